@@ -1,0 +1,37 @@
+EXTENSION = gpu_index
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpu_index.control)
+PG_CONFIG ?= pg_config
+
+CORE_SOURCES := $(wildcard src/core/*.c src/core/*/*.c)
+SERVER_SOURCES := $(wildcard src/*.c $(foreach d,worker store inverted graph plan,src/$d/*.c src/$d/*/*.c))
+
+MODULE_big = gpu_index
+OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))
+DATA_built = sql/gpu_index--$(EXTVERSION).sql
+EXTRA_CLEAN = build .deps
+
+REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
+REGRESS_OPTS = --load-extension=gpu_index --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=gpu_index
+
+# Scores are bit-identical on every device only if no compiler fuses a multiply and an add.
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wno-declaration-after-statement -MMD -MF .deps/$(subst /,_,$@).d
+SHLIB_LINK = -lm
+
+# JIT inlining gains nothing from this library's bitcode.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+-include $(PGXS)
+
+$(OBJS): | .deps
+.deps:
+	mkdir -p $@
+-include $(wildcard .deps/*.d)
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+	cat $^ >$@
+
+include src/engine/engine.mk

@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION gpu_index" to load this file. \quit

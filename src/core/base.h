@@ -1,0 +1,107 @@
+/*
+ * base.h
+ *	  Types shared by every layer, and the services that core code asks of its host.
+ *
+ * Core code runs in a backend (src/worker/host.c) and in the engine (src/engine/host.c).
+ * Both hosts free a job's memory when it ends and unwind on failure, so core code needs no
+ * clean-up paths.
+ */
+#ifndef GX_BASE_H
+#define GX_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* GX_INLINE marks per-item logic that compiles for both the host and the device. */
+#ifdef __CUDACC__
+#define GX_INLINE static __host__ __device__ __forceinline__
+#else
+#define GX_INLINE static inline
+#endif
+
+#ifdef __cplusplus
+/* clang-format off */
+#define GX_BEGIN_C extern "C" {
+#define GX_END_C }
+/* clang-format on */
+#define GX_STATIC_ASSERT(test) static_assert(test, #test)
+#else
+#define GX_BEGIN_C
+#define GX_END_C
+#define GX_STATIC_ASSERT(test) _Static_assert(test, #test)
+#endif
+
+#define GX_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define GX_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define GX_CEIL_DIV(n, d) (((n) + (d) -1) / (d))
+#define GX_ROUND_UP(n, d) (GX_CEIL_DIV(n, d) * (d))
+
+GX_BEGIN_C
+
+/* Names immutable content: the same id always stands for the same bytes. */
+typedef struct GxId
+{
+	uint64_t high;
+	uint64_t low;
+} GxId;
+
+GX_INLINE bool
+gx_id_equal(GxId a, GxId b)
+{
+	return a.high == b.high && a.low == b.low;
+}
+
+/* A heap TID as block << 16 | offset, so that integer order is TID order. */
+typedef uint64_t GxTid;
+
+#define GX_TID(block, offset) ((GxTid) (block) << 16 | (offset))
+#define GX_TID_BLOCK(tid) ((uint32_t) ((tid) >> 16))
+#define GX_TID_OFFSET(tid) ((uint16_t) (tid))
+
+/* Each becomes a SQLSTATE in the backend. */
+typedef enum GxError
+{
+	GX_OK,
+	GX_ERROR_INVALID,  /* bad argument */
+	GX_ERROR_LIMIT,	   /* past a documented limit */
+	GX_ERROR_OVERFLOW, /* a count does not fit in bigint */
+	GX_ERROR_CORRUPT,  /* damaged segment; the backend suggests REINDEX */
+	GX_ERROR_MEMORY,
+	GX_ERROR_DEVICE, /* a CUDA call failed */
+	GX_ERROR_CANCELED
+} GxError;
+
+/* Abandons the current job. */
+extern void gx_fail(GxError error, const char *format, ...)
+	__attribute__((noreturn, format(printf, 2, 3)));
+
+/* Fails if the job was canceled. Cheap; long loops call it at least every few milliseconds. */
+extern void gx_check_cancel(void);
+
+/*
+ * Memory of any size, aligned to 8 bytes, that lasts until the job ends (in a backend, as long
+ * as the current memory context). These never return NULL; realloc and free accept it.
+ */
+extern void *gx_alloc(size_t size);
+extern void *gx_alloc_zero(size_t size);
+extern void *gx_realloc(void *memory, size_t size);
+extern void gx_free(void *memory);
+
+#define GX_NEW(type, count) ((type *) gx_alloc(sizeof(type) * (size_t) (count)))
+#define GX_NEW_ZERO(type, count) ((type *) gx_alloc_zero(sizeof(type) * (size_t) (count)))
+
+/*
+ * Runs body over [0, count) in pieces of at most grain items, handed out in ascending order,
+ * and checks for cancellation between pieces. thread is below gx_thread_count(), which is 1 in
+ * a backend. A body may allocate and fail, but may not call gx_parallel_for or gx_derive.
+ */
+typedef void (*GxRangeBody)(void *arg, uint64_t begin, uint64_t end, int thread);
+
+extern int gx_thread_count(void);
+extern void gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg);
+
+GX_END_C
+
+#endif

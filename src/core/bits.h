@@ -1,0 +1,104 @@
+/*
+ * bits.h
+ *	  Bit counting, bitmaps, bit-packed arrays and integer mixing, for host and device.
+ */
+#ifndef GX_BITS_H
+#define GX_BITS_H
+
+#include "core/base.h"
+
+#define GX_BITMAP_WORDS(bits) GX_CEIL_DIV((uint64_t) (bits), 64)
+
+GX_INLINE int
+gx_popcount(uint64_t word)
+{
+#ifdef __CUDA_ARCH__
+	return __popcll(word);
+#else
+	return __builtin_popcountll(word);
+#endif
+}
+
+/* The position of the lowest set bit of a word that is not zero. */
+GX_INLINE int
+gx_lowest_bit(uint64_t word)
+{
+#ifdef __CUDA_ARCH__
+	return __ffsll((long long) word) - 1;
+#else
+	return __builtin_ctzll(word);
+#endif
+}
+
+/* The number of bits needed to write value; 0 for 0. */
+GX_INLINE int
+gx_bit_width(uint64_t value)
+{
+#ifdef __CUDA_ARCH__
+	return 64 - __clzll((long long) value);
+#else
+	return value == 0 ? 0 : 64 - __builtin_clzll(value);
+#endif
+}
+
+GX_INLINE bool
+gx_bit_test(const uint64_t *bitmap, uint64_t bit)
+{
+	return (bitmap[bit / 64] >> (bit % 64) & 1) != 0;
+}
+
+GX_INLINE void
+gx_bit_set(uint64_t *bitmap, uint64_t bit)
+{
+	bitmap[bit / 64] |= (uint64_t) 1 << (bit % 64);
+}
+
+/* Reads width bits, 0 to 64, starting at a bit offset. Touches only the words that hold them. */
+GX_INLINE uint64_t
+gx_bits_get(const uint64_t *words, uint64_t bit, int width)
+{
+	int shift = (int) (bit % 64);
+	uint64_t value;
+
+	if (width == 0)
+		return 0;
+	value = words[bit / 64] >> shift;
+	if (shift + width > 64)
+		value |= words[bit / 64 + 1] << (64 - shift);
+	return value & (~(uint64_t) 0 >> (64 - width));
+}
+
+/* Writes a value that fits in width bits into words that are still zero there. */
+GX_INLINE void
+gx_bits_put(uint64_t *words, uint64_t bit, int width, uint64_t value)
+{
+	int shift = (int) (bit % 64);
+
+	if (width == 0)
+		return;
+	words[bit / 64] |= value << shift;
+	if (shift + width > 64)
+		words[bit / 64 + 1] |= value >> (64 - shift);
+}
+
+/* A bijection that spreads every input bit over the output (the SplitMix64 finalizer). */
+GX_INLINE uint64_t
+gx_mix(uint64_t value)
+{
+	value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9ull;
+	value = (value ^ (value >> 27)) * 0x94D049BB133111EBull;
+	return value ^ (value >> 31);
+}
+
+/* Folds one more word into a 128-bit digest. */
+GX_INLINE GxId
+gx_id_extend(GxId id, uint64_t word)
+{
+	GxId next;
+
+	next.high = gx_mix(id.high ^ word) + id.low;
+	next.low = gx_mix(id.low + 0x9E3779B97F4A7C15ull + word) ^ gx_mix(next.high);
+	return next;
+}
+
+#endif

@@ -1,0 +1,79 @@
+/*
+ * job.h
+ *	  A job: one request over some segments, and its reply.
+ *
+ * A job is a pure function of its segments and its request, and gives the same reply in a
+ * backend, on the engine's CPU threads and on the GPU. Nothing is kept between jobs except
+ * derived structures. A long answer comes in pieces: each request says where to resume, so a
+ * cursor holds nothing in the engine and can move between devices at any piece.
+ */
+#ifndef GX_JOB_H
+#define GX_JOB_H
+
+#include "core/segment.h"
+
+GX_BEGIN_C
+
+typedef enum GxService
+{
+	GX_SERVICE_INVERTED, /* short jobs, batched across backends, on high-priority streams */
+	GX_SERVICE_GRAPH,	 /* possibly long jobs, one to a stream */
+	GX_SERVICE_COUNT
+} GxService;
+
+/* Requests and replies are each smaller than this. */
+#define GX_MESSAGE_LIMIT ((size_t) 4 << 30)
+
+typedef struct GxJob
+{
+	GxService service;
+	const GxSegment *segments;
+	int nsegments;
+	const void *request; /* aligned to 8; the service checks it before trusting it */
+	size_t request_size;
+	GxBuffer reply; /* empty at the start */
+	void *host;		/* the host's own state */
+} GxJob;
+
+/* The CPU executors. */
+extern void gx_inverted_run(GxJob *job);
+extern void gx_graph_run(GxJob *job);
+
+static inline void
+gx_job_run(GxJob *job)
+{
+	if (job->service == GX_SERVICE_INVERTED)
+		gx_inverted_run(job);
+	else
+		gx_graph_run(job);
+}
+
+/*
+ * Names a structure computed from blobs, such as a term table or a Level-CSR. It is kept while
+ * all those blobs are current and memory allows. One with a variant (say the digest of a
+ * snapshot's mask) is also dropped after a few idle seconds.
+ */
+typedef struct GxDerivedKey
+{
+	const char *kind; /* a string literal, shown in gpu_index_resident */
+	const GxId *from; /* ids of blobs of this job */
+	int nfrom;
+	GxId variant; /* zero if none */
+} GxDerivedKey;
+
+typedef struct GxDerived GxDerived;
+typedef void *(*GxDeriveBody)(GxDerived *into, void *arg);
+
+/*
+ * Returns what body returned for this key, running it first if need be. The result is shared
+ * between threads, read-only, and valid until the job ends. A body may derive other structures,
+ * but what it returns may point only into its own memory, not into them or into blobs.
+ */
+extern void *gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg);
+
+/* Zeroed host memory that lives as long as the structure. */
+extern void *gx_derived_alloc(GxDerived *into, size_t size);
+
+GX_END_C
+
+#endif

@@ -1,0 +1,81 @@
+# Builds the engine program and the unit tests. Neither links PostgreSQL.
+#
+#   NVCC=              build for the CPU alone, even where nvcc is installed
+#   CUDA_ARCHS="90"    compile kernels for these GPUs only
+#   EMULATE=1          run the kernels on the CPU, through test/emulator
+#   SANITIZE=1         add AddressSanitizer and UndefinedBehaviorSanitizer
+
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA_ARCHS ?= 75 80 90
+HOST_CC ?= cc
+HOST_CXX ?= c++
+
+FLAVOR := $(if $(EMULATE),emulated,$(if $(NVCC),cuda,cpu))
+BUILD := build/$(FLAVOR)$(if $(SANITIZE),-sanitized)
+ENGINE := $(BUILD)/gpu_index_engine
+
+HOST_FLAGS = -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
+	-ffp-contract=off -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -MMD -MP \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -MMD -MP -Xcompiler -ffp-contract=off \
+	$(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+
+CUDA_SOURCES := $(wildcard cuda/*.cu cuda/*/*.cu)
+DEVICE_SOURCES_cpu := cuda/absent.c
+DEVICE_SOURCES_cuda := $(CUDA_SOURCES)
+DEVICE_SOURCES_emulated := $(CUDA_SOURCES) $(wildcard test/emulator/*.cpp)
+LINK_cpu = $(HOST_CC) $(HOST_FLAGS)
+LINK_cuda = $(NVCC) -Xcompiler -pthread
+LINK_emulated = $(HOST_CXX) $(HOST_FLAGS)
+
+LIBRARY_SOURCES := $(CORE_SOURCES) $(filter-out %/main.c,$(wildcard src/engine/*.c)) $(DEVICE_SOURCES_$(FLAVOR))
+LIBRARY := $(BUILD)/libengine.a
+UNIT_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard test/unit/*.c)))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
+
+$(BUILD)/%.c.o: %.c
+	@mkdir -p $(@D)
+	$(HOST_CC) -std=gnu11 $(HOST_FLAGS) -c -o $@ $<
+
+$(BUILD)/%.cpp.o: %.cpp
+	@mkdir -p $(@D)
+	$(HOST_CXX) -std=c++17 $(HOST_FLAGS) -Itest/emulator -c -o $@ $<
+
+$(BUILD)/%.cu.o: %.cu
+	@mkdir -p $(@D)
+ifdef EMULATE
+	$(HOST_CXX) -std=c++17 $(HOST_FLAGS) -Wno-unknown-pragmas -Itest/emulator -x c++ -c -o $@ $<
+else
+	$(NVCC) $(NVCC_FLAGS) -c -o $@ $<
+endif
+
+$(LIBRARY): $(patsubst %,$(BUILD)/%.o,$(LIBRARY_SOURCES))
+	rm -f $@ && ar qcs $@ $^
+
+$(BUILD)/libunit.a: $(UNIT_SUPPORT)
+	rm -f $@ && ar qcs $@ $^
+
+$(ENGINE): $(BUILD)/src/engine/main.c.o $(LIBRARY)
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+ifeq ($(FLAVOR),cpu)
+	@echo "gpu_index: no nvcc, so this build runs on the CPU alone"
+endif
+
+$(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(LIBRARY)
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+
+.PHONY: engine unit-tests install-engine uninstall-engine
+all: engine
+engine: $(ENGINE)
+unit-tests: $(UNIT_TESTS)
+
+install: install-engine
+install-engine: $(ENGINE) installdirs
+	$(INSTALL_PROGRAM) $(ENGINE) '$(DESTDIR)$(pkglibdir)/gpu_index_engine'
+
+uninstall: uninstall-engine
+uninstall-engine:
+	rm -f '$(DESTDIR)$(pkglibdir)/gpu_index_engine'

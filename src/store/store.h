@@ -1,0 +1,113 @@
+/*
+ * store.h
+ *	  Storage shared by both access methods: segments, the pending log, merges and VACUUM.
+ */
+#ifndef GX_STORE_H
+#define GX_STORE_H
+
+#include "access/amapi.h"
+#include "lib/stringinfo.h"
+#include "utils/rel.h"
+#include "utils/snapshot.h"
+
+#include "core/pagemask.h"
+#include "core/segment.h"
+
+/* What an access method tells the store. */
+typedef struct GxStoreMethod
+{
+	const GxFormat *format;
+
+	/* The argument for format->begin. Also rejects an index definition that cannot work. */
+	const void *(*schema)(Relation index);
+
+	/* Appends a row's record. Runs in a short-lived context. Every row gets one, NULLs too. */
+	void (*encode)(Relation index, Datum *values, bool *isnull, StringInfo record);
+} GxStoreMethod;
+
+/* Registers an access method, from _PG_init. An index is matched to it by its ambuildempty. */
+extern void gx_store_register(const GxStoreMethod *method, ambuildempty_function buildempty);
+
+/*
+ * A new IndexAmRoutine with the store's ambuild, aminsert, ambulkdelete, amvacuumcleanup and
+ * ambuildphasename, and the flags that follow from them. The caller fills in the rest.
+ */
+extern IndexAmRoutine *gx_store_routine(void);
+
+/* Writes the init fork; each access method's ambuildempty calls it. */
+extern void gx_store_build_empty(Relation index);
+
+/*
+ * An index at one instant: every row is in exactly one segment. The pending log appears as a
+ * few small segments built in memory, after the stored ones, with ids on which all backends
+ * agree.
+ */
+typedef struct GxView
+{
+	Relation index;
+	const GxSegment *segments; /* the stored ones largest first */
+	int nsegments;
+	int nstored;
+	uint64 version;	   /* grows with every change, pending inserts included */
+	uint64 generation; /* grows when VACUUM removes rows */
+} GxView;
+
+/*
+ * Opens a view, after the snapshot it serves was taken. It lasts until it is closed or the
+ * current memory context goes. Opening an unchanged index costs about one buffer lookup.
+ */
+extern GxView *gx_view_open(Relation index);
+extern void gx_view_close(GxView *view);
+
+/*
+ * Runs body, and returns false if it was cut short because a standby replayed the reuse of a
+ * page that a view needed. The caller then opens a new view and tries again. Outside this
+ * function the same event raises a recovery conflict.
+ */
+extern bool gx_view_attempt(void (*body)(void *arg), void *arg);
+
+/* Copies a range of a view's blob straight from its pages, keeping nothing in the backend. */
+extern void gx_blob_copy(const GxBlob *blob, uint64 offset, uint64 size, void *out);
+
+/* Takes the predicate locks that reading through the index alone needs under SERIALIZABLE. */
+extern void gx_predicate_lock(Relation heap, Relation index, Snapshot snapshot);
+
+/*
+ * Tells which of a view's rows the snapshot sees, reading the heap only where the visibility
+ * map does not settle it. If current is not NULL it gets the TID of each visible row version,
+ * which differs from the index's after a HOT update; that reads every row's heap page.
+ */
+extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids,
+							size_t count, bool *visible, GxTid *current);
+
+/*
+ * Builds the snapshot's mask for a view; see pagemask.h. Returns NULL if VACUUM has overtaken
+ * the view, in which case the caller opens a new one.
+ */
+extern GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve);
+
+/*
+ * Opens an index, and its table, for a function that reads it outside any plan. Raises an error
+ * unless it is a valid index of this method that the active snapshot may use, and the user may
+ * read every row of the columns it is built on. Takes predicate locks. The caller closes both
+ * with NoLock.
+ */
+extern Relation gx_index_open(Oid index, const GxStoreMethod *method, Relation *heap);
+
+/* The method of an index, or NULL if it belongs to neither access method. */
+extern const GxStoreMethod *gx_store_method(Relation index);
+
+static inline GxTid
+gx_tid_from_pointer(const ItemPointerData *pointer)
+{
+	return GX_TID(ItemPointerGetBlockNumberNoCheck(pointer),
+				  ItemPointerGetOffsetNumberNoCheck(pointer));
+}
+
+static inline void
+gx_tid_to_pointer(GxTid tid, ItemPointer pointer)
+{
+	ItemPointerSet(pointer, GX_TID_BLOCK(tid), GX_TID_OFFSET(tid));
+}
+
+#endif

@@ -1,0 +1,90 @@
+/*
+ * call.h
+ *	  Runs a job for a backend: on the GPU, on the engine's CPU threads, or in the backend.
+ */
+#ifndef GX_CALL_H
+#define GX_CALL_H
+
+#include "core/job.h"
+#include "store/store.h"
+
+typedef enum GxDevice
+{
+	GX_DEVICE_AUTO,
+	GX_DEVICE_CPU,
+	GX_DEVICE_GPU
+} GxDevice;
+
+/* gpu_index.device */
+extern int gx_device;
+
+/* Where calls ran and what they cost. Calls add to it, so one can serve a whole scan. */
+typedef struct GxCallStats
+{
+	uint64 gpu_calls;
+	uint64 engine_cpu_calls;
+	uint64 backend_calls;
+	double load_ms; /* handing segments to the engine */
+	double run_ms;	/* executing, on whichever device */
+	double wait_ms; /* queueing and transport */
+	uint64 migrated_bytes;
+	uint64 zero_copy_bytes;
+} GxCallStats;
+
+/* Some of a view's segments. */
+typedef struct GxCallInput
+{
+	const GxView *view;
+	int first;
+	int count;
+} GxCallInput;
+
+typedef struct GxCall
+{
+	GxService service;
+	const GxCallInput *inputs; /* the job's segments are these, in order */
+	int ninputs;
+	const void *request;
+	size_t request_size;
+
+	/*
+	 * Estimated microseconds in this backend. Cheap jobs stay here unless the device is gpu.
+	 * For gpu_prewarm it is infinite, which loads whatever the engine lacks.
+	 */
+	double local_cost;
+	GxCallStats *stats; /* may be NULL */
+
+	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
+	void *reply;
+	size_t reply_size;
+
+	bool sent; /* private */
+} GxCall;
+
+/*
+ * gx_call_start hands the job to the engine if that is worthwhile, and gx_call_finish gets the
+ * reply, running the job here if the engine did not. Between the two the backend may do other
+ * work, including gx_call_local, but may not start another call.
+ */
+extern void gx_call_start(GxCall *call);
+extern void gx_call_finish(GxCall *call);
+
+static inline void
+gx_call(GxCall *call)
+{
+	gx_call_start(call);
+	gx_call_finish(call);
+}
+
+/* Runs the job in this backend, whatever the device setting. */
+extern void gx_call_local(GxCall *call);
+
+/* Adds the device and the times to EXPLAIN ANALYZE. */
+struct ExplainState;
+extern void gx_call_explain(const GxCallStats *stats, struct ExplainState *es);
+
+/* Registers the function that gpu_prewarm calls for indexes of a method. */
+typedef void (*GxPrewarm)(const GxView *view, Relation heap);
+extern void gx_prewarm_register(const GxStoreMethod *method, GxPrewarm prewarm);
+
+#endif
