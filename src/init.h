@@ -1,0 +1,16 @@
+/*
+ * init.h
+ *	  What each part of the library does when it is loaded.
+ */
+#ifndef GX_INIT_H
+#define GX_INIT_H
+
+extern void gx_worker_init(void);
+extern void gx_store_init(void);
+extern void gx_inverted_init(void);
+extern void gx_graph_init(void);
+extern void gx_plan_text_init(void);
+extern void gx_plan_match_init(void);
+extern void gx_plan_join_init(void);
+
+#endif
