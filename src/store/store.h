@@ -90,9 +90,41 @@ extern GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snap
  * Opens an index, and its table, for a function that reads it outside any plan. Raises an error
  * unless it is a valid index of this method that the active snapshot may use, and the user may
  * read every row of the columns it is built on. Takes predicate locks. The caller closes both
- * with NoLock.
+ * with NoLock. Refuses a partitioned index, for which there is gx_index_tree_open.
  */
 extern Relation gx_index_open(Oid index, const GxStoreMethod *method, Relation *heap);
+
+/* An index that has storage, and its table. */
+typedef struct GxLeaf
+{
+	Relation index;
+	Relation heap;
+} GxLeaf;
+
+/* An index, partitioned or not, and the indexes that hold its rows. */
+typedef struct GxIndexTree
+{
+	Relation index; /* the one that was named */
+	Relation heap;
+	GxLeaf *leaves; /* ordered by their tables' OIDs; a plain index is its own only leaf */
+	int nleaves;	/* 0 for a table without partitions */
+} GxIndexTree;
+
+typedef enum GxAccess
+{
+	GX_ACCESS_ROWS,		  /* as gx_index_open */
+	GX_ACCESS_STATISTICS, /* the executor checked privileges; refuses only under row security */
+	GX_ACCESS_NONE		  /* nothing read will reach the user */
+} GxAccess;
+
+/*
+ * gx_index_open for an index that may be partitioned. Privileges and row security are those of
+ * the named index's table, as in a query on that table. Column numbers of the leaves' tables
+ * may differ from the parent's, but index columns correspond. Only GX_ACCESS_ROWS takes predicate
+ * locks and insists that the active snapshot may use the index.
+ */
+extern GxIndexTree *gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access);
+extern void gx_index_tree_close(GxIndexTree *tree);
 
 /* The method of an index, or NULL if it belongs to neither access method. */
 extern const GxStoreMethod *gx_store_method(Relation index);
