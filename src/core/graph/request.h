@@ -1,0 +1,230 @@
+/*
+ * request.h
+ *	  What a graph job is asked, and what it answers.
+ *
+ * A request is a GxGraphRequest followed by the arrays that its spans name. A match is a binding
+ * of the pattern's vertices that passes every edge, label test, bind and comparison.
+ */
+#ifndef GX_GRAPH_REQUEST_H
+#define GX_GRAPH_REQUEST_H
+
+#include "core/job.h"
+#include "core/pagemask.h"
+
+GX_BEGIN_C
+
+#define GX_PATTERN_MAX_VERTICES 32
+#define GX_PATTERN_MAX_EDGES 1024
+#define GX_PATTERN_MAX_RELATIONS 64
+#define GX_PATH_MAX_LENGTH 1000
+#define GX_PATH_UNBOUNDED UINT16_MAX
+
+/* An array inside a request or a reply. It starts at a multiple of 8. */
+typedef struct GxSpan
+{
+	uint32_t offset; /* bytes from the start of the message */
+	uint32_t count;	 /* elements */
+} GxSpan;
+
+#define GX_SPAN(type, message, span) ((const type *) ((const uint8_t *) (message) + (span).offset))
+
+/*
+ * An id or a label. An integer is its own value. Text and uuid are bytes elsewhere in the
+ * message, as the segments store them.
+ */
+typedef union GxMessageKey
+{
+	int64_t integer;
+	GxSpan bytes; /* not aligned */
+} GxMessageKey;
+
+/* One partition of a relation: some of the job's segments, and which of their rows count. */
+typedef struct GxRelationPart
+{
+	uint32_t first_segment;
+	uint32_t nsegments;
+	GxSpan mask; /* the bytes of a resolved GxPageMask */
+} GxRelationPart;
+
+/* The rows of one index. All relations of a request share their ids. */
+typedef struct GxRelation
+{
+	GxSpan parts;	   /* GxRelationPart */
+	uint32_t vertices; /* 1 if its rows are (id, label), 0 if they are edges */
+	uint32_t unused;
+} GxRelation;
+
+/* Flags of a GxPatternEdge. */
+#define GX_EDGE_UNDIRECTED 1 /* a row in either direction will do */
+#define GX_EDGE_ABSENT 2	 /* there must be no such row */
+#define GX_EDGE_MULTIPLIES 4 /* the match counts once for each such row, as in a SQL join */
+
+/*
+ * An edge, or with other lengths than 1 to 1 a path: some walk of an allowed length exists, over
+ * any vertices. from equals to for a loop.
+ */
+typedef struct GxPatternEdge
+{
+	uint8_t from;
+	uint8_t to;
+	uint8_t relation;
+	uint8_t flags;
+	uint16_t min_length; /* may be 0 */
+	uint16_t max_length; /* or GX_PATH_UNBOUNDED */
+	GxSpan labels;		 /* GxMessageKey alternatives; none means any label */
+} GxPatternEdge;
+
+/* The vertex has one of these labels; with none, it has a row in the relation. */
+typedef struct GxLabelTest
+{
+	uint32_t vertex;
+	uint32_t relation;
+	GxSpan labels; /* GxMessageKey */
+} GxLabelTest;
+
+/* The vertex has one of these ids, given in any order. */
+typedef struct GxBind
+{
+	uint32_t vertex;
+	uint32_t unused;
+	GxSpan ids; /* GxMessageKey */
+} GxBind;
+
+typedef enum GxComparisonKind
+{
+	GX_COMPARE_DIFFERENT,
+	GX_COMPARE_LESS,
+	GX_COMPARE_LESS_OR_EQUAL
+} GxComparisonKind;
+
+/* Compares the ids of two vertices. Bytes compare as memcmp does. */
+typedef struct GxComparison
+{
+	uint8_t left;
+	uint8_t right;
+	uint16_t kind; /* GxComparisonKind */
+} GxComparison;
+
+typedef enum GxMatchMode
+{
+	GX_MODE_EMBEDDINGS,
+	GX_MODE_SUBGRAPHS, /* of each class, the match whose ids come first in vertex order */
+	GX_MODE_HOMOMORPHISMS
+} GxMatchMode;
+
+typedef enum GxGraphAction
+{
+	GX_GRAPH_COUNT,
+	GX_GRAPH_LIST,
+	GX_GRAPH_COUNT_GROUPS, /* lists each value of the one output vertex with its count */
+	GX_GRAPH_PLAN,		   /* filters and plans for the action in planned, and stops */
+	GX_GRAPH_PREWARM	   /* builds what patterns over the relations usually need */
+} GxGraphAction;
+
+/* Flags of a GxGraphRequest. The last two serve benchmarks, and never change the matches. */
+#define GX_GRAPH_INDUCED 1	   /* no edge of relation 0 but the pattern's joins matched vertices */
+#define GX_GRAPH_EXPLAIN 2	   /* the reply reports on the plan */
+#define GX_GRAPH_TEXT_IDS 4	   /* ids are bytes, not integers */
+#define GX_GRAPH_TEXT_LABELS 8 /* likewise labels, in edge relations */
+#define GX_GRAPH_TEXT_KINDS 16 /* likewise labels, in vertex relations */
+#define GX_GRAPH_NO_REFINEMENT 32 /* skips the second filter stage */
+#define GX_GRAPH_WHOLE_LISTS 64	  /* schedules one task for each vertex, however large */
+
+/* Where a listing stands. It is all zero at the start; after that, copy it from the last reply. */
+typedef struct GxGraphCursor
+{
+	uint32_t started;
+	uint32_t finished;
+	uint8_t order[GX_PATTERN_MAX_VERTICES];
+	uint32_t last[GX_PATTERN_MAX_VERTICES];
+} GxGraphCursor;
+
+typedef struct GxGraphRequest
+{
+	uint32_t action;  /* GxGraphAction */
+	uint32_t planned; /* GxGraphAction, for GX_GRAPH_PLAN */
+	uint32_t mode;	  /* GxMatchMode */
+	uint32_t flags;
+	uint32_t nvertices;
+	uint32_t max_rows; /* of one piece of a listing; at least 1 */
+
+	GxSpan relations;	/* GxRelation; the first holds edges */
+	GxSpan edges;		/* GxPatternEdge */
+	GxSpan label_tests; /* GxLabelTest; all must hold */
+	GxSpan binds;		/* GxBind; all must hold */
+	GxSpan comparisons; /* GxComparison */
+	GxSpan outputs;		/* uint8_t: the vertex of each column of a listing */
+	GxGraphCursor cursor;
+} GxGraphRequest;
+
+/* What EXPLAIN shows of one vertex. Steps come in matching order. */
+typedef struct GxStepReport
+{
+	uint32_t vertex;
+	uint32_t counted;  /* 1 if its candidates were counted, not listed */
+	uint64_t screened; /* candidates left by label, degree and signature */
+	uint64_t refined;  /* candidates left by refinement */
+	double estimate;   /* of rows */
+	uint64_t rows;	   /* partial matches made; depends on the device */
+	double ms;
+} GxStepReport;
+
+typedef enum GxGraphMethod
+{
+	GX_METHOD_JOIN,
+	GX_METHOD_CLIQUES,
+	GX_METHOD_TRIANGLES,
+	GX_METHOD_WEDGES
+} GxGraphMethod;
+
+typedef struct GxGraphReport
+{
+	uint32_t method; /* GxGraphMethod */
+	uint32_t terms;	 /* joins that add up to the count; the steps are those of the first */
+	uint32_t nsteps;
+	uint32_t unused;
+	uint64_t vertices;	  /* in the graph */
+	double automorphisms; /* of the pattern */
+	double graph_ms;	  /* finding or building the Level-CSR */
+	double screen_ms;
+	double refine_ms;
+	double plan_ms;
+	double join_ms;
+	GxStepReport steps[GX_PATTERN_MAX_VERTICES];
+} GxGraphReport;
+
+/*
+ * A piece of a listing has max_rows rows unless it is the last. Rows come in an order that
+ * depends only on the segments and the request. Without GX_GRAPH_EXPLAIN, every device gives the
+ * same bytes.
+ */
+typedef struct GxGraphReply
+{
+	uint64_t count; /* matches, at most INT64_MAX; or the rows of this piece */
+	GxSpan cells;	/* GxMessageKey: an id for each output of each row, row after row */
+	GxSpan weights; /* uint64_t for each row: its count; empty if all are 1 */
+	GxSpan report;	/* one GxGraphReport, or none */
+	GxGraphCursor cursor;
+} GxGraphReply;
+
+/* Starts a request, all zero, in a new buffer. Appending moves it: use gx_graph_request. */
+extern void gx_graph_request_init(GxBuffer *buffer);
+
+static inline GxGraphRequest *
+gx_graph_request(GxBuffer *buffer)
+{
+	return (GxGraphRequest *) buffer->bytes;
+}
+
+/* Appends an array to a message. With NULL elements, the caller fills it. */
+extern GxSpan gx_message_append(GxBuffer *buffer, const void *elements, size_t count, size_t size);
+
+/* Fails with GX_ERROR_INVALID unless the job's request is well formed. */
+extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);
+
+/* Roughly the microseconds that a backend would need for a request over so many rows. */
+extern double gx_graph_local_cost(const GxGraphRequest *request, double rows);
+
+GX_END_C
+
+#endif
