@@ -3,11 +3,13 @@
  *	  What a graph job is asked, and what it answers.
  *
  * A request is a GxGraphRequest followed by the arrays that its spans name. A match is a binding
- * of the pattern's vertices that passes every edge, label test, bind and comparison.
+ * of the pattern's vertices that passes every edge, label test, bind and comparison. Ids and
+ * labels travel as the job's keys (segment_keys.h).
  */
 #ifndef GX_GRAPH_REQUEST_H
 #define GX_GRAPH_REQUEST_H
 
+#include "core/graph/segment.h"
 #include "core/job.h"
 #include "core/pagemask.h"
 
@@ -27,16 +29,6 @@ typedef struct GxSpan
 } GxSpan;
 
 #define GX_SPAN(type, message, span) ((const type *) ((const uint8_t *) (message) + (span).offset))
-
-/*
- * An id or a label. An integer is its own value. Text and uuid are bytes elsewhere in the
- * message, as the segments store them.
- */
-typedef union GxMessageKey
-{
-	int64_t integer;
-	GxSpan bytes; /* not aligned */
-} GxMessageKey;
 
 /* One partition of a relation: some of the job's segments, and which of their rows count. */
 typedef struct GxRelationPart
@@ -71,7 +63,7 @@ typedef struct GxPatternEdge
 	uint8_t flags;
 	uint16_t min_length; /* may be 0 */
 	uint16_t max_length; /* or GX_PATH_UNBOUNDED */
-	GxSpan labels;		 /* GxMessageKey alternatives; none means any label */
+	GxSpan labels;		 /* GxKey alternatives; none means any label */
 } GxPatternEdge;
 
 /* The vertex has one of these labels; with none, it has a row in the relation. */
@@ -79,7 +71,7 @@ typedef struct GxLabelTest
 {
 	uint32_t vertex;
 	uint32_t relation;
-	GxSpan labels; /* GxMessageKey */
+	GxSpan labels; /* GxKey */
 } GxLabelTest;
 
 /* The vertex has one of these ids, given in any order. */
@@ -87,7 +79,7 @@ typedef struct GxBind
 {
 	uint32_t vertex;
 	uint32_t unused;
-	GxSpan ids; /* GxMessageKey */
+	GxSpan ids; /* GxKey */
 } GxBind;
 
 typedef enum GxComparisonKind
@@ -97,7 +89,7 @@ typedef enum GxComparisonKind
 	GX_COMPARE_LESS_OR_EQUAL
 } GxComparisonKind;
 
-/* Compares the ids of two vertices. Bytes compare as memcmp does. */
+/* Compares the keys of two vertices, whose order means nothing for strings. */
 typedef struct GxComparison
 {
 	uint8_t left;
@@ -122,13 +114,11 @@ typedef enum GxGraphAction
 } GxGraphAction;
 
 /* Flags of a GxGraphRequest. The last two serve benchmarks, and never change the matches. */
-#define GX_GRAPH_INDUCED 1	   /* no edge of relation 0 but the pattern's joins matched vertices */
-#define GX_GRAPH_EXPLAIN 2	   /* the reply reports on the plan */
-#define GX_GRAPH_TEXT_IDS 4	   /* ids are bytes, not integers */
-#define GX_GRAPH_TEXT_LABELS 8 /* likewise labels, in edge relations */
-#define GX_GRAPH_TEXT_KINDS 16 /* likewise labels, in vertex relations */
-#define GX_GRAPH_NO_REFINEMENT 32 /* skips the second filter stage */
-#define GX_GRAPH_WHOLE_LISTS 64	  /* schedules one task for each vertex, however large */
+#define GX_GRAPH_INDUCED 1	 /* no edge of relation 0 but the pattern's joins matched vertices */
+#define GX_GRAPH_EXPLAIN 2	 /* the reply reports on the plan */
+#define GX_GRAPH_BIPARTITE 4 /* a source and a target with the same id are different vertices */
+#define GX_GRAPH_NO_REFINEMENT 8 /* skips the second filter stage */
+#define GX_GRAPH_WHOLE_LISTS 16	 /* schedules one task for each vertex, however large */
 
 /* Where a listing stands. It is all zero at the start; after that, copy it from the last reply. */
 typedef struct GxGraphCursor
@@ -201,7 +191,7 @@ typedef struct GxGraphReport
 typedef struct GxGraphReply
 {
 	uint64_t count; /* matches, at most INT64_MAX; or the rows of this piece */
-	GxSpan cells;	/* GxMessageKey: an id for each output of each row, row after row */
+	GxSpan cells;	/* GxKey: an id for each output of each row, row after row */
 	GxSpan weights; /* uint64_t for each row: its count; empty if all are 1 */
 	GxSpan report;	/* one GxGraphReport, or none */
 	GxGraphCursor cursor;
