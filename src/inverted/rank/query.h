@@ -1,0 +1,55 @@
+/*
+ * query.h
+ *	  The type gpu_query: a parsed search, its configuration, and where its statistics come from.
+ *
+ * The planner turns the right operand of every @@@ and <#> into this type (plan/textbind.c),
+ * so that the operators mean the same in every plan.
+ */
+#ifndef GX_RANK_QUERY_H
+#define GX_RANK_QUERY_H
+
+#include "fmgr.h"
+#include "tsearch/ts_type.h"
+
+/* Whose statistics a ranking uses. */
+typedef struct GxStatisticsSource
+{
+	Oid index;	  /* invalid if none was named; may be partitioned */
+	int16 column; /* of the index, from 1; 0 stands for its first text column */
+
+	/*
+	 * The statement itself reads this column of the index's table, free of row security, so the
+	 * executor has checked the privileges. Only the planner sets this; no input syntax does.
+	 */
+	bool granted;
+	uint8 unused;
+} GxStatisticsSource;
+
+/* Followed by a TSQuery. */
+typedef struct GxTextQuery
+{
+	int32 vl_len_;
+	Oid config;
+	GxStatisticsSource source;
+} GxTextQuery;
+
+StaticAssertDecl(sizeof(GxTextQuery) == 16, "gpu_query values may be stored in tables");
+
+#define DatumGetGxTextQuery(datum) ((GxTextQuery *) PG_DETOAST_DATUM(datum))
+
+static inline TSQuery
+gx_text_query_tree(const GxTextQuery *query)
+{
+	return (TSQuery) (query + 1);
+}
+
+/* A value with this tree, or an empty one if tree is NULL. source may be NULL too. */
+extern GxTextQuery *gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree);
+
+/* The tree and the configuration of a gpu_query datum. */
+extern TSQuery gx_query_tsquery(Datum query, Oid *config);
+
+/* The index that a name stands for, without a lock. InvalidOid if there is none and missing_ok. */
+extern Oid gx_index_by_name(text *name, bool missing_ok);
+
+#endif
