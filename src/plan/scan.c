@@ -1,0 +1,94 @@
+/*
+ * scan.c
+ *	  What all of the library's custom scans have in common.
+ */
+#include "postgres.h"
+
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "nodes/makefuncs.h"
+#include "optimizer/pathnode.h"
+#include "utils/fmgroids.h"
+#include "utils/ruleutils.h"
+
+#include "plan/scan.h"
+
+CustomPath *
+gx_scan_path(PlannerInfo *root, RelOptInfo *rel, const CustomPathMethods *methods)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = rel;
+	path->path.pathtarget = rel->reltarget;
+	if (IS_SIMPLE_REL(rel))
+		path->path.param_info = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->methods = methods;
+	return path;
+}
+
+CustomScan *
+gx_scan_plan(const CustomPath *path, List *tlist, List *columns, const CustomScanMethods *methods)
+{
+	CustomScan *scan = makeNode(CustomScan);
+	ListCell *cell;
+
+	scan->scan.plan.targetlist = tlist;
+	scan->flags = path->flags;
+	scan->custom_private = path->custom_private;
+	scan->methods = methods;
+	foreach (cell, columns)
+	{
+		AttrNumber number = (AttrNumber) (foreach_current_index(cell) + 1);
+
+		scan->custom_scan_tlist =
+			lappend(scan->custom_scan_tlist,
+					makeTargetEntry(copyObject(lfirst(cell)), number, NULL, false));
+	}
+	return scan;
+}
+
+Node *
+gx_scan_state(Size size, const CustomExecMethods *methods)
+{
+	CustomScanState *state = (CustomScanState *) newNode(size, T_CustomScanState);
+
+	state->methods = methods;
+	return (Node *) state;
+}
+
+bool
+gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
+{
+	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+
+	return entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == NULL &&
+		   root->qual_security_level == 0 && root->rowMarks == NIL &&
+		   !bms_is_member((int) rel->relid, root->all_result_relids);
+}
+
+bool
+gx_is_count_star(const Node *node)
+{
+	const Aggref *call = (const Aggref *) node;
+
+	return IsA(node, Aggref) && call->aggfnoid == F_COUNT_ && call->aggfilter == NULL &&
+		   call->agglevelsup == 0;
+}
+
+void
+gx_scan_explain(CustomScanState *state, const char *label, Node *expression, List *ancestors,
+				struct ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, state->ss.ps.plan, ancestors);
+
+	if (expression == NULL)
+		return;
+	if (IsA(expression, List))
+		expression = (Node *) make_ands_explicit((List *) expression);
+	ExplainPropertyText(label, deparse_expression(expression, context, es->verbose, false), es);
+}

@@ -1,0 +1,43 @@
+/*
+ * scan.h
+ *	  What all of the library's custom scans have in common.
+ */
+#ifndef GX_PLAN_SCAN_H
+#define GX_PLAN_SCAN_H
+
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+/*
+ * A serial, unordered path that yields rel's target and can project. The caller sets its rows,
+ * costs and custom_private.
+ */
+extern CustomPath *gx_scan_path(PlannerInfo *root, RelOptInfo *rel,
+								const CustomPathMethods *methods);
+
+/*
+ * The plan for such a path. columns are the expressions that the scan's tuple holds, from which
+ * the executor computes tlist; NIL stands for the row of the scanned relation. The caller sets
+ * scanrelid, the quals and custom_exprs. custom_private is the path's.
+ */
+extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *columns,
+								const CustomScanMethods *methods);
+
+/* Zeroed executor state of size bytes, which begins with a CustomScanState. */
+extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
+
+/*
+ * Whether a base relation may be answered from its indexes alone: it is one table, read whole, in
+ * a query level without security quals or row locks.
+ */
+extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
+
+/* Whether an expression is count(*) with no FILTER. */
+extern bool gx_is_count_star(const Node *node);
+
+/* Adds an expression from a scan's custom_exprs to EXPLAIN. A list stands for its conjunction. */
+struct ExplainState;
+extern void gx_scan_explain(CustomScanState *state, const char *label, Node *expression,
+							List *ancestors, struct ExplainState *es);
+
+#endif
