@@ -133,6 +133,13 @@ gx_graph_run_of(const GxGraphBlock *block, uint32_t slot)
 	return (uint32_t) (gx_popcount(upto) + (slot >= 64 ? gx_popcount(block->runs[0]) : 0) - 1);
 }
 
+GX_INLINE GxTid
+gx_graph_block_tid(const GxGraphBlock *block, uint32_t slot)
+{
+	return GX_TID((uint32_t) gx_graph_field(block, GX_FIELD_PAGE, slot),
+				  (uint16_t) gx_graph_field(block, GX_FIELD_OFFSET, slot));
+}
+
 /* A block's slot-th row as stored, with ranks for strings. Unused parts compile away. */
 GX_INLINE GxGraphRow
 gx_graph_block_row(const GxGraphBlock *block, uint32_t slot)
@@ -142,10 +149,24 @@ gx_graph_block_row(const GxGraphBlock *block, uint32_t slot)
 	row.key[GX_SOURCE] = (GxKey) gx_graph_field(block, GX_SOURCE, gx_graph_run_of(block, slot));
 	row.key[GX_TARGET] = (GxKey) gx_graph_field(block, GX_TARGET, slot);
 	row.key[GX_LABEL] = (GxKey) gx_graph_field(block, GX_LABEL, slot);
-	row.tid = GX_TID((uint32_t) gx_graph_field(block, GX_FIELD_PAGE, slot),
-					 (uint16_t) gx_graph_field(block, GX_FIELD_OFFSET, slot));
+	row.tid = gx_graph_block_tid(block, slot);
 	row.nulls = (uint8_t) gx_graph_field(block, GX_FIELD_NULLS, slot);
 	return row;
+}
+
+GX_INLINE bool
+gx_graph_is_string(const GxGraphRow *row, GxGraphSchema schema, int column)
+{
+	return ((schema.strings & ~row->nulls) >> column & 1) != 0;
+}
+
+/* Replaces a row's ranks by their entries in a table of count keys. */
+GX_INLINE void
+gx_graph_translate(GxGraphRow *row, GxGraphSchema schema, const GxKey *keys, uint32_t count)
+{
+	for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+		if (gx_graph_is_string(row, schema, column))
+			row->key[column] = keys[GX_MIN((uint64_t) row->key[column], count - 1)];
 }
 
 /*
@@ -168,12 +189,8 @@ gx_graph_row(const GxGraphRows *rows, uint32_t number)
 	const uint8_t *block = rows->bytes + directory[number / GX_GRAPH_BLOCK_ROWS].offset;
 	GxGraphRow row = gx_graph_block_row((const GxGraphBlock *) block, number % GX_GRAPH_BLOCK_ROWS);
 
-	if (rows->keys == NULL)
-		return row;
-	for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
-		if (((rows->footer.schema.strings & ~row.nulls) >> column & 1) != 0)
-			row.key[column] =
-				rows->keys[GX_MIN((uint64_t) row.key[column], rows->footer.strings - 1)];
+	if (rows->keys != NULL)
+		gx_graph_translate(&row, rows->footer.schema, rows->keys, rows->footer.strings);
 	return row;
 }
 

@@ -1,0 +1,202 @@
+/*
+ * segment_write.c
+ *	  Packs sorted strings and rows into a graph segment.
+ */
+#include "core/graph/segment_write.h"
+
+#define MAX_BLOCK_WORDS (GX_GRAPH_FIELDS * GX_GRAPH_BLOCK_ROWS)
+
+GxGraphWriter *
+gx_graph_writer_begin(GxGraphSchema schema, GxSink *out)
+{
+	GxGraphWriter *writer = GX_NEW(GxGraphWriter, 1);
+
+	memset(writer, 0, offsetof(GxGraphWriter, rows));
+	writer->out = out;
+	writer->footer.schema = schema;
+	writer->footer.magic = GX_GRAPH_MAGIC;
+	gx_buffer_init(&writer->offsets);
+	gx_buffer_init(&writer->directory);
+	return writer;
+}
+
+static void
+note_offset(GxGraphWriter *writer)
+{
+	gx_sink_write(&writer->offsets.sink, &writer->out->size, sizeof(uint64_t));
+}
+
+void
+gx_graph_write_string(GxGraphWriter *writer, GxGraphString string)
+{
+	note_offset(writer);
+	gx_sink_write(writer->out, string.bytes, string.length);
+	writer->footer.strings++;
+}
+
+static void
+end_dictionary(GxGraphWriter *writer)
+{
+	note_offset(writer);
+	gx_sink_align(writer->out, 8);
+	writer->footer.offsets = writer->out->size;
+	gx_sink_write(writer->out, writer->offsets.bytes, writer->offsets.sink.size);
+	gx_free(writer->offsets.bytes);
+}
+
+/* Widens the footer's bounds of a column. */
+static void
+note_range(GxGraphWriter *writer, int column, GxKey min, GxKey max)
+{
+	GxGraphFooter *footer = &writer->footer;
+	bool first = (writer->seen >> column & 1) == 0;
+
+	footer->min[column] = first ? min : GX_MIN(footer->min[column], min);
+	footer->max[column] = first ? max : GX_MAX(footer->max[column], max);
+	writer->seen |= 1 << column;
+}
+
+/* Adds the waiting rows to the footer's counts. */
+static void
+count_rows(GxGraphWriter *writer)
+{
+	GxGraphFooter footer = writer->footer;
+	uint64_t degree = writer->degree;
+	GxKey source = writer->source;
+
+	for (uint32_t i = 0; i < writer->waiting && (writer->rows[i].nulls & GX_GRAPH_ENDS) == 0; i++)
+	{
+		degree *= writer->rows[i].key[GX_SOURCE] == source;
+		source = writer->rows[i].key[GX_SOURCE];
+		footer.sources += degree == 0;
+		footer.wedges += 2 * degree++ + 1;
+		footer.edges++;
+	}
+	footer.rows += writer->waiting;
+	writer->footer = footer;
+	writer->degree = degree;
+	writer->source = source;
+}
+
+/* Chooses a field's base and width, and packs its values at words. Returns the words used. */
+static uint32_t
+pack_field(GxGraphBlock *block, int field, const GxKey *values, uint32_t count, uint64_t *words)
+{
+	GxKey min = field <= GX_FIELD_PAGE ? values[0] : 0;
+	GxKey max = values[0];
+	uint64_t word = 0;
+	uint32_t used = 0;
+	int filled = 0;
+	int width;
+
+	for (uint32_t i = 1; i < count; i++)
+	{
+		min = GX_MIN(min, values[i]);
+		max = GX_MAX(max, values[i]);
+	}
+	width = gx_bit_width((uint64_t) max - (uint64_t) min);
+	block->width[field] = (uint8_t) width;
+	if (field <= GX_FIELD_PAGE)
+		block->base[field] = (uint64_t) min;
+	for (uint32_t i = 0; i < count && width > 0; i++)
+	{
+		uint64_t value = (uint64_t) values[i] - (uint64_t) min;
+
+		word |= value << filled;
+		filled += width;
+		if (filled >= 64)
+		{
+			words[used++] = word;
+			filled -= 64;
+			word = value >> 1 >> (width - filled - 1);
+		}
+	}
+	if (filled > 0)
+		words[used++] = word;
+	return used;
+}
+
+/* Notes the bounds of the waiting rows' values that are not NULL. */
+static void
+note_ranges(GxGraphWriter *writer)
+{
+	for (int column = 0; column < writer->footer.schema.columns; column++)
+	{
+		GxKey min = INT64_MAX;
+		GxKey max = INT64_MIN;
+
+		for (uint32_t i = 0; i < writer->waiting; i++)
+			if ((writer->rows[i].nulls >> column & 1) == 0)
+			{
+				min = GX_MIN(min, writer->rows[i].key[column]);
+				max = GX_MAX(max, writer->rows[i].key[column]);
+			}
+		if (min <= max)
+			note_range(writer, column, min, max);
+	}
+}
+
+/* Writes the waiting rows. A short block repeats its last row. */
+void
+gx_graph_write_block(GxGraphWriter *writer)
+{
+	GxKey values[GX_GRAPH_FIELDS][GX_GRAPH_BLOCK_ROWS];
+	uint64_t words[MAX_BLOCK_WORDS];
+	GxGraphBlock block = {0};
+	GxGraphEntry entry;
+	uint32_t runs = 0;
+	uint32_t used = 0;
+
+	if (writer->footer.rows == 0)
+		end_dictionary(writer);
+	count_rows(writer);
+	note_ranges(writer);
+	for (uint32_t i = 0; i < GX_GRAPH_BLOCK_ROWS; i++)
+	{
+		const GxGraphRow *row = &writer->rows[GX_MIN(i, writer->waiting - 1)];
+		bool starts = i == 0 || row->key[GX_SOURCE] != values[GX_SOURCE][runs - 1];
+
+		block.runs[i / 64] |= (uint64_t) starts << i % 64;
+		values[GX_SOURCE][runs] = row->key[GX_SOURCE];
+		runs += starts;
+		values[GX_TARGET][i] = row->key[GX_TARGET];
+		values[GX_LABEL][i] = row->key[GX_LABEL];
+		values[GX_FIELD_PAGE][i] = GX_TID_BLOCK((GxTid) row->tid);
+		values[GX_FIELD_OFFSET][i] = GX_TID_OFFSET(row->tid);
+		values[GX_FIELD_NULLS][i] = row->nulls;
+	}
+	for (int field = GX_TARGET; field < GX_GRAPH_FIELDS; field++)
+		used += pack_field(&block, field, values[field], GX_GRAPH_BLOCK_ROWS, words + used);
+	used += pack_field(&block, GX_SOURCE, values[GX_SOURCE], runs, words + used);
+
+	entry.source = values[GX_SOURCE][0];
+	entry.offset = writer->out->size;
+	gx_sink_write(&writer->directory.sink, &entry, sizeof(entry));
+	gx_sink_write(writer->out, &block, sizeof(block));
+	gx_sink_write(writer->out, words, used * sizeof(uint64_t));
+	writer->waiting = 0;
+	gx_check_cancel();
+}
+
+/* Writes the directory and the footer, and frees the writer. */
+void
+gx_graph_writer_finish(GxGraphWriter *writer)
+{
+	const GxGraphEntry *directory;
+	uint32_t blocks;
+
+	if (writer->waiting > 0)
+		gx_graph_write_block(writer);
+	if (writer->footer.rows == 0)
+		end_dictionary(writer);
+	directory = (const GxGraphEntry *) writer->directory.bytes;
+	blocks = GX_CEIL_DIV(writer->footer.rows, GX_GRAPH_BLOCK_ROWS);
+	writer->footer.directory = writer->out->size;
+	if (blocks > 0)
+		gx_sink_write(writer->out, directory, blocks * sizeof(GxGraphEntry));
+	for (uint32_t i = 0; i < blocks; i += GX_GRAPH_SUMMARY_BLOCKS)
+		gx_sink_write(writer->out, &directory[i].source, sizeof(GxKey));
+	gx_sink_write(writer->out, &writer->footer, sizeof(GxGraphFooter));
+	gx_free(writer->directory.bytes);
+	gx_free(writer);
+}

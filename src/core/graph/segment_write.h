@@ -1,0 +1,71 @@
+/*
+ * segment_write.h
+ *	  What building and merging graph segments share.
+ */
+#ifndef GX_GRAPH_SEGMENT_WRITE_H
+#define GX_GRAPH_SEGMENT_WRITE_H
+
+#include "core/graph/segment.h"
+
+/* Takes the dictionary's strings in order, and then the rows in order. */
+typedef struct GxGraphWriter
+{
+	GxSink *out;
+	GxGraphFooter footer;
+	GxBuffer offsets;
+	GxBuffer directory;
+	uint64_t degree; /* rows so far of the latest source */
+	GxKey source;
+	int seen; /* the set of columns that have had a value */
+	uint32_t waiting;
+	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
+} GxGraphWriter;
+
+extern GxGraphWriter *gx_graph_writer_begin(GxGraphSchema schema, GxSink *out);
+extern void gx_graph_write_string(GxGraphWriter *writer, GxGraphString string);
+extern void gx_graph_write_block(GxGraphWriter *writer);
+extern void gx_graph_writer_finish(GxGraphWriter *writer);
+
+static inline void
+gx_graph_write_row(GxGraphWriter *writer, const GxGraphRow *row)
+{
+	writer->rows[writer->waiting++] = *row;
+	if (writer->waiting == GX_GRAPH_BLOCK_ROWS)
+		gx_graph_write_block(writer);
+}
+
+/* The order of rows with both ends. Has no branch, since neither outcome is the likelier. */
+static inline bool
+gx_graph_row_before(const GxKey *a, const GxKey *b)
+{
+	return (a[GX_SOURCE] < b[GX_SOURCE]) |
+		   ((a[GX_SOURCE] == b[GX_SOURCE]) & (a[GX_TARGET] < b[GX_TARGET]));
+}
+
+static inline uint64_t
+gx_graph_string_hash(GxGraphString string)
+{
+	uint64_t hash = string.length;
+	uint64_t word = 0;
+	uint32_t at = 0;
+
+	for (; at + 8 <= string.length; at += 8)
+	{
+		memcpy(&word, string.bytes + at, 8);
+		hash = gx_mix(hash ^ word);
+	}
+	for (word = 1; at < string.length; at++)
+		word = word << 8 | (uint8_t) string.bytes[at];
+	return gx_mix(hash + (word << 7));
+}
+
+/* Sorts stably by source and target. */
+extern void gx_graph_sort(GxGraphRow *rows, size_t count);
+
+/* The parts of gx_graph_format. */
+extern void *gx_graph_build_begin(const void *schema);
+extern size_t gx_graph_build_add(void *builder, GxTid tid, const void *record, size_t size);
+extern void gx_graph_build_finish(void *builder, GxSink *out);
+extern void gx_graph_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out);
+
+#endif
