@@ -1,0 +1,136 @@
+/*
+ * reader.h
+ *	  Reads an inverted segment on the host: its terms, its statistics and its rows.
+ *
+ * Whatever these functions return has been checked against the segment's bounds and is readable.
+ * Damage fails with GX_ERROR_CORRUPT.
+ */
+#ifndef GX_INVERTED_READER_H
+#define GX_INVERTED_READER_H
+
+#include "core/inverted/format.h"
+#include "core/inverted/request.h"
+
+GX_BEGIN_C
+
+/* An open segment. It owns no memory, and its arrays are known to lie inside the segment. */
+typedef struct GxInvReader
+{
+	const GxSegment *segment;
+	const GxInvDirectory *directory;
+	const GxInvColumn *columns;
+} GxInvReader;
+
+/* A byte string on the host. */
+typedef struct GxInvText
+{
+	const uint8_t *bytes;
+	uint32_t size;
+} GxInvText;
+
+/* Orders by memcmp, then by size. */
+static inline int
+gx_inv_text_compare(GxInvText a, GxInvText b)
+{
+	int order = memcmp(a.bytes, b.bytes, GX_MIN(a.size, b.size));
+
+	return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static inline GxInvText
+gx_inv_request_text(const GxInvRequest *request, GxInvString string)
+{
+	GxInvText text = {request->bytes + string.offset, string.size};
+
+	return text;
+}
+
+extern void gx_inv_corrupt(void) __attribute__((noreturn));
+
+/* Opens segments, into a new array. */
+extern GxInvReader *gx_inv_open(const GxSegment *segments, int count);
+
+/* Checks the job's request, opens its segments and checks that the two fit each other. */
+extern GxInvReader *gx_inv_job_open(const GxJob *job, GxInvRequest *request);
+
+/* BM25's statistics. Rows that VACUUM has removed do not count. */
+typedef struct GxInvTotals
+{
+	uint64_t rows;	 /* whose column is not NULL */
+	uint64_t length; /* the sum of their lengths */
+} GxInvTotals;
+
+extern GxInvTotals gx_inv_totals(const GxInvReader *readers, int count, int column);
+extern uint64_t gx_inv_df(const GxInvReader *readers, int count, int column, const void *term,
+						  uint32_t size);
+
+/* Some consecutive terms of a column, which are numbered from 0 in each segment. */
+typedef struct GxInvSpan
+{
+	uint32_t first;
+	uint32_t count;
+} GxInvSpan;
+
+/* The term itself, or every term that starts with it. If none, first is where it would be. */
+extern GxInvSpan gx_inv_find(const GxInvReader *reader, int column, GxInvText term, bool prefix);
+
+/* A term's posting list, and its bytes unless text is NULL. */
+extern GxInvEntry gx_inv_entry(const GxInvReader *reader, int column, uint32_t term,
+							   GxInvText *text);
+
+/* How many of the rows in a term's list are dead. */
+extern uint32_t gx_inv_dead_rows(const GxInvReader *reader, int column, uint32_t term);
+
+/* The array that a filter or probe tests. An element that no row has is an array of NULLs. */
+extern const GxInvArray *gx_inv_filter_array(const GxInvReader *reader, const GxInvFilter *filter);
+
+/*
+ * Turns a filter's ranges into ranges of that array's codes, and returns how many there are. out
+ * has room for filter->nranges.
+ */
+extern uint32_t gx_inv_filter_ranges(const GxInvReader *reader, const GxInvRequest *request,
+									 const GxInvFilter *filter, GxInvRange *out);
+
+/* The first row whose TID is above tid; the number of rows if there is none. */
+extern uint32_t gx_inv_row_after(const GxInvReader *reader, GxTid tid);
+
+/* A row's stored value; empty if NULL. */
+extern GxInvText gx_inv_stored(const GxInvReader *reader, int column, uint32_t row);
+
+/* Makes an array readable for rows first to last. */
+extern void gx_inv_array_fill(const GxInvReader *reader, const GxInvArray *array, uint32_t first,
+							  uint32_t last);
+
+static inline void
+gx_inv_touch(const GxInvReader *reader, const GxInvArray *array, uint32_t first, uint32_t last)
+{
+	if (reader->segment->data.fill != NULL)
+		gx_inv_array_fill(reader, array, first, last);
+}
+
+/* These two read a row that has been touched. */
+static inline uint64_t
+gx_inv_code(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+{
+	return gx_inv_array_code((const uint64_t *) (reader->segment->data.bytes + array->offset),
+							 array, row);
+}
+
+static inline bool
+gx_inv_null(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+{
+	return gx_inv_array_null((const uint64_t *) (reader->segment->data.bytes + array->nulls), array,
+							 row);
+}
+
+/* Touches and reads one row's value. */
+static inline uint64_t
+gx_inv_value(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+{
+	gx_inv_touch(reader, array, row, row);
+	return array->base + gx_inv_code(reader, array, row);
+}
+
+GX_END_C
+
+#endif

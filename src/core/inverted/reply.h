@@ -1,0 +1,168 @@
+/*
+ * reply.h
+ *	  The reply to a request over an inverted index: its layout, and how executors write it.
+ */
+#ifndef GX_INVERTED_REPLY_H
+#define GX_INVERTED_REPLY_H
+
+#include "core/inverted/request.h"
+
+GX_BEGIN_C
+
+/* Flags above the TID in a tagged TID. */
+#define GX_INV_UNSURE ((uint64_t) 1 << 62)	/* on a suspect page: check the heap */
+#define GX_INV_NULL_ID ((uint64_t) 1 << 63) /* set only if ids were asked for */
+
+GX_INLINE GxTid
+gx_inv_tid(uint64_t tagged)
+{
+	return tagged & (((uint64_t) 1 << 48) - 1);
+}
+
+typedef struct GxInvHit
+{
+	uint64_t tagged;
+	int64_t id; /* 0 if NULL or not asked for */
+	union
+	{
+		double score;	/* 0 for a query without parts */
+		uint64_t group; /* for GX_INV_GROUPS: the number of the row's group in its result */
+	};
+} GxInvHit;
+
+typedef struct GxInvGroup
+{
+	uint64_t value; /* the scalar; for a key column, see gx_inv_range_end; 0 if NULL */
+	uint64_t count; /* may be 0 if the group has unsure rows */
+	uint64_t null;
+} GxInvGroup;
+
+/*
+ * One query's result. For GX_INV_ROWS and GX_INV_TOP, fewer hits than the limit means that there
+ * are no more. For GX_INV_COUNT and GX_INV_GROUPS the counts leave out the unsure rows, which
+ * are the hits, in TID order. Groups ascend by value, with NULL last.
+ */
+typedef struct GxInvResult
+{
+	uint64_t count;
+	uint32_t first_hit;
+	uint32_t nhits;
+	uint32_t first_group;
+	uint32_t ngroups;
+} GxInvResult;
+
+/* Followed by the results, the hits, the groups and the bytes of the groups' keys. */
+typedef struct GxInvReply
+{
+	uint32_t nresults;
+	uint32_t nhits;
+	uint32_t ngroups;
+	uint32_t nbytes;
+} GxInvReply;
+
+static inline const GxInvResult *
+gx_inv_reply_results(const GxInvReply *reply)
+{
+	return (const GxInvResult *) (reply + 1);
+}
+
+static inline const GxInvHit *
+gx_inv_reply_hits(const GxInvReply *reply)
+{
+	return (const GxInvHit *) (gx_inv_reply_results(reply) + reply->nresults);
+}
+
+static inline const GxInvGroup *
+gx_inv_reply_groups(const GxInvReply *reply)
+{
+	return (const GxInvGroup *) (gx_inv_reply_hits(reply) + reply->nhits);
+}
+
+static inline const uint8_t *
+gx_inv_reply_bytes(const GxInvReply *reply)
+{
+	return (const uint8_t *) (gx_inv_reply_groups(reply) + reply->ngroups);
+}
+
+/* A posting that needs a second look, because its row is unsure or its id is NULL. */
+typedef struct GxInvException
+{
+	uint64_t posting;
+	uint64_t tagged;
+} GxInvException;
+
+/*
+ * The reply to GX_INV_POSTINGS. It answers the first nlists terms: at least one, and as many as
+ * have, dead and hidden rows included, at most the request's budget of postings together. A
+ * list goes segment by segment, and by TID within each. Followed by:
+ *
+ *	uint64_t ends[nlists]					postings up to the end of each list
+ *	int64_t keys[npostings]					ids (0 if NULL), or else TIDs
+ *	GxInvException exceptions[nexceptions]	ascending
+ *	uint32_t frequencies[npostings]
+ */
+typedef struct GxInvPostings
+{
+	uint64_t nlists;
+	uint64_t npostings;
+	uint64_t nexceptions;
+} GxInvPostings;
+
+GX_INLINE uint64_t *
+gx_inv_postings_ends(const GxInvPostings *reply)
+{
+	return (uint64_t *) (reply + 1);
+}
+
+GX_INLINE int64_t *
+gx_inv_postings_keys(const GxInvPostings *reply)
+{
+	return (int64_t *) (gx_inv_postings_ends(reply) + reply->nlists);
+}
+
+GX_INLINE GxInvException *
+gx_inv_postings_exceptions(const GxInvPostings *reply)
+{
+	return (GxInvException *) (gx_inv_postings_keys(reply) + reply->npostings);
+}
+
+GX_INLINE uint32_t *
+gx_inv_postings_frequencies(const GxInvPostings *reply)
+{
+	return (uint32_t *) (gx_inv_postings_exceptions(reply) + reply->nexceptions);
+}
+
+/* Appends a reply of these dimensions to the job, for the caller to fill. */
+extern GxInvPostings *gx_inv_postings_reply(GxJob *job, uint64_t nlists, uint64_t npostings,
+											uint64_t nexceptions);
+
+/* In a share, the group of rows whose column is NULL. */
+#define GX_INV_NULL_GROUP UINT64_MAX
+
+/*
+ * What some rows of one segment add to one query's result. Hits and groups may come in any
+ * order, there may be more hits than the limit, and a value may have several groups. A group's
+ * value, and an unsure hit's group, is the row's code in the column's array (gx_inv_array_code)
+ * or GX_INV_NULL_GROUP; null is not read.
+ */
+typedef struct GxInvShare
+{
+	uint32_t query;
+	uint32_t segment;
+	uint64_t count;
+	const GxInvHit *hits;
+	const GxInvGroup *groups;
+	uint32_t nhits;
+	uint32_t ngroups;
+} GxInvShare;
+
+struct GxInvReader;
+
+/* Merges shares, which ascend by query, into the job's reply. A query may have any number. */
+extern void gx_inv_reply_write(GxJob *job, const GxInvRequest *request,
+							   const struct GxInvReader *readers, const GxInvShare *shares,
+							   size_t nshares);
+
+GX_END_C
+
+#endif

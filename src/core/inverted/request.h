@@ -1,0 +1,260 @@
+/*
+ * request.h
+ *	  A batch of queries over an inverted index: its layout, and how to write and check one.
+ *
+ * A row answers a query if it is not dead, the page mask does not hide it, the query's program
+ * matches it and it passes all the query's filters. A request is a header and flat arrays with
+ * no pointers, so it can be copied to the device whole. reply.h describes what comes back.
+ */
+#ifndef GX_INVERTED_REQUEST_H
+#define GX_INVERTED_REQUEST_H
+
+#include "core/inverted/record.h"
+#include "core/inverted/score.h"
+#include "core/job.h"
+#include "core/pagemask.h"
+
+GX_BEGIN_C
+
+#define GX_INV_MAX_QUERIES ((uint32_t) 1 << 24)
+#define GX_INV_MAX_QUERY_ITEMS ((uint32_t) 1 << 20) /* terms, nodes or filters of one query */
+#define GX_INV_MAX_PARTS 8
+#define GX_INV_MAX_DEPTH 128		 /* of nested operators, outside phrases */
+#define GX_INV_MAX_PHRASE_NODES 2048 /* in one phrase */
+#define GX_INV_MAX_DISTANCE 65535
+
+typedef enum GxInvOutput
+{
+	GX_INV_ROWS,	/* the first limit rows after after_tid, in TID order */
+	GX_INV_COUNT,	/* the number of rows */
+	GX_INV_GROUPS,	/* the number of rows for each value of group_column */
+	GX_INV_TOP,		/* the best limit rows that rank after (after_score, after_tid) */
+	GX_INV_POSTINGS /* no queries: the posting list of each term */
+} GxInvOutput;
+
+/* Flags of a request. */
+#define GX_INV_WANT_IDS 1		/* hits carry the included id; postings give ids, not TIDs */
+#define GX_INV_WANT_FREQUENCY 2 /* for GX_INV_ROWS: score is the frequency of the first term */
+
+/* A string in the bytes of a request or a reply. */
+typedef struct GxInvString
+{
+	uint32_t offset;
+	uint32_t size;
+} GxInvString;
+
+#define GX_INV_NO_PART 0xFF
+
+typedef struct GxInvTerm
+{
+	GxInvString text;
+	float weight;	/* for gx_inv_points */
+	uint8_t column; /* any kind that has terms */
+	uint8_t part;	/* of the query, in which the term scores; or GX_INV_NO_PART */
+	uint8_t prefix; /* stands for every term that starts with text; never scores */
+	uint8_t unused;
+} GxInvTerm;
+
+typedef enum GxInvOp
+{
+	GX_INV_TERM,	/* rows that hold the query's term number arg, at one of the weights */
+	GX_INV_PRESENT, /* rows whose column is not NULL */
+	GX_INV_NOT,		/* all other rows, those with NULL columns included */
+	GX_INV_AND,		/* of arg operands; of none, every row */
+	GX_INV_OR,		/* of arg operands; of none, no row */
+	GX_INV_PHRASE	/* left <arg> right, as in a tsquery */
+} GxInvOp;
+
+/*
+ * A program is its nodes in postfix order, so a node's last operand is the node before it, and
+ * each earlier operand lies one span further back. Below a phrase there are only TERM, NOT,
+ * PHRASE, and AND and OR of two operands, and they act on positions; see phrase.h.
+ */
+typedef struct GxInvNode
+{
+	uint8_t op;
+	uint8_t column;
+	uint8_t weights;   /* bit w accepts weight w, as in a tsquery; 0 accepts all */
+	uint8_t in_phrase; /* has a phrase above it */
+	uint32_t arg;
+	uint32_t span; /* nodes in the subtree, this one included */
+} GxInvNode;
+
+typedef enum GxInvTest
+{
+	GX_INV_IN,	   /* not NULL, and in one of the ranges */
+	GX_INV_NOT_IN, /* not NULL, and in none of them; with no range, IS NOT NULL */
+	GX_INV_IS_NULL
+} GxInvTest;
+
+/* Both ends are included. For a key column each end is a GxInvString; see gx_inv_range_end. */
+typedef struct GxInvRange
+{
+	uint64_t low;
+	uint64_t high;
+} GxInvRange;
+
+/* A test of a key, scalar or vector column. The NULL tests apply to every kind of column. */
+typedef struct GxInvFilter
+{
+	uint32_t first_range; /* they ascend and do not overlap */
+	uint32_t nranges;
+	float weight;	  /* of a probe: the points that a row earns in part 0 by passing */
+	uint16_t element; /* of a vector column, from 1; 0 for the column itself */
+	uint8_t column;
+	uint8_t test;
+} GxInvFilter;
+
+/* Flags of a query. */
+#define GX_INV_TAIL 1	/* for GX_INV_TOP: rows that score 0 or NULL are returned too */
+#define GX_INV_RESUME 2 /* after_score and after_tid apply */
+
+typedef struct GxInvQuery
+{
+	uint32_t first_term;
+	uint32_t nterms;
+	uint32_t first_node;
+	uint32_t nnodes; /* 0 matches every row */
+	uint32_t first_filter;
+	uint32_t nfilters;
+	uint32_t nprobes; /* they follow the filters */
+	uint32_t first_part;
+	uint32_t nparts;
+	uint32_t flags;
+	uint64_t limit; /* at least 1 */
+	double after_score;
+	GxTid after_tid;
+} GxInvQuery;
+
+typedef enum GxInvSection
+{
+	GX_INV_SECTION_QUERIES,
+	GX_INV_SECTION_TERMS,
+	GX_INV_SECTION_NODES,
+	GX_INV_SECTION_FILTERS,
+	GX_INV_SECTION_RANGES,
+	GX_INV_SECTION_PARTS,
+	GX_INV_SECTION_BYTES,
+	GX_INV_SECTION_MASK,
+	GX_INV_SECTIONS
+} GxInvSection;
+
+/* The sections follow in order, each padded to 8 bytes, and then 8 bytes of zeros. */
+typedef struct GxInvHeader
+{
+	uint32_t output;
+	uint32_t flags;
+	uint32_t group_column; /* a key or scalar column */
+	uint32_t budget;	   /* for GX_INV_POSTINGS; see GxInvPostings */
+	uint32_t sizes[GX_INV_SECTIONS];
+} GxInvHeader;
+
+/* A checked request. */
+typedef struct GxInvRequest
+{
+	GxInvHeader header;
+	uint32_t nqueries;
+	uint32_t nterms;
+	const GxInvQuery *queries;
+	const GxInvTerm *terms;
+	const GxInvNode *nodes;
+	const GxInvFilter *filters;
+	const GxInvRange *ranges;
+	const GxInvPart *parts;
+	const uint8_t *bytes;
+	const GxPageMask *mask; /* NULL if every row is visible */
+} GxInvRequest;
+
+GX_INLINE GxInvString
+gx_inv_range_end(uint64_t end)
+{
+	GxInvString string = {(uint32_t) end, (uint32_t) (end >> 32)};
+
+	return string;
+}
+
+/* Whether a value lies in one of some ascending ranges. */
+GX_INLINE bool
+gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
+{
+	if (count == 0)
+		return false;
+	while (count > 1)
+	{
+		uint32_t half = count / 2;
+
+		ranges += ranges[half].low <= value ? half : 0;
+		count -= half;
+	}
+	return ranges->low <= value && value <= ranges->high;
+}
+
+/* ranges are the filter's own; for a key column, those of gx_inv_filter_ranges. */
+GX_INLINE bool
+gx_inv_filter_passes(int test, const GxInvRange *ranges, uint32_t count, bool null, uint64_t value)
+{
+	if (null || test == GX_INV_IS_NULL)
+		return null && test == GX_INV_IS_NULL;
+	return gx_inv_in_ranges(ranges, count, value) == (test == GX_INV_IN);
+}
+
+/*
+ * Writes a request. Each query is written between gx_inv_query_begin and gx_inv_query_end. The
+ * terms of GX_INV_POSTINGS are written with gx_inv_write_list alone.
+ */
+typedef struct GxInvWriter
+{
+	GxInvHeader header; /* the caller may set group_column and budget */
+	GxInvQuery query;	/* the caller may set limit, flags, after_score and after_tid */
+	GxBuffer sections[GX_INV_SECTIONS];
+} GxInvWriter;
+
+extern void gx_inv_writer_init(GxInvWriter *writer, GxInvOutput output, uint32_t flags);
+extern void gx_inv_write_list(GxInvWriter *writer, int column, const void *term, uint32_t size);
+extern void gx_inv_query_begin(GxInvWriter *writer);
+
+/*
+ * The program, in postfix order. Operands left over at the end are joined by AND, and chains of
+ * AND or OR are flattened. A program that can match a row without terms, such as NOT x, needs a
+ * GX_INV_PRESENT beside it to leave out NULLs.
+ */
+extern void gx_inv_write_term(GxInvWriter *writer, int column, const void *term, uint32_t size,
+							  bool prefix, int weights);
+extern void gx_inv_write_present(GxInvWriter *writer, int column);
+extern void gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg);
+
+/* Starts a filter. The ranges that follow may come in any order, overlap or be empty. */
+extern void gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test);
+extern void gx_inv_write_range(GxInvWriter *writer, uint64_t low, uint64_t high);
+extern void gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_t low_size,
+								   const void *high, uint32_t high_size);
+
+/* Starts a part. The distinct terms that follow score in it. */
+extern void gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part);
+extern void gx_inv_write_scored(GxInvWriter *writer, const void *term, uint32_t size, float weight);
+
+/* Starts a probe of part 0, after all the filters. Its ranges follow. */
+extern void gx_inv_write_probe(GxInvWriter *writer, int column, int element, float weight);
+
+extern void gx_inv_query_end(GxInvWriter *writer);
+
+/* Returns the request, in job memory, and frees the writer's own. mask may be NULL. */
+extern void *gx_inv_writer_finish(GxInvWriter *writer, const GxPageMask *mask, size_t *size);
+
+/* The queries of a finished request, whose limits and resume points may be changed in place. */
+static inline GxInvQuery *
+gx_inv_request_queries(void *request)
+{
+	return (GxInvQuery *) ((GxInvHeader *) request + 1);
+}
+
+/* Checks a request; fails with GX_ERROR_INVALID or GX_ERROR_LIMIT. */
+extern void gx_inv_request_open(GxInvRequest *request, const void *bytes, size_t size);
+
+/* About how many microseconds one thread needs to run a request; for GxCall.local_cost. */
+extern double gx_inv_cost(const GxSegment *segments, int nsegments, const void *request,
+						  size_t size);
+
+GX_END_C
+
+#endif
