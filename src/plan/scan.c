@@ -11,6 +11,7 @@
 #endif
 #include "nodes/makefuncs.h"
 #include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/ruleutils.h"
 
