@@ -1,0 +1,50 @@
+/*
+ * count.h
+ *	  Counting the copies of some shapes without listing them.
+ */
+#ifndef GX_GRAPH_COUNT_H
+#define GX_GRAPH_COUNT_H
+
+#include "core/graph/csr.h"
+
+GX_BEGIN_C
+
+typedef enum GxShapeKind
+{
+	/* size vertices, at least 3, all adjacent */
+	GX_SHAPE_CLIQUE,
+
+	/*
+	 * An edge, size common neighbours of its ends, and leaves on either end: the diamond, the
+	 * tailed triangle, the bull, the path of four vertices and the like.
+	 */
+	GX_SHAPE_BOOK,
+
+	/* two vertices and size common neighbours, at least 2: the 4-cycle and K(2, size) */
+	GX_SHAPE_BICLIQUE
+} GxShapeKind;
+
+typedef struct GxShape
+{
+	GxShapeKind kind;
+	uint32_t size;
+	uint32_t leaves[2];
+} GxShape;
+
+/*
+ * Recognizes a pattern whose edges are all undirected, plain and from one edge set, with no loop
+ * and no other condition. neighbours[v] has a bit for each neighbour of pattern vertex v.
+ */
+extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape *shape);
+
+/*
+ * Counts a shape's embeddings or subgraphs, not induced, on the graph's device. Fails with
+ * GX_ERROR_OVERFLOW past INT64_MAX. Returns false, on every device alike, in the rare case that
+ * the graph does not suit the method; the general join must then count.
+ */
+extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode,
+						   uint64_t *count);
+
+GX_END_C
+
+#endif
