@@ -1,0 +1,186 @@
+/*
+ * analyze.c
+ *	  Groups a document's lexemes into terms, and builds a query's tree from its lexemes.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+#include "tsearch/ts_utils.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "inverted/analyze.h"
+#include "inverted/lexicon.h"
+
+/* A document, and the hash table that finds its terms. */
+typedef struct Analysis
+{
+	GxDocument document;
+	GxDocumentTerm *terms;
+	uint32 *slots; /* a term's number plus 1, or 0 */
+	size_t mask;
+} Analysis;
+
+/* The slot that holds a term, or the empty one where it belongs. */
+static inline uint32 *
+find_slot(const Analysis *analysis, const char *bytes, size_t size, uint32 hash)
+{
+	for (size_t at = hash;; at++)
+	{
+		uint32 *slot = &analysis->slots[at & analysis->mask];
+
+		if (*slot == 0 || (analysis->terms[*slot - 1].size == size &&
+						   memcmp(analysis->terms[*slot - 1].bytes, bytes, size) == 0))
+			return slot;
+	}
+}
+
+/* Finds the distinct terms and how often each is listed, and numbers each lexeme's term. */
+static void
+count_terms(Analysis *analysis, const GxLexemeList *list, uint32 *term_of)
+{
+	uint32 nterms = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+	{
+		const GxLexeme *lexeme = &list->items[i];
+		uint32 *slot = find_slot(analysis, lexeme->bytes, lexeme->size, lexeme->hash);
+
+		if (*slot == 0)
+		{
+			analysis->terms[nterms] = (GxDocumentTerm){lexeme->bytes, lexeme->size, 0, NULL};
+			*slot = ++nterms;
+		}
+		term_of[i] = *slot - 1;
+		analysis->terms[*slot - 1].count++;
+	}
+	analysis->document.terms = analysis->terms;
+	analysis->document.nterms = nterms;
+}
+
+/* Hands each term its positions. A lexeme listed twice at one position counts once. */
+static void
+gather_positions(Analysis *analysis, const GxLexemeList *list, const uint32 *term_of,
+				 uint32 *positions)
+{
+	for (uint32 i = 0; i < analysis->document.nterms; i++)
+	{
+		analysis->terms[i].positions = positions;
+		positions += analysis->terms[i].count;
+		analysis->terms[i].count = 0;
+	}
+	analysis->document.length = 0;
+	for (size_t i = 0; i < list->count; i++)
+	{
+		GxDocumentTerm *term = &analysis->terms[term_of[i]];
+		uint32 *own = unconstify(uint32 *, term->positions);
+
+		if (term->count > 0 && own[term->count - 1] == list->items[i].position)
+			continue;
+		own[term->count++] = list->items[i].position;
+		analysis->document.length++;
+	}
+}
+
+const GxDocument *
+gx_analyze(Oid config, const char *text, size_t size)
+{
+	static Analysis analysis;
+	const GxLexemeList *list = gx_lexemes(config, text, size);
+	MemoryContext context = GetMemoryChunkContext(list->items);
+	size_t nslots = pg_nextpower2_size_t(4 * list->count + 1);
+	uint32 *words = MemoryContextAllocHuge(context, (nslots + 2 * list->count) * sizeof(uint32));
+
+	analysis.terms = MemoryContextAllocHuge(context, list->count * sizeof(GxDocumentTerm));
+	analysis.slots = memset(words, 0, nslots * sizeof(uint32));
+	analysis.mask = nslots - 1;
+	count_terms(&analysis, list, words + nslots);
+	gather_positions(&analysis, list, words + nslots, words + nslots + list->count);
+	return &analysis.document;
+}
+
+const GxDocumentTerm *
+gx_document_find(const GxDocument *document, const char *bytes, size_t size)
+{
+	const Analysis *analysis = (const Analysis *) document;
+	uint32 number = *find_slot(analysis, bytes, size, gx_lexeme_hash(bytes, size));
+
+	return number == 0 ? NULL : &analysis->terms[number - 1];
+}
+
+/* Pushes the lexemes of one position: any variant, each with all its parts. */
+static const GxLexeme *
+push_position(TSQueryParserState state, const GxLexeme *first, const GxLexeme *end, int16 weight,
+			  bool prefix)
+{
+	const GxLexeme *variant = first;
+	const GxLexeme *at = first;
+
+	while (at < end && at->position == first->position)
+	{
+		pushValue(state, unconstify(char *, at->bytes), (int) at->size, weight,
+				  prefix || at->prefix);
+		if (at > variant)
+			pushOperator(state, OP_AND, 0);
+		at++;
+		if (at == end || at->position != first->position || at->variant != variant->variant)
+		{
+			if (variant > first)
+				pushOperator(state, OP_OR, 0);
+			variant = at;
+		}
+	}
+	return at;
+}
+
+/* Pushes a word or a quoted phrase of a query, with a placeholder for each inner stop word. */
+static void
+push_phrase(Datum config, TSQueryParserState state, char *text, int size, int16 weight, bool prefix)
+{
+	const GxLexemeList *list = gx_lexemes(DatumGetObjectId(config), text, size);
+	const GxLexeme *end = list->items + list->count;
+	const GxLexeme *at;
+
+	if (list->count == 0)
+	{
+		pushStop(state);
+		return;
+	}
+	at = push_position(state, list->items, end, weight, prefix);
+	while (at < end)
+	{
+		for (uint32 gap = at[-1].position + 1; gap < at->position; gap++)
+		{
+			pushStop(state);
+			pushOperator(state, OP_PHRASE, 1);
+		}
+		at = push_position(state, at, end, weight, prefix);
+		pushOperator(state, OP_PHRASE, 1);
+	}
+}
+
+TSQuery
+gx_websearch(Oid config, const char *text, size_t size)
+{
+	char *input = pnstrdup(text, size);
+	int level = client_min_messages;
+	TSQuery query;
+
+	/* The notice about an empty query would repeat for each plan, row and partition. */
+	client_min_messages = Max(level, WARNING);
+	PG_TRY();
+	{
+#if PG_VERSION_NUM >= 160000
+		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB, NULL);
+#else
+		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB);
+#endif
+	}
+	PG_FINALLY();
+	{
+		client_min_messages = level;
+	}
+	PG_END_TRY();
+	pfree(input);
+	return query;
+}

@@ -1,0 +1,32 @@
+/*
+ * condition.h
+ *	  Turns conditions on an index's columns into the program and filters of a query.
+ *
+ * A condition is a ScanKey as the executor makes them for an index scan, but sk_func is not
+ * used. SK_ISNULL, SK_SEARCHARRAY, SK_SEARCHNULL and SK_SEARCHNOTNULL work on every column.
+ */
+#ifndef GX_CONDITION_H
+#define GX_CONDITION_H
+
+#include "utils/jsonb.h"
+
+#include "inverted/describe.h"
+
+/*
+ * Adds conditions to the writer's open query, before any probe. Returns false if the query may
+ * then match more rows than the conditions do, so that each row needs a recheck.
+ */
+extern bool gx_conditions_write(GxInvWriter *writer, const GxDescription *description,
+								const ScanKeyData *keys, int nkeys);
+
+/* The likely result of gx_conditions_write, from a key without its argument. */
+extern bool gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key);
+
+/*
+ * The conditions in the filter argument of a batch function, which are exact. It maps names of
+ * the index's filter columns to a value, an array of values, null, or an object with any of the
+ * keys =, <>, <, <=, > and >=. An index's keys serve its partitions too.
+ */
+extern ScanKeyData *gx_filter_keys(Relation index, Jsonb *filter, int *nkeys);
+
+#endif

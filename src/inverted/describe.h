@@ -1,0 +1,105 @@
+/*
+ * describe.h
+ *	  What a gpu index holds, and what an operator class supplies.
+ *
+ * Columns are numbered from 0 here and in requests; only a ScanKey's sk_attno counts from 1.
+ */
+#ifndef GX_DESCRIBE_H
+#define GX_DESCRIBE_H
+
+#include "access/skey.h"
+#include "catalog/pg_type_d.h"
+
+#include "core/inverted/request.h"
+#include "store/store.h"
+
+/* The only support function of an operator class returns its GxClass. */
+#define GX_CLASS_PROC 1
+
+/* Value classes have a B-tree's strategies, and this one. */
+#define GX_NOT_EQUAL_STRATEGY 6
+
+typedef struct GxColumn GxColumn;
+
+/* A term or key, in memory of the current context or of the datum it came from. */
+typedef struct GxKey
+{
+	const void *bytes;
+	uint32 size;
+} GxKey;
+
+typedef struct GxClass
+{
+	GxInvKind kind;
+
+	/* Optional: completes a column's description, or refuses the column. */
+	void (*describe)(GxColumn *column);
+
+	/* Appends the field for a value that is not NULL; see record.h. */
+	void (*encode)(const GxColumn *column, Datum value, StringInfo record);
+
+	/*
+	 * Writes "column operator argument": one operand of the program for a class with terms, or
+	 * ranges of the open filter for a value class. Returns false if rows need a recheck.
+	 */
+	bool (*write)(const GxColumn *column, const ScanKeyData *key, Datum argument,
+				  GxInvWriter *writer);
+
+	/* Bit n is set if write usually returns false for strategy n. */
+	uint32 lossy_strategies;
+
+	/* Optional: the value behind a scalar or a key, which makes the column fit for facets. */
+	Datum (*decode)(const GxColumn *column, uint64 scalar, GxKey key);
+} GxClass;
+
+extern const GxClass gx_text_class;
+extern const GxClass gx_tsvector_class;
+extern const GxClass gx_array_class;
+
+struct GxColumn
+{
+	const GxClass *class;
+	int number;
+	Oid type; /* without domains; of the elements, for an array */
+	Oid collation;
+	Oid config;	 /* for gx_text_class */
+	bool hashed; /* for gx_array_class: terms are hashes, so matches need a recheck */
+
+	/* The storage of type. */
+	int16 typlen;
+	bool typbyval;
+	char typalign;
+};
+
+typedef struct GxDescription
+{
+	Oid config; /* invalid if no column is searchable text */
+	double k1;
+	double b;
+	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
+	GxInvSchema schema;
+	int ncolumns; /* key columns */
+	GxColumn columns[FLEXIBLE_ARRAY_MEMBER];
+} GxDescription;
+
+extern const GxStoreMethod gx_inverted_method;
+
+/* Describes an index, partitioned or not, in the current memory context. Cheap. */
+extern const GxDescription *gx_describe(Relation index);
+
+/* The first column of a class, or -1. */
+extern int gx_find_column(const GxDescription *description, const GxClass *class);
+
+/* An included id as a datum of its column's type. */
+static inline Datum
+gx_id_datum(const GxDescription *description, int64 id)
+{
+	if (description->id_type == INT8OID)
+		return Int64GetDatum(id);
+	return description->id_type == INT4OID ? Int32GetDatum((int32) id) : Int16GetDatum((int16) id);
+}
+
+/* The distinct terms of an array's elements, for a column of gx_array_class. Skips NULLs. */
+extern GxKey *gx_array_terms(const GxColumn *column, Datum array, uint32 *count, bool *has_null);
+
+#endif

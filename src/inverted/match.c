@@ -1,0 +1,153 @@
+/*
+ * match.c
+ *	  Tests a tsquery against an analyzed document, for plans that do not read the index.
+ *
+ * PostgreSQL's own TS_execute cannot serve, because its positions stop at 16,383.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/inverted/phrase.h"
+#include "inverted/analyze.h"
+#include "inverted/tsquery.h"
+
+/* Every position of a document has the default weight, D. */
+#define DEFAULT_WEIGHT_BIT 1
+
+typedef struct Positions
+{
+	const uint32 *items; /* ascending */
+	uint32 count;
+} Positions;
+
+typedef struct Matcher
+{
+	const GxDocument *document;
+	TSQuery query;
+
+	/* The phrase being tested, in postfix order. */
+	GxInvNode *nodes;
+	Positions *positions; /* of each term node */
+	GxInvPhraseState *states;
+	uint32 nnodes;
+} Matcher;
+
+static int
+compare_positions(const void *a, const void *b)
+{
+	return (*(const uint32 *) a > *(const uint32 *) b) -
+		   (*(const uint32 *) a < *(const uint32 *) b);
+}
+
+static Positions
+prefix_positions(const GxDocument *document, const char *prefix, size_t size)
+{
+	uint32 *items = palloc_extended(document->length * sizeof(uint32), MCXT_ALLOC_HUGE);
+	uint32 count = 0;
+
+	for (uint32 i = 0; i < document->nterms; i++)
+	{
+		const GxDocumentTerm *term = &document->terms[i];
+
+		if (term->size < size || memcmp(term->bytes, prefix, size) != 0)
+			continue;
+		memcpy(items + count, term->positions, term->count * sizeof(uint32));
+		count += term->count;
+	}
+	qsort(items, count, sizeof(uint32), compare_positions);
+	return (Positions){items, count};
+}
+
+static Positions
+find_positions(const Matcher *matcher, const QueryOperand *operand)
+{
+	const char *bytes = GETOPERAND(matcher->query) + operand->distance;
+	const GxDocumentTerm *term;
+
+	if (operand->weight != 0 && (operand->weight & DEFAULT_WEIGHT_BIT) == 0)
+		return (Positions){0};
+	if (operand->prefix)
+		return prefix_positions(matcher->document, bytes, operand->length);
+	term = gx_document_find(matcher->document, bytes, operand->length);
+	return term != NULL ? (Positions){term->positions, term->count} : (Positions){0};
+}
+
+static uint32
+next_position(void *arg, const GxInvNode *node, uint32 least)
+{
+	const Matcher *matcher = arg;
+	Positions positions = matcher->positions[node - matcher->nodes];
+	uint32 first = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (uint32 count = positions.count; count > 0; count /= 2)
+		if (positions.items[first + count / 2] < least)
+			first += count - count / 2;
+	return first < positions.count ? positions.items[first] : GX_INV_END;
+}
+
+/* Appends the nodes of a subtree of a phrase. */
+static void
+add_nodes(Matcher *matcher, const QueryItem *item)
+{
+	uint32 first = matcher->nnodes;
+	GxInvNode node = {.op = GX_INV_TERM};
+
+	check_stack_depth();
+	if (item->type == QI_VAL)
+		matcher->positions[first] = find_positions(matcher, &item->qoperand);
+	else
+	{
+		node.op = gx_tsquery_operator(&item->qoperator, &node.arg);
+		if (node.op != GX_INV_NOT)
+			add_nodes(matcher, item + item->qoperator.left);
+		add_nodes(matcher, item + 1);
+	}
+	node.span = matcher->nnodes - first + 1;
+	matcher->nodes[matcher->nnodes++] = node;
+}
+
+static bool
+phrase_matches(Matcher *matcher, const QueryItem *item)
+{
+	if (matcher->nodes == NULL)
+	{
+		matcher->nodes = palloc(matcher->query->size * sizeof(GxInvNode));
+		matcher->positions = palloc(matcher->query->size * sizeof(Positions));
+		matcher->states = palloc(matcher->query->size * sizeof(GxInvPhraseState));
+	}
+	matcher->nnodes = 0;
+	add_nodes(matcher, item);
+	return gx_inv_phrase_matches(matcher->nodes, matcher->nnodes, matcher->states, next_position,
+								 matcher);
+}
+
+static bool
+item_matches(Matcher *matcher, const QueryItem *item)
+{
+	check_stack_depth();
+	if (item->type == QI_VAL)
+		return find_positions(matcher, &item->qoperand).count > 0;
+	switch (item->qoperator.oper)
+	{
+		case OP_NOT:
+			return !item_matches(matcher, item + 1);
+		case OP_AND:
+			return item_matches(matcher, item + 1) &&
+				   item_matches(matcher, item + item->qoperator.left);
+		case OP_OR:
+			return item_matches(matcher, item + 1) ||
+				   item_matches(matcher, item + item->qoperator.left);
+		default:
+			return phrase_matches(matcher, item);
+	}
+}
+
+bool
+gx_document_matches(const GxDocument *document, TSQuery query)
+{
+	Matcher matcher = {.document = document, .query = query};
+
+	return query->size > 0 && item_matches(&matcher, GETQUERY(query));
+}

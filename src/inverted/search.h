@@ -1,0 +1,92 @@
+/*
+ * search.h
+ *	  Runs requests against one index on behalf of a snapshot.
+ *
+ * A searcher shares a view's segments between the engine and this backend, merges their replies,
+ * and opens a new view when a standby has lost a page of the old one. It takes no predicate locks.
+ */
+#ifndef GX_SEARCH_H
+#define GX_SEARCH_H
+
+#include "core/inverted/reply.h"
+#include "inverted/condition.h"
+#include "worker/call.h"
+
+typedef struct GxSearcher
+{
+	Relation index;
+	Relation heap;
+	Snapshot snapshot;
+	const GxDescription *description;
+	GxView *view; /* any function below may replace it */
+	GxCallStats stats;
+
+	/* private */
+	MemoryContext context;
+	GxCallInput input;
+	GxCall call;
+	bool started;
+} GxSearcher;
+
+/* The snapshot must have been taken already. Lasts until closed, or the current context goes. */
+extern GxSearcher *gx_searcher_open(Relation index, Relation heap, Snapshot snapshot);
+extern void gx_searcher_close(GxSearcher *searcher);
+
+/* Runs body, which reads the view's segments, as often as it takes to finish on one view. */
+extern void gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg),
+							 void *arg);
+
+/*
+ * Runs a request from gx_inv_writer_finish. Between the two calls the backend may do other work,
+ * but may start no other request. The reply is as if one executor had seen every segment: a
+ * GxInvReply or GxInvPostings in the current memory context. Nothing checks the heap here.
+ */
+extern void gx_searcher_start(GxSearcher *searcher, const void *request, size_t size);
+extern void *gx_searcher_finish(GxSearcher *searcher);
+
+/*
+ * Removes the hits that the snapshot does not see, and returns how many remain. With current, the
+ * TID in each hit becomes that of the visible row version, at the cost of reading its heap page.
+ */
+extern size_t gx_searcher_keep_visible(GxSearcher *searcher, GxInvHit *hits, size_t count,
+									   bool current);
+
+/* Streams the hits of a request with one query, for GX_INV_ROWS or GX_INV_TOP. */
+typedef struct GxCursor
+{
+	GxSearcher *searcher;
+	void *request; /* changed in place */
+	size_t size;
+	GxInvReply *reply;
+	bool done;
+} GxCursor;
+
+/* The query's limit is the size of the first piece. Later pieces grow. */
+extern void gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t size);
+
+/*
+ * The next piece, visible or not, in the current memory context; 0 hits at the end. Frees the
+ * piece before it. The caller may change the hits, as gx_searcher_keep_visible does.
+ */
+extern size_t gx_cursor_next(GxCursor *cursor, GxInvHit **hits);
+
+/* Opens a cursor over the rows that pass conditions, in TID order. Returns false if inexact. */
+extern bool gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys,
+								int nkeys, uint32 flags, uint64 first_piece);
+
+/* Counts the visible rows that pass conditions. Returns false, at once, if they are inexact. */
+extern bool gx_search_count(GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
+							uint64 *count);
+
+typedef struct GxFacet
+{
+	Datum value;
+	bool isnull;
+	uint64 count; /* at least 1 */
+} GxFacet;
+
+/* The same for each value of a column whose class has a decode function. */
+extern bool gx_search_facets(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, int column,
+							 GxFacet **facets, size_t *nfacets);
+
+#endif

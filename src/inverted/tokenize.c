@@ -1,0 +1,135 @@
+/*
+ * tokenize.c
+ *	  Finds a text's lexemes without running PostgreSQL's parser where its answer is plain.
+ *
+ * Three facts about the default parser make that exact. Between tokens it skips all ASCII but
+ * letters, digits, signed numbers and what may open a tag, an entity or a path. A run of letters,
+ * or of digits, is a whole token if punctuation that joins nothing follows it. And only a tag
+ * reaches across white space. Whatever these do not settle goes to the parser: up to the next
+ * white space, or to the end of the text if a tag may start there.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "inverted/lexicon.h"
+
+#define LETTER 0x01
+#define DIGIT 0x02
+#define SPACE 0x04
+#define BREAK 0x08	 /* ends a word or a number, whatever follows */
+#define JOINER 0x10	 /* ends one if a BREAK follows */
+#define SKIPPED 0x20 /* starts no token after other punctuation */
+
+static uint8 classes[256];
+static MemoryContext scratch;
+
+static void
+classify(const char *characters, uint8 class)
+{
+	for (; *characters != '\0'; characters++)
+		classes[(uint8) *characters] |= class;
+}
+
+static void
+initialize(void)
+{
+	classify("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", LETTER);
+	classify("0123456789", DIGIT);
+	classify(" \t\n\v\f\r", SPACE | BREAK | SKIPPED);
+	classify("!\"#$%'()*,;=>?[\\]^`{|}", BREAK | SKIPPED);
+	classify(".:-", JOINER);
+	classify(".:@_~", SKIPPED);
+	scratch = AllocSetContextCreate(TopMemoryContext, "gpu_index tokens", ALLOCSET_DEFAULT_SIZES);
+}
+
+/* The class of a character; the end of the text counts as white space. */
+static inline uint8
+class_at(const char *at, const char *end)
+{
+	return at < end ? classes[(uint8) *at] : SPACE | BREAK;
+}
+
+/* Passes characters that belong to no token. */
+static inline const char *
+skip_blanks(const char *at, const char *end)
+{
+	while (at < end && ((classes[(uint8) *at] & SKIPPED) ||
+						((*at == '-' || *at == '+') && !(class_at(at + 1, end) & DIGIT))))
+		at++;
+	return at;
+}
+
+/* Whether a run of letters or digits that stops here is a whole token. */
+static inline bool
+ends_token(const char *at, const char *end)
+{
+	uint8 class = class_at(at, end);
+
+	return (class & BREAK) || ((class & JOINER) && (class_at(at + 1, end) & BREAK));
+}
+
+/* The end of the stretch that the parser must see in one piece. */
+static const char *
+stretch_end(const char *at, const char *end)
+{
+	for (; !(class_at(at, end) & SPACE); at++)
+		if (*at == '<' && !(class_at(at + 1, end) & (SPACE | DIGIT)))
+			return end;
+	return at;
+}
+
+/* Returns false on meeting a word that may begin a dictionary's phrase. */
+static bool
+add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeList *list)
+{
+	/* Only at the very start do these open a path; the stretch below takes them. */
+	if (at < end && *at != '.' && *at != '~')
+		at = skip_blanks(at, end);
+	while (at < end)
+	{
+		const char *start = at;
+		uint8 class = classes[(uint8) *at] & (LETTER | DIGIT);
+		bool done;
+
+		while (at < end && (classes[(uint8) *at] & class))
+			at++;
+		if (at > start && ends_token(at, end))
+			done = gx_lexicon_add_token(lexicon,
+										class == LETTER ? GX_TOKEN_ASCII_WORD : GX_TOKEN_UNSIGNED,
+										start, at - start, list);
+		else
+		{
+			at = stretch_end(at, end);
+			done = gx_lexicon_add_stretch(lexicon, start, at - start, list);
+		}
+		if (!done)
+			return false;
+		at = skip_blanks(at, end);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return true;
+}
+
+const GxLexemeList *
+gx_lexemes(Oid config, const char *text, size_t size)
+{
+	static GxLexemeList list;
+	GxLexicon *lexicon = gx_lexicon_open(config);
+	MemoryContext outer;
+
+	if (scratch == NULL)
+		initialize();
+	MemoryContextReset(scratch);
+	outer = MemoryContextSwitchTo(scratch);
+	list = (GxLexemeList){.items = palloc(128 * sizeof(GxLexeme)), .capacity = 128};
+	if (!gx_lexicon_is_standard(lexicon) || !add_standard_text(lexicon, text, text + size, &list))
+	{
+		list.count = 0;
+		list.position = 0;
+		gx_lexicon_add_text(lexicon, text, size, &list);
+	}
+	MemoryContextSwitchTo(outer);
+	return &list;
+}
