@@ -5,58 +5,51 @@
 #ifndef GX_GRAPH_PATTERN_H
 #define GX_GRAPH_PATTERN_H
 
-#include "core/base.h"
+#include "core/graph/request.h"
 
 GX_BEGIN_C
 
-#define GX_PATTERN_MAX_VERTICES 32
-#define GX_PATTERN_MAX_EDGES 1024
 #define GX_PATTERN_MAX_LABELS 4096
-#define GX_PATTERN_MAX_HOPS 1000
-#define GX_PATTERN_MAX_BYTES (1 << 20)
-
-/* The upper bound of a path written without one. */
-#define GX_PATTERN_UNBOUNDED UINT32_MAX
+#define GX_PATTERN_MAX_BYTES 1048576
 
 /* A name or a label, without its quotes. */
-typedef struct GxPatternWord
+typedef struct GxParsedWord
 {
 	const char *text; /* NULL for an anonymous vertex */
 	uint32_t position;
-} GxPatternWord;
+} GxParsedWord;
 
 /* Alternatives: labels[first] to labels[first + count - 1]. None means any. */
-typedef struct GxPatternChoice
+typedef struct GxParsedChoice
 {
 	uint32_t first;
 	uint32_t count;
-} GxPatternChoice;
+} GxParsedChoice;
 
-typedef struct GxPatternEdge
+typedef struct GxParsedEdge
 {
 	uint8_t from; /* equal to "to" for a loop */
 	uint8_t to;
 	bool directed;
-	uint32_t min_hops; /* both 1 for a plain edge */
-	uint32_t max_hops;
-	GxPatternChoice labels;
-	uint32_t position;
-} GxPatternEdge;
+	uint16_t min_length; /* both 1 for a plain edge */
+	uint16_t max_length; /* or GX_PATH_UNBOUNDED */
+	GxParsedChoice labels;
+} GxParsedEdge;
 
 /* A vertex must carry one of these labels. It can have several such tests. */
-typedef struct GxPatternTest
+typedef struct GxParsedTest
 {
 	uint8_t vertex;
-	GxPatternChoice labels;
-} GxPatternTest;
+	GxParsedChoice labels;
+} GxParsedTest;
 
 /* Vertices are numbered in the order of first mention. Positions are byte offsets. */
 typedef struct GxParsedPattern
 {
-	GxPatternWord vertices[GX_PATTERN_MAX_VERTICES];
-	GxPatternEdge *edges;
-	GxPatternTest *tests;
-	GxPatternWord *labels;
+	GxParsedWord vertices[GX_PATTERN_MAX_VERTICES];
+	GxParsedEdge *edges;
+	GxParsedTest *tests;
+	GxParsedWord *labels;
 	int nvertices;
 	int nedges;
 	int ntests;
