@@ -92,15 +92,16 @@ typedef struct GxGraphFooter
 	uint32_t edges;	  /* rows with both ends */
 	uint32_t sources; /* distinct ones among those rows */
 	uint32_t strings;
+	uint32_t last_page; /* the highest heap block of any row */
 	GxGraphSchema schema;
-	uint16_t unused;
+	uint16_t unused[3];
 	uint32_t magic;
 } GxGraphFooter;
 
 GX_STATIC_ASSERT(sizeof(GxGraphRow) == 32);
 GX_STATIC_ASSERT(sizeof(GxGraphBlock) == 56);
 GX_STATIC_ASSERT(sizeof(GxGraphEntry) == 16);
-GX_STATIC_ASSERT(sizeof(GxGraphFooter) == 96);
+GX_STATIC_ASSERT(sizeof(GxGraphFooter) == 104);
 
 /* Where a field's values start, in words after the block's header. */
 GX_INLINE uint32_t

@@ -144,6 +144,7 @@ gx_graph_write_block(GxGraphWriter *writer)
 	uint64_t words[MAX_BLOCK_WORDS];
 	GxGraphBlock block = {0};
 	GxGraphEntry entry;
+	uint32_t last_page = writer->footer.last_page;
 	uint32_t runs = 0;
 	uint32_t used = 0;
 
@@ -164,7 +165,9 @@ gx_graph_write_block(GxGraphWriter *writer)
 		values[GX_FIELD_PAGE][i] = GX_TID_BLOCK((GxTid) row->tid);
 		values[GX_FIELD_OFFSET][i] = GX_TID_OFFSET(row->tid);
 		values[GX_FIELD_NULLS][i] = row->nulls;
+		last_page = GX_MAX(last_page, GX_TID_BLOCK((GxTid) row->tid));
 	}
+	writer->footer.last_page = last_page;
 	for (int field = GX_TARGET; field < GX_GRAPH_FIELDS; field++)
 		used += pack_field(&block, field, values[field], GX_GRAPH_BLOCK_ROWS, words + used);
 	used += pack_field(&block, GX_SOURCE, values[GX_SOURCE], runs, words + used);
