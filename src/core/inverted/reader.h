@@ -28,13 +28,26 @@ typedef struct GxInvText
 	uint32_t size;
 } GxInvText;
 
+/* Compares two numbers as qsort wants. */
+#define GX_INV_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* Orders by memcmp, then by size. */
 static inline int
 gx_inv_text_compare(GxInvText a, GxInvText b)
 {
 	int order = memcmp(a.bytes, b.bytes, GX_MIN(a.size, b.size));
 
-	return order != 0 ? order : (a.size > b.size) - (a.size < b.size);
+	return order != 0 ? order : GX_INV_ORDER(a.size, b.size);
+}
+
+/* gx_inv_head, in one load, of a string that eight readable bytes follow. */
+static inline uint64_t
+gx_inv_padded_head(GxInvText text)
+{
+	uint64_t word;
+
+	memcpy(&word, text.bytes, sizeof(word));
+	return __builtin_bswap64(word) & (text.size >= 8 ? UINT64_MAX : ~(UINT64_MAX >> 8 * text.size));
 }
 
 static inline GxInvText
@@ -46,6 +59,22 @@ gx_inv_request_text(const GxInvRequest *request, GxInvString string)
 }
 
 extern void gx_inv_corrupt(void) __attribute__((noreturn));
+
+/* Fails unless something that holds in every sound segment does. */
+static inline void
+gx_inv_expect(bool condition)
+{
+	if (__builtin_expect(!condition, 0))
+		gx_inv_corrupt();
+}
+
+/* gx_blob_at for a structure, which is aligned to 8. */
+static inline const void *
+gx_inv_aligned_at(const GxBlob *blob, uint64_t offset, uint64_t size)
+{
+	gx_inv_expect(offset % 8 == 0);
+	return gx_blob_at(blob, offset, size);
+}
 
 /* Opens segments, into a new array. */
 extern GxInvReader *gx_inv_open(const GxSegment *segments, int count);
@@ -78,15 +107,24 @@ extern GxInvSpan gx_inv_find(const GxInvReader *reader, int column, GxInvText te
 extern GxInvEntry gx_inv_entry(const GxInvReader *reader, int column, uint32_t term,
 							   GxInvText *text);
 
+/* The posting list of a term, which has no rows if the term is absent. */
+extern GxInvEntry gx_inv_lookup(const GxInvReader *reader, int column, GxInvText term);
+
+/* A group's entries, which its terms' bytes follow. */
+extern const GxInvEntry *gx_inv_group(const GxInvReader *reader, int column, uint32_t group);
+
 /* How many of the rows in a term's list are dead. */
 extern uint32_t gx_inv_dead_rows(const GxInvReader *reader, int column, uint32_t term);
 
-/* The array that a filter or probe tests. An element that no row has is an array of NULLs. */
+/* An element, from 1, of a vector column. One that no row has is an array of NULLs. */
+extern const GxInvArray *gx_inv_element(const GxInvReader *reader, int column, uint32_t element);
+
+/* The array that a filter or probe tests. */
 extern const GxInvArray *gx_inv_filter_array(const GxInvReader *reader, const GxInvFilter *filter);
 
 /*
- * Turns a filter's ranges into ranges of that array's codes, and returns how many there are. out
- * has room for filter->nranges.
+ * Turns a filter's ranges into ascending, disjoint ranges of that array's codes, and returns how
+ * many there are. out has room for filter->nranges.
  */
 extern uint32_t gx_inv_filter_ranges(const GxInvReader *reader, const GxInvRequest *request,
 									 const GxInvFilter *filter, GxInvRange *out);
@@ -108,7 +146,7 @@ gx_inv_touch(const GxInvReader *reader, const GxInvArray *array, uint32_t first,
 		gx_inv_array_fill(reader, array, first, last);
 }
 
-/* These two read a row that has been touched. */
+/* These three read a row that has been touched. */
 static inline uint64_t
 gx_inv_code(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
 {
@@ -121,6 +159,16 @@ gx_inv_null(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
 {
 	return gx_inv_array_null((const uint64_t *) (reader->segment->data.bytes + array->nulls), array,
 							 row);
+}
+
+static inline uint32_t
+gx_inv_length(const GxInvReader *reader, const GxInvArray *lengths, uint32_t row)
+{
+	const void *codes = reader->segment->data.bytes + lengths->offset;
+
+	if (lengths->width == 8)
+		return ((const uint8_t *) codes)[row];
+	return lengths->width == 16 ? ((const uint16_t *) codes)[row] : ((const uint32_t *) codes)[row];
 }
 
 /* Touches and reads one row's value. */

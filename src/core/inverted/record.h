@@ -38,6 +38,18 @@ typedef enum GxInvKind
 	GX_INV_VECTOR  /* a number at each array position: the target of probes */
 } GxInvKind;
 
+GX_INLINE bool
+gx_inv_has_tokens(int kind)
+{
+	return kind == GX_INV_TERMS || kind == GX_INV_STORED;
+}
+
+GX_INLINE bool
+gx_inv_has_terms(int kind)
+{
+	return gx_inv_has_tokens(kind) || kind == GX_INV_KEY;
+}
+
 /* The argument of gx_inverted_format.begin. */
 typedef struct GxInvSchema
 {

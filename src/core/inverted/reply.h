@@ -25,7 +25,7 @@ typedef struct GxInvHit
 	int64_t id; /* 0 if NULL or not asked for */
 	union
 	{
-		double score;	/* 0 for a query without parts */
+		double score;	/* for GX_INV_TOP, and see GX_INV_WANT_FREQUENCY; else 0 */
 		uint64_t group; /* for GX_INV_GROUPS: the number of the row's group in its result */
 	};
 } GxInvHit;

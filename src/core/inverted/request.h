@@ -87,7 +87,10 @@ typedef enum GxInvTest
 	GX_INV_IS_NULL
 } GxInvTest;
 
-/* Both ends are included. For a key column each end is a GxInvString; see gx_inv_range_end. */
+/*
+ * Both ends are included, and a filter's ranges may overlap and come in any order. For a key
+ * column each end is a GxInvString; see gx_inv_range_end.
+ */
 typedef struct GxInvRange
 {
 	uint64_t low;
@@ -97,7 +100,7 @@ typedef struct GxInvRange
 /* A test of a key, scalar or vector column. The NULL tests apply to every kind of column. */
 typedef struct GxInvFilter
 {
-	uint32_t first_range; /* they ascend and do not overlap */
+	uint32_t first_range;
 	uint32_t nranges;
 	float weight;	  /* of a probe: the points that a row earns in part 0 by passing */
 	uint16_t element; /* of a vector column, from 1; 0 for the column itself */
@@ -173,7 +176,21 @@ gx_inv_range_end(uint64_t end)
 	return string;
 }
 
-/* Whether a value lies in one of some ascending ranges. */
+GX_INLINE uint64_t
+gx_inv_string_end(GxInvString string)
+{
+	return string.offset | (uint64_t) string.size << 32;
+}
+
+GX_INLINE uint32_t
+gx_inv_operands(const GxInvNode *node)
+{
+	if (node->op == GX_INV_AND || node->op == GX_INV_OR)
+		return node->arg;
+	return node->op == GX_INV_PHRASE ? 2 : node->op == GX_INV_NOT;
+}
+
+/* Whether a value lies in one of some ranges, which ascend and do not overlap. */
 GX_INLINE bool
 gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
 {
@@ -189,7 +206,7 @@ gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
 	return ranges->low <= value && value <= ranges->high;
 }
 
-/* ranges are the filter's own; for a key column, those of gx_inv_filter_ranges. */
+/* ranges are those of gx_inv_filter_ranges, and value is the row's code. */
 GX_INLINE bool
 gx_inv_filter_passes(int test, const GxInvRange *ranges, uint32_t count, bool null, uint64_t value)
 {

@@ -1,0 +1,509 @@
+/*
+ * build.c
+ *	  Builds a segment in memory from records.
+ *
+ * Adding a row gives each token its term's number and appends it to the column's tokens.
+ * Finishing sorts the rows and the terms, and then moves every token to its place in one pass.
+ */
+#include "core/inverted/encode.h"
+#include "core/inverted/sort.h"
+
+#define ITEMS(buffer, type) ((type *) (buffer).bytes)
+#define COUNT(buffer, type) ((buffer).sink.size / sizeof(type))
+
+/* A value for each row so far; later rows are NULL. */
+typedef struct Values
+{
+	GxBuffer values; /* uint64_t */
+	GxBuffer nulls;	 /* bool */
+} Values;
+
+typedef struct Term
+{
+	uint64_t head;
+	uint64_t offset; /* in the column's texts */
+	uint32_t size;
+	uint32_t hash;
+} Term;
+
+typedef struct Token
+{
+	uint32_t owner; /* its term; once in its place, its row */
+	uint32_t occurrence;
+} Token;
+
+typedef struct Column
+{
+	Values values; /* for a key column, the term's number */
+
+	GxBuffer terms; /* Term */
+	GxBuffer texts;
+	uint32_t *slots; /* a hash table of term numbers, from 1 */
+	uint32_t nslots;
+	GxBuffer tokens;	 /* Token */
+	GxBuffer token_ends; /* uint32_t for each row */
+	uint32_t *ranks;	 /* of a key column's terms, once sorted */
+
+	GxBuffer stored;
+	GxBuffer stored_ends; /* uint64_t for each row */
+
+	Values *elements;
+	uint32_t nelements;
+} Column;
+
+typedef struct Builder
+{
+	GxInvSource source;
+	size_t memory;
+	GxBuffer rows; /* GxInvKeyed: the TID, and the order of arrival */
+	Values ids;
+	Column columns[];
+} Builder;
+
+/* What is left of a record. */
+typedef struct Input
+{
+	const uint8_t *at;
+	const uint8_t *end;
+} Input;
+
+static inline const uint8_t *
+read_bytes(Input *input, size_t size)
+{
+	gx_inv_expect(size <= (size_t) (input->end - input->at));
+	input->at += size;
+	return input->at - size;
+}
+
+static inline uint32_t
+read_number(Input *input)
+{
+	uint32_t number = 0;
+
+	for (int shift = 0;; shift += 7)
+	{
+		uint32_t byte = *read_bytes(input, 1);
+
+		number |= (byte & 0x7F) << shift;
+		if (byte < 0x80)
+			return number;
+		gx_inv_expect(shift < 28);
+	}
+}
+
+static inline GxInvText
+read_text(Input *input, uint32_t size)
+{
+	return (GxInvText){read_bytes(input, size), size};
+}
+
+/* Appends to a buffer, counting whatever memory that takes. */
+static inline void *
+extend(Builder *builder, GxBuffer *buffer, size_t size)
+{
+	size_t capacity = buffer->capacity;
+	void *room;
+
+	if (buffer->sink.size + size + GX_BLOB_SLACK <= capacity)
+	{
+		buffer->sink.size += size;
+		return buffer->bytes + buffer->sink.size - size;
+	}
+	room = gx_buffer_extend(buffer, size);
+	builder->memory += buffer->capacity - capacity;
+	return room;
+}
+
+#define APPEND(builder, buffer, type) ((type *) extend(builder, &(buffer), sizeof(type)))
+
+/* Sets the value of the row being added. */
+static void
+set_value(Builder *builder, Values *values, uint64_t value)
+{
+	size_t missing = builder->source.rows + 1 - COUNT(values->nulls, bool);
+	bool *nulls = extend(builder, &values->nulls, missing);
+	uint64_t *numbers = extend(builder, &values->values, missing * sizeof(uint64_t));
+
+	for (size_t i = 0; i < missing; i++)
+	{
+		nulls[i] = i + 1 < missing;
+		numbers[i] = value;
+	}
+}
+
+static void
+read_scalar(Builder *builder, Input *input, Values *values)
+{
+	uint64_t value;
+
+	if (*read_bytes(input, 1) == 0)
+		return;
+	memcpy(&value, read_bytes(input, sizeof(value)), sizeof(value));
+	set_value(builder, values, value);
+}
+
+static GxInvText
+term_text(const Column *column, uint32_t number)
+{
+	const Term *term = ITEMS(column->terms, Term) + number;
+
+	return (GxInvText){column->texts.bytes + term->offset, term->size};
+}
+
+static void
+grow_slots(Builder *builder, Column *column)
+{
+	uint32_t nslots = column->nslots == 0 ? 128 : 2 * column->nslots;
+
+	if (nslots == 0)
+		gx_fail(GX_ERROR_LIMIT, "a segment has too many distinct terms");
+	builder->memory += (nslots - column->nslots) * sizeof(uint32_t);
+	gx_free(column->slots);
+	column->slots = GX_NEW_ZERO(uint32_t, nslots);
+	column->nslots = nslots;
+	for (uint32_t i = 0; i < COUNT(column->terms, Term); i++)
+	{
+		uint32_t slot = ITEMS(column->terms, Term)[i].hash & (nslots - 1);
+
+		while (column->slots[slot] != 0)
+			slot = (slot + 1) & (nslots - 1);
+		column->slots[slot] = i + 1;
+	}
+}
+
+static uint32_t
+add_term(Builder *builder, Column *column, GxInvText text, Term term, uint32_t slot)
+{
+	uint32_t number = (uint32_t) COUNT(column->terms, Term);
+
+	if (text.size > GX_INV_MAX_TERM_SIZE)
+		gx_fail(GX_ERROR_LIMIT, "an indexed term may have at most %u bytes", GX_INV_MAX_TERM_SIZE);
+	term.offset = column->texts.sink.size;
+	memcpy(extend(builder, &column->texts, text.size), text.bytes, text.size);
+	*APPEND(builder, column->terms, Term) = term;
+	column->slots[slot] = number + 1;
+
+	/* Finishing sorts the terms and counts their tokens. */
+	builder->memory += 2 * sizeof(GxInvKeyed);
+	if (number >= column->nslots / 2)
+		grow_slots(builder, column);
+	return number;
+}
+
+/* The number of a term, which is added if it is new. */
+static inline uint32_t
+number_term(Builder *builder, Column *column, GxInvText text, const Input *input)
+{
+	Term wanted = {.size = text.size};
+
+	wanted.head = input->end - text.bytes >= 8 ? gx_inv_padded_head(text)
+											   : gx_inv_head(text.bytes, text.size);
+	wanted.hash = (uint32_t) gx_inv_text_hash(text, wanted.head);
+	for (uint32_t slot = wanted.hash;; slot++)
+	{
+		uint32_t number = column->slots[slot &= column->nslots - 1];
+		const Term *term;
+
+		if (number-- == 0)
+			return add_term(builder, column, text, wanted, slot);
+		term = ITEMS(column->terms, Term) + number;
+		if (term->hash == wanted.hash && term->head == wanted.head && term->size == text.size &&
+			(text.size <= 8 || gx_inv_text_compare(term_text(column, number), text) == 0))
+			return number;
+	}
+}
+
+static void
+read_tokens(Builder *builder, Input *input, Column *column)
+{
+	for (uint32_t size = read_number(input); size > 0; size = read_number(input))
+	{
+		uint32_t term = number_term(builder, column, read_text(input, size - 1), input);
+
+		*APPEND(builder, column->tokens, Token) = (Token){term, read_number(input)};
+	}
+	set_value(builder, &column->values, read_number(input));
+}
+
+static void
+read_key(Builder *builder, Input *input, Column *column)
+{
+	uint32_t term = number_term(builder, column, read_text(input, read_number(input)), input);
+
+	*APPEND(builder, column->tokens, Token) = (Token){term, 0};
+	set_value(builder, &column->values, term);
+}
+
+static void
+read_vector(Builder *builder, Input *input, Column *column)
+{
+	uint32_t count = read_number(input);
+
+	if (count > GX_INV_MAX_ELEMENTS)
+		gx_fail(GX_ERROR_LIMIT, "an array indexed by position may have at most %d elements",
+				GX_INV_MAX_ELEMENTS);
+	if (count > column->nelements)
+	{
+		column->elements = gx_realloc(column->elements, count * sizeof(Values));
+		memset(column->elements + column->nelements, 0,
+			   (count - column->nelements) * sizeof(Values));
+		column->nelements = count;
+	}
+	set_value(builder, &column->values, count);
+	for (uint32_t i = 0; i < count; i++)
+		read_scalar(builder, input, &column->elements[i]);
+}
+
+static void
+read_field(Builder *builder, Input *input, Column *column, int kind)
+{
+	if (kind == GX_INV_SCALAR)
+		read_scalar(builder, input, &column->values);
+	else if (*read_bytes(input, 1) == 0)
+		return;
+	else if (kind == GX_INV_KEY)
+		read_key(builder, input, column);
+	else if (kind == GX_INV_VECTOR)
+		read_vector(builder, input, column);
+	else
+		read_tokens(builder, input, column);
+
+	if (kind == GX_INV_STORED)
+	{
+		GxInvText value = read_text(input, read_number(input));
+
+		memcpy(extend(builder, &column->stored, value.size), value.bytes, value.size);
+	}
+}
+
+size_t
+gx_inv_build_add(void *state, GxTid tid, const void *record, size_t size)
+{
+	Builder *builder = state;
+	Input input = {record, (const uint8_t *) record + size};
+	size_t most_tokens = 0;
+
+	read_scalar(builder, &input, &builder->ids);
+	for (uint32_t i = 0; i < builder->source.schema.ncolumns; i++)
+	{
+		Column *column = &builder->columns[i];
+		int kind = builder->source.schema.kinds[i];
+
+		read_field(builder, &input, column, kind);
+		if (gx_inv_has_terms(kind))
+			*APPEND(builder, column->token_ends, uint32_t) =
+				(uint32_t) COUNT(column->tokens, Token);
+		if (kind == GX_INV_STORED)
+			*APPEND(builder, column->stored_ends, uint64_t) = column->stored.sink.size;
+		most_tokens = GX_MAX(most_tokens, COUNT(column->tokens, Token));
+	}
+	gx_inv_expect(input.at == input.end);
+	*APPEND(builder, builder->rows, GxInvKeyed) = (GxInvKeyed){tid, builder->source.rows++};
+
+	/* Tokens are counted in 32 bits, so ask to be finished well before that overflows. */
+	if (most_tokens > INT32_MAX / 2)
+		return SIZE_MAX / 2;
+	return builder->memory + most_tokens * sizeof(Token) + builder->source.rows * sizeof(uint64_t);
+}
+
+static bool
+term_before(void *column, uint32_t term, uint32_t other)
+{
+	return gx_inv_text_compare(term_text(column, term), term_text(column, other)) < 0;
+}
+
+static GxInvKeyed *
+sort_terms(Column *column, uint32_t nterms)
+{
+	GxInvKeyed *sorted = GX_NEW(GxInvKeyed, nterms);
+
+	for (uint32_t i = 0; i < nterms; i++)
+		sorted[i] = (GxInvKeyed){ITEMS(column->terms, Term)[i].head, i};
+	gx_inv_sort(sorted, nterms, term_before, column);
+	return sorted;
+}
+
+/* Orders the tokens by term and then by row. ends[term] becomes where the term's tokens end. */
+static Token *
+place_tokens(const Builder *builder, const Column *column, const GxInvKeyed *sorted, uint32_t *ends)
+{
+	const Token *tokens = ITEMS(column->tokens, Token);
+	const uint32_t *token_ends = ITEMS(column->token_ends, uint32_t);
+	size_t ntokens = COUNT(column->tokens, Token);
+	Token *placed = GX_NEW(Token, ntokens);
+	uint32_t start = 0;
+
+	for (size_t i = 0; i < ntokens; i++)
+		ends[tokens[i].owner]++;
+	for (size_t i = 0; i < COUNT(column->terms, Term); i++)
+	{
+		uint32_t count = ends[sorted[i].item];
+
+		ends[sorted[i].item] = start;
+		start += count;
+	}
+	for (uint32_t row = 0; row < builder->source.rows; row++)
+	{
+		uint32_t arrival = ITEMS(builder->rows, GxInvKeyed)[row].item;
+
+		for (uint32_t i = arrival == 0 ? 0 : token_ends[arrival - 1]; i < token_ends[arrival]; i++)
+			placed[ends[tokens[i].owner]++] = (Token){row, tokens[i].occurrence};
+		if (row % 4096 == 0)
+			gx_check_cancel();
+	}
+	return placed;
+}
+
+/*
+ * Encodes up to a block of one term's postings from its placed tokens, and returns the first
+ * token left. The occurrences are gathered over the tokens already read.
+ */
+static Token *
+encode_tokens(GxInvTermEncoder *encoder, Token *token, const Token *end,
+			  const uint32_t *row_lengths)
+{
+	uint32_t rows[GX_INV_BLOCK_ROWS];
+	uint32_t frequencies[GX_INV_BLOCK_ROWS];
+	uint32_t lengths[GX_INV_BLOCK_ROWS];
+	uint32_t *occurrence = &token->owner;
+	GxInvPostingRun run = {rows, frequencies, lengths, occurrence};
+	uint32_t count = 0;
+
+	for (; token < end && count < GX_INV_BLOCK_ROWS; count++)
+	{
+		rows[count] = token->owner;
+		lengths[count] = row_lengths[token->owner];
+		frequencies[count] = 1;
+		*occurrence++ = token->occurrence;
+		for (token++; token < end && token->owner == rows[count]; token++)
+		{
+			uint32_t position = token->occurrence >> 2;
+
+			gx_inv_expect(position >= occurrence[-1] >> 2);
+			if (position != 0 && position == occurrence[-1] >> 2)
+				continue;
+			*occurrence++ = token->occurrence;
+			frequencies[count]++;
+		}
+	}
+	gx_inv_encode_postings(encoder, &run, count);
+	return token;
+}
+
+/* Each row's length, in the segment's order; 0 in a key column. */
+static uint32_t *
+collect_lengths(const Builder *builder, int number)
+{
+	const GxBuffer *values = &builder->columns[number].values.values;
+	uint32_t *lengths = GX_NEW_ZERO(uint32_t, builder->source.rows);
+
+	if (builder->source.schema.kinds[number] == GX_INV_KEY)
+		return lengths;
+	for (uint32_t row = 0; row < builder->source.rows; row++)
+	{
+		uint32_t arrival = ITEMS(builder->rows, GxInvKeyed)[row].item;
+
+		if (arrival < COUNT(*values, uint64_t))
+			lengths[row] = (uint32_t) ITEMS(*values, uint64_t)[arrival];
+	}
+	return lengths;
+}
+
+static void
+source_terms(GxInvSource *source, int number, GxInvTermEncoder *encoder)
+{
+	Builder *builder = (Builder *) source;
+	Column *column = &builder->columns[number];
+	uint32_t nterms = (uint32_t) COUNT(column->terms, Term);
+	GxInvKeyed *sorted = sort_terms(column, nterms);
+	uint32_t *ends = GX_NEW_ZERO(uint32_t, nterms);
+	uint32_t *lengths = collect_lengths(builder, number);
+	Token *placed = place_tokens(builder, column, sorted, ends);
+	Token *token = placed;
+
+	/* Each term's end is replaced by its rank. */
+	for (uint32_t i = 0; i < nterms; i++)
+	{
+		uint32_t term = sorted[i].item;
+
+		while (token < placed + ends[term])
+			token = encode_tokens(encoder, token, placed + ends[term], lengths);
+		ends[term] = gx_inv_encode_term(encoder, term_text(column, term));
+	}
+	column->ranks = ends;
+	gx_free(placed);
+	gx_free(lengths);
+	gx_free(sorted);
+}
+
+static void
+source_values(GxInvSource *source, GxInvField field, GxInvChunk *chunk)
+{
+	const Builder *builder = (Builder *) source;
+	const GxInvKeyed *rows = ITEMS(builder->rows, GxInvKeyed) + chunk->first;
+	const Values *values = &builder->ids;
+	const uint32_t *ranks = NULL;
+
+	if (field.column >= 0)
+	{
+		const Column *column = &builder->columns[field.column];
+
+		values = field.element == 0 ? &column->values : &column->elements[field.element - 1];
+		ranks = source->schema.kinds[field.column] == GX_INV_KEY ? column->ranks : NULL;
+	}
+	for (uint32_t i = 0; i < chunk->count; i++)
+	{
+		uint32_t arrival = rows[i].item;
+
+		chunk->values[i] = rows[i].key;
+		chunk->nulls[i] = false;
+		if (field.column == GX_INV_FIELD_TID)
+			continue;
+		chunk->nulls[i] =
+			arrival >= COUNT(values->nulls, bool) || ITEMS(values->nulls, bool)[arrival];
+		if (chunk->nulls[i])
+			continue;
+		chunk->values[i] = ITEMS(values->values, uint64_t)[arrival];
+		if (ranks != NULL)
+			chunk->values[i] = ranks[chunk->values[i]];
+	}
+}
+
+static GxInvText
+source_stored(GxInvSource *source, int number, uint32_t row)
+{
+	const Builder *builder = (Builder *) source;
+	const Column *column = &builder->columns[number];
+	const uint64_t *ends = ITEMS(column->stored_ends, uint64_t);
+	uint32_t arrival = ITEMS(builder->rows, GxInvKeyed)[row].item;
+	uint64_t begin = arrival == 0 ? 0 : ends[arrival - 1];
+
+	return (GxInvText){column->stored.bytes + begin, (uint32_t) (ends[arrival] - begin)};
+}
+
+/* The builder's buffers start as zeros: they are only ever extended, never used as sinks. */
+void *
+gx_inv_build_begin(const void *schema)
+{
+	const GxInvSchema *columns = schema;
+	Builder *builder = gx_alloc_zero(sizeof(Builder) + columns->ncolumns * sizeof(Column));
+
+	builder->source = (GxInvSource){*columns, 0, source_terms, source_values, source_stored};
+	for (uint32_t i = 0; i < columns->ncolumns; i++)
+	{
+		if (gx_inv_has_terms(columns->kinds[i]))
+			grow_slots(builder, &builder->columns[i]);
+		if (columns->kinds[i] == GX_INV_STORED)
+			extend(builder, &builder->columns[i].stored, 0);
+	}
+	return builder;
+}
+
+void
+gx_inv_build_finish(void *state, GxSink *out)
+{
+	Builder *builder = state;
+
+	gx_inv_sort(ITEMS(builder->rows, GxInvKeyed), builder->source.rows, NULL, NULL);
+	gx_inv_encode(&builder->source, out);
+}

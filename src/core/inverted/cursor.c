@@ -1,0 +1,148 @@
+/*
+ * cursor.c
+ *	  Walks a posting list on the host, checking each block as it is entered.
+ */
+#include "core/inverted/cursor.h"
+
+/* Stands on the first posting of cursor->block, which may not lie before least. */
+static inline void
+enter_block(GxInvCursor *cursor, uint32_t least)
+{
+	const GxBlob *data = &cursor->segment->data;
+
+	gx_inv_expect(gx_inv_block_valid(&cursor->block, cursor->segment->rows, data->size));
+	cursor->shape = gx_inv_shape(cursor->block.place);
+	cursor->words = gx_blob_at(data, cursor->shape.offset, gx_inv_block_size(&cursor->shape));
+	cursor->posting = 0;
+	cursor->row = gx_inv_row(cursor->words, &cursor->shape, cursor->block.first_row, 0);
+	gx_inv_expect(cursor->row >= least && cursor->row <= cursor->block.last_row);
+	gx_inv_expect(cursor->shape.count ==
+				  GX_MIN(cursor->rows - cursor->number * GX_INV_BLOCK_ROWS, GX_INV_BLOCK_ROWS));
+}
+
+static void
+move_to_block(GxInvCursor *cursor, uint32_t number)
+{
+	uint32_t least = cursor->block.last_row + 1;
+
+	cursor->number = number;
+	if (number >= cursor->nblocks)
+	{
+		cursor->row = GX_INV_END;
+		return;
+	}
+	cursor->block = cursor->table[number];
+	enter_block(cursor, least);
+}
+
+void
+gx_inv_cursor_open(GxInvCursor *cursor, const GxInvReader *reader, GxInvEntry entry)
+{
+	cursor->segment = reader->segment;
+	cursor->rows = entry.rows;
+	cursor->nblocks = gx_inv_list_blocks(entry.rows);
+	cursor->number = 0;
+	cursor->table = NULL;
+	cursor->row = GX_INV_END;
+	if (cursor->nblocks == 0)
+		return;
+	if (cursor->nblocks == 1)
+		cursor->block = gx_inv_only_block(entry.place, reader->segment->rows);
+	else
+	{
+		cursor->table = gx_inv_aligned_at(&reader->segment->data, entry.place,
+										  (cursor->nblocks + 1) * sizeof(GxInvBlock));
+		cursor->block = cursor->table[0];
+	}
+	enter_block(cursor, 0);
+}
+
+void
+gx_inv_cursor_next_block(GxInvCursor *cursor)
+{
+	move_to_block(cursor, cursor->number + 1);
+}
+
+uint32_t
+gx_inv_cursor_find_block(const GxInvCursor *cursor, uint32_t from, uint32_t row)
+{
+	uint32_t step = 1;
+
+	/* Gallop, then search the last stride. */
+	while (from + step <= cursor->nblocks && cursor->table[from + step - 1].last_row < row)
+	{
+		from += step;
+		step *= 2;
+	}
+	for (uint32_t count = GX_MIN(step - 1, cursor->nblocks - from); count > 0; count /= 2)
+		from += cursor->table[from + count / 2].last_row < row ? count - count / 2 : 0;
+	return from;
+}
+
+GX_INV_HOT void
+gx_inv_cursor_advance(GxInvCursor *cursor, uint32_t row)
+{
+	if (row > cursor->block.last_row)
+		move_to_block(cursor, cursor->table == NULL
+								  ? 1
+								  : gx_inv_cursor_find_block(cursor, cursor->number + 1, row));
+	while (cursor->row < row)
+		gx_inv_cursor_step_to(cursor,
+							  gx_inv_search(cursor->words, &cursor->shape, cursor->block.first_row,
+											cursor->posting + 1, row));
+}
+
+GX_INV_HOT void
+gx_inv_cursor_decode(const GxInvCursor *cursor, GxInvDecoded *out)
+{
+	const GxInvShape shape = cursor->shape;
+	const uint32_t *words = cursor->words;
+	const uint32_t *planes = words + gx_inv_row_words(&shape);
+	uint32_t first_row = cursor->block.first_row;
+	uint32_t least = 0;
+	bool ascending = true;
+
+	out->count = shape.count;
+	for (uint32_t i = 0; i < shape.count; i++)
+	{
+		uint32_t row = gx_inv_row(words, &shape, first_row, i);
+
+		ascending &= row >= least;
+		least = row + 1;
+		out->rows[i] = row;
+		out->frequencies[i] = 1;
+	}
+	gx_inv_expect(ascending && least - 1 <= cursor->block.last_row);
+
+	for (uint32_t first = 0; first < shape.count; first += 32)
+	{
+		for (uint32_t p = 0; p < shape.frequency_width; p++)
+		{
+			uint32_t bits = *planes++;
+
+			gx_inv_expect((uint64_t) bits >> GX_MIN(shape.count - first, 32) == 0);
+			for (; bits != 0; bits &= bits - 1)
+				out->frequencies[first + gx_lowest_bit(bits)] += 1u << p;
+		}
+	}
+}
+
+GX_INV_HOT const uint32_t *
+gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out)
+{
+	const GxInvShape *shape = &cursor->shape;
+	uint64_t count = gx_inv_positions_before(cursor->words, shape, shape->count);
+	GxInvOccurrences all = {cursor->block.positions, (uint32_t) count, 0,
+							(uint8_t) shape->position_width, (uint8_t) shape->weighted};
+	const uint32_t *words =
+		gx_blob_at(&cursor->segment->data, all.offset, gx_inv_occurrences_size(&all));
+	uint32_t *occurrences;
+
+	/* A block with repeats has a width, so the segment's size limits their number. */
+	gx_inv_expect(count <= (shape->position_width == 0 ? shape->count : UINT32_MAX));
+	out->sink.size = 0;
+	occurrences = gx_buffer_extend(out, count * sizeof(uint32_t));
+	for (uint32_t i = 0; i < all.count; i++)
+		occurrences[i] = gx_inv_occurrence(words, &all, i);
+	return occurrences;
+}

@@ -1,0 +1,103 @@
+/*
+ * cursor.h
+ *	  Walks a posting list on the host.
+ */
+#ifndef GX_INVERTED_CURSOR_H
+#define GX_INVERTED_CURSOR_H
+
+#include "core/inverted/reader.h"
+
+/* Compiles an inner loop twice, and picks at run time the copy that the processor can run. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define GX_INV_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define GX_INV_HOT
+#endif
+
+typedef struct GxInvCursor
+{
+	uint32_t row;	  /* of the current posting; GX_INV_END after the last */
+	uint32_t posting; /* within the block */
+	const uint32_t *words;
+	GxInvShape shape;
+	GxInvBlock block;
+	const GxInvBlock *table; /* NULL for a list of one block */
+	uint32_t number;		 /* of the block */
+	uint32_t nblocks;
+	uint32_t rows; /* in the whole list */
+	const GxSegment *segment;
+} GxInvCursor;
+
+/* A block, decoded. */
+typedef struct GxInvDecoded
+{
+	uint32_t count;
+	uint32_t rows[GX_INV_BLOCK_ROWS];
+	uint32_t frequencies[GX_INV_BLOCK_ROWS];
+} GxInvDecoded;
+
+/* Stands a cursor on the first posting of a list, which may be empty. */
+extern void gx_inv_cursor_open(GxInvCursor *cursor, const GxInvReader *reader, GxInvEntry entry);
+
+/* Moves to the first posting of the next block. */
+extern void gx_inv_cursor_next_block(GxInvCursor *cursor);
+
+/* The first block, from a given one on, that reaches row; nblocks if none. Needs a skip table. */
+extern uint32_t gx_inv_cursor_find_block(const GxInvCursor *cursor, uint32_t from, uint32_t row);
+
+extern void gx_inv_cursor_advance(GxInvCursor *cursor, uint32_t row);
+
+/* Moves to the first posting at or after row, never backwards, and returns its row. */
+static inline uint32_t
+gx_inv_cursor_seek(GxInvCursor *cursor, uint32_t row)
+{
+	if (cursor->row < row)
+		gx_inv_cursor_advance(cursor, row);
+	return cursor->row;
+}
+
+/* Moves to a later posting of the block, or past the block. */
+static inline void
+gx_inv_cursor_step_to(GxInvCursor *cursor, uint32_t posting)
+{
+	uint32_t row;
+
+	if (posting == cursor->shape.count)
+	{
+		gx_inv_cursor_next_block(cursor);
+		return;
+	}
+	row = gx_inv_row(cursor->words, &cursor->shape, cursor->block.first_row, posting);
+	gx_inv_expect(row > cursor->row && row <= cursor->block.last_row);
+	cursor->posting = posting;
+	cursor->row = row;
+}
+
+static inline void
+gx_inv_cursor_next(GxInvCursor *cursor)
+{
+	gx_inv_cursor_step_to(cursor, cursor->posting + 1);
+}
+
+static inline uint32_t
+gx_inv_cursor_frequency(const GxInvCursor *cursor)
+{
+	return gx_inv_frequency(cursor->words, &cursor->shape, cursor->posting);
+}
+
+/* Finds the current posting's occurrences, and returns the words that hold them. */
+static inline const uint32_t *
+gx_inv_cursor_occurrences(const GxInvCursor *cursor, GxInvOccurrences *found)
+{
+	*found =
+		gx_inv_occurrences(cursor->words, &cursor->shape, cursor->block.positions, cursor->posting);
+	return gx_blob_at(&cursor->segment->data, found->offset, gx_inv_occurrences_size(found));
+}
+
+/* Decodes the whole of the current block, whose rows are then known to ascend. */
+extern void gx_inv_cursor_decode(const GxInvCursor *cursor, GxInvDecoded *out);
+
+/* Replaces a buffer's contents with all the block's occurrences, each a uint32_t. */
+extern const uint32_t *gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out);
+
+#endif

@@ -1,0 +1,193 @@
+/*
+ * digest.c
+ *	  Verifies a segment, and sums a hash of everything that it says about its live rows.
+ */
+#include "core/inverted/cursor.h"
+#include "core/inverted/encode.h"
+
+typedef struct Digest
+{
+	const GxInvReader *reader;
+	const uint64_t *dead;
+	GxBuffer occurrences;
+	uint64_t sum;
+} Digest;
+
+/* Adds one fact about a row, unless the row is dead. */
+static void
+add_fact(Digest *digest, uint32_t row, uint64_t hash)
+{
+	if (digest->dead == NULL || !gx_bit_test(digest->dead, row))
+		digest->sum += gx_mix(
+			hash + gx_mix(gx_inv_value(digest->reader, &digest->reader->directory->tids, row)));
+}
+
+static uint64_t
+hash_text(int column, GxInvText text)
+{
+	return gx_mix(gx_inv_text_hash(text, gx_inv_head(text.bytes, text.size)) + column);
+}
+
+/* Adds an array's values, or only where it is not NULL, and returns the sum of the values. */
+static uint64_t
+add_array(Digest *digest, GxInvField field, bool with_values)
+{
+	const GxInvReader *reader = digest->reader;
+	const GxInvArray *array = gx_inv_field_array(reader, field);
+	uint64_t name = gx_mix((uint64_t) (field.column + 3) << 32 | field.element);
+	uint64_t total = 0;
+	uint32_t present = 0;
+
+	for (uint32_t row = 0; row < reader->segment->rows; row++)
+	{
+		uint64_t value = gx_inv_value(reader, array, row);
+		bool null = gx_inv_null(reader, array, row);
+
+		gx_inv_expect(value - array->base <= (null ? 0 : array->max_code));
+		if (row % 4096 == 0)
+			gx_check_cancel();
+		if (null)
+			continue;
+		add_fact(digest, row, gx_mix(name + (with_values ? value : 0)));
+		total += value;
+		present++;
+	}
+	gx_inv_expect(present == array->present);
+	return total;
+}
+
+static uint64_t
+hash_occurrences(uint64_t hash, const uint32_t *occurrences, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+	{
+		gx_inv_expect(i == 0 || occurrences[i] >> 2 >= occurrences[i - 1] >> 2);
+		hash = gx_mix(hash + occurrences[i] + 1);
+	}
+	return hash;
+}
+
+static void
+expect_bound(const GxInvBlock *block, GxInvBound bound, uint32_t first_row, uint32_t last_row)
+{
+	gx_inv_expect(memcmp(&block->bound, &bound, sizeof(bound)) == 0 &&
+				  block->first_row == first_row && block->last_row == last_row);
+}
+
+/* Adds the postings of the cursor's block, and widens the list's bound by them. */
+static void
+add_block(Digest *digest, const GxInvCursor *cursor, const GxInvColumn *column, uint32_t term,
+		  uint64_t name, GxInvBound *whole)
+{
+	const uint32_t *occurrences = gx_inv_cursor_decode_occurrences(cursor, &digest->occurrences);
+	GxInvBound bound = GX_INV_EMPTY_BOUND;
+	GxInvDecoded decoded;
+
+	gx_inv_cursor_decode(cursor, &decoded);
+	for (uint32_t i = 0; i < decoded.count; i++)
+	{
+		uint32_t value = (uint32_t) gx_inv_value(digest->reader, &column->values, decoded.rows[i]);
+		uint32_t length = column->kind == GX_INV_KEY ? 0 : value;
+
+		gx_inv_expect(!gx_inv_null(digest->reader, &column->values, decoded.rows[i]));
+		gx_inv_expect(column->kind != GX_INV_KEY || value == term);
+		gx_inv_bound_add(&bound, decoded.frequencies[i], length);
+		gx_inv_bound_add(whole, decoded.frequencies[i], length);
+		add_fact(digest, decoded.rows[i],
+				 hash_occurrences(name, occurrences, decoded.frequencies[i]));
+		occurrences += decoded.frequencies[i];
+	}
+	if (cursor->table != NULL)
+		expect_bound(&cursor->block, bound, cursor->row, decoded.rows[decoded.count - 1]);
+}
+
+static void
+add_terms(Digest *digest, int number)
+{
+	const GxInvColumn *column = &digest->reader->columns[number];
+	const uint64_t *heads = gx_blob_at(&digest->reader->segment->data, column->groups,
+									   (uint64_t) gx_inv_column_groups(column) * 8);
+	GxInvText previous = {NULL, 0};
+
+	for (uint32_t term = 0; term < column->nterms; term++)
+	{
+		GxInvBound whole = GX_INV_EMPTY_BOUND;
+		GxInvCursor cursor;
+		GxInvText text;
+
+		gx_inv_cursor_open(&cursor, digest->reader,
+						   gx_inv_entry(digest->reader, number, term, &text));
+		gx_inv_expect(term == 0 || gx_inv_text_compare(previous, text) < 0);
+		gx_inv_expect(term % GX_INV_GROUP_TERMS != 0 ||
+					  heads[term / GX_INV_GROUP_TERMS] == gx_inv_padded_head(text));
+		for (; cursor.row != GX_INV_END; gx_inv_cursor_next_block(&cursor))
+		{
+			add_block(digest, &cursor, column, term, hash_text(number, text), &whole);
+			gx_check_cancel();
+		}
+		if (cursor.table != NULL)
+			expect_bound(&cursor.table[cursor.nblocks], whole, cursor.table[0].first_row,
+						 cursor.block.last_row);
+		previous = text;
+	}
+}
+
+static void
+add_column(Digest *digest, int number)
+{
+	const GxInvColumn *column = &digest->reader->columns[number];
+
+	/* A key's number differs from segment to segment; its posting stands for it. */
+	uint64_t total = add_array(digest, (GxInvField){number, 0}, column->kind != GX_INV_KEY);
+
+	gx_inv_expect(column->total_length == (gx_inv_has_tokens(column->kind) ? total : 0));
+	add_terms(digest, number);
+	for (uint32_t element = 1; element <= column->nelements; element++)
+		add_array(digest, (GxInvField){number, element}, true);
+	for (uint32_t row = 0; column->kind == GX_INV_STORED && row < digest->reader->segment->rows;
+		 row++)
+		add_fact(digest, row, ~hash_text(number, gx_inv_stored(digest->reader, number, row)));
+}
+
+static void
+check_tid_order(const GxInvReader *reader)
+{
+	for (uint32_t row = 1; row < reader->segment->rows; row++)
+		gx_inv_expect(gx_inv_value(reader, &reader->directory->tids, row - 1) <=
+					  gx_inv_value(reader, &reader->directory->tids, row));
+}
+
+/* Checks the statistics that follow the tombstone bitmap, by working them out again. */
+static void
+check_tombstones(const GxSegment *segment, const uint64_t *dead)
+{
+	uint64_t offset = GX_BITMAP_WORDS(segment->rows) * 8;
+	GxBuffer expected;
+
+	gx_buffer_init(&expected);
+	gx_inv_describe_dead(segment, dead, &expected.sink);
+	gx_inv_expect(offset + expected.sink.size == segment->tombstones.size &&
+				  memcmp(gx_blob_at(&segment->tombstones, offset, expected.sink.size),
+						 expected.bytes, expected.sink.size) == 0);
+	gx_free(expected.bytes);
+}
+
+uint64_t
+gx_inv_digest(const GxSegment *segment)
+{
+	GxInvReader *reader = gx_inv_open(segment, 1);
+	Digest digest = {.reader = reader, .dead = gx_segment_dead(segment)};
+
+	gx_inv_expect(*(const uint64_t *) gx_blob_at(&segment->data, 0, 8) == GX_INV_MAGIC);
+	gx_buffer_init(&digest.occurrences);
+	check_tid_order(reader);
+	add_array(&digest, (GxInvField){GX_INV_FIELD_TID, 0}, false);
+	add_array(&digest, (GxInvField){GX_INV_FIELD_ID, 0}, true);
+	for (uint32_t i = 0; i < reader->directory->ncolumns; i++)
+		add_column(&digest, (int) i);
+	if (digest.dead != NULL)
+		check_tombstones(segment, digest.dead);
+	gx_free(digest.occurrences.bytes);
+	gx_free(reader);
+	return digest.sum;
+}

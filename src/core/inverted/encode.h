@@ -1,0 +1,114 @@
+/*
+ * encode.h
+ *	  Writes a segment from a source of terms and rows: the builder, or a merge.
+ */
+#ifndef GX_INVERTED_ENCODE_H
+#define GX_INVERTED_ENCODE_H
+
+#include "core/inverted/reader.h"
+
+/* Writes the posting lists and the dictionary of one column. */
+typedef struct GxInvTermEncoder GxInvTermEncoder;
+
+/* Consecutive postings of a term. Each has as many occurrences as its frequency. */
+typedef struct GxInvPostingRun
+{
+	const uint32_t *rows;
+	const uint32_t *frequencies;
+	const uint32_t *lengths;
+	const uint32_t *occurrences;
+} GxInvPostingRun;
+
+/* Appends count postings to the current list, and moves the run past them. */
+extern void gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t count);
+
+/* Ends the current list, and returns the term's number. A term without postings is left out. */
+extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
+
+extern GxInvTermEncoder *gx_inv_terms_begin(GxSink *out);
+extern void gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column);
+
+/* The bound of no postings, and how one more posting widens a bound. */
+#define GX_INV_EMPTY_BOUND ((GxInvBound){{UINT16_MAX, UINT16_MAX}, UINT16_MAX, 0})
+
+static inline void
+gx_inv_bound_add(GxInvBound *bound, uint32_t frequency, uint32_t length)
+{
+	if (frequency <= 2)
+		bound->length[frequency - 1] =
+			(uint16_t) GX_MIN(bound->length[frequency - 1], GX_MIN(length, UINT16_MAX - 1));
+	else
+		bound->ratio = (uint16_t) GX_MIN(bound->ratio, (uint64_t) length * 16 / frequency);
+	bound->frequency = (uint16_t) GX_MAX(bound->frequency, GX_MIN(frequency, UINT16_MAX));
+}
+
+/* Hashes a string whose gx_inv_head is known. */
+static inline uint64_t
+gx_inv_text_hash(GxInvText text, uint64_t head)
+{
+	uint64_t hash = gx_mix(head + text.size);
+
+	/* The last word overlaps the one before it. */
+	for (uint32_t at = 8; at < text.size; at += 8)
+	{
+		uint64_t word;
+
+		memcpy(&word, text.bytes + GX_MIN(at, text.size - 8), sizeof(word));
+		hash = gx_mix(hash ^ word);
+	}
+	return hash;
+}
+
+/* Names an array that has a value for each row. */
+typedef struct GxInvField
+{
+	int column;		  /* or one of these two */
+	uint32_t element; /* from 1; 0 for the column's own values */
+} GxInvField;
+
+#define GX_INV_FIELD_TID (-1)
+#define GX_INV_FIELD_ID (-2)
+
+static inline const GxInvArray *
+gx_inv_field_array(const GxInvReader *reader, GxInvField field)
+{
+	if (field.column < 0)
+		return field.column == GX_INV_FIELD_TID ? &reader->directory->tids
+												: &reader->directory->ids;
+	if (field.element > 0)
+		return gx_inv_element(reader, field.column, field.element);
+	return &reader->columns[field.column].values;
+}
+
+#define GX_INV_CHUNK_ROWS 1024
+
+/* The values of some consecutive rows. That of a NULL is not read. */
+typedef struct GxInvChunk
+{
+	uint32_t first;
+	uint32_t count;
+	uint64_t values[GX_INV_CHUNK_ROWS];
+	bool nulls[GX_INV_CHUNK_ROWS];
+} GxInvChunk;
+
+/* Every column's terms are asked for before any values. */
+typedef struct GxInvSource
+{
+	GxInvSchema schema;
+	uint32_t rows;
+	void (*terms)(struct GxInvSource *source, int column, GxInvTermEncoder *encoder);
+	void (*values)(struct GxInvSource *source, GxInvField field, GxInvChunk *chunk);
+	GxInvText (*stored)(struct GxInvSource *source, int column, uint32_t row);
+} GxInvSource;
+
+extern void gx_inv_encode(GxInvSource *source, GxSink *out);
+
+/* The members of gx_inverted_format. */
+extern void *gx_inv_build_begin(const void *schema);
+extern size_t gx_inv_build_add(void *state, GxTid tid, const void *record, size_t size);
+extern void gx_inv_build_finish(void *state, GxSink *out);
+extern void gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out);
+extern void gx_inv_describe_dead(const GxSegment *segment, const uint64_t *dead, GxSink *out);
+extern uint64_t gx_inv_digest(const GxSegment *segment);
+
+#endif

@@ -1,0 +1,291 @@
+/*
+ * encode_terms.c
+ *	  Writes posting lists and their dictionary.
+ *
+ * Only the current list's skip table and the group table grow with the segment.
+ */
+#include "core/inverted/cursor.h"
+#include "core/inverted/encode.h"
+
+/* A long list's blocks are held back until they fill this, so that they lie together. */
+#define HELD_BYTES (256 * 1024)
+
+struct GxInvTermEncoder
+{
+	GxSink *out;
+
+	/* The block being filled. */
+	uint32_t count;
+	uint32_t rows[GX_INV_BLOCK_ROWS];
+	uint32_t frequencies[GX_INV_BLOCK_ROWS];
+	uint32_t lengths[GX_INV_BLOCK_ROWS];
+	GxBuffer occurrences;
+
+	/* The list. Blocks from first_held on have offsets within held. */
+	GxBuffer table;
+	GxBuffer held;
+	uint32_t first_held;
+	GxInvBound bound;
+
+	/* The dictionary. */
+	uint32_t nterms;
+	GxInvEntry entries[GX_INV_GROUP_TERMS];
+	GxBuffer texts;
+	GxBuffer heads;
+	GxBuffer offsets;
+};
+
+/*
+ * Packs (value - base) >> shift for each value, and returns the number of words. out may be
+ * values, and has room for one word more.
+ */
+static inline size_t
+pack(const uint32_t *values, size_t count, uint32_t base, uint32_t shift, uint32_t width,
+	 uint32_t *out)
+{
+	uint64_t pending = 0;
+	uint32_t bits = 0;
+	size_t words = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		pending |= (uint64_t) ((values[i] - base) >> shift) << bits;
+		bits += width;
+		out[words] = (uint32_t) pending;
+		words += bits / 32;
+		pending >>= bits & 32;
+		bits %= 32;
+	}
+	out[words] = (uint32_t) pending;
+	return words + (bits > 0);
+}
+
+static inline uint32_t
+all_bits(const uint32_t *values, size_t count, uint32_t base)
+{
+	uint32_t bits = 0;
+
+	for (size_t i = 0; i < count; i++)
+		bits |= values[i] - base;
+	return bits;
+}
+
+/*
+ * Appends the block's rows and planes to the held blocks, packs its occurrences in place, and
+ * returns its shape, without an offset.
+ */
+GX_INV_HOT static GxInvShape
+pack_block(GxInvTermEncoder *encoder, uint32_t first_row)
+{
+	uint32_t *occurrences = (uint32_t *) encoder->occurrences.bytes;
+	size_t noccurrences = encoder->occurrences.sink.size / sizeof(uint32_t);
+	uint32_t used = all_bits(occurrences, noccurrences, 0);
+	GxInvShape shape = {.count = encoder->count, .weighted = (used & 3) != 0};
+	uint32_t shift = shape.weighted ? 0 : 2;
+	uint32_t *words;
+
+	shape.row_width = gx_bit_width(encoder->rows[shape.count - 1] - first_row);
+	shape.frequency_width = gx_bit_width(all_bits(encoder->frequencies, shape.count, 1));
+	shape.position_width = gx_bit_width(used >> shift | (shape.frequency_width > 0));
+
+	words = gx_buffer_extend(&encoder->held, gx_inv_block_size(&shape));
+	words += pack(encoder->rows, shape.count, first_row, 0, shape.row_width, words);
+	for (uint32_t first = 0; first < shape.count; first += 32)
+	{
+		for (uint32_t p = 0; p < shape.frequency_width; p++)
+		{
+			uint32_t plane = 0;
+
+			for (uint32_t i = 0; i < GX_MIN(shape.count - first, 32); i++)
+				plane |= ((encoder->frequencies[first + i] - 1) >> p & 1) << i;
+			*words++ = plane;
+		}
+	}
+	encoder->occurrences.sink.size =
+		4 * pack(occurrences, noccurrences, 0, shift, shape.position_width, occurrences);
+	encoder->count = 0;
+	return shape;
+}
+
+/* Writes and empties a buffer. */
+static void
+drain(GxBuffer *buffer, GxSink *out)
+{
+	if (buffer->sink.size > 0)
+		gx_sink_write(out, buffer->bytes, buffer->sink.size);
+	buffer->sink.size = 0;
+}
+
+static uint32_t
+table_blocks(const GxInvTermEncoder *encoder)
+{
+	return (uint32_t) (encoder->table.sink.size / sizeof(GxInvBlock));
+}
+
+static void
+write_held_blocks(GxInvTermEncoder *encoder)
+{
+	for (; encoder->first_held < table_blocks(encoder); encoder->first_held++)
+		((GxInvBlock *) encoder->table.bytes)[encoder->first_held].place += encoder->out->size / 4;
+	drain(&encoder->held, encoder->out);
+	gx_check_cancel();
+}
+
+static void
+widen(GxInvBound *bound, GxInvBound other)
+{
+	bound->length[0] = GX_MIN(bound->length[0], other.length[0]);
+	bound->length[1] = GX_MIN(bound->length[1], other.length[1]);
+	bound->ratio = GX_MIN(bound->ratio, other.ratio);
+	bound->frequency = GX_MAX(bound->frequency, other.frequency);
+}
+
+/* Ends a block of a list that has several. */
+static void
+end_block(GxInvTermEncoder *encoder)
+{
+	GxInvBlock block = {.first_row = encoder->rows[0],
+						.last_row = encoder->rows[encoder->count - 1],
+						.positions = encoder->out->size,
+						.bound = GX_INV_EMPTY_BOUND};
+	uint64_t offset = encoder->held.sink.size;
+	GxInvShape shape;
+
+	for (uint32_t i = 0; i < encoder->count; i++)
+		gx_inv_bound_add(&block.bound, encoder->frequencies[i], encoder->lengths[i]);
+	widen(&encoder->bound, block.bound);
+	shape = pack_block(encoder, block.first_row);
+	shape.offset = offset;
+	block.place = gx_inv_place(&shape);
+	gx_sink_write(&encoder->table.sink, &block, sizeof(block));
+	drain(&encoder->occurrences, encoder->out);
+	if (encoder->held.sink.size >= HELD_BYTES)
+		write_held_blocks(encoder);
+}
+
+void
+gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t count)
+{
+	while (count > 0)
+	{
+		size_t noccurrences = 0;
+		uint32_t taken;
+
+		if (encoder->count == GX_INV_BLOCK_ROWS)
+			end_block(encoder);
+		taken = GX_MIN(count, GX_INV_BLOCK_ROWS - encoder->count);
+		for (uint32_t i = 0, to = encoder->count; i < taken; i++, to++)
+		{
+			encoder->rows[to] = run->rows[i];
+			encoder->lengths[to] = run->lengths[i];
+			encoder->frequencies[to] = run->frequencies[i];
+			noccurrences += run->frequencies[i];
+		}
+		gx_sink_write(&encoder->occurrences.sink, run->occurrences,
+					  noccurrences * sizeof(uint32_t));
+		encoder->count += taken;
+		count -= taken;
+		*run = (GxInvPostingRun){run->rows + taken, run->frequencies + taken, run->lengths + taken,
+								 run->occurrences + noccurrences};
+	}
+}
+
+/* Writes a list of one block, and returns its place. */
+static uint64_t
+end_short_list(GxInvTermEncoder *encoder)
+{
+	GxInvShape shape = pack_block(encoder, 0);
+
+	shape.offset = encoder->out->size;
+	drain(&encoder->held, encoder->out);
+	drain(&encoder->occurrences, encoder->out);
+	return gx_inv_place(&shape);
+}
+
+/* Writes the rest of a list of several blocks, and returns the offset of its skip table. */
+static uint64_t
+end_long_list(GxInvTermEncoder *encoder)
+{
+	GxInvBlock whole = {.first_row = ((GxInvBlock *) encoder->table.bytes)->first_row,
+						.last_row = encoder->rows[encoder->count - 1]};
+	uint64_t offset;
+
+	end_block(encoder);
+	write_held_blocks(encoder);
+	whole.bound = encoder->bound;
+	gx_sink_write(&encoder->table.sink, &whole, sizeof(whole));
+	gx_sink_align(encoder->out, sizeof(GxInvBlock));
+	offset = encoder->out->size;
+	drain(&encoder->table, encoder->out);
+	encoder->first_held = 0;
+	encoder->bound = GX_INV_EMPTY_BOUND;
+	return offset;
+}
+
+static void
+end_group(GxInvTermEncoder *encoder, uint32_t count)
+{
+	uint64_t head = gx_inv_head(encoder->texts.bytes, encoder->entries[0].text_end);
+
+	gx_sink_align(encoder->out, sizeof(GxInvEntry));
+	gx_sink_write(&encoder->heads.sink, &head, sizeof(head));
+	gx_sink_write(&encoder->offsets.sink, &encoder->out->size, sizeof(uint64_t));
+	gx_sink_write(encoder->out, encoder->entries, count * sizeof(GxInvEntry));
+	drain(&encoder->texts, encoder->out);
+	gx_sink_align(encoder->out, 8);
+	gx_check_cancel();
+}
+
+uint32_t
+gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term)
+{
+	GxInvEntry *entry = &encoder->entries[encoder->nterms % GX_INV_GROUP_TERMS];
+
+	if (encoder->count == 0)
+		return GX_INV_END;
+	if (encoder->nterms == GX_INV_END - 1)
+		gx_fail(GX_ERROR_LIMIT, "a column has too many distinct terms");
+	entry->rows = table_blocks(encoder) * GX_INV_BLOCK_ROWS + encoder->count;
+	entry->place =
+		entry->rows <= GX_INV_BLOCK_ROWS ? end_short_list(encoder) : end_long_list(encoder);
+	gx_sink_write(&encoder->texts.sink, term.bytes, term.size);
+	entry->text_end = (uint32_t) encoder->texts.sink.size;
+	if (++encoder->nterms % GX_INV_GROUP_TERMS == 0)
+		end_group(encoder, GX_INV_GROUP_TERMS);
+	return encoder->nterms - 1;
+}
+
+GxInvTermEncoder *
+gx_inv_terms_begin(GxSink *out)
+{
+	GxInvTermEncoder *encoder = GX_NEW_ZERO(GxInvTermEncoder, 1);
+
+	encoder->out = out;
+	encoder->bound = GX_INV_EMPTY_BOUND;
+	gx_buffer_init(&encoder->occurrences);
+	gx_buffer_init(&encoder->table);
+	gx_buffer_init(&encoder->held);
+	gx_buffer_init(&encoder->texts);
+	gx_buffer_init(&encoder->heads);
+	gx_buffer_init(&encoder->offsets);
+	return encoder;
+}
+
+void
+gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column)
+{
+	if (encoder->nterms % GX_INV_GROUP_TERMS != 0)
+		end_group(encoder, encoder->nterms % GX_INV_GROUP_TERMS);
+	column->nterms = encoder->nterms;
+	column->groups = encoder->out->size;
+	drain(&encoder->heads, encoder->out);
+	drain(&encoder->offsets, encoder->out);
+
+	gx_free(encoder->occurrences.bytes);
+	gx_free(encoder->table.bytes);
+	gx_free(encoder->held.bytes);
+	gx_free(encoder->texts.bytes);
+	gx_free(encoder->heads.bytes);
+	gx_free(encoder->offsets.bytes);
+	gx_free(encoder);
+}

@@ -1,0 +1,365 @@
+/*
+ * merge.c
+ *	  Merges segments, leaving out their dead rows.
+ *
+ * Rows are merged first, into stretches that stay consecutive. Inputs that cover different parts
+ * of a table give few stretches, so the working memory is one decoded block for each input and
+ * little else. Terms and postings are then merged through heaps, a stretch at a time.
+ */
+#include "core/inverted/cursor.h"
+#include "core/inverted/encode.h"
+#include "core/inverted/sort.h"
+
+/* Live rows that are consecutive both in an input and in the output. */
+typedef struct Stretch
+{
+	uint32_t from; /* the first, in the input */
+	uint32_t to;   /* the first, in the output */
+	uint32_t count;
+	uint32_t input;
+} Stretch;
+
+typedef struct Input
+{
+	const GxInvReader *reader;
+	const uint64_t *dead;
+	uint32_t row;		 /* the next to be placed */
+	GxBuffer stretches;	 /* Stretch */
+	uint32_t **key_maps; /* for each key column, the output's number of each term */
+
+	uint32_t term;
+	GxInvText text;
+	GxInvEntry entry;
+
+	/* The postings of the current block that are not yet written, with the output's rows. */
+	GxInvCursor cursor;
+	const Stretch *stretch;
+	GxInvPostingRun run;
+	const uint32_t *run_end;
+	GxInvDecoded decoded;
+	uint32_t lengths[GX_INV_BLOCK_ROWS];
+	GxBuffer occurrences;
+} Input;
+
+typedef struct Merge
+{
+	GxInvSource source;
+	Input *inputs;
+	uint32_t ninputs;
+	GxBuffer stretches;		/* Stretch, in the output's order */
+	const Stretch *stretch; /* the last one read */
+	GxInvKeyed *heap;		/* of inputs, by TID and later by term */
+	GxInvKeyed *lists;		/* of the inputs that hold a term, by row */
+} Merge;
+
+/* Gives the top of a heap a new key, or drops it if the key is UINT64_MAX. */
+static inline void
+heap_update(GxInvKeyed *heap, uint32_t *count, uint64_t key)
+{
+	heap[0].key = key;
+	if (key == UINT64_MAX)
+		heap[0] = heap[--*count];
+	gx_inv_heap_settle(heap, *count, NULL, NULL);
+}
+
+/* The lowest key below the top of a heap. */
+static inline uint64_t
+heap_second(const GxInvKeyed *heap, uint32_t count)
+{
+	return GX_MIN(count > 1 ? heap[1].key : UINT64_MAX, count > 2 ? heap[2].key : UINT64_MAX);
+}
+
+/* Skips dead rows, and returns the TID of the next; UINT64_MAX if there is none. */
+static uint64_t
+next_tid(Input *input)
+{
+	const GxInvReader *reader = input->reader;
+
+	while (input->row < reader->segment->rows && input->dead != NULL &&
+		   gx_bit_test(input->dead, input->row))
+		input->row++;
+	if (input->row == reader->segment->rows)
+		return UINT64_MAX;
+	return gx_inv_value(reader, &reader->directory->tids, input->row) & (UINT64_MAX >> 16);
+}
+
+static void
+place_rows(Merge *merge)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < merge->ninputs; i++)
+	{
+		merge->heap[count] = (GxInvKeyed){next_tid(&merge->inputs[i]), i};
+		count += merge->heap[count].key != UINT64_MAX;
+	}
+	gx_inv_sort(merge->heap, count, NULL, NULL);
+	while (count > 0)
+	{
+		Input *input = &merge->inputs[merge->heap[0].item];
+		Stretch stretch = {input->row, merge->source.rows, 0, merge->heap[0].item};
+		uint64_t second = heap_second(merge->heap, count);
+		uint64_t tid;
+
+		do
+		{
+			stretch.count++;
+			input->row++;
+			tid = next_tid(input);
+		} while (tid < second && input->row == stretch.from + stretch.count);
+
+		if (stretch.count > GX_SEGMENT_MAX_ROWS - merge->source.rows)
+			gx_fail(GX_ERROR_LIMIT, "a segment has too many rows");
+		merge->source.rows += stretch.count;
+		gx_sink_write(&input->stretches.sink, &stretch, sizeof(stretch));
+		gx_sink_write(&merge->stretches.sink, &stretch, sizeof(stretch));
+		heap_update(merge->heap, &count, tid);
+		gx_check_cancel();
+	}
+
+	/* A last stretch that every row lies before, so that searches need no bounds. */
+	for (uint32_t i = 0; i < merge->ninputs; i++)
+		gx_sink_write(&merge->inputs[i].stretches.sink, &(Stretch){.from = GX_INV_END},
+					  sizeof(Stretch));
+	merge->stretch = (const Stretch *) merge->stretches.bytes;
+}
+
+/* The first of an input's stretches, from a given one on, that ends after row. */
+static const Stretch *
+find_stretch(const Input *input, const Stretch *from, uint32_t row)
+{
+	const Stretch *end = (const Stretch *) (input->stretches.bytes + input->stretches.sink.size);
+
+	for (size_t count = end - from; count > 0; count /= 2)
+		from += from[count / 2].from + from[count / 2].count <= row ? count - count / 2 : 0;
+	return from;
+}
+
+/* Decodes the cursor's block into the input's run, without its dead rows. */
+GX_INV_HOT static void
+decode_block(Input *input, int column)
+{
+	const GxInvColumn *described = &input->reader->columns[column];
+	GxInvDecoded *decoded = &input->decoded;
+	const uint32_t *from = gx_inv_cursor_decode_occurrences(&input->cursor, &input->occurrences);
+	uint32_t *to = (uint32_t *) input->occurrences.bytes;
+	const Stretch *stretch = input->stretch;
+	bool has_lengths = gx_inv_has_tokens(described->kind);
+	uint32_t kept = 0;
+
+	gx_inv_cursor_decode(&input->cursor, decoded);
+	input->run = (GxInvPostingRun){decoded->rows, decoded->frequencies, input->lengths, to};
+	for (uint32_t i = 0; i < decoded->count; from += decoded->frequencies[i++])
+	{
+		uint32_t row = decoded->rows[i];
+		uint32_t frequency = decoded->frequencies[i];
+
+		if (row >= stretch->from + stretch->count)
+			stretch = find_stretch(input, stretch + 1, row);
+		if (row < stretch->from)
+			continue;
+		if (to != from)
+			memmove(to, from, frequency * sizeof(uint32_t));
+		to += frequency;
+		decoded->rows[kept] = row - stretch->from + stretch->to;
+		decoded->frequencies[kept] = frequency;
+		input->lengths[kept++] =
+			has_lengths ? gx_inv_length(input->reader, &described->values, row) : 0;
+	}
+	input->stretch = stretch;
+	input->run_end = decoded->rows + kept;
+}
+
+/* The output's row for the input's next posting; UINT64_MAX if there is none. */
+static uint64_t
+next_posting(Input *input, int column)
+{
+	while (input->run.rows == input->run_end)
+	{
+		if (input->cursor.row == GX_INV_END)
+			return UINT64_MAX;
+		decode_block(input, column);
+		gx_inv_cursor_next_block(&input->cursor);
+	}
+	return *input->run.rows;
+}
+
+/* Writes the postings of the first count inputs in merge->lists. */
+static void
+merge_lists(Merge *merge, uint32_t count, int column, GxInvTermEncoder *encoder)
+{
+	GxInvKeyed *heap = merge->lists;
+
+	gx_inv_sort(heap, count, NULL, NULL);
+	while (count > 0)
+	{
+		Input *input = &merge->inputs[heap[0].item];
+		uint64_t second = heap_second(heap, count);
+		const uint32_t *end = input->run_end;
+
+		if (end[-1] > second)
+		{
+			for (end = input->run.rows; *end < second;)
+				end++;
+		}
+		gx_inv_encode_postings(encoder, &input->run, (uint32_t) (end - input->run.rows));
+		heap_update(heap, &count, next_posting(input, column));
+	}
+}
+
+static bool
+text_before(void *inputs, uint32_t input, uint32_t other)
+{
+	return gx_inv_text_compare(((Input *) inputs)[input].text, ((Input *) inputs)[other].text) < 0;
+}
+
+/* Reads the input's current term into its heap item; false if it has no more. */
+static bool
+read_term(Input *input, int column, GxInvKeyed *item)
+{
+	if (input->term == input->reader->columns[column].nterms)
+		return false;
+	input->entry = gx_inv_entry(input->reader, column, input->term, &input->text);
+	gx_inv_expect(input->text.size <= GX_INV_MAX_TERM_SIZE);
+	item->key = gx_inv_padded_head(input->text);
+	return true;
+}
+
+/* Puts every input that has terms in the column on the heap, and returns how many there are. */
+static uint32_t
+start_terms(Merge *merge, int column)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < merge->ninputs; i++)
+	{
+		Input *input = &merge->inputs[i];
+		const GxInvColumn *described = &input->reader->columns[column];
+
+		if (described->kind == GX_INV_KEY)
+			input->key_maps[column] = GX_NEW(uint32_t, described->nterms);
+		gx_inv_touch(input->reader, &described->values, 0, input->reader->segment->rows - 1);
+		input->term = 0;
+		merge->heap[count].item = i;
+		count += read_term(input, column, &merge->heap[count]);
+	}
+	gx_inv_sort(merge->heap, count, text_before, merge->inputs);
+	return count;
+}
+
+static void
+source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
+{
+	Merge *merge = (Merge *) source;
+	GxInvKeyed *heap = merge->heap;
+	uint32_t count = start_terms(merge, column);
+	uint32_t nterms = 0;
+
+	while (count > 0)
+	{
+		GxInvText text = merge->inputs[heap[0].item].text;
+		uint32_t nlists = 0;
+
+		do
+		{
+			Input *input = &merge->inputs[heap[0].item];
+
+			gx_inv_cursor_open(&input->cursor, input->reader, input->entry);
+			input->stretch = (const Stretch *) input->stretches.bytes;
+			merge->lists[nlists] = (GxInvKeyed){next_posting(input, column), heap[0].item};
+			nlists += merge->lists[nlists].key != UINT64_MAX;
+			if (input->key_maps[column] != NULL)
+				input->key_maps[column][input->term] = nterms;
+			input->term++;
+			if (read_term(input, column, &heap[0]))
+				gx_inv_expect(gx_inv_text_compare(text, input->text) < 0);
+			else
+				heap[0] = heap[--count];
+			gx_inv_heap_settle(heap, count, text_before, merge->inputs);
+		} while (count > 0 && gx_inv_text_compare(merge->inputs[heap[0].item].text, text) == 0);
+
+		merge_lists(merge, nlists, column, encoder);
+		nterms += gx_inv_encode_term(encoder, text) != GX_INV_END;
+	}
+}
+
+/* The stretch that holds a row of the output. Rows are asked for in ascending passes. */
+static const Stretch *
+stretch_of(Merge *merge, uint32_t row)
+{
+	if (row < merge->stretch->to)
+		merge->stretch = (const Stretch *) merge->stretches.bytes;
+	while (row >= merge->stretch->to + merge->stretch->count)
+		merge->stretch++;
+	return merge->stretch;
+}
+
+static void
+source_values(GxInvSource *source, GxInvField field, GxInvChunk *chunk)
+{
+	Merge *merge = (Merge *) source;
+
+	for (uint32_t done = 0; done < chunk->count;)
+	{
+		const Stretch *stretch = stretch_of(merge, chunk->first + done);
+		const Input *input = &merge->inputs[stretch->input];
+		const GxInvArray *array = gx_inv_field_array(input->reader, field);
+		const uint32_t *key_map = field.column >= 0 ? input->key_maps[field.column] : NULL;
+		uint32_t row = stretch->from + (chunk->first + done - stretch->to);
+		uint32_t end = GX_MIN(stretch->from + stretch->count, row + chunk->count - done);
+
+		gx_inv_touch(input->reader, array, row, end - 1);
+		for (; row < end; row++, done++)
+		{
+			uint64_t value = array->base + gx_inv_code(input->reader, array, row);
+
+			chunk->nulls[done] = gx_inv_null(input->reader, array, row);
+			if (key_map != NULL && !chunk->nulls[done])
+			{
+				gx_inv_expect(value < input->reader->columns[field.column].nterms);
+				value = key_map[value];
+			}
+			chunk->values[done] = value;
+		}
+	}
+}
+
+static GxInvText
+source_stored(GxInvSource *source, int column, uint32_t row)
+{
+	Merge *merge = (Merge *) source;
+	const Stretch *stretch = stretch_of(merge, row);
+
+	return gx_inv_stored(merge->inputs[stretch->input].reader, column,
+						 stretch->from + (row - stretch->to));
+}
+
+void
+gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out)
+{
+	const GxInvReader *readers = gx_inv_open(inputs, count);
+	Merge merge = {
+		.source = {.terms = source_terms, .values = source_values, .stored = source_stored},
+		.inputs = GX_NEW_ZERO(Input, count),
+		.ninputs = count,
+		.heap = GX_NEW(GxInvKeyed, count),
+		.lists = GX_NEW(GxInvKeyed, count)};
+
+	merge.source.schema.ncolumns = readers->directory->ncolumns;
+	for (uint32_t i = 0; i < merge.source.schema.ncolumns; i++)
+		merge.source.schema.kinds[i] = (uint8_t) readers->columns[i].kind;
+	gx_buffer_init(&merge.stretches);
+	for (int i = 0; i < count; i++)
+	{
+		Input *input = &merge.inputs[i];
+
+		input->reader = &readers[i];
+		input->dead = gx_segment_dead(&inputs[i]);
+		input->key_maps = GX_NEW_ZERO(uint32_t *, merge.source.schema.ncolumns);
+		gx_buffer_init(&input->stretches);
+		gx_buffer_init(&input->occurrences);
+	}
+	place_rows(&merge);
+	gx_inv_expect(merge.source.rows > 0);
+	gx_inv_encode(&merge.source, out);
+}

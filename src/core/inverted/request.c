@@ -1,0 +1,279 @@
+/*
+ * request.c
+ *	  Checks a request, so that the executors can trust every number in it.
+ */
+#include "core/inverted/reader.h"
+
+static void
+require(bool condition)
+{
+	if (!condition)
+		gx_fail(GX_ERROR_INVALID, "a search request is malformed");
+}
+
+static void
+require_within(uint64_t first, uint64_t count, uint64_t size)
+{
+	require(first + count <= size);
+}
+
+static void
+limit(uint64_t count, uint64_t most, const char *what)
+{
+	if (count > most)
+		gx_fail(GX_ERROR_LIMIT, "a search may have at most %llu %s", (unsigned long long) most,
+				what);
+}
+
+static void
+check_string(const GxInvRequest *request, GxInvString string)
+{
+	require_within(string.offset, string.size, request->header.sizes[GX_INV_SECTION_BYTES]);
+}
+
+/* Checks a node's operands, and returns the depth of the deepest. */
+static uint32_t
+check_operands(const GxInvNode *nodes, const uint16_t *depths, uint32_t node)
+{
+	bool positional = nodes[node].in_phrase || nodes[node].op == GX_INV_PHRASE;
+	uint32_t end = node;
+	uint32_t depth = 0;
+
+	for (uint32_t i = gx_inv_operands(&nodes[node]); i > 0; i--)
+	{
+		require(end > 0 && nodes[end - 1].in_phrase == positional);
+		depth = GX_MAX(depth, depths[end - 1]);
+		end -= nodes[end - 1].span;
+	}
+	require(nodes[node].span == node + 1 - end);
+	return positional ? 0 : depth;
+}
+
+static void
+check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode *node)
+{
+	switch (node->op)
+	{
+		case GX_INV_TERM:
+			require(node->arg < query->nterms && node->weights < 16 &&
+					node->column == request->terms[query->first_term + node->arg].column);
+			break;
+		case GX_INV_PRESENT:
+			require(!node->in_phrase);
+			break;
+		case GX_INV_AND:
+		case GX_INV_OR:
+			require(!node->in_phrase || node->arg == 2);
+			break;
+		case GX_INV_PHRASE:
+			require(node->arg <= GX_INV_MAX_DISTANCE);
+			limit(node->span, GX_INV_MAX_PHRASE_NODES, "words and operators in one phrase");
+			break;
+		default:
+			require(node->op == GX_INV_NOT);
+	}
+}
+
+static void
+check_program(const GxInvRequest *request, const GxInvQuery *query)
+{
+	const GxInvNode *nodes = request->nodes + query->first_node;
+	uint16_t few[64];
+	uint16_t *depths = query->nnodes <= 64 ? few : GX_NEW(uint16_t, query->nnodes);
+
+	for (uint32_t i = 0; i < query->nnodes; i++)
+	{
+		depths[i] = (uint16_t) (check_operands(nodes, depths, i) + 1);
+		limit(depths[i], GX_INV_MAX_DEPTH, "levels of nested operators");
+		check_node(request, query, &nodes[i]);
+	}
+	require(nodes[query->nnodes - 1].span == query->nnodes && !nodes[query->nnodes - 1].in_phrase);
+	if (depths != few)
+		gx_free(depths);
+}
+
+/* Checks that no sum of points overflows, and that every score is finite. */
+static void
+check_scoring(const GxInvRequest *request, const GxInvQuery *query)
+{
+	const GxInvPart *parts = request->parts + query->first_part;
+	double points[GX_INV_MAX_PARTS] = {0};
+
+	for (uint32_t i = 0; i < query->nterms; i++)
+	{
+		const GxInvTerm *term = &request->terms[query->first_term + i];
+
+		if (term->part == GX_INV_NO_PART)
+			continue;
+		require(term->part < query->nparts && !term->prefix && term->weight >= 0 &&
+				term->column == parts[term->part].column);
+		points[term->part] += term->weight;
+	}
+	require(query->nprobes == 0 || query->nparts > 0);
+	for (uint32_t i = 0; i < query->nprobes; i++)
+		points[0] += fabsf(request->filters[query->first_filter + query->nfilters + i].weight);
+	for (uint32_t i = 0; i < query->nparts; i++)
+	{
+		require(points[i] <= 0x1.8p62 && parts[i].base >= 0 && parts[i].base < 1e20 &&
+				parts[i].slope >= 0 && parts[i].slope < 1e20 && parts[i].factor >= 0 &&
+				parts[i].unit > 0 && parts[i].unit < 1e100);
+		if (parts[i].factor > 1e150)
+			gx_fail(GX_ERROR_LIMIT, "the weight of a score is too large");
+	}
+}
+
+static void
+check_query(const GxInvRequest *request, const GxInvQuery *query)
+{
+	const uint32_t *sizes = request->header.sizes;
+	uint64_t ntests = (uint64_t) query->nfilters + query->nprobes;
+
+	require_within(query->first_term, query->nterms, request->nterms);
+	require_within(query->first_node, query->nnodes,
+				   sizes[GX_INV_SECTION_NODES] / sizeof(GxInvNode));
+	require_within(query->first_filter, ntests,
+				   sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter));
+	require_within(query->first_part, query->nparts,
+				   sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart));
+	require(query->limit > 0 && !isnan(query->after_score));
+	limit(GX_MAX(query->nterms, query->nnodes), GX_INV_MAX_QUERY_ITEMS, "terms and operators");
+	limit(ntests, GX_INV_MAX_QUERY_ITEMS, "filters and probes");
+	limit(query->nparts, GX_INV_MAX_PARTS, "scores in a sum");
+	if (query->nnodes > 0)
+		check_program(request, query);
+	check_scoring(request, query);
+}
+
+static void
+check_mask(const GxPageMask *mask, uint64_t size)
+{
+	const uint64_t *suspect = (const uint64_t *) (mask + 1);
+	uint64_t words;
+	uint64_t seen = 0;
+
+	require(size >= sizeof(GxPageMask) && mask->size == size);
+	if (mask->suspects == 0)
+		return;
+	words = GX_BITMAP_WORDS(mask->blocks);
+	require(2 * words + (uint64_t) mask->suspects * mask->page_words <=
+			(size - sizeof(GxPageMask)) / 8);
+	if (mask->page_words == 0)
+		return;
+	for (uint64_t i = 0; i < words; i++)
+	{
+		require(suspect[i] == 0 || suspect[words + i] == seen);
+		seen += gx_popcount(suspect[i]);
+	}
+	require(seen == mask->suspects);
+}
+
+static void
+locate_sections(GxInvRequest *request, const uint8_t *bytes, size_t size)
+{
+	const void *sections[GX_INV_SECTIONS];
+	const uint32_t *sizes = request->header.sizes;
+	uint64_t offset = sizeof(GxInvHeader);
+
+	require(size >= offset);
+	memcpy(&request->header, bytes, sizeof(GxInvHeader));
+	for (int i = 0; i < GX_INV_SECTIONS; i++)
+	{
+		sections[i] = bytes + offset;
+		offset += GX_ROUND_UP((uint64_t) sizes[i], 8);
+		require_within(offset, 8, size);
+	}
+	request->nqueries = sizes[GX_INV_SECTION_QUERIES] / sizeof(GxInvQuery);
+	request->nterms = sizes[GX_INV_SECTION_TERMS] / sizeof(GxInvTerm);
+	request->queries = sections[GX_INV_SECTION_QUERIES];
+	request->terms = sections[GX_INV_SECTION_TERMS];
+	request->nodes = sections[GX_INV_SECTION_NODES];
+	request->filters = sections[GX_INV_SECTION_FILTERS];
+	request->ranges = sections[GX_INV_SECTION_RANGES];
+	request->parts = sections[GX_INV_SECTION_PARTS];
+	request->bytes = sections[GX_INV_SECTION_BYTES];
+	request->mask = sizes[GX_INV_SECTION_MASK] > 0 ? sections[GX_INV_SECTION_MASK] : NULL;
+}
+
+void
+gx_inv_request_open(GxInvRequest *request, const void *bytes, size_t size)
+{
+	const uint32_t *sizes = request->header.sizes;
+
+	locate_sections(request, bytes, size);
+	require(request->header.output <= GX_INV_POSTINGS);
+	limit(request->nqueries, GX_INV_MAX_QUERIES, "queries in a batch");
+	if (request->mask != NULL)
+		check_mask(request->mask, sizes[GX_INV_SECTION_MASK]);
+	for (uint32_t i = 0; i < request->nterms; i++)
+	{
+		check_string(request, request->terms[i].text);
+		require(request->terms[i].prefix <= (request->header.output != GX_INV_POSTINGS));
+	}
+	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
+	{
+		require(request->filters[i].test <= GX_INV_IS_NULL);
+		require_within(request->filters[i].first_range, request->filters[i].nranges,
+					   sizes[GX_INV_SECTION_RANGES] / sizeof(GxInvRange));
+	}
+	for (uint32_t i = 0; i < request->nqueries; i++)
+		check_query(request, &request->queries[i]);
+}
+
+/* The kind of a column that the request names. */
+static int
+kind_of(const GxInvReader *reader, uint32_t column)
+{
+	require(column < reader->directory->ncolumns);
+	return reader->columns[column].kind;
+}
+
+static void
+check_filter_column(const GxInvRequest *request, const GxInvReader *reader,
+					const GxInvFilter *filter)
+{
+	int kind = kind_of(reader, filter->column);
+
+	require(filter->element == 0 || kind == GX_INV_VECTOR);
+	for (uint32_t i = 0; kind == GX_INV_KEY && i < filter->nranges; i++)
+	{
+		check_string(request, gx_inv_range_end(request->ranges[filter->first_range + i].low));
+		check_string(request, gx_inv_range_end(request->ranges[filter->first_range + i].high));
+	}
+}
+
+static void
+check_columns(const GxInvRequest *request, const GxInvReader *reader)
+{
+	const uint32_t *sizes = request->header.sizes;
+
+	for (uint32_t i = 0; i < request->nterms; i++)
+	{
+		int kind = kind_of(reader, request->terms[i].column);
+
+		require(request->terms[i].part == GX_INV_NO_PART ? gx_inv_has_terms(kind)
+														 : gx_inv_has_tokens(kind));
+	}
+	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_NODES] / sizeof(GxInvNode); i++)
+		(void) kind_of(reader, request->nodes[i].column);
+	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart); i++)
+		(void) kind_of(reader, request->parts[i].column);
+	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
+		check_filter_column(request, reader, &request->filters[i]);
+	if (request->header.output == GX_INV_GROUPS)
+	{
+		int kind = kind_of(reader, request->header.group_column);
+
+		require(kind == GX_INV_KEY || kind == GX_INV_SCALAR);
+	}
+}
+
+GxInvReader *
+gx_inv_job_open(const GxJob *job, GxInvRequest *request)
+{
+	GxInvReader *readers = gx_inv_open(job->segments, job->nsegments);
+
+	gx_inv_request_open(request, job->request, job->request_size);
+	if (job->nsegments > 0)
+		check_columns(request, &readers[0]);
+	return readers;
+}

@@ -1,0 +1,354 @@
+/*
+ * writer.c
+ *	  Writes a request, and puts each query into the form that the executors expect.
+ */
+#include "core/inverted/reader.h"
+
+/* A repeated term is shared if it is among this many of its query's first. */
+#define SHARED_TERMS 128
+
+/* A term of at least this weight earns points in any row. */
+#define SURE_WEIGHT 0x1p30f
+
+#define ITEMS(writer, name, type) ((type *) (writer)->sections[GX_INV_SECTION_##name].bytes)
+#define COUNT(writer, name, type)                                                                  \
+	((uint32_t) ((writer)->sections[GX_INV_SECTION_##name].sink.size / sizeof(type)))
+#define APPEND(writer, name, type) ((type *) extend(writer, GX_INV_SECTION_##name, sizeof(type)))
+
+static void
+fail_too_large(void)
+{
+	gx_fail(GX_ERROR_LIMIT, "a batch of searches must be smaller than 4 GB");
+}
+
+static void *
+extend(GxInvWriter *writer, GxInvSection section, size_t size)
+{
+	if (writer->sections[section].sink.size + size >= GX_MESSAGE_LIMIT)
+		fail_too_large();
+	return gx_buffer_extend(&writer->sections[section], size);
+}
+
+static GxInvString
+add_string(GxInvWriter *writer, const void *bytes, uint32_t size)
+{
+	GxInvString string = {COUNT(writer, BYTES, uint8_t), size};
+	void *room = extend(writer, GX_INV_SECTION_BYTES, size);
+
+	if (size > 0)
+		memcpy(room, bytes, size);
+	return string;
+}
+
+static GxInvText
+string_text(const GxInvWriter *writer, GxInvString string)
+{
+	return (GxInvText){ITEMS(writer, BYTES, uint8_t) + string.offset, string.size};
+}
+
+void
+gx_inv_writer_init(GxInvWriter *writer, GxInvOutput output, uint32_t flags)
+{
+	*writer = (GxInvWriter){.header = {.output = output, .flags = flags, .budget = 1 << 22}};
+	for (int i = 0; i < GX_INV_SECTIONS; i++)
+		gx_buffer_init(&writer->sections[i]);
+}
+
+void
+gx_inv_write_list(GxInvWriter *writer, int column, const void *term, uint32_t size)
+{
+	GxInvString text = add_string(writer, term, size);
+
+	*APPEND(writer, TERMS, GxInvTerm) =
+		(GxInvTerm){.text = text, .column = (uint8_t) column, .part = GX_INV_NO_PART};
+}
+
+void
+gx_inv_query_begin(GxInvWriter *writer)
+{
+	writer->query = (GxInvQuery){.first_term = COUNT(writer, TERMS, GxInvTerm),
+								 .first_node = COUNT(writer, NODES, GxInvNode),
+								 .first_filter = COUNT(writer, FILTERS, GxInvFilter),
+								 .first_part = COUNT(writer, PARTS, GxInvPart),
+								 .limit = UINT64_MAX};
+}
+
+static GxInvTerm *
+query_term(const GxInvWriter *writer, uint32_t number)
+{
+	return ITEMS(writer, TERMS, GxInvTerm) + writer->query.first_term + number;
+}
+
+static GxInvNode *
+query_nodes(const GxInvWriter *writer)
+{
+	return ITEMS(writer, NODES, GxInvNode) + writer->query.first_node;
+}
+
+/* Finds or adds a term of the query. One that is to score must not score already. */
+static uint32_t
+add_term(GxInvWriter *writer, int column, const void *bytes, uint32_t size, bool prefix,
+		 bool scores)
+{
+	for (uint32_t i = 0; i < GX_MIN(writer->query.nterms, SHARED_TERMS); i++)
+	{
+		const GxInvTerm *term = query_term(writer, i);
+
+		if (term->text.size == size && term->column == column && term->prefix == prefix &&
+			(!scores || term->part == GX_INV_NO_PART) &&
+			(size == 0 || memcmp(string_text(writer, term->text).bytes, bytes, size) == 0))
+			return i;
+	}
+	gx_inv_write_list(writer, column, bytes, size);
+	query_term(writer, writer->query.nterms)->prefix = prefix;
+	return writer->query.nterms++;
+}
+
+static void
+add_node(GxInvWriter *writer, GxInvNode node)
+{
+	uint32_t count = writer->query.nnodes;
+
+	node.span = 1;
+	for (uint32_t i = gx_inv_operands(&node); i > 0; i--)
+	{
+		if (node.span > count)
+			gx_fail(GX_ERROR_INVALID, "a search operator lacks an operand");
+		node.span += query_nodes(writer)[count - node.span].span;
+	}
+	*APPEND(writer, NODES, GxInvNode) = node;
+	writer->query.nnodes++;
+}
+
+void
+gx_inv_write_term(GxInvWriter *writer, int column, const void *term, uint32_t size, bool prefix,
+				  int weights)
+{
+	add_node(writer, (GxInvNode){.op = GX_INV_TERM,
+								 .column = (uint8_t) column,
+								 .weights = (uint8_t) (weights == 15 ? 0 : weights),
+								 .arg = add_term(writer, column, term, size, prefix, false)});
+}
+
+void
+gx_inv_write_present(GxInvWriter *writer, int column)
+{
+	add_node(writer, (GxInvNode){.op = GX_INV_PRESENT, .column = (uint8_t) column});
+}
+
+void
+gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg)
+{
+	if (arg != 1 || (op != GX_INV_AND && op != GX_INV_OR))
+		add_node(writer, (GxInvNode){.op = (uint8_t) op, .arg = arg});
+}
+
+static GxInvFilter *
+add_filter(GxInvWriter *writer, int column, GxInvTest test)
+{
+	GxInvFilter *filter = APPEND(writer, FILTERS, GxInvFilter);
+
+	*filter = (GxInvFilter){.first_range = COUNT(writer, RANGES, GxInvRange),
+							.column = (uint8_t) column,
+							.test = (uint8_t) test};
+	return filter;
+}
+
+void
+gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test)
+{
+	if (writer->query.nprobes > 0)
+		gx_fail(GX_ERROR_INVALID, "a search's filters must come before its probes");
+	add_filter(writer, column, test);
+	writer->query.nfilters++;
+}
+
+void
+gx_inv_write_probe(GxInvWriter *writer, int column, int element, float weight)
+{
+	GxInvFilter *probe = add_filter(writer, column, GX_INV_IN);
+
+	probe->element = (uint16_t) GX_MIN(element, UINT16_MAX);
+	probe->weight = weight;
+	writer->query.nprobes++;
+}
+
+static void
+add_range(GxInvWriter *writer, uint64_t low, uint64_t high)
+{
+	*APPEND(writer, RANGES, GxInvRange) = (GxInvRange){low, high};
+	ITEMS(writer, FILTERS, GxInvFilter)[COUNT(writer, FILTERS, GxInvFilter) - 1].nranges++;
+}
+
+void
+gx_inv_write_range(GxInvWriter *writer, uint64_t low, uint64_t high)
+{
+	if (low <= high)
+		add_range(writer, low, high);
+}
+
+void
+gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_t low_size, const void *high,
+					   uint32_t high_size)
+{
+	GxInvString from = add_string(writer, low, low_size);
+	GxInvString to =
+		low == high && low_size == high_size ? from : add_string(writer, high, high_size);
+
+	add_range(writer, gx_inv_string_end(from), gx_inv_string_end(to));
+}
+
+void
+gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part)
+{
+	*APPEND(writer, PARTS, GxInvPart) = *part;
+	writer->query.nparts++;
+}
+
+void
+gx_inv_write_scored(GxInvWriter *writer, const void *term, uint32_t size, float weight)
+{
+	int column = (int) ITEMS(writer, PARTS, GxInvPart)[COUNT(writer, PARTS, GxInvPart) - 1].column;
+	GxInvTerm *scored = query_term(writer, add_term(writer, column, term, size, false, true));
+
+	scored->part = (uint8_t) (writer->query.nparts - 1);
+	scored->weight = weight;
+}
+
+/* Joins the operands that no operator has taken. */
+static void
+join_leftovers(GxInvWriter *writer)
+{
+	uint32_t count = 0;
+
+	for (uint32_t end = writer->query.nnodes; end > 0; end -= query_nodes(writer)[end - 1].span)
+		count++;
+	if (count > 1)
+		gx_inv_write_operator(writer, GX_INV_AND, count);
+}
+
+static void
+mark_phrases(GxInvNode *nodes, uint32_t count)
+{
+	uint32_t phrase_start = count;
+
+	for (uint32_t i = count; i-- > 0;)
+	{
+		nodes[i].in_phrase = i >= phrase_start;
+		if (!nodes[i].in_phrase && nodes[i].op == GX_INV_PHRASE)
+			phrase_start = i + 1 - nodes[i].span;
+	}
+}
+
+/* Lets an AND or OR take over the operands of others of its kind below it. */
+static void
+flatten(GxInvWriter *writer)
+{
+	GxInvNode *nodes = query_nodes(writer);
+	uint32_t count = writer->query.nnodes;
+	bool changed = false;
+
+	/* An absorbed node keeps its span for the walk, and is marked by its weights. */
+	for (uint32_t i = 0; i < count; i++)
+	{
+		if (nodes[i].in_phrase || (nodes[i].op != GX_INV_AND && nodes[i].op != GX_INV_OR))
+			continue;
+		for (uint32_t end = i; end > i + 1 - nodes[i].span; end -= nodes[end - 1].span)
+		{
+			if (nodes[end - 1].op != nodes[i].op)
+				continue;
+			nodes[i].arg += nodes[end - 1].arg - 1;
+			nodes[end - 1].weights = UINT8_MAX;
+			changed = true;
+		}
+	}
+	if (!changed)
+		return;
+
+	/* The buffer only shrinks, so it stays where it is. */
+	writer->sections[GX_INV_SECTION_NODES].sink.size -= count * sizeof(GxInvNode);
+	writer->query.nnodes = 0;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		if (nodes[i].weights != UINT8_MAX)
+			add_node(writer, nodes[i]);
+	}
+}
+
+/* Whether the program matches exactly the rows that score. */
+static bool
+matches_what_scores(const GxInvWriter *writer)
+{
+	const GxInvQuery *query = &writer->query;
+	const GxInvNode *nodes = query_nodes(writer);
+	uint32_t nleaves = query->nnodes - (nodes[query->nnodes - 1].op == GX_INV_OR);
+	bool matched[SHARED_TERMS] = {false};
+
+	if (query->nparts != 1 || query->nprobes > 0 || query->nterms > SHARED_TERMS ||
+		ITEMS(writer, PARTS, GxInvPart)[query->first_part].factor < 1e-100)
+		return false;
+	for (uint32_t i = 0; i < nleaves; i++)
+	{
+		if (nodes[i].op != GX_INV_TERM || nodes[i].weights != 0)
+			return false;
+		matched[nodes[i].arg] = true;
+	}
+	for (uint32_t i = 0; i < query->nterms; i++)
+	{
+		if (!matched[i] || query_term(writer, i)->weight < SURE_WEIGHT)
+			return false;
+	}
+	return true;
+}
+
+void
+gx_inv_query_end(GxInvWriter *writer)
+{
+	GxInvQuery *query = &writer->query;
+
+	if (query->nnodes > 0)
+	{
+		join_leftovers(writer);
+		mark_phrases(query_nodes(writer), query->nnodes);
+		flatten(writer);
+		if (writer->header.output == GX_INV_TOP && matches_what_scores(writer))
+		{
+			writer->sections[GX_INV_SECTION_NODES].sink.size -= query->nnodes * sizeof(GxInvNode);
+			query->nnodes = 0;
+			query->flags &= ~GX_INV_TAIL;
+		}
+	}
+	*APPEND(writer, QUERIES, GxInvQuery) = *query;
+}
+
+void *
+gx_inv_writer_finish(GxInvWriter *writer, const GxPageMask *mask, size_t *size)
+{
+	uint8_t *request;
+	uint8_t *at;
+
+	if (mask != NULL)
+		memcpy(extend(writer, GX_INV_SECTION_MASK, mask->size), mask, mask->size);
+	*size = sizeof(GxInvHeader) + 8;
+	for (int i = 0; i < GX_INV_SECTIONS; i++)
+	{
+		writer->header.sizes[i] = (uint32_t) writer->sections[i].sink.size;
+		gx_sink_align(&writer->sections[i].sink, 8);
+		*size += writer->sections[i].sink.size;
+	}
+	if (*size >= GX_MESSAGE_LIMIT)
+		fail_too_large();
+
+	request = gx_alloc(*size);
+	memcpy(request, &writer->header, sizeof(GxInvHeader));
+	at = request + sizeof(GxInvHeader);
+	for (int i = 0; i < GX_INV_SECTIONS; i++)
+	{
+		if (writer->sections[i].sink.size > 0)
+			memcpy(at, writer->sections[i].bytes, writer->sections[i].sink.size);
+		at += writer->sections[i].sink.size;
+		gx_free(writer->sections[i].bytes);
+	}
+	memset(at, 0, 8);
+	return request;
+}
