@@ -138,7 +138,7 @@ typedef struct GxGraphRequest
 	uint32_t nvertices;
 	uint32_t max_rows; /* of one piece of a listing; at least 1 */
 
-	GxSpan relations;	/* GxRelation; the first holds edges */
+	GxSpan relations;	/* GxRelation */
 	GxSpan edges;		/* GxPatternEdge */
 	GxSpan label_tests; /* GxLabelTest; all must hold */
 	GxSpan binds;		/* GxBind; all must hold */
@@ -204,6 +204,13 @@ static inline GxGraphRequest *
 gx_graph_request(GxBuffer *buffer)
 {
 	return (GxGraphRequest *) buffer->bytes;
+}
+
+/* The action that a request runs or plans. */
+static inline GxGraphAction
+gx_graph_planned_action(const GxGraphRequest *request)
+{
+	return (GxGraphAction) (request->action == GX_GRAPH_PLAN ? request->planned : request->action);
 }
 
 /* Appends an array to a message. With NULL elements, the caller fills it. */

@@ -1,0 +1,197 @@
+/*
+ * request.c
+ *	  Building and checking graph requests.
+ */
+#include "core/graph/request.h"
+
+#define ALL_EDGE_FLAGS (GX_EDGE_UNDIRECTED | GX_EDGE_ABSENT | GX_EDGE_MULTIPLIES)
+
+void
+gx_graph_request_init(GxBuffer *buffer)
+{
+	gx_buffer_init(buffer);
+	memset(gx_buffer_extend(buffer, sizeof(GxGraphRequest)), 0, sizeof(GxGraphRequest));
+}
+
+GxSpan
+gx_message_append(GxBuffer *buffer, const void *elements, size_t count, size_t size)
+{
+	GxSpan span;
+	void *space;
+
+	gx_sink_align(&buffer->sink, 8);
+	if (count >= (GX_MESSAGE_LIMIT - buffer->sink.size) / size)
+		gx_fail(GX_ERROR_LIMIT, "a pattern's request or reply exceeds 4 GB");
+	span.offset = (uint32_t) buffer->sink.size;
+	span.count = (uint32_t) count;
+	space = gx_buffer_extend(buffer, count * size);
+	if (elements != NULL && count > 0)
+		memcpy(space, elements, count * size);
+	return span;
+}
+
+static void
+require(bool test, const char *what)
+{
+	if (!test)
+		gx_fail(GX_ERROR_INVALID, "malformed graph request: %s", what);
+}
+
+/* Returns a span's elements, once they are known to lie inside the request. */
+static const void *
+elements_of(const GxJob *job, GxSpan span, size_t size, uint32_t limit, const char *what)
+{
+	require(span.count <= limit && span.offset % 8 == 0 && span.offset <= job->request_size &&
+				span.count <= (job->request_size - span.offset) / size,
+			what);
+	return GX_SPAN(uint8_t, job->request, span);
+}
+
+static void
+check_mask(const GxJob *job, GxSpan span)
+{
+	const GxPageMask *mask = elements_of(job, span, 1, UINT32_MAX, "mask");
+	const uint64_t *suspect = (const uint64_t *) (mask + 1);
+	uint64_t words;
+	uint64_t suspects = 0;
+
+	require(span.count >= sizeof(GxPageMask) && mask->size == span.count, "mask");
+	if (mask->suspects == 0)
+		return;
+	words = GX_BITMAP_WORDS(mask->blocks);
+	require(mask->page_words > 0 && mask->page_words <= 1024, "unresolved mask");
+	require(mask->size >=
+				sizeof(GxPageMask) + 8 * (2 * words + (uint64_t) mask->suspects * mask->page_words),
+			"mask");
+	for (uint64_t word = 0; word < words; word++)
+	{
+		require(suspect[words + word] == suspects, "mask");
+		suspects += gx_popcount(suspect[word]);
+	}
+	require(suspects == mask->suspects, "mask");
+}
+
+static void
+check_relations(const GxJob *job, const GxGraphRequest *request)
+{
+	const GxRelation *relations = elements_of(job, request->relations, sizeof(GxRelation),
+											  GX_PATTERN_MAX_RELATIONS, "relations");
+
+	require(request->relations.count > 0, "relations");
+	for (uint32_t i = 0; i < request->relations.count; i++)
+	{
+		const GxRelationPart *parts =
+			elements_of(job, relations[i].parts, sizeof(GxRelationPart), UINT32_MAX, "parts");
+
+		require(relations[i].vertices <= 1, "relations");
+		for (uint32_t j = 0; j < relations[i].parts.count; j++)
+		{
+			require((uint64_t) parts[j].first_segment + parts[j].nsegments <=
+						(uint64_t) job->nsegments,
+					"segments");
+			check_mask(job, parts[j].mask);
+		}
+	}
+	require(!relations[0].vertices || (request->flags & GX_GRAPH_INDUCED) == 0, "relations");
+}
+
+static void
+check_edge(const GxJob *job, const GxGraphRequest *request, const GxPatternEdge *edge)
+{
+	const GxRelation *relations = GX_SPAN(GxRelation, request, request->relations);
+	bool plain = edge->min_length == 1 && edge->max_length == 1;
+
+	require(edge->from < request->nvertices && edge->to < request->nvertices &&
+				edge->relation < request->relations.count && (edge->flags & ~ALL_EDGE_FLAGS) == 0,
+			"edge");
+	require(!relations[edge->relation].vertices || (plain && edge->from == edge->to), "edge");
+	require(edge->min_length <= edge->max_length && edge->min_length <= GX_PATH_MAX_LENGTH &&
+				(edge->max_length <= GX_PATH_MAX_LENGTH || edge->max_length == GX_PATH_UNBOUNDED),
+			"path length");
+	require(
+		(edge->flags & GX_EDGE_MULTIPLIES) == 0 ||
+			(plain && edge->flags == GX_EDGE_MULTIPLIES && request->mode == GX_MODE_HOMOMORPHISMS),
+		"multiplying edge");
+	elements_of(job, edge->labels, sizeof(GxKey), UINT32_MAX, "labels");
+}
+
+static void
+check_pattern(const GxJob *job, const GxGraphRequest *request)
+{
+	const GxRelation *relations = GX_SPAN(GxRelation, request, request->relations);
+	const GxPatternEdge *edges =
+		elements_of(job, request->edges, sizeof(GxPatternEdge), GX_PATTERN_MAX_EDGES, "edges");
+	const GxLabelTest *tests =
+		elements_of(job, request->label_tests, sizeof(GxLabelTest), UINT16_MAX, "label tests");
+	const GxBind *binds =
+		elements_of(job, request->binds, sizeof(GxBind), GX_PATTERN_MAX_EDGES, "binds");
+	const GxComparison *comparisons = elements_of(job, request->comparisons, sizeof(GxComparison),
+												  GX_PATTERN_MAX_EDGES, "comparisons");
+
+	for (uint32_t i = 0; i < request->edges.count; i++)
+		check_edge(job, request, &edges[i]);
+	for (uint32_t i = 0; i < request->label_tests.count; i++)
+	{
+		require(tests[i].vertex < request->nvertices &&
+					tests[i].relation < request->relations.count &&
+					relations[tests[i].relation].vertices,
+				"label test");
+		elements_of(job, tests[i].labels, sizeof(GxKey), UINT32_MAX, "labels");
+	}
+	for (uint32_t i = 0; i < request->binds.count; i++)
+	{
+		require(binds[i].vertex < request->nvertices, "bind");
+		elements_of(job, binds[i].ids, sizeof(GxKey), UINT32_MAX, "bind");
+	}
+	for (uint32_t i = 0; i < request->comparisons.count; i++)
+		require(comparisons[i].left < request->nvertices &&
+					comparisons[i].right < request->nvertices &&
+					comparisons[i].left != comparisons[i].right &&
+					comparisons[i].kind <= GX_COMPARE_LESS_OR_EQUAL,
+				"comparison");
+}
+
+static void
+check_outputs(const GxJob *job, const GxGraphRequest *request)
+{
+	const uint8_t *outputs = elements_of(job, request->outputs, 1, UINT16_MAX, "outputs");
+	GxGraphAction action = gx_graph_planned_action(request);
+
+	require(action <= GX_GRAPH_COUNT_GROUPS, "action");
+	for (uint32_t i = 0; i < request->outputs.count; i++)
+		require(outputs[i] < request->nvertices, "outputs");
+	require(action != GX_GRAPH_COUNT_GROUPS ||
+				(request->outputs.count == 1 && request->mode == GX_MODE_HOMOMORPHISMS),
+			"groups");
+	if (request->action == GX_GRAPH_LIST || request->action == GX_GRAPH_COUNT_GROUPS)
+		require(request->max_rows > 0 && !request->cursor.finished, "piece");
+}
+
+const GxGraphRequest *
+gx_graph_request_check(const GxJob *job)
+{
+	const GxGraphRequest *request = job->request;
+
+	require(job->request_size >= sizeof(GxGraphRequest), "size");
+	require(request->action <= GX_GRAPH_PREWARM && request->mode <= GX_MODE_HOMOMORPHISMS,
+			"action");
+	check_relations(job, request);
+	if (request->action == GX_GRAPH_PREWARM)
+		return request;
+	require(request->nvertices > 0 && request->nvertices <= GX_PATTERN_MAX_VERTICES, "vertices");
+	check_pattern(job, request);
+	check_outputs(job, request);
+	return request;
+}
+
+double
+gx_graph_local_cost(const GxGraphRequest *request, double rows)
+{
+	/* A backend keeps no Level-CSR, so it sorts the rows before it joins them. */
+	double build = 50 + rows * 0.1;
+	double edges = request->edges.count;
+
+	if (request->action == GX_GRAPH_PLAN || request->binds.count > 0)
+		return build;
+	return build + rows * 0.02 * edges * edges * edges;
+}
