@@ -1,0 +1,66 @@
+/*
+ * batch.h
+ *	  Runs many top-k queries over an index, for gpu_search and the functions like it.
+ *
+ * Such a function returns query_no int, rank int, id bigint, ctid tid and a value, in that order,
+ * and names gpu_batch_support as its support function. In FROM it then runs as a custom scan
+ * (plan/textbatch.c), which streams the rows and reads the heap only if ctid is wanted.
+ */
+#ifndef GX_RANK_BATCH_H
+#define GX_RANK_BATCH_H
+
+#include "fmgr.h"
+
+#include "inverted/search.h"
+
+#define GX_BATCH_COLUMNS 5
+#define GX_BATCH_CTID_COLUMN 4
+
+typedef struct GxBatch GxBatch;
+
+/* The function fills this in. All that it points to must last as long as the current context. */
+struct GxBatch
+{
+	GxIndexTree *tree; /* from gx_batch_init; the batch closes it */
+	const GxDescription *description;
+	GxInvOutput output; /* GX_INV_TOP unless changed */
+	uint32 nqueries;
+	uint32 k;
+	ScanKeyData *keys; /* the filter */
+	int nkeys;
+
+	/*
+	 * Writes the parts and probes of a query into the writer's open query, after the filter.
+	 * Runs in a short-lived context, and may be asked for the same query again.
+	 */
+	void (*write)(const GxBatch *batch, uint32 query, GxInvWriter *writer);
+
+	/* The last column, from a hit's score. By default it is the score as a real. */
+	Datum (*value)(double score);
+
+	const int32 *numbers; /* query_no of each query; if NULL they count from 1 */
+	void *arg;
+};
+
+/*
+ * Opens the index, checks k and reads the filter, which may be NULL. The caller sets nqueries and
+ * write.
+ */
+extern GxBatch *gx_batch_init(Oid index, int32 k, Jsonb *filter);
+
+/* The function's result. batch is NULL for no rows. */
+extern Datum gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch);
+
+/* A batch as it runs. */
+typedef struct GxBatchRun GxBatchRun;
+
+/* Without want_ctid, the ctid column is NULL. */
+extern GxBatchRun *gx_batch_begin(GxBatch *batch, Snapshot snapshot, bool want_ctid);
+
+/* Gives the next row, which lasts until the next call. Returns false at the end. */
+extern bool gx_batch_next(GxBatchRun *run, Datum *values, bool *nulls);
+
+/* Closes the batch, and adds its calls to stats unless that is NULL. */
+extern void gx_batch_end(GxBatchRun *run, GxCallStats *stats);
+
+#endif
