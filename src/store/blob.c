@@ -1,0 +1,288 @@
+/*
+ * blob.c
+ *	  Keeps a run of bytes in index pages, which never change while the manifest lists it.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "store/internal.h"
+
+/* Pages are gathered, and their blocks taken, this many at a time. */
+#define BATCH_PAGES 64
+
+typedef struct Writer
+{
+	GxSink sink;
+	Relation index;
+	MemoryContext context;
+	BufferAccessStrategy strategy;
+	GxId id;
+	uint32 pages; /* written so far */
+	GxExtent *extents;
+	uint32 nextents;
+	uint32 capacity;
+	size_t gathered;
+	char batch[BATCH_PAGES * GX_PAYLOAD];
+} Writer;
+
+static GxId
+extent_owner(GxId blob)
+{
+	return gx_id_extend(blob, 0);
+}
+
+static void
+write_page(Writer *writer, BlockNumber block, GxId owner, uint32 position, const void *payload,
+		   size_t size)
+{
+	GxStamp stamp = {owner, position, gx_checksum(payload, size)};
+
+	gx_delay_point();
+	gx_page_write(writer->index, block, stamp, payload, size, writer->strategy);
+}
+
+static void
+append_extent(Writer *writer, BlockNumber block, uint32 count)
+{
+	GxExtent *next = writer->extents + writer->nextents;
+
+	if (writer->nextents > 0 && next[-1].block + next[-1].count == block)
+	{
+		next[-1].count += count;
+		return;
+	}
+	*next = (GxExtent){writer->pages, block, count};
+	if (++writer->nextents == writer->capacity)
+	{
+		writer->capacity *= 2;
+		writer->extents = repalloc_huge(writer->extents, writer->capacity * sizeof(GxExtent));
+	}
+}
+
+static void
+write_batch(Writer *writer)
+{
+	MemoryContext outer = MemoryContextSwitchTo(writer->context);
+
+	/* A large blob goes through a ring of buffers, so as not to empty the cache. */
+	if (writer->strategy == NULL && writer->pages > (uint32) NBuffers / 8)
+		writer->strategy = GetAccessStrategy(BAS_BULKWRITE);
+
+	for (size_t done = 0; done < writer->gathered;)
+	{
+		uint32 count;
+		BlockNumber block =
+			gx_space_take(writer->index, GX_CEIL_DIV(writer->gathered - done, GX_PAYLOAD), &count,
+						  writer->strategy);
+
+		append_extent(writer, block, count);
+		for (uint32 i = 0; i < count; i++, done += GX_PAYLOAD)
+			write_page(writer, block + i, writer->id, writer->pages++, writer->batch + done,
+					   Min(writer->gathered - done, GX_PAYLOAD));
+	}
+	writer->gathered = 0;
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+gather(GxSink *sink, const void *bytes, size_t size)
+{
+	Writer *writer = (Writer *) sink;
+
+	for (size_t done = 0; done < size;)
+	{
+		size_t piece = Min(size - done, sizeof(writer->batch) - writer->gathered);
+
+		memcpy(writer->batch + writer->gathered, (const char *) bytes + done, piece);
+		writer->gathered += piece;
+		done += piece;
+		if (writer->gathered == sizeof(writer->batch))
+			write_batch(writer);
+	}
+}
+
+/* Starts a blob. The caller is between gx_write_begin and gx_write_end, or building the index. */
+GxSink *
+gx_blob_begin(Relation index)
+{
+	Writer *writer = palloc(sizeof(Writer));
+
+	memset(writer, 0, offsetof(Writer, batch));
+	writer->sink.write = gather;
+	writer->index = index;
+	writer->context = CurrentMemoryContext;
+	writer->id = gx_random_id();
+	writer->capacity = 16;
+	writer->extents = GX_NEW(GxExtent, writer->capacity);
+	return &writer->sink;
+}
+
+/* Writes the chain of extent pages from its end, and returns its head. */
+static BlockNumber
+write_extents(Writer *writer)
+{
+	GxExtentPage page = {.next = InvalidBlockNumber};
+
+	for (uint32 n = GX_CEIL_DIV(writer->nextents, GX_PAGE_EXTENTS); n-- > 0;)
+	{
+		uint32 taken;
+		BlockNumber block = gx_space_take(writer->index, 1, &taken, NULL);
+
+		page.count = Min(writer->nextents - n * GX_PAGE_EXTENTS, GX_PAGE_EXTENTS);
+		memcpy(page.extents, writer->extents + n * GX_PAGE_EXTENTS, page.count * sizeof(GxExtent));
+		write_page(writer, block, extent_owner(writer->id), n, &page,
+				   offsetof(GxExtentPage, extents) + page.count * sizeof(GxExtent));
+		page.next = block;
+	}
+	return page.next;
+}
+
+/* Ends a blob, which is not empty. */
+GxBlobRef
+gx_blob_end(GxSink *sink)
+{
+	Writer *writer = (Writer *) sink;
+	GxBlobRef ref = {.id = writer->id, .size = sink->size};
+
+	write_batch(writer);
+	ref.first = writer->extents[0].block;
+	ref.extents = writer->nextents > 1 ? write_extents(writer) : InvalidBlockNumber;
+	pfree(writer->extents);
+	pfree(writer);
+	return ref;
+}
+
+/*
+ * Locks and verifies a page of a blob or of its extents. Another stamp means that the block was
+ * reused, which is damage if the manifest still lists the blob.
+ */
+static Buffer
+lock_page(Relation index, GxId blob, BlockNumber block, GxId owner, uint32 position,
+		  BufferAccessStrategy strategy)
+{
+	Buffer buffer = gx_page_lock(index, block, BUFFER_LOCK_SHARE, strategy);
+	Page page = BufferGetPage(buffer);
+
+	if (!gx_page_is(page, owner, position))
+	{
+		GxMeta meta;
+
+		UnlockReleaseBuffer(buffer);
+		gx_meta_read(index, &meta);
+		if (gx_meta_find(&meta, blob) == NULL)
+			gx_view_overtaken(index);
+		gx_corrupt(index, "Block %u does not belong to the segment that lists it.", block);
+	}
+	if (gx_page_stamp(page)->checksum != gx_checksum(gx_page_payload(page), gx_page_used(page)))
+		gx_corrupt(index, "Block %u fails its checksum.", block);
+	return buffer;
+}
+
+/* Reads a chain of extent pages into a map. */
+static void
+read_extents(Relation index, GxBlobMap *map)
+{
+	GxBuffer data;
+	GxBuffer chain;
+	GxExtent link = {0, map->ref.extents, 1};
+
+	gx_buffer_init(&data);
+	gx_buffer_init(&chain);
+	for (; link.block != InvalidBlockNumber; link.position++)
+	{
+		Buffer buffer = lock_page(index, map->ref.id, link.block, extent_owner(map->ref.id),
+								  link.position, NULL);
+		const GxExtentPage *page = gx_page_payload(BufferGetPage(buffer));
+
+		gx_sink_write(&chain.sink, &link, sizeof(link));
+		gx_sink_write(&data.sink, page->extents,
+					  Min(page->count, GX_PAGE_EXTENTS) * sizeof(GxExtent));
+		link.block = page->next;
+		UnlockReleaseBuffer(buffer);
+	}
+	map->ndata = data.sink.size / sizeof(GxExtent);
+	map->count = map->ndata + link.position;
+	gx_sink_write(&data.sink, chain.bytes, chain.sink.size);
+	map->extents = (GxExtent *) data.bytes;
+	gx_free(chain.bytes);
+}
+
+/* Finds all of a blob's blocks. */
+GxBlobMap *
+gx_blob_map(Relation index, const GxBlobRef *ref)
+{
+	GxBlobMap *map = GX_NEW(GxBlobMap, 1);
+	BlockNumber blocks = RelationGetNumberOfBlocks(index);
+
+	map->ref = *ref;
+	if (ref->extents == InvalidBlockNumber)
+	{
+		map->extents = GX_NEW(GxExtent, 1);
+		map->extents[0] = (GxExtent){0, ref->first, GX_CEIL_DIV(ref->size, GX_PAYLOAD)};
+		map->ndata = map->count = 1;
+	}
+	else if (ref->extents < blocks)
+		read_extents(index, map);
+	else
+		gx_corrupt(index, "Block %u is missing.", ref->extents);
+
+	for (uint32 i = 0; i < map->count; i++)
+		if ((uint64) map->extents[i].block + map->extents[i].count > blocks)
+			gx_corrupt(index, "Block %u is missing.", Max(blocks, map->extents[i].block));
+	return map;
+}
+
+static BlockNumber
+block_of(const GxBlobMap *map, uint32 position)
+{
+	uint32 low = 0;
+	uint32 high = map->ndata;
+
+	while (high - low > 1)
+	{
+		uint32 middle = (low + high) / 2;
+
+		if (map->extents[middle].position <= position)
+			low = middle;
+		else
+			high = middle;
+	}
+	return map->extents[low].block + (position - map->extents[low].position);
+}
+
+/* Copies a range that lies within the blob. */
+void
+gx_blob_read(Relation index, const GxBlobMap *map, uint64 offset, uint64 size, void *out)
+{
+	bool bulk = size >= 64 * GX_PAYLOAD && map->ref.size / GX_PAYLOAD > (uint64) NBuffers / 4;
+	BufferAccessStrategy strategy = bulk ? GetAccessStrategy(BAS_BULKREAD) : NULL;
+
+	for (uint64 done = 0; done < size;)
+	{
+		uint32 position = (offset + done) / GX_PAYLOAD;
+		size_t skip = (offset + done) % GX_PAYLOAD;
+		size_t piece = Min(size - done, GX_PAYLOAD - skip);
+		Buffer buffer;
+
+		gx_delay_point();
+		buffer =
+			lock_page(index, map->ref.id, block_of(map, position), map->ref.id, position, strategy);
+		memcpy((char *) out + done, (char *) gx_page_payload(BufferGetPage(buffer)) + skip, piece);
+		UnlockReleaseBuffer(buffer);
+		done += piece;
+	}
+	FreeAccessStrategy(strategy);
+}
+
+/* Parks the blocks of a blob that has left the manifest. */
+void
+gx_blob_retire(Relation index, const GxBlobRef *ref)
+{
+	if (ref->size > 0)
+	{
+		GxBlobMap *map = gx_blob_map(index, ref);
+
+		gx_space_park(index, map->extents, map->count);
+	}
+}

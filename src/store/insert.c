@@ -1,0 +1,153 @@
+/*
+ * insert.c
+ *	  Adds rows to the pending log, and turns the log into segments.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/execnodes.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "storage/predicate.h"
+#include "utils/wait_event.h"
+
+#include "store/internal.h"
+
+/*
+ * Takes the flush lock at a moment when the manifest has room for one more segment, and reads
+ * the metapage. Without wait, gives up if another process has the lock.
+ */
+static bool
+lock_for_flush(Relation index, bool wait, GxMeta *meta)
+{
+	for (;;)
+	{
+		if (wait)
+			LockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
+		else if (!ConditionalLockPage(index, GX_LOCK_FLUSH, ExclusiveLock))
+			return false;
+		gx_meta_read(index, meta);
+		if (meta->nsegments < GX_MAX_SEGMENTS)
+			return true;
+		UnlockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
+
+		/* Polling, unlike waiting for its lock, does not get autovacuum canceled. */
+		if (!gx_merge_once(index, GX_MERGE_INSERT))
+		{
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 10,
+							 PG_WAIT_EXTENSION);
+			ResetLatch(MyLatch);
+			CHECK_FOR_INTERRUPTS();
+		}
+	}
+}
+
+/* Replaces the log that meta describes by a segment. The flush lock is held. */
+static void
+flush_log(Relation index, const GxMeta *meta)
+{
+	MemoryContext outer = gx_scratch_begin();
+	GxEntry entry = {.born = meta->changes};
+	GxLogReader reader;
+	GxSink *out;
+
+	if (!gx_log_open(&reader, index, meta, meta->log_start))
+		gx_corrupt(index, "Its pending log moved while it was locked.");
+	gx_write_begin(index);
+	out = gx_blob_begin(index);
+	entry.rows = gx_log_build(&reader, meta->log_end, out);
+	entry.data = gx_blob_end(out);
+	gx_meta_publish(index, &(GxChange){.added = &entry, .log_start = meta->log_end});
+	gx_write_end(index);
+	gx_scratch_end(outer);
+}
+
+/* Flushes the log if it is larger than threshold. Returns whether it did. */
+bool
+gx_flush(Relation index, uint64 threshold, bool wait)
+{
+	GxMeta meta;
+	bool due;
+
+	if (!lock_for_flush(index, wait, &meta))
+		return false;
+	due = meta.log_end - meta.log_start > threshold;
+	if (due)
+		flush_log(index, &meta);
+	UnlockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
+	return due;
+}
+
+/* Stores a row that is too large for the log as a segment of its own. */
+static void
+insert_segment(Relation index, const GxStoreMethod *method, GxTid tid, const char *record,
+			   size_t size)
+{
+	void *builder = method->format->begin(method->schema(index));
+	GxEntry entry = {.rows = 1};
+	GxSink *out;
+	GxMeta meta;
+
+	method->format->add(builder, tid, record, size);
+	gx_write_begin(index);
+	out = gx_blob_begin(index);
+	method->format->finish(builder, out);
+	entry.data = gx_blob_end(out);
+
+	lock_for_flush(index, true, &meta);
+	entry.born = meta.changes;
+	gx_meta_publish(index, &(GxChange){.added = &entry});
+	UnlockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
+	gx_write_end(index);
+}
+
+/* Adds a record that starts with room for a log header. Returns whether a segment was added. */
+static bool
+insert_record(Relation index, const GxStoreMethod *method, GxTid tid, StringInfo record)
+{
+	uint64 limit = (uint64) gx_pending_limit * 1024;
+	bool flushed = false;
+	uint64 pending;
+
+	if (record->len > GX_LOG_RECORD_LIMIT)
+	{
+		insert_segment(index, method, tid, record->data + sizeof(GxLogHeader),
+					   record->len - sizeof(GxLogHeader));
+		return true;
+	}
+	while (!gx_log_append(index, record->data, record->len, tid, &pending))
+		flushed |= gx_flush(index, limit, true);
+	if (pending > limit)
+		flushed |= gx_flush(index, limit, false);
+	return flushed;
+}
+
+bool
+gx_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid, Relation heap,
+		  IndexUniqueCheck unique, bool unchanged, IndexInfo *info)
+{
+	const GxStoreMethod *method = gx_store_method(index);
+	MemoryContext outer;
+	StringInfoData record;
+	bool added_segment;
+
+	if (info->ii_AmCache == NULL)
+		info->ii_AmCache =
+			AllocSetContextCreate(info->ii_Context, "gpu_index insert", ALLOCSET_DEFAULT_SIZES);
+	outer = MemoryContextSwitchTo(info->ii_AmCache);
+
+	initStringInfo(&record);
+	appendStringInfoSpaces(&record, sizeof(GxLogHeader));
+	method->encode(index, values, isnull, &record);
+	added_segment = insert_record(index, method, gx_tid_from_pointer(tid), &record);
+
+	/* A reader may have locked and read the index since index_insert made this check. */
+	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);
+
+	while (added_segment && gx_merge_once(index, GX_MERGE_INSERT))
+		CHECK_FOR_INTERRUPTS();
+
+	MemoryContextSwitchTo(outer);
+	MemoryContextReset(info->ii_AmCache);
+	return false;
+}

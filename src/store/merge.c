@@ -1,0 +1,166 @@
+/*
+ * merge.c
+ *	  Chooses segments to merge, and replaces them by one.
+ *
+ * A merge takes some segment and all smaller ones, once those outweigh it by a factor that
+ * depends on who asks. Merges of different segments run side by side.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+
+#include "store/internal.h"
+
+/* An insert leaves merges above this size to VACUUM for as long as it can. */
+#define LARGE_MERGE ((double) (16 << 20))
+
+/* With this many segments an insert merges the smallest, whatever their sizes. */
+#define CROWDED (GX_MAX_SEGMENTS * 3 / 4)
+
+/* VACUUM rewrites a segment in which this share of the rows is dead. */
+#define DEAD_SHARE 0.2
+
+/* Brackets the writing, publishing and retiring of blobs. */
+void
+gx_write_begin(Relation index)
+{
+	LockPage(index, GX_LOCK_WRITING, ShareLock);
+	gx_space_release(index);
+}
+
+void
+gx_write_end(Relation index)
+{
+	UnlockPage(index, GX_LOCK_WRITING, ShareLock);
+}
+
+/* The bytes of a segment's live rows. Below some size, all segments cost a query the same. */
+static double
+weight(const GxEntry *entry, GxMergePolicy policy)
+{
+	double live = (double) entry->data.size * (entry->rows - entry->dead) / entry->rows;
+
+	return Max(live, policy == GX_MERGE_VACUUM ? 256 * 1024 : BLCKSZ);
+}
+
+/* Whether to merge a segment with the smaller ones, which together weigh rest. */
+static bool
+worth_merging(const GxEntry *entry, double rest, GxMergePolicy policy)
+{
+	double own = weight(entry, policy);
+
+	if (policy == GX_MERGE_VACUUM)
+		return rest >= own / 4 || entry->dead >= DEAD_SHARE * entry->rows;
+	return rest >= own * (own + rest > LARGE_MERGE ? 7 : 3);
+}
+
+/* The first of the segments to merge, out of some that are largest first; count if none. */
+static int
+choose(const GxEntry *entries, int count, GxMergePolicy policy, bool crowded)
+{
+	int first = count;
+	double rest = 0;
+	uint64 rows = 0;
+
+	for (int i = count - 1; i >= 0; i--)
+	{
+		rows += entries[i].rows - entries[i].dead;
+		if (rows > GX_SEGMENT_MAX_ROWS)
+			break;
+		if (worth_merging(&entries[i], rest, policy) || (crowded && rest > 0 && count - i <= 8))
+			first = i;
+		rest += weight(&entries[i], policy);
+	}
+	return first;
+}
+
+static void
+unlock_segments(Relation index, const GxEntry *entries, int count)
+{
+	for (int i = 0; i < count; i++)
+		UnlockPage(index, entries[i].data.first, ExclusiveLock);
+}
+
+/* Locks those segments that nobody is working on, and gives their current entries. */
+static int
+lock_idle_segments(Relation index, const GxMeta *meta, GxEntry *entries)
+{
+	int locked = 0;
+	int kept = 0;
+	GxMeta now;
+
+	for (uint32 i = 0; i < meta->nsegments; i++)
+		if (ConditionalLockPage(index, meta->segments[i].data.first, ExclusiveLock))
+			entries[locked++] = meta->segments[i];
+
+	gx_meta_read(index, &now);
+	for (int i = 0; i < locked; i++)
+	{
+		const GxEntry *current = gx_meta_find(&now, entries[i].data.id);
+
+		if (current != NULL)
+			entries[kept++] = *current;
+		else
+			unlock_segments(index, &entries[i], 1);
+	}
+	return kept;
+}
+
+/* Replaces locked segments by one that holds their live rows. */
+static void
+merge(Relation index, const GxEntry *entries, int count)
+{
+	MemoryContext outer = gx_scratch_begin();
+	size_t memory = gx_maintenance_memory() / 2;
+	GxSegment *inputs = GX_NEW(GxSegment, count);
+	GxEntry merged = {.born = PG_UINT64_MAX};
+	GxSink *out;
+
+	for (int i = 0; i < count; i++)
+	{
+		merged.rows += entries[i].rows - entries[i].dead;
+		merged.born = Min(merged.born, entries[i].born);
+	}
+	gx_segments_load(index, entries, count, memory, inputs);
+
+	gx_write_begin(index);
+	out = gx_blob_begin(index);
+	gx_store_method(index)->format->merge(inputs, count, memory, out);
+	merged.data = gx_blob_end(out);
+	gx_meta_publish(index, &(GxChange){.removed = entries, .nremoved = count, .added = &merged});
+	for (int i = 0; i < count; i++)
+	{
+		gx_blob_retire(index, &entries[i].data);
+		gx_blob_retire(index, &entries[i].tombstones);
+	}
+	gx_write_end(index);
+	gx_scratch_end(outer);
+}
+
+/* Does one merge, if one is due among the idle segments, and returns whether it did. */
+bool
+gx_merge_once(Relation index, GxMergePolicy policy)
+{
+	GxEntry entries[GX_MAX_SEGMENTS];
+	GxMeta meta;
+	bool crowded;
+	int count;
+	int first;
+
+	gx_meta_read(index, &meta);
+	crowded = meta.nsegments >= CROWDED;
+	if (choose(meta.segments, (int) meta.nsegments, policy, crowded) == (int) meta.nsegments)
+	{
+		if (meta.nsegments == GX_MAX_SEGMENTS)
+			gx_too_many_rows(index);
+		return false;
+	}
+
+	count = lock_idle_segments(index, &meta, entries);
+	first = choose(entries, count, policy, crowded);
+	unlock_segments(index, entries, first);
+	if (first < count)
+		merge(index, entries + first, count - first);
+	unlock_segments(index, entries + first, count - first);
+	return first < count;
+}

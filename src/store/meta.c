@@ -1,0 +1,179 @@
+/*
+ * meta.c
+ *	  The metapage: the manifest of segments and the bounds of the pending log.
+ */
+#include "postgres.h"
+
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+
+#include "store/internal.h"
+
+static const GxId meta_owner = {GX_MAGIC, 0};
+
+/* The bytes in use. */
+static size_t
+meta_size(const GxMeta *meta)
+{
+	return offsetof(GxMeta, segments) + meta->nsegments * sizeof(GxEntry);
+}
+
+static uint32
+meta_checksum(const GxMeta *meta)
+{
+	return gx_checksum(&meta->log_start, meta_size(meta) - offsetof(GxMeta, log_start));
+}
+
+/* Writes the metapage of an empty index into an empty fork. */
+void
+gx_meta_create(Relation index, ForkNumber fork)
+{
+	GxMeta meta = {.magic = GX_MAGIC, .format_version = GX_FORMAT_VERSION, .id = gx_random_id()};
+	GxStamp stamp = {meta_owner, 0, meta_checksum(&meta)};
+	Buffer buffer = ReadBufferExtended(index, fork, P_NEW, RBM_ZERO_AND_LOCK, NULL);
+
+	START_CRIT_SECTION();
+	gx_page_fill(BufferGetPage(buffer), stamp, &meta, meta_size(&meta));
+	MarkBufferDirty(buffer);
+	if (fork == INIT_FORKNUM || RelationNeedsWAL(index))
+		log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+	UnlockReleaseBuffer(buffer);
+}
+
+void
+gx_store_build_empty(Relation index)
+{
+	gx_meta_create(index, INIT_FORKNUM);
+}
+
+/* Locks the metapage, making only the checks that are cheap enough for every insert. */
+Buffer
+gx_meta_lock(Relation index, int mode)
+{
+	Buffer buffer = gx_page_lock(index, GX_META_BLOCK, mode, NULL);
+	const GxMeta *meta = gx_meta_of(buffer);
+
+	if (!gx_page_is(BufferGetPage(buffer), meta_owner, 0) || meta->magic != GX_MAGIC)
+		gx_corrupt(index, "Its first block is not a metapage.");
+	if (meta->format_version != GX_FORMAT_VERSION)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" has format version %u, but this library reads version %d",
+					   RelationGetRelationName(index), meta->format_version, GX_FORMAT_VERSION),
+				errhint("Please REINDEX it."));
+	if (meta->log_end - meta->log_start > GX_LOG_CAPACITY)
+		gx_corrupt(index, "The bounds of its pending log are impossible.");
+	return buffer;
+}
+
+/* Makes the remaining checks on a locked metapage. */
+void
+gx_meta_verify(Relation index, Buffer buffer)
+{
+	const GxMeta *meta = gx_meta_of(buffer);
+	Page page = BufferGetPage(buffer);
+
+	if (meta->nsegments > GX_MAX_SEGMENTS || gx_page_used(page) != meta_size(meta) ||
+		gx_page_stamp(page)->checksum != meta_checksum(meta))
+		gx_corrupt(index, "Its metapage fails its checksum.");
+}
+
+/* Verifies, copies and releases a locked metapage. */
+void
+gx_meta_copy(Relation index, Buffer buffer, GxMeta *meta)
+{
+	gx_meta_verify(index, buffer);
+	memcpy(meta, gx_meta_of(buffer), meta_size(gx_meta_of(buffer)));
+	UnlockReleaseBuffer(buffer);
+}
+
+void
+gx_meta_read(Relation index, GxMeta *meta)
+{
+	gx_meta_copy(index, gx_meta_lock(index, BUFFER_LOCK_SHARE), meta);
+}
+
+/* Returns a copy of an exclusively locked metapage, to be changed and then saved. */
+GxMeta *
+gx_meta_edit(Relation index, Buffer buffer, GenericXLogState **state)
+{
+	gx_meta_verify(index, buffer);
+	*state = GenericXLogStart(index);
+	return gx_page_payload(GenericXLogRegisterBuffer(*state, buffer, 0));
+}
+
+void
+gx_meta_save(GxMeta *meta, GenericXLogState *state)
+{
+	Page page = (char *) meta - GX_PAYLOAD_OFFSET;
+
+	gx_page_set_used(page, meta_size(meta));
+	gx_page_stamp(page)->checksum = meta_checksum(meta);
+	GenericXLogFinish(state);
+}
+
+/* The segment that has this blob as its data or its tombstones, or NULL. */
+const GxEntry *
+gx_meta_find(const GxMeta *meta, GxId blob)
+{
+	for (uint32 i = 0; i < meta->nsegments; i++)
+	{
+		const GxEntry *entry = &meta->segments[i];
+
+		if (gx_id_equal(entry->data.id, blob) || gx_id_equal(entry->tombstones.id, blob))
+			return entry;
+	}
+	return NULL;
+}
+
+static void
+remove_entry(Relation index, GxMeta *meta, GxId id)
+{
+	GxEntry *entry = unconstify(GxEntry *, gx_meta_find(meta, id));
+
+	if (entry == NULL)
+		gx_corrupt(index, "A locked segment has left its manifest.");
+	meta->nsegments--;
+	memmove(entry, entry + 1, (meta->segments + meta->nsegments - entry) * sizeof(GxEntry));
+}
+
+/* Reports that the manifest is full of segments too large to merge. */
+void
+gx_too_many_rows(Relation index)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("index \"%s\" has too many rows", RelationGetRelationName(index)),
+			errhint("Partition the table."));
+}
+
+static void
+add_entry(Relation index, GxMeta *meta, const GxEntry *entry)
+{
+	uint32 place = meta->nsegments;
+
+	if (place == GX_MAX_SEGMENTS)
+		gx_too_many_rows(index);
+	for (; place > 0 && meta->segments[place - 1].data.size < entry->data.size; place--)
+		meta->segments[place] = meta->segments[place - 1];
+	meta->segments[place] = *entry;
+	meta->nsegments++;
+}
+
+/* Applies a change in one WAL record. The blobs that it adds are already written. */
+void
+gx_meta_publish(Relation index, const GxChange *change)
+{
+	Buffer buffer = gx_meta_lock(index, BUFFER_LOCK_EXCLUSIVE);
+	GenericXLogState *state;
+	GxMeta *meta = gx_meta_edit(index, buffer, &state);
+
+	for (int i = 0; i < change->nremoved; i++)
+		remove_entry(index, meta, change->removed[i].data.id);
+	if (change->added != NULL)
+		add_entry(index, meta, change->added);
+	meta->log_start = Max(meta->log_start, change->log_start);
+	meta->generation += change->removes_rows;
+	meta->changes++;
+	gx_meta_save(meta, state);
+	UnlockReleaseBuffer(buffer);
+}

@@ -1,0 +1,272 @@
+/*
+ * open.c
+ *	  Opens an index for a function, making the checks that the planner and executor would.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/index.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_inherits.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "store/internal.h"
+
+static void
+report_not_an_index(Oid relation)
+{
+	const char *name = get_rel_name(relation);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("index with OID %u does not exist", relation));
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not an index", name),
+			errhint("Name an index of the gpu_index extension."));
+}
+
+/* Opens the table before the index, as everyone else does. */
+static GxLeaf
+open_pair(Oid index)
+{
+	Oid heap = IndexGetRelation(index, true);
+	GxLeaf pair = {0};
+
+	if (OidIsValid(heap))
+		pair.heap = try_relation_open(heap, AccessShareLock);
+	if (pair.heap != NULL)
+		pair.index = try_relation_open(index, AccessShareLock);
+	if (pair.index == NULL || pair.index->rd_index == NULL ||
+		pair.index->rd_index->indrelid != heap)
+		report_not_an_index(index);
+	return pair;
+}
+
+/* A NULL method stands for either of ours. */
+static void
+check_method(Relation index, const GxStoreMethod *method)
+{
+	const GxStoreMethod *found = gx_store_method(index);
+
+	if (found == NULL || (method != NULL && found != method))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is the wrong kind of index", RelationGetRelationName(index)),
+				errdetail("This function cannot read an index that uses access method \"%s\".",
+						  get_am_name(index->rd_rel->relam)));
+}
+
+/* Whether the user may read each column in the index's keys, expressions and predicate. */
+static bool
+may_read_columns(Relation index)
+{
+	Oid heap = index->rd_index->indrelid;
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+		if (index->rd_index->indkey.values[i] != InvalidAttrNumber)
+			columns = bms_add_member(columns, index->rd_index->indkey.values[i] -
+												  FirstLowInvalidHeapAttributeNumber);
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	if (bms_is_empty(columns))
+		return false;
+
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+	{
+		AttrNumber column = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+		AclResult result =
+			column == InvalidAttrNumber
+				? pg_attribute_aclcheck_all(heap, GetUserId(), ACL_SELECT, ACLMASK_ALL)
+				: pg_attribute_aclcheck(heap, column, GetUserId(), ACL_SELECT);
+
+		if (result != ACLCHECK_OK)
+			return false;
+	}
+	return true;
+}
+
+static void
+check_privileges(GxLeaf pair, GxAccess access)
+{
+	Oid heap = RelationGetRelid(pair.heap);
+
+	if (access == GX_ACCESS_ROWS &&
+		pg_class_aclcheck(heap, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+		!may_read_columns(pair.index))
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(pair.heap->rd_rel->relkind),
+					   RelationGetRelationName(pair.heap));
+
+	if (access == GX_ACCESS_NONE || check_enable_rls(heap, InvalidOid, true) != RLS_ENABLED)
+		return;
+	ereport(
+		ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
+			   RelationGetRelationName(pair.heap), RelationGetRelationName(pair.index)),
+		access == GX_ACCESS_ROWS ? errdetail("The function would read rows that a policy may hide.")
+								 : errdetail("Scores would draw on rows that a policy may hide."),
+		access == GX_ACCESS_ROWS
+			? errhint("Query the table with operators or joins, which obey its policies.")
+			: errhint("Match with @@@ and rank with ts_rank, or give each tenant its own table."));
+}
+
+/*
+ * Whether the snapshot may see row versions that were already replaced when the index was built
+ * over their HOT chains. It cannot if it sees the transaction that built the index.
+ */
+static bool
+too_new_for(Relation index, Snapshot snapshot)
+{
+	TransactionId builder = HeapTupleHeaderGetXmin(index->rd_indextuple->t_data);
+
+	if (!index->rd_index->indcheckxmin)
+		return false;
+	if (TransactionIdIsCurrentTransactionId(builder))
+		return IsolationUsesXactSnapshot() ||
+			   HeapTupleHeaderGetCmin(index->rd_indextuple->t_data) >= snapshot->curcid;
+	return XidInMVCCSnapshot(builder, snapshot);
+}
+
+static void
+check_valid(Relation index)
+{
+	if (!index->rd_index->indisvalid)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
+				errhint("Wait for its build to finish, or REINDEX it."));
+}
+
+/* Checks that a leaf's pages can be read here, and for GX_ACCESS_ROWS hold all that they should. */
+static void
+check_leaf(GxLeaf leaf, GxAccess access)
+{
+	if (RELATION_IS_OTHER_TEMP(leaf.heap))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary tables of other sessions"));
+	if (!RelationIsPermanent(leaf.heap) && RecoveryInProgress())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot access temporary or unlogged relations during recovery"));
+	if (access != GX_ACCESS_ROWS)
+		return;
+
+	check_valid(leaf.index);
+	if (!RelationIsScannable(leaf.heap))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("materialized view \"%s\" has not been populated",
+					   RelationGetRelationName(leaf.heap)),
+				errhint("Use the REFRESH MATERIALIZED VIEW command."));
+	if (too_new_for(leaf.index, GetActiveSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("index \"%s\" is newer than this transaction's snapshot",
+					   RelationGetRelationName(leaf.index)),
+				errhint("Try again in a new transaction."));
+	gx_predicate_lock(leaf.heap, leaf.index, GetActiveSnapshot());
+}
+
+static int
+compare_leaves(const void *a, const void *b)
+{
+	Oid left = RelationGetRelid(((const GxLeaf *) a)->heap);
+	Oid right = RelationGetRelid(((const GxLeaf *) b)->heap);
+
+	return (left > right) - (left < right);
+}
+
+/* Opens the indexes of a partitioned table's leaf partitions. */
+static void
+open_leaves(GxIndexTree *tree, GxAccess access)
+{
+	List *tables = find_all_inheritors(RelationGetRelid(tree->heap), AccessShareLock, NULL);
+	List *indexes = find_all_inheritors(RelationGetRelid(tree->index), AccessShareLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, tables)
+		if (access == GX_ACCESS_ROWS && get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("index \"%s\" does not cover foreign partition \"%s\"",
+						   RelationGetRelationName(tree->index), get_rel_name(lfirst_oid(cell))),
+					errhint("Call the function on each server."));
+
+	tree->leaves = GX_NEW(GxLeaf, list_length(indexes));
+	foreach (cell, indexes)
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_INDEX &&
+			list_member_oid(tables, IndexGetRelation(lfirst_oid(cell), false)))
+			tree->leaves[tree->nleaves++] = open_pair(lfirst_oid(cell));
+	qsort(tree->leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
+}
+
+static GxLeaf
+open_named(Oid index, const GxStoreMethod *method, GxAccess access)
+{
+	GxLeaf pair = open_pair(index);
+
+	check_method(pair.index, method);
+	check_privileges(pair, access);
+	return pair;
+}
+
+static bool
+is_partitioned(Relation index)
+{
+	return index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
+}
+
+GxIndexTree *
+gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
+{
+	GxLeaf named = open_named(index, method, access);
+	GxIndexTree *tree = GX_NEW_ZERO(GxIndexTree, 1);
+
+	tree->index = named.index;
+	tree->heap = named.heap;
+	if (is_partitioned(named.index))
+	{
+		if (access == GX_ACCESS_ROWS)
+			check_valid(named.index);
+		open_leaves(tree, access);
+	}
+	else
+	{
+		tree->leaves = GX_NEW(GxLeaf, 1);
+		tree->leaves[tree->nleaves++] = named;
+	}
+	for (int i = 0; i < tree->nleaves; i++)
+		check_leaf(tree->leaves[i], access);
+	return tree;
+}
+
+void
+gx_index_tree_close(GxIndexTree *tree)
+{
+	for (int i = 0; is_partitioned(tree->index) && i < tree->nleaves; i++)
+	{
+		index_close(tree->leaves[i].index, NoLock);
+		table_close(tree->leaves[i].heap, NoLock);
+	}
+	index_close(tree->index, NoLock);
+	table_close(tree->heap, NoLock);
+}
+
+Relation
+gx_index_open(Oid index, const GxStoreMethod *method, Relation *heap)
+{
+	GxLeaf named = open_named(index, method, GX_ACCESS_ROWS);
+
+	if (is_partitioned(named.index))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is a partitioned index", RelationGetRelationName(named.index)),
+				errhint("Name the index of one partition."));
+	check_leaf(named, GX_ACCESS_ROWS);
+	*heap = named.heap;
+	return named.index;
+}

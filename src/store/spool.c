@@ -1,0 +1,181 @@
+/*
+ * spool.c
+ *	  Blobs in temporary files, mapped into memory, for work larger than its memory budget.
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+
+#include "utils/wait_event.h"
+
+#include "store/internal.h"
+
+#define SPOOL_BUFFER ((size_t) 256 * 1024)
+
+struct GxSpool
+{
+	GxSink sink; /* counts the bytes of the current blob */
+	File file;
+	uint64 written;
+	size_t buffered;
+	char buffer[SPOOL_BUFFER];
+};
+
+typedef struct Mapping
+{
+	MemoryContextCallback callback;
+	void *address;
+	size_t size;
+} Mapping;
+
+static void
+drain(GxSpool *spool)
+{
+	for (size_t done = 0; done < spool->buffered;)
+	{
+		ssize_t written = FileWrite(spool->file, spool->buffer + done, spool->buffered - done,
+									(off_t) spool->written, WAIT_EVENT_BUFFILE_WRITE);
+
+		if (written <= 0)
+			ereport(ERROR, errcode_for_file_access(),
+					errmsg("could not write to file \"%s\": %m", FilePathName(spool->file)));
+		done += written;
+		spool->written += written;
+	}
+	spool->buffered = 0;
+}
+
+static void
+append(GxSink *sink, const void *bytes, size_t size)
+{
+	GxSpool *spool = (GxSpool *) sink;
+
+	for (size_t done = 0; done < size;)
+	{
+		size_t piece = Min(size - done, SPOOL_BUFFER - spool->buffered);
+
+		memcpy(spool->buffer + spool->buffered, (const char *) bytes + done, piece);
+		spool->buffered += piece;
+		done += piece;
+		if (spool->buffered == SPOOL_BUFFER)
+			drain(spool);
+	}
+}
+
+/* Starts writing to an empty file, which stays the caller's to close. */
+GxSpool *
+gx_spool_create(File file)
+{
+	GxSpool *spool = palloc(sizeof(GxSpool));
+
+	memset(spool, 0, offsetof(GxSpool, buffer));
+	spool->sink.write = append;
+	spool->file = file;
+	return spool;
+}
+
+/* Ends the current blob with its slack, and starts another at *offset in the file. */
+GxSink *
+gx_spool_begin(GxSpool *spool, uint64 *offset)
+{
+	static const uint8 slack[GX_BLOB_SLACK];
+
+	gx_sink_write(&spool->sink, slack, sizeof(slack));
+	gx_sink_align(&spool->sink, 128);
+	spool->sink.size = 0;
+	*offset = spool->written + spool->buffered;
+	return &spool->sink;
+}
+
+/* Writes out what is buffered. The last blob gets no slack unless another was begun. */
+void
+gx_spool_finish(GxSpool *spool)
+{
+	drain(spool);
+	pfree(spool);
+}
+
+static void
+unmap(void *arg)
+{
+	Mapping *mapping = arg;
+
+	munmap(mapping->address, mapping->size);
+}
+
+/* Maps a whole file for as long as the current memory context lasts, and closes it. */
+const uint8 *
+gx_file_map(File file, uint64 *size)
+{
+	Mapping *mapping = GX_NEW(Mapping, 1);
+
+	if (file < 0)
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not open a temporary file: %m"));
+	mapping->size = FileSize(file);
+	mapping->address = mmap(NULL, mapping->size, PROT_READ, MAP_SHARED, FileGetRawDesc(file), 0);
+	if (mapping->address == MAP_FAILED)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not map file \"%s\": %m", FilePathName(file)));
+	gx_on_reset(CurrentMemoryContext, &mapping->callback, unmap, mapping);
+	FileClose(file);
+	*size = mapping->size;
+	return mapping->address;
+}
+
+/* Copies a stored blob to a temporary file. */
+static const uint8 *
+spool_blob(Relation index, const GxBlobMap *map)
+{
+	const size_t step = 128 * GX_PAYLOAD;
+	File file = OpenTemporaryFile(false);
+	GxSpool *spool = gx_spool_create(file);
+	char *piece = palloc(step);
+	uint64 size;
+
+	for (uint64 offset = 0; offset < map->ref.size; offset += step)
+	{
+		size = Min(step, map->ref.size - offset);
+		gx_blob_read(index, map, offset, size, piece);
+		gx_sink_write(&spool->sink, piece, size);
+	}
+	pfree(piece);
+	gx_spool_begin(spool, &size);
+	gx_spool_finish(spool);
+	return gx_file_map(file, &size);
+}
+
+/* Reads a whole blob, into memory if it fits in what is left of the budget. */
+static GxBlob
+load_blob(Relation index, const GxBlobRef *ref, size_t *memory)
+{
+	GxBlob blob = {.id = ref->id, .size = ref->size};
+	uint8 *bytes;
+
+	if (ref->size == 0)
+		return blob;
+	if (ref->size > *memory)
+	{
+		blob.bytes = spool_blob(index, gx_blob_map(index, ref));
+		return blob;
+	}
+	*memory -= ref->size;
+	bytes = (uint8 *) TYPEALIGN(128, gx_alloc(ref->size + 128 + GX_BLOB_SLACK));
+	gx_blob_read(index, gx_blob_map(index, ref), 0, ref->size, bytes);
+	memset(bytes + ref->size, 0, GX_BLOB_SLACK);
+	blob.bytes = bytes;
+	return blob;
+}
+
+/* Reads stored segments afresh and whole, for as long as the current memory context lasts. */
+void
+gx_segments_load(Relation index, const GxEntry *entries, int count, size_t memory,
+				 GxSegment *segments)
+{
+	for (int i = 0; i < count; i++)
+	{
+		segments[i].tombstones = load_blob(index, &entries[i].tombstones, &memory);
+		segments[i].data = load_blob(index, &entries[i].data, &memory);
+		segments[i].rows = entries[i].rows;
+		segments[i].dead = entries[i].dead;
+	}
+}
