@@ -76,7 +76,8 @@ save_group(Relation index, Buffer buffer, uint32 group, const GxSpacePage *space
 
 /* Takes the group's first free blocks, as gx_space_take does, unless it has none. */
 static BlockNumber
-take_in_group(Relation index, uint32 group, uint32 wanted, uint32 *count)
+take_in_group(Relation index, uint32 group, uint32 wanted, uint32 *count,
+			  BufferAccessStrategy strategy)
 {
 	Buffer buffer = lock_group(index, group, BUFFER_LOCK_EXCLUSIVE);
 	const uint8 *states = space_of(buffer)->states;
@@ -95,6 +96,9 @@ take_in_group(Relation index, uint32 group, uint32 wanted, uint32 *count)
 	wanted = Min(wanted, GX_GROUP_BLOCKS - first);
 	for (*count = 0; *count < wanted && space.states[first + *count] == GX_BLOCK_FREE; ++*count)
 		space.states[first + *count] = GX_BLOCK_USED;
+
+	/* First, so that attempts on a full disk take nothing. */
+	gx_extend(index, group_start(group) + first + *count, strategy);
 	save_group(index, buffer, group, &space);
 	return group_start(group) + first;
 }
@@ -110,9 +114,8 @@ gx_space_take(Relation index, uint32 wanted, uint32 *count, BufferAccessStrategy
 	{
 		if (group >= groups)
 			gx_extend(index, group_start(group) + 1, NULL);
-		first = take_in_group(index, group, wanted, count);
+		first = take_in_group(index, group, wanted, count, strategy);
 	}
-	gx_extend(index, first + *count, strategy);
 	return first;
 }
 

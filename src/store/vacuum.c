@@ -110,6 +110,14 @@ sweep_segment(Sweep *sweep, const GxEntry *entry)
 	gx_scratch_end(outer);
 }
 
+/* In this order, since after a full disk the orphans may be the only room there is. */
+static void
+reclaim_and_flush(Relation index)
+{
+	gx_reclaim_orphans(index);
+	gx_flush(index, 0, true);
+}
+
 /* A segment with rows from before start that is not among those swept, or NULL. */
 static const GxEntry *
 next_unswept(const GxMeta *meta, uint64 start, const GxBlobRef *swept, int nswept)
@@ -133,13 +141,13 @@ next_unswept(const GxMeta *meta, uint64 start, const GxBlobRef *swept, int nswep
 static void
 sweep_index(Sweep *sweep)
 {
-	GxBlobRef swept[GX_MAX_SEGMENTS];
+	GxBlobRef swept[GX_MAX_SEGMENTS + 1]; /* one more may be in the making at the start */
 	int nswept = 0;
 	const GxEntry *entry;
 	uint64 start;
 	GxMeta meta;
 
-	gx_flush(sweep->index, 0, true);
+	reclaim_and_flush(sweep->index);
 	gx_meta_read(sweep->index, &meta);
 	start = meta.changes;
 	while ((entry = next_unswept(&meta, start, swept, nswept)) != NULL)
@@ -271,8 +279,7 @@ gx_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 		gx_store_method(index)->format->describe_dead != NULL)
 		stats = remove_pruned_rows(info);
 
-	gx_flush(index, 0, true);
-	gx_reclaim_orphans(index);
+	reclaim_and_flush(index);
 	for (int i = 0; i < GX_MAX_SEGMENTS && gx_merge_once(index, GX_MERGE_VACUUM); i++)
 		CHECK_FOR_INTERRUPTS();
 	gx_space_release(index);
