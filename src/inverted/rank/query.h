@@ -10,6 +10,9 @@
 
 #include "fmgr.h"
 #include "tsearch/ts_type.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 /* Whose statistics a ranking uses. */
 typedef struct GxStatisticsSource
@@ -49,7 +52,10 @@ extern GxTextQuery *gx_text_query_make(Oid config, const GxStatisticsSource *sou
 /* The tree and the configuration of a gpu_query datum. */
 extern TSQuery gx_query_tsquery(Datum query, Oid *config);
 
-/* The index that a name stands for, without a lock. InvalidOid if there is none and missing_ok. */
-extern Oid gx_index_by_name(text *name, bool missing_ok);
+/* The functions behind gpu_websearch and gpu_bind, which the planner looks into. */
+extern PGDLLEXPORT Datum gx_text_query_websearch(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_query_bind_text(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_query_bind_tree(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_query_bind_query(PG_FUNCTION_ARGS);
 
 #endif

@@ -1,0 +1,93 @@
+/*
+ * operators.c
+ *	  The operators @@@ and <#>, applied to one document.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "inverted/rank/ranking.h"
+
+PG_FUNCTION_INFO_V1(gx_text_matches);
+PG_FUNCTION_INFO_V1(gx_text_rank);
+PG_FUNCTION_INFO_V1(gx_text_unbound);
+
+/* The ranking that a call site of <#> used last. */
+typedef struct LastRanking
+{
+	MemoryContext context;
+	GxTextQuery *query; /* NULL if there is none */
+	GxStatementStamp stamp;
+	GxRanking ranking;
+} LastRanking;
+
+static const GxDocument *
+analyze_argument(FunctionCallInfo fcinfo, Oid config)
+{
+	text *document = PG_GETARG_TEXT_PP(0);
+
+	return gx_analyze(config, VARDATA_ANY(document), VARSIZE_ANY_EXHDR(document));
+}
+
+/* text @@@ gpu_query */
+Datum
+gx_text_matches(PG_FUNCTION_ARGS)
+{
+	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
+
+	PG_RETURN_BOOL(
+		gx_document_matches(analyze_argument(fcinfo, query->config), gx_text_query_tree(query)));
+}
+
+static const GxRanking *
+ranking_at(FmgrInfo *site, const GxTextQuery *query)
+{
+	LastRanking *last = site->fn_extra;
+	GxStatementStamp stamp = gx_statement_stamp();
+	MemoryContext caller;
+	GxTextQuery *copy;
+
+	if (last == NULL)
+	{
+		last = MemoryContextAllocZero(site->fn_mcxt, sizeof(LastRanking));
+		last->context =
+			AllocSetContextCreate(site->fn_mcxt, "gpu_index ranking", ALLOCSET_SMALL_SIZES);
+		site->fn_extra = last;
+	}
+	if (last->query != NULL && gx_same_statement(last->stamp, stamp) &&
+		VARSIZE(last->query) == VARSIZE(query) && memcmp(last->query, query, VARSIZE(query)) == 0)
+		return &last->ranking;
+
+	last->query = NULL;
+	MemoryContextReset(last->context);
+	caller = MemoryContextSwitchTo(last->context);
+	copy = memcpy(palloc(VARSIZE(query)), query, VARSIZE(query));
+	gx_ranking_of_query(&last->ranking, copy, site->fn_mcxt);
+	MemoryContextSwitchTo(caller);
+	last->query = copy;
+	last->stamp = stamp;
+	return &last->ranking;
+}
+
+/* text <#> gpu_query */
+Datum
+gx_text_rank(PG_FUNCTION_ARGS)
+{
+	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
+	const GxRanking *ranking = ranking_at(fcinfo->flinfo, query);
+
+	/* Subtracting, unlike negating, gives 0 and not -0. */
+	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, analyze_argument(fcinfo, query->config)));
+}
+
+/* The other forms of both operators, which run only if the planner could not rewrite them. */
+Datum
+gx_text_unbound(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("could not determine which gpu index to take the configuration from"),
+			errdetail("The left operand of @@@ or <#> is not an indexed column of a table."),
+			errhint("Name the index with gpu_query('index', 'words'), or match without one by "
+					"gpu_websearch('english', 'words')."));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,293 @@
+/*
+ * query.c
+ *	  The type gpu_query, and the functions that make its values.
+ *
+ * Its text form is "config: tsquery", or "config@index: tsquery" when it names an index.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "libpq/pqformat.h"
+#include "utils/builtins.h"
+#include "utils/varlena.h"
+
+#include "inverted/analyze.h"
+#include "inverted/describe.h"
+#include "inverted/rank/query.h"
+#include "inverted/rank/statistics.h"
+
+PG_FUNCTION_INFO_V1(gx_text_query_in);
+PG_FUNCTION_INFO_V1(gx_text_query_out);
+PG_FUNCTION_INFO_V1(gx_text_query_receive);
+PG_FUNCTION_INFO_V1(gx_text_query_send);
+PG_FUNCTION_INFO_V1(gx_text_query_websearch);
+PG_FUNCTION_INFO_V1(gx_text_query_named_text);
+PG_FUNCTION_INFO_V1(gx_text_query_named_tree);
+PG_FUNCTION_INFO_V1(gx_text_query_bind_text);
+PG_FUNCTION_INFO_V1(gx_text_query_bind_tree);
+PG_FUNCTION_INFO_V1(gx_text_query_bind_query);
+
+/* What a call site did last. A sequential scan asks for the same query at every row. */
+typedef struct LastCall
+{
+	CommandId command; /* PL/pgSQL keeps a call site across commands, and so across DDL */
+	text *name;
+	Oid index;
+	Oid index_config;
+	text *words;
+	Oid config;
+	TSQuery tree;
+} LastCall;
+
+GxTextQuery *
+gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree)
+{
+	Size size = sizeof(GxTextQuery) + (tree != NULL ? VARSIZE(tree) : HDRSIZETQ);
+	GxTextQuery *query = palloc0(size);
+
+	SET_VARSIZE(query, size);
+	query->config = config;
+	if (source != NULL)
+		query->source = *source;
+	if (tree != NULL)
+		memcpy(gx_text_query_tree(query), tree, VARSIZE(tree));
+	else
+		SET_VARSIZE(gx_text_query_tree(query), HDRSIZETQ);
+	return query;
+}
+
+TSQuery
+gx_query_tsquery(Datum query, Oid *config)
+{
+	const GxTextQuery *value = DatumGetGxTextQuery(query);
+
+	*config = value->config;
+	return gx_text_query_tree(value);
+}
+
+/* Cuts a string at the first mark outside double quotes, and returns what follows, or NULL. */
+static char *
+cut_at(char *string, char mark)
+{
+	bool quoted = false;
+
+	for (char *c = string; *c != '\0'; c++)
+	{
+		if (*c == '"')
+			quoted = !quoted;
+		else if (*c == mark && !quoted)
+		{
+			*c = '\0';
+			return c + 1;
+		}
+	}
+	return NULL;
+}
+
+/* Reads the text form. */
+static GxTextQuery *
+parse_query(const char *input)
+{
+	char *config = pstrdup(input);
+	char *tree = cut_at(config, ':');
+	char *index = cut_at(config, '@');
+	GxStatisticsSource source = {0};
+	Oid config_oid;
+
+	if (tree == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("invalid input syntax for type %s: \"%s\"", "gpu_query", input),
+				errhint("Make the value with gpu_query(index, text) or "
+						"gpu_websearch(config, text)."));
+	config_oid = DatumGetObjectId(DirectFunctionCall1(regconfigin, CStringGetDatum(config)));
+	if (index != NULL)
+		source.index = DatumGetObjectId(DirectFunctionCall1(regclassin, CStringGetDatum(index)));
+	if (tree[strspn(tree, " ")] == '\0')
+		return gx_text_query_make(config_oid, &source, NULL);
+	return gx_text_query_make(
+		config_oid, &source,
+		DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(tree))));
+}
+
+/* Writes the text form. */
+static char *
+format_query(const GxTextQuery *query)
+{
+	Datum config = DirectFunctionCall1(regconfigout, ObjectIdGetDatum(query->config));
+	Datum tree = DirectFunctionCall1(tsqueryout, PointerGetDatum(gx_text_query_tree(query)));
+	Datum index;
+
+	if (!OidIsValid(query->source.index))
+		return psprintf("%s: %s", DatumGetCString(config), DatumGetCString(tree));
+	index = DirectFunctionCall1(regclassout, ObjectIdGetDatum(query->source.index));
+	return psprintf("%s@%s: %s", DatumGetCString(config), DatumGetCString(index),
+					DatumGetCString(tree));
+}
+
+Datum
+gx_text_query_in(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(parse_query(PG_GETARG_CSTRING(0)));
+}
+
+Datum
+gx_text_query_out(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_CSTRING(format_query(DatumGetGxTextQuery(PG_GETARG_DATUM(0))));
+}
+
+/* The binary form is the text form, since OIDs mean nothing to another database. */
+Datum
+gx_text_query_receive(PG_FUNCTION_ARGS)
+{
+	StringInfo message = (StringInfo) PG_GETARG_POINTER(0);
+	int size;
+
+	PG_RETURN_POINTER(parse_query(pq_getmsgtext(message, message->len - message->cursor, &size)));
+}
+
+Datum
+gx_text_query_send(PG_FUNCTION_ARGS)
+{
+	char *form = format_query(DatumGetGxTextQuery(PG_GETARG_DATUM(0)));
+	StringInfoData message;
+
+	pq_begintypsend(&message);
+	pq_sendtext(&message, form, (int) strlen(form));
+	PG_RETURN_BYTEA_P(pq_endtypsend(&message));
+}
+
+/* Replaces what a call site remembers with a copy of a varlena, or with NULL. */
+static void *
+remember(FunctionCallInfo fcinfo, void *old, const void *value)
+{
+	if (old != NULL)
+		pfree(old);
+	if (value == NULL)
+		return NULL;
+	return memcpy(MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, VARSIZE_ANY(value)), value,
+				  VARSIZE_ANY(value));
+}
+
+static LastCall *
+last_call(FunctionCallInfo fcinfo)
+{
+	LastCall *last = fcinfo->flinfo->fn_extra;
+
+	if (last == NULL)
+		last = fcinfo->flinfo->fn_extra =
+			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(LastCall));
+	if (last->command != GetCurrentCommandId(false))
+	{
+		last->command = GetCurrentCommandId(false);
+		last->name = remember(fcinfo, last->name, NULL);
+		last->words = remember(fcinfo, last->words, NULL);
+	}
+	return last;
+}
+
+static bool
+same_text(const text *remembered, const text *value)
+{
+	return remembered != NULL && VARSIZE_ANY_EXHDR(remembered) == VARSIZE_ANY_EXHDR(value) &&
+		   memcmp(VARDATA_ANY(remembered), VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)) == 0;
+}
+
+/* The tree of the call's second argument, which is in websearch syntax. */
+static TSQuery
+websearch_argument(FunctionCallInfo fcinfo, Oid config)
+{
+	LastCall *last = last_call(fcinfo);
+	text *words = PG_GETARG_TEXT_PP(1);
+	TSQuery tree;
+
+	if (last->config == config && same_text(last->words, words))
+		return last->tree;
+	tree = gx_websearch(config, VARDATA_ANY(words), VARSIZE_ANY_EXHDR(words));
+	last->words = remember(fcinfo, last->words, NULL);
+	last->config = config;
+	last->tree = remember(fcinfo, last->tree, tree);
+	last->words = remember(fcinfo, NULL, words);
+	return tree;
+}
+
+/* Looks up the index that the call's first argument names. */
+static const LastCall *
+index_argument(FunctionCallInfo fcinfo)
+{
+	LastCall *last = last_call(fcinfo);
+	text *name = PG_GETARG_TEXT_PP(0);
+
+	if (!same_text(last->name, name))
+	{
+		last->name = remember(fcinfo, last->name, NULL);
+		last->index = RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(name)),
+									   NoLock, false);
+		last->index_config = gx_text_index_config(last->index);
+		last->name = remember(fcinfo, NULL, name);
+	}
+	return last;
+}
+
+/* gpu_websearch(regconfig, text) */
+Datum
+gx_text_query_websearch(PG_FUNCTION_ARGS)
+{
+	Oid config = PG_GETARG_OID(0);
+
+	PG_RETURN_POINTER(gx_text_query_make(config, NULL, websearch_argument(fcinfo, config)));
+}
+
+/* gpu_query(text, text) */
+Datum
+gx_text_query_named_text(PG_FUNCTION_ARGS)
+{
+	const LastCall *last = index_argument(fcinfo);
+	GxStatisticsSource source = {.index = last->index};
+	Oid config = last->index_config;
+
+	PG_RETURN_POINTER(gx_text_query_make(config, &source, websearch_argument(fcinfo, config)));
+}
+
+/* gpu_query(text, tsquery) */
+Datum
+gx_text_query_named_tree(PG_FUNCTION_ARGS)
+{
+	const LastCall *last = index_argument(fcinfo);
+	GxStatisticsSource source = {.index = last->index};
+
+	PG_RETURN_POINTER(gx_text_query_make(last->index_config, &source, PG_GETARG_TSQUERY(1)));
+}
+
+/* gpu_bind(gpu_query, text) */
+Datum
+gx_text_query_bind_text(PG_FUNCTION_ARGS)
+{
+	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
+
+	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source,
+										 websearch_argument(fcinfo, model->config)));
+}
+
+/* gpu_bind(gpu_query, tsquery) */
+Datum
+gx_text_query_bind_tree(PG_FUNCTION_ARGS)
+{
+	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
+
+	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source, PG_GETARG_TSQUERY(1)));
+}
+
+/* gpu_bind(gpu_query, gpu_query): a query keeps another configuration or index if it has one. */
+Datum
+gx_text_query_bind_query(PG_FUNCTION_ARGS)
+{
+	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
+	GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
+
+	if (query->config != model->config ||
+		(OidIsValid(query->source.index) && query->source.index != model->source.index))
+		PG_RETURN_POINTER(query);
+	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source, gx_text_query_tree(query)));
+}

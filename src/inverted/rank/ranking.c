@@ -1,0 +1,229 @@
+/*
+ * ranking.c
+ *	  The terms that one <#> scores, with their weights.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "inverted/rank/ranking.h"
+
+#define ST_SORT sort_terms
+#define ST_ELEMENT_TYPE GxInvText
+#define ST_COMPARE(a, b) gx_inv_text_compare(*(a), *(b))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* A ranking while its terms are collected and weighed. */
+typedef struct Weighing
+{
+	GxRanking *ranking;
+	uint32 capacity;
+	const GxDescription *description;
+	int column;
+	TSQuery tree;
+	const GxInvReader *readers;
+	int nreaders;
+} Weighing;
+
+/* Sorts the terms and drops repeats. */
+static void
+make_distinct(GxRanking *ranking)
+{
+	uint32 count = 0;
+
+	sort_terms(ranking->terms, ranking->nterms);
+	for (uint32 i = 0; i < ranking->nterms; i++)
+		if (count == 0 || gx_inv_text_compare(ranking->terms[count - 1], ranking->terms[i]) != 0)
+			ranking->terms[count++] = ranking->terms[i];
+	ranking->nterms = count;
+	if (count > GX_INV_MAX_QUERY_ITEMS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot rank by more than %u words", GX_INV_MAX_QUERY_ITEMS),
+				errhint("Use a longer prefix."));
+}
+
+static void
+add_term(Weighing *weighing, GxInvText term)
+{
+	GxRanking *ranking = weighing->ranking;
+
+	if (ranking->nterms == weighing->capacity)
+	{
+		make_distinct(ranking);
+		weighing->capacity = Max(weighing->capacity, 2 * ranking->nterms);
+		ranking->terms = repalloc(ranking->terms, weighing->capacity * sizeof(GxInvText));
+	}
+	ranking->terms[ranking->nterms++] = term;
+}
+
+/* Adds the words that start with a prefix and that some row still holds. */
+static void
+add_completions(Weighing *weighing, GxInvText prefix)
+{
+	for (int i = 0; i < weighing->nreaders; i++)
+	{
+		const GxInvReader *reader = &weighing->readers[i];
+		GxInvSpan span = gx_inv_find(reader, weighing->column, prefix, true);
+
+		for (uint32 number = span.first; number < span.first + span.count; number++)
+		{
+			GxInvText term;
+			GxInvEntry entry = gx_inv_entry(reader, weighing->column, number, &term);
+
+			CHECK_FOR_INTERRUPTS();
+			if (entry.rows == gx_inv_dead_rows(reader, weighing->column, number))
+				continue;
+			term.bytes = memcpy(palloc(term.size), term.bytes, term.size);
+			add_term(weighing, term);
+		}
+	}
+}
+
+/* Adds the words of a subtree that lie under an even number of NOTs. */
+static void
+add_words(Weighing *weighing, const QueryItem *item, bool negated)
+{
+	GxInvText word;
+
+	check_stack_depth();
+	if (item->type == QI_OPR)
+	{
+		add_words(weighing, item + 1, negated != (item->qoperator.oper == OP_NOT));
+		if (item->qoperator.oper != OP_NOT)
+			add_words(weighing, item + item->qoperator.left, negated);
+		return;
+	}
+	if (negated)
+		return;
+	word.bytes = (const uint8 *) GETOPERAND(weighing->tree) + item->qoperand.distance;
+	word.size = item->qoperand.length;
+	if (item->qoperand.prefix)
+		add_completions(weighing, word);
+	else
+		add_term(weighing, word);
+}
+
+static void
+weigh(const GxInvReader *readers, int count, void *arg)
+{
+	Weighing *weighing = arg;
+	GxRanking *ranking = weighing->ranking;
+	int column = weighing->column;
+	GxInvTotals totals = gx_inv_totals(readers, count, column);
+	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
+	double *idfs;
+
+	weighing->readers = readers;
+	weighing->nreaders = count;
+	weighing->capacity = weighing->tree->size + 1;
+	ranking->terms = palloc(weighing->capacity * sizeof(GxInvText));
+	ranking->nterms = 0;
+	if (weighing->tree->size > 0)
+		add_words(weighing, GETQUERY(weighing->tree), false);
+	make_distinct(ranking);
+
+	idfs = palloc(ranking->nterms * sizeof(double));
+	for (uint32 i = 0; i < ranking->nterms; i++)
+	{
+		GxInvText term = ranking->terms[i];
+
+		idfs[i] = gx_inv_idf(totals.rows, gx_inv_df(readers, count, column, term.bytes, term.size));
+	}
+	ranking->weights = palloc(ranking->nterms * sizeof(float));
+	gx_inv_part_init(&ranking->part, column, weighing->description->k1, weighing->description->b,
+					 average, idfs, ranking->nterms, ranking->weights);
+}
+
+void
+gx_ranking_of_tree(GxRanking *ranking, GxStatistics *statistics, int column, TSQuery tree)
+{
+	Weighing weighing = {.ranking = ranking,
+						 .description = gx_statistics_description(statistics),
+						 .column = column,
+						 .tree = tree};
+
+	gx_statistics_read(statistics, weigh, &weighing);
+}
+
+void
+gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext statement)
+{
+	const GxDescription *description;
+	GxStatistics *statistics;
+	int column = query->source.column - 1;
+
+	if (!OidIsValid(query->source.index))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("operator <#> needs the statistics of a gpu index"),
+				errhint("Name the index: ... <#> gpu_query('index', 'words')."));
+	statistics = gx_statistics(&query->source, statement);
+	description = gx_statistics_description(statistics);
+	if (column < 0 || column >= description->ncolumns)
+		column = gx_first_text_column(description, query->source.index);
+	gx_ranking_of_tree(ranking, statistics, column, gx_text_query_tree(query));
+}
+
+void
+gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datum array)
+{
+	bool has_null;
+	const GxKey *keys = gx_array_terms(column, array, &ranking->nterms, &has_null);
+	double *ones = palloc(ranking->nterms * sizeof(double));
+
+	ranking->terms = palloc(ranking->nterms * sizeof(GxInvText));
+	ranking->weights = palloc(ranking->nterms * sizeof(float));
+	for (uint32 i = 0; i < ranking->nterms; i++)
+	{
+		ranking->terms[i] = (GxInvText){keys[i].bytes, keys[i].size};
+		ones[i] = 1;
+	}
+	gx_inv_part_init(&ranking->part, column->number, 0, 0, 1, ones, ranking->nterms,
+					 ranking->weights);
+}
+
+void
+gx_ranking_write(const GxRanking *ranking, int column, double factor, bool null_is_zero,
+				 GxInvWriter *writer)
+{
+	GxInvPart part = ranking->part;
+
+	part.column = column;
+	part.factor = factor;
+	part.null_is_zero = null_is_zero;
+	gx_inv_write_part(writer, &part);
+	for (uint32 i = 0; i < ranking->nterms; i++)
+		gx_inv_write_scored(writer, ranking->terms[i].bytes, ranking->terms[i].size,
+							ranking->weights[i]);
+}
+
+static int
+compare_terms(const void *a, const void *b)
+{
+	return gx_inv_text_compare(*(const GxInvText *) a, *(const GxInvText *) b);
+}
+
+/* Walks the query's terms or the document's, whichever are fewer. */
+double
+gx_ranking_score(const GxRanking *ranking, const GxDocument *document)
+{
+	bool by_query = ranking->nterms <= document->nterms;
+	int64 points = 0;
+
+	for (uint32 i = 0; i < Min(ranking->nterms, document->nterms); i++)
+	{
+		const GxDocumentTerm *held = &document->terms[i];
+		const GxInvText *wanted = &ranking->terms[i];
+
+		if (by_query)
+			held = gx_document_find(document, (const char *) wanted->bytes, wanted->size);
+		else
+			wanted = bsearch(&(GxInvText){(const uint8 *) held->bytes, held->size}, ranking->terms,
+							 ranking->nterms, sizeof(GxInvText), compare_terms);
+		if (held != NULL && wanted != NULL)
+			points += gx_inv_points(&ranking->part, ranking->weights[wanted - ranking->terms],
+									held->count, document->length);
+	}
+	return gx_inv_part_score(&ranking->part, points);
+}

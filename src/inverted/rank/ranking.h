@@ -1,0 +1,46 @@
+/*
+ * ranking.h
+ *	  The terms that one <#> scores, with their weights.
+ *
+ * An index scan writes a ranking into its request and a sequential scan applies it to a document,
+ * with the same arithmetic (core/inverted/score.h).
+ */
+#ifndef GX_RANK_RANKING_H
+#define GX_RANK_RANKING_H
+
+#include "inverted/analyze.h"
+#include "inverted/rank/statistics.h"
+
+typedef struct GxRanking
+{
+	GxInvPart part;
+	GxInvText *terms; /* distinct; sorted, for text */
+	float *weights;
+	uint32 nterms;
+} GxRanking;
+
+/*
+ * BM25 of a tree's words, with the statistics of a column. A prefix stands for every indexed word
+ * that starts with it. The result is in the current memory context, and points into the tree.
+ */
+extern void gx_ranking_of_tree(GxRanking *ranking, GxStatistics *statistics, int column,
+							   TSQuery tree);
+
+/* The same for the right operand of <#>, in the statement that has this memory context. */
+extern void gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query,
+								MemoryContext statement);
+
+/* One point for each distinct element of an array. */
+extern void gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datum array);
+
+/* Adds the ranking as a part of the writer's open query, on a column of the index searched. */
+extern void gx_ranking_write(const GxRanking *ranking, int column, double factor, bool null_is_zero,
+							 GxInvWriter *writer);
+
+extern double gx_ranking_score(const GxRanking *ranking, const GxDocument *document);
+
+/* The functions behind the gpu_query forms of @@@ and <#>. */
+extern PGDLLEXPORT Datum gx_text_matches(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_rank(PG_FUNCTION_ARGS);
+
+#endif

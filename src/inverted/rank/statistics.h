@@ -1,0 +1,52 @@
+/*
+ * statistics.h
+ *	  BM25's statistics of an index, fixed for a statement and summed over partitions.
+ */
+#ifndef GX_RANK_STATISTICS_H
+#define GX_RANK_STATISTICS_H
+
+#include "core/inverted/reader.h"
+#include "inverted/describe.h"
+#include "inverted/rank/query.h"
+
+/* Tells apart the statements that run in one memory context, as PL/pgSQL's expressions do. */
+typedef struct GxStatementStamp
+{
+	TransactionId xmin;
+	TransactionId xmax;
+	CommandId command;
+	Oid user;
+} GxStatementStamp;
+
+extern GxStatementStamp gx_statement_stamp(void);
+
+static inline bool
+gx_same_statement(GxStatementStamp a, GxStatementStamp b)
+{
+	return memcmp(&a, &b, sizeof(a)) == 0;
+}
+
+typedef struct GxStatistics GxStatistics;
+
+/*
+ * The statistics of a source's index, as of the first call for it in this statement, which is
+ * named by its executor's memory context. Checks privileges unless the source is granted.
+ */
+extern GxStatistics *gx_statistics(const GxStatisticsSource *source, MemoryContext statement);
+
+extern const GxDescription *gx_statistics_description(const GxStatistics *statistics);
+
+/* Runs body over the segments of all partitions. Until it has returned once, it may be rerun. */
+typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
+extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
+
+/* The number of an index's first searchable text column. Raises an error if it has none. */
+extern int gx_first_text_column(const GxDescription *description, Oid index);
+
+/* The configuration of an index that has such a column. */
+extern Oid gx_text_index_config(Oid index);
+
+/* Raises the error for ranking a table whose policies hide rows. */
+extern void gx_refuse_row_security(Oid table) pg_attribute_cold;
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * textorigin.h
+ *	  Traces an expression of a query to the table columns that it is computed from.
+ */
+#ifndef GX_PLAN_TEXTORIGIN_H
+#define GX_PLAN_TEXTORIGIN_H
+
+#include "nodes/pathnodes.h"
+
+/* An expression over one table. */
+typedef struct GxOrigin
+{
+	Oid table;
+	Node *expression;  /* simplified, with Vars numbered as in an index definition */
+	bool row_security; /* a policy hides rows from the role that reads the table here */
+	bool granted;	   /* the statement is entitled to all of this expression's values */
+} GxOrigin;
+
+/*
+ * The origins of an expression that is being simplified, through joins, subqueries, views and
+ * WITH: one for each arm of a set operation. NIL if any of its values come from elsewhere.
+ */
+extern List *gx_trace_origins(PlannerInfo *root, Node *expression);
+
+/* An expression without the casts at its top that change no bytes. */
+extern Node *gx_strip_relabels(Node *expression);
+
+#endif
