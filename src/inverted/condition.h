@@ -12,6 +12,9 @@
 
 #include "inverted/describe.h"
 
+/* In sk_flags: the key is ORed with the one before. Both are operators on columns with terms. */
+#define GX_SK_OR (1 << 16)
+
 /*
  * Adds conditions to the writer's open query, before any probe. Returns false if the query may
  * then match more rows than the conditions do, so that each row needs a recheck.
@@ -24,9 +27,9 @@ extern bool gx_condition_is_exact(const GxDescription *description, const ScanKe
 
 /*
  * The conditions in the filter argument of a batch function, which are exact. It maps names of
- * the index's filter columns to a value, an array of values, null, or an object with any of the
- * keys =, <>, <, <=, > and >=. An index's keys serve its partitions too.
+ * the index's key columns to a value, an array of values, null, or an object that maps operators
+ * to those. An index's keys serve its partitions too.
  */
-extern ScanKeyData *gx_filter_keys(Relation index, Jsonb *filter, int *nkeys);
+extern ScanKeyData *gx_filter_keys(Relation index, Jsonb *object, int *nkeys);
 
 #endif

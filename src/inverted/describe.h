@@ -102,4 +102,7 @@ gx_id_datum(const GxDescription *description, int64 id)
 /* The distinct terms of an array's elements, for a column of gx_array_class. Skips NULLs. */
 extern GxKey *gx_array_terms(const GxColumn *column, Datum array, uint32 *count, bool *has_null);
 
+/* The function of anyarray <#> anyarray. */
+extern PGDLLEXPORT Datum gx_array_rank(PG_FUNCTION_ARGS);
+
 #endif

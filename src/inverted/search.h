@@ -45,6 +45,13 @@ extern void gx_searcher_start(GxSearcher *searcher, const void *request, size_t 
 extern void *gx_searcher_finish(GxSearcher *searcher);
 
 /*
+ * Adds the snapshot's page mask to a request that has none, and runs it. passes is how often the
+ * request's rows, taken in order, cross the table: the number of its queries or lists.
+ */
+extern void *gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size,
+									uint32 passes);
+
+/*
  * Removes the hits that the snapshot does not see, and returns how many remain. With current, the
  * TID in each hit becomes that of the visible row version, at the cost of reading its heap page.
  */

@@ -1,0 +1,275 @@
+/*
+ * array.c
+ *	  The operator class for arrays as sets of elements, and the <#> operator on them.
+ *
+ * An element's term is equal to another's exactly when the elements are equal. Types that have no
+ * such form, like jsonb or citext, are indexed by hash, and their matches are rechecked.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "inverted/class/value.h"
+#include "inverted/field.h"
+
+/* The same numbers as GIN's. */
+#define OVERLAP_STRATEGY 1
+#define CONTAINS_STRATEGY 2
+#define CONTAINED_STRATEGY 3
+#define EQUAL_STRATEGY 4
+
+static bool
+has_exact_terms(Oid type, Oid collation)
+{
+	switch (type)
+	{
+		case TEXTOID:
+		case VARCHAROID:
+		case BPCHAROID:
+			return !OidIsValid(collation) || get_collation_isdeterministic(collation);
+		case BYTEAOID:
+		case UUIDOID:
+		case NUMERICOID:
+			return true;
+		default:
+			return gx_has_ordinals(type);
+	}
+}
+
+static void
+describe_array(GxColumn *column)
+{
+	if (!OidIsValid(lookup_type_cache(column->type, TYPECACHE_EQ_OPR)->eq_opr))
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_FUNCTION),
+						errmsg("could not identify an equality operator for type %s",
+							   format_type_be(column->type))));
+	column->hashed = !has_exact_terms(column->type, column->collation);
+}
+
+/* Without a hash function, all elements look alike. */
+static uint64
+hash_element(const GxColumn *column, Datum element)
+{
+	TypeCacheEntry *type = lookup_type_cache(column->type, TYPECACHE_HASH_PROC_FINFO);
+
+	if (!OidIsValid(type->hash_proc))
+		return 0;
+	return DatumGetUInt32(FunctionCall1Coll(&type->hash_proc_finfo, column->collation, element));
+}
+
+/* The term for an element. One made of a number goes in space, without its leading zeros. */
+static GxKey
+element_term(const GxColumn *column, Datum element, uint64 *space)
+{
+	uint64 number;
+	uint32 size;
+
+	if (!column->hashed && (column->typlen < 0 || column->type == UUIDOID))
+		return gx_value_key(column->type, element);
+	number = column->hashed ? hash_element(column, element)
+							: (uint64) gx_value_ordinal(column->type, element);
+	size = GX_CEIL_DIV(gx_bit_width(number), 8);
+	*space = pg_hton64(number);
+	return (GxKey){(const char *) (space + 1) - size, size};
+}
+
+GxKey
+gx_array_term(const GxColumn *column, Datum element)
+{
+	return element_term(column, element, palloc(sizeof(uint64)));
+}
+
+static Datum *
+read_elements(ArrayType *array, int16 typlen, bool typbyval, char typalign, uint32 *count)
+{
+	Datum *elements;
+	bool *isnull;
+	int total;
+
+	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &elements, &isnull,
+					  &total);
+	*count = 0;
+	for (int i = 0; i < total; i++)
+		if (!isnull[i])
+			elements[(*count)++] = elements[i];
+	return elements;
+}
+
+/* The term of each element that is not NULL. */
+static GxKey *
+all_terms(const GxColumn *column, Datum value, uint32 *count, bool *has_null)
+{
+	ArrayType *array = DatumGetArrayTypeP(value);
+	Datum *elements =
+		read_elements(array, column->typlen, column->typbyval, column->typalign, count);
+	GxKey *terms = gx_alloc(*count * (sizeof(GxKey) + sizeof(uint64)));
+	uint64 *spaces = (uint64 *) (terms + *count);
+
+	*has_null = array_contains_nulls(array);
+	for (uint32 i = 0; i < *count; i++)
+		terms[i] = element_term(column, elements[i], &spaces[i]);
+	return terms;
+}
+
+static inline int
+compare_terms(const GxKey *a, const GxKey *b)
+{
+	if (a->size != b->size)
+		return a->size < b->size ? -1 : 1;
+	return memcmp(a->bytes, b->bytes, a->size);
+}
+
+#define ST_SORT sort_terms
+#define ST_ELEMENT_TYPE GxKey
+#define ST_COMPARE(a, b) compare_terms(a, b)
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* Moves the distinct terms to the front, and returns how many there are. */
+static uint32
+keep_distinct(GxKey *terms, uint32 count)
+{
+	uint32 kept = 0;
+
+	sort_terms(terms, count);
+	for (uint32 i = 0; i < count; i++)
+		if (kept == 0 || compare_terms(&terms[kept - 1], &terms[i]) != 0)
+			terms[kept++] = terms[i];
+	return kept;
+}
+
+GxKey *
+gx_array_terms(const GxColumn *column, Datum array, uint32 *count, bool *has_null)
+{
+	GxKey *terms = all_terms(column, array, count, has_null);
+
+	*count = keep_distinct(terms, *count);
+	return terms;
+}
+
+/* A NULL adds to the length but has no term, so that no array contains this one. */
+static void
+encode_array(const GxColumn *column, Datum value, StringInfo record)
+{
+	uint32 count;
+	bool has_null;
+	GxKey *terms = all_terms(column, value, &count, &has_null);
+
+	for (uint32 i = 0; i < count; i++)
+		gx_field_token(record, terms[i], 0, 0);
+	gx_field_length(record, keep_distinct(terms, count) + has_null);
+}
+
+static bool
+write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	int strategy = key->sk_strategy;
+	uint32 count;
+	bool has_null;
+	GxKey *terms = gx_array_terms(column, argument, &count, &has_null);
+
+	if (strategy == CONTAINS_STRATEGY && has_null)
+	{
+		gx_inv_write_operator(writer, GX_INV_OR, 0);
+		return true;
+	}
+	if (strategy == CONTAINED_STRATEGY)
+	{
+		gx_inv_write_present(writer, column->number);
+		return false;
+	}
+	for (uint32 i = 0; i < count; i++)
+		gx_inv_write_term(writer, column->number, terms[i].bytes, terms[i].size, false, 0);
+	if (strategy == OVERLAP_STRATEGY)
+		gx_inv_write_operator(writer, GX_INV_OR, count);
+	else if (count > 0)
+		gx_inv_write_operator(writer, GX_INV_AND, count);
+	else
+		gx_inv_write_present(writer, column->number);
+	return !column->hashed && strategy != EQUAL_STRATEGY;
+}
+
+const GxClass gx_array_class = {.kind = GX_INV_TERMS,
+								.describe = describe_array,
+								.encode = encode_array,
+								.write = write_array,
+								.lossy_strategies = 1 << EQUAL_STRATEGY | 1 << CONTAINED_STRATEGY};
+
+GX_CLASS_FUNCTION(gx_array_class);
+
+static bool
+holds_element(FmgrInfo *equal, Oid collation, const Datum *elements, uint32 count, Datum element)
+{
+	CHECK_FOR_INTERRUPTS();
+	for (uint32 i = 0; i < count; i++)
+		if (DatumGetBool(FunctionCall2Coll(equal, collation, elements[i], element)))
+			return true;
+	return false;
+}
+
+/* Counts shared elements with the type's own equality. */
+static uint32
+count_shared_slowly(const GxColumn *column, Datum left, Datum right)
+{
+	FmgrInfo *equal = &lookup_type_cache(column->type, TYPECACHE_EQ_OPR_FINFO)->eq_opr_finfo;
+	uint32 na, nb, shared = 0;
+	Datum *a = read_elements(DatumGetArrayTypeP(left), column->typlen, column->typbyval,
+							 column->typalign, &na);
+	Datum *b = read_elements(DatumGetArrayTypeP(right), column->typlen, column->typbyval,
+							 column->typalign, &nb);
+
+	for (uint32 i = 0; i < na; i++)
+		shared += holds_element(equal, column->collation, b, nb, a[i]) &&
+				  !holds_element(equal, column->collation, a, i, a[i]);
+	return shared;
+}
+
+static uint32
+count_shared(const GxColumn *column, Datum left, Datum right)
+{
+	uint32 na, nb, shared = 0;
+	bool has_null;
+	const GxKey *a = gx_array_terms(column, left, &na, &has_null);
+	const GxKey *b = gx_array_terms(column, right, &nb, &has_null);
+
+	for (uint32 i = 0, j = 0; i < na && j < nb;)
+	{
+		int order = compare_terms(&a[i], &b[j]);
+
+		shared += order == 0;
+		i += order <= 0;
+		j += order >= 0;
+	}
+	return shared;
+}
+
+PG_FUNCTION_INFO_V1(gx_array_rank);
+
+/* anyarray <#> anyarray: minus the number of distinct shared elements. */
+Datum
+gx_array_rank(PG_FUNCTION_ARGS)
+{
+	ArrayType *left = PG_GETARG_ARRAYTYPE_P(0);
+	GxColumn *column = fcinfo->flinfo->fn_extra;
+	uint32 shared;
+
+	if (column == NULL)
+	{
+		column = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(GxColumn));
+		column->type = getBaseType(ARR_ELEMTYPE(left));
+		column->collation = PG_GET_COLLATION();
+		get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
+		describe_array(column);
+		fcinfo->flinfo->fn_extra = column;
+	}
+	shared = (column->hashed ? count_shared_slowly : count_shared)(column, PointerGetDatum(left),
+																   PG_GETARG_DATUM(1));
+	PG_RETURN_FLOAT8(0 - (double) shared);
+}

@@ -1,0 +1,159 @@
+/*
+ * key.c
+ *	  The operator classes for filter columns whose values are kept as byte strings.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/uuid.h"
+
+#include "inverted/class/value.h"
+#include "inverted/field.h"
+
+/* The first byte of a numeric's key. */
+typedef enum NumericRank
+{
+	RANK_MINUS_INFINITY,
+	RANK_NEGATIVE,
+	RANK_ZERO,
+	RANK_POSITIVE,
+	RANK_INFINITY,
+	RANK_NAN
+} NumericRank;
+
+#define EXPONENT_BIAS 0x800000
+#define EXPONENT_BYTES 3
+
+static GxKey
+rank_key(NumericRank rank)
+{
+	uint8 *key = palloc(1);
+
+	*key = rank;
+	return (GxKey){key, 1};
+}
+
+/* The rank, the exponent, the digits and a terminator, all but the rank inverted if negative. */
+static GxKey
+numeric_key(Numeric number)
+{
+	const char *digits = numeric_normalize(number);
+	bool negative = *digits == '-';
+	uint8 flip = negative ? 0xFF : 0;
+	uint8 *key = palloc(strlen(digits) + EXPONENT_BYTES + 2);
+	uint32 size = 1 + EXPONENT_BYTES;
+	uint32 exponent;
+
+	if (numeric_is_nan(number))
+		return rank_key(RANK_NAN);
+	if (numeric_is_inf(number))
+		return rank_key(negative ? RANK_MINUS_INFINITY : RANK_INFINITY);
+	digits += negative;
+	exponent = EXPONENT_BIAS + strcspn(digits, ".");
+	for (; *digits == '0' || *digits == '.'; digits++)
+		exponent -= *digits == '0';
+	if (*digits == '\0')
+		return rank_key(RANK_ZERO);
+	key[0] = negative ? RANK_NEGATIVE : RANK_POSITIVE;
+	for (int i = 0; i < EXPONENT_BYTES; i++)
+		key[EXPONENT_BYTES - i] = (uint8) (exponent >> 8 * i) ^ flip;
+	for (; *digits != '\0'; digits++)
+		if (*digits != '.')
+			key[size++] = (uint8) *digits ^ flip;
+	key[size++] = flip;
+	return (GxKey){key, size};
+}
+
+GxKey
+gx_value_key(Oid type, Datum value)
+{
+	GxKey key;
+
+	if (type == UUIDOID)
+		return (GxKey){DatumGetUUIDP(value)->data, UUID_LEN};
+	if (type == NUMERICOID)
+		return numeric_key(DatumGetNumeric(value));
+	key = gx_varlena_key(value);
+	if (type == BPCHAROID)
+		key.size = bpchartruelen(unconstify(void *, key.bytes), (int) key.size);
+	return key;
+}
+
+static void
+describe_key(GxColumn *column)
+{
+	if (OidIsValid(column->collation) && !get_collation_isdeterministic(column->collation))
+		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+						errmsg("filter columns of a gpu index need a deterministic collation"),
+						errhint("Index lower(column) COLLATE \"C\", or leave the column out.")));
+}
+
+static void
+encode_key(const GxColumn *column, Datum value, StringInfo record)
+{
+	gx_field_bytes(record, gx_field_check(gx_value_key(column->type, value)));
+}
+
+/* Writes the keys below one. No key of an ordered type is a prefix of another. */
+static void
+write_below(GxInvWriter *writer, GxKey key)
+{
+	uint8 *high = memcpy(palloc(key.size + 1), key.bytes, key.size);
+	uint32 size = key.size - 1;
+
+	if (high[size] > 0)
+	{
+		high[size++]--;
+		high[size++] = 0xFF;
+	}
+	gx_inv_write_key_range(writer, "", 0, high, size);
+}
+
+static void
+write_above(GxInvWriter *writer, GxKey key)
+{
+	uint8 *low = memcpy(palloc0(key.size + 1), key.bytes, key.size);
+	uint8 high[UUID_LEN];
+
+	memset(high, 0xFF, sizeof(high));
+	gx_inv_write_key_range(writer, low, key.size + 1, high, sizeof(high));
+}
+
+/* For <>, condition.c asks for = and inverts the filter. */
+static bool
+write_key(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	GxKey value = gx_value_key(column->type, argument);
+
+	if (key->sk_strategy < BTEqualStrategyNumber)
+		write_below(writer, value);
+	if (key->sk_strategy > BTEqualStrategyNumber)
+		write_above(writer, value);
+	if (key->sk_strategy != BTLessStrategyNumber && key->sk_strategy != BTGreaterStrategyNumber)
+		gx_inv_write_key_range(writer, value.bytes, value.size, value.bytes, value.size);
+	return true;
+}
+
+static Datum
+decode_key(const GxColumn *column, uint64 scalar, GxKey key)
+{
+	if (column->type != UUIDOID)
+		return PointerGetDatum(cstring_to_text_with_len(key.bytes, (int) key.size));
+	return PointerGetDatum(memcpy(palloc0(UUID_LEN), key.bytes, Min(key.size, UUID_LEN)));
+}
+
+const GxClass gx_key_class = {.kind = GX_INV_KEY,
+							  .describe = describe_key,
+							  .encode = encode_key,
+							  .write = write_key,
+							  .decode = decode_key};
+
+GX_CLASS_FUNCTION(gx_key_class);
+
+/* For numeric and char(n), whose keys lose the scale and the padding. */
+static const GxClass gx_reduced_key_class = {
+	.kind = GX_INV_KEY, .describe = describe_key, .encode = encode_key, .write = write_key};
+
+GX_CLASS_FUNCTION(gx_reduced_key_class);

@@ -1,0 +1,225 @@
+/*
+ * scalar.c
+ *	  The operator classes for filter columns whose values fit in 64 bits.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "pgtime.h"
+#include "utils/date.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "inverted/class/value.h"
+#include "inverted/field.h"
+
+/* More than any time zone has ever shifted at once. */
+#define ZONE_SLACK (2 * USECS_PER_DAY)
+
+/* Adjacent floats get adjacent ordinals. Both zeros get 0, and every NaN follows infinity. */
+static int64
+float4_ordinal(float4 number)
+{
+	float4 magnitude = isnan(number) ? get_float4_infinity() : fabsf(number);
+	int32 bits;
+
+	memcpy(&bits, &magnitude, sizeof(bits));
+	return number < 0 ? -bits : bits + (isnan(number) != 0);
+}
+
+static int64
+float8_ordinal(float8 number)
+{
+	float8 magnitude = isnan(number) ? get_float8_infinity() : fabs(number);
+	int64 bits;
+
+	memcpy(&bits, &magnitude, sizeof(bits));
+	return number < 0 ? -bits : bits + (isnan(number) != 0);
+}
+
+bool
+gx_has_ordinals(Oid type)
+{
+	static const Oid types[] = {BOOLOID,   INT2OID,	  INT4OID,		INT8OID,
+								DATEOID,   TIMEOID,	  TIMESTAMPOID, TIMESTAMPTZOID,
+								FLOAT4OID, FLOAT8OID, OIDOID};
+
+	for (size_t i = 0; i < lengthof(types); i++)
+		if (types[i] == type)
+			return true;
+	return type_is_enum(type);
+}
+
+int64
+gx_value_ordinal(Oid type, Datum value)
+{
+	switch (type)
+	{
+		case BOOLOID:
+			return DatumGetBool(value);
+		case INT2OID:
+			return DatumGetInt16(value);
+		case INT4OID:
+		case DATEOID:
+			return DatumGetInt32(value);
+		case INT8OID:
+		case TIMEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return DatumGetInt64(value);
+		case FLOAT4OID:
+			return float4_ordinal(DatumGetFloat4(value));
+		case FLOAT8OID:
+			return float8_ordinal(DatumGetFloat8(value));
+		default:
+			return DatumGetObjectId(value);
+	}
+}
+
+static Datum
+decode_float(Oid type, int64 ordinal)
+{
+	int64 wide_bits = ordinal < 0 ? -ordinal : ordinal;
+	int32 narrow_bits = (int32) wide_bits;
+	float4 narrow;
+	float8 wide;
+
+	memcpy(&narrow, &narrow_bits, sizeof(narrow));
+	memcpy(&wide, &wide_bits, sizeof(wide));
+	if (type == FLOAT4OID)
+		return Float4GetDatum(isnan(narrow) ? get_float4_nan()
+											: copysignf(narrow, (float4) ordinal));
+	return Float8GetDatum(isnan(wide) ? get_float8_nan() : copysign(wide, (float8) ordinal));
+}
+
+static Datum
+decode_scalar(const GxColumn *column, uint64 scalar, GxKey key)
+{
+	int64 ordinal = gx_inv_to_signed(scalar);
+
+	if (column->type == FLOAT4OID || column->type == FLOAT8OID)
+		return decode_float(column->type, ordinal);
+	if (column->typlen == sizeof(int64))
+		return Int64GetDatum(ordinal);
+	/* Only OIDs and enums reach past int32, and their datums are not sign-extended. */
+	return ordinal < 0 ? Int32GetDatum((int32) ordinal) : UInt32GetDatum((uint32) ordinal);
+}
+
+GxPlace
+gx_place_float(Oid type, double number)
+{
+	float4 nearest = (float4) number;
+
+	if (type == FLOAT8OID)
+		return (GxPlace){float8_ordinal(number), true};
+	return (GxPlace){float4_ordinal(nearest) - (nearest > number),
+					 isnan(number) || nearest == number};
+}
+
+/* A date's midnight. One past the range of timestamps lies between that range and infinity. */
+static Timestamp
+midnight(DateADT date)
+{
+	if (DATE_NOT_FINITE(date))
+		return DATE_IS_NOBEGIN(date) ? DT_NOBEGIN : DT_NOEND;
+	return Min(date * (int64) 1, END_TIMESTAMP / USECS_PER_DAY) * USECS_PER_DAY;
+}
+
+/* The session's offset from UTC around a time, local or not. Returns false if it changes there. */
+static bool
+zone_offset(Timestamp time, int64 *offset)
+{
+	pg_time_t early = time / USECS_PER_SEC - ZONE_SLACK / USECS_PER_SEC +
+					  (int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY;
+	long before = 0, after;
+	int before_dst, after_dst;
+	pg_time_t change;
+	int found = pg_next_dst_boundary(&early, &before, &before_dst, &change, &after, &after_dst,
+									 session_timezone);
+
+	*offset = before * USECS_PER_SEC;
+	return found == 0 || (found > 0 && change - early > 2 * ZONE_SLACK / USECS_PER_SEC);
+}
+
+/* Places a date or timestamp among the values of another of those types. */
+static GxPlace
+place_time(Oid type, Oid argument_type, Datum argument)
+{
+	Timestamp time = argument_type == DATEOID ? midnight(DatumGetDateADT(argument))
+											  : DatumGetTimestamp(argument);
+	GxPlace place = {time, true};
+
+	if (TIMESTAMP_NOT_FINITE(time))
+	{
+		if (type == DATEOID)
+			place.floor = TIMESTAMP_IS_NOBEGIN(time) ? DATEVAL_NOBEGIN : DATEVAL_NOEND;
+		return place;
+	}
+	if ((type == TIMESTAMPTZOID) != (argument_type == TIMESTAMPTZOID))
+	{
+		int64 offset;
+
+		if (!zone_offset(time, &offset) || !IS_VALID_TIMESTAMP(time + ZONE_SLACK))
+			place.slack = ZONE_SLACK;
+		place.floor += type == TIMESTAMPTZOID ? -offset : offset;
+	}
+	if (type == DATEOID)
+	{
+		int64 rest = place.floor % USECS_PER_DAY;
+
+		place = (GxPlace){place.floor / USECS_PER_DAY - (rest < 0), rest == 0,
+						  place.slack / USECS_PER_DAY};
+	}
+	return place;
+}
+
+static GxPlace
+place_argument(Oid type, Oid argument_type, Datum argument)
+{
+	if (!OidIsValid(argument_type) || argument_type == ANYENUMOID || argument_type == type)
+		return (GxPlace){gx_value_ordinal(type, argument), true};
+	switch (argument_type)
+	{
+		case FLOAT4OID:
+			return gx_place_float(type, DatumGetFloat4(argument));
+		case FLOAT8OID:
+			return gx_place_float(type, DatumGetFloat8(argument));
+		case DATEOID:
+		case TIMESTAMPOID:
+		case TIMESTAMPTZOID:
+			return place_time(type, argument_type, argument);
+		default:
+			return (GxPlace){gx_value_ordinal(argument_type, argument), true};
+	}
+}
+
+static void
+encode_scalar(const GxColumn *column, Datum value, StringInfo record)
+{
+	gx_field_scalar(record, gx_inv_from_signed(gx_value_ordinal(column->type, value)));
+}
+
+static bool
+write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	GxPlace place = place_argument(column->type, key->sk_subtype, argument);
+	uint64 floor = gx_inv_from_signed(place.floor);
+	int strategy = key->sk_strategy;
+	bool unequal = strategy == GX_NOT_EQUAL_STRATEGY;
+
+	if ((strategy < BTEqualStrategyNumber || unequal) && !(place.equal && floor == 0))
+		gx_inv_write_range(writer, 0, floor - place.equal);
+	if ((strategy > BTEqualStrategyNumber) && floor < UINT64_MAX)
+		gx_inv_write_range(writer, floor + 1, UINT64_MAX);
+	if (place.slack > 0 || (place.equal && strategy >= BTLessEqualStrategyNumber &&
+							strategy <= BTGreaterEqualStrategyNumber))
+		gx_inv_write_range(writer, floor - place.slack, floor + place.slack);
+	return place.slack == 0;
+}
+
+const GxClass gx_scalar_class = {
+	.kind = GX_INV_SCALAR, .encode = encode_scalar, .write = write_scalar, .decode = decode_scalar};
+
+GX_CLASS_FUNCTION(gx_scalar_class);

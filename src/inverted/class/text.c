@@ -1,0 +1,132 @@
+/*
+ * text.c
+ *	  The operator classes for searchable text and for tsvector.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "tsearch/ts_utils.h"
+
+#include "inverted/field.h"
+#include "inverted/lexicon.h"
+#include "inverted/rank/query.h"
+#include "inverted/tsquery.h"
+
+static void
+write_item(GxInvWriter *writer, int column, TSQuery query, const QueryItem *item)
+{
+	GxInvOp op;
+	uint32 arg;
+
+	check_stack_depth();
+	if (item->type == QI_VAL)
+	{
+		gx_inv_write_term(writer, column, GETOPERAND(query) + item->qoperand.distance,
+						  item->qoperand.length, item->qoperand.prefix, item->qoperand.weight);
+		return;
+	}
+	op = gx_tsquery_operator(&item->qoperator, &arg);
+	if (op != GX_INV_NOT)
+		write_item(writer, column, query, item + item->qoperator.left);
+	write_item(writer, column, query, item + 1);
+	gx_inv_write_operator(writer, op, arg);
+}
+
+void
+gx_tsquery_write(GxInvWriter *writer, int column, TSQuery query)
+{
+	if (query->size == 0)
+	{
+		gx_inv_write_operator(writer, GX_INV_OR, 0);
+		return;
+	}
+	write_item(writer, column, query, GETQUERY(query));
+	if (!tsquery_requires_match(GETQUERY(query)))
+	{
+		gx_inv_write_present(writer, column);
+		gx_inv_write_operator(writer, GX_INV_AND, 2);
+	}
+}
+
+/* Whether a dictionary gave the same lexeme at the same position before. */
+static bool
+is_repeat(const GxLexeme *first, const GxLexeme *lexeme)
+{
+	for (const GxLexeme *at = lexeme; at > first && at[-1].position == lexeme->position; at--)
+		if (at[-1].size == lexeme->size && memcmp(at[-1].bytes, lexeme->bytes, lexeme->size) == 0)
+			return true;
+	return false;
+}
+
+static void
+encode_text(const GxColumn *column, Datum value, StringInfo record)
+{
+	GxKey body = gx_varlena_key(value);
+	const GxLexemeList *list = gx_lexemes(column->config, body.bytes, body.size);
+	uint32 length = 0;
+
+	for (const GxLexeme *lexeme = list->items; lexeme < list->items + list->count; lexeme++)
+	{
+		if (is_repeat(list->items, lexeme))
+			continue;
+		gx_field_token(record, (GxKey){lexeme->bytes, lexeme->size}, lexeme->position, 0);
+		length++;
+	}
+	gx_field_length(record, length);
+}
+
+static bool
+write_text(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	Oid config;
+	TSQuery query = gx_query_tsquery(argument, &config);
+
+	/* The index knows nothing of another configuration's lexemes. */
+	if (config != column->config)
+	{
+		gx_inv_write_present(writer, column->number);
+		return false;
+	}
+	gx_tsquery_write(writer, column->number, query);
+	return true;
+}
+
+const GxClass gx_text_class = {.kind = GX_INV_TERMS, .encode = encode_text, .write = write_text};
+
+GX_CLASS_FUNCTION(gx_text_class);
+
+static void
+encode_tsvector(const GxColumn *column, Datum value, StringInfo record)
+{
+	TSVector vector = DatumGetTSVector(value);
+	uint32 length = 0;
+
+	for (WordEntry *entry = ARRPTR(vector); entry < ARRPTR(vector) + vector->size; entry++)
+	{
+		GxKey term = {STRPTR(vector) + entry->pos, entry->len};
+		int count = POSDATALEN(vector, entry);
+
+		if (count == 0)
+			gx_field_token(record, term, 0, 0);
+		for (int i = 0; i < count; i++)
+		{
+			WordEntryPos position = POSDATAPTR(vector, entry)[i];
+
+			gx_field_token(record, term, WEP_GETPOS(position), WEP_GETWEIGHT(position));
+		}
+		length += Max(count, 1);
+	}
+	gx_field_length(record, length);
+}
+
+static bool
+write_tsvector(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	gx_tsquery_write(writer, column->number, (TSQuery) PG_DETOAST_DATUM(argument));
+	return true;
+}
+
+const GxClass gx_tsvector_class = {
+	.kind = GX_INV_TERMS, .encode = encode_tsvector, .write = write_tsvector};
+
+GX_CLASS_FUNCTION(gx_tsvector_class);

@@ -1,0 +1,126 @@
+/*
+ * condition.c
+ *	  Turns conditions on an index's columns into the program and filters of a query.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "inverted/condition.h"
+
+/* The arguments that are not NULL, any of which may satisfy a condition. */
+typedef struct Arguments
+{
+	const Datum *values;
+	int count;
+} Arguments;
+
+static bool
+is_value_column(const GxColumn *column)
+{
+	return column->class->kind == GX_INV_SCALAR || column->class->kind == GX_INV_KEY;
+}
+
+static Arguments
+read_arguments(const ScanKeyData *key)
+{
+	ArrayType *array;
+	Datum *values;
+	bool *isnull;
+	int total, count = 0;
+	int16 typlen;
+	bool typbyval;
+	char typalign;
+
+	if ((key->sk_flags & (SK_ISNULL | SK_SEARCHARRAY)) != SK_SEARCHARRAY)
+		return (Arguments){&key->sk_argument, (key->sk_flags & SK_ISNULL) == 0};
+	array = DatumGetArrayTypeP(key->sk_argument);
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &typlen, &typbyval, &typalign);
+	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &values, &isnull,
+					  &total);
+	for (int i = 0; i < total; i++)
+		if (!isnull[i])
+			values[count++] = values[i];
+	return (Arguments){values, count};
+}
+
+static bool
+write_arguments(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key,
+				Arguments arguments)
+{
+	bool exact = true;
+
+	for (int i = 0; i < arguments.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		exact &= column->class->write(column, key, arguments.values[i], writer);
+	}
+	return exact;
+}
+
+/* Byte strings have no range that stops just short of a value, so <> is an inverted =. */
+static bool
+write_unequal_key(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key,
+				  Arguments arguments)
+{
+	ScanKeyData equal = *key;
+
+	equal.sk_strategy = BTEqualStrategyNumber;
+	gx_inv_write_filter(writer, column->number, GX_INV_NOT_IN);
+	return arguments.count == 1 && write_arguments(writer, column, &equal, arguments);
+}
+
+static bool
+write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key)
+{
+	Arguments arguments;
+	bool exact;
+
+	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
+	{
+		gx_inv_write_filter(writer, column->number,
+							key->sk_flags & SK_SEARCHNULL ? GX_INV_IS_NULL : GX_INV_NOT_IN);
+		return true;
+	}
+	arguments = read_arguments(key);
+	if (arguments.count > 0 && is_value_column(column))
+	{
+		if (column->class->kind == GX_INV_KEY && key->sk_strategy == GX_NOT_EQUAL_STRATEGY)
+			return write_unequal_key(writer, column, key, arguments);
+		gx_inv_write_filter(writer, column->number, GX_INV_IN);
+		return write_arguments(writer, column, key, arguments);
+	}
+	exact = write_arguments(writer, column, key, arguments);
+	if (arguments.count != 1)
+		gx_inv_write_operator(writer, GX_INV_OR, arguments.count);
+	return exact;
+}
+
+bool
+gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *keys,
+					int nkeys)
+{
+	bool exact = true;
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
+		if (keys[i].sk_flags & GX_SK_OR)
+			gx_inv_write_operator(writer, GX_INV_OR, 2);
+	}
+	return exact;
+}
+
+bool
+gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key)
+{
+	const GxColumn *column = &description->columns[key->sk_attno - 1];
+
+	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
+		return true;
+	if (column->class->kind == GX_INV_KEY && key->sk_strategy == GX_NOT_EQUAL_STRATEGY)
+		return (key->sk_flags & SK_SEARCHARRAY) == 0;
+	return !column->hashed && (column->class->lossy_strategies >> key->sk_strategy & 1) == 0;
+}

@@ -1,0 +1,104 @@
+/*
+ * count.c
+ *	  Counts the rows that pass conditions, in all or for each value of a column.
+ */
+#include "postgres.h"
+
+#include "inverted/search.h"
+
+/* Below this many microseconds of work, looking up each row is cheaper than making a page mask. */
+#define MAX_LISTING_COST 8
+
+typedef struct Estimate
+{
+	const GxCursor *cursor;
+	double cost;
+} Estimate;
+
+static void
+estimate_cost(const GxView *view, void *arg)
+{
+	Estimate *estimate = arg;
+
+	estimate->cost = gx_inv_cost(view->segments, view->nsegments, estimate->cursor->request,
+								 estimate->cursor->size);
+}
+
+/* Runs a cursor's query for another output. The reply's hits are the visible ones among them. */
+static GxInvReply *
+tally(const GxCursor *cursor, GxInvOutput output, int column)
+{
+	GxInvHeader *header = cursor->request;
+	GxInvReply *reply;
+
+	header->output = output;
+	header->group_column = column;
+	reply = gx_searcher_run_masked(cursor->searcher, header, cursor->size, 1);
+	unconstify(GxInvResult *, gx_inv_reply_results(reply))->nhits = gx_searcher_keep_visible(
+		cursor->searcher, unconstify(GxInvHit *, gx_inv_reply_hits(reply)), reply->nhits, false);
+	return reply;
+}
+
+bool
+gx_search_count(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, uint64 *count)
+{
+	GxCursor cursor;
+	Estimate estimate = {&cursor};
+	GxInvHit *hits;
+	size_t nhits;
+
+	if (!gx_cursor_open_rows(&cursor, searcher, keys, nkeys, 0, UINT64_MAX))
+		return false;
+	gx_searcher_read(searcher, estimate_cost, &estimate);
+	*count = 0;
+	if (estimate.cost > MAX_LISTING_COST)
+	{
+		GxInvReply *reply = tally(&cursor, GX_INV_COUNT, 0);
+
+		*count = gx_inv_reply_results(reply)->count + gx_inv_reply_results(reply)->nhits;
+		pfree(reply);
+		return true;
+	}
+	while ((nhits = gx_cursor_next(&cursor, &hits)) > 0)
+		*count += gx_searcher_keep_visible(searcher, hits, nhits, false);
+	return true;
+}
+
+static Datum
+group_value(const GxColumn *column, const GxInvReply *reply, const GxInvGroup *group)
+{
+	GxInvString string = gx_inv_range_end(column->class->kind == GX_INV_KEY ? group->value : 0);
+
+	return column->class->decode(column, group->value,
+								 (GxKey){gx_inv_reply_bytes(reply) + string.offset, string.size});
+}
+
+bool
+gx_search_facets(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, int column,
+				 GxFacet **facets, size_t *nfacets)
+{
+	GxCursor cursor;
+	GxInvReply *reply;
+	GxInvGroup *groups;
+
+	if (!gx_cursor_open_rows(&cursor, searcher, keys, nkeys, 0, UINT64_MAX))
+		return false;
+	reply = tally(&cursor, GX_INV_GROUPS, column);
+	groups = unconstify(GxInvGroup *, gx_inv_reply_groups(reply));
+	for (uint32 i = 0; i < gx_inv_reply_results(reply)->nhits; i++)
+		groups[gx_inv_reply_hits(reply)[i].group].count++;
+	*facets = GX_NEW(GxFacet, reply->ngroups);
+	*nfacets = 0;
+	for (const GxInvGroup *group = groups; group < groups + reply->ngroups; group++)
+	{
+		GxFacet facet = {.isnull = group->null != 0, .count = group->count};
+
+		if (group->count == 0)
+			continue;
+		if (!facet.isnull)
+			facet.value = group_value(&searcher->description->columns[column], reply, group);
+		(*facets)[(*nfacets)++] = facet;
+	}
+	pfree(reply);
+	return true;
+}

@@ -1,0 +1,134 @@
+/*
+ * describe.c
+ *	  Works out what an index holds, and encodes its rows.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "inverted/describe.h"
+#include "inverted/field.h"
+#include "inverted/options.h"
+
+StaticAssertDecl(INDEX_MAX_KEYS <= GX_INV_MAX_COLUMNS, "a segment has room for every column");
+
+static size_t
+description_size(Relation index)
+{
+	return offsetof(GxDescription, columns) +
+		   IndexRelationGetNumberOfKeyAttributes(index) * sizeof(GxColumn);
+}
+
+static void
+describe_column(Relation index, int number, GxColumn *column)
+{
+	Oid support = index_getprocid(index, number + 1, GX_CLASS_PROC);
+	Oid type = getBaseType(TupleDescAttr(RelationGetDescr(index), number)->atttypid);
+	Oid element = get_element_type(type);
+
+	if (!OidIsValid(support))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+						errmsg("an operator class of index \"%s\" lacks its support function",
+							   RelationGetRelationName(index))));
+	column->class = (const GxClass *) DatumGetPointer(OidFunctionCall1(support, (Datum) 0));
+	column->number = number;
+	column->type = OidIsValid(element) ? getBaseType(element) : type;
+	column->collation = index->rd_indcollation[number];
+	get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
+	if (column->class->describe != NULL)
+		column->class->describe(column);
+}
+
+static Oid
+included_type(Relation index)
+{
+	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
+	int included = IndexRelationGetNumberOfAttributes(index) - nkeys;
+	Oid type;
+
+	if (included == 0)
+		return InvalidOid;
+	type = getBaseType(TupleDescAttr(RelationGetDescr(index), nkeys)->atttypid);
+	if (included > 1 || (type != INT2OID && type != INT4OID && type != INT8OID))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("a gpu index can include only one column, of an integer type"),
+			 errhint("List columns to filter on as key columns. Join on ctid for other keys.")));
+	return type;
+}
+
+static GxDescription *
+make_description(Relation index)
+{
+	GxDescription *description = palloc0(description_size(index));
+	const GxOptions *options = (const GxOptions *) index->rd_options;
+
+	description->k1 = options != NULL ? options->k1 : GX_DEFAULT_K1;
+	description->b = options != NULL ? options->b : GX_DEFAULT_B;
+	description->id_type = included_type(index);
+	description->ncolumns = IndexRelationGetNumberOfKeyAttributes(index);
+	description->schema.ncolumns = description->ncolumns;
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		GxColumn *column = &description->columns[i];
+
+		describe_column(index, i, column);
+		description->schema.kinds[i] = column->class->kind;
+		if (column->class == &gx_text_class)
+			description->config = column->config = gx_options_config(index);
+	}
+	return description;
+}
+
+/* Returns a copy, because any invalidation may free what the relation cache holds. */
+const GxDescription *
+gx_describe(Relation index)
+{
+	size_t size = description_size(index);
+	GxDescription *description;
+
+	if (index->rd_amcache != NULL)
+		return memcpy(palloc(size), index->rd_amcache, size);
+	description = make_description(index);
+	if (index->rd_rel->relkind == RELKIND_INDEX)
+		index->rd_amcache = memcpy(MemoryContextAlloc(index->rd_indexcxt, size), description, size);
+	return description;
+}
+
+int
+gx_find_column(const GxDescription *description, const GxClass *class)
+{
+	for (int i = 0; i < description->ncolumns; i++)
+		if (description->columns[i].class == class)
+			return i;
+	return -1;
+}
+
+static const void *
+index_schema(Relation index)
+{
+	return &gx_describe(index)->schema;
+}
+
+static void
+encode_row(Relation index, Datum *values, bool *isnull, StringInfo record)
+{
+	const GxDescription *description = gx_describe(index);
+	int id = description->ncolumns;
+
+	if (gx_field_begin(record, !OidIsValid(description->id_type) || isnull[id]))
+		gx_field_scalar(record, gx_inv_from_signed(gx_integer(description->id_type, values[id])));
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		const GxColumn *column = &description->columns[i];
+
+		if (gx_field_begin(record, isnull[i]))
+			column->class->encode(column, values[i], record);
+	}
+}
+
+const GxStoreMethod gx_inverted_method = {
+	.format = &gx_inverted_format, .schema = index_schema, .encode = encode_row};

@@ -1,0 +1,223 @@
+/*
+ * filter.c
+ *	  Reads the jsonb filter of gpu_search, gpu_fuzzy and gpu_similar.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_amop.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "inverted/analyze.h"
+#include "inverted/condition.h"
+#include "inverted/rank/query.h"
+
+typedef struct Filter
+{
+	Relation index;
+	const GxDescription *description;
+	const GxColumn *column; /* being read */
+	const char *name;		/* of that column */
+	ScanKeyData *keys;
+	int nkeys;
+} Filter;
+
+static void
+refuse(const Filter *filter, const char *detail)
+{
+	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("invalid filter on column \"%s\"", filter->name),
+					errdetail_internal("%s", detail)));
+}
+
+static char *
+string_of(const JsonbValue *value)
+{
+	return pnstrdup(value->val.string.val, value->val.string.len);
+}
+
+static bool
+is_array(const JsonbValue *value)
+{
+	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
+}
+
+static const GxColumn *
+find_column(const Filter *filter)
+{
+	Form_pg_index definition = filter->index->rd_index;
+
+	for (int i = 0; i < filter->description->ncolumns; i++)
+	{
+		AttrNumber attribute = definition->indkey.values[i];
+		const char *name =
+			attribute != 0 ? get_attname(definition->indrelid, attribute, false)
+						   : NameStr(TupleDescAttr(RelationGetDescr(filter->index), i)->attname);
+
+		if (strcmp(name, filter->name) == 0)
+			return &filter->description->columns[i];
+	}
+	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("\"%s\" is not a key column of index \"%s\"", filter->name,
+						   RelationGetRelationName(filter->index)),
+					errhint("A filter can test only the columns that the index lists.")));
+}
+
+/* The strategy of the column's operator with this name. */
+static StrategyNumber
+find_strategy(const Filter *filter, const char *name)
+{
+	int number = filter->column->number;
+	CatCList *members =
+		SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(filter->index->rd_opfamily[number]));
+	StrategyNumber strategy = InvalidStrategy;
+
+	for (int i = 0; i < members->n_members && strategy == InvalidStrategy; i++)
+	{
+		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
+
+		if (member->amoplefttype == filter->index->rd_opcintype[number] &&
+			strcmp(get_opname(member->amopopr), name) == 0)
+			strategy = member->amopstrategy;
+	}
+	ReleaseSysCacheList(members);
+	if (strategy == InvalidStrategy)
+		refuse(filter, psprintf("The index has no operator %s for this column.", name));
+	return strategy;
+}
+
+static char *
+scalar_text(const Filter *filter, const JsonbValue *value)
+{
+	if (value->type == jbvNumeric)
+		return DatumGetCString(
+			DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
+	if (value->type == jbvBool)
+		return pstrdup(value->val.boolean ? "true" : "false");
+	if (value->type != jbvString)
+		refuse(filter, "A string, a number or a boolean is expected.");
+	return string_of(value);
+}
+
+/* One argument of the column's operators; for an array column, one element. */
+static Datum
+read_scalar(const Filter *filter, const JsonbValue *value)
+{
+	const GxColumn *column = filter->column;
+	char *text = scalar_text(filter, value);
+	Oid input, parameter;
+
+	if (column->class == &gx_text_class)
+		return PointerGetDatum(gx_text_query_make(
+			column->config, NULL, gx_websearch(column->config, text, strlen(text))));
+	getTypeInputInfo(column->class == &gx_tsvector_class ? TSQUERYOID : column->type, &input,
+					 &parameter);
+	return OidInputFunctionCall(input, text, parameter, -1);
+}
+
+static Datum
+read_array(const Filter *filter, const JsonbValue *value)
+{
+	const GxColumn *column = filter->column;
+	int count = (int) JsonContainerSize(value->val.binary.data);
+	Datum *elements = palloc(count * sizeof(Datum));
+
+	if (column->class == &gx_text_class || column->class == &gx_tsvector_class)
+		refuse(filter, "A search must be one string.");
+	for (int i = 0; i < count; i++)
+		elements[i] = read_scalar(filter, getIthJsonbValueFromContainer(value->val.binary.data, i));
+	return PointerGetDatum(construct_array(elements, count, column->type, column->typlen,
+										   column->typbyval, column->typalign));
+}
+
+static void
+add_key(Filter *filter, const ScanKeyData *key)
+{
+	GxInvWriter trial;
+
+	gx_inv_writer_init(&trial, GX_INV_ROWS, 0);
+	gx_inv_query_begin(&trial);
+	if (!gx_conditions_write(&trial, filter->description, key, 1))
+		refuse(filter, "The index cannot decide this condition without reading the table.");
+	filter->keys = repalloc(filter->keys, (filter->nkeys + 1) * sizeof(ScanKeyData));
+	filter->keys[filter->nkeys++] = *key;
+}
+
+static void
+add_condition(Filter *filter, const char *name, const JsonbValue *value)
+{
+	ScanKeyData key = {.sk_attno = (AttrNumber) (filter->column->number + 1),
+					   .sk_collation = filter->column->collation};
+	bool unequal = strcmp(name, "<>") == 0;
+	bool wants_array = filter->column->class == &gx_array_class;
+
+	check_stack_depth();
+	if (value->type == jbvNull && (unequal || strcmp(name, "=") == 0))
+	{
+		key.sk_flags = SK_ISNULL | (unequal ? SK_SEARCHNOTNULL : SK_SEARCHNULL);
+		add_key(filter, &key);
+		return;
+	}
+	if (unequal && is_array(value))
+	{
+		/* A list after <> means NOT IN. */
+		for (uint32 i = 0; i < JsonContainerSize(value->val.binary.data); i++)
+			add_condition(filter, name, getIthJsonbValueFromContainer(value->val.binary.data, i));
+		return;
+	}
+	key.sk_strategy = find_strategy(filter, name);
+	if (wants_array && !is_array(value))
+		refuse(filter, "An array is expected.");
+	key.sk_flags = is_array(value) && !wants_array ? SK_SEARCHARRAY : 0;
+	key.sk_argument = is_array(value) ? read_array(filter, value) : read_scalar(filter, value);
+	add_key(filter, &key);
+}
+
+/* Calls add for each key and value of an object. */
+static void
+read_object(Filter *filter, JsonbContainer *object,
+			void (*add)(Filter *, const char *, const JsonbValue *))
+{
+	JsonbIterator *iterator = JsonbIteratorInit(object);
+	JsonbIteratorToken token;
+	JsonbValue value;
+	const char *key = NULL;
+
+	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	{
+		if (token == WJB_KEY)
+			key = string_of(&value);
+		else if (token == WJB_VALUE)
+			add(filter, key, &value);
+	}
+}
+
+static void
+add_column(Filter *filter, const char *name, const JsonbValue *value)
+{
+	filter->name = name;
+	filter->column = find_column(filter);
+	if (value->type == jbvBinary && !is_array(value))
+		read_object(filter, value->val.binary.data, add_condition);
+	else
+		add_condition(filter, "=", value);
+}
+
+ScanKeyData *
+gx_filter_keys(Relation index, Jsonb *object, int *nkeys)
+{
+	Filter filter = {.index = index, .description = gx_describe(index), .keys = palloc(0)};
+
+	if (!JB_ROOT_IS_OBJECT(object))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("filter must be a JSON object"),
+				 errhint("Write it like {\"category\": \"news\", \"year\": {\">=\": 2020}}.")));
+	read_object(&filter, &object->root, add_column);
+	*nkeys = filter.nkeys;
+	return filter.keys;
+}

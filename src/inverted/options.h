@@ -1,0 +1,29 @@
+/*
+ * options.h
+ *	  The options of a gpu index.
+ */
+#ifndef GX_OPTIONS_H
+#define GX_OPTIONS_H
+
+#include "utils/rel.h"
+
+typedef struct GxOptions
+{
+	int32 vl_len_;
+	int config_name; /* offset of a string */
+	double k1;
+	double b;
+} GxOptions;
+
+#define GX_DEFAULT_K1 1.2
+#define GX_DEFAULT_B 0.75
+
+extern void gx_options_init(void);
+
+/* amoptions */
+extern bytea *gx_options_parse(Datum options, bool validate);
+
+/* The text search configuration that an index was created with. */
+extern Oid gx_options_config(Relation index);
+
+#endif

@@ -1,0 +1,291 @@
+/*
+ * postings.c
+ *	  gpu_postings and gpu_posting_tids: whole posting lists as arrays.
+ *
+ * Terms that stand for one key, as nearly all do, are fetched many to a request. One that text
+ * analysis turns into several lexemes runs as a search of its own.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "inverted/analyze.h"
+#include "inverted/class/value.h"
+#include "inverted/field.h"
+#include "inverted/lexicon.h"
+#include "inverted/postinglist.h"
+#include "inverted/tsquery.h"
+
+/* What one request may ask for. */
+#define ROUND_TERMS (1 << 17)
+#define ROUND_TERM_BYTES (64 << 20)
+#define ROUND_POSTINGS (4 << 20)
+
+typedef struct Term
+{
+	GxKey key;	   /* bytes is NULL unless the term is one key */
+	TSQuery query; /* NULL unless it is a search */
+} Term;
+
+typedef struct Lookup
+{
+	const GxColumn *column;
+	bool want_ids;
+	GxSearcher **searchers; /* one for each partition */
+	int nsearchers;
+	Datum *typed; /* the terms as given */
+	bool *isnull;
+	Term *terms;
+	int nterms;
+	ReturnSetInfo *result;
+	MemoryContext row_context;
+} Lookup;
+
+static const GxColumn *
+find_term_column(Relation index)
+{
+	const GxDescription *description = gx_describe(index);
+
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		const GxColumn *column = &description->columns[i];
+
+		if (column->class->kind == GX_INV_TERMS && !column->hashed)
+			return column;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			 errmsg("index \"%s\" has no posting lists to return", RelationGetRelationName(index)),
+			 errdetail("It needs a column of searchable text, of tsvector, or of arrays of "
+					   "strings, numbers, times or UUIDs.")));
+}
+
+static bool
+is_plain_word(GxKey word)
+{
+	for (uint32 i = 0; i < word.size; i++)
+		if ((uint8) ((((const uint8 *) word.bytes)[i] | 0x20) - 'a') > 'z' - 'a')
+			return false;
+	return true;
+}
+
+static Term
+analyze_term(Oid config, GxKey typed)
+{
+	TSQuery query;
+	const QueryOperand *first;
+
+	if (is_plain_word(typed))
+	{
+		const GxLexemeList *list = gx_lexemes(config, typed.bytes, typed.size);
+		const GxLexeme *only = list->items;
+
+		if (list->count == 0)
+			return (Term){0};
+		if (list->count == 1 && !only->prefix)
+			return (Term){{pnstrdup(only->bytes, only->size), only->size}};
+	}
+	query = gx_websearch(config, typed.bytes, typed.size);
+	first = &GETQUERY(query)->qoperand;
+	if (query->size == 1 && !first->prefix)
+		return (Term){{GETOPERAND(query) + first->distance, first->length}};
+	return (Term){.query = query->size > 0 ? query : NULL};
+}
+
+static void
+resolve_terms(Lookup *lookup)
+{
+	const GxColumn *column = lookup->column;
+	bool verbatim = column->class == &gx_tsvector_class || column->type == TEXTOID ||
+					column->type == VARCHAROID;
+	Oid function, parameter;
+	FmgrInfo input;
+
+	getTypeInputInfo(column->type, &function, &parameter);
+	fmgr_info(function, &input);
+	lookup->terms = GX_NEW_ZERO(Term, lookup->nterms);
+	for (int i = 0; i < lookup->nterms; i++)
+	{
+		Datum typed = lookup->typed[i];
+
+		CHECK_FOR_INTERRUPTS();
+		if (lookup->isnull[i])
+			continue;
+		if (column->class == &gx_text_class)
+			lookup->terms[i] = analyze_term(column->config, gx_varlena_key(typed));
+		else if (verbatim)
+			lookup->terms[i].key = gx_varlena_key(typed);
+		else
+			lookup->terms[i].key = gx_array_term(
+				column, InputFunctionCall(&input, TextDatumGetCString(typed), parameter, -1));
+		if (lookup->terms[i].key.size > GX_INV_MAX_TERM_SIZE)
+			lookup->terms[i].key.bytes = NULL;
+	}
+}
+
+/* Writes a request for the keys of the terms from first on, at most limit of them. */
+static void *
+write_round(const Lookup *lookup, int first, uint64 limit, uint32 *nlists, size_t *size)
+{
+	GxInvWriter writer;
+	size_t bytes = 0;
+
+	gx_inv_writer_init(&writer, GX_INV_POSTINGS, lookup->want_ids ? GX_INV_WANT_IDS : 0);
+	writer.header.budget = Max(ROUND_POSTINGS / lookup->nsearchers, 1);
+	*nlists = 0;
+	for (int i = first; i < lookup->nterms && *nlists < limit && bytes < ROUND_TERM_BYTES; i++)
+	{
+		GxKey key = lookup->terms[i].key;
+
+		if (key.bytes == NULL)
+			continue;
+		gx_inv_write_list(&writer, lookup->column->number, key.bytes, key.size);
+		bytes += key.size;
+		++*nlists;
+	}
+	return gx_inv_writer_finish(&writer, NULL, size);
+}
+
+/* Fetches lists from every partition, and returns how many all of them answered. */
+static uint64
+fetch_round(const Lookup *lookup, int first, GxListReader *readers)
+{
+	uint64 answered = ROUND_TERMS;
+
+	for (int i = 0; i < lookup->nsearchers; i++)
+	{
+		uint32 nlists;
+		size_t size;
+		void *request = write_round(lookup, first, answered, &nlists, &size);
+		GxInvPostings *reply;
+
+		if (nlists == 0)
+			return 0;
+		reply = gx_searcher_run_masked(lookup->searchers[i], request, size, nlists);
+		gx_list_reader_open(&readers[i], lookup->searchers[i], reply, lookup->want_ids);
+		answered = reply->nlists;
+		gx_free(request);
+	}
+	return answered;
+}
+
+/* Adds the rows that match a search, with the frequency of its first word. */
+static void
+add_matches(const Lookup *lookup, GxSearcher *searcher, TSQuery query, GxPostingList *list)
+{
+	GxInvWriter writer;
+	GxCursor cursor;
+	GxInvHit *hits;
+	size_t size, count;
+	void *request;
+
+	gx_inv_writer_init(&writer, GX_INV_ROWS,
+					   GX_INV_WANT_FREQUENCY | (lookup->want_ids ? GX_INV_WANT_IDS : 0));
+	gx_inv_query_begin(&writer);
+	gx_tsquery_write(&writer, lookup->column->number, query);
+	writer.query.limit = 1 << 16;
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_cursor_open(&cursor, searcher, request, size);
+	while ((count = gx_cursor_next(&cursor, &hits)) > 0)
+		gx_list_add_hits(list, hits,
+						 gx_searcher_keep_visible(searcher, hits, count, !lookup->want_ids),
+						 lookup->want_ids);
+}
+
+static void
+return_term(const Lookup *lookup, int number, GxListReader *readers)
+{
+	const Term *term = &lookup->terms[number];
+	MemoryContext outer = MemoryContextSwitchTo(lookup->row_context);
+	GxPostingList list = {0};
+	Datum values[3] = {lookup->typed[number]};
+	bool isnull[3] = {lookup->isnull[number]};
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < lookup->nsearchers; i++)
+	{
+		if (term->key.bytes != NULL)
+			gx_list_add_next(&list, &readers[i]);
+		else if (term->query != NULL)
+			add_matches(lookup, lookup->searchers[i], term->query, &list);
+	}
+	gx_list_arrays(&list, lookup->want_ids, &values[1], &values[2]);
+	tuplestore_putvalues(lookup->result->setResult, lookup->result->setDesc, values, isnull);
+	MemoryContextSwitchTo(outer);
+	MemoryContextReset(lookup->row_context);
+}
+
+static void
+return_terms(const Lookup *lookup)
+{
+	GxListReader *readers = GX_NEW(GxListReader, lookup->nsearchers);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_postings round", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext outer = MemoryContextSwitchTo(context);
+	uint64 fetched = 0;
+
+	for (int i = 0; i < lookup->nterms; i++)
+	{
+		if (lookup->terms[i].key.bytes != NULL && fetched-- == 0)
+		{
+			MemoryContextReset(context);
+			fetched = fetch_round(lookup, i, readers) - 1;
+		}
+		return_term(lookup, i, readers);
+	}
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(context);
+}
+
+static Datum
+look_up(FunctionCallInfo fcinfo, bool want_ids)
+{
+	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), &gx_inverted_method, GX_ACCESS_ROWS);
+	Lookup lookup = {.column = find_term_column(tree->index),
+					 .want_ids = want_ids,
+					 .searchers = GX_NEW(GxSearcher *, tree->nleaves),
+					 .nsearchers = tree->nleaves,
+					 .result = (ReturnSetInfo *) fcinfo->resultinfo};
+
+	if (want_ids && !OidIsValid(gx_describe(tree->index)->id_type))
+		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
+						errmsg("index \"%s\" includes no id", RelationGetRelationName(tree->index)),
+						errhint("Use gpu_posting_tids, or create the index with INCLUDE (id).")));
+	InitMaterializedSRF(fcinfo, 0);
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &lookup.typed,
+					  &lookup.isnull, &lookup.nterms);
+	resolve_terms(&lookup);
+	for (int i = 0; i < tree->nleaves; i++)
+		lookup.searchers[i] =
+			gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, GetActiveSnapshot());
+	lookup.row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_postings row", ALLOCSET_DEFAULT_SIZES);
+	return_terms(&lookup);
+	for (int i = 0; i < tree->nleaves; i++)
+		gx_searcher_close(lookup.searchers[i]);
+	gx_index_tree_close(tree);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(gpu_postings);
+
+Datum
+gpu_postings(PG_FUNCTION_ARGS)
+{
+	return look_up(fcinfo, true);
+}
+
+PG_FUNCTION_INFO_V1(gpu_posting_tids);
+
+Datum
+gpu_posting_tids(PG_FUNCTION_ARGS)
+{
+	return look_up(fcinfo, false);
+}

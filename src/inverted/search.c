@@ -1,0 +1,361 @@
+/*
+ * search.c
+ *	  Runs requests against one index on behalf of a snapshot.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "inverted/search.h"
+
+/* Microseconds of work on the pending log that are cheaper than handing it to the engine. */
+#define MAX_PENDING_COST 200
+
+/* With more rows than this on suspect pages, a mask settles their visibility beforehand. */
+#define MAX_UNSURE_ROWS ((double) (16 << 20))
+
+#define PIECE_GROWTH 8
+#define MAX_PIECE ((uint64) 1 << 18)
+
+static void
+open_view(GxSearcher *searcher)
+{
+	MemoryContext outer = MemoryContextSwitchTo(searcher->context);
+
+	searcher->view = gx_view_open(searcher->index);
+	MemoryContextSwitchTo(outer);
+}
+
+static void
+replace_view(GxSearcher *searcher)
+{
+	CHECK_FOR_INTERRUPTS();
+	gx_view_close(searcher->view);
+	open_view(searcher);
+}
+
+GxSearcher *
+gx_searcher_open(Relation index, Relation heap, Snapshot snapshot)
+{
+	GxSearcher *searcher = palloc0(sizeof(GxSearcher));
+
+	searcher->index = index;
+	searcher->heap = heap;
+	searcher->snapshot = snapshot;
+	searcher->description = gx_describe(index);
+	searcher->context = CurrentMemoryContext;
+	open_view(searcher);
+	return searcher;
+}
+
+void
+gx_searcher_close(GxSearcher *searcher)
+{
+	gx_view_close(searcher->view);
+	pfree(unconstify(GxDescription *, searcher->description));
+	pfree(searcher);
+}
+
+typedef struct Reading
+{
+	const GxView *view;
+	void (*body)(const GxView *view, void *arg);
+	void *arg;
+} Reading;
+
+static void
+read_view(void *arg)
+{
+	const Reading *reading = arg;
+
+	reading->body(reading->view, reading->arg);
+}
+
+void
+gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg), void *arg)
+{
+	while (!gx_view_attempt(read_view, &(Reading){searcher->view, body, arg}))
+		replace_view(searcher);
+}
+
+static double
+cost_of(const GxSearcher *searcher, int first, int count)
+{
+	return gx_inv_cost(searcher->view->segments + first, count, searcher->call.request,
+					   searcher->call.request_size);
+}
+
+/* The pending log changes with every insert, so the engine could seldom use its copy twice. */
+static bool
+keeps_pending(const GxSearcher *searcher)
+{
+	const GxView *view = searcher->view;
+	const GxInvHeader *header = searcher->call.request;
+
+	return gx_device != GX_DEVICE_GPU && view->nstored > 0 && view->nstored < view->nsegments &&
+		   header->output != GX_INV_GROUPS && header->output != GX_INV_POSTINGS &&
+		   cost_of(searcher, view->nstored, view->nsegments - view->nstored) <= MAX_PENDING_COST;
+}
+
+static void
+start_call(void *arg)
+{
+	GxSearcher *searcher = arg;
+	const GxView *view = searcher->view;
+
+	searcher->input =
+		(GxCallInput){view, 0, keeps_pending(searcher) ? view->nstored : view->nsegments};
+	if (gx_device != GX_DEVICE_GPU)
+		searcher->call.local_cost = cost_of(searcher, 0, searcher->input.count);
+	gx_call_start(&searcher->call);
+	if (!searcher->call.sent)
+		searcher->input.count = view->nsegments;
+}
+
+static void
+finish_call(void *call)
+{
+	gx_call_finish(call);
+}
+
+static void
+call_locally(void *call)
+{
+	gx_call_local(call);
+}
+
+void
+gx_searcher_start(GxSearcher *searcher, const void *request, size_t size)
+{
+	searcher->call = (GxCall){.service = GX_SERVICE_INVERTED,
+							  .inputs = &searcher->input,
+							  .ninputs = 1,
+							  .request = request,
+							  .request_size = size,
+							  .stats = &searcher->stats};
+	searcher->started = gx_view_attempt(start_call, searcher);
+}
+
+/* The hits of one query, or what is left of them. */
+typedef struct Hits
+{
+	const GxInvHit *next;
+	const GxInvHit *end;
+} Hits;
+
+static Hits
+hits_of(const GxInvReply *reply, uint32 query)
+{
+	const GxInvResult *result = &gx_inv_reply_results(reply)[query];
+	const GxInvHit *first = gx_inv_reply_hits(reply) + result->first_hit;
+
+	return (Hits){first, first + result->nhits};
+}
+
+/* Merges two runs of hits into at most limit, and returns how many that makes. */
+static uint32
+merge_hits(Hits a, Hits b, bool ranked, uint64 limit, GxInvHit *out)
+{
+	uint32 count = 0;
+
+	for (; count < limit && (a.next < a.end || b.next < b.end); count++)
+	{
+		bool from_a = b.next == b.end ||
+					  (a.next < a.end &&
+					   gx_inv_ranks_before(ranked ? a.next->score : 0, gx_inv_tid(a.next->tagged),
+										   ranked ? b.next->score : 0, gx_inv_tid(b.next->tagged)));
+
+		out[count] = from_a ? *a.next++ : *b.next++;
+	}
+	return count;
+}
+
+/* Merges and frees the replies, without groups, for two sets of segments. */
+static GxInvReply *
+merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
+{
+	const GxInvQuery *queries = gx_inv_request_queries(unconstify(GxInvHeader *, request));
+	GxInvReply *reply = gx_alloc(sizeof(GxInvReply) + a->nresults * sizeof(GxInvResult) +
+								 ((size_t) a->nhits + b->nhits) * sizeof(GxInvHit));
+	GxInvResult *results = (GxInvResult *) (reply + 1);
+	GxInvHit *hits = (GxInvHit *) (results + a->nresults);
+
+	*reply = (GxInvReply){.nresults = a->nresults};
+	for (uint32 i = 0; i < reply->nresults; i++)
+	{
+		uint64 limit = request->output == GX_INV_COUNT ? UINT64_MAX : queries[i].limit;
+
+		results[i] = (GxInvResult){
+			.count = gx_inv_reply_results(a)[i].count + gx_inv_reply_results(b)[i].count,
+			.first_hit = reply->nhits,
+			.nhits = merge_hits(hits_of(a, i), hits_of(b, i),
+								request->output != GX_INV_ROWS && request->output != GX_INV_COUNT,
+								limit, hits + reply->nhits)};
+		reply->nhits += results[i].nhits;
+	}
+	pfree(a);
+	pfree(b);
+	return reply;
+}
+
+/* Returns NULL if the view was lost. */
+static void *
+try_finish(GxSearcher *searcher)
+{
+	const GxView *view = searcher->view;
+	GxCallInput rest = {view, searcher->input.count, view->nsegments - searcher->input.count};
+	GxCall local = {.service = GX_SERVICE_INVERTED,
+					.inputs = &rest,
+					.ninputs = 1,
+					.request = searcher->call.request,
+					.request_size = searcher->call.request_size};
+	bool intact;
+
+	if (!searcher->started)
+		return NULL;
+	intact = rest.count == 0 || gx_view_attempt(call_locally, &local);
+	if (!gx_view_attempt(finish_call, &searcher->call) || !intact)
+		return NULL;
+	if (rest.count == 0)
+		return searcher->call.reply;
+	return merge_replies(local.request, searcher->call.reply, local.reply);
+}
+
+void *
+gx_searcher_finish(GxSearcher *searcher)
+{
+	void *reply;
+
+	while ((reply = try_finish(searcher)) == NULL)
+	{
+		replace_view(searcher);
+		gx_searcher_start(searcher, searcher->call.request, searcher->call.request_size);
+	}
+	return reply;
+}
+
+/*
+ * Leaves the rows on suspect pages for later, unless there may be very many or each page would be
+ * read several times. Returns NULL if VACUUM has overtaken the view.
+ */
+static GxPageMask *
+make_mask(const GxSearcher *searcher, uint32 passes)
+{
+	const GxView *view = searcher->view;
+	GxPageMask *mask = gx_page_mask(view, searcher->heap, searcher->snapshot, false);
+	double rows = 0;
+
+	for (int i = 0; i < view->nsegments; i++)
+		rows += view->segments[i].rows;
+	if (mask == NULL || mask->suspects == 0 ||
+		(rows * mask->suspects <= MAX_UNSURE_ROWS * mask->blocks && passes <= 1 + mask->blocks / 4))
+		return mask;
+	pfree(mask);
+	return gx_page_mask(view, searcher->heap, searcher->snapshot, true);
+}
+
+/* A mask holds only for the view that it was made after, so a new view needs a new request. */
+void *
+gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size, uint32 passes)
+{
+	size_t unpadded = size - sizeof(uint64);
+
+	for (;; replace_view(searcher))
+	{
+		GxPageMask *mask = make_mask(searcher, passes);
+		char *masked;
+		void *reply;
+
+		if (mask == NULL)
+			continue;
+		masked = memcpy(gx_alloc(size + mask->size), request, unpadded);
+		memcpy(masked + unpadded, mask, mask->size);
+		memset(masked + unpadded + mask->size, 0, sizeof(uint64));
+		((GxInvHeader *) masked)->sizes[GX_INV_SECTION_MASK] = (uint32) mask->size;
+		gx_searcher_start(searcher, masked, size + mask->size);
+		reply = try_finish(searcher);
+		gx_free(masked);
+		pfree(mask);
+		if (reply != NULL)
+			return reply;
+	}
+}
+
+size_t
+gx_searcher_keep_visible(GxSearcher *searcher, GxInvHit *hits, size_t count, bool current)
+{
+	GxTid *tids;
+	bool *visible;
+	size_t kept = 0;
+
+	if (count == 0)
+		return 0;
+	tids = gx_alloc(count * (2 * sizeof(GxTid) + sizeof(bool)));
+	visible = (bool *) (tids + 2 * count);
+	for (size_t i = 0; i < count; i++)
+		tids[i] = gx_inv_tid(hits[i].tagged);
+	gx_rows_visible(searcher->view, searcher->heap, searcher->snapshot, tids, count, visible,
+					current ? tids + count : NULL);
+	for (size_t i = 0; i < count; i++)
+	{
+		if (!visible[i])
+			continue;
+		hits[kept] = hits[i];
+		if (current)
+			hits[kept].tagged ^= tids[i] ^ tids[count + i];
+		kept++;
+	}
+	gx_free(tids);
+	return kept;
+}
+
+void
+gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t size)
+{
+	*cursor = (GxCursor){.searcher = searcher, .request = request, .size = size};
+}
+
+size_t
+gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
+{
+	GxInvQuery *query = gx_inv_request_queries(cursor->request);
+	size_t count;
+
+	if (cursor->reply != NULL)
+		pfree(cursor->reply);
+	cursor->reply = NULL;
+	if (cursor->done)
+		return 0;
+	gx_searcher_start(cursor->searcher, cursor->request, cursor->size);
+	cursor->reply = gx_searcher_finish(cursor->searcher);
+	*hits = unconstify(GxInvHit *, gx_inv_reply_hits(cursor->reply));
+	count = cursor->reply->nhits;
+	cursor->done = count < query->limit;
+	if (!cursor->done)
+	{
+		query->flags |= GX_INV_RESUME;
+		query->after_score = (*hits)[count - 1].score;
+		query->after_tid = gx_inv_tid((*hits)[count - 1].tagged);
+		query->limit = Min(query->limit * PIECE_GROWTH, MAX_PIECE);
+	}
+	return count;
+}
+
+bool
+gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
+					uint32 flags, uint64 first_piece)
+{
+	GxInvWriter writer;
+	void *request;
+	size_t size;
+	bool exact;
+
+	gx_inv_writer_init(&writer, GX_INV_ROWS, flags);
+	gx_inv_query_begin(&writer);
+	exact = gx_conditions_write(&writer, searcher->description, keys, nkeys);
+	writer.query.limit = Min(first_piece, MAX_PIECE);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_cursor_open(cursor, searcher, request, size);
+	return exact;
+}
