@@ -3,7 +3,8 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpu_index.cont
 PG_CONFIG ?= pg_config
 
 CORE_SOURCES := $(wildcard src/core/*.c src/core/*/*.c)
-SERVER_SOURCES := $(wildcard src/*.c $(foreach d,worker store inverted graph plan,src/$d/*.c src/$d/*/*.c))
+SERVER_SOURCES := src/engine/protocol.c \
+	$(wildcard src/*.c $(foreach d,worker store inverted graph plan,src/$d/*.c src/$d/*/*.c))
 
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))

@@ -6,11 +6,46 @@
 #define GX_GPU_H
 
 #include "core/job.h"
+#include "core/placement.h"
 
 GX_BEGIN_C
 
 /* A stream with its working memory, used by one thread. */
 typedef struct GxLane GxLane;
+
+#define GX_GPU_TEXT 128
+
+/* Opens a GPU. Puts its name in text, or returns false with the reason there. */
+extern bool gx_gpu_open(int ordinal, char text[GX_GPU_TEXT]);
+
+/* Sets the most device memory to hold; 0 means three quarters of the card. */
+extern void gx_gpu_set_limit(uint64_t bytes);
+
+typedef struct GxGpuUsage
+{
+	uint64_t limit;
+	uint64_t used;
+	uint64_t peak; /* since the limit last changed */
+	uint64_t room; /* for one more structure, without evicting anything */
+} GxGpuUsage;
+
+extern GxGpuUsage gx_gpu_usage(void);
+
+/* Gives back working memory that has lain idle, and whatever exceeds a lowered limit. */
+extern void gx_gpu_tidy(void);
+
+/* Runs a kernel that faults, for recovery drills. */
+extern void gx_gpu_fault(void);
+
+/* Blocks of an urgent lane are scheduled ahead of the others'. */
+extern GxLane *gx_lane_create(bool urgent);
+
+/*
+ * These bracket each call of an executor, also one that fails. gx_lane_end waits for the stream,
+ * and returns NULL, or the error that has made the GPU unusable in this process.
+ */
+extern void gx_lane_begin(GxLane *lane, GxAccessMode mode);
+extern const char *gx_lane_end(GxLane *lane, GxTraffic *traffic);
 
 /*
  * The GPU executors. Jobs that arrived together, over any indexes, come in one call so that they
@@ -19,6 +54,24 @@ typedef struct GxLane GxLane;
  */
 extern void gx_inverted_run_gpu(GxLane *lane, GxJob **jobs, int count);
 extern void gx_graph_run_gpu(GxLane *lane, GxJob *job);
+
+/* Memory that belongs to a derived structure. */
+typedef struct GxHolding
+{
+	struct GxHolding *next;
+	void (*release)(struct GxHolding *holding);
+	uint64_t device_bytes;
+	uint64_t host_bytes;
+	bool spilled;			/* on the host for want of device memory */
+	const GxPlaced *placed; /* its partitions, if it is paged and spilled */
+} GxHolding;
+
+/* The engine provides these three. Holdings are released in reverse order. */
+extern void gx_derived_hold(GxDerived *into, GxHolding *holding);
+extern bool gx_canceled(void);
+
+/* Drops the longest unused structure that holds device memory; false if there is none. */
+extern bool gx_cache_evict_device(void);
 
 GX_END_C
 

@@ -128,7 +128,6 @@ gx_resident(GxLane *lane, GxDerived *into, size_t count)
  * Bulk data (posting lists, adjacency) is paged: it lies whole on the device if it fits, and
  * otherwise in pinned host memory, from which partitions migrate when enough of them is read.
  */
-#define GX_PARTITION_SHIFT 20
 #define GX_PARTITION_OVERLAP 8192
 
 struct GxPaged;

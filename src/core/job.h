@@ -32,7 +32,6 @@ typedef struct GxJob
 	const void *request; /* aligned to 8; the service checks it before trusting it */
 	size_t request_size;
 	GxBuffer reply; /* empty at the start */
-	void *host;		/* the host's own state */
 } GxJob;
 
 /* The CPU executors. */
@@ -59,7 +58,20 @@ typedef struct GxDerivedKey
 	const GxId *from; /* ids of blobs of this job */
 	int nfrom;
 	GxId variant; /* zero if none */
+	GxId detail;  /* anything else that it depends on; does not shorten its life */
 } GxDerivedKey;
+
+static inline GxId
+gx_derived_id(const GxDerivedKey *key)
+{
+	GxId id = gx_id_extend(gx_id_extend(key->variant, key->detail.high), key->detail.low);
+
+	for (const char *letter = key->kind; *letter != '\0'; letter++)
+		id = gx_id_extend(id, (uint8_t) *letter);
+	for (int i = 0; i < key->nfrom; i++)
+		id = gx_id_extend(gx_id_extend(id, key->from[i].high), key->from[i].low);
+	return id;
+}
 
 typedef struct GxDerived GxDerived;
 typedef void *(*GxDeriveBody)(GxDerived *into, void *arg);

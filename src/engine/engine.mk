@@ -15,9 +15,9 @@ BUILD := build/$(FLAVOR)$(if $(SANITIZE),-sanitized)
 ENGINE := $(BUILD)/gpu_index_engine
 
 HOST_FLAGS = -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
-	-ffp-contract=off -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -MMD -MP \
+	-ffp-contract=off -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -MMD -MP -Xcompiler -ffp-contract=off \
+NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off \
 	$(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
@@ -30,7 +30,7 @@ LINK_cuda = $(NVCC) -Xcompiler -pthread
 LINK_emulated = $(HOST_CXX) $(HOST_FLAGS)
 
 LIBRARY_SOURCES := $(CORE_SOURCES) $(filter-out %/main.c,$(wildcard src/engine/*.c)) $(DEVICE_SOURCES_$(FLAVOR))
-LIBRARY := $(BUILD)/libengine.a
+LIBRARY_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(LIBRARY_SOURCES))
 UNIT_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard test/unit/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
 
@@ -50,20 +50,25 @@ else
 	$(NVCC) $(NVCC_FLAGS) -c -o $@ $<
 endif
 
-$(LIBRARY): $(patsubst %,$(BUILD)/%.o,$(LIBRARY_SOURCES))
-	rm -f $@ && ar qcs $@ $^
-
 $(BUILD)/libunit.a: $(UNIT_SUPPORT)
 	rm -f $@ && ar qcs $@ $^
 
-$(ENGINE): $(BUILD)/src/engine/main.c.o $(LIBRARY)
+$(ENGINE): $(BUILD)/src/engine/main.c.o $(LIBRARY_OBJECTS)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm
 ifeq ($(FLAVOR),cpu)
 	@echo "gpu_index: no nvcc, so this build runs on the CPU alone"
 endif
 
-$(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(LIBRARY)
+$(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+
+$(BUILD)/bench/%: $(BUILD)/bench/%.cu.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+
+$(BUILD)/bench/%: $(BUILD)/bench/%.c.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+
+.PRECIOUS: $(BUILD)/%.cu.o $(BUILD)/%.c.o
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
 

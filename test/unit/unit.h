@@ -36,4 +36,7 @@ extern struct GxLane *unit_lane(void);
 /* Runs jobs as the engine would: as one batch on a lane, or on CPU threads if lane is NULL. */
 extern GxError unit_execute(struct GxLane *lane, GxJob **jobs, int count);
 
+/* The message of the last unit_execute that failed. */
+extern char unit_message[];
+
 #endif

@@ -1,0 +1,67 @@
+/*
+ * absent.c
+ *	  Stands in for the CUDA code in a build without nvcc: no GPU opens, so no lane is made.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "gpu.h"
+
+bool
+gx_gpu_open(int ordinal, char text[GX_GPU_TEXT])
+{
+	snprintf(text, GX_GPU_TEXT, "gpu_index was built without CUDA");
+	return false;
+}
+
+void
+gx_gpu_set_limit(uint64_t bytes)
+{
+}
+
+GxGpuUsage
+gx_gpu_usage(void)
+{
+	return (GxGpuUsage){0};
+}
+
+void
+gx_gpu_tidy(void)
+{
+}
+
+void
+gx_gpu_fault(void)
+{
+	abort();
+}
+
+GxLane *
+gx_lane_create(bool urgent)
+{
+	abort();
+}
+
+void
+gx_lane_begin(GxLane *lane, GxAccessMode mode)
+{
+	abort();
+}
+
+const char *
+gx_lane_end(GxLane *lane, GxTraffic *traffic)
+{
+	abort();
+}
+
+void
+gx_inverted_run_gpu(GxLane *lane, GxJob **jobs, int count)
+{
+	abort();
+}
+
+void
+gx_graph_run_gpu(GxLane *lane, GxJob *job)
+{
+	abort();
+}

@@ -1,0 +1,296 @@
+/*
+ * lane.cu
+ *	  Streams, their stacks of working memory, and waiting for them.
+ */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "memory.cuh"
+
+#define MAX_LANES 64
+#define MAX_CHUNKS 128
+
+/* A mark is a chunk's number and an offset in it. */
+#define MARK_SHIFT 48
+
+/* A wait polls this long before it starts to sleep between looks. */
+#define SPIN_TIME (3 * GX_MILLISECOND)
+
+/* Chunks stay between jobs, so a job like the last one allocates nothing. */
+struct Stack
+{
+	GxUse use;
+	GxBlock chunks[MAX_CHUNKS];
+	int count;
+	int top;	 /* the chunk being filled */
+	size_t used; /* of that chunk */
+};
+
+struct Lane
+{
+	GxLane shown;
+	pthread_mutex_t busy;
+	int64_t idle_since;
+	Stack scratch;
+	Stack staging;
+	GxPaging paging;
+	cudaStream_t control; /* carries the cancel flag past the running kernel */
+	int *one;			  /* pinned */
+	bool flagged;
+};
+
+static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
+static Lane *lanes[MAX_LANES];
+static int nlanes;
+
+static size_t
+bytes_held(const Stack *stack, int first, bool on_host)
+{
+	size_t held = 0;
+
+	for (int i = first; i < stack->count; i++)
+		held += stack->chunks[i].on_host == on_host ? stack->chunks[i].size : 0;
+	return held;
+}
+
+static void
+free_chunks(Stack *stack, int kept)
+{
+	while (stack->count > kept)
+		gx_block_free(stack->chunks[--stack->count]);
+}
+
+/* Adds a chunk for size bytes. Chunks grow with the stack, where memory is plentiful. */
+static void
+grow(Lane *lane, Stack *stack, size_t size, int in_use)
+{
+	bool staging = stack->use == GX_USE_STAGING;
+	size_t usual = GX_MAX(bytes_held(stack, 0, staging) / 2, (size_t) (staging ? 1 : 16) << 20);
+
+	/* Spare chunks that proved too small go, when memory or the table is short. */
+	if (stack->count > in_use &&
+		(stack->count > MAX_CHUNKS / 4 || (!staging && size > gx_memory_free())))
+	{
+		GX_CUDA(cudaStreamSynchronize(lane->shown.stream));
+		free_chunks(stack, in_use);
+	}
+	if (stack->count == MAX_CHUNKS)
+		gx_fail(GX_ERROR_MEMORY, "a job needs too much working memory");
+	if (!staging)
+		usual = GX_MIN(usual, GX_MAX(gx_memory_free() / 8, (size_t) 1 << 20));
+	if (!staging && size > gx_memory_free())
+		usual = GX_MAX(usual, bytes_held(stack, 0, true) / 2);
+	stack->chunks[stack->count] = gx_block(GX_MAX(size, usual), stack->use);
+	stack->count++;
+}
+
+static void *
+push(Lane *lane, Stack *stack, size_t size)
+{
+	size = GX_ROUND_UP(GX_MAX(size, 1), 256);
+	if (stack->top == stack->count || stack->used + size > stack->chunks[stack->top].size)
+	{
+		int next = stack->top + (stack->used > 0);
+		int best = -1;
+
+		for (int i = next; i < stack->count; i++)
+			if (stack->chunks[i].size >= size &&
+				(best < 0 || stack->chunks[i].size < stack->chunks[best].size))
+				best = i;
+		if (best < 0)
+		{
+			grow(lane, stack, size, next);
+			best = stack->count - 1;
+		}
+
+		GxBlock chosen = stack->chunks[best];
+
+		stack->chunks[best] = stack->chunks[next];
+		stack->chunks[next] = chosen;
+		stack->top = next;
+		stack->used = 0;
+	}
+	stack->used += size;
+	return stack->chunks[stack->top].bytes + stack->used - size;
+}
+
+void *
+gx_scratch_bytes(GxLane *lane, size_t size)
+{
+	return push((Lane *) lane, &((Lane *) lane)->scratch, size);
+}
+
+void *
+gx_staging_bytes(GxLane *lane, size_t size)
+{
+	return push((Lane *) lane, &((Lane *) lane)->staging, size);
+}
+
+size_t
+gx_scratch_mark(GxLane *lane)
+{
+	const Stack *stack = &((Lane *) lane)->scratch;
+
+	return (size_t) stack->top << MARK_SHIFT | stack->used;
+}
+
+void
+gx_scratch_release(GxLane *lane, size_t mark)
+{
+	Stack *stack = &((Lane *) lane)->scratch;
+
+	stack->top = (int) (mark >> MARK_SHIFT);
+	stack->used = mark & (((size_t) 1 << MARK_SHIFT) - 1);
+}
+
+/* Half of what could be had, which leaves some for the other lanes. */
+size_t
+gx_scratch_room(GxLane *lane)
+{
+	const Stack *stack = &((Lane *) lane)->scratch;
+	size_t room = (gx_memory_free() + bytes_held(stack, stack->top + (stack->used > 0), false)) / 2;
+
+	return GX_MIN(GX_MAX(room, (size_t) 1 << 20), (size_t) 8 << 30);
+}
+
+GxPaging *
+gx_lane_paging(GxLane *lane)
+{
+	return &((Lane *) lane)->paging;
+}
+
+/* Waits for the stream, and raises the kernels' flag if the job is canceled meanwhile. */
+static cudaError_t
+drain(Lane *lane)
+{
+	int64_t start = gx_now();
+	cudaError_t status;
+
+	while ((status = cudaStreamQuery(lane->shown.stream)) == cudaErrorNotReady)
+	{
+		int64_t waited = gx_now() - start;
+
+		if (!lane->flagged && gx_canceled())
+		{
+			lane->flagged = true;
+			cudaMemcpyAsync((void *) lane->shown.canceled, lane->one, sizeof(int),
+							cudaMemcpyDefault, lane->control);
+		}
+		if (waited > SPIN_TIME)
+		{
+			struct timespec nap = {0, GX_MIN(waited / 256, GX_MILLISECOND)};
+
+			nanosleep(&nap, nullptr);
+		}
+		else
+			for (int turn = 0; turn < 8; turn++)
+				gx_spin();
+	}
+	return status;
+}
+
+void
+gx_sync(GxLane *lane)
+{
+	gx_cuda_check(drain((Lane *) lane), "a kernel or copy");
+	gx_check_cancel();
+}
+
+static cudaError_t
+lower_flag(Lane *lane)
+{
+	lane->flagged = false;
+	cudaMemsetAsync((void *) lane->shown.canceled, 0, sizeof(int), lane->control);
+	return cudaStreamSynchronize(lane->control);
+}
+
+GxLane *
+gx_lane_create(bool urgent)
+{
+	Lane *lane = (Lane *) calloc(1, sizeof(Lane));
+	int lowest;
+	int highest;
+
+	if (lane == nullptr || nlanes == MAX_LANES)
+		gx_fail(GX_ERROR_MEMORY, "could not create a lane");
+	GX_CUDA(gx_gpu_select());
+	GX_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
+	GX_CUDA(cudaStreamCreateWithPriority(&lane->shown.stream, cudaStreamNonBlocking,
+										 urgent ? highest : lowest));
+	GX_CUDA(cudaStreamCreateWithPriority(&lane->control, cudaStreamNonBlocking, highest));
+	lane->shown.multiprocessors = gx_gpu_properties.multiProcessorCount;
+	lane->shown.shared_limit = gx_gpu_properties.sharedMemPerBlockOptin;
+	lane->shown.canceled = (int *) gx_block(sizeof(int), GX_USE_STRUCTURE).bytes;
+	lane->one = (int *) gx_block(sizeof(int), GX_USE_STAGING).bytes;
+	*lane->one = 1;
+	GX_CUDA(lower_flag(lane));
+	lane->scratch.use = GX_USE_SCRATCH;
+	lane->staging.use = GX_USE_STAGING;
+	pthread_mutex_init(&lane->busy, nullptr);
+
+	pthread_mutex_lock(&lanes_lock);
+	lanes[nlanes++] = lane;
+	pthread_mutex_unlock(&lanes_lock);
+	return &lane->shown;
+}
+
+void
+gx_lane_begin(GxLane *shown, GxAccessMode mode)
+{
+	Lane *lane = (Lane *) shown;
+
+	pthread_mutex_lock(&lane->busy);
+	lane->paging = {mode, {}, nullptr};
+}
+
+const char *
+gx_lane_end(GxLane *shown, GxTraffic *traffic)
+{
+	Lane *lane = (Lane *) shown;
+	cudaError_t status = drain(lane);
+
+	if (status == cudaSuccess && lane->flagged)
+		status = lower_flag(lane);
+	gx_paging_end(&lane->paging);
+	*traffic = lane->paging.traffic;
+	if (bytes_held(&lane->scratch, 0, true) > 0)
+		free_chunks(&lane->scratch, 0);
+	lane->scratch.top = lane->staging.top = 0;
+	lane->scratch.used = lane->staging.used = 0;
+	lane->idle_since = gx_now();
+	pthread_mutex_unlock(&lane->busy);
+	return status != cudaSuccess ? cudaGetErrorString(status) : nullptr;
+}
+
+bool
+gx_lanes_trim(int64_t idle_time)
+{
+	bool trimmed = false;
+	int count;
+
+	pthread_mutex_lock(&lanes_lock);
+	count = nlanes;
+	pthread_mutex_unlock(&lanes_lock);
+	for (int i = 0; i < count && !trimmed; i++)
+	{
+		Lane *lane = lanes[i];
+
+		if (pthread_mutex_trylock(&lane->busy) != 0)
+			continue;
+		if (gx_now() - lane->idle_since >= idle_time)
+		{
+			/* Unless memory is short, one small chunk stays for the next query. */
+			bool lasting = idle_time > 0;
+			int scratch = lasting && lane->scratch.chunks[0].size <= (size_t) 16 << 20;
+			int staging = lane->staging.chunks[0].size <= (size_t) 1 << 20;
+
+			trimmed = lane->scratch.count > scratch;
+			free_chunks(&lane->scratch, scratch);
+			if (lasting)
+				free_chunks(&lane->staging, staging);
+		}
+		pthread_mutex_unlock(&lane->busy);
+	}
+	return trimmed;
+}

@@ -1,0 +1,301 @@
+/*
+ * memory.cu
+ *	  Opens the GPU, and keeps its memory under gpu_index.memory_limit.
+ */
+#include <pthread.h>
+#include <stdio.h>
+
+#include "core/clock.h"
+#include "memory.cuh"
+
+/* The driver maps large allocations in pages of this size. */
+#define DEVICE_PAGE ((size_t) 2 << 20)
+
+/* Idle lanes keep their working memory this long. */
+#define LANE_LINGER (10 * GX_SECOND)
+
+static struct
+{
+	pthread_mutex_t lock;
+	uint64_t card;		/* 0 if no GPU is open */
+	uint64_t setting;	/* the limit asked for */
+	uint64_t available; /* what other processes have left to this one */
+	uint64_t used;
+	uint64_t lasting; /* the part of used that is not scratch */
+	uint64_t peak;
+	int ordinal;
+} memory = {PTHREAD_MUTEX_INITIALIZER};
+
+cudaDeviceProp gx_gpu_properties;
+
+void
+gx_cuda_check(cudaError_t status, const char *call)
+{
+	if (status != cudaSuccess)
+		gx_fail(GX_ERROR_DEVICE, "%s in %s", cudaGetErrorString(status), call);
+}
+
+cudaError_t
+gx_gpu_select(void)
+{
+	return cudaSetDevice(memory.ordinal);
+}
+
+/* Looks at how much of the card other processes have taken. */
+static void
+measure_available(void)
+{
+	size_t spare;
+	size_t card;
+
+	if (cudaMemGetInfo(&spare, &card) != cudaSuccess)
+		return;
+	pthread_mutex_lock(&memory.lock);
+	memory.card = card;
+	memory.available = memory.used + spare - GX_MIN(spare, (size_t) 64 << 20);
+	pthread_mutex_unlock(&memory.lock);
+}
+
+/* Writes through its argument. One thread; it shows that kernels run on this GPU. */
+static __global__ void
+touch(int *target)
+{
+	if (target != nullptr)
+		*target = 1;
+}
+
+static cudaError_t
+run_touch(int *target)
+{
+	cudaLaunchConfig_t config = {};
+	cudaError_t status;
+
+	config.gridDim = config.blockDim = dim3(1);
+	status = cudaLaunchKernelEx(&config, touch, target);
+	return status != cudaSuccess ? status : cudaStreamSynchronize(config.stream);
+}
+
+bool
+gx_gpu_open(int ordinal, char text[GX_GPU_TEXT])
+{
+	cudaError_t status;
+
+	memory.ordinal = ordinal;
+	if ((status = gx_gpu_select()) != cudaSuccess ||
+		(status = cudaGetDeviceProperties(&gx_gpu_properties, ordinal)) != cudaSuccess ||
+		(status = run_touch(nullptr)) != cudaSuccess)
+	{
+		snprintf(text, GX_GPU_TEXT, "%s", cudaGetErrorString(status));
+		return false;
+	}
+	snprintf(text, GX_GPU_TEXT, "%.*s", GX_GPU_TEXT - 1, gx_gpu_properties.name);
+	measure_available();
+	gx_gpu_set_limit(0);
+	return true;
+}
+
+void
+gx_gpu_fault(void)
+{
+	GX_CUDA(gx_gpu_select());
+	run_touch((int *) sizeof(int));
+}
+
+void
+gx_gpu_set_limit(uint64_t bytes)
+{
+	pthread_mutex_lock(&memory.lock);
+	bytes = bytes != 0 ? bytes : memory.card / 4 * 3;
+	if (bytes != memory.setting || memory.peak > bytes)
+		memory.peak = memory.used;
+	memory.setting = bytes;
+	pthread_mutex_unlock(&memory.lock);
+}
+
+static uint64_t
+limit_now(void)
+{
+	return GX_MIN(memory.setting, memory.available);
+}
+
+/* The most lasting memory that there may be after an allocation for this use. */
+static uint64_t
+share_of(GxUse use)
+{
+	return limit_now() / 100 * (use == GX_USE_SCRATCH ? 100 : use == GX_USE_STRUCTURE ? 80 : 70);
+}
+
+GxGpuUsage
+gx_gpu_usage(void)
+{
+	GxGpuUsage usage;
+
+	pthread_mutex_lock(&memory.lock);
+	usage.limit = limit_now();
+	usage.used = memory.used;
+	usage.peak = memory.peak;
+	usage.room = share_of(GX_USE_BULK) - GX_MIN(share_of(GX_USE_BULK), memory.lasting);
+	pthread_mutex_unlock(&memory.lock);
+	return usage;
+}
+
+size_t
+gx_memory_free(void)
+{
+	GxGpuUsage usage = gx_gpu_usage();
+
+	return usage.limit - GX_MIN(usage.limit, usage.used);
+}
+
+enum Verdict
+{
+	GRANTED,
+	OVER_LIMIT,
+	OVER_SHARE,
+	HOPELESS
+};
+
+static Verdict
+reserve(size_t size, GxUse use)
+{
+	size_t lasting = use == GX_USE_SCRATCH ? 0 : size;
+	Verdict verdict = GRANTED;
+
+	pthread_mutex_lock(&memory.lock);
+	if (size > share_of(use))
+		verdict = HOPELESS;
+	else if (memory.lasting + lasting > share_of(use))
+		verdict = OVER_SHARE;
+	else if (memory.used + size > limit_now())
+		verdict = OVER_LIMIT;
+	else
+	{
+		memory.used += size;
+		memory.lasting += lasting;
+		memory.peak = GX_MAX(memory.peak, memory.used);
+	}
+	pthread_mutex_unlock(&memory.lock);
+	return verdict;
+}
+
+static void
+unreserve(size_t size, GxUse use)
+{
+	pthread_mutex_lock(&memory.lock);
+	memory.used -= size;
+	memory.lasting -= use == GX_USE_SCRATCH ? 0 : size;
+	pthread_mutex_unlock(&memory.lock);
+}
+
+/* Frees something that no running job uses, cheapest to replace first; false if nothing is left. */
+static bool
+reclaim(Verdict verdict, GxUse use)
+{
+	if (verdict == OVER_LIMIT && gx_lanes_trim(0))
+		return true;
+	if (verdict == HOPELESS || use == GX_USE_FRAMES)
+		return false;
+	return (use != GX_USE_BULK && gx_frames_shrink(false)) || gx_cache_evict_device();
+}
+
+GxBlock
+gx_device_block(size_t size, GxUse use)
+{
+	GxBlock block = {nullptr, 0, use, false};
+	Verdict verdict;
+	cudaError_t status;
+
+	block.size = GX_ROUND_UP(GX_MAX(size, 1), size > DEVICE_PAGE / 2 ? DEVICE_PAGE : 512);
+	while ((verdict = reserve(block.size, use)) != GRANTED)
+		if (!reclaim(verdict, use))
+			return block;
+	status = cudaMalloc((void **) &block.bytes, block.size);
+	if (status == cudaSuccess)
+		return block;
+	unreserve(block.size, use);
+	if (status != cudaErrorMemoryAllocation)
+		gx_cuda_check(status, "cudaMalloc");
+	cudaGetLastError();
+	measure_available();
+	block.bytes = nullptr;
+	return block;
+}
+
+GxBlock
+gx_block(size_t size, GxUse use)
+{
+	GxBlock block = use != GX_USE_STAGING ? gx_device_block(size, use) : GxBlock{};
+
+	if (block.bytes != nullptr)
+		return block;
+	block = {nullptr, GX_ROUND_UP(GX_MAX(size, 1), 512), use, true};
+	if (cudaHostAlloc((void **) &block.bytes, block.size, cudaHostAllocMapped) != cudaSuccess)
+	{
+		cudaGetLastError();
+		gx_fail(GX_ERROR_MEMORY, "the engine could not pin %zu bytes of host memory", size);
+	}
+	return block;
+}
+
+/* A failure here means a broken GPU, which the next gx_lane_end reports. */
+void
+gx_block_free(GxBlock block)
+{
+	gx_gpu_select();
+	if (block.on_host)
+		cudaFreeHost(block.bytes);
+	else
+	{
+		cudaFree(block.bytes);
+		unreserve(block.size, block.use);
+	}
+}
+
+void
+gx_gpu_tidy(void)
+{
+	if (memory.card == 0)
+		return;
+	gx_gpu_select();
+	while (gx_lanes_trim(LANE_LINGER) || gx_frames_shrink(true))
+		;
+	if (memory.available < memory.setting)
+		measure_available();
+	for (GxGpuUsage usage; usage = gx_gpu_usage(), usage.used > usage.limit;)
+		if (!reclaim(OVER_LIMIT, GX_USE_SCRATCH))
+			break;
+}
+
+GxHolding
+gx_block_holding(GxBlock block, void (*release)(GxHolding *holding))
+{
+	GxHolding holding = {};
+
+	holding.release = release;
+	holding.spilled = block.on_host;
+	(block.on_host ? holding.host_bytes : holding.device_bytes) = block.size;
+	return holding;
+}
+
+struct Resident
+{
+	GxHolding holding;
+	GxBlock block;
+};
+
+static void
+release_resident(GxHolding *holding)
+{
+	gx_block_free(((Resident *) holding)->block);
+}
+
+void *
+gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size)
+{
+	Resident *resident = (Resident *) gx_derived_alloc(into, sizeof(Resident));
+
+	resident->block = gx_block(size, GX_USE_STRUCTURE);
+	resident->holding = gx_block_holding(resident->block, release_resident);
+	gx_derived_hold(into, &resident->holding);
+	return resident->block.bytes;
+}

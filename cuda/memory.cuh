@@ -1,0 +1,66 @@
+/*
+ * memory.cuh
+ *	  Device memory under the limit; shared by memory.cu, lane.cu and paged.cu.
+ */
+#ifndef GX_MEMORY_CUH
+#define GX_MEMORY_CUH
+
+#include "lane.cuh"
+
+/*
+ * What memory is for. Each use may take the lasting memory, that is all but scratch, up to a
+ * share of the limit, so that bulk data leaves room for small structures and both for scratch.
+ */
+enum GxUse
+{
+	GX_USE_BULK,
+	GX_USE_FRAMES, /* takes only what is free */
+	GX_USE_STRUCTURE,
+	GX_USE_SCRATCH,
+	GX_USE_STAGING /* always on the host */
+};
+
+struct GxBlock
+{
+	uint8_t *bytes;
+	size_t size;
+	GxUse use;
+	bool on_host;
+};
+
+extern cudaDeviceProp gx_gpu_properties;
+
+/* Makes the open GPU this thread's. */
+cudaError_t gx_gpu_select(void);
+
+/* Device memory, after evicting what it must; bytes is NULL if there is none to be had. */
+GxBlock gx_device_block(size_t size, GxUse use);
+
+/* The same, or else pinned host memory. */
+GxBlock gx_block(size_t size, GxUse use);
+void gx_block_free(GxBlock block);
+
+/* The device memory that scratch can have without evicting anything. */
+size_t gx_memory_free(void);
+
+/* Describes a block that a derived structure is to hold. */
+GxHolding gx_block_holding(GxBlock block, void (*release)(GxHolding *holding));
+
+/* Frees the working memory of one lane that has been idle this long; false if none has any. */
+bool gx_lanes_trim(int64_t idle_time);
+
+/* A lane's use of paged data during one executor call. */
+struct GxPaging
+{
+	GxAccessMode mode;
+	GxTraffic traffic;
+	struct GxStep *steps;
+};
+
+GxPaging *gx_lane_paging(GxLane *lane);
+void gx_paging_end(GxPaging *paging);
+
+/* Frees some frames that no step uses; false if there are none. */
+bool gx_frames_shrink(bool only_empty);
+
+#endif

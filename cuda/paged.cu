@@ -1,0 +1,215 @@
+/*
+ * paged.cu
+ *	  Bulk data beyond the memory limit: frames on the device, and the copies that fill them.
+ *
+ * All paged data shares one pool of frames, which grows by slabs while the limit has room.
+ * core/placement.c decides what goes where.
+ */
+#include <pthread.h>
+
+#include "memory.cuh"
+
+#define FRAME_SIZE (GX_PARTITION_SIZE + GX_PARTITION_OVERLAP)
+#define SLAB_FRAMES 15
+#define MAX_SLABS 16384
+
+struct GxPaged
+{
+	GxHolding holding;
+	GxBlock block;
+	size_t size;
+	GxPlaced placed;
+};
+
+/* The frames that a lane has pinned for its current launches over some data. */
+struct GxStep
+{
+	GxStep *next;
+	GxPaged *paged;
+	GxRoute *routes;
+	const uint8_t **table; /* staging; copied to the device for each step */
+	bool pinned;
+	bool copied; /* all its migrations were queued */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static GxBlock slabs[MAX_SLABS];
+static GxFrame frame_table[MAX_SLABS * SLAB_FRAMES];
+static GxRanked victims[MAX_SLABS * SLAB_FRAMES];
+static GxFrames frames = {frame_table, victims};
+
+static void
+release_paged(GxHolding *holding)
+{
+	GxPaged *paged = (GxPaged *) holding;
+
+	pthread_mutex_lock(&lock);
+	for (uint32_t p = 0; p < paged->placed.count; p++)
+		if (paged->placed.partitions[p].frame >= 0)
+			gx_vacate(&frame_table[paged->placed.partitions[p].frame]);
+	pthread_mutex_unlock(&lock);
+	gx_block_free(paged->block);
+}
+
+GxPaged *
+gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **bytes)
+{
+	uint32_t count = (uint32_t) GX_CEIL_DIV(size, GX_PARTITION_SIZE);
+	GxPaged *paged = (GxPaged *) gx_derived_alloc(into, sizeof(GxPaged) + GX_PLACED_SPACE(count));
+
+	paged->size = size + GX_BLOB_SLACK;
+	paged->block = gx_block(paged->size, GX_USE_BULK);
+	paged->holding = gx_block_holding(paged->block, release_paged);
+	if (paged->block.on_host)
+	{
+		gx_placed_init(&paged->placed, paged + 1, count);
+		paged->holding.placed = &paged->placed;
+	}
+	gx_derived_hold(into, &paged->holding);
+	*bytes = paged->block.bytes;
+	return paged;
+}
+
+bool
+gx_paged_fits(const GxPaged *paged)
+{
+	return !paged->block.on_host;
+}
+
+/* Adds slabs until every partition of the data could have a frame, or the limit says no. */
+static void
+grow_pool(const GxPaged *paged)
+{
+	for (;;)
+	{
+		uint32_t vacant = 0;
+		bool enough;
+
+		pthread_mutex_lock(&lock);
+		for (int f = 0; f < frames.count; f++)
+			vacant += frame_table[f].owner == nullptr;
+		enough = vacant + paged->placed.resident >= paged->placed.count ||
+				 frames.count >= (MAX_SLABS - 64) * SLAB_FRAMES;
+		pthread_mutex_unlock(&lock);
+		if (enough)
+			return;
+
+		GxBlock slab = gx_device_block(SLAB_FRAMES * FRAME_SIZE, GX_USE_FRAMES);
+
+		if (slab.bytes == nullptr)
+			return;
+		pthread_mutex_lock(&lock);
+		slabs[frames.count / SLAB_FRAMES] = slab;
+		frames.count += SLAB_FRAMES;
+		pthread_mutex_unlock(&lock);
+	}
+}
+
+/* Only the last slab can go, since routes name frames by number. */
+bool
+gx_frames_shrink(bool only_empty)
+{
+	GxBlock slab = {};
+	bool unused;
+
+	pthread_mutex_lock(&lock);
+	unused = frames.count > 0;
+	for (int f = only_empty ? 0 : frames.count - SLAB_FRAMES; unused && f < frames.count; f++)
+		unused = frame_table[f].pins == 0 && (!only_empty || frame_table[f].owner == nullptr);
+	if (unused)
+	{
+		for (int i = 0; i < SLAB_FRAMES; i++)
+			gx_vacate(&frame_table[--frames.count]);
+		slab = slabs[frames.count / SLAB_FRAMES];
+	}
+	pthread_mutex_unlock(&lock);
+	if (unused)
+		gx_block_free(slab);
+	return unused;
+}
+
+static uint8_t *
+frame_bytes(int frame)
+{
+	return slabs[frame / SLAB_FRAMES].bytes + (size_t) (frame % SLAB_FRAMES) * FRAME_SIZE;
+}
+
+/* Unpins a step whose launches have finished. */
+static void
+finish_step(GxStep *step)
+{
+	if (!step->pinned)
+		return;
+	pthread_mutex_lock(&lock);
+	gx_unpin(&frames, step->routes, step->paged->placed.count, step->copied);
+	pthread_mutex_unlock(&lock);
+	step->pinned = false;
+}
+
+void
+gx_paging_end(GxPaging *paging)
+{
+	for (GxStep *step = paging->steps; step != nullptr; step = step->next)
+		finish_step(step);
+}
+
+/* The lane's step for this data, with the launches of its previous use finished. */
+static GxStep *
+next_step(GxLane *lane, GxPaged *paged)
+{
+	GxPaging *paging = gx_lane_paging(lane);
+	GxStep *step = paging->steps;
+
+	while (step != nullptr && step->paged != paged)
+		step = step->next;
+	if (step != nullptr)
+	{
+		gx_sync(lane);
+		finish_step(step);
+		return step;
+	}
+	step = GX_NEW_ZERO(GxStep, 1);
+	step->paged = paged;
+	step->routes = GX_NEW(GxRoute, paged->placed.count);
+	step->table = gx_staging<const uint8_t *>(lane, paged->placed.count + 1);
+	step->next = paging->steps;
+	paging->steps = step;
+	return step;
+}
+
+GxPagedView
+gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
+{
+	const uint8_t *whole = paged->block.bytes;
+	uint32_t count = paged->placed.count;
+
+	if (gx_paged_fits(paged))
+		return {whole, nullptr};
+
+	GxPaging *paging = gx_lane_paging(lane);
+	GxStep *step = next_step(lane, paged);
+	const uint8_t **table = gx_scratch<const uint8_t *>(lane, count + 1);
+
+	if (paging->mode != GX_ACCESS_ZERO_COPY)
+		grow_pool(paged);
+	pthread_mutex_lock(&lock);
+	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);
+	pthread_mutex_unlock(&lock);
+	step->pinned = true;
+	step->copied = false;
+
+	for (uint32_t p = 0; p < count; p++)
+	{
+		GxRoute route = step->routes[p];
+		size_t offset = p * GX_PARTITION_SIZE;
+
+		step->table[p] = route.frame >= 0 ? frame_bytes(route.frame) : whole + offset;
+		if (route.copy)
+			gx_copy(lane, frame_bytes(route.frame), whole + offset,
+					GX_MIN(FRAME_SIZE, paged->size - offset));
+	}
+	step->copied = true;
+	step->table[count] = whole + count * GX_PARTITION_SIZE;
+	gx_copy(lane, table, step->table, (count + 1) * sizeof *table);
+	return {whole, table};
+}

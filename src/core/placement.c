@@ -1,0 +1,167 @@
+/*
+ * placement.c
+ *	  The policy that migrates a partition or leaves it to be read zero-copy.
+ *
+ * In hybrid mode a partition migrates when its recent reads have cost as much as one copy. It
+ * takes the coldest frame, provided that the step alone repays the copy or that it is clearly
+ * hotter than that frame's partition; so partitions that keep being used stay.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "core/placement.h"
+
+/* Heat halves in this many steps. */
+#define HALF_LIFE 2048.0f
+
+/* What a step that gives no activity reads of each partition. */
+#define MUCH (4 * GX_PARTITION_SIZE)
+
+static int
+compare_ranked(const void *left, const void *right)
+{
+	const GxRanked *a = left;
+	const GxRanked *b = right;
+
+	return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->item - b->item;
+}
+
+static float
+heat_now(const GxFrames *frames, const GxPartition *partition)
+{
+	return partition->heat * exp2f(-(float) (frames->step - partition->step) / HALF_LIFE);
+}
+
+void
+gx_placed_init(GxPlaced *placed, void *space, uint32_t count)
+{
+	GxPartition *partitions = space;
+
+	*placed = (GxPlaced){
+		.partitions = partitions, .wanted = (GxRanked *) (partitions + count), .count = count};
+	for (uint32_t p = 0; p < count; p++)
+		partitions[p] = (GxPartition){.frame = -1};
+}
+
+void
+gx_vacate(GxFrame *frame)
+{
+	if (frame->owner != NULL)
+	{
+		frame->owner->partitions[frame->partition].frame = -1;
+		frame->owner->resident--;
+	}
+	*frame = (GxFrame){0};
+}
+
+/* Lists the frames that may be taken: free ones first, then the coldest. */
+static int
+rank_victims(const GxFrames *frames, GxRanked *victims)
+{
+	int count = 0;
+
+	for (int f = 0; f < frames->count; f++)
+	{
+		const GxFrame *frame = &frames->frames[f];
+
+		if (frame->owner == NULL)
+			victims[count++] = (GxRanked){-1, f};
+		else if (frame->pins == 0)
+			victims[count++] =
+				(GxRanked){heat_now(frames, &frame->owner->partitions[frame->partition]), f};
+	}
+	qsort(victims, count, sizeof *victims, compare_ranked);
+	return count;
+}
+
+static uint64_t
+bytes_read(const uint64_t *active, uint32_t partition)
+{
+	return active != NULL ? active[partition] : MUCH;
+}
+
+/* Warms the active partitions, pins those that have a frame, and lists those that want one. */
+static int
+route_resident(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMode mode,
+			   GxRoute *routes, GxRanked *wanted)
+{
+	int count = 0;
+
+	for (uint32_t p = 0; p < placed->count; p++)
+	{
+		GxPartition *partition = &placed->partitions[p];
+
+		routes[p] = (GxRoute){.frame = -1};
+		if (bytes_read(active, p) == 0 || mode == GX_ACCESS_ZERO_COPY)
+			continue;
+		partition->heat = heat_now(frames, partition) + (float) bytes_read(active, p);
+		partition->step = frames->step;
+		if (partition->frame < 0)
+		{
+			if (mode == GX_ACCESS_MIGRATE || partition->heat >= GX_MIGRATE_BYTES)
+				wanted[count++] = (GxRanked){-(float) bytes_read(active, p), (int) p};
+		}
+		else if (!frames->frames[partition->frame].loading)
+		{
+			routes[p].frame = partition->frame;
+			frames->frames[partition->frame].pins++;
+		}
+	}
+	qsort(wanted, count, sizeof *wanted, compare_ranked);
+	return count;
+}
+
+void
+gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMode mode,
+		 GxRoute *routes, GxTraffic *traffic)
+{
+	GxRanked *wanted = placed->wanted;
+	GxRanked *victims = frames->victims;
+	GxTraffic step = {0};
+	int nwanted;
+	int nvictims;
+
+	frames->step++;
+	nwanted = route_resident(frames, placed, active, mode, routes, wanted);
+	nvictims = nwanted > 0 ? rank_victims(frames, victims) : 0;
+	for (int w = 0, v = 0; w < nwanted && v < nvictims; w++)
+	{
+		int p = wanted[w].item;
+		GxFrame *frame = &frames->frames[victims[v].item];
+
+		if (mode == GX_ACCESS_HYBRID && bytes_read(active, p) < GX_MIGRATE_BYTES &&
+			placed->partitions[p].heat < 2 * victims[v].key)
+			continue;
+		gx_vacate(frame);
+		*frame = (GxFrame){.owner = placed, .partition = p, .pins = 1, .loading = true};
+		placed->partitions[p].frame = victims[v].item;
+		placed->resident++;
+		routes[p] = (GxRoute){.frame = victims[v++].item, .copy = true};
+		step.migrated_bytes += GX_PARTITION_SIZE;
+	}
+	for (uint32_t p = 0; p < placed->count; p++)
+		if (routes[p].frame < 0)
+			step.zero_copy_bytes += bytes_read(active, p);
+	traffic->migrated_bytes += step.migrated_bytes;
+	traffic->zero_copy_bytes += step.zero_copy_bytes;
+	placed->traffic.migrated_bytes += step.migrated_bytes;
+	placed->traffic.zero_copy_bytes += step.zero_copy_bytes;
+}
+
+void
+gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count, bool copied)
+{
+	for (uint32_t p = 0; p < count; p++)
+	{
+		GxFrame *frame;
+
+		if (routes[p].frame < 0)
+			continue;
+		frame = &frames->frames[routes[p].frame];
+		frame->pins--;
+		if (routes[p].copy && copied)
+			frame->loading = false;
+		else if (routes[p].copy)
+			gx_vacate(frame);
+	}
+}

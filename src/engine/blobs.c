@@ -1,0 +1,134 @@
+/*
+ * blobs.c
+ *	  Brings blobs into the cache: when one is worth loading, and which backend loads it.
+ */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/clock.h"
+#include "engine/entries.h"
+
+/* A blob is loaded once its absence has cost an eighth of the load, at a gigabyte a second. */
+#define BYTES_PER_MICROSECOND_OF_DEMAND 8000
+
+/* Another backend may take over a load after this long, plus the time at 50 MB a second. */
+#define LOAD_PATIENCE (2 * GX_SECOND)
+#define LOAD_TIME_PER_BYTE 20
+
+typedef struct Mapping
+{
+	GxHolding holding;
+	void *bytes;
+} Mapping;
+
+static GxPresence
+want(GxEntry *entry, double cost, const void *connection)
+{
+	int64_t patience = LOAD_PATIENCE + (int64_t) entry->size * LOAD_TIME_PER_BYTE;
+
+	if (entry->loader != NULL && entry->loader != connection &&
+		gx_now() - entry->used_at < patience)
+		return GX_ABSENT;
+	gx_entry_touch(entry);
+	entry->demand += cost;
+	if (!(entry->demand * BYTES_PER_MICROSECOND_OF_DEMAND >= (double) entry->size))
+		return GX_ABSENT;
+	entry->loader = connection;
+	return GX_WANTED;
+}
+
+GxPresence
+gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, const void *connection,
+			  GxBlob *blob)
+{
+	GxPin *pin = GX_NEW(GxPin, 1);
+	GxPresence presence = GX_ABSENT;
+	GxEntry *entry;
+	bool matches;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	entry = gx_entry_find(name->id);
+	if (entry == NULL && (entry = gx_entry_add(name->id, "segment", 0)) != NULL)
+	{
+		entry->is_blob = true;
+		entry->size = name->size;
+	}
+	matches = entry != NULL && entry->is_blob && entry->size == name->size;
+	if (matches)
+	{
+		entry->index = *index;
+		presence = entry->ready ? GX_PRESENT : want(entry, cost, connection);
+	}
+	if (presence == GX_PRESENT)
+	{
+		gx_entry_pin(entry, pin);
+		*blob = (GxBlob){.id = name->id, .size = name->size, .bytes = entry->value};
+	}
+	pthread_mutex_unlock(&gx_entries.lock);
+	if (!matches)
+		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a segment");
+	return presence;
+}
+
+static void
+unmap(GxHolding *holding)
+{
+	munmap(((Mapping *) holding)->bytes, holding->host_bytes);
+	free(holding);
+}
+
+/* The mapped size of a blob that is still to be loaded, or 0. */
+static uint64_t
+awaited_size(const GxEntry *entry)
+{
+	return entry != NULL && entry->is_blob && !entry->ready ? entry->size + GX_BLOB_SLACK : 0;
+}
+
+bool
+gx_cache_store(GxId id, int fd)
+{
+	Mapping *mapping;
+	GxEntry *entry;
+	uint64_t size;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	size = awaited_size(gx_entry_find(id));
+	pthread_mutex_unlock(&gx_entries.lock);
+	if (size == 0)
+		return true;
+	if (!gx_make_host_room(size) || (mapping = malloc(sizeof *mapping)) == NULL)
+		return false;
+	*mapping = (Mapping){{.release = unmap, .host_bytes = size}, gx_shared_map(fd, size, false)};
+	if (mapping->bytes == NULL)
+	{
+		free(mapping);
+		return false;
+	}
+
+	pthread_mutex_lock(&gx_entries.lock);
+	entry = gx_entry_find(id);
+	if (awaited_size(entry) == size)
+	{
+		gx_entry_hold(entry, &mapping->holding);
+		gx_entry_touch(entry);
+		entry->value = mapping->bytes;
+		entry->loader = NULL;
+		entry->ready = true;
+	}
+	else
+		unmap(&mapping->holding);
+	pthread_mutex_unlock(&gx_entries.lock);
+	return true;
+}
+
+void
+gx_cache_forsake(const void *connection)
+{
+	GxEntry *entry;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)
+		if (entry->loader == connection)
+			entry->loader = NULL;
+	pthread_mutex_unlock(&gx_entries.lock);
+}

@@ -1,0 +1,139 @@
+/*
+ * derive.c
+ *	  Builds each derived structure once, while other jobs that need it wait.
+ */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/clock.h"
+#include "engine/entries.h"
+
+#define HUGE_PAGE ((size_t) 2 << 20)
+
+typedef struct Build
+{
+	GxEntry *entry;
+	GxDeriveBody body;
+	void *arg;
+} Build;
+
+static pthread_cond_t build_ended = PTHREAD_COND_INITIALIZER;
+
+/* Waits a little for another thread's build. The lock is held before and after, unless it fails. */
+static void
+await_build(void)
+{
+	int64_t until = gx_now() + 20 * GX_MILLISECOND;
+	struct timespec deadline = {until / GX_SECOND, until % GX_SECOND};
+
+	pthread_cond_clockwait(&build_ended, &gx_entries.lock, CLOCK_MONOTONIC, &deadline);
+	pthread_mutex_unlock(&gx_entries.lock);
+	gx_check_cancel();
+	pthread_mutex_lock(&gx_entries.lock);
+}
+
+static GxEntry *
+add_unbuilt(GxId id, const GxDerivedKey *key)
+{
+	GxEntry *entry = gx_entry_add(id, key->kind, key->nfrom);
+	const GxEntry *source = key->nfrom > 0 ? gx_entry_find(key->from[0]) : NULL;
+
+	if (entry == NULL)
+		return NULL;
+	for (int i = 0; i < key->nfrom; i++)
+		entry->from[i] = key->from[i];
+	if (source != NULL)
+		entry->index = source->index;
+	entry->has_variant = !gx_id_equal(key->variant, (GxId){0, 0});
+	entry->pins = 1;
+	return entry;
+}
+
+static void
+run_build(void *arg)
+{
+	Build *build = arg;
+
+	build->entry->value = build->body(build->entry, build->arg);
+}
+
+static void
+build_entry(Build *build, GxPin *pin)
+{
+	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+	bool built = gx_scope_run(gx_current_scope(), run_build, build);
+
+	pthread_mutex_lock(&gx_entries.lock);
+	build->entry->pins--;
+	build->entry->ready = built;
+	if (built)
+		gx_entry_pin(build->entry, pin);
+	else
+		gx_entry_remove(build->entry, &doomed);
+	pthread_cond_broadcast(&build_ended);
+	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&doomed);
+	if (!built)
+		gx_fail_again();
+}
+
+void *
+gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
+{
+	GxId id = gx_derived_id(key);
+	GxPin *pin = GX_NEW(GxPin, 1);
+	GxEntry *entry;
+	bool found;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	while ((entry = gx_entry_find(id)) != NULL && !entry->ready)
+		await_build();
+	found = entry != NULL;
+	if (found)
+		gx_entry_pin(entry, pin);
+	else
+		entry = add_unbuilt(id, key);
+	pthread_mutex_unlock(&gx_entries.lock);
+
+	if (entry == NULL)
+		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a %s", key->kind);
+	if (!found)
+		build_entry(&(Build){entry, body, arg}, pin);
+	return entry->value;
+}
+
+void
+gx_derived_hold(GxDerived *into, GxHolding *holding)
+{
+	pthread_mutex_lock(&gx_entries.lock);
+	gx_entry_hold(into, holding);
+	pthread_mutex_unlock(&gx_entries.lock);
+	if (holding->host_bytes > 0 && !gx_make_host_room(0))
+		gx_fail(GX_ERROR_MEMORY, "a %s does not fit in gpu_index.host_memory_limit", into->kind);
+}
+
+static void
+release_memory(GxHolding *holding)
+{
+	free(holding);
+}
+
+void *
+gx_derived_alloc(GxDerived *into, size_t size)
+{
+	GxHolding *holding = size < SIZE_MAX / 2 ? calloc(1, sizeof *holding + size) : NULL;
+	uint8_t *memory;
+	size_t lead;
+
+	if (holding == NULL)
+		gx_fail(GX_ERROR_MEMORY, "the engine could not allocate %zu bytes", size);
+	*holding = (GxHolding){.release = release_memory, .host_bytes = size};
+	gx_derived_hold(into, holding);
+
+	/* Adjacency is read at random, which huge pages make much cheaper. */
+	memory = (uint8_t *) (holding + 1);
+	lead = -(uintptr_t) memory % HUGE_PAGE;
+	if (size >= lead + HUGE_PAGE)
+		madvise(memory + lead, (size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+	return memory;
+}

@@ -1,0 +1,75 @@
+/*
+ * entries.h
+ *	  The table behind the cache; shared by blobs.c, derive.c and evict.c.
+ */
+#ifndef GX_ENTRIES_H
+#define GX_ENTRIES_H
+
+#include <sys/queue.h>
+
+#include "engine/cache.h"
+#include "gpu.h"
+
+/* A blob, or a structure derived from blobs. */
+struct GxDerived
+{
+	LIST_ENTRY(GxDerived) in_bucket;
+	TAILQ_ENTRY(GxDerived) by_age;
+	GxId id;
+	const char *kind;
+	GxIndexName index;
+	bool ready;
+	int pins;
+	int64_t used_at;
+	void *value;
+	GxHolding *holdings;
+	uint64_t device_bytes;
+	uint64_t host_bytes;
+	uint64_t spilled_bytes;
+
+	/* for a blob */
+	bool is_blob;
+	uint64_t size;
+	double demand;
+	const void *loader;
+
+	/* for a derived structure */
+	bool has_variant;
+	int nfrom;
+	GxId from[];
+};
+
+typedef struct GxDerived GxEntry;
+typedef TAILQ_HEAD(GxEntryList, GxDerived) GxEntryList;
+
+typedef struct GxEntries
+{
+	pthread_mutex_t lock; /* guards all of this, and every entry */
+	GxEntryList by_age;	  /* the longest unused first */
+	uint64_t host_bytes;
+	atomic_uint_fast64_t host_limit;
+} GxEntries;
+
+extern GxEntries gx_entries;
+
+typedef struct GxPin
+{
+	struct GxPin *next;
+	GxEntry *entry;
+} GxPin;
+
+/* These need the lock, and never fail the job. gx_entry_add gives NULL if memory is out. */
+extern GxEntry *gx_entry_find(GxId id);
+extern GxEntry *gx_entry_add(GxId id, const char *kind, int nfrom);
+extern void gx_entry_touch(GxEntry *entry);
+extern void gx_entry_pin(GxEntry *entry, GxPin *pin);
+extern void gx_entry_hold(GxEntry *entry, GxHolding *holding);
+
+/* Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone. */
+extern void gx_entry_remove(GxEntry *entry, GxEntryList *doomed);
+extern void gx_entries_free(GxEntryList *doomed);
+
+/* Evicts until size more bytes fit under the host limit; false if they cannot. Takes the lock. */
+extern bool gx_make_host_room(uint64_t size);
+
+#endif

@@ -1,0 +1,199 @@
+/*
+ * evict.c
+ *	  Decides what leaves the cache: outdated entries, and the longest unused when memory is short.
+ */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "core/clock.h"
+#include "engine/entries.h"
+
+/* How long an unused entry stays once it is outdated, for the cursors that may still need it. */
+#define GRACE (2 * GX_SECOND)
+
+/* How long a structure for one snapshot, and the demand for an absent blob, are remembered. */
+#define VARIANT_LIFE (5 * GX_SECOND)
+#define DEMAND_LIFE (600 * GX_SECOND)
+
+/* An index as the latest request described it. */
+typedef struct Index
+{
+	LIST_ENTRY(Index) link;
+	GxIndexName name;
+	uint32_t ncurrent;
+	GxId current[];
+} Index;
+
+static LIST_HEAD(, Index) indexes;
+
+static Index *
+find_index(const GxIndexName *name)
+{
+	Index *index;
+
+	LIST_FOREACH(index, &indexes, link)
+		if (index->name.index == name->index && index->name.database == name->database)
+			return index;
+	return NULL;
+}
+
+static void
+forget_index(Index *index)
+{
+	LIST_REMOVE(index, link);
+	free(index);
+}
+
+void
+gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
+{
+	size_t size = described->ncurrent * sizeof(GxId);
+	Index *known;
+	Index *index;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	known = find_index(&described->name);
+	if ((known == NULL || known->ncurrent != described->ncurrent ||
+		 memcmp(known->current, current, size) != 0) &&
+		(index = malloc(sizeof *index + size)) != NULL)
+	{
+		if (known != NULL)
+			forget_index(known);
+		*index = (Index){.name = described->name, .ncurrent = described->ncurrent};
+		memcpy(index->current, current, size);
+		LIST_INSERT_HEAD(&indexes, index, link);
+	}
+	pthread_mutex_unlock(&gx_entries.lock);
+}
+
+/* DROP, REINDEX and TRUNCATE all empty or remove the file, on a standby too. */
+static void
+forget_dropped_indexes(void)
+{
+	Index *next;
+
+	for (Index *index = LIST_FIRST(&indexes); index != NULL; index = next)
+	{
+		struct stat status;
+
+		next = LIST_NEXT(index, link);
+		if (stat(index->name.path, &status) != 0 || status.st_size == 0)
+			forget_index(index);
+	}
+}
+
+static bool
+is_current(const GxEntry *blob)
+{
+	const Index *index = find_index(&blob->index);
+
+	for (uint32_t i = 0; index != NULL && i < index->ncurrent; i++)
+		if (gx_id_equal(index->current[i], blob->id))
+			return true;
+	return false;
+}
+
+static bool
+has_lost_a_source(const GxEntry *entry)
+{
+	for (int i = 0; i < entry->nfrom; i++)
+		if (!gx_id_equal(entry->from[i], (GxId){0, 0}) && gx_entry_find(entry->from[i]) == NULL)
+			return true;
+	return false;
+}
+
+/* A structure that spilled to the host is dropped once it would fit, to be rebuilt on the GPU. */
+static bool
+is_outdated(const GxEntry *entry, int64_t now, uint64_t device_room)
+{
+	int64_t idle = now - entry->used_at;
+
+	if (entry->is_blob)
+		return entry->loader == NULL && idle > GRACE &&
+			   (!is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
+	return (entry->has_variant && idle > VARIANT_LIFE) || has_lost_a_source(entry) ||
+		   (entry->spilled_bytes > 0 && entry->spilled_bytes < device_room / 2);
+}
+
+void
+gx_cache_tidy(void)
+{
+	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+	uint64_t device_room = gx_gpu_usage().room;
+	int64_t now = gx_now();
+	GxEntry *next;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	forget_dropped_indexes();
+	for (GxEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
+	{
+		next = TAILQ_NEXT(entry, by_age);
+		if (entry->pins == 0 && is_outdated(entry, now, device_room))
+			gx_entry_remove(entry, &doomed);
+	}
+	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&doomed);
+	gx_make_host_room(0);
+}
+
+/* Drops the longest unused entry that passes a test; false if there is none. */
+static bool
+evict_one(bool (*test)(const GxEntry *entry))
+{
+	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+	GxEntry *entry;
+	bool found;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)
+		if (entry->pins == 0 && (test == NULL || test(entry)))
+			break;
+	found = entry != NULL;
+	if (found)
+		gx_entry_remove(entry, &doomed);
+	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&doomed);
+	return found;
+}
+
+static bool
+holds_device_memory(const GxEntry *entry)
+{
+	return entry->device_bytes > 0;
+}
+
+static bool
+holds_host_memory(const GxEntry *entry)
+{
+	return entry->host_bytes > 0;
+}
+
+bool
+gx_cache_evict_device(void)
+{
+	return evict_one(holds_device_memory);
+}
+
+bool
+gx_make_host_room(uint64_t size)
+{
+	uint64_t limit = gx_entries.host_limit;
+
+	while (gx_cache_host_bytes() + size > limit)
+		if (size > limit || !evict_one(holds_host_memory))
+			return false;
+	return true;
+}
+
+void
+gx_cache_set_host_limit(uint64_t bytes)
+{
+	gx_entries.host_limit = bytes;
+}
+
+void
+gx_cache_clear(void)
+{
+	while (evict_one(NULL))
+		;
+}

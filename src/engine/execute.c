@@ -1,0 +1,46 @@
+/*
+ * execute.c
+ *	  Hands jobs to the executors of one device.
+ */
+#include "engine/execute.h"
+
+#pragma weak gx_inverted_run
+#pragma weak gx_graph_run
+#pragma weak gx_inverted_run_gpu
+#pragma weak gx_graph_run_gpu
+
+static void
+run_jobs(void *arg)
+{
+	GxBatch *batch = arg;
+	GxJob **inverted = GX_NEW(GxJob *, batch->count);
+	int ninverted = 0;
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		GxJob *job = batch->jobs[i];
+
+		gx_buffer_init(&job->reply);
+		if (batch->lane == NULL)
+			gx_job_run(job);
+		else if (job->service == GX_SERVICE_GRAPH)
+			gx_graph_run_gpu(batch->lane, job);
+		else
+			inverted[ninverted++] = job;
+	}
+	if (ninverted > 0)
+		gx_inverted_run_gpu(batch->lane, inverted, ninverted);
+}
+
+bool
+gx_execute(GxScope *scope, GxBatch *batch)
+{
+	bool done;
+
+	if (batch->lane == NULL)
+		return gx_scope_run(scope, run_jobs, batch);
+	gx_lane_begin(batch->lane, batch->mode);
+	done = gx_scope_run(scope, run_jobs, batch);
+	batch->broken = gx_lane_end(batch->lane, &batch->traffic);
+	return done && batch->broken == NULL;
+}

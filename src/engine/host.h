@@ -1,0 +1,52 @@
+/*
+ * host.h
+ *	  The engine as a host for core code: scopes that own a job's memory and catch its failure.
+ */
+#ifndef GX_ENGINE_HOST_H
+#define GX_ENGINE_HOST_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "core/job.h"
+
+#define GX_MESSAGE_LENGTH 240
+
+typedef struct GxAllocation
+{
+	struct GxAllocation *previous;
+	struct GxAllocation *next;
+} GxAllocation;
+
+typedef struct GxScope
+{
+	pthread_mutex_t lock; /* guards allocations and the error against pool threads */
+	GxAllocation allocations;
+	const atomic_bool *canceled; /* may be NULL */
+	GxError error;				 /* the first failure */
+	char message[GX_MESSAGE_LENGTH];
+	struct GxPin *pins; /* cache entries in use */
+} GxScope;
+
+extern void gx_scope_begin(GxScope *scope, const atomic_bool *canceled);
+
+/* Frees the scope's memory. The caller has released its pins. */
+extern void gx_scope_end(GxScope *scope);
+
+/* Runs body in the scope on this thread. Returns false if it failed. */
+extern bool gx_scope_run(GxScope *scope, void (*body)(void *arg), void *arg);
+
+extern GxScope *gx_current_scope(void);
+
+/* Passes on a failure that an inner gx_scope_run of the same scope caught. */
+extern void gx_fail_again(void) __attribute__((noreturn));
+
+/* Starts the threads behind gx_parallel_for, so that a loop runs on this many at most. */
+extern void gx_pool_start(int threads);
+
+extern void gx_thread_start(const char *name, void *(*body)(void *arg), void *arg);
+
+/* The number of processors that this process may run on. */
+extern int gx_processors(void);
+
+#endif

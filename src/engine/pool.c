@@ -1,0 +1,133 @@
+/*
+ * pool.c
+ *	  The threads behind gx_parallel_for.
+ *
+ * The caller works on its own loop, so a loop advances even while every pool thread is busy.
+ */
+#include "engine/host.h"
+
+typedef struct Loop
+{
+	struct Loop *next;
+	GxScope *scope;
+	GxRangeBody body;
+	void *arg;
+	uint64_t count;
+	uint64_t grain;
+	atomic_uint_fast64_t position;
+	atomic_bool failed;
+	int helpers; /* pool threads inside the loop */
+} Loop;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t loop_posted = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t helper_left = PTHREAD_COND_INITIALIZER;
+static Loop *loops;
+static int thread_count = 1;
+static int threads_numbered;
+static __thread int thread_number;
+
+static void
+take_pieces(void *arg)
+{
+	Loop *loop = arg;
+	uint64_t begin;
+
+	while ((begin = atomic_fetch_add(&loop->position, loop->grain)) < loop->count)
+	{
+		gx_check_cancel();
+		loop->body(loop->arg, begin, GX_MIN(loop->count, begin + loop->grain), thread_number);
+	}
+}
+
+static void
+work_on(Loop *loop)
+{
+	if (!gx_scope_run(loop->scope, take_pieces, loop))
+	{
+		loop->failed = true;
+		loop->position = loop->count;
+	}
+}
+
+/* The unfinished loop with the fewest helpers, or NULL. */
+static Loop *
+neediest_loop(void)
+{
+	Loop *best = NULL;
+
+	for (Loop *loop = loops; loop != NULL; loop = loop->next)
+		if (loop->position < loop->count && (best == NULL || loop->helpers < best->helpers))
+			best = loop;
+	return best;
+}
+
+static void *
+help(void *arg)
+{
+	pthread_mutex_lock(&lock);
+	thread_number = ++threads_numbered;
+	for (;;)
+	{
+		Loop *loop = neediest_loop();
+
+		if (loop == NULL)
+		{
+			pthread_cond_wait(&loop_posted, &lock);
+			continue;
+		}
+		loop->helpers++;
+		pthread_cond_signal(&loop_posted); /* each helper wakes another while work remains */
+		pthread_mutex_unlock(&lock);
+		work_on(loop);
+		pthread_mutex_lock(&lock);
+		if (--loop->helpers == 0)
+			pthread_cond_broadcast(&helper_left);
+	}
+	return NULL;
+}
+
+void
+gx_pool_start(int threads)
+{
+	for (; thread_count < threads; thread_count++)
+		gx_thread_start("pool", help, NULL);
+}
+
+int
+gx_thread_count(void)
+{
+	return thread_count;
+}
+
+void
+gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
+{
+	Loop loop = {.scope = gx_current_scope(), .body = body, .arg = arg, .count = count};
+	Loop **link = &loops;
+
+	loop.grain = GX_MAX(GX_MIN(grain, count), 1);
+	if (count <= loop.grain || thread_count == 1)
+	{
+		take_pieces(&loop);
+		return;
+	}
+	pthread_mutex_lock(&lock);
+	loop.next = loops;
+	loops = &loop;
+	pthread_mutex_unlock(&lock);
+	for (uint64_t woken = 1; woken < GX_MIN(GX_CEIL_DIV(count, loop.grain), 5); woken++)
+		pthread_cond_signal(&loop_posted);
+
+	work_on(&loop);
+
+	pthread_mutex_lock(&lock);
+	while (*link != &loop)
+		link = &(*link)->next;
+	*link = loop.next;
+	while (loop.helpers > 0)
+		pthread_cond_wait(&helper_left, &lock);
+	pthread_mutex_unlock(&lock);
+	if (loop.failed)
+		gx_fail_again();
+}
