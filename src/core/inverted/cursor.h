@@ -36,6 +36,18 @@ typedef struct GxInvDecoded
 	uint32_t frequencies[GX_INV_BLOCK_ROWS];
 } GxInvDecoded;
 
+/* The bound of no postings. */
+#define GX_INV_EMPTY_BOUND ((GxInvBound){{UINT16_MAX, UINT16_MAX}, UINT16_MAX, 0})
+
+static inline void
+gx_inv_bound_widen(GxInvBound *bound, GxInvBound other)
+{
+	bound->length[0] = GX_MIN(bound->length[0], other.length[0]);
+	bound->length[1] = GX_MIN(bound->length[1], other.length[1]);
+	bound->ratio = GX_MIN(bound->ratio, other.ratio);
+	bound->frequency = GX_MAX(bound->frequency, other.frequency);
+}
+
 /* Stands a cursor on the first posting of a list, which may be empty. */
 extern void gx_inv_cursor_open(GxInvCursor *cursor, const GxInvReader *reader, GxInvEntry entry);
 

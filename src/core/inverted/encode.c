@@ -161,7 +161,7 @@ write_column(Encoder *encoder, int column, GxInvColumn *described)
 {
 	bool tokens = gx_inv_has_tokens(described->kind);
 
-	described->values = write_array(encoder, column, 0, tokens, tokens);
+	described->values = write_array(encoder, column, 0, tokens, true);
 	if (tokens)
 		described->total_length = encoder->sum;
 	if (described->kind == GX_INV_STORED)

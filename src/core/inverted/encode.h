@@ -28,9 +28,7 @@ extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
 extern GxInvTermEncoder *gx_inv_terms_begin(GxSink *out);
 extern void gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column);
 
-/* The bound of no postings, and how one more posting widens a bound. */
-#define GX_INV_EMPTY_BOUND ((GxInvBound){{UINT16_MAX, UINT16_MAX}, UINT16_MAX, 0})
-
+/* Widens a bound by one more posting. */
 static inline void
 gx_inv_bound_add(GxInvBound *bound, uint32_t frequency, uint32_t length)
 {

@@ -131,15 +131,6 @@ write_held_blocks(GxInvTermEncoder *encoder)
 	gx_check_cancel();
 }
 
-static void
-widen(GxInvBound *bound, GxInvBound other)
-{
-	bound->length[0] = GX_MIN(bound->length[0], other.length[0]);
-	bound->length[1] = GX_MIN(bound->length[1], other.length[1]);
-	bound->ratio = GX_MIN(bound->ratio, other.ratio);
-	bound->frequency = GX_MAX(bound->frequency, other.frequency);
-}
-
 /* Ends a block of a list that has several. */
 static void
 end_block(GxInvTermEncoder *encoder)
@@ -153,7 +144,7 @@ end_block(GxInvTermEncoder *encoder)
 
 	for (uint32_t i = 0; i < encoder->count; i++)
 		gx_inv_bound_add(&block.bound, encoder->frequencies[i], encoder->lengths[i]);
-	widen(&encoder->bound, block.bound);
+	gx_inv_bound_widen(&encoder->bound, block.bound);
 	shape = pack_block(encoder, block.first_row);
 	shape.offset = offset;
 	block.place = gx_inv_place(&shape);

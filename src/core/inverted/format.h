@@ -60,8 +60,8 @@ typedef struct GxInvArray
 typedef struct GxInvColumn
 {
 	/*
-	 * By kind: the length, from base 0 in 8, 16 or 32 bits; the number of the key among the
-	 * column's terms; the scalar; the number of elements.
+	 * By kind: the length, or the number of the key among the column's terms, both from base 0;
+	 * the scalar; the number of elements. These and the elements are 8, 16, 32 or 64 bits wide.
 	 */
 	GxInvArray values;
 	GxInvArray stored_ends; /* where each row's stored value ends, from stored */

@@ -30,20 +30,24 @@ check_array(const GxSegment *segment, const GxInvArray *array)
 		check_extent(segment, array->nulls, GX_BITMAP_WORDS(segment->rows) * 8);
 }
 
+/* Checks a column's values or elements, whose codes are read by plain loads. */
+static void
+check_values(const GxSegment *segment, const GxInvArray *array)
+{
+	gx_inv_expect(array->width >= 8 && gx_popcount(array->width) == 1);
+	check_array(segment, array);
+}
+
 static void
 check_column(const GxSegment *segment, const GxInvColumn *column)
 {
-	uint32_t width = column->values.width;
-
 	gx_inv_expect(column->kind <= GX_INV_VECTOR && column->nelements <= GX_INV_MAX_ELEMENTS &&
 				  column->nterms <= segment->data.size / sizeof(GxInvEntry));
-	check_array(segment, &column->values);
+	check_values(segment, &column->values);
 	check_extent(segment, column->groups, (uint64_t) gx_inv_column_groups(column) * 16);
 	check_extent(segment, column->elements, column->nelements * sizeof(GxInvArray));
-	if (gx_inv_has_tokens(column->kind))
-		gx_inv_expect(column->values.base == 0 && (width == 8 || width == 16 || width == 32));
-	if (column->kind == GX_INV_KEY)
-		gx_inv_expect(column->values.base == 0 && width <= 32);
+	if (gx_inv_has_terms(column->kind))
+		gx_inv_expect(column->values.base == 0 && column->values.width <= 32);
 	if (column->kind == GX_INV_STORED)
 	{
 		check_array(segment, &column->stored_ends);
@@ -138,7 +142,7 @@ gx_inv_element(const GxInvReader *reader, int column, uint32_t element)
 		return &all_null;
 	array = gx_blob_at(&reader->segment->data, described->elements + (element - 1) * sizeof(*array),
 					   sizeof(*array));
-	check_array(reader->segment, array);
+	check_values(reader->segment, array);
 	return array;
 }
 
@@ -177,7 +181,7 @@ gx_inv_filter_ranges(const GxInvReader *reader, const GxInvRequest *request,
 	uint32_t count = 0;
 	uint32_t last = 0;
 
-	for (uint32_t i = 0; i < filter->nranges; i++)
+	for (uint32_t i = 0; i < filter->nranges && array->present > 0; i++)
 	{
 		GxInvRange range = request->ranges[filter->first_range + i];
 

@@ -132,6 +132,9 @@ gx_inv_postings_frequencies(const GxInvPostings *reply)
 	return (uint32_t *) (gx_inv_postings_exceptions(reply) + reply->nexceptions);
 }
 
+/* Fails with GX_ERROR_LIMIT if a reply cannot have this size. */
+extern void gx_inv_check_reply_size(uint64_t size);
+
 /* Appends a reply of these dimensions to the job, for the caller to fill. */
 extern GxInvPostings *gx_inv_postings_reply(GxJob *job, uint64_t nlists, uint64_t npostings,
 											uint64_t nexceptions);

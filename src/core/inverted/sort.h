@@ -24,6 +24,16 @@ gx_inv_keyed_before(GxInvKeyed a, GxInvKeyed b, GxInvTieBreak tie_break, void *a
 	return tie_break == NULL ? a.item < b.item : tie_break(arg, a.item, b.item);
 }
 
+/* A key that orders like a number that is not a NaN. */
+static inline uint64_t
+gx_inv_double_key(double number)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &number, sizeof(bits));
+	return bits >> 63 ? ~bits : bits | (uint64_t) 1 << 63;
+}
+
 /* Sorts in linear time if the items are in order already. Takes half as much memory again. */
 extern void gx_inv_sort(GxInvKeyed *items, size_t count, GxInvTieBreak tie_break, void *arg);
 

@@ -1,0 +1,32 @@
+/*
+ * best.h
+ *	  Keeps the best hits of a query so far.
+ */
+#ifndef GX_INVERTED_BEST_H
+#define GX_INVERTED_BEST_H
+
+#include "core/inverted/scope.h"
+
+typedef struct GxInvBest
+{
+	GxBuffer *hits; /* from first on; once full, a heap with the worst at the top */
+	size_t first;
+	uint64_t count;
+	bool full;
+	double threshold; /* no lower score can enter */
+} GxInvBest;
+
+static inline GxInvBest
+gx_inv_best(GxInvCollector *out)
+{
+	return (GxInvBest){&out->hits, out->hits.sink.size / sizeof(GxInvHit), 0, false,
+					   GX_INV_NULL_SCORE};
+}
+
+/*
+ * Offers a row, which enters if it is visible and after the query's resume point. Returns false
+ * if it ranks after all of a full heap.
+ */
+extern bool gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score);
+
+#endif

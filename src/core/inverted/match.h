@@ -1,0 +1,72 @@
+/*
+ * match.h
+ *	  Finds, on the CPU, the live rows that a query's program matches and its filters pass.
+ */
+#ifndef GX_INVERTED_MATCH_H
+#define GX_INVERTED_MATCH_H
+
+#include "core/inverted/scope.h"
+
+/* A filter or a probe, resolved for a segment. */
+typedef struct GxInvCheck
+{
+	const GxInvFilter *filter;
+	const GxInvArray *array;
+	GxInvRange *ranges;
+	uint32_t nranges;
+} GxInvCheck;
+
+/* Resolves count of the query's filters and probes, from number first on. */
+extern GxInvCheck *gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count);
+
+/* Clears the bits of the rows that fail a check. */
+extern void gx_inv_check_window(const GxInvReader *reader, const GxInvCheck *check,
+								const GxInvWindow *window, uint64_t *bits);
+
+/* Adds a probe's points to those of the candidates that pass it. */
+extern void gx_inv_probe_window(const GxInvReader *reader, const GxInvCheck *probe,
+								const GxInvWindow *window, const uint64_t *candidates,
+								int64_t *points);
+
+/* Tests a phrase, or a term with weights, against the positions in rows. */
+typedef struct GxInvPositional GxInvPositional;
+
+extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root);
+extern void gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,
+									 uint64_t *bits);
+
+/* Rows and windows must be put to a matcher in ascending order. */
+typedef struct GxInvMatcher
+{
+	const GxInvScope *scope;
+	struct GxInvOperand *root; /* NULL matches every row */
+	GxInvCheck *checks;
+	uint32_t rows; /* about how many the program matches in the segment */
+} GxInvMatcher;
+
+extern void gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope);
+
+/* No row from row up to the one returned matches. */
+extern uint32_t gx_inv_match_next(GxInvMatcher *matcher, uint32_t row);
+
+/* Clears the bits of the rows that do not match. */
+extern void gx_inv_match_window(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *bits);
+
+/*
+ * Moves to the next window that may hold a match, and sets the bits of its matches; false at the
+ * end of the scope. The first call takes a window of zeros.
+ */
+extern bool gx_inv_match_step(GxInvMatcher *matcher, uint32_t span, GxInvWindow *window,
+							  uint64_t *bits);
+
+/* The terms of the segment for which a term of the query stands. */
+static inline GxInvSpan
+gx_inv_scope_find(const GxInvScope *scope, uint32_t number)
+{
+	const GxInvTerm *term = &scope->request->terms[scope->query->first_term + number];
+
+	return gx_inv_find(scope->reader, term->column, gx_inv_request_text(scope->request, term->text),
+					   term->prefix);
+}
+
+#endif
