@@ -31,6 +31,11 @@ gx_gpu_tidy(void)
 }
 
 void
+gx_gpu_attach(void)
+{
+}
+
+const char *
 gx_gpu_fault(void)
 {
 	abort();

@@ -34,8 +34,11 @@ extern GxGpuUsage gx_gpu_usage(void);
 /* Gives back working memory that has lain idle, and whatever exceeds a lowered limit. */
 extern void gx_gpu_tidy(void);
 
-/* Runs a kernel that faults, for recovery drills. */
-extern void gx_gpu_fault(void);
+/* Runs a kernel that faults, for recovery drills, and returns the error. */
+extern const char *gx_gpu_fault(void);
+
+/* Makes the open GPU this thread's. */
+extern void gx_gpu_attach(void);
 
 /* Blocks of an urgent lane are scheduled ahead of the others'. */
 extern GxLane *gx_lane_create(bool urgent);

@@ -214,7 +214,6 @@ gx_lane_create(bool urgent)
 
 	if (lane == nullptr || nlanes == MAX_LANES)
 		gx_fail(GX_ERROR_MEMORY, "could not create a lane");
-	GX_CUDA(gx_gpu_select());
 	GX_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
 	GX_CUDA(cudaStreamCreateWithPriority(&lane->shown.stream, cudaStreamNonBlocking,
 										 urgent ? highest : lowest));

@@ -35,10 +35,10 @@ gx_cuda_check(cudaError_t status, const char *call)
 		gx_fail(GX_ERROR_DEVICE, "%s in %s", cudaGetErrorString(status), call);
 }
 
-cudaError_t
-gx_gpu_select(void)
+void
+gx_gpu_attach(void)
 {
-	return cudaSetDevice(memory.ordinal);
+	cudaSetDevice(memory.ordinal);
 }
 
 /* Looks at how much of the card other processes have taken. */
@@ -81,7 +81,7 @@ gx_gpu_open(int ordinal, char text[GX_GPU_TEXT])
 	cudaError_t status;
 
 	memory.ordinal = ordinal;
-	if ((status = gx_gpu_select()) != cudaSuccess ||
+	if ((status = cudaSetDevice(ordinal)) != cudaSuccess ||
 		(status = cudaGetDeviceProperties(&gx_gpu_properties, ordinal)) != cudaSuccess ||
 		(status = run_touch(nullptr)) != cudaSuccess)
 	{
@@ -94,11 +94,10 @@ gx_gpu_open(int ordinal, char text[GX_GPU_TEXT])
 	return true;
 }
 
-void
+const char *
 gx_gpu_fault(void)
 {
-	GX_CUDA(gx_gpu_select());
-	run_touch((int *) sizeof(int));
+	return cudaGetErrorString(run_touch((int *) sizeof(int)));
 }
 
 void
@@ -241,7 +240,7 @@ gx_block(size_t size, GxUse use)
 void
 gx_block_free(GxBlock block)
 {
-	gx_gpu_select();
+	gx_gpu_attach();
 	if (block.on_host)
 		cudaFreeHost(block.bytes);
 	else
@@ -256,7 +255,7 @@ gx_gpu_tidy(void)
 {
 	if (memory.card == 0)
 		return;
-	gx_gpu_select();
+	gx_gpu_attach();
 	while (gx_lanes_trim(LANE_LINGER) || gx_frames_shrink(true))
 		;
 	if (memory.available < memory.setting)

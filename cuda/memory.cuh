@@ -30,9 +30,6 @@ struct GxBlock
 
 extern cudaDeviceProp gx_gpu_properties;
 
-/* Makes the open GPU this thread's. */
-cudaError_t gx_gpu_select(void);
-
 /* Device memory, after evicting what it must; bytes is NULL if there is none to be had. */
 GxBlock gx_device_block(size_t size, GxUse use);
 

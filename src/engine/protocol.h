@@ -71,7 +71,9 @@ typedef struct GxBoard
 	atomic_uint_fast64_t host_used;
 	atomic_uint_fast64_t gpu_batches;
 
-	char last_error[GX_TEXT_LENGTH]; /* by either */
+	/* Written by either. */
+	char last_error[GX_TEXT_LENGTH];
+	bool last_failed; /* last_error says why the latest engine ended */
 
 	_Alignas(64) atomic_uint_fast64_t gpu_queries;
 	atomic_uint_fast64_t cpu_queries; /* backends add those that they ran themselves */
@@ -121,6 +123,7 @@ typedef struct GxChannel
 	GxChannelHead *head;
 	uint8_t *body;
 	size_t mapped;
+	size_t used; /* by the latest request */
 } GxChannel;
 
 /* Asks for the cache's contents, as GxResidentRow, in place of a service. */
@@ -179,11 +182,11 @@ typedef struct GxResidentRow
 
 typedef enum GxNoteKind
 {
-	GX_NOTE_BOARD,	 /* worker to backend, with the board's descriptor */
-	GX_NOTE_HELLO,	 /* backend to engine, with the channel's */
-	GX_NOTE_WELCOME, /* value is the connection's number */
-	GX_NOTE_BLOB,	 /* backend to engine, with the blob's descriptor */
-	GX_NOTE_STORED,	 /* value is 0 if the blob did not fit */
+	GX_NOTE_BOARD = 1, /* worker to backend, with the board's descriptor */
+	GX_NOTE_HELLO,	   /* backend to engine, with the channel's */
+	GX_NOTE_WELCOME,   /* value is the connection's number */
+	GX_NOTE_BLOB,	   /* backend to engine, with the blob's descriptor */
+	GX_NOTE_STORED,	   /* value is 0 if the blob did not fit */
 	GX_NOTE_WAKE
 } GxNoteKind;
 

@@ -52,13 +52,17 @@ typedef struct GxCall
 	 * For gpu_prewarm it is infinite, which loads whatever the engine lacks.
 	 */
 	double local_cost;
+	bool prefer_cpu;	/* under auto, the engine's CPU threads would beat the GPU */
 	GxCallStats *stats; /* may be NULL */
 
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
 	void *reply;
 	size_t reply_size;
 
-	bool sent; /* private */
+	/* private */
+	bool sent;
+	int queue;
+	int64 sent_at;
 } GxCall;
 
 /*

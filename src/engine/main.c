@@ -1,0 +1,102 @@
+/*
+ * main.c
+ *	  The engine program, which the background worker starts in the data directory.
+ *
+ * It is attached to none of PostgreSQL's shared memory, so its death disturbs no session.
+ * SIGUSR2 makes it fault on the GPU, as a recovery drill.
+ */
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "core/clock.h"
+#include "engine/cache.h"
+#include "engine/server.h"
+
+#define HOUSEKEEPING_MICROSECONDS 200000
+
+/* Takes up the limits from the board. */
+static void
+apply_limits(void)
+{
+	uint64_t host_limit = gx_board->host_limit;
+
+	if (host_limit == 0)
+		host_limit = (uint64_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
+	gx_cache_set_host_limit(host_limit);
+	gx_gpu_set_limit(gx_board->device_limit);
+}
+
+/* Freeing device memory can wait for a kernel, so it has a thread of its own. */
+static void *
+keep_house(void *arg)
+{
+	for (;;)
+	{
+		apply_limits();
+		gx_cache_tidy();
+		gx_gpu_tidy();
+		gx_publish_usage();
+		usleep(HOUSEKEEPING_MICROSECONDS);
+	}
+	return NULL;
+}
+
+/* Returns a descriptor that reports the drill signal. */
+static int
+set_up_process(void)
+{
+	struct rlimit files;
+	sigset_t drill;
+
+	closefrom(GX_LOCK_FD + 1);
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+	{
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+
+	/* Even a stopped engine must notice that its worker has gone. */
+	prctl(PR_SET_PDEATHSIG, SIGCONT);
+	signal(SIGHUP, SIG_IGN);
+	prctl(PR_SET_TIMERSLACK, GX_MICROSECOND);
+
+	/* Jobs reuse each other's memory rather than fault it in anew. */
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
+	mallopt(M_TRIM_THRESHOLD, 64 << 20);
+
+	sigemptyset(&drill);
+	sigaddset(&drill, SIGUSR2);
+	sigprocmask(SIG_SETMASK, &drill, NULL);
+	return signalfd(-1, &drill, SFD_CLOEXEC);
+}
+
+int
+main(void)
+{
+	int signals = set_up_process();
+
+	gx_board = gx_shared_map(GX_BOARD_FD, sizeof *gx_board, true);
+	if (gx_board == NULL || gx_board->version != GX_PROTOCOL_VERSION)
+	{
+		fprintf(stderr, "gpu_index_engine must be started by a gpu_index worker of its version\n");
+		return 2;
+	}
+	memset(gx_board->queues, 0, sizeof gx_board->queues);
+	gx_board->in_flight = 0;
+	gx_board->processors = gx_processors();
+	gx_board->has_gpu = gx_gpu_open(gx_board->gpu_ordinal, gx_board->device);
+	apply_limits();
+	gx_runners_start(gx_board->has_gpu,
+					 gx_board->cpu_threads > 0 ? gx_board->cpu_threads : gx_board->processors);
+	gx_thread_start("housekeeper", keep_house, NULL);
+	gx_serve(signals);
+
+	/* Runners may still be inside CUDA, so no exit handler may run. */
+	unlink(GX_ENGINE_SOCKET);
+	_exit(0);
+}

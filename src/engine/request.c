@@ -1,0 +1,98 @@
+/*
+ * request.c
+ *	  Checks a request from a channel, and turns it into a job over cached blobs.
+ */
+#include "engine/cache.h"
+#include "engine/server.h"
+
+typedef struct Reader
+{
+	const uint8_t *next;
+	size_t left;
+} Reader;
+
+/* The blobs that a request needs and the cache lacks. */
+typedef struct Lack
+{
+	const void *connection;
+	double cost;
+	GxBuffer *wanted;
+	bool absent;
+} Lack;
+
+static void
+require(bool condition)
+{
+	if (!condition)
+		gx_fail(GX_ERROR_INVALID, "the engine received a malformed request");
+}
+
+static const void *
+take(Reader *reader, uint64_t count, size_t size)
+{
+	const void *taken = reader->next;
+
+	require(count <= reader->left / size);
+	reader->next += count * size;
+	reader->left -= count * size;
+	return taken;
+}
+
+static void
+find_blob(const GxIndexName *index, const GxBlobName *name, Lack *lack, GxBlob *blob)
+{
+	GxPresence presence;
+
+	require(name->size < (uint64_t) 1 << 46);
+	if (name->size == 0)
+		return;
+	presence = gx_cache_find(index, name, lack->cost, lack->connection, blob);
+	if (presence == GX_WANTED)
+		gx_sink_write(&lack->wanted->sink, &name->id, sizeof name->id);
+	lack->absent |= presence == GX_ABSENT;
+}
+
+static void
+find_segment(const GxIndexName *index, const GxRequestSegment *named, Lack *lack,
+			 GxSegment *segment)
+{
+	require(named->rows <= GX_SEGMENT_MAX_ROWS && named->dead <= named->rows);
+	*segment = (GxSegment){.rows = named->rows, .dead = named->dead};
+	segment->tombstones.id = named->tombstones.id;
+	find_blob(index, &named->data, lack, &segment->data);
+	find_blob(index, &named->tombstones, lack, &segment->tombstones);
+}
+
+GxOutcome
+gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob *job,
+				GxAccessMode *mode)
+{
+	Reader reader = {body, size};
+	const GxRequestHead *head = take(&reader, 1, sizeof *head);
+	const GxRequestIndex *indexes = take(&reader, head->nindexes, sizeof *indexes);
+	const GxId *current = take(&reader, head->ncurrent, sizeof *current);
+	const GxRequestSegment *named = take(&reader, head->nsegments, sizeof *named);
+	Reader current_ids = {(const uint8_t *) current, head->ncurrent * sizeof *current};
+	GxSegment *segments = GX_NEW(GxSegment, head->nsegments);
+	Lack lack = {connection, head->local_cost, &job->reply};
+
+	require(head->service <= GX_LIST_RESIDENT && head->access_mode <= GX_ACCESS_ZERO_COPY);
+	*mode = head->access_mode;
+	*job = (GxJob){.service = head->service,
+				   .segments = segments,
+				   .request = take(&reader, head->request_size, 1),
+				   .request_size = head->request_size};
+	gx_buffer_init(&job->reply);
+
+	for (const GxRequestIndex *index = indexes; index < indexes + head->nindexes; index++)
+	{
+		require(index->name.path[GX_PATH_LENGTH - 1] == '\0' &&
+				index->nsegments <= head->nsegments - job->nsegments);
+		gx_cache_note_index(index, take(&current_ids, index->ncurrent, sizeof(GxId)));
+		for (uint32_t i = 0; i < index->nsegments; i++, job->nsegments++)
+			find_segment(&index->name, &named[job->nsegments], &lack, &segments[job->nsegments]);
+	}
+	if (job->reply.sink.size > 0)
+		return GX_OUTCOME_LOAD;
+	return lack.absent ? GX_OUTCOME_COLD : GX_OUTCOME_DONE;
+}

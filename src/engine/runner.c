@@ -1,0 +1,277 @@
+/*
+ * runner.c
+ *	  The threads that take requests off the board's queues, run them and answer.
+ *
+ * A runner of the short queue takes every request that is waiting, so batches grow by themselves
+ * while the lanes are busy. The others take one request at a time.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/clock.h"
+#include "engine/cache.h"
+#include "engine/server.h"
+
+#define SHORT_LANES 3
+#define LONG_LANES 6
+#define MAX_BATCH 128
+
+/* One idle runner of a queue polls it this long before it sleeps. */
+#define WATCH_TIME (300 * GX_MICROSECOND)
+
+/* A GPU job that outlives its cancellation by this long is taken for a hung kernel. */
+#define STUCK_TIME (20 * GX_SECOND)
+
+typedef struct Request
+{
+	GxConnection *connection;
+	GxJob job;
+	GxAccessMode mode;
+	GxOutcome outcome;
+} Request;
+
+typedef struct Runner
+{
+	GxQueueKind kind;
+	GxLane *lane;
+	int next_number; /* where its next search starts, so that every connection gets a turn */
+	Request requests[MAX_BATCH];
+
+	/* for gx_runners_stuck */
+	pthread_mutex_t lock;
+	GxConnection *serving;
+	int64_t canceled_at;
+} Runner;
+
+static Runner gpu_runners[SHORT_LANES + LONG_LANES];
+
+/* Takes up to limit waiting requests. If it leaves any, it tells another runner. */
+static int
+take_requests(Runner *runner, int limit)
+{
+	GxQueue *queue = &gx_board->queues[runner->kind];
+	int bound = gx_connection_bound();
+	int words = GX_CEIL_DIV(bound, 64);
+	int start = runner->next_number < bound ? runner->next_number : 0;
+	int count = 0;
+
+	for (int step = 0; step <= words && words > 0; step++)
+	{
+		int word = (start / 64 + step) % words;
+		uint64_t bits = queue->waiting[word] & (~(uint64_t) 0 << (step == 0 ? start % 64 : 0));
+
+		for (; bits != 0; bits &= bits - 1)
+		{
+			int number = word * 64 + gx_lowest_bit(bits);
+			uint64_t bit = bits & -bits;
+
+			if (count == limit)
+			{
+				gx_queue_ring(queue);
+				return count;
+			}
+			if ((atomic_fetch_and(&queue->waiting[word], ~bit) & bit) == 0)
+				continue;
+			runner->requests[count].connection = gx_connection_take(number, runner->kind);
+			count += runner->requests[count].connection != NULL;
+			runner->next_number = number + 1;
+		}
+	}
+	return count;
+}
+
+static int
+await_requests(Runner *runner)
+{
+	GxQueue *queue = &gx_board->queues[runner->kind];
+	int limit = runner->kind == GX_QUEUE_SHORT ? MAX_BATCH : 1;
+	bool may_watch = gx_board->processors > 2;
+
+	for (;;)
+	{
+		unsigned heard = queue->bell;
+		int count = take_requests(runner, limit);
+		int nobody = 0;
+
+		if (count > 0)
+			return count;
+		if (may_watch && atomic_compare_exchange_strong(&queue->watchers, &nobody, 1))
+		{
+			for (int64_t start = gx_now(); queue->bell == heard && gx_now() - start < WATCH_TIME;)
+				gx_spin();
+			queue->watchers = 0;
+			may_watch = queue->bell != heard;
+		}
+		else
+			gx_queue_sleep(queue, heard);
+	}
+}
+
+static void
+open_request(void *arg)
+{
+	Request *request = arg;
+	GxChannel *channel = &request->connection->channel;
+	size_t size = channel->head->body_size;
+
+	if (!gx_channel_reserve(channel, size, false))
+		gx_fail(GX_ERROR_MEMORY, "the engine could not map a request of %zu bytes", size);
+	request->outcome =
+		gx_request_open(channel->body, size, request->connection, &request->job, &request->mode);
+	if (request->job.service == GX_LIST_RESIDENT)
+	{
+		gx_cache_list(&request->job.reply);
+		gx_publish_usage();
+	}
+}
+
+static bool
+is_to_run(const Request *request)
+{
+	return request->outcome == GX_OUTCOME_DONE && request->job.service != GX_LIST_RESIDENT;
+}
+
+/* Writes a request's answer, or the scope's failure, to its channel. */
+static void
+write_answer(const Request *request, const GxScope *scope, const GxBatch *batch, int64_t run_time)
+{
+	GxChannel *channel = &request->connection->channel;
+	GxAnswer *answer = &channel->head->answer;
+	size_t size = scope->error == GX_OK ? request->job.reply.sink.size : 0;
+
+	answer->outcome = request->outcome;
+	answer->error = scope->error;
+	answer->run_time = run_time;
+	answer->traffic = batch->traffic;
+	if (scope->error != GX_OK)
+		memcpy(answer->message, scope->message, sizeof scope->message);
+	else if (!gx_channel_reserve(channel, size, true))
+	{
+		answer->error = GX_ERROR_MEMORY;
+		snprintf(answer->message, sizeof answer->message, "no room for a reply of %zu bytes", size);
+	}
+	else if (size > 0)
+		memcpy(channel->body, request->job.reply.bytes, size);
+	if (answer->error != GX_OK)
+		answer->outcome = GX_OUTCOME_FAILED;
+	channel->head->body_size = size;
+}
+
+static void
+note_serving(Runner *runner, GxConnection *connection)
+{
+	pthread_mutex_lock(&runner->lock);
+	runner->serving = connection;
+	runner->canceled_at = 0;
+	pthread_mutex_unlock(&runner->lock);
+}
+
+/* Runs and answers requests. If several fail together, answers none and returns false. */
+static bool
+run_requests(Runner *runner, Request *requests, int count)
+{
+	GxJob *jobs[MAX_BATCH];
+	GxBatch batch = {.lane = runner->lane, .jobs = jobs};
+	int64_t start = gx_now();
+	GxScope scope;
+	bool done = true;
+
+	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
+	for (Request *request = requests; done && request < requests + count; request++)
+	{
+		done = gx_scope_run(&scope, open_request, request);
+		if (done && is_to_run(request))
+			jobs[batch.count++] = &request->job;
+		batch.mode = request->mode;
+	}
+	if (done && batch.count > 0)
+	{
+		note_serving(runner, requests->connection);
+		done = gx_execute(&scope, &batch);
+		note_serving(runner, NULL);
+		if (batch.broken != NULL)
+			gx_engine_abort(batch.broken);
+		if (scope.error == GX_ERROR_DEVICE)
+			snprintf(gx_board->last_error, GX_TEXT_LENGTH, "%s", scope.message);
+	}
+	if (done && runner->lane != NULL)
+	{
+		gx_board->gpu_queries += batch.count;
+		gx_board->gpu_batches += batch.count > 0;
+	}
+	else if (done)
+		gx_board->cpu_queries += batch.count;
+
+	for (int i = 0; i < count && (done || count == 1); i++)
+	{
+		write_answer(&requests[i], &scope, &batch, gx_now() - start);
+		gx_connection_answer(requests[i].connection);
+	}
+	gx_cache_release(&scope);
+	gx_scope_end(&scope);
+	return done || count == 1;
+}
+
+static void *
+run(void *arg)
+{
+	Runner *runner = arg;
+
+	if (runner->lane != NULL)
+		gx_gpu_attach();
+	for (;;)
+	{
+		int count = await_requests(runner);
+
+		gx_board->in_flight += count;
+		if (!run_requests(runner, runner->requests, count))
+			for (int i = 0; i < count; i++)
+				run_requests(runner, &runner->requests[i], 1);
+		gx_board->in_flight -= count;
+	}
+	return NULL;
+}
+
+static void
+start_runner(Runner *runner, GxQueueKind kind, const char *name)
+{
+	runner->kind = kind;
+	runner->lane = kind != GX_QUEUE_CPU ? gx_lane_create(kind == GX_QUEUE_SHORT) : NULL;
+	pthread_mutex_init(&runner->lock, NULL);
+	gx_thread_start(name, run, runner);
+}
+
+void
+gx_runners_start(bool has_gpu, int cpu_threads)
+{
+	/* Extra runners keep long jobs from holding up short ones. */
+	int count = cpu_threads + LONG_LANES;
+	static Runner *cpu_runners;
+
+	cpu_runners = calloc(count, sizeof(Runner));
+	if (cpu_runners == NULL)
+		gx_engine_abort("out of memory");
+	gx_pool_start(cpu_threads);
+	for (int i = 0; i < count; i++)
+		start_runner(&cpu_runners[i], GX_QUEUE_CPU, "cpu runner");
+	for (int i = 0; has_gpu && i < SHORT_LANES + LONG_LANES; i++)
+		start_runner(&gpu_runners[i], i < SHORT_LANES ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "lane");
+}
+
+bool
+gx_runners_stuck(void)
+{
+	bool stuck = false;
+
+	for (Runner *runner = gpu_runners; runner < gpu_runners + SHORT_LANES + LONG_LANES; runner++)
+	{
+		if (runner->lane == NULL)
+			continue;
+		pthread_mutex_lock(&runner->lock);
+		if (runner->serving != NULL && runner->serving->closed && runner->canceled_at == 0)
+			runner->canceled_at = gx_now();
+		stuck |= runner->canceled_at != 0 && gx_now() - runner->canceled_at > STUCK_TIME;
+		pthread_mutex_unlock(&runner->lock);
+	}
+	return stuck;
+}

@@ -1,0 +1,302 @@
+/*
+ * call.c
+ *	  Chooses where a job runs, sends it to the engine, and falls back to the backend.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "commands/explain.h"
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/wait_event.h"
+
+#include "core/clock.h"
+#include "worker/call.h"
+#include "worker/client.h"
+#include "worker/settings.h"
+
+/* Jobs cheaper than these many microseconds do not repay a trip to the engine, or to the GPU. */
+#define ENGINE_THRESHOLD 60
+#define GPU_THRESHOLD 100
+
+/* Larger inverted requests would hold up the batches of single searches. */
+#define SHORT_REQUEST_BYTES 8192
+
+/* The longest wait for an engine to start, under gpu and otherwise. */
+#define GPU_PATIENCE (30 * GX_SECOND)
+#define AUTO_PATIENCE (3 * GX_SECOND)
+
+/* A job that outlasts this many engines, or rounds of loading, is given up. */
+#define MAX_LOST_ENGINES 2
+#define MAX_LOAD_ROUNDS 16
+
+typedef enum Progress
+{
+	ANSWERED,
+	SEND_AGAIN,
+	LOST,
+	DECLINED
+} Progress;
+
+static void
+write_index(GxRequestIndex *described, const GxCallInput *input)
+{
+	Relation index = input->view->index;
+
+#if PG_VERSION_NUM >= 180000
+	RelPathStr location = relpathbackend(index->rd_locator, index->rd_backend, MAIN_FORKNUM);
+	char *path = location.str;
+#elif PG_VERSION_NUM >= 160000
+	char *path = relpathbackend(index->rd_locator, index->rd_backend, MAIN_FORKNUM);
+#else
+	char *path = relpathbackend(index->rd_node, index->rd_backend, MAIN_FORKNUM);
+#endif
+
+	*described = (GxRequestIndex){.name = {MyDatabaseId, RelationGetRelid(index)},
+								  .ncurrent = 2 * input->view->nsegments,
+								  .nsegments = input->count};
+	strlcpy(described->name.path, path, GX_PATH_LENGTH);
+#if PG_VERSION_NUM < 180000
+	pfree(path);
+#endif
+}
+
+/* Writes the call into the channel, as protocol.h lays it out. */
+static bool
+write_request(const GxCall *call)
+{
+	GxRequestHead head = {.service = call->service,
+						  .access_mode = gx_access_mode,
+						  .nindexes = call->ninputs,
+						  .request_size = call->request_size,
+						  .local_cost = gx_device == GX_DEVICE_GPU ? HUGE_VAL : call->local_cost};
+	const GxCallInput *end = call->inputs + call->ninputs;
+	GxRequestHead *written;
+	GxRequestIndex *index;
+	GxId *current;
+	GxRequestSegment *named;
+
+	for (const GxCallInput *input = call->inputs; input < end; input++)
+	{
+		head.ncurrent += 2 * input->view->nsegments;
+		head.nsegments += input->count;
+	}
+	written = gx_client_prepare(sizeof head + head.nindexes * sizeof *index +
+								head.ncurrent * sizeof *current + head.nsegments * sizeof *named +
+								call->request_size);
+	if (written == NULL)
+		return false;
+	*written = head;
+	index = (GxRequestIndex *) (written + 1);
+	current = (GxId *) (index + head.nindexes);
+	named = (GxRequestSegment *) (current + head.ncurrent);
+	for (const GxCallInput *input = call->inputs; input < end; input++)
+	{
+		write_index(index++, input);
+		for (int i = 0; i < input->view->nsegments; i++)
+		{
+			const GxSegment *segment = &input->view->segments[i];
+
+			*current++ = segment->data.id;
+			*current++ = segment->tombstones.id;
+			if (i >= input->first && i < input->first + input->count)
+				*named++ = (GxRequestSegment){{segment->data.id, segment->data.size},
+											  {segment->tombstones.id, segment->tombstones.size},
+											  segment->rows,
+											  segment->dead};
+		}
+	}
+	memcpy(named, call->request, call->request_size);
+	return true;
+}
+
+static void
+refuse(const char *reason)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the GPU is not available"), errdetail("%s", reason),
+			errhint("Set gpu_index.device to auto to fall back to the CPU."));
+}
+
+/* How long the call may wait for the engine to become able to run it. */
+static int64
+patience(const GxCall *call)
+{
+	if (gx_device == GX_DEVICE_GPU || isinf(call->local_cost))
+		return GPU_PATIENCE;
+	return call->local_cost < 100000
+			   ? 0
+			   : (int64) Min(call->local_cost * GX_MICROSECOND, AUTO_PATIENCE);
+}
+
+static GxQueueKind
+choose_queue(const GxCall *call)
+{
+	const GxBoard *board = gx_client_board();
+
+	if (gx_device == GX_DEVICE_GPU && !board->has_gpu)
+		refuse(psprintf("The engine found none: %.*s.", GX_TEXT_LENGTH, board->device));
+	if (gx_device == GX_DEVICE_CPU || !board->has_gpu ||
+		(gx_device == GX_DEVICE_AUTO && (call->prefer_cpu || call->local_cost < GPU_THRESHOLD)))
+		return GX_QUEUE_CPU;
+	if (call->service == GX_SERVICE_INVERTED && call->request_size <= SHORT_REQUEST_BYTES)
+		return GX_QUEUE_SHORT;
+	return GX_QUEUE_LONG;
+}
+
+static bool
+send_request(GxCall *call)
+{
+	if (!gx_client_connect(patience(call)) || !write_request(call))
+		return false;
+	call->queue = choose_queue(call);
+	call->sent_at = gx_now();
+	gx_client_post(call->queue);
+	return true;
+}
+
+void
+gx_call_start(GxCall *call)
+{
+	call->sent =
+		(gx_device == GX_DEVICE_GPU || call->local_cost >= ENGINE_THRESHOLD) && send_request(call);
+}
+
+static const GxBlob *
+find_blob(const GxCall *call, GxId id)
+{
+	for (const GxCallInput *input = call->inputs; input < call->inputs + call->ninputs; input++)
+		for (int i = input->first; i < input->first + input->count; i++)
+		{
+			const GxSegment *segment = &input->view->segments[i];
+
+			if (gx_id_equal(segment->data.id, id))
+				return &segment->data;
+			if (gx_id_equal(segment->tombstones.id, id))
+				return &segment->tombstones;
+		}
+	elog(ERROR, "the engine asked for a segment that the query does not use");
+}
+
+static Progress
+load_blobs(const GxCall *call, GxCallStats *stats)
+{
+	const GxId *wanted = call->reply;
+	int64 start = gx_now();
+
+	for (size_t i = 0; i < call->reply_size / sizeof *wanted; i++)
+		if (!gx_client_load(find_blob(call, wanted[i])))
+			return LOST;
+	stats->load_ms += gx_milliseconds_since(start);
+	return SEND_AGAIN;
+}
+
+/* Waits for another backend's load, for as long as running the job here would take. */
+static Progress
+await_load(const GxCall *call, GxCallStats *stats, int64 since)
+{
+	if (gx_device != GX_DEVICE_GPU &&
+		(patience(call) == 0 || gx_milliseconds_since(since) * 1000 > call->local_cost))
+		return DECLINED;
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1,
+					 PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	stats->load_ms += gx_milliseconds_since(call->sent_at);
+	return SEND_AGAIN;
+}
+
+static Progress
+accept_answer(const GxCall *call, const GxAnswer *answer, GxCallStats *stats)
+{
+	double run_ms = (double) answer->run_time / GX_MILLISECOND;
+
+	if (answer->outcome == GX_OUTCOME_FAILED)
+	{
+		bool passing = answer->error == GX_ERROR_MEMORY || answer->error == GX_ERROR_DEVICE;
+
+		if (passing && gx_device != GX_DEVICE_GPU)
+			return DECLINED;
+		gx_fail(answer->error, "%s", answer->message);
+	}
+	*(call->queue == GX_QUEUE_CPU ? &stats->engine_cpu_calls : &stats->gpu_calls) += 1;
+	stats->run_ms += run_ms;
+	stats->wait_ms += gx_milliseconds_since(call->sent_at) - run_ms;
+	stats->migrated_bytes += answer->traffic.migrated_bytes;
+	stats->zero_copy_bytes += answer->traffic.zero_copy_bytes;
+	return ANSWERED;
+}
+
+/* Sees a sent call through. Returns false if the engine did not answer it. */
+static bool
+complete(GxCall *call)
+{
+	GxCallStats ignored = {0};
+	GxCallStats *stats = call->stats != NULL ? call->stats : &ignored;
+	int64 since = call->sent_at;
+	int lost = 0;
+	int rounds = 0;
+
+	do
+	{
+		Progress progress;
+		GxAnswer answer;
+
+		call->reply = NULL;
+		if (!gx_client_await(&answer, &call->reply, &call->reply_size))
+			progress = LOST;
+		else if (answer.outcome == GX_OUTCOME_LOAD)
+			progress = ++rounds > MAX_LOAD_ROUNDS ? DECLINED : load_blobs(call, stats);
+		else if (answer.outcome == GX_OUTCOME_COLD)
+			progress = await_load(call, stats, since);
+		else
+			progress = accept_answer(call, &answer, stats);
+		if (progress == ANSWERED)
+			return true;
+		gx_free(call->reply);
+		if (progress == DECLINED && gx_device == GX_DEVICE_GPU)
+			refuse("The query's segments do not fit in gpu_index.host_memory_limit together.");
+		if (progress == DECLINED ||
+			(progress == LOST && (gx_device != GX_DEVICE_GPU || ++lost == MAX_LOST_ENGINES)))
+			return false;
+	} while (send_request(call));
+	return false;
+}
+
+void
+gx_call_finish(GxCall *call)
+{
+	if (call->sent && complete(call))
+		return;
+	if (gx_device == GX_DEVICE_GPU)
+		refuse(gx_client_trouble());
+	gx_call_local(call);
+	gx_client_count_local();
+}
+
+void
+gx_call_explain(const GxCallStats *stats, ExplainState *es)
+{
+	bool gpu = stats->gpu_calls > 0;
+	bool cpu = stats->engine_cpu_calls + stats->backend_calls > 0;
+
+	if (!es->analyze || (!gpu && !cpu))
+		return;
+	ExplainPropertyText("Device", gpu && cpu ? "GPU and CPU" : gpu ? "GPU" : "CPU", es);
+	if (es->timing)
+	{
+		ExplainPropertyFloat("Load Time", "ms", stats->load_ms, 3, es);
+		ExplainPropertyFloat("Wait Time", "ms", stats->wait_ms, 3, es);
+		ExplainPropertyFloat("Run Time", "ms", stats->run_ms, 3, es);
+	}
+	if (stats->migrated_bytes + stats->zero_copy_bytes > 0)
+	{
+		ExplainPropertyUInteger("Migrated", "bytes", stats->migrated_bytes, es);
+		ExplainPropertyUInteger("Read Zero-Copy", "bytes", stats->zero_copy_bytes, es);
+	}
+}

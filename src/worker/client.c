@@ -1,0 +1,377 @@
+/*
+ * client.c
+ *	  A backend's connection to the engine.
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "core/clock.h"
+#include "store/store.h"
+#include "worker/client.h"
+#include "worker/worker.h"
+
+/* The worker and the engine show a sign of life several times in this span. */
+#define SILENCE (2 * GX_SECOND)
+
+#define LAUNCH_INTERVAL (500 * GX_MILLISECOND)
+
+/* A backend polls for its answer this long, provided that processors are idle. */
+#define POLL_TIME (400 * GX_MICROSECOND)
+
+#define LOAD_PIECE ((size_t) 256 << 10)
+
+static GxBoard *board;
+static int engine_socket = -1;
+static int engine_pid;
+static int loading_fd = -1;
+static GxChannel channel = {.fd = -1};
+static uint32 connection_number;
+static WaitEventSet *events;
+static bool busy; /* an exchange is under way; if it is abandoned, so is the connection */
+static int64 next_attempt;
+static uint64 local_queries;
+static const char *trouble = "The engine has not started.";
+
+static void
+close_fd(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}
+
+void
+gx_client_disconnect(void)
+{
+	if (events != NULL)
+		FreeWaitEventSet(events);
+	events = NULL;
+	close_fd(&engine_socket);
+	close_fd(&loading_fd);
+	gx_channel_close(&channel);
+	engine_pid = 0;
+	busy = false;
+}
+
+static bool
+give_up(const char *why)
+{
+	trouble = why;
+	gx_client_disconnect();
+	return false;
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (busy)
+		gx_client_disconnect();
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	if (busy && event == SUBXACT_EVENT_ABORT_SUB)
+		gx_client_disconnect();
+}
+
+static bool
+engine_is_alive(void)
+{
+	return board != NULL && board->engine_pid != 0 && gx_now() - board->engine_seen < SILENCE;
+}
+
+/* Opens a socket as engine_socket, and prepares to wait on it. */
+static bool
+open_socket(const char *path)
+{
+	busy = true;
+	engine_socket = gx_connect(path);
+	if (engine_socket < 0)
+		return false;
+#if PG_VERSION_NUM >= 170000
+	events = CreateWaitEventSet(NULL, 3);
+#else
+	events = CreateWaitEventSet(TopMemoryContext, 3);
+#endif
+	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	AddWaitEventToSet(events, WL_SOCKET_READABLE, engine_socket, NULL, NULL);
+	return true;
+}
+
+/* Waits a little for a message. Returns false if the peer has gone; kind is 0 if none came. */
+static bool
+listen_once(GxNote *note, int *fd)
+{
+	WaitEvent event;
+
+	note->kind = 0;
+	if (WaitEventSetWait(events, 100, &event, 1, PG_WAIT_EXTENSION) == 0)
+		return true;
+	if (event.events & WL_SOCKET_READABLE)
+		return gx_note_receive(engine_socket, note, fd) || errno == EAGAIN;
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return true;
+}
+
+/* Waits for a message of one kind, passing over late wake-ups. */
+static bool
+expect(GxNoteKind kind, GxNote *note, int *fd)
+{
+	for (int64 start = gx_now(); gx_now() - start < SILENCE;)
+	{
+		if (!listen_once(note, fd))
+			return false;
+		if (note->kind == kind)
+			return true;
+	}
+	return false;
+}
+
+/* Gets the board from a running worker, or else asks for a worker. */
+static bool
+reach_worker(void)
+{
+	static int64 next_launch;
+	GxNote note;
+	int fd = -1;
+
+	if (board != NULL && (gx_now() - board->worker_seen < SILENCE || engine_is_alive()))
+		return true;
+	if (board != NULL)
+		munmap(board, sizeof *board);
+	board = NULL;
+	if (!open_socket(GX_WORKER_SOCKET))
+	{
+		give_up("The background worker has not started.");
+		if (gx_now() >= next_launch && !gx_worker_launch())
+			return give_up("No background worker slot is free; raise max_worker_processes.");
+		if (gx_now() >= next_launch)
+			next_launch = gx_now() + LAUNCH_INTERVAL;
+		return false;
+	}
+	if (expect(GX_NOTE_BOARD, &note, &fd) && note.value == GX_PROTOCOL_VERSION)
+		board = gx_shared_map(fd, sizeof *board, true);
+	close_fd(&fd);
+	gx_client_disconnect();
+	if (board == NULL)
+	{
+		next_attempt = gx_now() + 10 * SILENCE;
+		return give_up("The background worker does not answer, or is of another version.");
+	}
+	return true;
+}
+
+static bool
+reach_engine(void)
+{
+	int pid = board->engine_pid;
+	GxNote note;
+	int fd;
+
+	if (!engine_is_alive())
+		return give_up("The engine is not running; see gpu_index_status and the server log.");
+	if (!open_socket(GX_ENGINE_SOCKET) || !gx_channel_open(&channel, -1) ||
+		!gx_note_send(engine_socket, (GxNote){GX_NOTE_HELLO, GX_PROTOCOL_VERSION}, channel.fd) ||
+		!expect(GX_NOTE_WELCOME, &note, &fd) || note.value >= GX_MAX_CONNECTIONS)
+		return give_up("The engine did not accept a connection.");
+	connection_number = note.value;
+	engine_pid = pid;
+	busy = false;
+	return true;
+}
+
+static void
+prepare_backend(void)
+{
+	static bool prepared;
+
+	if (prepared)
+		return;
+	prepared = true;
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+
+	/* The socket, its event set, the channel and a blob being loaded. */
+	for (int i = 0; i < 4; i++)
+		ReserveExternalFD();
+}
+
+/* Looks for the worker, but no more often than is cheap beside a tiny query. */
+static bool
+attempt_worker(void)
+{
+	if (gx_now() < next_attempt)
+		return board != NULL;
+	if (reach_worker())
+		return true;
+	next_attempt = Max(next_attempt, gx_now() + 2 * GX_MILLISECOND);
+	return false;
+}
+
+bool
+gx_client_connect(int64 patience)
+{
+	int64 start;
+
+	if (engine_pid != 0 && !busy && board->engine_pid == engine_pid && engine_is_alive())
+		return true;
+	if (!IsUnderPostmaster)
+		return give_up("A server in single-user mode has no background workers.");
+	prepare_backend();
+	gx_client_disconnect();
+	for (start = gx_now(); !attempt_worker() || !reach_engine();)
+	{
+		if (gx_now() - start >= patience)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 3,
+						 PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	board->cpu_queries += local_queries;
+	local_queries = 0;
+	return true;
+}
+
+GxBoard *
+gx_client_board(void)
+{
+	return board;
+}
+
+const char *
+gx_client_trouble(void)
+{
+	return trouble;
+}
+
+void
+gx_client_count_local(void)
+{
+	local_queries++;
+	if (!busy && engine_pid == 0 && IsUnderPostmaster)
+	{
+		prepare_backend();
+		attempt_worker();
+	}
+	if (board != NULL)
+	{
+		board->cpu_queries += local_queries;
+		local_queries = 0;
+	}
+}
+
+void *
+gx_client_prepare(size_t size)
+{
+	if (!gx_channel_reserve(&channel, size, true))
+	{
+		give_up("There is no shared memory for the request.");
+		return NULL;
+	}
+	channel.head->body_size = size;
+	channel.used = size;
+	return channel.body;
+}
+
+void
+gx_client_post(GxQueueKind queue)
+{
+	busy = true;
+	channel.head->queue = queue;
+	channel.head->state = GX_CHANNEL_REQUESTED;
+	gx_queue_post(&board->queues[queue], connection_number);
+}
+
+static bool
+is_answered(void)
+{
+	return channel.head->state == GX_CHANNEL_ANSWERED;
+}
+
+static bool
+await_answer(void)
+{
+	bool idle_processors = board->in_flight < board->processors / 4;
+	GxNote note;
+	int fd;
+
+	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < POLL_TIME;)
+		gx_spin();
+	while (!is_answered())
+	{
+		channel.head->asleep = true;
+		if (is_answered())
+			break;
+		if (!listen_once(&note, &fd) || !engine_is_alive())
+			return is_answered();
+	}
+	channel.head->asleep = false;
+	return true;
+}
+
+bool
+gx_client_await(GxAnswer *answer, void **body, size_t *size)
+{
+	if (!busy || !await_answer())
+		return give_up("The engine stopped during the query; see gpu_index_status.");
+	*answer = channel.head->answer;
+	answer->message[GX_TEXT_LENGTH - 1] = '\0';
+	*size = channel.head->body_size;
+	if (!gx_channel_reserve(&channel, *size, false))
+		return give_up("The reply could not be mapped.");
+	*body = gx_alloc(*size);
+	memcpy(*body, channel.body, *size);
+	gx_channel_trim(&channel, Max(*size, channel.used));
+	busy = false;
+	return true;
+}
+
+/* Copies a blob from index pages into a new shared file. */
+static bool
+fill_file(const GxBlob *blob)
+{
+	char *piece = palloc(Min(blob->size, LOAD_PIECE));
+	bool written = (loading_fd = gx_shared_create("gpu_index segment", 0)) >= 0;
+
+	for (uint64 offset = 0; written && offset < blob->size; offset += LOAD_PIECE)
+	{
+		size_t size = Min(blob->size - offset, LOAD_PIECE);
+
+		CHECK_FOR_INTERRUPTS();
+		gx_blob_copy(blob, offset, size, piece);
+		written = write(loading_fd, piece, size) == (ssize_t) size;
+	}
+	pfree(piece);
+	return written && ftruncate(loading_fd, (off_t) blob->size + GX_BLOB_SLACK) == 0;
+}
+
+bool
+gx_client_load(const GxBlob *blob)
+{
+	GxNote note = {.kind = GX_NOTE_BLOB, .blob = blob->id};
+	int fd;
+
+	busy = true;
+	if (!fill_file(blob))
+		return give_up("There is no shared memory for a segment.");
+	if (!gx_note_send(engine_socket, note, loading_fd) || !expect(GX_NOTE_STORED, &note, &fd))
+		return give_up("The engine stopped while it loaded a segment.");
+	if (note.value == 0)
+		return give_up("A segment does not fit in gpu_index.host_memory_limit.");
+	close_fd(&loading_fd);
+	busy = false;
+	return true;
+}

@@ -1,0 +1,36 @@
+/*
+ * client.h
+ *	  A backend's connection to the engine.
+ *
+ * Trouble with the engine is never an error here: these return false and drop the connection,
+ * and gx_client_trouble says why.
+ */
+#ifndef GX_CLIENT_H
+#define GX_CLIENT_H
+
+#include "engine/protocol.h"
+
+/* Connects, starting the worker if need be and waiting up to patience for its engine. */
+extern bool gx_client_connect(int64 patience);
+
+/* Cancels the request in flight, if any. */
+extern void gx_client_disconnect(void);
+
+/* The board, or NULL if no worker has been reached. */
+extern GxBoard *gx_client_board(void);
+extern const char *gx_client_trouble(void);
+
+/* Room for a request of this size, or NULL. */
+extern void *gx_client_prepare(size_t size);
+extern void gx_client_post(GxQueueKind queue);
+
+/* Waits for the answer, and copies its body into the current memory context. */
+extern bool gx_client_await(GxAnswer *answer, void **body, size_t *size);
+
+/* Hands a view's blob to the engine. */
+extern bool gx_client_load(const GxBlob *blob);
+
+/* Counts a query that this backend ran itself. */
+extern void gx_client_count_local(void);
+
+#endif

@@ -1,0 +1,179 @@
+/*
+ * upkeep.c
+ *	  The functions behind gpu_index_status and gpu_index_resident, and gpu_prewarm.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/index.h"
+#include "catalog/pg_authid.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/rls.h"
+#include "utils/tuplestore.h"
+
+#include "core/clock.h"
+#include "worker/call.h"
+#include "worker/client.h"
+
+PG_FUNCTION_INFO_V1(gx_engine_status);
+PG_FUNCTION_INFO_V1(gx_engine_cache);
+PG_FUNCTION_INFO_V1(gx_prewarm);
+
+/* How long the status view waits for an engine that is starting. */
+#define STATUS_PATIENCE (3 * GX_SECOND)
+
+static struct
+{
+	const GxStoreMethod *method;
+	GxPrewarm prewarm;
+} warmers[2];
+
+/* A row under construction. */
+typedef struct Row
+{
+	Datum values[12];
+	bool nulls[12];
+	int count;
+} Row;
+
+static void
+add(Row *row, bool known, Datum value)
+{
+	row->nulls[row->count] = !known;
+	row->values[row->count++] = value;
+}
+
+/* Text that another process may be rewriting. */
+static Datum
+board_text(const char *text)
+{
+	return CStringGetTextDatum(pnstrdup(text, GX_TEXT_LENGTH - 1));
+}
+
+/* The cache's entries. Listing them also brings the board's memory figures up to date. */
+static size_t
+list_resident(const GxResidentRow **rows)
+{
+	GxRequestHead *head;
+	GxAnswer answer;
+	size_t size;
+
+	if (!gx_client_connect(STATUS_PATIENCE) || (head = gx_client_prepare(sizeof *head)) == NULL)
+		return 0;
+	*head = (GxRequestHead){.service = GX_LIST_RESIDENT};
+	gx_client_post(GX_QUEUE_CPU);
+	if (!gx_client_await(&answer, (void **) rows, &size) || answer.outcome != GX_OUTCOME_DONE)
+		return 0;
+	return size / sizeof **rows;
+}
+
+Datum
+gx_engine_status(PG_FUNCTION_ARGS)
+{
+	static const GxBoard no_board;
+	const GxResidentRow *rows;
+	const GxBoard *board;
+	TupleDesc columns;
+	Row row = {0};
+	bool ready;
+	bool gpu;
+
+	get_call_result_type(fcinfo, NULL, &columns);
+	list_resident(&rows);
+	board = gx_client_board() != NULL ? gx_client_board() : &no_board;
+	ready = board->engine_seen != 0;
+	gpu = ready && board->has_gpu;
+
+	add(&row, ready, Int32GetDatum(board->engine_pid));
+	add(&row, true, board_text(gpu ? board->device : "cpu"));
+	add(&row, gpu, Int64GetDatum((int64) board->device_allowed));
+	add(&row, gpu, Int64GetDatum((int64) board->device_used));
+	add(&row, gpu, Int64GetDatum((int64) board->device_peak));
+	add(&row, true, Int64GetDatum((int64) board->host_used));
+	add(&row, true, Int64GetDatum((int64) board->gpu_queries));
+	add(&row, true, Int64GetDatum((int64) board->gpu_batches));
+	add(&row, true, Int64GetDatum((int64) board->cpu_queries));
+	add(&row, true, Int64GetDatum(board->restarts));
+	add(&row, board->last_error[0] != '\0', board_text(board->last_error));
+	add(&row, !gpu, ready ? board_text(board->device) : CStringGetTextDatum(gx_client_trouble()));
+	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(columns, row.values, row.nulls)));
+}
+
+/* Whether the user may know an index's size: as a monitor, or by reading all of its table. */
+static bool
+may_see(Oid index)
+{
+	Oid table = IndexGetRelation(index, true);
+
+	if (!OidIsValid(table))
+		return false;
+	if (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
+		return true;
+	return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+		   check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
+}
+
+Datum
+gx_engine_cache(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const GxResidentRow *rows;
+	size_t count = list_resident(&rows);
+
+	InitMaterializedSRF(fcinfo, 0);
+	for (size_t i = 0; i < count; i++)
+	{
+		Row row = {0};
+
+		if (rows[i].database != MyDatabaseId || !may_see(rows[i].index))
+			continue;
+		add(&row, true, ObjectIdGetDatum(rows[i].index));
+		add(&row, true, CStringGetTextDatum(pnstrdup(rows[i].kind, sizeof rows[i].kind)));
+		add(&row, true, Int64GetDatum((int64) rows[i].device_bytes));
+		add(&row, true, Int64GetDatum((int64) rows[i].host_bytes));
+		add(&row, true, Int64GetDatum((int64) rows[i].traffic.migrated_bytes));
+		add(&row, true, Int64GetDatum((int64) rows[i].traffic.zero_copy_bytes));
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+	}
+	return (Datum) 0;
+}
+
+void
+gx_prewarm_register(const GxStoreMethod *method, GxPrewarm prewarm)
+{
+	int slot = warmers[0].method != NULL && warmers[0].method != method;
+
+	warmers[slot].method = method;
+	warmers[slot].prewarm = prewarm;
+}
+
+/* Returns the bytes of the index's segments. */
+static int64
+prewarm_leaf(Relation index, Relation heap)
+{
+	GxView *view = gx_view_open(index);
+	int64 bytes = 0;
+
+	for (size_t i = 0; i < lengthof(warmers); i++)
+		if (warmers[i].method == gx_store_method(index))
+			warmers[i].prewarm(view, heap);
+	for (int i = 0; i < view->nsegments; i++)
+		bytes += (int64) (view->segments[i].data.size + view->segments[i].tombstones.size);
+	gx_view_close(view);
+	return bytes;
+}
+
+Datum
+gx_prewarm(PG_FUNCTION_ARGS)
+{
+	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_ROWS);
+	int64 bytes = 0;
+
+	for (int i = 0; i < tree->nleaves; i++)
+		bytes += prewarm_leaf(tree->leaves[i].index, tree->leaves[i].heap);
+	gx_index_tree_close(tree);
+	PG_RETURN_INT64(bytes);
+}
