@@ -1,0 +1,128 @@
+/*
+ * batch.cuh
+ *	  The host's side of the GPU executor: jobs, the waves of searches that answer them, and the
+ *	  memory through which both reach the device.
+ */
+#ifndef GX_INVERTED_BATCH_CUH
+#define GX_INVERTED_BATCH_CUH
+
+#include "inverted/search.cuh"
+
+/*
+ * Small things on their way to the device. They are written side by side into staging memory,
+ * and travel in one copy.
+ */
+struct GxUpload
+{
+	GxLane *lane;
+	uint8_t *host;
+	uint8_t *device;
+	size_t sent;
+	size_t used;
+	size_t capacity;
+	size_t total; /* scratch taken so far */
+};
+
+/* Returns room, aligned to 16, that must be filled before the next call, and its device address. */
+void *gx_upload_bytes(GxUpload *upload, size_t size, const void **device);
+
+/* Queues the copy of what has been written. */
+void gx_upload_flush(GxUpload *upload);
+
+template <typename T>
+static inline T *
+gx_upload_room(GxUpload *upload, size_t count, const T **device)
+{
+	return (T *) gx_upload_bytes(upload, count * sizeof(T), (const void **) device);
+}
+
+template <typename T>
+static inline const T *
+gx_upload(GxUpload *upload, const T *items, size_t count)
+{
+	const T *device;
+
+	memcpy(gx_upload_room(upload, count, &device), items, count * sizeof(T));
+	return device;
+}
+
+struct GxInvJob
+{
+	GxJob *job;
+	GxInvRequest request;
+	const GxInvReader *readers;
+	uint32_t nsegments;
+	uint32_t windows;
+
+	GxInvRequest uploaded; /* the same request, on the device */
+	const GxInvDeviceSegment *segments;
+
+	GxBuffer shares; /* of GxInvShare */
+	bool shares_ascend;
+};
+
+/* What is left to do for a query. */
+struct GxInvTask
+{
+	GxInvJob *job;
+	uint32_t number;
+	bool past_terms; /* no row that is left earns points from a term */
+	GxInvQuery query;
+};
+
+/* Searches that share launches. */
+struct GxInvWave
+{
+	GxLane *lane;
+	GxUpload upload;
+	size_t scratch; /* taken so far, besides the upload's */
+
+	GxInvTask *tasks;
+	GxInvSearch *searches; /* one for each task */
+	const GxInvSearch *uploaded;
+	uint32_t count;
+
+	uint32_t by_method[GX_INV_SWEEP + 1];
+	uint32_t matched_windows;
+	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
+	uint32_t most_rows;	   /* the highest limit of a ranked search */
+	uint32_t most_windows; /* of a ranked search */
+	uint32_t workers;	   /* blocks for each ranked search */
+};
+
+template <typename T>
+static inline T *
+gx_inv_wave_scratch(GxInvWave *wave, size_t count)
+{
+	wave->scratch += GX_ROUND_UP(count * sizeof(T), 256);
+	return gx_scratch<T>(wave->lane, count);
+}
+
+/* Starts a share of a job's reply, for the caller to fill. */
+GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);
+
+/* plan.cu: describes the wave's next task as a search. */
+void gx_inv_plan(GxInvWave *wave);
+
+/* program.cu: translates a query's nodes into the search's steps. */
+void gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes,
+					const GxInvTerm *terms);
+
+/* Each of these queues one file's kernels for the searches that need them. */
+void gx_inv_launch_prepare(GxInvWave *wave);
+void gx_inv_launch_match(GxInvWave *wave);
+void gx_inv_launch_tally(GxInvWave *wave);
+void gx_inv_launch_rank(GxInvWave *wave);
+void gx_inv_launch_sweep(GxInvWave *wave);
+void gx_inv_launch_merge(GxInvWave *wave);
+
+/* top.cu: decides how many blocks rank each search, and gives the searches their pools. */
+void gx_inv_assign_workers(GxInvWave *wave, size_t room);
+
+/* collect.cu: once the tallies are in, fetches hits and groups and adds the shares. */
+void gx_inv_collect(GxInvWave *wave);
+
+/* postings.cu: answers GX_INV_POSTINGS. */
+void gx_inv_run_postings(GxLane *lane, GxInvJob *job);
+
+#endif

@@ -1,0 +1,326 @@
+/*
+ * match.cu
+ *	  Runs searches' programs: decodes posting lists into bitmaps, combines those, and tests
+ *	  phrases, filters and visibility on the rows that are left.
+ */
+#include <cub/warp/warp_reduce.cuh>
+
+#include "inverted/batch.cuh"
+
+#define THREADS 128
+
+/* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them. */
+#define STACK_DEPTH 24
+
+/* How many terms of a phrase are remembered while one row is tested. */
+#define REMEMBERED 4
+
+/* The rows of one segment that a warp works on. */
+struct Window
+{
+	const GxInvSearch &search;
+	const GxInvDeviceSegment &segment;
+	uint32_t s;
+	uint32_t begin;
+	uint32_t *bitmap; /* the warp's own, in shared memory */
+
+	/* The first of this lane's 64 rows. */
+	__device__ uint32_t own_row() const
+	{
+		return begin + threadIdx.x % GX_WARP * 64;
+	}
+
+	/* This lane's rows from row on. */
+	__device__ uint64_t rows_from(uint32_t row) const
+	{
+		uint32_t skipped = row - min(row, own_row());
+
+		return skipped >= 64 ? 0 : ~(uint64_t) 0 << skipped;
+	}
+
+	/* The lane's rows for which test holds. */
+	template <typename Test>
+	__device__ uint64_t keep(uint64_t rows, Test test) const
+	{
+		for (uint64_t left = rows; left != 0; left &= left - 1)
+			if (!test(own_row() + gx_lowest_bit(left)))
+				rows &= ~(left & -left);
+		return rows;
+	}
+};
+
+/* The union of the lists of a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX. */
+static __device__ uint64_t
+unite_lists(const Window &window, const GxInvStep *step)
+{
+	const GxInvSearch &search = window.search;
+	uint32_t lane = threadIdx.x % GX_WARP;
+	bool prefix = step->action == GX_INV_PUSH_PREFIX;
+	GxInvSpan span = {0, step->run};
+
+	if (prefix)
+		span = search.prefixes[(size_t) step->arg * search.nsegments + window.s];
+	((uint64_t *) window.bitmap)[lane] = 0;
+	__syncwarp();
+	for (uint32_t first = 0; first < span.count; first += GX_WARP)
+	{
+		uint32_t i = first + lane;
+		GxInvList list = {};
+		uint32_t weights = 0;
+
+		if (i < span.count)
+		{
+			list = prefix
+					   ? gx_inv_list(window.segment, search.terms[step->arg].column, span.first + i)
+					   : search.list(step[i].arg, window.s);
+			weights = step[prefix ? 0 : i].weights;
+		}
+		gx_inv_walk(
+			list, weights, window.begin, window.begin + GX_INV_WINDOW_ROWS,
+			[&](const GxInvList &from, uint32_t wanted, const GxInvPosting &posting, uint32_t row)
+			{
+				if (wanted == 0 ||
+					from.positions(window.segment, posting).next(wanted, 0) != GX_INV_END)
+					atomicOr(&window.bitmap[(row - window.begin) / 32], 1u << (row % 32));
+			});
+	}
+	__syncwarp();
+	return ((uint64_t *) window.bitmap)[lane];
+}
+
+/* A row that is being tested against a phrase. */
+struct PhraseRow
+{
+	const GxInvSearch *search;
+	uint32_t s;
+	uint32_t row;
+	uint32_t terms[REMEMBERED];
+	GxInvPositions positions[REMEMBERED];
+};
+
+/* A GxInvNextPosition. */
+static __device__ __attribute__((noinline)) uint32_t
+next_position(void *arg, const GxInvNode *node, uint32_t least)
+{
+	PhraseRow *at = (PhraseRow *) arg;
+	const GxInvSearch &search = *at->search;
+	const GxInvDeviceSegment &segment = search.segments[at->s];
+	uint32_t slot = node->arg % REMEMBERED;
+	GxInvPosting posting;
+
+	if (at->terms[slot] == node->arg)
+		return at->positions[slot].next(node->weights, least);
+
+	GxInvTerm term = search.terms[node->arg];
+	GxInvSpan span = {0, 1};
+	GxInvPositions positions = {};
+	uint32_t lowest = GX_INV_END;
+
+	if (term.prefix)
+		span = search.prefixes[(size_t) node->arg * search.nsegments + at->s];
+	for (uint32_t i = 0, holders = 0; i < span.count; i++)
+	{
+		GxInvList list = term.prefix ? gx_inv_list(segment, term.column, span.first + i)
+									 : search.list(node->arg, at->s);
+
+		if (list.find(at->row, &posting))
+		{
+			positions = list.positions(segment, posting);
+			lowest = min(lowest, positions.next(node->weights, least));
+			holders++;
+		}
+
+		/* A prefix is remembered too, if at most one of its terms is in the row. */
+		if (i + 1 == span.count && holders <= 1)
+		{
+			at->terms[slot] = node->arg;
+			at->positions[slot] = positions;
+		}
+	}
+	return lowest;
+}
+
+/* state is the thread's working memory, for a phrase that is not plain. */
+static __device__ bool
+row_holds_phrase(const Window &window, const GxInvStep &step, GxInvPhraseState *state, uint32_t row)
+{
+	const GxInvSearch &search = window.search;
+	uint32_t count = search.nodes[step.arg].span;
+	uint32_t first = step.arg + 1 - count;
+	PhraseRow at;
+
+	at.search = &search;
+	at.s = window.s;
+	at.row = row;
+	for (uint32_t &term : at.terms)
+		term = UINT32_MAX;
+	if (step.action == GX_INV_KEEP_PLAIN)
+		return gx_inv_plain_phrase_matches(search.nodes + first, count, search.shifts + first,
+										   next_position, &at);
+	return gx_inv_phrase_matches(search.nodes + first, count, state, next_position, &at);
+}
+
+static __device__ uint64_t
+present_rows(const Window &window, uint32_t column)
+{
+	const GxInvArray &array = window.segment.values(column);
+
+	if (array.nulls == 0 || window.own_row() >= window.segment.rows)
+		return array.present == 0 ? 0 : ~(uint64_t) 0;
+	return ~*window.segment.at<uint64_t>(array.nulls + window.own_row() / 8);
+}
+
+/* Which of the lane's open rows the program matches. */
+static __device__ uint64_t
+run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
+{
+	uint64_t stack[STACK_DEPTH];
+	uint64_t top = 0;
+	int depth = 0;
+
+	for (uint32_t next = 0; next < window.search.nsteps;)
+	{
+		const GxInvStep *step = &window.search.steps[next];
+		uint32_t run = step->run;
+
+		if (step->action <= GX_INV_PUSH_NONE)
+			stack[depth++] = top;
+		switch (step->action)
+		{
+			case GX_INV_PUSH_TERMS:
+			case GX_INV_PUSH_PREFIX:
+				top = unite_lists(window, step) & open;
+				break;
+			case GX_INV_PUSH_PRESENT:
+				top = present_rows(window, step->arg) & open;
+				break;
+			case GX_INV_PUSH_ALL:
+				top = open;
+				break;
+			case GX_INV_PUSH_NONE:
+				top = 0;
+				break;
+			case GX_INV_INVERT:
+				top = ~top & open;
+				break;
+			case GX_INV_INTERSECT:
+				top &= stack[--depth];
+				break;
+			case GX_INV_UNITE:
+				top |= stack[--depth];
+				break;
+			case GX_INV_SKIP_IF_EMPTY:
+				run = __any_sync(GX_ALL_LANES, top != 0) ? 1 : run;
+				break;
+			default:
+				top = window.keep(top, [&](uint32_t row)
+								  { return row_holds_phrase(window, *step, state, row); });
+		}
+		next += run;
+	}
+	return top;
+}
+
+/* The lane's rows that exist, are not dead, and lie past where the search resumes. */
+static __device__ uint64_t
+open_rows(const Window &window)
+{
+	uint64_t open = ~window.rows_from(window.segment.rows);
+
+	if (window.search.first_rows != nullptr)
+		open &= window.rows_from(window.search.first_rows[window.s]);
+	if (open != 0 && window.segment.dead != nullptr)
+		open &= ~window.segment.dead[window.own_row() / 64];
+	return open;
+}
+
+/* Sorts the lane's rows into those to count and those to list, and tallies the window. */
+static __device__ void
+record_rows(const Window &window, uint32_t number, uint64_t rows)
+{
+	typedef cub::WarpReduce<uint64_t> Reduce;
+	__shared__ Reduce::TempStorage storage[THREADS / GX_WARP];
+	const GxInvSearch &search = window.search;
+	size_t word = (size_t) number * GX_WARP + threadIdx.x % GX_WARP;
+	uint64_t listed = 0;
+
+	if (search.method != GX_INV_COLLECT)
+	{
+		search.counted[word] = rows;
+		return;
+	}
+	if (search.mask != nullptr)
+		rows = window.keep(rows,
+						   [&](uint32_t row)
+						   {
+							   GxSight sight =
+								   gx_page_mask_test(search.mask, window.segment.tid(row));
+
+							   listed |= (uint64_t) (sight == GX_UNSURE) << (row % 64);
+							   return sight != GX_HIDDEN;
+						   });
+	if (search.header.output == GX_INV_ROWS)
+		listed = rows;
+	if (search.counted != nullptr)
+		search.counted[word] = rows & ~listed;
+	if (search.listed != nullptr)
+		search.listed[word] = listed;
+
+	uint64_t tally = Reduce(storage[threadIdx.x / GX_WARP])
+						 .Sum((uint64_t) gx_popcount(rows & ~listed) << 32 | gx_popcount(listed));
+
+	if (threadIdx.x % GX_WARP == 0)
+		search.tallies[number] = tally;
+}
+
+/*
+ * A warp owns one window of one search at a time, and a lane 64 of its rows. Bound by the latency
+ * of seeking each operand's lists, and by the lane that has the most rows to test for a phrase.
+ */
+static __global__ void
+__launch_bounds__(THREADS, 8)
+	match_windows(const GxInvSearch *searches, uint32_t nsearches, uint32_t windows,
+				  GxInvPhraseState *states, uint32_t phrase_nodes, const volatile int *canceled)
+{
+	__shared__ uint64_t bitmaps[THREADS / GX_WARP][GX_WARP];
+	size_t thread = (size_t) blockIdx.x * THREADS + threadIdx.x;
+
+	for (uint32_t item = (uint32_t) (thread / GX_WARP); item < windows;
+		 item += gridDim.x * (THREADS / GX_WARP))
+	{
+		bool stop = *canceled != 0;
+		const GxInvSearch &search = searches[gx_first_where(
+			nsearches - 1, [&](uint32_t i) { return searches[i].window_end > item; })];
+		uint32_t number = item - (search.window_end - search.windows);
+		uint32_t s = search.segment_of(number);
+		const GxInvDeviceSegment &segment = search.segments[s];
+		Window window = {search, segment, s, (number - segment.first_window) * GX_INV_WINDOW_ROWS,
+						 (uint32_t *) bitmaps[threadIdx.x / GX_WARP]};
+		uint64_t rows = stop ? 0 : open_rows(window);
+
+		if (__any_sync(GX_ALL_LANES, rows != 0))
+			rows = run_program(window, rows, states + thread * phrase_nodes);
+		if (search.query.nfilters > 0)
+			rows = window.keep(rows, [&](uint32_t row)
+							   { return gx_inv_row_passes_filters(search, s, row); });
+		record_rows(window, number, rows);
+	}
+}
+
+void
+gx_inv_launch_match(GxInvWave *wave)
+{
+	size_t blocks = GX_CEIL_DIV(wave->matched_windows, THREADS / GX_WARP);
+	size_t block_states = (size_t) THREADS * wave->phrase_nodes;
+	GxInvPhraseState *states = nullptr;
+
+	if (block_states > 0)
+	{
+		size_t room = gx_scratch_room(wave->lane) / (4 * block_states * sizeof(GxInvPhraseState));
+
+		blocks = GX_MIN(blocks, GX_MIN(room + 1, (size_t) wave->lane->multiprocessors * 8));
+		states = gx_inv_wave_scratch<GxInvPhraseState>(wave, blocks * block_states);
+	}
+	gx_launch(wave->lane, match_windows, blocks, THREADS, 0, wave->uploaded, wave->count,
+			  wave->matched_windows, states, wave->phrase_nodes, wave->lane->canceled);
+}

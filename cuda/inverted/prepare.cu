@@ -1,0 +1,148 @@
+/*
+ * prepare.cu
+ *	  Looks up a wave's terms, and puts the lists of ranked searches in order.
+ */
+#include <cub/block/block_scan.cuh>
+
+#include "inverted/batch.cuh"
+
+#define THREADS 128
+
+static __device__ void
+find_lists(const GxInvSearch &search)
+{
+	for (size_t i = threadIdx.x; i < (size_t) search.query.nterms * search.nsegments; i += THREADS)
+	{
+		const GxInvDeviceSegment &segment = search.segments[i % search.nsegments];
+		GxInvTerm term = search.terms[i / search.nsegments];
+
+		search.lists[i] =
+			gx_inv_list(segment, term.column, gx_inv_device_find(segment, term, search.bytes));
+	}
+}
+
+/* From a term's points to an estimate. */
+static __device__ float
+term_scale(const GxInvSearch &search, const GxInvTerm &term)
+{
+	return (float) (search.parts[term.part].unit * search.parts[term.part].factor * search.scale);
+}
+
+/* The most that a term adds to the estimate of a row in a segment. */
+static __device__ float
+term_bound(const GxInvSearch &search, const GxInvTerm &term, const GxInvList &list)
+{
+	if (list.count == 0)
+		return 0;
+	return term.weight * term_scale(search, term) *
+		   gx_inv_bound_saturation(&search.parts[term.part], list.bound());
+}
+
+/* Lists the query's scored terms. */
+static __device__ void
+list_scored(const GxInvSearch &search, uint32_t *scored)
+{
+	__shared__ uint32_t count;
+
+	if (threadIdx.x == 0)
+		count = 0;
+	__syncthreads();
+	for (uint32_t t = threadIdx.x; t < search.query.nterms; t += THREADS)
+		if (search.terms[t].part != GX_INV_NO_PART)
+			scored[atomicAdd(&count, 1u)] = t;
+	__syncthreads();
+}
+
+/*
+ * Ranks the lists of some segments by how much of an estimate each posting may bring, so that
+ * the long, cheap lists come last, where they are never read. A thread owns a list.
+ */
+static __device__ void
+order_sources(const GxInvSearch &search, const uint32_t *scored, uint32_t first_segment)
+{
+	__shared__ float bounds[THREADS];
+	__shared__ float yields[THREADS];
+	uint32_t first = threadIdx.x - threadIdx.x % search.nscored;
+	uint32_t s = first_segment + threadIdx.x / search.nscored;
+	bool busy = s < search.nsegments && first + search.nscored <= THREADS;
+	GxInvSource source = {};
+
+	if (busy)
+	{
+		uint32_t t = scored[threadIdx.x - first];
+		GxInvTerm term = search.terms[t];
+
+		source = {search.list(t, s), term.weight, term_scale(search, term), 0, 0,
+				  term.part,		 term.column};
+		bounds[threadIdx.x] = fmaxf(term_bound(search, term, source.list), 0);
+		yields[threadIdx.x] = bounds[threadIdx.x] / (float) max(source.list.count, 1u);
+	}
+	__syncthreads();
+	if (busy)
+	{
+		uint32_t rank = 0;
+
+		for (uint32_t i = first; i < first + search.nscored; i++)
+		{
+			if (yields[i] > yields[threadIdx.x] ||
+				(yields[i] == yields[threadIdx.x] && i < threadIdx.x))
+				rank++;
+			else if (i != threadIdx.x)
+				source.rest += bounds[i];
+		}
+		source.ceiling = source.rest + bounds[threadIdx.x];
+		search.sources[rank * search.nsegments + s] = source;
+		atomicMax(&search.progress->reach[rank], __float_as_uint(source.ceiling));
+	}
+	__syncthreads();
+}
+
+static __device__ void
+sum_sources(const GxInvSearch &search)
+{
+	typedef cub::BlockScan<uint64_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS> Scan;
+	__shared__ Scan::TempStorage storage;
+	uint32_t count = search.nscored * search.nsegments;
+	uint64_t before = 0;
+
+	for (uint32_t first = 0; first < count; first += THREADS)
+	{
+		uint32_t i = first + threadIdx.x;
+		uint64_t end = i < count ? search.sources[i].list.count : 0;
+		uint64_t total;
+
+		Scan(storage).InclusiveSum(end, end, total);
+		if (i < count)
+			search.source_ends[i] = before + end;
+		before += total;
+		__syncthreads();
+	}
+}
+
+/*
+ * A block owns a search, and a thread one term in one segment. Bound by the latency of the chain
+ * from term to bucket to entry to skip table.
+ */
+static __global__ void
+__launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches)
+{
+	__shared__ uint32_t scored[GX_INV_RANK_TERMS];
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x]);
+
+	if (search.method != GX_INV_COLLECT)
+		for (uint32_t i = threadIdx.x; i < sizeof(GxInvProgress) / sizeof(uint4); i += THREADS)
+			((uint4 *) search.progress)[i] = {};
+	find_lists(search);
+	if (search.method != GX_INV_RANK)
+		return;
+	list_scored(search, scored);
+	for (uint32_t s = 0; s < search.nsegments; s += THREADS / search.nscored)
+		order_sources(search, scored, s);
+	sum_sources(search);
+}
+
+void
+gx_inv_launch_prepare(GxInvWave *wave)
+{
+	gx_launch(wave->lane, prepare_searches, wave->count, THREADS, 0, wave->uploaded);
+}

@@ -1,0 +1,183 @@
+/*
+ * program.cu
+ *	  Translates a query's program into the steps that match.cu runs.
+ *
+ * A phrase becomes a boolean program that matches at least its rows, and a step that tests those.
+ * An operator's largest operand goes first, so the stack grows with the logarithm of the nodes.
+ */
+#include "inverted/batch.cuh"
+
+struct Compiler
+{
+	const GxInvNode *nodes;
+	const GxInvTerm *terms;
+	uint32_t nnodes;
+	GxInvStep *steps;
+	uint32_t nsteps;
+	GxInvPhraseState *shifts; /* NULL until a plain phrase needs them */
+	uint32_t phrase_nodes;
+};
+
+/* A node gives at most a step of its own, and two that join it to the operands before it. */
+#define STEPS_PER_NODE 3
+
+static void compile_node(Compiler *compiler, uint32_t node);
+
+static GxInvStep *
+emit(Compiler *compiler, GxInvAction action, uint32_t arg = 0, uint8_t weights = 0)
+{
+	GxInvStep *step = &compiler->steps[compiler->nsteps++];
+
+	*step = {(uint16_t) action, weights, arg, 1};
+	return step;
+}
+
+static bool
+is_whole_term(const Compiler *compiler, uint32_t node)
+{
+	return compiler->nodes[node].op == GX_INV_TERM &&
+		   !compiler->terms[compiler->nodes[node].arg].prefix;
+}
+
+/* Calls visit for each operand of a node. */
+template <typename Visit>
+static void
+each_operand(const Compiler *compiler, uint32_t node, Visit visit)
+{
+	for (uint32_t done = 1; done < compiler->nodes[node].span;
+		 done += compiler->nodes[node - done].span)
+		visit(node - done);
+}
+
+static uint32_t
+largest_operand(const Compiler *compiler, uint32_t node)
+{
+	uint32_t largest = node - 1;
+
+	each_operand(compiler, node,
+				 [&](uint32_t operand)
+				 {
+					 if (compiler->nodes[operand].span > compiler->nodes[largest].span)
+						 largest = operand;
+				 });
+	return largest;
+}
+
+static void
+compile_intersection(Compiler *compiler, uint32_t node)
+{
+	uint32_t largest = largest_operand(compiler, node);
+
+	compile_node(compiler, largest);
+	each_operand(compiler, node,
+				 [&](uint32_t operand)
+				 {
+					 if (operand == largest)
+						 return;
+
+					 GxInvStep *skip = emit(compiler, GX_INV_SKIP_IF_EMPTY);
+
+					 compile_node(compiler, operand);
+					 skip->run = (uint32_t) (emit(compiler, GX_INV_INTERSECT) - skip) + 1;
+				 });
+}
+
+/* The whole terms among the operands become one run, which fills one bitmap. */
+static void
+compile_union(Compiler *compiler, uint32_t node)
+{
+	uint32_t largest = largest_operand(compiler, node);
+	bool started = !is_whole_term(compiler, largest);
+
+	if (started)
+		compile_node(compiler, largest);
+
+	uint32_t first = compiler->nsteps;
+
+	each_operand(compiler, node,
+				 [&](uint32_t operand)
+				 {
+					 if (is_whole_term(compiler, operand))
+						 compile_node(compiler, operand);
+				 });
+	if (compiler->nsteps > first)
+	{
+		compiler->steps[first].run = compiler->nsteps - first;
+		if (started)
+			emit(compiler, GX_INV_UNITE);
+	}
+	each_operand(compiler, node,
+				 [&](uint32_t operand)
+				 {
+					 if (operand == largest || is_whole_term(compiler, operand))
+						 return;
+					 compile_node(compiler, operand);
+					 emit(compiler, GX_INV_UNITE);
+				 });
+}
+
+static void
+compile_phrase_test(Compiler *compiler, uint32_t node)
+{
+	uint32_t count = compiler->nodes[node].span;
+	uint32_t first = node + 1 - count;
+
+	if (!gx_inv_phrase_is_plain(compiler->nodes + first, count))
+	{
+		compiler->phrase_nodes = GX_MAX(compiler->phrase_nodes, count);
+		emit(compiler, GX_INV_KEEP_PHRASE, node);
+		return;
+	}
+	if (compiler->shifts == nullptr)
+		compiler->shifts = GX_NEW_ZERO(GxInvPhraseState, compiler->nnodes);
+	gx_inv_plain_phrase_prepare(compiler->nodes + first, count, compiler->shifts + first);
+	emit(compiler, GX_INV_KEEP_PLAIN, node);
+}
+
+static void
+compile_node(Compiler *compiler, uint32_t number)
+{
+	const GxInvNode *node = &compiler->nodes[number];
+
+	if (node->op == GX_INV_TERM)
+		emit(compiler, is_whole_term(compiler, number) ? GX_INV_PUSH_TERMS : GX_INV_PUSH_PREFIX,
+			 node->arg, node->in_phrase ? 0 : node->weights);
+	else if (node->op == GX_INV_PRESENT)
+		emit(compiler, GX_INV_PUSH_PRESENT, node->column);
+	else if (node->span == 1)
+		emit(compiler, node->op == GX_INV_AND ? GX_INV_PUSH_ALL : GX_INV_PUSH_NONE);
+	else if (node->op == GX_INV_NOT && node->in_phrase)
+		emit(compiler, GX_INV_PUSH_ALL);
+	else if (node->op == GX_INV_NOT)
+	{
+		compile_node(compiler, number - 1);
+		emit(compiler, GX_INV_INVERT);
+	}
+	else if (node->op == GX_INV_OR)
+		compile_union(compiler, number);
+	else
+		compile_intersection(compiler, number);
+
+	if (node->op == GX_INV_PHRASE && !node->in_phrase)
+		compile_phrase_test(compiler, number);
+}
+
+void
+gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes, const GxInvTerm *terms)
+{
+	uint32_t nnodes = search->query.nnodes;
+	Compiler compiler = {nodes, terms, nnodes, GX_NEW(GxInvStep, STEPS_PER_NODE * nnodes + 1)};
+
+	if (nnodes == 0)
+		emit(&compiler, GX_INV_PUSH_ALL);
+	else
+		compile_node(&compiler, nnodes - 1);
+
+	search->steps = gx_upload(&wave->upload, compiler.steps, compiler.nsteps);
+	search->nsteps = compiler.nsteps;
+	if (compiler.shifts != nullptr)
+		search->shifts = gx_upload(&wave->upload, compiler.shifts, nnodes);
+	wave->phrase_nodes = GX_MAX(wave->phrase_nodes, compiler.phrase_nodes);
+	gx_free(compiler.shifts);
+	gx_free(compiler.steps);
+}

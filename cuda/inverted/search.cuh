@@ -1,0 +1,272 @@
+/*
+ * search.cuh
+ *	  A search: one query as kernels see it. And what they ask about one of its rows.
+ *
+ * Searches run in waves, through the kernels of these files; a wave skips those it does not need.
+ *
+ *	prepare.cu	looks the terms up
+ *	match.cu	runs the program and the filters, giving a bitmap of rows
+ *	collect.cu	turns that into counts, hits and groups
+ *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
+ *	sweep.cu	finds the best rows of any other query, by scoring every row
+ *	top.cu		merges what the blocks of those two found
+ */
+#ifndef GX_INVERTED_SEARCH_CUH
+#define GX_INVERTED_SEARCH_CUH
+
+#include "core/inverted/phrase.h"
+#include "core/inverted/reply.h"
+#include "inverted/list.cuh"
+
+/* rank.cu probes every list for each candidate, so more terms than this are swept. */
+#define GX_INV_RANK_TERMS 40
+
+/* The most rows that a ranked search returns. A longer answer takes several searches. */
+#define GX_INV_TOP_ROWS 1024
+
+#define GX_INV_SCORE_BINS 256
+
+typedef enum GxInvMethod
+{
+	GX_INV_COLLECT,
+	GX_INV_RANK,
+	GX_INV_SWEEP
+} GxInvMethod;
+
+/* One step of a program for match.cu, which keeps a stack of bitmaps. */
+typedef enum GxInvAction
+{
+	GX_INV_PUSH_TERMS,	 /* the union of the terms of this step and the next run - 1 */
+	GX_INV_PUSH_PREFIX,	 /* the union of the lists of term arg */
+	GX_INV_PUSH_PRESENT, /* the rows whose column arg is not NULL */
+	GX_INV_PUSH_ALL,
+	GX_INV_PUSH_NONE,
+	GX_INV_INVERT,
+	GX_INV_INTERSECT,
+	GX_INV_UNITE,
+	GX_INV_SKIP_IF_EMPTY, /* leaves out the next run - 1 steps */
+	GX_INV_KEEP_PLAIN,	  /* keeps the rows that hold the plain phrase at node arg */
+	GX_INV_KEEP_PHRASE	  /* the same for any other phrase */
+} GxInvAction;
+
+struct GxInvStep
+{
+	uint16_t action;
+	uint16_t weights;
+	uint32_t arg;
+	uint32_t run;
+};
+
+/* A filter's ranges over one segment's key numbers. */
+struct GxInvKeyRanges
+{
+	const GxInvRange *ranges;
+	uint32_t count;
+};
+
+/*
+ * A scored list of rank.cu. Estimates are scores times the search's scale, which lie between 0
+ * and 1. A segment's lists have ranks, the most promising first.
+ */
+struct __align__(16) GxInvSource
+{
+	GxInvList list;
+	float weight;
+	float scale;   /* from points to an estimate */
+	float ceiling; /* the most that this list and the later ones add to an estimate */
+	float rest;	   /* the same, of the later ones alone */
+	uint32_t part;
+	uint32_t column;
+};
+
+/* What the blocks that rank one search share. */
+struct __align__(16) GxInvProgress
+{
+	uint32_t bins[GX_INV_SCORE_BINS]; /* rows found so far, by estimate */
+	unsigned long long cursor;		  /* the postings handed out */
+	uint32_t floor_bin;				  /* enough rows lie in this bin and higher ones */
+	uint32_t pooled;
+	uint32_t reach[GX_INV_RANK_TERMS]; /* for each rank, the bits of its highest ceiling */
+};
+
+/* Followed by the hits, best first. */
+struct GxInvRanking
+{
+	uint64_t count;
+};
+
+struct __align__(16) GxInvSearch
+{
+	GxInvQuery query; /* with this search's limit and starting point */
+	GxInvHeader header;
+
+	/* The query's own items; ranges and bytes are the request's. */
+	const GxInvTerm *terms;
+	const GxInvNode *nodes;
+	const GxInvFilter *filters;
+	const GxInvPart *parts;
+	const GxInvRange *ranges;
+	const uint8_t *bytes;
+	const GxPageMask *mask;
+
+	/* Arrays with an item for each segment keep a term's or a filter's items together. */
+	const GxInvDeviceSegment *segments;
+	uint32_t nsegments;
+	uint32_t windows; /* of those segments */
+	uint32_t method;
+	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
+	GxInvList *lists;
+	const GxInvSpan *prefixes;		  /* NULL unless a term is a prefix */
+	const GxInvKeyRanges *key_ranges; /* NULL unless a filter tests a key */
+	const uint32_t *first_rows;		  /* NULL unless GX_INV_ROWS resumes */
+
+	/* For match.cu. The bitmaps have a word for each lane of each window, or are NULL. */
+	const GxInvStep *steps;
+	const GxInvPhraseState *shifts; /* of the nodes of plain phrases */
+	uint32_t nsteps;
+	uint32_t nscored;  /* for rank.cu: the terms that score */
+	uint64_t *counted; /* rows to count, group or rank */
+	uint64_t *listed;  /* rows to return as hits */
+	uint64_t *tallies; /* for each window, and one more: counted << 32 | listed */
+	uint64_t *totals;  /* the same for each segment, in staging */
+
+	/* For ranking. */
+	double scale;
+	GxInvSource *sources;  /* by rank, then segment */
+	uint64_t *source_ends; /* their postings, summed */
+	GxInvProgress *progress;
+	GxInvHit *pool;		   /* room for the best rows of every block */
+	GxInvRanking *ranking; /* in staging */
+
+	__device__ const GxInvList &list(uint32_t term, uint32_t segment) const
+	{
+		return lists[(size_t) term * nsegments + segment];
+	}
+
+	__device__ uint32_t segment_of(uint32_t window) const
+	{
+		return gx_first_where(nsegments - 1,
+							  [&](uint32_t s) { return segments[s + 1].first_window > window; });
+	}
+};
+
+/* Copies a search into the block's shared memory. */
+static __device__ inline const GxInvSearch &
+gx_inv_share_search(const GxInvSearch *search)
+{
+	__shared__ GxInvSearch shared;
+
+	if (threadIdx.x < sizeof(GxInvSearch) / sizeof(uint4))
+		((uint4 *) &shared)[threadIdx.x] = ((const uint4 *) search)[threadIdx.x];
+	__syncthreads();
+	return shared;
+}
+
+/* Whether a row passes one of the query's filters or probes. */
+static __device__ inline bool
+gx_inv_row_passes(const GxInvSearch &search, uint32_t s, uint32_t row, uint32_t number)
+{
+	const GxInvDeviceSegment &segment = search.segments[s];
+	GxInvFilter filter = search.filters[number];
+	const GxInvDeviceColumn &column = segment.layout->columns[filter.column];
+
+	if (filter.element > column.stored.nelements)
+		return filter.test == GX_INV_IS_NULL;
+
+	const GxInvArray &array =
+		filter.element == 0 ? column.stored.values : column.elements[filter.element - 1];
+	GxInvKeyRanges ranges = {search.ranges + filter.first_range, filter.nranges};
+	uint64_t value = segment.code(array, row);
+
+	if (column.stored.kind == GX_INV_KEY)
+		ranges = search.key_ranges[(size_t) number * search.nsegments + s];
+	else
+		value += array.base;
+	return gx_inv_filter_passes(filter.test, ranges.ranges, ranges.count, segment.null(array, row),
+								value);
+}
+
+static __device__ inline bool
+gx_inv_row_passes_filters(const GxInvSearch &search, uint32_t s, uint32_t row)
+{
+	for (uint32_t f = 0; f < search.query.nfilters; f++)
+		if (!gx_inv_row_passes(search, s, row, f))
+			return false;
+	return true;
+}
+
+/* Whether a ranked search may return a row, the page mask aside. */
+static __device__ inline bool
+gx_inv_row_admitted(const GxInvSearch &search, uint32_t s, uint32_t row)
+{
+	const GxInvDeviceSegment &segment = search.segments[s];
+
+	if (search.counted != nullptr)
+		return gx_bit_test(search.counted + (size_t) segment.first_window * GX_WARP, row);
+	return (segment.dead == nullptr || !gx_bit_test(segment.dead, row)) &&
+		   gx_inv_row_passes_filters(search, s, row);
+}
+
+static __device__ inline int64_t
+gx_inv_posting_points(const GxInvDeviceSegment &segment, const GxInvPart *part, uint32_t column,
+					  float weight, const GxInvPosting &posting, uint32_t row)
+{
+	return gx_inv_points(part, weight, posting.frequency(),
+						 (uint32_t) segment.code(segment.values(column), row));
+}
+
+/* A row's score. term_points(part) gives what its terms earn in each part. */
+template <typename TermPoints>
+static __device__ inline double
+gx_inv_row_score(const GxInvSearch &search, uint32_t s, uint32_t row, TermPoints term_points)
+{
+	const GxInvDeviceSegment &segment = search.segments[s];
+	double score = 0;
+
+	for (uint32_t p = 0; p < search.query.nparts; p++)
+	{
+		const GxInvPart *part = &search.parts[p];
+		int64_t points = term_points(p);
+
+		if (!part->null_is_zero && segment.null(segment.values(part->column), row))
+			return GX_INV_NULL_SCORE;
+		for (uint32_t i = 0; p == 0 && i < search.query.nprobes; i++)
+			if (gx_inv_row_passes(search, s, row, search.query.nfilters + i))
+				points += (int64_t) search.filters[search.query.nfilters + i].weight;
+		score = gx_inv_score_add(score, part, points);
+	}
+	return score;
+}
+
+static __device__ inline GxSight
+gx_inv_sight(const GxPageMask *mask, GxTid tid)
+{
+	return mask == nullptr ? GX_VISIBLE : gx_page_mask_test(mask, tid);
+}
+
+/* Fills in a hit's tagged TID and id. Returns false if the page mask hides the row. */
+static __device__ inline bool
+gx_inv_identify(const GxInvDeviceSegment &segment, const GxPageMask *mask, uint32_t flags,
+				uint32_t row, GxInvHit *hit)
+{
+	const GxInvArray &ids = segment.layout->directory.ids;
+	GxTid tid = segment.tid(row);
+
+	hit->tagged = tid;
+	hit->id = 0;
+	if ((flags & GX_INV_WANT_IDS) != 0)
+	{
+		if (segment.null(ids, row))
+			hit->tagged |= GX_INV_NULL_ID;
+		else
+			hit->id = gx_inv_to_signed(ids.base + segment.code(ids, row));
+	}
+
+	GxSight sight = gx_inv_sight(mask, tid);
+
+	if (sight == GX_UNSURE)
+		hit->tagged |= GX_INV_UNSURE;
+	return sight != GX_HIDDEN;
+}
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * segment.cuh
+ *	  An inverted segment on the device: its terms and the values of its rows.
+ *
+ * A segment is checked once, as it is loaded, so kernels follow its offsets without tests.
+ */
+#ifndef GX_INVERTED_SEGMENT_CUH
+#define GX_INVERTED_SEGMENT_CUH
+
+#include "core/cuckoo.h"
+#include "core/inverted/reader.h"
+#include "lane.cuh"
+
+/* Rows are matched a window at a time: a 64-bit word for each lane of a warp. */
+#define GX_INV_WINDOW_ROWS (GX_WARP * 64)
+
+struct GxInvDeviceColumn
+{
+	GxInvColumn stored;
+	const GxInvArray *elements;
+	GxCuckoo terms; /* from a term to its number */
+};
+
+/* A copy of the segment's directory, which stays on the device when the bytes do not. */
+struct GxInvLayout
+{
+	GxInvDirectory directory;
+	GxInvDeviceColumn columns[GX_INV_MAX_COLUMNS]; /* only ncolumns of them are there */
+};
+
+/* One of a job's segments, as kernels see it. */
+struct GxInvDeviceSegment
+{
+	GxPagedView bytes;
+	const GxInvLayout *layout;
+	const uint64_t *dead; /* NULL if no row is */
+	uint32_t rows;
+	uint32_t first_window; /* a job's windows are numbered through all its segments */
+
+	template <typename T>
+	__device__ const T *at(uint64_t offset) const
+	{
+		return (const T *) bytes.at(offset);
+	}
+
+	__device__ uint64_t code(const GxInvArray &array, uint32_t row) const
+	{
+		return gx_inv_array_code(
+			at<uint64_t>(array.offset + (uint64_t) (row / 64) * array.width * 8), &array, row % 64);
+	}
+
+	__device__ bool null(const GxInvArray &array, uint32_t row) const
+	{
+		return gx_inv_array_null(at<uint64_t>(array.nulls + row / 64 * 8), &array, row % 64);
+	}
+
+	__device__ const GxInvArray &values(uint32_t column) const
+	{
+		return layout->columns[column].stored.values;
+	}
+
+	__device__ GxTid tid(uint32_t row) const
+	{
+		return layout->directory.tids.base + code(layout->directory.tids, row);
+	}
+};
+
+/* Where the offset of the group that holds a term lies. */
+static __device__ inline uint64_t
+gx_inv_group_pointer(const GxInvColumn &column, uint32_t term)
+{
+	return column.groups +
+		   8 * ((uint64_t) gx_inv_column_groups(&column) + term / GX_INV_GROUP_TERMS);
+}
+
+static __device__ inline GxInvEntry
+gx_inv_device_entry(const GxInvDeviceSegment &segment, uint32_t column, uint32_t term)
+{
+	uint64_t group =
+		*segment.at<uint64_t>(gx_inv_group_pointer(segment.layout->columns[column].stored, term));
+
+	return segment.at<GxInvEntry>(group)[term % GX_INV_GROUP_TERMS];
+}
+
+/* The number of a request's term, or GX_CUCKOO_ABSENT. bytes are the request's. */
+static __device__ inline uint32_t
+gx_inv_device_find(const GxInvDeviceSegment &segment, const GxInvTerm &term, const uint8_t *bytes)
+{
+	const GxInvDeviceColumn &column = segment.layout->columns[term.column];
+	GxCuckoo table = column.terms;
+
+	if (column.stored.nterms == 0)
+		return GX_CUCKOO_ABSENT;
+	return gx_cuckoo_find(&table, {bytes + term.text.offset, term.text.size});
+}
+
+/* What the cache keeps of a segment. */
+struct GxInvCached
+{
+	GxPaged *paged;
+	const GxInvLayout *layout;
+};
+
+/* These load a segment and its tombstones if need be. Damage fails with GX_ERROR_CORRUPT. */
+const GxInvCached *gx_inv_cache_segment(GxLane *lane, GxJob *job, const GxInvReader *reader);
+const uint64_t *gx_inv_cache_dead(GxLane *lane, GxJob *job, const GxSegment *segment);
+
+#endif

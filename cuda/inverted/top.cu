@@ -1,0 +1,87 @@
+/*
+ * top.cu
+ *	  Shares ranked searches out among blocks, and merges what those found.
+ */
+#include "inverted/top.cuh"
+
+/* However large a wave is, this many blocks may come to the help of its slowest search. */
+#define FEWEST_WORKERS 16
+
+/*
+ * A block owns a search. Nearly all of its pool lies below the search's final threshold, so the
+ * time is a few loads and a small sort.
+ */
+static __global__ void
+__launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
+{
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x]);
+
+	if (search.method == GX_INV_COLLECT)
+		return;
+
+	GxInvTop top(search, gx_shared_memory());
+	uint32_t pooled = search.progress->pooled;
+	uint32_t least_bin = search.progress->floor_bin;
+
+	__syncthreads();
+	for (uint32_t first = 0; first < pooled; first += GX_INV_TOP_THREADS)
+	{
+		GxInvHit hit = search.pool[min(first + threadIdx.x, pooled - 1)];
+
+		top.keep(first + threadIdx.x < pooled && top.bin(hit.score) >= least_bin &&
+					 top.improved_by(hit),
+				 hit);
+	}
+	top.sort_and_cut();
+
+	/* Whole words in order, which the bus carries best. */
+	uint64_t *words = (uint64_t *) search.ranking;
+
+	for (uint32_t i = threadIdx.x; i <= top.count * sizeof(GxInvHit) / 8; i += GX_INV_TOP_THREADS)
+		words[i] = i == 0 ? top.count : ((const uint64_t *) top.hits)[i - 1];
+}
+
+static uint32_t
+ranked_searches(const GxInvWave *wave)
+{
+	return wave->count - wave->by_method[GX_INV_COLLECT];
+}
+
+void
+gx_inv_assign_workers(GxInvWave *wave, size_t room)
+{
+	size_t rows = 0;
+
+	if (ranked_searches(wave) == 0)
+		return;
+	for (uint32_t i = 0; i < wave->count; i++)
+		if (wave->searches[i].method != GX_INV_COLLECT)
+			rows += wave->searches[i].query.limit;
+
+	/* One search fills the device. Blocks that find their search finished cost little. */
+	size_t workers =
+		(size_t) (wave->lane->multiprocessors * GX_INV_TOP_BLOCKS / sqrt(ranked_searches(wave)));
+
+	workers = GX_MAX(workers, FEWEST_WORKERS);
+	workers =
+		GX_MIN(workers, (size_t) wave->most_windows * GX_INV_WINDOW_ROWS / GX_INV_TOP_THREADS);
+	wave->workers = (uint32_t) GX_MIN(workers, room / (rows * sizeof(GxInvHit)) + 1);
+
+	GxInvHit *pool = gx_inv_wave_scratch<GxInvHit>(wave, rows * wave->workers);
+
+	for (GxInvSearch *search = wave->searches; search < wave->searches + wave->count; search++)
+	{
+		if (search->method == GX_INV_COLLECT)
+			continue;
+		search->pool = pool;
+		pool += search->query.limit * wave->workers;
+	}
+}
+
+void
+gx_inv_launch_merge(GxInvWave *wave)
+{
+	if (ranked_searches(wave) > 0)
+		gx_launch(wave->lane, merge_pools, wave->count, GX_INV_TOP_THREADS,
+				  gx_inv_top_size(wave->most_rows), wave->uploaded);
+}

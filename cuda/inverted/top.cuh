@@ -1,0 +1,199 @@
+/*
+ * top.cuh
+ *	  The best rows that one block has seen of a ranked search.
+ *
+ * Two thresholds rise as rows are found. The block's own is its limit-th best row, exact down to
+ * the TID, so ties cannot flood it. The search's is a bin of a histogram of estimates, into which
+ * every block counts the rows it keeps; so a block profits from what the others have found.
+ */
+#ifndef GX_INVERTED_TOP_CUH
+#define GX_INVERTED_TOP_CUH
+
+#include "inverted/batch.cuh"
+
+#include <cub/warp/warp_scan.cuh>
+
+#define GX_INV_TOP_THREADS 256
+#define GX_INV_TOP_BLOCKS 4 /* on a multiprocessor */
+
+/* Covers the rounding in an estimate, which is a sum of floats. */
+#define GX_INV_ESTIMATE_ERROR 1e-5f
+
+/* How many rows a block gathers before it sorts them and keeps the best. */
+GX_INLINE uint32_t
+gx_inv_top_slack(uint32_t limit)
+{
+	return limit + limit / 2 + 1;
+}
+
+/* The shared memory that a block needs for them. */
+static inline size_t
+gx_inv_top_size(uint32_t limit)
+{
+	return (gx_inv_top_slack(limit) + GX_INV_TOP_THREADS) * sizeof(GxInvHit);
+}
+
+static __device__ inline bool
+gx_inv_hit_before(const GxInvHit &a, const GxInvHit &b)
+{
+	return gx_inv_ranks_before(a.score, gx_inv_tid(a.tagged), b.score, gx_inv_tid(b.tagged));
+}
+
+/* Every thread of the block holds an equal copy, and calls the methods that change it. */
+struct GxInvTop
+{
+	const GxInvSearch &search;
+	GxInvHit *hits; /* in shared memory, as is *taken */
+	uint32_t *taken;
+	uint32_t limit;
+	uint32_t count;
+	bool full; /* hits[limit - 1] is the block's threshold */
+
+	/* A barrier must follow. */
+	__device__ GxInvTop(const GxInvSearch &search, void *memory)
+		: search(search), hits((GxInvHit *) memory), limit((uint32_t) search.query.limit), count(0),
+		  full(false)
+	{
+		__shared__ uint32_t shared_taken;
+
+		taken = &shared_taken;
+		if (threadIdx.x == 0)
+			shared_taken = 0;
+	}
+
+	__device__ uint32_t bin(double score) const
+	{
+		return (uint32_t) fmin(fmax(score * search.scale * GX_INV_SCORE_BINS, 0.0),
+							   GX_INV_SCORE_BINS - 1.0);
+	}
+
+	/* The search's threshold. Threads may see different ones. */
+	__device__ uint32_t floor_bin() const
+	{
+		return *(volatile uint32_t *) &search.progress->floor_bin;
+	}
+
+	/* A row whose estimate is below this is not among the best. */
+	__device__ float least_estimate(uint32_t least_bin) const
+	{
+		float own = full ? (float) (hits[limit - 1].score * search.scale) : 0;
+
+		return fmaxf(own, (float) least_bin / GX_INV_SCORE_BINS) - GX_INV_ESTIMATE_ERROR;
+	}
+
+	__device__ bool improved_by(const GxInvHit &hit) const
+	{
+		return !full || !gx_inv_hit_before(hits[limit - 1], hit);
+	}
+
+	/* Completes the hit of a row whose score is set, if the search wants it and it may be among the
+	 * best. */
+	__device__ bool qualifies(uint32_t s, uint32_t row, uint32_t least_bin, GxInvHit *hit) const
+	{
+		const GxInvQuery &query = search.query;
+
+		if (bin(hit->score) < least_bin || (full && hit->score < hits[limit - 1].score))
+			return false;
+		return gx_inv_identify(search.segments[s], search.mask, search.header.flags, row, hit) &&
+			   improved_by(*hit) &&
+			   ((query.flags & GX_INV_RESUME) == 0 ||
+				gx_inv_ranks_before(query.after_score, query.after_tid, hit->score,
+									gx_inv_tid(hit->tagged)));
+	}
+
+	/* A bitonic sort whose comparators all point one way, so that any count will do. */
+	__device__ void sort_and_cut()
+	{
+		for (uint32_t size = 2; size / 2 < count; size *= 2)
+			for (uint32_t stride = size / 2; stride > 0; stride /= 2)
+			{
+				for (uint32_t pair = threadIdx.x; pair < count; pair += GX_INV_TOP_THREADS)
+				{
+					uint32_t low = 2 * pair - (pair & (stride - 1));
+					uint32_t high = stride == size / 2 ? low ^ (size - 1) : low + stride;
+
+					if (high < count && gx_inv_hit_before(hits[high], hits[low]))
+					{
+						GxInvHit better = hits[high];
+
+						hits[high] = hits[low];
+						hits[low] = better;
+					}
+				}
+				__syncthreads();
+			}
+		full = count >= limit;
+		count = min(count, limit);
+	}
+
+	/* Takes a hit from each thread that has one. Returns whether any had. */
+	__device__ bool keep(bool have, const GxInvHit &hit)
+	{
+		if (have)
+			hits[atomicAdd(taken, 1u)] = hit;
+
+		uint32_t added = __syncthreads_count(have);
+
+		count += added;
+		if (count >= gx_inv_top_slack(limit))
+		{
+			if (threadIdx.x == 0)
+				*taken = limit;
+			sort_and_cut();
+		}
+		return added > 0;
+	}
+
+	/* One warp finds the highest bin that has enough rows in it and above. */
+	__device__ void raise_floor() const
+	{
+		typedef cub::WarpScan<uint32_t> Scan;
+		__shared__ Scan::TempStorage storage;
+		uint32_t first = GX_INV_SCORE_BINS - 8 * (threadIdx.x + 1);
+		uint4 low = __ldcg((const uint4 *) &search.progress->bins[first]);
+		uint4 high = __ldcg((const uint4 *) &search.progress->bins[first + 4]);
+		uint32_t bins[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+		uint32_t above = low.x + low.y + low.z + low.w + high.x + high.y + high.z + high.w;
+
+		Scan(storage).ExclusiveSum(above, above);
+#pragma unroll
+		for (int i = 7; i >= 0; i--)
+		{
+			if (above < limit && above + bins[i] >= limit)
+				atomicMax(&search.progress->floor_bin, first + i);
+			above += bins[i];
+		}
+	}
+
+	/* As keep, and tells the search's other blocks. No row may be offered twice. */
+	__device__ void offer(bool have, const GxInvHit &hit)
+	{
+		if (!keep(have, hit))
+			return;
+		if (have && improved_by(hit))
+			atomicAdd(&search.progress->bins[bin(hit.score)], 1u);
+		__syncthreads();
+		if (threadIdx.x < GX_WARP)
+			raise_floor();
+	}
+
+	/* Leaves the block's best rows in the search's pool. */
+	__device__ void hand_in()
+	{
+		if (count == 0)
+			return;
+		if (count > limit)
+		{
+			__syncthreads();
+			sort_and_cut();
+		}
+
+		uint32_t least_bin = floor_bin();
+
+		for (uint32_t i = threadIdx.x; i < count; i += GX_INV_TOP_THREADS)
+			if (bin(hits[i].score) >= least_bin)
+				search.pool[atomicAdd(&search.progress->pooled, 1u)] = hits[i];
+	}
+};
+
+#endif
