@@ -24,8 +24,12 @@ SHLIB_LINK = -lm
 # JIT inlining gains nothing from this library's bitcode.
 override with_llvm = no
 
+# These targets install PostgreSQL if it is missing, so they must work without PGXS.
+SELF_CONTAINED = demo test soak bench
+ifeq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
--include $(PGXS)
+include $(PGXS)
+endif
 
 $(OBJS): | .deps
 .deps:
@@ -36,3 +40,24 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
 
 include src/engine/engine.mk
+
+# make test DEVICE=gpu forces the GPU; TESTS and BENCH_OPTIONS go to the scripts.
+.PHONY: $(SELF_CONTAINED) setup
+$(SELF_CONTAINED) setup: export PG_CONFIG := $(PG_CONFIG)
+test soak: export GPU_INDEX_DEVICE = $(DEVICE)
+
+setup:
+	@scripts/setup
+
+demo: setup
+	@python3 scripts/demo.py
+
+test: setup
+	@python3 scripts/run_tests.py $(TESTS)
+
+soak: setup
+	@GPU_INDEX_TEST_SCALE=100 python3 scripts/run_tests.py --timeout 36000 $(TESTS)
+
+bench: setup
+	@set -e; for suite in $(sort $(wildcard bench/*.py)); do \
+		PYTHONPATH=scripts python3 $$suite $(BENCH_OPTIONS); done

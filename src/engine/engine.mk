@@ -84,3 +84,7 @@ install-engine: $(ENGINE) installdirs
 uninstall: uninstall-engine
 uninstall-engine:
 	rm -f '$(DESTDIR)$(pkglibdir)/gpu_index_engine'
+
+.PHONY: build-directory
+build-directory:
+	@echo $(BUILD)

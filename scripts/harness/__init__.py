@@ -1,0 +1,1 @@
+"""Throwaway PostgreSQL installations and clusters for the tests, the demo and the benchmarks."""

@@ -1,0 +1,98 @@
+"""A small binding of libpq, so that the scripts need nothing beyond the standard library."""
+
+import ctypes
+import time
+from collections.abc import Iterable
+from ctypes import c_char_p, c_int, c_void_p
+from typing import Any
+
+from .installation import pg_config
+
+COMMAND_OK, TUPLES_OK, COPY_IN = 1, 2, 4
+COPY_PIECE = 1 << 20
+
+libpq = ctypes.CDLL(f"{pg_config('libdir')}/libpq.so.5")
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "PQconnectdb": (c_void_p, c_char_p),
+    "PQstatus": (c_int, c_void_p),
+    "PQerrorMessage": (c_char_p, c_void_p),
+    "PQfinish": (None, c_void_p),
+    "PQexec": (c_void_p, c_void_p, c_char_p),
+    "PQexecParams": (c_void_p, c_void_p, c_char_p, c_int, *[c_void_p] * 4, c_int),
+    "PQputCopyData": (c_int, c_void_p, c_char_p, c_int),
+    "PQputCopyEnd": (c_int, c_void_p, c_char_p),
+    "PQgetResult": (c_void_p, c_void_p),
+    "PQresultStatus": (c_int, c_void_p),
+    "PQntuples": (c_int, c_void_p),
+    "PQnfields": (c_int, c_void_p),
+    "PQgetvalue": (c_char_p, c_void_p, c_int, c_int),
+    "PQclear": (None, c_void_p),
+}
+for function, (returned, *parameters) in SIGNATURES.items():
+    getattr(libpq, function).restype = returned
+    getattr(libpq, function).argtypes = parameters
+
+
+class SqlError(Exception):
+    pass
+
+
+class Connection:
+    """One session. Values come back as text, NULL as the empty string. Use one per thread."""
+
+    def __init__(self, conninfo: str) -> None:
+        self.handle = libpq.PQconnectdb(conninfo.encode())
+        if libpq.PQstatus(self.handle) != 0:
+            raise SqlError(libpq.PQerrorMessage(self.handle).decode())
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        libpq.PQfinish(self.handle)
+        self.handle = None
+
+    def _checked(self, result: int) -> int:
+        if libpq.PQresultStatus(result) not in (COMMAND_OK, TUPLES_OK, COPY_IN):
+            libpq.PQclear(result)
+            raise SqlError(libpq.PQerrorMessage(self.handle).decode())
+        return result
+
+    def timed(self, sql: str, *parameters: str) -> tuple[float, list[tuple[str, ...]]]:
+        """The seconds until the whole result had arrived, and its rows."""
+        text = sql.encode()
+        values = (c_char_p * len(parameters))(*(value.encode() for value in parameters))
+        start = time.perf_counter()
+        if parameters:
+            result = libpq.PQexecParams(self.handle, text, len(values), None, values, None, None, 0)
+        else:
+            result = libpq.PQexec(self.handle, text)
+        seconds = time.perf_counter() - start
+        columns = range(libpq.PQnfields(self._checked(result)))
+        rows = [
+            tuple(libpq.PQgetvalue(result, row, column).decode() for column in columns)
+            for row in range(libpq.PQntuples(result))
+        ]
+        libpq.PQclear(result)
+        return seconds, rows
+
+    def rows(self, sql: str, *parameters: str) -> list[tuple[str, ...]]:
+        """Runs a statement with $1, $2, ... bound, or several statements without."""
+        return self.timed(sql, *parameters)[1]
+
+    def value(self, sql: str, *parameters: str) -> str:
+        return self.rows(sql, *parameters)[0][0]
+
+    def copy(self, sql: str, chunks: Iterable[bytes]) -> None:
+        """Runs COPY ... FROM STDIN."""
+        libpq.PQclear(self._checked(libpq.PQexec(self.handle, sql.encode())))
+        for chunk in chunks:
+            for offset in range(0, len(chunk), COPY_PIECE):
+                piece = chunk[offset : offset + COPY_PIECE]
+                libpq.PQputCopyData(self.handle, piece, len(piece))
+        libpq.PQputCopyEnd(self.handle, None)
+        while result := libpq.PQgetResult(self.handle):
+            libpq.PQclear(self._checked(result))

@@ -1,0 +1,87 @@
+"""A private copy of PostgreSQL with the extension installed, so the system's stays untouched."""
+
+import contextlib
+import functools
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PG_CONFIG = os.environ.get("PG_CONFIG") or "pg_config"
+PROCESSORS = len(os.sched_getaffinity(0))
+SERVER_USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+
+
+@functools.cache
+def pg_config(option: str) -> str:
+    return subprocess.check_output([PG_CONFIG, f"--{option}"], text=True).strip()
+
+
+def make(*arguments: str) -> str:
+    """Runs make in the checkout, and returns what it printed."""
+    command = ["make", "-s", "--no-print-directory", f"-j{PROCESSORS}", f"PG_CONFIG={PG_CONFIG}"]
+    environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MAKELEVEL")}
+    return subprocess.check_output([*command, *arguments], cwd=ROOT, env=environment, text=True)
+
+
+def unprivileged(command: list[str]) -> list[str]:
+    """PostgreSQL refuses to run as root."""
+    if os.geteuid() != 0:
+        return command
+    identity = [f"--reuid={SERVER_USER.pw_uid}", f"--regid={SERVER_USER.pw_gid}", "--clear-groups"]
+    return ["setpriv", *identity, *command]
+
+
+@dataclass(frozen=True)
+class Installation:
+    work: Path
+
+    def path(self, option: str) -> Path:
+        """Where one of pg_config's directories lies in the copy."""
+        return self.work / "install" / pg_config(option).lstrip("/")
+
+    def directory(self, name: str) -> Path:
+        """A new directory that the server's user owns."""
+        path = Path(tempfile.mkdtemp(prefix=f"{name}.", dir=self.work))
+        os.chown(path, SERVER_USER.pw_uid, SERVER_USER.pw_gid)
+        path.chmod(0o755)
+        return path
+
+    def environment(self) -> dict[str, str]:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PG", "LC_"))}
+        return inherited | {
+            "PATH": f"{self.path('bindir')}:{os.environ['PATH']}",
+            "HOME": str(self.work),
+            "USER": SERVER_USER.pw_name,
+            "LANG": "C.UTF-8",
+        }
+
+
+def link_tree(source: Path, target: Path) -> None:
+    """Mirrors a directory with links, leaving out any installed copy of the extension."""
+    target.mkdir(parents=True, exist_ok=True)
+    for item in source.iterdir():
+        if item.name in ("extension", "tsearch_data"):
+            link_tree(item, target / item.name)
+        elif not item.name.startswith("gpu_index") and not (target / item.name).exists():
+            (target / item.name).symlink_to(item)
+
+
+@contextlib.contextmanager
+def private_installation() -> Iterator[Installation]:
+    """Builds the extension and installs it into a copy that lasts as long as the context."""
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="gpu_index.") as directory:
+        installation = Installation(Path(directory))
+        installation.work.chmod(0o755)
+        # The programs find the other directories relative to their own real path.
+        shutil.copytree(pg_config("bindir"), installation.path("bindir"))
+        for option in ("pkglibdir", "sharedir"):
+            link_tree(Path(pg_config(option)), installation.path(option))
+        print(make("install", f"DESTDIR={installation.work / 'install'}"), end="", flush=True)
+        yield installation

@@ -1,0 +1,199 @@
+#!/usr/bin/env python3
+"""Runs the test suite against a private installation, several tests at a time.
+
+With no arguments it runs everything. An argument is a kind (regress, isolation, tap, unit,
+emulated) or a test's file. GPU_INDEX_DEVICE sets gpu_index.device for every test.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.installation import (
+    PROCESSORS,
+    ROOT,
+    Installation,
+    make,
+    pg_config,
+    private_installation,
+    unprivileged,
+)
+
+KINDS = {
+    "tap": "test/t/*.pl",
+    "emulated": "test/unit/*_test.c",
+    "unit": "test/unit/*_test.c",
+    "regress": "sql/[a-z]*.sql",
+    "isolation": "test/specs/*.spec",
+}
+PGXS = Path(pg_config("pgxs")).parents[1]
+DEVICE = os.environ.get("GPU_INDEX_DEVICE") or "auto"
+LOGS = ROOT / "log"
+
+# TAP, and the lines of pg_regress 15.
+SKIPPED = re.compile(r"^(ok |1\.\.0 ).*# skip", re.IGNORECASE | re.MULTILINE)
+PASSED = re.compile(r"^ok \d|^test \S+ +\.\.\. ok", re.MULTILINE)
+FAILED = re.compile(r"^not ok \d|^test \S+ +\.\.\. FAILED", re.MULTILINE)
+
+
+@dataclass
+class Test:
+    name: str
+    command: list[str]
+    directory: Path
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Tally:
+    passed: int
+    failed: int
+    skipped: int
+
+
+def server_settings() -> str:
+    """Lines for the postgresql.conf of every cluster that a test starts."""
+    settings = f"gpu_index.device = {DEVICE}\n"
+    if limit := os.environ.get("GPU_INDEX_TEST_MEMORY_MB"):
+        settings += f"gpu_index.memory_limit = {limit}MB\n"
+    return settings
+
+
+def regress_test(installation: Installation, source: Path, kind: str, files: list[Path]) -> Test:
+    directory = installation.directory(kind)
+    program = "regress/pg_regress" if kind == "regress" else "isolation/pg_isolation_regress"
+    command = [
+        str(PGXS / "test" / program),
+        f"--bindir={installation.path('bindir')}",
+        f"--inputdir={source if kind == 'regress' else source / 'test'}",
+        f"--outputdir={directory}",
+        f"--temp-instance={directory / 'instance'}",
+        *["--load-extension=gpu_index", "--encoding=UTF8", "--no-locale"],
+        f"--temp-config={source / 'settings.conf'}",
+    ]
+    return Test(kind, command + [file.stem for file in files], directory)
+
+
+def tap_test(installation: Installation, source: Path, file: Path) -> Test:
+    directory = installation.directory(file.stem)
+    # Some builds of PostgreSQL lack the TAP modules; Debian's then serve.
+    libraries = [source / "test/lib", PGXS / "test/perl"]
+    libraries += sorted(Path("/usr/lib/postgresql").glob("*/lib/pgxs/src/test/perl"))
+    environment = {
+        "PERL5LIB": ":".join([*map(str, libraries), os.environ.get("PERL5LIB", "")]),
+        "PG_REGRESS": str(PGXS / "test/regress/pg_regress"),
+        "TEMP_CONFIG": str(source / "settings.conf"),
+        "TESTDIR": str(directory),
+        "TESTDATADIR": str(directory / "tmp_check"),
+        "TESTLOGDIR": str(directory / "tmp_check/log"),
+        "GPU_INDEX_SOURCE": str(source),
+        "GPU_INDEX_DATA": str(Path(os.environ.get("GPU_INDEX_DATA", ROOT.parent / "shared/data"))),
+    }
+    return Test(file.stem, ["perl", str(source / "test/t" / file.name)], directory, environment)
+
+
+def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iterator[Test]:
+    flavor = ["EMULATE=1"] if kind == "emulated" else []
+    build = make("build-directory", *flavor).strip()
+    programs = [f"{build}/test/unit/{file.stem}" for file in files]
+    make(*flavor, *programs)
+    for program in programs:
+        directory = installation.directory(kind)
+        name = f"{kind} {Path(program).name}"
+        yield Test(name, [str(shutil.copy(ROOT / program, directory))], directory)
+
+
+def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
+    # The server's user may be unable to read the checkout.
+    source = installation.work / "source"
+    for part in ("sql", "expected", "test", "docs"):
+        shutil.copytree(ROOT / part, source / part)
+    for file in ROOT.glob("*.md"):
+        shutil.copy(file, source)
+    (source / "settings.conf").write_text(server_settings(), encoding="utf-8")
+
+    named = {Path(name).resolve() for name in wanted}
+    for kind, pattern in KINDS.items():
+        files = [
+            file
+            for file in sorted(ROOT.glob(pattern))
+            if "--" not in file.name and (kind in wanted or (file in named and kind != "emulated"))
+        ]
+        if files and kind == "tap":
+            yield from (tap_test(installation, source, file) for file in files)
+        elif files and kind in ("regress", "isolation"):
+            yield regress_test(installation, source, kind, files)
+        elif files:
+            yield from unit_tests(installation, kind, files)
+
+
+def keep_logs(test: Test) -> str:
+    """Copies a failed test's logs to log/, and returns its differences, if it has any."""
+    target = LOGS / test.name.replace(" ", "_")
+    shutil.rmtree(target, ignore_errors=True)
+    target.mkdir(parents=True)
+    for pattern in ("log/*", "tmp_check/log/*", "results/*", "regression.diffs"):
+        for file in test.directory.glob(pattern):
+            shutil.copy(file, target)
+    differences = target / "regression.diffs"
+    shown = differences.read_text(errors="replace")[:8000] if differences.exists() else ""
+    return f"{shown}Logs are in {target}\n"
+
+
+def run(installation: Installation, test: Test, limit: int) -> Tally:
+    start = time.monotonic()
+    result = subprocess.run(
+        unprivileged(["timeout", "-k", "5", str(limit), *test.command]),
+        cwd=test.directory,
+        env=installation.environment() | test.environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        check=False,
+    )
+    output = result.stdout.decode(errors="replace")
+    skips = SKIPPED.findall(output)
+    tally = Tally(
+        passed=len(PASSED.findall(output)) - skips.count("ok "),
+        failed=max(len(FAILED.findall(output)), int(result.returncode != 0)),
+        skipped=len(skips),
+    )
+    verdict = "FAILED" if tally.failed else "ok" if tally.passed else "skipped"
+    report = f"{test.name:<44}{verdict:<8}{tally.passed:>6}{time.monotonic() - start:>8.1f} s\n"
+    if tally.failed:
+        lines = [line for line in output.splitlines(True) if not PASSED.match(line)]
+        report += "".join(lines[-80:]) + keep_logs(test)
+    print(report, end="", flush=True)
+    return tally
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", nargs="*")
+    parser.add_argument("--jobs", type=int, default=PROCESSORS)
+    parser.add_argument("--timeout", type=int, default=1800, help="seconds for each test")
+    arguments = parser.parse_args()
+    # With a GPU forced, the unit tests run the real kernels.
+    everything = [kind for kind in KINDS if kind != "emulated" or DEVICE != "gpu"]
+
+    with private_installation() as installation, ThreadPoolExecutor(arguments.jobs) as pool:
+        tests = list(collect(installation, arguments.tests or everything))
+        print(f"{pg_config('version')}, gpu_index.device = {DEVICE}", flush=True)
+        tallies = list(pool.map(lambda test: run(installation, test, arguments.timeout), tests))
+    if skipped := sum(tally.skipped for tally in tallies):
+        print(f"{skipped} skipped")
+    failed = sum(tally.failed for tally in tallies)
+    print(f"{sum(tally.passed for tally in tallies)} passed, {failed} failed")
+    return 1 if failed or not tests else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
