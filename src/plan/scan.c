@@ -4,17 +4,15 @@
  */
 #include "postgres.h"
 
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
+#include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 #include "utils/ruleutils.h"
 
+#include "plan/explain.h"
 #include "plan/scan.h"
 
 CustomPath *
@@ -42,7 +40,7 @@ gx_scan_plan(const CustomPath *path, List *tlist, List *columns, const CustomSca
 	scan->flags = path->flags;
 	scan->custom_private = path->custom_private;
 	scan->methods = methods;
-	foreach (cell, columns)
+	foreach(cell, columns)
 	{
 		AttrNumber number = (AttrNumber) (foreach_current_index(cell) + 1);
 
@@ -60,6 +58,27 @@ gx_scan_state(Size size, const CustomExecMethods *methods)
 
 	state->methods = methods;
 	return (Node *) state;
+}
+
+TupleTableSlot *
+gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *state))
+{
+	PlanState *plan = &state->ss.ps;
+
+	for (;;)
+	{
+		TupleTableSlot *tuple;
+
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(plan->ps_ExprContext);
+		tuple = next(state);
+		if (tuple == NULL)
+			return NULL;
+		plan->ps_ExprContext->ecxt_scantuple = tuple;
+		if (ExecQual(plan->qual, plan->ps_ExprContext))
+			return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo) : tuple;
+		InstrCountFiltered1(plan, 1);
+	}
 }
 
 bool

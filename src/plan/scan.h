@@ -27,6 +27,13 @@ extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *colum
 extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
 
 /*
+ * Filters and projects the tuples that next gives until it returns NULL. ExecScan does the same,
+ * but when it rechecks a locked row it takes the scan's tuple to be laid out like the table's.
+ */
+extern TupleTableSlot *gx_scan_next(CustomScanState *state,
+									TupleTableSlot *(*next)(CustomScanState *state));
+
+/*
  * Whether a base relation may be answered from its indexes alone: it is one table, read whole, in
  * a query level without security quals or row locks.
  */

@@ -150,7 +150,7 @@ find_candidates(const GxOrigin *origin, Oid config)
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach (cell, indexes)
+	foreach(cell, indexes)
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
@@ -232,7 +232,7 @@ choose_index(const Binding *binding, Oid config, bool ranks)
 	const Candidate *best = NULL;
 	ListCell *cell;
 
-	foreach (cell, binding->origins)
+	foreach(cell, binding->origins)
 	{
 		List *candidates = find_candidates(lfirst(cell), config);
 		const Candidate *first;
@@ -244,7 +244,7 @@ choose_index(const Binding *binding, Oid config, bool ranks)
 		best = best != NULL ? best : first;
 		if (ranks && (first->index != best->index || first->column != best->column))
 			refuse_ambiguous(binding, best, first);
-		foreach (each, candidates)
+		foreach(each, candidates)
 		{
 			const Candidate *other = lfirst(each);
 
@@ -282,7 +282,7 @@ bind_to_index(const Binding *binding, const Candidate *candidate, Expr *query)
 	PlannerGlobal *plan = binding->root->glob;
 	ListCell *cell;
 
-	foreach (cell, binding->origins)
+	foreach(cell, binding->origins)
 	{
 		const GxOrigin *origin = lfirst(cell);
 
@@ -300,7 +300,7 @@ bound_operator(const Binding *binding, Expr *query)
 	Oid opno = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(binding->name),
 							   TEXTOID, binding->query_type, binding->schema);
 	Expr *result = make_opclause(opno, binding->call->funcresulttype, false, binding->document,
-								 query, InvalidOid, binding->call->inputcollid);
+								 query, InvalidOid, exprCollation((Node *) binding->document));
 
 	set_opfuncid((OpExpr *) result);
 	return (Node *) result;
@@ -357,7 +357,7 @@ bind_to_each_index(const Binding *binding)
 	Expr *query = binding->query;
 	ListCell *cell;
 
-	foreach (cell, find_candidates(linitial(binding->origins), InvalidOid))
+	foreach(cell, find_candidates(linitial(binding->origins), InvalidOid))
 		query = bind_to_index(binding, lfirst(cell), query);
 	return query;
 }
@@ -381,7 +381,7 @@ gx_text_rank_support(PG_FUNCTION_ARGS)
 		if (!OidIsValid(config))
 			PG_RETURN_POINTER(bound_operator(&binding, bind_to_each_index(&binding)));
 	}
-	foreach (cell, binding.origins)
+	foreach(cell, binding.origins)
 		if (((GxOrigin *) lfirst(cell))->row_security)
 			gx_refuse_row_security(((GxOrigin *) lfirst(cell))->table);
 	PG_RETURN_POINTER(bound_operator(

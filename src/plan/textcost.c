@@ -135,7 +135,7 @@ query_selectivity(const RelOptInfo *rel, Node *document, const GxTextQuery *quer
 
 	if (estimate.tree->size == 0)
 		return 0;
-	foreach (cell, rel->indexlist)
+	foreach(cell, rel->indexlist)
 	{
 		IndexOptInfo *index = lfirst(cell);
 
@@ -211,7 +211,7 @@ gx_text_costestimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost
 	List *term_clauses = NIL;
 	ListCell *cell;
 
-	foreach (cell, path->indexclauses)
+	foreach(cell, path->indexclauses)
 	{
 		const IndexClause *clause = lfirst(cell);
 		const GxColumn *column = description ? &description->columns[clause->indexcol] : NULL;

@@ -214,7 +214,7 @@ trace_with(const Scope *scope, const RangeTblEntry *entry, Node *expression, Lis
 	/* A recursive reference repeats rows that the other arms account for. */
 	if (entry->self_reference)
 		return true;
-	foreach (cell, owner != NULL ? owner->query->cteList : NIL)
+	foreach(cell, owner != NULL ? owner->query->cteList : NIL)
 	{
 		const CommonTableExpr *with = lfirst(cell);
 

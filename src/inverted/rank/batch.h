@@ -31,14 +31,14 @@ struct GxBatch
 
 	/*
 	 * Writes the parts and probes of a query into the writer's open query, after the filter.
-	 * Runs in a short-lived context, and may be asked for the same query again.
+	 * Its memory is freed soon after. It may be asked for the same query again.
 	 */
 	void (*write)(const GxBatch *batch, uint32 query, GxInvWriter *writer);
 
 	/* The last column, from a hit's score. By default it is the score as a real. */
 	Datum (*value)(double score);
 
-	const int32 *numbers; /* query_no of each query; if NULL they count from 1 */
+	const int32 *numbers; /* query_no of each query, ascending; if NULL they count from 1 */
 	void *arg;
 };
 
@@ -48,7 +48,7 @@ struct GxBatch
  */
 extern GxBatch *gx_batch_init(Oid index, int32 k, Jsonb *filter);
 
-/* The function's result. batch is NULL for no rows. */
+/* The function's result; batch is NULL for no rows. The custom scan is given the batch itself. */
 extern Datum gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch);
 
 /* A batch as it runs. */

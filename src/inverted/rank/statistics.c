@@ -99,14 +99,20 @@ gx_text_index_config(Oid index)
 	return description->columns[gx_first_text_column(description, index)].config;
 }
 
-/* Raises an error unless the user may read every row of the index's columns. */
-static void
-check_access(Oid index)
+void
+gx_check_no_row_security(Oid index)
 {
 	Oid table = IndexGetRelation(index, true);
 
 	if (OidIsValid(table) && check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
 		gx_refuse_row_security(table);
+}
+
+/* Raises an error unless the user may read every row of the index's columns. */
+static void
+check_access(Oid index)
+{
+	gx_check_no_row_security(index);
 	gx_index_tree_close(gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS));
 }
 
@@ -158,7 +164,7 @@ find_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
 {
 	dlist_mutable_iter iter;
 
-	dlist_foreach_modify (iter, &open_statistics)
+	dlist_foreach_modify(iter, &open_statistics)
 	{
 		GxStatistics *statistics = dlist_container(GxStatistics, link, iter.cur);
 		MemoryContext owner = statistics->context->parent;

@@ -49,4 +49,7 @@ extern Oid gx_text_index_config(Oid index);
 /* Raises the error for ranking a table whose policies hide rows. */
 extern void gx_refuse_row_security(Oid table) pg_attribute_cold;
 
+/* Raises it if policies hide rows of an index's table from the current user. */
+extern void gx_check_no_row_security(Oid index);
+
 #endif

@@ -1,0 +1,376 @@
+/*
+ * batch.c
+ *	  Runs many top-k queries over an index, for gpu_search and the functions like it.
+ *
+ * Queries go in pieces. While the engine answers one piece, the backend writes the next. A query
+ * that loses hits to invisible rows is resumed, and the partitions' hits are merged by score.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "inverted/rank/batch.h"
+
+/* The engine idles while the first piece is written, so that one is smaller. */
+#define FIRST_PIECE_QUERIES 256
+#define PIECE_QUERIES 1024
+#define PIECE_HITS (1 << 18)
+
+/* Each time a query is resumed it asks for this many times more spare hits. */
+#define RESUME_GROWTH 4
+
+/* The visible hits of a query, best first. */
+typedef struct Answer
+{
+	GxInvHit *hits;
+	uint32 count;
+} Answer;
+
+/* A query that is being asked of one partition. */
+typedef struct Asking
+{
+	uint32 query;
+	uint64 limit;
+	bool resumes;
+	GxInvHit last; /* if so, the hit after which */
+} Asking;
+
+/* Some queries, as a request. */
+typedef struct Round
+{
+	Asking *askings;
+	uint32 count;
+	void *request;
+	size_t size;
+} Round;
+
+typedef struct Piece
+{
+	MemoryContext context;
+	uint32 first;
+	Round round;
+	Answer *answers;
+} Piece;
+
+struct GxBatchRun
+{
+	GxBatch *batch;
+	GxSearcher **searchers; /* of each partition */
+	bool want_ctid;
+	Piece current; /* answered */
+	Piece next;	   /* written */
+	uint32 query;  /* of the current piece, whose rows are being given */
+	uint32 rank;   /* how many of them have been */
+	ItemPointerData ctid;
+};
+
+static Datum
+score_as_real(double score)
+{
+	return Float4GetDatum((float4) score);
+}
+
+GxBatch *
+gx_batch_init(Oid index, int32 k, Jsonb *filter)
+{
+	GxBatch *batch = palloc0(sizeof(GxBatch));
+
+	if (k < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"));
+	batch->tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS);
+	batch->description = gx_describe(batch->tree->index);
+	batch->output = GX_INV_TOP;
+	batch->k = (uint32) k;
+	batch->value = score_as_real;
+	if (filter != NULL)
+		batch->keys = gx_filter_keys(batch->tree->index, filter, &batch->nkeys);
+	return batch;
+}
+
+static void
+write_round(const GxBatch *batch, Round *round)
+{
+	GxInvWriter writer;
+
+	gx_inv_writer_init(&writer, batch->output,
+					   OidIsValid(batch->description->id_type) ? GX_INV_WANT_IDS : 0);
+	for (uint32 i = 0; i < round->count; i++)
+	{
+		const Asking *asking = &round->askings[i];
+
+		CHECK_FOR_INTERRUPTS();
+		gx_inv_query_begin(&writer);
+		writer.query.limit = asking->limit;
+		if (asking->resumes)
+		{
+			writer.query.flags = GX_INV_RESUME;
+			writer.query.after_score = asking->last.score;
+			writer.query.after_tid = gx_inv_tid(asking->last.tagged);
+		}
+		(void) gx_conditions_write(&writer, batch->description, batch->keys, batch->nkeys);
+		batch->write(batch, asking->query, &writer);
+		gx_inv_query_end(&writer);
+	}
+	round->request = gx_inv_writer_finish(&writer, NULL, &round->size);
+}
+
+/* Writes the piece that starts at a query. Past the last query it is empty. */
+static void
+write_piece(const GxBatch *batch, Piece *piece, uint32 first)
+{
+	uint32 most = Min(first == 0 ? FIRST_PIECE_QUERIES : PIECE_QUERIES, PIECE_HITS / batch->k + 1);
+	MemoryContext caller = MemoryContextSwitchTo(piece->context);
+	Round *round = &piece->round;
+
+	MemoryContextReset(piece->context);
+	piece->first = first;
+	round->count = Min(batch->nqueries - first, most);
+	round->askings = palloc(round->count * sizeof(Asking));
+	for (uint32 i = 0; i < round->count; i++)
+		round->askings[i] = (Asking){.query = first + i, .limit = Min(batch->k, PIECE_HITS)};
+	if (round->count > 0)
+		write_round(batch, round);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Merges more hits into an answer, which keeps the best k. Earlier hits win ties. */
+static void
+merge_into(Answer *answer, Answer more, uint32 k)
+{
+	Answer old = *answer;
+	uint32 from_old = 0;
+
+	answer->count = (uint32) Min((uint64) old.count + more.count, k);
+	if (old.count == 0 || more.count == 0)
+	{
+		answer->hits = old.count == 0 ? more.hits : old.hits;
+		return;
+	}
+	answer->hits = GX_NEW(GxInvHit, answer->count);
+	for (uint32 i = 0; i < answer->count; i++)
+	{
+		uint32 from_more = i - from_old;
+
+		if (from_more == more.count ||
+			(from_old < old.count && old.hits[from_old].score >= more.hits[from_more].score))
+			answer->hits[i] = old.hits[from_old++];
+		else
+			answer->hits[i] = more.hits[from_more];
+	}
+}
+
+/* Which of a reply's hits are visible, and their TIDs as the caller wants them. */
+typedef struct Sight
+{
+	bool *visible;
+	GxTid *tids;
+} Sight;
+
+static Sight
+look_at(const GxSearcher *searcher, const GxInvReply *reply, bool want_ctid)
+{
+	const GxInvHit *hits = gx_inv_reply_hits(reply);
+	GxTid *tids = GX_NEW(GxTid, reply->nhits);
+	Sight sight = {GX_NEW(bool, reply->nhits), want_ctid ? GX_NEW(GxTid, reply->nhits) : tids};
+
+	for (uint32 i = 0; i < reply->nhits; i++)
+		tids[i] = gx_inv_tid(hits[i].tagged);
+	gx_rows_visible(searcher->view, searcher->heap, searcher->snapshot, tids, reply->nhits,
+					sight.visible, want_ctid ? sight.tids : NULL);
+	return sight;
+}
+
+/* Moves a result's visible hits to its front. */
+static Answer
+keep_visible(GxInvHit *hits, const GxInvResult *result, Sight sight)
+{
+	Answer answer = {hits + result->first_hit, 0};
+
+	for (uint32 i = result->first_hit; i < result->first_hit + result->nhits; i++)
+	{
+		GxInvHit hit = hits[i];
+
+		if (!sight.visible[i])
+			continue;
+		hit.tagged ^= gx_inv_tid(hit.tagged) ^ sight.tids[i];
+		answer.hits[answer.count++] = hit;
+	}
+	return answer;
+}
+
+/* Adds a reply to a partition's answers, and returns the queries that have to be resumed. */
+static Round
+take_reply(const GxBatchRun *run, const GxSearcher *searcher, const Round *round, GxInvReply *reply,
+		   Answer *answers)
+{
+	GxInvHit *hits = unconstify(GxInvHit *, gx_inv_reply_hits(reply));
+	Sight sight = look_at(searcher, reply, run->want_ctid);
+	Round again = {.askings = palloc(round->count * sizeof(Asking))};
+
+	for (uint32 i = 0; i < round->count; i++)
+	{
+		const GxInvResult *result = &gx_inv_reply_results(reply)[i];
+		Asking asking = round->askings[i];
+		Answer *answer = &answers[asking.query - run->current.first];
+		Answer more;
+
+		if (result->nhits > 0)
+			asking.last = hits[result->first_hit + result->nhits - 1];
+		more = keep_visible(hits, result, sight);
+		merge_into(answer, more, run->batch->k);
+		if (answer->count == run->batch->k || result->nhits < asking.limit)
+			continue;
+		asking.resumes = true;
+		asking.limit = Min(run->batch->k - answer->count +
+							   (uint64) RESUME_GROWTH * (result->nhits - more.count),
+						   Max(PIECE_HITS / round->count, run->batch->k));
+		again.askings[again.count++] = asking;
+	}
+	return again;
+}
+
+/* Finishes the current piece's request to a partition, and merges its answers into the piece's. */
+static void
+finish_partition(GxBatchRun *run, GxSearcher *searcher)
+{
+	Round round = run->current.round;
+	Answer *answers = palloc0(round.count * sizeof(Answer));
+
+	for (;;)
+	{
+		round = take_reply(run, searcher, &round, gx_searcher_finish(searcher), answers);
+		if (round.count == 0)
+			break;
+		write_round(run->batch, &round);
+		gx_searcher_start(searcher, round.request, round.size);
+	}
+	for (uint32 i = 0; i < run->current.round.count; i++)
+		merge_into(&run->current.answers[i], answers[i], run->batch->k);
+}
+
+/* Answers the piece that has been written, and writes the one after it. */
+static void
+advance(GxBatchRun *run)
+{
+	Piece spent = run->current;
+	Piece *piece = &run->current;
+	MemoryContext caller = MemoryContextSwitchTo(run->next.context);
+
+	run->current = run->next;
+	run->next = spent;
+	piece->answers = palloc0(piece->round.count * sizeof(Answer));
+	for (int i = 0; i < run->batch->tree->nleaves; i++)
+	{
+		gx_searcher_start(run->searchers[i], piece->round.request, piece->round.size);
+		if (i == 0)
+			write_piece(run->batch, &run->next, piece->first + piece->round.count);
+		finish_partition(run, run->searchers[i]);
+	}
+	run->query = run->rank = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+GxBatchRun *
+gx_batch_begin(GxBatch *batch, Snapshot snapshot, bool want_ctid)
+{
+	GxBatchRun *run = palloc0(sizeof(GxBatchRun));
+	const GxIndexTree *tree = batch->tree;
+
+	run->batch = batch;
+	run->want_ctid = want_ctid;
+	run->searchers = palloc(tree->nleaves * sizeof(GxSearcher *));
+	for (int i = 0; i < tree->nleaves; i++)
+		run->searchers[i] = gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, snapshot);
+	run->current.context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_index batch", ALLOCSET_DEFAULT_SIZES);
+	run->next.context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_index batch", ALLOCSET_DEFAULT_SIZES);
+	if (batch->k > 0 && tree->nleaves > 0)
+		write_piece(batch, &run->next, 0);
+	return run;
+}
+
+bool
+gx_batch_next(GxBatchRun *run, Datum *values, bool *nulls)
+{
+	const GxBatch *batch = run->batch;
+	const GxInvHit *hit;
+	uint32 query;
+
+	while (run->query == run->current.round.count ||
+		   run->rank == run->current.answers[run->query].count)
+	{
+		if (run->query < run->current.round.count)
+		{
+			run->query++;
+			run->rank = 0;
+		}
+		else if (run->next.round.count > 0)
+			advance(run);
+		else
+			return false;
+	}
+	hit = &run->current.answers[run->query].hits[run->rank++];
+	query = run->current.first + run->query;
+	gx_tid_to_pointer(gx_inv_tid(hit->tagged), &run->ctid);
+
+	values[0] = Int32GetDatum(batch->numbers != NULL ? batch->numbers[query] : (int32) query + 1);
+	values[1] = Int32GetDatum((int32) run->rank);
+	values[2] = Int64GetDatum(hit->id);
+	values[3] = PointerGetDatum(&run->ctid);
+	values[4] = batch->value(hit->score);
+	nulls[0] = nulls[1] = nulls[4] = false;
+	nulls[2] = !OidIsValid(batch->description->id_type) || (hit->tagged & GX_INV_NULL_ID) != 0;
+	nulls[3] = !run->want_ctid;
+	return true;
+}
+
+static void
+add_stats(GxCallStats *sum, const GxCallStats *more)
+{
+	sum->gpu_calls += more->gpu_calls;
+	sum->engine_cpu_calls += more->engine_cpu_calls;
+	sum->backend_calls += more->backend_calls;
+	sum->load_ms += more->load_ms;
+	sum->run_ms += more->run_ms;
+	sum->wait_ms += more->wait_ms;
+	sum->migrated_bytes += more->migrated_bytes;
+	sum->zero_copy_bytes += more->zero_copy_bytes;
+}
+
+void
+gx_batch_end(GxBatchRun *run, GxCallStats *stats)
+{
+	for (int i = 0; i < run->batch->tree->nleaves; i++)
+	{
+		if (stats != NULL)
+			add_stats(stats, &run->searchers[i]->stats);
+		gx_searcher_close(run->searchers[i]);
+	}
+	gx_index_tree_close(run->batch->tree);
+	MemoryContextDelete(run->current.context);
+	MemoryContextDelete(run->next.context);
+}
+
+Datum
+gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch)
+{
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Datum values[GX_BATCH_COLUMNS];
+	bool nulls[GX_BATCH_COLUMNS];
+	GxBatchRun *run;
+
+	if (fcinfo->context != NULL && IsA(fcinfo->context, CustomScanState))
+		return PointerGetDatum(batch);
+	InitMaterializedSRF(fcinfo, 0);
+	if (batch == NULL)
+		return (Datum) 0;
+	run = gx_batch_begin(batch, GetActiveSnapshot(), true);
+	while (gx_batch_next(run, values, nulls))
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	gx_batch_end(run, NULL);
+	return (Datum) 0;
+}

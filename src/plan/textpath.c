@@ -1,0 +1,344 @@
+/*
+ * textpath.c
+ *	  Offers the planner custom scans over gpu indexes: ranked rows, and rows without the heap.
+ *
+ * The hooks need no preloading, because the planner loads this library when it opens the index.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/restrictinfo.h"
+
+#include "init.h"
+#include "plan/scan.h"
+#include "plan/textbatch.h"
+#include "plan/textpath.h"
+
+/* Rows to ask for at first when only some are wanted, and when all are. */
+#define FEW_ROWS 128
+#define ALL_RANKED_ROWS 4096
+#define ALL_ROWS 262144
+
+/*
+ * A prepared statement is planned anew at each execution until its generic plan looks no dearer
+ * than the plans for known values, and planning takes longer than most searches. So a scan that is
+ * best whatever the values are has these bounds on its estimates while they are unknown.
+ */
+#define GENERIC_COST (100 * cpu_tuple_cost)
+#define GENERIC_ROWS 100
+
+/* The share of the postings that a ranked search reads; bounds on scores exclude the rest. */
+#define RANKED_SHARE 0.1
+
+/* The members of a path's custom_private. */
+enum
+{
+	PATH_PLAN,
+	PATH_EXPRS,
+	PATH_COLUMNS,
+	PATH_LEFTOVER
+};
+
+static set_rel_pathlist_hook_type next_scan_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static const GxTextPlan *
+plan_of(const CustomPath *path)
+{
+	return (GxTextPlan *) DatumGetPointer(
+		((Const *) list_nth(path->custom_private, PATH_PLAN))->constvalue);
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	List *private = path->custom_private;
+	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(private, PATH_COLUMNS),
+									&gx_text_scan_methods[plan_of(path)->shape]);
+
+	/* clauses are in the order in which they should run. */
+	scan->scan.plan.qual = extract_actual_clauses(
+		list_difference_ptr(clauses,
+							list_difference_ptr(clauses, list_nth(private, PATH_LEFTOVER))),
+		false);
+	scan->scan.scanrelid = rel->relid;
+	scan->custom_exprs = list_nth(private, PATH_EXPRS);
+	scan->custom_private = list_make1(list_nth(private, PATH_PLAN));
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "GpuIndex",
+											   .PlanCustomPath = make_plan};
+
+/* The columns of the table, and the aggregates, that some expressions mention. */
+static List *
+mentioned_columns(List *expressions)
+{
+	return list_concat_unique(
+		NIL,
+		pull_var_clause((Node *) expressions, PVC_INCLUDE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS));
+}
+
+/* Whether the query's LIMIT counts rows in the order in which a scan of this shape gives them. */
+static bool
+limit_applies(const PlannerInfo *root, GxTextShape shape)
+{
+	const Query *query = root->parse;
+
+	return query->limitCount != NULL && !query->hasAggs && !query->hasWindowFuncs &&
+		   query->groupClause == NIL && query->distinctClause == NIL &&
+		   (shape == GX_SHAPE_RANKED || query->sortClause == NIL);
+}
+
+/* LIMIT and OFFSET, if the scan may evaluate them too. */
+static List *
+limit_expressions(const PlannerInfo *root, GxTextShape shape)
+{
+	List *limits = list_make1(root->parse->limitCount);
+
+	if (root->parse->limitOffset != NULL)
+		limits = lappend(limits, root->parse->limitOffset);
+	if (!limit_applies(root, shape) || !gx_is_scan_constant((Node *) limits) ||
+		contain_subplans((Node *) limits))
+		return NIL;
+	return copyObject(limits);
+}
+
+/* The table's column that the index includes, or none. */
+static AttrNumber
+included_attribute(const GxTextSearch *search)
+{
+	const IndexOptInfo *index = search->index;
+
+	return (AttrNumber) (index->ncolumns > index->nkeycolumns ? index->indexkeys[index->nkeycolumns]
+															  : InvalidAttrNumber);
+}
+
+static Selectivity
+selectivity_of(const GxTextSearch *search, List *clauses)
+{
+	return clauselist_selectivity(search->root, clauses, (int) search->index->rel->relid,
+								  JOIN_INNER, NULL);
+}
+
+static GxTextPlan *
+make_text_plan(const GxTextSearch *search, GxTextShape shape)
+{
+	Size size = offsetof(GxTextPlan, keys) + list_length(search->keys) * sizeof(GxPlannedKey);
+	GxTextPlan *plan = palloc0(size);
+	ListCell *cell;
+
+	SET_VARSIZE(plan, size);
+	plan->shape = shape;
+	plan->index = search->index->indexoid;
+	plan->facet_column = -1;
+	plan->free_attribute = included_attribute(search);
+	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
+	if (search->root->tuple_fraction > 0 && !search->root->parse->hasAggs)
+		plan->first_piece = FEW_ROWS;
+	plan->rows_per_result = (float) (1 / Max(selectivity_of(search, search->leftover), 0.001));
+	foreach(cell, search->keys)
+		plan->keys[plan->nkeys++] = *(GxPlannedKey *) lfirst(cell);
+	return plan;
+}
+
+CustomPath *
+gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
+			 const GxTextOrder *order, GxTextPlan **plan)
+{
+	CustomPath *path = gx_scan_path(search->root, search->index->rel, &path_methods);
+	List *conditions = extract_actual_clauses(search->clauses, false);
+	List *columns = mentioned_columns(
+		list_make3(target->exprs, conditions, extract_actual_clauses(search->leftover, false)));
+	List *exprs = list_make2(conditions, search->arguments);
+
+	*plan = make_text_plan(search, shape);
+	if (order != NULL)
+	{
+		(*plan)->order = order->planned;
+		columns = list_concat_unique(columns, mentioned_columns(list_make1(order->score)));
+		columns = lappend(columns, order->score);
+		exprs = list_concat(exprs, list_make3(order->queries, order->factors,
+											  list_make1(gx_score_from_row(order->score))));
+	}
+	else
+		exprs = list_concat(exprs, list_make3(NIL, NIL, NIL));
+	exprs = lappend(exprs, limit_expressions(search->root, shape));
+
+	path->path.pathtarget = target;
+	path->custom_private =
+		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(*plan), false, false),
+				   exprs, columns, search->leftover);
+	return path;
+}
+
+/* How many of the index's rows pass the keys. */
+static double
+candidate_rows(const GxTextSearch *search)
+{
+	return clamp_row_est(selectivity_of(search, search->clauses) * search->index->tuples);
+}
+
+/* The cost of checking in the heap those of some rows whose pages are not all-visible. */
+static Cost
+visibility_cost(const RelOptInfo *rel, double rows)
+{
+	return Min(rows, rel->pages) * (1 - rel->allvisfrac) * seq_page_cost;
+}
+
+static Cost
+capped_if_unknown(const GxTextSearch *search, Cost cost)
+{
+	return search->unknown && search->leftover == NIL ? Min(cost, GENERIC_COST) : cost;
+}
+
+Cost
+gx_text_visible_cost(const GxTextSearch *search)
+{
+	return capped_if_unknown(search,
+							 gx_search_run_cost(search->root, search->index, search->term_clauses) +
+								 visibility_cost(search->index->rel, candidate_rows(search)));
+}
+
+/* Whether the query needs no column but the id, given those that only the score reads. */
+static bool
+needs_only_id(const GxTextSearch *search, List *scored)
+{
+	List *columns = mentioned_columns(list_make2(search->index->rel->reltarget->exprs,
+												 extract_actual_clauses(search->leftover, false)));
+	AttrNumber id = included_attribute(search);
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const Var *column = lfirst(cell);
+
+		if ((id == InvalidAttrNumber || column->varattno != id) && !list_member(scored, column))
+			return false;
+	}
+	return search->exact;
+}
+
+/* The cost of passing some rows through the quals. */
+static Cost
+filter_cost(const GxTextSearch *search, double rows)
+{
+	QualCost quals;
+
+	cost_qual_eval(&quals, search->exact ? search->leftover : search->index->rel->baserestrictinfo,
+				   search->root);
+	return rows * (cpu_tuple_cost + quals.per_tuple);
+}
+
+/* Matching rows with the included id. A scan that reads the heap is left to the access method. */
+static void
+add_rows_path(const GxTextSearch *search)
+{
+	RelOptInfo *rel = search->index->rel;
+	GxTextPlan *plan;
+	Path *path;
+
+	if (search->clauses == NIL || !enable_indexonlyscan || !needs_only_id(search, NIL))
+		return;
+	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, NULL, &plan)->path;
+	path->rows = rel->rows;
+	path->startup_cost = gx_search_startup_cost();
+	path->total_cost = path->startup_cost + gx_text_visible_cost(search) +
+					   capped_if_unknown(search, filter_cost(search, candidate_rows(search)));
+	add_path(rel, path);
+}
+
+/* The cost of returning some ranked rows. */
+static Cost
+ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double rows)
+{
+	const RelOptInfo *rel = search->index->rel;
+	Cost pages = visibility_cost(rel, rows);
+
+	if (!needs_only_id(search, mentioned_columns(list_make1(order->score))))
+		pages = random_page_cost *
+				index_pages_fetched(rows, rel->pages, search->index->pages, search->root);
+	return pages + filter_cost(search, rows);
+}
+
+static void
+add_ranked_path(const GxTextSearch *search)
+{
+	PlannerInfo *root = search->root;
+	RelOptInfo *rel = search->index->rel;
+	const GxTextOrder *order =
+		root->query_pathkeys != NIL ? gx_text_order(search, linitial(root->query_pathkeys)) : NULL;
+	double share = 1;
+	GxTextPlan *plan;
+	Path *path;
+
+	if (order == NULL)
+		return;
+
+	/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
+	if (limit_applies(root, GX_SHAPE_RANKED) && root->limit_tuples < 0 &&
+		root->tuple_fraction > 0 && bms_equal(rel->relids, root->all_baserels))
+		share = Min(1, GENERIC_ROWS / rel->rows);
+
+	path = &gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan)->path;
+	path->pathkeys = list_make1(linitial(root->query_pathkeys));
+	path->rows = rel->rows * share;
+	path->startup_cost =
+		gx_search_startup_cost() +
+		capped_if_unknown(
+			search, RANKED_SHARE * gx_search_run_cost(root, search->index, search->term_clauses));
+	path->total_cost =
+		path->startup_cost +
+		capped_if_unknown(search, ranked_rows_cost(search, order, candidate_rows(search) * share));
+	add_path(rel, path);
+}
+
+static void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	if (next_scan_hook != NULL)
+		next_scan_hook(root, rel, number, entry);
+	if (entry->rtekind == RTE_FUNCTION)
+		gx_add_batch_path(root, rel, entry);
+	foreach(cell, rel->indexlist)
+	{
+		const GxTextSearch *search = gx_text_search(root, lfirst(cell));
+
+		if (search == NULL || IS_DUMMY_REL(rel))
+			continue;
+		add_rows_path(search);
+		add_ranked_path(search);
+	}
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG && IS_SIMPLE_REL(input))
+		gx_add_count_path(root, input, output, extra);
+}
+
+void
+gx_plan_text_init(void)
+{
+	for (int shape = 0; shape < GX_SHAPES; shape++)
+		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
+	RegisterCustomScanMethods(&gx_batch_scan_methods);
+	next_scan_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_scan_paths;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

@@ -1,0 +1,551 @@
+/*
+ * textscan.c
+ *	  Executes a custom scan over a gpu index: turns hits and counts into tuples.
+ *
+ * The heap is read only if the plan above uses a column other than the id or the facet, or if the
+ * conditions need a recheck. A score comes from the index, so no document is analyzed for it.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/heaptoast.h"
+#include "access/tableam.h"
+#include "catalog/pg_operator.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "tcop/pquery.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/tuplesort.h"
+
+#include "plan/explain.h"
+#include "plan/scan.h"
+#include "plan/textrun.h"
+
+/* The most rows that a LIMIT makes the scan ask for at once. */
+#define MAX_FIRST_PIECE (1 << 20)
+
+/* Hits whose visibility is checked together, so that a LIMIT leaves the rest alone. */
+#define VISIBILITY_STEP 1024
+
+typedef struct TextScan
+{
+	CustomScanState base;
+	const GxTextPlan *plan;
+	const CustomScan *node;
+	List *states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
+	bool uses_table;				   /* something above needs more than the free attribute */
+	bool uses_free_attribute;
+
+	Relation index; /* NULL until the first row is asked for */
+	GxSearcher *searcher;
+	IndexFetchTableData *fetcher;
+	TupleTableSlot *row; /* of the table */
+	uint64 heap_fetches;
+
+	MemoryContext context; /* of the run */
+	bool running;
+	bool reads_heap;
+	GxTextRun run;
+	GxInvHit *unchecked; /* what remains of the piece */
+	size_t nunchecked;
+	const GxInvHit *ready; /* visible, unless the heap is read */
+	size_t nready;
+	Tuplesortstate *sorter;
+	TupleTableSlot *sorted;
+} TextScan;
+
+static List *
+expressions(const TextScan *scan, GxTextExprs which)
+{
+	return list_nth(scan->node->custom_exprs, which);
+}
+
+/* The expression that a column of the scan's tuple holds. */
+static Expr *
+column_of(const TextScan *scan, int number)
+{
+	return list_nth_node(TargetEntry, scan->node->custom_scan_tlist, number)->expr;
+}
+
+/* Notes which of the table's columns an expression over the scan's tuple uses. */
+static bool
+note_used_columns(Node *node, void *context)
+{
+	TextScan *scan = context;
+	const Var *column;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Var))
+		return expression_tree_walker(node, note_used_columns, scan);
+	column = (Var *) column_of(scan, ((Var *) node)->varattno - 1);
+	if (!IsA(column, Var))
+		return false;
+	if (column->varattno > 0 && column->varattno == scan->plan->free_attribute)
+		scan->uses_free_attribute = true;
+	else
+		scan->uses_table = true;
+	return false;
+}
+
+static void
+begin_scan(CustomScanState *state, EState *estate, int flags)
+{
+	TextScan *scan = (TextScan *) state;
+
+	scan->node = (CustomScan *) state->ss.ps.plan;
+	scan->plan = (GxTextPlan *) DatumGetPointer(
+		linitial_node(Const, scan->node->custom_private)->constvalue);
+	note_used_columns((Node *) scan->node->scan.plan.targetlist, scan);
+	note_used_columns((Node *) scan->node->scan.plan.qual, scan);
+}
+
+/* Evaluates a list of expressions, into the current memory context. */
+static NullableDatum *
+evaluate(TextScan *scan, GxTextExprs which)
+{
+	PlanState *state = &scan->base.ss.ps;
+	List *list = expressions(scan, which);
+	NullableDatum *values = palloc(list_length(list) * sizeof(NullableDatum));
+	ListCell *cell;
+
+	if (scan->states[which] == NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
+
+		foreach(cell, list)
+			scan->states[which] =
+				lappend(scan->states[which],
+						IsA(lfirst(cell), Const) ? NULL : ExecInitExpr(lfirst(cell), state));
+		MemoryContextSwitchTo(caller);
+	}
+	for (int i = 0; i < list_length(list); i++)
+	{
+		ExprState *expression = list_nth(scan->states[which], i);
+		const Const *constant = list_nth(list, i);
+
+		if (expression == NULL)
+			values[i] = (NullableDatum){constant->constvalue, constant->constisnull};
+		else
+			values[i].value = ExecEvalExpr(expression, state->ps_ExprContext, &values[i].isnull);
+	}
+	return values;
+}
+
+/* How many hits to ask for at first. */
+static uint64
+first_piece(TextScan *scan)
+{
+	int count = list_length(expressions(scan, GX_EXPRS_LIMITS));
+	const NullableDatum *limits = evaluate(scan, GX_EXPRS_LIMITS);
+	double rows = 0;
+
+	if (count == 0 || limits[0].isnull)
+		return scan->plan->first_piece;
+	for (int i = 0; i < count; i++)
+		rows += limits[i].isnull ? 0 : (double) Max(DatumGetInt64(limits[i].value), 0);
+	return gx_hits_for((uint64) Min(rows * scan->plan->rows_per_result, MAX_FIRST_PIECE));
+}
+
+/* Whether WHERE CURRENT OF could ask for the TID of the scan's row, which only the heap knows. */
+static bool
+is_cursor(const EState *estate)
+{
+	return ActivePortal != NULL && ActivePortal->visible && ActivePortal->name[0] != '\0' &&
+		   ActivePortal->queryDesc != NULL && ActivePortal->queryDesc->estate == estate;
+}
+
+static void
+open_index(TextScan *scan)
+{
+	EState *estate = scan->base.ss.ps.state;
+	Relation table = scan->base.ss.ss_currentRelation;
+
+	scan->index = index_open(scan->plan->index,
+							 exec_rt_fetch(scan->node->scan.scanrelid, estate)->rellockmode);
+	gx_predicate_lock(table, scan->index, estate->es_snapshot);
+	scan->searcher = gx_searcher_open(scan->index, table, estate->es_snapshot);
+	scan->context =
+		AllocSetContextCreate(estate->es_query_cxt, "gpu_index scan", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+start_run(TextScan *scan)
+{
+	EState *estate = scan->base.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	GxTextArguments arguments = {.statement = estate->es_query_cxt};
+
+	if (scan->index == NULL)
+		open_index(scan);
+	MemoryContextSwitchTo(scan->context);
+	arguments.keys = evaluate(scan, GX_EXPRS_ARGUMENTS);
+	arguments.queries = evaluate(scan, GX_EXPRS_QUERIES);
+	arguments.factors = evaluate(scan, GX_EXPRS_FACTORS);
+	arguments.first_piece = first_piece(scan);
+	arguments.want_ids =
+		scan->uses_free_attribute && !scan->uses_table && scan->plan->shape != GX_SHAPE_COUNT;
+	gx_text_run(&scan->run, scan->plan, &arguments, scan->searcher);
+	scan->reads_heap = scan->uses_table || scan->run.recheck ||
+					   scan->run.yield == GX_YIELD_UNRANKED || is_cursor(estate);
+	scan->nunchecked = scan->nready = 0;
+	scan->running = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Moves some hits to those that are ready, less any invisible ones. Returns false at the end. */
+static bool
+prepare_hits(TextScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	size_t step;
+
+	if (scan->nunchecked == 0)
+		scan->nunchecked = gx_ranked_next(&scan->run.hits, &scan->unchecked);
+	step = Min(scan->nunchecked, VISIBILITY_STEP);
+	scan->ready = scan->unchecked;
+	scan->nready = step == 0 || scan->reads_heap
+					   ? step
+					   : gx_searcher_keep_visible(scan->searcher, scan->unchecked, step, false);
+	scan->unchecked += step;
+	scan->nunchecked -= step;
+	MemoryContextSwitchTo(caller);
+	return step > 0;
+}
+
+static TupleTableSlot *
+row_slot(TextScan *scan)
+{
+	EState *estate = scan->base.ss.ps.state;
+	MemoryContext caller;
+
+	if (scan->row != NULL)
+		return scan->row;
+	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	scan->row = table_slot_create(scan->base.ss.ss_currentRelation, &estate->es_tupleTable);
+	scan->fetcher = table_index_fetch_begin(scan->base.ss.ss_currentRelation);
+	MemoryContextSwitchTo(caller);
+	return scan->row;
+}
+
+/* Reads the version of a hit's row that the snapshot sees, if there is one. */
+static bool
+fetch_row(TextScan *scan, const GxInvHit *hit)
+{
+	TupleTableSlot *row = row_slot(scan);
+	ItemPointerData tid;
+	bool again = false;
+
+	gx_tid_to_pointer(gx_inv_tid(hit->tagged), &tid);
+	scan->heap_fetches++;
+	return table_index_fetch_tuple(scan->fetcher, &tid, scan->base.ss.ps.state->es_snapshot, row,
+								   &again, NULL);
+}
+
+static Datum
+row_attribute(TupleTableSlot *row, AttrNumber attribute, bool *isnull)
+{
+	if (attribute > 0)
+		return slot_getattr(row, attribute, isnull);
+	if (attribute < 0)
+		return slot_getsysattr(row, attribute, isnull);
+	*isnull = false;
+	slot_getallattrs(row);
+	return PointerGetDatum(
+		toast_build_flattened_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull)
+			->t_data);
+}
+
+/*
+ * Fills the scan's tuple. The table's columns come from row if there is one, and else are all
+ * given the free attribute's value, since no other is used.
+ */
+static TupleTableSlot *
+store_tuple(TextScan *scan, TupleTableSlot *row, NullableDatum free, NullableDatum computed)
+{
+	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
+
+	for (int i = 0; i < tuple->tts_tupleDescriptor->natts; i++)
+	{
+		const Var *column = (Var *) column_of(scan, i);
+		NullableDatum value = IsA(column, Var) ? free : computed;
+
+		if (IsA(column, Var) && row != NULL)
+			value.value = row_attribute(row, column->varattno, &value.isnull);
+		else if (IsA(column, Var) && column->varattno != scan->plan->free_attribute)
+			value.isnull = true;
+		tuple->tts_values[i] = value.value;
+		tuple->tts_isnull[i] = value.isnull;
+	}
+	if (row != NULL)
+	{
+		tuple->tts_tid = row->tts_tid;
+		tuple->tts_tableOid = row->tts_tableOid;
+	}
+	scan->base.ss.ps.ps_ExprContext->ecxt_scantuple = tuple;
+	return ExecStoreVirtualTuple(tuple);
+}
+
+/* Whether the scan's tuple passes the conditions. */
+static bool
+recheck(TextScan *scan)
+{
+	const NullableDatum *passed = evaluate(scan, GX_EXPRS_CONDITIONS);
+
+	for (int i = 0; i < list_length(expressions(scan, GX_EXPRS_CONDITIONS)); i++)
+		if (passed[i].isnull || !DatumGetBool(passed[i].value))
+		{
+			InstrCountFiltered2(scan, 1);
+			return false;
+		}
+	return true;
+}
+
+/* Computes the score of the scan's tuple from its documents. */
+static void
+score_from_row(TextScan *scan)
+{
+	TupleTableSlot *tuple = scan->base.ss.ss_ScanTupleSlot;
+	NullableDatum score = *evaluate(scan, GX_EXPRS_SCORE);
+
+	tuple->tts_values[tuple->tts_nvalid - 1] = score.value;
+	tuple->tts_isnull[tuple->tts_nvalid - 1] = score.isnull;
+}
+
+/* What the index computed of a hit: its score, or a count of one. */
+static NullableDatum
+computed_for(const TextScan *scan, const GxInvHit *hit)
+{
+	double score = 0.0 - hit->score;
+
+	if (scan->plan->shape == GX_SHAPE_COUNT)
+		return (NullableDatum){Int64GetDatum(1), false};
+	return (NullableDatum){Float8GetDatum(scan->plan->order.descending ? -score : score),
+						   scan->run.yield != GX_YIELD_HITS || hit->score == GX_INV_NULL_SCORE};
+}
+
+/* The tuple for a hit, or NULL if it is invisible or fails the recheck. */
+static TupleTableSlot *
+hit_tuple(TextScan *scan, const GxInvHit *hit)
+{
+	NullableDatum id = {gx_id_datum(scan->searcher->description, hit->id),
+						(hit->tagged & GX_INV_NULL_ID) != 0};
+	MemoryContext caller;
+	TupleTableSlot *tuple;
+
+	if (!scan->reads_heap)
+		return store_tuple(scan, NULL, id, computed_for(scan, hit));
+	if (!fetch_row(scan, hit))
+		return NULL;
+	caller = MemoryContextSwitchTo(scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	tuple = store_tuple(scan, scan->row, id, computed_for(scan, hit));
+	if (scan->run.recheck && !recheck(scan))
+		tuple = NULL;
+	else if (scan->run.yield == GX_YIELD_UNRANKED)
+		score_from_row(scan);
+	MemoryContextSwitchTo(caller);
+	return tuple;
+}
+
+static TupleTableSlot *
+next_hit(TextScan *scan)
+{
+	TupleTableSlot *tuple = NULL;
+
+	while (tuple == NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		ResetExprContext(scan->base.ss.ps.ps_ExprContext);
+		if (scan->nready > 0)
+		{
+			scan->nready--;
+			tuple = hit_tuple(scan, scan->ready++);
+		}
+		else if (!prepare_hits(scan))
+			break;
+	}
+	return tuple;
+}
+
+/* Sorts all rows by their scores, when the index could not rank them. */
+static void
+sort_hits(TextScan *scan)
+{
+	EState *estate = scan->base.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	TupleDesc columns = scan->base.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
+	AttrNumber score = (AttrNumber) columns->natts;
+	Oid order =
+		scan->plan->order.descending ? get_commutator(Float8LessOperator) : Float8LessOperator;
+	Oid collation = InvalidOid;
+	bool nulls_first = scan->plan->order.nulls_first;
+	TupleTableSlot *tuple;
+
+	if (scan->sorted == NULL)
+		scan->sorted = ExecInitExtraTupleSlot(estate, columns, &TTSOpsMinimalTuple);
+	scan->sorter = tuplesort_begin_heap(columns, 1, &score, &order, &collation, &nulls_first,
+										work_mem, NULL, TUPLESORT_NONE);
+	MemoryContextSwitchTo(caller);
+	while ((tuple = next_hit(scan)) != NULL)
+		tuplesort_puttupleslot(scan->sorter, tuple);
+	tuplesort_performsort(scan->sorter);
+}
+
+static TupleTableSlot *
+next_sorted(TextScan *scan)
+{
+	if (scan->sorter == NULL)
+		sort_hits(scan);
+	if (!tuplesort_gettupleslot(scan->sorter, true, false, scan->sorted, NULL))
+		return NULL;
+	return ExecCopySlot(scan->base.ss.ss_ScanTupleSlot, scan->sorted);
+}
+
+static TupleTableSlot *
+next_count(TextScan *scan)
+{
+	const GxFacet *facet;
+
+	if (scan->run.ncounts == 0)
+		return NULL;
+	scan->run.ncounts--;
+	facet = scan->run.counts++;
+	return store_tuple(scan, NULL, (NullableDatum){facet->value, facet->isnull},
+					   (NullableDatum){Int64GetDatum((int64) facet->count), false});
+}
+
+/* Whether the executor is rechecking a concurrently updated row, and supplies this table's. */
+static bool
+row_is_supplied(const TextScan *scan)
+{
+	const EPQState *recheck = scan->base.ss.ps.state->es_epq_active;
+	Index table = scan->node->scan.scanrelid - 1;
+
+	return recheck != NULL &&
+		   (recheck->relsubs_done[table] || recheck->relsubs_slot[table] != NULL ||
+			recheck->relsubs_rowmark[table] != NULL);
+}
+
+static TupleTableSlot *
+next_supplied(TextScan *scan)
+{
+	EPQState *state = scan->base.ss.ps.state->es_epq_active;
+	Index table = scan->node->scan.scanrelid - 1;
+	TupleTableSlot *row = state->relsubs_slot[table];
+	NullableDatum none = {0, true};
+	MemoryContext caller;
+	TupleTableSlot *tuple;
+
+	if (state->relsubs_done[table])
+		return NULL;
+	state->relsubs_done[table] = true;
+	if (row == NULL && EvalPlanQualFetchRowMark(state, table + 1, row_slot(scan)))
+		row = scan->row;
+	if (TupIsNull(row))
+		return NULL;
+	caller = MemoryContextSwitchTo(scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	tuple = store_tuple(scan, row, none, none);
+	if (!recheck(scan))
+		tuple = NULL;
+	else if (scan->plan->shape == GX_SHAPE_RANKED)
+		score_from_row(scan);
+	MemoryContextSwitchTo(caller);
+	return tuple;
+}
+
+static TupleTableSlot *
+next_tuple(CustomScanState *state)
+{
+	TextScan *scan = (TextScan *) state;
+
+	if (row_is_supplied(scan))
+		return next_supplied(scan);
+	if (!scan->running)
+		start_run(scan);
+	if (scan->run.yield == GX_YIELD_COUNTS)
+		return next_count(scan);
+	return scan->run.yield == GX_YIELD_UNRANKED ? next_sorted(scan) : next_hit(scan);
+}
+
+static TupleTableSlot *
+execute_scan(CustomScanState *state)
+{
+	return gx_scan_next(state, next_tuple);
+}
+
+static void
+end_run(TextScan *scan)
+{
+	if (scan->sorter != NULL)
+		tuplesort_end(scan->sorter);
+	scan->sorter = NULL;
+	scan->running = false;
+}
+
+static void
+rescan(CustomScanState *state)
+{
+	TextScan *scan = (TextScan *) state;
+
+	ExecScanReScan(&state->ss);
+	end_run(scan);
+	if (scan->context != NULL)
+		MemoryContextReset(scan->context);
+}
+
+static void
+end_scan(CustomScanState *state)
+{
+	TextScan *scan = (TextScan *) state;
+
+	end_run(scan);
+	if (scan->fetcher != NULL)
+		table_index_fetch_end(scan->fetcher);
+	if (scan->index != NULL)
+	{
+		gx_searcher_close(scan->searcher);
+		index_close(scan->index, NoLock);
+	}
+}
+
+static void
+explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
+{
+	TextScan *scan = (TextScan *) state;
+	const GxTextPlan *plan = scan->plan;
+
+	ExplainPropertyText("Index", get_rel_name(plan->index), es);
+	gx_scan_explain(state, "Index Cond", (Node *) expressions(scan, GX_EXPRS_CONDITIONS), ancestors,
+					es);
+	if (plan->shape == GX_SHAPE_RANKED)
+		gx_scan_explain(state, "Rank By",
+						(Node *) llast_node(TargetEntry, scan->node->custom_scan_tlist)->expr,
+						ancestors, es);
+	if (!es->analyze || scan->searcher == NULL)
+		return;
+	if (state->ss.ps.instrument->nfiltered2 > 0)
+		ExplainPropertyFloat("Rows Removed by Index Recheck", NULL,
+							 state->ss.ps.instrument->nfiltered2, 0, es);
+	ExplainPropertyUInteger("Heap Fetches", NULL, scan->heap_fetches, es);
+	gx_call_explain(&scan->searcher->stats, es);
+}
+
+static const CustomExecMethods exec_methods = {.CustomName = "GpuIndex",
+											   .BeginCustomScan = begin_scan,
+											   .ExecCustomScan = execute_scan,
+											   .EndCustomScan = end_scan,
+											   .ReScanCustomScan = rescan,
+											   .ExplainCustomScan = explain_scan};
+
+static Node *
+create_state(CustomScan *node)
+{
+	return gx_scan_state(sizeof(TextScan), &exec_methods);
+}
+
+const CustomScanMethods gx_text_scan_methods[GX_SHAPES] = {
+	[GX_SHAPE_ROWS] = {"GpuIndexRows", create_state},
+	[GX_SHAPE_RANKED] = {"GpuIndexRank", create_state},
+	[GX_SHAPE_COUNT] = {"GpuIndexCount", create_state}};
