@@ -40,10 +40,11 @@ def unprivileged(command: list[str]) -> list[str]:
 @dataclass(frozen=True)
 class Installation:
     work: Path
+    root: Path  # of the copy
 
     def path(self, option: str) -> Path:
         """Where one of pg_config's directories lies in the copy."""
-        return self.work / "install" / pg_config(option).lstrip("/")
+        return self.root / pg_config(option).lstrip("/")
 
     def directory(self, name: str) -> Path:
         """A new directory that the server's user owns."""
@@ -77,11 +78,16 @@ def private_installation() -> Iterator[Installation]:
     """Builds the extension and installs it into a copy that lasts as long as the context."""
     os.umask(0o022)
     with tempfile.TemporaryDirectory(prefix="gpu_index.") as directory:
-        installation = Installation(Path(directory))
-        installation.work.chmod(0o755)
+        work = Path(directory)
+        work.chmod(0o755)
+        installation = Installation(work, work / "install")
         # The programs find the other directories relative to their own real path.
         shutil.copytree(pg_config("bindir"), installation.path("bindir"))
         for option in ("pkglibdir", "sharedir"):
             link_tree(Path(pg_config(option)), installation.path(option))
-        print(make("install", f"DESTDIR={installation.work / 'install'}"), end="", flush=True)
+        # Those of conda-forge cannot be moved, so the extension goes into that environment.
+        probe = [str(installation.path("bindir") / "pg_config"), "--pkglibdir"]
+        if not subprocess.check_output(probe, text=True).startswith(directory):
+            installation = Installation(work, Path("/"))
+        print(make("install", f"DESTDIR={installation.root}"), end="", flush=True)
         yield installation
