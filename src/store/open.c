@@ -15,6 +15,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/acl.h"
@@ -205,11 +206,45 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 	qsort(tree->leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
 }
 
+/*
+ * REINDEX CONCURRENTLY may give an index's name to its successor after the name was looked up,
+ * and leaves the old one invalid, with "_ccold" added to as much of the name as fits. Returns the
+ * successor of such an index, and otherwise the index itself.
+ */
+static Relation
+follow_reindex(GxLeaf pair)
+{
+	const char *name = RelationGetRelationName(pair.index);
+	const char *suffix = strrchr(name, '_');
+	bool shortened = strlen(name) + MAX_MULTIBYTE_CHAR_LEN >= NAMEDATALEN;
+	Oid successor = InvalidOid;
+	ListCell *cell;
+
+	if (pair.index->rd_index->indisvalid || suffix == NULL || strncmp(suffix, "_ccold", 6) != 0)
+		return pair.index;
+	foreach (cell, RelationGetIndexList(pair.heap))
+	{
+		const char *other = get_rel_name(lfirst_oid(cell));
+
+		if (other == NULL || strncmp(other, name, suffix - name) != 0 ||
+			(other[suffix - name] != '\0' && !shortened) || !get_index_isvalid(lfirst_oid(cell)))
+			continue;
+		if (OidIsValid(successor))
+			return pair.index;
+		successor = lfirst_oid(cell);
+	}
+	if (!OidIsValid(successor))
+		return pair.index;
+	index_close(pair.index, AccessShareLock);
+	return index_open(successor, AccessShareLock);
+}
+
 static GxLeaf
 open_named(Oid index, const GxStoreMethod *method, GxAccess access)
 {
 	GxLeaf pair = open_pair(index);
 
+	pair.index = follow_reindex(pair);
 	check_method(pair.index, method);
 	check_privileges(pair, access);
 	return pair;
