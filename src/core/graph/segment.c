@@ -197,6 +197,33 @@ gx_graph_find(const GxGraphReader *reader, GxKey source, uint32_t *first)
 	return end - *first;
 }
 
+static GxKey
+target_at(const GxGraphReader *reader, uint32_t number)
+{
+	return (GxKey) gx_graph_field(gx_graph_block(reader, number / GX_GRAPH_BLOCK_ROWS), GX_TARGET,
+								  number % GX_GRAPH_BLOCK_ROWS);
+}
+
+uint32_t
+gx_graph_narrow(const GxGraphReader *reader, GxKey target, uint32_t *first, uint32_t count)
+{
+	uint32_t end = *first + count;
+	uint32_t high = end;
+
+	while (*first < high)
+	{
+		uint32_t middle = (*first + high) / 2;
+
+		if (target_at(reader, middle) < target)
+			*first = middle + 1;
+		else
+			high = middle;
+	}
+	while (high < end && target_at(reader, high) == target)
+		high++;
+	return high - *first;
+}
+
 GxGraphString
 gx_graph_string(const GxGraphReader *reader, GxKey rank)
 {

@@ -221,6 +221,19 @@ extern void gx_graph_read(const GxGraphReader *reader, uint32_t first, uint32_t 
 /* Counts the rows with both ends and this stored source, which start at *first. */
 extern uint32_t gx_graph_find(const GxGraphReader *reader, GxKey source, uint32_t *first);
 
+/* Narrows a range of rows with one source to those with this stored target. */
+extern uint32_t gx_graph_narrow(const GxGraphReader *reader, GxKey target, uint32_t *first,
+								uint32_t count);
+
+static inline bool
+gx_graph_row_dead(const GxGraphReader *reader, uint32_t number)
+{
+	const GxBlob *bitmap = &reader->segment->tombstones;
+
+	return reader->segment->dead > 0 &&
+		   gx_bit_test((const uint64_t *) gx_blob_at(bitmap, number / 64 * 8, 8), number % 64);
+}
+
 /* The dictionary's string of a rank. */
 extern GxGraphString gx_graph_string(const GxGraphReader *reader, GxKey rank);
 

@@ -52,19 +52,37 @@ gx_graph_key_string(const GxGraphKeys *keys, GxKey key)
 	return gx_graph_string(&keys->readers[i], key - keys->start[i]);
 }
 
-uint32_t
-gx_graph_keys_find(const GxGraphKeys *keys, int segment, GxKey source, uint32_t *first)
+/* What a segment's column stores for a key. For a string that the segment lacks, that is -1. */
+static GxKey
+stored_value(const GxGraphKeys *keys, int segment, int column, GxKey key)
 {
 	const GxGraphReader *reader = &keys->readers[segment];
 
-	*first = 0;
-	if ((reader->footer.schema.strings >> GX_SOURCE & 1) == 0)
-		return gx_graph_find(reader, source, first);
-	if (source < 0 || source >= keys->start[segment + 1])
+	if ((reader->footer.schema.strings >> column & 1) == 0)
+		return key;
+	if (key < 0 || key >= keys->start[segment + 1])
+		return -1;
+	if (key >= keys->start[segment])
+		return key - keys->start[segment];
+	return gx_graph_rank(reader, gx_graph_key_string(keys, key));
+}
+
+uint32_t
+gx_graph_keys_find(const GxGraphKeys *keys, int segment, GxKey source, uint32_t *first)
+{
+	return gx_graph_find(&keys->readers[segment], stored_value(keys, segment, GX_SOURCE, source),
+						 first);
+}
+
+uint32_t
+gx_graph_keys_find_edge(const GxGraphKeys *keys, int segment, const GxKey *ends, uint32_t *first)
+{
+	uint32_t count = gx_graph_keys_find(keys, segment, ends[GX_SOURCE], first);
+
+	if (count == 0)
 		return 0;
-	if (source >= keys->start[segment])
-		return gx_graph_find(reader, source - keys->start[segment], first);
-	return gx_graph_find(reader, gx_graph_rank(reader, gx_graph_key_string(keys, source)), first);
+	return gx_graph_narrow(&keys->readers[segment],
+						   stored_value(keys, segment, GX_TARGET, ends[GX_TARGET]), first, count);
 }
 
 /* Whether a segment's ranks are its keys. */

@@ -33,10 +33,12 @@ extern GxGraphString gx_graph_key_string(const GxGraphKeys *keys, GxKey key);
 
 /*
  * For reading a few rows without building anything: the rows of one segment that have both ends
- * and this source, and their contents, with the job's keys.
+ * and this source, or these two ends, and their contents, with the job's keys.
  */
 extern uint32_t gx_graph_keys_find(const GxGraphKeys *keys, int segment, GxKey source,
 								   uint32_t *first);
+extern uint32_t gx_graph_keys_find_edge(const GxGraphKeys *keys, int segment, const GxKey *ends,
+										uint32_t *first);
 extern void gx_graph_keys_read(const GxGraphKeys *keys, int segment, uint32_t first, uint32_t count,
 							   GxGraphRow *out);
 

@@ -1,0 +1,87 @@
+/*
+ * match.h
+ *	  One call of gpu_match or gpu_count.
+ */
+#ifndef GX_GRAPH_MATCH_H
+#define GX_GRAPH_MATCH_H
+
+#include "access/tupdesc.h"
+#include "nodes/primnodes.h"
+#include "utils/jsonb.h"
+
+#include "core/graph/pattern.h"
+#include "graph/query.h"
+
+typedef enum GxMatchArgument
+{
+	GX_ARGUMENT_GRAPH,
+	GX_ARGUMENT_PATTERN,
+	GX_ARGUMENT_VERTICES,
+	GX_ARGUMENT_MODE,
+	GX_ARGUMENT_INDUCED,
+	GX_ARGUMENT_BIND,
+	GX_MATCH_ARGUMENTS
+} GxMatchArgument;
+
+/* The inputs of the query. */
+#define GX_MATCH_EDGES 0
+#define GX_MATCH_VERTICES 1
+
+typedef struct GxMatch
+{
+	GxQuery query; /* the caller may set its action, plan_only, rows_wanted and profile */
+	GxQueryInput inputs[2];
+	const char *text;
+	GxParsedPattern pattern;
+	GxMatchMode mode;
+	bool induced;
+	Jsonb *bind;   /* may be NULL */
+	HTAB *unknown; /* see gx_value_parse_key */
+
+	/* Of each vertex's id. GX_VALUE_NONE where the pattern leaves two kinds possible. */
+	GxValueKind kinds[GX_PATTERN_MAX_VERTICES];
+
+	int ncolumns;
+	uint8 *outputs; /* the vertex of each column */
+	GxValueWriter *writers;
+} GxMatch;
+
+/*
+ * Checks the arguments and opens the indexes, ready for gx_query_start. columns are the outputs of
+ * a listing, and NULL for a count. Returns NULL if a required argument is NULL.
+ */
+extern GxMatch *gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot);
+extern void gx_match_close(GxMatch *match);
+
+/* Gives the next match's columns, allocated in the current context. Returns false at the end. */
+static inline bool
+gx_match_next(GxMatch *match, Datum *values)
+{
+	uint64 weight;
+	const GxKey *keys = gx_query_next(&match->query, &weight);
+
+	for (int i = 0; keys != NULL && i < match->ncolumns; i++)
+		values[i] = gx_value_write(&match->writers[i], &match->query.keys, keys[i]);
+	return keys != NULL;
+}
+
+/* The vertices' names for EXPLAIN, with numbers for anonymous ones. */
+extern char **gx_match_names(const GxMatch *match);
+
+/* The number of the vertex with a name, or -1. */
+extern int gx_match_find_vertex(const GxMatch *match, const char *name, int length);
+
+/* The kind of a vertex's id. Raises an error if the pattern does not settle it. */
+extern GxValueKind gx_match_vertex_kind(const GxMatch *match, int vertex);
+
+/* Points at a place in the pattern, within ereport. */
+extern int gx_match_errposition(const GxMatch *match, uint32 position);
+
+/* The query's describe function. */
+extern void gx_match_describe(GxQuery *query, void *match);
+
+/* Whether an expression calls gpu_match, or gpu_count. */
+extern bool gx_is_match_call(const Node *node);
+extern bool gx_is_count_call(const Node *node);
+
+#endif

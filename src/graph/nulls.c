@@ -1,0 +1,136 @@
+/*
+ * nulls.c
+ *	  Lets rows with a NULL end take part in a SQL join that does not join on that end.
+ *
+ * Such rows are no edges, so the query gets an extra segment in which they are, with a stand-in
+ * for NULL: an integer that no row holds, or a string that no text or uuid can be.
+ */
+#include "postgres.h"
+
+#include "graph/nulls.h"
+
+const GxGraphString gx_null_string = {"", 1};
+
+/* Calls visit for each live row of a segment, or only for those with a NULL end. */
+static void
+each_row(const GxSegment *segment, bool dangling,
+		 void (*visit)(const GxGraphReader *, GxGraphRow *, void *), void *arg)
+{
+	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
+	GxGraphReader reader;
+
+	gx_graph_open(&reader, segment);
+	for (uint32 first = dangling ? reader.footer.edges : 0; first < segment->rows;
+		 first += lengthof(rows))
+	{
+		uint32 count = Min(lengthof(rows), segment->rows - first);
+
+		gx_check_cancel();
+		gx_graph_read(&reader, first, count, rows);
+		for (uint32 i = 0; i < count; i++)
+			if (!gx_graph_row_dead(&reader, first + i))
+				visit(&reader, &rows[i], arg);
+	}
+}
+
+typedef struct Search
+{
+	GxKey key;
+	bool found;
+} Search;
+
+static void
+look_for_key(const GxGraphReader *reader, GxGraphRow *row, void *arg)
+{
+	Search *search = arg;
+
+	search->found |= row->key[GX_SOURCE] == search->key || row->key[GX_TARGET] == search->key;
+}
+
+GxKey
+gx_unused_id(const GxGraphKeys *keys)
+{
+	GxKey least = 0;
+	Search search = {.found = true};
+
+	for (int i = 0; i < keys->count; i++)
+		least = Min(least, Min(keys->readers[i].footer.min[GX_SOURCE],
+							   keys->readers[i].footer.min[GX_TARGET]));
+	if (least > INT64_MIN)
+		return least - 1;
+	for (uint64 attempt = 1; search.found; attempt++)
+	{
+		search = (Search){(GxKey) gx_mix(attempt), false};
+		for (int i = 0; i < keys->count; i++)
+			each_row(keys->readers[i].segment, false, look_for_key, &search);
+	}
+	return search.key;
+}
+
+typedef struct Filling
+{
+	int ends;
+	GxKey null_id;
+	void *builder; /* NULL until a row qualifies */
+	uint32 rows;
+	GxBuffer record;
+} Filling;
+
+static void
+add_filled_row(const GxGraphReader *reader, GxGraphRow *row, void *arg)
+{
+	const GxGraphSchema *schema = &reader->footer.schema;
+	Filling *filling = arg;
+	GxSink *record = &filling->record.sink;
+	uint8 nulls = row->nulls & ~GX_GRAPH_ENDS;
+
+	if ((row->nulls & GX_GRAPH_ENDS & ~filling->ends) != 0)
+		return;
+	record->size = 0;
+	gx_sink_write(record, &nulls, 1);
+	for (int column = 0; column < schema->columns && (nulls >> column & 1) == 0; column++)
+	{
+		bool null = (row->nulls >> column & 1) != 0;
+		GxGraphString string;
+
+		if ((schema->strings >> column & 1) == 0)
+		{
+			gx_sink_write(record, null ? &filling->null_id : &row->key[column], sizeof(GxKey));
+			continue;
+		}
+		string = null ? gx_null_string : gx_graph_string(reader, row->key[column]);
+		gx_sink_write(record, &string.length, sizeof(string.length));
+		gx_sink_write(record, string.bytes, string.length);
+	}
+	if (filling->builder == NULL)
+		filling->builder = gx_graph_format.begin(schema);
+	gx_graph_format.add(filling->builder, row->tid, filling->record.bytes, record->size);
+	filling->rows++;
+}
+
+bool
+gx_null_segment(const GxView *view, int ends, GxKey null_id, GxSegment *segment)
+{
+	Filling filling = {ends, null_id};
+	GxId id = {ends, (uint64) null_id};
+	GxBuffer bytes;
+
+	gx_buffer_init(&filling.record);
+	for (const GxSegment *source = view->segments; source < view->segments + view->nsegments;
+		 source++)
+	{
+		uint32 before = filling.rows;
+
+		each_row(source, true, add_filled_row, &filling);
+		if (filling.rows == before)
+			continue;
+		id = gx_id_extend(gx_id_extend(id, source->data.id.high), source->data.id.low);
+		id = gx_id_extend(gx_id_extend(id, source->tombstones.id.high), source->tombstones.id.low);
+	}
+	if (filling.rows == 0)
+		return false;
+	gx_buffer_init(&bytes);
+	gx_graph_format.finish(filling.builder, &bytes.sink);
+	*segment = (GxSegment){.data = {id, bytes.sink.size, bytes.bytes}, .rows = filling.rows};
+	return true;
+}

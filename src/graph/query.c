@@ -1,0 +1,338 @@
+/*
+ * query.c
+ *	  Runs a graph request over some indexes, as a snapshot sees them.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "graph/nulls.h"
+#include "graph/query.h"
+
+/* Pieces start small, so that the first rows come at once, and grow up to 16 MB. */
+#define FIRST_PIECE_ROWS 2048
+#define PIECE_GROWTH 16
+#define MAX_PIECE_CELLS (1 << 21)
+
+static bool enable_refinement = true;
+static bool enable_levels = true;
+
+void
+gx_query_init(void)
+{
+	DefineCustomBoolVariable("gpu_index.enable_refinement",
+							 "Refines the candidates of pattern vertices before the join.", NULL,
+							 &enable_refinement, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("gpu_index.enable_levels",
+							 "Cuts the neighbours of a hub into many tasks.", NULL, &enable_levels,
+							 true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+}
+
+/* The earlier input whose segments an input shares, or itself. */
+static GxQueryInput *
+owner_of(GxQuery *query, const GxQueryInput *input)
+{
+	GxQueryInput *owner = query->inputs;
+
+	while (owner->tree != input->tree)
+		owner++;
+	return owner;
+}
+
+/* Opens a view of each leaf, and lists them as the call's inputs. */
+static void
+open_views(GxQuery *query)
+{
+	int nleaves = 0;
+
+	for (int i = 0; i < query->ninputs; i++)
+		nleaves += query->inputs[i].tree->nleaves;
+	query->parts = palloc(nleaves * sizeof(GxQueryPart));
+	query->views = palloc(nleaves * sizeof(GxCallInput));
+	query->call = (GxCall){.service = GX_SERVICE_GRAPH, .inputs = query->views};
+	for (GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
+	{
+		if (owner_of(query, input) != input)
+		{
+			input->parts = owner_of(query, input)->parts;
+			continue;
+		}
+		input->parts = query->parts + query->call.ninputs;
+		for (int i = 0; i < input->tree->nleaves; i++)
+		{
+			GxView *view = gx_view_open(input->tree->leaves[i].index);
+
+			input->parts[i] = (GxQueryPart){input->tree->leaves[i].heap, view};
+			query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
+		}
+	}
+}
+
+void
+gx_query_end(GxQuery *query)
+{
+	for (int i = 0; i < query->call.ninputs; i++)
+		gx_view_close(query->parts[i].view);
+	query->call.ninputs = 0;
+}
+
+/* Numbers the segments of the call's inputs, and opens them. */
+static void
+open_keys(GxQuery *query)
+{
+	GxSegment *segments;
+	int count = 0;
+
+	for (int i = 0; i < query->call.ninputs; i++)
+	{
+		query->parts[i].first_segment = count;
+		count += query->views[i].count;
+	}
+	segments = palloc(count * sizeof(GxSegment));
+	for (int i = 0; i < query->call.ninputs; i++)
+		for (int j = 0; j < query->views[i].count; j++)
+			segments[query->parts[i].first_segment + j] = query->views[i].view->segments[j];
+	gx_graph_keys_open(&query->keys, segments, count);
+}
+
+/* Gives the call a copy of a part's view that has one more segment. */
+static void
+add_segment(GxCallInput *input, GxSegment segment)
+{
+	GxSegment *segments = palloc((input->count + 1) * sizeof(GxSegment));
+	GxView *wider = palloc(sizeof(GxView));
+
+	memcpy(segments, input->view->segments, input->count * sizeof(GxSegment));
+	segments[input->count++] = segment;
+	*wider = *input->view;
+	wider->segments = segments;
+	wider->nsegments = input->count;
+	input->view = wider;
+}
+
+/* Adds the segments that inputs need for their rows with NULL ends. */
+static void
+add_null_segments(GxQuery *query)
+{
+	uint64 dangling = 0;
+
+	query->has_nulls = false;
+	for (int i = 0; i < query->keys.count; i++)
+		dangling += query->keys.readers[i].footer.rows - query->keys.readers[i].footer.edges;
+	for (GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
+		for (int i = 0; i < input->tree->nleaves && input->null_ends != 0 && dangling > 0; i++)
+		{
+			GxQueryPart *part = &input->parts[i];
+			GxCallInput *view = &query->views[part - query->parts];
+			GxSegment segment;
+
+			if (!query->has_nulls)
+				query->null_id = gx_unused_id(&query->keys);
+			query->has_nulls = true;
+			if (part->null_segments[input->null_ends] != 0 ||
+				!gx_null_segment(part->view, input->null_ends, query->null_id, &segment))
+				continue;
+			part->null_segments[input->null_ends] = view->count;
+			add_segment(view, segment);
+		}
+	if (!query->has_nulls)
+		return;
+	open_keys(query);
+	query->null_string = gx_graph_key_of(&query->keys, gx_null_string);
+}
+
+/* Adds an input's parts and their masks to the request. Returns false if VACUUM overtook one. */
+static bool
+append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
+{
+	GxRelationPart *parts = palloc(2 * sizeof(GxRelationPart) * input->tree->nleaves);
+	int count = 0;
+
+	for (int i = 0; i < input->tree->nleaves; i++)
+	{
+		GxQueryPart *part = &input->parts[i];
+		int nulls = part->null_segments[input->null_ends];
+		const GxPageMask *mask;
+		GxSpan bytes;
+
+		if (gx_query_mask(input, i) == NULL)
+			part->visible = gx_page_mask(part->view, part->heap, query->snapshot, true);
+		mask = gx_query_mask(input, i);
+		if (mask == NULL)
+			return false;
+		bytes = gx_message_append(&query->request, mask, mask->size, 1);
+		parts[count++] = (GxRelationPart){part->first_segment, part->view->nsegments, bytes};
+		if (nulls != 0)
+			parts[count++] = (GxRelationPart){part->first_segment + nulls, 1, bytes};
+	}
+	*span = gx_message_append(&query->request, parts, count, sizeof(GxRelationPart));
+	return true;
+}
+
+static bool
+append_relations(GxQuery *query)
+{
+	GxRelation relations[GX_PATTERN_MAX_RELATIONS];
+	GxSpan span;
+
+	for (int i = 0; i < query->ninputs; i++)
+	{
+		relations[i] = (GxRelation){.vertices = query->inputs[i].vertices};
+		if (!append_parts(query, &query->inputs[i], &relations[i].parts))
+			return false;
+	}
+	span = gx_message_append(&query->request, relations, query->ninputs, sizeof(GxRelation));
+	gx_graph_request(&query->request)->relations = span;
+	return true;
+}
+
+static uint32
+piece_rows(const GxQuery *query, uint64 wanted)
+{
+	return (uint32) Min(wanted, MAX_PIECE_CELLS / Max(query->width, 2));
+}
+
+static void
+write_request(GxQuery *query)
+{
+	GxGraphRequest *request;
+
+	gx_graph_request_init(&query->request);
+	query->describe(query, query->arg);
+	request = gx_graph_request(&query->request);
+	query->width = request->outputs.count;
+	request->action = query->plan_only ? GX_GRAPH_PLAN : query->action;
+	request->planned = query->action;
+	request->max_rows =
+		piece_rows(query, query->rows_wanted > 0 ? query->rows_wanted : FIRST_PIECE_ROWS);
+	if (query->profile != NULL)
+		request->flags |= GX_GRAPH_EXPLAIN;
+	if (!enable_refinement)
+		request->flags |= GX_GRAPH_NO_REFINEMENT;
+	if (!enable_levels)
+		request->flags |= GX_GRAPH_WHOLE_LISTS;
+}
+
+/* Keeps the first report's plan, and adds up the work of all. */
+static void
+add_report(GxGraphReport *sum, const GxGraphReport *report)
+{
+	if (sum->nsteps == 0)
+	{
+		*sum = *report;
+		return;
+	}
+	sum->graph_ms += report->graph_ms;
+	sum->screen_ms += report->screen_ms;
+	sum->refine_ms += report->refine_ms;
+	sum->plan_ms += report->plan_ms;
+	sum->join_ms += report->join_ms;
+	for (uint32 i = 0; i < Min(sum->nsteps, report->nsteps); i++)
+	{
+		sum->steps[i].rows += report->steps[i].rows;
+		sum->steps[i].ms += report->steps[i].ms;
+	}
+}
+
+static void
+take_reply(GxQuery *query, const GxGraphReply *reply)
+{
+	query->reply = reply;
+	if (query->profile != NULL && reply->report.count > 0)
+		add_report(&query->profile->report, GX_SPAN(GxGraphReport, reply, reply->report));
+	if (query->plan_only || query->action == GX_GRAPH_COUNT)
+		return;
+	query->cells = GX_SPAN(GxKey, reply, reply->cells);
+	query->weights = reply->weights.count > 0 ? GX_SPAN(uint64, reply, reply->weights) : NULL;
+	query->rows_left = reply->count;
+}
+
+static void
+send_request(GxQuery *query)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->piece_context);
+	const GxGraphRequest *request = gx_graph_request(&query->request);
+	double rows = 0;
+
+	for (int i = 0; i < query->keys.count; i++)
+		rows += query->keys.readers[i].footer.rows;
+	query->call.request = request;
+	query->call.request_size = query->request.sink.size;
+	query->call.stats = query->profile != NULL ? &query->profile->calls : NULL;
+	query->call.local_cost =
+		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
+	gx_call(&query->call);
+	take_reply(query, query->call.reply);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Leaves the reply NULL if the views must be opened again. */
+static void
+attempt(void *arg)
+{
+	GxQuery *query = arg;
+
+	open_views(query);
+	open_keys(query);
+	add_null_segments(query);
+	write_request(query);
+	if (append_relations(query))
+		send_request(query);
+}
+
+void
+gx_query_start(GxQuery *query)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
+	while (!gx_view_attempt(attempt, query) || query->reply == NULL)
+	{
+		MemoryContextSwitchTo(caller);
+		gx_query_end(query);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+bool
+gx_query_continue(GxQuery *query)
+{
+	while (query->rows_left == 0 && !query->reply->cursor.finished)
+	{
+		GxGraphRequest *request = gx_graph_request(&query->request);
+
+		request->cursor = query->reply->cursor;
+		request->max_rows =
+			piece_rows(query, Max((uint64) request->max_rows * PIECE_GROWTH, FIRST_PIECE_ROWS));
+		MemoryContextReset(query->piece_context);
+		send_request(query);
+	}
+	return query->rows_left > 0;
+}
+
+static void
+describe_one_vertex(GxQuery *query, void *arg)
+{
+	gx_graph_request(&query->request)->nvertices = 1;
+}
+
+void
+gx_query_prewarm(const GxView *view, Relation heap)
+{
+	GxLeaf leaf = {view->index, heap};
+	GxIndexTree tree = {.index = view->index, .heap = heap, .leaves = &leaf, .nleaves = 1};
+	GxQueryInput input = {.tree = &tree};
+	GxQuery query = {.inputs = &input,
+					 .ninputs = 1,
+					 .snapshot = GetActiveSnapshot(),
+					 .action = GX_GRAPH_PREWARM,
+					 .describe = describe_one_vertex};
+
+	gx_query_start(&query);
+	gx_query_end(&query);
+}

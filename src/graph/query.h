@@ -1,0 +1,118 @@
+/*
+ * query.h
+ *	  Runs a graph request over some indexes, as a snapshot sees them.
+ *
+ * Both gpu_match and the joins that the planner takes over come here. The caller opens the
+ * indexes and describes the pattern; this adds views and masks, and fetches the reply's pieces.
+ */
+#ifndef GX_GRAPH_QUERY_H
+#define GX_GRAPH_QUERY_H
+
+#include "core/graph/request.h"
+#include "graph/value.h"
+#include "worker/call.h"
+
+/* One partition of an input. */
+typedef struct GxQueryPart
+{
+	Relation heap;
+	GxView *view;
+	int first_segment;					  /* among the job's */
+	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */
+	GxPageMask *visible;				  /* NULL until it is needed */
+} GxQueryPart;
+
+/* A relation of the request. Inputs that name the same tree share its parts. */
+typedef struct GxQueryInput
+{
+	GxIndexTree *tree;
+	bool vertices;		  /* its rows are (id, label) */
+	int null_ends;		  /* the set of ends where NULL counts as an id; see nulls.h */
+	GxPageMask **filters; /* the visible rows of each leaf that count; NULL for all */
+	GxQueryPart *parts;	  /* one for each leaf; set by gx_query_start */
+} GxQueryInput;
+
+static inline const GxPageMask *
+gx_query_mask(const GxQueryInput *input, int leaf)
+{
+	return input->filters != NULL ? input->filters[leaf] : input->parts[leaf].visible;
+}
+
+/* What EXPLAIN shows. Queries add to it, so one can serve every loop of a scan. */
+typedef struct GxQueryProfile
+{
+	GxCallStats calls;
+	GxGraphReport report; /* has no steps until a reply brings some */
+	uint64 walks;		  /* queries answered from the bound vertices' own rows */
+} GxQueryProfile;
+
+typedef struct GxQuery
+{
+	/* Set by the caller, which zeroes the rest. */
+	GxQueryInput *inputs;
+	int ninputs;
+	Snapshot snapshot;
+	GxGraphAction action;
+	bool plan_only;
+	uint64 rows_wanted;		 /* probably all that will be read; 0 if unknown */
+	GxQueryProfile *profile; /* may be NULL */
+
+	/* Writes the pattern into request, using keys. Called again whenever the views change. */
+	void (*describe)(struct GxQuery *query, void *arg);
+	void *arg;
+
+	GxGraphKeys keys;
+	bool has_nulls;
+	GxKey null_id;
+	GxKey null_string;
+	GxBuffer request;
+	const GxGraphReply *reply;
+
+	/* The rows of the current piece that are still to be read. */
+	const GxKey *cells;
+	const uint64 *weights;
+	uint64 rows_left;
+	uint32 width;
+
+	GxQueryPart *parts; /* of all inputs, one for each of the call's */
+	GxCallInput *views;
+	GxCall call;
+	MemoryContext piece_context;
+} GxQuery;
+
+/* Runs the query, up to its count or its first piece. It lives in the current memory context. */
+extern void gx_query_start(GxQuery *query);
+
+/* Fetches the next piece of a listing. Returns false at its end. */
+extern bool gx_query_continue(GxQuery *query);
+
+/* The next row of a listing, a key for each output, or NULL. *weight is how often it counts. */
+static inline const GxKey *
+gx_query_next(GxQuery *query, uint64 *weight)
+{
+	if (query->rows_left == 0 && !gx_query_continue(query))
+		return NULL;
+	query->rows_left--;
+	query->cells += query->width;
+	*weight = query->weights != NULL ? *query->weights++ : 1;
+	return query->cells - query->width;
+}
+
+/* Whether a key in a listing stands for NULL. */
+static inline bool
+gx_query_is_null(const GxQuery *query, GxValueKind kind, GxKey key)
+{
+	return query->has_nulls &&
+		   key == (kind == GX_VALUE_INTEGER ? query->null_id : query->null_string);
+}
+
+/* Closes the views. */
+extern void gx_query_end(GxQuery *query);
+
+/* For gpu_prewarm. */
+extern void gx_query_prewarm(const GxView *view, Relation heap);
+
+/* Defines the settings. */
+extern void gx_query_init(void);
+
+#endif

@@ -1,0 +1,145 @@
+/*
+ * value.c
+ *	  Converts ids and labels between SQL values and a job's keys.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "common/hashfn.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/uuid.h"
+
+#include "graph/value.h"
+
+const char *
+gx_value_kind_name(GxValueKind kind)
+{
+	if (kind == GX_VALUE_INTEGER)
+		return "integer";
+	return kind == GX_VALUE_TEXT ? "text" : "uuid";
+}
+
+GxGraphString
+gx_value_string(Oid type, Datum value)
+{
+	text *string;
+
+	if (type == UUIDOID)
+		return (GxGraphString){(const char *) DatumGetUUIDP(value)->data, UUID_LEN};
+	string = DatumGetTextPP(value);
+	return (GxGraphString){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
+}
+
+GxKey
+gx_value_to_key(const GxGraphKeys *keys, Oid type, Datum value)
+{
+	if (gx_value_kind(type) == GX_VALUE_INTEGER)
+		return gx_value_integer(type, value);
+	return gx_graph_key_of(keys, gx_value_string(type, value));
+}
+
+static uint32
+hash_unknown(const void *key, Size size)
+{
+	const GxGraphString *string = key;
+
+	return hash_bytes((const unsigned char *) string->bytes, (int) string->length);
+}
+
+static int
+compare_unknown(const void *a, const void *b, Size size)
+{
+	return gx_graph_string_compare(*(const GxGraphString *) a, *(const GxGraphString *) b);
+}
+
+static GxKey
+unknown_key(HTAB **unknown, GxGraphString string)
+{
+	struct
+	{
+		GxGraphString string;
+		GxKey key;
+	} * entry;
+	HASHCTL control = {.keysize = sizeof(string),
+					   .entrysize = sizeof(*entry),
+					   .hash = hash_unknown,
+					   .match = compare_unknown,
+					   .hcxt = CurrentMemoryContext};
+	bool found;
+
+	if (*unknown == NULL)
+		*unknown = hash_create("unknown ids", 8, &control,
+							   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	entry = hash_search(*unknown, &string, HASH_ENTER, &found);
+	if (!found)
+		entry->key = -hash_get_num_entries(*unknown);
+	return entry->key;
+}
+
+GxKey
+gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text, HTAB **unknown)
+{
+	GxGraphString string = {text, (uint32) strlen(text)};
+	GxKey key;
+
+	if (kind == GX_VALUE_INTEGER)
+		return DatumGetInt64(DirectFunctionCall1(int8in, CStringGetDatum(text)));
+	if (kind == GX_VALUE_UUID)
+		string = gx_value_string(UUIDOID, DirectFunctionCall1(uuid_in, CStringGetDatum(text)));
+	key = gx_graph_key_of(keys, string);
+	return key >= 0 ? key : unknown_key(unknown, string);
+}
+
+static Datum
+uuid_of_key(const GxGraphKeys *keys, GxKey key)
+{
+	GxGraphString string = gx_graph_key_string(keys, key);
+
+	if (string.length != UUID_LEN)
+		gx_fail(GX_ERROR_CORRUPT, "a graph segment holds a uuid of %u bytes", string.length);
+	return PointerGetDatum(memcpy(palloc(UUID_LEN), string.bytes, UUID_LEN));
+}
+
+static char *
+text_of_key(const GxGraphKeys *keys, GxValueKind kind, GxKey key)
+{
+	GxGraphString string;
+
+	if (kind == GX_VALUE_INTEGER)
+		return DatumGetCString(DirectFunctionCall1(int8out, Int64GetDatum(key)));
+	if (kind == GX_VALUE_UUID)
+		return DatumGetCString(DirectFunctionCall1(uuid_out, uuid_of_key(keys, key)));
+	string = gx_graph_key_string(keys, key);
+	return pnstrdup(string.bytes, string.length);
+}
+
+void
+gx_value_writer_init(GxValueWriter *writer, GxValueKind kind, Oid type, int32 typmod)
+{
+	Oid function;
+
+	writer->kind = kind;
+	writer->type = type;
+	writer->typmod = typmod;
+	getTypeInputInfo(type, &function, &writer->input_parameter);
+	fmgr_info(function, &writer->input);
+}
+
+Datum
+gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
+{
+	if (writer->kind == GX_VALUE_UUID && writer->type == UUIDOID)
+		return uuid_of_key(keys, key);
+	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT2OID && key == (int16) key)
+		return Int16GetDatum((int16) key);
+	if (writer->kind == GX_VALUE_TEXT &&
+		(writer->type == TEXTOID || (writer->type == VARCHAROID && writer->typmod < 0)))
+	{
+		GxGraphString string = gx_graph_key_string(keys, key);
+
+		return PointerGetDatum(cstring_to_text_with_len(string.bytes, (int) string.length));
+	}
+	return InputFunctionCall(&writer->input, text_of_key(keys, writer->kind, key),
+							 writer->input_parameter, writer->typmod);
+}

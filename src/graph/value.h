@@ -1,0 +1,81 @@
+/*
+ * value.h
+ *	  Converts ids and labels between SQL values and a job's keys.
+ */
+#ifndef GX_GRAPH_VALUE_H
+#define GX_GRAPH_VALUE_H
+
+#include "catalog/pg_type_d.h"
+#include "fmgr.h"
+#include "utils/hsearch.h"
+
+#include "core/graph/segment_keys.h"
+
+/* Values of one kind can be compared through their keys. */
+typedef enum GxValueKind
+{
+	GX_VALUE_NONE,
+	GX_VALUE_INTEGER,
+	GX_VALUE_TEXT,
+	GX_VALUE_UUID
+} GxValueKind;
+
+static inline GxValueKind
+gx_value_kind(Oid type)
+{
+	if (type == INT8OID || type == INT4OID || type == INT2OID)
+		return GX_VALUE_INTEGER;
+	if (type == TEXTOID)
+		return GX_VALUE_TEXT;
+	return type == UUIDOID ? GX_VALUE_UUID : GX_VALUE_NONE;
+}
+
+static inline int64
+gx_value_integer(Oid type, Datum value)
+{
+	if (type == INT8OID)
+		return DatumGetInt64(value);
+	return type == INT4OID ? DatumGetInt32(value) : DatumGetInt16(value);
+}
+
+/* The name of a kind, for messages. */
+extern const char *gx_value_kind_name(GxValueKind kind);
+
+/* The bytes of a text or a uuid. */
+extern GxGraphString gx_value_string(Oid type, Datum value);
+
+/* The key of a value. That of a string which no segment holds is -1. */
+extern GxKey gx_value_to_key(const GxGraphKeys *keys, Oid type, Datum value);
+
+/*
+ * The same for a value written as text, which must outlast *unknown. Raises the type's error if it
+ * is malformed. Strings that no segment holds get different negative keys, noted in *unknown, so
+ * that a pattern's symmetries do not depend on the data.
+ */
+extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
+								HTAB **unknown);
+
+/* Turns keys of one kind into values of any type that can read their text. */
+typedef struct GxValueWriter
+{
+	GxValueKind kind;
+	Oid type;
+	int32 typmod;
+	Oid input_parameter;
+	FmgrInfo input;
+} GxValueWriter;
+
+extern void gx_value_writer_init(GxValueWriter *writer, GxValueKind kind, Oid type, int32 typmod);
+extern Datum gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key);
+
+static inline Datum
+gx_value_write(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
+{
+	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT8OID)
+		return Int64GetDatum(key);
+	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT4OID && key == (int32) key)
+		return Int32GetDatum((int32) key);
+	return gx_value_convert(writer, keys, key);
+}
+
+#endif

@@ -1,0 +1,246 @@
+/*
+ * match.c
+ *	  Plans calls of gpu_match and gpu_count as custom scans.
+ *
+ * A function scan would store every row before returning the first, and has no way to add to
+ * EXPLAIN.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
+
+#include "graph/match.h"
+#include "init.h"
+#include "plan/match.h"
+#include "plan/scan.h"
+
+#define STARTUP_COST 25.0
+
+/* The items of a path's custom_private. */
+enum
+{
+	PATH_ITEMS, /* the plan's custom_private */
+	PATH_ARGUMENTS,
+	PATH_COLUMNS
+};
+
+static set_rel_pathlist_hook_type next_rel_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	List *items = list_nth(path->custom_private, PATH_ITEMS);
+	bool listing = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) == GX_SCAN_MATCHES;
+	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
+									listing ? &gx_match_scan_methods : &gx_count_scan_methods);
+
+	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
+	scan->custom_private = items;
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "GpuMatch",
+											   .PlanCustomPath = make_plan};
+
+/* The column definition list alone. */
+static RangeTblFunction *
+column_definitions(const RangeTblFunction *function)
+{
+	RangeTblFunction *copy;
+
+	if (function == NULL)
+		return NULL;
+	copy = makeNode(RangeTblFunction);
+	*copy = *function;
+	copy->funcexpr = NULL;
+	return copy;
+}
+
+/* Makes a scan the only way to compute rel. */
+static Path *
+replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
+			  const RangeTblFunction *definitions, List *columns)
+{
+	CustomPath *path = gx_scan_path(root, rel, &path_methods);
+	bool alone = bms_membership(root->all_baserels) == BMS_SINGLETON;
+	int limit = alone && root->limit_tuples > 0 && root->parse->sortClause == NIL
+					? (int) Min(root->limit_tuples, INT_MAX)
+					: 0;
+	List *items = list_make4(makeInteger(kind), list_make1_oid(call->funcid), makeInteger(limit),
+							 column_definitions(definitions));
+
+	path->custom_private = list_make3(items, call->args, columns);
+	path->path.rows = 1;
+	if (IS_SIMPLE_REL(rel))
+		path->path.rows =
+			path->path.param_info != NULL ? path->path.param_info->ppi_rows : rel->rows;
+	path->path.startup_cost = STARTUP_COST;
+	path->path.total_cost =
+		STARTUP_COST + Max(rel->tuples, 1) * (cpu_tuple_cost + rel->baserestrictcost.per_tuple);
+	rel->pathlist = list_make1(path);
+	rel->partial_pathlist = NIL;
+	return &path->path;
+}
+
+/* The function that an entry of the FROM list consists of, or NULL. */
+static RangeTblFunction *
+lone_function(const RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
+		list_length(entry->functions) != 1)
+		return NULL;
+	return linitial(entry->functions);
+}
+
+/* The Vars of gpu_match's columns, and the whole-row Var if the query has one. */
+static List *
+match_columns(RelOptInfo *rel, const RangeTblFunction *function)
+{
+	List *used = list_concat_copy(rel->reltarget->exprs,
+								  extract_actual_clauses(rel->baserestrictinfo, false));
+	List *columns = NIL;
+	ListCell *cell;
+
+	for (int i = 0; i < function->funccolcount; i++)
+		columns = lappend(columns, makeVar((int) rel->relid, (AttrNumber) (i + 1),
+										   list_nth_oid(function->funccoltypes, i),
+										   list_nth_int(function->funccoltypmods, i),
+										   list_nth_oid(function->funccolcollations, i), 0));
+	foreach(cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
+		if (lfirst_node(Var, cell)->varno == (int) rel->relid &&
+			lfirst_node(Var, cell)->varattno == 0)
+			return lappend(columns, lfirst(cell));
+	return columns;
+}
+
+static void
+plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	RangeTblFunction *function = lone_function(entry);
+	Var *count;
+
+	if (next_rel_hook != NULL)
+		next_rel_hook(root, rel, index, entry);
+
+	/* Rechecking a locked row needs the function scan's way of replaying one of its rows. */
+	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel))
+		return;
+	if (gx_is_match_call(function->funcexpr))
+		replace_paths(root, rel, GX_SCAN_MATCHES, (FuncExpr *) function->funcexpr, function,
+					  match_columns(rel, function));
+	else if (gx_is_count_call(function->funcexpr))
+	{
+		count = makeVar((int) index, 1, INT8OID, -1, InvalidOid, 0);
+		replace_paths(root, rel, GX_SCAN_COUNT, (FuncExpr *) function->funcexpr, NULL,
+					  list_make1(count));
+	}
+}
+
+/* The one aggregate of a query without groups, if it is count(*). */
+static Node *
+lone_count_star(const Query *query, const PathTarget *target)
+{
+	Node *found = NULL;
+	ListCell *cell;
+
+	if (query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL)
+		return NULL;
+	foreach(cell, pull_var_clause((Node *) target->exprs,
+								  PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
+	{
+		if (!gx_is_count_star(lfirst(cell)))
+			return NULL;
+		found = lfirst(cell);
+	}
+	return found;
+}
+
+/* SELECT count(*) FROM gpu_match(...) need not list the matches. */
+static void
+plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
+{
+	RangeTblFunction *function;
+	Node *count;
+
+	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
+		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
+		return;
+	function = lone_function(planner_rt_fetch(input->relid, root));
+	if (function == NULL || !gx_is_match_call(function->funcexpr))
+		return;
+	count = lone_count_star(root->parse, output->reltarget);
+	if (count != NULL)
+		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
+					  list_make1(count));
+}
+
+/*
+ * Whether the statement is an EXPLAIN that the client sent. Within a function it may only seem so,
+ * and PL/pgSQL insists that a query without FROM is planned as a Result.
+ */
+static bool
+explaining(void)
+{
+	return ActivePortal != NULL && ActivePortal->commandTag == CMDTAG_EXPLAIN &&
+		   error_context_stack == NULL;
+}
+
+/* SELECT gpu_count(...), with no other clause. */
+static void
+plan_bare_count(PlannerInfo *root, RelOptInfo *output)
+{
+	const Query *query = root->parse;
+	Path *path = output->pathlist != NIL ? linitial(output->pathlist) : NULL;
+	ListCell *cell;
+
+	if (path != NULL && IsA(path, ProjectionPath))
+		path = ((ProjectionPath *) path)->subpath;
+	if (path == NULL || !IsA(path, GroupResultPath) || ((GroupResultPath *) path)->quals != NIL ||
+		query->hasAggs || query->groupingSets != NIL || root->hasHavingQual)
+		return;
+	foreach(cell, root->processed_tlist)
+	{
+		Expr *call = lfirst_node(TargetEntry, cell)->expr;
+
+		if (gx_is_count_call((Node *) call))
+		{
+			replace_paths(root, output, GX_SCAN_COUNT, (FuncExpr *) call, NULL, list_make1(call))
+				->pathtarget = root->upper_targets[UPPERREL_FINAL];
+			return;
+		}
+	}
+}
+
+static void
+plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+		   void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG)
+		plan_count_star(root, input, output);
+	else if (stage == UPPERREL_FINAL && explaining())
+		plan_bare_count(root, output);
+}
+
+void
+gx_plan_match_init(void)
+{
+	RegisterCustomScanMethods(&gx_match_scan_methods);
+	RegisterCustomScanMethods(&gx_count_scan_methods);
+	next_rel_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = plan_from_item;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = plan_upper;
+}

@@ -1,0 +1,38 @@
+/*
+ * match.h
+ *	  The custom scan that stands in for gpu_match and gpu_count.
+ */
+#ifndef GX_PLAN_MATCH_H
+#define GX_PLAN_MATCH_H
+
+#include "nodes/extensible.h"
+
+#include "graph/query.h"
+
+typedef enum GxMatchScanKind
+{
+	GX_SCAN_MATCHES,   /* the rows of gpu_match */
+	GX_SCAN_COUNT,	   /* gpu_count */
+	GX_SCAN_COUNT_STAR /* count(*) over the rows of gpu_match */
+} GxMatchScanKind;
+
+/*
+ * The items of custom_private. custom_exprs are the call's arguments. The scan's tuple is the
+ * count, or else gpu_match's columns and then, if the query uses it, the whole row.
+ */
+typedef enum GxMatchScanItem
+{
+	GX_MATCH_SCAN_KIND,		/* Integer */
+	GX_MATCH_SCAN_FUNCTION, /* OID list of one */
+	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
+	GX_MATCH_SCAN_COLUMNS	/* the column definition list: RangeTblFunction, or NULL */
+} GxMatchScanItem;
+
+extern const CustomScanMethods gx_match_scan_methods;
+extern const CustomScanMethods gx_count_scan_methods;
+
+/* Adds the plan to EXPLAIN, and with ANALYZE the device and the times. names are the vertices'. */
+extern void gx_query_explain(const GxQueryProfile *profile, char *const *names,
+							 struct ExplainState *es);
+
+#endif

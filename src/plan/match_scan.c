@@ -1,0 +1,239 @@
+/*
+ * match_scan.c
+ *	  Executes the custom scan that stands in for gpu_match and gpu_count.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "graph/match.h"
+#include "plan/explain.h"
+#include "plan/match.h"
+#include "plan/scan.h"
+
+typedef struct MatchScan
+{
+	CustomScanState base;
+	GxMatchScanKind kind;
+	List *arguments;   /* ExprState */
+	TupleDesc columns; /* NULL for gpu_count */
+	bool whole_row;
+
+	MemoryContext context; /* of one pass */
+	bool started;
+	GxMatch *match; /* NULL when there are no more rows */
+
+	/* For EXPLAIN. */
+	GxQueryProfile *profile;
+	char **names;
+	char *index;
+} MatchScan;
+
+static void *
+plan_item(const MatchScan *scan, GxMatchScanItem item)
+{
+	return list_nth(((CustomScan *) scan->base.ss.ps.plan)->custom_private, item);
+}
+
+/* The function is never called, so its privilege is checked here. */
+static void
+check_function(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+	AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
+#else
+	AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+#endif
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, OBJECT_FUNCTION, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
+}
+
+static void
+begin_scan(CustomScanState *node, EState *estate, int flags)
+{
+	MatchScan *scan = (MatchScan *) node;
+	const RangeTblFunction *list = plan_item(scan, GX_MATCH_SCAN_COLUMNS);
+	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+
+	check_function(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION)));
+	scan->kind = intVal(plan_item(scan, GX_MATCH_SCAN_KIND));
+	scan->arguments =
+		ExecInitExprList(((CustomScan *) node->ss.ps.plan)->custom_exprs, &node->ss.ps);
+	if (list != NULL)
+		scan->columns = BuildDescFromLists(list->funccolnames, list->funccoltypes,
+										   list->funccoltypmods, list->funccolcollations);
+	scan->whole_row =
+		scan->kind == GX_SCAN_MATCHES && slot->tts_tupleDescriptor->natts > list->funccolcount;
+	if (scan->whole_row)
+		BlessTupleDesc(scan->columns);
+	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
+	scan->context =
+		AllocSetContextCreate(estate->es_query_cxt, "gpu_match", ALLOCSET_DEFAULT_SIZES);
+	if (estate->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
+		scan->profile = palloc0(sizeof(GxQueryProfile));
+}
+
+/* Keeps what EXPLAIN needs of the first pass that gives a plan. */
+static void
+remember_names(MatchScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->base.ss.ps.state->es_query_cxt);
+
+	scan->names = gx_match_names(scan->match);
+	scan->index = pstrdup(RelationGetRelationName(scan->match->inputs[GX_MATCH_EDGES].tree->index));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+start_pass(MatchScan *scan, bool plan_only)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	NullableDatum arguments[GX_MATCH_ARGUMENTS];
+	bool unplanned = scan->profile != NULL && scan->profile->report.nsteps == 0;
+
+	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
+		arguments[i].value = ExecEvalExpr(list_nth(scan->arguments, i),
+										  scan->base.ss.ps.ps_ExprContext, &arguments[i].isnull);
+	scan->started = true;
+	scan->match = gx_match_open(arguments, scan->columns, scan->base.ss.ps.state->es_snapshot);
+	if (scan->match != NULL)
+	{
+		GxQuery *query = &scan->match->query;
+
+		query->action = scan->kind == GX_SCAN_MATCHES ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
+		query->plan_only = plan_only;
+		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
+		query->profile = scan->profile;
+		gx_query_start(query);
+		if (scan->names == NULL ? scan->profile != NULL
+								: unplanned && scan->profile->report.nsteps > 0)
+			remember_names(scan);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+end_pass(CustomScanState *node)
+{
+	MatchScan *scan = (MatchScan *) node;
+
+	if (scan->match != NULL)
+		gx_match_close(scan->match);
+	scan->match = NULL;
+	MemoryContextReset(scan->context);
+}
+
+static TupleTableSlot *
+next_count(ScanState *node)
+{
+	MatchScan *scan = (MatchScan *) node;
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+
+	if (scan->started)
+		return slot;
+	start_pass(scan, false);
+	slot->tts_values[0] = Int64GetDatum(scan->match != NULL ? scan->match->query.reply->count : 0);
+	slot->tts_isnull[0] = scan->match == NULL && scan->kind == GX_SCAN_COUNT;
+	end_pass(&scan->base);
+	return ExecStoreVirtualTuple(slot);
+}
+
+static TupleTableSlot *
+next_match(ScanState *node)
+{
+	MatchScan *scan = (MatchScan *) node;
+	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+	MemoryContext caller;
+
+	if (!scan->started)
+		start_pass(scan, false);
+	if (scan->match == NULL)
+		return slot;
+	caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
+	if (gx_match_next(scan->match, slot->tts_values))
+	{
+		if (scan->whole_row)
+			slot->tts_values[scan->columns->natts] = HeapTupleGetDatum(
+				heap_form_tuple(scan->columns, slot->tts_values, slot->tts_isnull));
+		ExecStoreVirtualTuple(slot);
+	}
+	else
+		end_pass(&scan->base);
+	MemoryContextSwitchTo(caller);
+	return slot;
+}
+
+static TupleTableSlot *
+execute_scan(CustomScanState *node)
+{
+	return ExecScan(&node->ss,
+					((MatchScan *) node)->kind == GX_SCAN_MATCHES ? next_match : next_count, NULL);
+}
+
+static void
+restart_scan(CustomScanState *node)
+{
+	end_pass(node);
+	((MatchScan *) node)->started = false;
+}
+
+static bool
+needs_execution(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Param) || IsA(node, SubPlan) ||
+		   expression_tree_walker(node, needs_execution, context);
+}
+
+/* Whether EXPLAIN without ANALYZE may evaluate an expression. */
+static bool
+known_before_execution(Node *expression)
+{
+	return !needs_execution(expression, NULL) && !contain_volatile_functions(expression);
+}
+
+static void
+explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
+{
+	MatchScan *scan = (MatchScan *) node;
+	List *arguments = ((CustomScan *) node->ss.ps.plan)->custom_exprs;
+
+	gx_scan_explain(node, "Pattern", list_nth(arguments, GX_ARGUMENT_PATTERN), ancestors, es);
+	if (scan->profile == NULL)
+		return;
+	if (!es->analyze && !scan->started && known_before_execution((Node *) arguments))
+		start_pass(scan, true);
+	if (scan->names == NULL)
+		return;
+	ExplainPropertyText("Index", scan->index, es);
+	gx_query_explain(scan->profile, scan->names, es);
+}
+
+static const CustomExecMethods execution_methods = {
+	.CustomName = "GpuMatch",
+	.BeginCustomScan = begin_scan,
+	.ExecCustomScan = execute_scan,
+	.EndCustomScan = end_pass,
+	.ReScanCustomScan = restart_scan,
+	.ExplainCustomScan = explain_scan,
+};
+
+static Node *
+create_state(CustomScan *plan)
+{
+	return gx_scan_state(sizeof(MatchScan), &execution_methods);
+}
+
+const CustomScanMethods gx_match_scan_methods = {"GpuMatch", create_state};
+const CustomScanMethods gx_count_scan_methods = {"GpuCount", create_state};
