@@ -19,31 +19,20 @@ add_hit(GxInvCollector *out, const GxInvHit *hit)
 	*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(GxInvHit)) = *hit;
 }
 
-/* A cursor on the term whose frequency the hits carry; on an empty list if there is none. */
-static void
-open_counted_term(const GxInvScope *scope, GxInvCursor *cursor)
-{
-	const GxInvRequest *request = scope->request;
-	const GxInvTerm *term = &request->terms[scope->query->first_term];
-	GxInvEntry entry = {0};
-
-	if ((request->header.flags & GX_INV_WANT_FREQUENCY) && scope->query->nterms > 0)
-		entry =
-			gx_inv_lookup(scope->reader, term->column, gx_inv_request_text(request, term->text));
-	gx_inv_cursor_open(cursor, scope->reader, entry);
-}
-
 void
 gx_inv_collect_rows(const GxInvScope *scope, GxInvCollector *out)
 {
 	uint64_t bits[GX_INV_WINDOW_WORDS];
 	uint64_t wanted = scope->query->limit;
+	bool counts =
+		(scope->request->header.flags & GX_INV_WANT_FREQUENCY) && scope->query->nterms > 0;
 	GxInvWindow window = {0};
 	GxInvMatcher matcher;
 	GxInvCursor counted;
 
 	gx_inv_matcher_init(&matcher, scope);
-	open_counted_term(scope, &counted);
+	gx_inv_cursor_open(&counted, scope->reader,
+					   counts ? gx_inv_scope_lookup(scope, 0) : (GxInvEntry){0});
 	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.rows), &window, bits))
 	{
 		GX_INV_EACH_BIT(offset, &window, bits)

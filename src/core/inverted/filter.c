@@ -39,39 +39,6 @@ null_word(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
 	return ((const uint64_t *) (reader->segment->data.bytes + array->nulls))[row / 64];
 }
 
-/* A loop of a fixed length over one type, which the compiler turns into vector code. */
-#define TEST_CODES(type)                                                                           \
-	for (int i = 0; i < 64; i++)                                                                   \
-	inside[i] = (type) (((const type *) codes)[row + (size_t) i] - (type) range.low) <=            \
-				(type) (range.high - range.low)
-
-/* The bits of the 64 rows from row on whose codes lie in a range. All must be in the array. */
-static inline uint64_t
-range_word(const void *codes, uint32_t width, uint32_t row, GxInvRange range)
-{
-	uint8_t inside[64];
-	uint64_t word = 0;
-
-	if (width == 8)
-		TEST_CODES(uint8_t);
-	else if (width == 16)
-		TEST_CODES(uint16_t);
-	else if (width == 32)
-		TEST_CODES(uint32_t);
-	else
-		TEST_CODES(uint64_t);
-
-	/* The product gathers the low bits of eight bytes in its top byte. */
-	for (int i = 0; i < 64; i += 8)
-	{
-		uint64_t eight;
-
-		memcpy(&eight, inside + i, sizeof(eight));
-		word |= eight * 0x0102040810204080ull >> 56 << i;
-	}
-	return word;
-}
-
 /* Those of the candidates, among the 64 rows from row on, that pass. */
 static inline uint64_t
 passing(const GxInvReader *reader, const GxInvCheck *check, uint32_t row, uint64_t candidates)
@@ -93,8 +60,8 @@ passing(const GxInvReader *reader, const GxInvCheck *check, uint32_t row, uint64
 		return word;
 	}
 	for (uint32_t i = 0; i < check->nranges; i++)
-		word |= range_word(reader->segment->data.bytes + array->offset, array->width, row,
-						   check->ranges[i]);
+		word |= gx_inv_range_word(reader->segment->data.bytes + array->offset, array->width, row,
+								  check->ranges[i]);
 	return candidates & (check->filter->test == GX_INV_IN ? word : ~word);
 }
 

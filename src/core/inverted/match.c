@@ -8,6 +8,7 @@
  */
 #include "core/inverted/match.h"
 #include "core/inverted/sort.h"
+#include "core/inverted/verify.h"
 
 /* A prefix with more lists than this is united once, not in every window. */
 #define MOST_LISTS 8
@@ -18,6 +19,8 @@ typedef enum Kind
 	BITMAP,
 	CHECK,
 	POSITIONS,
+	WITHIN,
+	LIKE,
 	NOT,
 	AND, /* of no operands: every row */
 	OR	 /* of no operands: no row */
@@ -35,6 +38,7 @@ typedef struct GxInvOperand
 		uint64_t *bitmap; /* from the word of the scope's first row */
 		GxInvCheck *check;
 		GxInvPositional *positional;
+		const GxInvNode *node;
 	};
 } Operand;
 
@@ -52,6 +56,22 @@ mark_list(GxInvCursor *cursor, const GxInvWindow *window, uint64_t *restrict bit
 
 		for (uint32_t i = cursor->posting; i < stop; i++)
 			gx_bit_set(bits, GX_MIN(gx_inv_row(cursor->words, &shape, base, i), last));
+		gx_inv_cursor_step_to(cursor, stop);
+	}
+}
+
+GX_INV_HOT void
+gx_inv_count_list(GxInvCursor *cursor, const GxInvWindow *window, uint32_t weight,
+				  uint32_t *restrict counts)
+{
+	for (gx_inv_cursor_seek(cursor, window->begin); cursor->row < window->end;)
+	{
+		const GxInvShape shape = cursor->shape;
+		uint32_t stop = gx_inv_window_stop(window, cursor);
+		uint32_t base = cursor->block.first_row - window->first;
+
+		for (uint32_t i = cursor->posting; i < stop; i++)
+			counts[gx_inv_row(cursor->words, &shape, base, i) % GX_INV_WINDOW_ROWS] += weight;
 		gx_inv_cursor_step_to(cursor, stop);
 	}
 }
@@ -193,6 +213,21 @@ compile_present(const GxInvScope *scope, int column)
 	return (Operand){CHECK, values->present, .check = check};
 }
 
+/* A test of each row's length or stored value. */
+static Operand
+compile_row_test(const GxInvScope *scope, const GxInvNode *node)
+{
+	Operand test = begin_operator(scope, node->op == GX_INV_LIKE ? LIKE : WITHIN, node->span - 1);
+
+	test.node = node;
+	for (uint32_t back = 1; back < node->span; back++)
+	{
+		test.operands[test.count] = compile_term(scope, node - back);
+		test.count += test.operands[test.count].kind == LIST;
+	}
+	return test;
+}
+
 static Operand
 compile(const GxInvScope *scope, const GxInvNode *node)
 {
@@ -204,6 +239,8 @@ compile(const GxInvScope *scope, const GxInvNode *node)
 		return compile_term(scope, node);
 	if (node->op == GX_INV_PRESENT)
 		return compile_present(scope, node->column);
+	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
+		return compile_row_test(scope, node);
 	if (node->op == GX_INV_NOT)
 	{
 		parent = begin_operator(scope, NOT, 1);
@@ -325,6 +362,49 @@ narrow_to_others(const GxInvScope *scope, Operand *operand, const GxInvWindow *w
 		bits[i] &= ~matched[i];
 }
 
+/* Not inlined, so that the counts are no part of every level of recursion. */
+__attribute__((noinline)) static void
+narrow_to_contained(const GxInvReader *reader, Operand *operand, const GxInvWindow *window,
+					uint64_t *bits)
+{
+	const GxInvArray *lengths = &reader->columns[operand->node->column].values;
+	uint32_t counts[GX_INV_WINDOW_ROWS];
+
+	memset(counts, 0, (window->end - window->first) * sizeof(uint32_t));
+	for (uint32_t i = 0; i < operand->count; i++)
+		gx_inv_count_list(operand->operands[i].cursor, window, 1, counts);
+	gx_inv_touch(reader, lengths, window->begin, window->end - 1);
+	GX_INV_EACH_BIT(offset, window, bits)
+	{
+		uint32_t row = window->first + offset;
+
+		gx_inv_keep_bit(bits, offset,
+						counts[offset] == gx_inv_length(reader, lengths, row) &&
+							!gx_inv_null(reader, lengths, row));
+	}
+}
+
+static void
+narrow_to_like(const GxInvScope *scope, const GxInvNode *node, const GxInvWindow *window,
+			   uint64_t *bits)
+{
+	const GxInvArray *lengths = &scope->reader->columns[node->column].values;
+	GxInvText pattern = gx_inv_request_text(
+		scope->request, scope->request->terms[scope->query->first_term + node->arg].text);
+
+	gx_inv_touch(scope->reader, lengths, window->begin, window->end - 1);
+	GX_INV_EACH_BIT(offset, window, bits)
+	{
+		GxInvText value = gx_inv_stored(scope->reader, node->column, window->first + offset);
+
+		gx_inv_keep_bit(bits, offset,
+						!gx_inv_null(scope->reader, lengths, window->first + offset) &&
+							gx_inv_like(pattern.bytes, pattern.size, value.bytes, value.size));
+		if (value.size > 1024)
+			gx_check_cancel();
+	}
+}
+
 /* Clears the bits of the candidates that the operand does not match. */
 static void
 narrow(const GxInvScope *scope, Operand *operand, const GxInvWindow *window, uint64_t *bits)
@@ -343,6 +423,12 @@ narrow(const GxInvScope *scope, Operand *operand, const GxInvWindow *window, uin
 			break;
 		case POSITIONS:
 			gx_inv_positional_window(operand->positional, window, bits);
+			break;
+		case WITHIN:
+			narrow_to_contained(scope->reader, operand, window, bits);
+			break;
+		case LIKE:
+			narrow_to_like(scope, operand->node, window, bits);
 			break;
 		case NOT:
 			narrow_to_others(scope, operand->operands, window, bits);

@@ -28,6 +28,43 @@ extern void gx_inv_probe_window(const GxInvReader *reader, const GxInvCheck *pro
 								const GxInvWindow *window, const uint64_t *candidates,
 								int64_t *points);
 
+/* A loop of a fixed length over one type, which the compiler turns into vector code. */
+#define GX_INV_TEST_CODES(type)                                                                    \
+	for (int i = 0; i < 64; i++)                                                                   \
+	inside[i] = (type) (((const type *) codes)[row + (size_t) i] - (type) range.low) <=            \
+				(type) (range.high - range.low)
+
+/* The bits of the 64 rows from row on whose codes lie in a range. All must be in the array. */
+static inline uint64_t
+gx_inv_range_word(const void *codes, uint32_t width, uint32_t row, GxInvRange range)
+{
+	uint8_t inside[64];
+	uint64_t word = 0;
+
+	if (width == 8)
+		GX_INV_TEST_CODES(uint8_t);
+	else if (width == 16)
+		GX_INV_TEST_CODES(uint16_t);
+	else if (width == 32)
+		GX_INV_TEST_CODES(uint32_t);
+	else
+		GX_INV_TEST_CODES(uint64_t);
+
+	/* The product gathers the low bits of eight bytes in its top byte. */
+	for (int i = 0; i < 64; i += 8)
+	{
+		uint64_t eight;
+
+		memcpy(&eight, inside + i, sizeof(eight));
+		word |= eight * 0x0102040810204080ull >> 56 << i;
+	}
+	return word;
+}
+
+/* Adds weight to the counts of a list's rows in a window. */
+extern void gx_inv_count_list(GxInvCursor *cursor, const GxInvWindow *window, uint32_t weight,
+							  uint32_t *counts);
+
 /* Tests a phrase, or a term with weights, against the positions in rows. */
 typedef struct GxInvPositional GxInvPositional;
 
@@ -67,6 +104,16 @@ gx_inv_scope_find(const GxInvScope *scope, uint32_t number)
 
 	return gx_inv_find(scope->reader, term->column, gx_inv_request_text(scope->request, term->text),
 					   term->prefix);
+}
+
+/* The posting list of a term of the query that is not a prefix. */
+static inline GxInvEntry
+gx_inv_scope_lookup(const GxInvScope *scope, uint32_t number)
+{
+	const GxInvTerm *term = &scope->request->terms[scope->query->first_term + number];
+
+	return gx_inv_lookup(scope->reader, term->column,
+						 gx_inv_request_text(scope->request, term->text));
 }
 
 #endif

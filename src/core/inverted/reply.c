@@ -165,7 +165,7 @@ lower_tid(void *hits, uint32_t one, uint32_t other)
 static uint32_t
 merge_hits(Merger *merger, GxInvHit *hits, uint32_t count, uint64_t limit)
 {
-	bool ranked = merger->request->header.output == GX_INV_TOP;
+	bool ranked = gx_inv_is_ranked(merger->request->header.output);
 	GxInvKeyed *order = reuse(&merger->order, count, sizeof(GxInvKeyed));
 	GxInvHit *out;
 

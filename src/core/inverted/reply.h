@@ -25,7 +25,7 @@ typedef struct GxInvHit
 	int64_t id; /* 0 if NULL or not asked for */
 	union
 	{
-		double score;	/* for GX_INV_TOP, and see GX_INV_WANT_FREQUENCY; else 0 */
+		double score;	/* if ranked, and see GX_INV_WANT_FREQUENCY; else 0 */
 		uint64_t group; /* for GX_INV_GROUPS: the number of the row's group in its result */
 	};
 } GxInvHit;
@@ -38,8 +38,8 @@ typedef struct GxInvGroup
 } GxInvGroup;
 
 /*
- * One query's result. For GX_INV_ROWS and GX_INV_TOP, fewer hits than the limit means that there
- * are no more. For GX_INV_COUNT and GX_INV_GROUPS the counts leave out the unsure rows, which
+ * One query's result. For GX_INV_ROWS and ranked outputs, fewer hits than the limit means that
+ * there are no more. For GX_INV_COUNT and GX_INV_GROUPS the counts leave out the unsure rows, which
  * are the hits, in TID order. Groups ascend by value, with NULL last.
  */
 typedef struct GxInvResult

@@ -3,6 +3,7 @@
  *	  Checks a request, so that the executors can trust every number in it.
  */
 #include "core/inverted/reader.h"
+#include "core/inverted/verify.h"
 
 static void
 require(bool condition)
@@ -55,11 +56,19 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 	switch (node->op)
 	{
 		case GX_INV_TERM:
+		case GX_INV_LIKE:
+			require(node->op == GX_INV_TERM || !node->in_phrase);
 			require(node->arg < query->nterms && node->weights < 16 &&
 					node->column == request->terms[query->first_term + node->arg].column);
 			break;
 		case GX_INV_PRESENT:
 			require(!node->in_phrase);
+			break;
+		case GX_INV_WITHIN:
+			require(!node->in_phrase && node->span == node->arg + 1);
+			for (const GxInvNode *leaf = node - node->arg; leaf < node; leaf++)
+				require(leaf->op == GX_INV_TERM && leaf->weights == 0 &&
+						!request->terms[query->first_term + leaf->arg].prefix);
 			break;
 		case GX_INV_AND:
 		case GX_INV_OR:
@@ -123,6 +132,21 @@ check_scoring(const GxInvRequest *request, const GxInvQuery *query)
 }
 
 static void
+check_needle(const GxInvRequest *request, const GxInvQuery *query)
+{
+	require(query->nparts == 1 && query->nprobes == 0);
+	check_string(request, query->needle);
+	limit(gx_inv_characters(request->bytes + query->needle.offset, query->needle.size),
+		  GX_INV_MAX_NEEDLE, "characters in a fuzzy query");
+	for (uint32_t i = 0; i < query->nterms; i++)
+	{
+		const GxInvTerm *term = &request->terms[query->first_term + i];
+
+		require(term->part != 0 || term->weight <= GX_INV_MAX_NEEDLE + 2);
+	}
+}
+
+static void
 check_query(const GxInvRequest *request, const GxInvQuery *query)
 {
 	const uint32_t *sizes = request->header.sizes;
@@ -142,6 +166,8 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 	if (query->nnodes > 0)
 		check_program(request, query);
 	check_scoring(request, query);
+	if (request->header.output == GX_INV_NEAREST)
+		check_needle(request, query);
 }
 
 static void
@@ -254,9 +280,15 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 														 : gx_inv_has_tokens(kind));
 	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_NODES] / sizeof(GxInvNode); i++)
-		(void) kind_of(reader, request->nodes[i].column);
+	{
+		int kind = kind_of(reader, request->nodes[i].column);
+
+		require(request->nodes[i].op != GX_INV_LIKE || kind == GX_INV_STORED);
+		require(request->nodes[i].op != GX_INV_WITHIN || gx_inv_has_tokens(kind));
+	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart); i++)
-		(void) kind_of(reader, request->parts[i].column);
+		require(kind_of(reader, request->parts[i].column) == GX_INV_STORED ||
+				request->header.output != GX_INV_NEAREST);
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 		check_filter_column(request, reader, &request->filters[i]);
 	if (request->header.output == GX_INV_GROUPS)

@@ -29,6 +29,7 @@ typedef enum GxInvOutput
 	GX_INV_COUNT,	/* the number of rows */
 	GX_INV_GROUPS,	/* the number of rows for each value of group_column */
 	GX_INV_TOP,		/* the best limit rows that rank after (after_score, after_tid) */
+	GX_INV_NEAREST, /* the same, scored by minus the edit distance; see gx_inv_write_needle */
 	GX_INV_POSTINGS /* no queries: the posting list of each term */
 } GxInvOutput;
 
@@ -62,7 +63,9 @@ typedef enum GxInvOp
 	GX_INV_NOT,		/* all other rows, those with NULL columns included */
 	GX_INV_AND,		/* of arg operands; of none, every row */
 	GX_INV_OR,		/* of arg operands; of none, no row */
-	GX_INV_PHRASE	/* left <arg> right, as in a tsquery */
+	GX_INV_PHRASE,	/* left <arg> right, as in a tsquery */
+	GX_INV_WITHIN,	/* rows, not NULL, that hold as many of arg plain terms as their length */
+	GX_INV_LIKE		/* rows whose stored value matches the text of term number arg; see verify.h */
 } GxInvOp;
 
 /*
@@ -127,6 +130,7 @@ typedef struct GxInvQuery
 	uint64_t limit; /* at least 1 */
 	double after_score;
 	GxTid after_tid;
+	GxInvString needle; /* for GX_INV_NEAREST */
 } GxInvQuery;
 
 typedef enum GxInvSection
@@ -185,9 +189,16 @@ gx_inv_string_end(GxInvString string)
 GX_INLINE uint32_t
 gx_inv_operands(const GxInvNode *node)
 {
-	if (node->op == GX_INV_AND || node->op == GX_INV_OR)
+	if (node->op == GX_INV_AND || node->op == GX_INV_OR || node->op == GX_INV_WITHIN)
 		return node->arg;
 	return node->op == GX_INV_PHRASE ? 2 : node->op == GX_INV_NOT;
+}
+
+/* Whether an output's hits go by score. */
+GX_INLINE bool
+gx_inv_is_ranked(uint32_t output)
+{
+	return output == GX_INV_TOP || output == GX_INV_NEAREST;
 }
 
 /* Whether a value lies in one of some ranges, which ascend and do not overlap. */
@@ -240,6 +251,10 @@ extern void gx_inv_write_term(GxInvWriter *writer, int column, const void *term,
 extern void gx_inv_write_present(GxInvWriter *writer, int column);
 extern void gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg);
 
+/* Takes the last count operands, which are distinct terms without prefix or weights. */
+extern void gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count);
+extern void gx_inv_write_like(GxInvWriter *writer, int column, const void *pattern, uint32_t size);
+
 /* Starts a filter. The ranges that follow may come in any order, overlap or be empty. */
 extern void gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test);
 extern void gx_inv_write_range(GxInvWriter *writer, uint64_t low, uint64_t high);
@@ -249,6 +264,13 @@ extern void gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_
 /* Starts a part. The distinct terms that follow score in it. */
 extern void gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part);
 extern void gx_inv_write_scored(GxInvWriter *writer, const void *term, uint32_t size, float weight);
+
+/*
+ * Starts the only part of a query for GX_INV_NEAREST, on a stored column whose lengths count
+ * characters. The needle's distinct trigrams follow as scored terms, each weighing the number of
+ * times it occurs. They only spare work; see gx_inv_least_distance. NULL rows are left out.
+ */
+extern void gx_inv_write_needle(GxInvWriter *writer, int column, const void *text, uint32_t size);
 
 /* Starts a probe of part 0, after all the filters. Its ranges follow. */
 extern void gx_inv_write_probe(GxInvWriter *writer, int column, int element, float weight);

@@ -51,7 +51,8 @@ cut_ranges(Run *run)
 	uint32_t most = spread ? (uint32_t) gx_thread_count() : 1;
 
 	run->ranges = GX_NEW(Range, (size_t) run->nsegments * most);
-	for (int i = 0; i < (output == GX_INV_TOP ? GX_MIN(run->nsegments, 1) : run->nsegments); i++)
+	for (int i = 0; i < (gx_inv_is_ranked(output) ? GX_MIN(run->nsegments, 1) : run->nsegments);
+		 i++)
 	{
 		uint32_t rows = run->readers[i].segment->rows;
 		uint32_t step = GX_MAX(GX_CEIL_DIV(rows, most), RANGE_ROWS);
@@ -77,6 +78,9 @@ collect(const Run *run, GxInvScope *scope, GxInvCollector *out)
 			break;
 		case GX_INV_GROUPS:
 			gx_inv_collect_groups(scope, out);
+			break;
+		case GX_INV_NEAREST:
+			gx_inv_collect_nearest(scope, run->nsegments, out);
 			break;
 		default:
 			gx_inv_collect_top(scope, run->nsegments, out);

@@ -143,6 +143,20 @@ gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg)
 		add_node(writer, (GxInvNode){.op = (uint8_t) op, .arg = arg});
 }
 
+void
+gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count)
+{
+	add_node(writer, (GxInvNode){.op = GX_INV_WITHIN, .column = (uint8_t) column, .arg = count});
+}
+
+void
+gx_inv_write_like(GxInvWriter *writer, int column, const void *pattern, uint32_t size)
+{
+	add_node(writer, (GxInvNode){.op = GX_INV_LIKE,
+								 .column = (uint8_t) column,
+								 .arg = add_term(writer, column, pattern, size, false, false)});
+}
+
 static GxInvFilter *
 add_filter(GxInvWriter *writer, int column, GxInvTest test)
 {
@@ -203,6 +217,13 @@ gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part)
 {
 	*APPEND(writer, PARTS, GxInvPart) = *part;
 	writer->query.nparts++;
+}
+
+void
+gx_inv_write_needle(GxInvWriter *writer, int column, const void *text, uint32_t size)
+{
+	writer->query.needle = add_string(writer, text, size);
+	gx_inv_write_part(writer, &(GxInvPart){.factor = 1, .unit = 1, .column = column});
 }
 
 void
