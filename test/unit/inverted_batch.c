@@ -1,0 +1,467 @@
+/*
+ * inverted_batch.c
+ *	  Makes a random batch of queries over a model table, and writes its request.
+ */
+#include "inverted_model.h"
+
+static const ModelRow *
+any_row(const ModelTable *table)
+{
+	return &table->rows[unit_random(table->nrows)];
+}
+
+static ModelNode
+plain_term(const ModelTable *table, int column)
+{
+	ModelNode node = {GX_INV_TERM, column, table->words[model_word(table)]};
+
+	if (model_chance(30))
+		node.text = (GxInvText){(const uint8_t *) "sevenlyabsent", 1 + (uint32_t) unit_random(13)};
+	return node;
+}
+
+static ModelNode
+random_term(const ModelTable *table, int column)
+{
+	ModelNode node = plain_term(table, column);
+
+	node.prefix = model_chance(6);
+	if (node.prefix && node.text.size > 0 && model_chance(2))
+		node.text.size -= 1 + (uint32_t) unit_random(node.text.size);
+	if (model_chance(8))
+		node.weights = (int) unit_random(16);
+	return node;
+}
+
+static ModelNode
+new_operator(GxInvOp op, int column, uint32_t count)
+{
+	return (ModelNode){op, column, .operands = GX_NEW(ModelNode, count), .count = count};
+}
+
+/* A subtree of a phrase. A plain one has no operator but the phrase. */
+static ModelNode
+random_positional(const ModelTable *table, int column, GxInvOp op, int depth, bool plain)
+{
+	static const GxInvOp ops[] = {GX_INV_TERM,	 GX_INV_TERM, GX_INV_TERM, GX_INV_PHRASE,
+								  GX_INV_PHRASE, GX_INV_NOT,  GX_INV_NOT,  GX_INV_AND,
+								  GX_INV_OR,	 GX_INV_OR};
+	ModelNode node = new_operator(op, column, op == GX_INV_NOT ? 1 : 2);
+
+	if (op == GX_INV_TERM || depth == 0)
+		return random_term(table, column);
+	node.distance = model_chance(3) ? (uint32_t) unit_random(4) : 1;
+	for (uint32_t i = 0; i < node.count; i++)
+		node.operands[i] =
+			random_positional(table, column, ops[unit_random(plain ? 4 : 10)], depth - 1, plain);
+	return node;
+}
+
+static ModelNode
+random_like(const ModelTable *table)
+{
+	ModelName from = model_name(table, true);
+	ModelNode node = {GX_INV_LIKE, NAME, .pattern = {0, gx_alloc(from.length + 2)}};
+
+	if (model_chance(2))
+		node.pattern.letters[node.pattern.length++] = MODEL_ANY_RUN;
+	for (uint32_t i = 0; i < from.length; i += 1 + model_chance(4))
+	{
+		uint8_t wildcard = model_chance(3) ? MODEL_ANY_LETTER : MODEL_ANY_RUN;
+
+		node.pattern.letters[node.pattern.length++] = model_chance(2) ? wildcard : from.letters[i];
+	}
+	if (model_chance(2))
+		node.pattern.letters[node.pattern.length++] = MODEL_ANY_RUN;
+	return node;
+}
+
+/* Fills in distinct words, and returns how many. */
+static uint32_t
+distinct_words(const ModelTable *table, uint32_t tries, uint32_t *words)
+{
+	uint32_t count = 0;
+
+	while (tries-- > 0)
+	{
+		uint32_t seen = 0;
+
+		words[count] = model_word(table);
+		while (words[seen] != words[count])
+			seen++;
+		count += seen == count;
+	}
+	return count;
+}
+
+static ModelNode
+term_list(const ModelTable *table, GxInvOp op, int column, const uint32_t *words, uint32_t count)
+{
+	ModelNode node = new_operator(op, column, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		node.operands[i] = (ModelNode){GX_INV_TERM, column, table->words[words[i]]};
+	return node;
+}
+
+static ModelNode
+random_leaf(const ModelTable *table)
+{
+	int column = model_chance(4) ? (int) unit_random(CATEGORY + 1) : BODY;
+	uint32_t words[12];
+
+	switch (unit_random(20))
+	{
+		case 0:
+			return (ModelNode){GX_INV_PRESENT, (int) unit_random(MODEL_COLUMNS)};
+		case 1:
+			return random_like(table);
+		case 2:
+			return term_list(table, GX_INV_WITHIN, TAGS, words,
+							 distinct_words(table, (uint32_t) unit_random(12), words));
+		case 3:
+		case 4:
+		case 5:
+			return random_positional(table, column, GX_INV_PHRASE, 3, true);
+		case 6:
+		case 7:
+		case 8:
+			return random_positional(table, column, GX_INV_PHRASE, 4, false);
+		default:
+			return random_term(table, column);
+	}
+}
+
+static ModelNode
+random_program(const ModelTable *table, int depth)
+{
+	static const GxInvOp ops[] = {GX_INV_NOT, GX_INV_AND, GX_INV_AND, GX_INV_OR, GX_INV_OR};
+	GxInvOp op = ops[unit_random(5)];
+	uint32_t count = model_chance(4) ? (uint32_t) unit_random(6) : 2;
+	ModelNode node;
+
+	if (depth == 0 || model_chance(3))
+		return random_leaf(table);
+	node = new_operator(op, 0, op == GX_INV_NOT ? 1 : count);
+	for (uint32_t i = 0; i < node.count; i++)
+		node.operands[i] = random_program(table, depth - 1);
+	return node;
+}
+
+/* A value near one that the table has in a column. */
+static uint64_t
+random_value(const ModelTable *table, const ModelFilter *filter)
+{
+	if (filter->column == CATEGORY)
+		return model_word(table);
+	if (model_chance(10))
+		return model_chance(2) ? 0 : UINT64_MAX;
+	return (filter->column == PRICE
+				? any_row(table)->price
+				: any_row(table)->elements[(filter->element - 1) % MODEL_ELEMENTS]) +
+		   model_chance(5);
+}
+
+static ModelFilter
+random_filter(const ModelTable *table, bool probe)
+{
+	ModelFilter filter = {CATEGORY + (int) unit_random(probe ? 3 : 2),
+						  .nranges = model_chance(3) ? (uint32_t) unit_random(4) : 1};
+
+	if (!probe && model_chance(6))
+		return (ModelFilter){(int) unit_random(MODEL_COLUMNS), 0,
+							 model_chance(2) ? GX_INV_IS_NULL : GX_INV_NOT_IN};
+	if (!probe && model_chance(5))
+		filter.test = GX_INV_NOT_IN;
+	if (filter.column == POINT)
+		filter.element = 1 + (int) unit_random(MODEL_ELEMENTS + 1);
+	for (uint32_t i = 0; i < filter.nranges; i++)
+	{
+		uint64_t one = random_value(table, &filter);
+		uint64_t other = model_chance(3) ? one : random_value(table, &filter);
+
+		filter.ranges[i] = model_chance(4) ? (GxInvRange){one, other}
+										   : (GxInvRange){GX_MIN(one, other), GX_MAX(one, other)};
+	}
+	return filter;
+}
+
+static void
+random_part(const ModelTable *table, const GxInvReader *readers, ModelPart *part)
+{
+	static const double k1s[] = {1.2, 1.2, 1.2, 0, 3};
+	static const double bs[] = {0.75, 0.75, 0.75, 0, 1};
+	static const double factors[] = {2, 0.3, 1e-3, 0};
+	int column = model_chance(3) ? (int) unit_random(TAGS + 1) : BODY;
+	GxInvTotals totals = gx_inv_totals(readers, table->nsegments, column);
+	double idfs[MODEL_MAX_SCORED];
+
+	part->count = distinct_words(
+		table, (uint32_t) unit_random(model_chance(10) ? MODEL_MAX_SCORED : 6), part->words);
+	for (uint32_t i = 0; i < part->count; i++)
+	{
+		GxInvText word = table->words[part->words[i]];
+
+		idfs[i] = column == TAGS
+					  ? 1
+					  : gx_inv_idf(totals.rows, gx_inv_df(readers, table->nsegments, column,
+														  word.bytes, word.size));
+	}
+	gx_inv_part_init(&part->part, column, column == TAGS ? 0 : k1s[unit_random(5)],
+					 bs[unit_random(5)], (double) totals.length / (double) GX_MAX(totals.rows, 1),
+					 idfs, part->count, part->weights);
+	part->part.factor = model_chance(4) ? factors[unit_random(4)] : 1;
+	part->part.null_is_zero = model_chance(4);
+}
+
+static void
+random_probes(const ModelTable *table, ModelQuery *query)
+{
+	double weights[4];
+	float scaled[4];
+
+	query->nprobes = 1 + (uint32_t) unit_random(4);
+	for (uint32_t i = 0; i < query->nprobes; i++)
+		weights[i] = model_chance(2) ? 1 : (double) unit_random(12) / 4 - 0.5;
+	gx_inv_part_init(&query->parts[0].part, POINT, 0, 0, 1, weights, query->nprobes, scaled);
+	query->parts[0].part.null_is_zero = model_chance(2);
+	query->nparts = 1;
+	for (uint32_t i = 0; i < query->nprobes; i++)
+	{
+		query->filters[query->nfilters + i] = random_filter(table, true);
+		query->filters[query->nfilters + i].weight = scaled[i];
+	}
+}
+
+static void
+random_scoring(const ModelTable *table, const GxInvReader *readers, ModelQuery *query)
+{
+	const ModelPart *first = &query->parts[0];
+
+	query->flags = model_chance(2) ? GX_INV_TAIL : 0;
+	if (model_chance(8))
+	{
+		random_probes(table, query);
+		return;
+	}
+	query->nparts = model_chance(4) ? (uint32_t) unit_random(4) : 1;
+	for (uint32_t i = 0; i < query->nparts; i++)
+		random_part(table, readers, &query->parts[i]);
+	if (query->program != NULL && model_chance(2))
+		*query->program = term_list(table, model_chance(2) ? GX_INV_OR : GX_INV_AND,
+									(int) first->part.column, first->words, first->count);
+}
+
+/* Resumes after one of the query's hits, or just before it. */
+static void
+random_resume(const ModelTable *table, const ModelBatch *batch, ModelQuery *query)
+{
+	uint32_t count;
+	GxInvHit *hits = model_hits(table, batch, query, &count);
+
+	if (count > 0)
+	{
+		GxInvHit hit = hits[unit_random(model_chance(2) ? GX_MIN(count, 20) : count)];
+
+		query->flags |= GX_INV_RESUME;
+		query->after_score = hit.score;
+		query->after_tid = gx_inv_tid(hit.tagged) - model_chance(4);
+	}
+	gx_free(hits);
+}
+
+static void
+random_query(const ModelTable *table, const GxInvReader *readers, const ModelBatch *batch,
+			 ModelQuery *query)
+{
+	static const uint64_t limits[] = {1, 3, 10, 10, 10, 100, 1500, UINT64_MAX};
+	uint32_t output = batch->header.output;
+	bool one_term = output == GX_INV_POSTINGS || (batch->header.flags & GX_INV_WANT_FREQUENCY);
+
+	query->limit = limits[unit_random(8)];
+	if (one_term || !model_chance(gx_inv_is_ranked(output) ? 2 : 12))
+	{
+		query->program = GX_NEW(ModelNode, 1);
+		*query->program = one_term ? plain_term(table, (int) unit_random(CATEGORY + 1))
+								   : random_program(table, 3);
+	}
+	for (; query->nfilters < 2 && output != GX_INV_POSTINGS && model_chance(4); query->nfilters++)
+		query->filters[query->nfilters] = random_filter(table, false);
+	if (output == GX_INV_TOP)
+		random_scoring(table, readers, query);
+	if (output == GX_INV_NEAREST)
+		query->needle = model_name(table, !model_chance(4));
+	if ((output == GX_INV_ROWS || gx_inv_is_ranked(output)) && model_chance(4))
+		random_resume(table, batch, query);
+}
+
+static GxPageMask *
+random_mask(const ModelTable *table)
+{
+	uint32_t blocks = GX_TID_BLOCK(table->rows[table->nrows - 1].tid) + 1;
+	uint32_t suspect_one_in = 1 << unit_random(gx_bit_width(blocks) + 1);
+	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + 4 * sizeof(uint64_t) * blocks);
+	uint64_t *suspect = (uint64_t *) (mask + 1);
+	uint64_t words;
+
+	mask->blocks = model_chance(3) ? (uint32_t) unit_random(blocks) : blocks;
+	mask->page_words = model_chance(3) ? 2 : 0;
+	words = GX_BITMAP_WORDS(mask->blocks);
+	for (uint32_t block = 0; block < mask->blocks; block++)
+	{
+		if (block % 64 == 0)
+			suspect[words + block / 64] = mask->suspects;
+		if (!model_chance(suspect_one_in))
+			continue;
+		gx_bit_set(suspect, block);
+		for (uint32_t i = 0; i < mask->page_words; i++)
+			suspect[2 * words + (uint64_t) mask->suspects * mask->page_words + i] =
+				unit_random(UINT64_MAX);
+		mask->suspects++;
+	}
+	mask->size =
+		sizeof(GxPageMask) +
+		(mask->suspects == 0 ? 0 : 8 * (2 * words + (uint64_t) mask->suspects * mask->page_words));
+	return mask;
+}
+
+static void
+write_like(GxInvWriter *writer, ModelName pattern)
+{
+	GxBuffer text;
+
+	gx_buffer_init(&text);
+	for (uint8_t *letter = pattern.letters; letter < pattern.letters + pattern.length; letter++)
+	{
+		if (*letter >= MODEL_ANY_LETTER)
+		{
+			gx_sink_write(&text.sink, *letter == MODEL_ANY_RUN ? "%" : "_", 1);
+			continue;
+		}
+		/* Any letter may be escaped, and those after the first five must be. */
+		if (*letter >= 5 || model_chance(10))
+			gx_sink_write(&text.sink, "\\", 1);
+		model_spell((ModelName){1, letter}, &text);
+	}
+	gx_inv_write_like(writer, NAME, text.bytes, (uint32_t) text.sink.size);
+}
+
+static void
+write_node(GxInvWriter *writer, const ModelNode *node)
+{
+	for (uint32_t i = 0; i < node->count; i++)
+		write_node(writer, &node->operands[i]);
+	if (node->op == GX_INV_TERM)
+		gx_inv_write_term(writer, node->column, node->text.bytes, node->text.size, node->prefix,
+						  node->weights);
+	else if (node->op == GX_INV_PRESENT)
+		gx_inv_write_present(writer, node->column);
+	else if (node->op == GX_INV_WITHIN)
+		gx_inv_write_within(writer, node->column, node->count);
+	else if (node->op == GX_INV_LIKE)
+		write_like(writer, node->pattern);
+	else
+		gx_inv_write_operator(writer, node->op,
+							  node->op == GX_INV_PHRASE ? node->distance : node->count);
+}
+
+static void
+write_ranges(GxInvWriter *writer, const ModelTable *table, const ModelFilter *filter)
+{
+	for (const GxInvRange *range = filter->ranges; range < filter->ranges + filter->nranges;
+		 range++)
+	{
+		if (filter->column == CATEGORY)
+			gx_inv_write_key_range(writer, table->words[range->low].bytes,
+								   table->words[range->low].size, table->words[range->high].bytes,
+								   table->words[range->high].size);
+		else
+			gx_inv_write_range(writer, range->low, range->high);
+	}
+}
+
+static void
+write_needle(GxInvWriter *writer, ModelName needle)
+{
+	GxBuffer text;
+
+	gx_buffer_init(&text);
+	model_spell(needle, &text);
+	gx_inv_write_needle(writer, NAME, text.bytes, (uint32_t) text.sink.size);
+	for (uint32_t i = 0; i < needle.length + 2; i++)
+	{
+		uint32_t trigram = model_trigram(needle, i);
+		uint32_t earlier = 0;
+		uint32_t count = 0;
+
+		for (uint32_t j = 0; j < needle.length + 2; j++)
+		{
+			count += model_trigram(needle, j) == trigram;
+			earlier += j < i && model_trigram(needle, j) == trigram;
+		}
+		if (earlier == 0)
+			gx_inv_write_scored(writer, &trigram, 3, (float) count);
+	}
+}
+
+static void
+write_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery *query)
+{
+	gx_inv_query_begin(writer);
+	if (query->program != NULL)
+		write_node(writer, query->program);
+	for (const ModelPart *part = query->parts; part < query->parts + query->nparts; part++)
+	{
+		gx_inv_write_part(writer, &part->part);
+		for (uint32_t i = 0; i < part->count; i++)
+			gx_inv_write_scored(writer, table->words[part->words[i]].bytes,
+								table->words[part->words[i]].size, part->weights[i]);
+	}
+	if (writer->header.output == GX_INV_NEAREST)
+		write_needle(writer, query->needle);
+	for (uint32_t i = 0; i < query->nfilters + query->nprobes; i++)
+	{
+		const ModelFilter *filter = &query->filters[i];
+
+		if (i < query->nfilters)
+			gx_inv_write_filter(writer, filter->column, filter->test);
+		else
+			gx_inv_write_probe(writer, filter->column, filter->element, filter->weight);
+		write_ranges(writer, table, filter);
+	}
+	writer->query.flags = query->flags;
+	writer->query.limit = query->limit;
+	writer->query.after_score = query->after_score;
+	writer->query.after_tid = query->after_tid;
+	gx_inv_query_end(writer);
+}
+
+ModelBatch *
+model_batch(const ModelTable *table, GxInvOutput output, uint32_t nqueries)
+{
+	const GxInvReader *readers = gx_inv_open(table->segments, table->nsegments);
+	ModelBatch *batch = GX_NEW_ZERO(ModelBatch, 1);
+	uint32_t flags = (model_chance(2) ? GX_INV_WANT_IDS : 0) |
+					 (output == GX_INV_ROWS && model_chance(8) ? GX_INV_WANT_FREQUENCY : 0);
+	GxInvWriter writer;
+
+	gx_inv_writer_init(&writer, output, flags);
+	writer.header.group_column = model_chance(2) ? CATEGORY : PRICE;
+	if (model_chance(2))
+		writer.header.budget = (uint32_t) unit_random(table->nrows);
+	*batch = (ModelBatch){writer.header, GX_NEW_ZERO(ModelQuery, nqueries), nqueries,
+						  model_chance(2) ? random_mask(table) : NULL};
+	for (ModelQuery *query = batch->queries; query < batch->queries + nqueries; query++)
+	{
+		random_query(table, readers, batch, query);
+		if (output == GX_INV_POSTINGS)
+			gx_inv_write_list(&writer, query->program->column, query->program->text.bytes,
+							  query->program->text.size);
+		else
+			write_query(&writer, table, query);
+	}
+	batch->job = (GxJob){GX_SERVICE_INVERTED, table->segments, table->nsegments};
+	batch->job.request = gx_inv_writer_finish(&writer, batch->mask, &batch->job.request_size);
+	gx_buffer_init(&batch->job.reply);
+	return batch;
+}

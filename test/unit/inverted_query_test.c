@@ -1,0 +1,140 @@
+/*
+ * inverted_query_test.c
+ *	  Runs random batches over random tables on every executor, against brute force.
+ */
+#include <stdio.h>
+
+#include "inverted_model.h"
+
+/* Jobs that reach the GPU together. */
+#define JOBS 3
+
+static GxInvOutput output;
+
+/* Copies exactly the bytes asked for, so that reading any others shows. */
+static void
+fill_range(const GxBlob *blob, uint64_t offset, uint64_t size)
+{
+	for (uint64_t i = offset; i < offset + size; i++)
+		__atomic_store_n((uint8_t *) blob->bytes + i, ((const uint8_t *) blob->source)[i],
+						 __ATOMIC_RELAXED);
+}
+
+static void
+make_lazy(GxBlob *blob)
+{
+	blob->source = (void *) blob->bytes;
+	blob->bytes = memset(gx_alloc(blob->size + GX_BLOB_SLACK), 0xA5, blob->size + GX_BLOB_SLACK);
+	blob->fill = fill_range;
+}
+
+/* Runs a job as a backend does, on segments that are read on demand, and checks its reply. */
+static void
+check_lazily(const ModelTable *table, ModelBatch *batch)
+{
+	GxSegment segments[MODEL_MAX_SEGMENTS];
+
+	for (int i = 0; i < table->nsegments; i++)
+	{
+		segments[i] = table->segments[i];
+		make_lazy(&segments[i].data);
+		make_lazy(&segments[i].tombstones);
+	}
+	batch->job.segments = segments;
+	gx_inverted_run(&batch->job);
+	CHECK(gx_inv_cost(segments, table->nsegments, batch->job.request, batch->job.request_size) > 0,
+		  "a request costs nothing");
+	batch->job.segments = table->segments;
+	model_check(table, batch);
+	for (int i = 0; i < table->nsegments; i++)
+	{
+		gx_free((void *) segments[i].data.bytes);
+		gx_free((void *) segments[i].tombstones.bytes);
+	}
+}
+
+/* Runs the jobs again as the engine does, and expects the same bytes. */
+static void
+check_engine(struct GxLane *lane, const ModelTable *table, ModelBatch **batches)
+{
+	GxBuffer expected[JOBS];
+	GxJob *jobs[JOBS];
+
+	for (int i = 0; i < JOBS; i++)
+	{
+		jobs[i] = &batches[i]->job;
+		expected[i] = jobs[i]->reply;
+		gx_buffer_init(&jobs[i]->reply);
+	}
+	CHECK(unit_execute(lane, jobs, JOBS) == GX_OK, "%s", unit_message);
+	for (int i = 0; i < JOBS; i++)
+	{
+		if (jobs[i]->reply.sink.size == expected[i].sink.size &&
+			memcmp(jobs[i]->reply.bytes, expected[i].bytes, expected[i].sink.size) == 0)
+			continue;
+		printf("# job %d, of output %u over %u rows, differs on the %s\n", i,
+			   batches[i]->header.output, table->nrows, lane == NULL ? "CPU" : "GPU");
+		model_check(table, batches[i]);
+		CHECK(false, "the replies differ, though both are right");
+	}
+}
+
+static void
+check_table(uint32_t nrows, uint32_t words_per_row, uint32_t most_queries, bool mixed)
+{
+	ModelTable *table = model_table(nrows, words_per_row);
+	ModelBatch *batches[JOBS];
+
+	for (int round = 0; round < (mixed ? 2 : 1); round++)
+	{
+		for (int i = 0; i < JOBS; i++)
+		{
+			GxInvOutput kind = mixed ? (GxInvOutput) (round * JOBS + i) : output;
+
+			batches[i] = model_batch(
+				table, kind, model_chance(4) ? 1 : 1 + (uint32_t) unit_random(most_queries));
+			check_lazily(table, batches[i]);
+		}
+		check_engine(NULL, table, batches);
+		if (unit_lane() != NULL)
+			check_engine(unit_lane(), table, batches);
+	}
+}
+
+static void
+one_output(void)
+{
+	for (int round = 0; round < unit_scale(); round++)
+	{
+		for (int i = 0; i < 10; i++)
+			check_table(1 + (uint32_t) unit_random(i < 3 ? 5 : 300), 1 + (uint32_t) unit_random(20),
+						20, false);
+		check_table(5000 + (uint32_t) unit_random(8000), 6, 20, false);
+	}
+}
+
+static void
+long_documents(void)
+{
+	for (int round = 0; round < unit_scale(); round++)
+		check_table(300, 150, 6, true);
+}
+
+static void
+many_rows(void)
+{
+	for (int round = 0; round < unit_scale(); round++)
+		check_table(100000, 2, 4, true);
+}
+
+int
+main(void)
+{
+	static const char *const names[] = {"rows", "counts", "groups", "top", "nearest", "postings"};
+
+	for (output = GX_INV_ROWS; output <= GX_INV_POSTINGS; output++)
+		unit_run(names[output], one_output);
+	RUN(long_documents);
+	RUN(many_rows);
+	return unit_finish();
+}
