@@ -63,8 +63,8 @@ typedef enum GxDirection
 	GX_ORIENTED, /* of GX_EITHER, the neighbours with smaller numbers: each edge once */
 
 	/*
-	 * The only direction with loops: a vertex lists itself or nothing. It is also the only one of
-	 * a vertex relation, in which a row is a loop with the vertex's label.
+	 * A vertex lists itself or nothing. This is the only direction of a vertex relation, in which
+	 * a row is a loop with the vertex's label.
 	 */
 	GX_LOOPS
 } GxDirection;
@@ -109,7 +109,7 @@ typedef struct GxAdjacency
 	uint32_t rows;
 	uint32_t max_degree;
 	uint64_t degree_squares; /* summed over the vertices */
-	GxId id;				 /* names these contents */
+	GxDerivedKey key;		 /* for deriving more from it: set kind, and extend detail */
 } GxAdjacency;
 
 /* Where a graph is built and counted (csr_device.h). */
@@ -125,6 +125,8 @@ typedef struct GxCsr
 	GxVertices vertices;
 	struct GxCsrSource *sources; /* the segments of the request's relations */
 	int nsources;
+	GxDerivedKey base_key;	/* what the base's structures depend on */
+	GxDerivedKey whole_key; /* the same with the small segments and the tombstones */
 } GxCsr;
 
 /* The CPU's threads, or a lane of the GPU. Each lasts until the job ends. */
@@ -141,6 +143,7 @@ typedef struct GxEdgeSet
 	uint32_t relation;
 	uint32_t nlabels;
 	const GxKey *labels; /* in any order */
+	bool loops;			 /* a vertex with a loop lists itself; not for GX_ORIENTED */
 } GxEdgeSet;
 
 /* Finds or builds an adjacency. It stays valid until the job ends. */

@@ -1,0 +1,216 @@
+/*
+ * count.c
+ *	  Recognizes shapes, and turns the devices' counts of cliques, triangles and wedges into theirs.
+ */
+#include "core/graph/csr_device.h"
+
+/* The core's hot rows should stay in cache, and it should not outgrow the lists that it mirrors. */
+#define MAX_CORE_VERTICES 32768
+#define SMALL_CORE_BYTES (2 << 20)
+
+/* Whether all but two vertices hang on those two alone. Fills in the book that they would make. */
+static bool
+hangs_on_pair(const uint32_t *neighbours, uint32_t nvertices, uint32_t a, uint32_t b,
+			  GxShape *shape)
+{
+	*shape = (GxShape){.kind = GX_SHAPE_BOOK};
+	for (uint32_t v = 0; v < nvertices; v++)
+	{
+		if (v == a || v == b)
+			continue;
+		if (neighbours[v] == (1u << a | 1u << b))
+			shape->size++;
+		else if (neighbours[v] == 1u << a || neighbours[v] == 1u << b)
+			shape->leaves[neighbours[v] == 1u << b]++;
+		else
+			return false;
+	}
+	return true;
+}
+
+bool
+gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape *shape)
+{
+	bool complete = nvertices >= 3;
+
+	for (uint32_t v = 0; v < nvertices; v++)
+		complete &= (uint32_t) gx_popcount(neighbours[v]) == nvertices - 1;
+	*shape = (GxShape){.kind = GX_SHAPE_CLIQUE, .size = nvertices};
+	if (complete)
+		return true;
+	for (uint32_t a = 0; a < nvertices; a++)
+		for (uint32_t b = 0; b < a; b++)
+		{
+			if (!hangs_on_pair(neighbours, nvertices, a, b, shape))
+				continue;
+			if ((neighbours[a] >> b & 1) != 0)
+			{
+				if (shape->size > 0 || (shape->leaves[0] > 0 && shape->leaves[1] > 0))
+					return true;
+			}
+			else if (shape->size >= 2 && shape->size == nvertices - 2)
+			{
+				shape->kind = GX_SHAPE_BICLIQUE;
+				return true;
+			}
+		}
+	return false;
+}
+
+typedef struct CoreBuild
+{
+	GxCsrDevice *device;
+	const GxAdjacency *lists;
+	bool entries;
+} CoreBuild;
+
+static uint32_t
+core_vertices(const CoreBuild *build)
+{
+	size_t budget = GX_MAX(build->lists->entries * (size_t) 6, SMALL_CORE_BYTES);
+	uint32_t vertices = GX_MIN(build->lists->vertices, MAX_CORE_VERTICES);
+
+	budget = GX_MIN(budget, build->device->room(build->device) / 8);
+	while (gx_core_row(vertices) * sizeof(uint32_t) > budget)
+		vertices = vertices * 7 / 8;
+	return vertices;
+}
+
+static void *
+build_core(GxDerived *into, void *arg)
+{
+	const CoreBuild *build = arg;
+	GxCsrDevice *device = build->device;
+	GxCore *core = gx_derived_alloc(into, sizeof(GxCore));
+	GxCoreFilling work = {.lists = *build->lists};
+	size_t mark = device->mark(device);
+	uint32_t words;
+
+	core->vertices = core_vertices(build);
+	words = gx_core_row(core->vertices);
+	core->bits = work.bits = GX_RESIDENT(device, into, uint32_t, words);
+	if (build->entries)
+		core->entries = work.entries = GX_RESIDENT(device, into, uint32_t, words);
+	device->zero(device, work.bits, words * sizeof(uint32_t));
+	device->run(device, GX_STEP_fill_core, &work, core->vertices);
+
+	work.reach = gx_csr_zeros(device, sizeof(core->reach));
+	device->run(device, GX_STEP_class_tasks, &work, work.lists.level_start[GX_LEVEL_WARP]);
+	device->fetch(device, core->reach, work.reach, sizeof(core->reach));
+	for (int c = GX_LENGTH_CLASSES - 2; c >= 0; c--)
+		core->reach[c] = GX_MAX(core->reach[c], core->reach[c + 1]);
+	device->release(device, mark);
+	return core;
+}
+
+/* Sets up a count of cliques, or of the triangles on each edge. */
+static GxCliqueCount
+prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool support)
+{
+	CoreBuild build = {csr->device, lists, support};
+	GxDerivedKey key = lists->key;
+	GxCliqueCount work = {.lists = *lists, .size = size};
+
+	key.kind = support ? "indexed core" : "core";
+	work.core = *(const GxCore *) gx_derive(csr->job, &key, build_core, &build);
+	work.one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0;
+	if (support)
+		work.support = gx_csr_zeros(csr->device, lists->entries * sizeof(uint32_t));
+	return work;
+}
+
+static void
+count_books(GxCsr *csr, GxEdgeSet edges, const GxAdjacency *lists, const GxShape *shape,
+			GxTotal *total)
+{
+	GxCsrDevice *device = csr->device;
+	GxBookCount books = {.lists = *lists, .total = total, .shape = *shape};
+	GxCliqueCount triangles;
+
+	if (shape->leaves[0] + shape->leaves[1] > 0)
+		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
+	triangles = prepare_cliques(csr, lists, 3, true);
+	device->count_cliques(device, &triangles);
+	books.support = triangles.support;
+	device->run(device, GX_STEP_sum_books, &books, lists->level_start[GX_LEVELS]);
+}
+
+/* Adds up the copies of a shape, each as often as times_counted says. */
+static bool
+count_copies(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *total)
+{
+	bool oriented = shape->kind != GX_SHAPE_BICLIQUE || shape->size == 2;
+	const GxAdjacency *lists = gx_csr_adjacency(csr, edges, oriented ? GX_ORIENTED : GX_EITHER);
+
+	if (shape->kind == GX_SHAPE_BICLIQUE)
+	{
+		GxWedgeCount wedges = {*gx_csr_adjacency(csr, edges, GX_EITHER), *lists, total,
+							   shape->size};
+
+		csr->device->count_wedges(csr->device, &wedges);
+	}
+	else if (shape->kind == GX_SHAPE_BOOK)
+		count_books(csr, edges, lists, shape, total);
+	else if (shape->size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
+		return false;
+	else
+	{
+		GxCliqueCount cliques = prepare_cliques(csr, lists, shape->size, false);
+
+		cliques.total = total;
+		csr->device->count_cliques(csr->device, &cliques);
+	}
+	return true;
+}
+
+/* A book is met once for each ordered pair of its vertices that can be its spine. */
+static uint64_t
+times_counted(const GxShape *shape)
+{
+	if (shape->kind != GX_SHAPE_BOOK)
+		return 1;
+	if (shape->size == 1 && GX_MIN(shape->leaves[0], shape->leaves[1]) == 0)
+		return 2;
+	return shape->leaves[0] == shape->leaves[1] ? 2 : 1;
+}
+
+static uint64_t
+times_factorial(uint64_t value, uint32_t n)
+{
+	for (; n > 1; n--)
+		value = gx_saturating_multiply(value, n);
+	return value;
+}
+
+static uint64_t
+automorphisms(const GxShape *shape)
+{
+	uint64_t count = times_factorial(times_counted(shape), shape->size);
+
+	if (shape->kind == GX_SHAPE_BICLIQUE)
+		return gx_saturating_multiply(count, shape->size == 2 ? 4 : 2);
+	return times_factorial(times_factorial(count, shape->leaves[0]), shape->leaves[1]);
+}
+
+bool
+gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode, uint64_t *count)
+{
+	GxCsrDevice *device = csr->device;
+	size_t mark = device->mark(device);
+	GxTotal *running = gx_csr_zeros(device, sizeof(GxTotal));
+	bool counted =
+		count_copies(csr, (GxEdgeSet){edges.relation, edges.nlabels, edges.labels}, shape, running);
+	GxTotal total;
+	uint64_t sum;
+
+	device->fetch(device, &total, running, sizeof(total));
+	device->release(device, mark);
+	sum = total.saturated > 0 ? GX_SATURATED : 0;
+	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
+		sum = gx_saturating_add(sum, total.stripes[i]);
+	*count = gx_saturating_multiply(sum / times_counted(shape),
+									mode == GX_MODE_SUBGRAPHS ? 1 : automorphisms(shape));
+	if (sum == GX_SATURATED || *count > INT64_MAX)
+		gx_fail(GX_ERROR_OVERFLOW, "the number of matches does not fit in bigint");
+	return counted;
+}

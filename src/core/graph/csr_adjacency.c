@@ -1,0 +1,289 @@
+/*
+ * csr_adjacency.c
+ *	  Builds an adjacency from all of the base's rows, and patches it to what a snapshot sees.
+ */
+#include <stdlib.h>
+
+#include "core/graph/csr_device.h"
+
+/* Where the number of changes is not known, a first scan has room for this many. */
+#define GUESSED_CHANGES (1u << 17)
+
+typedef struct Build
+{
+	GxCsr *csr;
+	GxEdgeSet edges; /* its labels are distinct and in order */
+	GxDirection direction;
+	const GxAdjacency *base; /* NULL while that is being built */
+} Build;
+
+static bool
+hides_rows(const GxCsr *csr, const GxCsrSource *source)
+{
+	return source->mask != NULL || csr->job->segments[source->segment].dead > 0;
+}
+
+/* Whether a source's rows can change what is being built. */
+static bool
+has_changes(const Build *build, const GxCsrSource *source)
+{
+	if (source->relation != build->edges.relation)
+		return false;
+	if (build->base == NULL)
+		return source->base;
+	return !source->base || hides_rows(build->csr, source);
+}
+
+static void
+gather_source(const Build *build, const GxCsrSource *source, GxGatherChanges *work)
+{
+	GxCsrDevice *device = build->csr->device;
+	const GxSegment *segment = &build->csr->job->segments[source->segment];
+	size_t mark = device->mark(device);
+
+	work->adds = build->base == NULL || !source->base;
+	work->dead = NULL;
+	work->mask = NULL;
+	if (build->base != NULL && segment->dead > 0)
+		work->dead = device->share(device, gx_segment_dead(segment),
+								   GX_BITMAP_WORDS(segment->rows) * sizeof(uint64_t));
+	if (build->base != NULL && source->mask != NULL)
+		work->mask = device->share(device, source->mask, source->mask->size);
+	gx_csr_scan(build->csr, source, GX_STEP_gather_changes, &work->scan);
+	device->release(device, mark);
+}
+
+/* Room for the changes that are all but certain, and for some more. */
+static uint32_t
+expected_changes(const Build *build)
+{
+	const GxCsr *csr = build->csr;
+	bool takes_all = build->edges.nlabels == 0 && build->direction != GX_LOOPS;
+	uint64_t certain = 0;
+	uint64_t possible = 0;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		if (has_changes(build, source))
+		{
+			possible += source->rows;
+			if (takes_all && (build->base == NULL || !source->base))
+				certain += source->rows;
+		}
+	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
+		   (build->direction == GX_EITHER || build->direction == GX_LOOPS ? 2 : 1);
+}
+
+/* Sets a merge's sorted changes, and returns how many of them are removals. */
+static uint32_t
+gather_changes(const Build *build, GxMerge *merge)
+{
+	GxCsr *csr = build->csr;
+	GxCsrDevice *device = csr->device;
+	GxGatherChanges work = {.vertices = csr->vertices,
+							.nlabels = build->edges.nlabels,
+							.direction = build->direction,
+							.bits = merge->bits,
+							.loops = build->edges.loops};
+	GxScanOutcome outcome = {.values = expected_changes(build)};
+	size_t mark;
+
+	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
+	mark = device->mark(device);
+	do
+	{
+		device->release(device, mark);
+		work.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
+		work.scan.capacity = outcome.values;
+		work.scan.values = GX_SCRATCH(device, uint64_t, outcome.values);
+		for (int i = 0; i < csr->nsources; i++)
+			if (has_changes(build, &csr->sources[i]))
+				gather_source(build, &csr->sources[i], &work);
+		outcome = gx_csr_outcome(device, &work.scan);
+	} while (outcome.values > work.scan.capacity);
+
+	device->sort(device, work.scan.values, outcome.values, 2 * merge->bits + 1);
+	merge->changes = work.scan.values;
+	merge->nchanges = outcome.values;
+	return outcome.removals;
+}
+
+/* Writes the lists that result from a merge. */
+static void
+merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, uint32_t removals,
+			  GxAdjacency *out)
+{
+	uint32_t count = merge->nchanges;
+
+	merge->entry_shift = GX_SCRATCH(device, uint32_t, count + 1);
+	merge->row_shift = removals == 0 ? NULL : GX_SCRATCH(device, uint32_t, count + 1);
+	merge->resume = merge->old.entries == 0 ? NULL : GX_SCRATCH(device, uint32_t, count);
+	device->run(device, GX_STEP_weigh_changes, merge, count + 1);
+	device->scan(device, merge->entry_shift, count + 1);
+	if (merge->row_shift != NULL)
+		device->scan(device, merge->row_shift, count + 1);
+
+	out->vertices = merge->vertices;
+	out->entries = merge->old.entries + gx_csr_fetch(device, &merge->entry_shift[count]);
+	out->rows = merge->old.rows + count - 2 * removals;
+	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
+	out->neighbours = merge->neighbours = device->resident(
+		device, into, GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t), &out->paged);
+	if (out->rows != out->entries)
+		out->rows_before = merge->rows_before =
+			GX_RESIDENT(device, into, uint32_t, out->entries + 1);
+	device->run(device, GX_STEP_write_changed, merge, count);
+	device->run(device, GX_STEP_copy_unchanged, merge, merge->old.entries);
+	device->run(device, GX_STEP_write_offsets, merge, out->vertices + 1);
+}
+
+static void
+cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency)
+{
+	uint64_t counts = GX_LEVELS * ((uint64_t) adjacency->vertices + 1);
+	GxTaskCutting work = {.offsets = adjacency->offsets, .vertices = adjacency->vertices};
+	GxDegreeSummary summary;
+
+	work.summary = gx_csr_zeros(device, sizeof(GxDegreeSummary));
+	work.before = GX_SCRATCH(device, uint32_t, counts);
+	device->run(device, GX_STEP_count_tasks, &work, work.vertices + 1);
+	device->scan(device, work.before, counts);
+	for (int level = 0; level < GX_LEVELS; level++)
+		adjacency->level_start[level + 1] =
+			gx_csr_fetch(device, gx_tasks_before(&work, level, work.vertices));
+	adjacency->tasks = work.tasks =
+		GX_RESIDENT(device, into, GxTask, adjacency->level_start[GX_LEVELS]);
+	device->run(device, GX_STEP_write_tasks, &work, work.vertices);
+	device->fetch(device, &summary, work.summary, sizeof(summary));
+	adjacency->max_degree = summary.max;
+	adjacency->degree_squares = summary.squares;
+}
+
+/* The result has no offsets if it would equal the base. */
+static void *
+build_adjacency(GxDerived *into, void *arg)
+{
+	const Build *build = arg;
+	const GxVertices *vertices = &build->csr->vertices;
+	GxCsrDevice *device = build->csr->device;
+	GxAdjacency *adjacency = gx_derived_alloc(into, sizeof(GxAdjacency));
+	size_t mark = device->mark(device);
+	GxMerge merge = {.vertices = vertices->base.count};
+	uint32_t removals;
+
+	if (build->base != NULL)
+	{
+		merge.old = *build->base;
+		merge.vertices = vertices->count;
+	}
+	merge.bits = gx_bit_width(merge.vertices);
+	removals = gather_changes(build, &merge);
+	if (build->base == NULL || merge.nchanges > 0 || merge.vertices > merge.old.vertices)
+	{
+		merge_changes(device, into, &merge, removals, adjacency);
+		device->release(device, mark);
+		cut_tasks(device, into, adjacency);
+	}
+	device->release(device, mark);
+	return adjacency;
+}
+
+static int
+compare_keys(const void *left, const void *right)
+{
+	GxKey a = *(const GxKey *) left;
+	GxKey b = *(const GxKey *) right;
+
+	return (a > b) - (a < b);
+}
+
+static GxEdgeSet
+order_labels(GxEdgeSet edges)
+{
+	GxKey *labels = GX_NEW(GxKey, edges.nlabels);
+	GxEdgeSet ordered = {edges.relation, 0, labels};
+
+	for (uint32_t i = 0; i < edges.nlabels; i++)
+		labels[i] = edges.labels[i];
+	qsort(labels, edges.nlabels, sizeof(GxKey), compare_keys);
+	for (uint32_t i = 0; i < edges.nlabels; i++)
+		if (i == 0 || labels[i] != labels[i - 1])
+			labels[ordered.nlabels++] = labels[i];
+	return ordered;
+}
+
+static GxId
+digest_mask(GxId digest, const GxPageMask *mask)
+{
+	const uint64_t *words = (const uint64_t *) mask;
+
+	for (uint64_t i = 0; i < mask->size / sizeof(uint64_t); i++)
+		digest = gx_id_extend(digest, words[i]);
+	return digest;
+}
+
+static GxDerivedKey
+name_adjacency(const Build *build)
+{
+	const GxCsr *csr = build->csr;
+	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->whole_key;
+	const GxPageMask *last_mask = NULL;
+
+	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
+	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
+	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
+	for (uint32_t i = 0; i < build->edges.nlabels; i++)
+		key.detail = gx_id_extend(key.detail, (uint64_t) build->edges.labels[i]);
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		bool member = source->relation == build->edges.relation;
+		bool masked = member && build->base != NULL && source->mask != NULL;
+
+		if (build->base == NULL && !source->base)
+			continue;
+		key.detail = gx_id_extend(key.detail, (uint64_t) member << 2 | (uint64_t) masked << 1 |
+												  (masked && source->mask == last_mask));
+		if (masked && source->mask != last_mask)
+		{
+			last_mask = source->mask;
+			key.variant = digest_mask(key.variant, last_mask);
+		}
+	}
+	return key;
+}
+
+static const GxAdjacency *
+derive_adjacency(Build *build)
+{
+	GxDerivedKey key = name_adjacency(build);
+	const GxAdjacency *derived = gx_derive(build->csr->job, &key, build_adjacency, build);
+	GxAdjacency *named;
+
+	if (derived->offsets == NULL)
+		return build->base;
+	named = GX_NEW(GxAdjacency, 1);
+	*named = *derived;
+	named->key = key;
+	return named;
+}
+
+static const GxAdjacency *
+find_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
+{
+	Build build = {csr, edges, direction, NULL};
+	bool patch = csr->vertices.added.count > 0;
+
+	build.base = derive_adjacency(&build);
+	for (int i = 0; i < csr->nsources; i++)
+		patch |= has_changes(&build, &csr->sources[i]);
+	return patch ? derive_adjacency(&build) : build.base;
+}
+
+const GxAdjacency *
+gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
+{
+	GxEdgeSet ordered = order_labels(edges);
+
+	ordered.loops = edges.loops && direction != GX_ORIENTED && direction != GX_LOOPS &&
+					find_adjacency(csr, ordered, GX_LOOPS)->entries > 0;
+	return find_adjacency(csr, ordered, direction);
+}

@@ -1,0 +1,135 @@
+/*
+ * csr_device.h
+ *	  What building and counting ask of a device, and what the builder's files share.
+ *
+ * The builder is one sequence of steps, sorts and scans, so every device ends with the same
+ * contents. The CPU gives a step runs of items on its threads; the GPU gives each item a thread.
+ */
+#ifndef GX_GRAPH_CSR_DEVICE_H
+#define GX_GRAPH_CSR_DEVICE_H
+
+#include "core/graph/count_steps.h"
+#include "core/graph/csr_merge.h"
+#include "core/graph/csr_vertices.h"
+
+#ifndef GX_HOT
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define GX_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define GX_HOT
+#endif
+#endif
+
+GX_BEGIN_C
+
+/* Each step, as the name of its function after gx_step_, with the type of its arguments. */
+#define GX_STEPS(STEP)                                                                             \
+	STEP(gather_ids, GxGatherIds)                                                                  \
+	STEP(mark_ids, GxIdSlots)                                                                      \
+	STEP(collect_ids, GxNumbering)                                                                 \
+	STEP(number_vertices, GxNumbering)                                                             \
+	STEP(fill_directory, GxNumbering)                                                              \
+	STEP(gather_changes, GxGatherChanges)                                                          \
+	STEP(weigh_changes, GxMerge)                                                                   \
+	STEP(write_changed, GxMerge)                                                                   \
+	STEP(copy_unchanged, GxMerge)                                                                  \
+	STEP(write_offsets, GxMerge)                                                                   \
+	STEP(count_tasks, GxTaskCutting)                                                               \
+	STEP(write_tasks, GxTaskCutting)                                                               \
+	STEP(fill_core, GxCoreFilling)                                                                 \
+	STEP(class_tasks, GxCoreFilling)                                                               \
+	STEP(sum_books, GxBookCount)
+
+#define GX_STEP_CONSTANT(name, Arguments) GX_STEP_##name,
+
+typedef enum GxCsrStep
+{
+	GX_STEPS(GX_STEP_CONSTANT)
+} GxCsrStep;
+
+/* Work is queued in order, and only fetch waits for it. Memory starts uninitialized. */
+struct GxCsrDevice
+{
+	bool gpu;
+
+	/* Working memory, from a stack. */
+	void *(*scratch)(GxCsrDevice *device, size_t size);
+	size_t (*mark)(GxCsrDevice *device);
+	void (*release)(GxCsrDevice *device, size_t mark);
+	size_t (*room)(GxCsrDevice *device);
+
+	/* Memory of a derived structure, aligned to 16. It is paged if paged is not NULL. */
+	void *(*resident)(GxCsrDevice *device, GxDerived *into, size_t size, struct GxPaged **paged);
+
+	void (*zero)(GxCsrDevice *device, void *memory, size_t size);
+
+	/* Makes host bytes readable until the scratch is released. */
+	const void *(*share)(GxCsrDevice *device, const void *bytes, size_t size);
+
+	/* Waits for all work, and copies to the host. */
+	void (*fetch)(GxCsrDevice *device, void *to, const void *from, size_t size);
+
+	void (*run)(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items);
+
+	/* Runs a step over a segment's first rows, after setting scan->rows. */
+	void (*run_rows)(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows);
+
+	/* Sorts keys that are below 1 << bits. */
+	void (*sort)(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits);
+
+	/* Replaces each value by the wrapping sum of those before it. */
+	void (*scan)(GxCsrDevice *device, uint32_t *values, uint64_t count);
+
+	void (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
+	void (*count_wedges)(GxCsrDevice *device, const GxWedgeCount *work);
+};
+
+#define GX_SCRATCH(device, Type, count)                                                            \
+	((Type *) (device)->scratch(device, sizeof(Type) * (size_t) (count)))
+#define GX_RESIDENT(device, into, Type, count)                                                     \
+	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), NULL))
+
+static inline void *
+gx_csr_zeros(GxCsrDevice *device, size_t size)
+{
+	void *memory = device->scratch(device, size);
+
+	device->zero(device, memory, size);
+	return memory;
+}
+
+static inline uint32_t
+gx_csr_fetch(GxCsrDevice *device, const uint32_t *from)
+{
+	uint32_t value;
+
+	device->fetch(device, &value, from, sizeof(value));
+	return value;
+}
+
+/* A segment as a member of a relation. */
+typedef struct GxCsrSource
+{
+	const GxGraphFooter *footer;
+	const GxPageMask *mask; /* NULL if it hides none of the segment's rows */
+	int segment;
+	uint32_t relation;
+	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
+	bool vertices;
+	bool base;
+} GxCsrSource;
+
+/* csr.c */
+extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
+extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
+
+/* csr_vertices.c */
+extern void gx_csr_number_vertices(GxCsr *csr);
+
+/* count_cliques.c, count_wedges.c */
+extern void gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
+extern void gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work);
+
+GX_END_C
+
+#endif
