@@ -1,0 +1,66 @@
+/*
+ * count.cuh
+ *	  What the GPU's counters share.
+ */
+#ifndef GX_GRAPH_COUNT_CUH
+#define GX_GRAPH_COUNT_CUH
+
+#include "core/graph/csr_device.h"
+#include "lane.cuh"
+
+void gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work);
+void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
+
+/* An adjacency's entries, wherever their partitions are placed. */
+struct GxEntries
+{
+	GxPagedView view;
+
+	__device__ __forceinline__ const uint32_t *at(uint32_t entry) const
+	{
+		return (const uint32_t *) view.at((uint64_t) entry * sizeof(uint32_t));
+	}
+
+	__device__ __forceinline__ uint32_t operator[](uint32_t entry) const
+	{
+		return __ldg(at(entry));
+	}
+
+	/* As gx_lower_bound, over any number of partitions. */
+	__device__ __forceinline__ uint32_t lower_bound(uint32_t begin, uint32_t end,
+													uint32_t sought) const
+	{
+		while (begin < end)
+		{
+			uint32_t middle = begin + (end - begin) / 2;
+
+			if ((*this)[middle] < sought)
+				begin = middle + 1;
+			else
+				end = middle;
+		}
+		return begin;
+	}
+};
+
+/* The saturating sum over a warp, in every lane. */
+static __device__ __forceinline__ uint64_t
+gx_warp_total(uint64_t value)
+{
+	for (int distance = GX_WARP / 2; distance > 0; distance /= 2)
+		value = gx_saturating_add(value, __shfl_xor_sync(GX_ALL_LANES, value, distance));
+	return value;
+}
+
+/* Adds every thread's count to a total. Whole warps call it. */
+static __device__ __forceinline__ void
+gx_report_count(GxTotal *total, uint64_t count)
+{
+	if (!__any_sync(GX_ALL_LANES, count != 0))
+		return;
+	count = gx_warp_total(count);
+	if (threadIdx.x % GX_WARP == 0)
+		gx_total_add(total, (blockIdx.x * blockDim.x + threadIdx.x) / GX_WARP, count);
+}
+
+#endif

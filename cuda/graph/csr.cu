@@ -1,0 +1,215 @@
+/*
+ * csr.cu
+ *	  A lane of the GPU as a device for building the Level-CSR and counting on it.
+ */
+#include "graph/count.cuh"
+#include "primitives.cuh"
+
+#define STEP_THREADS 256
+
+struct GpuDevice
+{
+	GxCsrDevice device;
+	GxLane *lane;
+	uint8_t *fetched; /* staging */
+};
+
+#define FETCH_BYTES 4096
+
+static GxLane *
+lane_of(GxCsrDevice *device)
+{
+	return ((GpuDevice *) device)->lane;
+}
+
+static void *
+gpu_scratch(GxCsrDevice *device, size_t size)
+{
+	return gx_scratch_bytes(lane_of(device), size);
+}
+
+static size_t
+gpu_mark(GxCsrDevice *device)
+{
+	return gx_scratch_mark(lane_of(device));
+}
+
+static void
+gpu_release(GxCsrDevice *device, size_t mark)
+{
+	gx_scratch_release(lane_of(device), mark);
+}
+
+static size_t
+gpu_room(GxCsrDevice *device)
+{
+	return gx_scratch_room(lane_of(device));
+}
+
+static void *
+gpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, GxPaged **paged)
+{
+	uint8_t *bytes;
+
+	if (paged == NULL)
+		return gx_resident_bytes(lane_of(device), into, size);
+	*paged = gx_paged_create(lane_of(device), into, size, &bytes);
+	return bytes;
+}
+
+static void
+gpu_zero(GxCsrDevice *device, void *memory, size_t size)
+{
+	gx_fill(lane_of(device), memory, 0, size);
+}
+
+static const void *
+gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
+{
+	void *copy = gpu_scratch(device, size);
+
+	if (size > 0)
+		gx_copy(lane_of(device), copy, bytes, size);
+	return copy;
+}
+
+/* A copy straight to pageable memory would block without seeing a cancel. */
+static void
+gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
+{
+	GpuDevice *gpu = (GpuDevice *) device;
+	uint8_t *staging = size <= FETCH_BYTES ? gpu->fetched : gx_staging<uint8_t>(gpu->lane, size);
+
+	if (size > 0)
+		gx_copy(gpu->lane, staging, from, size);
+	gx_sync(gpu->lane);
+	if (size > 0)
+		memcpy(to, staging, size);
+}
+
+/* A thread owns one item. Steps are bound by memory: streams, or look-ups of ids and changes. */
+template <typename Arguments, void (*Step)(const Arguments *, uint32_t, uint32_t)>
+static __global__ void
+step_kernel(const Arguments arguments, uint32_t begin, uint32_t items)
+{
+	uint32_t item = blockIdx.x * STEP_THREADS + threadIdx.x;
+
+	if (item < items)
+		Step(&arguments, begin + item, begin + item + 1);
+}
+
+#define LAUNCH_STEP(name, Arguments)                                                               \
+	case GX_STEP_##name:                                                                           \
+		gx_launch(lane, step_kernel<Arguments, gx_step_##name>,                                    \
+				  GX_CEIL_DIV((uint64_t) end - begin, STEP_THREADS), STEP_THREADS, 0,              \
+				  *(const Arguments *) arguments, begin, end - begin);                             \
+		break;
+
+static void
+launch_step(GxLane *lane, GxCsrStep step, const void *arguments, uint32_t begin, uint32_t end)
+{
+	switch (step)
+	{
+		GX_STEPS(LAUNCH_STEP)
+	}
+}
+
+static void
+gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
+{
+	launch_step(lane_of(device), step, arguments, 0, items);
+}
+
+struct Upload
+{
+	GxCsr *csr;
+	int segment;
+};
+
+static const void *
+upload(GxLane *lane, GxDerived *into, const void *bytes, size_t size)
+{
+	void *copy = gx_resident_bytes(lane, into, size);
+
+	gx_copy(lane, copy, bytes, size);
+	return copy;
+}
+
+static void *
+upload_rows(GxDerived *into, void *arg)
+{
+	const Upload *work = (const Upload *) arg;
+	GxCsr *csr = work->csr;
+	GxLane *lane = lane_of(csr->device);
+	GxGraphRows *rows = (GxGraphRows *) gx_derived_alloc(into, sizeof(GxGraphRows));
+
+	*rows = gx_graph_rows(csr->job, &csr->keys, work->segment);
+	rows->bytes = (const uint8_t *) upload(
+		lane, into, rows->bytes, csr->job->segments[work->segment].data.size + GX_BLOB_SLACK);
+	if (rows->keys != NULL)
+		rows->keys =
+			(const GxKey *) upload(lane, into, rows->keys, rows->footer.strings * sizeof(GxKey));
+	gx_sync(lane);
+	return rows;
+}
+
+static void
+gpu_run_rows(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows)
+{
+	GxId *ids = GX_NEW(GxId, csr->keys.count);
+	GxDerivedKey key = {"graph rows", ids, gx_graph_keys_sources(&csr->keys, segment, 1, ids)};
+	Upload work = {csr, segment};
+
+	scan->rows = *(const GxGraphRows *) gx_derive(csr->job, &key, upload_rows, &work);
+	gpu_run(csr->device, step, scan, rows);
+}
+
+static void
+gpu_sort(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits)
+{
+	gx_sort(lane_of(device), keys, count, bits);
+}
+
+static void
+gpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
+{
+	gx_exclusive_sum(lane_of(device), values, values, count);
+}
+
+static void
+gpu_count_cliques(GxCsrDevice *device, const GxCliqueCount *work)
+{
+	gx_count_cliques_gpu(lane_of(device), work);
+}
+
+static void
+gpu_count_wedges(GxCsrDevice *device, const GxWedgeCount *work)
+{
+	gx_count_wedges_gpu(lane_of(device), work);
+}
+
+GxCsrDevice *
+gx_csr_gpu(GxLane *lane)
+{
+	GpuDevice *gpu = GX_NEW_ZERO(GpuDevice, 1);
+	GxCsrDevice *device = &gpu->device;
+
+	gpu->lane = lane;
+	gpu->fetched = gx_staging<uint8_t>(lane, FETCH_BYTES);
+	device->gpu = true;
+	device->scratch = gpu_scratch;
+	device->mark = gpu_mark;
+	device->release = gpu_release;
+	device->room = gpu_room;
+	device->resident = gpu_resident;
+	device->zero = gpu_zero;
+	device->share = gpu_share;
+	device->fetch = gpu_fetch;
+	device->run = gpu_run;
+	device->run_rows = gpu_run_rows;
+	device->sort = gpu_sort;
+	device->scan = gpu_scan;
+	device->count_cliques = gpu_count_cliques;
+	device->count_wedges = gpu_count_wedges;
+	return device;
+}
