@@ -12,7 +12,9 @@ enter_block(GxInvCursor *cursor, uint32_t least)
 
 	gx_inv_expect(gx_inv_block_valid(&cursor->block, cursor->segment->rows, data->size));
 	cursor->shape = gx_inv_shape(cursor->block.place);
-	cursor->words = gx_blob_at(data, cursor->shape.offset, gx_inv_block_size(&cursor->shape));
+
+	/* A word is loaded even from a block that takes no room. */
+	cursor->words = gx_blob_at(data, cursor->shape.offset, gx_inv_block_size(&cursor->shape) + 4);
 	cursor->posting = 0;
 	cursor->row = gx_inv_row(cursor->words, &cursor->shape, cursor->block.first_row, 0);
 	gx_inv_expect(cursor->row >= least && cursor->row <= cursor->block.last_row);
