@@ -31,9 +31,10 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
-$(OBJS): | .deps
-.deps:
-	mkdir -p $@
+# Objects built for another major version of PostgreSQL are out of date.
+$(OBJS): .deps/postgresql-$(MAJORVERSION)
+.deps/postgresql-$(MAJORVERSION):
+	@mkdir -p .deps && rm -f .deps/postgresql-* && touch $@
 -include $(wildcard .deps/*.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
@@ -42,7 +43,7 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 include src/engine/engine.mk
 
 # make test DEVICE=gpu forces the GPU; TESTS and BENCH_OPTIONS go to the scripts.
-.PHONY: $(SELF_CONTAINED) setup
+.PHONY: $(SELF_CONTAINED) setup dist deb
 $(SELF_CONTAINED) setup: export PG_CONFIG := $(PG_CONFIG)
 test soak: export GPU_INDEX_DEVICE = $(DEVICE)
 
@@ -54,6 +55,12 @@ demo: setup
 
 test: setup
 	@python3 scripts/run_tests.py $(TESTS)
+
+dist:
+	git archive --format=zip --prefix=gpu_index-$(EXTVERSION)/ -o gpu_index-$(EXTVERSION).zip HEAD
+
+deb: all
+	@PG_CONFIG=$(PG_CONFIG) scripts/make-deb $(EXTVERSION) $(MAJORVERSION)
 
 soak: setup
 	@GPU_INDEX_TEST_SCALE=100 python3 scripts/run_tests.py --timeout 36000 $(TESTS)

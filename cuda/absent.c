@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/graph/csr.h"
 #include "gpu.h"
 
 bool
@@ -67,6 +68,12 @@ gx_inverted_run_gpu(GxLane *lane, GxJob **jobs, int count)
 
 void
 gx_graph_run_gpu(GxLane *lane, GxJob *job)
+{
+	abort();
+}
+
+GxCsrDevice *
+gx_csr_gpu(GxLane *lane)
 {
 	abort();
 }

@@ -21,6 +21,13 @@
 #define GX_INLINE static inline
 #endif
 
+/* Compiles an inner loop twice, and picks at run time the copy that the processor can run. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define GX_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define GX_HOT
+#endif
+
 #ifdef __cplusplus
 /* clang-format off */
 #define GX_BEGIN_C extern "C" {
