@@ -113,12 +113,14 @@ typedef enum GxGraphAction
 	GX_GRAPH_PREWARM	   /* builds what patterns over the relations usually need */
 } GxGraphAction;
 
-/* Flags of a GxGraphRequest. The last two serve benchmarks, and never change the matches. */
+/* Flags of a GxGraphRequest. The last three serve benchmarks and tests, and never change the
+ * matches. */
 #define GX_GRAPH_INDUCED 1	 /* no edge of relation 0 but the pattern's joins matched vertices */
 #define GX_GRAPH_EXPLAIN 2	 /* the reply reports on the plan */
 #define GX_GRAPH_BIPARTITE 4 /* a source and a target with the same id are different vertices */
 #define GX_GRAPH_NO_REFINEMENT 8 /* skips the second filter stage */
 #define GX_GRAPH_WHOLE_LISTS 16	 /* schedules one task for each vertex, however large */
+#define GX_GRAPH_AS_IF_HUGE 32	 /* plans, filters and batches as it would for a huge graph */
 
 /* Where a listing stands. It is all zero at the start; after that, copy it from the last reply. */
 typedef struct GxGraphCursor
@@ -184,9 +186,9 @@ typedef struct GxGraphReport
 } GxGraphReport;
 
 /*
- * A piece of a listing has max_rows rows unless it is the last. Rows come in an order that
- * depends only on the segments and the request. Without GX_GRAPH_EXPLAIN, every device gives the
- * same bytes.
+ * A piece of a listing has at most max_rows rows, and none only if it is the last. Rows come in an
+ * order that depends only on the segments and the request. Without GX_GRAPH_EXPLAIN, every device
+ * gives the same bytes.
  */
 typedef struct GxGraphReply
 {

@@ -1,0 +1,171 @@
+/*
+ * join_cursor.c
+ *	  A CPU thread's state in a join, and its search for the ends of paths.
+ */
+#include "core/graph/join_cursor.h"
+
+#include <stdlib.h>
+
+void
+gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *program)
+{
+	bool paths = false;
+
+	*cursor = (GxJoinCursor){.run = run, .program = *program};
+
+	/* The slack keeps other threads' ranges out of these cache lines. */
+	cursor->ranges = GX_NEW(GxRange, program->nchecks + 16);
+	for (int i = 0; i < program->nsteps; i++)
+		paths |= program->steps[i].has_paths;
+	if (!paths)
+		return;
+	cursor->program.checks = GX_NEW(GxCheck, program->nchecks);
+	memcpy(cursor->program.checks, program->checks, program->nchecks * sizeof(GxCheck));
+	cursor->reaches = GX_NEW_ZERO(GxReach, program->nchecks);
+	cursor->visited = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(program->vertices.count));
+}
+
+void
+gx_join_cursor_finish(GxJoinCursor *cursor)
+{
+	for (int i = 0; cursor->run->steps != NULL && i < cursor->program.nsteps; i++)
+	{
+		cursor->run->steps[i].rows += cursor->rows[i];
+		cursor->run->steps[i].ms += (double) cursor->effort[i];
+	}
+	gx_free(cursor->ranges);
+	if (cursor->reaches == NULL)
+		return;
+	for (uint32_t i = 0; i < cursor->program.nchecks; i++)
+		gx_free(cursor->reaches[i].vertices);
+	gx_free(cursor->reaches);
+	gx_free(cursor->visited);
+	gx_free(cursor->program.checks);
+}
+
+void
+gx_join_share_time(const GxRun *run, const GxProgram *program, double ms)
+{
+	double effort = 1;
+
+	for (int i = 0; run->steps != NULL && i < program->nsteps; i++)
+		effort += run->steps[i].ms;
+	for (int i = 0; run->steps != NULL && i < program->nsteps; i++)
+		run->steps[i].ms *= ms / effort;
+}
+
+static int
+compare_vertices(const void *a, const void *b)
+{
+	uint32_t left = *(const uint32_t *) a;
+	uint32_t right = *(const uint32_t *) b;
+
+	return (left > right) - (left < right);
+}
+
+static void
+unvisit(GxJoinCursor *cursor, const uint32_t *vertices, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		cursor->visited[vertices[i] / 64] = 0;
+}
+
+/* Appends the unvisited neighbours of the reached vertices from first on. Returns the new count. */
+static size_t
+hop(GxJoinCursor *cursor, GxReach *reach, const GxAdjacency *adjacency, size_t first, size_t count)
+{
+	size_t end = count;
+
+	for (size_t i = first; i < end; i++)
+	{
+		uint32_t from = reach->vertices[i];
+
+		if (i % 256 == 0)
+			gx_check_cancel();
+		if (count + gx_degree(adjacency, from) > reach->capacity)
+		{
+			reach->capacity = 2 * (count + gx_degree(adjacency, from));
+			reach->vertices = gx_realloc(reach->vertices, reach->capacity * sizeof(uint32_t));
+		}
+		for (uint32_t entry = adjacency->offsets[from]; entry < adjacency->offsets[from + 1];
+			 entry++)
+		{
+			uint32_t to = adjacency->neighbours[entry];
+
+			if (!gx_bit_test(cursor->visited, to))
+				reach->vertices[count++] = to;
+			gx_bit_set(cursor->visited, to);
+		}
+	}
+	return count;
+}
+
+/* Sorts the visited vertices, from their bitmap if they are many, and clears the bitmap. */
+static void
+sort_visited(GxJoinCursor *cursor, uint32_t *vertices, size_t count)
+{
+	size_t words = GX_BITMAP_WORDS(cursor->program.vertices.count);
+	size_t next = 0;
+
+	if (count * 64 < words)
+		qsort(vertices, count, sizeof(uint32_t), compare_vertices);
+	else
+		for (size_t word = 0; word < words; word++)
+			for (uint64_t bits = cursor->visited[word]; bits != 0; bits &= bits - 1)
+				vertices[next++] = (uint32_t) (word * 64 + gx_lowest_bit(bits));
+	unvisit(cursor, vertices, count);
+}
+
+/* Takes the least number of hops exactly, then searches breadth first from where they end. */
+static uint32_t
+follow(GxJoinCursor *cursor, GxReach *reach, int route)
+{
+	const GxEdgeRoute *path = &cursor->run->query.routes[route];
+	const GxAdjacency *adjacency = cursor->run->adjacencies[route];
+	size_t first = 0;
+	size_t count = 1;
+
+	reach->vertices[0] = reach->source;
+	gx_bit_set(cursor->visited, reach->source);
+	for (uint32_t hops = 0;
+		 first < count && (hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED);
+		 hops++)
+	{
+		size_t before = count;
+
+		if (hops < path->min_length)
+			unvisit(cursor, reach->vertices, count);
+		count = hop(cursor, reach, adjacency, first, count);
+		if (hops < path->min_length)
+		{
+			count -= before;
+			memmove(reach->vertices, reach->vertices + before, count * sizeof(uint32_t));
+		}
+		else
+			first = before;
+	}
+	sort_visited(cursor, reach->vertices, count);
+	return (uint32_t) count;
+}
+
+void
+gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step)
+{
+	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
+	{
+		GxCheck *check = &cursor->program.checks[i];
+		GxReach *reach = &cursor->reaches[i];
+		uint32_t entries;
+
+		if (!check->path || (reach->capacity > 0 && reach->source == cursor->bound[check->source]))
+			continue;
+		if (reach->capacity == 0)
+		{
+			reach->capacity = 64;
+			reach->vertices = GX_NEW(uint32_t, reach->capacity);
+		}
+		reach->source = cursor->bound[check->source];
+		entries = follow(cursor, reach, check->route);
+		check->lists = (GxLists){.neighbours = reach->vertices, .entries = entries};
+	}
+}

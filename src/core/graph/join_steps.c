@@ -1,0 +1,203 @@
+/*
+ * join_steps.c
+ *	  Turns a term's tree into the steps and checks that an executor runs.
+ */
+#include "core/graph/run.h"
+
+typedef struct Builder
+{
+	const GxRun *run;
+	const GxTerm *term;
+	GxProgram *program;
+	uint8_t depth_of[GX_PATTERN_MAX_VERTICES];
+
+	/* The step being built. */
+	const GxNode *node;
+	GxJoinStep *step;
+	GxVertexSet members; /* the query's vertices that it binds */
+} Builder;
+
+static GxVertexSet
+depths_of(const Builder *builder, GxVertexSet vertices)
+{
+	GxVertexSet depths = 0;
+
+	gx_for_each_vertex(vertex, vertices) depths |= GX_ONLY(builder->depth_of[vertex]);
+	return depths;
+}
+
+static void
+add_check(Builder *builder, GxCheck check)
+{
+	builder->program->checks[builder->program->nchecks++] = check;
+	builder->step->nchecks++;
+	builder->step->has_paths |= check.path;
+	builder->step->multiplies |= check.lists.rows_before != NULL;
+}
+
+/* Whether the step already has a check that implies an edge on some route from a source. */
+static bool
+has_edge(const Builder *builder, int source, int route)
+{
+	const GxCheck *checks = &builder->program->checks[builder->step->first_check];
+
+	for (int i = 0; i < builder->step->nchecks; i++)
+		if (checks[i].source == source && checks[i].route == route && !checks[i].absent)
+			return true;
+	return false;
+}
+
+/* Adds the check of a link that is followed from a depth to the step. */
+static void
+follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
+{
+	const GxRun *run = builder->run;
+	GxCheck check = {.lists = arc->lists, .source = source, .route = arc->route};
+
+	check.absent = link->kind == GX_LINK_ABSENT;
+	check.path = gx_route_is_path(&run->query.routes[arc->route]);
+	if (link->kind == GX_LINK_MULTIPLIES)
+		check.lists.rows_before = run->adjacencies[arc->route]->rows_before;
+	if (!check.absent && check.lists.rows_before == NULL && has_edge(builder, source, arc->route))
+		return;
+	if (!check.absent)
+		builder->step->longest = GX_MIN(builder->step->longest, arc->longest);
+	if (!check.absent && arc->narrowed)
+		builder->step->wanted &= ~GX_ONLY(arc->to);
+	add_check(builder, check);
+}
+
+static void
+compare_with(GxJoinStep *step, const GxLink *link, bool backward, int depth)
+{
+	if (link->kind == GX_LINK_SAME)
+	{
+		step->same |= GX_ONLY(depth);
+		step->longest = 1;
+		return;
+	}
+	*(backward ? &step->before : &step->after) |= GX_ONLY(depth);
+	if (link->kind == GX_LINK_LESS)
+		step->strict |= GX_ONLY(depth);
+}
+
+/* Applies the links from ancestors that give lists, or else the other links from ancestors. */
+static void
+apply_links(Builder *builder, bool joining)
+{
+	const GxRun *run = builder->run;
+
+	for (int i = 0; i < 2 * run->query.nlinks; i++)
+	{
+		const GxLink *link = &run->query.links[i / 2];
+		bool backward = i % 2;
+		int source = builder->term->merged_into[backward ? link->to : link->from];
+
+		if (gx_link_joins(link) != joining || !GX_HAS(builder->node->context, source) ||
+			!GX_HAS(builder->members, backward ? link->from : link->to))
+			continue;
+		if (link->kind <= GX_LINK_ABSENT)
+			follow_arc(builder, link, &run->arcs[run->arcs_of[i / 2][backward]],
+					   builder->depth_of[source]);
+		else
+			compare_with(builder->step, link, backward, builder->depth_of[source]);
+	}
+}
+
+/* Applies the binds, which give lists, or else the tests that the masks do not stand for. */
+static void
+apply_tests(Builder *builder, bool binds)
+{
+	const GxRun *run = builder->run;
+
+	for (int i = 0; i < run->query.ntests; i++)
+	{
+		const GxVertexTest *test = &run->query.tests[i];
+		GxCheck check = run->tests[i];
+		int times = gx_popcount(test->vertices & builder->members);
+
+		if (times == 0 || (test->kind == GX_TEST_BOUND) != binds)
+			continue;
+		if (check.lists.rows_before == NULL)
+			times = binds || run->masks == NULL;
+		if (binds)
+			builder->step->longest = GX_MIN(builder->step->longest, check.lists.entries);
+		check.source = binds ? 0 : builder->step->depth;
+		check.route = -1;
+		if (test->kind == GX_TEST_EXISTS)
+			builder->step->must_exist = times > 0;
+		else
+			for (; times > 0; times--)
+				add_check(builder, check);
+	}
+}
+
+static bool
+is_direct(const GxProgram *program, const GxJoinStep *step)
+{
+	return step->depth > 0 && program->steps + step->end == step + 1 && step->nlists == 1 &&
+		   step->nchecks == 1 && step->wanted == 0 && !step->has_paths && !step->must_exist &&
+		   (step->after | step->before) == 0;
+}
+
+static void
+build_step(Builder *builder, int number)
+{
+	const GxRun *run = builder->run;
+	const GxNode *node = builder->node = &builder->term->nodes[number];
+	GxJoinStep *step = builder->step = &builder->program->steps[number];
+
+	builder->depth_of[node->vertex] = node->depth;
+	*step = (GxJoinStep){.first_check = builder->program->nchecks,
+						 .depth = node->depth,
+						 .end = node->end,
+						 .copies = gx_popcount(node->twins),
+						 .reserve = node->reserve,
+						 .context = depths_of(builder, node->context),
+						 .apart = depths_of(builder, node->apart & ~node->above),
+						 .above = depths_of(builder, node->above),
+						 .longest = run->facts.vertices,
+						 .visits = node->visits};
+	builder->members = 0;
+	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
+		if (builder->term->merged_into[vertex] == node->vertex)
+		{
+			builder->members |= GX_ONLY(vertex);
+			step->wanted |= run->masks != NULL ? run->facts.tints[vertex] : 0;
+		}
+	apply_tests(builder, true);
+	apply_links(builder, true);
+	step->nlists = step->nchecks;
+	apply_tests(builder, false);
+	apply_links(builder, false);
+	step->direct =
+		gx_graph_planned_action(run->request) != GX_GRAPH_LIST && is_direct(builder->program, step);
+	step->remembered = node->remembered && !step->direct;
+}
+
+void
+gx_program_build(GxProgram *program, const GxRun *run, const GxTerm *term)
+{
+	Builder builder = {.run = run, .term = term, .program = program};
+	size_t checks = run->query.nlinks;
+
+	for (int i = 0; i < run->query.ntests; i++)
+		checks += gx_popcount(run->query.tests[i].vertices);
+	memset(program, 0, sizeof(*program));
+	program->nsteps = term->nnodes;
+	program->checks = GX_NEW(GxCheck, checks);
+	program->masks = run->masks;
+	program->vertices = run->csr->vertices;
+	program->presence = run->presence;
+	program->roots.end = program->vertices.count;
+	for (int i = 0; i < term->nnodes; i++)
+		build_step(&builder, i);
+	for (int i = 0; i < term->nnodes; i++)
+	{
+		GxJoinStep *step = &program->steps[i];
+
+		step->shallow = true;
+		for (int child = i + 1; child < step->end; child = program->steps[child].end)
+			step->shallow &= program->steps[child].direct;
+	}
+}

@@ -1,0 +1,116 @@
+/*
+ * plan_quotient.c
+ *	  Describes a query with merged vertices, in the tables that the search for a tree reads.
+ */
+#include "core/graph/plan_tree.h"
+
+#include <math.h>
+
+static void
+relate(GxVertexSet *relation, int a, int b)
+{
+	relation[a] |= GX_ONLY(b);
+	relation[b] |= GX_ONLY(a);
+}
+
+/*
+ * Keeps the shorter of parallel links' fans. The more links have led to a vertex, the likelier it
+ * is a hub, so its fan grows from the mean toward the longest list.
+ */
+static void
+note_fan(float *fans, const GxFan *fan, bool first)
+{
+	double steps[GX_FAN_STEPS] = {fan->mean, fan->weighted, sqrt(fan->weighted * fan->longest)};
+
+	steps[3] = sqrt(steps[2] * fan->longest);
+	for (int i = 0; i < GX_FAN_STEPS; i++)
+		if (first || steps[i] < fans[i])
+			fans[i] = (float) GX_MAX(steps[i], 1e-6);
+}
+
+static void
+note_link(GxQuotient *quotient, const GxQuery *query, int number, bool with_estimates)
+{
+	static const GxFan one = {1, 1, 1};
+	const GxLink *link = &query->links[number];
+	int from = quotient->merged_into[link->from];
+	int to = quotient->merged_into[link->to];
+	bool edge = gx_link_is_edge(query, link);
+
+	if (!edge || GX_HAS(quotient->tied[from], to))
+		relate(quotient->awkward, from, to);
+	relate(quotient->tied, from, to);
+	if (link->kind == GX_LINK_LESS || (edge && !quotient->facts->loops))
+		relate(quotient->distinct, from, to);
+	if (!gx_link_joins(link) && link->kind != GX_LINK_SAME)
+		return;
+	if (with_estimates)
+	{
+		const GxFan *fans = quotient->facts->fans[number];
+		bool first = !GX_HAS(quotient->joined[from], to);
+
+		note_fan(quotient->fans[from][to], gx_link_joins(link) ? &fans[0] : &one, first);
+		note_fan(quotient->fans[to][from], gx_link_joins(link) ? &fans[1] : &one, first);
+	}
+	relate(quotient->joined, from, to);
+}
+
+static void
+note_vertex(GxQuotient *quotient, const GxQuery *query, int vertex)
+{
+	const GxFacts *facts = quotient->facts;
+	int stand_in = quotient->merged_into[vertex];
+	double candidates = GX_MAX(facts->candidates[vertex], 1);
+
+	if (stand_in == vertex || candidates < quotient->candidates[stand_in])
+		quotient->candidates[stand_in] = candidates;
+	if (GX_HAS(facts->tested, vertex) || facts->tints[vertex] != facts->tints[stand_in])
+		quotient->tested |= GX_ONLY(stand_in);
+	for (int other = 0; other < query->nvertices; other++)
+	{
+		if (!GX_HAS(facts->overlap[vertex], other))
+			quotient->distinct[stand_in] |= GX_ONLY(quotient->merged_into[other]);
+		if (GX_HAS(query->apart[vertex], other))
+			quotient->apart[stand_in] |= GX_ONLY(quotient->merged_into[other]);
+	}
+}
+
+/* Twins can be chosen together unless their rows multiply. */
+static void
+find_twins(GxQuotient *quotient, const GxQuery *query)
+{
+	GxVertexSet multiplied = gx_query_tested(query, GX_TEST_MULTIPLIES);
+
+	for (int i = 0; i < query->nlinks; i++)
+		if (query->links[i].kind == GX_LINK_MULTIPLIES)
+			multiplied |= GX_ONLY(query->links[i].from) | GX_ONLY(query->links[i].to);
+	gx_for_each_vertex(vertex, multiplied) multiplied |= GX_ONLY(quotient->merged_into[vertex]);
+	gx_for_each_vertex(vertex, quotient->coloring.vertices)
+	{
+		quotient->twins[vertex] = GX_ONLY(vertex);
+		gx_for_each_vertex(other, quotient->apart[vertex] & ~quotient->tied[vertex] &
+									  ~multiplied) if (!GX_HAS(multiplied, vertex) &&
+													   gx_are_twins(&quotient->coloring,
+																	(int) vertex, (int) other))
+			quotient->twins[vertex] |= GX_ONLY(other);
+	}
+}
+
+void
+gx_quotient_build(GxQuotient *quotient, const GxQuery *query, const GxFacts *facts,
+				  const uint8_t *merged_into, bool with_estimates)
+{
+	quotient->facts = facts;
+	memcpy(quotient->merged_into, merged_into, sizeof(GxPermutation));
+	memset(&quotient->tested, 0, offsetof(GxQuotient, fans) - offsetof(GxQuotient, tested));
+	for (int i = 0; i < query->nlinks; i++)
+		note_link(quotient, query, i, with_estimates);
+	for (int vertex = 0; vertex < query->nvertices; vertex++)
+		note_vertex(quotient, query, vertex);
+	for (int vertex = 0; vertex < query->nvertices; vertex++)
+		quotient->apart[vertex] &= ~quotient->distinct[vertex];
+	gx_color_query(&quotient->coloring, query, merged_into, facts->tints);
+	gx_color_apart(&quotient->coloring, quotient->apart);
+	if (with_estimates)
+		find_twins(quotient, query);
+}

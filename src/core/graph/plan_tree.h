@@ -1,0 +1,68 @@
+/*
+ * plan_tree.h
+ *	  The planner's inside: the search for one term's tree.
+ */
+#ifndef GX_GRAPH_PLAN_TREE_H
+#define GX_GRAPH_PLAN_TREE_H
+
+#include "core/graph/plan.h"
+
+/* Fans are tabulated for a vertex that has been reached by up to this many links, less one. */
+#define GX_FAN_STEPS 4
+
+/* A query in which some vertices are merged. Sets hold the vertices that stand for the others. */
+typedef struct GxQuotient
+{
+	const GxFacts *facts;
+	GxPermutation merged_into;
+	GxColoring coloring;
+	GxVertexSet tested;							   /* must test each candidate that a list gives */
+	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];   /* by a link that can give candidates */
+	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];	   /* by any link */
+	GxVertexSet awkward[GX_PATTERN_MAX_VERTICES];  /* by more than one plain edge */
+	GxVertexSet distinct[GX_PATTERN_MAX_VERTICES]; /* cannot be equal anyway */
+	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];	   /* could be, and must not */
+	GxVertexSet twins[GX_PATTERN_MAX_VERTICES];	   /* interchangeable and apart; itself included */
+	double candidates[GX_PATTERN_MAX_VERTICES];
+	float fans[GX_PATTERN_MAX_VERTICES][GX_PATTERN_MAX_VERTICES][GX_FAN_STEPS]; /* if joined */
+} GxQuotient;
+
+/* What a tree may look like. */
+typedef struct GxTreeRules
+{
+	GxVertexSet loose; /* two of these need not be kept apart */
+	bool forgetful;	   /* not even on one branch, if a subtree can then be remembered */
+	bool chain;
+	int root; /* or -1 */
+} GxTreeRules;
+
+/* A tree follows from the order in which it prefers vertices. */
+typedef struct GxTree
+{
+	GxPermutation preference;
+	GxVertexSet neglected[GX_PATTERN_MAX_VERTICES]; /* pairs that it fails to keep apart */
+	double cost;									/* microseconds on the device */
+	GxTerm term;
+} GxTree;
+
+/* Describes a query with merged vertices. Only the coloring, unless with_estimates. */
+extern void gx_quotient_build(GxQuotient *quotient, const GxQuery *query, const GxFacts *facts,
+							  const uint8_t *merged_into, bool with_estimates);
+
+/* A first preference: follow the links that multiply rows least. */
+extern void gx_tree_guess(const GxQuotient *quotient, uint8_t *preference);
+
+/* Grows the tree of tree->preference. */
+extern void gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules);
+
+/*
+ * Improves on tree->preference for a small share of the tree's cost, and for at most limit
+ * microseconds, by a count of its work and not by a clock. Returns the microseconds that it spent.
+ */
+extern double gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules,
+							 double limit);
+
+/* Orders the tree's interchangeable vertices wherever it can, and records the factors. */
+extern void gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed);
+
+#endif
