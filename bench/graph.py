@@ -1,0 +1,229 @@
+"""gpu_count and gpu_match beside GPU research systems, self-joins, DuckDB and Kuzu.
+
+At --scale 1 and --seed 1, the R-MAT counts are checked against published ones, and otherwise
+against SQL self-joins or the CPU. GPU_INDEX_DATA names a folder with SNAP's and gMatch's graphs.
+"""
+
+import json
+import random
+import statistics
+
+from graphs import peers, published, tables
+from graphs.peers import counted, settings
+from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE, Shape
+from graphs.untuned import untuned
+from lib import Bench, main
+
+SMALL_ENOUGH_TO_JOIN = 5_000_000
+
+
+def is_published(bench: Bench) -> bool:
+    return bench.scale == 1 and bench.seed == 1
+
+
+def independent_count(bench: Bench, shape: Shape, table: str, about: int) -> int:
+    if about < SMALL_ENOUGH_TO_JOIN:
+        return peers.postgres(bench, shape.self_join(tables.add_btree(bench, table)))[1]
+    with settings(bench, {"gpu_index.device": "cpu"}):
+        return int(bench.db.value(shape.count(table)))
+
+
+def counts(bench: Bench) -> None:
+    gains = []
+    for (scale, skew), shapes in published.RMAT.items():
+        table = tables.rmat(bench, scale, skew)
+        for shape, (expected, milliseconds) in shapes.items():
+            work = f"{table}: {shape.name}"
+            seconds, count = counted(bench, shape.count(table))
+            if not is_published(bench):
+                bench.check(work, count, independent_count(bench, shape, table, count))
+                bench.record(work, seconds)
+                continue
+            bench.check(work, count, expected)
+            peer = ("G2Miner", milliseconds / 1000)
+            bench.record(work, seconds, peer=peer, times=20 if shape is CYCLE_4 else 1)
+            gains += [] if shape is CYCLE_4 else [peer[1] / seconds]
+    if gains:
+        mean = statistics.geometric_mean(gains)
+        bench.record("R-MAT triangles, cliques and diamonds: geometric mean", mean, "x", bound=2)
+
+
+def github_counts(bench: Bench) -> list[tuple[str, int]]:
+    """gMatch's labelled patterns as statements, with their counts."""
+    folder = tables.DATA / "github"
+    if not folder.exists():
+        print(f"skipped: {folder} is absent")
+        return []
+    tables.from_file(bench, "github", folder / "data.graph.xz", b"e")
+    tables.from_file(bench, "github_labels", folder / "data.graph.xz", b"v")
+    cases = []
+    for number, count in enumerate((folder / "expected_output.txt").read_text().split()):
+        text = (folder / "query_graph" / f"Q_{number}.graph").read_text()
+        pattern = ", ".join(
+            f"(v{a}:{b})" if kind == "v" else f"(v{a})-(v{b})"
+            for kind, a, b, *_ in map(str.split, text.strip().splitlines()[1:])
+        )
+        sql = f"SELECT gpu_count('github', '{pattern}', vertices => 'github_labels')"
+        cases.append((sql, int(count)))
+    return cases if bench.scale >= 1 else cases[:12]
+
+
+def labelled(bench: Bench) -> None:
+    gains = []
+    for number, (sql, expected) in enumerate(github_counts(bench)):
+        seconds, count = counted(bench, sql)
+        bench.check(f"Q_{number}", count, expected)
+        peer = ("gMatch", published.GITHUB_MS[number] / 1000)
+        bench.record(f"github: Q_{number}", seconds, peer=peer, times=1)
+        gains.append(peer[1] / seconds)
+    if gains:
+        bench.record("github: geometric mean", statistics.geometric_mean(gains), "x", bound=3)
+
+
+def social(bench: Bench) -> None:
+    table = tables.social(bench)
+    for shape, (expected, milliseconds) in (
+        published.FACEBOOK.items() if table == "facebook" else ()
+    ):
+        seconds, count = counted(bench, shape.count(table))
+        bench.check(shape.name, count, expected)
+        bench.record(f"facebook: {shape.name}", seconds, peer=("G2Miner", milliseconds / 1000))
+    if bench.peers:
+        seconds, count = counted(bench, CLIQUE_4.count(table))
+        theirs, joined = peers.postgres(bench, CLIQUE_4.self_join(tables.add_btree(bench, table)))
+        bench.check("4-cliques", count, joined)
+        bench.record(f"{table}: 4-cliques", seconds, peer=("self-join", theirs), times=1000)
+
+
+def rows(bench: Bench) -> None:
+    table = tables.social(bench)
+    for shape in (TRIANGLE, CLIQUE_4):
+        call = shape.count(table).replace("SELECT gpu_count", "gpu_match")
+        sql = f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
+        seconds, count = counted(bench, sql, warm=False)
+        bench.check(shape.name, count, counted(bench, shape.count(table))[1])
+        bench.record(f"{table}: {shape.name} into an aggregate", count / seconds, "/s", bound=20e6)
+    table = tables.rmat(bench, 18, 57)
+    sql = f"SELECT * FROM gpu_match('{table}', '(a)-()-()-()-(e)') AS m(a int, e int) LIMIT 10"
+    bench.record(f"{table}: first 10 paths of 5 vertices", bench.time(sql)[0])
+
+
+def hops(bench: Bench) -> None:
+    table = tables.add_btree(bench, tables.rmat(bench, 18, 45))
+    ours = f"""SELECT count(c) FROM gpu_match('{table}', '(a)->(b)->(c)',
+               bind => jsonb_build_object('a', :start::int)) AS m(c int)"""
+    theirs = f"""SELECT count(y.dst) FROM {table} x JOIN {table} y ON y.src = x.dst
+                 WHERE x.src = :start"""
+    vertices = 2 ** tables.shrunk(bench, 18)
+    with settings(bench, {"gpu_index.enable_join": "off"}):
+        for start in random.Random(bench.seed).sample(range(vertices), 50):
+            got, joined = (bench.db.rows(q.replace(":start", str(start))) for q in (ours, theirs))
+            bench.check(f"two hops from {start}", got, joined)
+    pick = f"\\set start random(0, {vertices - 1})\n"
+    for clients in (1, 64):
+        rate = bench.pgbench([pick + ours], clients).per_second
+        joined_rate = bench.pgbench([pick + theirs], clients, "-c gpu_index.enable_join=off")
+        peer = ("B-tree", joined_rate.per_second)
+        bench.record(f"two hops from one vertex, {clients} clients", rate, "/s", peer, times=1)
+
+
+def writes(bench: Bench) -> None:
+    table = tables.rmat(bench, 20, 57)
+    clean = counted(bench, TRIANGLE.count(table))[0]
+    vertex = f"random() * {2 ** tables.shrunk(bench, 20)}"
+    times = []
+    for _ in range(3):
+        bench.db.rows(f"""
+            INSERT INTO {table} SELECT {vertex}, {vertex} FROM generate_series(1, 10000);
+            DELETE FROM {table} WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM {table} TABLESAMPLE BERNOULLI (1) ORDER BY random() LIMIT 1000
+            ))""")
+        seconds, count = bench.db.timed(TRIANGLE.count(table))
+        times.append(seconds)
+    bench.db.rows(f"REINDEX INDEX {table}_graph")
+    bench.check("triangles after writes", count, bench.db.rows(TRIANGLE.count(table)))
+    work = f"{table}: triangles after 10,000 inserts, 1,000 deletes"
+    bench.record(work, statistics.median(times), peer=("clean", clean), bound=2 * clean + 0.02)
+    bench.db.rows(f"DROP TABLE {table}")
+
+
+def compare_builds(bench: Bench, table: str) -> None:
+    def build(name: str, method: str) -> tuple[float, int]:
+        bench.db.rows(f"DROP INDEX IF EXISTS {name}")
+        seconds = bench.db.timed(f"CREATE INDEX {name} ON {table} USING {method} (src, dst)")[0]
+        return seconds, int(bench.db.value("SELECT pg_relation_size($1)", name))
+
+    seconds, size = build(f"{table}_graph", "gpu_graph")
+    theirs = build(f"{table}_btree", "btree") if bench.peers else None
+    bench.db.rows(f"DROP INDEX IF EXISTS {table}_btree")
+    bench.record(f"{table}: build", seconds, peer=theirs and ("B-tree", theirs[0]), times=1)
+    bench.record(f"{table}: size", size, "B", theirs and ("B-tree", theirs[1]), times=2)
+
+
+def build(bench: Bench) -> None:
+    compare_builds(bench, tables.bare_rmat(bench, tables.shrunk(bench, 20), 45, "shuffled"))
+    table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 45)
+    compare_builds(bench, table)
+    bench.restart()
+    seconds, first = bench.db.timed(TRIANGLE.count(table))
+    bench.check("first query", first, bench.db.rows(TRIANGLE.count(table)))
+    bench.record(f"{table}: triangles, first query after a restart", seconds, bound=2)
+
+
+def compare_cpu(bench: Bench, table: str, shapes: tuple[Shape, ...]) -> None:
+    duckdb = peers.DuckDb(bench, [table]) if peers.installed(bench, "duckdb") else None
+    kuzu = peers.Kuzu(bench, table) if peers.installed(bench, "kuzu") else None
+    for shape in (TRIANGLE, CLIQUE_4):
+        with settings(bench, {"gpu_index.device": "cpu"}):
+            seconds, count = counted(bench, shape.count(table))
+        results = {}
+        if duckdb and shape in shapes:
+            results["DuckDB"] = duckdb.count(shape.self_join(table))
+        if kuzu and shape in shapes:
+            results["Kuzu"] = kuzu.count_cliques(shape)
+        for name, (_, theirs) in results.items():
+            bench.check(f"{shape.name} beside {name}", count, theirs)
+        times = [(name, result[0]) for name, result in results.items()]
+        best = min(times, key=lambda peer: peer[1], default=None)
+        bench.record(f"{table}: {shape.name} on the CPU", seconds, peer=best, times=2)
+
+
+def cpu(bench: Bench) -> None:
+    compare_cpu(bench, tables.social(bench), (TRIANGLE, CLIQUE_4))
+    compare_cpu(bench, tables.rmat(bench, 18, 57), (TRIANGLE,))
+
+
+def cpu_cliques(bench: Bench) -> None:
+    """The peers need minutes for this one."""
+    compare_cpu(bench, tables.rmat(bench, 18, 57), (CLIQUE_4,))
+
+
+def candidates(bench: Bench, sql: str, stage: str) -> int:
+    plan = json.loads(bench.db.value(f"EXPLAIN (FORMAT JSON) {sql}"))[0]["Plan"]
+    return sum(step[stage] for step in plan["Steps"])
+
+
+def stages(bench: Bench) -> None:
+    """What Level-CSR buys over one task for each vertex, and what refinement removes."""
+    table = tables.rmat(bench, 18, 57)
+    tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a)->(d)<-(b), (c)->(e)')"
+    cases = [(f"{table}: tailed diamonds", tailed, "enable_levels")]
+    github = github_counts(bench)
+    for number in (6, 9, 11) if github else ():
+        for setting in ("enable_levels", "enable_refinement"):
+            cases.append((f"github: Q_{number}", github[number][0], setting))
+    for work, sql, setting in cases:
+        seconds, count = counted(bench, sql)
+        with settings(bench, {f"gpu_index.{setting}": "off"}):
+            without, same = counted(bench, sql)
+        bench.check(work, count, same)
+        bench.record(work, seconds, peer=(f"{setting} off", without))
+        if setting == "enable_refinement":
+            kept = candidates(bench, sql, "Refined") / candidates(bench, sql, "Screened")
+            bench.record(f"{work}: candidates that refinement removes", 100 - 100 * kept, "%")
+
+
+SECTIONS = (social, labelled, build, counts, rows, hops, stages, untuned, cpu, writes, cpu_cliques)
+
+if __name__ == "__main__":
+    main(__doc__, {s.__name__.replace("_", "-"): s for s in SECTIONS}, optional=["cpu-cliques"])

@@ -1,0 +1,162 @@
+"""Plain SQL joins that run as patterns, beside PostgreSQL's own plans and DuckDB."""
+
+import random
+import re
+import statistics
+from pathlib import Path
+
+from graphs import peers, tables
+from graphs.peers import counted, settings
+from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE
+from lib import Bench, main
+
+LSQB = Path(__file__).parent / "graphs"
+
+# At scale 1, these make 50 million rows in all.
+PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 30_000, 300_000, 3_000_000, 12_000_000, 16_000
+
+
+def cyclic(bench: Bench) -> None:
+    cases = (
+        (TRIANGLE, tables.rmat(bench, 17, 57)),
+        (CYCLE_4, tables.rmat(bench, 13, 45)),
+        (CLIQUE_4, tables.social(bench)),
+    )
+    for shape, table in cases:
+        work = f"{table}: {shape.name} as a join"
+        sql = shape.self_join(tables.add_btree(bench, table))
+        seconds, count = counted(bench, sql)
+        rivals = {"gpu_count": (counted(bench, shape.count(table)), 1 / 1.5)}
+        if bench.peers:
+            rivals["PostgreSQL"] = (peers.postgres(bench, sql), 200)
+        if peers.installed(bench, "duckdb"):
+            rivals["DuckDB"] = (peers.DuckDb(bench, [table]).count(sql), 20)
+        for name, ((theirs, expected), times) in rivals.items():
+            bench.check(work, count, expected)
+            bench.record(work, seconds, peer=(name, theirs), times=round(times, 2))
+
+
+def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
+    """The size of each table, and its columns given the row's number i. Comments follow posts."""
+    people, forums, posts, comments = (int(n * scale) for n in (PEOPLE, FORUMS, POSTS, COMMENTS))
+
+    def skewed(count: int, first: int = 0) -> str:
+        return f"{first} + floor({count} * random() * random())"
+
+    person, tag, post, comment = (
+        skewed(people),
+        skewed(TAGS),
+        skewed(posts),
+        skewed(comments, posts),
+    )
+    parents = f"CASE i % 2 WHEN 0 THEN {post} END, CASE i % 2 WHEN 1 THEN {comment} END"
+    return {
+        "country": (100, "i, i % 6"),
+        "city": (1400, f"i, {skewed(100)}"),
+        "person": (people, f"i, {skewed(1400)}"),
+        "forum": (forums, f"i, {person}"),
+        "post": (posts, f"i, {person}, {skewed(forums)}, i % 100"),
+        "comment": (comments, f"{posts} + i, {person}, i % 100, {parents}"),
+        "tag": (TAGS, f"i, {skewed(70)}"),
+        "tagclass": (70, "i, nullif(i / 4, i)"),
+        "forum_hasmember_person": (forums * 30, f"{skewed(forums)}, {person}"),
+        "comment_hastag_tag": (comments, f"{comment}, {tag}"),
+        "post_hastag_tag": (posts, f"{post}, {tag}"),
+        "person_hasinterest_tag": (people * 20, f"{person}, {tag}"),
+        "person_likes_comment": (comments // 2, f"{person}, {comment}"),
+        "person_likes_post": (posts, f"{person}, {post}"),
+        "person_knows_person": (people * 20, f"{person}, {person}"),
+    }
+
+
+def lsqb(bench: Bench) -> None:
+    schema, indexes, queries = (
+        (LSQB / f"lsqb_{part}.sql").read_text() for part in ("schema", "indexes", "queries")
+    )
+    rows = lsqb_rows(bench.scale)
+    bench.db.rows(schema.replace("CREATE TABLE", "CREATE UNLOGGED TABLE"))
+    piece = 1_000_000
+    tables.in_parallel(
+        bench,
+        (
+            f"""SELECT setseed({hash((bench.seed, number, start)) % 1000 / 1000});
+                INSERT INTO {table} SELECT {columns}
+                FROM (SELECT generate_series({start}, {min(start + piece, size) - 1}) AS i) n"""
+            for number, (table, (size, columns)) in enumerate(rows.items())
+            for start in range(0, size, piece)
+        ),
+    )
+    bench.db.rows("INSERT INTO person_knows_person SELECT friend, person FROM person_knows_person")
+    tables.in_parallel(bench, (f"VACUUM ANALYZE {table}" for table in rows))
+    tables.in_parallel(bench, re.findall("CREATE.*", indexes))
+    duckdb = peers.DuckDb(bench, list(rows), schema) if peers.installed(bench, "duckdb") else None
+    gains = []
+    for number, sql in enumerate(queries.split(";")[:-1], 1):
+        if "GpuJoin" not in bench.db.rows(f"EXPLAIN {sql}")[0][0]:
+            print(f"LSQB q{number} is not one pattern")
+            continue
+        seconds, count = counted(bench, sql)
+        peer = None
+        if duckdb or (bench.peers and bench.scale < 0.1):
+            theirs, expected = duckdb.count(sql) if duckdb else peers.postgres(bench, sql)
+            bench.check(f"q{number}", count, expected)
+            peer = ("DuckDB" if duckdb else "PostgreSQL", theirs)
+            gains.append(theirs / seconds)
+        bench.record(f"LSQB-shaped q{number}", seconds, peer=peer)
+    if duckdb and gains:
+        bench.record("LSQB-shaped: geometric mean", statistics.geometric_mean(gains), "x", bound=10)
+
+
+def varied_join(generator: random.Random, table: str, vertices: int) -> str:
+    count = generator.choice((2, 2, 3))
+    conditions = [f"t{i}.src = t{i - 1}.dst" for i in range(1, count)]
+    start = generator.randrange(vertices)
+    selective = (f"t0.src = {start}", f"t0.src BETWEEN {start} AND {start + 50}", "t0.at < 1")
+    if count == 3 and generator.random() < 0.5:
+        conditions.append("t2.dst = t0.src")
+    if count == 3 or generator.random() < 0.7:
+        conditions.append(generator.choice(selective))
+    conditions += generator.sample(("t1.at > t0.at", "t1.at < 50", "t0.src < t1.dst", "true"), 1)
+    tail = ", ".join(f"{table} t{i}" for i in range(count)) + " WHERE " + " AND ".join(conditions)
+    return generator.choice(
+        (
+            f"SELECT count(*) FROM {tail}",
+            f"SELECT sum(t1.dst) FROM {tail}",
+            f"SELECT sum(t0.at + t1.at) FROM {tail}",
+            f"SELECT count(*) FROM (SELECT t0.src, t1.at FROM {tail} LIMIT 10) first_rows",
+        )
+    )
+
+
+def fastest(bench: Bench, sql: str, enabled: bool) -> tuple[float, str]:
+    with settings(bench, {"gpu_index.enable_join": enabled}):
+        runs = [bench.db.timed(sql)]
+        while len(runs) < 2 or (len(runs) < 30 and sum(run[0] for run in runs) < 0.01):
+            runs.append(bench.db.timed(sql))
+    return min(run[0] for run in runs), runs[0][1][0][0]
+
+
+def varied(bench: Bench) -> None:
+    """Small, selective and large joins, with default settings."""
+    sizes = {"tiny": 100, "small": 5_000, "medium": max(int(100_000 * bench.scale), 10_000)}
+    for table, size in sizes.items():
+        vertex = f"(random() * {size // 5})::int"
+        query = f"SELECT {vertex} src, {vertex} dst, i % 100 at FROM generate_series(1, {size}) i"
+        tables.add_btree(bench, tables.from_query(bench, table, query))
+    generator = random.Random(bench.seed)
+    ratios = []
+    for _ in range(200):
+        table = generator.choice(list(sizes))
+        sql = varied_join(generator, table, sizes[table] // 5)
+        (seconds, got), (theirs, expected) = fastest(bench, sql, True), fastest(bench, sql, False)
+        bench.check(sql, got, expected)
+        ratios.append((theirs / seconds, sql))
+    worst, sql = min(ratios)
+    mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+    bench.record("200 varied joins: gain, geometric mean", mean, "x")
+    bench.record("200 varied joins: least gain", worst, "x", bound=0.91)
+    print(f"the least is that of {sql}")
+
+
+if __name__ == "__main__":
+    main(__doc__, {"cyclic": cyclic, "varied": varied, "lsqb": lsqb})

@@ -1,0 +1,1 @@
+"""The graphs, patterns and peers of the graph benchmarks."""

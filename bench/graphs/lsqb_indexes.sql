@@ -1,0 +1,20 @@
+-- One graph index for each pair of columns that the LSQB queries join through.
+CREATE INDEX ON country USING gpu_graph (id);
+CREATE INDEX ON city USING gpu_graph (id, country);
+CREATE INDEX ON person USING gpu_graph (id, city);
+CREATE INDEX ON forum USING gpu_graph (id);
+CREATE INDEX ON post USING gpu_graph (id, creator);
+CREATE INDEX ON post USING gpu_graph (id, forum);
+CREATE INDEX ON comment USING gpu_graph (id, creator);
+CREATE INDEX ON comment USING gpu_graph (id, parent_post);
+CREATE INDEX ON comment USING gpu_graph (id, parent_comment);
+CREATE INDEX ON comment USING gpu_graph (creator, parent_post);
+CREATE INDEX ON tag USING gpu_graph (id, class);
+CREATE INDEX ON tagclass USING gpu_graph (id);
+CREATE INDEX ON forum_hasmember_person USING gpu_graph (forum, person);
+CREATE INDEX ON comment_hastag_tag USING gpu_graph (comment, tag);
+CREATE INDEX ON post_hastag_tag USING gpu_graph (post, tag);
+CREATE INDEX ON person_hasinterest_tag USING gpu_graph (person, tag);
+CREATE INDEX ON person_likes_comment USING gpu_graph (person, comment);
+CREATE INDEX ON person_likes_post USING gpu_graph (person, post);
+CREATE INDEX ON person_knows_person USING gpu_graph (person, friend);

@@ -1,0 +1,92 @@
+"""Makes the benchmarks' tables, each when it is first asked for."""
+
+import lzma
+import math
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness.installation import PROCESSORS, ROOT, make
+from lib import Bench
+
+DATA = Path(os.environ.get("GPU_INDEX_DATA") or ROOT.parent / "shared" / "data")
+GENERATOR = "build/cpu/bench/rmat"
+
+
+def exists(bench: Bench, relation: str) -> bool:
+    return bench.db.value("SELECT to_regclass($1) IS NOT NULL", relation) == "t"
+
+
+def in_parallel(bench: Bench, statements: Iterable[str]) -> None:
+    def run(statement: str) -> None:
+        with bench.cluster.connect() as session:
+            session.rows(statement)
+
+    with ThreadPoolExecutor(PROCESSORS) as pool:
+        list(pool.map(run, statements))
+
+
+def add_graph_index(bench: Bench, table: str, columns: str = "src, dst") -> str:
+    if not exists(bench, f"{table}_graph"):
+        bench.db.rows(f"CREATE INDEX {table}_graph ON {table} USING gpu_graph ({columns})")
+    return table
+
+
+def add_btree(bench: Bench, table: str) -> str:
+    bench.db.rows(f"CREATE INDEX IF NOT EXISTS {table}_btree ON {table} (src, dst)")
+    return table
+
+
+def shrunk(bench: Bench, scale: int) -> int:
+    """An R-MAT scale, lowered by --scale."""
+    return max(scale + round(math.log2(bench.scale)), 6)
+
+
+def bare_rmat(bench: Bench, scale: int, skew: int, order: str = "sorted") -> str:
+    """An unlogged, vacuumed table of R-MAT edges, each once with src < dst."""
+    table = f"rmat_{scale}_{skew}" + ("" if order == "sorted" else f"_{order}")
+    if exists(bench, table):
+        return table
+    make("NVCC=", "EMULATE=", GENERATOR)
+    directory = bench.cluster.installation.directory(table)
+    arguments = [scale, skew, bench.seed, order, directory]
+    subprocess.check_output([ROOT / GENERATOR, *map(str, arguments)])
+    bench.db.rows(f"CREATE UNLOGGED TABLE {table} (src int, dst int)")
+    files = sorted(directory.iterdir())
+    in_parallel(bench, (f"COPY {table} FROM '{file}' (FORMAT binary)" for file in files))
+    shutil.rmtree(directory)
+    bench.db.rows(f"VACUUM ANALYZE {table}")
+    return table
+
+
+def rmat(bench: Bench, scale: int, skew: int) -> str:
+    return add_graph_index(bench, bare_rmat(bench, shrunk(bench, scale), skew))
+
+
+def from_query(bench: Bench, table: str, query: str, columns: str = "src, dst") -> str:
+    if not exists(bench, table):
+        bench.db.rows(f"CREATE UNLOGGED TABLE {table} AS {query}")
+        bench.db.rows(f"VACUUM ANALYZE {table}")
+    return add_graph_index(bench, table, columns)
+
+
+def from_file(bench: Bench, table: str, file: Path, tag: bytes = b"") -> str:
+    """The first two numbers of each line of an xz file that starts with tag."""
+    if not exists(bench, table):
+        lines = lzma.decompress(file.read_bytes()).splitlines()
+        pairs = (line[len(tag) :].split()[:2] for line in lines if line.startswith(tag))
+        bench.db.rows(f"CREATE TABLE {table} (src int, dst int)")
+        bench.db.copy(f"COPY {table} FROM STDIN", [b"\n".join(map(b"\t".join, pairs)) + b"\n"])
+        bench.db.rows(f"VACUUM ANALYZE {table}")
+    return add_graph_index(bench, table)
+
+
+def social(bench: Bench) -> str:
+    """SNAP's facebook graph or, without the public data or at a small scale, one like it."""
+    file = DATA / "snap" / "facebook_combined.txt.xz"
+    if file.exists() and bench.scale >= 1:
+        return from_file(bench, "facebook", file)
+    return rmat(bench, 13, 57)
