@@ -22,7 +22,7 @@
 #define FIRST_SLOTS 256
 #define ARENA_BLOCK 8000
 #define MAX_CACHED_STRETCH 48
-#define STRETCH_TYPE 0 /* in place of a token type */
+#define TYPICAL_ENTRY 44 /* bytes */
 
 /* A cached lexeme. Its bytes follow, and then padding to 4 bytes. */
 typedef struct Output
@@ -61,13 +61,6 @@ struct GxLexicon
 	size_t arena_left;
 	size_t bytes;
 };
-
-typedef struct Token
-{
-	int type;
-	int size;
-	char *bytes;
-} Token;
 
 typedef struct Parser
 {
@@ -227,16 +220,15 @@ append_entry(GxLexemeList *list, const Entry *entry)
 }
 
 static inline const Entry *
-find_entry(const GxLexicon *lexicon, int type, const char *bytes, size_t size)
+find_entry(const GxLexicon *lexicon, const GxToken *token, uint32 hash)
 {
-	uint32 hash = gx_lexeme_hash(bytes, size);
-
 	for (size_t slot = hash;; slot++)
 	{
 		const Entry *entry = lexicon->slots[slot & (lexicon->nslots - 1)];
 
-		if (entry == NULL || (entry->hash == hash && entry->size == size && entry->type == type &&
-							  memcmp(entry->bytes, bytes, size) == 0))
+		if (entry == NULL ||
+			(entry->hash == hash && entry->size == token->size && entry->type == token->type &&
+			 memcmp(entry->bytes, token->bytes, token->size) == 0))
 			return entry;
 	}
 }
@@ -284,8 +276,9 @@ arena_alloc(GxLexicon *lexicon, size_t size)
 
 /* Caches the lexemes of a token or a stretch; NULL stands for one that wants the next token. */
 static const Entry *
-add_entry(GxLexicon *lexicon, int type, const char *bytes, size_t size, const GxLexemeList *list)
+add_entry(GxLexicon *lexicon, const GxToken *token, const GxLexemeList *list)
 {
+	size_t size = token->size;
 	size_t count = list != NULL ? list->count : 0;
 	size_t total = entry_head_size(size);
 	Entry *entry;
@@ -300,13 +293,13 @@ add_entry(GxLexicon *lexicon, int type, const char *bytes, size_t size, const Gx
 	for (size_t i = 0; i < count; i++)
 		total += output_size(list->items[i].size);
 	entry = arena_alloc(lexicon, total);
-	entry->hash = gx_lexeme_hash(bytes, size);
-	entry->type = type;
+	entry->hash = gx_lexeme_hash(token->bytes, size);
+	entry->type = token->type;
 	entry->size = size;
 	entry->steps = list != NULL ? list->position : 0;
 	entry->noutputs = count;
 	entry->wants_next = list == NULL;
-	memcpy(entry->bytes, bytes, size);
+	memcpy(entry->bytes, token->bytes, size);
 	at = (char *) entry + entry_head_size(size);
 	for (size_t i = 0; i < count; i++)
 	{
@@ -327,7 +320,7 @@ add_entry(GxLexicon *lexicon, int type, const char *bytes, size_t size, const Gx
 }
 
 static TSLexeme *
-ask_dictionary(Oid dictionary, const Token *token, DictSubState *state)
+ask_dictionary(Oid dictionary, const GxToken *token, DictSubState *state)
 {
 	TSDictionaryCacheEntry *methods = lookup_ts_dictionary_cache(dictionary);
 
@@ -342,7 +335,7 @@ ask_dictionary(Oid dictionary, const Token *token, DictSubState *state)
  * following token. In that case state->getnext is set, and *next is that dictionary's number.
  */
 static TSLexeme *
-ask_dictionaries(const GxLexicon *lexicon, Token token, int *next, DictSubState *state)
+ask_dictionaries(const GxLexicon *lexicon, GxToken token, int *next, DictSubState *state)
 {
 	const ListDictionary *dictionaries;
 
@@ -377,36 +370,19 @@ is_too_long(size_t size)
 	return true;
 }
 
-static pg_noinline const Entry *
-learn_token(GxLexicon *lexicon, int type, const char *bytes, size_t size)
+static const Entry *
+learn_token(GxLexicon *lexicon, const GxToken *token)
 {
-	Token token = {.type = type, .size = (int) size, .bytes = unconstify(char *, bytes)};
 	GxLexemeList list = {0};
 	DictSubState state;
 	int next = 0;
-	const TSLexeme *answer = ask_dictionaries(lexicon, token, &next, &state);
+	const TSLexeme *answer = ask_dictionaries(lexicon, *token, &next, &state);
 
-	CHECK_FOR_INTERRUPTS();
 	if (state.getnext)
-		return add_entry(lexicon, type, bytes, size, NULL);
+		return add_entry(lexicon, token, NULL);
 	if (answer != NULL)
 		append_answer(&list, answer);
-	return add_entry(lexicon, type, bytes, size, &list);
-}
-
-bool
-gx_lexicon_add_token(GxLexicon *lexicon, int type, const char *token, size_t size,
-					 GxLexemeList *list)
-{
-	const Entry *entry = find_entry(lexicon, type, token, size);
-
-	if (unlikely(entry == NULL))
-	{
-		if (is_too_long(size))
-			return true;
-		entry = learn_token(lexicon, type, token, size);
-	}
-	return append_entry(list, entry);
+	return add_entry(lexicon, token, &list);
 }
 
 static Parser
@@ -422,7 +398,7 @@ start_parser(const GxLexicon *lexicon, const char *text, size_t size)
 
 /* Gets the next token that has dictionaries. At the end, gives the parser's closing token. */
 static bool
-next_token(const GxLexicon *lexicon, Parser *parser, Token *token)
+next_token(const GxLexicon *lexicon, Parser *parser, GxToken *token)
 {
 	do
 	{
@@ -442,36 +418,60 @@ end_parser(Parser *parser)
 	FunctionCall1(&parser->methods->prsend, parser->state);
 }
 
-/* gx_lexicon_add_stretch without the cache of stretches. */
 static bool
-parse_stretch(GxLexicon *lexicon, const char *text, size_t size, GxLexemeList *list)
+parse_stretch(GxLexicon *lexicon, const GxToken *stretch, GxLexemeList *list)
 {
-	Parser parser = start_parser(lexicon, text, size);
-	Token token = {0};
+	Parser parser = start_parser(lexicon, stretch->bytes, stretch->size);
+	GxToken token = {0};
 	bool done = true;
 
 	while (done && next_token(lexicon, &parser, &token))
-		done = gx_lexicon_add_token(lexicon, token.type, token.bytes, token.size, list);
+		done = gx_lexicon_add_tokens(lexicon, &token, 1, list);
 	end_parser(&parser);
 	return done;
 }
 
-bool
-gx_lexicon_add_stretch(GxLexicon *lexicon, const char *text, size_t size, GxLexemeList *list)
+/* Appends the lexemes of a token that is not in the cache. */
+static pg_noinline bool
+add_unknown(GxLexicon *lexicon, const GxToken *token, GxLexemeList *list)
 {
-	const Entry *entry;
+	GxLexemeList own = {0};
 
-	if (size > MAX_CACHED_STRETCH)
-		return parse_stretch(lexicon, text, size, list);
-	entry = find_entry(lexicon, STRETCH_TYPE, text, size);
-	if (entry == NULL)
+	if (token->type != GX_TOKEN_STRETCH)
+		return is_too_long(token->size) || append_entry(list, learn_token(lexicon, token));
+	if (token->size > MAX_CACHED_STRETCH)
+		return parse_stretch(lexicon, token, list);
+	return append_entry(
+		list, add_entry(lexicon, token, parse_stretch(lexicon, token, &own) ? &own : NULL));
+}
+
+/* Three passes, so that the cache misses of a batch overlap: slots, then entries, then use. */
+bool
+gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count, GxLexemeList *list)
+{
+	uint32 hashes[GX_TOKEN_BATCH];
+
+	CHECK_FOR_INTERRUPTS();
+	for (int i = 0; i < count; i++)
 	{
-		GxLexemeList own = {0};
-		bool done = parse_stretch(lexicon, text, size, &own);
-
-		entry = add_entry(lexicon, STRETCH_TYPE, text, size, done ? &own : NULL);
+		hashes[i] = gx_lexeme_hash(tokens[i].bytes, tokens[i].size);
+		__builtin_prefetch(&lexicon->slots[hashes[i] & (lexicon->nslots - 1)]);
 	}
-	return append_entry(list, entry);
+	for (int i = 0; i < count; i++)
+	{
+		uintptr_t entry = (uintptr_t) lexicon->slots[hashes[i] & (lexicon->nslots - 1)];
+
+		__builtin_prefetch((const void *) entry);
+		__builtin_prefetch((const void *) (entry + TYPICAL_ENTRY));
+	}
+	for (int i = 0; i < count; i++)
+	{
+		const Entry *entry = find_entry(lexicon, &tokens[i], hashes[i]);
+
+		if (!(entry != NULL ? append_entry(list, entry) : add_unknown(lexicon, &tokens[i], list)))
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -490,7 +490,7 @@ handles_type(const GxLexicon *lexicon, Oid dictionary, int type)
  * the first alone. Leaves there the longest match, if any, and returns how many tokens that took.
  */
 static size_t
-match_phrase(const GxLexicon *lexicon, Oid dictionary, const Token *tokens, DictSubState *state,
+match_phrase(const GxLexicon *lexicon, Oid dictionary, const GxToken *tokens, DictSubState *state,
 			 TSLexeme **answer)
 {
 	size_t used = 1;
@@ -518,7 +518,7 @@ match_phrase(const GxLexicon *lexicon, Oid dictionary, const Token *tokens, Dict
 
 /* Appends the lexemes for the first of the tokens, and returns how many tokens they stand for. */
 static size_t
-add_phrase(const GxLexicon *lexicon, const Token *tokens, GxLexemeList *list)
+add_phrase(const GxLexicon *lexicon, const GxToken *tokens, GxLexemeList *list)
 {
 	for (int next = 0;; next++)
 	{
@@ -538,23 +538,23 @@ add_phrase(const GxLexicon *lexicon, const Token *tokens, GxLexemeList *list)
 }
 
 /* Every token of a text, then the closing one. */
-static Token *
+static GxToken *
 read_tokens(const GxLexicon *lexicon, const char *text, size_t size)
 {
 	Parser parser = start_parser(lexicon, text, size);
 	size_t capacity = 64;
-	Token *tokens = palloc(capacity * sizeof(Token));
-	Token token = {0};
+	GxToken *tokens = palloc(capacity * sizeof(GxToken));
+	GxToken token = {0};
 
 	for (size_t count = 0;; count++)
 	{
 		bool more = next_token(lexicon, &parser, &token);
 
 		if (count == capacity)
-			tokens = repalloc_huge(tokens, (capacity *= 2) * sizeof(Token));
+			tokens = repalloc_huge(tokens, (capacity *= 2) * sizeof(GxToken));
 		if (!more)
 		{
-			tokens[count] = (Token){.bytes = ""};
+			tokens[count] = (GxToken){.bytes = ""};
 			break;
 		}
 		/* A parser may hand out tokens in a buffer of its own. */
@@ -569,12 +569,11 @@ read_tokens(const GxLexicon *lexicon, const char *text, size_t size)
 void
 gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size, GxLexemeList *list)
 {
-	const Token *token = read_tokens(lexicon, text, size);
+	const GxToken *token = read_tokens(lexicon, text, size);
 
 	while (token->type > 0)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (gx_lexicon_add_token(lexicon, token->type, token->bytes, token->size, list))
+		if (gx_lexicon_add_tokens(lexicon, token, 1, list))
 			token++;
 		else
 			token += add_phrase(lexicon, token, list);

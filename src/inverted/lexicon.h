@@ -29,7 +29,8 @@ typedef struct GxLexemeList
 
 typedef struct GxLexicon GxLexicon;
 
-/* Token types of the default parser. */
+/* Token types of the default parser, and one for text that it has yet to split. */
+#define GX_TOKEN_STRETCH 0
 #define GX_TOKEN_ASCII_WORD 1
 #define GX_TOKEN_BLANK 12
 #define GX_TOKEN_UNSIGNED 22
@@ -40,14 +41,22 @@ extern GxLexicon *gx_lexicon_open(Oid config);
 /* True if the configuration uses the default parser and ignores its blanks. */
 extern bool gx_lexicon_is_standard(const GxLexicon *lexicon);
 
+/* One token, or a stretch of text that the parser treats the same in any surroundings. */
+typedef struct GxToken
+{
+	const char *bytes;
+	int size;
+	int type;
+} GxToken;
+
+#define GX_TOKEN_BATCH 64
+
 /*
- * Append the lexemes of one token, or of text that the parser treats the same in any
- * surroundings. They return false on meeting a dictionary that wants to see the next token.
+ * Appends the lexemes of at most GX_TOKEN_BATCH tokens. Returns false on meeting a dictionary that
+ * wants to see the next token.
  */
-extern bool gx_lexicon_add_token(GxLexicon *lexicon, int type, const char *token, size_t size,
-								 GxLexemeList *list);
-extern bool gx_lexicon_add_stretch(GxLexicon *lexicon, const char *text, size_t size,
-								   GxLexemeList *list);
+extern bool gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count,
+								  GxLexemeList *list);
 
 /* Appends the lexemes of a whole text, with any parser and any dictionaries. */
 extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size,

@@ -10,7 +10,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "inverted/lexicon.h"
@@ -80,34 +79,40 @@ stretch_end(const char *at, const char *end)
 	return at;
 }
 
+/* The token or stretch that starts here. */
+static inline GxToken
+read_token(const char *start, const char *end)
+{
+	uint8 class = classes[(uint8) *start] & (LETTER | DIGIT);
+	const char *at = start;
+
+	while (at < end && (classes[(uint8) *at] & class))
+		at++;
+	if (at == start || !ends_token(at, end))
+		return (GxToken){start, (int) (stretch_end(at, end) - start), GX_TOKEN_STRETCH};
+	return (GxToken){start, (int) (at - start),
+					 class == LETTER ? GX_TOKEN_ASCII_WORD : GX_TOKEN_UNSIGNED};
+}
+
 /* Returns false on meeting a word that may begin a dictionary's phrase. */
 static bool
 add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeList *list)
 {
-	/* Only at the very start do these open a path; the stretch below takes them. */
+	/* Only at the very start do these open a path. */
 	if (at < end && *at != '.' && *at != '~')
 		at = skip_blanks(at, end);
 	while (at < end)
 	{
-		const char *start = at;
-		uint8 class = classes[(uint8) *at] & (LETTER | DIGIT);
-		bool done;
+		GxToken tokens[GX_TOKEN_BATCH];
+		int count = 0;
 
-		while (at < end && (classes[(uint8) *at] & class))
-			at++;
-		if (at > start && ends_token(at, end))
-			done = gx_lexicon_add_token(lexicon,
-										class == LETTER ? GX_TOKEN_ASCII_WORD : GX_TOKEN_UNSIGNED,
-										start, at - start, list);
-		else
+		for (; at < end && count < GX_TOKEN_BATCH; count++)
 		{
-			at = stretch_end(at, end);
-			done = gx_lexicon_add_stretch(lexicon, start, at - start, list);
+			tokens[count] = read_token(at, end);
+			at = skip_blanks(at + tokens[count].size, end);
 		}
-		if (!done)
+		if (!gx_lexicon_add_tokens(lexicon, tokens, count, list))
 			return false;
-		at = skip_blanks(at, end);
-		CHECK_FOR_INTERRUPTS();
 	}
 	return true;
 }
