@@ -56,6 +56,16 @@ gx_searcher_close(GxSearcher *searcher)
 	pfree(searcher);
 }
 
+double
+gx_searcher_rows(const GxSearcher *searcher)
+{
+	double rows = 0;
+
+	for (int i = 0; i < searcher->view->nsegments; i++)
+		rows += searcher->view->segments[i].rows;
+	return rows;
+}
+
 typedef struct Reading
 {
 	const GxView *view;
@@ -188,8 +198,7 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 		results[i] = (GxInvResult){
 			.count = gx_inv_reply_results(a)[i].count + gx_inv_reply_results(b)[i].count,
 			.first_hit = reply->nhits,
-			.nhits = merge_hits(hits_of(a, i), hits_of(b, i),
-								request->output != GX_INV_ROWS && request->output != GX_INV_COUNT,
+			.nhits = merge_hits(hits_of(a, i), hits_of(b, i), gx_inv_is_ranked(request->output),
 								limit, hits + reply->nhits)};
 		reply->nhits += results[i].nhits;
 	}
@@ -243,10 +252,8 @@ make_mask(const GxSearcher *searcher, uint32 passes)
 {
 	const GxView *view = searcher->view;
 	GxPageMask *mask = gx_page_mask(view, searcher->heap, searcher->snapshot, false);
-	double rows = 0;
+	double rows = gx_searcher_rows(searcher);
 
-	for (int i = 0; i < view->nsegments; i++)
-		rows += view->segments[i].rows;
 	if (mask == NULL || mask->suspects == 0 ||
 		(rows * mask->suspects <= MAX_UNSURE_ROWS * mask->blocks && passes <= 1 + mask->blocks / 4))
 		return mask;

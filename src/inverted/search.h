@@ -32,6 +32,9 @@ typedef struct GxSearcher
 extern GxSearcher *gx_searcher_open(Relation index, Relation heap, Snapshot snapshot);
 extern void gx_searcher_close(GxSearcher *searcher);
 
+/* The rows in the view, dead and invisible ones included. */
+extern double gx_searcher_rows(const GxSearcher *searcher);
+
 /* Runs body, which reads the view's segments, as often as it takes to finish on one view. */
 extern void gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg),
 							 void *arg);

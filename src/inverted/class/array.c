@@ -180,15 +180,13 @@ write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxIn
 		gx_inv_write_operator(writer, GX_INV_OR, 0);
 		return true;
 	}
-	if (strategy == CONTAINED_STRATEGY)
-	{
-		gx_inv_write_present(writer, column->number);
-		return false;
-	}
 	for (uint32 i = 0; i < count; i++)
 		gx_inv_write_term(writer, column->number, terms[i].bytes, terms[i].size, false, 0);
 	if (strategy == OVERLAP_STRATEGY)
 		gx_inv_write_operator(writer, GX_INV_OR, count);
+	else if (strategy == CONTAINED_STRATEGY ||
+			 (strategy == EQUAL_STRATEGY && count == 0 && !has_null))
+		gx_inv_write_within(writer, column->number, count);
 	else if (count > 0)
 		gx_inv_write_operator(writer, GX_INV_AND, count);
 	else
@@ -200,7 +198,7 @@ const GxClass gx_array_class = {.kind = GX_INV_TERMS,
 								.describe = describe_array,
 								.encode = encode_array,
 								.write = write_array,
-								.lossy_strategies = 1 << EQUAL_STRATEGY | 1 << CONTAINED_STRATEGY};
+								.lossy_strategies = 1 << EQUAL_STRATEGY};
 
 GX_CLASS_FUNCTION(gx_array_class);
 
@@ -250,6 +248,22 @@ count_shared(const GxColumn *column, Datum left, Datum right)
 	return shared;
 }
 
+const GxColumn *
+gx_array_argument(FunctionCallInfo fcinfo, ArrayType *array)
+{
+	GxColumn *column = fcinfo->flinfo->fn_extra;
+
+	if (column != NULL)
+		return column;
+	column = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(GxColumn));
+	column->type = getBaseType(ARR_ELEMTYPE(array));
+	column->collation = PG_GET_COLLATION();
+	get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
+	describe_array(column);
+	fcinfo->flinfo->fn_extra = column;
+	return column;
+}
+
 PG_FUNCTION_INFO_V1(gx_array_rank);
 
 /* anyarray <#> anyarray: minus the number of distinct shared elements. */
@@ -257,19 +271,10 @@ Datum
 gx_array_rank(PG_FUNCTION_ARGS)
 {
 	ArrayType *left = PG_GETARG_ARRAYTYPE_P(0);
-	GxColumn *column = fcinfo->flinfo->fn_extra;
-	uint32 shared;
+	const GxColumn *column = gx_array_argument(fcinfo, left);
+	uint32 shared = column->hashed
+						? count_shared_slowly(column, PointerGetDatum(left), PG_GETARG_DATUM(1))
+						: count_shared(column, PointerGetDatum(left), PG_GETARG_DATUM(1));
 
-	if (column == NULL)
-	{
-		column = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(GxColumn));
-		column->type = getBaseType(ARR_ELEMTYPE(left));
-		column->collation = PG_GET_COLLATION();
-		get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
-		describe_array(column);
-		fcinfo->flinfo->fn_extra = column;
-	}
-	shared = (column->hashed ? count_shared_slowly : count_shared)(column, PointerGetDatum(left),
-																   PG_GETARG_DATUM(1));
-	PG_RETURN_FLOAT8(0 - (double) shared);
+	PG_RETURN_FLOAT8((double) -(int64) shared);
 }

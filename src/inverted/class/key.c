@@ -66,6 +66,29 @@ numeric_key(Numeric number)
 	return (GxKey){key, size};
 }
 
+double
+gx_numeric_key_value(GxKey key)
+{
+	const uint8 *bytes = key.bytes;
+	int rank = key.size > 0 ? bytes[0] : RANK_NAN;
+	uint8 flip = rank == RANK_NEGATIVE ? 0xFF : 0;
+	int exponent = 0;
+	StringInfoData text;
+
+	if (rank == RANK_MINUS_INFINITY || rank == RANK_INFINITY)
+		return rank == RANK_INFINITY ? HUGE_VAL : -HUGE_VAL;
+	if (key.size <= EXPONENT_BYTES)
+		return rank == RANK_ZERO ? 0 : NAN;
+	for (int i = 1; i <= EXPONENT_BYTES; i++)
+		exponent = exponent << 8 | (bytes[i] ^ flip);
+	initStringInfo(&text);
+	appendStringInfoString(&text, rank == RANK_NEGATIVE ? "-0." : "0.");
+	for (uint32 i = 1 + EXPONENT_BYTES; i + 1 < key.size; i++)
+		appendStringInfoChar(&text, (char) (bytes[i] ^ flip));
+	appendStringInfo(&text, "e%d", exponent - EXPONENT_BIAS);
+	return strtod(text.data, NULL);
+}
+
 GxKey
 gx_value_key(Oid type, Datum value)
 {
@@ -81,12 +104,12 @@ gx_value_key(Oid type, Datum value)
 	return key;
 }
 
-static void
-describe_key(GxColumn *column)
+void
+gx_require_deterministic(GxColumn *column)
 {
 	if (OidIsValid(column->collation) && !get_collation_isdeterministic(column->collation))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("filter columns of a gpu index need a deterministic collation"),
+						errmsg("filter and trigram columns need a deterministic collation"),
 						errhint("Index lower(column) COLLATE \"C\", or leave the column out.")));
 }
 
@@ -145,7 +168,7 @@ decode_key(const GxColumn *column, uint64 scalar, GxKey key)
 }
 
 const GxClass gx_key_class = {.kind = GX_INV_KEY,
-							  .describe = describe_key,
+							  .describe = gx_require_deterministic,
 							  .encode = encode_key,
 							  .write = write_key,
 							  .decode = decode_key};
@@ -153,7 +176,9 @@ const GxClass gx_key_class = {.kind = GX_INV_KEY,
 GX_CLASS_FUNCTION(gx_key_class);
 
 /* For numeric and char(n), whose keys lose the scale and the padding. */
-static const GxClass gx_reduced_key_class = {
-	.kind = GX_INV_KEY, .describe = describe_key, .encode = encode_key, .write = write_key};
+static const GxClass gx_reduced_key_class = {.kind = GX_INV_KEY,
+											 .describe = gx_require_deterministic,
+											 .encode = encode_key,
+											 .write = write_key};
 
 GX_CLASS_FUNCTION(gx_reduced_key_class);

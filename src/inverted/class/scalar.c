@@ -40,16 +40,21 @@ float8_ordinal(float8 number)
 }
 
 bool
-gx_has_ordinals(Oid type)
+gx_is_dimension(Oid type)
 {
-	static const Oid types[] = {BOOLOID,   INT2OID,	  INT4OID,		INT8OID,
-								DATEOID,   TIMEOID,	  TIMESTAMPOID, TIMESTAMPTZOID,
-								FLOAT4OID, FLOAT8OID, OIDOID};
+	static const Oid types[] = {BOOLOID, INT2OID,	   INT4OID,		   INT8OID,	  DATEOID,
+								TIMEOID, TIMESTAMPOID, TIMESTAMPTZOID, FLOAT4OID, FLOAT8OID};
 
 	for (size_t i = 0; i < lengthof(types); i++)
 		if (types[i] == type)
 			return true;
-	return type_is_enum(type);
+	return false;
+}
+
+bool
+gx_has_ordinals(Oid type)
+{
+	return gx_is_dimension(type) || type == OIDOID || type_is_enum(type);
 }
 
 int64

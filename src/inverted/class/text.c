@@ -119,10 +119,62 @@ encode_tsvector(const GxColumn *column, Datum value, StringInfo record)
 	gx_field_length(record, length);
 }
 
+/* What a subtree of a tsquery holds. */
+#define HAS_NOT 1
+#define HAS_PHRASE 2
+#define MAY_WRAP 4
+
+/*
+ * Inside a phrase, @@ keeps each operator's matches as 14-bit positions. A few operators report
+ * a position past that of any lexeme, which then wraps around for lexemes near 16,383.
+ */
+static int
+survey(const QueryItem *item, bool in_phrase)
+{
+	bool phrase;
+	int found;
+
+	check_stack_depth();
+	if (item->type == QI_VAL)
+		return 0;
+	if (item->qoperator.oper == OP_NOT)
+		return survey(item + 1, in_phrase) | HAS_NOT;
+	phrase = item->qoperator.oper == OP_PHRASE;
+	found = survey(item + 1, in_phrase || phrase) |
+			survey(item + item->qoperator.left, in_phrase || phrase);
+	if (in_phrase && (found & (phrase ? HAS_NOT : HAS_PHRASE)))
+		found |= MAY_WRAP;
+	return found | (phrase ? HAS_PHRASE : 0);
+}
+
+/* Writes what a query needs of a row whatever the positions: no negation, and AND for a phrase. */
+static void
+write_necessary(GxInvWriter *writer, int column, TSQuery query, const QueryItem *item)
+{
+	check_stack_depth();
+	if (item->type == QI_VAL)
+		write_item(writer, column, query, item);
+	else if (item->qoperator.oper == OP_NOT)
+		gx_inv_write_present(writer, column);
+	else
+	{
+		write_necessary(writer, column, query, item + item->qoperator.left);
+		write_necessary(writer, column, query, item + 1);
+		gx_inv_write_operator(writer, item->qoperator.oper == OP_OR ? GX_INV_OR : GX_INV_AND, 2);
+	}
+}
+
 static bool
 write_tsvector(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
-	gx_tsquery_write(writer, column->number, (TSQuery) PG_DETOAST_DATUM(argument));
+	TSQuery query = (TSQuery) PG_DETOAST_DATUM(argument);
+
+	if (query->size > 0 && (survey(GETQUERY(query), false) & MAY_WRAP))
+	{
+		write_necessary(writer, column->number, query, GETQUERY(query));
+		return false;
+	}
+	gx_tsquery_write(writer, column->number, query);
 	return true;
 }
 

@@ -5,6 +5,8 @@
 #ifndef GX_VALUE_H
 #define GX_VALUE_H
 
+#include "utils/array.h"
+
 #include "inverted/describe.h"
 
 extern const GxClass gx_scalar_class;
@@ -15,11 +17,23 @@ extern const GxClass gx_position_class;
 extern bool gx_has_ordinals(Oid type);
 extern int64 gx_value_ordinal(Oid type, Datum value);
 
+/* Whether probes can test the ordinals of a type. */
+extern bool gx_is_dimension(Oid type);
+
 /* For text, char(n), bytea, uuid and numeric; only the last two keep their order. */
 extern GxKey gx_value_key(Oid type, Datum value);
 
+/* The nearest double to the numeric behind a key. */
+extern double gx_numeric_key_value(GxKey key);
+
+/* Refuses a column whose collation can find different bytes equal. */
+extern void gx_require_deterministic(GxColumn *column);
+
 /* The term for an element, in a column of gx_array_class. */
 extern GxKey gx_array_term(const GxColumn *column, Datum element);
+
+/* A column that stands for a function's array argument, kept in its fn_extra. */
+extern const GxColumn *gx_array_argument(FunctionCallInfo fcinfo, ArrayType *array);
 
 /* Where a constant falls among the ordinals of a type. */
 typedef struct GxPlace

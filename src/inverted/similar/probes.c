@@ -1,0 +1,271 @@
+/*
+ * probes.c
+ *	  Makes probes around a point: within a radius, or covering a share of the rows.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "core/inverted/reader.h"
+#include "inverted/search.h"
+#include "inverted/similar/dimension.h"
+
+/* A sample is runs of rows spread over the index, since neighbors share its pages. */
+#define SAMPLE_ROWS 8192
+#define SAMPLE_RUN 8
+
+typedef struct Point
+{
+	Datum *coordinates;
+	bool *isnull;
+	int count;
+} Point;
+
+typedef struct Span
+{
+	double low;
+	double high;
+} Span;
+
+/* One dimension's sampled values, NULLs and NaNs left out. */
+typedef struct Values
+{
+	double *items;
+	uint32 count;
+} Values;
+
+/* Kept for the statement. */
+typedef struct Sample
+{
+	Oid index;
+	int ndimensions;
+	Values *values; /* ascending */
+	uint32 rows;
+} Sample;
+
+/* A partition being sampled. */
+typedef struct Sampler
+{
+	GxSearcher *searcher;
+	const GxDimension *dimensions;
+	int ndimensions;
+	double step;	/* rows from the start of one run to the next */
+	double *values; /* row by row */
+	uint32 rows;
+} Sampler;
+
+static Point
+read_point(ArrayType *array)
+{
+	Point point;
+
+	deconstruct_array(array, FLOAT8OID, sizeof(float8), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE,
+					  &point.coordinates, &point.isnull, &point.count);
+	for (int i = 0; i < point.count; i++)
+		if (!point.isnull[i] && !isfinite(DatumGetFloat8(point.coordinates[i])))
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("coordinate %d of the point is not a finite number", i + 1)));
+	return point;
+}
+
+/* The function's result: a probe for each coordinate, or NULL where that is NULL. */
+static Datum
+make_probes(FunctionCallInfo fcinfo, Point point, const Span *spans, Datum query_no, Datum weight)
+{
+	Oid type = get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid));
+	TupleDesc fields = gx_probe_fields(type);
+	Datum *probes = GX_NEW_ZERO(Datum, point.count);
+	int lower_bound = 1;
+
+	for (int i = 0; i < point.count; i++)
+	{
+		Datum values[GX_PROBE_FIELDS] = {query_no, Int32GetDatum(i + 1),
+										 Float8GetDatum(spans[i].low),
+										 Float8GetDatum(spans[i].high), weight};
+		bool isnull[GX_PROBE_FIELDS] = {false};
+
+		if (!point.isnull[i])
+			probes[i] = HeapTupleGetDatum(heap_form_tuple(fields, values, isnull));
+	}
+	PG_RETURN_ARRAYTYPE_P(construct_md_array(probes, point.isnull, 1, &point.count, &lower_bound,
+											 type, -1, false, TYPALIGN_DOUBLE));
+}
+
+PG_FUNCTION_INFO_V1(gpu_probes);
+
+Datum
+gpu_probes(PG_FUNCTION_ARGS)
+{
+	Point point = read_point(PG_GETARG_ARRAYTYPE_P(0));
+	double radius = PG_GETARG_FLOAT8(1);
+	Span *spans = GX_NEW_ZERO(Span, point.count);
+
+	if (isnan(radius) || radius < 0)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("radius must be a number that is not negative")));
+	for (int i = 0; i < point.count; i++)
+		if (!point.isnull[i])
+			spans[i] = (Span){DatumGetFloat8(point.coordinates[i]) - radius,
+							  DatumGetFloat8(point.coordinates[i]) + radius};
+	return make_probes(fcinfo, point, spans, PG_GETARG_DATUM(2), PG_GETARG_DATUM(3));
+}
+
+/* Adds a segment's visible rows, from every run that starts in it. */
+static void
+sample_segment(Sampler *sampler, const GxSegment *segment, double start)
+{
+	const GxInvReader *reader = gx_inv_open(segment, 1);
+	const uint64 *dead = gx_segment_dead(segment);
+	GxInvHit *hits = GX_NEW(GxInvHit, SAMPLE_RUN * (segment->rows / sampler->step + 1));
+	size_t count = 0;
+
+	for (uint32 run = 0; start + run * sampler->step < segment->rows; run++)
+	{
+		uint32 first = (uint32) (start + run * sampler->step);
+
+		for (uint32 row = first; row < Min(first + SAMPLE_RUN, segment->rows); row++)
+			if (dead == NULL || !gx_bit_test(dead, row))
+				hits[count++] =
+					(GxInvHit){gx_inv_value(reader, &reader->directory->tids, row), row};
+	}
+	count = gx_searcher_keep_visible(sampler->searcher, hits, count, false);
+	sampler->values = gx_realloc(sampler->values,
+								 (sampler->rows + count) * sampler->ndimensions * sizeof(double));
+	for (size_t i = 0; i < count; i++, sampler->rows++)
+		for (int d = 0; d < sampler->ndimensions; d++)
+			sampler->values[(size_t) sampler->rows * sampler->ndimensions + d] =
+				gx_dimension_read(reader, sampler->dimensions[d], (uint32) hits[i].id);
+}
+
+static void
+sample_view(const GxView *view, void *arg)
+{
+	Sampler *sampler = arg;
+	double passed = 0;
+
+	sampler->rows = 0;
+	for (int i = 0; i < view->nsegments; i++)
+	{
+		bool whole = sampler->step == SAMPLE_RUN;
+
+		sample_segment(sampler, &view->segments[i],
+					   whole ? 0
+							 : fmod(sampler->step - fmod(passed, sampler->step), sampler->step));
+		passed += view->segments[i].rows;
+	}
+}
+
+static void
+add_to_sample(Sample *sample, const Sampler *sampler)
+{
+	for (int d = 0; d < sample->ndimensions; d++)
+	{
+		Values *values = &sample->values[d];
+
+		values->items = repalloc(values->items, (values->count + sampler->rows) * sizeof(double));
+		for (size_t row = 0; row < sampler->rows; row++)
+			if (!isnan(sampler->values[row * sample->ndimensions + d]))
+				values->items[values->count++] = sampler->values[row * sample->ndimensions + d];
+	}
+	sample->rows += sampler->rows;
+}
+
+static int
+compare_numbers(const void *a, const void *b)
+{
+	return (*(const double *) a > *(const double *) b) -
+		   (*(const double *) a < *(const double *) b);
+}
+
+static void
+take_sample(Sample *sample)
+{
+	GxIndexTree *tree = gx_index_tree_open(sample->index, &gx_inverted_method, GX_ACCESS_ROWS);
+	const GxDescription *description = gx_describe(tree->index);
+	GxDimension *dimensions = GX_NEW(GxDimension, sample->ndimensions);
+	GxSearcher **searchers = GX_NEW(GxSearcher *, tree->nleaves);
+	double rows = 0;
+
+	for (int d = 0; d < sample->ndimensions; d++)
+		dimensions[d] = gx_dimension(tree->index, description, d + 1);
+	for (int i = 0; i < tree->nleaves; i++)
+	{
+		searchers[i] =
+			gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, GetActiveSnapshot());
+		rows += gx_searcher_rows(searchers[i]);
+	}
+	for (int i = 0; i < tree->nleaves; i++)
+	{
+		Sampler sampler = {searchers[i], dimensions, sample->ndimensions,
+						   SAMPLE_RUN * Max(rows / SAMPLE_ROWS, 1)};
+
+		gx_searcher_read(searchers[i], sample_view, &sampler);
+		add_to_sample(sample, &sampler);
+		gx_searcher_close(searchers[i]);
+	}
+	gx_index_tree_close(tree);
+	for (int d = 0; d < sample->ndimensions; d++)
+		qsort(sample->values[d].items, sample->values[d].count, sizeof(double), compare_numbers);
+}
+
+/* A sample of at least the first ndimensions, taken once for each call site. */
+static const Sample *
+get_sample(FmgrInfo *site, Oid index, int ndimensions)
+{
+	Sample *sample = site->fn_extra;
+
+	if (sample != NULL && sample->index == index && sample->ndimensions >= ndimensions)
+		return sample;
+	sample = MemoryContextAlloc(site->fn_mcxt, sizeof(Sample));
+	*sample = (Sample){index, ndimensions,
+					   MemoryContextAlloc(site->fn_mcxt, ndimensions * sizeof(Values))};
+	for (int d = 0; d < ndimensions; d++)
+		sample->values[d] = (Values){MemoryContextAlloc(site->fn_mcxt, 0), 0};
+	take_sample(sample);
+	site->fn_extra = sample;
+	return sample;
+}
+
+/* The span of the center and the wanted number of values nearest to it. */
+static Span
+nearest_values(Values values, double center, uint32 wanted)
+{
+	uint32 first = 0;
+
+	wanted = Min(wanted, values.count);
+	if (wanted == 0)
+		return (Span){center, center};
+	for (uint32 count = values.count - wanted; count > 0; count /= 2)
+	{
+		uint32 middle = first + count / 2;
+
+		if (middle + wanted < values.count &&
+			center - values.items[middle] > values.items[middle + wanted] - center)
+			first += count - count / 2;
+	}
+	return (Span){Min(values.items[first], center), Max(values.items[first + wanted - 1], center)};
+}
+
+PG_FUNCTION_INFO_V1(gpu_probes_covering);
+
+Datum
+gpu_probes_covering(PG_FUNCTION_ARGS)
+{
+	Point point = read_point(PG_GETARG_ARRAYTYPE_P(1));
+	double share = PG_GETARG_FLOAT8(2);
+	Span *spans = GX_NEW_ZERO(Span, point.count);
+	const Sample *sample;
+
+	if (!(share > 0 && share <= 1))
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("selectivity must be above 0 and at most 1")));
+	sample = get_sample(fcinfo->flinfo, PG_GETARG_OID(0), point.count);
+	for (int i = 0; i < point.count; i++)
+		if (!point.isnull[i])
+			spans[i] = nearest_values(sample->values[i], DatumGetFloat8(point.coordinates[i]),
+									  (uint32) ceil(share * sample->rows));
+	return make_probes(fcinfo, point, spans, PG_GETARG_DATUM(3), PG_GETARG_DATUM(4));
+}
