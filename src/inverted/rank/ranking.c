@@ -20,7 +20,7 @@ typedef struct Weighing
 {
 	GxRanking *ranking;
 	uint32 capacity;
-	const GxDescription *description;
+	GxStatistics *statistics;
 	int column;
 	TSQuery tree;
 	const GxInvReader *readers;
@@ -110,6 +110,7 @@ weigh(const GxInvReader *readers, int count, void *arg)
 {
 	Weighing *weighing = arg;
 	GxRanking *ranking = weighing->ranking;
+	const GxDescription *description = gx_statistics_description(weighing->statistics);
 	int column = weighing->column;
 	GxInvTotals totals = gx_inv_totals(readers, count, column);
 	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
@@ -126,23 +127,18 @@ weigh(const GxInvReader *readers, int count, void *arg)
 
 	idfs = palloc(ranking->nterms * sizeof(double));
 	for (uint32 i = 0; i < ranking->nterms; i++)
-	{
-		GxInvText term = ranking->terms[i];
-
-		idfs[i] = gx_inv_idf(totals.rows, gx_inv_df(readers, count, column, term.bytes, term.size));
-	}
+		idfs[i] = gx_inv_idf(totals.rows,
+							 gx_statistics_df(weighing->statistics, column, ranking->terms[i]));
 	ranking->weights = palloc(ranking->nterms * sizeof(float));
-	gx_inv_part_init(&ranking->part, column, weighing->description->k1, weighing->description->b,
-					 average, idfs, ranking->nterms, ranking->weights);
+	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, idfs,
+					 ranking->nterms, ranking->weights);
 }
 
 void
 gx_ranking_of_tree(GxRanking *ranking, GxStatistics *statistics, int column, TSQuery tree)
 {
-	Weighing weighing = {.ranking = ranking,
-						 .description = gx_statistics_description(statistics),
-						 .column = column,
-						 .tree = tree};
+	Weighing weighing = {
+		.ranking = ranking, .statistics = statistics, .column = column, .tree = tree};
 
 	gx_statistics_read(statistics, weigh, &weighing);
 }

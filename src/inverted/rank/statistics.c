@@ -10,6 +10,7 @@
 
 #include "access/genam.h"
 #include "catalog/index.h"
+#include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -18,6 +19,43 @@
 #include "utils/snapmgr.h"
 
 #include "inverted/rank/statistics.h"
+
+/*
+ * A look-up visits every segment. A statement that has made this many visits, for a batch, a
+ * lateral join or many partitions, goes on to remember up to so many frequencies.
+ */
+#define VISITS_BEFORE_MEMO 256
+#define MEMO_TERMS (1 << 18)
+
+typedef struct MemoKey
+{
+	const uint8 *bytes;
+	uint32 size;
+	int column;
+} MemoKey;
+
+typedef struct MemoEntry
+{
+	MemoKey key;
+	uint64 df;
+	uint32 hash;
+	char status;
+} MemoEntry;
+
+#define SH_PREFIX memo
+#define SH_ELEMENT_TYPE MemoEntry
+#define SH_KEY_TYPE MemoKey
+#define SH_KEY key
+#define SH_HASH_KEY(table, key) (hash_bytes((key).bytes, (int) (key).size) + (key).column)
+#define SH_EQUAL(table, a, b)                                                                      \
+	((a).size == (b).size && (a).column == (b).column &&                                           \
+	 memcmp((a).bytes, (b).bytes, (a).size) == 0)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, entry) ((entry)->hash)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
 
 typedef struct Leaf
 {
@@ -37,6 +75,8 @@ struct GxStatistics
 	const GxDescription *description;
 	GxInvReader *readers; /* NULL until the views are open */
 	int nreaders;
+	uint64 visits;
+	memo_hash *memo; /* NULL at first */
 	int nleaves;
 	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -253,4 +293,27 @@ gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
 		body(statistics->readers, statistics->nreaders, arg);
 	while (!statistics->fixed)
 		statistics->fixed = gx_view_attempt(read_new_views, &reading);
+}
+
+uint64
+gx_statistics_df(GxStatistics *statistics, int column, GxInvText term)
+{
+	MemoKey key = {term.bytes, term.size, column};
+	MemoEntry *entry = statistics->memo != NULL ? memo_lookup(statistics->memo, key) : NULL;
+	uint64 df;
+	bool found;
+
+	if (entry != NULL)
+		return entry->df;
+	df = gx_inv_df(statistics->readers, statistics->nreaders, column, term.bytes, term.size);
+	statistics->visits += statistics->nreaders;
+	if (statistics->memo == NULL && statistics->fixed && statistics->visits > VISITS_BEFORE_MEMO)
+		statistics->memo = memo_create(statistics->context, 1024, NULL);
+	if (statistics->memo != NULL && statistics->memo->members < MEMO_TERMS)
+	{
+		key.bytes =
+			memcpy(MemoryContextAlloc(statistics->context, term.size), term.bytes, term.size);
+		memo_insert(statistics->memo, key, &found)->df = df;
+	}
+	return df;
 }

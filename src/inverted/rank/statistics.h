@@ -40,6 +40,9 @@ extern const GxDescription *gx_statistics_description(const GxStatistics *statis
 typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
 extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
 
+/* How many rows hold a term. Only such a body may ask. */
+extern uint64 gx_statistics_df(GxStatistics *statistics, int column, GxInvText term);
+
 /* The number of an index's first searchable text column. Raises an error if it has none. */
 extern int gx_first_text_column(const GxDescription *description, Oid index);
 
