@@ -108,7 +108,7 @@ gx_quotient_build(GxQuotient *quotient, const GxQuery *query, const GxFacts *fac
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 		note_vertex(quotient, query, vertex);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
-		quotient->apart[vertex] &= ~quotient->distinct[vertex];
+		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex));
 	gx_color_query(&quotient->coloring, query, merged_into, facts->tints);
 	gx_color_apart(&quotient->coloring, quotient->apart);
 	if (with_estimates)

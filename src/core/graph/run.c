@@ -4,6 +4,8 @@
  */
 #include "core/graph/run.h"
 
+#include <math.h>
+
 #include "core/graph/count.h"
 
 /* A bound pattern skips the filters while its plan visits fewer rows than this share of the graph.
@@ -115,7 +117,7 @@ plan_unfiltered(GxRun *run, GxPlan *plan)
 		rows += plan->terms[0].nodes[i].visits;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
-			(uint64_t) (run->facts.candidates[vertex] + 0.5);
+			(uint64_t) ceil(run->facts.candidates[vertex]);
 	return rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
 }
 
