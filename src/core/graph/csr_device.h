@@ -12,14 +12,6 @@
 #include "core/graph/csr_merge.h"
 #include "core/graph/csr_vertices.h"
 
-#ifndef GX_HOT
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define GX_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define GX_HOT
-#endif
-#endif
-
 GX_BEGIN_C
 
 /* Each step, as the name of its function after gx_step_, with the type of its arguments. */

@@ -1,0 +1,191 @@
+/*
+ * csr_fixture.c
+ *	  Stores given rows as segments, tombstones and masks, and opens them on each device.
+ */
+#include "csr_fixture.h"
+#include "gpu.h"
+#include "graph_rows.h"
+#include "unit.h"
+
+#define ROWS_PER_PAGE 50
+#define MAX_PARTS 2
+#define MAX_PART_SEGMENTS 4
+
+void
+fixture_add(FixtureRelation *relation, GxKey source, GxKey target, bool hidden)
+{
+	uint32_t row = relation->count++;
+
+	if ((row & (row - 1)) == 0)
+	{
+		relation->rows = gx_realloc(relation->rows, (2 * row + 1) * sizeof(GxGraphRow));
+		relation->hidden = gx_realloc(relation->hidden, 2 * row + 1);
+	}
+	relation->rows[row] = (GxGraphRow){{source, target}};
+	relation->hidden[row] = hidden;
+	relation->schema.columns = GX_MAX(relation->schema.columns, 2);
+}
+
+/* A segment of some of a partition's rows, in which those marked dead have tombstones. */
+static GxSegment
+make_segment(const GxGraphRow *rows, uint32_t count, GxGraphSchema schema, const bool *dead)
+{
+	GxSegment segment = unit_graph_segment_of(rows, count, schema);
+	size_t size = GX_BITMAP_WORDS(count) * sizeof(uint64_t);
+	GxTid *tids = GX_NEW(GxTid, count);
+	GxBuffer bitmap;
+
+	gx_buffer_init(&bitmap);
+	memset(gx_buffer_extend(&bitmap, size), 0, size);
+	gx_graph_format.tids(&segment, 0, count, tids);
+	for (uint32_t i = 0; i < count; i++)
+		if (dead[GX_TID_BLOCK(tids[i]) * ROWS_PER_PAGE + GX_TID_OFFSET(tids[i]) - 1])
+		{
+			gx_bit_set((uint64_t *) bitmap.bytes, i);
+			segment.dead++;
+		}
+	if (segment.dead > 0)
+		segment.tombstones = unit_blob(&bitmap);
+	return segment;
+}
+
+/* Masked rows at the end of the table may lie past the mask's last page instead. */
+static GxSpan
+append_mask(GxBuffer *request, const bool *masked, uint32_t count)
+{
+	uint32_t blocks = GX_CEIL_DIV(count, ROWS_PER_PAGE);
+	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + (3 * blocks + 2) * sizeof(uint64_t));
+	uint64_t *suspect = (uint64_t *) (mask + 1);
+	uint32_t shown = count;
+	uint64_t words;
+
+	while (shown > 0 && masked[shown - 1])
+		shown--;
+	mask->blocks = GX_CEIL_DIV(shown, ROWS_PER_PAGE);
+	mask->page_words = 1;
+	words = GX_BITMAP_WORDS(mask->blocks);
+	for (uint32_t block = 0; block < mask->blocks; block++)
+	{
+		uint64_t hidden = 0;
+
+		if (block % 64 == 0)
+			suspect[words + block / 64] = mask->suspects;
+		for (uint32_t i = 0; i < ROWS_PER_PAGE && block * ROWS_PER_PAGE + i < count; i++)
+			hidden |= (uint64_t) masked[block * ROWS_PER_PAGE + i] << (i + 1);
+		if (hidden != 0)
+		{
+			gx_bit_set(suspect, block);
+			suspect[2 * words + mask->suspects++] = ~hidden;
+		}
+	}
+	mask->size = sizeof(GxPageMask) +
+				 (mask->suspects == 0 ? 0 : 2 * words + mask->suspects) * sizeof(uint64_t);
+	return gx_message_append(request, mask, mask->size, 1);
+}
+
+static GxRelationPart
+make_part(Fixture *fixture, GxBuffer *request, FixtureRelation *relation, uint32_t first,
+		  uint32_t count)
+{
+	GxJob *job = &fixture->job;
+	GxRelationPart part = {.first_segment = job->nsegments};
+	GxGraphRow *rows = relation->rows + first;
+	bool *dead = GX_NEW_ZERO(bool, count);
+	bool *masked = GX_NEW_ZERO(bool, count);
+	uint64_t manner = unit_random(3);
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint64_t way = manner < 2 ? manner : unit_random(3);
+
+		rows[i].tid = GX_TID(i / ROWS_PER_PAGE, i % ROWS_PER_PAGE + 1);
+		dead[i] = relation->hidden[first + i] && way != 0;
+		masked[i] = relation->hidden[first + i] && way != 1;
+	}
+	for (uint32_t done = 0, size; done < count; done += size)
+	{
+		size = count - done;
+		part.nsegments++;
+		if (fixture->large > 0)
+			size = GX_MIN(size, fixture->large);
+		else if (part.nsegments < MAX_PART_SEGMENTS && unit_random(4) > 0)
+			size -= unit_random(unit_random(3) > 0 ? size / 9 : size);
+		((GxSegment *) job->segments)[job->nsegments++] =
+			make_segment(rows + done, size, relation->schema, dead);
+	}
+	part.mask = append_mask(request, masked, count);
+	return part;
+}
+
+void
+fixture_finish(Fixture *fixture)
+{
+	GxRelation relations[FIXTURE_RELATIONS];
+	GxJob *job = &fixture->job;
+	GxBuffer request;
+	GxSpan span;
+
+	*job = (GxJob){GX_SERVICE_GRAPH,
+				   GX_NEW(GxSegment, FIXTURE_RELATIONS * MAX_PARTS * MAX_PART_SEGMENTS)};
+	gx_graph_request_init(&request);
+	for (uint32_t r = 0; r < fixture->nrelations; r++)
+	{
+		FixtureRelation *relation = &fixture->relations[r];
+		uint32_t cut = fixture->large == 0 && unit_random(4) == 0 ? unit_random(relation->count)
+																  : relation->count;
+		GxRelationPart parts[MAX_PARTS];
+
+		parts[0] = make_part(fixture, &request, relation, 0, cut);
+		parts[1] = make_part(fixture, &request, relation, cut, relation->count - cut);
+		relations[r] =
+			(GxRelation){gx_message_append(&request, parts, MAX_PARTS, sizeof(GxRelationPart)),
+						 relation->vertices};
+	}
+	span = gx_message_append(&request, relations, fixture->nrelations, sizeof(GxRelation));
+	gx_graph_request(&request)->relations = span;
+	gx_graph_request(&request)->flags = fixture->flags;
+	job->request = request.bytes;
+	job->request_size = request.sink.size;
+}
+
+typedef struct Attempt
+{
+	GxJob *job;
+	GxLane *lane;
+	void (*body)(GxCsr *csr, void *arg);
+	void *arg;
+} Attempt;
+
+static void
+open_and_run(void *arg)
+{
+	Attempt *attempt = arg;
+	GxCsrDevice *device = attempt->lane == NULL ? gx_csr_cpu() : gx_csr_gpu(attempt->lane);
+
+	attempt->body(gx_csr_open(attempt->job, attempt->job->request, device), attempt->arg);
+}
+
+GxError
+fixture_try(Fixture *fixture, GxLane *lane, void (*body)(GxCsr *csr, void *arg), void *arg)
+{
+	Attempt attempt = {&fixture->job, lane, body, arg};
+	GxTraffic traffic;
+	GxError error;
+
+	if (lane != NULL)
+		gx_lane_begin(lane, (GxAccessMode) unit_random(3));
+	error = unit_try(open_and_run, &attempt);
+	CHECK(lane == NULL || gx_lane_end(lane, &traffic) == NULL, "the GPU broke");
+	return error;
+}
+
+void
+fixture_run(Fixture *fixture, void (*body)(GxCsr *csr, void *arg), void *arg)
+{
+	GxError error = fixture_try(fixture, NULL, body, arg);
+
+	CHECK(error == GX_OK, "error %d on the CPU", error);
+	if (unit_lane() != NULL)
+		error = fixture_try(fixture, unit_lane(), body, arg);
+	CHECK(error == GX_OK, "error %d on the GPU", error);
+}

@@ -1,0 +1,397 @@
+/*
+ * graph_csr_test.c
+ *	  Compares the Level-CSR, on each device, with lists made directly from the visible rows.
+ */
+#include <stdlib.h>
+
+#include "csr_fixture.h"
+#include "graph_rows.h"
+#include "unit.h"
+
+#define LABELS 3
+
+typedef struct Case
+{
+	Fixture fixture;
+	GxKey *cpu_ids; /* by vertex, as the CPU numbered them */
+	uint32_t nvertices;
+} Case;
+
+static void *
+fetch(GxCsr *csr, const void *array, size_t size)
+{
+	void *copy = gx_alloc(size);
+
+	csr->device->fetch(csr->device, copy, array, size);
+	return copy;
+}
+
+static void
+fetch_table(GxCsr *csr, GxVertexTable *table)
+{
+	table->keys = fetch(csr, table->keys, table->count * sizeof(GxKey));
+	table->numbers = fetch(csr, table->numbers, table->count * sizeof(uint32_t));
+	table->positions = fetch(csr, table->positions, table->count * sizeof(uint32_t));
+	for (GxIdDirectory *side = table->sides; side < table->sides + 2; side++)
+		if (side->buckets > 0)
+			side->slots = fetch(csr, side->slots, (side->buckets + 1) * sizeof(uint32_t));
+}
+
+/* The job's key for a value of a column. */
+static GxKey
+key_of(const GxCsr *csr, const FixtureRelation *relation, int column, GxKey value)
+{
+	if ((relation->schema.strings >> column & 1) == 0)
+		return value;
+	return gx_graph_key_of(&csr->keys, unit_graph_string(value));
+}
+
+static int
+compare_pairs(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *) left;
+	uint64_t b = *(const uint64_t *) right;
+
+	return (a > b) - (a < b);
+}
+
+static bool
+row_belongs(const GxCsr *csr, const FixtureRelation *relation, uint32_t number, GxEdgeSet edges)
+{
+	const GxGraphRow *row = &relation->rows[number];
+	int label = relation->vertices ? GX_TARGET : GX_LABEL;
+	bool labelled = edges.nlabels == 0;
+
+	for (uint32_t i = 0; i < edges.nlabels; i++)
+		labelled |= label < relation->schema.columns && (row->nulls >> label & 1) == 0 &&
+					key_of(csr, relation, label, row->key[label]) == edges.labels[i];
+	return labelled && !relation->hidden[number] &&
+		   (row->nulls & (relation->vertices ? 1 << GX_SOURCE : GX_GRAPH_ENDS)) == 0;
+}
+
+/* Lists vertex << 32 | neighbour once for each row behind it, in order. Returns how many. */
+static uint32_t
+expect_pairs(const GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, GxEdgeSet edges,
+			 GxDirection direction, uint64_t *pairs)
+{
+	const FixtureRelation *relation = &fixture->relations[edges.relation];
+	int second = relation->vertices ? GX_SOURCE : GX_TARGET;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < relation->count; i++)
+	{
+		const GxKey *keys = relation->rows[i].key;
+		uint64_t a;
+		uint64_t b;
+
+		if (!row_belongs(csr, relation, i, edges))
+			continue;
+		a = gx_vertex_find(vertices, 0, key_of(csr, relation, GX_SOURCE, keys[GX_SOURCE]));
+		b = gx_vertex_find(vertices, fixture->flags != 0,
+						   key_of(csr, relation, second, keys[second]));
+		CHECK(a < vertices->count && b < vertices->count, "an id has no vertex");
+		if (relation->vertices && a != b)
+		{
+			pairs[count++] = a << 32 | a;
+			pairs[count++] = b << 32 | b;
+		}
+		else if (a == b && (direction == GX_LOOPS || (edges.loops && direction != GX_ORIENTED)))
+			pairs[count++] = a << 32 | a;
+		else if (a != b)
+		{
+			if (direction == GX_OUT || direction == GX_EITHER ||
+				(direction == GX_ORIENTED && a > b))
+				pairs[count++] = a << 32 | b;
+			if (direction == GX_IN || direction == GX_EITHER || (direction == GX_ORIENTED && a < b))
+				pairs[count++] = b << 32 | a;
+		}
+	}
+	qsort(pairs, count, sizeof(uint64_t), compare_pairs);
+	return count;
+}
+
+/* The tasks cover every entry once, in order within each level, at the level of its list. */
+static void
+check_tasks(const GxAdjacency *lists)
+{
+	uint32_t next[GX_LEVELS];
+	uint64_t squares = 0;
+	uint32_t max = 0;
+
+	memcpy(next, lists->level_start, sizeof(next));
+	for (uint32_t vertex = 0; vertex < lists->vertices; vertex++)
+	{
+		uint32_t degree = gx_degree(lists, vertex);
+		int level = degree > GX_WARP_TASK ? 0 : degree > GX_THREAD_TASK ? 1 : 2;
+
+		for (uint32_t entry = lists->offsets[vertex]; entry < lists->offsets[vertex + 1];)
+		{
+			GxTask task = lists->tasks[next[level]++];
+
+			CHECK(task.vertex == vertex && task.begin == entry, "a task is out of place");
+			entry = gx_task_end(lists, task);
+			CHECK(entry - task.begin <= GX_BLOCK_TASK, "a task is too large");
+		}
+		squares += (uint64_t) degree * degree;
+		max = GX_MAX(max, degree);
+	}
+	CHECK(memcmp(next, lists->level_start + 1, sizeof(next)) == 0, "some tasks are left over");
+	CHECK(squares == lists->degree_squares && max == lists->max_degree, "wrong statistics");
+}
+
+static void
+check_adjacency(GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, GxEdgeSet edges,
+				GxDirection direction)
+{
+	GxAdjacency lists = *gx_csr_adjacency(csr, edges, direction);
+	uint64_t *pairs = GX_NEW(uint64_t, 2 * fixture->relations[edges.relation].count);
+	uint32_t expected = expect_pairs(csr, vertices, fixture, edges, direction, pairs);
+	uint32_t seen = 0;
+
+	CHECK(lists.vertices == vertices->count && lists.rows == expected,
+		  "direction %d has %u rows, not %u", direction, lists.rows, expected);
+	lists.offsets = fetch(csr, lists.offsets, (lists.vertices + 1) * sizeof(uint32_t));
+	lists.neighbours = fetch(csr, lists.neighbours, lists.entries * sizeof(uint32_t));
+	lists.tasks = fetch(csr, lists.tasks, lists.level_start[GX_LEVELS] * sizeof(GxTask));
+	if (lists.rows_before != NULL)
+		lists.rows_before = fetch(csr, lists.rows_before, (lists.entries + 1) * sizeof(uint32_t));
+	CHECK(lists.offsets[0] == 0 && lists.offsets[lists.vertices] == lists.entries, "bad offsets");
+	for (uint64_t vertex = 0; vertex < lists.vertices; vertex++)
+		for (uint32_t entry = lists.offsets[vertex]; entry < lists.offsets[vertex + 1]; entry++)
+		{
+			uint32_t first = seen;
+
+			while (seen < expected && pairs[seen] == (vertex << 32 | lists.neighbours[entry]))
+				seen++;
+			CHECK(seen > first && seen - first == gx_multiplicity(&lists, entry),
+				  "entry %u of direction %d is wrong", entry, direction);
+		}
+	CHECK(seen == expected, "direction %d lacks entries", direction);
+	check_tasks(&lists);
+}
+
+static void
+check_vertices(const GxCsr *csr, const GxVertices *vertices, Case *test)
+{
+	if (!csr->device->gpu)
+		test->nvertices = vertices->count;
+	CHECK(vertices->count == test->nvertices, "the devices differ in their number of vertices");
+	for (uint32_t vertex = 0; vertex < vertices->count; vertex++)
+	{
+		GxKey id = gx_vertex_id(vertices, vertex);
+		int side = gx_vertex_side(vertices, vertex);
+		uint32_t near = gx_vertex_find(vertices, side, (GxKey) ((uint64_t) id + 1));
+
+		CHECK(gx_vertex_find(vertices, side, id) == vertex, "vertex %u is not found", vertex);
+		CHECK(near == GX_NO_VERTEX || (uint64_t) gx_vertex_id(vertices, near) == (uint64_t) id + 1,
+			  "an absent id is found");
+		if (!csr->device->gpu)
+			test->cpu_ids[vertex] = id;
+		CHECK(test->cpu_ids[vertex] == id, "the devices number vertex %u differently", vertex);
+	}
+}
+
+static void
+check_graph(GxCsr *csr, void *arg)
+{
+	Case *test = arg;
+	const Fixture *fixture = &test->fixture;
+	GxVertices vertices = csr->vertices;
+
+	fetch_table(csr, &vertices.base);
+	fetch_table(csr, &vertices.added);
+	check_vertices(csr, &vertices, test);
+	for (uint32_t r = 0; r < fixture->nrelations; r++)
+	{
+		const FixtureRelation *relation = &fixture->relations[r];
+
+		for (int direction = relation->vertices ? GX_LOOPS : 0; direction <= GX_LOOPS; direction++)
+		{
+			GxKey labels[2];
+			GxEdgeSet edges = {r, unit_random(2) * unit_random(3), labels, unit_random(2)};
+
+			for (int i = 0; i < 2; i++)
+				labels[i] = key_of(csr, relation, relation->vertices ? GX_TARGET : GX_LABEL,
+								   unit_random(LABELS + 1));
+			check_adjacency(csr, &vertices, fixture, edges, direction);
+		}
+	}
+}
+
+static void
+run_case(Case *test)
+{
+	size_t ends = 0;
+
+	for (uint32_t r = 0; r < test->fixture.nrelations; r++)
+		ends += 2 * test->fixture.relations[r].count;
+	test->cpu_ids = GX_NEW(GxKey, ends);
+	fixture_finish(&test->fixture);
+	fixture_run(&test->fixture, check_graph, test);
+}
+
+/* Ids that are dense, spaced, scattered over all of int64, or at both of its ends. */
+static GxKey
+random_id(int spread, uint64_t ids)
+{
+	uint64_t n = unit_random(unit_random(ids) + 1);
+
+	if (spread < 2)
+		return (GxKey) (spread == 0 ? n : n * 1000) - 5;
+	return (GxKey) (spread == 2 ? gx_mix(n) : (uint64_t) INT64_MAX - ids / 4 + n);
+}
+
+static void
+fill_relation(FixtureRelation *relation, int spread, uint64_t ids, bool strings)
+{
+	uint64_t count = unit_random(unit_random(3) == 0 ? 12 : 900);
+	uint64_t hidden = unit_random(3) * unit_random(50);
+	int label = relation->vertices ? GX_TARGET : GX_LABEL;
+
+	relation->schema.columns = relation->vertices ? 2 : 2 + unit_random(2);
+	relation->schema.strings = strings ? (1 << relation->schema.columns) - 1 : 0;
+	for (uint64_t i = 0; i < count; i++)
+	{
+		GxGraphRow *row;
+
+		fixture_add(relation, random_id(spread, ids + i / 8), random_id(spread, ids + i / 8),
+					unit_random(100) < hidden);
+		row = &relation->rows[i];
+		if (label < relation->schema.columns)
+			row->key[label] = unit_random(LABELS);
+		if (unit_random(20) == 0)
+			row->nulls = unit_random(1 << relation->schema.columns);
+	}
+}
+
+static void
+random_graphs(void)
+{
+	for (int round = 0; round < (unit_lane() == NULL ? 400 : 60) * unit_scale(); round++)
+	{
+		Case test = {{.nrelations = 1 + unit_random(FIXTURE_RELATIONS)}};
+		uint64_t ids = 1 + unit_random(unit_random(300));
+		int spread = unit_random(4);
+		bool strings = unit_random(5) == 0;
+
+		test.fixture.flags = unit_random(4) == 0 ? GX_GRAPH_BIPARTITE : 0;
+		for (uint32_t r = 0; r < test.fixture.nrelations; r++)
+		{
+			test.fixture.relations[r].vertices = r == 1;
+			fill_relation(&test.fixture.relations[r], spread, ids, strings);
+		}
+		run_case(&test);
+	}
+}
+
+/* Hubs on both sides of each level's bound. */
+static void
+hubs_cross_every_level(void)
+{
+	static const int degrees[] = {8, 9, 64, 65, 2048, 2049, 4096, 5000};
+	Case test = {{.nrelations = 1}};
+
+	for (int hub = 0; hub < 8; hub++)
+		for (int i = 0; i < degrees[hub]; i++)
+			fixture_add(test.fixture.relations, -1 - hub, i, false);
+	run_case(&test);
+}
+
+/* More changes than the first scan for them has room for. */
+static void
+most_rows_hidden(void)
+{
+	Case test = {{.nrelations = 1}};
+
+	for (int i = 0; i < 300000; i++)
+		fixture_add(test.fixture.relations, unit_random(3000), unit_random(3000), i % 8 > 0);
+	run_case(&test);
+}
+
+static void
+check_order(GxCsr *csr, void *arg)
+{
+	const GxAdjacency *lists = gx_csr_adjacency(csr, (GxEdgeSet){0}, GX_EITHER);
+	const uint32_t *offsets = fetch(csr, lists->offsets, (lists->vertices + 1) * sizeof(uint32_t));
+
+	for (uint32_t v = 2; v <= lists->vertices; v++)
+		CHECK(offsets[v] - offsets[v - 1] <= offsets[v - 1] - offsets[v - 2], "degrees rise at %u",
+			  v);
+}
+
+static void
+remember_base(GxCsr *csr, void *arg)
+{
+	const GxKey **keys = (const GxKey **) arg + csr->device->gpu;
+
+	CHECK(*keys == NULL || *keys == csr->vertices.base.keys, "the base was built again");
+	*keys = csr->vertices.base.keys;
+}
+
+/* A job with one more small segment finds the numbering of the job before it. */
+static void
+writes_keep_the_base(void)
+{
+	Fixture fixture = {.nrelations = 1};
+	const GxKey *keys[2] = {NULL, NULL};
+	const GxGraphRequest *request;
+	GxRelationPart *part;
+
+	for (int a = 0; a < 60; a++)
+		for (int b = 0; b < a / 2; b++)
+			fixture_add(fixture.relations, a, b, false);
+	fixture.large = fixture.relations[0].count - 40;
+	fixture_finish(&fixture);
+	request = fixture.job.request;
+	part = (GxRelationPart *) GX_SPAN(GxRelationPart, request,
+									  GX_SPAN(GxRelation, request, request->relations)->parts);
+	fixture_run(&fixture, remember_base, keys);
+	part->nsegments = 1;
+	fixture_run(&fixture, remember_base, keys);
+	fixture_run(&fixture, check_order, NULL);
+}
+
+static void
+read_all(GxCsr *csr, void *arg)
+{
+	uint64_t count;
+
+	gx_count_shape(csr, (GxEdgeSet){0}, &(GxShape){GX_SHAPE_BICLIQUE, 2}, GX_MODE_SUBGRAPHS,
+				   &count);
+}
+
+static void
+damage_is_survived(void)
+{
+	int noticed = 0;
+
+	for (int round = 0; round < 60 * unit_scale(); round++)
+	{
+		Fixture fixture = {.nrelations = 1};
+		const GxBlob *blob;
+		GxError error;
+
+		for (int i = 0; i < 200; i++)
+			fixture_add(fixture.relations, random_id(round % 4, 40), random_id(round % 4, 40),
+						i % 9 == 0);
+		fixture_finish(&fixture);
+		blob = &fixture.job.segments[0].data;
+		for (int i = 0; i < 3; i++)
+			((uint8_t *) blob->bytes)[unit_random(blob->size)] ^= 1 << unit_random(8);
+		error = fixture_try(&fixture, round % 3 == 0 ? unit_lane() : NULL, read_all, NULL);
+		CHECK(error == GX_OK || error == GX_ERROR_CORRUPT, "damage gave error %d", error);
+		noticed += error == GX_ERROR_CORRUPT;
+	}
+	CHECK(noticed > 0, "no damage was noticed");
+}
+
+int
+main(void)
+{
+	RUN(random_graphs);
+	RUN(hubs_cross_every_level);
+	RUN(most_rows_hidden);
+	RUN(writes_keep_the_base);
+	RUN(damage_is_survived);
+	return unit_finish();
+}
