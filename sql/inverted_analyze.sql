@@ -38,10 +38,9 @@ CREATE TEXT SEARCH DICTIONARY spelling
 CREATE TEXT SEARCH DICTIONARY synonyms (TEMPLATE = synonym, Synonyms = synonym_sample);
 CREATE TEXT SEARCH DICTIONARY phrases
 	(TEMPLATE = thesaurus, DictFile = thesaurus_sample, Dictionary = english_stem);
-CREATE TEXT SEARCH CONFIGURATION rich (COPY = english);
-ALTER TEXT SEARCH CONFIGURATION rich ALTER MAPPING FOR asciiword, hword_asciipart, asciihword
+CREATE TEXT SEARCH CONFIGURATION rich (PARSER = default);
+ALTER TEXT SEARCH CONFIGURATION rich ADD MAPPING FOR asciiword, hword_asciipart, asciihword, word
 	WITH synonyms, phrases, spelling, english_stem;
-ALTER TEXT SEARCH CONFIGURATION rich DROP MAPPING FOR uint, url;
 
 -- Another parser, whose blanks and tags count too.
 CREATE TEXT SEARCH PARSER own_parser
@@ -52,6 +51,11 @@ ALTER TEXT SEARCH CONFIGURATION blanks ADD MAPPING FOR asciiword, word, blank, t
 SELECT config, count(*) FILTER (WHERE differs(config, body)) AS differences
 FROM documents, unnest('{english,simple,russian,rich,blanks}'::regconfig[]) config
 GROUP BY 1 ORDER BY config::text;
+
+-- A token that the thesaurus does not handle ends its phrase. Random text stays clear of this,
+-- since to_tsvector then mixes the abandoned phrase up with the next one that fails.
+ALTER TEXT SEARCH CONFIGURATION rich ADD MAPPING FOR uint WITH simple;
+SELECT differs('rich', 'one two 3 three'), differs('rich', 'booking 2 tickets');
 
 -- The cache follows changes to a configuration and to a dictionary.
 CREATE TEXT SEARCH DICTIONARY plain (TEMPLATE = simple);

@@ -1,0 +1,88 @@
+# Text analysis and trigrams in several encodings and locales, and configurations in a dump.
+use strict;
+use warnings;
+
+use GpuIndex::Test qw(new_node scale seed);
+use Test::More;
+
+my $node = new_node('encodings');
+my $latin = 'é|É|ß|Straße|ÿ|µ|Ångström|naïve|×|«';
+my $world = "$latin|İ|ı|I|ſ|K|Σ|σ|ς|ΟΔΟΣ|ǅ|ẞ|Привет|ПРИВЕТ|東京|—|\xCC\x87|\xCC\x81";
+my $icu = $node->safe_psql('postgres', q{SELECT count(*) FROM pg_collation WHERE collname = 'tr-x-icu'});
+
+# Each database's options, the collation of its strings, and its own characters.
+my %databases = (
+	latin1 => [ q{ENCODING 'LATIN1' LOCALE 'C'}, 'default', $latin ],
+	euc_jp => [ q{ENCODING 'EUC_JP' LOCALE 'C'}, 'default', '東京|です|ｱ|Привет|、|é' ],
+	sql_ascii => [ q{ENCODING 'SQL_ASCII' LOCALE 'C'}, 'default', $latin ],
+	utf8 => [ '', 'default', $world ],
+	$icu ? (icu => [ '', 'und-x-icu', $world ], turkish => [ '', 'tr-x-icu', $world ]) : ());
+
+sub check_database
+{
+	my ($name, $options, $collation, $own) = @_;
+	my $start = "SET client_encoding = UTF8; SET client_min_messages = warning;";
+	my $sql = sub { return $node->safe_psql($name, "$start $_[0]") };
+	my $rounds = 60 * scale();
+
+	$node->safe_psql('postgres', "CREATE DATABASE $name TEMPLATE template0 $options");
+	$node->safe_psql($name,
+		"CREATE EXTENSION gpu_index; CREATE EXTENSION fuzzystrmatch;\n"
+		  . "\\i $ENV{GPU_INDEX_SOURCE}/sql/support/inverted.sql");
+	$sql->(qq{
+		SELECT setseed(1.0 / @{[ seed() ]});
+		CREATE TABLE docs (id int, body text COLLATE "$collation");
+		INSERT INTO docs SELECT n, splice(string_to_array('$own|i|s|k|the|cats|7| | | |-|.|,|/|<b>', '|'), n % 12)
+		FROM generate_series(1, 1500) n;
+		CREATE INDEX docs_words ON docs USING gpu (body) WITH (config = french);
+		CREATE INDEX docs_trigrams ON docs USING gpu (body gpu_trgm_ops) INCLUDE (id);
+		CREATE TABLE parts AS SELECT substr(body, 2, 2 + id % 3) AS part FROM docs
+		WHERE length(body) > 9 AND body !~ '[.]' LIMIT $rounds;
+	});
+
+	is( $sql->(q{
+			SELECT count(*) FROM docs
+			WHERE ARRAY(SELECT (lexeme, positions)::text FROM gpu_lexemes('french', body) ORDER BY 1)
+				<> ARRAY(SELECT (lexeme, positions)::text FROM unnest(to_tsvector('french', body)) ORDER BY 1)}),
+		0, "$name: lexemes equal to_tsvector's");
+	is( $sql->(q{
+			SELECT sum(checked_count('docs', format('body @@@ %L', body),
+				format($$to_tsvector('french', body) @@ websearch_to_tsquery('french', %L)$$, body))) > 0
+			FROM docs WHERE id % 150 = 3}),
+		't', "$name: searches find the rows that @@ finds");
+	is( $sql->(q{
+			SELECT sum(checked_count('docs', format('body %s %L', op, pattern))) > 0
+			FROM (SELECT part, row_number() OVER () AS n FROM parts) p, LATERAL (VALUES
+				(0, 'LIKE', '%' || part || '_%'), (1, 'ILIKE', '%' || upper(part) || '%'),
+				(2, 'ILIKE', '%' || lower(part) || '%'), (3, 'ILIKE', '%' || part || '%'),
+				(4, '~*', upper(part)), (5, '~*', lower(part))) cases (turn, op, pattern)
+			WHERE n % 6 = turn}),
+		't', "$name: patterns find the rows that a sequential scan finds");
+	is( $sql->(q{
+			SELECT count(*) FROM (SELECT reverse(body) AS query FROM docs WHERE id % 100 = 5) q
+			WHERE ARRAY(SELECT id FROM gpu_fuzzy('docs_trigrams', ARRAY[query], 5))
+				<> ARRAY(SELECT id::bigint FROM docs ORDER BY levenshtein(body, query), ctid LIMIT 5)}),
+		0, "$name: edit distances count characters");
+	return;
+}
+
+check_database($_, @{ $databases{$_} }) for sort keys %databases;
+
+# A dump is restored with an empty search_path.
+$node->safe_psql('postgres', q{
+	CREATE DATABASE restored;
+	CREATE SCHEMA app;
+	SET search_path = app, public;
+	CREATE TEXT SEARCH CONFIGURATION german_copy (COPY = german);
+	CREATE TABLE docs (id int, body text) PARTITION BY LIST (id);
+	CREATE TABLE docs_rest PARTITION OF docs DEFAULT;
+	CREATE INDEX ON docs USING gpu (body) WITH (config = german_copy);
+	INSERT INTO docs VALUES (1, 'Häuser'), (2, 'houses');
+});
+my $dump = $node->basedir . '/dump.sql';
+$node->command_ok([ 'pg_dump', '--file', $dump, 'postgres' ], 'pg_dump runs');
+$node->safe_psql('restored', "\\i $dump");
+is($node->safe_psql('restored', q{SELECT id FROM app.docs WHERE body @@@ 'Haus'}),
+	1, 'a restored index has its configuration');
+
+done_testing();
