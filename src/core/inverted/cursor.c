@@ -95,38 +95,25 @@ gx_inv_cursor_advance(GxInvCursor *cursor, uint32_t row)
 }
 
 GX_INV_HOT void
-gx_inv_cursor_decode(const GxInvCursor *cursor, GxInvDecoded *out)
+gx_inv_cursor_decode(const GxInvCursor *cursor, uint32_t count, GxInvDecoded *out)
 {
-	const GxInvShape shape = cursor->shape;
-	const uint32_t *words = cursor->words;
-	const uint32_t *planes = words + gx_inv_row_words(&shape);
-	uint32_t first_row = cursor->block.first_row;
-	uint32_t least = 0;
-	bool ascending = true;
+	const GxInvShape *shape = &cursor->shape;
+	uint32_t first = cursor->posting / 8 * 8;
+	uint32_t disorder = 0;
 
-	out->count = shape.count;
-	for (uint32_t i = 0; i < shape.count; i++)
+	if (count == cursor->posting + 1)
 	{
-		uint32_t row = gx_inv_row(words, &shape, first_row, i);
-
-		ascending &= row >= least;
-		least = row + 1;
-		out->rows[i] = row;
-		out->frequencies[i] = 1;
+		out->rows[cursor->posting] = cursor->row;
+		out->frequencies[cursor->posting] = gx_inv_cursor_frequency(cursor);
+		return;
 	}
-	gx_inv_expect(ascending && least - 1 <= cursor->block.last_row);
-
-	for (uint32_t first = 0; first < shape.count; first += 32)
-	{
-		for (uint32_t p = 0; p < shape.frequency_width; p++)
-		{
-			uint32_t bits = *planes++;
-
-			gx_inv_expect((uint64_t) bits >> GX_MIN(shape.count - first, 32) == 0);
-			for (; bits != 0; bits &= bits - 1)
-				out->frequencies[first + gx_lowest_bit(bits)] += 1u << p;
-		}
-	}
+	gx_inv_unpack_values(cursor->words, shape->row_width, first, count, cursor->block.first_row, 0,
+						 out->rows);
+	gx_inv_unpack_frequencies(cursor->words + gx_inv_row_words(shape), shape->frequency_width,
+							  first, count, out->frequencies);
+	for (size_t i = cursor->posting + 1; i < count; i++)
+		disorder |= out->rows[i] <= out->rows[i - 1];
+	gx_inv_expect(!disorder && out->rows[count - 1] <= cursor->block.last_row);
 }
 
 GX_INV_HOT const uint32_t *
@@ -143,8 +130,7 @@ gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out)
 	/* A block with repeats has a width, so the segment's size limits their number. */
 	gx_inv_expect(count <= (shape->position_width == 0 ? shape->count : UINT32_MAX));
 	out->sink.size = 0;
-	occurrences = gx_buffer_extend(out, count * sizeof(uint32_t));
-	for (uint32_t i = 0; i < all.count; i++)
-		occurrences[i] = gx_inv_occurrence(words, &all, i);
+	occurrences = gx_buffer_extend(out, GX_ROUND_UP(count, 8) * sizeof(uint32_t));
+	gx_inv_unpack_values(words, all.width, 0, count, 0, all.weighted ? 0 : 2, occurrences);
 	return occurrences;
 }

@@ -5,14 +5,8 @@
 #ifndef GX_INVERTED_CURSOR_H
 #define GX_INVERTED_CURSOR_H
 
+#include "core/inverted/packing.h"
 #include "core/inverted/reader.h"
-
-/* Compiles an inner loop twice, and picks at run time the copy that the processor can run. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define GX_INV_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define GX_INV_HOT
-#endif
 
 typedef struct GxInvCursor
 {
@@ -31,7 +25,6 @@ typedef struct GxInvCursor
 /* A block, decoded. */
 typedef struct GxInvDecoded
 {
-	uint32_t count;
 	uint32_t rows[GX_INV_BLOCK_ROWS];
 	uint32_t frequencies[GX_INV_BLOCK_ROWS];
 } GxInvDecoded;
@@ -106,8 +99,11 @@ gx_inv_cursor_occurrences(const GxInvCursor *cursor, GxInvOccurrences *found)
 	return gx_blob_at(&cursor->segment->data, found->offset, gx_inv_occurrences_size(found));
 }
 
-/* Decodes the whole of the current block, whose rows are then known to ascend. */
-extern void gx_inv_cursor_decode(const GxInvCursor *cursor, GxInvDecoded *out);
+/*
+ * Decodes the current block from the current posting up to count, each posting to its own place.
+ * Their rows are then known to ascend within the block's bounds.
+ */
+extern void gx_inv_cursor_decode(const GxInvCursor *cursor, uint32_t count, GxInvDecoded *out);
 
 /* Replaces a buffer's contents with all the block's occurrences, each a uint32_t. */
 extern const uint32_t *gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out);

@@ -80,25 +80,26 @@ add_block(Digest *digest, const GxInvCursor *cursor, const GxInvColumn *column, 
 		  uint64_t name, GxInvBound *whole)
 {
 	const uint32_t *occurrences = gx_inv_cursor_decode_occurrences(cursor, &digest->occurrences);
-	GxInvBound bound = GX_INV_EMPTY_BOUND;
+	uint32_t lengths[GX_INV_BLOCK_ROWS];
 	GxInvDecoded decoded;
+	GxInvBound bound;
 
-	gx_inv_cursor_decode(cursor, &decoded);
-	for (uint32_t i = 0; i < decoded.count; i++)
+	gx_inv_cursor_decode(cursor, cursor->shape.count, &decoded);
+	for (uint32_t i = 0; i < cursor->shape.count; i++)
 	{
 		uint32_t value = (uint32_t) gx_inv_value(digest->reader, &column->values, decoded.rows[i]);
-		uint32_t length = column->kind == GX_INV_KEY ? 0 : value;
 
 		gx_inv_expect(!gx_inv_null(digest->reader, &column->values, decoded.rows[i]));
 		gx_inv_expect(column->kind != GX_INV_KEY || value == term);
-		gx_inv_bound_add(&bound, decoded.frequencies[i], length);
-		gx_inv_bound_add(whole, decoded.frequencies[i], length);
+		lengths[i] = column->kind == GX_INV_KEY ? 0 : value;
 		add_fact(digest, decoded.rows[i],
 				 hash_occurrences(name, occurrences, decoded.frequencies[i]));
 		occurrences += decoded.frequencies[i];
 	}
+	bound = gx_inv_bound_of(decoded.frequencies, lengths, cursor->shape.count);
+	gx_inv_bound_widen(whole, bound);
 	if (cursor->table != NULL)
-		expect_bound(&cursor->block, bound, cursor->row, decoded.rows[decoded.count - 1]);
+		expect_bound(&cursor->block, bound, cursor->row, decoded.rows[cursor->shape.count - 1]);
 }
 
 static void

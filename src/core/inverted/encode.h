@@ -28,17 +28,9 @@ extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
 extern GxInvTermEncoder *gx_inv_terms_begin(GxSink *out);
 extern void gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column);
 
-/* Widens a bound by one more posting. */
-static inline void
-gx_inv_bound_add(GxInvBound *bound, uint32_t frequency, uint32_t length)
-{
-	if (frequency <= 2)
-		bound->length[frequency - 1] =
-			(uint16_t) GX_MIN(bound->length[frequency - 1], GX_MIN(length, UINT16_MAX - 1));
-	else
-		bound->ratio = (uint16_t) GX_MIN(bound->ratio, (uint64_t) length * 16 / frequency);
-	bound->frequency = (uint16_t) GX_MAX(bound->frequency, GX_MIN(frequency, UINT16_MAX));
-}
+/* The bound of some postings. */
+extern GxInvBound gx_inv_bound_of(const uint32_t *frequencies, const uint32_t *lengths,
+								  uint32_t count);
 
 /* Hashes a string whose gx_inv_head is known. */
 static inline uint64_t

@@ -20,6 +20,7 @@ struct GxInvTermEncoder
 	uint32_t frequencies[GX_INV_BLOCK_ROWS];
 	uint32_t lengths[GX_INV_BLOCK_ROWS];
 	GxBuffer occurrences;
+	GxBuffer positions; /* the same, packed */
 
 	/* The list. Blocks from first_held on have offsets within held. */
 	GxBuffer table;
@@ -35,31 +36,6 @@ struct GxInvTermEncoder
 	GxBuffer offsets;
 };
 
-/*
- * Packs (value - base) >> shift for each value, and returns the number of words. out may be
- * values, and has room for one word more.
- */
-static inline size_t
-pack(const uint32_t *values, size_t count, uint32_t base, uint32_t shift, uint32_t width,
-	 uint32_t *out)
-{
-	uint64_t pending = 0;
-	uint32_t bits = 0;
-	size_t words = 0;
-
-	for (size_t i = 0; i < count; i++)
-	{
-		pending |= (uint64_t) ((values[i] - base) >> shift) << bits;
-		bits += width;
-		out[words] = (uint32_t) pending;
-		words += bits / 32;
-		pending >>= bits & 32;
-		bits %= 32;
-	}
-	out[words] = (uint32_t) pending;
-	return words + (bits > 0);
-}
-
 static inline uint32_t
 all_bits(const uint32_t *values, size_t count, uint32_t base)
 {
@@ -71,7 +47,7 @@ all_bits(const uint32_t *values, size_t count, uint32_t base)
 }
 
 /*
- * Appends the block's rows and planes to the held blocks, packs its occurrences in place, and
+ * Appends the block's rows and planes to the held blocks, packs its occurrences, and
  * returns its shape, without an offset.
  */
 GX_INV_HOT static GxInvShape
@@ -89,20 +65,12 @@ pack_block(GxInvTermEncoder *encoder, uint32_t first_row)
 	shape.position_width = gx_bit_width(used >> shift | (shape.frequency_width > 0));
 
 	words = gx_buffer_extend(&encoder->held, gx_inv_block_size(&shape));
-	words += pack(encoder->rows, shape.count, first_row, 0, shape.row_width, words);
-	for (uint32_t first = 0; first < shape.count; first += 32)
-	{
-		for (uint32_t p = 0; p < shape.frequency_width; p++)
-		{
-			uint32_t plane = 0;
-
-			for (uint32_t i = 0; i < GX_MIN(shape.count - first, 32); i++)
-				plane |= ((encoder->frequencies[first + i] - 1) >> p & 1) << i;
-			*words++ = plane;
-		}
-	}
-	encoder->occurrences.sink.size =
-		4 * pack(occurrences, noccurrences, 0, shift, shape.position_width, occurrences);
+	words += gx_inv_pack_values(encoder->rows, shape.count, first_row, 0, shape.row_width, words);
+	gx_inv_pack_frequencies(encoder->frequencies, shape.count, shape.frequency_width, words);
+	words = gx_buffer_extend(&encoder->positions,
+							 GX_CEIL_DIV(noccurrences * shape.position_width, 32) * 4);
+	gx_inv_pack_values(occurrences, noccurrences, 0, shift, shape.position_width, words);
+	encoder->occurrences.sink.size = 0;
 	encoder->count = 0;
 	return shape;
 }
@@ -131,30 +99,57 @@ write_held_blocks(GxInvTermEncoder *encoder)
 	gx_check_cancel();
 }
 
+GX_INV_HOT GxInvBound
+gx_inv_bound_of(const uint32_t *frequencies, const uint32_t *lengths, uint32_t count)
+{
+	uint32_t once = UINT32_MAX;
+	uint32_t twice = UINT32_MAX;
+	uint32_t highest = 0;
+	uint64_t ratio = UINT16_MAX;
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t length = GX_MIN(lengths[i], UINT16_MAX - 1);
+		uint32_t if_once = length | -(uint32_t) (frequencies[i] != 1);
+		uint32_t if_twice = length | -(uint32_t) (frequencies[i] != 2);
+
+		once = GX_MIN(once, if_once);
+		twice = GX_MIN(twice, if_twice);
+		highest = GX_MAX(highest, frequencies[i]);
+	}
+	for (uint32_t i = 0; highest > 2 && i < count; i++)
+	{
+		if (frequencies[i] > 2)
+			ratio = GX_MIN(ratio, (uint64_t) lengths[i] * 16 / frequencies[i]);
+	}
+	return (GxInvBound){{(uint16_t) once, (uint16_t) twice},
+						(uint16_t) ratio,
+						(uint16_t) GX_MIN(highest, UINT16_MAX)};
+}
+
 /* Ends a block of a list that has several. */
 static void
 end_block(GxInvTermEncoder *encoder)
 {
-	GxInvBlock block = {.first_row = encoder->rows[0],
-						.last_row = encoder->rows[encoder->count - 1],
-						.positions = encoder->out->size,
-						.bound = GX_INV_EMPTY_BOUND};
+	GxInvBlock block = {
+		.first_row = encoder->rows[0],
+		.last_row = encoder->rows[encoder->count - 1],
+		.positions = encoder->out->size,
+		.bound = gx_inv_bound_of(encoder->frequencies, encoder->lengths, encoder->count)};
 	uint64_t offset = encoder->held.sink.size;
 	GxInvShape shape;
 
-	for (uint32_t i = 0; i < encoder->count; i++)
-		gx_inv_bound_add(&block.bound, encoder->frequencies[i], encoder->lengths[i]);
 	gx_inv_bound_widen(&encoder->bound, block.bound);
 	shape = pack_block(encoder, block.first_row);
 	shape.offset = offset;
 	block.place = gx_inv_place(&shape);
 	gx_sink_write(&encoder->table.sink, &block, sizeof(block));
-	drain(&encoder->occurrences, encoder->out);
+	drain(&encoder->positions, encoder->out);
 	if (encoder->held.sink.size >= HELD_BYTES)
 		write_held_blocks(encoder);
 }
 
-void
+GX_INV_HOT void
 gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t count)
 {
 	while (count > 0)
@@ -165,13 +160,11 @@ gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t
 		if (encoder->count == GX_INV_BLOCK_ROWS)
 			end_block(encoder);
 		taken = GX_MIN(count, GX_INV_BLOCK_ROWS - encoder->count);
-		for (uint32_t i = 0, to = encoder->count; i < taken; i++, to++)
-		{
-			encoder->rows[to] = run->rows[i];
-			encoder->lengths[to] = run->lengths[i];
-			encoder->frequencies[to] = run->frequencies[i];
+		memcpy(encoder->rows + encoder->count, run->rows, taken * sizeof(uint32_t));
+		memcpy(encoder->lengths + encoder->count, run->lengths, taken * sizeof(uint32_t));
+		memcpy(encoder->frequencies + encoder->count, run->frequencies, taken * sizeof(uint32_t));
+		for (uint32_t i = 0; i < taken; i++)
 			noccurrences += run->frequencies[i];
-		}
 		gx_sink_write(&encoder->occurrences.sink, run->occurrences,
 					  noccurrences * sizeof(uint32_t));
 		encoder->count += taken;
@@ -189,7 +182,7 @@ end_short_list(GxInvTermEncoder *encoder)
 
 	shape.offset = encoder->out->size;
 	drain(&encoder->held, encoder->out);
-	drain(&encoder->occurrences, encoder->out);
+	drain(&encoder->positions, encoder->out);
 	return gx_inv_place(&shape);
 }
 
@@ -254,6 +247,7 @@ gx_inv_terms_begin(GxSink *out)
 	encoder->out = out;
 	encoder->bound = GX_INV_EMPTY_BOUND;
 	gx_buffer_init(&encoder->occurrences);
+	gx_buffer_init(&encoder->positions);
 	gx_buffer_init(&encoder->table);
 	gx_buffer_init(&encoder->held);
 	gx_buffer_init(&encoder->texts);
@@ -273,6 +267,7 @@ gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column)
 	drain(&encoder->offsets, encoder->out);
 
 	gx_free(encoder->occurrences.bytes);
+	gx_free(encoder->positions.bytes);
 	gx_free(encoder->table.bytes);
 	gx_free(encoder->held.bytes);
 	gx_free(encoder->texts.bytes);

@@ -22,6 +22,19 @@ gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count)
 	return checks;
 }
 
+double
+gx_inv_check_share(const GxInvReader *reader, const GxInvCheck *check)
+{
+	double present = (double) check->array->present / reader->segment->rows;
+	double inside = 0;
+
+	for (const GxInvRange *range = check->ranges; range < check->ranges + check->nranges; range++)
+		inside += ((double) (range->high - range->low) + 1) / ((double) check->array->max_code + 1);
+	if (check->filter->test == GX_INV_IS_NULL)
+		return 1 - present;
+	return present * (check->filter->test == GX_INV_IN ? inside : 1 - inside);
+}
+
 static inline bool
 row_passes(const GxInvReader *reader, const GxInvCheck *check, uint32_t row)
 {

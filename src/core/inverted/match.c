@@ -459,8 +459,10 @@ gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope)
 	if (matcher->rows == 0)
 		return;
 	matcher->checks = gx_inv_checks(scope, 0, query->nfilters);
+	matcher->passing = matcher->rows;
 	for (uint32_t i = 0; i < query->nfilters; i++)
 	{
+		matcher->passing *= gx_inv_check_share(scope->reader, &matcher->checks[i]);
 		if (matcher->checks[i].filter->test == GX_INV_IN && matcher->checks[i].nranges == 0)
 			matcher->rows = 0;
 	}

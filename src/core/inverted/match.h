@@ -19,6 +19,9 @@ typedef struct GxInvCheck
 /* Resolves count of the query's filters and probes, from number first on. */
 extern GxInvCheck *gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count);
 
+/* The share of the rows that would pass a check if their values were spread evenly. */
+extern double gx_inv_check_share(const GxInvReader *reader, const GxInvCheck *check);
+
 /* Clears the bits of the rows that fail a check. */
 extern void gx_inv_check_window(const GxInvReader *reader, const GxInvCheck *check,
 								const GxInvWindow *window, uint64_t *bits);
@@ -78,7 +81,8 @@ typedef struct GxInvMatcher
 	const GxInvScope *scope;
 	struct GxInvOperand *root; /* NULL matches every row */
 	GxInvCheck *checks;
-	uint32_t rows; /* about how many the program matches in the segment */
+	uint32_t rows;	/* about how many the program matches in the segment */
+	double passing; /* and how many of those pass the filters */
 } GxInvMatcher;
 
 extern void gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope);

@@ -135,39 +135,60 @@ find_stretch(const Input *input, const Stretch *from, uint32_t row)
 	return from;
 }
 
-/* Decodes the cursor's block into the input's run, without its dead rows. */
-GX_INV_HOT static void
-decode_block(Input *input, int column)
+/* Maps a decoded block's postings one by one, drops the dead, and returns how many are left. */
+static uint32_t
+map_postings(Input *input, uint32_t count)
 {
-	const GxInvColumn *described = &input->reader->columns[column];
 	GxInvDecoded *decoded = &input->decoded;
-	const uint32_t *from = gx_inv_cursor_decode_occurrences(&input->cursor, &input->occurrences);
+	const uint32_t *from = input->run.occurrences;
 	uint32_t *to = (uint32_t *) input->occurrences.bytes;
 	const Stretch *stretch = input->stretch;
-	bool has_lengths = gx_inv_has_tokens(described->kind);
 	uint32_t kept = 0;
 
-	gx_inv_cursor_decode(&input->cursor, decoded);
-	input->run = (GxInvPostingRun){decoded->rows, decoded->frequencies, input->lengths, to};
-	for (uint32_t i = 0; i < decoded->count; from += decoded->frequencies[i++])
+	for (uint32_t i = 0; i < count; from += decoded->frequencies[i++])
 	{
 		uint32_t row = decoded->rows[i];
-		uint32_t frequency = decoded->frequencies[i];
 
 		if (row >= stretch->from + stretch->count)
 			stretch = find_stretch(input, stretch + 1, row);
 		if (row < stretch->from)
 			continue;
-		if (to != from)
-			memmove(to, from, frequency * sizeof(uint32_t));
-		to += frequency;
+		for (uint32_t j = 0; j < decoded->frequencies[i]; j++)
+			*to++ = from[j];
 		decoded->rows[kept] = row - stretch->from + stretch->to;
-		decoded->frequencies[kept] = frequency;
-		input->lengths[kept++] =
-			has_lengths ? gx_inv_length(input->reader, &described->values, row) : 0;
+		decoded->frequencies[kept] = decoded->frequencies[i];
+		input->lengths[kept++] = input->lengths[i];
 	}
 	input->stretch = stretch;
-	input->run_end = decoded->rows + kept;
+	return kept;
+}
+
+/* Decodes the cursor's block into the input's run. */
+GX_INV_HOT static void
+decode_block(Input *input, int column)
+{
+	const GxInvColumn *described = &input->reader->columns[column];
+	const Stretch stretch = *input->stretch;
+	uint32_t count = input->cursor.shape.count;
+	uint32_t *rows = input->decoded.rows;
+
+	gx_inv_cursor_decode(&input->cursor, count, &input->decoded);
+	input->run =
+		(GxInvPostingRun){rows, input->decoded.frequencies, input->lengths,
+						  gx_inv_cursor_decode_occurrences(&input->cursor, &input->occurrences)};
+	if (gx_inv_has_tokens(described->kind))
+		gx_inv_lengths(input->reader, &described->values, rows, count, input->lengths);
+	else
+		memset(input->lengths, 0, count * sizeof(uint32_t));
+
+	if (rows[0] < stretch.from || rows[count - 1] >= stretch.from + stretch.count)
+		count = map_postings(input, count);
+	else
+	{
+		for (uint32_t i = 0; i < count; i++)
+			rows[i] += stretch.to - stretch.from;
+	}
+	input->run_end = rows + count;
 }
 
 /* The output's row for the input's next posting; UINT64_MAX if there is none. */
@@ -207,21 +228,39 @@ merge_lists(Merge *merge, uint32_t count, int column, GxInvTermEncoder *encoder)
 	}
 }
 
-static bool
+/* Orders terms that have the same head. */
+static inline int
+compare_tails(GxInvText a, GxInvText b)
+{
+	return a.size <= 8 || b.size <= 8 ? GX_INV_ORDER(a.size, b.size) : gx_inv_text_compare(a, b);
+}
+
+/* Equal terms go by input, which as a rule is also the order of their rows. */
+static inline bool
 text_before(void *inputs, uint32_t input, uint32_t other)
 {
-	return gx_inv_text_compare(((Input *) inputs)[input].text, ((Input *) inputs)[other].text) < 0;
+	int order = compare_tails(((Input *) inputs)[input].text, ((Input *) inputs)[other].text);
+
+	return order < 0 || (order == 0 && input < other);
 }
 
 /* Reads the input's current term into its heap item; false if it has no more. */
 static bool
 read_term(Input *input, int column, GxInvKeyed *item)
 {
+	const GxBlob *data = &input->reader->segment->data;
+
 	if (input->term == input->reader->columns[column].nterms)
 		return false;
 	input->entry = gx_inv_entry(input->reader, column, input->term, &input->text);
 	gx_inv_expect(input->text.size <= GX_INV_MAX_TERM_SIZE);
 	item->key = gx_inv_padded_head(input->text);
+
+	/* There are too many inputs for the processor to follow them all. */
+	__builtin_prefetch(data->bytes + GX_MIN(input->entry.rows > GX_INV_BLOCK_ROWS
+												? input->entry.place
+												: gx_inv_shape(input->entry.place).offset + 32,
+											data->size));
 	return true;
 }
 
@@ -258,6 +297,7 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 	while (count > 0)
 	{
 		GxInvText text = merge->inputs[heap[0].item].text;
+		uint64_t head = heap[0].key;
 		uint32_t nlists = 0;
 
 		do
@@ -272,11 +312,12 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 				input->key_maps[column][input->term] = nterms;
 			input->term++;
 			if (read_term(input, column, &heap[0]))
-				gx_inv_expect(gx_inv_text_compare(text, input->text) < 0);
+				gx_inv_expect(heap[0].key > head || gx_inv_text_compare(text, input->text) < 0);
 			else
 				heap[0] = heap[--count];
 			gx_inv_heap_settle(heap, count, text_before, merge->inputs);
-		} while (count > 0 && gx_inv_text_compare(merge->inputs[heap[0].item].text, text) == 0);
+		} while (count > 0 && heap[0].key == head &&
+				 compare_tails(merge->inputs[heap[0].item].text, text) == 0);
 
 		merge_lists(merge, nlists, column, encoder);
 		nterms += gx_inv_encode_term(encoder, text) != GX_INV_END;

@@ -75,8 +75,8 @@ read_list(const Lists *lists, const GxInvReader *reader, GxInvEntry entry, uint6
 	for (gx_inv_cursor_open(&cursor, reader, entry); cursor.row != GX_INV_END;
 		 gx_inv_cursor_next_block(&cursor))
 	{
-		gx_inv_cursor_decode(&cursor, &decoded);
-		for (uint32_t i = 0; i < decoded.count; i++)
+		gx_inv_cursor_decode(&cursor, cursor.shape.count, &decoded);
+		for (uint32_t i = 0; i < cursor.shape.count; i++)
 		{
 			GxInvHit hit;
 

@@ -51,9 +51,10 @@ typedef struct Ranker
 	uint32_t nullable; /* a bit for each part that makes some scores NULL */
 
 	GxInvWindow window;
-	uint64_t bits[GX_INV_WINDOW_WORDS];
+	uint64_t bits[GX_INV_WINDOW_WORDS];			 /* of the candidates; also zero between windows */
 	uint16_t candidates[GX_INV_WINDOW_ROWS + 1]; /* offsets in the window */
 	uint32_t ncandidates;
+	bool sorted;
 } Ranker;
 
 static double
@@ -125,46 +126,85 @@ window_bound(const Scorer *scorer, const GxInvWindow *window)
 	return score_bound(scorer, bound);
 }
 
-static inline void
-add_posting(const GxInvReader *reader, const Scorer *scorer, uint32_t row, uint32_t offset,
-			uint32_t frequency)
+/* Keeps the postings of the candidates, from first up to stop, and returns where they then end. */
+static inline uint32_t
+keep_candidate_postings(const Ranker *ranker, GxInvDecoded *decoded, uint32_t first, uint32_t stop)
 {
-	uint32_t length = gx_inv_length(reader, scorer->lengths, row);
+	uint32_t kept = first;
 
-	scorer->points[offset] += gx_inv_points(scorer->part, scorer->weight, frequency, length);
+	for (uint32_t i = first; i < stop; i++)
+	{
+		uint32_t row = decoded->rows[i];
+
+		decoded->rows[kept] = row;
+		decoded->frequencies[kept] = decoded->frequencies[i];
+		kept += gx_bit_test(ranker->bits, row - ranker->window.first);
+	}
+	return kept;
 }
 
-/* Scores a list's postings in the window: all, which become candidates, or only the candidates. */
+/* Adds the points of some postings to their rows, which become candidates if they are not yet. */
+static inline void
+add_postings(Ranker *ranker, const Scorer *scorer, const uint32_t *rows,
+			 const uint32_t *frequencies, uint32_t count)
+{
+	const GxInvPart part = *scorer->part;
+	uint32_t lengths[GX_INV_BLOCK_ROWS];
+	float points[GX_INV_BLOCK_ROWS];
+	uint32_t first = ranker->window.first;
+	uint32_t ncandidates = ranker->ncandidates;
+
+	gx_inv_lengths(ranker->scope.reader, scorer->lengths, rows, count, lengths);
+	for (uint32_t i = 0; i < count; i++)
+		points[i] = gx_inv_unrounded_points(&part, scorer->weight, frequencies[i], lengths[i]);
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t offset = rows[i] - first;
+
+		ranker->candidates[ncandidates] = (uint16_t) offset;
+		ncandidates += !gx_bit_test(ranker->bits, offset);
+		gx_bit_set(ranker->bits, offset);
+		scorer->points[offset] += (int64_t) points[i];
+	}
+	ranker->ncandidates = ncandidates;
+}
+
+/* Scores a list's postings in the window: all, or only those of the candidates. */
 GX_INV_HOT static void
 score_list(Ranker *ranker, Scorer *scorer, bool all)
 {
-	const GxInvWindow window = ranker->window;
+	const GxInvWindow *window = &ranker->window;
 	GxInvCursor *cursor = &scorer->cursor;
+	GxInvDecoded decoded;
 
-	if (gx_inv_cursor_seek(cursor, window.begin) < window.end)
-		gx_inv_touch(ranker->scope.reader, scorer->lengths, cursor->row, window.end - 1);
-	while (cursor->row < window.end)
+	if (gx_inv_cursor_seek(cursor, window->begin) < window->end)
+		gx_inv_touch(ranker->scope.reader, scorer->lengths, cursor->row, window->end - 1);
+	while (cursor->row < window->end)
 	{
-		const GxInvShape shape = cursor->shape;
-		uint32_t stop = gx_inv_window_stop(&window, cursor);
-		uint32_t least = cursor->row;
+		uint32_t first = cursor->posting;
+		uint32_t stop = gx_inv_window_stop(window, cursor);
+		uint32_t end;
 
-		for (uint32_t i = cursor->posting; i < stop; i++)
-		{
-			uint32_t row = gx_inv_row(cursor->words, &shape, cursor->block.first_row, i);
-
-			gx_inv_expect(row >= least && row < window.end);
-			least = row + 1;
-			if (all)
-				gx_bit_set(ranker->bits, row - window.first);
-			else if (!gx_bit_test(ranker->bits, row - window.first))
-				continue;
-			add_posting(ranker->scope.reader, scorer, row, row - window.first,
-						gx_inv_frequency(cursor->words, &shape, i));
-		}
-		cursor->row = least - 1;
+		gx_inv_cursor_decode(cursor, stop, &decoded);
+		gx_inv_expect(decoded.rows[stop - 1] < window->end);
+		end = all ? stop : keep_candidate_postings(ranker, &decoded, first, stop);
+		add_postings(ranker, scorer, decoded.rows + first, decoded.frequencies + first,
+					 end - first);
 		gx_inv_cursor_step_to(cursor, stop);
 	}
+}
+
+GX_INV_HOT static void
+list_candidates(Ranker *ranker)
+{
+	uint32_t count = 0;
+
+	GX_INV_EACH_BIT(offset, &ranker->window, ranker->bits)
+	{
+		ranker->candidates[count++] = (uint16_t) offset;
+	}
+	ranker->ncandidates = count;
+	ranker->sorted = true;
 }
 
 /* Adds a term's points to the candidates. */
@@ -178,49 +218,61 @@ score_candidates(Ranker *ranker, Scorer *scorer)
 		score_list(ranker, scorer, false);
 		return;
 	}
+	if (!ranker->sorted && ranker->ncandidates > 1)
+		list_candidates(ranker);
 	for (uint32_t i = 0; i < ranker->ncandidates; i++)
 	{
 		uint32_t row = ranker->window.first + ranker->candidates[i];
 
 		if (gx_inv_cursor_seek(cursor, row) != row)
 			continue;
-		gx_inv_touch(ranker->scope.reader, scorer->lengths, row, row);
-		add_posting(ranker->scope.reader, scorer, row, ranker->candidates[i],
-					gx_inv_cursor_frequency(cursor));
+		scorer->points[ranker->candidates[i]] +=
+			gx_inv_points(scorer->part, scorer->weight, gx_inv_cursor_frequency(cursor),
+						  (uint32_t) gx_inv_value(ranker->scope.reader, scorer->lengths, row));
 	}
 }
 
 /* A row's score from the points it has so far. */
 static inline double
-score_of(const Ranker *ranker, uint32_t offset)
+score_of(const GxInvPart *parts, size_t nparts, const int64_t *points, uint32_t offset)
 {
 	double score = 0;
 
-	for (size_t i = 0; i < ranker->scope.query->nparts; i++)
-		score = gx_inv_score_add(score, &ranker->parts[i],
-								 ranker->points[i * GX_INV_WINDOW_ROWS + offset]);
+	for (size_t i = 0; i < nparts; i++)
+		score = gx_inv_score_add(score, &parts[i], points[i * GX_INV_WINDOW_ROWS + offset]);
 	return score;
 }
 
-/* Takes a row out of the candidates' bitmap, unless it is to be kept. */
+/* Clears a row's points, unless they are to be kept. */
 static inline void
-keep_candidate(Ranker *ranker, uint32_t offset, bool keep)
+keep_points(size_t nparts, int64_t *points, uint32_t offset, bool keep)
 {
-	gx_inv_keep_bit(ranker->bits, offset, keep);
-	for (size_t i = 0; i < ranker->scope.query->nparts; i++)
-		ranker->points[i * GX_INV_WINDOW_ROWS + offset] &= -(int64_t) keep;
+	for (size_t i = 0; i < nparts; i++)
+		points[i * GX_INV_WINDOW_ROWS + offset] &= -(int64_t) keep;
 }
 
-GX_INV_HOT static void
-list_candidates(Ranker *ranker)
+static inline void
+prune_parts(Ranker *ranker, const GxInvPart *parts, size_t nparts, double needed)
 {
-	uint32_t count = 0;
+	uint64_t kept_bits[GX_INV_WINDOW_WORDS] = {0};
+	int64_t *points = ranker->points;
+	uint32_t count = ranker->ncandidates;
+	uint32_t kept = 0;
 
-	GX_INV_EACH_BIT(offset, &ranker->window, ranker->bits)
+	for (uint32_t i = 0; i < count; i++)
 	{
-		ranker->candidates[count++] = (uint16_t) offset;
+		uint16_t offset = ranker->candidates[i];
+		bool keep =
+			gx_bit_test(ranker->bits, offset) & (score_of(parts, nparts, points, offset) >= needed);
+
+		keep_points(nparts, points, offset, keep);
+		ranker->candidates[kept] = offset;
+		kept += keep;
 	}
-	ranker->ncandidates = count;
+	for (uint32_t i = 0; i < kept; i++)
+		gx_bit_set(kept_bits, ranker->candidates[i]);
+	memcpy(ranker->bits, kept_bits, sizeof(kept_bits));
+	ranker->ncandidates = kept;
 }
 
 /* Drops the candidates whose bits were cleared, and those that rest more cannot bring in reach. */
@@ -228,18 +280,12 @@ GX_INV_HOT static void
 prune(Ranker *ranker, double rest)
 {
 	double needed = ranker->best.threshold / MARGIN - rest;
-	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < ranker->ncandidates; i++)
-	{
-		uint16_t offset = ranker->candidates[i];
-		bool keep = gx_bit_test(ranker->bits, offset) & (score_of(ranker, offset) >= needed);
-
-		keep_candidate(ranker, offset, keep);
-		ranker->candidates[kept] = offset;
-		kept += keep;
-	}
-	ranker->ncandidates = kept;
+	/* A lone part is copied, so that it stays in registers. */
+	if (ranker->scope.query->nparts == 1)
+		prune_parts(ranker, (GxInvPart[]){ranker->parts[0]}, 1, needed);
+	else
+		prune_parts(ranker, ranker->parts, ranker->scope.query->nparts, needed);
 }
 
 static bool
@@ -264,16 +310,18 @@ static bool
 offer_candidates(Ranker *ranker)
 {
 	bool tail = (ranker->scope.query->flags & GX_INV_TAIL) != 0;
+	size_t nparts = ranker->scope.query->nparts;
 	bool room = true;
 
 	for (uint32_t i = 0; i < ranker->ncandidates; i++)
 	{
 		uint32_t row = ranker->window.first + ranker->candidates[i];
-		double score = score_of(ranker, ranker->candidates[i]);
+		double score = score_of(ranker->parts, nparts, ranker->points, ranker->candidates[i]);
 		bool null;
 		Pass pass;
 
-		keep_candidate(ranker, ranker->candidates[i], false);
+		keep_points(nparts, ranker->points, ranker->candidates[i], false);
+		gx_inv_keep_bit(ranker->bits, ranker->candidates[i], false);
 		if (score < ranker->best.threshold)
 			continue;
 		null = score_is_null(ranker, row);
@@ -282,6 +330,7 @@ offer_candidates(Ranker *ranker)
 			room &= gx_inv_best_offer(&ranker->best, &ranker->scope, row,
 									  null ? GX_INV_NULL_SCORE : score);
 	}
+	ranker->ncandidates = 0;
 	return room;
 }
 
@@ -301,43 +350,62 @@ bound_window(Ranker *ranker)
 	return optional;
 }
 
+/* Whether it is cheaper to take the candidates from the matcher than from the essential lists. */
+static bool
+matching_is_cheaper(const Ranker *ranker, uint32_t optional)
+{
+	uint64_t essential_rows = 0;
+
+	for (uint32_t i = optional; i < ranker->nscorers; i++)
+		essential_rows += ranker->scorers[i].cursor.rows;
+	return ranker->matcher.passing * 2 <= (double) essential_rows &&
+		   essential_rows > ranker->scope.end / 128;
+}
+
+/* Adds the points of the weakest terms, strongest first, dropping candidates where that pays. */
+static void
+score_optional_terms(Ranker *ranker, uint32_t optional)
+{
+	for (Scorer *scorer = ranker->scorers + optional;
+		 scorer-- > ranker->scorers && ranker->ncandidates > 0;)
+	{
+		if (scorer->cursor.row >= ranker->window.end)
+			continue;
+		if ((uint64_t) scorer->cursor.rows * GX_INV_WINDOW_ROWS * 4 >
+			(uint64_t) ranker->ncandidates * ranker->scope.end)
+			prune(ranker, scorer->bound);
+		if (ranker->ncandidates > 0)
+			score_candidates(ranker, scorer);
+	}
+}
+
 static void
 rank_window(Ranker *ranker)
 {
 	uint32_t optional = bound_window(ranker);
-	uint64_t essential_rows = 0;
-	bool match_first;
 
 	if (optional == ranker->nscorers)
 		return;
-	for (uint32_t i = optional; i < ranker->nscorers; i++)
-		essential_rows += ranker->scorers[i].cursor.rows;
-	match_first =
-		ranker->matcher.root != NULL && (uint64_t) ranker->matcher.rows * 2 <= essential_rows;
-	if (match_first)
+	if (matching_is_cheaper(ranker, optional))
 	{
 		gx_inv_window_fill(&ranker->window, ranker->bits);
 		gx_inv_match_window(&ranker->matcher, &ranker->window, ranker->bits);
-		optional = ranker->nscorers;
+		list_candidates(ranker);
+		score_optional_terms(ranker, ranker->nscorers);
+		offer_candidates(ranker);
+		return;
 	}
-	else
-		memset(ranker->bits, 0, ranker->window.words * sizeof(uint64_t));
+
+	ranker->sorted = optional + 1 == ranker->nscorers;
 	for (uint32_t i = optional; i < ranker->nscorers; i++)
 		score_list(ranker, &ranker->scorers[i], true);
-	list_candidates(ranker);
-
-	for (; optional > 0 && ranker->ncandidates > 0; optional--)
-	{
-		prune(ranker, ranker->scorers[optional - 1].bound);
-		if (ranker->ncandidates > 0)
-			score_candidates(ranker, &ranker->scorers[optional - 1]);
-	}
-	prune(ranker, 0);
-	if (!match_first && ranker->ncandidates > 0)
-	{
-		gx_inv_match_window(&ranker->matcher, &ranker->window, ranker->bits);
+	score_optional_terms(ranker, optional);
+	if (ranker->ncandidates > 0)
 		prune(ranker, 0);
-	}
+	if (ranker->ncandidates == 0)
+		return;
+	gx_inv_match_window(&ranker->matcher, &ranker->window, ranker->bits);
+	prune(ranker, 0);
 	offer_candidates(ranker);
 }
 
@@ -464,6 +532,8 @@ gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out)
 	ranker.best = gx_inv_best(out);
 	ranker.parts = &scope->request->parts[scope->query->first_part];
 	ranker.points = out->points;
+	ranker.ncandidates = 0;
+	memset(ranker.bits, 0, sizeof(ranker.bits));
 	for (ranker.pass = SCORED; ranker.pass <= ALL; ranker.pass++)
 	{
 		if (!pass_is_needed(&ranker, ranker.pass))

@@ -171,6 +171,23 @@ gx_inv_length(const GxInvReader *reader, const GxInvArray *lengths, uint32_t row
 	return lengths->width == 16 ? ((const uint16_t *) codes)[row] : ((const uint32_t *) codes)[row];
 }
 
+/* gx_inv_length for each of some rows. */
+static inline void
+gx_inv_lengths(const GxInvReader *reader, const GxInvArray *lengths, const uint32_t *rows,
+			   uint32_t count, uint32_t *out)
+{
+	const uint8_t *codes = reader->segment->data.bytes + lengths->offset;
+
+	if (lengths->width == 8)
+	{
+		for (uint32_t i = 0; i < count; i++)
+			out[i] = codes[rows[i]];
+		return;
+	}
+	for (uint32_t i = 0; i < count; i++)
+		out[i] = gx_inv_length(reader, lengths, rows[i]);
+}
+
 /* Touches and reads one row's value. */
 static inline uint64_t
 gx_inv_value(const GxInvReader *reader, const GxInvArray *array, uint32_t row)

@@ -48,10 +48,16 @@ gx_inv_saturation(const GxInvPart *part, uint32_t frequency, uint32_t length)
 	return (float) frequency / ((float) frequency + (part->base + part->slope * (float) length));
 }
 
+GX_INLINE float
+gx_inv_unrounded_points(const GxInvPart *part, float weight, uint32_t frequency, uint32_t length)
+{
+	return weight * gx_inv_saturation(part, frequency, length);
+}
+
 GX_INLINE int64_t
 gx_inv_points(const GxInvPart *part, float weight, uint32_t frequency, uint32_t length)
 {
-	return (int64_t) (weight * gx_inv_saturation(part, frequency, length));
+	return (int64_t) gx_inv_unrounded_points(part, weight, frequency, length);
 }
 
 /* Minus this is the value of <#>. */
