@@ -18,7 +18,7 @@ ISOLATION_OPTS = --inputdir=test --load-extension=gpu_index
 
 # Scores are bit-identical on every device only if no compiler fuses a multiply and an add.
 PG_CPPFLAGS = -Isrc
-PG_CFLAGS = -std=gnu11 -ffp-contract=off -Wno-declaration-after-statement -MMD -MF .deps/$(subst /,_,$@).d
+PG_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wno-declaration-after-statement -MMD -MF .deps/$(subst /,_,$@).d
 SHLIB_LINK = -lm
 
 # JIT inlining gains nothing from this library's bitcode.

@@ -35,8 +35,7 @@ struct Lane
 	Stack scratch;
 	Stack staging;
 	GxPaging paging;
-	cudaStream_t control; /* carries the cancel flag past the running kernel */
-	int *one;			  /* pinned */
+	int *one; /* pinned */
 	bool flagged;
 };
 
@@ -89,14 +88,21 @@ static void *
 push(Lane *lane, Stack *stack, size_t size)
 {
 	size = GX_ROUND_UP(GX_MAX(size, 1), 256);
-	if (stack->top == stack->count || stack->used + size > stack->chunks[stack->top].size)
+	/* A chunk that spilled to the host serves only what the device has no room for. */
+	auto serves = [&](int chunk, size_t used)
+	{
+		return used + size <= stack->chunks[chunk].size &&
+			   (stack->use == GX_USE_STAGING || !stack->chunks[chunk].on_host ||
+				size + ((size_t) 2 << 20) > gx_memory_free());
+	};
+
+	if (stack->top == stack->count || !serves(stack->top, stack->used))
 	{
 		int next = stack->top + (stack->used > 0);
 		int best = -1;
 
 		for (int i = next; i < stack->count; i++)
-			if (stack->chunks[i].size >= size &&
-				(best < 0 || stack->chunks[i].size < stack->chunks[best].size))
+			if (serves(i, 0) && (best < 0 || stack->chunks[i].size < stack->chunks[best].size))
 				best = i;
 		if (best < 0)
 		{
@@ -160,14 +166,16 @@ gx_lane_paging(GxLane *lane)
 	return &((Lane *) lane)->paging;
 }
 
-/* Waits for the stream, and raises the kernels' flag if the job is canceled meanwhile. */
+/* Waits for an event or the stream, and raises the kernels' flag if the job is canceled meanwhile.
+ */
 static cudaError_t
-drain(Lane *lane)
+drain(Lane *lane, cudaEvent_t event = nullptr)
 {
 	int64_t start = gx_now();
 	cudaError_t status;
 
-	while ((status = cudaStreamQuery(lane->shown.stream)) == cudaErrorNotReady)
+	while ((status = event != nullptr ? cudaEventQuery(event)
+									  : cudaStreamQuery(lane->shown.stream)) == cudaErrorNotReady)
 	{
 		int64_t waited = gx_now() - start;
 
@@ -175,7 +183,7 @@ drain(Lane *lane)
 		{
 			lane->flagged = true;
 			cudaMemcpyAsync((void *) lane->shown.canceled, lane->one, sizeof(int),
-							cudaMemcpyDefault, lane->control);
+							cudaMemcpyDefault, lane->paging.copier);
 		}
 		if (waited > SPIN_TIME)
 		{
@@ -191,18 +199,24 @@ drain(Lane *lane)
 }
 
 void
+gx_await(GxLane *lane, cudaEvent_t event)
+{
+	gx_cuda_check(drain((Lane *) lane, event), "a kernel or copy");
+	gx_check_cancel();
+}
+
+void
 gx_sync(GxLane *lane)
 {
-	gx_cuda_check(drain((Lane *) lane), "a kernel or copy");
-	gx_check_cancel();
+	gx_await(lane, nullptr);
 }
 
 static cudaError_t
 lower_flag(Lane *lane)
 {
 	lane->flagged = false;
-	cudaMemsetAsync((void *) lane->shown.canceled, 0, sizeof(int), lane->control);
-	return cudaStreamSynchronize(lane->control);
+	cudaMemsetAsync((void *) lane->shown.canceled, 0, sizeof(int), lane->paging.copier);
+	return cudaStreamSynchronize(lane->paging.copier);
 }
 
 GxLane *
@@ -217,7 +231,7 @@ gx_lane_create(bool urgent)
 	GX_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
 	GX_CUDA(cudaStreamCreateWithPriority(&lane->shown.stream, cudaStreamNonBlocking,
 										 urgent ? highest : lowest));
-	GX_CUDA(cudaStreamCreateWithPriority(&lane->control, cudaStreamNonBlocking, highest));
+	GX_CUDA(cudaStreamCreateWithPriority(&lane->paging.copier, cudaStreamNonBlocking, highest));
 	lane->shown.multiprocessors = gx_gpu_properties.multiProcessorCount;
 	lane->shown.shared_limit = gx_gpu_properties.sharedMemPerBlockOptin;
 	lane->shown.canceled = (int *) gx_block(sizeof(int), GX_USE_STRUCTURE).bytes;
@@ -240,7 +254,7 @@ gx_lane_begin(GxLane *shown, GxAccessMode mode)
 	Lane *lane = (Lane *) shown;
 
 	pthread_mutex_lock(&lane->busy);
-	lane->paging = {mode, {}, nullptr};
+	lane->paging = {mode, {}, nullptr, lane->paging.copier};
 }
 
 const char *

@@ -124,6 +124,9 @@ gx_resident(GxLane *lane, GxDerived *into, size_t count)
 	return (T *) gx_resident_bytes(lane, into, count * sizeof(T));
 }
 
+/* The same for arrays that are seldom read: on the device only while memory is plentiful. */
+void *gx_resident_cold_bytes(GxLane *lane, GxDerived *into, size_t size);
+
 /*
  * Bulk data (posting lists, adjacency) is paged: it lies whole on the device if it fits, and
  * otherwise in pinned host memory, from which partitions migrate when enough of them is read.
@@ -153,8 +156,12 @@ GxPaged *gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **b
 /* Whether the data lies whole on the device, so that activity need not be worked out. */
 bool gx_paged_fits(const GxPaged *paged);
 
+/* How many partitions can be on the device at once, for data that does not fit. */
+uint32_t gx_paged_frames(GxLane *lane, GxPaged *paged);
+
 /*
  * Places the partitions for the launches that follow, until the next call for the same data.
+ * They are copied while the previous launches run, if the frames suffice for both.
  * active[p], in host memory, is about how many bytes they will read from partition p, repeated
  * reads included. NULL means that they will read all of it many times.
  */

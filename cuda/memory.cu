@@ -271,7 +271,7 @@ gx_block_holding(GxBlock block, void (*release)(GxHolding *holding))
 	GxHolding holding = {};
 
 	holding.release = release;
-	holding.spilled = block.on_host;
+	holding.spilled = block.on_host && block.use != GX_USE_STAGING;
 	(block.on_host ? holding.host_bytes : holding.device_bytes) = block.size;
 	return holding;
 }
@@ -288,13 +288,27 @@ release_resident(GxHolding *holding)
 	gx_block_free(((Resident *) holding)->block);
 }
 
-void *
-gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size)
+static void *
+hold_block(GxDerived *into, size_t size, GxUse use)
 {
 	Resident *resident = (Resident *) gx_derived_alloc(into, sizeof(Resident));
 
-	resident->block = gx_block(size, GX_USE_STRUCTURE);
+	resident->block = gx_block(size, use);
 	resident->holding = gx_block_holding(resident->block, release_resident);
 	gx_derived_hold(into, &resident->holding);
 	return resident->block.bytes;
+}
+
+void *
+gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size)
+{
+	return hold_block(into, size, GX_USE_STRUCTURE);
+}
+
+void *
+gx_resident_cold_bytes(GxLane *lane, GxDerived *into, size_t size)
+{
+	bool plentiful = size <= gx_gpu_usage().room / 32;
+
+	return hold_block(into, size, plentiful ? GX_USE_STRUCTURE : GX_USE_STAGING);
 }

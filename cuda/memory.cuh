@@ -51,10 +51,15 @@ struct GxPaging
 {
 	GxAccessMode mode;
 	GxTraffic traffic;
-	struct GxStep *steps;
+	struct GxSteps *steps;
+	cudaStream_t copier;
 };
 
 GxPaging *gx_lane_paging(GxLane *lane);
+
+/* Like gx_sync, but only as far as an event. */
+void gx_await(GxLane *lane, cudaEvent_t event);
+
 void gx_paging_end(GxPaging *paging);
 
 /* Frees some frames that no step uses; false if there are none. */

@@ -21,15 +21,22 @@ struct GxPaged
 	GxPlaced placed;
 };
 
-/* The frames that a lane has pinned for its current launches over some data. */
-struct GxStep
+/* The frames that a lane has pinned for some launches. */
+struct Step
 {
-	GxStep *next;
-	GxPaged *paged;
 	GxRoute *routes;
-	const uint8_t **table; /* staging; copied to the device for each step */
+	const uint8_t **table; /* staging; copied to the device */
 	bool pinned;
-	bool copied; /* all its migrations were queued */
+};
+
+/* A lane's latest two steps over some data: one computes while the other's partitions arrive. */
+struct GxSteps
+{
+	GxSteps *next;
+	GxPaged *paged;
+	Step steps[2];
+	int latest;
+	cudaEvent_t older_done;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -134,14 +141,26 @@ frame_bytes(int frame)
 	return slabs[frame / SLAB_FRAMES].bytes + (size_t) (frame % SLAB_FRAMES) * FRAME_SIZE;
 }
 
+uint32_t
+gx_paged_frames(GxLane *lane, GxPaged *paged)
+{
+	uint32_t count;
+
+	grow_pool(paged);
+	pthread_mutex_lock(&lock);
+	count = frames.count;
+	pthread_mutex_unlock(&lock);
+	return count;
+}
+
 /* Unpins a step whose launches have finished. */
 static void
-finish_step(GxStep *step)
+finish_step(const GxPaged *paged, Step *step)
 {
 	if (!step->pinned)
 		return;
 	pthread_mutex_lock(&lock);
-	gx_unpin(&frames, step->routes, step->paged->placed.count, step->copied);
+	gx_unpin(&frames, step->routes, paged->placed.count);
 	pthread_mutex_unlock(&lock);
 	step->pinned = false;
 }
@@ -149,54 +168,70 @@ finish_step(GxStep *step)
 void
 gx_paging_end(GxPaging *paging)
 {
-	for (GxStep *step = paging->steps; step != nullptr; step = step->next)
-		finish_step(step);
+	if (paging->steps != nullptr)
+		cudaStreamSynchronize(paging->copier);
+	for (GxSteps *steps = paging->steps; steps != nullptr; steps = steps->next)
+	{
+		for (Step &step : steps->steps)
+			finish_step(steps->paged, &step);
+		cudaEventDestroy(steps->older_done);
+	}
 }
 
-/* The lane's step for this data, with the launches of its previous use finished. */
-static GxStep *
-next_step(GxLane *lane, GxPaged *paged)
+static GxSteps *
+steps_over(GxLane *lane, GxPaged *paged)
 {
 	GxPaging *paging = gx_lane_paging(lane);
-	GxStep *step = paging->steps;
+	GxSteps *steps;
 
-	while (step != nullptr && step->paged != paged)
-		step = step->next;
-	if (step != nullptr)
+	for (steps = paging->steps; steps != nullptr; steps = steps->next)
+		if (steps->paged == paged)
+			return steps;
+	steps = GX_NEW_ZERO(GxSteps, 1);
+	steps->paged = paged;
+	for (Step &step : steps->steps)
 	{
-		gx_sync(lane);
-		finish_step(step);
-		return step;
+		step.routes = GX_NEW(GxRoute, paged->placed.count);
+		step.table = gx_staging<const uint8_t *>(lane, paged->placed.count + 1);
 	}
-	step = GX_NEW_ZERO(GxStep, 1);
-	step->paged = paged;
-	step->routes = GX_NEW(GxRoute, paged->placed.count);
-	step->table = gx_staging<const uint8_t *>(lane, paged->placed.count + 1);
-	step->next = paging->steps;
-	paging->steps = step;
-	return step;
+	GX_CUDA(cudaEventCreateWithFlags(&steps->older_done, cudaEventDisableTiming));
+	steps->next = paging->steps;
+	paging->steps = steps;
+	return steps;
 }
 
-GxPagedView
-gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
+/* Retires the step before last, and the last one too if the next needs its frames. */
+static Step *
+next_step(GxLane *lane, GxPaged *paged, const uint64_t *active)
+{
+	GxSteps *steps = steps_over(lane, paged);
+	Step *last = &steps->steps[steps->latest];
+	Step *older = &steps->steps[1 - steps->latest];
+	bool suffice;
+
+	if (older->pinned)
+		gx_await(lane, steps->older_done);
+	finish_step(paged, older);
+	pthread_mutex_lock(&lock);
+	suffice = gx_frames_suffice(&frames, &paged->placed, active);
+	pthread_mutex_unlock(&lock);
+	if (last->pinned && !suffice)
+	{
+		gx_sync(lane);
+		finish_step(paged, last);
+	}
+	GX_CUDA(cudaEventRecord(steps->older_done, lane->stream));
+	steps->latest = 1 - steps->latest;
+	return older;
+}
+
+/* Fills the step's table, and copies in its partitions while the last step's launches run. */
+static void
+migrate(GxPaging *paging, const GxPaged *paged, Step *step)
 {
 	const uint8_t *whole = paged->block.bytes;
 	uint32_t count = paged->placed.count;
-
-	if (gx_paged_fits(paged))
-		return {whole, nullptr};
-
-	GxPaging *paging = gx_lane_paging(lane);
-	GxStep *step = next_step(lane, paged);
-	const uint8_t **table = gx_scratch<const uint8_t *>(lane, count + 1);
-
-	if (paging->mode != GX_ACCESS_ZERO_COPY)
-		grow_pool(paged);
-	pthread_mutex_lock(&lock);
-	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);
-	pthread_mutex_unlock(&lock);
-	step->pinned = true;
-	step->copied = false;
+	bool copying = false;
 
 	for (uint32_t p = 0; p < count; p++)
 	{
@@ -205,11 +240,38 @@ gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
 
 		step->table[p] = route.frame >= 0 ? frame_bytes(route.frame) : whole + offset;
 		if (route.copy)
-			gx_copy(lane, frame_bytes(route.frame), whole + offset,
-					GX_MIN(FRAME_SIZE, paged->size - offset));
+			GX_CUDA(cudaMemcpyAsync(frame_bytes(route.frame), whole + offset,
+									GX_MIN(FRAME_SIZE, paged->size - offset), cudaMemcpyDefault,
+									paging->copier));
+		copying |= route.copy;
 	}
-	step->copied = true;
 	step->table[count] = whole + count * GX_PARTITION_SIZE;
-	gx_copy(lane, table, step->table, (count + 1) * sizeof *table);
-	return {whole, table};
+	if (!copying)
+		return;
+	GX_CUDA(cudaStreamSynchronize(paging->copier));
+	pthread_mutex_lock(&lock);
+	gx_mark_copied(&frames, step->routes, count);
+	pthread_mutex_unlock(&lock);
+}
+
+GxPagedView
+gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
+{
+	if (gx_paged_fits(paged))
+		return {paged->block.bytes, nullptr};
+
+	GxPaging *paging = gx_lane_paging(lane);
+	const uint8_t **table = gx_scratch<const uint8_t *>(lane, paged->placed.count + 1);
+	Step *step;
+
+	if (paging->mode != GX_ACCESS_ZERO_COPY)
+		grow_pool(paged);
+	step = next_step(lane, paged, active);
+	pthread_mutex_lock(&lock);
+	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);
+	pthread_mutex_unlock(&lock);
+	step->pinned = true;
+	migrate(paging, paged, step);
+	gx_copy(lane, table, step->table, (paged->placed.count + 1) * sizeof *table);
+	return {paged->block.bytes, table};
 }

@@ -148,8 +148,35 @@ gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMod
 	placed->traffic.zero_copy_bytes += step.zero_copy_bytes;
 }
 
+bool
+gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed, const uint64_t *active)
+{
+	int64_t spare = 0;
+
+	for (int f = 0; f < frames->count; f++)
+		spare += frames->frames[f].pins == 0;
+	for (uint32_t p = 0; p < placed->count; p++)
+	{
+		int frame = placed->partitions[p].frame;
+
+		if (frame < 0)
+			spare -= bytes_read(active, p) >= GX_MIGRATE_BYTES;
+		else
+			spare -= bytes_read(active, p) > 0 && frames->frames[frame].pins == 0;
+	}
+	return spare >= 0;
+}
+
 void
-gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count, bool copied)
+gx_mark_copied(GxFrames *frames, const GxRoute *routes, uint32_t count)
+{
+	for (uint32_t p = 0; p < count; p++)
+		if (routes[p].copy)
+			frames->frames[routes[p].frame].loading = false;
+}
+
+void
+gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count)
 {
 	for (uint32_t p = 0; p < count; p++)
 	{
@@ -159,9 +186,7 @@ gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count, bool copied)
 			continue;
 		frame = &frames->frames[routes[p].frame];
 		frame->pins--;
-		if (routes[p].copy && copied)
-			frame->loading = false;
-		else if (routes[p].copy)
+		if (routes[p].copy && frame->loading)
 			gx_vacate(frame);
 	}
 }

@@ -91,8 +91,15 @@ extern void gx_placed_init(GxPlaced *placed, void *space, uint32_t count);
 extern void gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMode mode,
 					 GxRoute *routes, GxTraffic *traffic);
 
-/* Unpins the frames of a finished step, and opens those it filled to others if it did fill them. */
-extern void gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count, bool copied);
+/* Whether such a step would find a frame for every partition that it reads much of. */
+extern bool gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed,
+							  const uint64_t *active);
+
+/* Opens the frames that a step has filled to other steps. */
+extern void gx_mark_copied(GxFrames *frames, const GxRoute *routes, uint32_t count);
+
+/* Unpins the frames of a finished step, and empties any that it failed to fill. */
+extern void gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count);
 
 /* Empties a frame that is not pinned. */
 extern void gx_vacate(GxFrame *frame);

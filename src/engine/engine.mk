@@ -15,7 +15,7 @@ BUILD := build/$(FLAVOR)$(if $(SANITIZE),-sanitized)
 ENGINE := $(BUILD)/gpu_index_engine
 
 HOST_FLAGS = -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
-	-ffp-contract=off -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
+	-ffp-contract=off -ftree-vectorize -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off \
 	$(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \

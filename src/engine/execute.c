@@ -4,11 +4,6 @@
  */
 #include "engine/execute.h"
 
-#pragma weak gx_inverted_run
-#pragma weak gx_graph_run
-#pragma weak gx_inverted_run_gpu
-#pragma weak gx_graph_run_gpu
-
 static void
 run_jobs(void *arg)
 {

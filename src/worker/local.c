@@ -11,9 +11,6 @@
 #include "core/clock.h"
 #include "worker/call.h"
 
-#pragma weak gx_inverted_run
-#pragma weak gx_graph_run
-
 /* Kept beside what the latest job used, and kept between transactions. */
 #define KEPT_BYTES ((Size) 16 << 20)
 #define KEPT_ENTRIES 64

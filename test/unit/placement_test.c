@@ -42,7 +42,8 @@ whole_step(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessM
 {
 	Step step = begin_step(frames, placed, active, mode);
 
-	gx_unpin(frames, step.routes, PARTITIONS, true);
+	gx_mark_copied(frames, step.routes, PARTITIONS);
+	gx_unpin(frames, step.routes, PARTITIONS);
 	return step;
 }
 
@@ -98,8 +99,10 @@ an_unfinished_copy_is_never_read(void)
 	GxPlaced *data = make_data();
 	Step loading = begin_step(&frames, data, active, GX_ACCESS_HYBRID);
 
+	CHECK(gx_frames_suffice(&frames, data, active) && !gx_frames_suffice(&frames, data, NULL),
+		  "miscounted");
 	CHECK(whole_step(&frames, data, active, GX_ACCESS_HYBRID).routes[0].frame < 0, "read early");
-	gx_unpin(&frames, loading.routes, PARTITIONS, false);
+	gx_unpin(&frames, loading.routes, PARTITIONS);
 	CHECK(whole_step(&frames, data, active, GX_ACCESS_HYBRID).routes[0].copy, "not copied again");
 }
 
@@ -118,8 +121,10 @@ running_steps_keep_their_frames(void)
 		for (int p = 0; p < PARTITIONS; p++)
 			active[p] = unit_random(4) == 0 ? unit_random(GX_PARTITION_SIZE) : 0;
 		if (i >= 3)
-			gx_unpin(&frames, steps[which].routes, PARTITIONS, true);
+			gx_unpin(&frames, steps[which].routes, PARTITIONS);
 		steps[which] = begin_step(&frames, data[which], active, (GxAccessMode) unit_random(3));
+		if (unit_random(4) > 0)
+			gx_mark_copied(&frames, steps[which].routes, PARTITIONS);
 		for (int d = 0; d <= GX_MIN(i, 2); d++)
 			for (uint32_t p = 0; p < PARTITIONS; p++)
 			{
