@@ -50,23 +50,48 @@ struct GxInvJob
 {
 	GxJob *job;
 	GxInvRequest request;
+	GxInvRequest uploaded; /* the same, on the device */
 	const GxInvReader *readers;
+	const GxInvCached **cached;
 	uint32_t nsegments;
-	uint32_t windows;
-
-	GxInvRequest uploaded; /* the same request, on the device */
-	const GxInvDeviceSegment *segments;
 
 	GxBuffer shares; /* of GxInvShare */
 	bool shares_ascend;
 };
 
-/* What is left to do for a query. */
-struct GxInvTask
+/* Some rows of a job's segment: all of them, unless it is streamed. */
+struct GxInvSlice
+{
+	const GxInvReader *reader;
+	uint32_t segment;
+	uint32_t first_row;
+	uint32_t end_row;
+};
+
+GX_INLINE uint32_t
+gx_inv_slice_windows(const GxInvSlice *slice)
+{
+	return GX_CEIL_DIV(slice->end_row - slice->first_row, GX_INV_WINDOW_ROWS);
+}
+
+/* Slices that a job's queries search together. To the kernels, each is a segment. */
+struct GxInvPass
 {
 	GxInvJob *job;
+	const GxInvSlice *slices;
+	uint32_t nslices;
+	uint32_t windows;
+	bool ordered; /* the segments have their rows in order for probe.cu */
+	const GxInvDeviceSegment *uploaded;
+};
+
+/* What is left to do for a query in a pass. */
+struct GxInvTask
+{
+	const GxInvPass *pass;
 	uint32_t number;
-	bool past_terms; /* no row that is left earns points from a term */
+	bool past_terms;	/* no row that is left earns points from a term */
+	double least_score; /* earlier passes found enough rows that reach it */
 	GxInvQuery query;
 };
 
@@ -85,6 +110,7 @@ struct GxInvWave
 	uint32_t by_method[GX_INV_SWEEP + 1];
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
+	bool counts;		   /* a program has a GX_INV_PUSH_WITHIN */
 	uint32_t most_rows;	   /* the highest limit of a ranked search */
 	uint32_t most_windows; /* of a ranked search */
 	uint32_t workers;	   /* blocks for each ranked search */
@@ -97,6 +123,16 @@ gx_inv_wave_scratch(GxInvWave *wave, size_t count)
 	wave->scratch += GX_ROUND_UP(count * sizeof(T), 256);
 	return gx_scratch<T>(wave->lane, count);
 }
+
+/* A slice as kernels see it, the next of its pass. Its lists are looked up on the device. */
+GxInvDeviceSegment gx_inv_add_slice(GxLane *lane, GxInvPass *pass, GxPagedView bytes);
+
+/* stream.cu: answers a job some of whose segments do not lie whole on the device. */
+void gx_inv_stream(GxUpload *upload, GxInvJob *job);
+
+/* wave.cu: writes a task for each query of a pass, and runs tasks until all are done. */
+void gx_inv_list_tasks(const GxInvPass *pass, GxInvTask *tasks);
+void gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count);
 
 /* Starts a share of a job's reply, for the caller to fill. */
 GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);
@@ -113,6 +149,7 @@ void gx_inv_launch_prepare(GxInvWave *wave);
 void gx_inv_launch_match(GxInvWave *wave);
 void gx_inv_launch_tally(GxInvWave *wave);
 void gx_inv_launch_rank(GxInvWave *wave);
+void gx_inv_launch_probe(GxInvWave *wave);
 void gx_inv_launch_sweep(GxInvWave *wave);
 void gx_inv_launch_merge(GxInvWave *wave);
 
@@ -123,6 +160,6 @@ void gx_inv_assign_workers(GxInvWave *wave, size_t room);
 void gx_inv_collect(GxInvWave *wave);
 
 /* postings.cu: answers GX_INV_POSTINGS. */
-void gx_inv_run_postings(GxLane *lane, GxInvJob *job);
+void gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass);
 
 #endif

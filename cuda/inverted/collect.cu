@@ -150,7 +150,9 @@ list_hits(const GxInvSearch &search, const Piece &piece, uint32_t window, uint16
 
 		if (first + lane < count)
 			hits[lane] =
-				listed_hit(search, piece.segment, window * GX_INV_WINDOW_ROWS + rows[first + lane]);
+				listed_hit(search, piece.segment,
+						   search.segments[piece.segment].window_row(first_window + window) +
+							   rows[first + lane]);
 		__syncwarp();
 		for (uint32_t i = lane; i < min(count - first, (uint32_t) GX_WARP) * HIT_WORDS;
 			 i += GX_WARP)
@@ -197,7 +199,8 @@ count_groups(const GxInvSearch &search, const Piece &piece, uint32_t window, uin
 		if (first + lane >= count)
 			break;
 
-		uint32_t row = window * GX_INV_WINDOW_ROWS + rows[first + lane];
+		uint32_t row = search.segments[piece.segment].first_row + window * GX_INV_WINDOW_ROWS +
+					   rows[first + lane];
 		unsigned long long group = group_of(search, piece.segment, row);
 		uint32_t peers = __match_any_sync(busy, group);
 
@@ -240,21 +243,21 @@ row_tid(const GxInvReader *reader, uint32_t row)
 
 /* How many of a segment's listed rows can be in the answer, given the segments wholly before it. */
 static uint32_t
-hits_wanted(const GxInvJob *job, const GxInvSearch *search, uint32_t s)
+hits_wanted(const GxInvPass *pass, const GxInvSearch *search, uint32_t s)
 {
 	uint64_t limit = search->query.limit;
 
 	if (search->header.output != GX_INV_ROWS || (uint32_t) search->totals[s] == 0)
 		return (uint32_t) search->totals[s];
 
-	GxTid first = row_tid(&job->readers[s], 0);
+	GxTid first = row_tid(pass->slices[s].reader, pass->slices[s].first_row);
 
-	for (uint32_t other = 0; other < job->nsegments; other++)
+	for (uint32_t other = 0; other < pass->nslices; other++)
 	{
-		const GxInvReader *reader = &job->readers[other];
+		const GxInvSlice *slice = &pass->slices[other];
 		uint32_t listed = (uint32_t) search->totals[other];
 
-		if (listed > 0 && row_tid(reader, reader->segment->rows - 1) < first)
+		if (listed > 0 && row_tid(slice->reader, slice->end_row - 1) < first)
 			limit -= GX_MIN(limit, listed);
 	}
 	return (uint32_t) GX_MIN(limit, (uint32_t) search->totals[s]);
@@ -262,17 +265,16 @@ hits_wanted(const GxInvJob *job, const GxInvSearch *search, uint32_t s)
 
 /* Enough slots to stay half free. */
 static uint32_t
-slots_wanted(const GxInvJob *job, const GxInvSearch *search, uint32_t s)
+slots_wanted(const GxInvPass *pass, const GxInvSearch *search, uint32_t s)
 {
 	uint64_t counted = search->totals[s] >> 32;
 
 	if (search->header.output != GX_INV_GROUPS || counted == 0)
 		return 0;
-	return 2 *
-		   (uint32_t) (GX_MIN(
-						   counted,
-						   job->readers[s].columns[search->header.group_column].values.max_code) +
-					   2);
+	return 2 * (uint32_t) (GX_MIN(counted, pass->slices[s]
+											   .reader->columns[search->header.group_column]
+											   .values.max_code) +
+						   2);
 }
 
 static void
@@ -309,9 +311,9 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 	for (uint32_t i = 0; i < wave->count; i++)
 	{
 		const GxInvSearch *search = &wave->searches[i];
-		const GxInvJob *job = wave->tasks[i].job;
+		const GxInvPass *pass = wave->tasks[i].pass;
 
-		for (uint32_t s = 0; s < job->nsegments && search->method == GX_INV_COLLECT; s++)
+		for (uint32_t s = 0; s < pass->nslices && search->method == GX_INV_COLLECT; s++)
 		{
 			if (search->totals[s] == 0)
 				continue;
@@ -320,12 +322,12 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 						   s,
 						   last.window_end,
 						   0,
-						   hits_wanted(job, search, s),
-						   slots_wanted(job, search, s),
+						   hits_wanted(pass, search, s),
+						   slots_wanted(pass, search, s),
 						   last.first_slot + last.nslots};
 
 			if (piece.nhits > 0 || piece.nslots > 0)
-				piece.windows = GX_CEIL_DIV(job->readers[s].segment->rows, GX_INV_WINDOW_ROWS);
+				piece.windows = gx_inv_slice_windows(&pass->slices[s]);
 			piece.window_end += piece.windows;
 			piece.hits = gx_staging<GxInvHit>(wave->lane, piece.nhits);
 			gx_sink_write(&buffer->sink, &piece, sizeof(piece));
@@ -380,14 +382,14 @@ gx_inv_collect(GxInvWave *wave)
 	{
 		const GxInvSearch *search = &wave->searches[piece->search];
 		const GxInvTask *task = &wave->tasks[piece->search];
-		GxInvShare *share = gx_inv_add_share(task->job, task->number, piece->segment);
+		const GxInvSlice *slice = &task->pass->slices[piece->segment];
+		GxInvShare *share = gx_inv_add_share(task->pass->job, task->number, slice->segment);
 
 		share->count = search->totals[piece->segment] >> 32;
 		share->hits = piece->hits;
 		share->nhits = piece->nhits;
 		if (piece->nslots > 0)
-			read_groups(&task->job->readers[piece->segment], search, slots + piece->first_slot,
-						piece->nslots, share);
+			read_groups(slice->reader, search, slots + piece->first_slot, piece->nslots, share);
 	}
 	gx_free(buffer.bytes);
 }

@@ -65,7 +65,7 @@ struct __align__(16) GxInvList
 {
 	const uint8_t *bytes;	  /* what the blocks' offsets count from */
 	const GxInvBlock *blocks; /* the skip table; NULL for a list of one block */
-	uint64_t place;			  /* of that one block */
+	uint64_t place;			  /* of that one block; else about the first row */
 	uint32_t count;			  /* 0 for a term that is absent */
 	float blocks_per_row;
 
@@ -91,7 +91,8 @@ struct __align__(16) GxInvList
 			return 0;
 
 		uint32_t last = (count - 1) / GX_INV_BLOCK_ROWS;
-		uint32_t guess = min((uint32_t) ((float) row * blocks_per_row), last);
+		uint32_t guess =
+			min((uint32_t) ((float) (row - min(row, (uint32_t) place)) * blocks_per_row), last);
 		uint32_t low = guess - min(guess, (uint32_t) GX_INV_GUESS_REACH);
 		uint32_t high = min(guess + GX_INV_GUESS_REACH, last);
 		bool before = __ldg(&blocks[low].last_row) >= row;
@@ -134,11 +135,10 @@ struct __align__(16) GxInvList
 	{
 		GxInvOccurrences found = gx_inv_occurrences(posting.words, &posting.shape,
 													block(posting.block).positions, posting.index);
-		bool small = gx_inv_occurrences_size(&found) <= GX_PARTITION_OVERLAP;
+		const uint8_t *base = gx_inv_base(segment.bytes, found.offset,
+										  found.offset + gx_inv_occurrences_size(&found));
 
-		return {(const uint32_t *) (small ? segment.bytes.at(found.offset)
-										  : segment.bytes.whole + found.offset),
-				found};
+		return {(const uint32_t *) (base + found.offset), found};
 	}
 };
 
@@ -150,12 +150,28 @@ gx_inv_list(const GxInvDeviceSegment &segment, uint32_t column, uint32_t term)
 		return {};
 
 	GxInvEntry entry = gx_inv_device_entry(segment, column, term);
+
+	if (entry.rows == 0)
+		return {};
+	if (entry.rows <= GX_INV_BLOCK_ROWS)
+	{
+		uint64_t offset = gx_inv_shape(entry.place).offset;
+
+		return {gx_inv_base(segment.bytes, offset, offset), nullptr, entry.place, entry.rows, 0};
+	}
+
+	uint32_t nblocks = gx_inv_list_blocks(entry.rows);
+	const GxInvBlock *blocks =
+		(const GxInvBlock *) (gx_inv_base(segment.bytes, entry.place,
+										  entry.place + (nblocks + 1) * sizeof(GxInvBlock)) +
+							  entry.place);
 	const uint8_t *bytes = segment.bytes.whole;
 
-	if (entry.rows <= GX_INV_BLOCK_ROWS)
-		return {bytes, nullptr, entry.place, entry.rows, 0};
-	return {bytes, (const GxInvBlock *) (bytes + entry.place), 0, entry.rows,
-			(float) entry.rows / GX_INV_BLOCK_ROWS / (float) segment.rows};
+	if (segment.bytes.partitions != nullptr)
+		bytes = gx_inv_base(segment.bytes, gx_inv_shape(blocks[0].place).offset,
+							gx_inv_shape(blocks[nblocks - 1].place).offset);
+	return {bytes, blocks, 0, entry.rows,
+			(float) entry.rows / GX_INV_BLOCK_ROWS / (float) segment.layout->directory.rows};
 }
 
 static __device__ inline GxInvList

@@ -10,7 +10,7 @@
 #define THREADS 128
 
 /* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them. */
-#define STACK_DEPTH 24
+#define STACK_DEPTH 48
 
 /* How many terms of a phrase are remembered while one row is tested. */
 #define REMEMBERED 4
@@ -86,6 +86,46 @@ unite_lists(const Window &window, const GxInvStep *step)
 	}
 	__syncwarp();
 	return ((uint64_t *) window.bitmap)[lane];
+}
+
+/* Counts the terms of a GX_INV_WITHIN that each row holds. The counters are the block's dynamic
+ * shared memory. */
+static __device__ uint64_t
+contained_rows(const Window &window, const GxInvNode *node, uint64_t rows)
+{
+	uint32_t *counts = (uint32_t *) gx_shared_memory() + threadIdx.x / GX_WARP * GX_INV_WINDOW_ROWS;
+	const GxInvArray &lengths = window.segment.values(node->column);
+	uint32_t lane = threadIdx.x % GX_WARP;
+
+	__syncwarp();
+	for (uint32_t i = lane; i < GX_INV_WINDOW_ROWS; i += GX_WARP)
+		counts[i] = 0;
+	__syncwarp();
+	for (uint32_t first = 0; first < node->arg; first += GX_WARP)
+		gx_inv_walk(first + lane < node->arg
+						? window.search.list((node - node->arg)[first + lane].arg, window.s)
+						: GxInvList{},
+					0, window.begin, window.begin + GX_INV_WINDOW_ROWS,
+					[&](const GxInvList &, uint32_t, const GxInvPosting &, uint32_t row)
+					{ atomicAdd(&counts[row - window.begin], 1u); });
+	__syncwarp();
+	return window.keep(rows, [&](uint32_t row)
+					   { return counts[row - window.begin] == window.segment.code(lengths, row); });
+}
+
+static __device__ uint64_t
+rows_like(const Window &window, const GxInvNode *node, uint64_t rows)
+{
+	GxInvString pattern = window.search.terms[node->arg].text;
+
+	return window.keep(rows,
+					   [&](uint32_t row)
+					   {
+						   GxInvText value = window.segment.stored(node->column, row);
+
+						   return gx_inv_like(window.search.bytes + pattern.offset, pattern.size,
+											  value.bytes, value.size);
+					   });
 }
 
 /* A row that is being tested against a phrase. */
@@ -165,7 +205,7 @@ present_rows(const Window &window, uint32_t column)
 {
 	const GxInvArray &array = window.segment.values(column);
 
-	if (array.nulls == 0 || window.own_row() >= window.segment.rows)
+	if (array.nulls == 0 || window.own_row() >= window.segment.end_row)
 		return array.present == 0 ? 0 : ~(uint64_t) 0;
 	return ~*window.segment.at<uint64_t>(array.nulls + window.own_row() / 8);
 }
@@ -174,6 +214,7 @@ present_rows(const Window &window, uint32_t column)
 static __device__ uint64_t
 run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 {
+	const GxInvNode *nodes = window.search.nodes;
 	uint64_t stack[STACK_DEPTH];
 	uint64_t top = 0;
 	int depth = 0;
@@ -191,6 +232,10 @@ run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 			case GX_INV_PUSH_PREFIX:
 				top = unite_lists(window, step) & open;
 				break;
+			case GX_INV_PUSH_WITHIN:
+				top = contained_rows(window, &nodes[step->arg],
+									 present_rows(window, nodes[step->arg].column) & open);
+				break;
 			case GX_INV_PUSH_PRESENT:
 				top = present_rows(window, step->arg) & open;
 				break;
@@ -203,14 +248,22 @@ run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 			case GX_INV_INVERT:
 				top = ~top & open;
 				break;
-			case GX_INV_INTERSECT:
-				top &= stack[--depth];
-				break;
 			case GX_INV_UNITE:
 				top |= stack[--depth];
 				break;
-			case GX_INV_SKIP_IF_EMPTY:
-				run = __any_sync(GX_ALL_LANES, top != 0) ? 1 : run;
+			case GX_INV_NARROW:
+				if (!__any_sync(GX_ALL_LANES, top != 0))
+					break;
+				stack[depth++] = open;
+				open = top;
+				run = 1;
+				break;
+			case GX_INV_WIDEN:
+				depth -= 2;
+				open = stack[depth];
+				break;
+			case GX_INV_KEEP_LIKE:
+				top = rows_like(window, &nodes[step->arg], top);
 				break;
 			default:
 				top = window.keep(top, [&](uint32_t row)
@@ -225,7 +278,7 @@ run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 static __device__ uint64_t
 open_rows(const Window &window)
 {
-	uint64_t open = ~window.rows_from(window.segment.rows);
+	uint64_t open = ~window.rows_from(window.segment.end_row);
 
 	if (window.search.first_rows != nullptr)
 		open &= window.rows_from(window.search.first_rows[window.s]);
@@ -294,7 +347,7 @@ __launch_bounds__(THREADS, 8)
 		uint32_t number = item - (search.window_end - search.windows);
 		uint32_t s = search.segment_of(number);
 		const GxInvDeviceSegment &segment = search.segments[s];
-		Window window = {search, segment, s, (number - segment.first_window) * GX_INV_WINDOW_ROWS,
+		Window window = {search, segment, s, segment.window_row(number),
 						 (uint32_t *) bitmaps[threadIdx.x / GX_WARP]};
 		uint64_t rows = stop ? 0 : open_rows(window);
 
@@ -321,6 +374,8 @@ gx_inv_launch_match(GxInvWave *wave)
 		blocks = GX_MIN(blocks, GX_MIN(room + 1, (size_t) wave->lane->multiprocessors * 8));
 		states = gx_inv_wave_scratch<GxInvPhraseState>(wave, blocks * block_states);
 	}
-	gx_launch(wave->lane, match_windows, blocks, THREADS, 0, wave->uploaded, wave->count,
-			  wave->matched_windows, states, wave->phrase_nodes, wave->lane->canceled);
+	gx_launch(wave->lane, match_windows, blocks, THREADS,
+			  wave->counts ? THREADS / GX_WARP * GX_INV_WINDOW_ROWS * sizeof(uint32_t) : 0,
+			  wave->uploaded, wave->count, wave->matched_windows, states, wave->phrase_nodes,
+			  wave->lane->canceled);
 }

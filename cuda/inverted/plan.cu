@@ -5,13 +5,16 @@
  * Whole terms are looked up on the device. Prefixes and ranges of keys need the terms' order, so
  * the host finds them in the segments' sorted dictionaries.
  */
+#include <numeric>
+
 #include "inverted/batch.cuh"
 
 static const GxInvSpan *
 find_prefixes(GxInvWave *wave, const GxInvTask *task)
 {
-	const GxInvJob *job = task->job;
-	const GxInvTerm *terms = job->request.terms + task->query.first_term;
+	const GxInvPass *pass = task->pass;
+	const GxInvRequest *request = &pass->job->request;
+	const GxInvTerm *terms = request->terms + task->query.first_term;
 	const GxInvSpan *uploaded = nullptr;
 	GxInvSpan *spans = nullptr;
 
@@ -20,91 +23,96 @@ find_prefixes(GxInvWave *wave, const GxInvTask *task)
 		if (!terms[t].prefix)
 			continue;
 		if (spans == nullptr)
-			spans = gx_upload_room(&wave->upload, (size_t) task->query.nterms * job->nsegments,
+			spans = gx_upload_room(&wave->upload, (size_t) task->query.nterms * pass->nslices,
 								   &uploaded);
-		for (uint32_t s = 0; s < job->nsegments; s++)
-			spans[t * job->nsegments + s] =
-				gx_inv_find(&job->readers[s], terms[t].column,
-							gx_inv_request_text(&job->request, terms[t].text), true);
+		for (uint32_t s = 0; s < pass->nslices; s++)
+			spans[t * pass->nslices + s] =
+				gx_inv_find(pass->slices[s].reader, terms[t].column,
+							gx_inv_request_text(request, terms[t].text), true);
 	}
 	return uploaded;
 }
 
-static bool
-tests_key(const GxInvJob *job, const GxInvFilter *filter)
+static int
+kind_tested(const GxInvJob *job, const GxInvFilter *filter)
 {
-	return job->readers[0].columns[filter->column].kind == GX_INV_KEY;
+	return job->readers[0].columns[filter->column].kind;
 }
 
 static bool
-same_key(const GxInvRequest *request, uint64_t a, uint64_t b)
+same_end(const GxInvJob *job, const GxInvFilter *filter, uint64_t a, uint64_t b)
 {
-	return gx_inv_text_compare(gx_inv_request_text(request, gx_inv_range_end(a)),
-							   gx_inv_request_text(request, gx_inv_range_end(b))) == 0;
+	if (kind_tested(job, filter) != GX_INV_KEY)
+		return a == b;
+	return gx_inv_text_compare(gx_inv_request_text(&job->request, gx_inv_range_end(a)),
+							   gx_inv_request_text(&job->request, gx_inv_range_end(b))) == 0;
 }
 
-/* Whether two tasks test keys alike, as the queries of a filtered batch do. */
+/* Whether two tasks have the same ranges, as the queries of a filtered batch do. */
 static bool
-same_key_filters(const GxInvTask *a, const GxInvTask *b)
+same_ranges(const GxInvTask *a, const GxInvTask *b)
 {
-	const GxInvRequest *request = &a->job->request;
+	const GxInvJob *job = a->pass->job;
 	uint32_t count = a->query.nfilters + a->query.nprobes;
 
-	if (a->job != b->job || count != b->query.nfilters + b->query.nprobes)
+	if (a->pass != b->pass || count != b->query.nfilters + b->query.nprobes)
 		return false;
 	for (uint32_t f = 0; f < count; f++)
 	{
-		const GxInvFilter *left = &request->filters[a->query.first_filter + f];
-		const GxInvFilter *right = &request->filters[b->query.first_filter + f];
+		const GxInvFilter *left = &job->request.filters[a->query.first_filter + f];
+		const GxInvFilter *right = &job->request.filters[b->query.first_filter + f];
 
-		if (left->column != right->column || left->nranges != right->nranges)
+		if (left->column != right->column || left->element != right->element ||
+			left->nranges != right->nranges)
 			return false;
-		for (uint32_t r = 0; r < left->nranges && tests_key(a->job, left); r++)
+		for (uint32_t r = 0; r < left->nranges; r++)
 		{
-			GxInvRange one = request->ranges[left->first_range + r];
-			GxInvRange other = request->ranges[right->first_range + r];
+			GxInvRange one = job->request.ranges[left->first_range + r];
+			GxInvRange other = job->request.ranges[right->first_range + r];
 
-			if (!same_key(request, one.low, other.low) || !same_key(request, one.high, other.high))
+			if (!same_end(job, left, one.low, other.low) ||
+				!same_end(job, left, one.high, other.high))
 				return false;
 		}
 	}
 	return true;
 }
 
-static const GxInvKeyRanges *
-find_key_ranges(GxInvWave *wave, const GxInvTask *task)
+static const GxInvCodeRanges *
+find_code_ranges(GxInvWave *wave, const GxInvTask *task)
 {
-	const GxInvJob *job = task->job;
+	const GxInvPass *pass = task->pass;
+	const GxInvRequest *request = &pass->job->request;
 	size_t count = task->query.nfilters + task->query.nprobes;
-	GxInvKeyRanges *found = nullptr;
+	GxInvCodeRanges *found = nullptr;
 
-	if (wave->count > 0 && same_key_filters(task - 1, task))
-		return wave->searches[wave->count - 1].key_ranges;
+	if (wave->count > 0 && same_ranges(task - 1, task))
+		return wave->searches[wave->count - 1].code_ranges;
 	for (size_t f = 0; f < count; f++)
 	{
-		const GxInvFilter *filter = &job->request.filters[task->query.first_filter + f];
+		const GxInvFilter *filter = &request->filters[task->query.first_filter + f];
 
-		if (!tests_key(job, filter))
+		if (!gx_inv_needs_codes(filter, kind_tested(pass->job, filter)))
 			continue;
 		if (found == nullptr)
-			found = GX_NEW_ZERO(GxInvKeyRanges, count * job->nsegments);
-		for (uint32_t s = 0; s < job->nsegments; s++)
+			found = GX_NEW_ZERO(GxInvCodeRanges, count * pass->nslices);
+		for (uint32_t s = 0; s < pass->nslices; s++)
 		{
-			GxInvKeyRanges *own = &found[f * job->nsegments + s];
+			GxInvCodeRanges *own = &found[f * pass->nslices + s];
 
 			own->count =
-				gx_inv_filter_ranges(&job->readers[s], &job->request, filter,
+				gx_inv_filter_ranges(pass->slices[s].reader, request, filter,
 									 gx_upload_room(&wave->upload, filter->nranges, &own->ranges));
 		}
 	}
-	return found == nullptr ? nullptr : gx_upload(&wave->upload, found, count * job->nsegments);
+	return found == nullptr ? nullptr : gx_upload(&wave->upload, found, count * pass->nslices);
 }
 
 /* Has match.cu run the search's program. */
 static void
 plan_match(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 {
-	const GxInvRequest *request = &task->job->request;
+	const GxInvRequest *request = &task->pass->job->request;
 
 	gx_inv_compile(wave, search, request->nodes + task->query.first_node,
 				   request->terms + task->query.first_term);
@@ -121,7 +129,7 @@ new_bitmap(GxInvWave *wave, const GxInvSearch *search)
 static void
 plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 {
-	const GxInvJob *job = task->job;
+	const GxInvJob *job = task->pass->job;
 	const GxPageMask *mask = job->request.mask;
 	bool rows = search->header.output == GX_INV_ROWS;
 
@@ -132,14 +140,15 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	if (rows || (mask != nullptr && mask->suspects > 0 && mask->page_words == 0))
 		search->listed = new_bitmap(wave, search);
 	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows + 1);
-	search->totals = gx_staging<uint64_t>(wave->lane, job->nsegments);
+	search->totals = gx_staging<uint64_t>(wave->lane, task->pass->nslices);
 
 	if (rows && (task->query.flags & GX_INV_RESUME) != 0)
 	{
-		uint32_t *first_rows = gx_upload_room(&wave->upload, job->nsegments, &search->first_rows);
+		uint32_t *first_rows =
+			gx_upload_room(&wave->upload, task->pass->nslices, &search->first_rows);
 
-		for (uint32_t s = 0; s < job->nsegments; s++)
-			first_rows[s] = gx_inv_row_after(&job->readers[s], task->query.after_tid);
+		for (uint32_t s = 0; s < task->pass->nslices; s++)
+			first_rows[s] = gx_inv_row_after(task->pass->slices[s].reader, task->query.after_tid);
 	}
 }
 
@@ -147,7 +156,7 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 static void
 weigh_terms(const GxInvTask *task, GxInvSearch *search)
 {
-	const GxInvRequest *request = &task->job->request;
+	const GxInvRequest *request = &task->pass->job->request;
 	const GxInvQuery *query = &task->query;
 	const GxInvPart *parts = request->parts + query->first_part;
 	double highest = 0;
@@ -167,17 +176,79 @@ weigh_terms(const GxInvTask *task, GxInvSearch *search)
 	search->scale = isnormal(highest) && isnormal(1 / highest) ? 1 / highest : 0;
 }
 
+/* Each distance gets a bin, from the top down. */
+static void
+plan_distances(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
+{
+	GxInvText text = gx_inv_request_text(&task->pass->job->request, task->query.needle);
+	GxBuffer needle;
+
+	gx_buffer_init(&needle);
+	gx_inv_needle(text.bytes, text.size, &needle);
+	search->needle = (const GxInvNeedle *) gx_upload(&wave->upload, needle.bytes, needle.sink.size);
+	search->scale = 1.0 / GX_INV_SCORE_BINS;
+	search->bin_offset = GX_INV_SCORE_BINS - 1;
+	gx_free(needle.bytes);
+}
+
+/* Finds the narrowest counters that hold a row's points exactly. Returns false if a probe is not
+ * one range of a dimension. */
+static bool
+plan_counters(const GxInvTask *task, GxInvSearch *search)
+{
+	const GxInvJob *job = task->pass->job;
+	const GxInvFilter *probes =
+		job->request.filters + task->query.first_filter + task->query.nfilters;
+	int64_t step = 0;
+	int64_t total = 0;
+	int64_t below = 0;
+
+	for (const GxInvFilter *probe = probes; probe < probes + task->query.nprobes; probe++)
+	{
+		int64_t points = (int64_t) probe->weight;
+
+		if (probe->test != GX_INV_IN || probe->nranges > 1 ||
+			(probe->element == 0 && kind_tested(job, probe) != GX_INV_SCALAR))
+			return false;
+		step = std::gcd(step, points);
+		total += std::abs(points);
+		below -= GX_MIN(points, 0);
+	}
+	search->counter_step = GX_MAX(step, 1);
+	search->counter_bias = below / search->counter_step;
+	search->counter_bytes = 1;
+	while (gx_bit_width(total / search->counter_step) > 8 * (int) search->counter_bytes)
+		search->counter_bytes *= 2;
+	return true;
+}
+
+static GxInvMethod
+choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
+{
+	if (search->header.output == GX_INV_NEAREST)
+	{
+		plan_distances(wave, task, search);
+		return GX_INV_SWEEP;
+	}
+	weigh_terms(task, search);
+	if (search->query.nprobes > 0)
+		return task->pass->ordered && search->nscored == 0 && search->query.nparts == 1 &&
+					   plan_counters(task, search)
+				   ? GX_INV_PROBE
+				   : GX_INV_SWEEP;
+	return search->nscored > 0 && search->nscored <= GX_INV_RANK_TERMS && !task->past_terms
+			   ? GX_INV_RANK
+			   : GX_INV_SWEEP;
+}
+
 static void
 plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 {
-	weigh_terms(task, search);
-
-	bool by_terms = search->query.nprobes == 0 && !task->past_terms;
-	bool few_terms = search->nscored > 0 && search->nscored <= GX_INV_RANK_TERMS;
 	uint32_t limit = (uint32_t) GX_MIN(task->query.limit, GX_INV_TOP_ROWS);
 
-	search->method = by_terms && few_terms ? GX_INV_RANK : GX_INV_SWEEP;
+	search->method = choose_method(wave, task, search);
 	search->query.limit = limit;
+	search->least_score = task->least_score;
 	search->progress = gx_inv_wave_scratch<GxInvProgress>(wave, 1);
 	search->ranking = (GxInvRanking *) gx_staging_bytes(wave->lane, sizeof(GxInvRanking) +
 																		limit * sizeof(GxInvHit));
@@ -202,7 +273,7 @@ void
 gx_inv_plan(GxInvWave *wave)
 {
 	const GxInvTask *task = &wave->tasks[wave->count];
-	const GxInvJob *job = task->job;
+	const GxInvJob *job = task->pass->job;
 	GxInvSearch *search = &wave->searches[wave->count];
 
 	*search = {task->query, job->request.header};
@@ -213,14 +284,14 @@ gx_inv_plan(GxInvWave *wave)
 	search->ranges = job->uploaded.ranges;
 	search->bytes = job->uploaded.bytes;
 	search->mask = job->uploaded.mask;
-	search->segments = job->segments;
-	search->nsegments = job->nsegments;
-	search->windows = job->windows;
+	search->segments = task->pass->uploaded;
+	search->nsegments = task->pass->nslices;
+	search->windows = task->pass->windows;
 	search->lists =
-		gx_inv_wave_scratch<GxInvList>(wave, (size_t) task->query.nterms * job->nsegments);
-	search->key_ranges = find_key_ranges(wave, task);
+		gx_inv_wave_scratch<GxInvList>(wave, (size_t) task->query.nterms * task->pass->nslices);
+	search->code_ranges = find_code_ranges(wave, task);
 
-	if (search->header.output == GX_INV_TOP)
+	if (gx_inv_is_ranked(search->header.output))
 		plan_ranking(wave, task, search);
 	else
 		plan_collection(wave, task, search);

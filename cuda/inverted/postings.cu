@@ -205,10 +205,11 @@ write_reply(GxJob *job, const Decoded *decoded, const uint64_t *ends, uint32_t n
 }
 
 void
-gx_inv_run_postings(GxLane *lane, GxInvJob *job)
+gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass)
 {
+	const GxInvJob *job = pass->job;
 	size_t mark = gx_scratch_mark(lane);
-	Lists lists = {job->uploaded, job->segments, job->nsegments};
+	Lists lists = {job->uploaded, pass->uploaded, pass->nslices};
 	const uint64_t *ends = find_lists(lane, &lists);
 	uint32_t nterms = GX_MIN(job->request.nterms, 1);
 

@@ -14,11 +14,24 @@ find_lists(const GxInvSearch &search)
 	for (size_t i = threadIdx.x; i < (size_t) search.query.nterms * search.nsegments; i += THREADS)
 	{
 		const GxInvDeviceSegment &segment = search.segments[i % search.nsegments];
-		GxInvTerm term = search.terms[i / search.nsegments];
+		size_t t = i / search.nsegments;
+		GxInvTerm term = search.terms[t];
 
-		search.lists[i] =
-			gx_inv_list(segment, term.column, gx_inv_device_find(segment, term, search.bytes));
+		search.lists[i] = segment.gathered != nullptr
+							  ? segment.gathered[segment.distinct[search.query.first_term + t]]
+							  : gx_inv_list(segment, term.column,
+											gx_inv_device_find(segment, term, search.bytes));
 	}
+}
+
+static __device__ void
+reset_progress(const GxInvSearch &search)
+{
+	for (uint32_t i = threadIdx.x; i < sizeof(GxInvProgress) / sizeof(uint32_t); i += THREADS)
+		((uint32_t *) search.progress)[i] =
+			i * sizeof(uint32_t) == offsetof(GxInvProgress, floor_bin)
+				? search.bin(search.least_score)
+				: 0;
 }
 
 /* From a term's points to an estimate. */
@@ -130,8 +143,7 @@ __launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches)
 	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x]);
 
 	if (search.method != GX_INV_COLLECT)
-		for (uint32_t i = threadIdx.x; i < sizeof(GxInvProgress) / sizeof(uint4); i += THREADS)
-			((uint4 *) search.progress)[i] = {};
+		reset_progress(search);
 	find_lists(search);
 	if (search.method != GX_INV_RANK)
 		return;

@@ -5,6 +5,8 @@
  * A phrase becomes a boolean program that matches at least its rows, and a step that tests those.
  * An operator's largest operand goes first, so the stack grows with the logarithm of the nodes.
  */
+#include <initializer_list>
+
 #include "inverted/batch.cuh"
 
 struct Compiler
@@ -16,10 +18,11 @@ struct Compiler
 	uint32_t nsteps;
 	GxInvPhraseState *shifts; /* NULL until a plain phrase needs them */
 	uint32_t phrase_nodes;
+	bool counts;
 };
 
-/* A node gives at most a step of its own, and two that join it to the operands before it. */
-#define STEPS_PER_NODE 3
+/* A node gives at most two steps of its own, and two that join it to the operands before it. */
+#define STEPS_PER_NODE 4
 
 static void compile_node(Compiler *compiler, uint32_t node);
 
@@ -57,29 +60,37 @@ largest_operand(const Compiler *compiler, uint32_t node)
 	each_operand(compiler, node,
 				 [&](uint32_t operand)
 				 {
-					 if (compiler->nodes[operand].span > compiler->nodes[largest].span)
+					 if (compiler->nodes[operand].span > compiler->nodes[largest].span ||
+						 compiler->nodes[largest].op == GX_INV_LIKE)
 						 largest = operand;
 				 });
 	return largest;
 }
 
 static void
+compile_narrowed(Compiler *compiler, uint32_t node)
+{
+	GxInvStep *narrow = emit(compiler, GX_INV_NARROW);
+
+	compile_node(compiler, node);
+	narrow->run = (uint32_t) (emit(compiler, GX_INV_WIDEN) - narrow) + 1;
+}
+
+/* Patterns go last, since they are tested row by row. */
+static void
 compile_intersection(Compiler *compiler, uint32_t node)
 {
 	uint32_t largest = largest_operand(compiler, node);
 
 	compile_node(compiler, largest);
-	each_operand(compiler, node,
-				 [&](uint32_t operand)
-				 {
-					 if (operand == largest)
-						 return;
-
-					 GxInvStep *skip = emit(compiler, GX_INV_SKIP_IF_EMPTY);
-
-					 compile_node(compiler, operand);
-					 skip->run = (uint32_t) (emit(compiler, GX_INV_INTERSECT) - skip) + 1;
-				 });
+	for (bool patterns : {false, true})
+		each_operand(compiler, node,
+					 [&](uint32_t operand)
+					 {
+						 if (operand != largest &&
+							 (compiler->nodes[operand].op == GX_INV_LIKE) == patterns)
+							 compile_narrowed(compiler, operand);
+					 });
 }
 
 /* The whole terms among the operands become one run, which fills one bitmap. */
@@ -144,6 +155,16 @@ compile_node(Compiler *compiler, uint32_t number)
 			 node->arg, node->in_phrase ? 0 : node->weights);
 	else if (node->op == GX_INV_PRESENT)
 		emit(compiler, GX_INV_PUSH_PRESENT, node->column);
+	else if (node->op == GX_INV_LIKE)
+	{
+		emit(compiler, GX_INV_PUSH_PRESENT, node->column);
+		emit(compiler, GX_INV_KEEP_LIKE, number);
+	}
+	else if (node->op == GX_INV_WITHIN)
+	{
+		emit(compiler, GX_INV_PUSH_WITHIN, number);
+		compiler->counts = true;
+	}
 	else if (node->span == 1)
 		emit(compiler, node->op == GX_INV_AND ? GX_INV_PUSH_ALL : GX_INV_PUSH_NONE);
 	else if (node->op == GX_INV_NOT && node->in_phrase)
@@ -178,6 +199,7 @@ gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes, con
 	if (compiler.shifts != nullptr)
 		search->shifts = gx_upload(&wave->upload, compiler.shifts, nnodes);
 	wave->phrase_nodes = GX_MAX(wave->phrase_nodes, compiler.phrase_nodes);
+	wave->counts |= compiler.counts;
 	gx_free(compiler.shifts);
 	gx_free(compiler.steps);
 }

@@ -76,9 +76,9 @@ belongs_earlier(const GxInvSearch &search, Candidate candidate, uint32_t row)
 	return false;
 }
 
-/* Scores a candidate, giving up as soon as it falls behind. Returns whether it is a hit. */
+/* Scores a candidate, giving up as soon as it falls behind. Returns whether it kept up. */
 static __device__ bool
-evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvHit *hit)
+evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScored *scored)
 {
 	const GxInvSearch &search = top.search;
 	uint32_t s = candidate.source % search.nsegments;
@@ -105,8 +105,8 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvHit 
 		if (estimate + source.rest < least)
 			return false;
 	}
-	hit->score = gx_inv_row_score(search, s, row, [&](uint32_t p) { return points[p]; });
-	return hit->score > 0 && top.qualifies(s, row, least_bin, hit) &&
+	*scored = {gx_inv_row_score(search, s, row, [&](uint32_t p) { return points[p]; }), s, row};
+	return scored->score > 0 && top.within_reach(scored->score, least_bin) &&
 		   !belongs_earlier(search, candidate, row);
 }
 
@@ -159,12 +159,12 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 		if (queued >= THREADS || (queued > 0 && !more))
 		{
 			uint32_t taken = min(queued, (uint32_t) THREADS);
-			GxInvHit hit;
-
-			top.offer(
+			GxInvScored scored = {};
+			bool have =
 				threadIdx.x < taken &&
-					evaluate(top, queue[(queue_start + threadIdx.x) % QUEUE_SIZE], least_bin, &hit),
-				hit);
+				evaluate(top, queue[(queue_start + threadIdx.x) % QUEUE_SIZE], least_bin, &scored);
+
+			top.offer(have, scored);
 			queue_start += taken;
 			queued -= taken;
 		}

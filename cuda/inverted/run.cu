@@ -1,17 +1,13 @@
 /*
  * run.cu
- *	  The GPU executor for inverted indexes: answers a batch of jobs in waves of searches.
+ *	  The GPU executor for inverted indexes: opens a batch of jobs, and writes their replies.
  *
- * A wave of ranked searches is one copy to the device, three launches and one wait, however many
- * jobs it serves. Its results arrive in staging memory.
+ * The queries of all the jobs whose segments lie on the device run together (wave.cu). Any other
+ * job has its segments streamed (stream.cu).
  */
 #include <stdlib.h>
 
 #include "inverted/batch.cuh"
-
-/* Bounds how long a wave keeps other lanes' searches waiting. */
-#define WAVE_SEARCHES 4096
-#define WAVE_WINDOWS (1u << 20)
 
 template <typename T>
 static void
@@ -40,55 +36,77 @@ upload_request(GxUpload *upload, GxInvJob *job)
 	rebase(&request->mask, host, device);
 }
 
-/* Data that is not all on the device, and where this batch finds it. */
-struct Placed
-{
-	const GxPaged *paged;
-	GxPagedView view;
-};
-
-/* Places each segment once, whichever jobs use it. */
-static GxPagedView
-place(GxLane *lane, GxBuffer *placed, GxPaged *paged)
-{
-	for (size_t i = 0; i < placed->sink.size / sizeof(Placed); i++)
-		if (((Placed *) placed->bytes)[i].paged == paged)
-			return ((Placed *) placed->bytes)[i].view;
-
-	Placed added = {paged, gx_paged_prepare(lane, paged, nullptr)};
-
-	if (!gx_paged_fits(paged))
-		gx_sink_write(&placed->sink, &added, sizeof(added));
-	return added.view;
-}
-
 static void
-upload_segments(GxUpload *upload, GxBuffer *placed, GxInvJob *job)
-{
-	GxLane *lane = upload->lane;
-	GxInvDeviceSegment *segments = gx_upload_room(upload, job->nsegments, &job->segments);
-
-	for (uint32_t s = 0; s < job->nsegments; s++)
-	{
-		const GxSegment *segment = job->readers[s].segment;
-		const GxInvCached *cached = gx_inv_cache_segment(lane, job->job, &job->readers[s]);
-
-		segments[s] = {place(lane, placed, cached->paged), cached->layout,
-					   gx_inv_cache_dead(lane, job->job, segment), segment->rows, job->windows};
-		job->windows += GX_CEIL_DIV(segment->rows, GX_INV_WINDOW_ROWS);
-	}
-}
-
-static void
-open_job(GxUpload *upload, GxBuffer *placed, GxInvJob *job, GxJob *from)
+open_job(GxUpload *upload, GxInvJob *job, GxJob *from)
 {
 	job->job = from;
 	job->readers = gx_inv_job_open(from, &job->request);
 	job->nsegments = (uint32_t) from->nsegments;
+	job->cached = GX_NEW(const GxInvCached *, job->nsegments);
+	for (uint32_t s = 0; s < job->nsegments; s++)
+		job->cached[s] = gx_inv_cache_segment(upload->lane, from, &job->readers[s]);
 	job->shares_ascend = true;
 	gx_buffer_init(&job->shares);
-	upload_segments(upload, placed, job);
 	upload_request(upload, job);
+}
+
+static bool
+is_resident(const GxInvJob *job)
+{
+	for (uint32_t s = 0; s < job->nsegments; s++)
+		if (!gx_paged_fits(job->cached[s]->paged))
+			return false;
+	return true;
+}
+
+GxInvDeviceSegment
+gx_inv_add_slice(GxLane *lane, GxInvPass *pass, GxPagedView bytes)
+{
+	const GxInvSlice *slice = &pass->slices[pass->nslices++];
+	uint32_t first_window = pass->windows;
+
+	pass->windows += gx_inv_slice_windows(slice);
+	return {bytes,
+			pass->job->cached[slice->segment]->layout,
+			gx_inv_cache_dead(lane, pass->job->job, slice->reader->segment),
+			slice->first_row,
+			slice->end_row,
+			first_window};
+}
+
+/* Whether a job has probes, and the order of its rows would leave the device room for more. */
+static bool
+wants_order(const GxInvJob *job)
+{
+	bool probes = false;
+	uint64_t size = 0;
+
+	for (uint32_t q = 0; q < job->request.nqueries && job->request.header.output == GX_INV_TOP; q++)
+		probes |= job->request.queries[q].nprobes > 0;
+	for (uint32_t s = 0; s < job->nsegments && probes; s++)
+		size += gx_inv_order_size(&job->readers[s]);
+	return probes && size <= gx_gpu_usage().limit / 4;
+}
+
+/* The one pass of a job whose segments lie on the device. */
+static GxInvPass
+whole_pass(GxUpload *upload, GxInvJob *job)
+{
+	GxInvSlice *slices = GX_NEW(GxInvSlice, job->nsegments);
+	GxInvPass pass = {job, slices};
+	GxInvDeviceSegment *segments = gx_upload_room(upload, job->nsegments, &pass.uploaded);
+
+	pass.ordered = wants_order(job);
+	for (uint32_t s = 0; s < job->nsegments; s++)
+	{
+		slices[s] = {&job->readers[s], s, 0, job->readers[s].segment->rows};
+		segments[s] = gx_inv_add_slice(
+			upload->lane, &pass, gx_paged_prepare(upload->lane, job->cached[s]->paged, nullptr));
+		if (pass.ordered)
+			segments[s].order =
+				gx_inv_cache_order(upload->lane, job->job, &job->readers[s], &segments[s]);
+	}
+	return pass;
 }
 
 GxInvShare *
@@ -119,120 +137,38 @@ write_reply(GxInvJob *job)
 					   (const GxInvShare *) job->shares.bytes, count);
 }
 
-/* Takes a ranked search's hits, and moves its task past them. Returns whether rows may be left. */
-static bool
-take_ranking(GxInvTask *task, const GxInvSearch *search)
-{
-	GxInvShare *share = gx_inv_add_share(task->job, task->number, 0);
-
-	share->hits = (const GxInvHit *) (search->ranking + 1);
-	share->nhits = (uint32_t) search->ranking->count;
-	task->query.limit -= share->nhits;
-	if (task->query.limit == 0)
-		return false;
-	if (share->nhits > 0)
-	{
-		task->query.flags |= GX_INV_RESUME;
-		task->query.after_score = share->hits[share->nhits - 1].score;
-		task->query.after_tid = gx_inv_tid(share->hits[share->nhits - 1].tagged);
-	}
-	if (share->nhits == search->query.limit)
-		return true;
-
-	/* The lists that rank.cu reads do not lead to the rows that score nothing. */
-	task->past_terms = true;
-	return search->method == GX_INV_RANK && (task->query.flags & GX_INV_TAIL) != 0;
-}
-
-/* Runs as many of the tasks as fit in the wave. */
-static void
-run_wave(GxInvWave *wave, size_t ntasks)
-{
-	size_t room = gx_scratch_room(wave->lane);
-	size_t uploaded_before = wave->upload.total;
-
-	do
-		gx_inv_plan(wave);
-	while (wave->count < GX_MIN(ntasks, WAVE_SEARCHES) && wave->matched_windows < WAVE_WINDOWS &&
-		   wave->scratch + wave->upload.total - uploaded_before < room / 2);
-
-	gx_inv_assign_workers(wave, room / 4);
-	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
-	gx_upload_flush(&wave->upload);
-	gx_inv_launch_prepare(wave);
-	gx_inv_launch_match(wave);
-	gx_inv_launch_tally(wave);
-	gx_inv_launch_rank(wave);
-	gx_inv_launch_sweep(wave);
-	gx_inv_launch_merge(wave);
-	gx_sync(wave->lane);
-	gx_inv_collect(wave);
-}
-
-/* Runs every task once. Moves those that are unfinished to the front, and returns their number. */
-static size_t
-run_tasks(GxUpload *upload, GxInvTask *tasks, size_t ntasks)
-{
-	GxInvSearch *searches = GX_NEW(GxInvSearch, GX_MIN(ntasks, WAVE_SEARCHES));
-	size_t mark = gx_scratch_mark(upload->lane);
-	size_t unfinished = 0;
-
-	for (size_t done = 0; done < ntasks;)
-	{
-		/* The first wave's upload goes on from the jobs', and later ones reuse its room. */
-		GxInvWave wave = {upload->lane, *upload, 0, tasks + done, searches};
-
-		run_wave(&wave, ntasks - done);
-		upload->sent = upload->used;
-		gx_scratch_release(upload->lane, mark);
-		for (uint32_t i = 0; i < wave.count; i++, done++)
-			if (searches[i].method != GX_INV_COLLECT && take_ranking(&tasks[done], &searches[i]))
-				tasks[unfinished++] = tasks[done];
-	}
-	return unfinished;
-}
-
-static size_t
-list_tasks(GxInvJob *jobs, int count, GxInvTask **tasks)
-{
-	size_t ntasks = 0;
-
-	for (int j = 0; j < count; j++)
-		ntasks += jobs[j].request.nqueries;
-	*tasks = GX_NEW(GxInvTask, ntasks);
-	ntasks = 0;
-	for (GxInvJob *job = jobs; job < jobs + count; job++)
-	{
-		for (uint32_t q = 0; q < job->request.nqueries && job->windows > 0; q++)
-		{
-			const GxInvQuery *query = &job->request.queries[q];
-			bool past_terms = (query->flags & GX_INV_RESUME) != 0 && query->after_score <= 0;
-
-			(*tasks)[ntasks++] = {job, q, past_terms, *query};
-		}
-	}
-	return ntasks;
-}
-
 void
 gx_inverted_run_gpu(GxLane *lane, GxJob **batch, int count)
 {
 	GxInvJob *jobs = GX_NEW_ZERO(GxInvJob, count);
+	GxInvPass *passes = GX_NEW_ZERO(GxInvPass, count);
 	GxUpload upload = {lane};
-	GxBuffer placed;
-	GxInvTask *tasks;
+	GxBuffer tasks;
 
-	gx_buffer_init(&placed);
-	for (int j = 0; j < count; j++)
-		open_job(&upload, &placed, &jobs[j], batch[j]);
-	for (size_t ntasks = list_tasks(jobs, count, &tasks); ntasks > 0;)
-		ntasks = run_tasks(&upload, tasks, ntasks);
-	gx_upload_flush(&upload);
+	gx_buffer_init(&tasks);
 	for (int j = 0; j < count; j++)
 	{
-		if (jobs[j].request.header.output == GX_INV_POSTINGS)
-			gx_inv_run_postings(lane, &jobs[j]);
-		else
+		open_job(&upload, &jobs[j], batch[j]);
+		if (!is_resident(&jobs[j]))
+			continue;
+		passes[j] = whole_pass(&upload, &jobs[j]);
+		if (passes[j].nslices > 0 && jobs[j].request.header.output != GX_INV_POSTINGS)
+			gx_inv_list_tasks(&passes[j],
+							  (GxInvTask *) gx_buffer_extend(&tasks, jobs[j].request.nqueries *
+																		 sizeof(GxInvTask)));
+	}
+	gx_inv_run_tasks(&upload, (GxInvTask *) tasks.bytes, tasks.sink.size / sizeof(GxInvTask));
+	gx_upload_flush(&upload);
+
+	for (int j = 0; j < count; j++)
+	{
+		bool postings = jobs[j].request.header.output == GX_INV_POSTINGS;
+
+		if (!is_resident(&jobs[j]))
+			gx_inv_stream(&upload, &jobs[j]);
+		else if (postings)
+			gx_inv_fetch_postings(lane, &passes[j]);
+		if (!postings)
 			write_reply(&jobs[j]);
 	}
 }

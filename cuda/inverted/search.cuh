@@ -8,14 +8,16 @@
  *	match.cu	runs the program and the filters, giving a bitmap of rows
  *	collect.cu	turns that into counts, hits and groups
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
- *	sweep.cu	finds the best rows of any other query, by scoring every row
- *	top.cu		merges what the blocks of those two found
+ *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
+ *	sweep.cu	finds those of any other query, by scoring every row
+ *	top.cu		merges what the blocks of those three found
  */
 #ifndef GX_INVERTED_SEARCH_CUH
 #define GX_INVERTED_SEARCH_CUH
 
 #include "core/inverted/phrase.h"
 #include "core/inverted/reply.h"
+#include "core/inverted/verify.h"
 #include "inverted/list.cuh"
 
 /* rank.cu probes every list for each candidate, so more terms than this are swept. */
@@ -30,23 +32,29 @@ typedef enum GxInvMethod
 {
 	GX_INV_COLLECT,
 	GX_INV_RANK,
+	GX_INV_PROBE,
 	GX_INV_SWEEP
 } GxInvMethod;
 
-/* One step of a program for match.cu, which keeps a stack of bitmaps. */
+/*
+ * One step of a program for match.cu, which keeps a stack of bitmaps. They hold only open rows:
+ * at first the live ones, and inside an intersection those that its earlier operands match.
+ */
 typedef enum GxInvAction
 {
 	GX_INV_PUSH_TERMS,	 /* the union of the terms of this step and the next run - 1 */
 	GX_INV_PUSH_PREFIX,	 /* the union of the lists of term arg */
+	GX_INV_PUSH_WITHIN,	 /* the rows that the GX_INV_WITHIN at node arg matches */
 	GX_INV_PUSH_PRESENT, /* the rows whose column arg is not NULL */
 	GX_INV_PUSH_ALL,
 	GX_INV_PUSH_NONE,
 	GX_INV_INVERT,
-	GX_INV_INTERSECT,
 	GX_INV_UNITE,
-	GX_INV_SKIP_IF_EMPTY, /* leaves out the next run - 1 steps */
-	GX_INV_KEEP_PLAIN,	  /* keeps the rows that hold the plain phrase at node arg */
-	GX_INV_KEEP_PHRASE	  /* the same for any other phrase */
+	GX_INV_NARROW,	   /* leaves open only the top's rows; without any, skips run - 1 steps */
+	GX_INV_WIDEN,	   /* ends that; the top replaces the bitmap below it */
+	GX_INV_KEEP_LIKE,  /* keeps the rows that the GX_INV_LIKE at node arg matches */
+	GX_INV_KEEP_PLAIN, /* the same for a plain phrase */
+	GX_INV_KEEP_PHRASE /* and for any other phrase */
 } GxInvAction;
 
 struct GxInvStep
@@ -57,8 +65,8 @@ struct GxInvStep
 	uint32_t run;
 };
 
-/* A filter's ranges over one segment's key numbers. */
-struct GxInvKeyRanges
+/* A filter's ranges over one segment's codes. */
+struct GxInvCodeRanges
 {
 	const GxInvRange *ranges;
 	uint32_t count;
@@ -116,9 +124,9 @@ struct __align__(16) GxInvSearch
 	uint32_t method;
 	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
-	const GxInvSpan *prefixes;		  /* NULL unless a term is a prefix */
-	const GxInvKeyRanges *key_ranges; /* NULL unless a filter tests a key */
-	const uint32_t *first_rows;		  /* NULL unless GX_INV_ROWS resumes */
+	const GxInvSpan *prefixes;			/* NULL unless a term is a prefix */
+	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
+	const uint32_t *first_rows;			/* NULL unless GX_INV_ROWS resumes */
 
 	/* For match.cu. The bitmaps have a word for each lane of each window, or are NULL. */
 	const GxInvStep *steps;
@@ -132,15 +140,34 @@ struct __align__(16) GxInvSearch
 
 	/* For ranking. */
 	double scale;
+	double bin_offset;
+	double least_score;	   /* enough rows elsewhere are known to reach it */
 	GxInvSource *sources;  /* by rank, then segment */
 	uint64_t *source_ends; /* their postings, summed */
 	GxInvProgress *progress;
-	GxInvHit *pool;		   /* room for the best rows of every block */
-	GxInvRanking *ranking; /* in staging */
+	GxInvHit *pool;			   /* room for the best rows of every block */
+	GxInvRanking *ranking;	   /* in staging */
+	const GxInvNeedle *needle; /* for GX_INV_NEAREST */
+
+	/* For probe.cu: a row earns (its counter - counter_bias) * counter_step points. */
+	int64_t counter_step;
+	uint64_t counter_bias;
+	uint32_t counter_bytes;
 
 	__device__ const GxInvList &list(uint32_t term, uint32_t segment) const
 	{
 		return lists[(size_t) term * nsegments + segment];
+	}
+
+	/* Where a score lies among the bins. */
+	__device__ double height(double score) const
+	{
+		return fmax(score * scale * GX_INV_SCORE_BINS + bin_offset, 0.0);
+	}
+
+	__device__ uint32_t bin(double score) const
+	{
+		return (uint32_t) fmin(height(score), GX_INV_SCORE_BINS - 1.0);
 	}
 
 	__device__ uint32_t segment_of(uint32_t window) const
@@ -162,6 +189,13 @@ gx_inv_share_search(const GxInvSearch *search)
 	return shared;
 }
 
+/* Whether the host turns a filter's ranges into sorted ones of each segment's codes. */
+GX_INLINE bool
+gx_inv_needs_codes(const GxInvFilter *filter, int kind)
+{
+	return filter->nranges > (kind == GX_INV_KEY ? 0 : 1);
+}
+
 /* Whether a row passes one of the query's filters or probes. */
 static __device__ inline bool
 gx_inv_row_passes(const GxInvSearch &search, uint32_t s, uint32_t row, uint32_t number)
@@ -175,11 +209,11 @@ gx_inv_row_passes(const GxInvSearch &search, uint32_t s, uint32_t row, uint32_t 
 
 	const GxInvArray &array =
 		filter.element == 0 ? column.stored.values : column.elements[filter.element - 1];
-	GxInvKeyRanges ranges = {search.ranges + filter.first_range, filter.nranges};
+	GxInvCodeRanges ranges = {search.ranges + filter.first_range, filter.nranges};
 	uint64_t value = segment.code(array, row);
 
-	if (column.stored.kind == GX_INV_KEY)
-		ranges = search.key_ranges[(size_t) number * search.nsegments + s];
+	if (gx_inv_needs_codes(&filter, column.stored.kind))
+		ranges = search.code_ranges[(size_t) number * search.nsegments + s];
 	else
 		value += array.base;
 	return gx_inv_filter_passes(filter.test, ranges.ranges, ranges.count, segment.null(array, row),
@@ -201,8 +235,11 @@ gx_inv_row_admitted(const GxInvSearch &search, uint32_t s, uint32_t row)
 {
 	const GxInvDeviceSegment &segment = search.segments[s];
 
+	if (row < segment.first_row || row >= segment.end_row)
+		return false;
 	if (search.counted != nullptr)
-		return gx_bit_test(search.counted + (size_t) segment.first_window * GX_WARP, row);
+		return gx_bit_test(search.counted + (size_t) segment.first_window * GX_WARP,
+						   row - segment.first_row);
 	return (segment.dead == nullptr || !gx_bit_test(segment.dead, row)) &&
 		   gx_inv_row_passes_filters(search, s, row);
 }
@@ -215,10 +252,10 @@ gx_inv_posting_points(const GxInvDeviceSegment &segment, const GxInvPart *part, 
 						 (uint32_t) segment.code(segment.values(column), row));
 }
 
-/* A row's score. term_points(part) gives what its terms earn in each part. */
-template <typename TermPoints>
+/* A row's score. points(part) gives what it earns in each part. */
+template <typename Points>
 static __device__ inline double
-gx_inv_row_score(const GxInvSearch &search, uint32_t s, uint32_t row, TermPoints term_points)
+gx_inv_row_score(const GxInvSearch &search, uint32_t s, uint32_t row, Points points)
 {
 	const GxInvDeviceSegment &segment = search.segments[s];
 	double score = 0;
@@ -226,16 +263,19 @@ gx_inv_row_score(const GxInvSearch &search, uint32_t s, uint32_t row, TermPoints
 	for (uint32_t p = 0; p < search.query.nparts; p++)
 	{
 		const GxInvPart *part = &search.parts[p];
-		int64_t points = term_points(p);
 
 		if (!part->null_is_zero && segment.null(segment.values(part->column), row))
 			return GX_INV_NULL_SCORE;
-		for (uint32_t i = 0; p == 0 && i < search.query.nprobes; i++)
-			if (gx_inv_row_passes(search, s, row, search.query.nfilters + i))
-				points += (int64_t) search.filters[search.query.nfilters + i].weight;
-		score = gx_inv_score_add(score, part, points);
+		score = gx_inv_score_add(score, part, points(p));
 	}
 	return score;
+}
+
+/* Whether GX_INV_TOP returns rows that have a score. */
+static __device__ inline bool
+gx_inv_score_wanted(const GxInvSearch &search, double score)
+{
+	return (search.query.flags & GX_INV_TAIL) != 0 || (score != 0 && score != GX_INV_NULL_SCORE);
 }
 
 static __device__ inline GxSight

@@ -66,6 +66,14 @@ struct UncheckedColumn
 			   (size - block.positions) * 8;
 	}
 
+	__device__ static bool follows(const GxInvBlock &block, const GxInvBlock &before)
+	{
+		GxInvShape shape = gx_inv_shape(before.place);
+
+		return block.first_row > before.last_row &&
+			   gx_inv_shape(block.place).offset >= shape.offset + gx_inv_block_size(&shape);
+	}
+
 	/* Checks a lane's share of a list that has a skip table. */
 	__device__ bool blocks_are_sound(uint64_t offset, uint32_t postings) const
 	{
@@ -79,7 +87,7 @@ struct UncheckedColumn
 		{
 			if (!block_is_sound(blocks[b],
 								GX_MIN(postings - b * GX_INV_BLOCK_ROWS, GX_INV_BLOCK_ROWS)) ||
-				(b > 0 && blocks[b - 1].last_row >= blocks[b].first_row))
+				(b > 0 && !follows(blocks[b], blocks[b - 1])))
 				return false;
 		}
 		return true;
@@ -112,78 +120,107 @@ check_terms(UncheckedColumn column, uint32_t *damaged)
 		*damaged = 1;
 }
 
+/* A thread checks that one row's stored value ends after the last row's, and within bounds. */
+static __global__ void
+check_stored(const uint8_t *bytes, GxInvArray ends, uint32_t rows, uint32_t *damaged)
+{
+	const uint64_t *words = (const uint64_t *) (bytes + ends.offset);
+	uint32_t row = blockIdx.x * blockDim.x + threadIdx.x;
+
+	if (row >= rows)
+		return;
+
+	uint64_t code = gx_inv_array_code(words, &ends, row);
+	uint64_t begin = row == 0 ? 0 : ends.base + gx_inv_array_code(words, &ends, row - 1);
+
+	if (code > ends.max_code || ends.base + code < begin || ends.base + code - begin > INT32_MAX)
+		*damaged = 1;
+}
+
 struct Loading
 {
 	GxLane *lane;
 	const GxInvReader *reader;
+	GxDerived *into;
+	uint8_t *bytes;
+	uint32_t *damaged; /* in staging */
 };
 
-/* Checks a column's terms and builds their table in the slots given. Waits for the stream. */
+/* Queues the check of a column's terms, and builds their table. */
 static GxCuckoo
-load_terms(GxLane *lane, const GxSegment *segment, const uint8_t *bytes, const GxInvColumn *column,
-		   GxCuckooSlot *slots)
+load_terms(const Loading *loading, const GxInvColumn *column)
 {
-	UncheckedColumn unchecked = {bytes, segment->data.size, segment->rows, *column};
-	GxCuckoo table = {slots, bytes, 0, gx_cuckoo_bucket_count(column->nterms), 0};
-	uint32_t *damaged = gx_staging<uint32_t>(lane, 1);
+	const GxSegment *segment = loading->reader->segment;
+	UncheckedColumn unchecked = {loading->bytes, segment->data.size, segment->rows, *column};
+	uint32_t buckets = gx_cuckoo_bucket_count(column->nterms);
+	GxCuckoo table = {
+		gx_resident<GxCuckooSlot>(loading->lane, loading->into, gx_cuckoo_slot_count(buckets)),
+		loading->bytes, 0, buckets, 0};
 
-	*damaged = 0;
-	gx_launch(lane, check_terms, GX_CEIL_DIV((uint64_t) column->nterms, CHECK_THREADS),
-			  CHECK_THREADS, 0, unchecked, damaged);
-	gx_cuckoo_build(lane, &table, unchecked, column->nterms, segment->data.id.low);
-	if (*damaged != 0)
-		gx_inv_corrupt();
+	gx_launch(loading->lane, check_terms, GX_CEIL_DIV((uint64_t) column->nterms, CHECK_THREADS),
+			  CHECK_THREADS, 0, unchecked, loading->damaged);
+	gx_cuckoo_build(loading->lane, &table, unchecked, column->nterms, segment->data.id.low);
 	return table;
 }
 
-static GxInvDeviceColumn
-load_column(GxLane *lane, GxDerived *into, const GxInvReader *reader, const uint8_t *bytes,
-			int number)
+static const GxInvArray *
+load_elements(const Loading *loading, int column)
 {
-	const GxInvColumn *column = &reader->columns[number];
-	GxInvDeviceColumn loaded = {*column};
+	uint32_t count = loading->reader->columns[column].nelements;
+	GxInvArray *elements = gx_resident<GxInvArray>(loading->lane, loading->into, count);
+	GxInvArray *staged = gx_staging<GxInvArray>(loading->lane, count);
 
-	if (column->nelements > 0)
+	for (uint32_t e = 0; e < count; e++)
+		staged[e] = *gx_inv_element(loading->reader, column, e + 1);
+	gx_copy(loading->lane, elements, staged, count * sizeof(GxInvArray));
+	return elements;
+}
+
+static void
+load_columns(const Loading *loading, GxInvLayout *layout)
+{
+	uint32_t rows = layout->directory.rows;
+	uint32_t dimensions = 0;
+
+	for (int c = 0; c < (int) layout->directory.ncolumns; c++)
 	{
-		GxInvArray *elements = gx_resident<GxInvArray>(lane, into, column->nelements);
-		GxInvArray *staged = gx_staging<GxInvArray>(lane, column->nelements);
+		const GxInvColumn *column = &loading->reader->columns[c];
 
-		for (uint32_t e = 0; e < column->nelements; e++)
-			staged[e] = *gx_inv_element(reader, number, e + 1);
-		gx_copy(lane, elements, staged, column->nelements * sizeof(GxInvArray));
-		loaded.elements = elements;
+		layout->columns[c] = {*column, nullptr, {}, dimensions};
+		dimensions += gx_inv_column_dimensions(column);
+		if (column->nelements > 0)
+			layout->columns[c].elements = load_elements(loading, c);
+		if (column->kind == GX_INV_STORED)
+			gx_launch(loading->lane, check_stored, GX_CEIL_DIV(rows, CHECK_THREADS), CHECK_THREADS,
+					  0, loading->bytes, column->stored_ends, rows, loading->damaged);
+		if (column->nterms > 0)
+			layout->columns[c].terms = load_terms(loading, column);
 	}
-	if (column->nterms > 0)
-	{
-		uint64_t slots = gx_cuckoo_slot_count(gx_cuckoo_bucket_count(column->nterms));
-
-		loaded.terms = load_terms(lane, reader->segment, bytes, column,
-								  gx_resident<GxCuckooSlot>(lane, into, slots));
-	}
-	return loaded;
 }
 
 static void *
 load_segment(GxDerived *into, void *arg)
 {
-	GxLane *lane = ((Loading *) arg)->lane;
-	const GxInvReader *reader = ((Loading *) arg)->reader;
-	const GxBlob *data = &reader->segment->data;
-	uint32_t ncolumns = reader->directory->ncolumns;
-	size_t layout_size = offsetof(GxInvLayout, columns) + ncolumns * sizeof(GxInvDeviceColumn);
+	Loading *loading = (Loading *) arg;
+	GxLane *lane = loading->lane;
+	const GxBlob *data = &loading->reader->segment->data;
+	size_t layout_size = offsetof(GxInvLayout, columns) +
+						 loading->reader->directory->ncolumns * sizeof(GxInvDeviceColumn);
 	GxInvLayout *layout = (GxInvLayout *) gx_resident_bytes(lane, into, layout_size);
 	GxInvLayout *staged = gx_staging<GxInvLayout>(lane, 1);
 	GxInvCached *cached = (GxInvCached *) gx_derived_alloc(into, sizeof(GxInvCached));
-	uint8_t *bytes;
 
-	cached->layout = layout;
-	cached->paged = gx_paged_create(lane, into, data->size + GX_BLOB_SLACK, &bytes);
-	gx_copy(lane, bytes, gx_blob_at(data, 0, data->size), data->size + GX_BLOB_SLACK);
-	staged->directory = *reader->directory;
-	for (uint32_t c = 0; c < ncolumns; c++)
-		staged->columns[c] = load_column(lane, into, reader, bytes, (int) c);
+	*cached = {gx_paged_create(lane, into, data->size + GX_BLOB_SLACK, &loading->bytes), layout};
+	loading->into = into;
+	loading->damaged = gx_staging<uint32_t>(lane, 1);
+	*loading->damaged = 0;
+	gx_copy(lane, loading->bytes, gx_blob_at(data, 0, data->size), data->size + GX_BLOB_SLACK);
+	staged->directory = *loading->reader->directory;
+	load_columns(loading, staged);
 	gx_copy(lane, layout, staged, layout_size);
 	gx_sync(lane);
+	if (*loading->damaged != 0)
+		gx_inv_corrupt();
 	return cached;
 }
 

@@ -18,7 +18,8 @@ struct GxInvDeviceColumn
 {
 	GxInvColumn stored;
 	const GxInvArray *elements;
-	GxCuckoo terms; /* from a term to its number */
+	GxCuckoo terms;			  /* from a term to its number */
+	uint32_t first_dimension; /* of its value or elements, among those that probes can test */
 };
 
 /* A copy of the segment's directory, which stays on the device when the bytes do not. */
@@ -28,14 +29,37 @@ struct GxInvLayout
 	GxInvDeviceColumn columns[GX_INV_MAX_COLUMNS]; /* only ncolumns of them are there */
 };
 
-/* One of a job's segments, as kernels see it. */
+/* What offsets count from, for the fastest copy of the bytes from begin to end. */
+static __device__ inline const uint8_t *
+gx_inv_base(const GxPagedView &bytes, uint64_t begin, uint64_t end)
+{
+	bool together = end <= (begin | (GX_PARTITION_SIZE - 1)) + GX_PARTITION_OVERLAP / 2;
+
+	return together ? bytes.at(begin) - begin : bytes.whole;
+}
+
+struct GxInvList;
+
+/* A segment as kernels see it; or, of one that is streamed, the slice that they may read. */
 struct GxInvDeviceSegment
 {
 	GxPagedView bytes;
 	const GxInvLayout *layout;
 	const uint64_t *dead; /* NULL if no row is */
-	uint32_t rows;
-	uint32_t first_window; /* a job's windows are numbered through all its segments */
+	uint32_t first_row;	  /* a multiple of GX_INV_WINDOW_ROWS */
+	uint32_t end_row;
+	uint32_t first_window; /* a search's windows are numbered through all its segments */
+
+	/* If it is streamed, the list of the request's term t is gathered[distinct[t]]. */
+	const GxInvList *gathered;
+	const uint32_t *distinct;
+
+	const uint16_t *order; /* see gx_inv_cache_order; NULL unless probe.cu may run */
+
+	__device__ uint32_t window_row(uint32_t window) const
+	{
+		return first_row + (window - first_window) * GX_INV_WINDOW_ROWS;
+	}
 
 	template <typename T>
 	__device__ const T *at(uint64_t offset) const
@@ -57,6 +81,17 @@ struct GxInvDeviceSegment
 	__device__ const GxInvArray &values(uint32_t column) const
 	{
 		return layout->columns[column].stored.values;
+	}
+
+	/* The stored value of a row. */
+	__device__ GxInvText stored(uint32_t column, uint32_t row) const
+	{
+		const GxInvColumn &described = layout->columns[column].stored;
+		const GxInvArray &ends = described.stored_ends;
+		uint64_t begin = described.stored + (row == 0 ? 0 : ends.base + code(ends, row - 1));
+		uint64_t end = described.stored + ends.base + code(ends, row);
+
+		return {gx_inv_base(bytes, begin, end) + begin, (uint32_t) (end - begin)};
 	}
 
 	__device__ GxTid tid(uint32_t row) const
@@ -104,5 +139,25 @@ struct GxInvCached
 /* These load a segment and its tombstones if need be. Damage fails with GX_ERROR_CORRUPT. */
 const GxInvCached *gx_inv_cache_segment(GxLane *lane, GxJob *job, const GxInvReader *reader);
 const uint64_t *gx_inv_cache_dead(GxLane *lane, GxJob *job, const GxSegment *segment);
+
+/* Rows are put in order, and counted, a tile at a time. */
+#define GX_INV_TILE_ROWS 32768
+
+/* How many of a column's arrays probes can count by: a scalar's values or a vector's elements. */
+GX_INLINE uint32_t
+gx_inv_column_dimensions(const GxInvColumn *column)
+{
+	return column->kind == GX_INV_SCALAR   ? 1
+		   : column->kind == GX_INV_VECTOR ? column->nelements
+										   : 0;
+}
+
+/*
+ * order.cu: for each dimension and each tile, the tile's rows by ascending value with NULLs last.
+ * So the rows in any range of values lie together, as a posting list.
+ */
+uint64_t gx_inv_order_size(const GxInvReader *reader);
+const uint16_t *gx_inv_cache_order(GxLane *lane, GxJob *job, const GxInvReader *reader,
+								   const GxInvDeviceSegment *segment);
 
 #endif

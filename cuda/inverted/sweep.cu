@@ -2,7 +2,8 @@
  * sweep.cu
  *	  Finds the best rows of any ranked search, by scoring every row.
  *
- * This serves searches with many terms, with probes, or that go on into rows without points.
+ * This serves searches with many terms, those that go on into rows without points, and those by
+ * edit distance, for which the terms count shared trigrams.
  */
 #include "inverted/top.cuh"
 
@@ -18,6 +19,24 @@ struct Tile
 	uint32_t rows;
 };
 
+static __device__ bool
+is_nearest(const GxInvSearch &search)
+{
+	return search.header.output == GX_INV_NEAREST;
+}
+
+static __device__ void
+add_posting(const GxInvSearch &search, const Tile &tile, const GxInvTerm &term,
+			const GxInvPosting &posting, uint32_t row)
+{
+	unsigned long long *points = &tile.points[term.part * tile.rows + row - tile.begin];
+
+	atomicAdd(points, is_nearest(search) ? (unsigned long long) term.weight
+										 : (unsigned long long) gx_inv_posting_points(
+											   search.segments[tile.s], &search.parts[term.part],
+											   term.column, term.weight, posting, row));
+}
+
 /* Each warp walks every WARPS-th term. */
 static __device__ void
 add_terms(const GxInvSearch &search, const Tile &tile)
@@ -32,54 +51,77 @@ add_terms(const GxInvSearch &search, const Tile &tile)
 		gx_inv_walk(
 			scores ? search.list(t, tile.s) : GxInvList{}, t, tile.begin, tile.begin + tile.rows,
 			[&](const GxInvList &, uint32_t number, const GxInvPosting &posting, uint32_t row)
-			{
-				GxInvTerm term = search.terms[number];
-
-				atomicAdd(&tile.points[term.part * tile.rows + row - tile.begin],
-						  (unsigned long long) gx_inv_posting_points(
-							  search.segments[tile.s], &search.parts[term.part], term.column,
-							  term.weight, posting, row));
-			});
+			{ add_posting(search, tile, search.terms[number], posting, row); });
 	}
+}
+
+/* Finishes a row's score with its probes. Returns whether the row is wanted. */
+static __device__ bool
+score_points(const GxInvSearch &search, const Tile &tile, GxInvScored *scored)
+{
+	scored->score = gx_inv_row_score(
+		search, tile.s, scored->row,
+		[&](uint32_t part)
+		{
+			int64_t points = (int64_t) tile.points[part * tile.rows + scored->row - tile.begin];
+
+			for (uint32_t i = 0; part == 0 && i < search.query.nprobes; i++)
+				if (gx_inv_row_passes(search, tile.s, scored->row, search.query.nfilters + i))
+					points += (int64_t) search.filters[search.query.nfilters + i].weight;
+			return points;
+		});
+	return gx_inv_score_wanted(search, scored->score);
+}
+
+/* Measures a row's edit distance, unless the trigrams that it shares rule it out. */
+static __device__ bool
+score_distance(const GxInvTop &top, const Tile &tile, uint32_t least_bin, GxInvScored *scored)
+{
+	const GxInvSearch &search = top.search;
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	const GxInvArray &lengths = segment.values(search.parts->column);
+	uint32_t least =
+		gx_inv_least_distance(search.needle->length, (uint32_t) segment.code(lengths, scored->row),
+							  (uint32_t) tile.points[scored->row - tile.begin]);
+
+	if (segment.null(lengths, scored->row) ||
+		!top.within_reach(gx_inv_distance_score(least), least_bin))
+		return false;
+
+	GxInvText value = segment.stored(search.parts->column, scored->row);
+
+	scored->score = gx_inv_distance_score(gx_inv_distance(search.needle, value.bytes, value.size));
+	return true;
 }
 
 static __device__ void
 offer_rows(GxInvTop *top, const Tile &tile)
 {
 	const GxInvSearch &search = top->search;
-	uint32_t end = min(tile.begin + tile.rows, search.segments[tile.s].rows);
+	uint32_t end = min(tile.begin + tile.rows, search.segments[tile.s].end_row);
 	uint32_t least_bin = top->floor_bin();
 
 	for (uint32_t first = tile.begin; first < end; first += THREADS)
 	{
-		uint32_t row = first + threadIdx.x;
-		bool have = row < end && gx_inv_row_admitted(search, tile.s, row);
-		GxInvHit hit;
+		GxInvScored scored = {0, tile.s, first + threadIdx.x};
+		bool have = gx_inv_row_admitted(search, tile.s, scored.row) &&
+					(is_nearest(search) ? score_distance(*top, tile, least_bin, &scored)
+										: score_points(search, tile, &scored)) &&
+					top->within_reach(scored.score, least_bin);
 
-		if (have)
-		{
-			hit.score =
-				gx_inv_row_score(search, tile.s, row,
-								 [&](uint32_t p) {
-									 return (int64_t) tile.points[p * tile.rows + row - tile.begin];
-								 });
-			have = ((search.query.flags & GX_INV_TAIL) != 0 ||
-					(hit.score != 0 && hit.score != GX_INV_NULL_SCORE)) &&
-				   top->qualifies(tile.s, row, least_bin, &hit);
-		}
-		top->offer(have, hit);
+		top->offer(have, scored);
 	}
 }
 
 /*
- * A block owns every workers-th window of a search. Its warps add the terms' points in shared
+ * A search's blocks take its windows in turn. A block's warps add the terms' points in shared
  * memory, and then a thread finishes a row. Bound by seeking each list in each window.
  */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
-	sweep_searches(const GxInvSearch *searches, uint32_t workers, const volatile int *canceled)
+	sweep_searches(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)
 {
-	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x / workers]);
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x % nsearches]);
 
 	if (search.method != GX_INV_SWEEP)
 		return;
@@ -88,12 +130,13 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	GxInvTop top(search, tile.points + GX_INV_WINDOW_ROWS);
 
 	tile.rows = GX_INV_WINDOW_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
-	for (uint32_t window = blockIdx.x % workers; window < search.windows; window += workers)
+	for (uint32_t window = blockIdx.x / nsearches; window < search.windows;
+		 window += gridDim.x / nsearches)
 	{
 		tile.s = search.segment_of(window);
 
-		uint32_t first = (window - search.segments[tile.s].first_window) * GX_INV_WINDOW_ROWS;
-		uint32_t end = min(first + GX_INV_WINDOW_ROWS, search.segments[tile.s].rows);
+		uint32_t first = search.segments[tile.s].window_row(window);
+		uint32_t end = min(first + GX_INV_WINDOW_ROWS, search.segments[tile.s].end_row);
 
 		for (tile.begin = first; tile.begin < end; tile.begin += tile.rows)
 		{
@@ -115,5 +158,5 @@ gx_inv_launch_sweep(GxInvWave *wave)
 	if (wave->by_method[GX_INV_SWEEP] > 0)
 		gx_launch(wave->lane, sweep_searches, (uint64_t) wave->count * wave->workers, THREADS,
 				  GX_INV_WINDOW_ROWS * sizeof(uint64_t) + gx_inv_top_size(wave->most_rows),
-				  wave->uploaded, wave->workers, wave->lane->canceled);
+				  wave->uploaded, wave->count, wave->lane->canceled);
 }

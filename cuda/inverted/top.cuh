@@ -39,6 +39,13 @@ gx_inv_hit_before(const GxInvHit &a, const GxInvHit &b)
 	return gx_inv_ranks_before(a.score, gx_inv_tid(a.tagged), b.score, gx_inv_tid(b.tagged));
 }
 
+struct GxInvScored
+{
+	double score;
+	uint32_t s;
+	uint32_t row;
+};
+
 /* Every thread of the block holds an equal copy, and calls the methods that change it. */
 struct GxInvTop
 {
@@ -61,12 +68,6 @@ struct GxInvTop
 			shared_taken = 0;
 	}
 
-	__device__ uint32_t bin(double score) const
-	{
-		return (uint32_t) fmin(fmax(score * search.scale * GX_INV_SCORE_BINS, 0.0),
-							   GX_INV_SCORE_BINS - 1.0);
-	}
-
 	/* The search's threshold. Threads may see different ones. */
 	__device__ uint32_t floor_bin() const
 	{
@@ -86,15 +87,21 @@ struct GxInvTop
 		return !full || !gx_inv_hit_before(hits[limit - 1], hit);
 	}
 
-	/* Completes the hit of a row whose score is set, if the search wants it and it may be among the
-	 * best. */
-	__device__ bool qualifies(uint32_t s, uint32_t row, uint32_t least_bin, GxInvHit *hit) const
+	/* Whether a score alone does not rule a row out. */
+	__device__ bool within_reach(double score, uint32_t least_bin) const
+	{
+		return search.bin(score) >= least_bin && !(full && score < hits[limit - 1].score);
+	}
+
+	/* Completes the hit of a row, if the search wants it and it may be among the best. */
+	__device__ bool qualifies(const GxInvScored &scored, GxInvHit *hit) const
 	{
 		const GxInvQuery &query = search.query;
 
-		if (bin(hit->score) < least_bin || (full && hit->score < hits[limit - 1].score))
-			return false;
-		return gx_inv_identify(search.segments[s], search.mask, search.header.flags, row, hit) &&
+		hit->score = scored.score;
+		return within_reach(scored.score, 0) &&
+			   gx_inv_identify(search.segments[scored.s], search.mask, search.header.flags,
+							   scored.row, hit) &&
 			   improved_by(*hit) &&
 			   ((query.flags & GX_INV_RESUME) == 0 ||
 				gx_inv_ranks_before(query.after_score, query.after_tid, hit->score,
@@ -126,22 +133,18 @@ struct GxInvTop
 		count = min(count, limit);
 	}
 
-	/* Takes a hit from each thread that has one. Returns whether any had. */
-	__device__ bool keep(bool have, const GxInvHit &hit)
+	/* Takes a hit from each thread that has one, and sorts once there are enough. */
+	__device__ void keep(bool have, const GxInvHit &hit, uint32_t enough)
 	{
 		if (have)
 			hits[atomicAdd(taken, 1u)] = hit;
-
-		uint32_t added = __syncthreads_count(have);
-
-		count += added;
-		if (count >= gx_inv_top_slack(limit))
+		count += __syncthreads_count(have);
+		if (count >= enough)
 		{
-			if (threadIdx.x == 0)
+			if (threadIdx.x == 0 && count > limit)
 				*taken = limit;
 			sort_and_cut();
 		}
-		return added > 0;
 	}
 
 	/* One warp finds the highest bin that has enough rows in it and above. */
@@ -165,16 +168,49 @@ struct GxInvTop
 		}
 	}
 
-	/* As keep, and tells the search's other blocks. No row may be offered twice. */
-	__device__ void offer(bool have, const GxInvHit &hit)
+	/* Whether this thread has the best score among a few neighbours. The block has enough such
+	 * groups to fill its limit. */
+	__device__ bool leads(bool have, double score) const
 	{
-		if (!keep(have, hit))
-			return;
-		if (have && improved_by(hit))
-			atomicAdd(&search.progress->bins[bin(hit.score)], 1u);
+		uint32_t lanes =
+			min(GX_INV_TOP_THREADS >> gx_bit_width(gx_inv_top_slack(limit) - 1), GX_WARP);
+		uint32_t lane = threadIdx.x % GX_WARP;
+		uint32_t own =
+			have ? (__float_as_uint((float) search.height(score)) | (GX_WARP - 1)) - lane : 0;
+		uint32_t best = own;
+
+		for (uint32_t step = 1; step < lanes; step *= 2)
+			best = max(best, __shfl_xor_sync(GX_ALL_LANES, best, step));
+		return have && own == best;
+	}
+
+	/*
+	 * Considers a row from each thread that has one, and tells the search's other blocks of those
+	 * kept. No row may be offered twice. Of many rows the likeliest go first: most others then fall
+	 * to the threshold, before their TIDs are read and without being sorted. Returns whether any
+	 * thread had a row.
+	 */
+	__device__ bool offer(bool have, const GxInvScored &scored)
+	{
+		uint32_t offered = __syncthreads_count(have);
+
+		if (offered == 0)
+			return false;
+		for (int turn = offered > 2 * gx_inv_top_slack(limit) ? 0 : 1; turn < 2; turn++)
+		{
+			bool now = turn == 0 ? leads(have, scored.score) : have;
+			GxInvHit hit;
+			bool kept = now && qualifies(scored, &hit);
+
+			have &= !now;
+			keep(kept, hit, turn == 0 ? limit : gx_inv_top_slack(limit));
+			if (kept && improved_by(hit))
+				atomicAdd(&search.progress->bins[search.bin(hit.score)], 1u);
+		}
 		__syncthreads();
 		if (threadIdx.x < GX_WARP)
 			raise_floor();
+		return true;
 	}
 
 	/* Leaves the block's best rows in the search's pool. */
@@ -191,7 +227,7 @@ struct GxInvTop
 		uint32_t least_bin = floor_bin();
 
 		for (uint32_t i = threadIdx.x; i < count; i += GX_INV_TOP_THREADS)
-			if (bin(hits[i].score) >= least_bin)
+			if (search.bin(hits[i].score) >= least_bin)
 				search.pool[atomicAdd(&search.progress->pooled, 1u)] = hits[i];
 	}
 };

@@ -118,6 +118,19 @@ gx_cuckoo_home(const GxCuckoo *table, GxCuckooKey key)
 	return home;
 }
 
+/* Reads a slot, on the device with one load. */
+GX_INLINE GxCuckooSlot
+gx_cuckoo_load(const GxCuckooSlot *slot)
+{
+#ifdef __CUDA_ARCH__
+	uint4 words = __ldg((const uint4 *) slot);
+
+	return {(uint64_t) words.y << 32 | words.x, words.z, words.w};
+#else
+	return *slot;
+#endif
+}
+
 /* Whether a slot has a short key's bytes, or a long key's size and hash. */
 GX_INLINE bool
 gx_cuckoo_resembles(GxCuckooSlot slot, GxCuckooSlot wanted, GxCuckooKey key)
@@ -158,17 +171,27 @@ gx_cuckoo_find(const GxCuckoo *table, GxCuckooKey key)
 									   : table->buckets + place - 2;
 		const GxCuckooSlot *slots = table->slots + bucket * GX_CUCKOO_WAYS;
 		uint32_t resembling = 0;
+		GxCuckooSlot slot;
+		GxCuckooSlot found = home.slot;
 
 		for (int way = 0; way < GX_CUCKOO_WAYS; way++)
-			resembling |= (uint32_t) gx_cuckoo_resembles(slots[way], home.slot, key) << way;
+		{
+			slot = gx_cuckoo_load(&slots[way]);
+			if (gx_cuckoo_resembles(slot, home.slot, key))
+			{
+				resembling |= 1u << way;
+				found = slot;
+			}
+		}
+		if (resembling != 0 && key.size <= GX_CUCKOO_INLINE)
+			return found.value;
 		for (; resembling != 0; resembling &= resembling - 1)
 		{
-			const GxCuckooSlot *slot = &slots[gx_lowest_bit(resembling)];
-
-			if (key.size <= GX_CUCKOO_INLINE || gx_cuckoo_long_equal(table, slot->head, key))
-				return slot->value;
+			found = gx_cuckoo_load(&slots[gx_lowest_bit(resembling)]);
+			if (gx_cuckoo_long_equal(table, found.head, key))
+				return found.value;
 		}
-		if (slots[GX_CUCKOO_WAYS - 1].value == GX_CUCKOO_ABSENT)
+		if (slot.value == GX_CUCKOO_ABSENT)
 			break;
 	}
 	return GX_CUCKOO_ABSENT;

@@ -1,0 +1,245 @@
+/*
+ * probe.cu
+ *	  Finds the best rows of searches made of probes, by counting.
+ *
+ * In a tile's rows by value (order.cu), a probe's range is a posting list. Its rows get the probe's
+ * weight added to their counters in shared memory. Weights are counted in steps of their greatest
+ * common divisor, so counters are exact and usually a byte wide. Only rows whose counter reaches
+ * the search's rising threshold are looked at again.
+ */
+#include "inverted/top.cuh"
+
+#define THREADS GX_INV_TOP_THREADS
+#define WARPS (THREADS / GX_WARP)
+
+/* Two threads find the two ends of a probe's list. */
+#define PROBES_AT_ONCE (THREADS / 2)
+
+/* Postings that a lane loads before it counts them. */
+#define IN_FLIGHT 4
+
+struct Tile
+{
+	uint32_t s;
+	uint32_t begin;
+	uint32_t rows;
+
+	/* The rows of the tile that have counters now: all, unless counters are wide. */
+	uint32_t first_counted;
+	uint32_t counted;
+};
+
+/* Where a probe's list starts or ends; NULL if it is empty. */
+static __device__ const uint16_t *
+find_end(const GxInvSearch &search, const Tile &tile, const GxInvFilter &probe, bool upper)
+{
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	const GxInvDeviceColumn &column = segment.layout->columns[probe.column];
+
+	if (probe.nranges == 0 || probe.element > column.stored.nelements)
+		return nullptr;
+
+	GxInvArray array =
+		probe.element == 0 ? column.stored.values : column.elements[probe.element - 1];
+	GxInvRange range = search.ranges[probe.first_range];
+	size_t dimension = column.first_dimension + max(probe.element, 1) - 1;
+	const uint16_t *order = segment.order + dimension * segment.end_row + tile.begin;
+
+	return order + gx_first_where(tile.rows,
+								  [&](uint32_t i)
+								  {
+									  uint32_t row = tile.begin + __ldg(&order[i]);
+									  uint64_t value = array.base + segment.code(array, row);
+
+									  return segment.null(array, row) ||
+											 (upper ? value > range.high : value >= range.low);
+								  });
+}
+
+/* A borrow may cross between packed counters on the way, but none is left at the end. */
+template <typename Counter>
+static __device__ void
+count_row(const Tile &tile, uint32_t row, int64_t steps)
+{
+	row -= tile.first_counted;
+	if (row >= tile.counted)
+		return;
+	if constexpr (sizeof(Counter) == 8)
+		atomicAdd((unsigned long long *) gx_shared_memory() + row, (unsigned long long) steps);
+	else
+		atomicAdd((uint32_t *) gx_shared_memory() + row * sizeof(Counter) / 4,
+				  (uint32_t) steps << (row * sizeof(Counter) % 4 * 8));
+}
+
+template <typename Counter>
+static __device__ void
+count_list(const Tile &tile, const uint16_t *rows, int count, int64_t steps)
+{
+	for (int first = threadIdx.x % GX_WARP; first < count; first += IN_FLIGHT * GX_WARP)
+	{
+		uint32_t loaded[IN_FLIGHT];
+
+#pragma unroll
+		for (int i = 0; i < IN_FLIGHT; i++)
+			loaded[i] =
+				first + i * GX_WARP < count ? __ldg(&rows[first + i * GX_WARP]) : GX_INV_END;
+#pragma unroll
+		for (int i = 0; i < IN_FLIGHT; i++)
+			count_row<Counter>(tile, loaded[i], steps);
+	}
+}
+
+struct Lists
+{
+	const uint16_t *ends[PROBES_AT_ONCE][2];
+	int64_t steps[PROBES_AT_ONCE];
+};
+
+/* Fills the counters. A warp counts a probe's list. */
+template <typename Counter>
+static __device__ void
+count_probes(const GxInvSearch &search, const Tile &tile, Lists *lists)
+{
+	const GxInvFilter *probes = search.filters + search.query.nfilters;
+	uint64_t biases = search.counter_bias * (UINT64_MAX / (Counter) UINT64_MAX);
+
+	for (uint32_t i = threadIdx.x; i < GX_CEIL_DIV(tile.counted * sizeof(Counter), 8); i += THREADS)
+		((uint64_t *) gx_shared_memory())[i] = biases;
+	for (uint32_t first = 0; first < search.query.nprobes; first += PROBES_AT_ONCE)
+	{
+		uint32_t count = min(search.query.nprobes - first, (uint32_t) PROBES_AT_ONCE);
+		uint32_t own = threadIdx.x / 2;
+
+		if (own < count)
+			lists->ends[own][threadIdx.x % 2] =
+				find_end(search, tile, probes[first + own], threadIdx.x % 2);
+		if (THREADS - 1 - threadIdx.x < count)
+			lists->steps[THREADS - 1 - threadIdx.x] =
+				(int64_t) probes[first + THREADS - 1 - threadIdx.x].weight / search.counter_step;
+		__syncthreads();
+		for (uint32_t i = threadIdx.x / GX_WARP; i < count; i += WARPS)
+			count_list<Counter>(tile, lists->ends[i][0],
+								(int) (lists->ends[i][1] - lists->ends[i][0]), lists->steps[i]);
+		__syncthreads();
+	}
+}
+
+/* No row whose counter is lower can be among the best. */
+static __device__ uint64_t
+least_counter(const GxInvTop &top, uint32_t least_bin)
+{
+	const GxInvSearch &search = top.search;
+	double step = gx_inv_score_add(0, search.parts, search.counter_step) * search.scale;
+	float estimate = top.least_estimate(least_bin);
+
+	if (estimate > 0)
+		return search.counter_bias + (uint64_t) ceil(estimate / step);
+	return search.counter_bias == 0 && (search.query.flags & GX_INV_TAIL) == 0;
+}
+
+/* Moves on to the thread's next row that may be among the best. */
+template <typename Counter>
+static __device__ bool
+next_row(const GxInvTop &top, const Tile &tile, uint32_t least_bin, uint32_t *next,
+		 GxInvScored *scored)
+{
+	const GxInvSearch &search = top.search;
+	const Counter *counters = (const Counter *) gx_shared_memory();
+	Counter least = (Counter) min(least_counter(top, least_bin), (uint64_t) (Counter) UINT64_MAX);
+
+	for (;;)
+	{
+		uint32_t i = *next;
+
+		while (i < tile.counted && counters[i] < least)
+			i += THREADS;
+		*next = i + THREADS;
+		if (i >= tile.counted)
+			return false;
+		scored->row = tile.begin + tile.first_counted + i;
+		scored->score = gx_inv_row_score(
+			search, tile.s, scored->row,
+			[&](uint32_t)
+			{ return (int64_t) (counters[i] - search.counter_bias) * search.counter_step; });
+		if (gx_inv_score_wanted(search, scored->score) &&
+			top.within_reach(scored->score, least_bin) &&
+			gx_inv_row_admitted(search, tile.s, scored->row))
+			return true;
+	}
+}
+
+/* Counts a tile, in as many pieces as its counters need to fit in size bytes. */
+template <typename Counter>
+static __device__ void
+search_tile(GxInvTop *top, Tile tile, uint32_t size, Lists *lists)
+{
+	for (tile.first_counted = 0; tile.first_counted < tile.rows; tile.first_counted += tile.counted)
+	{
+		GxInvScored scored = {0, tile.s, 0};
+		uint32_t next = threadIdx.x;
+
+		tile.counted = min(tile.rows - tile.first_counted, size / (uint32_t) sizeof(Counter));
+		count_probes<Counter>(top->search, tile, lists);
+		while (top->offer(next_row<Counter>(*top, tile, top->floor_bin(), &next, &scored), scored))
+			;
+	}
+}
+
+/*
+ * A search's blocks take its tiles in turn, so a long list is split among them. Blocks of different
+ * searches go through the same tiles together, which keeps those in the L2 cache. Bound by the
+ * atomics in shared memory, or for narrow ranges by the searches for their ends.
+ */
+static __global__ void
+__launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
+	probe_searches(const GxInvSearch *searches, uint32_t nsearches, uint32_t size,
+				   const volatile int *canceled)
+{
+	__shared__ Lists lists;
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x % nsearches]);
+
+	if (search.method != GX_INV_PROBE)
+		return;
+
+	GxInvTop top(search, (uint8_t *) gx_shared_memory() + size);
+	uint32_t number =
+		blockIdx.x / nsearches; /* of the block's next tile, from the segment's first */
+
+	for (uint32_t s = 0; s < search.nsegments; s++)
+	{
+		uint32_t rows = search.segments[s].end_row;
+		uint32_t tiles = GX_CEIL_DIV(rows, GX_INV_TILE_ROWS);
+
+		for (; number < tiles; number += gridDim.x / nsearches)
+		{
+			Tile tile = {s, number * GX_INV_TILE_ROWS,
+						 min(rows - number * GX_INV_TILE_ROWS, (uint32_t) GX_INV_TILE_ROWS)};
+
+			if (__syncthreads_or(threadIdx.x == 0 && *canceled != 0))
+				return;
+			if (search.counter_bytes == 1)
+				search_tile<uint8_t>(&top, tile, size, &lists);
+			else if (search.counter_bytes == 2)
+				search_tile<uint16_t>(&top, tile, size, &lists);
+			else if (search.counter_bytes == 4)
+				search_tile<uint32_t>(&top, tile, size, &lists);
+			else
+				search_tile<uint64_t>(&top, tile, size, &lists);
+		}
+		number -= tiles;
+	}
+	top.hand_in();
+}
+
+void
+gx_inv_launch_probe(GxInvWave *wave)
+{
+	size_t hits = gx_inv_top_size(wave->most_rows);
+	uint32_t size = GX_INV_TILE_ROWS;
+
+	while (size + hits + 2 * sizeof(Lists) > wave->lane->shared_limit)
+		size /= 2;
+	if (wave->by_method[GX_INV_PROBE] > 0)
+		gx_launch(wave->lane, probe_searches, (uint64_t) wave->count * wave->workers, THREADS,
+				  size + hits, wave->uploaded, wave->count, size, wave->lane->canceled);
+}

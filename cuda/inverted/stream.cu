@@ -1,0 +1,175 @@
+/*
+ * stream.cu
+ *	  Answers a job whose segments do not all lie on the device.
+ *
+ * A segment is cut by rows into slices, so small that what the job reads of each fits. All the
+ * queries search a few slices, then the next few, so the lists cross the bus once however many
+ * queries share them. One query usually needs one pass, and reads only its own lists.
+ */
+#include <algorithm>
+
+#include "inverted/gather.cuh"
+
+struct Stream
+{
+	GxUpload *upload;
+	GxInvJob *job;
+	GxInvDemand *demands; /* for each segment that does not fit */
+	GxInvTask *tasks;
+
+	/* For each ranked query, the best scores so far in descending order; NULL until it has any. */
+	double **best;
+};
+
+static bool
+fits(const GxInvJob *job, uint32_t segment)
+{
+	return gx_paged_fits(job->cached[segment]->paged);
+}
+
+/*
+ * How many bytes a pass may gather. Every pass costs each query a search, so a large batch takes
+ * more than its share of scratch, at the expense of partitions that it would read only once.
+ */
+static uint64_t
+pass_budget(GxLane *lane, uint64_t wanted)
+{
+	uint64_t room = gx_scratch_room(lane);
+
+	return wanted <= room ? room : GX_MAX(room, gx_gpu_usage().limit / 4);
+}
+
+/* Merges a share's scores into its query's best. */
+static void
+note_scores(Stream *stream, const GxInvShare *share)
+{
+	uint64_t limit = stream->job->request.queries[share->query].limit;
+	double **best = &stream->best[share->query];
+
+	if (limit > GX_INV_TOP_ROWS || share->nhits == 0)
+		return;
+	if (*best == nullptr)
+		std::fill_n(*best = GX_NEW(double, limit), limit, GX_INV_NULL_SCORE);
+
+	/* The new scores replace the worst ones. */
+	double *worst = *best + limit;
+
+	for (uint32_t i = 0; i < share->nhits && share->hits[i].score > worst[-1]; i++)
+		*--worst = share->hits[i].score;
+	std::sort(*best, *best + limit, std::greater<double>());
+}
+
+static void
+search_pass(Stream *stream, GxUpload *upload, const GxInvPass *pass, bool last)
+{
+	GxInvJob *job = stream->job;
+	size_t shares_before = job->shares.sink.size;
+
+	gx_inv_list_tasks(pass, stream->tasks);
+	for (uint32_t q = 0; q < job->request.nqueries; q++)
+		if (stream->best[q] != nullptr)
+			stream->tasks[q].least_score = stream->best[q][job->request.queries[q].limit - 1];
+	gx_inv_run_tasks(upload, stream->tasks, job->request.nqueries);
+	if (last || !gx_inv_is_ranked(job->request.header.output))
+		return;
+	for (size_t at = shares_before; at < job->shares.sink.size; at += sizeof(GxInvShare))
+		note_scores(stream, (const GxInvShare *) (job->shares.bytes + at));
+}
+
+/* Adds a slice whose lists are read where they lie. */
+static GxInvDeviceSegment
+add_in_place(const Stream *stream, GxInvPass *pass)
+{
+	GxLane *lane = stream->upload->lane;
+	const GxInvSlice *slice = &pass->slices[pass->nslices];
+	uint64_t *active = nullptr;
+
+	if (!fits(stream->job, slice->segment))
+	{
+		active = gx_inv_new_activity(slice->reader);
+		gx_inv_add_activity(&stream->demands[slice->segment], slice, active);
+		gx_inv_add_list_activity(&stream->demands[slice->segment], active);
+	}
+	return gx_inv_add_slice(
+		lane, pass, gx_paged_prepare(lane, stream->job->cached[slice->segment]->paged, active));
+}
+
+/* Whole lists are decoded once and in order, so nothing is gathered for them. */
+static void
+run_pass(Stream *stream, const GxInvSlice *slices, uint32_t count, bool last)
+{
+	GxUpload upload = *stream->upload;
+	size_t mark = gx_scratch_mark(upload.lane);
+	bool postings = stream->job->request.header.output == GX_INV_POSTINGS;
+	GxInvDeviceSegment *segments = GX_NEW(GxInvDeviceSegment, count);
+	GxInvPass pass = {stream->job, slices};
+
+	for (uint32_t i = 0; i < count; i++)
+		segments[i] = postings || fits(stream->job, slices[i].segment)
+						  ? add_in_place(stream, &pass)
+						  : gx_inv_gather(&upload, &pass, &stream->demands[slices[i].segment]);
+	pass.uploaded = gx_upload(&upload, segments, count);
+	if (postings)
+	{
+		gx_upload_flush(&upload);
+		gx_inv_fetch_postings(upload.lane, &pass);
+	}
+	else
+		search_pass(stream, &upload, &pass, last);
+	stream->upload->sent = stream->upload->used;
+	gx_scratch_release(upload.lane, mark);
+}
+
+/* Cuts the segments into slices, and runs a pass whenever the next slice would not fit in it. */
+static void
+run_passes(Stream *stream, uint64_t budget)
+{
+	const GxInvJob *job = stream->job;
+	GxInvSlice *slices = GX_NEW(GxInvSlice, job->nsegments);
+	uint32_t count = 0;
+	uint64_t taken = 0;
+
+	for (uint32_t s = 0; s < job->nsegments; s++)
+	{
+		uint32_t rows = job->readers[s].segment->rows;
+		uint64_t pieces = stream->demands[s].bytes / budget + 1;
+		uint32_t step = (uint32_t) GX_ROUND_UP(GX_CEIL_DIV(rows, pieces), GX_INV_WINDOW_ROWS);
+
+		for (uint32_t first = 0; first < rows; first += step)
+		{
+			if (first > 0 || (taken > 0 && taken + stream->demands[s].bytes / pieces > budget))
+			{
+				run_pass(stream, slices, count, false);
+				count = 0;
+				taken = 0;
+			}
+			slices[count++] = {&job->readers[s], s, first, GX_MIN(first + step, rows)};
+			taken += stream->demands[s].bytes / pieces;
+		}
+	}
+	run_pass(stream, slices, count, true);
+}
+
+void
+gx_inv_stream(GxUpload *upload, GxInvJob *job)
+{
+	const GxInvRequest *request = &job->request;
+	Stream stream = {upload, job, GX_NEW_ZERO(GxInvDemand, job->nsegments),
+					 GX_NEW(GxInvTask, request->nqueries),
+					 GX_NEW_ZERO(double *, request->nqueries)};
+	bool postings = request->header.output == GX_INV_POSTINGS;
+	uint64_t wanted = 0;
+
+	if (!postings && request->nqueries == 0)
+		return;
+
+	GxInvDistinct distinct = gx_inv_distinct_terms(upload, request);
+
+	for (uint32_t s = 0; s < job->nsegments; s++)
+	{
+		if (!fits(job, s))
+			stream.demands[s] = gx_inv_demand(request, &job->readers[s], &distinct);
+		wanted += stream.demands[s].bytes;
+	}
+	run_passes(&stream, postings ? UINT64_MAX : pass_budget(upload->lane, wanted));
+}
