@@ -35,7 +35,7 @@ claim_kernel(const __grid_constant__ GxStepWork work, Memo memo)
 	const GxJoinStep *step = &work.program.steps[work.step];
 	uint32_t row = blockIdx.x * THREADS + threadIdx.x;
 	uint32_t *bound = (uint32_t *) gx_shared_memory() + threadIdx.x;
-	GxMatch match = {bound, nullptr, THREADS, 0, step->depth, 0};
+	GxPartialMatch match = {bound, nullptr, THREADS, 0, step->depth, 0};
 	uint32_t found = GX_NO_SLOT;
 
 	if (row >= work.batch.rows)

@@ -35,7 +35,7 @@ struct Group
 /* A thread's place among a group's candidates. It only moves forward. */
 struct Place
 {
-	GxMatch match;
+	GxPartialMatch match;
 	uint32_t row;
 	uint32_t pivot;
 	uint32_t entry;
@@ -55,7 +55,7 @@ shared_bytes(const GxStepWork &work)
 	return THREADS * (kept_ranges(step) * sizeof(GxRange) + step->depth * sizeof(uint32_t));
 }
 
-static __device__ __forceinline__ GxMatch
+static __device__ __forceinline__ GxPartialMatch
 match_of(const GxJoinStep *step, uint32_t row)
 {
 	GxRange *ranges = (GxRange *) gx_shared_memory();
@@ -82,7 +82,7 @@ open_group(const GxStepWork &work, Group &group, uint32_t number)
 
 	if (row < work.end_row && work.batch.takes_part(row))
 	{
-		GxMatch match = match_of(step, threadIdx.x);
+		GxPartialMatch match = match_of(step, threadIdx.x);
 
 		work.ancestry.load(row, step->depth, work.shallowest(), (uint32_t *) match.bound, THREADS);
 		pivot = gx_join_open(&work.program, step, &match);

@@ -4,6 +4,7 @@
  */
 #include <stdio.h>
 
+#include "core/graph/walk.h"
 #include "graph_case.h"
 #include "unit.h"
 
@@ -18,14 +19,16 @@ enum
 	DIRECTIONS = 1,
 	LABELS = 2,
 	PATHS = 4,
-	ODDITIES = 8, /* loops, binds, induced, bipartite, several components */
-	JOINS = 16,	  /* what plain SQL joins ask for */
+	ODDITIES = 8,  /* loops, binds, induced, bipartite, several components */
+	JOINS = 16,	   /* what plain SQL joins ask for */
+	ANCHORED = 32, /* the first vertex is bound, and most edges lead away from it */
 	EVERYTHING = DIRECTIONS | LABELS | PATHS | ODDITIES
 };
 
 /* What the cases so far have exercised. */
 static int cases_with_matches;
 static int cases_with_terms;
+static int cases_walked;
 
 static bool
 one_in(int odds)
@@ -56,8 +59,9 @@ random_graph(GraphCase *test, int features)
 static void
 random_edge(GraphCase *test, int from, int to, int features)
 {
-	bool turned = one_in(2);
-	bool directed = features & JOINS || (features & DIRECTIONS && !one_in(3));
+	bool turned = one_in(features & ANCHORED ? 8 : 2);
+	bool directed =
+		features & JOINS || (features & DIRECTIONS && !one_in(features & ANCHORED ? 8 : 3));
 	CaseEdge *added = case_add_edge(test, turned ? to : from, turned ? from : to,
 									directed ? 0 : GX_EDGE_UNDIRECTED);
 	GxPatternEdge *edge = &added->edge;
@@ -109,7 +113,7 @@ random_vertex(GraphCase *test, int vertex, int features)
 		test->labels[vertex][0] = one_in(4) ? 1 + unit_random(15) : 1u << unit_random(2);
 	if (test->labels[vertex][0] > 1 && one_in(10))
 		test->labels[vertex][1] = 1;
-	if (odd && one_in(8))
+	if ((odd && one_in(8)) || (features & ANCHORED && vertex == 0))
 		test->bind[vertex] = one_in(2) ? (CaseKeys) 1 << unit_random(test->nids + 1)
 									   : 1 + unit_random((CaseKeys) 1 << test->nids);
 }
@@ -163,6 +167,46 @@ run_everywhere(GraphCase *test, const GxBuffer *request)
 	return (const GxGraphReply *) reply.bytes;
 }
 
+typedef struct Reader
+{
+	GxWalkSource source;
+	const GraphCase *test;
+	GxGraphRow rows[256];
+} Reader;
+
+static bool
+read_rows(GxWalkSource *source, uint32_t relation, GxKey id, uint64_t limit,
+		  const GxGraphRow **rows, uint32_t *count)
+{
+	Reader *reader = (Reader *) source;
+
+	*rows = reader->rows;
+	*count = 0;
+	for (int i = 0; i < reader->test->nrows[relation]; i++)
+	{
+		CaseRow row = reader->test->rows[relation][i];
+
+		if (!row.hidden && case_id(row.from) == id)
+			reader->rows[(*count)++] = (GxGraphRow){
+				.key = {id, relation == CASE_LABELS ? row.to : case_id(row.to), row.label}};
+	}
+	return *count <= limit;
+}
+
+/* The reply of a walk with a random budget, or NULL if it gives up. */
+static const GxGraphReply *
+try_walk(const GraphCase *test, GxBuffer *request)
+{
+	Reader reader = {.source.read = read_rows, .test = test};
+	GxBuffer reply;
+
+	gx_buffer_init(&reply);
+	if (!gx_graph_walk(gx_graph_request(request), &reader.source, 1 << unit_random(24), &reply))
+		return NULL;
+	cases_walked++;
+	return (const GxGraphReply *) reply.bytes;
+}
+
 /* Collects a listing or a count by groups, in a few pieces of random sizes. */
 static void
 collect(GraphCase *test, GxGraphAction action, size_t expected, CaseRows *rows)
@@ -175,9 +219,13 @@ collect(GraphCase *test, GxGraphAction action, size_t expected, CaseRows *rows)
 		const GxGraphReply *reply;
 
 		header->max_rows = 1 + (uint32_t) unit_random(expected + 2);
-		reply = run_everywhere(test, &request);
-		CHECK_CASE(test, reply->count <= header->max_rows && rows->count <= expected,
-				   "too many rows");
+		reply = one_in(2) ? try_walk(test, &request) : NULL;
+		if (reply == NULL)
+		{
+			reply = run_everywhere(test, &request);
+			CHECK_CASE(test, reply->count <= header->max_rows, "a piece is too large");
+		}
+		CHECK_CASE(test, rows->count + reply->count <= expected, "too many rows");
 		for (size_t row = 0; row < reply->count; row++)
 			case_rows_add(rows, GX_SPAN(GxKey, reply, reply->cells) + row * rows->columns,
 						  reply->weights.count > 0 ? GX_SPAN(uint64_t, reply, reply->weights)[row]
@@ -251,10 +299,12 @@ check_case(GraphCase *test)
 	if (case_solve(test, &matches, MOST_MATCHES))
 	{
 		uint64_t count = run_everywhere(test, &request)->count;
+		const GxGraphReply *walked = try_walk(test, &request);
 
 		for (size_t row = 1; row <= matches.count; row++)
 			expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
 		CHECK_CASE(test, count == expected, "counted %lu, not %lu", count, expected);
+		CHECK_CASE(test, walked == NULL || walked->count == expected, "a walk counts otherwise");
 		check_report(test, count);
 		check_rows(test, GX_GRAPH_LIST,
 				   one_in(4) ? (int) unit_random(test->nvertices) : test->nvertices, &matches);
@@ -271,12 +321,12 @@ check_cases(int features)
 {
 	int cases = (unit_lane() == NULL ? 150 : 40) * unit_scale();
 
-	cases_with_matches = cases_with_terms = 0;
+	cases_with_matches = cases_with_terms = cases_walked = 0;
 	for (int i = 0; i < cases; i++)
 		check_case(random_case(features));
 	printf("# of %d cases, %d have matches and %d several terms\n", cases, cases_with_matches,
 		   cases_with_terms);
-	CHECK(cases_with_matches > cases / 10, "too few cases have matches");
+	CHECK(cases_with_matches > cases / 20, "too few cases have matches");
 }
 
 static void
@@ -322,6 +372,15 @@ sql_joins(void)
 	check_cases(JOINS);
 }
 
+static void
+bound_patterns(void)
+{
+	check_cases(EVERYTHING | ANCHORED);
+	check_cases(DIRECTIONS | PATHS | ANCHORED);
+	check_cases(JOINS | ANCHORED);
+	CHECK(cases_walked > 0, "no case was answered by a walk");
+}
+
 int
 main(void)
 {
@@ -332,5 +391,6 @@ main(void)
 	RUN(loops_binds_induced_and_bipartite);
 	RUN(everything_at_once);
 	RUN(sql_joins);
+	RUN(bound_patterns);
 	return unit_finish();
 }

@@ -57,7 +57,8 @@ survey(Filter *filter)
 		surveys[i].offsets = run->arcs[i].lists.offsets;
 		surveys[i].surveyed = filter->binding[i] ? GX_ONLY(run->arcs[i].from) : 0;
 	}
-	gx_for_each_vertex(member, filter->classes) surveys[count++].surveyed = GX_ONLY(member);
+	gx_for_each_vertex(member, filter->classes)
+		surveys[count++].surveyed = GX_ONLY(member);
 	run->device->survey(run, surveys, count);
 	return surveys;
 }
@@ -105,9 +106,10 @@ demand_of(Filter *filter, int route, GxDemand *demand)
 		demand->lists = arc->lists;
 		filter->binding[number] = any = true;
 	}
-	gx_for_each_vertex(member, filter->classes) demand->degree[member] =
-		run->request->mode == GX_MODE_HOMOMORPHISMS ? neighbours[member] != 0
-													: gx_popcount(neighbours[member]);
+	gx_for_each_vertex(member, filter->classes)
+		demand->degree[member] = run->request->mode == GX_MODE_HOMOMORPHISMS
+									 ? neighbours[member] != 0
+									 : gx_popcount(neighbours[member]);
 	return any;
 }
 
@@ -154,7 +156,8 @@ refine_along(Filter *filter, int source, int route, double touched, double *cand
 		shares += gx_level_shares(pass, level);
 	run_pass(filter, GX_PASS_TOUCH, GX_ONLY(source), shares);
 	run_pass(filter, GX_PASS_CULL, targets, pass->vertices.count);
-	gx_for_each_vertex(target, targets) candidates[target] = GX_MIN(candidates[target], touched);
+	gx_for_each_vertex(target, targets)
+		candidates[target] = GX_MIN(candidates[target], touched);
 }
 
 /* Whether an earlier arc leaves the same class by the same route. */
@@ -199,15 +202,16 @@ refine(Filter *filter)
 	GxVertexSet waiting = filter->classes;
 	GxVertexSet reached = 0;
 
-	gx_for_each_vertex(member, waiting) candidates[member] =
-		(double) of_class(filter, filter->screened, (int) member)->entries;
+	gx_for_each_vertex(member, waiting)
+		candidates[member] = (double) of_class(filter, filter->screened, (int) member)->entries;
 	while (waiting != 0)
 	{
 		GxVertexSet choice = (reached & waiting) != 0 ? reached & waiting : waiting;
 		int source = gx_lowest_bit(choice);
 
-		gx_for_each_vertex(member, choice) if (candidates[member] < candidates[source]) source =
-			(int) member;
+		gx_for_each_vertex(member, choice)
+			if (candidates[member] < candidates[source])
+				source = (int) member;
 		reached |= refine_from(filter, source, candidates);
 		waiting &= ~GX_ONLY(source);
 	}
@@ -227,7 +231,7 @@ useful_share(const Filter *filter, int number)
 static bool
 is_plain_leaf(const Filter *filter, int member)
 {
-	const GxQuery *query = &filter->run->query;
+	const GxPatternQuery *query = &filter->run->query;
 	int links = 0;
 
 	for (int i = 0; i < query->nlinks; i++)
@@ -355,7 +359,8 @@ record_facts(Filter *filter, GxVertexSet ignored)
 		facts->candidates[vertex] = (double) candidates->entries;
 		facts->tints[vertex] = GX_ONLY(member) & ~ignored;
 		facts->overlap[vertex] = 0;
-		gx_for_each_vertex(other, overlap) facts->overlap[vertex] |= run->group.classes[other];
+		gx_for_each_vertex(other, overlap)
+			facts->overlap[vertex] |= run->group.classes[other];
 	}
 	for (int i = 0; i < 2 * run->query.nlinks; i++)
 	{

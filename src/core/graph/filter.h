@@ -90,9 +90,9 @@ gx_screen(const GxPass *pass, uint32_t vertex)
 	{
 		GxRange range = gx_lists_range(&pass->demands[i].lists, vertex);
 
-		gx_for_each_vertex(member,
-						   classes) if (range.end - range.begin < pass->demands[i].degree[member])
-			classes &= ~GX_ONLY(member);
+		gx_for_each_vertex(member, classes)
+			if (range.end - range.begin < pass->demands[i].degree[member])
+				classes &= ~GX_ONLY(member);
 	}
 	return classes;
 }
@@ -110,12 +110,13 @@ gx_screen_signature(const GxPass *pass, uint32_t vertex)
 
 		if (range.end - range.begin > GX_SIGNATURE_DEGREE)
 			continue;
-		gx_for_each_vertex(member, classes) missing |= demand->signature[member];
+		gx_for_each_vertex(member, classes)
+			missing |= demand->signature[member];
 		for (uint32_t entry = range.begin; entry < range.end && missing != 0; entry++)
 			missing &= ~pass->marks[demand->lists.neighbours[entry]];
-		gx_for_each_vertex(member, missing != 0 ? classes
-												: 0) if ((demand->signature[member] & missing) != 0)
-			classes &= ~GX_ONLY(member);
+		gx_for_each_vertex(member, missing != 0 ? classes : 0)
+			if ((demand->signature[member] & missing) != 0)
+				classes &= ~GX_ONLY(member);
 	}
 	return classes;
 }

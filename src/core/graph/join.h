@@ -63,7 +63,7 @@ typedef struct GxProgram
 } GxProgram;
 
 /* A partial match, and perhaps a candidate that extends it. */
-typedef struct GxMatch
+typedef struct GxPartialMatch
 {
 	const uint32_t *bound; /* [depth * stride] */
 	GxRange *ranges;	   /* [list * stride]: what opening found, for the first nranges lists */
@@ -71,7 +71,7 @@ typedef struct GxMatch
 	uint32_t nranges;
 	uint32_t depth; /* of the candidate */
 	uint32_t candidate;
-} GxMatch;
+} GxPartialMatch;
 
 typedef struct GxPivot
 {
@@ -80,14 +80,14 @@ typedef struct GxPivot
 } GxPivot;
 
 GX_INLINE uint32_t
-gx_bound(const GxMatch *match, uint32_t depth)
+gx_bound(const GxPartialMatch *match, uint32_t depth)
 {
 	return depth == match->depth ? match->candidate : match->bound[depth * match->stride];
 }
 
 /* The least vertex with which a resumed listing may extend a match. */
 GX_INLINE uint32_t
-gx_resume_floor(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_resume_floor(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	for (uint32_t depth = 0; depth < step->depth; depth++)
 		if (gx_bound(match, depth) != program->last[depth])
@@ -97,7 +97,7 @@ gx_resume_floor(const GxProgram *program, const GxJoinStep *step, const GxMatch 
 
 /* The interval of vertex numbers that a step may take. */
 GX_INLINE GxRange
-gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	GxRange interval = {0, program->vertices.count};
 
@@ -120,7 +120,7 @@ gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxMatch
 
 /* The entries of a check's list whose vertices lie in an interval. */
 GX_INLINE GxRange
-gx_check_open(const GxProgram *program, const GxCheck *check, const GxMatch *match,
+gx_check_open(const GxProgram *program, const GxCheck *check, const GxPartialMatch *match,
 			  GxRange interval)
 {
 	GxRange range = gx_lists_range(&check->lists, gx_bound(match, check->source));
@@ -134,7 +134,7 @@ gx_check_open(const GxProgram *program, const GxCheck *check, const GxMatch *mat
 
 /* Finds a step's lists for a partial match, and returns the shortest. */
 GX_INLINE GxPivot
-gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	const GxCheck *checks = &program->checks[step->first_check];
 	GxRange interval = gx_join_interval(program, step, match);
@@ -165,7 +165,7 @@ gx_join_candidate(const GxProgram *program, const GxJoinStep *step, uint32_t piv
 }
 
 GX_INLINE bool
-gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	GxKey key = gx_vertex_id(&program->vertices, match->candidate);
 
@@ -182,12 +182,13 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxMat
 
 /* The tests of a candidate that need no list. */
 GX_INLINE bool
-gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	if (step->wanted != 0 && (program->masks[match->candidate] & step->wanted) != step->wanted)
 		return false;
-	gx_for_each_vertex(depth, step->apart) if (match->bound[depth * match->stride] ==
-											   match->candidate) return false;
+	gx_for_each_vertex(depth, step->apart)
+		if (match->bound[depth * match->stride] == match->candidate)
+			return false;
 	if (step->must_exist &&
 		!gx_vertex_exists(&program->presence, &program->vertices, match->candidate))
 		return false;
@@ -196,7 +197,7 @@ gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxMatch *
 
 /* Whether a candidate passes a step's checks from some check on, the pivot aside. */
 GX_INLINE bool
-gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxMatch *match,
+gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 					uint32_t first, uint32_t pivot)
 {
 	for (uint32_t number = first; number < step->nchecks; number++)
@@ -217,7 +218,7 @@ gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxMa
 
 /* The number of ways in which rows stand behind a candidate that has passed. */
 GX_INLINE GxTally
-gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxMatch *match,
+gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 					 uint32_t pivot, uint32_t entry)
 {
 	GxTally ways = 1;
@@ -240,7 +241,7 @@ gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxM
 
 /* Counts a leaf that has one list and no other check, without reading the list through. */
 GX_INLINE GxTally
-gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	const GxCheck *check = &program->checks[step->first_check];
 	GxRange range = gx_check_open(program, check, match, gx_join_interval(program, step, match));
@@ -251,9 +252,9 @@ gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxM
 		uint32_t vertex = gx_bound(match, depth);
 		uint32_t times = gx_lists_count(&check->lists, range, vertex);
 
-		gx_for_each_vertex(earlier, times > 0 ? step->apart & GX_FIRST_VERTICES(depth)
-											  : 0) if (gx_bound(match, earlier) == vertex) times =
-			0;
+		gx_for_each_vertex(earlier, times > 0 ? step->apart & GX_FIRST_VERTICES(depth) : 0)
+			if (gx_bound(match, earlier) == vertex)
+				times = 0;
 		count -= times;
 	}
 	return gx_tally_choose(count, step->copies);
@@ -261,7 +262,7 @@ gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxM
 
 /* What a candidate that has passed is worth, before the children that are not direct. */
 GX_INLINE GxTally
-gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxMatch *match,
+gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 			  uint32_t pivot, uint32_t entry)
 {
 	GxTally worth = gx_join_multiplicity(program, step, match, pivot, entry);
@@ -275,12 +276,13 @@ gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxMatch *m
 
 /* Packs the bindings of a remembered step's context into a number that is not 0. */
 GX_INLINE uint64_t
-gx_join_context_key(const GxProgram *program, const GxJoinStep *step, const GxMatch *match)
+gx_join_context_key(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	int width = gx_bit_width(program->vertices.count);
 	uint64_t key = 0;
 
-	gx_for_each_vertex(depth, step->context) key = key << width | gx_bound(match, depth);
+	gx_for_each_vertex(depth, step->context)
+		key = key << width | gx_bound(match, depth);
 	return key + 1;
 }
 

@@ -85,7 +85,7 @@ static GxTally
 sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, uint32_t stride)
 {
 	const GxJoinStep *step = &cursor->program.steps[number];
-	GxMatch match = gx_join_cursor_match(cursor, step);
+	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 	bool plain = step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root);
 	uint32_t rows = 0;
 	GxTally sum = 0;
@@ -117,7 +117,7 @@ sum_piece(void *arg, uint64_t begin, uint64_t end, int thread)
 	Deal *deal = arg;
 	GxJoinCursor *cursor = &deal->counter->cursors[thread];
 	const GxJoinStep *step = &cursor->program.steps[deal->step];
-	GxMatch match = gx_join_cursor_match(cursor, step);
+	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 
 	memcpy(cursor->bound, deal->counter->leader->bound, sizeof(cursor->bound));
 	for (uint64_t piece = begin; piece < end; piece++)
@@ -178,7 +178,7 @@ static GxTally
 count_step(Counter *counter, GxJoinCursor *cursor, int number)
 {
 	const GxJoinStep *step = &cursor->program.steps[number];
-	GxMatch match = gx_join_cursor_match(cursor, step);
+	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 	Memo *memo = counter->memos[number];
 	uint64_t key = 0;
 	GxPivot pivot;

@@ -39,19 +39,19 @@ extern void gx_join_share_time(const GxRun *run, const GxProgram *program, doubl
 /* Makes the lists of a step's paths. */
 extern void gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step);
 
-static inline GxMatch
+static inline GxPartialMatch
 gx_join_cursor_match(GxJoinCursor *cursor, const GxJoinStep *step)
 {
-	return (GxMatch){.bound = cursor->bound,
-					 .ranges = &cursor->ranges[step->first_check],
-					 .stride = 1,
-					 .nranges = step->nlists,
-					 .depth = step->depth};
+	return (GxPartialMatch){.bound = cursor->bound,
+							.ranges = &cursor->ranges[step->first_check],
+							.stride = 1,
+							.nranges = step->nlists,
+							.depth = step->depth};
 }
 
 /* Opens a step for the cursor's partial match. */
 static inline GxPivot
-gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxMatch *match)
+gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	GxPivot pivot;
 	uint64_t effort;
@@ -90,7 +90,7 @@ gx_join_cursor_advance(const uint32_t *entries, GxRange *range, uint32_t vertex)
 
 /* Whether an entry of the pivot extends the match. Entries must come in ascending order. */
 static inline bool
-gx_join_cursor_accepts(const GxJoinCursor *cursor, const GxJoinStep *step, GxMatch *match,
+gx_join_cursor_accepts(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
 					   uint32_t pivot, uint32_t entry)
 {
 	const GxProgram *program = &cursor->program;

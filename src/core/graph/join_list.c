@@ -30,7 +30,7 @@ list_step(Lister *lister, int number, GxTally weight)
 {
 	GxJoinCursor *cursor = &lister->cursor;
 	const GxJoinStep *step = &cursor->program.steps[number];
-	GxMatch match = gx_join_cursor_match(cursor, step);
+	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 	GxPivot pivot = gx_join_cursor_open(cursor, step, &match);
 
 	for (uint32_t entry = pivot.range.begin;

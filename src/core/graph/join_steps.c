@@ -22,7 +22,8 @@ depths_of(const Builder *builder, GxVertexSet vertices)
 {
 	GxVertexSet depths = 0;
 
-	gx_for_each_vertex(vertex, vertices) depths |= GX_ONLY(builder->depth_of[vertex]);
+	gx_for_each_vertex(vertex, vertices)
+		depths |= GX_ONLY(builder->depth_of[vertex]);
 	return depths;
 }
 

@@ -38,7 +38,7 @@ typedef struct Merger
 
 typedef struct Planner
 {
-	const GxQuery *query;
+	const GxPatternQuery *query;
 	const GxFacts *facts;
 	GxTreeRules rules;
 	double spent; /* microseconds, by a count of work */
@@ -59,7 +59,7 @@ static const GxPermutation unmerged = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  1
 									   22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
 
 static Planner *
-start_planner(const GxQuery *query, const GxFacts *facts)
+start_planner(const GxPatternQuery *query, const GxFacts *facts)
 {
 	Planner *planner = GX_NEW(Planner, 1);
 
@@ -145,8 +145,8 @@ subtract_merger(Planner *planner, const uint8_t *group_of)
 	gx_quotient_build(&planner->child, planner->query, planner->facts, merged_into, false);
 
 	/* A join has no way to link a vertex to itself. */
-	gx_for_each_vertex(vertex, planner->child.coloring.vertices) planner->failed |=
-		GX_HAS(planner->child.tied[vertex], vertex);
+	gx_for_each_vertex(vertex, planner->child.coloring.vertices)
+		planner->failed |= GX_HAS(planner->child.tied[vertex], vertex);
 	fingerprint = gx_fingerprint(&planner->child.coloring);
 	merger = find_merger(planner, fingerprint);
 	planner->failed |= merger == NULL && planner->nmergers == MAX_TERMS;
@@ -284,7 +284,7 @@ single_term(GxPlan *plan, const Planner *planner)
 }
 
 void
-gx_plan_count(GxPlan *plan, const GxQuery *query, const GxFacts *facts)
+gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 {
 	Planner *planner = start_planner(query, facts);
 	GxVertexSet all = planner->quotient.coloring.vertices;
@@ -293,9 +293,9 @@ gx_plan_count(GxPlan *plan, const GxQuery *query, const GxFacts *facts)
 	GxVertexSet neglectable = 0;
 	GxPermutation preference;
 
-	gx_for_each_vertex(vertex, all) neglectable |= planner->quotient.apart[vertex] &
-												   ~planner->quotient.tied[vertex] &
-												   ~planner->quotient.twins[vertex];
+	gx_for_each_vertex(vertex, all)
+		neglectable |= planner->quotient.apart[vertex] & ~planner->quotient.tied[vertex] &
+					   ~planner->quotient.twins[vertex];
 	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
 				   neglectable != 0 ? LATER_SEARCH_LIMIT : FIRST_SEARCH_LIMIT);
 	gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
@@ -320,7 +320,7 @@ gx_plan_count(GxPlan *plan, const GxQuery *query, const GxFacts *facts)
 }
 
 void
-gx_plan_groups(GxPlan *plan, const GxQuery *query, const GxFacts *facts, int root)
+gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts, int root)
 {
 	Planner *planner = start_planner(query, facts);
 
@@ -332,7 +332,8 @@ gx_plan_groups(GxPlan *plan, const GxQuery *query, const GxFacts *facts, int roo
 }
 
 void
-gx_plan_listing(GxPlan *plan, const GxQuery *query, const GxFacts *facts, const uint8_t *order)
+gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
+				const uint8_t *order)
 {
 	GxFacts neutral = *facts;
 	Planner *planner;

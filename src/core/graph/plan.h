@@ -86,16 +86,17 @@ typedef struct GxPlan
 } GxPlan;
 
 /* Plans the count of the query's embeddings or homomorphisms. */
-extern void gx_plan_count(GxPlan *plan, const GxQuery *query, const GxFacts *facts);
+extern void gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts);
 
 /* Plans one term whose only root is the given vertex. */
-extern void gx_plan_groups(GxPlan *plan, const GxQuery *query, const GxFacts *facts, int root);
+extern void gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
+						   int root);
 
 /*
  * Plans a chain, in the given order unless that is NULL. For subgraphs it finds one match of each
  * class. The chain does not depend on the device.
  */
-extern void gx_plan_listing(GxPlan *plan, const GxQuery *query, const GxFacts *facts,
+extern void gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 							const uint8_t *order);
 
 /* Adds up the terms' tallies, divides by the group's order unless it is NULL, or overflows. */

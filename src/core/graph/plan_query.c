@@ -15,13 +15,23 @@ compare_keys(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+void
+gx_keys_sort(GxKey *keys, uint32_t count)
+{
+	uint32_t sorted = 1;
+
+	while (sorted < count && keys[sorted - 1] <= keys[sorted])
+		sorted++;
+	if (sorted < count)
+		qsort(keys, count, sizeof(GxKey), compare_keys);
+}
+
 uint32_t
 gx_keys_sort_unique(GxKey *keys, uint32_t count)
 {
 	uint32_t kept = 0;
 
-	if (count > 1)
-		qsort(keys, count, sizeof(GxKey), compare_keys);
+	gx_keys_sort(keys, count);
 	for (uint32_t i = 0; i < count; i++)
 		if (kept == 0 || keys[i] != keys[kept - 1])
 			keys[kept++] = keys[i];
@@ -51,7 +61,7 @@ same_keys(const GxKey *a, uint32_t na, const GxKey *b, uint32_t nb)
 
 /* Finds or adds a route. A directed one is added with its reverse. */
 static int
-route_of(GxQuery *query, uint32_t relation, GxSpan labels, GxDirection direction,
+route_of(GxPatternQuery *query, uint32_t relation, GxSpan labels, GxDirection direction,
 		 uint16_t min_length, uint16_t max_length)
 {
 	GxEdgeRoute route = {
@@ -84,7 +94,7 @@ route_of(GxQuery *query, uint32_t relation, GxSpan labels, GxDirection direction
 }
 
 static void
-add_test(GxQuery *query, uint32_t vertex, GxVertexTest test)
+add_test(GxPatternQuery *query, uint32_t vertex, GxVertexTest test)
 {
 	for (int i = 0; i < query->ntests; i++)
 	{
@@ -103,7 +113,7 @@ add_test(GxQuery *query, uint32_t vertex, GxVertexTest test)
 }
 
 static void
-add_link(GxQuery *query, uint32_t from, uint32_t to, GxLinkKind kind, int route)
+add_link(GxPatternQuery *query, uint32_t from, uint32_t to, GxLinkKind kind, int route)
 {
 	GxLink link = {.from = (uint8_t) from, .to = (uint8_t) to, .kind = kind, .route = route};
 
@@ -120,7 +130,7 @@ add_link(GxQuery *query, uint32_t from, uint32_t to, GxLinkKind kind, int route)
 
 /* Links a vertex to itself by a path, through a vertex that stands in for it. */
 static void
-add_closed_path(GxQuery *query, uint32_t vertex, GxLinkKind kind, int route)
+add_closed_path(GxPatternQuery *query, uint32_t vertex, GxLinkKind kind, int route)
 {
 	for (int i = 0; i < query->nlinks; i++)
 		if (query->links[i].kind == GX_LINK_SAME && query->links[i].from == vertex)
@@ -137,7 +147,7 @@ add_closed_path(GxQuery *query, uint32_t vertex, GxLinkKind kind, int route)
 }
 
 static void
-add_edge(GxQuery *query, const GxPatternEdge *edge)
+add_edge(GxPatternQuery *query, const GxPatternEdge *edge)
 {
 	bool loop = edge->from == edge->to && edge->min_length == 1 && edge->max_length == 1;
 	GxLinkKind kind = (edge->flags & GX_EDGE_ABSENT)	   ? GX_LINK_ABSENT
@@ -157,7 +167,7 @@ add_edge(GxQuery *query, const GxPatternEdge *edge)
 
 /* Forbids each edge, loops included, that the pattern does not have in that direction. */
 static void
-forbid_further_edges(GxQuery *query)
+forbid_further_edges(GxPatternQuery *query)
 {
 	const GxGraphRequest *request = query->request;
 	const GxPatternEdge *edges = GX_SPAN(GxPatternEdge, request, request->edges);
@@ -188,7 +198,7 @@ forbid_further_edges(GxQuery *query)
 }
 
 static void
-add_comparison(GxQuery *query, const GxComparison *comparison)
+add_comparison(GxPatternQuery *query, const GxComparison *comparison)
 {
 	if (comparison->kind == GX_COMPARE_DIFFERENT)
 	{
@@ -201,7 +211,7 @@ add_comparison(GxQuery *query, const GxComparison *comparison)
 }
 
 GxVertexSet
-gx_query_tested(const GxQuery *query, GxTestKind kind)
+gx_tested_vertices(const GxPatternQuery *query, GxTestKind kind)
 {
 	GxVertexSet vertices = 0;
 
@@ -213,14 +223,14 @@ gx_query_tested(const GxQuery *query, GxTestKind kind)
 
 /* Tests for existence wherever no row of the match would show it. */
 static void
-require_existence(GxQuery *query)
+require_existence(GxPatternQuery *query)
 {
 	GxVertexSet shown = 0;
 
 	/* A label row of a bipartite graph does not say which side its vertex is on. */
 	if ((query->request->flags & GX_GRAPH_BIPARTITE) == 0)
-		shown =
-			gx_query_tested(query, GX_TEST_PRESENT) | gx_query_tested(query, GX_TEST_MULTIPLIES);
+		shown = gx_tested_vertices(query, GX_TEST_PRESENT) |
+				gx_tested_vertices(query, GX_TEST_MULTIPLIES);
 	for (int i = 0; i < query->nlinks; i++)
 	{
 		const GxLink *link = &query->links[i];
@@ -234,7 +244,7 @@ require_existence(GxQuery *query)
 
 /* An added vertex must differ from whatever its original must. */
 static void
-keep_added_apart(GxQuery *query)
+keep_added_apart(GxPatternQuery *query)
 {
 	for (int i = 0; i < query->nlinks; i++)
 	{
@@ -243,13 +253,13 @@ keep_added_apart(GxQuery *query)
 		if (link->kind != GX_LINK_SAME)
 			continue;
 		query->apart[link->to] = query->apart[link->from];
-		gx_for_each_vertex(other, query->apart[link->from]) query->apart[other] |=
-			GX_ONLY(link->to);
+		gx_for_each_vertex(other, query->apart[link->from])
+			query->apart[other] |= GX_ONLY(link->to);
 	}
 }
 
 static void
-find_alike(GxQuery *query)
+find_alike(GxPatternQuery *query)
 {
 	GxVertexSet named = GX_FIRST_VERTICES(query->request->nvertices);
 
@@ -266,7 +276,7 @@ find_alike(GxQuery *query)
 }
 
 void
-gx_query_build(GxQuery *query, const GxGraphRequest *request)
+gx_pattern_normalize(GxPatternQuery *query, const GxGraphRequest *request)
 {
 	const GxLabelTest *label_tests = GX_SPAN(GxLabelTest, request, request->label_tests);
 	const GxBind *binds = GX_SPAN(GxBind, request, request->binds);

@@ -83,7 +83,7 @@ typedef struct GxVertexTest
 	const GxKey *ids;
 } GxVertexTest;
 
-typedef struct GxQuery
+typedef struct GxPatternQuery
 {
 	const GxGraphRequest *request;
 	int nvertices; /* the request's, then the added ones */
@@ -95,27 +95,29 @@ typedef struct GxQuery
 	GxVertexTest *tests;
 	GxVertexSet apart[GX_PATTERN_MAX_VERTICES]; /* the vertices that each must differ from */
 	GxVertexSet alike[GX_PATTERN_MAX_VERTICES]; /* those with the same tests, itself included */
-} GxQuery;
+} GxPatternQuery;
 
 /* Normalizes a checked request. */
-extern void gx_query_build(GxQuery *query, const GxGraphRequest *request);
+extern void gx_pattern_normalize(GxPatternQuery *query, const GxGraphRequest *request);
 
 /* The vertices that must pass a test of some kind. */
-extern GxVertexSet gx_query_tested(const GxQuery *query, GxTestKind kind);
+extern GxVertexSet gx_tested_vertices(const GxPatternQuery *query, GxTestKind kind);
 
 /* The route by which a link is followed from one of its ends. */
 static inline int
-gx_link_route(const GxQuery *query, const GxLink *link, bool backward)
+gx_link_route(const GxPatternQuery *query, const GxLink *link, bool backward)
 {
 	return backward ? query->routes[link->route].reverse : link->route;
 }
 
 /* Whether a link is a single edge that must be there. */
 static inline bool
-gx_link_is_edge(const GxQuery *query, const GxLink *link)
+gx_link_is_edge(const GxPatternQuery *query, const GxLink *link)
 {
 	return gx_link_joins(link) && !gx_route_is_path(&query->routes[link->route]);
 }
+
+extern void gx_keys_sort(GxKey *keys, uint32_t count);
 
 /* Sorts keys, drops repeats and returns how many are left. */
 extern uint32_t gx_keys_sort_unique(GxKey *keys, uint32_t count);

@@ -29,7 +29,7 @@ note_fan(float *fans, const GxFan *fan, bool first)
 }
 
 static void
-note_link(GxQuotient *quotient, const GxQuery *query, int number, bool with_estimates)
+note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool with_estimates)
 {
 	static const GxFan one = {1, 1, 1};
 	const GxLink *link = &query->links[number];
@@ -56,7 +56,7 @@ note_link(GxQuotient *quotient, const GxQuery *query, int number, bool with_esti
 }
 
 static void
-note_vertex(GxQuotient *quotient, const GxQuery *query, int vertex)
+note_vertex(GxQuotient *quotient, const GxPatternQuery *query, int vertex)
 {
 	const GxFacts *facts = quotient->facts;
 	int stand_in = quotient->merged_into[vertex];
@@ -77,27 +77,27 @@ note_vertex(GxQuotient *quotient, const GxQuery *query, int vertex)
 
 /* Twins can be chosen together unless their rows multiply. */
 static void
-find_twins(GxQuotient *quotient, const GxQuery *query)
+find_twins(GxQuotient *quotient, const GxPatternQuery *query)
 {
-	GxVertexSet multiplied = gx_query_tested(query, GX_TEST_MULTIPLIES);
+	GxVertexSet multiplied = gx_tested_vertices(query, GX_TEST_MULTIPLIES);
 
 	for (int i = 0; i < query->nlinks; i++)
 		if (query->links[i].kind == GX_LINK_MULTIPLIES)
 			multiplied |= GX_ONLY(query->links[i].from) | GX_ONLY(query->links[i].to);
-	gx_for_each_vertex(vertex, multiplied) multiplied |= GX_ONLY(quotient->merged_into[vertex]);
+	gx_for_each_vertex(vertex, multiplied)
+		multiplied |= GX_ONLY(quotient->merged_into[vertex]);
 	gx_for_each_vertex(vertex, quotient->coloring.vertices)
 	{
 		quotient->twins[vertex] = GX_ONLY(vertex);
-		gx_for_each_vertex(other, quotient->apart[vertex] & ~quotient->tied[vertex] &
-									  ~multiplied) if (!GX_HAS(multiplied, vertex) &&
-													   gx_are_twins(&quotient->coloring,
-																	(int) vertex, (int) other))
-			quotient->twins[vertex] |= GX_ONLY(other);
+		gx_for_each_vertex(other, quotient->apart[vertex] & ~quotient->tied[vertex] & ~multiplied)
+			if (!GX_HAS(multiplied, vertex) &&
+				gx_are_twins(&quotient->coloring, (int) vertex, (int) other))
+				quotient->twins[vertex] |= GX_ONLY(other);
 	}
 }
 
 void
-gx_quotient_build(GxQuotient *quotient, const GxQuery *query, const GxFacts *facts,
+gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFacts *facts,
 				  const uint8_t *merged_into, bool with_estimates)
 {
 	quotient->facts = facts;

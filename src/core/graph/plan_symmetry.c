@@ -28,7 +28,8 @@ link_bit(const GxLink *link, int route)
 
 /* Sets the bits of links that have one, or else adds a hash of each link that has none. */
 static void
-color_links(GxColoring *coloring, const GxQuery *query, const uint8_t *merged_into, bool hashes)
+color_links(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *merged_into,
+			bool hashes)
 {
 	for (int i = 0; i < 2 * query->nlinks; i++)
 	{
@@ -55,7 +56,7 @@ color_links(GxColoring *coloring, const GxQuery *query, const uint8_t *merged_in
 }
 
 void
-gx_color_query(GxColoring *coloring, const GxQuery *query, const uint8_t *merged_into,
+gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *merged_into,
 			   const GxVertexSet *tints)
 {
 	coloring->vertices = 0;
@@ -73,9 +74,10 @@ gx_color_query(GxColoring *coloring, const GxQuery *query, const uint8_t *merged
 void
 gx_color_apart(GxColoring *coloring, const GxVertexSet *apart)
 {
-	gx_for_each_vertex(a, coloring->vertices) gx_for_each_vertex(b, coloring->vertices)
-		coloring->pair[a][b] =
-		(coloring->pair[a][b] & ~(uint64_t) GX_COLOR_APART) | GX_HAS(apart[a], b);
+	gx_for_each_vertex(a, coloring->vertices)
+		gx_for_each_vertex(b, coloring->vertices)
+			coloring->pair[a][b] =
+				(coloring->pair[a][b] & ~(uint64_t) GX_COLOR_APART) | GX_HAS(apart[a], b);
 }
 
 bool
@@ -83,11 +85,10 @@ gx_are_twins(const GxColoring *coloring, int a, int b)
 {
 	if (coloring->vertex[a] != coloring->vertex[b] || coloring->pair[a][b] != coloring->pair[b][a])
 		return false;
-	gx_for_each_vertex(other,
-					   coloring->vertices & ~GX_ONLY(a) &
-						   ~GX_ONLY(b)) if (coloring->pair[a][other] != coloring->pair[b][other] ||
-											coloring->pair[other][a] !=
-												coloring->pair[other][b]) return false;
+	gx_for_each_vertex(other, coloring->vertices & ~GX_ONLY(a) & ~GX_ONLY(b))
+		if (coloring->pair[a][other] != coloring->pair[b][other] ||
+			coloring->pair[other][a] != coloring->pair[other][b])
+			return false;
 	return true;
 }
 
@@ -96,8 +97,8 @@ with_shade(const GxColoring *coloring, const Shades *shades, uint64_t shade)
 {
 	GxVertexSet vertices = 0;
 
-	gx_for_each_vertex(vertex, coloring->vertices) vertices |=
-		(GxVertexSet) (shades->of[vertex] == shade) << vertex;
+	gx_for_each_vertex(vertex, coloring->vertices)
+		vertices |= (GxVertexSet) (shades->of[vertex] == shade) << vertex;
 	return vertices;
 }
 
@@ -126,9 +127,10 @@ refine(const GxColoring *coloring, Shades *shades)
 		{
 			uint64_t sum = gx_mix(old.of[vertex] + 1);
 
-			gx_for_each_vertex(other, coloring->vertices) sum +=
-				gx_mix(old.of[other] * 0x9E3779B97F4A7C15ull + coloring->pair[vertex][other] +
-					   coloring->pair[other][vertex] * 0xD1B54A32D192ED03ull);
+			gx_for_each_vertex(other, coloring->vertices)
+				sum +=
+					gx_mix(old.of[other] * 0x9E3779B97F4A7C15ull + coloring->pair[vertex][other] +
+						   coloring->pair[other][vertex] * 0xD1B54A32D192ED03ull);
 			shades->of[vertex] = gx_mix(sum);
 		}
 		before = after;
@@ -141,8 +143,9 @@ first_shades(const GxColoring *coloring, GxVertexSet fixed)
 {
 	Shades shades = {{0}};
 
-	gx_for_each_vertex(vertex, coloring->vertices) shades.of[vertex] =
-		gx_mix(coloring->vertex[vertex]) + (GX_HAS(fixed, vertex) ? vertex + 1 : 0);
+	gx_for_each_vertex(vertex, coloring->vertices)
+		shades.of[vertex] =
+			gx_mix(coloring->vertex[vertex]) + (GX_HAS(fixed, vertex) ? vertex + 1 : 0);
 	refine(coloring, &shades);
 	return shades;
 }
@@ -162,8 +165,9 @@ keeps_colors(const GxColoring *a, const GxColoring *b, const uint8_t *map)
 	{
 		if (a->vertex[vertex] != b->vertex[map[vertex]])
 			return false;
-		gx_for_each_vertex(other, a->vertices) if (a->pair[vertex][other] !=
-												   b->pair[map[vertex]][map[other]]) return false;
+		gx_for_each_vertex(other, a->vertices)
+			if (a->pair[vertex][other] != b->pair[map[vertex]][map[other]])
+				return false;
 	}
 	return true;
 }
@@ -243,11 +247,12 @@ gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int vertex, GxPermutatio
 	Shades shades;
 	Shades from;
 
-	gx_for_each_vertex(image, open) if (gx_are_twins(coloring, vertex, (int) image))
-	{
-		orbit |= GX_ONLY(image);
-		exchange(maps != NULL ? maps[image] : unwanted, vertex, (int) image);
-	}
+	gx_for_each_vertex(image, open)
+		if (gx_are_twins(coloring, vertex, (int) image))
+		{
+			orbit |= GX_ONLY(image);
+			exchange(maps != NULL ? maps[image] : unwanted, vertex, (int) image);
+		}
 	if (orbit == open)
 		return orbit;
 	shades = first_shades(coloring, fixed);
@@ -271,7 +276,8 @@ gx_fingerprint(const GxColoring *coloring)
 	Shades shades = first_shades(coloring, 0);
 	uint64_t sum = 0;
 
-	gx_for_each_vertex(vertex, coloring->vertices) sum += shades.of[vertex];
+	gx_for_each_vertex(vertex, coloring->vertices)
+		sum += shades.of[vertex];
 	return sum;
 }
 
@@ -300,7 +306,7 @@ join_classes(GxGroup *group, const uint8_t *map)
 }
 
 void
-gx_group_of(GxGroup *group, const GxQuery *query)
+gx_group_of(GxGroup *group, const GxPatternQuery *query)
 {
 	int count = query->nvertices;
 	GxPermutation identity;

@@ -29,8 +29,8 @@ typedef uint8_t GxPermutation[GX_PATTERN_MAX_VERTICES];
  * Colors a query in which each vertex is merged into merged_into[vertex], which is not above it.
  * A merged vertex takes the union of its members' tints. Pairs are not yet marked as apart.
  */
-extern void gx_color_query(GxColoring *coloring, const GxQuery *query, const uint8_t *merged_into,
-						   const GxVertexSet *tints);
+extern void gx_color_query(GxColoring *coloring, const GxPatternQuery *query,
+						   const uint8_t *merged_into, const GxVertexSet *tints);
 
 /* Marks the pairs that must differ, and only those. */
 extern void gx_color_apart(GxColoring *coloring, const GxVertexSet *apart);
@@ -59,7 +59,7 @@ typedef struct GxGroup
 	GxPermutation *maps; /* [vertex * nvertices + image], for each image in the vertex's orbit */
 } GxGroup;
 
-extern void gx_group_of(GxGroup *group, const GxQuery *query);
+extern void gx_group_of(GxGroup *group, const GxPatternQuery *query);
 
 /*
  * Turns a match into the first of its class. ranks[v] orders the value bound to vertex v, and of
@@ -78,10 +78,10 @@ gx_first_of_class(const GxGroup *group, const GxKey *ranks, GxVertexSet later, u
 		GxPermutation moved;
 		int least = vertex;
 
-		gx_for_each_vertex(
-			image, group->orbits[vertex]) if (ranks[sources[image]] < ranks[sources[least]] ||
-											  (ranks[sources[image]] == ranks[sources[least]] &&
-											   GX_HAS(later, sources[least]))) least = (int) image;
+		gx_for_each_vertex(image, group->orbits[vertex])
+			if (ranks[sources[image]] < ranks[sources[least]] ||
+				(ranks[sources[image]] == ranks[sources[least]] && GX_HAS(later, sources[least])))
+				least = (int) image;
 		if (least == vertex)
 			continue;
 		for (int other = vertex; other < count; other++)

@@ -115,8 +115,9 @@ most_preferred(const Grower *grower, GxVertexSet vertices)
 {
 	int best = gx_lowest_bit(vertices);
 
-	gx_for_each_vertex(vertex, vertices) if (grower->rank[vertex] < grower->rank[best]) best =
-		(int) vertex;
+	gx_for_each_vertex(vertex, vertices)
+		if (grower->rank[vertex] < grower->rank[best])
+			best = (int) vertex;
 	return best;
 }
 
@@ -125,7 +126,8 @@ union_over(const GxVertexSet *relation, GxVertexSet vertices)
 {
 	GxVertexSet related = 0;
 
-	gx_for_each_vertex(vertex, vertices) related |= relation[vertex];
+	gx_for_each_vertex(vertex, vertices)
+		related |= relation[vertex];
 	return related;
 }
 
@@ -235,8 +237,10 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	tree->cost += direct ? node->visits * costs->probe * (1 + gx_popcount(node->apart))
 						 : costs->step + node->visits * growth.lists *
 											 (costs->row + growth.scanned * costs->probe);
-	gx_for_each_vertex(twin, node->twins) tree->neglected[twin] &= ~(branch.known | node->twins);
-	gx_for_each_vertex(ancestor, node->apart) tree->neglected[ancestor] &= ~node->twins;
+	gx_for_each_vertex(twin, node->twins)
+		tree->neglected[twin] &= ~(branch.known | node->twins);
+	gx_for_each_vertex(ancestor, node->apart)
+		tree->neglected[ancestor] &= ~node->twins;
 
 	grower->path[branch.depth] = node;
 	count = growth.kept *
@@ -273,9 +277,10 @@ gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules)
 
 	for (int place = 0; place < gx_popcount(all); place++)
 		grower.rank[tree->preference[place]] = (uint8_t) place;
-	gx_for_each_vertex(vertex, all) grower.held[vertex] =
-		quotient->tied[vertex] | quotient->twins[vertex] |
-		(quotient->apart[vertex] & ~(GX_HAS(rules->loose, vertex) ? rules->loose : 0));
+	gx_for_each_vertex(vertex, all)
+		grower.held[vertex] =
+			quotient->tied[vertex] | quotient->twins[vertex] |
+			(quotient->apart[vertex] & ~(GX_HAS(rules->loose, vertex) ? rules->loose : 0));
 	memcpy(tree->neglected, quotient->apart, sizeof(tree->neglected));
 	memcpy(tree->term.merged_into, quotient->merged_into, sizeof(GxPermutation));
 	tree->cost = 0;
@@ -294,7 +299,8 @@ score_of(const GxTree *tree, GxVertexSet all)
 {
 	int neglected = 0;
 
-	gx_for_each_vertex(vertex, all) neglected += gx_popcount(tree->neglected[vertex]);
+	gx_for_each_vertex(vertex, all)
+		neglected += gx_popcount(tree->neglected[vertex]);
 	return tree->cost * (1 + NEGLECT_PENALTY * neglected / 2);
 }
 

@@ -46,8 +46,9 @@ typedef struct GxTree
 } GxTree;
 
 /* Describes a query with merged vertices. Only the coloring, unless with_estimates. */
-extern void gx_quotient_build(GxQuotient *quotient, const GxQuery *query, const GxFacts *facts,
-							  const uint8_t *merged_into, bool with_estimates);
+extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
+							  const GxFacts *facts, const uint8_t *merged_into,
+							  bool with_estimates);
 
 /* A first preference: follow the links that multiply rows least. */
 extern void gx_tree_guess(const GxQuotient *quotient, uint8_t *preference);

@@ -28,7 +28,7 @@ prewarm(GxRun *run)
 static bool
 has_counter(const GxRun *run, GxShape *shape)
 {
-	const GxQuery *query = &run->query;
+	const GxPatternQuery *query = &run->query;
 	GxVertexSet neighbours[GX_PATTERN_MAX_VERTICES] = {0};
 
 	if (query->ntests > 0 || query->nroutes != 1 || query->routes[0].direction != GX_EITHER ||
@@ -107,7 +107,7 @@ plan_unfiltered(GxRun *run, GxPlan *plan)
 	double graph = run->facts.vertices;
 	double rows = 0;
 
-	if (gx_query_tested(&run->query, GX_TEST_BOUND) == 0 ||
+	if (gx_tested_vertices(&run->query, GX_TEST_BOUND) == 0 ||
 		gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		return false;
 	make_plan(run, plan);
@@ -207,7 +207,7 @@ join(GxRun *run, GxGraphReply *reply)
 static void
 match(GxRun *run, GxGraphReply *reply)
 {
-	gx_query_build(&run->query, run->request);
+	gx_pattern_normalize(&run->query, run->request);
 	gx_group_of(&run->group, &run->query);
 	run->report.vertices = run->csr->vertices.count;
 	run->report.automorphisms = 1;

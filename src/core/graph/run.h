@@ -65,7 +65,7 @@ struct GxRun
 	const GxGraphRequest *request;
 	const GxJoinDevice *device;
 	GxCsr *csr;
-	GxQuery query;
+	GxPatternQuery query;
 	GxGroup group;
 	const GxAdjacency **adjacencies; /* the host's, by route; for a path, of one hop */
 	GxCheck *tests;					 /* the host's, by the query's tests */

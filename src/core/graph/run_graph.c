@@ -154,7 +154,7 @@ open_link(GxRun *run, int number)
 void
 gx_run_open_graph(GxRun *run)
 {
-	const GxQuery *query = &run->query;
+	const GxPatternQuery *query = &run->query;
 	GxFacts *facts = &run->facts;
 
 	run->adjacencies = GX_NEW_ZERO(const GxAdjacency *, query->nroutes);
