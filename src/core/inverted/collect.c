@@ -19,36 +19,66 @@ add_hit(GxInvCollector *out, const GxInvHit *hit)
 	*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(GxInvHit)) = *hit;
 }
 
-void
+/* Matches wait here while their TIDs and ids are fetched into the cache. */
+typedef struct Listing
+{
+	uint64_t wanted;
+	GxInvCursor counted; /* the list that gives the frequencies */
+	uint32_t count;
+	uint32_t rows[32];
+} Listing;
+
+static inline void
+prefetch_row(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+{
+	__builtin_prefetch(reader->segment->data.bytes + array->offset +
+					   (uint64_t) row * array->width / 8);
+}
+
+static void
+list_waiting_rows(const GxInvScope *scope, Listing *listing, GxInvCollector *out)
+{
+	for (const uint32_t *row = listing->rows; row < listing->rows + listing->count; row++)
+	{
+		GxInvHit hit;
+
+		if (!gx_inv_hit(scope->request, scope->reader, *row, &hit))
+			continue;
+		if (gx_inv_cursor_seek(&listing->counted, *row) == *row)
+			hit.score = gx_inv_cursor_frequency(&listing->counted);
+		add_hit(out, &hit);
+		listing->wanted--;
+	}
+	listing->count = 0;
+}
+
+GX_INV_HOT void
 gx_inv_collect_rows(const GxInvScope *scope, GxInvCollector *out)
 {
-	uint64_t bits[GX_INV_WINDOW_WORDS];
-	uint64_t wanted = scope->query->limit;
 	bool counts =
 		(scope->request->header.flags & GX_INV_WANT_FREQUENCY) && scope->query->nterms > 0;
+	uint64_t bits[GX_INV_WINDOW_WORDS];
+	Listing listing = {scope->query->limit};
 	GxInvWindow window = {0};
 	GxInvMatcher matcher;
-	GxInvCursor counted;
 
 	gx_inv_matcher_init(&matcher, scope);
-	gx_inv_cursor_open(&counted, scope->reader,
+	gx_inv_cursor_open(&listing.counted, scope->reader,
 					   counts ? gx_inv_scope_lookup(scope, 0) : (GxInvEntry){0});
 	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.rows), &window, bits))
 	{
 		GX_INV_EACH_BIT(offset, &window, bits)
 		{
-			uint32_t row = window.first + offset;
-			GxInvHit hit;
-
-			if (!gx_inv_hit(scope->request, scope->reader, row, &hit))
-				continue;
-			if (gx_inv_cursor_seek(&counted, row) == row)
-				hit.score = gx_inv_cursor_frequency(&counted);
-			add_hit(out, &hit);
-			if (--wanted == 0)
+			listing.rows[listing.count++] = window.first + offset;
+			prefetch_row(scope->reader, &scope->reader->directory->tids, window.first + offset);
+			prefetch_row(scope->reader, &scope->reader->directory->ids, window.first + offset);
+			if (listing.count == GX_MIN(listing.wanted, sizeof(listing.rows) / sizeof(uint32_t)))
+				list_waiting_rows(scope, &listing, out);
+			if (listing.wanted == 0)
 				return;
 		}
 	}
+	list_waiting_rows(scope, &listing, out);
 }
 
 /* Whether every row of a window is on an all-visible page. */

@@ -42,20 +42,31 @@ typedef struct GxInvOperand
 	};
 } Operand;
 
+/* Unpacks, unchecked, the offsets in a window of the current block's rows; returns where they stop.
+ */
+static inline uint32_t
+read_offsets(const GxInvCursor *cursor, const GxInvWindow *window, uint32_t *offsets)
+{
+	uint32_t stop = gx_inv_window_stop(window, cursor);
+
+	gx_inv_unpack_values(cursor->words, cursor->shape.row_width, cursor->posting / 8 * 8, stop,
+						 cursor->block.first_row - window->first, 0, offsets);
+	return stop;
+}
+
 /* Sets the bits of a list's rows, in a window that may be larger than usual. */
 GX_INV_HOT static void
 mark_list(GxInvCursor *cursor, const GxInvWindow *window, uint64_t *restrict bits)
 {
 	uint32_t last = window->end - window->first - 1;
+	uint32_t offsets[GX_INV_BLOCK_ROWS];
 
 	for (gx_inv_cursor_seek(cursor, window->begin); cursor->row < window->end;)
 	{
-		const GxInvShape shape = cursor->shape;
-		uint32_t stop = gx_inv_window_stop(window, cursor);
-		uint32_t base = cursor->block.first_row - window->first;
+		uint32_t stop = read_offsets(cursor, window, offsets);
 
 		for (uint32_t i = cursor->posting; i < stop; i++)
-			gx_bit_set(bits, GX_MIN(gx_inv_row(cursor->words, &shape, base, i), last));
+			gx_bit_set(bits, GX_MIN(offsets[i], last));
 		gx_inv_cursor_step_to(cursor, stop);
 	}
 }
@@ -64,14 +75,14 @@ GX_INV_HOT void
 gx_inv_count_list(GxInvCursor *cursor, const GxInvWindow *window, uint32_t weight,
 				  uint32_t *restrict counts)
 {
+	uint32_t offsets[GX_INV_BLOCK_ROWS];
+
 	for (gx_inv_cursor_seek(cursor, window->begin); cursor->row < window->end;)
 	{
-		const GxInvShape shape = cursor->shape;
-		uint32_t stop = gx_inv_window_stop(window, cursor);
-		uint32_t base = cursor->block.first_row - window->first;
+		uint32_t stop = read_offsets(cursor, window, offsets);
 
 		for (uint32_t i = cursor->posting; i < stop; i++)
-			counts[gx_inv_row(cursor->words, &shape, base, i) % GX_INV_WINDOW_ROWS] += weight;
+			counts[offsets[i] % GX_INV_WINDOW_ROWS] += weight;
 		gx_inv_cursor_step_to(cursor, stop);
 	}
 }

@@ -10,9 +10,9 @@
 
 #include "core/base.h"
 
-/* Compiles an inner loop twice, and picks at run time the copy that the processor can run. */
+/* Compiles an inner loop and its helpers twice; the processor picks the copy that it can run. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define GX_INV_HOT __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define GX_INV_HOT __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
 #else
 #define GX_INV_HOT
 #endif

@@ -83,11 +83,23 @@ gx_inv_window_count(const GxInvWindow *window, const uint64_t *bits)
 	return count;
 }
 
+/* A bit for each word of a window's bitmap that is not zero. */
+static inline uint64_t
+gx_inv_window_summary(const GxInvWindow *window, const uint64_t *bits)
+{
+	uint64_t summary = 0;
+
+	for (uint64_t i = 0; i < window->words; i++)
+		summary |= (uint64_t) (bits[i] != 0) << i;
+	return summary;
+}
+
 /* Loops over the offsets of the bits set in a window's bitmap. The body may clear them. */
 #define GX_INV_EACH_BIT(offset, window, bits)                                                      \
-	for (uint32_t word_ = 0, offset; word_ < (window)->words; word_++)                             \
-		for (uint64_t left_ = (bits)[word_];                                                       \
-			 left_ != 0 && ((offset) = word_ * 64 + gx_lowest_bit(left_), true);                   \
+	for (uint64_t words_ = gx_inv_window_summary(window, bits), offset; words_ != 0;               \
+		 words_ &= words_ - 1)                                                                     \
+		for (uint64_t left_ = (bits)[gx_lowest_bit(words_)];                                       \
+			 left_ != 0 && ((offset) = gx_lowest_bit(words_) * 64 + gx_lowest_bit(left_), true);   \
 			 left_ &= left_ - 1)
 
 /* Clears a bit unless it is to be kept. */
@@ -115,7 +127,7 @@ gx_inv_window_stop(const GxInvWindow *window, const GxInvCursor *cursor)
 static inline bool
 gx_inv_window_seeks(const GxInvWindow *window, const GxInvCursor *cursor, uint32_t rows)
 {
-	return (uint64_t) rows * 10 * cursor->segment->rows <
+	return (uint64_t) rows * 20 * cursor->segment->rows <
 		   (uint64_t) cursor->rows * (window->end - window->first);
 }
 
