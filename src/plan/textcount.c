@@ -26,6 +26,9 @@
 #include "plan/scan.h"
 #include "plan/textpath.h"
 
+/* Counting is never slower than listing the rows, even where a low estimate makes it look alike. */
+#define STARTUP_SHARE 0.9
+
 /* The columns of GROUP BY that are not redundant. */
 static List *
 group_clause(const PlannerInfo *root)
@@ -98,13 +101,16 @@ partial_target(PlannerInfo *root, const RelOptInfo *grouped, Node *having)
 	return set_pathtarget_cost_width(root, target);
 }
 
-/* Finds the one column that a target groups by, or -1. Returns false if the index cannot yield it.
+/*
+ * Finds the one column that the target and the leftover quals depend on, or -1. Returns false if
+ * the index cannot yield all that they need.
  */
 static bool
 find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 {
-	List *inputs =
-		pull_var_clause((Node *) target->exprs, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
+	Node *needed =
+		(Node *) list_make2(target->exprs, extract_actual_clauses(search->leftover, false));
+	List *inputs = pull_var_clause(needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
 	ListCell *cell;
 
 	*facet = -1;
@@ -128,7 +134,7 @@ find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 			return false;
 		*facet = column;
 	}
-	return !contain_volatile_functions((Node *) target->exprs);
+	return !contain_volatile_functions(needed);
 }
 
 /* A scan that yields partial counts from one index, or NULL. */
@@ -140,15 +146,14 @@ index_count_path(PlannerInfo *root, IndexOptInfo *index, PathTarget *target, dou
 	Path *path;
 	int facet;
 
-	if (search == NULL || !search->exact ||
-		extract_actual_clauses(search->leftover, false) != NIL ||
-		!find_facet(search, target, &facet) || (search->clauses == NIL && facet < 0))
+	if (search == NULL || !search->exact || !find_facet(search, target, &facet) ||
+		(search->clauses == NIL && facet < 0))
 		return NULL;
 	path = &gx_text_path(search, GX_SHAPE_COUNT, target, NULL, &plan)->path;
 	plan->facet_column = facet;
 	plan->free_attribute = (AttrNumber) (facet >= 0 ? index->indexkeys[facet] : InvalidAttrNumber);
 	path->rows = Min(groups, index->rel->rows);
-	path->startup_cost = gx_search_startup_cost() + gx_text_visible_cost(search);
+	path->startup_cost = STARTUP_SHARE * gx_search_startup_cost() + gx_text_visible_cost(search);
 	path->total_cost = path->startup_cost + path->rows * cpu_tuple_cost;
 	return path;
 }

@@ -20,6 +20,7 @@
 #include "plan/scan.h"
 #include "plan/textbatch.h"
 #include "plan/textpath.h"
+#include "plan/textshard.h"
 
 /* Rows to ask for at first when only some are wanted, and when all are. */
 #define FEW_ROWS 128
@@ -309,7 +310,10 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 	if (next_scan_hook != NULL)
 		next_scan_hook(root, rel, number, entry);
 	if (entry->rtekind == RTE_FUNCTION)
+	{
+		gx_supply_arguments(rel, entry);
 		gx_add_batch_path(root, rel, entry);
+	}
 	foreach(cell, rel->indexlist)
 	{
 		const GxTextSearch *search = gx_text_search(root, lfirst(cell));

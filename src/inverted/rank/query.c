@@ -66,6 +66,14 @@ gx_query_tsquery(Datum query, Oid *config)
 	return gx_text_query_tree(value);
 }
 
+/* Takes no lock, because whoever reads the index locks its table first. */
+static Oid
+find_index(text *name, bool missing_ok)
+{
+	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(name)), NoLock,
+							missing_ok);
+}
+
 /* Cuts a string at the first mark outside double quotes, and returns what follows, or NULL. */
 static char *
 cut_at(char *string, char mark)
@@ -101,8 +109,9 @@ parse_query(const char *input)
 				errhint("Make the value with gpu_query(index, text) or "
 						"gpu_websearch(config, text)."));
 	config_oid = DatumGetObjectId(DirectFunctionCall1(regconfigin, CStringGetDatum(config)));
+	/* A dump restores values before indexes. Without one, <#> takes the column's own. */
 	if (index != NULL)
-		source.index = DatumGetObjectId(DirectFunctionCall1(regclassin, CStringGetDatum(index)));
+		source.index = find_index(cstring_to_text(index), true);
 	if (tree[strspn(tree, " ")] == '\0')
 		return gx_text_query_make(config_oid, &source, NULL);
 	return gx_text_query_make(
@@ -222,8 +231,7 @@ index_argument(FunctionCallInfo fcinfo)
 	if (!same_text(last->name, name))
 	{
 		last->name = remember(fcinfo, last->name, NULL);
-		last->index = RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(name)),
-									   NoLock, false);
+		last->index = find_index(name, false);
 		last->index_config = gx_text_index_config(last->index);
 		last->name = remember(fcinfo, NULL, name);
 	}

@@ -1,0 +1,104 @@
+-- Ids, counts and facets without the heap, and the planner's choice of index.
+CREATE SCHEMA text_counting;
+SET search_path = text_counting, public;
+\getenv source PG_ABS_SRCDIR
+\set ECHO none
+\i :source/sql/support/ranking.sql
+\set ECHO all
+
+CREATE TABLE docs WITH (autovacuum_enabled = off) AS TABLE made_up;
+ALTER TABLE docs ALTER id SET NOT NULL;
+CREATE INDEX docs_text ON docs USING gpu (body, category, tag gpu_value_ops, flag, day) INCLUDE (id);
+VACUUM ANALYZE docs;
+
+CREATE TABLE statements AS SELECT * FROM unnest(ARRAY[
+	$$SELECT id FROM docs WHERE body @@@ 'cat dog' ORDER BY id$$,
+	$$SELECT id + 1 FROM docs WHERE body @@@ '-cat' AND flag AND id % 3 = 0 ORDER BY 1$$,
+	$$SELECT EXISTS (SELECT FROM docs WHERE body @@@ 'w200')$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat or dog'$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'unheard'$$,
+	$$SELECT count(id), 2 * count(1) FROM docs WHERE body @@@ '"hash tables"' AND category > 2$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' HAVING count(*) > 5000$$,
+	$$SELECT category, count(*) FROM docs WHERE body @@@ 'cat' GROUP BY 1 ORDER BY 2 DESC, 1$$,
+	$$SELECT tag, count(*) FROM docs WHERE body @@@ 'w1' GROUP BY 1 HAVING tag > 'tag0' ORDER BY 1$$,
+	$$SELECT date_part('month', day), count(*) FROM docs WHERE body @@@ 'w1' GROUP BY 1 ORDER BY 1$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'w1' AND tag LIKE '%2'$$,
+	$$SELECT category, count(*) FROM docs WHERE category = 4 AND body @@@ 'w1' GROUP BY 1$$,
+	$$SELECT category, count(*) FROM docs WHERE category = 44 AND body @@@ 'w1' GROUP BY 1$$,
+	$$SELECT (SELECT count(*) FROM docs WHERE body @@@ ('w' || n)) FROM generate_series(1, 5) n$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' AND (SELECT false)$$
+]) WITH ORDINALITY s(statement, number);
+SELECT number, try.*, measured(statement, 'Heap Fetches') AS heap_fetches
+FROM statements, try(statement) ORDER BY 1;
+
+-- The same with rows that are not yet vacuumed, uncommitted, or rolled back.
+UPDATE docs SET body = body || ' cat', category = 4 WHERE id % 7 = 0;
+DELETE FROM docs WHERE id % 5 = 0;
+BEGIN;
+INSERT INTO docs SELECT * FROM made_up WHERE id < 100;
+SAVEPOINT undone;
+DELETE FROM docs WHERE flag;
+ROLLBACK TO undone;
+SELECT count(*) FILTER (WHERE same), count(*) FROM statements, try(statement);
+COMMIT;
+VACUUM ANALYZE docs;
+
+-- What the index cannot count is counted from rows.
+SELECT scans LIKE '%Count%' AS counted_in_index, same FROM unnest(ARRAY[
+	$$SELECT count(*) FROM docs$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' AND length(title) > 5$$,
+	$$SELECT count(title) FROM docs WHERE body @@@ 'cat'$$,
+	$$SELECT count(DISTINCT id) FROM docs WHERE body @@@ 'cat'$$,
+	$$SELECT count(*) FILTER (WHERE flag) FROM docs WHERE body @@@ 'cat'$$,
+	$$SELECT count(*), max(id) FROM docs WHERE body @@@ 'cat'$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' GROUP BY tag, flag ORDER BY tag, flag$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' GROUP BY ROLLUP (tag) ORDER BY tag$$,
+	$$SELECT count(*) FROM (SELECT FROM docs WHERE body @@@ 'cat' FOR SHARE) locked$$,
+	$$SELECT count(*) FROM docs TABLESAMPLE SYSTEM (50) REPEATABLE (1) WHERE body @@@ 'cat'$$,
+	$$SELECT count(*) FROM docs WHERE body @@@ gpu_websearch('simple', 'cats')$$
+]) statement, try(statement);
+
+-- A query in another configuration may turn up at run time, and is then rechecked.
+SET plan_cache_mode = force_generic_plan;
+PREPARE facets (regconfig) AS
+SELECT flag, count(*) FROM docs WHERE body @@@ gpu_websearch($1, 'cats') GROUP BY 1 ORDER BY 1;
+SELECT scans($$EXECUTE facets('simple')$$);
+EXECUTE facets('simple');
+SELECT flag, count(*) FROM docs WHERE to_tsvector('simple', body) @@ 'cats' GROUP BY 1 ORDER BY 1;
+RESET plan_cache_mode;
+
+-- A count of all rows is not given to an index that returns no columns.
+SET enable_seqscan = off;
+SELECT count(*) FROM docs;
+RESET enable_seqscan;
+
+-- Built-in operators on tsvectors and arrays, and a partial index.
+CREATE TABLE sets AS
+SELECT id, to_tsvector('english', body) AS vector, string_to_array(body, ' ') AS words, body, flag
+FROM made_up;
+CREATE INDEX ON sets USING gpu (vector, words) INCLUDE (id);
+CREATE INDEX ON sets USING gpu (body) WHERE flag;
+VACUUM ANALYZE sets;
+SELECT condition, try.* FROM unnest(ARRAY[$$vector @@ 'cat & !dog'$$, $$words && '{cat,dog}'$$,
+	$$words @> '{cat}' AND vector @@ 'dog'$$, $$body @@@ 'cat' AND flag$$, $$body @@@ 'cat'$$]) condition,
+	try('SELECT count(*) FROM sets WHERE ' || condition);
+
+-- Estimates come from the index, and are within a factor of two.
+SELECT query, (plan_of(statement) -> 'Plan' -> 'Plan Rows')::float8 /
+	greatest(cardinality(rows_of(statement)), 1) BETWEEN 0.5 AND 2 AS close
+FROM unnest(ARRAY['cat', 'w100', 'cat & dog', 'w5 | w6', '!cat', 'w1:*', 'unheard']) query,
+	format('SELECT * FROM docs WHERE body @@@ %L::tsquery', query) statement;
+
+-- A B-tree is chosen where it is the better index.
+CREATE INDEX docs_id ON docs (id);
+SELECT statement, jsonb_path_query_first(plan_of(statement), 'strict $.**."Index Name"') AS b_tree,
+	scans(statement) LIKE 'Gpu%' AS custom_scan
+FROM unnest(ARRAY[
+	$$SELECT * FROM docs WHERE id = 7 AND body @@@ 'cat'$$,
+	$$SELECT * FROM docs WHERE id < 5 ORDER BY body <#> 'cat' LIMIT 3$$,
+	$$SELECT * FROM docs WHERE id > 5 ORDER BY body <#> 'cat' LIMIT 3$$,
+	$$SELECT * FROM docs WHERE body @@@ 'cat' ORDER BY id LIMIT 3$$,
+	$$SELECT id FROM docs WHERE body @@@ 'w250' ORDER BY id LIMIT 3$$]) statement;
+
+SET client_min_messages = warning;
+DROP SCHEMA text_counting CASCADE;

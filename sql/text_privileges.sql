@@ -1,0 +1,71 @@
+-- Scores and estimates tell nothing about text that the user may not read.
+CREATE SCHEMA text_privileges;
+SET search_path = text_privileges, public;
+\getenv source PG_ABS_SRCDIR
+\set ECHO none
+\i :source/sql/support/ranking.sql
+\set ECHO all
+
+CREATE TABLE docs AS TABLE made_up;
+CREATE INDEX docs_text ON docs USING gpu (title, body, category) INCLUDE (id);
+VACUUM ANALYZE docs;
+CREATE VIEW plain AS SELECT id, body FROM docs;
+CREATE VIEW barrier WITH (security_barrier) AS SELECT id, body FROM docs WHERE flag;
+CREATE VIEW scored AS SELECT id, body <#> gpu_query('text_privileges.docs_text', 'cat') AS score FROM docs;
+CREATE ROLE regress_text_reader;
+GRANT USAGE ON SCHEMA text_privileges TO regress_text_reader;
+GRANT SELECT ON plain, barrier, scored TO regress_text_reader;
+
+-- A view lends its owner's rights, but a security barrier does not lend the statistics.
+SET ROLE regress_text_reader;
+SELECT count(*) FROM docs WHERE body @@@ 'cat';
+SELECT id FROM plain ORDER BY body <#> 'cat', id LIMIT 1;
+SELECT id FROM scored ORDER BY score, id LIMIT 1;
+SELECT count(*) FROM barrier WHERE body @@@ 'cat';
+\set VERBOSITY sqlstate
+SELECT id FROM barrier ORDER BY body <#> 'cat' LIMIT 1;
+SELECT 'cat' <#> gpu_query('docs_text', 'cat');
+SELECT 'cat' <#> 'english@docs_text: cat'::gpu_query;
+SELECT body <#> 'cat', 'cat' <#> gpu_query('docs_text', 'cat') FROM plain LIMIT 1;
+SELECT * FROM gpu_search('docs_text', '{cat}');
+
+-- The right to one column is enough to rank that column, and no other.
+RESET ROLE;
+GRANT SELECT (id, body) ON docs TO regress_text_reader;
+SET ROLE regress_text_reader;
+SELECT id FROM docs ORDER BY body <#> 'cat', id LIMIT 1;
+SELECT id FROM docs ORDER BY title <#> 'cat', id LIMIT 1;
+SELECT category, count(*) FROM docs WHERE body @@@ 'cat' GROUP BY 1;
+SELECT 'cat' <#> gpu_query('docs_text', 'cat');
+SELECT * FROM gpu_search('docs_text', '{cat}');
+\set VERBOSITY default
+
+-- Under row security matching works on the visible rows, and ranking is refused.
+RESET ROLE;
+GRANT SELECT, INSERT ON docs TO regress_text_reader;
+CREATE POLICY flagged ON docs USING (flag);
+ALTER TABLE docs ENABLE ROW LEVEL SECURITY;
+SET plan_cache_mode = force_generic_plan;
+PREPARE best AS SELECT id FROM docs ORDER BY body <#> $1, id LIMIT 1;
+EXECUTE best('cat');
+SELECT count(*) FROM docs WHERE flag AND to_tsvector('english', body) @@ 'cat';
+SET ROLE regress_text_reader;
+SELECT count(*) FROM docs WHERE body @@@ 'cat';
+SELECT count(id) FROM (SELECT id FROM docs WHERE body @@@ 'cat' OFFSET 0) found;
+SELECT count(DISTINCT plan_of(format('SELECT * FROM docs WHERE body @@@ %L', word)) -> 'Plan' -> 'Plan Rows')
+	AS distinct_estimates FROM unnest('{cat,w9,unheard}'::text[]) word;
+EXECUTE best('cat');
+\set VERBOSITY terse
+SELECT body <#> gpu_query('docs_text', 'cat') FROM docs;
+SELECT 'cat' <#> gpu_query('docs_text', 'cat');
+WITH c AS MATERIALIZED (TABLE docs) SELECT body <#> 'cat' FROM c;
+INSERT INTO docs (body, flag) VALUES ('cat', true) RETURNING body <#> 'cat';
+SELECT * FROM gpu_search('docs_text', '{cat}');
+\set VERBOSITY default
+
+RESET ROLE;
+DROP OWNED BY regress_text_reader;
+DROP ROLE regress_text_reader;
+
+SET client_min_messages = warning;
+DROP SCHEMA text_privileges CASCADE;

@@ -1,0 +1,14 @@
+/*
+ * textshard.h
+ *	  gpu_arguments, by which a view on a shard takes its search from a WHERE clause.
+ */
+#ifndef GX_PLAN_TEXTSHARD_H
+#define GX_PLAN_TEXTSHARD_H
+
+#include "nodes/pathnodes.h"
+
+/* If a function in FROM is gpu_arguments, makes it yield the values that its restrictions ask for.
+ */
+extern void gx_supply_arguments(const RelOptInfo *rel, const RangeTblEntry *entry);
+
+#endif

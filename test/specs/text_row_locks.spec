@@ -1,0 +1,43 @@
+# A ranked scan under FOR UPDATE rechecks and rescores a row that was changed while it waited.
+
+setup
+{
+	CREATE TABLE docs (id int, body text, claimed boolean);
+	INSERT INTO docs SELECT n, 'cat' || repeat(' filler', n), false FROM generate_series(1, 200) n;
+	CREATE INDEX ON docs USING gpu (body, claimed) INCLUDE (id);
+	ANALYZE docs;
+}
+
+teardown
+{
+	DROP TABLE docs;
+}
+
+session writer
+setup { BEGIN; }
+step reword { UPDATE docs SET body = 'dog' WHERE id = 1; }
+step claim { UPDATE docs SET claimed = true WHERE id = 1; }
+step lengthen { UPDATE docs SET body = 'cat' || repeat(' filler', 3) WHERE id = 1; }
+step commit { COMMIT; }
+
+session reader
+step explain
+{
+	EXPLAIN (COSTS OFF) SELECT id FROM docs WHERE body @@@ 'cat' AND NOT claimed
+	ORDER BY body <#> 'cat' LIMIT 3 FOR UPDATE;
+}
+step lock
+{
+	SELECT id, rank() OVER (ORDER BY score) FROM (
+		SELECT id, body <#> 'cat' AS score FROM docs WHERE body @@@ 'cat' AND NOT claimed
+		ORDER BY 2 LIMIT 3 FOR UPDATE) locked ORDER BY id;
+}
+step skip
+{
+	SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY body <#> 'cat' LIMIT 3 FOR UPDATE SKIP LOCKED;
+}
+
+permutation explain reword lock commit
+permutation claim lock commit
+permutation lengthen lock commit
+permutation claim skip commit
