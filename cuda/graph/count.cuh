@@ -8,9 +8,6 @@
 #include "core/graph/csr_device.h"
 #include "lane.cuh"
 
-void gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work);
-void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
-
 /* An adjacency's entries, wherever their partitions are placed. */
 struct GxEntries
 {
@@ -42,6 +39,19 @@ struct GxEntries
 		return begin;
 	}
 };
+
+/* The part of a count of triangles that reads only the lists of some vertices, and the pivots'. */
+struct GxCliquePass
+{
+	GxEntries entries;
+	uint32_t first_vertex; /* the pass that starts at 0 also tests the core */
+	uint32_t end_vertex;
+	uint32_t alignment; /* in entries, of the reads of a list */
+};
+
+void gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work);
+void gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass);
+void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
 
 /* The saturating sum over a warp, in every lane. */
 static __device__ __forceinline__ uint64_t

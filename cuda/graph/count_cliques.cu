@@ -27,7 +27,7 @@ enum Goal
 struct Launch
 {
 	GxCliqueCount work;
-	GxEntries entries;
+	GxCliquePass pass;
 	const volatile int *canceled;
 	uint32_t *slabs; /* a workspace for each block, where shared memory is too small */
 	uint32_t first_task;
@@ -76,7 +76,7 @@ struct Team
 	uint32_t first;		/* the entry of the first member */
 	uint32_t count;		/* of members */
 	uint32_t first_row; /* whose edges are needed */
-	uint32_t in_core;	/* members */
+	uint32_t in_core;	/* members before those whose lists are read */
 	uint32_t triangles; /* found by this thread */
 
 	static constexpr uint32_t filter_words = whole_block ? BLOCK_FILTER_WORDS : WARP_FILTER_WORDS;
@@ -107,16 +107,20 @@ struct Team
 
 		for (uint32_t i = rank(); i < count; i += threads())
 		{
-			uint32_t vertex = members[i] = launch.entries[first + i];
+			uint32_t vertex = members[i] = launch.pass.entries[first + i];
 
-			if (vertex >= launch.work.core.vertices)
+			if (vertex >= max(launch.work.core.vertices, launch.pass.first_vertex) &&
+				vertex < launch.pass.end_vertex)
 			{
 				space[layout.begins + i] = __ldg(offsets + vertex);
 				space[layout.ends + i] = __ldg(offsets + vertex + 1);
 			}
 		}
 		sync();
-		in_core = gx_lower_bound(members, 0, count, launch.work.core.vertices);
+		if (members[count - 1] >= launch.pass.end_vertex)
+			count = gx_lower_bound(members, 0, count, launch.pass.end_vertex);
+		in_core = gx_lower_bound(members, 0, count,
+								 max(launch.work.core.vertices, launch.pass.first_vertex));
 		if (in_core == count)
 			return;
 		for (uint32_t i = rank(); i < filter_words / 4; i += threads())
@@ -226,10 +230,11 @@ struct Team
 			uint32_t begin = space[layout.begins + row];
 			uint32_t end = space[layout.ends + row];
 
-			for (uint32_t entry = (begin & ~3u) + rank() % LIST_READERS * 4; entry < end;
-				 entry += LIST_READERS * 4)
+			for (uint32_t entry =
+					 (begin & ~(launch.pass.alignment - 1)) + rank() % LIST_READERS * 4;
+				 entry < end; entry += LIST_READERS * 4)
 			{
-				uint4 four = __ldg((const uint4 *) launch.entries.at(entry));
+				uint4 four = __ldg((const uint4 *) launch.pass.entries.at(entry));
 				uint32_t passed = passes(four.x) | passes(four.y) << 1 | passes(four.z) << 2 |
 								  passes(four.w) << 3;
 
@@ -256,7 +261,8 @@ struct Team
 
 		first_row = goal == CLIQUES ? 0 : own;
 		load_members();
-		probe_core();
+		if (launch.pass.first_vertex == 0)
+			probe_core();
 		scan_lists();
 		if (goal != CLIQUES)
 			return goal == TRIANGLES ? triangles : 0;
@@ -303,19 +309,21 @@ run_thread_task(const Launch &launch, GxTask task)
 
 	for (uint32_t row = 1; row < count && count >= work.size - 1; row++)
 	{
-		uint32_t later = launch.entries[task.begin + row];
+		uint32_t later = launch.pass.entries[task.begin + row];
 		bool in_core = later < work.core.vertices;
 		uint32_t entry = in_core ? 0 : __ldg(work.lists.offsets + later);
 		uint32_t end = in_core ? 0 : __ldg(work.lists.offsets + later + 1);
 
+		if (later < launch.pass.first_vertex || later >= launch.pass.end_vertex)
+			continue;
 		for (uint32_t column = 0; column < row; column++)
 		{
-			uint32_t vertex = launch.entries[task.begin + column];
+			uint32_t vertex = launch.pass.entries[task.begin + column];
 			uint32_t word = gx_core_row(later) + vertex / 32;
 
-			entry = launch.entries.lower_bound(entry, end, vertex);
+			entry = launch.pass.entries.lower_bound(entry, end, vertex);
 			if (in_core ? (__ldg(work.core.bits + word) >> vertex % 32 & 1) == 0
-						: entry == end || launch.entries[entry] != vertex)
+						: entry == end || launch.pass.entries[entry] != vertex)
 				continue;
 			matrix |= (uint64_t) 1 << (8 * row + column);
 			if (goal == SUPPORT)
@@ -484,9 +492,9 @@ launch_in_slabs(GxLane *lane, Launch &launch)
 }
 
 void
-gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work)
+gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
 {
-	Launch launch = {*work, {gx_paged_prepare(lane, work->lists.paged, NULL)}, lane->canceled};
+	Launch launch = {*work, pass, lane->canceled};
 
 	launch.slices = work->size <= 5 ? 1 : 8;
 	launch_short_tasks(lane, launch);

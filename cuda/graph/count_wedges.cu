@@ -211,11 +211,12 @@ gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
 {
 	const int threads[GX_LEVELS] = {512, 128, GX_WARP};
 	const size_t shared[GX_LEVELS] = {lane->shared_limit / 2 - 1024, 18 * 1024, 5 * 1024};
-	WedgeLaunch launch = {*work, {gx_paged_prepare(lane, work->near.paged, NULL)}};
+	WedgeLaunch launch = {*work};
 
-	launch.far = launch.near;
-	if (work->far.paged != work->near.paged)
-		launch.far = {gx_paged_prepare(lane, work->far.paged, NULL)};
+	/* The far lists are searched again and again, so they get the first pick of the frames. */
+	launch.near = launch.far = {gx_paged_prepare(lane, work->far.paged, NULL)};
+	if (work->near.paged != work->far.paged)
+		launch.near = {gx_paged_prepare(lane, work->near.paged, NULL)};
 	launch.canceled = lane->canceled;
 	for (int level = 0; level < GX_LEVELS; level++)
 	{

@@ -6,6 +6,13 @@
 #include "primitives.cuh"
 
 #define STEP_THREADS 256
+#define FETCH_BYTES 4096
+
+/* A copy from pageable memory blocks, so a long one is cut where a cancel can get in. */
+#define UPLOAD_BYTES ((size_t) 64 << 20)
+
+/* Segments stay on the device, for later adjacencies and patches, up to this part of the limit. */
+#define SEGMENT_SHARE 8
 
 struct GpuDevice
 {
@@ -13,8 +20,6 @@ struct GpuDevice
 	GxLane *lane;
 	uint8_t *fetched; /* staging */
 };
-
-#define FETCH_BYTES 4096
 
 static GxLane *
 lane_of(GxCsrDevice *device)
@@ -47,14 +52,19 @@ gpu_room(GxCsrDevice *device)
 }
 
 static void *
-gpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, GxPaged **paged)
+gpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, bool cold)
+{
+	return (cold ? gx_resident_cold_bytes : gx_resident_bytes)(lane_of(device), into, size);
+}
+
+static uint32_t *
+gpu_paged(GxCsrDevice *device, GxDerived *into, size_t size, GxAdjacency *adjacency)
 {
 	uint8_t *bytes;
 
-	if (paged == NULL)
-		return gx_resident_bytes(lane_of(device), into, size);
-	*paged = gx_paged_create(lane_of(device), into, size, &bytes);
-	return bytes;
+	adjacency->paged = gx_paged_create(lane_of(device), into, size, &bytes);
+	adjacency->spilled = !gx_paged_fits(adjacency->paged);
+	return (uint32_t *) bytes;
 }
 
 static void
@@ -64,13 +74,21 @@ gpu_zero(GxCsrDevice *device, void *memory, size_t size)
 }
 
 static const void *
+upload(GxLane *lane, void *to, const void *from, size_t size)
+{
+	for (size_t done = 0; done < size; done += UPLOAD_BYTES)
+	{
+		gx_check_cancel();
+		gx_copy(lane, (uint8_t *) to + done, (const uint8_t *) from + done,
+				GX_MIN(UPLOAD_BYTES, size - done));
+	}
+	return to;
+}
+
+static const void *
 gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
 {
-	void *copy = gpu_scratch(device, size);
-
-	if (size > 0)
-		gx_copy(lane_of(device), copy, bytes, size);
-	return copy;
+	return upload(lane_of(device), gpu_scratch(device, size), bytes, size);
 }
 
 /* A copy straight to pageable memory would block without seeing a cancel. */
@@ -90,23 +108,23 @@ gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 /* A thread owns one item. Steps are bound by memory: streams, or look-ups of ids and changes. */
 template <typename Arguments, void (*Step)(const Arguments *, uint32_t, uint32_t)>
 static __global__ void
-step_kernel(const Arguments arguments, uint32_t begin, uint32_t items)
+step_kernel(const Arguments arguments, uint32_t items)
 {
 	uint32_t item = blockIdx.x * STEP_THREADS + threadIdx.x;
 
 	if (item < items)
-		Step(&arguments, begin + item, begin + item + 1);
+		Step(&arguments, item, item + 1);
 }
 
 #define LAUNCH_STEP(name, Arguments)                                                               \
 	case GX_STEP_##name:                                                                           \
-		gx_launch(lane, step_kernel<Arguments, gx_step_##name>,                                    \
-				  GX_CEIL_DIV((uint64_t) end - begin, STEP_THREADS), STEP_THREADS, 0,              \
-				  *(const Arguments *) arguments, begin, end - begin);                             \
+		gx_launch(lane_of(device), step_kernel<Arguments, gx_step_##name>,                         \
+				  GX_CEIL_DIV((uint64_t) items, STEP_THREADS), STEP_THREADS, 0,                    \
+				  *(const Arguments *) arguments, items);                                          \
 		break;
 
 static void
-launch_step(GxLane *lane, GxCsrStep step, const void *arguments, uint32_t begin, uint32_t end)
+gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
 {
 	switch (step)
 	{
@@ -114,54 +132,68 @@ launch_step(GxLane *lane, GxCsrStep step, const void *arguments, uint32_t begin,
 	}
 }
 
-static void
-gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
+/* Copies a segment into a derived structure, or with none into scratch. */
+static GxGraphRows
+upload_rows(GxCsr *csr, int segment, GxDerived *into)
 {
-	launch_step(lane_of(device), step, arguments, 0, items);
+	GxLane *lane = lane_of(csr->device);
+	GxGraphRows rows = gx_graph_rows(csr->job, &csr->keys, segment);
+	auto copy = [=](const void *from, size_t size)
+	{
+		return upload(
+			lane, into == NULL ? gx_scratch_bytes(lane, size) : gx_resident_bytes(lane, into, size),
+			from, size);
+	};
+
+	if (rows.keys != NULL)
+		rows.keys = (const GxKey *) copy(rows.keys, rows.footer.strings * sizeof(GxKey));
+	rows.bytes =
+		(const uint8_t *) copy(rows.bytes, csr->job->segments[segment].data.size + GX_BLOB_SLACK);
+	return rows;
 }
 
-struct Upload
+struct Keeping
 {
 	GxCsr *csr;
 	int segment;
 };
 
-static const void *
-upload(GxLane *lane, GxDerived *into, const void *bytes, size_t size)
-{
-	void *copy = gx_resident_bytes(lane, into, size);
-
-	gx_copy(lane, copy, bytes, size);
-	return copy;
-}
-
 static void *
-upload_rows(GxDerived *into, void *arg)
+keep_rows(GxDerived *into, void *arg)
 {
-	const Upload *work = (const Upload *) arg;
-	GxCsr *csr = work->csr;
-	GxLane *lane = lane_of(csr->device);
+	const Keeping *work = (const Keeping *) arg;
 	GxGraphRows *rows = (GxGraphRows *) gx_derived_alloc(into, sizeof(GxGraphRows));
 
-	*rows = gx_graph_rows(csr->job, &csr->keys, work->segment);
-	rows->bytes = (const uint8_t *) upload(
-		lane, into, rows->bytes, csr->job->segments[work->segment].data.size + GX_BLOB_SLACK);
-	if (rows->keys != NULL)
-		rows->keys =
-			(const GxKey *) upload(lane, into, rows->keys, rows->footer.strings * sizeof(GxKey));
-	gx_sync(lane);
+	*rows = upload_rows(work->csr, work->segment, into);
+	gx_sync(lane_of(work->csr->device));
 	return rows;
+}
+
+static GxGraphRows
+find_rows(GxCsr *csr, int segment)
+{
+	uint64_t bytes = 0;
+
+	for (int i = 0; i < csr->job->nsegments; i++)
+		bytes += csr->job->segments[i].data.size;
+	if (bytes > gx_gpu_usage().limit / SEGMENT_SHARE)
+		return upload_rows(csr, segment, NULL);
+
+	GxId *ids = GX_NEW(GxId, csr->keys.count);
+	GxDerivedKey key = {"graph rows", ids, gx_graph_keys_sources(&csr->keys, segment, 1, ids)};
+	Keeping work = {csr, segment};
+
+	return *(const GxGraphRows *) gx_derive(csr->job, &key, keep_rows, &work);
 }
 
 static void
 gpu_run_rows(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows)
 {
-	GxId *ids = GX_NEW(GxId, csr->keys.count);
-	GxDerivedKey key = {"graph rows", ids, gx_graph_keys_sources(&csr->keys, segment, 1, ids)};
-	Upload work = {csr, segment};
+	size_t mark = gpu_mark(csr->device);
 
-	scan->rows = *(const GxGraphRows *) gx_derive(csr->job, &key, upload_rows, &work);
+	scan->rows = find_rows(csr, segment);
 	gpu_run(csr->device, step, scan, rows);
+	gpu_release(csr->device, mark);
 }
 
 static void
@@ -202,6 +234,7 @@ gx_csr_gpu(GxLane *lane)
 	device->release = gpu_release;
 	device->room = gpu_room;
 	device->resident = gpu_resident;
+	device->paged = gpu_paged;
 	device->zero = gpu_zero;
 	device->share = gpu_share;
 	device->fetch = gpu_fetch;

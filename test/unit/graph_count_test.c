@@ -323,6 +323,46 @@ counts_at_the_edge_of_bigint(void)
 	expect_overflow(&book, (GxShape){GX_SHAPE_BICLIQUE, 30}, GX_MODE_SUBGRAPHS);
 }
 
+static void
+count_spilled(GxCsr *csr, void *arg)
+{
+	Expected *expected = arg;
+
+	if (!csr->device->gpu)
+	{
+		gx_count_shape(csr, (GxEdgeSet){0}, &expected->shape, expected->mode, &expected->count);
+		return;
+	}
+	check_count(csr, expected);
+	CHECK(gx_csr_adjacency(csr, (GxEdgeSet){0}, GX_ORIENTED)->spilled, "the lists fit");
+	CHECK(gx_gpu_usage().peak <= gx_gpu_usage().limit, "the limit was exceeded");
+}
+
+/* Lists of more partitions than there are frames, so that triangles take several passes. */
+static void
+beyond_the_memory_limit(void)
+{
+	static const uint32_t jumps[] = {1, 2, 3, 20000, 20001, 20002, 40001, 40002};
+	static const GxShape shapes[] = {
+		{GX_SHAPE_CLIQUE, 3}, {GX_SHAPE_BOOK, 2}, {GX_SHAPE_CLIQUE, 4}};
+	const uint32_t vertices = 500000;
+	Fixture fixture = {.nrelations = 1, .large = UINT32_MAX};
+	uint64_t limit = gx_gpu_usage().limit;
+
+	for (uint32_t v = 0; v < vertices; v++)
+		for (uint32_t i = 0; i < 8; i++)
+			fixture_add(fixture.relations, v, (v + jumps[i]) % vertices, false);
+	for (uint32_t v = 0; v < vertices; v++)
+		for (uint32_t i = 0; i < (v % 5000 == 0 ? 100 : v % 500 == 0 ? 20 : 0); i++)
+			fixture_add(fixture.relations, vertices + v / 500, (v + i) % vertices, false);
+	fixture_finish(&fixture);
+	gx_gpu_set_limit((size_t) 32 << 20);
+	gx_gpu_tidy();
+	for (int i = 0; i < 3; i++)
+		fixture_run(&fixture, count_spilled, &(Expected){shapes[i], GX_MODE_SUBGRAPHS});
+	gx_gpu_set_limit(limit);
+}
+
 int
 main(void)
 {
@@ -331,5 +371,7 @@ main(void)
 	RUN(late_hubs);
 	RUN(grid);
 	RUN(counts_at_the_edge_of_bigint);
+	if (unit_lane() != NULL)
+		RUN(beyond_the_memory_limit);
 	return unit_finish();
 }

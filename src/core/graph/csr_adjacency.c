@@ -126,11 +126,11 @@ merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, uint32_t rem
 	out->entries = merge->old.entries + gx_csr_fetch(device, &merge->entry_shift[count]);
 	out->rows = merge->old.rows + count - 2 * removals;
 	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
-	out->neighbours = merge->neighbours = device->resident(
-		device, into, GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t), &out->paged);
+	out->neighbours = merge->neighbours = device->paged(
+		device, into, GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t), out);
 	if (out->rows != out->entries)
 		out->rows_before = merge->rows_before =
-			GX_RESIDENT(device, into, uint32_t, out->entries + 1);
+			GX_RESIDENT_COLD(device, into, uint32_t, out->entries + 1);
 	device->run(device, GX_STEP_write_changed, merge, count);
 	device->run(device, GX_STEP_copy_unchanged, merge, merge->old.entries);
 	device->run(device, GX_STEP_write_offsets, merge, out->vertices + 1);
@@ -150,8 +150,8 @@ cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency)
 	for (int level = 0; level < GX_LEVELS; level++)
 		adjacency->level_start[level + 1] =
 			gx_csr_fetch(device, gx_tasks_before(&work, level, work.vertices));
-	adjacency->tasks = work.tasks =
-		GX_RESIDENT(device, into, GxTask, adjacency->level_start[GX_LEVELS]);
+	adjacency->tasks = work.tasks = device->resident(
+		device, into, adjacency->level_start[GX_LEVELS] * sizeof(GxTask), adjacency->spilled);
 	device->run(device, GX_STEP_write_tasks, &work, work.vertices);
 	device->fetch(device, &summary, work.summary, sizeof(summary));
 	adjacency->max_degree = summary.max;

@@ -46,11 +46,17 @@ cpu_room(GxCsrDevice *device)
 }
 
 static void *
-cpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, struct GxPaged **paged)
+cpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, bool cold)
 {
 	uint8_t *memory = gx_derived_alloc(into, size + 16);
 
 	return memory + (-(uintptr_t) memory & 15);
+}
+
+static uint32_t *
+cpu_paged(GxCsrDevice *device, GxDerived *into, size_t size, GxAdjacency *adjacency)
+{
+	return cpu_resident(device, into, size, false);
 }
 
 static void
@@ -231,6 +237,7 @@ gx_csr_cpu(void)
 		.release = cpu_release,
 		.room = cpu_room,
 		.resident = cpu_resident,
+		.paged = cpu_paged,
 		.zero = cpu_zero,
 		.share = cpu_share,
 		.fetch = cpu_fetch,

@@ -50,8 +50,11 @@ struct GxCsrDevice
 	void (*release)(GxCsrDevice *device, size_t mark);
 	size_t (*room)(GxCsrDevice *device);
 
-	/* Memory of a derived structure, aligned to 16. It is paged if paged is not NULL. */
-	void *(*resident)(GxCsrDevice *device, GxDerived *into, size_t size, struct GxPaged **paged);
+	/* Memory of a derived structure, aligned to 16. Cold memory is seldom read, and goes first. */
+	void *(*resident)(GxCsrDevice *device, GxDerived *into, size_t size, bool cold);
+
+	/* The same for an adjacency's neighbours. Sets its paged and spilled. */
+	uint32_t *(*paged)(GxCsrDevice *device, GxDerived *into, size_t size, GxAdjacency *adjacency);
 
 	void (*zero)(GxCsrDevice *device, void *memory, size_t size);
 
@@ -79,7 +82,9 @@ struct GxCsrDevice
 #define GX_SCRATCH(device, Type, count)                                                            \
 	((Type *) (device)->scratch(device, sizeof(Type) * (size_t) (count)))
 #define GX_RESIDENT(device, into, Type, count)                                                     \
-	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), NULL))
+	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), false))
+#define GX_RESIDENT_COLD(device, into, Type, count)                                                \
+	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), true))
 
 static inline void *
 gx_csr_zeros(GxCsrDevice *device, size_t size)

@@ -130,9 +130,9 @@ build_table(GxDerived *into, void *arg)
 	if (table->count > MAX_VERTICES - build->csr->vertices.base.count)
 		gx_fail(GX_ERROR_LIMIT, "a graph can have at most %u vertices", MAX_VERTICES);
 	table->second_side = sides[1].first;
-	table->keys = work.keys = GX_RESIDENT(device, into, GxKey, table->count);
-	table->numbers = work.numbers = GX_RESIDENT(device, into, uint32_t, table->count);
-	table->positions = work.positions = GX_RESIDENT(device, into, uint32_t, table->count);
+	table->keys = work.keys = GX_RESIDENT_COLD(device, into, GxKey, table->count);
+	table->numbers = work.numbers = GX_RESIDENT_COLD(device, into, uint32_t, table->count);
+	table->positions = work.positions = GX_RESIDENT_COLD(device, into, uint32_t, table->count);
 	work.order = GX_SCRATCH(device, uint64_t, table->count);
 	work.bits = gx_bit_width(table->count);
 

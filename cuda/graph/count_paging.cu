@@ -1,0 +1,172 @@
+/*
+ * count_paging.cu
+ *	  Schedules a count of cliques over lists that do not fit on the device.
+ *
+ * A triangle needs its pivot's list and one other. So a range of partitions stays on the device
+ * while the later ones stream past it as pivots, and nothing is read at random across the bus.
+ * A larger clique needs many lists at once: the busiest partitions migrate, and the others are
+ * read zero-copy in aligned runs of 128 bytes.
+ */
+#include "graph/count.cuh"
+
+#define PARTITION_ENTRIES (GX_PARTITION_SIZE / sizeof(uint32_t))
+#define SAMPLES 64 /* of each partition's entries */
+#define MAX_CHUNK_PARTITIONS 32
+
+struct Partition
+{
+	uint32_t first_task[GX_LEVELS];
+	uint32_t first_vertex;
+	unsigned long long reads; /* estimated bytes, as other pivots' members */
+};
+
+struct Schedule
+{
+	GxLane *lane;
+	const GxCliqueCount *work;
+	const Partition *partitions; /* [count + 1] */
+	uint64_t *active;
+	uint32_t count;
+};
+
+struct Range
+{
+	uint32_t begin;
+	uint32_t end;
+};
+
+static __device__ uint32_t
+first_task_from(const GxAdjacency &lists, uint32_t begin, uint32_t end, uint32_t entry)
+{
+	while (begin < end)
+	{
+		uint32_t middle = begin + (end - begin) / 2;
+
+		if (lists.tasks[middle].begin < entry)
+			begin = middle + 1;
+		else
+			end = middle;
+	}
+	return begin;
+}
+
+/* A block owns a partition, and a thread one sample of it. Bound by the latency of the bus. */
+static __global__ void
+survey_kernel(const GxAdjacency lists, uint32_t core_vertices, Partition *partitions)
+{
+	uint32_t start =
+		(uint32_t) min((uint64_t) blockIdx.x * PARTITION_ENTRIES, (uint64_t) lists.entries);
+	uint32_t entry = start + threadIdx.x * (PARTITION_ENTRIES / SAMPLES);
+	uint32_t vertex = entry < lists.entries ? lists.neighbours[entry] : 0;
+
+	if (entry < lists.entries && vertex >= core_vertices)
+		atomicAdd(&partitions[lists.offsets[vertex] / PARTITION_ENTRIES].reads,
+				  (unsigned long long) gx_degree(&lists, vertex) * (GX_PARTITION_SIZE / SAMPLES));
+	if (threadIdx.x == GX_LEVELS)
+		partitions[blockIdx.x].first_vertex =
+			gx_lower_bound(lists.offsets, 0, lists.vertices, start);
+#pragma unroll
+	for (uint32_t level = 0; level < GX_LEVELS; level++)
+		if (threadIdx.x == level)
+			partitions[blockIdx.x].first_task[level] = first_task_from(
+				lists, lists.level_start[level], lists.level_start[level + 1], start);
+}
+
+static Schedule
+survey(GxLane *lane, const GxCliqueCount *work)
+{
+	uint32_t count = (uint32_t) GX_CEIL_DIV(work->lists.entries, PARTITION_ENTRIES);
+	Partition *found = gx_scratch<Partition>(lane, count + 1);
+	Partition *partitions = gx_staging<Partition>(lane, count + 1);
+
+	gx_fill(lane, found, 0, (count + 1) * sizeof(Partition));
+	gx_launch(lane, survey_kernel, count + 1, SAMPLES, 0, work->lists, work->core.vertices, found);
+	gx_copy(lane, partitions, found, (count + 1) * sizeof(Partition));
+	gx_sync(lane);
+	return {lane, work, partitions, GX_NEW(uint64_t, count + 1), count};
+}
+
+/* The same count with only the tasks of some partitions, copied to the device. */
+static GxCliqueCount
+select_tasks(const Schedule &schedule, Range pivots)
+{
+	const uint32_t *first = schedule.partitions[pivots.begin].first_task;
+	const uint32_t *end = schedule.partitions[pivots.end].first_task;
+	GxCliqueCount part = *schedule.work;
+	uint32_t *start = part.lists.level_start;
+	GxTask *tasks;
+
+	for (int level = 0; level < GX_LEVELS; level++)
+		start[level + 1] = start[level] + end[level] - first[level];
+	part.lists.tasks = tasks = gx_scratch<GxTask>(schedule.lane, start[GX_LEVELS]);
+	for (int level = 0; level < GX_LEVELS; level++)
+		if (end[level] > first[level])
+			gx_copy(schedule.lane, tasks + start[level], schedule.work->lists.tasks + first[level],
+					(end[level] - first[level]) * sizeof(GxTask));
+	for (uint32_t &reach : part.core.reach)
+		reach = GX_MIN(GX_MAX(reach, first[GX_LEVEL_BLOCK]), end[GX_LEVEL_BLOCK]) -
+				first[GX_LEVEL_BLOCK];
+	return part;
+}
+
+/* Counts what some partitions' pivots find in some partitions' lists. */
+static void
+run_step(const Schedule &schedule, Range lists, Range pivots, bool all_migrate)
+{
+	const Partition *partitions = schedule.partitions;
+	size_t mark = gx_scratch_mark(schedule.lane);
+	GxCliquePass pass = {};
+
+	for (uint32_t p = 0; p <= schedule.count; p++)
+	{
+		schedule.active[p] = p >= pivots.begin && p < pivots.end ? GX_PARTITION_SIZE : 0;
+		if (p >= lists.begin && p < lists.end)
+			schedule.active[p] +=
+				partitions[p].reads * (pivots.end - pivots.begin) / (schedule.count - lists.begin) +
+				GX_MIGRATE_BYTES * all_migrate;
+	}
+	pass.entries = {gx_paged_prepare(schedule.lane, schedule.work->lists.paged, schedule.active)};
+	pass.first_vertex = lists.begin == 0 ? 0 : partitions[lists.begin].first_vertex;
+	pass.end_vertex =
+		lists.end == schedule.count ? GX_NO_VERTEX : partitions[lists.end].first_vertex;
+	pass.alignment = all_migrate ? 4 : 32;
+
+	GxCliqueCount part = select_tasks(schedule, pivots);
+
+	gx_count_cliques_pass(schedule.lane, &part, pass);
+	gx_scratch_release(schedule.lane, mark);
+}
+
+/* Two chunks of pivots have frames beside the range, so that one arrives while the other is read.
+ */
+static void
+run_steps(const Schedule &schedule, uint32_t frames)
+{
+	uint32_t count = schedule.count;
+	uint32_t chunk = GX_MIN(GX_MAX(frames / 8, 1), MAX_CHUNK_PARTITIONS);
+	bool blocked = schedule.work->size == 3 && frames > 2 * chunk;
+	uint32_t width = blocked && frames < count ? frames - 2 * chunk : count;
+	uint32_t in_core = 0; /* partitions whose lists the core stands in for */
+
+	while (in_core < count &&
+		   schedule.partitions[in_core + 1].first_vertex < schedule.work->core.vertices)
+		in_core++;
+	if (!blocked)
+		chunk = GX_MAX(chunk, MAX_CHUNK_PARTITIONS / 4);
+	for (Range lists = {0, GX_MIN(in_core + width, count)}; lists.begin < count;
+		 lists = {lists.end, GX_MIN(lists.end + width, count)})
+		for (uint32_t first = lists.begin; first < count; first += chunk)
+			run_step(schedule, lists, {first, GX_MIN(first + chunk, count)}, blocked);
+}
+
+void
+gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work)
+{
+	const GxAdjacency *lists = &work->lists;
+
+	if (lists->spilled)
+		run_steps(survey(lane, work), gx_paged_frames(lane, lists->paged));
+	else
+		gx_count_cliques_pass(lane, work,
+							  {{gx_paged_prepare(lane, lists->paged, NULL)}, 0, GX_NO_VERTEX, 4});
+}
