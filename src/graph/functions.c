@@ -54,7 +54,7 @@ gpu_match(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("gpu_match needs a column definition list"),
 				errhint("Call it as in SELECT * FROM gpu_match(...) AS m(a bigint, b bigint)."));
-	InitMaterializedSRF(fcinfo, 0);
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	match = gx_match_open(fcinfo->args, result->setDesc, GetActiveSnapshot());
 	if (match == NULL)
 		PG_RETURN_VOID();

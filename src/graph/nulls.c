@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "core/graph/segment_rows.h"
 #include "graph/nulls.h"
 
 const GxGraphString gx_null_string = {"", 1};
@@ -71,41 +72,25 @@ typedef struct Filling
 {
 	int ends;
 	GxKey null_id;
-	void *builder; /* NULL until a row qualifies */
-	uint32 rows;
-	GxBuffer record;
+	GxRowCollector collector;
 } Filling;
 
 static void
 add_filled_row(const GxGraphReader *reader, GxGraphRow *row, void *arg)
 {
-	const GxGraphSchema *schema = &reader->footer.schema;
+	GxGraphString strings[GX_GRAPH_COLUMNS] = {gx_null_string, gx_null_string};
 	Filling *filling = arg;
-	GxSink *record = &filling->record.sink;
-	uint8 nulls = row->nulls & ~GX_GRAPH_ENDS;
 
 	if ((row->nulls & GX_GRAPH_ENDS & ~filling->ends) != 0)
 		return;
-	record->size = 0;
-	gx_sink_write(record, &nulls, 1);
-	for (int column = 0; column < schema->columns && (nulls >> column & 1) == 0; column++)
-	{
-		bool null = (row->nulls >> column & 1) != 0;
-		GxGraphString string;
-
-		if ((schema->strings >> column & 1) == 0)
-		{
-			gx_sink_write(record, null ? &filling->null_id : &row->key[column], sizeof(GxKey));
-			continue;
-		}
-		string = null ? gx_null_string : gx_graph_string(reader, row->key[column]);
-		gx_sink_write(record, &string.length, sizeof(string.length));
-		gx_sink_write(record, string.bytes, string.length);
-	}
-	if (filling->builder == NULL)
-		filling->builder = gx_graph_format.begin(schema);
-	gx_graph_format.add(filling->builder, row->tid, filling->record.bytes, record->size);
-	filling->rows++;
+	for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+		if (gx_graph_is_string(row, reader->footer.schema, column))
+			strings[column] = gx_graph_string(reader, row->key[column]);
+		else if ((row->nulls >> column & 1) != 0)
+			row->key[column] = filling->null_id;
+	row->nulls &= ~GX_GRAPH_ENDS;
+	filling->collector.schema = reader->footer.schema;
+	gx_collector_add(&filling->collector, row, strings);
 }
 
 bool
@@ -113,24 +98,20 @@ gx_null_segment(const GxView *view, int ends, GxKey null_id, GxSegment *segment)
 {
 	Filling filling = {ends, null_id};
 	GxId id = {ends, (uint64) null_id};
-	GxBuffer bytes;
 
-	gx_buffer_init(&filling.record);
 	for (const GxSegment *source = view->segments; source < view->segments + view->nsegments;
 		 source++)
 	{
-		uint32 before = filling.rows;
+		uint32 before = filling.collector.rows;
 
 		each_row(source, true, add_filled_row, &filling);
-		if (filling.rows == before)
+		if (filling.collector.rows == before)
 			continue;
 		id = gx_id_extend(gx_id_extend(id, source->data.id.high), source->data.id.low);
 		id = gx_id_extend(gx_id_extend(id, source->tombstones.id.high), source->tombstones.id.low);
 	}
-	if (filling.rows == 0)
+	if (filling.collector.rows == 0)
 		return false;
-	gx_buffer_init(&bytes);
-	gx_graph_format.finish(filling.builder, &bytes.sink);
-	*segment = (GxSegment){.data = {id, bytes.sink.size, bytes.bytes}, .rows = filling.rows};
+	*segment = gx_collector_finish(&filling.collector, id);
 	return true;
 }

@@ -44,7 +44,29 @@ owner_of(GxQuery *query, const GxQueryInput *input)
 	return owner;
 }
 
-/* Opens a view of each leaf, and lists them as the call's inputs. */
+static void
+open_parts(GxQuery *query, GxQueryInput *input)
+{
+	if (owner_of(query, input) != input)
+	{
+		input->parts = owner_of(query, input)->parts;
+		return;
+	}
+	input->parts = query->parts + query->call.ninputs;
+	for (int i = 0; i < input->tree->nleaves; i++)
+	{
+		const GxLeaf *leaf = &input->tree->leaves[i];
+		GxView *view = input->made != NULL ? input->made : gx_view_open(leaf->index);
+
+		input->parts[i] = (GxQueryPart){input->made != NULL ? NULL : leaf->heap, view};
+		query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
+	}
+}
+
+/*
+ * Opens a view of each leaf, and lists them as the call's inputs. The engine keeps the segments of
+ * the last view that it was told of an index, so those that the caller made come first.
+ */
 static void
 open_views(GxQuery *query)
 {
@@ -55,29 +77,20 @@ open_views(GxQuery *query)
 	query->parts = palloc(nleaves * sizeof(GxQueryPart));
 	query->views = palloc(nleaves * sizeof(GxCallInput));
 	query->call = (GxCall){.service = GX_SERVICE_GRAPH, .inputs = query->views};
-	for (GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
-	{
-		if (owner_of(query, input) != input)
-		{
-			input->parts = owner_of(query, input)->parts;
-			continue;
-		}
-		input->parts = query->parts + query->call.ninputs;
-		for (int i = 0; i < input->tree->nleaves; i++)
-		{
-			GxView *view = gx_view_open(input->tree->leaves[i].index);
-
-			input->parts[i] = (GxQueryPart){input->tree->leaves[i].heap, view};
-			query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
-		}
-	}
+	for (int i = 0; i < query->ninputs; i++)
+		if (query->inputs[i].made != NULL)
+			open_parts(query, &query->inputs[i]);
+	for (int i = 0; i < query->ninputs; i++)
+		if (query->inputs[i].made == NULL)
+			open_parts(query, &query->inputs[i]);
 }
 
 void
 gx_query_end(GxQuery *query)
 {
 	for (int i = 0; i < query->call.ninputs; i++)
-		gx_view_close(query->parts[i].view);
+		if (query->parts[i].heap != NULL)
+			gx_view_close(query->parts[i].view);
 	query->call.ninputs = 0;
 }
 
@@ -220,10 +233,13 @@ write_request(GxQuery *query)
 
 /* Keeps the first report's plan, and adds up the work of all. */
 static void
-add_report(GxGraphReport *sum, const GxGraphReport *report)
+add_report(GxQueryProfile *profile, const GxGraphReport *report)
 {
-	if (sum->nsteps == 0)
+	GxGraphReport *sum = &profile->report;
+
+	if (!profile->reported)
 	{
+		profile->reported = true;
 		*sum = *report;
 		return;
 	}
@@ -244,7 +260,7 @@ take_reply(GxQuery *query, const GxGraphReply *reply)
 {
 	query->reply = reply;
 	if (query->profile != NULL && reply->report.count > 0)
-		add_report(&query->profile->report, GX_SPAN(GxGraphReport, reply, reply->report));
+		add_report(query->profile, GX_SPAN(GxGraphReport, reply, reply->report));
 	if (query->plan_only || query->action == GX_GRAPH_COUNT)
 		return;
 	query->cells = GX_SPAN(GxKey, reply, reply->cells);

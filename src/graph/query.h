@@ -15,7 +15,7 @@
 /* One partition of an input. */
 typedef struct GxQueryPart
 {
-	Relation heap;
+	Relation heap; /* NULL for rows that the caller made */
 	GxView *view;
 	int first_segment;					  /* among the job's */
 	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */
@@ -29,6 +29,7 @@ typedef struct GxQueryInput
 	bool vertices;		  /* its rows are (id, label) */
 	int null_ends;		  /* the set of ends where NULL counts as an id; see nulls.h */
 	GxPageMask **filters; /* the visible rows of each leaf that count; NULL for all */
+	GxView *made;		  /* rows that the caller made, in place of its one leaf's; needs filters */
 	GxQueryPart *parts;	  /* one for each leaf; set by gx_query_start */
 } GxQueryInput;
 
@@ -42,8 +43,9 @@ gx_query_mask(const GxQueryInput *input, int leaf)
 typedef struct GxQueryProfile
 {
 	GxCallStats calls;
-	GxGraphReport report; /* has no steps until a reply brings some */
-	uint64 walks;		  /* queries answered from the bound vertices' own rows */
+	bool reported;
+	GxGraphReport report;
+	uint64 walks; /* queries answered from the bound vertices' own rows */
 } GxQueryProfile;
 
 typedef struct GxQuery

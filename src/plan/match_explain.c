@@ -88,7 +88,8 @@ explain_report(const GxGraphReport *report, char *const *names, ExplainState *es
 	ExplainPropertyFloat("Symmetries", NULL, report->automorphisms, 0, es);
 	if (report->terms > 1)
 		ExplainPropertyUInteger("Joins Summed", NULL, report->terms, es);
-	explain_steps(report, names, es);
+	if (report->nsteps > 0)
+		explain_steps(report, names, es);
 	if (!shows_times(es))
 		return;
 	ExplainPropertyFloat("Level-CSR Time", "ms", report->graph_ms, 3, es);
@@ -101,7 +102,7 @@ explain_report(const GxGraphReport *report, char *const *names, ExplainState *es
 void
 gx_query_explain(const GxQueryProfile *profile, char *const *names, ExplainState *es)
 {
-	if (profile->report.nsteps > 0)
+	if (profile->reported)
 		explain_report(&profile->report, names, es);
 	if (profile->walks > 0)
 		ExplainPropertyUInteger("Walks From Bound Vertices", NULL, profile->walks, es);

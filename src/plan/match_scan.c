@@ -99,7 +99,7 @@ start_pass(MatchScan *scan, bool plan_only)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	NullableDatum arguments[GX_MATCH_ARGUMENTS];
-	bool unplanned = scan->profile != NULL && scan->profile->report.nsteps == 0;
+	bool unplanned = scan->profile != NULL && !scan->profile->reported;
 
 	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
 		arguments[i].value = ExecEvalExpr(list_nth(scan->arguments, i),
@@ -115,8 +115,7 @@ start_pass(MatchScan *scan, bool plan_only)
 		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 		query->profile = scan->profile;
 		gx_query_start(query);
-		if (scan->names == NULL ? scan->profile != NULL
-								: unplanned && scan->profile->report.nsteps > 0)
+		if (unplanned && (scan->names == NULL || scan->profile->reported))
 			remember_names(scan);
 	}
 	MemoryContextSwitchTo(caller);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/graph/segment_rows.h"
 #include "graph_rows.h"
 #include "unit.h"
 
@@ -23,28 +24,22 @@ unit_graph_string(GxKey key)
 GxSegment
 unit_graph_segment_of(const GxGraphRow *rows, size_t count, GxGraphSchema schema)
 {
-	void *builder = gx_graph_format.begin(&schema);
-	GxBuffer buffer;
+	GxRowCollector collector = {schema};
+	GxSegment segment;
 
-	gx_buffer_init(&buffer);
 	for (const GxGraphRow *row = rows; row < rows + count; row++)
 	{
-		*(uint8_t *) gx_buffer_extend(&buffer, 1) = row->nulls;
+		GxGraphString strings[GX_GRAPH_COLUMNS];
+
 		for (int column = 0; column < schema.columns; column++)
 			if (gx_graph_is_string(row, schema, column))
-			{
-				GxGraphString string = unit_graph_string(row->key[column]);
-
-				gx_sink_write(&buffer.sink, &string.length, sizeof(string.length));
-				gx_sink_write(&buffer.sink, string.bytes, string.length);
-			}
-			else if ((row->nulls >> column & 1) == 0)
-				gx_sink_write(&buffer.sink, &row->key[column], sizeof(GxKey));
-		gx_graph_format.add(builder, row->tid, buffer.bytes, buffer.sink.size);
-		buffer.sink.size = 0;
+				strings[column] = unit_graph_string(row->key[column]);
+		gx_collector_add(&collector, row, strings);
 	}
-	gx_graph_format.finish(builder, &buffer.sink);
-	return (GxSegment){.data = unit_blob(&buffer), .rows = (uint32_t) count};
+	segment = gx_collector_finish(&collector, (GxId){0});
+	segment.data = unit_blob(
+		&(GxBuffer){.sink.size = segment.data.size, .bytes = (uint8_t *) segment.data.bytes});
+	return segment;
 }
 
 GxSegment

@@ -1,0 +1,108 @@
+-- Plain joins that run as patterns
+CREATE SCHEMA graph_join;
+SET search_path = graph_join, public;
+
+CREATE TABLE pays (src int, dst int, kind text, amount numeric, at date, memo text);
+INSERT INTO pays VALUES
+	(1, 2, 'wire', 100, '2020-01-01', 'rent'), (1, 2, 'card', 50, '2020-01-05', 'fraud suspected'),
+	(2, 3, 'wire', 95, '2020-01-02', 'fraud'), (3, 1, 'wire', 90, '2020-01-03', NULL),
+	(3, 4, NULL, NULL, NULL, NULL), (4, 4, 'card', 1, '2020-02-01', 'fee'),
+	(NULL, 1, 'cash', 5, '2020-01-01', 'deposit'), (2, NULL, 'cash', 5, '2020-01-09', 'withdrawal');
+CREATE INDEX ON pays USING gpu_graph (src, dst, kind);
+CREATE INDEX ON pays USING gpu (memo);
+CREATE TABLE accounts (id bigint, owner text);
+INSERT INTO accounts VALUES (1, 'ann'), (2, 'bo'), (3, 'cy'), (4, 'di');
+ANALYZE pays, accounts;
+
+-- Whether a query's plan has a pattern in it.
+CREATE FUNCTION is_pattern(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+	plan json;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+	RETURN plan::text LIKE '%GpuJoin%';
+END $$;
+\set ring 'pays a JOIN pays b ON b.src = a.dst JOIN pays c ON c.src = b.dst AND c.dst = a.src'
+\set path 'pays a JOIN pays b ON b.src = a.dst'
+
+-- By cost, PostgreSQL keeps small and selective joins, and large cyclic ones are taken over.
+CREATE TABLE dense AS
+SELECT a AS src, b AS dst FROM generate_series(1, 150) a, generate_series(1, 150) b WHERE a < b;
+CREATE INDEX ON dense USING gpu_graph (src, dst);
+CREATE INDEX ON dense (src, dst);
+VACUUM ANALYZE dense;
+\set triangles 'SELECT count(*) FROM graph_join.dense a, graph_join.dense b, graph_join.dense c WHERE b.src = a.dst AND c.src = a.src AND c.dst = b.dst'
+\connect
+EXPLAIN (COSTS OFF) :triangles;
+:triangles;
+SET search_path = graph_join, public;
+SELECT is_pattern('SELECT count(*) FROM ' || :'ring') AS small,
+	is_pattern(:'triangles' || ' AND a.src = 140 AND a.dst = 141') AS selective;
+SET gpu_index.enable_join = off;
+SELECT is_pattern(:'triangles');
+RESET gpu_index.enable_join;
+
+-- From here on, any pattern is cheaper than PostgreSQL's joins.
+SET enable_nestloop = off;
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+
+-- Duplicates multiply, vertices repeat, and NULLs survive where they are not joined.
+SELECT a.src, b.src, c.src FROM :ring ORDER BY 1;
+SELECT a.src, b.dst, count(*) FROM :path WHERE a.src IS NULL OR b.dst IS NULL GROUP BY 1, 2 ORDER BY 1, 2;
+EXPLAIN (COSTS OFF) SELECT b.dst, count(*) FROM :path GROUP BY 1 HAVING count(*) > 1;
+SELECT b.dst, count(*) FROM :path GROUP BY 1 HAVING count(*) > 1 ORDER BY 1;
+
+-- Comparisons of ids, constants, labels and absent edges
+PREPARE suggestions(int[], text) AS
+SELECT a.src, b.dst FROM :path
+WHERE a.src = ANY ($1) AND a.kind = $2 AND b.dst > a.src
+	AND NOT EXISTS (SELECT FROM pays known WHERE known.src = a.src AND known.dst = b.dst);
+SET plan_cache_mode = force_generic_plan;
+EXPLAIN (COSTS OFF) EXECUTE suggestions('{1, 3}', 'wire');
+EXECUTE suggestions('{1, 3}', 'wire');
+EXECUTE suggestions('{1, 3}', NULL);
+EXECUTE suggestions(NULL, 'wire');
+
+-- Comparisons across rows run in the engine, so that a count needs no rows.
+\set rising 'b.at > a.at AND c.at > b.at AND c.amount >= 0.9 * a.amount'
+EXPLAIN (COSTS OFF) SELECT count(*) FROM :ring WHERE :rising;
+SELECT count(*) FROM :ring WHERE :rising;
+SELECT a.memo, c.amount FROM :ring WHERE :rising;
+
+-- A text search masks an edge. An update that keeps a row's place in the index changes nothing.
+UPDATE pays SET amount = amount + 1;
+SELECT is_pattern($$SELECT a.amount FROM $$ || :'ring' || $$ WHERE a.memo @@@ 'fraud'$$);
+SELECT a.src, a.amount, b.kind FROM :ring WHERE a.memo @@@ 'fraud' ORDER BY 1;
+
+-- Part of a larger join, whose other table has no graph index
+SELECT is_pattern('SELECT owner FROM ' || :'ring' || ' JOIN accounts ON id = a.src');
+SELECT owner, count(*) FROM :ring JOIN accounts ON id = a.src GROUP BY 1 ORDER BY 1;
+
+-- What is declined
+SELECT query, is_pattern(replace(query, 'PATH', :'path')) FROM (VALUES
+	('SELECT a.ctid FROM PATH'),
+	('SELECT a FROM PATH'),
+	('SELECT 1 FROM PATH FOR UPDATE'),
+	('SELECT 1 FROM PATH WHERE a.amount < random()'),
+	('SELECT 1 FROM pays a JOIN pays b ON a.src = b.dst + random()'),
+	('SELECT b.dst FROM pays a LEFT JOIN pays b ON b.src = a.dst'),
+	('SELECT 1 FROM pays a TABLESAMPLE SYSTEM (50) JOIN pays b ON b.src = a.dst'),
+	('DELETE FROM pays a USING pays b WHERE b.src = a.dst')) AS queries (query);
+
+-- Privileges and row security hold.
+CREATE ROLE regress_graph_joiner;
+GRANT USAGE ON SCHEMA graph_join TO regress_graph_joiner;
+SET ROLE regress_graph_joiner;
+SELECT count(*) FROM :ring;
+RESET ROLE;
+GRANT SELECT ON pays TO regress_graph_joiner;
+ALTER TABLE pays ENABLE ROW LEVEL SECURITY;
+CREATE POLICY wires ON pays USING (kind = 'wire');
+SET ROLE regress_graph_joiner;
+SELECT count(*) FROM :ring;
+RESET ROLE;
+
+SET client_min_messages = warning;
+DROP SCHEMA graph_join CASCADE;
+DROP ROLE regress_graph_joiner;

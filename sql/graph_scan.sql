@@ -1,0 +1,84 @@
+-- The custom scan of gpu_match and gpu_count: streaming, cursors, rescans and EXPLAIN
+CREATE SCHEMA graph_scan;
+SET search_path = graph_scan, public;
+
+CREATE TABLE clique AS
+SELECT a AS src, b AS dst FROM generate_series(1, 60) a, generate_series(1, 60) b WHERE a < b;
+CREATE INDEX clique_graph ON clique USING gpu_graph (src, dst);
+VACUUM clique;
+
+-- Over 10^14 matches, asked for in a connection's first statement
+\connect
+SELECT count(*) FROM (
+	SELECT * FROM gpu_match('graph_scan.clique', '(a)-()-()-()-()-()-()-()-(z)') AS m(a int, z int) LIMIT 10
+) AS first_rows;
+SET search_path = graph_scan, public;
+
+-- No row is lost or repeated between the pieces of a long listing.
+SELECT count(*), count(DISTINCT a * 10000 + b * 100 + c)
+FROM gpu_match('clique', '(a)-(b)-(c)-(a)') AS m(a int, b int, c int);
+
+-- A filter above the scan does not end it early.
+SELECT * FROM gpu_match('clique', '(a)->(b)->(c)') AS m(a int, b int, c int) WHERE a + b + c IN (6, 177)
+ORDER BY a LIMIT 2;
+
+-- A cursor keeps its snapshot, and can be read between other queries.
+BEGIN;
+DECLARE triangles NO SCROLL CURSOR FOR
+SELECT 1 AS one FROM gpu_match('clique', '(a)->(b)->(c)<-(a)') AS m(a int);
+DELETE FROM clique WHERE dst > 3;
+FETCH 1 FROM triangles;
+SELECT gpu_count('clique', '(a)->(b)->(c)<-(a)');
+MOVE 34218 IN triangles;
+FETCH ALL FROM triangles;
+DECLARE edges SCROLL CURSOR FOR SELECT a > 0 AS found FROM gpu_match('clique', '(a)->(b)') AS m(a int);
+FETCH LAST FROM edges;
+FETCH BACKWARD ALL FROM edges;
+ROLLBACK;
+
+-- Arguments from an outer row, and from parameters
+SELECT start, count(c), min(c)
+FROM generate_series(56, 59) AS start
+LEFT JOIN LATERAL gpu_match('clique', '(a)->(b)->(c)', bind => jsonb_build_object('a', start)) AS m(c int) ON true
+GROUP BY 1 ORDER BY 1;
+SELECT start, (SELECT count(*) + 1 FROM gpu_match('clique', '(a)->(b)', bind => jsonb_build_object('a', start)) AS m(b int))
+FROM generate_series(58, 60) AS start;
+SET plan_cache_mode = force_generic_plan;
+PREPARE degree(text) AS SELECT * FROM gpu_count('clique', $1, bind => '{"a": 2}');
+EXECUTE degree('(a)->()');
+EXECUTE degree('(a)<-()');
+EXECUTE degree(NULL);
+
+-- Where the functions themselves run
+SELECT * FROM ROWS FROM (gpu_match('clique', '(a)->(b)', bind => '{"a": 59}') AS (b int)) WITH ORDINALITY;
+CREATE TABLE marks AS SELECT i AS id, false AS marked FROM generate_series(58, 60) i;
+UPDATE marks SET marked = true FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 59}') AS m(b int)
+WHERE id = b RETURNING id;
+CREATE FUNCTION edge_count() RETURNS bigint LANGUAGE plpgsql AS
+$$ BEGIN RETURN gpu_count('clique', '(a)->(b)'); END $$;
+SELECT edge_count();
+
+-- EXPLAIN
+CREATE TABLE chain (src int, dst int);
+INSERT INTO chain VALUES (1, 2), (2, 3), (3, 4), (5, 6), (6, 7);
+CREATE INDEX chain_graph ON chain USING gpu_graph (src, dst);
+CREATE TABLE kinds AS SELECT i AS id, i % 4 AS kind FROM generate_series(1, 7) i;
+CREATE INDEX ON kinds USING gpu_graph (id, kind);
+EXPLAIN (COSTS OFF) SELECT * FROM gpu_match('chain', '(a:1)', vertices => 'kinds') AS m(a int) WHERE a > 0;
+EXPLAIN (COSTS OFF) SELECT gpu_count('clique', '(a)-(b)-(c)-(a)');
+EXPLAIN (COSTS OFF)
+SELECT * FROM marks, gpu_match('chain', '(a)->(b)', bind => jsonb_build_object('a', id)) AS m(b int);
+CREATE FUNCTION analyzed(query text) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+	result jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO result;
+	RETURN result -> 0 -> 'Plan';
+END $$;
+SELECT plan ->> 'Custom Plan Provider' AS scan, plan ? 'Device' AS device, plan ? 'Join Time' AS join_time,
+	jsonb_array_length(plan -> 'Steps') AS steps, plan -> 'Steps' -> 0 ? 'Time' AS step_time
+FROM unnest(ARRAY['a', 'count(*)']) AS output,
+	analyzed(format($$ SELECT %s FROM gpu_match('chain', '(a)->(b)->(c)') AS m(a int) $$, output)) AS plan;
+
+SET client_min_messages = warning;
+DROP SCHEMA graph_scan CASCADE;

@@ -1,0 +1,309 @@
+/*
+ * join.c
+ *	  Planner hooks that offer a pattern in place of a join, or of a count over one.
+ *
+ * The planner builds each join from two smaller ones and the clauses between them. Noting one
+ * such way for each join, in its otherwise unused fdw_private, is enough to list its tables and
+ * clauses later, with no need to read equivalence classes or outer-join rules.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/tlist.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "init.h"
+#include "plan/join_pattern.h"
+#include "plan/scan.h"
+
+/* A way to build a join whose tables all have graph indexes. */
+typedef struct Recipe
+{
+	const void *tag;
+	RelOptInfo *outer;
+	RelOptInfo *inner;
+	GxJoinRole role; /* of inner, which is one table unless this is GX_ROLE_INNER */
+	List *clauses;
+	int ntables;
+	double input_rows;
+	double work;		 /* the fewest rows in intermediate results, of all the ways seen */
+	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
+} Recipe;
+
+static bool enable_join = true;
+static set_join_pathlist_hook_type next_join_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+static Recipe *
+recipe_of(const RelOptInfo *rel)
+{
+	Recipe *recipe = rel->fdw_private;
+
+	if (rel->reloptkind != RELOPT_JOINREL || rel->fdwroutine != NULL || recipe == NULL)
+		return NULL;
+	return recipe->tag == &enable_join ? recipe : NULL;
+}
+
+static bool
+is_candidate(PlannerInfo *root, RelOptInfo *rel)
+{
+	return rel->reloptkind == RELOPT_BASEREL ? gx_join_rel_indexed(root, rel)
+											 : recipe_of(rel) != NULL;
+}
+
+/* Adds a side's tables, rows and work to a recipe's. */
+static void
+add_side(Recipe *recipe, const RelOptInfo *side)
+{
+	const Recipe *below = recipe_of(side);
+
+	recipe->ntables += below != NULL ? below->ntables : 1;
+	recipe->input_rows += below != NULL ? below->input_rows : side->tuples;
+	recipe->work += side->rows + (below != NULL ? below->work : 0);
+}
+
+/* Adds a relation's tables and clauses to a pattern. */
+static void
+collect(GxJoinPattern *pattern, RelOptInfo *rel)
+{
+	const Recipe *recipe = recipe_of(rel);
+	GxJoinMember *last;
+	ListCell *cell;
+
+	if (recipe == NULL)
+	{
+		pattern->members[pattern->spec.ntables++].rel = rel;
+		return;
+	}
+	collect(pattern, recipe->outer);
+	collect(pattern, recipe->inner);
+	last = &pattern->members[pattern->spec.ntables - 1];
+	if (recipe->role != GX_ROLE_INNER)
+		last->role = recipe->role;
+	foreach(cell, recipe->clauses)
+	{
+		RestrictInfo *clause = lfirst(cell);
+		bool inside = recipe->role != GX_ROLE_INNER &&
+					  (bms_overlap(clause->clause_relids, recipe->inner->relids) ||
+					   !RINFO_IS_PUSHED_DOWN(clause, rel->relids));
+
+		if (inside)
+			last->conditions = lappend(last->conditions, clause);
+		else
+			pattern->clauses = lappend(pattern->clauses, clause);
+	}
+}
+
+/* Whether a clause above an antijoin reads its NULL-extended side. */
+static bool
+reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
+{
+	const Recipe *recipe = recipe_of(rel);
+	ListCell *cell;
+
+	if (recipe == NULL)
+		return false;
+	foreach(cell, recipe->clauses)
+		for (int i = 0; i < pattern->spec.ntables; i++)
+		{
+			const GxJoinMember *member = &pattern->members[i];
+			RestrictInfo *clause = lfirst(cell);
+
+			if (member->role == GX_ROLE_NOT_EXISTS &&
+				bms_overlap(clause->clause_relids, member->rel->relids) &&
+				(member->rel != recipe->inner || RINFO_IS_PUSHED_DOWN(clause, rel->relids)))
+				return true;
+		}
+	return reads_absent_rows(pattern, recipe->outer) || reads_absent_rows(pattern, recipe->inner);
+}
+
+static GxJoinPattern *
+pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, bool by_value)
+{
+	GxJoinPattern *pattern = palloc0(sizeof(GxJoinPattern));
+
+	pattern->by_value = by_value;
+	collect(pattern, join);
+	if (!reads_absent_rows(pattern, join) && gx_join_pattern_build(root, pattern, outputs))
+		return pattern;
+	pfree(pattern);
+	return NULL;
+}
+
+/* Whether rel already has a path that no pattern over so many rows can beat. */
+static bool
+is_cheap(const RelOptInfo *rel, const Recipe *recipe)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->pathlist)
+	{
+		const Path *path = lfirst(cell);
+
+#if PG_VERSION_NUM >= 180000
+		if (path->disabled_nodes > 0)
+			continue;
+#endif
+		if (path->param_info == NULL)
+			return path->total_cost <= gx_join_least_cost(recipe->input_rows);
+	}
+	return false;
+}
+
+static void
+offer_listing(PlannerInfo *root, RelOptInfo *join, Recipe *recipe, GxJoinPattern *pattern)
+{
+	pattern->spec.action = GX_GRAPH_LIST;
+	if (root->limit_tuples > 0 && root->parse->sortClause == NIL)
+		pattern->spec.rows_wanted = (uint32) Min(root->limit_tuples, INT_MAX);
+	add_path(join, &gx_join_path(root, join, pattern, NIL, recipe->work, join->rows)->path);
+	recipe->offered_work = recipe->work;
+}
+
+/*
+ * Offers the join's rows, again whenever a much better order shows that they cost less. Comparing
+ * values in the engine costs a pass over the tables, so checking them instead is offered too.
+ */
+static void
+offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
+{
+	GxJoinPattern *pattern;
+
+	if (recipe->offered_work < 0 ||
+		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2) ||
+		is_cheap(join, recipe))
+		return;
+	recipe->offered_work = -1;
+	pattern = pattern_of(root, join, join->reltarget->exprs, true);
+	if (pattern != NULL && pattern->spec.nvalues > 0)
+	{
+		offer_listing(root, join, recipe, pattern);
+		pattern = pattern_of(root, join, join->reltarget->exprs, false);
+	}
+	if (pattern != NULL)
+		offer_listing(root, join, recipe, pattern);
+}
+
+/* Row locks, security barriers and expressions computed inside the join all need its real rows. */
+static bool
+level_allows_patterns(const PlannerInfo *root)
+{
+	return enable_join && root->rowMarks == NIL && root->all_result_relids == NULL &&
+		   root->qual_security_level == 0 && root->placeholder_list == NIL &&
+		   !root->hasPseudoConstantQuals;
+}
+
+static void
+plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner, JoinType type,
+		  JoinPathExtraData *extra)
+{
+	Recipe way = {&enable_join, outer, inner, GX_ROLE_INNER, extra->restrictlist};
+	Recipe *recipe = recipe_of(join);
+
+	if (next_join_hook != NULL)
+		next_join_hook(root, join, outer, inner, type, extra);
+	if ((type == JOIN_SEMI || type == JOIN_ANTI) && inner->reloptkind == RELOPT_BASEREL)
+		way.role = type == JOIN_SEMI ? GX_ROLE_EXISTS : GX_ROLE_NOT_EXISTS;
+	else if (type != JOIN_INNER)
+		return;
+	if (!is_candidate(root, outer) || !is_candidate(root, inner) || !level_allows_patterns(root) ||
+		join->reloptkind != RELOPT_JOINREL || !bms_is_empty(join->lateral_relids) ||
+		!bms_is_empty(outer->lateral_relids) || !bms_is_empty(inner->lateral_relids) ||
+		(recipe == NULL && join->fdw_private != NULL))
+		return;
+	add_side(&way, outer);
+	add_side(&way, inner);
+	if (way.ntables > GX_JOIN_MAX_TABLES)
+		return;
+	if (recipe == NULL)
+		recipe = join->fdw_private = memcpy(palloc(sizeof(Recipe)), &way, sizeof(Recipe));
+	recipe->work = Min(recipe->work, way.work);
+	offer_rows(root, join, recipe);
+}
+
+/* Finds the count(*) of a grouped query. Fails if it needs anything but that and its key. */
+static Node *
+lone_count(const RelOptInfo *grouped, Node *having, List *keys)
+{
+	List *needed = list_make2(grouped->reltarget->exprs, having);
+	Node *count = NULL;
+	ListCell *cell;
+
+	foreach(cell,
+			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
+		if (gx_is_count_star(lfirst(cell)))
+			count = lfirst(cell);
+		else if (!list_member(keys, lfirst(cell)))
+			return NULL;
+	return count;
+}
+
+/* Whether grouping by an expression is grouping by an id's key. */
+static bool
+groups_by_key(const GxJoinPattern *pattern, const Query *query)
+{
+	const SortGroupClause *group = linitial(query->groupClause);
+	Oid collation = exprCollation(linitial(pattern->columns));
+	Oid type = pattern->spec.columns[0].type;
+
+	return OidIsValid(type) && group->eqop == lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr &&
+		   (!OidIsValid(collation) || get_collation_isdeterministic(collation));
+}
+
+/* Offers count(*) over a join, in all or for each value of one id column. */
+static void
+offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *having)
+{
+	const Query *query = root->parse;
+	const Recipe *recipe = recipe_of(join);
+	List *keys;
+	Node *count;
+	GxJoinPattern *pattern;
+
+	if (recipe == NULL || IS_DUMMY_REL(join) || query->groupingSets != NIL ||
+		list_length(query->groupClause) > 1 || grouped->pathlist == NIL ||
+		is_cheap(grouped, recipe))
+		return;
+	keys = get_sortgrouplist_exprs(query->groupClause, root->processed_tlist);
+	count = lone_count(grouped, having, keys);
+	if (count == NULL || (keys != NIL && !IsA(linitial(keys), Var)))
+		return;
+	pattern = pattern_of(root, join, keys, true);
+	if (pattern == NULL || pattern->checks != NIL ||
+		(keys != NIL && !groups_by_key(pattern, query)))
+		return;
+	pattern->spec.action = keys != NIL ? GX_GRAPH_COUNT_GROUPS : GX_GRAPH_COUNT;
+	pattern->having = (List *) having;
+	add_path(
+		grouped,
+		&gx_join_path(root, grouped, pattern, list_make1(count), recipe->work, join->rows)->path);
+}
+
+static void
+plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+		   void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG)
+		offer_count(root, input, output, ((GroupPathExtraData *) extra)->havingQual);
+}
+
+void
+gx_plan_join_init(void)
+{
+	DefineCustomBoolVariable("gpu_index.enable_join",
+							 "Lets the planner run joins over gpu_graph indexes as patterns.", NULL,
+							 &enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	RegisterCustomScanMethods(&gx_join_scan_methods);
+	next_join_hook = set_join_pathlist_hook;
+	set_join_pathlist_hook = plan_join;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = plan_upper;
+}

@@ -1,0 +1,209 @@
+/*
+ * join_compare.c
+ *	  Plans comparisons between the rows of two tables as part of a pattern.
+ *
+ * The engine compares only vertices. So each row of such a table becomes a vertex, with edges to
+ * the row's two ids and to a vertex for each value that is compared. See join_values.c.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "graph/value.h"
+#include "plan/join_pattern.h"
+
+int
+gx_join_strategy(Oid comparison, Oid type)
+{
+	Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	int strategy = get_op_opfamily_strategy(comparison, family);
+
+	if (strategy == 0 &&
+		get_op_opfamily_strategy(get_negator(comparison), family) == BTEqualStrategyNumber)
+		return GX_NOT_EQUAL;
+	return strategy;
+}
+
+void
+gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
+{
+	GxComparison *next = &spec->comparisons[spec->ncomparisons++];
+
+	if (strategy == GX_NOT_EQUAL)
+		*next = (GxComparison){left, right, GX_COMPARE_DIFFERENT};
+	else if (strategy == BTLessStrategyNumber)
+		*next = (GxComparison){left, right, GX_COMPARE_LESS};
+	else if (strategy == BTGreaterStrategyNumber)
+		*next = (GxComparison){right, left, GX_COMPARE_LESS};
+	else if (strategy == BTGreaterEqualStrategyNumber)
+		*next = (GxComparison){right, left, GX_COMPARE_LESS_OR_EQUAL};
+	else
+		*next = (GxComparison){left, right, GX_COMPARE_LESS_OR_EQUAL};
+	if (strategy == BTEqualStrategyNumber)
+		gx_join_add_comparison(spec, right, left, BTLessEqualStrategyNumber);
+}
+
+/* The member from whose rows alone a scan can compute an operand, or -1. */
+static int
+member_computing(const GxJoinPattern *pattern, Node *operand)
+{
+	List *columns = pull_var_clause(operand, PVC_INCLUDE_PLACEHOLDERS);
+	int number = columns != NIL ? gx_join_member_of(pattern, linitial(columns)) : 0;
+	const GxJoinMember *member = &pattern->members[number];
+	ListCell *cell;
+
+	if (columns == NIL || contain_subplans(operand) || member->role != GX_ROLE_INNER ||
+		member->keys[GX_SOURCE] == 0 ||
+		(member->keys[GX_TARGET] == 0 &&
+		 ((GxJoinLeaf *) linitial(member->leaves))->index->nkeycolumns > 1))
+		return -1;
+	foreach(cell, columns)
+		if (gx_join_member_of(pattern, lfirst(cell)) != number ||
+			!gx_join_has_column(member, lfirst_node(Var, cell)->varattno))
+			return -1;
+	return number;
+}
+
+static bool
+is_float(Oid type)
+{
+	return type == FLOAT4OID || type == FLOAT8OID;
+}
+
+/* Whether the keys of two types order as the values do. */
+static bool
+keys_compare(Oid left, Oid right)
+{
+	return left == right || (is_float(left) && is_float(right)) ||
+		   (gx_value_kind(left) == GX_VALUE_INTEGER && gx_value_kind(right) == GX_VALUE_INTEGER);
+}
+
+static GxJoinField
+field_for(Oid type, Oid collation)
+{
+	if (gx_value_kind(type) == GX_VALUE_INTEGER || is_float(type) || type == DATEOID ||
+		type == TIMEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		return (GxJoinField){type};
+	return (GxJoinField){type, collation, lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr};
+}
+
+/* The vertex of an operand's value, which is added if it is new. */
+static int
+value_vertex(GxJoinPattern *pattern, int member, Node *operand, Oid collation)
+{
+	GxJoinSpec *spec = &pattern->spec;
+	GxJoinField field = field_for(exprType(operand), collation);
+
+	for (int i = 0; i < spec->nvalues; i++)
+		if (equal(list_nth(pattern->values, i), operand) &&
+			spec->fields[i].collation == field.collation)
+			return spec->values[i].vertex;
+	if (spec->tables[member].row_vertex == 0)
+		spec->tables[member].row_vertex = (uint8) spec->nvertices++;
+	pattern->members[member].filtered = true;
+	pattern->values = lappend(pattern->values, operand);
+	spec->fields[spec->nvalues] = field;
+	spec->values[spec->nvalues++] = (GxJoinValue){member, spec->nvertices};
+	return spec->nvertices++;
+}
+
+bool
+gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
+{
+	const OpExpr *call = (const OpExpr *) clause->clause;
+	GxJoinSpec *spec = &pattern->spec;
+	int members[2];
+	int vertices[2];
+	int strategy;
+
+	if (!IsA(call, OpExpr) || list_length(call->args) != 2 || !op_strict(call->opno) ||
+		!keys_compare(exprType(linitial(call->args)), exprType(lsecond(call->args))) ||
+		spec->nvertices + 4 > GX_PATTERN_MAX_VERTICES ||
+		spec->ncomparisons + 2 > GX_JOIN_MAX_CONDITIONS)
+		return false;
+	strategy = gx_join_strategy(call->opno, exprType(linitial(call->args)));
+	for (int side = 0; side < 2; side++)
+		members[side] = member_computing(pattern, list_nth(call->args, side));
+	if (strategy == 0 || members[0] < 0 || members[1] < 0 || members[0] == members[1] ||
+		!OidIsValid(lookup_type_cache(exprType(linitial(call->args)), TYPECACHE_LT_OPR)->lt_opr))
+		return false;
+	for (int side = 0; side < 2; side++)
+		vertices[side] =
+			value_vertex(pattern, members[side], list_nth(call->args, side), call->inputcollid);
+	gx_join_add_comparison(spec, vertices[0], vertices[1], strategy);
+	return true;
+}
+
+typedef struct Translation
+{
+	const GxJoinLeaf *leaf; /* of the member whose columns they are */
+	Index scanned;			/* the same table, where its relation is scanned */
+} Translation;
+
+static Node *
+translate_columns(Node *node, Translation *translation)
+{
+	const Var *var = (const Var *) node;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, translate_columns, translation);
+	return (Node *) makeVar((int) translation->scanned,
+							gx_join_leaf_column(translation->leaf, var->varattno), var->vartype,
+							var->vartypmod, var->varcollid, 0);
+}
+
+/* A member's expression as each scan of its relation computes it. */
+static List *
+expression_by_leaf(const GxJoinPattern *pattern, int member, Node *expression)
+{
+	List *expressions = NIL;
+	int first = 0;
+	ListCell *own;
+	ListCell *scanned;
+
+	while (pattern->spec.tables[first].relation != pattern->spec.tables[member].relation)
+		first++;
+	forboth(own, pattern->members[member].leaves, scanned, pattern->members[first].leaves)
+	{
+		Translation translation = {lfirst(own), ((GxJoinLeaf *) lfirst(scanned))->rel->relid};
+
+		expressions = lappend(expressions, translate_columns(expression, &translation));
+	}
+	return expressions;
+}
+
+void
+gx_join_share_fields(GxJoinPattern *pattern)
+{
+	GxJoinSpec *spec = &pattern->spec;
+
+	for (int i = 0; i < spec->nvalues; i++)
+	{
+		GxJoinValue *value = &spec->values[i];
+		List *expressions = expression_by_leaf(pattern, value->table, list_nth(pattern->values, i));
+		GxJoinField field = spec->fields[i];
+
+		field.relation = spec->tables[value->table].relation;
+		while (value->field < spec->nfields &&
+			   (spec->fields[value->field].relation != field.relation ||
+				spec->fields[value->field].collation != field.collation ||
+				!equal(list_nth(pattern->fields, value->field), expressions)))
+			value->field++;
+		if (value->field < spec->nfields)
+			continue;
+		spec->fields[spec->nfields++] = field;
+		pattern->fields = lappend(pattern->fields, expressions);
+	}
+	spec->ninputs = spec->nrelations + spec->nfields;
+	for (int i = 0; i < spec->nfields; i++)
+		if (spec->end_inputs[spec->fields[i].relation] == 0)
+		{
+			spec->end_inputs[spec->fields[i].relation] = (uint8) spec->ninputs;
+			spec->ninputs += 2;
+		}
+}

@@ -1,0 +1,93 @@
+/*
+ * join_pattern.h
+ *	  The planner's side of joins as patterns.
+ */
+#ifndef GX_PLAN_JOIN_PATTERN_H
+#define GX_PLAN_JOIN_PATTERN_H
+
+#include "access/stratnum.h"
+#include "nodes/pathnodes.h"
+
+#include "plan/join.h"
+
+#define GX_NOT_EQUAL (BTMaxStrategyNumber + 1)
+
+/* A table with storage that gives rows to a member of the join. */
+typedef struct GxJoinLeaf
+{
+	RelOptInfo *rel;
+	List *columns; /* the member's columns in this table's terms; NIL if it is the member */
+	IndexOptInfo *index;
+} GxJoinLeaf;
+
+/* A table of the join. It may be partitioned, have inheritance children or be a UNION ALL. */
+typedef struct GxJoinMember
+{
+	RelOptInfo *rel;
+	GxJoinRole role;
+	List *conditions; /* RestrictInfo: those of an EXISTS or a NOT EXISTS */
+
+	List *leaves;
+	AttrNumber keys[GX_GRAPH_COLUMNS]; /* its columns that the indexes hold; 0 if absent */
+	Oid types[GX_GRAPH_COLUMNS];	   /* as the indexes read them */
+	bool filtered;					   /* a scan of its own must pick its rows */
+} GxJoinMember;
+
+typedef struct GxJoinPattern
+{
+	/* Set by the caller. */
+	GxJoinMember members[GX_JOIN_MAX_TABLES];
+	List *clauses; /* RestrictInfo: conditions on the inner join of the members */
+	List *having;  /* for a count */
+	bool by_value; /* compare the values of rows in the engine, rather than check them */
+
+	GxJoinSpec spec;
+	List *constants;
+	List *checks;  /* RestrictInfo */
+	List *columns; /* Var */
+	List *values;
+	List *fields;	  /* for each, an expression for each leaf */
+	double overcount; /* matches for each one that passes the checks */
+} GxJoinPattern;
+
+/* Whether a base relation, or its first partition, has a graph index. Cheap. */
+extern bool gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel);
+
+/* Finds a member's leaves, and the indexes that best cover the clauses and outputs. */
+extern bool gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses,
+								   List *outputs);
+
+/* A member's column in one of its leaves, or 0 if it is not a plain column there. */
+extern AttrNumber gx_join_leaf_column(const GxJoinLeaf *leaf, AttrNumber column);
+
+/* Whether a member's column is a plain column of each of its leaves. */
+extern bool gx_join_has_column(const GxJoinMember *member, AttrNumber column);
+
+extern int gx_join_member_of(const GxJoinPattern *pattern, const Var *column);
+
+/* The column that an operand is, apart from binary coercion, or NULL. */
+extern Var *gx_join_operand_column(Node *operand);
+
+/* The B-tree strategy of an operator in a type's default order, GX_NOT_EQUAL, or 0. */
+extern int gx_join_strategy(Oid comparison, Oid type);
+
+/* Adds a comparison of two vertices. An equality takes two places. */
+extern void gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy);
+
+/* Takes a clause that compares an expression over one member with one over another. */
+extern bool gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause);
+
+/* Once the members have their relations, makes one field of the values that are computed alike. */
+extern void gx_join_share_fields(GxJoinPattern *pattern);
+
+/* Works out the pattern of spec.ntables members. Returns false if there is none. */
+extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs);
+
+/* A path for a pattern. work is the number of rows in a good plan's intermediate results. */
+extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
+								List *aggregates, double work, double matches);
+
+/* What any such path costs at least, over so many rows. */
+extern Cost gx_join_least_cost(double rows);
+
+#endif

@@ -1,0 +1,192 @@
+# Random joins give the same rows as patterns and as PostgreSQL's own joins, under updates.
+use strict;
+use warnings;
+
+use GpuIndex::Test qw(new_node scale seed);
+use List::Util qw(shuffle);
+use Test::More;
+
+my $IDS = 7;
+my $QUERIES = 50;
+
+srand seed();
+my $node = new_node('graph_joins', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
+
+sub pick
+{
+	my (@choices) = @_;
+	return $choices[ rand @choices ];
+}
+
+sub chance
+{
+	my ($probability) = @_;
+	return rand() < $probability;
+}
+
+sub random_id
+{
+	my ($type) = @_;
+	my $number = int rand $IDS;
+	return 'NULL' if chance(0.07);
+	return "'" . ($number x 32) . "'" if $type eq 'uuid';
+	return "'" . ('n' x $number) . "'" if $type eq 'text';
+	return $number - 2 if $type eq 'int4';
+	return ("'-9223372036854775808'", "'9223372036854775807'", 0 .. $IDS)[$number];
+}
+
+sub insert_rows
+{
+	my ($table, $type, $count) = @_;
+	my @rows = map {
+		sprintf '(%s, %s, %s, %d)', random_id($type), random_id($type), pick(0, 1, 2, 'NULL'), rand 10
+	} 1 .. $count;
+	return "INSERT INTO $table (src, dst, label, at) VALUES " . join(', ', @rows) . ';';
+}
+
+# Tables that differ in how they are stored and indexed, and a view that unites two of them.
+sub create_tables
+{
+	my ($type) = @_;
+	my $other = { int4 => 'int8', text => 'varchar' }->{$type} // $type;
+	my $rows = join '', map { insert_rows($_, $type, 14) } qw(plain labelled parted);
+	return <<"SQL";
+CREATE TABLE plain (src $type, dst $type, label int, at int) WITH (fillfactor = 50);
+CREATE TABLE labelled (at int, label int, dst $other, src $other) WITH (fillfactor = 50);
+CREATE TABLE parted (LIKE plain) PARTITION BY RANGE (at);
+CREATE TABLE early PARTITION OF parted FOR VALUES FROM (0) TO (5);
+CREATE TABLE late (label int, dst $type, at int, src $type);
+ALTER TABLE parted ATTACH PARTITION late DEFAULT;
+CREATE VIEW united AS TABLE early UNION ALL SELECT dst, src, label, at FROM late;
+$rows
+CREATE INDEX ON plain USING gpu_graph (src, dst);
+CREATE INDEX ON plain USING gpu_graph (dst, src) WHERE label = 1;
+CREATE INDEX ON labelled USING gpu_graph (src, dst, label);
+CREATE INDEX ON labelled USING gpu_graph (dst);
+CREATE INDEX ON labelled (label);
+CREATE INDEX ON parted USING gpu_graph (src, dst, label);
+CREATE INDEX ON late USING gpu_graph (dst, src, label);
+SQL
+}
+
+sub change_tables
+{
+	my ($type) = @_;
+	my $table = pick(qw(plain labelled parted));
+	my $some = sprintf 'at %% 5 = %d', rand 5;
+	return join '', insert_rows($table, $type, 1 + int rand 5),
+	  pick("DELETE FROM $table WHERE $some;", "UPDATE $table SET src = dst, dst = src WHERE $some;"),
+	  map { "UPDATE $_ SET at = 9 - at WHERE $some;" } qw(plain labelled);
+}
+
+sub random_table
+{
+	return pick(qw(plain plain plain labelled labelled parted united));
+}
+
+sub end_of
+{
+	my ($count) = @_;
+	return sprintf 't%d.%s', rand $count, pick(qw(src dst));
+}
+
+sub random_condition
+{
+	my ($type, $count) = @_;
+	my ($one, $other) = map { 't' . int rand $count } 1, 2;
+	my $table = random_table();
+	my $edge = sprintf 'x.src = %s AND x.dst = %s %s', end_of($count), end_of($count),
+	  pick('', '', 'AND x.label = 1', 'AND x.at > 3', 'AND x.label = (SELECT NULL::int)');
+	return pick(
+		end_of($count) . ' = ' . end_of($count),
+		end_of($count) . ' <> ' . end_of($count),
+		end_of($count) . pick(qw(< <= > >=)) . end_of($count),
+		end_of($count) . pick(qw(= = <> <)) . random_id($type),
+		end_of($count) . sprintf(' IN (%s, %s, %s)', map { random_id($type) } 1 .. 3),
+		end_of($count) . ' = (SELECT src FROM plain ORDER BY at, src LIMIT 1)',
+		end_of($count) . pick(' IS NULL', ' IS NOT NULL'),
+		"$one.label " . pick('= 0', '= 1', 'IN (0, 2)', '<> 1', 'IS NULL', '= (SELECT NULL::int)'),
+		"$one.at " . pick('< 7', '> 2', 'BETWEEN 3 AND 8'),
+		pick("$one.at < $other.at", "$one.at >= 0.9 * $other.at", "$one.label = $other.label"),
+		pick("$one.at * 0.5 <= $other.label::numeric", "$one.at::text > $other.label::text",
+			"($one.at - 4)::real * $one.label >= -$other.label::float8", "$one.at <> $other.label"),
+		"($one.at < 5 OR $other.label = 1)",
+		"NOT EXISTS (SELECT FROM $table x WHERE $edge)",
+		"NOT EXISTS (SELECT FROM $table x WHERE $edge)",
+		"EXISTS (SELECT FROM $table x WHERE $edge)",
+		sprintf("NOT EXISTS (SELECT FROM $table x WHERE x.src = %s)", end_of($count)));
+}
+
+sub random_query
+{
+	my ($type) = @_;
+	my $count = pick(2, 2, 3, 3, 3, 4);
+	my $from = random_table() . ' t0';
+	$from .= sprintf ' %s %s t%d ON t%d.%s = %s', chance(0.04) ? 'LEFT JOIN' : 'JOIN', random_table(), $_, $_,
+	  pick(qw(src dst)), end_of($_)
+	  for 1 .. $count - 1;
+	my @conditions = map { random_condition($type, $count) } 1 .. pick(0, 1, 1, 2, 3);
+	if (chance(0.1))
+	{
+		$from .= sprintf ' LEFT JOIN %s gap ON gap.src = %s AND gap.dst = %s', random_table(),
+		  end_of($count), end_of($count);
+		push @conditions, pick('gap.src IS NULL', 'gap.src IS NULL', 'gap.dst IS NULL AND gap.at IS NULL');
+	}
+	my $end = end_of($count);
+	my $body = "FROM $from WHERE " . join ' AND ', 'true', shuffle @conditions;
+	my $correlated = pick('t0.at < at_most', 't1.label = at_most', 't0.at + t1.at < at_most');
+	return pick(
+		"SELECT count(*) $body",
+		"SELECT count(*) $body",
+		"SELECT $end, count(*) $body GROUP BY 1" . pick('', ' HAVING count(*) > 2'),
+		"SELECT $end, sum(t0.at), count(t1.dst) $body GROUP BY 1",
+		"SELECT $end, " . end_of($count) . " $body",
+		"SELECT $end, t0.at, t1.label $body",
+		"SELECT * $body",
+		"SELECT 1 $body LIMIT 3",
+		"SELECT at_most, (SELECT count(*) $body AND $correlated) FROM unnest('{1, 9, 2}'::int[]) at_most");
+}
+
+$node->safe_psql('postgres', <<'SQL');
+CREATE FUNCTION verdict(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	summary text := format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s OFFSET 0) r', query);
+	expected text[];
+	got text[];
+	plan json;
+BEGIN
+	PERFORM set_config(name, (name <> 'gpu_index.enable_join')::text, true)
+	FROM unnest('{gpu_index.enable_join, enable_nestloop, enable_hashjoin, enable_mergejoin}'::text[]) name;
+	EXECUTE summary INTO expected;
+	PERFORM set_config(name, (name = 'gpu_index.enable_join')::text, true)
+	FROM unnest('{gpu_index.enable_join, enable_nestloop, enable_hashjoin, enable_mergejoin}'::text[]) name;
+	EXECUTE summary INTO got;
+	EXECUTE 'EXPLAIN (FORMAT JSON) ' || summary INTO plan;
+	IF got IS DISTINCT FROM expected THEN
+		RETURN format('%s gave %s, not %s', query, left(got::text, 200), left(expected::text, 200));
+	END IF;
+	RETURN CASE WHEN plan::text LIKE '%GpuJoin%' THEN 'ok pattern' ELSE 'ok declined' END;
+EXCEPTION WHEN OTHERS THEN
+	RETURN format('%s failed: %s', query, SQLERRM);
+END $$;
+SQL
+
+my ($taken, $total) = (0, 0);
+for my $round (1 .. 4 * scale())
+{
+	my $type = (qw(int4 text int8 uuid))[ $round % 4 ];
+	my $script = "CREATE SCHEMA round_$round; SET search_path = round_$round, public;" . create_tables($type);
+	for (1 .. 5)
+	{
+		$script .= 'BEGIN;' . change_tables($type) . pick('', 'COMMIT; BEGIN;');
+		$script .= sprintf "SELECT verdict(\$\$%s\$\$);\n", random_query($type) for 1 .. $QUERIES;
+		$script .= pick('COMMIT;', 'ROLLBACK;', 'COMMIT; VACUUM ANALYZE plain, labelled, parted;');
+	}
+	my @results = split /\n/, $node->safe_psql('postgres', $script);
+	$taken += grep { $_ eq 'ok pattern' } @results;
+	$total += @results;
+	is(join("\n", grep { !/^ok / } @results), '', "round $round: $type ids");
+}
+cmp_ok($taken, '>', 0.7 * $total, "$taken of $total joins ran as patterns");
+
+done_testing();
