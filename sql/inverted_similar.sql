@@ -103,6 +103,11 @@ SELECT shift, abs(agreement(gpu_minhash(ARRAY(SELECT generate_series(1, 100)), 4
 	- (100.0 - shift) / (100 + shift)) < 0.03 AS near
 FROM unnest('{0,20,60,100}'::int[]) shift;
 
+SELECT gpu_euclidean_distance('{1,2}', '{4,6}') AS euclidean,
+	gpu_cosine_distance('{2,0}', '{0,3}') AS square, gpu_cosine_distance('{1,2}', '{-2,-4}') AS opposite,
+	gpu_cosine_distance('{0,0}', '{1,1}') AS zero;
+
+SELECT gpu_euclidean_distance('{1}', '{1,2}');
 SELECT gpu_lsh_cosine('{1,NULL}');
 SELECT gpu_lsh_cosine('{1}', bits => 17);
 SELECT gpu_lsh_euclidean('{1}', 0);

@@ -28,6 +28,10 @@ CREATE FUNCTION gpu_lsh_euclidean(vector real[], width double precision, hashes 
 CREATE FUNCTION gpu_lsh_cosine(vector real[], hashes integer DEFAULT 64, bits integer DEFAULT 4,
 		seed integer DEFAULT 0)
 	RETURNS integer[] AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
+CREATE FUNCTION gpu_euclidean_distance(real[], real[]) RETURNS double precision
+	AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
+CREATE FUNCTION gpu_cosine_distance(real[], real[]) RETURNS double precision
+	AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
 CREATE FUNCTION gpu_minhash(elements anyarray, hashes integer DEFAULT 64, seed integer DEFAULT 0)
 	RETURNS integer[] AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
 CREATE FUNCTION gpu_shingles(document text, words integer DEFAULT 3,
@@ -43,5 +47,7 @@ COMMENT ON FUNCTION gpu_probes_covering IS
 	'a probe for each coordinate of a point, wide enough to cover that share of the rows';
 COMMENT ON FUNCTION gpu_lsh_euclidean IS 'a signature on which near vectors mostly agree';
 COMMENT ON FUNCTION gpu_lsh_cosine IS 'a signature on which vectors at a small angle mostly agree';
+COMMENT ON FUNCTION gpu_euclidean_distance IS 'the distance between two vectors';
+COMMENT ON FUNCTION gpu_cosine_distance IS 'one less the cosine of the angle between two vectors';
 COMMENT ON FUNCTION gpu_minhash IS 'a signature on which sets agree as often as their Jaccard index';
 COMMENT ON FUNCTION gpu_shingles IS 'every run of so many words of a document';

@@ -1,6 +1,7 @@
 /*
  * signature.c
- *	  Locality-sensitive signatures of vectors and sets, for gpu_position_ops.
+ *	  Locality-sensitive signatures of vectors and sets, for gpu_position_ops, and the
+ *	  distances that rerank their candidates.
  *
  * Indexes store these values, so they may never change. They use integer mixing and IEEE
  * arithmetic in a fixed order, which give the same bits on every platform.
@@ -182,6 +183,55 @@ gpu_lsh_cosine(PG_FUNCTION_ARGS)
 		hashes[i] = Int32GetDatum(hash);
 	}
 	return signature_datum(hashes, count);
+}
+
+/* Reads a function's two vectors, and returns their number of dimensions. */
+static int
+read_pair(FunctionCallInfo fcinfo, const float **a, const float **b)
+{
+	int ndimensions, other;
+
+	*a = read_vector(PG_GETARG_ARRAYTYPE_P(0), &ndimensions);
+	*b = read_vector(PG_GETARG_ARRAYTYPE_P(1), &other);
+	if (ndimensions != other)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+						errmsg("the vectors have %d and %d dimensions", ndimensions, other)));
+	return ndimensions;
+}
+
+PG_FUNCTION_INFO_V1(gpu_euclidean_distance);
+
+Datum
+gpu_euclidean_distance(PG_FUNCTION_ARGS)
+{
+	const float *a, *b;
+	int ndimensions = read_pair(fcinfo, &a, &b);
+	double sum = 0;
+
+	for (int i = 0; i < ndimensions; i++)
+		sum += ((double) a[i] - b[i]) * ((double) a[i] - b[i]);
+	PG_RETURN_FLOAT8(sqrt(sum));
+}
+
+PG_FUNCTION_INFO_V1(gpu_cosine_distance);
+
+/* One less the cosine of the angle; NULL if a vector is zero. */
+Datum
+gpu_cosine_distance(PG_FUNCTION_ARGS)
+{
+	const float *a, *b;
+	int ndimensions = read_pair(fcinfo, &a, &b);
+	double ab = 0, aa = 0, bb = 0;
+
+	for (int i = 0; i < ndimensions; i++)
+	{
+		ab += (double) a[i] * b[i];
+		aa += (double) a[i] * a[i];
+		bb += (double) b[i] * b[i];
+	}
+	if (aa == 0 || bb == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_FLOAT8(1 - fmax(-1, fmin(ab / sqrt(aa * bb), 1)));
 }
 
 static uint64
