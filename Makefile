@@ -9,7 +9,7 @@ SERVER_SOURCES := src/engine/protocol.c \
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))
 DATA_built = sql/gpu_index--$(EXTVERSION).sql
-EXTRA_CLEAN = build .deps
+EXTRA_CLEAN = build $(OBJS:.o=.d)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
 REGRESS_OPTS = --load-extension=gpu_index --encoding=UTF8 --no-locale
@@ -18,7 +18,7 @@ ISOLATION_OPTS = --inputdir=test --load-extension=gpu_index
 
 # Scores are bit-identical on every device only if no compiler fuses a multiply and an add.
 PG_CPPFLAGS = -Isrc
-PG_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wno-declaration-after-statement -MMD -MF .deps/$(subst /,_,$@).d
+PG_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wno-declaration-after-statement -MMD -MP
 SHLIB_LINK = -lm
 
 # JIT inlining gains nothing from this library's bitcode.
@@ -32,10 +32,10 @@ include $(PGXS)
 endif
 
 # Objects built for another major version of PostgreSQL are out of date.
-$(OBJS): .deps/postgresql-$(MAJORVERSION)
-.deps/postgresql-$(MAJORVERSION):
-	@mkdir -p .deps && rm -f .deps/postgresql-* && touch $@
--include $(wildcard .deps/*.d)
+$(OBJS): build/postgresql-$(MAJORVERSION)
+build/postgresql-$(MAJORVERSION):
+	@mkdir -p build && rm -f build/postgresql-* && touch $@
+-include $(OBJS:.o=.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
