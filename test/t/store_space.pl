@@ -1,0 +1,115 @@
+# An index under steady churn stops growing, and a full disk fails only the statement.
+use strict;
+use warnings;
+
+use GpuIndex::Test qw(new_node scale);
+use List::Util qw(min);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+# WAL files are small, so that a limit on the size of files stops only the index.
+my $node = new_node(
+	'space',
+	extra => [ '--encoding=UTF8', '--locale=C.UTF-8', '--wal-segsize=1' ],
+	conf => "autovacuum = off\ngpu_index.pending_limit = 64kB\nlog_checkpoints = off");
+
+# The indexes are on expressions, and far larger than their tables.
+$node->safe_psql('postgres', <<'END');
+CREATE FUNCTION wide(n int, glue text) RETURNS text IMMUTABLE LANGUAGE sql
+    RETURN (SELECT string_agg('x' || abs(hashint4(n * 20 + k)), glue) FROM generate_series(1, 20) k);
+END
+my %definitions = (
+	gpu => "(wide(n, ' ')) WITH (config = 'simple')",
+	gpu_graph => "(wide(n, ''), wide(-n, ''))");
+
+sub query
+{
+	return $node->safe_psql('postgres', shift);
+}
+
+sub test_churn
+{
+	my ($method) = @_;
+	my $round = "UPDATE churn SET n = n + 2000; VACUUM churn;\n";
+	my $size = "SELECT pg_relation_size('churn_index')";
+
+	query(<<"END");
+CREATE TABLE churn AS SELECT n FROM generate_series(1, 2000) n;
+CREATE INDEX churn_index ON churn USING $method $definitions{$method};
+END
+	my $settled = query($round x 6 . $size);
+	cmp_ok(query($round x (8 * min(scale(), 20)) . $size),
+		'<=', 1.1 * $settled, "$method: steady churn stops growing");
+
+	query(<<'END');
+TRUNCATE churn;
+SET gpu_index.pending_limit = '1kB';
+INSERT INTO churn SELECT generate_series(1, 5000);
+END
+	my ($segments, $bytes) =
+	  split /\|/, query("SELECT count(*), sum(bytes) FROM gpu_index_segments('churn_index')");
+	cmp_ok($segments, '<=', 20, "$method: segments stay few without VACUUM");
+	cmp_ok(query($size), '<=', 2.5 * $bytes + 2**21, "$method: one transaction reuses its blocks");
+	is(query("SELECT gpu_index_check('churn_index'); DROP TABLE churn"), 't', "$method: check");
+	return;
+}
+
+# VACUUM's count of the index's pages that are neither free nor parked.
+sub pages_in_use
+{
+	my (undef, undef, $report) = $node->psql('postgres', 'VACUUM (VERBOSE) filling');
+	my ($total, $unused) = $report =~ /"filling_index": pages: (\d+) in total, .* (\d+) currently deleted/
+	  or die $report;
+
+	return $total - $unused;
+}
+
+sub test_full_disk
+{
+	my ($method) = @_;
+	my $session = $node->background_psql('postgres', on_error_stop => 0);
+	my $pid = $session->query_safe('SELECT pg_backend_pid()');
+	my $fails = sub {
+		my ($statement, $problem, $name) = @_;
+
+		$session->query($statement);
+		like($session->{stderr}, $problem, "$method: $name fails cleanly");
+		$session->{stderr} = '';
+	};
+	my $full = qr/ERROR: .*could not (extend|write)/;
+
+	query(<<"END");
+CREATE TABLE filling AS SELECT n FROM generate_series(1, 1000) n;
+CREATE INDEX filling_index ON filling USING $method $definitions{$method};
+END
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=3000000:');
+	$fails->('INSERT INTO filling SELECT generate_series(1001, 20000)', $full, 'an insert');
+	is(query("SELECT gpu_index_check('filling_index')"), 't', "$method: the index is sound");
+
+	query('INSERT INTO filling SELECT generate_series(1001, 20000)');
+	$fails->('REINDEX INDEX filling_index', $full, 'a build');
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=unlimited:');
+
+	# Only a merge reads through temporary files, and it fails with its inputs locked.
+	query('DELETE FROM filling WHERE n % 2 = 0');
+	$session->query_safe("SET temp_file_limit = 0; SET maintenance_work_mem = '1MB'");
+	$fails->('VACUUM filling', qr/ERROR: .*temp_file_limit/, 'a merge');
+	is($session->query_safe("RESET ALL; SELECT gpu_index_check('filling_index')"),
+		't', "$method: the session goes on");
+	$session->quit;
+
+	# What remains is the metapage, a space map and the log's ring.
+	query('DELETE FROM filling');
+	cmp_ok(pages_in_use(), '<=', 2 + 256, "$method: VACUUM reclaims what the failures left");
+	query('DROP TABLE filling');
+	return;
+}
+
+for my $method (sort keys %definitions)
+{
+	test_churn($method);
+	test_full_disk($method);
+}
+unlike(slurp_file($node->logfile), qr/PANIC|terminated by signal/, 'the server never stopped');
+
+done_testing();
