@@ -2,9 +2,9 @@ EXTENSION = gpu_index
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpu_index.control)
 PG_CONFIG ?= pg_config
 
-CORE_SOURCES := $(wildcard src/core/*.c src/core/*/*.c)
-SERVER_SOURCES := src/engine/protocol.c \
-	$(wildcard src/*.c $(foreach d,worker store inverted graph plan,src/$d/*.c src/$d/*/*.c))
+CORE_SOURCES := $(sort $(shell find src/core -name '*.c'))
+SERVER_SOURCES := src/gpu_index.c src/engine/protocol.c \
+	$(sort $(shell find $(addprefix src/,worker store inverted graph plan) -name '*.c'))
 
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))

@@ -21,7 +21,7 @@ NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -
 	$(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
-CUDA_SOURCES := $(wildcard cuda/*.cu cuda/*/*.cu)
+CUDA_SOURCES := $(sort $(shell find cuda -name '*.cu'))
 DEVICE_SOURCES_cpu := cuda/absent.c
 DEVICE_SOURCES_cuda := $(CUDA_SOURCES)
 DEVICE_SOURCES_emulated := $(CUDA_SOURCES) $(wildcard test/emulator/*.cpp)
