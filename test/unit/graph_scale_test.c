@@ -1,0 +1,300 @@
+/*
+ * graph_scale_test.c
+ *	  Patterns and graphs too large for brute force, against closed forms; and malformed requests.
+ */
+#include "graph_case.h"
+#include "unit.h"
+
+#define OVERFLOWS UINT64_MAX
+
+static void
+add_undirected(GraphCase *test, int from, int to)
+{
+	case_add_edge(test, from, to, GX_EDGE_UNDIRECTED);
+}
+
+/* Gives every id and every pattern vertex one label, which keeps the shapes' own counters out. */
+static GraphCase *
+labelled_case(int nids, int nvertices, GxMatchMode mode)
+{
+	GraphCase *test = case_new(nids, nvertices, mode);
+
+	for (int id = 0; id < nids; id++)
+		case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
+	for (int vertex = 0; vertex < nvertices; vertex++)
+		test->labels[vertex][0] = 1;
+	return test;
+}
+
+static GraphCase *
+on_complete_graph(int nids, int nvertices, GxMatchMode mode)
+{
+	GraphCase *test = labelled_case(nids, nvertices, mode);
+
+	for (int from = 0; from < nids; from++)
+		for (int to = 0; to < from; to++)
+			case_add_row(test, 0, (CaseRow){from, to});
+	return test;
+}
+
+static uint64_t
+choose(uint64_t count, uint64_t chosen)
+{
+	return chosen == 0 ? 1 : (uint64_t) ((__int128) choose(count - 1, chosen - 1) * count / chosen);
+}
+
+static const GxGraphReply *
+answer(GraphCase *test, const GxBuffer *request, struct GxLane *lane)
+{
+	GxBuffer reply;
+
+	CHECK(case_run(test, request, lane, &reply) == GX_OK, "%s", unit_message);
+	return (const GxGraphReply *) reply.bytes;
+}
+
+static void
+check_count(GraphCase *test, uint64_t expected)
+{
+	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
+
+	for (int gpu = 0; gpu <= (unit_lane() != NULL); gpu++)
+	{
+		GxBuffer reply;
+		GxError error = case_run(test, &request, gpu ? unit_lane() : NULL, &reply);
+		uint64_t count = error == GX_OK ? ((const GxGraphReply *) reply.bytes)->count : OVERFLOWS;
+
+		if (count != expected)
+			case_describe(test);
+		CHECK(error == GX_OK || error == GX_ERROR_OVERFLOW, "%s", unit_message);
+		CHECK(count == expected, "the %s counts %lu, not %lu", gpu ? "GPU" : "CPU", count,
+			  expected);
+	}
+}
+
+/* Lists up to so many matches, changing device after each piece. Returns how many there were. */
+static uint64_t
+list_in_pieces(GraphCase *test, uint32_t piece, uint64_t most, CaseRows *rows)
+{
+	GxBuffer request = case_request(test, GX_GRAPH_LIST, test->nvertices);
+	GxGraphRequest *header = gx_graph_request(&request);
+	size_t listed;
+
+	case_rows_init(rows, test->nvertices);
+	header->max_rows = piece;
+	for (int turn = 0; !header->cursor.finished && rows->count < most; turn++)
+	{
+		const GxGraphReply *reply = answer(test, &request, turn % 2 == 0 ? unit_lane() : NULL);
+
+		for (size_t row = 0; row < reply->count; row++)
+			case_rows_add(rows, GX_SPAN(GxKey, reply, reply->cells) + row * rows->columns, 1);
+		header->cursor = reply->cursor;
+	}
+	listed = rows->count;
+	case_rows_normalize(rows);
+	CHECK(rows->count == listed, "a match was listed twice");
+	return listed;
+}
+
+static GraphCase *
+star_on_star(int spokes, int leaves, GxMatchMode mode)
+{
+	GraphCase *test = labelled_case(spokes + 1, leaves + 1, mode);
+
+	for (int spoke = 1; spoke <= spokes; spoke++)
+		case_add_row(test, 0, (CaseRow){0, spoke});
+	for (int leaf = 1; leaf <= leaves; leaf++)
+		add_undirected(test, leaf, 0);
+	return test;
+}
+
+static void
+stars(void)
+{
+	CaseRows rows;
+
+	check_count(star_on_star(60, 31, GX_MODE_SUBGRAPHS), choose(60, 31));
+	check_count(star_on_star(31, 31, GX_MODE_EMBEDDINGS), OVERFLOWS);
+	check_count(star_on_star(30, 31, GX_MODE_EMBEDDINGS), 0);
+	check_count(star_on_star(5000, 31, GX_MODE_SUBGRAPHS), OVERFLOWS);
+	check_count(star_on_star(5000, 5, GX_MODE_EMBEDDINGS), choose(5000, 5) * 120);
+	check_count(star_on_star(4, 31, GX_MODE_HOMOMORPHISMS), ((uint64_t) 1 << 62) + 4);
+	check_count(star_on_star(8, 21, GX_MODE_HOMOMORPHISMS), OVERFLOWS);
+	CHECK(list_in_pieces(star_on_star(33, 31, GX_MODE_SUBGRAPHS), 200, 1000, &rows) ==
+			  choose(33, 2),
+		  "stars of 31 leaves");
+}
+
+static void
+cliques_and_cycles_of_32(void)
+{
+	GraphCase *clique = on_complete_graph(34, 32, GX_MODE_SUBGRAPHS);
+	GraphCase *cycle = labelled_case(32, 32, GX_MODE_SUBGRAPHS);
+	CaseRows rows;
+
+	for (int from = 0; from < 32; from++)
+	{
+		for (int to = 0; to < from; to++)
+			add_undirected(clique, from, to);
+		add_undirected(cycle, from, (from + 1) % 32);
+		case_add_row(cycle, 0, (CaseRow){from, (from + 1) % 32});
+	}
+	check_count(clique, choose(34, 32));
+	CHECK(list_in_pieces(clique, 300, 1000, &rows) == choose(34, 32), "cliques of 32");
+	check_count(cycle, 1);
+	cycle->mode = GX_MODE_EMBEDDINGS;
+	check_count(cycle, 64);
+	cycle->mode = GX_MODE_HOMOMORPHISMS;
+	check_count(cycle, 32 * (choose(32, 16) + 2));
+}
+
+/* The group of a spider permutes whole legs, so no exchange of two vertices shows it. */
+static void
+automorphisms_of_a_spider(void)
+{
+	GraphCase *test = on_complete_graph(4, 31, GX_MODE_SUBGRAPHS);
+	const GxGraphReply *reply;
+	GxBuffer request;
+
+	for (int leg = 1; leg <= 15; leg++)
+	{
+		add_undirected(test, 0, leg);
+		add_undirected(test, leg, 31 - leg);
+	}
+	test->flags = GX_GRAPH_EXPLAIN;
+	request = case_request(test, GX_GRAPH_PLAN, 0);
+	reply = answer(test, &request, unit_lane());
+	CHECK(GX_SPAN(GxGraphReport, reply, reply->report)->automorphisms == 1307674368000.0,
+		  "not 15!");
+}
+
+/* Any pattern embeds in a complete graph in every injective way, far too many to list. */
+static void
+inclusion_and_exclusion(void)
+{
+	for (int round = 0; round < 6 * unit_scale(); round++)
+	{
+		int count = 5 + (int) unit_random(3);
+		GraphCase *test = on_complete_graph(14, count, GX_MODE_EMBEDDINGS);
+		uint64_t expected = 1;
+
+		for (int vertex = 0; vertex < count; vertex++)
+		{
+			expected *= test->nids - vertex;
+			if (vertex > 0)
+				add_undirected(test, vertex, (int) unit_random(vertex));
+		}
+		if (round % 2 == 0)
+			add_undirected(test, count - 1, (int) unit_random(count - 1));
+		test->flags = GX_GRAPH_AS_IF_HUGE;
+		check_count(test, expected);
+	}
+}
+
+/* A term can pass 2^64 while the count of subgraphs does not. */
+static void
+wide_terms(void)
+{
+	GraphCase *test = labelled_case(3002, 8, GX_MODE_SUBGRAPHS);
+
+	/* Two adjacent hubs with the same 3000 neighbours, and a pattern with three leaves on each. */
+	case_add_row(test, 0, (CaseRow){0, 1});
+	for (int id = 2; id < 2 * test->nids - 2; id++)
+		case_add_row(test, 0, (CaseRow){id % 2, id / 2 + 1});
+	add_undirected(test, 0, 1);
+	for (int leaf = 2; leaf < 8; leaf++)
+		add_undirected(test, leaf % 2, leaf);
+	check_count(test, OVERFLOWS);
+	test->nedges--;
+	test->nvertices--;
+	check_count(test, 2 * choose(3000, 3) * choose(2997, 2));
+}
+
+static void
+first_rows_of_very_many(void)
+{
+	GraphCase *test = on_complete_graph(100, 9, GX_MODE_EMBEDDINGS);
+	CaseRows rows;
+
+	for (int vertex = 1; vertex < 9; vertex++)
+		add_undirected(test, vertex - 1, vertex);
+	CHECK(list_in_pieces(test, 10, 40, &rows) == 40, "paths of 9 among 100");
+}
+
+/* Hubs longer than a task, and more partial matches than a batch: counts must equal listings. */
+static void
+hubs_and_batches(void)
+{
+	static const int patterns[][8] = {
+		{0, 1, 1, 2, 2, 0, 0, 1}, {0, 1, 1, 2, 2, 3, 3, 0}, {0, 1, 1, 2, 2, 0, 2, 3}};
+	GraphCase *test = case_new(2600, 0, GX_MODE_EMBEDDINGS);
+
+	for (int id = 1; id < test->nids; id++)
+	{
+		case_add_row(test, 0, (CaseRow){0, id});
+		case_add_row(test, 0, (CaseRow){id, (int) unit_random(1 + unit_random(test->nids))});
+		case_add_row(test, CASE_LABELS, (CaseRow){id, id % 100 == 0});
+	}
+	for (int round = 0; round < 6; round++)
+	{
+		const int *ends = patterns[round % 3];
+		CaseRows rows;
+
+		test->nedges = 0;
+		test->nvertices = round % 3 == 0 ? 3 : 4;
+		test->labels[3][0] = 2;
+		test->flags = round < 3 ? GX_GRAPH_AS_IF_HUGE : 0;
+		for (int i = 0; i < 8; i += 2)
+			add_undirected(test, ends[i], ends[i + 1]);
+		if (round == 0)
+		{
+			test->edges[1].edge.flags = 0;
+			test->edges[1].edge.max_length = 2;
+		}
+		check_count(test, list_in_pieces(test, 20000, UINT64_MAX, &rows));
+	}
+}
+
+/* Any byte of a request may be wrong. The job must then fail cleanly, or answer something. */
+static void
+malformed_requests(void)
+{
+	GraphCase *test = on_complete_graph(4, 3, GX_MODE_HOMOMORPHISMS);
+	int refused = 0;
+
+	add_undirected(test, 0, 1);
+	case_add_edge(test, 1, 2, GX_EDGE_MULTIPLIES)->labels = 1;
+	case_add_edge(test, 0, 2, 0)->edge.max_length = 2;
+	test->bind[0] = 6;
+	test->comparisons[test->ncomparisons++] = (GxComparison){0, 2, GX_COMPARE_LESS};
+	for (int round = 0; round < 1000 * unit_scale(); round++)
+	{
+		GxBuffer request = case_request(test, unit_random(GX_GRAPH_PREWARM), 1);
+		GxBuffer reply;
+		GxError error;
+
+		if (round % 10 == 0)
+			request.sink.size = unit_random(request.sink.size);
+		else
+			request.bytes[unit_random(request.sink.size)] = unit_random(round % 2 ? 4 : 256);
+		error = case_run(test, &request, round % 8 == 0 ? unit_lane() : NULL, &reply);
+		CHECK(error == GX_OK || error == GX_ERROR_INVALID, "round %d: %s", round, unit_message);
+		CHECK(error != GX_OK || round % 10 != 0, "a short request was answered");
+		refused += error != GX_OK;
+		gx_free(request.bytes);
+	}
+	CHECK(refused > 200, "only %d were refused", refused);
+}
+
+int
+main(void)
+{
+	RUN(stars);
+	RUN(cliques_and_cycles_of_32);
+	RUN(automorphisms_of_a_spider);
+	RUN(inclusion_and_exclusion);
+	RUN(wide_terms);
+	RUN(first_rows_of_very_many);
+	RUN(hubs_and_batches);
+	RUN(malformed_requests);
+	return unit_finish();
+}
