@@ -7,6 +7,7 @@
  * queries share them. One query usually needs one pass, and reads only its own lists.
  */
 #include <algorithm>
+#include <functional>
 
 #include "inverted/gather.cuh"
 
