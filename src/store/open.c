@@ -54,7 +54,6 @@ open_pair(Oid index)
 	return pair;
 }
 
-/* A NULL method stands for either of ours. */
 static void
 check_method(Relation index, const GxStoreMethod *method)
 {
@@ -98,27 +97,20 @@ may_read_columns(Relation index)
 }
 
 static void
-check_privileges(GxLeaf pair, GxAccess access)
+check_privileges(GxLeaf pair)
 {
 	Oid heap = RelationGetRelid(pair.heap);
 
-	if (access == GX_ACCESS_ROWS &&
-		pg_class_aclcheck(heap, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+	if (pg_class_aclcheck(heap, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
 		!may_read_columns(pair.index))
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(pair.heap->rd_rel->relkind),
 					   RelationGetRelationName(pair.heap));
-
-	if (access == GX_ACCESS_NONE || check_enable_rls(heap, InvalidOid, true) != RLS_ENABLED)
-		return;
-	ereport(
-		ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
-			   RelationGetRelationName(pair.heap), RelationGetRelationName(pair.index)),
-		access == GX_ACCESS_ROWS ? errdetail("The function would read rows that a policy may hide.")
-								 : errdetail("Scores would draw on rows that a policy may hide."),
-		access == GX_ACCESS_ROWS
-			? errhint("Query the table with operators or joins, which obey its policies.")
-			: errhint("Match with @@@ and rank with ts_rank, or give each tenant its own table."));
+	if (check_enable_rls(heap, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
+					   RelationGetRelationName(pair.heap), RelationGetRelationName(pair.index)),
+				errdetail("The function would read rows that a policy may hide."),
+				errhint("Query the table with operators or joins, which obey its policies."));
 }
 
 /*
@@ -239,17 +231,6 @@ follow_reindex(GxLeaf pair)
 	return index_open(successor, AccessShareLock);
 }
 
-static GxLeaf
-open_named(Oid index, const GxStoreMethod *method, GxAccess access)
-{
-	GxLeaf pair = open_pair(index);
-
-	pair.index = follow_reindex(pair);
-	check_method(pair.index, method);
-	check_privileges(pair, access);
-	return pair;
-}
-
 static bool
 is_partitioned(Relation index)
 {
@@ -259,8 +240,13 @@ is_partitioned(Relation index)
 GxIndexTree *
 gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 {
-	GxLeaf named = open_named(index, method, access);
+	GxLeaf named = open_pair(index);
 	GxIndexTree *tree = GX_NEW_ZERO(GxIndexTree, 1);
+
+	named.index = follow_reindex(named);
+	check_method(named.index, method);
+	if (access == GX_ACCESS_ROWS)
+		check_privileges(named);
 
 	tree->index = named.index;
 	tree->heap = named.heap;
@@ -290,18 +276,4 @@ gx_index_tree_close(GxIndexTree *tree)
 	}
 	index_close(tree->index, NoLock);
 	table_close(tree->heap, NoLock);
-}
-
-Relation
-gx_index_open(Oid index, const GxStoreMethod *method, Relation *heap)
-{
-	GxLeaf named = open_named(index, method, GX_ACCESS_ROWS);
-
-	if (is_partitioned(named.index))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is a partitioned index", RelationGetRelationName(named.index)),
-				errhint("Name the index of one partition."));
-	check_leaf(named, GX_ACCESS_ROWS);
-	*heap = named.heap;
-	return named.index;
 }

@@ -86,14 +86,6 @@ extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot
  */
 extern GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve);
 
-/*
- * Opens an index, and its table, for a function that reads it outside any plan. Raises an error
- * unless it is a valid index of this method that the active snapshot may use, and the user may
- * read every row of the columns it is built on. Takes predicate locks. The caller closes both
- * with NoLock. Refuses a partitioned index, for which there is gx_index_tree_open.
- */
-extern Relation gx_index_open(Oid index, const GxStoreMethod *method, Relation *heap);
-
 /* An index that has storage, and its table. */
 typedef struct GxLeaf
 {
@@ -112,16 +104,19 @@ typedef struct GxIndexTree
 
 typedef enum GxAccess
 {
-	GX_ACCESS_ROWS,		  /* as gx_index_open */
-	GX_ACCESS_STATISTICS, /* the executor checked privileges; refuses only under row security */
-	GX_ACCESS_NONE		  /* nothing read will reach the user */
+	/*
+	 * For a function that reads an index outside any plan. The index must be valid and old enough
+	 * for the active snapshot, and the user may read every row of the columns it is built on.
+	 * Takes predicate locks.
+	 */
+	GX_ACCESS_ROWS,
+	GX_ACCESS_NONE /* the planner and the executor have made those checks */
 } GxAccess;
 
 /*
- * gx_index_open for an index that may be partitioned. Privileges and row security are those of
- * the named index's table, as in a query on that table. Column numbers of the leaves' tables
- * may differ from the parent's, but index columns correspond. Only GX_ACCESS_ROWS takes predicate
- * locks and insists that the active snapshot may use the index.
+ * Opens an index of this method, or of either if method is NULL. Privileges and row security are
+ * those of the named index's table, as in a query on that table. Column numbers of the leaves'
+ * tables may differ from the parent's, but index columns correspond.
  */
 extern GxIndexTree *gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access);
 extern void gx_index_tree_close(GxIndexTree *tree);

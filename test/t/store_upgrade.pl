@@ -1,0 +1,62 @@
+# pg_upgrade keeps working indexes. GPU_INDEX_OLD_BINDIR names the programs of an older
+# PostgreSQL in which the extension is installed too.
+use strict;
+use warnings;
+
+use Cwd qw(getcwd);
+use GpuIndex::Test qw(new_node seed);
+use GpuIndex::Workload qw(create_tables verify $SETTINGS);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $old_programs = $ENV{GPU_INDEX_OLD_BINDIR}
+  or plan skip_all => 'GPU_INDEX_OLD_BINDIR is not set';
+my @initdb = (extra => [ '--encoding=UTF8', '--locale=C.UTF-8', '--data-checksums' ]);
+my $changes = 'DO $$ BEGIN FOR s IN 1 .. 50 LOOP CALL change(s); END LOOP; END $$';
+my $answers = "SELECT answer('TABLE best'), gpu_count('edges', '(a)-(b)-(c)-(a)')";
+
+my ($old, $expected);
+{
+	local $ENV{PATH} = "$old_programs:$ENV{PATH}";
+
+	$old = new_node('old', @initdb, conf => $SETTINGS);
+	create_tables($old, seed());
+
+	# The indexes get tombstones, parked blocks and a pending log.
+	$old->safe_psql('postgres', <<"END");
+$changes;
+VACUUM docs, edges;
+DELETE FROM docs WHERE slot = 1;
+DELETE FROM edges WHERE slot = 1;
+VACUUM (INDEX_CLEANUP on) docs, edges;
+CALL fill(1);
+CREATE VIEW best AS SELECT id, body <#> 'w3 w4' FROM docs ORDER BY 2, id LIMIT 5;
+END
+	$expected = $old->safe_psql('postgres', $answers);
+	$old->stop;
+}
+
+my $new = PostgreSQL::Test::Cluster->new('new');
+my $directory = getcwd();
+
+$new->init(@initdb);
+$new->append_conf('postgresql.conf', $SETTINGS);
+chdir $new->basedir;
+command_ok(
+	[
+		'pg_upgrade', '--no-sync',
+		"--old-bindir=$old_programs", '--old-datadir=' . $old->data_dir,
+		'--old-port=' . $old->port, '--new-datadir=' . $new->data_dir,
+		'--new-port=' . $new->port, '--socketdir=' . $new->host
+	],
+	'pg_upgrade succeeds');
+chdir $directory;
+
+$new->start;
+is($new->safe_psql('postgres', $answers), $expected, 'scores and counts are unchanged');
+is(verify($new), 'ok', 'the upgraded indexes work');
+$new->safe_psql('postgres', "$changes; VACUUM docs, edges; $changes");
+is(verify($new), 'ok', 'and take writes');
+
+done_testing();
