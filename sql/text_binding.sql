@@ -51,6 +51,8 @@ SELECT agrees(source), source FROM unnest(ARRAY[
 ]) source;
 
 SELECT count(*) FROM docs WHERE EXISTS (SELECT WHERE body @@@ 'cats' OFFSET 0);
+SELECT (SELECT count(*) FROM docs, LATERAL (SELECT * FROM unnest(ARRAY[body @@@ 'cats']) found) f
+	WHERE found AND truth.count > 0) FROM truth;
 SELECT count(*) FROM docs WHERE finds(body, 'cats');
 SELECT count(*) FROM docs WHERE body @@@ 'cats'::tsquery;
 SELECT count(*) FROM (SELECT FROM docs GROUP BY id, body HAVING body @@@ 'cats' OR id < 0) g;

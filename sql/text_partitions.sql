@@ -68,6 +68,13 @@ SET enable_partitionwise_aggregate = on;
 SELECT bool_and(same) FROM compared;
 SELECT rows, same FROM try($$SELECT day, count(*) FROM docs WHERE body @@@ 'w40' GROUP BY 1 ORDER BY 1$$);
 
+-- A partition whose index has another configuration still matches, but cannot be ranked.
+CREATE TABLE past AS SELECT id, title, 'cats' AS body, category, tag, flag, day - 999 AS day FROM whole LIMIT 5;
+CREATE INDEX past_text ON past USING gpu (body, category, day) INCLUDE (id) WITH (config = 'simple');
+ALTER TABLE docs ATTACH PARTITION past FOR VALUES FROM (MINVALUE) TO ('2024-01-01');
+SELECT count(*) FROM docs WHERE body @@@ 'cat' AND day < '2024-01-01';
+SELECT id FROM docs ORDER BY body <#> 'cat' LIMIT 1;
+
 -- No partitions at all.
 CREATE TABLE nothing (body text) PARTITION BY HASH (body);
 CREATE INDEX nothing_text ON nothing USING gpu (body);

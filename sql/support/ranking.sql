@@ -84,7 +84,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION rows_without_index(statement text) RETURNS text[] LANGUAGE sql
-SET enable_indexscan = off SET enable_bitmapscan = off
+SET enable_seqscan = on SET enable_indexscan = off SET enable_bitmapscan = off
 RETURN rows_of(statement);
 
 -- A statement's scans and row count, and whether a sequential scan gives the very same rows.

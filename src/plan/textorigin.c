@@ -15,6 +15,7 @@
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
 #include "utils/rls.h"
 
 #include "plan/textorigin.h"
@@ -243,6 +244,8 @@ trace(const Scope *scope, Node *expression, List **origins)
 	switch (entry->rtekind)
 	{
 		case RTE_RELATION:
+			if (get_atttype(entry->relid, source.first->varattno) != source.first->vartype)
+				return false;
 			*origins = lappend(*origins, table_origin(&home, entry, expression));
 			return true;
 		case RTE_SUBQUERY:
@@ -255,7 +258,13 @@ trace(const Scope *scope, Node *expression, List **origins)
 	}
 }
 
-/* The levels of the query that is being planned, innermost first. */
+/*
+ * The levels of the query that is being planned, innermost first.
+ *
+ * While a subquery is pulled up, its functions in FROM are simplified under a root that skips one
+ * level, and then again under the right one. PostgreSQL 15 gives no sign of that root; there the
+ * mistake shows as a column of the wrong type.
+ */
 static const Scope *
 planner_scope(const PlannerInfo *root)
 {
@@ -265,6 +274,10 @@ planner_scope(const PlannerInfo *root)
 		return NULL;
 	scope = palloc0(sizeof(Scope));
 	scope->query = root->parse;
+#if PG_VERSION_NUM >= 160000
+	if (root->join_domains == NIL)
+		return scope;
+#endif
 	scope->outer = planner_scope(root->parent_root);
 	return scope;
 }

@@ -27,6 +27,9 @@
 #define ALL_RANKED_ROWS 4096
 #define ALL_ROWS 262144
 
+/* A tie-break reads on to the end of the last tie, and to ask twice would cost a second search. */
+#define TIED_ROWS 2.5f
+
 /*
  * A prepared statement is planned anew at each execution until its generic plan looks no dearer
  * than the plans for known values, and planning takes longer than most searches. So a scan that is
@@ -291,6 +294,8 @@ add_ranked_path(const GxTextSearch *search)
 
 	path = &gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan)->path;
 	path->pathkeys = list_make1(linitial(root->query_pathkeys));
+	if (list_length(root->query_pathkeys) > 1)
+		plan->rows_per_result *= TIED_ROWS;
 	path->rows = rel->rows * share;
 	path->startup_cost =
 		gx_search_startup_cost() +
