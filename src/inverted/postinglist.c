@@ -203,6 +203,35 @@ make_array(Oid type, size_t width, size_t count, size_t nulls)
 	return array;
 }
 
+static Datum
+copy_array(Oid type, size_t width, const void *items, size_t count)
+{
+	ArrayType *array = make_array(type, width, count, 0);
+
+	memcpy(ARR_DATA_PTR(array), items, count * width);
+	return PointerGetDatum(array);
+}
+
+bool
+gx_list_copy_next(GxListReader *reader, Datum *ids, Datum *frequencies)
+{
+	uint64 first = reader->next_posting;
+	uint64 count = gx_inv_postings_ends(reader->reply)[reader->next_list] - first;
+	const int64 *keys = gx_inv_postings_keys(reader->reply) + first;
+
+	if (reader->states != NULL)
+		return false;
+	for (uint64 i = 1; i < count; i++)
+		if (keys[i - 1] >= keys[i])
+			return false;
+	*ids = copy_array(INT8OID, sizeof(int64), keys, count);
+	*frequencies = copy_array(INT4OID, sizeof(int32),
+							  gx_inv_postings_frequencies(reader->reply) + first, count);
+	reader->next_posting += count;
+	reader->next_list++;
+	return true;
+}
+
 void
 gx_list_arrays(GxPostingList *list, bool ids, Datum *keys, Datum *frequencies)
 {

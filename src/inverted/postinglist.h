@@ -34,6 +34,9 @@ typedef struct GxListReader
 extern void gx_list_reader_open(GxListReader *reader, GxSearcher *searcher, GxInvPostings *reply,
 								bool ids);
 
+/* Makes the arrays of the next list if it is ids that need no change. Otherwise does nothing. */
+extern bool gx_list_copy_next(GxListReader *reader, Datum *ids, Datum *frequencies);
+
 extern void gx_list_add_next(GxPostingList *list, GxListReader *reader);
 
 /* Adds visible hits whose scores are frequencies. */

@@ -7,25 +7,28 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "inverted/analyze.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
 #include "inverted/lexicon.h"
 #include "inverted/postinglist.h"
+#include "inverted/stream.h"
 #include "inverted/tsquery.h"
 
-/* What one request may ask for. */
-#define ROUND_TERMS (1 << 17)
+/* What one request may ask for. Larger replies would leave the processor's caches. */
+#define ROUND_TERMS (1 << 14)
 #define ROUND_TERM_BYTES (64 << 20)
-#define ROUND_POSTINGS (4 << 20)
+#define ROUND_POSTINGS (1 << 19)
+
+/* Columns of the result. */
+#define KEYS_COLUMN 1
+#define FREQUENCIES_COLUMN 2
 
 typedef struct Term
 {
@@ -35,15 +38,23 @@ typedef struct Term
 
 typedef struct Lookup
 {
+	GxStream stream;
+	GxIndexTree *tree;
 	const GxColumn *column;
 	bool want_ids;
-	GxSearcher **searchers; /* one for each partition */
-	int nsearchers;
 	Datum *typed; /* the terms as given */
 	bool *isnull;
 	Term *terms;
 	int nterms;
-	ReturnSetInfo *result;
+	int next_term;
+
+	/* One for each partition; the searchers open with the first row. */
+	GxSearcher **searchers;
+	GxListReader *readers;
+
+	uint64 round_size; /* lists to ask for next */
+	uint64 fetched;	   /* lists left in the readers */
+	MemoryContext round_context;
 	MemoryContext row_context;
 } Lookup;
 
@@ -137,7 +148,7 @@ write_round(const Lookup *lookup, int first, uint64 limit, uint32 *nlists, size_
 	size_t bytes = 0;
 
 	gx_inv_writer_init(&writer, GX_INV_POSTINGS, lookup->want_ids ? GX_INV_WANT_IDS : 0);
-	writer.header.budget = Max(ROUND_POSTINGS / lookup->nsearchers, 1);
+	writer.header.budget = Max(ROUND_POSTINGS / lookup->tree->nleaves, 1);
 	*nlists = 0;
 	for (int i = first; i < lookup->nterms && *nlists < limit && bytes < ROUND_TERM_BYTES; i++)
 	{
@@ -152,27 +163,27 @@ write_round(const Lookup *lookup, int first, uint64 limit, uint32 *nlists, size_
 	return gx_inv_writer_finish(&writer, NULL, size);
 }
 
-/* Fetches lists from every partition, and returns how many all of them answered. */
-static uint64
-fetch_round(const Lookup *lookup, int first, GxListReader *readers)
+/* Fetches the next lists from every partition, as many as all of them answer. */
+static void
+fetch_round(Lookup *lookup)
 {
-	uint64 answered = ROUND_TERMS;
+	MemoryContext outer = MemoryContextSwitchTo(lookup->round_context);
 
-	for (int i = 0; i < lookup->nsearchers; i++)
+	MemoryContextReset(lookup->round_context);
+	lookup->fetched = lookup->round_size;
+
+	for (int i = 0; i < lookup->tree->nleaves; i++)
 	{
 		uint32 nlists;
 		size_t size;
-		void *request = write_round(lookup, first, answered, &nlists, &size);
-		GxInvPostings *reply;
+		void *request = write_round(lookup, lookup->next_term, lookup->fetched, &nlists, &size);
+		GxInvPostings *reply = gx_searcher_run_masked(lookup->searchers[i], request, size, nlists);
 
-		if (nlists == 0)
-			return 0;
-		reply = gx_searcher_run_masked(lookup->searchers[i], request, size, nlists);
-		gx_list_reader_open(&readers[i], lookup->searchers[i], reply, lookup->want_ids);
-		answered = reply->nlists;
-		gx_free(request);
+		gx_list_reader_open(&lookup->readers[i], lookup->searchers[i], reply, lookup->want_ids);
+		lookup->fetched = reply->nlists;
 	}
-	return answered;
+	lookup->round_size = Min(2 * lookup->fetched, ROUND_TERMS);
+	MemoryContextSwitchTo(outer);
 }
 
 /* Adds the rows that match a search, with the frequency of its first word. */
@@ -200,78 +211,91 @@ add_matches(const Lookup *lookup, GxSearcher *searcher, TSQuery query, GxPosting
 }
 
 static void
-return_term(const Lookup *lookup, int number, GxListReader *readers)
+make_arrays(Lookup *lookup, const Term *term, Datum *keys, Datum *frequencies)
 {
-	const Term *term = &lookup->terms[number];
-	MemoryContext outer = MemoryContextSwitchTo(lookup->row_context);
 	GxPostingList list = {0};
-	Datum values[3] = {lookup->typed[number]};
-	bool isnull[3] = {lookup->isnull[number]};
 
-	CHECK_FOR_INTERRUPTS();
-	for (int i = 0; i < lookup->nsearchers; i++)
+	if (term->key.bytes != NULL)
+	{
+		if (lookup->fetched == 0)
+			fetch_round(lookup);
+		lookup->fetched--;
+		if (lookup->tree->nleaves == 1 && gx_list_copy_next(lookup->readers, keys, frequencies))
+			return;
+	}
+	for (int i = 0; i < lookup->tree->nleaves; i++)
 	{
 		if (term->key.bytes != NULL)
-			gx_list_add_next(&list, &readers[i]);
+			gx_list_add_next(&list, &lookup->readers[i]);
 		else if (term->query != NULL)
 			add_matches(lookup, lookup->searchers[i], term->query, &list);
 	}
-	gx_list_arrays(&list, lookup->want_ids, &values[1], &values[2]);
-	tuplestore_putvalues(lookup->result->setResult, lookup->result->setDesc, values, isnull);
-	MemoryContextSwitchTo(outer);
+	gx_list_arrays(&list, lookup->want_ids, keys, frequencies);
+}
+
+static bool
+next_row(GxStream *stream, Datum *values, bool *nulls)
+{
+	Lookup *lookup = (Lookup *) stream;
+	const GxLeaf *leaves = lookup->tree->leaves;
+	int number = lookup->next_term;
+	MemoryContext outer;
+
+	if (number == lookup->nterms)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	outer = MemoryContextSwitchTo(GetMemoryChunkContext(lookup));
+	for (int i = 0; number == 0 && i < lookup->tree->nleaves; i++)
+		lookup->searchers[i] = gx_searcher_open(leaves[i].index, leaves[i].heap, stream->snapshot);
 	MemoryContextReset(lookup->row_context);
+	MemoryContextSwitchTo(lookup->row_context);
+	values[0] = lookup->typed[number];
+	nulls[0] = lookup->isnull[number];
+	nulls[KEYS_COLUMN] = nulls[FREQUENCIES_COLUMN] = false;
+	make_arrays(lookup, &lookup->terms[number], &values[KEYS_COLUMN], &values[FREQUENCIES_COLUMN]);
+	lookup->next_term++;
+	MemoryContextSwitchTo(outer);
+	return true;
 }
 
 static void
-return_terms(const Lookup *lookup)
+end_rows(GxStream *stream, GxCallStats *stats)
 {
-	GxListReader *readers = GX_NEW(GxListReader, lookup->nsearchers);
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "gpu_postings round", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext outer = MemoryContextSwitchTo(context);
-	uint64 fetched = 0;
+	Lookup *lookup = (Lookup *) stream;
 
-	for (int i = 0; i < lookup->nterms; i++)
+	for (int i = 0; i < lookup->tree->nleaves && lookup->searchers[i] != NULL; i++)
 	{
-		if (lookup->terms[i].key.bytes != NULL && fetched-- == 0)
-		{
-			MemoryContextReset(context);
-			fetched = fetch_round(lookup, i, readers) - 1;
-		}
-		return_term(lookup, i, readers);
+		gx_searcher_add_stats(lookup->searchers[i], stats);
+		gx_searcher_close(lookup->searchers[i]);
 	}
-	MemoryContextSwitchTo(outer);
-	MemoryContextDelete(context);
+	gx_index_tree_close(lookup->tree);
 }
 
 static Datum
 look_up(FunctionCallInfo fcinfo, bool want_ids)
 {
 	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), &gx_inverted_method, GX_ACCESS_ROWS);
-	Lookup lookup = {.column = find_term_column(tree->index),
-					 .want_ids = want_ids,
-					 .searchers = GX_NEW(GxSearcher *, tree->nleaves),
-					 .nsearchers = tree->nleaves,
-					 .result = (ReturnSetInfo *) fcinfo->resultinfo};
+	Lookup *lookup = palloc(sizeof(Lookup));
 
+	*lookup = (Lookup){.stream = {next_row, end_rows},
+					   .tree = tree,
+					   .column = find_term_column(tree->index),
+					   .want_ids = want_ids,
+					   .searchers = GX_NEW_ZERO(GxSearcher *, tree->nleaves),
+					   .readers = GX_NEW(GxListReader, tree->nleaves),
+					   .round_size = ROUND_TERMS};
 	if (want_ids && !OidIsValid(gx_describe(tree->index)->id_type))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("index \"%s\" includes no id", RelationGetRelationName(tree->index)),
 						errhint("Use gpu_posting_tids, or create the index with INCLUDE (id).")));
-	InitMaterializedSRF(fcinfo, 0);
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &lookup.typed,
-					  &lookup.isnull, &lookup.nterms);
-	resolve_terms(&lookup);
-	for (int i = 0; i < tree->nleaves; i++)
-		lookup.searchers[i] =
-			gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, GetActiveSnapshot());
-	lookup.row_context =
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P_COPY(1), TEXTOID, -1, false, TYPALIGN_INT,
+					  &lookup->typed, &lookup->isnull, &lookup->nterms);
+	resolve_terms(lookup);
+	lookup->round_context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_postings round", ALLOCSET_DEFAULT_SIZES);
+	lookup->row_context =
 		AllocSetContextCreate(CurrentMemoryContext, "gpu_postings row", ALLOCSET_DEFAULT_SIZES);
-	return_terms(&lookup);
-	for (int i = 0; i < tree->nleaves; i++)
-		gx_searcher_close(lookup.searchers[i]);
-	gx_index_tree_close(tree);
-	return (Datum) 0;
+	return gx_stream_return(fcinfo, &lookup->stream);
 }
 
 PG_FUNCTION_INFO_V1(gpu_postings);

@@ -31,6 +31,8 @@ replace_view(GxSearcher *searcher)
 {
 	CHECK_FOR_INTERRUPTS();
 	gx_view_close(searcher->view);
+	gx_free(searcher->mask);
+	searcher->mask = NULL;
 	open_view(searcher);
 }
 
@@ -52,8 +54,22 @@ void
 gx_searcher_close(GxSearcher *searcher)
 {
 	gx_view_close(searcher->view);
+	gx_free(searcher->mask);
 	pfree(unconstify(GxDescription *, searcher->description));
 	pfree(searcher);
+}
+
+void
+gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum)
+{
+	sum->gpu_calls += searcher->stats.gpu_calls;
+	sum->engine_cpu_calls += searcher->stats.engine_cpu_calls;
+	sum->backend_calls += searcher->stats.backend_calls;
+	sum->load_ms += searcher->stats.load_ms;
+	sum->run_ms += searcher->stats.run_ms;
+	sum->wait_ms += searcher->stats.wait_ms;
+	sum->migrated_bytes += searcher->stats.migrated_bytes;
+	sum->zero_copy_bytes += searcher->stats.zero_copy_bytes;
 }
 
 double
@@ -243,22 +259,35 @@ gx_searcher_finish(GxSearcher *searcher)
 	return reply;
 }
 
+static void
+make_mask(GxSearcher *searcher, bool resolve)
+{
+	MemoryContext outer = MemoryContextSwitchTo(searcher->context);
+
+	gx_free(searcher->mask);
+	searcher->mask = NULL;
+	searcher->mask = gx_page_mask(searcher->view, searcher->heap, searcher->snapshot, resolve);
+	searcher->resolved = resolve;
+	MemoryContextSwitchTo(outer);
+}
+
 /*
  * Leaves the rows on suspect pages for later, unless there may be very many or each page would be
  * read several times. Returns NULL if VACUUM has overtaken the view.
  */
-static GxPageMask *
-make_mask(const GxSearcher *searcher, uint32 passes)
+static const GxPageMask *
+get_mask(GxSearcher *searcher)
 {
-	const GxView *view = searcher->view;
-	GxPageMask *mask = gx_page_mask(view, searcher->heap, searcher->snapshot, false);
-	double rows = gx_searcher_rows(searcher);
+	const GxPageMask *mask;
 
-	if (mask == NULL || mask->suspects == 0 ||
-		(rows * mask->suspects <= MAX_UNSURE_ROWS * mask->blocks && passes <= 1 + mask->blocks / 4))
-		return mask;
-	pfree(mask);
-	return gx_page_mask(view, searcher->heap, searcher->snapshot, true);
+	if (searcher->mask == NULL)
+		make_mask(searcher, false);
+	mask = searcher->mask;
+	if (mask != NULL && mask->suspects > 0 && !searcher->resolved &&
+		(gx_searcher_rows(searcher) * mask->suspects > MAX_UNSURE_ROWS * mask->blocks ||
+		 searcher->passes > 1 + mask->blocks / 4))
+		make_mask(searcher, true);
+	return searcher->mask;
 }
 
 /* A mask holds only for the view that it was made after, so a new view needs a new request. */
@@ -267,9 +296,10 @@ gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size, u
 {
 	size_t unpadded = size - sizeof(uint64);
 
+	searcher->passes += passes;
 	for (;; replace_view(searcher))
 	{
-		GxPageMask *mask = make_mask(searcher, passes);
+		const GxPageMask *mask = get_mask(searcher);
 		char *masked;
 		void *reply;
 
@@ -282,7 +312,6 @@ gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size, u
 		gx_searcher_start(searcher, masked, size + mask->size);
 		reply = try_finish(searcher);
 		gx_free(masked);
-		pfree(mask);
 		if (reply != NULL)
 			return reply;
 	}

@@ -26,11 +26,17 @@ typedef struct GxSearcher
 	GxCallInput input;
 	GxCall call;
 	bool started;
+	GxPageMask *mask; /* for the view, once a request has needed it */
+	bool resolved;
+	uint64 passes;
 } GxSearcher;
 
 /* The snapshot must have been taken already. Lasts until closed, or the current context goes. */
 extern GxSearcher *gx_searcher_open(Relation index, Relation heap, Snapshot snapshot);
 extern void gx_searcher_close(GxSearcher *searcher);
+
+/* Adds what the searcher's calls have cost to a sum. */
+extern void gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum);
 
 /* The rows in the view, dead and invisible ones included. */
 extern double gx_searcher_rows(const GxSearcher *searcher);
