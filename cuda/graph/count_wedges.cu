@@ -46,11 +46,12 @@ struct Pivot
 			return {0, 0};
 
 		uint32_t middle = launch.near[near];
+		uint32_t bound = gx_wedge_bound(&launch.work, window.end, middle);
 		Span span = {__ldg(launch.work.far.offsets + middle),
 					 __ldg(launch.work.far.offsets + middle + 1)};
 
-		if (span.begin < span.end && launch.far[span.end - 1] >= window.end)
-			span.end = launch.far.lower_bound(span.begin, span.end - 1, window.end);
+		if (span.begin < span.end && launch.far[span.end - 1] >= bound)
+			span.end = launch.far.lower_bound(span.begin, span.end - 1, bound);
 		if (window.begin > 0)
 			span.begin = launch.far.lower_bound(span.begin, span.end, window.begin);
 		return span;

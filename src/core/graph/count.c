@@ -135,20 +135,39 @@ count_books(GxCsr *csr, GxEdgeSet edges, const GxAdjacency *lists, const GxShape
 	device->run(device, GX_STEP_sum_books, &books, lists->level_start[GX_LEVELS]);
 }
 
+static void
+count_wedges(GxCsr *csr, GxEdgeSet edges, GxDirection near, GxDirection far, uint32_t size,
+			 GxTotal *total)
+{
+	GxWedgeCount wedges = {.total = total, .size = size};
+
+	wedges.far = *gx_csr_adjacency(csr, edges, far);
+	wedges.near = *gx_csr_adjacency(csr, edges, near);
+	csr->device->count_wedges(csr->device, &wedges);
+}
+
+/* The first vertex of a directed 4-cycle is either one of its sources or one of its sinks. */
+static void
+count_bicliques(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *total)
+{
+	if (!shape->directed)
+		count_wedges(csr, edges, GX_EITHER, shape->size == 2 ? GX_ORIENTED : GX_EITHER, shape->size,
+					 total);
+	if (shape->directed && (shape->size == 2 || !shape->entering))
+		count_wedges(csr, edges, GX_OUT, GX_IN, shape->size, total);
+	if (shape->directed && (shape->size == 2 || shape->entering))
+		count_wedges(csr, edges, GX_IN, GX_OUT, shape->size, total);
+}
+
 /* Adds up the copies of a shape, each as often as times_counted says. */
 static bool
 count_copies(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *total)
 {
-	bool oriented = shape->kind != GX_SHAPE_BICLIQUE || shape->size == 2;
-	const GxAdjacency *lists = gx_csr_adjacency(csr, edges, oriented ? GX_ORIENTED : GX_EITHER);
+	const GxAdjacency *lists =
+		shape->kind == GX_SHAPE_BICLIQUE ? NULL : gx_csr_adjacency(csr, edges, GX_ORIENTED);
 
 	if (shape->kind == GX_SHAPE_BICLIQUE)
-	{
-		GxWedgeCount wedges = {*gx_csr_adjacency(csr, edges, GX_EITHER), *lists, total,
-							   shape->size};
-
-		csr->device->count_wedges(csr->device, &wedges);
-	}
+		count_bicliques(csr, edges, shape, total);
 	else if (shape->kind == GX_SHAPE_BOOK)
 		count_books(csr, edges, lists, shape, total);
 	else if (shape->size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
@@ -182,13 +201,13 @@ times_factorial(uint64_t value, uint32_t n)
 	return value;
 }
 
-static uint64_t
-automorphisms(const GxShape *shape)
+uint64_t
+gx_shape_automorphisms(const GxShape *shape)
 {
 	uint64_t count = times_factorial(times_counted(shape), shape->size);
 
 	if (shape->kind == GX_SHAPE_BICLIQUE)
-		return gx_saturating_multiply(count, shape->size == 2 ? 4 : 2);
+		return gx_saturating_multiply(count, shape->size == 2 && !shape->directed ? 4 : 2);
 	return times_factorial(times_factorial(count, shape->leaves[0]), shape->leaves[1]);
 }
 
@@ -208,9 +227,8 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	sum = total.saturated > 0 ? GX_SATURATED : 0;
 	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
 		sum = gx_saturating_add(sum, total.stripes[i]);
-	*count = gx_saturating_multiply(sum / times_counted(shape),
-									mode == GX_MODE_SUBGRAPHS ? 1 : automorphisms(shape));
-	if (sum == GX_SATURATED || *count > INT64_MAX)
-		gx_fail(GX_ERROR_OVERFLOW, "the number of matches does not fit in bigint");
+	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / times_counted(shape),
+									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
+	gx_check_count(*count);
 	return counted;
 }

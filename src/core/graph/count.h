@@ -5,7 +5,7 @@
 #ifndef GX_GRAPH_COUNT_H
 #define GX_GRAPH_COUNT_H
 
-#include "core/graph/csr.h"
+#include "core/graph/plan_symmetry.h"
 
 GX_BEGIN_C
 
@@ -29,12 +29,11 @@ typedef struct GxShape
 	GxShapeKind kind;
 	uint32_t size;
 	uint32_t leaves[2];
+	bool directed; /* only a biclique: its edges all leave the two vertices, or all enter them */
+	bool entering;
 } GxShape;
 
-/*
- * Recognizes a pattern whose edges are all undirected, plain and from one edge set, with no loop
- * and no other condition. neighbours[v] has a bit for each neighbour of pattern vertex v.
- */
+/* Recognizes an undirected shape. neighbours[v] has a bit for each neighbour of vertex v. */
 extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape *shape);
 
 /*
@@ -44,6 +43,16 @@ extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape 
  */
 extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode,
 						   uint64_t *count);
+
+/* The order of a shape's group, or UINT64_MAX if it is larger. */
+extern uint64_t gx_shape_automorphisms(const GxShape *shape);
+
+/*
+ * Finds a shape whose copies give a query's count on this graph, and unless count is NULL counts.
+ * Returns false if there is none.
+ */
+extern bool gx_count_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group,
+						   GxShape *shape, uint64_t *count);
 
 GX_END_C
 

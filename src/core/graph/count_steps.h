@@ -26,6 +26,14 @@ gx_saturating_multiply(uint64_t a, uint64_t b)
 	return ((unsigned __int128) a * b) >> 64 != 0 ? GX_SATURATED : a * b;
 }
 
+/* Fails unless a count fits in bigint. */
+static inline void
+gx_check_count(uint64_t count)
+{
+	if (count > INT64_MAX)
+		gx_fail(GX_ERROR_OVERFLOW, "the number of matches is out of range for type bigint");
+}
+
 /* The ways to choose k of n. */
 GX_INLINE uint64_t
 gx_choose(uint32_t n, uint32_t k)
@@ -171,6 +179,13 @@ typedef struct GxWedgeCount
 	GxTotal *total;
 	uint32_t size;
 } GxWedgeCount;
+
+/* The far ends of a pivot's wedges through a middle are below this. */
+GX_INLINE uint32_t
+gx_wedge_bound(const GxWedgeCount *work, uint32_t pivot, uint32_t middle)
+{
+	return work->size == 2 ? GX_MIN(pivot, middle) : pivot;
+}
 
 typedef struct GxBookCount
 {

@@ -24,9 +24,10 @@ tally_ends(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_
 	for (uint32_t near = work->near.offsets[pivot]; near < work->near.offsets[pivot + 1]; near++)
 	{
 		uint32_t middle = work->near.neighbours[near];
+		uint32_t bound = gx_wedge_bound(work, pivot, middle);
 		uint32_t last = work->far.offsets[middle + 1];
 
-		for (uint32_t entry = work->far.offsets[middle]; entry < last && far[entry] < pivot;
+		for (uint32_t entry = work->far.offsets[middle]; entry < last && far[entry] < bound;
 			 entry++)
 		{
 			uint32_t end = far[entry];

@@ -108,6 +108,7 @@ typedef struct GxAdjacency
 	uint32_t vertices;
 	uint32_t entries;
 	uint32_t rows;
+	uint32_t rising_rows; /* of GX_ORIENTED: those whose source's key is below their target's */
 	uint32_t max_degree;
 	uint64_t degree_squares; /* summed over the vertices */
 	GxDerivedKey key;		 /* for deriving more from it: set kind, and extend detail */

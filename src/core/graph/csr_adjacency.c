@@ -73,8 +73,8 @@ expected_changes(const Build *build)
 		   (build->direction == GX_EITHER || build->direction == GX_LOOPS ? 2 : 1);
 }
 
-/* Sets a merge's sorted changes, and returns how many of them are removals. */
-static uint32_t
+/* Sets a merge's sorted changes. */
+static GxScanOutcome
 gather_changes(const Build *build, GxMerge *merge)
 {
 	GxCsr *csr = build->csr;
@@ -104,18 +104,18 @@ gather_changes(const Build *build, GxMerge *merge)
 	device->sort(device, work.scan.values, outcome.values, 2 * merge->bits + 1);
 	merge->changes = work.scan.values;
 	merge->nchanges = outcome.values;
-	return outcome.removals;
+	return outcome;
 }
 
 /* Writes the lists that result from a merge. */
 static void
-merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, uint32_t removals,
+merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, GxScanOutcome outcome,
 			  GxAdjacency *out)
 {
 	uint32_t count = merge->nchanges;
 
 	merge->entry_shift = GX_SCRATCH(device, uint32_t, count + 1);
-	merge->row_shift = removals == 0 ? NULL : GX_SCRATCH(device, uint32_t, count + 1);
+	merge->row_shift = outcome.removals == 0 ? NULL : GX_SCRATCH(device, uint32_t, count + 1);
 	merge->resume = merge->old.entries == 0 ? NULL : GX_SCRATCH(device, uint32_t, count);
 	device->run(device, GX_STEP_weigh_changes, merge, count + 1);
 	device->scan(device, merge->entry_shift, count + 1);
@@ -124,7 +124,8 @@ merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, uint32_t rem
 
 	out->vertices = merge->vertices;
 	out->entries = merge->old.entries + gx_csr_fetch(device, &merge->entry_shift[count]);
-	out->rows = merge->old.rows + count - 2 * removals;
+	out->rows = merge->old.rows + count - 2 * outcome.removals;
+	out->rising_rows = merge->old.rising_rows + outcome.rising;
 	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
 	out->neighbours = merge->neighbours = device->paged(
 		device, into, GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t), out);
@@ -168,7 +169,7 @@ build_adjacency(GxDerived *into, void *arg)
 	GxAdjacency *adjacency = gx_derived_alloc(into, sizeof(GxAdjacency));
 	size_t mark = device->mark(device);
 	GxMerge merge = {.vertices = vertices->base.count};
-	uint32_t removals;
+	GxScanOutcome outcome;
 
 	if (build->base != NULL)
 	{
@@ -176,10 +177,10 @@ build_adjacency(GxDerived *into, void *arg)
 		merge.vertices = vertices->count;
 	}
 	merge.bits = gx_bit_width(merge.vertices);
-	removals = gather_changes(build, &merge);
+	outcome = gather_changes(build, &merge);
 	if (build->base == NULL || merge.nchanges > 0 || merge.vertices > merge.old.vertices)
 	{
-		merge_changes(device, into, &merge, removals, adjacency);
+		merge_changes(device, into, &merge, outcome, adjacency);
 		device->release(device, mark);
 		cut_tasks(device, into, adjacency);
 	}

@@ -57,6 +57,7 @@ typedef struct GxScanOutcome
 {
 	uint32_t values;   /* made, whether or not they had room */
 	uint32_t removals; /* among those */
+	uint32_t rising;   /* what they add to an adjacency's rising_rows */
 	uint32_t damaged;  /* rows whose ids are impossible */
 } GxScanOutcome;
 
@@ -190,6 +191,7 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 	GxDirection direction = work->direction;
 	uint64_t found[2 * GX_STEP_RUN];
 	uint32_t nfound = 0;
+	uint32_t rising = 0;
 
 	for (uint32_t number = begin; number < end; number++)
 	{
@@ -210,6 +212,7 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 			gx_atomic_add(&scan->outcome->damaged, 1);
 			continue;
 		}
+		rising += direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
 		swap = direction == GX_IN || (direction == GX_ORIENTED && a < b);
 		found[nfound++] =
 			gx_change(swap ? b : a, swap || direction == GX_LOOPS ? a : b, work->bits, work->adds);
@@ -217,6 +220,8 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 			found[nfound++] = gx_change(b, direction == GX_LOOPS ? b : a, work->bits, work->adds);
 	}
 	gx_scan_append(scan, found, nfound);
+	if (rising > 0)
+		gx_atomic_add(&scan->outcome->rising, work->adds ? rising : 0 - rising);
 	if (!work->adds && nfound > 0)
 		gx_atomic_add(&scan->outcome->removals, nfound);
 }
