@@ -3,14 +3,14 @@
 import random
 import re
 import statistics
-from pathlib import Path
 
 from graphs import peers, tables
 from graphs.peers import counted, settings
 from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE
+from harness.installation import ROOT
 from lib import Bench, main
 
-LSQB = Path(__file__).parent / "graphs"
+LSQB = ROOT / "test" / "lsqb"
 
 # At scale 1, these make 50 million rows in all.
 PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 30_000, 300_000, 3_000_000, 12_000_000, 16_000
@@ -71,7 +71,7 @@ def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
 
 def lsqb(bench: Bench) -> None:
     schema, indexes, queries = (
-        (LSQB / f"lsqb_{part}.sql").read_text() for part in ("schema", "indexes", "queries")
+        (LSQB / f"{part}.sql").read_text() for part in ("schema", "indexes", "queries")
     )
     rows = lsqb_rows(bench.scale)
     bench.db.rows(schema.replace("CREATE TABLE", "CREATE UNLOGGED TABLE"))

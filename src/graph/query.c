@@ -19,6 +19,9 @@
 #define PIECE_GROWTH 16
 #define MAX_PIECE_CELLS (1 << 21)
 
+#define LOCAL_HOPS 2
+#define LOCAL_IDS 8
+
 static bool enable_refinement = true;
 static bool enable_levels = true;
 
@@ -187,20 +190,32 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 	return true;
 }
 
-static bool
+/* Adds the relations, which have no parts yet. */
+static void
 append_relations(GxQuery *query)
 {
 	GxRelation relations[GX_PATTERN_MAX_RELATIONS];
 	GxSpan span;
 
 	for (int i = 0; i < query->ninputs; i++)
-	{
 		relations[i] = (GxRelation){.vertices = query->inputs[i].vertices};
-		if (!append_parts(query, &query->inputs[i], &relations[i].parts))
-			return false;
-	}
 	span = gx_message_append(&query->request, relations, query->ninputs, sizeof(GxRelation));
 	gx_graph_request(&query->request)->relations = span;
+}
+
+static bool
+append_masks(GxQuery *query)
+{
+	for (int i = 0; i < query->ninputs; i++)
+	{
+		GxSpan parts;
+
+		if (!append_parts(query, &query->inputs[i], &parts))
+			return false;
+		((GxRelation *) (query->request.bytes +
+						 gx_graph_request(&query->request)->relations.offset))[i]
+			.parts = parts;
+	}
 	return true;
 }
 
@@ -217,6 +232,7 @@ write_request(GxQuery *query)
 
 	gx_graph_request_init(&query->request);
 	query->describe(query, query->arg);
+	append_relations(query);
 	request = gx_graph_request(&query->request);
 	query->width = request->outputs.count;
 	request->action = query->plan_only ? GX_GRAPH_PLAN : query->action;
@@ -268,6 +284,21 @@ take_reply(GxQuery *query, const GxGraphReply *reply)
 	query->rows_left = reply->count;
 }
 
+/* Whether a request looks only near a few vertices, which is too little work for the GPU. */
+static bool
+is_local(const GxGraphRequest *request)
+{
+	const GxPatternEdge *edges = GX_SPAN(GxPatternEdge, request, request->edges);
+	uint32 hops = 0;
+
+	for (uint32 i = 0; i < request->edges.count; i++)
+		hops += edges[i].max_length;
+	for (uint32 i = 0; i < request->binds.count && hops <= LOCAL_HOPS; i++)
+		if (GX_SPAN(GxBind, request, request->binds)[i].ids.count <= LOCAL_IDS)
+			return true;
+	return false;
+}
+
 static void
 send_request(GxQuery *query)
 {
@@ -282,9 +313,29 @@ send_request(GxQuery *query)
 	query->call.stats = query->profile != NULL ? &query->profile->calls : NULL;
 	query->call.local_cost =
 		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
+	query->call.prefer_cpu = is_local(request);
 	gx_call(&query->call);
 	take_reply(query, query->call.reply);
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+try_walk(GxQuery *query)
+{
+	const GxGraphReply *reply;
+
+	if (gx_device == GX_DEVICE_GPU || gx_graph_request(&query->request)->binds.count == 0)
+		return false;
+	reply = gx_query_walk(query);
+	if (reply == NULL)
+		return false;
+	take_reply(query, reply);
+	if (query->profile != NULL)
+	{
+		query->profile->walks++;
+		query->profile->calls.backend_calls++;
+	}
+	return true;
 }
 
 /* Leaves the reply NULL if the views must be opened again. */
@@ -297,7 +348,7 @@ attempt(void *arg)
 	open_keys(query);
 	add_null_segments(query);
 	write_request(query);
-	if (append_relations(query))
+	if (!try_walk(query) && append_masks(query))
 		send_request(query);
 }
 

@@ -33,6 +33,25 @@ typedef struct GxQueryInput
 	GxQueryPart *parts;	  /* one for each leaf; set by gx_query_start */
 } GxQueryInput;
 
+static inline int
+gx_query_segment_count(const GxQueryInput *input, int leaf)
+{
+	const GxQueryPart *part = &input->parts[leaf];
+
+	return part->view->nsegments + (part->null_segments[input->null_ends] != 0);
+}
+
+/* The job's number for the i-th segment of an input's leaf. */
+static inline int
+gx_query_segment(const GxQueryInput *input, int leaf, int i)
+{
+	const GxQueryPart *part = &input->parts[leaf];
+
+	return part->first_segment +
+		   (i < part->view->nsegments ? i : part->null_segments[input->null_ends]);
+}
+
+/* The rows of a leaf that count. NULL if a walk answered the query and no filter applies. */
 static inline const GxPageMask *
 gx_query_mask(const GxQueryInput *input, int leaf)
 {
@@ -84,6 +103,9 @@ typedef struct GxQuery
 
 /* Runs the query, up to its count or its first piece. It lives in the current memory context. */
 extern void gx_query_start(GxQuery *query);
+
+/* Answers a request that has no masks yet from its bound vertices' rows, or returns NULL. */
+extern const GxGraphReply *gx_query_walk(GxQuery *query);
 
 /* Fetches the next piece of a listing. Returns false at its end. */
 extern bool gx_query_continue(GxQuery *query);

@@ -124,6 +124,7 @@ add_candidates(GxEdgeRows *rows, int leaf, int segment)
 {
 	const GxGraphKeys *keys = &rows->query->keys;
 	const GxGraphReader *reader = &keys->readers[segment];
+	const GxPageMask *mask = gx_query_mask(rows->input, leaf);
 	uint32 first;
 	uint32 count = gx_graph_keys_find_edge(keys, segment, rows->ends, &first);
 
@@ -133,7 +134,7 @@ add_candidates(GxEdgeRows *rows, int leaf, int segment)
 		Candidate candidate = {gx_graph_block_tid(block, number % GX_GRAPH_BLOCK_ROWS), leaf};
 
 		if (!gx_graph_row_dead(reader, number) &&
-			gx_page_mask_test(gx_query_mask(rows->input, leaf), candidate.tid) == GX_VISIBLE)
+			(mask == NULL || gx_page_mask_test(mask, candidate.tid) == GX_VISIBLE))
 			gx_sink_write(&rows->candidates.sink, &candidate, sizeof(candidate));
 	}
 }
@@ -149,15 +150,8 @@ gx_edge_rows_seek(GxEdgeRows *rows, GxKey source, GxKey target)
 	rows->ends[GX_TARGET] = target;
 	rows->candidates.sink.size = 0;
 	for (int leaf = 0; leaf < rows->input->tree->nleaves; leaf++)
-	{
-		const GxQueryPart *part = &rows->input->parts[leaf];
-
-		for (int i = 0; i < part->view->nsegments; i++)
-			add_candidates(rows, leaf, part->first_segment + i);
-		if (part->null_segments[rows->input->null_ends] != 0)
-			add_candidates(rows, leaf,
-						   part->first_segment + part->null_segments[rows->input->null_ends]);
-	}
+		for (int i = 0; i < gx_query_segment_count(rows->input, leaf); i++)
+			add_candidates(rows, leaf, gx_query_segment(rows->input, leaf, i));
 }
 
 void

@@ -85,7 +85,7 @@ for my $number (0 .. $#expected)
 sub lsqb_file
 {
 	my ($name) = @_;
-	return slurp_file("$ENV{GPU_INDEX_SOURCE}/bench/graphs/lsqb_$name.sql");
+	return slurp_file("$ENV{GPU_INDEX_SOURCE}/test/lsqb/$name.sql");
 }
 
 # Loads one of the LSQB sets into a schema of its own.
