@@ -333,7 +333,6 @@ static void
 undirected_patterns(void)
 {
 	check_cases(0);
-	CHECK(cases_with_terms > 0, "no case was counted by inclusion and exclusion");
 }
 
 static void

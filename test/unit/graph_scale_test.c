@@ -147,30 +147,37 @@ cliques_and_cycles_of_32(void)
 	check_count(cycle, 32 * (choose(32, 16) + 2));
 }
 
+static const GxGraphReport *
+plan_of(GraphCase *test)
+{
+	GxBuffer request = case_request(test, GX_GRAPH_PLAN, 0);
+	const GxGraphReply *reply;
+
+	gx_graph_request(&request)->flags |= GX_GRAPH_EXPLAIN;
+	reply = answer(test, &request, unit_lane());
+	return GX_SPAN(GxGraphReport, reply, reply->report);
+}
+
 /* The group of a spider permutes whole legs, so no exchange of two vertices shows it. */
 static void
 automorphisms_of_a_spider(void)
 {
 	GraphCase *test = on_complete_graph(4, 31, GX_MODE_SUBGRAPHS);
-	const GxGraphReply *reply;
-	GxBuffer request;
 
 	for (int leg = 1; leg <= 15; leg++)
 	{
 		add_undirected(test, 0, leg);
 		add_undirected(test, leg, 31 - leg);
 	}
-	test->flags = GX_GRAPH_EXPLAIN;
-	request = case_request(test, GX_GRAPH_PLAN, 0);
-	reply = answer(test, &request, unit_lane());
-	CHECK(GX_SPAN(GxGraphReport, reply, reply->report)->automorphisms == 1307674368000.0,
-		  "not 15!");
+	CHECK(plan_of(test)->automorphisms == 1307674368000.0, "not 15!");
 }
 
 /* Any pattern embeds in a complete graph in every injective way, far too many to list. */
 static void
 inclusion_and_exclusion(void)
 {
+	uint32_t most_terms = 0;
+
 	for (int round = 0; round < 6 * unit_scale(); round++)
 	{
 		int count = 5 + (int) unit_random(3);
@@ -187,7 +194,9 @@ inclusion_and_exclusion(void)
 			add_undirected(test, count - 1, (int) unit_random(count - 1));
 		test->flags = GX_GRAPH_AS_IF_HUGE;
 		check_count(test, expected);
+		most_terms = GX_MAX(most_terms, plan_of(test)->terms);
 	}
+	CHECK(most_terms > 1, "no count took several terms");
 }
 
 /* A term can pass 2^64 while the count of subgraphs does not. */

@@ -24,11 +24,11 @@ typedef struct GxJoinStep
 	uint16_t nlists;  /* the first checks, any of which can be the pivot */
 	uint16_t nchecks; /* those included */
 	uint8_t depth;
-	uint8_t end;	 /* the step after this one's subtree */
-	uint8_t copies;	 /* how many of the candidates a match takes */
-	uint8_t reserve; /* the last so many candidates leave too few for later steps */
-	bool direct;	 /* a leaf that gx_join_count_direct counts */
-	bool shallow;	 /* all its children are direct */
+	uint8_t end;	/* the step after this one's subtree */
+	uint8_t copies; /* how many of the candidates a match takes */
+	int8_t reserve; /* the last so many candidates, or the first, leave too few for later steps */
+	bool direct;	/* a leaf that gx_join_count_direct counts */
+	bool shallow;	/* all its children are direct */
 	bool remembered;
 	bool must_exist;
 	bool has_paths;
@@ -37,6 +37,7 @@ typedef struct GxJoinStep
 	GxVertexSet context;
 	GxVertexSet apart;
 	GxVertexSet above; /* by number */
+	GxVertexSet below;
 	GxVertexSet same;
 	GxVertexSet after;	/* by key, or equal */
 	GxVertexSet before; /* likewise */
@@ -85,14 +86,21 @@ gx_bound(const GxPartialMatch *match, uint32_t depth)
 	return depth == match->depth ? match->candidate : match->bound[depth * match->stride];
 }
 
-/* The least vertex with which a resumed listing may extend a match. */
-GX_INLINE uint32_t
-gx_resume_floor(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
+/* Drops the candidates that lead only to matches that a resumed listing has already given. */
+GX_INLINE void
+gx_resume(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
+		  GxPivot *pivot)
 {
+	uint32_t least = program->last[step->depth] + (step->depth + 1 == program->nsteps);
+	GxRange *range = &pivot->range;
+
 	for (uint32_t depth = 0; depth < step->depth; depth++)
 		if (gx_bound(match, depth) != program->last[depth])
-			return 0;
-	return program->last[step->depth] + (step->depth + 1 == program->nsteps);
+			return;
+	range->begin =
+		pivot->list == GX_NO_PIVOT
+			? GX_MIN(GX_MAX(range->begin, least), range->end)
+			: gx_lists_seek(&program->checks[step->first_check + pivot->list].lists, *range, least);
 }
 
 /* The interval of vertex numbers that a step may take. */
@@ -103,17 +111,12 @@ gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxParti
 
 	if (step->depth == 0)
 		interval = program->roots;
-	if (program->resumes)
-		interval.begin = gx_resume_floor(program, step, match);
-	gx_for_each_vertex(depth, step->above | step->same)
-	{
-		uint32_t vertex = gx_bound(match, depth);
-		bool same = GX_HAS(step->same, depth);
 
-		interval.begin = GX_MAX(interval.begin, vertex + !same);
-		if (same)
-			interval.end = GX_MIN(interval.end, vertex + 1);
-	}
+	gx_for_each_vertex(depth, step->above | step->same)
+		interval.begin =
+			GX_MAX(interval.begin, gx_bound(match, depth) + GX_HAS(step->above, depth));
+	gx_for_each_vertex(depth, step->below | step->same)
+		interval.end = GX_MIN(interval.end, gx_bound(match, depth) + !GX_HAS(step->below, depth));
 	interval.end = GX_MAX(interval.end, interval.begin);
 	return interval;
 }
@@ -152,7 +155,12 @@ gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxPartialMa
 			pivot.list = list;
 		}
 	}
-	pivot.range.end -= GX_MIN(step->reserve, pivot.range.end - pivot.range.begin);
+	if (step->reserve >= 0)
+		pivot.range.end -= GX_MIN((uint32_t) step->reserve, pivot.range.end - pivot.range.begin);
+	else
+		pivot.range.begin += GX_MIN((uint32_t) -step->reserve, pivot.range.end - pivot.range.begin);
+	if (program->resumes)
+		gx_resume(program, step, match, &pivot);
 	return pivot;
 }
 

@@ -155,8 +155,9 @@ build_step(Builder *builder, int number)
 						 .copies = gx_popcount(node->twins),
 						 .reserve = node->reserve,
 						 .context = depths_of(builder, node->context),
-						 .apart = depths_of(builder, node->apart & ~node->above),
+						 .apart = depths_of(builder, node->apart & ~(node->above | node->below)),
 						 .above = depths_of(builder, node->above),
+						 .below = depths_of(builder, node->below),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
 	builder->members = 0;

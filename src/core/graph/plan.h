@@ -56,12 +56,13 @@ typedef struct GxNode
 	uint8_t vertex;
 	uint8_t depth;
 	uint8_t end;		 /* nodes are in preorder; this is the one after the subtree */
-	uint8_t reserve;	 /* twins that must still find a larger number among the same candidates */
+	int8_t reserve;		 /* twins that still need larger candidates; if negative, smaller ones */
 	bool remembered;	 /* the subtree is counted once for each binding of its context */
 	GxVertexSet twins;	 /* the vertex included */
 	GxVertexSet context; /* the ancestors on which the subtree depends */
 	GxVertexSet apart;	 /* the ancestors that the vertex must differ from */
 	GxVertexSet above;	 /* those whose numbers it must exceed, to break symmetry */
+	GxVertexSet below;	 /* likewise, those whose numbers must exceed its own */
 	float visits;		 /* estimated partial matches that reach the node */
 	float rows;			 /* and that leave it */
 } GxNode;

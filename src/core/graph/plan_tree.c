@@ -376,20 +376,24 @@ comparable_below(const GxTerm *term, int number)
 	return below;
 }
 
-/* Makes a node's vertex the first in number, and so the largest hub, of its orbit. */
+/*
+ * Makes a node's vertex the largest hub of its orbit, so that no path leads on through a larger
+ * one. If the others are all its neighbours it becomes the smallest, whose lists are shortest.
+ */
 static void
 order_orbit(GxTree *tree, const GxQuotient *quotient, int number, GxVertexSet orbit)
 {
 	GxTerm *term = &tree->term;
 	GxNode *node = &term->nodes[number];
+	bool smallest = (orbit & ~quotient->joined[node->vertex]) == GX_ONLY(node->vertex);
 
 	term->factors[term->nfactors++] = (uint8_t) gx_popcount(orbit);
 	for (int i = number + 1; i < node->end; i++)
 		if (GX_HAS(orbit, term->nodes[i].vertex))
 		{
-			term->nodes[i].above |= GX_ONLY(node->vertex);
+			*(smallest ? &term->nodes[i].below : &term->nodes[i].above) |= GX_ONLY(node->vertex);
 			if (gx_are_twins(&quotient->coloring, node->vertex, term->nodes[i].vertex))
-				node->reserve += gx_popcount(term->nodes[i].twins);
+				node->reserve += (smallest ? -1 : 1) * gx_popcount(term->nodes[i].twins);
 		}
 }
 
