@@ -86,6 +86,7 @@ SELECT gpu_probes_covering('skewed_all', '{1,2,3,4}', 0.1);
 -- Indexes store signatures, so these values must never change.
 SELECT gpu_lsh_euclidean('{1,2,3}', 0.5, 6), gpu_lsh_cosine('{1,2,3}', 6, seed => 1);
 SELECT gpu_minhash('{a,b,c}'::text[], 3), gpu_minhash('{}'::int[]) IS NULL AS empty;
+SELECT gpu_bands('{1,2,3}', 2), gpu_bands('{1,2,3,4,5,6}', 2) <#> gpu_bands('{1,2,5,6,3,4}', 2) AS shared;
 SELECT gpu_shingles('One, two three: four'), gpu_shingles('one two', 5), gpu_shingles('');
 
 -- The share of equal hashes follows the theory of each family.
@@ -112,5 +113,6 @@ SELECT gpu_lsh_cosine('{1,NULL}');
 SELECT gpu_lsh_cosine('{1}', bits => 17);
 SELECT gpu_lsh_euclidean('{1}', 0);
 SELECT gpu_minhash('{1}'::int[], 0);
+SELECT gpu_bands('{1,NULL}');
 
 DROP SCHEMA inverted_similar CASCADE;

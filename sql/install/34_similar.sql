@@ -34,6 +34,8 @@ CREATE FUNCTION gpu_cosine_distance(real[], real[]) RETURNS double precision
 	AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
 CREATE FUNCTION gpu_minhash(elements anyarray, hashes integer DEFAULT 64, seed integer DEFAULT 0)
 	RETURNS integer[] AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
+CREATE FUNCTION gpu_bands(signature integer[], size integer DEFAULT 4)
+	RETURNS bigint[] AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10;
 CREATE FUNCTION gpu_shingles(document text, words integer DEFAULT 3,
 		config regconfig DEFAULT 'pg_catalog.simple')
 	RETURNS text[] AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 100;
@@ -50,4 +52,5 @@ COMMENT ON FUNCTION gpu_lsh_cosine IS 'a signature on which vectors at a small a
 COMMENT ON FUNCTION gpu_euclidean_distance IS 'the distance between two vectors';
 COMMENT ON FUNCTION gpu_cosine_distance IS 'one less the cosine of the angle between two vectors';
 COMMENT ON FUNCTION gpu_minhash IS 'a signature on which sets agree as often as their Jaccard index';
+COMMENT ON FUNCTION gpu_bands IS 'a hash of each group of so many positions of a signature';
 COMMENT ON FUNCTION gpu_shingles IS 'every run of so many words of a document';

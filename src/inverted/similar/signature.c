@@ -279,6 +279,34 @@ gpu_minhash(PG_FUNCTION_ARGS)
 	return signature_datum(hashes, count);
 }
 
+PG_FUNCTION_INFO_V1(gpu_bands);
+
+/* A hash of each group of so many positions. Signatures that agree on a group share an element. */
+Datum
+gpu_bands(PG_FUNCTION_ARGS)
+{
+	ArrayType *array = PG_GETARG_ARRAYTYPE_P(0);
+	const int32 *signature = (const int32 *) ARR_DATA_PTR(array);
+	int length = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
+	int size = read_count(PG_GETARG_INT32(1), GX_INV_MAX_ELEMENTS, "size");
+	int count = GX_CEIL_DIV(length, size);
+	Datum *bands = GX_NEW(Datum, count);
+
+	if (array_contains_nulls(array))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("a signature may not hold NULL")));
+	for (int band = 0; band < count; band++)
+	{
+		uint64 hash = random_bits(0, band, 0);
+
+		for (int i = band * size; i < Min((band + 1) * size, length); i++)
+			hash = gx_mix(hash ^ (uint32) signature[i]);
+		bands[band] = Int64GetDatum((int64) hash);
+	}
+	PG_RETURN_ARRAYTYPE_P(
+		construct_array(bands, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}
+
 PG_FUNCTION_INFO_V1(gpu_shingles);
 
 /* Every run of so many lexemes, joined by spaces. A shorter document is one shingle. */
