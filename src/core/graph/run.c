@@ -24,28 +24,6 @@ prewarm(GxRun *run)
 			gx_csr_adjacency(run->csr, all, direction);
 }
 
-/* Whether the pattern is a plain undirected shape that has a counter of its own. */
-static bool
-has_counter(const GxRun *run, GxShape *shape)
-{
-	const GxPatternQuery *query = &run->query;
-	GxVertexSet neighbours[GX_PATTERN_MAX_VERTICES] = {0};
-
-	if (query->ntests > 0 || query->nroutes != 1 || query->routes[0].direction != GX_EITHER ||
-		run->request->mode == GX_MODE_HOMOMORPHISMS)
-		return false;
-	for (int i = 0; i < query->nlinks; i++)
-	{
-		const GxLink *link = &query->links[i];
-
-		if (!gx_link_is_edge(query, link))
-			return false;
-		neighbours[link->from] |= GX_ONLY(link->to);
-		neighbours[link->to] |= GX_ONLY(link->from);
-	}
-	return gx_shape_of(neighbours, query->nvertices, shape);
-}
-
 /* Counts with a shape's own counter, if there is one. */
 static bool
 count_shape(GxRun *run, GxGraphReply *reply)
@@ -54,10 +32,9 @@ count_shape(GxRun *run, GxGraphReply *reply)
 	int64_t start = gx_now();
 	GxShape shape;
 
-	if (gx_graph_planned_action(request) != GX_GRAPH_COUNT || !has_counter(run, &shape))
-		return false;
-	if (request->action == GX_GRAPH_COUNT &&
-		!gx_count_shape(run->csr, run->query.routes[0].edges, &shape, request->mode, &reply->count))
+	if (gx_graph_planned_action(request) != GX_GRAPH_COUNT ||
+		!gx_count_query(run->csr, &run->query, &run->group, &shape,
+						request->action == GX_GRAPH_COUNT ? &reply->count : NULL))
 		return false;
 	run->report.join_ms = gx_milliseconds_since(start);
 	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
