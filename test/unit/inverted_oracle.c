@@ -280,7 +280,8 @@ takes(const ModelTable *table, const ModelBatch *batch, const ModelQuery *query,
 {
 	bool resumes = (query->flags & GX_INV_RESUME) != 0;
 
-	if (batch->header.flags & GX_INV_WANT_FREQUENCY || batch->header.output == GX_INV_POSTINGS)
+	if (query->program != NULL &&
+		(batch->header.flags & GX_INV_WANT_FREQUENCY || batch->header.output == GX_INV_POSTINGS))
 		hit->score = count_tokens(table, row, query->program);
 	if (!gx_inv_is_ranked(batch->header.output))
 		return !resumes || row->tid > query->after_tid;

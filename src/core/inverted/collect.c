@@ -52,32 +52,61 @@ list_waiting_rows(const GxInvScope *scope, Listing *listing, GxInvCollector *out
 	listing->count = 0;
 }
 
-GX_INV_HOT void
+/* Returns whether more rows are wanted. */
+static inline bool
+list_row(const GxInvScope *scope, Listing *listing, uint32_t row, GxInvCollector *out)
+{
+	listing->rows[listing->count++] = row;
+	prefetch_row(scope->reader, &scope->reader->directory->tids, row);
+	prefetch_row(scope->reader, &scope->reader->directory->ids, row);
+	if (listing->count == GX_MIN(listing->wanted, sizeof(listing->rows) / sizeof(uint32_t)))
+		list_waiting_rows(scope, listing, out);
+	return listing->wanted > 0;
+}
+
+static void
+list_by_row(const GxInvScope *scope, GxInvMatcher *matcher, Listing *listing, GxInvCollector *out)
+{
+	for (uint32_t row = gx_inv_match_next(matcher, scope->begin); row < scope->end;
+		 row = gx_inv_match_next(matcher, row + 1))
+	{
+		if (!gx_inv_is_dead(scope->reader, row) && !list_row(scope, listing, row, out))
+			return;
+	}
+}
+
+GX_INV_HOT static void
+list_by_window(const GxInvScope *scope, GxInvMatcher *matcher, Listing *listing,
+			   GxInvCollector *out)
+{
+	uint64_t bits[GX_INV_WINDOW_WORDS];
+	GxInvWindow window = {0};
+
+	while (gx_inv_match_step(matcher, gx_inv_window_span(scope, matcher->rows), &window, bits))
+	{
+		GX_INV_EACH_BIT(offset, &window, bits)
+		{
+			if (!list_row(scope, listing, window.first + offset, out))
+				return;
+		}
+	}
+}
+
+void
 gx_inv_collect_rows(const GxInvScope *scope, GxInvCollector *out)
 {
 	bool counts =
 		(scope->request->header.flags & GX_INV_WANT_FREQUENCY) && scope->query->nterms > 0;
-	uint64_t bits[GX_INV_WINDOW_WORDS];
 	Listing listing = {scope->query->limit};
-	GxInvWindow window = {0};
 	GxInvMatcher matcher;
 
 	gx_inv_matcher_init(&matcher, scope);
 	gx_inv_cursor_open(&listing.counted, scope->reader,
 					   counts ? gx_inv_scope_lookup(scope, 0) : (GxInvEntry){0});
-	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.rows), &window, bits))
-	{
-		GX_INV_EACH_BIT(offset, &window, bits)
-		{
-			listing.rows[listing.count++] = window.first + offset;
-			prefetch_row(scope->reader, &scope->reader->directory->tids, window.first + offset);
-			prefetch_row(scope->reader, &scope->reader->directory->ids, window.first + offset);
-			if (listing.count == GX_MIN(listing.wanted, sizeof(listing.rows) / sizeof(uint32_t)))
-				list_waiting_rows(scope, &listing, out);
-			if (listing.wanted == 0)
-				return;
-		}
-	}
+	if (gx_inv_match_by_row(&matcher))
+		list_by_row(scope, &matcher, &listing, out);
+	else
+		list_by_window(scope, &matcher, &listing, out);
 	list_waiting_rows(scope, &listing, out);
 }
 

@@ -28,7 +28,7 @@ move_to_block(GxInvCursor *cursor, uint32_t number)
 	uint32_t least = cursor->block.last_row + 1;
 
 	cursor->number = number;
-	if (number >= cursor->nblocks)
+	if (number >= cursor->nblocks || cursor->table == NULL)
 	{
 		cursor->row = GX_INV_END;
 		return;
@@ -88,6 +88,8 @@ gx_inv_cursor_advance(GxInvCursor *cursor, uint32_t row)
 		move_to_block(cursor, cursor->table == NULL
 								  ? 1
 								  : gx_inv_cursor_find_block(cursor, cursor->number + 1, row));
+	if (cursor->row < row)
+		gx_inv_cursor_next(cursor);
 	while (cursor->row < row)
 		gx_inv_cursor_step_to(cursor,
 							  gx_inv_search(cursor->words, &cursor->shape, cursor->block.first_row,

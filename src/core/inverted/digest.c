@@ -8,7 +8,6 @@
 typedef struct Digest
 {
 	const GxInvReader *reader;
-	const uint64_t *dead;
 	GxBuffer occurrences;
 	uint64_t sum;
 } Digest;
@@ -17,7 +16,7 @@ typedef struct Digest
 static void
 add_fact(Digest *digest, uint32_t row, uint64_t hash)
 {
-	if (digest->dead == NULL || !gx_bit_test(digest->dead, row))
+	if (!gx_inv_is_dead(digest->reader, row))
 		digest->sum += gx_mix(
 			hash + gx_mix(gx_inv_value(digest->reader, &digest->reader->directory->tids, row)));
 }
@@ -177,7 +176,7 @@ uint64_t
 gx_inv_digest(const GxSegment *segment)
 {
 	GxInvReader *reader = gx_inv_open(segment, 1);
-	Digest digest = {.reader = reader, .dead = gx_segment_dead(segment)};
+	Digest digest = {reader};
 
 	gx_inv_expect(*(const uint64_t *) gx_blob_at(&segment->data, 0, 8) == GX_INV_MAGIC);
 	gx_buffer_init(&digest.occurrences);
@@ -186,8 +185,8 @@ gx_inv_digest(const GxSegment *segment)
 	add_array(&digest, (GxInvField){GX_INV_FIELD_ID, 0}, true);
 	for (uint32_t i = 0; i < reader->directory->ncolumns; i++)
 		add_column(&digest, (int) i);
-	if (digest.dead != NULL)
-		check_tombstones(segment, digest.dead);
+	if (segment->dead > 0)
+		check_tombstones(segment, gx_segment_dead(segment));
 	gx_free(digest.occurrences.bytes);
 	gx_free(reader);
 	return digest.sum;

@@ -39,6 +39,9 @@
 #include "core/inverted/record.h"
 #include "core/inverted/score.h"
 
+/* Packed bits are also read as bytes and as words of other sizes. */
+GX_STATIC_ASSERT(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
 #define GX_INV_MAGIC 0x3130564E49584724ull /* "$GXINV01" */
 #define GX_INV_BLOCK_ROWS 128
 #define GX_INV_GROUP_TERMS 32

@@ -489,6 +489,22 @@ gx_inv_match_next(GxInvMatcher *matcher, uint32_t row)
 			   : next_row(matcher->scope, matcher->root, row);
 }
 
+bool
+gx_inv_match_by_row(const GxInvMatcher *matcher)
+{
+	const Operand *root = matcher->root;
+
+	if (root == NULL || matcher->scope->query->nfilters > 0 ||
+		root->rows > GX_MAX(matcher->scope->end / 256, 16))
+		return false;
+	for (uint32_t i = 0; root->kind == OR && i < root->count; i++)
+	{
+		if (i == MOST_LISTS || root->operands[i].kind != LIST)
+			return false;
+	}
+	return root->kind == LIST || root->kind == OR;
+}
+
 void
 gx_inv_match_window(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *bits)
 {

@@ -90,6 +90,10 @@ extern void gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope);
 /* No row from row up to the one returned matches. */
 extern uint32_t gx_inv_match_next(GxInvMatcher *matcher, uint32_t row);
 
+/* Whether the program is a few sparse lists, so that each row returned above matches unless dead.
+ */
+extern bool gx_inv_match_by_row(const GxInvMatcher *matcher);
+
 /* Clears the bits of the rows that do not match. */
 extern void gx_inv_match_window(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *bits);
 

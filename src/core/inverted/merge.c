@@ -22,7 +22,6 @@ typedef struct Stretch
 typedef struct Input
 {
 	const GxInvReader *reader;
-	const uint64_t *dead;
 	uint32_t row;		 /* the next to be placed */
 	GxBuffer stretches;	 /* Stretch */
 	uint32_t **key_maps; /* for each key column, the output's number of each term */
@@ -75,8 +74,7 @@ next_tid(Input *input)
 {
 	const GxInvReader *reader = input->reader;
 
-	while (input->row < reader->segment->rows && input->dead != NULL &&
-		   gx_bit_test(input->dead, input->row))
+	while (input->row < reader->segment->rows && gx_inv_is_dead(reader, input->row))
 		input->row++;
 	if (input->row == reader->segment->rows)
 		return UINT64_MAX;
@@ -395,7 +393,6 @@ gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out)
 		Input *input = &merge.inputs[i];
 
 		input->reader = &readers[i];
-		input->dead = gx_segment_dead(&inputs[i]);
 		input->key_maps = GX_NEW_ZERO(uint32_t *, merge.source.schema.ncolumns);
 		gx_buffer_init(&input->stretches);
 		gx_buffer_init(&input->occurrences);

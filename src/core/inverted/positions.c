@@ -38,6 +38,8 @@ struct GxInvPositional
 	Link *links; /* recycled from one window to the next */
 	uint32_t nlinks;
 	uint32_t capacity;
+
+	uint16_t steps; /* wraps around; one long row can take very many */
 };
 
 static void
@@ -134,8 +136,11 @@ find_chain(Leaf *leaf, const GxInvWindow *window, uint32_t offset)
 static inline uint32_t
 next_position(void *arg, const GxInvNode *node, uint32_t least)
 {
-	const GxInvPositional *positional = arg;
+	GxInvPositional *positional = arg;
 	uint32_t lowest = GX_INV_END;
+
+	if (++positional->steps == 0)
+		gx_check_cancel();
 
 	for (const Link *link = positional->leaves[node - positional->nodes].chain; link != NULL;
 		 link = link->next)
@@ -157,7 +162,6 @@ row_matches(GxInvPositional *positional)
 	if (positional->plain)
 		return gx_inv_plain_phrase_matches(nodes, positional->count, positional->state,
 										   next_position, positional);
-	gx_check_cancel();
 	return gx_inv_phrase_matches(nodes, positional->count, positional->state, next_position,
 								 positional);
 }

@@ -66,7 +66,6 @@ choose_lists(Lists *lists)
 GX_INV_HOT static uint64_t
 read_list(const Lists *lists, const GxInvReader *reader, GxInvEntry entry, uint64_t at)
 {
-	const uint64_t *dead = gx_segment_dead(reader->segment);
 	bool want_ids = (lists->request->header.flags & GX_INV_WANT_IDS) != 0;
 	int64_t *keys = gx_inv_postings_keys(lists->reply);
 	GxInvDecoded decoded;
@@ -80,7 +79,7 @@ read_list(const Lists *lists, const GxInvReader *reader, GxInvEntry entry, uint6
 		{
 			GxInvHit hit;
 
-			if ((dead != NULL && gx_bit_test(dead, decoded.rows[i])) ||
+			if (gx_inv_is_dead(reader, decoded.rows[i]) ||
 				!gx_inv_hit(lists->request, reader, decoded.rows[i], &hit))
 				continue;
 			lists->tagged[at] = hit.tagged;

@@ -135,6 +135,16 @@ extern uint32_t gx_inv_row_after(const GxInvReader *reader, GxTid tid);
 /* A row's stored value; empty if NULL. */
 extern GxInvText gx_inv_stored(const GxInvReader *reader, int column, uint32_t row);
 
+static inline bool
+gx_inv_is_dead(const GxInvReader *reader, uint32_t row)
+{
+	const GxSegment *segment = reader->segment;
+
+	return segment->dead > 0 && gx_bit_test((const uint64_t *) gx_blob_at(
+												&segment->tombstones, (uint64_t) row / 64 * 8, 8),
+											row % 64);
+}
+
 /* Makes an array readable for rows first to last. */
 extern void gx_inv_array_fill(const GxInvReader *reader, const GxInvArray *array, uint32_t first,
 							  uint32_t last);

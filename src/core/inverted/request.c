@@ -42,7 +42,7 @@ check_operands(const GxInvNode *nodes, const uint16_t *depths, uint32_t node)
 
 	for (uint32_t i = gx_inv_operands(&nodes[node]); i > 0; i--)
 	{
-		require(end > 0 && nodes[end - 1].in_phrase == positional);
+		require(end > 0 && end <= node && nodes[end - 1].in_phrase == positional);
 		depth = GX_MAX(depth, depths[end - 1]);
 		end -= nodes[end - 1].span;
 	}
@@ -87,7 +87,7 @@ static void
 check_program(const GxInvRequest *request, const GxInvQuery *query)
 {
 	const GxInvNode *nodes = request->nodes + query->first_node;
-	uint16_t few[64];
+	uint16_t few[64] = {0};
 	uint16_t *depths = query->nnodes <= 64 ? few : GX_NEW(uint16_t, query->nnodes);
 
 	for (uint32_t i = 0; i < query->nnodes; i++)
