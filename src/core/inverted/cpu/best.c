@@ -2,7 +2,7 @@
  * best.c
  *	  Keeps the best hits of a query so far, in a heap.
  */
-#include "core/inverted/best.h"
+#include "core/inverted/cpu/best.h"
 
 static inline bool
 better(const GxInvHit *a, const GxInvHit *b)

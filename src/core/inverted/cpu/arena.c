@@ -2,7 +2,7 @@
  * arena.c
  *	  Working memory for one query, which a batch uses again for the next.
  */
-#include "core/inverted/scope.h"
+#include "core/inverted/cpu/scope.h"
 
 void *
 gx_inv_arena_alloc(GxInvArena *arena, size_t size)

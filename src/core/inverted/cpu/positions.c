@@ -5,7 +5,7 @@
  * A term with one list is searched as each row is tested. A prefix may have thousands, so their
  * postings in the window are first sorted into a chain for each candidate.
  */
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/match.h"
 #include "core/inverted/phrase.h"
 
 /* The occurrences of one list's term in one row. */

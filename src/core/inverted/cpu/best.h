@@ -5,7 +5,7 @@
 #ifndef GX_INVERTED_BEST_H
 #define GX_INVERTED_BEST_H
 
-#include "core/inverted/scope.h"
+#include "core/inverted/cpu/scope.h"
 
 typedef struct GxInvBest
 {

@@ -6,7 +6,7 @@
  * longer lists need only be searched for the few rows left, and windows in which an operand
  * cannot match are skipped. A phrase first narrows by its terms, and reads positions last.
  */
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/match.h"
 #include "core/inverted/sort.h"
 #include "core/inverted/verify.h"
 

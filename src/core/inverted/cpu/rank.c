@@ -10,8 +10,8 @@
  * Rows that score 0 or NULL are found afterwards, in TID order, if there is room for them.
  * Probes have no lists, so a query with probes scores every row that matches.
  */
-#include "core/inverted/best.h"
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/best.h"
+#include "core/inverted/cpu/match.h"
 #include "core/inverted/sort.h"
 
 /* Covers the rounding of sums of bounds. */

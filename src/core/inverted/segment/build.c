@@ -5,7 +5,7 @@
  * Adding a row gives each token its term's number and appends it to the column's tokens.
  * Finishing sorts the rows and the terms, and then moves every token to its place in one pass.
  */
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 #include "core/inverted/sort.h"
 
 #define ITEMS(buffer, type) ((type *) (buffer).bytes)

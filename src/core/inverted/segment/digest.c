@@ -3,7 +3,7 @@
  *	  Verifies a segment, and sums a hash of everything that it says about its live rows.
  */
 #include "core/inverted/cursor.h"
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 
 typedef struct Digest
 {

@@ -7,8 +7,8 @@
  * most, which makes that limit tight; the second widens to the rest, unless the limit rules them
  * all out.
  */
-#include "core/inverted/best.h"
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/best.h"
+#include "core/inverted/cpu/match.h"
 #include "core/inverted/verify.h"
 
 typedef struct Search

@@ -2,7 +2,7 @@
  * run.c
  *	  The CPU executor: cuts a job into tasks, runs them on threads and writes the reply.
  */
-#include "core/inverted/scope.h"
+#include "core/inverted/cpu/scope.h"
 
 /* A count is spread over threads in ranges of at least this many rows. */
 #define RANGE_ROWS (1 << 18)

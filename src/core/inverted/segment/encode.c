@@ -4,7 +4,7 @@
  *
  * The bytes depend only on the rows, so a merge gives what a build of the same rows would.
  */
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 
 /* An element number that stands for where each row's stored value ends. */
 #define STORED_ENDS UINT32_MAX

@@ -5,7 +5,7 @@
  * Only the current list's skip table and the group table grow with the segment.
  */
 #include "core/inverted/cursor.h"
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 
 /* A long list's blocks are held back until they fill this, so that they lie together. */
 #define HELD_BYTES (256 * 1024)

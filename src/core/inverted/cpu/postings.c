@@ -2,7 +2,7 @@
  * postings.c
  *	  Reads whole posting lists on the CPU.
  */
-#include "core/inverted/scope.h"
+#include "core/inverted/cpu/scope.h"
 
 #define GRAIN 256
 

@@ -7,7 +7,7 @@
  * little else. Terms and postings are then merged through heaps, a stretch at a time.
  */
 #include "core/inverted/cursor.h"
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 #include "core/inverted/sort.h"
 
 /* Live rows that are consecutive both in an input and in the output. */

@@ -2,7 +2,7 @@
  * collect.c
  *	  Lists, counts and groups a query's matches on the CPU.
  */
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/match.h"
 
 /* Counts by group, in a hash table whose empty slots count nothing. */
 typedef struct Tally

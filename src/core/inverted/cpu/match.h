@@ -5,7 +5,7 @@
 #ifndef GX_INVERTED_MATCH_H
 #define GX_INVERTED_MATCH_H
 
-#include "core/inverted/scope.h"
+#include "core/inverted/cpu/scope.h"
 
 /* A filter or a probe, resolved for a segment. */
 typedef struct GxInvCheck

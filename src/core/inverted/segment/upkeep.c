@@ -1,9 +1,9 @@
 /*
- * format.c
+ * upkeep.c
  *	  The inverted format as the store sees it, and what VACUUM asks of a segment.
  */
 #include "core/inverted/cursor.h"
-#include "core/inverted/encode.h"
+#include "core/inverted/segment/encode.h"
 
 static void
 read_tids(const GxSegment *segment, uint32_t first, uint32_t count, GxTid *out)

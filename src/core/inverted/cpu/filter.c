@@ -2,7 +2,7 @@
  * filter.c
  *	  Tests the values of a window's rows against a filter or a probe.
  */
-#include "core/inverted/match.h"
+#include "core/inverted/cpu/match.h"
 
 GxInvCheck *
 gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count)
