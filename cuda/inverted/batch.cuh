@@ -110,7 +110,8 @@ struct GxInvWave
 	uint32_t by_method[GX_INV_SWEEP + 1];
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
-	bool counts;		   /* a program has a GX_INV_PUSH_WITHIN */
+	bool phrase_prefixes;  /* a phrase has a prefix */
+	bool row_words;		   /* a program needs a word of shared memory for each row */
 	uint32_t most_rows;	   /* the highest limit of a ranked search */
 	uint32_t most_windows; /* of a ranked search */
 	uint32_t workers;	   /* blocks for each ranked search */

@@ -5,53 +5,18 @@
  */
 #include <cub/warp/warp_reduce.cuh>
 
-#include "inverted/batch.cuh"
+#include "inverted/phrase.cuh"
 
 #define THREADS 128
 
 /* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them. */
 #define STACK_DEPTH 48
 
-/* How many terms of a phrase are remembered while one row is tested. */
-#define REMEMBERED 4
-
-/* The rows of one segment that a warp works on. */
-struct Window
-{
-	const GxInvSearch &search;
-	const GxInvDeviceSegment &segment;
-	uint32_t s;
-	uint32_t begin;
-	uint32_t *bitmap; /* the warp's own, in shared memory */
-
-	/* The first of this lane's 64 rows. */
-	__device__ uint32_t own_row() const
-	{
-		return begin + threadIdx.x % GX_WARP * 64;
-	}
-
-	/* This lane's rows from row on. */
-	__device__ uint64_t rows_from(uint32_t row) const
-	{
-		uint32_t skipped = row - min(row, own_row());
-
-		return skipped >= 64 ? 0 : ~(uint64_t) 0 << skipped;
-	}
-
-	/* The lane's rows for which test holds. */
-	template <typename Test>
-	__device__ uint64_t keep(uint64_t rows, Test test) const
-	{
-		for (uint64_t left = rows; left != 0; left &= left - 1)
-			if (!test(own_row() + gx_lowest_bit(left)))
-				rows &= ~(left & -left);
-		return rows;
-	}
-};
+#define MOST_PHRASE_MEMORY ((size_t) 256 << 20)
 
 /* The union of the lists of a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX. */
 static __device__ uint64_t
-unite_lists(const Window &window, const GxInvStep *step)
+unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 {
 	const GxInvSearch &search = window.search;
 	uint32_t lane = threadIdx.x % GX_WARP;
@@ -59,7 +24,7 @@ unite_lists(const Window &window, const GxInvStep *step)
 	GxInvSpan span = {0, step->run};
 
 	if (prefix)
-		span = search.prefixes[(size_t) step->arg * search.nsegments + window.s];
+		span = window.prefix(step->arg);
 	((uint64_t *) window.bitmap)[lane] = 0;
 	__syncwarp();
 	for (uint32_t first = 0; first < span.count; first += GX_WARP)
@@ -88,19 +53,15 @@ unite_lists(const Window &window, const GxInvStep *step)
 	return ((uint64_t *) window.bitmap)[lane];
 }
 
-/* Counts the terms of a GX_INV_WITHIN that each row holds. The counters are the block's dynamic
- * shared memory. */
+/* Counts the terms of a GX_INV_WITHIN that each row holds. */
 static __device__ uint64_t
-contained_rows(const Window &window, const GxInvNode *node, uint64_t rows)
+contained_rows(const GxInvWindowRows &window, const GxInvNode *node, uint64_t rows)
 {
-	uint32_t *counts = (uint32_t *) gx_shared_memory() + threadIdx.x / GX_WARP * GX_INV_WINDOW_ROWS;
+	uint32_t *counts = window.row_words();
 	const GxInvArray &lengths = window.segment.values(node->column);
 	uint32_t lane = threadIdx.x % GX_WARP;
 
-	__syncwarp();
-	for (uint32_t i = lane; i < GX_INV_WINDOW_ROWS; i += GX_WARP)
-		counts[i] = 0;
-	__syncwarp();
+	window.clear_row_words();
 	for (uint32_t first = 0; first < node->arg; first += GX_WARP)
 		gx_inv_walk(first + lane < node->arg
 						? window.search.list((node - node->arg)[first + lane].arg, window.s)
@@ -114,7 +75,7 @@ contained_rows(const Window &window, const GxInvNode *node, uint64_t rows)
 }
 
 static __device__ uint64_t
-rows_like(const Window &window, const GxInvNode *node, uint64_t rows)
+rows_like(const GxInvWindowRows &window, const GxInvNode *node, uint64_t rows)
 {
 	GxInvString pattern = window.search.terms[node->arg].text;
 
@@ -128,80 +89,8 @@ rows_like(const Window &window, const GxInvNode *node, uint64_t rows)
 					   });
 }
 
-/* A row that is being tested against a phrase. */
-struct PhraseRow
-{
-	const GxInvSearch *search;
-	uint32_t s;
-	uint32_t row;
-	uint32_t terms[REMEMBERED];
-	GxInvPositions positions[REMEMBERED];
-};
-
-/* A GxInvNextPosition. */
-static __device__ __attribute__((noinline)) uint32_t
-next_position(void *arg, const GxInvNode *node, uint32_t least)
-{
-	PhraseRow *at = (PhraseRow *) arg;
-	const GxInvSearch &search = *at->search;
-	const GxInvDeviceSegment &segment = search.segments[at->s];
-	uint32_t slot = node->arg % REMEMBERED;
-	GxInvPosting posting;
-
-	if (at->terms[slot] == node->arg)
-		return at->positions[slot].next(node->weights, least);
-
-	GxInvTerm term = search.terms[node->arg];
-	GxInvSpan span = {0, 1};
-	GxInvPositions positions = {};
-	uint32_t lowest = GX_INV_END;
-
-	if (term.prefix)
-		span = search.prefixes[(size_t) node->arg * search.nsegments + at->s];
-	for (uint32_t i = 0, holders = 0; i < span.count; i++)
-	{
-		GxInvList list = term.prefix ? gx_inv_list(segment, term.column, span.first + i)
-									 : search.list(node->arg, at->s);
-
-		if (list.find(at->row, &posting))
-		{
-			positions = list.positions(segment, posting);
-			lowest = min(lowest, positions.next(node->weights, least));
-			holders++;
-		}
-
-		/* A prefix is remembered too, if at most one of its terms is in the row. */
-		if (i + 1 == span.count && holders <= 1)
-		{
-			at->terms[slot] = node->arg;
-			at->positions[slot] = positions;
-		}
-	}
-	return lowest;
-}
-
-/* state is the thread's working memory, for a phrase that is not plain. */
-static __device__ bool
-row_holds_phrase(const Window &window, const GxInvStep &step, GxInvPhraseState *state, uint32_t row)
-{
-	const GxInvSearch &search = window.search;
-	uint32_t count = search.nodes[step.arg].span;
-	uint32_t first = step.arg + 1 - count;
-	PhraseRow at;
-
-	at.search = &search;
-	at.s = window.s;
-	at.row = row;
-	for (uint32_t &term : at.terms)
-		term = UINT32_MAX;
-	if (step.action == GX_INV_KEEP_PLAIN)
-		return gx_inv_plain_phrase_matches(search.nodes + first, count, search.shifts + first,
-										   next_position, &at);
-	return gx_inv_phrase_matches(search.nodes + first, count, state, next_position, &at);
-}
-
 static __device__ uint64_t
-present_rows(const Window &window, uint32_t column)
+present_rows(const GxInvWindowRows &window, uint32_t column)
 {
 	const GxInvArray &array = window.segment.values(column);
 
@@ -212,7 +101,7 @@ present_rows(const Window &window, uint32_t column)
 
 /* Which of the lane's open rows the program matches. */
 static __device__ uint64_t
-run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
+run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemory &memory)
 {
 	const GxInvNode *nodes = window.search.nodes;
 	uint64_t stack[STACK_DEPTH];
@@ -266,8 +155,7 @@ run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 				top = rows_like(window, &nodes[step->arg], top);
 				break;
 			default:
-				top = window.keep(top, [&](uint32_t row)
-								  { return row_holds_phrase(window, *step, state, row); });
+				top = gx_inv_phrase_rows(window, *step, memory, top);
 		}
 		next += run;
 	}
@@ -276,7 +164,7 @@ run_program(const Window &window, uint64_t open, GxInvPhraseState *state)
 
 /* The lane's rows that exist, are not dead, and lie past where the search resumes. */
 static __device__ uint64_t
-open_rows(const Window &window)
+open_rows(const GxInvWindowRows &window)
 {
 	uint64_t open = ~window.rows_from(window.segment.end_row);
 
@@ -289,7 +177,7 @@ open_rows(const Window &window)
 
 /* Sorts the lane's rows into those to count and those to list, and tallies the window. */
 static __device__ void
-record_rows(const Window &window, uint32_t number, uint64_t rows)
+record_rows(const GxInvWindowRows &window, uint32_t number, uint64_t rows)
 {
 	typedef cub::WarpReduce<uint64_t> Reduce;
 	__shared__ Reduce::TempStorage storage[THREADS / GX_WARP];
@@ -333,7 +221,7 @@ record_rows(const Window &window, uint32_t number, uint64_t rows)
 static __global__ void
 __launch_bounds__(THREADS, 8)
 	match_windows(const GxInvSearch *searches, uint32_t nsearches, uint32_t windows,
-				  GxInvPhraseState *states, uint32_t phrase_nodes, const volatile int *canceled)
+				  GxInvPhraseMemory memory, const volatile int *canceled)
 {
 	__shared__ uint64_t bitmaps[THREADS / GX_WARP][GX_WARP];
 	size_t thread = (size_t) blockIdx.x * THREADS + threadIdx.x;
@@ -347,12 +235,12 @@ __launch_bounds__(THREADS, 8)
 		uint32_t number = item - (search.window_end - search.windows);
 		uint32_t s = search.segment_of(number);
 		const GxInvDeviceSegment &segment = search.segments[s];
-		Window window = {search, segment, s, segment.window_row(number),
-						 (uint32_t *) bitmaps[threadIdx.x / GX_WARP]};
+		GxInvWindowRows window = {search, segment, s, segment.window_row(number),
+								  (uint32_t *) bitmaps[threadIdx.x / GX_WARP]};
 		uint64_t rows = stop ? 0 : open_rows(window);
 
 		if (__any_sync(GX_ALL_LANES, rows != 0))
-			rows = run_program(window, rows, states + thread * phrase_nodes);
+			rows = run_program(window, rows, memory);
 		if (search.query.nfilters > 0)
 			rows = window.keep(rows, [&](uint32_t row)
 							   { return gx_inv_row_passes_filters(search, s, row); });
@@ -360,22 +248,29 @@ __launch_bounds__(THREADS, 8)
 	}
 }
 
+/* Gives phrases their working memory, for as many of the blocks as it can. */
+static GxInvPhraseMemory
+phrase_memory(GxInvWave *wave, size_t *blocks)
+{
+	size_t states = (size_t) THREADS * wave->phrase_nodes;
+	size_t holders = wave->phrase_prefixes ? THREADS / GX_WARP * GX_INV_HOLDERS : 0;
+	size_t size = states * sizeof(GxInvPhraseState) + holders * sizeof(GxInvHolder);
+
+	if (size == 0)
+		return {};
+	*blocks =
+		GX_MIN(*blocks, GX_MIN(gx_scratch_room(wave->lane) / 4, MOST_PHRASE_MEMORY) / size + 1);
+	return {gx_inv_wave_scratch<GxInvPhraseState>(wave, *blocks * states), wave->phrase_nodes,
+			gx_inv_wave_scratch<GxInvHolder>(wave, *blocks * holders)};
+}
+
 void
 gx_inv_launch_match(GxInvWave *wave)
 {
 	size_t blocks = GX_CEIL_DIV(wave->matched_windows, THREADS / GX_WARP);
-	size_t block_states = (size_t) THREADS * wave->phrase_nodes;
-	GxInvPhraseState *states = nullptr;
+	GxInvPhraseMemory memory = phrase_memory(wave, &blocks);
+	size_t row_words = wave->row_words ? THREADS / GX_WARP * GX_INV_WINDOW_ROWS : 0;
 
-	if (block_states > 0)
-	{
-		size_t room = gx_scratch_room(wave->lane) / (4 * block_states * sizeof(GxInvPhraseState));
-
-		blocks = GX_MIN(blocks, GX_MIN(room + 1, (size_t) wave->lane->multiprocessors * 8));
-		states = gx_inv_wave_scratch<GxInvPhraseState>(wave, blocks * block_states);
-	}
-	gx_launch(wave->lane, match_windows, blocks, THREADS,
-			  wave->counts ? THREADS / GX_WARP * GX_INV_WINDOW_ROWS * sizeof(uint32_t) : 0,
-			  wave->uploaded, wave->count, wave->matched_windows, states, wave->phrase_nodes,
-			  wave->lane->canceled);
+	gx_launch(wave->lane, match_windows, blocks, THREADS, row_words * sizeof(uint32_t),
+			  wave->uploaded, wave->count, wave->matched_windows, memory, wave->lane->canceled);
 }

@@ -11,14 +11,13 @@
 
 struct Compiler
 {
+	GxInvWave *wave;
 	const GxInvNode *nodes;
 	const GxInvTerm *terms;
 	uint32_t nnodes;
 	GxInvStep *steps;
 	uint32_t nsteps;
 	GxInvPhraseState *shifts; /* NULL until a plain phrase needs them */
-	uint32_t phrase_nodes;
-	bool counts;
 };
 
 /* A node gives at most two steps of its own, and two that join it to the operands before it. */
@@ -133,9 +132,12 @@ compile_phrase_test(Compiler *compiler, uint32_t node)
 	uint32_t count = compiler->nodes[node].span;
 	uint32_t first = node + 1 - count;
 
+	for (uint32_t i = first; i < node; i++)
+		if (compiler->nodes[i].op == GX_INV_TERM && !is_whole_term(compiler, i))
+			compiler->wave->phrase_prefixes = compiler->wave->row_words = true;
 	if (!gx_inv_phrase_is_plain(compiler->nodes + first, count))
 	{
-		compiler->phrase_nodes = GX_MAX(compiler->phrase_nodes, count);
+		compiler->wave->phrase_nodes = GX_MAX(compiler->wave->phrase_nodes, count);
 		emit(compiler, GX_INV_KEEP_PHRASE, node);
 		return;
 	}
@@ -163,7 +165,7 @@ compile_node(Compiler *compiler, uint32_t number)
 	else if (node->op == GX_INV_WITHIN)
 	{
 		emit(compiler, GX_INV_PUSH_WITHIN, number);
-		compiler->counts = true;
+		compiler->wave->row_words = true;
 	}
 	else if (node->span == 1)
 		emit(compiler, node->op == GX_INV_AND ? GX_INV_PUSH_ALL : GX_INV_PUSH_NONE);
@@ -187,7 +189,8 @@ void
 gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes, const GxInvTerm *terms)
 {
 	uint32_t nnodes = search->query.nnodes;
-	Compiler compiler = {nodes, terms, nnodes, GX_NEW(GxInvStep, STEPS_PER_NODE * nnodes + 1)};
+	Compiler compiler = {wave, nodes, terms, nnodes,
+						 GX_NEW(GxInvStep, STEPS_PER_NODE * nnodes + 1)};
 
 	if (nnodes == 0)
 		emit(&compiler, GX_INV_PUSH_ALL);
@@ -198,8 +201,7 @@ gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes, con
 	search->nsteps = compiler.nsteps;
 	if (compiler.shifts != nullptr)
 		search->shifts = gx_upload(&wave->upload, compiler.shifts, nnodes);
-	wave->phrase_nodes = GX_MAX(wave->phrase_nodes, compiler.phrase_nodes);
-	wave->counts |= compiler.counts;
+
 	gx_free(compiler.shifts);
 	gx_free(compiler.steps);
 }
