@@ -127,7 +127,7 @@ struct GxJoin
 	uint64_t *answer;		  /* staging */
 
 	const uint32_t ***partitions; /* by route, for adjacencies that the device does not hold */
-	uint64_t *activity;			  /* staging: by partition */
+
 	int64_t last_report;
 	void *owner;
 };
@@ -173,6 +173,7 @@ void gx_join_follow_paths(GxJoin *join);
 /* join_paging.cu */
 void gx_join_start_paging(GxJoin *join);
 void gx_join_place(GxJoin *join);
+const uint32_t *const *gx_place_touched(GxLane *lane, const GxPass *pass);
 
 /* join_count.cu, join_list.cu */
 GxTally gx_join_count_gpu(GxRun *run, const GxProgram *program, GxTally *by_root);

@@ -13,7 +13,7 @@
 static uint32_t
 partitions_of(const GxAdjacency *adjacency)
 {
-	return (uint32_t) GX_CEIL_DIV(adjacency->entries * sizeof(uint32_t), GX_PARTITION_SIZE);
+	return (adjacency->entries >> GX_PARTITION_ENTRY_SHIFT) + 1;
 }
 
 /* Whether a check reads a route's own adjacency. */
@@ -21,6 +21,12 @@ static __host__ __device__ bool
 reads(const GxCheck *check, const GxAdjacency *adjacency)
 {
 	return !check->path && check->lists.neighbours == adjacency->neighbours;
+}
+
+static __device__ uint64_t
+bytes_of(GxRange range)
+{
+	return GX_ROUND_UP((range.end - range.begin) * sizeof(uint32_t), SECTOR_BYTES);
 }
 
 /* Spreads some bytes over the partitions of a range that is not empty. */
@@ -62,19 +68,67 @@ activity_kernel(const __grid_constant__ GxStepWork work, GxAdjacency adjacency, 
 	{
 		GxRange range = gx_lists_range(&checks[i].lists, bound[checks[i].source]);
 		uint64_t length = range.end - range.begin;
-		uint64_t bytes = GX_MIN(GX_ROUND_UP(length * sizeof(uint32_t), SECTOR_BYTES),
-								shortest * gx_bit_width(length) * SECTOR_BYTES);
+		uint64_t bytes = GX_MIN(bytes_of(range), shortest * gx_bit_width(length) * SECTOR_BYTES);
 
 		if (reads(&checks[i], &adjacency) && length > 0)
 			add_activity(active, range, bytes * stride);
 	}
 }
 
+/* A thread owns a task of an adjacency, which refinement will read if its vertex is a candidate. */
+static __global__ void
+touched_kernel(const __grid_constant__ GxPass pass, unsigned long long *active)
+{
+	uint32_t number = blockIdx.x * THREADS + threadIdx.x;
+
+	if (number >= pass.adjacency.level_start[GX_LEVELS])
+		return;
+
+	GxTask task = pass.adjacency.tasks[number];
+	GxRange range = {task.begin, gx_task_end(&pass.adjacency, task)};
+
+	if ((pass.masks[task.vertex] & pass.classes) != 0)
+		add_activity(active, range, bytes_of(range));
+}
+
+static unsigned long long *
+no_activity(GxLane *lane, const GxAdjacency *adjacency)
+{
+	unsigned long long *active = gx_scratch<unsigned long long>(lane, partitions_of(adjacency));
+
+	gx_fill(lane, active, 0, partitions_of(adjacency) * sizeof(*active));
+	return active;
+}
+
+/* Places an adjacency by the bytes that a kernel has counted for each partition. */
+static const uint32_t *const *
+place_by(GxLane *lane, const GxAdjacency *adjacency, const unsigned long long *counted)
+{
+	uint64_t *active = GX_NEW(uint64_t, partitions_of(adjacency));
+	GxPagedView view;
+
+	gx_sync(lane);
+	gx_copy(lane, active, counted, partitions_of(adjacency) * sizeof(*active));
+	gx_sync(lane);
+	view = gx_paged_prepare(lane, adjacency->paged, active);
+	gx_free(active);
+	return (const uint32_t *const *) view.partitions;
+}
+
+const uint32_t *const *
+gx_place_touched(GxLane *lane, const GxPass *pass)
+{
+	unsigned long long *active = no_activity(lane, &pass->adjacency);
+
+	gx_launch(lane, touched_kernel, GX_CEIL_DIV(pass->adjacency.level_start[GX_LEVELS], THREADS),
+			  THREADS, 0, *pass, active);
+	return place_by(lane, &pass->adjacency, active);
+}
+
 void
 gx_join_start_paging(GxJoin *join)
 {
 	const GxRun *run = join->run;
-	uint32_t most = 0;
 
 	for (int route = 0; route < run->query.nroutes; route++)
 	{
@@ -87,10 +141,7 @@ gx_join_start_paging(GxJoin *join)
 			join->partitions = GX_NEW_ZERO(const uint32_t **, run->query.nroutes);
 		join->partitions[route] =
 			gx_scratch<const uint32_t *>(join->lane, partitions_of(adjacency));
-		most = GX_MAX(most, partitions_of(adjacency));
 	}
-	if (most > 0)
-		join->activity = gx_staging<uint64_t>(join->lane, most);
 }
 
 /* Whether a step's check is the first of the step to read a paged adjacency. */
@@ -116,17 +167,12 @@ place(GxJoin *join, int route)
 	const GxAdjacency *adjacency = join->run->adjacencies[route];
 	uint32_t rows = join->work.end_row - join->work.first_row;
 	uint32_t stride = GX_CEIL_DIV(rows, SAMPLED_ROWS);
-	uint32_t count = partitions_of(adjacency);
-	unsigned long long *measured = gx_scratch<unsigned long long>(lane, count);
+	unsigned long long *active = no_activity(lane, adjacency);
 
-	gx_fill(lane, measured, 0, count * sizeof(*measured));
 	gx_launch(lane, activity_kernel, GX_CEIL_DIV(GX_CEIL_DIV(rows, stride), THREADS), THREADS, 0,
-			  join->work, *adjacency, stride, measured);
-	gx_copy(lane, join->activity, measured, count * sizeof(*measured));
-	gx_sync(lane);
-	gx_copy(lane, join->partitions[route],
-			gx_paged_prepare(lane, adjacency->paged, join->activity).partitions,
-			count * sizeof(const uint32_t *));
+			  join->work, *adjacency, stride, active);
+	gx_copy(lane, join->partitions[route], place_by(lane, adjacency, active),
+			partitions_of(adjacency) * sizeof(const uint32_t *));
 	for (uint32_t i = 0; i < join->work.program.nchecks; i++)
 		if (reads(&join->checks[i], adjacency))
 			join->checks[i].lists.partitions = join->partitions[route];

@@ -120,18 +120,23 @@ screen(Filter *filter)
 	GxPass *pass = &filter->pass;
 	size_t size = pass->vertices.count * sizeof(uint32_t);
 	GxDemand *demands = GX_NEW(GxDemand, run->query.nroutes);
+	bool held = true;
 
 	for (int route = 0; route < run->query.nroutes; route++)
 		if (demand_of(filter, route, &demands[pass->ndemands]))
+		{
 			pass->ndemands++;
+			held &= run->device->holds(run->adjacencies[route]);
+		}
 	share_tests(filter);
 	pass->demands = gx_run_share(run, demands, pass->ndemands * sizeof(*demands));
 	pass->masks = run->masks = gx_run_allocate(run, size);
 	pass->marks = gx_run_allocate(run, size);
 	run_pass(filter, GX_PASS_SCREEN, filter->classes, pass->vertices.count);
 
-	/* Without tests, a signature would add little to the degrees. */
-	if (filter->tested == 0)
+	/* Without tests a signature adds little to the degrees, and across the bus it costs too much.
+	 */
+	if (filter->tested == 0 || !held)
 		pass->ndemands = 0;
 	run_pass(filter, GX_PASS_SIGNATURE, filter->classes, pass->vertices.count);
 	filter->screened = survey(filter);

@@ -30,9 +30,10 @@ typedef struct GxDemand
 
 typedef enum GxPassKind
 {
-	GX_PASS_FIND,	   /* by id and side: numbers = the vertices with ids */
-	GX_PASS_IDENTIFY,  /* by vertex from the first: ids = their ids */
-	GX_PASS_SCREEN,	   /* by vertex: marks = the classes whose tests and degrees it meets */
+	GX_PASS_FIND,	  /* by id and side: numbers = the vertices with ids */
+	GX_PASS_IDENTIFY, /* by vertex from the first: ids = their ids */
+	GX_PASS_SQUARE, /* by hub and run of words: kept = the square of bits, which starts as zeros */
+	GX_PASS_SCREEN, /* by vertex: marks = the classes whose tests and degrees it meets */
 	GX_PASS_SIGNATURE, /* by vertex: masks = its marks that its neighbours' marks support */
 	GX_PASS_TOUCH,	   /* by share of a task: marks = round, for neighbours of the class */
 	GX_PASS_CULL,	   /* by vertex: if not touched in this round, it leaves the classes */
@@ -61,6 +62,7 @@ typedef struct GxPass
 	GxVertexSet must_exist;
 
 	GxAdjacency adjacency;
+	const uint32_t *const *partitions; /* of its neighbours, as in GxLists */
 	uint32_t round;
 	uint32_t share_shift[GX_LEVELS]; /* a task of each level has 1 << this many shares */
 
@@ -76,13 +78,9 @@ gx_screen(const GxPass *pass, uint32_t vertex)
 	GxVertexSet classes = pass->classes;
 
 	for (uint32_t i = 0; i < pass->ntests; i++)
-	{
-		const GxCheck *check = &pass->tests[i].check;
-
 		if ((classes & pass->tests[i].classes) != 0 &&
-			gx_check_range(check, gx_lists_range(&check->lists, vertex), vertex) == 0)
+			!gx_check_passes(&pass->tests[i].check, vertex, NULL, vertex))
 			classes &= ~pass->tests[i].classes;
-	}
 	if ((classes & pass->must_exist) != 0 &&
 		!gx_vertex_exists(&pass->presence, &pass->vertices, vertex))
 		classes &= ~pass->must_exist;
@@ -135,6 +133,7 @@ GX_INLINE void
 gx_touch(const GxPass *pass, uint64_t share)
 {
 	const GxAdjacency *adjacency = &pass->adjacency;
+	GxLists lists = {NULL, NULL, adjacency->neighbours, pass->partitions};
 	int level = 0;
 	uint32_t shares;
 	uint32_t end;
@@ -148,7 +147,7 @@ gx_touch(const GxPass *pass, uint64_t share)
 	shares = 1u << pass->share_shift[level];
 	end = gx_task_end(adjacency, task);
 	for (uint32_t entry = task.begin + (share & (shares - 1)); entry < end; entry += shares)
-		pass->marks[adjacency->neighbours[entry]] = pass->round;
+		pass->marks[gx_lists_entry(&lists, entry)] = pass->round;
 }
 
 GX_INLINE void
@@ -192,6 +191,24 @@ gx_narrowed_offset(const GxPass *pass, uint32_t item)
 	return pass->counts[place] + gx_popcount(pass->kept[place] & ((1u << entry % 32) - 1));
 }
 
+#define GX_SQUARE_RUN 32
+
+GX_INLINE void
+gx_fill_square(const GxPass *pass, uint32_t item)
+{
+	const GxAdjacency *lists = &pass->adjacency;
+	uint32_t runs = GX_CEIL_DIV(pass->words, GX_SQUARE_RUN);
+	uint32_t hub = item / runs;
+	uint32_t first = item % runs * GX_SQUARE_RUN;
+	uint32_t last = GX_MIN(first + GX_SQUARE_RUN, pass->words) - 1;
+	uint32_t end = lists->offsets[hub + 1];
+
+	for (uint32_t entry = gx_lower_bound(lists->neighbours, lists->offsets[hub], end, first * 32);
+		 entry < end && lists->neighbours[entry] / 32 <= last; entry++)
+		pass->kept[hub * pass->words + lists->neighbours[entry] / 32] |=
+			1u << lists->neighbours[entry] % 32;
+}
+
 /* Does one item of a pass. */
 GX_INLINE void
 gx_pass_item(const GxPass *pass, GxPassKind kind, uint64_t item)
@@ -203,6 +220,8 @@ gx_pass_item(const GxPass *pass, GxPassKind kind, uint64_t item)
 			gx_vertex_find(&pass->vertices, (int) (item % 2), pass->ids[item / 2]);
 	else if (kind == GX_PASS_IDENTIFY)
 		pass->ids[item] = gx_vertex_id(&pass->vertices, pass->first + number);
+	else if (kind == GX_PASS_SQUARE)
+		gx_fill_square(pass, number);
 	else if (kind == GX_PASS_SCREEN)
 		pass->marks[item] = gx_screen(pass, number);
 	else if (kind == GX_PASS_SIGNATURE)

@@ -211,14 +211,11 @@ gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxPa
 	for (uint32_t number = first; number < step->nchecks; number++)
 	{
 		const GxCheck *check = &program->checks[step->first_check + number];
-		GxRange range;
+		const GxRange *range =
+			number < match->nranges ? &match->ranges[number * match->stride] : NULL;
 
-		if (number == pivot)
-			continue;
-		range = number < match->nranges
-					? match->ranges[number * match->stride]
-					: gx_lists_range(&check->lists, gx_bound(match, check->source));
-		if (gx_check_range(check, range, match->candidate) == 0)
+		if (number != pivot &&
+			!gx_check_passes(check, gx_bound(match, check->source), range, match->candidate))
 			return false;
 	}
 	return true;

@@ -13,6 +13,8 @@
 /* The entries in a partition of paged lists. */
 #define GX_PARTITION_ENTRY_SHIFT (GX_PARTITION_SHIFT - 2)
 
+#define GX_NO_ENTRY UINT32_MAX
+
 typedef struct GxRange
 {
 	uint32_t begin;
@@ -28,7 +30,24 @@ typedef struct GxLists
 	const uint32_t *const *partitions; /* unless NULL, faster copies of the neighbours */
 	const uint32_t *rows_before;	   /* unless NULL, an entry counts once for each of its rows */
 	uint32_t entries;
+
+	/* The edges among so many first vertices, the largest hubs, also as a square of bits. */
+	uint32_t hubs;
+	const uint32_t *hub_bits;
 } GxLists;
+
+/* Whether the square tells if a source's list holds a vertex. */
+GX_INLINE bool
+gx_lists_are_hubs(const GxLists *lists, uint32_t source, uint32_t vertex)
+{
+	return GX_MAX(source, vertex) < lists->hubs;
+}
+
+GX_INLINE bool
+gx_lists_hub_bit(const GxLists *lists, uint32_t source, uint32_t vertex)
+{
+	return GX_HAS(lists->hub_bits[source * (lists->hubs / 32) + vertex / 32], vertex % 32);
+}
 
 GX_INLINE GxRange
 gx_lists_range(const GxLists *lists, uint32_t source)
@@ -83,15 +102,22 @@ gx_lists_weight(const GxLists *lists, uint32_t begin, uint32_t end)
 									  : lists->rows_before[end] - lists->rows_before[begin];
 }
 
+/* The entry of a vertex within a range, or GX_NO_ENTRY. */
+GX_INLINE uint32_t
+gx_lists_find(const GxLists *lists, GxRange range, uint32_t vertex)
+{
+	uint32_t entry = gx_lists_seek(lists, range, vertex);
+
+	return entry < range.end && gx_lists_entry(lists, entry) == vertex ? entry : GX_NO_ENTRY;
+}
+
 /* How many times a range holds a vertex. */
 GX_INLINE uint32_t
 gx_lists_count(const GxLists *lists, GxRange range, uint32_t vertex)
 {
-	uint32_t entry = gx_lists_seek(lists, range, vertex);
+	uint32_t entry = gx_lists_find(lists, range, vertex);
 
-	if (entry == range.end || gx_lists_entry(lists, entry) != vertex)
-		return 0;
-	return gx_lists_weight(lists, entry, entry + 1);
+	return entry == GX_NO_ENTRY ? 0 : gx_lists_weight(lists, entry, entry + 1);
 }
 
 /* What shows that the snapshot sees a vertex. */
@@ -133,13 +159,17 @@ typedef struct GxCheck
 	int route;
 } GxCheck;
 
-/* How many times a candidate counts after a check of the source's range; 0 if it fails. */
-GX_INLINE uint32_t
-gx_check_range(const GxCheck *check, GxRange range, uint32_t candidate)
+/* Whether a candidate passes a check. Unless NULL, range is where in the source's list it can be.
+ */
+GX_INLINE bool
+gx_check_passes(const GxCheck *check, uint32_t source, const GxRange *range, uint32_t candidate)
 {
-	uint32_t times = gx_lists_count(&check->lists, range, candidate);
+	const GxLists *lists = &check->lists;
 
-	return check->absent ? times == 0 : times;
+	if (gx_lists_are_hubs(lists, source, candidate))
+		return gx_lists_hub_bit(lists, source, candidate) != check->absent;
+	return (gx_lists_find(lists, range != NULL ? *range : gx_lists_range(lists, source),
+						  candidate) != GX_NO_ENTRY) != check->absent;
 }
 
 #endif

@@ -98,9 +98,16 @@ gx_join_cursor_accepts(const GxJoinCursor *cursor, const GxJoinStep *step, GxPar
 
 	match->candidate = gx_join_candidate(program, step, pivot, entry);
 	for (uint32_t list = 0; list < step->nlists; list++)
-		if (list != pivot && !gx_join_cursor_advance(checks[list].lists.neighbours,
-													 &match->ranges[list], match->candidate))
+	{
+		const GxLists *lists = &checks[list].lists;
+		uint32_t source = cursor->bound[checks[list].source];
+
+		if (list != pivot && !(gx_lists_are_hubs(lists, source, match->candidate)
+								   ? gx_lists_hub_bit(lists, source, match->candidate)
+								   : gx_join_cursor_advance(lists->neighbours, &match->ranges[list],
+															match->candidate)))
 			return false;
+	}
 	return gx_join_admits(program, step, match) &&
 		   gx_join_checks_pass(program, step, match, step->nlists, pivot);
 }

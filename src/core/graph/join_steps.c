@@ -4,9 +4,12 @@
  */
 #include "core/graph/run.h"
 
+/* The visits to a step that repay a square of bits for the hubs in its lists. */
+#define HUB_VISITS 20000
+
 typedef struct Builder
 {
-	const GxRun *run;
+	GxRun *run;
 	const GxTerm *term;
 	GxProgram *program;
 	uint8_t depth_of[GX_PATTERN_MAX_VERTICES];
@@ -133,6 +136,23 @@ apply_tests(Builder *builder, bool binds)
 	}
 }
 
+/* Speeds up a much visited step that searches the graph's own lists. */
+static void
+add_hubs(Builder *builder)
+{
+	GxRun *run = builder->run;
+	const GxJoinStep *step = builder->step;
+	GxCheck *checks = &builder->program->checks[step->first_check];
+
+	if (step->nchecks < 2 ||
+		(step->visits < HUB_VISITS && !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
+		return;
+	for (int i = 0; i < step->nchecks; i++)
+		if (checks[i].route >= 0 && !checks[i].path &&
+			checks[i].lists.offsets == run->adjacencies[checks[i].route]->offsets)
+			gx_run_add_hubs(run, checks[i].route, &checks[i].lists);
+}
+
 static bool
 is_direct(const GxProgram *program, const GxJoinStep *step)
 {
@@ -172,13 +192,14 @@ build_step(Builder *builder, int number)
 	step->nlists = step->nchecks;
 	apply_tests(builder, false);
 	apply_links(builder, false);
+	add_hubs(builder);
 	step->direct =
 		gx_graph_planned_action(run->request) != GX_GRAPH_LIST && is_direct(builder->program, step);
 	step->remembered = node->remembered && !step->direct;
 }
 
 void
-gx_program_build(GxProgram *program, const GxRun *run, const GxTerm *term)
+gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term)
 {
 	Builder builder = {.run = run, .term = term, .program = program};
 	size_t checks = run->query.nlinks;

@@ -138,11 +138,14 @@ gx_lists_of(const GxAdjacency *adjacency)
 /* run_graph.c: finds the query's adjacencies, tests and arcs, and estimates the facts. */
 extern void gx_run_open_graph(GxRun *run);
 
+/* run_graph.c: gives a route's lists a square of bits for their hubs, if they have any. */
+extern void gx_run_add_hubs(GxRun *run, int route, GxLists *lists);
+
 /* filter.c: finds candidates and measures the facts. Returns false if some vertex has none. */
 extern bool gx_filter(GxRun *run);
 
 /* join_steps.c: the program of a term, in the host's memory. */
-extern void gx_program_build(GxProgram *program, const GxRun *run, const GxTerm *term);
+extern void gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term);
 
 /* run_rows.c: append the rows of a listing, or of a count by groups, to the reply. */
 extern void gx_run_listing(GxRun *run, const GxPlan *plan, GxGraphReply *reply);
