@@ -14,16 +14,15 @@ from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE, Shape
 from graphs.untuned import untuned
 from lib import Bench, main
 
-SMALL_ENOUGH_TO_JOIN = 5_000_000
-
 
 def is_published(bench: Bench) -> bool:
     return bench.scale == 1 and bench.seed == 1
 
 
-def independent_count(bench: Bench, shape: Shape, table: str, about: int) -> int:
-    if about < SMALL_ENOUGH_TO_JOIN:
-        return peers.postgres(bench, shape.self_join(tables.add_btree(bench, table)))[1]
+def independent_count(bench: Bench, shape: Shape, table: str) -> int:
+    """A self-join's count where that takes seconds, and otherwise the CPU's."""
+    if shape is TRIANGLE and bench.scale < 0.05:
+        return peers.postgres(bench, shape.self_join(table))[1]
     with settings(bench, {"gpu_index.device": "cpu"}):
         return int(bench.db.value(shape.count(table)))
 
@@ -36,7 +35,7 @@ def counts(bench: Bench) -> None:
             work = f"{table}: {shape.name}"
             seconds, count = counted(bench, shape.count(table))
             if not is_published(bench):
-                bench.check(work, count, independent_count(bench, shape, table, count))
+                bench.check(work, count, independent_count(bench, shape, table))
                 bench.record(work, seconds)
                 continue
             bench.check(work, count, expected)
@@ -113,7 +112,7 @@ def hops(bench: Bench) -> None:
     ours = f"""SELECT count(c) FROM gpu_match('{table}', '(a)->(b)->(c)',
                bind => jsonb_build_object('a', :start::int)) AS m(c int)"""
     theirs = f"""SELECT count(y.dst) FROM {table} x JOIN {table} y ON y.src = x.dst
-                 WHERE x.src = :start"""
+                 WHERE x.src = :start;"""
     vertices = 2 ** tables.shrunk(bench, 18)
     with settings(bench, {"gpu_index.enable_join": "off"}):
         for start in random.Random(bench.seed).sample(range(vertices), 50):
@@ -149,13 +148,14 @@ def writes(bench: Bench) -> None:
 
 def compare_builds(bench: Bench, table: str) -> None:
     def build(name: str, method: str) -> tuple[float, int]:
-        bench.db.rows(f"DROP INDEX IF EXISTS {name}")
+        if tables.exists(bench, name):
+            bench.db.rows(f"DROP INDEX {name}")
         seconds = bench.db.timed(f"CREATE INDEX {name} ON {table} USING {method} (src, dst)")[0]
         return seconds, int(bench.db.value("SELECT pg_relation_size($1)", name))
 
     seconds, size = build(f"{table}_graph", "gpu_graph")
     theirs = build(f"{table}_btree", "btree") if bench.peers else None
-    bench.db.rows(f"DROP INDEX IF EXISTS {table}_btree")
+
     bench.record(f"{table}: build", seconds, peer=theirs and ("B-tree", theirs[0]), times=1)
     bench.record(f"{table}: size", size, "B", theirs and ("B-tree", theirs[1]), times=2)
 

@@ -36,7 +36,8 @@ def add_graph_index(bench: Bench, table: str, columns: str = "src, dst") -> str:
 
 
 def add_btree(bench: Bench, table: str) -> str:
-    bench.db.rows(f"CREATE INDEX IF NOT EXISTS {table}_btree ON {table} (src, dst)")
+    if not exists(bench, f"{table}_btree"):
+        bench.db.rows(f"CREATE INDEX {table}_btree ON {table} (src, dst)")
     return table
 
 
