@@ -169,7 +169,20 @@ add_postings(Ranker *ranker, const Scorer *scorer, const uint32_t *rows,
 	ranker->ncandidates = ncandidates;
 }
 
-/* Scores a list's postings in the window: all, or only those of the candidates. */
+/* Whether no row of the cursor's block can enter, whatever the other terms add in this window. */
+static inline bool
+block_is_out_of_reach(const Ranker *ranker, const Scorer *scorer)
+{
+	double others = ranker->scorers[ranker->nscorers - 1].bound - scorer->bound +
+					(scorer == ranker->scorers ? 0 : scorer[-1].bound);
+
+	return others < ranker->best.threshold &&
+		   MARGIN * (others + score_bound(scorer, scorer->cursor.block.bound)) <
+			   ranker->best.threshold;
+}
+
+/* Scores a list's postings in the window: all that are in reach, or only those of the candidates.
+ */
 GX_INV_HOT static void
 score_list(Ranker *ranker, Scorer *scorer, bool all)
 {
@@ -183,13 +196,17 @@ score_list(Ranker *ranker, Scorer *scorer, bool all)
 	{
 		uint32_t first = cursor->posting;
 		uint32_t stop = gx_inv_window_stop(window, cursor);
-		uint32_t end;
 
-		gx_inv_cursor_decode(cursor, stop, &decoded);
-		gx_inv_expect(decoded.rows[stop - 1] < window->end);
-		end = all ? stop : keep_candidate_postings(ranker, &decoded, first, stop);
-		add_postings(ranker, scorer, decoded.rows + first, decoded.frequencies + first,
-					 end - first);
+		if (!all || stop - first < 4 || !block_is_out_of_reach(ranker, scorer))
+		{
+			uint32_t end;
+
+			gx_inv_cursor_decode(cursor, stop, &decoded);
+			gx_inv_expect(decoded.rows[stop - 1] < window->end);
+			end = all ? stop : keep_candidate_postings(ranker, &decoded, first, stop);
+			add_postings(ranker, scorer, decoded.rows + first, decoded.frequencies + first,
+						 end - first);
+		}
 		gx_inv_cursor_step_to(cursor, stop);
 	}
 }
