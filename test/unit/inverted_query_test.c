@@ -113,6 +113,15 @@ one_output(void)
 	}
 }
 
+/* Enough windows for the threshold to rise, and for lists to be skipped and searched. */
+static void
+pruning(void)
+{
+	output = GX_INV_TOP;
+	for (int round = 0; round < 2 * unit_scale(); round++)
+		check_table(30000, 5, 50, false);
+}
+
 static void
 long_documents(void)
 {
@@ -134,6 +143,7 @@ main(void)
 
 	for (output = GX_INV_ROWS; output <= GX_INV_POSTINGS; output++)
 		unit_run(names[output], one_output);
+	RUN(pruning);
 	RUN(long_documents);
 	RUN(many_rows);
 	return unit_finish();
