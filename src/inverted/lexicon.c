@@ -7,10 +7,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
+#include "nodes/value.h"
 #include "tsearch/ts_cache.h"
 #include "tsearch/ts_public.h"
-#include "tsearch/ts_type.h"
+#include "tsearch/ts_utils.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -163,6 +165,18 @@ reserve(GxLexemeList *list, size_t more)
 	}
 }
 
+/* Gives to_tsvector's notice for a word that is too long. */
+static bool
+exceeds_limit(size_t size)
+{
+	if (size <= MAXSTRLEN)
+		return false;
+	ereport(NOTICE,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("word is too long to be indexed"),
+			 errdetail("Words longer than %d characters are ignored.", MAXSTRLEN)));
+	return true;
+}
+
 /* Appends a dictionary's answer, which is empty for a stop word. */
 static void
 append_answer(GxLexemeList *list, const TSLexeme *answer)
@@ -172,6 +186,8 @@ append_answer(GxLexemeList *list, const TSLexeme *answer)
 	{
 		size_t size = strlen(answer->lexeme);
 
+		if (exceeds_limit(size))
+			continue;
 		if (answer->flags & TSL_ADDPOS)
 			list->position++;
 		reserve(list, 1);
@@ -358,16 +374,23 @@ ask_dictionaries(const GxLexicon *lexicon, GxToken token, int *next, DictSubStat
 	return NULL;
 }
 
-/* Reports a token that to_tsvector would skip for its length. */
+/* Minor releases differ over a token of exactly MAXSTRLEN bytes, so the server is asked. */
+static bool
+server_keeps_longest_token(void)
+{
+	Oid simple =
+		get_ts_config_oid(list_make2(makeString("pg_catalog"), makeString("simple")), false);
+	ParsedText parsed = {.words = palloc(sizeof(ParsedWord)), .lenwords = 1};
+
+	parsetext(simple, &parsed, memset(palloc(MAXSTRLEN), 'x', MAXSTRLEN), MAXSTRLEN);
+	return parsed.curwords > 0;
+}
+
+/* Whether to_tsvector skips a token for its length. */
 static bool
 is_too_long(size_t size)
 {
-	if (size < MAXSTRLEN)
-		return false;
-	ereport(NOTICE,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("word is too long to be indexed"),
-			 errdetail("Words longer than %d characters are ignored.", MAXSTRLEN)));
-	return true;
+	return size == MAXSTRLEN ? !server_keeps_longest_token() : exceeds_limit(size);
 }
 
 static const Entry *

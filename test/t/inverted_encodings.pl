@@ -68,6 +68,11 @@ sub check_database
 
 check_database($_, @{ $databases{$_} }) for sort keys %databases;
 
+# Lower case makes this word too long.
+is( $node->safe_psql('utf8',
+		q{SELECT * FROM gpu_lexemes('simple', repeat(chr(570), 1000) || ' cats')}),
+	'cats|{2}', 'an overlong lexeme is dropped but keeps its position');
+
 # A dump is restored with an empty search_path.
 $node->safe_psql('postgres', q{
 	CREATE DATABASE restored;
