@@ -63,6 +63,24 @@ INSERT INTO docs (body, flag) VALUES ('cat', true) RETURNING body <#> 'cat';
 SELECT * FROM gpu_search('docs_text', '{cat}');
 \set VERBOSITY default
 
+-- Other tables of the same query are ranked as usual. The policies of a parent cover its partitions.
+RESET ROLE;
+CREATE TABLE parts (LIKE docs) PARTITION BY LIST (flag);
+CREATE TABLE part PARTITION OF parts DEFAULT;
+INSERT INTO parts TABLE docs;
+CREATE INDEX ON parts USING gpu (body);
+CREATE INDEX ON docs (id);
+ANALYZE parts;
+GRANT SELECT ON parts TO regress_text_reader;
+SET ROLE regress_text_reader;
+SELECT scans($$SELECT id FROM parts JOIN docs USING (id) ORDER BY parts.body <#> 'cat' LIMIT 1$$);
+RESET ROLE;
+CREATE POLICY flagged ON parts USING (flag);
+ALTER TABLE parts ENABLE ROW LEVEL SECURITY;
+SET ROLE regress_text_reader;
+SELECT count(*), scans($$SELECT count(*) FROM parts WHERE body @@@ 'cat' AND flag IS NOT NULL$$)
+FROM parts WHERE body @@@ 'cat';
+
 RESET ROLE;
 DROP OWNED BY regress_text_reader;
 DROP ROLE regress_text_reader;

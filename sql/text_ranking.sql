@@ -56,6 +56,8 @@ SELECT tail, try.* FROM unnest(ARRAY['LIMIT 0', 'LIMIT 1', 'LIMIT 10 OFFSET 300'
 	'LIMIT 100000', 'FETCH FIRST 3 ROWS WITH TIES']) tail,
 	try(format($$SELECT body <#> 'w30 or w31' FROM docs ORDER BY 1 %s$$, tail));
 
+SELECT scans($$SELECT * FROM docs ORDER BY body <#> 'w30' LIMIT 100000$$);
+
 -- Conditions inside the search, and others, which still leave k rows.
 SELECT condition, try.*, measured(statement, 'Rows Removed by Filter') > 0 AS filtered_after
 FROM unnest(ARRAY[

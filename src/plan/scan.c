@@ -82,12 +82,26 @@ gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *st
 }
 
 bool
+gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	Index table = rel->relid;
+
+	while (root->simple_rte_array[table]->securityQuals == NIL)
+	{
+		if (root->append_rel_array == NULL || root->append_rel_array[table] == NULL)
+			return false;
+		table = root->append_rel_array[table]->parent_relid;
+	}
+	return true;
+}
+
+bool
 gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
 {
 	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
 
 	return entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == NULL &&
-		   root->qual_security_level == 0 && root->rowMarks == NIL &&
+		   !gx_has_security_quals(root, rel) && root->rowMarks == NIL &&
 		   !bms_is_member((int) rel->relid, root->all_result_relids);
 }
 

@@ -33,9 +33,12 @@ extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
 extern TupleTableSlot *gx_scan_next(CustomScanState *state,
 									TupleTableSlot *(*next)(CustomScanState *state));
 
+/* Whether row security or a barrier view hides rows of a base relation, or of its parent. */
+extern bool gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel);
+
 /*
- * Whether a base relation may be answered from its indexes alone: it is one table, read whole, in
- * a query level without security quals or row locks.
+ * Whether a base relation may be answered from its indexes alone: it is one table, read whole,
+ * with no security quals, in a query level without row locks.
  */
 extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
 

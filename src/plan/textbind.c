@@ -181,7 +181,7 @@ origin_text(const GxOrigin *origin)
 							  false, false);
 }
 
-static void
+static __attribute__((noreturn)) void
 refuse_unindexed(const Binding *binding, const GxOrigin *origin, Oid config)
 {
 	char *table = DatumGetCString(DirectFunctionCall1(regclassout, origin->table));

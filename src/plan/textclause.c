@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "inverted/condition.h"
+#include "plan/scan.h"
 #include "plan/textbind.h"
 #include "plan/textpath.h"
 
@@ -219,7 +220,7 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index)
 	/* The operators are not leakproof, so under security quals they must see only passed rows. */
 	if (!gx_is_inverted_index(index) || !enable_indexscan || entry->inh ||
 		entry->tablesample != NULL || (index->indpred != NIL && !index->predOK) ||
-		root->qual_security_level > 0 || !bms_is_empty(index->rel->lateral_relids))
+		gx_has_security_quals(root, index->rel) || !bms_is_empty(index->rel->lateral_relids))
 		return NULL;
 
 	search = palloc0(sizeof(GxTextSearch));

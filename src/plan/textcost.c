@@ -16,6 +16,7 @@
 #include "utils/selfuncs.h"
 
 #include "core/inverted/reader.h"
+#include "plan/scan.h"
 #include "plan/text.h"
 #include "plan/textbind.h"
 
@@ -163,11 +164,12 @@ gx_text_selectivity(PG_FUNCTION_ARGS)
 	Node *other;
 	bool on_left;
 
-	/* Under row security, EXPLAIN would tell how many hidden rows hold a word. */
-	if (root->qual_security_level > 0 ||
-		!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
+	if (!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
 		PG_RETURN_FLOAT8(selectivity);
-	if (on_left && (query = gx_constant_query(other)) != NULL)
+	query = on_left && document.rel->indexlist != NIL ? gx_constant_query(other) : NULL;
+
+	/* Under row security, EXPLAIN would tell how many hidden rows hold a word. */
+	if (query != NULL && !gx_has_security_quals(root, document.rel))
 		selectivity = query_selectivity(document.rel, document.var, query);
 	ReleaseVariableStats(document);
 	CLAMP_PROBABILITY(selectivity);

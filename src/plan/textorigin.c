@@ -76,7 +76,7 @@ aliased_by(const Scope *scope, const Var *var)
 	if (entry != NULL && entry->rtekind == RTE_GROUP)
 		columns = entry->groupexprs;
 #endif
-	if (var->varattno < 1 || var->varattno > list_length(columns))
+	if (columns == NIL || var->varattno < 1 || var->varattno > list_length(columns))
 		return NULL;
 	column = copyObject(list_nth(columns, var->varattno - 1));
 	IncrementVarSublevelsUp(column, (int) var->varlevelsup, 0);

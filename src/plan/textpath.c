@@ -266,11 +266,17 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 {
 	const RelOptInfo *rel = search->index->rel;
 	Cost pages = visibility_cost(rel, rows);
+	QualCost scoring = {0};
 
 	if (!needs_only_id(search, mentioned_columns(list_make1(order->score))))
 		pages = random_page_cost *
 				index_pages_fetched(rows, rel->pages, search->index->pages, search->root);
-	return pages + filter_cost(search, rows);
+
+	/* The planner will charge each result for computing a score that this scan hands over. */
+	if (bms_membership(search->root->all_baserels) == BMS_SINGLETON)
+		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
+	return Max(pages - rows * selectivity_of(search, search->leftover) * scoring.per_tuple, 0) +
+		   filter_cost(search, rows);
 }
 
 static void
