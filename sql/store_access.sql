@@ -38,8 +38,16 @@ CREATE VIEW calls AS SELECT split_part(call, '(', 1) AS function, outcome(call) 
     $$gpu_index_segments('t_body')$$]) call;
 GRANT SELECT ON calls TO regress_gpu_reader;
 
+-- The cache shows an index only to those who may read all of its table.
+CREATE VIEW cached AS
+    SELECT count(*) > 0 AS shown FROM gpu_index_resident WHERE index = 't_body'::regclass;
+GRANT SELECT ON cached TO regress_gpu_reader;
+SELECT gpu_prewarm('t_body') > 0 AS loaded;
+TABLE cached;
+
 -- No privilege, some of the columns, all of them.
 SET ROLE regress_gpu_reader;
+TABLE cached;
 TABLE calls;
 SELECT outcome($$(SELECT 'word'::text <#> gpu_query('t_body', 'word') AS s) x WHERE s < 0$$);
 RESET ROLE;
@@ -73,6 +81,7 @@ EXECUTE ranked;
 EXECUTE counted;
 SET ROLE regress_gpu_reader;
 SET enable_seqscan = off;
+TABLE cached;
 TABLE calls;
 EXECUTE ranked;
 EXECUTE counted;

@@ -145,24 +145,39 @@ gx_space_park(Relation index, const GxExtent *extents, uint32 count)
 	}
 }
 
+static bool
+holds_back(TransactionId xmin, TransactionId xid)
+{
+	return TransactionIdIsValid(xmin) && TransactionIdPrecedesOrEquals(xmin, xid);
+}
+
 /*
  * Whether every snapshot as old as a batch is gone from other processes, and from standbys that
- * send feedback. Our own transaction is left out, so that a bulk load reuses its own blocks.
+ * send feedback. The server's own horizons would count our transaction too, and so keep a bulk
+ * load from reusing its blocks.
  */
 static bool
 batch_expired(uint64 parked_xid)
 {
 	TransactionId xid = (TransactionId) parked_xid;
 	TransactionId slot_xmin;
-	int holders;
+	bool held;
 
 	if (U64FromFullTransactionId(ReadNextFullTransactionId()) - parked_xid >= PG_INT32_MAX)
 		return true;
 	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
-	if (TransactionIdIsValid(slot_xmin) && TransactionIdPrecedesOrEquals(slot_xmin, xid))
-		return false;
-	pfree(GetCurrentVirtualXIDs(xid, true, true, PROC_IN_VACUUM, &holders));
-	return holders == 0;
+	held = holds_back(slot_xmin, xid);
+
+	LWLockAcquire(ProcArrayLock, LW_SHARED);
+	for (uint32 i = 0; i < ProcGlobal->allProcCount && !held; i++)
+	{
+		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
+
+		held = process != MyProc && (process->statusFlags & PROC_IN_VACUUM) == 0 &&
+			   holds_back(process->xmin, xid);
+	}
+	LWLockRelease(ProcArrayLock);
+	return !held;
 }
 
 static void

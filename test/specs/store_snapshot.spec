@@ -27,6 +27,12 @@ step open
 	DECLARE ranked CURSOR FOR SELECT id FROM t WHERE body @@@ 'word' ORDER BY body <#> 'word';
 	DECLARE listed CURSOR FOR SELECT id FROM t WHERE body @@@ 'word';
 	DECLARE matched CURSOR FOR SELECT * FROM gpu_match('t', '(a)->(b)') AS m(a bigint);
+	DECLARE probed CURSOR FOR SELECT id FROM generate_series(1, 3000) n,
+		LATERAL (SELECT id FROM t WHERE body @@@ ('w' || n) OFFSET 0) found;
+	DECLARE scored CURSOR FOR SELECT n FROM generate_series(1, 3000) n
+		WHERE ('w' || n) <#> gpu_query('t_body', 'w' || n) < 0;
+	MOVE probed;
+	MOVE scored;
 	MOVE ranked;
 	MOVE listed;
 	MOVE matched;
@@ -38,7 +44,7 @@ step drain
 		remaining bigint;
 		name refcursor;
 	BEGIN
-		FOREACH name IN ARRAY ARRAY['ranked', 'listed', 'matched']::refcursor[] LOOP
+		FOREACH name IN ARRAY ARRAY['ranked', 'listed', 'matched', 'probed', 'scored']::refcursor[] LOOP
 			MOVE FORWARD ALL FROM name;
 			GET DIAGNOSTICS remaining = ROW_COUNT;
 			RAISE NOTICE '%: % rows', name, remaining + 1;
@@ -51,7 +57,7 @@ session writer
 setup { SET gpu_index.pending_limit = '1kB'; }
 step delete { DELETE FROM t WHERE id % 3 = 0; }
 step update { UPDATE t SET body = 'other', next = NULL WHERE id % 3 = 1; }
-step insert { INSERT INTO t SELECT n, n + 1, 'word w' || n FROM generate_series(5001, 5500) n; }
+step insert { INSERT INTO t SELECT n, n + 1, 'word w' || n FROM generate_series(5001, 7000) n; }
 step vacuum { VACUUM (INDEX_CLEANUP on, TRUNCATE off) t; }
 step start { BEGIN; }
 step rollback { ROLLBACK; }

@@ -16,7 +16,7 @@ create_tables($node, seed());
 my $before = $node->safe_psql('postgres', $state);
 
 my $writers =
-  start_writers($node, seed(), 3, qw(commit rollback savepoint own_rows prepare vacuum check reindex));
+  start_writers($node, seed(), 3, qw(commit rollback savepoint own_rows prepare vacuum slow_vacuum check reindex));
 my ($compared, $errors) =
   compare_concurrently($node, seed(), max(2, min(24, processors() - 3)), $wanted);
 is(stop_writers($writers), '', 'no writer fails');

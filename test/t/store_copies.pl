@@ -58,6 +58,11 @@ SELECT (SELECT cardinality(ids) FROM gpu_postings('docs_body', '{$word{$database
 END
 }
 
+$node->safe_psql('plain', "SELECT gpu_prewarm('edges_graph')");
+$node->safe_psql('postgres', 'CREATE DATABASE unread TEMPLATE plain');
+is($node->safe_psql('unread', 'SELECT count(*) FROM gpu_index_resident'),
+	0, 'the cache does not show the same index in another database');
+
 my $subscriber = new_node('subscriber', conf => $SETTINGS);
 my $origin = $node->connstr('postgres');
 my $contents = "SELECT answer('TABLE docs'), answer('TABLE edges')";

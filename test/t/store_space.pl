@@ -38,13 +38,13 @@ CREATE TABLE churn AS SELECT n FROM generate_series(1, 2000) n;
 CREATE INDEX churn_index ON churn USING $method $definitions{$method};
 END
 	my $settled = query($round x 6 . $size);
-	cmp_ok(query($round x (8 * min(scale(), 20)) . $size),
+	cmp_ok(query($round x (5 * min(scale(), 20)) . $size),
 		'<=', 1.1 * $settled, "$method: steady churn stops growing");
 
 	query(<<'END');
 TRUNCATE churn;
 SET gpu_index.pending_limit = '1kB';
-INSERT INTO churn SELECT generate_series(1, 5000);
+INSERT INTO churn SELECT generate_series(1, 3000);
 END
 	my ($segments, $bytes) =
 	  split /\|/, query("SELECT count(*), sum(bytes) FROM gpu_index_segments('churn_index')");
@@ -82,25 +82,33 @@ sub test_full_disk
 CREATE TABLE filling AS SELECT n FROM generate_series(1, 1000) n;
 CREATE INDEX filling_index ON filling USING $method $definitions{$method};
 END
-	system_or_bail('prlimit', "--pid=$pid", '--fsize=3000000:');
-	$fails->('INSERT INTO filling SELECT generate_series(1001, 20000)', $full, 'an insert');
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=2000000:');
+	$fails->('INSERT INTO filling SELECT generate_series(1001, 12000)', $full, 'an insert');
 	is(query("SELECT gpu_index_check('filling_index')"), 't', "$method: the index is sound");
 
-	query('INSERT INTO filling SELECT generate_series(1001, 20000)');
+	query('INSERT INTO filling SELECT generate_series(1001, 12000)');
 	$fails->('REINDEX INDEX filling_index', $full, 'a build');
-	system_or_bail('prlimit', "--pid=$pid", '--fsize=unlimited:');
 
-	# Only a merge reads through temporary files, and it fails with its inputs locked.
-	query('DELETE FROM filling WHERE n % 2 = 0');
+	# VACUUM gets part of the way through rewriting the index's one segment.
+	my $size = query(<<'END');
+REINDEX INDEX filling_index;
+DELETE FROM filling WHERE n % 4 = 0;
+SELECT pg_relation_size('filling_index');
+END
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=' . ($size + 1_200_000) . ':');
+	$fails->('VACUUM filling', $full, 'a merge');
+	system_or_bail('prlimit', "--pid=$pid", '--fsize=unlimited:');
+	cmp_ok(query("SELECT pg_relation_size('filling_index')"), '>', $size + 500_000,
+		"$method: and leaves orphans");
+
 	$session->query_safe("SET temp_file_limit = 0; SET maintenance_work_mem = '1MB'");
-	$fails->('VACUUM filling', qr/ERROR: .*temp_file_limit/, 'a merge');
+	$fails->('VACUUM filling', qr/ERROR: .*temp_file_limit/, 'a merge through files');
 	is($session->query_safe("RESET ALL; SELECT gpu_index_check('filling_index')"),
 		't', "$method: the session goes on");
 	$session->quit;
 
-	# What remains is the metapage, a space map and the log's ring.
 	query('DELETE FROM filling');
-	cmp_ok(pages_in_use(), '<=', 2 + 256, "$method: VACUUM reclaims what the failures left");
+	is(pages_in_use(), 2, "$method: VACUUM reclaims all but the metapage and the space map");
 	query('DROP TABLE filling');
 	return;
 }

@@ -55,38 +55,44 @@ sub set_feedback
 	return;
 }
 
-# Reads a cursor's first row, replays merges that replace its segment, and reads the rest.
-# Inserts conflict with nothing in the heap, so only the index can stand in the cursor's way.
+# Reads the first row of two cursors, replays merges that replace their segment, and returns how
+# the rest of each ends. Inserts conflict with nothing in the heap, so only the index can stand in
+# their way. A search can go on with a new view, but a statement's statistics are fixed.
 sub read_across_merges
 {
 	my ($table) = @_;
 	my $rows = <<"END";
-INSERT INTO $table SELECT n, 'common ' || (SELECT string_agg('x' || n * k, ' ') FROM generate_series(1001, 1030) k)
+INSERT INTO $table SELECT n, (SELECT string_agg('x' || md5(n || ' ' || k), ' ') FROM generate_series(1, 30) k)
 END
+	my $word = q{('x' || md5(n || ' 1'))};
 	my $session = $standby->background_psql('postgres', on_error_stop => 0);
 
 	$primary->safe_psql('postgres', <<"END");
 CREATE TABLE $table (id int, body text) WITH (autovacuum_enabled = off);
-$rows FROM generate_series(1, 8000) n;
-CREATE INDEX ON $table USING gpu (body) INCLUDE (id) WITH (config = 'simple');
+$rows FROM generate_series(1, 1500) n;
+CREATE INDEX ${table}_body ON $table USING gpu (body) INCLUDE (id) WITH (config = 'simple');
 END
 	$primary->wait_for_catchup($standby);
 	$session->query_safe(<<"END");
 BEGIN;
 SET LOCAL enable_seqscan = off;
-DECLARE c CURSOR FOR SELECT id FROM $table WHERE body @@@ 'common' ORDER BY body <#> 'common';
-FETCH c;
+DECLARE probed CURSOR FOR SELECT id FROM generate_series(1, 100) n,
+    LATERAL (SELECT id FROM $table WHERE body @@@ $word OFFSET 0) found;
+DECLARE scored CURSOR FOR SELECT n FROM generate_series(101, 200) n
+    WHERE $word <#> gpu_query('${table}_body', $word) < 0;
+MOVE probed;
+MOVE scored;
 END
 	$primary->safe_psql('postgres', <<"END");
 SET wal_consistency_checking = '';
 SET gpu_index.pending_limit = '512kB';
-$rows FROM generate_series(8001, 50000) n;
+$rows FROM generate_series(1501, 10000) n;
 END
 	$primary->wait_for_catchup($standby);
 
-	my $outcome = $session->query('MOVE ALL c; \echo :SQLSTATE :ROW_COUNT');
+	my @outcomes = map { scalar $session->query("MOVE ALL $_; \\echo :SQLSTATE :ROW_COUNT") } qw(probed scored);
 	$session->quit;
-	return $outcome;
+	return join ', ', @outcomes;
 }
 
 for my $feedback (qw(off on))
@@ -101,9 +107,8 @@ for my $feedback (qw(off on))
 	is($errors, '', "feedback $feedback: no answer differs during replay");
 	cmp_ok($compared, '>=', $wanted, "feedback $feedback: every query is answered");
 
-	like(
-		read_across_merges("wide_$feedback"),
-		$feedback eq 'on' ? qr/^00000 7999$/ : qr/^(00000 7999|40001 0)$/,
+	is( read_across_merges("wide_$feedback"),
+		$feedback eq 'on' ? '00000 99, 00000 99' : '00000 99, 40001 0',
 		"feedback $feedback: a cursor reads no reused page");
 }
 

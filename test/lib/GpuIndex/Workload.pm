@@ -168,6 +168,11 @@ ROLLBACK PREPARED 'client:client_id';
 \endif
 END
 	vacuum => [ 6, exclusively("VACUUM (INDEX_CLEANUP on) docs;\nVACUUM edges;") ],
+	slow_vacuum => [
+		1,
+		exclusively(
+			"SET vacuum_cost_delay = 2;\nSET vacuum_cost_limit = 2;\nVACUUM docs, edges;\nRESET ALL;")
+	],
 	check => [ 1, exclusively("SELECT gpu_index_check('docs_body'), gpu_index_check('edges_graph');") ],
 	reindex => [
 		1,
