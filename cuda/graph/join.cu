@@ -9,11 +9,14 @@
 
 #define ROW_BYTES (3 * sizeof(uint32_t) + 2 * sizeof(GxTally))
 #define MAX_BATCH_ROWS (8u << 20)
-#define MAX_LAUNCH_TASKS (1u << 19)
+#define MAX_LAUNCH_TASKS (1u << 17)
 
-/* When groups are cut evenly: the tasks to aim for, and the most entries that one may get. */
+/* Each task opens its whole group, so tasks are long once groups alone can fill the device. */
+#define LONG_TASK (8 * GX_BLOCK_TASK)
+#define MANY_GROUPS 512
+
+/* When groups are cut evenly, the number of tasks to aim for. */
 #define EVEN_TASKS 2048
-#define EVEN_TASK_ENTRIES (8 * GX_BLOCK_TASK)
 
 /* The batch that is tried first when the number of new rows is unknown. */
 #define HOPEFUL_ROWS (256u << 10)
@@ -24,6 +27,7 @@ gx_join_start(GxRun *run, const GxProgram *program, bool ordered)
 	GxJoin *join = GX_NEW_ZERO(GxJoin, 1);
 	GxLane *lane = run->device->lane;
 	size_t batches = 1;
+	size_t rows;
 
 	join->run = run;
 	join->lane = lane;
@@ -40,8 +44,8 @@ gx_join_start(GxRun *run, const GxProgram *program, bool ordered)
 
 	for (int i = 0; i < program->nsteps; i++)
 		batches = GX_MAX(batches, program->steps[i].depth + (size_t) ordered);
-	join->batch_limit = (uint32_t) GX_MIN(
-		GX_MAX(gx_scratch_room(lane) / 2 / batches / ROW_BYTES, GX_BLOCK_TASK), MAX_BATCH_ROWS);
+	rows = GX_MIN(gx_scratch_room(lane) / 2 / batches / ROW_BYTES, MAX_BATCH_ROWS);
+	join->batch_limit = (uint32_t) GX_MAX(rows / GX_BLOCK_TASK, 1) * GX_BLOCK_TASK;
 	if (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		join->batch_limit = GX_BLOCK_TASK;
 	for (int i = 0; i < program->nsteps; i++)
@@ -87,6 +91,9 @@ take_rows(GxJoin *join, int step, const GxBatch *batch, uint32_t first)
 	work->first_task = 0;
 	if (work->program.steps[step].has_paths)
 		gx_join_follow_paths(join);
+	work->task_entries = GX_BLOCK_TASK;
+	if (!join->ordered && work->groups() >= MANY_GROUPS)
+		work->task_entries = GX_MIN(LONG_TASK, join->batch_limit);
 	if (join->partitions != nullptr)
 		gx_join_place(join);
 }
@@ -103,8 +110,7 @@ cut_evenly(GxJoin *join)
 	work->splits = (uint32_t) GX_MAX(GX_MIN(most / GX_GROUP_ROWS, EVEN_TASKS / work->groups()), 1);
 	if (gx_run_has_flag(join->run, GX_GRAPH_WHOLE_LISTS))
 		work->splits = 1;
-	else if (most / work->splits > EVEN_TASK_ENTRIES ||
-			 gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE))
+	else if (most / work->splits > LONG_TASK || gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE))
 		return 0;
 	return (uint64_t) work->groups() * work->splits;
 }
@@ -204,13 +210,13 @@ extend_in_batches(GxJoin *join, GxConsumer consume)
 		uint32_t capacity;
 		uint32_t rows;
 
-		tasks = GX_MIN(GX_MAX(tasks, *batch_rows / GX_BLOCK_TASK), total - work->first_task);
-		capacity = (uint32_t) GX_MIN(tasks * GX_BLOCK_TASK, *batch_rows);
+		tasks = GX_MIN(GX_MAX(tasks, *batch_rows / work->task_entries), total - work->first_task);
+		capacity = (uint32_t) GX_MIN(tasks * work->task_entries, *batch_rows);
 		rows = try_batch(join, tasks, capacity, consume);
 		if (rows <= capacity)
 		{
 			work->first_task += tasks;
-			*batch_rows = GX_MIN(2 * *batch_rows, join->batch_limit);
+			*batch_rows = GX_MIN(4 * *batch_rows, join->batch_limit);
 		}
 		tasks = GX_MIN(tasks * *batch_rows / GX_MAX(rows, 1) * 3 / 4,
 					   GX_MIN(16 * tasks, MAX_LAUNCH_TASKS));

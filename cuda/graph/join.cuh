@@ -7,7 +7,7 @@
  * next is made, so memory does not grow with the number of partial matches.
  *
  * Work is cut by entries, not by vertices. The pivots of a group of consecutive rows are laid end
- * to end and cut into tasks of at most GX_BLOCK_TASK entries, one to a block. So a hub is many
+ * to end and cut into tasks of bounded size, one to a block. So a hub is many
  * tasks, short lists share one, and rows of a group with the same list fetch it from memory once.
  */
 #ifndef GX_GRAPH_JOIN_CUH
@@ -80,7 +80,8 @@ struct GxStepWork
 	/* The tasks before each group; or NULL, and each group is cut into as many as splits. */
 	const uint64_t *tasks_before;
 	uint32_t splits;
-	uint64_t first_task; /* of a launch */
+	uint32_t task_entries; /* the most in a task that tasks_before counts */
+	uint64_t first_task;   /* of a launch */
 
 	__host__ __device__ uint32_t groups() const
 	{

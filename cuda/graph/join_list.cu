@@ -2,7 +2,7 @@
  * join_list.cu
  *	  Lists a program's matches on the GPU, in order.
  *
- * Batches start as small as the piece and double, so a first piece never waits for a large one.
+ * Batches start as small as the piece and grow, so a first piece never waits for a large one.
  */
 #include "graph/join.cuh"
 
@@ -31,6 +31,16 @@ output_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ G
 		last[depth] = bound[depth];
 }
 
+/* Copies to the host through the driver's own buffers, which is far cheaper than pinning a piece.
+ */
+static void
+hand_over(GxLane *lane, void *host, const void *rows, size_t size)
+{
+	gx_sync(lane);
+	gx_copy(lane, host, rows, size);
+	gx_sync(lane);
+}
+
 /* Adds a batch of whole matches to the piece, as far as they fit. */
 static void
 add_rows(GxJoin *join, const GxBatch *matches)
@@ -49,12 +59,12 @@ add_rows(GxJoin *join, const GxBatch *matches)
 
 		gx_launch(join->lane, output_kernel, GX_CEIL_DIV(count, THREADS), THREADS, 0, join->work,
 				  *lister->output, first, count, cells, lister->last);
-		gx_run_fetch(join->run, piece->cells + (piece->rows + first) * columns, cells,
-					 count * columns * sizeof(GxKey));
+		hand_over(join->lane, piece->cells + (piece->rows + first) * columns, cells,
+				  count * columns * sizeof(GxKey));
 	}
 	if (piece->weights != nullptr)
-		gx_run_fetch(join->run, piece->weights + piece->rows, matches->worths,
-					 rows * sizeof(GxTally));
+		hand_over(join->lane, piece->weights + piece->rows, matches->worths,
+				  rows * sizeof(GxTally));
 	piece->rows += rows;
 	join->stopped = piece->rows == piece->capacity;
 }

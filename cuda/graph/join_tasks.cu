@@ -17,7 +17,7 @@
 /* How many of a step's lists keep their ranges in shared memory. */
 #define KEPT_RANGES 4
 
-using GroupScan = cub::BlockScan<uint64_t, THREADS>;
+using GroupScan = cub::BlockScan<uint64_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
 
 /* The fixed part of a block's shared memory. Ranges and bound vertices follow. */
 struct Group
@@ -28,6 +28,7 @@ struct Group
 	uint32_t number;
 	uint32_t task; /* within the group */
 	uint32_t tasks;
+	uint32_t passed;
 	bool canceled;
 	GroupScan::TempStorage scan;
 };
@@ -138,6 +139,7 @@ open_task(const GxStepWork &work, Group &group, uint64_t &begin, uint64_t &end)
 				(uint32_t) (task - (before != nullptr ? before[number] : number * work.splits));
 			group.tasks =
 				before != nullptr ? (uint32_t) (before[number + 1] - before[number]) : work.splits;
+			group.passed = 0;
 			group.canceled = *work.canceled != 0;
 		}
 	}
@@ -218,7 +220,7 @@ __launch_bounds__(THREADS) measure_kernel(const __grid_constant__ GxStepWork wor
 
 	if (threadIdx.x == 0)
 	{
-		tasks[blockIdx.x] = GX_CEIL_DIV(total, GX_BLOCK_TASK);
+		tasks[blockIdx.x] = GX_CEIL_DIV(total, work.task_entries);
 		__threadfence();
 		last = atomicInc(&counters->finished_groups, gridDim.x - 1) == gridDim.x - 1;
 	}
@@ -286,9 +288,11 @@ __launch_bounds__(THREADS, 4)
 			own++;
 	}
 	hand_in(place.row);
-	if (weighed != nullptr && passed > 0)
-		atomicAdd(weighed, passed);
+	if (weighed != nullptr)
+		atomicAdd(&group.passed, passed);
 	__syncthreads();
+	if (weighed != nullptr && threadIdx.x == 0)
+		atomicAdd(weighed, group.passed);
 	if (sums[threadIdx.x] != 0)
 		gx_tally_add(work.batch.sum_of(first_row_of(work, group.number) + threadIdx.x),
 					 sums[threadIdx.x]);

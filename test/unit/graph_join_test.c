@@ -30,6 +30,9 @@ static int cases_with_matches;
 static int cases_with_terms;
 static int cases_walked;
 
+/* NULL for most cases: the GPU takes far longer over such tiny ones. */
+static struct GxLane *lane;
+
 static bool
 one_in(int odds)
 {
@@ -153,10 +156,9 @@ run_everywhere(GraphCase *test, const GxBuffer *request)
 	GxBuffer other;
 
 	CHECK_CASE(test, case_run(test, request, NULL, &reply) == GX_OK, "CPU: %s", unit_message);
-	if (unit_lane() == NULL)
+	if (lane == NULL)
 		return (const GxGraphReply *) reply.bytes;
-	CHECK_CASE(test, case_run(test, request, unit_lane(), &other) == GX_OK, "GPU: %s",
-			   unit_message);
+	CHECK_CASE(test, case_run(test, request, lane, &other) == GX_OK, "GPU: %s", unit_message);
 	CHECK_CASE(test,
 			   reply.sink.size == other.sink.size &&
 				   memcmp(reply.bytes, other.bytes, reply.sink.size) == 0,
@@ -270,8 +272,8 @@ check_report(GraphCase *test, uint64_t count)
 	GxBuffer bytes;
 
 	gx_graph_request(&request)->flags |= GX_GRAPH_EXPLAIN;
-	CHECK_CASE(test, case_run(test, &request, one_in(2) ? unit_lane() : NULL, &bytes) == GX_OK,
-			   "%s", unit_message);
+	CHECK_CASE(test, case_run(test, &request, one_in(2) ? lane : NULL, &bytes) == GX_OK, "%s",
+			   unit_message);
 	reply = (const GxGraphReply *) bytes.bytes;
 	report = GX_SPAN(GxGraphReport, reply, reply->report);
 	CHECK_CASE(test, reply->count == count && reply->report.count == 1,
@@ -319,11 +321,14 @@ check_case(GraphCase *test)
 static void
 check_cases(int features)
 {
-	int cases = (unit_lane() == NULL ? 150 : 40) * unit_scale();
+	int cases = 150 * unit_scale();
 
 	cases_with_matches = cases_with_terms = cases_walked = 0;
 	for (int i = 0; i < cases; i++)
+	{
+		lane = i % 15 == 0 ? unit_lane() : NULL;
 		check_case(random_case(features));
+	}
 	printf("# of %d cases, %d have matches and %d several terms\n", cases, cases_with_matches,
 		   cases_with_terms);
 	CHECK(cases_with_matches > cases / 20, "too few cases have matches");

@@ -249,13 +249,19 @@ GX_INLINE GxTally
 gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	const GxCheck *check = &program->checks[step->first_check];
-	GxRange range = gx_check_open(program, check, match, gx_join_interval(program, step, match));
-	uint32_t count = gx_lists_weight(&check->lists, range.begin, range.end);
+	const GxLists *lists = &check->lists;
+	uint32_t source = gx_bound(match, check->source);
+	GxRange interval = gx_join_interval(program, step, match);
+	GxRange range = gx_check_open(program, check, match, interval);
+	uint32_t count = gx_lists_weight(lists, range.begin, range.end);
 
 	gx_for_each_vertex(depth, count > 0 ? step->apart : 0)
 	{
 		uint32_t vertex = gx_bound(match, depth);
-		uint32_t times = gx_lists_count(&check->lists, range, vertex);
+		uint32_t times = lists->rows_before == NULL && gx_lists_are_hubs(lists, source, vertex)
+							 ? vertex >= interval.begin && vertex < interval.end &&
+								   gx_lists_hub_bit(lists, source, vertex)
+							 : gx_lists_count(lists, range, vertex);
 
 		gx_for_each_vertex(earlier, times > 0 ? step->apart & GX_FIRST_VERTICES(depth) : 0)
 			if (gx_bound(match, earlier) == vertex)
@@ -302,10 +308,10 @@ gx_memo_home(uint64_t key, uint32_t slots)
 static inline uint32_t
 gx_memo_slots(const GxProgram *program, const GxJoinStep *step, uint64_t most)
 {
-	double wanted = GX_MAX(8.0 * step->visits, 65536.0);
+	double wanted = GX_MAX(8.0 * step->visits, 4096.0);
 
 	if (gx_popcount(step->context) <= 1)
-		wanted = GX_MIN(8 * wanted, program->vertices.count + 1.0);
+		wanted = GX_MIN(4 * wanted, program->vertices.count + 1.0);
 	return (uint32_t) GX_MAX(GX_MIN(wanted, (double) GX_MIN(most, 1 << 30)), 16);
 }
 

@@ -144,7 +144,7 @@ add_hubs(Builder *builder)
 	const GxJoinStep *step = builder->step;
 	GxCheck *checks = &builder->program->checks[step->first_check];
 
-	if (step->nchecks < 2 ||
+	if ((step->nchecks < 2 && step->apart == 0) ||
 		(step->visits < HUB_VISITS && !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
 		return;
 	for (int i = 0; i < step->nchecks; i++)

@@ -302,8 +302,8 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	single_term(plan, planner);
 	memcpy(preference, planner->tree.preference, sizeof(preference));
 
-	/* A correction takes at least as many steps again. */
-	if (neglectable != 0 && plan->cost > 2 * facts->costs.step * query->nvertices + 100)
+	/* Each correction takes about as many steps again, and planning them takes time too. */
+	if (neglectable != 0 && plan->cost > 4 * facts->costs.step * query->nvertices + 200)
 	{
 		bool small = gx_popcount(neglectable) <= 8;
 
@@ -311,7 +311,8 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 		if (!small && gx_popcount(few & neglectable) > 1)
 			try_rules(planner, plan, preference, few, false);
 		try_rules(planner, plan, preference, all, true);
-		try_rules(planner, plan, preference, all, false);
+		if (planner->failed || plan->cost > PLANNING_LIMIT)
+			try_rules(planner, plan, preference, all, false);
 		if (planner->failed && !small && many != few)
 			try_rules(planner, plan, preference, many, false);
 		gx_free(planner->mergers);

@@ -188,13 +188,17 @@ try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet contex
 static void
 choose_context(Grower *grower, GxNode *node, Branch *branch, GxVertexSet subtree)
 {
+	const GxCosts *costs = &grower->quotient->facts->costs;
+	bool large;
 	GxVertexSet needed = union_over(grower->held, subtree) & branch->known;
 	GxVertexSet wanted = needed | (union_over(grower->quotient->apart, subtree) & branch->known);
 
 	if (grower->rules->forgetful && needed != wanted &&
 		try_remembering(grower, node, branch, needed, 4))
 		return;
-	try_remembering(grower, node, branch, wanted, subtree == node->twins ? 2 : 1);
+	/* A large subtree is remembered on suspicion, since repeats are commoner than estimated. */
+	large = subtree != node->twins && branch->visits * costs->row > costs->step;
+	try_remembering(grower, node, branch, wanted, large ? 1 : 2);
 }
 
 /* Whether the candidates of a leaf can be counted from the length of one list. */
@@ -327,14 +331,16 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 	GxPermutation best;
 	double current_score;
 	double best_score;
+	double best_cost;
 	int trials = 1;
 
 	gx_tree_grow(tree, quotient, rules);
 	current_score = best_score = score_of(tree, all);
+	best_cost = tree->cost;
 	memcpy(current, tree->preference, sizeof(current));
 	memcpy(best, current, sizeof(best));
 	for (; trials < count * count * count &&
-		   (trials < 2 * count || trials * each < GX_MIN(SEARCH_SHARE * best_score, limit));
+		   (trials < 2 * count || trials * each < GX_MIN(SEARCH_SHARE * best_cost, limit));
 		 trials++)
 	{
 		uint64_t random = gx_mix(trials);
@@ -355,6 +361,7 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 		if (score < best_score)
 		{
 			best_score = score;
+			best_cost = tree->cost;
 			memcpy(best, current, sizeof(best));
 		}
 	}

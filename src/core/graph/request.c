@@ -4,6 +4,7 @@
  */
 #include "core/graph/request.h"
 
+#define MAX_LABEL_TESTS 4096
 #define ALL_EDGE_FLAGS (GX_EDGE_UNDIRECTED | GX_EDGE_ABSENT | GX_EDGE_MULTIPLIES)
 
 void
@@ -122,7 +123,7 @@ check_pattern(const GxJob *job, const GxGraphRequest *request)
 	const GxPatternEdge *edges =
 		elements_of(job, request->edges, sizeof(GxPatternEdge), GX_PATTERN_MAX_EDGES, "edges");
 	const GxLabelTest *tests =
-		elements_of(job, request->label_tests, sizeof(GxLabelTest), UINT16_MAX, "label tests");
+		elements_of(job, request->label_tests, sizeof(GxLabelTest), MAX_LABEL_TESTS, "label tests");
 	const GxBind *binds =
 		elements_of(job, request->binds, sizeof(GxBind), GX_PATTERN_MAX_EDGES, "binds");
 	const GxComparison *comparisons = elements_of(job, request->comparisons, sizeof(GxComparison),
