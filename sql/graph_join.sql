@@ -79,6 +79,13 @@ SELECT a.src, a.amount, b.kind FROM :ring WHERE a.memo @@@ 'fraud' ORDER BY 1;
 SELECT is_pattern('SELECT owner FROM ' || :'ring' || ' JOIN accounts ON id = a.src');
 SELECT owner, count(*) FROM :ring JOIN accounts ON id = a.src GROUP BY 1 ORDER BY 1;
 
+-- The source of an INSERT into a table that it reads
+SELECT is_pattern('INSERT INTO pays SELECT a.src, b.dst FROM ' || :'path');
+BEGIN;
+INSERT INTO pays SELECT a.src, b.dst FROM :path;
+SELECT count(1) FROM pays;
+ROLLBACK;
+
 -- What is declined
 SELECT query, is_pattern(replace(query, 'PATH', :'path')) FROM (VALUES
 	('SELECT a.ctid FROM PATH'),

@@ -22,6 +22,15 @@ FROM gpu_match('clique', '(a)-(b)-(c)-(a)') AS m(a int, b int, c int);
 SELECT * FROM gpu_match('clique', '(a)->(b)->(c)') AS m(a int, b int, c int) WHERE a + b + c IN (6, 177)
 ORDER BY a LIMIT 2;
 
+-- A function under UNION ALL, in a grouped query, and on the nullable side of a join
+SELECT b, count(*) FROM (
+	SELECT b FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 58}') AS m(a int, b int)
+	UNION ALL SELECT b FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 59}') AS m(b int)
+) AS both_sides GROUP BY 1 ORDER BY 1;
+SELECT id, one, m FROM generate_series(59, 61) id
+LEFT JOIN (SELECT 1 AS one, b, m FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 59}') AS m(a int, b int)) s
+	ON b = id ORDER BY 1;
+
 -- A cursor keeps its snapshot, and can be read between other queries.
 BEGIN;
 DECLARE triangles NO SCROLL CURSOR FOR

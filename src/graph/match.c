@@ -247,6 +247,22 @@ choose_outputs(GxMatch *match, TupleDesc columns)
 	}
 }
 
+void
+gx_match_keep_columns(GxMatch *match, const int *columns, int count)
+{
+	uint8 *outputs = palloc(count);
+	GxValueWriter *writers = palloc(count * sizeof(GxValueWriter));
+
+	for (int i = 0; i < count; i++)
+	{
+		outputs[i] = match->outputs[columns[i]];
+		writers[i] = match->writers[columns[i]];
+	}
+	match->ncolumns = count;
+	match->outputs = outputs;
+	match->writers = writers;
+}
+
 GxMatch *
 gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot)
 {

@@ -53,6 +53,9 @@ typedef struct GxMatch
 extern GxMatch *gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot);
 extern void gx_match_close(GxMatch *match);
 
+/* Narrows a listing, before it starts, to some of its columns. */
+extern void gx_match_keep_columns(GxMatch *match, const int *columns, int count);
+
 /* Gives the next match's columns, allocated in the current context. Returns false at the end. */
 static inline bool
 gx_match_next(GxMatch *match, Datum *values)

@@ -20,7 +20,7 @@
 
 #include "init.h"
 #include "plan/join_pattern.h"
-#include "plan/scan.h"
+#include "plan/match.h"
 
 /* A way to build a join whose tables all have graph indexes. */
 typedef struct Recipe
@@ -194,7 +194,8 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 static bool
 level_allows_patterns(const PlannerInfo *root)
 {
-	return enable_join && root->rowMarks == NIL && root->all_result_relids == NULL &&
+	return enable_join && root->rowMarks == NIL &&
+		   (root->parse->commandType == CMD_SELECT || root->parse->commandType == CMD_INSERT) &&
 		   root->qual_security_level == 0 && root->placeholder_list == NIL &&
 		   !root->hasPseudoConstantQuals;
 }
@@ -227,23 +228,6 @@ plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *in
 	offer_rows(root, join, recipe);
 }
 
-/* Finds the count(*) of a grouped query. Fails if it needs anything but that and its key. */
-static Node *
-lone_count(const RelOptInfo *grouped, Node *having, List *keys)
-{
-	List *needed = list_make2(grouped->reltarget->exprs, having);
-	Node *count = NULL;
-	ListCell *cell;
-
-	foreach(cell,
-			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-		if (gx_is_count_star(lfirst(cell)))
-			count = lfirst(cell);
-		else if (!list_member(keys, lfirst(cell)))
-			return NULL;
-	return count;
-}
-
 /* Whether grouping by an expression is grouping by an id's key. */
 static bool
 groups_by_key(const GxJoinPattern *pattern, const Query *query)
@@ -271,7 +255,7 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 		is_cheap(grouped, recipe))
 		return;
 	keys = get_sortgrouplist_exprs(query->groupClause, root->processed_tlist);
-	count = lone_count(grouped, having, keys);
+	count = gx_lone_count(grouped, having, keys);
 	if (count == NULL || (keys != NIL && !IsA(linitial(keys), Var)))
 		return;
 	pattern = pattern_of(root, join, keys, true);

@@ -349,7 +349,7 @@ descend(JoinScan *scan)
 }
 
 static TupleTableSlot *
-next_row(ScanState *node)
+next_row(CustomScanState *node)
 {
 	JoinScan *scan = (JoinScan *) node;
 
@@ -358,11 +358,11 @@ next_row(ScanState *node)
 	for (; advance(scan); descend(scan))
 		if (scan->depth == scan->nfetched)
 			return publish(scan);
-	return ExecClearTuple(node->ss_ScanTupleSlot);
+	return NULL;
 }
 
 static TupleTableSlot *
-next_count(ScanState *node)
+next_count(CustomScanState *node)
 {
 	JoinScan *scan = (JoinScan *) node;
 	bool first = scan->query == NULL;
@@ -370,7 +370,7 @@ next_count(ScanState *node)
 	if (first)
 		start_pass(scan);
 	if (scan->spec.action == GX_GRAPH_COUNT ? !first : !read_match(scan))
-		return ExecClearTuple(node->ss_ScanTupleSlot);
+		return NULL;
 	scan->values[scan->spec.ncolumns] = Int64GetDatum(
 		scan->spec.action == GX_GRAPH_COUNT ? scan->query->reply->count : scan->repeats);
 	return publish(scan);
@@ -379,8 +379,8 @@ next_count(ScanState *node)
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
-	return ExecScan(
-		&node->ss, ((JoinScan *) node)->spec.action == GX_GRAPH_LIST ? next_row : next_count, NULL);
+	return gx_scan_next(node,
+						((JoinScan *) node)->spec.action == GX_GRAPH_LIST ? next_row : next_count);
 }
 
 static void

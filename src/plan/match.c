@@ -16,6 +16,7 @@
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
+#include "utils/fmgroids.h"
 
 #include "graph/match.h"
 #include "init.h"
@@ -29,22 +30,42 @@ enum
 {
 	PATH_ITEMS, /* the plan's custom_private */
 	PATH_ARGUMENTS,
-	PATH_COLUMNS
+	PATH_COLUMNS /* of a count */
 };
 
 static set_rel_pathlist_hook_type next_rel_hook;
 static create_upper_paths_hook_type next_upper_hook;
+
+/*
+ * The columns of gpu_match that the query uses. They come in the order of the relation's final
+ * target, which often saves a projection.
+ */
+static List *
+used_columns(RelOptInfo *rel, const Path *path, List *clauses)
+{
+	List *used = list_make3(rel->reltarget->exprs, path->pathtarget->exprs, clauses);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
+		if (lfirst_node(Var, cell)->varno == (int) rel->relid)
+			columns = list_append_unique(columns, lfirst(cell));
+	return columns;
+}
 
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 		  List *children)
 {
 	List *items = list_nth(path->custom_private, PATH_ITEMS);
-	bool listing = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) == GX_SCAN_MATCHES;
-	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
-									listing ? &gx_match_scan_methods : &gx_count_scan_methods);
+	List *quals = extract_actual_clauses(clauses, false);
+	CustomScan *scan = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) == GX_SCAN_MATCHES
+						   ? gx_scan_plan(path, tlist, used_columns(rel, &path->path, quals),
+										  &gx_match_scan_methods)
+						   : gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
+										  &gx_count_scan_methods);
 
-	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
+	scan->scan.plan.qual = quals;
 	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
 	scan->custom_private = items;
 	return &scan->scan.plan;
@@ -103,27 +124,6 @@ lone_function(const RangeTblEntry *entry)
 	return linitial(entry->functions);
 }
 
-/* The Vars of gpu_match's columns, and the whole-row Var if the query has one. */
-static List *
-match_columns(RelOptInfo *rel, const RangeTblFunction *function)
-{
-	List *used = list_concat_copy(rel->reltarget->exprs,
-								  extract_actual_clauses(rel->baserestrictinfo, false));
-	List *columns = NIL;
-	ListCell *cell;
-
-	for (int i = 0; i < function->funccolcount; i++)
-		columns = lappend(columns, makeVar((int) rel->relid, (AttrNumber) (i + 1),
-										   list_nth_oid(function->funccoltypes, i),
-										   list_nth_int(function->funccoltypmods, i),
-										   list_nth_oid(function->funccolcollations, i), 0));
-	foreach(cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
-		if (lfirst_node(Var, cell)->varno == (int) rel->relid &&
-			lfirst_node(Var, cell)->varattno == 0)
-			return lappend(columns, lfirst(cell));
-	return columns;
-}
-
 static void
 plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
 {
@@ -133,12 +133,14 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	if (next_rel_hook != NULL)
 		next_rel_hook(root, rel, index, entry);
 
-	/* Rechecking a locked row needs the function scan's way of replaying one of its rows. */
-	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel))
+	/* Only a function scan can replay a row for a recheck, or all its rows whatever the arguments.
+	 */
+	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel) ||
+		(bms_membership(root->all_baserels) != BMS_SINGLETON &&
+		 contain_volatile_functions(function->funcexpr)))
 		return;
 	if (gx_is_match_call(function->funcexpr))
-		replace_paths(root, rel, GX_SCAN_MATCHES, (FuncExpr *) function->funcexpr, function,
-					  match_columns(rel, function));
+		replace_paths(root, rel, GX_SCAN_MATCHES, (FuncExpr *) function->funcexpr, function, NIL);
 	else if (gx_is_count_call(function->funcexpr))
 	{
 		count = makeVar((int) index, 1, INT8OID, -1, InvalidOid, 0);
@@ -147,23 +149,34 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	}
 }
 
-/* The one aggregate of a query without groups, if it is count(*). */
-static Node *
-lone_count_star(const Query *query, const PathTarget *target)
+/* Whether an expression is count(*), or a count of a constant such as count(1). */
+static bool
+counts_rows(const Node *node)
 {
-	Node *found = NULL;
+	const Aggref *call = (const Aggref *) node;
+	const Const *argument;
+
+	if (!IsA(node, Aggref) || call->aggfnoid != F_COUNT_ANY)
+		return gx_is_count_star(node);
+	argument = (const Const *) linitial_node(TargetEntry, call->args)->expr;
+	return IsA(argument, Const) && !argument->constisnull && call->aggfilter == NULL &&
+		   call->aggdistinct == NIL;
+}
+
+Node *
+gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys)
+{
+	List *needed = list_make2(grouped->reltarget->exprs, having);
+	Node *count = NULL;
 	ListCell *cell;
 
-	if (query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL)
-		return NULL;
-	foreach(cell, pull_var_clause((Node *) target->exprs,
-								  PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-	{
-		if (!gx_is_count_star(lfirst(cell)))
+	foreach(cell,
+			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
+		if (counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
+			count = lfirst(cell);
+		else if (!list_member(keys, lfirst(cell)))
 			return NULL;
-		found = lfirst(cell);
-	}
-	return found;
+	return count;
 }
 
 /* SELECT count(*) FROM gpu_match(...) need not list the matches. */
@@ -174,12 +187,14 @@ plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
 	Node *count;
 
 	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
-		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
+		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input) ||
+		root->parse->groupClause != NIL || root->parse->groupingSets != NIL ||
+		root->parse->havingQual != NULL)
 		return;
 	function = lone_function(planner_rt_fetch(input->relid, root));
 	if (function == NULL || !gx_is_match_call(function->funcexpr))
 		return;
-	count = lone_count_star(root->parse, output->reltarget);
+	count = gx_lone_count(output, NULL, NIL);
 	if (count != NULL)
 		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
 					  list_make1(count));

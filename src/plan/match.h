@@ -6,6 +6,7 @@
 #define GX_PLAN_MATCH_H
 
 #include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
 
 #include "graph/query.h"
 
@@ -18,7 +19,8 @@ typedef enum GxMatchScanKind
 
 /*
  * The items of custom_private. custom_exprs are the call's arguments. The scan's tuple is the
- * count, or else gpu_match's columns and then, if the query uses it, the whole row.
+ * count, or else those of gpu_match's columns that the query uses, the whole row perhaps among
+ * them.
  */
 typedef enum GxMatchScanItem
 {
@@ -30,6 +32,9 @@ typedef enum GxMatchScanItem
 
 extern const CustomScanMethods gx_match_scan_methods;
 extern const CustomScanMethods gx_count_scan_methods;
+
+/* The count(*) of a grouped query. NULL if it needs anything but that and the keys. */
+extern Node *gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys);
 
 /* Adds the plan to EXPLAIN, and with ANALYZE the device and the times. names are the vertices'. */
 extern void gx_query_explain(const GxQueryProfile *profile, char *const *names,

@@ -25,6 +25,8 @@ typedef struct MatchScan
 	GxMatchScanKind kind;
 	List *arguments;   /* ExprState */
 	TupleDesc columns; /* NULL for gpu_count */
+	int *used; /* for each column of the scan's tuple, that of gpu_match; -1 for the whole row */
+	int nused;
 	bool whole_row;
 
 	MemoryContext context; /* of one pass */
@@ -59,6 +61,24 @@ check_function(Oid function)
 }
 
 static void
+note_used_columns(MatchScan *scan)
+{
+	List *entries = ((CustomScan *) scan->base.ss.ps.plan)->custom_scan_tlist;
+	ListCell *cell;
+
+	scan->used = palloc(list_length(entries) * sizeof(int));
+	foreach(cell, entries)
+	{
+		AttrNumber number = castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varattno;
+
+		scan->used[scan->nused++] = number - 1;
+		scan->whole_row |= number == InvalidAttrNumber;
+	}
+	if (scan->whole_row)
+		BlessTupleDesc(scan->columns);
+}
+
+static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	MatchScan *scan = (MatchScan *) node;
@@ -72,10 +92,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	if (list != NULL)
 		scan->columns = BuildDescFromLists(list->funccolnames, list->funccoltypes,
 										   list->funccoltypmods, list->funccolcollations);
-	scan->whole_row =
-		scan->kind == GX_SCAN_MATCHES && slot->tts_tupleDescriptor->natts > list->funccolcount;
-	if (scan->whole_row)
-		BlessTupleDesc(scan->columns);
+	if (scan->kind == GX_SCAN_MATCHES)
+		note_used_columns(scan);
 	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
 	scan->context =
 		AllocSetContextCreate(estate->es_query_cxt, "gpu_match", ALLOCSET_DEFAULT_SIZES);
@@ -114,6 +132,8 @@ start_pass(MatchScan *scan, bool plan_only)
 		query->plan_only = plan_only;
 		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 		query->profile = scan->profile;
+		if (!scan->whole_row)
+			gx_match_keep_columns(scan->match, scan->used, scan->nused);
 		gx_query_start(query);
 		if (unplanned && (scan->names == NULL || scan->profile->reported))
 			remember_names(scan);
@@ -133,50 +153,70 @@ end_pass(CustomScanState *node)
 }
 
 static TupleTableSlot *
-next_count(ScanState *node)
+next_count(CustomScanState *node)
 {
 	MatchScan *scan = (MatchScan *) node;
-	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
 
 	if (scan->started)
-		return slot;
+		return NULL;
 	start_pass(scan, false);
 	slot->tts_values[0] = Int64GetDatum(scan->match != NULL ? scan->match->query.reply->count : 0);
 	slot->tts_isnull[0] = scan->match == NULL && scan->kind == GX_SCAN_COUNT;
-	end_pass(&scan->base);
+	end_pass(node);
 	return ExecStoreVirtualTuple(slot);
 }
 
+static bool
+next_with_whole_row(MatchScan *scan, Datum *out)
+{
+	Datum *values = palloc(scan->columns->natts * sizeof(Datum));
+	bool *nulls = palloc0(scan->columns->natts);
+
+	if (!gx_match_next(scan->match, values))
+		return false;
+	for (int i = 0; i < scan->nused; i++)
+		out[i] = scan->used[i] >= 0
+					 ? values[scan->used[i]]
+					 : HeapTupleGetDatum(heap_form_tuple(scan->columns, values, nulls));
+	return true;
+}
+
+/* The slot stays filled from row to row, unless a node above has made it own a copy. */
 static TupleTableSlot *
-next_match(ScanState *node)
+next_match(CustomScanState *node)
 {
 	MatchScan *scan = (MatchScan *) node;
-	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
+	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
 	MemoryContext caller;
+	bool found;
 
 	if (!scan->started)
 		start_pass(scan, false);
 	if (scan->match == NULL)
-		return slot;
-	caller = MemoryContextSwitchTo(node->ps.ps_ExprContext->ecxt_per_tuple_memory);
-	if (gx_match_next(scan->match, slot->tts_values))
-	{
-		if (scan->whole_row)
-			slot->tts_values[scan->columns->natts] = HeapTupleGetDatum(
-				heap_form_tuple(scan->columns, slot->tts_values, slot->tts_isnull));
-		ExecStoreVirtualTuple(slot);
-	}
-	else
-		end_pass(&scan->base);
+		return NULL;
+	if (TTS_SHOULDFREE(slot))
+		ExecClearTuple(slot);
+	caller = MemoryContextSwitchTo(node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	found = scan->whole_row ? next_with_whole_row(scan, slot->tts_values)
+							: gx_match_next(scan->match, slot->tts_values);
 	MemoryContextSwitchTo(caller);
-	return slot;
+	if (found)
+		return TTS_EMPTY(slot) ? ExecStoreVirtualTuple(slot) : slot;
+	end_pass(node);
+	return NULL;
 }
 
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
-	return ExecScan(&node->ss,
-					((MatchScan *) node)->kind == GX_SCAN_MATCHES ? next_match : next_count, NULL);
+	if (((MatchScan *) node)->kind != GX_SCAN_MATCHES)
+		return gx_scan_next(node, next_count);
+	if (node->ss.ps.qual != NULL || node->ss.ps.ps_ProjInfo != NULL)
+		return gx_scan_next(node, next_match);
+	if (!node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory->isReset)
+		ResetExprContext(node->ss.ps.ps_ExprContext);
+	return next_match(node);
 }
 
 static void

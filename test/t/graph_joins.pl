@@ -137,7 +137,7 @@ sub random_query
 	my $correlated = pick('t0.at < at_most', 't1.label = at_most', 't0.at + t1.at < at_most');
 	return pick(
 		"SELECT count(*) $body",
-		"SELECT count(*) $body",
+		"SELECT count(1) $body",
 		"SELECT $end, count(*) $body GROUP BY 1" . pick('', ' HAVING count(*) > 2'),
 		"SELECT $end, sum(t0.at), count(t1.dst) $body GROUP BY 1",
 		"SELECT $end, " . end_of($count) . " $body",
