@@ -160,6 +160,19 @@ gx_scratch_room(GxLane *lane)
 	return GX_MIN(GX_MAX(room, (size_t) 1 << 20), (size_t) 8 << 30);
 }
 
+bool
+gx_lane_drop_spare(GxLane *lane)
+{
+	Stack *stack = &((Lane *) lane)->scratch;
+	int in_use = stack->top + (stack->used > 0);
+
+	if (bytes_held(stack, in_use, false) == 0)
+		return false;
+	gx_sync(lane);
+	free_chunks(stack, in_use);
+	return true;
+}
+
 GxPaging *
 gx_lane_paging(GxLane *lane)
 {

@@ -46,6 +46,9 @@ GxHolding gx_block_holding(GxBlock block, void (*release)(GxHolding *holding));
 /* Frees the working memory of one lane that has been idle this long; false if none has any. */
 bool gx_lanes_trim(int64_t idle_time);
 
+/* Frees the scratch that a running lane holds above its top; false if there is none. */
+bool gx_lane_drop_spare(GxLane *lane);
+
 /* A lane's use of paged data during one executor call. */
 struct GxPaging
 {

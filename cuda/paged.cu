@@ -10,8 +10,8 @@
 #include "memory.cuh"
 
 #define FRAME_SIZE (GX_PARTITION_SIZE + GX_PARTITION_OVERLAP)
-#define SLAB_FRAMES 15
-#define MAX_SLABS 16384
+#define SLAB_FRAMES 7
+#define MAX_SLABS 32768
 
 struct GxPaged
 {
@@ -85,7 +85,7 @@ gx_paged_fits(const GxPaged *paged)
 
 /* Adds slabs until every partition of the data could have a frame, or the limit says no. */
 static void
-grow_pool(const GxPaged *paged)
+grow_pool(GxLane *lane, const GxPaged *paged)
 {
 	for (;;)
 	{
@@ -103,6 +103,8 @@ grow_pool(const GxPaged *paged)
 
 		GxBlock slab = gx_device_block(SLAB_FRAMES * FRAME_SIZE, GX_USE_FRAMES);
 
+		if (slab.bytes == nullptr && gx_gpu_usage().room >= slab.size && gx_lane_drop_spare(lane))
+			continue;
 		if (slab.bytes == nullptr)
 			return;
 		pthread_mutex_lock(&lock);
@@ -146,7 +148,7 @@ gx_paged_frames(GxLane *lane, GxPaged *paged)
 {
 	uint32_t count;
 
-	grow_pool(paged);
+	grow_pool(lane, paged);
 	pthread_mutex_lock(&lock);
 	count = frames.count;
 	pthread_mutex_unlock(&lock);
@@ -265,7 +267,7 @@ gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
 	Step *step;
 
 	if (paging->mode != GX_ACCESS_ZERO_COPY)
-		grow_pool(paged);
+		grow_pool(lane, paged);
 	step = next_step(lane, paged, active);
 	pthread_mutex_lock(&lock);
 	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);

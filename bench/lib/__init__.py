@@ -173,6 +173,7 @@ def main(
     sections: Mapping[str, Callable[[Bench], None]],
     preload: Sequence[str] = (),
     optional: Sequence[str] = (),
+    needs_gpu: bool = False,
 ) -> None:
     """Runs the sections named on the command line, or all but the optional ones.
 
@@ -186,6 +187,9 @@ def main(
         bench = Bench(cluster, arguments)
         device = bench.db.value("SELECT device FROM gpu_index_status")
         print(f"{pg_config('version')}, {PROCESSORS} processors, {device}, scale {bench.scale:g}")
+        if needs_gpu and not bench.has_gpu:
+            print("Skipped: there is no GPU.")
+            return
         for name in arguments.sections or [name for name in sections if name not in optional]:
             start = time.monotonic()
             try:
