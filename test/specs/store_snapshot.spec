@@ -53,19 +53,43 @@ step drain
 }
 step commit { COMMIT; }
 
+# Unlike cursors, these may skip the heap. Each stops at its first row until the gate opens.
+step probe
+{
+	SELECT count(*) FROM (SELECT id FROM generate_series(1, 3000) n,
+		LATERAL (SELECT id FROM t WHERE body @@@ ('w' || n) OFFSET 0) found OFFSET 0) gated
+	WHERE pg_advisory_xact_lock_shared(1 + 0 * id) IS NOT NULL;
+}
+step rank
+{
+	SELECT count(*) FROM (SELECT id FROM t ORDER BY body <#> 'word' LIMIT 10000) gated
+	WHERE pg_advisory_xact_lock_shared(1 + 0 * id) IS NOT NULL;
+}
+step hop
+{
+	SELECT count(*) FROM (SELECT b FROM generate_series(1, 3000) n,
+		gpu_match('t', '(a)->(b)', bind => jsonb_build_object('a', n)) AS m(b bigint) OFFSET 0) gated
+	WHERE pg_advisory_xact_lock_shared(1 + 0 * b) IS NOT NULL;
+}
+
 session writer
 setup { SET gpu_index.pending_limit = '1kB'; }
 step delete { DELETE FROM t WHERE id % 3 = 0; }
 step update { UPDATE t SET body = 'other', next = NULL WHERE id % 3 = 1; }
 step insert { INSERT INTO t SELECT n, n + 1, 'word w' || n FROM generate_series(5001, 7000) n; }
 step vacuum { VACUUM (INDEX_CLEANUP on, TRUNCATE off) t; }
+step shut_gate { SELECT pg_advisory_lock(1); }
+step open_gate { SELECT pg_advisory_unlock(1); }
 step start { BEGIN; }
 step rollback { ROLLBACK; }
 
 permutation begin count delete update insert vacuum count commit count
 permutation start delete insert count rollback count vacuum count
 
-# VACUUM marks the pages of the deleted rows all-visible under the cursors, and then their TIDs
-# and the index's blocks are wanted again.
-permutation delete begin open vacuum drain commit
+# VACUUM marks the pages of the deleted rows all-visible while a view still has them.
+permutation delete shut_gate probe vacuum open_gate
+permutation delete shut_gate rank vacuum open_gate
+permutation delete shut_gate hop vacuum open_gate
+
+# Their TIDs, and the index's blocks, are then wanted again.
 permutation delete begin open vacuum insert vacuum drain count commit

@@ -26,4 +26,26 @@ cmp_ok($compared, '>=', $wanted, "$wanted answers are compared");
 isnt($node->safe_psql('postgres', $state), $before, 'the writers ran');
 is(verify($node), 'ok', 'the indexes agree with their tables at the end');
 
+# Inserts want to merge a segment while a throttled VACUUM is writing its tombstones.
+$node->safe_psql('postgres', <<'END');
+CREATE TABLE slow WITH (autovacuum_enabled = off) AS SELECT n, n + 1 AS next FROM generate_series(1, 100) n;
+CREATE INDEX slow_graph ON slow USING gpu_graph (n, next);
+DELETE FROM slow WHERE n <= 10;
+END
+my $vacuum = $node->background_psql('postgres');
+$vacuum->query_until(qr/started/, <<'END');
+SET vacuum_cost_delay = 50;
+SET vacuum_cost_limit = 1;
+\echo started
+VACUUM slow;
+END
+$node->poll_query_until('postgres', <<'END');
+SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 'slow_graph'::regclass AND page > 1)
+    OR last_vacuum IS NOT NULL FROM pg_stat_user_tables WHERE relname = 'slow'
+END
+$node->safe_psql('postgres', 'INSERT INTO slow SELECT n, n + 1 FROM generate_series(101, 600) n');
+is($vacuum->query_safe("SELECT gpu_index_check('slow_graph'), gpu_count('slow', '(a)->(b)')"),
+	't|590', 'merges keep clear of VACUUM');
+$vacuum->quit;
+
 done_testing();
