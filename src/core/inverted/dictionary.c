@@ -7,25 +7,20 @@
  */
 #include "core/inverted/reader.h"
 
-/* One column's terms. */
-typedef struct Dictionary
-{
-	const GxInvReader *reader;
-	int column;
-	const uint64_t *heads;
-	uint32_t ngroups;
-} Dictionary;
+/* About the size of a group of words. */
+#define GROUP_BYTES (GX_INV_GROUP_TERMS * (sizeof(GxInvEntry) + 10))
 
-/* A place between terms: before text, or after everything that starts with it. */
+/* A place between terms: just after text, or after everything that starts with it. */
 typedef struct Target
 {
 	GxInvText text;
 	uint64_t head;
-	bool past_prefix;
+	bool prefix;
 } Target;
 
-const GxInvEntry *
-gx_inv_group(const GxInvReader *reader, int column, uint32_t group)
+/* A search asks for the whole group at once, rather than miss the cache at each step. */
+static inline const GxInvEntry *
+group_entries(const GxInvReader *reader, int column, uint32_t group, bool searched)
 {
 	const GxBlob *data = &reader->segment->data;
 	const GxInvColumn *described = &reader->columns[column];
@@ -34,8 +29,16 @@ gx_inv_group(const GxInvReader *reader, int column, uint32_t group)
 	uint64_t offset = *(const uint64_t *) gx_blob_at(data, slot, 8);
 	const GxInvEntry *entries = gx_inv_aligned_at(data, offset, count * sizeof(GxInvEntry));
 
+	for (size_t at = 0; searched && at < GROUP_BYTES; at += 64)
+		__builtin_prefetch((const uint8_t *) entries + at);
 	gx_blob_at(data, offset + count * sizeof(GxInvEntry), entries[count - 1].text_end);
 	return entries;
+}
+
+const GxInvEntry *
+gx_inv_group(const GxInvReader *reader, int column, uint32_t group)
+{
+	return group_entries(reader, column, group, false);
 }
 
 static inline GxInvText
@@ -48,6 +51,13 @@ group_text(const GxInvEntry *entries, uint32_t count, uint32_t slot)
 	return (GxInvText){(const uint8_t *) (entries + count) + begin, end - begin};
 }
 
+static inline GxInvEntry
+checked_entry(const GxInvReader *reader, GxInvEntry entry)
+{
+	gx_inv_expect(entry.rows > 0 && entry.rows <= reader->directory->rows);
+	return entry;
+}
+
 GxInvEntry
 gx_inv_entry(const GxInvReader *reader, int column, uint32_t term, GxInvText *text)
 {
@@ -57,10 +67,9 @@ gx_inv_entry(const GxInvReader *reader, int column, uint32_t term, GxInvText *te
 
 	gx_inv_expect(term < reader->columns[column].nterms);
 	entries = gx_inv_group(reader, column, group);
-	gx_inv_expect(entries[slot].rows > 0 && entries[slot].rows <= reader->directory->rows);
 	if (text != NULL)
 		*text = group_text(entries, gx_inv_group_terms(&reader->columns[column], group), slot);
-	return entries[slot];
+	return checked_entry(reader, entries[slot]);
 }
 
 /* Whether a term of the segment, which may be read past its end, lies before the target. */
@@ -69,74 +78,93 @@ precedes(GxInvText term, const Target *target)
 {
 	uint64_t head;
 
-	if (target->past_prefix)
+	if (target->prefix)
 		term.size = GX_MIN(term.size, target->text.size);
 	head = gx_inv_padded_head(term);
 	if (head != target->head)
 		return head < target->head;
-	return gx_inv_text_compare(term, target->text) < (int) target->past_prefix;
+	return gx_inv_tail_compare(term, target->text) <= 0;
 }
 
-/* Whether a group's first term lies before the target. */
-static inline bool
-group_precedes(const Dictionary *dictionary, uint32_t group, const Target *target)
-{
-	GxInvText first;
-
-	if (!target->past_prefix && dictionary->heads[group] != target->head)
-		return dictionary->heads[group] < target->head;
-	gx_inv_entry(dictionary->reader, dictionary->column, group * GX_INV_GROUP_TERMS, &first);
-	return precedes(first, target);
-}
-
-/* The number of terms that lie before the target. */
+/* The number of groups whose first term lies before the target. */
 static uint32_t
-count_before(const Dictionary *dictionary, const Target *target)
+groups_before(const GxInvReader *reader, int column, const Target *target)
 {
-	const GxInvEntry *entries;
+	const GxInvColumn *described = &reader->columns[column];
+	uint32_t ngroups = gx_inv_column_groups(described);
+	const uint64_t *heads =
+		gx_blob_at(&reader->segment->data, described->groups, (uint64_t) ngroups * 8);
 	uint32_t group = 0;
-	uint32_t slot = 1;
+
+	for (uint32_t count = ngroups; count > 0; count /= 2)
+	{
+		uint32_t middle = group + count / 2;
+		bool before = heads[middle] < target->head;
+
+		if (heads[middle] == target->head || target->prefix)
+		{
+			GxInvText first;
+
+			gx_inv_entry(reader, column, middle * GX_INV_GROUP_TERMS, &first);
+			before = precedes(first, target);
+		}
+		group += (count - count / 2) & -(uint32_t) before;
+	}
+	return group;
+}
+
+/* The terms of a column that lie before a target, and the last of them. */
+typedef struct Before
+{
+	uint32_t count;
+	GxInvEntry entry;
+	GxInvText text;
+} Before;
+
+static Before
+terms_before(const GxInvReader *reader, int column, GxInvText text, bool prefix)
+{
+	Target target = {text, gx_inv_head(text.bytes, text.size), prefix};
+	uint32_t group = groups_before(reader, column, &target);
+	const GxInvEntry *entries;
+	uint32_t slot = 0;
 	uint32_t nterms;
 
-	for (uint32_t count = dictionary->ngroups; count > 0; count /= 2)
-		group +=
-			(count - count / 2) & -(uint32_t) group_precedes(dictionary, group + count / 2, target);
 	if (group-- == 0)
-		return 0;
-
-	entries = gx_inv_group(dictionary->reader, dictionary->column, group);
-	nterms = gx_inv_group_terms(&dictionary->reader->columns[dictionary->column], group);
+		return (Before){0};
+	entries = group_entries(reader, column, group, true);
+	nterms = gx_inv_group_terms(&reader->columns[column], group);
 	for (uint32_t count = nterms - 1; count > 0; count /= 2)
 		slot += (count - count / 2) &
-				-(uint32_t) precedes(group_text(entries, nterms, slot + count / 2), target);
-	return group * GX_INV_GROUP_TERMS + slot;
+				-(uint32_t) precedes(group_text(entries, nterms, slot + 1 + count / 2), &target);
+	return (Before){group * GX_INV_GROUP_TERMS + slot + 1, entries[slot],
+					group_text(entries, nterms, slot)};
+}
+
+/* Finds a term, and sets its entry, which has no rows if it is absent. */
+static GxInvSpan
+find_term(const GxInvReader *reader, int column, GxInvText term, GxInvEntry *entry)
+{
+	Before before = terms_before(reader, column, term, false);
+	bool found = before.count > 0 && before.text.size == term.size &&
+				 gx_inv_text_compare(before.text, term) == 0;
+
+	*entry = found ? checked_entry(reader, before.entry) : (GxInvEntry){0};
+	return (GxInvSpan){before.count - found, found};
 }
 
 GxInvSpan
 gx_inv_find(const GxInvReader *reader, int column, GxInvText term, bool prefix)
 {
-	const GxInvColumn *described = &reader->columns[column];
-	uint32_t ngroups = gx_inv_column_groups(described);
-	Dictionary dictionary = {
-		reader, column,
-		gx_blob_at(&reader->segment->data, described->groups, (uint64_t) ngroups * 8), ngroups};
-	Target target = {term, gx_inv_head(term.bytes, term.size), false};
-	GxInvSpan span = {count_before(&dictionary, &target), 0};
-	GxInvText found;
+	GxInvEntry entry;
+	GxInvSpan span = find_term(reader, column, term, &entry);
 
 	if (prefix)
 	{
-		uint32_t end;
+		uint32_t end = terms_before(reader, column, term, true).count;
 
-		target.past_prefix = true;
-		end = count_before(&dictionary, &target);
 		gx_inv_expect(end >= span.first);
 		span.count = end - span.first;
-	}
-	else if (span.first < described->nterms)
-	{
-		gx_inv_entry(reader, column, span.first, &found);
-		span.count = found.size == term.size && gx_inv_text_compare(found, term) == 0;
 	}
 	return span;
 }
@@ -144,9 +172,10 @@ gx_inv_find(const GxInvReader *reader, int column, GxInvText term, bool prefix)
 GxInvEntry
 gx_inv_lookup(const GxInvReader *reader, int column, GxInvText term)
 {
-	GxInvSpan span = gx_inv_find(reader, column, term, false);
+	GxInvEntry entry;
 
-	return span.count == 0 ? (GxInvEntry){0} : gx_inv_entry(reader, column, span.first, NULL);
+	find_term(reader, column, term, &entry);
+	return entry;
 }
 
 static const GxInvDeadColumn *
@@ -209,13 +238,13 @@ gx_inv_df(const GxInvReader *readers, int count, int column, const void *term, u
 
 	for (const GxInvReader *reader = readers; reader < readers + count; reader++)
 	{
+		GxInvEntry entry;
 		GxInvSpan span;
 
 		gx_inv_expect((uint32_t) column < reader->directory->ncolumns);
-		span = gx_inv_find(reader, column, (GxInvText){term, size}, false);
+		span = find_term(reader, column, (GxInvText){term, size}, &entry);
 		if (span.count > 0)
-			df += gx_inv_entry(reader, column, span.first, NULL).rows -
-				  gx_inv_dead_rows(reader, column, span.first);
+			df += entry.rows - gx_inv_dead_rows(reader, column, span.first);
 	}
 	return df;
 }

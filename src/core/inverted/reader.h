@@ -40,6 +40,13 @@ gx_inv_text_compare(GxInvText a, GxInvText b)
 	return order != 0 ? order : GX_INV_ORDER(a.size, b.size);
 }
 
+/* The same for strings that have the same head. */
+static inline int
+gx_inv_tail_compare(GxInvText a, GxInvText b)
+{
+	return a.size <= 8 || b.size <= 8 ? GX_INV_ORDER(a.size, b.size) : gx_inv_text_compare(a, b);
+}
+
 /* gx_inv_head, in one load, of a string that eight readable bytes follow. */
 static inline uint64_t
 gx_inv_padded_head(GxInvText text)

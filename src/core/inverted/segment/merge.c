@@ -226,18 +226,11 @@ merge_lists(Merge *merge, uint32_t count, int column, GxInvTermEncoder *encoder)
 	}
 }
 
-/* Orders terms that have the same head. */
-static inline int
-compare_tails(GxInvText a, GxInvText b)
-{
-	return a.size <= 8 || b.size <= 8 ? GX_INV_ORDER(a.size, b.size) : gx_inv_text_compare(a, b);
-}
-
 /* Equal terms go by input, which as a rule is also the order of their rows. */
 static inline bool
 text_before(void *inputs, uint32_t input, uint32_t other)
 {
-	int order = compare_tails(((Input *) inputs)[input].text, ((Input *) inputs)[other].text);
+	int order = gx_inv_tail_compare(((Input *) inputs)[input].text, ((Input *) inputs)[other].text);
 
 	return order < 0 || (order == 0 && input < other);
 }
@@ -315,7 +308,7 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 				heap[0] = heap[--count];
 			gx_inv_heap_settle(heap, count, text_before, merge->inputs);
 		} while (count > 0 && heap[0].key == head &&
-				 compare_tails(merge->inputs[heap[0].item].text, text) == 0);
+				 gx_inv_tail_compare(merge->inputs[heap[0].item].text, text) == 0);
 
 		merge_lists(merge, nlists, column, encoder);
 		nterms += gx_inv_encode_term(encoder, text) != GX_INV_END;
