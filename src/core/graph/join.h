@@ -188,6 +188,12 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPar
 	return true;
 }
 
+GX_INLINE bool
+gx_join_admits_all(const GxJoinStep *step)
+{
+	return (step->wanted | step->apart | step->after | step->before) == 0 && !step->must_exist;
+}
+
 /* The tests of a candidate that need no list. */
 GX_INLINE bool
 gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
@@ -221,7 +227,8 @@ gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxPa
 	return true;
 }
 
-/* The number of ways in which rows stand behind a candidate that has passed. */
+/* The number of ways in which rows stand behind a candidate. Its entry in the pivot saves a search.
+ */
 GX_INLINE GxTally
 gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 					 uint32_t pivot, uint32_t entry)

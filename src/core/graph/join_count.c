@@ -80,6 +80,21 @@ times_subtrees(Counter *counter, GxJoinCursor *cursor, int first, int end, GxTal
 	return product;
 }
 
+/* What a candidate that has passed is worth, with all its subtrees. */
+static GxTally
+worth_of(Counter *counter, GxJoinCursor *cursor, int number, const GxPartialMatch *match)
+{
+	const GxJoinStep *step = &cursor->program.steps[number];
+	GxTally worth = gx_join_worth(&cursor->program, step, match, GX_NO_PIVOT, 0);
+
+	cursor->bound[step->depth] = match->candidate;
+	if (!step->shallow)
+		worth = times_subtrees(counter, cursor, number + 1, step->end, worth);
+	if (number == 0 && counter->by_root != NULL)
+		counter->by_root[match->candidate - cursor->program.roots.begin] = worth;
+	return worth;
+}
+
 /* Adds up what every so many entries of the pivot are worth. */
 static GxTally
 sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, uint32_t stride)
@@ -87,28 +102,22 @@ sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, u
 	const GxJoinStep *step = &cursor->program.steps[number];
 	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 	bool plain = step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root);
-	uint32_t rows = 0;
 	GxTally sum = 0;
 
-	for (uint32_t entry = pivot.range.begin; entry < pivot.range.end; entry += stride)
+	while (pivot.range.begin < pivot.range.end)
 	{
-		GxTally worth;
+		uint32_t vertices[GX_CURSOR_CANDIDATES];
+		uint32_t count = gx_join_cursor_take(cursor, step, &match, &pivot, stride, vertices);
 
-		if (!gx_join_cursor_accepts(cursor, step, &match, pivot.list, entry))
-			continue;
-		rows++;
-		if (plain)
-			continue;
-		cursor->bound[step->depth] = match.candidate;
-		worth = gx_join_worth(&cursor->program, step, &match, pivot.list, entry);
-		if (!step->shallow)
-			worth = times_subtrees(counter, cursor, number + 1, step->end, worth);
-		if (number == 0 && counter->by_root != NULL)
-			counter->by_root[match.candidate - cursor->program.roots.begin] = worth;
-		sum += worth;
+		cursor->rows[number] += count;
+		sum += plain ? count : 0;
+		for (uint32_t i = 0; i < count && !plain; i++)
+		{
+			match.candidate = vertices[i];
+			sum += worth_of(counter, cursor, number, &match);
+		}
 	}
-	cursor->rows[number] += rows;
-	return plain ? rows : sum;
+	return sum;
 }
 
 static void

@@ -1,10 +1,12 @@
 /*
  * join_cursor.c
- *	  A CPU thread's state in a join, and its search for the ends of paths.
+ *	  A CPU thread's state in a join, its intersections, and its search for the ends of paths.
  */
 #include "core/graph/join_cursor.h"
 
 #include <stdlib.h>
+
+#define MERGE_RATIO 6
 
 void
 gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *program)
@@ -52,6 +54,87 @@ gx_join_share_time(const GxRun *run, const GxProgram *program, double ms)
 		effort += run->steps[i].ms;
 	for (int i = 0; run->steps != NULL && i < program->nsteps; i++)
 		run->steps[i].ms *= ms / effort;
+}
+
+/* The first position whose entry is at least a vertex, found in strides that double. */
+static inline uint32_t
+gallop(const uint32_t *entries, uint32_t begin, uint32_t end, uint32_t vertex)
+{
+	uint32_t stride = 1;
+
+	for (; stride <= end - begin && entries[begin + stride - 1] < vertex; stride *= 2)
+		begin += stride;
+	return gx_lower_bound(entries, begin, begin + GX_MIN(stride - 1, end - begin), vertex);
+}
+
+/* Keeps the vertices that a source's list holds, and moves its range past them. */
+static uint32_t
+keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *vertices,
+			uint32_t count)
+{
+	const uint32_t *entries = lists->neighbours;
+	GxLists square = *lists;
+	uint32_t entry = range->begin;
+	uint32_t end = range->end;
+	uint32_t kept = 0;
+	uint32_t next = 0;
+
+	for (; next < count && gx_lists_are_hubs(&square, source, vertices[next]); next++)
+	{
+		uint32_t vertex = vertices[next];
+
+		vertices[kept] = vertex;
+		kept += gx_lists_hub_bit(&square, source, vertex);
+	}
+
+	/* Merging has no branch to mispredict, so it beats searching unless the list is much longer. */
+	bool merge = (end - entry) / MERGE_RATIO < count - next;
+
+	while (next < count && entry < end)
+	{
+		uint32_t vertex = vertices[next];
+		uint32_t listed;
+
+		if (!merge && (entry = gallop(entries, entry, end, vertex)) == end)
+			break;
+		listed = entries[entry];
+		vertices[kept] = vertex;
+		kept += listed == vertex;
+		next += listed >= vertex;
+		entry += listed <= vertex;
+	}
+	range->begin = entry;
+	return kept;
+}
+
+uint32_t
+gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
+					GxPivot *pivot, uint32_t stride, uint32_t *vertices)
+{
+	const GxProgram *program = &cursor->program;
+	const GxCheck *checks = &program->checks[step->first_check];
+	const uint32_t *entries =
+		pivot->list != GX_NO_PIVOT ? checks[pivot->list].lists.neighbours : NULL;
+	GxRange range = pivot->range;
+	uint32_t count = 0;
+	uint32_t kept = 0;
+
+	for (; range.begin < range.end && count < GX_CURSOR_CANDIDATES; range.begin += stride)
+		vertices[count++] = entries != NULL ? entries[range.begin] : range.begin;
+	pivot->range = range;
+	for (uint32_t list = 0; list < step->nlists; list++)
+		if (list != pivot->list)
+			count = keep_listed(&checks[list].lists, cursor->bound[checks[list].source],
+								&match->ranges[list], vertices, count);
+	if (step->nchecks == step->nlists && gx_join_admits_all(step))
+		return count;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		vertices[kept] = match->candidate = vertices[i];
+		kept += gx_join_admits(program, step, match) &&
+				gx_join_checks_pass(program, step, match, step->nlists, GX_NO_PIVOT);
+	}
+	return kept;
 }
 
 static int

@@ -70,46 +70,14 @@ gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxPartia
 	return pivot;
 }
 
-/* Moves a range's start up to a vertex, in strides that double. Returns whether it is there. */
-static inline bool
-gx_join_cursor_advance(const uint32_t *entries, GxRange *range, uint32_t vertex)
-{
-	uint32_t begin = range->begin;
-	uint32_t stride = 1;
+#define GX_CURSOR_CANDIDATES 128
 
-	if (begin < range->end && entries[begin] < vertex)
-	{
-		for (; stride < range->end - begin && entries[begin + stride] < vertex; stride *= 2)
-			begin += stride;
-		begin =
-			gx_lower_bound(entries, begin + 1, begin + GX_MIN(stride, range->end - begin), vertex);
-		range->begin = begin;
-	}
-	return begin < range->end && entries[begin] == vertex;
-}
-
-/* Whether an entry of the pivot extends the match. Entries must come in ascending order. */
-static inline bool
-gx_join_cursor_accepts(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
-					   uint32_t pivot, uint32_t entry)
-{
-	const GxProgram *program = &cursor->program;
-	const GxCheck *checks = &program->checks[step->first_check];
-
-	match->candidate = gx_join_candidate(program, step, pivot, entry);
-	for (uint32_t list = 0; list < step->nlists; list++)
-	{
-		const GxLists *lists = &checks[list].lists;
-		uint32_t source = cursor->bound[checks[list].source];
-
-		if (list != pivot && !(gx_lists_are_hubs(lists, source, match->candidate)
-								   ? gx_lists_hub_bit(lists, source, match->candidate)
-								   : gx_join_cursor_advance(lists->neighbours, &match->ranges[list],
-															match->candidate)))
-			return false;
-	}
-	return gx_join_admits(program, step, match) &&
-		   gx_join_checks_pass(program, step, match, step->nlists, pivot);
-}
+/*
+ * Takes every so many entries off the front of a pivot, up to GX_CURSOR_CANDIDATES of them. Writes
+ * the vertices that extend the match in ascending order, and returns their number.
+ */
+extern uint32_t gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step,
+									GxPartialMatch *match, GxPivot *pivot, uint32_t stride,
+									uint32_t *vertices);
 
 #endif

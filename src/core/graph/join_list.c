@@ -56,6 +56,33 @@ matches_are_rare(const Lister *lister)
 		   effort > RARE_EFFORT + (uint64_t) lister->piece->rows * RARE_EFFORT_PER_ROW;
 }
 
+static bool
+has_stopped(const Lister *lister)
+{
+	return lister->piece->rows == lister->piece->capacity || lister->stopped_at != GX_NO_VERTEX;
+}
+
+static void list_step(Lister *lister, int number, GxTally weight);
+
+static void
+list_candidate(Lister *lister, int number, const GxPartialMatch *match, GxTally weight)
+{
+	GxJoinCursor *cursor = &lister->cursor;
+	const GxJoinStep *step = &cursor->program.steps[number];
+
+	cursor->rows[number]++;
+	cursor->bound[number] = match->candidate;
+	if (step->multiplies)
+		weight = gx_tally_multiply(
+			weight, gx_join_multiplicity(&cursor->program, step, match, GX_NO_PIVOT, 0));
+	if (number == 0 && lister->watchful && matches_are_rare(lister))
+		lister->stopped_at = match->candidate;
+	else if (number + 1 == cursor->program.nsteps)
+		add_row(lister, weight);
+	else
+		list_step(lister, number + 1, weight);
+}
+
 /* Lists the matches that extend the cursor's partial match, until the piece is full. */
 static void
 list_step(Lister *lister, int number, GxTally weight)
@@ -65,27 +92,16 @@ list_step(Lister *lister, int number, GxTally weight)
 	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 	GxPivot pivot = gx_join_cursor_open(cursor, step, &match);
 
-	for (uint32_t entry = pivot.range.begin;
-		 entry < pivot.range.end && lister->piece->rows < lister->piece->capacity; entry++)
+	while (pivot.range.begin < pivot.range.end && !has_stopped(lister))
 	{
-		GxTally extended = weight;
+		uint32_t vertices[GX_CURSOR_CANDIDATES];
+		uint32_t count = gx_join_cursor_take(cursor, step, &match, &pivot, 1, vertices);
 
-		if (!gx_join_cursor_accepts(cursor, step, &match, pivot.list, entry))
-			continue;
-		if (number == 0 && lister->watchful && matches_are_rare(lister))
+		for (uint32_t i = 0; i < count && !has_stopped(lister); i++)
 		{
-			lister->stopped_at = match.candidate;
-			return;
+			match.candidate = vertices[i];
+			list_candidate(lister, number, &match, weight);
 		}
-		cursor->rows[number]++;
-		cursor->bound[number] = match.candidate;
-		if (step->multiplies)
-			extended = gx_tally_multiply(
-				weight, gx_join_multiplicity(&cursor->program, step, &match, pivot.list, entry));
-		if (number + 1 == cursor->program.nsteps)
-			add_row(lister, extended);
-		else
-			list_step(lister, number + 1, extended);
 	}
 }
 
@@ -100,6 +116,8 @@ list_roots(Lister *lister, GxPiece *piece, uint64_t begin, uint64_t end)
 	program->roots.begin = (uint32_t) GX_MIN(begin, program->vertices.count);
 	program->roots.end = (uint32_t) GX_MIN(end, program->vertices.count);
 	lister->piece = piece;
+	lister->watchful = false;
+	lister->stopped_at = GX_NO_VERTEX;
 	list_step(lister, 0, 1);
 }
 
@@ -192,7 +210,6 @@ gx_join_list_cpu(GxRun *run, const GxProgram *program, const GxOutput *output, G
 	gx_join_cursor_init(&lister.cursor, run, program);
 	lister.watchful = gx_thread_count() > 1;
 	list_step(&lister, 0, 1);
-	lister.watchful = false;
 	if (lister.stopped_at != GX_NO_VERTEX)
 		list_in_rounds(&lister, piece, lister.stopped_at);
 	gx_join_cursor_finish(&lister.cursor);
