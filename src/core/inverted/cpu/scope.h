@@ -90,7 +90,7 @@ gx_inv_window_summary(const GxInvWindow *window, const uint64_t *bits)
 	uint64_t summary = 0;
 
 	for (uint64_t i = 0; i < window->words; i++)
-		summary |= (uint64_t) (bits[i] != 0) << i;
+		summary |= (uint64_t) (bits[i] != 0) << (i % 64);
 	return summary;
 }
 
