@@ -15,7 +15,7 @@
 #include "utils/wait_event.h"
 
 #include "core/clock.h"
-#include "store/store.h"
+#include "worker/call.h"
 #include "worker/client.h"
 #include "worker/worker.h"
 
@@ -36,7 +36,8 @@ static int loading_fd = -1;
 static GxChannel channel = {.fd = -1};
 static uint32 connection_number;
 static WaitEventSet *events;
-static bool busy; /* an exchange is under way; if it is abandoned, so is the connection */
+static bool busy;	 /* an exchange is under way; if it is abandoned, so is the connection */
+static bool no_slot; /* the latest try for a worker found none free */
 static int64 next_attempt;
 static uint64 local_queries;
 static const char *trouble = "The engine has not started.";
@@ -154,13 +155,15 @@ reach_worker(void)
 	board = NULL;
 	if (!open_socket(GX_WORKER_SOCKET))
 	{
-		give_up("The background worker has not started.");
-		if (gx_now() >= next_launch && !gx_worker_launch())
-			return give_up("No background worker slot is free; raise max_worker_processes.");
 		if (gx_now() >= next_launch)
+		{
+			no_slot = !gx_worker_launch();
 			next_launch = gx_now() + LAUNCH_INTERVAL;
-		return false;
+		}
+		return give_up(no_slot ? "No background worker slot is free; raise max_worker_processes."
+							   : "The background worker has not started.");
 	}
+	no_slot = false;
 	if (expect(GX_NOTE_BOARD, &note, &fd) && note.value == GX_PROTOCOL_VERSION)
 		board = gx_shared_map(fd, sizeof *board, true);
 	close_fd(&fd);
@@ -233,7 +236,7 @@ gx_client_connect(int64 patience)
 	gx_client_disconnect();
 	for (start = gx_now(); !attempt_worker() || !reach_engine();)
 	{
-		if (gx_now() - start >= patience)
+		if (gx_now() - start >= patience || (no_slot && gx_device != GX_DEVICE_GPU))
 			return false;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 3,
 						 PG_WAIT_EXTENSION);

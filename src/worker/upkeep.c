@@ -78,6 +78,7 @@ gx_engine_status(PG_FUNCTION_ARGS)
 	const GxBoard *board;
 	TupleDesc columns;
 	Row row = {0};
+	bool monitor = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 	bool ready;
 	bool gpu;
 
@@ -90,9 +91,9 @@ gx_engine_status(PG_FUNCTION_ARGS)
 	add(&row, ready, Int32GetDatum(board->engine_pid));
 	add(&row, true, board_text(gpu ? board->device : "cpu"));
 	add(&row, gpu, Int64GetDatum((int64) board->device_allowed));
-	add(&row, gpu, Int64GetDatum((int64) board->device_used));
-	add(&row, gpu, Int64GetDatum((int64) board->device_peak));
-	add(&row, true, Int64GetDatum((int64) board->host_used));
+	add(&row, gpu && monitor, Int64GetDatum((int64) board->device_used));
+	add(&row, gpu && monitor, Int64GetDatum((int64) board->device_peak));
+	add(&row, monitor, Int64GetDatum((int64) board->host_used));
 	add(&row, true, Int64GetDatum((int64) board->gpu_queries));
 	add(&row, true, Int64GetDatum((int64) board->gpu_batches));
 	add(&row, true, Int64GetDatum((int64) board->cpu_queries));

@@ -58,7 +58,8 @@ gx_worker_launch(void)
 {
 	BackgroundWorker worker = {.bgw_name = "gpu_index worker",
 							   .bgw_type = "gpu_index worker",
-							   .bgw_flags = BGWORKER_SHMEM_ACCESS,
+							   .bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 							   .bgw_start_time = BgWorkerStart_ConsistentState,
 							   .bgw_restart_time = BGW_NEVER_RESTART,
 							   .bgw_library_name = "gpu_index",
@@ -236,6 +237,7 @@ set_up(void)
 		(listener = gx_listen(GX_WORKER_SOCKET)) < 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not set up the engine: %m"));
 	board->version = GX_PROTOCOL_VERSION;
+	board->worker_seen = gx_now();
 	before_shmem_exit(shut_down, 0);
 	return listener;
 }
@@ -247,14 +249,19 @@ gx_worker_main(Datum arg)
 
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGINT, SIG_IGN);
 	pqsignal(SIGCHLD, wake_up);
 	BackgroundWorkerUnblockSignals();
 	listener = set_up();
+
+	/* A connection to no database, which lists the worker in pg_stat_activity. */
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
 	while (!ShutdownRequestPending)
 	{
 		int client;
 
+		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
 		{
 			ConfigReloadPending = false;

@@ -99,6 +99,9 @@ my $engine = running_engine();
 sql("SELECT gpu_prewarm('docs_body')");
 is(sql("SELECT count(*) > 0 FROM gpu_index_resident WHERE index = 'docs_body'::regclass"),
 	't', 'a prewarmed index is resident');
+is(sql('CREATE ROLE guest; SET ROLE guest; SELECT host_memory_used, memory_used, '
+		  . '(SELECT count(*) FROM gpu_index_resident) FROM gpu_index_status'),
+	'||0', 'the views show a stranger nothing of it');
 is(status('gpu_queries > 0'), 't', 'the GPU answered') if device() eq 'gpu';
 is((stat $node->data_dir . "/pg_stat_tmp/gpu_index.$_")[2] & oct 77, 0, "the $_ socket is private")
   for qw(engine worker);
@@ -138,7 +141,10 @@ for my $function (qw(pg_cancel_backend pg_terminate_backend))
 }
 
 my $worker = process_field($engine, 'PPid');
-kill 'TERM', $worker;
+is(sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'gpu_index worker'"),
+	$worker, 'one worker runs, and the engine is its child');
+sql('CREATE DATABASE other; DROP DATABASE other');
+sql("SELECT pg_terminate_backend($worker)");
 ok(eventually(sub { is_gone($engine) && is_gone($worker) }), 'the engine goes with its worker');
 answers_are_right('after the worker was terminated');
 $engine = running_engine();
