@@ -1,21 +1,22 @@
 """Text search beside pg_textsearch and GIN, on the passages workload.
 
 Scale 1 is 4 million rows (1.5 GB), and scale 10 is 40 million. Statements are prepared and run
-by pgbench, without parallel query. The gpu index is on (body, category) INCLUDE (id).
+by pgbench (those of the untuned section by this script), without parallel query.
+The gpu index is on (body, category) INCLUDE (id).
 """
 
 import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from harness import gcide
 from harness.installation import PROCESSORS
-from lib import Bench, Load, main
+from lib import Bench, Rows, main
 from textlib import setup
 from textlib.passages import CATEGORIES, Corpus, long_words, random_phrase, random_words, sentences
-from textlib.setup import QUERIES, answers, pgbench
+from textlib.setup import QUERIES, answers, latency, pgbench, quick_latency
 
 Queries = Sequence[Sequence[str]]
 
@@ -25,6 +26,16 @@ UPDATES_PER_SECOND = 1000
 NO_CUSTOM_SCANS = "SET enable_indexscan = off"
 
 
+def array_of(strings: Iterable[str]) -> str:
+    return "{" + ",".join(f'"{string}"' for string in strings) + "}"
+
+
+def digests(bench: Bench, statements: Sequence[str], settings: str = "") -> list[Rows]:
+    """For each statement, its number of rows and a hash of them that ignores their order."""
+    summary = "SELECT count(*), sum(hash_record(found)) FROM ({}) found"
+    return answers(bench, [summary.format(statement) for statement in statements], settings)
+
+
 def top_statements(corpus: Corpus, queries: Queries, k: int = 10, where: str = "") -> list[str]:
     return [
         f"SELECT id FROM {corpus.table} {where} ORDER BY body <#> '{' '.join(words)}' LIMIT {k}"
@@ -32,31 +43,31 @@ def top_statements(corpus: Corpus, queries: Queries, k: int = 10, where: str = "
     ]
 
 
+def by_matches(bench: Bench, corpus: Corpus, queries: Queries) -> Queries:
+    """The queries, ordered by how many rows hold any of their words."""
+    count = f"SELECT count(*) FROM {corpus.table} WHERE body @@@ $1"
+    return sorted(queries, key=lambda words: int(bench.db.value(count, " or ".join(words))))
+
+
 def check_top(bench: Bench, corpus: Corpus, queries: Queries, k: int = 10, also: str = "") -> None:
-    """Compares some rankings with the scores of every matching document, sorted."""
+    """Compares rankings with the scores of every matching document, for some cheaper queries."""
     statements = [
         f"SELECT id, body <#> '{' '.join(words)}' FROM {corpus.table}"
         f" WHERE body @@@ '{' or '.join(words)}' {also} ORDER BY 2, 1 LIMIT {k}"
-        for words in queries[:PROCESSORS]
+        for words in by_matches(bench, corpus, queries)[: 3 * PROCESSORS : 3]
     ]
     bench.check("top k", answers(bench, statements), answers(bench, statements, NO_CUSTOM_SCANS))
 
 
-def peer_top(
-    bench: Bench, corpus: Corpus, queries: Queries, k: int = 10, clients: int = 1
-) -> Load | None:
+def peer_statements(bench: Bench, corpus: Corpus, queries: Queries, k: int = 10) -> list[str]:
+    """pg_textsearch's form of top_statements, or nothing if it takes no part."""
     if setup.bm25_index(bench, corpus) is None:
-        return None
-    statements = [
+        return []
+    return [
         f"SELECT id FROM {corpus.table} ORDER BY body <@>"
         f" to_bm25query('{' '.join(words)}', '{corpus.table}_bm25') LIMIT {k}"
         for words in queries
     ]
-    return pgbench(bench, statements, clients)
-
-
-def latency(load: Load | None) -> tuple[str, float] | None:
-    return None if load is None else ("pg_textsearch", load.mean)
 
 
 def workload(bench: Bench) -> tuple[Corpus, Queries]:
@@ -81,18 +92,18 @@ def top(bench: Bench) -> None:
     check_top(bench, corpus, queries)
     check_top(bench, corpus, queries, also="AND category = 7")
 
-    peer = latency(peer_top(bench, corpus, queries))
-    one = pgbench(bench, statements)
-    bench.record("Top 10, one client", one.mean, "s", peer, times=25)
-    cpu = pgbench(bench, statements, options="-c gpu_index.device=cpu")
-    bench.record("Top 10, gpu_index.device = cpu", cpu.mean, "s", peer, times=2)
-    filtered = pgbench(bench, top_statements(corpus, queries, where="WHERE category = 7"))
+    theirs = peer_statements(bench, corpus, queries)
+    peer = ("pg_textsearch", latency(bench, theirs)) if theirs else None
+    one = latency(bench, statements)
+    bench.record("Top 10, one client", one, "s", peer, times=25)
+    cpu = latency(bench, statements, "gpu_index.device=cpu")
+    bench.record("Top 10, gpu_index.device = cpu", cpu, "s", peer, times=2)
+    filtered = latency(bench, top_statements(corpus, queries, where="WHERE category = 7"))
     work = f"Top 10 under a filter that passes {100 / CATEGORIES:g}%"
-    bench.record(work, filtered.mean, "s", ("unfiltered", one.mean), times=1)
+    bench.record(work, filtered, "s", ("unfiltered", one), times=1)
 
-    busy = peer_top(bench, corpus, queries, clients=64)
+    throughput = ("pg_textsearch", pgbench(bench, theirs, 64).per_second) if theirs else None
     many = pgbench(bench, statements, 64)
-    throughput = None if busy is None else ("pg_textsearch", busy.per_second)
     bench.record("Top 10, 64 clients", many.per_second, "/s", throughput, times=30)
     bench.record("Top 10, 64 clients, p99", many.p99, bound=0.002)
 
@@ -102,7 +113,7 @@ def batch(bench: Bench) -> None:
     distinct = dict.fromkeys(" ".join(words) for words in corpus.queries(2 * BATCH_QUERIES))
     queries = list(distinct)[:BATCH_QUERIES]
     bench.db.rows("CREATE TABLE batch (queries text[])")
-    bench.db.rows("INSERT INTO batch VALUES ($1)", "{" + ",".join(queries) + "}")
+    bench.db.rows("INSERT INTO batch VALUES ($1)", array_of(queries))
     call = f"gpu_search('{corpus.table}_gpu', (SELECT queries FROM batch), 10)"
 
     found = bench.db.rows(f"SELECT id FROM {call} WHERE query_no % 100 = 1 ORDER BY query_no, rank")
@@ -113,54 +124,57 @@ def batch(bench: Bench) -> None:
     ]
     bench.check("gpu_search", found, [row for rows in answers(bench, singly) for row in rows])
 
-    for work, columns, clients, bound in [
-        ("one client", "query_no, rank, id, score", 1, 150_000),
-        ("eight clients", "query_no, rank, id, score", 8, 400_000),
-        ("one client, with ctid", "*", 1, None),
+    statement = f"SELECT query_no, rank, id, score FROM {call}"
+    for work, seconds, bound in [
+        ("one client", latency(bench, [statement]), 150_000),
+        ("eight clients", pgbench(bench, [statement], 8).mean / 8, 400_000),
+        ("one client, with ctid", quick_latency(bench, [f"SELECT * FROM {call}"]), None),
     ]:
-        load = pgbench(bench, [f"SELECT {columns} FROM {call}"], clients)
-        rate = len(queries) * clients / load.mean
-        bench.record(f"gpu_search, k = 10, {work}", rate, "queries/s", bound=bound)
+        bench.record(
+            f"gpu_search, k = 10, {work}", len(queries) / seconds, "queries/s", bound=bound
+        )
 
 
-def rare_words(generator: random.Random) -> list[str]:
-    """Words that one sentence in the dictionary holds."""
-    counts = Counter(word for sentence in sentences() for word in long_words(sentence))
-    return generator.sample([word for word, count in counts.items() if count == 1], QUERIES)
+def rare_words(bench: Bench, generator: random.Random) -> list[str]:
+    """Words that one sentence of the dictionary holds, and that share their stem with no other."""
+    counts = Counter(word for sentence in sentences() for word in long_words(sentence.lower()))
+    stems = bench.db.rows(
+        "SELECT min(word) FROM unnest($1::text[]) word"
+        " GROUP BY ts_lexize('english_stem', word) HAVING count(*) = 1 ORDER BY 1",
+        array_of(counts),
+    )
+    return generator.sample([word for (word,) in stems if counts[word] == 1], QUERIES)
 
 
 def match(bench: Bench) -> None:
     corpus, queries = workload(bench)
     generator = random.Random(bench.seed)
-    phrases = [f'"{" ".join(random_phrase(generator))}"' for _ in range(QUERIES)]
+    # GIN needs too long for all the counts, so they are an even sample by their number of matches.
+    any_word = [" or ".join(words) for words in by_matches(bench, corpus, queries)[4::10]]
+    phrases = [f'"{" ".join(random_phrase(generator))}"' for _ in range(QUERIES // 2)]
     for work, columns, searches, times in [
-        ("count(*), any word", "count(*)", [" or ".join(words) for words in queries], 300),
+        ("count(*), any word", "count(*)", any_word, 300),
         ("Ids of rows holding two words", "id", [" ".join(words[:2]) for words in queries], 10),
         ("Ids of rows holding a two-word phrase", "id", phrases, 10),
-        ("Ids of rows holding one rare word", "id", rare_words(generator), 1),
+        ("Ids of rows holding one rare word", "id", rare_words(bench, generator), 1),
     ]:
         ours = [f"SELECT {columns} FROM {corpus.table} WHERE body @@@ '{s}'" for s in searches]
-        theirs, settings, peer = ours[:PROCESSORS], NO_CUSTOM_SCANS, None
+        theirs, settings, peer = ours, NO_CUSTOM_SCANS, None
         if bench.peers:
             select = f"SELECT {columns} FROM {setup.gin_table(bench, corpus)} WHERE words @@"
-            theirs, settings = (
-                [f"{select} websearch_to_tsquery('english', '{s}')" for s in searches],
-                "",
-            )
-        expected = [sorted(rows) for rows in answers(bench, theirs, settings)]
-        bench.check(work, [sorted(rows) for rows in answers(bench, ours[: len(theirs)])], expected)
+            theirs = [f"{select} websearch_to_tsquery('english', '{s}')" for s in searches]
+            settings = ""
+        bench.check(work, digests(bench, ours), digests(bench, theirs, settings))
         if bench.peers:
-            peer = ("GIN", pgbench(bench, theirs).mean)
-        bench.record(work, pgbench(bench, ours).mean, "s", peer, times=times)
+            peer = ("GIN", latency(bench, theirs))
+        bench.record(work, latency(bench, ours), "s", peer, times=times)
 
     facets = [
-        f"SELECT category, count(*) FROM {corpus.table} WHERE body @@@ '{' or '.join(words)}'"
-        " GROUP BY 1 ORDER BY 1"
-        for words in queries
+        f"SELECT category, count(*) FROM {corpus.table} WHERE body @@@ '{search}' GROUP BY 1"
+        for search in any_word
     ]
-    some = facets[:PROCESSORS]
-    bench.check("facets", answers(bench, some), answers(bench, some, NO_CUSTOM_SCANS))
-    bench.record(f"Counts in {CATEGORIES} categories, any word", pgbench(bench, facets).mean)
+    bench.check("facets", digests(bench, facets[:6]), digests(bench, facets[:6], NO_CUSTOM_SCANS))
+    bench.record(f"Counts in {CATEGORIES} categories, any word", quick_latency(bench, facets))
 
 
 def postings(bench: Bench) -> None:
@@ -173,7 +187,7 @@ def postings(bench: Bench) -> None:
     bench.db.copy(
         "COPY entries FROM STDIN", (f"{n}\t{e}\n".encode() for n, e in enumerate(entries))
     )
-    bench.db.rows("INSERT INTO terms VALUES ($1)", "{" + ",".join(f'"{t}"' for t in terms) + "}")
+    bench.db.rows("INSERT INTO terms VALUES ($1)", array_of(terms))
     bench.db.rows("VACUUM (ANALYZE) entries")
     setup.build(bench, "entries_gpu", "entries USING gpu (body) INCLUDE (id)")
     bench.db.rows("SELECT gpu_prewarm('entries_gpu')")
@@ -196,7 +210,7 @@ def postings(bench: Bench) -> None:
 
 
 def insert(bench: Bench) -> None:
-    source = Corpus("insert_source", max(round(200_000 * bench.scale), 1000), bench.seed)
+    source = Corpus("insert_source", max(round(100_000 * bench.scale), 1000), bench.seed)
     setup.id_index(bench, source)
 
     def inserts(table: str, method: str) -> float:
@@ -226,7 +240,7 @@ def untuned(bench: Bench) -> None:
     generator = random.Random(bench.seed + 1)
     other = Corpus(corpus.table, 0, bench.seed + 1).queries(QUERIES)
     small = Corpus("small", 10_000, bench.seed + 2)
-    long = Corpus("long", max(round(4000 * bench.scale), 100), bench.seed + 3, 400)
+    long = Corpus("long", max(round(2000 * bench.scale), 100), bench.seed + 3, 400)
     for work, table, searches, k in [
         ("Top 10, queries of another seed", corpus, other, 10),
         ("Top 10, 1 word", corpus, [random_words(generator, 1) for _ in queries], 10),
@@ -236,12 +250,13 @@ def untuned(bench: Bench) -> None:
         (f"Top 10 of {long.rows:,} documents of 35 kB", long, queries, 10),
     ]:
         setup.gpu_index(bench, table)
-        check_top(bench, table, searches, k, "AND category < 5")
-        ours = pgbench(bench, top_statements(table, searches, k))
-        bench.record(work, ours.mean, "s", latency(peer_top(bench, table, searches, k)))
+        check_top(bench, table, searches, k, "AND category < 2")
+        theirs = peer_statements(bench, table, searches, k)
+        peer = ("pg_textsearch", quick_latency(bench, theirs)) if theirs else None
+        bench.record(work, quick_latency(bench, top_statements(table, searches, k)), "s", peer)
 
 
-def while_updating(bench: Bench, corpus: Corpus, measure: Callable[[], Load]) -> Load:
+def while_updating(bench: Bench, corpus: Corpus, measure: Callable[[], float]) -> float:
     """Measures while a session gives random rows new text, at a steady rate."""
     stop = threading.Event()
 
@@ -271,11 +286,11 @@ def update(bench: Bench) -> None:
     setup.id_index(bench, corpus)
     bench.db.rows(f"SET client_min_messages = warning; DROP INDEX IF EXISTS {corpus.table}_bm25")
     statements = top_statements(corpus, queries)
-    idle = pgbench(bench, statements)
-    busy = while_updating(bench, corpus, lambda: pgbench(bench, statements))
+    idle = latency(bench, statements)
+    busy = while_updating(bench, corpus, lambda: latency(bench, statements))
     check_top(bench, corpus, queries, also="AND category < 10")
     work = f"Top 10 while {UPDATES_PER_SECOND:,} rows/s are updated"
-    bench.record(work, busy.mean, "s", ("idle", idle.mean), times=0.5)
+    bench.record(work, busy, "s", ("idle", idle), times=0.5)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Tables and indexes that the sections of the text benchmark share. Each is made on first use."""
 
 import functools
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +13,12 @@ from .passages import Corpus
 
 ROWS = 4_000_000
 QUERIES = 120
-SERIAL = "-c max_parallel_workers_per_gather=0"
+SETTINGS = [
+    "max_parallel_workers_per_gather=0",
+    "client_min_messages=error",
+    "statement_timeout=30s",
+]
+SESSION = "; ".join("SET " + setting.replace("=", "='") + "'" for setting in SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -66,9 +72,10 @@ def gin_table(bench: Bench, corpus: Corpus) -> str:
     """A table of (id, words) that holds the rows' stored tsvectors, with a GIN index."""
     load(bench, corpus)
     name = f"{corpus.table}_vectors"
-    bench.db.rows(f"CREATE TABLE {name} (id bigint, words tsvector)")
+    bench.db.rows(f"CREATE UNLOGGED TABLE {name} (id bigint, words tsvector)")
     fill = f"INSERT INTO {name} SELECT id, to_tsvector('english', body) FROM {corpus.table}"
-    answers(bench, [f"{fill} WHERE id % {PROCESSORS} = {part}" for part in range(PROCESSORS)])
+    parts = [f"{fill} WHERE id % {PROCESSORS} = {part}" for part in range(PROCESSORS)]
+    answers(bench, parts, "SET statement_timeout = 0")
     bench.db.rows(f"ALTER TABLE {name} SET (parallel_workers = {PROCESSORS})")
     build(bench, f"{name}_gin", f"{name} USING gin (words)")
     bench.db.rows(f"VACUUM (ANALYZE) {name}")
@@ -80,7 +87,7 @@ def answers(bench: Bench, statements: Sequence[str], settings: str = "") -> list
 
     def run(share: Sequence[str]) -> list[Rows]:
         with bench.cluster.connect() as db:
-            db.rows("SET max_parallel_workers_per_gather = 0; SET client_min_messages = warning;")
+            db.rows(f"{SESSION}; SET work_mem = '256MB'")
             return [db.rows(f"{settings}; {statement}") for statement in share]
 
     with ThreadPoolExecutor(PROCESSORS) as pool:
@@ -88,6 +95,23 @@ def answers(bench: Bench, statements: Sequence[str], settings: str = "") -> list
     return [shares[n % PROCESSORS][n // PROCESSORS] for n in range(len(statements))]
 
 
-def pgbench(bench: Bench, statements: Sequence[str], clients: int = 1, options: str = "") -> Load:
-    scripts = [f"{statement};\n" for statement in statements]
-    return bench.pgbench(scripts, clients, f"{SERIAL} -c client_min_messages=warning {options}")
+def pgbench(bench: Bench, scripts: Sequence[str], clients: int, *settings: str) -> Load:
+    options = " ".join(f"-c {setting}" for setting in [*SETTINGS, *settings])
+    return bench.pgbench([f"{script};\n" for script in scripts], clients, options)
+
+
+def latency(bench: Bench, statements: Sequence[str], *settings: str) -> float:
+    """The mean seconds of some statements from one pgbench client, over whole rounds of them."""
+    return pgbench(bench, [";\n".join(statements)], 1, *settings).mean / len(statements)
+
+
+def quick_latency(bench: Bench, statements: Sequence[str]) -> float:
+    """The same within a second or so, without pgbench: the second round of as many as fit."""
+    with bench.cluster.connect() as db:
+        db.rows(SESSION)
+        start = time.monotonic()
+        count = 0
+        while count < len(statements) and (count < 4 or time.monotonic() - start < 0.4):
+            db.rows(f"PREPARE s{count} AS {statements[count]}; EXECUTE s{count}")
+            count += 1
+        return sum(db.timed(f"EXECUTE s{number}")[0] for number in range(count)) / count

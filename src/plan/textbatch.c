@@ -42,6 +42,7 @@ typedef struct BatchScan
 	const FuncExpr *call;
 	FmgrInfo function;
 	List *arguments;
+	int *columns; /* of the function, from 0, for each column of the scan's tuple */
 	bool want_ctid;
 	MemoryContext context; /* of the run */
 	bool started;
@@ -164,20 +165,12 @@ gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry
 	rel->pathlist = list_make1(path);
 }
 
-/* The function's column, from 0, that a column of the scan's tuple holds. */
-static int
-column_number(const BatchScan *scan, int number)
-{
-	const List *columns = ((CustomScan *) scan->base.ss.ps.plan)->custom_scan_tlist;
-
-	return ((Var *) list_nth_node(TargetEntry, columns, number)->expr)->varattno - 1;
-}
-
 static void
 begin_scan(CustomScanState *state, EState *estate, int flags)
 {
 	BatchScan *scan = (BatchScan *) state;
 	const FuncExpr *call = linitial(((CustomScan *) state->ss.ps.plan)->custom_exprs);
+	const List *columns = ((CustomScan *) state->ss.ps.plan)->custom_scan_tlist;
 #if PG_VERSION_NUM >= 160000
 	AclResult allowed =
 		object_aclcheck(ProcedureRelationId, call->funcid, GetUserId(), ACL_EXECUTE);
@@ -192,8 +185,12 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	fmgr_info(call->funcid, &scan->function);
 	fmgr_info_set_expr((Node *) call, &scan->function);
 	scan->arguments = ExecInitExprList(call->args, &state->ss.ps);
-	for (int i = 0; i < state->ss.ss_ScanTupleSlot->tts_tupleDescriptor->natts; i++)
-		scan->want_ctid |= column_number(scan, i) == GX_BATCH_CTID_COLUMN - 1;
+	scan->columns = palloc(list_length(columns) * sizeof(int));
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		scan->columns[i] = ((Var *) list_nth_node(TargetEntry, columns, i)->expr)->varattno - 1;
+		scan->want_ctid |= scan->columns[i] == GX_BATCH_CTID_COLUMN - 1;
+	}
 	scan->context =
 		AllocSetContextCreate(estate->es_query_cxt, "gpu_index scan", ALLOCSET_DEFAULT_SIZES);
 }
@@ -258,8 +255,8 @@ next_tuple(CustomScanState *state)
 	}
 	for (int i = 0; i < tuple->tts_tupleDescriptor->natts; i++)
 	{
-		tuple->tts_values[i] = values[column_number(scan, i)];
-		tuple->tts_isnull[i] = nulls[column_number(scan, i)];
+		tuple->tts_values[i] = values[scan->columns[i]];
+		tuple->tts_isnull[i] = nulls[scan->columns[i]];
 	}
 	return ExecStoreVirtualTuple(tuple);
 }

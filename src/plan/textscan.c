@@ -29,11 +29,15 @@
 /* Hits whose visibility is checked together, so that a LIMIT leaves the rest alone. */
 #define VISIBILITY_STEP 1024
 
+/* Stands for the score or a count. */
+#define COMPUTED PG_INT16_MIN
+
 typedef struct TextScan
 {
 	CustomScanState base;
 	const GxTextPlan *plan;
 	const CustomScan *node;
+	AttrNumber *attributes; /* of the table, for each column of the scan's tuple; or COMPUTED */
 	List *states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
 	bool uses_table;				   /* something above needs more than the free attribute */
 	bool uses_free_attribute;
@@ -62,30 +66,21 @@ expressions(const TextScan *scan, GxTextExprs which)
 	return list_nth(scan->node->custom_exprs, which);
 }
 
-/* The expression that a column of the scan's tuple holds. */
-static Expr *
-column_of(const TextScan *scan, int number)
-{
-	return list_nth_node(TargetEntry, scan->node->custom_scan_tlist, number)->expr;
-}
-
 /* Notes which of the table's columns an expression over the scan's tuple uses. */
 static bool
 note_used_columns(Node *node, void *context)
 {
 	TextScan *scan = context;
-	const Var *column;
+	AttrNumber attribute;
 
 	if (node == NULL)
 		return false;
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, note_used_columns, scan);
-	column = (Var *) column_of(scan, ((Var *) node)->varattno - 1);
-	if (!IsA(column, Var))
-		return false;
-	if (column->varattno > 0 && column->varattno == scan->plan->free_attribute)
+	attribute = scan->attributes[((Var *) node)->varattno - 1];
+	if (attribute > 0 && attribute == scan->plan->free_attribute)
 		scan->uses_free_attribute = true;
-	else
+	else if (attribute != COMPUTED)
 		scan->uses_table = true;
 	return false;
 }
@@ -98,6 +93,14 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	scan->node = (CustomScan *) state->ss.ps.plan;
 	scan->plan = (GxTextPlan *) DatumGetPointer(
 		linitial_node(Const, scan->node->custom_private)->constvalue);
+	scan->attributes = palloc(list_length(scan->node->custom_scan_tlist) * sizeof(AttrNumber));
+	for (int i = 0; i < list_length(scan->node->custom_scan_tlist); i++)
+	{
+		const Var *column =
+			(Var *) list_nth_node(TargetEntry, scan->node->custom_scan_tlist, i)->expr;
+
+		scan->attributes[i] = IsA(column, Var) ? column->varattno : COMPUTED;
+	}
 	note_used_columns((Node *) scan->node->scan.plan.targetlist, scan);
 	note_used_columns((Node *) scan->node->scan.plan.qual, scan);
 }
@@ -258,34 +261,37 @@ row_attribute(TupleTableSlot *row, AttrNumber attribute, bool *isnull)
 			->t_data);
 }
 
-/*
- * Fills the scan's tuple. The table's columns come from row if there is one, and else are all
- * given the free attribute's value, since no other is used.
- */
-static TupleTableSlot *
-store_tuple(TextScan *scan, TupleTableSlot *row, NullableDatum free, NullableDatum computed)
+/* Fills the scan's tuple from the index alone. The columns that this leaves NULL are not used. */
+static inline TupleTableSlot *
+store_from_index(TextScan *scan, NullableDatum free, NullableDatum computed)
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 
 	for (int i = 0; i < tuple->tts_tupleDescriptor->natts; i++)
 	{
-		const Var *column = (Var *) column_of(scan, i);
-		NullableDatum value = IsA(column, Var) ? free : computed;
+		AttrNumber attribute = scan->attributes[i];
 
-		if (IsA(column, Var) && row != NULL)
-			value.value = row_attribute(row, column->varattno, &value.isnull);
-		else if (IsA(column, Var) && column->varattno != scan->plan->free_attribute)
-			value.isnull = true;
-		tuple->tts_values[i] = value.value;
-		tuple->tts_isnull[i] = value.isnull;
+		tuple->tts_values[i] = attribute == COMPUTED ? computed.value : free.value;
+		tuple->tts_isnull[i] = attribute == COMPUTED
+								   ? computed.isnull
+								   : free.isnull || attribute != scan->plan->free_attribute;
 	}
-	if (row != NULL)
-	{
-		tuple->tts_tid = row->tts_tid;
-		tuple->tts_tableOid = row->tts_tableOid;
-	}
-	scan->base.ss.ps.ps_ExprContext->ecxt_scantuple = tuple;
 	return ExecStoreVirtualTuple(tuple);
+}
+
+/* Fills the scan's tuple from a row of the table. */
+static TupleTableSlot *
+store_from_row(TextScan *scan, TupleTableSlot *row, NullableDatum computed)
+{
+	TupleTableSlot *tuple = store_from_index(scan, computed, computed);
+
+	for (int i = 0; i < tuple->tts_tupleDescriptor->natts; i++)
+		if (scan->attributes[i] != COMPUTED)
+			tuple->tts_values[i] = row_attribute(row, scan->attributes[i], &tuple->tts_isnull[i]);
+	tuple->tts_tid = row->tts_tid;
+	tuple->tts_tableOid = row->tts_tableOid;
+	scan->base.ss.ps.ps_ExprContext->ecxt_scantuple = tuple;
+	return tuple;
 }
 
 /* Whether the scan's tuple passes the conditions. */
@@ -326,24 +332,20 @@ computed_for(const TextScan *scan, const GxInvHit *hit)
 						   scan->run.yield != GX_YIELD_HITS || hit->score == GX_INV_NULL_SCORE};
 }
 
-/* The tuple for a hit, or NULL if it is invisible or fails the recheck. */
+/* The tuple for a row of the table, or NULL if it fails a recheck. hit is NULL if there is none. */
 static TupleTableSlot *
-hit_tuple(TextScan *scan, const GxInvHit *hit)
+row_tuple(TextScan *scan, TupleTableSlot *row, const GxInvHit *hit)
 {
-	NullableDatum id = {gx_id_datum(scan->searcher->description, hit->id),
-						(hit->tagged & GX_INV_NULL_ID) != 0};
-	MemoryContext caller;
+	MemoryContext scratch = scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	TupleTableSlot *tuple;
 
-	if (!scan->reads_heap)
-		return store_tuple(scan, NULL, id, computed_for(scan, hit));
-	if (!fetch_row(scan, hit))
-		return NULL;
-	caller = MemoryContextSwitchTo(scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-	tuple = store_tuple(scan, scan->row, id, computed_for(scan, hit));
-	if (scan->run.recheck && !recheck(scan))
+	MemoryContextReset(scratch);
+	tuple = store_from_row(scan, row, hit != NULL ? computed_for(scan, hit) : (NullableDatum){0});
+	if ((hit == NULL || scan->run.recheck) && !recheck(scan))
 		tuple = NULL;
-	else if (scan->run.yield == GX_YIELD_UNRANKED)
+	else if (hit == NULL ? scan->plan->shape == GX_SHAPE_RANKED
+						 : scan->run.yield == GX_YIELD_UNRANKED)
 		score_from_row(scan);
 	MemoryContextSwitchTo(caller);
 	return tuple;
@@ -352,21 +354,30 @@ hit_tuple(TextScan *scan, const GxInvHit *hit)
 static TupleTableSlot *
 next_hit(TextScan *scan)
 {
-	TupleTableSlot *tuple = NULL;
-
-	while (tuple == NULL)
+	for (;;)
 	{
+		const GxInvHit *hit;
+		TupleTableSlot *tuple;
+
 		CHECK_FOR_INTERRUPTS();
-		ResetExprContext(scan->base.ss.ps.ps_ExprContext);
-		if (scan->nready > 0)
+		if (scan->nready == 0)
 		{
-			scan->nready--;
-			tuple = hit_tuple(scan, scan->ready++);
+			if (!prepare_hits(scan))
+				return NULL;
+			continue;
 		}
-		else if (!prepare_hits(scan))
-			break;
+		scan->nready--;
+		hit = scan->ready++;
+		if (!scan->reads_heap)
+		{
+			NullableDatum id = {gx_id_datum(scan->searcher->description, hit->id),
+								(hit->tagged & GX_INV_NULL_ID) != 0};
+
+			return store_from_index(scan, id, computed_for(scan, hit));
+		}
+		if (fetch_row(scan, hit) && (tuple = row_tuple(scan, scan->row, hit)) != NULL)
+			return tuple;
 	}
-	return tuple;
 }
 
 /* Sorts all rows by their scores, when the index could not rank them. */
@@ -412,8 +423,8 @@ next_count(TextScan *scan)
 		return NULL;
 	scan->run.ncounts--;
 	facet = scan->run.counts++;
-	return store_tuple(scan, NULL, (NullableDatum){facet->value, facet->isnull},
-					   (NullableDatum){Int64GetDatum((int64) facet->count), false});
+	return store_from_index(scan, (NullableDatum){facet->value, facet->isnull},
+							(NullableDatum){Int64GetDatum((int64) facet->count), false});
 }
 
 /* Whether the executor is rechecking a concurrently updated row, and supplies this table's. */
@@ -434,25 +445,13 @@ next_supplied(TextScan *scan)
 	EPQState *state = scan->base.ss.ps.state->es_epq_active;
 	Index table = scan->node->scan.scanrelid - 1;
 	TupleTableSlot *row = state->relsubs_slot[table];
-	NullableDatum none = {0, true};
-	MemoryContext caller;
-	TupleTableSlot *tuple;
 
 	if (state->relsubs_done[table])
 		return NULL;
 	state->relsubs_done[table] = true;
 	if (row == NULL && EvalPlanQualFetchRowMark(state, table + 1, row_slot(scan)))
 		row = scan->row;
-	if (TupIsNull(row))
-		return NULL;
-	caller = MemoryContextSwitchTo(scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-	tuple = store_tuple(scan, row, none, none);
-	if (!recheck(scan))
-		tuple = NULL;
-	else if (scan->plan->shape == GX_SHAPE_RANKED)
-		score_from_row(scan);
-	MemoryContextSwitchTo(caller);
-	return tuple;
+	return TupIsNull(row) ? NULL : row_tuple(scan, row, NULL);
 }
 
 static TupleTableSlot *
