@@ -28,6 +28,9 @@ FROM generate_series(1, 4000) n, (
 		'.|.|..|-|-|--|+|:|/|@|_|~|&|<|>|,|;|!|?|"|''|(|)|[|]|{|}|*|`|\|^|=|$|%|#', '|')
 		|| ARRAY['|', chr(769), chr(160), chr(1), E'\n', E'\t'] || array_fill(' '::text, '{24}')
 ) p (pieces);
+INSERT INTO documents
+SELECT splice('{"",the,Or,nor,cats,one,two,supernovae,stars,indices,footballklubber}', n % 5, ' ')
+FROM generate_series(1, 500) n;
 INSERT INTO documents VALUES (''), ('one two three'), ('one two'), ('one, two one'),
 	('supernovae stars'), ('booking the tickets'), ('booking tickets one two 3 three'),
 	(repeat('x', 2046) || ' b'), (repeat('x', 2047) || ' b'), (repeat('é', 1500) || '-b c');

@@ -33,6 +33,13 @@ SELECT * FROM gpu_postings('keyed_vector', '{Cats,cats,the}');
 SELECT * FROM gpu_postings('keyed_names', '{Cats,two words,two,""}');
 SELECT * FROM gpu_posting_tids('keyed_numbers', '{7,0,-1,8}');
 
+-- The first column with terms is read unless another is named.
+CREATE INDEX keyed_both ON keyed USING gpu (id, vector, names) INCLUDE (id);
+SELECT * FROM gpu_postings('keyed_both', '{the}');
+SELECT * FROM gpu_postings('keyed_both', '{the,cat}', 'names');
+SELECT * FROM gpu_postings('keyed_both', '{1}', 'id');
+SELECT * FROM gpu_postings('keyed_both', '{1}', 'numbers');
+
 CREATE INDEX keyed_id ON keyed USING gpu (id);
 CREATE INDEX keyed_btree ON keyed (id);
 SELECT * FROM gpu_postings('keyed_numbers', '{7}');
@@ -71,5 +78,12 @@ FROM gpu_posting_tids('docs_0_body_id_idx', '{w0,w1,w50,w400}');
 -- More postings than one request returns.
 SELECT count(*), sum(cardinality(ids)) = 5000 * (SELECT count(*) FROM docs WHERE body ~ 'w0') AS whole
 FROM gpu_postings('docs_body', array_fill('w0'::text, '{5000}'));
+
+-- A partition may bring an index with another configuration.
+CREATE TABLE mixed (id int, body text) PARTITION BY LIST (id);
+CREATE TABLE mixed_rest PARTITION OF mixed DEFAULT;
+CREATE INDEX mixed_rest_body ON mixed_rest USING gpu (body) WITH (config = simple);
+CREATE INDEX mixed_body ON mixed USING gpu (body);
+SELECT * FROM gpu_posting_tids('mixed_body', '{cats}');
 
 DROP SCHEMA inverted_postings CASCADE;

@@ -53,7 +53,8 @@ CREATE TABLE codes_low PARTITION OF codes FOR VALUES FROM (0) TO (3);
 CREATE TABLE codes_high PARTITION OF codes DEFAULT;
 CREATE INDEX codes_code ON codes USING gpu (code gpu_position_ops) INCLUDE (id);
 INSERT INTO codes VALUES (1, '{1,2}'), (2, '{9,NULL,3}'), (3, '{1,2,3}'), (4, '{}'), (5, NULL);
-SELECT rank, id, score FROM gpu_similar('codes_code', gpu_probes('{1,2,3,4}'), 10);
+SELECT rank, id, score FROM gpu_similar('codes_code', gpu_probes('{1,2,3}'), 10);
+SELECT * FROM gpu_similar('codes_code', gpu_probes('{1,2,3,4}'), 10);
 SELECT * FROM gpu_similar('codes_code', '{}', 10);
 
 SELECT * FROM gpu_similar('homes_columns', ARRAY[(1, 8, 0, 1, 1)::gpu_probe], 1);

@@ -19,10 +19,10 @@ CREATE OPERATOR CLASS gpu_tsvector_ops DEFAULT FOR TYPE tsvector USING gpu AS
 	OPERATOR 2 pg_catalog.@@@ (tsvector, tsquery),
 	FUNCTION 1 gpu_tsvector_class(internal);
 
-CREATE FUNCTION gpu_postings(index regclass, terms text[])
+CREATE FUNCTION gpu_postings(index regclass, terms text[], column_name text DEFAULT '')
 	RETURNS TABLE (term text, ids bigint[], freqs integer[])
 	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
-CREATE FUNCTION gpu_posting_tids(index regclass, terms text[])
+CREATE FUNCTION gpu_posting_tids(index regclass, terms text[], column_name text DEFAULT '')
 	RETURNS TABLE (term text, ctids tid[], freqs integer[])
 	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
 CREATE FUNCTION gpu_lexemes(config regconfig, document text)

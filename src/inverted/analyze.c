@@ -1,12 +1,10 @@
 /*
  * analyze.c
- *	  Groups a document's lexemes into terms, and builds a query's tree from its lexemes.
+ *	  Groups a document's lexemes into terms.
  */
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
-#include "tsearch/ts_utils.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "inverted/analyze.h"
@@ -106,81 +104,4 @@ gx_document_find(const GxDocument *document, const char *bytes, size_t size)
 	uint32 number = *find_slot(analysis, bytes, size, gx_lexeme_hash(bytes, size));
 
 	return number == 0 ? NULL : &analysis->terms[number - 1];
-}
-
-/* Pushes the lexemes of one position: any variant, each with all its parts. */
-static const GxLexeme *
-push_position(TSQueryParserState state, const GxLexeme *first, const GxLexeme *end, int16 weight,
-			  bool prefix)
-{
-	const GxLexeme *variant = first;
-	const GxLexeme *at = first;
-
-	while (at < end && at->position == first->position)
-	{
-		pushValue(state, unconstify(char *, at->bytes), (int) at->size, weight,
-				  prefix || at->prefix);
-		if (at > variant)
-			pushOperator(state, OP_AND, 0);
-		at++;
-		if (at == end || at->position != first->position || at->variant != variant->variant)
-		{
-			if (variant > first)
-				pushOperator(state, OP_OR, 0);
-			variant = at;
-		}
-	}
-	return at;
-}
-
-/* Pushes a word or a quoted phrase of a query, with a placeholder for each inner stop word. */
-static void
-push_phrase(Datum config, TSQueryParserState state, char *text, int size, int16 weight, bool prefix)
-{
-	const GxLexemeList *list = gx_lexemes(DatumGetObjectId(config), text, size);
-	const GxLexeme *end = list->items + list->count;
-	const GxLexeme *at;
-
-	if (list->count == 0)
-	{
-		pushStop(state);
-		return;
-	}
-	at = push_position(state, list->items, end, weight, prefix);
-	while (at < end)
-	{
-		for (uint32 gap = at[-1].position + 1; gap < at->position; gap++)
-		{
-			pushStop(state);
-			pushOperator(state, OP_PHRASE, 1);
-		}
-		at = push_position(state, at, end, weight, prefix);
-		pushOperator(state, OP_PHRASE, 1);
-	}
-}
-
-TSQuery
-gx_websearch(Oid config, const char *text, size_t size)
-{
-	char *input = pnstrdup(text, size);
-	int level = client_min_messages;
-	TSQuery query;
-
-	/* The notice about an empty query would repeat for each plan, row and partition. */
-	client_min_messages = Max(level, WARNING);
-	PG_TRY();
-	{
-#if PG_VERSION_NUM >= 160000
-		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB, NULL);
-#else
-		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB);
-#endif
-	}
-	PG_FINALLY();
-	{
-		client_min_messages = level;
-	}
-	PG_END_TRY();
-	pfree(input);
-	return query;
 }

@@ -98,6 +98,47 @@ gx_describe(Relation index)
 	return description;
 }
 
+/* PostgreSQL attaches a partition's index without comparing its options. */
+const GxDescription *
+gx_describe_tree(const GxIndexTree *tree)
+{
+	const GxDescription *description = gx_describe(tree->index);
+
+	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
+		if (leaf->index != tree->index && gx_describe(leaf->index)->config != description->config)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("index \"%s\" has another text search configuration than its parent \"%s\"",
+						RelationGetRelationName(leaf->index), RelationGetRelationName(tree->index)),
+				 errhint(
+					 "Detach the partition, drop that index, and attach the partition again.")));
+	return description;
+}
+
+const GxColumn *
+gx_column_named(Relation index, const GxDescription *description, const char *name)
+{
+	Form_pg_index definition = index->rd_index;
+
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		AttrNumber attribute = definition->indkey.values[i];
+		const char *own = attribute != 0
+							  ? get_attname(definition->indrelid, attribute, false)
+							  : NameStr(TupleDescAttr(RelationGetDescr(index), i)->attname);
+
+		if (strcmp(own, name) == 0)
+			return &description->columns[i];
+	}
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_UNDEFINED_COLUMN),
+		 errmsg("\"%s\" is not a key column of index \"%s\"", name, RelationGetRelationName(index)),
+		 errhint(
+			 "Name a column that the index lists, or the index's own name for an expression.")));
+}
+
 int
 gx_find_column(const GxDescription *description, const GxClass *class)
 {

@@ -87,6 +87,13 @@ extern const GxStoreMethod gx_inverted_method;
 /* Describes an index, partitioned or not, in the current memory context. Cheap. */
 extern const GxDescription *gx_describe(Relation index);
 
+/* The same, after checking that the index's partitions agree with it. */
+extern const GxDescription *gx_describe_tree(const GxIndexTree *tree);
+
+/* The key column that has this name in the table or, if it is an expression, in the index. */
+extern const GxColumn *gx_column_named(Relation index, const GxDescription *description,
+									   const char *name);
+
 /* The first column of a class, or -1. */
 extern int gx_find_column(const GxDescription *description, const GxClass *class);
 

@@ -47,27 +47,6 @@ is_array(const JsonbValue *value)
 	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
-static const GxColumn *
-find_column(const Filter *filter)
-{
-	Form_pg_index definition = filter->index->rd_index;
-
-	for (int i = 0; i < filter->description->ncolumns; i++)
-	{
-		AttrNumber attribute = definition->indkey.values[i];
-		const char *name =
-			attribute != 0 ? get_attname(definition->indrelid, attribute, false)
-						   : NameStr(TupleDescAttr(RelationGetDescr(filter->index), i)->attname);
-
-		if (strcmp(name, filter->name) == 0)
-			return &filter->description->columns[i];
-	}
-	ereport(ERROR, (errcode(ERRCODE_UNDEFINED_COLUMN),
-					errmsg("\"%s\" is not a key column of index \"%s\"", filter->name,
-						   RelationGetRelationName(filter->index)),
-					errhint("A filter can test only the columns that the index lists.")));
-}
-
 /* The strategy of the column's operator with this name. */
 static StrategyNumber
 find_strategy(const Filter *filter, const char *name)
@@ -184,16 +163,13 @@ read_object(Filter *filter, JsonbContainer *object,
 			void (*add)(Filter *, const char *, const JsonbValue *))
 {
 	JsonbIterator *iterator = JsonbIteratorInit(object);
-	JsonbIteratorToken token;
-	JsonbValue value;
-	const char *key = NULL;
+	JsonbValue key, value;
 
-	while ((token = JsonbIteratorNext(&iterator, &value, true)) != WJB_DONE)
+	(void) JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
 	{
-		if (token == WJB_KEY)
-			key = string_of(&value);
-		else if (token == WJB_VALUE)
-			add(filter, key, &value);
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		add(filter, string_of(&key), &value);
 	}
 }
 
@@ -201,7 +177,7 @@ static void
 add_column(Filter *filter, const char *name, const JsonbValue *value)
 {
 	filter->name = name;
-	filter->column = find_column(filter);
+	filter->column = gx_column_named(filter->index, filter->description, name);
 	if (value->type == jbvBinary && !is_array(value))
 		read_object(filter, value->val.binary.data, add_condition);
 	else

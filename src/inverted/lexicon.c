@@ -232,6 +232,7 @@ append_entry(GxLexemeList *list, const Entry *entry)
 		at += output_size(output->size);
 	}
 	list->position += entry->steps;
+	list->has_phrases |= entry->steps > 1;
 	return !entry->wants_next;
 }
 

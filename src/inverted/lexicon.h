@@ -24,7 +24,8 @@ typedef struct GxLexemeList
 	GxLexeme *items;
 	size_t count;
 	size_t capacity;
-	uint32 position; /* the last one used, by a lexeme or a stop word */
+	uint32 position;  /* the last one used, by a lexeme or a stop word */
+	bool has_phrases; /* some position may not stand for exactly one token */
 } GxLexemeList;
 
 typedef struct GxLexicon GxLexicon;

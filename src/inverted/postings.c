@@ -16,7 +16,6 @@
 #include "inverted/analyze.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
-#include "inverted/lexicon.h"
 #include "inverted/postinglist.h"
 #include "inverted/stream.h"
 #include "inverted/tsquery.h"
@@ -58,52 +57,33 @@ typedef struct Lookup
 	MemoryContext row_context;
 } Lookup;
 
+/* The named column, or else the first that has posting lists. */
 static const GxColumn *
-find_term_column(Relation index)
+find_term_column(Relation index, const GxDescription *description, const char *name)
 {
-	const GxDescription *description = gx_describe(index);
+	const GxColumn *named = *name != '\0' ? gx_column_named(index, description, name) : NULL;
 
 	for (int i = 0; i < description->ncolumns; i++)
 	{
 		const GxColumn *column = &description->columns[i];
 
-		if (column->class->kind == GX_INV_TERMS && !column->hashed)
+		if (column->class->kind == GX_INV_TERMS && !column->hashed &&
+			(named == NULL || named == column))
 			return column;
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			 errmsg("index \"%s\" has no posting lists to return", RelationGetRelationName(index)),
-			 errdetail("It needs a column of searchable text, of tsvector, or of arrays of "
+			 errmsg("index \"%s\" has no such posting lists", RelationGetRelationName(index)),
+			 errdetail("They need a column of searchable text, of tsvector, or of arrays of "
 					   "strings, numbers, times or UUIDs.")));
-}
-
-static bool
-is_plain_word(GxKey word)
-{
-	for (uint32 i = 0; i < word.size; i++)
-		if ((uint8) ((((const uint8 *) word.bytes)[i] | 0x20) - 'a') > 'z' - 'a')
-			return false;
-	return true;
 }
 
 static Term
 analyze_term(Oid config, GxKey typed)
 {
-	TSQuery query;
-	const QueryOperand *first;
+	TSQuery query = gx_websearch(config, typed.bytes, typed.size);
+	const QueryOperand *first = &GETQUERY(query)->qoperand;
 
-	if (is_plain_word(typed))
-	{
-		const GxLexemeList *list = gx_lexemes(config, typed.bytes, typed.size);
-		const GxLexeme *only = list->items;
-
-		if (list->count == 0)
-			return (Term){0};
-		if (list->count == 1 && !only->prefix)
-			return (Term){{pnstrdup(only->bytes, only->size), only->size}};
-	}
-	query = gx_websearch(config, typed.bytes, typed.size);
-	first = &GETQUERY(query)->qoperand;
 	if (query->size == 1 && !first->prefix)
 		return (Term){{GETOPERAND(query) + first->distance, first->length}};
 	return (Term){.query = query->size > 0 ? query : NULL};
@@ -275,16 +255,18 @@ static Datum
 look_up(FunctionCallInfo fcinfo, bool want_ids)
 {
 	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), &gx_inverted_method, GX_ACCESS_ROWS);
+	const GxDescription *description = gx_describe_tree(tree);
 	Lookup *lookup = palloc(sizeof(Lookup));
 
 	*lookup = (Lookup){.stream = {next_row, end_rows},
 					   .tree = tree,
-					   .column = find_term_column(tree->index),
+					   .column = find_term_column(tree->index, description,
+												  TextDatumGetCString(PG_GETARG_DATUM(2))),
 					   .want_ids = want_ids,
 					   .searchers = GX_NEW_ZERO(GxSearcher *, tree->nleaves),
 					   .readers = GX_NEW(GxListReader, tree->nleaves),
 					   .round_size = ROUND_TERMS};
-	if (want_ids && !OidIsValid(gx_describe(tree->index)->id_type))
+	if (want_ids && !OidIsValid(description->id_type))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
 						errmsg("index \"%s\" includes no id", RelationGetRelationName(tree->index)),
 						errhint("Use gpu_posting_tids, or create the index with INCLUDE (id).")));

@@ -133,6 +133,7 @@ gx_lexemes(Oid config, const char *text, size_t size)
 	{
 		list.count = 0;
 		list.position = 0;
+		list.has_phrases = true;
 		gx_lexicon_add_text(lexicon, text, size, &list);
 	}
 	MemoryContextSwitchTo(outer);

@@ -7,10 +7,12 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/float.h"
+#include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
 #include "core/inverted/reader.h"
 #include "inverted/class/value.h"
+#include "inverted/search.h"
 #include "inverted/similar/dimension.h"
 
 #define EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
@@ -61,22 +63,57 @@ gx_probe_fields(Oid type)
 	return fields;
 }
 
-GxDimension
-gx_dimension(Relation index, const GxDescription *description, int32 dim)
+/* Raises a space's dimensions to the length of a view's longest array. */
+static void
+measure_arrays(const GxView *view, void *arg)
 {
+	GxSpace *space = arg;
+	const GxInvReader *readers = gx_inv_open(view->segments, view->nsegments);
+
+	for (int i = 0; i < view->nsegments; i++)
+		space->ndimensions =
+			Max(space->ndimensions, readers[i].columns[space->positions->number].nelements);
+}
+
+GxSpace
+gx_space(const GxIndexTree *tree)
+{
+	const GxDescription *description = gx_describe(tree->index);
 	int positions = gx_find_column(description, &gx_position_class);
-	int count = positions >= 0 ? GX_INV_MAX_ELEMENTS : description->ncolumns;
+	GxSpace space = {tree->index, description, NULL, description->ncolumns};
+
+	if (positions < 0)
+		return space;
+	space.positions = &description->columns[positions];
+	space.ndimensions = 0;
+	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
+	{
+		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+
+		gx_searcher_read(searcher, measure_arrays, &space);
+		gx_searcher_close(searcher);
+	}
+	if (space.ndimensions == 0)
+		space.ndimensions = GX_INV_MAX_ELEMENTS;
+	return space;
+}
+
+GxDimension
+gx_dimension(const GxSpace *space, int32 dim)
+{
+	Relation index = space->index;
 	const GxColumn *column;
 
-	if (dim < 1 || dim > count)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("index \"%s\" has no dimension %d", RelationGetRelationName(index), dim),
-				 positions >= 0 ? errdetail("Array positions run from 1 to %d.", count)
-								: errdetail("Its key columns run from 1 to %d.", count)));
-	if (positions >= 0)
-		return (GxDimension){&description->columns[positions], dim};
-	column = &description->columns[dim - 1];
+	if (dim < 1 || dim > space->ndimensions)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("index \"%s\" has no dimension %d", RelationGetRelationName(index), dim),
+			 errdetail("Its %s run from 1 to %d.",
+					   space->positions ? "array positions" : "key columns", space->ndimensions)));
+	if (space->positions != NULL)
+		return (GxDimension){space->positions, dim};
+	column = &space->description->columns[dim - 1];
 	if (!(column->class->kind == GX_INV_SCALAR && gx_is_dimension(column->type)) &&
 		!(column->class->kind == GX_INV_KEY && column->type == NUMERICOID))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),

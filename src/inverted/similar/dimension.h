@@ -30,8 +30,19 @@ typedef enum GxProbeField
 /* The descriptor of gpu_probe, given its OID. */
 extern TupleDesc gx_probe_fields(Oid type);
 
-/* Array position dim if the index has a column of gpu_position_ops, else key column dim. */
-extern GxDimension gx_dimension(Relation index, const GxDescription *description, int32 dim);
+/* The positions of an index's column of gpu_position_ops if it has one, or else its key columns. */
+typedef struct GxSpace
+{
+	Relation index;
+	const GxDescription *description;
+	const GxColumn *positions; /* NULL if there is no such column */
+	int ndimensions;
+} GxSpace;
+
+extern GxSpace gx_space(const GxIndexTree *tree);
+
+/* A dimension by its number, from 1. */
+extern GxDimension gx_dimension(const GxSpace *space, int32 dim);
 
 /* Adds the values from low to high to the writer's open probe. */
 extern void gx_dimension_write(GxInvWriter *writer, GxDimension dimension, double low, double high);

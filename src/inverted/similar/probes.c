@@ -5,8 +5,10 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "core/inverted/reader.h"
@@ -41,6 +43,7 @@ typedef struct Values
 typedef struct Sample
 {
 	Oid index;
+	Oid user; /* whose privileges were checked */
 	int ndimensions;
 	Values *values; /* ascending */
 	uint32 rows;
@@ -184,13 +187,13 @@ static void
 take_sample(Sample *sample)
 {
 	GxIndexTree *tree = gx_index_tree_open(sample->index, &gx_inverted_method, GX_ACCESS_ROWS);
-	const GxDescription *description = gx_describe(tree->index);
+	GxSpace space = gx_space(tree);
 	GxDimension *dimensions = GX_NEW(GxDimension, sample->ndimensions);
 	GxSearcher **searchers = GX_NEW(GxSearcher *, tree->nleaves);
 	double rows = 0;
 
 	for (int d = 0; d < sample->ndimensions; d++)
-		dimensions[d] = gx_dimension(tree->index, description, d + 1);
+		dimensions[d] = gx_dimension(&space, d + 1);
 	for (int i = 0; i < tree->nleaves; i++)
 	{
 		searchers[i] =
@@ -216,14 +219,20 @@ static const Sample *
 get_sample(FmgrInfo *site, Oid index, int ndimensions)
 {
 	Sample *sample = site->fn_extra;
+	MemoryContext context;
 
-	if (sample != NULL && sample->index == index && sample->ndimensions >= ndimensions)
+	if (sample != NULL && sample->index == index && sample->user == GetUserId() &&
+		sample->ndimensions >= ndimensions)
 		return sample;
-	sample = MemoryContextAlloc(site->fn_mcxt, sizeof(Sample));
-	*sample = (Sample){index, ndimensions,
-					   MemoryContextAlloc(site->fn_mcxt, ndimensions * sizeof(Values))};
+	site->fn_extra = NULL;
+	if (sample != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(sample));
+	context = AllocSetContextCreate(site->fn_mcxt, "gpu_index sample", ALLOCSET_DEFAULT_SIZES);
+	sample = MemoryContextAlloc(context, sizeof(Sample));
+	*sample = (Sample){index, GetUserId(), ndimensions,
+					   MemoryContextAlloc(context, ndimensions * sizeof(Values))};
 	for (int d = 0; d < ndimensions; d++)
-		sample->values[d] = (Values){MemoryContextAlloc(site->fn_mcxt, 0), 0};
+		sample->values[d] = (Values){MemoryContextAlloc(context, 0), 0};
 	take_sample(sample);
 	site->fn_extra = sample;
 	return sample;

@@ -36,7 +36,7 @@ refuse(const Probe *probe, const char *detail)
 }
 
 static void
-read_probe(const GxBatch *batch, TupleDesc fields, Datum datum, Probe *probe)
+read_probe(const GxSpace *space, TupleDesc fields, Datum datum, Probe *probe)
 {
 	HeapTupleData tuple = {.t_data = DatumGetHeapTupleHeader(datum)};
 	Datum values[GX_PROBE_FIELDS];
@@ -47,8 +47,7 @@ read_probe(const GxBatch *batch, TupleDesc fields, Datum datum, Probe *probe)
 	if (memchr(isnull, true, sizeof(isnull)) != NULL)
 		refuse(probe, "No field may be null; an open range ends at 'Infinity' or '-Infinity'.");
 	probe->query_no = DatumGetInt32(values[GX_PROBE_QUERY_NO]);
-	probe->dimension =
-		gx_dimension(batch->tree->index, batch->description, DatumGetInt32(values[GX_PROBE_DIM]));
+	probe->dimension = gx_dimension(space, DatumGetInt32(values[GX_PROBE_DIM]));
 	probe->low = DatumGetFloat8(values[GX_PROBE_LO]);
 	probe->high = DatumGetFloat8(values[GX_PROBE_HI]);
 	probe->weight = DatumGetFloat4(values[GX_PROBE_WEIGHT]);
@@ -64,6 +63,7 @@ read_probe(const GxBatch *batch, TupleDesc fields, Datum datum, Probe *probe)
 static Probe *
 read_probes(const GxBatch *batch, ArrayType *array, uint32 *count)
 {
+	GxSpace space = gx_space(batch->tree);
 	TupleDesc fields = gx_probe_fields(ARR_ELEMTYPE(array));
 	Datum *elements;
 	bool *isnull;
@@ -80,7 +80,7 @@ read_probes(const GxBatch *batch, ArrayType *array, uint32 *count)
 		if (isnull[i])
 			continue;
 		probes[*count].place = i;
-		read_probe(batch, fields, elements[i], &probes[(*count)++]);
+		read_probe(&space, fields, elements[i], &probes[(*count)++]);
 	}
 	return probes;
 }
