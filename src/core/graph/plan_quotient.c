@@ -40,6 +40,8 @@ note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool wi
 	if (!edge || GX_HAS(quotient->tied[from], to))
 		relate(quotient->awkward, from, to);
 	relate(quotient->tied, from, to);
+	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST)
+		relate(quotient->compared, from, to);
 	if (link->kind == GX_LINK_LESS || (edge && !quotient->facts->loops))
 		relate(quotient->distinct, from, to);
 	if (!gx_link_joins(link) && link->kind != GX_LINK_SAME)

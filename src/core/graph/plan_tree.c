@@ -69,7 +69,7 @@ growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		growth.scanned = fans[pivot];
 		sources &= ~GX_ONLY(pivot);
 	}
-	growth.kept = growth.scanned;
+	growth.kept = growth.scanned / (1 + gx_popcount(quotient->compared[vertex] & known));
 	growth.lists = 1;
 	gx_for_each_vertex(source, sources)
 	{

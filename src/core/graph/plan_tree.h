@@ -19,6 +19,7 @@ typedef struct GxQuotient
 	GxVertexSet tested;							   /* must test each candidate that a list gives */
 	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];   /* by a link that can give candidates */
 	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];	   /* by any link */
+	GxVertexSet compared[GX_PATTERN_MAX_VERTICES]; /* by the order of their keys */
 	GxVertexSet awkward[GX_PATTERN_MAX_VERTICES];  /* by more than one plain edge */
 	GxVertexSet distinct[GX_PATTERN_MAX_VERTICES]; /* cannot be equal anyway */
 	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];	   /* could be, and must not */
