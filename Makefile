@@ -31,10 +31,11 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 endif
 
-# Objects built for another major version of PostgreSQL are out of date.
-$(OBJS): build/postgresql-$(MAJORVERSION)
-build/postgresql-$(MAJORVERSION):
-	@mkdir -p build && rm -f build/postgresql-* && touch $@
+# Objects built for another PostgreSQL are out of date.
+.PHONY: always
+$(OBJS): build/postgresql
+build/postgresql: always
+	@mkdir -p build && echo '$(VERSION)' | cmp -s - $@ || echo '$(VERSION)' >$@
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql))
