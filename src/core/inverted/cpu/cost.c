@@ -12,6 +12,7 @@
 #define POSTING_COST 0.002
 #define SEEK_COST 0.025
 #define POSITION_COST 0.05
+#define VERIFY_COST 0.05
 #define VALUE_COST 0.0005
 #define HIT_COST 0.02
 
@@ -59,8 +60,8 @@ estimate_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvR
 	if (node->op == GX_INV_OR)
 		return (Estimate){fmin(sum.rows, all), sum.cost};
 	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
-		return (Estimate){all, sum.cost +
-								   all * (node->op == GX_INV_LIKE ? POSITION_COST : POSTING_COST)};
+		return (Estimate){all,
+						  sum.cost + all * (node->op == GX_INV_LIKE ? VERIFY_COST : POSTING_COST)};
 	if (node->op == GX_INV_NOT || node->op == GX_INV_PRESENT)
 		return (Estimate){all, sum.cost + all * POSTING_COST / 64};
 
@@ -87,7 +88,7 @@ estimate_query(const GxInvRequest *request, const GxInvQuery *query, const GxInv
 	if (request->header.output == GX_INV_GROUPS)
 		return match.cost + match.rows * 2 * POSTING_COST;
 	if (request->header.output == GX_INV_NEAREST)
-		return match.cost + query->nterms * LOOKUP_COST + match.rows * 2 * POSTING_COST;
+		return match.cost + query->nterms * LOOKUP_COST + match.rows * VERIFY_COST;
 	if (request->header.output == GX_INV_ROWS)
 		return (match.cost + match.rows * HIT_COST) *
 			   fmin((double) query->limit / (match.rows + 1), 1);
