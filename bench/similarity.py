@@ -29,12 +29,15 @@ def row_count(bench: Bench) -> int:
     return round(ROWS * bench.scale)
 
 
-def load(bench: Bench, table: str, columns: str, values: str, source: str = "") -> None:
+def load(
+    bench: Bench, table: str, columns: str, values: str, source: str = "", rows: int = 0
+) -> None:
     """Fills a table of (id, columns) on all processors. values may use id and source."""
     bench.db.rows(
         f"CREATE TABLE {table} (id int, {columns}) WITH (parallel_workers = {PROCESSORS})"
     )
-    ends = [row_count(bench) * part // PROCESSORS for part in range(PROCESSORS + 1)]
+    bench.db.rows(f"SET statement_timeout = '{max(bench.scale, 1) * 60:.0f}s'")
+    ends = [(rows or row_count(bench)) * part // PROCESSORS for part in range(PROCESSORS + 1)]
     answers(
         bench,
         [
@@ -233,12 +236,12 @@ def match_count(bench: Bench) -> None:
     bench.record("gpu_similar, postings counted", postings / seconds / 1e9, "G/s", bound=50)
 
 
-def load_vectors(bench: Bench) -> list[set[str]]:
+def load_vectors(bench: Bench, rows: int) -> list[set[str]]:
     """Clusters of uniform noise around uniform centers. Returns each query's true neighbors.
 
     Clusters are twice as far apart as they are wide, so those lie in the query's own cluster.
     """
-    clusters = max(row_count(bench) // CLUSTER_ROWS, 1)
+    clusters = max(rows // CLUSTER_ROWS, 1)
     center = ",".join(["random()"] * VECTOR_DIMENSIONS)
     noisy = ",".join(
         f"center[{dim + 1}] + (random() - 0.5) * {2 * NOISE}" for dim in range(VECTOR_DIMENSIONS)
@@ -254,7 +257,7 @@ def load_vectors(bench: Bench) -> list[set[str]]:
         "ANALYZE centers, queries"
     )
     source = f"JOIN centers ON cluster = id % {clusters}"
-    load(bench, "vectors", "embedding real[]", f"ARRAY[{noisy}]", source)
+    load(bench, "vectors", "embedding real[]", f"ARRAY[{noisy}]", source, rows)
     truth = bench.db.rows(
         "SELECT (array_agg(id ORDER BY gpu_euclidean_distance(embedding, query)))[:10]"
         f" FROM queries JOIN vectors ON cluster = id % {clusters} GROUP BY number ORDER BY number"
@@ -262,47 +265,60 @@ def load_vectors(bench: Bench) -> list[set[str]]:
     return [set(ids.strip("{}").split(",")) for (ids,) in truth]
 
 
-def report_neighbors(bench: Bench, name: str, sql: str, truth: Sequence[set[str]]) -> None:
+def report_neighbors(
+    bench: Bench, name: str, sql: str, truth: Sequence[set[str]], bound: float | None = 0.9
+) -> None:
     """sql gives an array of ten ids for each query, in order."""
     seconds, rows = bench.time(sql)
     found = sum(
         len(expected & set(ids.strip("{}").split(",")))
         for expected, (ids,) in zip(truth, rows, strict=True)
     )
-    bench.record(f"{name}: recall@10", found / (10 * BATCH), "", bound=0.9)
+    bench.record(f"{name}: recall@10", found / (10 * BATCH), "", bound=bound)
     bench.record(f"{name}: queries", BATCH / seconds, "/s")
 
 
-def vectors(bench: Bench) -> None:
-    truth = load_vectors(bench)
+def signatures(bench: Bench, rows: int) -> list[set[str]]:
+    truth = load_vectors(bench, rows)
+    name = f"Signatures of {rows:,} vectors"
     signature = "gpu_lsh_euclidean({}, 2)"
     columns = signature.format("embedding") + " gpu_position_ops"
-    bench.record("Signatures: build", gpu_index(bench, "vectors", columns))
+    bench.record(f"{name}: build", gpu_index(bench, "vectors", columns))
     probes = f"SELECT array_agg(gpu_probes({signature.format('query')}, 1, number)) FROM queries"
     reranked = (
-        "SELECT (array_agg(s.id ORDER BY gpu_euclidean_distance(embedding, query)))[:10]"
+        "SELECT (array_agg(id ORDER BY distance))[:10] FROM ("
+        " SELECT query_no, s.id, gpu_euclidean_distance(embedding, query) AS distance"
         f" FROM gpu_similar('vectors_gpu', ({probes}), {CANDIDATES}) s"
         " JOIN queries ON number = query_no,"
-        " LATERAL (SELECT embedding FROM vectors WHERE ctid = s.ctid OFFSET 0) v"
-        " GROUP BY query_no ORDER BY query_no"
+        " LATERAL (SELECT embedding FROM vectors WHERE ctid = s.ctid OFFSET 0) v OFFSET 0"
+        ") candidates GROUP BY query_no ORDER BY query_no"
     )
-    report_neighbors(bench, "Signatures, reranked", reranked, truth)
+    report_neighbors(bench, f"{name}, reranked", reranked, truth)
+    return truth
+
+
+def vectors(bench: Bench) -> None:
+    signatures(bench, row_count(bench))
 
 
 def hnsw(bench: Bench) -> None:
-    """pgvector on the same vectors. At scale 1 its build takes many minutes."""
-    truth = load_vectors(bench)
+    """Signatures beside pgvector, on few enough rows for its build to take seconds."""
+    if not bench.peers or not bench.has_extension("vector"):
+        return
+    rows = max(row_count(bench) // 20, CLUSTER_ROWS)
+    truth = signatures(bench, rows)
+    name = f"pgvector HNSW of {rows:,} vectors"
     column = f"embedding::vector({VECTOR_DIMENSIONS})"
-    bench.db.rows("CREATE EXTENSION vector; SET maintenance_work_mem = '8GB'")
+    bench.db.rows("CREATE EXTENSION vector; SET maintenance_work_mem = '512MB'")
     built = build(bench, "vectors_hnsw", f"vectors USING hnsw (({column}) vector_l2_ops)")
-    bench.record("pgvector HNSW: build", built.seconds)
+    bench.record(f"{name}: build", built.seconds)
     nearest = (
         f"SELECT ARRAY(SELECT id FROM vectors ORDER BY {column} <-> query::vector LIMIT 10)"
         " FROM queries ORDER BY number"
     )
-    report_neighbors(bench, "pgvector HNSW", nearest, truth)
+    report_neighbors(bench, name, nearest, truth, bound=None)
 
 
 if __name__ == "__main__":
-    SECTIONS = [tsvector, arrays, trigrams, match_count, vectors, hnsw]
-    main(__doc__, {section.__name__: section for section in SECTIONS}, optional=["hnsw"])
+    SECTIONS = [match_count, trigrams, tsvector, arrays, vectors, hnsw]
+    main(__doc__, {section.__name__: section for section in SECTIONS})
