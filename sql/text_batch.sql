@@ -52,6 +52,16 @@ SELECT ARRAY(SELECT s::text FROM gpu_search('docs_body', '{cat,dog}') s) = strea
 FROM rows_of($$SELECT * FROM gpu_search('docs_body', '{cat,dog}')$$) streamed;
 SELECT k, count(*) FROM generate_series(0, 3) k, gpu_search('docs_body', ARRAY['cat', 'w' || k], k)
 GROUP BY 1 ORDER BY 1;
+
+-- A scan that is repeated searches again only if its arguments have changed.
+SELECT n, ARRAY(SELECT query_no * 10 + rank FROM gpu_search('docs_body', '{cat,dog}', (SELECT n / 4 + 2))
+	WHERE rank > n % 2 LIMIT 3) FROM generate_series(1, 5) n;
+SELECT n, ARRAY(SELECT query_no * 10 + rank FROM gpu_search('docs_body', '{cat,dog}', 2)
+	WHERE rank > n % 2 LIMIT 3) FROM generate_series(1, 4) n;
+CREATE FUNCTION counted(queries text[]) RETURNS text[] LANGUAGE plpgsql STABLE
+AS $$ BEGIN RAISE NOTICE 'searched'; RETURN queries; END $$;
+SELECT count((SELECT max(id) FROM gpu_search('docs_body', counted('{cat}')) WHERE rank > n % 3))
+FROM generate_series(1, 50) n;
 SELECT rank, ordinality FROM gpu_search('docs_body', '{cat,dog}', 1) WITH ORDINALITY;
 
 -- Several text columns add up, by their weights. Without an included id, id is NULL.

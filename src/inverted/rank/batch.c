@@ -7,12 +7,11 @@
  */
 #include "postgres.h"
 
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "inverted/rank/batch.h"
+#include "inverted/stream.h"
 
 /* The engine idles while the first piece is written, so that one is smaller. */
 #define FIRST_PIECE_QUERIES 256
@@ -21,6 +20,8 @@
 
 /* Each time a query is resumed it asks for this many times more spare hits. */
 #define RESUME_GROWTH 4
+
+#define CTID_COLUMN 3
 
 /* The visible hits of a query, best first. */
 typedef struct Answer
@@ -55,17 +56,19 @@ typedef struct Piece
 	Answer *answers;
 } Piece;
 
-struct GxBatchRun
+typedef struct Run
 {
+	GxStream stream;
 	GxBatch *batch;
-	GxSearcher **searchers; /* of each partition */
+	MemoryContext context;
+	GxSearcher **searchers; /* of each partition; NULL before the first row */
 	bool want_ctid;
 	Piece current; /* answered */
 	Piece next;	   /* written */
 	uint32 query;  /* of the current piece, whose rows are being given */
 	uint32 rank;   /* how many of them have been */
 	ItemPointerData ctid;
-};
+} Run;
 
 static Datum
 score_as_real(double score)
@@ -81,7 +84,7 @@ gx_batch_init(Oid index, int32 k, Jsonb *filter)
 	if (k < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"));
 	batch->tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS);
-	batch->description = gx_describe(batch->tree->index);
+	batch->description = gx_describe_tree(batch->tree);
 	batch->output = GX_INV_TOP;
 	batch->k = (uint32) k;
 	batch->value = score_as_real;
@@ -203,7 +206,7 @@ keep_visible(GxInvHit *hits, const GxInvResult *result, Sight sight)
 
 /* Adds a reply to a partition's answers, and returns the queries that have to be resumed. */
 static Round
-take_reply(const GxBatchRun *run, const GxSearcher *searcher, const Round *round, GxInvReply *reply,
+take_reply(const Run *run, const GxSearcher *searcher, const Round *round, GxInvReply *reply,
 		   Answer *answers)
 {
 	GxInvHit *hits = unconstify(GxInvHit *, gx_inv_reply_hits(reply));
@@ -234,7 +237,7 @@ take_reply(const GxBatchRun *run, const GxSearcher *searcher, const Round *round
 
 /* Finishes the current piece's request to a partition, and merges its answers into the piece's. */
 static void
-finish_partition(GxBatchRun *run, GxSearcher *searcher)
+finish_partition(Run *run, GxSearcher *searcher)
 {
 	Round round = run->current.round;
 	Answer *answers = palloc0(round.count * sizeof(Answer));
@@ -253,7 +256,7 @@ finish_partition(GxBatchRun *run, GxSearcher *searcher)
 
 /* Answers the piece that has been written, and writes the one after it. */
 static void
-advance(GxBatchRun *run)
+advance(Run *run)
 {
 	Piece spent = run->current;
 	Piece *piece = &run->current;
@@ -273,14 +276,15 @@ advance(GxBatchRun *run)
 	MemoryContextSwitchTo(caller);
 }
 
-GxBatchRun *
-gx_batch_begin(GxBatch *batch, Snapshot snapshot, bool want_ctid)
+static void
+start(Run *run)
 {
-	GxBatchRun *run = palloc0(sizeof(GxBatchRun));
+	const GxBatch *batch = run->batch;
 	const GxIndexTree *tree = batch->tree;
+	Snapshot snapshot = run->stream.snapshot;
+	MemoryContext caller = MemoryContextSwitchTo(run->context);
 
-	run->batch = batch;
-	run->want_ctid = want_ctid;
+	run->want_ctid = (run->stream.wanted >> CTID_COLUMN & 1) != 0;
 	run->searchers = palloc(tree->nleaves * sizeof(GxSearcher *));
 	for (int i = 0; i < tree->nleaves; i++)
 		run->searchers[i] = gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, snapshot);
@@ -290,16 +294,19 @@ gx_batch_begin(GxBatch *batch, Snapshot snapshot, bool want_ctid)
 		AllocSetContextCreate(CurrentMemoryContext, "gpu_index batch", ALLOCSET_DEFAULT_SIZES);
 	if (batch->k > 0 && tree->nleaves > 0)
 		write_piece(batch, &run->next, 0);
-	return run;
+	MemoryContextSwitchTo(caller);
 }
 
-bool
-gx_batch_next(GxBatchRun *run, Datum *values, bool *nulls)
+static bool
+next_row(GxStream *stream, Datum *values, bool *nulls)
 {
+	Run *run = (Run *) stream;
 	const GxBatch *batch = run->batch;
 	const GxInvHit *hit;
 	uint32 query;
 
+	if (run->searchers == NULL)
+		start(run);
 	while (run->query == run->current.round.count ||
 		   run->rank == run->current.answers[run->query].count)
 	{
@@ -320,57 +327,32 @@ gx_batch_next(GxBatchRun *run, Datum *values, bool *nulls)
 	values[0] = Int32GetDatum(batch->numbers != NULL ? batch->numbers[query] : (int32) query + 1);
 	values[1] = Int32GetDatum((int32) run->rank);
 	values[2] = Int64GetDatum(hit->id);
-	values[3] = PointerGetDatum(&run->ctid);
+	values[CTID_COLUMN] = PointerGetDatum(&run->ctid);
 	values[4] = batch->value(hit->score);
 	nulls[0] = nulls[1] = nulls[4] = false;
 	nulls[2] = !OidIsValid(batch->description->id_type) || (hit->tagged & GX_INV_NULL_ID) != 0;
-	nulls[3] = !run->want_ctid;
+	nulls[CTID_COLUMN] = !run->want_ctid;
 	return true;
 }
 
 static void
-add_stats(GxCallStats *sum, const GxCallStats *more)
+end_rows(GxStream *stream, GxCallStats *stats)
 {
-	sum->gpu_calls += more->gpu_calls;
-	sum->engine_cpu_calls += more->engine_cpu_calls;
-	sum->backend_calls += more->backend_calls;
-	sum->load_ms += more->load_ms;
-	sum->run_ms += more->run_ms;
-	sum->wait_ms += more->wait_ms;
-	sum->migrated_bytes += more->migrated_bytes;
-	sum->zero_copy_bytes += more->zero_copy_bytes;
-}
+	const Run *run = (Run *) stream;
 
-void
-gx_batch_end(GxBatchRun *run, GxCallStats *stats)
-{
-	for (int i = 0; i < run->batch->tree->nleaves; i++)
+	for (int i = 0; run->searchers != NULL && i < run->batch->tree->nleaves; i++)
 	{
-		if (stats != NULL)
-			add_stats(stats, &run->searchers[i]->stats);
+		gx_searcher_add_stats(run->searchers[i], stats);
 		gx_searcher_close(run->searchers[i]);
 	}
 	gx_index_tree_close(run->batch->tree);
-	MemoryContextDelete(run->current.context);
-	MemoryContextDelete(run->next.context);
 }
 
 Datum
 gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch)
 {
-	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Datum values[GX_BATCH_COLUMNS];
-	bool nulls[GX_BATCH_COLUMNS];
-	GxBatchRun *run;
+	Run *run = palloc(sizeof(Run));
 
-	if (fcinfo->context != NULL && IsA(fcinfo->context, CustomScanState))
-		return PointerGetDatum(batch);
-	InitMaterializedSRF(fcinfo, 0);
-	if (batch == NULL)
-		return (Datum) 0;
-	run = gx_batch_begin(batch, GetActiveSnapshot(), true);
-	while (gx_batch_next(run, values, nulls))
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	gx_batch_end(run, NULL);
-	return (Datum) 0;
+	*run = (Run){.stream = {next_row, end_rows}, .batch = batch, .context = CurrentMemoryContext};
+	return gx_stream_return(fcinfo, batch != NULL ? &run->stream : NULL);
 }

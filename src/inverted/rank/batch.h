@@ -2,9 +2,8 @@
  * batch.h
  *	  Runs many top-k queries over an index, for gpu_search and the functions like it.
  *
- * Such a function returns query_no int, rank int, id bigint, ctid tid and a value, in that order,
- * and names gpu_batch_support as its support function. In FROM it then runs as a custom scan
- * (plan/textbatch.c), which streams the rows and reads the heap only if ctid is wanted.
+ * Such a function is a stream (inverted/stream.h) whose third argument is k. It returns query_no
+ * int, rank int, id bigint, ctid tid and a value, and reads the heap only if ctid is wanted.
  */
 #ifndef GX_RANK_BATCH_H
 #define GX_RANK_BATCH_H
@@ -12,9 +11,6 @@
 #include "fmgr.h"
 
 #include "inverted/search.h"
-
-#define GX_BATCH_COLUMNS 5
-#define GX_BATCH_CTID_COLUMN 4
 
 typedef struct GxBatch GxBatch;
 
@@ -48,19 +44,7 @@ struct GxBatch
  */
 extern GxBatch *gx_batch_init(Oid index, int32 k, Jsonb *filter);
 
-/* The function's result; batch is NULL for no rows. The custom scan is given the batch itself. */
+/* The function's result; batch is NULL for no rows. */
 extern Datum gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch);
-
-/* A batch as it runs. */
-typedef struct GxBatchRun GxBatchRun;
-
-/* Without want_ctid, the ctid column is NULL. */
-extern GxBatchRun *gx_batch_begin(GxBatch *batch, Snapshot snapshot, bool want_ctid);
-
-/* Gives the next row, which lasts until the next call. Returns false at the end. */
-extern bool gx_batch_next(GxBatchRun *run, Datum *values, bool *nulls);
-
-/* Closes the batch, and adds its calls to stats unless that is NULL. */
-extern void gx_batch_end(GxBatchRun *run, GxCallStats *stats);
 
 #endif

@@ -2,7 +2,7 @@
  * query.h
  *	  The type gpu_query: a parsed search, its configuration, and where its statistics come from.
  *
- * The planner turns the right operand of every @@@ and <#> into this type (plan/textbind.c),
+ * The planner turns the right operand of every @@@ and <#> into this type (plan/text_bind.c),
  * so that the operators mean the same in every plan.
  */
 #ifndef GX_RANK_QUERY_H

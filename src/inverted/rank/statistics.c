@@ -162,17 +162,6 @@ unlink_statistics(void *arg)
 	dlist_delete(&((GxStatistics *) arg)->link);
 }
 
-/* PostgreSQL attaches a partition's index without comparing its options. */
-static void
-check_partition(const GxIndexTree *tree, const GxDescription *description, Relation leaf)
-{
-	if (leaf != tree->index && gx_describe(leaf)->config != description->config)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("index \"%s\" has another text search configuration than its parent \"%s\"",
-					   RelationGetRelationName(leaf), RelationGetRelationName(tree->index)),
-				errhint("Detach the partition, drop that index, and attach the partition again."));
-}
-
 static GxStatistics *
 make_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
 {
@@ -186,13 +175,10 @@ make_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
 	statistics->context = context;
 	statistics->stamp = stamp;
 	statistics->index = index;
-	statistics->description = gx_describe(tree->index);
+	statistics->description = gx_describe_tree(tree);
 	statistics->nleaves = tree->nleaves;
 	for (int i = 0; i < tree->nleaves; i++)
-	{
-		check_partition(tree, statistics->description, tree->leaves[i].index);
 		statistics->leaves[i].index = RelationGetRelid(tree->leaves[i].index);
-	}
 	MemoryContextSwitchTo(caller);
 	gx_index_tree_close(tree);
 

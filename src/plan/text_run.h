@@ -1,12 +1,12 @@
 /*
- * textrun.h
+ * text_run.h
  *	  One execution of a custom scan's search: from its arguments' values to hits or counts.
  */
-#ifndef GX_PLAN_TEXTRUN_H
-#define GX_PLAN_TEXTRUN_H
+#ifndef GX_PLAN_TEXT_RUN_H
+#define GX_PLAN_TEXT_RUN_H
 
 #include "inverted/rank/ranked.h"
-#include "plan/textscan.h"
+#include "plan/text_scan.h"
 
 /* The values of a plan's expressions. */
 typedef struct GxTextArguments

@@ -1,12 +1,12 @@
 /*
- * textscan.h
+ * text_scan.h
  *	  The plan of a custom scan over a gpu index.
  *
  * The scan's tuple holds the table's columns that the query mentions, and what the index computes:
  * the score of a ranked scan, or the partial counts of a counting one.
  */
-#ifndef GX_PLAN_TEXTSCAN_H
-#define GX_PLAN_TEXTSCAN_H
+#ifndef GX_PLAN_TEXT_SCAN_H
+#define GX_PLAN_TEXT_SCAN_H
 
 #include "nodes/extensible.h"
 

@@ -1,9 +1,9 @@
 /*
- * textbatch.h
+ * text_batch.h
  *	  The custom scan that streams gpu_search and the functions like it.
  */
-#ifndef GX_PLAN_TEXTBATCH_H
-#define GX_PLAN_TEXTBATCH_H
+#ifndef GX_PLAN_TEXT_BATCH_H
+#define GX_PLAN_TEXT_BATCH_H
 
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"

@@ -1,5 +1,5 @@
 /*
- * textcost.c
+ * text_cost.c
  *	  Estimates for the access method gpu: how many rows match @@@, and what a search costs.
  *
  * Selectivity comes from the index's own document frequencies, so it needs no ANALYZE. Costs are
@@ -18,7 +18,7 @@
 #include "core/inverted/reader.h"
 #include "plan/scan.h"
 #include "plan/text.h"
-#include "plan/textbind.h"
+#include "plan/text_bind.h"
 
 PG_FUNCTION_INFO_V1(gx_text_selectivity);
 

@@ -1,11 +1,11 @@
 /*
- * textrun.c
+ * text_run.c
  *	  One execution of a custom scan's search: from its arguments' values to hits or counts.
  */
 #include "postgres.h"
 
 #include "inverted/rank/ranking.h"
-#include "plan/textrun.h"
+#include "plan/text_run.h"
 
 /* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
 #define MAX_FACTOR 1e100

@@ -1,5 +1,5 @@
 /*
- * textorigin.c
+ * text_origin.c
  *	  Traces an expression of a query to the table columns that it is computed from.
  *
  * This runs while the planner simplifies expressions. By then simple subqueries have been pulled
@@ -18,7 +18,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-#include "plan/textorigin.h"
+#include "plan/text_origin.h"
 
 /* A query level. */
 typedef struct Scope

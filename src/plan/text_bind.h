@@ -1,9 +1,9 @@
 /*
- * textbind.h
+ * text_bind.h
  *	  What the planner can tell of the right operand of @@@ or <#>.
  */
-#ifndef GX_PLAN_TEXTBIND_H
-#define GX_PLAN_TEXTBIND_H
+#ifndef GX_PLAN_TEXT_BIND_H
+#define GX_PLAN_TEXT_BIND_H
 
 #include "nodes/pathnodes.h"
 

@@ -1,9 +1,9 @@
 /*
- * textbatch.c
- *	  The custom scan that streams gpu_search and the functions like it.
+ * text_batch.c
+ *	  The custom scan that streams gpu_search, gpu_postings and the functions like them.
  *
- * A function scan would store every row first, and could not tell whether ctid is used, which is
- * the only column that takes a visit to the heap.
+ * A function scan would store every row first, and could not tell the function which columns
+ * are used, though some are costly, such as a ctid that takes a visit to the heap.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -24,11 +25,11 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "inverted/rank/batch.h"
+#include "inverted/stream.h"
 #include "plan/explain.h"
 #include "plan/scan.h"
-#include "plan/textbatch.h"
-#include "plan/textbind.h"
+#include "plan/text_batch.h"
+#include "plan/text_bind.h"
 
 PG_FUNCTION_INFO_V1(gx_batch_support);
 
@@ -42,12 +43,18 @@ typedef struct BatchScan
 	const FuncExpr *call;
 	FmgrInfo function;
 	List *arguments;
-	int *columns; /* of the function, from 0, for each column of the scan's tuple */
-	bool want_ctid;
+	Bitmapset *parameters; /* on which they depend */
+	int *columns;		   /* of the function, from 0, for each column of the scan's tuple */
+	uint32 wanted;
 	MemoryContext context; /* of the run */
 	bool started;
-	GxBatchRun *run; /* NULL once it has no more rows */
+	GxStream *stream; /* NULL once it has no more rows */
 	GxCallStats stats;
+
+	/* A scan that is repeated with the same arguments keeps its rows from then on. */
+	bool repeated;
+	Tuplestorestate *kept;
+	TupleTableSlot *kept_row;
 } BatchScan;
 
 /* The value of an argument, if the planner can estimate it. */
@@ -59,18 +66,23 @@ estimated_argument(PlannerInfo *root, const FuncExpr *call, int number)
 	return IsA(value, Const) && !value->constisnull ? value : NULL;
 }
 
-/* Estimates rows as k for each element of the second argument. */
+/* Whether a call has k as its third argument, and so returns query_no and rank first. */
+static bool
+is_top_k(const FuncExpr *call)
+{
+	return list_length(call->args) > 2 && exprType(lthird(call->args)) == INT4OID;
+}
+
+/* Estimates a row, or k rows, for each element of the second argument. */
 Datum
 gx_batch_support(PG_FUNCTION_ARGS)
 {
 	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
 	const Const *queries;
-	const Const *k;
 
 	if (!IsA(request, SupportRequestRows) || request->root == NULL || !IsA(request->node, FuncExpr))
 		PG_RETURN_POINTER(NULL);
 	queries = estimated_argument(request->root, (FuncExpr *) request->node, 1);
-	k = estimated_argument(request->root, (FuncExpr *) request->node, 2);
 	request->rows = UNKNOWN_QUERIES;
 	if (queries != NULL)
 	{
@@ -78,7 +90,12 @@ gx_batch_support(PG_FUNCTION_ARGS)
 
 		request->rows = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 	}
-	request->rows *= k != NULL ? DatumGetInt32(k->constvalue) : UNKNOWN_K;
+	if (is_top_k((FuncExpr *) request->node))
+	{
+		const Const *k = estimated_argument(request->root, (FuncExpr *) request->node, 2);
+
+		request->rows *= k != NULL ? DatumGetInt32(k->constvalue) : UNKNOWN_K;
+	}
 	PG_RETURN_POINTER(request);
 }
 
@@ -151,7 +168,7 @@ gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry
 	if (list_length(entry->functions) != 1 || entry->funcordinality || !IsA(call, FuncExpr) ||
 		call->funcid < FirstNormalObjectId ||
 		!gx_function_is(get_func_support(call->funcid), gx_batch_support) || IS_DUMMY_REL(rel) ||
-		contain_volatile_functions((Node *) call))
+		contain_volatile_functions((Node *) call) || contain_subplans((Node *) call))
 		return;
 	path = gx_scan_path(root, rel, &path_methods);
 	path->custom_private = wanted_columns(rel);
@@ -161,7 +178,7 @@ gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry
 	path->path.rows = stored->rows;
 	path->path.startup_cost = stored->startup_cost;
 	path->path.total_cost = stored->total_cost;
-	path->path.pathkeys = batch_order(root, rel);
+	path->path.pathkeys = is_top_k(call) ? batch_order(root, rel) : NIL;
 	rel->pathlist = list_make1(path);
 }
 
@@ -185,18 +202,19 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	fmgr_info(call->funcid, &scan->function);
 	fmgr_info_set_expr((Node *) call, &scan->function);
 	scan->arguments = ExecInitExprList(call->args, &state->ss.ps);
+	scan->parameters = pull_paramids((Expr *) call);
 	scan->columns = palloc(list_length(columns) * sizeof(int));
 	for (int i = 0; i < list_length(columns); i++)
 	{
 		scan->columns[i] = ((Var *) list_nth_node(TargetEntry, columns, i)->expr)->varattno - 1;
-		scan->want_ctid |= scan->columns[i] == GX_BATCH_CTID_COLUMN - 1;
+		scan->wanted |= 1U << scan->columns[i];
 	}
 	scan->context =
 		AllocSetContextCreate(estate->es_query_cxt, "gpu_index scan", ALLOCSET_DEFAULT_SIZES);
 }
 
-/* Calls the function for its batch, which is NULL if there are no rows. */
-static GxBatch *
+/* Calls the function for its stream, which is NULL if there are no rows. */
+static GxStream *
 call_function(BatchScan *scan)
 {
 	short count = (short) list_length(scan->arguments);
@@ -213,17 +231,20 @@ call_function(BatchScan *scan)
 		if (argument->isnull && scan->function.fn_strict)
 			return NULL;
 	}
-	return (GxBatch *) DatumGetPointer(FunctionCallInvoke(info));
+	return (GxStream *) DatumGetPointer(FunctionCallInvoke(info));
 }
 
 static void
 start_run(BatchScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	GxBatch *batch = call_function(scan);
 
-	if (batch != NULL)
-		scan->run = gx_batch_begin(batch, scan->base.ss.ps.state->es_snapshot, scan->want_ctid);
+	scan->stream = call_function(scan);
+	if (scan->stream != NULL)
+	{
+		scan->stream->snapshot = scan->base.ss.ps.state->es_snapshot;
+		scan->stream->wanted = scan->wanted;
+	}
 	scan->started = true;
 	MemoryContextSwitchTo(caller);
 }
@@ -233,22 +254,22 @@ end_run(CustomScanState *state)
 {
 	BatchScan *scan = (BatchScan *) state;
 
-	if (scan->run != NULL)
-		gx_batch_end(scan->run, &scan->stats);
-	scan->run = NULL;
+	if (scan->stream != NULL)
+		scan->stream->end(scan->stream, &scan->stats);
+	scan->stream = NULL;
 }
 
 static TupleTableSlot *
-next_tuple(CustomScanState *state)
+next_streamed(CustomScanState *state)
 {
 	BatchScan *scan = (BatchScan *) state;
 	TupleTableSlot *tuple = ExecClearTuple(state->ss.ss_ScanTupleSlot);
-	Datum values[GX_BATCH_COLUMNS];
-	bool nulls[GX_BATCH_COLUMNS];
+	Datum values[GX_STREAM_MAX_COLUMNS];
+	bool nulls[GX_STREAM_MAX_COLUMNS];
 
 	if (!scan->started)
 		start_run(scan);
-	if (scan->run == NULL || !gx_batch_next(scan->run, values, nulls))
+	if (scan->stream == NULL || !scan->stream->next(scan->stream, values, nulls))
 	{
 		end_run(state);
 		return NULL;
@@ -261,10 +282,49 @@ next_tuple(CustomScanState *state)
 	return ExecStoreVirtualTuple(tuple);
 }
 
+static void
+keep_rows(BatchScan *scan)
+{
+	EState *estate = scan->base.ss.ps.state;
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	TupleTableSlot *tuple = scan->base.ss.ss_ScanTupleSlot;
+
+	if (scan->kept_row == NULL)
+		scan->kept_row =
+			ExecInitExtraTupleSlot(estate, tuple->tts_tupleDescriptor, &TTSOpsMinimalTuple);
+	scan->kept = tuplestore_begin_heap(false, false, work_mem);
+	MemoryContextSwitchTo(caller);
+	while ((tuple = next_streamed(&scan->base)) != NULL)
+		tuplestore_puttupleslot(scan->kept, tuple);
+}
+
+static TupleTableSlot *
+next_kept(CustomScanState *state)
+{
+	BatchScan *scan = (BatchScan *) state;
+
+	if (scan->kept == NULL)
+		keep_rows(scan);
+	if (!tuplestore_gettupleslot(scan->kept, true, false, scan->kept_row))
+		return NULL;
+	return ExecCopySlot(state->ss.ss_ScanTupleSlot, scan->kept_row);
+}
+
 static TupleTableSlot *
 execute_scan(CustomScanState *state)
 {
-	return gx_scan_next(state, next_tuple);
+	return gx_scan_next(state, ((BatchScan *) state)->repeated ? next_kept : next_streamed);
+}
+
+static void
+end_scan(CustomScanState *state)
+{
+	BatchScan *scan = (BatchScan *) state;
+
+	end_run(state);
+	if (scan->kept != NULL)
+		tuplestore_end(scan->kept);
+	scan->kept = NULL;
 }
 
 static void
@@ -272,7 +332,13 @@ rescan(CustomScanState *state)
 {
 	BatchScan *scan = (BatchScan *) state;
 
-	end_run(state);
+	scan->repeated = scan->started && !bms_overlap(state->ss.ps.chgParam, scan->parameters);
+	if (scan->repeated && scan->kept != NULL)
+	{
+		tuplestore_rescan(scan->kept);
+		return;
+	}
+	end_scan(state);
 	scan->started = false;
 	MemoryContextReset(scan->context);
 }
@@ -292,7 +358,7 @@ explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 static const CustomExecMethods exec_methods = {.CustomName = "GpuIndexBatch",
 											   .BeginCustomScan = begin_scan,
 											   .ExecCustomScan = execute_scan,
-											   .EndCustomScan = end_run,
+											   .EndCustomScan = end_scan,
 											   .ReScanCustomScan = rescan,
 											   .ExplainCustomScan = explain_scan};
 

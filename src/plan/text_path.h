@@ -1,12 +1,12 @@
 /*
- * textpath.h
+ * text_path.h
  *	  A search of one gpu index, while the planner works it out.
  */
-#ifndef GX_PLAN_TEXTPATH_H
-#define GX_PLAN_TEXTPATH_H
+#ifndef GX_PLAN_TEXT_PATH_H
+#define GX_PLAN_TEXT_PATH_H
 
 #include "plan/text.h"
-#include "plan/textscan.h"
+#include "plan/text_scan.h"
 
 /* How an index can serve a table's restrictions. */
 typedef struct GxTextSearch

@@ -1,5 +1,5 @@
 /*
- * textbind.c
+ * text_bind.c
  *	  Binds @@@ and <#> to the index of their left operand.
  *
  * The operators' support functions rewrite "body @@@ words" as "body @@@ gpu_bind(model, words)".
@@ -24,8 +24,8 @@
 #include "utils/syscache.h"
 
 #include "inverted/rank/statistics.h"
-#include "plan/textbind.h"
-#include "plan/textorigin.h"
+#include "plan/text_bind.h"
+#include "plan/text_origin.h"
 
 PG_FUNCTION_INFO_V1(gx_text_matches_support);
 PG_FUNCTION_INFO_V1(gx_text_rank_support);

@@ -1,9 +1,9 @@
 /*
- * textorigin.h
+ * text_origin.h
  *	  Traces an expression of a query to the table columns that it is computed from.
  */
-#ifndef GX_PLAN_TEXTORIGIN_H
-#define GX_PLAN_TEXTORIGIN_H
+#ifndef GX_PLAN_TEXT_ORIGIN_H
+#define GX_PLAN_TEXT_ORIGIN_H
 
 #include "nodes/pathnodes.h"
 

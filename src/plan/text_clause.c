@@ -1,5 +1,5 @@
 /*
- * textclause.c
+ * text_clause.c
  *	  Finds the restrictions of a table that a gpu index can evaluate inside its search.
  *
  * These are what an index scan accepts, and also an OR of searches, such as of a title and a body.
@@ -17,8 +17,8 @@
 
 #include "inverted/condition.h"
 #include "plan/scan.h"
-#include "plan/textbind.h"
-#include "plan/textpath.h"
+#include "plan/text_bind.h"
+#include "plan/text_path.h"
 
 /* A clause as a key. */
 typedef struct Match

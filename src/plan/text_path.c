@@ -1,5 +1,5 @@
 /*
- * textpath.c
+ * text_path.c
  *	  Offers the planner custom scans over gpu indexes: ranked rows, and rows without the heap.
  *
  * The hooks need no preloading, because the planner loads this library when it opens the index.
@@ -18,9 +18,9 @@
 
 #include "init.h"
 #include "plan/scan.h"
-#include "plan/textbatch.h"
-#include "plan/textpath.h"
-#include "plan/textshard.h"
+#include "plan/text_batch.h"
+#include "plan/text_path.h"
+#include "plan/text_shard.h"
 
 /* Rows to ask for at first when only some are wanted, and when all are. */
 #define FEW_ROWS 128

@@ -1,5 +1,5 @@
 /*
- * textorder.c
+ * text_order.c
  *	  Recognises the sort keys that a gpu index can deliver.
  *
  * The index ranks by a sum of scores, each times a factor, added from left to right. A sort key
@@ -18,8 +18,8 @@
 #include "utils/typcache.h"
 
 #include "inverted/rank/ranking.h"
-#include "plan/textbind.h"
-#include "plan/textpath.h"
+#include "plan/text_bind.h"
+#include "plan/text_path.h"
 
 /* A call of an operator or a function. */
 typedef struct Call

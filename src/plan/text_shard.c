@@ -1,5 +1,5 @@
 /*
- * textshard.c
+ * text_shard.c
  *	  gpu_arguments, by which a view on a shard takes its search from a WHERE clause.
  *
  * postgres_fdw can send a shard conditions on columns, but no arguments. gpu_arguments() stands
@@ -13,10 +13,10 @@
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 
-#include "plan/textbind.h"
-#include "plan/textorigin.h"
-#include "plan/textpath.h"
-#include "plan/textshard.h"
+#include "plan/text_bind.h"
+#include "plan/text_origin.h"
+#include "plan/text_path.h"
+#include "plan/text_shard.h"
 
 PG_FUNCTION_INFO_V1(gx_arguments);
 PG_FUNCTION_INFO_V1(gx_arguments_support);

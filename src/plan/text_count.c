@@ -1,5 +1,5 @@
 /*
- * textcount.c
+ * text_count.c
  *	  Plans count(*), alone or by a key column, onto a gpu index.
  *
  * The scan of each table or partition yields partial counts, and an ordinary Finalize Aggregate
@@ -24,7 +24,7 @@
 #include "utils/syscache.h"
 
 #include "plan/scan.h"
-#include "plan/textpath.h"
+#include "plan/text_path.h"
 
 /* Counting is never slower than listing the rows, even where a low estimate makes it look alike. */
 #define STARTUP_SHARE 0.9

@@ -1,9 +1,9 @@
 /*
- * textshard.h
+ * text_shard.h
  *	  gpu_arguments, by which a view on a shard takes its search from a WHERE clause.
  */
-#ifndef GX_PLAN_TEXTSHARD_H
-#define GX_PLAN_TEXTSHARD_H
+#ifndef GX_PLAN_TEXT_SHARD_H
+#define GX_PLAN_TEXT_SHARD_H
 
 #include "nodes/pathnodes.h"
 

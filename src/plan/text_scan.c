@@ -1,5 +1,5 @@
 /*
- * textscan.c
+ * text_scan.c
  *	  Executes a custom scan over a gpu index: turns hits and counts into tuples.
  *
  * The heap is read only if the plan above uses a column other than the id or the facet, or if the
@@ -21,7 +21,7 @@
 
 #include "plan/explain.h"
 #include "plan/scan.h"
-#include "plan/textrun.h"
+#include "plan/text_run.h"
 
 /* The most rows that a LIMIT makes the scan ask for at once. */
 #define MAX_FIRST_PIECE (1 << 20)
