@@ -49,9 +49,16 @@ struct GxCliquePass
 	uint32_t alignment; /* in entries, of the reads of a list */
 };
 
-void gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work);
-void gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass);
+/* The counters of GxCsrDevice. */
+uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work);
 void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
+
+/* Adds a pass's cliques to work->total. */
+void gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass);
+
+/* Counts with one launch and one wait, if the work is small enough for that. */
+bool gx_count_cliques_at_once(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass,
+							  uint64_t *count);
 
 /* The saturating sum over a warp, in every lane. */
 static __device__ __forceinline__ uint64_t

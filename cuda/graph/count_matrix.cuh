@@ -138,7 +138,7 @@ struct GxMatrixSearch
 			for (uint32_t rows = __ballot_sync(GX_ALL_LANES, population >= size); rows != 0;
 				 rows &= rows - 1)
 			{
-				if (size > 2 && __any_sync(GX_ALL_LANES, *canceled))
+				if ((size > 2 || end > GX_BLOCK_TASK) && __any_sync(GX_ALL_LANES, *canceled))
 					return;
 				search(first + (__ffs(rows) - 1) * step, size);
 			}

@@ -1,6 +1,6 @@
 /*
  * count_paging.cu
- *	  Schedules a count of cliques over lists that do not fit on the device.
+ *	  Schedules a count of cliques, in one pass or, where the lists do not fit, in many.
  *
  * A triangle needs its pivot's list and one other. So a range of partitions stays on the device
  * while the later ones stream past it as pivots, and nothing is read at random across the bus.
@@ -159,14 +159,19 @@ run_steps(const Schedule &schedule, uint32_t frames)
 			run_step(schedule, lists, {first, GX_MIN(first + chunk, count)}, blocked);
 }
 
-void
-gx_count_cliques_gpu(GxLane *lane, const GxCliqueCount *work)
+uint64_t
+gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work)
 {
-	const GxAdjacency *lists = &work->lists;
+	GxCliquePass whole = {{{(const uint8_t *) work.lists.neighbours}}, 0, GX_NO_VERTEX, 4};
+	uint64_t count;
 
-	if (lists->spilled)
-		run_steps(survey(lane, work), gx_paged_frames(lane, lists->paged));
+	if (!work.lists.spilled && gx_count_cliques_at_once(lane, &work, whole, &count))
+		return count;
+	if (work.support == NULL)
+		work.total = gx_total_begin(device);
+	if (work.lists.spilled)
+		run_steps(survey(lane, &work), gx_paged_frames(lane, work.lists.paged));
 	else
-		gx_count_cliques_pass(lane, work,
-							  {{gx_paged_prepare(lane, lists->paged, NULL)}, 0, GX_NO_VERTEX, 4});
+		gx_count_cliques_pass(lane, &work, whole);
+	return work.support == NULL ? gx_total_end(device, work.total) : 0;
 }

@@ -208,10 +208,10 @@ gpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
 	gx_exclusive_sum(lane_of(device), values, values, count);
 }
 
-static void
+static uint64_t
 gpu_count_cliques(GxCsrDevice *device, const GxCliqueCount *work)
 {
-	gx_count_cliques_gpu(lane_of(device), work);
+	return gx_count_cliques_gpu(device, lane_of(device), *work);
 }
 
 static void

@@ -194,7 +194,7 @@ random_shapes(void)
 		fixture_finish(&graph.fixture);
 		expected.count = embeddings(&graph, &pattern, false);
 		if (expected.mode == GX_MODE_SUBGRAPHS)
-			expected.count /= automorphisms(&pattern);
+			expected.count /= GX_MAX(automorphisms(&pattern), 1);
 		fixture_run(&graph.fixture, check_count, &expected);
 		kinds[expected.shape.kind]++;
 		round++;

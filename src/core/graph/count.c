@@ -4,9 +4,29 @@
  */
 #include "core/graph/csr_device.h"
 
-/* The core's hot rows should stay in cache, and it should not outgrow the lists that it mirrors. */
-#define MAX_CORE_VERTICES 32768
+/* A core larger than SMALL_CORE_BYTES must be this dense: a sparser one is slower than lists. */
+#define CORE_BYTES_PER_ENTRY 8
 #define SMALL_CORE_BYTES (2 << 20)
+#define MAX_CORE_VERTICES 32768
+
+GxTotal *
+gx_total_begin(GxCsrDevice *device)
+{
+	return gx_csr_zeros(device, sizeof(GxTotal));
+}
+
+uint64_t
+gx_total_end(GxCsrDevice *device, const GxTotal *total)
+{
+	GxTotal fetched;
+	uint64_t sum;
+
+	device->fetch(device, &fetched, total, sizeof(fetched));
+	sum = fetched.saturated > 0 ? GX_SATURATED : 0;
+	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
+		sum = gx_saturating_add(sum, fetched.stripes[i]);
+	return sum;
+}
 
 /* Whether all but two vertices hang on those two alone. Fills in the book that they would make. */
 static bool
@@ -67,13 +87,19 @@ typedef struct CoreBuild
 static uint32_t
 core_vertices(const CoreBuild *build)
 {
-	size_t budget = GX_MAX(build->lists->entries * (size_t) 6, SMALL_CORE_BYTES);
-	uint32_t vertices = GX_MIN(build->lists->vertices, MAX_CORE_VERTICES);
+	GxCsrDevice *device = build->device;
+	size_t room = device->room(device) / 8;
 
-	budget = GX_MIN(budget, build->device->room(build->device) / 8);
-	while (gx_core_row(vertices) * sizeof(uint32_t) > budget)
-		vertices = vertices * 7 / 8;
-	return vertices;
+	for (uint32_t vertices = GX_MIN(build->lists->vertices, MAX_CORE_VERTICES);;
+		 vertices = vertices * 7 / 8)
+	{
+		size_t bytes = gx_core_row(vertices) * sizeof(uint32_t);
+
+		if (bytes <= room && (bytes <= SMALL_CORE_BYTES ||
+							  bytes / CORE_BYTES_PER_ENTRY <=
+								  gx_csr_fetch(device, &build->lists->offsets[vertices])))
+			return vertices;
+	}
 }
 
 static void *
@@ -119,20 +145,21 @@ prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool suppor
 	return work;
 }
 
-static void
-count_books(GxCsr *csr, GxEdgeSet edges, const GxAdjacency *lists, const GxShape *shape,
-			GxTotal *total)
+static uint64_t
+count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 {
 	GxCsrDevice *device = csr->device;
-	GxBookCount books = {.lists = *lists, .total = total, .shape = *shape};
+	GxBookCount books = {.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED), .shape = *shape};
 	GxCliqueCount triangles;
 
 	if (shape->leaves[0] + shape->leaves[1] > 0)
 		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
-	triangles = prepare_cliques(csr, lists, 3, true);
+	books.total = gx_total_begin(device);
+	triangles = prepare_cliques(csr, &books.lists, 3, true);
 	device->count_cliques(device, &triangles);
 	books.support = triangles.support;
-	device->run(device, GX_STEP_sum_books, &books, lists->level_start[GX_LEVELS]);
+	device->run(device, GX_STEP_sum_books, &books, books.lists.level_start[GX_LEVELS]);
+	return gx_total_end(device, books.total);
 }
 
 static void
@@ -147,9 +174,11 @@ count_wedges(GxCsr *csr, GxEdgeSet edges, GxDirection near, GxDirection far, uin
 }
 
 /* The first vertex of a directed 4-cycle is either one of its sources or one of its sinks. */
-static void
-count_bicliques(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *total)
+static uint64_t
+count_bicliques(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 {
+	GxTotal *total = gx_total_begin(csr->device);
+
 	if (!shape->directed)
 		count_wedges(csr, edges, GX_EITHER, shape->size == 2 ? GX_ORIENTED : GX_EITHER, shape->size,
 					 total);
@@ -157,28 +186,19 @@ count_bicliques(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *tota
 		count_wedges(csr, edges, GX_OUT, GX_IN, shape->size, total);
 	if (shape->directed && (shape->size == 2 || shape->entering))
 		count_wedges(csr, edges, GX_IN, GX_OUT, shape->size, total);
+	return gx_total_end(csr->device, total);
 }
 
-/* Adds up the copies of a shape, each as often as times_counted says. */
 static bool
-count_copies(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxTotal *total)
+count_cliques(GxCsr *csr, GxEdgeSet edges, uint32_t size, uint64_t *count)
 {
-	const GxAdjacency *lists =
-		shape->kind == GX_SHAPE_BICLIQUE ? NULL : gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	const GxAdjacency *lists = gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	GxCliqueCount work;
 
-	if (shape->kind == GX_SHAPE_BICLIQUE)
-		count_bicliques(csr, edges, shape, total);
-	else if (shape->kind == GX_SHAPE_BOOK)
-		count_books(csr, edges, lists, shape, total);
-	else if (shape->size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
+	if (size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
 		return false;
-	else
-	{
-		GxCliqueCount cliques = prepare_cliques(csr, lists, shape->size, false);
-
-		cliques.total = total;
-		csr->device->count_cliques(csr->device, &cliques);
-	}
+	work = prepare_cliques(csr, lists, size, false);
+	*count = csr->device->count_cliques(csr->device, &work);
 	return true;
 }
 
@@ -216,17 +236,17 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 {
 	GxCsrDevice *device = csr->device;
 	size_t mark = device->mark(device);
-	GxTotal *running = gx_csr_zeros(device, sizeof(GxTotal));
-	bool counted =
-		count_copies(csr, (GxEdgeSet){edges.relation, edges.nlabels, edges.labels}, shape, running);
-	GxTotal total;
-	uint64_t sum;
+	bool counted = true;
+	uint64_t sum = 0;
 
-	device->fetch(device, &total, running, sizeof(total));
+	edges.loops = false;
+	if (shape->kind == GX_SHAPE_CLIQUE)
+		counted = count_cliques(csr, edges, shape->size, &sum);
+	else if (shape->kind == GX_SHAPE_BOOK)
+		sum = count_books(csr, edges, shape);
+	else
+		sum = count_bicliques(csr, edges, shape);
 	device->release(device, mark);
-	sum = total.saturated > 0 ? GX_SATURATED : 0;
-	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
-		sum = gx_saturating_add(sum, total.stripes[i]);
 	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / times_counted(shape),
 									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
 	gx_check_count(*count);

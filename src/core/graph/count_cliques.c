@@ -23,12 +23,14 @@ typedef struct Pivot
 	size_t capacity;
 	uint32_t *hits; /* for one member: the positions of the earlier ones adjacent to it */
 	uint32_t *hit_entries;
+	uint32_t *support;			  /* of the pivot's own entries; all zero between tasks */
 	uint8_t filter[FILTER_SLOTS]; /* 1 at the members' low bits; all zero between tasks */
 } Pivot;
 
 typedef struct Count
 {
 	const GxCliqueCount *work;
+	GxTotal *total;
 	Pivot **pivots; /* by thread */
 } Count;
 
@@ -50,8 +52,7 @@ probe_core(const Pivot *pivot, uint32_t row)
 	}
 	if (core->entries != NULL)
 		for (uint32_t i = 0; i < nhits; i++)
-			pivot->hit_entries[i] =
-				gx_core_entry(core, start + members[hits[i]] / 32, members[hits[i]]);
+			pivot->hit_entries[i] = gx_core_entry(core, start, members[hits[i]]);
 	return nhits;
 }
 
@@ -84,14 +85,11 @@ scan_list(const Pivot *pivot, uint32_t row)
 static void
 add_support(const Pivot *pivot, uint32_t row, uint32_t nhits)
 {
-	uint32_t *support = pivot->work->support;
-
-	if (nhits > 0)
-		gx_atomic_add(&support[pivot->first + row], nhits);
+	pivot->support[row] += nhits;
 	for (uint32_t i = 0; i < nhits; i++)
 	{
-		gx_atomic_add(&support[pivot->first + pivot->hits[i]], 1);
-		gx_atomic_add(&support[pivot->hit_entries[i]], 1);
+		pivot->support[pivot->hits[i]]++;
+		gx_atomic_add(&pivot->work->support[pivot->hit_entries[i]], 1);
 	}
 }
 
@@ -218,6 +216,11 @@ count_task(Pivot *pivot, GxTask task)
 	else
 		cliques = count_in_matrix(pivot, task.begin - pivot->first);
 	mark_members(pivot, 0);
+	for (uint32_t i = 0; i < pivot->count && cliques > 0 && pivot->work->support != NULL; i++)
+	{
+		gx_atomic_add(&pivot->work->support[pivot->first + i], pivot->support[i]);
+		pivot->support[i] = 0;
+	}
 	return cliques;
 }
 
@@ -234,18 +237,19 @@ count_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 		pivot = count->pivots[thread] = GX_NEW_ZERO(Pivot, 1);
 		pivot->work = work;
 		pivot->hits = GX_NEW(uint32_t, work->lists.max_degree);
+		pivot->support = GX_NEW_ZERO(uint32_t, work->lists.max_degree);
 		pivot->hit_entries = GX_NEW(uint32_t, work->lists.max_degree);
 	}
 	for (uint64_t task = begin; task < end; task++)
 		sum = gx_saturating_add(sum, count_task(pivot, work->lists.tasks[task]));
-	if (work->total != NULL)
-		gx_total_add(work->total, (uint32_t) thread * 8, sum);
+	gx_total_add(count->total, (uint32_t) thread * 8, sum);
 }
 
-void
+uint64_t
 gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work)
 {
-	Count count = {work, GX_NEW_ZERO(Pivot *, gx_thread_count())};
+	Count count = {work, gx_total_begin(device), GX_NEW_ZERO(Pivot *, gx_thread_count())};
 
 	gx_parallel_for(work->lists.level_start[GX_LEVELS], TASKS_PER_PIECE, count_tasks, &count);
+	return gx_total_end(device, count.total);
 }

@@ -195,12 +195,14 @@ weigh_copies(const Reduction *work, const GxShape *shape, uint64_t *weight)
 	rankings = GX_NEW(Rankings, 1);
 	rankings->count = 0;
 	list_rankings(work, rankings, 0, 0);
-	if (rankings->count > MAX_RANKINGS || rankings->count % drawings != 0)
+	if (rankings->count > MAX_RANKINGS || rankings->count < drawings ||
+		rankings->count % drawings != 0)
 		return false;
 	*weight = rankings->count / drawings;
 	gx_keys_sort(rankings->drawings, rankings->count);
 	for (uint32_t i = 1; i < rankings->count; i++)
-		if ((rankings->drawings[i] == rankings->drawings[i - 1]) != (i % *weight != 0))
+		if ((rankings->drawings[i] == rankings->drawings[i - 1]) !=
+			(i * drawings % rankings->count != 0))
 			return false;
 	return true;
 }

@@ -95,10 +95,12 @@ gx_core_row(uint32_t vertex)
 	return 8 * (band + 1) * (128 * band + vertex % 256);
 }
 
-/* The entry of the edge that a bit of one of the core's words stands for. */
+/* The entry of an edge in the core, by the start of its row. */
 GX_INLINE uint32_t
-gx_core_entry(const GxCore *core, uint32_t word, uint32_t neighbour)
+gx_core_entry(const GxCore *core, uint32_t row, uint32_t neighbour)
 {
+	uint32_t word = row + neighbour / 32;
+
 	return core->entries[word] +
 		   (uint32_t) gx_popcount(core->bits[word] & ((1u << neighbour % 32) - 1));
 }
@@ -161,7 +163,7 @@ typedef struct GxCliqueCount
 {
 	GxAdjacency lists; /* GX_ORIENTED */
 	GxCore core;
-	GxTotal *total;
+	GxTotal *total;	   /* for the device to set */
 	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
 	uint32_t size;
 	bool one_level; /* for benchmarks: treats every task as one of the block level */

@@ -75,7 +75,8 @@ struct GxCsrDevice
 	/* Replaces each value by the wrapping sum of those before it. */
 	void (*scan)(GxCsrDevice *device, uint32_t *values, uint64_t count);
 
-	void (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
+	/* Returns the count, or 0 after queueing one of support. */
+	uint64_t (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
 	void (*count_wedges)(GxCsrDevice *device, const GxWedgeCount *work);
 };
 
@@ -123,8 +124,12 @@ extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
 /* csr_vertices.c */
 extern void gx_csr_number_vertices(GxCsr *csr);
 
+/* count.c: a total in scratch, and its sum once the work is done */
+extern GxTotal *gx_total_begin(GxCsrDevice *device);
+extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
+
 /* count_cliques.c, count_wedges.c */
-extern void gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
+extern uint64_t gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
 extern void gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work);
 
 GX_END_C
