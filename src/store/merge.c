@@ -141,7 +141,7 @@ merge(Relation index, const GxEntry *entries, int count)
 bool
 gx_merge_once(Relation index, GxMergePolicy policy)
 {
-	GxEntry entries[GX_MAX_SEGMENTS];
+	GxEntry entries[GX_MAX_SEGMENTS] = {0};
 	GxMeta meta;
 	bool crowded;
 	int count;

@@ -183,7 +183,7 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 	List *indexes = find_all_inheritors(RelationGetRelid(tree->index), AccessShareLock, NULL);
 	ListCell *cell;
 
-	foreach (cell, tables)
+	foreach(cell, tables)
 		if (access == GX_ACCESS_ROWS && get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("index \"%s\" does not cover foreign partition \"%s\"",
@@ -191,7 +191,7 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 					errhint("Call the function on each server."));
 
 	tree->leaves = GX_NEW(GxLeaf, list_length(indexes));
-	foreach (cell, indexes)
+	foreach(cell, indexes)
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_INDEX &&
 			list_member_oid(tables, IndexGetRelation(lfirst_oid(cell), false)))
 			tree->leaves[tree->nleaves++] = open_pair(lfirst_oid(cell));
@@ -214,7 +214,7 @@ follow_reindex(GxLeaf pair)
 
 	if (pair.index->rd_index->indisvalid || suffix == NULL || strncmp(suffix, "_ccold", 6) != 0)
 		return pair.index;
-	foreach (cell, RelationGetIndexList(pair.heap))
+	foreach(cell, RelationGetIndexList(pair.heap))
 	{
 		const char *other = get_rel_name(lfirst_oid(cell));
 

@@ -199,7 +199,7 @@ list_dead_pointers(Relation heap, BufferAccessStrategy strategy, GxBuffer *tids)
 		buffer = ReadBufferExtended(heap, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		page = BufferGetPage(buffer);
-		for (OffsetNumber offset = 1; offset <= PageGetMaxOffsetNumber(page); offset++)
+		for (uint32 offset = FirstOffsetNumber; offset <= PageGetMaxOffsetNumber(page); offset++)
 			if (ItemIdIsDead(PageGetItemId(page, offset)))
 				gx_sink_write(&tids->sink, &(GxTid){GX_TID(block, offset)}, sizeof(GxTid));
 		UnlockReleaseBuffer(buffer);

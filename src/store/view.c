@@ -182,7 +182,7 @@ gx_view_any_open(Relation index)
 {
 	dlist_iter iter;
 
-	dlist_foreach (iter, &open_views)
+	dlist_foreach(iter, &open_views)
 		if (dlist_container(OpenView, node, iter.cur)->index == RelationGetRelid(index))
 			return true;
 	return false;

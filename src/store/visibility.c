@@ -23,6 +23,9 @@
 
 #define PAGE_WORDS GX_BITMAP_WORDS(MaxHeapTuplesPerPage + 1)
 
+/* Pages are pinned this far ahead of their use, so that their cache misses overlap. */
+#define PINS_AHEAD 4
+
 /* A row that has to be looked up in the heap. */
 typedef struct Lookup
 {
@@ -67,13 +70,19 @@ reader_start(Relation heap, Snapshot snapshot, size_t pages)
 	return reader;
 }
 
-static void
-reader_lock(HeapReader *reader, BlockNumber block)
+static Buffer
+reader_pin(const HeapReader *reader, BlockNumber block)
 {
 	CHECK_FOR_INTERRUPTS();
-	reader->buffer =
-		ReadBufferExtended(reader->heap, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
-	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+	return ReadBufferExtended(reader->heap, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
+}
+
+static Page
+reader_lock(HeapReader *reader, Buffer buffer)
+{
+	reader->buffer = buffer;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	return BufferGetPage(buffer);
 }
 
 /* Follows a HOT chain on the locked page to the version that the snapshot sees, if any. */
@@ -116,32 +125,66 @@ visible_version(HeapReader *reader, Page page, OffsetNumber root)
 	return search_chain(reader, root);
 }
 
+/* The same for any offset. On an all-visible page the line pointer tells, without the tuple. */
+static OffsetNumber
+find_version(HeapReader *reader, Page page, OffsetNumber root)
+{
+	ItemId item;
+
+	if (root < FirstOffsetNumber || root > PageGetMaxOffsetNumber(page))
+		return InvalidOffsetNumber;
+	if (!PageIsAllVisible(page) || reader->snapshot->takenDuringRecovery)
+		return visible_version(reader, page, root);
+	item = PageGetItemId(page, root);
+	if (ItemIdIsRedirected(item))
+		return ItemIdGetRedirect(item);
+	return ItemIdIsNormal(item) ? root : InvalidOffsetNumber;
+}
+
+/* Pins the page of a row, starts loading its line pointer, and returns the next page's first row.
+ */
+static const Lookup *
+pin_ahead(const HeapReader *reader, const Lookup *row, const Lookup *end, Buffer *buffer)
+{
+	BlockNumber block = GX_TID_BLOCK(row->tid);
+	PageHeader page;
+
+	*buffer = reader_pin(reader, block);
+	page = (PageHeader) BufferGetPage(*buffer);
+	__builtin_prefetch(page);
+	__builtin_prefetch(page->pd_linp + Min(GX_TID_OFFSET(row->tid), MaxHeapTuplesPerPage) - 1);
+	while (row < end && GX_TID_BLOCK(row->tid) == block)
+		row++;
+	return row;
+}
+
 /* Looks rows up in the heap, each page once. */
 static void
 look_up(Relation heap, Snapshot snapshot, Lookup *lookups, size_t count, bool *visible,
 		GxTid *current)
 {
 	HeapReader reader = reader_start(heap, snapshot, count);
+	const Lookup *end = lookups + count;
+	const Lookup *ahead = lookups;
+	Buffer pinned[PINS_AHEAD];
+	size_t pins = 0;
 
 	sort_lookups(lookups, count);
-	for (size_t i = 0; i < count;)
+	for (size_t done = 0; lookups < end; done++)
 	{
-		BlockNumber block = GX_TID_BLOCK(lookups[i].tid);
+		BlockNumber block = GX_TID_BLOCK(lookups->tid);
 		Page page;
 
-		reader_lock(&reader, block);
-		page = BufferGetPage(reader.buffer);
-		for (; i < count && GX_TID_BLOCK(lookups[i].tid) == block; i++)
+		while (ahead < end && pins - done < PINS_AHEAD)
+			ahead = pin_ahead(&reader, ahead, end, &pinned[pins++ % PINS_AHEAD]);
+		page = reader_lock(&reader, pinned[done % PINS_AHEAD]);
+		for (; lookups < end && GX_TID_BLOCK(lookups->tid) == block; lookups++)
 		{
-			OffsetNumber offset = GX_TID_OFFSET(lookups[i].tid);
+			OffsetNumber offset = find_version(&reader, page, GX_TID_OFFSET(lookups->tid));
 
-			if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
-				offset = InvalidOffsetNumber;
-			else
-				offset = visible_version(&reader, page, offset);
-			visible[lookups[i].place] = offset != InvalidOffsetNumber;
+			visible[lookups->place] = offset != InvalidOffsetNumber;
 			if (current != NULL)
-				current[lookups[i].place] = GX_TID(block, offset);
+				current[lookups->place] = GX_TID(block, offset);
 		}
 		UnlockReleaseBuffer(reader.buffer);
 	}
@@ -308,8 +351,7 @@ resolve_page(HeapReader *reader, BlockNumber block, uint64 *bits, OffsetNumber *
 	OffsetNumber count;
 	Page page;
 
-	reader_lock(reader, block);
-	page = BufferGetPage(reader->buffer);
+	page = reader_lock(reader, reader_pin(reader, block));
 	count = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 	memset(bits, 0, PAGE_WORDS * sizeof(uint64));
 	for (OffsetNumber root = FirstOffsetNumber; root <= count; root++)
