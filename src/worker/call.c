@@ -156,7 +156,7 @@ send_request(GxCall *call)
 		return false;
 	call->queue = choose_queue(call);
 	call->sent_at = gx_now();
-	gx_client_post(call->queue);
+	call->ticket = gx_client_post(call->queue);
 	return true;
 }
 
@@ -269,8 +269,17 @@ complete(GxCall *call)
 }
 
 void
+gx_call_drop(GxCall *call)
+{
+	if (call->sent && gx_client_awaits(call->ticket))
+		gx_client_disconnect();
+}
+
+void
 gx_call_finish(GxCall *call)
 {
+	if (call->sent && !gx_client_awaits(call->ticket))
+		gx_call_start(call);
 	if (call->sent && complete(call))
 		return;
 	if (gx_device == GX_DEVICE_GPU)

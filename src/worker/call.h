@@ -63,15 +63,18 @@ typedef struct GxCall
 	bool sent;
 	int queue;
 	int64 sent_at;
+	uint64 ticket;
 } GxCall;
 
 /*
  * gx_call_start hands the job to the engine if that is worthwhile, and gx_call_finish gets the
  * reply, running the job here if the engine did not. Between the two the backend may do other
- * work, including gx_call_local, but may not start another call.
+ * work, including gx_call_local, and may drop the call. Another call that goes to the engine
+ * meanwhile cancels it, and gx_call_finish then sends it again.
  */
 extern void gx_call_start(GxCall *call);
 extern void gx_call_finish(GxCall *call);
+extern void gx_call_drop(GxCall *call);
 
 static inline void
 gx_call(GxCall *call)

@@ -40,6 +40,7 @@ static bool busy;	 /* an exchange is under way; if it is abandoned, so is the co
 static bool no_slot; /* the latest try for a worker found none free */
 static int64 next_attempt;
 static uint64 local_queries;
+static uint64 posts;
 static const char *trouble = "The engine has not started.";
 
 static void
@@ -289,13 +290,20 @@ gx_client_prepare(size_t size)
 	return channel.body;
 }
 
-void
+uint64
 gx_client_post(GxQueueKind queue)
 {
 	busy = true;
 	channel.head->queue = queue;
 	channel.head->state = GX_CHANNEL_REQUESTED;
 	gx_queue_post(&board->queues[queue], connection_number);
+	return ++posts;
+}
+
+bool
+gx_client_awaits(uint64 ticket)
+{
+	return busy && ticket == posts;
 }
 
 static bool

@@ -22,7 +22,10 @@ extern const char *gx_client_trouble(void);
 
 /* Room for a request of this size, or NULL. */
 extern void *gx_client_prepare(size_t size);
-extern void gx_client_post(GxQueueKind queue);
+extern uint64 gx_client_post(GxQueueKind queue);
+
+/* Whether the request whose posting returned this ticket is still under way. */
+extern bool gx_client_awaits(uint64 ticket);
 
 /* Waits for the answer, and copies its body into the current memory context. */
 extern bool gx_client_await(GxAnswer *answer, void **body, size_t *size);
