@@ -18,6 +18,10 @@ SET search_path = graph_scan, public;
 SELECT count(*), count(DISTINCT a * 10000 + b * 100 + c)
 FROM gpu_match('clique', '(a)-(b)-(c)-(a)') AS m(a int, b int, c int);
 
+-- Nor when other calls come between the pieces.
+SELECT count(*), sum(CASE WHEN a + b = 3 AND c % 20 = 0 THEN gpu_count('clique', '(a)->(b)->(c)') END)
+FROM gpu_match('clique', '(a)-(b)-(c)-(a)') AS m(a int, b int, c int);
+
 -- A filter above the scan does not end it early.
 SELECT * FROM gpu_match('clique', '(a)->(b)->(c)') AS m(a int, b int, c int) WHERE a + b + c IN (6, 177)
 ORDER BY a LIMIT 2;

@@ -14,10 +14,10 @@
 #include "graph/nulls.h"
 #include "graph/query.h"
 
-/* Pieces start small, so that the first rows come at once, and grow up to 16 MB. */
+/* Pieces start small, so that the first rows come at once, and grow up to 4 MB. */
 #define FIRST_PIECE_ROWS 2048
 #define PIECE_GROWTH 16
-#define MAX_PIECE_CELLS (1 << 21)
+#define MAX_PIECE_CELLS (1 << 19)
 
 #define LOCAL_HOPS 2
 #define LOCAL_IDS 8
@@ -91,6 +91,9 @@ open_views(GxQuery *query)
 void
 gx_query_end(GxQuery *query)
 {
+	if (query->awaiting)
+		gx_call_drop(&query->call);
+	query->awaiting = false;
 	for (int i = 0; i < query->call.ninputs; i++)
 		if (query->parts[i].heap != NULL)
 			gx_view_close(query->parts[i].view);
@@ -302,7 +305,6 @@ is_local(const GxGraphRequest *request)
 static void
 send_request(GxQuery *query)
 {
-	MemoryContext caller = MemoryContextSwitchTo(query->piece_context);
 	const GxGraphRequest *request = gx_graph_request(&query->request);
 	double rows = 0;
 
@@ -314,7 +316,18 @@ send_request(GxQuery *query)
 	query->call.local_cost =
 		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
 	query->call.prefer_cpu = is_local(request);
-	gx_call(&query->call);
+	gx_call_start(&query->call);
+	query->awaiting = true;
+}
+
+static void
+receive_reply(GxQuery *query)
+{
+	MemoryContext caller = MemoryContextSwitchTo(query->piece_context);
+
+	MemoryContextReset(query->piece_context);
+	query->awaiting = false;
+	gx_call_finish(&query->call);
 	take_reply(query, query->call.reply);
 	MemoryContextSwitchTo(caller);
 }
@@ -348,8 +361,10 @@ attempt(void *arg)
 	open_keys(query);
 	add_null_segments(query);
 	write_request(query);
-	if (!try_walk(query) && append_masks(query))
-		send_request(query);
+	if (try_walk(query) || !append_masks(query))
+		return;
+	send_request(query);
+	receive_reply(query);
 }
 
 void
@@ -366,18 +381,28 @@ gx_query_start(GxQuery *query)
 	}
 }
 
+static void
+ask_for_next_piece(GxQuery *query)
+{
+	GxGraphRequest *request = gx_graph_request(&query->request);
+
+	request->cursor = query->reply->cursor;
+	request->max_rows =
+		piece_rows(query, Max((uint64) request->max_rows * PIECE_GROWTH, FIRST_PIECE_ROWS));
+	send_request(query);
+}
+
+/* From the second piece on, the engine makes the next one while this one is read. */
 bool
 gx_query_continue(GxQuery *query)
 {
 	while (query->rows_left == 0 && !query->reply->cursor.finished)
 	{
-		GxGraphRequest *request = gx_graph_request(&query->request);
-
-		request->cursor = query->reply->cursor;
-		request->max_rows =
-			piece_rows(query, Max((uint64) request->max_rows * PIECE_GROWTH, FIRST_PIECE_ROWS));
-		MemoryContextReset(query->piece_context);
-		send_request(query);
+		if (!query->awaiting)
+			ask_for_next_piece(query);
+		receive_reply(query);
+		if (!query->reply->cursor.finished)
+			ask_for_next_piece(query);
 	}
 	return query->rows_left > 0;
 }

@@ -98,6 +98,7 @@ typedef struct GxQuery
 	GxQueryPart *parts; /* of all inputs, one for each of the call's */
 	GxCallInput *views;
 	GxCall call;
+	bool awaiting; /* the call is started, and not finished */
 	MemoryContext piece_context;
 } GxQuery;
 

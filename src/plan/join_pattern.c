@@ -314,7 +314,7 @@ add_column(Builder *builder, Var *var)
 	GxJoinPattern *pattern = builder->pattern;
 	GxJoinSpec *spec = builder->spec;
 	GxJoinColumn *column = &spec->columns[spec->ncolumns];
-	int member;
+	int member = 0;
 	int key;
 
 	if (list_member(pattern->columns, var))

@@ -233,6 +233,8 @@ end_pass(JoinScan *scan)
 {
 	for (int i = 0; i < scan->nfetched && scan->query != NULL; i++)
 		gx_edge_rows_end(scan->rows[i]);
+	if (scan->query != NULL)
+		gx_query_end(scan->query);
 	MemoryContextReset(scan->context);
 	scan->query = NULL;
 	scan->repeats = 0;

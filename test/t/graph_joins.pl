@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use GpuIndex::Random qw(chance pick);
 use GpuIndex::Test qw(new_node scale seed);
 use List::Util qw(shuffle);
 use Test::More;
@@ -11,18 +12,6 @@ my $QUERIES = 50;
 
 srand seed();
 my $node = new_node('graph_joins', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
-
-sub pick
-{
-	my (@choices) = @_;
-	return $choices[ rand @choices ];
-}
-
-sub chance
-{
-	my ($probability) = @_;
-	return rand() < $probability;
-}
 
 sub random_id
 {

@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 
+use GpuIndex::Random qw(chance pick);
 use GpuIndex::Test qw(new_node scale seed);
 use List::Util qw(any shuffle uniq);
 use Test::More;
@@ -11,18 +12,6 @@ my $LABELS = 3;
 
 srand seed();
 my $node = new_node('graph_oracle', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
-
-sub pick
-{
-	my (@choices) = @_;
-	return $choices[ rand @choices ];
-}
-
-sub chance
-{
-	my ($probability) = @_;
-	return rand() < $probability;
-}
 
 # The number-th id or label of a type, as text.
 sub value

@@ -205,7 +205,7 @@ parse_word(Parser *parser, bool label)
 		is_digit(parser->text[parser->at + 1]))
 	{
 		*parser->words++ = '-';
-		next = parser->text[++parser->at];
+		next = (uint8_t) parser->text[++parser->at];
 	}
 	if (next == '`')
 		copy_quoted(parser);
