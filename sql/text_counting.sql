@@ -53,6 +53,7 @@ SELECT scans LIKE '%Count%' AS counted_in_index, same FROM unnest(ARRAY[
 	$$SELECT count(*), max(id) FROM docs WHERE body @@@ 'cat'$$,
 	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' GROUP BY tag, flag ORDER BY tag, flag$$,
 	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' GROUP BY ROLLUP (tag) ORDER BY tag$$,
+	$$SELECT generate_series(1, category), count(*) FROM docs WHERE body @@@ 'cat' GROUP BY 1 ORDER BY 1$$,
 	$$SELECT count(*) FROM (SELECT FROM docs WHERE body @@@ 'cat' FOR SHARE) locked$$,
 	$$SELECT count(*) FROM docs TABLESAMPLE SYSTEM (50) REPEATABLE (1) WHERE body @@@ 'cat'$$,
 	$$SELECT count(*) FROM docs WHERE body @@@ gpu_websearch('simple', 'cats')$$

@@ -232,7 +232,7 @@ gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	Path *path;
 
 	if (!any_inverted_index(root) || !enable_indexonlyscan || !root->parse->hasAggs ||
-		root->parse->groupingSets != NIL || IS_DUMMY_REL(input) ||
+		root->parse->groupingSets != NIL || root->parse->hasTargetSRFs || IS_DUMMY_REL(input) ||
 		!grouping_is_hashable(group_clause(root)))
 		return;
 	target = partial_target(root, grouped, extra->havingQual);

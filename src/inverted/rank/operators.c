@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "inverted/rank/ranking.h"
@@ -18,6 +19,7 @@ typedef struct LastRanking
 	MemoryContext context;
 	GxTextQuery *query; /* NULL if there is none */
 	GxStatementStamp stamp;
+	Oid user; /* whose privileges were checked */
 	GxRanking ranking;
 } LastRanking;
 
@@ -54,7 +56,7 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 			AllocSetContextCreate(site->fn_mcxt, "gpu_index ranking", ALLOCSET_SMALL_SIZES);
 		site->fn_extra = last;
 	}
-	if (last->query != NULL && gx_same_statement(last->stamp, stamp) &&
+	if (last->query != NULL && gx_same_statement(last->stamp, stamp) && last->user == GetUserId() &&
 		VARSIZE(last->query) == VARSIZE(query) && memcmp(last->query, query, VARSIZE(query)) == 0)
 		return &last->ranking;
 
@@ -66,6 +68,7 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 	MemoryContextSwitchTo(caller);
 	last->query = copy;
 	last->stamp = stamp;
+	last->user = GetUserId();
 	return &last->ranking;
 }
 

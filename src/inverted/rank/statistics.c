@@ -70,8 +70,8 @@ struct GxStatistics
 	MemoryContext context; /* a child of the statement's */
 	GxStatementStamp stamp;
 	Oid index;
-	bool checked; /* the user may read the table */
-	bool fixed;	  /* something has been computed from the views */
+	Oid reader; /* a role that may read the table, if one has been checked */
+	bool fixed; /* something has been computed from the views */
 	const GxDescription *description;
 	GxInvReader *readers; /* NULL until the views are open */
 	int nreaders;
@@ -94,7 +94,7 @@ static dlist_head open_statistics = DLIST_STATIC_INIT(open_statistics);
 GxStatementStamp
 gx_statement_stamp(void)
 {
-	GxStatementStamp stamp = {.user = GetUserId()};
+	GxStatementStamp stamp = {0};
 
 	if (ActiveSnapshotSet())
 	{
@@ -224,13 +224,14 @@ gx_statistics(const GxStatisticsSource *source, MemoryContext statement)
 {
 	GxStatementStamp stamp = gx_statement_stamp();
 	GxStatistics *statistics = find_statistics(source->index, statement, stamp);
-	bool check = !source->granted && (statistics == NULL || !statistics->checked);
+	bool check = !source->granted && (statistics == NULL || statistics->reader != GetUserId());
 
 	if (check)
 		check_access(source->index);
 	if (statistics == NULL)
 		statistics = make_statistics(source->index, statement, stamp);
-	statistics->checked |= check;
+	if (check)
+		statistics->reader = GetUserId();
 	return statistics;
 }
 

@@ -15,7 +15,6 @@ typedef struct GxStatementStamp
 	TransactionId xmin;
 	TransactionId xmax;
 	CommandId command;
-	Oid user;
 } GxStatementStamp;
 
 extern GxStatementStamp gx_statement_stamp(void);
