@@ -263,6 +263,22 @@ late_hubs(void)
 	}
 }
 
+/* A hub too large to come last makes the counters number the graph again. */
+static void
+huge_late_hub(void)
+{
+	const uint64_t spokes = GX_MAX_CLIQUE_MEMBERS + 1;
+	Fixture wheel = {.nrelations = 1, .large = 9 * spokes};
+
+	for (uint64_t i = 0; i < 10 * spokes; i++)
+		fixture_add(wheel.relations, i % spokes, i < wheel.large ? (i + 1) % spokes : spokes,
+					false);
+	fixture_finish(&wheel);
+	expect_subgraphs(&wheel, GX_SHAPE_CLIQUE, 3, spokes);
+	expect_subgraphs(&wheel, GX_SHAPE_CLIQUE, 4, 0);
+	expect_subgraphs(&wheel, GX_SHAPE_BOOK, 2, spokes);
+}
+
 static void
 grid(void)
 {
@@ -369,6 +385,7 @@ main(void)
 	RUN(random_shapes);
 	RUN(skewed_graphs);
 	RUN(late_hubs);
+	RUN(huge_late_hub);
 	RUN(grid);
 	RUN(counts_at_the_edge_of_bigint);
 	if (unit_lane() != NULL)

@@ -239,7 +239,10 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	bool counted = true;
 	uint64_t sum = 0;
 
+	/* A hub that only small segments made comes late in the order, where its list is ruinous. */
 	edges.loops = false;
+	if (gx_csr_adjacency(csr, edges, GX_ORIENTED)->max_degree > GX_MAX_CLIQUE_MEMBERS)
+		csr = gx_csr_rebase(csr);
 	if (shape->kind == GX_SHAPE_CLIQUE)
 		counted = count_cliques(csr, edges, shape->size, &sum);
 	else if (shape->kind == GX_SHAPE_BOOK)

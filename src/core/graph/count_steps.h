@@ -148,8 +148,7 @@ gx_step_class_tasks(const GxCoreFilling *work, uint32_t begin, uint32_t end)
 	}
 }
 
-/* The longest list whose bit matrix is built. The base needs 134 million edges to have a longer
- * one. */
+/* The longest list whose bit matrix is built. A longer one takes 134 million rows. */
 #define GX_MAX_CLIQUE_MEMBERS 16384
 
 /* A set in which cliques of this size are sought is first tested for being complete. */

@@ -6,7 +6,7 @@
 
 #include "core/graph/csr_device.h"
 
-/* The small segments together have at most this fraction of the base's rows. */
+/* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
 #define SMALL_SHARE 8
 
 static void
@@ -61,8 +61,11 @@ choose_base(GxCsr *csr)
 	if (total > GX_CSR_MAX_ROWS)
 		gx_fail(GX_ERROR_LIMIT, "a pattern can read at most %u rows", GX_CSR_MAX_ROWS);
 	qsort(by_size, csr->nsources, sizeof(GxCsrSource *), compare_sizes);
-	for (int i = 0; i < csr->nsources && total - base > base / SMALL_SHARE; i++)
+	for (int i = 0; i < csr->nsources; i++)
 	{
+		if (total - base <= base / SMALL_SHARE &&
+			by_size[i]->rows <= by_size[0]->rows / SMALL_SHARE)
+			break;
 		by_size[i]->base = true;
 		base += by_size[i]->rows;
 	}
@@ -88,13 +91,23 @@ name_sources(const GxCsr *csr, bool whole)
 			ids[key.nfrom++] = segment->tombstones.id;
 		if (source->footer->strings > 0)
 			last_with_strings = GX_MAX(last_with_strings, source->segment);
-		key.detail = gx_id_extend(key.detail, source->vertices);
+		key.detail = gx_id_extend(key.detail, (uint64_t) source->base << 1 | source->vertices);
 	}
 	if (last_with_strings >= 0)
 		key.nfrom += gx_graph_keys_sources(&csr->keys, last_with_strings, 1, ids + key.nfrom);
 	key.detail = gx_id_extend(key.detail, csr->request->flags & GX_GRAPH_BIPARTITE);
 	key.detail = gx_id_extend(key.detail, (uint64_t) csr->device->gpu << 1 | whole);
 	return key;
+}
+
+static GxCsr *
+finish_opening(GxCsr *csr)
+{
+	csr->base_key = name_sources(csr, false);
+	csr->whole_key = name_sources(csr, true);
+	csr->vertices = (GxVertices){0};
+	gx_csr_number_vertices(csr);
+	return csr;
 }
 
 GxCsr *
@@ -112,10 +125,23 @@ gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device)
 			add_sources(csr, r, relations[r].vertices != 0,
 						GX_SPAN(GxRelationPart, request, relations[r].parts) + p);
 	choose_base(csr);
-	csr->base_key = name_sources(csr, false);
-	csr->whole_key = name_sources(csr, true);
-	gx_csr_number_vertices(csr);
-	return csr;
+	return finish_opening(csr);
+}
+
+/* The same graph with every segment in its base, and so with other vertex numbers. */
+GxCsr *
+gx_csr_rebase(const GxCsr *old)
+{
+	GxCsr *csr = GX_NEW(GxCsr, 1);
+
+	*csr = *old;
+	csr->sources = GX_NEW(GxCsrSource, old->nsources);
+	for (int i = 0; i < old->nsources; i++)
+	{
+		csr->sources[i] = old->sources[i];
+		csr->sources[i].base = true;
+	}
+	return finish_opening(csr);
 }
 
 /* Runs a step over a source's rows. scan is the first member of its arguments. */

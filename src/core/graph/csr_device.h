@@ -118,6 +118,7 @@ typedef struct GxCsrSource
 } GxCsrSource;
 
 /* csr.c */
+extern GxCsr *gx_csr_rebase(const GxCsr *old);
 extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
 extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
 
