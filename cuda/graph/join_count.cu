@@ -120,12 +120,12 @@ multiply_kernel(GxBatch batch, uint32_t copies, const uint32_t *parent_of, GxBat
 
 /* A thread owns a row of the first step, and files its worth under its vertex. */
 static __global__ void
-file_kernel(GxBatch batch, const uint32_t *vertices, uint32_t first, GxTally *by_root)
+file_kernel(GxBatch batch, const uint32_t *vertices, uint32_t first, GxBatch roots)
 {
 	uint32_t row = blockIdx.x * THREADS + threadIdx.x;
 
 	if (row < batch.rows)
-		by_root[vertices[row] - first] = batch.worths[row];
+		roots.worths[vertices[row] - first] = batch.worths[row];
 }
 
 static void
@@ -201,7 +201,7 @@ count_below(GxJoin *join, int number, const GxBatch *from, GxBatch *made)
 				   by_root == nullptr ? from : nullptr);
 	if (by_root != nullptr)
 		gx_launch(join->lane, file_kernel, GX_CEIL_DIV(made->rows, THREADS), THREADS, 0, *made,
-				  work->ancestry.vertices[0], work->program.roots.begin, by_root);
+				  work->ancestry.vertices[0], work->program.roots.begin, GxBatch{0, by_root});
 }
 
 static void

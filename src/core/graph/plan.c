@@ -76,8 +76,7 @@ start_planner(const GxPatternQuery *query, const GxFacts *facts)
 static void
 append_tree(GxPlan *plan, const GxTree *tree, int64_t coefficient)
 {
-	if (gx_popcount(plan->nterms) <= 1)
-		plan->terms = gx_realloc(plan->terms, sizeof(GxTerm) * GX_MAX(2 * plan->nterms, 1));
+	plan->terms = gx_realloc(plan->terms, sizeof(GxTerm) * GX_ROUND_UP(plan->nterms + 1, 4));
 	plan->terms[plan->nterms] = tree->term;
 	plan->terms[plan->nterms++].coefficient = coefficient;
 	plan->cost += tree->cost;

@@ -323,12 +323,13 @@ gx_group_of(GxGroup *group, const GxPatternQuery *query)
 	gx_color_apart(&coloring, query->apart);
 	for (int vertex = 0; vertex < count; vertex++)
 	{
-		GxPermutation *maps = &group->maps[(size_t) vertex * count];
+		GxPermutation maps[GX_PATTERN_MAX_VERTICES];
 
 		group->orbits[vertex] = gx_orbit(&coloring, GX_FIRST_VERTICES(vertex), vertex, maps);
 		gx_for_each_vertex(image, group->orbits[vertex] & ~GX_ONLY(vertex))
 		{
 			group->trivial = false;
+			memcpy(group->maps[vertex * count + image], maps[image], count);
 			join_classes(group, maps[image]);
 		}
 	}

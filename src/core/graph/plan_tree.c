@@ -7,6 +7,8 @@
  */
 #include "core/graph/plan_tree.h"
 
+#include <math.h>
+
 #define LEAST_CLOSURE 0.03
 #define MOST_CLOSURE 0.5
 
@@ -91,15 +93,15 @@ gx_tree_guess(const GxQuotient *quotient, uint8_t *preference)
 
 	for (int place = 0; known != all; place++)
 	{
-		double least = 0;
-		int best = -1;
+		double least = INFINITY;
+		int best = gx_lowest_bit(all & ~known);
 
 		gx_for_each_vertex(vertex, all & ~known)
 		{
 			int onward = gx_popcount(quotient->joined[vertex] & ~known);
 			double score = growth_of(quotient, (int) vertex, known).kept / (onward * onward + 0.01);
 
-			if (best < 0 || score < least)
+			if (score < least)
 			{
 				least = score;
 				best = (int) vertex;

@@ -107,7 +107,7 @@ follow_path(Walk *walk, const GxEdgeRoute *path, GxKey id)
 							(hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED);
 		 hops++)
 	{
-		Ids next = {0};
+		Ids next = {GX_NEW(GxKey, 1), 0};
 		Ids known = hops < path->min_length ? next : reached;
 
 		for (uint32_t i = 0; i < front.count; i++)
