@@ -1,7 +1,8 @@
 """gpu_count and gpu_match beside GPU research systems, self-joins, DuckDB and Kuzu.
 
 At --scale 1 and --seed 1, the R-MAT counts are checked against published ones, and otherwise
-against SQL self-joins or the CPU. GPU_INDEX_DATA names a folder with SNAP's and gMatch's graphs.
+against SQL self-joins or, beside a GPU, the CPU.
+GPU_INDEX_DATA names a folder with SNAP's and gMatch's graphs.
 """
 
 import json
@@ -19,12 +20,13 @@ def is_published(bench: Bench) -> bool:
     return bench.scale == 1 and bench.seed == 1
 
 
-def independent_count(bench: Bench, shape: Shape, table: str) -> int:
-    """A self-join's count where that takes seconds, and otherwise the CPU's."""
+def check_unpublished(bench: Bench, shape: Shape, table: str, count: int) -> None:
+    """Against a self-join where that takes seconds, and otherwise against the CPU."""
     if shape is TRIANGLE and bench.scale < 0.05:
-        return peers.postgres(bench, shape.self_join(table))[1]
-    with settings(bench, {"gpu_index.device": "cpu"}):
-        return int(bench.db.value(shape.count(table)))
+        peers.postgres(bench, shape.self_join(table)).beside(bench, shape.name, count)
+    elif bench.has_gpu:
+        with settings(bench, {"gpu_index.device": "cpu"}):
+            bench.check(shape.name, count, int(bench.db.value(shape.count(table))))
 
 
 def counts(bench: Bench) -> None:
@@ -35,7 +37,7 @@ def counts(bench: Bench) -> None:
             work = f"{table}: {shape.name}"
             seconds, count = counted(bench, shape.count(table))
             if not is_published(bench):
-                bench.check(work, count, independent_count(bench, shape, table))
+                check_unpublished(bench, shape, table, count)
                 bench.record(work, seconds)
                 continue
             bench.check(work, count, expected)
@@ -89,9 +91,9 @@ def social(bench: Bench) -> None:
         bench.record(f"facebook: {shape.name}", seconds, peer=("G2Miner", milliseconds / 1000))
     if bench.peers:
         seconds, count = counted(bench, CLIQUE_4.count(table))
-        theirs, joined = peers.postgres(bench, CLIQUE_4.self_join(tables.add_btree(bench, table)))
-        bench.check("4-cliques", count, joined)
-        bench.record(f"{table}: 4-cliques", seconds, peer=("self-join", theirs), times=1000)
+        joined = peers.postgres(bench, CLIQUE_4.self_join(tables.add_btree(bench, table)))
+        work = f"{table}: 4-cliques beside the self-join"
+        bench.record(work, seconds, peer=joined.beside(bench, work, count), times=1000)
 
 
 def rows(bench: Bench) -> None:
@@ -170,32 +172,18 @@ def build(bench: Bench) -> None:
     bench.record(f"{table}: triangles, first query after a restart", seconds, bound=2)
 
 
-def compare_cpu(bench: Bench, table: str, shapes: tuple[Shape, ...]) -> None:
-    duckdb = peers.DuckDb(bench, [table]) if peers.installed(bench, "duckdb") else None
-    kuzu = peers.Kuzu(bench, table) if peers.installed(bench, "kuzu") else None
-    for shape in (TRIANGLE, CLIQUE_4):
-        with settings(bench, {"gpu_index.device": "cpu"}):
-            seconds, count = counted(bench, shape.count(table))
-        results = {}
-        if duckdb and shape in shapes:
-            results["DuckDB"] = duckdb.count(shape.self_join(table))
-        if kuzu and shape in shapes:
-            results["Kuzu"] = kuzu.count_cliques(shape)
-        for name, (_, theirs) in results.items():
-            bench.check(f"{shape.name} beside {name}", count, theirs)
-        times = [(name, result[0]) for name, result in results.items()]
-        best = min(times, key=lambda peer: peer[1], default=None)
-        bench.record(f"{table}: {shape.name} on the CPU", seconds, peer=best, times=2)
-
-
 def cpu(bench: Bench) -> None:
-    compare_cpu(bench, tables.social(bench), (TRIANGLE, CLIQUE_4))
-    compare_cpu(bench, tables.rmat(bench, 18, 57), (TRIANGLE,))
-
-
-def cpu_cliques(bench: Bench) -> None:
-    """The peers need minutes for this one."""
-    compare_cpu(bench, tables.rmat(bench, 18, 57), (CLIQUE_4,))
+    for table in (tables.social(bench), tables.rmat(bench, 18, 57)):
+        duckdb = peers.DuckDb(bench, [table]) if peers.installed(bench, "duckdb") else None
+        kuzu = peers.Kuzu(bench, table) if peers.installed(bench, "kuzu") else None
+        for shape in (TRIANGLE, CLIQUE_4):
+            work = f"{table}: {shape.name} on the CPU"
+            with settings(bench, {"gpu_index.device": "cpu"}):
+                seconds, count = counted(bench, shape.count(table))
+            results = [duckdb.count(shape.self_join(table))] if duckdb else []
+            results += [kuzu.count_cliques(shape)] if kuzu else []
+            times = [result.beside(bench, work, count) for result in results]
+            bench.record(work, seconds, peer=min(times, key=lambda t: t[1], default=None), times=2)
 
 
 def candidates(bench: Bench, sql: str, stage: str) -> int:
@@ -206,15 +194,15 @@ def candidates(bench: Bench, sql: str, stage: str) -> int:
 def stages(bench: Bench) -> None:
     """What Level-CSR buys over one task for each vertex, and what refinement removes."""
     table = tables.rmat(bench, 18, 57)
-    tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a)->(d)<-(b), (c)->(e)')"
-    cases = [(f"{table}: tailed diamonds", tailed, "enable_levels")]
+    tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a), (c)->(d)')"
+    cases = [(f"{table}: tailed triangles", tailed, "enable_levels")]
     github = github_counts(bench)
     for number in (6, 9, 11) if github else ():
         for setting in ("enable_levels", "enable_refinement"):
             cases.append((f"github: Q_{number}", github[number][0], setting))
     for work, sql, setting in cases:
         seconds, count = counted(bench, sql)
-        with settings(bench, {f"gpu_index.{setting}": "off"}):
+        with settings(bench, {f"gpu_index.{setting}": "off", "statement_timeout": "5s"}):
             without, same = counted(bench, sql)
         bench.check(work, count, same)
         bench.record(work, seconds, peer=(f"{setting} off", without))
@@ -223,7 +211,7 @@ def stages(bench: Bench) -> None:
             bench.record(f"{work}: candidates that refinement removes", 100 - 100 * kept, "%")
 
 
-SECTIONS = (social, labelled, build, counts, rows, hops, stages, untuned, cpu, writes, cpu_cliques)
+SECTIONS = (social, labelled, build, counts, rows, hops, writes, cpu, stages, untuned)
 
 if __name__ == "__main__":
-    main(__doc__, {s.__name__.replace("_", "-"): s for s in SECTIONS}, optional=["cpu-cliques"])
+    main(__doc__, {section.__name__: section for section in SECTIONS})

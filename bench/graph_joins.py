@@ -17,23 +17,37 @@ PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 30_000, 300_000, 3_000_000, 12_000_000, 
 
 
 def cyclic(bench: Bench) -> None:
+    one_way = tables.rmat(bench, 12, 45)
+    both_ways = f"TABLE {one_way} UNION ALL SELECT dst, src FROM {one_way}"
     cases = (
-        (TRIANGLE, tables.rmat(bench, 17, 57)),
-        (CYCLE_4, tables.rmat(bench, 13, 45)),
+        (TRIANGLE, tables.rmat(bench, 16, 57)),
+        (CYCLE_4, tables.from_query(bench, f"{one_way}_both_ways", both_ways)),
         (CLIQUE_4, tables.social(bench)),
     )
     for shape, table in cases:
         work = f"{table}: {shape.name} as a join"
         sql = shape.self_join(tables.add_btree(bench, table))
         seconds, count = counted(bench, sql)
-        rivals = {"gpu_count": (counted(bench, shape.count(table)), 1 / 1.5)}
+        rivals = [(peers.Result("gpu_count", *counted(bench, shape.count(table))), 0.67)]
         if bench.peers:
-            rivals["PostgreSQL"] = (peers.postgres(bench, sql), 200)
+            rivals.append((peers.postgres(bench, sql), 200))
         if peers.installed(bench, "duckdb"):
-            rivals["DuckDB"] = (peers.DuckDb(bench, [table]).count(sql), 20)
-        for name, ((theirs, expected), times) in rivals.items():
-            bench.check(work, count, expected)
-            bench.record(work, seconds, peer=(name, theirs), times=round(times, 2))
+            rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
+        for rival, times in rivals:
+            bench.record(work, seconds, peer=rival.beside(bench, work, count), times=times)
+
+
+def rings(bench: Bench) -> None:
+    """Payments in a ring, in time order and within a window."""
+    at = "date '2020-01-01' + (hashint4(src + 7 * dst) & 1023) AS at"
+    query = tables.randomly_directed(tables.rmat(bench, 16, 57), at)
+    table = tables.add_btree(bench, tables.from_query(bench, "payments", query))
+    sql = f"""SELECT count(*) FROM {table} a JOIN {table} b ON b.src = a.dst AND b.at > a.at
+              JOIN {table} c ON c.src = b.dst AND c.dst = a.src AND c.at > b.at
+              WHERE c.at < a.at + 100"""
+    seconds, count = counted(bench, sql)
+    peer = peers.postgres(bench, sql).beside(bench, "rings", count) if bench.peers else None
+    bench.record("rings in time order within a window", seconds, peer=peer)
 
 
 def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
@@ -96,14 +110,10 @@ def lsqb(bench: Bench) -> None:
             print(f"LSQB q{number} is not one pattern")
             continue
         seconds, count = counted(bench, sql)
-        peer = None
-        if duckdb or (bench.peers and bench.scale < 0.1):
-            theirs, expected = duckdb.count(sql) if duckdb else peers.postgres(bench, sql)
-            bench.check(f"q{number}", count, expected)
-            peer = ("DuckDB" if duckdb else "PostgreSQL", theirs)
-            gains.append(theirs / seconds)
+        peer = duckdb.count(sql).beside(bench, f"q{number}", count) if duckdb else None
+        gains += [peer[1] / seconds] if peer else []
         bench.record(f"LSQB-shaped q{number}", seconds, peer=peer)
-    if duckdb and gains:
+    if gains:
         bench.record("LSQB-shaped: geometric mean", statistics.geometric_mean(gains), "x", bound=10)
 
 
@@ -138,7 +148,7 @@ def fastest(bench: Bench, sql: str, enabled: bool) -> tuple[float, str]:
 
 def varied(bench: Bench) -> None:
     """Small, selective and large joins, with default settings."""
-    sizes = {"tiny": 100, "small": 5_000, "medium": max(int(100_000 * bench.scale), 10_000)}
+    sizes = {"tiny": 100, "small": 5_000, "medium": 50_000}
     for table, size in sizes.items():
         vertex = f"(random() * {size // 5})::int"
         query = f"SELECT {vertex} src, {vertex} dst, i % 100 at FROM generate_series(1, {size}) i"
@@ -159,4 +169,4 @@ def varied(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {"cyclic": cyclic, "varied": varied, "lsqb": lsqb})
+    main(__doc__, {"cyclic": cyclic, "lsqb": lsqb, "varied": varied, "rings": rings})

@@ -16,19 +16,20 @@ class Shape:
         pattern = ", ".join(f"(v{a})-(v{b})" for a, b in self.edges)
         return f"SELECT gpu_count('{table}', '{pattern}', mode => 'subgraphs')"
 
+    def is_clique(self) -> bool:
+        return set(self.edges) == set(self.ordered)
+
     def self_join(self, table: str) -> str:
-        """For a table that holds each edge once, with src < dst."""
-        either = f"(SELECT src, dst FROM {table} UNION ALL SELECT dst, src FROM {table})"
+        """For a table with each edge both ways or, for a clique, only with src < dst."""
         tables, conditions = [], []
         columns: dict[int, str] = {}
         for number, edge in enumerate(self.edges):
-            tables.append(f"{table if edge in self.ordered else either} e{number}")
+            tables.append(f"{table} e{number}")
             for vertex, column in zip(edge, (f"e{number}.src", f"e{number}.dst"), strict=True):
                 if columns.setdefault(vertex, column) != column:
                     conditions.append(f"{column} = {columns[vertex]}")
-        conditions += [
-            f"{columns[a]} < {columns[b]}" for a, b in self.ordered if (a, b) not in self.edges
-        ]
+        if not self.is_clique():
+            conditions += [f"{columns[a]} < {columns[b]}" for a, b in self.ordered]
         return f"SELECT count(*) FROM {', '.join(tables)} WHERE {' AND '.join(conditions)}"
 
 
@@ -41,4 +42,4 @@ TRIANGLE = clique("triangles", 3)
 CLIQUE_4 = clique("4-cliques", 4)
 CLIQUE_5 = clique("5-cliques", 5)
 DIAMOND = Shape("diamonds", ((0, 1), (0, 2), (1, 2), (0, 3), (1, 3)), ((0, 1), (2, 3)))
-CYCLE_4 = Shape("4-cycles", ((0, 1), (1, 2), (0, 3), (3, 2)), ((0, 1), (0, 2), (0, 3), (1, 3)))
+CYCLE_4 = Shape("4-cycles", ((0, 1), (1, 2), (2, 3), (3, 0)), ((0, 1), (0, 2), (0, 3), (1, 3)))

@@ -74,6 +74,13 @@ def from_query(bench: Bench, table: str, query: str, columns: str = "src, dst") 
     return add_graph_index(bench, table, columns)
 
 
+def randomly_directed(table: str, column: str) -> str:
+    """A query for a table's edges, half of them reversed, with one more column."""
+    kept = "hashint4(src * 31 + dst) % 2 = 0"
+    return f"""SELECT CASE WHEN {kept} THEN src ELSE dst END AS src,
+                      CASE WHEN {kept} THEN dst ELSE src END AS dst, {column} FROM {table}"""
+
+
 def from_file(bench: Bench, table: str, file: Path, tag: bytes = b"") -> str:
     """The first two numbers of each line of an xz file that starts with tag."""
     if not exists(bench, table):

@@ -11,7 +11,7 @@ from . import tables
 from .peers import counted, settings
 from .shapes import CLIQUE_4, CYCLE_4, TRIANGLE
 
-PATIENCE = "1s"
+PATIENCE = "500ms"
 
 
 def on_both_devices(bench: Bench, work: str, sql: str, record: bool = True) -> float | None:
@@ -63,10 +63,8 @@ def random_patterns(bench: Bench) -> None:
 
 
 def directed_patterns(bench: Bench) -> None:
-    flipped = "hashint4(src * 31 + dst) % 2 = 0"
-    query = f"""SELECT CASE WHEN {flipped} THEN src ELSE dst END AS src,
-                       CASE WHEN {flipped} THEN dst ELSE src END AS dst,
-                       hashint4(src + dst) & 3 AS label FROM {tables.rmat(bench, 18, 57)}"""
+    label = "hashint4(src + dst) & 3 AS label"
+    query = tables.randomly_directed(tables.rmat(bench, 18, 57), label)
     table = tables.from_query(bench, "directed", query, "src, dst, label")
     patterns = {
         "directed 3-cycles": "'(a)->(b)->(c)->(a)'",
