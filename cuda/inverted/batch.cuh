@@ -56,7 +56,7 @@ struct GxInvJob
 	uint32_t nsegments;
 
 	GxBuffer shares; /* of GxInvShare */
-	bool shares_ascend;
+	uint64_t nhits;	 /* in all of them */
 };
 
 /* Some rows of a job's segment: all of them, unless it is streamed. */
@@ -82,6 +82,7 @@ struct GxInvPass
 	uint32_t nslices;
 	uint32_t windows;
 	bool ordered; /* the segments have their rows in order for probe.cu */
+	size_t room;  /* scratch set aside for its waves, if any */
 	const GxInvDeviceSegment *uploaded;
 };
 
@@ -106,6 +107,8 @@ struct GxInvWave
 	GxInvSearch *searches; /* one for each task */
 	const GxInvSearch *uploaded;
 	uint32_t count;
+	uint8_t *rankings; /* in staging: ranking_size bytes for each search */
+	size_t ranking_size;
 
 	uint32_t by_method[GX_INV_SWEEP + 1];
 	uint32_t matched_windows;
@@ -134,6 +137,14 @@ void gx_inv_stream(GxUpload *upload, GxInvJob *job);
 /* wave.cu: writes a task for each query of a pass, and runs tasks until all are done. */
 void gx_inv_list_tasks(const GxInvPass *pass, GxInvTask *tasks);
 void gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count);
+
+/* Notes that a job has found more hits, and fails if no reply could hold them. */
+static inline void
+gx_inv_count_hits(GxInvJob *job, uint64_t count)
+{
+	job->nhits += count;
+	gx_inv_check_reply_size(job->nhits * sizeof(GxInvHit));
+}
 
 /* Starts a share of a job's reply, for the caller to fill. */
 GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);

@@ -329,6 +329,7 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 			if (piece.nhits > 0 || piece.nslots > 0)
 				piece.windows = gx_inv_slice_windows(&pass->slices[s]);
 			piece.window_end += piece.windows;
+			gx_inv_count_hits(pass->job, piece.nhits);
 			piece.hits = gx_staging<GxInvHit>(wave->lane, piece.nhits);
 			gx_sink_write(&buffer->sink, &piece, sizeof(piece));
 			last = piece;

@@ -3,6 +3,7 @@
  *	  Runs searches' programs: decodes posting lists into bitmaps, combines those, and tests
  *	  phrases, filters and visibility on the rows that are left.
  */
+#include <algorithm>
 #include <cub/warp/warp_reduce.cuh>
 
 #include "inverted/phrase.cuh"
@@ -99,7 +100,8 @@ present_rows(const GxInvWindowRows &window, uint32_t column)
 	return ~*window.segment.at<uint64_t>(array.nulls + window.own_row() / 8);
 }
 
-/* Which of the lane's open rows the program matches. */
+/* Which of the lane's open rows the program matches. Steps pop only what earlier ones pushed. */
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign) */
 static __device__ uint64_t
 run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemory &memory)
 {
@@ -161,6 +163,7 @@ run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemor
 	}
 	return top;
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 
 /* The lane's rows that exist, are not dead, and lie past where the search resumes. */
 static __device__ uint64_t
@@ -259,7 +262,7 @@ phrase_memory(GxInvWave *wave, size_t *blocks)
 	if (size == 0)
 		return {};
 	*blocks =
-		GX_MIN(*blocks, GX_MIN(gx_scratch_room(wave->lane) / 4, MOST_PHRASE_MEMORY) / size + 1);
+		std::min(*blocks, std::min(gx_scratch_room(wave->lane) / 4, MOST_PHRASE_MEMORY) / size + 1);
 	return {gx_inv_wave_scratch<GxInvPhraseState>(wave, *blocks * states), wave->phrase_nodes,
 			gx_inv_wave_scratch<GxInvHolder>(wave, *blocks * holders)};
 }

@@ -5,6 +5,8 @@
  * Items are numbered by dimension, then row. Several tiles are sorted together: by value, and then
  * stably by tile.
  */
+#include <algorithm>
+
 #include "inverted/segment.cuh"
 #include "primitives.cuh"
 
@@ -135,7 +137,7 @@ build_order(GxDerived *into, void *arg)
 	uint64_t count = gx_inv_order_size(ordering->reader) / sizeof(uint16_t);
 	uint16_t *order = gx_resident<uint16_t>(lane, into, count);
 	uint64_t most =
-		GX_MIN(GX_MAX(gx_scratch_room(lane) / ITEM_SCRATCH, GX_INV_TILE_ROWS), MOST_ITEMS);
+		std::clamp<uint64_t>(gx_scratch_room(lane) / ITEM_SCRATCH, GX_INV_TILE_ROWS, MOST_ITEMS);
 	int width = widest(ordering->reader);
 
 	for (uint64_t first = 0, end; first < count; first = end)

@@ -9,6 +9,8 @@
 
 #include "inverted/batch.cuh"
 
+#define LEAST_BATCH 8
+
 static const GxInvSpan *
 find_prefixes(GxInvWave *wave, const GxInvTask *task)
 {
@@ -236,9 +238,12 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 					   plan_counters(task, search)
 				   ? GX_INV_PROBE
 				   : GX_INV_SWEEP;
-	return search->nscored > 0 && search->nscored <= GX_INV_RANK_TERMS && !task->past_terms
-			   ? GX_INV_RANK
-			   : GX_INV_SWEEP;
+
+	uint32_t most_terms = task->pass->job->request.nqueries < LEAST_BATCH ? GX_INV_LONE_RANK_TERMS
+																		  : GX_INV_RANK_TERMS;
+
+	return search->nscored > 0 && search->nscored <= most_terms && !task->past_terms ? GX_INV_RANK
+																					 : GX_INV_SWEEP;
 }
 
 static void
@@ -250,8 +255,7 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	search->query.limit = limit;
 	search->least_score = task->least_score;
 	search->progress = gx_inv_wave_scratch<GxInvProgress>(wave, 1);
-	search->ranking = (GxInvRanking *) gx_staging_bytes(wave->lane, sizeof(GxInvRanking) +
-																		limit * sizeof(GxInvHit));
+	search->ranking = (GxInvRanking *) (wave->rankings + wave->count * wave->ranking_size);
 	if (search->method == GX_INV_RANK)
 	{
 		size_t sources = (size_t) search->nscored * search->nsegments;

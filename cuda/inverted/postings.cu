@@ -218,8 +218,7 @@ gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass)
 
 	uint64_t count = nterms == 0 ? 0 : ends[nterms - 1];
 
-	if (count * (sizeof(int64_t) + sizeof(uint32_t)) >= GX_MESSAGE_LIMIT)
-		gx_fail(GX_ERROR_LIMIT, "a posting list is too long to return");
+	gx_inv_check_reply_size(count * (sizeof(int64_t) + sizeof(uint32_t)));
 
 	Decoded decoded = decode(lane, &lists, nterms, count);
 

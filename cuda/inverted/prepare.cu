@@ -8,6 +8,8 @@
 
 #define THREADS 128
 
+GX_STATIC_ASSERT(GX_INV_RANK_TERMS <= THREADS);
+
 static __device__ void
 find_lists(const GxInvSearch &search)
 {

@@ -5,7 +5,7 @@
  * The queries of all the jobs whose segments lie on the device run together (wave.cu). Any other
  * job has its segments streamed (stream.cu).
  */
-#include <stdlib.h>
+#include <algorithm>
 
 #include "inverted/batch.cuh"
 
@@ -36,16 +36,38 @@ upload_request(GxUpload *upload, GxInvJob *job)
 	rebase(&request->mask, host, device);
 }
 
+static bool
+same_segments(const GxJob *a, const GxJob *b)
+{
+	auto same = [](const GxSegment &one, const GxSegment &other)
+	{ return gx_id_equal(one.data.id, other.data.id); };
+
+	return std::equal(a->segments, a->segments + a->nsegments, b->segments,
+					  b->segments + b->nsegments, same);
+}
+
+/* Jobs that arrive together mostly search the same index, and the cache holds it until all end. */
+static const GxInvCached **
+cache_segments(GxLane *lane, const GxInvJob *job, const GxInvJob *previous)
+{
+	if (previous != nullptr && same_segments(previous->job, job->job))
+		return previous->cached;
+
+	const GxInvCached **cached = GX_NEW(const GxInvCached *, job->nsegments);
+
+	for (uint32_t s = 0; s < job->nsegments; s++)
+		cached[s] = gx_inv_cache_segment(lane, job->job, &job->readers[s]);
+	return cached;
+}
+
 static void
-open_job(GxUpload *upload, GxInvJob *job, GxJob *from)
+open_job(GxUpload *upload, GxInvJob *job, GxJob *from, const GxInvJob *previous)
 {
 	job->job = from;
 	job->readers = gx_inv_job_open(from, &job->request);
 	job->nsegments = (uint32_t) from->nsegments;
-	job->cached = GX_NEW(const GxInvCached *, job->nsegments);
-	for (uint32_t s = 0; s < job->nsegments; s++)
-		job->cached[s] = gx_inv_cache_segment(upload->lane, from, &job->readers[s]);
-	job->shares_ascend = true;
+	job->cached = cache_segments(upload->lane, job, previous);
+
 	gx_buffer_init(&job->shares);
 	upload_request(upload, job);
 }
@@ -114,27 +136,20 @@ gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment)
 {
 	GxInvShare *share = (GxInvShare *) gx_buffer_extend(&job->shares, sizeof(GxInvShare));
 
-	if (job->shares.sink.size > sizeof(GxInvShare) && share[-1].query > query)
-		job->shares_ascend = false;
 	*share = {query, segment};
 	return share;
-}
-
-static int
-compare_shares(const void *a, const void *b)
-{
-	return (int) ((const GxInvShare *) a)->query - (int) ((const GxInvShare *) b)->query;
 }
 
 static void
 write_reply(GxInvJob *job)
 {
+	GxInvShare *shares = (GxInvShare *) job->shares.bytes;
 	size_t count = job->shares.sink.size / sizeof(GxInvShare);
+	auto before = [](const GxInvShare &a, const GxInvShare &b) { return a.query < b.query; };
 
-	if (!job->shares_ascend)
-		qsort(job->shares.bytes, count, sizeof(GxInvShare), compare_shares);
-	gx_inv_reply_write(job->job, &job->request, job->readers,
-					   (const GxInvShare *) job->shares.bytes, count);
+	if (!std::is_sorted(shares, shares + count, before))
+		std::sort(shares, shares + count, before);
+	gx_inv_reply_write(job->job, &job->request, job->readers, shares, count);
 }
 
 void
@@ -148,7 +163,7 @@ gx_inverted_run_gpu(GxLane *lane, GxJob **batch, int count)
 	gx_buffer_init(&tasks);
 	for (int j = 0; j < count; j++)
 	{
-		open_job(&upload, &jobs[j], batch[j]);
+		open_job(&upload, &jobs[j], batch[j], j > 0 ? &jobs[j - 1] : nullptr);
 		if (!is_resident(&jobs[j]))
 			continue;
 		passes[j] = whole_pass(&upload, &jobs[j]);

@@ -20,8 +20,12 @@
 #include "core/inverted/verify.h"
 #include "inverted/list.cuh"
 
-/* rank.cu probes every list for each candidate, so more terms than this are swept. */
-#define GX_INV_RANK_TERMS 40
+/*
+ * rank.cu probes the lists one after another for each candidate, so searches with more terms are
+ * swept. A batch hides that latency, and gains from the pruning for longer.
+ */
+#define GX_INV_LONE_RANK_TERMS 40
+#define GX_INV_RANK_TERMS 96
 
 /* The most rows that a ranked search returns. A longer answer takes several searches. */
 #define GX_INV_TOP_ROWS 1024

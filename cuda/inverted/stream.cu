@@ -20,6 +20,7 @@ struct Stream
 
 	/* For each ranked query, the best scores so far in descending order; NULL until it has any. */
 	double **best;
+	size_t wave_room;
 };
 
 static bool
@@ -29,15 +30,24 @@ fits(const GxInvJob *job, uint32_t segment)
 }
 
 /*
- * How many bytes a pass may gather. Every pass costs each query a search, so a large batch takes
- * more than its share of scratch, at the expense of partitions that it would read only once.
+ * Returns how many bytes a pass may gather. Every pass costs each query a search, so a large batch
+ * takes more than its share of scratch, at the expense of partitions that it would read only once.
+ * It does so before any of those is pinned.
  */
 static uint64_t
-pass_budget(GxLane *lane, uint64_t wanted)
+reserve_scratch(Stream *stream, uint64_t wanted)
 {
+	GxLane *lane = stream->upload->lane;
 	uint64_t room = gx_scratch_room(lane);
+	uint64_t reserved = gx_gpu_usage().limit / 2;
+	size_t mark = gx_scratch_mark(lane);
 
-	return wanted <= room ? room : GX_MAX(room, gx_gpu_usage().limit / 4);
+	if (wanted <= room || reserved <= 2 * room)
+		return room;
+	gx_scratch_bytes(lane, reserved);
+	gx_scratch_release(lane, mark);
+	stream->wave_room = reserved / 3;
+	return reserved / 2;
 }
 
 /* Merges a share's scores into its query's best. */
@@ -109,6 +119,7 @@ run_pass(Stream *stream, const GxInvSlice *slices, uint32_t count, bool last)
 		segments[i] = postings || fits(stream->job, slices[i].segment)
 						  ? add_in_place(stream, &pass)
 						  : gx_inv_gather(&upload, &pass, &stream->demands[slices[i].segment]);
+	pass.room = stream->wave_room;
 	pass.uploaded = gx_upload(&upload, segments, count);
 	if (postings)
 	{
@@ -172,5 +183,5 @@ gx_inv_stream(GxUpload *upload, GxInvJob *job)
 			stream.demands[s] = gx_inv_demand(request, &job->readers[s], &distinct);
 		wanted += stream.demands[s].bytes;
 	}
-	run_passes(&stream, postings ? UINT64_MAX : pass_budget(upload->lane, wanted));
+	run_passes(&stream, postings ? UINT64_MAX : reserve_scratch(&stream, wanted));
 }

@@ -52,11 +52,11 @@ gx_inv_assign_workers(GxInvWave *wave, size_t room)
 {
 	size_t rows = 0;
 
-	if (ranked_searches(wave) == 0)
-		return;
 	for (uint32_t i = 0; i < wave->count; i++)
 		if (wave->searches[i].method != GX_INV_COLLECT)
 			rows += wave->searches[i].query.limit;
+	if (rows == 0)
+		return;
 
 	/* One search fills the device. Blocks that find their search finished cost little. */
 	size_t workers =

@@ -5,6 +5,8 @@
  * A wave of ranked searches is one copy to the device, three launches and one wait, however many
  * jobs it serves. Its results arrive in staging memory.
  */
+#include <algorithm>
+
 #include "inverted/batch.cuh"
 
 /* These bound how long a wave keeps other lanes' searches waiting. */
@@ -13,12 +15,14 @@
 
 /* Takes a ranked search's hits, and moves its task past them. Returns whether rows may be left. */
 static bool
-take_ranking(GxInvTask *task, const GxInvSearch *search)
+take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 {
 	GxInvShare *share = gx_inv_add_share(task->pass->job, task->number, 0);
 
-	share->hits = (const GxInvHit *) (search->ranking + 1);
 	share->nhits = (uint32_t) search->ranking->count;
+	gx_inv_count_hits(task->pass->job, share->nhits);
+	share->hits = *out;
+	*out = std::copy_n((const GxInvHit *) (search->ranking + 1), share->nhits, *out);
 	task->query.limit -= share->nhits;
 	if (task->query.limit == 0)
 		return false;
@@ -41,7 +45,7 @@ take_ranking(GxInvTask *task, const GxInvSearch *search)
 static void
 run_wave(GxInvWave *wave, size_t ntasks)
 {
-	size_t room = gx_scratch_room(wave->lane);
+	size_t room = std::max(gx_scratch_room(wave->lane), wave->tasks->pass->room);
 	size_t uploaded_before = wave->upload.total;
 
 	do
@@ -63,35 +67,68 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	gx_inv_collect(wave);
 }
 
-/* Runs every task once. Moves those that are unfinished to the front, and returns their number. */
-static size_t
-run_round(GxUpload *upload, GxInvTask *tasks, size_t ntasks)
+/* Takes the hits of a wave's ranked searches. Copies their unfinished tasks to next, and returns
+ * the end of those. */
+static GxInvTask *
+take_rankings(const GxInvWave *wave, GxInvTask *next)
 {
-	GxInvSearch *searches = GX_NEW(GxInvSearch, GX_MIN(ntasks, WAVE_SEARCHES));
-	size_t mark = gx_scratch_mark(upload->lane);
-	size_t unfinished = 0;
+	size_t nhits = 0;
 
-	for (size_t done = 0; done < ntasks;)
-	{
-		/* The first wave's upload goes on from the jobs', and later ones reuse its room. */
-		GxInvWave wave = {upload->lane, *upload, 0, tasks + done, searches};
+	for (uint32_t i = 0; i < wave->count; i++)
+		nhits += wave->searches[i].method == GX_INV_COLLECT ? 0 : wave->searches[i].ranking->count;
 
-		run_wave(&wave, ntasks - done);
-		upload->sent = upload->used;
-		gx_scratch_release(upload->lane, mark);
-		for (uint32_t i = 0; i < wave.count; i++, done++)
-			if (searches[i].method != GX_INV_COLLECT && take_ranking(&tasks[done], &searches[i]))
-				tasks[unfinished++] = tasks[done];
-	}
-	gx_free(searches);
-	return unfinished;
+	GxInvHit *hits = GX_NEW(GxInvHit, nhits);
+
+	for (uint32_t i = 0; i < wave->count; i++)
+		if (wave->searches[i].method != GX_INV_COLLECT &&
+			take_ranking(&wave->tasks[i], &wave->searches[i], &hits))
+			*next++ = wave->tasks[i];
+	return next;
 }
 
+/* The room that the largest of some tasks' rankings needs. */
+static size_t
+ranking_size(const GxInvTask *tasks, size_t count)
+{
+	uint64_t rows = 0;
+
+	for (const GxInvTask *task = tasks; task < tasks + count; task++)
+		if (gx_inv_is_ranked(task->pass->job->request.header.output))
+			rows = GX_MAX(rows, task->query.limit);
+	return sizeof(GxInvRanking) + GX_MIN(rows, GX_INV_TOP_ROWS) * sizeof(GxInvHit);
+}
+
+/* Every wave reuses the same memory. The first one's upload also carries what was written before.
+ */
 void
 gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)
 {
+	size_t mark = gx_scratch_mark(upload->lane);
+	size_t most = GX_MIN(count, WAVE_SEARCHES);
+	GxInvWave empty = {upload->lane};
+
+	empty.searches = GX_NEW(GxInvSearch, most);
+	empty.ranking_size = ranking_size(tasks, count);
+	empty.rankings = gx_staging<uint8_t>(upload->lane, most * empty.ranking_size);
 	while (count > 0)
-		count = run_round(upload, tasks, count);
+	{
+		GxInvTask *unfinished = tasks;
+
+		for (size_t done = 0; done < count;)
+		{
+			GxInvWave wave = empty;
+
+			wave.upload = *upload;
+			wave.tasks = tasks + done;
+			run_wave(&wave, count - done);
+			upload->sent = upload->used;
+			gx_scratch_release(upload->lane, mark);
+			unfinished = take_rankings(&wave, unfinished);
+			done += wave.count;
+		}
+		count = unfinished - tasks;
+	}
+	gx_free(empty.searches);
 }
 
 void

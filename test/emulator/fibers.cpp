@@ -151,12 +151,13 @@ try_settle_warp(int number, int lane)
 {
 	Warp *warp = &machine->warps[number];
 	unsigned lanes = warp->masks[lane] & warp->live;
-	void *seats[warp_size] = {};
+	void *seats[warp_size];
 
 	if ((warp->waiting & lanes) != lanes)
 		return;
 	for (int i = 0; i < warp_size; i++)
 	{
+		seats[i] = nullptr;
 		if ((lanes >> i & 1) == 0)
 			continue;
 		if (warp->masks[i] != warp->masks[lane])

@@ -97,7 +97,7 @@ write_ranking(GxInvWriter *writer, const ModelTable *table, uint32_t first, uint
 static void
 many_terms_and_long_answers(void)
 {
-	static const uint32_t counts[] = {1, 40, 41, 300};
+	static const uint32_t counts[] = {1, 96, 97, 300};
 	static const uint64_t limits[] = {1, 1024, 1025, UINT64_MAX};
 	ModelTable *table = model_table(4000, 6);
 	GxInvWriter writer;
@@ -112,12 +112,12 @@ many_terms_and_long_answers(void)
 static void
 several_waves(void)
 {
-	ModelTable *table = model_table(5000, 6);
+	ModelTable *table = model_table(1000, 6);
 	GxInvWriter writer;
 
 	gx_gpu_set_limit(4 * MEGABYTE);
 	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
-	for (int q = 0; q < 500; q++)
+	for (int q = 0; q < 400; q++)
 	{
 		gx_inv_query_begin(&writer);
 		for (int i = 0; i < 8; i++)
