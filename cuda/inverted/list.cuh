@@ -146,13 +146,11 @@ struct __align__(16) GxInvList
 static __device__ inline GxInvList
 gx_inv_list(const GxInvDeviceSegment &segment, uint32_t column, uint32_t term)
 {
-	if (term == GX_CUCKOO_ABSENT)
-		return {};
-
-	GxInvEntry entry = gx_inv_device_entry(segment, column, term);
+	GxInvEntry entry =
+		term == GX_CUCKOO_ABSENT ? GxInvEntry{} : gx_inv_device_entry(segment, column, term);
 
 	if (entry.rows == 0)
-		return {};
+		return {segment.bytes.whole};
 	if (entry.rows <= GX_INV_BLOCK_ROWS)
 	{
 		uint64_t offset = gx_inv_shape(entry.place).offset;
