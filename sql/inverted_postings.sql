@@ -13,6 +13,11 @@ SELECT * FROM gpu_postings('pets_body',
 	ARRAY['Cats', 'dog', 'the', 'yak', NULL, '', 'cat', 'cat-like', 'dogs cats', 'cat!']);
 SELECT * FROM gpu_postings('pets_body', '{}');
 
+-- The rows are the same where the function runs to its end, and where it is rescanned or cut short.
+SELECT gpu_postings('pets_body', '{dog,cat}');
+SELECT word, p.ids FROM unnest('{dog,yak}'::text[]) word,
+	LATERAL (SELECT ids FROM gpu_postings('pets_body', ARRAY[word, 'cat']) LIMIT 1) p;
+
 -- The transaction's own changes count, and ctids are those of the visible versions.
 BEGIN;
 UPDATE pets SET note = 'moved within its page' WHERE id = 10;

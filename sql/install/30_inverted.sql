@@ -21,10 +21,10 @@ CREATE OPERATOR CLASS gpu_tsvector_ops DEFAULT FOR TYPE tsvector USING gpu AS
 
 CREATE FUNCTION gpu_postings(index regclass, terms text[], column_name text DEFAULT '')
 	RETURNS TABLE (term text, ids bigint[], freqs integer[])
-	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
+	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED SUPPORT gpu_batch_support;
 CREATE FUNCTION gpu_posting_tids(index regclass, terms text[], column_name text DEFAULT '')
 	RETURNS TABLE (term text, ctids tid[], freqs integer[])
-	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED;
+	AS 'MODULE_PATHNAME' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED SUPPORT gpu_batch_support;
 CREATE FUNCTION gpu_lexemes(config regconfig, document text)
 	RETURNS TABLE (lexeme text, positions integer[])
 	AS 'MODULE_PATHNAME' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE ROWS 100;

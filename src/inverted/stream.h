@@ -3,7 +3,7 @@
  *	  The rows of a set-returning function, made as they are asked for.
  *
  * Such a function names gpu_batch_support as its support function. In FROM it then runs as a
- * custom scan (plan/textbatch.c), which stores no rows and says which columns it uses.
+ * custom scan (plan/text_batch.c), which stores no rows and says which columns it uses.
  */
 #ifndef GX_STREAM_H
 #define GX_STREAM_H

@@ -8,7 +8,7 @@
 #include "tsearch/ts_utils.h"
 
 #include "inverted/field.h"
-#include "inverted/lexicon.h"
+#include "inverted/analysis/lexicon.h"
 #include "inverted/rank/query.h"
 #include "inverted/tsquery.h"
 

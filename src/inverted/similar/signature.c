@@ -14,7 +14,7 @@
 
 #include "inverted/class/value.h"
 #include "inverted/field.h"
-#include "inverted/lexicon.h"
+#include "inverted/analysis/lexicon.h"
 
 #define MAX_BITS 16
 #define MAX_SHINGLE_WORDS 64

@@ -1,5 +1,5 @@
 /*
- * analyze.c
+ * document.c
  *	  Groups a document's lexemes into terms.
  */
 #include "postgres.h"
@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "inverted/analyze.h"
-#include "inverted/lexicon.h"
+#include "inverted/analysis/lexicon.h"
 
 /* A document, and the hash table that finds its terms. */
 typedef struct Analysis

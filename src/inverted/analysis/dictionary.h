@@ -1,9 +1,9 @@
 /*
- * lexicon.h
- *	  A text search configuration with a cache of what it makes of words. Private to the analyzer.
+ * dictionary.h
+ *	  Tokens and lexemes, as PostgreSQL's parsers and dictionaries give them.
  */
-#ifndef GX_LEXICON_H
-#define GX_LEXICON_H
+#ifndef GX_DICTIONARY_H
+#define GX_DICTIONARY_H
 
 #include "core/bits.h"
 
@@ -28,19 +28,11 @@ typedef struct GxLexemeList
 	bool has_phrases; /* some position may not stand for exactly one token */
 } GxLexemeList;
 
-typedef struct GxLexicon GxLexicon;
-
 /* Token types of the default parser, and one for text that it has yet to split. */
 #define GX_TOKEN_STRETCH 0
 #define GX_TOKEN_ASCII_WORD 1
 #define GX_TOKEN_BLANK 12
 #define GX_TOKEN_UNSIGNED 22
-
-/* Finds or makes a configuration's lexicon. Lexemes from earlier calls become invalid. */
-extern GxLexicon *gx_lexicon_open(Oid config);
-
-/* True if the configuration uses the default parser and ignores its blanks. */
-extern bool gx_lexicon_is_standard(const GxLexicon *lexicon);
 
 /* One token, or a stretch of text that the parser treats the same in any surroundings. */
 typedef struct GxToken
@@ -50,21 +42,34 @@ typedef struct GxToken
 	int type;
 } GxToken;
 
-#define GX_TOKEN_BATCH 64
+/* True if the configuration uses the default parser and ignores its blanks. */
+extern bool gx_config_is_standard(Oid config);
 
-/*
- * Appends the lexemes of at most GX_TOKEN_BATCH tokens. Returns false on meeting a dictionary that
- * wants to see the next token.
- */
-extern bool gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count,
-								  GxLexemeList *list);
+/* Whether to_tsvector skips a token for its length. */
+extern bool gx_token_too_long(size_t size);
 
-/* Appends the lexemes of a whole text, with any parser and any dictionaries. */
-extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size,
-								GxLexemeList *list);
+/* The tokens of a text that have dictionaries, and then one of type 0. */
+extern GxToken *gx_tokens_read(Oid config, const char *text, size_t size);
 
-/* The lexemes of a text, by the fastest route. They last until the next call. */
-extern const GxLexemeList *gx_lexemes(Oid config, const char *text, size_t size);
+/* Appends a token's lexemes. Returns false instead if a dictionary wants to see the next token. */
+extern bool gx_token_lexize(Oid config, const GxToken *token, GxLexemeList *list);
+
+/* Appends the lexemes for the first of some tokens, and returns how many tokens they stand for. */
+extern size_t gx_phrase_lexize(Oid config, const GxToken *tokens, GxLexemeList *list);
+
+/* Makes room for more lexemes. A list stays in the context of its first allocation. */
+static inline void
+gx_lexemes_reserve(GxLexemeList *list, size_t more)
+{
+	if (unlikely(list->count + more > list->capacity))
+	{
+		size_t capacity = 2 * (list->count + more);
+		size_t size = capacity * sizeof(GxLexeme);
+
+		list->items = list->items == NULL ? palloc(size) : repalloc_huge(list->items, size);
+		list->capacity = capacity;
+	}
+}
 
 /* Hashes a short string, reading only its own bytes. */
 static inline uint32

@@ -12,7 +12,7 @@
 
 #include "utils/memutils.h"
 
-#include "inverted/lexicon.h"
+#include "inverted/analysis/lexicon.h"
 
 #define LETTER 0x01
 #define DIGIT 0x02

@@ -9,7 +9,7 @@
 #include "utils/pg_crc.h"
 
 #include "inverted/analyze.h"
-#include "inverted/lexicon.h"
+#include "inverted/analysis/lexicon.h"
 
 /* Far from every limit that parse_tsquery checks. */
 #define MAX_PLAIN_SEARCH 1000

@@ -1,0 +1,230 @@
+/*
+ * dictionary.c
+ *	  Runs a configuration's parser and dictionaries as to_tsvector does, with unlimited positions.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "nodes/value.h"
+#include "tsearch/ts_cache.h"
+#include "tsearch/ts_utils.h"
+#include "utils/fmgroids.h"
+
+#include "inverted/analysis/dictionary.h"
+
+/* The dictionaries for a token type, or NULL if it is not indexed. */
+static const ListDictionary *
+dictionaries_for(Oid config, int type)
+{
+	TSConfigCacheEntry *entry = lookup_ts_config_cache(config);
+
+	if (type <= 0 || type >= entry->lenmap || entry->map[type].len == 0)
+		return NULL;
+	return &entry->map[type];
+}
+
+/* Gives to_tsvector's notice for a word that is too long. */
+static bool
+exceeds_limit(size_t size)
+{
+	if (size <= MAXSTRLEN)
+		return false;
+	ereport(NOTICE,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("word is too long to be indexed"),
+			 errdetail("Words longer than %d characters are ignored.", MAXSTRLEN)));
+	return true;
+}
+
+/* Minor releases differ over a token of exactly MAXSTRLEN bytes, so the server is asked. */
+static bool
+server_keeps_longest_token(void)
+{
+	Oid simple =
+		get_ts_config_oid(list_make2(makeString("pg_catalog"), makeString("simple")), false);
+	ParsedText parsed = {.words = palloc(sizeof(ParsedWord)), .lenwords = 1};
+
+	parsetext(simple, &parsed, memset(palloc(MAXSTRLEN), 'x', MAXSTRLEN), MAXSTRLEN);
+	return parsed.curwords > 0;
+}
+
+bool
+gx_token_too_long(size_t size)
+{
+	return size == MAXSTRLEN ? !server_keeps_longest_token() : exceeds_limit(size);
+}
+
+/* Appends a dictionary's answer, which is empty for a stop word. */
+static void
+append_answer(GxLexemeList *list, const TSLexeme *answer)
+{
+	list->position++;
+	for (; answer->lexeme != NULL; answer++)
+	{
+		size_t size = strlen(answer->lexeme);
+
+		if (exceeds_limit(size))
+			continue;
+		if (answer->flags & TSL_ADDPOS)
+			list->position++;
+		gx_lexemes_reserve(list, 1);
+		list->items[list->count++] = (GxLexeme){.bytes = answer->lexeme,
+												.size = size,
+												.hash = gx_lexeme_hash(answer->lexeme, size),
+												.position = list->position,
+												.variant = answer->nvariant,
+												.prefix = (answer->flags & TSL_PREFIX) != 0};
+	}
+}
+
+static TSLexeme *
+ask_dictionary(Oid dictionary, const GxToken *token, DictSubState *state)
+{
+	TSDictionaryCacheEntry *methods = lookup_ts_dictionary_cache(dictionary);
+
+	state->getnext = false;
+	return (TSLexeme *) DatumGetPointer(FunctionCall4(
+		&methods->lexize, PointerGetDatum(methods->dictData), PointerGetDatum(token->bytes),
+		Int32GetDatum(token->size), PointerGetDatum(state)));
+}
+
+/*
+ * Offers a token to its dictionaries, from number *next on, until one knows it or wants the
+ * following token. In that case state->getnext is set, and *next is that dictionary's number.
+ */
+static TSLexeme *
+ask_dictionaries(Oid config, GxToken token, int *next, DictSubState *state)
+{
+	const ListDictionary *dictionaries;
+
+	*state = (DictSubState){0};
+	for (; (dictionaries = dictionaries_for(config, token.type)) && *next < dictionaries->len;
+		 ++*next)
+	{
+		TSLexeme *answer;
+
+		state->private_state = NULL;
+		answer = ask_dictionary(dictionaries->dictIds[*next], &token, state);
+		if (state->getnext || (answer != NULL && (answer->flags & TSL_FILTER) == 0))
+			return answer;
+		if (answer != NULL)
+		{
+			token.bytes = answer->lexeme;
+			token.size = (int) strlen(answer->lexeme);
+		}
+	}
+	return NULL;
+}
+
+static bool
+handles_type(Oid config, Oid dictionary, int type)
+{
+	const ListDictionary *dictionaries = dictionaries_for(config, type);
+
+	for (int i = 0; dictionaries != NULL && i < dictionaries->len; i++)
+		if (dictionaries->dictIds[i] == dictionary)
+			return true;
+	return false;
+}
+
+/*
+ * Feeds the tokens after the first to a dictionary that asked for them. *answer is its answer to
+ * the first alone. Leaves there the longest match, if any, and returns how many tokens that took.
+ */
+static size_t
+match_phrase(Oid config, Oid dictionary, const GxToken *tokens, DictSubState *state,
+			 TSLexeme **answer)
+{
+	size_t used = 1;
+
+	for (size_t i = 1; state->getnext && !state->isend; i++)
+	{
+		TSLexeme *longer;
+
+		state->isend = tokens[i].type <= 0;
+		if (!state->isend && !handles_type(config, dictionary, tokens[i].type))
+		{
+			/* PostgreSQL drops even a complete shorter match here. */
+			*answer = NULL;
+			return 1;
+		}
+		longer = ask_dictionary(dictionary, &tokens[i], state);
+		if (longer != NULL)
+		{
+			*answer = longer;
+			used = state->isend ? i : i + 1;
+		}
+	}
+	return used;
+}
+
+size_t
+gx_phrase_lexize(Oid config, const GxToken *tokens, GxLexemeList *list)
+{
+	for (int next = 0;; next++)
+	{
+		DictSubState state;
+		TSLexeme *answer = ask_dictionaries(config, tokens[0], &next, &state);
+		bool phrase = state.getnext;
+		size_t used = 1;
+
+		if (phrase)
+			used = match_phrase(config, dictionaries_for(config, tokens[0].type)->dictIds[next],
+								tokens, &state, &answer);
+		if (answer != NULL)
+			append_answer(list, answer);
+		if (answer != NULL || !phrase)
+			return used;
+	}
+}
+
+bool
+gx_token_lexize(Oid config, const GxToken *token, GxLexemeList *list)
+{
+	DictSubState state;
+	int next = 0;
+	const TSLexeme *answer = ask_dictionaries(config, *token, &next, &state);
+
+	if (answer != NULL && !state.getnext)
+		append_answer(list, answer);
+	return !state.getnext;
+}
+
+GxToken *
+gx_tokens_read(Oid config, const char *text, size_t size)
+{
+	TSParserCacheEntry *parser = lookup_ts_parser_cache(lookup_ts_config_cache(config)->prsId);
+	Datum state =
+		FunctionCall2(&parser->prsstart, PointerGetDatum(text), Int32GetDatum((int) size));
+	size_t capacity = 16, count = 0;
+	GxToken *tokens = palloc(capacity * sizeof(GxToken));
+	GxToken token = {0};
+
+	while ((token.type =
+				DatumGetInt32(FunctionCall3(&parser->prstoken, state, PointerGetDatum(&token.bytes),
+											PointerGetDatum(&token.size)))) > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (dictionaries_for(config, token.type) == NULL || gx_token_too_long(token.size))
+			continue;
+
+		/* A parser may hand out tokens in a buffer of its own. */
+		if (token.bytes < text || token.bytes >= text + size)
+			token.bytes = pnstrdup(token.bytes, token.size);
+		tokens[count++] = token;
+		if (count == capacity)
+			tokens = repalloc_huge(tokens, (capacity *= 2) * sizeof(GxToken));
+	}
+	tokens[count] = (GxToken){.bytes = ""};
+	FunctionCall1(&parser->prsend, state);
+	return tokens;
+}
+
+bool
+gx_config_is_standard(Oid config)
+{
+	Oid parser = lookup_ts_config_cache(config)->prsId;
+
+	return lookup_ts_parser_cache(parser)->tokenOid == F_PRSD_NEXTTOKEN &&
+		   dictionaries_for(config, GX_TOKEN_BLANK) == NULL;
+}

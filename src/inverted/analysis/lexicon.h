@@ -1,0 +1,34 @@
+/*
+ * lexicon.h
+ *	  A text search configuration with a cache of what it makes of words.
+ */
+#ifndef GX_LEXICON_H
+#define GX_LEXICON_H
+
+#include "inverted/analysis/dictionary.h"
+
+typedef struct GxLexicon GxLexicon;
+
+/* Finds or makes a configuration's lexicon. Lexemes from earlier calls become invalid. */
+extern GxLexicon *gx_lexicon_open(Oid config);
+
+/* gx_config_is_standard, from the cache. */
+extern bool gx_lexicon_is_standard(const GxLexicon *lexicon);
+
+#define GX_TOKEN_BATCH 64
+
+/*
+ * Appends the lexemes of at most GX_TOKEN_BATCH tokens. Returns false on meeting a dictionary that
+ * wants to see the next token.
+ */
+extern bool gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count,
+								  GxLexemeList *list);
+
+/* Appends the lexemes of a whole text, with any parser and any dictionaries. */
+extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size,
+								GxLexemeList *list);
+
+/* The lexemes of a text, by the fastest route. They last until the next call. */
+extern const GxLexemeList *gx_lexemes(Oid config, const char *text, size_t size);
+
+#endif
