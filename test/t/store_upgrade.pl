@@ -20,7 +20,7 @@ my ($old, $expected);
 {
 	local $ENV{PATH} = "$old_programs:$ENV{PATH}";
 
-	$old = new_node('old', @initdb, conf => $SETTINGS);
+	$old = new_node('old', @initdb, conf => "${SETTINGS}autovacuum = off");
 	create_tables($old, seed());
 
 	# The indexes get tombstones, parked blocks and a pending log.
@@ -34,6 +34,9 @@ CALL fill(1);
 CREATE VIEW best AS SELECT id, body <#> 'w3 w4' FROM docs ORDER BY 2, id LIMIT 5;
 END
 	$expected = $old->safe_psql('postgres', $answers);
+
+	# 15.20 gives columns an option of its own, pg_attver, that 18.6 refuses to restore.
+	$old->safe_psql('postgres', 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
 	$old->stop;
 }
 
@@ -50,7 +53,8 @@ command_ok(
 		'--old-port=' . $old->port, '--new-datadir=' . $new->data_dir,
 		'--new-port=' . $new->port, '--socketdir=' . $new->host
 	],
-	'pg_upgrade succeeds');
+	'pg_upgrade succeeds')
+  or diag(grep { /ERROR/ } map { split /^/, slurp_file($_) } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*');
 chdir $directory;
 
 $new->start;
