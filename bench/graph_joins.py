@@ -28,13 +28,18 @@ def cyclic(bench: Bench) -> None:
         work = f"{table}: {shape.name} as a join"
         sql = shape.self_join(tables.add_btree(bench, table))
         seconds, count = counted(bench, sql)
-        rivals = [(peers.Result("gpu_count", *counted(bench, shape.count(table))), 0.67)]
-        if bench.peers:
-            rivals.append((peers.postgres(bench, sql), 200))
+        rivals = [(peers.postgres(bench, sql), 200)] if bench.peers else []
         if peers.installed(bench, "duckdb"):
             rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
         for rival, times in rivals:
             bench.record(work, seconds, peer=rival.beside(bench, work, count), times=times)
+        function = peers.Result("gpu_count", *counted(bench, shape.count(table)))
+        bench.record(work, seconds, peer=function.beside(bench, work, count), times=0.67)
+        bench.db.rows(f"PREPARE cyclic AS {sql}")
+        seconds, count = counted(bench, "EXECUTE cyclic")
+        bench.db.rows("DEALLOCATE cyclic")
+        peer = function.beside(bench, work, count)
+        bench.record(f"{work}, prepared", seconds, peer=peer, times=0.67)
 
 
 def rings(bench: Bench) -> None:

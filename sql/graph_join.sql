@@ -38,6 +38,9 @@ EXPLAIN (COSTS OFF) :triangles;
 SET search_path = graph_join, public;
 SELECT is_pattern('SELECT count(*) FROM ' || :'ring') AS small,
 	is_pattern(:'triangles' || ' AND a.src = 140 AND a.dst = 141') AS selective;
+SELECT count(*) FROM dense ab, dense ac, dense bc, dense ad, dense bd, dense cd
+WHERE (ac.src, ad.src, bc.src, bd.src, bc.dst, cd.src, bd.dst, cd.dst)
+	= (ab.src, ab.src, ab.dst, ab.dst, ac.dst, ac.dst, ad.dst, ad.dst);
 SET gpu_index.enable_join = off;
 SELECT is_pattern(:'triangles');
 RESET gpu_index.enable_join;

@@ -31,6 +31,7 @@ typedef struct Recipe
 	GxJoinRole role; /* of inner, which is one table unless this is GX_ROLE_INNER */
 	List *clauses;
 	int ntables;
+	bool cyclic;
 	double input_rows;
 	double work;		 /* the fewest rows in intermediate results, of all the ways seen */
 	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
@@ -164,6 +165,7 @@ offer_listing(PlannerInfo *root, RelOptInfo *join, Recipe *recipe, GxJoinPattern
 		pattern->spec.rows_wanted = (uint32) Min(root->limit_tuples, INT_MAX);
 	add_path(join, &gx_join_path(root, join, pattern, NIL, recipe->work, join->rows)->path);
 	recipe->offered_work = recipe->work;
+	recipe->cyclic = pattern->spec.ntables >= pattern->spec.nvertices;
 }
 
 /*
@@ -228,6 +230,20 @@ plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *in
 	offer_rows(root, join, recipe);
 }
 
+bool
+gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel)
+{
+	return is_candidate(root, rel) && level_allows_patterns(root);
+}
+
+bool
+gx_join_is_best_as_cycle(const RelOptInfo *join)
+{
+	const Recipe *recipe = recipe_of(join);
+
+	return recipe != NULL && recipe->cyclic && IsA(join->cheapest_total_path, CustomPath);
+}
+
 /* Whether grouping by an expression is grouping by an id's key. */
 static bool
 groups_by_key(const GxJoinPattern *pattern, const Query *query)
@@ -286,6 +302,7 @@ gx_plan_join_init(void)
 							 "Lets the planner run joins over gpu_graph indexes as patterns.", NULL,
 							 &enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
+	gx_join_search_init();
 	next_join_hook = set_join_pathlist_hook;
 	set_join_pathlist_hook = plan_join;
 	next_upper_hook = create_upper_paths_hook;

@@ -87,6 +87,14 @@ extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, Lis
 extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
 								List *aggregates, double work, double matches);
 
+/* Whether a table, or a join that has been built, could be part of a pattern. */
+extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
+
+/* Whether a finished join's cheapest path is a pattern with a cycle. */
+extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
+
+extern void gx_join_search_init(void);
+
 /* What any such path costs at least, over so many rows. */
 extern Cost gx_join_least_cost(double rows);
 
