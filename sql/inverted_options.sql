@@ -44,5 +44,16 @@ REINDEX INDEX CONCURRENTLY docs_body;
 SELECT id FROM docs WHERE body @@@ 'horses' ORDER BY id;
 DROP TEXT SEARCH CONFIGURATION inverted_options_other."As Typed" CASCADE;
 
+-- So does an index with a predicate, and one whose predicate names another configuration.
+CREATE TEXT SEARCH CONFIGURATION stems (COPY = english);
+CREATE INDEX docs_stems ON docs USING gpu (body) INCLUDE (id) WITH (config = stems) WHERE id > 0;
+CREATE INDEX docs_plain ON docs USING gpu (body) INCLUDE (id) WITH (config = simple)
+	WHERE to_tsvector('stems', body) @@ 'hors';
+ALTER TEXT SEARCH CONFIGURATION stems RENAME TO old_stems;
+CREATE TEXT SEARCH CONFIGURATION stems (COPY = simple);
+REINDEX TABLE docs;
+SELECT ids FROM gpu_postings('docs_stems', '{horses}');
+SELECT ids FROM gpu_postings('docs_plain', '{horses}');
+
 SET client_min_messages = warning;
 DROP SCHEMA inverted_options, inverted_options_other CASCADE;

@@ -12,6 +12,7 @@
 #include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "access/table.h"
+#include "catalog/catalog.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
@@ -34,39 +35,6 @@
 static relopt_kind option_kind;
 static object_access_hook_type next_access_hook;
 
-/* The built-in configuration with this name, or else the only one in any schema. */
-static Oid
-find_unqualified(const char *name)
-{
-	CatCList *list = SearchSysCacheList1(TSCONFIGNAMENSP, CStringGetDatum(name));
-	Oid config = InvalidOid;
-	int found = 0;
-
-	for (int i = 0; i < list->n_members; i++)
-	{
-		Form_pg_ts_config row = (Form_pg_ts_config) GETSTRUCT(&list->members[i]->tuple);
-
-		if (isAnyTempNamespace(row->cfgnamespace))
-			continue;
-		config = row->oid;
-		found++;
-		if (row->cfgnamespace == PG_CATALOG_NAMESPACE)
-		{
-			found = 1;
-			break;
-		}
-	}
-	ReleaseSysCacheList(list);
-	if (found == 0)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("text search configuration \"%s\" does not exist", name)));
-	if (found > 1)
-		ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-						errmsg("several schemas have a text search configuration \"%s\"", name),
-						errhint("Put the schema in the config option.")));
-	return config;
-}
-
 static const char *
 config_name(const bytea *options)
 {
@@ -75,14 +43,47 @@ config_name(const bytea *options)
 	return offset != 0 ? (const char *) options + offset : DEFAULT_CONFIG;
 }
 
+/* An unqualified name is the built-in configuration, or else the only one in any schema. */
+static List *
+configs_named(const char *name)
+{
+	List *configs = NIL;
+	char *schema, *own;
+	CatCList *rows;
+
+	DeconstructQualifiedName(textToQualifiedNameList(cstring_to_text(name)), &schema, &own);
+	rows = SearchSysCacheList1(TSCONFIGNAMENSP, CStringGetDatum(own));
+	for (int i = 0; i < rows->n_members; i++)
+	{
+		Form_pg_ts_config row = (Form_pg_ts_config) GETSTRUCT(&rows->members[i]->tuple);
+
+		if (isAnyTempNamespace(row->cfgnamespace) ||
+			(schema != NULL && row->cfgnamespace != get_namespace_oid(schema, true)))
+			continue;
+		configs = lappend_oid(configs, row->oid);
+		if (row->cfgnamespace == PG_CATALOG_NAMESPACE)
+		{
+			configs = list_make1_oid(row->oid);
+			break;
+		}
+	}
+	ReleaseSysCacheList(rows);
+	return configs;
+}
+
 static Oid
 find_config(const char *name)
 {
-	List *parts = textToQualifiedNameList(cstring_to_text(name));
+	List *configs = configs_named(name);
 
-	if (list_length(parts) == 1)
-		return find_unqualified(strVal(linitial(parts)));
-	return get_ts_config_oid(parts, false);
+	if (configs == NIL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("text search configuration \"%s\" does not exist", name)));
+	if (list_length(configs) > 1)
+		ereport(ERROR, (errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+						errmsg("several schemas have a text search configuration \"%s\"", name),
+						errhint("Put the schema in the config option.")));
+	return linitial_oid(configs);
 }
 
 bytea *
@@ -97,12 +98,12 @@ gx_options_parse(Datum options, bool validate)
 							lengthof(fields));
 }
 
-/* The configuration that an index depends on. The server records none for its pinned objects. */
-static Oid
-config_depended_on(Oid index)
+/* The configurations that an index depends on: by its option, its expressions or its predicate. */
+static List *
+configs_depended_on(Oid index)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	Oid config = InvalidOid;
+	List *configs = NIL;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -117,23 +118,28 @@ config_depended_on(Oid index)
 		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
 
 		if (row->refclassid == TSConfigRelationId)
-			config = row->refobjid;
+			configs = list_append_unique_oid(configs, row->refobjid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return config;
+	return configs;
 }
 
+/*
+ * After a RENAME the name may stand for nothing, or for something else, so the dependency comes
+ * first. The server records none on a pinned configuration.
+ */
 Oid
 gx_options_config(Relation index)
 {
-	Oid config = InvalidOid;
+	const char *name = pstrdup(config_name(index->rd_options));
+	List *configs = configs_depended_on(RelationGetRelid(index));
+	List *named = configs_named(name);
 
-	/* Expressions and predicates add dependencies of their own, so those indexes go by name. */
-	if (heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL) &&
-		heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL))
-		config = config_depended_on(RelationGetRelid(index));
-	return OidIsValid(config) ? config : find_config(config_name(index->rd_options));
+	if (list_length(configs) == 1 &&
+		(named == NIL || !IsPinnedObject(TSConfigRelationId, linitial_oid(named))))
+		return linitial_oid(configs);
+	return find_config(name);
 }
 
 /* The config option as this command just wrote it, or NULL unless the relation is a gpu index. */
