@@ -19,6 +19,7 @@ SELECT add_homes(1, 1000);
 CREATE INDEX homes_columns ON homes USING gpu (rooms, area, price, built, sold, garden, town gpu_value_ops)
 	INCLUDE (id);
 CREATE INDEX homes_vector ON homes USING gpu (town gpu_value_ops, vector gpu_position_ops) INCLUDE (id);
+SELECT gpu_prewarm('homes_vector') > 0 AS loaded;
 SELECT add_homes(1001, 1100);
 DELETE FROM homes WHERE id % 9 = 0;
 

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "init.h"
+#include "inverted/class/value.h"
 #include "inverted/options.h"
 #include "inverted/scan.h"
 #include "inverted/search.h"
@@ -105,25 +106,48 @@ gx_inverted_handler(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(routine);
 }
 
-/* Looks up one term in each column that has any, so that the engine builds its term tables. */
 static void
-prewarm(const GxView *view, Relation heap)
+load_for(const GxView *view, GxInvWriter *writer)
 {
-	const GxInvSchema *schema = &gx_describe(view->index)->schema;
 	GxCallInput input = {view, 0, view->nsegments};
 	GxCall call = {
 		.service = GX_SERVICE_INVERTED, .inputs = &input, .ninputs = 1, .local_cost = HUGE_VAL};
+
+	writer->query.limit = 1;
+	gx_inv_query_end(writer);
+	call.request = gx_inv_writer_finish(writer, NULL, &call.request_size);
+	gx_call(&call);
+}
+
+/* Runs a search of terms and one of probes, so that the engine builds what those need. */
+static void
+prewarm(const GxView *view, Relation heap)
+{
+	const GxDescription *description = gx_describe(view->index);
+	int positions = gx_find_column(description, &gx_position_class);
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 	gx_inv_query_begin(&writer);
-	for (uint32 i = 0; i < schema->ncolumns; i++)
-		if (schema->kinds[i] == GX_INV_TERMS || schema->kinds[i] == GX_INV_STORED)
-			gx_inv_write_term(&writer, (int) i, "", 0, false, 0);
-	writer.query.limit = 1;
-	gx_inv_query_end(&writer);
-	call.request = gx_inv_writer_finish(&writer, NULL, &call.request_size);
-	gx_call(&call);
+	for (int i = 0; i < description->ncolumns; i++)
+		if (description->schema.kinds[i] == GX_INV_TERMS ||
+			description->schema.kinds[i] == GX_INV_STORED)
+			gx_inv_write_term(&writer, i, "", 0, false, 0);
+	load_for(view, &writer);
+	if (positions >= 0)
+	{
+		GxInvPart part;
+		float weight;
+
+		gx_inv_part_init(&part, positions, 0, 0, 0, &(double){1}, 1, &weight);
+		part.null_is_zero = true;
+		gx_inv_writer_init(&writer, GX_INV_TOP, 0);
+		gx_inv_query_begin(&writer);
+		gx_inv_write_part(&writer, &part);
+		gx_inv_write_probe(&writer, positions, 1, weight);
+		gx_inv_write_range(&writer, 0, UINT64_MAX);
+		load_for(view, &writer);
+	}
 }
 
 void
