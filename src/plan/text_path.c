@@ -260,6 +260,13 @@ add_rows_path(const GxTextSearch *search)
 	add_path(rel, path);
 }
 
+/* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
+static bool
+is_only_table(const PlannerInfo *root)
+{
+	return bms_membership(root->all_baserels) == BMS_SINGLETON;
+}
+
 /* The cost of returning some ranked rows. */
 static Cost
 ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double rows)
@@ -273,7 +280,7 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 				index_pages_fetched(rows, rel->pages, search->index->pages, search->root);
 
 	/* The planner will charge each result for computing a score that this scan hands over. */
-	if (bms_membership(search->root->all_baserels) == BMS_SINGLETON)
+	if (is_only_table(search->root))
 		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
 	return Max(pages - rows * selectivity_of(search, search->leftover) * scoring.per_tuple, 0) +
 		   filter_cost(search, rows);
@@ -295,7 +302,7 @@ add_ranked_path(const GxTextSearch *search)
 
 	/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
 	if (limit_applies(root, GX_SHAPE_RANKED) && root->limit_tuples < 0 &&
-		root->tuple_fraction > 0 && bms_equal(rel->relids, root->all_baserels))
+		root->tuple_fraction > 0 && is_only_table(root))
 		share = Min(1, GENERIC_ROWS / rel->rows);
 
 	path = &gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan)->path;
