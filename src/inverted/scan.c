@@ -1,6 +1,7 @@
 /*
  * scan.c
- *	  Index scans and bitmap scans of a gpu index. Ranked scans and counts are in src/plan.
+ *	  Index scans and bitmap scans of a gpu index. Ranked scans and counts are in src/plan,
+ *	  whose cost estimate also rules out index-only scans.
  */
 #include "postgres.h"
 
@@ -76,21 +77,6 @@ end_scan(IndexScanDesc description)
 	pfree(scan);
 }
 
-/*
- * The planner may read an index alone when it needs no column. Every row then gets a tuple of
- * NULLs, and next_piece checks visibility, since no buffer pin holds VACUUM back.
- */
-static void
-set_empty_tuple(IndexScanDesc description)
-{
-	Datum values[INDEX_MAX_KEYS] = {0};
-	bool isnull[INDEX_MAX_KEYS];
-
-	memset(isnull, true, sizeof(isnull));
-	description->xs_hitupdesc = RelationGetDescr(description->indexRelation);
-	description->xs_hitup = heap_form_tuple(description->xs_hitupdesc, values, isnull);
-}
-
 static void
 start_scan(IndexScanDesc description, uint64 first_piece)
 {
@@ -106,8 +92,6 @@ start_scan(IndexScanDesc description, uint64 first_piece)
 
 	/* Such a snapshot may see a new row in a slot that VACUUM freed after the view was opened. */
 	scan->recheck |= !IsMVCCSnapshot(description->xs_snapshot);
-	if (description->xs_want_itup)
-		set_empty_tuple(description);
 	MemoryContextSwitchTo(outer);
 	scan->started = true;
 	pgstat_count_index_scan(description->indexRelation);
@@ -117,20 +101,16 @@ start_scan(IndexScanDesc description, uint64 first_piece)
 #endif
 }
 
-/* Returns false at the end. The piece may be empty. */
+/* Returns false at the end. */
 static bool
-next_piece(IndexScanDesc description)
+next_piece(Scan *scan)
 {
-	Scan *scan = description->opaque;
 	MemoryContext outer = MemoryContextSwitchTo(scan->context);
-	size_t count = gx_cursor_next(&scan->cursor, &scan->hits);
 
+	scan->nhits = gx_cursor_next(&scan->cursor, &scan->hits);
 	scan->next = 0;
-	scan->nhits = description->xs_want_itup
-					  ? gx_searcher_keep_visible(scan->searcher, scan->hits, count, false)
-					  : count;
 	MemoryContextSwitchTo(outer);
-	return count > 0;
+	return scan->nhits > 0;
 }
 
 static bool
@@ -140,9 +120,8 @@ get_tuple(IndexScanDesc description, ScanDirection direction)
 
 	if (!scan->started)
 		start_scan(description, FIRST_PIECE);
-	while (scan->next == scan->nhits)
-		if (!next_piece(description))
-			return false;
+	if (scan->next == scan->nhits && !next_piece(scan))
+		return false;
 	gx_tid_to_pointer(gx_inv_tid(scan->hits[scan->next++].tagged), &description->xs_heaptid);
 	description->xs_recheck = scan->recheck;
 	return true;
@@ -155,7 +134,7 @@ get_bitmap(IndexScanDesc description, TIDBitmap *bitmap)
 	int64 total = 0;
 
 	start_scan(description, UINT64_MAX);
-	while (next_piece(description))
+	while (next_piece(scan))
 	{
 		while (scan->next < scan->nhits)
 		{
