@@ -76,6 +76,17 @@ FROM unnest(ARRAY[
 SELECT try($$SELECT id, -((title <#> 'w1') + (body <#> 'w1')) FROM docs
 	WHERE title @@@ 'w1' OR body @@@ 'w1' ORDER BY 2 DESC, 1 LIMIT 30$$);
 
+-- The scan ends at the first row that falls short of a threshold on the score.
+SELECT condition, try.*, measured(statement, 'Rows Removed by Filter') AS filtered
+FROM unnest(ARRAY[
+	$$body <#> 'w40' < 0$$,
+	$$-(body <#> 'w40') >= (SELECT 3)$$,
+	$$3 < round(-(body <#> 'w40')::numeric, 1)$$,
+	$$body <#> 'w40' > -3$$,
+	$$body <#> 'w41' < 0$$
+]) condition, format($$SELECT id FROM docs WHERE %s ORDER BY -(body <#> 'w40') DESC, id LIMIT 50$$,
+	condition) statement, try(statement);
+
 -- The id and the score need no heap. Other columns need one visit for each row.
 SELECT columns, try.*, measured(statement, 'Heap Fetches') AS heap_fetches
 FROM unnest(ARRAY[$$id, body <#> 'cat w5'$$, 'body', 'ctid, tableoid', 'docs']) columns,

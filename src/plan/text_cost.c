@@ -30,6 +30,12 @@ PG_FUNCTION_INFO_V1(gx_text_selectivity);
 /* Postings or filter values that are decoded in the time of one cpu_operator_cost. */
 #define ROWS_PER_OPERATOR 10
 
+/*
+ * A plain index scan reads pages in order, as a bitmap scan does, and lacks only its prefetching.
+ * Below this many rows it is the faster, which a claim of some correlation tells the planner.
+ */
+#define FEW_ROWS 200
+
 typedef struct Estimate
 {
 	Relation index;
@@ -229,7 +235,7 @@ gx_text_costestimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost
 	*startup_cost = gx_search_startup_cost() + index_other_operands_eval_cost(root, useful);
 	*total_cost = *startup_cost + gx_search_run_cost(root, index, term_clauses) +
 				  *selectivity * index->rel->tuples * cpu_index_tuple_cost;
-	*correlation = 0;
+	*correlation = *selectivity * index->rel->tuples < FEW_ROWS ? 0.5 : 0;
 	*pages = 1;
 
 	/* A query that needs no column is offered an index-only scan, which this index cannot do. */

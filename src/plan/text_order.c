@@ -15,6 +15,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "inverted/rank/ranking.h"
@@ -220,6 +221,60 @@ monotone_argument(Node *node, bool *reversed)
 	}
 }
 
+/* An expression without the monotone functions at its top. Each reversal flips descending. */
+static Node *
+strip_monotone(Node *node, bool *descending)
+{
+	bool reversed = false;
+	Node *argument = monotone_argument(node, &reversed);
+
+	if (argument == NULL)
+		return node;
+	*descending = *descending != reversed;
+	return strip_monotone(argument, descending);
+}
+
+/* The B-tree operator family of an expression's type. */
+static Oid
+natural_order(const Node *node)
+{
+	return lookup_type_cache(exprType(node), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+}
+
+/* Whether a clause compares the score with a constant, and holds for the best rows only. */
+static bool
+is_threshold(const GxTextOrder *order, Node *clause)
+{
+	Call call = as_call(clause);
+	bool flipped;
+	bool descending;
+	Node *score;
+	int strategy;
+
+	if (!IsA(clause, OpExpr) || call.second == NULL)
+		return false;
+	flipped = gx_is_scan_constant(call.first);
+	score = flipped ? call.second : call.first;
+	strategy = get_op_opfamily_strategy(((OpExpr *) clause)->opno, natural_order(score));
+	descending = (strategy > BTEqualStrategyNumber) != flipped;
+	return strategy != InvalidStrategy && strategy != BTEqualStrategyNumber &&
+		   gx_is_scan_constant(flipped ? call.first : call.second) &&
+		   equal(strip_monotone(score, &descending), order->score) &&
+		   descending == order->planned.descending;
+}
+
+List *
+gx_score_thresholds(const GxTextOrder *order, List *clauses)
+{
+	List *thresholds = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+		if (is_threshold(order, lfirst(cell)))
+			thresholds = lappend(thresholds, lfirst(cell));
+	return thresholds;
+}
+
 static GxTextOrder *
 read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 {
@@ -230,19 +285,9 @@ read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 	bool descending = key->pk_strategy == BTGreaterStrategyNumber;
 #endif
 
-	if (IsA(node, Var) ||
-		key->pk_opfamily != lookup_type_cache(exprType(node), TYPECACHE_BTREE_OPFAMILY)->btree_opf)
+	if (IsA(node, Var) || key->pk_opfamily != natural_order(node))
 		return NULL;
-	for (;;)
-	{
-		bool reversed = false;
-		Node *argument = monotone_argument(node, &reversed);
-
-		if (argument == NULL)
-			break;
-		node = argument;
-		descending = descending != reversed;
-	}
+	node = strip_monotone(node, &descending);
 	order = palloc0(sizeof(GxTextOrder));
 	order->score = (Expr *) node;
 	order->planned.descending = descending;

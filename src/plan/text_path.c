@@ -160,8 +160,8 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 {
 	CustomPath *path = gx_scan_path(search->root, search->index->rel, &path_methods);
 	List *conditions = extract_actual_clauses(search->clauses, false);
-	List *columns = mentioned_columns(
-		list_make3(target->exprs, conditions, extract_actual_clauses(search->leftover, false)));
+	List *quals = extract_actual_clauses(search->leftover, false);
+	List *columns = mentioned_columns(list_make3(target->exprs, conditions, quals));
 	List *exprs = list_make2(conditions, search->arguments);
 
 	*plan = make_text_plan(search, shape);
@@ -170,11 +170,12 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 		(*plan)->order = order->planned;
 		columns = list_concat_unique(columns, mentioned_columns(list_make1(order->score)));
 		columns = lappend(columns, order->score);
-		exprs = list_concat(exprs, list_make3(order->queries, order->factors,
-											  list_make1(gx_score_from_row(order->score))));
+		exprs = list_concat(exprs, list_make4(order->queries, order->factors,
+											  list_make1(gx_score_from_row(order->score)),
+											  gx_score_thresholds(order, quals)));
 	}
 	else
-		exprs = list_concat(exprs, list_make3(NIL, NIL, NIL));
+		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
 	exprs = lappend(exprs, limit_expressions(search->root, shape));
 
 	path->path.pathtarget = target;

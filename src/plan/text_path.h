@@ -47,6 +47,9 @@ extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *qu
 /* Reads a sort key. Returns NULL if the index cannot deliver it. */
 extern GxTextOrder *gx_text_order(const GxTextSearch *search, const PathKey *key);
 
+/* Those of some clauses that, once a ranked row fails them, all later rows fail too. */
+extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
+
 /* A copy of a score that setrefs.c will not take for the scan's own column. */
 extern Expr *gx_score_from_row(Expr *score);
 

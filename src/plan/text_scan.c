@@ -454,10 +454,28 @@ next_supplied(TextScan *scan)
 	return TupIsNull(row) ? NULL : row_tuple(scan, row, NULL);
 }
 
+/* Whether a tuple's score is too low, as all that follow will be. */
+static bool
+below_threshold(TextScan *scan, TupleTableSlot *tuple)
+{
+	ExprContext *context = scan->base.ss.ps.ps_ExprContext;
+	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	const NullableDatum *passed;
+	bool below = false;
+
+	context->ecxt_scantuple = tuple;
+	passed = evaluate(scan, GX_EXPRS_THRESHOLDS);
+	for (int i = 0; i < list_length(expressions(scan, GX_EXPRS_THRESHOLDS)); i++)
+		below |= !passed[i].isnull && !DatumGetBool(passed[i].value);
+	MemoryContextSwitchTo(caller);
+	return below;
+}
+
 static TupleTableSlot *
 next_tuple(CustomScanState *state)
 {
 	TextScan *scan = (TextScan *) state;
+	TupleTableSlot *tuple;
 
 	if (row_is_supplied(scan))
 		return next_supplied(scan);
@@ -465,7 +483,11 @@ next_tuple(CustomScanState *state)
 		start_run(scan);
 	if (scan->run.yield == GX_YIELD_COUNTS)
 		return next_count(scan);
-	return scan->run.yield == GX_YIELD_UNRANKED ? next_sorted(scan) : next_hit(scan);
+	tuple = scan->run.yield == GX_YIELD_UNRANKED ? next_sorted(scan) : next_hit(scan);
+	if (tuple != NULL && expressions(scan, GX_EXPRS_THRESHOLDS) != NIL &&
+		below_threshold(scan, tuple))
+		return NULL;
+	return tuple;
 }
 
 static TupleTableSlot *

@@ -28,6 +28,7 @@ typedef enum GxTextExprs
 	GX_EXPRS_QUERIES,	 /* of each part */
 	GX_EXPRS_FACTORS,	 /* of each part */
 	GX_EXPRS_SCORE,		 /* computes the score from a row of the table */
+	GX_EXPRS_THRESHOLDS, /* quals on the score, at whose first failure the scan ends */
 	GX_EXPRS_LIMITS		 /* their sum is how many rows will probably be read; may be empty */
 } GxTextExprs;
 

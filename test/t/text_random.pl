@@ -62,6 +62,7 @@ sub statement
 	my $limit = 'LIMIT ' . any_of(1, 10, 10, 33, 200, 5000) . ' OFFSET ' . any_of(0, 0, 7);
 	my $facet = any_of(qw(category tag flag));
 
+	$from .= " AND $score < -" . int rand 5 if rand() < 0.1;
 	return any_of(
 		"SELECT id, $score $from ORDER BY 2 $nulls, 1 $limit",
 		"SELECT id, -($score), day $from ORDER BY 2 DESC $nulls, 1 $limit",
