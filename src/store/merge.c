@@ -8,11 +8,12 @@
 #include "postgres.h"
 
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 
 #include "store/internal.h"
 
 /* An insert leaves merges above this size to VACUUM for as long as it can. */
-#define LARGE_MERGE ((double) (16 << 20))
+#define LARGE_MERGE (16 << 20)
 
 /* With this many segments an insert merges the smallest, whatever their sizes. */
 #define CROWDED (GX_MAX_SEGMENTS * 3 / 4)
@@ -51,7 +52,11 @@ worth_merging(const GxEntry *entry, double rest, GxMergePolicy policy)
 
 	if (policy == GX_MERGE_VACUUM)
 		return rest >= own / 4 || entry->dead >= DEAD_SHARE * entry->rows;
-	return rest >= own * (own + rest > LARGE_MERGE ? 7 : 3);
+	if (own + rest <= LARGE_MERGE)
+		return rest >= 3 * own;
+
+	/* A merge that runs out of time would be tried again after every flush, and fail again. */
+	return rest >= 7 * own && StatementTimeout == 0;
 }
 
 /* The first of the segments to merge, out of some that are largest first; count if none. */
@@ -122,6 +127,10 @@ merge(Relation index, const GxEntry *entries, int count)
 		merged.born = Min(merged.born, entries[i].born);
 	}
 	gx_segments_load(index, entries, count, memory, inputs);
+
+	/* An earlier attempt may have been canceled, and VACUUM may never come. */
+	if (entries[0].data.size > LARGE_MERGE / 8)
+		gx_reclaim_orphans(index);
 
 	gx_write_begin(index);
 	out = gx_blob_begin(index);
