@@ -184,7 +184,7 @@ attach_subquery(Builder *builder, int number)
 			builder->pattern->members[other / 2].role != GX_ROLE_INNER)
 			return false;
 		attached |= 1 << own % 2;
-		builder->leader[own] = leader_of(builder, other);
+		builder->leader[leader_of(builder, own)] = leader_of(builder, other);
 		builder->strict[own] = true;
 		builder->strict[other] |= member->role == GX_ROLE_EXISTS;
 	}

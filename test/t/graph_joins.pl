@@ -103,6 +103,7 @@ sub random_condition
 		"NOT EXISTS (SELECT FROM $table x WHERE $edge)",
 		"NOT EXISTS (SELECT FROM $table x WHERE $edge)",
 		"EXISTS (SELECT FROM $table x WHERE $edge)",
+		sprintf("(%s, %s) IN (SELECT src, dst FROM $table)", end_of($count), end_of($count)),
 		sprintf("NOT EXISTS (SELECT FROM $table x WHERE x.src = %s)", end_of($count)));
 }
 
@@ -133,6 +134,10 @@ sub random_query
 		"SELECT $end, t0.at, t1.label $body",
 		"SELECT * $body",
 		"SELECT 1 $body LIMIT 3",
+		pick("SELECT z.at, s.* FROM plain z LEFT JOIN (SELECT $end AS e, t1.at $body) s ON e = z.src",
+			"SELECT z.at, s.* FROM plain z FULL JOIN (SELECT $end AS e, 1 AS one $body) s ON e = z.src"),
+		"SELECT * FROM plain z WHERE " . pick("z.src IN (SELECT $end $body)", "NOT EXISTS (SELECT $body AND $end = z.src)"),
+		"SELECT z.dst, s.* FROM plain z, LATERAL (SELECT count(*) $body AND $end = z.dst) s",
 		"SELECT at_most, (SELECT count(*) $body AND $correlated) FROM unnest('{1, 9, 2}'::int[]) at_most");
 }
 
@@ -176,6 +181,6 @@ for my $round (1 .. 4 * scale())
 	$total += @results;
 	is(join("\n", grep { !/^ok / } @results), '', "round $round: $type ids");
 }
-cmp_ok($taken, '>', 0.7 * $total, "$taken of $total joins ran as patterns");
+cmp_ok($taken, '>', 0.6 * $total, "$taken of $total joins ran as patterns");
 
 done_testing();
