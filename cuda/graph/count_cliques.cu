@@ -178,9 +178,10 @@ static void
 launch_units(GxLane *lane, const Launch &launch, int threads, size_t shared)
 {
 	const GxCliqueCount &work = launch.job.work;
-	auto kernel = work.support != NULL ? clique_kernel<SUPPORT, in_slabs>
-				  : work.size == 3	   ? clique_kernel<TRIANGLES, in_slabs>
-									   : clique_kernel<FOUR_CLIQUES, in_slabs>;
+	auto kernel = work.support != NULL	? clique_kernel<SUPPORT, in_slabs>
+				  : work.senses != NULL ? clique_kernel<TRIADS, in_slabs>
+				  : work.size == 3		? clique_kernel<TRIANGLES, in_slabs>
+										: clique_kernel<FOUR_CLIQUES, in_slabs>;
 
 	if (work.size > 4)
 		launch_large<in_slabs>(lane, launch, threads, shared);

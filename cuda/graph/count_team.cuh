@@ -20,6 +20,7 @@
 enum Goal
 {
 	SUPPORT,
+	TRIADS, /* triangles with weights */
 	TRIANGLES,
 	FOUR_CLIQUES,
 	LARGE_CLIQUES
@@ -182,15 +183,20 @@ struct Team
 			for (uint32_t i = 0; i < CORE_LOADS; i++)
 			{
 				bool hit = (words[i] & bit) != 0;
-				uint32_t word = goal == TRIANGLES ? 0 : __ballot_sync(GX_ALL_LANES, hit);
+				uint32_t word =
+					goal == TRIANGLES || goal == TRIADS ? 0 : __ballot_sync(GX_ALL_LANES, hit);
+				uint32_t entry = 0;
 
-				hits += hit;
 				if (lane == base + i)
 					row_word = word;
+				if (goal <= TRIADS && hit)
+					entry = __ldg(core.entries + places[i]) + __popc(words[i] & (bit - 1));
 				if (goal == SUPPORT && hit)
-					atomicAdd(job.work.support + __ldg(core.entries + places[i]) +
-								  __popc(words[i] & (bit - 1)),
-							  1);
+					atomicAdd(job.work.support + entry, 1);
+				hits += goal == TRIADS && hit
+							? gx_triad_weight(&job.work, first + band * 32 + base + i,
+											  first + column, entry)
+							: hit;
 			}
 		}
 		triangles += hits;
@@ -220,7 +226,8 @@ struct Team
 
 		if (members[column] != vertex)
 			return;
-		triangles++;
+		triangles +=
+			goal == TRIADS ? gx_triad_weight(&job.work, first + row, first + column, entry) : 1;
 		if (goal >= FOUR_CLIQUES)
 			atomicOr(&space[layout.matrix + gx_matrix_row(row) + column / 32], 1u << column % 32);
 		if (goal == SUPPORT)
@@ -280,7 +287,7 @@ struct Team
 			probe_core();
 		scan_lists();
 		if (goal < FOUR_CLIQUES)
-			return goal == TRIANGLES ? triangles : 0;
+			return goal == SUPPORT ? 0 : triangles;
 		sync();
 
 		GxMatrixSearch search = {
@@ -314,7 +321,6 @@ count_small_cliques(uint64_t matrix, uint32_t count, uint32_t size)
 }
 
 /* The row of a member outside the core, in the matrix of a thread's task. */
-template <Goal goal>
 static __device__ __forceinline__ uint32_t
 search_small_row(const Job &job, uint32_t first, uint32_t row, uint32_t member)
 {
@@ -328,11 +334,7 @@ search_small_row(const Job &job, uint32_t first, uint32_t row, uint32_t member)
 		uint32_t vertex = entries[first + column];
 
 		entry = entries.lower_bound(entry, end, vertex);
-		if (entry == end || entries[entry] != vertex)
-			continue;
-		bits |= 1u << column;
-		if (goal == SUPPORT)
-			atomicAdd(job.work.support + entry, 1);
+		bits |= (uint32_t) (entry < end && entries[entry] == vertex) << column;
 	}
 	return bits;
 }
@@ -361,6 +363,38 @@ probe_small_rows(const Job &job, uint32_t first, uint32_t count)
 	return matrix;
 }
 
+/* Adds the support of a thread's triangles, or returns their weight. */
+template <Goal goal>
+static __device__ __forceinline__ uint32_t
+visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
+{
+	const GxCliqueCount &work = job.work;
+	const GxEntries &entries = job.pass.entries;
+	uint32_t weight = 0;
+
+	for (; matrix != 0; matrix &= matrix - 1)
+	{
+		uint32_t later = first + gx_lowest_bit(matrix) / 8;
+		uint32_t earlier = first + gx_lowest_bit(matrix) % 8;
+		uint32_t member = entries[later];
+		uint32_t between =
+			member < work.core.vertices
+				? gx_core_entry(&work.core, gx_core_row(member), entries[earlier])
+				: entries.lower_bound(work.lists.offsets[member], work.lists.offsets[member + 1],
+									  entries[earlier]);
+
+		if (goal == TRIADS)
+			weight += gx_triad_weight(&work, later, earlier, between);
+		else
+		{
+			atomicAdd(work.support + later, 1);
+			atomicAdd(work.support + earlier, 1);
+			atomicAdd(work.support + between, 1);
+		}
+	}
+	return weight;
+}
+
 /* A thread looks up each pair of its few members. */
 template <Goal goal>
 static __device__ __forceinline__ uint32_t
@@ -377,22 +411,11 @@ run_thread_task(const Job &job, GxTask task)
 
 	for (uint32_t row = 1; row < count; row++)
 		if (uint32_t member = entries[task.begin + row]; job.reads_list(member))
-			matrix |= (uint64_t) search_small_row<goal>(job, task.begin, row, member) << 8 * row;
-	for (uint64_t rest = goal == SUPPORT ? matrix : 0; rest != 0; rest &= rest - 1)
-	{
-		uint32_t later = task.begin + gx_lowest_bit(rest) / 8;
-		uint32_t earlier = task.begin + gx_lowest_bit(rest) % 8;
-
-		atomicAdd(work.support + later, 1);
-		atomicAdd(work.support + earlier, 1);
-		if (entries[later] < work.core.vertices)
-			atomicAdd(work.support +
-						  gx_core_entry(&work.core, gx_core_row(entries[later]), entries[earlier]),
-					  1);
-	}
-	if (goal >= FOUR_CLIQUES)
-		return count_small_cliques(matrix, count, job.size<goal>() - 1);
-	return goal == TRIANGLES ? __popcll(matrix) : 0;
+			matrix |= (uint64_t) search_small_row(job, task.begin, row, member) << 8 * row;
+	if (goal <= TRIADS)
+		return visit_small_edges<goal>(job, task.begin, matrix);
+	return goal == TRIANGLES ? __popcll(matrix)
+							 : count_small_cliques(matrix, count, job.size<goal>() - 1);
 }
 
 #endif

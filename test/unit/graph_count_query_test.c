@@ -104,7 +104,8 @@ random_queries(void)
 		uint64_t expected = 0;
 		CaseRows matches;
 
-		test->flags = GX_GRAPH_EXPLAIN | (one_in(8) ? GX_GRAPH_BIPARTITE : 0);
+		test->flags = GX_GRAPH_EXPLAIN | (one_in(8) ? GX_GRAPH_BIPARTITE : 0) |
+					  (one_in(8) ? GX_GRAPH_INDUCED : 0);
 		add_graph(test, storage);
 		add_pattern(test);
 		CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");

@@ -166,6 +166,51 @@ check_pairs(Graph *graph)
 	expect_subgraphs(&graph->fixture, GX_SHAPE_BICLIQUE, 3, threes);
 }
 
+typedef struct Triads
+{
+	GxTriadWeights cycles; /* 1 for each way round */
+	uint64_t expected;
+} Triads;
+
+static void
+count_triads(GxCsr *csr, void *arg)
+{
+	const Triads *triads = arg;
+	uint64_t count;
+
+	CHECK(gx_count_triads(csr, (GxEdgeSet){0}, &triads->cycles, &count) &&
+			  count == triads->expected,
+		  "wrong number of directed triangles");
+}
+
+static void
+check_directed_triangles(Graph *graph)
+{
+	const FixtureRelation *rows = graph->fixture.relations;
+	bool *leads = GX_NEW_ZERO(bool, (size_t) graph->size * graph->size);
+	size_t size = graph->size;
+	Triads triads = {0};
+
+	for (int a = 0; a < GX_SENSES; a++)
+		for (int b = 0; b < GX_SENSES; b++)
+			for (int c = 0; c < GX_SENSES; c++)
+				triads.cycles.of[a][b][c] = ((a & c & GX_SENSE_LEAVES) && (b & GX_SENSE_ENTERS)) +
+											((a & c & GX_SENSE_ENTERS) && (b & GX_SENSE_LEAVES));
+	for (uint32_t i = 0; i < rows->count; i++)
+		if (rows->rows[i].key[GX_SOURCE] >= 0 && !rows->hidden[i])
+			leads[rows->rows[i].key[GX_SOURCE] * size + rows->rows[i].key[GX_TARGET]] = true;
+	for (size_t a = 0; a < size; a++)
+		for (uint32_t i = 0; i < graph->degrees[a]; i++)
+			for (size_t b = graph->lists[a][i], j = 0; b > a && j < graph->degrees[b]; j++)
+			{
+				size_t c = graph->lists[b][j];
+
+				triads.expected +=
+					c > a && leads[a * size + b] && leads[b * size + c] && leads[c * size + a];
+			}
+	fixture_run(&graph->fixture, count_triads, &triads);
+}
+
 /* Every connected pattern that is recognized must be counted as backtracking counts it. */
 static void
 random_shapes(void)
@@ -233,6 +278,7 @@ skewed_graphs(void)
 		for (uint32_t size = 3; size <= 7; size++)
 			check_cliques(&graph, size);
 		check_pairs(&graph);
+		check_directed_triangles(&graph);
 	}
 }
 

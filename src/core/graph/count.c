@@ -129,19 +129,17 @@ build_core(GxDerived *into, void *arg)
 	return core;
 }
 
-/* Sets up a count of cliques, or of the triangles on each edge. */
+/* Sets up a count of cliques, which may need to know the entries of their edges. */
 static GxCliqueCount
-prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool support)
+prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entries)
 {
-	CoreBuild build = {csr->device, lists, support};
+	CoreBuild build = {csr->device, lists, entries};
 	GxDerivedKey key = lists->key;
 	GxCliqueCount work = {.lists = *lists, .size = size};
 
-	key.kind = support ? "indexed core" : "core";
+	key.kind = entries ? "indexed core" : "core";
 	work.core = *(const GxCore *) gx_derive(csr->job, &key, build_core, &build);
 	work.one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0;
-	if (support)
-		work.support = gx_csr_zeros(csr->device, lists->entries * sizeof(uint32_t));
 	return work;
 }
 
@@ -156,8 +154,9 @@ count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
 	books.total = gx_total_begin(device);
 	triangles = prepare_cliques(csr, &books.lists, 3, true);
+	books.support = triangles.support =
+		gx_csr_zeros(device, books.lists.entries * sizeof(uint32_t));
 	device->count_cliques(device, &triangles);
-	books.support = triangles.support;
 	device->run(device, GX_STEP_sum_books, &books, books.lists.level_start[GX_LEVELS]);
 	return gx_total_end(device, books.total);
 }
@@ -202,6 +201,55 @@ count_cliques(GxCsr *csr, GxEdgeSet edges, uint32_t size, uint64_t *count)
 	return true;
 }
 
+/* A hub that only small segments made comes late in the order, where its list is ruinous. */
+static GxCsr *
+with_hubs_first(GxCsr *csr, GxEdgeSet edges)
+{
+	uint32_t longest = gx_csr_adjacency(csr, edges, GX_ORIENTED)->max_degree;
+
+	return longest > GX_MAX_CLIQUE_MEMBERS ? gx_csr_rebase(csr) : csr;
+}
+
+typedef struct SenseBuild
+{
+	GxCsrDevice *device;
+	GxSenseFinding work;
+} SenseBuild;
+
+static void *
+build_senses(GxDerived *into, void *arg)
+{
+	SenseBuild *build = arg;
+	GxCsrDevice *device = build->device;
+
+	build->work.senses = GX_RESIDENT(device, into, uint8_t, build->work.lists.entries);
+	device->run(device, GX_STEP_find_senses, &build->work, build->work.lists.entries);
+	device->fetch(device, NULL, NULL, 0);
+	return build->work.senses;
+}
+
+bool
+gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint64_t *count)
+{
+	SenseBuild build = {csr->device};
+	GxDerivedKey key;
+	GxCliqueCount work;
+
+	csr = with_hubs_first(csr, edges);
+	build.work.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	build.work.out = *gx_csr_adjacency(csr, edges, GX_OUT);
+	build.work.vertices = csr->vertices;
+	if (build.work.lists.spilled || build.work.out.spilled)
+		return false;
+	key = build.work.lists.key;
+	key.kind = "edge senses";
+	work = prepare_cliques(csr, &build.work.lists, 3, true);
+	work.senses = gx_derive(csr->job, &key, build_senses, &build);
+	work.weights = csr->device->share(csr->device, weights, sizeof(*weights));
+	*count = csr->device->count_cliques(csr->device, &work);
+	return true;
+}
+
 /* A book is met once for each ordered pair of its vertices that can be its spine. */
 static uint64_t
 times_counted(const GxShape *shape)
@@ -239,10 +287,8 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	bool counted = true;
 	uint64_t sum = 0;
 
-	/* A hub that only small segments made comes late in the order, where its list is ruinous. */
 	edges.loops = false;
-	if (gx_csr_adjacency(csr, edges, GX_ORIENTED)->max_degree > GX_MAX_CLIQUE_MEMBERS)
-		csr = gx_csr_rebase(csr);
+	csr = with_hubs_first(csr, edges);
 	if (shape->kind == GX_SHAPE_CLIQUE)
 		counted = count_cliques(csr, edges, shape->size, &sum);
 	else if (shape->kind == GX_SHAPE_BOOK)

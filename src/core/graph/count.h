@@ -44,6 +44,22 @@ extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape 
 extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode,
 						   uint64_t *count);
 
+/* How an edge's later vertex, by number, stands to its earlier one. */
+#define GX_SENSE_LEAVES 1 /* it is the source of a row */
+#define GX_SENSE_ENTERS 2
+#define GX_SENSE_LESS 4 /* its id is the smaller */
+#define GX_SENSES 8
+
+/* A triangle's weight by the senses of its edges, its vertices being 0, 1 and 2 by number. */
+typedef struct GxTriadWeights
+{
+	uint8_t of[GX_SENSES][GX_SENSES][GX_SENSES]; /* [2 to 1][2 to 0][1 to 0] */
+} GxTriadWeights;
+
+/* Sums the weights of the triangles. Returns false if the lists do not fit on the device. */
+extern bool gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights,
+							uint64_t *count);
+
 /* The order of a shape's group, or UINT64_MAX if it is larger. */
 extern uint64_t gx_shape_automorphisms(const GxShape *shape);
 

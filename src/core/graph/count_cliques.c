@@ -93,6 +93,17 @@ add_support(const Pivot *pivot, uint32_t row, uint32_t nhits)
 	}
 }
 
+static inline uint32_t
+weigh_hits(const Pivot *pivot, uint32_t row, uint32_t nhits)
+{
+	uint32_t weight = 0;
+
+	for (uint32_t i = 0; i < nhits; i++)
+		weight += gx_triad_weight(pivot->work, pivot->first + row, pivot->first + pivot->hits[i],
+								  pivot->hit_entries[i]);
+	return weight;
+}
+
 /* Finds the edges from the members from first_row on to earlier ones, and returns their number. */
 GX_HOT static uint64_t
 find_edges(Pivot *pivot, uint32_t first_row)
@@ -105,7 +116,7 @@ find_edges(Pivot *pivot, uint32_t first_row)
 		uint32_t nhits = pivot->members[row] < work->core.vertices ? probe_core(pivot, row)
 																   : scan_list(pivot, row);
 
-		edges += nhits;
+		edges += work->senses == NULL ? nhits : weigh_hits(pivot, row, nhits);
 		if (work->support != NULL)
 			add_support(pivot, row, nhits);
 		else if (work->size > 3)

@@ -22,6 +22,7 @@ typedef struct Reduction
 	bool directed;
 	bool multiplies;
 	bool compares;
+	bool forbids; /* some edge */
 	GxVertexSet neighbours[GX_PATTERN_MAX_VERTICES];
 	GxVertexSet targets[GX_PATTERN_MAX_VERTICES]; /* of directed edges */
 	GxVertexSet above[GX_PATTERN_MAX_VERTICES];	  /* the vertices whose ids must be larger */
@@ -35,7 +36,7 @@ same_edges(GxEdgeSet a, GxEdgeSet b)
 		   (a.nlabels == 0 || memcmp(a.labels, b.labels, a.nlabels * sizeof(GxKey)) == 0);
 }
 
-/* Takes in one link. Returns false unless it is a comparison or a plain edge of the one set. */
+/* Takes in one link. Returns false unless it is a comparison or about an edge of the one set. */
 static bool
 read_link(Reduction *work, const GxLink *link)
 {
@@ -47,8 +48,14 @@ read_link(Reduction *work, const GxLink *link)
 		work->compares = true;
 		return true;
 	}
-	if (!gx_link_is_edge(work->query, link) || !same_edges(route->edges, work->edges))
+	if (link->kind > GX_LINK_ABSENT || gx_route_is_path(route) ||
+		!same_edges(route->edges, work->edges))
 		return false;
+	if (link->kind == GX_LINK_ABSENT)
+	{
+		work->forbids = true;
+		return true;
+	}
 	work->neighbours[link->from] |= GX_ONLY(link->to);
 	work->neighbours[link->to] |= GX_ONLY(link->from);
 	work->multiplies |= link->kind == GX_LINK_MULTIPLIES;
@@ -79,11 +86,18 @@ close_order(Reduction *work)
 static bool
 rule_out_loops(Reduction *work)
 {
-	if (close_order(work) == 0)
+	if (close_order(work) == 0 && work->query->ntests == 0)
 		return true;
 	for (int v = 0; v < work->count; v++)
 		work->apart[v] |= work->neighbours[v];
 	return gx_csr_adjacency(work->csr, work->edges, GX_LOOPS)->entries == 0;
+}
+
+static bool
+repeats_matter(const Reduction *work)
+{
+	return work->multiplies &&
+		   gx_csr_adjacency(work->csr, work->edges, GX_OUT)->rows_before != NULL;
 }
 
 /* Drops the directions, or turns them into comparisons. Returns false if the graph forbids both. */
@@ -91,7 +105,6 @@ static bool
 resolve_directions(Reduction *work)
 {
 	const GxAdjacency *edges = gx_csr_adjacency(work->csr, work->edges, GX_ORIENTED);
-	const GxAdjacency *out;
 
 	if (edges->rising_rows == edges->rows || edges->rising_rows == 0)
 	{
@@ -104,10 +117,9 @@ resolve_directions(Reduction *work)
 		work->compares = true;
 		return !work->multiplies || edges->rows == edges->entries;
 	}
-	if (edges->rows / 2 < edges->entries)
-		return false;
-	out = gx_csr_adjacency(work->csr, work->edges, GX_OUT);
-	return out->entries == 2 * edges->entries && (!work->multiplies || out->rows == out->entries);
+	return edges->rows / 2 >= edges->entries &&
+		   gx_csr_adjacency(work->csr, work->edges, GX_OUT)->entries == 2 * edges->entries &&
+		   !repeats_matter(work);
 }
 
 /* Whether a biclique's edges all leave its two vertices or all enter them. If so, notes which. */
@@ -127,15 +139,8 @@ direct_biclique(const Reduction *work, GxShape *shape)
 			if (work->targets[to] != 0)
 				return false;
 	}
-	if (edges != 2 * (int) shape->size)
+	if (edges != 2 * (int) shape->size || repeats_matter(work))
 		return false;
-	if (work->multiplies)
-	{
-		const GxAdjacency *out = gx_csr_adjacency(work->csr, work->edges, GX_OUT);
-
-		if (out->rows != out->entries)
-			return false;
-	}
 	shape->directed = true;
 	shape->entering = sources > 2;
 	return true;
@@ -237,15 +242,88 @@ read_query(Reduction *work, GxShape *shape)
 {
 	const GxPatternQuery *query = work->query;
 
-	if (query->ntests > 0 || query->nroutes == 0)
+	if (query->nroutes == 0)
 		return false;
 	work->edges = query->routes[0].edges;
 	work->edges.loops = false;
 	memcpy(work->apart, query->apart, sizeof(work->apart));
+	for (const GxVertexTest *test = query->tests; test < query->tests + query->ntests; test++)
+		if (test->kind != GX_TEST_ABSENT ||
+			!same_edges(query->routes[test->route].edges, work->edges))
+			return false;
 	for (int i = 0; i < query->nlinks; i++)
 		if (!read_link(work, &query->links[i]))
 			return false;
 	return gx_shape_of(work->neighbours, work->count, shape);
+}
+
+/* Counts copies of the undirected shape, or of a directed biclique, if they give the answer. */
+static bool
+count_copies(Reduction *work, GxShape *shape, uint64_t class_size, uint64_t *count)
+{
+	const GxGraphRequest *request = work->query->request;
+	uint64_t weight;
+	int folding;
+
+	if (shape->kind == GX_SHAPE_BICLIQUE && !work->compares && close_order(work) == 0 &&
+		direct_biclique(work, shape))
+		work->directed = false;
+	if (((request->flags & GX_GRAPH_BIPARTITE) != 0 && (work->directed || work->compares)) ||
+		(work->directed && !resolve_directions(work)))
+		return false;
+	folding = close_order(work);
+	if (folding > 0 && (work->compares || shape->kind != GX_SHAPE_BICLIQUE || shape->size > 2))
+		return false;
+	if (folding == 0 && !work->directed && !work->compares && !shape->directed)
+		return count == NULL || gx_count_shape(work->csr, work->edges, shape, request->mode, count);
+	return weigh_copies(work, shape, &weight) &&
+		   count_weighted(work, shape, weight / class_size, folding, count);
+}
+
+/* Whether a link holds between two of a triangle's vertices, whose edge has this sense. */
+static bool
+link_holds(const GxPatternQuery *query, const GxLink *link, int sense, bool from_later)
+{
+	int wanted = from_later ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
+
+	if (link->kind == GX_LINK_LESS)
+		return ((sense & GX_SENSE_LESS) != 0) == from_later;
+	if (query->routes[link->route].direction == GX_EITHER)
+		wanted = GX_SENSE_LEAVES | GX_SENSE_ENTERS;
+	return ((sense & wanted) != 0) != (link->kind == GX_LINK_ABSENT);
+}
+
+/* Weighs each kind of triangle by its embeddings, which serves any directions in any graph. */
+static bool
+count_triads(const Reduction *work, uint64_t class_size, uint64_t *count)
+{
+	static const int places[6][3] = {{0, 1, 2}, {0, 2, 1}, {1, 0, 2},
+									 {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
+	const GxPatternQuery *query = work->query;
+	GxTriadWeights weights = {0};
+
+	if (work->count != 3 || repeats_matter(work))
+		return false;
+	if (count == NULL)
+		return true;
+	for (int p = 0; p < 6; p++)
+	{
+		uint32_t barred[3] = {0}; /* senses, for the edge whose places add up to 1 more */
+
+		for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
+			for (int sense = 0, from = places[p][link->from], to = places[p][link->to];
+				 sense < GX_SENSES; sense++)
+				barred[from + to - 1] |= (uint32_t) !link_holds(query, link, sense, from > to)
+										 << sense;
+		gx_for_each_vertex(a, GX_FIRST_VERTICES(GX_SENSES) & ~barred[2])
+			gx_for_each_vertex(b, GX_FIRST_VERTICES(GX_SENSES) & ~barred[1])
+				gx_for_each_vertex(c, GX_FIRST_VERTICES(GX_SENSES) & ~barred[0])
+					weights.of[a][b][c]++;
+	}
+	if (!gx_count_triads(work->csr, work->edges, &weights, count))
+		return false;
+	*count /= class_size;
+	return true;
 }
 
 bool
@@ -253,27 +331,12 @@ gx_count_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group, Gx
 			   uint64_t *count)
 {
 	Reduction work = {.csr = csr, .query = query, .count = query->nvertices};
-	GxMatchMode mode = query->request->mode;
-	bool bipartite = (query->request->flags & GX_GRAPH_BIPARTITE) != 0;
 	uint64_t class_size = 1; /* of the embeddings that count as one match */
-	uint64_t weight;
-	int folding;
 
-	if (!read_query(&work, shape) || !rule_out_loops(&work))
+	if (!read_query(&work, shape) || (work.forbids && work.count > 3) || !rule_out_loops(&work))
 		return false;
-	if (shape->kind == GX_SHAPE_BICLIQUE && !work.compares && close_order(&work) == 0 &&
-		direct_biclique(&work, shape))
-		work.directed = false;
-	if ((bipartite && (work.directed || work.compares)) ||
-		(work.directed && !resolve_directions(&work)))
-		return false;
-	folding = close_order(&work);
-	if (folding > 0 && (work.compares || shape->kind != GX_SHAPE_BICLIQUE || shape->size > 2))
-		return false;
-	for (int v = 0; v < group->nvertices && mode == GX_MODE_SUBGRAPHS; v++)
+	for (int v = 0; v < group->nvertices && query->request->mode == GX_MODE_SUBGRAPHS; v++)
 		class_size = gx_saturating_multiply(class_size, gx_popcount(group->orbits[v]));
-	if (folding == 0 && !work.directed && !work.compares && !shape->directed)
-		return count == NULL || gx_count_shape(csr, work.edges, shape, mode, count);
-	return weigh_copies(&work, shape, &weight) &&
-		   count_weighted(&work, shape, weight / class_size, folding, count);
+	return (!work.forbids && count_copies(&work, shape, class_size, count)) ||
+		   count_triads(&work, class_size, count);
 }

@@ -165,8 +165,57 @@ typedef struct GxCliqueCount
 	GxTotal *total;	   /* for the device to set */
 	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
 	uint32_t size;
-	bool one_level; /* for benchmarks: treats every task as one of the block level */
+	bool one_level;		   /* for benchmarks: treats every task as one of the block level */
+	const uint8_t *senses; /* by entry; if not NULL, triangles have weights */
+	const GxTriadWeights *weights;
 } GxCliqueCount;
+
+/* The weight of a triangle, by the pivot's entries for its other vertices and the entry between. */
+GX_INLINE uint32_t
+gx_triad_weight(const GxCliqueCount *work, uint32_t later, uint32_t earlier, uint32_t between)
+{
+	return work->weights->of[work->senses[later]][work->senses[earlier]][work->senses[between]];
+}
+
+typedef struct GxSenseFinding
+{
+	GxAdjacency lists; /* GX_ORIENTED */
+	GxAdjacency out;
+	GxVertices vertices;
+	uint8_t *senses;
+} GxSenseFinding;
+
+GX_INLINE bool
+gx_has_entry(const GxAdjacency *lists, uint32_t vertex, uint32_t neighbour)
+{
+	uint32_t end = lists->offsets[vertex + 1];
+	uint32_t entry = gx_lower_bound(lists->neighbours, lists->offsets[vertex], end, neighbour);
+
+	return entry < end && lists->neighbours[entry] == neighbour;
+}
+
+/* Items are entries. */
+GX_INLINE void
+gx_step_find_senses(const GxSenseFinding *work, uint32_t begin, uint32_t end)
+{
+	const GxAdjacency *lists = &work->lists;
+	uint32_t later = gx_lower_bound(lists->offsets, 0, lists->vertices, begin + 1) - 1;
+
+	for (uint32_t entry = begin; entry < end; entry++)
+	{
+		uint32_t earlier = lists->neighbours[entry];
+		int sense;
+
+		while (lists->offsets[later + 1] <= entry)
+			later++;
+		sense = gx_has_entry(&work->out, later, earlier) ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
+		if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, later))
+			sense |= GX_SENSE_ENTERS;
+		if (gx_vertex_id(&work->vertices, later) < gx_vertex_id(&work->vertices, earlier))
+			sense |= GX_SENSE_LESS;
+		work->senses[entry] = (uint8_t) sense;
+	}
+}
 
 /*
  * Sums, over pairs of vertices, the ways to choose size of their wedges. The pivot is the pair's

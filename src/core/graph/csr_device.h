@@ -30,6 +30,7 @@ GX_BEGIN_C
 	STEP(write_tasks, GxTaskCutting)                                                               \
 	STEP(fill_core, GxCoreFilling)                                                                 \
 	STEP(class_tasks, GxCoreFilling)                                                               \
+	STEP(find_senses, GxSenseFinding)                                                              \
 	STEP(sum_books, GxBookCount)
 
 #define GX_STEP_CONSTANT(name, Arguments) GX_STEP_##name,
