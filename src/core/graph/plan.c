@@ -1,6 +1,6 @@
 /*
  * plan.c
- *	  Chooses the terms of a count, by inclusion and exclusion, and adds them up.
+ *	  Chooses the terms of a count, by inclusion and exclusion.
  *
  * A tree that neglects to keep some pairs apart counts the pattern's matches and, once each, the
  * matches of every pattern in which groups connected by such pairs are merged. Those are planned
@@ -356,64 +356,4 @@ gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 	}
 	single_term(plan, planner);
 	gx_free(planner);
-}
-
-/* An integer in two's complement that is wide enough for any sum of terms. */
-#define LIMBS 10
-
-typedef struct Wide
-{
-	uint32_t limbs[LIMBS];
-} Wide;
-
-static void
-wide_add_multiple(Wide *sum, const Wide *value, int64_t times)
-{
-	__int128 carry = 0;
-
-	for (int i = 0; i < LIMBS; i++)
-	{
-		carry += (__int128) value->limbs[i] * times + sum->limbs[i];
-		sum->limbs[i] = (uint32_t) carry;
-		carry >>= 32;
-	}
-}
-
-static void
-wide_divide(Wide *value, uint32_t divisor)
-{
-	uint64_t rest = 0;
-
-	for (int i = LIMBS - 1; i >= 0; i--)
-	{
-		rest = rest << 32 | value->limbs[i];
-		value->limbs[i] = (uint32_t) (rest / divisor);
-		rest %= divisor;
-	}
-}
-
-uint64_t
-gx_plan_total(const GxPlan *plan, const GxTally *tallies, const GxGroup *group)
-{
-	Wide sum = {{0}};
-	bool overflow = false;
-
-	for (int i = 0; i < plan->nterms && !overflow; i++)
-	{
-		const GxTerm *term = &plan->terms[i];
-		Wide value = {
-			{(uint32_t) tallies[i], (uint32_t) (tallies[i] >> 32), (uint32_t) (tallies[i] >> 64)}};
-
-		overflow = tallies[i] >= GX_TALLY_HUGE;
-		for (int j = 0; j < term->nfactors; j++)
-			wide_add_multiple(&value, &value, term->factors[j] - 1);
-		wide_add_multiple(&sum, &value, term->coefficient);
-	}
-	for (int vertex = 0; group != NULL && vertex < group->nvertices; vertex++)
-		wide_divide(&sum, gx_popcount(group->orbits[vertex]));
-	for (int i = 2; i < LIMBS; i++)
-		overflow |= sum.limbs[i] != 0;
-	if (overflow || sum.limbs[1] > INT32_MAX)
-		gx_fail(GX_ERROR_OVERFLOW, "the number of matches is out of range for type bigint");
-	return (uint64_t) sum.limbs[1] << 32 | sum.limbs[0];
 }

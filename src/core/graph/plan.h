@@ -14,7 +14,6 @@
 #ifndef GX_GRAPH_PLAN_H
 #define GX_GRAPH_PLAN_H
 
-#include "core/graph/join_tally.h"
 #include "core/graph/plan_symmetry.h"
 
 GX_BEGIN_C
@@ -99,9 +98,6 @@ extern void gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFa
  */
 extern void gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 							const uint8_t *order);
-
-/* Adds up the terms' tallies, divides by the group's order unless it is NULL, or overflows. */
-extern uint64_t gx_plan_total(const GxPlan *plan, const GxTally *tallies, const GxGroup *group);
 
 GX_END_C
 

@@ -306,21 +306,28 @@ join_classes(GxGroup *group, const uint8_t *map)
 }
 
 void
+gx_color_pattern(GxColoring *coloring, const GxPatternQuery *query)
+{
+	GxPermutation identity;
+
+	exchange(identity, 0, 0);
+	gx_color_query(coloring, query, identity, query->alike);
+	gx_color_apart(coloring, query->apart);
+}
+
+void
 gx_group_of(GxGroup *group, const GxPatternQuery *query)
 {
 	int count = query->nvertices;
-	GxPermutation identity;
 	GxColoring coloring;
 
 	memset(group, 0, sizeof(*group));
 	group->nvertices = count;
 	group->trivial = true;
 	group->maps = GX_NEW_ZERO(GxPermutation, count * count);
-	exchange(identity, 0, 0);
 	for (int vertex = 0; vertex < count; vertex++)
 		group->classes[vertex] = GX_ONLY(vertex);
-	gx_color_query(&coloring, query, identity, query->alike);
-	gx_color_apart(&coloring, query->apart);
+	gx_color_pattern(&coloring, query);
 	for (int vertex = 0; vertex < count; vertex++)
 	{
 		GxPermutation maps[GX_PATTERN_MAX_VERTICES];

@@ -35,6 +35,9 @@ extern void gx_color_query(GxColoring *coloring, const GxPatternQuery *query,
 /* Marks the pairs that must differ, and only those. */
 extern void gx_color_apart(GxColoring *coloring, const GxVertexSet *apart);
 
+/* Both of those, for a query as it stands. */
+extern void gx_color_pattern(GxColoring *coloring, const GxPatternQuery *query);
+
 /* Whether exchanging two vertices is an automorphism. */
 extern bool gx_are_twins(const GxColoring *coloring, int a, int b);
 

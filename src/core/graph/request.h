@@ -166,7 +166,8 @@ typedef enum GxGraphMethod
 	GX_METHOD_JOIN,
 	GX_METHOD_CLIQUES,
 	GX_METHOD_TRIANGLES,
-	GX_METHOD_WEDGES
+	GX_METHOD_WEDGES,
+	GX_METHOD_VARIANTS /* absent edges, by inclusion and exclusion of patterns that have them */
 } GxGraphMethod;
 
 typedef struct GxGraphReport

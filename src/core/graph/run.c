@@ -6,10 +6,7 @@
 
 #include <math.h>
 
-#include "core/graph/count.h"
-
-/* A bound pattern skips the filters while its plan visits fewer rows than this share of the graph.
- */
+/* A bound pattern skips the filters while its plan visits less than this share of the graph. */
 #define UNFILTERED_SHARE 0.25
 #define UNFILTERED_ROWS 2000
 
@@ -22,25 +19,6 @@ prewarm(GxRun *run)
 		for (GxDirection direction = relations[all.relation].vertices ? GX_LOOPS : GX_OUT;
 			 direction <= GX_LOOPS; direction++)
 			gx_csr_adjacency(run->csr, all, direction);
-}
-
-/* Counts with a shape's own counter, if there is one. */
-static bool
-count_shape(GxRun *run, GxGraphReply *reply)
-{
-	const GxGraphRequest *request = run->request;
-	int64_t start = gx_now();
-	GxShape shape;
-
-	if (gx_graph_planned_action(request) != GX_GRAPH_COUNT ||
-		!gx_count_query(run->csr, &run->query, &run->group, &shape,
-						request->action == GX_GRAPH_COUNT ? &reply->count : NULL))
-		return false;
-	run->report.join_ms = gx_milliseconds_since(start);
-	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
-						 : shape.kind == GX_SHAPE_BOOK ? GX_METHOD_TRIANGLES
-													   : GX_METHOD_WEDGES;
-	return true;
 }
 
 /* The order that a resumed listing must keep, or NULL. */
@@ -62,8 +40,9 @@ resumed_order(const GxRun *run)
 }
 
 static void
-make_plan(GxRun *run, GxPlan *plan)
+make_plan(GxRun *run)
 {
+	GxPlan *plan = &run->plan;
 	const GxGraphRequest *request = run->request;
 	int64_t start = gx_now();
 
@@ -79,15 +58,16 @@ make_plan(GxRun *run, GxPlan *plan)
 
 /* Plans a bound pattern without filtering. Returns false if the filters would pay. */
 static bool
-plan_unfiltered(GxRun *run, GxPlan *plan)
+plan_unfiltered(GxRun *run)
 {
+	const GxPlan *plan = &run->plan;
 	double graph = run->facts.vertices;
 	double rows = 0;
 
 	if (gx_tested_vertices(&run->query, GX_TEST_BOUND) == 0 ||
 		gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		return false;
-	make_plan(run, plan);
+	make_plan(run);
 	for (int i = 0; i < run->narcs; i++)
 		graph = GX_MAX(graph, run->arcs[i].lists.entries);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
@@ -98,32 +78,11 @@ plan_unfiltered(GxRun *run, GxPlan *plan)
 	return rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
 }
 
-static uint64_t
-count_terms(GxRun *run, const GxPlan *plan)
-{
-	GxTally *tallies = GX_NEW_ZERO(GxTally, plan->nterms);
-
-	for (int i = 0; i < plan->nterms; i++)
-	{
-		GxProgram program;
-
-		gx_program_build(&program, run, &plan->terms[i]);
-		tallies[i] = run->device->count(run, &program, NULL);
-		gx_free(program.checks);
-		run->steps = NULL;
-
-		/* The first term counts every match, and more. */
-		if (tallies[0] == 0 || tallies[0] >= GX_TALLY_HUGE)
-			break;
-	}
-	return gx_plan_total(plan, tallies,
-						 run->request->mode == GX_MODE_SUBGRAPHS ? &run->group : NULL);
-}
-
 /* Puts the report's steps, which the filters left by vertex, into a term's order. */
 static void
-report_steps(GxRun *run, const GxTerm *term, const GxStepReport *measured)
+report_steps(GxRun *run)
 {
+	const GxTerm *term = &run->plan.terms[0];
 	GxGraphReport *report = &run->report;
 	GxStepReport by_vertex[GX_PATTERN_MAX_VERTICES];
 
@@ -141,57 +100,71 @@ report_steps(GxRun *run, const GxTerm *term, const GxStepReport *measured)
 			step->counted =
 				node->end == i + 1 && gx_graph_planned_action(run->request) != GX_GRAPH_LIST;
 			step->estimate = node->rows;
-			step->rows = measured[i].rows;
-			step->ms = measured[i].ms / gx_popcount(node->twins);
+			step->rows = run->measured[i].rows;
+			step->ms = run->measured[i].ms / gx_popcount(node->twins);
 		}
 	}
 }
 
-static void
-join(GxRun *run, GxGraphReply *reply)
+bool
+gx_run_plan(GxRun *run)
 {
-	const GxGraphRequest *request = run->request;
-	GxStepReport measured[GX_PATTERN_MAX_VERTICES] = {{0}};
-	bool explain = gx_run_has_flag(run, GX_GRAPH_EXPLAIN);
 	int64_t start = gx_now();
-	bool possible = true;
-	GxPlan plan;
+	bool possible;
 
 	gx_run_open_graph(run);
 	run->report.graph_ms += gx_milliseconds_since(start);
-	if (!plan_unfiltered(run, &plan))
-	{
-		possible = gx_filter(run);
-		if (!possible && !explain)
-			return;
-		make_plan(run, &plan);
-	}
+	run->steps = gx_run_has_flag(run, GX_GRAPH_EXPLAIN) ? run->measured : NULL;
+	if (plan_unfiltered(run))
+		return true;
+	possible = gx_filter(run);
+	if (possible || run->steps != NULL)
+		make_plan(run);
+	return possible;
+}
 
-	start = gx_now();
-	run->steps = explain ? measured : NULL;
-	if (possible && request->action == GX_GRAPH_COUNT)
-		reply->count = count_terms(run, &plan);
-	else if (possible && request->action == GX_GRAPH_LIST)
-		gx_run_listing(run, &plan, reply);
-	else if (possible && request->action == GX_GRAPH_COUNT_GROUPS)
-		gx_run_groups(run, &plan, reply);
-	run->steps = NULL;
-	run->report.join_ms = gx_milliseconds_since(start);
-	run->report.terms = plan.nterms;
-	report_steps(run, &plan.terms[0], measured);
+/* Drops the test that "induced" makes of every vertex for a loop, if the graph has none. */
+static void
+drop_idle_tests(GxRun *run)
+{
+	GxPatternQuery *query = &run->query;
+
+	for (int i = query->ntests - 1; i >= 0; i--)
+	{
+		const GxVertexTest *test = &query->tests[i];
+
+		if (test->kind == GX_TEST_ABSENT && test->vertices == GX_FIRST_VERTICES(query->nvertices) &&
+			gx_csr_adjacency(run->csr, query->routes[test->route].edges, GX_LOOPS)->entries == 0)
+			query->tests[i] = query->tests[--query->ntests];
+	}
 }
 
 static void
 match(GxRun *run, GxGraphReply *reply)
 {
+	GxGraphReport *report = &run->report;
+	GxGraphAction action = gx_graph_planned_action(run->request);
+	int64_t start;
+
 	gx_pattern_normalize(&run->query, run->request);
+	drop_idle_tests(run);
 	gx_group_of(&run->group, &run->query);
-	run->report.vertices = run->csr->vertices.count;
-	run->report.automorphisms = 1;
+	report->vertices = run->csr->vertices.count;
+	report->automorphisms = 1;
 	for (int vertex = 0; vertex < run->group.nvertices; vertex++)
-		run->report.automorphisms *= gx_popcount(run->group.orbits[vertex]);
-	if (!count_shape(run, reply))
-		join(run, reply);
+		report->automorphisms *= gx_popcount(run->group.orbits[vertex]);
+
+	start = gx_now();
+	report->join_ms = report->graph_ms;
+	if (action == GX_GRAPH_COUNT)
+		reply->count = gx_run_count(run);
+	else if (gx_run_plan(run) && run->request->action == action)
+		(action == GX_GRAPH_LIST ? gx_run_listing : gx_run_groups)(run, reply);
+	report->join_ms += gx_milliseconds_since(start) - report->graph_ms - report->screen_ms -
+					   report->refine_ms - report->plan_ms;
+	report->terms += run->plan.nterms;
+	if (run->plan.nterms > 0)
+		report_steps(run);
 }
 
 void

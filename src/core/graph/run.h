@@ -78,8 +78,10 @@ struct GxRun
 	/* NULL until the filters have run; until then the join makes the tests itself. */
 	uint32_t *masks;
 	GxFacts facts;
+	GxPlan plan;
 
 	GxGraphReport report;
+	GxStepReport measured[GX_PATTERN_MAX_VERTICES]; /* by step of the first term */
 	GxStepReport *steps; /* where the device reports on the current program; NULL for nowhere */
 };
 
@@ -135,6 +137,12 @@ gx_lists_of(const GxAdjacency *adjacency)
 	return lists;
 }
 
+/* Opens the graph, filters and plans. Returns false if there can be no match. */
+extern bool gx_run_plan(GxRun *run);
+
+/* run_count.c: plans a count, and unless that is all, counts. */
+extern uint64_t gx_run_count(GxRun *run);
+
 /* run_graph.c: finds the query's adjacencies, tests and arcs, and estimates the facts. */
 extern void gx_run_open_graph(GxRun *run);
 
@@ -148,8 +156,8 @@ extern bool gx_filter(GxRun *run);
 extern void gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term);
 
 /* run_rows.c: append the rows of a listing, or of a count by groups, to the reply. */
-extern void gx_run_listing(GxRun *run, const GxPlan *plan, GxGraphReply *reply);
-extern void gx_run_groups(GxRun *run, const GxPlan *plan, GxGraphReply *reply);
+extern void gx_run_listing(GxRun *run, GxGraphReply *reply);
+extern void gx_run_groups(GxRun *run, GxGraphReply *reply);
 
 /* join_count.c and join_list.c */
 extern GxTally gx_join_count_cpu(GxRun *run, const GxProgram *program, GxTally *by_root);

@@ -2,7 +2,7 @@
  * run_rows.c
  *	  Makes one piece of a listing, or of a count by groups.
  */
-#include "core/graph/run.h"
+#include "core/graph/run_wide.h"
 
 /* The most cells in a piece, whatever the request allows. */
 #define MAX_CELLS (16 << 20)
@@ -76,24 +76,33 @@ describe_output(GxRun *run, const GxTerm *term, bool whole, GxOutput *output)
 
 /* Appends tallies as the rows' weights, each times the term's factors. */
 static void
-append_weights(GxRun *run, const GxPlan *plan, const GxTally *tallies, GxGraphReply *reply)
+append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
 {
 	GxBuffer *buffer = &run->job->reply;
+	const GxTerm *term = &run->plan.terms[0];
 	uint64_t *weights;
 
 	reply->weights = gx_message_append(buffer, NULL, reply->count, sizeof(uint64_t));
 	weights = (uint64_t *) (buffer->bytes + reply->weights.offset);
 	for (size_t row = 0; row < reply->count; row++)
-		weights[row] = plan->terms[0].nfactors == 0 && tallies[row] <= INT64_MAX
-						   ? (uint64_t) tallies[row]
-						   : gx_plan_total(plan, &tallies[row], NULL);
+	{
+		GxWideCount total = {{0}};
+
+		if (term->nfactors > 0 || tallies[row] > INT64_MAX)
+		{
+			gx_wide_add_term(&total, term, tallies[row], 1);
+			weights[row] = gx_wide_result(&total, NULL);
+		}
+		else
+			weights[row] = (uint64_t) tallies[row];
+	}
 }
 
 void
-gx_run_listing(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
+gx_run_listing(GxRun *run, GxGraphReply *reply)
 {
 	const GxGraphRequest *request = run->request;
-	const GxTerm *term = &plan->terms[0];
+	const GxTerm *term = &run->plan.terms[0];
 	GxBuffer *buffer = &run->job->reply;
 	bool by_strings =
 		request->mode == GX_MODE_SUBGRAPHS && !run->group.trivial && has_string_ids(run);
@@ -121,7 +130,7 @@ gx_run_listing(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
 	reply->cells.count = piece.rows * request->outputs.count;
 	buffer->sink.size = reply->cells.offset + reply->cells.count * sizeof(GxKey);
 	if (piece.weights != NULL)
-		append_weights(run, plan, piece.weights, reply);
+		append_weights(run, piece.weights, reply);
 	if (piece.rows < piece.capacity)
 		return;
 	reply->cursor = (GxGraphCursor){.started = true};
@@ -133,7 +142,7 @@ gx_run_listing(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
 }
 
 void
-gx_run_groups(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
+gx_run_groups(GxRun *run, GxGraphReply *reply)
 {
 	const GxJoinDevice *device = run->device;
 	const GxGraphRequest *request = run->request;
@@ -147,7 +156,7 @@ gx_run_groups(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
 	GxProgram program;
 
 	pass.ids = gx_run_allocate(run, window * sizeof(GxKey));
-	gx_program_build(&program, run, &plan->terms[0]);
+	gx_program_build(&program, run, &run->plan.terms[0]);
 	while (reply->count == 0 && next < vertices)
 	{
 		uint32_t count = GX_MIN(window, vertices - next);
@@ -167,7 +176,7 @@ gx_run_groups(GxRun *run, const GxPlan *plan, GxGraphReply *reply)
 			}
 	}
 	reply->cells = gx_message_append(&run->job->reply, ids, reply->count, sizeof(GxKey));
-	append_weights(run, plan, tallies, reply);
+	append_weights(run, tallies, reply);
 	if (next < vertices)
 		reply->cursor = (GxGraphCursor){.started = true, .last = {next}};
 }
