@@ -68,6 +68,13 @@ EXECUTE facets('simple');
 SELECT flag, count(*) FROM docs WHERE to_tsvector('simple', body) @@ 'cats' GROUP BY 1 ORDER BY 1;
 RESET plan_cache_mode;
 
+-- Ids of type smallint, NULL among them, also when a scan is cut short and repeated.
+CREATE TABLE short AS SELECT nullif(id % 5, 0)::smallint AS id, body FROM made_up;
+CREATE INDEX ON short USING gpu (body) INCLUDE (id);
+VACUUM ANALYZE short;
+SELECT try($$SELECT id FROM short WHERE body @@@ 'cat' ORDER BY id$$);
+SELECT try($$SELECT ARRAY(SELECT id FROM short WHERE body @@@ ('w' || n) LIMIT n) FROM generate_series(1, 9) n$$);
+
 -- A count of all rows is not given to an index that returns no columns.
 SET enable_seqscan = off;
 SELECT count(*) FROM docs;

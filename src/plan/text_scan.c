@@ -41,6 +41,7 @@ typedef struct TextScan
 	List *states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
 	bool uses_table;				   /* something above needs more than the free attribute */
 	bool uses_free_attribute;
+	bool lists_ids; /* the result is the id alone, and there are no quals */
 
 	Relation index; /* NULL until the first row is asked for */
 	GxSearcher *searcher;
@@ -89,6 +90,7 @@ static void
 begin_scan(CustomScanState *state, EState *estate, int flags)
 {
 	TextScan *scan = (TextScan *) state;
+	List *targets = state->ss.ps.plan->targetlist;
 
 	scan->node = (CustomScan *) state->ss.ps.plan;
 	scan->plan = (GxTextPlan *) DatumGetPointer(
@@ -101,8 +103,11 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 
 		scan->attributes[i] = IsA(column, Var) ? column->varattno : COMPUTED;
 	}
-	note_used_columns((Node *) scan->node->scan.plan.targetlist, scan);
+	note_used_columns((Node *) targets, scan);
 	note_used_columns((Node *) scan->node->scan.plan.qual, scan);
+	scan->lists_ids = scan->uses_free_attribute && state->ss.ps.qual == NULL &&
+					  state->ss.ps.ps_ProjInfo != NULL && list_length(targets) == 1 &&
+					  IsA(linitial_node(TargetEntry, targets)->expr, Var);
 }
 
 /* Evaluates a list of expressions, into the current memory context. */
@@ -193,7 +198,6 @@ start_run(TextScan *scan)
 	gx_text_run(&scan->run, scan->plan, &arguments, scan->searcher);
 	scan->reads_heap = scan->uses_table || scan->run.recheck ||
 					   scan->run.yield == GX_YIELD_UNRANKED || is_cursor(estate);
-	scan->nunchecked = scan->nready = 0;
 	scan->running = true;
 	MemoryContextSwitchTo(caller);
 }
@@ -320,6 +324,13 @@ score_from_row(TextScan *scan)
 	tuple->tts_isnull[tuple->tts_nvalid - 1] = score.isnull;
 }
 
+static inline NullableDatum
+id_of(const TextScan *scan, const GxInvHit *hit)
+{
+	return (NullableDatum){gx_id_datum(scan->searcher->description, hit->id),
+						   (hit->tagged & GX_INV_NULL_ID) != 0};
+}
+
 /* What the index computed of a hit: its score, or a count of one. */
 static NullableDatum
 computed_for(const TextScan *scan, const GxInvHit *hit)
@@ -369,12 +380,7 @@ next_hit(TextScan *scan)
 		scan->nready--;
 		hit = scan->ready++;
 		if (!scan->reads_heap)
-		{
-			NullableDatum id = {gx_id_datum(scan->searcher->description, hit->id),
-								(hit->tagged & GX_INV_NULL_ID) != 0};
-
-			return store_from_index(scan, id, computed_for(scan, hit));
-		}
+			return store_from_index(scan, id_of(scan, hit), computed_for(scan, hit));
 		if (fetch_row(scan, hit) && (tuple = row_tuple(scan, scan->row, hit)) != NULL)
 			return tuple;
 	}
@@ -490,10 +496,22 @@ next_tuple(CustomScanState *state)
 	return tuple;
 }
 
+/* Long lists of ids are common, and go straight to the result without a projection. */
 static TupleTableSlot *
 execute_scan(CustomScanState *state)
 {
-	return gx_scan_next(state, next_tuple);
+	TextScan *scan = (TextScan *) state;
+	TupleTableSlot *result = state->ss.ps.ps_ResultTupleSlot;
+	NullableDatum id;
+
+	if (!scan->lists_ids || scan->nready == 0 || scan->reads_heap)
+		return gx_scan_next(state, next_tuple);
+	scan->nready--;
+	id = id_of(scan, scan->ready++);
+	ExecClearTuple(result);
+	result->tts_values[0] = id.value;
+	result->tts_isnull[0] = id.isnull;
+	return ExecStoreVirtualTuple(result);
 }
 
 static void
@@ -503,6 +521,7 @@ end_run(TextScan *scan)
 		tuplesort_end(scan->sorter);
 	scan->sorter = NULL;
 	scan->running = false;
+	scan->nunchecked = scan->nready = 0;
 }
 
 static void
