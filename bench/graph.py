@@ -195,7 +195,8 @@ def stages(bench: Bench) -> None:
     """What Level-CSR buys over one task for each vertex, and what refinement removes."""
     table = tables.rmat(bench, 18, 57)
     tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a), (c)->(d)')"
-    cases = [(f"{table}: tailed triangles", tailed, "enable_levels")]
+    cases = [(f"{table}: triangles", TRIANGLE.count(table), "enable_levels")]
+    cases.append((f"{table}: tailed triangles", tailed, "enable_levels"))
     github = github_counts(bench)
     for number in (6, 9, 11) if github else ():
         for setting in ("enable_levels", "enable_refinement"):

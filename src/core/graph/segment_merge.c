@@ -3,17 +3,33 @@
  *	  Merges graph segments, streaming their rows through a tournament tree.
  *
  * Beyond a block of rows for each input, memory goes to the output's directory (a bit for each
- * row) and, where ids are strings, to eight bytes for each string.
+ * row) and, where ids are strings, to eight bytes for each string of the output and about one for
+ * each string of an input.
  */
 #include "core/graph/segment_write.h"
 
-#define UNUSED_STRING (-1)
+/* Where the ranks of 64 strings start, and the least of them. Their width is their number of words.
+ */
+typedef struct RankGroup
+{
+	uint32_t word;
+	uint32_t base;
+} RankGroup;
+
+/* The ranks that an input's strings have in the output. They ascend, so they pack well. */
+typedef struct Ranks
+{
+	GxBuffer groups;
+	GxBuffer words;
+	uint32_t waiting[64];
+} Ranks;
 
 typedef struct Input
 {
 	GxGraphReader reader;
 	const uint64_t *dead;
-	GxKey *ranks; /* of its strings in the output */
+	uint64_t *used; /* a bit for each string that a live row holds; NULL if no row is dead */
+	Ranks ranks;
 
 	uint32_t next_string;
 	GxGraphString string;
@@ -30,6 +46,54 @@ typedef struct Player
 	GxKey key[2];
 	Input *input;
 } Player;
+
+/* Packs the waiting ranks, of which there are count. */
+static void
+pack_ranks(Ranks *ranks, uint32_t count)
+{
+	RankGroup group = {(uint32_t) (ranks->words.sink.size / 8), ranks->waiting[0]};
+	int width = gx_bit_width(ranks->waiting[count - 1] - group.base);
+	uint64_t *words = memset(gx_buffer_extend(&ranks->words, width * 8), 0, width * 8);
+
+	for (uint32_t i = 0; i < count; i++)
+		gx_bits_put(words, i * width, width, ranks->waiting[i] - group.base);
+	gx_sink_write(&ranks->groups.sink, &group, sizeof(group));
+}
+
+/* Notes the rank of an input's next string. */
+static void
+pass_string(Input *input, uint32_t rank)
+{
+	Ranks *ranks = &input->ranks;
+	uint32_t waiting = input->next_string++ % 64 + 1;
+
+	ranks->waiting[waiting - 1] = rank;
+	if (waiting == 64 || input->next_string == input->reader.footer.strings)
+		pack_ranks(ranks, waiting);
+	if (input->next_string == input->reader.footer.strings)
+		gx_sink_write(&ranks->groups.sink, &(RankGroup){(uint32_t) (ranks->words.sink.size / 8)},
+					  sizeof(RankGroup));
+}
+
+static uint32_t
+checked_rank(const Input *input, GxKey rank)
+{
+	if ((uint64_t) rank >= input->reader.footer.strings)
+		gx_fail(GX_ERROR_CORRUPT, "a graph segment refers to a string that it lacks");
+	return (uint32_t) rank;
+}
+
+static GxKey
+output_rank(const Input *input, GxKey stored)
+{
+	uint32_t rank = checked_rank(input, stored);
+	const RankGroup *group = (const RankGroup *) input->ranks.groups.bytes + rank / 64;
+	int width = (int) (group[1].word - group->word);
+
+	return group->base +
+		   (GxKey) gx_bits_get((const uint64_t *) input->ranks.words.bytes + group->word,
+							   rank % 64 * width, width);
+}
 
 /* Decodes the next live rows before limit. Returns false if there are none. */
 static bool
@@ -61,35 +125,35 @@ refill_translated(Input *input, uint32_t limit)
 
 	if (!refill(input, limit))
 		return false;
-	for (uint32_t i = 0; i < input->count && input->ranks != NULL; i++)
-		gx_graph_translate(&input->rows[i], footer->schema, input->ranks, footer->strings);
+	for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+		for (uint32_t i = 0; i < input->count && footer->schema.strings != 0; i++)
+			if (gx_graph_is_string(&input->rows[i], footer->schema, column))
+				input->rows[i].key[column] = output_rank(input, input->rows[i].key[column]);
 	return true;
 }
 
-/* Marks the strings that only dead rows hold. */
 static void
-find_unused_strings(Input *input)
+find_used_strings(Input *input)
 {
 	const GxGraphFooter *footer = &input->reader.footer;
 
-	memset(input->ranks, 0xff, footer->strings * sizeof(GxKey));
+	input->used = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(footer->strings));
 	while (refill(input, footer->rows))
 		for (uint32_t i = 0; i < input->count; i++)
 			for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
 				if (gx_graph_is_string(&input->rows[i], footer->schema, column))
-					input->ranks[GX_MIN((uint64_t) input->rows[i].key[column],
-										footer->strings - 1)] = 0;
+					gx_bit_set(input->used, checked_rank(input, input->rows[i].key[column]));
 	input->next_row = 0;
 }
 
-/* Moves to the next string in use. Returns false at the end. */
+/* Reads the next string in use, giving rank to those that it skips. Returns false at the end. */
 static bool
-next_string(Input *input)
+next_string(Input *input, uint32_t rank)
 {
-	while (input->next_string < input->reader.footer.strings)
-		if (input->ranks[input->next_string++] != UNUSED_STRING)
+	for (; input->next_string < input->reader.footer.strings; pass_string(input, rank))
+		if (input->used == NULL || gx_bit_test(input->used, input->next_string))
 		{
-			input->string = gx_graph_string(&input->reader, input->next_string - 1);
+			input->string = gx_graph_string(&input->reader, input->next_string);
 			return true;
 		}
 	return false;
@@ -124,10 +188,11 @@ merge_strings(Input *inputs, int count, GxGraphWriter *writer)
 	{
 		if (input->reader.footer.strings == 0)
 			continue;
-		input->ranks = GX_NEW_ZERO(GxKey, input->reader.footer.strings);
+		gx_buffer_init(&input->ranks.groups);
+		gx_buffer_init(&input->ranks.words);
 		if (input->dead != NULL)
-			find_unused_strings(input);
-		if (next_string(input))
+			find_used_strings(input);
+		if (next_string(input, 0))
 			heap[size++] = input;
 	}
 	for (int at = size / 2 - 1; at >= 0; at--)
@@ -139,8 +204,8 @@ merge_strings(Input *inputs, int count, GxGraphWriter *writer)
 		if (last.bytes == NULL || gx_graph_string_compare(last, input->string) != 0)
 			gx_graph_write_string(writer, input->string);
 		last = input->string;
-		input->ranks[input->next_string - 1] = writer->footer.strings - 1;
-		if (!next_string(input))
+		pass_string(input, writer->footer.strings - 1);
+		if (!next_string(input, writer->footer.strings - 1))
 			heap[0] = heap[--size];
 		sift_down(heap, size, 0);
 		gx_check_cancel();
@@ -233,7 +298,9 @@ gx_graph_merge(const GxSegment *segments, int count, size_t memory, GxSink *out)
 		while (refill_translated(input, input->reader.footer.rows))
 			for (uint32_t i = 0; i < input->count; i++)
 				gx_graph_write_row(writer, &input->rows[i]);
-		gx_free(input->ranks);
+		gx_free(input->used);
+		gx_free(input->ranks.groups.bytes);
+		gx_free(input->ranks.words.bytes);
 	}
 	gx_graph_writer_finish(writer);
 	gx_free(inputs);
