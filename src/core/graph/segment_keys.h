@@ -54,6 +54,12 @@ extern GxGraphRows gx_graph_rows(GxJob *job, const GxGraphKeys *keys, int segmen
  */
 extern int gx_graph_keys_sources(const GxGraphKeys *keys, int first, int count, GxId *ids);
 
+static inline int
+gx_graph_keys_origins(const GxGraphKeys *keys, int segment, GxId *ids)
+{
+	return gx_graph_keys_sources(keys, segment, 1, ids);
+}
+
 GX_END_C
 
 #endif
