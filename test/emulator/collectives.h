@@ -143,17 +143,12 @@ __syncwarp(unsigned mask = ~0u)
 	emulator::meet_warp(mask, nullptr, nullptr);
 }
 
-/* A GPU may run any lane alone, and here each one is. */
-inline unsigned
-__activemask()
-{
-	return 1u << emulator::lane();
-}
-
 inline unsigned
 __ballot_sync(unsigned mask, int test)
 {
-	return emulator::fold_warp(mask, test != 0 ? __activemask() : 0, std::bit_or<unsigned>()).total;
+	return emulator::fold_warp(mask, test != 0 ? 1u << emulator::lane() : 0,
+							   std::bit_or<unsigned>())
+		.total;
 }
 
 inline int
@@ -205,19 +200,5 @@ __match_any_sync(unsigned mask, T value)
 	emulator::meet_warp(mask, seat.settle, &seat);
 	return seat.peers;
 }
-
-#define GX_EMULATED_REDUCE(name, result)                                                           \
-	template <typename T>                                                                          \
-	T name(unsigned mask, T value)                                                                 \
-	{                                                                                              \
-		return emulator::fold_warp(mask, value, [](T a, T b) -> T { return result; }).total;       \
-	}
-
-/* clang-format off */
-GX_EMULATED_REDUCE(__reduce_add_sync, a + b)
-GX_EMULATED_REDUCE(__reduce_min_sync, a < b ? a : b)
-GX_EMULATED_REDUCE(__reduce_max_sync, a > b ? a : b)
-GX_EMULATED_REDUCE(__reduce_or_sync, a | b)
-/* clang-format on */
 
 #endif

@@ -4,6 +4,7 @@
  *
  * Every call is synchronous. A launch runs its blocks one after another on the calling thread,
  * so a block must not wait for one that has not started. Device memory is host memory.
+ * Only what the kernels use is here.
  */
 #ifndef GX_EMULATOR_CUDA_RUNTIME_H
 #define GX_EMULATOR_CUDA_RUNTIME_H
@@ -18,41 +19,24 @@ enum cudaError_t
 	cudaErrorInvalidValue = 1,
 	cudaErrorMemoryAllocation = 2,
 	cudaErrorInvalidConfiguration = 9,
-	cudaErrorNoDevice = 100,
 	cudaErrorNotReady = 600
 };
 
 enum cudaMemcpyKind
 {
-	cudaMemcpyHostToHost,
-	cudaMemcpyHostToDevice,
-	cudaMemcpyDeviceToHost,
-	cudaMemcpyDeviceToDevice,
 	cudaMemcpyDefault
 };
 
 enum cudaFuncAttribute
 {
-	cudaFuncAttributeMaxDynamicSharedMemorySize,
-	cudaFuncAttributePreferredSharedMemoryCarveout
+	cudaFuncAttributeMaxDynamicSharedMemorySize
 };
 
 /* Flags, none of which changes anything here. */
 enum
 {
-	cudaDeviceScheduleAuto = 0,
-	cudaDeviceScheduleSpin = 1,
-	cudaDeviceScheduleYield = 2,
-	cudaDeviceScheduleBlockingSync = 4,
-	cudaDeviceMapHost = 8,
-	cudaEventBlockingSync = 1,
 	cudaEventDisableTiming = 2,
-	cudaHostAllocDefault = 0,
-	cudaHostAllocPortable = 1,
 	cudaHostAllocMapped = 2,
-	cudaHostRegisterDefault = 0,
-	cudaHostRegisterPortable = 1,
-	cudaHostRegisterMapped = 2,
 	cudaStreamNonBlocking = 1
 };
 
@@ -87,7 +71,6 @@ struct cudaLaunchConfig_t
 };
 
 const char *cudaGetErrorString(cudaError_t error);
-cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device);
 cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest);
 
@@ -96,7 +79,6 @@ cudaError_t cudaMalloc(void **memory, size_t size);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaHostAlloc(void **memory, size_t size, unsigned flags);
 cudaError_t cudaFreeHost(void *memory);
-cudaError_t cudaHostGetDevicePointer(void **device, void *host, unsigned flags);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
 							cudaStream_t stream = nullptr);
 cudaError_t cudaMemsetAsync(void *memory, int byte, size_t size, cudaStream_t stream = nullptr);
@@ -116,16 +98,10 @@ cudaError_t cudaEventDestroy(cudaEvent_t event);
 
 GX_EMULATED_NO_OP(cudaGetLastError)
 GX_EMULATED_NO_OP(cudaSetDevice, int)
-GX_EMULATED_NO_OP(cudaSetDeviceFlags, unsigned)
-GX_EMULATED_NO_OP(cudaDeviceSynchronize)
-GX_EMULATED_NO_OP(cudaHostRegister, void *, size_t, unsigned)
-GX_EMULATED_NO_OP(cudaHostUnregister, void *)
-GX_EMULATED_NO_OP(cudaStreamDestroy, cudaStream_t)
 GX_EMULATED_NO_OP(cudaStreamQuery, cudaStream_t)
 GX_EMULATED_NO_OP(cudaStreamSynchronize, cudaStream_t)
 GX_EMULATED_NO_OP(cudaStreamWaitEvent, cudaStream_t, cudaEvent_t, unsigned = 0)
 GX_EMULATED_NO_OP(cudaEventQuery, cudaEvent_t)
-GX_EMULATED_NO_OP(cudaEventSynchronize, cudaEvent_t)
 
 template <typename T>
 cudaError_t
@@ -139,24 +115,6 @@ cudaError_t
 cudaHostAlloc(T **memory, size_t size, unsigned flags)
 {
 	return cudaHostAlloc((void **) memory, size, flags);
-}
-
-inline cudaError_t
-cudaMemcpy(void *to, const void *from, size_t size, cudaMemcpyKind kind)
-{
-	return cudaMemcpyAsync(to, from, size, kind);
-}
-
-inline cudaError_t
-cudaMemset(void *memory, int byte, size_t size)
-{
-	return cudaMemsetAsync(memory, byte, size);
-}
-
-inline cudaError_t
-cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
-{
-	return cudaStreamCreateWithPriority(stream, flags, 0);
 }
 
 inline cudaError_t
@@ -178,14 +136,6 @@ cudaError_t
 cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int value)
 {
 	return (size_t) value <= emulator::shared_limit ? cudaSuccess : cudaErrorInvalidValue;
-}
-
-template <typename Kernel>
-cudaError_t
-cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, Kernel, int threads, size_t shared)
-{
-	*blocks = shared <= emulator::shared_limit ? 1 : 0;
-	return cudaSuccess;
 }
 
 template <typename... Params, typename... Args>

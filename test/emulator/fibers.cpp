@@ -316,17 +316,12 @@ meet_block(int line, Settle settle, void *seat)
 }
 
 void
-yield()
-{
-	machine->ready[machine->tail++ % most_threads] = (uint16_t) machine->running;
-	suspend();
-}
-
-void
 maybe_yield()
 {
-	if (next_random() % 8 == 0)
-		yield();
+	if (next_random() % 8 != 0)
+		return;
+	machine->ready[machine->tail++ % most_threads] = (uint16_t) machine->running;
+	suspend();
 }
 
 void

@@ -46,8 +46,7 @@ typedef void (*Settle)(void *const *seats, int count);
 void meet_warp(unsigned mask, Settle settle, void *seat);
 void meet_block(int line, Settle settle, void *seat);
 
-/* Lets the block's other threads run: always, or once in a while. */
-void yield();
+/* Lets the block's other threads run, once in a while. */
 void maybe_yield();
 
 /* Aborts with a message that names the running thread. */

@@ -15,7 +15,6 @@
 #define __host__
 #define __device__
 #define __global__
-#define __constant__
 #define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
@@ -43,12 +42,9 @@
 	}
 
 GX_EMULATED_PAIR(int2, int)
-GX_EMULATED_PAIR(uint2, unsigned)
-GX_EMULATED_PAIR(float2, float)
 GX_EMULATED_PAIR(ulonglong2, unsigned long long)
 GX_EMULATED_QUAD(int4, int)
 GX_EMULATED_QUAD(uint4, unsigned)
-GX_EMULATED_QUAD(float4, float)
 
 namespace emulator
 {
@@ -113,7 +109,6 @@ GX_EMULATED_ATOMIC(atomicAdd, old + value)
 GX_EMULATED_ATOMIC(atomicSub, old - value)
 GX_EMULATED_ATOMIC(atomicAnd, old & value)
 GX_EMULATED_ATOMIC(atomicOr, old | value)
-GX_EMULATED_ATOMIC(atomicXor, old ^ value)
 GX_EMULATED_ATOMIC(atomicMin, min(old, value))
 GX_EMULATED_ATOMIC(atomicMax, max(old, value))
 GX_EMULATED_ATOMIC(atomicExch, value)
@@ -138,29 +133,12 @@ __ldg(const T *address)
 }
 
 #define __ldcg __ldg
-#define __ldcs __ldg
-#define __ldcv __ldg
 
 inline void
 __threadfence()
 {
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	emulator::maybe_yield();
-}
-
-#define __threadfence_block __threadfence
-#define __threadfence_system __threadfence
-
-inline void
-__nanosleep(unsigned nanoseconds)
-{
-	emulator::yield();
-}
-
-inline void
-__trap()
-{
-	emulator::trap("__trap");
 }
 
 #define __popc __builtin_popcount
@@ -181,42 +159,12 @@ __clzll(long long value)
 }
 
 inline unsigned
-__brev(unsigned value)
-{
-	unsigned reversed = 0;
-
-	for (int bit = 0; bit < 32; bit++)
-		reversed |= (value >> bit & 1) << (31 - bit);
-	return reversed;
-}
-
-inline unsigned
-__funnelshift_r(unsigned low, unsigned high, unsigned shift)
-{
-	return (unsigned) (((uint64_t) high << 32 | low) >> (shift % 32));
-}
-
-inline unsigned
 __umulhi(unsigned a, unsigned b)
 {
 	return (unsigned) ((uint64_t) a * b >> 32);
 }
 
-inline unsigned long long
-__umul64hi(unsigned long long a, unsigned long long b)
-{
-	return (unsigned long long) ((unsigned __int128) a * b >> 64);
-}
-
 #define __float_as_uint emulator::reinterpret<unsigned, float>
-#define __float_as_int emulator::reinterpret<int, float>
 #define __uint_as_float emulator::reinterpret<float, unsigned>
-#define __int_as_float emulator::reinterpret<float, int>
-
-inline float
-__fdividef(float a, float b)
-{
-	return a / b;
-}
 
 #endif

@@ -39,13 +39,6 @@ cudaGetErrorString(cudaError_t error)
 }
 
 cudaError_t
-cudaGetDeviceCount(int *count)
-{
-	*count = 1;
-	return cudaSuccess;
-}
-
-cudaError_t
 cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 {
 	*properties = {};
@@ -91,13 +84,6 @@ cudaError_t
 cudaFreeHost(void *memory)
 {
 	free(memory);
-	return cudaSuccess;
-}
-
-cudaError_t
-cudaHostGetDevicePointer(void **device, void *host, unsigned flags)
-{
-	*device = host;
 	return cudaSuccess;
 }
 

@@ -72,15 +72,9 @@ struct Scan
 	{
 	}
 
-	template <typename Op>
-	void InclusiveScan(T input, T &output, Op op)
-	{
-		output = Group::fold(input, op).through;
-	}
-
 	void InclusiveSum(T input, T &output)
 	{
-		InclusiveScan(input, output, std::plus<T>());
+		output = Group::fold(input, std::plus<T>()).through;
 	}
 
 	void InclusiveSum(T input, T &output, T &total)
@@ -226,32 +220,6 @@ struct DeviceRadixSort
 									  });
 	}
 
-	template <typename Key>
-	static cudaError_t SortKeys(void *storage, size_t &size, const Key *in, Key *out, size_t count,
-								int begin_bit, int end_bit, cudaStream_t)
-	{
-		return emulator::with_storage(
-			storage, size,
-			[&]
-			{ emulator::gather(emulator::radix_order(in, count, begin_bit, end_bit), in, out); });
-	}
-
-	template <typename Key, typename Value>
-	static cudaError_t SortPairs(void *storage, size_t &size, const Key *in, Key *out,
-								 const Value *values_in, Value *values_out, size_t count,
-								 int begin_bit, int end_bit, cudaStream_t)
-	{
-		return emulator::with_storage(storage, size,
-									  [&]
-									  {
-										  std::vector<size_t> order =
-											  emulator::radix_order(in, count, begin_bit, end_bit);
-
-										  emulator::gather(order, in, out);
-										  emulator::gather(order, values_in, values_out);
-									  });
-	}
-
   private:
 	template <typename T>
 	static void permute(const std::vector<size_t> &order, DoubleBuffer<T> &buffer)
@@ -274,60 +242,16 @@ struct DeviceScan
 											  typename std::iterator_traits<In>::value_type());
 									  });
 	}
-
-	template <typename In, typename Out, typename Op, typename T>
-	static cudaError_t ExclusiveScan(void *storage, size_t &size, In in, Out out, Op op, T first,
-									 size_t count, cudaStream_t)
-	{
-		return emulator::with_storage(storage, size,
-									  [&] { std::exclusive_scan(in, in + count, out, first, op); });
-	}
-
-	template <typename In, typename Out>
-	static cudaError_t InclusiveSum(void *storage, size_t &size, In in, Out out, size_t count,
-									cudaStream_t)
-	{
-		return emulator::with_storage(storage, size,
-									  [&] { std::inclusive_scan(in, in + count, out); });
-	}
 };
 
 struct DeviceSelect
 {
-	template <typename In, typename Out, typename Count, typename Test>
-	static cudaError_t If(void *storage, size_t &size, In in, Out out, Count kept, size_t count,
-						  Test test, cudaStream_t)
-	{
-		return emulator::with_storage(
-			storage, size, [&] { *kept = std::copy_if(in, in + count, out, test) - out; });
-	}
-
 	template <typename In, typename Out, typename Count>
 	static cudaError_t Unique(void *storage, size_t &size, In in, Out out, Count kept, size_t count,
 							  cudaStream_t)
 	{
 		return emulator::with_storage(storage, size,
 									  [&] { *kept = std::unique_copy(in, in + count, out) - out; });
-	}
-};
-
-struct DeviceReduce
-{
-	template <typename In, typename T>
-	static cudaError_t Sum(void *storage, size_t &size, In in, T *out, size_t count, cudaStream_t)
-	{
-		return emulator::with_storage(storage, size,
-									  [&] { *out = std::accumulate(in, in + count, T()); });
-	}
-
-	template <typename In, typename T>
-	static cudaError_t Max(void *storage, size_t &size, In in, T *out, size_t count, cudaStream_t)
-	{
-		return emulator::with_storage(storage, size,
-									  [&] {
-										  *out = count == 0 ? std::numeric_limits<T>::lowest()
-															: *std::max_element(in, in + count);
-									  });
 	}
 };
 

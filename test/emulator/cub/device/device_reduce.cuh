@@ -1,2 +1,0 @@
-/* The emulator keeps all of CUB in one header. */
-#include <cub/cub.cuh>
