@@ -78,4 +78,6 @@ FROM gpu_lexemes('english', repeat('the quick-witted foxes, ', 440000) || 'end')
 SELECT count(*) FILTER (WHERE differs('english', md5(n::text) || ' the ' || n)) AS differences
 FROM generate_series(1, 5000) n;
 
+SELECT gpu_websearch('english', repeat('water ', 50000));
+
 DROP SCHEMA inverted_analyze CASCADE;

@@ -11,6 +11,9 @@
 #include "inverted/analyze.h"
 #include "inverted/analysis/lexicon.h"
 
+/* The time that parse_tsquery takes grows with the square of the text. */
+#define MAX_SEARCH (256 * 1024)
+
 /* Far from every limit that parse_tsquery checks. */
 #define MAX_PLAIN_SEARCH 1000
 
@@ -158,6 +161,10 @@ make_conjunction(const GxLexemeList *list)
 TSQuery
 gx_websearch(Oid config, const char *text, size_t size)
 {
+	if (size > MAX_SEARCH)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("search text is too long"),
+						errdetail("It has %zu bytes, and the limit is %d.", size, MAX_SEARCH),
+						errhint("To look up many words, use gpu_postings.")));
 	if (size <= MAX_PLAIN_SEARCH && lacks_syntax(text, size))
 	{
 		const GxLexemeList *list = gx_lexemes(config, text, size);
