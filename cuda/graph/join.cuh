@@ -107,7 +107,7 @@ struct GxJoinCounters
 /* What a step's paths are tried with next: so many rows at once, in room for so many pairs. */
 struct GxPathSizes
 {
-	uint32_t rows;
+	uint64_t rows;
 	uint64_t pairs;
 };
 
@@ -168,7 +168,8 @@ void gx_tasks_sum(GxJoin *join, uint64_t tasks);
 /* Makes the first rows that fit into a batch, and returns how many there would be. */
 uint32_t gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxBatch *into);
 
-/* join_paths.cu: makes the lists of the step's paths, for as many of the work's rows as fit. */
+/* join_paths.cu: makes the lists of the step's paths and wedges, for as many of the work's rows as
+ * fit. */
 void gx_join_follow_paths(GxJoin *join);
 
 /* join_paging.cu */

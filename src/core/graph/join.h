@@ -27,11 +27,12 @@ typedef struct GxJoinStep
 	uint8_t end;	/* the step after this one's subtree */
 	uint8_t copies; /* how many of the candidates a match takes */
 	int8_t reserve; /* the last so many candidates, or the first, leave too few for later steps */
-	bool direct;	/* a leaf that gx_join_count_direct counts */
+	bool direct;	/* a leaf that its parent counts, without reading a list through */
+	bool wedged;	/* a direct one with two lists */
 	bool shallow;	/* all its children are direct */
 	bool remembered;
 	bool must_exist;
-	bool has_paths;
+	bool has_paths; /* or wedged children */
 	bool multiplies;
 	uint32_t wanted; /* bits of the filters' masks */
 	GxVertexSet context;
@@ -62,6 +63,10 @@ typedef struct GxProgram
 
 	GxJoinStep steps[GX_PATTERN_MAX_VERTICES];
 } GxProgram;
+
+#define gx_for_each_child(child, program, step)                                                    \
+	for (const GxJoinStep *child = (step) + 1; child < (program)->steps + (step)->end;             \
+		 child = (program)->steps + child->end)
 
 /* A partial match, and perhaps a candidate that extends it. */
 typedef struct GxPartialMatch
@@ -251,9 +256,69 @@ gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxP
 	return ways;
 }
 
-/* Counts a leaf that has one list and no other check, without reading the list through. */
-GX_INLINE GxTally
-gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
+/* The checks of a wedged step. */
+enum
+{
+	GX_WEDGE_NEAR,	 /* from the ancestor to the leaf */
+	GX_WEDGE_BACK,	 /* from the parent to the leaf */
+	GX_WEDGE_ONWARD, /* from the leaf to the parent */
+	GX_WEDGE_ENDS,	 /* the executor's: the end of each wedge from the ancestor, with repeats */
+	GX_WEDGE_CHECKS
+};
+
+/* Whether a neighbour of a wedged step's ancestor can be the leaf. */
+GX_INLINE bool
+gx_wedge_allows(const GxProgram *program, const GxJoinStep *step, uint32_t start, uint32_t middle)
+{
+	return (step->above == 0 || middle > start) && (step->below == 0 || middle < start) &&
+		   (step->wanted == 0 || (program->masks[middle] & step->wanted) == step->wanted);
+}
+
+GX_INLINE uint32_t
+gx_wedges_between(const GxLists *ends, uint32_t start, uint32_t end)
+{
+	GxRange range;
+
+	if (ends->repeats != NULL)
+		return ends->repeats[end];
+	range = gx_lists_range(ends, start);
+	range.begin = gx_lists_seek(ends, range, end);
+	return gx_lists_seek(ends, range, end + 1) - range.begin;
+}
+
+/* Whether an ancestor that a leaf must differ from is bound as an earlier one is. */
+GX_INLINE bool
+gx_bound_before(const GxJoinStep *step, const GxPartialMatch *match, uint32_t depth)
+{
+	gx_for_each_vertex(earlier, step->apart & GX_FIRST_VERTICES(depth))
+		if (gx_bound(match, earlier) == gx_bound(match, depth))
+			return true;
+	return false;
+}
+
+/* The candidates of a leaf with two lists, from the wedges that join their sources. */
+GX_INLINE uint32_t
+gx_join_count_wedged(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
+{
+	const GxCheck *checks = &program->checks[step->first_check];
+	uint32_t start = gx_bound(match, checks[GX_WEDGE_NEAR].source);
+	uint32_t count = gx_wedges_between(&checks[GX_WEDGE_ENDS].lists, start, match->candidate);
+
+	gx_for_each_vertex(depth, count > 0 ? step->apart : 0)
+	{
+		uint32_t vertex = gx_bound(match, depth);
+
+		count -= gx_wedge_allows(program, step, start, vertex) &&
+				 gx_check_passes(&checks[GX_WEDGE_NEAR], start, NULL, vertex) &&
+				 gx_check_passes(&checks[GX_WEDGE_BACK], match->candidate, NULL, vertex) &&
+				 !gx_bound_before(step, match, depth);
+	}
+	return count;
+}
+
+/* The candidates of a leaf with one list and no other check, from the list's length. */
+GX_INLINE uint32_t
+gx_join_count_listed(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
 	const GxCheck *check = &program->checks[step->first_check];
 	const GxLists *lists = &check->lists;
@@ -270,12 +335,10 @@ gx_join_count_direct(const GxProgram *program, const GxJoinStep *step, const GxP
 								   gx_lists_hub_bit(lists, source, vertex)
 							 : gx_lists_count(lists, range, vertex);
 
-		gx_for_each_vertex(earlier, times > 0 ? step->apart & GX_FIRST_VERTICES(depth) : 0)
-			if (gx_bound(match, earlier) == vertex)
-				times = 0;
-		count -= times;
+		if (times > 0 && !gx_bound_before(step, match, depth))
+			count -= times;
 	}
-	return gx_tally_choose(count, step->copies);
+	return count;
 }
 
 /* What a candidate that has passed is worth, before the children that are not direct. */
@@ -285,10 +348,14 @@ gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxPartialM
 {
 	GxTally worth = gx_join_multiplicity(program, step, match, pivot, entry);
 
-	for (const GxJoinStep *child = step + 1; child < program->steps + step->end && worth != 0;
-		 child = program->steps + child->end)
-		if (child->direct)
-			worth = gx_tally_multiply(worth, gx_join_count_direct(program, child, match));
+	gx_for_each_child(child, program, step)
+		if (child->direct && worth != 0)
+		{
+			uint32_t count = child->wedged ? gx_join_count_wedged(program, child, match)
+										   : gx_join_count_listed(program, child, match);
+
+			worth = gx_tally_multiply(worth, gx_tally_choose(count, child->copies));
+		}
 	return worth;
 }
 

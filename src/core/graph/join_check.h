@@ -34,6 +34,8 @@ typedef struct GxLists
 	/* The edges among so many first vertices, the largest hubs, also as a square of bits. */
 	uint32_t hubs;
 	const uint32_t *hub_bits;
+
+	const uint32_t *repeats; /* for wedges, in place of one list: how often it has each vertex */
 } GxLists;
 
 /* Whether the square tells if a source's list holds a vertex. */

@@ -39,7 +39,10 @@ gx_join_cursor_finish(GxJoinCursor *cursor)
 	if (cursor->reaches == NULL)
 		return;
 	for (uint32_t i = 0; i < cursor->program.nchecks; i++)
+	{
 		gx_free(cursor->reaches[i].vertices);
+		gx_free(cursor->reaches[i].repeats);
+	}
 	gx_free(cursor->reaches);
 	gx_free(cursor->visited);
 	gx_free(cursor->program.checks);
@@ -231,9 +234,54 @@ follow(GxJoinCursor *cursor, GxReach *reach, int route)
 	return (uint32_t) count;
 }
 
+/* Tallies the ends of a wedged step's wedges, unless they start where the last ones did. */
+static void
+tally_wedges(GxJoinCursor *cursor, const GxJoinStep *step)
+{
+	const GxProgram *program = &cursor->program;
+	GxCheck *checks = &program->checks[step->first_check];
+	GxReach *reach = &cursor->reaches[step->first_check + GX_WEDGE_ENDS];
+	const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
+	const GxLists *onward = &checks[GX_WEDGE_ONWARD].lists;
+	uint32_t start = cursor->bound[checks[GX_WEDGE_NEAR].source];
+	size_t count = reach->count;
+
+	if (reach->repeats == NULL)
+	{
+		checks[GX_WEDGE_ENDS].lists.repeats = reach->repeats =
+			GX_NEW_ZERO(uint32_t, program->vertices.count);
+		reach->vertices = GX_NEW(uint32_t, program->vertices.count + 1);
+	}
+	else if (reach->source == start)
+		return;
+	while (count > 0)
+		reach->repeats[reach->vertices[--count]] = 0;
+	for (uint32_t entry = near->offsets[start]; entry < near->offsets[start + 1]; entry++)
+	{
+		uint32_t middle = near->neighbours[entry];
+		GxRange ends = gx_lists_range(onward, middle);
+
+		if (entry % 64 == 0)
+			gx_check_cancel();
+		if (!gx_wedge_allows(program, step, start, middle))
+			continue;
+		for (; ends.begin < ends.end; ends.begin++)
+		{
+			uint32_t end = reach->vertices[count] = onward->neighbours[ends.begin];
+
+			count += reach->repeats[end]++ == 0;
+		}
+	}
+	reach->source = start;
+	reach->count = count;
+}
+
 void
 gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step)
 {
+	gx_for_each_child(child, &cursor->program, step)
+		if (child->wedged)
+			tally_wedges(cursor, child);
 	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
 	{
 		GxCheck *check = &cursor->program.checks[i];

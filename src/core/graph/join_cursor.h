@@ -7,12 +7,16 @@
 
 #include "core/graph/run.h"
 
-/* The vertices that a path reaches from its last source. */
+/* The vertices that a path or wedges reach from their last source. */
 typedef struct GxReach
 {
 	uint32_t source;
 	uint32_t *vertices;
 	size_t capacity;
+
+	/* For wedges: by vertex, and how many vertices have any. */
+	uint32_t *repeats;
+	size_t count;
 } GxReach;
 
 typedef struct GxJoinCursor
@@ -36,7 +40,7 @@ extern void gx_join_cursor_finish(GxJoinCursor *cursor);
 /* Turns the steps' effort, which finished cursors left as their time, into shares of the time. */
 extern void gx_join_share_time(const GxRun *run, const GxProgram *program, double ms);
 
-/* Makes the lists of a step's paths. */
+/* Makes the lists of a step's paths, and of its children's wedges. */
 extern void gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step);
 
 static inline GxPartialMatch

@@ -17,7 +17,9 @@ typedef struct Builder
 	/* The step being built. */
 	const GxNode *node;
 	GxJoinStep *step;
-	GxVertexSet members; /* the query's vertices that it binds */
+	GxVertexSet implied;	/* the classes to which its lists are narrowed */
+	const GxArc *to_parent; /* the reverse of its arc from its parent, if any */
+	GxVertexSet members;	/* the query's vertices that it binds */
 } Builder;
 
 static GxVertexSet
@@ -67,7 +69,9 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 	if (!check.absent)
 		builder->step->longest = GX_MIN(builder->step->longest, arc->longest);
 	if (!check.absent && arc->narrowed)
-		builder->step->wanted &= ~GX_ONLY(arc->to);
+		builder->implied |= GX_ONLY(arc->to);
+	if (source + 1 == builder->step->depth)
+		builder->to_parent = &run->arcs[arc->reverse];
 	add_check(builder, check);
 }
 
@@ -153,12 +157,37 @@ add_hubs(Builder *builder)
 			gx_run_add_hubs(run, checks[i].route, &checks[i].lists);
 }
 
+/* Whether a step is a leaf with so many plain lists, and no other check. */
 static bool
-is_direct(const GxProgram *program, const GxJoinStep *step)
+is_plain_leaf(const GxProgram *program, const GxJoinStep *step, int lists)
 {
-	return step->depth > 0 && program->steps + step->end == step + 1 && step->nlists == 1 &&
-		   step->nchecks == 1 && step->wanted == 0 && !step->has_paths && !step->must_exist &&
+	return step->depth > 0 && program->steps + step->end == step + 1 && step->nlists == lists &&
+		   step->nchecks == lists && !step->has_paths && !step->must_exist &&
 		   (step->after | step->before) == 0;
+}
+
+/* Lays out the checks of a leaf that the plan would count by wedges, if that can be done. */
+static bool
+make_wedged(Builder *builder)
+{
+	GxProgram *program = builder->program;
+	const GxJoinStep *step = builder->step;
+	GxCheck *checks = &program->checks[step->first_check];
+	GxCheck first;
+
+	if (!builder->node->wedged || !is_plain_leaf(program, step, 2) || step->multiplies)
+		return false;
+	first = checks[0];
+	if (first.source > checks[1].source)
+	{
+		checks[GX_WEDGE_NEAR] = checks[1];
+		checks[GX_WEDGE_BACK] = first;
+	}
+	checks[GX_WEDGE_ONWARD] = (GxCheck){.lists = builder->to_parent->lists, .route = -1};
+	checks[GX_WEDGE_ENDS] =
+		(GxCheck){.source = checks[GX_WEDGE_NEAR].source, .path = true, .route = -1};
+	program->nchecks = step->first_check + GX_WEDGE_CHECKS;
+	return true;
 }
 
 static void
@@ -180,7 +209,7 @@ build_step(Builder *builder, int number)
 						 .below = depths_of(builder, node->below),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
-	builder->members = 0;
+	builder->members = builder->implied = 0;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		if (builder->term->merged_into[vertex] == node->vertex)
 		{
@@ -193,8 +222,11 @@ build_step(Builder *builder, int number)
 	apply_tests(builder, false);
 	apply_links(builder, false);
 	add_hubs(builder);
-	step->direct =
-		gx_graph_planned_action(run->request) != GX_GRAPH_LIST && is_direct(builder->program, step);
+	step->wedged = make_wedged(builder);
+	if (!step->wedged)
+		step->wanted &= ~builder->implied;
+	step->direct = step->wedged || (gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
+									is_plain_leaf(builder->program, step, 1) && step->wanted == 0);
 	step->remembered = node->remembered && !step->direct;
 }
 
@@ -202,7 +234,7 @@ void
 gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term)
 {
 	Builder builder = {.run = run, .term = term, .program = program};
-	size_t checks = run->query.nlinks;
+	size_t checks = run->query.nlinks + 2 * term->nnodes;
 
 	for (int i = 0; i < run->query.ntests; i++)
 		checks += gx_popcount(run->query.tests[i].vertices);
@@ -220,7 +252,10 @@ gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term)
 		GxJoinStep *step = &program->steps[i];
 
 		step->shallow = true;
-		for (int child = i + 1; child < step->end; child = program->steps[child].end)
-			step->shallow &= program->steps[child].direct;
+		gx_for_each_child(child, program, step)
+		{
+			step->shallow &= child->direct;
+			step->has_paths |= child->wedged;
+		}
 	}
 }

@@ -32,6 +32,7 @@ typedef struct GxCosts
 	double step;  /* starting a step */
 	double row;	  /* finding a partial match's lists */
 	double probe; /* one candidate in one list */
+	double wedge; /* tallying one wedge */
 } GxCosts;
 
 /* What the planner knows of the graph, once the filters have run. */
@@ -54,9 +55,10 @@ typedef struct GxNode
 {
 	uint8_t vertex;
 	uint8_t depth;
-	uint8_t end;		 /* nodes are in preorder; this is the one after the subtree */
-	int8_t reserve;		 /* twins that still need larger candidates; if negative, smaller ones */
-	bool remembered;	 /* the subtree is counted once for each binding of its context */
+	uint8_t end;	 /* nodes are in preorder; this is the one after the subtree */
+	int8_t reserve;	 /* twins that still need larger candidates; if negative, smaller ones */
+	bool remembered; /* the subtree is counted once for each binding of its context */
+	bool wedged;	 /* a leaf between its parent and an ancestor, counted from that one's wedges */
 	GxVertexSet twins;	 /* the vertex included */
 	GxVertexSet context; /* the ancestors on which the subtree depends */
 	GxVertexSet apart;	 /* the ancestors that the vertex must differ from */

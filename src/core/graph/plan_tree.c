@@ -19,6 +19,9 @@
 /* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
 #define NEGLECT_PENALTY 0.3
 
+/* Finding a batch's wedges takes about so many steps. */
+#define WEDGE_STEPS 8
+
 typedef struct Grower
 {
 	const GxQuotient *quotient;
@@ -211,6 +214,37 @@ is_direct(const GxQuotient *quotient, int vertex)
 		   !GX_HAS(quotient->tested, vertex);
 }
 
+/*
+ * Has a leaf counted by wedges if that is cheaper than intersecting its two lists at every visit.
+ * Returns the cost.
+ */
+static double
+try_wedges(const Grower *grower, GxNode *node, Branch branch, Growth growth)
+{
+	const GxQuotient *quotient = grower->quotient;
+	const GxCosts *costs = &quotient->facts->costs;
+	int leaf = node->vertex;
+	GxVertexSet ends = quotient->tied[leaf];
+	int parent;
+	int depth = 0;
+	double cost;
+
+	if (gx_popcount(ends) != 2 || quotient->awkward[leaf] != 0)
+		return 0;
+	parent = grower->path[branch.depth - 1]->vertex;
+	while (!GX_HAS(ends, grower->path[depth]->vertex))
+		depth++;
+	if (!GX_HAS(ends, parent))
+		return 0;
+	cost = grower->path[depth]->rows *
+		   fan_of(quotient, grower->path[depth]->vertex, leaf, depth > 0) *
+		   fan_of(quotient, leaf, parent, 1) * costs->wedge;
+	cost += WEDGE_STEPS * costs->step + quotient->facts->vertices * costs->wedge +
+			branch.visits * costs->row;
+	node->wedged = 2 * cost < branch.visits * 2 * (costs->row + growth.scanned * costs->probe);
+	return node->wedged ? cost : 0;
+}
+
 static double grow_forest(Grower *grower, GxVertexSet vertices, Branch branch);
 
 /* Adds the nodes of one subtree. Returns its expected count for one partial match. */
@@ -233,9 +267,14 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 
 	*node = (GxNode){.vertex = (uint8_t) vertex, .depth = (uint8_t) branch.depth};
 	node->twins = leaf ? subtree : GX_ONLY(vertex);
+	growth = growth_of(quotient, vertex, branch.known);
+	if (leaf)
+		tree->cost += try_wedges(grower, node, branch, growth);
+	direct |= node->wedged;
 	if (!whole && !direct)
 		choose_context(grower, node, &branch, subtree);
-	growth = growth_of(quotient, vertex, branch.known);
+	if (node->remembered)
+		growth = growth_of(quotient, vertex, branch.known);
 	node->context = branch.known;
 	node->apart = quotient->apart[vertex] & branch.known;
 	node->visits = (float) GX_MIN(branch.visits, 1e30);
@@ -372,16 +411,22 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 	return trials * each;
 }
 
-/* The vertices of a node's subtree that can be compared with it. */
+/* The vertices of a node's subtree that can be compared with it. Wedges know only their start. */
 static GxVertexSet
-comparable_below(const GxTerm *term, int number)
+comparable_below(const GxTerm *term, const GxQuotient *quotient, int number)
 {
 	const GxNode *node = &term->nodes[number];
 	GxVertexSet below = 0;
 
 	for (int i = number + 1; i < node->end; i++)
-		if (GX_HAS(term->nodes[i].context, node->vertex))
-			below |= term->nodes[i].twins;
+	{
+		const GxNode *other = &term->nodes[i];
+		bool starts =
+			GX_HAS(quotient->tied[other->vertex], node->vertex) && other->depth > node->depth + 1;
+
+		if (GX_HAS(other->context, node->vertex) && (!other->wedged || starts))
+			below |= other->twins;
+	}
 	return below;
 }
 
@@ -418,8 +463,8 @@ gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed)
 	{
 		const GxNode *node = &tree->term.nodes[i];
 		int vertex = node->vertex;
-		GxVertexSet allowed =
-			comparable_below(&tree->term, i) & (kept[vertex] | quotient->distinct[vertex]);
+		GxVertexSet allowed = comparable_below(&tree->term, quotient, i) &
+							  (kept[vertex] | quotient->distinct[vertex]);
 
 		if (allowed != 0 && !GX_HAS(fixed, vertex))
 		{

@@ -78,7 +78,10 @@ gx_graph_run(GxJob *job)
 {
 	double threads = gx_thread_count();
 	GxJoinDevice device = {.csr = gx_csr_cpu(),
-						   .costs = {.step = 2, .row = 0.02 / threads, .probe = 0.004 / threads},
+						   .costs = {.step = 2,
+									 .row = 0.02 / threads,
+									 .probe = 0.002 / threads,
+									 .wedge = 0.004 / threads},
 						   .holds = holds,
 						   .pass = run_pass,
 						   .survey = survey,
