@@ -180,7 +180,7 @@ find_rows(GxCsr *csr, int segment)
 		return upload_rows(csr, segment, NULL);
 
 	GxId *ids = GX_NEW(GxId, csr->keys.count);
-	GxDerivedKey key = {"graph rows", ids, gx_graph_keys_sources(&csr->keys, segment, 1, ids)};
+	GxDerivedKey key = {"graph rows", ids, gx_graph_keys_origins(&csr->keys, segment, ids)};
 	Keeping work = {csr, segment};
 
 	return *(const GxGraphRows *) gx_derive(csr->job, &key, keep_rows, &work);

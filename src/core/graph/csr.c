@@ -89,12 +89,14 @@ name_sources(const GxCsr *csr, bool whole)
 		ids[key.nfrom++] = segment->data.id;
 		if (whole && segment->dead > 0)
 			ids[key.nfrom++] = segment->tombstones.id;
-		if (source->footer->strings > 0)
-			last_with_strings = GX_MAX(last_with_strings, source->segment);
+		if (source->footer->strings > 0 &&
+			(last_with_strings < 0 ||
+			 csr->keys.start[source->segment] > csr->keys.start[last_with_strings]))
+			last_with_strings = source->segment;
 		key.detail = gx_id_extend(key.detail, (uint64_t) source->base << 1 | source->vertices);
 	}
 	if (last_with_strings >= 0)
-		key.nfrom += gx_graph_keys_sources(&csr->keys, last_with_strings, 1, ids + key.nfrom);
+		key.nfrom += gx_graph_keys_origins(&csr->keys, last_with_strings, ids + key.nfrom);
 	key.detail = gx_id_extend(key.detail, csr->request->flags & GX_GRAPH_BIPARTITE);
 	key.detail = gx_id_extend(key.detail, (uint64_t) csr->device->gpu << 1 | whole);
 	return key;

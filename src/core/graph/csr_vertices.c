@@ -33,7 +33,7 @@ widen_bounds(IdBounds *bounds, const GxCsr *csr, const GxCsrSource *source, int 
 	if ((source->footer->schema.strings >> column & 1) != 0)
 	{
 		min = 0;
-		max = csr->keys.start[source->segment + 1];
+		max = csr->keys.start[source->segment] + source->footer->strings;
 	}
 	bounds->min = bounds->ends == 0 ? min : GX_MIN(bounds->min, min);
 	bounds->max = GX_MAX(bounds->ends == 0 ? min : bounds->max, max);
