@@ -26,6 +26,22 @@ static struct
 	int ordinal;
 } memory = {PTHREAD_MUTEX_INITIALIZER};
 
+/*
+ * Freed blocks of structures, by size, that wait for reuse and still count as used. Each new
+ * segment of a pending log needs a few, and cudaFree would stall every stream.
+ */
+#define SMALLEST_BLOCK ((size_t) 512)
+#define SPARE_CLASSES 11
+#define SPARE_SLOTS 1024
+
+static struct
+{
+	uint8_t *blocks[SPARE_CLASSES][SPARE_SLOTS];
+	int counts[SPARE_CLASSES];
+	uint64_t bytes;
+	int64_t taken_at; /* when one was last asked for */
+} spare;
+
 cudaDeviceProp gx_gpu_properties;
 
 void
@@ -45,14 +61,14 @@ gx_gpu_attach(void)
 static void
 measure_available(void)
 {
-	size_t spare;
+	size_t unused;
 	size_t card;
 
-	if (cudaMemGetInfo(&spare, &card) != cudaSuccess)
+	if (cudaMemGetInfo(&unused, &card) != cudaSuccess)
 		return;
 	pthread_mutex_lock(&memory.lock);
 	memory.card = card;
-	memory.available = memory.used + spare - GX_MIN(spare, (size_t) 64 << 20);
+	memory.available = memory.used + unused - GX_MIN(unused, (size_t) 64 << 20);
 	pthread_mutex_unlock(&memory.lock);
 }
 
@@ -186,6 +202,67 @@ unreserve(size_t size, GxUse use)
 	pthread_mutex_unlock(&memory.lock);
 }
 
+/* The class of spare blocks that serves a size, or SPARE_CLASSES or more if none does. */
+static int
+class_of(size_t size, GxUse use)
+{
+	if (use != GX_USE_STRUCTURE && use != GX_USE_BULK)
+		return SPARE_CLASSES;
+	return gx_bit_width((GX_MAX(size, 1) - 1) / SMALLEST_BLOCK);
+}
+
+static uint8_t *
+take_spare(int kind)
+{
+	uint8_t *bytes = nullptr;
+
+	pthread_mutex_lock(&memory.lock);
+	if (spare.counts[kind] > 0)
+	{
+		bytes = spare.blocks[kind][--spare.counts[kind]];
+		spare.bytes -= SMALLEST_BLOCK << kind;
+	}
+	pthread_mutex_unlock(&memory.lock);
+	return bytes;
+}
+
+static bool
+keep_spare(GxBlock block)
+{
+	int kind = class_of(block.size, block.use);
+	bool kept;
+
+	pthread_mutex_lock(&memory.lock);
+	kept = kind < SPARE_CLASSES && spare.counts[kind] < SPARE_SLOTS &&
+		   spare.bytes + block.size <= GX_MIN(limit_now() / 64, (uint64_t) 64 << 20);
+	if (kept)
+	{
+		spare.blocks[kind][spare.counts[kind]++] = block.bytes;
+		spare.bytes += block.size;
+	}
+	pthread_mutex_unlock(&memory.lock);
+	return kept;
+}
+
+static void
+free_device(uint8_t *bytes, size_t size, GxUse use)
+{
+	cudaFree(bytes);
+	unreserve(size, use);
+}
+
+/* Returns false if there were none. */
+static bool
+free_spares(void)
+{
+	bool freed = false;
+
+	for (int kind = 0; kind < SPARE_CLASSES; kind++)
+		for (uint8_t *bytes; (bytes = take_spare(kind)) != nullptr; freed = true)
+			free_device(bytes, SMALLEST_BLOCK << kind, GX_USE_STRUCTURE);
+	return freed;
+}
+
 /* Frees something that no running job uses, cheapest to replace first; false if nothing is left. */
 static bool
 reclaim(Verdict verdict, GxUse use)
@@ -194,17 +271,26 @@ reclaim(Verdict verdict, GxUse use)
 		return true;
 	if (verdict == HOPELESS || use == GX_USE_FRAMES)
 		return false;
-	return (use != GX_USE_BULK && gx_frames_shrink(false)) || gx_cache_evict_device();
+	return free_spares() || (use != GX_USE_BULK && gx_frames_shrink(false)) ||
+		   gx_cache_evict_device();
 }
 
 GxBlock
 gx_device_block(size_t size, GxUse use)
 {
 	GxBlock block = {nullptr, 0, use, false};
+	int kind = class_of(size, use);
 	Verdict verdict;
 	cudaError_t status;
 
-	block.size = GX_ROUND_UP(GX_MAX(size, 1), size > DEVICE_PAGE / 2 ? DEVICE_PAGE : 512);
+	block.size = GX_ROUND_UP(size, size > DEVICE_PAGE / 2 ? DEVICE_PAGE : SMALLEST_BLOCK);
+	if (kind < SPARE_CLASSES)
+	{
+		block.size = SMALLEST_BLOCK << kind;
+		spare.taken_at = gx_now();
+		if ((block.bytes = take_spare(kind)) != nullptr)
+			return block;
+	}
 	while ((verdict = reserve(block.size, use)) != GRANTED)
 		if (!reclaim(verdict, use))
 			return block;
@@ -243,11 +329,8 @@ gx_block_free(GxBlock block)
 	gx_gpu_attach();
 	if (block.on_host)
 		cudaFreeHost(block.bytes);
-	else
-	{
-		cudaFree(block.bytes);
-		unreserve(block.size, block.use);
-	}
+	else if (!keep_spare(block))
+		free_device(block.bytes, block.size, block.use);
 }
 
 void
@@ -258,6 +341,8 @@ gx_gpu_tidy(void)
 	gx_gpu_attach();
 	while (gx_lanes_trim(LANE_LINGER) || gx_frames_shrink(true))
 		;
+	if (gx_now() - spare.taken_at > LANE_LINGER)
+		free_spares();
 	if (memory.available < memory.setting)
 		measure_available();
 	for (GxGpuUsage usage; usage = gx_gpu_usage(), usage.used > usage.limit;)

@@ -60,19 +60,15 @@ run_build(void *arg)
 static void
 build_entry(Build *build, GxPin *pin)
 {
-	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
 	bool built = gx_scope_run(gx_current_scope(), run_build, build);
 
 	pthread_mutex_lock(&gx_entries.lock);
 	build->entry->pins--;
 	build->entry->ready = built;
-	if (built)
-		gx_entry_pin(build->entry, pin);
-	else
-		gx_entry_remove(build->entry, &doomed);
+	gx_entry_pin(build->entry, pin);
+	build->entry->failed = !built;
 	pthread_cond_broadcast(&build_ended);
 	pthread_mutex_unlock(&gx_entries.lock);
-	gx_entries_free(&doomed);
 	if (!built)
 		gx_fail_again();
 }

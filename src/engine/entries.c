@@ -28,7 +28,7 @@ gx_entry_find(GxId id)
 	GxEntry *entry;
 
 	LIST_FOREACH(entry, &buckets[bucket_of(id)], in_bucket)
-		if (gx_id_equal(entry->id, id))
+		if (gx_id_equal(entry->id, id) && !entry->failed)
 			return entry;
 	return NULL;
 }
@@ -108,14 +108,20 @@ gx_entries_free(GxEntryList *doomed)
 void
 gx_cache_release(GxScope *scope)
 {
+	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+
 	pthread_mutex_lock(&gx_entries.lock);
 	for (GxPin *pin = scope->pins; pin != NULL; pin = pin->next)
 	{
 		pin->entry->pins--;
-		gx_entry_touch(pin->entry);
+		if (pin->entry->failed)
+			gx_entry_remove(pin->entry, &doomed);
+		else
+			gx_entry_touch(pin->entry);
 	}
 	scope->pins = NULL;
 	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&doomed);
 }
 
 uint64_t

@@ -19,6 +19,7 @@ struct GxDerived
 	const char *kind;
 	GxIndexName index;
 	bool ready;
+	bool failed; /* freed with its builder's pin, since kernels may still use its memory */
 	int pins;
 	int64_t used_at;
 	void *value;
