@@ -19,6 +19,10 @@
 /* A class with no test of its own is ignored if its candidates have this share of the entries. */
 #define IGNORE_SHARE 0.7
 
+/* Guesses at how often a join reads its candidates' lists, and at the entries behind a row. */
+#define READS_PER_VERTEX 4
+#define READS_PER_ROW 256
+
 typedef struct Filter
 {
 	GxRun *run;
@@ -321,15 +325,20 @@ narrow(Filter *filter, int route, GxVertexSet wanted)
 		narrow_to(filter, route, targets, entries);
 }
 
-/* Narrowing reads whole adjacencies, which a single edge or a short listing does not repay. */
+/* Narrowing reads a whole adjacency, which a join that reads little of it does not repay. */
 static bool
-worth_narrowing(const GxRun *run, int route)
+worth_narrowing(const Filter *filter, int route)
 {
+	const GxRun *run = filter->run;
 	const GxAdjacency *adjacency = run->adjacencies[route];
+	uint64_t read = 0;
 
-	return adjacency != NULL && run->query.nvertices > 2 && run->device->holds(adjacency) &&
-		   (run->request->action != GX_GRAPH_LIST ||
-			(uint64_t) run->request->max_rows * 256 > adjacency->entries);
+	for (int i = 0; i < run->narcs; i++)
+		read += run->arcs[i].route == route ? filter->screened[i].entries : 0;
+	read *= (uint64_t) GX_MAX(run->query.nvertices - 2, 0) * READS_PER_VERTEX;
+	if (run->request->action == GX_GRAPH_LIST)
+		read = GX_MIN(read, (uint64_t) run->request->max_rows * READS_PER_ROW);
+	return read > 0 && read > adjacency->entries && run->device->holds(adjacency);
 }
 
 static GxFan
@@ -424,7 +433,7 @@ gx_filter(GxRun *run)
 	changed = filter.pass.round > 0;
 	ignored = ignored_classes(&filter);
 	for (int route = 0; route < run->query.nroutes; route++)
-		if (worth_narrowing(run, route))
+		if (worth_narrowing(&filter, route))
 			narrow(&filter, route, ~ignored);
 	for (int i = 0; i < run->narcs; i++)
 		changed |= run->arcs[i].narrowed;
