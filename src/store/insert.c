@@ -116,7 +116,7 @@ insert_record(Relation index, const GxStoreMethod *method, GxTid tid, StringInfo
 		return true;
 	}
 	while (!gx_log_append(index, record->data, record->len, tid, &pending))
-		flushed |= gx_flush(index, limit, true);
+		flushed |= gx_flush(index, GX_LOG_CAPACITY - record->len, true);
 	if (pending > limit)
 		flushed |= gx_flush(index, limit, false);
 	return flushed;
