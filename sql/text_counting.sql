@@ -68,6 +68,10 @@ EXECUTE facets('simple');
 SELECT flag, count(*) FROM docs WHERE to_tsvector('simple', body) @@ 'cats' GROUP BY 1 ORDER BY 1;
 RESET plan_cache_mode;
 
+-- Other columns come from the table, also for UPDATE and DELETE.
+SELECT try($$SELECT docs, ctid FROM docs WHERE body @@@ 'w20' AND title > 'd' ORDER BY ctid$$);
+SELECT scans($$UPDATE docs SET flag = true WHERE body @@@ 'w20'$$);
+
 -- Ids of type smallint, NULL among them, also when a scan is cut short and repeated.
 CREATE TABLE short AS SELECT nullif(id % 5, 0)::smallint AS id, body FROM made_up;
 CREATE INDEX ON short USING gpu (body) INCLUDE (id);

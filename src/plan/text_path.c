@@ -1,6 +1,6 @@
 /*
  * text_path.c
- *	  Offers the planner custom scans over gpu indexes: ranked rows, and rows without the heap.
+ *	  Offers the planner custom scans over gpu indexes: ranked rows, and matching rows.
  *
  * The hooks need no preloading, because the planner loads this library when it opens the index.
  */
@@ -40,6 +40,9 @@
 
 /* The share of the postings that a ranked search reads; bounds on scores exclude the rest. */
 #define RANKED_SHARE 0.1
+
+/* Enough of a discount that the planner does not take two costs to be equal. */
+#define REPLACING_SHARE 0.98
 
 /* The members of a path's custom_private. */
 enum
@@ -243,21 +246,61 @@ filter_cost(const GxTextSearch *search, double rows)
 	return rows * (cpu_tuple_cost + quals.per_tuple);
 }
 
-/* Matching rows with the included id. A scan that reads the heap is left to the access method. */
+/* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
+static bool
+scans_same_rows(const GxTextSearch *search, const Path *path)
+{
+	const IndexPath *scan =
+		(IndexPath *) (IsA(path, BitmapHeapPath) ? ((BitmapHeapPath *) path)->bitmapqual : path);
+	ListCell *cell;
+
+	if (path->param_info != NULL || !IsA(scan, IndexPath) || scan->indexinfo != search->index)
+		return false;
+	foreach(cell, scan->indexclauses)
+		if (!list_member_ptr(search->clauses, lfirst_node(IndexClause, cell)->rinfo))
+			return false;
+	return true;
+}
+
+/*
+ * The cost of reading the matching rows from the table, or -1 if the planner has found better ways
+ * than this index. The custom scan then replaces the access method's: it reads the same pages in
+ * the same order, never turns lossy, and can tell EXPLAIN its device.
+ */
+static Cost
+table_rows_cost(const GxTextSearch *search)
+{
+	ListCell *cell;
+
+	/* Paths are sorted by cost. */
+	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
+		if (scans_same_rows(search, lfirst(cell)))
+			return REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
+	return -1;
+}
+
 static void
 add_rows_path(const GxTextSearch *search)
 {
 	RelOptInfo *rel = search->index->rel;
+	Cost startup = gx_search_startup_cost();
 	GxTextPlan *plan;
+	Cost total;
 	Path *path;
 
-	if (search->clauses == NIL || !enable_indexonlyscan || !needs_only_id(search, NIL))
+	if (search->clauses == NIL)
+		return;
+	if (enable_indexonlyscan && needs_only_id(search, NIL))
+		total = startup + gx_text_visible_cost(search) +
+				capped_if_unknown(search, filter_cost(search, candidate_rows(search)));
+	else
+		total = table_rows_cost(search);
+	if (total < 0)
 		return;
 	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, NULL, &plan)->path;
 	path->rows = rel->rows;
-	path->startup_cost = gx_search_startup_cost();
-	path->total_cost = path->startup_cost + gx_text_visible_cost(search) +
-					   capped_if_unknown(search, filter_cost(search, candidate_rows(search)));
+	path->startup_cost = REPLACING_SHARE * startup;
+	path->total_cost = total;
 	add_path(rel, path);
 }
 

@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "storage/bufmgr.h"
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -28,6 +29,8 @@
 
 /* Hits whose visibility is checked together, so that a LIMIT leaves the rest alone. */
 #define VISIBILITY_STEP 1024
+
+#define PREFETCH_DISTANCE 16
 
 /* Stands for the score or a count. */
 #define COMPUTED PG_INT16_MIN
@@ -48,6 +51,7 @@ typedef struct TextScan
 	IndexFetchTableData *fetcher;
 	TupleTableSlot *row; /* of the table */
 	uint64 heap_fetches;
+	uint64 cached_pages; /* found in shared buffers since the last that was not */
 
 	MemoryContext context; /* of the run */
 	bool running;
@@ -237,6 +241,21 @@ row_slot(TextScan *scan)
 	return scan->row;
 }
 
+/* Starts reading a later hit's page from disk, for as long as some pages turn out to need that. */
+static void
+prefetch_page(TextScan *scan, const GxInvHit *hit)
+{
+	BlockNumber block = GX_TID_BLOCK(gx_inv_tid(hit->tagged));
+
+	if (block == GX_TID_BLOCK(gx_inv_tid(hit[-1].tagged)) ||
+		(scan->cached_pages > PREFETCH_DISTANCE && block % PREFETCH_DISTANCE != 0))
+		return;
+	if (PrefetchBuffer(scan->base.ss.ss_currentRelation, MAIN_FORKNUM, block).initiated_io)
+		scan->cached_pages = 0;
+	else
+		scan->cached_pages++;
+}
+
 /* Reads the version of a hit's row that the snapshot sees, if there is one. */
 static bool
 fetch_row(TextScan *scan, const GxInvHit *hit)
@@ -247,6 +266,8 @@ fetch_row(TextScan *scan, const GxInvHit *hit)
 
 	gx_tid_to_pointer(gx_inv_tid(hit->tagged), &tid);
 	scan->heap_fetches++;
+	if (scan->nready > PREFETCH_DISTANCE)
+		prefetch_page(scan, hit + PREFETCH_DISTANCE);
 	return table_index_fetch_tuple(scan->fetcher, &tid, scan->base.ss.ps.state->es_snapshot, row,
 								   &again, NULL);
 }

@@ -1,9 +1,10 @@
-# A ranked scan under FOR UPDATE rechecks and rescores a row that was changed while it waited.
+# A custom scan under FOR UPDATE or UPDATE rechecks and rescores a row that was changed while it waited.
 
 setup
 {
 	CREATE TABLE docs (id int, body text, claimed boolean);
 	INSERT INTO docs SELECT n, 'cat' || repeat(' filler', n), false FROM generate_series(1, 200) n;
+	UPDATE docs SET body = 'cat first' WHERE id = 1;
 	CREATE INDEX ON docs USING gpu (body, claimed) INCLUDE (id);
 	ANALYZE docs;
 }
@@ -18,6 +19,7 @@ setup { BEGIN; }
 step reword { UPDATE docs SET body = 'dog' WHERE id = 1; }
 step claim { UPDATE docs SET claimed = true WHERE id = 1; }
 step lengthen { UPDATE docs SET body = 'cat' || repeat(' filler', 3) WHERE id = 1; }
+step extend { UPDATE docs SET body = body || ' again' WHERE id = 1; }
 step commit { COMMIT; }
 
 session reader
@@ -32,6 +34,7 @@ step lock
 		SELECT id, body <#> 'cat' AS score FROM docs WHERE body @@@ 'cat' AND NOT claimed
 		ORDER BY 2 LIMIT 3 FOR UPDATE) locked ORDER BY id;
 }
+step update { UPDATE docs SET claimed = true WHERE body @@@ 'first' RETURNING id, body; }
 step skip
 {
 	SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY body <#> 'cat' LIMIT 3 FOR UPDATE SKIP LOCKED;
@@ -41,3 +44,5 @@ permutation explain reword lock commit
 permutation claim lock commit
 permutation lengthen lock commit
 permutation claim skip commit
+permutation reword update commit
+permutation extend update commit
