@@ -18,6 +18,9 @@
 #define PIECE_QUERIES 1024
 #define PIECE_HITS (1 << 18)
 
+/* An index beyond the GPU's memory crosses the bus again for each piece, so those are large. */
+#define STREAMED_PIECE_QUERIES 32768
+
 /* Each time a query is resumed it asks for this many times more spare hits. */
 #define RESUME_GROWTH 4
 
@@ -120,11 +123,27 @@ write_round(const GxBatch *batch, Round *round)
 	round->request = gx_inv_writer_finish(&writer, NULL, &round->size);
 }
 
-/* Writes the piece that starts at a query. Past the last query it is empty. */
-static void
-write_piece(const GxBatch *batch, Piece *piece, uint32 first)
+/* The most queries for the piece that starts at a query. */
+static uint32
+piece_queries(const Run *run, uint32 first)
 {
-	uint32 most = Min(first == 0 ? FIRST_PIECE_QUERIES : PIECE_QUERIES, PIECE_HITS / batch->k + 1);
+	GxCallStats stats = {0};
+
+	if (first == 0)
+		return FIRST_PIECE_QUERIES;
+	for (int i = 0; i < run->batch->tree->nleaves; i++)
+		gx_searcher_add_stats(run->searchers[i], &stats);
+	return stats.migrated_bytes + stats.zero_copy_bytes > 0 ? STREAMED_PIECE_QUERIES
+															: PIECE_QUERIES;
+}
+
+/* Writes the next piece, which starts at a query. Past the last query it is empty. */
+static void
+write_piece(Run *run, uint32 first)
+{
+	const GxBatch *batch = run->batch;
+	Piece *piece = &run->next;
+	uint32 most = Min(piece_queries(run, first), PIECE_HITS / batch->k + 1);
 	MemoryContext caller = MemoryContextSwitchTo(piece->context);
 	Round *round = &piece->round;
 
@@ -269,7 +288,7 @@ advance(Run *run)
 	{
 		gx_searcher_start(run->searchers[i], piece->round.request, piece->round.size);
 		if (i == 0)
-			write_piece(run->batch, &run->next, piece->first + piece->round.count);
+			write_piece(run, piece->first + piece->round.count);
 		finish_partition(run, run->searchers[i]);
 	}
 	run->query = run->rank = 0;
@@ -293,7 +312,7 @@ start(Run *run)
 	run->next.context =
 		AllocSetContextCreate(CurrentMemoryContext, "gpu_index batch", ALLOCSET_DEFAULT_SIZES);
 	if (batch->k > 0 && tree->nleaves > 0)
-		write_piece(batch, &run->next, 0);
+		write_piece(run, 0);
 	MemoryContextSwitchTo(caller);
 }
 
