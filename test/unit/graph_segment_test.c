@@ -204,6 +204,26 @@ large_segments_keep_their_rows(void)
 }
 
 static void
+keys_do_not_depend_on_smaller_segments(void)
+{
+	static const GxGraphRow rows[] = {{{1, 2}}, {{2, 3}}, {{3, 4}}, {{4, 5}}, {{9, 5}}, {{8, 7}}};
+	GxGraphSchema schema = {2, GX_GRAPH_ENDS};
+	GxSegment large = unit_graph_segment_of(rows, 3, schema);
+	GxSegment medium = unit_graph_segment_of(rows + 3, 2, schema);
+	GxSegment segments[] = {unit_graph_segment_of(rows + 5, 1, schema), large, medium};
+	GxGraphKeys with;
+	GxGraphKeys without;
+	GxId ids[3];
+
+	gx_graph_keys_open(&with, segments, 3);
+	gx_graph_keys_open(&without, segments + 1, 2);
+	CHECK(gx_graph_key_of(&with, unit_graph_string(9)) ==
+			  gx_graph_key_of(&without, unit_graph_string(9)),
+		  "a key moved");
+	CHECK(gx_graph_keys_origins(&with, 2, ids) == 2, "wrong sources");
+}
+
+static void
 random_edges_take_under_seven_bytes(void)
 {
 	uint32_t count = 200000;
@@ -270,6 +290,7 @@ main(void)
 {
 	RUN(small_segments_keep_their_rows);
 	RUN(large_segments_keep_their_rows);
+	RUN(keys_do_not_depend_on_smaller_segments);
 	RUN(random_edges_take_under_seven_bytes);
 	RUN(damage_is_reported_or_harmless);
 	return unit_finish();

@@ -9,27 +9,47 @@
 void
 gx_graph_keys_open(GxGraphKeys *keys, const GxSegment *segments, int count)
 {
-	keys->readers = GX_NEW(GxGraphReader, count);
-	keys->start = GX_NEW(GxKey, count + 1);
-	keys->count = count;
-	keys->start[0] = 0;
+	GxKey start = 0;
+
+	*keys = (GxGraphKeys){GX_NEW(GxGraphReader, count), GX_NEW_ZERO(GxKey, count), count,
+						  GX_NEW(int, count)};
 	for (int i = 0; i < count; i++)
 	{
+		int place = keys->ndictionaries;
+
 		gx_graph_open(&keys->readers[i], &segments[i]);
-		keys->start[i + 1] = keys->start[i] + keys->readers[i].footer.strings;
+		if (keys->readers[i].footer.strings == 0)
+			continue;
+		for (; place > 0 && segments[keys->dictionaries[place - 1]].rows < segments[i].rows;
+			 place--)
+			keys->dictionaries[place] = keys->dictionaries[place - 1];
+		keys->dictionaries[place] = i;
+		keys->ndictionaries++;
+	}
+	for (int place = 0; place < keys->ndictionaries; place++)
+	{
+		keys->start[keys->dictionaries[place]] = start;
+		start += keys->readers[keys->dictionaries[place]].footer.strings;
 	}
 }
 
-/* The key of a string that one of the first count segments holds; otherwise absent. */
-static GxKey
-key_among(const GxGraphKeys *keys, int count, GxGraphString string, GxKey absent)
+/* Whether there is a place-th dictionary, and it starts below a key. */
+static bool
+starts_below(const GxGraphKeys *keys, int place, GxKey limit)
 {
-	for (int i = 0; i < count; i++)
+	return place < keys->ndictionaries && keys->start[keys->dictionaries[place]] < limit;
+}
+
+/* The key of a string in the dictionaries that start below limit, or else absent. */
+static GxKey
+key_below(const GxGraphKeys *keys, GxKey limit, GxGraphString string, GxKey absent)
+{
+	for (int place = 0; starts_below(keys, place, limit); place++)
 	{
-		GxKey rank = gx_graph_rank(&keys->readers[i], string);
+		GxKey rank = gx_graph_rank(&keys->readers[keys->dictionaries[place]], string);
 
 		if (rank >= 0)
-			return keys->start[i] + rank;
+			return keys->start[keys->dictionaries[place]] + rank;
 	}
 	return absent;
 }
@@ -37,19 +57,20 @@ key_among(const GxGraphKeys *keys, int count, GxGraphString string, GxKey absent
 GxKey
 gx_graph_key_of(const GxGraphKeys *keys, GxGraphString string)
 {
-	return key_among(keys, keys->count, string, -1);
+	return key_below(keys, INT64_MAX, string, -1);
 }
 
 GxGraphString
 gx_graph_key_string(const GxGraphKeys *keys, GxKey key)
 {
-	int i = 0;
+	for (int place = 0; place < keys->ndictionaries; place++)
+	{
+		int segment = keys->dictionaries[place];
 
-	if (key < 0 || key >= keys->start[keys->count])
-		gx_fail(GX_ERROR_CORRUPT, "a graph segment refers to a string that it lacks");
-	while (key >= keys->start[i + 1])
-		i++;
-	return gx_graph_string(&keys->readers[i], key - keys->start[i]);
+		if ((uint64_t) key - keys->start[segment] < keys->readers[segment].footer.strings)
+			return gx_graph_string(&keys->readers[segment], key - keys->start[segment]);
+	}
+	gx_fail(GX_ERROR_CORRUPT, "a graph segment refers to a string that it lacks");
 }
 
 /* What a segment's column stores for a key. For a string that the segment lacks, that is -1. */
@@ -60,7 +81,7 @@ stored_value(const GxGraphKeys *keys, int segment, int column, GxKey key)
 
 	if ((reader->footer.schema.strings >> column & 1) == 0)
 		return key;
-	if (key < 0 || key >= keys->start[segment + 1])
+	if (key < 0 || key >= keys->start[segment] + reader->footer.strings)
 		return -1;
 	if (key >= keys->start[segment])
 		return key - keys->start[segment];
@@ -85,13 +106,6 @@ gx_graph_keys_find_edge(const GxGraphKeys *keys, int segment, const GxKey *ends,
 						   stored_value(keys, segment, GX_TARGET, ends[GX_TARGET]), first, count);
 }
 
-/* Whether a segment's ranks are its keys. */
-static bool
-ranks_are_keys(const GxGraphKeys *keys, int segment)
-{
-	return keys->start[segment] == 0 || keys->readers[segment].footer.strings == 0;
-}
-
 void
 gx_graph_keys_read(const GxGraphKeys *keys, int segment, uint32_t first, uint32_t count,
 				   GxGraphRow *out)
@@ -99,13 +113,13 @@ gx_graph_keys_read(const GxGraphKeys *keys, int segment, uint32_t first, uint32_
 	const GxGraphReader *reader = &keys->readers[segment];
 
 	gx_graph_read(reader, first, count, out);
-	if (ranks_are_keys(keys, segment))
+	if (keys->start[segment] == 0)
 		return;
 	for (GxGraphRow *row = out; row < out + count; row++)
 		for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
 			if (gx_graph_is_string(row, reader->footer.schema, column))
 				row->key[column] =
-					key_among(keys, segment, gx_graph_string(reader, row->key[column]),
+					key_below(keys, keys->start[segment], gx_graph_string(reader, row->key[column]),
 							  keys->start[segment] + row->key[column]);
 }
 
@@ -151,8 +165,9 @@ translate_ranks(void *arg, uint64_t begin, uint64_t end, int thread)
 
 	for (uint64_t rank = begin; rank < end; rank++)
 		work->out[rank] = own + (GxKey) rank;
-	for (int i = 0; i < work->segment; i++)
+	for (int place = 0; starts_below(keys, place, own); place++)
 	{
+		int i = keys->dictionaries[place];
 		const GxGraphReader *earlier = &keys->readers[i];
 		GxKey at = 0;
 
@@ -197,10 +212,10 @@ gx_graph_rows(GxJob *job, const GxGraphKeys *keys, int segment)
 	GxGraphRows rows = {gx_blob_at(blob, 0, blob->size), NULL, reader->footer};
 
 	gx_parallel_for(GX_CEIL_DIV(rows.footer.rows, GX_GRAPH_BLOCK_ROWS), 8192, check_blocks, reader);
-	if (!ranks_are_keys(keys, segment))
+	if (keys->start[segment] > 0)
 	{
 		GxId *ids = GX_NEW(GxId, keys->count);
-		GxDerivedKey key = {"string keys", ids, gx_graph_keys_sources(keys, segment, 1, ids)};
+		GxDerivedKey key = {"string keys", ids, gx_graph_keys_origins(keys, segment, ids)};
 		Translation work = {keys, segment};
 
 		rows.keys = gx_derive(job, &key, derive_translation, &work);
@@ -210,13 +225,12 @@ gx_graph_rows(GxJob *job, const GxGraphKeys *keys, int segment)
 }
 
 int
-gx_graph_keys_sources(const GxGraphKeys *keys, int first, int count, GxId *ids)
+gx_graph_keys_origins(const GxGraphKeys *keys, int segment, GxId *ids)
 {
-	bool strings = keys->start[first + count] > keys->start[first];
 	int found = 0;
 
-	for (int i = 0; i < first + count; i++)
-		if (i >= first || (strings && keys->readers[i].footer.strings > 0))
-			ids[found++] = keys->readers[i].segment->data.id;
-	return found;
+	for (; starts_below(keys, found, keys->start[segment]); found++)
+		ids[found] = keys->readers[keys->dictionaries[found]].segment->data.id;
+	ids[found] = keys->readers[segment].segment->data.id;
+	return found + 1;
 }

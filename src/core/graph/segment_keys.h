@@ -2,10 +2,10 @@
  * segment_keys.h
  *	  Keys that mean the same in all of a job's graph segments.
  *
- * An integer is its own key. For strings, the segments' dictionaries are laid end to end in the
- * job's order, and a string's key is its first position there. So keys are exact and nearly
- * dense, the first dictionary needs no translation, and a segment's keys do not change when later
- * segments do. Their order is not the strings' order.
+ * An integer is its own key. For strings, the segments' dictionaries are laid end to end, those of
+ *larger segments first, and a string's key is its first position there. So keys are exact and
+ *nearly dense, the first dictionary needs no translation, and a segment's keys do not change when
+ *smaller segments do. Their order is not the strings' order.
  */
 #ifndef GX_GRAPH_SEGMENT_KEYS_H
 #define GX_GRAPH_SEGMENT_KEYS_H
@@ -18,8 +18,10 @@ GX_BEGIN_C
 typedef struct GxGraphKeys
 {
 	GxGraphReader *readers; /* one for each segment */
-	GxKey *start;			/* [count + 1]; keys of strings are below start[count] */
+	GxKey *start;			/* of each segment's dictionary; 0 if it has none */
 	int count;
+	int *dictionaries; /* the segments that have strings, in the order of their keys */
+	int ndictionaries;
 } GxGraphKeys;
 
 /* Opens every segment of a job. Reads only their footers. */
@@ -49,16 +51,10 @@ extern void gx_graph_keys_read(const GxGraphKeys *keys, int segment, uint32_t fi
 extern GxGraphRows gx_graph_rows(GxJob *job, const GxGraphKeys *keys, int segment);
 
 /*
- * Gives the ids of the blobs on which the keys of segments first to first + count - 1 depend,
- * their own included, for a GxDerivedKey. ids has room for keys->count. Returns how many.
+ * Gives the ids of the blobs on which a segment's keys depend, its own included, for a
+ * GxDerivedKey. ids has room for keys->count. Returns how many.
  */
-extern int gx_graph_keys_sources(const GxGraphKeys *keys, int first, int count, GxId *ids);
-
-static inline int
-gx_graph_keys_origins(const GxGraphKeys *keys, int segment, GxId *ids)
-{
-	return gx_graph_keys_sources(keys, segment, 1, ids);
-}
+extern int gx_graph_keys_origins(const GxGraphKeys *keys, int segment, GxId *ids);
 
 GX_END_C
 
