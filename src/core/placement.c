@@ -98,7 +98,7 @@ route_resident(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAcc
 		partition->step = frames->step;
 		if (partition->frame < 0)
 		{
-			if (mode == GX_ACCESS_MIGRATE || partition->heat >= GX_MIGRATE_BYTES)
+			if (mode == GX_ACCESS_MIGRATE || (uint64_t) partition->heat >= GX_MIGRATE_BYTES)
 				wanted[count++] = (GxRanked){-(float) bytes_read(active, p), (int) p};
 		}
 		else if (!frames->frames[partition->frame].loading)

@@ -18,29 +18,32 @@
 /* An index as the latest request described it. */
 typedef struct Index
 {
-	LIST_ENTRY(Index) link;
+	struct Index *next;
 	GxIndexName name;
 	uint32_t ncurrent;
 	GxId current[];
 } Index;
 
-static LIST_HEAD(, Index) indexes;
+static Index *indexes;
 
-static Index *
+/* The link that points at an index, or the NULL one at the list's end. */
+static Index **
 find_index(const GxIndexName *name)
 {
-	Index *index;
+	Index **link = &indexes;
 
-	LIST_FOREACH(index, &indexes, link)
-		if (index->name.index == name->index && index->name.database == name->database)
-			return index;
-	return NULL;
+	while (*link != NULL &&
+		   ((*link)->name.index != name->index || (*link)->name.database != name->database))
+		link = &(*link)->next;
+	return link;
 }
 
 static void
-forget_index(Index *index)
+forget_index(Index **link)
 {
-	LIST_REMOVE(index, link);
+	Index *index = *link;
+
+	*link = index->next;
 	free(index);
 }
 
@@ -48,20 +51,21 @@ void
 gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
 {
 	size_t size = described->ncurrent * sizeof(GxId);
-	Index *known;
+	Index **known;
 	Index *index;
 
 	pthread_mutex_lock(&gx_entries.lock);
 	known = find_index(&described->name);
-	if ((known == NULL || known->ncurrent != described->ncurrent ||
-		 memcmp(known->current, current, size) != 0) &&
+	if ((*known == NULL || (*known)->ncurrent != described->ncurrent ||
+		 strcmp((*known)->name.path, described->name.path) != 0 ||
+		 memcmp((*known)->current, current, size) != 0) &&
 		(index = malloc(sizeof *index + size)) != NULL)
 	{
-		if (known != NULL)
+		if (*known != NULL)
 			forget_index(known);
-		*index = (Index){.name = described->name, .ncurrent = described->ncurrent};
+		*index = (Index){indexes, described->name, described->ncurrent};
 		memcpy(index->current, current, size);
-		LIST_INSERT_HEAD(&indexes, index, link);
+		indexes = index;
 	}
 	pthread_mutex_unlock(&gx_entries.lock);
 }
@@ -70,22 +74,21 @@ gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
 static void
 forget_dropped_indexes(void)
 {
-	Index *next;
-
-	for (Index *index = LIST_FIRST(&indexes); index != NULL; index = next)
+	for (Index **link = &indexes; *link != NULL;)
 	{
 		struct stat status;
 
-		next = LIST_NEXT(index, link);
-		if (stat(index->name.path, &status) != 0 || status.st_size == 0)
-			forget_index(index);
+		if (stat((*link)->name.path, &status) != 0 || status.st_size == 0)
+			forget_index(link);
+		else
+			link = &(*link)->next;
 	}
 }
 
 static bool
 is_current(const GxEntry *blob)
 {
-	const Index *index = find_index(&blob->index);
+	const Index *index = *find_index(&blob->index);
 
 	for (uint32_t i = 0; index != NULL && i < index->ncurrent; i++)
 		if (gx_id_equal(index->current[i], blob->id))

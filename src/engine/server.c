@@ -113,7 +113,7 @@ admit(int listener)
 	*connection = (GxConnection){.socket = socket, .number = -1, .channel.fd = -1, .users = 1};
 	if (!watch(socket, connection))
 		disconnect(connection);
-}
+} /* NOLINT(clang-analyzer-unix.Malloc): the poller holds the connection */
 
 /* Takes a new connection's channel, and gives it the lowest free number. */
 static bool
