@@ -9,10 +9,11 @@
 #define SECTOR 32 /* the least that a read brings across the bus */
 #define LOOKUP_GRAIN 512
 
-/* Ranking scores about one posting in this many, and identifies this many rows for each it returns.
- */
+/* Ranking scores about one posting in this many. */
 #define PRUNING 8
-#define RUNNERS_UP 200
+
+/* It identifies this many rows for each that it returns, and more the more blocks a search has. */
+#define RUNNERS_UP(queries) (8 + 500 / sqrt(queries))
 
 /* How many times over each window's seeking reads the lists of a prefix. */
 #define PREFIX_READS 16
@@ -114,7 +115,8 @@ use_query_arrays(GxInvDemand *demand, const GxInvQuery *query, double matches)
 
 	if (query->nterms == 0 || query->nprobes > 0 || output == GX_INV_NEAREST)
 		matches = reader->segment->rows;
-	returned = fmin(returned * (gx_inv_is_ranked(output) ? RUNNERS_UP : 1), matches);
+	returned =
+		fmin(returned * (gx_inv_is_ranked(output) ? RUNNERS_UP(request->nqueries) : 1), matches);
 	for (uint32_t f = 0; f < query->nfilters + query->nprobes; f++)
 		use_array(demand, gx_inv_filter_array(reader, &request->filters[query->first_filter + f]),
 				  matches);

@@ -151,8 +151,17 @@ gathered_list(GxInvEntry entry, const Cut *cut, const uint8_t *table, const uint
 			(float) cut->count / GX_INV_BLOCK_ROWS / (float) (cut->last_row - cut->first_row + 1)};
 }
 
+static uint8_t *
+take(GxLane *lane, GxInvArea *area, size_t size)
+{
+	if (size > area->size)
+		return gx_scratch<uint8_t>(lane, size);
+	*area = {area->bytes + size, area->size - size};
+	return area->bytes - size;
+}
+
 GxInvDeviceSegment
-gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand)
+gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand, GxInvArea *area)
 {
 	GxLane *lane = upload->lane;
 	const GxInvSlice *slice = &pass->slices[pass->nslices];
@@ -170,7 +179,7 @@ gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand)
 	GxPagedView bytes =
 		gx_paged_prepare(lane, pass->job->cached[slice->segment]->paged, gathering.active);
 	GxInvDeviceSegment segment = gx_inv_add_slice(lane, pass, bytes);
-	uint8_t *out = gx_scratch<uint8_t>(lane, gathering.size + GX_BLOB_SLACK);
+	uint8_t *out = take(lane, area, gathering.size + GX_BLOB_SLACK);
 	GxInvList *lists = gx_upload_room(upload, count, &segment.gathered);
 	size_t nruns = gathering.runs.sink.size / sizeof(Run);
 

@@ -35,6 +35,13 @@ struct GxInvDemand
 	uint64_t bytes; /* about how many different ones it reads */
 };
 
+/* What is left of the scratch that was set aside for gathered lists. */
+struct GxInvArea
+{
+	uint8_t *bytes;
+	size_t size;
+};
+
 /* demand.cu */
 GxInvDistinct gx_inv_distinct_terms(GxUpload *upload, const GxInvRequest *request);
 GxInvDemand gx_inv_demand(const GxInvRequest *request, const GxInvReader *reader,
@@ -51,9 +58,10 @@ void gx_inv_add_list_activity(const GxInvDemand *demand, uint64_t *active);
 
 /*
  * gather.cu: places the partitions for the next slice of a pass, copies the slice's part of each
- * list into scratch, and adds the slice.
+ * list into the area or else other scratch, and adds the slice.
  */
-GxInvDeviceSegment gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand);
+GxInvDeviceSegment gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand,
+								 GxInvArea *area);
 
 /* A list's skip table, on the host. The segment was checked when it was loaded. */
 static inline const GxInvBlock *

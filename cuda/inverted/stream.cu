@@ -20,6 +20,9 @@ struct Stream
 
 	/* For each ranked query, the best scores so far in descending order; NULL until it has any. */
 	double **best;
+
+	/* Scratch set aside, if any. */
+	GxInvArea area;
 	size_t wave_room;
 };
 
@@ -32,22 +35,25 @@ fits(const GxInvJob *job, uint32_t segment)
 /*
  * Returns how many bytes a pass may gather. Every pass costs each query a search, so a large batch
  * takes more than its share of scratch, at the expense of partitions that it would read only once.
- * It does so before any of those is pinned.
+ * It does so before any of those is pinned, and in one piece whose end serves its waves.
  */
 static uint64_t
 reserve_scratch(Stream *stream, uint64_t wanted)
 {
 	GxLane *lane = stream->upload->lane;
 	uint64_t room = gx_scratch_room(lane);
-	uint64_t reserved = gx_gpu_usage().limit / 2;
+	uint64_t eighth = gx_gpu_usage().limit / 8;
 	size_t mark = gx_scratch_mark(lane);
 
-	if (wanted <= room || reserved <= 2 * room)
+	if (wanted <= room || 3 * eighth <= room)
 		return room;
-	gx_scratch_bytes(lane, reserved);
+	gx_scratch_bytes(lane, 4 * eighth);
 	gx_scratch_release(lane, mark);
-	stream->wave_room = reserved / 3;
-	return reserved / 2;
+	stream->area = {gx_scratch<uint8_t>(lane, 3 * eighth), 3 * eighth};
+	stream->wave_room = eighth / 4 * 3;
+
+	/* Slices are not quite even. */
+	return stream->area.size / 8 * 7;
 }
 
 /* Merges a share's scores into its query's best. */
@@ -114,11 +120,13 @@ run_pass(Stream *stream, const GxInvSlice *slices, uint32_t count, bool last)
 	bool postings = stream->job->request.header.output == GX_INV_POSTINGS;
 	GxInvDeviceSegment *segments = GX_NEW(GxInvDeviceSegment, count);
 	GxInvPass pass = {stream->job, slices};
+	GxInvArea area = stream->area;
 
 	for (uint32_t i = 0; i < count; i++)
-		segments[i] = postings || fits(stream->job, slices[i].segment)
-						  ? add_in_place(stream, &pass)
-						  : gx_inv_gather(&upload, &pass, &stream->demands[slices[i].segment]);
+		segments[i] =
+			postings || fits(stream->job, slices[i].segment)
+				? add_in_place(stream, &pass)
+				: gx_inv_gather(&upload, &pass, &stream->demands[slices[i].segment], &area);
 	pass.room = stream->wave_room;
 	pass.uploaded = gx_upload(&upload, segments, count);
 	if (postings)
@@ -183,5 +191,9 @@ gx_inv_stream(GxUpload *upload, GxInvJob *job)
 			stream.demands[s] = gx_inv_demand(request, &job->readers[s], &distinct);
 		wanted += stream.demands[s].bytes;
 	}
+
+	size_t mark = gx_scratch_mark(upload->lane);
+
 	run_passes(&stream, postings ? UINT64_MAX : reserve_scratch(&stream, wanted));
+	gx_scratch_release(upload->lane, mark);
 }
