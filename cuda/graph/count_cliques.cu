@@ -7,8 +7,14 @@
  */
 #include "graph/count_team.cuh"
 
-#define BLOCK_THREADS 256
 #define MAX_BLOCK_THREADS 1024
+
+/* Plain counts gain more from a full multiprocessor than from registers. */
+#if __CUDA_ARCH__ >= 800
+#define MIN_BLOCKS(goal) ((goal) >= TRIANGLES ? 2 : 1)
+#else
+#define MIN_BLOCKS(goal) 1
+#endif
 
 /* So few blocks write their counts across the bus, which saves a fill and a copy. */
 #define MAX_DIRECT_BLOCKS 2048
@@ -16,9 +22,9 @@
 /* A large clique's units can take seconds, so one multiprocessor in this many stays free. */
 #define SPARED_SHARE 16
 
-/* With fewer tasks than this, a large clique's are shared out more widely. */
-#define FEW_TASKS 65536
-#define SLICES 8
+/* A large clique's tasks are sliced while that leaves at most so many units; for 5, an eighth. */
+#define MAX_SLICED_UNITS (1 << 19)
+#define MAX_SLICES 8
 
 struct Queue
 {
@@ -78,14 +84,14 @@ run_unit(const Launch &launch, uint32_t unit)
 	{
 		Layout layout = lay_out(GX_WARP_TASK, 1, launch.job.size<goal>());
 
-		task = lists.level_start[GX_LEVEL_WARP] + unit * (BLOCK_THREADS / GX_WARP) + warp;
+		task = lists.level_start[GX_LEVEL_WARP] + unit * (blockDim.x / GX_WARP) + warp;
 		if (task >= lists.level_start[GX_LEVEL_THREAD])
 			return 0;
 		return run_team_task<goal, false>(launch, lists.tasks[task], 0,
 										  shared + warp * layout.words, layout);
 	}
-	task = lists.level_start[GX_LEVEL_THREAD] + (unit - launch.warp_units) * BLOCK_THREADS +
-		   threadIdx.x;
+	task =
+		lists.level_start[GX_LEVEL_THREAD] + (unit - launch.warp_units) * blockDim.x + threadIdx.x;
 	return task < lists.level_start[GX_LEVELS]
 			   ? run_thread_task<goal>(launch.job, lists.tasks[task])
 			   : 0;
@@ -94,7 +100,8 @@ run_unit(const Launch &launch, uint32_t unit)
 /* A block owns one unit, which is short. */
 template <Goal goal, bool in_slabs>
 static __global__ void
-__launch_bounds__(MAX_BLOCK_THREADS) clique_kernel(const Launch launch)
+__launch_bounds__(MAX_BLOCK_THREADS, in_slabs ? 1 : MIN_BLOCKS(goal))
+	clique_kernel(const Launch launch)
 {
 	__shared__ unsigned long long block_count;
 	uint64_t found;
@@ -214,11 +221,18 @@ tasks_above(const GxCliqueCount *work, uint32_t floor)
 	return work->core.reach[GX_MIN(floor / GX_LENGTH_STEP, GX_LENGTH_CLASSES - 1)];
 }
 
+static int
+short_task_threads(const GxCliqueCount *work)
+{
+	return work->size > 4 || work->core.entries != NULL ? 256 : 128;
+}
+
 /* The warp level's workspaces, which a block-level task can have too. */
 static size_t
 short_task_bytes(const GxCliqueCount *work)
 {
-	return workspace_bytes(GX_WARP_TASK, GX_WARP, work->size) * (BLOCK_THREADS / GX_WARP);
+	return workspace_bytes(GX_WARP_TASK, GX_WARP, work->size) *
+		   (short_task_threads(work) / GX_WARP);
 }
 
 /* A launch for the lower levels, and for the block-level tasks that need no more memory. */
@@ -227,18 +241,20 @@ plan_short_tasks(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
 {
 	Launch launch = {{*work, pass, lane->canceled}};
 	uint32_t *start = launch.job.work.lists.level_start;
+	uint32_t sliced_units = work->size < 5 ? 0 : MAX_SLICED_UNITS / (work->size == 5 ? 8 : 1);
+	int threads = short_task_threads(work);
 
 	if (work->one_level)
 		start[GX_LEVEL_THREAD] = start[GX_LEVELS];
-	if (work->one_level || (work->size > 5 && start[GX_LEVEL_THREAD] < FEW_TASKS))
+	if (work->one_level || start[GX_LEVEL_THREAD] < sliced_units / MAX_SLICES)
 		start[GX_LEVEL_WARP] = start[GX_LEVEL_THREAD];
-	launch.slices = work->size > 5 && start[GX_LEVEL_WARP] < FEW_TASKS ? SLICES : 1;
-	launch.capacity = capacity_within(work, short_task_bytes(work), BLOCK_THREADS);
+	launch.slices = GX_MIN(GX_MAX(sliced_units / (start[GX_LEVEL_WARP] + 1), 1), MAX_SLICES);
+	launch.capacity = capacity_within(work, short_task_bytes(work), threads);
 	launch.task_units = start[GX_LEVEL_WARP] * launch.slices;
 	launch.warp_units =
-		GX_CEIL_DIV(start[GX_LEVEL_THREAD] - start[GX_LEVEL_WARP], BLOCK_THREADS / GX_WARP);
+		GX_CEIL_DIV(start[GX_LEVEL_THREAD] - start[GX_LEVEL_WARP], threads / GX_WARP);
 	launch.units = launch.task_units + launch.warp_units +
-				   GX_CEIL_DIV(start[GX_LEVELS] - start[GX_LEVEL_THREAD], BLOCK_THREADS);
+				   GX_CEIL_DIV(start[GX_LEVELS] - start[GX_LEVEL_THREAD], threads);
 	return launch;
 }
 
@@ -284,8 +300,8 @@ gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass
 {
 	Launch launch = plan_short_tasks(lane, work, pass);
 
-	launch_units<false>(lane, launch, BLOCK_THREADS, short_task_bytes(work));
-	launch_long_tasks(lane, launch, 2 * BLOCK_THREADS, lane->shared_limit / 4);
+	launch_units<false>(lane, launch, short_task_threads(work), short_task_bytes(work));
+	launch_long_tasks(lane, launch, 2 * short_task_threads(work), lane->shared_limit / 4);
 	launch_long_tasks(lane, launch, MAX_BLOCK_THREADS, lane->shared_limit - 1024);
 	if (launch.capacity < work->lists.max_degree)
 		launch_in_slabs(lane, launch);
@@ -301,7 +317,7 @@ gx_count_cliques_at_once(GxLane *lane, const GxCliqueCount *work, GxCliquePass p
 		launch.capacity < work->lists.max_degree)
 		return false;
 	launch.direct = gx_staging<uint64_t>(lane, launch.units);
-	launch_units<false>(lane, launch, BLOCK_THREADS, short_task_bytes(work));
+	launch_units<false>(lane, launch, short_task_threads(work), short_task_bytes(work));
 	gx_sync(lane);
 	*count = 0;
 	for (uint32_t block = 0; block < launch.units; block++)

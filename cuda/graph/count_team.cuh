@@ -13,7 +13,7 @@
 #include "graph/count_matrix.cuh"
 
 #define WARP_FILTER_WORDS 256
-#define BLOCK_FILTER_WORDS 2048
+#define BLOCK_FILTER_WORDS 512
 #define CORE_LOADS 8   /* that a lane has in flight */
 #define LIST_READERS 8 /* lanes that share a list, 16 bytes each */
 

@@ -210,8 +210,8 @@ static __global__ void __launch_bounds__(1024) wedge_kernel(const WedgeLaunch la
 void
 gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
 {
-	const int threads[GX_LEVELS] = {512, 128, GX_WARP};
-	const size_t shared[GX_LEVELS] = {lane->shared_limit / 2 - 1024, 18 * 1024, 5 * 1024};
+	const int threads[GX_LEVELS] = {1024, 256, GX_WARP};
+	const size_t shared[GX_LEVELS] = {lane->shared_limit / 2 - 1024, 27 * 1024, 6 * 1024};
 	WedgeLaunch launch = {*work};
 
 	/* The far lists are searched again and again, so they get the first pick of the frames. */

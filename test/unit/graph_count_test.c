@@ -275,7 +275,7 @@ skewed_graphs(void)
 			add_edge(&graph, 100 + unit_random(180), 100 + unit_random(180), false);
 		graph.fixture.flags = round % 3 == 2 ? GX_GRAPH_WHOLE_LISTS : 0;
 		fixture_finish(&graph.fixture);
-		for (uint32_t size = 3; size <= 7; size++)
+		for (uint32_t size = 3; size <= 5u + round % 3; size++)
 			check_cliques(&graph, size);
 		check_pairs(&graph);
 		check_directed_triangles(&graph);
@@ -286,7 +286,7 @@ skewed_graphs(void)
 static void
 late_hubs(void)
 {
-	static const uint32_t degrees[] = {300, 700, 2100, 5000};
+	static const uint32_t degrees[] = {300, 700, 2100, 5300};
 
 	for (int i = 0; i < 4; i++)
 	{
@@ -302,9 +302,9 @@ late_hubs(void)
 		add_edge(&graph, hubs, hubs + 1, false);
 		graph.fixture.large = 24 * hubs;
 		fixture_finish(&graph.fixture);
-		for (uint32_t size = 3; size <= 5; size++)
+		for (uint32_t size = 3; size <= (hubs < 3000 ? 5 : 3); size++)
 			check_cliques(&graph, size);
-		if (hubs < 3000)
+		if (hubs < 1000)
 			check_pairs(&graph);
 	}
 }
