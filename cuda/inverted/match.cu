@@ -13,6 +13,9 @@
 /* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them. */
 #define STACK_DEPTH 48
 
+/* After these, a program looks at every step whether the job was canceled. */
+#define UNWATCHED_STEPS 256
+
 #define MOST_PHRASE_MEMORY ((size_t) 256 << 20)
 
 /* The union of the lists of a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX. */
@@ -115,6 +118,8 @@ run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemor
 		const GxInvStep *step = &window.search.steps[next];
 		uint32_t run = step->run;
 
+		if (next >= UNWATCHED_STEPS && __any_sync(GX_ALL_LANES, *window.canceled != 0))
+			return 0;
 		if (step->action <= GX_INV_PUSH_NONE)
 			stack[depth++] = top;
 		switch (step->action)
@@ -238,8 +243,12 @@ __launch_bounds__(THREADS, 8)
 		uint32_t number = item - (search.window_end - search.windows);
 		uint32_t s = search.segment_of(number);
 		const GxInvDeviceSegment &segment = search.segments[s];
-		GxInvWindowRows window = {search, segment, s, segment.window_row(number),
-								  (uint32_t *) bitmaps[threadIdx.x / GX_WARP]};
+		GxInvWindowRows window = {search,
+								  segment,
+								  s,
+								  segment.window_row(number),
+								  (uint32_t *) bitmaps[threadIdx.x / GX_WARP],
+								  canceled};
 		uint64_t rows = stop ? 0 : open_rows(window);
 
 		if (__any_sync(GX_ALL_LANES, rows != 0))

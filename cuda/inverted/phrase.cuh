@@ -118,7 +118,8 @@ struct GxInvPhraseTest
 			term = UINT32_MAX;
 		if (shifts != nullptr)
 			return gx_inv_plain_phrase_matches(nodes, count, shifts, gx_inv_phrase_next, &at);
-		return gx_inv_phrase_matches(nodes, count, state, gx_inv_phrase_next, &at);
+		return *window.canceled == 0 &&
+			   gx_inv_phrase_matches(nodes, count, state, gx_inv_phrase_next, &at);
 	}
 
 	/* Chains a prefix's postings to the window's candidates from begin to end. */

@@ -15,6 +15,7 @@ struct GxInvWindowRows
 	uint32_t s;
 	uint32_t begin;
 	uint32_t *bitmap; /* the warp's own, in shared memory */
+	const volatile int *canceled;
 
 	/* A word for each row, the warp's own; only if the wave asked for row_words. */
 	__device__ uint32_t *row_words() const
