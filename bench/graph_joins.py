@@ -156,7 +156,8 @@ def varied(bench: Bench) -> None:
     sizes = {"tiny": 100, "small": 5_000, "medium": 50_000}
     for table, size in sizes.items():
         vertex = f"(random() * {size // 5})::int"
-        query = f"SELECT {vertex} src, {vertex} dst, i % 100 at FROM generate_series(1, {size}) i"
+        numbers = f"generate_series(1, {size}) i"
+        query = f"SELECT {vertex} src, {vertex} dst, i % 100 AS at FROM {numbers}"
         tables.add_btree(bench, tables.from_query(bench, table, query))
     generator = random.Random(bench.seed)
     ratios = []

@@ -12,16 +12,28 @@
 
 const GxGraphString gx_null_string = {"", 1};
 
-/* Calls visit for each live row of a segment, or only for those with a NULL end. */
+static bool
+has_null_ends(const GxGraphFooter *footer, int ends)
+{
+	for (int set = 1; set <= ends; set++)
+		if ((set & ~ends) == 0 && (footer->null_ends >> set & 1) != 0)
+			return true;
+	return false;
+}
+
+/* Calls visit for each live row of a segment, or with a set of ends for those that may be NULL
+ * there. */
 static void
-each_row(const GxSegment *segment, bool dangling,
+each_row(const GxSegment *segment, int ends,
 		 void (*visit)(const GxGraphReader *, GxGraphRow *, void *), void *arg)
 {
 	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
 	GxGraphReader reader;
 
 	gx_graph_open(&reader, segment);
-	for (uint32 first = dangling ? reader.footer.edges : 0; first < segment->rows;
+	if (ends != 0 && !has_null_ends(&reader.footer, ends))
+		return;
+	for (uint32 first = ends != 0 ? reader.footer.edges : 0; first < segment->rows;
 		 first += lengthof(rows))
 	{
 		uint32 count = Min(lengthof(rows), segment->rows - first);
@@ -63,7 +75,7 @@ gx_unused_id(const GxGraphKeys *keys)
 	{
 		search = (Search){(GxKey) gx_mix(attempt), false};
 		for (int i = 0; i < keys->count; i++)
-			each_row(keys->readers[i].segment, false, look_for_key, &search);
+			each_row(keys->readers[i].segment, 0, look_for_key, &search);
 	}
 	return search.key;
 }
@@ -104,7 +116,7 @@ gx_null_segment(const GxView *view, int ends, GxKey null_id, GxSegment *segment)
 	{
 		uint32 before = filling.collector.rows;
 
-		each_row(source, true, add_filled_row, &filling);
+		each_row(source, ends, add_filled_row, &filling);
 		if (filling.collector.rows == before)
 			continue;
 		id = gx_id_extend(gx_id_extend(id, source->data.id.high), source->data.id.low);

@@ -18,6 +18,8 @@ method_name(uint32 method)
 			return "triangles";
 		case GX_METHOD_WEDGES:
 			return "wedges";
+		case GX_METHOD_VARIANTS:
+			return "variants";
 		default:
 			return "join";
 	}

@@ -305,6 +305,7 @@ verify_row(const GxGraphReader *reader, uint32_t number, const GxGraphRow *row,
 
 	require(GX_TID_BLOCK((GxTid) row->tid) <= footer->last_page, "range");
 	require(edge == (number < footer->edges), "order");
+	require(edge || (footer->null_ends >> (row->nulls & GX_GRAPH_ENDS) & 1) != 0, "footer");
 	require(!edge || number == 0 || !gx_graph_row_before(row->key, previous->key), "order");
 	for (int column = 0; column < footer->schema.columns; column++)
 	{

@@ -94,7 +94,8 @@ typedef struct GxGraphFooter
 	uint32_t strings;
 	uint32_t last_page; /* the highest heap block of any row */
 	GxGraphSchema schema;
-	uint16_t unused[3];
+	uint16_t null_ends; /* bit n is set if some row's NULL ends are the set n */
+	uint32_t unused;
 	uint32_t magic;
 } GxGraphFooter;
 

@@ -106,32 +106,41 @@ take(const char **at, const char *end, size_t size)
 	return *at - size;
 }
 
+void
+gx_graph_build_row(void *state, const GxGraphRow *row, const GxGraphString *strings)
+{
+	Builder *builder = state;
+	GxBuffer *list = (row->nulls & GX_GRAPH_ENDS) == 0 ? &builder->rows : &builder->dangling;
+	GxGraphRow *kept = gx_buffer_extend(list, sizeof(GxGraphRow));
+
+	*kept = *row;
+	for (int column = 0; column < GX_GRAPH_COLUMNS && (builder->schema.strings | row->nulls) != 0;
+		 column++)
+		if (gx_graph_is_string(row, builder->schema, column))
+			kept->key[column] = intern(builder, strings[column]);
+		else if ((row->nulls >> column & 1) != 0)
+			kept->key[column] = 0;
+}
+
 size_t
 gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
 {
 	Builder *builder = state;
 	const char *at = record;
 	const char *end = at + size;
-	int nulls = *take(&at, end, 1) & ((1 << builder->schema.columns) - 1);
-	GxGraphRow *row = gx_buffer_extend(
-		(nulls & GX_GRAPH_ENDS) == 0 ? &builder->rows : &builder->dangling, sizeof(GxGraphRow));
+	GxGraphRow row = {.tid = tid,
+					  .nulls = *take(&at, end, 1) & ((1 << builder->schema.columns) - 1)};
+	GxGraphString strings[GX_GRAPH_COLUMNS];
 
-	*row = (GxGraphRow){.tid = tid, .nulls = nulls};
 	for (int column = 0; column < builder->schema.columns; column++)
-	{
-		GxGraphString string;
-
-		if ((nulls >> column & 1) != 0)
-			continue;
-		if ((builder->schema.strings >> column & 1) == 0)
+		if (gx_graph_is_string(&row, builder->schema, column))
 		{
-			memcpy(&row->key[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
-			continue;
+			memcpy(&strings[column].length, take(&at, end, sizeof(uint32_t)), sizeof(uint32_t));
+			strings[column].bytes = take(&at, end, strings[column].length);
 		}
-		memcpy(&string.length, take(&at, end, sizeof(uint32_t)), sizeof(uint32_t));
-		string.bytes = take(&at, end, string.length);
-		row->key[column] = intern(builder, string);
-	}
+		else if ((row.nulls >> column & 1) == 0)
+			memcpy(&row.key[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
+	gx_graph_build_row(builder, &row, strings);
 	return 2 * builder->rows.sink.size + builder->dangling.sink.size + builder->text.sink.size +
 		   builder->nslots * sizeof(Slot) +
 		   builder->nwords * (sizeof(Word) + 2 * sizeof(GxGraphRow));

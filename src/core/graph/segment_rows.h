@@ -13,7 +13,7 @@ typedef struct GxRowCollector
 	GxGraphSchema schema;
 	uint32_t rows;
 	void *builder;
-	GxBuffer record;
+
 } GxRowCollector;
 
 /* Adds a row. strings has the values of its columns of strings. */

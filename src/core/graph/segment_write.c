@@ -72,6 +72,8 @@ count_rows(GxGraphWriter *writer)
 		footer.wedges += 2 * degree++ + 1;
 		footer.edges++;
 	}
+	for (uint32_t i = footer.edges - GX_MIN(footer.edges, footer.rows); i < writer->waiting; i++)
+		footer.null_ends |= 1 << (writer->rows[i].nulls & GX_GRAPH_ENDS);
 	footer.rows += writer->waiting;
 	writer->footer = footer;
 	writer->degree = degree;

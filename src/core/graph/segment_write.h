@@ -62,6 +62,9 @@ gx_graph_string_hash(GxGraphString string)
 /* Sorts stably by source and target. */
 extern void gx_graph_sort(GxGraphRow *rows, size_t count);
 
+/* gx_graph_build_add for a decoded row. strings has the values of its columns of strings. */
+extern void gx_graph_build_row(void *builder, const GxGraphRow *row, const GxGraphString *strings);
+
 /* The parts of gx_graph_format. */
 extern void *gx_graph_build_begin(const void *schema);
 extern size_t gx_graph_build_add(void *builder, GxTid tid, const void *record, size_t size);
