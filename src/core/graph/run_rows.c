@@ -10,18 +10,30 @@
 /* The fewest vertices whose groups are counted in one join. */
 #define GROUP_WINDOW 65536
 
-/* Whether the request's ids are strings, whose keys are not in their order. */
-static bool
-has_string_ids(const GxRun *run)
+/* The vertices whose ids are known to be strings. Their keys are not in their order. */
+static GxVertexSet
+string_vertices(const GxRun *run)
 {
 	const GxGraphKeys *keys = &run->csr->keys;
+	int columns = keys->count > 0 ? keys->readers[0].footer.schema.strings & GX_GRAPH_ENDS : 0;
+	GxVertexSet vertices = 0;
 
-	return keys->count > 0 && (keys->readers[0].footer.schema.strings & 1 << GX_SOURCE) != 0;
+	if (columns == GX_GRAPH_ENDS || !gx_run_has_flag(run, GX_GRAPH_BIPARTITE))
+		return GX_HAS(columns, GX_SOURCE) ? GX_FIRST_VERTICES(run->query.nvertices) : 0;
+	for (int i = 0; i < run->query.nlinks && columns != 0; i++)
+	{
+		const GxLink *link = &run->query.links[i];
+
+		if (gx_link_is_edge(&run->query, link) &&
+			run->query.routes[link->route].direction == GX_OUT)
+			vertices |= GX_ONLY(GX_HAS(columns, GX_SOURCE) ? link->from : link->to);
+	}
+	return vertices;
 }
 
 /* Replaces whole matches with the requested columns of the first of their classes. */
 static void
-choose_by_strings(const GxRun *run, GxPiece *piece)
+choose_by_strings(const GxRun *run, GxVertexSet vertices, GxPiece *piece)
 {
 	const uint8_t *columns = GX_SPAN(uint8_t, run->request, run->request->outputs);
 	uint32_t ncolumns = run->request->outputs.count;
@@ -32,14 +44,16 @@ choose_by_strings(const GxRun *run, GxPiece *piece)
 	{
 		const GxKey *ids = &piece->cells[row * count];
 		GxGraphString strings[GX_PATTERN_MAX_VERTICES];
-		GxKey ranks[GX_PATTERN_MAX_VERTICES] = {0};
+		GxKey ranks[GX_PATTERN_MAX_VERTICES];
 		GxPermutation sources;
 
 		gx_check_cancel();
-		for (int vertex = 0; vertex < count; vertex++)
+		memcpy(ranks, ids, count * sizeof(GxKey));
+		gx_for_each_vertex(vertex, vertices)
 		{
 			strings[vertex] = gx_graph_key_string(&run->csr->keys, ids[vertex]);
-			for (int other = 0; other < vertex; other++)
+			ranks[vertex] = 0;
+			gx_for_each_vertex(other, vertices & GX_FIRST_VERTICES(vertex))
 			{
 				int order = gx_graph_string_compare(strings[vertex], strings[other]);
 
@@ -104,8 +118,8 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 	const GxGraphRequest *request = run->request;
 	const GxTerm *term = &run->plan.terms[0];
 	GxBuffer *buffer = &run->job->reply;
-	bool by_strings =
-		request->mode == GX_MODE_SUBGRAPHS && !run->group.trivial && has_string_ids(run);
+	GxVertexSet strings =
+		request->mode == GX_MODE_SUBGRAPHS && !run->group.trivial ? string_vertices(run) : 0;
 	GxOutput output = {0};
 	GxPiece piece = {0};
 	GxProgram program;
@@ -114,7 +128,7 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 	gx_program_build(&program, run, term);
 	program.resumes = request->cursor.started;
 	memcpy(program.last, request->cursor.last, sizeof(program.last));
-	describe_output(run, term, by_strings, &output);
+	describe_output(run, term, strings != 0, &output);
 	width = GX_MAX(output.ncolumns, request->outputs.count);
 	piece.capacity = GX_MIN(request->max_rows, MAX_CELLS / GX_MAX(width, 1));
 	reply->cells = gx_message_append(buffer, NULL, piece.capacity * width, sizeof(GxKey));
@@ -124,8 +138,8 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 			piece.weights = GX_NEW(GxTally, piece.capacity);
 
 	run->device->list(run, &program, &output, &piece);
-	if (by_strings)
-		choose_by_strings(run, &piece);
+	if (strings != 0)
+		choose_by_strings(run, strings, &piece);
 	reply->count = piece.rows;
 	reply->cells.count = piece.rows * request->outputs.count;
 	buffer->sink.size = reply->cells.offset + reply->cells.count * sizeof(GxKey);
