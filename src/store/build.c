@@ -161,18 +161,22 @@ build_range(const GxRunMaker *setup, Build *build, BlockNumber first, BlockNumbe
 	gx_scratch_end(outer);
 }
 
-/* Takes the next range. They shrink, so that there are few and all processes end together. */
+/*
+ * Takes the next range. Ranges shrink, so that all processes end together, but stay few, since
+ * each is an input of the last merge, which the leader does alone.
+ */
 static BlockNumber
 take_range(Build *build, BlockNumber *first)
 {
-	BlockNumber least = build->blocks / (16 * build->processes) + 1;
+	BlockNumber shares = build->processes + 2;
+	BlockNumber least = build->blocks / (4 * shares) + 1;
 	BlockNumber left;
 	BlockNumber count;
 
 	SpinLockAcquire(&build->mutex);
 	*first = build->next_block;
 	left = build->blocks - *first;
-	count = Min(left, Max(least, left / (2 * build->processes)));
+	count = Min(left, Max(least, left / shares));
 	build->next_block += count;
 	SpinLockRelease(&build->mutex);
 	return count;
