@@ -301,8 +301,10 @@ read_groups(const GxInvReader *reader, const GxInvSearch *search, const GroupSlo
 	share->groups = groups;
 }
 
-/* Lists a piece for each segment in which a search has rows. One that is only counted has no
- * window. */
+/*
+ * Lists a piece for each segment in which a search has rows. One that is only counted has no
+ * window.
+ */
 static uint32_t
 list_pieces(GxInvWave *wave, GxBuffer *buffer)
 {

@@ -193,8 +193,10 @@ plan_distances(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	gx_free(needle.bytes);
 }
 
-/* Finds the narrowest counters that hold a row's points exactly. Returns false if a probe is not
- * one range of a dimension. */
+/*
+ * Finds the narrowest counters that hold a row's points exactly. Returns false if a probe is not
+ * one range of a dimension.
+ */
 static bool
 plan_counters(const GxInvTask *task, GxInvSearch *search)
 {

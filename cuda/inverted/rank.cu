@@ -41,7 +41,8 @@ locate(const GxInvSearch &search, uint64_t position, float least, Candidate *can
 	return true;
 }
 
-/* The cheap test: whether a row is wanted, and could be among the best if it held every later term.
+/*
+ * The cheap test: whether a row is wanted, and could be among the best if it held every later term.
  */
 static __device__ bool
 screen(const GxInvSearch &search, Candidate candidate, float least)

@@ -168,8 +168,10 @@ struct GxInvTop
 		}
 	}
 
-	/* Whether this thread has the best score among a few neighbours. The block has enough such
-	 * groups to fill its limit. */
+	/*
+	 * Whether this thread has the best score among a few neighbours. The block has enough such
+	 * groups to fill its limit.
+	 */
 	__device__ bool leads(bool have, double score) const
 	{
 		uint32_t lanes =

@@ -67,8 +67,10 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	gx_inv_collect(wave);
 }
 
-/* Takes the hits of a wave's ranked searches. Copies their unfinished tasks to next, and returns
- * the end of those. */
+/*
+ * Takes the hits of a wave's ranked searches. Copies their unfinished tasks to next, and returns
+ * the end of those.
+ */
 static GxInvTask *
 take_rankings(const GxInvWave *wave, GxInvTask *next)
 {
@@ -98,7 +100,8 @@ ranking_size(const GxInvTask *tasks, size_t count)
 	return sizeof(GxInvRanking) + GX_MIN(rows, GX_INV_TOP_ROWS) * sizeof(GxInvHit);
 }
 
-/* Every wave reuses the same memory. The first one's upload also carries what was written before.
+/*
+ * Every wave reuses the same memory. The first one's upload also carries what was written before.
  */
 void
 gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)

@@ -166,8 +166,10 @@ large_programs(void)
 	check_request(table, &writer);
 }
 
-/* Rows of ever more different words, which all start alike. The last has more than a warp can
- * chain. */
+/*
+ * Rows of ever more different words, which all start alike. The last has more than a warp can
+ * chain.
+ */
 static void
 a_prefix_in_a_phrase(void)
 {
