@@ -2,6 +2,7 @@
  * graph_scale_test.c
  *	  Patterns and graphs too large for brute force, against closed forms; and malformed requests.
  */
+#include "gpu.h"
 #include "graph_case.h"
 #include "unit.h"
 
@@ -263,6 +264,32 @@ hubs_and_batches(void)
 	}
 }
 
+/* Lists in host memory, in two partitions, under the filters and the join. */
+static void
+beyond_the_memory_limit(void)
+{
+	GraphCase *test = case_new(140000, 3, GX_MODE_EMBEDDINGS);
+	uint64_t limit = gx_gpu_usage().limit;
+	CaseRows rows;
+
+	/* Ids 2k and 2k + 1 make a triangle with the hub. */
+	for (int id = 2; id < test->nids; id++)
+	{
+		case_add_row(test, 0, (CaseRow){0, id});
+		if (id % 2 == 0)
+			case_add_row(test, 0, (CaseRow){id, id + 1});
+		if (id % 1000 == 7)
+			case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
+	}
+	for (int vertex = 0; vertex < 3; vertex++)
+		add_undirected(test, vertex, (vertex + 1) % 3);
+	test->labels[0][0] = 1;
+	gx_gpu_set_limit((size_t) 1 << 20);
+	check_count(test, (uint64_t) 2 * 140);
+	CHECK(list_in_pieces(test, 200, UINT64_MAX, &rows) == (uint64_t) 2 * 140, "listing");
+	gx_gpu_set_limit(limit);
+}
+
 /* Any byte of a request may be wrong. The job must then fail cleanly, or answer something. */
 static void
 malformed_requests(void)
@@ -305,5 +332,7 @@ main(void)
 	RUN(first_rows_of_very_many);
 	RUN(hubs_and_batches);
 	RUN(malformed_requests);
+	if (unit_lane() != NULL)
+		RUN(beyond_the_memory_limit);
 	return unit_finish();
 }

@@ -54,6 +54,15 @@ fan_of(const GxQuotient *quotient, int from, int to, int links)
 	return quotient->fans[from][to][GX_MIN(links, GX_FAN_STEPS - 1)];
 }
 
+/* Whether a vertex has one neighbour at most for each of two joined others, as a row has ends. */
+static bool
+stands_for_edge(const GxQuotient *quotient, int vertex, int a, int b)
+{
+	return GX_HAS(quotient->joined[a], b) && GX_HAS(quotient->joined[vertex], a) &&
+		   GX_HAS(quotient->joined[vertex], b) && fan_of(quotient, vertex, a, GX_FAN_STEPS) <= 1 &&
+		   fan_of(quotient, vertex, b, GX_FAN_STEPS) <= 1;
+}
+
 static Growth
 growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {
@@ -82,7 +91,10 @@ growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		double closure =
 			fans[source] * fan_of(quotient, vertex, (int) source, growth.lists) / pairs;
 
-		growth.kept *= GX_MIN(GX_MAX(closure, LEAST_CLOSURE), MOST_CLOSURE);
+		if (stands_for_edge(quotient, vertex, pivot, (int) source))
+			growth.kept = GX_MIN(growth.kept, 1);
+		else if (!stands_for_edge(quotient, pivot, vertex, (int) source))
+			growth.kept *= GX_MIN(GX_MAX(closure, LEAST_CLOSURE), MOST_CLOSURE);
 		growth.lists++;
 	}
 	return growth;
