@@ -143,12 +143,18 @@ def varied_join(generator: random.Random, table: str, vertices: int) -> str:
     )
 
 
-def fastest(bench: Bench, sql: str, enabled: bool) -> tuple[float, str]:
-    with settings(bench, {"gpu_index.enable_join": enabled}):
-        runs = [bench.db.timed(sql)]
-        while len(runs) < 2 or (len(runs) < 30 and sum(run[0] for run in runs) < 0.01):
-            runs.append(bench.db.timed(sql))
-    return min(run[0] for run in runs), runs[0][1][0][0]
+def gain(bench: Bench, sql: str) -> float:
+    """The best time with gpu_index.enable_join off over the best with it on, taken in turns."""
+    times: dict[bool, list[float]] = {True: [], False: []}
+    while len(times[False]) < 4 or (len(times[False]) < 100 and sum(times[False]) < 0.02):
+        answers = []
+        for enabled in (True, False) if len(times[False]) % 2 == 0 else (False, True):
+            with settings(bench, {"gpu_index.enable_join": enabled}):
+                seconds, answer = bench.db.timed(sql)
+            times[enabled].append(seconds)
+            answers.append(answer)
+        bench.check(sql, *answers)
+    return min(times[False]) / min(times[True])
 
 
 def varied(bench: Bench) -> None:
@@ -164,9 +170,7 @@ def varied(bench: Bench) -> None:
     for _ in range(200):
         table = generator.choice(list(sizes))
         sql = varied_join(generator, table, sizes[table] // 5)
-        (seconds, got), (theirs, expected) = fastest(bench, sql, True), fastest(bench, sql, False)
-        bench.check(sql, got, expected)
-        ratios.append((theirs / seconds, sql))
+        ratios.append((gain(bench, sql), sql))
     worst, sql = min(ratios)
     mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
     bench.record("200 varied joins: gain, geometric mean", mean, "x")

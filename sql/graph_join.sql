@@ -67,10 +67,14 @@ EXECUTE suggestions('{1, 3}', 'wire');
 EXECUTE suggestions('{1, 3}', NULL);
 EXECUTE suggestions(NULL, 'wire');
 
--- Comparisons across rows run in the engine, so that a count needs no rows.
+-- Where fetching rows is dear, comparisons across them run in the engine.
+SET random_page_cost = 100000;
 \set rising 'b.at > a.at AND c.at > b.at AND c.amount >= 0.9 * a.amount'
 EXPLAIN (COSTS OFF) SELECT count(*) FROM :ring WHERE :rising;
 SELECT count(*) FROM :ring WHERE :rising;
+SELECT a.memo, c.amount FROM :ring WHERE :rising;
+
+RESET random_page_cost;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;
 
 -- A text search masks an edge. An update that keeps a row's place in the index changes nothing.

@@ -137,22 +137,35 @@ pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, bool by_value)
 	return NULL;
 }
 
+/* The rows of a join that the query probably wants, or 0 for all. */
+static double
+rows_wanted(const PlannerInfo *root, const RelOptInfo *join)
+{
+	if (root->limit_tuples <= 0 || root->parse->sortClause != NIL ||
+		!bms_is_subset(root->all_baserels, join->relids))
+		return 0;
+	return Min(root->limit_tuples, INT_MAX);
+}
+
 /* Whether rel already has a path that no pattern over so many rows can beat. */
 static bool
-is_cheap(const RelOptInfo *rel, const Recipe *recipe)
+is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
 {
 	ListCell *cell;
 
 	foreach(cell, rel->pathlist)
 	{
 		const Path *path = lfirst(cell);
+		double share = wanted > 0 ? Min(wanted / path->rows, 1) : 1;
 
 #if PG_VERSION_NUM >= 180000
 		if (path->disabled_nodes > 0)
 			continue;
 #endif
-		if (path->param_info == NULL)
-			return path->total_cost <= gx_join_least_cost(recipe->input_rows);
+		if (path->param_info == NULL &&
+			path->startup_cost + share * (path->total_cost - path->startup_cost) <=
+				gx_join_least_cost(recipe->input_rows))
+			return true;
 	}
 	return false;
 }
@@ -161,8 +174,7 @@ static void
 offer_listing(PlannerInfo *root, RelOptInfo *join, Recipe *recipe, GxJoinPattern *pattern)
 {
 	pattern->spec.action = GX_GRAPH_LIST;
-	if (root->limit_tuples > 0 && root->parse->sortClause == NIL)
-		pattern->spec.rows_wanted = (uint32) Min(root->limit_tuples, INT_MAX);
+	pattern->spec.rows_wanted = (uint32) rows_wanted(root, join);
 	add_path(join, &gx_join_path(root, join, pattern, NIL, recipe->work, join->rows)->path);
 	recipe->offered_work = recipe->work;
 	recipe->cyclic = pattern->spec.ntables >= pattern->spec.nvertices;
@@ -179,7 +191,7 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 
 	if (recipe->offered_work < 0 ||
 		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2) ||
-		is_cheap(join, recipe))
+		is_cheap(join, recipe, rows_wanted(root, join)))
 		return;
 	recipe->offered_work = -1;
 	pattern = pattern_of(root, join, join->reltarget->exprs, true);
@@ -268,7 +280,7 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 
 	if (recipe == NULL || IS_DUMMY_REL(join) || query->groupingSets != NIL ||
 		list_length(query->groupClause) > 1 || grouped->pathlist == NIL ||
-		is_cheap(grouped, recipe))
+		is_cheap(grouped, recipe, 0))
 		return;
 	keys = get_sortgrouplist_exprs(query->groupClause, root->processed_tlist);
 	count = gx_lone_count(grouped, having, keys);

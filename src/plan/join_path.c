@@ -30,14 +30,19 @@
 /* In units of cpu_tuple_cost, which stands for about 40 ns. */
 #define CALL_COST 20000.0
 #define LISTING_COST 5000.0
-#define INPUT_ROW_COST 0.15	  /* screening, and a share of building the Level-CSR */
-#define MASKED_ROW_COST 0.5	  /* building it anew under a mask */
+#define INPUT_ROW_COST 0.15 /* screening, and a share of building the Level-CSR */
+#define MASK_COST 10000.0
+#define MASKED_ROW_COST 0.8	  /* building it anew under a mask */
 #define UNSURE_ROW_COST 0.3	  /* checking a row on a page that is not all-visible */
 #define SELECTED_ROW_COST 0.5 /* putting a row that passed a filter in the mask */
 #define MADE_EDGE_COST 4.0	  /* for a row with a NULL end, or whose values are compared */
 #define RANK_COST 15.0
 #define PARTIAL_MATCH_COST 0.1
-#define FETCH_COST 20.0
+#define MATCH_COST 2.0
+#define FETCH_COST 16.0
+
+/* The share of fetches that must read a page. */
+#define FETCH_MISSES 0.01
 
 /* The items of a path's custom_private. */
 enum
@@ -179,7 +184,7 @@ add_leaf(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern, int 
 
 		path->custom_paths = lappend(path->custom_paths, filter);
 		path->path.startup_cost +=
-			filter->total_cost + filter->rows * per_selected * cpu_tuple_cost;
+			filter->total_cost + (MASK_COST + filter->rows * per_selected) * cpu_tuple_cost;
 		per_row += MASKED_ROW_COST;
 	}
 	else
@@ -292,7 +297,7 @@ add_join_cost(PlannerInfo *root, Path *path, const GxJoinPattern *pattern, doubl
 			  double matches)
 {
 	Cost joining = (work + matches * pattern->overcount) * PARTIAL_MATCH_COST * cpu_tuple_cost;
-	Cost per_match = cpu_tuple_cost;
+	Cost per_match = MATCH_COST * cpu_tuple_cost;
 	QualCost checks;
 
 	if (pattern->spec.action != GX_GRAPH_LIST)
@@ -304,7 +309,8 @@ add_join_cost(PlannerInfo *root, Path *path, const GxJoinPattern *pattern, doubl
 	}
 	cost_qual_eval(&checks, pattern->checks, root);
 	for (int i = 0; i < pattern->spec.ntables; i++)
-		per_match += pattern->spec.tables[i].fetched * FETCH_COST * cpu_tuple_cost;
+		per_match += pattern->spec.tables[i].fetched *
+					 (FETCH_COST * cpu_tuple_cost + FETCH_MISSES * random_page_cost);
 	path->rows = matches;
 	path->startup_cost += LISTING_COST * cpu_tuple_cost + checks.startup;
 

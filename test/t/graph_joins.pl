@@ -173,6 +173,8 @@ for my $round (1 .. 4 * scale())
 	for (1 .. 5)
 	{
 		$script .= 'BEGIN;' . change_tables($type) . pick('', 'COMMIT; BEGIN;');
+		# Dear fetches make the planner compare values in the engine.
+		$script .= sprintf 'SET random_page_cost = %d;', pick(4, 100_000);
 		$script .= sprintf "SELECT verdict(\$\$%s\$\$);\n", random_query($type) for 1 .. $QUERIES;
 		$script .= pick('COMMIT;', 'ROLLBACK;', 'COMMIT; VACUUM ANALYZE plain, labelled, parted;');
 	}
