@@ -11,7 +11,8 @@
 /* A copy from pageable memory blocks, so a long one is cut where a cancel can get in. */
 #define UPLOAD_BYTES ((size_t) 64 << 20)
 
-/* Segments stay on the device, for later adjacencies and patches, up to this part of the limit. */
+/* A relation stays on the device, for later adjacencies and patches, up to this part of the limit.
+ */
 #define SEGMENT_SHARE 8
 
 struct GpuDevice
@@ -170,12 +171,14 @@ keep_rows(GxDerived *into, void *arg)
 }
 
 static GxGraphRows
-find_rows(GxCsr *csr, int segment)
+find_rows(GxCsr *csr, const GxCsrSource *source)
 {
+	int segment = source->segment;
 	uint64_t bytes = 0;
 
-	for (int i = 0; i < csr->job->nsegments; i++)
-		bytes += csr->job->segments[i].data.size;
+	for (const GxCsrSource *other = csr->sources; other < csr->sources + csr->nsources; other++)
+		if (other->relation == source->relation)
+			bytes += csr->job->segments[other->segment].data.size;
 	if (bytes > gx_gpu_usage().limit / SEGMENT_SHARE)
 		return upload_rows(csr, segment, NULL);
 
@@ -187,12 +190,12 @@ find_rows(GxCsr *csr, int segment)
 }
 
 static void
-gpu_run_rows(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows)
+gpu_run_rows(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan)
 {
 	size_t mark = gpu_mark(csr->device);
 
-	scan->rows = find_rows(csr, segment);
-	gpu_run(csr->device, step, scan, rows);
+	scan->rows = find_rows(csr, source);
+	gpu_run(csr->device, step, scan, source->rows);
 	gpu_release(csr->device, mark);
 }
 

@@ -95,7 +95,7 @@ expect_pairs(const GxCsr *csr, const GxVertices *vertices, const Fixture *fixtur
 			pairs[count++] = a << 32 | a;
 			pairs[count++] = b << 32 | b;
 		}
-		else if (a == b && (direction == GX_LOOPS || (edges.loops && direction != GX_ORIENTED)))
+		else if (a == b && (direction >= GX_LOOPS || (edges.loops && direction != GX_ORIENTED)))
 			pairs[count++] = a << 32 | a;
 		else if (a != b)
 		{
@@ -148,7 +148,10 @@ check_adjacency(GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, 
 	uint32_t expected = expect_pairs(csr, vertices, fixture, edges, direction, pairs);
 	uint32_t seen = 0;
 
-	CHECK(lists.vertices == vertices->count && lists.rows == expected,
+	for (uint32_t i = 0; i < expected && direction == GX_MEMBERS; i++)
+		pairs[i] &= UINT32_MAX;
+	CHECK(lists.vertices == (direction == GX_MEMBERS ? 1 : vertices->count) &&
+			  lists.rows == expected,
 		  "direction %d has %u rows, not %u", direction, lists.rows, expected);
 	lists.offsets = fetch(csr, lists.offsets, (lists.vertices + 1) * sizeof(uint32_t));
 	lists.neighbours = fetch(csr, lists.neighbours, lists.entries * sizeof(uint32_t));
@@ -205,7 +208,8 @@ check_graph(GxCsr *csr, void *arg)
 	{
 		const FixtureRelation *relation = &fixture->relations[r];
 
-		for (int direction = relation->vertices ? GX_LOOPS : 0; direction <= GX_LOOPS; direction++)
+		for (int direction = relation->vertices ? GX_LOOPS : 0; direction <= GX_MEMBERS;
+			 direction++)
 		{
 			GxKey labels[2];
 			GxEdgeSet edges = {r, unit_random(2) * unit_random(3), labels, unit_random(2)};

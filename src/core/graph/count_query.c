@@ -90,7 +90,7 @@ rule_out_loops(Reduction *work)
 		return true;
 	for (int v = 0; v < work->count; v++)
 		work->apart[v] |= work->neighbours[v];
-	return gx_csr_adjacency(work->csr, work->edges, GX_LOOPS)->entries == 0;
+	return gx_csr_adjacency(work->csr, work->edges, GX_MEMBERS)->entries == 0;
 }
 
 static bool

@@ -153,7 +153,7 @@ gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *sc
 	scan->vertices = source->vertices;
 	scan->bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0;
 	if (source->rows > 0)
-		csr->device->run_rows(csr, source->segment, step, scan, source->rows);
+		csr->device->run_rows(csr, source, step, scan);
 }
 
 /* Waits for the scans, and fails if they met damage. */

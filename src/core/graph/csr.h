@@ -66,7 +66,9 @@ typedef enum GxDirection
 	 * A vertex lists itself or nothing. This is the only direction of a vertex relation, in which
 	 * a row is a loop with the vertex's label.
 	 */
-	GX_LOOPS
+	GX_LOOPS,
+
+	GX_MEMBERS /* the entries of GX_LOOPS as one list, that of the only vertex */
 } GxDirection;
 
 /* A task is a whole list, or a piece of a long one. Its level says who should read it. */
@@ -150,6 +152,12 @@ typedef struct GxEdgeSet
 
 /* Finds or builds an adjacency. It stays valid until the job ends. */
 extern const GxAdjacency *gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction);
+
+/*
+ * GX_LOOPS in the form that suits its size. A few vertices, as with one label of many, are a
+ * single list with no offsets, which takes no memory for the vertices that it lacks.
+ */
+extern const GxAdjacency *gx_csr_members(GxCsr *csr, GxEdgeSet edges);
 
 /* The first position in [begin, end) whose value is at least the one sought, or else end. */
 #define GX_DEFINE_LOWER_BOUND(name, Type)                                                          \

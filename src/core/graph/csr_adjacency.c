@@ -9,6 +9,9 @@
 /* Where the number of changes is not known, a first scan has room for this many. */
 #define GUESSED_CHANGES (1u << 17)
 
+/* Members get offsets once they are one vertex in this many, and a search would be slow. */
+#define DENSE_MEMBERS 128
+
 typedef struct Build
 {
 	GxCsr *csr;
@@ -58,7 +61,7 @@ static uint32_t
 expected_changes(const Build *build)
 {
 	const GxCsr *csr = build->csr;
-	bool takes_all = build->edges.nlabels == 0 && build->direction != GX_LOOPS;
+	bool takes_all = build->edges.nlabels == 0 && build->direction < GX_LOOPS;
 	uint64_t certain = 0;
 	uint64_t possible = 0;
 
@@ -70,7 +73,7 @@ expected_changes(const Build *build)
 				certain += source->rows;
 		}
 	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
-		   (build->direction == GX_EITHER || build->direction == GX_LOOPS ? 2 : 1);
+		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
 }
 
 /* Sets a merge's sorted changes. */
@@ -177,6 +180,8 @@ build_adjacency(GxDerived *into, void *arg)
 		merge.vertices = vertices->count;
 	}
 	merge.bits = gx_bit_width(merge.vertices);
+	if (build->direction == GX_MEMBERS)
+		merge.vertices = 1;
 	outcome = gather_changes(build, &merge);
 	if (build->base == NULL || merge.nchanges > 0 || merge.vertices > merge.old.vertices)
 	{
@@ -284,7 +289,20 @@ gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
 	GxEdgeSet ordered = order_labels(edges);
 
-	ordered.loops = edges.loops && direction != GX_ORIENTED && direction != GX_LOOPS &&
-					find_adjacency(csr, ordered, GX_LOOPS)->entries > 0;
+	ordered.loops = edges.loops && direction < GX_ORIENTED &&
+					find_adjacency(csr, ordered, GX_MEMBERS)->entries > 0;
 	return find_adjacency(csr, ordered, direction);
+}
+
+const GxAdjacency *
+gx_csr_members(GxCsr *csr, GxEdgeSet edges)
+{
+	GxAdjacency *list = GX_NEW(GxAdjacency, 1);
+
+	*list = *gx_csr_adjacency(csr, edges, GX_MEMBERS);
+	if (list->entries > csr->vertices.count / DENSE_MEMBERS &&
+		(csr->request->flags & GX_GRAPH_AS_IF_HUGE) == 0)
+		return gx_csr_adjacency(csr, edges, GX_LOOPS);
+	list->offsets = NULL;
+	return list;
 }

@@ -107,10 +107,10 @@ cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 }
 
 static void
-cpu_run_rows(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows)
+cpu_run_rows(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan)
 {
-	scan->rows = gx_graph_rows(csr->job, &csr->keys, segment);
-	cpu_run(csr->device, step, scan, rows);
+	scan->rows = gx_graph_rows(csr->job, &csr->keys, source->segment);
+	cpu_run(csr->device, step, scan, source->rows);
 }
 
 typedef struct Scan

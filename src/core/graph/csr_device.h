@@ -40,6 +40,18 @@ typedef enum GxCsrStep
 	GX_STEPS(GX_STEP_CONSTANT)
 } GxCsrStep;
 
+/* A segment as a member of a relation. */
+typedef struct GxCsrSource
+{
+	const GxGraphFooter *footer;
+	const GxPageMask *mask; /* NULL if it hides none of the segment's rows */
+	int segment;
+	uint32_t relation;
+	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
+	bool vertices;
+	bool base;
+} GxCsrSource;
+
 /* Work is queued in order, and only fetch waits for it. Memory starts uninitialized. */
 struct GxCsrDevice
 {
@@ -67,8 +79,8 @@ struct GxCsrDevice
 
 	void (*run)(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items);
 
-	/* Runs a step over a segment's first rows, after setting scan->rows. */
-	void (*run_rows)(GxCsr *csr, int segment, GxCsrStep step, GxRowScan *scan, uint32_t rows);
+	/* Runs a step over a source's rows, after setting scan->rows. */
+	void (*run_rows)(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
 
 	/* Sorts keys that are below 1 << bits. */
 	void (*sort)(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits);
@@ -105,18 +117,6 @@ gx_csr_fetch(GxCsrDevice *device, const uint32_t *from)
 	device->fetch(device, &value, from, sizeof(value));
 	return value;
 }
-
-/* A segment as a member of a relation. */
-typedef struct GxCsrSource
-{
-	const GxGraphFooter *footer;
-	const GxPageMask *mask; /* NULL if it hides none of the segment's rows */
-	int segment;
-	uint32_t relation;
-	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
-	bool vertices;
-	bool base;
-} GxCsrSource;
 
 /* csr.c */
 extern GxCsr *gx_csr_rebase(const GxCsr *old);

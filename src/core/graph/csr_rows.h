@@ -175,7 +175,7 @@ gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
 
 	if (work->nlabels > 0)
 		needed |= 1 << (scan->vertices ? GX_TARGET : GX_LABEL);
-	if ((row->nulls & needed) != 0 || (work->direction == GX_LOOPS ? !loop : loop && !work->loops))
+	if ((row->nulls & needed) != 0 || (work->direction >= GX_LOOPS ? !loop : loop && !work->loops))
 		return false;
 	if (work->nlabels == 0)
 		return true;
@@ -184,11 +184,28 @@ gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
 		   (scan->vertices || scan->rows.footer.schema.columns > GX_LABEL);
 }
 
+/* Writes the changes of a row from one vertex to another. Returns their number, 1 or 2. */
+GX_INLINE uint32_t
+gx_row_changes(const GxGatherChanges *work, uint32_t a, uint32_t b, uint64_t *changes)
+{
+	GxDirection direction = work->direction;
+	bool backward = direction == GX_IN || (direction == GX_ORIENTED && a < b);
+
+	if (direction >= GX_LOOPS)
+	{
+		changes[0] = gx_change(direction == GX_LOOPS ? a : 0, a, work->bits, work->adds);
+		changes[1] = gx_change(direction == GX_LOOPS ? b : 0, b, work->bits, work->adds);
+		return 1 + (a != b);
+	}
+	changes[0] = gx_change(backward ? b : a, backward ? a : b, work->bits, work->adds);
+	changes[1] = gx_change(b, a, work->bits, work->adds);
+	return 1 + (direction == GX_EITHER && a != b);
+}
+
 GX_INLINE void
 gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end)
 {
 	const GxRowScan *scan = &work->scan;
-	GxDirection direction = work->direction;
 	uint64_t found[2 * GX_STEP_RUN];
 	uint32_t nfound = 0;
 	uint32_t rising = 0;
@@ -198,7 +215,6 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 		GxGraphRow row;
 		uint32_t a;
 		uint32_t b;
-		bool swap;
 
 		if (gx_row_visible(work, number) != work->adds)
 			continue;
@@ -212,12 +228,8 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 			gx_atomic_add(&scan->outcome->damaged, 1);
 			continue;
 		}
-		rising += direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
-		swap = direction == GX_IN || (direction == GX_ORIENTED && a < b);
-		found[nfound++] =
-			gx_change(swap ? b : a, swap || direction == GX_LOOPS ? a : b, work->bits, work->adds);
-		if ((direction == GX_EITHER || direction == GX_LOOPS) && a != b)
-			found[nfound++] = gx_change(b, direction == GX_LOOPS ? b : a, work->bits, work->adds);
+		rising += work->direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
+		nfound += gx_row_changes(work, a, b, found + nfound);
 	}
 	gx_scan_append(scan, found, nfound);
 	if (rising > 0)
