@@ -119,10 +119,12 @@ gx_scan_explain(CustomScanState *state, const char *label, Node *expression, Lis
 				struct ExplainState *es)
 {
 	List *context = set_deparse_context_plan(es->deparse_cxt, state->ss.ps.plan, ancestors);
+	bool qualify = es->verbose ||
+				   (((Scan *) state->ss.ps.plan)->scanrelid == 0 && list_length(es->rtable) > 1);
 
 	if (expression == NULL)
 		return;
 	if (IsA(expression, List))
 		expression = (Node *) make_ands_explicit((List *) expression);
-	ExplainPropertyText(label, deparse_expression(expression, context, es->verbose, false), es);
+	ExplainPropertyText(label, deparse_expression(expression, context, qualify, false), es);
 }

@@ -27,7 +27,7 @@ typedef struct Call
 {
 	Oid function; /* invalid for any other expression */
 	Node *first;
-	Node *second;
+	Node *second; /* the last, and so the first again if there is only one */
 } Call;
 
 /* One <#> with what is applied to it alone. */
@@ -54,8 +54,10 @@ as_call(Node *node)
 		call.function = ((FuncExpr *) node)->funcid;
 		args = ((FuncExpr *) node)->args;
 	}
-	call.first = list_length(args) > 0 ? linitial(args) : NULL;
-	call.second = list_length(args) > 1 ? lsecond(args) : NULL;
+	if (args == NIL)
+		return (Call){0};
+	call.first = linitial(args);
+	call.second = llast(args);
 	return call;
 }
 
@@ -188,7 +190,7 @@ static Node *
 monotone_argument(Node *node, bool *reversed)
 {
 	Call call = as_call(node);
-	bool constant_first = call.second != NULL && IsA(call.first, Const);
+	bool constant_first = call.second != call.first && IsA(call.first, Const);
 	Node *argument = constant_first ? call.second : call.first;
 	Node *constant = constant_first ? call.first : call.second;
 
@@ -251,7 +253,7 @@ is_threshold(const GxTextOrder *order, Node *clause)
 	Node *score;
 	int strategy;
 
-	if (!IsA(clause, OpExpr) || call.second == NULL)
+	if (!IsA(clause, OpExpr) || call.second == call.first)
 		return false;
 	flipped = gx_is_scan_constant(call.first);
 	score = flipped ? call.second : call.first;
