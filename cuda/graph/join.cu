@@ -98,8 +98,7 @@ take_rows(GxJoin *join, int step, const GxBatch *batch, uint32_t first)
 		gx_join_place(join);
 }
 
-/* Cuts each group into the same number of tasks, and returns their total; or 0 if that is unsafe.
- */
+/* Cuts every group alike, and returns the number of tasks; or 0 if one could be too long. */
 static uint64_t
 cut_evenly(GxJoin *join)
 {

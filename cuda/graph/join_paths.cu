@@ -259,8 +259,9 @@ gx_join_follow_paths(GxJoin *join)
 		search = try_search(join, &work->program.steps[work->step], GX_MAX(sizes->pairs, rows));
 
 		/* One source gets whatever room it takes, which the graph's size bounds. */
-		sizes->pairs = GX_MAX(sizes->pairs, search.sources == 1 ? search.needed
-																: GX_MIN(4 * search.needed, most));
+		sizes->pairs = GX_MAX(sizes->pairs, GX_MIN(4 * search.needed, most));
+		if (search.sources == 1 && search.needed > sizes->pairs)
+			sizes->pairs = 2 * search.needed;
 		if (search.needed > sizes->pairs)
 			sizes->rows = GX_MAX(GX_MIN(rows / 2, rows * most / search.needed), 1);
 		else if (rows == sizes->rows && (search.sources == 1 || 2 * search.needed < most))

@@ -63,6 +63,19 @@ stands_for_edge(const GxQuotient *quotient, int vertex, int a, int b)
 		   fan_of(quotient, vertex, b, GX_FAN_STEPS) <= 1;
 }
 
+/* The known vertices that are sure to take up places in a source's list for a vertex. */
+static int
+places_taken(const GxQuotient *quotient, int source, int vertex, GxVertexSet known)
+{
+	const GxColoring *coloring = &quotient->coloring;
+	int taken = 0;
+
+	gx_for_each_vertex(other, quotient->joined[source] & known & quotient->apart[vertex])
+		taken += coloring->vertex[other] == coloring->vertex[vertex] &&
+				 coloring->pair[source][other] == coloring->pair[source][vertex];
+	return taken;
+}
+
 static Growth
 growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {
@@ -78,12 +91,15 @@ growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		if (pivot < 0 || fans[source] < fans[pivot])
 			pivot = (int) source;
 	}
+	growth.kept = growth.scanned;
 	if (pivot >= 0)
 	{
 		growth.scanned = fans[pivot];
+		growth.kept =
+			GX_MAX(fans[pivot] - places_taken(quotient, pivot, vertex, known), fans[pivot] / 4);
 		sources &= ~GX_ONLY(pivot);
 	}
-	growth.kept = growth.scanned / (1 + gx_popcount(quotient->compared[vertex] & known));
+	growth.kept /= 1 + gx_popcount(quotient->compared[vertex] & known);
 	growth.lists = 1;
 	gx_for_each_vertex(source, sources)
 	{
