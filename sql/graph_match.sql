@@ -82,6 +82,8 @@ CREATE INDEX logins_named ON logins USING gpu_graph (account, ('d' || device::te
 SELECT gpu_count('logins_graph', '(a)->(b)->(c)'), gpu_count('logins_graph', '(a)->(d)<-(b)');
 SELECT * FROM gpu_match('logins_named', '(a)->(d)-(b)', bind => '{"d": "d7"}', mode => 'subgraphs')
 	AS m(a int, d text, b int) ORDER BY 1, 3;
+CREATE INDEX logins_owners ON logins USING gpu_graph (('a' || account::text), device) WITH (bipartite = true);
+SELECT * FROM gpu_match('logins_owners', '(d)<-(a)->(e)', mode => 'subgraphs') AS m(a text, d int, e int);
 ALTER INDEX logins_graph SET (bipartite = false);
 SELECT gpu_count('logins_graph', '(a)->(b)->(c)');
 

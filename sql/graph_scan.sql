@@ -26,6 +26,12 @@ FROM gpu_match('clique', '(a)-(b)-(c)-(a)') AS m(a int, b int, c int);
 SELECT * FROM gpu_match('clique', '(a)->(b)->(c)') AS m(a int, b int, c int) WHERE a + b + c IN (6, 177)
 ORDER BY a LIMIT 2;
 
+-- A condition on a column narrows the search: here, from 10^10 matches.
+SELECT count(*), min(z) FROM gpu_match('clique', '(a)->()->()->()->()->()->()->()->(z)') AS m(a int, z bigint)
+WHERE a = 50 AND z IN (58, 59, NULL);
+SELECT count(*) FROM gpu_match('clique', '(a)-(b)-(c)-(a)', mode => 'subgraphs') AS m(b int) WHERE b = 2;
+SELECT * FROM gpu_match('clique', '(a)->(b)') AS m(a text, b numeric) WHERE a = '58' AND b = 60;
+
 -- A function under UNION ALL, in a grouped query, and on the nullable side of a join
 SELECT b, count(*) FROM (
 	SELECT b FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 58}') AS m(a int, b int)

@@ -149,17 +149,15 @@ append_bound_ids(GxMatch *match, int vertex, const JsonbValue *value)
 	return gx_message_append(&match->query.request, keys, count, sizeof(GxKey));
 }
 
-static GxSpan
-append_binds(GxMatch *match)
+/* Reads the bind argument. Returns the number of binds. */
+static int
+read_binds(GxMatch *match, GxBind *binds)
 {
-	GxBind binds[GX_PATTERN_MAX_VERTICES];
 	JsonbIterator *iterator;
 	JsonbValue name;
 	JsonbValue value;
 	int count = 0;
 
-	if (match->bind == NULL)
-		return (GxSpan){0, 0};
 	if (!JB_ROOT_IS_OBJECT(match->bind))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("bind must be a JSON object"),
@@ -177,7 +175,20 @@ append_binds(GxMatch *match)
 		JsonbIteratorNext(&iterator, &value, true);
 		binds[count++] = (GxBind){.vertex = vertex, .ids = append_bound_ids(match, vertex, &value)};
 	}
-	return gx_message_append(&match->query.request, binds, count, sizeof(GxBind));
+	return count;
+}
+
+static GxSpan
+append_binds(GxMatch *match)
+{
+	GxBind binds[GX_PATTERN_MAX_VERTICES + GX_MATCH_MAX_PINS];
+	GxBuffer *request = &match->query.request;
+	int count = match->bind != NULL ? read_binds(match, binds) : 0;
+
+	for (const GxMatchPin *pin = match->pins; pin < match->pins + match->npins; pin++)
+		binds[count++] = (GxBind){.vertex = pin->vertex,
+								  .ids = gx_values_append(request, &match->query.keys, pin->ids)};
+	return gx_message_append(request, binds, count, sizeof(GxBind));
 }
 
 void

@@ -247,6 +247,17 @@ choose_outputs(GxMatch *match, TupleDesc columns)
 	}
 }
 
+/* A bind would change which matches stand for their classes. */
+void
+gx_match_pin(GxMatch *match, int column, GxValues ids)
+{
+	const GxValueWriter *writer = &match->writers[column];
+
+	if (match->mode != GX_MODE_SUBGRAPHS && match->npins < GX_MATCH_MAX_PINS &&
+		writer->kind == gx_value_kind(ids.type) && writer->kind == gx_value_kind(writer->type))
+		match->pins[match->npins++] = (GxMatchPin){match->outputs[column], ids};
+}
+
 void
 gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 {

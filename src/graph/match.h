@@ -23,9 +23,18 @@ typedef enum GxMatchArgument
 	GX_MATCH_ARGUMENTS
 } GxMatchArgument;
 
+#define GX_MATCH_MAX_PINS 4
+
 /* The inputs of the query. */
 #define GX_MATCH_EDGES 0
 #define GX_MATCH_VERTICES 1
+
+/* Ids to which the caller narrows a vertex, beside the bind argument. */
+typedef struct GxMatchPin
+{
+	int vertex;
+	GxValues ids;
+} GxMatchPin;
 
 typedef struct GxMatch
 {
@@ -35,7 +44,9 @@ typedef struct GxMatch
 	GxParsedPattern pattern;
 	GxMatchMode mode;
 	bool induced;
-	Jsonb *bind;   /* may be NULL */
+	Jsonb *bind; /* may be NULL */
+	GxMatchPin pins[GX_MATCH_MAX_PINS];
+	int npins;
 	HTAB *unknown; /* see gx_value_parse_key */
 
 	/* Of each vertex's id. GX_VALUE_NONE where the pattern leaves two kinds possible. */
@@ -52,6 +63,10 @@ typedef struct GxMatch
  */
 extern GxMatch *gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot);
 extern void gx_match_close(GxMatch *match);
+
+/* Tells a listing, before it starts, that rows will be dropped unless a column is among some ids.
+ */
+extern void gx_match_pin(GxMatch *match, int column, GxValues ids);
 
 /* Narrows a listing, before it starts, to some of its columns. */
 extern void gx_match_keep_columns(GxMatch *match, const int *columns, int count);

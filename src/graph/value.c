@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "common/hashfn.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/uuid.h"
@@ -31,12 +32,33 @@ gx_value_string(Oid type, Datum value)
 	return (GxGraphString){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 }
 
-GxKey
-gx_value_to_key(const GxGraphKeys *keys, Oid type, Datum value)
+GxSpan
+gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values)
 {
-	if (gx_value_kind(type) == GX_VALUE_INTEGER)
-		return gx_value_integer(type, value);
-	return gx_graph_key_of(keys, gx_value_string(type, value));
+	Datum *datums = &values.datum;
+	bool *nulls = &values.null;
+	int count = 1;
+	int kept = 0;
+	GxKey *found;
+
+	if (values.array && !values.null)
+	{
+		ArrayType *array = DatumGetArrayTypeP(values.datum);
+		int16 length;
+		bool by_value;
+		char alignment;
+
+		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &datums, &nulls,
+						  &count);
+	}
+	found = GX_NEW(GxKey, count);
+	for (int i = 0; i < count; i++)
+		if (!nulls[i])
+			found[kept++] = gx_value_kind(values.type) == GX_VALUE_INTEGER
+								? gx_value_integer(values.type, datums[i])
+								: gx_graph_key_of(keys, gx_value_string(values.type, datums[i]));
+	return gx_message_append(request, found, kept, sizeof(GxKey));
 }
 
 static uint32

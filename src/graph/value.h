@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "utils/hsearch.h"
 
+#include "core/graph/request.h"
 #include "core/graph/segment_keys.h"
 
 /* Values of one kind can be compared through their keys. */
@@ -44,11 +45,20 @@ extern const char *gx_value_kind_name(GxValueKind kind);
 /* The bytes of a text or a uuid. */
 extern GxGraphString gx_value_string(Oid type, Datum value);
 
-/* The key of a value. That of a string which no segment holds is -1. */
-extern GxKey gx_value_to_key(const GxGraphKeys *keys, Oid type, Datum value);
+/* A value, or an array of them. */
+typedef struct GxValues
+{
+	Oid type; /* of the value, or of the elements */
+	bool array;
+	bool null;
+	Datum datum;
+} GxValues;
+
+/* Adds the keys of those that are not NULL to a request. A string that no segment holds is -1. */
+extern GxSpan gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values);
 
 /*
- * The same for a value written as text, which must outlast *unknown. Raises the type's error if it
+ * The key of a value written as text, which must outlast *unknown. Raises the type's error if it
  * is malformed. Strings that no segment holds get different negative keys, noted in *unknown, so
  * that a pattern's symmetries do not depend on the data.
  */

@@ -17,18 +17,6 @@
 #include "graph/value.h"
 #include "plan/join_pattern.h"
 
-int
-gx_join_strategy(Oid comparison, Oid type)
-{
-	Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-	int strategy = get_op_opfamily_strategy(comparison, family);
-
-	if (strategy == 0 &&
-		get_op_opfamily_strategy(get_negator(comparison), family) == BTEqualStrategyNumber)
-		return GX_NOT_EQUAL;
-	return strategy;
-}
-
 void
 gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
 {
@@ -126,7 +114,7 @@ gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
 		spec->nvertices + 4 > GX_PATTERN_MAX_VERTICES ||
 		spec->ncomparisons + 2 > GX_JOIN_MAX_CONDITIONS)
 		return false;
-	strategy = gx_join_strategy(call->opno, exprType(linitial(call->args)));
+	strategy = gx_default_strategy(call->opno, exprType(linitial(call->args)));
 	for (int side = 0; side < 2; side++)
 		members[side] = member_computing(pattern, list_nth(call->args, side));
 	if (strategy == 0 || members[0] < 0 || members[1] < 0 || members[0] == members[1] ||

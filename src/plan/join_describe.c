@@ -5,8 +5,6 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "utils/array.h"
-#include "utils/lsyscache.h"
 
 #include "plan/join_scan.h"
 
@@ -19,34 +17,6 @@ typedef struct Description
 	int nedges;
 	int nbinds;
 } Description;
-
-/* Adds the keys of a constant's values that are not NULL to the request. */
-static GxSpan
-append_keys(GxQuery *query, const GxJoinConstant *constant, Datum value, bool null)
-{
-	Datum *values = &value;
-	bool *nulls = &null;
-	int count = 1;
-	int kept = 0;
-	GxKey *keys;
-
-	if (constant->array && !null)
-	{
-		ArrayType *array = DatumGetArrayTypeP(value);
-		int16 length;
-		bool by_value;
-		char alignment;
-
-		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &values, &nulls,
-						  &count);
-	}
-	keys = GX_NEW(GxKey, count);
-	for (int i = 0; i < count; i++)
-		if (!nulls[i])
-			keys[kept++] = gx_value_to_key(&query->keys, constant->type, values[i]);
-	return gx_message_append(&query->request, keys, kept, sizeof(GxKey));
-}
 
 /* An empty list of labels would mean any label, so there a bind to no id stands in. */
 static void
@@ -102,11 +72,11 @@ gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants, ExprCo
 
 	for (int i = 0; i < spec->nconstants; i++)
 	{
-		bool null;
-		Datum value = ExecEvalExpr(list_nth(constants, i), context, &null);
+		GxValues values = {spec->constants[i].type, spec->constants[i].array};
 
+		values.datum = ExecEvalExpr(list_nth(constants, i), context, &values.null);
 		add_constant(&description, spec, &spec->constants[i],
-					 append_keys(query, &spec->constants[i], value, null));
+					 gx_values_append(message, &query->keys, values));
 	}
 	for (int i = 0; i < spec->ntables; i++)
 		if (!description.needless[i])

@@ -168,14 +168,6 @@ assign_indexes(GxJoinMember *member, IndexOptInfo *model)
 	return true;
 }
 
-Var *
-gx_join_operand_column(Node *operand)
-{
-	while (IsA(operand, RelabelType))
-		operand = (Node *) ((RelabelType *) operand)->arg;
-	return IsA(operand, Var) && ((Var *) operand)->varattno > 0 ? (Var *) operand : NULL;
-}
-
 static bool
 has_column(const Bitmapset *columns, AttrNumber column)
 {

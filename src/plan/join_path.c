@@ -264,7 +264,7 @@ names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 	}
 	for (int i = 0; i < spec->nvalues; i++)
 	{
-		const Var *column = gx_join_operand_column(list_nth(pattern->values, i));
+		const Var *column = gx_operand_column(list_nth(pattern->values, i));
 
 		names[spec->values[i].vertex] =
 			psprintf("%s.%s", names[spec->nvertices + spec->values[i].table],

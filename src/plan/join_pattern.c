@@ -15,10 +15,8 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
-#include "graph/value.h"
 #include "plan/join_pattern.h"
 
 #define NO_END (-1)
@@ -31,15 +29,6 @@ typedef struct Builder
 	bool strict[2 * GX_JOIN_MAX_TABLES]; /* some clause rejects NULL there */
 	int vertex[2 * GX_JOIN_MAX_TABLES];
 } Builder;
-
-/* A clause of the form "left operator right", or "left = ANY (right)". */
-typedef struct Test
-{
-	int strategy; /* 0 if the clause has no such form */
-	bool array;
-	Node *operands[2];
-	Oid types[2];
-} Test;
 
 int
 gx_join_member_of(const GxJoinPattern *pattern, const Var *column)
@@ -55,7 +44,7 @@ gx_join_member_of(const GxJoinPattern *pattern, const Var *column)
 static int
 key_of(const Builder *builder, Node *operand, int *member)
 {
-	const Var *var = gx_join_operand_column(operand);
+	const Var *var = gx_operand_column(operand);
 
 	if (var == NULL)
 		return -1;
@@ -68,7 +57,7 @@ key_of(const Builder *builder, Node *operand, int *member)
 
 /* The same for an operand of a test, which must read the column as the index does. */
 static int
-tested_key(const Builder *builder, const Test *test, int side, int *member)
+tested_key(const Builder *builder, const GxKeyTest *test, int side, int *member)
 {
 	int key = test->strategy != 0 ? key_of(builder, test->operands[side], member) : -1;
 
@@ -77,51 +66,12 @@ tested_key(const Builder *builder, const Test *test, int side, int *member)
 }
 
 static int
-tested_end(const Builder *builder, const Test *test, int side)
+tested_end(const Builder *builder, const GxKeyTest *test, int side)
 {
 	int member;
 	int key = tested_key(builder, test, side, &member);
 
 	return key == GX_SOURCE || key == GX_TARGET ? 2 * member + key : NO_END;
-}
-
-/* The strategy of an operator that ids' keys can evaluate, or 0. */
-static int
-strategy_of(Oid comparison, Oid collation, Oid *types)
-{
-	GxValueKind kind;
-	int strategy;
-
-	op_input_types(comparison, &types[0], &types[1]);
-	kind = gx_value_kind(types[0]);
-	if (kind == GX_VALUE_NONE || kind != gx_value_kind(types[1]) ||
-		(kind == GX_VALUE_TEXT &&
-		 (!OidIsValid(collation) || !get_collation_isdeterministic(collation))))
-		return 0;
-	strategy = gx_join_strategy(comparison, types[0]);
-	return kind == GX_VALUE_INTEGER || strategy == BTEqualStrategyNumber || strategy == GX_NOT_EQUAL
-			   ? strategy
-			   : 0;
-}
-
-static Test
-read_test(const RestrictInfo *clause)
-{
-	const OpExpr *call = (const OpExpr *) clause->clause;
-	const ScalarArrayOpExpr *any = (const ScalarArrayOpExpr *) clause->clause;
-	Test test = {0};
-
-	if (IsA(call, OpExpr) && list_length(call->args) == 2)
-	{
-		test = (Test){.operands = {linitial(call->args), lsecond(call->args)}};
-		test.strategy = strategy_of(call->opno, call->inputcollid, test.types);
-	}
-	else if (IsA(any, ScalarArrayOpExpr) && any->useOr)
-	{
-		test = (Test){.array = true, .operands = {linitial(any->args), lsecond(any->args)}};
-		test.strategy = strategy_of(any->opno, any->inputcollid, test.types);
-	}
-	return test;
 }
 
 static int
@@ -136,7 +86,7 @@ leader_of(const Builder *builder, int end)
 static int
 relates_ends(const Builder *builder, const RestrictInfo *clause, int *ends)
 {
-	Test test = read_test(clause);
+	GxKeyTest test = gx_key_test(clause);
 
 	ends[0] = tested_end(builder, &test, 0);
 	ends[1] = test.array ? NO_END : tested_end(builder, &test, 1);
@@ -236,17 +186,12 @@ static bool
 add_constant(Builder *builder, const RestrictInfo *clause)
 {
 	GxJoinSpec *spec = builder->spec;
-	Test test = read_test(clause);
-	int member;
-	int side;
-	int key;
+	GxKeyTest test = gx_key_test(clause);
+	int side = gx_pinned_side(&test);
+	int member = 0;
+	int key = side >= 0 ? tested_key(builder, &test, side, &member) : -1;
 
-	if (test.strategy != BTEqualStrategyNumber || spec->nconstants == GX_JOIN_MAX_CONDITIONS)
-		return false;
-	side = !test.array && gx_join_operand_column(test.operands[0]) == NULL;
-	key = tested_key(builder, &test, side, &member);
-	if (key < 0 || contain_var_clause(test.operands[!side]) ||
-		contain_subplans(test.operands[!side]))
+	if (key < 0 || spec->nconstants == GX_JOIN_MAX_CONDITIONS)
 		return false;
 	if (key == GX_LABEL ? has_label(spec, member)
 						: builder->pattern->members[member].role != GX_ROLE_INNER)

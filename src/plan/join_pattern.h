@@ -5,12 +5,8 @@
 #ifndef GX_PLAN_JOIN_PATTERN_H
 #define GX_PLAN_JOIN_PATTERN_H
 
-#include "access/stratnum.h"
-#include "nodes/pathnodes.h"
-
 #include "plan/join.h"
-
-#define GX_NOT_EQUAL (BTMaxStrategyNumber + 1)
+#include "plan/match_clause.h"
 
 /* A table with storage that gives rows to a member of the join. */
 typedef struct GxJoinLeaf
@@ -64,12 +60,6 @@ extern AttrNumber gx_join_leaf_column(const GxJoinLeaf *leaf, AttrNumber column)
 extern bool gx_join_has_column(const GxJoinMember *member, AttrNumber column);
 
 extern int gx_join_member_of(const GxJoinPattern *pattern, const Var *column);
-
-/* The column that an operand is, apart from binary coercion, or NULL. */
-extern Var *gx_join_operand_column(Node *operand);
-
-/* The B-tree strategy of an operator in a type's default order, GX_NOT_EQUAL, or 0. */
-extern int gx_join_strategy(Oid comparison, Oid type);
 
 /* Adds a comparison of two vertices. An equality takes two places. */
 extern void gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy);

@@ -21,6 +21,7 @@
 #include "graph/match.h"
 #include "init.h"
 #include "plan/match.h"
+#include "plan/match_clause.h"
 #include "plan/scan.h"
 
 #define STARTUP_COST 25.0
@@ -53,6 +54,27 @@ used_columns(RelOptInfo *rel, const Path *path, List *clauses)
 	return columns;
 }
 
+/* Adds the clauses that hold a column to some values, which then need not be searched for. */
+static void
+add_pins(CustomScan *scan, const RelOptInfo *rel)
+{
+	List *pins = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		GxKeyTest test = gx_key_test(lfirst(cell));
+		int side = gx_pinned_side(&test);
+
+		if (side < 0)
+			continue;
+		pins = lappend(pins, list_make3_oid(gx_operand_column(test.operands[side])->varattno - 1,
+											test.types[!side], test.array));
+		scan->custom_exprs = lappend(list_copy(scan->custom_exprs), test.operands[!side]);
+	}
+	scan->custom_private = lappend(list_copy(scan->custom_private), pins);
+}
+
 static Plan *
 make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
 		  List *children)
@@ -68,6 +90,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	scan->scan.plan.qual = quals;
 	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
 	scan->custom_private = items;
+	add_pins(scan, rel);
 	return &scan->scan.plan;
 }
 

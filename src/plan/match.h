@@ -18,16 +18,18 @@ typedef enum GxMatchScanKind
 } GxMatchScanKind;
 
 /*
- * The items of custom_private. custom_exprs are the call's arguments. The scan's tuple is the
- * count, or else those of gpu_match's columns that the query uses, the whole row perhaps among
- * them.
+ * The items of custom_private. custom_exprs are the call's arguments and then the pins: values that
+ * the scan's own filter requires of a column. The scan's tuple is the count, or else those of
+ * gpu_match's columns that the query uses, the whole row perhaps among them.
  */
 typedef enum GxMatchScanItem
 {
 	GX_MATCH_SCAN_KIND,		/* Integer */
 	GX_MATCH_SCAN_FUNCTION, /* OID list of one */
 	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
-	GX_MATCH_SCAN_COLUMNS	/* the column definition list: RangeTblFunction, or NULL */
+	GX_MATCH_SCAN_COLUMNS,	/* the column definition list: RangeTblFunction, or NULL */
+	GX_MATCH_SCAN_PINS /* of a listing; for each pin an OID list: its column, type and whether it is
+						  an array */
 } GxMatchScanItem;
 
 extern const CustomScanMethods gx_match_scan_methods;

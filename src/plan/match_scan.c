@@ -113,6 +113,22 @@ remember_names(MatchScan *scan)
 }
 
 static void
+evaluate_pins(MatchScan *scan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan_item(scan, GX_MATCH_SCAN_PINS))
+	{
+		GxValues ids = {lsecond_oid(lfirst(cell)), lthird_oid(lfirst(cell))};
+
+		ids.datum = ExecEvalExpr(
+			list_nth(scan->arguments, GX_MATCH_ARGUMENTS + foreach_current_index(cell)),
+			scan->base.ss.ps.ps_ExprContext, &ids.null);
+		gx_match_pin(scan->match, (int) linitial_oid(lfirst(cell)), ids);
+	}
+}
+
+static void
 start_pass(MatchScan *scan, bool plan_only)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
@@ -132,6 +148,8 @@ start_pass(MatchScan *scan, bool plan_only)
 		query->plan_only = plan_only;
 		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 		query->profile = scan->profile;
+		if (scan->kind == GX_SCAN_MATCHES)
+			evaluate_pins(scan);
 		if (!scan->whole_row)
 			gx_match_keep_columns(scan->match, scan->used, scan->nused);
 		gx_query_start(query);
