@@ -156,8 +156,8 @@ sql("SELECT gpu_prewarm('docs_body')");
 $node->command_ok([ qw(pgbench -n -c 500 -j 2 -t 2 -f), $script, 'postgres' ], '500 connections work');
 ok(unmaps($engine, 'channel'), 'and leave no channel');
 
-sql('REINDEX INDEX docs_body');
-ok(unmaps($engine, 'segment'), 'a rebuilt index leaves the cache');
+sql('REINDEX INDEX docs_body; REINDEX INDEX edges_graph');
+ok(unmaps($engine, 'segment'), 'rebuilt indexes leave the cache');
 sql("SELECT gpu_prewarm('docs_body'), gpu_prewarm('edges_graph'); DROP INDEX docs_body, edges_graph");
 ok(eventually(sub { status('host_memory_used') == 0 }), 'dropped indexes leave the cache');
 sql($indexes);
