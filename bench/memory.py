@@ -1,13 +1,14 @@
 """Indexes larger than gpu_index.memory_limit, in each access mode. Needs a GPU.
 
-Limits are shares of what the same statements keep on the GPU when there is no limit.
+Limits are shares of what a section's first statement keeps on the GPU when there is no limit.
 """
 
 import contextlib
+import itertools
 import statistics
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from graphs import tables
 from graphs.shapes import TRIANGLE
@@ -20,29 +21,39 @@ MODES = ("hybrid", "migrate", "zero_copy")
 SMALLEST_LIMIT = 32 << 20
 LABELS = 1000
 
-# Statements that warm the engine, and others like them that are timed.
-Work = tuple[Sequence[str], Sequence[str]]
+# Statements that warm the engine and others like them that are timed; or one that is repeated.
+Work = tuple[Sequence[str], Sequence[str]] | str
 
 
 @contextlib.contextmanager
-def memory_limit(bench: Bench, limit: int) -> Iterator[None]:
-    """Runs on the GPU under a limit, and checks that the engine kept to it."""
-    megabytes = max(limit, SMALLEST_LIMIT) >> 20
-    bench.db.rows(f"ALTER SYSTEM SET gpu_index.memory_limit = {megabytes}")
-    bench.db.rows("SELECT pg_reload_conf()")
-    settled = f"SELECT memory_peak <= memory_limit AND memory_limit = {megabytes << 20}"
-    while bench.db.value(f"{settled} FROM gpu_index_status") != "t":
-        time.sleep(0.05)
+def memory_limits(bench: Bench) -> Iterator[Callable[[int], None]]:
+    """Gives a function that sets the limit. Checks that the engine kept to each."""
+    held = "SELECT memory_peak <= memory_limit FROM gpu_index_status"
+
+    def set_limit(limit: int) -> None:
+        bench.check("the limit held", bench.db.value(held), "t")
+        megabytes = max(limit, SMALLEST_LIMIT) >> 20
+        bench.db.rows(f"ALTER SYSTEM SET gpu_index.memory_limit = {megabytes}")
+        bench.db.rows("SELECT pg_reload_conf()")
+        deadline = time.monotonic() + 10
+        settled = f"SELECT memory_limit = {megabytes << 20} AND ({held}) FROM gpu_index_status"
+        while bench.db.value(settled) != "t":
+            bench.check("the limit took effect", time.monotonic() < deadline, True)
+            time.sleep(0.02)
+
     try:
-        yield
-        bench.check("the limit held", bench.db.value(f"{settled} FROM gpu_index_status"), "t")
+        yield set_limit
+        bench.check("the limit held", bench.db.value(held), "t")
     finally:
         bench.db.rows("ALTER SYSTEM RESET gpu_index.memory_limit")
         bench.db.rows("SELECT pg_reload_conf()")
 
 
 def run(bench: Bench, work: Work) -> tuple[float, list[Rows]]:
-    """The mean seconds of the timed statements, and their rows."""
+    """The seconds of a timed statement, and the rows of all of them."""
+    if isinstance(work, str):
+        seconds, repeated = bench.time(work)
+        return seconds, [repeated]
     for statement in work[0]:
         bench.db.rows(statement)
     times, rows = zip(*map(bench.db.timed, work[1]), strict=True)
@@ -54,33 +65,45 @@ def resident_bytes(bench: Bench, index: str) -> int:
     return int(bench.db.value(total, index))
 
 
+def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
+    times = {}
+    for mode in MODES:
+        bench.db.rows(f"SET gpu_index.access_mode = {mode}")
+        times[mode], rows = run(bench, work)
+        bench.check(mode, rows, expected)
+    return times
+
+
 def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[str, float]:
     """Records each work at each limit. Returns hybrid's times at the lowest."""
     bench.db.rows("SET gpu_index.device = gpu")
-    resident = {name: run(bench, work) for name, work in works.items()}
-    size = resident_bytes(bench, index)
+    resident: dict[str, tuple[float, list[Rows]]] = {}
+    size = 0
+    for name, work in works.items():
+        resident[name] = run(bench, work)
+        size = size or resident_bytes(bench, index)
     bench.record(f"{index}: resident size", size, "B")
-    gains: dict[str, list[float]] = {mode: [] for mode in MODES[1:]}
-    for share in SHARES:
-        times: dict[str, dict[str, float]] = {mode: {} for mode in MODES}
-        with memory_limit(bench, size * share // 100):
-            for name, work in works.items():
-                for mode in MODES:
-                    bench.db.rows(f"SET gpu_index.access_mode = {mode}")
-                    times[mode][name], rows = run(bench, work)
-                    bench.check(f"{name}, {mode}", rows, resident[name][1])
-        for name, hybrid in times["hybrid"].items():
-            label = f"{name} at {share}%"
-            bound = 1 / 4 if share == 25 and name in ("Triangle count", "Batch search") else None
-            bench.record(label, hybrid, peer=("resident", resident[name][0]), times=bound)
-            for mode, gain in gains.items():
-                bench.record(label, hybrid, peer=(mode, times[mode][name]), times=0.95)
-                gain.append(times[mode][name] / hybrid)
-    for mode, gain in gains.items():
-        mean = statistics.geometric_mean(gain)
-        bench.record(f"{index}: hybrid over {mode}, geometric mean", mean, "x", bound=1.5)
+    lowest = {}
+    with memory_limits(bench) as set_limit:
+        for (name, work), share in itertools.product(works.items(), SHARES):
+            set_limit(size * share // 100)
+            times = time_modes(bench, work, resident[name][1])
+            label, lowest[name] = f"{name} at {share}%", times["hybrid"]
+            bound = 1 / 4 if share == 25 and isinstance(work, str) else None
+            bench.record(label, lowest[name], peer=("resident", resident[name][0]), times=bound)
+            for mode in MODES[1:]:
+                bench.record(label, lowest[name], peer=(mode, times[mode]), times=0.95)
     bench.db.rows("RESET gpu_index.access_mode; RESET gpu_index.device")
-    return times["hybrid"]
+    return lowest
+
+
+def together(bench: Bench) -> None:
+    """Sums up the sections that ran before."""
+    for mode in MODES[1:]:
+        gains = [figure.gain for figure in bench.figures if figure.peer == mode and figure.gain]
+        if gains:
+            mean = statistics.geometric_mean(gains)
+            bench.record(f"hybrid over {mode}, geometric mean", mean, "x", bound=1.5)
 
 
 def graph(bench: Bench) -> None:
@@ -91,16 +114,16 @@ def graph(bench: Bench) -> None:
         bench, f"{table}_labels", f"{labelled} FROM generate_series(0, {ids}) i", "id, label"
     )
     selective = [
-        f"SELECT gpu_count('{table}', '(a:{n})-(b:{n + 1})-(c)-(a)', vertices => '{labels}')"
-        for n in range(0, 24, 2)
+        f"SELECT gpu_count('{table}', '(a:{a})-(b:{b})-(c)-(a)', vertices => '{labels}')"
+        for a, b in itertools.islice(itertools.combinations(range(16), 2), 48)
     ]
     bound = [
         f"SELECT gpu_count('{table}', '(a)-(b)-(c)-(a)', bind => '{{\"a\": {n * 7919 % ids}}}')"
         for n in range(120)
     ]
-    works = {
-        "Triangle count": ([TRIANGLE.count(table)], [TRIANGLE.count(table)]),
-        "Selective labelled pattern": (selective[:4], selective[4:]),
+    works: dict[str, Work] = {
+        "Triangle count": TRIANGLE.count(table),
+        "Selective labelled pattern": (selective[:16], selective[16:]),
         "Bound pattern": (bound[:40], bound[40:]),
     }
     compare_modes(bench, f"{table}_graph", works)
@@ -117,7 +140,7 @@ def text(bench: Bench) -> None:
     singly = [top_ten(corpus.table, words) for words in queries[:1200]]
     array = ",".join(" ".join(words) for words in queries)
     batch = f"SELECT sum(id * rank) FROM gpu_search('{corpus.table}_gpu', '{{{array}}}', 10)"
-    works = {"One search": (singly[:600], singly[600:]), "Batch search": ([batch], [batch] * 2)}
+    works: dict[str, Work] = {"One search": (singly[:600], singly[600:]), "Batch search": batch}
     lowest = compare_modes(bench, f"{corpus.table}_gpu", works)["One search"]
     if setup.bm25_index(bench, corpus) is not None:
         theirs = [
@@ -168,7 +191,8 @@ def huge(bench: Bench) -> None:
     build = f"CREATE INDEX ON {table} USING gpu_graph (src, dst)"
     bench.record(f"{table}: build", bench.db.timed(build)[0])
     bench.db.rows("SET gpu_index.device = gpu")
-    with memory_limit(bench, round(bench.scale * (1 << 30))):
+    with memory_limits(bench) as set_limit:
+        set_limit(round(bench.scale * (1 << 30)))
         for work in ("first", "second"):
             seconds, count = bench.db.timed(TRIANGLE.count(table))
             bench.record(f"{table}: triangles under 1 GB, {work} query", seconds)
@@ -184,7 +208,7 @@ def huge(bench: Bench) -> None:
     bench.db.rows("RESET gpu_index.device")
 
 
-SECTIONS = {section.__name__: section for section in (contention, text, graph, huge)}
+SECTIONS = {section.__name__: section for section in (contention, text, graph, together, huge)}
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS, preload=["pg_textsearch"], needs_gpu=True)
