@@ -6,7 +6,7 @@
 
 #define TASKS_PER_PIECE 16
 #define FILTER_SLOTS 16384
-#define SETS_PER_CHECK 1024
+#define WORK_PER_CHECK 16384 /* a set costs its words squared */
 
 /* One thread's view of a task. */
 typedef struct Pivot
@@ -152,8 +152,12 @@ cliques_within(Pivot *pivot, const uint64_t *set, uint32_t words, uint32_t size,
 	uint32_t population = 0;
 	uint64_t cliques = 0;
 
-	if (++pivot->unchecked % SETS_PER_CHECK == 0)
+	pivot->unchecked += words * words;
+	if (pivot->unchecked > WORK_PER_CHECK)
+	{
 		gx_check_cancel();
+		pivot->unchecked = 0;
+	}
 	if (size == 2)
 		return edges_within(pivot, set, words);
 	for (uint32_t word = 0; word < words; word++)
