@@ -31,8 +31,7 @@ output_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ G
 		last[depth] = bound[depth];
 }
 
-/* Copies to the host through the driver's own buffers, which is far cheaper than pinning a piece.
- */
+/* Copies through the driver's own buffers, which is far cheaper than pinning a piece. */
 static void
 hand_over(GxLane *lane, void *host, const void *rows, size_t size)
 {

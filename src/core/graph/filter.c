@@ -138,8 +138,7 @@ screen(Filter *filter)
 	pass->marks = gx_run_allocate(run, size);
 	run_pass(filter, GX_PASS_SCREEN, filter->classes, pass->vertices.count);
 
-	/* Without tests a signature adds little to the degrees, and across the bus it costs too much.
-	 */
+	/* A signature adds little without tests, and costs too much across the bus. */
 	if (filter->tested == 0 || !held)
 		pass->ndemands = 0;
 	run_pass(filter, GX_PASS_SIGNATURE, filter->classes, pass->vertices.count);

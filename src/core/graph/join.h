@@ -232,8 +232,7 @@ gx_join_checks_pass(const GxProgram *program, const GxJoinStep *step, const GxPa
 	return true;
 }
 
-/* The number of ways in which rows stand behind a candidate. Its entry in the pivot saves a search.
- */
+/* In how many ways rows stand behind a candidate. Its entry in a pivot saves a search. */
 GX_INLINE GxTally
 gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 					 uint32_t pivot, uint32_t entry)

@@ -161,8 +161,7 @@ typedef struct GxCheck
 	int route;
 } GxCheck;
 
-/* Whether a candidate passes a check. Unless NULL, range is where in the source's list it can be.
- */
+/* Whether a candidate passes a check. Unless NULL, range is where in the list it can be. */
 GX_INLINE bool
 gx_check_passes(const GxCheck *check, uint32_t source, const GxRange *range, uint32_t candidate)
 {

@@ -220,8 +220,7 @@ make_memos(Counter *counter, const GxProgram *program)
 	for (int i = 0; i < program->nsteps; i++)
 		if (program->steps[i].remembered)
 		{
-			/* A table indexed by vertex is worth its size: a collision could cost exponential time.
-			 */
+			/* A slot for each vertex is worth its memory: collisions can cost exponential time. */
 			size_t most = MEMO_BYTES / sizeof(Memo) / count;
 
 			if (gx_popcount(program->steps[i].context) == 1)

@@ -216,8 +216,7 @@ build_step(Builder *builder, int number)
 			builder->members |= GX_ONLY(vertex);
 			step->wanted |= run->masks != NULL ? run->facts.tints[vertex] : 0;
 		}
-	/* Terms must agree on which candidates they ignore, but a lone one can always use its root's.
-	 */
+	/* Terms must agree on which classes they ignore, but a lone one can always use its root's. */
 	if (run->masks != NULL && run->plan.nterms == 1 && node->depth == 0)
 		step->wanted |= GX_ONLY(gx_class_of(run, node->vertex));
 	apply_tests(builder, true);
