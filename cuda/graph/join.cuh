@@ -147,6 +147,15 @@ gx_tally_add(GxTally *sum, GxTally addend)
 	}
 }
 
+/* Copies to the host through the driver's own buffers, which is far cheaper than pinning. */
+static inline void
+gx_hand_over(GxLane *lane, void *host, const void *memory, size_t size)
+{
+	gx_sync(lane);
+	gx_copy(lane, host, memory, size);
+	gx_sync(lane);
+}
+
 /* join.cu */
 GxJoin *gx_join_start(GxRun *run, const GxProgram *program, bool ordered);
 void gx_join_upload_checks(GxJoin *join);
@@ -175,7 +184,6 @@ void gx_join_follow_paths(GxJoin *join);
 /* join_paging.cu */
 void gx_join_start_paging(GxJoin *join);
 void gx_join_place(GxJoin *join);
-const uint32_t *const *gx_place_touched(GxLane *lane, const GxPass *pass);
 
 /* join_count.cu, join_list.cu */
 GxTally gx_join_count_gpu(GxRun *run, const GxProgram *program, GxTally *by_root);

@@ -31,15 +31,6 @@ output_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ G
 		last[depth] = bound[depth];
 }
 
-/* Copies through the driver's own buffers, which is far cheaper than pinning a piece. */
-static void
-hand_over(GxLane *lane, void *host, const void *rows, size_t size)
-{
-	gx_sync(lane);
-	gx_copy(lane, host, rows, size);
-	gx_sync(lane);
-}
-
 /* Adds a batch of whole matches to the piece, as far as they fit. */
 static void
 add_rows(GxJoin *join, const GxBatch *matches)
@@ -58,12 +49,12 @@ add_rows(GxJoin *join, const GxBatch *matches)
 
 		gx_launch(join->lane, output_kernel, GX_CEIL_DIV(count, THREADS), THREADS, 0, join->work,
 				  *lister->output, first, count, cells, lister->last);
-		hand_over(join->lane, piece->cells + (piece->rows + first) * columns, cells,
-				  count * columns * sizeof(GxKey));
+		gx_hand_over(join->lane, piece->cells + (piece->rows + first) * columns, cells,
+					 count * columns * sizeof(GxKey));
 	}
 	if (piece->weights != nullptr)
-		hand_over(join->lane, piece->weights + piece->rows, matches->worths,
-				  rows * sizeof(GxTally));
+		gx_hand_over(join->lane, piece->weights + piece->rows, matches->worths,
+					 rows * sizeof(GxTally));
 	piece->rows += rows;
 	join->stopped = piece->rows == piece->capacity;
 }

@@ -75,56 +75,6 @@ activity_kernel(const __grid_constant__ GxStepWork work, GxAdjacency adjacency, 
 	}
 }
 
-/* A thread owns a task of an adjacency, which refinement will read if its vertex is a candidate. */
-static __global__ void
-touched_kernel(const __grid_constant__ GxPass pass, unsigned long long *active)
-{
-	uint32_t number = blockIdx.x * THREADS + threadIdx.x;
-
-	if (number >= pass.adjacency.level_start[GX_LEVELS])
-		return;
-
-	GxTask task = pass.adjacency.tasks[number];
-	GxRange range = {task.begin, gx_task_end(&pass.adjacency, task)};
-
-	if ((pass.masks[task.vertex] & pass.classes) != 0)
-		add_activity(active, range, bytes_of(range));
-}
-
-static unsigned long long *
-no_activity(GxLane *lane, const GxAdjacency *adjacency)
-{
-	unsigned long long *active = gx_scratch<unsigned long long>(lane, partitions_of(adjacency));
-
-	gx_fill(lane, active, 0, partitions_of(adjacency) * sizeof(*active));
-	return active;
-}
-
-/* Places an adjacency by the bytes that a kernel has counted for each partition. */
-static const uint32_t *const *
-place_by(GxLane *lane, const GxAdjacency *adjacency, const unsigned long long *counted)
-{
-	uint64_t *active = GX_NEW(uint64_t, partitions_of(adjacency));
-	GxPagedView view;
-
-	gx_sync(lane);
-	gx_copy(lane, active, counted, partitions_of(adjacency) * sizeof(*active));
-	gx_sync(lane);
-	view = gx_paged_prepare(lane, adjacency->paged, active);
-	gx_free(active);
-	return (const uint32_t *const *) view.partitions;
-}
-
-const uint32_t *const *
-gx_place_touched(GxLane *lane, const GxPass *pass)
-{
-	unsigned long long *active = no_activity(lane, &pass->adjacency);
-
-	gx_launch(lane, touched_kernel, GX_CEIL_DIV(pass->adjacency.level_start[GX_LEVELS], THREADS),
-			  THREADS, 0, *pass, active);
-	return place_by(lane, &pass->adjacency, active);
-}
-
 void
 gx_join_start_paging(GxJoin *join)
 {
@@ -167,12 +117,18 @@ place(GxJoin *join, int route)
 	const GxAdjacency *adjacency = join->run->adjacencies[route];
 	uint32_t rows = join->work.end_row - join->work.first_row;
 	uint32_t stride = GX_CEIL_DIV(rows, SAMPLED_ROWS);
-	unsigned long long *active = no_activity(lane, adjacency);
+	uint32_t count = partitions_of(adjacency);
+	unsigned long long *counted = gx_scratch<unsigned long long>(lane, count);
+	uint64_t *active = GX_NEW(uint64_t, count);
 
+	gx_fill(lane, counted, 0, count * sizeof(*counted));
 	gx_launch(lane, activity_kernel, GX_CEIL_DIV(GX_CEIL_DIV(rows, stride), THREADS), THREADS, 0,
-			  join->work, *adjacency, stride, active);
-	gx_copy(lane, join->partitions[route], place_by(lane, adjacency, active),
-			partitions_of(adjacency) * sizeof(const uint32_t *));
+			  join->work, *adjacency, stride, counted);
+	gx_hand_over(lane, active, counted, count * sizeof(*active));
+	gx_copy(lane, join->partitions[route],
+			gx_paged_prepare(lane, adjacency->paged, active).partitions,
+			count * sizeof(const uint32_t *));
+	gx_free(active);
 	for (uint32_t i = 0; i < join->work.program.nchecks; i++)
 		if (reads(&join->checks[i], adjacency))
 			join->checks[i].lists.partitions = join->partitions[route];

@@ -23,17 +23,15 @@ pass_kernel(const __grid_constant__ GxPass pass, uint64_t items)
 static void
 run_pass(GxRun *run, GxPassKind kind, const GxPass *pass, uint64_t items)
 {
-	GxPass placed = *pass;
+
 	static void (*const kernels[])(GxPass, uint64_t) = {
 		pass_kernel<GX_PASS_FIND>,	 pass_kernel<GX_PASS_IDENTIFY>,	 pass_kernel<GX_PASS_SQUARE>,
 		pass_kernel<GX_PASS_SCREEN>, pass_kernel<GX_PASS_SIGNATURE>, pass_kernel<GX_PASS_TOUCH>,
 		pass_kernel<GX_PASS_CULL>,	 pass_kernel<GX_PASS_SIFT>,		 pass_kernel<GX_PASS_NARROW>,
 		pass_kernel<GX_PASS_OFFSETS>};
 
-	if (kind == GX_PASS_TOUCH && !run->device->holds(&pass->adjacency))
-		placed.partitions = gx_place_touched(run->device->lane, pass);
 	gx_launch(run->device->lane, kernels[kind], GX_CEIL_DIV(items, PASS_THREADS), PASS_THREADS, 0,
-			  placed, items);
+			  *pass, items);
 }
 
 struct MergeSurveys

@@ -8,7 +8,8 @@
  * candidate when its class has its turn. Lastly, lists are narrowed to their target's candidates,
  * which shortens intersections and lets a leaf be counted by the length of its list.
  *
- * Only narrowing depends on the device, and a listing's plan does not depend on narrowing.
+ * Lists that lie across the bus are left to the join, which reads no more of them. Otherwise only
+ * narrowing depends on the device, and a listing's plan does not depend on narrowing.
  */
 #include "core/graph/run.h"
 
@@ -197,7 +198,8 @@ refine_from(Filter *filter, int source, double *candidates)
 		if (!filter->binding[i] || arc->from != source)
 			continue;
 		next |= GX_ONLY(arc->to);
-		if (touched <= REFINE_SHARE * arc->lists.entries && !repeats_route(filter, i))
+		if (touched <= REFINE_SHARE * arc->lists.entries && !repeats_route(filter, i) &&
+			run->device->holds(run->adjacencies[arc->route]))
 			refine_along(filter, source, arc->route, touched, candidates);
 	}
 	return next;

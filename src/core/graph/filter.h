@@ -62,7 +62,6 @@ typedef struct GxPass
 	GxVertexSet must_exist;
 
 	GxAdjacency adjacency;
-	const uint32_t *const *partitions; /* of its neighbours, as in GxLists */
 	uint32_t round;
 	uint32_t share_shift[GX_LEVELS]; /* a task of each level has 1 << this many shares */
 
@@ -133,7 +132,6 @@ GX_INLINE void
 gx_touch(const GxPass *pass, uint64_t share)
 {
 	const GxAdjacency *adjacency = &pass->adjacency;
-	GxLists lists = {NULL, NULL, adjacency->neighbours, pass->partitions};
 	int level = 0;
 	uint32_t shares;
 	uint32_t end;
@@ -147,7 +145,7 @@ gx_touch(const GxPass *pass, uint64_t share)
 	shares = 1u << pass->share_shift[level];
 	end = gx_task_end(adjacency, task);
 	for (uint32_t entry = task.begin + (share & (shares - 1)); entry < end; entry += shares)
-		pass->marks[gx_lists_entry(&lists, entry)] = pass->round;
+		pass->marks[adjacency->neighbours[entry]] = pass->round;
 }
 
 GX_INLINE void

@@ -187,9 +187,9 @@ typedef struct GxGraphReport
 } GxGraphReport;
 
 /*
- * A piece of a listing has at most max_rows rows, and none only if it is the last. Rows come in an
- * order that depends only on the segments and the request. Without GX_GRAPH_EXPLAIN, every device
- * gives the same bytes.
+ * A piece of a listing has at most max_rows rows, and none only if it is the last. Rows come in the
+ * order that the first piece chose, whichever device makes the others. Without GX_GRAPH_EXPLAIN,
+ * all devices that hold the graph in their own memory give the same bytes.
  */
 typedef struct GxGraphReply
 {

@@ -17,7 +17,7 @@ prewarm(GxRun *run)
 
 	for (GxEdgeSet all = {0}; all.relation < run->request->relations.count; all.relation++)
 		for (GxDirection direction = relations[all.relation].vertices ? GX_LOOPS : GX_OUT;
-			 direction <= GX_LOOPS; direction++)
+			 direction <= GX_MEMBERS; direction++)
 			gx_csr_adjacency(run->csr, all, direction);
 }
 
@@ -134,7 +134,7 @@ drop_idle_tests(GxRun *run)
 		const GxVertexTest *test = &query->tests[i];
 
 		if (test->kind == GX_TEST_ABSENT && test->vertices == GX_FIRST_VERTICES(query->nvertices) &&
-			gx_csr_adjacency(run->csr, query->routes[test->route].edges, GX_LOOPS)->entries == 0)
+			gx_csr_adjacency(run->csr, query->routes[test->route].edges, GX_MEMBERS)->entries == 0)
 			query->tests[i] = query->tests[--query->ntests];
 	}
 }

@@ -26,7 +26,9 @@ adjacency_of(GxRun *run, int route)
 
 	if (run->adjacencies[route] == NULL)
 		run->adjacencies[route] =
-			gx_csr_adjacency(run->csr, routes[route].edges, routes[route].direction);
+			routes[route].direction == GX_LOOPS
+				? gx_csr_members(run->csr, routes[route].edges)
+				: gx_csr_adjacency(run->csr, routes[route].edges, routes[route].direction);
 	return run->adjacencies[route];
 }
 
@@ -198,7 +200,7 @@ open_link(GxRun *run, int number)
 
 	edges = run->query.routes[link->route].edges;
 	if (edges.loops && gx_link_is_edge(&run->query, link) && !run->facts.loops)
-		run->facts.loops = gx_csr_adjacency(run->csr, edges, GX_LOOPS)->entries > 0;
+		run->facts.loops = gx_csr_adjacency(run->csr, edges, GX_MEMBERS)->entries > 0;
 }
 
 void
