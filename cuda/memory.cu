@@ -387,6 +387,8 @@ hold_block(GxDerived *into, size_t size, GxUse use)
 void *
 gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size)
 {
+	if (size > gx_memory_free())
+		gx_lane_drop_spare(lane);
 	return hold_block(into, size, GX_USE_STRUCTURE);
 }
 

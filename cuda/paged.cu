@@ -64,6 +64,8 @@ gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **bytes)
 	uint32_t count = (uint32_t) GX_CEIL_DIV(size, GX_PARTITION_SIZE);
 	GxPaged *paged = (GxPaged *) gx_derived_alloc(into, sizeof(GxPaged) + GX_PLACED_SPACE(count));
 
+	if (size > gx_memory_free())
+		gx_lane_drop_spare(lane);
 	paged->size = size + GX_BLOB_SLACK;
 	paged->block = gx_block(paged->size, GX_USE_BULK);
 	paged->holding = gx_block_holding(paged->block, release_paged);

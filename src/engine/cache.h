@@ -37,6 +37,7 @@ extern void gx_cache_forsake(const void *connection);
 extern void gx_cache_release(GxScope *scope);
 
 extern void gx_cache_set_host_limit(uint64_t bytes);
+extern uint64_t gx_cache_host_limit(void);
 extern uint64_t gx_cache_host_bytes(void);
 
 /* Drops what belongs to dropped indexes or replaced segments, or exceeds the host limit. */

@@ -194,6 +194,12 @@ gx_cache_set_host_limit(uint64_t bytes)
 	gx_entries.host_limit = bytes;
 }
 
+uint64_t
+gx_cache_host_limit(void)
+{
+	return gx_entries.host_limit;
+}
+
 void
 gx_cache_clear(void)
 {

@@ -63,6 +63,35 @@ find_segment(const GxIndexName *index, const GxRequestSegment *named, Lack *lack
 	find_blob(index, &named->tombstones, lack, &segment->tombstones);
 }
 
+static uint64_t
+blob_bytes(const GxRequestSegment *named)
+{
+	return named->data.size + named->tombstones.size + (uint64_t) 2 * GX_BLOB_SLACK;
+}
+
+/* Without this, a backend would copy its segments for every query, only to have them refused. */
+static void
+require_room(const GxRequestSegment *named, uint32_t count)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		bytes += blob_bytes(&named[i]);
+
+	/* A job may name a segment twice, but the cache holds it once. */
+	for (uint32_t i = 0; i < count && bytes > gx_cache_host_limit(); i++)
+	{
+		uint32_t first = 0;
+
+		while (!gx_id_equal(named[first].data.id, named[i].data.id))
+			first++;
+		if (first < i)
+			bytes -= blob_bytes(&named[i]);
+	}
+	if (bytes > gx_cache_host_limit())
+		gx_fail(GX_ERROR_MEMORY, "the query's segments do not fit in gpu_index.host_memory_limit");
+}
+
 GxOutcome
 gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob *job,
 				GxAccessMode *mode)
@@ -77,6 +106,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 	Lack lack = {connection, head->local_cost, &job->reply};
 
 	require(head->service <= GX_LIST_RESIDENT && head->access_mode <= GX_ACCESS_ZERO_COPY);
+	require_room(named, head->nsegments);
 	*mode = head->access_mode;
 	*job = (GxJob){.service = head->service,
 				   .segments = segments,

@@ -31,6 +31,9 @@
 #define GPU_PATIENCE (30 * GX_SECOND)
 #define AUTO_PATIENCE (3 * GX_SECOND)
 
+/* Any request may stay queued this long. */
+#define QUEUE_PATIENCE (50 * GX_MILLISECOND)
+
 /* A job that outlasts this many engines, or rounds of loading, is given up. */
 #define MAX_LOST_ENGINES 2
 #define MAX_LOAD_ROUNDS 16
@@ -232,6 +235,17 @@ accept_answer(const GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 	return ANSWERED;
 }
 
+/* Behind other sessions' jobs, a call waits about as long as running it here would take. */
+static int64
+queue_deadline(const GxCall *call)
+{
+	double wait = call->local_cost * GX_MICROSECOND + QUEUE_PATIENCE;
+
+	if (gx_device == GX_DEVICE_GPU || wait > (double) (PG_INT64_MAX / 2))
+		return PG_INT64_MAX;
+	return call->sent_at + (int64) wait;
+}
+
 /* Sees a sent call through. Returns false if the engine did not answer it. */
 static bool
 complete(GxCall *call)
@@ -248,7 +262,7 @@ complete(GxCall *call)
 		GxAnswer answer;
 
 		call->reply = NULL;
-		if (!gx_client_await(&answer, &call->reply, &call->reply_size))
+		if (!gx_client_await(queue_deadline(call), &answer, &call->reply, &call->reply_size))
 			progress = LOST;
 		else if (answer.outcome == GX_OUTCOME_LOAD)
 			progress = ++rounds > MAX_LOAD_ROUNDS ? DECLINED : load_blobs(call, stats);

@@ -312,8 +312,9 @@ is_answered(void)
 	return channel.head->state == GX_CHANNEL_ANSWERED;
 }
 
+/* Fails if the engine goes, or if no runner has taken the request by the deadline. */
 static bool
-await_answer(void)
+await_answer(int64 deadline)
 {
 	bool idle_processors = board->in_flight < board->processors / 4;
 	GxNote note;
@@ -328,15 +329,17 @@ await_answer(void)
 			break;
 		if (!listen_once(&note, &fd) || !engine_is_alive())
 			return is_answered();
+		if (channel.head->state == GX_CHANNEL_REQUESTED && gx_now() > deadline)
+			return false;
 	}
 	channel.head->asleep = false;
 	return true;
 }
 
 bool
-gx_client_await(GxAnswer *answer, void **body, size_t *size)
+gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
 {
-	if (!busy || !await_answer())
+	if (!busy || !await_answer(deadline))
 		return give_up("The engine stopped during the query; see gpu_index_status.");
 	*answer = channel.head->answer;
 	answer->message[GX_TEXT_LENGTH - 1] = '\0';

@@ -27,8 +27,11 @@ extern uint64 gx_client_post(GxQueueKind queue);
 /* Whether the request whose posting returned this ticket is still under way. */
 extern bool gx_client_awaits(uint64 ticket);
 
-/* Waits for the answer, and copies its body into the current memory context. */
-extern bool gx_client_await(GxAnswer *answer, void **body, size_t *size);
+/*
+ * Waits for the answer, and copies its body into the current memory context. A request that is
+ * still queued after the deadline is withdrawn.
+ */
+extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size);
 
 /* Hands a view's blob to the engine. */
 extern bool gx_client_load(const GxBlob *blob);

@@ -173,7 +173,17 @@ for my $mode (qw(fast immediate))
 	$node->start;
 }
 
-running_engine();
+# One thread gives seven runners, and a GPU has six lanes for patterns.
+$node->append_conf('postgresql.conf', 'gpu_index.cpu_threads = 1');
+$node->restart;
+$engine = running_engine();
+{
+	my @sessions = map { (start_endless($engine))[0] } 1 .. 7;
+	answers_are_right('while long patterns occupy every runner');
+	signal_endless('pg_cancel_backend');
+	$_->finish for @sessions;
+}
+
 $node->append_conf('postgresql.conf', 'gpu_index.gpu = 200');
 $node->reload;
 ok(eventually(sub { status("device = 'cpu' AND engine_pid > 0") eq 't' }), 'a missing GPU is reported');
