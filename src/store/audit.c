@@ -75,7 +75,7 @@ gx_space_verify(Relation index, const GxMeta *meta)
 
 /*
  * Parks the blocks that an error or a crash left taken but unlisted. Does nothing while another
- * process writes a blob, since its blocks look the same.
+ * process writes a blob, since its blocks look the same; the caller must not be writing one.
  */
 void
 gx_reclaim_orphans(Relation index)

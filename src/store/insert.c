@@ -89,16 +89,17 @@ insert_segment(Relation index, const GxStoreMethod *method, GxTid tid, const cha
 	GxMeta meta;
 
 	method->format->add(builder, tid, record, size);
+
+	/* First, because it may merge, and a merge takes our own unlisted blocks for orphans. */
+	lock_for_flush(index, true, &meta);
+	entry.born = meta.changes;
 	gx_write_begin(index);
 	out = gx_blob_begin(index);
 	method->format->finish(builder, out);
 	entry.data = gx_blob_end(out);
-
-	lock_for_flush(index, true, &meta);
-	entry.born = meta.changes;
 	gx_meta_publish(index, &(GxChange){.added = &entry});
-	UnlockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
 	gx_write_end(index);
+	UnlockPage(index, GX_LOCK_FLUSH, ExclusiveLock);
 }
 
 /* Adds a record that starts with room for a log header. Returns whether a segment was added. */

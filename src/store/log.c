@@ -36,19 +36,23 @@ start_page(Relation index, Buffer meta_buffer, uint64 position)
 {
 	const GxMeta *meta = gx_meta_of(meta_buffer);
 	GxStamp stamp = {meta->id, (uint32) (position / GX_PAYLOAD), 0};
+	BlockNumber block = block_at(meta, position);
+	uint32 taken;
 
 	gx_meta_verify(index, meta_buffer);
+	if (block == 0)
+		block = gx_space_take(index, 1, &taken, NULL);
+
+	/* Before the block is listed, because only this record extends a standby's file. */
+	gx_page_write(index, block, stamp, "", 0, NULL);
 	if (block_at(meta, position) == 0)
 	{
 		GenericXLogState *state;
-		uint32 taken;
-		BlockNumber block = gx_space_take(index, 1, &taken, NULL);
 		GxMeta *edited = gx_meta_edit(index, meta_buffer, &state);
 
 		edited->log_blocks[position / GX_PAYLOAD % GX_LOG_PAGES] = block;
 		gx_meta_save(edited, state);
 	}
-	gx_page_write(index, block_at(meta, position), stamp, "", 0, NULL);
 }
 
 /* Adds some bytes of a page to the WAL record under construction. */

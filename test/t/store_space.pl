@@ -118,6 +118,32 @@ for my $method (sort keys %definitions)
 	test_churn($method);
 	test_full_disk($method);
 }
+
+# Merges that fail leave the manifest full, and a row too large for the log must then make room.
+is(query(<<'END'), "64\nt", 'a large row enters an index whose manifest is full');
+CREATE FUNCTION words(seed int, n int) RETURNS text[] LANGUAGE sql
+    RETURN (SELECT array_agg(repeat(md5(seed || '.' || i), 30)) FROM generate_series(1, n) i);
+CREATE TABLE crowded AS SELECT words(0, 2300);
+CREATE INDEX crowded_index ON crowded USING gpu (words);
+SET maintenance_work_mem = '1MB';
+SET temp_file_limit = 0;
+DO $$
+BEGIN
+    FOR i IN 1..200 LOOP
+        EXIT WHEN (SELECT count(*) FROM gpu_index_segments('crowded_index')) = 64;
+        BEGIN
+            INSERT INTO crowded VALUES (words(i, 320));
+        EXCEPTION WHEN configuration_limit_exceeded THEN
+            NULL;
+        END;
+    END LOOP;
+END $$;
+RESET ALL;
+SELECT count(*) FROM gpu_index_segments('crowded_index');
+INSERT INTO crowded VALUES (words(-1, 320));
+VACUUM (INDEX_CLEANUP on) crowded;
+SELECT gpu_index_check('crowded_index');
+END
 unlike(slurp_file($node->logfile), qr/PANIC|terminated by signal/, 'the server never stopped');
 
 done_testing();
