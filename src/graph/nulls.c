@@ -21,8 +21,7 @@ has_null_ends(const GxGraphFooter *footer, int ends)
 	return false;
 }
 
-/* Calls visit for each live row of a segment, or with a set of ends for those that may be NULL
- * there. */
+/* Calls visit for a segment's live rows. With a set of ends, skips those that have no NULL end. */
 static void
 each_row(const GxSegment *segment, int ends,
 		 void (*visit)(const GxGraphReader *, GxGraphRow *, void *), void *arg)

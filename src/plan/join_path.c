@@ -28,18 +28,20 @@
 #include "plan/scan.h"
 
 /* In units of cpu_tuple_cost, which stands for about 40 ns. */
-#define CALL_COST 20000.0
-#define LISTING_COST 5000.0
-#define INPUT_ROW_COST 0.15 /* screening, and a share of building the Level-CSR */
-#define MASK_COST 10000.0
-#define MASKED_ROW_COST 0.8	  /* building it anew under a mask */
-#define UNSURE_ROW_COST 0.3	  /* checking a row on a page that is not all-visible */
-#define SELECTED_ROW_COST 0.5 /* putting a row that passed a filter in the mask */
-#define MADE_EDGE_COST 4.0	  /* for a row with a NULL end, or whose values are compared */
-#define RANK_COST 15.0
-#define PARTIAL_MATCH_COST 0.1
-#define MATCH_COST 2.0
-#define FETCH_COST 16.0
+#define CALL_COST 20000.0	/* the trip to the engine, with room for it to be cold */
+#define LISTING_COST 5000.0 /* further trips for the pieces of a listing */
+#define MASK_COST 10000.0	/* starting a Level-CSR under a filter's mask */
+
+/* The same for each row or match. */
+#define INPUT_ROW_COST 0.15	   /* screening, and a share of building the Level-CSR */
+#define MASKED_ROW_COST 0.8	   /* building it anew under a mask */
+#define UNSURE_ROW_COST 0.3	   /* checking a row on a page that is not all-visible */
+#define SELECTED_ROW_COST 0.5  /* putting a row that passed a filter in the mask */
+#define MADE_EDGE_COST 4.0	   /* for a row with a NULL end, or whose values are compared */
+#define RANK_COST 15.0		   /* sorting a compared value that is not its own key */
+#define PARTIAL_MATCH_COST 0.1 /* a row of an intermediate result, in the engine */
+#define MATCH_COST 2.0		   /* listing a match and making its tuple */
+#define FETCH_COST 16.0		   /* finding and reading one table's row for a match */
 
 /* The share of fetches that must read a page. */
 #define FETCH_MISSES 0.01

@@ -130,7 +130,7 @@ gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
 	const char *end = at + size;
 	GxGraphRow row = {.tid = tid,
 					  .nulls = *take(&at, end, 1) & ((1 << builder->schema.columns) - 1)};
-	GxGraphString strings[GX_GRAPH_COLUMNS];
+	GxGraphString strings[GX_GRAPH_COLUMNS] = {{""}, {""}, {""}};
 
 	for (int column = 0; column < builder->schema.columns; column++)
 		if (gx_graph_is_string(&row, builder->schema, column))
