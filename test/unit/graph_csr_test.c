@@ -217,6 +217,7 @@ check_graph(GxCsr *csr, void *arg)
 			for (int i = 0; i < 2; i++)
 				labels[i] = key_of(csr, relation, relation->vertices ? GX_TARGET : GX_LABEL,
 								   unit_random(LABELS + 1));
+			edges.nlabels = gx_keys_sort_unique(labels, edges.nlabels);
 			check_adjacency(csr, &vertices, fixture, edges, direction);
 		}
 	}

@@ -196,7 +196,7 @@ weigh_copies(const Reduction *work, const GxShape *shape, uint64_t *weight)
 		}
 		drawings *= v + 1;
 	}
-	drawings /= *weight;
+	drawings = GX_MAX(drawings / *weight, 1);
 	rankings = GX_NEW(Rankings, 1);
 	rankings->count = 0;
 	list_rankings(work, rankings, 0, 0);

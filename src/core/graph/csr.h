@@ -146,7 +146,7 @@ typedef struct GxEdgeSet
 {
 	uint32_t relation;
 	uint32_t nlabels;
-	const GxKey *labels; /* in any order */
+	const GxKey *labels; /* ascending */
 	bool loops;			 /* a vertex with a loop lists itself; not for GX_ORIENTED */
 } GxEdgeSet;
 

@@ -2,8 +2,6 @@
  * csr_adjacency.c
  *	  Builds an adjacency from all of the base's rows, and patches it to what a snapshot sees.
  */
-#include <stdlib.h>
-
 #include "core/graph/csr_device.h"
 
 /* Where the number of changes is not known, a first scan has room for this many. */
@@ -15,7 +13,7 @@
 typedef struct Build
 {
 	GxCsr *csr;
-	GxEdgeSet edges; /* its labels are distinct and in order */
+	GxEdgeSet edges;
 	GxDirection direction;
 	const GxAdjacency *base; /* NULL while that is being built */
 } Build;
@@ -193,30 +191,6 @@ build_adjacency(GxDerived *into, void *arg)
 	return adjacency;
 }
 
-static int
-compare_keys(const void *left, const void *right)
-{
-	GxKey a = *(const GxKey *) left;
-	GxKey b = *(const GxKey *) right;
-
-	return (a > b) - (a < b);
-}
-
-static GxEdgeSet
-order_labels(GxEdgeSet edges)
-{
-	GxKey *labels = GX_NEW(GxKey, edges.nlabels);
-	GxEdgeSet ordered = {edges.relation, 0, labels};
-
-	for (uint32_t i = 0; i < edges.nlabels; i++)
-		labels[i] = edges.labels[i];
-	qsort(labels, edges.nlabels, sizeof(GxKey), compare_keys);
-	for (uint32_t i = 0; i < edges.nlabels; i++)
-		if (i == 0 || labels[i] != labels[i - 1])
-			labels[ordered.nlabels++] = labels[i];
-	return ordered;
-}
-
 static GxId
 digest_mask(GxId digest, const GxPageMask *mask)
 {
@@ -287,11 +261,11 @@ find_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 const GxAdjacency *
 gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
-	GxEdgeSet ordered = order_labels(edges);
+	bool loops = edges.loops && direction < GX_ORIENTED;
 
-	ordered.loops = edges.loops && direction < GX_ORIENTED &&
-					find_adjacency(csr, ordered, GX_MEMBERS)->entries > 0;
-	return find_adjacency(csr, ordered, direction);
+	edges.loops = false;
+	edges.loops = loops && find_adjacency(csr, edges, GX_MEMBERS)->entries > 0;
+	return find_adjacency(csr, edges, direction);
 }
 
 const GxAdjacency *
