@@ -84,6 +84,9 @@ typedef struct GxDescription
 
 extern const GxStoreMethod gx_inverted_method;
 
+/* The access method's amcostestimate. The planner's layer sets it when the library loads. */
+extern amcostestimate_function gx_inverted_costestimate;
+
 /* Describes an index, partitioned or not, in the current memory context. Cheap. */
 extern const GxDescription *gx_describe(Relation index);
 

@@ -25,6 +25,8 @@
 /* The highest strategy number of any operator class. */
 #define MAX_STRATEGY 6
 
+amcostestimate_function gx_inverted_costestimate;
+
 static void
 build_empty(Relation index)
 {
