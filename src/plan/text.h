@@ -1,6 +1,6 @@
 /*
  * text.h
- *	  What the planner's support for the access method gpu offers to the rest of the library.
+ *	  The planner's estimates for the access method gpu.
  */
 #ifndef GX_PLAN_TEXT_H
 #define GX_PLAN_TEXT_H

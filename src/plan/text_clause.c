@@ -33,8 +33,9 @@ gx_is_scan_constant(Node *expression)
 	return !contain_var_clause(expression) && !contain_volatile_functions(expression);
 }
 
-int
-gx_text_column(const GxTextSearch *search, Node *expression)
+/* The key column that an expression is, or -1. */
+static int
+key_column(const GxTextSearch *search, Node *expression)
 {
 	for (int i = 0; i < search->index->nkeycolumns; i++)
 		if (match_index_to_operand(expression, i, search->index))
@@ -102,7 +103,7 @@ static bool
 match_null_test(const GxTextSearch *search, const NullTest *test, Match *match)
 {
 	match->key.flags = test->nulltesttype == IS_NULL ? SK_SEARCHNULL : SK_SEARCHNOTNULL;
-	match->key.column = gx_text_column(search, (Node *) test->arg);
+	match->key.column = key_column(search, (Node *) test->arg);
 	match->argument = makeBoolConst(false, true);
 	return !test->argisrow && match->key.column >= 0;
 }

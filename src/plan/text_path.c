@@ -403,6 +403,7 @@ gx_plan_text_init(void)
 	for (int shape = 0; shape < GX_SHAPES; shape++)
 		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
 	RegisterCustomScanMethods(&gx_batch_scan_methods);
+	gx_inverted_costestimate = gx_text_costestimate;
 	next_scan_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;

@@ -38,9 +38,6 @@ extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index);
 /* Whether the operand of a clause or a sort key can be evaluated once, before the scan. */
 extern bool gx_is_scan_constant(Node *expression);
 
-/* The key column that an expression is, or -1. */
-extern int gx_text_column(const GxTextSearch *search, Node *expression);
-
 /* Whether a column can answer a query: any can, but text only in its own configuration. */
 extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query);
 
