@@ -89,9 +89,10 @@ def drop_in(bench: Bench, table: str, kind: str, value: str, tests: dict[str, li
             pgbench(bench, [f"INSERT INTO {table} VALUES (-1, {value})"], 16).mean,
             [],
         )
-        bench.db.rows(f"DROP INDEX {table}_index; DELETE FROM {table} WHERE id < 0")
-        bench.db.rows(f"VACUUM {table}")
         measured[method] = figures
+        if method == "gpu" and bench.peers:
+            bench.db.rows(f"DROP INDEX {table}_index; DELETE FROM {table} WHERE id < 0")
+            bench.db.rows(f"VACUUM {table}")
     for work, (seconds, rows) in measured["gpu"].items():
         gin, expected = measured.get("gin", measured["gpu"])[work]
         bench.check(work, rows, expected)
@@ -153,7 +154,9 @@ def gist_seconds(bench: Bench, queries: Sequence[str]) -> float:
     """All queries with GiST, which is built in partitions because one tree takes minutes."""
     bench.db.rows("CREATE TABLE parts (id int, name text) PARTITION BY LIST ((id % 16))")
     for part in range(16):
-        bench.db.rows(f"CREATE TABLE part_{part} PARTITION OF parts FOR VALUES IN ({part})")
+        bench.db.rows(
+            f"CREATE UNLOGGED TABLE part_{part} PARTITION OF parts FOR VALUES IN ({part})"
+        )
     answers(
         bench,
         [
@@ -260,7 +263,8 @@ def load_vectors(bench: Bench, rows: int) -> list[set[str]]:
     load(bench, "vectors", "embedding real[]", f"ARRAY[{noisy}]", source, rows)
     truth = bench.db.rows(
         "SELECT (array_agg(id ORDER BY gpu_euclidean_distance(embedding, query)))[:10]"
-        f" FROM queries JOIN vectors ON cluster = id % {clusters} GROUP BY number ORDER BY number"
+        f" FROM queries JOIN vectors ON cluster = id % {clusters} WHERE id % {clusters} < {BATCH}"
+        " GROUP BY number ORDER BY number"
     )
     return [set(ids.strip("{}").split(",")) for (ids,) in truth]
 
@@ -305,7 +309,7 @@ def hnsw(bench: Bench) -> None:
     """Signatures beside pgvector, on few enough rows for its build to take seconds."""
     if not bench.peers or not bench.has_extension("vector"):
         return
-    rows = max(row_count(bench) // 20, CLUSTER_ROWS)
+    rows = max(row_count(bench) // 40, CLUSTER_ROWS)
     truth = signatures(bench, rows)
     name = f"pgvector HNSW of {rows:,} vectors"
     column = f"embedding::vector({VECTOR_DIMENSIONS})"
