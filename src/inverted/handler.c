@@ -20,7 +20,6 @@
 #include "inverted/options.h"
 #include "inverted/scan.h"
 #include "inverted/search.h"
-#include "plan/text.h"
 
 /* The highest strategy number of any operator class. */
 #define MAX_STRATEGY 6
@@ -101,7 +100,7 @@ gx_inverted_handler(PG_FUNCTION_ARGS)
 	routine->amsearchnulls = true;
 	routine->amcaninclude = true;
 	routine->ambuildempty = build_empty;
-	routine->amcostestimate = gx_text_costestimate;
+	routine->amcostestimate = gx_inverted_costestimate;
 	routine->amoptions = gx_options_parse;
 	routine->amvalidate = validate_class;
 	gx_scan_callbacks(routine);
