@@ -101,6 +101,7 @@ struct GxInvWave
 {
 	GxLane *lane;
 	GxUpload upload;
+	size_t room;	/* the scratch that it should plan on */
 	size_t scratch; /* taken so far, besides the upload's */
 
 	GxInvTask *tasks;
@@ -111,6 +112,7 @@ struct GxInvWave
 	size_t ranking_size;
 
 	uint32_t by_method[GX_INV_SWEEP + 1];
+	GxBuffer unions; /* for prefix.cu */
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
 	bool phrase_prefixes;  /* a phrase has a prefix */
@@ -152,12 +154,16 @@ GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);
 /* plan.cu: describes the wave's next task as a search. */
 void gx_inv_plan(GxInvWave *wave);
 
+/* prefix.cu: what a task's prefixes stand for, on the device; NULL if it has none. */
+const GxInvPrefix *gx_inv_find_prefixes(GxInvWave *wave, const GxInvTask *task);
+
 /* program.cu: translates a query's nodes into the search's steps. */
 void gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes,
 					const GxInvTerm *terms);
 
 /* Each of these queues one file's kernels for the searches that need them. */
 void gx_inv_launch_prepare(GxInvWave *wave);
+void gx_inv_launch_unions(GxInvWave *wave);
 void gx_inv_launch_match(GxInvWave *wave);
 void gx_inv_launch_tally(GxInvWave *wave);
 void gx_inv_launch_rank(GxInvWave *wave);
@@ -166,7 +172,7 @@ void gx_inv_launch_sweep(GxInvWave *wave);
 void gx_inv_launch_merge(GxInvWave *wave);
 
 /* top.cu: decides how many blocks rank each search, and gives the searches their pools. */
-void gx_inv_assign_workers(GxInvWave *wave, size_t room);
+void gx_inv_assign_workers(GxInvWave *wave);
 
 /* collect.cu: once the tallies are in, fetches hits and groups and adds the shares. */
 void gx_inv_collect(GxInvWave *wave);

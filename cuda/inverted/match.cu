@@ -28,7 +28,13 @@ unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 	GxInvSpan span = {0, step->run};
 
 	if (prefix)
-		span = window.prefix(step->arg);
+	{
+		const GxInvPrefix &found = window.prefix(step->arg);
+
+		if (found.rows != nullptr && step->weights == 0)
+			return found.rows[(window.own_row() - window.segment.first_row) / 64];
+		span = found.terms;
+	}
 	((uint64_t *) window.bitmap)[lane] = 0;
 	__syncwarp();
 	for (uint32_t first = 0; first < span.count; first += GX_WARP)

@@ -2,38 +2,14 @@
  * plan.cu
  *	  Describes a task as a search: picks its method, and gives it its working memory.
  *
- * Whole terms are looked up on the device. Prefixes and ranges of keys need the terms' order, so
- * the host finds them in the segments' sorted dictionaries.
+ * Whole terms are looked up on the device. Ranges of keys need the terms' order, so the host finds
+ * them in the segments' sorted dictionaries.
  */
 #include <numeric>
 
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
-
-static const GxInvSpan *
-find_prefixes(GxInvWave *wave, const GxInvTask *task)
-{
-	const GxInvPass *pass = task->pass;
-	const GxInvRequest *request = &pass->job->request;
-	const GxInvTerm *terms = request->terms + task->query.first_term;
-	const GxInvSpan *uploaded = nullptr;
-	GxInvSpan *spans = nullptr;
-
-	for (size_t t = 0; t < task->query.nterms; t++)
-	{
-		if (!terms[t].prefix)
-			continue;
-		if (spans == nullptr)
-			spans = gx_upload_room(&wave->upload, (size_t) task->query.nterms * pass->nslices,
-								   &uploaded);
-		for (uint32_t s = 0; s < pass->nslices; s++)
-			spans[t * pass->nslices + s] =
-				gx_inv_find(pass->slices[s].reader, terms[t].column,
-							gx_inv_request_text(request, terms[t].text), true);
-	}
-	return uploaded;
-}
 
 static int
 kind_tested(const GxInvJob *job, const GxInvFilter *filter)
@@ -118,7 +94,7 @@ plan_match(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	gx_inv_compile(wave, search, request->nodes + task->query.first_node,
 				   request->terms + task->query.first_term);
-	search->prefixes = find_prefixes(wave, task);
+	search->prefixes = gx_inv_find_prefixes(wave, task);
 	wave->matched_windows += search->windows;
 }
 

@@ -5,6 +5,7 @@
  * Searches run in waves, through the kernels of these files; a wave skips those it does not need.
  *
  *	prepare.cu	looks the terms up
+ *	prefix.cu	unites the lists of prefixes that have many
  *	match.cu	runs the program and the filters, giving a bitmap of rows
  *	collect.cu	turns that into counts, hits and groups
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
@@ -69,6 +70,13 @@ struct GxInvStep
 	uint32_t run;
 };
 
+/* What a prefix stands for in one segment. */
+struct GxInvPrefix
+{
+	GxInvSpan terms;
+	const uint64_t *rows; /* their union, from the segment's first row, if they are many */
+};
+
 /* A filter's ranges over one segment's codes. */
 struct GxInvCodeRanges
 {
@@ -128,7 +136,7 @@ struct __align__(16) GxInvSearch
 	uint32_t method;
 	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
-	const GxInvSpan *prefixes;			/* NULL unless a term is a prefix */
+	const GxInvPrefix *prefixes;		/* NULL unless a term is a prefix */
 	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
 	const uint32_t *first_rows;			/* NULL unless GX_INV_ROWS resumes */
 

@@ -48,7 +48,7 @@ ranked_searches(const GxInvWave *wave)
 }
 
 void
-gx_inv_assign_workers(GxInvWave *wave, size_t room)
+gx_inv_assign_workers(GxInvWave *wave)
 {
 	size_t rows = 0;
 
@@ -65,7 +65,7 @@ gx_inv_assign_workers(GxInvWave *wave, size_t room)
 	workers = GX_MAX(workers, FEWEST_WORKERS);
 	workers =
 		GX_MIN(workers, (size_t) wave->most_windows * GX_INV_WINDOW_ROWS / GX_INV_TOP_THREADS);
-	wave->workers = (uint32_t) GX_MIN(workers, room / (rows * sizeof(GxInvHit)) + 1);
+	wave->workers = (uint32_t) GX_MIN(workers, wave->room / 4 / (rows * sizeof(GxInvHit)) + 1);
 
 	GxInvHit *pool = gx_inv_wave_scratch<GxInvHit>(wave, rows * wave->workers);
 

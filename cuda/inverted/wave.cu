@@ -45,18 +45,19 @@ take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 static void
 run_wave(GxInvWave *wave, size_t ntasks)
 {
-	size_t room = std::max(gx_scratch_room(wave->lane), wave->tasks->pass->room);
 	size_t uploaded_before = wave->upload.total;
 
+	wave->room = std::max(gx_scratch_room(wave->lane), wave->tasks->pass->room);
 	do
 		gx_inv_plan(wave);
 	while (wave->count < GX_MIN(ntasks, WAVE_SEARCHES) && wave->matched_windows < WAVE_WINDOWS &&
-		   wave->scratch + wave->upload.total - uploaded_before < room / 2);
+		   wave->scratch + wave->upload.total - uploaded_before < wave->room / 2);
 
-	gx_inv_assign_workers(wave, room / 4);
+	gx_inv_assign_workers(wave);
 	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
 	gx_upload_flush(&wave->upload);
 	gx_inv_launch_prepare(wave);
+	gx_inv_launch_unions(wave);
 	gx_inv_launch_match(wave);
 	gx_inv_launch_tally(wave);
 	gx_inv_launch_rank(wave);
@@ -110,6 +111,7 @@ gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)
 	size_t most = GX_MIN(count, WAVE_SEARCHES);
 	GxInvWave empty = {upload->lane};
 
+	gx_buffer_init(&empty.unions);
 	empty.searches = GX_NEW(GxInvSearch, most);
 	empty.ranking_size = ranking_size(tasks, count);
 	empty.rankings = gx_staging<uint8_t>(upload->lane, most * empty.ranking_size);

@@ -31,8 +31,7 @@ struct GxInvWindowRows
 		__syncwarp();
 	}
 
-	/* The terms that one of the search's prefixes stands for. */
-	__device__ GxInvSpan prefix(uint32_t term) const
+	__device__ const GxInvPrefix &prefix(uint32_t term) const
 	{
 		return search.prefixes[(size_t) term * search.nsegments + s];
 	}

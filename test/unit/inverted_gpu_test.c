@@ -166,36 +166,44 @@ large_programs(void)
 	check_request(table, &writer);
 }
 
-/*
- * Rows of ever more different words, which all start alike. The last has more than a warp can
- * chain.
- */
+/* Adds a row of count words: a prefix, and then the numbers from first on. */
+static void
+add_words(void *builder, uint32_t row, const char *prefix, uint32_t first, uint32_t count)
+{
+	uint8_t *record = gx_alloc((count + 1) * 2 * GX_RECORD_ROOM);
+	uint8_t *end = gx_record_present(gx_record_null(record));
+	char word[GX_RECORD_ROOM];
+
+	for (uint32_t i = 0; i < count; i++)
+		end = gx_record_token(end, word, snprintf(word, sizeof(word), "%s%u", prefix, first + i),
+							  i + 1, 0);
+	gx_inverted_format.add(builder, GX_TID(row, 1), record, gx_record_length(end, count) - record);
+	gx_free(record);
+}
+
+static GxBlob
+finish_segment(void *builder)
+{
+	GxBuffer buffer;
+
+	gx_buffer_init(&buffer);
+	gx_inverted_format.finish(builder, &buffer.sink);
+	return unit_blob(&buffer);
+}
+
+/* The last row has more words with the prefix than a warp can chain. */
 static void
 a_prefix_in_a_phrase(void)
 {
 	static const uint32_t lengths[] = {1, 2, 3, 1500, 1500, 1500, 5000};
 	GxInvSchema schema = {1, {GX_INV_TERMS}};
 	void *builder = gx_inverted_format.begin(&schema);
-	uint8_t *record = gx_alloc(5000 * 2 * GX_RECORD_ROOM);
-	ModelTable table = {.nsegments = 1};
-	GxSegment *segment = table.segments;
+	ModelTable table = {.nsegments = 1, .segments[0].rows = sizeof(lengths) / sizeof(lengths[0])};
 	GxInvWriter writer;
-	GxBuffer buffer;
-	char word[16];
 
-	for (; segment->rows < sizeof(lengths) / sizeof(lengths[0]); segment->rows++)
-	{
-		uint8_t *end = gx_record_present(gx_record_null(record));
-
-		for (uint32_t i = 0; i < lengths[segment->rows]; i++)
-			end = gx_record_token(end, word, snprintf(word, sizeof(word), "w%u", i), i + 1, 0);
-		end = gx_record_length(end, lengths[segment->rows]);
-		gx_inverted_format.add(builder, GX_TID(segment->rows, 1), record, end - record);
-	}
-	gx_buffer_init(&buffer);
-	gx_inverted_format.finish(builder, &buffer.sink);
-	segment->data = unit_blob(&buffer);
-
+	for (uint32_t row = 0; row < table.segments->rows; row++)
+		add_words(builder, row, "w", 0, lengths[row]);
+	table.segments->data = finish_segment(builder);
 	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 	for (uint32_t distance = 1; distance < 5000; distance *= 4000)
 	{
@@ -207,6 +215,31 @@ a_prefix_in_a_phrase(void)
 		gx_inv_query_end(&writer);
 	}
 	check_request(&table, &writer);
+}
+
+/* Each row has a word of its own, and two words in three share a prefix. */
+static void
+a_prefix_of_many_words(void)
+{
+	GxInvSchema schema = {1, {GX_INV_TERMS}};
+	void *builder = gx_inverted_format.begin(&schema);
+	ModelTable table = {.nsegments = 1, .segments[0].rows = 30000};
+	GxInvWriter writer;
+
+	for (uint32_t row = 0; row < table.segments->rows; row++)
+		add_words(builder, row, model_chance(3) ? "v" : "w", row, 1);
+	table.segments->data = finish_segment(builder);
+	for (int streamed = 0; streamed < 2; streamed++)
+	{
+		gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
+		gx_inv_query_begin(&writer);
+		gx_inv_write_term(&writer, 0, "w", 1, true, 0);
+		writer.query.limit = UINT64_MAX;
+		gx_inv_query_end(&writer);
+		check_request(&table, &writer);
+		gx_cache_clear();
+		gx_gpu_set_limit(MEGABYTE / 2);
+	}
 }
 
 /* Probes whose weights have so many bits, between values that rows have. */
@@ -332,6 +365,7 @@ main(void)
 	RUN_ON_GPU(several_waves);
 	RUN_ON_GPU(large_programs);
 	RUN_ON_GPU(a_prefix_in_a_phrase);
+	RUN_ON_GPU(a_prefix_of_many_words);
 	RUN_ON_GPU(counters_of_every_width);
 	RUN_ON_GPU(segments_beyond_the_limit);
 
