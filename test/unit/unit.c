@@ -101,6 +101,12 @@ unit_scale(void)
 	return (int) setting("GPU_INDEX_TEST_SCALE", 1);
 }
 
+bool
+unit_brief(void)
+{
+	return setting("GPU_INDEX_TEST_BRIEF", 0) != 0;
+}
+
 GxBlob
 unit_blob(const GxBuffer *buffer)
 {

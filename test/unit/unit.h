@@ -27,6 +27,9 @@ extern uint64_t unit_random(uint64_t bound);
 /* GPU_INDEX_TEST_SCALE, or 1: how many times longer than usual property tests run. */
 extern int unit_scale(void);
 
+/* GPU_INDEX_TEST_BRIEF: run just enough to launch every kernel, as compute-sanitizer is slow. */
+extern bool unit_brief(void);
+
 /* A copy of a buffer's bytes as a blob with a new id. It lasts until the test ends. */
 extern GxBlob unit_blob(const GxBuffer *buffer);
 
