@@ -109,6 +109,17 @@ END $$;
 CREATE INDEX t_whose ON t USING gpu (whose(body));
 SELECT gpu_index_check('t_whose');
 
+-- The caller's search_path cannot choose what runs as the owner.
+CREATE FUNCTION folded(body text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN lower(body);
+END $$;
+CREATE INDEX t_folded ON t USING gpu (folded(body));
+CREATE FUNCTION lower(text) RETURNS text IMMUTABLE LANGUAGE sql RETURN 'other';
+SET search_path = store_access, pg_catalog, public;
+SELECT gpu_index_check('t_folded');
+SET search_path = store_access, public;
+
 -- A partitioned index has its parent's privileges.
 CREATE TABLE parts (id int, body text) PARTITION BY HASH (id);
 CREATE TABLE part0 PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);

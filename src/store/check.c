@@ -202,9 +202,10 @@ check_leaf(GxLeaf leaf)
 
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(leaf.heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-#if PG_VERSION_NUM >= 170000
-	RestrictSearchPath();
-#endif
+
+	/* Any reader may call this, so the caller's path must not choose what runs as the owner. */
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
 	index = summarize_index(leaf);
 	table = summarize_table(leaf);
 	AtEOXact_GUC(false, guc_level);

@@ -19,6 +19,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/acl.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
@@ -130,10 +131,31 @@ too_new_for(Relation index, Snapshot snapshot)
 	return XidInMVCCSnapshot(builder, snapshot);
 }
 
+/* A commit shows in the catalogs a moment before the caches hear of it. */
+static bool
+is_valid_in_catalog(Relation index)
+{
+	Relation catalog = table_open(IndexRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool valid;
+
+	InvalidateCatalogSnapshot();
+	ScanKeyInit(&key, Anum_pg_index_indexrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(index)));
+	scan = systable_beginscan(catalog, IndexRelidIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	valid = tuple != NULL && ((Form_pg_index) GETSTRUCT(tuple))->indisvalid;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return valid;
+}
+
 static void
 check_valid(Relation index)
 {
-	if (!index->rd_index->indisvalid)
+	if (!index->rd_index->indisvalid && !is_valid_in_catalog(index))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
 				errhint("Wait for its build to finish, or REINDEX it."));
@@ -152,7 +174,6 @@ check_leaf(GxLeaf leaf, GxAccess access)
 	if (access != GX_ACCESS_ROWS)
 		return;
 
-	check_valid(leaf.index);
 	if (!RelationIsScannable(leaf.heap))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("materialized view \"%s\" has not been populated",
@@ -243,7 +264,13 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 	GxLeaf named = open_pair(index);
 	GxIndexTree *tree = GX_NEW_ZERO(GxIndexTree, 1);
 
+	/*
+	 * Only now, and only this one: REINDEX CONCURRENTLY can make an index, or a partition's, look
+	 * invalid at any later moment, though our lock on the table keeps it up to date.
+	 */
 	named.index = follow_reindex(named);
+	if (access == GX_ACCESS_ROWS)
+		check_valid(named.index);
 	check_method(named.index, method);
 	if (access == GX_ACCESS_ROWS)
 		check_privileges(named);
@@ -251,11 +278,7 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 	tree->index = named.index;
 	tree->heap = named.heap;
 	if (is_partitioned(named.index))
-	{
-		if (access == GX_ACCESS_ROWS)
-			check_valid(named.index);
 		open_leaves(tree, access);
-	}
 	else
 	{
 		tree->leaves = GX_NEW(GxLeaf, 1);

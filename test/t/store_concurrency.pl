@@ -48,4 +48,24 @@ is($vacuum->query_safe("SELECT gpu_index_check('slow_graph'), gpu_count('slow', 
 	't|590', 'merges keep clear of VACUUM');
 $vacuum->quit;
 
+# Functions on a partitioned table work while its partitions' indexes are replaced.
+$node->safe_psql('postgres', <<'END');
+CREATE TABLE spread (src int, dst int) PARTITION BY HASH (src);
+SELECT format('CREATE TABLE spread%s PARTITION OF spread FOR VALUES WITH (MODULUS 30, REMAINDER %1$s)', n)
+  FROM generate_series(0, 29) n \gexec
+INSERT INTO spread SELECT n, n + 1 FROM generate_series(1, 300) n;
+CREATE INDEX spread_graph ON spread USING gpu_graph (src, dst);
+END
+$node->pgbench(
+	'--no-vacuum --client=4 --time=3',
+	0, [], [qr/^$/],
+	'counts during REINDEX CONCURRENTLY of partitions',
+	{   spread_reindex => <<'END' });
+\if :client_id = 0
+REINDEX INDEX CONCURRENTLY spread_graph;
+\else
+SELECT 1 / (gpu_count('spread', '(a)->(b)') = 300)::int;
+\endif
+END
+
 done_testing();
