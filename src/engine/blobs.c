@@ -67,6 +67,11 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, con
 	pthread_mutex_unlock(&gx_entries.lock);
 	if (!matches)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a segment");
+
+	/* Here and not when it arrives: eviction can wait for a kernel, which the main thread must not.
+	 */
+	if (presence == GX_WANTED)
+		gx_make_host_room(name->size + GX_BLOB_SLACK);
 	return presence;
 }
 
@@ -96,7 +101,7 @@ gx_cache_store(GxId id, int fd)
 	pthread_mutex_unlock(&gx_entries.lock);
 	if (size == 0)
 		return true;
-	if (!gx_make_host_room(size) || (mapping = malloc(sizeof *mapping)) == NULL)
+	if (size > gx_cache_host_limit() || (mapping = malloc(sizeof *mapping)) == NULL)
 		return false;
 	*mapping = (Mapping){{.release = unmap, .host_bytes = size}, gx_shared_map(fd, size, false)};
 	if (mapping->bytes == NULL)
