@@ -12,6 +12,10 @@
 #define PARTITION_ENTRIES (GX_PARTITION_SIZE / sizeof(uint32_t))
 #define SAMPLES 64 /* of each partition's entries */
 #define MAX_CHUNK_PARTITIONS 32
+#define TASK_THREADS 256
+
+/* With more passes than this, zero-copy reads cost less than the streaming. */
+#define MAX_PASSES 32
 
 struct Partition
 {
@@ -27,6 +31,7 @@ struct Schedule
 	const Partition *partitions; /* [count + 1] */
 	uint64_t *active;
 	uint32_t count;
+	uint32_t in_core; /* partitions whose lists the core stands in for */
 };
 
 struct Range
@@ -78,12 +83,29 @@ survey(GxLane *lane, const GxCliqueCount *work)
 	uint32_t count = (uint32_t) GX_CEIL_DIV(work->lists.entries, PARTITION_ENTRIES);
 	Partition *found = gx_scratch<Partition>(lane, count + 1);
 	Partition *partitions = gx_staging<Partition>(lane, count + 1);
+	uint32_t in_core = 0;
 
 	gx_fill(lane, found, 0, (count + 1) * sizeof(Partition));
 	gx_launch(lane, survey_kernel, count + 1, SAMPLES, 0, work->lists, work->core.vertices, found);
 	gx_copy(lane, partitions, found, (count + 1) * sizeof(Partition));
 	gx_sync(lane);
-	return {lane, work, partitions, GX_NEW(uint64_t, count + 1), count};
+	while (in_core < count && partitions[in_core + 1].first_vertex < work->core.vertices)
+		in_core++;
+	return {lane, work, partitions, GX_NEW(uint64_t, count + 1), count, in_core};
+}
+
+/* A thread owns a task. A copy would wait for the copy engine, which is busy with partitions. */
+static __global__ void
+fetch_tasks_kernel(const GxTask *from, Partition first, const GxAdjacency part, GxTask *to)
+{
+	const uint32_t *start = part.level_start;
+	uint32_t task = blockIdx.x * TASK_THREADS + threadIdx.x;
+
+#pragma unroll
+	for (int level = 0; level < GX_LEVELS; level++)
+		if (task >= start[level] && task < start[level + 1])
+			((uint64_t *) to)[task] =
+				((const uint64_t *) from)[first.first_task[level] + task - start[level]];
 }
 
 /* The same count with only the tasks of some partitions, copied to the device. */
@@ -99,17 +121,16 @@ select_tasks(const Schedule &schedule, Range pivots)
 	for (int level = 0; level < GX_LEVELS; level++)
 		start[level + 1] = start[level] + end[level] - first[level];
 	part.lists.tasks = tasks = gx_scratch<GxTask>(schedule.lane, start[GX_LEVELS]);
-	for (int level = 0; level < GX_LEVELS; level++)
-		if (end[level] > first[level])
-			gx_copy(schedule.lane, tasks + start[level], schedule.work->lists.tasks + first[level],
-					(end[level] - first[level]) * sizeof(GxTask));
+	gx_launch(schedule.lane, fetch_tasks_kernel, GX_CEIL_DIV(start[GX_LEVELS], TASK_THREADS),
+			  TASK_THREADS, 0, schedule.work->lists.tasks, schedule.partitions[pivots.begin],
+			  part.lists, tasks);
 	for (uint32_t &reach : part.core.reach)
 		reach = GX_MIN(GX_MAX(reach, first[GX_LEVEL_BLOCK]), end[GX_LEVEL_BLOCK]) -
 				first[GX_LEVEL_BLOCK];
 	return part;
 }
 
-/* Counts what some partitions' pivots find in some partitions' lists. */
+/* Counts what some partitions' pivots find in some partitions' lists, which lie before them. */
 static void
 run_step(const Schedule &schedule, Range lists, Range pivots, bool all_migrate)
 {
@@ -120,7 +141,7 @@ run_step(const Schedule &schedule, Range lists, Range pivots, bool all_migrate)
 	for (uint32_t p = 0; p <= schedule.count; p++)
 	{
 		schedule.active[p] = p >= pivots.begin && p < pivots.end ? GX_PARTITION_SIZE : 0;
-		if (p >= lists.begin && p < lists.end)
+		if (p >= GX_MAX(lists.begin, schedule.in_core) && p < GX_MIN(lists.end, pivots.end))
 			schedule.active[p] +=
 				partitions[p].reads * (pivots.end - pivots.begin) / (schedule.count - lists.begin) +
 				GX_MIGRATE_BYTES * all_migrate;
@@ -137,23 +158,21 @@ run_step(const Schedule &schedule, Range lists, Range pivots, bool all_migrate)
 	gx_scratch_release(schedule.lane, mark);
 }
 
-/* Two chunks of pivots have frames beside the range, so that one arrives while the other is read.
- */
+/* Two chunks of pivots have frames beside the range: one arrives while the other is read. */
 static void
 run_steps(const Schedule &schedule, uint32_t frames)
 {
 	uint32_t count = schedule.count;
-	uint32_t chunk = GX_MIN(GX_MAX(frames / 8, 1), MAX_CHUNK_PARTITIONS);
-	bool blocked = schedule.work->size == 3 && frames > 2 * chunk;
-	uint32_t width = blocked && frames < count ? frames - 2 * chunk : count;
-	uint32_t in_core = 0; /* partitions whose lists the core stands in for */
+	uint32_t chunk = GX_MIN(GX_CEIL_DIV(frames, 7), MAX_CHUNK_PARTITIONS);
+	uint32_t width = frames < count ? frames - GX_MIN(2 * chunk, frames) : count;
+	bool blocked = schedule.work->size == 3 && (uint64_t) width * MAX_PASSES >= count;
 
-	while (in_core < count &&
-		   schedule.partitions[in_core + 1].first_vertex < schedule.work->core.vertices)
-		in_core++;
 	if (!blocked)
-		chunk = GX_MAX(chunk, MAX_CHUNK_PARTITIONS / 4);
-	for (Range lists = {0, GX_MIN(in_core + width, count)}; lists.begin < count;
+	{
+		width = count;
+		chunk = MAX_CHUNK_PARTITIONS;
+	}
+	for (Range lists = {0, GX_MIN(schedule.in_core + width, count)}; lists.begin < count;
 		 lists = {lists.end, GX_MIN(lists.end + width, count)})
 		for (uint32_t first = lists.begin; first < count; first += chunk)
 			run_step(schedule, lists, {first, GX_MIN(first + chunk, count)}, blocked);

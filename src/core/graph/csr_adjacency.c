@@ -7,6 +7,9 @@
 /* Where the number of changes is not known, a first scan has room for this many. */
 #define GUESSED_CHANGES (1u << 17)
 
+/* A copy of so many of a directory's slots costs as much as one look-up across the bus. */
+#define IDS_PER_LOOKUP 16
+
 /* Members get offsets once they are one vertex in this many, and a search would be slow. */
 #define DENSE_MEMBERS 128
 
@@ -74,19 +77,29 @@ expected_changes(const Build *build)
 		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
 }
 
+/* A directory is cold memory, so a scan that will look up many ids takes a copy. */
+static void
+share_directories(GxCsrDevice *device, GxVertexTable *table, uint32_t lookups)
+{
+	for (GxIdDirectory *side = table->sides; side < table->sides + 2; side++)
+		if (side->buckets > 0 && lookups > side->buckets / IDS_PER_LOOKUP)
+			side->slots =
+				device->share(device, side->slots, (side->buckets + (size_t) 1) * sizeof(uint32_t));
+}
+
 /* Sets a merge's sorted changes. */
 static GxScanOutcome
 gather_changes(const Build *build, GxMerge *merge)
 {
 	GxCsr *csr = build->csr;
 	GxCsrDevice *device = csr->device;
-	GxGatherChanges work = {.vertices = csr->vertices,
-							.nlabels = build->edges.nlabels,
+	GxGatherChanges work = {.nlabels = build->edges.nlabels,
 							.direction = build->direction,
 							.bits = merge->bits,
 							.loops = build->edges.loops};
 	GxScanOutcome outcome = {.values = expected_changes(build)};
 	size_t mark;
+	size_t scanning;
 
 	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
 	mark = device->mark(device);
@@ -96,10 +109,14 @@ gather_changes(const Build *build, GxMerge *merge)
 		work.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
 		work.scan.capacity = outcome.values;
 		work.scan.values = GX_SCRATCH(device, uint64_t, outcome.values);
+		scanning = device->mark(device);
+		work.vertices = csr->vertices;
+		share_directories(device, &work.vertices.base, outcome.values);
 		for (int i = 0; i < csr->nsources; i++)
 			if (has_changes(build, &csr->sources[i]))
 				gather_source(build, &csr->sources[i], &work);
 		outcome = gx_csr_outcome(device, &work.scan);
+		device->release(device, scanning);
 	} while (outcome.values > work.scan.capacity);
 
 	device->sort(device, work.scan.values, outcome.values, 2 * merge->bits + 1);

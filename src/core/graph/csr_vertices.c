@@ -103,7 +103,7 @@ fill_directory(GxCsrDevice *device, GxDerived *into, GxNumbering *work)
 		directory->shift = GX_MAX(gx_bit_width(slots->span) - gx_bit_width(slots->distinct), 1);
 	directory->buckets = (uint32_t) (slots->span >> directory->shift) + 1;
 	directory->slots = work->directory_slots =
-		GX_RESIDENT(device, into, uint32_t, directory->buckets + 1);
+		GX_RESIDENT_COLD(device, into, uint32_t, directory->buckets + 1);
 	device->run(device, GX_STEP_fill_directory, work, directory->buckets + 1);
 	return *directory;
 }
