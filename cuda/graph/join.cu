@@ -21,14 +21,45 @@
 /* The batch that is tried first when the number of new rows is unknown. */
 #define HOPEFUL_ROWS (256u << 10)
 
+/* Whether a step is expected to make more than so many rows. */
+static bool
+makes_more(const GxJoinStep *step, size_t rows)
+{
+	return !step->shallow && step[1].visits > (float) rows;
+}
+
+/* Half of the room goes evenly to all depths, and half to the steps that will need more. */
+static void
+limit_batches(GxJoin *join)
+{
+	const GxProgram *program = &join->work.program;
+	size_t half = gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE)
+					  ? 0
+					  : gx_scratch_room(join->lane) / 2 / ROW_BYTES;
+	size_t depths = 1;
+	GxVertexSet crowded = 0;
+
+	for (int i = 0; i < program->nsteps; i++)
+		depths = GX_MAX(depths, program->steps[i].depth + (size_t) join->ordered);
+	for (int i = 0; i < program->nsteps; i++)
+		if (makes_more(&program->steps[i], half / depths))
+			crowded |= GX_ONLY(program->steps[i].depth);
+	for (int i = 0; i < program->nsteps; i++)
+	{
+		size_t rows = half / depths;
+
+		if (makes_more(&program->steps[i], rows))
+			rows += half / GX_MAX(gx_popcount(crowded), 1);
+		rows = GX_MAX(GX_MIN(rows, MAX_BATCH_ROWS) / GX_BLOCK_TASK, 1) * GX_BLOCK_TASK;
+		join->batch_rows[i] = join->batch_limits[i] = (uint32_t) rows;
+	}
+}
+
 GxJoin *
 gx_join_start(GxRun *run, const GxProgram *program, bool ordered)
 {
 	GxJoin *join = GX_NEW_ZERO(GxJoin, 1);
 	GxLane *lane = run->device->lane;
-	size_t batches = 1;
-	size_t rows;
-
 	join->run = run;
 	join->lane = lane;
 	join->ordered = ordered;
@@ -42,14 +73,7 @@ gx_join_start(GxRun *run, const GxProgram *program, bool ordered)
 	gx_join_upload_checks(join);
 	gx_join_start_paging(join);
 
-	for (int i = 0; i < program->nsteps; i++)
-		batches = GX_MAX(batches, program->steps[i].depth + (size_t) ordered);
-	rows = GX_MIN(gx_scratch_room(lane) / 2 / batches / ROW_BYTES, MAX_BATCH_ROWS);
-	join->batch_limit = (uint32_t) GX_MAX(rows / GX_BLOCK_TASK, 1) * GX_BLOCK_TASK;
-	if (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
-		join->batch_limit = GX_BLOCK_TASK;
-	for (int i = 0; i < program->nsteps; i++)
-		join->batch_rows[i] = join->batch_limit;
+	limit_batches(join);
 	join->last_report = gx_now();
 	return join;
 }
@@ -93,7 +117,7 @@ take_rows(GxJoin *join, int step, const GxBatch *batch, uint32_t first)
 		gx_join_follow_paths(join);
 	work->task_entries = GX_BLOCK_TASK;
 	if (!join->ordered && work->groups() >= MANY_GROUPS)
-		work->task_entries = GX_MIN(LONG_TASK, join->batch_limit);
+		work->task_entries = GX_MIN(LONG_TASK, join->batch_limits[step]);
 	if (join->partitions != nullptr)
 		gx_join_place(join);
 }
@@ -184,15 +208,16 @@ extend_at_once(GxJoin *join, GxConsumer consume)
 	const GxStepWork *work = &join->work;
 	uint64_t rows = work->end_row - work->first_row;
 	uint64_t most = rows * work->program.steps[work->step].longest;
-	uint64_t capacity = GX_MIN(GX_MIN(most, GX_MAX(4 * rows, HOPEFUL_ROWS)), join->batch_limit);
+	uint32_t limit = join->batch_limits[work->step];
+	uint64_t capacity = GX_MIN(GX_MIN(most, GX_MAX(4 * rows, HOPEFUL_ROWS)), limit);
 	uint64_t tasks = join->ordered || most > UINT32_MAX ? 0 : cut_evenly(join);
 
 	if (tasks == 0)
 		return false;
 	rows = try_batch(join, tasks, (uint32_t) capacity, consume);
-	if (rows > capacity && rows <= join->batch_limit)
+	if (rows > capacity && rows <= limit)
 		try_batch(join, tasks, (uint32_t) rows, consume);
-	return rows <= join->batch_limit;
+	return rows <= limit;
 }
 
 /* Makes batch after batch, each from as many tasks as the last one suggests will nearly fill it. */
@@ -215,7 +240,7 @@ extend_in_batches(GxJoin *join, GxConsumer consume)
 		if (rows <= capacity)
 		{
 			work->first_task += tasks;
-			*batch_rows = GX_MIN(4 * *batch_rows, join->batch_limit);
+			*batch_rows = GX_MIN(4 * *batch_rows, join->batch_limits[work->step]);
 		}
 		tasks = GX_MIN(tasks * *batch_rows / GX_MAX(rows, 1) * 3 / 4,
 					   GX_MIN(16 * tasks, MAX_LAUNCH_TASKS));

@@ -118,8 +118,8 @@ struct GxJoin
 	GxStepWork work;
 	GxCheck *checks; /* the host's copy */
 	bool ordered;
-	uint32_t batch_limit;
-	uint32_t batch_rows[GX_PATTERN_MAX_VERTICES]; /* by step; a listing's batches grow */
+	uint32_t batch_limits[GX_PATTERN_MAX_VERTICES]; /* by step */
+	uint32_t batch_rows[GX_PATTERN_MAX_VERTICES];	/* a listing's batches grow to those */
 	GxPathSizes path_sizes[GX_PATTERN_MAX_VERTICES];
 	bool stopped;
 

@@ -79,7 +79,8 @@ gx_join_list_gpu(GxRun *run, const GxProgram *program, const GxOutput *output, G
 	if (piece->weights != nullptr)
 		empty_match.worths = (GxTally *) gx_run_share(run, &one, sizeof(one));
 	for (int step = 0; step < program->nsteps; step++)
-		join->batch_rows[step] = GX_MIN(GX_MAX(piece->capacity, GX_BLOCK_TASK), join->batch_limit);
+		join->batch_rows[step] =
+			GX_MIN(GX_MAX(piece->capacity, GX_BLOCK_TASK), join->batch_limits[step]);
 	join->owner = &lister;
 	gx_join_extend(join, 0, &empty_match, list_below);
 	if (join->stopped)

@@ -242,9 +242,9 @@ gx_join_follow_paths(GxJoin *join)
 	GxStepWork *work = &join->work;
 	GxPathSizes *sizes = &join->path_sizes[work->step];
 	size_t mark = gx_scratch_mark(join->lane);
-	uint64_t most = GX_MAX(
-		GX_MIN(gx_scratch_room(join->lane) / 4 / PAIR_BYTES, 4 * (uint64_t) join->batch_limit),
-		GX_BLOCK_TASK);
+	uint64_t most = GX_MAX(GX_MIN(gx_scratch_room(join->lane) / 4 / PAIR_BYTES,
+								  4 * (uint64_t) join->batch_limits[work->step]),
+						   GX_BLOCK_TASK);
 	uint64_t left = GX_MIN(work->end_row - work->first_row, most);
 	Search search;
 
