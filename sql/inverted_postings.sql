@@ -27,6 +27,13 @@ SELECT * FROM gpu_postings('pets_body', '{cat}');
 SELECT * FROM gpu_posting_tids('pets_body', '{cat,dogs cats,yak}');
 ROLLBACK;
 
+-- A call counts as a scan of the index.
+BEGIN;
+SELECT pg_stat_get_xact_numscans('pets_body'::regclass) AS scans \gset
+SELECT count(*) FROM gpu_postings('pets_body', '{cat,dog}');
+SELECT pg_stat_get_xact_numscans('pets_body'::regclass) - :scans AS scans;
+COMMIT;
+
 -- Keys are verbatim in tsvectors and arrays.
 CREATE TABLE keyed (id int8, vector tsvector, names text[], numbers int[]);
 INSERT INTO keyed VALUES (2, 'Cats:1,5 the', '{Cats,"two words","",Cats}', '{7,-1}'),

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -226,7 +227,10 @@ next_row(GxStream *stream, Datum *values, bool *nulls)
 	CHECK_FOR_INTERRUPTS();
 	outer = MemoryContextSwitchTo(GetMemoryChunkContext(lookup));
 	for (int i = 0; number == 0 && i < lookup->tree->nleaves; i++)
+	{
 		lookup->searchers[i] = gx_searcher_open(leaves[i].index, leaves[i].heap, stream->snapshot);
+		pgstat_count_index_scan(leaves[i].index);
+	}
 	MemoryContextReset(lookup->row_context);
 	MemoryContextSwitchTo(lookup->row_context);
 	values[0] = lookup->typed[number];
