@@ -87,6 +87,10 @@ SELECT * FROM gpu_match('logins_owners', '(d)<-(a)->(e)', mode => 'subgraphs') A
 ALTER INDEX logins_graph SET (bipartite = false);
 SELECT gpu_count('logins_graph', '(a)->(b)->(c)');
 
+-- Patterns count as scans of the index, so that it is not taken for unused.
+SELECT pg_stat_force_next_flush();
+SELECT idx_scan FROM pg_stat_user_indexes WHERE indexrelid = 'logins_owners'::regclass;
+
 -- Patterns cross partitions.
 CREATE TABLE calls (day int, caller text, callee text) PARTITION BY LIST (day);
 CREATE INDEX ON calls USING gpu_graph (caller, callee);

@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -61,6 +62,8 @@ open_parts(GxQuery *query, GxQueryInput *input)
 		const GxLeaf *leaf = &input->tree->leaves[i];
 		GxView *view = input->made != NULL ? input->made : gx_view_open(leaf->index);
 
+		if (input->made == NULL && !query->plan_only)
+			pgstat_count_index_scan(leaf->index);
 		input->parts[i] = (GxQueryPart){input->made != NULL ? NULL : leaf->heap, view};
 		query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
 	}
