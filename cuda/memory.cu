@@ -47,8 +47,12 @@ cudaDeviceProp gx_gpu_properties;
 void
 gx_cuda_check(cudaError_t status, const char *call)
 {
-	if (status != cudaSuccess)
-		gx_fail(GX_ERROR_DEVICE, "%s in %s", cudaGetErrorString(status), call);
+	if (status == cudaSuccess)
+		return;
+
+	/* The thread keeps its last error, and CUB would report it as a later job's. */
+	cudaGetLastError();
+	gx_fail(GX_ERROR_DEVICE, "%s in %s", cudaGetErrorString(status), call);
 }
 
 void
