@@ -97,7 +97,7 @@ random_queries(void)
 {
 	int reduced[STORAGES] = {0};
 
-	for (int round = 0; round < 1500 * unit_scale(); round++)
+	for (int round = 0; round < (unit_brief() ? 80 : 1500 * unit_scale()); round++)
 	{
 		GraphCase *test = case_new(IDS, 3 + unit_random(3), unit_random(3));
 		Storage storage = unit_random(STORAGES);
@@ -119,7 +119,7 @@ random_queries(void)
 		gx_free(matches.buffer.bytes);
 		gx_free(test);
 	}
-	for (int storage = 0; storage < STORAGES; storage++)
+	for (int storage = 0; storage < STORAGES && !unit_brief(); storage++)
 		CHECK(reduced[storage] > 5, "only %d directed queries were reduced", reduced[storage]);
 }
 

@@ -325,6 +325,29 @@ huge_late_hub(void)
 	expect_subgraphs(&wheel, GX_SHAPE_BOOK, 2, spokes);
 }
 
+/* One small graph that reaches every level, inside the core and outside it, and a long list. */
+static void
+every_level(void)
+{
+	const uint32_t size = 1800;
+	Graph graph = new_graph(size + 1);
+
+	for (uint32_t a = 0; a < 70; a++)
+		for (uint32_t b = 0; b < 12; b++)
+			add_edge(&graph, a, b < 10 ? unit_random(70) : a + 70 * b - 630, false);
+	crowd_core(&graph, 5600, 11);
+	for (uint32_t v = 0; v < size; v++)
+		add_edge(&graph, v, (v + 1) % size, false);
+	graph.fixture.large = graph.fixture.relations[0].count;
+	for (uint32_t v = 0; v < size; v++)
+		add_edge(&graph, v, size, false);
+	fixture_finish(&graph.fixture);
+	for (uint32_t clique = 3; clique <= 6; clique++)
+		check_cliques(&graph, clique);
+	check_pairs(&graph);
+	check_directed_triangles(&graph);
+}
+
 static void
 grid(void)
 {
@@ -428,6 +451,9 @@ beyond_the_memory_limit(void)
 int
 main(void)
 {
+	RUN(every_level);
+	if (unit_brief())
+		return unit_finish();
 	RUN(random_shapes);
 	RUN(skewed_graphs);
 	RUN(late_hubs);

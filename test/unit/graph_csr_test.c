@@ -272,7 +272,9 @@ fill_relation(FixtureRelation *relation, int spread, uint64_t ids, bool strings)
 static void
 random_graphs(void)
 {
-	for (int round = 0; round < (unit_lane() == NULL ? 400 : 60) * unit_scale(); round++)
+	int rounds = unit_brief() ? 6 : (unit_lane() == NULL ? 400 : 60) * unit_scale();
+
+	for (int round = 0; round < rounds; round++)
 	{
 		Case test = {{.nrelations = 1 + unit_random(FIXTURE_RELATIONS)}};
 		uint64_t ids = 1 + unit_random(unit_random(300));
@@ -395,6 +397,8 @@ main(void)
 {
 	RUN(random_graphs);
 	RUN(hubs_cross_every_level);
+	if (unit_brief())
+		return unit_finish();
 	RUN(most_rows_hidden);
 	RUN(writes_keep_the_base);
 	RUN(damage_is_survived);
