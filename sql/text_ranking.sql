@@ -159,6 +159,20 @@ UPDATE docs SET score = 1 WHERE CURRENT OF matching;
 COMMIT;
 SELECT count(*) FROM docs WHERE score = 1;
 
+-- WHERE CURRENT OF leaves alone the last row of a partition that the cursor has passed.
+CREATE TABLE halves (id int, body text) PARTITION BY RANGE (id);
+CREATE TABLE first_half PARTITION OF halves FOR VALUES FROM (0) TO (2000);
+CREATE TABLE second_half PARTITION OF halves FOR VALUES FROM (2000) TO (4000);
+INSERT INTO halves SELECT n, 'w' || n % 2000 FROM generate_series(0, 3999) n;
+CREATE INDEX ON halves USING gpu (body);
+ANALYZE halves;
+BEGIN;
+DECLARE matching NO SCROLL CURSOR FOR SELECT id FROM halves WHERE body @@@ 'w7';
+MOVE 2 IN matching;
+DELETE FROM halves WHERE CURRENT OF matching RETURNING id;
+COMMIT;
+DROP TABLE halves;
+
 -- PL/pgSQL keeps an expression's state from one statement to the next.
 DO $$
 DECLARE

@@ -72,8 +72,13 @@ gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *st
 		CHECK_FOR_INTERRUPTS();
 		ResetExprContext(plan->ps_ExprContext);
 		tuple = next(state);
+
+		/* WHERE CURRENT OF takes a scan whose slot is not empty to be on the cursor's row. */
 		if (tuple == NULL)
+		{
+			ExecClearTuple(state->ss.ss_ScanTupleSlot);
 			return NULL;
+		}
 		plan->ps_ExprContext->ecxt_scantuple = tuple;
 		if (ExecQual(plan->qual, plan->ps_ExprContext))
 			return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo) : tuple;
