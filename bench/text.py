@@ -1,8 +1,8 @@
 """Text search beside pg_textsearch and GIN, on the passages workload.
 
-Scale 1 is 4 million rows (1.5 GB), and scale 10 is 40 million. Statements are prepared and run
-by pgbench (those of the untuned section by this script), without parallel query.
-The gpu index is on (body, category) INCLUDE (id).
+Scale 1 is 4 million rows (1.5 GB); run the growth section at scale 10 for 40 million. Statements
+are prepared, and run without parallel query: by pgbench where there is a target, and otherwise by
+this script. The gpu index is on (body, category) INCLUDE (id).
 """
 
 import random
@@ -293,6 +293,37 @@ def update(bench: Bench) -> None:
     bench.record(work, busy, "s", ("idle", idle), times=0.5)
 
 
+def growth(bench: Bench) -> None:
+    """The main figures without peers, to compare scales. Unlogged, to halve the disk it takes."""
+    corpus = Corpus("grown", setup.passages(bench).rows, bench.seed, logged=False)
+    rows = f"{corpus.rows:,} rows"
+    built = setup.gpu_index(bench, corpus)
+    bench.record(f"Build, {rows}, unlogged", built.seconds)
+    bench.record(f"Index size, {rows}", built.size, "B")
+
+    queries = corpus.queries(QUERIES)
+    bench.record(f"Top 10, {rows}", quick_latency(bench, top_statements(corpus, queries)))
+    counts = [
+        f"SELECT count(*) FROM {corpus.table} WHERE body @@@ '{' or '.join(words)}'"
+        for words in by_matches(bench, corpus, queries)
+    ]
+    bench.record(f"count(*), any word, {rows}", quick_latency(bench, counts[4::10]))
+    resident = (
+        "SELECT sum(device_bytes) FROM gpu_index_resident WHERE index = 'grown_gpu'::regclass"
+    )
+    if bench.has_gpu:
+        bench.record(f"GPU memory, {rows}", int(bench.db.value(resident)), "B")
+
+    check_top(bench, corpus, queries, also="AND category = 7")
+    some = [f"{count} AND category = 7" for count in counts[:PROCESSORS]]
+    bench.check("count(*)", answers(bench, some), answers(bench, some, NO_CUSTOM_SCANS))
+
+
 if __name__ == "__main__":
-    SECTIONS = [build, top, batch, match, postings, insert, untuned, update]
-    main(__doc__, {section.__name__: section for section in SECTIONS}, preload=["pg_textsearch"])
+    SECTIONS = [build, top, batch, match, postings, insert, untuned, update, growth]
+    main(
+        __doc__,
+        {section.__name__: section for section in SECTIONS},
+        preload=["pg_textsearch"],
+        optional=["growth"],
+    )

@@ -37,6 +37,7 @@ class Corpus:
     rows: int
     seed: int
     sentences_per_row: int = 4
+    logged: bool = True
 
     def generator_at(self, row: int) -> random.Random:
         """The random state after so many rows. Each sentence drawn takes 64 bits of it."""
@@ -71,7 +72,8 @@ class Corpus:
             for start in range(0, self.rows, share)
         ]
         with cluster.connect() as db:
-            db.rows(f"CREATE TABLE {self.table} (id bigint, body text, category integer)")
+            kind = "TABLE" if self.logged else "UNLOGGED TABLE"
+            db.rows(f"CREATE {kind} {self.table} (id bigint, body text, category integer)")
             for loader in loaders:
                 loader.start()
             for loader in loaders:
