@@ -73,6 +73,14 @@ SELECT weights, ARRAY(SELECT score FROM gpu_search('docs_both', '{cat w2}', 30, 
 FROM (VALUES (NULL::float8[], 1, 1), ('{2.5,1}', 2.5, 1), ('{0,1}', 0, 1)) w(weights, title_weight, body_weight);
 SELECT id, ctid IS NOT NULL FROM gpu_search('docs_both', '{cat}', 1);
 
+-- Batches and custom scans count as scans of the index, so that it does not look unused.
+BEGIN;
+SELECT pg_stat_get_xact_numscans('docs_both'::regclass) AS earlier \gset
+SELECT count(*) FROM gpu_search('docs_both', '{cat}');
+SELECT id > 0 AS found FROM docs ORDER BY body <#> 'cat' LIMIT 1;
+SELECT pg_stat_get_xact_numscans('docs_both'::regclass) - :earlier AS scans;
+COMMIT;
+
 -- Nothing to search, and bad arguments.
 SELECT count(*) FROM gpu_search('docs_both', '{}');
 SELECT count(*) FROM gpu_search('docs_both', NULL);

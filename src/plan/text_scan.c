@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "tcop/pquery.h"
 #include "utils/lsyscache.h"
@@ -192,6 +193,7 @@ start_run(TextScan *scan)
 
 	if (scan->index == NULL)
 		open_index(scan);
+	pgstat_count_index_scan(scan->index);
 	MemoryContextSwitchTo(scan->context);
 	arguments.keys = evaluate(scan, GX_EXPRS_ARGUMENTS);
 	arguments.queries = evaluate(scan, GX_EXPRS_QUERIES);

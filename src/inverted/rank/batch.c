@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/memutils.h"
 
 #include "inverted/rank/batch.h"
@@ -306,7 +307,10 @@ start(Run *run)
 	run->want_ctid = (run->stream.wanted >> CTID_COLUMN & 1) != 0;
 	run->searchers = palloc(tree->nleaves * sizeof(GxSearcher *));
 	for (int i = 0; i < tree->nleaves; i++)
+	{
 		run->searchers[i] = gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, snapshot);
+		pgstat_count_index_scan(tree->leaves[i].index);
+	}
 	run->current.context =
 		AllocSetContextCreate(CurrentMemoryContext, "gpu_index batch", ALLOCSET_DEFAULT_SIZES);
 	run->next.context =
