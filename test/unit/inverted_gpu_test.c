@@ -99,11 +99,11 @@ many_terms_and_long_answers(void)
 {
 	static const uint32_t counts[] = {1, 96, 97, 300};
 	static const uint64_t limits[] = {1, 1024, 1025, UINT64_MAX};
-	ModelTable *table = model_table(4000, 6);
+	ModelTable *table = model_table(unit_brief() ? 500 : 4000, 6);
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, GX_INV_TOP, GX_INV_WANT_IDS);
-	for (int i = 0; i < 16; i++)
+	for (int i = 0; i < (unit_brief() ? 8 : 16); i++)
 		write_ranking(&writer, table, 0, GX_MIN(counts[i % 4], table->nwords), limits[i / 4]);
 	check_request(table, &writer);
 }
@@ -223,7 +223,7 @@ a_prefix_of_many_words(void)
 {
 	GxInvSchema schema = {1, {GX_INV_TERMS}};
 	void *builder = gx_inverted_format.begin(&schema);
-	ModelTable table = {.nsegments = 1, .segments[0].rows = 30000};
+	ModelTable table = {.nsegments = 1, .segments[0].rows = unit_brief() ? 2000 : 30000};
 	GxInvWriter writer;
 
 	for (uint32_t row = 0; row < table.segments->rows; row++)
@@ -238,7 +238,7 @@ a_prefix_of_many_words(void)
 		gx_inv_query_end(&writer);
 		check_request(&table, &writer);
 		gx_cache_clear();
-		gx_gpu_set_limit(MEGABYTE / 2);
+		gx_gpu_set_limit(table.segments->data.size);
 	}
 }
 
@@ -275,7 +275,7 @@ write_probes(GxInvWriter *writer, const ModelTable *table, uint32_t count, int b
 static void
 counters_of_every_width(void)
 {
-	ModelTable *table = model_table(100000, 1);
+	ModelTable *table = model_table(unit_brief() ? 1000 : 100000, 1);
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, GX_INV_TOP, 0);
@@ -362,11 +362,14 @@ main(void)
 		return 0;
 	}
 	RUN_ON_GPU(many_terms_and_long_answers);
+
+	RUN_ON_GPU(a_prefix_of_many_words);
+	RUN_ON_GPU(counters_of_every_width);
+	if (unit_brief())
+		return unit_finish();
 	RUN_ON_GPU(several_waves);
 	RUN_ON_GPU(large_programs);
 	RUN_ON_GPU(a_prefix_in_a_phrase);
-	RUN_ON_GPU(a_prefix_of_many_words);
-	RUN_ON_GPU(counters_of_every_width);
 	RUN_ON_GPU(segments_beyond_the_limit);
 
 	return unit_finish();

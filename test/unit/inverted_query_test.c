@@ -104,6 +104,11 @@ check_table(uint32_t nrows, uint32_t words_per_row, uint32_t most_queries, bool 
 static void
 one_output(void)
 {
+	if (unit_brief())
+	{
+		check_table(600, 6, 6, false);
+		return;
+	}
 	for (int round = 0; round < unit_scale(); round++)
 	{
 		for (int i = 0; i < 10; i++)
@@ -143,6 +148,8 @@ main(void)
 
 	for (output = GX_INV_ROWS; output <= GX_INV_POSTINGS; output++)
 		unit_run(names[output], one_output);
+	if (unit_brief())
+		return unit_finish();
 	RUN(pruning);
 	RUN(long_documents);
 	RUN(many_rows);
