@@ -227,13 +227,15 @@ a_prefix_of_many_words(void)
 	GxInvWriter writer;
 
 	for (uint32_t row = 0; row < table.segments->rows; row++)
-		add_words(builder, row, model_chance(3) ? "v" : "w", row, 1);
+		add_words(builder, row, row % 3 == 0 ? "v" : "w", row, 1);
 	table.segments->data = finish_segment(builder);
 	for (int streamed = 0; streamed < 2; streamed++)
 	{
 		gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 		gx_inv_query_begin(&writer);
 		gx_inv_write_term(&writer, 0, "w", 1, true, 0);
+		gx_inv_write_term(&writer, 0, "v0", 2, false, 0);
+		gx_inv_write_operator(&writer, GX_INV_OR, 2);
 		writer.query.limit = UINT64_MAX;
 		gx_inv_query_end(&writer);
 		check_request(&table, &writer);
