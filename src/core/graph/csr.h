@@ -97,7 +97,7 @@ typedef struct GxAdjacency
 
 	/* Each list ascends and has no duplicates. Aligned to 16, and readable to a multiple of 16. */
 	const uint32_t *neighbours;
-	struct GxPaged *paged; /* on the GPU, the placement of neighbours */
+	struct GxPaged *paged; /* on the GPU, the placement of neighbours; NULL for loops and members */
 	bool spilled;		   /* they did not fit there, and lie in host memory */
 
 	/* [entries + 1]: the visible rows behind earlier entries. NULL if each entry has one. */

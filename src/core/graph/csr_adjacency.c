@@ -125,12 +125,13 @@ gather_changes(const Build *build, GxMerge *merge)
 	return outcome;
 }
 
-/* Writes the lists that result from a merge. */
+/* Writes the lists that result from a merge. Sets of vertices are read at random, and not paged. */
 static void
 merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, GxScanOutcome outcome,
-			  GxAdjacency *out)
+			  bool paged, GxAdjacency *out)
 {
 	uint32_t count = merge->nchanges;
+	size_t size;
 
 	merge->entry_shift = GX_SCRATCH(device, uint32_t, count + 1);
 	merge->row_shift = outcome.removals == 0 ? NULL : GX_SCRATCH(device, uint32_t, count + 1);
@@ -145,8 +146,9 @@ merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, GxScanOutcom
 	out->rows = merge->old.rows + count - 2 * outcome.removals;
 	out->rising_rows = merge->old.rising_rows + outcome.rising;
 	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
-	out->neighbours = merge->neighbours = device->paged(
-		device, into, GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t), out);
+	size = GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t);
+	out->neighbours = merge->neighbours = paged ? device->paged(device, into, size, out)
+												: device->resident(device, into, size, false);
 	if (out->rows != out->entries)
 		out->rows_before = merge->rows_before =
 			GX_RESIDENT_COLD(device, into, uint32_t, out->entries + 1);
@@ -200,7 +202,7 @@ build_adjacency(GxDerived *into, void *arg)
 	outcome = gather_changes(build, &merge);
 	if (build->base == NULL || merge.nchanges > 0 || merge.vertices > merge.old.vertices)
 	{
-		merge_changes(device, into, &merge, outcome, adjacency);
+		merge_changes(device, into, &merge, outcome, build->direction < GX_LOOPS, adjacency);
 		device->release(device, mark);
 		cut_tasks(device, into, adjacency);
 	}
