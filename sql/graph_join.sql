@@ -117,6 +117,30 @@ SET ROLE regress_graph_joiner;
 SELECT count(*) FROM :ring;
 RESET ROLE;
 
+-- A row that joins nothing raises no error in a comparison across tables.
+CREATE TABLE orders AS SELECT src, dst, src * dst % 17 AS amount, src % 3 + 1 AS units FROM dense WHERE dst <= 20;
+INSERT INTO orders VALUES (1000, 1001, 0, 0);
+CREATE INDEX ON orders USING gpu_graph (src, dst);
+\set dearer 'SELECT count(*) FROM orders a, orders b, orders c WHERE b.src = a.dst AND c.src = a.src AND c.dst = b.dst AND b.amount / b.units > a.amount / a.units'
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+SELECT is_pattern(:'dearer');
+:dearer;
+RESET enable_hashjoin;
+SET gpu_index.enable_join = off;
+:dearer;
+
+-- A check never sees a row with another label, though that row has the same ends.
+CREATE TABLE facts (src int, dst int, kind text, value text);
+INSERT INTO facts VALUES (1, 2, 'age', '30'), (1, 2, 'name', 'ann'), (2, 3, 'age', '40'), (2, 3, 'name', 'bo');
+CREATE INDEX ON facts USING gpu_graph (src, dst, kind);
+\set ages 'SELECT a.value, b.value FROM facts a JOIN facts b ON b.src = a.dst AND a.value::int + b.value::int > 50 WHERE a.kind = ''age'' AND b.kind = ''age'''
+SET enable_hashjoin = off;
+SET gpu_index.enable_join = on;
+SELECT is_pattern(:'ages');
+:ages;
+
 SET client_min_messages = warning;
 DROP SCHEMA graph_join CASCADE;
 DROP ROLE regress_graph_joiner;

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -36,6 +37,44 @@ gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
 		gx_join_add_comparison(spec, right, left, BTLessEqualStrategyNumber);
 }
 
+static bool
+has_invalid_inputs(Oid function, void *context)
+{
+	return !get_func_leakproof(function);
+}
+
+/* Whether a node is a built-in sum, product, division by a constant or implicit cast. */
+static bool
+is_arithmetic(const Node *node)
+{
+	const OpExpr *call = (const OpExpr *) node;
+	const char *name;
+
+	if (IsA(node, FuncExpr))
+		return ((const FuncExpr *) node)->funcid < FirstNormalObjectId &&
+			   ((const FuncExpr *) node)->funcformat == COERCE_IMPLICIT_CAST;
+	if (!IsA(node, OpExpr) || call->opno >= FirstNormalObjectId)
+		return false;
+	name = get_opname(call->opno);
+	return name[1] == '\0' && (strchr("+-*", name[0]) != NULL ||
+							   (strchr("/%", name[0]) != NULL && IsA(llast(call->args), Const)));
+}
+
+/*
+ * Whether an expression may raise an error other than overflow. A scan would compute it for rows
+ * that join nothing, which PostgreSQL's joins never do.
+ */
+static bool
+may_fail(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, CoerceToDomain) || IsA(node, XmlExpr) ||
+		(!is_arithmetic(node) && check_functions_in_node(node, has_invalid_inputs, NULL)))
+		return true;
+	return expression_tree_walker(node, may_fail, context);
+}
+
 /* The member from whose rows alone a scan can compute an operand, or -1. */
 static int
 member_computing(const GxJoinPattern *pattern, Node *operand)
@@ -45,8 +84,8 @@ member_computing(const GxJoinPattern *pattern, Node *operand)
 	const GxJoinMember *member = &pattern->members[number];
 	ListCell *cell;
 
-	if (columns == NIL || contain_subplans(operand) || member->role != GX_ROLE_INNER ||
-		member->keys[GX_SOURCE] == 0 ||
+	if (columns == NIL || contain_subplans(operand) || may_fail(operand, NULL) ||
+		member->role != GX_ROLE_INNER || member->keys[GX_SOURCE] == 0 ||
 		(member->keys[GX_TARGET] == 0 &&
 		 ((GxJoinLeaf *) linitial(member->leaves))->index->nkeycolumns > 1))
 		return -1;

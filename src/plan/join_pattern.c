@@ -304,10 +304,15 @@ add_columns(Builder *builder, Node *expression)
 	return true;
 }
 
+/* A test of one table's label goes first, since other checks may fail on the rows that it drops. */
 static bool
 add_check(Builder *builder, RestrictInfo *clause)
 {
-	builder->pattern->checks = lappend(builder->pattern->checks, clause);
+	List *checks = builder->pattern->checks;
+
+	builder->pattern->checks = bms_membership(clause->clause_relids) == BMS_SINGLETON
+								   ? lcons(clause, checks)
+								   : lappend(checks, clause);
 	return ++builder->spec->nchecks <= GX_JOIN_MAX_CONDITIONS &&
 		   add_columns(builder, (Node *) clause->clause);
 }
