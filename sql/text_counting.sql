@@ -112,5 +112,12 @@ FROM unnest(ARRAY[
 	$$SELECT * FROM docs WHERE body @@@ 'cat' ORDER BY id LIMIT 3$$,
 	$$SELECT id FROM docs WHERE body @@@ 'w250' ORDER BY id LIMIT 3$$]) statement;
 
+-- A float column's two zeros stay apart.
+CREATE TABLE zeros (body text, change float8);
+INSERT INTO zeros VALUES ('cat', '-0'), ('cat', '0'), ('cat', '-0');
+CREATE INDEX ON zeros USING gpu (body, change);
+SET enable_seqscan = off;
+SELECT count(*) FROM zeros WHERE body @@@ 'cat' AND change::text = '-0';
+
 SET client_min_messages = warning;
 DROP SCHEMA text_counting CASCADE;
