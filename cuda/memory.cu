@@ -269,14 +269,16 @@ free_spares(void)
 
 /* Frees something that no running job uses, cheapest to replace first; false if nothing is left. */
 static bool
-reclaim(Verdict verdict, GxUse use)
+reclaim(Verdict verdict, GxUse use, size_t size)
 {
+	/* Large bulk data can be paged through the frames; a little is worth taking some away. */
+	bool takes_frames = use != GX_USE_BULK || size <= limit_now() / 16;
+
 	if (verdict == OVER_LIMIT && gx_lanes_trim(0))
 		return true;
 	if (verdict == HOPELESS || use == GX_USE_FRAMES)
 		return false;
-	return free_spares() || (use != GX_USE_BULK && gx_frames_shrink(false)) ||
-		   gx_cache_evict_device();
+	return free_spares() || (takes_frames && gx_frames_shrink(false)) || gx_cache_evict_device();
 }
 
 GxBlock
@@ -296,7 +298,7 @@ gx_device_block(size_t size, GxUse use)
 			return block;
 	}
 	while ((verdict = reserve(block.size, use)) != GRANTED)
-		if (!reclaim(verdict, use))
+		if (!reclaim(verdict, use, block.size))
 			return block;
 	status = cudaMalloc((void **) &block.bytes, block.size);
 	if (status == cudaSuccess)
@@ -350,7 +352,7 @@ gx_gpu_tidy(void)
 	if (memory.available < memory.setting)
 		measure_available();
 	for (GxGpuUsage usage; usage = gx_gpu_usage(), usage.used > usage.limit;)
-		if (!reclaim(OVER_LIMIT, GX_USE_SCRATCH))
+		if (!reclaim(OVER_LIMIT, GX_USE_SCRATCH, 0))
 			break;
 }
 
