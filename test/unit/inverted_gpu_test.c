@@ -47,7 +47,7 @@ run_trial(Trial *trial)
 }
 
 /* Runs the request written so far, whose first query must have some rows. */
-static void
+static GxTraffic
 check_request(const ModelTable *table, GxInvWriter *writer)
 {
 	GxJob job = {GX_SERVICE_INVERTED, table->segments, table->nsegments};
@@ -59,6 +59,7 @@ check_request(const ModelTable *table, GxInvWriter *writer)
 	result = gx_inv_reply_results((const GxInvReply *) trial.expected.bytes);
 	CHECK(result->count > 0 || result->nhits > 0, "the query finds nothing");
 	run_trial(&trial);
+	return trial.traffic;
 }
 
 static void
@@ -223,7 +224,7 @@ a_prefix_of_many_words(void)
 {
 	GxInvSchema schema = {1, {GX_INV_TERMS}};
 	void *builder = gx_inverted_format.begin(&schema);
-	ModelTable table = {.nsegments = 1, .segments[0].rows = unit_brief() ? 2000 : 30000};
+	ModelTable table = {.nsegments = 1, .segments[0].rows = 30000};
 	GxInvWriter writer;
 
 	for (uint32_t row = 0; row < table.segments->rows; row++)
@@ -238,7 +239,8 @@ a_prefix_of_many_words(void)
 		gx_inv_write_operator(&writer, GX_INV_OR, 2);
 		writer.query.limit = UINT64_MAX;
 		gx_inv_query_end(&writer);
-		check_request(&table, &writer);
+		CHECK(check_request(&table, &writer).zero_copy_bytes > 0 || !streamed,
+			  "nothing was streamed");
 		gx_cache_clear();
 		gx_gpu_set_limit(table.segments->data.size);
 	}
