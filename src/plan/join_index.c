@@ -4,10 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "catalog/pg_statistic.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
+#include "utils/syscache.h"
 
 #include "graph/method.h"
 #include "plan/join_pattern.h"
@@ -15,6 +18,7 @@
 /* What covering a column is worth, by how the query uses it. */
 #define JOINED_WORTH 100
 #define USED_WORTH 10
+#define NULL_WORTH 4
 
 static bool
 is_usable(const IndexOptInfo *index)
@@ -144,9 +148,31 @@ holds_keys(const GxJoinMember *member, const GxJoinLeaf *leaf, const IndexOptInf
 	return true;
 }
 
-/* Gives each leaf an index like the model, which belongs to the first. */
+double
+gx_join_null_share(PlannerInfo *root, const GxJoinLeaf *leaf, int ends)
+{
+	double share = 0;
+
+	for (int end = 0; end < Min(leaf->index->nkeycolumns, 2); end++)
+	{
+		HeapTuple statistics;
+
+		if ((ends >> end & 1) == 0)
+			continue;
+		statistics = SearchSysCache3(
+			STATRELATTINH, ObjectIdGetDatum(planner_rt_fetch(leaf->rel->relid, root)->relid),
+			Int16GetDatum(leaf->index->indexkeys[end]), BoolGetDatum(false));
+		if (!HeapTupleIsValid(statistics))
+			continue;
+		share += ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac;
+		ReleaseSysCache(statistics);
+	}
+	return share;
+}
+
+/* Gives each leaf an index like the model, which belongs to the first, with the fewest NULLs. */
 static bool
-assign_indexes(GxJoinMember *member, IndexOptInfo *model)
+assign_indexes(PlannerInfo *root, GxJoinMember *member, IndexOptInfo *model)
 {
 	GxJoinLeaf *first = linitial(member->leaves);
 	ListCell *cell;
@@ -160,8 +186,14 @@ assign_indexes(GxJoinMember *member, IndexOptInfo *model)
 
 		leaf->index = NULL;
 		foreach(candidate, leaf->rel->indexlist)
-			if (holds_keys(member, leaf, lfirst(candidate), model))
-				leaf->index = lfirst(candidate);
+		{
+			GxJoinLeaf other = {leaf->rel, leaf->columns, lfirst(candidate)};
+
+			if (holds_keys(member, leaf, other.index, model) &&
+				(leaf->index == NULL || gx_join_null_share(root, &other, GX_GRAPH_ENDS) <
+											gx_join_null_share(root, leaf, GX_GRAPH_ENDS)))
+				leaf->index = other.index;
+		}
 		if (leaf->index == NULL)
 			return false;
 	}
@@ -174,12 +206,16 @@ has_column(const Bitmapset *columns, AttrNumber column)
 	return column != 0 && bms_is_member(column - FirstLowInvalidHeapAttributeNumber, columns);
 }
 
-/* Joined ends count most, then other uses. Of equals, the smallest and narrowest index wins. */
+/*
+ * What the indexes that a member now has are worth. Joined ends count most, then other uses. Of
+ * equals the one wins with the fewest NULL ends, since each query must add those rows anew.
+ */
 static double
-worth(const GxJoinMember *member, const IndexOptInfo *index, const Bitmapset *joined,
-	  const Bitmapset *used)
+worth(PlannerInfo *root, const GxJoinMember *member, const Bitmapset *joined, const Bitmapset *used)
 {
-	double total = (index->indpred != NIL) - 0.1 * index->nkeycolumns;
+	const GxJoinLeaf *leaf = linitial(member->leaves);
+	double total = (leaf->index->indpred != NIL) - 0.1 * leaf->index->nkeycolumns -
+				   NULL_WORTH * gx_join_null_share(root, leaf, GX_GRAPH_ENDS);
 
 	for (int key = 0; key < GX_GRAPH_COLUMNS; key++)
 		total += key != GX_LABEL && has_column(joined, member->keys[key])
@@ -208,11 +244,11 @@ gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses, L
 					   clause->can_join && clause->mergeopfamilies != NIL ? &joined : &used);
 	}
 	foreach(cell, ((GxJoinLeaf *) linitial(member->leaves))->rel->indexlist)
-		if (is_usable(lfirst(cell)) && assign_indexes(member, lfirst(cell)) &&
-			worth(member, lfirst(cell), joined, used) > best_worth)
+		if (is_usable(lfirst(cell)) && assign_indexes(root, member, lfirst(cell)) &&
+			worth(root, member, joined, used) > best_worth)
 		{
 			best = lfirst(cell);
-			best_worth = worth(member, best, joined, used);
+			best_worth = worth(root, member, joined, used);
 		}
-	return best != NULL && assign_indexes(member, best);
+	return best != NULL && assign_indexes(root, member, best);
 }

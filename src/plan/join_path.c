@@ -9,9 +9,7 @@
 
 #include <math.h>
 
-#include "access/htup_details.h"
 #include "access/sysattr.h"
-#include "catalog/pg_statistic.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -22,7 +20,6 @@
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "plan/join_pattern.h"
 #include "plan/scan.h"
@@ -146,35 +143,13 @@ filter_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target)
 	return partial->total_cost < serial->total_cost ? partial : serial;
 }
 
-/* The share of a leaf's rows that have a NULL in one of some ends. */
-static double
-null_share(PlannerInfo *root, const GxJoinLeaf *leaf, int ends)
-{
-	double share = 0;
-
-	for (int end = 0; end < Min(leaf->index->nkeycolumns, 2); end++)
-	{
-		HeapTuple statistics;
-
-		if ((ends >> end & 1) == 0)
-			continue;
-		statistics = SearchSysCache3(
-			STATRELATTINH, ObjectIdGetDatum(planner_rt_fetch(leaf->rel->relid, root)->relid),
-			Int16GetDatum(leaf->index->indexkeys[end]), BoolGetDatum(false));
-		if (!HeapTupleIsValid(statistics))
-			continue;
-		share += ((Form_pg_statistic) GETSTRUCT(statistics))->stanullfrac;
-		ReleaseSysCache(statistics);
-	}
-	return share;
-}
-
 /* Adds the cost of reading a table's number-th leaf, and its filter if it has one. */
 static void
 add_leaf(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern, int table, int number)
 {
 	const GxJoinLeaf *leaf = list_nth(pattern->members[table].leaves, number);
-	double per_row = MADE_EDGE_COST * null_share(root, leaf, pattern->spec.tables[table].null_ends);
+	double per_row =
+		MADE_EDGE_COST * gx_join_null_share(root, leaf, pattern->spec.tables[table].null_ends);
 
 	if (pattern->members[table].filtered)
 	{
@@ -260,7 +235,7 @@ names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 		if (spec->tables[end / 2].row_vertex != 0)
 			names[spec->tables[end / 2].row_vertex] = entry->eref->aliasname;
 		if (*name == NULL)
-			*name = column == 0 ? ""
+			*name = column == 0 ? psprintf("#%d", spec->tables[end / 2].vertex[end % 2] + 1)
 								: psprintf("%s.%s", entry->eref->aliasname,
 										   get_rte_attribute_name(entry, column));
 	}

@@ -53,6 +53,9 @@ extern bool gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel);
 extern bool gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses,
 								   List *outputs);
 
+/* The share of a leaf's rows that have a NULL in one of some ends of its index. */
+extern double gx_join_null_share(PlannerInfo *root, const GxJoinLeaf *leaf, int ends);
+
 /* A member's column in one of its leaves, or 0 if it is not a plain column there. */
 extern AttrNumber gx_join_leaf_column(const GxJoinLeaf *leaf, AttrNumber column);
 
