@@ -96,8 +96,10 @@ class Bench:
         """The median seconds of a statement, over as many runs as fit in a quarter second."""
         seconds, rows = self.db.timed(sql, *parameters)
         times = [] if warm else [seconds]
-        while not times or (sum(times) < 0.25 and len(times) < 200):
+        spent = sum(times)
+        while not times or spent < 0.25:
             times.append(self.db.timed(sql, *parameters)[0])
+            spent += times[-1]
         return statistics.median(times), rows
 
     def pgbench(self, scripts: Sequence[str], clients: int, options: str = "") -> Load:
