@@ -141,6 +141,34 @@ SET gpu_index.enable_join = on;
 SELECT is_pattern(:'ages');
 :ages;
 
+-- Nor does an overflow, though the comparison runs inside the join.
+CREATE TABLE loans AS
+SELECT src, dst, amount, timestamp '2020-01-01' + amount * interval '1 day' AS at FROM orders;
+INSERT INTO loans VALUES (2000, 2001, 2147483647, '294276-12-31');
+CREATE INDEX ON loans USING gpu_graph (src, dst);
+ANALYZE loans;
+\set loans 'FROM loans a, loans b, loans c WHERE b.src = a.dst AND c.src = a.src AND c.dst = b.dst'
+\set doubled 'SELECT count(*) ' :loans ' AND b.amount >= 2 * a.amount AND c.at < a.at + interval ''7 days'''
+EXPLAIN (COSTS OFF) :doubled;
+:doubled;
+SELECT (SELECT count(*) :loans AND b.amount >= n * a.amount) FROM generate_series(1, 3) n;
+SET gpu_index.enable_join = off;
+RESET enable_hashjoin;
+:doubled;
+SELECT (SELECT count(*) :loans AND b.amount >= n * a.amount) FROM generate_series(1, 3) n;
+SET enable_hashjoin = off;
+SET gpu_index.enable_join = on;
+
+-- The row may match as a table whose side can be computed, or be dropped by another comparison.
+INSERT INTO loans VALUES (1999, 2000, 1, '2020-01-01'), (1999, 2001, 1, '2020-01-01');
+:doubled;
+INSERT INTO loans VALUES (2001, 2002, 1, '2020-01-01'), (2000, 2002, 1, '2020-01-01');
+SELECT count(*) :loans AND b.at > a.at AND b.amount >= 2 * a.amount;
+
+-- In a match, it raises the error.
+SELECT count(*) :loans AND b.amount >= 2 * a.amount;
+SELECT count(*) :loans AND c.at < a.at + interval '7 days';
+
 SET client_min_messages = warning;
 DROP SCHEMA graph_join CASCADE;
 DROP ROLE regress_graph_joiner;

@@ -54,7 +54,7 @@ typedef struct GxJoinValue
 /* Where a filter's child plan has its columns. All but the TID are there only with fields. */
 #define GX_SCANNED_TID 0
 #define GX_SCANNED_ENDS 1
-#define GX_SCANNED_FIELDS 3
+#define GX_SCANNED_OPERANDS 3 /* the columns and parameters that the fields read */
 
 /* An expression, evaluated once, that a vertex or a table's label must equal. */
 typedef struct GxJoinConstant
@@ -111,7 +111,8 @@ typedef enum GxJoinItem
 	GX_JOIN_INDEXES, /* for each relation, the OIDs of its partitions' indexes */
 	GX_JOIN_FILTERS, /* for each relation, the first of its partitions' child plans, or -1 */
 	GX_JOIN_FETCHES, /* for each column, its number in each partition if it is fetched */
-	GX_JOIN_NAMES	 /* String for each vertex, and then for each table */
+	GX_JOIN_NAMES,	 /* String for each vertex, and then for each table */
+	GX_JOIN_FIELDS	 /* for each field, its expression, whose outer tuple is a filter's row */
 } GxJoinItem;
 
 extern const CustomScanMethods gx_join_scan_methods;

@@ -40,7 +40,7 @@ gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
 static bool
 has_invalid_inputs(Oid function, void *context)
 {
-	return !get_func_leakproof(function);
+	return function >= FirstNormalObjectId || !get_func_leakproof(function);
 }
 
 /* Whether a node is a built-in sum, product, division by a constant or implicit cast. */
@@ -61,8 +61,8 @@ is_arithmetic(const Node *node)
 }
 
 /*
- * Whether an expression may raise an error other than overflow. A scan would compute it for rows
- * that join nothing, which PostgreSQL's joins never do.
+ * Whether an expression may raise an error other than overflow. It would be computed for rows that
+ * join nothing, and only errors from built-in arithmetic are safe to catch there.
  */
 static bool
 may_fail(Node *node, void *context)

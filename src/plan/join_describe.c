@@ -11,7 +11,7 @@
 typedef struct Description
 {
 	GxPatternEdge edges[3 * GX_JOIN_MAX_TABLES + GX_PATTERN_MAX_VERTICES];
-	GxBind binds[GX_JOIN_MAX_CONDITIONS];
+	GxBind binds[GX_JOIN_MAX_CONDITIONS + 1];
 	GxSpan labels[GX_JOIN_MAX_TABLES];
 	bool needless[GX_JOIN_MAX_TABLES]; /* a NOT EXISTS that no row can fail */
 	int nedges;
@@ -64,12 +64,15 @@ add_table(Description *description, const GxJoinSpec *spec, int number)
 }
 
 void
-gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants, ExprContext *context)
+gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants, ExprContext *context,
+				 const GxBind *bind)
 {
 	GxGraphRequest request = {.mode = GX_MODE_HOMOMORPHISMS, .nvertices = spec->nvertices};
 	GxBuffer *message = &query->request;
 	Description description = {0};
 
+	if (bind != NULL)
+		description.binds[description.nbinds++] = *bind;
 	for (int i = 0; i < spec->nconstants; i++)
 	{
 		GxValues values = {spec->constants[i].type, spec->constants[i].array};

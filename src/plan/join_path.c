@@ -11,6 +11,7 @@
 
 #include "access/sysattr.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -100,6 +101,37 @@ column_of(PlannerInfo *root, const RelOptInfo *rel, AttrNumber column)
 	return (Expr *) makeVar((int) rel->relid, column, type, typmod, collation, 0);
 }
 
+/* Moves an expression's columns and parameters to a filter's target, and reads them from there. */
+static Node *
+move_operands(Node *node, PathTarget *target)
+{
+	if (node == NULL || !(IsA(node, Var) || IsA(node, Param)))
+		return expression_tree_mutator(node, move_operands, target);
+	add_column_to_pathtarget(target, (Expr *) node, 0);
+	return (Node *) makeVar(OUTER_VAR, (AttrNumber) list_length(target->exprs), exprType(node),
+							exprTypmod(node), exprCollation(node), 0);
+}
+
+/* The fields in terms of their filters' targets, which are laid out alike for all leaves. */
+static List *
+field_expressions(const GxJoinPattern *pattern)
+{
+	PathTarget targets[GX_JOIN_MAX_TABLES] = {0};
+	List *expressions = NIL;
+
+	for (int i = 0; i < pattern->spec.nfields; i++)
+	{
+		PathTarget *target = &targets[pattern->spec.fields[i].relation];
+
+		while (list_length(target->exprs) < GX_SCANNED_OPERANDS)
+			add_column_to_pathtarget(target, NULL, 0);
+		expressions =
+			lappend(expressions, move_operands(linitial(list_nth(pattern->fields, i)), target));
+	}
+	fix_opfuncids((Node *) expressions);
+	return expressions;
+}
+
 /* What the filter of a relation's number-th leaf returns. Adds the cost of its edges to *cost. */
 static PathTarget *
 filter_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, const GxJoinLeaf *leaf,
@@ -120,7 +152,12 @@ filter_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, con
 	for (int i = 0; i < pattern->spec.nfields; i++)
 		if (pattern->spec.fields[i].relation == relation)
 		{
-			add_column_to_pathtarget(target, list_nth(list_nth(pattern->fields, i), number), 0);
+			Node *field = list_nth(list_nth(pattern->fields, i), number);
+			QualCost computing;
+
+			move_operands(field, target);
+			cost_qual_eval_node(&computing, field, root);
+			*cost += cpu_tuple_cost > 0 ? computing.per_tuple / cpu_tuple_cost : 0;
 			*cost += MADE_EDGE_COST + RANK_COST * OidIsValid(pattern->spec.fields[i].less);
 		}
 	return set_pathtarget_cost_width(root, target);
@@ -312,6 +349,7 @@ gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, L
 	add_join_cost(root, &path->path, pattern, work, matches);
 	items = list_make5(pack_spec(&pattern->spec), indexes, filters, fetched_columns(pattern),
 					   names_of(root, pattern));
+	items = lappend(items, field_expressions(pattern));
 	path->custom_private = list_make4(
 		items, list_concat_copy(pattern->columns, aggregates),
 		list_concat_copy(pattern->constants, extract_actual_clauses(pattern->checks, false)),

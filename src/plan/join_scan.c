@@ -171,8 +171,83 @@ describe_join(GxQuery *query, void *arg)
 	JoinScan *scan = arg;
 	GxSpan outputs = gx_message_append(&query->request, scan->outputs, scan->noutputs, 1);
 
-	gx_join_describe(query, &scan->spec, scan->constants, scan->base.ss.ps.ps_ExprContext);
+	gx_join_describe(query, &scan->spec, scan->constants, scan->base.ss.ps.ps_ExprContext, NULL);
 	gx_graph_request(&query->request)->outputs = outputs;
+}
+
+/* A search for a match in which one table has a row whose value could not be computed. */
+typedef struct Probe
+{
+	const JoinScan *scan;
+	GxJoinSpec spec;
+	uint8 row_vertex;
+	Datum rows;
+} Probe;
+
+static void
+describe_probe(GxQuery *query, void *arg)
+{
+	const Probe *probe = arg;
+	GxValues rows = {.type = INT8OID, .array = true, .datum = probe->rows};
+	GxBind bind = {.vertex = probe->row_vertex,
+				   .ids = gx_values_append(&query->request, &query->keys, rows)};
+	GxSpan outputs = gx_message_append(&query->request, &probe->row_vertex, 1, 1);
+
+	gx_join_describe(query, &probe->spec, probe->scan->constants,
+					 probe->scan->base.ss.ps.ps_ExprContext, &bind);
+	gx_graph_request(&query->request)->outputs = outputs;
+}
+
+static void
+drop_comparisons(GxJoinSpec *spec, int vertex)
+{
+	int kept = 0;
+
+	for (int i = 0; i < spec->ncomparisons; i++)
+		if (spec->comparisons[i].left != vertex && spec->comparisons[i].right != vertex)
+			spec->comparisons[kept++] = spec->comparisons[i];
+	spec->ncomparisons = kept;
+}
+
+/*
+ * Raises the error of a value that could not be computed if its row is in a match, leaving aside
+ * the comparisons of such fields. If it is in none, the value in its place cannot matter.
+ */
+static void
+raise_matched_failures(const JoinScan *scan, const GxFailedRows *failures)
+{
+	const GxJoinSpec *spec = &scan->spec;
+	const GxJoinValue *end = spec->values + spec->nvalues;
+	Probe probe = {scan, *spec};
+
+	for (const GxJoinValue *value = spec->values; value < end; value++)
+		if (failures[value->field].error != NULL)
+			drop_comparisons(&probe.spec, value->vertex);
+	for (const GxJoinValue *value = spec->values; value < end; value++)
+	{
+		const GxFailedRows *failed = &failures[value->field];
+		GxQuery *query;
+		uint64 repeats;
+		bool matched;
+
+		if (failed->error == NULL)
+			continue;
+		probe.row_vertex = spec->tables[value->table].row_vertex;
+		probe.rows = makeMdArrayResult(failed->rows, 1, &failed->rows->nelems, (int[]){1},
+									   CurrentMemoryContext, false);
+		query = palloc(sizeof(GxQuery));
+		*query = *scan->query;
+		query->action = GX_GRAPH_LIST;
+		query->rows_wanted = 1;
+		query->profile = NULL;
+		query->describe = describe_probe;
+		query->arg = &probe;
+		gx_query_start(query);
+		matched = gx_query_next(query, &repeats) != NULL;
+		gx_query_end(query);
+		if (matched)
+			ReThrowError(failed->error);
+	}
 }
 
 /* Takes an input's predicate locks, and runs its filters. */
@@ -204,7 +279,9 @@ start_pass(JoinScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
 	GxRowValues *values =
-		scan->spec.nfields > 0 ? gx_row_values_begin(&scan->spec, scan->inputs) : NULL;
+		scan->spec.nfields > 0
+			? gx_row_values_begin(&scan->spec, scan->inputs, plan_item(scan, GX_JOIN_FIELDS))
+			: NULL;
 
 	scan->match_context =
 		AllocSetContextCreate(scan->context, "GpuJoin match", ALLOCSET_DEFAULT_SIZES);
@@ -220,7 +297,10 @@ start_pass(JoinScan *scan)
 	for (int i = 0; i < scan->spec.nrelations; i++)
 		prepare_input(scan, i, values);
 	if (values != NULL)
+	{
 		gx_row_values_finish(values);
+		raise_matched_failures(scan, gx_row_values_failures(values));
+	}
 	gx_query_start(scan->query);
 	for (int i = 0; i < scan->nfetched; i++)
 		scan->rows[i] = gx_edge_rows_begin(

@@ -6,6 +6,7 @@
 #define GX_PLAN_JOIN_SCAN_H
 
 #include "nodes/execnodes.h"
+#include "utils/array.h"
 
 #include "graph/query.h"
 #include "plan/join.h"
@@ -16,18 +17,28 @@
 /* Makes the inputs that follow a join's relations, from the rows that their filters return. */
 typedef struct GxRowValues GxRowValues;
 
-extern GxRowValues *gx_row_values_begin(const GxJoinSpec *spec, GxQueryInput *inputs);
+extern GxRowValues *gx_row_values_begin(const GxJoinSpec *spec, GxQueryInput *inputs, List *fields);
 extern void gx_row_values_add(GxRowValues *values, int relation, GxKey row,
 							  TupleTableSlot *scanned);
 extern void gx_row_values_finish(GxRowValues *values);
+
+/* The rows for which a field could not be computed. They have an arbitrary value in its place. */
+typedef struct GxFailedRows
+{
+	ErrorData *error;	   /* the first one's, or NULL if there are none */
+	ArrayBuildState *rows; /* bigint: their vertices */
+} GxFailedRows;
+
+/* By field. */
+extern const GxFailedRows *gx_row_values_failures(const GxRowValues *values);
 
 /* Runs the filter of a relation's leaf, and returns its rows as a mask. values may be NULL. */
 extern GxPageMask *gx_join_filter(PlanState *plan, Relation heap, GxRowValues *values, int relation,
 								  int leaf);
 
-/* Writes a join's pattern into a request. constants are ExprState. */
+/* Writes a join's pattern into a request. constants are ExprState. bind may be NULL. */
 extern void gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants,
-							 ExprContext *context);
+							 ExprContext *context, const GxBind *bind);
 
 /* Reads from the heap the rows of one input that lie behind an edge. */
 typedef struct GxEdgeRows GxEdgeRows;

@@ -44,6 +44,9 @@ struct GxRowValues
 	GxQueryInput *inputs;
 	MemoryContext context;
 	Edges edges[GX_PATTERN_MAX_RELATIONS]; /* by input */
+	List *fields;						   /* ExprState */
+	ExprContext *computing;
+	GxFailedRows failures[GX_PATTERN_MAX_VERTICES]; /* by field */
 
 	/* By field; those that are ranked together use the first one's. */
 	int pools[GX_PATTERN_MAX_VERTICES];
@@ -85,13 +88,15 @@ begin_sort(GxRowValues *values, int number)
 }
 
 GxRowValues *
-gx_row_values_begin(const GxJoinSpec *spec, GxQueryInput *inputs)
+gx_row_values_begin(const GxJoinSpec *spec, GxQueryInput *inputs, List *fields)
 {
 	GxRowValues *values = palloc0(sizeof(GxRowValues));
 
 	values->spec = spec;
 	values->inputs = inputs;
 	values->context = CurrentMemoryContext;
+	values->fields = ExecInitExprList(fields, NULL);
+	values->computing = CreateStandaloneExprContext();
 	for (int i = 0; i < spec->nfields; i++)
 	{
 		const GxJoinField *field = &spec->fields[i];
@@ -200,17 +205,69 @@ add_value(GxRowValues *values, int number, GxKey row, Datum value)
 	tuplesort_puttupleslot(values->sorts[values->pools[number]], ExecStoreVirtualTuple(slot));
 }
 
+/* Takes the error that is being handled as a row's. */
+static void
+add_failure(GxRowValues *values, int number, GxKey row)
+{
+	GxFailedRows *failed = &values->failures[number];
+
+	MemoryContextSwitchTo(values->context);
+	if (failed->error == NULL)
+		failed->error = CopyErrorData();
+	FlushErrorState();
+	failed->rows =
+		accumArrayResult(failed->rows, Int64GetDatum(row), false, INT8OID, values->context);
+	add_edge(values, values->spec->nrelations + number, (GxGraphRow){{row, 0}}, NULL);
+}
+
+/*
+ * Computes a field for a row, and returns whether it has a value. Only built-in arithmetic raises
+ * data exceptions here. That holds no resources, so catching them needs no subtransaction.
+ */
+static bool
+compute_field(GxRowValues *values, int number, GxKey row, Datum *value)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile bool computed = false;
+
+	PG_TRY();
+	{
+		bool null;
+
+		*value =
+			ExecEvalExprSwitchContext(list_nth(values->fields, number), values->computing, &null);
+		computed = !null;
+	}
+	PG_CATCH();
+	{
+		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+			PG_RE_THROW();
+		add_failure(values, number, row);
+		MemoryContextSwitchTo(caller);
+	}
+	PG_END_TRY();
+	return computed;
+}
+
+const GxFailedRows *
+gx_row_values_failures(const GxRowValues *values)
+{
+	return values->failures;
+}
+
 void
 gx_row_values_add(GxRowValues *values, int relation, GxKey row, TupleTableSlot *scanned)
 {
-	int column = GX_SCANNED_FIELDS;
+	Datum value;
 
+	ResetExprContext(values->computing);
+	values->computing->ecxt_outertuple = scanned;
 	slot_getallattrs(scanned);
 	for (int end = 0; end < 2; end++)
 		add_end(values, relation, end, row, scanned);
 	for (int i = 0; i < values->spec->nfields; i++)
-		if (values->spec->fields[i].relation == relation && !scanned->tts_isnull[column++])
-			add_value(values, i, row, scanned->tts_values[column - 1]);
+		if (values->spec->fields[i].relation == relation && compute_field(values, i, row, &value))
+			add_value(values, i, row, value);
 }
 
 static void
