@@ -325,5 +325,4 @@ if __name__ == "__main__":
         __doc__,
         {section.__name__: section for section in SECTIONS},
         preload=["pg_textsearch"],
-        optional=["growth"],
     )

@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 from collections.abc import Iterator, Mapping
 
+from .cleanup import afterwards
 from .connection import Connection
 from .installation import Installation, unprivileged
 
@@ -47,10 +48,8 @@ def running_cluster(installation: Installation, settings: Mapping[str, str]) -> 
     }
     with open(cluster.data / "postgresql.conf", "a", encoding="utf-8") as conf:
         conf.writelines(f"{name} = '{value}'\n" for name, value in {**local, **settings}.items())
-    cluster.run("pg_ctl", "start", "-l", str(cluster.log))
-    try:
+    with afterwards(unprivileged(["pg_ctl", "stop", "-m", "immediate"]), cluster.environment):
+        cluster.run("pg_ctl", "start", "-l", str(cluster.log))
         with cluster.connect() as connection:
             connection.rows("CREATE EXTENSION gpu_index")
         yield cluster
-    finally:
-        cluster.run("pg_ctl", "stop", "-m", "immediate")

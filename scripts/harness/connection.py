@@ -2,13 +2,16 @@
 
 import ctypes
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from ctypes import c_char_p, c_int, c_void_p
 from typing import Any
 
 from .installation import pg_config
 
+Rows = list[tuple[str, ...]]
+
 COMMAND_OK, TUPLES_OK, COPY_IN = 1, 2, 4
+SQLSTATE_FIELD, QUERY_CANCELED = ord("C"), b"57014"
 COPY_PIECE = 1 << 20
 
 libpq = ctypes.CDLL(f"{pg_config('libdir')}/libpq.so.5")
@@ -23,6 +26,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "PQputCopyEnd": (c_int, c_void_p, c_char_p),
     "PQgetResult": (c_void_p, c_void_p),
     "PQresultStatus": (c_int, c_void_p),
+    "PQresultErrorField": (c_char_p, c_void_p, c_int),
     "PQntuples": (c_int, c_void_p),
     "PQnfields": (c_int, c_void_p),
     "PQgetvalue": (c_char_p, c_void_p, c_int, c_int),
@@ -35,6 +39,10 @@ for function, (returned, *parameters) in SIGNATURES.items():
 
 class SqlError(Exception):
     pass
+
+
+class CanceledError(SqlError):
+    """A timeout or a cancel request stopped the statement."""
 
 
 class Connection:
@@ -57,12 +65,13 @@ class Connection:
 
     def _checked(self, result: int) -> int:
         if libpq.PQresultStatus(result) not in (COMMAND_OK, TUPLES_OK, COPY_IN):
+            canceled = libpq.PQresultErrorField(result, SQLSTATE_FIELD) == QUERY_CANCELED
             libpq.PQclear(result)
-            raise SqlError(libpq.PQerrorMessage(self.handle).decode())
+            error = CanceledError if canceled else SqlError
+            raise error(libpq.PQerrorMessage(self.handle).decode())
         return result
 
-    def timed(self, sql: str, *parameters: str) -> tuple[float, list[tuple[str, ...]]]:
-        """The seconds until the whole result had arrived, and its rows."""
+    def _execute(self, sql: str, parameters: Sequence[str]) -> tuple[float, int]:
         text = sql.encode()
         values = (c_char_p * len(parameters))(*(value.encode() for value in parameters))
         start = time.perf_counter()
@@ -70,8 +79,18 @@ class Connection:
             result = libpq.PQexecParams(self.handle, text, len(values), None, values, None, None, 0)
         else:
             result = libpq.PQexec(self.handle, text)
-        seconds = time.perf_counter() - start
-        columns = range(libpq.PQnfields(self._checked(result)))
+        return time.perf_counter() - start, self._checked(result)
+
+    def seconds(self, sql: str, *parameters: str) -> float:
+        """The time until the whole result had arrived."""
+        seconds, result = self._execute(sql, parameters)
+        libpq.PQclear(result)
+        return seconds
+
+    def timed(self, sql: str, *parameters: str) -> tuple[float, Rows]:
+        """The same, and the rows."""
+        seconds, result = self._execute(sql, parameters)
+        columns = range(libpq.PQnfields(result))
         rows = [
             tuple(libpq.PQgetvalue(result, row, column).decode() for column in columns)
             for row in range(libpq.PQntuples(result))
@@ -79,7 +98,7 @@ class Connection:
         libpq.PQclear(result)
         return seconds, rows
 
-    def rows(self, sql: str, *parameters: str) -> list[tuple[str, ...]]:
+    def rows(self, sql: str, *parameters: str) -> Rows:
         """Runs a statement with $1, $2, ... bound, or several statements without."""
         return self.timed(sql, *parameters)[1]
 

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .cleanup import afterwards
+
 ROOT = Path(__file__).resolve().parents[2]
 PG_CONFIG = os.environ.get("PG_CONFIG") or "pg_config"
 PROCESSORS = len(os.sched_getaffinity(0))
@@ -77,7 +79,8 @@ def link_tree(source: Path, target: Path) -> None:
 def private_installation() -> Iterator[Installation]:
     """Builds the extension and installs it into a copy that lasts as long as the context."""
     os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="gpu_index.") as directory:
+    directory = tempfile.mkdtemp(prefix="gpu_index.")
+    with afterwards(["rm", "-rf", directory]):
         work = Path(directory)
         work.chmod(0o755)
         installation = Installation(work, work / "install")

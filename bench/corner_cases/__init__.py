@@ -1,0 +1,1 @@
+"""The corner cases, a module for each area. Each has a function survey(s: Survey)."""

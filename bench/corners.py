@@ -1,0 +1,56 @@
+"""Every operator and function, builds, writes and cold starts beside the usual alternative.
+
+Each area of corner_cases/ runs on a small and a large input from a fresh seed, on each device.
+"""
+
+import functools
+import importlib
+import pkgutil
+import re
+
+import corner_cases
+from lib import Bench, Section, main, survey
+
+WORST = 12
+
+# What the extension offers to queries. The rest serves its types, operators, views and methods.
+OFFERED = """
+    SELECT oprname FROM pg_operator WHERE oprcode::text LIKE 'gpu%'
+    UNION SELECT proname FROM pg_proc p
+     WHERE proname LIKE 'gpu%' AND NOT proargtypes::regtype[] && '{internal,cstring}'
+       AND proname !~ '_(out|send|bind|arguments|engine_.*)$'
+       AND NOT EXISTS (SELECT FROM pg_operator WHERE oprcode = p.oid)
+    ORDER BY 1"""
+
+
+def area(name: str, bench: Bench) -> None:
+    module = importlib.import_module(f"corner_cases.{name}")
+    for size in [bench.arguments.size] if bench.arguments.size else ["small", "large"]:
+        bench.db.rows("DROP SCHEMA IF EXISTS area, area_plain CASCADE")
+        cases = survey.Survey(bench, size)
+        with bench.attempt(f"{name}, {size}"):
+            module.survey(cases)
+        cases.close()
+
+
+def summary(bench: Bench) -> None:
+    """Prints the worst ratios so far, and what no case has called."""
+    figures = [
+        figure for figure in bench.figures if figure.variant.startswith(("small ", "large "))
+    ]
+    for device in ("auto", "cpu", "gpu"):
+        on_device = [figure for figure in figures if figure.variant.endswith(device)]
+        if on_device:
+            print(f"The worst with gpu_index.device = {device}:")
+            print(*sorted(on_device, key=lambda figure: figure.gain or 0)[:WORST], sep="\n")
+    if set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
+        called = set(re.findall(r"\w+|[@<#>]+", " ".join(survey.statements)))
+        missing = [name for (name,) in bench.db.rows(OFFERED) if name not in called]
+        print(f"Without a case: {', '.join(missing) or 'nothing'}")
+
+
+AREAS = [module.name for module in pkgutil.iter_modules(corner_cases.__path__)]
+SECTIONS: dict[str, Section] = {name: functools.partial(area, name) for name in AREAS}
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS, finish=summary)

@@ -1,0 +1,93 @@
+"""The command line, the cluster's settings, and the loop over sections."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from harness.cluster import running_cluster
+from harness.installation import PROCESSORS, pg_config, private_installation
+
+from .bench import Bench
+
+Section = Callable[[Bench], None]
+
+SETTINGS = {
+    "shared_buffers": f"{PROCESSORS * 512}MB",
+    "maintenance_work_mem": "2GB",
+    "max_wal_size": "32GB",
+    "checkpoint_timeout": "1d",
+    "max_connections": "200",
+    "max_worker_processes": str(PROCESSORS + 8),
+    "max_parallel_workers": str(PROCESSORS),
+    "max_parallel_maintenance_workers": str(PROCESSORS),
+    "autovacuum": "off",
+    "fsync": "off",
+    "jit": "off",
+    "client_min_messages": "error",
+}
+
+
+def parse_arguments(description: str | None, names: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(names)}")
+    parser.add_argument("--scale", type=float, help="1 with a GPU, else 0.025")
+    parser.add_argument("--seed", type=int, help="1, and a fresh one for the corners")
+    parser.add_argument("--seconds", type=int, default=1, help="of each pgbench run")
+    parser.add_argument("--no-peers", action="store_true", help="time gpu_index alone")
+    parser.add_argument("--json", type=Path, help="append each figure to this file")
+    parser.add_argument("--cases", default="", help="only the corners that this pattern finds")
+    parser.add_argument("--size", choices=("small", "large"), help="only these corners")
+    arguments = parser.parse_args()
+
+    def picked_by(word: str) -> list[str]:
+        picked = [name for name in names if word in (name, name.split(".")[0])]
+        return picked or parser.error(f"no such section: {word}")
+
+    arguments.sections = [name for word in arguments.sections for name in picked_by(word)] or names
+    return arguments
+
+
+def run_section(bench: Bench, name: str, section: Section) -> None:
+    """Gives the section a new session, so that it inherits neither settings nor a failure."""
+    start, failures = time.monotonic(), len(bench.failures)
+    bench.section = name
+    with bench.attempt(name):
+        bench.reconnect()
+        section(bench)
+    if len(bench.failures) > failures:
+        print(bench.cluster.log.read_text(errors="replace")[-1500:], file=sys.stderr)
+    print(f"-- {name} took {time.monotonic() - start:.1f} s", flush=True)
+
+
+def main(
+    description: str | None,
+    sections: Mapping[str, Section],
+    preload: Sequence[str] = (),
+    needs_gpu: bool = False,
+    finish: Section | None = None,
+) -> None:
+    """Runs the sections named on the command line, or all, in one cluster.
+
+    preload names peers that need shared_preload_libraries; those installed are loaded.
+    """
+    # Python would wait for the running statement before it raised KeyboardInterrupt.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    arguments = parse_arguments(description, list(sections))
+    installed = [name for name in preload if Path(pg_config("pkglibdir"), f"{name}.so").exists()]
+    settings = SETTINGS | {"shared_preload_libraries": ",".join(installed)}
+    with private_installation() as installation, running_cluster(installation, settings) as cluster:
+        bench = Bench(cluster, arguments)
+        device = bench.db.value("SELECT device FROM gpu_index_status")
+        print(f"{pg_config('version')}, {PROCESSORS} processors, {device}, scale {bench.scale:g}")
+        if needs_gpu and not bench.has_gpu:
+            print("Skipped: there is no GPU.")
+            return
+        for name in arguments.sections:
+            run_section(bench, name, sections[name])
+        if finish:
+            finish(bench)
+    if bench.failures:
+        sys.exit(f"FAILED: {'; '.join(bench.failures)}")

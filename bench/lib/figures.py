@@ -1,0 +1,83 @@
+"""A measured figure, as it is printed and as it is kept in a file of JSON lines."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Peer(NamedTuple):
+    """What a figure is compared with. The time of one that was stopped is a lower bound."""
+
+    name: str
+    value: float
+    stopped: bool = False
+
+
+def less_is_better(unit: str) -> bool:
+    return unit in ("s", "B")
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def shown(value: float, unit: str) -> str:
+    if unit == "s" and value < 0.9995:
+        return f"{value * 1e6:.3g} µs" if value < 999.5e-6 else f"{value * 1e3:.3g} ms"
+    if unit == "B":
+        return f"{rounded(value / 2**20)} MB"
+    if unit == "x":
+        return f"{rounded(value) if value >= 10 else f'{value:.2f}'}×"
+    return rounded(value) + (unit if unit[:1] in ("", "/", "%") else f" {unit}")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Figures of one work that differ in variant make one row of a table."""
+
+    section: str
+    work: str
+    variant: str
+    value: float
+    unit: str
+    peer: str = ""
+    peer_value: float | None = None
+    stopped: bool = False
+
+    @property
+    def gain(self) -> float | None:
+        """How many times better than the peer's the figure is."""
+        if self.peer_value is None:
+            return None
+        ratio = self.peer_value / self.value
+        return ratio if less_is_better(self.unit) else 1 / ratio
+
+    def shown(self) -> str:
+        return self._bounded(shown(self.value, self.unit), self.stopped and not self.peer)
+
+    def shown_peer(self) -> str:
+        if self.peer_value is None:
+            return ""
+        return self._bounded(shown(self.peer_value, self.unit), self.stopped)
+
+    def shown_gain(self) -> str:
+        return "" if self.gain is None else self._bounded(shown(self.gain, "x"), self.stopped)
+
+    @staticmethod
+    def _bounded(text: str, is_lower_bound: bool) -> str:
+        return f"> {text}" if is_lower_bound else text
+
+    def __str__(self) -> str:
+        line = f"{', '.join(filter(None, (self.work, self.variant))):<64}{self.shown():>16}"
+        return (
+            f"{line}  {self.peer} {self.shown_peer()}, {self.shown_gain()}" if self.peer else line
+        )
+
+    def append_to(self, path: Path) -> None:
+        with open(path, "a", encoding="utf-8") as out:
+            print(json.dumps(asdict(self)), file=out)
+
+
+def read_figures(path: Path) -> list[Figure]:
+    return [Figure(**json.loads(line)) for line in path.read_text(encoding="utf-8").splitlines()]
