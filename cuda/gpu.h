@@ -25,8 +25,9 @@ typedef struct GxGpuUsage
 {
 	uint64_t limit;
 	uint64_t used;
-	uint64_t peak; /* since the limit last changed */
-	uint64_t room; /* for one more structure, without evicting anything */
+	uint64_t peak;	 /* since the limit last changed */
+	uint64_t room;	 /* for one more structure, without evicting anything */
+	uint64_t frames; /* the part of used that holds partitions of paged data */
 } GxGpuUsage;
 
 extern GxGpuUsage gx_gpu_usage(void);
@@ -73,8 +74,16 @@ typedef struct GxHolding
 extern void gx_derived_hold(GxDerived *into, GxHolding *holding);
 extern bool gx_canceled(void);
 
-/* Drops the longest unused structure that holds device memory; false if there is none. */
-extern bool gx_cache_evict_device(void);
+/* Which of the structures that no job uses may be evicted. Each takes in the next. */
+typedef enum GxEviction
+{
+	GX_EVICT_ANY,
+	GX_EVICT_RESTED,  /* unused for many times as long as it took to build */
+	GX_EVICT_FORSAKEN /* and for some seconds */
+} GxEviction;
+
+/* Drops the longest unused such structure that holds device memory; false if there is none. */
+extern bool gx_cache_evict_device(GxEviction eviction);
 
 GX_END_C
 

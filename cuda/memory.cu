@@ -22,6 +22,7 @@ static struct
 	uint64_t available; /* what other processes have left to this one */
 	uint64_t used;
 	uint64_t lasting; /* the part of used that is not scratch */
+	uint64_t frames;  /* the part of lasting that is frames */
 	uint64_t peak;
 	int ordinal;
 } memory = {PTHREAD_MUTEX_INITIALIZER};
@@ -153,6 +154,7 @@ gx_gpu_usage(void)
 	usage.limit = limit_now();
 	usage.used = memory.used;
 	usage.peak = memory.peak;
+	usage.frames = memory.frames;
 	usage.room = share_of(GX_USE_BULK) - GX_MIN(share_of(GX_USE_BULK), memory.lasting);
 	pthread_mutex_unlock(&memory.lock);
 	return usage;
@@ -191,6 +193,7 @@ reserve(size_t size, GxUse use)
 	{
 		memory.used += size;
 		memory.lasting += lasting;
+		memory.frames += use == GX_USE_FRAMES ? size : 0;
 		memory.peak = GX_MAX(memory.peak, memory.used);
 	}
 	pthread_mutex_unlock(&memory.lock);
@@ -203,6 +206,7 @@ unreserve(size_t size, GxUse use)
 	pthread_mutex_lock(&memory.lock);
 	memory.used -= size;
 	memory.lasting -= use == GX_USE_SCRATCH ? 0 : size;
+	memory.frames -= use == GX_USE_FRAMES ? size : 0;
 	pthread_mutex_unlock(&memory.lock);
 }
 
@@ -274,11 +278,33 @@ reclaim(Verdict verdict, GxUse use, size_t size)
 	/* Large bulk data can be paged through the frames; a little is worth taking some away. */
 	bool takes_frames = use != GX_USE_BULK || size <= limit_now() / 16;
 
-	if (verdict == OVER_LIMIT && gx_lanes_trim(0))
-		return true;
 	if (verdict == HOPELESS || use == GX_USE_FRAMES)
 		return false;
-	return free_spares() || (takes_frames && gx_frames_shrink(false)) || gx_cache_evict_device();
+	return (verdict == OVER_LIMIT && gx_lanes_trim(0)) || free_spares() ||
+		   gx_cache_evict_device(GX_EVICT_FORSAKEN) || (takes_frames && gx_frames_shrink(false)) ||
+		   gx_cache_evict_device(GX_EVICT_RESTED);
+}
+
+/* Returns false if the card turned out to have less than the limit allows. */
+static bool
+allocate(GxBlock *block)
+{
+	Verdict verdict;
+	cudaError_t status;
+
+	while ((verdict = reserve(block->size, block->use)) != GRANTED)
+		if (!reclaim(verdict, block->use, block->size))
+			return true;
+	status = cudaMalloc((void **) &block->bytes, block->size);
+	if (status == cudaSuccess)
+		return true;
+	block->bytes = nullptr;
+	unreserve(block->size, block->use);
+	if (status != cudaErrorMemoryAllocation)
+		gx_cuda_check(status, "cudaMalloc");
+	cudaGetLastError();
+	measure_available();
+	return false;
 }
 
 GxBlock
@@ -286,8 +312,6 @@ gx_device_block(size_t size, GxUse use)
 {
 	GxBlock block = {nullptr, 0, use, false};
 	int kind = class_of(size, use);
-	Verdict verdict;
-	cudaError_t status;
 
 	block.size = GX_ROUND_UP(size, size > DEVICE_PAGE / 2 ? DEVICE_PAGE : SMALLEST_BLOCK);
 	if (kind < SPARE_CLASSES)
@@ -297,18 +321,8 @@ gx_device_block(size_t size, GxUse use)
 		if ((block.bytes = take_spare(kind)) != nullptr)
 			return block;
 	}
-	while ((verdict = reserve(block.size, use)) != GRANTED)
-		if (!reclaim(verdict, use, block.size))
-			return block;
-	status = cudaMalloc((void **) &block.bytes, block.size);
-	if (status == cudaSuccess)
-		return block;
-	unreserve(block.size, use);
-	if (status != cudaErrorMemoryAllocation)
-		gx_cuda_check(status, "cudaMalloc");
-	cudaGetLastError();
-	measure_available();
-	block.bytes = nullptr;
+	if (!allocate(&block))
+		allocate(&block);
 	return block;
 }
 
@@ -339,6 +353,25 @@ gx_block_free(GxBlock block)
 		free_device(block.bytes, block.size, block.use);
 }
 
+static bool
+is_over_limit(void)
+{
+	GxGpuUsage usage = gx_gpu_usage();
+
+	return usage.used > usage.limit;
+}
+
+/* Structures are laid out for the limit that they were built under, so if one must go, all do. */
+static void
+obey_lowered_limit(void)
+{
+	while (is_over_limit() && (gx_lanes_trim(0) || free_spares() || gx_frames_shrink(false)))
+		;
+	if (is_over_limit())
+		while (gx_cache_evict_device(GX_EVICT_ANY) || free_spares())
+			;
+}
+
 void
 gx_gpu_tidy(void)
 {
@@ -351,9 +384,7 @@ gx_gpu_tidy(void)
 		free_spares();
 	if (memory.available < memory.setting)
 		measure_available();
-	for (GxGpuUsage usage; usage = gx_gpu_usage(), usage.used > usage.limit;)
-		if (!reclaim(OVER_LIMIT, GX_USE_SCRATCH, 0))
-			break;
+	obey_lowered_limit();
 }
 
 GxHolding

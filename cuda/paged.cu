@@ -7,11 +7,16 @@
  */
 #include <pthread.h>
 
+#include <numeric>
+
 #include "memory.cuh"
 
 #define FRAME_SIZE (GX_PARTITION_SIZE + GX_PARTITION_OVERLAP)
 #define SLAB_FRAMES 7
 #define MAX_SLABS 32768
+
+/* A step that reads this much repays the cudaFree and cudaMalloc that turn scratch into frames. */
+#define HEAVY_STEP ((uint64_t) 32 << 20)
 
 struct GxPaged
 {
@@ -85,9 +90,19 @@ gx_paged_fits(const GxPaged *paged)
 	return !paged->block.on_host;
 }
 
+/* Frees something that is worth less than frames; false if there is nothing. */
+static bool
+make_room(GxLane *lane, size_t size, bool heavy)
+{
+	bool scratch_is_in_the_way = gx_gpu_usage().room >= size;
+
+	return gx_cache_evict_device(GX_EVICT_FORSAKEN) ||
+		   (scratch_is_in_the_way && heavy && (gx_lanes_trim(0) || gx_lane_drop_spare(lane)));
+}
+
 /* Adds slabs until every partition of the data could have a frame, or the limit says no. */
 static void
-grow_pool(GxLane *lane, const GxPaged *paged)
+grow_pool(GxLane *lane, const GxPaged *paged, bool heavy)
 {
 	for (;;)
 	{
@@ -105,7 +120,7 @@ grow_pool(GxLane *lane, const GxPaged *paged)
 
 		GxBlock slab = gx_device_block(SLAB_FRAMES * FRAME_SIZE, GX_USE_FRAMES);
 
-		if (slab.bytes == nullptr && gx_gpu_usage().room >= slab.size && gx_lane_drop_spare(lane))
+		if (slab.bytes == nullptr && make_room(lane, slab.size, heavy))
 			continue;
 		if (slab.bytes == nullptr)
 			return;
@@ -150,7 +165,7 @@ gx_paged_frames(GxLane *lane, GxPaged *paged)
 {
 	uint32_t count;
 
-	grow_pool(lane, paged);
+	grow_pool(lane, paged, true);
 	pthread_mutex_lock(&lock);
 	count = frames.count;
 	pthread_mutex_unlock(&lock);
@@ -269,7 +284,9 @@ gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
 	Step *step;
 
 	if (paging->mode != GX_ACCESS_ZERO_COPY)
-		grow_pool(lane, paged);
+		grow_pool(lane, paged,
+				  active == nullptr ||
+					  std::accumulate(active, active + paged->placed.count, 0ull) >= HEAVY_STEP);
 	step = next_step(lane, paged, active);
 	pthread_mutex_lock(&lock);
 	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);

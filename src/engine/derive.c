@@ -60,9 +60,12 @@ run_build(void *arg)
 static void
 build_entry(Build *build, GxPin *pin)
 {
+	int64_t start = gx_now();
 	bool built = gx_scope_run(gx_current_scope(), run_build, build);
 
 	pthread_mutex_lock(&gx_entries.lock);
+	build->entry->built_at = gx_now();
+	build->entry->build_time = build->entry->built_at - start;
 	build->entry->pins--;
 	build->entry->ready = built;
 	gx_entry_pin(build->entry, pin);

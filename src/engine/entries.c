@@ -75,6 +75,7 @@ gx_entry_hold(GxEntry *entry, GxHolding *holding)
 	entry->device_bytes += holding->device_bytes;
 	entry->host_bytes += holding->host_bytes;
 	entry->spilled_bytes += holding->spilled ? holding->host_bytes : 0;
+	entry->stranded_bytes += holding->spilled && holding->placed == NULL ? holding->host_bytes : 0;
 	gx_entries.host_bytes += holding->host_bytes;
 }
 

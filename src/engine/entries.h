@@ -26,7 +26,8 @@ struct GxDerived
 	GxHolding *holdings;
 	uint64_t device_bytes;
 	uint64_t host_bytes;
-	uint64_t spilled_bytes;
+	uint64_t spilled_bytes;	 /* on the host for want of device memory */
+	uint64_t stranded_bytes; /* of those, the ones that are not paged either */
 
 	/* for a blob */
 	bool is_blob;
@@ -35,6 +36,8 @@ struct GxDerived
 	const void *loader;
 
 	/* for a derived structure */
+	int64_t built_at;
+	int64_t build_time;
 	bool has_variant;
 	int nfrom;
 	GxId from[];

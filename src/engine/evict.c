@@ -15,6 +15,13 @@
 #define VARIANT_LIFE (5 * GX_SECOND)
 #define DEMAND_LIFE (600 * GX_SECOND)
 
+/*
+ * A structure keeps its device memory until it has been unused for this many times its build. So
+ * queries that compete for the memory spend at most a tenth of the time on rebuilding.
+ */
+#define BUILDS_OF_REST 10
+#define FORSAKEN_TIME (5 * GX_SECOND)
+
 /* An index as the latest request described it. */
 typedef struct Index
 {
@@ -105,9 +112,38 @@ has_lost_a_source(const GxEntry *entry)
 	return false;
 }
 
-/* A structure that spilled to the host is dropped once it would fit, to be rebuilt on the GPU. */
 static bool
-is_outdated(const GxEntry *entry, int64_t now, uint64_t device_room)
+holds_device_memory(const GxEntry *entry)
+{
+	return entry->device_bytes > 0;
+}
+
+static bool
+is_rested(const GxEntry *entry)
+{
+	return holds_device_memory(entry) &&
+		   gx_now() - entry->used_at >= BUILDS_OF_REST * entry->build_time;
+}
+
+static bool
+is_forsaken(const GxEntry *entry)
+{
+	return is_rested(entry) && gx_now() - entry->used_at > FORSAKEN_TIME;
+}
+
+/* Whether a structure in use has spilled to the host, and would by now fit twice over. */
+static bool
+would_fit(const GxEntry *entry, int64_t now, GxGpuUsage device)
+{
+	if (now - entry->used_at > FORSAKEN_TIME ||
+		now - entry->built_at < BUILDS_OF_REST * entry->build_time)
+		return false;
+	return (entry->spilled_bytes > 0 && entry->spilled_bytes < device.room / 2) ||
+		   (entry->stranded_bytes > 0 && entry->stranded_bytes < (device.room + device.frames) / 2);
+}
+
+static bool
+is_outdated(const GxEntry *entry, int64_t now, GxGpuUsage device)
 {
 	int64_t idle = now - entry->used_at;
 
@@ -115,23 +151,25 @@ is_outdated(const GxEntry *entry, int64_t now, uint64_t device_room)
 		return entry->loader == NULL && idle > GRACE &&
 			   (!is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
 	return (entry->has_variant && idle > VARIANT_LIFE) || has_lost_a_source(entry) ||
-		   (entry->spilled_bytes > 0 && entry->spilled_bytes < device_room / 2);
+		   would_fit(entry, now, device);
 }
 
 void
 gx_cache_tidy(void)
 {
 	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
-	uint64_t device_room = gx_gpu_usage().room;
+	GxGpuUsage device = gx_gpu_usage();
 	int64_t now = gx_now();
 	GxEntry *next;
 
 	pthread_mutex_lock(&gx_entries.lock);
 	forget_dropped_indexes();
+	TAILQ_FOREACH(next, &gx_entries.by_age, by_age)
+		device.room += next->pins == 0 && is_forsaken(next) ? next->device_bytes : 0;
 	for (GxEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
 	{
 		next = TAILQ_NEXT(entry, by_age);
-		if (entry->pins == 0 && is_outdated(entry, now, device_room))
+		if (entry->pins == 0 && is_outdated(entry, now, device))
 			gx_entry_remove(entry, &doomed);
 	}
 	pthread_mutex_unlock(&gx_entries.lock);
@@ -160,21 +198,17 @@ evict_one(bool (*test)(const GxEntry *entry))
 }
 
 static bool
-holds_device_memory(const GxEntry *entry)
-{
-	return entry->device_bytes > 0;
-}
-
-static bool
 holds_host_memory(const GxEntry *entry)
 {
 	return entry->host_bytes > 0;
 }
 
 bool
-gx_cache_evict_device(void)
+gx_cache_evict_device(GxEviction eviction)
 {
-	return evict_one(holds_device_memory);
+	return evict_one(eviction == GX_EVICT_ANY	   ? holds_device_memory
+					 : eviction == GX_EVICT_RESTED ? is_rested
+												   : is_forsaken);
 }
 
 bool

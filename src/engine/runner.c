@@ -33,7 +33,6 @@ typedef struct Request
 typedef struct Runner
 {
 	GxQueueKind kind;
-	GxLane *lane;
 	int next_number; /* where its next search starts, so that every connection gets a turn */
 	Request requests[MAX_BATCH];
 
@@ -44,6 +43,35 @@ typedef struct Runner
 } Runner;
 
 static Runner gpu_runners[SHORT_LANES + LONG_LANES];
+static int ngpu_runners;
+
+/* Each GPU queue's idle lanes. The latest goes out first, since it still has its working memory. */
+static struct
+{
+	pthread_mutex_t lock;
+	GxLane *lanes[GX_QUEUE_CPU][LONG_LANES];
+	int counts[GX_QUEUE_CPU];
+} idle = {PTHREAD_MUTEX_INITIALIZER};
+
+/* There is a lane for each runner. */
+static GxLane *
+take_lane(GxQueueKind kind)
+{
+	GxLane *lane;
+
+	pthread_mutex_lock(&idle.lock);
+	lane = idle.lanes[kind][--idle.counts[kind]];
+	pthread_mutex_unlock(&idle.lock);
+	return lane;
+}
+
+static void
+put_lane(GxQueueKind kind, GxLane *lane)
+{
+	pthread_mutex_lock(&idle.lock);
+	idle.lanes[kind][idle.counts[kind]++] = lane;
+	pthread_mutex_unlock(&idle.lock);
+}
 
 /* Takes up to limit waiting requests. If it leaves any, it tells another runner. */
 static int
@@ -166,12 +194,25 @@ note_serving(Runner *runner, GxConnection *connection)
 	pthread_mutex_unlock(&runner->lock);
 }
 
+static bool
+execute(Runner *runner, GxScope *scope, GxBatch *batch)
+{
+	bool done;
+
+	if (runner->kind == GX_QUEUE_CPU)
+		return gx_execute(scope, batch);
+	batch->lane = take_lane(runner->kind);
+	done = gx_execute(scope, batch);
+	put_lane(runner->kind, batch->lane);
+	return done;
+}
+
 /* Runs and answers requests. If several fail together, answers none and returns false. */
 static bool
 run_requests(Runner *runner, Request *requests, int count)
 {
 	GxJob *jobs[MAX_BATCH];
-	GxBatch batch = {.lane = runner->lane, .jobs = jobs};
+	GxBatch batch = {.jobs = jobs};
 	int64_t start = gx_now();
 	GxScope scope;
 	bool done = true;
@@ -187,14 +228,14 @@ run_requests(Runner *runner, Request *requests, int count)
 	if (done && batch.count > 0)
 	{
 		note_serving(runner, requests->connection);
-		done = gx_execute(&scope, &batch);
+		done = execute(runner, &scope, &batch);
 		note_serving(runner, NULL);
 		if (batch.broken != NULL)
 			gx_engine_abort(batch.broken);
 		if (scope.error == GX_ERROR_DEVICE)
 			snprintf(gx_board->last_error, GX_TEXT_LENGTH, "%s", scope.message);
 	}
-	if (done && runner->lane != NULL)
+	if (done && runner->kind != GX_QUEUE_CPU)
 	{
 		gx_board->gpu_queries += batch.count;
 		gx_board->gpu_batches += batch.count > 0;
@@ -217,7 +258,7 @@ run(void *arg)
 {
 	Runner *runner = arg;
 
-	if (runner->lane != NULL)
+	if (runner->kind != GX_QUEUE_CPU)
 		gx_gpu_attach();
 	for (;;)
 	{
@@ -236,7 +277,8 @@ static void
 start_runner(Runner *runner, GxQueueKind kind, const char *name)
 {
 	runner->kind = kind;
-	runner->lane = kind != GX_QUEUE_CPU ? gx_lane_create(kind == GX_QUEUE_SHORT) : NULL;
+	if (kind != GX_QUEUE_CPU)
+		put_lane(kind, gx_lane_create(kind == GX_QUEUE_SHORT));
 	pthread_mutex_init(&runner->lock, NULL);
 	gx_thread_start(name, run, runner);
 }
@@ -254,7 +296,8 @@ gx_runners_start(bool has_gpu, int cpu_threads)
 	gx_pool_start(cpu_threads);
 	for (int i = 0; i < count; i++)
 		start_runner(&cpu_runners[i], GX_QUEUE_CPU, "cpu runner");
-	for (int i = 0; has_gpu && i < SHORT_LANES + LONG_LANES; i++)
+	ngpu_runners = has_gpu ? SHORT_LANES + LONG_LANES : 0;
+	for (int i = 0; i < ngpu_runners; i++)
 		start_runner(&gpu_runners[i], i < SHORT_LANES ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "lane");
 }
 
@@ -263,10 +306,8 @@ gx_runners_stuck(void)
 {
 	bool stuck = false;
 
-	for (Runner *runner = gpu_runners; runner < gpu_runners + SHORT_LANES + LONG_LANES; runner++)
+	for (Runner *runner = gpu_runners; runner < gpu_runners + ngpu_runners; runner++)
 	{
-		if (runner->lane == NULL)
-			continue;
 		pthread_mutex_lock(&runner->lock);
 		if (runner->serving != NULL && runner->serving->closed && runner->canceled_at == 0)
 			runner->canceled_at = gx_now();

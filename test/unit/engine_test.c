@@ -4,7 +4,7 @@
  */
 #include <unistd.h>
 
-#include "engine/cache.h"
+#include "engine/entries.h"
 #include "engine/server.h"
 #include "unit.h"
 
@@ -166,6 +166,50 @@ only_a_finished_structure_is_kept(void)
 	derive(&builds);
 }
 
+static int releases;
+
+static void
+count_release(GxHolding *holding)
+{
+	releases++;
+}
+
+/* Takes some microseconds, and claims to hold device memory. */
+static void *
+build_on_device(GxDerived *into, void *microseconds)
+{
+	GxHolding *holding = gx_derived_alloc(into, sizeof *holding);
+
+	*holding = (GxHolding){.release = count_release, .device_bytes = 1};
+	gx_derived_hold(into, holding);
+	if (microseconds != NULL)
+		usleep(*(int *) microseconds);
+	return holding;
+}
+
+static void
+derive_on_device(void *microseconds)
+{
+	GxDerivedKey key = {.kind = microseconds != NULL ? "dear" : "cheap"};
+
+	gx_derive(NULL, &key, build_on_device, microseconds);
+}
+
+static void
+a_dear_structure_outlasts_a_later_cheap_one(void)
+{
+	unit_try(derive_on_device, &(int){500000});
+	unit_try(derive_on_device, NULL);
+	CHECK(!gx_cache_evict_device(GX_EVICT_FORSAKEN), "a structure just used counts as forsaken");
+	while (!gx_cache_evict_device(GX_EVICT_RESTED))
+		usleep(100);
+	CHECK(gx_entry_find(gx_derived_id(&(GxDerivedKey){.kind = "dear"})) != NULL,
+		  "the dear one went");
+	CHECK(gx_cache_evict_device(GX_EVICT_ANY) && releases == 2, "it could not be made to go");
+	derive_on_device(NULL);
+	CHECK(!gx_cache_evict_device(GX_EVICT_ANY), "a structure in use was evicted");
+}
+
 static void
 mark_or_fail(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -199,6 +243,7 @@ main(void)
 	RUN(eviction_spares_what_a_job_uses);
 	RUN(damaged_requests_are_refused);
 	RUN(only_a_finished_structure_is_kept);
+	RUN(a_dear_structure_outlasts_a_later_cheap_one);
 	RUN(loops_cover_each_item_once_and_pass_failures_on);
 	return unit_finish();
 }
