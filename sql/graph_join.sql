@@ -45,6 +45,37 @@ SET gpu_index.enable_join = off;
 SELECT is_pattern(:'triangles');
 RESET gpu_index.enable_join;
 
+-- A count over whole tables bypasses the planner, but not invalidation, privileges or policies.
+PREPARE triangles AS :triangles;
+EXPLAIN (COSTS OFF, VERBOSE) EXECUTE triangles;
+BEGIN;
+DECLARE scrolling SCROLL CURSOR FOR :triangles;
+FETCH ALL scrolling;
+FETCH PRIOR scrolling;
+CLOSE scrolling;
+SAVEPOINT whole;
+DROP INDEX dense_src_dst_idx;
+SELECT is_pattern('EXECUTE triangles');
+ROLLBACK TO whole;
+CREATE TABLE denser () INHERITS (dense);
+INSERT INTO denser VALUES (1, 151), (2, 151);
+EXECUTE triangles;
+ROLLBACK TO whole;
+CREATE ROLE regress_graph_counter;
+GRANT USAGE ON SCHEMA graph_join TO regress_graph_counter;
+GRANT SELECT (src) ON dense TO regress_graph_counter;
+SAVEPOINT granted;
+SET ROLE regress_graph_counter;
+EXECUTE triangles;
+ROLLBACK TO granted;
+GRANT SELECT (dst) ON dense TO regress_graph_counter;
+ALTER TABLE dense ENABLE ROW LEVEL SECURITY;
+CREATE POLICY few ON dense USING (dst <= 4);
+EXECUTE triangles;
+SET ROLE regress_graph_counter;
+EXECUTE triangles;
+ROLLBACK;
+
 -- From here on, any pattern is cheaper than PostgreSQL's joins.
 SET enable_nestloop = off;
 SET enable_hashjoin = off;

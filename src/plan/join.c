@@ -37,7 +37,8 @@ typedef struct Recipe
 	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
 } Recipe;
 
-static bool enable_join = true;
+bool gx_enable_join = true;
+
 static set_join_pathlist_hook_type next_join_hook;
 static create_upper_paths_hook_type next_upper_hook;
 
@@ -48,7 +49,7 @@ recipe_of(const RelOptInfo *rel)
 
 	if (rel->reloptkind != RELOPT_JOINREL || rel->fdwroutine != NULL || recipe == NULL)
 		return NULL;
-	return recipe->tag == &enable_join ? recipe : NULL;
+	return recipe->tag == &gx_enable_join ? recipe : NULL;
 }
 
 static bool
@@ -208,7 +209,7 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 static bool
 level_allows_patterns(const PlannerInfo *root)
 {
-	return enable_join && root->rowMarks == NIL &&
+	return gx_enable_join && root->rowMarks == NIL &&
 		   (root->parse->commandType == CMD_SELECT || root->parse->commandType == CMD_INSERT) &&
 		   root->qual_security_level == 0 && root->placeholder_list == NIL &&
 		   !root->hasPseudoConstantQuals;
@@ -218,7 +219,7 @@ static void
 plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner, JoinType type,
 		  JoinPathExtraData *extra)
 {
-	Recipe way = {&enable_join, outer, inner, GX_ROLE_INNER, extra->restrictlist};
+	Recipe way = {&gx_enable_join, outer, inner, GX_ROLE_INNER, extra->restrictlist};
 	Recipe *recipe = recipe_of(join);
 
 	if (next_join_hook != NULL)
@@ -312,9 +313,10 @@ gx_plan_join_init(void)
 {
 	DefineCustomBoolVariable("gpu_index.enable_join",
 							 "Lets the planner run joins over gpu_graph indexes as patterns.", NULL,
-							 &enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+							 &gx_enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	gx_join_search_init();
+	gx_join_shortcut_init();
 	next_join_hook = set_join_pathlist_hook;
 	set_join_pathlist_hook = plan_join;
 	next_upper_hook = create_upper_paths_hook;

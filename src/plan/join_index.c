@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "catalog/pg_statistic.h"
@@ -224,31 +226,55 @@ worth(PlannerInfo *root, const GxJoinMember *member, const Bitmapset *joined, co
 	return total;
 }
 
-bool
-gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses, List *outputs)
+/* The index of a member's first leaf that is worth the most, or NULL if none serves all leaves. */
+static IndexOptInfo *
+best_index(PlannerInfo *root, GxJoinMember *member, List *indexes, List *clauses, List *outputs)
 {
 	IndexOptInfo *best = NULL;
-	double best_worth = JOINED_WORTH / -2.0;
+	double best_worth = -INFINITY;
 	Bitmapset *joined = NULL;
 	Bitmapset *used = NULL;
 	ListCell *cell;
 
-	if (!collect_leaves(root, (GxJoinLeaf){member->rel}, &member->leaves) || member->leaves == NIL)
-		return false;
 	pull_varattnos((Node *) outputs, member->rel->relid, &used);
 	foreach(cell, list_concat_copy(clauses, member->rel->baserestrictinfo))
 	{
 		RestrictInfo *clause = lfirst(cell);
 
-		pull_varattnos((Node *) clause->clause, member->rel->relid,
-					   clause->can_join && clause->mergeopfamilies != NIL ? &joined : &used);
+		if (bms_overlap(clause->clause_relids, member->rel->relids))
+			pull_varattnos((Node *) clause->clause, member->rel->relid,
+						   clause->can_join && gx_key_test(clause).strategy == BTEqualStrategyNumber
+							   ? &joined
+							   : &used);
 	}
-	foreach(cell, ((GxJoinLeaf *) linitial(member->leaves))->rel->indexlist)
-		if (is_usable(lfirst(cell)) && assign_indexes(root, member, lfirst(cell)) &&
-			worth(root, member, joined, used) > best_worth)
+	foreach(cell, indexes)
+	{
+		double total = assign_indexes(root, member, lfirst(cell))
+						   ? worth(root, member, joined, used)
+						   : -INFINITY;
+
+		if (total > best_worth)
 		{
 			best = lfirst(cell);
-			best_worth = worth(root, member, joined, used);
+			best_worth = total;
 		}
+	}
+	return best;
+}
+
+bool
+gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses, List *outputs)
+{
+	List *indexes = NIL;
+	IndexOptInfo *best;
+	ListCell *cell;
+
+	if (!collect_leaves(root, (GxJoinLeaf){member->rel}, &member->leaves) || member->leaves == NIL)
+		return false;
+	foreach(cell, ((GxJoinLeaf *) linitial(member->leaves))->rel->indexlist)
+		if (is_usable(lfirst(cell)))
+			indexes = lappend(indexes, lfirst(cell));
+	best = list_length(indexes) == 1 ? linitial(indexes)
+									 : best_index(root, member, indexes, clauses, outputs);
 	return best != NULL && assign_indexes(root, member, best);
 }

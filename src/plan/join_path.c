@@ -316,7 +316,9 @@ add_join_cost(PlannerInfo *root, Path *path, const GxJoinPattern *pattern, doubl
 
 	if (pattern->spec.action != GX_GRAPH_LIST)
 	{
-		path->rows = ((Path *) linitial(path->parent->pathlist))->rows;
+		path->rows = pattern->spec.action == GX_GRAPH_COUNT
+						 ? 1
+						 : ((Path *) linitial(path->parent->pathlist))->rows;
 		path->startup_cost += joining;
 		path->total_cost = path->startup_cost + path->rows * cpu_tuple_cost;
 		return;

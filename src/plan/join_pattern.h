@@ -46,6 +46,9 @@ typedef struct GxJoinPattern
 	double overcount; /* matches for each one that passes the checks */
 } GxJoinPattern;
 
+/* gpu_index.enable_join */
+extern bool gx_enable_join;
+
 /* Whether a base relation, or its first partition, has a graph index. Cheap. */
 extern bool gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel);
 
@@ -87,6 +90,7 @@ extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
 extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
 
 extern void gx_join_search_init(void);
+extern void gx_join_shortcut_init(void);
 
 /* What any such path costs at least, over so many rows. */
 extern Cost gx_join_least_cost(double rows);

@@ -172,9 +172,8 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	}
 }
 
-/* Whether an expression is count(*), or a count of a constant such as count(1). */
-static bool
-counts_rows(const Node *node)
+bool
+gx_counts_rows(const Node *node)
 {
 	const Aggref *call = (const Aggref *) node;
 	const Const *argument;
@@ -195,7 +194,7 @@ gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys)
 
 	foreach(cell,
 			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-		if (counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
+		if (gx_counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
 			count = lfirst(cell);
 		else if (!list_member(keys, lfirst(cell)))
 			return NULL;

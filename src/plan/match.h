@@ -35,6 +35,9 @@ typedef enum GxMatchScanItem
 extern const CustomScanMethods gx_match_scan_methods;
 extern const CustomScanMethods gx_count_scan_methods;
 
+/* Whether an expression is count(*), or a count of a constant such as count(1). */
+extern bool gx_counts_rows(const Node *node);
+
 /* The count(*) of a grouped query. NULL if it needs anything but that and the keys. */
 extern Node *gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys);
 

@@ -124,10 +124,12 @@ sub random_query
 	}
 	my $end = end_of($count);
 	my $body = "FROM $from WHERE " . join ' AND ', 'true', shuffle @conditions;
+	my $compared = join ' AND ', map { end_of($count) . pick(qw(= <> < <=)) . end_of($count) } 0 .. rand 2;
 	my $correlated = pick('t0.at < at_most', 't1.label = at_most', 't0.at + t1.at < at_most');
 	return pick(
 		"SELECT count(*) $body",
 		"SELECT count(1) $body",
+		"SELECT count(*) FROM $from" . pick('', " WHERE $compared"),
 		"SELECT $end, count(*) $body GROUP BY 1" . pick('', ' HAVING count(*) > 2'),
 		"SELECT $end, sum(t0.at), count(t1.dst) $body GROUP BY 1",
 		"SELECT $end, " . end_of($count) . " $body",
@@ -144,9 +146,10 @@ sub random_query
 $node->safe_psql('postgres', <<'SQL');
 CREATE FUNCTION verdict(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-	summary text := format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s OFFSET 0) r', query);
-	expected text[];
-	got text[];
+	summary text := CASE WHEN query LIKE 'SELECT count(_) FROM%' THEN query ELSE
+		format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s OFFSET 0) r', query) END;
+	expected text;
+	got text;
 	plan json;
 BEGIN
 	PERFORM set_config(name, (name <> 'gpu_index.enable_join')::text, true)
@@ -157,7 +160,7 @@ BEGIN
 	EXECUTE summary INTO got;
 	EXECUTE 'EXPLAIN (FORMAT JSON) ' || summary INTO plan;
 	IF got IS DISTINCT FROM expected THEN
-		RETURN format('%s gave %s, not %s', query, left(got::text, 200), left(expected::text, 200));
+		RETURN format('%s gave %s, not %s', query, left(got, 200), left(expected, 200));
 	END IF;
 	RETURN CASE WHEN plan::text LIKE '%GpuJoin%' THEN 'ok pattern' ELSE 'ok declined' END;
 EXCEPTION WHEN OTHERS THEN
@@ -175,6 +178,8 @@ for my $round (1 .. 4 * scale())
 		$script .= 'BEGIN;' . change_tables($type) . pick('', 'COMMIT; BEGIN;');
 		# Dear fetches make the planner compare values in the engine.
 		$script .= sprintf 'SET random_page_cost = %d;', pick(4, 100_000);
+		# Dear operators make it sure that a count is best as a pattern, without trying any join.
+		$script .= sprintf 'SET cpu_operator_cost = %f;', pick(0.0025, 100);
 		$script .= sprintf "SELECT verdict(\$\$%s\$\$);\n", random_query($type) for 1 .. $QUERIES;
 		$script .= pick('COMMIT;', 'ROLLBACK;', 'COMMIT; VACUUM ANALYZE plain, labelled, parted;');
 	}
