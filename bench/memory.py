@@ -4,6 +4,7 @@ Limits are shares of what a section's first statement keeps on the GPU when ther
 """
 
 import contextlib
+import ctypes
 import itertools
 import statistics
 import threading
@@ -19,34 +20,40 @@ from textlib import setup
 SHARES = (50, 25, 10)
 MODES = ("hybrid", "migrate", "zero_copy")
 SMALLEST_LIMIT = 32 << 20
+LEFT_BY_OTHERS = 320 << 20
 LABELS = 1000
 
 # Statements that warm the engine and others like them that are timed; or one that is repeated.
 Work = tuple[Sequence[str], Sequence[str]] | str
 
 
+def reload_until(bench: Bench, status: str) -> None:
+    """Reloads the settings, and waits for a condition on gpu_index_status."""
+    bench.db.rows("SELECT pg_reload_conf()")
+    deadline = time.monotonic() + 10
+    while bench.db.value(f"SELECT {status} FROM gpu_index_status") != "t":
+        bench.check(status, time.monotonic() < deadline, True)
+        time.sleep(0.02)
+
+
 @contextlib.contextmanager
 def memory_limits(bench: Bench) -> Iterator[Callable[[int], None]]:
     """Gives a function that sets the limit. Checks that the engine kept to each."""
     held = "SELECT memory_peak <= memory_limit FROM gpu_index_status"
+    unlimited = bench.db.value("SELECT memory_limit FROM gpu_index_status")
 
     def set_limit(limit: int) -> None:
         bench.check("the limit held", bench.db.value(held), "t")
         megabytes = max(limit, SMALLEST_LIMIT) >> 20
         bench.db.rows(f"ALTER SYSTEM SET gpu_index.memory_limit = {megabytes}")
-        bench.db.rows("SELECT pg_reload_conf()")
-        deadline = time.monotonic() + 10
-        settled = f"SELECT memory_limit = {megabytes << 20} AND ({held}) FROM gpu_index_status"
-        while bench.db.value(settled) != "t":
-            bench.check("the limit took effect", time.monotonic() < deadline, True)
-            time.sleep(0.02)
+        reload_until(bench, f"memory_limit = {megabytes << 20} AND ({held})")
 
     try:
         yield set_limit
         bench.check("the limit held", bench.db.value(held), "t")
     finally:
         bench.db.rows("ALTER SYSTEM RESET gpu_index.memory_limit")
-        bench.db.rows("SELECT pg_reload_conf()")
+        reload_until(bench, f"memory_limit = {unlimited}")
 
 
 def run(bench: Bench, work: Work) -> tuple[float, list[Rows]]:
@@ -66,11 +73,16 @@ def resident_bytes(bench: Bench, index: str) -> int:
 
 
 def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
-    times = {}
-    for mode in MODES:
+    """Each mode's better time of two rounds. The second runs backward, so that none gains by going
+    last, and leaves out a mode that was far behind."""
+    times: dict[str, float] = {}
+    for mode in [*MODES, *reversed(MODES)]:
+        if mode in times and times[mode] > 2 * min(times.values()):
+            continue
         bench.db.rows(f"SET gpu_index.access_mode = {mode}")
-        times[mode], rows = run(bench, work)
+        seconds, rows = run(bench, work)
         bench.check(mode, rows, expected)
+        times[mode] = min(seconds, times.get(mode, seconds))
     return times
 
 
@@ -79,13 +91,15 @@ def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[s
     bench.db.rows("SET gpu_index.device = gpu")
     resident: dict[str, tuple[float, list[Rows]]] = {}
     size = 0
+    with memory_limits(bench) as set_limit:
+        set_limit(SMALLEST_LIMIT)  # leaves nothing of earlier sections on the GPU
     for name, work in works.items():
         resident[name] = run(bench, work)
         size = size or resident_bytes(bench, index)
     bench.record(f"{index}: resident size", size, "B")
     lowest = {}
     with memory_limits(bench) as set_limit:
-        for (name, work), share in itertools.product(works.items(), SHARES):
+        for share, (name, work) in itertools.product(SHARES, works.items()):
             set_limit(size * share // 100)
             times = time_modes(bench, work, resident[name][1])
             label, lowest[name] = f"{name} at {share}%", times["hybrid"]
@@ -183,32 +197,69 @@ def contention(bench: Bench) -> None:
     bench.record("Canceling that pattern", canceled, bound=0.1)
 
 
+@contextlib.contextmanager
+def card_taken(left: int) -> Iterator[None]:
+    """Has this process hold all of the GPU's free memory but some bytes."""
+    driver = ctypes.CDLL("libcuda.so.1")
+    context, address = ctypes.c_void_p(), ctypes.c_uint64()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+
+    def call(name: str, *arguments: object) -> None:
+        Bench.check(name, driver[name](*arguments), 0)
+
+    call("cuInit", 0)
+    call("cuCtxCreate_v2", ctypes.byref(context), 0, 0)
+    try:
+        call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(free.value - left))
+        yield
+    finally:
+        call("cuCtxDestroy_v2", context)
+
+
+def crowded(bench: Bench) -> None:
+    """Another process takes the card's memory while the engine runs."""
+    count = TRIANGLE.count(tables.rmat(bench, 22, 45))
+    bench.db.rows("SET gpu_index.device = gpu")
+    expected = bench.db.rows(count)
+    with memory_limits(bench) as set_limit:
+        set_limit(SMALLEST_LIMIT)
+    with card_taken(LEFT_BY_OTHERS):
+        seconds, rows = bench.time(count)
+        bench.check("triangles", rows, expected)
+        bench.record("Triangle count in the 320 MB that another process leaves", seconds)
+    reload_until(bench, f"memory_limit > {2 * LEFT_BY_OTHERS}")
+    bench.db.rows("RESET gpu_index.device")
+
+
 def huge(bench: Bench) -> None:
     """Half a billion edges under a limit of 1 GB."""
     table = tables.bare_rmat(bench, tables.shrunk(bench, 25), 45)
     edges = bench.db.value("SELECT reltuples::bigint FROM pg_class WHERE relname = $1", table)
     bench.record(f"{table}: edges", int(edges), "rows")
-    build = f"CREATE INDEX ON {table} USING gpu_graph (src, dst)"
+    build = f"CREATE INDEX {table}_graph ON {table} USING gpu_graph (src, dst)"
     bench.record(f"{table}: build", bench.db.timed(build)[0])
     bench.db.rows("SET gpu_index.device = gpu")
+    seconds, expected = bench.db.timed(TRIANGLE.count(table))
+    bench.record(f"{table}: triangles with no limit, first query", seconds)
+    bench.record(f"{table}: resident size", resident_bytes(bench, f"{table}_graph"), "B")
     with memory_limits(bench) as set_limit:
         set_limit(round(bench.scale * (1 << 30)))
         for work in ("first", "second"):
             seconds, count = bench.db.timed(TRIANGLE.count(table))
             bench.record(f"{table}: triangles under 1 GB, {work} query", seconds)
+            bench.check("triangles", count, expected)
         device, host = bench.db.rows("SELECT memory_peak, host_memory_used FROM gpu_index_status")[
             0
         ]
         bench.record(f"{table}: peak GPU memory", int(device), "B")
         bench.record(f"{table}: host memory", int(host), "B")
-    bench.db.rows("SET gpu_index.device = cpu")
-    seconds, on_cpu = bench.db.timed(TRIANGLE.count(table))
-    bench.check("triangles", count, on_cpu)
-    bench.record(f"{table}: triangles on the CPU, first query", seconds)
     bench.db.rows("RESET gpu_index.device")
 
 
-SECTIONS = {section.__name__: section for section in (contention, text, graph, together, huge)}
+SECTIONS = {
+    section.__name__: section for section in (contention, text, graph, together, crowded, huge)
+}
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS, preload=["pg_textsearch"], needs_gpu=True)

@@ -14,6 +14,9 @@
 /* A mark is a chunk's number and an offset in it. */
 #define MARK_SHIFT 48
 
+/* A lane gives back its pinned host memory after a job that took more than this. */
+#define LASTING_STAGING ((size_t) 512 << 20)
+
 /* A wait polls this long before it starts to sleep between looks. */
 #define SPIN_TIME (3 * GX_MILLISECOND)
 
@@ -133,31 +136,65 @@ gx_staging_bytes(GxLane *lane, size_t size)
 	return push((Lane *) lane, &((Lane *) lane)->staging, size);
 }
 
+static size_t
+mark_of(const Stack *stack)
+{
+	return (size_t) stack->top << MARK_SHIFT | stack->used;
+}
+
+static void
+go_back(Stack *stack, size_t mark)
+{
+	stack->top = (int) (mark >> MARK_SHIFT);
+	stack->used = mark & (((size_t) 1 << MARK_SHIFT) - 1);
+}
+
 size_t
 gx_scratch_mark(GxLane *lane)
 {
-	const Stack *stack = &((Lane *) lane)->scratch;
-
-	return (size_t) stack->top << MARK_SHIFT | stack->used;
+	return mark_of(&((Lane *) lane)->scratch);
 }
 
 void
 gx_scratch_release(GxLane *lane, size_t mark)
 {
-	Stack *stack = &((Lane *) lane)->scratch;
+	go_back(&((Lane *) lane)->scratch, mark);
+}
 
-	stack->top = (int) (mark >> MARK_SHIFT);
-	stack->used = mark & (((size_t) 1 << MARK_SHIFT) - 1);
+size_t
+gx_staging_mark(GxLane *lane)
+{
+	return mark_of(&((Lane *) lane)->staging);
+}
+
+void
+gx_staging_release(GxLane *lane, size_t mark)
+{
+	go_back(&((Lane *) lane)->staging, mark);
+}
+
+/* The device memory that a lane holds above its top, or could have for the asking. */
+static size_t
+spare_scratch(GxLane *lane)
+{
+	const Stack *stack = &((Lane *) lane)->scratch;
+
+	return gx_memory_free() + bytes_held(stack, stack->top + (stack->used > 0), false);
+}
+
+size_t
+gx_scratch_utmost(GxLane *lane)
+{
+	while (gx_lanes_trim(0))
+		;
+	return spare_scratch(lane) + gx_gpu_usage().frames;
 }
 
 /* Half of what could be had, which leaves some for the other lanes. */
 size_t
 gx_scratch_room(GxLane *lane)
 {
-	const Stack *stack = &((Lane *) lane)->scratch;
-	size_t room = (gx_memory_free() + bytes_held(stack, stack->top + (stack->used > 0), false)) / 2;
-
-	return GX_MIN(GX_MAX(room, (size_t) 1 << 20), (size_t) 8 << 30);
+	return GX_MIN(GX_MAX(spare_scratch(lane) / 2, (size_t) 1 << 20), (size_t) 8 << 30);
 }
 
 bool
@@ -282,8 +319,10 @@ gx_lane_end(GxLane *shown, GxTraffic *traffic)
 	*traffic = lane->paging.traffic;
 	if (bytes_held(&lane->scratch, 0, true) > 0)
 		free_chunks(&lane->scratch, 0);
-	lane->scratch.top = lane->staging.top = 0;
-	lane->scratch.used = lane->staging.used = 0;
+	if (bytes_held(&lane->staging, 0, true) > LASTING_STAGING)
+		free_chunks(&lane->staging, 0);
+	go_back(&lane->scratch, 0);
+	go_back(&lane->staging, 0);
 	lane->idle_since = gx_now();
 	pthread_mutex_unlock(&lane->busy);
 	return status != cudaSuccess ? cudaGetErrorString(status) : nullptr;

@@ -86,16 +86,21 @@ gx_fill(GxLane *lane, void *memory, int byte, size_t size)
 /*
  * Working memory, uninitialized and aligned to 256, from stacks that the lane keeps between
  * jobs. Scratch is on the device. Staging is pinned host memory that kernels can also read and
- * write. Both are released when the executor returns; scratch also by going back to a mark,
- * which is safe while earlier kernels on the stream still use it.
+ * write. Both are released when the executor returns, or by going back to a mark. For scratch that
+ * is safe while earlier kernels on the stream still use it.
  */
 void *gx_scratch_bytes(GxLane *lane, size_t size);
 void *gx_staging_bytes(GxLane *lane, size_t size);
 size_t gx_scratch_mark(GxLane *lane);
 void gx_scratch_release(GxLane *lane, size_t mark);
+size_t gx_staging_mark(GxLane *lane);
+void gx_staging_release(GxLane *lane, size_t mark);
 
 /* How much more scratch a job should plan on, when it can choose: at least a megabyte. */
 size_t gx_scratch_room(GxLane *lane);
+
+/* How much more it could have at the expense of idle lanes and of migrated partitions. */
+size_t gx_scratch_utmost(GxLane *lane);
 
 template <typename T>
 static inline T *
@@ -155,6 +160,9 @@ GxPaged *gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **b
 
 /* Whether the data lies whole on the device, so that activity need not be worked out. */
 bool gx_paged_fits(const GxPaged *paged);
+
+/* Accounts for bytes of data that does not fit, which the caller has copied to its scratch. */
+void gx_paged_note(GxLane *lane, GxPaged *paged, uint64_t migrated_bytes);
 
 /* How many partitions can be on the device at once, for data that does not fit. */
 uint32_t gx_paged_frames(GxLane *lane, GxPaged *paged);

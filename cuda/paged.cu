@@ -90,6 +90,15 @@ gx_paged_fits(const GxPaged *paged)
 	return !paged->block.on_host;
 }
 
+void
+gx_paged_note(GxLane *lane, GxPaged *paged, uint64_t migrated_bytes)
+{
+	gx_lane_paging(lane)->traffic.migrated_bytes += migrated_bytes;
+	pthread_mutex_lock(&lock);
+	paged->placed.traffic.migrated_bytes += migrated_bytes;
+	pthread_mutex_unlock(&lock);
+}
+
 /* Frees something that is worth less than frames; false if there is nothing. */
 static bool
 make_room(GxLane *lane, size_t size, bool heavy)
