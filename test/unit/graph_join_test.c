@@ -22,6 +22,7 @@ enum
 	ODDITIES = 8,  /* loops, binds, induced, bipartite, several components */
 	JOINS = 16,	   /* what plain SQL joins ask for */
 	ANCHORED = 32, /* the first vertex is bound, and most edges lead away from it */
+	CHOICES = 64,  /* rows are picked for some edges, and compared */
 	EVERYTHING = DIRECTIONS | LABELS | PATHS | ODDITIES
 };
 
@@ -121,6 +122,25 @@ random_vertex(GraphCase *test, int vertex, int features)
 									   : 1 + unit_random((CaseKeys) 1 << test->nids);
 }
 
+static void
+random_choices(GraphCase *test)
+{
+	for (int count = 1 + (int) unit_random(3); test->nedges > 0 && test->nchoices < count;)
+	{
+		const GxPatternEdge *edge = &test->edges[unit_random(test->nedges)].edge;
+
+		test->choices[test->nchoices++] = (GxRowChoice){0, edge->from, edge->to};
+	}
+	while (test->nchoices > 1 && test->nrow_comparisons < 3 && !one_in(3))
+	{
+		int left = (int) unit_random(test->nchoices);
+		int right = (left + 1 + (int) unit_random(test->nchoices - 1)) % test->nchoices;
+
+		test->row_comparisons[test->nrow_comparisons++] =
+			(GxRowComparison){left, one_in(2), right, one_in(2), unit_random(3)};
+	}
+}
+
 static GraphCase *
 random_case(int features)
 {
@@ -140,6 +160,8 @@ random_case(int features)
 
 		test->comparisons[test->ncomparisons++] = (GxComparison){left, right, unit_random(5) % 3};
 	}
+	if (features & CHOICES)
+		random_choices(test);
 	if (features & ODDITIES)
 		test->flags = (one_in(4) ? GX_GRAPH_INDUCED : 0) | (one_in(6) ? GX_GRAPH_BIPARTITE : 0);
 	test->flags |= (one_in(2) ? GX_GRAPH_AS_IF_HUGE : 0) |
@@ -304,12 +326,12 @@ check_case(GraphCase *test)
 		const GxGraphReply *walked = try_walk(test, &request);
 
 		for (size_t row = 1; row <= matches.count; row++)
-			expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
+			expected += ((const uint64_t *) matches.buffer.bytes)[row * (matches.columns + 1) - 1];
 		CHECK_CASE(test, count == expected, "counted %lu, not %lu", count, expected);
 		CHECK_CASE(test, walked == NULL || walked->count == expected, "a walk counts otherwise");
 		check_report(test, count);
 		check_rows(test, GX_GRAPH_LIST,
-				   one_in(4) ? (int) unit_random(test->nvertices) : test->nvertices, &matches);
+				   one_in(4) ? (int) unit_random(matches.columns) : matches.columns, &matches);
 		if (test->mode == GX_MODE_HOMOMORPHISMS && (test->flags & GX_GRAPH_BIPARTITE) == 0)
 			check_rows(test, GX_GRAPH_COUNT_GROUPS, 1, &matches);
 		cases_with_matches += expected > 0;
@@ -321,17 +343,17 @@ check_case(GraphCase *test)
 static void
 check_cases(int features)
 {
-	int cases = 150 * unit_scale();
+	int cases = unit_brief() ? 20 : 150 * unit_scale();
 
 	cases_with_matches = cases_with_terms = cases_walked = 0;
 	for (int i = 0; i < cases; i++)
 	{
-		lane = i % 15 == 0 ? unit_lane() : NULL;
+		lane = i % (unit_brief() ? 10 : 15) == 0 ? unit_lane() : NULL;
 		check_case(random_case(features));
 	}
 	printf("# of %d cases, %d have matches and %d several terms\n", cases, cases_with_matches,
 		   cases_with_terms);
-	CHECK(cases_with_matches > cases / 20, "too few cases have matches");
+	CHECK(unit_brief() || cases_with_matches > cases / 20, "too few cases have matches");
 }
 
 static void
@@ -377,12 +399,18 @@ sql_joins(void)
 }
 
 static void
+compared_rows(void)
+{
+	check_cases(JOINS | CHOICES);
+}
+
+static void
 bound_patterns(void)
 {
 	check_cases(EVERYTHING | ANCHORED);
 	check_cases(DIRECTIONS | PATHS | ANCHORED);
 	check_cases(JOINS | ANCHORED);
-	CHECK(cases_walked > 0, "no case was answered by a walk");
+	CHECK(unit_brief() || cases_walked > 0, "no case was answered by a walk");
 }
 
 int
@@ -395,6 +423,7 @@ main(void)
 	RUN(loops_binds_induced_and_bipartite);
 	RUN(everything_at_once);
 	RUN(sql_joins);
+	RUN(compared_rows);
 	RUN(bound_patterns);
 	return unit_finish();
 }

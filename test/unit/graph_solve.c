@@ -24,6 +24,7 @@ typedef struct Solver
 	uint8_t (*automorphisms)[GX_PATTERN_MAX_VERTICES];
 	int nautomorphisms;
 	int nodes[GX_PATTERN_MAX_VERTICES];
+	const GxKey *table;
 	CaseRows *matches;
 	size_t budget;
 } Solver;
@@ -217,6 +218,13 @@ may_have_edge(const GraphCase *test, int from, int to)
 	return (test->flags & GX_GRAPH_INDUCED) == 0;
 }
 
+static bool
+compares_as(GxComparisonKind kind, GxKey difference)
+{
+	return difference == 0 ? kind == GX_COMPARE_LESS_OR_EQUAL
+						   : difference < 0 || kind == GX_COMPARE_DIFFERENT;
+}
+
 /* What the conditions between a vertex and the earlier ones multiply a match by. */
 static uint64_t
 weigh_vertex(const Solver *solver, int vertex)
@@ -246,11 +254,43 @@ weigh_vertex(const Solver *solver, int vertex)
 		GxKey difference = case_id(nodes[comparison.left]) - case_id(nodes[comparison.right]);
 
 		if (GX_MAX(comparison.left, comparison.right) == vertex &&
-			(difference == 0 ? comparison.kind != GX_COMPARE_LESS_OR_EQUAL
-							 : difference > 0 && comparison.kind != GX_COMPARE_DIFFERENT))
+			!compares_as(comparison.kind, difference))
 			return 0;
 	}
 	return weight;
+}
+
+/* Completes a match of the vertices, whose ids are followed by the rows picked so far. */
+static void
+pick_rows(Solver *solver, GxKey *ids, int choice, uint64_t weight)
+{
+	const GraphCase *test = solver->test;
+	GxKey *picked = ids + test->nvertices;
+
+	if (choice < test->nchoices)
+	{
+		for (picked[choice] = 0; picked[choice] < test->nrows[0]; picked[choice]++)
+		{
+			const GxKey *cells = solver->table + picked[choice] * CASE_WIDTH;
+
+			if (cells[GX_SOURCE] == ids[test->choices[choice].from] &&
+				cells[GX_TARGET] == ids[test->choices[choice].to])
+				pick_rows(solver, ids, choice + 1, weight);
+		}
+		return;
+	}
+	for (int i = 0; i < test->nrow_comparisons; i++)
+	{
+		GxRowComparison comparison = test->row_comparisons[i];
+		const GxKey *fields = solver->table + GX_ROW_ENDS;
+
+		if (!compares_as(
+				comparison.kind,
+				fields[picked[comparison.left] * CASE_WIDTH + comparison.left_field] -
+					fields[picked[comparison.right] * CASE_WIDTH + comparison.right_field]))
+			return;
+	}
+	case_rows_add(solver->matches, ids, weight);
 }
 
 static void
@@ -276,7 +316,7 @@ extend(Solver *solver, int vertex, uint64_t weight)
 	for (int i = 0; i < vertex; i++)
 		ids[i] = case_id(solver->nodes[i] % SECOND_SIDE);
 	if (is_first_of_class(solver))
-		case_rows_add(solver->matches, ids, weight);
+		pick_rows(solver, ids, 0, weight);
 }
 
 bool
@@ -284,7 +324,9 @@ case_solve(const GraphCase *test, CaseRows *matches, size_t limit)
 {
 	Solver solver = {.test = test, .matches = matches, .budget = limit};
 	uint8_t map[GX_PATTERN_MAX_VERTICES];
+	uint32_t starts[CASE_BUCKETS + 1];
 
+	solver.table = case_table(test, starts);
 	solver.ways = GX_NEW(Matrix, test->nedges);
 	for (int i = 0; i < test->nedges; i++)
 		weigh_edge(test, &test->edges[i], &solver.ways[i]);
@@ -303,9 +345,10 @@ case_solve(const GraphCase *test, CaseRows *matches, size_t limit)
 	solver.automorphisms = gx_alloc(MAX_AUTOMORPHISMS * sizeof(*solver.automorphisms));
 	if (test->mode == GX_MODE_SUBGRAPHS)
 		find_automorphisms(&solver, map, 0);
-	case_rows_init(matches, test->nvertices);
+	case_rows_init(matches, test->nvertices + test->nchoices);
 	extend(&solver, 0, 1);
 	gx_free(solver.automorphisms);
 	gx_free(solver.ways);
-	return solver.budget > 0;
+	gx_free((void *) solver.table);
+	return solver.budget > 0 && matches->count <= limit;
 }

@@ -10,7 +10,7 @@
 #ifndef GX_GRAPH_JOIN_H
 #define GX_GRAPH_JOIN_H
 
-#include "core/graph/join_check.h"
+#include "core/graph/join_choice.h"
 #include "core/graph/join_tally.h"
 #include "core/graph/plan_symmetry.h"
 
@@ -40,11 +40,12 @@ typedef struct GxJoinStep
 	GxVertexSet above; /* by number */
 	GxVertexSet below;
 	GxVertexSet same;
-	GxVertexSet after;	/* by key, or equal */
-	GxVertexSet before; /* likewise */
-	GxVertexSet strict; /* of those two, not equal */
-	uint32_t longest;	/* a bound on the pivot's length */
-	float visits;		/* estimated */
+	GxVertexSet after;			/* by key, or equal */
+	GxVertexSet before;			/* likewise */
+	GxVertexSet strict;			/* of those two, not equal */
+	uint32_t longest;			/* a bound on the pivot's length */
+	float visits;				/* estimated */
+	const GxChoiceStep *choice; /* unless NULL, its candidates are rows of a table */
 } GxJoinStep;
 
 typedef struct GxProgram
@@ -108,6 +109,13 @@ gx_resume(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch
 			: gx_lists_seek(&program->checks[step->first_check + pivot->list].lists, *range, least);
 }
 
+GX_INLINE GxKey
+gx_choice_end(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
+			  int end)
+{
+	return gx_vertex_id(&program->vertices, gx_bound(match, step->choice->ends[end]));
+}
+
 /* The interval of vertex numbers that a step may take. */
 GX_INLINE GxRange
 gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
@@ -148,6 +156,9 @@ gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxPartialMa
 	GxRange interval = gx_join_interval(program, step, match);
 	GxPivot pivot = {interval, GX_NO_PIVOT};
 
+	if (step->choice != NULL)
+		pivot.range = gx_choice_open(step->choice, gx_choice_end(program, step, match, GX_SOURCE),
+									 gx_choice_end(program, step, match, GX_TARGET));
 	for (uint32_t list = 0; list < step->nlists && pivot.range.begin < pivot.range.end; list++)
 	{
 		GxRange range = gx_check_open(program, &checks[list], match, interval);
@@ -196,13 +207,18 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPar
 GX_INLINE bool
 gx_join_admits_all(const GxJoinStep *step)
 {
-	return (step->wanted | step->apart | step->after | step->before) == 0 && !step->must_exist;
+	return (step->wanted | step->apart | step->after | step->before) == 0 && !step->must_exist &&
+		   step->choice == NULL;
 }
 
 /* The tests of a candidate that need no list. */
 GX_INLINE bool
 gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
+	if (step->choice != NULL)
+		return gx_choice_admits(
+			step->choice, match->candidate, gx_choice_end(program, step, match, GX_SOURCE),
+			gx_choice_end(program, step, match, GX_TARGET), match->bound, match->stride);
 	if (step->wanted != 0 && (program->masks[match->candidate] & step->wanted) != step->wanted)
 		return false;
 	gx_for_each_vertex(depth, step->apart)
@@ -394,7 +410,8 @@ typedef struct GxOutput
 	uint32_t ncolumns;
 	const uint8_t *columns; /* the pattern vertex of each */
 	GxPermutation depth_of; /* by pattern vertex */
-	GxGroup group;			/* trivial unless each match must become the first of its class */
+	GxVertexSet choices;
+	GxGroup group; /* trivial unless each match must become the first of its class */
 } GxOutput;
 
 /* Writes the ids of a whole match, given by depth. */
@@ -409,8 +426,13 @@ gx_output_row(const GxOutput *output, const GxVertices *vertices, const uint32_t
 	if (output->group.trivial)
 	{
 		for (uint32_t column = 0; column < output->ncolumns; column++)
+		{
+			int vertex = output->columns[column];
+			uint32_t number = bound[output->depth_of[vertex]];
+
 			cells[column] =
-				gx_vertex_id(vertices, bound[output->depth_of[output->columns[column]]]);
+				GX_HAS(output->choices, vertex) ? number : gx_vertex_id(vertices, number);
+		}
 		return;
 	}
 	for (int vertex = 0; vertex < output->group.nvertices; vertex++)

@@ -193,7 +193,7 @@ make_wedged(Builder *builder)
 static void
 build_step(Builder *builder, int number)
 {
-	const GxRun *run = builder->run;
+	GxRun *run = builder->run;
 	const GxNode *node = builder->node = &builder->term->nodes[number];
 	GxJoinStep *step = builder->step = &builder->program->steps[number];
 
@@ -209,6 +209,12 @@ build_step(Builder *builder, int number)
 						 .below = depths_of(builder, node->below),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
+	if (GX_HAS(run->query.choices, node->vertex))
+	{
+		gx_choice_step_build(step, run, builder->term, node, builder->depth_of);
+		step->remembered = node->remembered;
+		return;
+	}
 	builder->members = builder->implied = 0;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		if (builder->term->merged_into[vertex] == node->vertex)

@@ -40,7 +40,7 @@ note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool wi
 	if (!edge || GX_HAS(quotient->tied[from], to))
 		relate(quotient->awkward, from, to);
 	relate(quotient->tied, from, to);
-	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST)
+	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST || GX_HAS(query->choices, from))
 		relate(quotient->compared, from, to);
 	if (link->kind == GX_LINK_LESS || (edge && !quotient->facts->loops))
 		relate(quotient->distinct, from, to);
@@ -103,6 +103,7 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 				  const uint8_t *merged_into, bool with_estimates)
 {
 	quotient->facts = facts;
+	quotient->choices = query->choices;
 	memcpy(quotient->merged_into, merged_into, sizeof(GxPermutation));
 	memset(&quotient->tested, 0, offsetof(GxQuotient, fans) - offsetof(GxQuotient, tested));
 	for (int i = 0; i < query->nlinks; i++)

@@ -10,6 +10,7 @@
 #define COLOR_LESS 2
 #define COLOR_AT_MOST 4
 #define COLOR_SAME 8
+#define COLOR_FIRST_END 2 /* and the next bit; a choice has no other links */
 #define COLOR_FIRST_ROUTE_BIT 4
 
 typedef struct Shades
@@ -48,6 +49,8 @@ color_links(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *me
 			else if (bit == 0)
 				*color += gx_mix((uint64_t) (route + 1) << 8 | link->kind) << 1;
 		}
+		else if (!hashes && !backward && link->kind == GX_LINK_ROW)
+			*color |= COLOR_FIRST_END << link->route;
 		else if (!hashes && !backward)
 			*color |= link->kind == GX_LINK_LESS	  ? COLOR_LESS
 					  : link->kind == GX_LINK_AT_MOST ? COLOR_AT_MOST
@@ -65,7 +68,9 @@ gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t 
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 	{
 		coloring->vertices |= GX_ONLY(merged_into[vertex]);
-		coloring->vertex[merged_into[vertex]] |= tints[vertex];
+		coloring->vertex[merged_into[vertex]] |=
+			tints[vertex] | (uint64_t) (query->choices & GX_ONLY(vertex))
+								<< GX_PATTERN_MAX_VERTICES;
 	}
 	color_links(coloring, query, merged_into, false);
 	color_links(coloring, query, merged_into, true);

@@ -54,15 +54,6 @@ fan_of(const GxQuotient *quotient, int from, int to, int links)
 	return quotient->fans[from][to][GX_MIN(links, GX_FAN_STEPS - 1)];
 }
 
-/* Whether a vertex has one neighbour at most for each of two joined others, as a row has ends. */
-static bool
-stands_for_edge(const GxQuotient *quotient, int vertex, int a, int b)
-{
-	return GX_HAS(quotient->joined[a], b) && GX_HAS(quotient->joined[vertex], a) &&
-		   GX_HAS(quotient->joined[vertex], b) && fan_of(quotient, vertex, a, GX_FAN_STEPS) <= 1 &&
-		   fan_of(quotient, vertex, b, GX_FAN_STEPS) <= 1;
-}
-
 /* The known vertices that are sure to take up places in a source's list for a vertex. */
 static int
 places_taken(const GxQuotient *quotient, int source, int vertex, GxVertexSet known)
@@ -80,7 +71,7 @@ static Growth
 growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {
 	GxVertexSet sources = quotient->joined[vertex] & known;
-	Growth growth = {quotient->candidates[vertex], 0, 0};
+	Growth growth = {GX_HAS(quotient->choices, vertex) ? 1 : quotient->candidates[vertex], 0, 0};
 	double fans[GX_PATTERN_MAX_VERTICES];
 	int pivot = -1;
 
@@ -107,10 +98,7 @@ growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		double closure =
 			fans[source] * fan_of(quotient, vertex, (int) source, growth.lists) / pairs;
 
-		if (stands_for_edge(quotient, vertex, pivot, (int) source))
-			growth.kept = GX_MIN(growth.kept, 1);
-		else if (!stands_for_edge(quotient, pivot, vertex, (int) source))
-			growth.kept *= GX_MIN(GX_MAX(closure, LEAST_CLOSURE), MOST_CLOSURE);
+		growth.kept *= GX_MIN(GX_MAX(closure, LEAST_CLOSURE), MOST_CLOSURE);
 		growth.lists++;
 	}
 	return growth;
@@ -206,7 +194,8 @@ try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet contex
 	const GxFacts *facts = grower->quotient->facts;
 	double bindings;
 
-	if (context == branch->known || gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
+	if (context == branch->known || (context & grower->quotient->choices) != 0 ||
+		gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
 		return false;
 	bindings = distinct_bindings(grower, *branch, context);
 	if (bindings * gain > branch->visits)
@@ -273,6 +262,20 @@ try_wedges(const Grower *grower, GxNode *node, Branch branch, Growth growth)
 	return node->wedged ? cost : 0;
 }
 
+/* A row is picked as soon as its ends are known. Otherwise, a vertex that a list leads to is next.
+ */
+static int
+first_vertex(const Grower *grower, GxVertexSet subtree, GxVertexSet known)
+{
+	const GxQuotient *quotient = grower->quotient;
+	GxVertexSet reachable = union_over(quotient->joined, known) & subtree;
+
+	gx_for_each_vertex(choice, subtree & quotient->choices)
+		if ((quotient->tied[choice] & ~quotient->choices & ~known) == 0)
+			return (int) choice;
+	return most_preferred(grower, reachable != 0 ? reachable : subtree & ~quotient->choices);
+}
+
 static double grow_forest(Grower *grower, GxVertexSet vertices, Branch branch);
 
 /* Adds the nodes of one subtree. Returns its expected count for one partial match. */
@@ -283,10 +286,8 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	const GxCosts *costs = &quotient->facts->costs;
 	GxTree *tree = grower->tree;
 	GxNode *node = &tree->term.nodes[tree->term.nnodes++];
-	GxVertexSet reachable = union_over(quotient->joined, branch.known) & subtree;
 	bool forced = branch.depth == 0 && grower->rules->root >= 0;
-	int vertex =
-		forced ? grower->rules->root : most_preferred(grower, reachable != 0 ? reachable : subtree);
+	int vertex = forced ? grower->rules->root : first_vertex(grower, subtree, branch.known);
 	bool whole = forced || grower->rules->chain;
 	bool leaf = !whole && (subtree & ~quotient->twins[vertex]) == 0;
 	bool direct = leaf && is_direct(quotient, vertex);

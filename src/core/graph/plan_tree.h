@@ -16,6 +16,7 @@ typedef struct GxQuotient
 	const GxFacts *facts;
 	GxPermutation merged_into;
 	GxColoring coloring;
+	GxVertexSet choices;
 	GxVertexSet tested;							   /* must test each candidate that a list gives */
 	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];   /* by a link that can give candidates */
 	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];	   /* by any link */

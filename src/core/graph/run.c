@@ -31,8 +31,7 @@ resumed_order(const GxRun *run)
 	if (!cursor->started)
 		return NULL;
 	for (int depth = 0; depth < run->query.nvertices; depth++)
-		if (cursor->order[depth] < GX_PATTERN_MAX_VERTICES &&
-			cursor->last[depth] < run->facts.vertices)
+		if (cursor->order[depth] < GX_PATTERN_MAX_VERTICES)
 			seen |= GX_ONLY(cursor->order[depth]);
 	if (seen != GX_FIRST_VERTICES(run->query.nvertices))
 		gx_fail(GX_ERROR_INVALID, "malformed graph request: cursor");
@@ -148,6 +147,7 @@ match(GxRun *run, GxGraphReply *reply)
 
 	gx_pattern_normalize(&run->query, run->request);
 	drop_idle_tests(run);
+	gx_share_row_tables(run);
 	gx_group_of(&run->group, &run->query);
 	report->vertices = run->csr->vertices.count;
 	report->automorphisms = 1;

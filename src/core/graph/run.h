@@ -70,6 +70,7 @@ struct GxRun
 	const GxAdjacency **adjacencies; /* the host's, by route; for a path, of one hop */
 	GxCheck *tests;					 /* the host's, by the query's tests */
 	GxPresence presence;
+	GxChoiceStep *row_tables; /* the host's: what the steps that pick from each table share */
 
 	GxArc *arcs; /* the host's */
 	int narcs;
@@ -154,6 +155,11 @@ extern bool gx_filter(GxRun *run);
 
 /* join_steps.c: the program of a term, in the host's memory. */
 extern void gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term);
+
+/* join_choice.c: puts the request's tables on the device, and makes a node's step pick from one. */
+extern void gx_share_row_tables(GxRun *run);
+extern void gx_choice_step_build(GxJoinStep *step, GxRun *run, const GxTerm *term,
+								 const GxNode *node, const uint8_t *depth_of);
 
 /* run_rows.c: append the rows of a listing, or of a count by groups, to the reply. */
 extern void gx_run_listing(GxRun *run, GxGraphReply *reply);

@@ -158,8 +158,11 @@ start_variant(const Variants *variants, const Variant *variant, GxRun *run)
 {
 	const GxRun *whole = variants->run;
 
-	*run = (GxRun){
-		.job = whole->job, .request = whole->request, .device = whole->device, .csr = whole->csr};
+	*run = (GxRun){.job = whole->job,
+				   .request = whole->request,
+				   .device = whole->device,
+				   .csr = whole->csr,
+				   .row_tables = whole->row_tables};
 	run->query = query_of(variants, variant->present);
 	gx_group_of(&run->group, &run->query);
 }
