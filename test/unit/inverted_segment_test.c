@@ -47,6 +47,32 @@ merging_equals_building(void)
 }
 
 static void
+joined_parts_equal_building(void)
+{
+	for (int round = 0; round < 40 * unit_scale(); round++)
+	{
+		ModelTable *table = random_table(round);
+		GxSegment built = build_live_rows(table);
+		int nparts = 1 + (int) unit_random(model_chance(2) ? 4 : 40);
+		GxBlob *parts = GX_NEW(GxBlob, nparts);
+		GxBuffer out;
+
+		for (int part = nparts; part-- > 0;)
+		{
+			gx_buffer_init(&out);
+			gx_inverted_format.merge_part(table->segments, table->nsegments, part, nparts,
+										  &out.sink);
+			parts[part] = unit_blob(&out);
+		}
+		gx_buffer_init(&out);
+		gx_inverted_format.join_parts(table->segments, table->nsegments, parts, nparts, &out.sink);
+		CHECK(out.sink.size == built.data.size &&
+				  memcmp(out.bytes, built.data.bytes, built.data.size) == 0,
+			  "round %d: the segment joined from %d parts differs", round, nparts);
+	}
+}
+
+static void
 digest_sees_every_field(void)
 {
 	ModelTable *table = model_table(1, 4);
@@ -225,6 +251,7 @@ int
 main(void)
 {
 	RUN(merging_equals_building);
+	RUN(joined_parts_equal_building);
 	RUN(digest_sees_every_field);
 	RUN(tids_ascend);
 	RUN(statistics_leave_out_dead_rows);

@@ -10,12 +10,8 @@
 
 #include "core/base.h"
 
-/* Compiles an inner loop and its helpers twice; the processor picks the copy that it can run. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
-#define GX_INV_HOT __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
-#else
-#define GX_INV_HOT
-#endif
+/* GX_HOT for an inner loop and the helpers that it calls. */
+#define GX_INV_HOT GX_HOT __attribute__((flatten))
 
 /* Sets out[i] to base + (value << shift), for the values from first, a multiple of 8, up to end. */
 extern void gx_inv_unpack_values(const uint32_t *words, uint32_t width, size_t first, size_t end,

@@ -56,8 +56,8 @@ check_column(const GxSegment *segment, const GxInvColumn *column)
 	}
 }
 
-static void
-open_segment(GxInvReader *reader, const GxSegment *segment)
+GxInvReader
+gx_inv_open_directory(const GxSegment *segment)
 {
 	uint64_t offset = segment->data.size - sizeof(GxInvDirectory);
 	const GxInvDirectory *directory = gx_inv_aligned_at(&segment->data, offset, sizeof(*directory));
@@ -66,7 +66,15 @@ open_segment(GxInvReader *reader, const GxSegment *segment)
 	gx_inv_expect(directory->magic == GX_INV_MAGIC && directory->rows == segment->rows &&
 				  directory->rows > 0 && directory->rows <= GX_SEGMENT_MAX_ROWS &&
 				  directory->ncolumns <= GX_INV_MAX_COLUMNS);
-	*reader = (GxInvReader){segment, directory, gx_blob_at(&segment->data, offset - size, size)};
+	return (GxInvReader){segment, directory, gx_blob_at(&segment->data, offset - size, size)};
+}
+
+static void
+check_arrays(const GxInvReader *reader)
+{
+	const GxSegment *segment = reader->segment;
+	const GxInvDirectory *directory = reader->directory;
+
 	check_array(segment, &directory->tids);
 	check_array(segment, &directory->ids);
 	gx_inv_expect(directory->tids.width <= 48);
@@ -81,7 +89,8 @@ gx_inv_open(const GxSegment *segments, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		open_segment(&readers[i], &segments[i]);
+		readers[i] = gx_inv_open_directory(&segments[i]);
+		check_arrays(&readers[i]);
 		gx_inv_expect(readers[i].directory->ncolumns == readers[0].directory->ncolumns);
 		for (uint32_t c = 0; c < readers[0].directory->ncolumns; c++)
 			gx_inv_expect(readers[i].columns[c].kind == readers[0].columns[c].kind);

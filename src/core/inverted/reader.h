@@ -86,6 +86,9 @@ gx_inv_aligned_at(const GxBlob *blob, uint64_t offset, uint64_t size)
 /* Opens segments, into a new array. */
 extern GxInvReader *gx_inv_open(const GxSegment *segments, int count);
 
+/* Opens a part of a merge. Its arrays are not checked, since it lacks most of them. */
+extern GxInvReader gx_inv_open_directory(const GxSegment *segment);
+
 /* Checks the job's request, opens its segments and checks that the two fit each other. */
 extern GxInvReader *gx_inv_job_open(const GxJob *job, GxInvRequest *request);
 

@@ -102,14 +102,49 @@ write_bits(Encoder *encoder, const GxInvArray *array, int width)
 	return offset;
 }
 
-/* Writes an array. With whole_bytes, codes are 8, 16, 32 or 64 bits wide, and read by plain loads.
- */
+/* Copies some bytes of a part, and returns their new offset. */
+static uint64_t
+copy_bytes(GxSink *out, const GxInvReader *part, uint64_t offset, uint64_t size)
+{
+	gx_check_cancel();
+	gx_sink_write(out, gx_blob_at(&part->segment->data, offset, size), size);
+	return out->size - size;
+}
+
+static GxInvArray
+copy_array(Encoder *encoder, const GxInvReader *part)
+{
+	GxInvField field = encoder->field;
+	uint32_t rows = encoder->source->rows;
+	GxInvArray array = field.element == STORED_ENDS ? part->columns[field.column].stored_ends
+													: *gx_inv_field_array(part, field);
+
+	gx_sink_align(encoder->out, 16);
+	array.offset = copy_bytes(encoder->out, part, array.offset, gx_inv_array_size(&array, rows));
+	if (array.nulls != 0)
+	{
+		gx_sink_align(encoder->out, 16);
+		array.nulls = copy_bytes(encoder->out, part, array.nulls, GX_BITMAP_WORDS(rows) * 8);
+	}
+	if (field.column >= 0)
+		encoder->sum = part->columns[field.column].total_length;
+	return array;
+}
+
+/* Writes an array. With whole_bytes, its codes are 8, 16, 32 or 64 bits wide. */
 static GxInvArray
 write_array(Encoder *encoder, int column, uint32_t element, bool from_zero, bool whole_bytes)
 {
+	const GxInvSource *source = encoder->source;
 	GxInvArray array;
+	uint32_t part;
 
 	encoder->field = (GxInvField){column, element};
+	part = gx_inv_field_part(source, encoder->field);
+	if (source->parts != NULL)
+		return copy_array(encoder, &source->parts[part]);
+	if (part != source->part)
+		return (GxInvArray){0};
 	array = measure(encoder);
 	if (from_zero)
 	{
@@ -128,14 +163,26 @@ write_array(Encoder *encoder, int column, uint32_t element, bool from_zero, bool
 static void
 write_stored(Encoder *encoder, int column, GxInvColumn *described)
 {
-	described->stored = encoder->out->size;
-	for (uint32_t row = 0; row < encoder->source->rows; row++)
-	{
-		GxInvText value = encoder->source->stored(encoder->source, column, row);
+	GxInvSource *source = encoder->source;
+	uint32_t part = gx_inv_field_part(source, (GxInvField){column, STORED_ENDS});
 
-		gx_sink_write(encoder->out, value.bytes, value.size);
-		if (row % GX_INV_CHUNK_ROWS == 0)
-			gx_check_cancel();
+	described->stored = encoder->out->size;
+	if (source->parts != NULL)
+	{
+		const GxInvColumn *held = &source->parts[part].columns[column];
+
+		copy_bytes(encoder->out, &source->parts[part], held->stored, held->stored_ends.max_code);
+	}
+	else if (part == source->part)
+	{
+		for (uint32_t row = 0; row < source->rows; row++)
+		{
+			GxInvText value = source->stored(source, column, row);
+
+			gx_sink_write(encoder->out, value.bytes, value.size);
+			if (row % GX_INV_CHUNK_ROWS == 0)
+				gx_check_cancel();
+		}
 	}
 	described->stored_ends = write_array(encoder, column, STORED_ENDS, true, false);
 }
@@ -143,7 +190,9 @@ write_stored(Encoder *encoder, int column, GxInvColumn *described)
 static void
 write_elements(Encoder *encoder, int column, GxInvColumn *described)
 {
-	uint64_t count = described->values.base + described->values.max_code;
+	/* The field is still the column's own, which a part that does not hold it has not read. */
+	GxInvArray counts = described->values.width > 0 ? described->values : measure(encoder);
+	uint64_t count = counts.base + counts.max_code;
 	GxInvArray *arrays;
 
 	gx_inv_expect(count <= GX_INV_MAX_ELEMENTS);
@@ -180,6 +229,7 @@ gx_inv_encode(GxInvSource *source, GxSink *out)
 
 	encoder.source = source;
 	encoder.out = out;
+	encoder.sum = 0;
 	gx_sink_write(out, &directory.magic, sizeof(directory.magic));
 	for (int i = 0; i < ncolumns; i++)
 	{

@@ -25,6 +25,10 @@ extern void gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *r
 /* Ends the current list, and returns the term's number. A term without postings is left out. */
 extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
 
+/* Adds a term whose list another segment holds, for the same rows, in its final form. */
+extern void gx_inv_copy_term(GxInvTermEncoder *encoder, const GxInvReader *from, GxInvEntry entry,
+							 GxInvText term);
+
 extern GxInvTermEncoder *gx_inv_terms_begin(GxSink *out);
 extern void gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column);
 
@@ -70,6 +74,16 @@ gx_inv_field_array(const GxInvReader *reader, GxInvField field)
 	return &reader->columns[field.column].values;
 }
 
+static inline GxInvSchema
+gx_inv_schema(const GxInvReader *reader)
+{
+	GxInvSchema schema = {reader->directory->ncolumns};
+
+	for (uint32_t i = 0; i < schema.ncolumns; i++)
+		schema.kinds[i] = (uint8_t) reader->columns[i].kind;
+	return schema;
+}
+
 #define GX_INV_CHUNK_ROWS 1024
 
 /* The values of some consecutive rows. That of a NULL is not read. */
@@ -89,7 +103,20 @@ typedef struct GxInvSource
 	void (*terms)(struct GxInvSource *source, int column, GxInvTermEncoder *encoder);
 	void (*values)(struct GxInvSource *source, GxInvField field, GxInvChunk *chunk);
 	GxInvText (*stored)(struct GxInvSource *source, int column, uint32_t row);
+
+	/* If nparts is not 0, only one part's arrays are written, or all are copied from the parts. */
+	uint32_t nparts;
+	uint32_t part;
+	const GxInvReader *parts;
 } GxInvSource;
+
+/* The part that holds an array. A key column's terms go with its values. */
+static inline uint32_t
+gx_inv_field_part(const GxInvSource *source, GxInvField field)
+{
+	return ((uint32_t) (field.column - GX_INV_FIELD_ID) + field.element) %
+		   GX_MAX(source->nparts, 1);
+}
 
 extern void gx_inv_encode(GxInvSource *source, GxSink *out);
 
@@ -98,6 +125,10 @@ extern void *gx_inv_build_begin(const void *schema);
 extern size_t gx_inv_build_add(void *state, GxTid tid, const void *record, size_t size);
 extern void gx_inv_build_finish(void *state, GxSink *out);
 extern void gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out);
+extern void gx_inv_merge_part(const GxSegment *inputs, int count, int part, int nparts,
+							  GxSink *out);
+extern void gx_inv_join_parts(const GxSegment *inputs, int count, const GxBlob *parts, int nparts,
+							  GxSink *out);
 extern void gx_inv_describe_dead(const GxSegment *segment, const uint64_t *dead, GxSink *out);
 extern uint64_t gx_inv_digest(const GxSegment *segment);
 

@@ -220,23 +220,80 @@ end_group(GxInvTermEncoder *encoder, uint32_t count)
 	gx_check_cancel();
 }
 
-uint32_t
-gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term)
+/* Enters a term whose list has been written, and returns its number. */
+static uint32_t
+add_entry(GxInvTermEncoder *encoder, uint64_t place, uint32_t rows, GxInvText term)
 {
-	GxInvEntry *entry = &encoder->entries[encoder->nterms % GX_INV_GROUP_TERMS];
-
-	if (encoder->count == 0)
-		return GX_INV_END;
 	if (encoder->nterms == GX_INV_END - 1)
 		gx_fail(GX_ERROR_LIMIT, "a column has too many distinct terms");
-	entry->rows = table_blocks(encoder) * GX_INV_BLOCK_ROWS + encoder->count;
-	entry->place =
-		entry->rows <= GX_INV_BLOCK_ROWS ? end_short_list(encoder) : end_long_list(encoder);
 	gx_sink_write(&encoder->texts.sink, term.bytes, term.size);
-	entry->text_end = (uint32_t) encoder->texts.sink.size;
+	encoder->entries[encoder->nterms % GX_INV_GROUP_TERMS] =
+		(GxInvEntry){place, rows, (uint32_t) encoder->texts.sink.size};
 	if (++encoder->nterms % GX_INV_GROUP_TERMS == 0)
 		end_group(encoder, GX_INV_GROUP_TERMS);
 	return encoder->nterms - 1;
+}
+
+uint32_t
+gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term)
+{
+	uint32_t rows = table_blocks(encoder) * GX_INV_BLOCK_ROWS + encoder->count;
+
+	if (rows == 0)
+		return GX_INV_END;
+	return add_entry(encoder,
+					 rows <= GX_INV_BLOCK_ROWS ? end_short_list(encoder) : end_long_list(encoder),
+					 rows, term);
+}
+
+/* Copies a list of one block, with the positions that follow it, and returns its place. */
+static uint64_t
+copy_short_list(GxSink *out, const GxInvCursor *cursor)
+{
+	GxInvShape shape = cursor->shape;
+	uint64_t bits =
+		gx_inv_positions_before(cursor->words, &shape, shape.count) * shape.position_width;
+	uint64_t size = gx_inv_block_size(&shape) + GX_CEIL_DIV(bits, 32) * 4;
+
+	gx_sink_write(out, gx_blob_at(&cursor->segment->data, shape.offset, size), size);
+	shape.offset = out->size - size;
+	return gx_inv_place(&shape);
+}
+
+/* Copies a longer list, which lies from its first positions to its last block, and its table. */
+static uint64_t
+copy_long_list(GxSink *out, const GxInvCursor *cursor)
+{
+	GxInvShape last = gx_inv_shape(cursor->table[cursor->nblocks - 1].place);
+	uint64_t from = cursor->table[0].positions;
+	uint64_t size = last.offset + gx_inv_block_size(&last) - from;
+	uint64_t to = out->size;
+
+	gx_sink_write(out, gx_blob_at(&cursor->segment->data, from, size), size);
+	gx_sink_align(out, sizeof(GxInvBlock));
+	for (uint32_t i = 0; i < cursor->nblocks; i++)
+	{
+		GxInvBlock block = cursor->table[i];
+
+		block.place += to / 4 - from / 4;
+		block.positions += to - from;
+		gx_sink_write(out, &block, sizeof(block));
+	}
+	gx_sink_write(out, &cursor->table[cursor->nblocks], sizeof(GxInvBlock));
+	return out->size - ((uint64_t) cursor->nblocks + 1) * sizeof(GxInvBlock);
+}
+
+void
+gx_inv_copy_term(GxInvTermEncoder *encoder, const GxInvReader *from, GxInvEntry entry,
+				 GxInvText term)
+{
+	GxInvCursor cursor;
+
+	gx_inv_cursor_open(&cursor, from, entry);
+	add_entry(encoder,
+			  cursor.table == NULL ? copy_short_list(encoder->out, &cursor)
+								   : copy_long_list(encoder->out, &cursor),
+			  entry.rows, term);
 }
 
 GxInvTermEncoder *

@@ -5,6 +5,9 @@
  * Rows are merged first, into stretches that stay consecutive. Inputs that cover different parts
  * of a table give few stretches, so the working memory is one decoded block for each input and
  * little else. Terms and postings are then merged through heaps, a stretch at a time.
+ *
+ * A part of a merge is laid out as a segment of all the rows, but holds only a range of each
+ * column's terms and some of the arrays. join.c puts the parts together.
  */
 #include "core/inverted/cursor.h"
 #include "core/inverted/segment/encode.h"
@@ -27,6 +30,7 @@ typedef struct Input
 	uint32_t **key_maps; /* for each key column, the output's number of each term */
 
 	uint32_t term;
+	uint32_t end_term;
 	GxInvText text;
 	GxInvEntry entry;
 
@@ -45,6 +49,7 @@ typedef struct Merge
 	GxInvSource source;
 	Input *inputs;
 	uint32_t ninputs;
+	const GxInvReader *largest;
 	GxBuffer stretches;		/* Stretch, in the output's order */
 	const Stretch *stretch; /* the last one read */
 	GxInvKeyed *heap;		/* of inputs, by TID and later by term */
@@ -95,10 +100,17 @@ place_rows(Merge *merge)
 	while (count > 0)
 	{
 		Input *input = &merge->inputs[merge->heap[0].item];
+		const GxInvArray *tids = &input->reader->directory->tids;
 		Stretch stretch = {input->row, merge->source.rows, 0, merge->heap[0].item};
 		uint64_t second = heap_second(merge->heap, count);
 		uint64_t tid;
 
+		/* The runs of a build follow one another whole. */
+		if (input->reader->segment->dead == 0 && tids->base + tids->max_code < second)
+		{
+			stretch.count = input->reader->segment->rows - 1 - input->row;
+			input->row += stretch.count;
+		}
 		do
 		{
 			stretch.count++;
@@ -235,24 +247,59 @@ text_before(void *inputs, uint32_t input, uint32_t other)
 	return order < 0 || (order == 0 && input < other);
 }
 
+/* About where a list lies in its segment. These offsets ascend with the terms. */
+static uint64_t
+list_offset(GxInvEntry entry)
+{
+	return entry.rows > GX_INV_BLOCK_ROWS ? entry.place : gx_inv_shape(entry.place).offset;
+}
+
 /* Reads the input's current term into its heap item; false if it has no more. */
 static bool
 read_term(Input *input, int column, GxInvKeyed *item)
 {
 	const GxBlob *data = &input->reader->segment->data;
 
-	if (input->term == input->reader->columns[column].nterms)
+	if (input->term >= input->end_term)
 		return false;
 	input->entry = gx_inv_entry(input->reader, column, input->term, &input->text);
 	gx_inv_expect(input->text.size <= GX_INV_MAX_TERM_SIZE);
 	item->key = gx_inv_padded_head(input->text);
 
 	/* There are too many inputs for the processor to follow them all. */
-	__builtin_prefetch(data->bytes + GX_MIN(input->entry.rows > GX_INV_BLOCK_ROWS
-												? input->entry.place
-												: gx_inv_shape(input->entry.place).offset + 32,
-											data->size));
+	__builtin_prefetch(data->bytes + GX_MIN(list_offset(input->entry) + 32, data->size));
 	return true;
+}
+
+/* The first of an input's terms that falls to a part, or to a later one. */
+static uint32_t
+first_term(const Merge *merge, const GxInvReader *reader, int column, uint32_t part)
+{
+	const GxInvReader *largest = merge->largest;
+	uint32_t nterms = largest->columns[column].nterms;
+	uint32_t term = 0;
+	uint64_t begin, wanted;
+	GxInvText text;
+
+	if (reader->columns[column].kind == GX_INV_KEY)
+		return part > gx_inv_field_part(&merge->source, (GxInvField){column, 0})
+				   ? reader->columns[column].nterms
+				   : 0;
+	if (part == 0)
+		return 0;
+	if (part >= merge->source.nparts || nterms == 0)
+		return reader->columns[column].nterms;
+
+	/* The largest input stands for all, and its lists are cut into equal shares of their bytes. */
+	begin = list_offset(gx_inv_entry(largest, column, 0, NULL));
+	wanted = begin + (largest->columns[column].groups - begin) / merge->source.nparts * part;
+	for (uint32_t count = nterms - 1; count > 0; count /= 2)
+	{
+		if (list_offset(gx_inv_entry(largest, column, term + count / 2, NULL)) < wanted)
+			term += count - count / 2;
+	}
+	gx_inv_entry(largest, column, term, &text);
+	return gx_inv_find(reader, column, text, false).first;
 }
 
 /* Puts every input that has terms in the column on the heap, and returns how many there are. */
@@ -269,7 +316,8 @@ start_terms(Merge *merge, int column)
 		if (described->kind == GX_INV_KEY)
 			input->key_maps[column] = GX_NEW(uint32_t, described->nterms);
 		gx_inv_touch(input->reader, &described->values, 0, input->reader->segment->rows - 1);
-		input->term = 0;
+		input->term = first_term(merge, input->reader, column, merge->source.part);
+		input->end_term = first_term(merge, input->reader, column, merge->source.part + 1);
 		merge->heap[count].item = i;
 		count += read_term(input, column, &merge->heap[count]);
 	}
@@ -367,25 +415,29 @@ source_stored(GxInvSource *source, int column, uint32_t row)
 }
 
 void
-gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out)
+gx_inv_merge_part(const GxSegment *inputs, int count, int part, int nparts, GxSink *out)
 {
 	const GxInvReader *readers = gx_inv_open(inputs, count);
-	Merge merge = {
-		.source = {.terms = source_terms, .values = source_values, .stored = source_stored},
-		.inputs = GX_NEW_ZERO(Input, count),
-		.ninputs = count,
-		.heap = GX_NEW(GxInvKeyed, count),
-		.lists = GX_NEW(GxInvKeyed, count)};
+	Merge merge = {.source = {.terms = source_terms,
+							  .values = source_values,
+							  .stored = source_stored,
+							  .nparts = nparts,
+							  .part = part},
+				   .largest = readers,
+				   .inputs = GX_NEW_ZERO(Input, count),
+				   .ninputs = count,
+				   .heap = GX_NEW(GxInvKeyed, count),
+				   .lists = GX_NEW(GxInvKeyed, count)};
 
-	merge.source.schema.ncolumns = readers->directory->ncolumns;
-	for (uint32_t i = 0; i < merge.source.schema.ncolumns; i++)
-		merge.source.schema.kinds[i] = (uint8_t) readers->columns[i].kind;
+	merge.source.schema = gx_inv_schema(readers);
 	gx_buffer_init(&merge.stretches);
 	for (int i = 0; i < count; i++)
 	{
 		Input *input = &merge.inputs[i];
 
 		input->reader = &readers[i];
+		if (inputs[i].data.size > merge.largest->segment->data.size)
+			merge.largest = &readers[i];
 		input->key_maps = GX_NEW_ZERO(uint32_t *, merge.source.schema.ncolumns);
 		gx_buffer_init(&input->stretches);
 		gx_buffer_init(&input->occurrences);
@@ -393,4 +445,10 @@ gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out)
 	place_rows(&merge);
 	gx_inv_expect(merge.source.rows > 0);
 	gx_inv_encode(&merge.source, out);
+}
+
+void
+gx_inv_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out)
+{
+	gx_inv_merge_part(inputs, count, 0, 1, out);
 }

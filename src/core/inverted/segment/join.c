@@ -1,0 +1,40 @@
+/*
+ * join.c
+ *	  Puts the parts of a merge together, by copying their lists and arrays.
+ */
+#include "core/inverted/segment/encode.h"
+
+static void
+source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
+{
+	for (const GxInvReader *part = source->parts; part < source->parts + source->nparts; part++)
+	{
+		for (uint32_t term = 0; term < part->columns[column].nterms; term++)
+		{
+			GxInvText text;
+			GxInvEntry entry = gx_inv_entry(part, column, term, &text);
+
+			gx_inv_copy_term(encoder, part, entry, text);
+		}
+	}
+}
+
+void
+gx_inv_join_parts(const GxSegment *inputs, int count, const GxBlob *parts, int nparts, GxSink *out)
+{
+	GxInvSource source = {gx_inv_schema(gx_inv_open(inputs, 1)), .terms = source_terms,
+						  .nparts = nparts};
+	GxSegment *segments = GX_NEW(GxSegment, nparts);
+	GxInvReader *readers = GX_NEW(GxInvReader, nparts);
+
+	for (int i = 0; i < count; i++)
+		source.rows += inputs[i].rows - inputs[i].dead;
+	for (int i = 0; i < nparts; i++)
+	{
+		segments[i] = (GxSegment){parts[i], .rows = source.rows};
+		readers[i] = gx_inv_open_directory(&segments[i]);
+		gx_inv_expect(readers[i].directory->ncolumns == source.schema.ncolumns);
+	}
+	source.parts = readers;
+	gx_inv_encode(&source, out);
+}
