@@ -122,6 +122,14 @@ typedef struct GxFormat
 	/* Writes one segment with the live rows of the inputs, of which there is at least one. */
 	void (*merge)(const GxSegment *inputs, int count, size_t memory, GxSink *out);
 
+	/*
+	 * Optional: a merge in two steps. Parts can be made in any order and by any process. Joining
+	 * them, in the order of their numbers, is little more than a copy and gives merge's bytes.
+	 */
+	void (*merge_part)(const GxSegment *inputs, int count, int part, int nparts, GxSink *out);
+	void (*join_parts)(const GxSegment *inputs, int count, const GxBlob *parts, int nparts,
+					   GxSink *out);
+
 	/* Gives the TIDs of rows first to first + count - 1, dead or not. */
 	void (*tids)(const GxSegment *segment, uint32_t first, uint32_t count, GxTid *out);
 
