@@ -374,6 +374,15 @@ gx_inv_array_null(const uint64_t *nulls, const GxInvArray *array, uint32_t row)
 	return array->nulls == 0 ? array->present == 0 : gx_bit_test(nulls, row);
 }
 
+/* The same for the 64 rows of one word of the bitmap. */
+GX_INLINE uint64_t
+gx_inv_array_null_word(const uint64_t *nulls, const GxInvArray *array, uint32_t word)
+{
+	if (array->nulls == 0)
+		return array->present == 0 ? UINT64_MAX : 0;
+	return nulls[word];
+}
+
 /* The bytes of an array's codes. */
 GX_INLINE uint64_t
 gx_inv_array_size(const GxInvArray *array, uint32_t rows)

@@ -136,8 +136,11 @@ check_needle(const GxInvRequest *request, const GxInvQuery *query)
 {
 	require(query->nparts == 1 && query->nprobes == 0);
 	check_string(request, query->needle);
-	limit(gx_inv_characters(request->bytes + query->needle.offset, query->needle.size),
-		  GX_INV_MAX_NEEDLE, "characters in a fuzzy query");
+	if (query->flags & GX_INV_VECTORS)
+		require(query->needle.size >= sizeof(float));
+	else
+		limit(gx_inv_characters(request->bytes + query->needle.offset, query->needle.size),
+			  GX_INV_MAX_NEEDLE, "characters in a fuzzy query");
 	for (uint32_t i = 0; i < query->nterms; i++)
 	{
 		const GxInvTerm *term = &request->terms[query->first_term + i];
@@ -287,8 +290,12 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 		require(request->nodes[i].op != GX_INV_WITHIN || gx_inv_has_tokens(kind));
 	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart); i++)
-		require(kind_of(reader, request->parts[i].column) == GX_INV_STORED ||
-				request->header.output != GX_INV_NEAREST);
+		require(request->parts[i].column < reader->directory->ncolumns);
+	for (const GxInvQuery *query = request->queries;
+		 request->header.output == GX_INV_NEAREST && query < request->queries + request->nqueries;
+		 query++)
+		require(kind_of(reader, request->parts[query->first_part].column) ==
+				(query->flags & GX_INV_VECTORS ? GX_INV_VECTOR : GX_INV_STORED));
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 		check_filter_column(request, reader, &request->filters[i]);
 	if (request->header.output == GX_INV_GROUPS)

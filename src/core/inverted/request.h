@@ -115,6 +115,13 @@ typedef struct GxInvFilter
 #define GX_INV_TAIL 1	/* for GX_INV_TOP: rows that score 0 or NULL are returned too */
 #define GX_INV_RESUME 2 /* after_score and after_tid apply */
 
+/*
+ * For GX_INV_NEAREST on a vector column of floats: the needle is floats too, and a row scores minus
+ * its distance (vector.h). One that has another length, or lacks an element, scores NULL.
+ */
+#define GX_INV_VECTORS 4
+#define GX_INV_COSINE 8 /* with that: by angle */
+
 typedef struct GxInvQuery
 {
 	uint32_t first_term;

@@ -147,6 +147,34 @@ gx_inv_distance_step(uint64_t equal, uint64_t *up, uint64_t *down, int change, u
 	return result;
 }
 
+/*
+ * gx_inv_distance for a needle of 1 to 32 characters, in words that a GPU takes at full speed. The
+ * last column's changes add up to the distance, so no cell is followed on the way.
+ */
+GX_INLINE uint32_t
+gx_inv_short_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size)
+{
+	const uint64_t *ascii = (const uint64_t *) (needle + 1);
+	uint32_t cells = UINT32_MAX >> (32 - needle->length);
+	uint32_t up = UINT32_MAX;
+	uint32_t down = 0;
+	uint32_t length = 0;
+
+	for (uint32_t at = 0; at < size; length++)
+	{
+		uint32_t equal =
+			(uint32_t) (text[at] < 128
+							? ascii[text[at++]]
+							: *gx_inv_needle_masks(needle, gx_inv_next_character(text, size, &at)));
+		uint32_t same = (((equal & up) + up) ^ up) | equal | down;
+		uint32_t grown = (down | ~(same | up)) * 2 + 1;
+
+		up = (up & same) * 2 | ~(same | grown);
+		down = grown & same;
+	}
+	return length + gx_popcount(up & cells) - gx_popcount(down & cells);
+}
+
 /* The Levenshtein distance, in characters, between the needle and a text. */
 GX_INLINE uint32_t
 gx_inv_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size)
@@ -159,6 +187,8 @@ gx_inv_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size)
 	uint32_t before = needle->nwords - 1;
 	uint32_t distance = needle->length;
 
+	if (needle->length > 0 && needle->length <= 32)
+		return gx_inv_short_distance(needle, text, size);
 	for (uint32_t i = 0; i < before; i++)
 	{
 		ups[i] = UINT64_MAX;

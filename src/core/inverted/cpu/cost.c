@@ -87,6 +87,8 @@ estimate_query(const GxInvRequest *request, const GxInvQuery *query, const GxInv
 		return match.cost;
 	if (request->header.output == GX_INV_GROUPS)
 		return match.cost + match.rows * 2 * POSTING_COST;
+	if (request->header.output == GX_INV_NEAREST && (query->flags & GX_INV_VECTORS) != 0)
+		return match.cost + match.rows * query->needle.size / sizeof(float) * VALUE_COST;
 	if (request->header.output == GX_INV_NEAREST)
 		return match.cost + query->nterms * LOOKUP_COST + match.rows * VERIFY_COST;
 	if (request->header.output == GX_INV_ROWS)

@@ -47,9 +47,8 @@ row_passes(const GxInvReader *reader, const GxInvCheck *check, uint32_t row)
 static inline uint64_t
 null_word(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
 {
-	if (array->nulls == 0)
-		return array->present == 0 ? UINT64_MAX : 0;
-	return ((const uint64_t *) (reader->segment->data.bytes + array->nulls))[row / 64];
+	return gx_inv_array_null_word((const uint64_t *) (reader->segment->data.bytes + array->nulls),
+								  array, row / 64);
 }
 
 /* Those of the candidates, among the 64 rows from row on, that pass. */

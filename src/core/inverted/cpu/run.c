@@ -80,7 +80,10 @@ collect(const Run *run, GxInvScope *scope, GxInvCollector *out)
 			gx_inv_collect_groups(scope, out);
 			break;
 		case GX_INV_NEAREST:
-			gx_inv_collect_nearest(scope, run->nsegments, out);
+			if (scope->query->flags & GX_INV_VECTORS)
+				gx_inv_collect_vectors(scope, run->nsegments, out);
+			else
+				gx_inv_collect_nearest(scope, run->nsegments, out);
 			break;
 		default:
 			gx_inv_collect_top(scope, run->nsegments, out);

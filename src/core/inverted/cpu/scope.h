@@ -171,6 +171,7 @@ extern void gx_inv_run_postings(GxJob *job, const GxInvRequest *request,
 
 /* These take all the segments, which begin at scope->reader, so that they share one threshold. */
 extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out);
+extern void gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 extern void gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 
 #endif
