@@ -21,6 +21,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "pgstat.h"
+#include "storage/procarray.h"
 #include "storage/sharedfileset.h"
 #include "storage/spin.h"
 #include "tcop/tcopprot.h"
@@ -47,6 +48,7 @@ typedef struct Build
 	Oid index;
 	bool concurrent;
 	BlockNumber blocks;
+	TransactionId horizon; /* every snapshot sees the transactions that committed before it */
 	int processes;
 	size_t memory; /* for each process */
 	SharedFileSet files;
@@ -134,12 +136,16 @@ build_range(const GxRunMaker *setup, Build *build, BlockNumber first, BlockNumbe
 	MemoryContext outer = gx_scratch_begin();
 	Scanner scanner = {.maker = *setup};
 	GxRunMaker *maker = &scanner.maker;
+	BufferAccessStrategy strategy =
+		build->blocks > (uint32) NBuffers / 4 ? GetAccessStrategy(BAS_BULKWRITE) : NULL;
 
 	maker->emit = spill_run;
 	maker->memory = build->memory;
 	gx_runs_start(maker);
 	for (uint64 done = 0; done < count; done += STEP_BLOCKS)
 	{
+		gx_mark_visible(maker->heap, first + done, Min(STEP_BLOCKS, count - done), build->horizon,
+						strategy);
 		gx_runs_scan(maker, first + done, Min(STEP_BLOCKS, count - done));
 		report_blocks(build, Min(STEP_BLOCKS, count - done));
 	}
@@ -347,6 +353,7 @@ gx_build(Relation heap, Relation index, IndexInfo *info)
 		setup.snapshot = GetActiveSnapshot();
 	}
 	plan.blocks = RelationGetNumberOfBlocks(heap);
+	plan.horizon = GetOldestNonRemovableTransactionId(heap);
 	SpinLockInit(&plan.mutex);
 	build_segments(&setup, &plan);
 	if (plan.concurrent)

@@ -139,6 +139,8 @@ summarize_index(GxLeaf leaf)
 	do
 		gx_meta_read(leaf.index, &meta);
 	while (!load_log(leaf.index, &meta, &segment));
+	view.id = meta.id;
+	view.version = gx_meta_version(&meta);
 	view.generation = meta.generation;
 	if (!RecoveryInProgress())
 		gx_space_verify(leaf.index, &meta);

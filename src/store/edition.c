@@ -30,17 +30,6 @@ typedef struct Making
 	bool complete;
 } Making;
 
-/* The parent of all editions and their mirrors. */
-static MemoryContext
-keeper(void)
-{
-	static MemoryContext context = NULL;
-
-	if (context == NULL)
-		context = AllocSetContextCreate(TopMemoryContext, "gpu_index cache", ALLOCSET_SMALL_SIZES);
-	return context;
-}
-
 static void
 drop_mirrors(void *arg)
 {
@@ -58,7 +47,7 @@ drop_mirrors(void *arg)
 static GxBlob
 hold(GxMirror *mirror)
 {
-	gx_mirror_hold(mirror, keeper());
+	gx_mirror_hold(mirror, gx_cache_context());
 	return gx_mirror_blob(mirror);
 }
 
@@ -212,7 +201,7 @@ gx_edition_make(Relation index, const GxMeta *meta, const GxEdition *earlier)
 	gx_on_reset(context, &edition->callback, drop_mirrors, edition);
 
 	if (gx_view_attempt(add_segments, &making) && making.complete)
-		MemoryContextSetParent(context, keeper());
+		MemoryContextSetParent(context, gx_cache_context());
 	else
 		edition = NULL;
 	gx_scratch_end(outer);

@@ -20,6 +20,12 @@
 #define gx_delay_point() vacuum_delay_point()
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define GX_FILE_NUMBER(relation) ((relation)->rd_locator.relNumber)
+#else
+#define GX_FILE_NUMBER(relation) ((relation)->rd_node.relNode)
+#endif
+
 /* Makes a child of the current memory context current, until gx_scratch_end deletes it. */
 static inline MemoryContext
 gx_scratch_begin(void)
@@ -163,7 +169,6 @@ extern void gx_segments_load(Relation index, const GxEntry *entries, int count, 
 /* mirror.c */
 typedef struct GxMirror GxMirror;
 
-extern size_t gx_mirror_bytes;
 extern GxMirror *gx_mirror_stored(Relation index, const GxBlobRef *ref);
 extern GxMirror *gx_mirror_built(GxId id, const void *bytes, size_t size);
 extern GxBlob gx_mirror_blob(const GxMirror *mirror);
@@ -186,7 +191,15 @@ extern bool gx_log_append(Relation index, char *record, size_t size, GxTid tid, 
 extern bool gx_log_open(GxLogReader *reader, Relation index, const GxMeta *meta, uint64 from);
 extern uint32 gx_log_build(GxLogReader *reader, uint64 bound, GxSink *out);
 
+/* memo.c */
+typedef struct GxMemo GxMemo;
+
+extern void gx_memo_free(GxMemo *memo);
+
 /* view.c */
+extern size_t gx_cache_bytes;
+extern MemoryContext gx_cache_context(void);
+extern GxMemo **gx_view_memo(const GxView *view);
 extern void gx_view_overtaken(Relation index) __attribute__((noreturn));
 extern bool gx_view_any_open(Relation index);
 extern bool gx_view_current(const GxView *view);
@@ -219,8 +232,9 @@ extern void gx_tombstones_write(const GxFormat *format, const GxSegment *segment
 extern void gx_reclaim_orphans(Relation index);
 extern void gx_space_verify(Relation index, const GxMeta *meta);
 
-/* visibility.c */
-extern GxPageMask *gx_suspect_pages(Relation heap);
+/* mark.c */
+extern void gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count,
+							TransactionId horizon, BufferAccessStrategy strategy);
 
 /* build.c */
 extern IndexBuildResult *gx_build(Relation heap, Relation index, struct IndexInfo *info);

@@ -34,14 +34,11 @@ struct GxMirror
 	GxBlobMap *map; /* NULL until needed */
 };
 
-/* Memory in all of this backend's mirrors. */
-size_t gx_mirror_bytes = 0;
-
 static void
 charge(GxMirror *mirror, size_t bytes)
 {
 	mirror->charged += bytes;
-	gx_mirror_bytes += bytes;
+	gx_cache_bytes += bytes;
 }
 
 static void
@@ -49,7 +46,7 @@ destroy(void *arg)
 {
 	GxMirror *mirror = arg;
 
-	gx_mirror_bytes -= mirror->charged;
+	gx_cache_bytes -= mirror->charged;
 	if (mirror->mapped > 0)
 		munmap(unconstify(uint8 *, mirror->blob.bytes), mirror->mapped);
 }

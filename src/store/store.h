@@ -45,6 +45,7 @@ extern void gx_store_build_empty(Relation index);
 typedef struct GxView
 {
 	Relation index;
+	GxId id;				   /* new at each build */
 	const GxSegment *segments; /* the stored ones largest first */
 	int nsegments;
 	int nstored;
@@ -81,8 +82,8 @@ extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot
 							size_t count, bool *visible, GxTid *current);
 
 /*
- * Builds the snapshot's mask for a view; see pagemask.h. Returns NULL if VACUUM has overtaken
- * the view, in which case the caller opens a new one.
+ * Builds the snapshot's mask for a view; see pagemask.h. It may be resolved even if that was
+ * not asked for. Returns NULL if VACUUM has overtaken the view, and the caller opens a new one.
  */
 extern GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve);
 

@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 
-#include "store/internal.h"
+#include "store/mask.h"
 
 #define TID_BATCH 1024
 
@@ -188,13 +188,12 @@ list_dead_pointers(Relation heap, BufferAccessStrategy strategy, GxBuffer *tids)
 {
 	const GxPageMask *mask = gx_suspect_pages(heap);
 
-	for (BlockNumber block = 0; block < mask->blocks; block++)
+	for (BlockNumber block = gx_mask_next_suspect(mask, 0); block < mask->blocks;
+		 block = gx_mask_next_suspect(mask, block + 1))
 	{
 		Buffer buffer;
 		Page page;
 
-		if (gx_page_mask_test(mask, GX_TID(block, 0)) == GX_VISIBLE)
-			continue;
 		gx_delay_point();
 		buffer = ReadBufferExtended(heap, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);

@@ -10,12 +10,6 @@
 
 #include "store/edition.h"
 
-#if PG_VERSION_NUM >= 160000
-#define FILE_NUMBER(index) ((index)->rd_locator.relNumber)
-#else
-#define FILE_NUMBER(index) ((index)->rd_node.relNode)
-#endif
-
 /* What an index in the cache counts for besides its mirrors. */
 #define ENTRY_OVERHEAD ((size_t) 4096)
 
@@ -24,6 +18,7 @@ typedef struct CacheEntry
 	Oid index;
 	Oid file; /* a copy made by SET TABLESPACE has the same id, and may be rolled back */
 	GxEdition *edition;
+	GxMemo *memo;
 	dlist_node node;
 } CacheEntry;
 
@@ -37,12 +32,26 @@ typedef struct OpenView
 	dlist_node node;
 } OpenView;
 
+/* Memory in all of this backend's mirrors and memos. */
+size_t gx_cache_bytes = 0;
+
 static HTAB *cache = NULL;
 static dlist_head recently_used = DLIST_STATIC_INIT(recently_used);
 static dlist_head open_views = DLIST_STATIC_INIT(open_views);
 
 /* Whether the error being raised comes from gx_view_overtaken. */
 static bool overtaken = false;
+
+/* The parent of all that the cache keeps. */
+MemoryContext
+gx_cache_context(void)
+{
+	static MemoryContext context = NULL;
+
+	if (context == NULL)
+		context = AllocSetContextCreate(TopMemoryContext, "gpu_index cache", ALLOCSET_SMALL_SIZES);
+	return context;
+}
 
 static CacheEntry *
 cache_find(Relation index)
@@ -69,8 +78,11 @@ cache_store(Relation index, GxEdition *edition)
 	if (found)
 		gx_edition_drop(entry->edition);
 	else
+	{
+		entry->memo = NULL;
 		dlist_push_head(&recently_used, &entry->node);
-	entry->file = FILE_NUMBER(index);
+	}
+	entry->file = GX_FILE_NUMBER(index);
 	entry->edition = edition;
 }
 
@@ -81,7 +93,7 @@ cache_trim(void)
 	dlist_node *node = recently_used.head.prev;
 
 	while (node != &recently_used.head &&
-		   gx_mirror_bytes + hash_get_num_entries(cache) * ENTRY_OVERHEAD >
+		   gx_cache_bytes + hash_get_num_entries(cache) * ENTRY_OVERHEAD >
 			   (size_t) gx_backend_cache * 1024)
 	{
 		CacheEntry *entry = dlist_container(CacheEntry, node, node);
@@ -90,6 +102,7 @@ cache_trim(void)
 		if (entry->edition->holders > 1)
 			continue;
 		gx_edition_drop(entry->edition);
+		gx_memo_free(entry->memo);
 		dlist_delete(&entry->node);
 		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
 	}
@@ -125,7 +138,7 @@ attach_edition(OpenView *open, Relation index)
 	GxEdition *edition;
 	GxMeta meta;
 
-	if (entry != NULL && entry->file == FILE_NUMBER(index) &&
+	if (entry != NULL && entry->file == GX_FILE_NUMBER(index) &&
 		gx_id_equal(entry->edition->id, gx_meta_of(buffer)->id))
 	{
 		earlier = entry->edition;
@@ -162,6 +175,7 @@ gx_view_open(Relation index)
 	while (!attach_edition(open, index))
 		CHECK_FOR_INTERRUPTS();
 	open->view = (GxView){.index = index,
+						  .id = open->edition->id,
 						  .segments = open->edition->segments,
 						  .nsegments = open->edition->nsegments,
 						  .nstored = open->edition->nstored,
@@ -174,6 +188,15 @@ void
 gx_view_close(GxView *view)
 {
 	MemoryContextDelete(((OpenView *) view)->context);
+}
+
+/* Where the memo of a view's index is kept, until any view is closed. NULL if nowhere. */
+GxMemo **
+gx_view_memo(const GxView *view)
+{
+	CacheEntry *entry = cache_find(view->index);
+
+	return entry != NULL ? &entry->memo : NULL;
 }
 
 /* Whether this backend has a view of the index. */
