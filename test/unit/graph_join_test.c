@@ -23,6 +23,7 @@ enum
 	JOINS = 16,	   /* what plain SQL joins ask for */
 	ANCHORED = 32, /* the first vertex is bound, and most edges lead away from it */
 	CHOICES = 64,  /* rows are picked for some edges, and compared */
+	OPEN_EDGES = 128,
 	EVERYTHING = DIRECTIONS | LABELS | PATHS | ODDITIES
 };
 
@@ -103,6 +104,19 @@ add_twin(GraphCase *test, int vertex)
 }
 
 static void
+random_open_edge(GraphCase *test, int vertex)
+{
+	static const uint8_t flags[] = {0, GX_EDGE_ABSENT, GX_EDGE_MULTIPLIES,
+									GX_EDGE_MULTIPLIES | GX_EDGE_OPTIONAL};
+	bool leaves = one_in(2);
+	CaseEdge *added = case_add_edge(test, leaves ? vertex : GX_ANY_VERTEX,
+									leaves ? GX_ANY_VERTEX : vertex, flags[unit_random(4)]);
+
+	added->edge.relation = one_in(2) ? 2 : 0;
+	added->labels = unit_random(4);
+}
+
+static void
 random_vertex(GraphCase *test, int vertex, int features)
 {
 	bool odd = features & (ODDITIES | JOINS);
@@ -113,6 +127,8 @@ random_vertex(GraphCase *test, int vertex, int features)
 		random_edge(test, (int) unit_random(vertex), vertex, features);
 	if (odd && one_in(10))
 		random_edge(test, vertex, vertex, features);
+	while (features & OPEN_EDGES && one_in(3))
+		random_open_edge(test, vertex);
 	if (features & LABELS && !one_in(4))
 		test->labels[vertex][0] = one_in(4) ? 1 + unit_random(15) : 1u << unit_random(2);
 	if (test->labels[vertex][0] > 1 && one_in(10))
@@ -396,6 +412,7 @@ static void
 sql_joins(void)
 {
 	check_cases(JOINS);
+	check_cases(JOINS | OPEN_EDGES);
 }
 
 static void

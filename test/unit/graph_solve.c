@@ -86,6 +86,8 @@ weigh_edge(const GraphCase *test, const CaseEdge *edge, Matrix *ways)
 	uint8_t flags = edge->edge.flags;
 
 	count_rows(test, edge->edge.relation, edge->labels, flags & GX_EDGE_UNDIRECTED, ways);
+	if (gx_edge_is_open(&edge->edge))
+		return;
 	if ((flags & GX_EDGE_MULTIPLIES) == 0)
 		extend_to_walks(&edge->edge, ways);
 	for (int pair = 0; pair < NODES * NODES && (flags & GX_EDGE_ABSENT); pair++)
@@ -225,6 +227,19 @@ compares_as(GxComparisonKind kind, GxKey difference)
 						   : difference < 0 || kind == GX_COMPARE_DIFFERENT;
 }
 
+/* What an open edge multiplies a node by. */
+static uint64_t
+weigh_open_edge(const GxPatternEdge *edge, const Matrix *rows, int node)
+{
+	uint64_t count = 0;
+
+	for (int other = 0; other < NODES; other++)
+		count += edge->to == GX_ANY_VERTEX ? rows->of[node][other] : rows->of[other][node];
+	if (edge->flags & GX_EDGE_MULTIPLIES)
+		return GX_MAX(count, (edge->flags & GX_EDGE_OPTIONAL) != 0);
+	return (count > 0) != ((edge->flags & GX_EDGE_ABSENT) != 0);
+}
+
 /* What the conditions between a vertex and the earlier ones multiply a match by. */
 static uint64_t
 weigh_vertex(const Solver *solver, int vertex)
@@ -239,6 +254,8 @@ weigh_vertex(const Solver *solver, int vertex)
 
 		if (GX_MAX(edge->from, edge->to) == vertex)
 			weight *= solver->ways[i].of[nodes[edge->from]][nodes[edge->to]];
+		else if (gx_edge_is_open(edge) && GX_MIN(edge->from, edge->to) == vertex)
+			weight *= weigh_open_edge(edge, &solver->ways[i], nodes[vertex]);
 	}
 	for (int other = 0; other <= vertex && weight > 0; other++)
 		if ((other < vertex && nodes[other] == nodes[vertex] &&

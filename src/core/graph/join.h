@@ -258,14 +258,12 @@ gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxP
 	for (uint32_t number = 0; step->multiplies && number < step->nchecks; number++)
 	{
 		const GxCheck *check = &program->checks[step->first_check + number];
-		const GxLists *lists = &check->lists;
 
-		if (lists->rows_before == NULL)
+		if (!check->multiplies)
 			continue;
 		ways *= number == pivot
-					? gx_lists_weight(lists, entry, entry + 1)
-					: gx_lists_count(lists, gx_lists_range(lists, gx_bound(match, check->source)),
-									 match->candidate);
+					? gx_lists_weight(&check->lists, entry, entry + 1)
+					: gx_check_rows(check, gx_bound(match, check->source), match->candidate);
 		ways = gx_tally_clamp(ways);
 	}
 	return ways;

@@ -157,7 +157,10 @@ typedef struct GxCheck
 	GxLists lists;
 	uint8_t source; /* a depth; the candidate's own for a label or a loop */
 	bool absent;
-	bool path; /* the executor makes the lists, when it knows the sources */
+	bool multiplies; /* the match counts once for each row */
+	bool open;		 /* any entry of the list stands for the candidate */
+	bool optional;	 /* and so does an empty list, once */
+	bool path;		 /* the executor makes the lists, when it knows the sources */
 	int route;
 } GxCheck;
 
@@ -169,8 +172,22 @@ gx_check_passes(const GxCheck *check, uint32_t source, const GxRange *range, uin
 
 	if (gx_lists_are_hubs(lists, source, candidate))
 		return gx_lists_hub_bit(lists, source, candidate) != check->absent;
+	if (check->open)
+		return check->optional ||
+			   (lists->offsets[source + 1] > lists->offsets[source]) != check->absent;
 	return (gx_lists_find(lists, range != NULL ? *range : gx_lists_range(lists, source),
 						  candidate) != GX_NO_ENTRY) != check->absent;
+}
+
+/* The rows that stand behind a candidate that has passed a check. */
+GX_INLINE uint32_t
+gx_check_rows(const GxCheck *check, uint32_t source, uint32_t candidate)
+{
+	GxRange range = gx_lists_range(&check->lists, source);
+
+	if (check->open)
+		return GX_MAX(gx_lists_weight(&check->lists, range.begin, range.end), 1);
+	return gx_lists_count(&check->lists, range, candidate);
 }
 
 #endif

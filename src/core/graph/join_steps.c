@@ -38,7 +38,7 @@ add_check(Builder *builder, GxCheck check)
 	builder->program->checks[builder->program->nchecks++] = check;
 	builder->step->nchecks++;
 	builder->step->has_paths |= check.path;
-	builder->step->multiplies |= check.lists.rows_before != NULL;
+	builder->step->multiplies |= check.multiplies;
 }
 
 /* Whether the step already has a check that implies an edge on some route from a source. */
@@ -64,7 +64,8 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 	check.path = gx_route_is_path(&run->query.routes[arc->route]);
 	if (link->kind == GX_LINK_MULTIPLIES)
 		check.lists.rows_before = run->adjacencies[arc->route]->rows_before;
-	if (!check.absent && check.lists.rows_before == NULL && has_edge(builder, source, arc->route))
+	check.multiplies = check.lists.rows_before != NULL;
+	if (!check.absent && !check.multiplies && has_edge(builder, source, arc->route))
 		return;
 	if (!check.absent)
 		builder->step->longest = GX_MIN(builder->step->longest, arc->longest);
@@ -126,7 +127,7 @@ apply_tests(Builder *builder, bool binds)
 
 		if (times == 0 || (test->kind == GX_TEST_BOUND) != binds)
 			continue;
-		if (check.lists.rows_before == NULL)
+		if (!check.multiplies)
 			times = binds || run->masks == NULL;
 		if (binds)
 			builder->step->longest = GX_MIN(builder->step->longest, check.lists.entries);

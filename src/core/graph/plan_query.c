@@ -100,9 +100,9 @@ add_test(GxPatternQuery *query, uint32_t vertex, GxVertexTest test)
 	{
 		GxVertexTest *known = &query->tests[i];
 
-		if (known->kind == test.kind && known->route == test.route &&
+		if (known->kind == test.kind && known->route == test.route && known->flags == test.flags &&
 			same_keys(known->ids, known->nids, test.ids, test.nids) &&
-			!(test.kind == GX_TEST_MULTIPLIES && GX_HAS(known->vertices, vertex)))
+			!((test.flags & GX_EDGE_MULTIPLIES) != 0 && GX_HAS(known->vertices, vertex)))
 		{
 			known->vertices |= GX_ONLY(vertex);
 			return;
@@ -156,9 +156,12 @@ add_edge(GxPatternQuery *query, const GxPatternEdge *edge)
 	GxDirection direction = (edge->flags & GX_EDGE_UNDIRECTED) ? GX_EITHER : GX_OUT;
 	int route = route_of(query, edge->relation, edge->labels, loop ? GX_LOOPS : direction,
 						 edge->min_length, edge->max_length);
+	GxVertexTest test = {.kind = loop ? (GxTestKind) kind : GX_TEST_OPEN,
+						 .flags = edge->flags & ~GX_EDGE_UNDIRECTED};
 
-	if (loop)
-		add_test(query, edge->from, (GxVertexTest){.kind = (GxTestKind) kind, .route = route});
+	test.route = edge->from == GX_ANY_VERTEX ? query->routes[route].reverse : route;
+	if (loop || gx_edge_is_open(edge))
+		add_test(query, GX_MIN(edge->from, edge->to), test);
 	else if (edge->from == edge->to)
 		add_closed_path(query, edge->from, kind, route);
 	else

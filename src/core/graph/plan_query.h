@@ -71,6 +71,7 @@ typedef enum GxTestKind
 	GX_TEST_PRESENT = GX_LINK_PRESENT, /* a label or a loop */
 	GX_TEST_MULTIPLIES = GX_LINK_MULTIPLIES,
 	GX_TEST_ABSENT = GX_LINK_ABSENT,
+	GX_TEST_OPEN, /* of the number of its rows on a route */
 	GX_TEST_BOUND,
 	GX_TEST_EXISTS /* the snapshot sees the vertex; only where nothing else implies that */
 } GxTestKind;
@@ -79,7 +80,8 @@ typedef struct GxVertexTest
 {
 	GxTestKind kind;
 	GxVertexSet vertices; /* those that must pass */
-	int route;			  /* for the first three kinds */
+	int route;			  /* for the first four kinds */
+	uint8_t flags;		  /* of the edge or the loop that it stands for */
 	uint32_t nids;		  /* for GX_TEST_BOUND; they ascend */
 	const GxKey *ids;
 } GxVertexTest;

@@ -81,7 +81,8 @@ note_vertex(GxQuotient *quotient, const GxPatternQuery *query, int vertex)
 static void
 find_twins(GxQuotient *quotient, const GxPatternQuery *query)
 {
-	GxVertexSet multiplied = gx_tested_vertices(query, GX_TEST_MULTIPLIES);
+	GxVertexSet multiplied =
+		gx_tested_vertices(query, GX_TEST_MULTIPLIES) | gx_tested_vertices(query, GX_TEST_OPEN);
 
 	for (int i = 0; i < query->nlinks; i++)
 		if (query->links[i].kind == GX_LINK_MULTIPLIES)

@@ -99,6 +99,21 @@ check_relations(const GxJob *job, const GxGraphRequest *request)
 }
 
 static void
+check_open_edge(const GxJob *job, const GxGraphRequest *request, const GxPatternEdge *edge)
+{
+	require(GX_MIN(edge->from, edge->to) < request->nvertices &&
+				edge->relation < request->relations.count &&
+				!GX_SPAN(GxRelation, request, request->relations)[edge->relation].vertices &&
+				edge->min_length == 1 && edge->max_length == 1 &&
+				request->mode == GX_MODE_HOMOMORPHISMS &&
+				(edge->flags == 0 || edge->flags == GX_EDGE_ABSENT ||
+				 (edge->flags & ~GX_EDGE_OPTIONAL) == GX_EDGE_MULTIPLIES) &&
+				(request->flags & GX_GRAPH_INDUCED) == 0,
+			"open edge");
+	elements_of(job, edge->labels, sizeof(GxKey), UINT32_MAX, "labels");
+}
+
+static void
 check_edge(const GxJob *job, const GxGraphRequest *request, const GxPatternEdge *edge)
 {
 	const GxRelation *relations = GX_SPAN(GxRelation, request, request->relations);
@@ -132,7 +147,10 @@ check_pattern(const GxJob *job, const GxGraphRequest *request)
 												  GX_PATTERN_MAX_EDGES, "comparisons");
 
 	for (uint32_t i = 0; i < request->edges.count; i++)
-		check_edge(job, request, &edges[i]);
+		if (gx_edge_is_open(&edges[i]))
+			check_open_edge(job, request, &edges[i]);
+		else
+			check_edge(job, request, &edges[i]);
 	for (uint32_t i = 0; i < request->label_tests.count; i++)
 	{
 		require(tests[i].vertex < request->nvertices &&

@@ -50,6 +50,10 @@ typedef struct GxRelation
 #define GX_EDGE_UNDIRECTED 1 /* a row in either direction will do */
 #define GX_EDGE_ABSENT 2	 /* there must be no such row */
 #define GX_EDGE_MULTIPLIES 4 /* the match counts once for each such row, as in a SQL join */
+#define GX_EDGE_OPTIONAL 8	 /* with that, for an open edge: or once if there is none */
+
+/* The far end of an open edge, which is directed, one step long and for homomorphisms only. */
+#define GX_ANY_VERTEX 0xFF
 
 /*
  * An edge, or with other lengths than 1 to 1 a path: some walk of an allowed length exists, over
@@ -65,6 +69,12 @@ typedef struct GxPatternEdge
 	uint16_t max_length; /* or GX_PATH_UNBOUNDED */
 	GxSpan labels;		 /* GxKey alternatives; none means any label */
 } GxPatternEdge;
+
+static inline bool
+gx_edge_is_open(const GxPatternEdge *edge)
+{
+	return edge->from == GX_ANY_VERTEX || edge->to == GX_ANY_VERTEX;
+}
 
 /* The vertex has one of these labels; with none, it has a row in the relation. */
 typedef struct GxLabelTest

@@ -125,7 +125,8 @@ open_test(GxRun *run, int number)
 {
 	const GxVertexTest *test = &run->query.tests[number];
 	GxCheck *check = &run->tests[number];
-	double vertices = GX_MAX(run->csr->vertices.count, 1);
+	bool counts_rows = (test->flags & GX_EDGE_MULTIPLIES) != 0;
+	double share;
 
 	if (test->kind == GX_TEST_EXISTS)
 	{
@@ -136,10 +137,16 @@ open_test(GxRun *run, int number)
 		check->lists = find_vertices(run, test->ids, test->nids);
 	else
 		check->lists = gx_lists_of(adjacency_of(run, test->route));
-	if (test->kind == GX_TEST_MULTIPLIES)
+	if (counts_rows)
 		check->lists.rows_before = run->adjacencies[test->route]->rows_before;
-	check->absent = test->kind == GX_TEST_ABSENT;
-	return (check->absent ? vertices - check->lists.entries : check->lists.entries) / vertices;
+	check->absent = (test->flags & GX_EDGE_ABSENT) != 0;
+	check->open = test->kind == GX_TEST_OPEN;
+	check->optional = (test->flags & GX_EDGE_OPTIONAL) != 0;
+	check->multiplies = check->open ? counts_rows : check->lists.rows_before != NULL;
+	share = (double) check->lists.entries / GX_MAX(run->csr->vertices.count, 1);
+	if (check->open)
+		share = check->optional ? 1 : 1 - exp(-share);
+	return check->absent ? 1 - share : share;
 }
 
 static int

@@ -334,7 +334,8 @@ suits_walk(Walk *walk)
 		if (query->routes[i].direction == GX_EITHER && gx_route_is_path(&query->routes[i]))
 			return false;
 	if (query->nvertices > (int) query->request->nvertices ||
-		gx_tested_vertices(query, GX_TEST_EXISTS) != 0 || !order_stages(walk))
+		gx_tested_vertices(query, GX_TEST_EXISTS) != 0 ||
+		gx_tested_vertices(query, GX_TEST_OPEN) != 0 || !order_stages(walk))
 		return false;
 	if (query->request->mode == GX_MODE_SUBGRAPHS)
 		gx_group_of(&group, query);
