@@ -40,10 +40,12 @@ struct GxEntries
 	}
 };
 
-/* The part of a count of triangles that reads only the lists of some vertices, and the pivots'. */
+/* Where the pivots find their members' lists. For triangles it may have only some of them. */
 struct GxCliquePass
 {
 	GxEntries entries;
+	const uint32_t *offsets;
+	uint32_t *support;
 	uint32_t first_vertex; /* the pass that starts at 0 also tests the core */
 	uint32_t end_vertex;
 	uint32_t alignment; /* in entries, of the reads of a list */
@@ -51,7 +53,12 @@ struct GxCliquePass
 
 /* The counters of GxCsrDevice. */
 uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work);
+void gx_count_books_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount *triangles,
+						GxBookCount *books);
 void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
+
+/* Adds to work->total for the far ends from first to end. The far lists hold no others. */
+void gx_count_wedges_pass(GxLane *lane, const GxWedgeCount *work, uint32_t first, uint32_t end);
 
 /* Adds a pass's cliques to work->total. */
 void gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass);

@@ -39,6 +39,12 @@ struct Job
 		return goal == LARGE_CLIQUES ? work.size : goal == FOUR_CLIQUES ? 4 : 3;
 	}
 
+	/* An entry of a pivot's list. */
+	__device__ __forceinline__ uint32_t member(uint32_t entry) const
+	{
+		return __ldg(work.lists.neighbours + entry);
+	}
+
 	__device__ __forceinline__ bool reads_list(uint32_t member) const
 	{
 		return member >= max(work.core.vertices, pass.first_vertex) && member < pass.end_vertex;
@@ -115,12 +121,12 @@ struct Team
 	/* Copies the members, and for those outside the core prepares the filter and the bounds. */
 	__device__ __forceinline__ void load_members()
 	{
-		const uint32_t *offsets = job.work.lists.offsets;
+		const uint32_t *offsets = job.pass.offsets;
 		uint32_t *members = space + layout.members;
 
 		for (uint32_t i = rank(); i < count; i += threads())
 		{
-			uint32_t vertex = members[i] = job.pass.entries[first + i];
+			uint32_t vertex = members[i] = job.member(first + i);
 
 			if (job.reads_list(vertex))
 			{
@@ -192,7 +198,7 @@ struct Team
 				if (goal <= TRIADS && hit)
 					entry = __ldg(core.entries + places[i]) + __popc(words[i] & (bit - 1));
 				if (goal == SUPPORT && hit)
-					atomicAdd(job.work.support + entry, 1);
+					atomicAdd(job.pass.support + entry, 1);
 				hits += goal == TRIADS && hit
 							? gx_triad_weight(&job.work, first + band * 32 + base + i,
 											  first + column, entry)
@@ -234,7 +240,7 @@ struct Team
 		{
 			atomicAdd(job.work.support + first + row, 1);
 			atomicAdd(job.work.support + first + column, 1);
-			atomicAdd(job.work.support + entry, 1);
+			atomicAdd(job.pass.support + entry, 1);
 		}
 	}
 
@@ -325,13 +331,13 @@ static __device__ __forceinline__ uint32_t
 search_small_row(const Job &job, uint32_t first, uint32_t row, uint32_t member)
 {
 	const GxEntries &entries = job.pass.entries;
-	uint32_t entry = __ldg(job.work.lists.offsets + member);
-	uint32_t end = __ldg(job.work.lists.offsets + member + 1);
+	uint32_t entry = __ldg(job.pass.offsets + member);
+	uint32_t end = __ldg(job.pass.offsets + member + 1);
 	uint32_t bits = 0;
 
 	for (uint32_t column = 0; column < row && entry < end; column++)
 	{
-		uint32_t vertex = entries[first + column];
+		uint32_t vertex = job.member(first + column);
 
 		entry = entries.lower_bound(entry, end, vertex);
 		bits |= (uint32_t) (entry < end && entries[entry] == vertex) << column;
@@ -349,7 +355,7 @@ probe_small_rows(const Job &job, uint32_t first, uint32_t count)
 
 #pragma unroll
 	for (uint32_t i = 0; i < GX_THREAD_TASK; i++)
-		members[i] = i < count ? job.pass.entries[first + i] : GX_NO_VERTEX;
+		members[i] = i < count ? job.member(first + i) : GX_NO_VERTEX;
 #pragma unroll
 	for (uint32_t row = 1; row < GX_THREAD_TASK; row++)
 #pragma unroll
@@ -369,19 +375,19 @@ static __device__ __forceinline__ uint32_t
 visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
 {
 	const GxCliqueCount &work = job.work;
-	const GxEntries &entries = job.pass.entries;
+	const GxCliquePass &pass = job.pass;
 	uint32_t weight = 0;
 
 	for (; matrix != 0; matrix &= matrix - 1)
 	{
 		uint32_t later = first + gx_lowest_bit(matrix) / 8;
 		uint32_t earlier = first + gx_lowest_bit(matrix) % 8;
-		uint32_t member = entries[later];
+		uint32_t member = job.member(later);
 		uint32_t between =
 			member < work.core.vertices
-				? gx_core_entry(&work.core, gx_core_row(member), entries[earlier])
-				: entries.lower_bound(work.lists.offsets[member], work.lists.offsets[member + 1],
-									  entries[earlier]);
+				? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
+				: pass.entries.lower_bound(pass.offsets[member], pass.offsets[member + 1],
+										   job.member(earlier));
 
 		if (goal == TRIADS)
 			weight += gx_triad_weight(&work, later, earlier, between);
@@ -389,7 +395,7 @@ visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
 		{
 			atomicAdd(work.support + later, 1);
 			atomicAdd(work.support + earlier, 1);
-			atomicAdd(work.support + between, 1);
+			atomicAdd(pass.support + between, 1);
 		}
 	}
 	return weight;
@@ -401,7 +407,6 @@ static __device__ __forceinline__ uint32_t
 run_thread_task(const Job &job, GxTask task)
 {
 	const GxCliqueCount &work = job.work;
-	const GxEntries &entries = job.pass.entries;
 	uint32_t count = work.lists.offsets[task.vertex + 1] - task.begin;
 
 	if (count < job.size<goal>() - 1)
@@ -410,7 +415,7 @@ run_thread_task(const Job &job, GxTask task)
 	uint64_t matrix = job.pass.first_vertex == 0 ? probe_small_rows(job, task.begin, count) : 0;
 
 	for (uint32_t row = 1; row < count; row++)
-		if (uint32_t member = entries[task.begin + row]; job.reads_list(member))
+		if (uint32_t member = job.member(task.begin + row); job.reads_list(member))
 			matrix |= (uint64_t) search_small_row(job, task.begin, row, member) << 8 * row;
 	if (goal <= TRIADS)
 		return visit_small_edges<goal>(job, task.begin, matrix);

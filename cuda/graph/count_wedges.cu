@@ -16,8 +16,8 @@
 struct WedgeLaunch
 {
 	GxWedgeCount work;
-	GxEntries near;
-	GxEntries far;
+	uint32_t first_end; /* the range of far ends */
+	uint32_t last_end;
 	const volatile int *canceled;
 	uint32_t first_task;
 	uint32_t table_words;
@@ -45,15 +45,16 @@ struct Pivot
 		if (near >= middles.end)
 			return {0, 0};
 
-		uint32_t middle = launch.near[near];
+		const uint32_t *far = launch.work.far.neighbours;
+		uint32_t middle = __ldg(launch.work.near.neighbours + near);
 		uint32_t bound = gx_wedge_bound(&launch.work, window.end, middle);
 		Span span = {__ldg(launch.work.far.offsets + middle),
 					 __ldg(launch.work.far.offsets + middle + 1)};
 
-		if (span.begin < span.end && launch.far[span.end - 1] >= bound)
-			span.end = launch.far.lower_bound(span.begin, span.end - 1, bound);
-		if (window.begin > 0)
-			span.begin = launch.far.lower_bound(span.begin, span.end, window.begin);
+		if (span.begin < span.end && far[span.end - 1] >= bound)
+			span.end = gx_lower_bound(far, span.begin, span.end - 1, bound);
+		if (window.begin > launch.first_end)
+			span.begin = gx_lower_bound(far, span.begin, span.end, window.begin);
 		return span;
 	}
 
@@ -135,8 +136,9 @@ struct Pivot
 
 #pragma unroll
 			for (uint32_t i = 0; i < LIST_LOADS; i++)
-				ends[i] = entry + i * LIST_READERS < span.end ? launch.far[entry + i * LIST_READERS]
-															  : GX_NO_VERTEX;
+				ends[i] = entry + i * LIST_READERS < span.end
+							  ? __ldg(launch.work.far.neighbours + entry + i * LIST_READERS)
+							  : GX_NO_VERTEX;
 #pragma unroll
 			for (uint32_t i = 0; i < LIST_LOADS; i++)
 				if (ends[i] != GX_NO_VERTEX)
@@ -185,15 +187,16 @@ static __global__ void __launch_bounds__(1024) wedge_kernel(const WedgeLaunch la
 				   table,
 				   spans,
 				   (unsigned long long *) (spans + blockDim.x),
-				   {near.offsets[task.vertex], near.offsets[task.vertex + 1]}};
+				   {near.offsets[task.vertex], near.offsets[task.vertex + 1]},
+				   {launch.first_end, launch.first_end}};
+	uint32_t last_end = min(task.vertex, launch.last_end);
 	uint64_t found = 0;
 
 	if (task.begin != pivot.middles.begin || pivot.middles.end - task.begin < launch.work.size)
 		return;
-	while (pivot.window.end < task.vertex &&
-		   !__syncthreads_or(threadIdx.x == 0 && *launch.canceled))
+	while (pivot.window.end < last_end && !__syncthreads_or(threadIdx.x == 0 && *launch.canceled))
 	{
-		pivot.window = {pivot.window.end, task.vertex};
+		pivot.window = {pivot.window.end, last_end};
 
 		uint32_t words = pivot.fit_window();
 
@@ -208,17 +211,12 @@ static __global__ void __launch_bounds__(1024) wedge_kernel(const WedgeLaunch la
 }
 
 void
-gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
+gx_count_wedges_pass(GxLane *lane, const GxWedgeCount *work, uint32_t first, uint32_t end)
 {
 	const int threads[GX_LEVELS] = {1024, 256, GX_WARP};
 	const size_t shared[GX_LEVELS] = {lane->shared_limit / 2 - 1024, 27 * 1024, 6 * 1024};
-	WedgeLaunch launch = {*work};
+	WedgeLaunch launch = {*work, first, end, lane->canceled};
 
-	/* The far lists are searched again and again, so they get the first pick of the frames. */
-	launch.near = launch.far = {gx_paged_prepare(lane, work->far.paged, NULL)};
-	if (work->near.paged != work->far.paged)
-		launch.near = {gx_paged_prepare(lane, work->near.paged, NULL)};
-	launch.canceled = lane->canceled;
 	for (int level = 0; level < GX_LEVELS; level++)
 	{
 		launch.first_task = work->near.level_start[level];

@@ -11,6 +11,10 @@
 #define MAX_PARTS 2
 #define MAX_PART_SEGMENTS 4
 
+/* A lane always reports a megabyte of room. Under a limit below this, the builder hears the truth.
+ */
+#define SCANT_LIMIT (1 << 20)
+
 void
 fixture_add(FixtureRelation *relation, GxKey source, GxKey target, bool hidden)
 {
@@ -156,12 +160,20 @@ typedef struct Attempt
 	void *arg;
 } Attempt;
 
+static size_t
+scant_room(GxCsrDevice *device)
+{
+	return gx_gpu_usage().limit / 4;
+}
+
 static void
 open_and_run(void *arg)
 {
 	Attempt *attempt = arg;
 	GxCsrDevice *device = attempt->lane == NULL ? gx_csr_cpu() : gx_csr_gpu(attempt->lane);
 
+	if (attempt->lane != NULL && gx_gpu_usage().limit < SCANT_LIMIT)
+		device->room = scant_room;
 	attempt->body(gx_csr_open(attempt->job, attempt->job->request, device), attempt->arg);
 }
 
@@ -173,10 +185,22 @@ fixture_try(Fixture *fixture, GxLane *lane, void (*body)(GxCsr *csr, void *arg),
 	GxError error;
 
 	if (lane != NULL)
-		gx_lane_begin(lane, (GxAccessMode) unit_random(3));
+		gx_lane_begin(lane, fixture->mode);
 	error = unit_try(open_and_run, &attempt);
 	CHECK(lane == NULL || gx_lane_end(lane, &traffic) == NULL, "the GPU broke");
 	return error;
+}
+
+void
+fixture_under_limit(size_t bytes, void (*test)(void))
+{
+	uint64_t limit = gx_gpu_usage().limit;
+
+	gx_gpu_set_limit(bytes);
+	gx_gpu_tidy();
+	gx_gpu_set_limit(bytes); /* starts the peak afresh */
+	test();
+	gx_gpu_set_limit(limit);
 }
 
 void

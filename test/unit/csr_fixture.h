@@ -6,6 +6,7 @@
 #define GX_UNIT_CSR_FIXTURE_H
 
 #include "core/graph/csr_device.h"
+#include "core/placement.h"
 
 #define FIXTURE_RELATIONS 3
 
@@ -25,6 +26,7 @@ typedef struct Fixture
 	uint32_t flags; /* of the request */
 	uint32_t
 		large; /* if not 0, a relation is just two segments, of which the first has so many rows */
+	GxAccessMode mode;
 	GxJob job;
 } Fixture;
 
@@ -43,5 +45,8 @@ extern void fixture_run(Fixture *fixture, void (*body)(GxCsr *csr, void *arg), v
 /* The same on one device, NULL being the CPU. Returns how it ended. */
 extern GxError fixture_try(Fixture *fixture, struct GxLane *lane,
 						   void (*body)(GxCsr *csr, void *arg), void *arg);
+
+/* Runs a test with the GPU's memory limited. */
+extern void fixture_under_limit(size_t bytes, void (*test)(void));
 
 #endif

@@ -409,49 +409,79 @@ counts_at_the_edge_of_bigint(void)
 }
 
 static void
-count_spilled(GxCsr *csr, void *arg)
+check_spilled(GxCsr *csr, void *arg)
 {
-	Expected *expected = arg;
-
-	if (!csr->device->gpu)
-	{
-		gx_count_shape(csr, (GxEdgeSet){0}, &expected->shape, expected->mode, &expected->count);
-		return;
-	}
-	check_count(csr, expected);
 	CHECK(gx_csr_adjacency(csr, (GxEdgeSet){0}, GX_ORIENTED)->spilled, "the lists fit");
 	CHECK(gx_gpu_usage().peak <= gx_gpu_usage().limit, "the limit was exceeded");
 }
 
-/* Lists of more partitions than there are frames, so that triangles take several passes. */
+/* Lists of every level, in several stripes and bands, against a core that spans chunks. */
+static void
+streamed_graphs(void)
+{
+	for (int round = 0; round < (unit_brief() ? 1 : 3 * unit_scale()); round++)
+	{
+		uint32_t size = unit_brief() ? 100 : 300 + unit_random(300);
+		Graph graph = new_graph(size);
+
+		for (uint32_t i = 0; i < 7 * size; i++)
+			add_edge(&graph, unit_random(unit_random(size)), unit_random(size), i % 20 == 0);
+		for (uint32_t i = 0; i < 70 * 70 && !unit_brief(); i++)
+			add_edge(&graph, 50 + i % 70, 150 + i / 70, false);
+		graph.fixture.mode = (GxAccessMode) (round % 3);
+		fixture_finish(&graph.fixture);
+		for (uint32_t clique = 3; clique <= 5; clique++)
+			check_cliques(&graph, clique);
+		check_pairs(&graph);
+		CHECK(fixture_try(&graph.fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
+	}
+}
+
 static void
 beyond_the_memory_limit(void)
 {
+	fixture_under_limit(unit_brief() ? 2048 : 8192, streamed_graphs);
+}
+
+static void
+find_count(GxCsr *csr, void *arg)
+{
+	Expected *expected = arg;
+
+	gx_count_shape(csr, (GxEdgeSet){0}, &expected->shape, expected->mode, &expected->count);
+}
+
+/* Lists of more partitions than there are frames, so that large cliques read some of each kind. */
+static void
+partly_migrated_graph(void)
+{
 	static const uint32_t jumps[] = {1, 2, 3, 20000, 20001, 20002, 40001, 40002};
-	static const GxShape shapes[] = {
-		{GX_SHAPE_CLIQUE, 3}, {GX_SHAPE_BOOK, 2}, {GX_SHAPE_CLIQUE, 4}};
-	const uint32_t vertices = 500000;
+	const uint32_t vertices = 300000;
 	Fixture fixture = {.nrelations = 1, .large = UINT32_MAX};
-	uint64_t limit = gx_gpu_usage().limit;
+	Expected expected = {{GX_SHAPE_CLIQUE, 4}, GX_MODE_SUBGRAPHS};
 
 	for (uint32_t v = 0; v < vertices; v++)
 		for (uint32_t i = 0; i < 8; i++)
 			fixture_add(fixture.relations, v, (v + jumps[i]) % vertices, false);
-	for (uint32_t v = 0; v < vertices; v++)
-		for (uint32_t i = 0; i < (v % 5000 == 0 ? 100 : v % 500 == 0 ? 20 : 0); i++)
-			fixture_add(fixture.relations, vertices + v / 500, (v + i) % vertices, false);
 	fixture_finish(&fixture);
-	gx_gpu_set_limit((size_t) 32 << 20);
-	gx_gpu_tidy();
-	for (int i = 0; i < 3; i++)
-		fixture_run(&fixture, count_spilled, &(Expected){shapes[i], GX_MODE_SUBGRAPHS});
-	gx_gpu_set_limit(limit);
+	fixture_try(&fixture, NULL, find_count, &expected);
+	CHECK(expected.count > 0, "the graph has no cliques");
+	fixture_run(&fixture, check_count, &expected);
+	CHECK(fixture_try(&fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
+}
+
+static void
+beyond_the_frames(void)
+{
+	fixture_under_limit((size_t) 15 << 20, partly_migrated_graph);
 }
 
 int
 main(void)
 {
 	RUN(every_level);
+	if (unit_lane() != NULL)
+		RUN(beyond_the_memory_limit);
 	if (unit_brief())
 		return unit_finish();
 	RUN(random_shapes);
@@ -461,6 +491,6 @@ main(void)
 	RUN(grid);
 	RUN(counts_at_the_edge_of_bigint);
 	if (unit_lane() != NULL)
-		RUN(beyond_the_memory_limit);
+		RUN(beyond_the_frames);
 	return unit_finish();
 }

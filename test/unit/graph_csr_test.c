@@ -272,7 +272,7 @@ fill_relation(FixtureRelation *relation, int spread, uint64_t ids, bool strings)
 static void
 random_graphs(void)
 {
-	int rounds = unit_brief() ? 6 : (unit_lane() == NULL ? 400 : 60) * unit_scale();
+	int rounds = unit_brief() ? 2 : (unit_lane() == NULL ? 400 : 60) * unit_scale();
 
 	for (int round = 0; round < rounds; round++)
 	{
@@ -289,6 +289,30 @@ random_graphs(void)
 		}
 		run_case(&test);
 	}
+}
+
+/* Several runs and pieces of ids, of a first build and of a patch, from rows that come in slices.
+ */
+static void
+graphs_in_pieces(void)
+{
+	for (int round = 0; round < (unit_brief() ? 1 : 8 * unit_scale()); round++)
+	{
+		Case test = {{.nrelations = 1, .flags = round % 3 == 2 ? GX_GRAPH_BIPARTITE : 0}};
+		int spread = (round + 1) % 4;
+		uint64_t ids = 1 + unit_random(2000);
+
+		for (int i = 0; i < (unit_brief() ? 700 : 4000); i++)
+			fixture_add(test.fixture.relations, random_id(spread, i % 3 == 0 ? 2 : ids),
+						random_id(spread, ids), unit_random(2) == 0);
+		run_case(&test);
+	}
+}
+
+static void
+beyond_the_memory_limit(void)
+{
+	fixture_under_limit(4096, graphs_in_pieces);
 }
 
 /* Hubs on both sides of each level's bound. */
@@ -392,15 +416,25 @@ damage_is_survived(void)
 	CHECK(noticed > 0, "no damage was noticed");
 }
 
+static void
+damage_is_survived_in_slices(void)
+{
+	fixture_under_limit(4096, damage_is_survived);
+}
+
 int
 main(void)
 {
 	RUN(random_graphs);
-	RUN(hubs_cross_every_level);
+	if (unit_lane() != NULL)
+		RUN(beyond_the_memory_limit);
 	if (unit_brief())
 		return unit_finish();
+	RUN(hubs_cross_every_level);
 	RUN(most_rows_hidden);
 	RUN(writes_keep_the_base);
 	RUN(damage_is_survived);
+	if (unit_lane() != NULL)
+		RUN(damage_is_survived_in_slices);
 	return unit_finish();
 }

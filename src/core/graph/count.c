@@ -143,6 +143,15 @@ prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entrie
 	return work;
 }
 
+void
+gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books)
+{
+	books->support = triangles->support =
+		gx_csr_zeros(device, books->lists.entries * sizeof(uint32_t));
+	device->count_cliques(device, triangles);
+	device->run(device, GX_STEP_sum_books, books, books->lists.vertices);
+}
+
 static uint64_t
 count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 {
@@ -154,10 +163,7 @@ count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
 	books.total = gx_total_begin(device);
 	triangles = prepare_cliques(csr, &books.lists, 3, true);
-	books.support = triangles.support =
-		gx_csr_zeros(device, books.lists.entries * sizeof(uint32_t));
-	device->count_cliques(device, &triangles);
-	device->run(device, GX_STEP_sum_books, &books, books.lists.level_start[GX_LEVELS]);
+	device->count_books(device, &triangles, &books);
 	return gx_total_end(device, books.total);
 }
 

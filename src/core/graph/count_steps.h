@@ -244,6 +244,7 @@ typedef struct GxBookCount
 	const uint32_t *offsets; /* of GX_EITHER; NULL if the shape has no leaves */
 	GxTotal *total;
 	GxShape shape;
+	uint32_t first_vertex;
 } GxBookCount;
 
 /* The ways to give two vertices distinct leaves, from neighbours that they share or have alone. */
@@ -288,20 +289,16 @@ gx_books_on(const GxBookCount *work, uint32_t vertex, uint32_t entry)
 	return gx_saturating_multiply(gx_choose(triangles, shape->size), leaves);
 }
 
-/* Items are tasks. */
+/* Items are the vertices from first_vertex on. */
 GX_INLINE void
 gx_step_sum_books(const GxBookCount *work, uint32_t begin, uint32_t end)
 {
+	const uint32_t *offsets = work->lists.offsets;
 	uint64_t sum = 0;
 
-	for (uint32_t number = begin; number < end; number++)
-	{
-		GxTask task = work->lists.tasks[number];
-		uint32_t last = gx_task_end(&work->lists, task);
-
-		for (uint32_t entry = task.begin; entry < last; entry++)
-			sum = gx_saturating_add(sum, gx_books_on(work, task.vertex, entry));
-	}
+	for (uint32_t vertex = work->first_vertex + begin; vertex < work->first_vertex + end; vertex++)
+		for (uint32_t entry = offsets[vertex]; entry < offsets[vertex + 1]; entry++)
+			sum = gx_saturating_add(sum, gx_books_on(work, vertex, entry));
 	gx_total_add(work->total, begin, sum);
 }
 

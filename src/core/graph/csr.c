@@ -150,10 +150,23 @@ gx_csr_rebase(const GxCsr *old)
 void
 gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan)
 {
+	GxCsrDevice *device = csr->device;
+	size_t mark = device->mark(device);
+	GxOpenRows rows;
+
+	if (source->rows == 0)
+		return;
+	rows = device->open_rows(csr, source);
 	scan->vertices = source->vertices;
 	scan->bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0;
-	if (source->rows > 0)
-		csr->device->run_rows(csr, source, step, scan);
+	for (uint32_t first = 0, count; first < source->rows; first += count)
+	{
+		count = scan->sorter != NULL ? gx_sorter_make_room(scan) : source->rows;
+		count = GX_MIN(count, source->rows - first);
+		scan->first = first;
+		device->run_rows(device, &rows, step, scan, count);
+	}
+	device->release(device, mark);
 }
 
 /* Waits for the scans, and fails if they met damage. */

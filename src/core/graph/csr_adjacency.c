@@ -77,19 +77,23 @@ expected_changes(const Build *build)
 		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
 }
 
-/* A directory is cold memory, so a scan that will look up many ids takes a copy. */
+/* A directory is cold memory, so a scan that will look up many ids takes a copy if it can. */
 static void
 share_directories(GxCsrDevice *device, GxVertexTable *table, uint32_t lookups)
 {
 	for (GxIdDirectory *side = table->sides; side < table->sides + 2; side++)
-		if (side->buckets > 0 && lookups > side->buckets / IDS_PER_LOOKUP)
-			side->slots =
-				device->share(device, side->slots, (side->buckets + (size_t) 1) * sizeof(uint32_t));
+	{
+		size_t size = (side->buckets + (size_t) 1) * sizeof(uint32_t);
+
+		if (side->buckets > 0 && lookups > side->buckets / IDS_PER_LOOKUP &&
+			size / 2 < device->room(device))
+			side->slots = device->share(device, side->slots, size);
+	}
 }
 
-/* Sets a merge's sorted changes. */
+/* Scans for the changes to a merge, and sorts them by vertex. */
 static GxScanOutcome
-gather_changes(const Build *build, GxMerge *merge)
+gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 {
 	GxCsr *csr = build->csr;
 	GxCsrDevice *device = csr->device;
@@ -98,85 +102,23 @@ gather_changes(const Build *build, GxMerge *merge)
 							.bits = merge->bits,
 							.loops = build->edges.loops};
 	GxScanOutcome outcome = {.values = expected_changes(build)};
-	size_t mark;
-	size_t scanning;
 
 	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
-	mark = device->mark(device);
+	*changes = (GxSorter){device, 2 * merge->bits + 1, merge->bits + 1, merge->vertices,
+						  device->mark(device)};
 	do
 	{
-		device->release(device, mark);
-		work.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
-		work.scan.capacity = outcome.values;
-		work.scan.values = GX_SCRATCH(device, uint64_t, outcome.values);
-		scanning = device->mark(device);
+		device->release(device, changes->mark);
 		work.vertices = csr->vertices;
 		share_directories(device, &work.vertices.base, outcome.values);
+		gx_sorter_begin(changes, &work.scan, outcome.values);
 		for (int i = 0; i < csr->nsources; i++)
 			if (has_changes(build, &csr->sources[i]))
 				gather_source(build, &csr->sources[i], &work);
 		outcome = gx_csr_outcome(device, &work.scan);
-		device->release(device, scanning);
 	} while (outcome.values > work.scan.capacity);
-
-	device->sort(device, work.scan.values, outcome.values, 2 * merge->bits + 1);
-	merge->changes = work.scan.values;
-	merge->nchanges = outcome.values;
+	gx_sorter_finish(changes, &work.scan, outcome.values);
 	return outcome;
-}
-
-/* Writes the lists that result from a merge. Sets of vertices are read at random, and not paged. */
-static void
-merge_changes(GxCsrDevice *device, GxDerived *into, GxMerge *merge, GxScanOutcome outcome,
-			  bool paged, GxAdjacency *out)
-{
-	uint32_t count = merge->nchanges;
-	size_t size;
-
-	merge->entry_shift = GX_SCRATCH(device, uint32_t, count + 1);
-	merge->row_shift = outcome.removals == 0 ? NULL : GX_SCRATCH(device, uint32_t, count + 1);
-	merge->resume = merge->old.entries == 0 ? NULL : GX_SCRATCH(device, uint32_t, count);
-	device->run(device, GX_STEP_weigh_changes, merge, count + 1);
-	device->scan(device, merge->entry_shift, count + 1);
-	if (merge->row_shift != NULL)
-		device->scan(device, merge->row_shift, count + 1);
-
-	out->vertices = merge->vertices;
-	out->entries = merge->old.entries + gx_csr_fetch(device, &merge->entry_shift[count]);
-	out->rows = merge->old.rows + count - 2 * outcome.removals;
-	out->rising_rows = merge->old.rising_rows + outcome.rising;
-	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
-	size = GX_ROUND_UP((size_t) out->entries + 1, 4) * sizeof(uint32_t);
-	out->neighbours = merge->neighbours = paged ? device->paged(device, into, size, out)
-												: device->resident(device, into, size, false);
-	if (out->rows != out->entries)
-		out->rows_before = merge->rows_before =
-			GX_RESIDENT_COLD(device, into, uint32_t, out->entries + 1);
-	device->run(device, GX_STEP_write_changed, merge, count);
-	device->run(device, GX_STEP_copy_unchanged, merge, merge->old.entries);
-	device->run(device, GX_STEP_write_offsets, merge, out->vertices + 1);
-}
-
-static void
-cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency)
-{
-	uint64_t counts = GX_LEVELS * ((uint64_t) adjacency->vertices + 1);
-	GxTaskCutting work = {.offsets = adjacency->offsets, .vertices = adjacency->vertices};
-	GxDegreeSummary summary;
-
-	work.summary = gx_csr_zeros(device, sizeof(GxDegreeSummary));
-	work.before = GX_SCRATCH(device, uint32_t, counts);
-	device->run(device, GX_STEP_count_tasks, &work, work.vertices + 1);
-	device->scan(device, work.before, counts);
-	for (int level = 0; level < GX_LEVELS; level++)
-		adjacency->level_start[level + 1] =
-			gx_csr_fetch(device, gx_tasks_before(&work, level, work.vertices));
-	adjacency->tasks = work.tasks = device->resident(
-		device, into, adjacency->level_start[GX_LEVELS] * sizeof(GxTask), adjacency->spilled);
-	device->run(device, GX_STEP_write_tasks, &work, work.vertices);
-	device->fetch(device, &summary, work.summary, sizeof(summary));
-	adjacency->max_degree = summary.max;
-	adjacency->degree_squares = summary.squares;
 }
 
 /* The result has no offsets if it would equal the base. */
@@ -190,6 +132,7 @@ build_adjacency(GxDerived *into, void *arg)
 	size_t mark = device->mark(device);
 	GxMerge merge = {.vertices = vertices->base.count};
 	GxScanOutcome outcome;
+	GxSorter changes;
 
 	if (build->base != NULL)
 	{
@@ -199,13 +142,15 @@ build_adjacency(GxDerived *into, void *arg)
 	merge.bits = gx_bit_width(merge.vertices);
 	if (build->direction == GX_MEMBERS)
 		merge.vertices = 1;
-	outcome = gather_changes(build, &merge);
-	if (build->base == NULL || merge.nchanges > 0 || merge.vertices > merge.old.vertices)
+	outcome = gather_changes(build, &merge, &changes);
+	if (build->base == NULL || changes.count > 0 || merge.vertices > merge.old.vertices)
 	{
-		merge_changes(device, into, &merge, outcome, build->direction < GX_LOOPS, adjacency);
+		gx_csr_merge(into, &merge, &changes, outcome, build->direction < GX_LOOPS, adjacency);
 		device->release(device, mark);
-		cut_tasks(device, into, adjacency);
+		gx_csr_cut_tasks(device, into, adjacency);
 	}
+	if (changes.nruns > 0)
+		device->drop_stashes(device);
 	device->release(device, mark);
 	return adjacency;
 }

@@ -106,11 +106,18 @@ cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 	gx_parallel_for(items, ITEMS_PER_PIECE, runners[step], (void *) arguments);
 }
 
-static void
-cpu_run_rows(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan)
+static GxOpenRows
+cpu_open_rows(GxCsr *csr, const GxCsrSource *source)
 {
-	scan->rows = gx_graph_rows(csr->job, &csr->keys, source->segment);
-	cpu_run(csr->device, step, scan, source->rows);
+	return (GxOpenRows){gx_graph_rows(csr->job, &csr->keys, source->segment)};
+}
+
+static void
+cpu_run_rows(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxRowScan *scan,
+			 uint32_t count)
+{
+	scan->rows = rows->rows;
+	cpu_run(device, step, scan, count);
 }
 
 typedef struct Scan
@@ -242,10 +249,12 @@ gx_csr_cpu(void)
 		.share = cpu_share,
 		.fetch = cpu_fetch,
 		.run = cpu_run,
+		.open_rows = cpu_open_rows,
 		.run_rows = cpu_run_rows,
 		.sort = cpu_sort,
 		.scan = cpu_scan,
 		.count_cliques = gx_count_cliques_cpu,
+		.count_books = gx_count_books_whole,
 		.count_wedges = gx_count_wedges_cpu,
 	};
 	return &cpu->device;

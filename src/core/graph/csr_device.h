@@ -10,6 +10,8 @@
 
 #include "core/graph/count_steps.h"
 #include "core/graph/csr_merge.h"
+#include "core/graph/csr_sort.h"
+#include "core/graph/csr_tasks.h"
 #include "core/graph/csr_vertices.h"
 
 GX_BEGIN_C
@@ -17,6 +19,7 @@ GX_BEGIN_C
 /* Each step, as the name of its function after gx_step_, with the type of its arguments. */
 #define GX_STEPS(STEP)                                                                             \
 	STEP(gather_ids, GxGatherIds)                                                                  \
+	STEP(join_runs, GxRunJoining)                                                                  \
 	STEP(mark_ids, GxIdSlots)                                                                      \
 	STEP(collect_ids, GxNumbering)                                                                 \
 	STEP(number_vertices, GxNumbering)                                                             \
@@ -52,6 +55,12 @@ typedef struct GxCsrSource
 	bool base;
 } GxCsrSource;
 
+typedef struct GxOpenRows
+{
+	GxGraphRows rows;
+	uint64_t distant; /* the size of their bytes, if steps cannot read them where they are; or 0 */
+} GxOpenRows;
+
 /* Work is queued in order, and only fetch waits for it. Memory starts uninitialized. */
 struct GxCsrDevice
 {
@@ -74,13 +83,22 @@ struct GxCsrDevice
 	/* Makes host bytes readable until the scratch is released. */
 	const void *(*share)(GxCsrDevice *device, const void *bytes, size_t size);
 
+	/* Copies scratch to host memory that steps can read too, and that lasts until drop_stashes.
+	 * Only a device whose room can be short has these. */
+	const void *(*stash)(GxCsrDevice *device, const void *bytes, size_t size);
+	void (*drop_stashes)(GxCsrDevice *device);
+
 	/* Waits for all work, and copies to the host. */
 	void (*fetch)(GxCsrDevice *device, void *to, const void *from, size_t size);
 
 	void (*run)(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items);
 
-	/* Runs a step over a source's rows, after setting scan->rows. */
-	void (*run_rows)(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
+	/* Readies a source's rows for run_rows, until the scratch is released. */
+	GxOpenRows (*open_rows)(GxCsr *csr, const GxCsrSource *source);
+
+	/* Runs a step over count rows from scan->first on, after setting scan->rows. */
+	void (*run_rows)(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxRowScan *scan,
+					 uint32_t count);
 
 	/* Sorts keys that are below 1 << bits. */
 	void (*sort)(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits);
@@ -90,6 +108,9 @@ struct GxCsrDevice
 
 	/* Returns the count, or 0 after queueing one of support. */
 	uint64_t (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
+
+	/* Queues a count of the triangles' support, and of the books on it. */
+	void (*count_books)(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
 	void (*count_wedges)(GxCsrDevice *device, const GxWedgeCount *work);
 };
 
@@ -123,12 +144,20 @@ extern GxCsr *gx_csr_rebase(const GxCsr *old);
 extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
 extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
 
+/* csr_merge.c: makes the lists and the tasks that result from a merge with some changes */
+extern void gx_csr_merge(GxDerived *into, GxMerge *merge, const GxSorter *changes,
+						 GxScanOutcome outcome, bool paged, GxAdjacency *out);
+extern void gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency);
+
 /* csr_vertices.c */
 extern void gx_csr_number_vertices(GxCsr *csr);
 
 /* count.c: a total in scratch, and its sum once the work is done */
 extern GxTotal *gx_total_begin(GxCsrDevice *device);
 extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
+
+/* count.c: count_books with the support of all entries in scratch at once */
+extern void gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
 
 /* count_cliques.c, count_wedges.c */
 extern uint64_t gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);

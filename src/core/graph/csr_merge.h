@@ -1,13 +1,15 @@
 /*
  * csr_merge.h
- *	  Steps that merge sorted changes into an adjacency and cut it into tasks, for host and device.
+ *	  Steps that merge sorted changes into an adjacency, for host and device.
  */
 #ifndef GX_GRAPH_CSR_MERGE_H
 #define GX_GRAPH_CSR_MERGE_H
 
 #include "core/graph/csr_rows.h"
 
-/* A first build is a merge into an empty adjacency. Sums over changes wrap where they are negative.
+/*
+ * A first build is a merge into an empty adjacency. The changes come in pieces, each for a range
+ * of vertices. Sums over changes wrap where they are negative.
  */
 typedef struct GxMerge
 {
@@ -16,7 +18,13 @@ typedef struct GxMerge
 	uint32_t nchanges;
 	int bits;
 
-	/* [nchanges + 1]: what earlier changes add to the number of entries, and of rows */
+	/* Where the piece starts, and what the earlier ones add to the entries and to the rows. */
+	uint32_t first_vertex;
+	uint32_t first_old_entry;
+	uint32_t earlier_entries;
+	uint32_t earlier_rows;
+
+	/* [nchanges + 1]: what earlier changes of the piece add to the entries, and to the rows */
 	uint32_t *entry_shift;
 	uint32_t *row_shift; /* NULL if every change adds */
 
@@ -86,12 +94,19 @@ gx_entry_remains(const GxMerge *merge, uint32_t change, GxChangePlace place)
 								gx_multiplicity(&merge->old, place.entry));
 }
 
+/* Where an old entry goes, once the changes before some change are made. */
+GX_INLINE uint32_t
+gx_merged_entry(const GxMerge *merge, uint32_t entry, uint32_t change)
+{
+	return entry + merge->earlier_entries + merge->entry_shift[change];
+}
+
 /* The rows before an old entry, once the changes before some change are made. */
 GX_INLINE uint32_t
 gx_merged_rows_before(const GxMerge *merge, uint32_t entry, uint32_t change)
 {
 	return (merge->old.rows_before == NULL ? entry : merge->old.rows_before[entry]) +
-		   (merge->row_shift == NULL ? change : merge->row_shift[change]);
+		   merge->earlier_rows + (merge->row_shift == NULL ? change : merge->row_shift[change]);
 }
 
 /* Prepares the shifts for their scans. Items are changes, and one more. */
@@ -133,7 +148,7 @@ gx_step_write_changed(const GxMerge *merge, uint32_t begin, uint32_t end)
 		place = gx_change_place(merge, change);
 		if (!gx_entry_remains(merge, change, place))
 			continue;
-		entry = place.entry + merge->entry_shift[change];
+		entry = gx_merged_entry(merge, place.entry, change);
 		merge->neighbours[entry] = place.neighbour;
 		if (merge->rows_before != NULL)
 			merge->rows_before[entry] =
@@ -141,13 +156,14 @@ gx_step_write_changed(const GxMerge *merge, uint32_t begin, uint32_t end)
 	}
 }
 
-/* Moves the entries that no change touches. Items are old entries. */
+/* Moves the entries that no change touches. Items are the piece's old entries. */
 GX_INLINE void
 gx_step_copy_unchanged(const GxMerge *merge, uint32_t begin, uint32_t end)
 {
-	uint32_t change = gx_lower_bound(merge->resume, 0, merge->nchanges, begin + 1);
+	uint32_t first = merge->first_old_entry;
+	uint32_t change = gx_lower_bound(merge->resume, 0, merge->nchanges, first + begin + 1);
 
-	for (uint32_t entry = begin; entry < end; entry++)
+	for (uint32_t entry = first + begin; entry < first + end; entry++)
 	{
 		uint32_t moved;
 
@@ -156,97 +172,30 @@ gx_step_copy_unchanged(const GxMerge *merge, uint32_t begin, uint32_t end)
 		if (change < merge->nchanges && merge->resume[change] == entry + 1 &&
 			gx_change_place(merge, change).exists)
 			continue;
-		moved = entry + merge->entry_shift[change];
+		moved = gx_merged_entry(merge, entry, change);
 		merge->neighbours[moved] = merge->old.neighbours[entry];
 		if (merge->rows_before != NULL)
 			merge->rows_before[moved] = gx_merged_rows_before(merge, entry, change);
 	}
 }
 
-/* Items are vertices, and one more. */
+/* Items are the piece's vertices, and in the last piece one more. */
 GX_INLINE void
 gx_step_write_offsets(const GxMerge *merge, uint32_t begin, uint32_t end)
 {
 	const GxAdjacency *old = &merge->old;
 
-	for (uint32_t vertex = begin; vertex < end; vertex++)
+	for (uint32_t vertex = merge->first_vertex + begin; vertex < merge->first_vertex + end;
+		 vertex++)
 	{
 		uint32_t change = gx_lower_bound_wide(merge->changes, 0, merge->nchanges,
 											  gx_change(vertex, 0, merge->bits, false));
 		uint32_t entry = vertex < old->vertices ? old->offsets[vertex] : old->entries;
-		uint32_t offset = entry + merge->entry_shift[change];
+		uint32_t offset = gx_merged_entry(merge, entry, change);
 
 		merge->offsets[vertex] = offset;
 		if (vertex == merge->vertices && merge->rows_before != NULL)
 			merge->rows_before[offset] = gx_merged_rows_before(merge, entry, change);
-	}
-}
-
-typedef struct GxDegreeSummary
-{
-	uint64_t squares;
-	uint32_t max;
-} GxDegreeSummary;
-
-typedef struct GxTaskCutting
-{
-	const uint32_t *offsets;
-	uint32_t *before; /* [GX_LEVELS * (vertices + 1)]: tasks before a level's and vertex's */
-	GxTask *tasks;
-	GxDegreeSummary *summary;
-	uint32_t vertices;
-} GxTaskCutting;
-
-GX_INLINE GxLevel
-gx_level_of(uint32_t degree)
-{
-	if (degree <= GX_THREAD_TASK)
-		return GX_LEVEL_THREAD;
-	return degree <= GX_WARP_TASK ? GX_LEVEL_WARP : GX_LEVEL_BLOCK;
-}
-
-GX_INLINE uint32_t *
-gx_tasks_before(const GxTaskCutting *work, int level, uint32_t vertex)
-{
-	return &work->before[(uint64_t) level * (work->vertices + 1) + vertex];
-}
-
-/* Prepares before for its scan, and sums up the degrees. Items are vertices, and one more. */
-GX_INLINE void
-gx_step_count_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
-{
-	uint64_t squares = 0;
-	uint32_t max = 0;
-
-	for (uint32_t vertex = begin; vertex < end; vertex++)
-	{
-		uint32_t degree =
-			vertex == work->vertices ? 0 : work->offsets[vertex + 1] - work->offsets[vertex];
-
-		for (int level = 0; level < GX_LEVELS; level++)
-			*gx_tasks_before(work, level, vertex) =
-				level == (int) gx_level_of(degree) ? GX_CEIL_DIV(degree, GX_BLOCK_TASK) : 0;
-		squares += (uint64_t) degree * degree;
-		max = GX_MAX(max, degree);
-	}
-	if (max == 0)
-		return;
-	gx_atomic_add_wide(&work->summary->squares, squares);
-	gx_atomic_max(&work->summary->max, max);
-}
-
-/* Items are vertices. */
-GX_INLINE void
-gx_step_write_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
-{
-	for (uint32_t vertex = begin; vertex < end; vertex++)
-	{
-		uint32_t last = work->offsets[vertex + 1];
-		GxTask task = {vertex, work->offsets[vertex]};
-		uint32_t at = *gx_tasks_before(work, gx_level_of(last - task.begin), vertex);
-
-		for (; task.begin < last; task.begin += GX_BLOCK_TASK)
-			work->tasks[at++] = task;
 	}
 }
 

@@ -67,8 +67,10 @@ typedef struct GxRowScan
 	GxGraphRows rows;
 	uint64_t *values; /* what the rows give, in no order */
 	GxScanOutcome *outcome;
-	uint32_t capacity; /* of values */
-	bool vertices;	   /* the rows are (id, label) */
+	struct GxSorter *sorter; /* unless NULL, it empties values whenever they are nearly full */
+	uint32_t capacity;		 /* of values */
+	uint32_t first;			 /* the row that item 0 stands for */
+	bool vertices;			 /* the rows are (id, label) */
 	bool bipartite;
 } GxRowScan;
 
@@ -106,7 +108,7 @@ gx_step_gather_ids(const GxGatherIds *work, uint32_t begin, uint32_t end)
 	uint64_t found[2 * GX_STEP_RUN];
 	uint32_t nfound = 0;
 
-	for (uint32_t number = begin; number < end; number++)
+	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
 	{
 		GxGraphRow row = gx_graph_row(&scan->rows, number);
 
@@ -210,7 +212,7 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 	uint32_t nfound = 0;
 	uint32_t rising = 0;
 
-	for (uint32_t number = begin; number < end; number++)
+	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
 	{
 		GxGraphRow row;
 		uint32_t a;

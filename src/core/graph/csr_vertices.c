@@ -24,6 +24,12 @@ typedef struct IdBounds
 	uint32_t ends; /* of rows */
 } IdBounds;
 
+typedef struct Side
+{
+	GxIdSlots slots;
+	GxSorter ids; /* holds none if they are tallied */
+} Side;
+
 static void
 widen_bounds(IdBounds *bounds, const GxCsr *csr, const GxCsrSource *source, int column)
 {
@@ -54,40 +60,57 @@ bound_side(const TableBuild *build, int side)
 	return bounds;
 }
 
+/* Sets which of the slots hold a distinct id, and returns how many do. */
+static uint32_t
+mark_slots(GxCsrDevice *device, GxIdSlots *slots, const GxSortedPiece *piece)
+{
+	slots->sorted = piece->values;
+	slots->count = slots->tally != NULL ? (uint32_t) slots->span + 1 : piece->count;
+	slots->before = GX_SCRATCH(device, uint32_t, slots->count + 1);
+	device->run(device, GX_STEP_mark_ids, slots, slots->count + 1);
+	device->scan(device, slots->before, slots->count + 1);
+	return gx_csr_fetch(device, &slots->before[slots->count]);
+}
+
 /* Finds a side's distinct ids: by a tally over their range if that is small, or else by sorting. */
-static GxIdSlots
-gather_side(const TableBuild *build, int side, IdBounds bounds)
+static void
+gather_side(const TableBuild *build, int number, IdBounds bounds, Side *side)
 {
 	GxCsr *csr = build->csr;
 	GxCsrDevice *device = csr->device;
-	GxIdSlots slots = {.min = bounds.min, .span = (uint64_t) bounds.max - (uint64_t) bounds.min};
+	uint64_t span = (uint64_t) bounds.max - (uint64_t) bounds.min;
 	GxGatherIds work = {
-		.known = csr->vertices.base, .min = slots.min, .span = slots.span, .side = side};
+		.known = csr->vertices.base, .min = bounds.min, .span = span, .side = number};
 
+	*side = (Side){{.min = bounds.min, .span = span},
+				   {device, gx_bit_width(span), 0, span, device->mark(device)}};
 	if (bounds.ends == 0)
-		return slots;
-	work.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
-	if (slots.span < bounds.ends)
-		slots.tally = work.tally = gx_csr_zeros(device, (slots.span + 1) * sizeof(uint32_t));
-	else
-	{
-		slots.sorted = work.scan.values = GX_SCRATCH(device, uint64_t, bounds.ends);
-		work.scan.capacity = bounds.ends;
-	}
+		return;
+	if (span < bounds.ends)
+		side->slots.tally = work.tally = gx_csr_zeros(device, (span + 1) * sizeof(uint32_t));
+	gx_sorter_begin(&side->ids, &work.scan, work.tally != NULL ? 0 : bounds.ends);
 	for (int i = 0; i < csr->nsources; i++)
 		if (csr->sources[i].base == build->base)
 			gx_csr_scan(csr, &csr->sources[i], GX_STEP_gather_ids, &work.scan);
-	slots.count = gx_csr_outcome(device, &work.scan).values;
-	if (slots.tally != NULL)
-		slots.count = (uint32_t) slots.span + 1;
-	else
-		device->sort(device, work.scan.values, slots.count, gx_bit_width(slots.span));
+	gx_sorter_finish(&side->ids, &work.scan, gx_csr_outcome(device, &work.scan).values);
+	for (GxSortedPiece piece = {0}; gx_sorter_next(&side->ids, &piece);)
+		side->slots.distinct += mark_slots(device, &side->slots, &piece);
+}
 
-	slots.before = GX_SCRATCH(device, uint32_t, slots.count + 1);
-	device->run(device, GX_STEP_mark_ids, &slots, slots.count + 1);
-	device->scan(device, slots.before, slots.count + 1);
-	slots.distinct = gx_csr_fetch(device, &slots.before[slots.count]);
-	return slots;
+/* Writes a side's keys and what orders them. Several pieces must each be marked again. */
+static void
+collect_side(const Side *side, GxNumbering *work)
+{
+	GxCsrDevice *device = side->ids.device;
+
+	work->slots = side->slots;
+	for (GxSortedPiece piece = {0}; gx_sorter_next(&side->ids, &piece);)
+	{
+		uint32_t distinct = side->ids.nruns == 0 ? 0 : mark_slots(device, &work->slots, &piece);
+
+		device->run(device, GX_STEP_collect_ids, work, work->slots.count);
+		work->slots.first += distinct;
+	}
 }
 
 static GxIdDirectory
@@ -116,20 +139,20 @@ build_table(GxDerived *into, void *arg)
 	GxVertexTable *table = gx_derived_alloc(into, sizeof(GxVertexTable));
 	size_t mark = device->mark(device);
 	GxNumbering work = {0};
-	GxIdSlots sides[2];
+	Side sides[2];
 
 	for (int side = 0; side < 2; side++)
 	{
 		IdBounds bounds = bound_side(build, side);
 
-		sides[side] = gather_side(build, side, bounds);
-		sides[side].first = table->count;
-		table->count += sides[side].distinct;
+		gather_side(build, side, bounds, &sides[side]);
+		sides[side].slots.first = table->count;
+		table->count += sides[side].slots.distinct;
 		work.most_rows = GX_MAX(work.most_rows, bounds.ends);
 	}
 	if (table->count > MAX_VERTICES - build->csr->vertices.base.count)
 		gx_fail(GX_ERROR_LIMIT, "a graph can have at most %u vertices", MAX_VERTICES);
-	table->second_side = sides[1].first;
+	table->second_side = sides[1].slots.first;
 	table->keys = work.keys = GX_RESIDENT_COLD(device, into, GxKey, table->count);
 	table->numbers = work.numbers = GX_RESIDENT_COLD(device, into, uint32_t, table->count);
 	table->positions = work.positions = GX_RESIDENT_COLD(device, into, uint32_t, table->count);
@@ -137,18 +160,17 @@ build_table(GxDerived *into, void *arg)
 	work.bits = gx_bit_width(table->count);
 
 	for (int side = 0; side < 2; side++)
-	{
-		work.slots = sides[side];
-		device->run(device, GX_STEP_collect_ids, &work, work.slots.count);
-	}
+		collect_side(&sides[side], &work);
 	device->sort(device, work.order, table->count, work.bits + gx_bit_width(work.most_rows));
 	device->run(device, GX_STEP_number_vertices, &work, table->count);
 	for (int side = 0; side < 2; side++)
 	{
-		work.slots = sides[side];
+		work.slots = sides[side].slots;
 		table->sides[side] = fill_directory(device, into, &work);
 	}
 	device->fetch(device, NULL, NULL, 0);
+	if (sides[0].ids.nruns + sides[1].ids.nruns > 0)
+		device->drop_stashes(device);
 	device->release(device, mark);
 	return table;
 }

@@ -1,0 +1,154 @@
+/*
+ * count_columns.cu
+ *	  Schedules a count of wedges, in one pass or, where the lists do not fit, in many.
+ *
+ * Wedges with different far ends are tallied apart. So the far lists are cut by the numbers in
+ * them, and one such band of columns stays on the device while the pivots stream past it.
+ */
+#include <algorithm>
+
+#include "graph/count_stream.cuh"
+#include "primitives.cuh"
+
+#define BAND_THREADS 256
+#define BAND_READERS 8 /* lanes that share a list */
+#define SAMPLES_PER_BAND 1024
+
+struct Band
+{
+	uint32_t first; /* column */
+	uint32_t end;
+	uint32_t *offsets;
+	uint32_t *neighbours; /* NULL while the lists are measured */
+};
+
+/*
+ * Writes the length of each list's part in a band, or copies that part. A group of lanes owns one
+ * of a chunk's vertices. Bound by the bus, which brings the chunks.
+ */
+static __global__ void
+band_kernel(const GxAdjacency lists, uint32_t first_vertex, uint32_t end_vertex, const Band band)
+{
+	uint32_t thread = blockIdx.x * BAND_THREADS + threadIdx.x;
+	uint32_t vertex = first_vertex + thread / BAND_READERS;
+
+	if (vertex >= end_vertex)
+		return;
+
+	uint32_t last = lists.offsets[vertex + 1];
+	uint32_t begin = gx_lower_bound(lists.neighbours, lists.offsets[vertex], last, band.first);
+	uint32_t count = gx_lower_bound(lists.neighbours, begin, last, band.end) - begin;
+
+	if (band.neighbours != NULL)
+		for (uint32_t i = thread % BAND_READERS; i < count; i += BAND_READERS)
+			band.neighbours[band.offsets[vertex] + i] = lists.neighbours[begin + i];
+	else if (thread % BAND_READERS == 0)
+		band.offsets[vertex] = count;
+}
+
+static void
+sweep_band(GxStream *far, const Band &band)
+{
+	for (const GxCut *cut = far->cuts; cut < far->cuts + far->chunks; cut++)
+	{
+		GxAdjacency lists = gx_stream_fetch(far, (uint32_t) (cut - far->cuts));
+		uint64_t threads = (uint64_t) (cut[1].vertex - cut[0].vertex) * BAND_READERS;
+
+		gx_launch(far->lane, band_kernel, GX_CEIL_DIV(threads, BAND_THREADS), BAND_THREADS, 0,
+				  lists, cut[0].vertex, cut[1].vertex, band);
+	}
+}
+
+/* A thread owns a sample, taken at a random place in its stretch of the entries. */
+static __global__ void
+sample_kernel(const GxAdjacency lists, uint32_t *samples, uint32_t count)
+{
+	uint64_t sample = blockIdx.x * BAND_THREADS + threadIdx.x;
+
+	samples[sample] =
+		lists.neighbours[(sample * lists.entries + gx_mix(sample) % lists.entries) / count];
+}
+
+/* The columns at which bands of about equal size start, and the end of the last. */
+static const uint32_t *
+cut_bands(GxLane *lane, const GxAdjacency *far, uint32_t bands)
+{
+	uint32_t count = bands * SAMPLES_PER_BAND;
+	uint32_t *columns = gx_staging<uint32_t>(lane, count);
+
+	gx_launch(lane, sample_kernel, count / BAND_THREADS, BAND_THREADS, 0, *far, columns, count);
+	gx_sync(lane);
+	std::sort(columns, columns + count);
+	for (uint32_t band = 0; band < bands; band++)
+		columns[band] = band == 0 ? 0 : columns[band * SAMPLES_PER_BAND];
+	columns[bands] = far->vertices;
+	return columns;
+}
+
+/* Counts the wedges whose far ends are in a range. Only later pivots have any. */
+static void
+sweep_pivots(GxStream *near, GxWedgeCount work, uint32_t first, uint32_t end)
+{
+	for (uint32_t chunk = 0; chunk < near->chunks; chunk++)
+		if (near->cuts[chunk + 1].vertex > first)
+		{
+			work.near = gx_stream_fetch(near, chunk);
+			gx_count_wedges_pass(near->lane, &work, first, end);
+		}
+}
+
+/* A band's space is a tenth larger than its share, since the bands are cut by a sample. */
+static void
+sweep_bands(GxLane *lane, const GxWedgeCount *work)
+{
+	size_t budget = gx_stream_budget(lane, &work->far) / sizeof(uint32_t);
+	size_t chunk_bytes = budget * sizeof(uint32_t) / GX_CHUNK_SHARE / 2;
+	size_t offsets = work->far.vertices + (size_t) 1;
+	size_t space = budget - budget / GX_CHUNK_SHARE * 2 - GX_MIN(offsets, budget / 2);
+	uint32_t bands = (uint32_t) (work->far.entries / (space / 11 * 10) + 1);
+	const uint32_t *columns = cut_bands(lane, &work->far, bands);
+	GxStream near = gx_stream_open(lane, &work->near, chunk_bytes);
+	GxStream far = gx_stream_open(lane, &work->far, chunk_bytes);
+	Band band = {0, 0, gx_scratch<uint32_t>(lane, offsets)};
+	uint32_t *usual = gx_scratch<uint32_t>(lane, space);
+	uint32_t *entries = gx_staging<uint32_t>(lane, 1);
+	size_t mark = gx_scratch_mark(lane);
+	GxWedgeCount part = *work;
+
+	for (const uint32_t *column = columns; column < columns + bands; column++)
+	{
+		band = {column[0], column[1], band.offsets};
+		gx_fill(lane, band.offsets + work->far.vertices, 0, sizeof(uint32_t));
+		sweep_band(&far, band);
+		gx_exclusive_sum(lane, band.offsets, band.offsets, offsets);
+		gx_copy(lane, entries, band.offsets + work->far.vertices, sizeof(uint32_t));
+		gx_sync(lane);
+		band.neighbours = *entries <= space ? usual : gx_scratch<uint32_t>(lane, *entries);
+		sweep_band(&far, band);
+		part.far.offsets = band.offsets;
+		part.far.neighbours = band.neighbours;
+		sweep_pivots(&near, part, band.first, band.end);
+		gx_scratch_release(lane, mark);
+	}
+}
+
+void
+gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
+{
+	size_t mark = gx_scratch_mark(lane);
+
+	if (!gx_stream_allowed(lane))
+		gx_paged_prepare(lane, work->far.paged, NULL); /* only to record the traffic */
+	if (!(work->near.spilled || work->far.spilled) || work->far.entries == 0 ||
+		!gx_stream_allowed(lane))
+		gx_count_wedges_pass(lane, work, 0, GX_NO_VERTEX);
+	else if (work->far.spilled)
+		sweep_bands(lane, work);
+	else
+	{
+		GxStream near = gx_stream_open(lane, &work->near, gx_stream_budget(lane, &work->near) / 4);
+
+		sweep_pivots(&near, *work, 0, GX_NO_VERTEX);
+	}
+	gx_scratch_release(lane, mark);
+}
