@@ -102,11 +102,9 @@ rows_like(const GxInvWindowRows &window, const GxInvNode *node, uint64_t rows)
 static __device__ uint64_t
 present_rows(const GxInvWindowRows &window, uint32_t column)
 {
-	const GxInvArray &array = window.segment.values(column);
-
-	if (array.nulls == 0 || window.own_row() >= window.segment.end_row)
-		return array.present == 0 ? 0 : ~(uint64_t) 0;
-	return ~*window.segment.at<uint64_t>(array.nulls + window.own_row() / 8);
+	if (window.own_row() >= window.segment.end_row)
+		return 0;
+	return ~window.segment.null_word(window.segment.values(column), window.own_row());
 }
 
 /* Which of the lane's open rows the program matches. Steps pop only what earlier ones pushed. */

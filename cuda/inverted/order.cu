@@ -135,7 +135,7 @@ build_order(GxDerived *into, void *arg)
 	const Ordering *ordering = (const Ordering *) arg;
 	GxLane *lane = ordering->lane;
 	uint64_t count = gx_inv_order_size(ordering->reader) / sizeof(uint16_t);
-	uint16_t *order = gx_resident<uint16_t>(lane, into, count);
+	uint16_t *order = gx_resident<uint16_t>(lane, into, GX_ROUND_UP(count, 8));
 	uint64_t most =
 		std::clamp<uint64_t>(gx_scratch_room(lane) / ITEM_SCRATCH, GX_INV_TILE_ROWS, MOST_ITEMS);
 	int width = widest(ordering->reader);

@@ -15,15 +15,12 @@
 /* Two threads find the two ends of a probe's list. */
 #define PROBES_AT_ONCE (THREADS / 2)
 
-/* Postings that a lane loads before it counts them. */
+/* A lane loads this many runs of postings before it counts them. */
 #define IN_FLIGHT 4
+#define RUN_POSTINGS ((int) (sizeof(uint4) / sizeof(uint16_t)))
 
-struct Tile
+struct Tile : GxInvTile
 {
-	uint32_t s;
-	uint32_t begin;
-	uint32_t rows;
-
 	/* The rows of the tile that have counters now: all, unless counters are wide. */
 	uint32_t first_counted;
 	uint32_t counted;
@@ -71,21 +68,40 @@ count_row(const Tile &tile, uint32_t row, int64_t steps)
 				  (uint32_t) steps << (row * sizeof(Counter) % 4 * 8));
 }
 
+/* Counts those postings of a run, which starts at first in its list, that the list has. */
+template <typename Counter>
+static __device__ void
+count_run(const Tile &tile, uint4 run, int first, int count, int64_t steps)
+{
+	uint32_t pairs[] = {run.x, run.y, run.z, run.w};
+
+#pragma unroll
+	for (int i = 0; i < RUN_POSTINGS; i++)
+		if ((uint32_t) (first + i) < (uint32_t) count)
+			count_row<Counter>(tile, pairs[i / 2] >> i % 2 * 16 & UINT16_MAX, steps);
+}
+
+/* Runs are aligned, so the first and the last reach beyond the list. */
 template <typename Counter>
 static __device__ void
 count_list(const Tile &tile, const uint16_t *rows, int count, int64_t steps)
 {
-	for (int first = threadIdx.x % GX_WARP; first < count; first += IN_FLIGHT * GX_WARP)
+	const int stride = GX_WARP * RUN_POSTINGS;
+	int skipped = (int) ((uintptr_t) rows % sizeof(uint4) / sizeof(uint16_t));
+
+	for (int first = (int) threadIdx.x % GX_WARP * RUN_POSTINGS - skipped; first < count;
+		 first += IN_FLIGHT * stride)
 	{
-		uint32_t loaded[IN_FLIGHT];
+		uint4 runs[IN_FLIGHT] = {};
 
 #pragma unroll
-		for (int i = 0; i < IN_FLIGHT; i++)
-			loaded[i] =
-				first + i * GX_WARP < count ? __ldg(&rows[first + i * GX_WARP]) : GX_INV_END;
+		for (int i = 0, at = first; i < IN_FLIGHT; i++, at += stride)
+			if (at < count)
+				runs[i] = __ldg((const uint4 *) (rows + at));
 #pragma unroll
-		for (int i = 0; i < IN_FLIGHT; i++)
-			count_row<Counter>(tile, loaded[i], steps);
+		for (int i = 0, at = first; i < IN_FLIGHT; i++, at += stride)
+			if (at < count)
+				count_run<Counter>(tile, runs[i], at, count, steps);
 	}
 }
 
@@ -186,9 +202,8 @@ search_tile(GxInvTop *top, Tile tile, uint32_t size, Lists *lists)
 }
 
 /*
- * A search's blocks take its tiles in turn, so a long list is split among them. Blocks of different
- * searches go through the same tiles together, which keeps those in the L2 cache. Bound by the
- * atomics in shared memory, or for narrow ranges by the searches for their ends.
+ * A block owns a tile at a time, a warp a probe's list in it, and a lane eight postings. Bound by
+ * the atomics in shared memory, or for narrow ranges by the searches for their ends.
  */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
@@ -202,32 +217,19 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 		return;
 
 	GxInvTop top(search, (uint8_t *) gx_shared_memory() + size);
-	uint32_t number =
-		blockIdx.x / nsearches; /* of the block's next tile, from the segment's first */
 
-	for (uint32_t s = 0; s < search.nsegments; s++)
-	{
-		uint32_t rows = search.segments[s].end_row;
-		uint32_t tiles = GX_CEIL_DIV(rows, GX_INV_TILE_ROWS);
-
-		for (; number < tiles; number += gridDim.x / nsearches)
-		{
-			Tile tile = {s, number * GX_INV_TILE_ROWS,
-						 min(rows - number * GX_INV_TILE_ROWS, (uint32_t) GX_INV_TILE_ROWS)};
-
-			if (__syncthreads_or(threadIdx.x == 0 && *canceled != 0))
-				return;
-			if (search.counter_bytes == 1)
-				search_tile<uint8_t>(&top, tile, size, &lists);
-			else if (search.counter_bytes == 2)
-				search_tile<uint16_t>(&top, tile, size, &lists);
-			else if (search.counter_bytes == 4)
-				search_tile<uint32_t>(&top, tile, size, &lists);
-			else
-				search_tile<uint64_t>(&top, tile, size, &lists);
-		}
-		number -= tiles;
-	}
+	gx_inv_each_tile(search, nsearches, GX_INV_TILE_ROWS, canceled,
+					 [&](GxInvTile tile)
+					 {
+						 if (search.counter_bytes == 1)
+							 search_tile<uint8_t>(&top, {tile}, size, &lists);
+						 else if (search.counter_bytes == 2)
+							 search_tile<uint16_t>(&top, {tile}, size, &lists);
+						 else if (search.counter_bytes == 4)
+							 search_tile<uint32_t>(&top, {tile}, size, &lists);
+						 else
+							 search_tile<uint64_t>(&top, {tile}, size, &lists);
+					 });
 	top.hand_in();
 }
 

@@ -10,8 +10,10 @@
  *	collect.cu	turns that into counts, hits and groups
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
  *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
- *	sweep.cu	finds those of any other query, by scoring every row
- *	top.cu		merges what the blocks of those three found
+ *	fuzzy.cu	finds the strings nearest to a needle, by counting the trigrams that they share
+ *	vectors.cu	finds the vectors nearest to a needle, by measuring every one
+ *	sweep.cu	finds the best rows of any other query, by scoring every row
+ *	top.cu		merges what the blocks of those five found
  */
 #ifndef GX_INVERTED_SEARCH_CUH
 #define GX_INVERTED_SEARCH_CUH
@@ -38,6 +40,8 @@ typedef enum GxInvMethod
 	GX_INV_COLLECT,
 	GX_INV_RANK,
 	GX_INV_PROBE,
+	GX_INV_FUZZY,
+	GX_INV_MEASURE,
 	GX_INV_SWEEP
 } GxInvMethod;
 
@@ -159,7 +163,8 @@ struct __align__(16) GxInvSearch
 	GxInvProgress *progress;
 	GxInvHit *pool;			   /* room for the best rows of every block */
 	GxInvRanking *ranking;	   /* in staging */
-	const GxInvNeedle *needle; /* for GX_INV_NEAREST */
+	const GxInvNeedle *needle; /* for fuzzy.cu */
+	double needle_square;	   /* for vectors.cu */
 
 	/* For probe.cu: a row earns (its counter - counter_bias) * counter_step points. */
 	int64_t counter_step;

@@ -78,6 +78,12 @@ struct GxInvDeviceSegment
 		return gx_inv_array_null(at<uint64_t>(array.nulls + row / 64 * 8), &array, row % 64);
 	}
 
+	/* The NULL bits of the 64 rows among which a row lies. */
+	__device__ uint64_t null_word(const GxInvArray &array, uint32_t row) const
+	{
+		return gx_inv_array_null_word(at<uint64_t>(array.nulls + row / 64 * 8), &array, 0);
+	}
+
 	__device__ const GxInvArray &values(uint32_t column) const
 	{
 		return layout->columns[column].stored.values;
@@ -154,7 +160,8 @@ gx_inv_column_dimensions(const GxInvColumn *column)
 
 /*
  * order.cu: for each dimension and each tile, the tile's rows by ascending value with NULLs last.
- * So the rows in any range of values lie together, as a posting list.
+ * So the rows in any range of values lie together, as a posting list. It can be read 16 bytes at a
+ * time.
  */
 uint64_t gx_inv_order_size(const GxInvReader *reader);
 const uint16_t *gx_inv_cache_order(GxLane *lane, GxJob *job, const GxInvReader *reader,

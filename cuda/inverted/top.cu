@@ -47,14 +47,22 @@ ranked_searches(const GxInvWave *wave)
 	return wave->count - wave->by_method[GX_INV_COLLECT];
 }
 
+/* The most rows that one of a search's workers hands in. fuzzy.cu sends each out twice. */
+static size_t
+pooled_rows(const GxInvSearch *search)
+{
+	if (search->method == GX_INV_COLLECT)
+		return 0;
+	return search->query.limit * (search->method == GX_INV_FUZZY ? 2 : 1);
+}
+
 void
 gx_inv_assign_workers(GxInvWave *wave)
 {
 	size_t rows = 0;
 
 	for (uint32_t i = 0; i < wave->count; i++)
-		if (wave->searches[i].method != GX_INV_COLLECT)
-			rows += wave->searches[i].query.limit;
+		rows += pooled_rows(&wave->searches[i]);
 	if (rows == 0)
 		return;
 
@@ -71,10 +79,8 @@ gx_inv_assign_workers(GxInvWave *wave)
 
 	for (GxInvSearch *search = wave->searches; search < wave->searches + wave->count; search++)
 	{
-		if (search->method == GX_INV_COLLECT)
-			continue;
 		search->pool = pool;
-		pool += search->query.limit * wave->workers;
+		pool += pooled_rows(search) * wave->workers;
 	}
 }
 

@@ -46,6 +46,42 @@ struct GxInvScored
 	uint32_t row;
 };
 
+/* Some rows of segment s, on which a block works. */
+struct GxInvTile
+{
+	uint32_t s;
+	uint32_t begin;
+	uint32_t rows;
+};
+
+/*
+ * Cuts a search's segments into tiles of so many rows, which its blocks take in turn, and calls
+ * visit for each of this block's after a barrier. Blocks of different searches go through the same
+ * tiles together, which keeps those in the L2 cache.
+ */
+template <typename Visit>
+static __device__ __forceinline__ void
+gx_inv_each_tile(const GxInvSearch &search, uint32_t nsearches, uint32_t rows,
+				 const volatile int *canceled, Visit visit)
+{
+	uint32_t number = blockIdx.x / nsearches; /* of the next tile, from the segment's first */
+
+	for (uint32_t s = 0; s < search.nsegments; s++)
+	{
+		uint32_t first = search.segments[s].first_row;
+		uint32_t count = search.segments[s].end_row - first;
+		uint32_t tiles = GX_CEIL_DIV(count, rows);
+
+		for (; number < tiles; number += gridDim.x / nsearches)
+		{
+			if (__syncthreads_or(threadIdx.x == 0 && *canceled != 0))
+				return;
+			visit(GxInvTile{s, first + number * rows, min(count - number * rows, rows)});
+		}
+		number -= tiles;
+	}
+}
+
 /* Every thread of the block holds an equal copy, and calls the methods that change it. */
 struct GxInvTop
 {

@@ -1,7 +1,6 @@
 /*
  * signature.c
- *	  Locality-sensitive signatures of vectors and sets, for gpu_position_ops, and the
- *	  distances that rerank their candidates.
+ *	  Locality-sensitive signatures of vectors and sets, for gpu_position_ops.
  *
  * Indexes store these values, so they may never change. They use integer mixing and IEEE
  * arithmetic in a fixed order, which give the same bits on every platform.
@@ -12,9 +11,10 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "inverted/analysis/lexicon.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
-#include "inverted/analysis/lexicon.h"
+#include "inverted/similar/distance.h"
 
 #define MAX_BITS 16
 #define MAX_SHINGLE_WORDS 64
@@ -92,39 +92,22 @@ get_directions(FmgrInfo *site, int32 seed, int ndimensions, int count)
 	return directions;
 }
 
-static const float *
-read_vector(ArrayType *array, int *ndimensions)
-{
-	const float *vector = (const float *) ARR_DATA_PTR(array);
-	bool valid = ARR_NDIM(array) == 1 && !array_contains_nulls(array);
-
-	*ndimensions = valid ? ARR_DIMS(array)[0] : 0;
-	for (int i = 0; i < *ndimensions; i++)
-		valid &= isfinite(vector[i]) != 0;
-	if (!valid)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("a vector must be a one-dimensional array of finite numbers"),
-						errdetail("It may not be empty, or hold NULL, NaN or infinity.")));
-	return vector;
-}
-
 /* The function's first argument, projected onto count random directions. */
-static const float *
+GX_HOT static const float *
 project(FunctionCallInfo fcinfo, int32 seed, int count)
 {
-	int ndimensions;
-	const float *vector = read_vector(PG_GETARG_ARRAYTYPE_P(0), &ndimensions);
-	const float *entries = get_directions(fcinfo->flinfo, seed, ndimensions, count)->entries;
+	GxVector vector = gx_vector(PG_GETARG_ARRAYTYPE_P(0));
+	const float *entries = get_directions(fcinfo->flinfo, seed, vector.count, count)->entries;
 	float *projections = GX_NEW(float, GX_ROUND_UP(count, LANES));
 
 	for (int first = 0; first < count; first += LANES)
 	{
 		float sums[LANES] = {0};
 
-		for (int d = 0; d < ndimensions; d++, entries += LANES)
+		for (int d = 0; d < vector.count; d++, entries += LANES)
 #pragma GCC unroll 16
 			for (int lane = 0; lane < LANES; lane++)
-				sums[lane] += vector[d] * entries[lane];
+				sums[lane] += vector.elements[d] * entries[lane];
 		memcpy(projections + first, sums, sizeof(sums));
 	}
 	return projections;
@@ -183,55 +166,6 @@ gpu_lsh_cosine(PG_FUNCTION_ARGS)
 		hashes[i] = Int32GetDatum(hash);
 	}
 	return signature_datum(hashes, count);
-}
-
-/* Reads a function's two vectors, and returns their number of dimensions. */
-static int
-read_pair(FunctionCallInfo fcinfo, const float **a, const float **b)
-{
-	int ndimensions, other;
-
-	*a = read_vector(PG_GETARG_ARRAYTYPE_P(0), &ndimensions);
-	*b = read_vector(PG_GETARG_ARRAYTYPE_P(1), &other);
-	if (ndimensions != other)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("the vectors have %d and %d dimensions", ndimensions, other)));
-	return ndimensions;
-}
-
-PG_FUNCTION_INFO_V1(gpu_euclidean_distance);
-
-Datum
-gpu_euclidean_distance(PG_FUNCTION_ARGS)
-{
-	const float *a, *b;
-	int ndimensions = read_pair(fcinfo, &a, &b);
-	double sum = 0;
-
-	for (int i = 0; i < ndimensions; i++)
-		sum += ((double) a[i] - b[i]) * ((double) a[i] - b[i]);
-	PG_RETURN_FLOAT8(sqrt(sum));
-}
-
-PG_FUNCTION_INFO_V1(gpu_cosine_distance);
-
-/* One less the cosine of the angle; NULL if a vector is zero. */
-Datum
-gpu_cosine_distance(PG_FUNCTION_ARGS)
-{
-	const float *a, *b;
-	int ndimensions = read_pair(fcinfo, &a, &b);
-	double ab = 0, aa = 0, bb = 0;
-
-	for (int i = 0; i < ndimensions; i++)
-	{
-		ab += (double) a[i] * b[i];
-		aa += (double) a[i] * a[i];
-		bb += (double) b[i] * b[i];
-	}
-	if (aa == 0 || bb == 0)
-		PG_RETURN_NULL();
-	PG_RETURN_FLOAT8(1 - fmax(-1, fmin(ab / sqrt(aa * bb), 1)));
 }
 
 static uint64
