@@ -77,6 +77,7 @@ typedef enum GxError
 	GX_ERROR_CORRUPT,  /* damaged segment; the backend suggests REINDEX */
 	GX_ERROR_MEMORY,
 	GX_ERROR_DEVICE, /* a CUDA call failed */
+	GX_ERROR_SLOW,	 /* a tentative job proved long; see job.h */
 	GX_ERROR_CANCELED
 } GxError;
 

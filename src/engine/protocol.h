@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 1
+#define GX_PROTOCOL_VERSION 2
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -137,7 +137,7 @@ typedef struct GxRequestHead
 	uint32_t nindexes;
 	uint32_t ncurrent;
 	uint32_t nsegments;
-	uint32_t unused;
+	uint32_t tentative;
 	uint64_t request_size;
 	double local_cost;
 } GxRequestHead;

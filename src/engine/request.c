@@ -111,7 +111,8 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 	*job = (GxJob){.service = head->service,
 				   .segments = segments,
 				   .request = take(&reader, head->request_size, 1),
-				   .request_size = head->request_size};
+				   .request_size = head->request_size,
+				   .tentative = head->tentative != 0};
 	gx_buffer_init(&job->reply);
 
 	for (const GxRequestIndex *index = indexes; index < indexes + head->nindexes; index++)

@@ -69,6 +69,14 @@ write_index(GxRequestIndex *described, const GxCallInput *input)
 #endif
 }
 
+/* Whether the call is tried on the engine's CPU threads although there is a GPU. */
+static bool
+is_tentative(const GxCall *call)
+{
+	return gx_device == GX_DEVICE_AUTO && gx_client_board()->has_gpu && !call->proved_slow &&
+		   (call->prefer_cpu || call->local_cost < GPU_THRESHOLD);
+}
+
 /* Writes the call into the channel, as protocol.h lays it out. */
 static bool
 write_request(const GxCall *call)
@@ -76,6 +84,7 @@ write_request(const GxCall *call)
 	GxRequestHead head = {.service = call->service,
 						  .access_mode = gx_access_mode,
 						  .nindexes = call->ninputs,
+						  .tentative = is_tentative(call),
 						  .request_size = call->request_size,
 						  .local_cost = gx_device == GX_DEVICE_GPU ? HUGE_VAL : call->local_cost};
 	const GxCallInput *end = call->inputs + call->ninputs;
@@ -144,8 +153,7 @@ choose_queue(const GxCall *call)
 
 	if (gx_device == GX_DEVICE_GPU && !board->has_gpu)
 		refuse(psprintf("The engine found none: %.*s.", GX_TEXT_LENGTH, board->device));
-	if (gx_device == GX_DEVICE_CPU || !board->has_gpu ||
-		(gx_device == GX_DEVICE_AUTO && (call->prefer_cpu || call->local_cost < GPU_THRESHOLD)))
+	if (gx_device == GX_DEVICE_CPU || !board->has_gpu || is_tentative(call))
 		return GX_QUEUE_CPU;
 	if (call->service == GX_SERVICE_INVERTED && call->request_size <= SHORT_REQUEST_BYTES)
 		return GX_QUEUE_SHORT;
@@ -215,7 +223,7 @@ await_load(const GxCall *call, GxCallStats *stats, int64 since)
 }
 
 static Progress
-accept_answer(const GxCall *call, const GxAnswer *answer, GxCallStats *stats)
+accept_answer(GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 {
 	double run_ms = (double) answer->run_time / GX_MILLISECOND;
 
@@ -223,6 +231,11 @@ accept_answer(const GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 	{
 		bool passing = answer->error == GX_ERROR_MEMORY || answer->error == GX_ERROR_DEVICE;
 
+		if (answer->error == GX_ERROR_SLOW)
+		{
+			call->proved_slow = true;
+			return SEND_AGAIN;
+		}
 		if (passing && gx_device != GX_DEVICE_GPU)
 			return DECLINED;
 		gx_fail(answer->error, "%s", answer->message);

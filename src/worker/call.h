@@ -52,7 +52,7 @@ typedef struct GxCall
 	 * For gpu_prewarm it is infinite, which loads whatever the engine lacks.
 	 */
 	double local_cost;
-	bool prefer_cpu;	/* under auto, the engine's CPU threads would beat the GPU */
+	bool prefer_cpu;	/* under auto, the engine's CPU threads will probably beat the GPU */
 	GxCallStats *stats; /* may be NULL */
 
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
@@ -61,6 +61,7 @@ typedef struct GxCall
 
 	/* private */
 	bool sent;
+	bool proved_slow; /* on the CPU, so it goes to the GPU */
 	int queue;
 	int64 sent_at;
 	uint64 ticket;
