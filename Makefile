@@ -25,7 +25,7 @@ SHLIB_LINK = -lm
 override with_llvm = no
 
 # These targets install PostgreSQL if it is missing, so they must work without PGXS.
-SELF_CONTAINED = demo test soak bench
+SELF_CONTAINED = demo test soak bench report
 ifeq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
@@ -42,6 +42,10 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
 
 include src/engine/engine.mk
+
+$(BUILD)/bench/rmat: $(BUILD)/bench/rmat_table.c.o
+$(BUILD)/bench/rmat_table.c.o: HOST_FLAGS += $(CPPFLAGS) -isystem $(includedir_server)
+$(BUILD)/bench/rmat_table.c.o: build/postgresql
 
 # make test DEVICE=gpu forces the GPU; TESTS and BENCH_OPTIONS go to the scripts.
 .PHONY: $(SELF_CONTAINED) setup dist deb
@@ -66,6 +70,12 @@ deb: all
 soak: setup
 	@GPU_INDEX_TEST_SCALE=100 python3 scripts/run_tests.py --timeout 36000 $(TESTS)
 
+# make bench SECTIONS="text graph.counts" runs some. make report puts the figures into the docs.
+FIGURES = build/figures.jsonl
+
 bench: setup
-	@set -e; for suite in $(sort $(wildcard bench/*.py)); do \
-		PYTHONPATH=scripts python3 $$suite $(BENCH_OPTIONS); done
+	@mkdir -p build && rm -f $(FIGURES)
+	@PYTHONPATH=scripts:$$PYTHONPATH python3 bench/run.py --json $(FIGURES) $(BENCH_OPTIONS) $(SECTIONS)
+
+report:
+	@PYTHONPATH=scripts python3 bench/report.py $(FIGURES)

@@ -43,7 +43,7 @@ def summary(bench: Bench) -> None:
         if on_device:
             print(f"The worst with gpu_index.device = {device}:")
             print(*sorted(on_device, key=lambda figure: figure.gain or 0)[:WORST], sep="\n")
-    if set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
+    if figures and set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
         called = set(re.findall(r"\w+|[@<#>]+", " ".join(survey.statements)))
         missing = [name for (name,) in bench.db.rows(OFFERED) if name not in called]
         print(f"Without a case: {', '.join(missing) or 'nothing'}")

@@ -10,10 +10,9 @@ import random
 import statistics
 
 from graphs import peers, published, tables
-from graphs.peers import counted, settings
 from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE, Shape
-from graphs.untuned import untuned
-from lib import Bench, main
+from lib import Bench, Peer, main, named
+from lib.tables import build as build_index
 
 
 def is_published(bench: Bench) -> bool:
@@ -25,28 +24,32 @@ def check_unpublished(bench: Bench, shape: Shape, table: str, count: int) -> Non
     if shape is TRIANGLE and bench.scale < 0.05:
         peers.postgres(bench, shape.self_join(table)).beside(bench, shape.name, count)
     elif bench.has_gpu:
-        with settings(bench, {"gpu_index.device": "cpu"}):
+        with bench.db.configured({"gpu_index.device": "cpu"}):
             bench.check(shape.name, count, int(bench.db.value(shape.count(table))))
 
 
 def counts(bench: Bench) -> None:
+    if (table := tables.social(bench)) == "facebook":
+        for shape, (expected, milliseconds) in published.FACEBOOK.items():
+            seconds, count = bench.count(shape.count(table))
+            bench.check(shape.name, count, expected)
+            bench.record(table, seconds, peer=("G2Miner", milliseconds / 1000), variant=shape.name)
     gains = []
     for (scale, skew), shapes in published.RMAT.items():
         table = tables.rmat(bench, scale, skew)
         for shape, (expected, milliseconds) in shapes.items():
-            work = f"{table}: {shape.name}"
-            seconds, count = counted(bench, shape.count(table))
+            seconds, count = bench.count(shape.count(table))
             if not is_published(bench):
                 check_unpublished(bench, shape, table, count)
-                bench.record(work, seconds)
+                bench.record(table, seconds, variant=shape.name)
                 continue
-            bench.check(work, count, expected)
-            peer = ("G2Miner", milliseconds / 1000)
-            bench.record(work, seconds, peer=peer, times=20 if shape is CYCLE_4 else 1)
-            gains += [] if shape is CYCLE_4 else [peer[1] / seconds]
+            bench.check(f"{table}: {shape.name}", count, expected)
+            peer, times = Peer("G2Miner", milliseconds / 1000), 20 if shape is CYCLE_4 else 1
+            bench.record(table, seconds, peer=peer, variant=shape.name, times=times)
+            gains += [] if shape is CYCLE_4 else [peer.value / seconds]
     if gains:
         mean = statistics.geometric_mean(gains)
-        bench.record("R-MAT triangles, cliques and diamonds: geometric mean", mean, "x", bound=2)
+        bench.record("R-MAT triangles, cliques and diamonds: mean gain", mean, "x", bound=2)
 
 
 def github_counts(bench: Bench) -> list[tuple[str, int]]:
@@ -70,40 +73,35 @@ def github_counts(bench: Bench) -> list[tuple[str, int]]:
 
 
 def labelled(bench: Bench) -> None:
-    gains = []
+    ours = []
     for number, (sql, expected) in enumerate(github_counts(bench)):
-        seconds, count = counted(bench, sql)
+        seconds, count = bench.count(sql)
         bench.check(f"Q_{number}", count, expected)
-        peer = ("gMatch", published.GITHUB_MS[number] / 1000)
-        bench.record(f"github: Q_{number}", seconds, peer=peer, times=1)
-        gains.append(peer[1] / seconds)
-    if gains:
-        bench.record("github: geometric mean", statistics.geometric_mean(gains), "x", bound=3)
-
-
-def social(bench: Bench) -> None:
-    table = tables.social(bench)
-    for shape, (expected, milliseconds) in (
-        published.FACEBOOK.items() if table == "facebook" else ()
+        ours.append(seconds)
+    if not ours:
+        return
+    print("Each in µs:", *(round(seconds * 1e6) for seconds in ours))
+    theirs = [milliseconds / 1000 for milliseconds in published.GITHUB_MS[: len(ours)]]
+    mean, their_mean = statistics.geometric_mean(ours), statistics.geometric_mean(theirs)
+    bench.record(
+        f"github: {len(ours)} labelled patterns, mean", mean, peer=("gMatch", their_mean), times=3
+    )
+    for words, number in (
+        ("with the least gain", min(range(len(ours)), key=lambda n: theirs[n] / ours[n])),
+        ("the slowest", ours.index(max(ours))),
     ):
-        seconds, count = counted(bench, shape.count(table))
-        bench.check(shape.name, count, expected)
-        bench.record(f"facebook: {shape.name}", seconds, peer=("G2Miner", milliseconds / 1000))
-    if bench.peers:
-        seconds, count = counted(bench, CLIQUE_4.count(table))
-        joined = peers.postgres(bench, CLIQUE_4.self_join(tables.add_btree(bench, table)))
-        work = f"{table}: 4-cliques beside the self-join"
-        bench.record(work, seconds, peer=joined.beside(bench, work, count), times=1000)
+        work = f"github: Q_{number}, {words}"
+        bench.record(work, ours[number], peer=("gMatch", theirs[number]), times=1)
 
 
 def rows(bench: Bench) -> None:
     table = tables.social(bench)
-    for shape in (TRIANGLE, CLIQUE_4):
-        call = shape.count(table).replace("SELECT gpu_count", "gpu_match")
-        sql = f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
-        seconds, count = counted(bench, sql, warm=False)
-        bench.check(shape.name, count, counted(bench, shape.count(table))[1])
-        bench.record(f"{table}: {shape.name} into an aggregate", count / seconds, "/s", bound=20e6)
+    call = TRIANGLE.count(table).replace("SELECT gpu_count", "gpu_match")
+    seconds, count = bench.count(
+        f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
+    )
+    bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
+    bench.record(f"{table}: triangles into an aggregate", count / seconds, "/s", bound=20e6)
     table = tables.rmat(bench, 18, 57)
     sql = f"SELECT * FROM gpu_match('{table}', '(a)-()-()-()-(e)') AS m(a int, e int) LIMIT 10"
     bench.record(f"{table}: first 10 paths of 5 vertices", bench.time(sql)[0])
@@ -114,23 +112,23 @@ def hops(bench: Bench) -> None:
     ours = f"""SELECT count(c) FROM gpu_match('{table}', '(a)->(b)->(c)',
                bind => jsonb_build_object('a', :start::int)) AS m(c int)"""
     theirs = f"""SELECT count(y.dst) FROM {table} x JOIN {table} y ON y.src = x.dst
-                 WHERE x.src = :start;"""
+                 WHERE x.src = :start"""
     vertices = 2 ** tables.shrunk(bench, 18)
-    with settings(bench, {"gpu_index.enable_join": "off"}):
+    with bench.db.configured({"gpu_index.enable_join": "off"}):
         for start in random.Random(bench.seed).sample(range(vertices), 50):
             got, joined = (bench.db.rows(q.replace(":start", str(start))) for q in (ours, theirs))
             bench.check(f"two hops from {start}", got, joined)
     pick = f"\\set start random(0, {vertices - 1})\n"
-    for clients in (1, 64):
+    for clients, words in ((1, "one client"), (64, "64 clients")):
         rate = bench.pgbench([pick + ours], clients).per_second
-        joined_rate = bench.pgbench([pick + theirs], clients, "-c gpu_index.enable_join=off")
+        joined_rate = bench.pgbench([pick + theirs], clients, "gpu_index.enable_join=off")
         peer = ("B-tree", joined_rate.per_second)
-        bench.record(f"two hops from one vertex, {clients} clients", rate, "/s", peer, times=1)
+        bench.record(f"Two hops from one vertex, {words}", rate, "/s", peer, times=1)
 
 
 def writes(bench: Bench) -> None:
     table = tables.rmat(bench, 20, 57)
-    clean = counted(bench, TRIANGLE.count(table))[0]
+    clean = bench.count(TRIANGLE.count(table))[0]
     vertex = f"random() * {2 ** tables.shrunk(bench, 20)}"
     times = []
     for _ in range(3):
@@ -149,21 +147,21 @@ def writes(bench: Bench) -> None:
 
 
 def compare_builds(bench: Bench, table: str) -> None:
-    def build(name: str, method: str) -> tuple[float, int]:
-        if tables.exists(bench, name):
-            bench.db.rows(f"DROP INDEX {name}")
-        seconds = bench.db.timed(f"CREATE INDEX {name} ON {table} USING {method} (src, dst)")[0]
-        return seconds, int(bench.db.value("SELECT pg_relation_size($1)", name))
-
-    seconds, size = build(f"{table}_graph", "gpu_graph")
-    theirs = build(f"{table}_btree", "btree") if bench.peers else None
-
-    bench.record(f"{table}: build", seconds, peer=theirs and ("B-tree", theirs[0]), times=1)
-    bench.record(f"{table}: size", size, "B", theirs and ("B-tree", theirs[1]), times=2)
+    bench.db.rows(f"DROP INDEX IF EXISTS {table}_graph")
+    ours = build_index(bench, f"{table}_graph", f"{table} USING gpu_graph (src, dst)")
+    seconds = size = None
+    if bench.peers:
+        theirs = build_index(bench, "compared", f"{table} (src, dst)")
+        bench.db.rows("DROP INDEX compared")
+        seconds, size = Peer("B-tree", theirs.seconds), Peer("B-tree", theirs.size)
+    bench.record(f"{table}: build", ours.seconds, "s", seconds, times=1)
+    bench.record(f"{table}: size", ours.size, "B", size, times=2)
 
 
 def build(bench: Bench) -> None:
-    compare_builds(bench, tables.bare_rmat(bench, tables.shrunk(bench, 20), 45, "shuffled"))
+    shuffled = tables.bare_rmat(bench, tables.shrunk(bench, 20), 45, "shuffled")
+    compare_builds(bench, shuffled)
+    bench.db.rows(f"DROP TABLE {shuffled}")
     table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 45)
     compare_builds(bench, table)
     bench.restart()
@@ -178,12 +176,14 @@ def cpu(bench: Bench) -> None:
         kuzu = peers.Kuzu(bench, table) if peers.installed(bench, "kuzu") else None
         for shape in (TRIANGLE, CLIQUE_4):
             work = f"{table}: {shape.name} on the CPU"
-            with settings(bench, {"gpu_index.device": "cpu"}):
-                seconds, count = counted(bench, shape.count(table))
+            with bench.db.configured({"gpu_index.device": "cpu"}):
+                seconds, count = bench.count(shape.count(table))
             results = [duckdb.count(shape.self_join(table))] if duckdb else []
             results += [kuzu.count_cliques(shape)] if kuzu else []
             times = [result.beside(bench, work, count) for result in results]
-            bench.record(work, seconds, peer=min(times, key=lambda t: t[1], default=None), times=2)
+            bench.record(
+                work, seconds, peer=min(times, key=lambda peer: peer.value, default=None), times=2
+            )
 
 
 def candidates(bench: Bench, sql: str, stage: str) -> int:
@@ -195,24 +195,23 @@ def stages(bench: Bench) -> None:
     """What Level-CSR buys over one task for each vertex, and what refinement removes."""
     table = tables.rmat(bench, 18, 57)
     tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a), (c)->(d)')"
-    cases = [(f"{table}: triangles", TRIANGLE.count(table), "enable_levels")]
-    cases.append((f"{table}: tailed triangles", tailed, "enable_levels"))
+    cases = {f"{table}: triangles": TRIANGLE.count(table), f"{table}: tailed triangles": tailed}
     github = github_counts(bench)
-    for number in (6, 9, 11) if github else ():
+    cases |= {f"github: Q_{number}": github[number][0] for number in (6, 9, 11) if github}
+    for work, sql in cases.items():
+        seconds, count = bench.count(sql)
+        bench.record(work, seconds, variant="default")
         for setting in ("enable_levels", "enable_refinement"):
-            cases.append((f"github: Q_{number}", github[number][0], setting))
-    for work, sql, setting in cases:
-        seconds, count = counted(bench, sql)
-        with settings(bench, {f"gpu_index.{setting}": "off", "statement_timeout": "5s"}):
-            without, same = counted(bench, sql)
-        bench.check(work, count, same)
-        bench.record(work, seconds, peer=(f"{setting} off", without))
-        if setting == "enable_refinement":
+            with bench.db.configured({f"gpu_index.{setting}": "off", "statement_timeout": "5s"}):
+                seconds, same = bench.count(sql)
+            bench.check(work, count, same)
+            bench.record(work, seconds, variant=f"{setting} off")
+        if work.startswith("github"):
             kept = candidates(bench, sql, "Refined") / candidates(bench, sql, "Screened")
-            bench.record(f"{work}: candidates that refinement removes", 100 - 100 * kept, "%")
+            bench.record(work, 100 - 100 * kept, "%", variant="candidates refined away")
 
 
-SECTIONS = (social, labelled, build, counts, rows, hops, writes, cpu, stages, untuned)
+SECTIONS = named(build, counts, labelled, rows, hops, writes, cpu, stages)
 
 if __name__ == "__main__":
-    main(__doc__, {section.__name__: section for section in SECTIONS})
+    main(__doc__, SECTIONS)

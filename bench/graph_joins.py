@@ -1,14 +1,15 @@
 """Plain SQL joins that run as patterns, beside PostgreSQL's own plans and DuckDB."""
 
+import itertools
 import random
 import re
 import statistics
 
 from graphs import peers, tables
-from graphs.peers import counted, settings
 from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE
 from harness.installation import ROOT
-from lib import Bench, main
+from lib import Bench, main, named
+from lib.tables import inserts
 
 LSQB = ROOT / "test" / "lsqb"
 
@@ -25,21 +26,22 @@ def cyclic(bench: Bench) -> None:
         (CLIQUE_4, tables.social(bench)),
     )
     for shape, table in cases:
-        work = f"{table}: {shape.name} as a join"
+        work = f"{table}: {shape.name}"
         sql = shape.self_join(tables.add_btree(bench, table))
-        seconds, count = counted(bench, sql)
-        rivals = [(peers.postgres(bench, sql), 200)] if bench.peers else []
+        seconds, count = bench.count(sql)
+        bench.db.rows(f"DEALLOCATE ALL; PREPARE cyclic AS {sql}")
+        rivals = [
+            (peers.Result("gpu_index, prepared", *bench.count("EXECUTE cyclic")), None),
+            (peers.Result("gpu_count", *bench.count(shape.count(table))), 0.67),
+        ]
+        if bench.peers:
+            # The one that PostgreSQL finishes within seconds is left to finish.
+            patience = 10 if shape is CLIQUE_4 else peers.PATIENCE
+            rivals.append((peers.postgres(bench, sql, patience), 200))
         if peers.installed(bench, "duckdb"):
             rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
         for rival, times in rivals:
             bench.record(work, seconds, peer=rival.beside(bench, work, count), times=times)
-        function = peers.Result("gpu_count", *counted(bench, shape.count(table)))
-        bench.record(work, seconds, peer=function.beside(bench, work, count), times=0.67)
-        bench.db.rows(f"PREPARE cyclic AS {sql}")
-        seconds, count = counted(bench, "EXECUTE cyclic")
-        bench.db.rows("DEALLOCATE cyclic")
-        peer = function.beside(bench, work, count)
-        bench.record(f"{work}, prepared", seconds, peer=peer, times=0.67)
 
 
 def rings(bench: Bench) -> None:
@@ -50,13 +52,15 @@ def rings(bench: Bench) -> None:
     sql = f"""SELECT count(*) FROM {table} a JOIN {table} b ON b.src = a.dst AND b.at > a.at
               JOIN {table} c ON c.src = b.dst AND c.dst = a.src AND c.at > b.at
               WHERE c.at < a.at + 100"""
-    seconds, count = counted(bench, sql)
+    seconds, count = bench.count(sql)
+    some = f"{sql} AND a.src % 1000 = 7"
+    peers.postgres(bench, some, 10).beside(bench, "some rings", int(bench.db.value(some)))
     peer = peers.postgres(bench, sql).beside(bench, "rings", count) if bench.peers else None
-    bench.record("rings in time order within a window", seconds, peer=peer)
+    bench.record("Rings of payments in time order within a window", seconds, peer=peer)
 
 
 def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
-    """The size of each table, and its columns given the row's number i. Comments follow posts."""
+    """The size of each table, and its columns given the row's number id. Comments follow posts."""
     people, forums, posts, comments = (int(n * scale) for n in (PEOPLE, FORUMS, POSTS, COMMENTS))
 
     def skewed(count: int, first: int = 0) -> str:
@@ -68,16 +72,16 @@ def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
         skewed(posts),
         skewed(comments, posts),
     )
-    parents = f"CASE i % 2 WHEN 0 THEN {post} END, CASE i % 2 WHEN 1 THEN {comment} END"
+    parents = f"CASE id % 2 WHEN 0 THEN {post} END, CASE id % 2 WHEN 1 THEN {comment} END"
     return {
-        "country": (100, "i, i % 6"),
-        "city": (1400, f"i, {skewed(100)}"),
-        "person": (people, f"i, {skewed(1400)}"),
-        "forum": (forums, f"i, {person}"),
-        "post": (posts, f"i, {person}, {skewed(forums)}, i % 100"),
-        "comment": (comments, f"{posts} + i, {person}, i % 100, {parents}"),
-        "tag": (TAGS, f"i, {skewed(70)}"),
-        "tagclass": (70, "i, nullif(i / 4, i)"),
+        "country": (100, "id, id % 6"),
+        "city": (1400, f"id, {skewed(100)}"),
+        "person": (people, f"id, {skewed(1400)}"),
+        "forum": (forums, f"id, {person}"),
+        "post": (posts, f"id, {person}, {skewed(forums)}, id % 100"),
+        "comment": (comments, f"{posts} + id, {person}, id % 100, {parents}"),
+        "tag": (TAGS, f"id, {skewed(70)}"),
+        "tagclass": (70, "id, nullif(id / 4, id)"),
         "forum_hasmember_person": (forums * 30, f"{skewed(forums)}, {person}"),
         "comment_hastag_tag": (comments, f"{comment}, {tag}"),
         "post_hastag_tag": (posts, f"{post}, {tag}"),
@@ -88,38 +92,40 @@ def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
     }
 
 
-def lsqb(bench: Bench) -> None:
-    schema, indexes, queries = (
-        (LSQB / f"{part}.sql").read_text() for part in ("schema", "indexes", "queries")
-    )
+def lsqb_file(name: str) -> str:
+    return (LSQB / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def load_lsqb(bench: Bench) -> list[str]:
+    """Returns the tables' names."""
     rows = lsqb_rows(bench.scale)
-    bench.db.rows(schema.replace("CREATE TABLE", "CREATE UNLOGGED TABLE"))
-    piece = 1_000_000
-    tables.in_parallel(
-        bench,
-        (
-            f"""SELECT setseed({hash((bench.seed, number, start)) % 1000 / 1000});
-                INSERT INTO {table} SELECT {columns}
-                FROM (SELECT generate_series({start}, {min(start + piece, size) - 1}) AS i) n"""
-            for number, (table, (size, columns)) in enumerate(rows.items())
-            for start in range(0, size, piece)
-        ),
-    )
+    bench.db.rows(lsqb_file("schema").replace("CREATE TABLE", "CREATE UNLOGGED TABLE"))
+    pieces = [inserts(table, columns, size, bench.seed) for table, (size, columns) in rows.items()]
+    # In turns, since sessions that extend the same table wait for each other.
+    bench.parallel(filter(None, itertools.chain(*itertools.zip_longest(*pieces))))
     bench.db.rows("INSERT INTO person_knows_person SELECT friend, person FROM person_knows_person")
-    tables.in_parallel(bench, (f"VACUUM ANALYZE {table}" for table in rows))
-    tables.in_parallel(bench, re.findall("CREATE.*", indexes))
-    duckdb = peers.DuckDb(bench, list(rows), schema) if peers.installed(bench, "duckdb") else None
+    bench.parallel(f"VACUUM ANALYZE {table}" for table in rows)
+    bench.parallel(re.findall("CREATE.*", lsqb_file("indexes")))
+    return list(rows)
+
+
+def lsqb(bench: Bench) -> None:
+    names = load_lsqb(bench)
+    duckdb = None
+    if peers.installed(bench, "duckdb"):
+        duckdb = peers.DuckDb(bench, names, lsqb_file("schema"))
     gains = []
-    for number, sql in enumerate(queries.split(";")[:-1], 1):
+    for number, sql in enumerate(lsqb_file("queries").split(";")[:-1], 1):
         if "GpuJoin" not in bench.db.rows(f"EXPLAIN {sql}")[0][0]:
             print(f"LSQB q{number} is not one pattern")
             continue
-        seconds, count = counted(bench, sql)
+        seconds, count = bench.count(sql)
         peer = duckdb.count(sql).beside(bench, f"q{number}", count) if duckdb else None
-        gains += [peer[1] / seconds] if peer else []
+        gains += [peer.value / seconds] if peer else []
         bench.record(f"LSQB-shaped q{number}", seconds, peer=peer)
     if gains:
-        bench.record("LSQB-shaped: geometric mean", statistics.geometric_mean(gains), "x", bound=10)
+        bench.record("LSQB-shaped: mean gain", statistics.geometric_mean(gains), "x", bound=10)
+    bench.db.rows(f"DROP TABLE {', '.join(names)} CASCADE")
 
 
 def varied_join(generator: random.Random, table: str, vertices: int) -> str:
@@ -149,7 +155,7 @@ def gain(bench: Bench, sql: str, seconds_each: float) -> float:
     while len(times[False]) < 4 or (len(times[False]) < 500 and sum(times[False]) < seconds_each):
         answers = []
         for enabled in (True, False) if len(times[False]) % 2 == 0 else (False, True):
-            with settings(bench, {"gpu_index.enable_join": enabled}):
+            with bench.db.configured({"gpu_index.enable_join": enabled}):
                 seconds, answer = bench.db.timed(sql)
             times[enabled].append(seconds)
             answers.append(answer)
@@ -174,10 +180,12 @@ def varied(bench: Bench) -> None:
         ratios.append((ratio if ratio > 0.95 else gain(bench, sql, 0.2), sql))
     worst, sql = min(ratios)
     mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
-    bench.record("200 varied joins: gain, geometric mean", mean, "x")
+    bench.record("200 varied joins: mean gain", mean, "x")
     bench.record("200 varied joins: least gain", worst, "x", bound=0.91)
     print(f"the least is that of {sql}")
 
 
+SECTIONS = named(cyclic, rings, lsqb, varied)
+
 if __name__ == "__main__":
-    main(__doc__, {"cyclic": cyclic, "lsqb": lsqb, "varied": varied, "rings": rings})
+    main(__doc__, SECTIONS)

@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from graphs import tables
 from graphs.shapes import TRIANGLE
 from harness.connection import SqlError
-from lib import Bench, Rows, main
+from lib import Bench, Rows, main, named
+from lib.programs import run_program
 from textlib import setup
 
 SHARES = (50, 25, 10)
@@ -67,11 +68,6 @@ def run(bench: Bench, work: Work) -> tuple[float, list[Rows]]:
     return statistics.fmean(times), list(rows)
 
 
-def resident_bytes(bench: Bench, index: str) -> int:
-    total = "SELECT sum(device_bytes) FROM gpu_index_resident WHERE index = $1::regclass"
-    return int(bench.db.value(total, index))
-
-
 def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
     """Each mode's better time of two rounds. The second runs backward, so that none gains by going
     last, and leaves out a mode that was far behind."""
@@ -95,7 +91,7 @@ def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[s
         set_limit(SMALLEST_LIMIT)  # leaves nothing of earlier sections on the GPU
     for name, work in works.items():
         resident[name] = run(bench, work)
-        size = size or resident_bytes(bench, index)
+        size = size or bench.resident_bytes(index)
     bench.record(f"{index}: resident size", size, "B")
     lowest = {}
     with memory_limits(bench) as set_limit:
@@ -118,6 +114,11 @@ def together(bench: Bench) -> None:
         if gains:
             mean = statistics.geometric_mean(gains)
             bench.record(f"hybrid over {mode}, geometric mean", mean, "x", bound=1.5)
+
+
+def threshold(bench: Bench) -> None:
+    for work, value, unit in run_program("threshold"):
+        bench.record(work, value, unit)
 
 
 def graph(bench: Bench) -> None:
@@ -143,25 +144,16 @@ def graph(bench: Bench) -> None:
     compare_modes(bench, f"{table}_graph", works)
 
 
-def top_ten(table: str, words: Sequence[str]) -> str:
-    return f"SELECT id FROM {table} ORDER BY body <#> '{' '.join(words)}' LIMIT 10"
-
-
 def text(bench: Bench) -> None:
     corpus = setup.passages(bench)
     setup.gpu_index(bench, corpus)
     queries = corpus.queries(10_000)
-    singly = [top_ten(corpus.table, words) for words in queries[:1200]]
+    singly = setup.top_statements(corpus, queries[:1200])
     array = ",".join(" ".join(words) for words in queries)
     batch = f"SELECT sum(id * rank) FROM gpu_search('{corpus.table}_gpu', '{{{array}}}', 10)"
     works: dict[str, Work] = {"One search": (singly[:600], singly[600:]), "Batch search": batch}
     lowest = compare_modes(bench, f"{corpus.table}_gpu", works)["One search"]
-    if setup.bm25_index(bench, corpus) is not None:
-        theirs = [
-            f"SELECT id FROM {corpus.table} ORDER BY body <@>"
-            f" to_bm25query('{' '.join(words)}', '{corpus.table}_bm25') LIMIT 10"
-            for words in queries[600:720]
-        ]
+    if theirs := setup.peer_statements(bench, corpus, queries[600:720]):
         peer = ("pg_textsearch", run(bench, (theirs, theirs))[0])
         bench.record(f"One search at {SHARES[-1]}%", lowest, peer=peer, times=5)
 
@@ -170,7 +162,7 @@ def contention(bench: Bench) -> None:
     """Searches while a pattern keeps the GPU busy, until it is canceled."""
     corpus = setup.passages(bench)
     setup.gpu_index(bench, corpus)
-    statements = [top_ten(corpus.table, words) for words in corpus.queries(setup.QUERIES)]
+    statements = setup.top_statements(corpus, corpus.queries(setup.QUERIES))
     table = tables.rmat(bench, 18, 57)
     wheel = "(a)-(b)-(c)-(d)-(e)-(f)-(a), (h)-(a), (h)-(b), (h)-(c), (h)-(d), (h)-(e), (h)-(f)"
     errors: list[str] = []
@@ -187,7 +179,7 @@ def contention(bench: Bench) -> None:
         pattern = threading.Thread(target=count)
         pattern.start()
         time.sleep(0.5)
-        load = setup.pgbench(bench, statements, 4)
+        load = bench.pgbench(statements, 4)
         start = time.perf_counter()
         bench.db.rows("SELECT pg_cancel_backend($1)", pid)
         pattern.join()
@@ -242,7 +234,7 @@ def huge(bench: Bench) -> None:
     bench.db.rows("SET gpu_index.device = gpu")
     seconds, expected = bench.db.timed(TRIANGLE.count(table))
     bench.record(f"{table}: triangles with no limit, first query", seconds)
-    bench.record(f"{table}: resident size", resident_bytes(bench, f"{table}_graph"), "B")
+    bench.record(f"{table}: resident size", bench.resident_bytes(f"{table}_graph"), "B")
     with memory_limits(bench) as set_limit:
         set_limit(round(bench.scale * (1 << 30)))
         for work in ("first", "second"):
@@ -257,9 +249,7 @@ def huge(bench: Bench) -> None:
     bench.db.rows("RESET gpu_index.device")
 
 
-SECTIONS = {
-    section.__name__: section for section in (contention, text, graph, together, crowded, huge)
-}
+SECTIONS = named(threshold, contention, text, graph, together, crowded, huge)
 
 if __name__ == "__main__":
-    main(__doc__, SECTIONS, preload=["pg_textsearch"], needs_gpu=True)
+    main(__doc__, SECTIONS, need_gpu=SECTIONS)

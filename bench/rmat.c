@@ -1,20 +1,21 @@
 /*
  * rmat.c
- *	  Writes a reproducible R-MAT graph as files for parallel binary COPY.
+ *	  Writes a reproducible R-MAT graph as the files of a table.
  *
- *	rmat SCALE SKEW SEED sorted|shuffled DIRECTORY
+ *	rmat SCALE SKEW SEED sorted|shuffled TABLE_FILE
  *
  * The graph has 2^SCALE vertices and 16 draws for each; SKEW is the percentage of draws that take
  * the top-left quadrant. Each edge appears once, as two int4 with the smaller first. The random
  * numbers are SplitMix64's, so any thread can jump to any draw.
  */
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "rmat_table.h"
 #include "unit/unit.h"
 
-#define FILES 32
+#define BUCKETS 256
+#define DIGIT_BITS 11
 #define CHUNKS 64
 #define GOLDEN_GAMMA 0x9E3779B97F4A7C15ull
 
@@ -22,10 +23,14 @@ static int scale;
 static unsigned skew;
 static uint64_t seed;
 static bool shuffled;
-static const char *directory;
+static const char *table_file;
 
-/* The edges of each chunk of draws, by the file that they go to. */
-static GxBuffer drawn[CHUNKS][FILES];
+/* The edges of each chunk of draws, by the bucket that they go to. */
+static GxBuffer drawn[CHUNKS][BUCKETS];
+
+/* Each bucket's distinct edges, and how many rows of the table come before them. */
+static uint64_t *edges_of[BUCKETS];
+static uint64_t rows_before[BUCKETS + 1];
 
 /* A bijection, so that an id says nothing about its degree. */
 static uint64_t
@@ -59,13 +64,13 @@ draw(uint64_t number)
 	return GX_MIN(row, column) << 32 | GX_MAX(row, column);
 }
 
-/* Small ids are more often the smaller end, so the files' ranges of sources grow. */
+/* Small ids are more often the smaller end, so the buckets' ranges of sources grow. */
 static int
-file_of(uint64_t edge)
+bucket_of(uint64_t edge)
 {
 	double left = 1 - (double) (edge >> 32) / (double) ((uint64_t) 1 << scale);
 
-	return shuffled ? (int) (gx_mix(edge) % FILES) : (int) ((1 - left * left) * FILES);
+	return shuffled ? (int) (gx_mix(edge) % BUCKETS) : (int) ((1 - left * left) * BUCKETS);
 }
 
 static void
@@ -73,65 +78,104 @@ draw_chunk(void *arg, uint64_t chunk, uint64_t end, int thread)
 {
 	uint64_t draws = ((uint64_t) 16 << scale) / CHUNKS;
 
-	for (int file = 0; file < FILES; file++)
-		gx_buffer_init(&drawn[chunk][file]);
+	for (int bucket = 0; bucket < BUCKETS; bucket++)
+		gx_buffer_init(&drawn[chunk][bucket]);
 	for (uint64_t number = chunk * draws; number < (chunk + 1) * draws; number++)
 	{
 		uint64_t edge = draw(number);
 
 		if (edge >> 32 != (uint32_t) edge)
-			gx_sink_write(&drawn[chunk][file_of(edge)].sink, &edge, sizeof(edge));
+			gx_sink_write(&drawn[chunk][bucket_of(edge)].sink, &edge, sizeof(edge));
 	}
 }
 
-static int
-compare_edges(const void *a, const void *b)
+/* A radix sort by the bits that ids use. Returns whichever array holds the result. */
+static uint64_t *
+sort_edges(uint64_t *edges, uint64_t *spare, size_t count)
 {
-	uint64_t left = *(const uint64_t *) a;
-	uint64_t right = *(const uint64_t *) b;
+	for (int half = 0; half < 64; half += 32)
+		for (int shift = half; shift < half + scale; shift += DIGIT_BITS)
+		{
+			size_t starts[(1 << DIGIT_BITS) + 1] = {0};
+			uint64_t *sorted = spare;
 
-	if (shuffled)
-		return (gx_mix(left) > gx_mix(right)) - (gx_mix(left) < gx_mix(right));
-	return (left > right) - (left < right);
+			for (size_t i = 0; i < count; i++)
+				starts[(edges[i] >> shift) % (1 << DIGIT_BITS) + 1]++;
+			for (int digit = 0; digit < 1 << DIGIT_BITS; digit++)
+				starts[digit + 1] += starts[digit];
+			for (size_t i = 0; i < count; i++)
+				sorted[starts[(edges[i] >> shift) % (1 << DIGIT_BITS)]++] = edges[i];
+			spare = edges;
+			edges = sorted;
+		}
+	return edges;
 }
 
 static void
-write_file(void *arg, uint64_t file, uint64_t end, int thread)
+shuffle(uint64_t *edges, size_t count)
 {
-	static const char header[19] = "PGCOPY\n\377\r\n";
-	const uint64_t *edges;
-	char path[4096];
-	GxBuffer all;
-	FILE *out;
-
-	gx_buffer_init(&all);
-	gx_buffer_extend(&all, 0);
-	for (int chunk = 0; chunk < CHUNKS; chunk++)
-		gx_sink_write(&all.sink, drawn[chunk][file].bytes, drawn[chunk][file].sink.size);
-	qsort(all.bytes, all.sink.size / sizeof(*edges), sizeof(*edges), compare_edges);
-	edges = (const uint64_t *) all.bytes;
-
-	snprintf(path, sizeof(path), "%s/%02d.copy", directory, (int) file);
-	out = fopen(path, "wb");
-	CHECK(out != NULL, "cannot create %s", path);
-	fwrite(header, 1, sizeof(header), out);
-	for (size_t i = 0; i < all.sink.size / sizeof(*edges); i++)
+	for (size_t i = 1; i < count; i++)
 	{
-		uint32_t row[] = {htonl(2), htonl(4), htonl(edges[i] >> 32), htonl(4),
-						  htonl((uint32_t) edges[i])};
+		uint64_t edge = edges[i];
+		size_t other = gx_mix(edge + seed) % (i + 1);
 
-		if (i == 0 || edges[i] != edges[i - 1])
-			fwrite((const char *) row + 2, 1, sizeof(row) - 2, out);
+		edges[i] = edges[other];
+		edges[other] = edge;
 	}
-	fwrite("\377\377", 1, 2, out);
-	CHECK(!ferror(out) && fclose(out) == 0, "cannot write %s", path);
+}
+
+/* Leaves the bucket's number of distinct edges in rows_before[bucket + 1]. */
+static void
+finish_bucket(void *arg, uint64_t bucket, uint64_t end, int thread)
+{
+	size_t size = 0;
+	size_t distinct = 0;
+	uint64_t *edges;
+	uint64_t *spare;
+	const uint64_t *sorted;
+
+	for (int chunk = 0; chunk < CHUNKS; chunk++)
+		size += drawn[chunk][bucket].sink.size;
+	edges = edges_of[bucket] = gx_alloc(size + 1);
+	spare = gx_alloc(size + 1);
+	size = 0;
+	for (int chunk = 0; chunk < CHUNKS; chunk++)
+		if (drawn[chunk][bucket].bytes != NULL)
+		{
+			memcpy((char *) edges + size, drawn[chunk][bucket].bytes,
+				   drawn[chunk][bucket].sink.size);
+			size += drawn[chunk][bucket].sink.size;
+		}
+
+	sorted = sort_edges(edges, spare, size / sizeof(*edges));
+	for (size_t i = 0; i < size / sizeof(*edges); i++)
+		if (distinct == 0 || sorted[i] != edges[distinct - 1])
+			edges[distinct++] = sorted[i];
+	gx_free(spare);
+	if (shuffled)
+		shuffle(edges, distinct);
+	rows_before[bucket + 1] = distinct;
+}
+
+/* Looks first in the bucket of the thread's last row. */
+static uint64_t
+row_at(uint64_t number)
+{
+	static _Thread_local int bucket;
+
+	while (number < rows_before[bucket] || number >= rows_before[bucket + 1])
+		bucket = (bucket + 1) % BUCKETS;
+	return edges_of[bucket][number - rows_before[bucket]];
 }
 
 static void
 generate(void)
 {
 	gx_parallel_for(CHUNKS, 1, draw_chunk, NULL);
-	gx_parallel_for(FILES, 1, write_file, NULL);
+	gx_parallel_for(BUCKETS, 1, finish_bucket, NULL);
+	for (int bucket = 0; bucket < BUCKETS; bucket++)
+		rows_before[bucket + 1] += rows_before[bucket];
+	write_table(table_file, rows_before[BUCKETS], row_at);
 }
 
 int
@@ -143,11 +187,11 @@ main(int argc, char **argv)
 		skew = (unsigned) strtoul(argv[2], NULL, 10);
 		seed = strtoull(argv[3], NULL, 10);
 		shuffled = strcmp(argv[4], "shuffled") == 0;
-		directory = argv[5];
+		table_file = argv[5];
 	}
 	if (scale < 2 || scale > 28 || skew < 25 || skew > 90)
 	{
-		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED sorted|shuffled DIRECTORY\n");
+		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED sorted|shuffled TABLE_FILE\n");
 		return 2;
 	}
 	RUN(generate);

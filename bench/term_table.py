@@ -1,22 +1,19 @@
 """The cuckoo term table's kernels alone, timed by cuckoo.cu. Scale 1 is 50 million keys."""
 
-import subprocess
-
-from harness.installation import ROOT, make
-from lib import Bench, main
+from lib import Bench, main, named
+from lib.programs import run_program
 
 KEYS = 50_000_000
 
 
 def kernels(bench: Bench) -> None:
-    program = f"{make('build-directory').strip()}/bench/cuckoo"
-    make(program)
-    output = subprocess.check_output([ROOT / program, str(round(KEYS * bench.scale))], text=True)
-    for line in output.splitlines():
-        if "\t" in line:
-            work, value, unit = line.split("\t")
-            bench.record(work, float(value), unit, bound=10 if work.startswith("find") else None)
+    for work, value, unit in run_program("cuckoo", round(KEYS * bench.scale)):
+        operation, keys = work.split(", ")
+        bound = 10 if operation == "find" else None
+        bench.record(keys.capitalize(), value, unit, variant=operation, bound=bound)
 
+
+SECTIONS = named(kernels)
 
 if __name__ == "__main__":
-    main(__doc__, {"kernels": kernels}, needs_gpu=True)
+    main(__doc__, SECTIONS, need_gpu=SECTIONS)

@@ -1,24 +1,21 @@
 """PostgreSQL's own joins, DuckDB and Kuzu. The last two are left out unless they are installed."""
 
-import contextlib
 import importlib
 import importlib.util
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from harness.connection import SqlError
+from harness.connection import CanceledError
 from harness.installation import PROCESSORS
-from lib import Bench
+from lib import Bench, Peer
 
 from .shapes import Shape
-from .tables import in_parallel
 
-# Seconds after which a peer is stopped. PostgreSQL gets longer, since it is the slowest.
-PATIENCE = 4
-POSTGRES_PATIENCE = 12
+# Seconds after which a peer is stopped.
+PATIENCE = 1.25
 
 
 class Result(NamedTuple):
@@ -28,12 +25,11 @@ class Result(NamedTuple):
     seconds: float
     rows: int | None
 
-    def beside(self, bench: Bench, work: str, count: int) -> tuple[str, float]:
+    def beside(self, bench: Bench, work: str, count: int) -> Peer:
         """Checks gpu_index's count, and returns the peer for Bench.record."""
-        if self.rows is None:
-            return f"{self.name} (stopped)", self.seconds
-        bench.check(f"{work} beside {self.name}", count, self.rows)
-        return self.name, self.seconds
+        if self.rows is not None:
+            bench.check(f"{work} beside {self.name}", count, self.rows)
+        return Peer(self.name, self.seconds, stopped=self.rows is None)
 
 
 # As many workers as there are processors, however small the tables.
@@ -45,22 +41,6 @@ PARALLEL = {
 }
 
 
-@contextlib.contextmanager
-def settings(bench: Bench, values: dict[str, Any]) -> Iterator[None]:
-    for name, value in values.items():
-        bench.db.rows(f"SET {name} = '{value}'")
-    try:
-        yield
-    finally:
-        for name in values:
-            bench.db.rows(f"RESET {name}")
-
-
-def counted(bench: Bench, sql: str, warm: bool = True) -> tuple[float, int]:
-    seconds, rows = bench.time(sql, warm=warm)
-    return seconds, int(rows[0][0])
-
-
 def stopwatch(name: str, run: Callable[[], int], stopped: type[Exception]) -> Result:
     """The better of two runs, or the only one if it takes over half a second."""
     times: list[float] = []
@@ -69,17 +49,18 @@ def stopwatch(name: str, run: Callable[[], int], stopped: type[Exception]) -> Re
         try:
             count = run()
         except stopped:
-            if time.perf_counter() - start < PATIENCE:
+            seconds = time.perf_counter() - start
+            if seconds < 0.9 * PATIENCE:
                 raise
-            return Result(name, time.perf_counter() - start, None)
+            return Result(name, seconds, None)
         times.append(time.perf_counter() - start)
     return Result(name, min(times), count)
 
 
-def postgres(bench: Bench, sql: str) -> Result:
-    limits = {"gpu_index.enable_join": "off", "statement_timeout": f"{POSTGRES_PATIENCE}s"}
-    with settings(bench, PARALLEL | limits):
-        return stopwatch("PostgreSQL", lambda: int(bench.db.value(sql)), SqlError)
+def postgres(bench: Bench, sql: str, patience: float = PATIENCE) -> Result:
+    limits = {"gpu_index.enable_join": "off", "statement_timeout": round(patience * 1000)}
+    with bench.db.configured(PARALLEL | limits):
+        return stopwatch("PostgreSQL", lambda: int(bench.db.value(sql)), CanceledError)
 
 
 def installed(bench: Bench, module: str) -> bool:
@@ -90,7 +71,7 @@ def export(bench: Bench, *queries: str) -> list[Path]:
     directory = bench.cluster.installation.directory("export")
     files = [directory / f"{number}.csv" for number in range(len(queries))]
     copies = zip(queries, files, strict=True)
-    in_parallel(bench, (f"COPY ({query}) TO '{file}' (FORMAT csv)" for query, file in copies))
+    bench.parallel((f"COPY ({query}) TO '{file}' (FORMAT csv)" for query, file in copies))
     return files
 
 
@@ -129,7 +110,7 @@ class Kuzu:
         self.session.execute("CREATE REL TABLE E (FROM V TO V)")
         self.session.execute(f"COPY V FROM '{vertices}' (HEADER = false)")
         self.session.execute(f"COPY E FROM '{edges}' (HEADER = false)")
-        self.session.set_query_timeout(1000 * PATIENCE + 1)
+        self.session.set_query_timeout(round(1000 * PATIENCE) + 1)
 
     def count_cliques(self, shape: Shape) -> Result:
         pattern = ", ".join(f"(v{a}:V)-[:E]->(v{b}:V)" for a, b in shape.edges)

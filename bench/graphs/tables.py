@@ -3,40 +3,23 @@
 import lzma
 import math
 import os
-import shutil
-import subprocess
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.installation import PROCESSORS, ROOT, make
+from harness.installation import ROOT, SERVER_USER
 from lib import Bench
+from lib.programs import run_program
 
 DATA = Path(os.environ.get("GPU_INDEX_DATA") or ROOT.parent / "shared" / "data")
-GENERATOR = "build/cpu/bench/rmat"
-
-
-def exists(bench: Bench, relation: str) -> bool:
-    return bench.db.value("SELECT to_regclass($1) IS NOT NULL", relation) == "t"
-
-
-def in_parallel(bench: Bench, statements: Iterable[str]) -> None:
-    def run(statement: str) -> None:
-        with bench.cluster.connect() as session:
-            session.rows(statement)
-
-    with ThreadPoolExecutor(PROCESSORS) as pool:
-        list(pool.map(run, statements))
 
 
 def add_graph_index(bench: Bench, table: str, columns: str = "src, dst") -> str:
-    if not exists(bench, f"{table}_graph"):
+    if not bench.exists(f"{table}_graph"):
         bench.db.rows(f"CREATE INDEX {table}_graph ON {table} USING gpu_graph ({columns})")
     return table
 
 
 def add_btree(bench: Bench, table: str) -> str:
-    if not exists(bench, f"{table}_btree"):
+    if not bench.exists(f"{table}_btree"):
         bench.db.rows(f"CREATE INDEX {table}_btree ON {table} (src, dst)")
     return table
 
@@ -47,19 +30,17 @@ def shrunk(bench: Bench, scale: int) -> int:
 
 
 def bare_rmat(bench: Bench, scale: int, skew: int, order: str = "sorted") -> str:
-    """An unlogged, vacuumed table of R-MAT edges, each once with src < dst."""
+    """An unlogged, frozen table of R-MAT edges, each once with src < dst."""
     table = f"rmat_{scale}_{skew}" + ("" if order == "sorted" else f"_{order}")
-    if exists(bench, table):
+    if bench.exists(table):
         return table
-    make("NVCC=", "EMULATE=", GENERATOR)
-    directory = bench.cluster.installation.directory(table)
-    arguments = [scale, skew, bench.seed, order, directory]
-    subprocess.check_output([ROOT / GENERATOR, *map(str, arguments)])
-    bench.db.rows(f"CREATE UNLOGGED TABLE {table} (src int, dst int)")
-    files = sorted(directory.iterdir())
-    in_parallel(bench, (f"COPY {table} FROM '{file}' (FORMAT binary)" for file in files))
-    shutil.rmtree(directory)
-    bench.db.rows(f"VACUUM ANALYZE {table}")
+    with bench.cluster.connect() as creator:
+        creator.rows(f"CREATE UNLOGGED TABLE {table} (src int, dst int)")
+        path = bench.cluster.data / creator.value("SELECT pg_relation_filepath($1)", table)
+    run_program("rmat", scale, skew, bench.seed, order, path)
+    for file in path.parent.glob(f"{path.name}[._]*"):
+        os.chown(file, SERVER_USER.pw_uid, SERVER_USER.pw_gid)
+    bench.db.rows(f"ANALYZE {table}")
     return table
 
 
@@ -68,7 +49,7 @@ def rmat(bench: Bench, scale: int, skew: int) -> str:
 
 
 def from_query(bench: Bench, table: str, query: str, columns: str = "src, dst") -> str:
-    if not exists(bench, table):
+    if not bench.exists(table):
         bench.db.rows(f"CREATE UNLOGGED TABLE {table} AS {query}")
         bench.db.rows(f"VACUUM ANALYZE {table}")
     return add_graph_index(bench, table, columns)
@@ -83,7 +64,7 @@ def randomly_directed(table: str, column: str) -> str:
 
 def from_file(bench: Bench, table: str, file: Path, tag: bytes = b"") -> str:
     """The first two numbers of each line of an xz file that starts with tag."""
-    if not exists(bench, table):
+    if not bench.exists(table):
         lines = lzma.decompress(file.read_bytes()).splitlines()
         pairs = (line[len(tag) :].split()[:2] for line in lines if line.startswith(tag))
         bench.db.rows(f"CREATE TABLE {table} (src int, dst int)")

@@ -3,13 +3,23 @@
 A suite is a module of sections, run through main():
 
     def top(bench: Bench) -> None: ...
-    main(__doc__, {"top": top})
+    main(__doc__, named(top))
 """
 
 from harness.connection import Rows
 
 from .bench import Bench, Load, WrongAnswerError
-from .driver import Section, main
+from .driver import Section, main, named
 from .figures import Figure, Peer
 
-__all__ = ["Bench", "Figure", "Load", "Peer", "Rows", "Section", "WrongAnswerError", "main"]
+__all__ = [
+    "Bench",
+    "Figure",
+    "Load",
+    "Peer",
+    "Rows",
+    "Section",
+    "WrongAnswerError",
+    "main",
+    "named",
+]

@@ -7,15 +7,19 @@ import shutil
 import statistics
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.cluster import Cluster
 from harness.connection import Connection, Rows
 from harness.installation import PROCESSORS
 
 from .figures import Figure, Peer, less_is_better, shown
+
+# For single statements. Under the default work_mem, GIN's bitmaps would lose their precision.
+SERIAL = {"max_parallel_workers_per_gather": "0", "work_mem": "256MB", "statement_timeout": "30s"}
 
 
 class WrongAnswerError(Exception):
@@ -31,12 +35,22 @@ class Load:
     p99: float
 
 
-def median_seconds(db: Connection, sql: str, *parameters: str, spend: float) -> float:
-    """Over as many runs as fit in so many seconds, and one at least."""
-    times = [db.seconds(sql, *parameters)]
+def read_load(logs: Iterable[Path], warm_up: int) -> Load:
+    """From pgbench's logs of each transaction, without those that end in the first seconds."""
+    lines = (line.split() for log in logs for line in log.read_bytes().splitlines())
+    done = [(int(line[4]) + int(line[5]) / 1e6, int(line[2]) / 1e6) for line in lines]
+    start = min(end - seconds for end, seconds in done) + warm_up
+    times = sorted(seconds for end, seconds in done if end > start)
+    per_second = len(times) / (max(done)[0] - start)
+    return Load(per_second, statistics.fmean(times), times[len(times) * 99 // 100])
+
+
+def median_of(measure: Callable[[], float], spend: float) -> float:
+    """Over as many measurements as fit in so many seconds, and one at least."""
+    times = [measure()]
     spent = times[0]
     while spent < spend:
-        times.append(db.seconds(sql, *parameters))
+        times.append(measure())
         spent += times[-1]
     return statistics.median(times)
 
@@ -70,6 +84,10 @@ class Bench:
     def exists(self, relation: str) -> bool:
         return self.db.value("SELECT to_regclass($1) IS NOT NULL", relation) == "t"
 
+    def resident_bytes(self, index: str) -> int:
+        total = "SELECT sum(device_bytes) FROM gpu_index_resident WHERE index = $1::regclass"
+        return int(self.db.value(total, index) or 0)
+
     def parallel(self, statements: Iterable[str], prologue: str = "") -> list[Rows]:
         """The rows of each statement, run on all processors by sessions that start so."""
         idle: queue.SimpleQueue[Connection] = queue.SimpleQueue()
@@ -79,7 +97,9 @@ class Bench:
                 db = idle.get_nowait()
             except queue.Empty:
                 db = sessions.enter_context(self.cluster.connect())
-                db.rows(f"SET work_mem = '256MB'; {prologue}")
+                db.rows(
+                    f"SET work_mem = '256MB'; SET max_parallel_workers_per_gather = 0; {prologue}"
+                )
             rows = db.rows(statement)
             idle.put(db)
             return rows
@@ -88,30 +108,54 @@ class Bench:
             return list(pool.map(run, statements))
 
     def time(self, sql: str, *parameters: str, warm: bool = True) -> tuple[float, Rows]:
-        """The median seconds of a statement after a first run, and its rows."""
+        """The median seconds after a first run, and the rows. Unless warm, a slow first counts."""
         seconds, rows = self.db.timed(sql, *parameters)
         if warm or seconds < 0.1:
-            seconds = median_seconds(self.db, sql, *parameters, spend=0.1)
+            seconds = median_of(lambda: self.db.seconds(sql, *parameters), spend=0.1)
         return seconds, rows
 
-    def pgbench(self, scripts: Iterable[str], clients: int, options: str = "") -> Load:
-        """Runs up to 128 scripts, picked at random, prepared. options is as in PGOPTIONS."""
+    def count(self, sql: str, warm: bool = True) -> tuple[float, int]:
+        """The same for a statement that returns a count."""
+        seconds, rows = self.time(sql, warm=warm)
+        return seconds, int(rows[0][0])
+
+    def latency(self, statements: Sequence[str], device: str = "auto") -> float:
+        """The mean seconds of some statements, prepared and without parallel query.
+
+        It is taken from the median round after a first, or from the first if that takes a second.
+        """
+        with self.cluster.connect() as db, db.configured(SERIAL | {"gpu_index.device": device}):
+            names = [f"s{number}".encode() for number in range(len(statements))]
+            for name, statement in zip(names, statements, strict=True):
+                db.rows(f"PREPARE {name.decode()} AS {statement}")
+
+            def one_round() -> float:
+                return sum(map(db.prepared_seconds, names))
+
+            first = one_round()
+            return (first if first > 1 else median_of(one_round, spend=0.2)) / len(names)
+
+    def pgbench(
+        self, scripts: Iterable[str], clients: int, *settings: str, warm_up: int = 0
+    ) -> Load:
+        """Runs up to 128 scripts, picked at random, prepared. A setting is NAME=VALUE.
+
+        The first warm_up seconds come on top of --seconds, and do not count.
+        """
+        options = " ".join(
+            f"-c {setting}" for setting in [*map("=".join, SERIAL.items()), *settings]
+        )
         directory = self.cluster.installation.directory("pgbench")
         command = ["env", f"PGOPTIONS={options}", "pgbench", "-n", "-M", "prepared", "-l"]
-        command += [f"--log-prefix={directory}/log", f"-T{self.arguments.seconds}"]
+        command += [f"--log-prefix={directory}/log", f"-T{warm_up + self.arguments.seconds}"]
         command += [f"-c{clients}", f"-j{min(clients, max(PROCESSORS // 2, 1))}"]
         for number, script in enumerate(scripts):
-            (directory / f"{number}.sql").write_text(script, encoding="utf-8")
+            (directory / f"{number}.sql").write_text(f"{script};\n", encoding="utf-8")
             command.append(f"-f{directory}/{number}.sql")
-        output = self.cluster.run(*command)
-        times = sorted(
-            int(line.split(maxsplit=3)[2]) / 1e6
-            for log in directory.glob("log.*")
-            for line in log.read_bytes().splitlines()
-        )
+        self.cluster.run(*command)
+        load = read_load(directory.glob("log.*"), warm_up)
         shutil.rmtree(directory)
-        per_second = float(output.split("tps = ")[1].split()[0])
-        return Load(per_second, statistics.fmean(times), times[len(times) * 99 // 100])
+        return load
 
     @staticmethod
     def check(work: str, got: object, expected: object) -> None:

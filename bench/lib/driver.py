@@ -4,13 +4,14 @@ import argparse
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from pathlib import Path
 
 from harness.cluster import running_cluster
 from harness.installation import PROCESSORS, pg_config, private_installation
 
 from .bench import Bench
+from .figures import Figure
 
 Section = Callable[[Bench], None]
 
@@ -28,6 +29,10 @@ SETTINGS = {
     "jit": "off",
     "client_min_messages": "error",
 }
+
+
+def named(*sections: Section) -> dict[str, Section]:
+    return {section.__name__: section for section in sections}
 
 
 def parse_arguments(description: str | None, names: Sequence[str]) -> argparse.Namespace:
@@ -58,36 +63,36 @@ def run_section(bench: Bench, name: str, section: Section) -> None:
         bench.reconnect()
         section(bench)
     if len(bench.failures) > failures:
-        print(bench.cluster.log.read_text(errors="replace")[-1500:], file=sys.stderr)
+        print(bench.cluster.log.read_text(errors="replace")[-800:], file=sys.stderr)
     print(f"-- {name} took {time.monotonic() - start:.1f} s", flush=True)
 
 
 def main(
     description: str | None,
     sections: Mapping[str, Section],
-    preload: Sequence[str] = (),
-    needs_gpu: bool = False,
+    need_gpu: Container[str] = (),
     finish: Section | None = None,
 ) -> None:
-    """Runs the sections named on the command line, or all, in one cluster.
-
-    preload names peers that need shared_preload_libraries; those installed are loaded.
-    """
+    """Runs the sections named on the command line, or all, in one cluster."""
+    start = time.monotonic()
     # Python would wait for the running statement before it raised KeyboardInterrupt.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     arguments = parse_arguments(description, list(sections))
-    installed = [name for name in preload if Path(pg_config("pkglibdir"), f"{name}.so").exists()]
-    settings = SETTINGS | {"shared_preload_libraries": ",".join(installed)}
-    with private_installation() as installation, running_cluster(installation, settings) as cluster:
+    with private_installation() as installation, running_cluster(installation, SETTINGS) as cluster:
         bench = Bench(cluster, arguments)
         device = bench.db.value("SELECT device FROM gpu_index_status")
-        print(f"{pg_config('version')}, {PROCESSORS} processors, {device}, scale {bench.scale:g}")
-        if needs_gpu and not bench.has_gpu:
-            print("Skipped: there is no GPU.")
-            return
+        machine = (
+            f"{pg_config('version')}, {PROCESSORS} processors, {device}, scale {bench.scale:g}"
+        )
+        print(machine, flush=True)
         for name in arguments.sections:
-            run_section(bench, name, sections[name])
+            if name in need_gpu and not bench.has_gpu:
+                print(f"-- {name} needs a GPU")
+            else:
+                run_section(bench, name, sections[name])
+            bench.keep(Figure("run", machine, "", time.monotonic() - start, "s"))
         if finish:
             finish(bench)
+    print(f"-- all took {time.monotonic() - start:.0f} s")
     if bench.failures:
         sys.exit(f"FAILED: {'; '.join(bench.failures)}")

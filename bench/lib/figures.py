@@ -28,7 +28,7 @@ def shown(value: float, unit: str) -> str:
     if unit == "B":
         return f"{rounded(value / 2**20)} MB"
     if unit == "x":
-        return f"{rounded(value) if value >= 10 else f'{value:.2f}'}×"
+        return f"{value:.2g}×" if value < 1 else f"{rounded(value)}×"
     return rounded(value) + (unit if unit[:1] in ("", "/", "%") else f" {unit}")
 
 
@@ -46,6 +46,10 @@ class Figure:
     stopped: bool = False
 
     @property
+    def key(self) -> tuple[str, str, str, str]:
+        return self.section, self.work, self.variant, self.peer
+
+    @property
     def gain(self) -> float | None:
         """How many times better than the peer's the figure is."""
         if self.peer_value is None:
@@ -54,19 +58,16 @@ class Figure:
         return ratio if less_is_better(self.unit) else 1 / ratio
 
     def shown(self) -> str:
-        return self._bounded(shown(self.value, self.unit), self.stopped and not self.peer)
+        return shown(self.value, self.unit)
 
     def shown_peer(self) -> str:
-        if self.peer_value is None:
-            return ""
-        return self._bounded(shown(self.peer_value, self.unit), self.stopped)
+        return self._bounded(self.peer_value, self.unit)
 
     def shown_gain(self) -> str:
-        return "" if self.gain is None else self._bounded(shown(self.gain, "x"), self.stopped)
+        return self._bounded(self.gain, "x")
 
-    @staticmethod
-    def _bounded(text: str, is_lower_bound: bool) -> str:
-        return f"> {text}" if is_lower_bound else text
+    def _bounded(self, value: float | None, unit: str) -> str:
+        return "" if value is None else ("> " if self.stopped else "") + shown(value, unit)
 
     def __str__(self) -> str:
         line = f"{', '.join(filter(None, (self.work, self.variant))):<64}{self.shown():>16}"
@@ -80,4 +81,7 @@ class Figure:
 
 
 def read_figures(path: Path) -> list[Figure]:
-    return [Figure(**json.loads(line)) for line in path.read_text(encoding="utf-8").splitlines()]
+    """Of figures for the same thing, the last counts."""
+    lines = path.read_text(encoding="utf-8").splitlines()
+    figures = (Figure(**json.loads(line)) for line in lines)
+    return list({figure.key: figure for figure in figures}.values())

@@ -1,12 +1,14 @@
 """Tables that several areas of the corners read. Each is made on first use; none may be changed."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from harness.gcide import long_words, sentences
 from harness.installation import PROCESSORS
-from textlib.passages import long_words, sentences
 
 from .survey import Survey
+from .tables import two_of
+from .tables import zipf as zipf
 
 SENTENCES, VOCABULARY, CATEGORIES, LABELS = 100_000, 100_000, 100, 8
 
@@ -24,24 +26,6 @@ def shared(make: Callable[[Survey], None]) -> Callable[[Survey], None]:
     return ensure
 
 
-def zipf(count: int) -> str:
-    """A random integer from 1 to count, which is n with a frequency of 1/n."""
-    return f"({count} ^ random())::int"
-
-
-def two_of(s: Survey, table: str, pieces: Sequence[str]) -> str:
-    """Stores some strings. Returns joins that draw a.piece and b.piece from them for each id."""
-    lines = "".join(f"{number}\t{piece}\n" for number, piece in enumerate(pieces))
-    s.db.rows(f"CREATE UNLOGGED TABLE {table} (number int, piece text)")
-    s.db.copy(f"COPY {table} FROM STDIN", [lines.encode()])
-    s.db.rows(f"ANALYZE {table}")
-    return "".join(
-        f" JOIN {table} {alias} ON {alias}.number"
-        f" = abs(hashint4extended(id, {s.random.randrange(1 << 30)}) % {len(pieces)})"
-        for alias in "ab"
-    )
-
-
 @shared
 def documents(s: Survey) -> None:
     """(id, body, category): two sentences of a dictionary, and one of 100 categories.
@@ -49,7 +33,7 @@ def documents(s: Survey) -> None:
     Ours has gpu (body, category) INCLUDE (id). The other has a column words with the stored
     tsvector, GIN on it, and a B-tree on category.
     """
-    joins = two_of(s, "sentences", s.random.sample(sentences(), min(SENTENCES, s.rows)))
+    joins = two_of(s.db, "sentences", s.random.sample(sentences(), min(SENTENCES, s.rows)), s.seed)
     s.db.rows(
         "CREATE UNLOGGED TABLE documents AS"
         f" SELECT id, a.piece || ' ' || b.piece AS body, abs(hashint4(id) % {CATEGORIES}) category"
@@ -94,7 +78,7 @@ def names(s: Survey) -> None:
         "id, a.piece || ' ' || b.piece AS name",
         ["gpu (name gpu_trgm_ops) INCLUDE (id)"],
         ["gin (name gin_trgm_ops)"],
-        source=two_of(s, "words", words),
+        source=two_of(s.db, "words", words, s.seed),
     )
 
 

@@ -5,18 +5,17 @@ indexes on our side and the copy with PostgreSQL's on the other, so the alternat
 same statement.
 """
 
-import contextlib
 import functools
 import random
 import re
 import statistics
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from harness.connection import CanceledError, Connection, Rows
-from harness.installation import PROCESSORS
 
-from .bench import Bench, median_seconds
+from .bench import Bench, median_of
 from .figures import Figure, Peer
+from .tables import inserts, series
 
 SMALL_ROWS, LARGE_ROWS = 2_000, 400_000
 
@@ -39,16 +38,6 @@ def fresh_seed(bench: Bench) -> int:
     return seed
 
 
-@contextlib.contextmanager
-def configured(db: Connection, settings: Settings) -> Iterator[None]:
-    for name, value in settings.items():
-        db.rows("SELECT set_config($1, $2, false)", name, str(value))
-    try:
-        yield
-    finally:
-        db.rows(";".join(f"RESET {name}" for name in settings) or "SELECT")
-
-
 def repeated(db: Connection, sql: str, prepared: bool, warm: bool) -> tuple[float, Rows]:
     """The median seconds after a first run, and the rows. Unless warm, a slow first run counts."""
     if prepared:
@@ -56,7 +45,7 @@ def repeated(db: Connection, sql: str, prepared: bool, warm: bool) -> tuple[floa
         sql = "EXECUTE measured"
     seconds, rows = db.timed(sql)
     if warm or seconds < 5 * SPEND:
-        seconds = median_seconds(db, sql, spend=SPEND)
+        seconds = median_of(lambda: db.seconds(sql), SPEND)
     return seconds, rows
 
 
@@ -117,22 +106,12 @@ class Survey:
         gpu and plain hold what follows USING in each side's indexes, which are then named
         NAME_index, NAME_index2 and so on.
         """
-        rows = rows or self.rows
         kind = "TABLE" if logged else "UNLOGGED TABLE"
         copies = (f"{self.schema}.{name}", f"{self.schema}_plain.{name}")
-        series = f"SELECT {columns} FROM generate_series(%FIRST%, %LAST%) id {source}"
-        pieces = min(PROCESSORS, -(-rows // SMALL_ROWS))
-
-        def piece(first: int, end: int) -> str:
-            return series.replace("%FIRST%", str(first)).replace("%LAST%", str(end - 1))
-
-        self.db.rows(f"CREATE {kind} {copies[0]} AS {piece(0, 0)}")
-        fills = [
-            f"SELECT setseed({self.random.random()}); INSERT INTO {copies[0]}"
-            f" {piece(rows * n // pieces, rows * (n + 1) // pieces)}"
-            for n in range(pieces)
-        ]
-        self.bench.parallel(fills, self.prologues[0])
+        self.db.rows(f"CREATE {kind} {copies[0]} AS {series(columns, 0, 0, source)}")
+        self.bench.parallel(
+            inserts(copies[0], columns, rows or self.rows, self.seed, source), self.prologues[0]
+        )
         self.db.rows(f"CREATE {kind} {copies[1]} AS TABLE {copies[0]}")
         self.finish(name, gpu, plain, vacuum)
 
@@ -141,7 +120,7 @@ class Survey:
     ) -> None:
         """The same from any query, on one processor."""
         self.db.rows(f"SELECT setseed({self.random.random()})")
-        with configured(self.db, {"work_mem": "256MB"}):
+        with self.db.configured({"work_mem": "256MB"}):
             self.db.rows(f"CREATE UNLOGGED TABLE {self.schema}.{name} AS {query}")
         self.db.rows(f"CREATE UNLOGGED TABLE {self.schema}_plain.{name} AS TABLE {name}")
         self.finish(name, gpu, plain)
@@ -188,7 +167,7 @@ class Survey:
             times, answers = {}, {}
             for device in ("gpu", "auto", "cpu") if self.bench.has_gpu else ("cpu",):
                 settings = {"gpu_index.device": device, "statement_timeout": f"{OUR_PATIENCE}s"}
-                with configured(self.db, {**settings, **(our_settings or {})}):
+                with self.db.configured({**settings, **(our_settings or {})}):
                     times[device], rows = repeated(self.db, ours, prepared, warm=True)
                 answers[device] = (compare or sorted)(rows)
             for device, answer in answers.items():
@@ -197,7 +176,7 @@ class Survey:
             patience = max(THEIR_PATIENCE, 2.5 * max(times.values()))
             timeout = {"statement_timeout": round(patience * 1000)}
             try:
-                with configured(self.plain, {**timeout, **(their_settings or {})}):
+                with self.plain.configured({**timeout, **(their_settings or {})}):
                     seconds, rows = repeated(self.plain, theirs or ours, prepared, warm=False)
             except CanceledError:
                 self.record(name, times, Peer(beside, patience, stopped=True))

@@ -4,29 +4,18 @@ A row is four sentences drawn at random, so words keep their real frequencies an
 A query is two to five words of one sentence.
 """
 
-import functools
 import multiprocessing
 import random
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness import gcide
 from harness.cluster import Cluster
+from harness.gcide import long_words, sentences
 from harness.installation import PROCESSORS
 
 CATEGORIES = 100
 ROWS_PER_CHUNK = 2000
-
-
-@functools.cache
-def sentences() -> list[str]:
-    pieces = re.split(r"(?<=[a-z]{3}\.) |\n", "\n".join(gcide.entries()))
-    return [piece for piece in pieces if 30 < len(piece) < 200]
-
-
-def long_words(sentence: str) -> list[str]:
-    return re.findall(r"\b[a-z]{4,}\b", sentence)
 
 
 @dataclass(frozen=True)
@@ -37,7 +26,6 @@ class Corpus:
     rows: int
     seed: int
     sentences_per_row: int = 4
-    logged: bool = True
 
     def generator_at(self, row: int) -> random.Random:
         """The random state after so many rows. Each sentence drawn takes 64 bits of it."""
@@ -72,8 +60,7 @@ class Corpus:
             for start in range(0, self.rows, share)
         ]
         with cluster.connect() as db:
-            kind = "TABLE" if self.logged else "UNLOGGED TABLE"
-            db.rows(f"CREATE {kind} {self.table} (id bigint, body text, category integer)")
+            db.rows(f"CREATE TABLE {self.table} (id bigint, body text, category integer)")
             for loader in loaders:
                 loader.start()
             for loader in loaders:

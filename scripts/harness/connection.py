@@ -1,8 +1,9 @@
 """A small binding of libpq, so that the scripts need nothing beyond the standard library."""
 
+import contextlib
 import ctypes
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_void_p
 from typing import Any
 
@@ -22,6 +23,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "PQfinish": (None, c_void_p),
     "PQexec": (c_void_p, c_void_p, c_char_p),
     "PQexecParams": (c_void_p, c_void_p, c_char_p, c_int, *[c_void_p] * 4, c_int),
+    "PQexecPrepared": (c_void_p, c_void_p, c_char_p, c_int, *[c_void_p] * 3, c_int),
     "PQputCopyData": (c_int, c_void_p, c_char_p, c_int),
     "PQputCopyEnd": (c_int, c_void_p, c_char_p),
     "PQgetResult": (c_void_p, c_void_p),
@@ -87,8 +89,16 @@ class Connection:
         libpq.PQclear(result)
         return seconds
 
+    def prepared_seconds(self, name: bytes) -> float:
+        """The same for a statement that PREPARE has named, without EXECUTE's parsing."""
+        start = time.perf_counter()
+        result = libpq.PQexecPrepared(self.handle, name, 0, None, None, None, 0)
+        seconds = time.perf_counter() - start
+        libpq.PQclear(self._checked(result))
+        return seconds
+
     def timed(self, sql: str, *parameters: str) -> tuple[float, Rows]:
-        """The same, and the rows."""
+        """The time until the whole result had arrived, and its rows."""
         seconds, result = self._execute(sql, parameters)
         columns = range(libpq.PQnfields(result))
         rows = [
@@ -104,6 +114,17 @@ class Connection:
 
     def value(self, sql: str, *parameters: str) -> str:
         return self.rows(sql, *parameters)[0][0]
+
+    @contextlib.contextmanager
+    def configured(self, settings: Mapping[str, object]) -> Iterator[None]:
+        """Changes settings for a while, and then resets them."""
+        for name, value in settings.items():
+            self.rows("SELECT set_config($1, $2, false)", name, str(value))
+        try:
+            yield
+        finally:
+            for name in settings:
+                self.rows(f"RESET {name}")
 
     def copy(self, sql: str, chunks: Iterable[bytes]) -> None:
         """Runs COPY ... FROM STDIN."""

@@ -1,0 +1,27 @@
+"""Every suite in one cluster. Name a suite, such as text, or a section, such as text.top."""
+
+import corners
+import graph
+import graph_joins
+import memory
+import similarity
+import term_table
+import text
+from lib import main
+
+# The first two restart the server, which takes longer once other suites have filled its buffers.
+SUITES = (corners, graph, graph_joins, similarity, text, term_table, memory)
+
+# The first changes a table that memory reads, and the others are long and stand alone.
+LAST = ("text.update", "similarity.vectors", "memory.huge")
+
+if __name__ == "__main__":
+    sections = {
+        f"{suite.__name__}.{name}": section
+        for suite in SUITES
+        for name, section in suite.SECTIONS.items()
+    }
+    for name in LAST:
+        sections[name] = sections.pop(name)
+    need_gpu = [name for name in sections if name.startswith(("term_table.", "memory."))]
+    main(__doc__, sections, need_gpu, finish=corners.summary)
