@@ -8,48 +8,35 @@
 #include "core/graph/csr_device.h"
 #include "lane.cuh"
 
-/* An adjacency's entries, wherever their partitions are placed. */
-struct GxEntries
+/* Some consecutive entries or vertices. */
+struct GxStretch
 {
-	GxPagedView view;
-
-	__device__ __forceinline__ const uint32_t *at(uint32_t entry) const
-	{
-		return (const uint32_t *) view.at((uint64_t) entry * sizeof(uint32_t));
-	}
-
-	__device__ __forceinline__ uint32_t operator[](uint32_t entry) const
-	{
-		return __ldg(at(entry));
-	}
-
-	/* As gx_lower_bound, over any number of partitions. */
-	__device__ __forceinline__ uint32_t lower_bound(uint32_t begin, uint32_t end,
-													uint32_t sought) const
-	{
-		while (begin < end)
-		{
-			uint32_t middle = begin + (end - begin) / 2;
-
-			if ((*this)[middle] < sought)
-				begin = middle + 1;
-			else
-				end = middle;
-		}
-		return begin;
-	}
+	uint32_t begin;
+	uint32_t end;
 };
 
-/* Where the pivots find their members' lists. For triangles it may have only some of them. */
+/* Where the pivots find their members' lists. */
 struct GxCliquePass
 {
-	GxEntries entries;
+	const uint32_t *neighbours;
 	const uint32_t *offsets;
 	uint32_t *support;
 	uint32_t first_vertex; /* the pass that starts at 0 also tests the core */
 	uint32_t end_vertex;
 	uint32_t alignment; /* in entries, of the reads of a list */
+
+	/*
+	 * NULL, or a bit for each of the pivots' entries. Triangles set it if the member's list has
+	 * another member. Larger cliques then read the lists from end_vertex on that have it,
+	 * zero-copy.
+	 */
+	uint32_t *marks;
+	const uint32_t *distant_neighbours;
+	const uint32_t *distant_offsets;
 };
+
+/* The alignment, in entries, at which reads across the bus are fastest. */
+#define GX_DISTANT_ALIGNMENT 32u
 
 /* The counters of GxCsrDevice. */
 uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work);

@@ -299,12 +299,14 @@ void
 gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
 {
 	Launch launch = plan_short_tasks(lane, work, pass);
+	size_t mark = gx_scratch_mark(lane);
 
 	launch_units<false>(lane, launch, short_task_threads(work), short_task_bytes(work));
 	launch_long_tasks(lane, launch, 2 * short_task_threads(work), lane->shared_limit / 4);
 	launch_long_tasks(lane, launch, MAX_BLOCK_THREADS, lane->shared_limit - 1024);
 	if (launch.capacity < work->lists.max_degree)
 		launch_in_slabs(lane, launch);
+	gx_scratch_release(lane, mark);
 }
 
 bool

@@ -137,18 +137,15 @@ gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
 {
 	size_t mark = gx_scratch_mark(lane);
 
-	if (!gx_stream_allowed(lane))
-		gx_paged_prepare(lane, work->far.paged, NULL); /* only to record the traffic */
-	if (!(work->near.spilled || work->far.spilled) || work->far.entries == 0 ||
-		!gx_stream_allowed(lane))
-		gx_count_wedges_pass(lane, work, 0, GX_NO_VERTEX);
-	else if (work->far.spilled)
+	if (gx_stream_wanted(lane, &work->far))
 		sweep_bands(lane, work);
-	else
+	else if (gx_stream_wanted(lane, &work->near))
 	{
 		GxStream near = gx_stream_open(lane, &work->near, gx_stream_budget(lane, &work->near) / 4);
 
 		sweep_pivots(&near, *work, 0, GX_NO_VERTEX);
 	}
+	else
+		gx_count_wedges_pass(lane, work, 0, GX_NO_VERTEX);
 	gx_scratch_release(lane, mark);
 }

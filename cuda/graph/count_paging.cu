@@ -6,13 +6,10 @@
  * the later ones stream past it as pivots, and nothing is read at random across the bus. For
  * books, each entry's support travels with it.
  *
- * A larger clique needs many lists at once: the busiest partitions migrate, and the others are
- * read zero-copy in aligned runs of 128 bytes.
+ * A larger clique needs many lists at once, but only those that close a triangle. So passes over
+ * the later stripes mark those, and the pass over the first, the busiest, reads them zero-copy.
  */
 #include "graph/count_stream.cuh"
-
-#define PARTITION_ENTRIES (GX_PARTITION_SIZE / sizeof(uint32_t))
-#define SAMPLES 64 /* of each partition's entries */
 
 /* The lists of some consecutive chunks. Its pointers are shifted as a chunk's are. */
 struct Stripe
@@ -24,7 +21,7 @@ struct Stripe
 	uint32_t *support;
 };
 
-/* A count of triangles, or of their support, stripe by stripe. */
+/* A count of cliques, or of the triangles' support, stripe by stripe. */
 struct Sweep
 {
 	GxCliqueCount work;
@@ -32,6 +29,7 @@ struct Sweep
 	GxStream stream;
 	uint32_t *space; /* for a stripe */
 	size_t words;
+	uint32_t *marks;
 	uint32_t *parked;	  /* in host memory: the support that earlier passes found, by entry */
 	uint32_t *support[2]; /* of the chunk in each of the stream's slots */
 };
@@ -40,12 +38,9 @@ struct Sweep
 static GxCliquePass
 whole_pass(const GxCliqueCount *work)
 {
-	return {{{(const uint8_t *) work->lists.neighbours}},
-			work->lists.offsets,
-			work->support,
-			0,
-			GX_NO_VERTEX,
-			work->lists.spilled ? 32u : 4u};
+	return {work->lists.neighbours, work->lists.offsets,
+			work->support,			0,
+			GX_NO_VERTEX,			work->lists.spilled ? GX_DISTANT_ALIGNMENT : 4};
 }
 
 /* The same count with only the pivots of a chunk. */
@@ -140,34 +135,47 @@ run_chunk(Sweep *sweep, const Stripe &stripe, uint32_t chunk, bool first_pass)
 				(cuts[chunk + 1].vertex - vertex + 1) * sizeof(uint32_t));
 	}
 	gx_count_cliques_pass(lane, &pivots,
-						  {{{(const uint8_t *) stripe.neighbours}},
-						   stripe.offsets,
-						   stripe.support,
-						   first_pass ? 0 : cuts[stripe.first].vertex,
-						   cuts[stripe.end].vertex,
-						   4});
+						  {stripe.neighbours, stripe.offsets, stripe.support,
+						   first_pass ? 0 : cuts[stripe.first].vertex, cuts[stripe.end].vertex, 4,
+						   sweep->marks, sweep->work.lists.neighbours, sweep->work.lists.offsets});
 	if (sweep->books && !joins)
 		gx_copy(lane, sweep->parked + entry, pivots.support + entry, size);
 }
 
 /* The core stands in for the lists of the first chunks, which then need no place in a stripe. */
-static void
-sweep_triangles(GxLane *lane, const GxCliqueCount *work)
+static Stripe
+first_stripe(const Sweep *sweep)
 {
-	Sweep sweep = open_sweep(lane, work, false);
-	uint32_t chunks = sweep.stream.chunks;
+	const GxStream *stream = &sweep->stream;
 	uint32_t in_core = 0;
 
-	while (in_core + 1 < chunks && sweep.stream.cuts[in_core + 1].vertex <= work->core.vertices)
+	while (in_core + 1 < stream->chunks &&
+		   stream->cuts[in_core + 1].vertex <= sweep->work.core.vertices)
 		in_core++;
-	for (uint32_t first = in_core; first < chunks;)
-	{
-		Stripe stripe = stripe_from(&sweep, first);
+	return stripe_from(sweep, in_core);
+}
 
-		for (uint32_t chunk = first == in_core ? 0 : first; chunk < chunks; chunk++)
-			run_chunk(&sweep, stripe, chunk, first == in_core);
-		first = stripe.end;
+static void
+sweep_cliques(GxCsrDevice *device, GxLane *lane, const GxCliqueCount *work)
+{
+	size_t size = (work->lists.entries / 32 + 1) * sizeof(uint32_t);
+	uint32_t *marks = work->size == 3 ? NULL : (uint32_t *) gx_csr_zeros(device, size);
+	GxTotal *triangles = work->size == 3 ? work->total : gx_total_begin(device);
+	Sweep sweep = open_sweep(lane, work, false);
+	Stripe first = first_stripe(&sweep);
+
+	sweep.marks = marks;
+	sweep.work.size = 3;
+	sweep.work.total = triangles;
+	for (Stripe stripe = first; stripe.end < sweep.stream.chunks;)
+	{
+		stripe = stripe_from(&sweep, stripe.end);
+		for (uint32_t chunk = stripe.first; chunk < sweep.stream.chunks; chunk++)
+			run_chunk(&sweep, stripe, chunk, false);
 	}
+	sweep.work = *work;
+	for (uint32_t chunk = 0; chunk < sweep.stream.chunks; chunk++)
+		run_chunk(&sweep, first, chunk, true);
 }
 
 /* A stripe's support is complete after its pass. The core is cut down to the first stripe. */
@@ -199,50 +207,6 @@ sweep_books(GxCsrDevice *device, GxLane *lane, const GxCliqueCount *triangles, G
 	}
 }
 
-/*
- * Estimates the bytes that pivots read of each partition. A block owns a partition of the pivots'
- * entries, and a thread one sample of it. Bound by the latency of the bus.
- */
-static __global__ void
-survey_kernel(const GxAdjacency lists, uint32_t core_vertices, unsigned long long *reads)
-{
-	uint64_t entry = (blockIdx.x * SAMPLES + threadIdx.x) * (PARTITION_ENTRIES / SAMPLES);
-	uint32_t vertex = entry < lists.entries ? lists.neighbours[entry] : 0;
-
-	if (entry < lists.entries && vertex >= core_vertices)
-		atomicAdd(&reads[lists.offsets[vertex] / PARTITION_ENTRIES],
-				  (unsigned long long) gx_degree(&lists, vertex) * (GX_PARTITION_SIZE / SAMPLES));
-}
-
-/* One pass, with the lists wherever their reads place them. */
-static void
-run_placed(GxLane *lane, const GxCliqueCount *work)
-{
-	size_t count = work->lists.entries / PARTITION_ENTRIES + 1;
-	unsigned long long *found = gx_scratch<unsigned long long>(lane, count);
-	uint64_t *reads = gx_staging<uint64_t>(lane, count);
-	GxCliquePass pass = whole_pass(work);
-
-	gx_fill(lane, found, 0, count * sizeof(*found));
-	gx_launch(lane, survey_kernel, count, SAMPLES, 0, work->lists, work->core.vertices, found);
-	gx_copy(lane, reads, found, count * sizeof(*found));
-	gx_sync(lane);
-	pass.entries = {gx_paged_prepare(lane, work->lists.paged, reads)};
-	if (!gx_stream_allowed(lane))
-		return gx_count_cliques_pass(lane, work, pass);
-
-	GxStream stream =
-		gx_stream_open(lane, &work->lists,
-					   GX_MIN(gx_scratch_room(lane), gx_stream_budget(lane, &work->lists)) / 4);
-
-	for (uint32_t chunk = 0; chunk < stream.chunks; chunk++)
-	{
-		GxCliqueCount pivots = fetch_pivots(&stream, chunk, *work);
-
-		gx_count_cliques_pass(lane, &pivots, pass);
-	}
-}
-
 uint64_t
 gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work)
 {
@@ -252,23 +216,21 @@ gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work)
 		return count;
 	if (work.support == NULL)
 		work.total = gx_total_begin(device);
-	if (!work.lists.spilled)
-		gx_count_cliques_pass(lane, &work, whole_pass(&work));
-	else if (work.size == 3 && work.support == NULL && gx_stream_allowed(lane))
-		sweep_triangles(lane, &work);
+	if (work.support == NULL && gx_stream_wanted(lane, &work.lists))
+		sweep_cliques(device, lane, &work);
 	else
-		run_placed(lane, &work);
+		gx_count_cliques_pass(lane, &work, whole_pass(&work));
 	return work.support == NULL ? gx_total_end(device, work.total) : 0;
 }
 
 void
 gx_count_books_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount *triangles, GxBookCount *books)
 {
-	bool fits =
-		!books->lists.spilled && books->lists.entries * sizeof(uint32_t) <= gx_scratch_room(lane);
+	const GxAdjacency *lists = &books->lists;
 
-	if (fits || !gx_stream_allowed(lane))
-		gx_count_books_whole(device, triangles, books);
-	else
+	if (lists->spilled ? gx_stream_wanted(lane, lists)
+					   : lists->entries * sizeof(uint32_t) > gx_scratch_room(lane))
 		sweep_books(device, lane, triangles, *books);
+	else
+		gx_count_books_whole(device, triangles, books);
 }

@@ -29,9 +29,12 @@ gx_stream_budget(GxLane *lane, const GxAdjacency *lists)
 }
 
 bool
-gx_stream_allowed(GxLane *lane)
+gx_stream_wanted(GxLane *lane, const GxAdjacency *lists)
 {
-	return gx_lane_paging(lane)->mode != GX_ACCESS_ZERO_COPY;
+	if (gx_lane_paging(lane)->mode != GX_ACCESS_ZERO_COPY)
+		return lists->spilled && lists->entries > 0;
+	gx_paged_prepare(lane, lists->paged, NULL);
+	return false;
 }
 
 /* The first number in [begin, end) for which a test fails, given that it then keeps failing. */

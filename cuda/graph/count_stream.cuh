@@ -35,8 +35,9 @@ struct GxStream
 /* The scratch that a count may take in all, if it keeps part of these lists there. */
 size_t gx_stream_budget(GxLane *lane, const GxAdjacency *lists);
 
-/* Whether gpu_index.access_mode lets lists be copied to the device. */
-bool gx_stream_allowed(GxLane *lane);
+/* Whether lists must stream. If gpu_index.access_mode forbids it, records them as read zero-copy.
+ */
+bool gx_stream_wanted(GxLane *lane, const GxAdjacency *lists);
 
 /* Waits for the lane, and cuts the lists into chunks of about so many bytes. */
 GxStream gx_stream_open(GxLane *lane, const GxAdjacency *lists, size_t chunk_bytes);

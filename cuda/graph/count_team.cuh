@@ -45,9 +45,30 @@ struct Job
 		return __ldg(work.lists.neighbours + entry);
 	}
 
-	__device__ __forceinline__ bool reads_list(uint32_t member) const
+	template <Goal goal>
+	__device__ __forceinline__ bool is_distant(uint32_t member) const
 	{
-		return member >= max(work.core.vertices, pass.first_vertex) && member < pass.end_vertex;
+		return goal >= FOUR_CLIQUES && member >= pass.end_vertex;
+	}
+
+	/* The entries that this pass reads of the list of a pivot's member. */
+	template <Goal goal>
+	__device__ __forceinline__ GxStretch list_of(uint32_t entry, uint32_t member) const
+	{
+		const uint32_t *offsets = is_distant<goal>(member) ? pass.distant_offsets : pass.offsets;
+		bool read =
+			is_distant<goal>(member)
+				? (pass.marks[entry / 32] >> entry % 32 & 1) != 0
+				: member >= max(work.core.vertices, pass.first_vertex) && member < pass.end_vertex;
+
+		return read ? GxStretch{__ldg(offsets + member), __ldg(offsets + member + 1)}
+					: GxStretch{0, 0};
+	}
+
+	__device__ __forceinline__ void mark(uint32_t entry) const
+	{
+		if (pass.marks != NULL)
+			atomicOr(&pass.marks[entry / 32], 1u << entry % 32);
 	}
 };
 
@@ -121,21 +142,17 @@ struct Team
 	/* Copies the members, and for those outside the core prepares the filter and the bounds. */
 	__device__ __forceinline__ void load_members()
 	{
-		const uint32_t *offsets = job.pass.offsets;
 		uint32_t *members = space + layout.members;
 
 		for (uint32_t i = rank(); i < count; i += threads())
 		{
-			uint32_t vertex = members[i] = job.member(first + i);
+			GxStretch list = job.list_of<goal>(first + i, members[i] = job.member(first + i));
 
-			if (job.reads_list(vertex))
-			{
-				space[layout.begins + i] = __ldg(offsets + vertex);
-				space[layout.ends + i] = __ldg(offsets + vertex + 1);
-			}
+			space[layout.begins + i] = list.begin;
+			space[layout.ends + i] = list.end;
 		}
 		sync();
-		if (members[count - 1] >= job.pass.end_vertex)
+		if (goal < FOUR_CLIQUES && members[count - 1] >= job.pass.end_vertex)
 			count = gx_lower_bound(members, 0, count, job.pass.end_vertex);
 		in_core =
 			gx_lower_bound(members, 0, count, max(job.work.core.vertices, job.pass.first_vertex));
@@ -234,6 +251,8 @@ struct Team
 			return;
 		triangles +=
 			goal == TRIADS ? gx_triad_weight(&job.work, first + row, first + column, entry) : 1;
+		if (goal == TRIANGLES)
+			job.mark(first + row);
 		if (goal >= FOUR_CLIQUES)
 			atomicOr(&space[layout.matrix + gx_matrix_row(row) + column / 32], 1u << column % 32);
 		if (goal == SUPPORT)
@@ -258,11 +277,14 @@ struct Team
 		{
 			uint32_t begin = space[layout.begins + row];
 			uint32_t end = space[layout.ends + row];
+			bool distant = job.is_distant<goal>(space[layout.members + row]);
+			const uint32_t *lists = distant ? job.pass.distant_neighbours : job.pass.neighbours;
+			uint32_t alignment = distant ? GX_DISTANT_ALIGNMENT : job.pass.alignment;
 
-			for (uint32_t entry = (begin & ~(job.pass.alignment - 1)) + rank() % LIST_READERS * 4;
+			for (uint32_t entry = (begin & ~(alignment - 1)) + rank() % LIST_READERS * 4;
 				 entry < end; entry += LIST_READERS * 4)
 			{
-				uint4 four = __ldg((const uint4 *) job.pass.entries.at(entry));
+				uint4 four = __ldg((const uint4 *) (lists + entry));
 				uint32_t passed = passes(four.x) | passes(four.y) << 1 | passes(four.z) << 2 |
 								  passes(four.w) << 3;
 
@@ -326,22 +348,26 @@ count_small_cliques(uint64_t matrix, uint32_t count, uint32_t size)
 	return cliques;
 }
 
-/* The row of a member outside the core, in the matrix of a thread's task. */
+/* A row of the matrix of a thread's task, if this pass reads the member's list. */
+template <Goal goal>
 static __device__ __forceinline__ uint32_t
-search_small_row(const Job &job, uint32_t first, uint32_t row, uint32_t member)
+search_small_row(const Job &job, uint32_t first, uint32_t row)
 {
-	const GxEntries &entries = job.pass.entries;
-	uint32_t entry = __ldg(job.pass.offsets + member);
-	uint32_t end = __ldg(job.pass.offsets + member + 1);
+	uint32_t member = job.member(first + row);
+	const uint32_t *lists =
+		job.is_distant<goal>(member) ? job.pass.distant_neighbours : job.pass.neighbours;
+	GxStretch list = job.list_of<goal>(first + row, member);
 	uint32_t bits = 0;
 
-	for (uint32_t column = 0; column < row && entry < end; column++)
+	for (uint32_t column = 0; column < row && list.begin < list.end; column++)
 	{
 		uint32_t vertex = job.member(first + column);
 
-		entry = entries.lower_bound(entry, end, vertex);
-		bits |= (uint32_t) (entry < end && entries[entry] == vertex) << column;
+		list.begin = gx_lower_bound(lists, list.begin, list.end, vertex);
+		bits |= (uint32_t) (list.begin < list.end && lists[list.begin] == vertex) << column;
 	}
+	if (goal == TRIANGLES && bits != 0)
+		job.mark(first + row);
 	return bits;
 }
 
@@ -383,11 +409,10 @@ visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
 		uint32_t later = first + gx_lowest_bit(matrix) / 8;
 		uint32_t earlier = first + gx_lowest_bit(matrix) % 8;
 		uint32_t member = job.member(later);
-		uint32_t between =
-			member < work.core.vertices
-				? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
-				: pass.entries.lower_bound(pass.offsets[member], pass.offsets[member + 1],
-										   job.member(earlier));
+		uint32_t between = member < work.core.vertices
+							   ? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
+							   : gx_lower_bound(pass.neighbours, pass.offsets[member],
+												pass.offsets[member + 1], job.member(earlier));
 
 		if (goal == TRIADS)
 			weight += gx_triad_weight(&work, later, earlier, between);
@@ -415,8 +440,7 @@ run_thread_task(const Job &job, GxTask task)
 	uint64_t matrix = job.pass.first_vertex == 0 ? probe_small_rows(job, task.begin, count) : 0;
 
 	for (uint32_t row = 1; row < count; row++)
-		if (uint32_t member = job.member(task.begin + row); job.reads_list(member))
-			matrix |= (uint64_t) search_small_row(job, task.begin, row, member) << 8 * row;
+		matrix |= (uint64_t) search_small_row<goal>(job, task.begin, row) << 8 * row;
 	if (goal <= TRIADS)
 		return visit_small_edges<goal>(job, task.begin, matrix);
 	return goal == TRIANGLES ? __popcll(matrix)

@@ -23,24 +23,18 @@ struct WedgeLaunch
 	uint32_t table_words;
 };
 
-struct Span
-{
-	uint32_t begin;
-	uint32_t end;
-};
-
 struct Pivot
 {
 	const WedgeLaunch &launch;
-	uint32_t *table; /* counters; or pairs of a vertex plus 1 and its counter */
-	Span *spans;	 /* one for each thread */
+	uint32_t *table;  /* counters; or pairs of a vertex plus 1 and its counter */
+	GxStretch *spans; /* one for each thread */
 	unsigned long long *sum;
-	Span middles;
-	Span window;
+	GxStretch middles;
+	GxStretch window;
 	uint32_t slots; /* of the hash table; 0 if each number has a counter */
 
 	/* The entries of a middle's list that lie in the window. */
-	__device__ __forceinline__ Span span_of(uint32_t near) const
+	__device__ __forceinline__ GxStretch span_of(uint32_t near) const
 	{
 		if (near >= middles.end)
 			return {0, 0};
@@ -48,8 +42,8 @@ struct Pivot
 		const uint32_t *far = launch.work.far.neighbours;
 		uint32_t middle = __ldg(launch.work.near.neighbours + near);
 		uint32_t bound = gx_wedge_bound(&launch.work, window.end, middle);
-		Span span = {__ldg(launch.work.far.offsets + middle),
-					 __ldg(launch.work.far.offsets + middle + 1)};
+		GxStretch span = {__ldg(launch.work.far.offsets + middle),
+						  __ldg(launch.work.far.offsets + middle + 1)};
 
 		if (span.begin < span.end && far[span.end - 1] >= bound)
 			span.end = gx_lower_bound(far, span.begin, span.end - 1, bound);
@@ -68,7 +62,7 @@ struct Pivot
 		__syncthreads();
 		for (uint32_t near = middles.begin + threadIdx.x; near < middles.end; near += blockDim.x)
 		{
-			Span span = span_of(near);
+			GxStretch span = span_of(near);
 
 			if (near - middles.begin < blockDim.x)
 				spans[threadIdx.x] = span;
@@ -127,7 +121,7 @@ struct Pivot
 		}
 	}
 
-	__device__ __forceinline__ void tally_span(Span span)
+	__device__ __forceinline__ void tally_span(GxStretch span)
 	{
 		for (uint32_t entry = span.begin + threadIdx.x % LIST_READERS; entry < span.end;
 			 entry += LIST_READERS * LIST_LOADS)
@@ -182,7 +176,7 @@ static __global__ void __launch_bounds__(1024) wedge_kernel(const WedgeLaunch la
 	const GxAdjacency &near = launch.work.near;
 	GxTask task = near.tasks[launch.first_task + blockIdx.x];
 	uint32_t *table = (uint32_t *) gx_shared_memory();
-	Span *spans = (Span *) (table + launch.table_words);
+	GxStretch *spans = (GxStretch *) (table + launch.table_words);
 	Pivot pivot = {launch,
 				   table,
 				   spans,
@@ -220,7 +214,7 @@ gx_count_wedges_pass(GxLane *lane, const GxWedgeCount *work, uint32_t first, uin
 	for (int level = 0; level < GX_LEVELS; level++)
 	{
 		launch.first_task = work->near.level_start[level];
-		launch.table_words = (shared[level] - (threads[level] + 1) * sizeof(Span)) / 16 * 4;
+		launch.table_words = (shared[level] - (threads[level] + 1) * sizeof(GxStretch)) / 16 * 4;
 		gx_launch(lane, wedge_kernel, work->near.level_start[level + 1] - launch.first_task,
 				  threads[level], shared[level], launch);
 	}

@@ -443,39 +443,6 @@ beyond_the_memory_limit(void)
 	fixture_under_limit(unit_brief() ? 2048 : 8192, streamed_graphs);
 }
 
-static void
-find_count(GxCsr *csr, void *arg)
-{
-	Expected *expected = arg;
-
-	gx_count_shape(csr, (GxEdgeSet){0}, &expected->shape, expected->mode, &expected->count);
-}
-
-/* Lists of more partitions than there are frames, so that large cliques read some of each kind. */
-static void
-partly_migrated_graph(void)
-{
-	static const uint32_t jumps[] = {1, 2, 3, 20000, 20001, 20002, 40001, 40002};
-	const uint32_t vertices = 300000;
-	Fixture fixture = {.nrelations = 1, .large = UINT32_MAX};
-	Expected expected = {{GX_SHAPE_CLIQUE, 4}, GX_MODE_SUBGRAPHS};
-
-	for (uint32_t v = 0; v < vertices; v++)
-		for (uint32_t i = 0; i < 8; i++)
-			fixture_add(fixture.relations, v, (v + jumps[i]) % vertices, false);
-	fixture_finish(&fixture);
-	fixture_try(&fixture, NULL, find_count, &expected);
-	CHECK(expected.count > 0, "the graph has no cliques");
-	fixture_run(&fixture, check_count, &expected);
-	CHECK(fixture_try(&fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
-}
-
-static void
-beyond_the_frames(void)
-{
-	fixture_under_limit((size_t) 15 << 20, partly_migrated_graph);
-}
-
 int
 main(void)
 {
@@ -490,7 +457,5 @@ main(void)
 	RUN(huge_late_hub);
 	RUN(grid);
 	RUN(counts_at_the_edge_of_bigint);
-	if (unit_lane() != NULL)
-		RUN(beyond_the_frames);
 	return unit_finish();
 }
