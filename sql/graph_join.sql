@@ -45,6 +45,19 @@ SET gpu_index.enable_join = off;
 SELECT is_pattern(:'triangles');
 RESET gpu_index.enable_join;
 
+-- Without a B-tree, the index also finds one vertex's edges. A cursor still scans the table.
+CREATE TABLE wide AS SELECT src, dst, src + dst AS total FROM dense;
+CREATE INDEX ON wide USING gpu_graph (src, dst);
+VACUUM ANALYZE wide;
+EXPLAIN (COSTS OFF) SELECT dst FROM wide WHERE src = 147;
+SELECT dst FROM wide WHERE src = 147 ORDER BY 1;
+SELECT is_pattern('SELECT dst FROM dense WHERE src = 147') AS beside_btree;
+BEGIN;
+DECLARE updating CURSOR FOR SELECT dst FROM wide WHERE src = 149;
+FETCH updating;
+DELETE FROM wide WHERE CURRENT OF updating RETURNING total;
+ROLLBACK;
+
 -- A count over whole tables bypasses the planner, but not invalidation, privileges or policies.
 PREPARE triangles AS :triangles;
 EXPLAIN (COSTS OFF, VERBOSE) EXECUTE triangles;
@@ -86,6 +99,16 @@ SELECT a.src, b.src, c.src FROM :ring ORDER BY 1;
 SELECT a.src, b.dst, count(*) FROM :path WHERE a.src IS NULL OR b.dst IS NULL GROUP BY 1, 2 ORDER BY 1, 2;
 EXPLAIN (COSTS OFF) SELECT b.dst, count(*) FROM :path GROUP BY 1 HAVING count(*) > 1;
 SELECT b.dst, count(*) FROM :path GROUP BY 1 HAVING count(*) > 1 ORDER BY 1;
+
+-- An outer join that gives no column, or an EXISTS, may tie just one end.
+\set optional 'SELECT count(*) FROM ' :path ' LEFT JOIN pays c ON c.dst = b.dst AND c.kind = ''wire'' WHERE NOT EXISTS (SELECT FROM pays d WHERE d.dst = a.src AND d.kind = ''cash'')'
+EXPLAIN (COSTS OFF) :optional;
+:optional;
+
+-- A query that reads one id needs only the number of matches of each, or not even that.
+EXPLAIN (COSTS OFF) SELECT sum(b.dst) FROM :path;
+EXPLAIN (COSTS OFF) SELECT max(b.dst), count(DISTINCT b.dst) FROM :path;
+SELECT (SELECT sum(b.dst) FROM :path), max(b.dst), count(DISTINCT b.dst) FROM :path;
 
 -- Comparisons of ids, constants, labels and absent edges
 PREPARE suggestions(int[], text) AS
@@ -195,6 +218,25 @@ INSERT INTO loans VALUES (1999, 2000, 1, '2020-01-01'), (1999, 2001, 1, '2020-01
 :doubled;
 INSERT INTO loans VALUES (2001, 2002, 1, '2020-01-01'), (2000, 2002, 1, '2020-01-01');
 SELECT count(*) :loans AND b.at > a.at AND b.amount >= 2 * a.amount;
+
+-- So it may by a check, or by a comparison whose own side overflows in another row.
+SELECT count(*) :loans AND b.amount >= 2 * a.amount AND a.amount % 2 + b.amount % 2 + c.amount = 0;
+SELECT count(*) :loans AND b.amount >= 2 * a.amount AND a.at < c.at + interval '7 days';
+SET gpu_index.enable_join = off;
+RESET enable_hashjoin;
+SELECT count(*) :loans AND b.amount >= 2::bigint * a.amount AND a.amount % 2 + b.amount % 2 + c.amount = 0;
+SELECT count(*) :loans AND b.amount >= 2::bigint * a.amount AND a.at - interval '7 days' < c.at;
+SET enable_hashjoin = off;
+SET gpu_index.enable_join = on;
+
+-- The other matches come first.
+SET random_page_cost = 100000;
+\set listed 'SELECT a.src < 2000 ' :loans ' AND b.amount >= 2 * a.amount AND a.src + b.src + c.dst > 0'
+EXPLAIN (COSTS OFF) :listed OFFSET 0;
+SELECT * FROM (:listed OFFSET 0) listed LIMIT (SELECT 1);
+SELECT count(*) FROM (:listed OFFSET 0) listed;
+SELECT count(*) FROM (:listed AND a.src + b.src + c.dst < 6000 OFFSET 0) listed;
+RESET random_page_cost;
 
 -- In a match, it raises the error.
 SELECT count(*) :loans AND b.amount >= 2 * a.amount;

@@ -127,8 +127,7 @@ budget_of(const GxQuery *query)
 	int64 unsure = 0;
 
 	for (const GxQueryPart *part = query->parts; part < query->parts + query->call.ninputs; part++)
-		if (part->heap != NULL)
-			unsure += Max(part->heap->rd_rel->relpages - part->heap->rd_rel->relallvisible, 0);
+		unsure += Max(part->heap->rd_rel->relpages - part->heap->rd_rel->relallvisible, 0);
 	return Min(TRIP_BUDGET + unsure * UNSURE_PAGE_BUDGET, MAX_BUDGET);
 }
 

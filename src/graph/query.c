@@ -60,19 +60,16 @@ open_parts(GxQuery *query, GxQueryInput *input)
 	for (int i = 0; i < input->tree->nleaves; i++)
 	{
 		const GxLeaf *leaf = &input->tree->leaves[i];
-		GxView *view = input->made != NULL ? input->made : gx_view_open(leaf->index);
+		GxView *view = gx_view_open(leaf->index);
 
-		if (input->made == NULL && !query->plan_only)
+		if (!query->plan_only)
 			pgstat_count_index_scan(leaf->index);
-		input->parts[i] = (GxQueryPart){input->made != NULL ? NULL : leaf->heap, view};
+		input->parts[i] = (GxQueryPart){leaf->heap, view};
 		query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
 	}
 }
 
-/*
- * Opens a view of each leaf, and lists them as the call's inputs. The engine keeps the segments of
- * the last view that it was told of an index, so those that the caller made come first.
- */
+/* Opens a view of each leaf, and lists them as the call's inputs. */
 static void
 open_views(GxQuery *query)
 {
@@ -84,11 +81,7 @@ open_views(GxQuery *query)
 	query->views = palloc(nleaves * sizeof(GxCallInput));
 	query->call = (GxCall){.service = GX_SERVICE_GRAPH, .inputs = query->views};
 	for (int i = 0; i < query->ninputs; i++)
-		if (query->inputs[i].made != NULL)
-			open_parts(query, &query->inputs[i]);
-	for (int i = 0; i < query->ninputs; i++)
-		if (query->inputs[i].made == NULL)
-			open_parts(query, &query->inputs[i]);
+		open_parts(query, &query->inputs[i]);
 }
 
 void
@@ -98,8 +91,7 @@ gx_query_end(GxQuery *query)
 		gx_call_drop(&query->call);
 	query->awaiting = false;
 	for (int i = 0; i < query->call.ninputs; i++)
-		if (query->parts[i].heap != NULL)
-			gx_view_close(query->parts[i].view);
+		gx_view_close(query->parts[i].view);
 	query->call.ninputs = 0;
 }
 

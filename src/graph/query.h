@@ -15,7 +15,7 @@
 /* One partition of an input. */
 typedef struct GxQueryPart
 {
-	Relation heap; /* NULL for rows that the caller made */
+	Relation heap;
 	GxView *view;
 	int first_segment;					  /* among the job's */
 	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */
@@ -29,7 +29,6 @@ typedef struct GxQueryInput
 	bool vertices;		  /* its rows are (id, label) */
 	int null_ends;		  /* the set of ends where NULL counts as an id; see nulls.h */
 	GxPageMask **filters; /* the visible rows of each leaf that count; NULL for all */
-	GxView *made;		  /* rows that the caller made, in place of its one leaf's; needs filters */
 	GxQueryPart *parts;	  /* one for each leaf; set by gx_query_start */
 } GxQueryInput;
 

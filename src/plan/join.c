@@ -32,6 +32,7 @@ typedef struct Recipe
 	List *clauses;
 	int ntables;
 	bool cyclic;
+	bool restricted; /* some table has conditions of its own, which may bind a vertex */
 	double input_rows;
 	double work;		 /* the fewest rows in intermediate results, of all the ways seen */
 	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
@@ -67,6 +68,7 @@ add_side(Recipe *recipe, const RelOptInfo *side)
 
 	recipe->ntables += below != NULL ? below->ntables : 1;
 	recipe->input_rows += below != NULL ? below->input_rows : side->tuples;
+	recipe->restricted |= below != NULL ? below->restricted : side->baserestrictinfo != NIL;
 	recipe->work += side->rows + (below != NULL ? below->work : 0);
 }
 
@@ -102,7 +104,7 @@ collect(GxJoinPattern *pattern, RelOptInfo *rel)
 	}
 }
 
-/* Whether a clause above an antijoin reads its NULL-extended side. */
+/* Whether a clause above an outer join reads its NULL-extended side. */
 static bool
 reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
 {
@@ -117,7 +119,7 @@ reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
 			const GxJoinMember *member = &pattern->members[i];
 			RestrictInfo *clause = lfirst(cell);
 
-			if (member->role == GX_ROLE_NOT_EXISTS &&
+			if ((member->role == GX_ROLE_NOT_EXISTS || member->role == GX_ROLE_OPTIONAL) &&
 				bms_overlap(clause->clause_relids, member->rel->relids) &&
 				(member->rel != recipe->inner || RINFO_IS_PUSHED_DOWN(clause, rel->relids)))
 				return true;
@@ -126,11 +128,11 @@ reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
 }
 
 static GxJoinPattern *
-pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, bool by_value)
+pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, GxJoinScans scans)
 {
 	GxJoinPattern *pattern = palloc0(sizeof(GxJoinPattern));
 
-	pattern->by_value = by_value;
+	pattern->scans = scans;
 	collect(pattern, join);
 	if (!reads_absent_rows(pattern, join) && gx_join_pattern_build(root, pattern, outputs))
 		return pattern;
@@ -138,20 +140,12 @@ pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, bool by_value)
 	return NULL;
 }
 
-/* The rows of a join that the query probably wants, or 0 for all. */
-static double
-rows_wanted(const PlannerInfo *root, const RelOptInfo *join)
-{
-	if (root->limit_tuples <= 0 || root->parse->sortClause != NIL ||
-		!bms_is_subset(root->all_baserels, join->relids))
-		return 0;
-	return Min(root->limit_tuples, INT_MAX);
-}
-
 /* Whether rel already has a path that no pattern over so many rows can beat. */
 static bool
 is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
 {
+	Cost least = recipe->restricted ? gx_join_least_walk_cost(recipe->ntables)
+									: gx_join_least_cost(recipe->input_rows);
 	ListCell *cell;
 
 	foreach(cell, rel->pathlist)
@@ -164,8 +158,7 @@ is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
 			continue;
 #endif
 		if (path->param_info == NULL &&
-			path->startup_cost + share * (path->total_cost - path->startup_cost) <=
-				gx_join_least_cost(recipe->input_rows))
+			path->startup_cost + share * (path->total_cost - path->startup_cost) <= least)
 			return true;
 	}
 	return false;
@@ -174,16 +167,24 @@ is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
 static void
 offer_listing(PlannerInfo *root, RelOptInfo *join, Recipe *recipe, GxJoinPattern *pattern)
 {
-	pattern->spec.action = GX_GRAPH_LIST;
-	pattern->spec.rows_wanted = (uint32) rows_wanted(root, join);
-	add_path(join, &gx_join_path(root, join, pattern, NIL, recipe->work, join->rows)->path);
+	gx_join_offer_rows(root, join, pattern, recipe->work);
 	recipe->offered_work = recipe->work;
 	recipe->cyclic = pattern->spec.ntables >= pattern->spec.nvertices;
 }
 
+static bool
+has_inner_mask(const GxJoinPattern *pattern)
+{
+	for (int i = 0; i < pattern->spec.ntables; i++)
+		if (pattern->spec.tables[i].masked && pattern->members[i].role == GX_ROLE_INNER)
+			return true;
+	return false;
+}
+
 /*
  * Offers the join's rows, again whenever a much better order shows that they cost less. Comparing
- * values in the engine costs a pass over the tables, so checking them instead is offered too.
+ * values in the engine costs a pass over the tables, so checking them instead is offered too. The
+ * same goes for filters, if a bind makes the matches few.
  */
 static void
 offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
@@ -192,22 +193,27 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 
 	if (recipe->offered_work < 0 ||
 		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2) ||
-		is_cheap(join, recipe, rows_wanted(root, join)))
+		is_cheap(join, recipe, gx_join_rows_wanted(root, join)))
 		return;
 	recipe->offered_work = -1;
-	pattern = pattern_of(root, join, join->reltarget->exprs, true);
+	pattern = pattern_of(root, join, join->reltarget->exprs, GX_SCAN_FOR_VALUES);
 	if (pattern != NULL && pattern->spec.nvalues > 0)
 	{
 		offer_listing(root, join, recipe, pattern);
-		pattern = pattern_of(root, join, join->reltarget->exprs, false);
+		pattern = pattern_of(root, join, join->reltarget->exprs, GX_SCAN_FOR_FILTERS);
+	}
+	if (pattern != NULL && gx_join_is_bound(&pattern->spec) && has_inner_mask(pattern))
+	{
+		offer_listing(root, join, recipe, pattern);
+		pattern = pattern_of(root, join, join->reltarget->exprs, GX_SCAN_FOR_NOTHING);
 	}
 	if (pattern != NULL)
 		offer_listing(root, join, recipe, pattern);
 }
 
 /* Row locks, security barriers and expressions computed inside the join all need its real rows. */
-static bool
-level_allows_patterns(const PlannerInfo *root)
+bool
+gx_join_is_allowed(const PlannerInfo *root)
 {
 	return gx_enable_join && root->rowMarks == NIL &&
 		   (root->parse->commandType == CMD_SELECT || root->parse->commandType == CMD_INSERT) &&
@@ -224,11 +230,15 @@ plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *in
 
 	if (next_join_hook != NULL)
 		next_join_hook(root, join, outer, inner, type, extra);
-	if ((type == JOIN_SEMI || type == JOIN_ANTI) && inner->reloptkind == RELOPT_BASEREL)
-		way.role = type == JOIN_SEMI ? GX_ROLE_EXISTS : GX_ROLE_NOT_EXISTS;
-	else if (type != JOIN_INNER)
+	if (type == JOIN_SEMI)
+		way.role = GX_ROLE_EXISTS;
+	else if (type == JOIN_ANTI)
+		way.role = GX_ROLE_NOT_EXISTS;
+	else if (type == JOIN_LEFT)
+		way.role = GX_ROLE_OPTIONAL;
+	if (way.role == GX_ROLE_INNER ? type != JOIN_INNER : inner->reloptkind != RELOPT_BASEREL)
 		return;
-	if (!is_candidate(root, outer) || !is_candidate(root, inner) || !level_allows_patterns(root) ||
+	if (!is_candidate(root, outer) || !is_candidate(root, inner) || !gx_join_is_allowed(root) ||
 		join->reloptkind != RELOPT_JOINREL || !bms_is_empty(join->lateral_relids) ||
 		!bms_is_empty(outer->lateral_relids) || !bms_is_empty(inner->lateral_relids) ||
 		(recipe == NULL && join->fdw_private != NULL))
@@ -246,7 +256,7 @@ plan_join(PlannerInfo *root, RelOptInfo *join, RelOptInfo *outer, RelOptInfo *in
 bool
 gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel)
 {
-	return is_candidate(root, rel) && level_allows_patterns(root);
+	return is_candidate(root, rel) && gx_join_is_allowed(root);
 }
 
 bool
@@ -287,11 +297,12 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 	count = gx_lone_count(grouped, having, keys);
 	if (count == NULL || (keys != NIL && !IsA(linitial(keys), Var)))
 		return;
-	pattern = pattern_of(root, join, keys, true);
+	pattern = pattern_of(root, join, keys, GX_SCAN_FOR_VALUES);
 	if (pattern == NULL || pattern->checks != NIL ||
 		(keys != NIL && !groups_by_key(pattern, query)))
 		return;
 	pattern->spec.action = keys != NIL ? GX_GRAPH_COUNT_GROUPS : GX_GRAPH_COUNT;
+	pattern->spec.counted = true;
 	pattern->having = (List *) having;
 	add_path(
 		grouped,
@@ -317,6 +328,7 @@ gx_plan_join_init(void)
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	gx_join_search_init();
 	gx_join_shortcut_init();
+	gx_join_lookup_init();
 	next_join_hook = set_join_pathlist_hook;
 	set_join_pathlist_hook = plan_join;
 	next_upper_hook = create_upper_paths_hook;

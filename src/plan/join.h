@@ -16,25 +16,29 @@
 #define GX_JOIN_MAX_TABLES 32
 #define GX_JOIN_MAX_CONDITIONS 128
 #define GX_JOIN_MAX_COLUMNS 256
+#define GX_JOIN_MAX_VALUES 16
 
 typedef enum GxJoinRole
 {
 	GX_ROLE_INNER,
 	GX_ROLE_EXISTS,
-	GX_ROLE_NOT_EXISTS
+	GX_ROLE_NOT_EXISTS,
+	GX_ROLE_OPTIONAL /* the right side of a LEFT JOIN, none of whose columns are used */
 } GxJoinRole;
 
 typedef struct GxJoinTable
 {
-	uint8 vertex[2];
-	uint8 role;		  /* GxJoinRole */
-	uint8 relation;	  /* tables that read the same rows share one */
-	uint8 null_ends;  /* the set of ends that the join allows to be NULL */
-	bool fetched;	  /* some of its columns come from the heap */
-	uint8 row_vertex; /* 0 unless its rows are vertices, because their values are compared */
+	uint8 vertex[2]; /* GX_ANY_VERTEX for a free end of a table that is not inner */
+	uint8 role;		 /* GxJoinRole */
+	uint8 relation;	 /* tables that read the same rows share one */
+	uint8 null_ends; /* the set of ends that the join allows to be NULL */
+	bool fetched;	 /* some of its columns come from the heap */
+	bool masked;	 /* only the rows that its relation's scan returns are edges */
+	uint8 choice;	 /* if it has fields, its number among such tables */
+	uint16 fields;	 /* the set of those that are compared in its rows */
 } GxJoinTable;
 
-/* An expression over a relation's rows whose values are vertices. */
+/* An expression over a relation's rows whose values the engine compares. */
 typedef struct GxJoinField
 {
 	Oid type;
@@ -43,15 +47,14 @@ typedef struct GxJoinField
 	uint8 relation;
 } GxJoinField;
 
-/* The vertex that is a field's value in one table's row. */
+/* A field in one table's row. */
 typedef struct GxJoinValue
 {
 	uint8 table;
-	uint8 vertex;
 	uint8 field;
 } GxJoinValue;
 
-/* Where a filter's child plan has its columns. All but the TID are there only with fields. */
+/* Where a relation's scan has its columns. All but the TID are there only with fields. */
 #define GX_SCANNED_TID 0
 #define GX_SCANNED_ENDS 1
 #define GX_SCANNED_OPERANDS 3 /* the columns and parameters that the fields read */
@@ -74,31 +77,29 @@ typedef struct GxJoinColumn
 
 typedef struct GxJoinSpec
 {
-	GxGraphAction action; /* a count follows the columns in the scan's tuple */
+	GxGraphAction action;
+	bool counted;  /* a count follows the columns in the scan's tuple */
+	bool distinct; /* a row need not be repeated */
 	uint32 rows_wanted;
 	int nvertices;
 	int ntables;
 	int nrelations;
+	int nchoices;
 	int ncomparisons;
 	int nconstants;
 	int nchecks;
 	int ncolumns;
 	int nfields;
 	int nvalues;
+	int nvalue_comparisons;
 	GxJoinTable tables[GX_JOIN_MAX_TABLES];
 	GxComparison comparisons[GX_JOIN_MAX_CONDITIONS];
 	GxJoinConstant constants[GX_JOIN_MAX_CONDITIONS];
 	uint8 check_depths[GX_JOIN_MAX_CONDITIONS]; /* fetched tables that each check must wait for */
 	GxJoinColumn columns[GX_JOIN_MAX_COLUMNS];
-	GxJoinField fields[GX_PATTERN_MAX_VERTICES];
-	GxJoinValue values[GX_PATTERN_MAX_VERTICES];
-
-	/*
-	 * The query's inputs are the relations, the edges from rows to each field, and then for each
-	 * relation that has fields the edges from its rows to their sources and to their targets.
-	 */
-	int ninputs;
-	uint8 end_inputs[GX_JOIN_MAX_TABLES]; /* by relation: the first of those two, or 0 */
+	GxJoinField fields[GX_JOIN_MAX_VALUES];
+	GxJoinValue values[GX_JOIN_MAX_VALUES];
+	GxComparison value_comparisons[2 * GX_JOIN_MAX_VALUES]; /* of values, not of vertices */
 } GxJoinSpec;
 
 /*
@@ -109,10 +110,10 @@ typedef enum GxJoinItem
 {
 	GX_JOIN_SPEC,	 /* Const of type bytea */
 	GX_JOIN_INDEXES, /* for each relation, the OIDs of its partitions' indexes */
-	GX_JOIN_FILTERS, /* for each relation, the first of its partitions' child plans, or -1 */
+	GX_JOIN_SCANS,	 /* for each relation, the first of its partitions' child plans, or -1 */
 	GX_JOIN_FETCHES, /* for each column, its number in each partition if it is fetched */
-	GX_JOIN_NAMES,	 /* String for each vertex, and then for each table */
-	GX_JOIN_FIELDS	 /* for each field, its expression, whose outer tuple is a filter's row */
+	GX_JOIN_NAMES,	 /* String for each vertex, then for each table, then for each value */
+	GX_JOIN_FIELDS	 /* for each field, its expression, whose outer tuple is a scanned row */
 } GxJoinItem;
 
 extern const CustomScanMethods gx_join_scan_methods;

@@ -2,8 +2,8 @@
  * join_compare.c
  *	  Plans comparisons between the rows of two tables as part of a pattern.
  *
- * The engine compares only vertices. So each row of such a table becomes a vertex, with edges to
- * the row's two ids and to a vertex for each value that is compared. See join_values.c.
+ * A scan of each such table computes its sides for every row, and the engine picks among those rows
+ * as it extends a match. See join_values.c.
  */
 #include "postgres.h"
 
@@ -18,11 +18,9 @@
 #include "graph/value.h"
 #include "plan/join_pattern.h"
 
-void
-gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
+int
+gx_join_write_comparison(GxComparison *next, int left, int right, int strategy)
 {
-	GxComparison *next = &spec->comparisons[spec->ncomparisons++];
-
 	if (strategy == GX_NOT_EQUAL)
 		*next = (GxComparison){left, right, GX_COMPARE_DIFFERENT};
 	else if (strategy == BTLessStrategyNumber)
@@ -33,8 +31,10 @@ gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy)
 		*next = (GxComparison){right, left, GX_COMPARE_LESS_OR_EQUAL};
 	else
 		*next = (GxComparison){left, right, GX_COMPARE_LESS_OR_EQUAL};
-	if (strategy == BTEqualStrategyNumber)
-		gx_join_add_comparison(spec, right, left, BTLessEqualStrategyNumber);
+	if (strategy != BTEqualStrategyNumber)
+		return 1;
+	next[1] = (GxComparison){right, left, GX_COMPARE_LESS_OR_EQUAL};
+	return 2;
 }
 
 static bool
@@ -119,9 +119,9 @@ field_for(Oid type, Oid collation)
 	return (GxJoinField){type, collation, lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr};
 }
 
-/* The vertex of an operand's value, which is added if it is new. */
+/* The number of an operand's value, which is added if it is new. */
 static int
-value_vertex(GxJoinPattern *pattern, int member, Node *operand, Oid collation)
+value_number(GxJoinPattern *pattern, int member, Node *operand, Oid collation)
 {
 	GxJoinSpec *spec = &pattern->spec;
 	GxJoinField field = field_for(exprType(operand), collation);
@@ -129,14 +129,14 @@ value_vertex(GxJoinPattern *pattern, int member, Node *operand, Oid collation)
 	for (int i = 0; i < spec->nvalues; i++)
 		if (equal(list_nth(pattern->values, i), operand) &&
 			spec->fields[i].collation == field.collation)
-			return spec->values[i].vertex;
-	if (spec->tables[member].row_vertex == 0)
-		spec->tables[member].row_vertex = (uint8) spec->nvertices++;
-	pattern->members[member].filtered = true;
+			return i;
+	if (!pattern->members[member].valued)
+		spec->tables[member].choice = (uint8) spec->nchoices++;
+	pattern->members[member].valued = true;
 	pattern->values = lappend(pattern->values, operand);
 	spec->fields[spec->nvalues] = field;
-	spec->values[spec->nvalues++] = (GxJoinValue){member, spec->nvertices};
-	return spec->nvertices++;
+	spec->values[spec->nvalues] = (GxJoinValue){member};
+	return spec->nvalues++;
 }
 
 bool
@@ -145,13 +145,14 @@ gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
 	const OpExpr *call = (const OpExpr *) clause->clause;
 	GxJoinSpec *spec = &pattern->spec;
 	int members[2];
-	int vertices[2];
+	int values[2];
 	int strategy;
 
 	if (!IsA(call, OpExpr) || list_length(call->args) != 2 || !op_strict(call->opno) ||
 		!keys_compare(exprType(linitial(call->args)), exprType(lsecond(call->args))) ||
-		spec->nvertices + 4 > GX_PATTERN_MAX_VERTICES ||
-		spec->ncomparisons + 2 > GX_JOIN_MAX_CONDITIONS)
+		spec->nvertices + spec->nchoices + 2 > GX_PATTERN_MAX_VERTICES ||
+		spec->nvalues + 2 > GX_JOIN_MAX_VALUES ||
+		spec->nvalue_comparisons + 2 > (int) lengthof(spec->value_comparisons))
 		return false;
 	strategy = gx_default_strategy(call->opno, exprType(linitial(call->args)));
 	for (int side = 0; side < 2; side++)
@@ -160,9 +161,10 @@ gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
 		!OidIsValid(lookup_type_cache(exprType(linitial(call->args)), TYPECACHE_LT_OPR)->lt_opr))
 		return false;
 	for (int side = 0; side < 2; side++)
-		vertices[side] =
-			value_vertex(pattern, members[side], list_nth(call->args, side), call->inputcollid);
-	gx_join_add_comparison(spec, vertices[0], vertices[1], strategy);
+		values[side] =
+			value_number(pattern, members[side], list_nth(call->args, side), call->inputcollid);
+	spec->nvalue_comparisons += gx_join_write_comparison(
+		&spec->value_comparisons[spec->nvalue_comparisons], values[0], values[1], strategy);
 	return true;
 }
 
@@ -221,16 +223,10 @@ gx_join_share_fields(GxJoinPattern *pattern)
 				spec->fields[value->field].collation != field.collation ||
 				!equal(list_nth(pattern->fields, value->field), expressions)))
 			value->field++;
+		spec->tables[value->table].fields |= 1 << value->field;
 		if (value->field < spec->nfields)
 			continue;
 		spec->fields[spec->nfields++] = field;
 		pattern->fields = lappend(pattern->fields, expressions);
 	}
-	spec->ninputs = spec->nrelations + spec->nfields;
-	for (int i = 0; i < spec->nfields; i++)
-		if (spec->end_inputs[spec->fields[i].relation] == 0)
-		{
-			spec->end_inputs[spec->fields[i].relation] = (uint8) spec->ninputs;
-			spec->ninputs += 2;
-		}
 }

@@ -10,10 +10,10 @@
 
 typedef struct Description
 {
-	GxPatternEdge edges[3 * GX_JOIN_MAX_TABLES + GX_PATTERN_MAX_VERTICES];
-	GxBind binds[GX_JOIN_MAX_CONDITIONS + 1];
+	GxPatternEdge edges[GX_JOIN_MAX_TABLES];
+	GxBind binds[GX_JOIN_MAX_CONDITIONS];
 	GxSpan labels[GX_JOIN_MAX_TABLES];
-	bool needless[GX_JOIN_MAX_TABLES]; /* a NOT EXISTS that no row can fail */
+	bool needless[GX_JOIN_MAX_TABLES]; /* an outer join that no row can match */
 	int nedges;
 	int nbinds;
 } Description;
@@ -29,69 +29,73 @@ add_constant(Description *description, const GxJoinSpec *spec, const GxJoinConst
 		description->binds[description->nbinds++] = (GxBind){.vertex = subject, .ids = keys};
 	else if (keys.count > 0)
 		description->labels[subject] = keys;
-	else if (spec->tables[subject].role == GX_ROLE_NOT_EXISTS)
+	else if (spec->tables[subject].role == GX_ROLE_NOT_EXISTS ||
+			 spec->tables[subject].role == GX_ROLE_OPTIONAL)
 		description->needless[subject] = true;
 	else
-		description->binds[description->nbinds++] =
-			(GxBind){.vertex = spec->tables[subject].vertex[GX_SOURCE]};
+		description->binds[description->nbinds++] = (GxBind){.vertex = 0};
 }
 
-static GxPatternEdge *
-add_edge(Description *description, int from, int to, int input)
+/* A table's rows multiply the matches, unless the engine or a fetch picks them one by one. */
+static uint8
+edge_flags(const GxJoinTable *table)
 {
-	GxPatternEdge *edge = &description->edges[description->nedges++];
-
-	*edge = (GxPatternEdge){from, to, input, .min_length = 1, .max_length = 1};
-	return edge;
+	switch (table->role)
+	{
+		case GX_ROLE_NOT_EXISTS:
+			return GX_EDGE_ABSENT;
+		case GX_ROLE_OPTIONAL:
+			return GX_EDGE_MULTIPLIES | GX_EDGE_OPTIONAL;
+		case GX_ROLE_INNER:
+			return table->fetched || table->fields != 0 ? 0 : GX_EDGE_MULTIPLIES;
+		default:
+			return 0;
+	}
 }
 
-/* A table's rows multiply the matches, unless they are vertices or will be fetched one by one. */
 static void
-add_table(Description *description, const GxJoinSpec *spec, int number)
+add_table(Description *description, const GxJoinTable *table, GxSpan labels)
 {
-	const GxJoinTable *table = &spec->tables[number];
-	GxPatternEdge *edge =
-		add_edge(description, table->vertex[GX_SOURCE], table->vertex[GX_TARGET], table->relation);
-
-	edge->labels = description->labels[number];
-	if (table->role == GX_ROLE_NOT_EXISTS)
-		edge->flags = GX_EDGE_ABSENT;
-	else if (table->role == GX_ROLE_INNER && !table->fetched && table->row_vertex == 0)
-		edge->flags = GX_EDGE_MULTIPLIES;
-	for (int end = 0; end < 2 && table->row_vertex != 0; end++)
-		add_edge(description, table->row_vertex, table->vertex[end],
-				 spec->end_inputs[table->relation] + end);
+	description->edges[description->nedges++] = (GxPatternEdge){.from = table->vertex[GX_SOURCE],
+																.to = table->vertex[GX_TARGET],
+																.relation = table->relation,
+																.flags = edge_flags(table),
+																.min_length = 1,
+																.max_length = 1,
+																.labels = labels};
 }
 
 void
-gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants, ExprContext *context,
-				 const GxBind *bind)
+gx_join_describe(GxQuery *query, void *arg)
 {
+	GxJoinScan *scan = arg;
+	const GxJoinSpec *spec = &scan->spec;
 	GxGraphRequest request = {.mode = GX_MODE_HOMOMORPHISMS, .nvertices = spec->nvertices};
 	GxBuffer *message = &query->request;
 	Description description = {0};
 
-	if (bind != NULL)
-		description.binds[description.nbinds++] = *bind;
 	for (int i = 0; i < spec->nconstants; i++)
 	{
 		GxValues values = {spec->constants[i].type, spec->constants[i].array};
 
-		values.datum = ExecEvalExpr(list_nth(constants, i), context, &values.null);
+		values.datum = ExecEvalExpr(list_nth(scan->constants, i), scan->base.ss.ps.ps_ExprContext,
+									&values.null);
 		add_constant(&description, spec, &spec->constants[i],
 					 gx_values_append(message, &query->keys, values));
 	}
 	for (int i = 0; i < spec->ntables; i++)
 		if (!description.needless[i])
-			add_table(&description, spec, i);
-	for (const GxJoinValue *value = spec->values; value < spec->values + spec->nvalues; value++)
-		add_edge(&description, spec->tables[value->table].row_vertex, value->vertex,
-				 spec->nrelations + value->field);
+			add_table(&description, &spec->tables[i], description.labels[i]);
 	request.edges =
 		gx_message_append(message, description.edges, description.nedges, sizeof(GxPatternEdge));
 	request.binds =
 		gx_message_append(message, description.binds, description.nbinds, sizeof(GxBind));
 	request.comparisons =
 		gx_message_append(message, spec->comparisons, spec->ncomparisons, sizeof(GxComparison));
+	request.outputs =
+		gx_message_append(message, scan->outputs,
+						  scan->probed == GX_NO_PROBE ? scan->noutputs : scan->nprobe_outputs, 1);
 	*gx_graph_request(message) = request;
+	if (scan->values != NULL)
+		gx_row_values_describe(scan->values, query, scan->probed);
 }

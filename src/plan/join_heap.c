@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
-#include "plan/join_scan.h"
+#include "plan/join_heap.h"
 
 #define PAGE_WORDS GX_BITMAP_WORDS(MaxHeapTuplesPerPage + 1)
 
@@ -32,38 +32,55 @@ move_bits_to_roots(Relation heap, BlockNumber block, uint64 *bits)
 			gx_bit_set(bits, roots[word * 64 + gx_lowest_bit(versions[word]) - 1]);
 }
 
-GxPageMask *
-gx_join_filter(PlanState *plan, Relation heap, GxRowValues *values, int relation, int leaf)
+/* A mask with a bitmap for each page, all of them empty. */
+static GxPageMask *
+empty_mask(BlockNumber blocks)
 {
-	BlockNumber blocks = RelationGetNumberOfBlocks(heap);
 	uint64 words = GX_BITMAP_WORDS(blocks);
-	uint64 size = sizeof(GxPageMask) + (2 * words + blocks * PAGE_WORDS) * sizeof(uint64);
+	uint64 size = sizeof(GxPageMask) + (2 * words + (uint64) blocks * PAGE_WORDS) * sizeof(uint64);
 	GxPageMask *mask = gx_alloc_zero(size);
 	uint64 *suspect = (uint64 *) (mask + 1);
-	uint64 *visible = suspect + 2 * words;
+
+	*mask = (GxPageMask){size, blocks, blocks, PAGE_WORDS};
+	for (BlockNumber block = 0; block < blocks; block++)
+	{
+		gx_bit_set(suspect, block);
+		suspect[words + block / 64] = block / 64 * 64;
+	}
+	return mask;
+}
+
+static uint64 *
+page_bits(GxPageMask *mask, BlockNumber block)
+{
+	return (uint64 *) (mask + 1) + 2 * GX_BITMAP_WORDS(mask->blocks) + (uint64) block * PAGE_WORDS;
+}
+
+GxPageMask *
+gx_join_scan_leaf(PlanState *plan, Relation masked, GxRowValues *values, int relation, int leaf)
+{
+	BlockNumber blocks = masked != NULL ? RelationGetNumberOfBlocks(masked) : 0;
+	GxPageMask *mask = empty_mask(blocks);
 	MemoryContext caller = MemoryContextSwitchTo(plan->state->es_query_cxt);
 	static const uint64 none[PAGE_WORDS];
 
 	for (TupleTableSlot *slot = ExecProcNode(plan); !TupIsNull(slot); slot = ExecProcNode(plan))
 	{
-		bool null;
-		GxTid tid = gx_tid_from_pointer(
-			(ItemPointer) DatumGetPointer(slot_getattr(slot, GX_SCANNED_TID + 1, &null)));
+		GxTid tid;
 
+		slot_getallattrs(slot);
+		tid = gx_tid_from_pointer((ItemPointer) DatumGetPointer(slot->tts_values[GX_SCANNED_TID]));
 		if (GX_TID_BLOCK(tid) < blocks)
-			gx_bit_set(visible + GX_TID_BLOCK(tid) * PAGE_WORDS, GX_TID_OFFSET(tid));
+			gx_bit_set(page_bits(mask, GX_TID_BLOCK(tid)), GX_TID_OFFSET(tid));
 		if (values != NULL)
-			gx_row_values_add(values, relation, GX_ROW_VERTEX(leaf, tid), slot);
+			gx_row_values_add(values, relation, (GxRowPlace){leaf, tid}, slot);
 	}
 	MemoryContextSwitchTo(caller);
-	*mask = (GxPageMask){size, blocks, blocks, PAGE_WORDS};
 	for (BlockNumber block = 0; block < blocks; block++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		gx_bit_set(suspect, block);
-		suspect[words + block / 64] = block / 64 * 64;
-		if (memcmp(visible + block * PAGE_WORDS, none, sizeof(none)) != 0)
-			move_bits_to_roots(heap, block, visible + block * PAGE_WORDS);
+		if (memcmp(page_bits(mask, block), none, sizeof(none)) != 0)
+			move_bits_to_roots(masked, block, page_bits(mask, block));
 	}
 	return mask;
 }
@@ -155,12 +172,12 @@ gx_edge_rows_seek(GxEdgeRows *rows, GxKey source, GxKey target)
 }
 
 void
-gx_edge_rows_seek_row(GxEdgeRows *rows, GxKey row)
+gx_edge_rows_seek_row(GxEdgeRows *rows, GxRowPlace row)
 {
 	rows->next = 0;
 	rows->candidates.sink.size = 0;
 	*(Candidate *) gx_buffer_extend(&rows->candidates, sizeof(Candidate)) =
-		(Candidate){row & (GX_ROW_VERTEX(1, 0) - 1), (int) (row / GX_ROW_VERTEX(1, 0)), true};
+		(Candidate){row.tid, row.leaf, true};
 }
 
 static bool

@@ -21,6 +21,7 @@
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
 #include "plan/join_pattern.h"
 #include "plan/scan.h"
@@ -29,20 +30,26 @@
 #define CALL_COST 20000.0	/* the trip to the engine, with room for it to be cold */
 #define LISTING_COST 5000.0 /* further trips for the pieces of a listing */
 #define MASK_COST 10000.0	/* starting a Level-CSR under a filter's mask */
+#define WALK_COST 2500.0 /* for each table of a walk, so that a B-tree keeps the smallest joins */
 
 /* The same for each row or match. */
 #define INPUT_ROW_COST 0.15	   /* screening, and a share of building the Level-CSR */
 #define MASKED_ROW_COST 0.8	   /* building it anew under a mask */
 #define UNSURE_ROW_COST 0.3	   /* checking a row on a page that is not all-visible */
 #define SELECTED_ROW_COST 0.5  /* putting a row that passed a filter in the mask */
-#define MADE_EDGE_COST 4.0	   /* for a row with a NULL end, or whose values are compared */
+#define NULL_END_COST 4.0	   /* making an edge of a row with a NULL end */
+#define VALUED_ROW_COST 3.0	   /* handing the engine a row whose values it compares */
 #define RANK_COST 15.0		   /* sorting a compared value that is not its own key */
 #define PARTIAL_MATCH_COST 0.1 /* a row of an intermediate result, in the engine */
 #define MATCH_COST 2.0		   /* listing a match and making its tuple */
+#define REPEAT_COST 0.3		   /* giving the same tuple again */
 #define FETCH_COST 16.0		   /* finding and reading one table's row for a match */
 
 /* The share of fetches that must read a page. */
 #define FETCH_MISSES 0.01
+
+/* About the most rows that a walk reads before it leaves the query to the engine. */
+#define WALK_ROWS 10000
 
 /* The items of a path's custom_private. */
 enum
@@ -138,17 +145,18 @@ filter_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, con
 			  int number, double *cost)
 {
 	PathTarget *target = create_empty_pathtarget();
+	bool valued = false;
 
 	add_column_to_pathtarget(target, column_of(root, leaf->rel, SelfItemPointerAttributeNumber), 0);
-	for (int end = 0; end < 2 && pattern->spec.end_inputs[relation] != 0; end++)
-	{
+	for (int i = 0; i < pattern->spec.nfields; i++)
+		valued |= pattern->spec.fields[i].relation == relation;
+	*cost += VALUED_ROW_COST * valued;
+	for (int end = 0; end < 2 && valued; end++)
 		add_column_to_pathtarget(
 			target,
 			column_of(root, leaf->rel,
 					  (AttrNumber) leaf->index->indexkeys[Min(end, leaf->index->nkeycolumns - 1)]),
 			0);
-		*cost += MADE_EDGE_COST;
-	}
 	for (int i = 0; i < pattern->spec.nfields; i++)
 		if (pattern->spec.fields[i].relation == relation)
 		{
@@ -158,7 +166,7 @@ filter_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, con
 			move_operands(field, target);
 			cost_qual_eval_node(&computing, field, root);
 			*cost += cpu_tuple_cost > 0 ? computing.per_tuple / cpu_tuple_cost : 0;
-			*cost += MADE_EDGE_COST + RANK_COST * OidIsValid(pattern->spec.fields[i].less);
+			*cost += RANK_COST * OidIsValid(pattern->spec.fields[i].less);
 		}
 	return set_pathtarget_cost_width(root, target);
 }
@@ -185,12 +193,13 @@ static void
 add_leaf(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern, int table, int number)
 {
 	const GxJoinLeaf *leaf = list_nth(pattern->members[table].leaves, number);
+	bool masked = pattern->spec.tables[table].masked;
 	double per_row =
-		MADE_EDGE_COST * gx_join_null_share(root, leaf, pattern->spec.tables[table].null_ends);
+		NULL_END_COST * gx_join_null_share(root, leaf, pattern->spec.tables[table].null_ends);
 
-	if (pattern->members[table].filtered)
+	if (gx_join_is_scanned(pattern, table))
 	{
-		double per_selected = SELECTED_ROW_COST;
+		double per_selected = SELECTED_ROW_COST * masked;
 		Path *filter =
 			filter_path(root, leaf->rel,
 						filter_target(root, pattern, pattern->spec.tables[table].relation, leaf,
@@ -199,10 +208,8 @@ add_leaf(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern, int 
 		path->custom_paths = lappend(path->custom_paths, filter);
 		path->path.startup_cost +=
 			filter->total_cost + (MASK_COST + filter->rows * per_selected) * cpu_tuple_cost;
-		per_row += MASKED_ROW_COST;
 	}
-	else
-		per_row += UNSURE_ROW_COST * (1 - leaf->rel->allvisfrac);
+	per_row += masked ? MASKED_ROW_COST : UNSURE_ROW_COST * (1 - leaf->rel->allvisfrac);
 	path->path.startup_cost += leaf->index->tuples * per_row * cpu_tuple_cost;
 }
 
@@ -222,7 +229,8 @@ add_relations(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern,
 		rows += member->rel->tuples;
 		if (pattern->spec.tables[i].relation < list_length(*indexes))
 			continue;
-		*filters = lappend_int(*filters, member->filtered ? list_length(path->custom_paths) : -1);
+		*filters = lappend_int(
+			*filters, gx_join_is_scanned(pattern, i) ? list_length(path->custom_paths) : -1);
 		foreach(cell, member->leaves)
 		{
 			oids = lappend_oid(oids, ((GxJoinLeaf *) lfirst(cell))->index->indexoid);
@@ -253,11 +261,17 @@ fetched_columns(const GxJoinPattern *pattern)
 	return columns;
 }
 
-/* Names each vertex after the first column, or the row, that it stands for, and then each table. */
+static char *
+column_name(const RangeTblEntry *table, const char *column)
+{
+	return psprintf("%s.%s", table->eref->aliasname, column);
+}
+
+/* Names each vertex after the first column that it stands for, then each table and each value. */
 static List *
 names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 {
-	char *names[GX_PATTERN_MAX_VERTICES + GX_JOIN_MAX_TABLES] = {0};
+	char *names[GX_PATTERN_MAX_VERTICES] = {0};
 	const GxJoinSpec *spec = &pattern->spec;
 	List *list = NIL;
 
@@ -265,29 +279,30 @@ names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 	{
 		const GxJoinMember *member = &pattern->members[end / 2];
 		RangeTblEntry *entry = planner_rt_fetch(member->rel->relid, root);
-		char **name = &names[spec->tables[end / 2].vertex[end % 2]];
+		int vertex = spec->tables[end / 2].vertex[end % 2];
 		AttrNumber column = member->keys[end % 2];
 
-		names[spec->nvertices + end / 2] = entry->eref->aliasname;
-		if (spec->tables[end / 2].row_vertex != 0)
-			names[spec->tables[end / 2].row_vertex] = entry->eref->aliasname;
-		if (*name == NULL)
-			*name = column == 0 ? psprintf("#%d", spec->tables[end / 2].vertex[end % 2] + 1)
-								: psprintf("%s.%s", entry->eref->aliasname,
-										   get_rte_attribute_name(entry, column));
+		if (vertex != GX_ANY_VERTEX && names[vertex] == NULL)
+			names[vertex] = column == 0 ? psprintf("#%d", vertex + 1)
+										: column_name(entry, get_rte_attribute_name(entry, column));
 	}
+	for (int i = 0; i < spec->nvertices; i++)
+		list = lappend(list, makeString(names[i]));
+	for (int i = 0; i < spec->ntables; i++)
+		list = lappend(
+			list,
+			makeString(planner_rt_fetch(pattern->members[i].rel->relid, root)->eref->aliasname));
 	for (int i = 0; i < spec->nvalues; i++)
 	{
+		RangeTblEntry *entry =
+			planner_rt_fetch(pattern->members[spec->values[i].table].rel->relid, root);
 		const Var *column = gx_operand_column(list_nth(pattern->values, i));
 
-		names[spec->values[i].vertex] =
-			psprintf("%s.%s", names[spec->nvertices + spec->values[i].table],
-					 column != NULL ? get_rte_attribute_name(planner_rt_fetch(column->varno, root),
-															 column->varattno)
-									: psprintf("expr%d", spec->values[i].field + 1));
+		list = lappend(list,
+					   makeString(column_name(
+						   entry, column != NULL ? get_rte_attribute_name(entry, column->varattno)
+												 : psprintf("expr%d", spec->values[i].field + 1))));
 	}
-	for (int i = 0; i < spec->nvertices + spec->ntables; i++)
-		list = lappend(list, makeString(names[i]));
 	return list;
 }
 
@@ -305,37 +320,99 @@ gx_join_least_cost(double rows)
 	return (CALL_COST + rows * INPUT_ROW_COST) * cpu_tuple_cost;
 }
 
+Cost
+gx_join_least_walk_cost(int tables)
+{
+	return WALK_COST * tables * cpu_tuple_cost;
+}
+
+/* Whether each edge starts at a bound vertex or at the end of another, and nothing is scanned. */
+static bool
+is_walk(const GxJoinPattern *pattern)
+{
+	const GxJoinSpec *spec = &pattern->spec;
+	uint64 reached = 0;
+
+	for (int i = 0; i < spec->ntables; i++)
+		if (gx_join_is_scanned(pattern, i) ||
+			memchr(spec->tables[i].vertex, GX_ANY_VERTEX, 2) != NULL)
+			return false;
+	for (int i = 0; i < spec->nconstants; i++)
+		reached |= (uint64) !spec->constants[i].label << spec->constants[i].subject;
+	for (int i = 0; i < spec->ntables * spec->ntables && reached != 0; i++)
+	{
+		const GxJoinTable *table = &spec->tables[i % spec->ntables];
+
+		if (table->role != GX_ROLE_NOT_EXISTS)
+			reached |= (reached >> table->vertex[GX_SOURCE] & 1) << table->vertex[GX_TARGET];
+	}
+	return spec->action != GX_GRAPH_COUNT_GROUPS && reached + 1 == (uint64) 1 << spec->nvertices;
+}
+
+/* What a walk costs in place of a trip to the engine. Its pages are charged as a B-tree's are. */
+static Cost
+walk_cost(const GxJoinPattern *pattern, double matches)
+{
+	Cost cost = gx_join_least_walk_cost(pattern->spec.ntables);
+
+	if (matches > WALK_ROWS || !is_walk(pattern))
+		return INFINITY;
+	for (int i = 0; i < pattern->spec.ntables; i++)
+	{
+		const GxJoinMember *member = &pattern->members[i];
+
+		cost += (list_length(member->leaves) - 1) * random_page_cost;
+		if (pattern->spec.tables[i].fetched)
+			cost += matches * random_page_cost;
+	}
+	return cost;
+}
+
+/* What it costs to give each of a listing's matches. */
+static Cost
+match_cost(const GxJoinSpec *spec)
+{
+	Cost cost = (spec->action == GX_GRAPH_LIST ? MATCH_COST : REPEAT_COST) * cpu_tuple_cost;
+
+	for (int i = 0; i < spec->ntables; i++)
+		if (spec->tables[i].fetched)
+			cost += FETCH_COST * cpu_tuple_cost + FETCH_MISSES * random_page_cost;
+	return cost;
+}
+
 /* Adds the cost of the join itself, and of producing its rows. */
 static void
 add_join_cost(PlannerInfo *root, Path *path, const GxJoinPattern *pattern, double work,
 			  double matches)
 {
-	Cost joining = (work + matches * pattern->overcount) * PARTIAL_MATCH_COST * cpu_tuple_cost;
-	Cost per_match = MATCH_COST * cpu_tuple_cost;
+	const GxJoinSpec *spec = &pattern->spec;
+	double listed = matches * pattern->overcount;
+	Cost joining = (work + listed) * PARTIAL_MATCH_COST * cpu_tuple_cost;
 	QualCost checks;
 
-	if (pattern->spec.action != GX_GRAPH_LIST)
+	path->rows = matches;
+	if (spec->counted)
+		path->rows = spec->ncolumns == 0 ? 1 : ((Path *) linitial(path->parent->pathlist))->rows;
+	else
+		path->startup_cost += LISTING_COST * cpu_tuple_cost;
+	path->startup_cost = Min(path->startup_cost, walk_cost(pattern, listed));
+	if (spec->action != GX_GRAPH_LIST)
 	{
-		path->rows = pattern->spec.action == GX_GRAPH_COUNT
-						 ? 1
-						 : ((Path *) linitial(path->parent->pathlist))->rows;
+		if (spec->distinct)
+			path->rows = estimate_num_groups(root, pattern->columns, matches, NULL, NULL);
 		path->startup_cost += joining;
-		path->total_cost = path->startup_cost + path->rows * cpu_tuple_cost;
+		path->total_cost = path->startup_cost + path->rows * match_cost(spec);
 		return;
 	}
-	cost_qual_eval(&checks, pattern->checks, root);
-	for (int i = 0; i < pattern->spec.ntables; i++)
-		per_match += pattern->spec.tables[i].fetched *
-					 (FETCH_COST * cpu_tuple_cost + FETCH_MISSES * random_page_cost);
-	path->rows = matches;
-	path->startup_cost += LISTING_COST * cpu_tuple_cost + checks.startup;
 
 	/* The planner knows nothing of clustering, so it expects too few cycles. Checks drop them late.
 	 */
-	matches *= pattern->overcount;
 	if (pattern->overcount > 1)
-		matches = Max(matches, sqrt(matches * work));
-	path->total_cost = path->startup_cost + joining + matches * (per_match + checks.per_tuple);
+		listed = Max(listed, sqrt(listed * work));
+	cost_qual_eval(&checks, pattern->checks, root);
+	path->startup_cost += checks.startup;
+	path->total_cost =
+		path->startup_cost + joining + listed * (match_cost(spec) + checks.per_tuple);
 }
 
 CustomPath *

@@ -28,6 +28,7 @@ typedef struct Builder
 	int leader[2 * GX_JOIN_MAX_TABLES];	 /* union-find over the ends */
 	bool strict[2 * GX_JOIN_MAX_TABLES]; /* some clause rejects NULL there */
 	int vertex[2 * GX_JOIN_MAX_TABLES];
+	List *unscanned; /* filters on one table that become checks */
 } Builder;
 
 int
@@ -112,7 +113,7 @@ merge_equal_ends(Builder *builder, List *clauses)
 	return rest;
 }
 
-/* Ties each end of an EXISTS or a NOT EXISTS to one end of the inner join. */
+/* Ties the ends of a table that is not inner to ends of the inner join. One may stay free. */
 static bool
 attach_subquery(Builder *builder, int number)
 {
@@ -138,7 +139,10 @@ attach_subquery(Builder *builder, int number)
 		builder->strict[own] = true;
 		builder->strict[other] |= member->role == GX_ROLE_EXISTS;
 	}
-	return attached == GX_GRAPH_ENDS;
+	for (int end = 0; end < 2; end++)
+		if ((attached >> end & 1) == 0)
+			builder->vertex[2 * number + end] = GX_ANY_VERTEX;
+	return attached == GX_GRAPH_ENDS ? member->role != GX_ROLE_OPTIONAL : attached != 0;
 }
 
 static bool
@@ -147,7 +151,7 @@ number_vertices(Builder *builder)
 	GxJoinSpec *spec = builder->spec;
 
 	for (int end = 0; end < 2 * spec->ntables; end++)
-		if (builder->leader[end] == end)
+		if (builder->leader[end] == end && builder->vertex[end] != GX_ANY_VERTEX)
 			builder->vertex[end] = spec->nvertices++;
 	for (int end = 0; end < 2 * spec->ntables; end++)
 	{
@@ -167,7 +171,9 @@ add_comparison(Builder *builder, const RestrictInfo *clause)
 	if (strategy == 0 || builder->vertex[ends[0]] == builder->vertex[ends[1]] ||
 		spec->ncomparisons == GX_JOIN_MAX_CONDITIONS)
 		return false;
-	gx_join_add_comparison(spec, builder->vertex[ends[0]], builder->vertex[ends[1]], strategy);
+	spec->ncomparisons +=
+		gx_join_write_comparison(&spec->comparisons[spec->ncomparisons], builder->vertex[ends[0]],
+								 builder->vertex[ends[1]], strategy);
 	builder->strict[ends[0]] = builder->strict[ends[1]] = true;
 	return true;
 }
@@ -234,7 +240,7 @@ restrictions_of(const GxJoinMember *member)
 static RestrictInfo *
 add_restrictions(Builder *builder, int number, List *clauses)
 {
-	GxJoinMember *member = &builder->pattern->members[number];
+	bool inner = builder->pattern->members[number].role == GX_ROLE_INNER;
 	RestrictInfo *label = NULL;
 	ListCell *cell;
 
@@ -245,9 +251,13 @@ add_restrictions(Builder *builder, int number, List *clauses)
 			if (label == NULL && has_label(builder->spec, number))
 				label = lfirst(cell);
 		}
-		else if (!add_not_null(builder, lfirst(cell)) &&
-				 (member->role != GX_ROLE_INNER || !add_comparison(builder, lfirst(cell))))
-			member->filtered = true;
+		else if (add_not_null(builder, lfirst(cell)) ||
+				 (inner && add_comparison(builder, lfirst(cell))))
+			continue;
+		else if (inner && builder->pattern->scans == GX_SCAN_FOR_NOTHING)
+			builder->unscanned = lappend(builder->unscanned, lfirst(cell));
+		else
+			builder->spec->tables[number].masked = true;
 	}
 	return label;
 }
@@ -271,7 +281,8 @@ add_column(Builder *builder, Var *var)
 	{
 		*column =
 			(GxJoinColumn){pattern->members[member].types[key], builder->vertex[2 * member + key]};
-		if (pattern->members[member].role == GX_ROLE_NOT_EXISTS)
+		if (pattern->members[member].role == GX_ROLE_NOT_EXISTS ||
+			pattern->members[member].role == GX_ROLE_OPTIONAL || column->subject == GX_ANY_VERTEX)
 			return false;
 	}
 	else
@@ -304,15 +315,13 @@ add_columns(Builder *builder, Node *expression)
 	return true;
 }
 
-/* A test of one table's label goes first, since other checks may fail on the rows that it drops. */
+/* A table's own tests must come first, since other checks may fail on the rows that they drop. */
 static bool
-add_check(Builder *builder, RestrictInfo *clause)
+add_check(Builder *builder, RestrictInfo *clause, bool first)
 {
 	List *checks = builder->pattern->checks;
 
-	builder->pattern->checks = bms_membership(clause->clause_relids) == BMS_SINGLETON
-								   ? lcons(clause, checks)
-								   : lappend(checks, clause);
+	builder->pattern->checks = first ? lcons(clause, checks) : lappend(checks, clause);
 	return ++builder->spec->nchecks <= GX_JOIN_MAX_CONDITIONS &&
 		   add_columns(builder, (Node *) clause->clause);
 }
@@ -327,10 +336,11 @@ add_join_clauses(Builder *builder, List *clauses)
 	{
 		RestrictInfo *clause = lfirst(cell);
 
-		if (add_comparison(builder, clause) ||
-			(builder->pattern->by_value && gx_join_compare_values(builder->pattern, clause)))
+		if (add_comparison(builder, clause) || (builder->pattern->scans == GX_SCAN_FOR_VALUES &&
+												gx_join_compare_values(builder->pattern, clause)))
 			continue;
-		if ((clause->can_join && clause->mergeopfamilies != NIL) || !add_check(builder, clause))
+		if ((clause->can_join && clause->mergeopfamilies != NIL) ||
+			!add_check(builder, clause, false))
 			return false;
 		builder->pattern->overcount /= clause->norm_selec > 0 && clause->norm_selec <= 1
 										   ? clause->norm_selec
@@ -367,11 +377,14 @@ same_rows(const Builder *builder, int first, int second)
 {
 	const GxJoinMember *a = &builder->pattern->members[first];
 	const GxJoinMember *b = &builder->pattern->members[second];
+	bool scanned = gx_join_is_scanned(builder->pattern, first);
 	ListCell *left;
 	ListCell *right;
 
 	if (builder->spec->tables[first].null_ends != builder->spec->tables[second].null_ends ||
-		a->filtered != b->filtered || list_length(a->leaves) != list_length(b->leaves))
+		builder->spec->tables[first].masked != builder->spec->tables[second].masked ||
+		scanned != gx_join_is_scanned(builder->pattern, second) ||
+		list_length(a->leaves) != list_length(b->leaves))
 		return false;
 	forboth(left, a->leaves, right, b->leaves)
 	{
@@ -381,7 +394,7 @@ same_rows(const Builder *builder, int first, int second)
 
 		if (one->index->indexoid != other->index->indexoid)
 			return false;
-		if (!a->filtered)
+		if (!scanned)
 			continue;
 		filter = copyObject((Node *) extract_actual_clauses(one->rel->baserestrictinfo, false));
 		ChangeVarNodes(filter, (int) one->rel->relid, (int) other->rel->relid, 0);
@@ -464,16 +477,26 @@ gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 		return false;
 	for (int i = 0; i < ntables; i++)
 		labels[i] = add_restrictions(&builder, i, restrictions[i]);
-	if (!add_columns(&builder, (Node *) outputs) || !add_join_clauses(&builder, clauses))
+	if (!add_columns(&builder, (Node *) outputs) ||
+		!add_join_clauses(&builder, list_concat(builder.unscanned, clauses)))
 		return false;
 
 	/* Rows are fetched by their ends, so those with other labels must be weeded out again. */
 	for (int i = 0; i < ntables; i++)
-		if (labels[i] != NULL && pattern->spec.tables[i].fetched && !pattern->members[i].filtered &&
-			!add_check(&builder, labels[i]))
+		if (labels[i] != NULL && pattern->spec.tables[i].fetched &&
+			!gx_join_is_scanned(pattern, i) && !add_check(&builder, labels[i], true))
 			return false;
 	place_checks(&builder);
 	assign_relations(&builder);
 	gx_join_share_fields(pattern);
-	return pattern->spec.ninputs <= GX_PATTERN_MAX_RELATIONS;
+	return true;
+}
+
+bool
+gx_join_is_bound(const GxJoinSpec *spec)
+{
+	for (int i = 0; i < spec->nconstants; i++)
+		if (!spec->constants[i].label)
+			return true;
+	return false;
 }

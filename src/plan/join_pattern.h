@@ -26,8 +26,16 @@ typedef struct GxJoinMember
 	List *leaves;
 	AttrNumber keys[GX_GRAPH_COLUMNS]; /* its columns that the indexes hold; 0 if absent */
 	Oid types[GX_GRAPH_COLUMNS];	   /* as the indexes read them */
-	bool filtered;					   /* a scan of its own must pick its rows */
+	bool valued;					   /* the engine compares values of its rows */
 } GxJoinMember;
+
+/* What a pattern may scan its tables for. The other conditions are checked in each match. */
+typedef enum GxJoinScans
+{
+	GX_SCAN_FOR_NOTHING,
+	GX_SCAN_FOR_FILTERS,
+	GX_SCAN_FOR_VALUES /* and for filters */
+} GxJoinScans;
 
 typedef struct GxJoinPattern
 {
@@ -35,7 +43,7 @@ typedef struct GxJoinPattern
 	GxJoinMember members[GX_JOIN_MAX_TABLES];
 	List *clauses; /* RestrictInfo: conditions on the inner join of the members */
 	List *having;  /* for a count */
-	bool by_value; /* compare the values of rows in the engine, rather than check them */
+	GxJoinScans scans;
 
 	GxJoinSpec spec;
 	List *constants;
@@ -67,8 +75,15 @@ extern bool gx_join_has_column(const GxJoinMember *member, AttrNumber column);
 
 extern int gx_join_member_of(const GxJoinPattern *pattern, const Var *column);
 
-/* Adds a comparison of two vertices. An equality takes two places. */
-extern void gx_join_add_comparison(GxJoinSpec *spec, int left, int right, int strategy);
+/* Whether a member's rows are read by a scan before the join. */
+static inline bool
+gx_join_is_scanned(const GxJoinPattern *pattern, int member)
+{
+	return pattern->spec.tables[member].masked || pattern->members[member].valued;
+}
+
+/* Writes a comparison, and returns how many places it took: two for an equality, otherwise one. */
+extern int gx_join_write_comparison(GxComparison *next, int left, int right, int strategy);
 
 /* Takes a clause that compares an expression over one member with one over another. */
 extern bool gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause);
@@ -83,6 +98,19 @@ extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, Lis
 extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
 								List *aggregates, double work, double matches);
 
+/* Whether a pattern pins some vertex to constants or parameters. */
+extern bool gx_join_is_bound(const GxJoinSpec *spec);
+
+/* Whether a query level may have patterns at all. */
+extern bool gx_join_is_allowed(const PlannerInfo *root);
+
+/* Adds a path that gives rel's rows by a pattern. */
+extern void gx_join_offer_rows(PlannerInfo *root, RelOptInfo *rel, GxJoinPattern *pattern,
+							   double work);
+
+/* The rows of a join that the query probably wants, or 0 for all. */
+extern double gx_join_rows_wanted(const PlannerInfo *root, const RelOptInfo *rel);
+
 /* Whether a table, or a join that has been built, could be part of a pattern. */
 extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
 
@@ -91,8 +119,12 @@ extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
 
 extern void gx_join_search_init(void);
 extern void gx_join_shortcut_init(void);
+extern void gx_join_lookup_init(void);
 
 /* What any such path costs at least, over so many rows. */
 extern Cost gx_join_least_cost(double rows);
+
+/* The same for one that starts from bound vertices, over so many tables. */
+extern Cost gx_join_least_walk_cost(int tables);
 
 #endif

@@ -5,54 +5,67 @@
 #ifndef GX_PLAN_JOIN_SCAN_H
 #define GX_PLAN_JOIN_SCAN_H
 
-#include "nodes/execnodes.h"
-#include "utils/array.h"
+#include "plan/join_heap.h"
 
-#include "graph/query.h"
-#include "plan/join.h"
-
-/* The vertex of a row whose values are compared. */
-#define GX_ROW_VERTEX(leaf, tid) ((GxKey) (leaf) << 48 | (GxKey) (tid))
-
-/* Makes the inputs that follow a join's relations, from the rows that their filters return. */
-typedef struct GxRowValues GxRowValues;
-
-extern GxRowValues *gx_row_values_begin(const GxJoinSpec *spec, GxQueryInput *inputs, List *fields);
-extern void gx_row_values_add(GxRowValues *values, int relation, GxKey row,
-							  TupleTableSlot *scanned);
-extern void gx_row_values_finish(GxRowValues *values);
-
-/* The rows for which a field could not be computed. They have an arbitrary value in its place. */
-typedef struct GxFailedRows
+typedef struct GxJoinScan
 {
-	ErrorData *error;	   /* the first one's, or NULL if there are none */
-	ArrayBuildState *rows; /* bigint: their vertices */
-} GxFailedRows;
+	CustomScanState base;
+	GxJoinSpec spec;
+	GxQueryInput inputs[GX_JOIN_MAX_TABLES];
+	List *opened;							   /* GxIndexTree of each leaf */
+	List *constants;						   /* ExprState */
+	ExprState *checks[GX_JOIN_MAX_TABLES + 1]; /* by the number of fetched tables they need */
+	GxValueWriter *writers;					   /* by column */
+	GxQueryProfile *profile;
 
-/* By field. */
-extern const GxFailedRows *gx_row_values_failures(const GxRowValues *values);
+	uint8 outputs[GX_PATTERN_MAX_VERTICES]; /* the vertices and choices that the engine lists */
+	uint8 places[GX_PATTERN_MAX_VERTICES];	/* of those in outputs */
+	int noutputs;
+	int nprobe_outputs; /* a probe lists every choice */
+	int fetched[GX_JOIN_MAX_TABLES];
+	int nfetched;
 
-/* Runs the filter of a relation's leaf, and returns its rows as a mask. values may be NULL. */
-extern GxPageMask *gx_join_filter(PlanState *plan, Relation heap, GxRowValues *values, int relation,
-								  int leaf);
+	/* One pass: the scans' results, then a query for the join and one for each probe. */
+	MemoryContext pass_context;
+	MemoryContext query_context;
+	MemoryContext match_context;
+	bool started;
+	bool finished;
+	GxRowValues *values; /* NULL if none are compared */
+	GxQuery *query;
+	int probed;
+	GxEdgeRows *rows[GX_JOIN_MAX_TABLES];
 
-/* Writes a join's pattern into a request. constants are ExprState. bind may be NULL. */
-extern void gx_join_describe(GxQuery *query, const GxJoinSpec *spec, List *constants,
-							 ExprContext *context, const GxBind *bind);
+	/* The current row. */
+	const GxKey *match;
+	uint64 weight;
+	uint64 repeats; /* that are left */
+	int depth;		/* fetched tables that have been sought */
+	Datum *datums;
+	bool *nulls;
+} GxJoinScan;
 
-/* Reads from the heap the rows of one input that lie behind an edge. */
-typedef struct GxEdgeRows GxEdgeRows;
+static inline CustomScan *
+gx_join_plan(const GxJoinScan *scan)
+{
+	return (CustomScan *) scan->base.ss.ps.plan;
+}
 
-extern GxEdgeRows *gx_edge_rows_begin(const GxQuery *query, const GxQueryInput *input);
-extern void gx_edge_rows_end(GxEdgeRows *rows);
+static inline void *
+gx_join_item(const GxJoinScan *scan, GxJoinItem item)
+{
+	return list_nth(gx_join_plan(scan)->custom_private, item);
+}
 
-/* Goes to the first row with these ends. */
-extern void gx_edge_rows_seek(GxEdgeRows *rows, GxKey source, GxKey target);
+/* join_describe.c: the query's describe function. */
+extern void gx_join_describe(GxQuery *query, void *scan);
 
-/* Goes to the one row that a GX_ROW_VERTEX stands for. */
-extern void gx_edge_rows_seek_row(GxEdgeRows *rows, GxKey row);
+/* join_run.c: the next tuple, before the scan's own filter and projection. */
+extern TupleTableSlot *gx_join_next(CustomScanState *node);
+extern void gx_join_end_pass(GxJoinScan *scan);
 
-/* The next visible row, which lies in the input's *leaf-th leaf, or NULL. */
-extern TupleTableSlot *gx_edge_rows_next(GxEdgeRows *rows, int *leaf);
+/* join_explain.c */
+struct ExplainState;
+extern void gx_join_explain(CustomScanState *node, List *ancestors, struct ExplainState *es);
 
 #endif

@@ -169,6 +169,7 @@ pattern_of(PlannerInfo *root, const FlatJoin *join, double *smallest)
 	foreach(cell, join->conditions)
 		pattern->clauses = lappend(pattern->clauses, make_simple_restrictinfo(root, lfirst(cell)));
 	pattern->spec.action = GX_GRAPH_COUNT;
+	pattern->spec.counted = true;
 	return gx_join_pattern_build(root, pattern, NIL) && pattern->checks == NIL ? pattern : NULL;
 }
 

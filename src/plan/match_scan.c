@@ -230,11 +230,7 @@ execute_scan(CustomScanState *node)
 {
 	if (((MatchScan *) node)->kind != GX_SCAN_MATCHES)
 		return gx_scan_next(node, next_count);
-	if (node->ss.ps.qual != NULL || node->ss.ps.ps_ProjInfo != NULL)
-		return gx_scan_next(node, next_match);
-	if (!node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory->isReset)
-		ResetExprContext(node->ss.ps.ps_ExprContext);
-	return next_match(node);
+	return gx_scan_next(node, next_match);
 }
 
 static void

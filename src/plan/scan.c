@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "executor/executor.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
@@ -58,32 +56,6 @@ gx_scan_state(Size size, const CustomExecMethods *methods)
 
 	state->methods = methods;
 	return (Node *) state;
-}
-
-TupleTableSlot *
-gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *state))
-{
-	PlanState *plan = &state->ss.ps;
-
-	for (;;)
-	{
-		TupleTableSlot *tuple;
-
-		CHECK_FOR_INTERRUPTS();
-		ResetExprContext(plan->ps_ExprContext);
-		tuple = next(state);
-
-		/* WHERE CURRENT OF takes a scan whose slot is not empty to be on the cursor's row. */
-		if (tuple == NULL)
-		{
-			ExecClearTuple(state->ss.ss_ScanTupleSlot);
-			return NULL;
-		}
-		plan->ps_ExprContext->ecxt_scantuple = tuple;
-		if (ExecQual(plan->qual, plan->ps_ExprContext))
-			return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo) : tuple;
-		InstrCountFiltered1(plan, 1);
-	}
 }
 
 bool

@@ -5,6 +5,8 @@
 #ifndef GX_PLAN_SCAN_H
 #define GX_PLAN_SCAN_H
 
+#include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
 
@@ -30,8 +32,32 @@ extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
  * Filters and projects the tuples that next gives until it returns NULL. ExecScan does the same,
  * but when it rechecks a locked row it takes the scan's tuple to be laid out like the table's.
  */
-extern TupleTableSlot *gx_scan_next(CustomScanState *state,
-									TupleTableSlot *(*next)(CustomScanState *state));
+static inline TupleTableSlot *
+gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *state))
+{
+	PlanState *plan = &state->ss.ps;
+
+	for (;;)
+	{
+		TupleTableSlot *tuple;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!plan->ps_ExprContext->ecxt_per_tuple_memory->isReset)
+			ResetExprContext(plan->ps_ExprContext);
+		tuple = next(state);
+
+		/* WHERE CURRENT OF takes a scan whose slot is not empty to be on the cursor's row. */
+		if (tuple == NULL)
+		{
+			ExecClearTuple(state->ss.ss_ScanTupleSlot);
+			return NULL;
+		}
+		plan->ps_ExprContext->ecxt_scantuple = tuple;
+		if (ExecQual(plan->qual, plan->ps_ExprContext))
+			return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo) : tuple;
+		InstrCountFiltered1(plan, 1);
+	}
+}
 
 /* Whether row security or a barrier view hides rows of a base relation, or of its parent. */
 extern bool gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel);

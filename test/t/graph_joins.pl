@@ -79,6 +79,14 @@ sub end_of
 	return sprintf 't%d.%s', rand $count, pick(qw(src dst));
 }
 
+# Ties one end of a table to the join, and perhaps narrows its rows.
+sub one_end_of
+{
+	my ($alias, $count) = @_;
+	my $narrowed = pick(('true') x 4, 'label = 1', 'at > 3', 'dst IS NOT NULL', 'label = (SELECT NULL::int)');
+	return sprintf "$alias.%s = %s AND %s", pick(qw(src dst)), end_of($count), $narrowed =~ s/^(?!true)/$alias./r;
+}
+
 sub random_condition
 {
 	my ($type, $count) = @_;
@@ -104,18 +112,20 @@ sub random_condition
 		"NOT EXISTS (SELECT FROM $table x WHERE $edge)",
 		"EXISTS (SELECT FROM $table x WHERE $edge)",
 		sprintf("(%s, %s) IN (SELECT src, dst FROM $table)", end_of($count), end_of($count)),
-		sprintf("NOT EXISTS (SELECT FROM $table x WHERE x.src = %s)", end_of($count)));
+		map { "$_ (SELECT FROM $table x WHERE " . one_end_of('x', $count) . ')' } 'EXISTS', 'NOT EXISTS');
 }
 
 sub random_query
 {
 	my ($type) = @_;
-	my $count = pick(2, 2, 3, 3, 3, 4);
+	my $count = pick(1, 2, 2, 2, 3, 3, 3, 4);
 	my $from = random_table() . ' t0';
 	$from .= sprintf ' %s %s t%d ON t%d.%s = %s', chance(0.04) ? 'LEFT JOIN' : 'JOIN', random_table(), $_, $_,
 	  pick(qw(src dst)), end_of($_)
 	  for 1 .. $count - 1;
 	my @conditions = map { random_condition($type, $count) } 1 .. pick(0, 1, 1, 2, 3);
+	push @conditions, end_of($count) . ' = ' . random_id($type) if $count == 1 || chance(0.1);
+	$from .= sprintf " LEFT JOIN %s o$_ ON %s", random_table(), one_end_of("o$_", $count) for 1 .. pick((0) x 8, 1, 2);
 	if (chance(0.1))
 	{
 		$from .= sprintf ' LEFT JOIN %s gap ON gap.src = %s AND gap.dst = %s', random_table(),
@@ -125,18 +135,21 @@ sub random_query
 	my $end = end_of($count);
 	my $body = "FROM $from WHERE " . join ' AND ', 'true', shuffle @conditions;
 	my $compared = join ' AND ', map { end_of($count) . pick(qw(= <> < <=)) . end_of($count) } 0 .. rand 2;
-	my $correlated = pick('t0.at < at_most', 't1.label = at_most', 't0.at + t1.at < at_most');
+	my $t1 = $count > 1 ? 't1' : 't0';
+	my $correlated = pick('t0.at < at_most', "$t1.label = at_most", "t0.at + $t1.at < at_most");
 	return pick(
 		"SELECT count(*) $body",
 		"SELECT count(1) $body",
 		"SELECT count(*) FROM $from" . pick('', " WHERE $compared"),
 		"SELECT $end, count(*) $body GROUP BY 1" . pick('', ' HAVING count(*) > 2'),
-		"SELECT $end, sum(t0.at), count(t1.dst) $body GROUP BY 1",
+		"SELECT $end, sum(t0.at), count($t1.dst) $body GROUP BY 1",
 		"SELECT $end, " . end_of($count) . " $body",
-		"SELECT $end, t0.at, t1.label $body",
+		"SELECT $end, t0.at, $t1.label $body",
 		"SELECT * $body",
+		"SELECT " . pick('', 'DISTINCT ') . $end . pick('', '', ', t0.at') . " $body",
+		"SELECT " . pick("count($end)", "count(DISTINCT $end)", "max($end\::text), min(t0.at)") . " $body",
 		"SELECT 1 $body LIMIT 3",
-		pick("SELECT z.at, s.* FROM plain z LEFT JOIN (SELECT $end AS e, t1.at $body) s ON e = z.src",
+		pick("SELECT z.at, s.* FROM plain z LEFT JOIN (SELECT $end AS e, $t1.at $body) s ON e = z.src",
 			"SELECT z.at, s.* FROM plain z FULL JOIN (SELECT $end AS e, 1 AS one $body) s ON e = z.src"),
 		"SELECT * FROM plain z WHERE " . pick("z.src IN (SELECT $end $body)", "NOT EXISTS (SELECT $body AND $end = z.src)"),
 		"SELECT z.dst, s.* FROM plain z, LATERAL (SELECT count(*) $body AND $end = z.dst) s",
@@ -178,6 +191,8 @@ for my $round (1 .. 4 * scale())
 		$script .= 'BEGIN;' . change_tables($type) . pick('', 'COMMIT; BEGIN;');
 		# Dear fetches make the planner compare values in the engine.
 		$script .= sprintf 'SET random_page_cost = %d;', pick(4, 100_000);
+		# Dear pages make it look up one table's edges in the index.
+		$script .= sprintf 'SET seq_page_cost = %d;', pick(1, 10_000_000);
 		# Dear operators make it sure that a count is best as a pattern, without trying any join.
 		$script .= sprintf 'SET cpu_operator_cost = %f;', pick(0.0025, 100);
 		$script .= sprintf "SELECT verdict(\$\$%s\$\$);\n", random_query($type) for 1 .. $QUERIES;

@@ -119,8 +119,7 @@ for my $number (1 .. @counts)
 	is( sql("$larger $forced $query"),
 		sql("$larger SET gpu_index.enable_join = off; $query"),
 		"LSQB q$number equals PostgreSQL's joins on the larger set");
-	like(sql("$example $forced EXPLAIN $query"), qr/\ACustom Scan \(GpuJoin\)/, "LSQB q$number is one pattern")
-	  if $number != 7;
+	like(sql("$example $forced EXPLAIN $query"), qr/\ACustom Scan \(GpuJoin\)/, "LSQB q$number is one pattern");
 }
 
 done_testing();
