@@ -104,9 +104,21 @@ RESET plan_cache_mode;
 DROP INDEX docs_twin, docs_some, docs_stems;
 EXECUTE search('cats');
 
+-- ANY and ALL bind each element of their array.
+SELECT statement, rows_of(format(statement, 'body @@@', $$'{cats,"hash -dog",NULL}'::text[]$$)) =
+	rows_of(format(statement, $$to_tsvector('simple', body) @@$$, $$'{cats,hash & !dog,NULL}'::tsquery[]$$))
+	AS same, scans(format(statement, 'body @@@', $$'{cats}'::text[]$$))
+FROM unnest(ARRAY[
+	$$SELECT count(*) FROM docs WHERE %s ANY (%s)$$,
+	$$SELECT count(*) FROM docs WHERE %s ANY ((SELECT %s) || '{}')$$,
+	$$SELECT count(*) FROM docs WHERE (%s ALL (%s)) IS NULL$$,
+	$$SELECT %s ANY (%s) FROM docs ORDER BY id$$,
+	$$SELECT count(*) FROM (SELECT * FROM docs OFFSET 0) d WHERE %s ANY (%s)$$,
+	$$WITH d AS MATERIALIZED (TABLE docs) SELECT count(*) FROM d WHERE %s ANY (%s)$$]) statement;
+SELECT try($$SELECT id FROM docs WHERE body @@@ ANY ('{w70:*,w80 & cat}'::tsquery[]) ORDER BY 1$$);
+
 -- Text that is no indexed column.
 SELECT 'some cats' @@@ 'cats';
-SELECT count(*) FROM docs WHERE body @@@ ANY (ARRAY['cats', 'dog']);
 SELECT count(*) FROM (SELECT body FROM docs UNION ALL SELECT title FROM docs) u WHERE body @@@ 'cats';
 SELECT 'some cats' <#> gpu_websearch('simple', 'cats');
 SELECT 'some cats' @@@ gpu_query('docs_body', 'cats'), 'some cats' <#> gpu_query('docs_body', 'cats') < 0;

@@ -95,6 +95,14 @@ SELECT condition, try.* FROM unnest(ARRAY[$$vector @@ 'cat & !dog'$$, $$words &&
 	$$words @> '{cat}' AND vector @@ 'dog'$$, $$body @@@ 'cat' AND flag$$, $$body @@@ 'cat'$$]) condition,
 	try('SELECT count(*) FROM sets WHERE ' || condition);
 
+-- The opposite of a search leaves out the rows that are NULL.
+CREATE INDEX ON sets USING gpu (body gpu_trgm_ops);
+SELECT condition, try.* FROM unnest(ARRAY[$$NOT body @@@ 'cat' AND flag$$, $$NOT vector @@ '!dog'$$,
+	$$NOT (words && '{cat}' OR words @> '{w1,NULL}')$$, $$vector @@ 'w5' OR NOT words <@ '{cat,the}'$$,
+	$$NOT words && (SELECT NULL::text[])$$, $$NOT vector @@ '(w1 <-> !w2) <-> dog'$$,
+	$$body NOT LIKE '%cat%'$$, $$body <> ''$$, $$body NOT ILIKE '%CAT%'$$]) condition,
+	try('SELECT count(*) FROM sets WHERE ' || condition);
+
 -- Estimates come from the index, and are within a factor of two.
 SELECT query, (plan_of(statement) -> 'Plan' -> 'Plan Rows')::float8 /
 	greatest(cardinality(rows_of(statement)), 1) BETWEEN 0.5 AND 2 AS close

@@ -97,6 +97,28 @@ SELECT id FROM docs WHERE body @@@ 'cat' AND flag AND id > 5 ORDER BY body <#> '
 SELECT plan_of($$SELECT id FROM docs ORDER BY body <#> 'cat' LIMIT 3$$, ', ANALYZE')
 	-> 'Plan' -> 'Plans' -> 0 ?& '{Device,Run Time}' AS shows_device;
 
+-- A zero has the sign that SQL's arithmetic gives it.
+SELECT key, try.* FROM unnest(ARRAY[
+	$$0 * (title <#> 'cat') + 0 * (body <#> 'cat')$$,
+	$$(title <#> 'w90') + 0 * (body <#> 'cat')$$,
+	$$0 * (title <#> 'cat') - (body <#> 'w90') DESC$$,
+	$$coalesce(-(title <#> 'w90'), 0) DESC$$,
+	$$coalesce(title <#> 'w90', '-0')$$
+]) key, try(format('SELECT id, %s FROM docs ORDER BY %s, id LIMIT 200',
+	replace(key, ' DESC', ''), key));
+
+-- Scores of the matching rows come from the index also when they are not the sort key.
+SELECT statement, try.*, measured(statement, 'Heap Fetches') > 0 AS reads_heap
+FROM unnest(ARRAY[
+	$$SELECT id, body <#> 'cat w5' FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT id, 2 * (title <#> 'cat') + (body <#> 'w5') FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT id FROM docs WHERE body @@@ 'w5' AND body <#> 'w5' < -3$$,
+	$$SELECT id FROM docs WHERE body @@@ 'w5' ORDER BY (body <#> 'w5') * ln(id + 1), id$$,
+	$$SELECT id, (SELECT -1.5::float8) * (body <#> 'w5') FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT tag, body <#> 'w5' FROM docs WHERE body @@@ 'w5'$$
+]) statement, try(statement);
+EXPLAIN (COSTS OFF) SELECT id, body <#> 'cat' FROM docs WHERE body @@@ 'w5';
+
 -- Joins, rescans and windows.
 SELECT try($$
 	SELECT q, best.* FROM unnest(ARRAY['cat', NULL, 'w50 w60', '', 'cat']) q,
@@ -158,6 +180,16 @@ MOVE matching;
 UPDATE docs SET score = 1 WHERE CURRENT OF matching;
 COMMIT;
 SELECT count(*) FROM docs WHERE score = 1;
+
+-- The same when the scan sorts by itself, as it does for a negative weight.
+BEGIN;
+SET LOCAL enable_sort = off;
+DECLARE worst NO SCROLL CURSOR FOR
+	SELECT id FROM docs WHERE body @@@ 'w77'
+	ORDER BY (SELECT -1::float8) * (body <#> 'w77') + (title <#> 'w77');
+FETCH worst \gset
+UPDATE docs SET score = 2 WHERE CURRENT OF worst RETURNING id = :id AS same_row;
+COMMIT;
 
 -- WHERE CURRENT OF leaves alone the last row of a partition that the cursor has passed.
 CREATE TABLE halves (id int, body text) PARTITION BY RANGE (id);

@@ -72,6 +72,20 @@ write_unequal_key(GxInvWriter *writer, const GxColumn *column, const ScanKeyData
 	return arguments.count == 1 && write_arguments(writer, column, &equal, arguments);
 }
 
+/* Replaces the last operand by the other rows that are not NULL; if it is inexact, by them all. */
+static void
+write_negation(GxInvWriter *writer, const GxColumn *column, bool exact)
+{
+	if (!exact)
+	{
+		gx_inv_write_operator(writer, GX_INV_OR, 0);
+		gx_inv_write_operator(writer, GX_INV_AND, 2);
+	}
+	gx_inv_write_operator(writer, GX_INV_NOT, 1);
+	gx_inv_write_present(writer, column->number);
+	gx_inv_write_operator(writer, GX_INV_AND, 2);
+}
+
 static bool
 write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key)
 {
@@ -95,6 +109,8 @@ write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *
 	exact = write_arguments(writer, column, key, arguments);
 	if (arguments.count != 1)
 		gx_inv_write_operator(writer, GX_INV_OR, arguments.count);
+	else if (key->sk_flags & GX_SK_NOT)
+		write_negation(writer, column, exact);
 	return exact;
 }
 

@@ -15,6 +15,9 @@
 /* In sk_flags: the key is ORed with the one before. Both are operators on columns with terms. */
 #define GX_SK_OR (1 << 16)
 
+/* In sk_flags: the operator, which is on a column with terms and has one argument, is false. */
+#define GX_SK_NOT (1 << 17)
+
 /*
  * Adds conditions to the writer's open query, before any probe. Returns false if the query may
  * then match more rows than the conditions do, so that each row needs a recheck.

@@ -20,6 +20,8 @@ gx_is_inverted_index(const IndexOptInfo *index)
 	return index->amcostestimate == gx_text_costestimate && !index->hypothetical;
 }
 
+extern bool gx_has_inverted_index(const RelOptInfo *rel);
+
 /* Describes an index that the planner has locked. */
 extern const GxDescription *gx_planner_describe(const IndexOptInfo *index);
 

@@ -18,12 +18,13 @@
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
-#include "inverted/rank/statistics.h"
+#include "inverted/rank/ranking.h"
 #include "plan/text_bind.h"
 #include "plan/text_origin.h"
 
@@ -44,7 +45,7 @@ typedef struct Binding
 {
 	PlannerInfo *root;
 	const char *name; /* of the operator */
-	const FuncExpr *call;
+	Oid function;
 	Expr *document;
 	Expr *query;
 	Oid schema; /* the extension's */
@@ -102,8 +103,11 @@ websearch_config(const Node *node)
 Oid
 gx_estimate_config(PlannerInfo *root, Node *expression)
 {
-	const GxTextQuery *model = model_of(estimate_expression_value(root, expression));
+	const GxTextQuery *model;
 
+	if (type_is_array(exprType(expression)))
+		return InvalidOid;
+	model = model_of(estimate_expression_value(root, expression));
 	return model != NULL ? model->config : websearch_config(expression);
 }
 
@@ -294,32 +298,30 @@ bind_to_index(const Binding *binding, const Candidate *candidate, Expr *query)
 }
 
 /* The gpu_query form of the operator. */
-static Node *
-bound_operator(const Binding *binding, Expr *query)
+static Oid
+bound_operator(const Binding *binding)
 {
-	Oid opno = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(binding->name),
-							   TEXTOID, binding->query_type, binding->schema);
-	Expr *result = make_opclause(opno, binding->call->funcresulttype, false, binding->document,
-								 query, InvalidOid, exprCollation((Node *) binding->document));
+	return GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(binding->name),
+						   TEXTOID, binding->query_type, binding->schema);
+}
+
+static Node *
+bound_call(const Binding *binding, Expr *query)
+{
+	Expr *result = make_opclause(bound_operator(binding), get_func_rettype(binding->function),
+								 false, binding->document, query, InvalidOid,
+								 exprCollation((Node *) binding->document));
 
 	set_opfuncid((OpExpr *) result);
 	return (Node *) result;
 }
 
-/* Reads a request. Returns false unless it is to simplify a call whose document can be traced. */
+/* Reads a call. Returns false unless it is still unbound and its document can be traced. */
 static bool
-begin_binding(Binding *binding, const Node *request, const char *name)
+begin_binding(Binding *binding, PlannerInfo *root, const char *name, Oid function, List *args)
 {
-	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
-
-	if (!IsA(request, SupportRequestSimplify) || simplify->root == NULL)
-		return false;
-	binding->root = simplify->root;
-	binding->name = name;
-	binding->call = simplify->fcall;
-	binding->document = linitial(simplify->fcall->args);
-	binding->query = lsecond(simplify->fcall->args);
-	binding->schema = get_func_namespace(simplify->fcall->funcid);
+	*binding = (Binding){root, name, function, linitial(args), lsecond(args)};
+	binding->schema = get_func_namespace(function);
 	binding->query_type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
 										  CStringGetDatum("gpu_query"), binding->schema);
 	if (exprType((Node *) binding->query) == binding->query_type)
@@ -330,21 +332,91 @@ begin_binding(Binding *binding, const Node *request, const char *name)
 		if (model != NULL && model->source.column != 0)
 			return false;
 	}
-	binding->origins = gx_trace_origins(binding->root, (Node *) binding->document);
+	binding->origins = gx_trace_origins(root, (Node *) binding->document);
 	return binding->origins != NIL;
+}
+
+/* The same for a support function's request, if that is to simplify a call. */
+static bool
+begin_simplifying(Binding *binding, const Node *request, const char *name)
+{
+	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
+
+	return IsA(request, SupportRequestSimplify) && simplify->root != NULL &&
+		   begin_binding(binding, simplify->root, name, simplify->fcall->funcid,
+						 simplify->fcall->args);
+}
+
+/* Gives a query of @@@ the configuration of the document's indexes. */
+static Expr *
+bind_to_config(const Binding *binding, Expr *query)
+{
+	Oid config = choose_index(binding, InvalidOid, false)->description->config;
+
+	return bind_to_model(binding, gx_text_query_make(config, NULL, NULL), query);
 }
 
 Datum
 gx_text_matches_support(PG_FUNCTION_ARGS)
 {
 	Binding binding;
-	GxTextQuery *model;
 
-	if (!begin_binding(&binding, (Node *) PG_GETARG_POINTER(0), "@@@"))
+	if (!begin_simplifying(&binding, (Node *) PG_GETARG_POINTER(0), "@@@"))
 		PG_RETURN_POINTER(NULL);
-	model = gx_text_query_make(choose_index(&binding, InvalidOid, false)->description->config, NULL,
-							   NULL);
-	PG_RETURN_POINTER(bound_operator(&binding, bind_to_model(&binding, model, binding.query)));
+	PG_RETURN_POINTER(bound_call(&binding, bind_to_config(&binding, binding.query)));
+}
+
+/* Rewrites "body @@@ ANY (array)" in place, to bind each element. */
+static void
+bind_elements(const Binding *binding, ScalarArrayOpExpr *clause)
+{
+	CaseTestExpr *element = makeNode(CaseTestExpr);
+	ArrayCoerceExpr *array = makeNode(ArrayCoerceExpr);
+
+	element->typeId = get_base_element_type(exprType((Node *) binding->query));
+	element->typeMod = -1;
+	array->arg = binding->query;
+	array->elemexpr = bind_to_config(binding, &element->xpr);
+	array->resulttype = get_array_type(binding->query_type);
+	array->resulttypmod = -1;
+	array->coerceformat = COERCE_EXPLICIT_CAST;
+	array->location = -1;
+	clause->args =
+		list_make2(binding->document, eval_const_expressions(binding->root, (Node *) array));
+	clause->opno = bound_operator(binding);
+	clause->opfuncid = get_opcode(clause->opno);
+}
+
+static bool
+bind_arrays_in(Node *node, void *root)
+{
+	ScalarArrayOpExpr *clause = (ScalarArrayOpExpr *) node;
+	Binding binding;
+
+	if (node == NULL || IsA(node, Query))
+		return false;
+	if (IsA(node, ScalarArrayOpExpr) && gx_function_is(clause->opfuncid, gx_text_unbound) &&
+		begin_binding(&binding, root, "@@@", clause->opfuncid, clause->args))
+		bind_elements(&binding, clause);
+	return expression_tree_walker(node, bind_arrays_in, root);
+}
+
+void
+gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel)
+{
+	Index table = rel->relid;
+
+	(void) query_tree_walker(root->parse, bind_arrays_in, root,
+							 QTW_IGNORE_RANGE_TABLE | QTW_IGNORE_CTE_SUBQUERIES);
+
+	/* Partitions above this one have copied their restrictions already. */
+	while (root->append_rel_array != NULL && root->append_rel_array[table] != NULL)
+	{
+		table = root->append_rel_array[table]->parent_relid;
+		(void) bind_arrays_in(
+			(Node *) extract_actual_clauses(root->simple_rel_array[table]->baserestrictinfo, false),
+			root);
+	}
 }
 
 /*
@@ -369,7 +441,7 @@ gx_text_rank_support(PG_FUNCTION_ARGS)
 	Oid config = InvalidOid;
 	ListCell *cell;
 
-	if (!begin_binding(&binding, (Node *) PG_GETARG_POINTER(0), "<#>"))
+	if (!begin_simplifying(&binding, (Node *) PG_GETARG_POINTER(0), "<#>"))
 		PG_RETURN_POINTER(NULL);
 	if (exprType((Node *) binding.query) == binding.query_type)
 	{
@@ -379,11 +451,11 @@ gx_text_rank_support(PG_FUNCTION_ARGS)
 					 ? value->config
 					 : websearch_config((Node *) binding.query);
 		if (!OidIsValid(config))
-			PG_RETURN_POINTER(bound_operator(&binding, bind_to_each_index(&binding)));
+			PG_RETURN_POINTER(bound_call(&binding, bind_to_each_index(&binding)));
 	}
 	foreach(cell, binding.origins)
 		if (((GxOrigin *) lfirst(cell))->row_security)
 			gx_refuse_row_security(((GxOrigin *) lfirst(cell))->table);
-	PG_RETURN_POINTER(bound_operator(
+	PG_RETURN_POINTER(bound_call(
 		&binding, bind_to_index(&binding, choose_index(&binding, config, true), binding.query)));
 }

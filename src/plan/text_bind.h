@@ -18,4 +18,10 @@ extern const GxTextQuery *gx_constant_query(const Node *node);
 /* The configuration that such an expression probably has, or InvalidOid. */
 extern Oid gx_estimate_config(PlannerInfo *root, Node *expression);
 
+/*
+ * Binds each "@@@ ANY" and "@@@ ALL" of a query level, for which no support function is called.
+ * The planner has just come to rel, whose columns they may search.
+ */
+extern void gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel);
+
 #endif

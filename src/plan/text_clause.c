@@ -2,7 +2,8 @@
  * text_clause.c
  *	  Finds the restrictions of a table that a gpu index can evaluate inside its search.
  *
- * These are what an index scan accepts, and also an OR of searches, such as of a title and a body.
+ * These are what an index scan accepts, and also the NOT of a search, and an OR of searches such as
+ * of a title and a body.
  */
 #include "postgres.h"
 
@@ -127,6 +128,27 @@ match_flag(const GxTextSearch *search, Node *clause, Match *match)
 						  makeBoolConst(value, false), match);
 }
 
+static bool
+searches_terms(const GxTextSearch *search, const Match *match)
+{
+	return (match->key.flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL)) == 0 &&
+		   gx_column_has_terms(&search->description->columns[match->key.column]);
+}
+
+/* Matches the opposite of a search that is exact, such as NOT (tags && '{1}') or NOT LIKE. */
+static bool
+match_negation(const GxTextSearch *search, Node *clause, Match *match)
+{
+	Node *opposite = negate_clause(clause);
+	ScanKeyData key;
+
+	if (!IsA(opposite, OpExpr) || !match_comparison(search, (OpExpr *) opposite, match))
+		return false;
+	key = gx_planned_scan_key(&match->key);
+	match->key.flags = GX_SK_NOT;
+	return searches_terms(search, match) && gx_condition_is_exact(search->description, &key);
+}
+
 /* The key for a clause, or NULL. */
 static Match *
 match_clause(const GxTextSearch *search, Node *clause)
@@ -139,7 +161,11 @@ match_clause(const GxTextSearch *search, Node *clause)
 	switch (nodeTag(clause))
 	{
 		case T_OpExpr:
-			found = match_comparison(search, (OpExpr *) clause, match);
+			found = match_comparison(search, (OpExpr *) clause, match) ||
+					match_negation(search, clause, match);
+			break;
+		case T_BoolExpr:
+			found = is_notclause(clause) && match_negation(search, clause, match);
 			break;
 		case T_ScalarArrayOpExpr:
 			found = match_any(search, (ScalarArrayOpExpr *) clause, match);
@@ -151,13 +177,6 @@ match_clause(const GxTextSearch *search, Node *clause)
 			found = false;
 	}
 	return found ? match : NULL;
-}
-
-static bool
-searches_terms(const GxTextSearch *search, const Match *match)
-{
-	return (match->key.flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL)) == 0 &&
-		   gx_column_has_terms(&search->description->columns[match->key.column]);
 }
 
 /* The keys for a restriction, or NIL. */

@@ -111,6 +111,17 @@ estimate_from_view(void *arg)
 	gx_view_close(view);
 }
 
+bool
+gx_has_inverted_index(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->indexlist)
+		if (gx_is_inverted_index(lfirst(cell)))
+			return true;
+	return false;
+}
+
 const GxDescription *
 gx_planner_describe(const IndexOptInfo *index)
 {

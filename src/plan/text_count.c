@@ -211,12 +211,9 @@ collect_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, double gro
 static bool
 any_inverted_index(const PlannerInfo *root)
 {
-	ListCell *cell;
-
 	for (int i = 1; i < root->simple_rel_array_size; i++)
-		foreach(cell, root->simple_rel_array[i] ? root->simple_rel_array[i]->indexlist : NIL)
-			if (gx_is_inverted_index(lfirst(cell)))
-				return true;
+		if (root->simple_rel_array[i] != NULL && gx_has_inverted_index(root->simple_rel_array[i]))
+			return true;
 	return false;
 }
 

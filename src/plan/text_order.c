@@ -18,7 +18,9 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "inverted/class/value.h"
 #include "inverted/rank/ranking.h"
+#include "inverted/similar/distance.h"
 #include "plan/text_bind.h"
 #include "plan/text_path.h"
 
@@ -36,6 +38,7 @@ typedef struct Term
 	GxPlannedPart part;
 	Node *query;
 	Node *factor; /* NULL for 1 */
+	bool zero_varies;
 } Term;
 
 static Call
@@ -79,25 +82,47 @@ is_rank_function(Oid function)
 	return gx_function_is(function, gx_text_rank) || gx_function_is(function, gx_array_rank);
 }
 
-/* Reads "column <#> query". */
+/* Reads "column <#> query" as a search of one index. */
 static bool
-read_operator(const GxTextSearch *search, Call call, Term *term)
+read_operator_on(PlannerInfo *root, IndexOptInfo *index, const GxDescription *description,
+				 Call call, Term *term)
 {
 	const GxClass *class =
 		gx_function_is(call.function, gx_text_rank) ? &gx_text_class : &gx_array_class;
 
-	for (int i = 0; i < search->index->nkeycolumns; i++)
+	for (int i = 0; i < index->nkeycolumns; i++)
 	{
-		const GxColumn *column = &search->description->columns[i];
+		const GxColumn *column = &description->columns[i];
 
 		if (column->class == class && !column->hashed &&
-			match_index_to_operand(call.first, i, search->index) &&
-			gx_is_scan_constant(call.second) && gx_column_serves(search->root, column, call.second))
+			match_index_to_operand(call.first, i, index) && gx_is_scan_constant(call.second) &&
+			gx_column_serves(root, column, call.second))
 		{
+			term->part.index = index->indexoid;
 			term->part.column = i;
 			term->query = call.second;
 			return true;
 		}
+	}
+	return false;
+}
+
+/* The same on the search's index, or failing that on another that holds the same rows. */
+static bool
+read_operator(const GxTextSearch *search, Call call, Term *term)
+{
+	ListCell *cell;
+
+	if (read_operator_on(search->root, search->index, search->description, call, term))
+		return true;
+	foreach(cell, search->index->rel->indexlist)
+	{
+		IndexOptInfo *other = lfirst(cell);
+
+		if (other != search->index && gx_is_inverted_index(other) &&
+			equal(other->indpred, search->index->indpred) &&
+			read_operator_on(search->root, other, gx_planner_describe(other), call, term))
+			return true;
 	}
 	return false;
 }
@@ -129,9 +154,12 @@ read_term(const GxTextSearch *search, Node *node, Term *term)
 	{
 		List *args = ((CoalesceExpr *) node)->args;
 
+		if (list_length(args) != 2 || constant_value(lsecond(args)) != 0)
+			return false;
 		term->part.null_is_zero = true;
-		return list_length(args) == 2 && constant_value(lsecond(args)) == 0 &&
-			   read_term(search, linitial(args), term);
+		term->zero_varies |= signbit(constant_value(lsecond(args))) ||
+							 !is_rank_function(as_call(linitial(args)).function);
+		return read_term(search, linitial(args), term);
 	}
 	switch (call.function)
 	{
@@ -160,6 +188,7 @@ add_term(GxTextOrder *order, const Term *term)
 		constant_value(factor) * (term->part.negated ? -1 : 1) < 0)
 		return false;
 	order->planned.parts[order->planned.nparts++] = term->part;
+	order->planned.zero_varies |= term->zero_varies;
 	order->queries = lappend(order->queries, term->query);
 	order->factors = lappend(order->factors, factor);
 	return true;
@@ -183,6 +212,30 @@ read_sum(const GxTextSearch *search, Node *node, bool negated, GxTextOrder *orde
 		return read_sum(search, call.first, negated, order) && add_term(order, &second);
 	return read_term(search, call.first, &term) &&
 		   read_sum(search, call.second, second_negated, order) && add_term(order, &term);
+}
+
+bool
+gx_is_distance(Node *node)
+{
+	return IsA(node, FuncExpr) && (gx_function_is(as_call(node).function, gpu_euclidean_distance) ||
+								   gx_function_is(as_call(node).function, gpu_cosine_distance));
+}
+
+/* Reads the distance between a column of vectors and a constant, which may come in either order. */
+static bool
+read_distance(const GxTextSearch *search, Call call, GxTextOrder *order)
+{
+	bool query_first = gx_is_scan_constant(call.first);
+	Term term = {.part.index = search->index->indexoid,
+				 .part.cosine = gx_function_is(call.function, gpu_cosine_distance),
+				 .query = query_first ? call.first : call.second};
+
+	for (; term.part.column < search->index->nkeycolumns; term.part.column++)
+		if (search->description->columns[term.part.column].class == &gx_position_class &&
+			match_index_to_operand(query_first ? call.second : call.first, term.part.column,
+								   search->index))
+			return gx_is_scan_constant(term.query) && add_term(order, &term);
+	return false;
 }
 
 /* The argument of a strict, monotone function of one value, or NULL. Notes if it reverses order. */
@@ -277,6 +330,53 @@ gx_score_thresholds(const GxTextOrder *order, List *clauses)
 	return thresholds;
 }
 
+/* Reads a distance, or a sum with some part on the search's own index. Returns NULL for anything
+ * else. */
+static GxTextOrder *
+read_score(const GxTextSearch *search, Node *node, bool descending)
+{
+	GxTextOrder order = {.planned.descending = descending, .score = (Expr *) node};
+
+	if (gx_is_distance(node)
+			? descending || !read_distance(search, as_call(node), &order)
+			: exprType(node) != FLOAT8OID || !read_sum(search, node, descending, &order))
+		return NULL;
+	for (int i = 0; i < order.planned.nparts; i++)
+		if (order.planned.parts[i].index == search->index->indexoid)
+			return memcpy(palloc(sizeof(order)), &order, sizeof(order));
+	return NULL;
+}
+
+typedef struct ScoreSearch
+{
+	const GxTextSearch *search;
+	GxTextOrder *found;
+} ScoreSearch;
+
+static bool
+find_score(Node *node, void *context)
+{
+	ScoreSearch *state = context;
+
+	if (node == NULL || IsA(node, PlaceHolderVar))
+		return false;
+	if (IsA(node, OpExpr))
+		state->found = read_score(state->search, node, false);
+	if (state->found != NULL && !gx_order_spans_indexes(&state->found->planned))
+		return true;
+	state->found = NULL;
+	return expression_tree_walker(node, find_score, state);
+}
+
+GxTextOrder *
+gx_find_score(const GxTextSearch *search, List *expressions)
+{
+	ScoreSearch state = {search, NULL};
+
+	(void) find_score((Node *) expressions, &state);
+	return state.found;
+}
+
 static GxTextOrder *
 read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 {
@@ -290,11 +390,10 @@ read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 	if (IsA(node, Var) || key->pk_opfamily != natural_order(node))
 		return NULL;
 	node = strip_monotone(node, &descending);
-	order = palloc0(sizeof(GxTextOrder));
-	order->score = (Expr *) node;
-	order->planned.descending = descending;
-	order->planned.nulls_first = key->pk_nulls_first;
-	return exprType(node) == FLOAT8OID && read_sum(search, node, descending, order) ? order : NULL;
+	order = read_score(search, node, descending);
+	if (order != NULL)
+		order->planned.nulls_first = key->pk_nulls_first;
+	return order;
 }
 
 /* The members of an equivalence class, with those for a partition. */
@@ -352,5 +451,11 @@ operators_to_calls(Node *node, void *context)
 Expr *
 gx_score_from_row(Expr *score)
 {
-	return (Expr *) operators_to_calls((Node *) score, NULL);
+	FuncExpr *mirrored;
+
+	if (!gx_is_distance((Node *) score))
+		return (Expr *) operators_to_calls((Node *) score, NULL);
+	mirrored = copyObject((FuncExpr *) score);
+	mirrored->args = list_make2(lsecond(mirrored->args), linitial(mirrored->args));
+	return &mirrored->xpr;
 }

@@ -8,17 +8,20 @@
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 
 #include "init.h"
 #include "plan/scan.h"
 #include "plan/text_batch.h"
+#include "plan/text_bind.h"
 #include "plan/text_path.h"
 #include "plan/text_shard.h"
 
@@ -53,6 +56,7 @@ enum
 	PATH_LEFTOVER
 };
 
+static get_relation_info_hook_type next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
 
@@ -77,6 +81,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 							list_difference_ptr(clauses, list_nth(private, PATH_LEFTOVER))),
 		false);
 	scan->scan.scanrelid = rel->relid;
+	scan->custom_plans = children;
 	scan->custom_exprs = list_nth(private, PATH_EXPRS);
 	scan->custom_private = list_make1(list_nth(private, PATH_PLAN));
 	return &scan->scan.plan;
@@ -173,9 +178,10 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 		(*plan)->order = order->planned;
 		columns = list_concat_unique(columns, mentioned_columns(list_make1(order->score)));
 		columns = lappend(columns, order->score);
-		exprs = list_concat(exprs, list_make4(order->queries, order->factors,
-											  list_make1(gx_score_from_row(order->score)),
-											  gx_score_thresholds(order, quals)));
+		exprs = list_concat(
+			exprs,
+			list_make4(order->queries, order->factors, list_make1(gx_score_from_row(order->score)),
+					   shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL));
 	}
 	else
 		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
@@ -246,9 +252,8 @@ filter_cost(const GxTextSearch *search, double rows)
 	return rows * (cpu_tuple_cost + quals.per_tuple);
 }
 
-/* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
-static bool
-scans_same_rows(const GxTextSearch *search, const Path *path)
+bool
+gx_scans_same_rows(const GxTextSearch *search, const Path *path)
 {
 	const IndexPath *scan =
 		(IndexPath *) (IsA(path, BitmapHeapPath) ? ((BitmapHeapPath *) path)->bitmapqual : path);
@@ -274,9 +279,35 @@ table_rows_cost(const GxTextSearch *search)
 
 	/* Paths are sorted by cost. */
 	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
-		if (scans_same_rows(search, lfirst(cell)))
+		if (gx_scans_same_rows(search, lfirst(cell)))
 			return REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
 	return -1;
+}
+
+/* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
+static bool
+is_only_table(const PlannerInfo *root)
+{
+	return bms_membership(root->all_baserels) == BMS_SINGLETON;
+}
+
+/* A score that the query's results or the leftover quals need of the matching rows, or NULL. */
+static const GxTextOrder *
+wanted_score(const GxTextSearch *search)
+{
+	PlannerInfo *root = search->root;
+	RelOptInfo *rel = search->index->rel;
+	Node *targets = is_only_table(root) ? (Node *) root->processed_tlist : NULL;
+
+	if (targets != NULL && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+#if PG_VERSION_NUM >= 160000
+		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);
+#else
+		targets =
+			adjust_appendrel_attrs_multilevel(root, targets, rel->relids, rel->top_parent_relids);
+#endif
+	return gx_find_score(search,
+						 list_make2(extract_actual_clauses(search->leftover, false), targets));
 }
 
 static void
@@ -297,18 +328,11 @@ add_rows_path(const GxTextSearch *search)
 		total = table_rows_cost(search);
 	if (total < 0)
 		return;
-	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, NULL, &plan)->path;
+	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
 	path->rows = rel->rows;
 	path->startup_cost = REPLACING_SHARE * startup;
 	path->total_cost = total;
 	add_path(rel, path);
-}
-
-/* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
-static bool
-is_only_table(const PlannerInfo *root)
-{
-	return bms_membership(root->all_baserels) == BMS_SINGLETON;
 }
 
 /* The cost of returning some ranked rows. */
@@ -317,17 +341,74 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 {
 	const RelOptInfo *rel = search->index->rel;
 	Cost pages = visibility_cost(rel, rows);
+	bool merges = gx_order_spans_indexes(&order->planned);
 	QualCost scoring = {0};
 
-	if (!needs_only_id(search, mentioned_columns(list_make1(order->score))))
+	if (merges || !needs_only_id(search, mentioned_columns(list_make1(order->score))))
 		pages = random_page_cost *
 				index_pages_fetched(rows, rel->pages, search->index->pages, search->root);
+	if (merges)
+	{
+		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
+		return pages + rows * scoring.per_tuple + filter_cost(search, rows);
+	}
 
 	/* The planner will charge each result for computing a score that this scan hands over. */
 	if (is_only_table(search->root))
 		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
 	return Max(pages - rows * selectivity_of(search, search->leftover) * scoring.per_tuple, 0) +
 		   filter_cost(search, rows);
+}
+
+/* How many of a ranked scan's rows can reach the result, about; 0 if that may be any of them. */
+static double
+rows_within_limit(const GxTextSearch *search)
+{
+	const PlannerInfo *root = search->root;
+	const Query *query = root->parse;
+
+	if (limit_expressions(root, GX_SHAPE_RANKED) == NIL || !is_only_table(root) ||
+		query->limitOption != LIMIT_OPTION_COUNT || query->hasTargetSRFs ||
+		query->groupingSets != NIL || root->hasHavingQual || root->rowMarks != NIL)
+		return 0;
+	return root->limit_tuples > 0 ? root->limit_tuples : GENERIC_ROWS;
+}
+
+/* Gives a ranked path a tail, if one is cheaper than to read on in the index. */
+static void
+add_tail(const GxTextSearch *search, const GxTextOrder *order, CustomPath *path, GxTextPlan *plan)
+{
+	List *quals = extract_actual_clauses(search->leftover, false);
+	Path *tail;
+
+	if ((quals == NIL && list_length(search->root->query_pathkeys) == 1) ||
+		search->term_clauses != NIL || gx_is_distance((Node *) order->score) ||
+		gx_score_thresholds(order, quals) != NIL)
+		return;
+	quals = extract_actual_clauses(search->index->rel->baserestrictinfo, false);
+	if (contain_volatile_functions((Node *) quals) || contain_subplans((Node *) quals))
+		return;
+	tail = gx_tail_path(search, rows_within_limit(search),
+						ranked_rows_cost(search, order, candidate_rows(search)),
+						&plan->tail_is_ordered);
+	path->custom_paths = tail != NULL ? list_make1(tail) : NIL;
+}
+
+/*
+ * Under quals that no index tests, a merge may read every row that has a query word. So it is
+ * planned only when the quals' selectivity is more than a guess.
+ */
+static bool
+is_blind_merge(const GxTextSearch *search, const GxTextOrder *order)
+{
+	ListCell *cell;
+
+	if (search->leftover == NIL || !gx_order_spans_indexes(&order->planned))
+		return false;
+	foreach(cell, order->queries)
+		if (!IsA(lfirst(cell), Const))
+			return true;
+	return false;
 }
 
 static void
@@ -338,10 +419,11 @@ add_ranked_path(const GxTextSearch *search)
 	const GxTextOrder *order =
 		root->query_pathkeys != NIL ? gx_text_order(search, linitial(root->query_pathkeys)) : NULL;
 	double share = 1;
+	CustomPath *custom;
 	GxTextPlan *plan;
 	Path *path;
 
-	if (order == NULL)
+	if (order == NULL || is_blind_merge(search, order))
 		return;
 
 	/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
@@ -349,7 +431,9 @@ add_ranked_path(const GxTextSearch *search)
 		root->tuple_fraction > 0 && is_only_table(root))
 		share = Min(1, GENERIC_ROWS / rel->rows);
 
-	path = &gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan)->path;
+	custom = gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan);
+	add_tail(search, order, custom, plan);
+	path = &custom->path;
 	path->pathkeys = list_make1(linitial(root->query_pathkeys));
 	if (list_length(root->query_pathkeys) > 1)
 		plan->rows_per_result *= TIED_ROWS;
@@ -364,6 +448,16 @@ add_ranked_path(const GxTextSearch *search)
 	add_path(rel, path);
 }
 
+/* Runs before the table's restrictions are estimated, or copied to it from its parent. */
+static void
+note_table(PlannerInfo *root, Oid table, bool is_parent, RelOptInfo *rel)
+{
+	if (next_table_hook != NULL)
+		next_table_hook(root, table, is_parent, rel);
+	if (gx_has_inverted_index(rel))
+		gx_bind_arrays(root, rel);
+}
+
 static void
 add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
 {
@@ -371,6 +465,8 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 
 	if (next_scan_hook != NULL)
 		next_scan_hook(root, rel, number, entry);
+	if (entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_CTE)
+		gx_bind_arrays(root, rel);
 	if (entry->rtekind == RTE_FUNCTION)
 	{
 		gx_supply_arguments(rel, entry);
@@ -404,6 +500,8 @@ gx_plan_text_init(void)
 		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
 	RegisterCustomScanMethods(&gx_batch_scan_methods);
 	gx_inverted_costestimate = gx_text_costestimate;
+	next_table_hook = get_relation_info_hook;
+	get_relation_info_hook = note_table;
 	next_scan_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;

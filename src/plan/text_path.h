@@ -44,6 +44,12 @@ extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *qu
 /* Reads a sort key. Returns NULL if the index cannot deliver it. */
 extern GxTextOrder *gx_text_order(const GxTextSearch *search, const PathKey *key);
 
+/* Whether an expression is a distance between vectors, which an index can deliver as a score. */
+extern bool gx_is_distance(Node *node);
+
+/* The first score within some expressions that the index alone can compute, or NULL. */
+extern GxTextOrder *gx_find_score(const GxTextSearch *search, List *expressions);
+
 /* Those of some clauses that, once a ranked row fails them, all later rows fail too. */
 extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
 
@@ -52,13 +58,23 @@ extern Expr *gx_score_from_row(Expr *score);
 
 /*
  * A path that yields target. The caller sets its rows and costs, and may change the plan. order is
- * NULL unless the shape is GX_SHAPE_RANKED.
+ * NULL if the scan has no score.
  */
 extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 								const GxTextOrder *order, GxTextPlan **plan);
 
 /* The cost of finding the visible rows that pass the keys, reading the heap only where needed. */
 extern Cost gx_text_visible_cost(const GxTextSearch *search);
+
+/* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
+extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
+
+/*
+ * A path to the TIDs of the table's rows, if there is one that gives a ranked scan's rows without a
+ * query word for less than cost; else NULL. limit is how many of them can matter, or 0 for all. If
+ * the path is in the order of the query's later sort keys, sets *ordered.
+ */
+extern Path *gx_tail_path(const GxTextSearch *search, double limit, Cost cost, bool *ordered);
 
 /* Adds a path that counts in the index, if the grouping step allows one. */
 extern void gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,

@@ -12,32 +12,48 @@
 typedef struct GxTextArguments
 {
 	NullableDatum *keys;
-	NullableDatum *queries;
+	NullableDatum *queries; /* NULL if no score is wanted */
 	NullableDatum *factors;
 	uint64 first_piece;
 	MemoryContext statement; /* the executor's */
 	bool want_ids;
 } GxTextArguments;
 
+typedef struct GxSearchers
+{
+	GxSearcher *own; /* on the index that has the conditions */
+	GxSearcher *of_part[GX_INV_MAX_PARTS];
+} GxSearchers;
+
 typedef enum GxTextYield
 {
-	GX_YIELD_HITS,	   /* in the plan's order */
-	GX_YIELD_UNSCORED, /* hits whose scores are all NULL */
-	GX_YIELD_UNRANKED, /* hits that the index cannot rank, which the scan must score and sort */
+	GX_YIELD_HITS,	 /* in the plan's order */
+	GX_YIELD_SORTED, /* hits that the index cannot rank, which the scan must sort */
+	GX_YIELD_MERGED, /* a cursor for each part, whose sum the scan must rank by */
 	GX_YIELD_COUNTS
 } GxTextYield;
+
+/* Which of the rows' scores the hits tell. */
+typedef enum GxTextScores
+{
+	GX_SCORES_ALL,
+	GX_SCORES_BUT_ZERO, /* whether a 0 is -0 depends on the row */
+	GX_SCORES_NONE,
+	GX_SCORES_NULL /* all are NULL */
+} GxTextScores;
 
 typedef struct GxTextRun
 {
 	GxTextYield yield;
+	GxTextScores scores;
 	bool recheck; /* hits may fail the conditions */
-	GxRankedCursor hits;
+	GxRankedCursor *cursors;
 	GxFacet *counts;
 	size_t ncounts;
 } GxTextRun;
 
 /* Starts a search, in the current memory context. */
 extern void gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
-						GxSearcher *searcher);
+						const GxSearchers *searchers);
 
 #endif

@@ -3,7 +3,7 @@
  *	  The plan of a custom scan over a gpu index.
  *
  * The scan's tuple holds the table's columns that the query mentions, and what the index computes:
- * the score of a ranked scan, or the partial counts of a counting one.
+ * a score, or the partial counts of a counting scan. A ranked scan may have a child plan, its tail.
  */
 #ifndef GX_PLAN_TEXT_SCAN_H
 #define GX_PLAN_TEXT_SCAN_H
@@ -29,7 +29,7 @@ typedef enum GxTextExprs
 	GX_EXPRS_FACTORS,	 /* of each part */
 	GX_EXPRS_SCORE,		 /* computes the score from a row of the table */
 	GX_EXPRS_THRESHOLDS, /* quals on the score, at whose first failure the scan ends */
-	GX_EXPRS_LIMITS		 /* their sum is how many rows will probably be read; may be empty */
+	GX_EXPRS_LIMITS		 /* LIMIT and OFFSET; may be empty */
 } GxTextExprs;
 
 /* A ScanKey without its argument. */
@@ -45,15 +45,18 @@ typedef struct GxPlannedKey
 /* One <#> of a ranking. */
 typedef struct GxPlannedPart
 {
+	Oid index;
 	int column;
 	bool negated; /* its factor counts with the opposite sign */
 	bool null_is_zero;
+	bool cosine; /* on a column of gpu_position_ops, where the only part is a distance */
 } GxPlannedPart;
 
 typedef struct GxPlannedOrder
 {
 	bool descending; /* the score column is positive, where <#> itself is negative */
 	bool nulls_first;
+	bool zero_varies; /* a coalesce may give a 0 of another sign than a row without query words */
 	int nparts;
 	GxPlannedPart parts[GX_INV_MAX_PARTS];
 } GxPlannedOrder;
@@ -68,12 +71,23 @@ typedef struct GxTextPlan
 	AttrNumber free_attribute; /* the table's column that needs no heap: the id, or the facet */
 	uint32 first_piece;		   /* rows to ask for at first, if there are no limits */
 	float rows_per_result;	   /* how many of the index's rows it takes to pass the other quals */
-	GxPlannedOrder order;
+	bool tail_is_ordered;	   /* by the tie-break, so that only LIMIT's rows of it matter */
+	GxPlannedOrder order;	   /* has no parts if the scan's tuple has no score */
 	int nkeys;
 	GxPlannedKey keys[FLEXIBLE_ARRAY_MEMBER];
 } GxTextPlan;
 
 extern const CustomScanMethods gx_text_scan_methods[GX_SHAPES];
+
+/* Whether the parts of a score are on more than one index. */
+static inline bool
+gx_order_spans_indexes(const GxPlannedOrder *order)
+{
+	for (int i = 1; i < order->nparts; i++)
+		if (order->parts[i].index != order->parts[0].index)
+			return true;
+	return false;
+}
 
 static inline ScanKeyData
 gx_planned_scan_key(const GxPlannedKey *key)

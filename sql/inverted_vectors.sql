@@ -1,0 +1,78 @@
+-- Rows in order of distance from a vector, against a sequential scan.
+CREATE SCHEMA inverted_vectors;
+SET search_path = inverted_vectors, public;
+SET client_min_messages = warning;
+SELECT setseed(0.5);
+
+-- The dimensions are wide, constant, narrow and denormal. Some rows are alike, zero or NULL.
+CREATE TABLE points (id int, kind int, v real[]) WITH (autovacuum_enabled = off);
+CREATE FUNCTION add_points(first int, last int) RETURNS void LANGUAGE sql AS $$
+	INSERT INTO points SELECT n, n % 20, CASE n % 97
+		WHEN 0 THEN NULL WHEN 1 THEN '{0,-0,0,0,0}' WHEN 2 THEN '{1,2,1,0,3e38}'
+		ELSE ARRAY[random() * 8 - 4, 2, 1 + random() / 1e5, floor(random() * 3) * 1e-44, -random()]::real[] END
+	FROM generate_series(first, last) n;
+$$;
+SELECT add_points(1, 3000);
+CREATE INDEX points_v ON points USING gpu (v gpu_position_ops, kind) INCLUDE (id);
+SELECT add_points(3001, 3100);
+DELETE FROM points WHERE id % 9 = 0;
+ANALYZE points;
+
+EXPLAIN (COSTS OFF)
+SELECT id FROM points WHERE kind < 3 ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}') LIMIT 3;
+
+-- The number of rows, if the index gives those that sorting gives, with the same bits.
+CREATE FUNCTION checked(key text, direction text, condition text, k int) RETURNS int LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_indexscan = on SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+	query text := format('SELECT ARRAY(SELECT (id, float8send(key))::text FROM ('
+		'SELECT id, %s AS key FROM points WHERE %s ORDER BY 2 %s, id LIMIT %s) nearest)',
+		key, condition, direction, k);
+	plan json;
+	found text[];
+	expected text[];
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT json) ' || query INTO plan;
+	EXECUTE query INTO found;
+	SET LOCAL enable_seqscan = on;
+	SET LOCAL enable_indexscan = off;
+	EXECUTE query INTO expected;
+	RETURN CASE WHEN plan::text ~ 'GpuIndexRank' AND found = expected THEN cardinality(found) END;
+END
+$$;
+
+CREATE VIEW trial AS
+SELECT key, direction, checked(key, direction, 'true', 10) AS ten,
+	checked(key, direction, 'true', 5000) AS every, checked(key, direction, 'kind = 7', 40) AS filtered,
+	checked(key, direction, key || ' < 0.3 AND id % 2 = 0', 5) AS near
+FROM (VALUES ($$gpu_euclidean_distance(v, '{1,2,1,0,-0.5}')$$, 'ASC'),
+			 ($$gpu_euclidean_distance('{0,0,0,0,0}', v)$$, 'NULLS FIRST'),
+			 ($$gpu_cosine_distance(v, '{-3,2,1,1e-40,-0.5}')$$, 'ASC'),
+			 ($$1 - gpu_cosine_distance(v, '{3,2,1,0,1}')$$, 'DESC'),
+			 ($$gpu_cosine_distance(v, '{0,0,0,0,0}')$$, 'ASC')) keys (key, direction);
+TABLE trial;
+VACUUM points;
+TABLE trial;
+
+-- A search for each row of another table, and for no vector.
+SELECT count(*) FROM points q
+WHERE id < 30 AND id = (SELECT id FROM points ORDER BY gpu_euclidean_distance(v, q.v) LIMIT 1);
+SELECT gpu_euclidean_distance(v, (SELECT NULL::real[])) AS distance FROM points ORDER BY 1 LIMIT 1;
+
+-- A query that the function refuses is refused.
+SELECT id FROM points ORDER BY gpu_euclidean_distance(v, '{1,2}') LIMIT 1;
+SELECT id FROM points ORDER BY gpu_euclidean_distance(v, '{1,2,3,4,NaN}') LIMIT 1;
+SELECT id FROM points ORDER BY gpu_cosine_distance(v, '{1,2,3,4,NULL}') LIMIT 1;
+
+-- Rows that it would refuse come last, so a condition may leave them out.
+INSERT INTO points VALUES (-1, 99, '{1,2,1}'), (-2, 99, '{1,2,1,0,0,0}'), (-3, 99, '{1,2,1,NULL,0}'),
+	(-4, 99, '{1,2,1,0,NaN}'), (-5, 99, '{1,2,1,0,-Infinity}'), (-6, 99, '{}'), (-7, 99, '{1,2,1,3,4}');
+SET enable_seqscan = off;
+SET enable_sort = off;
+SELECT id, gpu_euclidean_distance(v, '{1,2,1,0,0}') AS distance FROM points WHERE kind = 99 ORDER BY 2;
+SELECT id FROM points WHERE cardinality(v) = 3 ORDER BY gpu_cosine_distance(v, '{1,1,1}') LIMIT 5;
+
+-- A locked row, which is read from the table.
+SELECT id, gpu_euclidean_distance(v, '{1,2,1,3,4}') AS distance FROM points ORDER BY 2 LIMIT 1 FOR UPDATE;
+
+DROP SCHEMA inverted_vectors CASCADE;
