@@ -177,8 +177,7 @@ void gx_tasks_sum(GxJoin *join, uint64_t tasks);
 /* Makes the first rows that fit into a batch, and returns how many there would be. */
 uint32_t gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxBatch *into);
 
-/* join_paths.cu: makes the lists of the step's paths and wedges, for as many of the work's rows as
- * fit. */
+/* join_hop.cu: makes the step's paths and wedges, for as many of the work's rows as fit. */
 void gx_join_follow_paths(GxJoin *join);
 
 /* join_paging.cu */

@@ -1,271 +1,360 @@
 /*
  * join_paths.cu
- *	  Finds where paths and wedges end, for all the sources of a batch at once.
+ *	  Finds where paths end, by a breadth-first search from all the sources of a batch at once.
  *
- * A pair is a source and a vertex that it reaches, as one key. A hop replaces the pairs by their
- * neighbours. For a path it then sorts them and drops repeats, and past the least length it keeps
- * the old ones too. Wedges are two hops, sorted with their repeats. In each kernel a thread owns
- * one pair, and the sorts bound the speed.
+ * A hop appends the pairs that it sees for the first time, and the next hop starts from those. Up
+ * to a path's least length, each hop forgets what the earlier ones saw. At the end one sort turns
+ * the pairs into lists.
  */
-#include "graph/join.cuh"
-#include "primitives.cuh"
+#include "graph/join_hop.cuh"
 
-#define THREADS 256
 #define FIRST_PAIRS (1u << 16)
 
-/* Two arrays of pairs, their positions, and what a sort takes. */
-#define PAIR_BYTES (4 * sizeof(uint64_t))
+/* A list entry, two arrays of pairs, their positions, two hashed slots, and what a sort takes. */
+#define PAIR_BYTES (sizeof(uint32_t) + 6 * sizeof(uint64_t))
 
-/* One try at a step's lists. It fails once it needs more pairs than its capacity. */
-struct Search
+/* The new pairs that a warp gathers before it appends them. */
+#define GATHERED 128
+
+/* A search that has made some hops and is still narrow is left to one block for many more. */
+#define CREEP_AFTER 4
+#define CREEP_HOPS 1024
+#define CREEP_PAIRS 4096
+#define CREEP_DEGREE 32
+#define CREEP_THREADS 1024
+#define CREEP_LANES 4 /* to a pair */
+
+/* A set of pairs: a bit for each, or where that would take more memory a hash table. */
+struct Seen
 {
-	GxJoin *join;
-	int width; /* bits of a vertex */
-	uint64_t capacity;
-	uint64_t needed;
-	uint64_t sources; /* the most that any check had */
+	unsigned long long *words;
+	uint64_t size;
+	bool hashed;
 
-	uint64_t count;
-	uint64_t *pairs;
-	uint64_t *spare;
-	uint64_t *positions;
-
-	__device__ uint32_t source_of(uint64_t pair) const
+	/* Returns whether a pair was missing, and adds it if asked. */
+	__device__ __forceinline__ bool lacks(uint64_t pair, bool add) const
 	{
-		return (uint32_t) (pairs[pair] >> width);
-	}
+		if (!hashed)
+		{
+			uint32_t *word = (uint32_t *) words + pair / 32;
+			uint32_t bit = 1u << pair % 32;
 
-	__device__ uint32_t end_of(uint64_t pair) const
-	{
-		return (uint32_t) (pairs[pair] & (((uint64_t) 1 << width) - 1));
+			if (!add)
+				return (*(volatile uint32_t *) word & bit) == 0;
+			return (*word & bit) == 0 && (atomicOr(word, bit) & bit) == 0;
+		}
+		for (uint64_t slot = (gx_mix(pair) >> 32) * size >> 32;;
+			 slot = slot + 1 == size ? 0 : slot + 1)
+		{
+			unsigned long long held = *(volatile unsigned long long *) &words[slot];
+
+			if (held == 0 && add)
+				held = atomicCAS(&words[slot], 0ull, (unsigned long long) pair + 1);
+			if (held == 0 || held == pair + 1)
+				return held == 0;
+		}
 	}
 };
 
-static __device__ __forceinline__ uint64_t
-thread_number()
+/* How far a search has come. The next hop starts from the pairs from first on. */
+struct Progress
 {
-	return (uint64_t) blockIdx.x * THREADS + threadIdx.x;
-}
+	uint32_t first;
+	uint32_t count;
+	uint32_t hops;
+};
 
-template <typename... Params, typename... Args>
-static void
-for_each(const Search *search, uint64_t count, void (*kernel)(Search, Params...), Args... args)
+struct Search
 {
-	gx_launch(search->join->lane, kernel, GX_CEIL_DIV(count, THREADS), THREADS, 0, *search,
-			  args...);
-}
+	GxSources sources;
+	GxLists lists;
+	Seen seen;
+	GxGoal goal;
+	uint64_t *pairs;
+	uint64_t *spare;
+	uint64_t *positions;
+	uint64_t capacity;
+	uint64_t possible; /* pairs */
+	Progress progress;
+	Progress *reported; /* on the device */
 
-static __global__ void
-sources_kernel(Search search, const __grid_constant__ GxStepWork work, int depth)
-{
-	uint32_t row = work.first_row + (uint32_t) thread_number();
-	uint32_t bound[GX_PATTERN_MAX_VERTICES];
-
-	if (row >= work.end_row)
-		return;
-	work.ancestry.load(row, work.program.steps[work.step].depth, depth, bound, 1);
-	search.spare[thread_number()] = (uint64_t) bound[depth] << search.width | bound[depth];
-}
-
-/* Unless wedged is 0, the pairs end at the middles of that step's wedges. */
-static __global__ void
-degrees_kernel(Search search, GxLists lists, const __grid_constant__ GxProgram program, int wedged)
-{
-	uint64_t pair = thread_number();
-	GxRange range = {};
-
-	if (pair < search.count &&
-		(wedged == 0 || gx_wedge_allows(&program, &program.steps[wedged], search.source_of(pair),
-										search.end_of(pair))))
-		range = gx_lists_range(&lists, search.end_of(pair));
-	if (pair <= search.count)
-		search.positions[pair] = range.end - range.begin;
-}
-
-static __global__ void
-hop_kernel(Search search, GxLists lists, uint64_t total)
-{
-	uint64_t made = thread_number();
-
-	if (made >= total)
-		return;
-
-	uint32_t from = gx_lower_bound_wide(search.positions, 0, (uint32_t) search.count, made + 1) - 1;
-	uint32_t vertex = search.end_of(from);
-	uint32_t entry = lists.offsets[vertex] + (uint32_t) (made - search.positions[from]);
-
-	search.spare[made] = search.pairs[from] - vertex + gx_lists_entry(&lists, entry);
-}
-
-static __global__ void
-split_kernel(Search search, uint32_t *sources, uint32_t *ends)
-{
-	uint64_t pair = thread_number();
-
-	if (pair >= search.count)
-		return;
-	sources[pair] = search.source_of(pair);
-	ends[pair] = search.end_of(pair);
-}
-
-/* Here a thread owns a vertex. */
-static __global__ void
-offsets_kernel(Search search, uint32_t vertices, uint32_t *offsets)
-{
-	uint64_t vertex = thread_number();
-
-	if (vertex <= vertices)
-		offsets[vertex] =
-			gx_lower_bound_wide(search.pairs, 0, (uint32_t) search.count, vertex << search.width);
-}
-
-/* Makes the distinct ones among so many spare pairs the search's pairs. */
-static void
-keep_distinct(Search *search, uint64_t count)
-{
-	GxJoin *join = search->join;
-
-	search->count = 0;
-	if (count == 0)
-		return;
-	gx_sort(join->lane, search->spare, count, 2 * search->width);
-	gx_unique(join->lane, search->spare, search->pairs, count, search->positions);
-	gx_run_fetch(join->run, &search->count, search->positions, sizeof(uint64_t));
-}
-
-/* Writes the pairs one hop further, then so many old ones, as spare. Returns their number. */
-static uint64_t
-hop(Search *search, const GxLists &lists, int wedged, uint64_t kept)
-{
-	GxJoin *join = search->join;
-	uint64_t total;
-
-	for_each(search, search->count + 1, degrees_kernel, lists, join->work.program, wedged);
-	gx_exclusive_sum(join->lane, search->positions, search->positions, search->count + 1);
-	gx_run_fetch(join->run, &total, search->positions + search->count, sizeof(total));
-	search->needed = GX_MAX(search->needed, total + kept);
-	if (search->needed > search->capacity)
-		return 0;
-	for_each(search, total, hop_kernel, lists, total);
-	gx_copy(join->lane, search->spare + total, search->pairs, kept * sizeof(uint64_t));
-	return total + kept;
-}
-
-static void
-follow_path(Search *search, int route)
-{
-	const GxRun *run = search->join->run;
-	const GxEdgeRoute *path = &run->query.routes[route];
-
-	for (uint32_t hops = 0;
-		 search->count > 0 && (hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED);
-		 hops++)
+	/* Whether a pair's source has yet to reach its goal. */
+	__device__ __forceinline__ bool goes_on(uint64_t pair) const
 	{
-		uint64_t kept = hops >= path->min_length ? search->count : 0;
+		uint32_t place = sources.place_of(pair);
 
-		keep_distinct(search, hop(search, gx_lists_of(run->adjacencies[route]), 0, kept));
-		if (search->count == kept)
-			break;
+		return !gx_goal_is_set(goal) ||
+			   seen.lacks(sources.pair(place, gx_goal_of(goal, sources.vertices[place])), false);
 	}
+
+	__device__ __forceinline__ GxRange list_of(uint64_t pair) const
+	{
+		return goes_on(pair) ? gx_lists_range(&lists, sources.end_of(pair)) : GxRange{0, 0};
+	}
+
+	/* The most pairs that there can be after so many candidates for one. */
+	__host__ __device__ uint64_t at_most(uint64_t candidates) const
+	{
+		return GX_MIN(candidates, possible);
+	}
+};
+
+/* A thread owns a source, which a path of no edges reaches. */
+static __global__ void
+stay_kernel(Search search)
+{
+	if (gx_hop_thread() < search.sources.count)
+		search.seen.lacks(search.pairs[gx_hop_thread()], true);
+}
+
+/* Appends what a warp has gathered. */
+static __device__ __forceinline__ void
+append(const Search &search, const uint64_t *gathered, uint32_t count)
+{
+	uint32_t lane = threadIdx.x % GX_WARP;
+	uint32_t first = lane == 0 && count > 0 ? atomicAdd(&search.reported->count, count) : 0;
+
+	__syncwarp();
+	first = __shfl_sync(GX_ALL_LANES, first, 0);
+	for (uint32_t i = lane; i < count; i += GX_WARP)
+		search.pairs[first + i] = gathered[i];
+	__syncwarp();
+}
+
+/* A warp owns a run of a hop, and a thread an entry at a time. Bound by random reads of the seen.
+ */
+static __global__ void
+spread_kernel(const __grid_constant__ Search search, const __grid_constant__ GxHop hop)
+{
+	__shared__ uint64_t by_warp[GX_HOP_WARPS][GATHERED];
+	uint64_t *gathered = by_warp[threadIdx.x / GX_WARP];
+	uint32_t count = 0;
+
+	gx_hop_run(hop,
+			   [&](bool valid, uint64_t position, uint64_t pair)
+			   {
+				   uint32_t lane = threadIdx.x % GX_WARP;
+				   uint32_t fresh =
+					   __ballot_sync(GX_ALL_LANES, valid && search.seen.lacks(pair, true));
+
+				   if (GX_HAS(fresh, lane))
+					   gathered[count + __popc(fresh & ((1u << lane) - 1))] = pair;
+				   count += __popc(fresh);
+				   if (count > GATHERED - GX_WARP)
+				   {
+					   append(search, gathered, count);
+					   count = 0;
+				   }
+			   });
+	append(search, gathered, count);
+}
+
+/* Whether one block can make the next hop soon, and within the capacity. */
+static __device__ __forceinline__ bool
+is_narrow(const Search &search, Progress at)
+{
+	uint32_t width = at.count - at.first;
+	bool wide = width == 0 || width > CREEP_PAIRS ||
+				search.at_most(at.count + (uint64_t) width * CREEP_DEGREE) > search.capacity;
+
+	for (uint32_t i = at.first + threadIdx.x; i < at.count && !wide; i += CREEP_THREADS)
+	{
+		GxRange range = gx_lists_range(&search.lists, search.sources.end_of(search.pairs[i]));
+
+		wide = range.end - range.begin > CREEP_DEGREE;
+	}
+	return !__syncthreads_or(wide);
+}
+
+/* One block makes hop after hop, and a few threads own a pair. Bound by the latency of memory. */
+static __global__ void
+__launch_bounds__(CREEP_THREADS)
+	creep_kernel(const __grid_constant__ Search search, uint32_t last_hop)
+{
+	__shared__ uint32_t count;
+	Progress at = search.progress;
+
+	if (threadIdx.x == 0)
+		count = at.count;
+	while (at.hops < last_hop && is_narrow(search, at))
+	{
+		for (uint32_t i = at.first + threadIdx.x / CREEP_LANES; i < at.count;
+			 i += CREEP_THREADS / CREEP_LANES)
+		{
+			uint64_t from = search.pairs[i];
+			GxRange range = search.list_of(from);
+
+			for (uint32_t entry = range.begin + threadIdx.x % CREEP_LANES; entry < range.end;
+				 entry += CREEP_LANES)
+			{
+				uint64_t pair =
+					from - search.sources.end_of(from) + gx_lists_entry(&search.lists, entry);
+
+				if (search.seen.lacks(pair, true))
+					search.pairs[atomicAdd(&count, 1)] = pair;
+			}
+		}
+		__syncthreads();
+		at = {at.count, count, at.hops + 1};
+	}
+	if (threadIdx.x == 0)
+		*search.reported = at;
+}
+
+/* A thread owns one of the sorted pairs, and notes where a source's list starts or ends. */
+static __global__ void
+lists_kernel(GxSources sources, const uint64_t *pairs, uint32_t count, uint32_t *ends)
+{
+	uint64_t number = gx_hop_thread();
+
+	if (number >= count)
+		return;
+
+	uint32_t place = sources.place_of(pairs[number]);
+	GxRange *range = &sources.ranges[sources.vertices[place]];
+
+	ends[number] = sources.end_of(pairs[number]);
+	if (number == 0 || sources.place_of(pairs[number - 1]) != place)
+		range->begin = (uint32_t) number;
+	if (number + 1 == count || sources.place_of(pairs[number + 1]) != place)
+		range->end = (uint32_t) number + 1;
 }
 
 static void
-follow_wedges(Search *search, int wedged)
+forget(GxJoin *join, const Search *search)
 {
-	GxJoin *join = search->join;
-	const GxCheck *checks = &join->checks[join->work.program.steps[wedged].first_check];
+	gx_fill(join->lane, search->seen.words, 0, search->seen.size * sizeof(uint64_t));
+}
 
-	for (int check = GX_WEDGE_NEAR; check <= GX_WEDGE_ONWARD; check += GX_WEDGE_ONWARD)
+/* Makes one hop, which replaces the pairs or adds to them. Returns the capacity that it needs. */
+static uint64_t
+spread(GxJoin *join, Search *search, bool replaces)
+{
+	Progress *at = &search->progress;
+	GxHop hop = {search->sources, search->lists, search->pairs + at->first, at->count - at->first,
+				 search->positions};
+	uint32_t kept = replaces ? 0 : at->count;
+	uint64_t needed;
+
+	if (replaces)
+		forget(join, search);
+	gx_hop_measure(join, &hop, *search);
+	needed = search->at_most(kept + hop.entries);
+	if (needed > search->capacity)
+		return needed;
+	if (replaces)
 	{
 		uint64_t *old = search->pairs;
 
-		search->count = hop(search, checks[check].lists, check == GX_WEDGE_NEAR ? 0 : wedged, 0);
 		search->pairs = search->spare;
 		search->spare = old;
+		gx_fill(join->lane, search->reported, 0, sizeof(Progress));
 	}
-	if (search->count > 0)
-		gx_sort(join->lane, search->pairs, search->count, 2 * search->width);
+	gx_hop_launch(join, spread_kernel, gx_hop_threads(hop), *search, hop);
+	*at = {kept, gx_csr_fetch(join->run->device->csr, &search->reported->count), at->hops + 1};
+	return needed;
 }
 
-/* Makes the lists of a path, or of a wedged step. They take the place of the spare pairs. */
-static void
-make_lists(Search *search, GxCheck *check, int wedged)
+/* Searches until a hop needs more than the capacity. Returns the most that one needed. */
+static uint64_t
+search_path(GxJoin *join, Search *search, const GxEdgeRoute *path)
 {
-	GxLane *lane = search->join->lane;
-	const GxStepWork &work = search->join->work;
-	uint32_t rows = work.end_row - work.first_row;
-	uint32_t vertices = work.program.vertices.count;
-	uint32_t *lists = gx_scratch<uint32_t>(lane, 2 * search->capacity);
-	size_t mark = gx_scratch_mark(lane);
+	uint32_t last_hop = path->max_length == GX_PATH_UNBOUNDED ? UINT32_MAX : path->max_length;
+	Progress *at = &search->progress;
+	uint64_t needed = search->sources.count;
+	bool crept = false;
 
-	search->spare = (uint64_t *) lists;
-	search->pairs = gx_scratch<uint64_t>(lane, search->capacity);
-	search->positions = gx_scratch<uint64_t>(lane, search->capacity + 1);
-	for_each(search, rows, sources_kernel, work, check->source);
-	keep_distinct(search, rows);
-	search->sources = GX_MAX(search->sources, search->count);
-	if (wedged != 0)
-		follow_wedges(search, wedged);
-	else
-		follow_path(search, check->route);
-
-	check->lists = {nullptr, lists,	  lists + search->capacity,
-					nullptr, nullptr, (uint32_t) search->count};
-	for_each(search, search->count, split_kernel, lists, lists + search->capacity);
-	if (vertices < search->count)
+	*at = {0, search->sources.count, 0};
+	gx_hop_start(join, search->sources, search->pairs);
+	if (path->min_length == 0)
 	{
-		for_each(search, vertices + 1, offsets_kernel, vertices, lists);
-		check->lists.offsets = lists;
+		forget(join, search);
+		gx_copy(join->lane, search->reported, at, sizeof(*at));
+		gx_hop_launch(join, stay_kernel, search->sources.count, *search);
 	}
-	gx_scratch_release(lane, mark);
+	while (at->first < at->count && at->hops < last_hop && needed <= search->capacity)
+	{
+		crept = !crept && at->hops >= GX_MAX(path->min_length, CREEP_AFTER) &&
+				at->count - at->first <= CREEP_PAIRS;
+		if (crept)
+		{
+			gx_launch(join->lane, creep_kernel, 1, CREEP_THREADS, 0, *search,
+					  at->hops + GX_MIN(last_hop - at->hops, CREEP_HOPS));
+			gx_run_fetch(join->run, at, search->reported, sizeof(*at));
+		}
+		else
+		{
+			uint64_t pairs = spread(join, search, at->hops < path->min_length);
+
+			needed = GX_MAX(needed, pairs);
+		}
+	}
+	return GX_MAX(needed, at->count);
 }
 
-static Search
-try_search(GxJoin *join, const GxJoinStep *step, uint64_t capacity)
+static void
+allocate(GxLane *lane, Search *search)
+{
+	uint64_t bitmap_words =
+		GX_BITMAP_WORDS((uint64_t) search->sources.count << search->sources.width);
+
+	search->seen.hashed = bitmap_words > 2 * search->capacity;
+	search->seen.size = GX_MIN(bitmap_words, 2 * search->capacity);
+	search->seen.words = gx_scratch<unsigned long long>(lane, search->seen.size);
+	search->pairs = gx_scratch<uint64_t>(lane, search->capacity);
+	search->spare = gx_scratch<uint64_t>(lane, search->capacity);
+	search->positions = gx_scratch<uint64_t>(lane, search->capacity + 1);
+	search->reported = gx_scratch<Progress>(lane, 1);
+}
+
+/* Makes a check's lists if they fit in the search's capacity. Returns the capacity that they need.
+ */
+static uint64_t
+try_search(GxJoin *join, Search *search, GxCheck *check)
+{
+	GxLane *lane = join->lane;
+	const GxSources &sources = search->sources;
+	uint32_t *ends = gx_scratch<uint32_t>(lane, search->capacity);
+	size_t mark = gx_scratch_mark(lane);
+	uint64_t needed;
+
+	allocate(lane, search);
+	needed = search_path(join, search, &join->run->query.routes[check->route]);
+	if (needed <= search->capacity && search->progress.count > 0)
+	{
+		gx_sort(lane, search->pairs, search->progress.count,
+				sources.width + gx_bit_width(sources.count - 1));
+		gx_hop_launch(join, lists_kernel, search->progress.count, sources, search->pairs,
+					  search->progress.count, ends);
+	}
+	check->lists = {nullptr, sources.ranges, ends};
+	gx_scratch_release(lane, mark);
+	return needed;
+}
+
+uint64_t
+gx_follow_path(GxJoin *join, const GxSources &sources, GxCheck *check, uint64_t room)
 {
 	const GxProgram *program = &join->work.program;
-	Search search = {join, gx_bit_width(program->vertices.count), capacity};
-
-	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
-		if (join->checks[i].path && search.needed <= capacity)
-			make_lists(&search, &join->checks[i], 0);
-	gx_for_each_child(child, program, step)
-		if (child->wedged && search.needed <= capacity)
-			make_lists(&search, &join->checks[child->first_check + GX_WEDGE_ENDS],
-					   (int) (child - program->steps));
-	return search;
-}
-
-void
-gx_join_follow_paths(GxJoin *join)
-{
-	GxStepWork *work = &join->work;
-	GxPathSizes *sizes = &join->path_sizes[work->step];
+	uint64_t *capacity = &join->path_sizes[join->work.step].pairs;
+	Search search = {sources, gx_lists_of(join->run->adjacencies[check->route])};
 	size_t mark = gx_scratch_mark(join->lane);
-	uint64_t most = GX_MAX(GX_MIN(gx_scratch_room(join->lane) / 4 / PAIR_BYTES,
-								  4 * (uint64_t) join->batch_limits[work->step]),
-						   GX_BLOCK_TASK);
-	uint64_t left = GX_MIN(work->end_row - work->first_row, most);
-	Search search;
+	uint64_t needed = GX_MAX(sources.count, 1);
+	uint64_t most;
 
-	if (sizes->rows == 0)
-		*sizes = {join->batch_rows[work->step] / GX_GROUP_ROWS, GX_MIN(FIRST_PAIRS, most)};
-	do
+	search.goal = gx_path_goal(&program->steps[join->work.step], join->checks, check);
+	search.possible = (uint64_t) sources.count * program->vertices.count;
+	most = sources.count > 1 ? search.at_most(room / PAIR_BYTES) : GX_MAX(search.possible, 1);
+
+	/* Capacity costs time only where it is hashed, and starting again always does. */
+	if (search.possible <= room / PAIR_BYTES)
+		*capacity = GX_MAX(*capacity, search.possible);
+	while (needed > search.capacity && needed <= most)
 	{
-		uint64_t rows = GX_MIN(sizes->rows, left);
-
 		gx_scratch_release(join->lane, mark);
-		work->end_row = work->first_row + (uint32_t) rows;
-		search = try_search(join, &work->program.steps[work->step], GX_MAX(sizes->pairs, rows));
-
-		/* One source gets whatever room it takes, which the graph's size bounds. */
-		sizes->pairs = GX_MAX(sizes->pairs, GX_MIN(4 * search.needed, most));
-		if (search.sources == 1 && search.needed > sizes->pairs)
-			sizes->pairs = 2 * search.needed;
-		if (search.needed > sizes->pairs)
-			sizes->rows = GX_MAX(GX_MIN(rows / 2, rows * most / search.needed), 1);
-		else if (rows == sizes->rows && (search.sources == 1 || 2 * search.needed < most))
-			sizes->rows *= 2;
-	} while (search.needed > search.capacity);
-	gx_join_upload_checks(join);
+		*capacity = search.capacity =
+			GX_MIN(GX_MAX(GX_MAX(*capacity, FIRST_PAIRS), 4 * needed), most);
+		needed = try_search(join, &search, check);
+	}
+	return needed * PAIR_BYTES;
 }

@@ -24,6 +24,7 @@ struct Group
 {
 	uint64_t starts[THREADS + 1]; /* the candidates before each row */
 	uint32_t entries[THREADS];	  /* each pivot's first */
+	GxVertexSet rivals[THREADS];
 	uint16_t pivots[THREADS];
 	uint32_t number;
 	uint32_t task; /* within the group */
@@ -87,6 +88,7 @@ open_group(const GxStepWork &work, Group &group, uint32_t number)
 
 		work.ancestry.load(row, step->depth, work.shallowest(), (uint32_t *) match.bound, THREADS);
 		pivot = gx_join_open(&work.program, step, &match);
+		group.rivals[threadIdx.x] = gx_join_rivals(&work.program, step, &match);
 	}
 	GroupScan(group.scan)
 		.ExclusiveSum((uint64_t) (pivot.range.end - pivot.range.begin), start, total);
@@ -164,6 +166,7 @@ move_to(const GxStepWork &work, const Group &group, Place &place, uint64_t candi
 			place.row += group.starts[place.row + half] <= candidate ? half : 0;
 	}
 	place.match = match_of(step, place.row);
+	place.match.rivals = group.rivals[place.row];
 	place.pivot = group.pivots[place.row];
 	place.entry = group.entries[place.row] + (uint32_t) (candidate - group.starts[place.row]);
 	place.match.candidate = gx_join_candidate(&work.program, step, place.pivot, place.entry);
@@ -404,11 +407,13 @@ __launch_bounds__(THREADS, 4)
 
 			uint32_t passed = __ballot_sync(GX_ALL_LANES, i < count && passes(work, place));
 
-			verdicts.passed[i / GX_WARP] = passed;
+			if (lane == 0)
+				verdicts.passed[i / GX_WARP] = passed;
 			verdicts.rows[i] = (uint8_t) place.row;
 			row += __popc(passed);
 		}
-		verdicts.warp_rows[threadIdx.x / GX_WARP] = row;
+		if (lane == 0)
+			verdicts.warp_rows[threadIdx.x / GX_WARP] = row;
 		row = reserve_rows(to, verdicts);
 		for (uint32_t i = first + lane; i < first + share && row < to.batch.rows; i += GX_WARP)
 		{

@@ -218,7 +218,8 @@ case_run(GraphCase *test, const GxBuffer *request, struct GxLane *lane, GxBuffer
 				 .segments = test->segments,
 				 .nsegments = test->nsegments,
 				 .request = request->bytes,
-				 .request_size = request->sink.size};
+				 .request_size = request->sink.size,
+				 .tentative = test->tentative};
 	GxJob *jobs = &job;
 	GxError error;
 

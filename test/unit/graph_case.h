@@ -44,6 +44,7 @@ typedef struct GraphCase
 
 	GxMatchMode mode;
 	uint32_t flags;
+	bool tentative;
 	int nvertices;
 	int nedges;
 	int ncomparisons;

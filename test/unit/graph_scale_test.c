@@ -264,6 +264,99 @@ hubs_and_batches(void)
 	}
 }
 
+/* Ids run along the rows of a grid, and edges lead right and down. */
+static GraphCase *
+on_grid(int width, int height)
+{
+	GraphCase *test = case_new(width * height, 2, GX_MODE_EMBEDDINGS);
+
+	for (int id = 0; id < test->nids; id++)
+	{
+		if ((id + 1) % width != 0)
+			case_add_row(test, 0, (CaseRow){id, id + 1});
+		if (id + width < test->nids)
+			case_add_row(test, 0, (CaseRow){id, id + width});
+	}
+	return test;
+}
+
+static void
+check_path(GraphCase *test, uint8_t flags, int min_length, int max_length, uint64_t expected)
+{
+	test->nedges = 0;
+	case_add_edge(test, 0, 1, flags)->edge.min_length = (uint16_t) min_length;
+	test->edges[0].edge.max_length = (uint16_t) max_length;
+	check_count(test, expected);
+}
+
+/* Long and narrow searches, with and without a goal. */
+static void
+long_paths(void)
+{
+	int height = unit_brief() ? 10 : 1100;
+	GraphCase *test = on_grid(4, height);
+
+	test->bind[0] = 1;
+	check_path(test, 0, 1, GX_PATH_UNBOUNDED, test->nids - 1);
+	check_path(test, GX_EDGE_UNDIRECTED, 0, 8, 9 + 8 + 7 + 6 - 1);
+	check_path(test, 0, 6, 9, 4 * 4);
+	test->bind[1] = (CaseKeys) 1 << 39;
+	check_path(test, 0, 1, GX_PATH_UNBOUNDED, 1);
+	check_path(test, 0, 3, 11, 0);
+	check_path(test, 0, 12, 12, 1);
+	check_path(test, GX_EDGE_UNDIRECTED, 13, 13, 0);
+}
+
+/* So many sources that their pairs are hashed, or so many pairs that they come in several turns. */
+static void
+paths_from_every_vertex(void)
+{
+	uint64_t side = unit_brief() ? 12 : 70;
+	GraphCase *test = on_grid((int) side, (int) side);
+	uint64_t within_two = 2 * side * (side - 1) + 2 * side * (side - 2) + (side - 1) * (side - 1);
+
+	for (int huge = 0; huge <= 1; huge++)
+	{
+		test->flags = huge ? GX_GRAPH_AS_IF_HUGE : 0;
+		check_path(test, 0, 1, 2, within_two);
+		check_path(test, GX_EDGE_UNDIRECTED, 1, 2, 2 * (within_two + (side - 1) * (side - 1)));
+	}
+}
+
+/* Few wedges among many vertices, which the GPU hashes. A cycle of 6 goes round two cells. */
+static void
+wedges_in_a_grid(void)
+{
+	uint64_t side = unit_brief() ? 20 : 60;
+	GraphCase *test = on_grid((int) side, (int) side);
+
+	test->nvertices = 6;
+	test->mode = GX_MODE_SUBGRAPHS;
+	test->flags = GX_GRAPH_AS_IF_HUGE;
+	for (int vertex = 0; vertex < 6; vertex++)
+		add_undirected(test, vertex, (vertex + 1) % 6);
+	check_count(test, 2 * (side - 1) * (side - 2));
+}
+
+/* A tentative job answers what is near at hand, and leaves the rest to the GPU. */
+static void
+tentative_jobs(void)
+{
+	GraphCase *test = on_grid(20, 1000);
+	GxBuffer request;
+	GxBuffer reply;
+
+	test->tentative = true;
+	case_add_edge(test, 0, 1, 0)->edge.max_length = GX_PATH_UNBOUNDED;
+	request = case_request(test, GX_GRAPH_COUNT, 0);
+	CHECK(case_run(test, &request, NULL, &reply) == GX_ERROR_SLOW, "all pairs were counted");
+	request = case_request(test, GX_GRAPH_LIST, 2);
+	CHECK(answer(test, &request, NULL)->count == 1000, "the first rows");
+	test->bind[0] = 1;
+	request = case_request(test, GX_GRAPH_COUNT, 0);
+	CHECK(answer(test, &request, NULL)->count == (uint64_t) test->nids - 1, "a long path");
+}
+
 /* Lists in host memory, in two partitions, under the filters and the join. */
 static void
 beyond_the_memory_limit(void)
@@ -328,6 +421,11 @@ malformed_requests(void)
 int
 main(void)
 {
+	RUN(long_paths);
+	RUN(paths_from_every_vertex);
+	RUN(wedges_in_a_grid);
+	if (unit_brief())
+		return unit_finish();
 	RUN(stars);
 	RUN(cliques_and_cycles_of_32);
 	RUN(automorphisms_of_a_spider);
@@ -335,6 +433,7 @@ main(void)
 	RUN(wide_terms);
 	RUN(first_rows_of_very_many);
 	RUN(hubs_and_batches);
+	RUN(tentative_jobs);
 	RUN(malformed_requests);
 	if (unit_lane() != NULL)
 		RUN(beyond_the_memory_limit);

@@ -13,8 +13,12 @@
  */
 #include "core/graph/run.h"
 
-/* Shares of an adjacency's entries: what refinement will read, and what narrowing may keep. */
-#define REFINE_SHARE 0.25
+#include <math.h>
+
+/* Starting a round of refinement costs about as much as reading so many entries. */
+#define ROUND_ENTRIES 200000
+
+/* The share of an adjacency's entries that narrowing may keep. */
 #define NARROW_SHARE 0.5
 
 /* A class with no test of its own is ignored if its candidates have this share of the entries. */
@@ -36,6 +40,12 @@ typedef struct Filter
 	GxSurvey *screened;
 	GxSurvey *refined;
 } Filter;
+
+static uint32_t
+reads_of_list(const GxRun *run)
+{
+	return GX_MAX(run->query.nvertices - 2, 0) * READS_PER_VERTEX;
+}
 
 static void
 run_pass(Filter *filter, GxPassKind kind, GxVertexSet classes, uint64_t items)
@@ -107,7 +117,8 @@ demand_of(Filter *filter, int route, GxDemand *demand)
 		if (!gx_link_is_edge(&run->query, link) || arc->route != route)
 			continue;
 		neighbours[i % 2 ? link->to : link->from] |= GX_ONLY(i % 2 ? link->from : link->to);
-		demand->signature[arc->from] |= GX_ONLY(arc->to);
+		if (GX_HAS(filter->tested, arc->from))
+			demand->signature[arc->from] |= GX_ONLY(arc->to);
 		demand->lists = arc->lists;
 		filter->binding[number] = any = true;
 	}
@@ -127,19 +138,19 @@ screen(Filter *filter)
 	GxDemand *demands = GX_NEW(GxDemand, run->query.nroutes);
 	bool held = true;
 
+	share_tests(filter);
 	for (int route = 0; route < run->query.nroutes; route++)
 		if (demand_of(filter, route, &demands[pass->ndemands]))
 		{
 			pass->ndemands++;
 			held &= run->device->holds(run->adjacencies[route]);
 		}
-	share_tests(filter);
 	pass->demands = gx_run_share(run, demands, pass->ndemands * sizeof(*demands));
 	pass->masks = run->masks = gx_run_allocate(run, size);
 	pass->marks = gx_run_allocate(run, size);
 	run_pass(filter, GX_PASS_SCREEN, filter->classes, pass->vertices.count);
 
-	/* A signature adds little without tests, and costs too much across the bus. */
+	/* Only classes with tests have signatures, and those cost too much across the bus. */
 	if (filter->tested == 0 || !held)
 		pass->ndemands = 0;
 	run_pass(filter, GX_PASS_SIGNATURE, filter->classes, pass->vertices.count);
@@ -169,17 +180,24 @@ refine_along(Filter *filter, int source, int route, double touched, double *cand
 		candidates[target] = GX_MIN(candidates[target], touched);
 }
 
-/* Whether an earlier arc leaves the same class by the same route. */
+/*
+ * Whether it pays to touch so many entries along an arc. A vertex is dropped if none of its entries
+ * is touched, and the join spends its time on vertices that have more than the mean.
+ */
 static bool
-repeats_route(const Filter *filter, int number)
+worth_refining(const Filter *filter, int number, double touched)
 {
-	const GxArc *arcs = filter->run->arcs;
+	const GxRun *run = filter->run;
+	const GxArc *arc = &run->arcs[number];
+	const GxSurvey *back = &filter->screened[arc->reverse];
+	double degree = sqrt((double) back->squares /
+						 (double) of_class(filter, filter->screened, arc->to)->entries);
+	double spared = (double) back->entries * exp(-degree * touched / arc->lists.entries);
 
-	for (int i = 0; i < number; i++)
-		if (filter->binding[i] && arcs[i].from == arcs[number].from &&
-			arcs[i].route == arcs[number].route)
-			return true;
-	return false;
+	if (!run->device->holds(run->adjacencies[arc->route]))
+		return false;
+	return gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
+		   spared * reads_of_list(run) > ROUND_ENTRIES + 2.0 * run->facts.vertices + touched;
 }
 
 /* Gives a class its turn. Returns the classes next to it. */
@@ -189,6 +207,7 @@ refine_from(Filter *filter, int source, double *candidates)
 	GxRun *run = filter->run;
 	double left = candidates[source] / (double) of_class(filter, filter->screened, source)->entries;
 	GxVertexSet next = 0;
+	uint32_t done = 0; /* routes, a bit for each 32nd */
 
 	for (int i = 0; i < run->narcs; i++)
 	{
@@ -198,9 +217,11 @@ refine_from(Filter *filter, int source, double *candidates)
 		if (!filter->binding[i] || arc->from != source)
 			continue;
 		next |= GX_ONLY(arc->to);
-		if (touched <= REFINE_SHARE * arc->lists.entries && !repeats_route(filter, i) &&
-			run->device->holds(run->adjacencies[arc->route]))
+		if (!GX_HAS(done, arc->route % 32) && worth_refining(filter, i, touched))
+		{
 			refine_along(filter, source, arc->route, touched, candidates);
+			done |= GX_ONLY(arc->route % 32);
+		}
 	}
 	return next;
 }
@@ -336,7 +357,7 @@ worth_narrowing(const Filter *filter, int route)
 
 	for (int i = 0; i < run->narcs; i++)
 		read += run->arcs[i].route == route ? filter->screened[i].entries : 0;
-	read *= (uint64_t) GX_MAX(run->query.nvertices - 2, 0) * READS_PER_VERTEX;
+	read *= reads_of_list(run);
 	if (run->request->action == GX_GRAPH_LIST)
 		read = GX_MIN(read, (uint64_t) run->request->max_rows * READS_PER_ROW);
 	return read > 0 && read > adjacency->entries && run->device->holds(adjacency);

@@ -27,9 +27,10 @@ typedef struct GxJoinStep
 	uint8_t end;	/* the step after this one's subtree */
 	uint8_t copies; /* how many of the candidates a match takes */
 	int8_t reserve; /* the last so many candidates, or the first, leave too few for later steps */
-	bool direct;	/* a leaf that its parent counts, without reading a list through */
-	bool wedged;	/* a direct one with two lists */
-	bool shallow;	/* all its children are direct */
+	uint8_t first_wedged; /* of its children; 0 if none is */
+	bool direct;		  /* a leaf that its parent counts, without reading a list through */
+	bool wedged;		  /* a direct one with two lists */
+	bool shallow;		  /* all its children are direct */
 	bool remembered;
 	bool must_exist;
 	bool has_paths; /* or wedged children */
@@ -37,9 +38,11 @@ typedef struct GxJoinStep
 	uint32_t wanted; /* bits of the filters' masks */
 	GxVertexSet context;
 	GxVertexSet apart;
-	GxVertexSet above; /* by number */
-	GxVertexSet below;
-	GxVertexSet same;
+	GxVertexSet
+		listed; /* of those, for a direct leaf: sure to be in its list from the latest source */
+	GxVertexSet above;			/* by number, or equal */
+	GxVertexSet below;			/* likewise */
+	GxVertexSet unequal;		/* of those two, not equal */
 	GxVertexSet after;			/* by key, or equal */
 	GxVertexSet before;			/* likewise */
 	GxVertexSet strict;			/* of those two, not equal */
@@ -78,6 +81,7 @@ typedef struct GxPartialMatch
 	uint32_t nranges;
 	uint32_t depth; /* of the candidate */
 	uint32_t candidate;
+	GxVertexSet rivals; /* gx_join_rivals, if the candidate is to be weighed */
 } GxPartialMatch;
 
 typedef struct GxPivot
@@ -125,11 +129,11 @@ gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxParti
 	if (step->depth == 0)
 		interval = program->roots;
 
-	gx_for_each_vertex(depth, step->above | step->same)
+	gx_for_each_vertex(depth, step->above)
 		interval.begin =
-			GX_MAX(interval.begin, gx_bound(match, depth) + GX_HAS(step->above, depth));
-	gx_for_each_vertex(depth, step->below | step->same)
-		interval.end = GX_MIN(interval.end, gx_bound(match, depth) + !GX_HAS(step->below, depth));
+			GX_MAX(interval.begin, gx_bound(match, depth) + GX_HAS(step->unequal, depth));
+	gx_for_each_vertex(depth, step->below)
+		interval.end = GX_MIN(interval.end, gx_bound(match, depth) + !GX_HAS(step->unequal, depth));
 	interval.end = GX_MAX(interval.end, interval.begin);
 	return interval;
 }
@@ -269,107 +273,34 @@ gx_join_multiplicity(const GxProgram *program, const GxJoinStep *step, const GxP
 	return ways;
 }
 
-/* The checks of a wedged step. */
-enum
+/* The only vertex that a path need reach, if one is known for each source. */
+typedef struct GxGoal
 {
-	GX_WEDGE_NEAR,	 /* from the ancestor to the leaf */
-	GX_WEDGE_BACK,	 /* from the parent to the leaf */
-	GX_WEDGE_ONWARD, /* from the leaf to the parent */
-	GX_WEDGE_ENDS,	 /* the executor's: the end of each wedge from the ancestor, with repeats */
-	GX_WEDGE_CHECKS
-};
+	const uint32_t *vertex;
+	bool returns; /* it is the source */
+} GxGoal;
 
-/* Whether a neighbour of a wedged step's ancestor can be the leaf. */
+static inline GxGoal
+gx_path_goal(const GxJoinStep *step, const GxCheck *checks, const GxCheck *path)
+{
+	const GxCheck *first = &checks[step->first_check];
+	GxGoal goal = {NULL, GX_HAS(step->above & step->below, path->source)};
+
+	if (step->nlists > 0 && first->route < 0 && first->lists.entries == 1)
+		goal.vertex = first->lists.neighbours;
+	return goal;
+}
+
 GX_INLINE bool
-gx_wedge_allows(const GxProgram *program, const GxJoinStep *step, uint32_t start, uint32_t middle)
+gx_goal_is_set(GxGoal goal)
 {
-	return (step->above == 0 || middle > start) && (step->below == 0 || middle < start) &&
-		   (step->wanted == 0 || (program->masks[middle] & step->wanted) == step->wanted);
+	return goal.returns || goal.vertex != NULL;
 }
 
 GX_INLINE uint32_t
-gx_wedges_between(const GxLists *ends, uint32_t start, uint32_t end)
+gx_goal_of(GxGoal goal, uint32_t source)
 {
-	GxRange range;
-
-	if (ends->repeats != NULL)
-		return ends->repeats[end];
-	range = gx_lists_range(ends, start);
-	range.begin = gx_lists_seek(ends, range, end);
-	return gx_lists_seek(ends, range, end + 1) - range.begin;
-}
-
-/* Whether an ancestor that a leaf must differ from is bound as an earlier one is. */
-GX_INLINE bool
-gx_bound_before(const GxJoinStep *step, const GxPartialMatch *match, uint32_t depth)
-{
-	gx_for_each_vertex(earlier, step->apart & GX_FIRST_VERTICES(depth))
-		if (gx_bound(match, earlier) == gx_bound(match, depth))
-			return true;
-	return false;
-}
-
-/* The candidates of a leaf with two lists, from the wedges that join their sources. */
-GX_INLINE uint32_t
-gx_join_count_wedged(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
-{
-	const GxCheck *checks = &program->checks[step->first_check];
-	uint32_t start = gx_bound(match, checks[GX_WEDGE_NEAR].source);
-	uint32_t count = gx_wedges_between(&checks[GX_WEDGE_ENDS].lists, start, match->candidate);
-
-	gx_for_each_vertex(depth, count > 0 ? step->apart : 0)
-	{
-		uint32_t vertex = gx_bound(match, depth);
-
-		count -= gx_wedge_allows(program, step, start, vertex) &&
-				 gx_check_passes(&checks[GX_WEDGE_NEAR], start, NULL, vertex) &&
-				 gx_check_passes(&checks[GX_WEDGE_BACK], match->candidate, NULL, vertex) &&
-				 !gx_bound_before(step, match, depth);
-	}
-	return count;
-}
-
-/* The candidates of a leaf with one list and no other check, from the list's length. */
-GX_INLINE uint32_t
-gx_join_count_listed(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
-{
-	const GxCheck *check = &program->checks[step->first_check];
-	const GxLists *lists = &check->lists;
-	uint32_t source = gx_bound(match, check->source);
-	GxRange interval = gx_join_interval(program, step, match);
-	GxRange range = gx_check_open(program, check, match, interval);
-	uint32_t count = gx_lists_weight(lists, range.begin, range.end);
-
-	gx_for_each_vertex(depth, count > 0 ? step->apart : 0)
-	{
-		uint32_t vertex = gx_bound(match, depth);
-		uint32_t times = lists->rows_before == NULL && gx_lists_are_hubs(lists, source, vertex)
-							 ? vertex >= interval.begin && vertex < interval.end &&
-								   gx_lists_hub_bit(lists, source, vertex)
-							 : gx_lists_count(lists, range, vertex);
-
-		if (times > 0 && !gx_bound_before(step, match, depth))
-			count -= times;
-	}
-	return count;
-}
-
-/* What a candidate that has passed is worth, before the children that are not direct. */
-GX_INLINE GxTally
-gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
-			  uint32_t pivot, uint32_t entry)
-{
-	GxTally worth = gx_join_multiplicity(program, step, match, pivot, entry);
-
-	gx_for_each_child(child, program, step)
-		if (child->direct && worth != 0)
-		{
-			uint32_t count = child->wedged ? gx_join_count_wedged(program, child, match)
-										   : gx_join_count_listed(program, child, match);
-
-			worth = gx_tally_multiply(worth, gx_tally_choose(count, child->copies));
-		}
-	return worth;
+	return goal.returns ? source : *goal.vertex;
 }
 
 /* Packs the bindings of a remembered step's context into a number that is not 0. */
@@ -400,49 +331,6 @@ gx_memo_slots(const GxProgram *program, const GxJoinStep *step, uint64_t most)
 	if (gx_popcount(step->context) <= 1)
 		wanted = GX_MIN(4 * wanted, program->vertices.count + 1.0);
 	return (uint32_t) GX_MAX(GX_MIN(wanted, (double) GX_MIN(most, 1 << 30)), 16);
-}
-
-/* How a listing turns matches into rows. */
-typedef struct GxOutput
-{
-	uint32_t ncolumns;
-	const uint8_t *columns; /* the pattern vertex of each */
-	GxPermutation depth_of; /* by pattern vertex */
-	GxVertexSet choices;
-	GxGroup group; /* trivial unless each match must become the first of its class */
-} GxOutput;
-
-/* Writes the ids of a whole match, given by depth. */
-GX_INLINE void
-gx_output_row(const GxOutput *output, const GxVertices *vertices, const uint32_t *bound,
-			  GxKey *cells)
-{
-	GxKey ids[GX_PATTERN_MAX_VERTICES];
-	GxPermutation sources;
-	GxVertexSet second_side = 0;
-
-	if (output->group.trivial)
-	{
-		for (uint32_t column = 0; column < output->ncolumns; column++)
-		{
-			int vertex = output->columns[column];
-			uint32_t number = bound[output->depth_of[vertex]];
-
-			cells[column] =
-				GX_HAS(output->choices, vertex) ? number : gx_vertex_id(vertices, number);
-		}
-		return;
-	}
-	for (int vertex = 0; vertex < output->group.nvertices; vertex++)
-	{
-		uint32_t number = bound[output->depth_of[vertex]];
-
-		ids[vertex] = gx_vertex_id(vertices, number);
-		second_side |= (GxVertexSet) gx_vertex_side(vertices, number) << vertex;
-	}
-	gx_first_of_class(&output->group, ids, second_side, sources);
-	for (uint32_t column = 0; column < output->ncolumns; column++)
-		cells[column] = ids[sources[output->columns[column]]];
 }
 
 #endif

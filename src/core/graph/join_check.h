@@ -21,11 +21,11 @@ typedef struct GxRange
 	uint32_t end;
 } GxRange;
 
-/* A list for each source vertex. With neither offsets nor sources, all share one list. */
+/* A list for each source vertex. With neither offsets nor ranges, all share one list. */
 typedef struct GxLists
 {
 	const uint32_t *offsets;		   /* by source */
-	const uint32_t *sources;		   /* by entry, ascending */
+	const GxRange *ranges;			   /* likewise, where only some sources have a list */
 	const uint32_t *neighbours;		   /* by entry */
 	const uint32_t *const *partitions; /* unless NULL, faster copies of the neighbours */
 	const uint32_t *rows_before;	   /* unless NULL, an entry counts once for each of its rows */
@@ -34,8 +34,6 @@ typedef struct GxLists
 	/* The edges among so many first vertices, the largest hubs, also as a square of bits. */
 	uint32_t hubs;
 	const uint32_t *hub_bits;
-
-	const uint32_t *repeats; /* for wedges, in place of one list: how often it has each vertex */
 } GxLists;
 
 /* Whether the square tells if a source's list holds a vertex. */
@@ -61,11 +59,8 @@ gx_lists_range(const GxLists *lists, uint32_t source)
 		range.begin = lists->offsets[source];
 		range.end = lists->offsets[source + 1];
 	}
-	else if (lists->sources != NULL)
-	{
-		range.begin = gx_lower_bound(lists->sources, 0, range.end, source);
-		range.end = gx_lower_bound(lists->sources, range.begin, range.end, source + 1);
-	}
+	else if (lists->ranges != NULL)
+		range = lists->ranges[source];
 	return range;
 }
 

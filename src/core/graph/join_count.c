@@ -95,31 +95,66 @@ worth_of(Counter *counter, GxJoinCursor *cursor, int number, const GxPartialMatc
 	return worth;
 }
 
+/* Whether a step's candidates are worth their wedges, less the same rivals for each. */
+static bool
+adds_wedges(const GxJoinStep *step, int number, const GxPartialMatch *match)
+{
+	const GxJoinStep *leaf = step + 1;
+
+	return step->end == number + 2 && leaf->wedged && leaf->copies == 1 && !step->multiplies &&
+		   !GX_HAS(leaf->apart, step->depth) && (match->rivals & ~leaf->listed) == 0;
+}
+
+/* Adds up what some candidates that have passed are worth. */
+static GxTally
+sum_candidates(Counter *counter, GxJoinCursor *cursor, int number, GxPartialMatch *match,
+			   const uint32_t *vertices, uint32_t count)
+{
+	const GxJoinStep *step = &cursor->program.steps[number];
+	GxTally sum = 0;
+
+	if (step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root))
+		return count;
+	if (adds_wedges(step, number, match))
+	{
+		const uint32_t *repeats =
+			cursor->program.checks[step[1].first_check + GX_WEDGE_ENDS].lists.neighbours;
+		uint64_t wedges = 0;
+
+		for (uint32_t i = 0; i < count; i++)
+			wedges += repeats[vertices[i]];
+		return wedges - (uint64_t) count * gx_popcount(match->rivals);
+	}
+	gx_join_cursor_spend(cursor, count);
+	for (uint32_t i = 0; i < count; i++)
+	{
+		match->candidate = vertices[i];
+		sum += worth_of(counter, cursor, number, match);
+	}
+	return sum;
+}
+
 /* Adds up what every so many entries of the pivot are worth. */
 static GxTally
 sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, uint32_t stride)
 {
 	const GxJoinStep *step = &cursor->program.steps[number];
 	GxPartialMatch match = gx_join_cursor_match(cursor, step);
-	bool plain = step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root);
 	GxTally sum = 0;
 
+	match.rivals = gx_join_rivals(&cursor->program, step, &match);
 	while (pivot.range.begin < pivot.range.end)
 	{
 		uint32_t vertices[GX_CURSOR_CANDIDATES];
 		uint32_t count = gx_join_cursor_take(cursor, step, &match, &pivot, stride, vertices);
 
 		cursor->rows[number] += count;
-		sum += plain ? count : 0;
-		for (uint32_t i = 0; i < count && !plain; i++)
-		{
-			match.candidate = vertices[i];
-			sum += worth_of(counter, cursor, number, &match);
-		}
+		sum += sum_candidates(counter, cursor, number, &match, vertices, count);
 	}
 	return sum;
 }
 
+/* A thread borrows the paths and wedges that the leader has made for the step. */
 static void
 sum_piece(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -129,16 +164,22 @@ sum_piece(void *arg, uint64_t begin, uint64_t end, int thread)
 	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 
 	memcpy(cursor->bound, deal->counter->leader->bound, sizeof(cursor->bound));
+	if (step->has_paths)
+		memcpy(cursor->program.checks, deal->counter->leader->program.checks,
+			   cursor->program.nchecks * sizeof(GxCheck));
 	for (uint64_t piece = begin; piece < end; piece++)
 	{
-		GxPivot pivot;
+		GxPivot pivot = gx_join_open(&cursor->program, step, &match);
 
-		if (step->has_paths)
-			gx_join_cursor_follow_paths(cursor, step);
-		pivot = gx_join_open(&cursor->program, step, &match);
 		pivot.range = (GxRange){deal->range.begin + (uint32_t) piece, deal->range.end};
 		deal->sums[piece] = sum_entries(deal->counter, cursor, deal->step, pivot, deal->pieces);
 	}
+}
+
+static double
+work_of_visit(const GxJoinStep *step)
+{
+	return step->direct ? 1 : step->has_paths ? SHARED_WORK / 8 : 16;
 }
 
 /* Roughly the partial matches and candidates that so many candidates of a step lead to. */
@@ -149,7 +190,7 @@ work_below(const GxProgram *program, int number, uint32_t candidates)
 	double work = 1;
 
 	for (int below = number + 1; below < step->end; below++)
-		work += (program->steps[below].direct ? 1 : 16) *
+		work += work_of_visit(&program->steps[below]) *
 				GX_MAX(program->steps[below].visits / GX_MAX(step[1].visits, 1), 1);
 	return work * candidates;
 }
@@ -167,7 +208,8 @@ lead(Counter *counter, int number, GxPivot pivot)
 
 	if (length <= apart || work_below(&leader->program, number, length) < SHARED_WORK)
 		return sum_entries(counter, leader, number, pivot, 1);
-	if (step->depth == 0)
+	/* One thread makes a path, so the threads had better share out its sources. */
+	if (step->depth == 0 && (step->shallow || !step[1].has_paths))
 	{
 		pivot.range.end = deal.range.begin += apart;
 		sum = sum_entries(counter, leader, number, pivot, 1);
@@ -180,6 +222,13 @@ lead(Counter *counter, int number, GxPivot pivot)
 		sum += deal.sums[piece];
 	gx_free(deal.sums);
 	return sum;
+}
+
+/* Whether a step is a leaf whose candidates are just the ends of a path. */
+static bool
+is_lone_path(const GxProgram *program, const GxJoinStep *step)
+{
+	return step->has_paths && step->wanted == 0 && gx_is_plain_leaf(program, step, 1);
 }
 
 /* Counts the matches of a step's subtree that extend the cursor's partial match. */
@@ -201,8 +250,12 @@ count_step(Counter *counter, GxJoinCursor *cursor, int number)
 			return count;
 	}
 	pivot = gx_join_cursor_open(cursor, step, &match);
-	count = cursor == counter->leader ? lead(counter, number, pivot)
-									  : sum_entries(counter, cursor, number, pivot, 1);
+	if (is_lone_path(&cursor->program, step))
+		count = gx_join_count_listed(&cursor->program, step, &match);
+	else if (cursor == counter->leader)
+		count = lead(counter, number, pivot);
+	else
+		count = sum_entries(counter, cursor, number, pivot, 1);
 	count =
 		step->copies > 1 ? gx_tally_choose((uint32_t) count, step->copies) : gx_tally_clamp(count);
 	if (memo != NULL)
@@ -233,7 +286,7 @@ make_memos(Counter *counter, const GxProgram *program)
 GxTally
 gx_join_count_cpu(GxRun *run, const GxProgram *program, GxTally *by_root)
 {
-	int ncursors = gx_thread_count() > 1 ? gx_thread_count() + 1 : 1;
+	int ncursors = gx_run_threads(run) > 1 ? gx_run_threads(run) + 1 : 1;
 	Counter counter = {.cursors = GX_NEW(GxJoinCursor, ncursors), .by_root = by_root};
 	int64_t start = gx_now();
 	GxTally count;

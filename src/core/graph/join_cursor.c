@@ -1,19 +1,22 @@
 /*
  * join_cursor.c
- *	  A CPU thread's state in a join, its intersections, and its search for the ends of paths.
+ *	  A CPU thread's state in a join, and its intersections.
  */
 #include "core/graph/join_cursor.h"
 
-#include <stdlib.h>
-
 #define MERGE_RATIO 6
+
+/* The effort that takes about as long as the GPU takes over a small join, and over a hop of a long
+ * path. */
+#define TENTATIVE_EFFORT 50000
+#define HOP_EFFORT 1500
 
 void
 gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *program)
 {
 	bool paths = false;
 
-	*cursor = (GxJoinCursor){.run = run, .program = *program};
+	*cursor = (GxJoinCursor){.run = run, .program = *program, .allowed = TENTATIVE_EFFORT};
 
 	/* The slack keeps other threads' ranges out of these cache lines. */
 	cursor->ranges = GX_NEW(GxRange, program->nchecks + 16);
@@ -24,7 +27,16 @@ gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *pro
 	cursor->program.checks = GX_NEW(GxCheck, program->nchecks);
 	memcpy(cursor->program.checks, program->checks, program->nchecks * sizeof(GxCheck));
 	cursor->reaches = GX_NEW_ZERO(GxReach, program->nchecks);
-	cursor->visited = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(program->vertices.count));
+}
+
+void
+gx_join_cursor_pause(GxJoinCursor *cursor)
+{
+	cursor->allowed -= (int64_t) cursor->work;
+	cursor->work = 0;
+	gx_check_cancel();
+	if (cursor->allowed + (int64_t) cursor->deepest * HOP_EFFORT < 0)
+		gx_run_give_way(cursor->run);
 }
 
 void
@@ -44,7 +56,9 @@ gx_join_cursor_finish(GxJoinCursor *cursor)
 		gx_free(cursor->reaches[i].repeats);
 	}
 	gx_free(cursor->reaches);
-	gx_free(cursor->visited);
+	gx_free(cursor->behind.vertices);
+	gx_free(cursor->visited[0]);
+	gx_free(cursor->visited[1]);
 	gx_free(cursor->program.checks);
 }
 
@@ -111,7 +125,7 @@ keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *ver
 }
 
 uint32_t
-gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
+gx_join_cursor_take(GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
 					GxPivot *pivot, uint32_t stride, uint32_t *vertices)
 {
 	const GxProgram *program = &cursor->program;
@@ -125,6 +139,8 @@ gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartia
 	for (; range.begin < range.end && count < GX_CURSOR_CANDIDATES; range.begin += stride)
 		vertices[count++] = entries != NULL ? entries[range.begin] : range.begin;
 	pivot->range = range;
+	cursor->effort[step - program->steps] += count;
+	gx_join_cursor_spend(cursor, count);
 	for (uint32_t list = 0; list < step->nlists; list++)
 		if (list != pivot->list)
 			count = keep_listed(&checks[list].lists, cursor->bound[checks[list].source],
@@ -138,165 +154,4 @@ gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step, GxPartia
 				gx_join_checks_pass(program, step, match, step->nlists, GX_NO_PIVOT);
 	}
 	return kept;
-}
-
-static int
-compare_vertices(const void *a, const void *b)
-{
-	uint32_t left = *(const uint32_t *) a;
-	uint32_t right = *(const uint32_t *) b;
-
-	return (left > right) - (left < right);
-}
-
-static void
-unvisit(GxJoinCursor *cursor, const uint32_t *vertices, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		cursor->visited[vertices[i] / 64] = 0;
-}
-
-/* Appends the unvisited neighbours of the reached vertices from first on. Returns the new count. */
-static size_t
-hop(GxJoinCursor *cursor, GxReach *reach, const GxAdjacency *adjacency, size_t first, size_t count)
-{
-	size_t end = count;
-
-	for (size_t i = first; i < end; i++)
-	{
-		uint32_t from = reach->vertices[i];
-
-		if (i % 256 == 0)
-			gx_check_cancel();
-		if (count + gx_degree(adjacency, from) > reach->capacity)
-		{
-			reach->capacity = 2 * (count + gx_degree(adjacency, from));
-			reach->vertices = gx_realloc(reach->vertices, reach->capacity * sizeof(uint32_t));
-		}
-		for (uint32_t entry = adjacency->offsets[from]; entry < adjacency->offsets[from + 1];
-			 entry++)
-		{
-			uint32_t to = adjacency->neighbours[entry];
-
-			if (!gx_bit_test(cursor->visited, to))
-				reach->vertices[count++] = to;
-			gx_bit_set(cursor->visited, to);
-		}
-	}
-	return count;
-}
-
-/* Sorts the visited vertices, from their bitmap if they are many, and clears the bitmap. */
-static void
-sort_visited(GxJoinCursor *cursor, uint32_t *vertices, size_t count)
-{
-	size_t words = GX_BITMAP_WORDS(cursor->program.vertices.count);
-	size_t next = 0;
-
-	if (count * 64 < words)
-		qsort(vertices, count, sizeof(uint32_t), compare_vertices);
-	else
-		for (size_t word = 0; word < words; word++)
-			for (uint64_t bits = cursor->visited[word]; bits != 0; bits &= bits - 1)
-				vertices[next++] = (uint32_t) (word * 64 + gx_lowest_bit(bits));
-	unvisit(cursor, vertices, count);
-}
-
-/* Takes the least number of hops exactly, then searches breadth first from where they end. */
-static uint32_t
-follow(GxJoinCursor *cursor, GxReach *reach, int route)
-{
-	const GxEdgeRoute *path = &cursor->run->query.routes[route];
-	const GxAdjacency *adjacency = cursor->run->adjacencies[route];
-	size_t first = 0;
-	size_t count = 1;
-
-	reach->vertices[0] = reach->source;
-	gx_bit_set(cursor->visited, reach->source);
-	for (uint32_t hops = 0;
-		 first < count && (hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED);
-		 hops++)
-	{
-		size_t before = count;
-
-		if (hops < path->min_length)
-			unvisit(cursor, reach->vertices, count);
-		count = hop(cursor, reach, adjacency, first, count);
-		if (hops < path->min_length)
-		{
-			count -= before;
-			memmove(reach->vertices, reach->vertices + before, count * sizeof(uint32_t));
-		}
-		else
-			first = before;
-	}
-	sort_visited(cursor, reach->vertices, count);
-	return (uint32_t) count;
-}
-
-/* Tallies the ends of a wedged step's wedges, unless they start where the last ones did. */
-static void
-tally_wedges(GxJoinCursor *cursor, const GxJoinStep *step)
-{
-	const GxProgram *program = &cursor->program;
-	GxCheck *checks = &program->checks[step->first_check];
-	GxReach *reach = &cursor->reaches[step->first_check + GX_WEDGE_ENDS];
-	const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
-	const GxLists *onward = &checks[GX_WEDGE_ONWARD].lists;
-	uint32_t start = cursor->bound[checks[GX_WEDGE_NEAR].source];
-	size_t count = reach->count;
-
-	if (reach->repeats == NULL)
-	{
-		checks[GX_WEDGE_ENDS].lists.repeats = reach->repeats =
-			GX_NEW_ZERO(uint32_t, program->vertices.count);
-		reach->vertices = GX_NEW(uint32_t, program->vertices.count + 1);
-	}
-	else if (reach->source == start)
-		return;
-	while (count > 0)
-		reach->repeats[reach->vertices[--count]] = 0;
-	for (uint32_t entry = near->offsets[start]; entry < near->offsets[start + 1]; entry++)
-	{
-		uint32_t middle = near->neighbours[entry];
-		GxRange ends = gx_lists_range(onward, middle);
-
-		if (entry % 64 == 0)
-			gx_check_cancel();
-		if (!gx_wedge_allows(program, step, start, middle))
-			continue;
-		for (; ends.begin < ends.end; ends.begin++)
-		{
-			uint32_t end = reach->vertices[count] = onward->neighbours[ends.begin];
-
-			count += reach->repeats[end]++ == 0;
-		}
-	}
-	reach->source = start;
-	reach->count = count;
-}
-
-void
-gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step)
-{
-	gx_for_each_child(child, &cursor->program, step)
-		if (child->wedged)
-			tally_wedges(cursor, child);
-	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
-	{
-		GxCheck *check = &cursor->program.checks[i];
-		GxReach *reach = &cursor->reaches[i];
-		uint32_t entries;
-
-		if (!check->path || (reach->capacity > 0 && reach->source == cursor->bound[check->source]))
-			continue;
-		if (reach->capacity == 0)
-		{
-			reach->capacity = 64;
-			reach->vertices = GX_NEW(uint32_t, reach->capacity);
-		}
-		reach->source = cursor->bound[check->source];
-		entries = follow(cursor, reach, check->route);
-		check->lists = (GxLists){.neighbours = reach->vertices, .entries = entries};
-	}
 }

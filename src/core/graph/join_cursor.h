@@ -12,11 +12,9 @@ typedef struct GxReach
 {
 	uint32_t source;
 	uint32_t *vertices;
-	size_t capacity;
-
-	/* For wedges: by vertex, and how many vertices have any. */
-	uint32_t *repeats;
 	size_t count;
+	size_t capacity;
+	uint32_t *repeats; /* for wedges, by vertex */
 } GxReach;
 
 typedef struct GxJoinCursor
@@ -24,10 +22,13 @@ typedef struct GxJoinCursor
 	const GxRun *run;
 	GxProgram program; /* with its own checks if there are paths */
 	uint32_t bound[GX_PATTERN_MAX_VERTICES];
-	GxRange *ranges;   /* by check */
-	GxReach *reaches;  /* by check */
-	uint64_t *visited; /* by vertex; all clear between searches */
-	uint64_t work;	   /* since the last check for a cancel */
+	GxRange *ranges;	  /* by check */
+	GxReach *reaches;	  /* by check */
+	GxReach behind;		  /* of a search from a path's goal */
+	uint64_t *visited[2]; /* by vertex, forward and backward; all clear between searches */
+	uint64_t work;		  /* since the last pause */
+	int64_t allowed;	  /* the work left to a tentative job */
+	uint32_t deepest;	  /* the most hops that a path has made */
 	uint64_t rows[GX_PATTERN_MAX_VERTICES];
 	uint64_t effort[GX_PATTERN_MAX_VERTICES]; /* lists opened and candidates weighed */
 } GxJoinCursor;
@@ -40,7 +41,22 @@ extern void gx_join_cursor_finish(GxJoinCursor *cursor);
 /* Turns the steps' effort, which finished cursors left as their time, into shares of the time. */
 extern void gx_join_share_time(const GxRun *run, const GxProgram *program, double ms);
 
-/* Makes the lists of a step's paths, and of its children's wedges. */
+/* Checks for a cancel, and whether the GPU should take over. */
+extern void gx_join_cursor_pause(GxJoinCursor *cursor);
+
+/* Effort is counted in candidates. */
+#define GX_OPEN_EFFORT 8
+#define GX_PAUSE_EFFORT 16384
+
+static inline void
+gx_join_cursor_spend(GxJoinCursor *cursor, uint64_t effort)
+{
+	cursor->work += effort;
+	if (cursor->work > GX_PAUSE_EFFORT)
+		gx_join_cursor_pause(cursor);
+}
+
+/* join_reach.c: makes the lists of a step's paths, and of its children's wedges. */
 extern void gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step);
 
 static inline GxPartialMatch
@@ -57,21 +73,11 @@ gx_join_cursor_match(GxJoinCursor *cursor, const GxJoinStep *step)
 static inline GxPivot
 gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxPartialMatch *match)
 {
-	GxPivot pivot;
-	uint64_t effort;
-
 	if (step->has_paths)
 		gx_join_cursor_follow_paths(cursor, step);
-	pivot = gx_join_open(&cursor->program, step, match);
-	effort = 4 + (uint64_t) (pivot.range.end - pivot.range.begin);
-	cursor->effort[step - cursor->program.steps] += effort;
-	cursor->work += effort;
-	if (cursor->work > 16384)
-	{
-		cursor->work = 0;
-		gx_check_cancel();
-	}
-	return pivot;
+	cursor->effort[step - cursor->program.steps] += GX_OPEN_EFFORT;
+	gx_join_cursor_spend(cursor, GX_OPEN_EFFORT);
+	return gx_join_open(&cursor->program, step, match);
 }
 
 #define GX_CURSOR_CANDIDATES 128
@@ -80,7 +86,7 @@ gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxPartia
  * Takes every so many entries off the front of a pivot, up to GX_CURSOR_CANDIDATES of them. Writes
  * the vertices that extend the match in ascending order, and returns their number.
  */
-extern uint32_t gx_join_cursor_take(const GxJoinCursor *cursor, const GxJoinStep *step,
+extern uint32_t gx_join_cursor_take(GxJoinCursor *cursor, const GxJoinStep *step,
 									GxPartialMatch *match, GxPivot *pivot, uint32_t stride,
 									uint32_t *vertices);
 

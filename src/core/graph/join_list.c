@@ -208,7 +208,7 @@ gx_join_list_cpu(GxRun *run, const GxProgram *program, const GxOutput *output, G
 	int64_t start = gx_now();
 
 	gx_join_cursor_init(&lister.cursor, run, program);
-	lister.watchful = gx_thread_count() > 1;
+	lister.watchful = gx_run_threads(run) > 1;
 	list_step(&lister, 0, 1);
 	if (lister.stopped_at != GX_NO_VERTEX)
 		list_in_rounds(&lister, piece, lister.stopped_at);

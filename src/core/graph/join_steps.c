@@ -17,9 +17,10 @@ typedef struct Builder
 	/* The step being built. */
 	const GxNode *node;
 	GxJoinStep *step;
-	GxVertexSet implied;	/* the classes to which its lists are narrowed */
-	const GxArc *to_parent; /* the reverse of its arc from its parent, if any */
-	GxVertexSet members;	/* the query's vertices that it binds */
+	GxVertexSet implied; /* the classes to which its lists are narrowed */
+	const GxArc *latest; /* of its arcs, one from the deepest source */
+	int latest_source;
+	GxVertexSet members; /* the query's vertices that it listing */
 } Builder;
 
 static GxVertexSet
@@ -71,8 +72,11 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 		builder->step->longest = GX_MIN(builder->step->longest, arc->longest);
 	if (!check.absent && arc->narrowed)
 		builder->implied |= GX_ONLY(arc->to);
-	if (source + 1 == builder->step->depth)
-		builder->to_parent = &run->arcs[arc->reverse];
+	if (source > builder->latest_source)
+	{
+		builder->latest = arc;
+		builder->latest_source = source;
+	}
 	add_check(builder, check);
 }
 
@@ -81,7 +85,8 @@ compare_with(GxJoinStep *step, const GxLink *link, bool backward, int depth)
 {
 	if (link->kind == GX_LINK_SAME)
 	{
-		step->same |= GX_ONLY(depth);
+		step->above |= GX_ONLY(depth);
+		step->below |= GX_ONLY(depth);
 		step->longest = 1;
 		return;
 	}
@@ -113,9 +118,20 @@ apply_links(Builder *builder, bool joining)
 	}
 }
 
-/* Applies the binds, which give lists, or else the tests that the masks do not stand for. */
+/* Whether a test is a short list of vertices that the step had better read than try all. */
+static bool
+gives_list(const Builder *builder, int number)
+{
+	const GxCheck *check = &builder->run->tests[number];
+	GxTestKind kind = builder->run->query.tests[number].kind;
+
+	return kind == GX_TEST_BOUND ||
+		   (kind == GX_TEST_PRESENT && check->lists.offsets == NULL && builder->step->depth == 0);
+}
+
+/* Applies the tests that give lists, or else those that the masks do not stand for. */
 static void
-apply_tests(Builder *builder, bool binds)
+apply_tests(Builder *builder, bool listing)
 {
 	const GxRun *run = builder->run;
 
@@ -125,13 +141,13 @@ apply_tests(Builder *builder, bool binds)
 		GxCheck check = run->tests[i];
 		int times = gx_popcount(test->vertices & builder->members);
 
-		if (times == 0 || (test->kind == GX_TEST_BOUND) != binds)
+		if (times == 0 || gives_list(builder, i) != listing)
 			continue;
 		if (!check.multiplies)
-			times = binds || run->masks == NULL;
-		if (binds)
+			times = listing || run->masks == NULL;
+		if (listing)
 			builder->step->longest = GX_MIN(builder->step->longest, check.lists.entries);
-		check.source = binds ? 0 : builder->step->depth;
+		check.source = listing ? 0 : builder->step->depth;
 		check.route = -1;
 		if (test->kind == GX_TEST_EXISTS)
 			builder->step->must_exist = times > 0;
@@ -149,22 +165,13 @@ add_hubs(Builder *builder)
 	const GxJoinStep *step = builder->step;
 	GxCheck *checks = &builder->program->checks[step->first_check];
 
-	if ((step->nchecks < 2 && step->apart == 0) ||
+	if ((step->nchecks < 2 && step->apart == 0) || run->job->tentative ||
 		(step->visits < HUB_VISITS && !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
 		return;
 	for (int i = 0; i < step->nchecks; i++)
 		if (checks[i].route >= 0 && !checks[i].path &&
 			checks[i].lists.offsets == run->adjacencies[checks[i].route]->offsets)
 			gx_run_add_hubs(run, checks[i].route, &checks[i].lists);
-}
-
-/* Whether a step is a leaf with so many plain lists, and no other check. */
-static bool
-is_plain_leaf(const GxProgram *program, const GxJoinStep *step, int lists)
-{
-	return step->depth > 0 && program->steps + step->end == step + 1 && step->nlists == lists &&
-		   step->nchecks == lists && !step->has_paths && !step->must_exist &&
-		   (step->after | step->before) == 0;
 }
 
 /* Lays out the checks of a leaf that the plan would count by wedges, if that can be done. */
@@ -176,7 +183,8 @@ make_wedged(Builder *builder)
 	GxCheck *checks = &program->checks[step->first_check];
 	GxCheck first;
 
-	if (!builder->node->wedged || !is_plain_leaf(program, step, 2) || step->multiplies)
+	if (!builder->node->wedged || !gx_is_plain_leaf(program, step, 2) || step->multiplies ||
+		step->has_paths)
 		return false;
 	first = checks[0];
 	if (first.source > checks[1].source)
@@ -184,11 +192,35 @@ make_wedged(Builder *builder)
 		checks[GX_WEDGE_NEAR] = checks[1];
 		checks[GX_WEDGE_BACK] = first;
 	}
-	checks[GX_WEDGE_ONWARD] = (GxCheck){.lists = builder->to_parent->lists, .route = -1};
+	checks[GX_WEDGE_ONWARD] =
+		(GxCheck){.lists = builder->run->arcs[builder->latest->reverse].lists, .route = -1};
 	checks[GX_WEDGE_ENDS] =
 		(GxCheck){.source = checks[GX_WEDGE_NEAR].source, .path = true, .route = -1};
 	program->nchecks = step->first_check + GX_WEDGE_CHECKS;
 	return true;
+}
+
+/* The ancestors that the pattern's own links put into the list of the step's latest arc. */
+static GxVertexSet
+listed_ancestors(const Builder *builder)
+{
+	const GxRun *run = builder->run;
+	const GxArc *own = builder->latest;
+	GxVertexSet listed = 0;
+
+	for (int i = 0; i < 2 * run->query.nlinks; i++)
+	{
+		const GxLink *link = &run->query.links[i / 2];
+		const GxArc *arc = &run->arcs[run->arcs_of[i / 2][i % 2]];
+		int from = builder->term->merged_into[i % 2 ? link->to : link->from];
+		int to = builder->term->merged_into[i % 2 ? link->from : link->to];
+
+		if (gx_link_joins(link) && GX_HAS(builder->node->context, from) &&
+			builder->depth_of[from] == builder->latest_source && arc->route == own->route &&
+			(!own->narrowed || arc->to == own->to))
+			listed |= GX_ONLY(to);
+	}
+	return depths_of(builder, listed & builder->node->apart);
 }
 
 static void
@@ -208,6 +240,7 @@ build_step(Builder *builder, int number)
 						 .apart = depths_of(builder, node->apart & ~(node->above | node->below)),
 						 .above = depths_of(builder, node->above),
 						 .below = depths_of(builder, node->below),
+						 .unequal = depths_of(builder, node->above | node->below),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
 	if (GX_HAS(run->query.choices, node->vertex))
@@ -217,6 +250,7 @@ build_step(Builder *builder, int number)
 		return;
 	}
 	builder->members = builder->implied = 0;
+	builder->latest_source = -1;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		if (builder->term->merged_into[vertex] == node->vertex)
 		{
@@ -236,8 +270,11 @@ build_step(Builder *builder, int number)
 	if (!step->wedged)
 		step->wanted &= ~builder->implied;
 	step->direct = step->wedged || (gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
-									is_plain_leaf(builder->program, step, 1) && step->wanted == 0);
+									gx_is_plain_leaf(builder->program, step, 1) &&
+									step->wanted == 0 && !step->has_paths);
 	step->remembered = node->remembered && !step->direct;
+	if (step->direct && builder->latest_source >= 0)
+		step->listed = listed_ancestors(builder);
 }
 
 void
@@ -266,6 +303,8 @@ gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term)
 		{
 			step->shallow &= child->direct;
 			step->has_paths |= child->wedged;
+			if (child->wedged && step->first_wedged == 0)
+				step->first_wedged = (uint8_t) (child - program->steps);
 		}
 	}
 }

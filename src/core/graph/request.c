@@ -9,6 +9,11 @@
 #define MAX_BUCKET_BITS 29
 #define ALL_EDGE_FLAGS (GX_EDGE_UNDIRECTED | GX_EDGE_ABSENT | GX_EDGE_MULTIPLIES)
 
+/* With no more than one of these, a CPU tries first. */
+#define FEW_IDS 128
+#define FEW_ROWS 4000
+#define FEW_MATCHES 1000
+
 void
 gx_graph_request_init(GxBuffer *buffer)
 {
@@ -271,4 +276,14 @@ gx_graph_local_cost(const GxGraphRequest *request, double rows)
 	if (request->action == GX_GRAPH_PLAN || request->binds.count > 0)
 		return build;
 	return build + rows * 0.02 * edges * edges * edges;
+}
+
+bool
+gx_graph_prefers_cpu(const GxGraphRequest *request, double rows)
+{
+	for (uint32_t i = 0; i < request->binds.count; i++)
+		if (GX_SPAN(GxBind, request, request->binds)[i].ids.count <= FEW_IDS)
+			return true;
+	return rows <= FEW_ROWS ||
+		   (request->action == GX_GRAPH_LIST && request->max_rows <= FEW_MATCHES);
 }

@@ -279,6 +279,9 @@ extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);
 /* Roughly the microseconds that a backend would need for a request over so many rows. */
 extern double gx_graph_local_cost(const GxGraphRequest *request, double rows);
 
+/* Whether a request over so many rows is likely to be done on a CPU before the GPU would be. */
+extern bool gx_graph_prefers_cpu(const GxGraphRequest *request, double rows);
+
 GX_END_C
 
 #endif

@@ -6,9 +6,15 @@
 
 #include <math.h>
 
-/* A bound pattern skips the filters while its plan visits less than this share of the graph. */
+/* A pattern with a rare vertex skips the filters while its plan visits less than this share of the
+ * graph. */
 #define UNFILTERED_SHARE 0.25
 #define UNFILTERED_ROWS 2000
+#define RARE_SHARE (1.0 / 64)
+
+/* The most entries that a tentative job filters, and the most rows that it merges changes into. */
+#define TENTATIVE_ENTRIES 20000
+#define TENTATIVE_ROWS 2000000
 
 static void
 prewarm(GxRun *run)
@@ -55,26 +61,44 @@ make_plan(GxRun *run)
 	run->report.plan_ms += gx_milliseconds_since(start);
 }
 
-/* Plans a bound pattern without filtering. Returns false if the filters would pay. */
+static bool
+has_rare_vertex(const GxRun *run)
+{
+	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
+		if (run->facts.candidates[vertex] < RARE_SHARE * run->facts.vertices)
+			return true;
+	return gx_tested_vertices(&run->query, GX_TEST_BOUND) != 0;
+}
+
+/* What a pass over the graph reads. */
+static double
+size_of_graph(const GxRun *run)
+{
+	double size = run->facts.vertices;
+
+	for (int i = 0; i < run->narcs; i++)
+		size = GX_MAX(size, run->arcs[i].lists.entries);
+	return size;
+}
+
+/* Plans without filtering. Returns false if the filters would pay. */
 static bool
 plan_unfiltered(GxRun *run)
 {
 	const GxPlan *plan = &run->plan;
-	double graph = run->facts.vertices;
+	double graph = size_of_graph(run);
+	bool hurried = run->job->tentative && graph > TENTATIVE_ENTRIES;
 	double rows = 0;
 
-	if (gx_tested_vertices(&run->query, GX_TEST_BOUND) == 0 ||
-		gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
+	if ((!hurried && !has_rare_vertex(run)) || gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		return false;
 	make_plan(run);
-	for (int i = 0; i < run->narcs; i++)
-		graph = GX_MAX(graph, run->arcs[i].lists.entries);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
 		rows += plan->terms[0].nodes[i].visits;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
 			(uint64_t) ceil(run->facts.candidates[vertex]);
-	return rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
+	return hurried || rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
 }
 
 /* Puts the report's steps, which the filters left by vertex, into a term's order. */
@@ -167,6 +191,22 @@ match(GxRun *run, GxGraphReply *reply)
 		report_steps(run);
 }
 
+/* Whether the graph is large and has changes to merge in, which the GPU does far sooner. */
+static bool
+has_much_to_merge(const GxCsr *csr)
+{
+	uint64_t rows = 0;
+	bool changed = false;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		rows += source->rows;
+		changed |=
+			!source->base || source->mask != NULL || csr->job->segments[source->segment].dead > 0;
+	}
+	return changed && rows > TENTATIVE_ROWS;
+}
+
 void
 gx_graph_run_on(GxJob *job, const GxJoinDevice *device)
 {
@@ -177,6 +217,8 @@ gx_graph_run_on(GxJob *job, const GxJoinDevice *device)
 	gx_message_append(&job->reply, NULL, 1, sizeof(reply));
 	run.csr = gx_csr_open(job, run.request, device->csr);
 	run.report.graph_ms = gx_milliseconds_since(start);
+	if (job->tentative && has_much_to_merge(run.csr))
+		gx_run_give_way(&run);
 	if (run.request->action == GX_GRAPH_PREWARM)
 		prewarm(&run);
 	else

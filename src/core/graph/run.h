@@ -12,7 +12,8 @@
 #include "core/clock.h"
 #include "core/graph/csr_device.h"
 #include "core/graph/filter.h"
-#include "core/graph/join.h"
+#include "core/graph/join_leaf.h"
+#include "core/graph/join_output.h"
 #include "core/graph/plan.h"
 
 GX_BEGIN_C
@@ -114,6 +115,21 @@ static inline void
 gx_run_fetch(GxRun *run, void *host, const void *memory, size_t size)
 {
 	run->device->csr->fetch(run->device->csr, host, memory, size);
+}
+
+/* Leaves a tentative job to the GPU. Does nothing to any other. */
+static inline void
+gx_run_give_way(const GxRun *run)
+{
+	if (run->job->tentative)
+		gx_fail(GX_ERROR_SLOW, "the pattern is too much work for a CPU");
+}
+
+/* The threads that a join on the CPU may use. A tentative one ends before others would wake. */
+static inline int
+gx_run_threads(const GxRun *run)
+{
+	return run->job->tentative ? 1 : gx_thread_count();
 }
 
 /* The class of a pattern vertex. */

@@ -76,7 +76,7 @@ survey(GxRun *run, GxSurvey *results, int count)
 void
 gx_graph_run(GxJob *job)
 {
-	double threads = gx_thread_count();
+	double threads = job->tentative ? 1 : gx_thread_count();
 	GxJoinDevice device = {.csr = gx_csr_cpu(),
 						   .costs = {.step = 2,
 									 .row = 0.02 / threads,
