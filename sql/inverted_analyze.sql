@@ -55,6 +55,20 @@ SELECT config, count(*) FILTER (WHERE differs(config, body)) AS differences
 FROM documents, unnest('{english,simple,russian,rich,blanks}'::regconfig[]) config
 GROUP BY 1 ORDER BY config::text;
 
+-- @@@ looks only at the places where a word is spelled. It finds each lexeme of a text and each
+-- prefix of one, and those of another text only where @@ does.
+INSERT INTO documents VALUES ('dying'), ('SKIES'), ('possibility'), ('hoping'), ('happy'),
+	(U&'\212Aing'), (U&'\0130f'), (repeat('catalog ', 20) || 'cat'), ('a ./cat ~/b'), ('<a cat b>');
+SELECT config, count(*) > 10000 AS enough, count(*) FILTER (
+	WHERE (body @@@ gpu_bind(gpu_websearch(config, ''), query)) <> (vector @@ query)) AS differences
+FROM unnest('{english,simple}'::regconfig[]) config,
+	(SELECT body, lag(body, 1, '') OVER () AS other FROM documents) pairs,
+	to_tsvector(config, body) vector,
+	unnest(tsvector_to_array(vector || to_tsvector('simple', other))) lexeme,
+	LATERAL (VALUES (lexeme, ''), (left(lexeme, greatest(length(lexeme) - 1, 1)), ':*')) words (word, mark),
+	CAST(array_to_tsvector(ARRAY[word])::text || mark AS tsquery) query
+GROUP BY 1 ORDER BY config::text;
+
 -- A token that the thesaurus does not handle ends its phrase. Random text stays clear of this,
 -- since to_tsvector then mixes the abandoned phrase up with the next one that fails.
 ALTER TEXT SEARCH CONFIGURATION rich ADD MAPPING FOR uint WITH simple;

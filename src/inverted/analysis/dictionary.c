@@ -4,12 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_ts_dict.h"
+#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
 #include "tsearch/ts_cache.h"
 #include "tsearch/ts_utils.h"
 #include "utils/fmgroids.h"
+#include "utils/syscache.h"
 
 #include "inverted/analysis/dictionary.h"
 
@@ -227,4 +231,54 @@ gx_config_is_standard(Oid config)
 
 	return lookup_ts_parser_cache(parser)->tokenOid == F_PRSD_NEXTTOKEN &&
 		   dictionaries_for(config, GX_TOKEN_BLANK) == NULL;
+}
+
+/* Whether a dictionary is Snowball's for English. */
+static bool
+stems_english(Oid dictionary)
+{
+	HeapTuple tuple = SearchSysCache1(TSDICTOID, ObjectIdGetDatum(dictionary));
+	Oid snowball =
+		get_ts_template_oid(list_make2(makeString("pg_catalog"), makeString("snowball")), true);
+	bool english = false;
+	bool isnull;
+	Datum options;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	options = SysCacheGetAttr(TSDICTOID, tuple, Anum_pg_ts_dict_dictinitoption, &isnull);
+	if (!isnull && ((Form_pg_ts_dict) GETSTRUCT(tuple))->dicttemplate == snowball)
+		foreach(cell, deserialize_deflist(options))
+			english |= strcmp(lfirst_node(DefElem, cell)->defname, "language") == 0 &&
+					   strcmp(defGetString(lfirst(cell)), "english") == 0;
+	ReleaseSysCache(tuple);
+	return english;
+}
+
+GxSpelling
+gx_config_spelling(Oid config)
+{
+	GxSpelling spelling = GX_SPELLING_LOWERED;
+	List *used = NIL;
+	ListCell *cell;
+
+	if (!gx_config_is_standard(config))
+		return GX_SPELLING_ANY;
+	for (int type = 1; type < lookup_ts_config_cache(config)->lenmap; type++)
+	{
+		const ListDictionary *dictionaries = dictionaries_for(config, type);
+
+		for (int i = 0; dictionaries != NULL && i < dictionaries->len; i++)
+			used = list_append_unique_oid(used, dictionaries->dictIds[i]);
+	}
+	foreach(cell, used)
+	{
+		if (lookup_ts_dictionary_cache(lfirst_oid(cell))->lexizeOid == F_DSIMPLE_LEXIZE)
+			continue;
+		if (!stems_english(lfirst_oid(cell)))
+			return GX_SPELLING_ANY;
+		spelling = GX_SPELLING_STEMMED;
+	}
+	return spelling;
 }

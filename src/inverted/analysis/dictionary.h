@@ -45,6 +45,16 @@ typedef struct GxToken
 /* True if the configuration uses the default parser and ignores its blanks. */
 extern bool gx_config_is_standard(Oid config);
 
+/* How far a configuration's lexemes can differ from the tokens that they come from. */
+typedef enum GxSpelling
+{
+	GX_SPELLING_LOWERED, /* in case */
+	GX_SPELLING_STEMMED, /* also in their endings, by the English stemmer */
+	GX_SPELLING_ANY
+} GxSpelling;
+
+extern GxSpelling gx_config_spelling(Oid config);
+
 /* Whether to_tsvector skips a token for its length. */
 extern bool gx_token_too_long(size_t size);
 

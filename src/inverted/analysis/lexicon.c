@@ -50,6 +50,7 @@ struct GxLexicon
 	Oid config;
 	uint64 catalog_version;
 	bool standard;
+	GxSpelling spelling;
 	MemoryContext context; /* holds the rest */
 	Entry **slots;		   /* open addressing, at most half full */
 	size_t nslots;
@@ -92,6 +93,7 @@ reset_lexicon(GxLexicon *lexicon)
 	lexicon->arena_left = 0;
 	lexicon->bytes = 0;
 	lexicon->standard = gx_config_is_standard(lexicon->config);
+	lexicon->spelling = gx_config_spelling(lexicon->config);
 	lexicon->catalog_version = version;
 }
 
@@ -125,6 +127,12 @@ bool
 gx_lexicon_is_standard(const GxLexicon *lexicon)
 {
 	return lexicon->standard;
+}
+
+GxSpelling
+gx_lexicon_spelling(const GxLexicon *lexicon)
+{
+	return lexicon->spelling;
 }
 
 static inline size_t

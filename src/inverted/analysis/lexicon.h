@@ -12,8 +12,9 @@ typedef struct GxLexicon GxLexicon;
 /* Finds or makes a configuration's lexicon. Lexemes from earlier calls become invalid. */
 extern GxLexicon *gx_lexicon_open(Oid config);
 
-/* gx_config_is_standard, from the cache. */
+/* gx_config_is_standard and gx_config_spelling, from the cache. */
 extern bool gx_lexicon_is_standard(const GxLexicon *lexicon);
+extern GxSpelling gx_lexicon_spelling(const GxLexicon *lexicon);
 
 #define GX_TOKEN_BATCH 64
 

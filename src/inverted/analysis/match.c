@@ -1,6 +1,6 @@
 /*
  * match.c
- *	  Tests a tsquery against an analyzed document, for plans that do not read the index.
+ *	  Tests a tsquery against a text, for plans that do not read the index.
  *
  * PostgreSQL's own TS_execute cannot serve, because its positions stop at 16,383.
  */
@@ -144,10 +144,39 @@ item_matches(Matcher *matcher, const QueryItem *item)
 	}
 }
 
-bool
-gx_document_matches(const GxDocument *document, TSQuery query)
+/* What the presence of single words settles of a subtree. */
+static GxVerdict
+screen_item(const GxScreen *screen, TSQuery query, const QueryItem *item, bool in_phrase)
 {
-	Matcher matcher = {.document = document, .query = query};
+	GxVerdict left, right;
 
-	return query->size > 0 && item_matches(&matcher, GETQUERY(query));
+	if (item->type == QI_VAL)
+	{
+		right = gx_screen_test(screen, GETOPERAND(query) + item->qoperand.distance,
+							   item->qoperand.length, item->qoperand.prefix);
+		return in_phrase || item->qoperand.weight != 0 ? Min(right, GX_MAYBE) : right;
+	}
+	if (item->qoperator.oper == OP_NOT)
+		return in_phrase ? GX_MAYBE : GX_YES - screen_item(screen, query, item + 1, false);
+	in_phrase |= item->qoperator.oper == OP_PHRASE;
+	right = screen_item(screen, query, item + 1, in_phrase);
+	if (right == (item->qoperator.oper == OP_OR ? GX_YES : GX_NO))
+		return right;
+	left = screen_item(screen, query, item + item->qoperator.left, in_phrase);
+	return item->qoperator.oper == OP_OR ? Max(left, right) : Min(left, right);
+}
+
+bool
+gx_matches(Oid config, const char *text, size_t size, TSQuery query)
+{
+	GxVerdict verdict = query->size > 0 ? GX_MAYBE : GX_NO;
+	GxScreen screen;
+
+	if (verdict == GX_MAYBE && query->size < 2 * GX_SCREENED_LEXEMES &&
+		gx_screen_open(&screen, config, text, size))
+		verdict = screen_item(&screen, query, GETQUERY(query), false);
+	if (verdict != GX_MAYBE)
+		return verdict == GX_YES;
+	return item_matches(&(Matcher){.document = gx_analyze(config, text, size), .query = query},
+						GETQUERY(query));
 }

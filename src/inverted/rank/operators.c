@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "inverted/field.h"
 #include "inverted/rank/ranking.h"
 
 PG_FUNCTION_INFO_V1(gx_text_matches);
@@ -23,22 +24,14 @@ typedef struct LastRanking
 	GxRanking ranking;
 } LastRanking;
 
-static const GxDocument *
-analyze_argument(FunctionCallInfo fcinfo, Oid config)
-{
-	text *document = PG_GETARG_TEXT_PP(0);
-
-	return gx_analyze(config, VARDATA_ANY(document), VARSIZE_ANY_EXHDR(document));
-}
-
 /* text @@@ gpu_query */
 Datum
 gx_text_matches(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
+	GxKey body = gx_varlena_key(PG_GETARG_DATUM(0));
 
-	PG_RETURN_BOOL(
-		gx_document_matches(analyze_argument(fcinfo, query->config), gx_text_query_tree(query)));
+	PG_RETURN_BOOL(gx_matches(query->config, body.bytes, body.size, gx_text_query_tree(query)));
 }
 
 static const GxRanking *
@@ -78,9 +71,10 @@ gx_text_rank(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
 	const GxRanking *ranking = ranking_at(fcinfo->flinfo, query);
+	GxKey body = gx_varlena_key(PG_GETARG_DATUM(0));
 
 	/* Subtracting, unlike negating, gives 0 and not -0. */
-	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, analyze_argument(fcinfo, query->config)));
+	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, query->config, body.bytes, body.size));
 }
 
 /* The other forms of both operators, which run only if the planner could not rewrite them. */

@@ -201,8 +201,8 @@ compare_terms(const void *a, const void *b)
 }
 
 /* Walks the query's terms or the document's, whichever are fewer. */
-double
-gx_ranking_score(const GxRanking *ranking, const GxDocument *document)
+static double
+score_document(const GxRanking *ranking, const GxDocument *document)
 {
 	bool by_query = ranking->nterms <= document->nterms;
 	int64 points = 0;
@@ -222,4 +222,26 @@ gx_ranking_score(const GxRanking *ranking, const GxDocument *document)
 									held->count, document->length);
 	}
 	return gx_inv_part_score(&ranking->part, points);
+}
+
+/* Whether a screen shows that a text holds none of a ranking's terms. */
+static bool
+screens_out(const GxRanking *ranking, Oid config, const char *text, size_t size)
+{
+	GxScreen screen;
+
+	if (ranking->nterms > GX_SCREENED_LEXEMES || !gx_screen_open(&screen, config, text, size))
+		return false;
+	for (const GxInvText *term = ranking->terms; term < ranking->terms + ranking->nterms; term++)
+		if (gx_screen_test(&screen, (const char *) term->bytes, term->size, false) != GX_NO)
+			return false;
+	return true;
+}
+
+double
+gx_ranking_score(const GxRanking *ranking, Oid config, const char *text, size_t size)
+{
+	if (screens_out(ranking, config, text, size))
+		return 0;
+	return score_document(ranking, gx_analyze(config, text, size));
 }

@@ -37,7 +37,7 @@ extern void gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datu
 extern void gx_ranking_write(const GxRanking *ranking, int column, double factor, bool null_is_zero,
 							 GxInvWriter *writer);
 
-extern double gx_ranking_score(const GxRanking *ranking, const GxDocument *document);
+extern double gx_ranking_score(const GxRanking *ranking, Oid config, const char *text, size_t size);
 
 /* The functions behind the gpu_query forms of @@@ and <#>. */
 extern PGDLLEXPORT Datum gx_text_matches(PG_FUNCTION_ARGS);
