@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -32,7 +34,7 @@ typedef struct Recipe
 	List *clauses;
 	int ntables;
 	bool cyclic;
-	bool restricted; /* some table has conditions of its own, which may bind a vertex */
+	bool pinned; /* some table has a condition that may bind a vertex */
 	double input_rows;
 	double work;		 /* the fewest rows in intermediate results, of all the ways seen */
 	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
@@ -68,7 +70,7 @@ add_side(Recipe *recipe, const RelOptInfo *side)
 
 	recipe->ntables += below != NULL ? below->ntables : 1;
 	recipe->input_rows += below != NULL ? below->input_rows : side->tuples;
-	recipe->restricted |= below != NULL ? below->restricted : side->baserestrictinfo != NIL;
+	recipe->pinned |= below != NULL ? below->pinned : gx_join_may_be_pinned(side);
 	recipe->work += side->rows + (below != NULL ? below->work : 0);
 }
 
@@ -140,12 +142,11 @@ pattern_of(PlannerInfo *root, RelOptInfo *join, List *outputs, GxJoinScans scans
 	return NULL;
 }
 
-/* Whether rel already has a path that no pattern over so many rows can beat. */
-static bool
-is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
+/* The cost of the best path that rel has so far, for so many rows or for all. */
+static Cost
+best_cost(const RelOptInfo *rel, double wanted)
 {
-	Cost least = recipe->restricted ? gx_join_least_walk_cost(recipe->ntables)
-									: gx_join_least_cost(recipe->input_rows);
+	Cost best = INFINITY;
 	ListCell *cell;
 
 	foreach(cell, rel->pathlist)
@@ -157,11 +158,26 @@ is_cheap(const RelOptInfo *rel, const Recipe *recipe, double wanted)
 		if (path->disabled_nodes > 0)
 			continue;
 #endif
-		if (path->param_info == NULL &&
-			path->startup_cost + share * (path->total_cost - path->startup_cost) <= least)
-			return true;
+		if (path->param_info == NULL)
+			best = Min(best, path->startup_cost + share * (path->total_cost - path->startup_cost));
 	}
-	return false;
+	return best;
+}
+
+/* Whether some pattern for a join could cost less than a path does. */
+static bool
+may_beat(const Recipe *recipe, Cost cost)
+{
+	return cost > gx_join_least_cost(recipe->input_rows) ||
+		   (recipe->pinned && cost > gx_join_least_walk_cost(recipe->ntables));
+}
+
+/* The most that such a pattern could afford to scan for. */
+static GxJoinScans
+affordable_scans(const Recipe *recipe, Cost cost)
+{
+	return cost > gx_join_least_scanning_cost(recipe->input_rows) ? GX_SCAN_FOR_VALUES
+																  : GX_SCAN_FOR_NOTHING;
 }
 
 static void
@@ -190,13 +206,16 @@ static void
 offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 {
 	GxJoinPattern *pattern;
+	Cost best;
 
 	if (recipe->offered_work < 0 ||
-		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2) ||
-		is_cheap(join, recipe, gx_join_rows_wanted(root, join)))
+		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2))
+		return;
+	best = best_cost(join, gx_join_rows_wanted(root, join));
+	if (!may_beat(recipe, best))
 		return;
 	recipe->offered_work = -1;
-	pattern = pattern_of(root, join, join->reltarget->exprs, GX_SCAN_FOR_VALUES);
+	pattern = pattern_of(root, join, join->reltarget->exprs, affordable_scans(recipe, best));
 	if (pattern != NULL && pattern->spec.nvalues > 0)
 	{
 		offer_listing(root, join, recipe, pattern);
@@ -291,13 +310,13 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 
 	if (recipe == NULL || IS_DUMMY_REL(join) || query->groupingSets != NIL ||
 		list_length(query->groupClause) > 1 || grouped->pathlist == NIL ||
-		is_cheap(grouped, recipe, 0))
+		!may_beat(recipe, best_cost(grouped, 0)))
 		return;
 	keys = get_sortgrouplist_exprs(query->groupClause, root->processed_tlist);
 	count = gx_lone_count(grouped, having, keys);
 	if (count == NULL || (keys != NIL && !IsA(linitial(keys), Var)))
 		return;
-	pattern = pattern_of(root, join, keys, GX_SCAN_FOR_VALUES);
+	pattern = pattern_of(root, join, keys, affordable_scans(recipe, best_cost(grouped, 0)));
 	if (pattern == NULL || pattern->checks != NIL ||
 		(keys != NIL && !groups_by_key(pattern, query)))
 		return;

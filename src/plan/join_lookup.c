@@ -10,6 +10,21 @@
 
 static set_rel_pathlist_hook_type next_rel_hook;
 
+bool
+gx_join_may_be_pinned(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		const RestrictInfo *clause = lfirst(cell);
+
+		if (clause->mergeopfamilies != NIL || IsA(clause->clause, ScalarArrayOpExpr))
+			return true;
+	}
+	return false;
+}
+
 /* A B-tree does as well where there is one. WHERE CURRENT OF needs a cursor to scan the table. */
 static bool
 would_scan_all(const PlannerInfo *root, const RelOptInfo *rel)
@@ -28,7 +43,7 @@ plan_table(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry
 
 	if (next_rel_hook != NULL)
 		next_rel_hook(root, rel, index, entry);
-	if (rel->baserestrictinfo == NIL || entry->inh || !gx_join_rel_indexed(root, rel) ||
+	if (!gx_join_may_be_pinned(rel) || entry->inh || !gx_join_rel_indexed(root, rel) ||
 		!gx_join_is_allowed(root) || !would_scan_all(root, rel))
 		return;
 	pattern = palloc0(sizeof(GxJoinPattern));

@@ -27,9 +27,9 @@
 #include "plan/scan.h"
 
 /* In units of cpu_tuple_cost, which stands for about 40 ns. */
-#define CALL_COST 20000.0	/* the trip to the engine, with room for it to be cold */
-#define LISTING_COST 5000.0 /* further trips for the pieces of a listing */
-#define MASK_COST 10000.0	/* starting a Level-CSR under a filter's mask */
+#define CALL_COST 8000.0	 /* the trip to the engine, with room for it to be cold */
+#define LISTING_COST 17000.0 /* further trips for the pieces of a listing */
+#define MASK_COST 20000.0	 /* starting a Level-CSR under a filter's mask */
 #define WALK_COST 2500.0 /* for each table of a walk, so that a B-tree keeps the smallest joins */
 
 /* The same for each row or match. */
@@ -318,6 +318,12 @@ Cost
 gx_join_least_cost(double rows)
 {
 	return (CALL_COST + rows * INPUT_ROW_COST) * cpu_tuple_cost;
+}
+
+Cost
+gx_join_least_scanning_cost(double rows)
+{
+	return gx_join_least_cost(rows) + MASK_COST * cpu_tuple_cost;
 }
 
 Cost

@@ -98,6 +98,9 @@ extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, Lis
 extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
 								List *aggregates, double work, double matches);
 
+/* Whether a table has an equality or an IN among its own conditions. Cheap. */
+extern bool gx_join_may_be_pinned(const RelOptInfo *rel);
+
 /* Whether a pattern pins some vertex to constants or parameters. */
 extern bool gx_join_is_bound(const GxJoinSpec *spec);
 
@@ -123,6 +126,9 @@ extern void gx_join_lookup_init(void);
 
 /* What any such path costs at least, over so many rows. */
 extern Cost gx_join_least_cost(double rows);
+
+/* The same for one that scans a table first. */
+extern Cost gx_join_least_scanning_cost(double rows);
 
 /* The same for one that starts from bound vertices, over so many tables. */
 extern Cost gx_join_least_walk_cost(int tables);

@@ -1,14 +1,14 @@
 /*
  * join_shortcut.c
- *	  Plans a count over a join of large, whole tables without PostgreSQL's planner.
+ *	  Plans a count over a join of whole tables without PostgreSQL's planner.
  *
  * Costing the scans and joins of a many-way self-join takes ten times as long as the GPU needs for
- * its count. But every such plan reads a table and looks for each row's partners. Where the pattern
- * costs less than that alone, nothing else need be tried.
+ * its count. And any plan reads a table and looks for each row's partners. Where the pattern costs
+ * less than those two alone, nothing else need be tried.
  *
  * The planner is still called, on the statement without its FROM clause, so that privileges, locks
  * and invalidation are set up as ever. Only the plan tree is replaced. A statement that this hook
- * declines or misses, such as the one that loads the library, gets the same plan from join.c.
+ * declines or misses, such as the one that loads the library, is left to join.c.
  */
 #include "postgres.h"
 
@@ -27,6 +27,11 @@
 
 #include "plan/join_pattern.h"
 #include "plan/match.h"
+
+/* Planning one join, in units of cpu_tuple_cost, and its growth with each of the first few more. */
+#define PLANNING_COST 1500.0
+#define PLANNING_GROWTH 4
+#define PLANNING_JOINS 4
 
 /* The FROM and WHERE clauses of a statement, flattened. */
 typedef struct FlatJoin
@@ -105,16 +110,19 @@ flatten(FlatJoin *join, Node *node)
 	}
 }
 
-/* What any plan of PostgreSQL's costs at least, if the smallest table has so many rows. */
+/* What PostgreSQL needs at least to plan and run a join whose smallest table has so many rows. */
 static Cost
-least_join_cost(double rows)
+least_join_cost(const FlatJoin *join, double rows)
 {
-	return rows * 2 * (cpu_tuple_cost + cpu_operator_cost);
+	int joins = bms_num_members(join->tables) - 1;
+	double planning = PLANNING_COST * pow(PLANNING_GROWTH, Min(joins, PLANNING_JOINS) - 1);
+
+	return planning * cpu_tuple_cost + joins * rows * 2 * (cpu_tuple_cost + cpu_operator_cost);
 }
 
 /* Whether an entry of the FROM list is all of one table, and large enough to look at closely. */
 static bool
-is_large_table(const RangeTblEntry *entry)
+is_large_table(const FlatJoin *join, const RangeTblEntry *entry)
 {
 	Relation table;
 	bool large;
@@ -123,7 +131,7 @@ is_large_table(const RangeTblEntry *entry)
 		return false;
 	table = table_open(entry->relid, NoLock);
 	large = table->rd_tableam != NULL && !table->rd_rel->relhassubclass &&
-			least_join_cost(table->rd_rel->reltuples) > gx_join_least_cost(0);
+			least_join_cost(join, table->rd_rel->reltuples) > gx_join_least_cost(0);
 	table_close(table, NoLock);
 	return large;
 }
@@ -205,7 +213,7 @@ plan_count(Query *query)
 		bms_num_members(join.tables) > GX_JOIN_MAX_TABLES)
 		return NULL;
 	for (int table = -1; (table = bms_next_member(join.tables, table)) >= 0;)
-		if (!is_large_table(rt_fetch(table, query->rtable)))
+		if (!is_large_table(&join, rt_fetch(table, query->rtable)))
 			return NULL;
 	root = makeNode(PlannerInfo);
 	root->parse = query;
@@ -217,7 +225,8 @@ plan_count(Query *query)
 		return NULL;
 	path = gx_join_path(root, fetch_upper_rel(root, UPPERREL_GROUP_AGG, NULL), pattern,
 						list_make1(linitial_node(TargetEntry, query->targetList)->expr), 0, 0);
-	return path->path.total_cost < least_join_cost(smallest) ? plan_of(root, path, &join) : NULL;
+	return path->path.total_cost < least_join_cost(&join, smallest) ? plan_of(root, path, &join)
+																	: NULL;
 }
 
 static PlannedStmt *
