@@ -20,9 +20,6 @@
 #define PIECE_GROWTH 16
 #define MAX_PIECE_CELLS (1 << 19)
 
-#define LOCAL_HOPS 2
-#define LOCAL_IDS 8
-
 static bool enable_refinement = true;
 static bool enable_levels = true;
 
@@ -282,21 +279,6 @@ take_reply(GxQuery *query, const GxGraphReply *reply)
 	query->rows_left = reply->count;
 }
 
-/* Whether a request looks only near a few vertices, which is too little work for the GPU. */
-static bool
-is_local(const GxGraphRequest *request)
-{
-	const GxPatternEdge *edges = GX_SPAN(GxPatternEdge, request, request->edges);
-	uint32 hops = 0;
-
-	for (uint32 i = 0; i < request->edges.count; i++)
-		hops += edges[i].max_length;
-	for (uint32 i = 0; i < request->binds.count && hops <= LOCAL_HOPS; i++)
-		if (GX_SPAN(GxBind, request, request->binds)[i].ids.count <= LOCAL_IDS)
-			return true;
-	return false;
-}
-
 static void
 send_request(GxQuery *query)
 {
@@ -310,7 +292,7 @@ send_request(GxQuery *query)
 	query->call.stats = query->profile != NULL ? &query->profile->calls : NULL;
 	query->call.local_cost =
 		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
-	query->call.prefer_cpu = is_local(request);
+	query->call.prefer_cpu = gx_graph_prefers_cpu(request, rows);
 	gx_call_start(&query->call);
 	query->awaiting = true;
 }
