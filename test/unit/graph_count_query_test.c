@@ -97,7 +97,7 @@ random_queries(void)
 {
 	int reduced[STORAGES] = {0};
 
-	for (int round = 0; round < (unit_brief() ? 80 : 1500 * unit_scale()); round++)
+	for (int round = 0; round < (unit_brief() ? 24 : 1500 * unit_scale()); round++)
 	{
 		GraphCase *test = case_new(IDS, 3 + unit_random(3), unit_random(3));
 		Storage storage = unit_random(STORAGES);

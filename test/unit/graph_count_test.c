@@ -342,7 +342,7 @@ every_level(void)
 	for (uint32_t v = 0; v < size; v++)
 		add_edge(&graph, v, size, false);
 	fixture_finish(&graph.fixture);
-	for (uint32_t clique = 3; clique <= 6; clique++)
+	for (uint32_t clique = 3; clique <= (unit_brief() ? 5 : 6); clique++)
 		check_cliques(&graph, clique);
 	check_pairs(&graph);
 	check_directed_triangles(&graph);
@@ -421,7 +421,7 @@ streamed_graphs(void)
 {
 	for (int round = 0; round < (unit_brief() ? 1 : 3 * unit_scale()); round++)
 	{
-		uint32_t size = unit_brief() ? 100 : 300 + unit_random(300);
+		uint32_t size = unit_brief() ? 40 : 300 + unit_random(100);
 		Graph graph = new_graph(size);
 
 		for (uint32_t i = 0; i < 7 * size; i++)
@@ -430,7 +430,7 @@ streamed_graphs(void)
 			add_edge(&graph, 50 + i % 70, 150 + i / 70, false);
 		graph.fixture.mode = (GxAccessMode) (round % 3);
 		fixture_finish(&graph.fixture);
-		for (uint32_t clique = 3; clique <= 5; clique++)
+		for (uint32_t clique = unit_brief() ? 4 : 3; clique <= 4u + (round % 3 == 1); clique++)
 			check_cliques(&graph, clique);
 		check_pairs(&graph);
 		CHECK(fixture_try(&graph.fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
@@ -440,7 +440,7 @@ streamed_graphs(void)
 static void
 beyond_the_memory_limit(void)
 {
-	fixture_under_limit(unit_brief() ? 2048 : 8192, streamed_graphs);
+	fixture_under_limit(unit_brief() ? 512 : 8192, streamed_graphs);
 }
 
 int

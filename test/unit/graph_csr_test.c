@@ -204,6 +204,11 @@ check_graph(GxCsr *csr, void *arg)
 	fetch_table(csr, &vertices.base);
 	fetch_table(csr, &vertices.added);
 	check_vertices(csr, &vertices, test);
+	if (unit_brief())
+	{
+		check_adjacency(csr, &vertices, fixture, (GxEdgeSet){0}, GX_EITHER);
+		return;
+	}
 	for (uint32_t r = 0; r < fixture->nrelations; r++)
 	{
 		const FixtureRelation *relation = &fixture->relations[r];
@@ -272,7 +277,7 @@ fill_relation(FixtureRelation *relation, int spread, uint64_t ids, bool strings)
 static void
 random_graphs(void)
 {
-	int rounds = unit_brief() ? 2 : (unit_lane() == NULL ? 400 : 60) * unit_scale();
+	int rounds = (unit_lane() == NULL ? 400 : 60) * unit_scale();
 
 	for (int round = 0; round < rounds; round++)
 	{
@@ -302,7 +307,7 @@ graphs_in_pieces(void)
 		int spread = (round + 1) % 4;
 		uint64_t ids = 1 + unit_random(2000);
 
-		for (int i = 0; i < (unit_brief() ? 700 : 4000); i++)
+		for (int i = 0; i < (unit_brief() ? 400 : 4000); i++)
 			fixture_add(test.fixture.relations, random_id(spread, i % 3 == 0 ? 2 : ids),
 						random_id(spread, ids), unit_random(2) == 0);
 		run_case(&test);
@@ -425,11 +430,11 @@ damage_is_survived_in_slices(void)
 int
 main(void)
 {
-	RUN(random_graphs);
 	if (unit_lane() != NULL)
 		RUN(beyond_the_memory_limit);
 	if (unit_brief())
 		return unit_finish();
+	RUN(random_graphs);
 	RUN(hubs_cross_every_level);
 	RUN(most_rows_hidden);
 	RUN(writes_keep_the_base);

@@ -63,21 +63,25 @@ scan_list(const Pivot *pivot, uint32_t row)
 	const GxAdjacency *lists = &pivot->work->lists;
 	const uint32_t *members = pivot->members;
 	uint32_t last = lists->offsets[members[row] + 1];
+	const uint32_t *neighbours = lists->neighbours;
+	uint32_t *passed = pivot->hit_entries;
+	uint32_t npassed = 0;
 	uint32_t column = 0;
 	uint32_t nhits = 0;
 
 	for (uint32_t entry = lists->offsets[members[row]]; entry < last; entry++)
 	{
-		uint32_t vertex = lists->neighbours[entry];
+		passed[npassed] = entry;
+		npassed += pivot->filter[neighbours[entry] % FILTER_SLOTS];
+	}
+	for (uint32_t i = 0; i < npassed; i++)
+	{
+		uint32_t vertex = neighbours[passed[i]];
 
-		if (pivot->filter[vertex % FILTER_SLOTS] == 0)
-			continue;
 		column = gx_lower_bound(members, column, row, vertex);
-		if (members[column] == vertex)
-		{
-			pivot->hits[nhits] = column;
-			pivot->hit_entries[nhits++] = entry;
-		}
+		pivot->hits[nhits] = column;
+		passed[nhits] = passed[i];
+		nhits += members[column] == vertex;
 	}
 	return nhits;
 }
@@ -116,6 +120,7 @@ find_edges(Pivot *pivot, uint32_t first_row)
 		uint32_t nhits = pivot->members[row] < work->core.vertices ? probe_core(pivot, row)
 																   : scan_list(pivot, row);
 
+		gx_prefetch_lists(&work->lists, pivot->first + row, &work->lists, work->core.vertices);
 		edges += work->senses == NULL ? nhits : weigh_hits(pivot, row, nhits);
 		if (work->support != NULL)
 			add_support(pivot, row, nhits);

@@ -27,6 +27,7 @@ tally_ends(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_
 		uint32_t bound = gx_wedge_bound(work, pivot, middle);
 		uint32_t last = work->far.offsets[middle + 1];
 
+		gx_prefetch_lists(&work->near, near, &work->far, 0);
 		for (uint32_t entry = work->far.offsets[middle]; entry < last && far[entry] < bound;
 			 entry++)
 		{

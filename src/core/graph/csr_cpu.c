@@ -86,7 +86,8 @@ cpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 
 /* A private copy of the arguments lets the compiler keep them in registers. */
 #define DEFINE_RUNNER(name, Arguments)                                                             \
-	GX_HOT static void run_##name(void *arg, uint64_t begin, uint64_t end, int thread)             \
+	GX_HOT __attribute__((flatten)) static void run_##name(void *arg, uint64_t begin,              \
+														   uint64_t end, int thread)               \
 	{                                                                                              \
 		const Arguments arguments = *(const Arguments *) arg;                                      \
                                                                                                    \

@@ -101,34 +101,52 @@ typedef struct GxGatherIds
 	int side;
 } GxGatherIds;
 
+/* Rows come by source, so each run of one id is added at once. */
 GX_INLINE void
-gx_step_gather_ids(const GxGatherIds *work, uint32_t begin, uint32_t end)
+gx_tally_ids(uint32_t *tally, const uint64_t *offsets, uint32_t count)
+{
+	for (uint32_t first = 0, end = 1; first < count; end++)
+		if (end == count || offsets[end] != offsets[first])
+		{
+			gx_atomic_add(&tally[offsets[first]], end - first);
+			first = end;
+		}
+}
+
+GX_INLINE void
+gx_gather_end(const GxGatherIds *work, int which, uint32_t begin, uint32_t end)
 {
 	const GxRowScan *scan = &work->scan;
-	uint64_t found[2 * GX_STEP_RUN];
+	uint64_t found[GX_STEP_RUN];
 	uint32_t nfound = 0;
 
 	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
 	{
 		GxGraphRow row = gx_graph_row(&scan->rows, number);
+		GxKey id = gx_row_end(scan, &row, which);
+		uint64_t offset = (uint64_t) id - (uint64_t) work->min;
 
-		for (int which = 0; which < 2 && (row.nulls >> GX_SOURCE & 1) == 0; which++)
-		{
-			GxKey id = gx_row_end(scan, &row, which);
-			uint64_t offset = (uint64_t) id - (uint64_t) work->min;
-
-			if ((scan->bipartite && which != work->side) ||
-				gx_vertex_table_find(&work->known, work->side, id) != GX_NO_VERTEX)
-				continue;
-			if (offset > work->span)
-				gx_atomic_add(&scan->outcome->damaged, 1);
-			else if (work->tally == NULL)
-				found[nfound++] = offset;
-			else
-				gx_atomic_add(&work->tally[offset], 1);
-		}
+		if ((row.nulls >> GX_SOURCE & 1) != 0 ||
+			gx_vertex_table_find(&work->known, work->side, id) != GX_NO_VERTEX)
+			continue;
+		if (offset > work->span)
+			gx_atomic_add(&scan->outcome->damaged, 1);
+		else
+			found[nfound++] = offset;
 	}
-	gx_scan_append(scan, found, nfound);
+	if (work->tally != NULL)
+		gx_tally_ids(work->tally, found, nfound);
+	else
+		gx_scan_append(scan, found, nfound);
+}
+
+GX_INLINE void
+gx_step_gather_ids(const GxGatherIds *work, uint32_t begin, uint32_t end)
+{
+	if (work->side == 0)
+		gx_gather_end(work, 0, begin, end);
+	if (work->side == 1 || !work->scan.bipartite)
+		gx_gather_end(work, 1, begin, end);
 }
 
 /*
