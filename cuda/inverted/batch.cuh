@@ -112,7 +112,7 @@ struct GxInvWave
 	size_t ranking_size;
 
 	uint32_t by_method[GX_INV_SWEEP + 1];
-	GxBuffer unions; /* for prefix.cu */
+	GxBuffer unions; /* for unite.cu */
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
 	bool phrase_prefixes;  /* a phrase has a prefix */
@@ -154,12 +154,11 @@ GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);
 /* plan.cu: describes the wave's next task as a search. */
 void gx_inv_plan(GxInvWave *wave);
 
-/* prefix.cu: what a task's prefixes stand for, on the device; NULL if it has none. */
-const GxInvPrefix *gx_inv_find_prefixes(GxInvWave *wave, const GxInvTask *task);
+/* program.cu: translates the nodes of the wave's next task into its search's steps. */
+void gx_inv_compile(GxInvWave *wave, GxInvSearch *search);
 
-/* program.cu: translates a query's nodes into the search's steps. */
-void gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes,
-					const GxInvTerm *terms);
+/* unite.cu: takes over a step of that search, if so many lists in a segment are worth it. */
+void gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists);
 
 /* Each of these queues one file's kernels for the searches that need them. */
 void gx_inv_launch_prepare(GxInvWave *wave);

@@ -15,10 +15,16 @@
 #define WARPS (THREADS / GX_WARP)
 #define HIT_WORDS (sizeof(GxInvHit) / sizeof(uint64_t))
 
-/* A slot of a hash table of groups. A row stands for its value, so that 32 bits claim a slot. */
+/* A warp counts a table of up to this many slots in shared memory first. */
+#define FEW_SLOTS 512
+
+/*
+ * A slot of a table of groups. A direct table has one for each code, and a last one for NULL. In a
+ * hash table a row stands for its value, so that 32 bits claim a slot.
+ */
 struct GroupSlot
 {
-	uint32_t row_plus_one; /* 0 if the slot is free */
+	uint32_t row_plus_one; /* 0 if the slot is free, or the table direct */
 	uint32_t count;
 };
 
@@ -32,6 +38,7 @@ struct Piece
 	uint32_t nhits;
 	uint32_t nslots;
 	size_t first_slot;
+	bool direct;
 	GxInvHit *hits; /* in staging */
 };
 
@@ -96,12 +103,15 @@ unpack_window(const uint64_t *bitmap, uint32_t window, uint16_t *rows)
 }
 
 static __device__ uint64_t
+group_in(const GxInvDeviceSegment &segment, const GxInvArray &array, uint32_t row)
+{
+	return segment.null(array, row) ? GX_INV_NULL_GROUP : segment.code(array, row);
+}
+
+static __device__ uint64_t
 group_of(const GxInvSearch &search, uint32_t s, uint32_t row)
 {
-	const GxInvDeviceSegment &segment = search.segments[s];
-	const GxInvArray &array = segment.values(search.header.group_column);
-
-	return segment.null(array, row) ? GX_INV_NULL_GROUP : segment.code(array, row);
+	return group_in(search.segments[s], search.segments[s].values(search.header.group_column), row);
 }
 
 /* How often a row holds the query's first term. */
@@ -161,10 +171,18 @@ list_hits(const GxInvSearch &search, const Piece &piece, uint32_t window, uint16
 	}
 }
 
-/* Only a damaged array has enough values to fill the table; the host notices the rows lost. */
+/* Adds to a direct table. Only a damaged code lies beyond it; the host notices the rows lost. */
 static __device__ void
-add_to_group(const GxInvSearch &search, const Piece &piece, GroupSlot *slots, uint32_t row,
-			 uint64_t group, uint32_t count)
+add_directly(const Piece &piece, uint32_t *counts, size_t stride, uint64_t group, uint32_t count)
+{
+	if (group == GX_INV_NULL_GROUP || group < piece.nslots - 1)
+		atomicAdd(&counts[stride * min(group, (uint64_t) piece.nslots - 1)], count);
+}
+
+/* The same for a hash table, which only a damaged array has enough values to fill. */
+static __device__ void
+add_by_hash(const GxInvSearch &search, const Piece &piece, GroupSlot *slots, uint32_t row,
+			uint64_t group, uint32_t count)
 {
 	uint32_t place = (uint32_t) ((gx_mix(group) >> 32) * piece.nslots >> 32);
 
@@ -185,12 +203,10 @@ add_to_group(const GxInvSearch &search, const Piece &piece, GroupSlot *slots, ui
 
 /* Of the lanes whose rows are in one group, the first adds for all. */
 static __device__ void
-count_groups(const GxInvSearch &search, const Piece &piece, uint32_t window, uint16_t *rows,
-			 GroupSlot *slots)
+count_groups(const GxInvSearch &search, const Piece &piece, uint32_t begin, const uint16_t *rows,
+			 uint32_t count, GroupSlot *slots)
 {
 	uint32_t lane = threadIdx.x % GX_WARP;
-	uint32_t count =
-		unpack_window(search.counted, search.segments[piece.segment].first_window + window, rows);
 
 	for (uint32_t first = 0; first < count; first += GX_WARP)
 	{
@@ -199,19 +215,56 @@ count_groups(const GxInvSearch &search, const Piece &piece, uint32_t window, uin
 		if (first + lane >= count)
 			break;
 
-		uint32_t row = search.segments[piece.segment].first_row + window * GX_INV_WINDOW_ROWS +
-					   rows[first + lane];
+		uint32_t row = begin + rows[first + lane];
 		unsigned long long group = group_of(search, piece.segment, row);
 		uint32_t peers = __match_any_sync(busy, group);
 
-		if (lane == (uint32_t) gx_lowest_bit(peers))
-			add_to_group(search, piece, slots, row, group, gx_popcount(peers));
+		if (lane == (uint32_t) gx_lowest_bit(peers) && piece.direct)
+			add_directly(piece, &slots->count, 2, group, gx_popcount(peers));
+		else if (lane == (uint32_t) gx_lowest_bit(peers))
+			add_by_hash(search, piece, slots, row, group, gx_popcount(peers));
 	}
+}
+
+/* All warps would contend for a few slots, so each adds to them once. */
+static __device__ void
+count_few_groups(const GxInvSearch &search, const Piece &piece, uint32_t begin,
+				 const uint16_t *rows, uint32_t count, GroupSlot *slots)
+{
+	__shared__ uint32_t all_counts[WARPS][FEW_SLOTS];
+	uint32_t *counts = all_counts[threadIdx.x / GX_WARP];
+	const GxInvDeviceSegment segment = search.segments[piece.segment];
+	GxInvArray array = segment.values(search.header.group_column);
+	uint32_t lane = threadIdx.x % GX_WARP;
+
+	for (uint32_t i = lane; i < piece.nslots; i += GX_WARP)
+		counts[i] = 0;
+	__syncwarp();
+	for (uint32_t i = lane; i < count; i += GX_WARP)
+		add_directly(piece, counts, 1, group_in(segment, array, begin + rows[i]), 1);
+	__syncwarp();
+	for (uint32_t i = lane; i < piece.nslots; i += GX_WARP)
+		if (counts[i] > 0)
+			atomicAdd(&slots[i].count, counts[i]);
+}
+
+static __device__ void
+group_window(const GxInvSearch &search, const Piece &piece, uint32_t window, uint16_t *rows,
+			 GroupSlot *slots)
+{
+	const GxInvDeviceSegment &segment = search.segments[piece.segment];
+	uint32_t begin = segment.window_row(segment.first_window + window);
+	uint32_t count = unpack_window(search.counted, segment.first_window + window, rows);
+
+	if (piece.direct && piece.nslots <= FEW_SLOTS)
+		count_few_groups(search, piece, begin, rows, count, slots);
+	else
+		count_groups(search, piece, begin, rows, count, slots);
 }
 
 /*
  * A warp owns a window of a piece, and a lane one of its rows at a time. Hits are bound by the
- * bus, and groups by the atomics on the most common values.
+ * bus, and groups by reading their values.
  */
 static __global__ void
 __launch_bounds__(THREADS) collect_pieces(const GxInvSearch *searches, const Piece *pieces,
@@ -232,7 +285,7 @@ __launch_bounds__(THREADS) collect_pieces(const GxInvSearch *searches, const Pie
 	if (piece.nhits > 0)
 		list_hits(searches[piece.search], piece, window, rows);
 	if (piece.nslots > 0)
-		count_groups(searches[piece.search], piece, window, rows, slots + piece.first_slot);
+		group_window(searches[piece.search], piece, window, rows, slots + piece.first_slot);
 }
 
 static GxTid
@@ -263,38 +316,47 @@ hits_wanted(const GxInvPass *pass, const GxInvSearch *search, uint32_t s)
 	return (uint32_t) GX_MIN(limit, (uint32_t) search->totals[s]);
 }
 
-/* Enough slots to stay half free. */
-static uint32_t
-slots_wanted(const GxInvPass *pass, const GxInvSearch *search, uint32_t s)
+/* A direct table, unless that would be larger than a hash table that stays half free. */
+static void
+plan_slots(const GxInvPass *pass, const GxInvSearch *search, Piece *piece)
 {
-	uint64_t counted = search->totals[s] >> 32;
+	uint64_t counted = search->totals[piece->segment] >> 32;
 
 	if (search->header.output != GX_INV_GROUPS || counted == 0)
-		return 0;
-	return 2 * (uint32_t) (GX_MIN(counted, pass->slices[s]
-											   .reader->columns[search->header.group_column]
-											   .values.max_code) +
-						   2);
+		return;
+
+	uint64_t max_code =
+		pass->slices[piece->segment].reader->columns[search->header.group_column].values.max_code;
+
+	piece->direct = max_code <= 2 * counted;
+	piece->nslots = (uint32_t) GX_MIN(max_code, 2 * counted) + 2;
+}
+
+static uint64_t
+slot_value(const GxInvReader *reader, const GxInvArray *array, const Piece *piece, uint32_t number,
+		   GroupSlot slot)
+{
+	if (piece->direct)
+		return number == piece->nslots - 1 ? GX_INV_NULL_GROUP : number;
+	return gx_inv_null(reader, array, slot.row_plus_one - 1)
+			   ? GX_INV_NULL_GROUP
+			   : gx_inv_code(reader, array, slot.row_plus_one - 1);
 }
 
 static void
-read_groups(const GxInvReader *reader, const GxInvSearch *search, const GroupSlot *slots,
-			uint32_t nslots, GxInvShare *share)
+read_groups(const GxInvReader *reader, const GxInvSearch *search, const Piece *piece,
+			const GroupSlot *slots, GxInvShare *share)
 {
 	const GxInvArray *array = &reader->columns[search->header.group_column].values;
-	GxInvGroup *groups = GX_NEW(GxInvGroup, nslots);
+	GxInvGroup *groups = GX_NEW(GxInvGroup, piece->nslots);
 	uint64_t rows = 0;
 
-	for (const GroupSlot *slot = slots; slot < slots + nslots; slot++)
+	for (uint32_t i = 0; i < piece->nslots; i++)
 	{
-		uint32_t row = slot->row_plus_one - 1;
-
-		if (slot->count == 0)
+		if (slots[i].count == 0)
 			continue;
-		groups[share->ngroups++] = {
-			gx_inv_null(reader, array, row) ? GX_INV_NULL_GROUP : gx_inv_code(reader, array, row),
-			slot->count};
-		rows += slot->count;
+		groups[share->ngroups++] = {slot_value(reader, array, piece, i, slots[i]), slots[i].count};
+		rows += slots[i].count;
 	}
 	if (rows != share->count)
 		gx_inv_corrupt();
@@ -325,9 +387,10 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 						   last.window_end,
 						   0,
 						   hits_wanted(pass, search, s),
-						   slots_wanted(pass, search, s),
+						   0,
 						   last.first_slot + last.nslots};
 
+			plan_slots(pass, search, &piece);
 			if (piece.nhits > 0 || piece.nslots > 0)
 				piece.windows = gx_inv_slice_windows(&pass->slices[s]);
 			piece.window_end += piece.windows;
@@ -392,7 +455,7 @@ gx_inv_collect(GxInvWave *wave)
 		share->hits = piece->hits;
 		share->nhits = piece->nhits;
 		if (piece->nslots > 0)
-			read_groups(slice->reader, search, slots + piece->first_slot, piece->nslots, share);
+			read_groups(slice->reader, search, piece, slots + piece->first_slot, share);
 	}
 	gx_free(buffer.bytes);
 }

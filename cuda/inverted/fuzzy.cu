@@ -51,22 +51,16 @@ fewest_shared(const GxInvTop &top, Round round)
 	return (uint32_t) GX_MAX(needed, (int64_t) round.least);
 }
 
-/* A warp counts the rows that one block of a list has in the tile. */
+/* A warp counts the rows that one block of a term's list has in the tile. */
 static __device__ void
-count_block(GxInvTile tile, GxInvPosting posting, uint32_t weight)
+count_block(const GxInvSearch &search, GxInvTile tile, uint32_t term, uint32_t block)
 {
-	uint32_t offsets[GX_INV_BLOCK_ROWS / GX_WARP];
+	uint32_t weight = (uint32_t) search.terms[term].weight;
 
-#pragma unroll
-	for (uint32_t i = 0; i < GX_INV_BLOCK_ROWS / GX_WARP; i++)
-	{
-		posting.index = i * GX_WARP + threadIdx.x % GX_WARP;
-		offsets[i] = posting.index < posting.shape.count ? posting.row() - tile.begin : GX_INV_END;
-	}
-#pragma unroll
-	for (uint32_t offset : offsets)
-		if (offset < tile.rows)
-			atomicAdd((uint32_t *) counters() + offset / 2, weight << offset % 2 * 16);
+	gx_inv_walk_block(
+		search.list(term, tile.s), block, tile.begin, tile.begin + tile.rows,
+		[&](const GxInvPosting &, uint32_t row)
+		{ atomicAdd((uint32_t *) counters() + (row - tile.begin) / 2, weight << row % 2 * 16); });
 }
 
 /* Counts some of the terms. The warps share out the blocks of their lists. */
@@ -88,10 +82,7 @@ count_terms(const GxInvSearch &search, GxInvTile tile, uint32_t first, uint32_t 
 	for (uint32_t i = 0, block = threadIdx.x / GX_WARP; i < count; i++)
 	{
 		for (; block < ends[i][1] - ends[i][0]; block += WARPS)
-			count_block(
-				tile,
-				search.list(first + i, tile.s).posting((ends[i][0] + block) * GX_INV_BLOCK_ROWS),
-				(uint32_t) search.terms[first + i].weight);
+			count_block(search, tile, first + i, ends[i][0] + block);
 		block -= ends[i][1] - ends[i][0];
 	}
 	__syncthreads();

@@ -181,6 +181,30 @@ gx_inv_list_of_lane(const GxInvList &list, int lane)
 			__shfl_sync(GX_ALL_LANES, list.count, lane), 0};
 }
 
+/* A warp calls visit(posting, row) for those postings of a block whose rows are begin to end - 1.
+ */
+template <typename Visit>
+static __device__ __forceinline__ void
+gx_inv_walk_block(const GxInvList &list, uint32_t block, uint32_t begin, uint32_t end, Visit visit)
+{
+	GxInvPosting posting = list.posting(block * GX_INV_BLOCK_ROWS);
+	uint32_t rows[GX_INV_BLOCK_ROWS / GX_WARP];
+
+#pragma unroll
+	for (uint32_t i = 0; i < GX_INV_BLOCK_ROWS / GX_WARP; i++)
+	{
+		posting.index = i * GX_WARP + threadIdx.x % GX_WARP;
+		rows[i] = posting.index < posting.shape.count ? posting.row() : GX_INV_END;
+	}
+#pragma unroll
+	for (uint32_t i = 0; i < GX_INV_BLOCK_ROWS / GX_WARP; i++)
+	{
+		posting.index = i * GX_WARP + threadIdx.x % GX_WARP;
+		if (rows[i] - begin < end - begin)
+			visit(posting, rows[i]);
+	}
+}
+
 /*
  * Each lane of a warp brings a list, perhaps empty, and a tag. Calls visit(list, tag, posting, row)
  * for every posting of rows begin to end - 1. The lanes seek their own lists side by side, and then

@@ -24,38 +24,21 @@ unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 {
 	const GxInvSearch &search = window.search;
 	uint32_t lane = threadIdx.x % GX_WARP;
-	bool prefix = step->action == GX_INV_PUSH_PREFIX;
-	GxInvSpan span = {0, step->run};
 
-	if (prefix)
-	{
-		const GxInvPrefix &found = window.prefix(step->arg);
-
-		if (found.rows != nullptr && step->weights == 0)
-			return found.rows[(window.own_row() - window.segment.first_row) / 64];
-		span = found.terms;
-	}
+	if (step->united != nullptr)
+		return step->united[(size_t) window.segment.first_window * GX_WARP +
+							(window.own_row() - window.segment.first_row) / 64];
 	((uint64_t *) window.bitmap)[lane] = 0;
 	__syncwarp();
-	for (uint32_t first = 0; first < span.count; first += GX_WARP)
+	for (uint32_t first = 0; first < search.operands(step, window.s); first += GX_WARP)
 	{
-		uint32_t i = first + lane;
-		GxInvList list = {};
-		uint32_t weights = 0;
+		GxInvOperand own = search.operand(step, window.s, first + lane);
 
-		if (i < span.count)
-		{
-			list = prefix
-					   ? gx_inv_list(window.segment, search.terms[step->arg].column, span.first + i)
-					   : search.list(step[i].arg, window.s);
-			weights = step[prefix ? 0 : i].weights;
-		}
 		gx_inv_walk(
-			list, weights, window.begin, window.begin + GX_INV_WINDOW_ROWS,
-			[&](const GxInvList &from, uint32_t wanted, const GxInvPosting &posting, uint32_t row)
+			own.list, own.weights, window.begin, window.begin + GX_INV_WINDOW_ROWS,
+			[&](const GxInvList &list, uint32_t weights, const GxInvPosting &posting, uint32_t row)
 			{
-				if (wanted == 0 ||
-					from.positions(window.segment, posting).next(wanted, 0) != GX_INV_END)
+				if (GxInvOperand{list, weights}.accepts(window.segment, posting))
 					atomicOr(&window.bitmap[(row - window.begin) / 32], 1u << (row % 32));
 			});
 	}

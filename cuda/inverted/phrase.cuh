@@ -51,7 +51,7 @@ struct GxInvPhraseRow
 
 	__device__ uint32_t next_of_prefix(const GxInvNode *node, uint32_t least) const
 	{
-		GxInvSpan span = search->prefixes[(size_t) node->arg * search->nsegments + s].terms;
+		GxInvSpan span = search->prefix(node->arg, s);
 		uint32_t lowest = GX_INV_END;
 
 		for (uint32_t i = 0; holders == nullptr && i < span.count; i++)
@@ -126,7 +126,7 @@ struct GxInvPhraseTest
 	__device__ void chain_prefix(const GxInvNode &node, uint32_t begin, uint32_t end,
 								 uint32_t *taken) const
 	{
-		GxInvSpan span = window.prefix(node.arg).terms;
+		GxInvSpan span = window.search.prefix(node.arg, window.s);
 		auto chain = [&](const GxInvList &list, uint32_t, const GxInvPosting &posting, uint32_t row)
 		{
 			uint32_t offset = row - window.begin;

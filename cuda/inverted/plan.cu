@@ -89,13 +89,9 @@ find_code_ranges(GxInvWave *wave, const GxInvTask *task)
 
 /* Has match.cu run the search's program. */
 static void
-plan_match(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
+plan_match(GxInvWave *wave, GxInvSearch *search)
 {
-	const GxInvRequest *request = &task->pass->job->request;
-
-	gx_inv_compile(wave, search, request->nodes + task->query.first_node,
-				   request->terms + task->query.first_term);
-	search->prefixes = gx_inv_find_prefixes(wave, task);
+	gx_inv_compile(wave, search);
 	wave->matched_windows += search->windows;
 }
 
@@ -113,7 +109,7 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	bool rows = search->header.output == GX_INV_ROWS;
 
 	search->method = GX_INV_COLLECT;
-	plan_match(wave, task, search);
+	plan_match(wave, search);
 	if (search->header.output == GX_INV_GROUPS)
 		search->counted = new_bitmap(wave, search);
 	if (rows || (mask != nullptr && mask->suspects > 0 && mask->page_words == 0))
@@ -273,7 +269,7 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	}
 	if (search->query.nnodes > 0)
 	{
-		plan_match(wave, task, search);
+		plan_match(wave, search);
 		search->counted = new_bitmap(wave, search);
 	}
 	wave->scratch += limit * sizeof(GxInvHit); /* the least that its pool will take */

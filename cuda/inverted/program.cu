@@ -5,7 +5,7 @@
  * A phrase becomes a boolean program that matches at least its rows, and a step that tests those.
  * An operator's largest operand goes first, so the stack grows with the logarithm of the nodes.
  */
-#include <initializer_list>
+#include <algorithm>
 
 #include "inverted/batch.cuh"
 
@@ -185,23 +185,70 @@ compile_node(Compiler *compiler, uint32_t number)
 		compile_phrase_test(compiler, number);
 }
 
-void
-gx_inv_compile(GxInvWave *wave, GxInvSearch *search, const GxInvNode *nodes, const GxInvTerm *terms)
+/* Finds what the prefixes stand for in each segment's sorted dictionary; NULL if there are none. */
+static GxInvSpan *
+find_prefixes(const GxInvPass *pass, const GxInvTerm *terms, size_t nterms)
 {
-	uint32_t nnodes = search->query.nnodes;
-	Compiler compiler = {wave, nodes, terms, nnodes,
-						 GX_NEW(GxInvStep, STEPS_PER_NODE * nnodes + 1)};
+	GxInvSpan *spans = nullptr;
 
-	if (nnodes == 0)
+	for (size_t t = 0; t < nterms; t++)
+	{
+		if (terms[t].prefix && spans == nullptr)
+			spans = GX_NEW_ZERO(GxInvSpan, nterms * pass->nslices);
+		for (uint32_t s = 0; terms[t].prefix && s < pass->nslices; s++)
+			spans[t * pass->nslices + s] =
+				gx_inv_find(pass->slices[s].reader, terms[t].column,
+							gx_inv_request_text(&pass->job->request, terms[t].text), true);
+	}
+	return spans;
+}
+
+/* The most lists that a step unites in one segment. */
+static uint32_t
+most_lists(const GxInvStep *step, const GxInvSpan *prefixes, size_t nsegments)
+{
+	uint32_t most = step->action == GX_INV_PUSH_TERMS ? step->run : 0;
+
+	for (size_t s = 0; step->action == GX_INV_PUSH_PREFIX && s < nsegments; s++)
+		most = GX_MAX(most, prefixes[step->arg * nsegments + s].count);
+	return most;
+}
+
+static void
+upload_steps(const Compiler *compiler, GxInvSearch *search, const GxInvSpan *prefixes)
+{
+	GxInvStep *steps = gx_upload_room(&compiler->wave->upload, compiler->nsteps, &search->steps);
+
+	search->nsteps = compiler->nsteps;
+	std::copy_n(compiler->steps, compiler->nsteps, steps);
+	for (uint32_t i = 0; i < compiler->nsteps; i++)
+		gx_inv_plan_union(compiler->wave, &steps[i], &search->steps[i],
+						  most_lists(&steps[i], prefixes, search->nsegments));
+}
+
+void
+gx_inv_compile(GxInvWave *wave, GxInvSearch *search)
+{
+	const GxInvPass *pass = wave->tasks[wave->count].pass;
+	const GxInvQuery *query = &search->query;
+	Compiler compiler = {wave, pass->job->request.nodes + query->first_node,
+						 pass->job->request.terms + query->first_term, query->nnodes,
+						 GX_NEW(GxInvStep, STEPS_PER_NODE * query->nnodes + 1)};
+	GxInvSpan *prefixes = find_prefixes(pass, compiler.terms, query->nterms);
+
+	if (query->nnodes == 0)
 		emit(&compiler, GX_INV_PUSH_ALL);
 	else
-		compile_node(&compiler, nnodes - 1);
+		compile_node(&compiler, query->nnodes - 1);
 
-	search->steps = gx_upload(&wave->upload, compiler.steps, compiler.nsteps);
-	search->nsteps = compiler.nsteps;
+	upload_steps(&compiler, search, prefixes);
 	if (compiler.shifts != nullptr)
-		search->shifts = gx_upload(&wave->upload, compiler.shifts, nnodes);
+		search->shifts = gx_upload(&wave->upload, compiler.shifts, query->nnodes);
+	if (prefixes != nullptr)
+		search->prefixes =
+			gx_upload(&wave->upload, prefixes, (size_t) query->nterms * pass->nslices);
 
+	gx_free(prefixes);
 	gx_free(compiler.shifts);
 	gx_free(compiler.steps);
 }

@@ -5,7 +5,7 @@
  * Searches run in waves, through the kernels of these files; a wave skips those it does not need.
  *
  *	prepare.cu	looks the terms up
- *	prefix.cu	unites the lists of prefixes that have many
+ *	unite.cu	unites the lists of the steps that have many
  *	match.cu	runs the program and the filters, giving a bitmap of rows
  *	collect.cu	turns that into counts, hits and groups
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
@@ -72,13 +72,19 @@ struct GxInvStep
 	uint16_t weights;
 	uint32_t arg;
 	uint32_t run;
+	const uint64_t *united; /* the union of its lists, if unite.cu makes that */
 };
 
-/* What a prefix stands for in one segment. */
-struct GxInvPrefix
+/* One of the lists that a step unites. */
+struct GxInvOperand
 {
-	GxInvSpan terms;
-	const uint64_t *rows; /* their union, from the segment's first row, if they are many */
+	GxInvList list;
+	uint32_t weights;
+
+	__device__ bool accepts(const GxInvDeviceSegment &segment, const GxInvPosting &posting) const
+	{
+		return weights == 0 || list.positions(segment, posting).next(weights, 0) != GX_INV_END;
+	}
 };
 
 /* A filter's ranges over one segment's codes. */
@@ -140,7 +146,7 @@ struct __align__(16) GxInvSearch
 	uint32_t method;
 	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
-	const GxInvPrefix *prefixes;		/* NULL unless a term is a prefix */
+	const GxInvSpan *prefixes;			/* the terms that they stand for; NULL if no term is one */
 	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
 	const uint32_t *first_rows;			/* NULL unless GX_INV_ROWS resumes */
 
@@ -174,6 +180,29 @@ struct __align__(16) GxInvSearch
 	__device__ const GxInvList &list(uint32_t term, uint32_t segment) const
 	{
 		return lists[(size_t) term * nsegments + segment];
+	}
+
+	__device__ GxInvSpan prefix(uint32_t term, uint32_t segment) const
+	{
+		return prefixes[(size_t) term * nsegments + segment];
+	}
+
+	/* How many lists a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX unites in a segment. */
+	__device__ uint32_t operands(const GxInvStep *step, uint32_t segment) const
+	{
+		return step->action == GX_INV_PUSH_PREFIX ? prefix(step->arg, segment).count : step->run;
+	}
+
+	/* One of those lists, or past them an empty one. */
+	__device__ GxInvOperand operand(const GxInvStep *step, uint32_t segment, uint32_t i) const
+	{
+		if (i >= operands(step, segment))
+			return {};
+		if (step->action == GX_INV_PUSH_TERMS)
+			return {list(step[i].arg, segment), step[i].weights};
+		return {gx_inv_list(segments[segment], terms[step->arg].column,
+							prefix(step->arg, segment).first + i),
+				step->weights};
 	}
 
 	/* Where a score lies among the bins. */

@@ -31,11 +31,6 @@ struct GxInvWindowRows
 		__syncwarp();
 	}
 
-	__device__ const GxInvPrefix &prefix(uint32_t term) const
-	{
-		return search.prefixes[(size_t) term * search.nsegments + s];
-	}
-
 	/* The first of this lane's 64 rows. */
 	__device__ uint32_t own_row() const
 	{

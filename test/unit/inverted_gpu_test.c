@@ -100,7 +100,7 @@ many_terms_and_long_answers(void)
 {
 	static const uint32_t counts[] = {1, 96, 97, 300};
 	static const uint64_t limits[] = {1, 1024, 1025, UINT64_MAX};
-	ModelTable *table = model_table(unit_brief() ? 500 : 4000, 6);
+	ModelTable *table = model_table(unit_brief() ? 300 : 4000, 6);
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, GX_INV_TOP, GX_INV_WANT_IDS);
@@ -246,6 +246,30 @@ a_prefix_of_many_words(void)
 	}
 }
 
+/* More words than a warp seeks at once: common ones with many blocks, and some with weights. */
+static void
+a_union_of_many_words(void)
+{
+	ModelTable *table = model_table(unit_brief() ? 300 : 20000, 6);
+	GxInvWriter writer;
+
+	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
+	writer.header.group_column = CATEGORY;
+	for (uint32_t count = 32; count < 140; count += 33)
+	{
+		gx_inv_query_begin(&writer);
+		for (uint32_t i = 0; i < count; i++)
+		{
+			GxInvText word = table->words[(count % 2 + i * 7) % table->nwords];
+
+			gx_inv_write_term(&writer, BODY, word.bytes, word.size, false, i % 3 == 1 ? 10 : 0);
+		}
+		gx_inv_write_operator(&writer, GX_INV_OR, count);
+		gx_inv_query_end(&writer);
+	}
+	check_request(table, &writer);
+}
+
 /* Probes whose weights have so many bits, between values that rows have. */
 static void
 write_probes(GxInvWriter *writer, const ModelTable *table, uint32_t count, int bits)
@@ -279,12 +303,12 @@ write_probes(GxInvWriter *writer, const ModelTable *table, uint32_t count, int b
 static void
 counters_of_every_width(void)
 {
-	ModelTable *table = model_table(unit_brief() ? 1000 : 100000, 1);
+	ModelTable *table = model_table(unit_brief() ? 300 : 100000, 1);
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, GX_INV_TOP, 0);
 	write_probes(&writer, table, 200, 0);
-	for (int bits = 0; bits <= 48; bits += 8)
+	for (int bits = 0; bits <= 48; bits += unit_brief() ? 24 : 8)
 		write_probes(&writer, table, 12, bits);
 	check_request(table, &writer);
 }
@@ -423,13 +447,14 @@ main(void)
 		return 0;
 	}
 	RUN_ON_GPU(many_terms_and_long_answers);
-	RUN_ON_GPU(a_prefix_of_many_words);
+	RUN_ON_GPU(a_union_of_many_words);
 	RUN_ON_GPU(counters_of_every_width);
 	RUN_ON_GPU(long_vectors);
 	if (unit_brief())
 		return unit_finish();
 	RUN_ON_GPU(several_waves);
 	RUN_ON_GPU(large_programs);
+	RUN_ON_GPU(a_prefix_of_many_words);
 	RUN_ON_GPU(a_prefix_in_a_phrase);
 	RUN_ON_GPU(segments_beyond_the_limit);
 

@@ -106,7 +106,7 @@ one_output(void)
 {
 	if (unit_brief())
 	{
-		check_table(600, 6, 6, false);
+		check_table(300, 6, 2, false);
 		return;
 	}
 	for (int round = 0; round < unit_scale(); round++)
