@@ -129,6 +129,11 @@ sql('SELECT setseed(1.0 / ' . seed() . ');' . q{
 
 make_oracle();
 compare('after the build');
+is( sql(q{
+		SELECT count(*) FROM docs JOIN oracle USING (id), unnest(tsvector_to_array(vector)) lexeme
+		WHERE (body @@@ array_to_tsvector(ARRAY[lexeme])::text::tsquery) IS NOT TRUE}),
+	'0',
+	'every entry matches each of its lexemes without the index');
 
 sql(q{
 	UPDATE docs SET body = other.body FROM entries other
