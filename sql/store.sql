@@ -143,6 +143,19 @@ SELECT * FROM counts(), shape('t_graph');
 SELECT pg_relation_size(leaf) / 8192 - ceil(bytes / 8144.0) AS other_blocks
 FROM gpu_index_segments('t_body');
 
+-- Merges in parts: by workers, and by one process with the least memory and hundreds of runs.
+CREATE TABLE links AS SELECT md5(n::text)::uuid AS src, md5(nullif(n % 997, 0)::text)::uuid AS dst,
+    ARRAY[n % 7, n] AS tags FROM generate_series(1, 150000) n;
+ALTER TABLE links SET (parallel_workers = 2);
+CREATE INDEX links_shared ON links USING gpu_graph (src, dst);
+CREATE INDEX links_tags ON links USING gpu (tags);
+SELECT min_val AS least_memory FROM pg_settings WHERE name = 'maintenance_work_mem' \gset
+SET maintenance_work_mem = :least_memory;
+CREATE INDEX links_alone ON links USING gpu_graph (src, dst);
+RESET maintenance_work_mem;
+SELECT index, gpu_index_check(index), stored
+FROM unnest('{links_shared, links_tags, links_alone}'::regclass[]) index, shape(index);
+
 -- A build shows its progress.
 CREATE FUNCTION spy(body text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
 DECLARE

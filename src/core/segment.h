@@ -123,9 +123,11 @@ typedef struct GxFormat
 	void (*merge)(const GxSegment *inputs, int count, size_t memory, GxSink *out);
 
 	/*
-	 * Optional: a merge in two steps. Parts can be made in any order and by any process. Joining
-	 * them, in the order of their numbers, is little more than a copy and gives merge's bytes.
+	 * A merge of inputs without dead rows, in steps. Parts can be made in any order and by any
+	 * process. Joining them, in the order of their numbers, is little more than a copy. The first
+	 * step is optional; the later ones find what it wrote as the data of inputs[count + part].
 	 */
+	void (*prepare_part)(const GxSegment *inputs, int count, int part, int nparts, GxSink *out);
 	void (*merge_part)(const GxSegment *inputs, int count, int part, int nparts, GxSink *out);
 	void (*join_parts)(const GxSegment *inputs, int count, const GxBlob *parts, int nparts,
 					   GxSink *out);

@@ -2,16 +2,12 @@
  * build.c
  *	  Builds an index, in parallel if it can.
  *
- * A process turns a range of heap blocks into one run, spilling and merging smaller runs if the
- * range does not fit in its memory. Alone, it takes the whole table and writes into the index. In
- * parallel, each writes its ranges to a shared file, and the leader merges those.
+ * Each process of a crew turns ranges of heap blocks into runs that fit in its share of the memory,
+ * and then all merge the runs. A table that makes one run goes straight into the index.
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-
 #include "access/genam.h"
-#include "access/parallel.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -22,24 +18,25 @@
 #include "optimizer/paths.h"
 #include "pgstat.h"
 #include "storage/procarray.h"
-#include "storage/sharedfileset.h"
 #include "storage/spin.h"
-#include "tcop/tcopprot.h"
 #include "utils/snapmgr.h"
 
+#include "store/crew.h"
 #include "store/runs.h"
 
-#define PHASE_SCAN 2
-#define PHASE_MERGE 3
-
-#define KEY_BUILD UINT64CONST(0x6770750000000001)
-#define KEY_QUERY UINT64CONST(0x6770750000000002)
-
-/* Blocks scanned between reports of progress. */
+/* Blocks that are marked, scanned and reported at a time. */
 #define STEP_BLOCKS 256
 
 /* The least memory, in kB, that is worth a process. */
 #define PROCESS_MEMORY 2048
+
+typedef struct Totals
+{
+	BlockNumber blocks;
+	double heap_rows;
+	double index_rows;
+	bool broken_hot_chain;
+} Totals;
 
 /* What the processes of a build share. */
 typedef struct Build
@@ -49,23 +46,18 @@ typedef struct Build
 	bool concurrent;
 	BlockNumber blocks;
 	TransactionId horizon; /* every snapshot sees the transactions that committed before it */
-	int processes;
-	size_t memory; /* for each process */
-	SharedFileSet files;
+	size_t memory;
 
-	slock_t mutex; /* guards the rest */
-	BlockNumber next_block;
-	BlockNumber blocks_done;
-	double heap_rows;
-	double index_rows;
-	bool broken_hot_chain;
+	slock_t mutex; /* guards the totals */
+	Totals totals;
 } Build;
 
-/* One process's part in a build. */
+/* One process's part in the scan. */
 typedef struct Scanner
 {
 	GxRunMaker maker;
-	GxRunOutput spill; /* for the runs of the current range */
+	GxCrew *crew;
+	BufferAccessStrategy strategy;
 	bool spilled;
 } Scanner;
 
@@ -78,9 +70,11 @@ gx_build_phase_name(int64 phase)
 	{
 		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
 			return "initializing";
-		case PHASE_SCAN:
+		case GX_PHASE_SCAN:
 			return "scanning table";
-		case PHASE_MERGE:
+		case GX_PHASE_MERGE:
+			return "merging runs";
+		case GX_PHASE_WRITE:
 			return "writing segments";
 		default:
 			return NULL;
@@ -88,202 +82,131 @@ gx_build_phase_name(int64 phase)
 }
 
 static void
-write_run(GxRunMaker *maker, GxRunOutput *output)
-{
-	gx_run_write(maker, gx_output_begin(output));
-	gx_output_end(output, maker->first_block, maker->rows);
-}
-
-static void
 spill_run(GxRunMaker *maker)
 {
 	Scanner *scanner = (Scanner *) maker;
 
-	if (!scanner->spilled)
-		gx_output_to_file(&scanner->spill, OpenTemporaryFile(false));
+	gx_run_write(maker, gx_crew_begin_run(scanner->crew));
+	gx_crew_end_run(scanner->crew, maker->first_block, maker->rows);
 	scanner->spilled = true;
-	write_run(maker, &scanner->spill);
 }
 
+/* Scans a few blocks, and adds what it found to the build's totals. */
 static void
-report_blocks(Build *build, BlockNumber count)
+scan_step(Scanner *scanner, BlockNumber first, BlockNumber count)
 {
+	GxRunMaker *maker = &scanner->maker;
+	Build *build = scanner->crew->plan;
+	bool all_visible =
+		gx_mark_visible(maker->heap, first, count, build->horizon, scanner->strategy);
 	BlockNumber done;
 
+	maker->heap_rows = maker->index_rows = 0;
+	gx_runs_scan(maker, first, count, all_visible);
+
 	SpinLockAcquire(&build->mutex);
-	done = build->blocks_done += count;
+	done = build->totals.blocks += count;
+	build->totals.heap_rows += maker->heap_rows;
+	build->totals.index_rows += maker->index_rows;
+	build->totals.broken_hot_chain |= maker->info->ii_BrokenHotChain;
 	SpinLockRelease(&build->mutex);
-	if (!IsParallelWorker())
-		pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, done);
-}
-
-/* Adds a finished scan's totals to the build's. */
-static void
-report_rows(Build *build, const GxRunMaker *maker)
-{
-	SpinLockAcquire(&build->mutex);
-	build->heap_rows += maker->heap_rows;
-	build->index_rows += maker->index_rows;
-	build->broken_hot_chain |= maker->info->ii_BrokenHotChain;
-	SpinLockRelease(&build->mutex);
-}
-
-/* Writes the rows of a range of blocks to output. */
-static void
-build_range(const GxRunMaker *setup, Build *build, BlockNumber first, BlockNumber count,
-			GxRunOutput *output)
-{
-	MemoryContext outer = gx_scratch_begin();
-	Scanner scanner = {.maker = *setup};
-	GxRunMaker *maker = &scanner.maker;
-	BufferAccessStrategy strategy =
-		build->blocks > (uint32) NBuffers / 4 ? GetAccessStrategy(BAS_BULKWRITE) : NULL;
-
-	maker->emit = spill_run;
-	maker->memory = build->memory;
-	gx_runs_start(maker);
-	for (uint64 done = 0; done < count; done += STEP_BLOCKS)
-	{
-		gx_mark_visible(maker->heap, first + done, Min(STEP_BLOCKS, count - done), build->horizon,
-						strategy);
-		gx_runs_scan(maker, first + done, Min(STEP_BLOCKS, count - done));
-		report_blocks(build, Min(STEP_BLOCKS, count - done));
-	}
-	report_rows(build, maker);
-
-	if (output->index != NULL)
-		pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_MERGE);
-	if (scanner.spilled)
-	{
-		GxBuffer runs;
-
-		gx_runs_cut(maker);
-		gx_buffer_init(&runs);
-		gx_runs_map(gx_output_finish(&scanner.spill), &runs);
-		gx_runs_merge(maker->method->format, &runs, build->memory, output);
-	}
-	else if (maker->rows > 0)
-		write_run(maker, output);
-	gx_scratch_end(outer);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, done);
 }
 
 /*
- * Takes the next range. Ranges shrink, so that all processes end together, but stay few, since
- * each is an input of the last merge, which the leader does alone.
+ * Takes the next range of blocks, and returns its size. Ranges shrink, so that all processes end
+ * together, but stay few, since a run ends with each.
  */
 static BlockNumber
-take_range(Build *build, BlockNumber *first)
+take_range(GxCrew *crew, BlockNumber *first)
 {
-	BlockNumber shares = build->processes + 2;
-	BlockNumber least = build->blocks / (4 * shares) + 1;
-	BlockNumber left;
-	BlockNumber count;
+	BlockNumber blocks = ((Build *) crew->plan)->blocks;
+	BlockNumber shares = crew->size > 1 ? crew->size + 2 : 1;
+	BlockNumber count = 0;
 
-	SpinLockAcquire(&build->mutex);
-	*first = build->next_block;
-	left = build->blocks - *first;
-	count = Min(left, Max(least, left / shares));
-	build->next_block += count;
-	SpinLockRelease(&build->mutex);
+	*first = 0;
+	for (uint32 ranges = gx_crew_take(crew) + 1; ranges > 0; ranges--)
+	{
+		*first += count;
+		count = Min(blocks - *first, Max(blocks / (8 * shares) + 1, (blocks - *first) / shares));
+	}
 	return count;
 }
 
-static char *
-file_name(int worker)
-{
-	return psprintf("runs%d", worker);
-}
-
-/* Does one process's share of a parallel build. */
+/* Does this process's share of the scan. Alone, it leaves its last run under way. */
 static void
-build_ranges(const GxRunMaker *setup, Build *build)
+scan_ranges(Scanner *scanner)
 {
-	GxRunOutput output;
 	BlockNumber first;
 	BlockNumber count;
 
-	gx_output_to_file(&output, FileSetCreate(&build->files.fs, file_name(ParallelWorkerNumber)));
-	while ((count = take_range(build, &first)) > 0)
-		build_range(setup, build, first, count, &output);
-	FileClose(gx_output_finish(&output));
+	if (((Build *) scanner->crew->plan)->blocks > (uint32) NBuffers / 4)
+		scanner->strategy = GetAccessStrategy(BAS_BULKWRITE);
+	gx_runs_start(&scanner->maker);
+	while ((count = take_range(scanner->crew, &first)) > 0)
+	{
+		for (uint64 done = 0; done < count; done += STEP_BLOCKS)
+			scan_step(scanner, first + done, Min(STEP_BLOCKS, count - done));
+		if (scanner->crew->size > 1)
+			gx_runs_cut(&scanner->maker);
+	}
+}
+
+static void
+write_only_run(GxRunMaker *maker)
+{
+	GxSink *out = gx_blob_begin(maker->index);
+	GxEntry entry = {.rows = maker->rows};
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
+	gx_run_write(maker, out);
+	entry.data = gx_blob_end(out);
+	gx_meta_publish(maker->index, &(GxChange){.added = &entry});
+}
+
+/* Does all of one process's work. setup has a maker's first four fields. */
+static void
+take_part(GxCrew *crew, const GxRunMaker *setup)
+{
+	Build *build = crew->plan;
+	Scanner scanner = {.maker = *setup, .crew = crew};
+	const GxRun *runs;
+	size_t count;
+
+	scanner.maker.memory = build->memory / crew->size;
+	scanner.maker.emit = spill_run;
+	scan_ranges(&scanner);
+	if (crew->size == 1 && !scanner.spilled)
+	{
+		if (scanner.maker.rows > 0)
+			write_only_run(&scanner.maker);
+		return;
+	}
+	gx_runs_cut(&scanner.maker);
+	runs = gx_crew_gather(crew, &count);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, build->blocks);
+	gx_combine_runs(crew, setup->index, runs, count, scanner.maker.memory);
 }
 
 void
 gx_build_worker(dsm_segment *segment, shm_toc *toc)
 {
-	Build *build = shm_toc_lookup(toc, KEY_BUILD, false);
-	LOCKMODE heap_lock = build->concurrent ? ShareUpdateExclusiveLock : ShareLock;
-	LOCKMODE index_lock = build->concurrent ? RowExclusiveLock : AccessExclusiveLock;
+	GxCrew *crew = gx_crew_join(segment, toc);
+	const Build *build;
 	GxRunMaker setup = {0};
 
-	debug_query_string = shm_toc_lookup(toc, KEY_QUERY, false);
-	pgstat_report_activity(STATE_RUNNING, debug_query_string);
-	SharedFileSetAttach(&build->files, segment);
-
-	setup.heap = table_open(build->heap, heap_lock);
-	setup.index = index_open(build->index, index_lock);
+	if (crew == NULL)
+		return;
+	build = crew->plan;
+	setup.heap = table_open(build->heap, build->concurrent ? ShareUpdateExclusiveLock : ShareLock);
+	setup.index =
+		index_open(build->index, build->concurrent ? RowExclusiveLock : AccessExclusiveLock);
 	setup.info = BuildIndexInfo(setup.index);
 	setup.info->ii_Concurrent = build->concurrent;
 	setup.snapshot = build->concurrent ? GetActiveSnapshot() : SnapshotAny;
-	build_ranges(&setup, build);
-	index_close(setup.index, index_lock);
-	table_close(setup.heap, heap_lock);
-}
-
-/* Starts workers on a copy of the plan in shared memory; NULL if there is no such memory. */
-static Build *
-launch_workers(ParallelContext *context, const Build *plan)
-{
-	const char *query = debug_query_string != NULL ? debug_query_string : "";
-	Build *build;
-
-	shm_toc_estimate_chunk(&context->estimator, sizeof(Build));
-	shm_toc_estimate_chunk(&context->estimator, strlen(query) + 1);
-	shm_toc_estimate_keys(&context->estimator, 2);
-	InitializeParallelDSM(context);
-	if (context->seg == NULL)
-		return NULL;
-
-	build = shm_toc_allocate(context->toc, sizeof(Build));
-	*build = *plan;
-	SpinLockInit(&build->mutex);
-	SharedFileSetInit(&build->files, context->seg);
-	build->processes = context->nworkers + 1;
-	build->memory = plan->memory / build->processes;
-	shm_toc_insert(context->toc, KEY_BUILD, build);
-	shm_toc_insert(
-		context->toc, KEY_QUERY,
-		memcpy(shm_toc_allocate(context->toc, strlen(query) + 1), query, strlen(query) + 1));
-	LaunchParallelWorkers(context);
-	return build;
-}
-
-/* Scans with workers, maps their runs, and adds their totals to the plan, unless none can start. */
-static bool
-scan_in_parallel(const GxRunMaker *setup, Build *plan, int workers, GxBuffer *runs)
-{
-	ParallelContext *context;
-	Build *build;
-	bool launched;
-
-	EnterParallelMode();
-	context = CreateParallelContext("$libdir/gpu_index", "gx_build_worker", workers);
-	build = launch_workers(context, plan);
-	launched = build != NULL && context->nworkers_launched > 0;
-	if (launched)
-	{
-		ereport(DEBUG1, errmsg_internal("scanning with %d workers", context->nworkers_launched));
-		build_ranges(setup, build);
-		WaitForParallelWorkersToFinish(context);
-		for (int worker = -1; worker < context->nworkers_launched; worker++)
-			gx_runs_map(FileSetOpen(&build->files.fs, file_name(worker), O_RDONLY), runs);
-		plan->heap_rows = build->heap_rows;
-		plan->index_rows = build->index_rows;
-		plan->broken_hot_chain = build->broken_hot_chain;
-	}
-	DestroyParallelContext(context);
-	ExitParallelMode();
-	return launched;
+	take_part(crew, &setup);
+	index_close(setup.index, NoLock);
+	table_close(setup.heap, NoLock);
 }
 
 /*
@@ -306,27 +229,21 @@ plan_workers(const Build *plan, Relation heap)
 	return Min(workers, maintenance_work_mem / PROCESS_MEMORY - 1);
 }
 
-static void
+static Totals
 build_segments(const GxRunMaker *setup, Build *plan)
 {
 	MemoryContext outer = gx_scratch_begin();
-	int workers = plan_workers(plan, setup->heap);
-	GxRunOutput output;
-	GxBuffer runs;
+	GxCrew *crew =
+		gx_crew_launch("gx_build_worker", plan_workers(plan, setup->heap), plan, sizeof(Build));
+	Totals totals;
 
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_SCAN);
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_SCAN);
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, plan->blocks);
-	gx_output_to_index(&output, setup->index);
-	gx_buffer_init(&runs);
-	if (workers > 0 && scan_in_parallel(setup, plan, workers, &runs))
-	{
-		pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, plan->blocks);
-		pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, PHASE_MERGE);
-		gx_runs_merge(gx_store_method(setup->index)->format, &runs, plan->memory, &output);
-	}
-	else
-		build_range(setup, plan, 0, plan->blocks, &output);
+	take_part(crew, setup);
+	totals = ((Build *) crew->plan)->totals;
+	gx_crew_dismiss(crew);
 	gx_scratch_end(outer);
+	return totals;
 }
 
 IndexBuildResult *
@@ -338,6 +255,7 @@ gx_build(Relation heap, Relation index, IndexInfo *info)
 				  .index = RelationGetRelid(index),
 				  .concurrent = info->ii_Concurrent,
 				  .memory = gx_maintenance_memory()};
+	Totals totals;
 
 	if (heap->rd_tableam != GetHeapamTableAmRoutine())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -355,13 +273,13 @@ gx_build(Relation heap, Relation index, IndexInfo *info)
 	plan.blocks = RelationGetNumberOfBlocks(heap);
 	plan.horizon = GetOldestNonRemovableTransactionId(heap);
 	SpinLockInit(&plan.mutex);
-	build_segments(&setup, &plan);
+	totals = build_segments(&setup, &plan);
 	if (plan.concurrent)
 		PopActiveSnapshot();
 
-	info->ii_BrokenHotChain |= plan.broken_hot_chain;
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) plan.index_rows);
-	result->heap_tuples = plan.heap_rows;
-	result->index_tuples = plan.index_rows;
+	info->ii_BrokenHotChain |= totals.broken_hot_chain;
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) totals.index_rows);
+	result->heap_tuples = totals.heap_rows;
+	result->index_tuples = totals.index_rows;
 	return result;
 }

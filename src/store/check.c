@@ -186,7 +186,7 @@ summarize_table(GxLeaf leaf)
 
 	side.maker.info->ii_Concurrent = true;
 	gx_runs_start(&side.maker);
-	gx_runs_scan(&side.maker, 0, RelationGetNumberOfBlocks(leaf.heap));
+	gx_runs_scan(&side.maker, 0, RelationGetNumberOfBlocks(leaf.heap), false);
 	gx_runs_cut(&side.maker);
 	return side.summary;
 }

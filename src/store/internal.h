@@ -233,10 +233,17 @@ extern void gx_reclaim_orphans(Relation index);
 extern void gx_space_verify(Relation index, const GxMeta *meta);
 
 /* mark.c */
-extern void gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count,
+extern bool gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count,
 							TransactionId horizon, BufferAccessStrategy strategy);
 
 /* build.c */
+typedef enum GxBuildPhase
+{
+	GX_PHASE_SCAN = 2, /* after PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE */
+	GX_PHASE_MERGE,
+	GX_PHASE_WRITE
+} GxBuildPhase;
+
 extern IndexBuildResult *gx_build(Relation heap, Relation index, struct IndexInfo *info);
 extern char *gx_build_phase_name(int64 phase);
 

@@ -57,15 +57,19 @@ everyone_sees(Relation heap, Buffer buffer, TransactionId horizon, TransactionId
 		if (TransactionIdFollows(xmin, *newest))
 			*newest = xmin;
 	}
-	return count > 0;
+	return true;
 }
 
-/* Marks those of some blocks whose rows were all inserted before horizon, and never deleted. */
-void
+/*
+ * Marks those of some blocks whose rows were all inserted before horizon, and never deleted.
+ * Returns whether every row in the blocks is such a row.
+ */
+bool
 gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count, TransactionId horizon,
 				BufferAccessStrategy strategy)
 {
 	Buffer map = InvalidBuffer;
+	bool all_visible = true;
 
 	for (BlockNumber block = first; block < first + count; block++)
 	{
@@ -78,7 +82,9 @@ gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count, Transaction
 		visibilitymap_pin(heap, block, &map);
 		buffer = ReadBufferExtended(heap, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
 		LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
-		if (everyone_sees(heap, buffer, horizon, &newest))
+		if (!everyone_sees(heap, buffer, horizon, &newest))
+			all_visible = false;
+		else if (!PageIsEmpty(BufferGetPage(buffer)))
 		{
 			PageSetAllVisible(BufferGetPage(buffer));
 			MarkBufferDirty(buffer);
@@ -89,4 +95,5 @@ gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count, Transaction
 	}
 	if (BufferIsValid(map))
 		ReleaseBuffer(map);
+	return all_visible;
 }

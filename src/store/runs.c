@@ -6,6 +6,8 @@
 
 #include "access/heapam.h"
 #include "access/tableam.h"
+#include "access/xact.h"
+#include "utils/snapmgr.h"
 
 #include "store/runs.h"
 
@@ -86,11 +88,22 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 }
 
 void
-gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count)
+gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count, bool all_visible)
 {
-	TableScanDesc scan = table_beginscan_strat(maker->heap, maker->snapshot, 0, NULL, true, false);
+	IndexInfo *info = maker->info;
+	bool concurrent = info->ii_Concurrent;
+	Snapshot snapshot = maker->snapshot;
+	TableScanDesc scan;
 
+	/* Any snapshot will do then, and a scan with one does not lock the page for each row. */
+	if (all_visible && !concurrent && ActiveSnapshotSet() && !IsolationIsSerializable())
+	{
+		snapshot = GetActiveSnapshot();
+		info->ii_Concurrent = true;
+	}
+	scan = table_beginscan_strat(maker->heap, snapshot, 0, NULL, true, false);
 	heap_setscanlimits(scan, first, count);
-	maker->heap_rows += table_index_build_scan(maker->heap, maker->index, maker->info, true, false,
-											   add_row, maker, scan);
+	maker->heap_rows +=
+		table_index_build_scan(maker->heap, maker->index, info, true, false, add_row, maker, scan);
+	info->ii_Concurrent = concurrent;
 }

@@ -166,6 +166,45 @@ delete_rows(Sample *sample, GxSegment *segment, uint64_t percent)
 	segment->tombstones = unit_blob(&bitmap);
 }
 
+/* Merges segments without dead rows in parts, and compares the result with a whole merge. */
+static void
+check_parts(const Sample *sample)
+{
+	int count = sample->nsegments;
+	int nparts = 1 + (int) unit_random(9);
+	GxSegment *inputs = GX_NEW_ZERO(GxSegment, count + nparts);
+	GxBlob *parts = GX_NEW(GxBlob, nparts);
+	GxSegment joined = {.rows = sample->count};
+	GxSegment merged = joined;
+	GxGraphReader readers[2];
+	GxBuffer out;
+
+	memcpy(inputs, sample->segments, count * sizeof(GxSegment));
+	for (int part = 0; part < 2 * nparts; part++)
+	{
+		gx_buffer_init(&out);
+		(part < nparts ? gx_graph_format.prepare_part : gx_graph_format.merge_part)(
+			inputs, count, part % nparts, nparts, &out.sink);
+		*(part < nparts ? &inputs[count + part].data : &parts[part - nparts]) = unit_blob(&out);
+	}
+	gx_buffer_init(&out);
+	gx_graph_format.join_parts(inputs, count, parts, nparts, &out.sink);
+	joined.data = unit_blob(&out);
+	gx_buffer_init(&out);
+	gx_graph_format.merge(inputs, count, 1 << 20, &out.sink);
+	merged.data = unit_blob(&out);
+
+	check_rows(job_over(&joined, 1), sample);
+	CHECK(gx_graph_format.digest(&joined) == gx_graph_format.digest(&merged), "digests differ");
+	gx_graph_open(&readers[0], &joined);
+	gx_graph_open(&readers[1], &merged);
+
+	/* Repeated edges may fall in other blocks, which changes their sizes. */
+	readers[0].footer.directory = readers[1].footer.directory;
+	CHECK(memcmp(&readers[0].footer, &readers[1].footer, sizeof(GxGraphFooter)) == 0,
+		  "footers differ");
+}
+
 static void
 check_build_and_merge(uint32_t most_rows)
 {
@@ -176,6 +215,7 @@ check_build_and_merge(uint32_t most_rows)
 	GxBuffer out;
 
 	check_rows(job, &sample);
+	check_parts(&sample);
 	for (int i = 0; i < sample.nsegments; i++)
 	{
 		delete_rows(&sample, &sample.segments[i], 50 * unit_random(3));

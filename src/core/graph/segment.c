@@ -369,6 +369,9 @@ const GxFormat gx_graph_format = {
 	.add = gx_graph_build_add,
 	.finish = gx_graph_build_finish,
 	.merge = gx_graph_merge,
+	.prepare_part = gx_graph_prepare_part,
+	.merge_part = gx_graph_merge_part,
+	.join_parts = gx_graph_join_parts,
 	.tids = read_tids,
 	.digest = digest,
 };

@@ -146,17 +146,6 @@ gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
 		   builder->nwords * (sizeof(Word) + 2 * sizeof(GxGraphRow));
 }
 
-/* Eight bytes of a string from depth, padded with zeros, as a key that orders as they do. */
-static GxKey
-prefix_key(GxGraphString string, uint64_t depth)
-{
-	uint64_t key = 0;
-
-	for (uint64_t i = depth; i < depth + 8; i++)
-		key = key << 8 | (i < string.length ? (uint8_t) string.bytes[i] : 0);
-	return (GxKey) (key ^ (uint64_t) 1 << 63);
-}
-
 static int
 compare_strings(const void *a, const void *b)
 {
@@ -197,8 +186,8 @@ sort_words(const Builder *builder, GxGraphRow *order, uint32_t count, uint32_t d
 	{
 		GxGraphString string = word_string(builder, order[i].key[GX_LABEL]);
 
-		order[i].key[GX_SOURCE] = prefix_key(string, depth);
-		order[i].key[GX_TARGET] = prefix_key(string, depth + 8);
+		order[i].key[GX_SOURCE] = gx_graph_prefix_key(string, depth);
+		order[i].key[GX_TARGET] = gx_graph_prefix_key(string, depth + 8);
 	}
 	gx_graph_sort(order, count);
 	for (uint32_t begin = 0, end = 1; begin < count; begin = end++)

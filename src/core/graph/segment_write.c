@@ -183,25 +183,117 @@ gx_graph_write_block(GxGraphWriter *writer)
 	gx_check_cancel();
 }
 
-/* Writes the directory and the footer, and frees the writer. */
-void
+/* Writes entries of the directory, with their offsets moved, and adds to its summary. */
+static void
+write_entries(GxGraphWriter *writer, const GxGraphEntry *entries, uint32_t count, uint64_t shift,
+			  GxBuffer *summary)
+{
+	uint64_t before = (writer->out->size - writer->footer.directory) / sizeof(GxGraphEntry);
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxGraphEntry entry = {entries[i].source, entries[i].offset + shift};
+
+		gx_sink_write(writer->out, &entry, sizeof(entry));
+		if ((before + i) % GX_GRAPH_SUMMARY_BLOCKS == 0)
+			gx_sink_write(&summary->sink, &entry.source, sizeof(GxKey));
+	}
+}
+
+/* Writes the summary and the footer, and frees the writer. */
+static void
+end_segment(GxGraphWriter *writer, GxBuffer *summary)
+{
+	if (summary->sink.size > 0)
+		gx_sink_write(writer->out, summary->bytes, summary->sink.size);
+	gx_sink_write(writer->out, &writer->footer, sizeof(GxGraphFooter));
+	gx_free(summary->bytes);
+	gx_free(writer->directory.bytes);
+	gx_free(writer);
+}
+
+/* Completes the segment, frees the writer, and returns the set of columns that had a value. */
+int
 gx_graph_writer_finish(GxGraphWriter *writer)
 {
-	const GxGraphEntry *directory;
-	uint32_t blocks;
+	GxBuffer summary;
+	int seen;
 
 	if (writer->waiting > 0)
 		gx_graph_write_block(writer);
 	if (writer->footer.rows == 0)
 		end_dictionary(writer);
-	directory = (const GxGraphEntry *) writer->directory.bytes;
-	blocks = GX_CEIL_DIV(writer->footer.rows, GX_GRAPH_BLOCK_ROWS);
+	seen = writer->seen;
+	gx_buffer_init(&summary);
 	writer->footer.directory = writer->out->size;
-	if (blocks > 0)
-		gx_sink_write(writer->out, directory, blocks * sizeof(GxGraphEntry));
-	for (uint32_t i = 0; i < blocks; i += GX_GRAPH_SUMMARY_BLOCKS)
-		gx_sink_write(writer->out, &directory[i].source, sizeof(GxKey));
-	gx_sink_write(writer->out, &writer->footer, sizeof(GxGraphFooter));
-	gx_free(writer->directory.bytes);
-	gx_free(writer);
+	write_entries(writer, (const GxGraphEntry *) writer->directory.bytes,
+				  GX_CEIL_DIV(writer->footer.rows, GX_GRAPH_BLOCK_ROWS), 0, &summary);
+	end_segment(writer, &summary);
+	return seen;
+}
+
+/* The start of each of a part's strings, and then the end of the last. */
+static const uint64_t *
+offsets_of(const GxGraphPart *part)
+{
+	return (const uint64_t *) (part->bytes + part->footer->offsets);
+}
+
+static void
+join_strings(GxGraphWriter *writer, const GxGraphPart *parts, int count)
+{
+	uint64_t shift = 0;
+
+	for (const GxGraphPart *part = parts; part < parts + count; part++)
+		gx_sink_write(writer->out, part->bytes, offsets_of(part)[part->footer->strings]);
+	gx_sink_align(writer->out, 8);
+	writer->footer.offsets = writer->out->size;
+	for (const GxGraphPart *part = parts; part < parts + count; part++)
+	{
+		for (uint32_t i = 0; i < part->footer->strings; i++)
+			gx_sink_write(writer->out, &(uint64_t){offsets_of(part)[i] + shift}, sizeof(uint64_t));
+		shift += offsets_of(part)[part->footer->strings];
+		writer->footer.strings += part->footer->strings;
+	}
+	gx_sink_write(writer->out, &shift, sizeof(shift));
+}
+
+/* Copies a part's blocks, adds its counts to the footer, and returns how far the blocks moved. */
+static uint64_t
+join_blocks(GxGraphWriter *writer, const GxGraphPart *part)
+{
+	GxGraphFooter *footer = &writer->footer;
+	uint64_t start = part->footer->offsets + sizeof(uint64_t);
+	uint64_t shift = writer->out->size - start;
+
+	gx_sink_write(writer->out, part->bytes + start, part->footer->directory - start);
+	for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+		if ((part->seen >> column & 1) != 0)
+			note_range(writer, column, part->footer->min[column], part->footer->max[column]);
+	footer->wedges += part->footer->wedges;
+	footer->rows += part->footer->rows;
+	footer->edges += part->footer->edges;
+	footer->sources += part->footer->sources;
+	footer->last_page = GX_MAX(footer->last_page, part->footer->last_page);
+	footer->null_ends |= part->footer->null_ends;
+	return shift;
+}
+
+void
+gx_graph_write_joined(const GxGraphPart *strings, const GxGraphPart *rows, int count, GxSink *out)
+{
+	GxGraphWriter *writer = gx_graph_writer_begin(rows->footer->schema, out);
+	uint64_t *shifts = GX_NEW(uint64_t, count);
+	GxBuffer summary;
+
+	join_strings(writer, strings, count);
+	for (int i = 0; i < count; i++)
+		shifts[i] = join_blocks(writer, &rows[i]);
+	gx_buffer_init(&summary);
+	writer->footer.directory = out->size;
+	for (int i = 0; i < count; i++)
+		write_entries(writer, (const GxGraphEntry *) (rows[i].bytes + rows[i].footer->directory),
+					  GX_CEIL_DIV(rows[i].footer->rows, GX_GRAPH_BLOCK_ROWS), shifts[i], &summary);
+	end_segment(writer, &summary);
+	gx_free(shifts);
 }
