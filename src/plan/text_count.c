@@ -101,13 +101,6 @@ partial_target(PlannerInfo *root, const RelOptInfo *grouped, Node *having)
 	return set_pathtarget_cost_width(root, target);
 }
 
-/* Whether an index column gives back the values that it was given. That of a float loses -0. */
-static bool
-keeps_values(const GxColumn *column)
-{
-	return column->class->decode != NULL && column->type != FLOAT4OID && column->type != FLOAT8OID;
-}
-
 /*
  * Finds the one column that the target and the leftover quals depend on, or -1. Returns false if
  * the index cannot yield all that they need.
@@ -133,7 +126,7 @@ find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 			continue;
 		}
 		for (int i = 0; IsA(input, Var) && i < search->index->nkeycolumns; i++)
-			if (keeps_values(&search->description->columns[i]) &&
+			if (search->description->columns[i].class->decode != NULL &&
 				search->index->indexkeys[i] != 0 &&
 				search->index->indexkeys[i] == ((Var *) input)->varattno)
 				column = i;
