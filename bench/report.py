@@ -50,7 +50,7 @@ def content(names: list[str], figures: list[Figure], unplaced: set[str]) -> str:
     if not picked:
         return "Not measured in this run.\n"
     if names == ["run"]:
-        return f"The run took {picked[-1].shown()}: {picked[-1].work}.\n"
+        return f"It took {picked[-1].shown()} with: {picked[-1].work}.\n"
     return markdown.corners(picked) if names == ["corners"] else markdown.tables(picked)
 
 

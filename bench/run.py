@@ -12,8 +12,8 @@ from lib import main
 # The first two restart the server, which takes longer once other suites have filled its buffers.
 SUITES = (corners, graph, graph_joins, similarity, text, term_table, memory)
 
-# The first changes a table that memory reads, and the others are long and stand alone.
-LAST = ("text.update", "similarity.vectors", "memory.huge")
+# The first changes a table that memory reads, and the second is the longest.
+LAST = ("text.update", "memory.huge")
 
 if __name__ == "__main__":
     sections = {

@@ -1,6 +1,6 @@
 """Sets, strings, tuples and vectors beside GIN, pg_trgm, plain SQL and pgvector.
 
-Scale 1 is 4 million rows in each table. Single queries are prepared, without parallel query.
+Scale 1 is 4 million rows, and fewer vectors. Single queries are prepared, without parallel query.
 """
 
 import random
@@ -264,7 +264,7 @@ def signatures(bench: Bench, rows: int) -> list[set[str]]:
 
 
 def vectors(bench: Bench) -> None:
-    signatures(bench, row_count(bench))
+    signatures(bench, row_count(bench) // 4)
     bench.db.rows("DROP TABLE vectors")
 
 

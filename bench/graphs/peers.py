@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import shutil
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from harness.connection import CanceledError
 from harness.installation import PROCESSORS
 from lib import Bench, Peer
+from lib.tables import parts
 
 from .shapes import Shape
 
@@ -67,12 +69,18 @@ def installed(bench: Bench, module: str) -> bool:
     return bench.peers and importlib.util.find_spec(module) is not None
 
 
-def export(bench: Bench, *queries: str) -> list[Path]:
+def export(bench: Bench, *queries: str) -> Path:
+    """A new directory with a CSV file for each query."""
     directory = bench.cluster.installation.directory("export")
-    files = [directory / f"{number}.csv" for number in range(len(queries))]
-    copies = zip(queries, files, strict=True)
-    bench.parallel((f"COPY ({query}) TO '{file}' (FORMAT csv)" for query, file in copies))
-    return files
+    bench.parallel(
+        f"COPY ({query}) TO '{directory}/{number}.csv' (FORMAT csv)"
+        for number, query in enumerate(queries)
+    )
+    return directory
+
+
+def export_table(bench: Bench, table: str) -> Path:
+    return export(bench, *(f"SELECT * FROM {table} WHERE {part}" for part in parts(bench, table)))
 
 
 class DuckDb:
@@ -82,9 +90,13 @@ class DuckDb:
         self.module = importlib.import_module("duckdb")
         self.session = self.module.connect(config={"threads": PROCESSORS})
         self.session.execute(schema or f"CREATE TABLE {tables[0]} (src int, dst int)")
-        for table, file in zip(tables, export(bench, *(f"TABLE {t}" for t in tables)), strict=True):
-            self.session.execute(f"COPY {table} FROM '{file}' (FORMAT csv, HEADER false)")
-            file.unlink()
+        for table in tables:
+            directory = export_table(bench, table)
+            self.session.execute(
+                f"COPY {table} FROM '{directory}/*.csv'"
+                " (FORMAT csv, HEADER false, DELIMITER ',', AUTO_DETECT false)"
+            )
+            shutil.rmtree(directory)
 
     def _run(self, sql: str) -> int:
         alarm = threading.Timer(PATIENCE, self.session.interrupt)
@@ -105,11 +117,11 @@ class Kuzu:
         kuzu = importlib.import_module("kuzu")
         self.session = kuzu.Connection(kuzu.Database(":memory:"), num_threads=PROCESSORS)
         ids = f"SELECT src FROM {table} UNION SELECT dst FROM {table}"
-        vertices, edges = export(bench, ids, f"TABLE {table}")
+        vertices, edges = export(bench, ids), export(bench, f"TABLE {table}")
         self.session.execute("CREATE NODE TABLE V (id INT32, PRIMARY KEY (id))")
         self.session.execute("CREATE REL TABLE E (FROM V TO V)")
-        self.session.execute(f"COPY V FROM '{vertices}' (HEADER = false)")
-        self.session.execute(f"COPY E FROM '{edges}' (HEADER = false)")
+        self.session.execute(f"COPY V FROM '{vertices}/0.csv' (HEADER = false)")
+        self.session.execute(f"COPY E FROM '{edges}/0.csv' (HEADER = false)")
         self.session.set_query_timeout(round(1000 * PATIENCE) + 1)
 
     def count_cliques(self, shape: Shape) -> Result:

@@ -5,6 +5,8 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Container, Mapping, Sequence
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from harness.cluster import running_cluster
@@ -55,6 +57,18 @@ def parse_arguments(description: str | None, names: Sequence[str]) -> argparse.N
     return arguments
 
 
+def describe(bench: Bench) -> str:
+    """The hardware, and the versions of PostgreSQL and of the peers that are installed."""
+    parts = [bench.db.value("SELECT device FROM gpu_index_status"), f"{PROCESSORS} processors"]
+    parts.append(pg_config("version"))
+    extensions = bench.db.rows(
+        "SELECT name, default_version FROM pg_available_extensions"
+        " WHERE name IN ('pg_textsearch', 'vector') ORDER BY 1"
+    )
+    modules = [(name, version(name)) for name in ("duckdb", "kuzu") if find_spec(name)]
+    return ", ".join([*parts, *map(" ".join, extensions + modules), f"scale {bench.scale:g}"])
+
+
 def run_section(bench: Bench, name: str, section: Section) -> None:
     """Gives the section a new session, so that it inherits neither settings nor a failure."""
     start, failures = time.monotonic(), len(bench.failures)
@@ -80,10 +94,7 @@ def main(
     arguments = parse_arguments(description, list(sections))
     with private_installation() as installation, running_cluster(installation, SETTINGS) as cluster:
         bench = Bench(cluster, arguments)
-        device = bench.db.value("SELECT device FROM gpu_index_status")
-        machine = (
-            f"{pg_config('version')}, {PROCESSORS} processors, {device}, scale {bench.scale:g}"
-        )
+        machine = describe(bench)
         print(machine, flush=True)
         for name in arguments.sections:
             if name in need_gpu and not bench.has_gpu:

@@ -10,7 +10,9 @@ from .figures import Figure, shown
 SLOWER = 0.9
 
 CODE = re.compile(
-    r"count\(\*\)|int\[\]|'[^']*%[^']*'|[\w.]*\w_\w+\*?|@@@|@@|&&|@>|<@|<#>|<->|~\*?|\S*[:)]\*\S*"
+    r"""count\(\*\) | int\[\] | '[^']*%[^']*' | [\w.]*\w_[\w.]*\w(\ =\ \w+)?
+    | @@@ | @@ | && | @> | <@ | <\#> | <-> | ~\*?""",
+    re.VERBOSE,
 )
 PRODUCTS = ("gpu_index", "pg_textsearch", "pg_trgm")
 

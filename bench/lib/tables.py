@@ -43,6 +43,13 @@ def inserts(table: str, columns: str, rows: int, seed: int, source: str = "") ->
         yield f"SELECT setseed({generator.random()}); INSERT INTO {table} {query}"
 
 
+def parts(bench: Bench, table: str) -> list[str]:
+    """Conditions that divide a table into ranges of pages, for Bench.parallel."""
+    pages = int(bench.db.value("SELECT pg_relation_size($1) / 8192", table))
+    step = max(pages // (4 * PROCESSORS), 100)
+    return [f"ctid >= '({n},0)' AND ctid < '({n + step},0)'" for n in range(0, pages, step)]
+
+
 def two_of(
     db: Connection, table: str, pieces: Sequence[str], seed: int, first_among: int = 0
 ) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from harness.installation import PROCESSORS
 from lib import Bench
-from lib.tables import Build, build, prewarmed
+from lib.tables import Build, build, parts, prewarmed
 
 from .passages import Corpus
 
@@ -62,13 +62,8 @@ def gin_table(bench: Bench, table: str) -> str:
     """Makes a table of (id, words) that holds another's stored tsvectors, with a GIN index."""
     name = f"{table}_vectors"
     bench.db.rows(f"CREATE UNLOGGED TABLE {name} (id bigint, words tsvector)")
-    blocks = int(bench.db.value("SELECT relpages FROM pg_class WHERE oid = $1::regclass", table))
-    step = blocks // (4 * PROCESSORS) + 1
-    bench.parallel(
-        f"INSERT INTO {name} SELECT id, to_tsvector('english', body) FROM {table}"
-        f" WHERE ctid >= '({first},0)' AND ctid < '({first + step},0)'"
-        for first in range(0, blocks, step)
-    )
+    fill = f"INSERT INTO {name} SELECT id, to_tsvector('english', body) FROM {table}"
+    bench.parallel(f"{fill} WHERE {part}" for part in parts(bench, table))
     bench.db.rows(f"ALTER TABLE {name} SET (parallel_workers = {PROCESSORS})")
     bench.db.rows(f"VACUUM (ANALYZE) {name}")
     build(bench, f"{name}_gin", f"{name} USING gin (words)")
