@@ -43,6 +43,9 @@ def summary(bench: Bench) -> None:
         if on_device:
             print(f"The worst with gpu_index.device = {device}:")
             print(*sorted(on_device, key=lambda figure: figure.gain or 0)[:WORST], sep="\n")
+    compared = {figure.work for figure in figures if not figure.stopped}
+    for work in sorted({figure.work for figure in figures} - compared):
+        print(f"The alternative was always stopped, so only the devices were compared: {work}")
     if figures and set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
         called = set(re.findall(r"\w+|[@<#>]+", " ".join(survey.statements)))
         missing = [name for (name,) in bench.db.rows(OFFERED) if name not in called]

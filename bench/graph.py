@@ -11,6 +11,7 @@ import statistics
 
 from graphs import peers, published, tables
 from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE, Shape
+from harness.installation import DATA
 from lib import Bench, Peer, main, named
 from lib.tables import build as build_index
 
@@ -54,7 +55,7 @@ def counts(bench: Bench) -> None:
 
 def github_counts(bench: Bench) -> list[tuple[str, int]]:
     """gMatch's labelled patterns as statements, with their counts."""
-    folder = tables.DATA / "github"
+    folder = DATA / "github"
     if not folder.exists():
         print(f"skipped: {folder} is absent")
         return []

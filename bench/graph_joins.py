@@ -116,9 +116,6 @@ def lsqb(bench: Bench) -> None:
         duckdb = peers.DuckDb(bench, names, lsqb_file("schema"))
     gains = []
     for number, sql in enumerate(lsqb_file("queries").split(";")[:-1], 1):
-        if "GpuJoin" not in bench.db.rows(f"EXPLAIN {sql}")[0][0]:
-            print(f"LSQB q{number} is not one pattern")
-            continue
         seconds, count = bench.count(sql)
         peer = duckdb.count(sql).beside(bench, f"q{number}", count) if duckdb else None
         gains += [peer.value / seconds] if peer else []

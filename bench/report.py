@@ -56,7 +56,7 @@ def content(names: list[str], figures: list[Figure], unplaced: set[str]) -> str:
 
 def main() -> None:
     figures = read_figures(Path(sys.argv[1]))
-    unplaced = {figure.section for figure in figures}
+    unplaced = {figure.section for figure in figures} - {"failed"}
 
     def fill(place: re.Match[str]) -> str:
         return f"{place[1]}\n{content(place[2].split(), figures, unplaced)}\n{place[3]}"
@@ -64,6 +64,8 @@ def main() -> None:
     for page in (ROOT / name for name in PAGES):
         page.write_text(PLACE.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
     (ROOT / "docs/speed.svg").write_text(chart.bars(headlines(figures)), encoding="utf-8")
+    for work in (figure.work for figure in figures if figure.section == "failed"):
+        print(f"{work} failed in this run, and lacks figures.", file=sys.stderr)
     for section in sorted(unplaced):
         print(f"No page has a place for {section}.", file=sys.stderr)
 

@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.installation import (
+    DATA,
     PROCESSORS,
     ROOT,
     Installation,
@@ -95,7 +96,7 @@ def tap_test(installation: Installation, source: Path, file: Path) -> Test:
         "TESTDATADIR": str(directory / "tmp_check"),
         "TESTLOGDIR": str(directory / "tmp_check/log"),
         "GPU_INDEX_SOURCE": str(source),
-        "GPU_INDEX_DATA": str(Path(os.environ.get("GPU_INDEX_DATA", ROOT.parent / "shared/data"))),
+        "GPU_INDEX_DATA": str(DATA),
     }
     return Test(file.stem, ["perl", str(source / "test/t" / file.name)], directory, environment)
 
@@ -114,7 +115,7 @@ def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iter
 def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
     # The server's user may be unable to read the checkout.
     source = installation.work / "source"
-    for part in ("sql", "expected", "test", "docs", "bench"):
+    for part in ("sql", "expected", "test", "docs"):
         shutil.copytree(ROOT / part, source / part)
     for file in ROOT.glob("*.md"):
         shutil.copy(file, source)

@@ -5,11 +5,9 @@ import math
 import os
 from pathlib import Path
 
-from harness.installation import ROOT, SERVER_USER
+from harness.installation import DATA, SERVER_USER
 from lib import Bench
 from lib.programs import run_program
-
-DATA = Path(os.environ.get("GPU_INDEX_DATA") or ROOT.parent / "shared" / "data")
 
 
 def add_graph_index(bench: Bench, table: str, columns: str = "src, dst") -> str:

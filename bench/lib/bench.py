@@ -170,6 +170,7 @@ class Bench:
         except Exception:
             print(f"FAILED: {work}\n{traceback.format_exc(limit=-6)}", file=sys.stderr, flush=True)
             self.failures.append(work)
+            self.keep(Figure("failed", work, "", 0, ""))
 
     def keep(self, figure: Figure) -> None:
         self.figures.append(figure)

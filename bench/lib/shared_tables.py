@@ -6,20 +6,20 @@ from collections.abc import Callable
 from harness.gcide import long_words, sentences
 from harness.installation import PROCESSORS
 
-from .survey import Survey
+from .sides import Sides
 from .tables import two_of
 from .tables import zipf as zipf
 
 SENTENCES, VOCABULARY, CATEGORIES, LABELS = 100_000, 100_000, 100, 8
 
 
-def shared(make: Callable[[Survey], None]) -> Callable[[Survey], None]:
+def shared(make: Callable[[Sides], None]) -> Callable[[Sides], None]:
     """Runs a function that makes the table of its name in the schemas that all areas see."""
 
     @functools.wraps(make)
-    def ensure(s: Survey) -> None:
+    def ensure(s: Sides) -> None:
         if not s.bench.exists(f"{s.size}.{make.__name__}"):
-            maker = Survey(s.bench, s.size, schema=s.size)
+            maker = Sides(s.bench, s.size, schema=s.size)
             make(maker)
             maker.close()
 
@@ -27,7 +27,7 @@ def shared(make: Callable[[Survey], None]) -> Callable[[Survey], None]:
 
 
 @shared
-def documents(s: Survey) -> None:
+def documents(s: Sides) -> None:
     """(id, body, category): two sentences of a dictionary, and one of 100 categories.
 
     Ours has gpu (body, category) INCLUDE (id). The other has a column words with the stored
@@ -52,7 +52,7 @@ def documents(s: Survey) -> None:
 
 
 @shared
-def sets(s: Survey) -> None:
+def sets(s: Sides) -> None:
     """(id, tags int[], words tsvector): eight each of Zipf's 1, 2, ... and w1, w2, ...
 
     Ours has gpu (tags) INCLUDE (id) and gpu (words) INCLUDE (id), and the other has GIN on each.
@@ -68,7 +68,7 @@ def sets(s: Survey) -> None:
 
 
 @shared
-def names(s: Survey) -> None:
+def names(s: Sides) -> None:
     """(id, name): two words of a dictionary, with gpu_trgm_ops INCLUDE (id) or pg_trgm's GIN."""
     words = sorted({w for text in s.random.sample(sentences(), 20_000) for w in long_words(text)})
     s.db.rows("CREATE EXTENSION IF NOT EXISTS pg_trgm SCHEMA public")
@@ -82,12 +82,12 @@ def names(s: Survey) -> None:
     )
 
 
-def vertex_count(s: Survey) -> int:
+def vertex_count(s: Sides) -> int:
     return s.rows // 4
 
 
 @shared
-def edges(s: Survey) -> None:
+def edges(s: Sides) -> None:
     """(src, dst, label): twice s.rows distinct edges, nearly, without loops. Low ids are hubs.
 
     Ours has gpu_graph (src, dst, label), and the other B-trees on (src, dst) and (dst, src).
@@ -104,7 +104,7 @@ def edges(s: Survey) -> None:
 
 
 @shared
-def vertices(s: Survey) -> None:
+def vertices(s: Sides) -> None:
     """(id, kind) for the vertices of edges, with gpu_graph or a B-tree on (id, kind)."""
     columns = f"id, floor(random() * {LABELS})::int AS kind"
     s.table(

@@ -14,6 +14,7 @@ from pathlib import Path
 from .cleanup import afterwards
 
 ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("GPU_INDEX_DATA") or ROOT.parent / "shared" / "data")
 PG_CONFIG = os.environ.get("PG_CONFIG") or "pg_config"
 PROCESSORS = len(os.sched_getaffinity(0))
 SERVER_USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
