@@ -95,14 +95,34 @@ worth_of(Counter *counter, GxJoinCursor *cursor, int number, const GxPartialMatc
 	return worth;
 }
 
-/* Whether a step's candidates are worth their wedges, less the same rivals for each. */
+/* Whether a step's candidates are each worth their wedges, less those through the match's rivals.
+ */
 static bool
-adds_wedges(const GxJoinStep *step, int number, const GxPartialMatch *match)
+adds_wedges(const GxJoinStep *step, int number)
 {
 	const GxJoinStep *leaf = step + 1;
 
 	return step->end == number + 2 && leaf->wedged && leaf->copies == 1 && !step->multiplies &&
-		   !GX_HAS(leaf->apart, step->depth) && (match->rivals & ~leaf->listed) == 0;
+		   !GX_HAS(leaf->apart, step->depth);
+}
+
+/* The sum of gx_join_count_wedged over some candidates, a list at a time. */
+static uint64_t
+sum_wedges(const GxJoinCursor *cursor, const GxJoinStep *leaf, GxVertexSet rivals,
+		   const uint32_t *vertices, uint32_t count)
+{
+	const GxCheck *checks = &cursor->program.checks[leaf->first_check];
+	const uint32_t *repeats = checks[GX_WEDGE_ENDS].lists.neighbours;
+	uint64_t wedges = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		wedges += repeats[vertices[i]];
+	gx_for_each_vertex(depth, wedges > 0 ? rivals : 0)
+		wedges -= GX_HAS(leaf->listed, depth)
+					  ? count
+					  : gx_count_listed(&checks[GX_WEDGE_ONWARD].lists, cursor->bound[depth],
+										vertices, count);
+	return wedges;
 }
 
 /* Adds up what some candidates that have passed are worth. */
@@ -115,16 +135,8 @@ sum_candidates(Counter *counter, GxJoinCursor *cursor, int number, GxPartialMatc
 
 	if (step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root))
 		return count;
-	if (adds_wedges(step, number, match))
-	{
-		const uint32_t *repeats =
-			cursor->program.checks[step[1].first_check + GX_WEDGE_ENDS].lists.neighbours;
-		uint64_t wedges = 0;
-
-		for (uint32_t i = 0; i < count; i++)
-			wedges += repeats[vertices[i]];
-		return wedges - (uint64_t) count * gx_popcount(match->rivals);
-	}
+	if (adds_wedges(step, number))
+		return sum_wedges(cursor, step + 1, match->rivals, vertices, count);
 	gx_join_cursor_spend(cursor, count);
 	for (uint32_t i = 0; i < count; i++)
 	{

@@ -104,6 +104,11 @@ keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *ver
 		kept += gx_lists_hub_bit(&square, source, vertex);
 	}
 
+	if (next == count)
+		return kept;
+	if (next > 0)
+		entry = gallop(entries, entry, end, vertices[next]);
+
 	/* Merging has no branch to mispredict, so it beats searching unless the list is much longer. */
 	bool merge = (end - entry) / MERGE_RATIO < count - next;
 
@@ -122,6 +127,16 @@ keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *ver
 	}
 	range->begin = entry;
 	return kept;
+}
+
+uint32_t
+gx_count_listed(const GxLists *lists, uint32_t source, const uint32_t *vertices, uint32_t count)
+{
+	uint32_t kept[GX_CURSOR_CANDIDATES];
+	GxRange range = gx_lists_range(lists, source);
+
+	memcpy(kept, vertices, count * sizeof(*kept));
+	return keep_listed(lists, source, &range, kept, count);
 }
 
 uint32_t

@@ -82,6 +82,10 @@ gx_join_cursor_open(GxJoinCursor *cursor, const GxJoinStep *step, const GxPartia
 
 #define GX_CURSOR_CANDIDATES 128
 
+/* How many of up to so many ascending vertices a source's list holds. */
+extern uint32_t gx_count_listed(const GxLists *lists, uint32_t source, const uint32_t *vertices,
+								uint32_t count);
+
 /*
  * Takes every so many entries off the front of a pivot, up to GX_CURSOR_CANDIDATES of them. Writes
  * the vertices that extend the match in ascending order, and returns their number.

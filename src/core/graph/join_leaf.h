@@ -22,7 +22,6 @@ gx_is_plain_leaf(const GxProgram *program, const GxJoinStep *step, int lists)
 enum
 {
 	GX_WEDGE_NEAR,	 /* from the ancestor to the leaf */
-	GX_WEDGE_BACK,	 /* from the parent to the leaf */
 	GX_WEDGE_ONWARD, /* from the leaf to the parent */
 
 	/*
@@ -130,8 +129,8 @@ gx_join_count_wedged(const GxProgram *program, const GxJoinStep *leaf, const GxP
 				   : gx_wedge_rivals(program, leaf, match, leaf->apart);
 	count -= gx_popcount(rivals & leaf->listed);
 	gx_for_each_vertex(depth, rivals & ~leaf->listed)
-		count -=
-			gx_check_passes(&checks[GX_WEDGE_BACK], match->candidate, NULL, gx_bound(match, depth));
+		count -= gx_check_passes(&checks[GX_WEDGE_ONWARD], gx_bound(match, depth), NULL,
+								 match->candidate);
 	return count;
 }
 

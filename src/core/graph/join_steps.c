@@ -164,8 +164,10 @@ add_hubs(Builder *builder)
 	GxRun *run = builder->run;
 	const GxJoinStep *step = builder->step;
 	GxCheck *checks = &builder->program->checks[step->first_check];
+	bool searches =
+		step->direct ? (step->apart & ~(step->wedged ? 0 : step->listed)) != 0 : step->nchecks > 1;
 
-	if ((step->nchecks < 2 && step->apart == 0) || run->job->tentative ||
+	if (!searches || run->job->tentative ||
 		(step->visits < HUB_VISITS && !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
 		return;
 	for (int i = 0; i < step->nchecks; i++)
@@ -181,19 +183,14 @@ make_wedged(Builder *builder)
 	GxProgram *program = builder->program;
 	const GxJoinStep *step = builder->step;
 	GxCheck *checks = &program->checks[step->first_check];
-	GxCheck first;
+	const GxArc *onward;
 
 	if (!builder->node->wedged || !gx_is_plain_leaf(program, step, 2) || step->multiplies ||
 		step->has_paths)
 		return false;
-	first = checks[0];
-	if (first.source > checks[1].source)
-	{
-		checks[GX_WEDGE_NEAR] = checks[1];
-		checks[GX_WEDGE_BACK] = first;
-	}
-	checks[GX_WEDGE_ONWARD] =
-		(GxCheck){.lists = builder->run->arcs[builder->latest->reverse].lists, .route = -1};
+	checks[GX_WEDGE_NEAR] = checks[checks[0].source > checks[1].source];
+	onward = &builder->run->arcs[builder->latest->reverse];
+	checks[GX_WEDGE_ONWARD] = (GxCheck){.lists = onward->lists, .route = onward->route};
 	checks[GX_WEDGE_ENDS] =
 		(GxCheck){.source = checks[GX_WEDGE_NEAR].source, .path = true, .route = -1};
 	program->nchecks = step->first_check + GX_WEDGE_CHECKS;
@@ -240,7 +237,7 @@ build_step(Builder *builder, int number)
 						 .apart = depths_of(builder, node->apart & ~(node->above | node->below)),
 						 .above = depths_of(builder, node->above),
 						 .below = depths_of(builder, node->below),
-						 .unequal = depths_of(builder, node->above | node->below),
+						 .unequal = depths_of(builder, (node->above | node->below) & ~node->tying),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
 	if (GX_HAS(run->query.choices, node->vertex))
@@ -265,7 +262,6 @@ build_step(Builder *builder, int number)
 	step->nlists = step->nchecks;
 	apply_tests(builder, false);
 	apply_links(builder, false);
-	add_hubs(builder);
 	step->wedged = make_wedged(builder);
 	if (!step->wedged)
 		step->wanted &= ~builder->implied;
@@ -275,6 +271,7 @@ build_step(Builder *builder, int number)
 	step->remembered = node->remembered && !step->direct;
 	if (step->direct && builder->latest_source >= 0)
 		step->listed = listed_ancestors(builder);
+	add_hubs(builder);
 }
 
 void

@@ -31,6 +31,7 @@ typedef struct Merger
 {
 	GxPermutation merged_into;
 	GxPermutation preference; /* from the tree that called for it */
+	GxAnchor anchor;
 	uint64_t fingerprint;
 	int64_t coefficient;
 	int nvertices;
@@ -67,7 +68,7 @@ start_planner(const GxPatternQuery *query, const GxFacts *facts)
 	planner->facts = facts;
 	planner->rules = (GxTreeRules){.root = -1};
 	planner->mergers = NULL;
-	gx_quotient_build(&planner->quotient, query, facts, unmerged, true);
+	gx_quotient_build(&planner->quotient, query, facts, unmerged, (GxAnchor){0}, true);
 	memset(planner->tree.preference, 0, sizeof(GxPermutation));
 	gx_tree_guess(&planner->quotient, planner->tree.preference);
 	return planner;
@@ -91,19 +92,20 @@ spend(Planner *planner, double microseconds)
 
 /* The merger that is isomorphic to planner->child, or NULL. */
 static Merger *
-find_merger(Planner *planner, uint64_t fingerprint)
+find_merger(Planner *planner, uint64_t fingerprint, GxAnchor anchor)
 {
-	for (int i = 1; i < planner->nmergers; i++)
+	for (int i = 0; i < planner->nmergers; i++)
 	{
 		Merger *merger = &planner->mergers[i];
 
 		if (merger->fingerprint != fingerprint)
 			continue;
-		if (memcmp(merger->merged_into, planner->child.merged_into, sizeof(GxPermutation)) == 0)
+		if (merger->anchor.vertex == anchor.vertex &&
+			memcmp(merger->merged_into, planner->child.merged_into, sizeof(GxPermutation)) == 0)
 			return merger;
 		spend(planner, 2 * MERGE_MICROSECONDS * planner->query->nvertices);
 		gx_quotient_build(&planner->known, planner->query, planner->facts, merger->merged_into,
-						  false);
+						  merger->anchor, false);
 		if (gx_isomorphic(&planner->child.coloring, &planner->known.coloring))
 			return merger;
 	}
@@ -116,7 +118,7 @@ add_merger(Planner *planner, uint64_t fingerprint, const uint8_t *group_of)
 	Merger *merger = &planner->mergers[planner->nmergers++];
 	GxVertexSet placed = 0;
 
-	*merger = (Merger){.fingerprint = fingerprint};
+	*merger = (Merger){.anchor = planner->parent->anchor, .fingerprint = fingerprint};
 	memcpy(merger->merged_into, planner->child.merged_into, sizeof(GxPermutation));
 	for (int place = 0; place < planner->parent->nvertices; place++)
 	{
@@ -141,13 +143,14 @@ subtract_merger(Planner *planner, const uint8_t *group_of)
 	for (int vertex = 0; vertex < planner->query->nvertices; vertex++)
 		merged_into[vertex] = group_of[planner->parent->merged_into[vertex]];
 	spend(planner, MERGE_MICROSECONDS * planner->query->nvertices);
-	gx_quotient_build(&planner->child, planner->query, planner->facts, merged_into, false);
+	gx_quotient_build(&planner->child, planner->query, planner->facts, merged_into,
+					  planner->parent->anchor, false);
 
 	/* A join has no way to link a vertex to itself. */
 	gx_for_each_vertex(vertex, planner->child.coloring.vertices)
 		planner->failed |= GX_HAS(planner->child.tied[vertex], vertex);
 	fingerprint = gx_fingerprint(&planner->child.coloring);
-	merger = find_merger(planner, fingerprint);
+	merger = find_merger(planner, fingerprint, planner->parent->anchor);
 	planner->failed |= merger == NULL && planner->nmergers == MAX_TERMS;
 	if (planner->failed)
 		return;
@@ -207,7 +210,9 @@ plan_merger(Planner *planner, GxPlan *plan, const Merger *merger)
 
 	planner->parent = merger;
 	gx_quotient_build(&planner->quotient, planner->query, planner->facts, merger->merged_into,
-					  true);
+					  merger->anchor, true);
+	planner->rules.root =
+		planner->quotient.anchor.later != 0 ? planner->quotient.anchor.vertex : -1;
 	memcpy(planner->tree.preference, merger->preference, sizeof(GxPermutation));
 	spend(planner, gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
 								  plan->nterms == 0 ? FIRST_SEARCH_LIMIT : LATER_SEARCH_LIMIT));
@@ -217,12 +222,30 @@ plan_merger(Planner *planner, GxPlan *plan, const Merger *merger)
 	merge_among(planner, group_of, planner->quotient.coloring.vertices, false);
 }
 
-/* Replaces the best plan if the one under other rules is cheaper. */
+/* Adds the whole pattern under an anchor to the mergers. */
+static void
+add_whole(Planner *planner, const uint8_t *preference, GxAnchor anchor)
+{
+	Merger whole = {.anchor = anchor, .nvertices = planner->query->nvertices};
+	Merger *merger;
+
+	gx_quotient_build(&planner->child, planner->query, planner->facts, unmerged, anchor, false);
+	whole.fingerprint = gx_fingerprint(&planner->child.coloring);
+	memcpy(whole.merged_into, unmerged, sizeof(GxPermutation));
+	memcpy(whole.preference, preference, sizeof(GxPermutation));
+	merger = find_merger(planner, whole.fingerprint, anchor);
+	if (merger == NULL)
+		*(merger = &planner->mergers[planner->nmergers++]) = whole;
+	merger->coefficient++;
+}
+
+/* Replaces the best plan if the one under other rules is cheaper. Each of the anchors has its turn.
+ */
 static void
 try_rules(Planner *planner, GxPlan *best, const uint8_t *preference, GxVertexSet loose,
-		  bool forgetful)
+		  bool forgetful, GxVertexSet anchors)
 {
-	GxPlan plan = {0};
+	GxPlan plan = {.anchored = anchors != 0};
 	int count = planner->query->nvertices;
 
 	planner->rules.loose = loose;
@@ -230,10 +253,13 @@ try_rules(Planner *planner, GxPlan *best, const uint8_t *preference, GxVertexSet
 	planner->spent = 0;
 	planner->allowed = GX_MIN(best->cost * PLANNING_SHARE, PLANNING_LIMIT);
 	planner->failed = false;
-	planner->nmergers = 1;
-	planner->mergers[0] = (Merger){.coefficient = 1, .nvertices = count};
-	memcpy(planner->mergers[0].merged_into, unmerged, sizeof(GxPermutation));
-	memcpy(planner->mergers[0].preference, preference, sizeof(GxPermutation));
+	planner->nmergers = 0;
+	if (anchors == 0)
+		add_whole(planner, preference, (GxAnchor){0});
+	gx_for_each_vertex(vertex, anchors)
+		add_whole(planner, preference,
+				  (GxAnchor){(int) vertex, anchors & ~GX_ONLY(vertex),
+							 anchors & ~GX_FIRST_VERTICES(vertex + 1)});
 	for (int size = count; size > 0 && !planner->failed; size--)
 		for (int i = 0; i < planner->nmergers && !planner->failed; i++)
 			if (planner->mergers[i].nvertices == size && planner->mergers[i].coefficient != 0)
@@ -274,12 +300,45 @@ outer_vertices(const GxQuotient *quotient, int count)
 	return chosen;
 }
 
+static bool
+is_clique(const GxQuotient *quotient, GxVertexSet vertices)
+{
+	gx_for_each_vertex(vertex, vertices)
+		if ((vertices & ~quotient->joined[vertex]) != GX_ONLY(vertex))
+			return false;
+	return true;
+}
+
+/* What is left once vertices whose neighbours are a clique are pruned: cycles that have no chord.
+ */
+static GxVertexSet
+cyclic_vertices(const GxQuotient *quotient)
+{
+	GxVertexSet left = quotient->coloring.vertices;
+
+	for (GxVertexSet before = 0; before != left;)
+	{
+		before = left;
+		gx_for_each_vertex(vertex, before)
+			if (is_clique(quotient, quotient->joined[vertex] & left))
+				left &= ~GX_ONLY(vertex);
+	}
+	return left;
+}
+
 /* Makes the planner's tree the only term of a plan. */
 static void
 single_term(GxPlan *plan, const Planner *planner)
 {
 	*plan = (GxPlan){0};
 	append_tree(plan, &planner->tree, 1);
+}
+
+/* Each further term takes about as many steps again, and planning them takes time too. */
+static bool
+repays_more_terms(const Planner *planner, const GxPlan *plan, int terms)
+{
+	return plan->cost > terms * (4 * planner->facts->costs.step * planner->query->nvertices + 200);
 }
 
 void
@@ -289,6 +348,7 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	GxVertexSet all = planner->quotient.coloring.vertices;
 	GxVertexSet few = outer_vertices(&planner->quotient, 3);
 	GxVertexSet many = outer_vertices(&planner->quotient, 6);
+	GxVertexSet cyclic = cyclic_vertices(&planner->quotient);
 	GxVertexSet neglectable = 0;
 	GxPermutation preference;
 
@@ -301,21 +361,24 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	single_term(plan, planner);
 	memcpy(preference, planner->tree.preference, sizeof(preference));
 
-	/* Each correction takes about as many steps again, and planning them takes time too. */
-	if (neglectable != 0 && plan->cost > 4 * facts->costs.step * query->nvertices + 200)
+	planner->mergers = GX_NEW(Merger, MAX_TERMS);
+	if (neglectable != 0 && repays_more_terms(planner, plan, 1))
 	{
 		bool small = gx_popcount(neglectable) <= 8;
 
-		planner->mergers = GX_NEW(Merger, MAX_TERMS);
 		if (!small && gx_popcount(few & neglectable) > 1)
-			try_rules(planner, plan, preference, few, false);
-		try_rules(planner, plan, preference, all, true);
+			try_rules(planner, plan, preference, few, false, 0);
+		try_rules(planner, plan, preference, all, true, 0);
 		if (planner->failed || plan->cost > PLANNING_LIMIT)
-			try_rules(planner, plan, preference, all, false);
+			try_rules(planner, plan, preference, all, false, 0);
 		if (planner->failed && !small && many != few)
-			try_rules(planner, plan, preference, many, false);
-		gx_free(planner->mergers);
+			try_rules(planner, plan, preference, many, false, 0);
 	}
+	if (cyclic != 0 && repays_more_terms(planner, plan, gx_popcount(cyclic)))
+		try_rules(planner, plan, preference, 0, false, cyclic);
+	if (cyclic != 0 && neglectable != 0 && repays_more_terms(planner, plan, gx_popcount(cyclic)))
+		try_rules(planner, plan, preference, all, true, cyclic);
+	gx_free(planner->mergers);
 	gx_free(planner);
 }
 

@@ -9,7 +9,8 @@
  *
  * A tree cannot keep vertices in different branches apart. The matches that it wrongly admits are
  * those of the patterns in which such vertices are merged, so a count is a sum of terms, each a
- * tree with a coefficient.
+ * tree with a coefficient. The matches of a pattern with cycles may also be shared out among terms,
+ * by which vertex of the cycles is the largest hub.
  */
 #ifndef GX_GRAPH_PLAN_H
 #define GX_GRAPH_PLAN_H
@@ -64,6 +65,7 @@ typedef struct GxNode
 	GxVertexSet apart;	 /* the ancestors that the vertex must differ from */
 	GxVertexSet above;	 /* those whose numbers it must exceed, to break symmetry */
 	GxVertexSet below;	 /* likewise, those whose numbers must exceed its own */
+	GxVertexSet tying;	 /* of those above, an anchor that it may equal */
 	float visits;		 /* estimated partial matches that reach the node */
 	float rows;			 /* and that leave it */
 } GxNode;
@@ -84,6 +86,7 @@ typedef struct GxPlan
 {
 	GxTerm *terms; /* the first has no merged vertices */
 	int nterms;
+	bool anchored; /* otherwise the first term counts every match, and perhaps more */
 	double cost;
 } GxPlan;
 

@@ -99,9 +99,38 @@ find_twins(GxQuotient *quotient, const GxPatternQuery *query)
 	}
 }
 
+/* Describes the anchor by the vertices that stand for the query's. */
+static void
+note_anchor(GxQuotient *quotient, GxAnchor anchor)
+{
+	int vertex = quotient->merged_into[anchor.vertex];
+	GxVertexSet unequal = quotient->apart[vertex] | quotient->distinct[vertex];
+	GxVertexSet later = 0;
+
+	gx_for_each_vertex(member, anchor.later)
+	{
+		later |= GX_ONLY(quotient->merged_into[member]) & ~GX_ONLY(vertex);
+		if (!GX_HAS(anchor.tying, member))
+			unequal |= GX_ONLY(quotient->merged_into[member]);
+	}
+	gx_for_each_vertex(other, later & unequal)
+		relate(quotient->distinct, vertex, (int) other);
+	quotient->anchor = (GxAnchor){vertex, later, later & ~unequal};
+}
+
+static void
+color_anchor(GxColoring *coloring, GxAnchor anchor)
+{
+	gx_for_each_vertex(vertex, anchor.later)
+		coloring->vertex[vertex] =
+			gx_mix(gx_mix(coloring->vertex[vertex]) + 1 + GX_HAS(anchor.tying, vertex));
+	if (anchor.later != 0)
+		coloring->vertex[anchor.vertex] = gx_mix(gx_mix(coloring->vertex[anchor.vertex]) + 3);
+}
+
 void
 gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFacts *facts,
-				  const uint8_t *merged_into, bool with_estimates)
+				  const uint8_t *merged_into, GxAnchor anchor, bool with_estimates)
 {
 	quotient->facts = facts;
 	quotient->choices = query->choices;
@@ -111,9 +140,11 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 		note_link(quotient, query, i, with_estimates);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 		note_vertex(quotient, query, vertex);
+	note_anchor(quotient, anchor);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex));
 	gx_color_query(&quotient->coloring, query, merged_into, facts->tints);
+	color_anchor(&quotient->coloring, quotient->anchor);
 	gx_color_apart(&quotient->coloring, quotient->apart);
 	if (with_estimates)
 		find_twins(quotient, query);

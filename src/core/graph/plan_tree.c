@@ -19,6 +19,9 @@
 /* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
 #define NEGLECT_PENALTY 0.3
 
+/* What remembering a subtree must divide its reads by. */
+#define LEAST_READ_GAIN 2
+
 /* Finding a batch's wedges takes about so many steps. */
 #define WEDGE_STEPS 8
 
@@ -48,10 +51,25 @@ typedef struct Growth
 	int lists;
 } Growth;
 
+/* The length of a list from a vertex that so many links have led to. One after an anchor is no
+ * large hub. */
 static double
 fan_of(const GxQuotient *quotient, int from, int to, int links)
 {
-	return quotient->fans[from][to][GX_MIN(links, GX_FAN_STEPS - 1)];
+	const float *fans = quotient->fans[from][to];
+
+	links = GX_MIN(links, GX_FAN_STEPS - 1);
+	return links > 0 && GX_HAS(quotient->anchor.later, from) ? sqrtf(fans[links] * fans[links - 1])
+															 : fans[links];
+}
+
+/* The share of a vertex's candidates that come after the anchor, as the known vertices do. */
+static double
+share_after_anchor(const GxQuotient *quotient, int vertex, GxVertexSet known)
+{
+	double others = gx_popcount(quotient->anchor.later & known);
+
+	return GX_HAS(quotient->anchor.later, vertex) ? (others + 1) / (others + 2) : 1;
 }
 
 /* The known vertices that are sure to take up places in a source's list for a vertex. */
@@ -91,6 +109,8 @@ growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		sources &= ~GX_ONLY(pivot);
 	}
 	growth.kept /= 1 + gx_popcount(quotient->compared[vertex] & known);
+	growth.kept *= share_after_anchor(quotient, vertex, known);
+	growth.scanned *= share_after_anchor(quotient, vertex, known);
 	growth.lists = 1;
 	gx_for_each_vertex(source, sources)
 	{
@@ -167,39 +187,54 @@ first_component(const Grower *grower, GxVertexSet among)
 	return component;
 }
 
-/* How many distinct bindings of some ancestors the partial matches of a branch have. */
+/*
+ * How many distinct bindings of a node's context a branch can have, or unless possible, how many it
+ * has. Of the vertices that follow an anchor, only the few hubs have lists that matter.
+ */
 static double
-distinct_bindings(const Grower *grower, Branch branch, GxVertexSet context)
+distinct_bindings(const Grower *grower, const GxNode *node, GxVertexSet context, bool possible)
 {
+	const GxQuotient *quotient = grower->quotient;
 	GxVertexSet seen = 0;
 	double bindings = 1;
 
-	for (int depth = 0; depth < branch.depth; depth++)
+	for (int depth = 0; depth < node->depth; depth++)
 	{
 		const GxNode *ancestor = grower->path[depth];
+		const float *fans = quotient->fans[ancestor->vertex][node->vertex];
 
 		if (!GX_HAS(context, ancestor->vertex))
 			continue;
-		bindings *= growth_of(grower->quotient, ancestor->vertex, seen).kept;
-		bindings = GX_MIN(bindings, ancestor->rows);
+		bindings *= growth_of(quotient, ancestor->vertex, seen).kept;
+		if (GX_HAS(quotient->anchor.later & quotient->joined[node->vertex], ancestor->vertex) &&
+			(quotient->joined[ancestor->vertex] & seen) == 0)
+			bindings *= GX_MIN(fans[0] / fans[1], 1);
+		if (!possible)
+			bindings = GX_MIN(bindings, ancestor->rows);
 		seen |= GX_ONLY(ancestor->vertex);
 	}
-	return GX_MIN(bindings, branch.visits);
+	return bindings;
 }
 
-/* Remembers a subtree by a context if that divides its visits by some gain. */
+/* Remembers a subtree by a context if that divides its visits by some gain, or what it reads. */
 static bool
 try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet context, double gain)
 {
-	const GxFacts *facts = grower->quotient->facts;
+	const GxQuotient *quotient = grower->quotient;
+	const GxFacts *facts = quotient->facts;
 	double bindings;
 
-	if (context == branch->known || (context & grower->quotient->choices) != 0 ||
+	if (context == branch->known || (context & quotient->choices) != 0 ||
 		gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
 		return false;
-	bindings = distinct_bindings(grower, *branch, context);
+	bindings = GX_MIN(distinct_bindings(grower, node, context, false), branch->visits);
 	if (bindings * gain > branch->visits)
-		return false;
+	{
+		bindings = distinct_bindings(grower, node, context, true);
+		if (bindings * growth_of(quotient, node->vertex, context).scanned * LEAST_READ_GAIN >
+			branch->visits * growth_of(quotient, node->vertex, branch->known).scanned)
+			return false;
+	}
 	grower->tree->cost += 2 * branch->visits * facts->costs.row;
 	node->remembered = true;
 	branch->known = context;
@@ -251,9 +286,9 @@ try_wedges(const Grower *grower, GxNode *node, Branch branch, Growth growth)
 	parent = grower->path[branch.depth - 1]->vertex;
 	while (!GX_HAS(ends, grower->path[depth]->vertex))
 		depth++;
-	if (!GX_HAS(ends, parent))
+	if (!GX_HAS(ends, parent) || (depth > 0 && node->above != 0))
 		return 0;
-	cost = grower->path[depth]->rows *
+	cost = grower->path[depth]->rows * share_after_anchor(quotient, leaf, 0) *
 		   fan_of(quotient, grower->path[depth]->vertex, leaf, depth > 0) *
 		   fan_of(quotient, leaf, parent, 1) * costs->wedge;
 	cost += WEDGE_STEPS * costs->step + quotient->facts->vertices * costs->wedge +
@@ -296,6 +331,8 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 
 	*node = (GxNode){.vertex = (uint8_t) vertex, .depth = (uint8_t) branch.depth};
 	node->twins = leaf ? subtree : GX_ONLY(vertex);
+	node->above = (GxVertexSet) GX_HAS(quotient->anchor.later, vertex) << quotient->anchor.vertex;
+	node->tying = (GxVertexSet) GX_HAS(quotient->anchor.tying, vertex) << quotient->anchor.vertex;
 	growth = growth_of(quotient, vertex, branch.known);
 	if (leaf)
 		tree->cost += try_wedges(grower, node, branch, growth);
@@ -355,6 +392,8 @@ gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules)
 		grower.held[vertex] =
 			quotient->tied[vertex] | quotient->twins[vertex] |
 			(quotient->apart[vertex] & ~(GX_HAS(rules->loose, vertex) ? rules->loose : 0));
+	gx_for_each_vertex(vertex, quotient->anchor.later)
+		grower.held[vertex] |= GX_ONLY(quotient->anchor.vertex);
 	memcpy(tree->neglected, quotient->apart, sizeof(tree->neglected));
 	memcpy(tree->term.merged_into, quotient->merged_into, sizeof(GxPermutation));
 	tree->cost = 0;

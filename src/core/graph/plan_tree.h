@@ -10,6 +10,17 @@
 /* Fans are tabulated for a vertex that has been reached by up to this many links, less one. */
 #define GX_FAN_STEPS 4
 
+/*
+ * A share of the matches: those in which one vertex is the first, by number, among some others.
+ * That is their largest hub, so a join that starts from it never leads on through a larger one.
+ */
+typedef struct GxAnchor
+{
+	int vertex;
+	GxVertexSet later; /* the others; none if there is no anchor */
+	GxVertexSet tying; /* those of them that may equal it */
+} GxAnchor;
+
 /* A query in which some vertices are merged. Sets hold the vertices that stand for the others. */
 typedef struct GxQuotient
 {
@@ -17,6 +28,7 @@ typedef struct GxQuotient
 	GxPermutation merged_into;
 	GxColoring coloring;
 	GxVertexSet choices;
+	GxAnchor anchor;
 	GxVertexSet tested;							   /* must test each candidate that a list gives */
 	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];   /* by a link that can give candidates */
 	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];	   /* by any link */
@@ -49,7 +61,7 @@ typedef struct GxTree
 
 /* Describes a query with merged vertices. Only the coloring, unless with_estimates. */
 extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
-							  const GxFacts *facts, const uint8_t *merged_into,
+							  const GxFacts *facts, const uint8_t *merged_into, GxAnchor anchor,
 							  bool with_estimates);
 
 /* A first preference: follow the links that multiply rows least. */

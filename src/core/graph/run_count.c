@@ -72,8 +72,7 @@ add_terms(GxRun *run, GxWideCount *sum, int64_t times)
 		gx_wide_add_term(sum, &run->plan.terms[i], tally, times);
 		run->steps = NULL;
 
-		/* The first term counts every match, and more. */
-		if (i == 0 && tally == 0)
+		if (i == 0 && tally == 0 && !run->plan.anchored)
 			break;
 	}
 }
