@@ -348,7 +348,7 @@ check_case(GraphCase *test)
 		check_report(test, count);
 		check_rows(test, GX_GRAPH_LIST,
 				   one_in(4) ? (int) unit_random(matches.columns) : matches.columns, &matches);
-		if (test->mode == GX_MODE_HOMOMORPHISMS && (test->flags & GX_GRAPH_BIPARTITE) == 0)
+		if (test->mode != GX_MODE_SUBGRAPHS && (test->flags & GX_GRAPH_BIPARTITE) == 0)
 			check_rows(test, GX_GRAPH_COUNT_GROUPS, 1, &matches);
 		cases_with_matches += expected > 0;
 	}

@@ -242,7 +242,7 @@ check_outputs(const GxJob *job, const GxGraphRequest *request)
 					request->nvertices + (action == GX_GRAPH_LIST ? request->row_choices.count : 0),
 				"outputs");
 	require(action != GX_GRAPH_COUNT_GROUPS ||
-				(request->outputs.count == 1 && request->mode == GX_MODE_HOMOMORPHISMS),
+				(request->outputs.count == 1 && request->mode != GX_MODE_SUBGRAPHS),
 			"groups");
 	if (request->action == GX_GRAPH_LIST || request->action == GX_GRAPH_COUNT_GROUPS)
 		require(request->max_rows > 0 && !request->cursor.finished, "piece");
