@@ -10,6 +10,8 @@
 #ifndef GX_GRAPH_COUNT_TEAM_CUH
 #define GX_GRAPH_COUNT_TEAM_CUH
 
+#include <type_traits>
+
 #include "graph/count_matrix.cuh"
 
 #define WARP_FILTER_WORDS 256
@@ -111,7 +113,8 @@ struct Team
 	uint32_t count;		/* of members */
 	uint32_t first_row; /* whose edges are needed */
 	uint32_t in_core;	/* members before those whose lists are read */
-	uint32_t triangles; /* found by this thread */
+	uint32_t pivot;
+	std::conditional_t<goal == TRIADS, uint64_t, uint32_t> triangles; /* found by this thread */
 
 	static constexpr uint32_t filter_words = whole_block ? BLOCK_FILTER_WORDS : WARP_FILTER_WORDS;
 
@@ -189,7 +192,7 @@ struct Team
 		uint32_t skipped = chunk < band ? 0 : lane + 1; /* rows not after this column */
 		uint32_t tested = rows > skipped ? rows - skipped : 0;
 		uint32_t row_word = 0;
-		uint32_t hits = 0;
+		decltype(triangles) hits = 0;
 
 		for (uint32_t base = 0; base < rows; base += CORE_LOADS)
 		{
@@ -217,7 +220,7 @@ struct Team
 				if (goal == SUPPORT && hit)
 					atomicAdd(job.pass.support + entry, 1);
 				hits += goal == TRIADS && hit
-							? gx_triad_weight(&job.work, first + band * 32 + base + i,
+							? gx_triad_weight(&job.work, pivot, first + band * 32 + base + i,
 											  first + column, entry)
 							: hit;
 			}
@@ -226,7 +229,7 @@ struct Team
 		if (goal >= FOUR_CLIQUES && lane < rows)
 			space[layout.matrix + gx_matrix_row(band * 32 + lane) + chunk] = row_word;
 		if (goal == SUPPORT && hits > 0)
-			atomicAdd(job.work.support + first + column, hits);
+			atomicAdd(job.work.support + first + column, (uint32_t) hits);
 		if (goal == SUPPORT && row_word != 0)
 			atomicAdd(job.work.support + first + band * 32 + lane, __popc(row_word));
 	}
@@ -249,8 +252,9 @@ struct Team
 
 		if (members[column] != vertex)
 			return;
-		triangles +=
-			goal == TRIADS ? gx_triad_weight(&job.work, first + row, first + column, entry) : 1;
+		triangles += goal == TRIADS
+						 ? gx_triad_weight(&job.work, pivot, first + row, first + column, entry)
+						 : 1;
 		if (goal == TRIANGLES)
 			job.mark(first + row);
 		if (goal >= FOUR_CLIQUES)
@@ -309,6 +313,7 @@ struct Team
 		uint32_t own = task.begin - first;
 		uint32_t warp = rank() / GX_WARP;
 
+		pivot = task.vertex;
 		first_row = goal >= FOUR_CLIQUES ? 0 : own;
 		load_members();
 		if (job.pass.first_vertex == 0)
@@ -397,17 +402,17 @@ probe_small_rows(const Job &job, uint32_t first, uint32_t count)
 
 /* Adds the support of a thread's triangles, or returns their weight. */
 template <Goal goal>
-static __device__ __forceinline__ uint32_t
-visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
+static __device__ __forceinline__ uint64_t
+visit_small_edges(const Job &job, GxTask task, uint64_t matrix)
 {
 	const GxCliqueCount &work = job.work;
 	const GxCliquePass &pass = job.pass;
-	uint32_t weight = 0;
+	uint64_t weight = 0;
 
 	for (; matrix != 0; matrix &= matrix - 1)
 	{
-		uint32_t later = first + gx_lowest_bit(matrix) / 8;
-		uint32_t earlier = first + gx_lowest_bit(matrix) % 8;
+		uint32_t later = task.begin + gx_lowest_bit(matrix) / 8;
+		uint32_t earlier = task.begin + gx_lowest_bit(matrix) % 8;
 		uint32_t member = job.member(later);
 		uint32_t between = member < work.core.vertices
 							   ? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
@@ -415,7 +420,7 @@ visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
 												pass.offsets[member + 1], job.member(earlier));
 
 		if (goal == TRIADS)
-			weight += gx_triad_weight(&work, later, earlier, between);
+			weight += gx_triad_weight(&work, task.vertex, later, earlier, between);
 		else
 		{
 			atomicAdd(work.support + later, 1);
@@ -428,7 +433,7 @@ visit_small_edges(const Job &job, uint32_t first, uint64_t matrix)
 
 /* A thread looks up each pair of its few members. */
 template <Goal goal>
-static __device__ __forceinline__ uint32_t
+static __device__ __forceinline__ uint64_t
 run_thread_task(const Job &job, GxTask task)
 {
 	const GxCliqueCount &work = job.work;
@@ -442,7 +447,7 @@ run_thread_task(const Job &job, GxTask task)
 	for (uint32_t row = 1; row < count; row++)
 		matrix |= (uint64_t) search_small_row<goal>(job, task.begin, row) << 8 * row;
 	if (goal <= TRIADS)
-		return visit_small_edges<goal>(job, task.begin, matrix);
+		return visit_small_edges<goal>(job, task, matrix);
 	return goal == TRIANGLES ? __popcll(matrix)
 							 : count_small_cliques(matrix, count, job.size<goal>() - 1);
 }

@@ -42,10 +42,12 @@ add_graph(GraphCase *test, Storage storage)
 		case_add_row(test, 0, (CaseRow){unit_random(IDS), unit_random(IDS), 0, one_in(2)});
 }
 
-/* Whether two vertices of a clique, a book or a biclique are adjacent. */
+/* Whether two vertices of a clique, a book, a biclique or a triangle with leaves are adjacent. */
 static bool
 adjacent(int shape, int a, int b)
 {
+	if (shape == 3)
+		return a < 3 || b == a - 2;
 	return shape == 0 || (b < 2 && (a >= 2 || shape == 1));
 }
 
@@ -53,7 +55,7 @@ static void
 add_pattern(GraphCase *test)
 {
 	uint8_t flags = test->mode == GX_MODE_HOMOMORPHISMS && one_in(2) ? GX_EDGE_MULTIPLIES : 0;
-	int shape = (int) unit_random(3);
+	int shape = (int) unit_random(4);
 	int manner = (int) unit_random(4);
 
 	for (int a = 1; a < test->nvertices; a++)
@@ -97,7 +99,7 @@ random_queries(void)
 {
 	int reduced[STORAGES] = {0};
 
-	for (int round = 0; round < (unit_brief() ? 24 : 1500 * unit_scale()); round++)
+	for (int round = 0; round < (unit_brief() ? 40 : 1500 * unit_scale()); round++)
 	{
 		GraphCase *test = case_new(IDS, 3 + unit_random(3), unit_random(3));
 		Storage storage = unit_random(STORAGES);

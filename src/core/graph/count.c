@@ -251,6 +251,8 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 	key.kind = "edge senses";
 	work = prepare_cliques(csr, &build.work.lists, 3, true);
 	work.senses = gx_derive(csr->job, &key, build_senses, &build);
+	if (weights->has_leaf)
+		work.leaf_offsets = gx_csr_adjacency(csr, edges, weights->leaf)->offsets;
 	work.weights = csr->device->share(csr->device, weights, sizeof(*weights));
 	*count = csr->device->count_cliques(csr->device, &work);
 	return true;

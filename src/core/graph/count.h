@@ -50,11 +50,30 @@ extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, Gx
 #define GX_SENSE_LESS 4 /* its id is the smaller */
 #define GX_SENSES 8
 
-/* A triangle's weight by the senses of its edges, its vertices being 0, 1 and 2 by number. */
+/*
+ * A triangle's weight is a constant, plus so many times each vertex's degree if the pattern has a
+ * leaf. Its vertices are 0, 1 and 2 by number.
+ */
+typedef struct GxTriadWeight
+{
+	int8_t constant;
+	uint8_t leaves[3];
+} GxTriadWeight;
+
+/* The weights by the senses of a triangle's edges. */
 typedef struct GxTriadWeights
 {
-	uint8_t of[GX_SENSES][GX_SENSES][GX_SENSES]; /* [2 to 1][2 to 0][1 to 0] */
+	GxTriadWeight of[GX_SENSES][GX_SENSES][GX_SENSES]; /* [2 to 1][2 to 0][1 to 0] */
+	bool has_leaf;
+	GxDirection leaf; /* in which the degrees are taken */
 } GxTriadWeights;
+
+/*
+ * Fills zeroed weights for a query that is a triangle, or one with a leaf, in a graph whose loops
+ * do not matter. Returns false if more than one link meets the leaf.
+ */
+extern bool gx_weigh_triads(const GxPatternQuery *query, const GxVertexSet *neighbours,
+							GxTriadWeights *weights);
 
 /* Sums the weights of the triangles. Returns false if the lists do not fit on the device. */
 extern bool gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights,

@@ -13,6 +13,7 @@ typedef struct Pivot
 {
 	const GxCliqueCount *work;
 	const uint32_t *members;
+	uint32_t vertex;
 	uint32_t first; /* the entry of members[0] */
 	uint32_t count; /* of members */
 	uint32_t words; /* in a set of members */
@@ -97,14 +98,14 @@ add_support(const Pivot *pivot, uint32_t row, uint32_t nhits)
 	}
 }
 
-static inline uint32_t
+static inline uint64_t
 weigh_hits(const Pivot *pivot, uint32_t row, uint32_t nhits)
 {
-	uint32_t weight = 0;
+	uint64_t weight = 0;
 
 	for (uint32_t i = 0; i < nhits; i++)
-		weight += gx_triad_weight(pivot->work, pivot->first + row, pivot->first + pivot->hits[i],
-								  pivot->hit_entries[i]);
+		weight += gx_triad_weight(pivot->work, pivot->vertex, pivot->first + row,
+								  pivot->first + pivot->hits[i], pivot->hit_entries[i]);
 	return weight;
 }
 
@@ -224,6 +225,7 @@ count_task(Pivot *pivot, GxTask task)
 	const GxAdjacency *lists = &pivot->work->lists;
 	uint64_t cliques;
 
+	pivot->vertex = task.vertex;
 	pivot->first = lists->offsets[task.vertex];
 	pivot->members = lists->neighbours + pivot->first;
 	pivot->count = gx_task_end(lists, task) - pivot->first;

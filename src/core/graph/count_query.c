@@ -280,49 +280,22 @@ count_copies(Reduction *work, GxShape *shape, uint64_t class_size, uint64_t *cou
 		   count_weighted(work, shape, weight / class_size, folding, count);
 }
 
-/* Whether a link holds between two of a triangle's vertices, whose edge has this sense. */
-static bool
-link_holds(const GxPatternQuery *query, const GxLink *link, int sense, bool from_later)
-{
-	int wanted = from_later ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
-
-	if (link->kind == GX_LINK_LESS)
-		return ((sense & GX_SENSE_LESS) != 0) == from_later;
-	if (query->routes[link->route].direction == GX_EITHER)
-		wanted = GX_SENSE_LEAVES | GX_SENSE_ENTERS;
-	return ((sense & wanted) != 0) != (link->kind == GX_LINK_ABSENT);
-}
-
 /* Weighs each kind of triangle by its embeddings, which serves any directions in any graph. */
 static bool
-count_triads(const Reduction *work, uint64_t class_size, uint64_t *count)
+count_triads(const Reduction *work, const GxShape *shape, uint64_t class_size, uint64_t *count)
 {
-	static const int places[6][3] = {{0, 1, 2}, {0, 2, 1}, {1, 0, 2},
-									 {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
-	const GxPatternQuery *query = work->query;
+	bool tailed = shape->kind == GX_SHAPE_BOOK && shape->size == 1 && work->count == 4;
 	GxTriadWeights weights = {0};
 
-	if (work->count != 3 || repeats_matter(work))
+	if ((work->count != 3 && !tailed) ||
+		!gx_weigh_triads(work->query, work->neighbours, &weights) || repeats_matter(work))
 		return false;
 	if (count == NULL)
 		return true;
-	for (int p = 0; p < 6; p++)
-	{
-		uint32_t barred[3] = {0}; /* senses, for the edge whose places add up to 1 more */
-
-		for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
-			for (int sense = 0, from = places[p][link->from], to = places[p][link->to];
-				 sense < GX_SENSES; sense++)
-				barred[from + to - 1] |= (uint32_t) !link_holds(query, link, sense, from > to)
-										 << sense;
-		gx_for_each_vertex(a, GX_FIRST_VERTICES(GX_SENSES) & ~barred[2])
-			gx_for_each_vertex(b, GX_FIRST_VERTICES(GX_SENSES) & ~barred[1])
-				gx_for_each_vertex(c, GX_FIRST_VERTICES(GX_SENSES) & ~barred[0])
-					weights.of[a][b][c]++;
-	}
 	if (!gx_count_triads(work->csr, work->edges, &weights, count))
 		return false;
-	*count /= class_size;
+	*count = *count == GX_SATURATED ? *count : *count / class_size;
+	gx_check_count(*count);
 	return true;
 }
 
@@ -338,5 +311,5 @@ gx_count_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group, Gx
 	for (int v = 0; v < group->nvertices && query->request->mode == GX_MODE_SUBGRAPHS; v++)
 		class_size = gx_saturating_multiply(class_size, gx_popcount(group->orbits[v]));
 	return (!work.forbids && count_copies(&work, shape, class_size, count)) ||
-		   count_triads(&work, class_size, count);
+		   count_triads(&work, shape, class_size, count);
 }

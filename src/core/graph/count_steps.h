@@ -189,13 +189,29 @@ typedef struct GxCliqueCount
 	bool one_level;		   /* for benchmarks: treats every task as one of the block level */
 	const uint8_t *senses; /* by entry; if not NULL, triangles have weights */
 	const GxTriadWeights *weights;
+	const uint32_t *leaf_offsets; /* NULL if the weights take no degrees */
 } GxCliqueCount;
 
 /* The weight of a triangle, by the pivot's entries for its other vertices and the entry between. */
-GX_INLINE uint32_t
-gx_triad_weight(const GxCliqueCount *work, uint32_t later, uint32_t earlier, uint32_t between)
+GX_INLINE uint64_t
+gx_triad_weight(const GxCliqueCount *work, uint32_t pivot, uint32_t later, uint32_t earlier,
+				uint32_t between)
 {
-	return work->weights->of[work->senses[later]][work->senses[earlier]][work->senses[between]];
+	const uint8_t *senses = work->senses;
+	const GxTriadWeight *weight =
+		&work->weights->of[senses[later]][senses[earlier]][senses[between]];
+	const uint32_t *offsets = work->leaf_offsets;
+	int64_t sum = (int64_t) weight->constant;
+
+	for (int place = 0; place < 3 && offsets != NULL; place++)
+		if (weight->leaves[place] > 0)
+		{
+			uint32_t vertex =
+				place == 2 ? pivot : work->lists.neighbours[place == 1 ? later : earlier];
+
+			sum += (int64_t) weight->leaves[place] * (offsets[vertex + 1] - offsets[vertex]);
+		}
+	return (uint64_t) sum;
 }
 
 typedef struct GxSenseFinding
