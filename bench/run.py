@@ -7,10 +7,11 @@ import memory
 import similarity
 import term_table
 import text
+import vectors
 from lib import main
 
 # The first two restart the server, which takes longer once other suites have filled its buffers.
-SUITES = (corners, graph, graph_joins, similarity, text, term_table, memory)
+SUITES = (corners, graph, graph_joins, similarity, vectors, text, term_table, memory)
 
 # The first changes a table that memory reads, and the second is the longest.
 LAST = ("text.update", "memory.huge")

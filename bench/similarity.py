@@ -1,6 +1,6 @@
-"""Sets, strings, tuples and vectors beside GIN, pg_trgm, plain SQL and pgvector.
+"""Sets, strings and tuples beside GIN, pg_trgm and plain SQL.
 
-Scale 1 is 4 million rows, and fewer vectors. Single queries are prepared, without parallel query.
+Scale 1 is 4 million rows in each table. Single queries are prepared, without parallel query.
 """
 
 import random
@@ -18,8 +18,6 @@ TERMS_PER_ROW = 8
 FUZZY_QUERIES = 1000
 BATCH = 1024
 DIMENSIONS, VALUES, RADIUS = 64, 64, 2
-VECTOR_DIMENSIONS, CLUSTER_ROWS, NOISE = 128, 200, 0.25
-CANDIDATES = 256
 
 
 def row_count(bench: Bench) -> int:
@@ -201,92 +199,7 @@ def match_count(bench: Bench) -> None:
     bench.record("gpu_similar, postings counted", postings / seconds / 1e9, "G/s", bound=50)
 
 
-def load_vectors(bench: Bench, rows: int) -> list[set[str]]:
-    """Clusters of uniform noise around uniform centers. Returns each query's true neighbors.
-
-    Clusters are twice as far apart as they are wide, so those lie in the query's own cluster.
-    """
-    clusters = max(rows // CLUSTER_ROWS, 1)
-    center = ",".join(["random()"] * VECTOR_DIMENSIONS)
-    noisy = ",".join(
-        f"center[{dim + 1}] + (random() - 0.5) * {2 * NOISE}" for dim in range(VECTOR_DIMENSIONS)
-    )
-    bench.db.rows(
-        "DROP TABLE IF EXISTS centers, vectors, queries;"
-        f"SELECT setseed(1.0 / {bench.seed});"
-        f"CREATE TABLE centers AS SELECT cluster, ARRAY[{center}] AS center"
-        f" FROM generate_series(0, {clusters - 1}) cluster;"
-        f"CREATE TABLE queries AS SELECT number, cluster, ARRAY[{noisy}]::real[] AS query"
-        f" FROM generate_series(0, {BATCH - 1}) number"
-        f" JOIN centers ON cluster = number % {clusters};"
-        "ANALYZE centers, queries"
-    )
-    source = f"JOIN centers ON cluster = id % {clusters}"
-    load(bench, "vectors", f"ARRAY[{noisy}]::real[] AS embedding", rows, source)
-    truth = bench.db.rows(
-        "SELECT (array_agg(id ORDER BY gpu_euclidean_distance(embedding, query)))[:10]"
-        f" FROM queries JOIN vectors ON cluster = id % {clusters} WHERE id % {clusters} < {BATCH}"
-        " GROUP BY number ORDER BY number"
-    )
-    return [set(ids.strip("{}").split(",")) for (ids,) in truth]
-
-
-def report_neighbors(
-    bench: Bench, name: str, sql: str, truth: Sequence[set[str]], bound: float | None = 0.9
-) -> None:
-    """sql gives an array of ten ids for each query, in order."""
-    seconds, rows = bench.time(sql)
-    found = sum(
-        len(expected & set(ids.strip("{}").split(",")))
-        for expected, (ids,) in zip(truth, rows, strict=True)
-    )
-    bench.record(name, found / (10 * BATCH), "", variant="recall@10", bound=bound)
-    bench.record(name, BATCH / seconds, "/s", variant="queries")
-
-
-def signatures(bench: Bench, rows: int) -> list[set[str]]:
-    truth = load_vectors(bench, rows)
-    name = f"Signatures of {rows:,} vectors, reranked"
-    signature = "gpu_lsh_euclidean({}, 2)"
-    columns = signature.format("embedding") + " gpu_position_ops"
-    bench.record(name, gpu_index(bench, "vectors", columns), variant="build")
-    probes = f"SELECT array_agg(gpu_probes({signature.format('query')}, 1, number)) FROM queries"
-    reranked = (
-        "SELECT (array_agg(id ORDER BY distance))[:10] FROM ("
-        " SELECT query_no, s.id, gpu_euclidean_distance(embedding, query) AS distance"
-        f" FROM gpu_similar('vectors_gpu', ({probes}), {CANDIDATES}) s"
-        " JOIN queries ON number = query_no,"
-        " LATERAL (SELECT embedding FROM vectors WHERE ctid = s.ctid OFFSET 0) v OFFSET 0"
-        ") candidates GROUP BY query_no ORDER BY query_no"
-    )
-    report_neighbors(bench, name, reranked, truth)
-    return truth
-
-
-def vectors(bench: Bench) -> None:
-    signatures(bench, row_count(bench) // 4)
-    bench.db.rows("DROP TABLE vectors")
-
-
-def hnsw(bench: Bench) -> None:
-    """Signatures beside pgvector, on few enough rows for its build to take seconds."""
-    if not bench.peers or not bench.has_extension("vector"):
-        return
-    rows = max(row_count(bench) // 40, CLUSTER_ROWS)
-    truth = signatures(bench, rows)
-    name = f"pgvector HNSW of {rows:,} vectors"
-    column = f"embedding::vector({VECTOR_DIMENSIONS})"
-    bench.db.rows("CREATE EXTENSION vector; SET maintenance_work_mem = '512MB'")
-    built = build(bench, "vectors_hnsw", f"vectors USING hnsw (({column}) vector_l2_ops)")
-    bench.record(name, built.seconds, variant="build")
-    nearest = (
-        f"SELECT ARRAY(SELECT id FROM vectors ORDER BY {column} <-> query::vector LIMIT 10)"
-        " FROM queries ORDER BY number"
-    )
-    report_neighbors(bench, name, nearest, truth, bound=None)
-
-
-SECTIONS = named(tsvector, arrays, trigrams, match_count, hnsw, vectors)
+SECTIONS = named(tsvector, arrays, trigrams, match_count)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
