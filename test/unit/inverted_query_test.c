@@ -4,6 +4,7 @@
  */
 #include <stdio.h>
 
+#include "core/inverted/cpu/scope.h"
 #include "inverted_model.h"
 
 /* Jobs that reach the GPU together. */
@@ -41,7 +42,7 @@ check_lazily(const ModelTable *table, ModelBatch *batch)
 		make_lazy(&segments[i].tombstones);
 	}
 	batch->job.segments = segments;
-	gx_inverted_run(&batch->job);
+	gx_inv_run_sliced(&batch->job, 1 + (uint32_t) unit_random(4));
 	CHECK(gx_inv_cost(segments, table->nsegments, batch->job.request, batch->job.request_size) > 0,
 		  "a request costs nothing");
 	batch->job.segments = table->segments;

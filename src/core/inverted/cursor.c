@@ -22,8 +22,8 @@ enter_block(GxInvCursor *cursor, uint32_t least)
 				  GX_MIN(cursor->rows - cursor->number * GX_INV_BLOCK_ROWS, GX_INV_BLOCK_ROWS));
 }
 
-static void
-move_to_block(GxInvCursor *cursor, uint32_t number)
+void
+gx_inv_cursor_enter(GxInvCursor *cursor, uint32_t number)
 {
 	uint32_t least = cursor->block.last_row + 1;
 
@@ -62,7 +62,7 @@ gx_inv_cursor_open(GxInvCursor *cursor, const GxInvReader *reader, GxInvEntry en
 void
 gx_inv_cursor_next_block(GxInvCursor *cursor)
 {
-	move_to_block(cursor, cursor->number + 1);
+	gx_inv_cursor_enter(cursor, cursor->number + 1);
 }
 
 uint32_t
@@ -85,9 +85,9 @@ GX_INV_HOT void
 gx_inv_cursor_advance(GxInvCursor *cursor, uint32_t row)
 {
 	if (row > cursor->block.last_row)
-		move_to_block(cursor, cursor->table == NULL
-								  ? 1
-								  : gx_inv_cursor_find_block(cursor, cursor->number + 1, row));
+		gx_inv_cursor_enter(
+			cursor,
+			cursor->table == NULL ? 1 : gx_inv_cursor_find_block(cursor, cursor->number + 1, row));
 	if (cursor->row < row)
 		gx_inv_cursor_next(cursor);
 	while (cursor->row < row)

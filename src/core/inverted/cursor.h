@@ -44,6 +44,9 @@ gx_inv_bound_widen(GxInvBound *bound, GxInvBound other)
 /* Stands a cursor on the first posting of a list, which may be empty. */
 extern void gx_inv_cursor_open(GxInvCursor *cursor, const GxInvReader *reader, GxInvEntry entry);
 
+/* Moves to the first posting of a later block, or past the last. */
+extern void gx_inv_cursor_enter(GxInvCursor *cursor, uint32_t number);
+
 /* Moves to the first posting of the next block. */
 extern void gx_inv_cursor_next_block(GxInvCursor *cursor);
 

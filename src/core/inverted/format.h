@@ -340,24 +340,33 @@ gx_inv_next_position(const uint32_t *words, const GxInvOccurrences *found, uint3
 	return GX_INV_END;
 }
 
-/* No posting under the bound has a higher gx_inv_saturation. */
-GX_INLINE float
-gx_inv_bound_saturation(const GxInvPart *part, GxInvBound bound)
+/* The highest gx_inv_saturation under a bound for a frequency of 1, of 2 and above; 0 if none. */
+GX_INLINE void
+gx_inv_bound_saturations(const GxInvPart *part, GxInvBound bound, float *highest)
 {
-	float best = 0;
-
-	if (bound.length[0] != UINT16_MAX)
-		best = gx_inv_saturation(part, 1, bound.length[0]);
-	if (bound.length[1] != UINT16_MAX)
-		best = fmaxf(best, gx_inv_saturation(part, 2, bound.length[1]));
+	for (uint32_t i = 0; i < 2; i++)
+		highest[i] =
+			bound.length[i] == UINT16_MAX ? 0 : gx_inv_saturation(part, i + 1, bound.length[i]);
+	highest[2] = 0;
 	if (bound.frequency > 2)
 	{
 		float base = bound.frequency == UINT16_MAX ? 0 : part->base / (float) bound.frequency;
 
 		/* The numerator covers the rounding, which differs from gx_inv_saturation's. */
-		best = fmaxf(best, 1.000002f / (1 + base + part->slope * ((float) bound.ratio / 16)));
+		float above = 1.000002f / (1 + base + part->slope * ((float) bound.ratio / 16));
+
+		highest[2] = GX_MIN(above, 1);
 	}
-	return fminf(best, 1);
+}
+
+/* No posting under the bound has a higher gx_inv_saturation. */
+GX_INLINE float
+gx_inv_bound_saturation(const GxInvPart *part, GxInvBound bound)
+{
+	float highest[3];
+
+	gx_inv_bound_saturations(part, bound, highest);
+	return GX_MAX(GX_MAX(highest[0], highest[1]), highest[2]);
 }
 
 /* A row's code, from the words at array->offset. */

@@ -4,38 +4,15 @@
  */
 #include "core/inverted/packing.h"
 
-typedef uint32_t Eight __attribute__((vector_size(32)));
-
-#define LANES ((Eight){0, 1, 2, 3, 4, 5, 6, 7})
-
-/* Lane i of the result is lane at[i] of from. */
-#ifdef __clang__
-#define PICK(from, at)                                                                             \
-	((Eight){(from)[(at)[0]], (from)[(at)[1]], (from)[(at)[2]], (from)[(at)[3]], (from)[(at)[4]],  \
-			 (from)[(at)[5]], (from)[(at)[6]], (from)[(at)[7]]})
-#else
-#define PICK(from, at) __builtin_shuffle(from, at)
-#endif
-
-/* Eight values take width whole bytes, so each eight lie at the same bits of one load. */
 GX_INV_HOT void
 gx_inv_unpack_values(const uint32_t *words, uint32_t width, size_t first, size_t end, uint32_t base,
 					 uint32_t shift, uint32_t *out)
 {
-	uint32_t mask = (uint32_t) (((uint64_t) 1 << width) - 1);
-	Eight bit = LANES * width % 32;
-	Eight low = LANES * width / 32;
-	Eight high = (low + 1) % 8;
+	GxInvUnpacker unpacker;
 
+	gx_inv_unpacker_init(&unpacker, words, width);
 	for (size_t i = first; i < end; i += 8)
-	{
-		Eight values;
-
-		memcpy(&values, (const uint8_t *) words + i / 8 * width, sizeof(values));
-		values = PICK(values, low) >> bit | PICK(values, high) << 1 << (31 - bit);
-		values = base + ((values & mask) << shift);
-		memcpy(out + i, &values, sizeof(values));
-	}
+		gx_inv_unpack_eight(&unpacker, i, base, shift, out + i);
 }
 
 GX_INV_HOT void
@@ -44,8 +21,8 @@ gx_inv_unpack_frequencies(const uint32_t *planes, uint32_t width, uint32_t first
 {
 	for (uint32_t i = first; i < end; i += 8)
 	{
-		Eight bit = LANES + i % 32;
-		Eight extra = {0};
+		GxInvEight bit = GX_INV_LANES + i % 32;
+		GxInvEight extra = {0};
 
 		for (uint32_t p = width; p-- > 0;)
 			extra += extra + (planes[i / 32 * width + p] >> bit & 1);

@@ -13,6 +13,52 @@
 /* GX_HOT for an inner loop and the helpers that it calls. */
 #define GX_INV_HOT GX_HOT __attribute__((flatten))
 
+typedef uint32_t GxInvEight __attribute__((vector_size(32)));
+
+#define GX_INV_LANES ((GxInvEight){0, 1, 2, 3, 4, 5, 6, 7})
+
+/* Lane i of the result is lane at[i] of from. */
+#ifdef __clang__
+#define GX_INV_PICK(from, at) \
+	((GxInvEight){(from)[(at)[0]], (from)[(at)[1]], (from)[(at)[2]], (from)[(at)[3]], (from)[(at)[4]], \
+			 (from)[(at)[5]], (from)[(at)[6]], (from)[(at)[7]]})
+#else
+#define GX_INV_PICK(from, at) __builtin_shuffle(from, at)
+#endif
+
+/* Eight values take width whole bytes, so each eight lie at the same bits of one load. */
+typedef struct GxInvUnpacker
+{
+	GxInvEight low; /* the word in which each starts */
+	GxInvEight bit;
+	const uint8_t *bytes;
+	uint32_t width;
+} GxInvUnpacker;
+
+static inline void
+gx_inv_unpacker_init(GxInvUnpacker *unpacker, const uint32_t *words, uint32_t width)
+{
+	GxInvEight start = GX_INV_LANES * width;
+
+	*unpacker = (GxInvUnpacker){start / 32, start % 32, (const uint8_t *) words, width};
+}
+
+/* Gives base + (value << shift) for the eight values from first, a multiple of 8. */
+static inline void
+gx_inv_unpack_eight(const GxInvUnpacker *unpacker, size_t first, uint32_t base, uint32_t shift,
+					uint32_t *out)
+{
+	uint32_t mask = (uint32_t) (((uint64_t) 1 << unpacker->width) - 1);
+	GxInvEight high = (unpacker->low + 1) % 8;
+	GxInvEight values;
+
+	memcpy(&values, unpacker->bytes + first / 8 * unpacker->width, sizeof(values));
+	values = GX_INV_PICK(values, unpacker->low) >> unpacker->bit |
+			 GX_INV_PICK(values, high) << 1 << (31 - unpacker->bit);
+	values = base + ((values & mask) << shift);
+	memcpy(out, &values, sizeof(values));
+}
+
 /* Sets out[i] to base + (value << shift), for the values from first, a multiple of 8, up to end. */
 extern void gx_inv_unpack_values(const uint32_t *words, uint32_t width, size_t first, size_t end,
 								 uint32_t base, uint32_t shift, uint32_t *out);

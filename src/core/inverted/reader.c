@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "core/inverted/packing.h"
 #include "core/inverted/reader.h"
 
 void
@@ -128,16 +129,41 @@ gx_inv_row_after(const GxInvReader *reader, GxTid tid)
 	return row;
 }
 
+/* The stored value of a row whose end, and whose predecessor's, have been touched. */
+static inline GxInvText
+stored_value(const GxInvReader *reader, const GxInvColumn *column, uint32_t row)
+{
+	const GxInvArray *ends = &column->stored_ends;
+	uint64_t begin = row == 0 ? 0 : ends->base + gx_inv_code(reader, ends, row - 1);
+	uint64_t size = ends->base + gx_inv_code(reader, ends, row) - begin;
+
+	gx_inv_expect(size <= INT32_MAX);
+	return (GxInvText){gx_blob_at(&reader->segment->data, column->stored + begin, size),
+					   (uint32_t) size};
+}
+
 GxInvText
 gx_inv_stored(const GxInvReader *reader, int column, uint32_t row)
 {
-	const GxInvColumn *described = &reader->columns[column];
-	uint64_t begin = row == 0 ? 0 : gx_inv_value(reader, &described->stored_ends, row - 1);
-	uint64_t size = gx_inv_value(reader, &described->stored_ends, row) - begin;
+	gx_inv_touch(reader, &reader->columns[column].stored_ends, row - (row > 0), row);
+	return stored_value(reader, &reader->columns[column], row);
+}
 
-	gx_inv_expect(size <= INT32_MAX);
-	return (GxInvText){gx_blob_at(&reader->segment->data, described->stored + begin, size),
-					   (uint32_t) size};
+GX_INV_HOT void
+gx_inv_stored_batch(const GxInvReader *reader, int column, uint32_t first, const uint16_t *offsets,
+					uint32_t count, GxInvText *restrict out)
+{
+	const GxInvColumn *described = &reader->columns[column];
+
+	gx_inv_touch(reader, &described->stored_ends, GX_MAX(first + offsets[0], 1) - 1,
+				 first + offsets[count - 1]);
+	for (uint32_t i = 0; i < count; i++)
+		gx_inv_prefetch(reader, &described->stored_ends, first + offsets[i]);
+	for (uint32_t i = 0; i < count; i++)
+	{
+		out[i] = stored_value(reader, described, first + offsets[i]);
+		__builtin_prefetch(out[i].bytes);
+	}
 }
 
 const GxInvArray *

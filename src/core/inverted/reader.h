@@ -145,6 +145,22 @@ extern uint32_t gx_inv_row_after(const GxInvReader *reader, GxTid tid);
 /* A row's stored value; empty if NULL. */
 extern GxInvText gx_inv_stored(const GxInvReader *reader, int column, uint32_t row);
 
+/* Whether a page mask, if there is one, has every row of the segment on an all-visible page. */
+static inline bool
+gx_inv_all_visible(const GxInvReader *reader, const GxPageMask *mask)
+{
+	const GxInvArray *tids = &reader->directory->tids;
+
+	return mask == NULL ||
+		   (mask->suspects == 0 && GX_TID_BLOCK(tids->base + tids->max_code) < mask->blocks);
+}
+
+#define GX_INV_STORED_BATCH 64
+
+/* The same for up to so many rows, at ascending offsets from first. Their bytes are prefetched. */
+extern void gx_inv_stored_batch(const GxInvReader *reader, int column, uint32_t first,
+								const uint16_t *offsets, uint32_t count, GxInvText *out);
+
 static inline bool
 gx_inv_is_dead(const GxInvReader *reader, uint32_t row)
 {
@@ -164,6 +180,13 @@ gx_inv_touch(const GxInvReader *reader, const GxInvArray *array, uint32_t first,
 {
 	if (reader->segment->data.fill != NULL)
 		gx_inv_array_fill(reader, array, first, last);
+}
+
+static inline void
+gx_inv_prefetch(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+{
+	__builtin_prefetch(reader->segment->data.bytes + array->offset +
+					   (uint64_t) row * array->width / 8);
 }
 
 /* These three read a row that has been touched. */

@@ -181,26 +181,59 @@ merge_hits(Merger *merger, GxInvHit *hits, uint32_t count, uint64_t limit)
 	return count;
 }
 
+/* Appends the hits of shares that are in TID order already, as a rule; false if they are not. */
+static bool
+append_ordered_hits(Merger *merger, const GxInvShare *shares, size_t nshares, uint64_t limit,
+					GxInvResult *result)
+{
+	uint64_t count = 0;
+	GxTid last = 0;
+
+	for (const GxInvShare *share = shares; share < shares + nshares; count += share++->nhits)
+	{
+		for (uint32_t i = 0; i < share->nhits; last = gx_inv_tid(share->hits[i++].tagged))
+		{
+			if (gx_inv_tid(share->hits[i].tagged) < last)
+				return false;
+		}
+	}
+	count = GX_MIN(count, limit);
+	gx_inv_check_reply_size(merger->reply->sink.size + count * sizeof(GxInvHit));
+	for (GxInvHit *out = gx_buffer_extend(merger->reply, count * sizeof(GxInvHit));
+		 result->nhits < count; shares++)
+	{
+		uint32_t taken = (uint32_t) GX_MIN(shares->nhits, count - result->nhits);
+
+		if (taken > 0)
+			memcpy(out + result->nhits, shares->hits, taken * sizeof(GxInvHit));
+		result->nhits += taken;
+	}
+	return true;
+}
+
 static void
 merge_query(Merger *merger, const GxInvQuery *query, const GxInvShare *shares, size_t nshares,
 			GxInvResult *result)
 {
 	uint32_t output = merger->request->header.output;
 	bool counts = output == GX_INV_COUNT || output == GX_INV_GROUPS;
+	uint64_t limit = counts ? UINT64_MAX : query->limit;
 	GxInvHit *hits;
 
+	for (size_t i = 0; counts && i < nshares; i++)
+		result->count += shares[i].count;
+	if ((output == GX_INV_ROWS || output == GX_INV_COUNT) &&
+		append_ordered_hits(merger, shares, nshares, limit, result))
+		return;
 	reuse(&merger->hits, 0, 0);
 	for (const GxInvShare *share = shares; share < shares + nshares; share++)
-	{
-		result->count += counts ? share->count : 0;
 		gx_sink_write(&merger->hits.sink, share->hits, share->nhits * sizeof(GxInvHit));
-	}
 	gx_inv_check_reply_size(merger->hits.sink.size / sizeof(GxInvHit));
 	hits = (GxInvHit *) merger->hits.bytes;
 	if (output == GX_INV_GROUPS)
 		merge_groups(merger, shares, nshares, hits, result);
-	result->nhits = merge_hits(merger, hits, (uint32_t) (merger->hits.sink.size / sizeof(GxInvHit)),
-							   counts ? UINT64_MAX : query->limit);
+	result->nhits =
+		merge_hits(merger, hits, (uint32_t) (merger->hits.sink.size / sizeof(GxInvHit)), limit);
 }
 
 void

@@ -1,22 +1,41 @@
 /*
  * best.c
  *	  Keeps the best hits of a query so far, in a heap.
+ *
+ * Most rows that enter are displaced later, so a hit holds its segment and its row in place of its
+ * TID and id until the search ends. Within a segment, rows order as their TIDs do.
  */
 #include "core/inverted/cpu/best.h"
 
-static inline bool
-better(const GxInvHit *a, const GxInvHit *b)
+static inline GxInvHit
+waiting_hit(const GxInvScope *scope, uint32_t row, double score)
 {
-	return gx_inv_ranks_before(a->score, gx_inv_tid(a->tagged), b->score, gx_inv_tid(b->tagged));
+	return (GxInvHit){.tagged = row, .id = scope->reader - scope->readers, .score = score};
+}
+
+static inline GxTid
+tid_of(const GxInvScope *scope, const GxInvHit *hit)
+{
+	const GxInvReader *reader = &scope->readers[hit->id];
+
+	return gx_inv_tid(gx_inv_value(reader, &reader->directory->tids, (uint32_t) hit->tagged));
+}
+
+static inline bool
+better(const GxInvScope *scope, const GxInvHit *a, const GxInvHit *b)
+{
+	if (a->score != b->score)
+		return a->score > b->score;
+	return a->id == b->id ? a->tagged < b->tagged : tid_of(scope, a) < tid_of(scope, b);
 }
 
 static void
-sift_down(GxInvHit *heap, uint64_t count, uint64_t at, GxInvHit hit)
+sift_down(const GxInvScope *scope, GxInvHit *heap, uint64_t count, uint64_t at, GxInvHit hit)
 {
 	for (uint64_t child = 2 * at + 1; child < count; child = 2 * at + 1)
 	{
-		child += child + 1 < count && better(&heap[child], &heap[child + 1]);
-		if (!better(&hit, &heap[child]))
+		child += child + 1 < count && better(scope, &heap[child], &heap[child + 1]);
+		if (!better(scope, &hit, &heap[child]))
 			break;
 		heap[at] = heap[child];
 		at = child;
@@ -30,36 +49,77 @@ heap_of(const GxInvBest *best)
 	return (GxInvHit *) best->hits->bytes + best->first;
 }
 
+double
+gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row)
+{
+	GxInvHit tie;
+	double floor;
+
+	/* A store that loses a race leaves a lower floor, which still holds. */
+	__atomic_load(scope->floor, &floor, __ATOMIC_RELAXED);
+	if (best->threshold > floor)
+		__atomic_store(scope->floor, &best->threshold, __ATOMIC_RELAXED);
+	best->threshold = GX_MAX(best->threshold, floor);
+	tie = waiting_hit(scope, row, best->threshold);
+	return best->full && better(scope, heap_of(best), &tie) ? nextafter(tie.score, HUGE_VAL)
+															: tie.score;
+}
+
+/* Whether a row is visible, and after the query's resume point. */
+static bool
+is_wanted(const GxInvScope *scope, const GxInvHit *hit)
+{
+	const GxInvQuery *query = scope->query;
+	const GxPageMask *mask = scope->request->mask;
+
+	if ((query->flags & GX_INV_RESUME) && hit->score >= query->after_score &&
+		(hit->score > query->after_score || tid_of(scope, hit) <= query->after_tid))
+		return false;
+	return gx_inv_all_visible(scope->reader, mask) ||
+		   gx_page_mask_test(mask, tid_of(scope, hit)) != GX_HIDDEN;
+}
+
 bool
 gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score)
 {
-	const GxInvQuery *query = scope->query;
-	bool resumes = (query->flags & GX_INV_RESUME) != 0;
-	GxInvHit hit;
-	GxTid tid;
+	GxInvHit hit = waiting_hit(scope, row, score);
 
-	if (resumes && score > query->after_score)
-		return true;
-	tid = gx_inv_tid(gx_inv_value(scope->reader, &scope->reader->directory->tids, row));
-	if (best->full &&
-		!gx_inv_ranks_before(score, tid, best->threshold, gx_inv_tid(heap_of(best)->tagged)))
+	if (best->full && !better(scope, &hit, heap_of(best)))
 		return false;
-	if ((resumes && !gx_inv_ranks_before(query->after_score, query->after_tid, score, tid)) ||
-		!gx_inv_hit(scope->request, scope->reader, row, &hit))
+	if (!is_wanted(scope, &hit))
 		return true;
-
-	hit.score = score;
 	if (best->full)
-		sift_down(heap_of(best), best->count, 0, hit);
+		sift_down(scope, heap_of(best), best->count, 0, hit);
 	else
 	{
-		gx_sink_write(&best->hits->sink, &hit, sizeof(hit));
-		if (++best->count < query->limit)
+		*(GxInvHit *) gx_buffer_extend(best->hits, sizeof(hit)) = hit;
+		if (++best->count < scope->query->limit)
 			return true;
 		best->full = true;
 		for (uint64_t at = best->count / 2; at-- > 0;)
-			sift_down(heap_of(best), best->count, at, heap_of(best)[at]);
+			sift_down(scope, heap_of(best), best->count, at, heap_of(best)[at]);
 	}
-	best->threshold = heap_of(best)->score;
+	best->threshold = GX_MAX(best->threshold, heap_of(best)->score);
 	return true;
+}
+
+void
+gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope)
+{
+	uint64_t kept = 0;
+
+	for (uint64_t i = 0; best->count > 0 && i < best->count + GX_INV_HITS_AHEAD; i++)
+	{
+		GxInvHit *hits = heap_of(best);
+		GxInvHit hit;
+
+		if (i < best->count)
+			gx_inv_prefetch_hit(scope->request, &scope->readers[hits[i].id],
+								(uint32_t) hits[i].tagged);
+		if (i < GX_INV_HITS_AHEAD || (hit = hits[i - GX_INV_HITS_AHEAD]).score < best->threshold)
+			continue;
+		gx_inv_hit(scope->request, &scope->readers[hit.id], (uint32_t) hit.tagged, &hits[kept]);
+		hits[kept++].score = hit.score;
+	}
+	best->hits->sink.size -= (best->count - kept) * sizeof(GxInvHit);
 }

@@ -24,9 +24,18 @@ gx_inv_best(GxInvCollector *out)
 }
 
 /*
+ * The least score with which a row of the scope's segment, from row on, can enter. A tie loses to a
+ * lower TID, and other slices may have found enough better rows.
+ */
+extern double gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row);
+
+/*
  * Offers a row, which enters if it is visible and after the query's resume point. Returns false
  * if it ranks after all of a full heap.
  */
 extern bool gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score);
+
+/* Turns the rows that are left into hits. */
+extern void gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope);
 
 #endif

@@ -2,120 +2,325 @@
  * cost.c
  *	  Estimates how long the CPU executor takes over a request.
  */
-#include "core/inverted/reader.h"
+#include "core/inverted/cpu/cost.h"
 
 /* A batch is judged by this many of its queries, and a prefix by this many of its terms. */
 #define SAMPLE 16
 
-/* Microseconds. */
+/* Microseconds for one of each. */
 #define LOOKUP_COST 0.3
-#define POSTING_COST 0.002
-#define SEEK_COST 0.025
-#define POSITION_COST 0.05
-#define VERIFY_COST 0.05
-#define VALUE_COST 0.0005
+#define LIST_COST 0.04	   /* one of a prefix's */
+#define ROW_COST 0.00002   /* of a window that is visited */
+#define BYTE_COST 0.00008  /* of a column that is scanned */
+#define POSTING_COST 0.001 /* read in bulk */
+#define SEARCH_COST 0.012  /* of a list for a row */
+#define VALUE_COST 0.004   /* of a row that is picked out */
+#define POSITION_COST 0.04
+#define VERIFY_COST 0.02
 #define HIT_COST 0.02
+#define GROUP_COST 0.1
+#define RANK_COST 1.2 /* one of the best rows, and those that it displaced */
 
-/* The rows that an operand matches, and the cost of finding them all. */
-typedef struct Estimate
+/* A window pays for all its rows, and one of a sparse list for about this many. */
+#define ROWS_PER_POSTING 4096
+
+/* Words go together: an AND keeps at least this share of the rows for each further operand. */
+#define CORRELATION 0.05
+
+/* One query in one segment. */
+typedef struct Subject
 {
+	const GxInvRequest *request;
+	const GxInvQuery *query;
+	const GxInvReader *reader;
 	double rows;
-	double cost;
-} Estimate;
+} Subject;
 
-static Estimate
-estimate_term(const GxInvRequest *request, const GxInvReader *reader, const GxInvTerm *term)
+static GxInvEstimate
+estimate_term(const Subject *subject, const GxInvTerm *term)
 {
 	GxInvSpan span;
 	uint32_t step;
 	double rows = 0;
 
-	gx_inv_expect(term->column < reader->directory->ncolumns);
-	span =
-		gx_inv_find(reader, term->column, gx_inv_request_text(request, term->text), term->prefix);
+	gx_inv_expect(term->column < subject->reader->directory->ncolumns);
+	span = gx_inv_find(subject->reader, term->column,
+					   gx_inv_request_text(subject->request, term->text), term->prefix);
 	step = span.count / SAMPLE + 1;
-	for (uint32_t i = 0; i < span.count; i += step)
-		rows += (double) step * gx_inv_entry(reader, term->column, span.first + i, NULL).rows;
-	return (Estimate){rows, LOOKUP_COST + span.count * SEEK_COST + rows * POSTING_COST};
+	for (uint32_t i = step / 2; i < span.count; i += step)
+		rows +=
+			(double) step * gx_inv_entry(subject->reader, term->column, span.first + i, NULL).rows;
+
+	/* A sample seldom meets the few long lists, which hold most of the postings. */
+	if (step > 1)
+		rows = fmax(rows, (double) subject->reader->columns[term->column].total_length *
+							  span.count / subject->reader->columns[term->column].nterms / 2);
+	return (GxInvEstimate){fmin(rows, subject->rows),
+						   LOOKUP_COST + span.count * LIST_COST + rows * POSTING_COST};
 }
 
-static Estimate
-estimate_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvReader *reader,
-			  const GxInvNode *node)
+/* Of a pass over the windows that hold so many rows. */
+static double
+window_cost(const Subject *subject, double rows)
 {
-	double all = reader->segment->rows;
-	Estimate sum = {0, 0};
-	double fewest = all;
+	return fmin(subject->rows, rows * ROWS_PER_POSTING) * ROW_COST;
+}
 
-	if (node->op == GX_INV_TERM)
-		return estimate_term(request, reader, &request->terms[query->first_term + node->arg]);
+static GxInvEstimate estimate_node(const Subject *subject, const GxInvNode *node);
+
+/* Only the rarest operand of an AND or a phrase has to be read whole. */
+static GxInvEstimate
+estimate_all_of(const Subject *subject, const GxInvNode *node)
+{
+	double fewest = subject->rows;
+	double share = 1;
+	double cost = 0;
+	double tests = 0;
+
 	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
 	{
-		Estimate operand = estimate_node(request, query, reader, node - back);
+		GxInvEstimate operand = estimate_node(subject, node - back);
 
+		share *= fmax(fmax(operand.rows, fewest) / subject->rows, CORRELATION);
 		fewest = fmin(fewest, operand.rows);
-		sum.rows += operand.rows;
-		sum.cost += operand.cost;
+		if ((node - back)->op == GX_INV_LIKE)
+			tests += operand.cost / subject->rows;
+		else
+			cost += operand.cost;
 	}
-	if (node->op == GX_INV_OR)
-		return (Estimate){fmin(sum.rows, all), sum.cost};
-	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
-		return (Estimate){all,
-						  sum.cost + all * (node->op == GX_INV_LIKE ? VERIFY_COST : POSTING_COST)};
-	if (node->op == GX_INV_NOT || node->op == GX_INV_PRESENT)
-		return (Estimate){all, sum.cost + all * POSTING_COST / 64};
-
-	/* Only the rarest operand of an AND or a phrase has to be read whole. */
-	sum.cost = fmin(sum.cost, (LOOKUP_COST + fewest * SEEK_COST) * node->span);
+	cost = fmin(cost, (LOOKUP_COST + fewest * SEARCH_COST) * node->span);
 	if (node->op == GX_INV_PHRASE)
-		sum.cost += fewest * POSITION_COST / 4;
-	return (Estimate){fewest / 2, sum.cost};
+		tests += 2 * POSITION_COST;
+	return (GxInvEstimate){fewest * share,
+						   cost + window_cost(subject, fewest) + fewest * fmax(share, 0.2) * tests};
 }
 
-static double
-estimate_query(const GxInvRequest *request, const GxInvQuery *query, const GxInvReader *reader)
+static GxInvEstimate
+estimate_node(const Subject *subject, const GxInvNode *node)
 {
-	Estimate match = {reader->segment->rows, 0};
-	double scored = 0;
+	GxInvEstimate sum = {0, 0};
+
+	if (node->op == GX_INV_TERM)
+	{
+		sum = estimate_term(subject,
+							&subject->request->terms[subject->query->first_term + node->arg]);
+		sum.cost += node->weights != 0 ? sum.rows * POSITION_COST : 0;
+		return sum;
+	}
+	if (node->op == GX_INV_AND || node->op == GX_INV_PHRASE)
+		return estimate_all_of(subject, node);
+	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
+	{
+		GxInvEstimate operand = estimate_node(subject, node - back);
+
+		sum.rows += operand.rows * (1 - sum.rows / subject->rows);
+		sum.cost += operand.cost;
+	}
+	if (node->op == GX_INV_WITHIN)
+		return (GxInvEstimate){sum.rows * CORRELATION, sum.cost + subject->rows * 4 * BYTE_COST};
+	if (node->op == GX_INV_LIKE)
+		return (GxInvEstimate){subject->rows, subject->rows * VERIFY_COST};
+	return (GxInvEstimate){node->op == GX_INV_OR ? sum.rows : subject->rows - sum.rows, sum.cost};
+}
+
+/* The array of one of the query's filters or probes. */
+static const GxInvArray *
+tested_array(const Subject *subject, const GxInvFilter *filter)
+{
+	gx_inv_expect(filter->column < subject->reader->directory->ncolumns);
+	return gx_inv_filter_array(subject->reader, filter);
+}
+
+/* Of testing so many rows against a filter or a probe, one by one or by a scan. */
+static double
+test_cost(const Subject *subject, const GxInvFilter *filter, double rows)
+{
+	return fmin(rows * VALUE_COST, subject->rows * tested_array(subject, filter)->width / 8 *
+									   filter->nranges * BYTE_COST);
+}
+
+/* The share of the rows that would pass a filter if their values were spread evenly. */
+static double
+filter_share(const Subject *subject, const GxInvFilter *filter)
+{
+	const GxInvArray *array = tested_array(subject, filter);
+	const GxInvRange *ranges = subject->request->ranges + filter->first_range;
+	bool keys = subject->reader->columns[filter->column].kind == GX_INV_KEY;
+	double present = array->present / subject->rows;
+	double codes = 0;
+
+	for (const GxInvRange *range = ranges; range < ranges + filter->nranges; range++)
+	{
+		uint64_t low = GX_MAX(range->low, array->base);
+		uint64_t high = GX_MIN(range->high, array->base + array->max_code);
+
+		if (keys)
+			codes += range->low == range->high ? 1 : (double) array->max_code / 3;
+		else if (low <= high)
+			codes += (double) (high - low) + 1;
+	}
+	codes = fmin(codes / ((double) array->max_code + 1), 1);
+	if (filter->test == GX_INV_IS_NULL)
+		return 1 - present;
+	return present * (filter->test == GX_INV_IN ? codes : 1 - codes);
+}
+
+bool
+gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInvQuery *query,
+							const GxInvReader *reader)
+{
+	const GxInvNode *node = &request->nodes[query->first_node];
+
+	if (query->nfilters > 0 || query->nnodes > 1 || !gx_inv_all_visible(reader, request->mask))
+		return false;
+	return query->nnodes == 0 || (node->op == GX_INV_TERM && node->weights == 0 &&
+								  !request->terms[query->first_term + node->arg].prefix);
+}
+
+GxInvEstimate
+gx_inv_estimate_match(const GxInvRequest *request, const GxInvQuery *query,
+					  const GxInvReader *reader)
+{
+	Subject subject = {request, query, reader, reader->segment->rows};
+	GxInvEstimate match = {subject.rows, 0};
 
 	if (query->nnodes > 0)
-		match = estimate_node(request, query, reader,
-							  &request->nodes[query->first_node + query->nnodes - 1]);
-	if (request->header.output != GX_INV_TOP || query->nprobes > 0)
-		match.cost += match.rows * (query->nfilters + query->nprobes) * VALUE_COST;
-	if (request->header.output == GX_INV_COUNT)
-		return match.cost;
-	if (request->header.output == GX_INV_GROUPS)
-		return match.cost + match.rows * 2 * POSTING_COST;
-	if (request->header.output == GX_INV_NEAREST && (query->flags & GX_INV_VECTORS) != 0)
-		return match.cost + match.rows * query->needle.size / sizeof(float) * VALUE_COST;
-	if (request->header.output == GX_INV_NEAREST)
-		return match.cost + query->nterms * LOOKUP_COST + match.rows * VERIFY_COST;
-	if (request->header.output == GX_INV_ROWS)
-		return (match.cost + match.rows * HIT_COST) *
-			   fmin((double) query->limit / (match.rows + 1), 1);
+		match = estimate_node(&subject, &request->nodes[query->first_node + query->nnodes - 1]);
+	for (uint32_t i = 0; i < query->nfilters; i++)
+	{
+		const GxInvFilter *filter = &request->filters[query->first_filter + i];
+		double share = filter_share(&subject, filter);
+		double cost = test_cost(&subject, filter, match.rows);
+
+		/* Keys have lists. */
+		if (reader->columns[filter->column].kind == GX_INV_KEY && filter->test == GX_INV_IN)
+			cost = fmin(cost, share * subject.rows * SEARCH_COST);
+		match.cost += cost + window_cost(&subject, match.rows);
+		match.rows *= share;
+	}
+	match.cost += window_cost(&subject, match.rows);
+	return match;
+}
+
+double
+gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms)
+{
+	return match.cost + match.rows * SEARCH_COST * (1 + nterms / 2.0);
+}
+
+double
+gx_inv_sifting_cost(double postings, bool threshold)
+{
+	return postings * (POSTING_COST + (threshold ? VALUE_COST / 2 : VALUE_COST));
+}
+
+/* Of finding the best rows by their terms. The shortest lists are read, and the others searched. */
+static double
+terms_cost(const Subject *subject, GxInvEstimate match)
+{
+	const GxInvQuery *query = subject->query;
+	double postings = 0;
+	double longest = 0;
+	uint32_t count = 0;
+	double sifting;
 
 	for (uint32_t i = 0; i < query->nterms; i++)
 	{
-		const GxInvTerm *term = &request->terms[query->first_term + i];
+		const GxInvTerm *term = &subject->request->terms[query->first_term + i];
+		double rows;
 
-		if (term->part != GX_INV_NO_PART)
-		{
-			Estimate list = estimate_term(request, reader, term);
-
-			/* Every posting of a short list is scored; most of a long one is skipped. */
-			scored += LOOKUP_COST + fmin(list.rows * 2 * SEEK_COST, 100 + list.cost / 2);
-		}
+		if (term->part == GX_INV_NO_PART)
+			continue;
+		rows = estimate_term(subject, term).rows;
+		postings += rows;
+		longest = fmax(longest, rows);
+		count++;
 	}
-	return match.cost + scored + fmin((double) query->limit, match.rows) * 5 * HIT_COST;
+	if (query->nfilters == 0)
+		postings -= longest * 0.75;
+	sifting =
+		window_cost(subject, postings) * (1 + count / 4.0) + postings * POSTING_COST +
+		fmin(postings, subject->rows * 8 / (match.rows + 1) * (double) query->limit) * VALUE_COST;
+	return count * 2 * LOOKUP_COST + fmin(sifting, gx_inv_matching_cost(match, count));
 }
 
 static double
-estimate_item(const GxInvRequest *request, uint32_t item, const GxInvReader *reader)
+ranking_cost(const Subject *subject, GxInvEstimate match)
 {
-	if (request->header.output == GX_INV_POSTINGS)
-		return LOOKUP_COST + estimate_term(request, reader, &request->terms[item]).rows * HIT_COST;
-	return estimate_query(request, &request->queries[item], reader);
+	const GxInvQuery *query = subject->query;
+	const GxInvFilter *probes = subject->request->filters + query->first_filter + query->nfilters;
+	double best = fmin((double) query->limit, match.rows) * RANK_COST;
+
+	if (subject->request->header.output == GX_INV_NEAREST)
+		return best + match.cost +
+			   match.rows * (query->flags & GX_INV_VECTORS ? query->needle.size * 2 * BYTE_COST
+														   : VERIFY_COST / 10);
+	if (query->nprobes == 0)
+		return best + terms_cost(subject, match);
+	for (uint32_t i = 0; i < query->nprobes; i++)
+		match.cost += test_cost(subject, &probes[i], match.rows);
+	return best + match.cost;
+}
+
+/* Of a query. Slices would each list rows up to the limit, so they share nothing if that is low. */
+static double
+query_cost(const Subject *subject, bool shared)
+{
+	const GxInvHeader *header = &subject->request->header;
+	GxInvEstimate match = gx_inv_estimate_match(subject->request, subject->query, subject->reader);
+	double wanted = fmin((double) subject->query->limit / (match.rows + 1), 1);
+
+	if (header->output == GX_INV_COUNT)
+		return gx_inv_counts_by_dictionary(subject->request, subject->query, subject->reader)
+				   ? LOOKUP_COST
+				   : match.cost;
+	if (header->output == GX_INV_GROUPS)
+	{
+		gx_inv_expect(header->group_column < subject->reader->directory->ncolumns);
+		return match.cost + match.rows * VALUE_COST / 2 +
+			   fmin(match.rows,
+					(double) subject->reader->columns[header->group_column].values.max_code) *
+				   (shared ? 0 : GROUP_COST);
+	}
+	if (header->output == GX_INV_ROWS)
+		return shared && wanted < 1 ? 0 : (match.cost + match.rows * HIT_COST) * wanted;
+	return ranking_cost(subject, match);
+}
+
+static double
+request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments, bool shared)
+{
+	bool lists = request->header.output == GX_INV_POSTINGS;
+	uint32_t count = lists ? request->nterms : request->nqueries;
+	uint32_t sampled = GX_MIN(count, SAMPLE);
+	uint64_t total_rows = 0;
+	uint64_t rows = 0;
+	double cost = 0;
+
+	for (int i = 0; i < nsegments; i++)
+		total_rows += readers[i].segment->rows;
+
+	/* The first segments are the largest, and stand for the rest. */
+	for (int i = 0; 2 * rows < total_rows; rows += readers[i++].segment->rows)
+	{
+		for (uint64_t sample = 0; sample < sampled; sample++)
+		{
+			uint64_t item = sample * count / sampled;
+			Subject subject = {request, lists ? NULL : &request->queries[item], &readers[i],
+							   readers[i].segment->rows};
+
+			cost +=
+				lists ? LOOKUP_COST + estimate_term(&subject, &request->terms[item]).rows * HIT_COST
+					  : query_cost(&subject, shared);
+		}
+	}
+	return cost == 0 ? 0 : cost * count / sampled * (double) total_rows / (double) rows;
+}
+
+double
+gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments)
+{
+	return request_cost(request, readers, nsegments, true);
 }
 
 double
@@ -123,25 +328,10 @@ gx_inv_cost(const GxSegment *segments, int nsegments, const void *bytes, size_t 
 {
 	GxInvReader *readers = gx_inv_open(segments, nsegments);
 	GxInvRequest request;
-	uint64_t total_rows = 0;
-	uint64_t rows = 0;
-	uint32_t count;
-	uint32_t sampled;
-	double cost = 0;
+	double cost;
 
 	gx_inv_request_open(&request, bytes, size);
-	count = request.header.output == GX_INV_POSTINGS ? request.nterms : request.nqueries;
-	sampled = GX_MIN(count, SAMPLE);
-	for (int i = 0; i < nsegments; i++)
-		total_rows += segments[i].rows;
-
-	/* The first segments are the largest, and stand for the rest. */
-	for (int i = 0; 2 * rows < total_rows; rows += segments[i++].rows)
-	{
-		for (uint32_t item = 0; item < sampled; item++)
-			cost += estimate_item(&request, (uint32_t) ((uint64_t) item * count / sampled),
-								  &readers[i]);
-	}
+	cost = 1 + request_cost(&request, readers, nsegments, false);
 	gx_free(readers);
-	return 1 + (cost == 0 ? 0 : cost * count / sampled * (double) total_rows / (double) rows);
+	return cost;
 }

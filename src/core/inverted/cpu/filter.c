@@ -1,8 +1,34 @@
 /*
  * filter.c
  *	  Tests the values of a window's rows against a filter or a probe.
+ *
+ * Few candidates are tested one by one, without branches, so that their cache misses overlap. For
+ * many, vector code tests every row.
  */
-#include "core/inverted/cpu/match.h"
+#include "core/inverted/cpu/filter.h"
+
+/* So many bytes of codes are tested against a range in the time that one candidate takes. */
+#define BYTES_PER_CANDIDATE 48
+
+/* Sets up the bitmap of the codes that lie in a check's ranges, if that will pay. */
+static void
+tabulate_ranges(const GxInvScope *scope, GxInvCheck *check)
+{
+	uint64_t *inside;
+	size_t words;
+
+	if (check->nranges < 2 || check->array->width > 16 ||
+		check->array->max_code > scope->end - scope->begin)
+		return;
+	words = ((size_t) 1 << check->array->width) / 64;
+	inside = memset(GX_INV_TAKE(scope->arena, uint64_t, words), 0, words * sizeof(uint64_t));
+	for (uint32_t i = 0; i < check->nranges; i++)
+	{
+		for (uint64_t code = check->ranges[i].low; code <= check->ranges[i].high; code++)
+			gx_bit_set(inside, code);
+	}
+	check->inside = inside;
+}
 
 GxInvCheck *
 gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count)
@@ -18,88 +44,121 @@ gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count)
 		checks[i] =
 			(GxInvCheck){filter, gx_inv_filter_array(scope->reader, filter), ranges,
 						 gx_inv_filter_ranges(scope->reader, scope->request, filter, ranges)};
+		tabulate_ranges(scope, &checks[i]);
 	}
 	return checks;
 }
 
-double
-gx_inv_check_share(const GxInvReader *reader, const GxInvCheck *check)
-{
-	double present = (double) check->array->present / reader->segment->rows;
-	double inside = 0;
+/* Keeps the offsets for which a test holds, and sets count to their number. */
+#define KEEP_OFFSETS(test)                                                                         \
+	do                                                                                             \
+	{                                                                                              \
+		uint32_t kept = 0;                                                                         \
+		for (uint32_t i = 0; i < count; i++)                                                       \
+		{                                                                                          \
+			uint16_t offset = offsets[i];                                                          \
+			offsets[kept] = offset;                                                                \
+			kept += (test);                                                                        \
+		}                                                                                          \
+		count = kept;                                                                              \
+	} while (false)
 
-	for (const GxInvRange *range = check->ranges; range < check->ranges + check->nranges; range++)
-		inside += ((double) (range->high - range->low) + 1) / ((double) check->array->max_code + 1);
-	if (check->filter->test == GX_INV_IS_NULL)
-		return 1 - present;
-	return present * (check->filter->test == GX_INV_IN ? inside : 1 - inside);
+/* Keeps the offsets whose codes lie in the check's ranges, or else those whose codes do not. */
+static inline uint32_t
+test_codes(const GxInvCheck check, const void *codes, bool wanted, uint16_t *offsets,
+		   uint32_t count)
+{
+	GxInvRange range = check.ranges[0];
+
+	for (uint32_t i = 0; i < GX_MIN(count, 256); i++)
+		__builtin_prefetch((const uint8_t *) codes + offsets[i] * (check.array->width / 8));
+	GX_INV_BY_WIDTH(check.array->width, {
+		const Code *code = codes;
+
+		if (check.nranges == 1)
+			KEEP_OFFSETS((code[offset] - range.low <= range.high - range.low) == wanted);
+		else if (check.inside != NULL)
+			KEEP_OFFSETS(gx_bit_test(check.inside, code[offset]) == wanted);
+		else
+			KEEP_OFFSETS(gx_inv_in_ranges(check.ranges, check.nranges, code[offset]) == wanted);
+	});
+	return count;
 }
 
-static inline bool
-row_passes(const GxInvReader *reader, const GxInvCheck *check, uint32_t row)
+GX_INV_HOT uint32_t
+gx_inv_check_rows(const GxInvReader *reader, const GxInvCheck *check, const GxInvWindow *window,
+				  uint16_t *offsets, uint32_t count)
 {
-	return gx_inv_filter_passes(check->filter->test, check->ranges, check->nranges,
-								gx_inv_null(reader, check->array, row),
-								gx_inv_code(reader, check->array, row));
+	const void *codes = gx_inv_window_codes(reader, check->array, window);
+	int test = check->filter->test;
+
+	if (test == GX_INV_IS_NULL || check->array->present < reader->segment->rows)
+		KEEP_OFFSETS(gx_inv_null(reader, check->array, window->first + offset) ==
+					 (test == GX_INV_IS_NULL));
+	if (test == GX_INV_IS_NULL || check->nranges == 0)
+		return test == GX_INV_IN ? 0 : count;
+	return test_codes(*check, codes, test == GX_INV_IN, offsets, count);
 }
 
-/* The NULL bits of the 64 rows from row on. */
-static inline uint64_t
-null_word(const GxInvReader *reader, const GxInvArray *array, uint32_t row)
+/* Adds the bits of the rows whose codes lie in a range. The codes fill whole words. */
+static inline void
+mark_range(const void *codes, uint32_t width, uint32_t words, GxInvRange range, uint64_t *bits)
 {
-	return gx_inv_array_null_word((const uint64_t *) (reader->segment->data.bytes + array->nulls),
-								  array, row / 64);
+	GX_INV_BY_WIDTH(width, {
+		const Code *code = codes;
+		Code low = (Code) range.low;
+		Code spread = (Code) (range.high - range.low);
+
+		for (size_t word = 0; word < words; word++, code += 64)
+		{
+			uint8_t flags[64];
+
+			for (size_t i = 0; i < 64; i++)
+				flags[i] = -((Code) (code[i] - low) <= spread);
+			bits[word] |= gx_inv_flag_bits(flags, 64);
+		}
+	});
 }
 
-/* Those of the candidates, among the 64 rows from row on, that pass. */
-static inline uint64_t
-passing(const GxInvReader *reader, const GxInvCheck *check, uint32_t row, uint64_t candidates)
+/* Tests every row of a window, whose end is a multiple of 64 unless there are no ranges. */
+static inline void
+check_all_rows(const GxInvReader *reader, const GxInvCheck *check, const GxInvWindow *window,
+			   uint64_t *bits)
 {
 	const GxInvArray *array = check->array;
-	uint64_t nulls = null_word(reader, array, row);
-	uint64_t word = 0;
+	const uint64_t *nulls = (const uint64_t *) (reader->segment->data.bytes + array->nulls);
+	const void *codes = gx_inv_window_codes(reader, array, window);
+	uint64_t inside[GX_INV_WINDOW_WORDS];
+	int test = check->filter->test;
 
-	if (check->filter->test == GX_INV_IS_NULL)
-		return candidates & nulls;
-	candidates &= ~nulls;
-	if (check->nranges > 0 && (row + 64 > reader->segment->rows ||
-							   (uint32_t) gx_popcount(candidates) < 4 * check->nranges))
-	{
-		for (; candidates != 0; candidates &= candidates - 1)
-			word |= row_passes(reader, check, row + gx_lowest_bit(candidates))
-						? candidates & -candidates
-						: 0;
-		return word;
-	}
+	memset(inside, 0, window->words * sizeof(uint64_t));
 	for (uint32_t i = 0; i < check->nranges; i++)
-		word |= gx_inv_range_word(reader->segment->data.bytes + array->offset, array->width, row,
-								  check->ranges[i]);
-	return candidates & (check->filter->test == GX_INV_IN ? word : ~word);
+		mark_range(codes, array->width, window->words, check->ranges[i], inside);
+	for (size_t i = 0; i < window->words; i++)
+	{
+		uint64_t null = gx_inv_array_null_word(nulls, array, window->first / 64 + i);
+
+		bits[i] &=
+			test == GX_INV_IS_NULL ? null : ~null & (test == GX_INV_IN ? inside[i] : ~inside[i]);
+	}
 }
 
 GX_INV_HOT void
 gx_inv_check_window(const GxInvReader *reader, const GxInvCheck *check, const GxInvWindow *window,
 					uint64_t *bits)
 {
-	gx_inv_touch(reader, check->array, window->first, window->end - 1);
-	for (uint32_t i = 0; i < window->words; i++)
-	{
-		if (bits[i] != 0)
-			bits[i] = passing(reader, check, window->first + 64 * i, bits[i]);
-	}
-}
+	uint64_t bytes = (uint64_t) check->nranges * window->words * check->array->width * 8;
+	uint16_t offsets[GX_INV_WINDOW_ROOM];
+	uint32_t count;
 
-GX_INV_HOT void
-gx_inv_probe_window(const GxInvReader *reader, const GxInvCheck *probe, const GxInvWindow *window,
-					const uint64_t *candidates, int64_t *points)
-{
-	int64_t weight = (int64_t) probe->filter->weight;
-	uint64_t bits[GX_INV_WINDOW_WORDS];
-
-	memcpy(bits, candidates, window->words * sizeof(uint64_t));
-	gx_inv_check_window(reader, probe, window, bits);
-	GX_INV_EACH_BIT(offset, window, bits)
+	if (check->nranges == 0 ||
+		(window->end % 64 == 0 &&
+		 (uint64_t) gx_inv_window_count(window, bits) * BYTES_PER_CANDIDATE > bytes))
 	{
-		points[offset] += weight;
+		check_all_rows(reader, check, window, bits);
+		return;
 	}
+	count = gx_inv_window_list(window, bits, offsets);
+	count = gx_inv_check_rows(reader, check, window, offsets, count);
+	gx_inv_window_mark(window, offsets, count, bits);
 }

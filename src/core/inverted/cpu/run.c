@@ -2,24 +2,21 @@
  * run.c
  *	  The CPU executor: cuts a job into tasks, runs them on threads and writes the reply.
  */
+#include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/scope.h"
+#include "core/inverted/cpu/signature.h"
 
-/* A count is spread over threads in ranges of at least this many rows. */
-#define RANGE_ROWS (1 << 18)
+/* A slice is worth waking a thread for if it takes this many microseconds. */
+#define SLICE_COST 150
+
+/* A smaller segment goes to one slice whole. */
+#define SLICED_ROWS 8192
 
 typedef struct Worker
 {
 	GxInvArena arena;
 	GxInvCollector collector;
 } Worker;
-
-/* Some rows of one segment. */
-typedef struct Range
-{
-	uint32_t segment;
-	uint32_t begin;
-	uint32_t end;
-} Range;
 
 /* Where a share's hits and groups lie, in buffers that may yet move. */
 typedef struct Place
@@ -29,64 +26,114 @@ typedef struct Place
 	size_t groups;
 } Place;
 
-/* Each query has a task, and a share, for each range. */
+/* Each slice of a query is a task. It has a share for each segment, or one if it is ranked. */
 typedef struct Run
 {
 	GxInvRequest request;
 	const GxInvReader *readers;
 	int nsegments;
-	Range *ranges;
-	size_t nranges;
+	uint32_t nslices;
+	int nshares; /* of a task */
+	const uint64_t **signatures[GX_INV_MAX_COLUMNS];
+	double *floors; /* for each query */
 	Worker *workers;
 	GxInvShare *shares;
 	Place *places;
 } Run;
 
-static void
-cut_ranges(Run *run)
+bool
+gx_inv_scope_enter(GxInvScope *scope, int segment)
 {
-	uint32_t output = run->request.header.output;
-	bool spread = (output == GX_INV_COUNT || output == GX_INV_GROUPS) &&
-				  run->request.nqueries < (uint32_t) gx_thread_count();
-	uint32_t most = spread ? (uint32_t) gx_thread_count() : 1;
+	uint32_t rows = scope->readers[segment].segment->rows;
+	uint64_t step = GX_ROUND_UP(GX_CEIL_DIV(rows, scope->nslices), 64);
 
-	run->ranges = GX_NEW(Range, (size_t) run->nsegments * most);
-	for (int i = 0; i < (gx_inv_is_ranked(output) ? GX_MIN(run->nsegments, 1) : run->nsegments);
-		 i++)
+	gx_inv_arena_reset(scope->arena);
+	scope->reader = &scope->readers[segment];
+	scope->begin = 0;
+	scope->end = (uint32_t) segment % scope->nslices == scope->slice ? rows : 0;
+	if (rows >= SLICED_ROWS)
 	{
-		uint32_t rows = run->readers[i].segment->rows;
-		uint32_t step = GX_MAX(GX_CEIL_DIV(rows, most), RANGE_ROWS);
+		scope->begin = (uint32_t) GX_MIN(step * scope->slice, rows);
+		scope->end = (uint32_t) GX_MIN(scope->begin + step, rows);
+	}
+	return scope->begin < scope->end;
+}
 
-		for (uint32_t begin = 0; begin < rows; begin += step)
-			run->ranges[run->nranges++] = (Range){i, begin, GX_MIN(begin + step, rows)};
+/* Slices a few long queries, so that each thread has about two tasks. */
+static uint32_t
+choose_slices(const Run *run)
+{
+	uint32_t threads = (uint32_t) gx_thread_count();
+	uint32_t nqueries = run->request.nqueries;
+
+	if (threads == 1 || nqueries == 0 || nqueries >= 2 * threads)
+		return 1;
+	return (uint32_t) fmax(fmin(gx_inv_shared_cost(&run->request, run->readers, run->nsegments) /
+									nqueries / SLICE_COST,
+								GX_CEIL_DIV(2 * threads, nqueries)),
+						   1);
+}
+
+/* The column of a query that goes by edit distance; -1 for any other. */
+static int
+needle_column(const Run *run, const GxInvQuery *query)
+{
+	if (run->request.header.output != GX_INV_NEAREST || (query->flags & GX_INV_VECTORS))
+		return -1;
+	return (int) run->request.parts[query->first_part].column;
+}
+
+static void
+collect_ranked(const Run *run, const GxInvScope *scope, GxInvCollector *out)
+{
+	int column = needle_column(run, scope->query);
+
+	if (run->request.header.output == GX_INV_TOP)
+		gx_inv_collect_top(scope, run->nsegments, out);
+	else if (column >= 0)
+		gx_inv_collect_nearest(scope, run->nsegments, run->signatures[column], out);
+	else
+		gx_inv_collect_vectors(scope, run->nsegments, out);
+}
+
+static void
+collect_segment(GxInvScope *scope, GxInvCollector *out)
+{
+	if (scope->request->header.output == GX_INV_COUNT)
+		gx_inv_collect_count(scope, out);
+	else if (scope->request->header.output == GX_INV_GROUPS)
+		gx_inv_collect_groups(scope, out);
+	else
+	{
+		gx_inv_scope_resume(scope);
+		if (scope->begin < scope->end)
+			gx_inv_collect_rows(scope, out);
 	}
 }
 
 static void
-collect(const Run *run, GxInvScope *scope, GxInvCollector *out)
+run_task(const Run *run, uint32_t query, uint32_t slice, Worker *worker)
 {
-	switch (run->request.header.output)
+	GxInvCollector *out = &worker->collector;
+	GxInvScope scope = {
+		&run->request, &run->request.queries[query], run->readers, &worker->arena, slice,
+		run->nslices,  &run->floors[query]};
+
+	for (int i = 0; i < run->nshares; i++)
 	{
-		case GX_INV_ROWS:
-			if (scope->query->flags & GX_INV_RESUME)
-				scope->begin = gx_inv_row_after(scope->reader, scope->query->after_tid);
-			if (scope->begin < scope->end)
-				gx_inv_collect_rows(scope, out);
-			break;
-		case GX_INV_COUNT:
-			gx_inv_collect_count(scope, out);
-			break;
-		case GX_INV_GROUPS:
-			gx_inv_collect_groups(scope, out);
-			break;
-		case GX_INV_NEAREST:
-			if (scope->query->flags & GX_INV_VECTORS)
-				gx_inv_collect_vectors(scope, run->nsegments, out);
-			else
-				gx_inv_collect_nearest(scope, run->nsegments, out);
-			break;
-		default:
-			gx_inv_collect_top(scope, run->nsegments, out);
+		size_t number = ((size_t) query * run->nshares + i) * run->nslices + slice;
+		Place place = {out, out->hits.sink.size, out->groups.sink.size};
+
+		out->count = 0;
+		if (gx_inv_is_ranked(run->request.header.output))
+			collect_ranked(run, &scope, out);
+		else if (gx_inv_scope_enter(&scope, i))
+			collect_segment(&scope, out);
+		run->places[number] = place;
+		run->shares[number] = (GxInvShare){
+			query, i, out->count,
+			.nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
+			.ngroups = (uint32_t) ((out->groups.sink.size - place.groups) / sizeof(GxInvGroup))};
 	}
 }
 
@@ -94,51 +141,46 @@ static void
 run_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Run *run = arg;
-	Worker *worker = &run->workers[thread];
-	GxInvCollector *out = &worker->collector;
 
 	for (uint64_t task = begin; task < end; task++)
-	{
-		uint32_t query = (uint32_t) (task / run->nranges);
-		Range range = run->ranges[task % run->nranges];
-		GxInvScope scope = {&run->request,
-							&run->request.queries[query],
-							&run->readers[range.segment],
-							&worker->arena,
-							range.begin,
-							range.end};
-		Place place = {out, out->hits.sink.size, out->groups.sink.size};
+		run_task(run, (uint32_t) (task / run->nslices), (uint32_t) (task % run->nslices),
+				 &run->workers[thread]);
+}
 
-		out->count = 0;
-		collect(run, &scope, out);
-		gx_inv_arena_reset(&worker->arena);
-		run->places[task] = place;
-		run->shares[task] = (GxInvShare){
-			query, range.segment, out->count,
-			.nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
-			.ngroups = (uint32_t) ((out->groups.sink.size - place.groups) / sizeof(GxInvGroup))};
+/* Sets up what the slices of each query share. */
+static void
+prepare_queries(GxJob *job, Run *run)
+{
+	run->floors = GX_NEW(double, run->request.nqueries);
+	for (uint32_t i = 0; i < run->request.nqueries; i++)
+	{
+		int column = needle_column(run, &run->request.queries[i]);
+
+		run->floors[i] = GX_INV_NULL_SCORE;
+		if (column >= 0 && run->nsegments > 0 && run->signatures[column] == NULL)
+			run->signatures[column] = gx_inv_signatures(job, run->readers, column);
 	}
 }
 
 static void
 run_queries(GxJob *job, Run *run)
 {
-	int nworkers = gx_thread_count();
-	size_t ntasks = run->request.nqueries * run->nranges;
+	size_t ntasks = (size_t) run->request.nqueries * run->nslices;
+	size_t nshares = ntasks * run->nshares;
+	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
+	prepare_queries(job, run);
 	run->workers = GX_NEW_ZERO(Worker, nworkers);
-	run->shares = GX_NEW(GxInvShare, ntasks);
-	run->places = GX_NEW(Place, ntasks);
+	run->shares = GX_NEW(GxInvShare, nshares);
+	run->places = GX_NEW(Place, nshares);
 	for (int i = 0; i < nworkers; i++)
 	{
 		gx_buffer_init(&run->workers[i].collector.hits);
 		gx_buffer_init(&run->workers[i].collector.groups);
 	}
 
-	/* The segments of one query go together, unless they are worth a thread each. */
-	gx_parallel_for(ntasks, run->nranges > (size_t) run->nsegments ? 1 : GX_MAX(run->nranges, 1),
-					run_tasks, run);
-	for (size_t i = 0; i < ntasks; i++)
+	gx_parallel_for(ntasks, 1, run_tasks, run);
+	for (size_t i = 0; i < nshares; i++)
 	{
 		const Place *place = &run->places[i];
 
@@ -148,10 +190,11 @@ run_queries(GxJob *job, Run *run)
 			run->shares[i].groups =
 				(const GxInvGroup *) (place->collector->groups.bytes + place->groups);
 	}
-	gx_inv_reply_write(job, &run->request, run->readers, run->shares, ntasks);
+	gx_inv_reply_write(job, &run->request, run->readers, run->shares, nshares);
 
 	for (int i = 0; i < nworkers; i++)
 	{
+		gx_inv_arena_reset(&run->workers[i].arena);
 		gx_free(run->workers[i].arena.chunk);
 		gx_free(run->workers[i].collector.hits.bytes);
 		gx_free(run->workers[i].collector.groups.bytes);
@@ -160,10 +203,11 @@ run_queries(GxJob *job, Run *run)
 	gx_free(run->places);
 	gx_free(run->shares);
 	gx_free(run->workers);
+	gx_free(run->floors);
 }
 
 void
-gx_inverted_run(GxJob *job)
+gx_inv_run_sliced(GxJob *job, uint32_t nslices)
 {
 	Run run = {.nsegments = job->nsegments};
 	GxInvReader *readers = gx_inv_job_open(job, &run.request);
@@ -173,9 +217,16 @@ gx_inverted_run(GxJob *job)
 		gx_inv_run_postings(job, &run.request, readers);
 	else
 	{
-		cut_ranges(&run);
+		run.nslices = nslices > 0 ? nslices : choose_slices(&run);
+		run.nshares =
+			gx_inv_is_ranked(run.request.header.output) ? GX_MIN(run.nsegments, 1) : run.nsegments;
 		run_queries(job, &run);
 	}
-	gx_free(run.ranges);
 	gx_free(readers);
+}
+
+void
+gx_inverted_run(GxJob *job)
+{
+	gx_inv_run_sliced(job, 0);
 }

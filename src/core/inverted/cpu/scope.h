@@ -5,12 +5,8 @@
 #ifndef GX_INVERTED_SCOPE_H
 #define GX_INVERTED_SCOPE_H
 
-#include "core/inverted/cursor.h"
+#include "core/inverted/cpu/window.h"
 #include "core/inverted/reply.h"
-
-/* A window's bitmaps and points stay in the first-level cache. */
-#define GX_INV_WINDOW_ROWS 4096
-#define GX_INV_WINDOW_WORDS (GX_INV_WINDOW_ROWS / 64)
 
 /* Memory that is freed all at once. It starts as zeros. */
 typedef struct GxInvArena
@@ -32,20 +28,33 @@ typedef struct GxInvScope
 {
 	const GxInvRequest *request;
 	const GxInvQuery *query;
-	const GxInvReader *reader;
+	const GxInvReader *readers;
 	GxInvArena *arena;
-	uint32_t begin; /* rows */
+
+	/* A query is cut into slices, which threads take. Each has a share of every large segment. */
+	uint32_t slice;
+	uint32_t nslices;
+	double *floor; /* the highest threshold that any of them has reached */
+
+	/* The slice's rows in the current segment. */
+	const GxInvReader *reader;
+	uint32_t begin;
 	uint32_t end;
 } GxInvScope;
 
-/* Rows from first, a multiple of 64, up to end. Bit 0 of its bitmaps stands for first. */
-typedef struct GxInvWindow
+/* Moves to a segment and frees the arena; false if the slice has no rows there. */
+extern bool gx_inv_scope_enter(GxInvScope *scope, int segment);
+
+/* Leaves out the rows up to the query's resume point, if it has one. */
+static inline void
+gx_inv_scope_resume(GxInvScope *scope)
 {
-	uint32_t first;
-	uint32_t begin; /* rows before this are left out */
-	uint32_t end;
-	uint32_t words;
-} GxInvWindow;
+	uint32_t row = (scope->query->flags & GX_INV_RESUME)
+					   ? gx_inv_row_after(scope->reader, scope->query->after_tid)
+					   : 0;
+
+	scope->begin = GX_MAX(scope->begin, row);
+}
 
 /* A window that begins at row. span is a multiple of 64, up to GX_INV_WINDOW_ROWS. */
 static inline GxInvWindow
@@ -61,74 +70,38 @@ gx_inv_window(const GxInvScope *scope, uint32_t row, uint32_t span)
 static inline uint32_t
 gx_inv_window_span(const GxInvScope *scope, uint64_t rows)
 {
-	return rows < scope->reader->segment->rows / 2048 ? 64 : GX_INV_WINDOW_ROWS;
+	return rows < scope->reader->segment->rows / 4096 ? 64 : GX_INV_WINDOW_ROWS;
 }
 
-/* Sets the bit of every row of a window. */
+/* The terms of the segment for which a term of the query stands. */
+static inline GxInvSpan
+gx_inv_scope_find(const GxInvScope *scope, uint32_t number)
+{
+	const GxInvTerm *term = &scope->request->terms[scope->query->first_term + number];
+
+	return gx_inv_find(scope->reader, term->column, gx_inv_request_text(scope->request, term->text),
+					   term->prefix);
+}
+
+/* The posting list of a term of the query that is not a prefix. */
+static inline GxInvEntry
+gx_inv_scope_lookup(const GxInvScope *scope, uint32_t number)
+{
+	const GxInvTerm *term = &scope->request->terms[scope->query->first_term + number];
+
+	return gx_inv_lookup(scope->reader, term->column,
+						 gx_inv_request_text(scope->request, term->text));
+}
+
+/* A hit's TID and id are asked of memory so many hits before they are read. */
+#define GX_INV_HITS_AHEAD 16
+
 static inline void
-gx_inv_window_fill(const GxInvWindow *window, uint64_t *bits)
+gx_inv_prefetch_hit(const GxInvRequest *request, const GxInvReader *reader, uint32_t row)
 {
-	memset(bits, 0xFF, window->words * sizeof(uint64_t));
-	bits[0] <<= window->begin - window->first;
-	bits[window->words - 1] &= UINT64_MAX >> (-window->end % 64);
-}
-
-static inline uint32_t
-gx_inv_window_count(const GxInvWindow *window, const uint64_t *bits)
-{
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < window->words; i++)
-		count += gx_popcount(bits[i]);
-	return count;
-}
-
-/* A bit for each word of a window's bitmap that is not zero. */
-static inline uint64_t
-gx_inv_window_summary(const GxInvWindow *window, const uint64_t *bits)
-{
-	uint64_t summary = 0;
-
-	for (uint64_t i = 0; i < window->words; i++)
-		summary |= (uint64_t) (bits[i] != 0) << (i % 64);
-	return summary;
-}
-
-/* Loops over the offsets of the bits set in a window's bitmap. The body may clear them. */
-#define GX_INV_EACH_BIT(offset, window, bits)                                                      \
-	for (uint64_t words_ = gx_inv_window_summary(window, bits), offset; words_ != 0;               \
-		 words_ &= words_ - 1)                                                                     \
-		for (uint64_t left_ = (bits)[gx_lowest_bit(words_)];                                       \
-			 left_ != 0 && ((offset) = gx_lowest_bit(words_) * 64 + gx_lowest_bit(left_), true);   \
-			 left_ &= left_ - 1)
-
-/* Clears a bit unless it is to be kept. */
-static inline void
-gx_inv_keep_bit(uint64_t *bits, uint32_t offset, bool keep)
-{
-	bits[offset / 64] &= ~((uint64_t) !keep << (offset % 64));
-}
-
-/* The first posting of the cursor's block past the window, in which the cursor stands. */
-static inline uint32_t
-gx_inv_window_stop(const GxInvWindow *window, const GxInvCursor *cursor)
-{
-	uint32_t next = cursor->posting + 1;
-
-	if (cursor->block.last_row < window->end || next == cursor->shape.count)
-		return cursor->shape.count;
-	if (gx_inv_row(cursor->words, &cursor->shape, cursor->block.first_row, next) >= window->end)
-		return next;
-	return gx_inv_search(cursor->words, &cursor->shape, cursor->block.first_row, next + 1,
-						 window->end);
-}
-
-/* Whether seeking so many rows of a window is faster than reading all the list's postings there. */
-static inline bool
-gx_inv_window_seeks(const GxInvWindow *window, const GxInvCursor *cursor, uint32_t rows)
-{
-	return (uint64_t) rows * 20 * cursor->segment->rows <
-		   (uint64_t) cursor->rows * (window->end - window->first);
+	gx_inv_prefetch(reader, &reader->directory->tids, row);
+	if (request->header.flags & GX_INV_WANT_IDS)
+		gx_inv_prefetch(reader, &reader->directory->ids, row);
 }
 
 /* Describes a row as a hit; false if the page mask hides it. */
@@ -158,7 +131,7 @@ typedef struct GxInvCollector
 	GxBuffer hits;
 	GxBuffer groups;
 	uint64_t count;
-	int64_t *points; /* a window of zeros for each of nparts, kept for the next query */
+	int64_t *points; /* a window for each of nparts, kept for the next query */
 	uint32_t nparts;
 } GxInvCollector;
 
@@ -169,9 +142,13 @@ extern void gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out);
 extern void gx_inv_run_postings(GxJob *job, const GxInvRequest *request,
 								const GxInvReader *readers);
 
-/* These take all the segments, which begin at scope->reader, so that they share one threshold. */
-extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out);
+/* These take all the segments, so that they share one threshold. */
+extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments,
+								   const uint64_t *const *signatures, GxInvCollector *out);
 extern void gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 extern void gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out);
+
+/* gx_inverted_run, with each query cut into so many slices; 0 to choose by its cost. */
+extern void gx_inv_run_sliced(GxJob *job, uint32_t nslices);
 
 #endif

@@ -90,12 +90,10 @@ offer_rows(Search *search)
 }
 
 static void
-search_segment(Search *search, const GxInvReader *reader)
+search_segment(Search *search)
 {
 	GxInvMatcher matcher;
 
-	search->scope.reader = reader;
-	search->scope.end = reader->segment->rows;
 	gx_inv_matcher_init(&matcher, &search->scope);
 	search->window = (GxInvWindow){0};
 	while (gx_inv_match_step(&matcher, SPAN, &search->window, search->bits))
@@ -126,7 +124,8 @@ gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *o
 	search.needle_square = gx_inv_needle_square(needle.bytes, search.ndimensions);
 	for (int i = 0; i < nsegments; i++)
 	{
-		search_segment(&search, scope->reader + i);
-		gx_inv_arena_reset(scope->arena);
+		if (gx_inv_scope_enter(&search.scope, i))
+			search_segment(&search);
 	}
+	gx_inv_best_finish(&search.best, scope);
 }

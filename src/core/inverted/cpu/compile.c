@@ -1,0 +1,243 @@
+/*
+ * compile.c
+ *	  Turns a query's program into operands that stand on the posting lists of one segment.
+ */
+#include "core/inverted/cpu/lists.h"
+#include "core/inverted/cpu/operand.h"
+#include "core/inverted/sort.h"
+
+/* Lists that hold more than one row in this many are slower than a test of every row's key. */
+#define DENSEST_KEYS 16
+
+static GxInvOperand
+unite_lists(const GxInvScope *scope, int column, GxInvSpan span)
+{
+	GxInvWindow all = gx_inv_window(scope, scope->begin, GX_SEGMENT_MAX_ROWS);
+	GxInvOperand united = {GX_INV_OPERAND_BITMAP,
+						   .bitmap = GX_INV_TAKE(scope->arena, uint64_t, all.words)};
+	uint64_t rows = 0;
+
+	memset(united.bitmap, 0, all.words * sizeof(uint64_t));
+	for (uint32_t i = 0; i < span.count; i++)
+	{
+		GxInvCursor cursor;
+
+		gx_inv_cursor_open(&cursor, scope->reader,
+						   gx_inv_entry(scope->reader, column, span.first + i, NULL));
+		gx_inv_mark_list(&cursor, &all, united.bitmap);
+		rows += cursor.rows;
+		gx_check_cancel();
+	}
+	united.rows = (uint32_t) GX_MIN(rows, scope->reader->segment->rows);
+	return united;
+}
+
+static GxInvOperand
+begin_operator(const GxInvScope *scope, GxInvOperandKind kind, uint32_t most_operands)
+{
+	return (GxInvOperand){kind, kind == GX_INV_OPERAND_OR ? 0 : scope->reader->segment->rows, 0,
+						  GX_INV_TAKE(scope->arena, GxInvOperand, most_operands)};
+}
+
+static void
+add_operand(const GxInvScope *scope, GxInvOperand *parent, GxInvOperand operand)
+{
+	if (parent->kind == GX_INV_OPERAND_AND && gx_inv_matches_all(&operand))
+		return;
+	if (parent->kind == GX_INV_OPERAND_AND)
+		parent->rows = GX_MIN(parent->rows, operand.rows);
+	else if (operand.rows == 0)
+		return;
+	else
+		parent->rows = GX_MIN(parent->rows + operand.rows, scope->reader->segment->rows);
+	parent->operands[parent->count++] = operand;
+}
+
+/* Puts the rarest operands of an AND first. Only an operand that cannot match has no rows. */
+static GxInvOperand
+end_operator(const GxInvScope *scope, GxInvOperand parent)
+{
+	GxInvKeyed *order;
+	GxInvOperand *sorted;
+
+	if (parent.count == 1)
+		return parent.operands[0];
+	if (parent.rows == 0)
+		return (GxInvOperand){GX_INV_OPERAND_OR};
+	if (parent.kind == GX_INV_OPERAND_OR)
+		return parent;
+
+	order = GX_INV_TAKE(scope->arena, GxInvKeyed, parent.count);
+	sorted = GX_INV_TAKE(scope->arena, GxInvOperand, parent.count);
+	for (uint32_t i = 0; i < parent.count; i++)
+		order[i] = (GxInvKeyed){parent.operands[i].rows, i};
+	gx_inv_sort(order, parent.count, NULL, NULL);
+	for (uint32_t i = 0; i < parent.count; i++)
+		sorted[i] = parent.operands[order[i].item];
+	parent.operands = sorted;
+	return parent;
+}
+
+static void
+add_lists(const GxInvScope *scope, GxInvOperand *any, int column, GxInvSpan span)
+{
+	for (uint32_t i = 0; i < span.count; i++)
+	{
+		GxInvCursor *cursor = GX_INV_TAKE(scope->arena, GxInvCursor, 1);
+
+		gx_inv_cursor_open(cursor, scope->reader,
+						   gx_inv_entry(scope->reader, column, span.first + i, NULL));
+		add_operand(scope, any,
+					(GxInvOperand){GX_INV_OPERAND_LIST, cursor->rows, .cursor = cursor});
+	}
+}
+
+/* The rows that hold a term, at whatever weight. */
+static GxInvOperand
+compile_term(const GxInvScope *scope, const GxInvNode *node)
+{
+	GxInvSpan span = gx_inv_scope_find(scope, node->arg);
+	GxInvOperand any;
+
+	if (span.count > GX_INV_MOST_LISTS)
+		return unite_lists(scope, node->column, span);
+	any = begin_operator(scope, GX_INV_OPERAND_OR, span.count);
+	add_lists(scope, &any, node->column, span);
+	return end_operator(scope, any);
+}
+
+/* The rows that hold the terms without which a part of a phrase cannot match. */
+static GxInvOperand
+compile_needed_terms(const GxInvScope *scope, const GxInvNode *node, int depth)
+{
+	GxInvOperand needed;
+
+	if (node->op == GX_INV_TERM)
+		return compile_term(scope, node);
+	if (node->op == GX_INV_NOT || depth == GX_INV_MAX_DEPTH)
+		return begin_operator(scope, GX_INV_OPERAND_AND, 0);
+
+	needed = begin_operator(scope, node->op == GX_INV_OR ? GX_INV_OPERAND_OR : GX_INV_OPERAND_AND,
+							node->span);
+	for (uint32_t back = 1; back < node->span;)
+	{
+		const GxInvNode *below = node - back;
+		bool same = needed.kind == GX_INV_OPERAND_OR
+						? below->op == GX_INV_OR
+						: below->op == GX_INV_AND || below->op == GX_INV_PHRASE;
+
+		if (!same)
+			add_operand(scope, &needed, compile_needed_terms(scope, below, depth + 1));
+		back += same ? 1 : below->span;
+	}
+	return end_operator(scope, needed);
+}
+
+static GxInvOperand
+compile_positional(const GxInvScope *scope, const GxInvNode *node)
+{
+	GxInvOperand needed = compile_needed_terms(scope, node, 0);
+	GxInvOperand both = begin_operator(scope, GX_INV_OPERAND_AND, 2);
+
+	if (needed.rows == 0)
+		return needed;
+	add_operand(scope, &both, needed);
+	add_operand(scope, &both,
+				(GxInvOperand){GX_INV_OPERAND_POSITIONS, needed.rows,
+							   .positional = gx_inv_positional(scope, node)});
+	return both;
+}
+
+static GxInvOperand
+compile_present(const GxInvScope *scope, int column)
+{
+	static const GxInvFilter not_null = {.test = GX_INV_NOT_IN};
+	const GxInvArray *values = &scope->reader->columns[column].values;
+	GxInvCheck *check = GX_INV_TAKE(scope->arena, GxInvCheck, 1);
+
+	if (values->present == scope->reader->segment->rows)
+		return begin_operator(scope, GX_INV_OPERAND_AND, 0);
+	*check = (GxInvCheck){&not_null, values};
+	return (GxInvOperand){GX_INV_OPERAND_CHECK, values->present, .check = check};
+}
+
+/* A test of each row's length or stored value. */
+static GxInvOperand
+compile_row_test(const GxInvScope *scope, const GxInvNode *node)
+{
+	GxInvOperand test =
+		begin_operator(scope, node->op == GX_INV_LIKE ? GX_INV_OPERAND_LIKE : GX_INV_OPERAND_WITHIN,
+					   node->span - 1);
+
+	test.node = node;
+	for (uint32_t back = 1; back < node->span; back++)
+	{
+		test.operands[test.count] = compile_term(scope, node - back);
+		test.count += test.operands[test.count].kind == GX_INV_OPERAND_LIST;
+	}
+	return test;
+}
+
+static GxInvOperand
+compile(const GxInvScope *scope, const GxInvNode *node)
+{
+	GxInvOperand parent;
+
+	if (node->op == GX_INV_PHRASE || (node->op == GX_INV_TERM && node->weights != 0))
+		return compile_positional(scope, node);
+	if (node->op == GX_INV_TERM)
+		return compile_term(scope, node);
+	if (node->op == GX_INV_PRESENT)
+		return compile_present(scope, node->column);
+	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
+		return compile_row_test(scope, node);
+	if (node->op == GX_INV_NOT)
+	{
+		parent = begin_operator(scope, GX_INV_OPERAND_NOT, 1);
+		parent.operands[parent.count++] = compile(scope, node - 1);
+		return parent;
+	}
+
+	parent = begin_operator(scope, node->op == GX_INV_OR ? GX_INV_OPERAND_OR : GX_INV_OPERAND_AND,
+							node->arg);
+	for (uint32_t back = 1;
+		 back < node->span && (parent.kind == GX_INV_OPERAND_OR || parent.rows > 0);
+		 back += (node - back)->span)
+		add_operand(scope, &parent, compile(scope, node - back));
+	return end_operator(scope, parent);
+}
+
+GxInvOperand
+gx_inv_compile(const GxInvScope *scope)
+{
+	const GxInvQuery *query = scope->query;
+
+	if (query->nnodes == 0)
+		return begin_operator(scope, GX_INV_OPERAND_AND, 0);
+	return compile(scope, &scope->request->nodes[query->first_node + query->nnodes - 1]);
+}
+
+GxInvOperand
+gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand operand, const GxInvCheck *check)
+{
+	int column = check->filter->column;
+	GxInvOperand any, both;
+	uint64_t nkeys = 0;
+
+	if (scope->reader->columns[column].kind != GX_INV_KEY || check->filter->test != GX_INV_IN)
+		return operand;
+	for (uint32_t i = 0; i < check->nranges; i++)
+		nkeys += check->ranges[i].high - check->ranges[i].low + 1;
+	if (nkeys > GX_INV_MOST_LISTS)
+		return operand;
+	any = begin_operator(scope, GX_INV_OPERAND_OR, (uint32_t) nkeys);
+	for (const GxInvRange *range = check->ranges; range < check->ranges + check->nranges; range++)
+		add_lists(scope, &any, column,
+				  (GxInvSpan){(uint32_t) range->low, (uint32_t) (range->high - range->low + 1)});
+	if (any.rows >= operand.rows || any.rows > scope->reader->segment->rows / DENSEST_KEYS)
+		return operand;
+	both = begin_operator(scope, GX_INV_OPERAND_AND, 2);
+	add_operand(scope, &both, end_operator(scope, any));
+	add_operand(scope, &both, operand);
+	return end_operator(scope, both);
+}

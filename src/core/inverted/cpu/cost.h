@@ -1,0 +1,35 @@
+/*
+ * cost.h
+ *	  Estimates, in microseconds of one thread, that the CPU executor steers by.
+ */
+#ifndef GX_INVERTED_COST_H
+#define GX_INVERTED_COST_H
+
+#include "core/inverted/reader.h"
+
+/* The rows that match, and the cost of finding them all. */
+typedef struct GxInvEstimate
+{
+	double rows;
+	double cost;
+} GxInvEstimate;
+
+/* Whether a query's count in a segment is that of all its rows, or the length of one list. */
+extern bool gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInvQuery *query,
+										const GxInvReader *reader);
+
+/* Of a query's program and filters, in one segment. */
+extern GxInvEstimate gx_inv_estimate_match(const GxInvRequest *request, const GxInvQuery *query,
+										   const GxInvReader *reader);
+
+/* Of ranking by so many terms, with the candidates that match. */
+extern double gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms);
+
+/* The same with candidates from so many postings, of which all pass if there is no threshold. */
+extern double gx_inv_sifting_cost(double postings, bool threshold);
+
+/* Of the part of a request's work that slices would share, not repeat. */
+extern double gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers,
+								 int nsegments);
+
+#endif

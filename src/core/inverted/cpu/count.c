@@ -1,0 +1,234 @@
+/*
+ * count.c
+ *	  Counts and groups a query's matches on the CPU.
+ */
+#include "core/inverted/cpu/cost.h"
+#include "core/inverted/cpu/match.h"
+
+/* Codes are counted in an array if it has no more entries than this for each likely match. */
+#define CODES_PER_MATCH 16
+
+/* Counts by group, in such an array or else in a hash table whose empty slots count nothing. */
+typedef struct Tally
+{
+	GxInvArena *arena;
+	uint32_t *counts;
+	uint64_t ncodes;
+	GxInvGroup *slots;
+	size_t nslots;
+	size_t ngroups;
+} Tally;
+
+/* Whether every row of a window is on an all-visible page. */
+static bool
+window_is_visible(const GxInvScope *scope, const GxInvWindow *window)
+{
+	const GxPageMask *mask = scope->request->mask;
+	const GxInvArray *tids = &scope->reader->directory->tids;
+	uint32_t last;
+
+	if (gx_inv_all_visible(scope->reader, mask))
+		return true;
+	last = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->end - 1));
+	if (last >= mask->blocks)
+		return false;
+	for (uint32_t word = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->begin)) / 64;
+		 mask->suspects > 0 && word <= last / 64; word++)
+	{
+		if (((const uint64_t *) (mask + 1))[word] != 0)
+			return false;
+	}
+	return true;
+}
+
+static inline uint64_t
+group_of(const GxInvReader *reader, const GxInvArray *values, uint32_t row)
+{
+	return gx_inv_null(reader, values, row) ? GX_INV_NULL_GROUP : gx_inv_code(reader, values, row);
+}
+
+/* Keeps the bits of the visible rows, and makes hits of the unsure ones. values may be NULL. */
+static void
+keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArray *values,
+			 uint64_t *bits, GxInvCollector *out)
+{
+	const GxInvReader *reader = scope->reader;
+	const GxInvArray *tids = &reader->directory->tids;
+
+	if (window_is_visible(scope, window))
+		return;
+	gx_inv_touch(reader, tids, window->begin, window->end - 1);
+	GX_INV_EACH_BIT(offset, window, bits)
+	{
+		uint32_t row = window->first + offset;
+		GxSight sight =
+			gx_page_mask_test(scope->request->mask, tids->base + gx_inv_code(reader, tids, row));
+		GxInvHit hit;
+
+		gx_inv_keep_bit(bits, offset, sight == GX_VISIBLE);
+		if (sight == GX_UNSURE && gx_inv_hit(scope->request, reader, row, &hit))
+		{
+			hit.group = values == NULL ? 0 : group_of(reader, values, row);
+			gx_sink_write(&out->hits.sink, &hit, sizeof(hit));
+		}
+	}
+}
+
+/* Counts the live rows of a query of one term, or of none, by the dictionary; false for others. */
+static bool
+count_by_dictionary(const GxInvScope *scope, uint64_t *count)
+{
+	const GxInvReader *reader = scope->reader;
+	GxInvSpan span;
+	int column;
+
+	if (!gx_inv_counts_by_dictionary(scope->request, scope->query, reader))
+		return false;
+	if (scope->begin > 0)
+		return true;
+	if (scope->query->nnodes == 0)
+	{
+		*count = reader->segment->rows - reader->segment->dead;
+		return true;
+	}
+	column = scope->request->nodes[scope->query->first_node].column;
+	span = gx_inv_scope_find(scope, scope->request->nodes[scope->query->first_node].arg);
+	if (span.count > 0)
+		*count = gx_inv_entry(reader, column, span.first, NULL).rows -
+				 gx_inv_dead_rows(reader, column, span.first);
+	return true;
+}
+
+GX_INV_HOT void
+gx_inv_collect_count(const GxInvScope *scope, GxInvCollector *out)
+{
+	uint64_t bits[GX_INV_WINDOW_WORDS];
+	GxInvWindow window = {0};
+	GxInvMatcher matcher;
+
+	if (count_by_dictionary(scope, &out->count))
+		return;
+	gx_inv_matcher_init(&matcher, scope);
+	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.root.rows), &window, bits))
+	{
+		keep_visible(scope, &window, NULL, bits, out);
+		out->count += gx_inv_window_count(&window, bits);
+	}
+}
+
+static inline GxInvGroup *
+tally_slot(const Tally *tally, uint64_t value)
+{
+	size_t slot = value * 0x9E3779B97F4A7C15ull >> 32;
+
+	while (tally->slots[slot &= tally->nslots - 1].count != 0 && tally->slots[slot].value != value)
+		slot++;
+	return &tally->slots[slot];
+}
+
+static void
+tally_grow(Tally *tally)
+{
+	Tally old = *tally;
+
+	tally->nslots = GX_MAX(2 * old.nslots, 64);
+	tally->slots = GX_INV_TAKE(tally->arena, GxInvGroup, tally->nslots);
+	memset(tally->slots, 0, tally->nslots * sizeof(GxInvGroup));
+	for (size_t i = 0; i < old.nslots; i++)
+	{
+		if (old.slots[i].count != 0)
+			*tally_slot(tally, old.slots[i].value) = old.slots[i];
+	}
+}
+
+static inline void
+tally_add(Tally *tally, uint64_t value)
+{
+	GxInvGroup *slot = tally_slot(tally, value);
+
+	slot->value = value;
+	if (slot->count++ == 0 && ++tally->ngroups > tally->nslots / 2)
+		tally_grow(tally);
+}
+
+static void
+add_group(GxInvCollector *out, uint64_t value, uint64_t count)
+{
+	if (count != 0)
+		*(GxInvGroup *) gx_buffer_extend(&out->groups, sizeof(GxInvGroup)) =
+			(GxInvGroup){value, count};
+	out->count += count;
+}
+
+/* Counts the codes of a window's matches, which are not NULL. */
+static inline void
+tally_window(Tally *tally, const GxInvWindow *window, const uint64_t *bits, const void *codes,
+			 uint32_t width)
+{
+	uint16_t offsets[GX_INV_WINDOW_ROOM];
+	uint32_t count = gx_inv_window_list(window, bits, offsets);
+	uint32_t *counts = tally->counts;
+	uint64_t last = tally->ncodes - 1;
+
+	GX_INV_BY_WIDTH(width, {
+		const Code *code = codes;
+
+		for (uint32_t i = 0; counts == NULL && i < count; i++)
+			tally_add(tally, code[offsets[i]]);
+		for (uint32_t i = 0; counts != NULL && i < count; i++)
+			counts[GX_MIN(code[offsets[i]], last)]++;
+	});
+}
+
+/* Clears the bits of the rows that are NULL, and returns how many those are. */
+static inline uint32_t
+take_nulls(const GxInvReader *reader, const GxInvArray *values, const GxInvWindow *window,
+		   uint64_t *bits)
+{
+	const uint64_t *nulls = (const uint64_t *) (reader->segment->data.bytes + values->nulls);
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; values->present < reader->segment->rows && i < window->words; i++)
+	{
+		uint64_t null = bits[i] & gx_inv_array_null_word(nulls, values, window->first / 64 + i);
+
+		count += gx_popcount(null);
+		bits[i] ^= null;
+	}
+	return count;
+}
+
+GX_INV_HOT void
+gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out)
+{
+	const GxInvArray *values = &scope->reader->columns[scope->request->header.group_column].values;
+	uint64_t bits[GX_INV_WINDOW_WORDS];
+	Tally tally = {scope->arena};
+	GxInvWindow window = {0};
+	GxInvMatcher matcher;
+	uint64_t nulls = 0;
+
+	gx_inv_matcher_init(&matcher, scope);
+	if (values->max_code < GX_MIN((uint64_t) matcher.root.rows * CODES_PER_MATCH / scope->nslices,
+								  scope->reader->segment->rows))
+	{
+		tally.ncodes = values->max_code + 1;
+		tally.counts = memset(GX_INV_TAKE(scope->arena, uint32_t, tally.ncodes), 0,
+							  tally.ncodes * sizeof(uint32_t));
+	}
+	else
+		tally_grow(&tally);
+	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.root.rows), &window, bits))
+	{
+		const void *codes = gx_inv_window_codes(scope->reader, values, &window);
+
+		keep_visible(scope, &window, values, bits, out);
+		nulls += take_nulls(scope->reader, values, &window, bits);
+		tally_window(&tally, &window, bits, codes, values->width);
+	}
+	for (uint64_t code = 0; code < tally.ncodes; code++)
+		add_group(out, code, tally.counts[code]);
+	for (size_t i = 0; i < tally.nslots; i++)
+		add_group(out, tally.slots[i].value, tally.slots[i].count);
+	add_group(out, GX_INV_NULL_GROUP, nulls);
+}

@@ -1,0 +1,387 @@
+/*
+ * maxscore.c
+ *	  Finds, on the CPU, the rows that may enter a ranking by the terms that they hold.
+ *
+ * Terms are ordered by the most they can earn. In each window, the weakest terms whose bounds
+ * there add up to less than the threshold are optional: a row that holds only those cannot enter.
+ * The other lists, and the optional ones that are cheaper to read than to search, go through the
+ * sieve. What comes out is searched for in the remaining lists, and what is still in reach then is
+ * scored exactly.
+ *
+ * The sieve reads no lengths: a posting counts for the most that its frequency earns in its block.
+ */
+#include "core/inverted/cpu/cost.h"
+#include "core/inverted/cpu/ranker.h"
+#include "core/inverted/sort.h"
+
+/* Covers the rounding of sums, and of single-precision scores. */
+#define SUM_MARGIN (1 + 1e-9)
+#define FLOAT_MARGIN 1.00001f
+
+/* So many postings go through the sieve in the time that one candidate takes. */
+#define POSTINGS_PER_CANDIDATE 20
+
+/* The first window is small, since there is no threshold yet. */
+#define FIRST_SPAN 512
+
+typedef struct Term
+{
+	GxInvScorer *scorer;
+	GxInvCursor cursor; /* runs ahead of the scorer's */
+	uint32_t block;		/* no earlier one reaches the window */
+	double usual;		/* that it adds to a row of average length */
+	double most;		/* that it adds to any row's score */
+	double bound;		/* on what it and all weaker terms add in this window */
+} Term;
+
+typedef struct Search
+{
+	GxInvRanker *ranker;
+	Term *terms; /* the weakest first */
+	uint32_t nterms;
+	GxInvEstimate match;
+	uint32_t span;
+
+	/* Of the window. */
+	double scale; /* levels to a score of 1 */
+} Search;
+
+/* Whether a score is its points times a power of two, so that bounds need no margin. */
+static inline bool
+is_plain(const GxInvRanker *ranker)
+{
+	return ranker->scope.query->nparts == 1 && ranker->parts->factor == 1;
+}
+
+/*
+ * The score of some points, rounded up so that sums of such scores bound the score of the summed
+ * points. For a plain query those sums are exact, so that a tie with the threshold can be seen.
+ */
+static double
+score_bound(const GxInvRanker *ranker, const GxInvScorer *scorer, float saturation)
+{
+	int64_t points = (int64_t) (scorer->weight * saturation);
+
+	return gx_inv_score_add(0, scorer->part, (points + 4095) & -4096) *
+		   (is_plain(ranker) ? 1 : SUM_MARGIN);
+}
+
+static double
+block_bound(const GxInvRanker *ranker, const GxInvScorer *scorer, GxInvBound bound)
+{
+	return score_bound(ranker, scorer, gx_inv_bound_saturation(scorer->part, bound));
+}
+
+static Term
+open_term(const GxInvRanker *ranker, GxInvScorer *scorer)
+{
+	const GxInvColumn *column = &ranker->scope.reader->columns[scorer->part->column];
+	const GxInvCursor *cursor = &scorer->cursor;
+	double average = (double) column->total_length / GX_MAX(column->values.present, 1);
+	Term term = {scorer, *cursor};
+
+	term.usual = score_bound(
+		ranker, scorer, gx_inv_saturation(scorer->part, 1, (uint32_t) fmin(average, INT32_MAX)));
+	term.most = block_bound(ranker, scorer,
+							cursor->table == NULL ? cursor->block.bound
+												  : cursor->table[cursor->nblocks].bound);
+	return term;
+}
+
+static void
+open_terms(Search *search)
+{
+	GxInvRanker *ranker = search->ranker;
+	Term *opened = GX_INV_TAKE(ranker->scope.arena, Term, ranker->nscorers);
+	GxInvKeyed *order = GX_INV_TAKE(ranker->scope.arena, GxInvKeyed, ranker->nscorers);
+
+	for (uint32_t i = 0; i < ranker->nscorers; i++)
+	{
+		opened[i] = open_term(ranker, &ranker->scorers[i]);
+		order[i] = (GxInvKeyed){gx_inv_double_key(opened[i].most), i};
+	}
+	gx_inv_sort(order, ranker->nscorers, NULL, NULL);
+	search->nterms = ranker->nscorers;
+	search->terms = GX_INV_TAKE(ranker->scope.arena, Term, search->nterms);
+	for (uint32_t i = 0; i < search->nterms; i++)
+		search->terms[i] = opened[order[i].item];
+}
+
+/* The most that a term adds to the score of a row of the window. */
+static double
+window_bound(const GxInvRanker *ranker, Term *term)
+{
+	const GxInvCursor *cursor = &term->cursor;
+	GxInvBound bound = GX_INV_EMPTY_BOUND;
+
+	if (cursor->row >= ranker->window.end)
+		return 0;
+	if (cursor->table == NULL || (uint64_t) cursor->rows * 8 > cursor->segment->rows)
+		return term->most;
+	term->block = gx_inv_cursor_find_block(cursor, term->block, ranker->window.begin);
+	for (uint32_t i = term->block;
+		 i < cursor->nblocks && cursor->table[i].first_row < ranker->window.end; i++)
+		gx_inv_bound_widen(&bound, cursor->table[i].bound);
+	return block_bound(ranker, term->scorer, bound);
+}
+
+/* Sets the window's bounds, and returns the number of optional terms. */
+static uint32_t
+bound_window(Search *search)
+{
+	uint32_t optional = 0;
+	double sum = 0;
+
+	for (Term *term = search->terms; term < search->terms + search->nterms; term++)
+	{
+		term->bound = sum += window_bound(search->ranker, term);
+		optional += sum < search->ranker->threshold;
+	}
+	return optional;
+}
+
+/* The most that the count weakest terms add in this window. */
+static inline double
+weakest_bound(const Search *search, uint32_t count)
+{
+	return count == 0 ? 0 : search->terms[count - 1].bound;
+}
+
+/* The rows in the lists of all but the count weakest terms. */
+static double
+rows_above(const Search *search, uint32_t count)
+{
+	double rows = 0;
+
+	for (uint32_t i = count; i < search->nterms; i++)
+		rows += search->terms[i].cursor.rows;
+	return rows;
+}
+
+/* How many of the optional terms are cheaper to search for candidates than to put in the sieve. */
+static uint32_t
+count_searched(const Search *search, uint32_t optional)
+{
+	double read = rows_above(search, optional);
+	double passing = read; /* postings that would come out of the sieve on their own */
+	uint32_t weakest = optional;
+
+	for (; optional > 0; optional--)
+	{
+		double needed = search->ranker->threshold - weakest_bound(search, optional);
+
+		for (; weakest < search->nterms && search->terms[weakest].usual * 1.25 < needed; weakest++)
+			passing -= search->terms[weakest].cursor.rows;
+		if (search->terms[optional - 1].cursor.rows > read + passing * POSTINGS_PER_CANDIDATE)
+			break;
+		read += search->terms[optional - 1].cursor.rows;
+	}
+	return optional;
+}
+
+/* Sets the levels of a block's grades, from those of a saturation of 1, and returns the highest. */
+static inline uint8_t
+grade_block(const GxInvPart *part, float whole, GxInvBound bound, uint8_t *grades)
+{
+	float saturations[GX_INV_GRADES];
+	uint8_t highest = 0;
+
+	gx_inv_bound_saturations(part, bound, saturations);
+	for (int i = 0; i < GX_INV_GRADES; i++)
+	{
+		grades[i] = gx_inv_level(whole * saturations[i]);
+		highest = GX_MAX(highest, grades[i]);
+	}
+	return highest;
+}
+
+/* Puts a list in the sieve, but for the blocks that the other terms cannot bring in reach. */
+GX_INV_HOT static void
+sift_term(Search *search, uint32_t number)
+{
+	GxInvRanker *ranker = search->ranker;
+	Term *term = &search->terms[number];
+	GxInvCursor *cursor = &term->cursor;
+	double others =
+		weakest_bound(search, search->nterms) - term->bound + weakest_bound(search, number);
+	uint8_t least = gx_inv_level((ranker->threshold - others) * search->scale);
+	float whole = (float) fmin(score_bound(ranker, term->scorer, 1) * search->scale, 1e30);
+	bool alone = ranker->sieve.nlogged == 0;
+
+	if (!is_plain(ranker))
+		whole *= FLOAT_MARGIN;
+	for (gx_inv_cursor_seek(cursor, ranker->window.begin); cursor->row < ranker->window.end;)
+	{
+		uint8_t grades[GX_INV_GRADES];
+
+		if (grade_block(term->scorer->part, whole, cursor->block.bound, grades) >= least)
+			gx_inv_sieve_block(&ranker->sieve, cursor, &ranker->window, grades, alone);
+		else if (cursor->block.last_row < ranker->window.end)
+			gx_inv_cursor_next_block(cursor);
+		else
+			break;
+	}
+}
+
+/* Takes the candidates from the lists of all but the searched terms. */
+static void
+sift_window(Search *search, uint32_t searched)
+{
+	GxInvRanker *ranker = search->ranker;
+	double needed = ranker->threshold - weakest_bound(search, searched);
+
+	search->scale = needed > 0 ? gx_inv_level_scale(ranker->threshold) : HUGE_VAL;
+	for (uint32_t i = searched; i < search->nterms; i++)
+		sift_term(search, i);
+	ranker->ncandidates =
+		gx_inv_sieve_shake(&ranker->sieve, &ranker->window, gx_inv_level(needed * search->scale),
+						   ranker->candidates, ranker->levels);
+}
+
+/* Drops the candidates that their levels, their points and rest more cannot bring in reach. */
+GX_INV_HOT static void
+prune(Search *search, double rest)
+{
+	GxInvRanker *ranker = search->ranker;
+	double needed = ranker->threshold / SUM_MARGIN - rest;
+	double unit = 1 / search->scale;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < ranker->ncandidates; i++)
+	{
+		uint16_t offset = ranker->candidates[i];
+		uint8_t level = ranker->levels[offset];
+		bool keep = (level == GX_INV_TOP_LEVEL) |
+					(level * unit + gx_inv_candidate_score(ranker, offset) >= needed);
+
+		gx_inv_keep_bit(ranker->bits, offset, keep);
+		ranker->candidates[kept] = offset;
+		kept += keep;
+	}
+	ranker->ncandidates = kept;
+}
+
+/* Adds the points of the count weakest terms, strongest first, dropping candidates on the way. */
+static void
+search_terms(Search *search, uint32_t count)
+{
+	GxInvRanker *ranker = search->ranker;
+
+	gx_inv_clear_points(ranker);
+	while (count-- > 0 && ranker->ncandidates > 0)
+	{
+		GxInvScorer *scorer = search->terms[count].scorer;
+
+		gx_inv_score_candidates(ranker, scorer);
+		if (count == 0 || (uint64_t) scorer->cursor.rows * GX_INV_WINDOW_ROWS * 16 >
+							  (uint64_t) ranker->ncandidates * scorer->cursor.segment->rows)
+			prune(search, weakest_bound(search, count));
+	}
+}
+
+/* Takes the candidates from the matcher, and searches every list for them. */
+static void
+rank_matches(Search *search)
+{
+	GxInvRanker *ranker = search->ranker;
+
+	gx_inv_window_fill(&ranker->window, ranker->bits);
+	gx_inv_match_window(&ranker->matcher, &ranker->window, ranker->bits);
+	ranker->ncandidates = gx_inv_window_list(&ranker->window, ranker->bits, ranker->candidates);
+	for (uint32_t i = 0; i < ranker->ncandidates; i++)
+		ranker->levels[ranker->candidates[i]] = 0;
+	search->scale = 1;
+	search_terms(search, search->nterms);
+}
+
+/* Takes the candidates from the sieve, and puts them to the cheapest tests first. */
+static void
+rank_sifted(Search *search, uint32_t searched)
+{
+	GxInvRanker *ranker = search->ranker;
+	const GxInvScope *scope = &ranker->scope;
+
+	sift_window(search, searched);
+	for (uint32_t i = 0; i < scope->query->nfilters && ranker->ncandidates > 0; i++)
+		ranker->ncandidates =
+			gx_inv_check_rows(scope->reader, &ranker->matcher.checks[i], &ranker->window,
+							  ranker->candidates, ranker->ncandidates);
+	if (ranker->ncandidates == 0)
+		return;
+	for (uint32_t i = 0; i < GX_MIN(ranker->ncandidates, 64); i++)
+		gx_inv_prefetch(scope->reader, search->terms[searched].scorer->lengths,
+						ranker->window.first + ranker->candidates[i]);
+	gx_inv_window_mark(&ranker->window, ranker->candidates, ranker->ncandidates, ranker->bits);
+	search_terms(search, searched);
+	if (ranker->ncandidates > 0 && (scope->query->nnodes > 0 || scope->reader->segment->dead > 0))
+	{
+		gx_inv_match_program(&ranker->matcher, &ranker->window, ranker->bits);
+		ranker->ncandidates = gx_inv_window_list(&ranker->window, ranker->bits, ranker->candidates);
+	}
+	for (uint32_t i = searched; i < search->nterms && ranker->ncandidates > 0; i++)
+		gx_inv_score_candidates(ranker, search->terms[i].scorer);
+}
+
+static void
+rank_window(Search *search)
+{
+	GxInvRanker *ranker = search->ranker;
+	uint32_t optional = bound_window(search);
+
+	if (optional == search->nterms)
+		return;
+	if (gx_inv_matching_cost(search->match, search->nterms) <
+		gx_inv_sifting_cost(rows_above(search, optional), ranker->threshold > 0))
+		rank_matches(search);
+	else
+		rank_sifted(search, count_searched(search, optional));
+	gx_inv_offer_candidates(ranker);
+}
+
+/* Moves to the next window in which a term that is essential anywhere occurs; false at the end. */
+static bool
+next_window(Search *search)
+{
+	GxInvRanker *ranker = search->ranker;
+	uint32_t from =
+		gx_inv_match_next(&ranker->matcher, GX_MAX(ranker->window.end, ranker->scope.begin));
+	uint32_t row = GX_INV_END;
+	uint64_t essential_rows = 0;
+	double sum = 0;
+
+	if (from >= ranker->scope.end)
+		return false;
+	ranker->threshold = gx_inv_best_threshold(&ranker->best, &ranker->scope, from);
+	for (Term *term = search->terms; term < search->terms + search->nterms; term++)
+	{
+		sum += term->most;
+		if (sum < ranker->threshold)
+			continue;
+		gx_inv_cursor_seek(&term->cursor, from);
+		row = GX_MIN(row, term->cursor.row);
+		essential_rows += term->cursor.rows;
+	}
+	if (row >= ranker->scope.end)
+		return false;
+	ranker->window =
+		gx_inv_window(&ranker->scope, row,
+					  GX_MIN(search->span, gx_inv_window_span(&ranker->scope, essential_rows)));
+	search->span = GX_MIN(2 * search->span, GX_INV_WINDOW_ROWS);
+	return true;
+}
+
+void
+gx_inv_rank_by_terms(GxInvRanker *ranker)
+{
+	const GxInvScope *scope = &ranker->scope;
+	Search search = {ranker,
+					 .match = gx_inv_estimate_match(scope->request, scope->query, scope->reader),
+					 .span = ranker->best.full ? GX_INV_WINDOW_ROWS : FIRST_SPAN};
+
+	open_terms(&search);
+	while (next_window(&search))
+	{
+		rank_window(&search);
+		gx_check_cancel();
+	}
+}

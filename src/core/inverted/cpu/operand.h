@@ -1,0 +1,66 @@
+/*
+ * operand.h
+ *	  A query's program as it is compiled for one segment: a tree of operands.
+ */
+#ifndef GX_INVERTED_OPERAND_H
+#define GX_INVERTED_OPERAND_H
+
+#include "core/inverted/cpu/filter.h"
+
+/* A prefix with more lists than this is united once, not in every window. */
+#define GX_INV_MOST_LISTS 8
+
+typedef enum GxInvOperandKind
+{
+	GX_INV_OPERAND_LIST,
+	GX_INV_OPERAND_BITMAP,
+	GX_INV_OPERAND_CHECK,
+	GX_INV_OPERAND_POSITIONS,
+	GX_INV_OPERAND_WITHIN,
+	GX_INV_OPERAND_LIKE,
+	GX_INV_OPERAND_NOT,
+	GX_INV_OPERAND_AND, /* of no operands: every row */
+	GX_INV_OPERAND_OR	/* of no operands: no row */
+} GxInvOperandKind;
+
+/* Tests a phrase, or a term with weights, against the positions in rows. */
+typedef struct GxInvPositional GxInvPositional;
+
+typedef struct GxInvOperand
+{
+	GxInvOperandKind kind;
+	uint32_t rows; /* at most this many match */
+	uint32_t count;
+	struct GxInvOperand *operands;
+	union
+	{
+		GxInvCursor *cursor;
+		uint64_t *bitmap; /* from the word of the scope's first row */
+		GxInvCheck *check;
+		GxInvPositional *positional;
+		const GxInvNode *node;
+	};
+} GxInvOperand;
+
+static inline bool
+gx_inv_matches_all(const GxInvOperand *operand)
+{
+	return operand->kind == GX_INV_OPERAND_AND && operand->count == 0;
+}
+
+/* The query's program. */
+extern GxInvOperand gx_inv_compile(const GxInvScope *scope);
+
+/* Narrows an operand by the lists of a filter's keys, if they are few and short. */
+extern GxInvOperand gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand operand,
+										const GxInvCheck *check);
+
+extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root);
+
+/* These clear the bits of the candidates that do not match. */
+extern void gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,
+									 uint64_t *bits);
+extern void gx_inv_like_window(const GxInvScope *scope, const GxInvNode *node,
+							   const GxInvWindow *window, uint64_t *bits);
+
+#endif

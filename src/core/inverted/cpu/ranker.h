@@ -1,0 +1,77 @@
+/*
+ * ranker.h
+ *	  The state of a ranked search on the CPU, which rank.c and maxscore.c share.
+ */
+#ifndef GX_INVERTED_RANKER_H
+#define GX_INVERTED_RANKER_H
+
+#include "core/inverted/cpu/best.h"
+#include "core/inverted/cpu/match.h"
+#include "core/inverted/cpu/sieve.h"
+
+/* Which rows a pass over a segment offers. */
+typedef enum GxInvPass
+{
+	GX_INV_SCORED_ROWS,
+	GX_INV_ZERO_ROWS,
+	GX_INV_NULL_ROWS,
+	GX_INV_ALL_ROWS
+} GxInvPass;
+
+/* A term that scores. */
+typedef struct GxInvScorer
+{
+	GxInvCursor cursor;
+	const GxInvPart *part;
+	const GxInvArray *lengths;
+	int64_t *points; /* the part's */
+	float weight;
+} GxInvScorer;
+
+typedef struct GxInvRanker
+{
+	GxInvScope scope;
+	GxInvBest best;
+	const GxInvPart *parts;
+	int64_t *points; /* for each part, for each row of the window that is a candidate */
+
+	GxInvPass pass;
+	GxInvMatcher matcher;
+	GxInvScorer *scorers;
+	uint32_t nscorers;
+	uint32_t nullable; /* a bit for each part that makes some scores NULL */
+
+	GxInvWindow window;
+	double threshold; /* no row of the window enters with less */
+	uint32_t ncandidates;
+	uint16_t candidates[GX_INV_WINDOW_ROOM];
+	uint64_t bits[GX_INV_WINDOW_WORDS]; /* the same */
+	uint8_t levels[GX_INV_WINDOW_ROWS]; /* of the rows that came through the sieve */
+	GxInvSieve sieve;
+} GxInvRanker;
+
+/* A candidate's score, from the points that it has so far. */
+static inline double
+gx_inv_candidate_score(const GxInvRanker *ranker, uint32_t offset)
+{
+	double score = 0;
+
+	for (size_t i = 0; i < ranker->scope.query->nparts; i++)
+		score = gx_inv_score_add(score, &ranker->parts[i],
+								 ranker->points[i * GX_INV_WINDOW_ROWS + offset]);
+	return score;
+}
+
+/* Gives the candidates no points. */
+extern void gx_inv_clear_points(GxInvRanker *ranker);
+
+/* Adds a term's points to the candidates. */
+extern void gx_inv_score_candidates(GxInvRanker *ranker, GxInvScorer *scorer);
+
+/* Offers the candidates that belong to the pass. Returns false if one was too low. */
+extern bool gx_inv_offer_candidates(GxInvRanker *ranker);
+
+/* Offers the rows of the segment that may enter by the terms that they hold. */
+extern void gx_inv_rank_by_terms(GxInvRanker *ranker);
+
+#endif

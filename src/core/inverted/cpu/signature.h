@@ -1,0 +1,42 @@
+/*
+ * signature.h
+ *	  A string's characters in one word, which bounds its edit distance from another.
+ *
+ * Characters fall into 32 classes. The low half of a signature has the classes that occur, and the
+ * high half those that occur twice. An edit takes away at most one character and adds at most one.
+ */
+#ifndef GX_INVERTED_SIGNATURE_H
+#define GX_INVERTED_SIGNATURE_H
+
+#include "core/inverted/reader.h"
+#include "core/inverted/verify.h"
+#include "core/job.h"
+
+static inline uint64_t
+gx_inv_signature(GxInvText text)
+{
+	uint32_t once = 0;
+	uint32_t twice = 0;
+
+	for (uint32_t at = 0; at < text.size;)
+	{
+		uint32_t class = 1u << gx_inv_next_character(text.bytes, text.size, &at) % 32;
+
+		twice |= once & class;
+		once |= class;
+	}
+	return once | (uint64_t) twice << 32;
+}
+
+/* No closer can two strings be, of which the second has so many characters more. */
+static inline int32_t
+gx_inv_signature_distance(uint64_t signature, uint64_t other, int32_t longer)
+{
+	return GX_MAX(gx_popcount(signature & ~other) + GX_MAX(longer, 0),
+				  gx_popcount(other & ~signature) - GX_MIN(longer, 0));
+}
+
+/* For each segment, the signatures of a stored column's values; NULL for a small segment. */
+extern const uint64_t **gx_inv_signatures(GxJob *job, const GxInvReader *readers, int column);
+
+#endif
