@@ -46,11 +46,15 @@ SELECT is_pattern(:'triangles');
 RESET gpu_index.enable_join;
 
 -- Without a B-tree, the index also finds one vertex's edges. A cursor still scans the table.
-CREATE TABLE wide AS SELECT src, dst, src + dst AS total FROM dense;
+CREATE TABLE wide AS SELECT src, dst, src + dst AS total FROM dense
+UNION ALL SELECT n, n, 0 FROM generate_series(1000, 20000) n;
 CREATE INDEX ON wide USING gpu_graph (src, dst);
 VACUUM ANALYZE wide;
 EXPLAIN (COSTS OFF) SELECT dst FROM wide WHERE src = 147;
 SELECT dst FROM wide WHERE src = 147 ORDER BY 1;
+\set looped 'SELECT n, total FROM (VALUES (148), (149), (NULL)) few (n) LEFT JOIN wide ON src = n AND dst > n + 1'
+EXPLAIN (COSTS OFF) :looped;
+:looped;
 SELECT is_pattern('SELECT dst FROM dense WHERE src = 147') AS beside_btree;
 BEGIN;
 DECLARE updating CURSOR FOR SELECT dst FROM wide WHERE src = 149;

@@ -32,6 +32,15 @@ WHERE a = 50 AND z IN (58, 59, NULL);
 SELECT count(*) FROM gpu_match('clique', '(a)-(b)-(c)-(a)', mode => 'subgraphs') AS m(b int) WHERE b = 2;
 SELECT * FROM gpu_match('clique', '(a)->(b)') AS m(a text, b numeric) WHERE a = '58' AND b = 60;
 
+-- Counts for each id, and distinct ids, come without listing: here, of 10^10 matches.
+\set long 'gpu_match(''clique'', ''(a)->()->()->()->()->()->()->()->(z)'', mode => ''homomorphisms'')'
+SELECT z, count(*) FROM :long AS m(a int, z int) GROUP BY 1 HAVING count(*) < 50 ORDER BY 1;
+SELECT count(DISTINCT a), max(a) FROM :long AS m(a int);
+CREATE TABLE padded (src text, dst text);
+INSERT INTO padded VALUES ('1', 'x'), ('01', 'x'), ('01', 'y');
+CREATE INDEX ON padded USING gpu_graph (src, dst);
+SELECT a, count(*) FROM gpu_match('padded', '(a)->()') AS m(a int) GROUP BY 1;
+
 -- A function under UNION ALL, in a grouped query, and on the nullable side of a join
 SELECT b, count(*) FROM (
 	SELECT b FROM gpu_match('clique', '(a)->(b)', bind => '{"a": 58}') AS m(a int, b int)

@@ -204,7 +204,7 @@ gx_match_describe(GxQuery *query, void *arg)
 	request.edges = append_edges(match);
 	request.label_tests = append_label_tests(match);
 	request.binds = append_binds(match);
-	if (query->action == GX_GRAPH_LIST)
+	if (query->action != GX_GRAPH_COUNT)
 		request.outputs = gx_message_append(&query->request, match->outputs, match->ncolumns, 1);
 	*gx_graph_request(&query->request) = request;
 }

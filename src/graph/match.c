@@ -274,6 +274,15 @@ gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 	match->writers = writers;
 }
 
+/* Which vertex of a subgraph an id is depends on the whole match. A bound pattern may be a walk. */
+void
+gx_match_group(GxMatch *match)
+{
+	if (match->ncolumns == 1 && match->mode != GX_MODE_SUBGRAPHS && match->bind == NULL &&
+		match->npins == 0)
+		match->query.action = GX_GRAPH_COUNT_GROUPS;
+}
+
 GxMatch *
 gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot)
 {

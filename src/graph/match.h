@@ -55,6 +55,7 @@ typedef struct GxMatch
 	int ncolumns;
 	uint8 *outputs; /* the vertex of each column */
 	GxValueWriter *writers;
+	uint64 weight; /* the matches that the latest row stands for; 1 unless they are grouped */
 } GxMatch;
 
 /*
@@ -71,12 +72,14 @@ extern void gx_match_pin(GxMatch *match, int column, GxValues ids);
 /* Narrows a listing, before it starts, to some of its columns. */
 extern void gx_match_keep_columns(GxMatch *match, const int *columns, int count);
 
+/* Lets a listing of one column, before it starts, give each id once, where that is faster. */
+extern void gx_match_group(GxMatch *match);
+
 /* Gives the next match's columns, allocated in the current context. Returns false at the end. */
 static inline bool
 gx_match_next(GxMatch *match, Datum *values)
 {
-	uint64 weight;
-	const GxKey *keys = gx_query_next(&match->query, &weight);
+	const GxKey *keys = gx_query_next(&match->query, &match->weight);
 
 	for (int i = 0; keys != NULL && i < match->ncolumns; i++)
 		values[i] = gx_value_write(&match->writers[i], &match->query.keys, keys[i]);

@@ -15,14 +15,13 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
-#include "optimizer/tlist.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "init.h"
+#include "plan/counting.h"
 #include "plan/join_pattern.h"
-#include "plan/match.h"
 
 /* A way to build a join whose tables all have graph indexes. */
 typedef struct Recipe
@@ -308,13 +307,11 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 	Node *count;
 	GxJoinPattern *pattern;
 
-	if (recipe == NULL || IS_DUMMY_REL(join) || query->groupingSets != NIL ||
-		list_length(query->groupClause) > 1 || grouped->pathlist == NIL ||
+	if (recipe == NULL || IS_DUMMY_REL(join) || grouped->pathlist == NIL ||
 		!may_beat(recipe, best_cost(grouped, 0)))
 		return;
-	keys = get_sortgrouplist_exprs(query->groupClause, root->processed_tlist);
-	count = gx_lone_count(grouped, having, keys);
-	if (count == NULL || (keys != NIL && !IsA(linitial(keys), Var)))
+	count = gx_lone_count(root, grouped, having, &keys);
+	if (count == NULL)
 		return;
 	pattern = pattern_of(root, join, keys, affordable_scans(recipe, best_cost(grouped, 0)));
 	if (pattern == NULL || pattern->checks != NIL ||
@@ -322,7 +319,7 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 		return;
 	pattern->spec.action = keys != NIL ? GX_GRAPH_COUNT_GROUPS : GX_GRAPH_COUNT;
 	pattern->spec.counted = true;
-	pattern->having = (List *) having;
+	pattern->quals = (List *) having;
 	add_path(
 		grouped,
 		&gx_join_path(root, grouped, pattern, list_make1(count), recipe->work, join->rows)->path);

@@ -29,6 +29,7 @@
 /* In units of cpu_tuple_cost, which stands for about 40 ns. */
 #define CALL_COST 8000.0	 /* the trip to the engine, with room for it to be cold */
 #define LISTING_COST 17000.0 /* further trips for the pieces of a listing */
+#define LOOP_COST 200.0		 /* a walk from one outer row of a nested loop */
 #define MASK_COST 20000.0	 /* starting a Level-CSR under a filter's mask */
 #define WALK_COST 2500.0 /* for each table of a walk, so that a B-tree keeps the smallest joins */
 
@@ -57,7 +58,7 @@ enum
 	PATH_ITEMS, /* the plan's custom_private */
 	PATH_COLUMNS,
 	PATH_EXPRESSIONS,
-	PATH_HAVING
+	PATH_QUALS
 };
 
 static Plan *
@@ -67,7 +68,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
 									&gx_join_scan_methods);
 
-	scan->scan.plan.qual = list_nth(path->custom_private, PATH_HAVING);
+	scan->scan.plan.qual = list_nth(path->custom_private, PATH_QUALS);
 	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRESSIONS);
 	scan->custom_private = list_nth(path->custom_private, PATH_ITEMS);
 	scan->custom_plans = children;
@@ -359,7 +360,8 @@ is_walk(const GxJoinPattern *pattern)
 static Cost
 walk_cost(const GxJoinPattern *pattern, double matches)
 {
-	Cost cost = gx_join_least_walk_cost(pattern->spec.ntables);
+	Cost cost = pattern->parameter != NULL ? LOOP_COST * cpu_tuple_cost
+										   : gx_join_least_walk_cost(pattern->spec.ntables);
 
 	if (matches > WALK_ROWS || !is_walk(pattern))
 		return INFINITY;
@@ -438,6 +440,6 @@ gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, L
 	path->custom_private = list_make4(
 		items, list_concat_copy(pattern->columns, aggregates),
 		list_concat_copy(pattern->constants, extract_actual_clauses(pattern->checks, false)),
-		pattern->having);
+		pattern->quals);
 	return path;
 }

@@ -193,7 +193,9 @@ add_constant(Builder *builder, const RestrictInfo *clause)
 {
 	GxJoinSpec *spec = builder->spec;
 	GxKeyTest test = gx_key_test(clause);
-	int side = gx_pinned_side(&test);
+	int side = clause == builder->pattern->parameter
+				   ? bms_equal(clause->right_relids, builder->pattern->members[0].rel->relids)
+				   : gx_pinned_side(&test);
 	int member = 0;
 	int key = side >= 0 ? tested_key(builder, &test, side, &member) : -1;
 
@@ -439,7 +441,7 @@ can_move(List *clauses)
 static bool
 choose_indexes(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 {
-	List *clauses = pattern->clauses;
+	List *clauses = pattern->parameter != NULL ? list_make1(pattern->parameter) : pattern->clauses;
 
 	for (int i = 0; i < pattern->spec.ntables; i++)
 		clauses = list_concat_copy(clauses, pattern->members[i].conditions);
@@ -473,7 +475,8 @@ gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 		else if (!attach_subquery(&builder, i))
 			return false;
 	}
-	if (!number_vertices(&builder))
+	if (!number_vertices(&builder) ||
+		(pattern->parameter != NULL && !add_constant(&builder, pattern->parameter)))
 		return false;
 	for (int i = 0; i < ntables; i++)
 		labels[i] = add_restrictions(&builder, i, restrictions[i]);

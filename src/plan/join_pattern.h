@@ -42,8 +42,9 @@ typedef struct GxJoinPattern
 	/* Set by the caller. */
 	GxJoinMember members[GX_JOIN_MAX_TABLES];
 	List *clauses; /* RestrictInfo: conditions on the inner join of the members */
-	List *having;  /* for a count */
+	List *quals;   /* that the scan applies to its tuples, such as the HAVING of a count */
 	GxJoinScans scans;
+	RestrictInfo *parameter; /* for one member: an id's equality with the outer side of a loop */
 
 	GxJoinSpec spec;
 	List *constants;

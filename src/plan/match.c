@@ -9,17 +9,20 @@
 
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
+#include "optimizer/prep.h"
 #include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
-#include "utils/fmgroids.h"
 
 #include "graph/match.h"
 #include "init.h"
+#include "plan/counting.h"
 #include "plan/match.h"
 #include "plan/match_clause.h"
 #include "plan/scan.h"
@@ -81,7 +84,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 {
 	List *items = list_nth(path->custom_private, PATH_ITEMS);
 	List *quals = extract_actual_clauses(clauses, false);
-	CustomScan *scan = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) == GX_SCAN_MATCHES
+	CustomScan *scan = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) <= GX_SCAN_DISTINCT
 						   ? gx_scan_plan(path, tlist, used_columns(rel, &path->path, quals),
 										  &gx_match_scan_methods)
 						   : gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
@@ -163,7 +166,10 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 		 contain_volatile_functions(function->funcexpr)))
 		return;
 	if (gx_is_match_call(function->funcexpr))
-		replace_paths(root, rel, GX_SCAN_MATCHES, (FuncExpr *) function->funcexpr, function, NIL);
+		replace_paths(root, rel,
+					  !rel->consider_startup && gx_ignores_repeats(root, rel) ? GX_SCAN_DISTINCT
+																			  : GX_SCAN_MATCHES,
+					  (FuncExpr *) function->funcexpr, function, NIL);
 	else if (gx_is_count_call(function->funcexpr))
 	{
 		count = makeVar((int) index, 1, INT8OID, -1, InvalidOid, 0);
@@ -172,54 +178,58 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	}
 }
 
-bool
-gx_counts_rows(const Node *node)
-{
-	const Aggref *call = (const Aggref *) node;
-	const Const *argument;
-
-	if (!IsA(node, Aggref) || call->aggfnoid != F_COUNT_ANY)
-		return gx_is_count_star(node);
-	argument = (const Const *) linitial_node(TargetEntry, call->args)->expr;
-	return IsA(argument, Const) && !argument->constisnull && call->aggfilter == NULL &&
-		   call->aggdistinct == NIL;
-}
-
-Node *
-gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys)
-{
-	List *needed = list_make2(grouped->reltarget->exprs, having);
-	Node *count = NULL;
-	ListCell *cell;
-
-	foreach(cell,
-			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-		if (gx_counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
-			count = lfirst(cell);
-		else if (!list_member(keys, lfirst(cell)))
-			return NULL;
-	return count;
-}
-
-/* SELECT count(*) FROM gpu_match(...) need not list the matches. */
+/*
+ * Counts for each value of a column. Two ids can be one value of the column's type, and some modes
+ * give each match by itself, so the scan's counts are partial ones that an aggregate adds up.
+ */
 static void
-plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output)
+plan_groups(PlannerInfo *root, RelOptInfo *output, const RangeTblFunction *function, Expr *key,
+			const Aggref *count, List *having)
+{
+	List *grouping = root->parse->groupClause;
+	double groups = ((Path *) linitial(output->pathlist))->rows;
+	PathTarget *target = create_empty_pathtarget();
+	Aggref *partial = copyObject(unconstify(Aggref *, count));
+	AggClauseCosts costs = {0};
+	Path *scan;
+
+	mark_partial_aggref(partial, AGGSPLIT_INITIAL_SERIAL);
+	add_column_to_pathtarget(target, key,
+							 linitial_node(SortGroupClause, grouping)->tleSortGroupRef);
+	add_column_to_pathtarget(target, (Expr *) partial, 0);
+	scan = replace_paths(root, output, GX_SCAN_GROUPS, (FuncExpr *) function->funcexpr, function,
+						 target->exprs);
+	scan->pathtarget = set_pathtarget_cost_width(root, target);
+	scan->rows = groups;
+	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
+	output->pathlist =
+		list_make1(create_agg_path(root, output, scan, output->reltarget, AGG_HASHED,
+								   AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
+}
+
+/* SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches. */
+static void
+plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
 {
 	RangeTblFunction *function;
+	List *keys;
 	Node *count;
 
 	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
-		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input) ||
-		root->parse->groupClause != NIL || root->parse->groupingSets != NIL ||
-		root->parse->havingQual != NULL)
+		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
 		return;
 	function = lone_function(planner_rt_fetch(input->relid, root));
 	if (function == NULL || !gx_is_match_call(function->funcexpr))
 		return;
-	count = gx_lone_count(output, NULL, NIL);
-	if (count != NULL)
+	count = gx_lone_count(root, output, (Node *) having, &keys);
+	if (count == NULL)
+		return;
+	if (keys == NIL && having == NIL)
 		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
 					  list_make1(count));
+	else if (keys != NIL && gx_operand_column(linitial(keys)) != NULL && output->pathlist != NIL &&
+			 grouping_is_hashable(root->parse->groupClause))
+		plan_groups(root, output, function, linitial(keys), (Aggref *) count, having);
 }
 
 /*
@@ -266,7 +276,7 @@ plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 	if (next_upper_hook != NULL)
 		next_upper_hook(root, stage, input, output, extra);
 	if (stage == UPPERREL_GROUP_AGG)
-		plan_count_star(root, input, output);
+		plan_count_star(root, input, output, (List *) ((GroupPathExtraData *) extra)->havingQual);
 	else if (stage == UPPERREL_FINAL && explaining())
 		plan_bare_count(root, output);
 }

@@ -12,8 +12,10 @@
 
 typedef enum GxMatchScanKind
 {
-	GX_SCAN_MATCHES,   /* the rows of gpu_match */
-	GX_SCAN_COUNT,	   /* gpu_count */
+	GX_SCAN_MATCHES,  /* the rows of gpu_match */
+	GX_SCAN_DISTINCT, /* the same, for a query that ignores repeated rows */
+	GX_SCAN_GROUPS, /* one column of those rows, and how often it occurs; a value may come twice */
+	GX_SCAN_COUNT,	/* gpu_count */
 	GX_SCAN_COUNT_STAR /* count(*) over the rows of gpu_match */
 } GxMatchScanKind;
 
@@ -34,12 +36,6 @@ typedef enum GxMatchScanItem
 
 extern const CustomScanMethods gx_match_scan_methods;
 extern const CustomScanMethods gx_count_scan_methods;
-
-/* Whether an expression is count(*), or a count of a constant such as count(1). */
-extern bool gx_counts_rows(const Node *node);
-
-/* The count(*) of a grouped query. NULL if it needs anything but that and the keys. */
-extern Node *gx_lone_count(const RelOptInfo *grouped, Node *having, List *keys);
 
 /* Adds the plan to EXPLAIN, and with ANALYZE the device and the times. names are the vertices'. */
 extern void gx_query_explain(const GxQueryProfile *profile, char *const *names,

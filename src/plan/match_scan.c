@@ -45,6 +45,12 @@ plan_item(const MatchScan *scan, GxMatchScanItem item)
 	return list_nth(((CustomScan *) scan->base.ss.ps.plan)->custom_private, item);
 }
 
+static bool
+gives_rows(const MatchScan *scan)
+{
+	return scan->kind != GX_SCAN_COUNT && scan->kind != GX_SCAN_COUNT_STAR;
+}
+
 /* The function is never called, so its privilege is checked here. */
 static void
 check_function(Oid function)
@@ -67,7 +73,7 @@ note_used_columns(MatchScan *scan)
 	ListCell *cell;
 
 	scan->used = palloc(list_length(entries) * sizeof(int));
-	foreach(cell, entries)
+	foreach(cell, scan->kind == GX_SCAN_GROUPS ? list_make1(linitial(entries)) : entries)
 	{
 		AttrNumber number = castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varattno;
 
@@ -92,7 +98,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	if (list != NULL)
 		scan->columns = BuildDescFromLists(list->funccolnames, list->funccoltypes,
 										   list->funccoltypmods, list->funccolcollations);
-	if (scan->kind == GX_SCAN_MATCHES)
+	if (gives_rows(scan))
 		note_used_columns(scan);
 	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
 	scan->context =
@@ -144,14 +150,16 @@ start_pass(MatchScan *scan, bool plan_only)
 	{
 		GxQuery *query = &scan->match->query;
 
-		query->action = scan->kind == GX_SCAN_MATCHES ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
+		query->action = gives_rows(scan) ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
 		query->plan_only = plan_only;
 		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 		query->profile = scan->profile;
-		if (scan->kind == GX_SCAN_MATCHES)
+		if (gives_rows(scan))
 			evaluate_pins(scan);
 		if (!scan->whole_row)
 			gx_match_keep_columns(scan->match, scan->used, scan->nused);
+		if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
+			gx_match_group(scan->match);
 		gx_query_start(query);
 		if (unplanned && (scan->names == NULL || scan->profile->reported))
 			remember_names(scan);
@@ -219,6 +227,8 @@ next_match(CustomScanState *node)
 	found = scan->whole_row ? next_with_whole_row(scan, slot->tts_values)
 							: gx_match_next(scan->match, slot->tts_values);
 	MemoryContextSwitchTo(caller);
+	if (scan->kind == GX_SCAN_GROUPS)
+		slot->tts_values[1] = Int64GetDatum(scan->match->weight);
 	if (found)
 		return TTS_EMPTY(slot) ? ExecStoreVirtualTuple(slot) : slot;
 	end_pass(node);
@@ -228,7 +238,7 @@ next_match(CustomScanState *node)
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
-	if (((MatchScan *) node)->kind != GX_SCAN_MATCHES)
+	if (!gives_rows((MatchScan *) node))
 		return gx_scan_next(node, next_count);
 	return gx_scan_next(node, next_match);
 }

@@ -152,6 +152,8 @@ sub random_query
 		pick("SELECT z.at, s.* FROM plain z LEFT JOIN (SELECT $end AS e, $t1.at $body) s ON e = z.src",
 			"SELECT z.at, s.* FROM plain z FULL JOIN (SELECT $end AS e, 1 AS one $body) s ON e = z.src"),
 		"SELECT * FROM plain z WHERE " . pick("z.src IN (SELECT $end $body)", "NOT EXISTS (SELECT $body AND $end = z.src)"),
+		"SELECT z.at, t0.dst, t0.label FROM (SELECT * FROM plain ORDER BY at, src, dst, label LIMIT 2) z " . pick('', 'LEFT ')
+		  . 'JOIN ' . random_table() . ' t0 ON t0.src = z.dst AND ' . pick('true', 't0.at > z.at', 't0.label = z.label', random_condition($type, 1)),
 		"SELECT z.dst, s.* FROM plain z, LATERAL (SELECT count(*) $body AND $end = z.dst) s",
 		"SELECT at_most, (SELECT count(*) $body AND $correlated) FROM unnest('{1, 9, 2}'::int[]) at_most");
 }

@@ -258,8 +258,12 @@ sub comparison
 WITH universe (v) AS (SELECT s FROM edge UNION SELECT t FROM edge $lone),
 expected AS (SELECT DISTINCT ON (@{[ class_of(\@symmetries, 'v%d.v') ]})
 	@{[ class_of(\@symmetries, 'substr(v%d.v, 2)') ]} FROM $tables WHERE @{[ conditions($pattern) ]}),
-listed AS (SELECT @{[ class_of(\@symmetries, 'v%d') ]} FROM gpu_match($arguments) AS m($columns))
-SELECT CASE WHEN (wanted, wanted, 0) = (counted, got, missing) THEN 'ok ' || wanted
+listed AS (SELECT @{[ class_of(\@symmetries, 'v%d') ]} FROM gpu_match($arguments) AS m($columns)),
+by_vertex AS (SELECT v0, count(*) FROM gpu_match($arguments) AS m($columns) GROUP BY 1),
+by_listing AS (SELECT v0, count(*) FROM (SELECT * FROM gpu_match($arguments) AS m($columns) OFFSET 0) m GROUP BY 1)
+SELECT CASE WHEN EXISTS ((TABLE by_vertex EXCEPT ALL TABLE by_listing) UNION ALL (TABLE by_listing EXCEPT TABLE by_vertex))
+	THEN 'the counts by vertex differ: ' || \$\$$arguments\$\$
+	WHEN (wanted, wanted, 0) = (counted, got, missing) THEN 'ok ' || wanted
 	ELSE format('%s matches, %s counted, %s listed, %s missing: %s', wanted, counted, got, missing,
 		\$\$$arguments\$\$) END
 FROM (SELECT count(*) AS wanted FROM expected) a, (SELECT count(*) AS got FROM listed) b,
