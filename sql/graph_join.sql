@@ -98,6 +98,24 @@ SET enable_nestloop = off;
 SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 
+-- Fetched rows are remembered, and forgotten when memory is full. One edge has too many for that.
+CREATE TABLE notes AS SELECT src, dst, repeat('x', src % 7) || nullif(dst % 5, 0) AS note FROM dense WHERE dst <= 60
+UNION ALL SELECT 1, 2, n::text FROM generate_series(1, 70) n UNION ALL SELECT 58, 60, 'again';
+CREATE INDEX ON notes USING gpu_graph (src, dst);
+\set noted 'SELECT count(*), sum(hashtext(concat(a.note, b.note, ''/'', c.note))) FROM notes a, notes b, notes c WHERE b.src = a.dst AND c.src = a.src AND c.dst = b.dst'
+SELECT is_pattern(:'noted');
+:noted;
+SET work_mem = '64kB';
+SET hash_mem_multiplier = 1;
+:noted;
+RESET work_mem;
+RESET hash_mem_multiplier;
+BEGIN;
+SET LOCAL enable_hashjoin = on;
+SET LOCAL gpu_index.enable_join = off;
+:noted;
+COMMIT;
+
 -- Duplicates multiply, vertices repeat, and NULLs survive where they are not joined.
 SELECT a.src, b.src, c.src FROM :ring ORDER BY 1;
 SELECT a.src, b.dst, count(*) FROM :path WHERE a.src IS NULL OR b.dst IS NULL GROUP BY 1, 2 ORDER BY 1, 2;

@@ -279,7 +279,7 @@ void
 gx_match_group(GxMatch *match)
 {
 	if (match->ncolumns == 1 && match->mode != GX_MODE_SUBGRAPHS && match->bind == NULL &&
-		match->npins == 0)
+		match->npins == 0 && !gx_graph_is_bipartite(input_index(match, GX_MATCH_EDGES)))
 		match->query.action = GX_GRAPH_COUNT_GROUPS;
 }
 

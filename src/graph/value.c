@@ -113,14 +113,14 @@ gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text, 
 	return key >= 0 ? key : unknown_key(unknown, string);
 }
 
-static Datum
+static const char *
 uuid_of_key(const GxGraphKeys *keys, GxKey key)
 {
 	GxGraphString string = gx_graph_key_string(keys, key);
 
 	if (string.length != UUID_LEN)
 		gx_fail(GX_ERROR_CORRUPT, "a graph segment holds a uuid of %u bytes", string.length);
-	return PointerGetDatum(memcpy(palloc(UUID_LEN), string.bytes, UUID_LEN));
+	return string.bytes;
 }
 
 static char *
@@ -131,7 +131,8 @@ text_of_key(const GxGraphKeys *keys, GxValueKind kind, GxKey key)
 	if (kind == GX_VALUE_INTEGER)
 		return DatumGetCString(DirectFunctionCall1(int8out, Int64GetDatum(key)));
 	if (kind == GX_VALUE_UUID)
-		return DatumGetCString(DirectFunctionCall1(uuid_out, uuid_of_key(keys, key)));
+		return DatumGetCString(
+			DirectFunctionCall1(uuid_out, PointerGetDatum(uuid_of_key(keys, key))));
 	string = gx_graph_key_string(keys, key);
 	return pnstrdup(string.bytes, string.length);
 }
@@ -141,26 +142,44 @@ gx_value_writer_init(GxValueWriter *writer, GxValueKind kind, Oid type, int32 ty
 {
 	Oid function;
 
-	writer->kind = kind;
-	writer->type = type;
-	writer->typmod = typmod;
+	*writer = (GxValueWriter){kind, type, typmod};
+	gx_value_writer_forget(writer);
 	getTypeInputInfo(type, &function, &writer->input_parameter);
 	fmgr_info(function, &writer->input);
+}
+
+/* Room for the value of a key. */
+static char *
+hold(GxValueWriter *writer, GxKey key, size_t size)
+{
+	if (size > writer->capacity)
+	{
+		if (writer->held != NULL)
+			pfree(writer->held);
+		writer->capacity = 2 * size;
+		writer->held = MemoryContextAllocHuge(writer->input.fn_mcxt, writer->capacity);
+	}
+	writer->held_key = key;
+	return writer->held;
 }
 
 Datum
 gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
 {
 	if (writer->kind == GX_VALUE_UUID && writer->type == UUIDOID)
-		return uuid_of_key(keys, key);
+		return PointerGetDatum(
+			memcpy(hold(writer, key, UUID_LEN), uuid_of_key(keys, key), UUID_LEN));
 	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT2OID && key == (int16) key)
 		return Int16GetDatum((int16) key);
 	if (writer->kind == GX_VALUE_TEXT &&
 		(writer->type == TEXTOID || (writer->type == VARCHAROID && writer->typmod < 0)))
 	{
 		GxGraphString string = gx_graph_key_string(keys, key);
+		char *held = hold(writer, key, VARHDRSZ + string.length);
 
-		return PointerGetDatum(cstring_to_text_with_len(string.bytes, (int) string.length));
+		SET_VARSIZE(held, VARHDRSZ + string.length);
+		memcpy(VARDATA(held), string.bytes, string.length);
+		return PointerGetDatum(held);
 	}
 	return InputFunctionCall(&writer->input, text_of_key(keys, writer->kind, key),
 							 writer->input_parameter, writer->typmod);

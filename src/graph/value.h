@@ -65,7 +65,8 @@ extern GxSpan gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxVal
 extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
 								HTAB **unknown);
 
-/* Turns keys of one kind into values of any type that can read their text. */
+/* Turns keys of one kind into values of any type that can read their text. Each lasts until the
+ * next. */
 typedef struct GxValueWriter
 {
 	GxValueKind kind;
@@ -73,9 +74,22 @@ typedef struct GxValueWriter
 	int32 typmod;
 	Oid input_parameter;
 	FmgrInfo input;
+
+	/* The latest text or uuid, which is often wanted again. */
+	GxKey held_key;
+	char *held;
+	size_t capacity;
 } GxValueWriter;
 
 extern void gx_value_writer_init(GxValueWriter *writer, GxValueKind kind, Oid type, int32 typmod);
+
+/* Says that keys now stand for other strings. */
+static inline void
+gx_value_writer_forget(GxValueWriter *writer)
+{
+	writer->held_key = INT64_MIN;
+}
+
 extern Datum gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key);
 
 static inline Datum
@@ -85,6 +99,8 @@ gx_value_write(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
 		return Int64GetDatum(key);
 	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT4OID && key == (int32) key)
 		return Int32GetDatum((int32) key);
+	if (writer->kind != GX_VALUE_INTEGER && key == writer->held_key)
+		return PointerGetDatum(writer->held);
 	return gx_value_convert(writer, keys, key);
 }
 

@@ -67,8 +67,8 @@ end_query(GxJoinScan *scan)
 {
 	if (scan->query == NULL)
 		return;
-	for (int i = 0; i < scan->nfetched; i++)
-		gx_edge_rows_end(scan->rows[i]);
+	if (scan->nfetched > 0)
+		gx_fetches_end(scan->fetches);
 	gx_query_end(scan->query);
 	MemoryContextReset(scan->query_context);
 	scan->query = NULL;
@@ -94,9 +94,12 @@ start_query(GxJoinScan *scan, int probed)
 							 .describe = gx_join_describe,
 							 .arg = scan};
 	gx_query_start(scan->query);
-	for (int i = 0; i < scan->nfetched; i++)
-		scan->rows[i] = gx_edge_rows_begin(
-			scan->query, &scan->inputs[scan->spec.tables[scan->fetched[i]].relation]);
+	for (int i = 0; i < scan->spec.ncolumns; i++)
+		gx_value_writer_forget(&scan->writers[i]);
+	if (scan->nfetched > 0)
+		scan->fetches =
+			gx_fetches_begin(scan->query, &scan->spec, gx_join_item(scan, GX_JOIN_FETCHES),
+							 scan->datums, scan->nulls);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -139,10 +142,6 @@ passes_checks(GxJoinScan *scan)
 static inline bool
 read_match(GxJoinScan *scan)
 {
-	MemoryContext caller = MemoryContextSwitchTo(scan->match_context);
-
-	if (!scan->match_context->isReset)
-		MemoryContextReset(scan->match_context);
 	scan->match = gx_query_next(scan->query, &scan->weight);
 	for (int i = 0; i < scan->spec.ncolumns && scan->match != NULL; i++)
 	{
@@ -155,29 +154,7 @@ read_match(GxJoinScan *scan)
 		scan->nulls[i] = gx_query_is_null(scan->query, writer->kind, key);
 		scan->datums[i] = scan->nulls[i] ? 0 : gx_value_write(writer, &scan->query->keys, key);
 	}
-	MemoryContextSwitchTo(caller);
 	return scan->match != NULL;
-}
-
-/* Reads the next row of the deepest table into its columns. Returns false if it has no more. */
-static bool
-read_fetched_row(GxJoinScan *scan)
-{
-	int table = scan->fetched[scan->depth - 1];
-	int leaf;
-	TupleTableSlot *row = gx_edge_rows_next(scan->rows[scan->depth - 1], &leaf);
-	ListCell *cell;
-
-	if (row == NULL)
-		return false;
-	foreach(cell, gx_join_item(scan, GX_JOIN_FETCHES))
-	{
-		int i = foreach_current_index(cell);
-
-		if (lfirst(cell) != NIL && scan->spec.columns[i].subject == table)
-			scan->datums[i] = slot_getattr(row, list_nth_int(lfirst(cell), leaf), &scan->nulls[i]);
-	}
-	return true;
 }
 
 static const GxValuedRow *
@@ -191,14 +168,16 @@ chosen_row(const GxJoinScan *scan, const GxJoinTable *table)
 static void
 descend(GxJoinScan *scan)
 {
-	const GxJoinTable *table = &scan->spec.tables[scan->fetched[scan->depth]];
-	GxEdgeRows *rows = scan->rows[scan->depth++];
+	int number = scan->fetched[scan->depth];
+	const GxJoinTable *table = &scan->spec.tables[number];
 
+	if (scan->depth++ == 0)
+		gx_fetches_release(scan->fetches);
 	if (table->fields != 0)
-		gx_edge_rows_seek_row(rows, chosen_row(scan, table)->place);
+		gx_fetches_seek_row(scan->fetches, number, chosen_row(scan, table)->place);
 	else
-		gx_edge_rows_seek(rows, scan->match[scan->places[table->vertex[GX_SOURCE]]],
-						  scan->match[scan->places[table->vertex[GX_TARGET]]]);
+		gx_fetches_seek(scan->fetches, number, scan->match[scan->places[table->vertex[GX_SOURCE]]],
+						scan->match[scan->places[table->vertex[GX_TARGET]]]);
 }
 
 /* Whether a probe's match passes the comparisons that the engine left out. */
@@ -219,7 +198,7 @@ advance(GxJoinScan *scan)
 	for (;;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (scan->depth > 0 && !read_fetched_row(scan))
+		if (scan->depth > 0 && !gx_fetches_next(scan->fetches, scan->fetched[scan->depth - 1]))
 		{
 			scan->depth--;
 			continue;

@@ -134,8 +134,6 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		AllocSetContextCreate(estate->es_query_cxt, "GpuJoin pass", ALLOCSET_DEFAULT_SIZES);
 	scan->query_context =
 		AllocSetContextCreate(estate->es_query_cxt, "GpuJoin query", ALLOCSET_DEFAULT_SIZES);
-	scan->match_context =
-		AllocSetContextCreate(estate->es_query_cxt, "GpuJoin match", ALLOCSET_DEFAULT_SIZES);
 	if (estate->es_instrument != 0)
 		scan->profile = palloc0(sizeof(GxQueryProfile));
 }

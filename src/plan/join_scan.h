@@ -5,7 +5,7 @@
 #ifndef GX_PLAN_JOIN_SCAN_H
 #define GX_PLAN_JOIN_SCAN_H
 
-#include "plan/join_heap.h"
+#include "plan/join_fetch.h"
 
 typedef struct GxJoinScan
 {
@@ -28,13 +28,12 @@ typedef struct GxJoinScan
 	/* One pass: the scans' results, then a query for the join and one for each probe. */
 	MemoryContext pass_context;
 	MemoryContext query_context;
-	MemoryContext match_context;
 	bool started;
 	bool finished;
 	GxRowValues *values; /* NULL if none are compared */
 	GxQuery *query;
 	int probed;
-	GxEdgeRows *rows[GX_JOIN_MAX_TABLES];
+	GxFetches *fetches; /* NULL if no table is fetched */
 
 	/* The current row. */
 	const GxKey *match;
@@ -56,6 +55,13 @@ gx_join_item(const GxJoinScan *scan, GxJoinItem item)
 {
 	return list_nth(gx_join_plan(scan)->custom_private, item);
 }
+
+/*
+ * join_mask.c: runs the scan of a relation's leaf, and adds its rows to values unless that is NULL.
+ * Returns them as a mask if it is given the table.
+ */
+extern GxPageMask *gx_join_scan_leaf(PlanState *plan, Relation masked, GxRowValues *values,
+									 int relation, int leaf);
 
 /* join_describe.c: the query's describe function. */
 extern void gx_join_describe(GxQuery *query, void *scan);
