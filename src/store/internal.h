@@ -232,6 +232,9 @@ extern void gx_tombstones_write(const GxFormat *format, const GxSegment *segment
 extern void gx_reclaim_orphans(Relation index);
 extern void gx_space_verify(Relation index, const GxMeta *meta);
 
+/* successor.c */
+extern Oid gx_successor_named(Relation heap, const char *name);
+
 /* mark.c */
 extern bool gx_mark_visible(Relation heap, BlockNumber first, BlockNumber count,
 							TransactionId horizon, BufferAccessStrategy strategy);

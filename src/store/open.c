@@ -15,7 +15,6 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/acl.h"
@@ -38,9 +37,9 @@ report_not_an_index(Oid relation)
 			errhint("Name an index of the gpu_index extension."));
 }
 
-/* Opens the table before the index, as everyone else does. */
+/* Opens the table before the index, as everyone else does. Either is NULL if it is missing. */
 static GxLeaf
-open_pair(Oid index)
+try_open_pair(Oid index)
 {
 	Oid heap = IndexGetRelation(index, true);
 	GxLeaf pair = {0};
@@ -49,8 +48,18 @@ open_pair(Oid index)
 		pair.heap = try_relation_open(heap, AccessShareLock);
 	if (pair.heap != NULL)
 		pair.index = try_relation_open(index, AccessShareLock);
-	if (pair.index == NULL || pair.index->rd_index == NULL ||
-		pair.index->rd_index->indrelid != heap)
+	if (pair.index != NULL &&
+		(pair.index->rd_index == NULL || pair.index->rd_index->indrelid != heap))
+		report_not_an_index(index);
+	return pair;
+}
+
+static GxLeaf
+open_pair(Oid index)
+{
+	GxLeaf pair = try_open_pair(index);
+
+	if (pair.index == NULL)
 		report_not_an_index(index);
 	return pair;
 }
@@ -219,37 +228,25 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 	qsort(tree->leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
 }
 
-/*
- * REINDEX CONCURRENTLY may give an index's name to its successor after the name was looked up,
- * and leaves the old one invalid, with "_ccold" added to as much of the name as fits. Returns the
- * successor of such an index, and otherwise the index itself.
- */
-static Relation
-follow_reindex(GxLeaf pair)
+/* Opens an index that a user named, or what REINDEX CONCURRENTLY has put in its place since. */
+static GxLeaf
+open_named(Oid index)
 {
-	const char *name = RelationGetRelationName(pair.index);
-	const char *suffix = strrchr(name, '_');
-	bool shortened = strlen(name) + MAX_MULTIBYTE_CHAR_LEN >= NAMEDATALEN;
+	GxLeaf pair = try_open_pair(index);
 	Oid successor = InvalidOid;
-	ListCell *cell;
 
-	if (pair.index->rd_index->indisvalid || suffix == NULL || strncmp(suffix, "_ccold", 6) != 0)
-		return pair.index;
-	foreach(cell, RelationGetIndexList(pair.heap))
-	{
-		const char *other = get_rel_name(lfirst_oid(cell));
-
-		if (other == NULL || strncmp(other, name, suffix - name) != 0 ||
-			(other[suffix - name] != '\0' && !shortened) || !get_index_isvalid(lfirst_oid(cell)))
-			continue;
-		if (OidIsValid(successor))
-			return pair.index;
-		successor = lfirst_oid(cell);
-	}
+	if (pair.index == NULL)
+		successor = gx_index_successor(index);
+	else if (!pair.index->rd_index->indisvalid)
+		successor = gx_successor_named(pair.heap, RelationGetRelationName(pair.index));
 	if (!OidIsValid(successor))
-		return pair.index;
-	index_close(pair.index, AccessShareLock);
-	return index_open(successor, AccessShareLock);
+		return pair.index != NULL ? pair : open_pair(index);
+
+	if (pair.index != NULL)
+		index_close(pair.index, AccessShareLock);
+	if (pair.heap != NULL)
+		table_close(pair.heap, NoLock);
+	return open_pair(successor);
 }
 
 static bool
@@ -261,14 +258,13 @@ is_partitioned(Relation index)
 GxIndexTree *
 gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 {
-	GxLeaf named = open_pair(index);
+	GxLeaf named = open_named(index);
 	GxIndexTree *tree = GX_NEW_ZERO(GxIndexTree, 1);
 
 	/*
 	 * Only now, and only this one: REINDEX CONCURRENTLY can make an index, or a partition's, look
 	 * invalid at any later moment, though our lock on the table keeps it up to date.
 	 */
-	named.index = follow_reindex(named);
 	if (access == GX_ACCESS_ROWS)
 		check_valid(named.index);
 	check_method(named.index, method);

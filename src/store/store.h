@@ -23,6 +23,9 @@ typedef struct GxStoreMethod
 
 	/* Appends a row's record. Runs in a short-lived context. Every row gets one, NULLs too. */
 	void (*encode)(Relation index, Datum *values, bool *isnull, StringInfo record);
+
+	/* Optional: whether scores depend on counts of the rows, which every VACUUM must make exact. */
+	bool (*has_statistics)(Relation index);
 } GxStoreMethod;
 
 /* Registers an access method, from _PG_init. An index is matched to it by its ambuildempty. */
@@ -121,6 +124,12 @@ typedef enum GxAccess
  */
 extern GxIndexTree *gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access);
 extern void gx_index_tree_close(GxIndexTree *tree);
+
+/*
+ * The index that REINDEX CONCURRENTLY put in the place of one that it has just dropped, or
+ * InvalidOid. Slow. gx_index_tree_open does this itself.
+ */
+extern Oid gx_index_successor(Oid dropped);
 
 /* The method of an index, or NULL if it belongs to neither access method. */
 extern const GxStoreMethod *gx_store_method(Relation index);

@@ -25,6 +25,8 @@ step check { SELECT gpu_index_check('i'), sum(rows - dead_rows) AS rows FROM gpu
 step replace { UPDATE t SET body = 'new' WHERE id = 1; }
 step text { CREATE INDEX i ON t USING gpu (body) INCLUDE (id); }
 step new_lookup { SELECT term, cardinality(ids) FROM gpu_postings('i', ARRAY['word', 'new']); }
+step reindex { REINDEX INDEX CONCURRENTLY i; }
+step drop { DROP INDEX i; }
 step temporary
 {
 	CREATE TEMP TABLE own AS TABLE t;
@@ -44,6 +46,17 @@ step hold { BEGIN; LOCK t IN ROW EXCLUSIVE MODE; }
 step release { COMMIT; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM other; }
 step old_lookup { SELECT term, cardinality(ids) FROM gpu_postings('i', ARRAY['word', 'new']); }
+step name { BEGIN; INSERT INTO other SELECT 'i'::regclass::int; }
+step call
+{
+	DO $$
+	BEGIN
+		RAISE NOTICE 'exists: %', EXISTS (SELECT FROM pg_class, other WHERE oid = id::oid);
+		RAISE NOTICE 'rows: %', (SELECT cardinality(ids) FROM other, gpu_postings(id::oid, ARRAY['word']));
+	EXCEPTION WHEN undefined_object THEN
+		RAISE NOTICE 'no such index';
+	END $$;
+}
 step intrude { SELECT gpu_index_check(oid) FROM pg_class WHERE relname = 'own_body'; }
 
 # Early rows are missed by the scan and added by validation. Late ones are in the pending log by
@@ -53,5 +66,9 @@ permutation close graph_concurrently early unfinished hold open late release che
 
 # An index built over a HOT chain lacks the version that an older snapshot sees.
 permutation snapshot replace text new_lookup old_lookup release old_lookup
+
+# A call follows an index that was replaced after its name was looked up, but not one that was dropped.
+permutation text name reindex call release
+permutation text name drop text call release
 
 permutation temporary intrude forget
