@@ -24,6 +24,7 @@ enum
 	ANCHORED = 32, /* the first vertex is bound, and most edges lead away from it */
 	CHOICES = 64,  /* rows are picked for some edges, and compared */
 	OPEN_EDGES = 128,
+	CYCLES = 256, /* the first vertices make a cycle with no chord */
 	EVERYTHING = DIRECTIONS | LABELS | PATHS | ODDITIES
 };
 
@@ -162,9 +163,13 @@ random_case(int features)
 {
 	GraphCase *test = case_new(3 + (int) unit_random(10), 1 + (int) unit_random(7),
 							   features & JOINS ? GX_MODE_HOMOMORPHISMS : unit_random(3));
+	int around = features & CYCLES ? 4 + (int) unit_random(3) : 0;
 
+	test->nvertices = GX_MAX(test->nvertices, around);
 	random_graph(test, features);
-	for (int vertex = 0; vertex < test->nvertices; vertex++)
+	for (int vertex = 0; vertex < around; vertex++)
+		random_edge(test, vertex, (vertex + 1) % around, features);
+	for (int vertex = around; vertex < test->nvertices; vertex++)
 		if (vertex > 1 && one_in(4))
 			add_twin(test, vertex);
 		else
@@ -416,6 +421,14 @@ sql_joins(void)
 }
 
 static void
+cycles(void)
+{
+	check_cases(CYCLES | DIRECTIONS);
+	check_cases(CYCLES | EVERYTHING);
+	check_cases(CYCLES | JOINS);
+}
+
+static void
 compared_rows(void)
 {
 	check_cases(JOINS | CHOICES);
@@ -439,6 +452,7 @@ main(void)
 	RUN(paths);
 	RUN(loops_binds_induced_and_bipartite);
 	RUN(everything_at_once);
+	RUN(cycles);
 	RUN(sql_joins);
 	RUN(compared_rows);
 	RUN(bound_patterns);

@@ -104,7 +104,7 @@ static void
 note_anchor(GxQuotient *quotient, GxAnchor anchor)
 {
 	int vertex = quotient->merged_into[anchor.vertex];
-	GxVertexSet unequal = quotient->apart[vertex] | quotient->distinct[vertex];
+	GxVertexSet unequal = (quotient->apart[vertex] & ~anchor.loose) | quotient->distinct[vertex];
 	GxVertexSet later = 0;
 
 	gx_for_each_vertex(member, anchor.later)
@@ -142,10 +142,34 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 		note_vertex(quotient, query, vertex);
 	note_anchor(quotient, anchor);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
-		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex));
+		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex) | anchor.loose);
 	gx_color_query(&quotient->coloring, query, merged_into, facts->tints);
 	color_anchor(&quotient->coloring, quotient->anchor);
 	gx_color_apart(&quotient->coloring, quotient->apart);
 	if (with_estimates)
 		find_twins(quotient, query);
+}
+
+static bool
+is_clique(const GxQuotient *quotient, GxVertexSet vertices)
+{
+	gx_for_each_vertex(vertex, vertices)
+		if ((vertices & ~quotient->joined[vertex]) != GX_ONLY(vertex))
+			return false;
+	return true;
+}
+
+GxVertexSet
+gx_cyclic_vertices(const GxQuotient *quotient)
+{
+	GxVertexSet left = quotient->coloring.vertices;
+
+	for (GxVertexSet before = 0; before != left;)
+	{
+		before = left;
+		gx_for_each_vertex(vertex, before)
+			if (is_clique(quotient, quotient->joined[vertex] & left))
+				left &= ~GX_ONLY(vertex);
+	}
+	return left;
 }

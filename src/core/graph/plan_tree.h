@@ -19,6 +19,7 @@ typedef struct GxAnchor
 	int vertex;
 	GxVertexSet later; /* the others; none if there is no anchor */
 	GxVertexSet tying; /* those of them that may equal it */
+	GxVertexSet loose; /* no vertex is kept apart from these: all, or none */
 } GxAnchor;
 
 /* A query in which some vertices are merged. Sets hold the vertices that stand for the others. */
@@ -63,6 +64,9 @@ typedef struct GxTree
 extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
 							  const GxFacts *facts, const uint8_t *merged_into, GxAnchor anchor,
 							  bool with_estimates);
+
+/* Prunes the vertices whose neighbours are a clique, which leaves the cycles that have no chord. */
+extern GxVertexSet gx_cyclic_vertices(const GxQuotient *quotient);
 
 /* A first preference: follow the links that multiply rows least. */
 extern void gx_tree_guess(const GxQuotient *quotient, uint8_t *preference);
