@@ -214,10 +214,15 @@ append_masks(GxQuery *query)
 	return true;
 }
 
+/* A large request is sent again for every piece, so its pieces must be large too. */
 static uint32
 piece_rows(const GxQuery *query, uint64 wanted)
 {
-	return (uint32) Min(wanted, MAX_PIECE_CELLS / Max(query->width, 2));
+	uint64 sent = query->request.sink.size / sizeof(GxKey);
+	uint64 width = Max(query->width, 2);
+
+	return (uint32) Min(Max(wanted, sent / PIECE_GROWTH / width),
+						Max(sent, MAX_PIECE_CELLS) / width);
 }
 
 static void

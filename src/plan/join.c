@@ -21,7 +21,7 @@
 
 #include "init.h"
 #include "plan/counting.h"
-#include "plan/join_pattern.h"
+#include "plan/join_path.h"
 
 /* A way to build a join whose tables all have graph indexes. */
 typedef struct Recipe

@@ -11,7 +11,7 @@
 #include "optimizer/restrictinfo.h"
 
 #include "graph/method.h"
-#include "plan/join_pattern.h"
+#include "plan/join_path.h"
 
 /* In units of cpu_tuple_cost: a cheaper scan does not repay the planning of nested loops. */
 #define LEAST_LOOP_SAVING 15000.0

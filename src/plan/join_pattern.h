@@ -1,6 +1,6 @@
 /*
  * join_pattern.h
- *	  The planner's side of joins as patterns.
+ *	  Works out the pattern that some tables and clauses make.
  */
 #ifndef GX_PLAN_JOIN_PATTERN_H
 #define GX_PLAN_JOIN_PATTERN_H
@@ -21,7 +21,7 @@ typedef struct GxJoinMember
 {
 	RelOptInfo *rel;
 	GxJoinRole role;
-	List *conditions; /* RestrictInfo: those of an EXISTS or a NOT EXISTS */
+	List *conditions; /* RestrictInfo: those that tie it to the others, unless it is inner */
 
 	List *leaves;
 	AttrNumber keys[GX_GRAPH_COLUMNS]; /* its columns that the indexes hold; 0 if absent */
@@ -54,9 +54,6 @@ typedef struct GxJoinPattern
 	List *fields;	  /* for each, an expression for each leaf */
 	double overcount; /* matches for each one that passes the checks */
 } GxJoinPattern;
-
-/* gpu_index.enable_join */
-extern bool gx_enable_join;
 
 /* Whether a base relation, or its first partition, has a graph index. Cheap. */
 extern bool gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel);
@@ -95,43 +92,7 @@ extern void gx_join_share_fields(GxJoinPattern *pattern);
 /* Works out the pattern of spec.ntables members. Returns false if there is none. */
 extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs);
 
-/* A path for a pattern. work is the number of rows in a good plan's intermediate results. */
-extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
-								List *aggregates, double work, double matches);
-
-/* Whether a table has an equality or an IN among its own conditions. Cheap. */
-extern bool gx_join_may_be_pinned(const RelOptInfo *rel);
-
 /* Whether a pattern pins some vertex to constants or parameters. */
 extern bool gx_join_is_bound(const GxJoinSpec *spec);
-
-/* Whether a query level may have patterns at all. */
-extern bool gx_join_is_allowed(const PlannerInfo *root);
-
-/* Adds a path that gives rel's rows by a pattern. */
-extern void gx_join_offer_rows(PlannerInfo *root, RelOptInfo *rel, GxJoinPattern *pattern,
-							   double work);
-
-/* The rows of a join that the query probably wants, or 0 for all. */
-extern double gx_join_rows_wanted(const PlannerInfo *root, const RelOptInfo *rel);
-
-/* Whether a table, or a join that has been built, could be part of a pattern. */
-extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
-
-/* Whether a finished join's cheapest path is a pattern with a cycle. */
-extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
-
-extern void gx_join_search_init(void);
-extern void gx_join_shortcut_init(void);
-extern void gx_join_lookup_init(void);
-
-/* What any such path costs at least, over so many rows. */
-extern Cost gx_join_least_cost(double rows);
-
-/* The same for one that scans a table first. */
-extern Cost gx_join_least_scanning_cost(double rows);
-
-/* The same for one that starts from bound vertices, over so many tables. */
-extern Cost gx_join_least_walk_cost(int tables);
 
 #endif

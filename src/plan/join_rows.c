@@ -10,7 +10,7 @@
 #include "optimizer/pathnode.h"
 
 #include "plan/counting.h"
-#include "plan/join_pattern.h"
+#include "plan/join_path.h"
 
 double
 gx_join_rows_wanted(const PlannerInfo *root, const RelOptInfo *rel)

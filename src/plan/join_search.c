@@ -12,7 +12,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
-#include "plan/join_pattern.h"
+#include "plan/join_path.h"
 
 /* With fewer tables the search is quick, and with fewer rows the greedy try is not worth its time.
  */

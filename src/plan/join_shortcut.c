@@ -26,7 +26,7 @@
 #include "utils/rel.h"
 
 #include "plan/counting.h"
-#include "plan/join_pattern.h"
+#include "plan/join_path.h"
 
 /* Planning one join, in units of cpu_tuple_cost, and its growth with each of the first few more. */
 #define PLANNING_COST 1500.0
