@@ -47,6 +47,16 @@ directory_entries(const GxGraphReader *reader, uint32_t first, uint32_t count)
 					  count * sizeof(GxGraphEntry));
 }
 
+/* The first count sources of the directory's summary. */
+static const GxKey *
+summary(const GxGraphReader *reader, uint32_t count)
+{
+	return gx_blob_at(&reader->segment->data,
+					  reader->footer.directory +
+						  block_count(reader->footer.rows) * sizeof(GxGraphEntry),
+					  count * sizeof(GxKey));
+}
+
 const GxGraphBlock *
 gx_graph_block(const GxGraphReader *reader, uint32_t number)
 {
@@ -160,10 +170,7 @@ edges_below(const GxGraphReader *reader, GxKey source)
 {
 	uint32_t blocks = block_count(reader->footer.edges);
 	uint32_t groups = GX_CEIL_DIV(blocks, GX_GRAPH_SUMMARY_BLOCKS);
-	uint64_t summary =
-		reader->footer.directory + block_count(reader->footer.rows) * sizeof(GxGraphEntry);
-	uint32_t group = count_below(
-		gx_blob_at(&reader->segment->data, summary, groups * sizeof(GxKey)), 1, groups, source);
+	uint32_t group = count_below(summary(reader, groups), 1, groups, source);
 	uint32_t first;
 	uint32_t count;
 	uint32_t below;
@@ -294,14 +301,13 @@ verify_dictionary(const GxGraphReader *reader)
 	return hashes;
 }
 
-/* Checks a row against the footer, the directory and the row before it. */
+/* Checks a row against the footer and the row before it. */
 static void
 verify_row(const GxGraphReader *reader, uint32_t number, const GxGraphRow *row,
 		   const GxGraphRow *previous)
 {
 	const GxGraphFooter *footer = &reader->footer;
 	bool edge = (row->nulls & GX_GRAPH_ENDS) == 0;
-	uint32_t first = 0;
 
 	require(GX_TID_BLOCK((GxTid) row->tid) <= footer->last_page, "range");
 	require(edge == (number < footer->edges), "order");
@@ -318,13 +324,17 @@ verify_row(const GxGraphReader *reader, uint32_t number, const GxGraphRow *row,
 					(uint64_t) key < footer->strings,
 				"dictionary");
 	}
-	if (edge && (number == 0 || row->key[GX_SOURCE] != previous->key[GX_SOURCE] ||
-				 number % GX_GRAPH_BLOCK_ROWS == 0))
-	{
-		uint32_t count = gx_graph_find(reader, row->key[GX_SOURCE], &first);
+}
 
-		require(number - first < count, "directory");
-	}
+/* Checks that the directory and its summary have a block's first source. */
+static void
+verify_entry(const GxGraphReader *reader, uint32_t block, GxKey source)
+{
+	require(directory_entries(reader, block, 1)->source == source, "directory");
+	require(block % GX_GRAPH_SUMMARY_BLOCKS != 0 ||
+				summary(reader, block / GX_GRAPH_SUMMARY_BLOCKS +
+									1)[block / GX_GRAPH_SUMMARY_BLOCKS] == source,
+			"directory");
 }
 
 static uint64_t
@@ -349,6 +359,7 @@ digest(const GxSegment *segment)
 			gx_check_cancel();
 			gx_graph_read(&reader, number, GX_MIN(GX_GRAPH_BLOCK_ROWS, segment->rows - number),
 						  rows);
+			verify_entry(&reader, number / GX_GRAPH_BLOCK_ROWS, rows->key[GX_SOURCE]);
 		}
 		verify_row(&reader, number, row, &previous);
 		previous = *row;

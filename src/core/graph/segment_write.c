@@ -81,8 +81,9 @@ count_rows(GxGraphWriter *writer)
 }
 
 /* Chooses a field's base and width, and packs its values at words. Returns the words used. */
-static uint32_t
-pack_field(GxGraphBlock *block, int field, const GxKey *values, uint32_t count, uint64_t *words)
+static inline uint32_t
+pack_field(GxGraphBlock *block, int field, const GxKey *values, uint32_t count, uint64_t *words,
+		   GxKey *highest)
 {
 	GxKey min = field <= GX_FIELD_PAGE ? values[0] : 0;
 	GxKey max = values[0];
@@ -91,11 +92,12 @@ pack_field(GxGraphBlock *block, int field, const GxKey *values, uint32_t count, 
 	int filled = 0;
 	int width;
 
-	for (uint32_t i = 1; i < count; i++)
+	for (uint32_t i = 0; i < count; i++)
 	{
 		min = GX_MIN(min, values[i]);
 		max = GX_MAX(max, values[i]);
 	}
+	*highest = max;
 	width = gx_bit_width((uint64_t) max - (uint64_t) min);
 	block->width[field] = (uint8_t) width;
 	if (field <= GX_FIELD_PAGE)
@@ -146,14 +148,13 @@ gx_graph_write_block(GxGraphWriter *writer)
 	uint64_t words[MAX_BLOCK_WORDS];
 	GxGraphBlock block = {0};
 	GxGraphEntry entry;
-	uint32_t last_page = writer->footer.last_page;
+	GxKey highest[GX_GRAPH_FIELDS];
 	uint32_t runs = 0;
 	uint32_t used = 0;
 
 	if (writer->footer.rows == 0)
 		end_dictionary(writer);
 	count_rows(writer);
-	note_ranges(writer);
 	for (uint32_t i = 0; i < GX_GRAPH_BLOCK_ROWS; i++)
 	{
 		const GxGraphRow *row = &writer->rows[GX_MIN(i, writer->waiting - 1)];
@@ -167,12 +168,19 @@ gx_graph_write_block(GxGraphWriter *writer)
 		values[GX_FIELD_PAGE][i] = GX_TID_BLOCK((GxTid) row->tid);
 		values[GX_FIELD_OFFSET][i] = GX_TID_OFFSET(row->tid);
 		values[GX_FIELD_NULLS][i] = row->nulls;
-		last_page = GX_MAX(last_page, GX_TID_BLOCK((GxTid) row->tid));
 	}
-	writer->footer.last_page = last_page;
 	for (int field = GX_TARGET; field < GX_GRAPH_FIELDS; field++)
-		used += pack_field(&block, field, values[field], GX_GRAPH_BLOCK_ROWS, words + used);
-	used += pack_field(&block, GX_SOURCE, values[GX_SOURCE], runs, words + used);
+		used += pack_field(&block, field, values[field], GX_GRAPH_BLOCK_ROWS, words + used,
+						   &highest[field]);
+	used +=
+		pack_field(&block, GX_SOURCE, values[GX_SOURCE], runs, words + used, &highest[GX_SOURCE]);
+
+	writer->footer.last_page = GX_MAX(writer->footer.last_page, (uint32_t) highest[GX_FIELD_PAGE]);
+	if (highest[GX_FIELD_NULLS] != 0)
+		note_ranges(writer);
+	else
+		for (int column = 0; column < writer->footer.schema.columns; column++)
+			note_range(writer, column, (GxKey) block.base[column], highest[column]);
 
 	entry.source = values[GX_SOURCE][0];
 	entry.offset = writer->out->size;
