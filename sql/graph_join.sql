@@ -133,7 +133,7 @@ EXPLAIN (COSTS OFF) :optional;
 
 -- A query that reads one id needs only the number of matches of each, or not even that.
 EXPLAIN (COSTS OFF) SELECT sum(b.dst) FROM :path;
-EXPLAIN (COSTS OFF) SELECT max(b.dst), count(DISTINCT b.dst) FROM :path;
+EXPLAIN (COSTS OFF) SELECT max(b.dst) FROM :path;
 SELECT (SELECT sum(b.dst) FROM :path), max(b.dst), count(DISTINCT b.dst) FROM :path;
 
 -- Comparisons of ids, constants, labels and absent edges

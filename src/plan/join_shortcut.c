@@ -50,8 +50,8 @@ is_bare_count(const Query *query)
 	return query->hasAggs && query->commandType == CMD_SELECT && list_length(query->rtable) > 1 &&
 		   list_length(query->targetList) == 1 &&
 		   gx_counts_rows((Node *) linitial_node(TargetEntry, query->targetList)->expr) &&
-		   query->cteList == NIL && query->groupClause == NIL && query->groupingSets == NIL &&
-		   query->havingQual == NULL && query->windowClause == NIL &&
+		   !query->hasSubLinks && query->cteList == NIL && query->groupClause == NIL &&
+		   query->groupingSets == NIL && query->havingQual == NULL && query->windowClause == NIL &&
 		   query->distinctClause == NIL && query->sortClause == NIL && query->limitCount == NULL &&
 		   query->limitOffset == NULL;
 }
