@@ -93,12 +93,11 @@ gx_inv_cursor_frequency(const GxInvCursor *cursor)
 	return gx_inv_frequency(cursor->words, &cursor->shape, cursor->posting);
 }
 
-/* Finds the current posting's occurrences, and returns the words that hold them. */
+/* Finds the occurrences of a posting of the block, and returns the words that hold them. */
 static inline const uint32_t *
-gx_inv_cursor_occurrences(const GxInvCursor *cursor, GxInvOccurrences *found)
+gx_inv_cursor_occurrences(const GxInvCursor *cursor, uint32_t posting, GxInvOccurrences *found)
 {
-	*found =
-		gx_inv_occurrences(cursor->words, &cursor->shape, cursor->block.positions, cursor->posting);
+	*found = gx_inv_occurrences(cursor->words, &cursor->shape, cursor->block.positions, posting);
 	return gx_blob_at(&cursor->segment->data, found->offset, gx_inv_occurrences_size(found));
 }
 

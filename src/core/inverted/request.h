@@ -208,12 +208,11 @@ gx_inv_is_ranked(uint32_t output)
 	return output == GX_INV_TOP || output == GX_INV_NEAREST;
 }
 
-/* Whether a value lies in one of some ranges, which ascend and do not overlap. */
-GX_INLINE bool
-gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
+/* The last of some ascending ranges, at least one, that starts at or below a value; or the first.
+ */
+GX_INLINE const GxInvRange *
+gx_inv_last_range(const GxInvRange *ranges, uint32_t count, uint64_t value)
 {
-	if (count == 0)
-		return false;
 	while (count > 1)
 	{
 		uint32_t half = count / 2;
@@ -221,6 +220,16 @@ gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
 		ranges += ranges[half].low <= value ? half : 0;
 		count -= half;
 	}
+	return ranges;
+}
+
+/* Whether a value lies in one of some ranges, which ascend and do not overlap. */
+GX_INLINE bool
+gx_inv_in_ranges(const GxInvRange *ranges, uint32_t count, uint64_t value)
+{
+	if (count == 0)
+		return false;
+	ranges = gx_inv_last_range(ranges, count, value);
 	return ranges->low <= value && value <= ranges->high;
 }
 

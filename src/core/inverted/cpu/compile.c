@@ -217,27 +217,28 @@ gx_inv_compile(const GxInvScope *scope)
 	return compile(scope, &scope->request->nodes[query->first_node + query->nnodes - 1]);
 }
 
-GxInvOperand
-gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand operand, const GxInvCheck *check)
+bool
+gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand *operand, const GxInvCheck *check)
 {
 	int column = check->filter->column;
 	GxInvOperand any, both;
 	uint64_t nkeys = 0;
 
 	if (scope->reader->columns[column].kind != GX_INV_KEY || check->filter->test != GX_INV_IN)
-		return operand;
+		return false;
 	for (uint32_t i = 0; i < check->nranges; i++)
 		nkeys += check->ranges[i].high - check->ranges[i].low + 1;
 	if (nkeys > GX_INV_MOST_LISTS)
-		return operand;
+		return false;
 	any = begin_operator(scope, GX_INV_OPERAND_OR, (uint32_t) nkeys);
 	for (const GxInvRange *range = check->ranges; range < check->ranges + check->nranges; range++)
 		add_lists(scope, &any, column,
 				  (GxInvSpan){(uint32_t) range->low, (uint32_t) (range->high - range->low + 1)});
-	if (any.rows >= operand.rows || any.rows > scope->reader->segment->rows / DENSEST_KEYS)
-		return operand;
+	if (any.rows >= operand->rows || any.rows > scope->reader->segment->rows / DENSEST_KEYS)
+		return false;
 	both = begin_operator(scope, GX_INV_OPERAND_AND, 2);
 	add_operand(scope, &both, end_operator(scope, any));
-	add_operand(scope, &both, operand);
-	return end_operator(scope, both);
+	add_operand(scope, &both, *operand);
+	*operand = end_operator(scope, both);
+	return true;
 }

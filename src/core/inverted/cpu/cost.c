@@ -209,9 +209,9 @@ gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms)
 }
 
 double
-gx_inv_sifting_cost(double postings, bool threshold)
+gx_inv_sifting_cost(double postings, double candidates)
 {
-	return postings * (POSTING_COST + (threshold ? VALUE_COST / 2 : VALUE_COST));
+	return postings * POSTING_COST + fmin(candidates, postings) * SEARCH_COST;
 }
 
 /* Of finding the best rows by their terms. The shortest lists are read, and the others searched. */

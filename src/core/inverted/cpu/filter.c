@@ -45,8 +45,41 @@ gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count)
 			(GxInvCheck){filter, gx_inv_filter_array(scope->reader, filter), ranges,
 						 gx_inv_filter_ranges(scope->reader, scope->request, filter, ranges)};
 		tabulate_ranges(scope, &checks[i]);
+		if (filter->test == GX_INV_IN && filter->element == 0 && checks[i].nranges > 0)
+			checks[i].zones = gx_inv_scope_derived(scope, filter->column).zones;
 	}
 	return checks;
+}
+
+uint32_t
+gx_inv_check_next(const GxInvScope *scope, const GxInvCheck *check, uint32_t row)
+{
+	for (; check->zones != NULL && row < scope->end; row = GX_ROUND_UP(row + 1, GX_INV_ZONE_ROWS))
+	{
+		GxInvRange zone = check->zones[row / GX_INV_ZONE_ROWS];
+		const GxInvRange *range = gx_inv_last_range(check->ranges, check->nranges, zone.high);
+
+		if (range->low <= zone.high && zone.low <= range->high)
+			break;
+	}
+	return row;
+}
+
+/* Whether the zones show that every code of a window, but for NULLs, lies in one of the ranges. */
+static inline bool
+window_is_inside(const GxInvCheck *check, const GxInvWindow *window)
+{
+	if (check->zones == NULL)
+		return false;
+	for (uint32_t i = window->first / GX_INV_ZONE_ROWS; i * GX_INV_ZONE_ROWS < window->end; i++)
+	{
+		GxInvRange zone = check->zones[i];
+		const GxInvRange *range = gx_inv_last_range(check->ranges, check->nranges, zone.low);
+
+		if (zone.low < range->low || range->high < zone.high)
+			return false;
+	}
+	return true;
 }
 
 /* Keeps the offsets for which a test holds, and sets count to their number. */
@@ -97,6 +130,8 @@ gx_inv_check_rows(const GxInvReader *reader, const GxInvCheck *check, const GxIn
 					 (test == GX_INV_IS_NULL));
 	if (test == GX_INV_IS_NULL || check->nranges == 0)
 		return test == GX_INV_IN ? 0 : count;
+	if (window_is_inside(check, window))
+		return count;
 	return test_codes(*check, codes, test == GX_INV_IN, offsets, count);
 }
 
@@ -151,6 +186,8 @@ gx_inv_check_window(const GxInvReader *reader, const GxInvCheck *check, const Gx
 	uint16_t offsets[GX_INV_WINDOW_ROOM];
 	uint32_t count;
 
+	if (window_is_inside(check, window) && check->array->present == reader->segment->rows)
+		return;
 	if (check->nranges == 0 ||
 		(window->end % 64 == 0 &&
 		 (uint64_t) gx_inv_window_count(window, bits) * BYTES_PER_CANDIDATE > bytes))

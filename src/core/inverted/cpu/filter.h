@@ -14,11 +14,15 @@ typedef struct GxInvCheck
 	const GxInvArray *array;
 	GxInvRange *ranges;
 	uint32_t nranges;
-	const uint64_t *inside; /* with several ranges of small codes, a bit for each code */
+	const uint64_t *inside;	 /* with several ranges of small codes, a bit for each code */
+	const GxInvRange *zones; /* of the array, if the test is GX_INV_IN; or NULL */
 } GxInvCheck;
 
 /* Resolves count of the query's filters and probes, from number first on. */
 extern GxInvCheck *gx_inv_checks(const GxInvScope *scope, uint32_t first, uint32_t count);
+
+/* No row from row up to the one returned passes a check, as far as its zones tell. */
+extern uint32_t gx_inv_check_next(const GxInvScope *scope, const GxInvCheck *check, uint32_t row);
 
 /* Keeps the offsets of the rows that pass a check, and returns how many those are. */
 extern uint32_t gx_inv_check_rows(const GxInvReader *reader, const GxInvCheck *check,

@@ -144,7 +144,11 @@ scan_block(GxInvFinder *finder, uint32_t low, uint32_t high)
 		count += gx_bit_test(bits, offsets[i]);
 	}
 	for (uint32_t i = 0; i < count; i++)
+	{
 		finder->offsets[i] = (uint16_t) offsets[finder->postings[i]];
+		gx_inv_expect(finder->offsets[i] >= low);
+		low = finder->offsets[i] + 1;
+	}
 	return count;
 }
 

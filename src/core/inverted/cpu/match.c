@@ -10,7 +10,7 @@
 #include "core/inverted/cpu/lists.h"
 
 /* So many postings are marked in the time that one candidate is searched for. */
-#define POSTINGS_PER_SEARCH 12
+#define POSTINGS_PER_SEARCH 8
 
 /* Filters go first if the program may match more than one row in this many. */
 #define FILTERED_FIRST 16
@@ -95,20 +95,41 @@ return_bitmap(GxInvMatcher *matcher, uint64_t *bitmap)
 static void narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window,
 				   uint64_t *bits);
 
-/* Sets the bits of the candidates that a list holds. Not inlined, to keep recursion small. */
-GX_HOT __attribute__((noinline)) static void
-search_list(GxInvCursor *cursor, const GxInvWindow *window, const uint64_t *bits, uint64_t *matched)
+/*
+ * Keeps the candidates that all of some lists hold, and returns how many those are. Not inlined, so
+ * that the offsets are no part of every level of recursion.
+ */
+GX_HOT __attribute__((noinline)) static uint32_t
+search_lists(GxInvOperand *lists, uint32_t nlists, const GxInvWindow *window, uint64_t *bits)
 {
 	uint16_t offsets[GX_INV_WINDOW_ROOM];
-	GxInvFinder finder;
+	uint32_t count = gx_inv_window_list(window, bits, offsets);
 
-	gx_inv_finder_init(&finder, cursor, window, bits, offsets,
-					   gx_inv_window_list(window, bits, offsets));
-	while (gx_inv_finder_next(&finder))
+	for (GxInvOperand *list = lists; list < lists + nlists && count > 0; list++)
 	{
-		for (uint32_t i = 0; i < finder.count; i++)
-			gx_bit_set(matched, finder.offsets[i]);
+		GxInvFinder finder;
+		uint32_t kept = 0;
+
+		/* What is kept overwrites only candidates that the finder has passed. */
+		gx_inv_finder_init(&finder, list->cursor, window, bits, offsets, count);
+		while (gx_inv_finder_next(&finder))
+		{
+			memcpy(offsets + kept, finder.offsets, finder.count * sizeof(uint16_t));
+			kept += finder.count;
+		}
+		if (kept < count)
+			gx_inv_window_mark(window, offsets, kept, bits);
+		count = kept;
 	}
+	return count;
+}
+
+/* Whether it is faster to search a list for so many candidates than to mark all its rows. */
+static inline bool
+search_pays(const GxInvOperand *list, const GxInvWindow *window, uint64_t candidates)
+{
+	return (candidates * POSTINGS_PER_SEARCH + window->words / 2) * list->cursor->segment->rows <
+		   (uint64_t) list->rows * window->words * 64;
 }
 
 /* Keeps the candidates that any of some operands match. */
@@ -125,28 +146,55 @@ narrow_to_any(GxInvMatcher *matcher, GxInvOperand *operands, uint32_t count,
 	memset(matched, 0, words * sizeof(uint64_t));
 	for (GxInvOperand *operand = operands; operand < operands + count && candidates > 0; operand++)
 	{
-		if (operand->kind != GX_INV_OPERAND_LIST)
-		{
-			uint64_t *rest = borrow_bitmap(matcher);
+		bool list = operand->kind == GX_INV_OPERAND_LIST;
+		uint64_t *rest;
 
-			for (size_t i = 0; i < words; i++)
-				rest[i] = bits[i] & ~matched[i];
-			narrow(matcher, operand, window, rest);
-			for (size_t i = 0; i < words; i++)
-				matched[i] |= rest[i];
-			return_bitmap(matcher, rest);
-		}
-		else if (operand->cursor->row >= window->end)
-			continue;
-		else if ((candidates * POSTINGS_PER_SEARCH + words) * operand->cursor->segment->rows <
-				 (uint64_t) operand->rows * words * 64)
-			search_list(operand->cursor, window, bits, matched);
-		else
+		if (list &&
+			(operand->cursor->row >= window->end || !search_pays(operand, window, candidates)))
+		{
 			gx_inv_mark_list(operand->cursor, window, matched);
+			continue;
+		}
+		rest = borrow_bitmap(matcher);
+		for (size_t i = 0; i < words; i++)
+			rest[i] = bits[i] & ~matched[i];
+		if (list)
+			search_lists(operand, 1, window, rest);
+		else
+			narrow(matcher, operand, window, rest);
+		for (size_t i = 0; i < words; i++)
+			matched[i] |= rest[i];
+		return_bitmap(matcher, rest);
 	}
 	for (size_t i = 0; i < words; i++)
 		bits[i] &= matched[i];
 	return_bitmap(matcher, matched);
+}
+
+/* Keeps the candidates that all operands match. Once they are few, lists are searched for them. */
+GX_HOT static void
+narrow_to_all(GxInvMatcher *matcher, GxInvOperand *operand, uint32_t count,
+			  const GxInvWindow *window, uint64_t *bits)
+{
+	GxInvOperand *end = operand + count;
+	uint32_t candidates = GX_INV_WINDOW_ROWS;
+
+	while (operand < end && candidates > 0)
+	{
+		uint32_t nlists = 0;
+
+		while (operand + nlists < end && operand[nlists].kind == GX_INV_OPERAND_LIST &&
+			   search_pays(&operand[nlists], window, candidates))
+			nlists++;
+		if (nlists > 0)
+		{
+			candidates = search_lists(operand, nlists, window, bits);
+			operand += nlists;
+			continue;
+		}
+		narrow(matcher, operand++, window, bits);
+		candidates = operand < end ? gx_inv_window_count(window, bits) : 0;
+	}
 }
 
 static void
@@ -218,8 +266,7 @@ narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window, 
 			narrow_to_others(matcher, operand->operands, window, bits);
 			break;
 		case GX_INV_OPERAND_AND:
-			for (uint32_t i = 0; i < operand->count && (i == 0 || any_bit(window, bits)); i++)
-				narrow(matcher, &operand->operands[i], window, bits);
+			narrow_to_all(matcher, operand->operands, operand->count, window, bits);
 			break;
 		case GX_INV_OPERAND_OR:
 			narrow_to_any(matcher, operand->operands, operand->count, window, bits);
@@ -235,10 +282,15 @@ gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope)
 	for (GxInvCheck *check = matcher->checks; check < matcher->checks + scope->query->nfilters;
 		 check++)
 	{
+		GxInvCheck tested = *check;
+
 		if (check->filter->test == GX_INV_IN && check->nranges == 0)
 			matcher->root = (GxInvOperand){GX_INV_OPERAND_OR};
-		else
-			matcher->root = gx_inv_compile_keys(scope, matcher->root, check);
+		else if (!gx_inv_compile_keys(scope, &matcher->root, check))
+		{
+			*check = matcher->checks[matcher->nchecks];
+			matcher->checks[matcher->nchecks++] = tested;
+		}
 	}
 }
 
@@ -247,6 +299,8 @@ gx_inv_match_next(GxInvMatcher *matcher, uint32_t row)
 {
 	if (matcher->root.rows == 0)
 		return GX_INV_END;
+	for (uint32_t i = 0; i < matcher->nchecks; i++)
+		row = gx_inv_check_next(matcher->scope, &matcher->checks[i], row);
 	return row >= matcher->scope->end ? row : next_row(matcher->scope, &matcher->root, row);
 }
 
@@ -255,7 +309,7 @@ gx_inv_match_by_row(const GxInvMatcher *matcher)
 {
 	const GxInvOperand *root = &matcher->root;
 
-	if (matcher->scope->query->nfilters > 0 ||
+	if (matcher->nchecks > 0 ||
 		root->rows > GX_MAX(matcher->scope->reader->segment->rows / 1024, 16))
 		return false;
 	for (uint32_t i = 0; root->kind == GX_INV_OPERAND_OR && i < root->count; i++)
@@ -287,12 +341,12 @@ gx_inv_match_window(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *
 {
 	const GxInvScope *scope = matcher->scope;
 	bool dense = matcher->root.rows > scope->reader->segment->rows / FILTERED_FIRST;
-	uint32_t early = dense ? scope->query->nfilters : 0;
+	uint32_t early = dense ? matcher->nchecks : 0;
 
 	for (uint32_t i = 0; i < early; i++)
 		gx_inv_check_window(scope->reader, &matcher->checks[i], window, bits);
 	gx_inv_match_program(matcher, window, bits);
-	for (uint32_t i = early; i < scope->query->nfilters && any_bit(window, bits); i++)
+	for (uint32_t i = early; i < matcher->nchecks && any_bit(window, bits); i++)
 		gx_inv_check_window(scope->reader, &matcher->checks[i], window, bits);
 }
 

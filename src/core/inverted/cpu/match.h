@@ -12,8 +12,9 @@ typedef struct GxInvMatcher
 {
 	const GxInvScope *scope;
 	GxInvOperand root;
-	GxInvCheck *checks;
-	void *spare; /* bitmaps */
+	GxInvCheck *checks; /* one for each filter */
+	uint32_t nchecks;	/* the first so many are no part of the root */
+	void *spare;		/* bitmaps */
 } GxInvMatcher;
 
 extern void gx_inv_matcher_init(GxInvMatcher *matcher, const GxInvScope *scope);
@@ -27,7 +28,7 @@ extern bool gx_inv_match_by_row(const GxInvMatcher *matcher);
 /* Clears the bits of the rows that do not match. */
 extern void gx_inv_match_window(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *bits);
 
-/* The same without the filters. */
+/* The same without the checks. */
 extern void gx_inv_match_program(GxInvMatcher *matcher, const GxInvWindow *window, uint64_t *bits);
 
 /*

@@ -21,6 +21,9 @@
 /* So many postings go through the sieve in the time that one candidate takes. */
 #define POSTINGS_PER_CANDIDATE 20
 
+/* What a window's count of candidates still weighs one window later. */
+#define FADING 0.9
+
 /* The first window is small, since there is no threshold yet. */
 #define FIRST_SPAN 512
 
@@ -41,6 +44,7 @@ typedef struct Search
 	uint32_t nterms;
 	GxInvEstimate match;
 	uint32_t span;
+	double sifted; /* rows of the segment that would come out of the sieve, as in late windows */
 
 	/* Of the window. */
 	double scale; /* levels to a score of 1 */
@@ -302,6 +306,9 @@ rank_sifted(Search *search, uint32_t searched)
 	const GxInvScope *scope = &ranker->scope;
 
 	sift_window(search, searched);
+	search->sifted += (double) ranker->ncandidates * scope->reader->segment->rows /
+					  GX_MAX(ranker->window.end - ranker->window.first, GX_INV_WINDOW_ROWS / 8) *
+					  (1 - FADING);
 	for (uint32_t i = 0; i < scope->query->nfilters && ranker->ncandidates > 0; i++)
 		ranker->ncandidates =
 			gx_inv_check_rows(scope->reader, &ranker->matcher.checks[i], &ranker->window,
@@ -331,10 +338,12 @@ rank_window(Search *search)
 	if (optional == search->nterms)
 		return;
 	if (gx_inv_matching_cost(search->match, search->nterms) <
-		gx_inv_sifting_cost(rows_above(search, optional), ranker->threshold > 0))
+		gx_inv_sifting_cost(rows_above(search, optional),
+							ranker->threshold > 0 ? search->sifted : HUGE_VAL))
 		rank_matches(search);
 	else
 		rank_sifted(search, count_searched(search, optional));
+	search->sifted *= FADING;
 	gx_inv_offer_candidates(ranker);
 }
 

@@ -79,21 +79,34 @@ signature_in_reach(const Search *search, uint32_t offset, uint32_t length)
 										 (int32_t) search->needle->length) <= search->reach;
 }
 
-/* Lists the rows that lack few enough of the needle's characters, with the trigrams they share. */
+/* Lists the rows that lack few enough of the needle's characters. */
 static inline uint32_t
 scan_signatures(Search *search)
 {
 	const uint64_t *signatures = search->signatures + search->window.first;
 	size_t rows = search->window.end - search->window.first;
 	uint64_t signature = search->signature;
+	const void *codes = gx_inv_window_codes(search->scope.reader, search->lengths, &search->window);
+	int32_t length = (int32_t) search->needle->length;
 	int32_t reach = search->reach;
+	int8_t allowed[GX_INV_WINDOW_ROWS];
 	uint32_t count = 0;
 
+	/* Each character by which a row is longer takes an edit of its own. */
+	GX_INV_BY_WIDTH(search->lengths->width, {
+		for (size_t i = 0; i < rows; i++)
+		{
+			int32_t longer =
+				(int32_t) GX_MIN((uint32_t) ((const Code *) codes)[i], ANY_DISTANCE) - length;
+
+			allowed[i] = (int8_t) GX_MAX(GX_MIN(reach - GX_MAX(longer, 0), 64), -1);
+		}
+	});
 #pragma GCC unroll 4
 	for (size_t i = 0; i < rows; i++)
 	{
 		search->candidates[count] = (uint16_t) i;
-		count += gx_popcount(signature & ~signatures[i]) <= reach;
+		count += gx_popcount(signature & ~signatures[i]) <= allowed[i];
 	}
 	return count;
 }
@@ -181,6 +194,7 @@ search_segment(Search *search)
 	gx_inv_matcher_init(&matcher, scope);
 	gx_inv_sieve_init(&search->sieve, scope->end);
 	search->lengths = &scope->reader->columns[search->column].values;
+	search->signatures = gx_inv_scope_derived(scope, search->column).signatures;
 	search->window = (GxInvWindow){0};
 	for (uint32_t span = search->best.full ? GX_INV_WINDOW_ROWS : 256;
 		 gx_inv_match_step(&matcher, span, &search->window, search->bits);
@@ -195,8 +209,7 @@ search_segment(Search *search)
 }
 
 void
-gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, const uint64_t *const *signatures,
-					   GxInvCollector *out)
+gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out)
 {
 	GxInvText text = gx_inv_request_text(scope->request, scope->query->needle);
 	GxBuffer needle;
@@ -214,7 +227,6 @@ gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, const uint64_t *c
 	{
 		for (int i = 0; i < nsegments; i++)
 		{
-			search.signatures = signatures[i];
 			if (fewest_shared(&search, reach_of(search.best.threshold)) < search.most &&
 				gx_inv_scope_enter(&search.scope, i))
 				search_segment(&search);

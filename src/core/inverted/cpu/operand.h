@@ -51,9 +51,9 @@ gx_inv_matches_all(const GxInvOperand *operand)
 /* The query's program. */
 extern GxInvOperand gx_inv_compile(const GxInvScope *scope);
 
-/* Narrows an operand by the lists of a filter's keys, if they are few and short. */
-extern GxInvOperand gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand operand,
-										const GxInvCheck *check);
+/* Narrows an operand by the lists of a filter's keys; false unless they are few and short. */
+extern bool gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand *operand,
+								const GxInvCheck *check);
 
 extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root);
 

@@ -2,11 +2,14 @@
  * positions.c
  *	  Tests the candidates of a window against a phrase, or against a term's weights.
  *
- * A term with one list is searched as each row is tested. A prefix may have thousands, so their
- * postings in the window are first sorted into a chain for each candidate.
+ * Candidates go in batches. The postings of each term, of which a prefix may have thousands, are
+ * first sorted into a chain for each candidate, while their positions are fetched into the cache.
  */
-#include "core/inverted/cpu/match.h"
+#include "core/inverted/cpu/lists.h"
+#include "core/inverted/cpu/operand.h"
 #include "core/inverted/phrase.h"
+
+#define BATCH_ROWS 1024
 
 /* The occurrences of one list's term in one row. */
 typedef struct Link
@@ -20,10 +23,7 @@ typedef struct Leaf
 {
 	GxInvCursor *cursors;
 	uint32_t ncursors;
-	const Link **chains; /* with several lists, for each row of the window */
-
-	const Link *chain; /* of the row being tested */
-	Link only;
+	const Link **chains; /* for each candidate of the batch */
 } Leaf;
 
 struct GxInvPositional
@@ -35,11 +35,12 @@ struct GxInvPositional
 	GxInvPhraseState *state;
 
 	GxInvArena *arena;
-	Link *links; /* recycled from one window to the next */
+	Link *links; /* recycled from one batch to the next */
 	uint32_t nlinks;
 	uint32_t capacity;
 
-	uint16_t steps; /* wraps around; one long row can take very many */
+	uint32_t candidate; /* of the batch, being tested */
+	uint16_t steps;		/* wraps around; one long row can take very many */
 };
 
 static void
@@ -52,8 +53,7 @@ open_leaf(const GxInvScope *scope, const GxInvNode *node, Leaf *leaf)
 	for (uint32_t i = 0; i < span.count; i++)
 		gx_inv_cursor_open(&leaf->cursors[i], scope->reader,
 						   gx_inv_entry(scope->reader, node->column, span.first + i, NULL));
-	if (span.count > 1)
-		leaf->chains = GX_INV_TAKE(scope->arena, const Link *, GX_INV_WINDOW_ROWS);
+	leaf->chains = GX_INV_TAKE(scope->arena, const Link *, GX_MIN(scope->end, BATCH_ROWS));
 }
 
 GxInvPositional *
@@ -93,43 +93,38 @@ new_link(GxInvPositional *positional)
 	return &positional->links[positional->nlinks++];
 }
 
-static void
-chain_postings(GxInvPositional *positional, Leaf *leaf, const GxInvWindow *window,
-			   const uint64_t *bits)
+/* Some consecutive candidates of a window. */
+typedef struct Batch
 {
-	GX_INV_EACH_BIT(offset, window, bits)
-	{
-		leaf->chains[offset] = NULL;
-	}
-	for (GxInvCursor *cursor = leaf->cursors; cursor < leaf->cursors + leaf->ncursors; cursor++)
-	{
-		for (gx_inv_cursor_seek(cursor, window->begin); cursor->row < window->end;
-			 gx_inv_cursor_next(cursor))
-		{
-			uint32_t offset = cursor->row - window->first;
-			Link *link;
-
-			if (!gx_bit_test(bits, offset))
-				continue;
-			link = new_link(positional);
-			link->words = gx_inv_cursor_occurrences(cursor, &link->found);
-			link->next = leaf->chains[offset];
-			leaf->chains[offset] = link;
-		}
-	}
-}
+	const GxInvWindow *window;
+	uint64_t *bits;
+	const uint16_t *offsets;
+	uint32_t count;
+	uint16_t numbers[GX_INV_WINDOW_ROWS]; /* of each in the batch, by its offset */
+} Batch;
 
 static inline void
-find_chain(Leaf *leaf, const GxInvWindow *window, uint32_t offset)
+chain_list(GxInvPositional *positional, const Batch *batch, GxInvCursor *cursor,
+		   const Link **chains)
 {
-	leaf->chain = NULL;
-	if (leaf->ncursors > 1)
-		leaf->chain = leaf->chains[offset];
-	else if (leaf->ncursors == 1 &&
-			 gx_inv_cursor_seek(leaf->cursors, window->first + offset) == window->first + offset)
+	uint32_t first = batch->window->first;
+	GxInvFinder finder;
+
+	if (cursor->row > first + batch->offsets[batch->count - 1])
+		return;
+	gx_inv_finder_init(&finder, cursor, batch->window, batch->bits, batch->offsets, batch->count);
+	while (gx_inv_finder_next(&finder))
 	{
-		leaf->only.words = gx_inv_cursor_occurrences(leaf->cursors, &leaf->only.found);
-		leaf->chain = &leaf->only;
+		for (uint32_t i = 0; i < finder.count; i++)
+		{
+			const Link **chain = &chains[batch->numbers[finder.offsets[i]]];
+			Link *link = new_link(positional);
+
+			link->words = gx_inv_cursor_occurrences(cursor, finder.postings[i], &link->found);
+			link->next = *chain;
+			*chain = link;
+			__builtin_prefetch(link->words);
+		}
 	}
 }
 
@@ -142,8 +137,9 @@ next_position(void *arg, const GxInvNode *node, uint32_t least)
 	if (++positional->steps == 0)
 		gx_check_cancel();
 
-	for (const Link *link = positional->leaves[node - positional->nodes].chain; link != NULL;
-		 link = link->next)
+	for (const Link *link =
+			 positional->leaves[node - positional->nodes].chains[positional->candidate];
+		 link != NULL; link = link->next)
 	{
 		uint32_t position = gx_inv_next_position(link->words, &link->found, node->weights, least);
 
@@ -166,21 +162,38 @@ row_matches(GxInvPositional *positional)
 								 positional);
 }
 
+static inline void
+test_batch(GxInvPositional *positional, Batch *batch)
+{
+	positional->nlinks = 0;
+	for (uint32_t i = 0; i < batch->count; i++)
+		batch->numbers[batch->offsets[i]] = (uint16_t) i;
+	for (Leaf *leaf = positional->leaves; leaf < positional->leaves + positional->count; leaf++)
+	{
+		if (leaf->chains != NULL)
+			memset(leaf->chains, 0, batch->count * sizeof(Link *));
+		for (uint32_t i = 0; i < leaf->ncursors; i++)
+			chain_list(positional, batch, &leaf->cursors[i], leaf->chains);
+	}
+	for (positional->candidate = 0; positional->candidate < batch->count; positional->candidate++)
+		gx_inv_keep_bit(batch->bits, batch->offsets[positional->candidate],
+						row_matches(positional));
+	gx_check_cancel();
+}
+
 GX_INV_HOT void
 gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window, uint64_t *bits)
 {
-	Leaf *end = positional->leaves + positional->count;
+	uint16_t offsets[GX_INV_WINDOW_ROOM];
+	uint32_t count = gx_inv_window_list(window, bits, offsets);
+	Batch batch;
 
-	positional->nlinks = 0;
-	for (Leaf *leaf = positional->leaves; leaf < end; leaf++)
+	batch.window = window;
+	batch.bits = bits;
+	for (uint32_t done = 0; done < count; done += BATCH_ROWS)
 	{
-		if (leaf->ncursors > 1)
-			chain_postings(positional, leaf, window, bits);
-	}
-	GX_INV_EACH_BIT(offset, window, bits)
-	{
-		for (Leaf *leaf = positional->leaves; leaf < end; leaf++)
-			find_chain(leaf, window, offset);
-		gx_inv_keep_bit(bits, offset, row_matches(positional));
+		batch.offsets = offsets + done;
+		batch.count = GX_MIN(count - done, BATCH_ROWS);
+		test_batch(positional, &batch);
 	}
 }

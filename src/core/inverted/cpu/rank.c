@@ -64,9 +64,8 @@ gx_inv_score_candidates(GxInvRanker *ranker, GxInvScorer *scorer)
 		{
 			uint32_t row = first + finder.offsets[i];
 
-			/* Unsigned, since a damaged block may repeat a row. */
 			gx_inv_touch(reader, scorer->lengths, row, row);
-			((uint64_t *) scorer->points)[finder.offsets[i]] +=
+			scorer->points[finder.offsets[i]] +=
 				gx_inv_points(&part, scorer->weight,
 							  gx_inv_frequency(cursor->words, &cursor->shape, finder.postings[i]),
 							  gx_inv_length(reader, scorer->lengths, row));

@@ -4,7 +4,6 @@
  */
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/scope.h"
-#include "core/inverted/cpu/signature.h"
 
 /* A slice is worth waking a thread for if it takes this many microseconds. */
 #define SLICE_COST 150
@@ -34,7 +33,7 @@ typedef struct Run
 	int nsegments;
 	uint32_t nslices;
 	int nshares; /* of a task */
-	const uint64_t **signatures[GX_INV_MAX_COLUMNS];
+	GxInvDerived *derived;
 	double *floors; /* for each query */
 	Worker *workers;
 	GxInvShare *shares;
@@ -74,26 +73,15 @@ choose_slices(const Run *run)
 						   1);
 }
 
-/* The column of a query that goes by edit distance; -1 for any other. */
-static int
-needle_column(const Run *run, const GxInvQuery *query)
-{
-	if (run->request.header.output != GX_INV_NEAREST || (query->flags & GX_INV_VECTORS))
-		return -1;
-	return (int) run->request.parts[query->first_part].column;
-}
-
 static void
 collect_ranked(const Run *run, const GxInvScope *scope, GxInvCollector *out)
 {
-	int column = needle_column(run, scope->query);
-
 	if (run->request.header.output == GX_INV_TOP)
 		gx_inv_collect_top(scope, run->nsegments, out);
-	else if (column >= 0)
-		gx_inv_collect_nearest(scope, run->nsegments, run->signatures[column], out);
-	else
+	else if (scope->query->flags & GX_INV_VECTORS)
 		gx_inv_collect_vectors(scope, run->nsegments, out);
+	else
+		gx_inv_collect_nearest(scope, run->nsegments, out);
 }
 
 static void
@@ -115,9 +103,10 @@ static void
 run_task(const Run *run, uint32_t query, uint32_t slice, Worker *worker)
 {
 	GxInvCollector *out = &worker->collector;
-	GxInvScope scope = {
-		&run->request, &run->request.queries[query], run->readers, &worker->arena, slice,
-		run->nslices,  &run->floors[query]};
+	GxInvScope scope = {&run->request,	&run->request.queries[query],
+						run->readers,	run->derived,
+						&worker->arena, slice,
+						run->nslices,	&run->floors[query]};
 
 	for (int i = 0; i < run->nshares; i++)
 	{
@@ -147,21 +136,6 @@ run_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 				 &run->workers[thread]);
 }
 
-/* Sets up what the slices of each query share. */
-static void
-prepare_queries(GxJob *job, Run *run)
-{
-	run->floors = GX_NEW(double, run->request.nqueries);
-	for (uint32_t i = 0; i < run->request.nqueries; i++)
-	{
-		int column = needle_column(run, &run->request.queries[i]);
-
-		run->floors[i] = GX_INV_NULL_SCORE;
-		if (column >= 0 && run->nsegments > 0 && run->signatures[column] == NULL)
-			run->signatures[column] = gx_inv_signatures(job, run->readers, column);
-	}
-}
-
 static void
 run_queries(GxJob *job, Run *run)
 {
@@ -169,7 +143,10 @@ run_queries(GxJob *job, Run *run)
 	size_t nshares = ntasks * run->nshares;
 	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
-	prepare_queries(job, run);
+	run->derived = gx_inv_derive(job, &run->request, run->readers);
+	run->floors = GX_NEW(double, run->request.nqueries);
+	for (uint32_t i = 0; i < run->request.nqueries; i++)
+		run->floors[i] = GX_INV_NULL_SCORE;
 	run->workers = GX_NEW_ZERO(Worker, nworkers);
 	run->shares = GX_NEW(GxInvShare, nshares);
 	run->places = GX_NEW(Place, nshares);
@@ -204,6 +181,7 @@ run_queries(GxJob *job, Run *run)
 	gx_free(run->shares);
 	gx_free(run->workers);
 	gx_free(run->floors);
+	gx_free(run->derived);
 }
 
 void

@@ -5,6 +5,7 @@
 #ifndef GX_INVERTED_SCOPE_H
 #define GX_INVERTED_SCOPE_H
 
+#include "core/inverted/cpu/derived.h"
 #include "core/inverted/cpu/window.h"
 #include "core/inverted/reply.h"
 
@@ -29,6 +30,7 @@ typedef struct GxInvScope
 	const GxInvRequest *request;
 	const GxInvQuery *query;
 	const GxInvReader *readers;
+	const GxInvDerived *derived;
 	GxInvArena *arena;
 
 	/* A query is cut into slices, which threads take. Each has a share of every large segment. */
@@ -44,6 +46,14 @@ typedef struct GxInvScope
 
 /* Moves to a segment and frees the arena; false if the slice has no rows there. */
 extern bool gx_inv_scope_enter(GxInvScope *scope, int segment);
+
+static inline GxInvDerived
+gx_inv_scope_derived(const GxInvScope *scope, int column)
+{
+	size_t first = (scope->reader - scope->readers) * scope->reader->directory->ncolumns;
+
+	return scope->derived == NULL ? (GxInvDerived){NULL} : scope->derived[first + column];
+}
 
 /* Leaves out the rows up to the query's resume point, if it has one. */
 static inline void
@@ -143,8 +153,7 @@ extern void gx_inv_run_postings(GxJob *job, const GxInvRequest *request,
 								const GxInvReader *readers);
 
 /* These take all the segments, so that they share one threshold. */
-extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments,
-								   const uint64_t *const *signatures, GxInvCollector *out);
+extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 extern void gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 extern void gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out);
 

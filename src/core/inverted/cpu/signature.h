@@ -10,7 +10,6 @@
 
 #include "core/inverted/reader.h"
 #include "core/inverted/verify.h"
-#include "core/job.h"
 
 static inline uint64_t
 gx_inv_signature(GxInvText text)
@@ -35,8 +34,5 @@ gx_inv_signature_distance(uint64_t signature, uint64_t other, int32_t longer)
 	return GX_MAX(gx_popcount(signature & ~other) + GX_MAX(longer, 0),
 				  gx_popcount(other & ~signature) - GX_MIN(longer, 0));
 }
-
-/* For each segment, the signatures of a stored column's values; NULL for a small segment. */
-extern const uint64_t **gx_inv_signatures(GxJob *job, const GxInvReader *readers, int column);
 
 #endif

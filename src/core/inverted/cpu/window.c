@@ -4,9 +4,6 @@
  */
 #include "core/inverted/cpu/window.h"
 
-/* So many words are skipped at once if they are all zero. */
-#define STRIDE 16
-
 /* Writes the offsets of a word's four lowest bits, of which some may be missing, and clears them.
  */
 static inline uint64_t
@@ -18,37 +15,42 @@ list_four(uint64_t word, uint32_t base, uint16_t *offsets)
 	return word;
 }
 
+/* A bit for each of up to 64 words that is not zero. */
+static inline uint64_t
+used_words(const uint64_t *words, size_t count)
+{
+	uint8_t flags[64];
+	uint64_t used = 0;
+
+	if (count < 64)
+	{
+		for (size_t i = 0; i < count; i++)
+			used |= (uint64_t) (words[i] != 0) << i;
+		return used;
+	}
+	for (size_t i = 0; i < 64; i++)
+		flags[i] = -(((uint32_t) words[i] | (uint32_t) (words[i] >> 32)) != 0);
+	return gx_inv_flag_bits(flags, 64);
+}
+
 GX_INV_HOT uint32_t
 gx_inv_window_list(const GxInvWindow *window, const uint64_t *bits, uint16_t *offsets)
 {
-	uint16_t used[GX_INV_WINDOW_WORDS + 1];
-	size_t nused = 0;
 	uint32_t count = 0;
 
-	for (size_t first = 0; first < window->words; first += STRIDE)
+	for (uint32_t first = 0; first < window->words; first += 64)
 	{
-		size_t end = GX_MIN(first + STRIDE, window->words);
-		uint64_t any = end - first < STRIDE;
-
-		if (!any)
+		for (uint64_t used = used_words(bits + first, window->words - first); used != 0;
+			 used &= used - 1)
 		{
-			for (size_t i = 0; i < STRIDE; i++)
-				any |= bits[first + i];
-		}
-		for (size_t i = first; any != 0 && i < end; i++)
-		{
-			used[nused] = (uint16_t) i;
-			nused += bits[i] != 0;
-		}
-	}
-	for (size_t i = 0; i < nused; i++)
-	{
-		uint64_t word = bits[used[i]];
-		uint16_t *out = offsets + count;
+			uint32_t number = first + gx_lowest_bit(used);
+			uint64_t word = bits[number];
+			uint16_t *out = offsets + count;
 
-		count += gx_popcount(word);
-		while ((word = list_four(word, used[i] * 64, out)) != 0)
-			out += 4;
+			count += gx_popcount(word);
+			while ((word = list_four(word, number * 64, out)) != 0)
+				out += 4;
+		}
 	}
 	return count;
 }
