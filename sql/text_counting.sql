@@ -26,7 +26,15 @@ CREATE TABLE statements AS SELECT * FROM unnest(ARRAY[
 	$$SELECT category, count(*) FROM docs WHERE category = 4 AND body @@@ 'w1' GROUP BY 1$$,
 	$$SELECT category, count(*) FROM docs WHERE category = 44 AND body @@@ 'w1' GROUP BY 1$$,
 	$$SELECT (SELECT count(*) FROM docs WHERE body @@@ ('w' || n)) FROM generate_series(1, 5) n$$,
-	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' AND (SELECT false)$$
+	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' AND (SELECT false)$$,
+	$$SELECT q, id FROM unnest('{w9,NULL,w70}'::text[]) q JOIN docs ON body @@@ q ORDER BY 1, 2$$,
+	$$SELECT n, id FROM generate_series(80, 99) n
+		LEFT JOIN docs ON body @@@ ('w' || n) AND category = n % 10 AND id > 5 * n ORDER BY 1, 2$$,
+	$$SELECT n FROM generate_series(270, 290) n
+		WHERE NOT EXISTS (SELECT FROM docs WHERE body @@@ ('w' || n) AND flag) ORDER BY 1$$,
+	$$SELECT q, id FROM unnest('{w9,w70}'::text[]) q JOIN docs ON body @@@ q AND body > q ORDER BY 1, 2$$,
+	$$SELECT q, id, r FROM unnest('{w9,w70}'::text[]) q JOIN docs ON body @@@ q
+		LEFT JOIN unnest('{cat,dog}'::text[]) r ON strpos(body, r) > 0 ORDER BY 1, 2, 3$$
 ]) WITH ORDINALITY s(statement, number);
 SELECT number, try.*, measured(statement, 'Heap Fetches') AS heap_fetches
 FROM statements, try(statement) ORDER BY 1;
@@ -102,6 +110,10 @@ SELECT condition, try.* FROM unnest(ARRAY[$$NOT body @@@ 'cat' AND flag$$, $$NOT
 	$$NOT words && (SELECT NULL::text[])$$, $$NOT vector @@ '(w1 <-> !w2) <-> dog'$$,
 	$$body NOT LIKE '%cat%'$$, $$body <> ''$$, $$body NOT ILIKE '%CAT%'$$]) condition,
 	try('SELECT count(*) FROM sets WHERE ' || condition);
+
+-- A pattern without a trigram is left to a sequential scan.
+SELECT pattern, scans(format('SELECT * FROM sets WHERE body ~ %L', pattern))
+FROM unnest('{w250,"[0-9]{4}"}'::text[]) pattern;
 
 -- Estimates come from the index, and are within a factor of two.
 SELECT query, (plan_of(statement) -> 'Plan' -> 'Plan Rows')::float8 /

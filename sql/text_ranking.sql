@@ -115,9 +115,19 @@ FROM unnest(ARRAY[
 	$$SELECT id FROM docs WHERE body @@@ 'w5' AND body <#> 'w5' < -3$$,
 	$$SELECT id FROM docs WHERE body @@@ 'w5' ORDER BY (body <#> 'w5') * ln(id + 1), id$$,
 	$$SELECT id, (SELECT -1.5::float8) * (body <#> 'w5') FROM docs WHERE body @@@ 'w5'$$,
-	$$SELECT tag, body <#> 'w5' FROM docs WHERE body @@@ 'w5'$$
+	$$SELECT tag, body <#> 'w5' FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT id % 3, min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY 1 ORDER BY 2, 1$$,
+	$$SELECT min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY id ORDER BY id$$,
+	$$SELECT count(DISTINCT body <#> 'w5'), max(length(body)) FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT max(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY tag
+		HAVING min(body) > 'cat' ORDER BY tag$$
 ]) statement, try(statement);
 EXPLAIN (COSTS OFF) SELECT id, body <#> 'cat' FROM docs WHERE body @@@ 'w5';
+
+-- A query that a function in FROM parses is searched for as if it stood in place.
+SELECT try($$SELECT id, body <#> q FROM docs, concat('fast ', 'or joins') q WHERE body @@@ q
+	ORDER BY 2, 1 LIMIT 5$$);
+SELECT count(body <#> q) FROM docs LEFT JOIN concat('fast ', 'or joins') q ON id < 10;
 
 -- Joins, rescans and windows.
 SELECT try($$

@@ -13,6 +13,7 @@
 #include "storage/bufmgr.h"
 
 #include "inverted/fetch.h"
+#include "store/heap.h"
 
 /* The most pages that are pinned at once. */
 #define STAGED_PAGES 4
@@ -30,8 +31,7 @@ typedef struct StagedPage
 
 struct GxFetcher
 {
-	Relation heap;
-	Snapshot snapshot;
+	GxHeapReader reader;
 	TupleTableSlot *slot;
 	uint64 count;
 	uint64 cached_pages; /* found in shared buffers since the last that was not */
@@ -54,15 +54,17 @@ block_of(const GxInvHit *hit)
 	return GX_TID_BLOCK(gx_inv_tid(hit->tagged));
 }
 
-/* The line pointer of a hit, or NULL if the page has no such line. */
+static inline OffsetNumber
+offset_of(const GxInvHit *hit)
+{
+	return GX_TID_OFFSET(gx_inv_tid(hit->tagged));
+}
+
+/* Where a hit's line pointer is, if the page has such a line. It is within the page anyway. */
 static inline ItemId
 line_of(Page page, const GxInvHit *hit)
 {
-	OffsetNumber offset = GX_TID_OFFSET(gx_inv_tid(hit->tagged));
-
-	if (offset < FirstOffsetNumber || offset > PageGetMaxOffsetNumber(page))
-		return NULL;
-	return PageGetItemId(page, offset);
+	return ((PageHeader) page)->pd_linp + (offset_of(hit) - 1U) % (MaxHeapTuplesPerPage + 1);
 }
 
 GxFetcher *
@@ -70,8 +72,7 @@ gx_fetcher_open(Relation heap, Snapshot snapshot, TupleTableSlot *slot)
 {
 	GxFetcher *fetcher = memset(palloc(sizeof(GxFetcher)), 0, offsetof(GxFetcher, versions));
 
-	fetcher->heap = heap;
-	fetcher->snapshot = snapshot;
+	fetcher->reader = gx_heap_begin(heap, snapshot, 0);
 	fetcher->slot = slot;
 	fetcher->tuple.t_tableOid = RelationGetRelid(heap);
 	return fetcher;
@@ -102,7 +103,7 @@ ask_disk(GxFetcher *fetcher, const GxInvHit *hit)
 	if (block == block_of(hit - 1) ||
 		(fetcher->cached_pages > DISK_DISTANCE && block % DISK_DISTANCE != 0))
 		return;
-	if (PrefetchBuffer(fetcher->heap, MAIN_FORKNUM, block).initiated_io)
+	if (PrefetchBuffer(fetcher->reader.heap, MAIN_FORKNUM, block).initiated_io)
 		fetcher->cached_pages = 0;
 	else
 		fetcher->cached_pages++;
@@ -114,17 +115,18 @@ pin_page(GxFetcher *fetcher)
 {
 	const GxInvHit *first = fetcher->unstaged;
 	const GxInvHit *hit = first;
-	OffsetNumber offset = GX_TID_OFFSET(gx_inv_tid(first->tagged));
-	Buffer buffer = ReadBuffer(fetcher->heap, block_of(first));
-	PageHeader page = (PageHeader) BufferGetPage(buffer);
+	Buffer buffer = ReadBuffer(fetcher->reader.heap, block_of(first));
+	Page page = BufferGetPage(buffer);
 
 	__builtin_prefetch(page);
-	__builtin_prefetch(page->pd_linp + Min(offset, MaxHeapTuplesPerPage) - 1);
 	for (; hit < fetcher->end && hit - first < MaxHeapTuplesPerPage &&
 		   block_of(hit) == block_of(first);
 		 hit++)
+	{
+		__builtin_prefetch(line_of(page, hit));
 		if (fetcher->end - hit > DISK_DISTANCE)
 			ask_disk(fetcher, hit + DISK_DISTANCE);
+	}
 	fetcher->staged[fetcher->pinned++ % STAGED_PAGES] = (StagedPage){buffer, first, hit};
 	fetcher->unstaged = hit;
 }
@@ -137,32 +139,12 @@ load_rows(const StagedPage *staged)
 
 	for (const GxInvHit *hit = staged->first; hit < staged->end; hit++)
 	{
-		ItemId line = line_of(page, hit);
+		ItemIdData line = *line_of(page, hit);
 
-		if (line == NULL)
-			continue;
-		__builtin_prefetch(page + ItemIdGetOffset(line) % BLCKSZ);
-		__builtin_prefetch(page + (ItemIdGetOffset(line) + SizeofHeapTupleHeader + 16) % BLCKSZ);
+		__builtin_prefetch(page + line.lp_off % BLCKSZ);
+		__builtin_prefetch(page + (line.lp_off + Min(line.lp_len, 64)) % BLCKSZ);
+		__builtin_prefetch(page + (line.lp_off + line.lp_len - 1U) % BLCKSZ);
 	}
-}
-
-/* The offset of the version of a hit's row that the snapshot sees, on its locked page. */
-static inline OffsetNumber
-find_version(GxFetcher *fetcher, Buffer buffer, const GxInvHit *hit)
-{
-	Page page = BufferGetPage(buffer);
-	ItemId line = line_of(page, hit);
-	ItemPointerData pointer;
-	HeapTupleData tuple;
-
-	if (line != NULL && ItemIdIsNormal(line) && PageIsAllVisible(page) &&
-		!fetcher->snapshot->takenDuringRecovery)
-		return GX_TID_OFFSET(gx_inv_tid(hit->tagged));
-	gx_tid_to_pointer(gx_inv_tid(hit->tagged), &pointer);
-	if (!heap_hot_search_buffer(&pointer, fetcher->heap, buffer, fetcher->snapshot, &tuple, NULL,
-								true))
-		return InvalidOffsetNumber;
-	return ItemPointerGetOffsetNumber(&pointer);
 }
 
 /* Moves each page on by a stage. The ring fills gradually, since a scan may stop at its first row.
@@ -183,10 +165,11 @@ turn_page(GxFetcher *fetcher)
 
 	staged = fetcher->current = &fetcher->staged[fetcher->unpinned % STAGED_PAGES];
 	if (!PageIsAllVisible(BufferGetPage(staged->buffer)))
-		heap_page_prune_opt(fetcher->heap, staged->buffer);
+		heap_page_prune_opt(fetcher->reader.heap, staged->buffer);
+	fetcher->reader.buffer = staged->buffer;
 	LockBuffer(staged->buffer, BUFFER_LOCK_SHARE);
 	for (const GxInvHit *hit = staged->first; hit < staged->end; hit++)
-		fetcher->versions[hit - staged->first] = find_version(fetcher, staged->buffer, hit);
+		fetcher->versions[hit - staged->first] = gx_heap_find(&fetcher->reader, offset_of(hit));
 	LockBuffer(staged->buffer, BUFFER_LOCK_UNLOCK);
 }
 
@@ -212,7 +195,7 @@ gx_fetcher_next(GxFetcher *fetcher)
 		fetcher->tuple.t_len = ItemIdGetLength(line);
 		ItemPointerSet(&fetcher->tuple.t_self, block_of(hit), version);
 		ExecStoreBufferHeapTuple(&fetcher->tuple, fetcher->slot, fetcher->current->buffer);
-		pgstat_count_heap_fetch(fetcher->heap);
+		pgstat_count_heap_fetch(fetcher->reader.heap);
 		return hit;
 	}
 	return NULL;

@@ -14,6 +14,10 @@
 /* With more rows than this on suspect pages, a mask settles their visibility beforehand. */
 #define MAX_UNSURE_ROWS ((double) (16 << 20))
 
+/* One small request over so few rows costs no more than its estimate would. */
+#define TRIVIAL_ROWS 2000
+#define TRIVIAL_REQUEST_BYTES 1024
+
 #define PIECE_GROWTH 8
 #define MAX_PIECE ((uint64) 1 << 18)
 
@@ -107,6 +111,9 @@ gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *ar
 static double
 cost_of(const GxSearcher *searcher, int first, int count)
 {
+	if (searcher->call.request_size <= TRIVIAL_REQUEST_BYTES &&
+		gx_searcher_rows(searcher) <= TRIVIAL_ROWS)
+		return 0;
 	return gx_inv_cost(searcher->view->segments + first, count, searcher->call.request,
 					   searcher->call.request_size);
 }

@@ -342,9 +342,12 @@ begin_simplifying(Binding *binding, const Node *request, const char *name)
 {
 	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
 
-	return IsA(request, SupportRequestSimplify) && simplify->root != NULL &&
-		   begin_binding(binding, simplify->root, name, simplify->fcall->funcid,
-						 simplify->fcall->args);
+	if (!IsA(request, SupportRequestSimplify) || simplify->root == NULL ||
+		!begin_binding(binding, simplify->root, name, simplify->fcall->funcid,
+					   simplify->fcall->args))
+		return false;
+	binding->query = gx_inline_function_column(binding->root, binding->query);
+	return true;
 }
 
 /* Gives a query of @@@ the configuration of the document's indexes. */

@@ -34,6 +34,16 @@ gx_is_scan_constant(Node *expression)
 	return !contain_var_clause(expression) && !contain_volatile_functions(expression);
 }
 
+/* The same, where the outer side of a join is constant too. */
+static bool
+is_argument(const GxTextSearch *search, Node *expression)
+{
+	if (search->join == NULL)
+		return gx_is_scan_constant(expression);
+	return !bms_overlap(pull_varnos(search->root, expression), search->index->rel->relids) &&
+		   !contain_volatile_functions(expression);
+}
+
 /* The key column that an expression is, or -1. */
 static int
 key_column(const GxTextSearch *search, Node *expression)
@@ -65,7 +75,7 @@ match_operator(const GxTextSearch *search, Node *operand, Oid opno, Oid collatio
 		Oid left_type;
 
 		if (!match_index_to_operand(operand, i, index) ||
-			!op_in_opfamily(opno, index->opfamily[i]) || !gx_is_scan_constant(argument) ||
+			!op_in_opfamily(opno, index->opfamily[i]) || !is_argument(search, argument) ||
 			(OidIsValid(index->indexcollations[i]) && index->indexcollations[i] != collation) ||
 			!gx_column_serves(search->root, &search->description->columns[i], argument))
 			continue;
@@ -231,7 +241,7 @@ add_restriction(GxTextSearch *search, RestrictInfo *restriction)
 }
 
 GxTextSearch *
-gx_text_search(PlannerInfo *root, IndexOptInfo *index)
+gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 {
 	const RangeTblEntry *entry = root->simple_rte_array[index->rel->relid];
 	GxTextSearch *search;
@@ -247,8 +257,10 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index)
 	search->root = root;
 	search->index = index;
 	search->description = gx_planner_describe(index);
+	search->join = join;
 	search->exact = true;
-	foreach(cell, index->indrestrictinfo)
+	foreach(cell, join != NULL ? list_concat_copy(index->indrestrictinfo, join->ppi_clauses)
+							   : index->indrestrictinfo)
 		add_restriction(search, lfirst(cell));
 	return search;
 }

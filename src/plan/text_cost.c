@@ -13,12 +13,13 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
 #include "core/inverted/reader.h"
 #include "plan/scan.h"
-#include "plan/text.h"
 #include "plan/text_bind.h"
+#include "plan/text_path.h"
 
 PG_FUNCTION_INFO_V1(gx_text_selectivity);
 
@@ -208,16 +209,36 @@ gx_search_run_cost(PlannerInfo *root, const IndexOptInfo *index, List *term_clau
 	return share * index->tuples * cpu_operator_cost / ROWS_PER_OPERATOR;
 }
 
-/* Whether a clause has another configuration than the column, so that every row is rechecked. */
+/* Whether a column finds nothing to search by in a constant, as in a pattern without a trigram. */
 static bool
-defeats_index(PlannerInfo *root, const GxColumn *column, const RestrictInfo *clause)
+lacks_terms(const IndexOptInfo *index, const GxColumn *column, const OpExpr *clause)
 {
-	Oid config;
+	const Const *argument = lsecond(clause->args);
+	ScanKeyData key = {.sk_strategy = (StrategyNumber) get_op_opfamily_strategy(
+						   clause->opno, index->opfamily[column->number])};
+	GxInvWriter writer;
 
-	if (column->class != &gx_text_class || !IsA(clause->clause, OpExpr))
+	if (!IsA(argument, Const) || argument->constisnull ||
+		(column->class->lossy_strategies >> key.sk_strategy & 1) == 0)
 		return false;
-	config = gx_estimate_config(root, lsecond(((OpExpr *) clause->clause)->args));
-	return OidIsValid(config) && config != column->config;
+	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
+	gx_inv_query_begin(&writer);
+	(void) column->class->write(column, &key, argument->constvalue, &writer);
+	return writer.sections[GX_INV_SECTION_TERMS].sink.size == 0;
+}
+
+/* Whether every row would be rechecked for a clause, as for one in another configuration. */
+static bool
+defeats_index(PlannerInfo *root, const IndexOptInfo *index, const GxColumn *column,
+			  const RestrictInfo *restriction)
+{
+	const OpExpr *clause = (OpExpr *) restriction->clause;
+
+	if (!IsA(clause, OpExpr))
+		return false;
+	if (column->class->kind == GX_INV_STORED)
+		return lacks_terms(index, column, clause);
+	return !gx_column_serves(root, column, lsecond(clause->args));
 }
 
 void
@@ -235,7 +256,7 @@ gx_text_costestimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost
 		const IndexClause *clause = lfirst(cell);
 		const GxColumn *column = description ? &description->columns[clause->indexcol] : NULL;
 
-		if (column != NULL && defeats_index(root, column, linitial(clause->indexquals)))
+		if (column != NULL && defeats_index(root, index, column, linitial(clause->indexquals)))
 			continue;
 		useful = list_concat(useful, clause->indexquals);
 		if (column == NULL || gx_column_has_terms(column))

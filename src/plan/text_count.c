@@ -141,7 +141,7 @@ find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 static Path *
 index_count_path(PlannerInfo *root, IndexOptInfo *index, PathTarget *target, double groups)
 {
-	const GxTextSearch *search = gx_text_search(root, index);
+	const GxTextSearch *search = gx_text_search(root, index, NULL);
 	GxTextPlan *plan;
 	Path *path;
 	int facet;
@@ -210,6 +210,22 @@ any_inverted_index(const PlannerInfo *root)
 	return false;
 }
 
+/* Spares other aggregates the work of finding out that no index can compute them. */
+static bool
+only_counts(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, root->aggtransinfos)
+	{
+		Oid function = ((AggTransInfo *) lfirst(cell))->transfn_oid;
+
+		if (function != F_INT8INC && function != F_INT8INC_ANY)
+			return false;
+	}
+	return true;
+}
+
 static AggStrategy
 strategy_for(const PlannerInfo *root)
 {
@@ -229,8 +245,8 @@ gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	Path *path;
 
 	if (!any_inverted_index(root) || !enable_indexonlyscan || !root->parse->hasAggs ||
-		root->parse->groupingSets != NIL || root->parse->hasTargetSRFs || IS_DUMMY_REL(input) ||
-		!grouping_is_hashable(group_clause(root)))
+		!only_counts(root) || root->parse->groupingSets != NIL || root->parse->hasTargetSRFs ||
+		IS_DUMMY_REL(input) || !grouping_is_hashable(group_clause(root)))
 		return;
 	target = partial_target(root, grouped, extra->havingQual);
 	groups =

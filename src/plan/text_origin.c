@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
@@ -288,4 +289,37 @@ gx_trace_origins(PlannerInfo *root, Node *expression)
 	List *origins = NIL;
 
 	return trace(planner_scope(root), expression, &origins) ? origins : NIL;
+}
+
+/* Whether a query can put NULL in place of a value that its FROM gives. */
+static bool
+adds_nulls(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+		if (IS_OUTER_JOIN(lfirst_node(RangeTblEntry, cell)->jointype))
+			return true;
+	return query->groupingSets != NIL;
+}
+
+/* PostgreSQL does this only for constants, so "FROM docs, to_tsquery($1) q" would be a join. */
+Expr *
+gx_inline_function_column(const PlannerInfo *root, Expr *expression)
+{
+	const Var *column = (const Var *) expression;
+	const RangeTblEntry *entry = IsA(column, Var) && column->varlevelsup == 0
+									 ? entry_of(&(Scope){root->parse}, column)
+									 : NULL;
+	Node *call;
+
+	if (entry == NULL || entry->rtekind != RTE_FUNCTION || entry->lateral || column->varattno != 1)
+		return expression;
+	call = linitial_node(RangeTblFunction, entry->functions)->funcexpr;
+	if (list_length(entry->functions) != 1 || !IsA(call, FuncExpr) ||
+		((FuncExpr *) call)->funcid >= FirstNormalObjectId || exprType(call) != column->vartype ||
+		expression_returns_set(call) || contain_volatile_functions(call) ||
+		contain_subplans(call) || adds_nulls(root->parse))
+		return expression;
+	return (Expr *) copyObject(call);
 }

@@ -22,6 +22,10 @@ typedef struct GxOrigin
  */
 extern List *gx_trace_origins(PlannerInfo *root, Node *expression);
 
+/* The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
+ */
+extern Expr *gx_inline_function_column(const PlannerInfo *root, Expr *expression);
+
 /* An expression without the casts at its top that change no bytes. */
 extern Node *gx_strip_relabels(Node *expression);
 

@@ -14,13 +14,14 @@ typedef struct GxTextSearch
 	PlannerInfo *root;
 	IndexOptInfo *index;
 	const GxDescription *description;
-	List *keys;			/* of GxPlannedKey */
-	List *arguments;	/* of each key */
-	List *clauses;		/* the RestrictInfos that the keys stand for */
-	List *term_clauses; /* those of them on columns with terms */
-	List *leftover;		/* the RestrictInfos that remain */
-	bool exact;			/* the keys will probably need no recheck */
-	bool unknown;		/* an argument of term_clauses is known only at run time */
+	ParamPathInfo *join; /* for the inner side of a nested loop, whose clauses count too; or NULL */
+	List *keys;			 /* of GxPlannedKey */
+	List *arguments;	 /* of each key */
+	List *clauses;		 /* the RestrictInfos that the keys stand for */
+	List *term_clauses;	 /* those of them on columns with terms */
+	List *leftover;		 /* the RestrictInfos that remain */
+	bool exact;			 /* the keys will probably need no recheck */
+	bool unknown;		 /* an argument of term_clauses is known only at run time */
 } GxTextSearch;
 
 /* A sort key that the index can deliver. */
@@ -32,14 +33,18 @@ typedef struct GxTextOrder
 	List *factors;
 } GxTextOrder;
 
+/* text_clause.c */
+
 /* Sorts a table's restrictions. Returns NULL if no custom scan may use the index. */
-extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index);
+extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join);
 
 /* Whether the operand of a clause or a sort key can be evaluated once, before the scan. */
 extern bool gx_is_scan_constant(Node *expression);
 
 /* Whether a column can answer a query: any can, but text only in its own configuration. */
 extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query);
+
+/* text_order.c */
 
 /* Reads a sort key. Returns NULL if the index cannot deliver it. */
 extern GxTextOrder *gx_text_order(const GxTextSearch *search, const PathKey *key);
@@ -56,6 +61,8 @@ extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
 /* A copy of a score that setrefs.c will not take for the scan's own column. */
 extern Expr *gx_score_from_row(Expr *score);
 
+/* text_path.c */
+
 /*
  * A path that yields target. The caller sets its rows and costs, and may change the plan. order is
  * NULL if the scan has no score.
@@ -63,11 +70,57 @@ extern Expr *gx_score_from_row(Expr *score);
 extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 								const GxTextOrder *order, GxTextPlan **plan);
 
+/* The score that a path can hand over, if it is a scan of the matching rows; else NULL. */
+extern Expr *gx_score_of_rows_path(const Path *path);
+
+/* The columns of the table, and the aggregates, that some expressions mention. */
+extern List *gx_mentioned_columns(const GxTextSearch *search, List *expressions);
+
+/* Whether the query needs no column but the id, given those that only the score reads. */
+extern bool gx_needs_only_id(const GxTextSearch *search, List *scored);
+
+/* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
+extern bool gx_is_only_table(const PlannerInfo *root);
+
+/* Whether the query's LIMIT counts rows in the order in which a scan of this shape gives them. */
+extern bool gx_limit_applies(const PlannerInfo *root, GxTextShape shape);
+
+/* LIMIT and OFFSET, if they apply and the scan may evaluate them too. */
+extern List *gx_limit_expressions(const PlannerInfo *root, GxTextShape shape);
+
+extern Selectivity gx_selectivity_of(const GxTextSearch *search, List *clauses);
+
+/* How many of the index's rows pass the keys. */
+extern double gx_candidate_rows(const GxTextSearch *search);
+
+/* The cost of checking in the heap those of some rows whose pages are not all-visible. */
+extern Cost gx_visibility_cost(const RelOptInfo *rel, double rows);
+
 /* The cost of finding the visible rows that pass the keys, reading the heap only where needed. */
 extern Cost gx_text_visible_cost(const GxTextSearch *search);
 
+/* The cost of passing some rows through the quals. */
+extern Cost gx_filter_cost(const GxTextSearch *search, double rows);
+
+/* A cost, bounded while the search's words are unknown. */
+extern Cost gx_capped_if_unknown(const GxTextSearch *search, Cost cost);
+
+/* text_rows.c */
+
+extern void gx_add_rows_path(const GxTextSearch *search);
+
+/* Adds such paths in place of the access method's on the inner side of a nested loop. */
+extern void gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index);
+
+/* Makes such scans hand their scores to the aggregates right above them. */
+extern void gx_pass_scores_up(PlannerInfo *root, RelOptInfo *grouped);
+
 /* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
 extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
+
+/* text_ranked.c, text_tail.c and text_count.c */
+
+extern void gx_add_ranked_path(const GxTextSearch *search);
 
 /*
  * A path to the TIDs of the table's rows, if there is one that gives a ranked scan's rows without a

@@ -31,6 +31,7 @@ typedef struct GxTextScan
 	const CustomScan *node;
 	AttrNumber *attributes; /* of the table, for each column of the scan's tuple */
 	int last_attribute;
+	int last_used;					   /* by the quals and the plan above */
 	List *states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
 
 	/* What the quals and the plan above use. */

@@ -23,6 +23,9 @@ note_used_columns(Node *node, void *context)
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, note_used_columns, scan);
 	attribute = scan->attributes[((Var *) node)->varattno - 1];
+	if (attribute > 0 && attribute < 64 && (scan->plan->spent_attributes >> attribute & 1) != 0)
+		return false;
+	scan->last_used = Max(scan->last_used, attribute);
 	if (attribute == GX_COMPUTED)
 		scan->uses_computed = true;
 	else if (attribute > 0 && attribute == scan->plan->free_attribute)
@@ -170,14 +173,17 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 	int ncolumns = tuple->tts_tupleDescriptor->natts;
+	int last = recheck || computed == NULL ? scan->last_attribute : scan->last_used;
 
 	ResetExprContext(scan->base.ss.ps.ps_ExprContext);
-	slot_getsomeattrs(row, scan->last_attribute);
+	slot_getsomeattrs(row, last);
 	for (int i = 0; i < ncolumns; i++)
 	{
 		AttrNumber attribute = scan->attributes[i];
 
-		if (attribute > 0)
+		if (attribute > last)
+			tuple->tts_isnull[i] = true;
+		else if (attribute > 0)
 			set_column(
 				tuple, i,
 				(NullableDatum){row->tts_values[attribute - 1], row->tts_isnull[attribute - 1]});

@@ -112,7 +112,7 @@ weigh(const GxInvReader *readers, int count, void *arg)
 	GxRanking *ranking = weighing->ranking;
 	const GxDescription *description = gx_statistics_description(weighing->statistics);
 	int column = weighing->column;
-	GxInvTotals totals = gx_inv_totals(readers, count, column);
+	GxInvTotals totals = gx_statistics_totals(weighing->statistics, column);
 	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
 	double *idfs;
 

@@ -75,6 +75,8 @@ struct GxStatistics
 	const GxDescription *description;
 	GxInvReader *readers; /* NULL until the views are open */
 	int nreaders;
+	int totaled; /* a column, or -1 */
+	GxInvTotals totals;
 	uint64 visits;
 	memo_hash *memo; /* NULL at first */
 	int nleaves;
@@ -271,6 +273,7 @@ open_views(GxStatistics *statistics)
 			   view->nsegments * sizeof(GxInvReader));
 		count += view->nsegments;
 	}
+	statistics->totaled = -1;
 	statistics->readers = readers;
 	statistics->nreaders = count;
 	MemoryContextSwitchTo(caller);
@@ -294,6 +297,15 @@ gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
 		body(statistics->readers, statistics->nreaders, arg);
 	while (!statistics->fixed)
 		statistics->fixed = gx_view_attempt(read_new_views, &reading);
+}
+
+GxInvTotals
+gx_statistics_totals(GxStatistics *statistics, int column)
+{
+	if (statistics->totaled != column)
+		statistics->totals = gx_inv_totals(statistics->readers, statistics->nreaders, column);
+	statistics->totaled = column;
+	return statistics->totals;
 }
 
 uint64

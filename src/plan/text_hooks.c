@@ -1,0 +1,84 @@
+/*
+ * text_hooks.c
+ *	  The planner's hooks for gpu indexes.
+ *
+ * They need no preloading, because the planner loads this library when it opens the index.
+ */
+#include "postgres.h"
+
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+
+#include "init.h"
+#include "plan/text_batch.h"
+#include "plan/text_bind.h"
+#include "plan/text_path.h"
+#include "plan/text_shard.h"
+
+static get_relation_info_hook_type next_table_hook;
+static set_rel_pathlist_hook_type next_scan_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+/* Runs before the table's restrictions are estimated, or copied to it from its parent. */
+static void
+note_table(PlannerInfo *root, Oid table, bool is_parent, RelOptInfo *rel)
+{
+	if (next_table_hook != NULL)
+		next_table_hook(root, table, is_parent, rel);
+	if (gx_has_inverted_index(rel))
+		gx_bind_arrays(root, rel);
+}
+
+static void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	if (next_scan_hook != NULL)
+		next_scan_hook(root, rel, number, entry);
+	if (entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_CTE)
+		gx_bind_arrays(root, rel);
+	if (entry->rtekind == RTE_FUNCTION)
+	{
+		gx_supply_arguments(rel, entry);
+		gx_add_batch_path(root, rel, entry);
+	}
+	foreach(cell, rel->indexlist)
+	{
+		const GxTextSearch *search = gx_text_search(root, lfirst(cell), NULL);
+
+		if (search == NULL || IS_DUMMY_REL(rel))
+			continue;
+		gx_add_rows_path(search);
+		gx_add_ranked_path(search);
+		gx_add_inner_paths(root, search->index);
+	}
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage != UPPERREL_GROUP_AGG || !IS_SIMPLE_REL(input))
+		return;
+	gx_pass_scores_up(root, output);
+	gx_add_count_path(root, input, output, extra);
+}
+
+void
+gx_plan_text_init(void)
+{
+	for (int shape = 0; shape < GX_SHAPES; shape++)
+		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
+	RegisterCustomScanMethods(&gx_batch_scan_methods);
+	gx_inverted_costestimate = gx_text_costestimate;
+	next_table_hook = get_relation_info_hook;
+	get_relation_info_hook = note_table;
+	next_scan_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_scan_paths;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

@@ -1,0 +1,228 @@
+/*
+ * text_rows.c
+ *	  Offers the planner a scan of a gpu index that returns the matching rows, and their scores.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/cost.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+
+#include "plan/text_path.h"
+
+/* Enough of a discount that the planner does not take two costs to be equal. */
+#define REPLACING_SHARE 0.98
+
+bool
+gx_scans_same_rows(const GxTextSearch *search, const Path *path)
+{
+	const IndexPath *scan =
+		(IndexPath *) (IsA(path, BitmapHeapPath) ? ((BitmapHeapPath *) path)->bitmapqual : path);
+	ListCell *cell;
+
+	if (path->param_info != search->join || !IsA(scan, IndexPath) ||
+		scan->indexinfo != search->index)
+		return false;
+	foreach(cell, scan->indexclauses)
+		if (!list_member_ptr(search->clauses, lfirst_node(IndexClause, cell)->rinfo))
+			return false;
+	return true;
+}
+
+/*
+ * The cost of reading the matching rows from the table, or -1 if the planner has found better ways
+ * than this index. The custom scan then replaces the access method's: it reads the same pages in
+ * the same order, never turns lossy, and can tell EXPLAIN its device.
+ */
+static Cost
+table_rows_cost(const GxTextSearch *search)
+{
+	ListCell *cell;
+
+	/* Paths are sorted by cost. */
+	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
+		if (gx_scans_same_rows(search, lfirst(cell)))
+			return REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
+	return -1;
+}
+
+/* A score that the query's results or the leftover quals need of the matching rows, or NULL. */
+static const GxTextOrder *
+wanted_score(const GxTextSearch *search)
+{
+	PlannerInfo *root = search->root;
+	RelOptInfo *rel = search->index->rel;
+	Node *targets = gx_is_only_table(root) ? (Node *) root->processed_tlist : NULL;
+
+	if (targets != NULL && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+#if PG_VERSION_NUM >= 160000
+		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);
+#else
+		targets =
+			adjust_appendrel_attrs_multilevel(root, targets, rel->relids, rel->top_parent_relids);
+#endif
+	if (search->join != NULL)
+		return NULL;
+	return gx_find_score(search,
+						 list_make2(extract_actual_clauses(search->leftover, false), targets));
+}
+
+/*
+ * The columns that the table yields only for join clauses, all of which the search takes over.
+ * Equalities, placeholders and lateral references could need them without showing in those.
+ */
+static uint64
+spent_attributes(const GxTextSearch *search)
+{
+	const RelOptInfo *rel = search->index->rel;
+	uint64 spent = 0;
+	List *others;
+	ListCell *cell;
+
+	if (search->join == NULL || rel->reloptkind != RELOPT_BASEREL || rel->has_eclass_joins ||
+		search->root->placeholder_list != NIL || !bms_is_empty(rel->lateral_referencers))
+		return 0;
+	others = list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->leftover);
+	others = gx_mentioned_columns(search, list_concat(extract_actual_clauses(others, false),
+													  extract_actual_clauses(others, true)));
+	foreach(cell, rel->reltarget->exprs)
+	{
+		const Var *column = lfirst_node(Var, cell);
+
+		if (column->varattno > 0 && column->varattno < 64 && !list_member(others, column) &&
+			!bms_is_member(0, rel->attr_needed[column->varattno - rel->min_attr]))
+			spent |= (uint64) 1 << column->varattno;
+	}
+	return spent;
+}
+
+void
+gx_add_rows_path(const GxTextSearch *search)
+{
+	RelOptInfo *rel = search->index->rel;
+	Cost startup = gx_search_startup_cost();
+	GxTextPlan *plan;
+	Cost total;
+	Path *path;
+
+	if (search->clauses == NIL)
+		return;
+	if (search->join == NULL && enable_indexonlyscan && gx_needs_only_id(search, NIL))
+		total = startup + gx_text_visible_cost(search) +
+				gx_capped_if_unknown(search, gx_filter_cost(search, gx_candidate_rows(search)));
+	else
+		total = table_rows_cost(search);
+	if (total < 0)
+		return;
+	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
+	plan->spent_attributes = spent_attributes(search);
+	path->rows = search->join != NULL ? search->join->ppi_rows : rel->rows;
+	path->startup_cost = REPLACING_SHARE * startup;
+	path->total_cost = total;
+	add_path(rel, path);
+}
+
+void
+gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index)
+{
+	List *joins = NIL;
+	ListCell *cell;
+
+	/* A join of partitions would have to translate the path's expressions. */
+	if (index->rel->consider_partitionwise_join)
+		return;
+	foreach(cell, index->rel->pathlist)
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			joins = list_append_unique_ptr(joins, ((Path *) lfirst(cell))->param_info);
+	foreach(cell, joins)
+	{
+		const GxTextSearch *search = gx_text_search(root, index, lfirst(cell));
+
+		if (search != NULL)
+			gx_add_rows_path(search);
+	}
+}
+
+typedef struct Use
+{
+	const Node *column;
+	const Node *score;
+} Use;
+
+static bool
+is_used_outside_score(Node *node, void *context)
+{
+	const Use *use = context;
+
+	if (node == NULL || equal(node, use->score))
+		return false;
+	return equal(node, use->column) || expression_tree_walker(node, is_used_outside_score, context);
+}
+
+/* An aggregation's input with a score in place of the columns that only the score reads. */
+static PathTarget *
+target_with_score(const PlannerInfo *root, const PathTarget *input, Expr *score)
+{
+	Node *uses = (Node *) list_make2(root->processed_tlist, root->parse->havingQual);
+	PathTarget *target = create_empty_pathtarget();
+	ListCell *cell;
+
+	foreach(cell, input->exprs)
+	{
+		Index reference = get_pathtarget_sortgroupref(input, foreach_current_index(cell));
+
+		if (reference != 0 || is_used_outside_score(uses, &(Use){lfirst(cell), (Node *) score}))
+			add_column_to_pathtarget(target, lfirst(cell), reference);
+	}
+	add_new_column_to_pathtarget(target, score);
+	target->cost = input->cost;
+	target->width = input->width;
+	return target;
+}
+
+/* The path below any sort and projection. */
+static const Path *
+scan_below(const Path *path)
+{
+	if (IsA(path, SortPath))
+		return scan_below(((const SortPath *) path)->subpath);
+	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath : path;
+}
+
+/* Copies the steps down to a custom scan, to yield another target. Other paths may share them. */
+static Path *
+with_target(const Path *path, PathTarget *target)
+{
+	size_t size = IsA(path, SortPath) ? sizeof(SortPath) : sizeof(CustomPath);
+	Path *copy;
+
+	if (IsA(path, ProjectionPath))
+		return with_target(scan_below(path), target);
+	copy = memcpy(palloc(size), path, size);
+	copy->pathtarget = target;
+	if (IsA(copy, SortPath))
+		((SortPath *) copy)->subpath = with_target(((SortPath *) copy)->subpath, target);
+	return copy;
+}
+
+void
+gx_pass_scores_up(PlannerInfo *root, RelOptInfo *grouped)
+{
+	ListCell *cell;
+
+	foreach(cell, root->parse->groupingSets == NIL ? grouped->pathlist : NIL)
+	{
+		AggPath *aggregation = lfirst(cell);
+		Expr *score = IsA(aggregation, AggPath)
+						  ? gx_score_of_rows_path(scan_below(aggregation->subpath))
+						  : NULL;
+
+		if (score != NULL)
+			aggregation->subpath =
+				with_target(aggregation->subpath,
+							target_with_score(root, aggregation->subpath->pathtarget, score));
+	}
+}
