@@ -171,5 +171,14 @@ encode_row(Relation index, Datum *values, bool *isnull, StringInfo record)
 	}
 }
 
-const GxStoreMethod gx_inverted_method = {
-	.format = &gx_inverted_format, .schema = index_schema, .encode = encode_row};
+/* Only BM25 depends on counts of rows. */
+static bool
+has_statistics(Relation index)
+{
+	return OidIsValid(gx_describe(index)->config);
+}
+
+const GxStoreMethod gx_inverted_method = {.format = &gx_inverted_format,
+										  .schema = index_schema,
+										  .encode = encode_row,
+										  .has_statistics = has_statistics};
