@@ -8,12 +8,9 @@
 
 #include "store/internal.h"
 
-/* Pages are gathered, and their blocks taken, this many at a time. */
-#define BATCH_PAGES 64
-
 typedef struct Writer
 {
-	GxSink sink;
+	GxBatcher batcher;
 	Relation index;
 	MemoryContext context;
 	BufferAccessStrategy strategy;
@@ -22,8 +19,6 @@ typedef struct Writer
 	GxExtent *extents;
 	uint32 nextents;
 	uint32 capacity;
-	size_t gathered;
-	char batch[BATCH_PAGES * GX_PAYLOAD];
 } Writer;
 
 static GxId
@@ -61,61 +56,42 @@ append_extent(Writer *writer, BlockNumber block, uint32 count)
 }
 
 static void
-write_batch(Writer *writer)
+write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 {
+	Writer *writer = (Writer *) batcher;
 	MemoryContext outer = MemoryContextSwitchTo(writer->context);
 
 	/* A large blob goes through a ring of buffers, so as not to empty the cache. */
 	if (writer->strategy == NULL && writer->pages > (uint32) NBuffers / 8)
 		writer->strategy = GetAccessStrategy(BAS_BULKWRITE);
 
-	for (size_t done = 0; done < writer->gathered;)
+	for (size_t done = 0; done < size;)
 	{
 		uint32 count;
-		BlockNumber block =
-			gx_space_take(writer->index, GX_CEIL_DIV(writer->gathered - done, GX_PAYLOAD), &count,
-						  writer->strategy);
+		BlockNumber block = gx_space_take(writer->index, GX_CEIL_DIV(size - done, GX_PAYLOAD),
+										  &count, writer->strategy);
 
 		append_extent(writer, block, count);
 		for (uint32 i = 0; i < count; i++, done += GX_PAYLOAD)
-			write_page(writer, block + i, writer->id, writer->pages++, writer->batch + done,
-					   Min(writer->gathered - done, GX_PAYLOAD));
+			write_page(writer, block + i, writer->id, writer->pages++, bytes + done,
+					   Min(size - done, GX_PAYLOAD));
 	}
-	writer->gathered = 0;
 	MemoryContextSwitchTo(outer);
-}
-
-static void
-gather(GxSink *sink, const void *bytes, size_t size)
-{
-	Writer *writer = (Writer *) sink;
-
-	for (size_t done = 0; done < size;)
-	{
-		size_t piece = Min(size - done, sizeof(writer->batch) - writer->gathered);
-
-		memcpy(writer->batch + writer->gathered, (const char *) bytes + done, piece);
-		writer->gathered += piece;
-		done += piece;
-		if (writer->gathered == sizeof(writer->batch))
-			write_batch(writer);
-	}
 }
 
 /* Starts a blob. The caller is between gx_write_begin and gx_write_end, or building the index. */
 GxSink *
 gx_blob_begin(Relation index)
 {
-	Writer *writer = palloc(sizeof(Writer));
+	Writer *writer = palloc0(sizeof(Writer));
 
-	memset(writer, 0, offsetof(Writer, batch));
-	writer->sink.write = gather;
+	gx_batcher_init(&writer->batcher, write_batch);
 	writer->index = index;
 	writer->context = CurrentMemoryContext;
 	writer->id = gx_random_id();
 	writer->capacity = 16;
 	writer->extents = GX_NEW(GxExtent, writer->capacity);
-	return &writer->sink;
+	return &writer->batcher.sink;
 }
 
 /* Writes the chain of extent pages from its end, and returns its head. */
@@ -145,9 +121,10 @@ gx_blob_end(GxSink *sink)
 	Writer *writer = (Writer *) sink;
 	GxBlobRef ref = {.id = writer->id, .size = sink->size};
 
-	write_batch(writer);
+	gx_batcher_flush(&writer->batcher);
 	ref.first = writer->extents[0].block;
 	ref.extents = writer->nextents > 1 ? write_extents(writer) : InvalidBlockNumber;
+	pfree(writer->batcher.batch);
 	pfree(writer->extents);
 	pfree(writer);
 	return ref;

@@ -140,6 +140,20 @@ extern void gx_space_park(Relation index, const GxExtent *extents, uint32 count)
 extern void gx_space_release(Relation index);
 extern uint8 *gx_space_states(Relation index, BlockNumber *blocks);
 
+/* batcher.c */
+#define GX_BATCH_SIZE (64 * GX_PAYLOAD)
+
+typedef struct GxBatcher
+{
+	GxSink sink;
+	void (*take)(struct GxBatcher *batcher, const char *bytes, size_t size);
+	char *batch;
+	size_t gathered;
+} GxBatcher;
+
+extern void gx_batcher_init(GxBatcher *batcher, void (*take)(GxBatcher *, const char *, size_t));
+extern void gx_batcher_flush(GxBatcher *batcher);
+
 /* blob.c */
 typedef struct GxBlobMap
 {

@@ -109,8 +109,14 @@ gx_page_write(Relation index, BlockNumber block, GxStamp stamp, const void *payl
 void
 gx_extend(Relation index, BlockNumber blocks, BufferAccessStrategy strategy)
 {
+#if PG_VERSION_NUM >= 160000
+	if (RelationGetNumberOfBlocks(index) < blocks)
+		ReleaseBuffer(
+			ExtendBufferedRelTo(BMR_REL(index), MAIN_FORKNUM, strategy, 0, blocks, RBM_NORMAL));
+#else
 	LockRelationForExtension(index, ExclusiveLock);
 	for (BlockNumber have = RelationGetNumberOfBlocks(index); have < blocks; have++)
 		ReleaseBuffer(ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_NORMAL, strategy));
 	UnlockRelationForExtension(index, ExclusiveLock);
+#endif
 }

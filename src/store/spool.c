@@ -6,19 +6,16 @@
 
 #include <sys/mman.h>
 
+#include "miscadmin.h"
 #include "utils/wait_event.h"
 
 #include "store/internal.h"
 
-#define SPOOL_BUFFER ((size_t) 256 * 1024)
-
 struct GxSpool
 {
-	GxSink sink; /* counts the bytes of the current blob */
+	GxBatcher batcher; /* its sink counts the bytes of the current blob */
 	File file;
 	uint64 written;
-	size_t buffered;
-	char buffer[SPOOL_BUFFER];
 };
 
 typedef struct Mapping
@@ -29,11 +26,14 @@ typedef struct Mapping
 } Mapping;
 
 static void
-drain(GxSpool *spool)
+write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 {
-	for (size_t done = 0; done < spool->buffered;)
+	GxSpool *spool = (GxSpool *) batcher;
+
+	CHECK_FOR_INTERRUPTS();
+	for (size_t done = 0; done < size;)
 	{
-		ssize_t written = FileWrite(spool->file, spool->buffer + done, spool->buffered - done,
+		ssize_t written = FileWrite(spool->file, unconstify(char *, bytes) + done, size - done,
 									(off_t) spool->written, WAIT_EVENT_BUFFILE_WRITE);
 
 		if (written <= 0)
@@ -42,34 +42,15 @@ drain(GxSpool *spool)
 		done += written;
 		spool->written += written;
 	}
-	spool->buffered = 0;
-}
-
-static void
-append(GxSink *sink, const void *bytes, size_t size)
-{
-	GxSpool *spool = (GxSpool *) sink;
-
-	for (size_t done = 0; done < size;)
-	{
-		size_t piece = Min(size - done, SPOOL_BUFFER - spool->buffered);
-
-		memcpy(spool->buffer + spool->buffered, (const char *) bytes + done, piece);
-		spool->buffered += piece;
-		done += piece;
-		if (spool->buffered == SPOOL_BUFFER)
-			drain(spool);
-	}
 }
 
 /* Starts writing to an empty file, which stays the caller's to close. */
 GxSpool *
 gx_spool_create(File file)
 {
-	GxSpool *spool = palloc(sizeof(GxSpool));
+	GxSpool *spool = palloc0(sizeof(GxSpool));
 
-	memset(spool, 0, offsetof(GxSpool, buffer));
-	spool->sink.write = append;
+	gx_batcher_init(&spool->batcher, write_batch);
 	spool->file = file;
 	return spool;
 }
@@ -80,18 +61,19 @@ gx_spool_begin(GxSpool *spool, uint64 *offset)
 {
 	static const uint8 slack[GX_BLOB_SLACK];
 
-	gx_sink_write(&spool->sink, slack, sizeof(slack));
-	gx_sink_align(&spool->sink, 128);
-	spool->sink.size = 0;
-	*offset = spool->written + spool->buffered;
-	return &spool->sink;
+	gx_sink_write(&spool->batcher.sink, slack, sizeof(slack));
+	gx_sink_align(&spool->batcher.sink, 128);
+	spool->batcher.sink.size = 0;
+	*offset = spool->written + spool->batcher.gathered;
+	return &spool->batcher.sink;
 }
 
 /* Writes out what is buffered. The last blob gets no slack unless another was begun. */
 void
 gx_spool_finish(GxSpool *spool)
 {
-	drain(spool);
+	gx_batcher_flush(&spool->batcher);
+	pfree(spool->batcher.batch);
 	pfree(spool);
 }
 
@@ -126,17 +108,16 @@ gx_file_map(File file, uint64 *size)
 static const uint8 *
 spool_blob(Relation index, const GxBlobMap *map)
 {
-	const size_t step = 128 * GX_PAYLOAD;
 	File file = OpenTemporaryFile(false);
 	GxSpool *spool = gx_spool_create(file);
-	char *piece = palloc(step);
+	char *piece = palloc(GX_BATCH_SIZE);
 	uint64 size;
 
-	for (uint64 offset = 0; offset < map->ref.size; offset += step)
+	for (uint64 offset = 0; offset < map->ref.size; offset += GX_BATCH_SIZE)
 	{
-		size = Min(step, map->ref.size - offset);
+		size = Min(GX_BATCH_SIZE, map->ref.size - offset);
 		gx_blob_read(index, map, offset, size, piece);
-		gx_sink_write(&spool->sink, piece, size);
+		gx_sink_write(&spool->batcher.sink, piece, size);
 	}
 	pfree(piece);
 	gx_spool_begin(spool, &size);
