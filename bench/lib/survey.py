@@ -79,12 +79,12 @@ class Survey(Sides):
     def _on_each_device(
         self, sql: str, digest: Digest, prepared: bool, settings: Settings
     ) -> tuple[dict[str, float], object]:
-        """Their seconds, and the answer that they agree on. The first loads the index for auto."""
+        """Their seconds, and the answer that they agree on. The others warm auto up."""
         times, answers = {}, {}
-        for device in ("gpu", "auto", "cpu") if self.bench.has_gpu else ("cpu",):
+        for device in ("gpu", "cpu", "auto") if self.bench.has_gpu else ("cpu",):
             limits = {"gpu_index.device": device, "statement_timeout": f"{OUR_PATIENCE}s"}
             with self.db.configured({**limits, **settings}):
-                times[device], rows = repeated(self.db, sql, prepared, warm=True)
+                times[device], rows = repeated(self.db, sql, prepared, warm=device != "auto")
             answers[device] = digest(rows)
         for device, answer in answers.items():
             self.bench.check(f"{device} beside cpu", answer, answers["cpu"])
