@@ -48,17 +48,16 @@ claim_kernel(const __grid_constant__ GxStepWork work, Memo memo)
 	work.ancestry.load(row, step->depth, work.shallowest(), bound, THREADS);
 
 	unsigned long long key = gx_join_context_key(&work.program, step, &match);
-	uint32_t slot = gx_memo_home(key, memo.slots);
 
-	for (int probe = 0; probe < PROBES && found == GX_NO_SLOT; probe++)
+	for (uint32_t probe = 0; probe < PROBES && found == GX_NO_SLOT; probe++)
 	{
+		uint32_t slot = gx_memo_slot(&work.program, key, probe, memo.slots);
 		unsigned long long held = memo.keys[slot];
 
 		if (held == 0)
 			held = atomicCAS(&memo.keys[slot], 0ull, key);
 		if (held == 0 || held == key)
 			found = held == 0 ? slot : slot | GX_FOLLOWER;
-		slot = slot + 1 == memo.slots ? 0 : slot + 1;
 	}
 	work.batch.slots[row] = found;
 }

@@ -2,6 +2,7 @@
  * graph_scale_test.c
  *	  Patterns and graphs too large for brute force, against closed forms; and malformed requests.
  */
+#include "core/graph/plan_query.h"
 #include "gpu.h"
 #include "graph_case.h"
 #include "unit.h"
@@ -338,6 +339,26 @@ wedges_in_a_grid(void)
 	check_count(test, 2 * (side - 1) * (side - 2));
 }
 
+static void
+sorting_keys(void)
+{
+	for (int bits = 1; bits <= 64; bits += 9)
+	{
+		GxKey keys[1000];
+		uint64_t sum = 0;
+
+		for (int i = 0; i < 1000; i++)
+			sum += gx_mix(keys[i] = (GxKey) unit_random(UINT64_MAX) >> (64 - bits));
+		gx_keys_sort(keys, 1000);
+		for (int i = 0; i < 1000; i++)
+		{
+			sum -= gx_mix(keys[i]);
+			CHECK(i == 0 || keys[i - 1] <= keys[i], "keys of %d bits are out of order", bits);
+		}
+		CHECK(sum == 0, "keys of %d bits were changed", bits);
+	}
+}
+
 /* A tentative job answers what is near at hand, and leaves the rest to the GPU. */
 static void
 tentative_jobs(void)
@@ -433,6 +454,7 @@ main(void)
 	RUN(wide_terms);
 	RUN(first_rows_of_very_many);
 	RUN(hubs_and_batches);
+	RUN(sorting_keys);
 	RUN(tentative_jobs);
 	RUN(malformed_requests);
 	if (unit_lane() != NULL)

@@ -208,10 +208,11 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPar
 	return true;
 }
 
+/* Whether a step admits every candidate that it need not differ from. */
 GX_INLINE bool
-gx_join_admits_all(const GxJoinStep *step)
+gx_join_admits_others(const GxJoinStep *step)
 {
-	return (step->wanted | step->apart | step->after | step->before) == 0 && !step->must_exist &&
+	return (step->wanted | step->after | step->before) == 0 && !step->must_exist &&
 		   step->choice == NULL;
 }
 
@@ -315,11 +316,19 @@ gx_join_context_key(const GxProgram *program, const GxJoinStep *step, const GxPa
 	return key + 1;
 }
 
-/* Where a key's search starts. A table with a slot for each possible key has no collisions. */
+/*
+ * The slot that a key tries at some attempt. Keys that differ only in their last vertex lie
+ * together, so a table with a slot for each possible key has no collisions.
+ */
 GX_INLINE uint32_t
-gx_memo_home(uint64_t key, uint32_t slots)
+gx_memo_slot(const GxProgram *program, uint64_t key, uint32_t attempt, uint32_t slots)
 {
-	return key <= slots ? (uint32_t) key - 1 : (uint32_t) ((gx_mix(key) >> 32) * slots >> 32);
+	int width = gx_bit_width(program->vertices.count);
+	uint64_t earlier = (key - 1) >> width;
+	uint32_t last = (uint32_t) (key - 1 - (earlier << width));
+	uint64_t seed = earlier * 4 + attempt;
+
+	return ((uint32_t) (seed == 0 ? 0 : (gx_mix(seed) >> 32) * slots >> 32) + last) % slots;
 }
 
 /* How many slots to give a remembered step's table, of at most some number. */

@@ -10,6 +10,9 @@
 /* Threads are not woken for less work than this many partial matches or candidates. */
 #define SHARED_WORK 2048
 
+/* By vertex, in a table whose keys are of no use once a thread has finished their root. */
+#define SLOTS_PER_THREAD 4
+
 #define HUBS_APART 4
 #define PIECES_PER_THREAD 32
 #define MEMO_BYTES ((size_t) 256 << 20)
@@ -147,7 +150,7 @@ sum_candidates(Counter *counter, GxJoinCursor *cursor, int number, GxPartialMatc
 }
 
 /* Adds up what every so many entries of the pivot are worth. */
-static GxTally
+GX_HOT static GxTally
 sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, uint32_t stride)
 {
 	const GxJoinStep *step = &cursor->program.steps[number];
@@ -257,7 +260,7 @@ count_step(Counter *counter, GxJoinCursor *cursor, int number)
 	if (memo != NULL)
 	{
 		key = gx_join_context_key(&cursor->program, step, &match);
-		memo += gx_memo_home(key, counter->slots[number]);
+		memo += gx_memo_slot(&cursor->program, key, 0, counter->slots[number]);
 		if (recall(memo, key, &count))
 			return count;
 	}
@@ -287,9 +290,13 @@ make_memos(Counter *counter, const GxProgram *program)
 		{
 			/* A slot for each vertex is worth its memory: collisions can cost exponential time. */
 			size_t most = MEMO_BYTES / sizeof(Memo) / count;
+			GxVertexSet context = program->steps[i].context;
 
-			if (gx_popcount(program->steps[i].context) == 1)
+			if (gx_popcount(context) == 1)
 				most = program->vertices.count + 1;
+			else if (gx_popcount(context) == 2 && GX_HAS(context, 0))
+				most = GX_MIN(most, (size_t) SLOTS_PER_THREAD * gx_thread_count() *
+										program->vertices.count);
 			counter->slots[i] = gx_memo_slots(program, &program->steps[i], most);
 			counter->memos[i] = GX_NEW_ZERO(Memo, counter->slots[i]);
 		}

@@ -85,7 +85,7 @@ gallop(const uint32_t *entries, uint32_t begin, uint32_t end, uint32_t vertex)
 }
 
 /* Keeps the vertices that a source's list holds, and moves its range past them. */
-static uint32_t
+GX_HOT static uint32_t
 keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *vertices,
 			uint32_t count)
 {
@@ -139,29 +139,63 @@ gx_count_listed(const GxLists *lists, uint32_t source, const uint32_t *vertices,
 	return keep_listed(lists, source, &range, kept, count);
 }
 
-uint32_t
+/* Takes every so many entries off the front of a range; with no entries, their numbers. */
+static uint32_t
+take_entries(const uint32_t *entries, GxRange *range, uint32_t stride, uint32_t *vertices)
+{
+	uint32_t count = GX_MIN(range->end - range->begin, GX_CURSOR_CANDIDATES);
+	uint32_t entry = range->begin;
+
+	if (entries != NULL && stride == 1)
+	{
+		memcpy(vertices, entries + entry, count * sizeof(*vertices));
+		range->begin += count;
+		return count;
+	}
+	for (count = 0; entry < range->end && count < GX_CURSOR_CANDIDATES; entry += stride)
+		vertices[count++] = entries != NULL ? entries[entry] : entry;
+	range->begin = entry;
+	return count;
+}
+
+/* Drops the vertices that are bound at some depths. */
+static uint32_t
+drop_bound(const GxJoinCursor *cursor, GxVertexSet depths, uint32_t *vertices, uint32_t count)
+{
+	gx_for_each_vertex(depth, count > 0 ? depths : 0)
+	{
+		uint32_t bound = cursor->bound[depth];
+		uint32_t place = 0;
+
+		if (count == 0 || bound < vertices[0] || bound > vertices[count - 1])
+			continue;
+		for (uint32_t i = 0; i < count; i++)
+			place += vertices[i] < bound;
+		if (vertices[place] == bound)
+			memmove(&vertices[place], &vertices[place + 1], (--count - place) * sizeof(*vertices));
+	}
+	return count;
+}
+
+GX_HOT uint32_t
 gx_join_cursor_take(GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch *match,
 					GxPivot *pivot, uint32_t stride, uint32_t *vertices)
 {
 	const GxProgram *program = &cursor->program;
 	const GxCheck *checks = &program->checks[step->first_check];
-	const uint32_t *entries =
-		pivot->list != GX_NO_PIVOT ? checks[pivot->list].lists.neighbours : NULL;
-	GxRange range = pivot->range;
-	uint32_t count = 0;
+	uint32_t count =
+		take_entries(pivot->list != GX_NO_PIVOT ? checks[pivot->list].lists.neighbours : NULL,
+					 &pivot->range, stride, vertices);
 	uint32_t kept = 0;
 
-	for (; range.begin < range.end && count < GX_CURSOR_CANDIDATES; range.begin += stride)
-		vertices[count++] = entries != NULL ? entries[range.begin] : range.begin;
-	pivot->range = range;
 	cursor->effort[step - program->steps] += count;
 	gx_join_cursor_spend(cursor, count);
 	for (uint32_t list = 0; list < step->nlists; list++)
 		if (list != pivot->list)
 			count = keep_listed(&checks[list].lists, cursor->bound[checks[list].source],
 								&match->ranges[list], vertices, count);
-	if (step->nchecks == step->nlists && gx_join_admits_all(step))
-		return count;
+	if (step->nchecks == step->nlists && gx_join_admits_others(step))
+		return drop_bound(cursor, step->apart, vertices, count);
 	for (uint32_t i = 0; i < count; i++)
 	{
 		vertices[kept] = match->candidate = vertices[i];

@@ -6,6 +6,11 @@
 
 #include <stdlib.h>
 
+#include "core/graph/csr_device.h"
+
+/* From so many keys on, a radix sort beats comparisons. */
+#define MANY_KEYS 256
+
 static int
 compare_keys(const void *a, const void *b)
 {
@@ -15,6 +20,23 @@ compare_keys(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+static void
+radix_sort(GxKey *keys, uint32_t count)
+{
+	GxCsrDevice *cpu = gx_csr_cpu();
+	uint64_t *offsets = (uint64_t *) keys;
+	GxKey least = keys[0];
+	uint64_t bits = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		least = GX_MIN(least, keys[i]);
+	for (uint32_t i = 0; i < count; i++)
+		bits |= offsets[i] -= (uint64_t) least;
+	cpu->sort(cpu, offsets, count, gx_bit_width(bits));
+	for (uint32_t i = 0; i < count; i++)
+		offsets[i] += (uint64_t) least;
+}
+
 void
 gx_keys_sort(GxKey *keys, uint32_t count)
 {
@@ -22,7 +44,9 @@ gx_keys_sort(GxKey *keys, uint32_t count)
 
 	while (sorted < count && keys[sorted - 1] <= keys[sorted])
 		sorted++;
-	if (sorted < count)
+	if (sorted < count && count >= MANY_KEYS)
+		radix_sort(keys, count);
+	else if (sorted < count)
 		qsort(keys, count, sizeof(GxKey), compare_keys);
 }
 

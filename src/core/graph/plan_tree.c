@@ -1,23 +1,8 @@
 /*
  * plan_tree.c
- *	  Grows a join tree from a preference among vertices, prices it, and searches for a cheap one.
- *
- * Rows are estimated as in a random graph with the real degrees, with a floor on the chance that
- * an edge closes a cycle, because real graphs cluster. The search is deterministic.
+ *	  Grows a join tree from a preference among vertices, and prices it.
  */
 #include "core/graph/plan_tree.h"
-
-#include <math.h>
-
-#define LEAST_CLOSURE 0.03
-#define MOST_CLOSURE 0.5
-
-/* The share of a tree's cost that the search may spend, and what a trial costs per vertex. */
-#define SEARCH_SHARE 0.15
-#define TRIAL_MICROSECONDS 0.1
-
-/* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
-#define NEGLECT_PENALTY 0.3
 
 /* What remembering a subtree must divide its reads by. */
 #define LEAST_READ_GAIN 2
@@ -42,114 +27,6 @@ typedef struct Branch
 	GxVertexSet known; /* the ancestors that it may depend on */
 	double visits;
 } Branch;
-
-/* What binding a vertex does to one partial match. */
-typedef struct Growth
-{
-	double scanned;
-	double kept;
-	int lists;
-} Growth;
-
-/* The length of a list from a vertex that so many links have led to. One after an anchor is no
- * large hub. */
-static double
-fan_of(const GxQuotient *quotient, int from, int to, int links)
-{
-	const float *fans = quotient->fans[from][to];
-
-	links = GX_MIN(links, GX_FAN_STEPS - 1);
-	return links > 0 && GX_HAS(quotient->anchor.later, from) ? sqrtf(fans[links] * fans[links - 1])
-															 : fans[links];
-}
-
-/* The share of a vertex's candidates that come after the anchor, as the known vertices do. */
-static double
-share_after_anchor(const GxQuotient *quotient, int vertex, GxVertexSet known)
-{
-	double others = gx_popcount(quotient->anchor.later & known);
-
-	return GX_HAS(quotient->anchor.later, vertex) ? (others + 1) / (others + 2) : 1;
-}
-
-/* The known vertices that are sure to take up places in a source's list for a vertex. */
-static int
-places_taken(const GxQuotient *quotient, int source, int vertex, GxVertexSet known)
-{
-	const GxColoring *coloring = &quotient->coloring;
-	int taken = 0;
-
-	gx_for_each_vertex(other, quotient->joined[source] & known & quotient->apart[vertex])
-		taken += coloring->vertex[other] == coloring->vertex[vertex] &&
-				 coloring->pair[source][other] == coloring->pair[source][vertex];
-	return taken;
-}
-
-static Growth
-growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
-{
-	GxVertexSet sources = quotient->joined[vertex] & known;
-	Growth growth = {GX_HAS(quotient->choices, vertex) ? 1 : quotient->candidates[vertex], 0, 0};
-	double fans[GX_PATTERN_MAX_VERTICES];
-	int pivot = -1;
-
-	gx_for_each_vertex(source, sources)
-	{
-		fans[source] =
-			fan_of(quotient, (int) source, vertex, gx_popcount(quotient->joined[source] & known));
-		if (pivot < 0 || fans[source] < fans[pivot])
-			pivot = (int) source;
-	}
-	growth.kept = growth.scanned;
-	if (pivot >= 0)
-	{
-		growth.scanned = fans[pivot];
-		growth.kept =
-			GX_MAX(fans[pivot] - places_taken(quotient, pivot, vertex, known), fans[pivot] / 4);
-		sources &= ~GX_ONLY(pivot);
-	}
-	growth.kept /= 1 + gx_popcount(quotient->compared[vertex] & known);
-	growth.kept *= share_after_anchor(quotient, vertex, known);
-	growth.scanned *= share_after_anchor(quotient, vertex, known);
-	growth.lists = 1;
-	gx_for_each_vertex(source, sources)
-	{
-		double pairs = quotient->fans[source][vertex][0] * quotient->candidates[source];
-		double closure =
-			fans[source] * fan_of(quotient, vertex, (int) source, growth.lists) / pairs;
-
-		growth.kept *= GX_MIN(GX_MAX(closure, LEAST_CLOSURE), MOST_CLOSURE);
-		growth.lists++;
-	}
-	return growth;
-}
-
-void
-gx_tree_guess(const GxQuotient *quotient, uint8_t *preference)
-{
-	GxVertexSet all = quotient->coloring.vertices;
-	GxVertexSet known = 0;
-
-	for (int place = 0; known != all; place++)
-	{
-		double least = INFINITY;
-		int best = gx_lowest_bit(all & ~known);
-
-		gx_for_each_vertex(vertex, all & ~known)
-		{
-			int onward = gx_popcount(quotient->joined[vertex] & ~known);
-			double score = growth_of(quotient, (int) vertex, known).kept / (onward * onward + 0.01);
-
-			if (score < least)
-			{
-				least = score;
-				best = (int) vertex;
-			}
-		}
-		preference[place] = (uint8_t) best;
-		known |= GX_ONLY(best);
-	}
-}
 
 static int
 most_preferred(const Grower *grower, GxVertexSet vertices)
@@ -205,7 +82,7 @@ distinct_bindings(const Grower *grower, const GxNode *node, GxVertexSet context,
 
 		if (!GX_HAS(context, ancestor->vertex))
 			continue;
-		bindings *= growth_of(quotient, ancestor->vertex, seen).kept;
+		bindings *= gx_growth_of(quotient, ancestor->vertex, seen).kept;
 		if (GX_HAS(quotient->anchor.later & quotient->joined[node->vertex], ancestor->vertex) &&
 			(quotient->joined[ancestor->vertex] & seen) == 0)
 			bindings *= GX_MIN(fans[0] / fans[1], 1);
@@ -231,8 +108,8 @@ try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet contex
 	if (bindings * gain > branch->visits)
 	{
 		bindings = distinct_bindings(grower, node, context, true);
-		if (bindings * growth_of(quotient, node->vertex, context).scanned * LEAST_READ_GAIN >
-			branch->visits * growth_of(quotient, node->vertex, branch->known).scanned)
+		if (bindings * gx_growth_of(quotient, node->vertex, context).scanned * LEAST_READ_GAIN >
+			branch->visits * gx_growth_of(quotient, node->vertex, branch->known).scanned)
 			return false;
 	}
 	grower->tree->cost += 2 * branch->visits * facts->costs.row;
@@ -271,7 +148,7 @@ is_direct(const GxQuotient *quotient, int vertex)
  * Returns the cost.
  */
 static double
-try_wedges(const Grower *grower, GxNode *node, Branch branch, Growth growth)
+try_wedges(const Grower *grower, GxNode *node, Branch branch, GxGrowth growth)
 {
 	const GxQuotient *quotient = grower->quotient;
 	const GxCosts *costs = &quotient->facts->costs;
@@ -288,9 +165,9 @@ try_wedges(const Grower *grower, GxNode *node, Branch branch, Growth growth)
 		depth++;
 	if (!GX_HAS(ends, parent) || (depth > 0 && node->above != 0))
 		return 0;
-	cost = grower->path[depth]->rows * share_after_anchor(quotient, leaf, 0) *
-		   fan_of(quotient, grower->path[depth]->vertex, leaf, depth > 0) *
-		   fan_of(quotient, leaf, parent, 1) * costs->wedge;
+	cost = grower->path[depth]->rows * gx_share_after_anchor(quotient, leaf, 0) *
+		   gx_fan_of(quotient, grower->path[depth]->vertex, leaf, depth > 0) *
+		   gx_fan_of(quotient, leaf, parent, 1) * costs->wedge;
 	cost += WEDGE_STEPS * costs->step + quotient->facts->vertices * costs->wedge +
 			branch.visits * costs->row;
 	node->wedged = 2 * cost < branch.visits * 2 * (costs->row + growth.scanned * costs->probe);
@@ -326,21 +203,21 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	bool whole = forced || grower->rules->chain;
 	bool leaf = !whole && (subtree & ~quotient->twins[vertex]) == 0;
 	bool direct = leaf && is_direct(quotient, vertex);
-	Growth growth;
+	GxGrowth growth;
 	double count;
 
 	*node = (GxNode){.vertex = (uint8_t) vertex, .depth = (uint8_t) branch.depth};
 	node->twins = leaf ? subtree : GX_ONLY(vertex);
 	node->above = (GxVertexSet) GX_HAS(quotient->anchor.later, vertex) << quotient->anchor.vertex;
 	node->tying = (GxVertexSet) GX_HAS(quotient->anchor.tying, vertex) << quotient->anchor.vertex;
-	growth = growth_of(quotient, vertex, branch.known);
+	growth = gx_growth_of(quotient, vertex, branch.known);
 	if (leaf)
 		tree->cost += try_wedges(grower, node, branch, growth);
 	direct |= node->wedged;
 	if (!whole && !direct)
 		choose_context(grower, node, &branch, subtree);
 	if (node->remembered)
-		growth = growth_of(quotient, vertex, branch.known);
+		growth = gx_growth_of(quotient, vertex, branch.known);
 	node->context = branch.known;
 	node->apart = quotient->apart[vertex] & branch.known;
 	node->visits = (float) GX_MIN(branch.visits, 1e30);
@@ -405,145 +282,4 @@ gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules)
 	for (int i = 0; i < tree->term.nnodes; i++)
 		for (int twins = gx_popcount(tree->term.nodes[i].twins); twins > 1; twins--)
 			tree->term.factors[tree->term.nfactors++] = (uint8_t) twins;
-}
-
-static double
-score_of(const GxTree *tree, GxVertexSet all)
-{
-	int neglected = 0;
-
-	gx_for_each_vertex(vertex, all)
-		neglected += gx_popcount(tree->neglected[vertex]);
-	return tree->cost * (1 + NEGLECT_PENALTY * neglected / 2);
-}
-
-/* Moves one random vertex to a random place, often the front. */
-static void
-move_vertex(uint8_t *preference, int count, uint64_t random)
-{
-	int from = (int) (random % count);
-	int to = (random >> 16) % 4 == 0 ? 0 : (int) ((random >> 24) % count);
-	uint8_t moved = preference[from];
-
-	memmove(&preference[from], &preference[from + 1], count - from - 1);
-	memmove(&preference[to + 1], &preference[to], count - to - 1);
-	preference[to] = moved;
-}
-
-double
-gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules, double limit)
-{
-	GxVertexSet all = quotient->coloring.vertices;
-	int count = gx_popcount(all);
-	double each = TRIAL_MICROSECONDS * count;
-	GxPermutation current;
-	GxPermutation best;
-	double current_score;
-	double best_score;
-	double best_cost;
-	int trials = 1;
-
-	gx_tree_grow(tree, quotient, rules);
-	current_score = best_score = score_of(tree, all);
-	best_cost = tree->cost;
-	memcpy(current, tree->preference, sizeof(current));
-	memcpy(best, current, sizeof(best));
-	for (; trials < count * count * count &&
-		   (trials < 2 * count || trials * each < GX_MIN(SEARCH_SHARE * best_cost, limit));
-		 trials++)
-	{
-		uint64_t random = gx_mix(trials);
-		double score;
-
-		memcpy(tree->preference, current, sizeof(current));
-		move_vertex(tree->preference, count, random);
-		if (random >> 62 == 0)
-			move_vertex(tree->preference, count, gx_mix(random));
-		gx_tree_grow(tree, quotient, rules);
-		score = score_of(tree, all);
-
-		/* A slightly worse tree may lead out of a local minimum. */
-		if (score > GX_MIN(current_score * 1.3, best_score * 3))
-			continue;
-		current_score = score;
-		memcpy(current, tree->preference, sizeof(current));
-		if (score < best_score)
-		{
-			best_score = score;
-			best_cost = tree->cost;
-			memcpy(best, current, sizeof(best));
-		}
-	}
-	memcpy(tree->preference, best, sizeof(best));
-	gx_tree_grow(tree, quotient, rules);
-	return trials * each;
-}
-
-/* The vertices of a node's subtree that can be compared with it. Wedges know only their start. */
-static GxVertexSet
-comparable_below(const GxTerm *term, const GxQuotient *quotient, int number)
-{
-	const GxNode *node = &term->nodes[number];
-	GxVertexSet below = 0;
-
-	for (int i = number + 1; i < node->end; i++)
-	{
-		const GxNode *other = &term->nodes[i];
-		bool starts =
-			GX_HAS(quotient->tied[other->vertex], node->vertex) && other->depth > node->depth + 1;
-
-		if (GX_HAS(other->context, node->vertex) && (!other->wedged || starts))
-			below |= other->twins;
-	}
-	return below;
-}
-
-/*
- * Makes a node's vertex the largest hub of its orbit, so that no path leads on through a larger
- * one. If the others are all its neighbours it becomes the smallest, whose lists are shortest.
- */
-static void
-order_orbit(GxTree *tree, const GxQuotient *quotient, int number, GxVertexSet orbit)
-{
-	GxTerm *term = &tree->term;
-	GxNode *node = &term->nodes[number];
-	bool smallest = (orbit & ~quotient->joined[node->vertex]) == GX_ONLY(node->vertex);
-
-	term->factors[term->nfactors++] = (uint8_t) gx_popcount(orbit);
-	for (int i = number + 1; i < node->end; i++)
-		if (GX_HAS(orbit, term->nodes[i].vertex))
-		{
-			*(smallest ? &term->nodes[i].below : &term->nodes[i].above) |= GX_ONLY(node->vertex);
-			if (gx_are_twins(&quotient->coloring, node->vertex, term->nodes[i].vertex))
-				node->reserve += (smallest ? -1 : 1) * gx_popcount(term->nodes[i].twins);
-		}
-}
-
-void
-gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed)
-{
-	GxVertexSet kept[GX_PATTERN_MAX_VERTICES];
-
-	for (int vertex = 0; vertex < GX_PATTERN_MAX_VERTICES; vertex++)
-		kept[vertex] = quotient->apart[vertex] & ~tree->neglected[vertex];
-	gx_color_apart(&quotient->coloring, kept);
-	for (int i = 0; i < tree->term.nnodes; i++)
-	{
-		const GxNode *node = &tree->term.nodes[i];
-		int vertex = node->vertex;
-		GxVertexSet allowed = comparable_below(&tree->term, quotient, i) &
-							  (kept[vertex] | quotient->distinct[vertex]);
-
-		if (allowed != 0 && !GX_HAS(fixed, vertex))
-		{
-			GxVertexSet orbit = gx_orbit(&quotient->coloring, fixed, vertex, NULL);
-
-			if (orbit != GX_ONLY(vertex) && (orbit & ~allowed) == GX_ONLY(vertex))
-			{
-				order_orbit(tree, quotient, i, orbit);
-				tree->cost *= 0.3 + 0.7 / gx_popcount(orbit);
-			}
-		}
-		fixed |= node->twins;
-	}
 }

@@ -60,6 +60,14 @@ typedef struct GxTree
 	GxTerm term;
 } GxTree;
 
+/* What binding a vertex does to one partial match. */
+typedef struct GxGrowth
+{
+	double scanned;
+	double kept;
+	int lists;
+} GxGrowth;
+
 /* Describes a query with merged vertices. Only the coloring, unless with_estimates. */
 extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
 							  const GxFacts *facts, const uint8_t *merged_into, GxAnchor anchor,
@@ -67,6 +75,14 @@ extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
 
 /* Prunes the vertices whose neighbours are a clique, which leaves the cycles that have no chord. */
 extern GxVertexSet gx_cyclic_vertices(const GxQuotient *quotient);
+
+/* The length of a list from a vertex that so many links have led to. */
+extern double gx_fan_of(const GxQuotient *quotient, int from, int to, int links);
+
+/* The share of a vertex's candidates that come after the anchor, as the known vertices do. */
+extern double gx_share_after_anchor(const GxQuotient *quotient, int vertex, GxVertexSet known);
+
+extern GxGrowth gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known);
 
 /* A first preference: follow the links that multiply rows least. */
 extern void gx_tree_guess(const GxQuotient *quotient, uint8_t *preference);

@@ -10,7 +10,7 @@
 #define CACHED_LISTS 64
 
 /* What one read of a vertex's rows takes from the budget, beside the rows. */
-#define READ_COST 16
+#define READ_COST 32
 
 /* Ids in ascending order, each once for every row. */
 typedef struct Ids
@@ -33,7 +33,8 @@ typedef struct Stage
 	GxVertexSet known;		  /* it and the earlier ones */
 	const GxVertexTest *bind; /* or else */
 	const GxLink *link;
-	bool checked; /* there are other tests or links to check */
+	bool checked;  /* there are other tests or links to check */
+	bool leads_on; /* a link starts at the vertex, so that its rows will be read */
 } Stage;
 
 typedef struct Walk
@@ -57,6 +58,14 @@ has_label(const GxEdgeSet *edges, GxKey label)
 	uint32_t place = gx_lower_bound_key(edges->labels, 0, edges->nlabels, label);
 
 	return edges->nlabels == 0 || (place < edges->nlabels && edges->labels[place] == label);
+}
+
+/* Gives up at once if so many reads would exceed the budget. */
+static void
+expect_reads(Walk *walk, uint32_t reads)
+{
+	if ((int64_t) reads * READ_COST > walk->budget)
+		walk->budget = -1;
 }
 
 /* Appends where a vertex's rows on a route lead. A row of labels leads back to its vertex. */
@@ -110,7 +119,8 @@ follow_path(Walk *walk, const GxEdgeRoute *path, GxKey id)
 		Ids next = {GX_NEW(GxKey, 1), 0};
 		Ids known = hops < path->min_length ? next : reached;
 
-		for (uint32_t i = 0; i < front.count; i++)
+		expect_reads(walk, front.count);
+		for (uint32_t i = 0; i < front.count && walk->budget >= 0; i++)
 			append_targets(walk, path, front.keys[i], &next);
 		next.count = gx_keys_sort_unique(next.keys, next.count);
 		front = (Ids){next.keys, 0};
@@ -235,6 +245,8 @@ extend(Walk *walk, int depth, GxTally weight)
 
 	gx_check_cancel();
 	walk->budget -= ids.count;
+	if (stage->leads_on)
+		expect_reads(walk, ids.count);
 	for (uint32_t first = 0, end = 0; first < ids.count && walk->budget >= 0; first = end)
 	{
 		GxTally extended;
@@ -316,7 +328,11 @@ order_stages(Walk *walk)
 			return false;
 		known = chosen->known;
 		for (int i = 0; i < query->nlinks; i++)
+		{
 			chosen->checked |= must_check_link(chosen, &query->links[i]);
+			chosen->leads_on |=
+				query->links[i].from == chosen->vertex && gx_link_joins(&query->links[i]);
+		}
 		for (int i = 0; i < query->ntests; i++)
 			chosen->checked |= must_check_test(chosen, &query->tests[i]);
 	}
