@@ -4,7 +4,7 @@
  */
 #include <stdio.h>
 
-#include "core/inverted/cpu/scope.h"
+#include "core/inverted/cpu/schedule.h"
 #include "inverted_model.h"
 
 /* Jobs that reach the GPU together. */
@@ -29,10 +29,11 @@ make_lazy(GxBlob *blob)
 	blob->fill = fill_range;
 }
 
-/* Runs a job as a backend does, on segments that are read on demand, and checks its reply. */
+/* Runs a job on some schedule and, as a backend does, on segments that are read on demand. */
 static void
 check_lazily(const ModelTable *table, ModelBatch *batch)
 {
+	GxInvSchedule schedule = {1 + (uint32_t) unit_random(4), 1, 1};
 	GxSegment segments[MODEL_MAX_SEGMENTS];
 
 	for (int i = 0; i < table->nsegments; i++)
@@ -42,7 +43,12 @@ check_lazily(const ModelTable *table, ModelBatch *batch)
 		make_lazy(&segments[i].tombstones);
 	}
 	batch->job.segments = segments;
-	gx_inv_run_sliced(&batch->job, 1 + (uint32_t) unit_random(4));
+	if (gx_inv_is_ranked(batch->header.output) && model_chance(2))
+	{
+		schedule.band += (uint32_t) unit_random(GX_INV_MAX_BAND);
+		schedule.ntiles += (uint32_t) unit_random(4);
+	}
+	gx_inv_run_scheduled(&batch->job, &schedule);
 	CHECK(gx_inv_cost(segments, table->nsegments, batch->job.request, batch->job.request_size) > 0,
 		  "a request costs nothing");
 	batch->job.segments = table->segments;

@@ -46,7 +46,7 @@ sift_down(const GxInvScope *scope, GxInvHit *heap, uint64_t count, uint64_t at, 
 static GxInvHit *
 heap_of(const GxInvBest *best)
 {
-	return (GxInvHit *) best->hits->bytes + best->first;
+	return (GxInvHit *) best->rows->bytes;
 }
 
 double
@@ -92,7 +92,7 @@ gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double
 		sift_down(scope, heap_of(best), best->count, 0, hit);
 	else
 	{
-		*(GxInvHit *) gx_buffer_extend(best->hits, sizeof(hit)) = hit;
+		*(GxInvHit *) gx_buffer_extend(best->rows, sizeof(hit)) = hit;
 		if (++best->count < scope->query->limit)
 			return true;
 		best->full = true;
@@ -104,22 +104,24 @@ gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double
 }
 
 void
-gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope)
+gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hits)
 {
-	uint64_t kept = 0;
+	const GxInvHit *rows = heap_of(best);
+	uint64_t fetched = 0;
+	double floor;
 
-	for (uint64_t i = 0; best->count > 0 && i < best->count + GX_INV_HITS_AHEAD; i++)
+	__atomic_load(scope->floor, &floor, __ATOMIC_RELAXED);
+	for (uint64_t i = 0; i < best->count; i++)
 	{
-		GxInvHit *hits = heap_of(best);
-		GxInvHit hit;
+		GxInvHit *hit;
 
-		if (i < best->count)
-			gx_inv_prefetch_hit(scope->request, &scope->readers[hits[i].id],
-								(uint32_t) hits[i].tagged);
-		if (i < GX_INV_HITS_AHEAD || (hit = hits[i - GX_INV_HITS_AHEAD]).score < best->threshold)
+		for (; fetched < GX_MIN(i + GX_INV_HITS_AHEAD, best->count); fetched++)
+			gx_inv_prefetch_hit(scope->request, &scope->readers[rows[fetched].id],
+								(uint32_t) rows[fetched].tagged);
+		if (rows[i].score < floor)
 			continue;
-		gx_inv_hit(scope->request, &scope->readers[hit.id], (uint32_t) hit.tagged, &hits[kept]);
-		hits[kept++].score = hit.score;
+		hit = gx_buffer_extend(hits, sizeof(GxInvHit));
+		gx_inv_hit(scope->request, &scope->readers[rows[i].id], (uint32_t) rows[i].tagged, hit);
+		hit->score = rows[i].score;
 	}
-	best->hits->sink.size -= (best->count - kept) * sizeof(GxInvHit);
 }

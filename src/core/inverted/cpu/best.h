@@ -9,18 +9,17 @@
 
 typedef struct GxInvBest
 {
-	GxBuffer *hits; /* from first on; once full, a heap with the worst at the top */
-	size_t first;
+	GxBuffer *rows; /* once full, a heap with the worst at the top */
 	uint64_t count;
 	bool full;
 	double threshold; /* no lower score can enter */
 } GxInvBest;
 
 static inline GxInvBest
-gx_inv_best(GxInvCollector *out)
+gx_inv_best(GxBuffer *rows)
 {
-	return (GxInvBest){&out->hits, out->hits.sink.size / sizeof(GxInvHit), 0, false,
-					   GX_INV_NULL_SCORE};
+	rows->sink.size = 0;
+	return (GxInvBest){rows, 0, false, GX_INV_NULL_SCORE};
 }
 
 /*
@@ -35,7 +34,12 @@ extern double gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, ui
  */
 extern bool gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score);
 
-/* Turns the rows that are left into hits. */
-extern void gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope);
+/* Appends the rows that are left as hits. */
+extern void gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hits);
+
+/* Each offers the rows of a slice, in all the segments, that may enter. */
+extern void gx_inv_rank_top(const GxInvScope *scope, GxInvBest *best, GxBuffer *points);
+extern void gx_inv_rank_nearest(const GxInvScope *scope, GxInvBest *best);
+extern void gx_inv_rank_vectors(const GxInvScope *scope, GxInvBest *best);
 
 #endif

@@ -69,7 +69,7 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 		if (sight == GX_UNSURE && gx_inv_hit(scope->request, reader, row, &hit))
 		{
 			hit.group = values == NULL ? 0 : group_of(reader, values, row);
-			gx_sink_write(&out->hits.sink, &hit, sizeof(hit));
+			*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(hit)) = hit;
 		}
 	}
 }

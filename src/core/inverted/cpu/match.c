@@ -79,8 +79,7 @@ borrow_bitmap(GxInvMatcher *matcher)
 	void **bitmap = matcher->spare;
 
 	if (bitmap == NULL)
-		return GX_INV_TAKE(scope->arena, uint64_t,
-						   GX_MIN(GX_BITMAP_WORDS(scope->end), GX_INV_WINDOW_WORDS));
+		return GX_INV_TAKE(scope->arena, uint64_t, gx_inv_widest_window(scope) / 64);
 	matcher->spare = *bitmap;
 	return (uint64_t *) bitmap;
 }

@@ -360,7 +360,7 @@ next_window(Search *search)
 
 	if (from >= ranker->scope.end)
 		return false;
-	ranker->threshold = gx_inv_best_threshold(&ranker->best, &ranker->scope, from);
+	ranker->threshold = gx_inv_best_threshold(ranker->best, &ranker->scope, from);
 	for (Term *term = search->terms; term < search->terms + search->nterms; term++)
 	{
 		sum += term->most;
@@ -385,7 +385,7 @@ gx_inv_rank_by_terms(GxInvRanker *ranker)
 	const GxInvScope *scope = &ranker->scope;
 	Search search = {ranker,
 					 .match = gx_inv_estimate_match(scope->request, scope->query, scope->reader),
-					 .span = ranker->best.full ? GX_INV_WINDOW_ROWS : FIRST_SPAN};
+					 .span = ranker->best->full ? GX_INV_WINDOW_ROWS : FIRST_SPAN};
 
 	open_terms(&search);
 	while (next_window(&search))

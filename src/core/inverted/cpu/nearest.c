@@ -18,7 +18,7 @@
 typedef struct Search
 {
 	GxInvScope scope;
-	GxInvBest best;
+	GxInvBest *best;
 	const GxInvNeedle *needle;
 	uint64_t signature;
 	int column;
@@ -172,8 +172,8 @@ verify_candidates(Search *search, uint32_t count)
 			double score = gx_inv_distance_score(
 				gx_inv_distance(search->needle, values[i].bytes, values[i].size));
 
-			if (score >= search->best.threshold && !gx_inv_null(reader, search->lengths, row))
-				gx_inv_best_offer(&search->best, &search->scope, row, score);
+			if (score >= search->best->threshold && !gx_inv_null(reader, search->lengths, row))
+				gx_inv_best_offer(search->best, &search->scope, row, score);
 			if (values[i].size > 1024)
 				gx_check_cancel();
 		}
@@ -192,15 +192,15 @@ search_segment(Search *search)
 		gx_inv_cursor_open(&cursors[i], scope->reader,
 						   terms[i].part == 0 ? gx_inv_scope_lookup(scope, i) : (GxInvEntry){0});
 	gx_inv_matcher_init(&matcher, scope);
-	gx_inv_sieve_init(&search->sieve, scope->end);
+	gx_inv_sieve_init(&search->sieve, gx_inv_widest_window(scope));
 	search->lengths = &scope->reader->columns[search->column].values;
 	search->signatures = gx_inv_scope_derived(scope, search->column).signatures;
 	search->window = (GxInvWindow){0};
-	for (uint32_t span = search->best.full ? GX_INV_WINDOW_ROWS : 256;
+	for (uint32_t span = search->best->full ? GX_INV_WINDOW_ROWS : 256;
 		 gx_inv_match_step(&matcher, span, &search->window, search->bits);
 		 span = GX_MIN(2 * span, GX_INV_WINDOW_ROWS))
 	{
-		search->reach = reach_of(gx_inv_best_threshold(&search->best, scope, search->window.begin));
+		search->reach = reach_of(gx_inv_best_threshold(search->best, scope, search->window.begin));
 		if (search->reach < 0 || fewest_shared(search, search->reach) >= search->most)
 			return;
 		count_shared(search, cursors);
@@ -209,7 +209,7 @@ search_segment(Search *search)
 }
 
 void
-gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out)
+gx_inv_rank_nearest(const GxInvScope *scope, GxInvBest *best)
 {
 	GxInvText text = gx_inv_request_text(scope->request, scope->query->needle);
 	GxBuffer needle;
@@ -217,7 +217,7 @@ gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *o
 
 	gx_buffer_init(&needle);
 	search.scope = *scope;
-	search.best = gx_inv_best(out);
+	search.best = best;
 	search.needle = gx_inv_needle(text.bytes, text.size, &needle);
 	search.signature = gx_inv_signature(text);
 	search.column = (int) scope->request->parts[scope->query->first_part].column;
@@ -225,15 +225,14 @@ gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *o
 	search.most = INT32_MAX;
 	for (int round = 0; round < 2; round++)
 	{
-		for (int i = 0; i < nsegments; i++)
+		for (int i = 0; i < scope->nsegments; i++)
 		{
-			if (fewest_shared(&search, reach_of(search.best.threshold)) < search.most &&
+			if (fewest_shared(&search, reach_of(search.best->threshold)) < search.most &&
 				gx_inv_scope_enter(&search.scope, i))
 				search_segment(&search);
 		}
 		search.most = search.least;
 		search.least = 0;
 	}
-	gx_inv_best_finish(&search.best, scope);
 	gx_free(needle.bytes);
 }

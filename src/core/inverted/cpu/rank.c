@@ -102,7 +102,7 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 		double score = gx_inv_candidate_score(ranker, ranker->candidates[i]);
 		GxInvPass pass = score == 0 ? GX_INV_ZERO_ROWS : GX_INV_SCORED_ROWS;
 
-		if (score < ranker->best.threshold)
+		if (score < ranker->best->threshold)
 			continue;
 		if (score_is_null(ranker, row))
 		{
@@ -111,7 +111,7 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 		}
 		if (ranker->pass == GX_INV_ALL_ROWS ? tail || pass == GX_INV_SCORED_ROWS
 											: ranker->pass == pass)
-			room &= gx_inv_best_offer(&ranker->best, &ranker->scope, row, score);
+			room &= gx_inv_best_offer(ranker->best, &ranker->scope, row, score);
 	}
 	return room;
 }
@@ -186,11 +186,11 @@ rank_every_row(GxInvRanker *ranker)
 	const GxInvCheck *probes = gx_inv_checks(scope, scope->query->nfilters, scope->query->nprobes);
 	bool sifts = probes_can_be_sifted(ranker, probes);
 
-	for (uint32_t span = 64;
+	for (uint32_t span = sifts && ranker->best->full ? GX_INV_WINDOW_ROWS : 64;
 		 gx_inv_match_step(&ranker->matcher, span, &ranker->window, ranker->bits);
 		 span = GX_MIN(2 * span, GX_INV_WINDOW_ROWS))
 	{
-		double threshold = gx_inv_best_threshold(&ranker->best, scope, window->begin);
+		double threshold = gx_inv_best_threshold(ranker->best, scope, window->begin);
 
 		if (sifts && threshold > 0 &&
 			gx_inv_window_count(window, ranker->bits) * SIFTED_SHARE > window->words * 64)
@@ -240,7 +240,7 @@ rank_segment(GxInvRanker *ranker)
 	if (ranker->pass == GX_INV_SCORED_ROWS && ranker->nscorers == 0)
 		return;
 	gx_inv_matcher_init(&ranker->matcher, scope);
-	gx_inv_sieve_init(&ranker->sieve, scope->end);
+	gx_inv_sieve_init(&ranker->sieve, gx_inv_widest_window(scope));
 	ranker->window = (GxInvWindow){0};
 	if (ranker->pass == GX_INV_SCORED_ROWS)
 		gx_inv_rank_by_terms(ranker);
@@ -258,35 +258,29 @@ pass_is_needed(const GxInvRanker *ranker, GxInvPass pass)
 		return query->nprobes > 0 && pass == GX_INV_ALL_ROWS;
 	if (pass == GX_INV_SCORED_ROWS)
 		return !resumes || query->after_score > 0;
-	return (query->flags & GX_INV_TAIL) && !ranker->best.full &&
-		   ranker->best.threshold <= tail_score(pass) &&
+	return (query->flags & GX_INV_TAIL) && ranker->best->threshold <= tail_score(pass) &&
 		   (!resumes || query->after_score >= tail_score(pass));
 }
 
 void
-gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out)
+gx_inv_rank_top(const GxInvScope *scope, GxInvBest *best, GxBuffer *points)
 {
 	GxInvRanker ranker;
 
-	if (out->nparts < scope->query->nparts)
-	{
-		gx_free(out->points);
-		out->nparts = scope->query->nparts;
-		out->points = GX_NEW(int64_t, (size_t) out->nparts * GX_INV_WINDOW_ROWS);
-	}
+	points->sink.size = 0;
 	ranker.scope = *scope;
-	ranker.best = gx_inv_best(out);
+	ranker.best = best;
 	ranker.parts = &scope->request->parts[scope->query->first_part];
-	ranker.points = out->points;
+	ranker.points = gx_buffer_extend(points, (size_t) scope->query->nparts * GX_INV_WINDOW_ROWS *
+												 sizeof(int64_t));
 	for (ranker.pass = GX_INV_SCORED_ROWS; ranker.pass <= GX_INV_ALL_ROWS; ranker.pass++)
 	{
 		if (!pass_is_needed(&ranker, ranker.pass))
 			continue;
-		for (int i = 0; i < nsegments; i++)
+		for (int i = 0; i < scope->nsegments; i++)
 		{
 			if (gx_inv_scope_enter(&ranker.scope, i))
 				rank_segment(&ranker);
 		}
 	}
-	gx_inv_best_finish(&ranker.best, scope);
 }

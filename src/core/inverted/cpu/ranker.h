@@ -31,7 +31,7 @@ typedef struct GxInvScorer
 typedef struct GxInvRanker
 {
 	GxInvScope scope;
-	GxInvBest best;
+	GxInvBest *best;
 	const GxInvPart *parts;
 	int64_t *points; /* for each part, for each row of the window that is a candidate */
 

@@ -2,19 +2,14 @@
  * run.c
  *	  The CPU executor: cuts a job into tasks, runs them on threads and writes the reply.
  */
-#include "core/inverted/cpu/cost.h"
-#include "core/inverted/cpu/scope.h"
-
-/* A slice is worth waking a thread for if it takes this many microseconds. */
-#define SLICE_COST 150
-
-/* A smaller segment goes to one slice whole. */
-#define SLICED_ROWS 8192
+#include "core/inverted/cpu/best.h"
+#include "core/inverted/cpu/schedule.h"
 
 typedef struct Worker
 {
 	GxInvArena arena;
 	GxInvCollector collector;
+	GxBuffer heaps[GX_INV_MAX_BAND];
 } Worker;
 
 /* Where a share's hits and groups lie, in buffers that may yet move. */
@@ -25,14 +20,14 @@ typedef struct Place
 	size_t groups;
 } Place;
 
-/* Each slice of a query is a task. It has a share for each segment, or one if it is ranked. */
+/* Each slice of a query has a share for each segment, or one if it is ranked. */
 typedef struct Run
 {
 	GxInvRequest request;
 	const GxInvReader *readers;
 	int nsegments;
-	uint32_t nslices;
-	int nshares; /* of a task */
+	GxInvSchedule schedule;
+	int nshares;
 	GxInvDerived *derived;
 	double *floors; /* for each query */
 	Worker *workers;
@@ -40,48 +35,78 @@ typedef struct Run
 	Place *places;
 } Run;
 
-bool
-gx_inv_scope_enter(GxInvScope *scope, int segment)
+static GxInvScope
+open_scope(const Run *run, uint32_t query, uint32_t slice, uint32_t nslices, Worker *worker)
 {
-	uint32_t rows = scope->readers[segment].segment->rows;
-	uint64_t step = GX_ROUND_UP(GX_CEIL_DIV(rows, scope->nslices), 64);
-
-	gx_inv_arena_reset(scope->arena);
-	scope->reader = &scope->readers[segment];
-	scope->begin = 0;
-	scope->end = (uint32_t) segment % scope->nslices == scope->slice ? rows : 0;
-	if (rows >= SLICED_ROWS)
-	{
-		scope->begin = (uint32_t) GX_MIN(step * scope->slice, rows);
-		scope->end = (uint32_t) GX_MIN(scope->begin + step, rows);
-	}
-	return scope->begin < scope->end;
+	return (GxInvScope){.request = &run->request,
+						.query = &run->request.queries[query],
+						.readers = run->readers,
+						.nsegments = run->nsegments,
+						.derived = run->derived,
+						.arena = &worker->arena,
+						.slice = slice,
+						.nslices = nslices,
+						.floor = &run->floors[query]};
 }
 
-/* Slices a few long queries, so that each thread has about two tasks. */
-static uint32_t
-choose_slices(const Run *run)
+static Place
+begin_share(GxInvCollector *out)
 {
-	uint32_t threads = (uint32_t) gx_thread_count();
-	uint32_t nqueries = run->request.nqueries;
+	out->count = 0;
+	return (Place){out, out->hits.sink.size, out->groups.sink.size};
+}
 
-	if (threads == 1 || nqueries == 0 || nqueries >= 2 * threads)
-		return 1;
-	return (uint32_t) fmax(fmin(gx_inv_shared_cost(&run->request, run->readers, run->nsegments) /
-									nqueries / SLICE_COST,
-								GX_CEIL_DIV(2 * threads, nqueries)),
-						   1);
+/* Records what has been collected since the share began. */
+static void
+end_share(const Run *run, uint32_t query, int segment, uint32_t slice, Place place)
+{
+	size_t number = ((size_t) query * run->nshares + segment) * run->schedule.nslices + slice;
+	const GxInvCollector *out = place.collector;
+
+	run->places[number] = place;
+	run->shares[number] = (GxInvShare){
+		query, segment, out->count,
+		.nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
+		.ngroups = (uint32_t) ((out->groups.sink.size - place.groups) / sizeof(GxInvGroup))};
 }
 
 static void
-collect_ranked(const Run *run, const GxInvScope *scope, GxInvCollector *out)
+rank_tile(const GxInvScope *scope, GxInvBest *best, GxInvCollector *out)
 {
-	if (run->request.header.output == GX_INV_TOP)
-		gx_inv_collect_top(scope, run->nsegments, out);
+	if (scope->request->header.output == GX_INV_TOP)
+		gx_inv_rank_top(scope, best, &out->points);
 	else if (scope->query->flags & GX_INV_VECTORS)
-		gx_inv_collect_vectors(scope, run->nsegments, out);
+		gx_inv_rank_vectors(scope, best);
 	else
-		gx_inv_collect_nearest(scope, run->nsegments, out);
+		gx_inv_rank_nearest(scope, best);
+}
+
+static void
+run_ranked(const Run *run, uint32_t first, uint32_t slice, Worker *worker)
+{
+	uint32_t count = GX_MIN(run->schedule.band, run->request.nqueries - first);
+	uint32_t ntiles = run->schedule.ntiles;
+	GxInvScope scopes[GX_INV_MAX_BAND];
+	GxInvBest bests[GX_INV_MAX_BAND];
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		scopes[i] =
+			open_scope(run, first + i, slice * ntiles, run->schedule.nslices * ntiles, worker);
+		bests[i] = gx_inv_best(&worker->heaps[i]);
+	}
+	for (uint32_t tile = 0; tile < ntiles; tile++)
+	{
+		for (uint32_t i = 0; i < count; scopes[i++].slice++)
+			rank_tile(&scopes[i], &bests[i], &worker->collector);
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		Place place = begin_share(&worker->collector);
+
+		gx_inv_best_finish(&bests[i], &scopes[i], &worker->collector.hits);
+		end_share(run, first + i, 0, slice, place);
+	}
 }
 
 static void
@@ -100,29 +125,17 @@ collect_segment(GxInvScope *scope, GxInvCollector *out)
 }
 
 static void
-run_task(const Run *run, uint32_t query, uint32_t slice, Worker *worker)
+run_unranked(const Run *run, uint32_t query, uint32_t slice, Worker *worker)
 {
-	GxInvCollector *out = &worker->collector;
-	GxInvScope scope = {&run->request,	&run->request.queries[query],
-						run->readers,	run->derived,
-						&worker->arena, slice,
-						run->nslices,	&run->floors[query]};
+	GxInvScope scope = open_scope(run, query, slice, run->schedule.nslices, worker);
 
-	for (int i = 0; i < run->nshares; i++)
+	for (int segment = 0; segment < run->nsegments; segment++)
 	{
-		size_t number = ((size_t) query * run->nshares + i) * run->nslices + slice;
-		Place place = {out, out->hits.sink.size, out->groups.sink.size};
+		Place place = begin_share(&worker->collector);
 
-		out->count = 0;
-		if (gx_inv_is_ranked(run->request.header.output))
-			collect_ranked(run, &scope, out);
-		else if (gx_inv_scope_enter(&scope, i))
-			collect_segment(&scope, out);
-		run->places[number] = place;
-		run->shares[number] = (GxInvShare){
-			query, i, out->count,
-			.nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
-			.ngroups = (uint32_t) ((out->groups.sink.size - place.groups) / sizeof(GxInvGroup))};
+		if (gx_inv_scope_enter(&scope, segment))
+			collect_segment(&scope, &worker->collector);
+		end_share(run, query, segment, slice, place);
 	}
 }
 
@@ -132,15 +145,36 @@ run_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 	const Run *run = arg;
 
 	for (uint64_t task = begin; task < end; task++)
-		run_task(run, (uint32_t) (task / run->nslices), (uint32_t) (task % run->nslices),
-				 &run->workers[thread]);
+	{
+		uint32_t query = (uint32_t) (task / run->schedule.nslices) * run->schedule.band;
+		uint32_t slice = (uint32_t) (task % run->schedule.nslices);
+
+		if (gx_inv_is_ranked(run->request.header.output))
+			run_ranked(run, query, slice, &run->workers[thread]);
+		else
+			run_unranked(run, query, slice, &run->workers[thread]);
+	}
 }
 
 static void
+free_worker(Worker *worker, uint32_t band)
+{
+	gx_inv_arena_reset(&worker->arena);
+	gx_free(worker->arena.chunk);
+	gx_free(worker->collector.hits.bytes);
+	gx_free(worker->collector.groups.bytes);
+	gx_free(worker->collector.points.bytes);
+	for (uint32_t i = 0; i < band; i++)
+		gx_free(worker->heaps[i].bytes);
+}
+
+/* The workers' buffers start as zeros: they are only ever extended, never used as sinks. */
+static void
 run_queries(GxJob *job, Run *run)
 {
-	size_t ntasks = (size_t) run->request.nqueries * run->nslices;
-	size_t nshares = ntasks * run->nshares;
+	size_t nslices = run->nsegments == 0 ? 0 : run->schedule.nslices;
+	size_t ntasks = GX_CEIL_DIV(run->request.nqueries, run->schedule.band) * nslices;
+	size_t nshares = run->request.nqueries * nslices * run->nshares;
 	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
 	run->derived = gx_inv_derive(job, &run->request, run->readers);
@@ -150,12 +184,6 @@ run_queries(GxJob *job, Run *run)
 	run->workers = GX_NEW_ZERO(Worker, nworkers);
 	run->shares = GX_NEW(GxInvShare, nshares);
 	run->places = GX_NEW(Place, nshares);
-	for (int i = 0; i < nworkers; i++)
-	{
-		gx_buffer_init(&run->workers[i].collector.hits);
-		gx_buffer_init(&run->workers[i].collector.groups);
-	}
-
 	gx_parallel_for(ntasks, 1, run_tasks, run);
 	for (size_t i = 0; i < nshares; i++)
 	{
@@ -170,13 +198,7 @@ run_queries(GxJob *job, Run *run)
 	gx_inv_reply_write(job, &run->request, run->readers, run->shares, nshares);
 
 	for (int i = 0; i < nworkers; i++)
-	{
-		gx_inv_arena_reset(&run->workers[i].arena);
-		gx_free(run->workers[i].arena.chunk);
-		gx_free(run->workers[i].collector.hits.bytes);
-		gx_free(run->workers[i].collector.groups.bytes);
-		gx_free(run->workers[i].collector.points);
-	}
+		free_worker(&run->workers[i], run->schedule.band);
 	gx_free(run->places);
 	gx_free(run->shares);
 	gx_free(run->workers);
@@ -185,7 +207,7 @@ run_queries(GxJob *job, Run *run)
 }
 
 void
-gx_inv_run_sliced(GxJob *job, uint32_t nslices)
+gx_inv_run_scheduled(GxJob *job, const GxInvSchedule *schedule)
 {
 	Run run = {.nsegments = job->nsegments};
 	GxInvReader *readers = gx_inv_job_open(job, &run.request);
@@ -195,9 +217,9 @@ gx_inv_run_sliced(GxJob *job, uint32_t nslices)
 		gx_inv_run_postings(job, &run.request, readers);
 	else
 	{
-		run.nslices = nslices > 0 ? nslices : choose_slices(&run);
-		run.nshares =
-			gx_inv_is_ranked(run.request.header.output) ? GX_MIN(run.nsegments, 1) : run.nsegments;
+		run.schedule =
+			schedule != NULL ? *schedule : gx_inv_schedule(&run.request, readers, run.nsegments);
+		run.nshares = gx_inv_is_ranked(run.request.header.output) ? 1 : run.nsegments;
 		run_queries(job, &run);
 	}
 	gx_free(readers);
@@ -206,5 +228,5 @@ gx_inv_run_sliced(GxJob *job, uint32_t nslices)
 void
 gx_inverted_run(GxJob *job)
 {
-	gx_inv_run_sliced(job, 0);
+	gx_inv_run_scheduled(job, NULL);
 }

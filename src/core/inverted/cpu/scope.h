@@ -30,6 +30,7 @@ typedef struct GxInvScope
 	const GxInvRequest *request;
 	const GxInvQuery *query;
 	const GxInvReader *readers;
+	int nsegments;
 	const GxInvDerived *derived;
 	GxInvArena *arena;
 
@@ -74,6 +75,13 @@ gx_inv_window(const GxInvScope *scope, uint32_t row, uint32_t span)
 	uint32_t end = GX_MIN(first + span, scope->end);
 
 	return (GxInvWindow){first, row, end, GX_CEIL_DIV(end - first, 64)};
+}
+
+/* No window of the scope has more rows, counted in whole words. */
+static inline uint32_t
+gx_inv_widest_window(const GxInvScope *scope)
+{
+	return GX_MIN(GX_ROUND_UP(scope->end, 64) - scope->begin / 64 * 64, GX_INV_WINDOW_ROWS);
 }
 
 /* The span that suits so many rows of interest in the segment: one word if they are far apart. */
@@ -141,23 +149,14 @@ typedef struct GxInvCollector
 	GxBuffer hits;
 	GxBuffer groups;
 	uint64_t count;
-	int64_t *points; /* a window for each of nparts, kept for the next query */
-	uint32_t nparts;
+	GxBuffer points; /* working memory for ranking */
 } GxInvCollector;
 
-/* Each output of the CPU executor. */
+/* The outputs that are not ranked; see best.h for the others. */
 extern void gx_inv_collect_rows(const GxInvScope *scope, GxInvCollector *out);
 extern void gx_inv_collect_count(const GxInvScope *scope, GxInvCollector *out);
 extern void gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out);
 extern void gx_inv_run_postings(GxJob *job, const GxInvRequest *request,
 								const GxInvReader *readers);
-
-/* These take all the segments, so that they share one threshold. */
-extern void gx_inv_collect_nearest(const GxInvScope *scope, int nsegments, GxInvCollector *out);
-extern void gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *out);
-extern void gx_inv_collect_top(const GxInvScope *scope, int nsegments, GxInvCollector *out);
-
-/* gx_inverted_run, with each query cut into so many slices; 0 to choose by its cost. */
-extern void gx_inv_run_sliced(GxJob *job, uint32_t nslices);
 
 #endif

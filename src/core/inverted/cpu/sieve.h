@@ -45,12 +45,12 @@ gx_inv_level(double number)
 	return (uint8_t) ((int) clamped + ((int) clamped < clamped));
 }
 
-/* Readies a sieve for windows within so many rows. */
+/* Readies a sieve for windows of up to so many rows, a multiple of 64. */
 static inline void
 gx_inv_sieve_init(GxInvSieve *sieve, uint32_t rows)
 {
 	sieve->nlogged = 0;
-	memset(sieve->levels, 0, GX_MIN(GX_ROUND_UP(rows, 64), GX_INV_WINDOW_ROWS));
+	memset(sieve->levels, 0, rows);
 }
 
 /*

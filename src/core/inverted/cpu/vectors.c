@@ -15,7 +15,7 @@
 typedef struct Search
 {
 	GxInvScope scope;
-	GxInvBest best;
+	GxInvBest *best;
 	int column;
 	bool cosine;
 	const uint8_t *needle;
@@ -80,12 +80,12 @@ offer_rows(Search *search)
 		double score = gx_inv_vector_score(search->cosine, search->squares[offset],
 										   search->products[offset], search->needle_square);
 
-		if (score < search->best.threshold)
+		if (score < search->best->threshold)
 			continue;
 		if (gx_bit_test(search->gaps, offset) ||
 			gx_inv_value(reader, lengths, row) != search->ndimensions)
 			score = GX_INV_NULL_SCORE;
-		gx_inv_best_offer(&search->best, &search->scope, row, score);
+		gx_inv_best_offer(search->best, &search->scope, row, score);
 	}
 }
 
@@ -110,22 +110,21 @@ search_segment(Search *search)
 }
 
 void
-gx_inv_collect_vectors(const GxInvScope *scope, int nsegments, GxInvCollector *out)
+gx_inv_rank_vectors(const GxInvScope *scope, GxInvBest *best)
 {
 	GxInvText needle = gx_inv_request_text(scope->request, scope->query->needle);
 	Search search;
 
 	search.scope = *scope;
-	search.best = gx_inv_best(out);
+	search.best = best;
 	search.column = (int) scope->request->parts[scope->query->first_part].column;
 	search.cosine = (scope->query->flags & GX_INV_COSINE) != 0;
 	search.needle = needle.bytes;
 	search.ndimensions = needle.size / sizeof(float);
 	search.needle_square = gx_inv_needle_square(needle.bytes, search.ndimensions);
-	for (int i = 0; i < nsegments; i++)
+	for (int i = 0; i < scope->nsegments; i++)
 	{
 		if (gx_inv_scope_enter(&search.scope, i))
 			search_segment(&search);
 	}
-	gx_inv_best_finish(&search.best, scope);
 }
