@@ -75,6 +75,7 @@ grow(Lane *lane, Stack *stack, size_t size, int in_use)
 		(stack->count > MAX_CHUNKS / 4 || (!staging && size > gx_memory_free())))
 	{
 		GX_CUDA(cudaStreamSynchronize(lane->shown.stream));
+		GX_CUDA(cudaStreamSynchronize(lane->paging.copier));
 		free_chunks(stack, in_use);
 	}
 	if (stack->count == MAX_CHUNKS)

@@ -334,7 +334,7 @@ gx_block(size_t size, GxUse use)
 	if (block.bytes != nullptr)
 		return block;
 	block = {nullptr, GX_ROUND_UP(GX_MAX(size, 1), 512), use, true};
-	if (cudaHostAlloc((void **) &block.bytes, block.size, cudaHostAllocMapped) != cudaSuccess)
+	if ((block.bytes = gx_pinned_alloc(block.size)) == nullptr)
 	{
 		cudaGetLastError();
 		gx_fail(GX_ERROR_MEMORY, "the engine could not pin %zu bytes of host memory", size);
@@ -348,7 +348,7 @@ gx_block_free(GxBlock block)
 {
 	gx_gpu_attach();
 	if (block.on_host)
-		cudaFreeHost(block.bytes);
+		gx_pinned_free(block.bytes, block.size);
 	else if (!keep_spare(block))
 		free_device(block.bytes, block.size, block.use);
 }

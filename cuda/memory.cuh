@@ -1,6 +1,6 @@
 /*
  * memory.cuh
- *	  Device memory under the limit; shared by memory.cu, lane.cu and paged.cu.
+ *	  Memory under the limit, for the code that manages lanes and pages data.
  */
 #ifndef GX_MEMORY_CUH
 #define GX_MEMORY_CUH
@@ -29,6 +29,10 @@ struct GxBlock
 };
 
 extern cudaDeviceProp gx_gpu_properties;
+
+/* Pinned host memory; NULL if there is none. Nothing may still use it when it is freed. */
+uint8_t *gx_pinned_alloc(size_t size);
+void gx_pinned_free(uint8_t *bytes, size_t size);
 
 /* Device memory, after evicting what it must; bytes is NULL if there is none to be had. */
 GxBlock gx_device_block(size_t size, GxUse use);

@@ -196,8 +196,7 @@ finish_step(const GxPaged *paged, Step *step)
 void
 gx_paging_end(GxPaging *paging)
 {
-	if (paging->steps != nullptr)
-		cudaStreamSynchronize(paging->copier);
+	cudaStreamSynchronize(paging->copier);
 	for (GxSteps *steps = paging->steps; steps != nullptr; steps = steps->next)
 	{
 		for (Step &step : steps->steps)
@@ -241,7 +240,7 @@ next_step(GxLane *lane, GxPaged *paged, const uint64_t *active)
 		gx_await(lane, steps->older_done);
 	finish_step(paged, older);
 	pthread_mutex_lock(&lock);
-	suffice = gx_frames_suffice(&frames, &paged->placed, active);
+	suffice = gx_frames_suffice(&frames, &paged->placed, active, gx_lane_paging(lane)->mode);
 	pthread_mutex_unlock(&lock);
 	if (last->pinned && !suffice)
 	{

@@ -2,7 +2,10 @@
  * join_paging.cu
  *	  Before a step over lists that the device does not hold, finds which partitions it will read.
  */
+#include <algorithm>
+
 #include "graph/join.cuh"
+#include "memory.cuh"
 
 #define THREADS 256
 #define SAMPLED_ROWS (64u << 10)
@@ -109,29 +112,78 @@ first_to_page(const GxJoin *join, const GxJoinStep *step, uint32_t number)
 	return true;
 }
 
-/* Places one adjacency for the work, and points every check that reads it at the new places. */
+static uint32_t
+rows_of(const GxStepWork *work)
+{
+	return work->end_row - work->first_row;
+}
+
+/* Finds the bytes that the work will read from each partition. */
 static void
+survey(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
+{
+	GxLane *lane = join->lane;
+	uint32_t stride = GX_CEIL_DIV(rows_of(&join->work), SAMPLED_ROWS);
+	uint32_t samples = GX_CEIL_DIV(rows_of(&join->work), stride);
+	size_t size = partitions_of(adjacency) * sizeof(*active);
+	size_t scratch_mark = gx_scratch_mark(lane);
+	size_t staging_mark = gx_staging_mark(lane);
+	unsigned long long *counted = (unsigned long long *) gx_scratch_bytes(lane, size);
+	void *fetched = gx_staging_bytes(lane, size);
+
+	gx_fill(lane, counted, 0, size);
+	gx_launch(lane, activity_kernel, GX_CEIL_DIV(samples, THREADS), THREADS, 0, join->work,
+			  *adjacency, stride, counted);
+	gx_copy(lane, fetched, counted, size);
+	gx_sync(lane);
+	memcpy(active, fetched, size);
+	gx_staging_release(lane, staging_mark);
+	gx_scratch_release(lane, scratch_mark);
+}
+
+/* Where nothing is to be read zero-copy, leaves the work only as many rows as the frames serve. */
+static void
+fit_to_frames(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
+{
+	uint32_t count = partitions_of(adjacency);
+	uint64_t frames = gx_paged_frames(join->lane, adjacency->paged);
+
+	for (;;)
+	{
+		uint64_t touched = count - std::count(active, active + count, 0);
+		uint64_t rows = rows_of(&join->work);
+
+		if (touched <= frames || frames == 0 || rows == 1)
+			return;
+		join->work.end_row = join->work.first_row + GX_MAX(rows * frames / touched * 7 / 8, 1);
+		survey(join, adjacency, active);
+	}
+}
+
+/* Places one adjacency for the work. Returns true if that has changed some check. */
+static bool
 place(GxJoin *join, int route)
 {
 	GxLane *lane = join->lane;
 	const GxAdjacency *adjacency = join->run->adjacencies[route];
-	uint32_t rows = join->work.end_row - join->work.first_row;
-	uint32_t stride = GX_CEIL_DIV(rows, SAMPLED_ROWS);
 	uint32_t count = partitions_of(adjacency);
-	unsigned long long *counted = gx_scratch<unsigned long long>(lane, count);
 	uint64_t *active = GX_NEW(uint64_t, count);
+	bool changed = false;
 
-	gx_fill(lane, counted, 0, count * sizeof(*counted));
-	gx_launch(lane, activity_kernel, GX_CEIL_DIV(GX_CEIL_DIV(rows, stride), THREADS), THREADS, 0,
-			  join->work, *adjacency, stride, counted);
-	gx_hand_over(lane, active, counted, count * sizeof(*active));
+	survey(join, adjacency, active);
+	if (gx_lane_paging(lane)->mode == GX_ACCESS_MIGRATE)
+		fit_to_frames(join, adjacency, active);
 	gx_copy(lane, join->partitions[route],
 			gx_paged_prepare(lane, adjacency->paged, active).partitions,
 			count * sizeof(const uint32_t *));
 	gx_free(active);
-	for (uint32_t i = 0; i < join->work.program.nchecks; i++)
-		if (reads(&join->checks[i], adjacency))
-			join->checks[i].lists.partitions = join->partitions[route];
+	for (GxCheck *check = join->checks; check < join->checks + join->work.program.nchecks; check++)
+		if (reads(check, adjacency) && check->lists.partitions != join->partitions[route])
+		{
+			check->lists.partitions = join->partitions[route];
+			changed = true;
+		}
+	return changed;
 }
 
 void
@@ -140,7 +192,6 @@ gx_join_place(GxJoin *join)
 	const GxJoinStep *step = &join->work.program.steps[join->work.step];
 
 	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
-		if (first_to_page(join, step, i))
-			place(join, join->checks[i].route);
-	gx_join_upload_checks(join);
+		if (first_to_page(join, step, i) && place(join, join->checks[i].route))
+			gx_join_upload_checks(join);
 }

@@ -6,13 +6,15 @@
  * takes the coldest frame, provided that the step alone repays the copy or that it is clearly
  * hotter than that frame's partition; so partitions that keep being used stay.
  */
-#include <math.h>
 #include <stdlib.h>
 
 #include "core/placement.h"
 
-/* Heat halves in this many steps. */
-#define HALF_LIFE 2048.0f
+/* The steps of an era. */
+#define HALF_LIFE 2048
+
+/* The heat of a free frame. */
+#define FREE (-1)
 
 /* What a step that gives no activity reads of each partition. */
 #define MUCH (4 * GX_PARTITION_SIZE)
@@ -26,10 +28,16 @@ compare_ranked(const void *left, const void *right)
 	return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->item - b->item;
 }
 
-static float
+static uint32_t
+era_now(const GxFrames *frames)
+{
+	return (uint32_t) (frames->step / HALF_LIFE);
+}
+
+static int64_t
 heat_now(const GxFrames *frames, const GxPartition *partition)
 {
-	return partition->heat * exp2f(-(float) (frames->step - partition->step) / HALF_LIFE);
+	return (int64_t) (partition->heat >> GX_MIN(era_now(frames) - partition->era, 63));
 }
 
 void
@@ -54,23 +62,27 @@ gx_vacate(GxFrame *frame)
 	*frame = (GxFrame){0};
 }
 
-/* Lists the frames that may be taken: free ones first, then the coldest. */
+/* Lists the frames that may be taken, with their heat, the coldest first and the rest unsorted. */
 static int
-rank_victims(const GxFrames *frames, GxRanked *victims)
+list_victims(const GxFrames *frames, GxRanked *victims)
 {
 	int count = 0;
 
 	for (int f = 0; f < frames->count; f++)
 	{
 		const GxFrame *frame = &frames->frames[f];
+		GxRanked victim = {FREE, f};
+		bool coldest;
 
-		if (frame->owner == NULL)
-			victims[count++] = (GxRanked){-1, f};
-		else if (frame->pins == 0)
-			victims[count++] =
-				(GxRanked){heat_now(frames, &frame->owner->partitions[frame->partition]), f};
+		if (frame->pins > 0)
+			continue;
+		if (frame->owner != NULL)
+			victim.key = heat_now(frames, &frame->owner->partitions[frame->partition]);
+		coldest = count > 0 && victim.key < victims[0].key;
+		victims[count++] = coldest ? victims[0] : victim;
+		if (coldest)
+			victims[0] = victim;
 	}
-	qsort(victims, count, sizeof *victims, compare_ranked);
 	return count;
 }
 
@@ -78,6 +90,14 @@ static uint64_t
 bytes_read(const uint64_t *active, uint32_t partition)
 {
 	return active != NULL ? active[partition] : MUCH;
+}
+
+/* Whether a step that reads so much of a partition migrates it, whatever came before. */
+static bool
+repays_copy(uint64_t bytes, GxAccessMode mode)
+{
+	return mode == GX_ACCESS_MIGRATE ? bytes > 0
+									 : mode == GX_ACCESS_HYBRID && bytes >= GX_MIGRATE_BYTES;
 }
 
 /* Warms the active partitions, pins those that have a frame, and lists those that want one. */
@@ -94,12 +114,12 @@ route_resident(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAcc
 		routes[p] = (GxRoute){.frame = -1};
 		if (bytes_read(active, p) == 0 || mode == GX_ACCESS_ZERO_COPY)
 			continue;
-		partition->heat = heat_now(frames, partition) + (float) bytes_read(active, p);
-		partition->step = frames->step;
+		partition->heat = heat_now(frames, partition) + bytes_read(active, p);
+		partition->era = era_now(frames);
 		if (partition->frame < 0)
 		{
-			if (mode == GX_ACCESS_MIGRATE || (uint64_t) partition->heat >= GX_MIGRATE_BYTES)
-				wanted[count++] = (GxRanked){-(float) bytes_read(active, p), (int) p};
+			if (mode == GX_ACCESS_MIGRATE || partition->heat >= GX_MIGRATE_BYTES)
+				wanted[count++] = (GxRanked){-(int64_t) bytes_read(active, p), (int) p};
 		}
 		else if (!frames->frames[partition->frame].loading)
 		{
@@ -107,7 +127,30 @@ route_resident(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAcc
 			frames->frames[partition->frame].pins++;
 		}
 	}
-	qsort(wanted, count, sizeof *wanted, compare_ranked);
+	return count;
+}
+
+static bool
+displaces(const GxPlaced *placed, GxRanked wanted, GxRanked victim, GxAccessMode mode)
+{
+	return repays_copy(-wanted.key, mode) ||
+		   (int64_t) placed->partitions[wanted.item].heat >= 2 * victim.key;
+}
+
+/* Sorts the partitions that can displace any victim, and the victims. Most steps have none. */
+static int
+rank_contenders(GxPlaced *placed, int nwanted, GxRanked *victims, int nvictims, GxAccessMode mode)
+{
+	int count = 0;
+
+	for (int w = 0; w < nwanted && nvictims > 0; w++)
+		if (displaces(placed, placed->wanted[w], victims[0], mode))
+			placed->wanted[count++] = placed->wanted[w];
+	if (count > 0)
+	{
+		qsort(placed->wanted, count, sizeof(GxRanked), compare_ranked);
+		qsort(victims, nvictims, sizeof(GxRanked), compare_ranked);
+	}
 	return count;
 }
 
@@ -123,14 +166,14 @@ gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMod
 
 	frames->step++;
 	nwanted = route_resident(frames, placed, active, mode, routes, wanted);
-	nvictims = nwanted > 0 ? rank_victims(frames, victims) : 0;
+	nvictims = nwanted > 0 ? list_victims(frames, victims) : 0;
+	nwanted = rank_contenders(placed, nwanted, victims, nvictims, mode);
 	for (int w = 0, v = 0; w < nwanted && v < nvictims; w++)
 	{
 		int p = wanted[w].item;
 		GxFrame *frame = &frames->frames[victims[v].item];
 
-		if (mode == GX_ACCESS_HYBRID && bytes_read(active, p) < GX_MIGRATE_BYTES &&
-			placed->partitions[p].heat < 2 * victims[v].key)
+		if (!displaces(placed, wanted[w], victims[v], mode))
 			continue;
 		gx_vacate(frame);
 		*frame = (GxFrame){.owner = placed, .partition = p, .pins = 1, .loading = true};
@@ -149,7 +192,8 @@ gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMod
 }
 
 bool
-gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed, const uint64_t *active)
+gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed, const uint64_t *active,
+				  GxAccessMode mode)
 {
 	int64_t spare = 0;
 
@@ -160,7 +204,7 @@ gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed, const uint64_t
 		int frame = placed->partitions[p].frame;
 
 		if (frame < 0)
-			spare -= bytes_read(active, p) >= GX_MIGRATE_BYTES;
+			spare -= repays_copy(bytes_read(active, p), mode);
 		else
 			spare -= bytes_read(active, p) > 0 && frames->frames[frame].pins == 0;
 	}

@@ -14,11 +14,8 @@ GX_BEGIN_C
 #define GX_PARTITION_SHIFT 20
 #define GX_PARTITION_SIZE ((uint64_t) 1 << GX_PARTITION_SHIFT)
 
-/*
- * A bulk copy runs at 50 GB/s and scattered zero-copy reads at 4 to 15, so a partition is cheaper
- * to migrate once 8% to 30% of it is read.
- */
-#define GX_MIGRATE_BYTES (GX_PARTITION_SIZE / 6)
+/* Reading this much of a partition in scattered sectors costs one copy; see bench/threshold.cu. */
+#define GX_MIGRATE_BYTES (GX_PARTITION_SIZE / 2)
 
 /* gpu_index.access_mode */
 typedef enum GxAccessMode
@@ -37,15 +34,15 @@ typedef struct GxTraffic
 /* Working space for sorting. */
 typedef struct GxRanked
 {
-	float key;
+	int64_t key;
 	int item;
 } GxRanked;
 
 typedef struct GxPartition
 {
 	int frame;	   /* -1 if it is on the host only */
-	uint32_t step; /* when heat was last brought up to date */
-	float heat;	   /* bytes read lately; fades with every step */
+	uint32_t era;  /* when heat was last brought up to date */
+	uint64_t heat; /* bytes read lately; halves with every era */
 } GxPartition;
 
 typedef struct GxPlaced
@@ -70,7 +67,7 @@ typedef struct GxFrames
 	GxFrame *frames;
 	GxRanked *victims; /* one for each frame */
 	int count;
-	uint32_t step;
+	uint64_t step;
 } GxFrames;
 
 /* How one step reaches a partition. */
@@ -91,9 +88,9 @@ extern void gx_placed_init(GxPlaced *placed, void *space, uint32_t count);
 extern void gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMode mode,
 					 GxRoute *routes, GxTraffic *traffic);
 
-/* Whether such a step would find a frame for every partition that it reads much of. */
+/* Whether such a step would find a frame for every partition that it alone would migrate. */
 extern bool gx_frames_suffice(const GxFrames *frames, const GxPlaced *placed,
-							  const uint64_t *active);
+							  const uint64_t *active, GxAccessMode mode);
 
 /* Opens the frames that a step has filled to other steps. */
 extern void gx_mark_copied(GxFrames *frames, const GxRoute *routes, uint32_t count);

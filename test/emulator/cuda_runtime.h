@@ -37,6 +37,7 @@ enum
 {
 	cudaEventDisableTiming = 2,
 	cudaHostAllocMapped = 2,
+	cudaHostRegisterMapped = 2,
 	cudaStreamNonBlocking = 1
 };
 
@@ -55,6 +56,7 @@ struct cudaDeviceProp
 	int multiProcessorCount;
 	int maxThreadsPerMultiProcessor;
 	int l2CacheSize;
+	int canUseHostPointerForRegisteredMem;
 };
 
 struct cudaFuncAttributes
@@ -79,6 +81,8 @@ cudaError_t cudaMalloc(void **memory, size_t size);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaHostAlloc(void **memory, size_t size, unsigned flags);
 cudaError_t cudaFreeHost(void *memory);
+cudaError_t cudaHostRegister(void *memory, size_t size, unsigned flags);
+cudaError_t cudaHostUnregister(void *memory);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
 							cudaStream_t stream = nullptr);
 cudaError_t cudaMemsetAsync(void *memory, int byte, size_t size, cudaStream_t stream = nullptr);

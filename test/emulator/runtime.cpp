@@ -52,6 +52,7 @@ cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
 	properties->multiProcessorCount = 2;
 	properties->maxThreadsPerMultiProcessor = emulator::most_threads;
 	properties->l2CacheSize = 1 << 20;
+	properties->canUseHostPointerForRegisteredMem = 1;
 	return cudaSuccess;
 }
 
@@ -84,6 +85,19 @@ cudaError_t
 cudaFreeHost(void *memory)
 {
 	free(memory);
+	return cudaSuccess;
+}
+
+cudaError_t
+cudaHostRegister(void *memory, size_t size, unsigned flags)
+{
+	memset(memory, emulator::poison, min(size, poisoned_size));
+	return cudaSuccess;
+}
+
+cudaError_t
+cudaHostUnregister(void *memory)
+{
 	return cudaSuccess;
 }
 

@@ -70,6 +70,10 @@ cmp_ok($migrated, '>=', 1 << 20, 'migrate moves whole partitions');
 is(texts('SELECT sum(migrated_bytes) > 0 AND sum(zero_copy_bytes) > 0 FROM gpu_index_resident'),
 	't', 'the view shows both kinds of traffic');
 
+my $only_migrated = 'SELECT sum(migrated_bytes) > 0, sum(zero_copy_bytes) FROM gpu_index_resident';
+is(graphs('SET gpu_index.access_mode = migrate; ' . selective(1) . "; $only_migrated"),
+	"13200\nt|0", 'migrate cuts a step that reads more partitions than fit');
+
 my $found = texts("SET gpu_index.device = cpu; $search; $batch");
 for my $mode (qw(zero_copy migrate hybrid))
 {

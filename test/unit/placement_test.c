@@ -82,6 +82,24 @@ a_partition_that_keeps_being_read_moves_in_and_stays(void)
 }
 
 static void
+a_partition_that_is_no_longer_read_gives_way(void)
+{
+	uint64_t active[PARTITIONS] = {100 * GX_PARTITION_SIZE};
+	GxFrames frames = make_frames(1);
+	GxPlaced *data = make_data();
+
+	whole_step(&frames, data, active, GX_ACCESS_HYBRID);
+	active[0] = 0;
+	active[1] = 1024;
+	for (int i = 0; i < 20000; i++)
+	{
+		whole_step(&frames, data, active, GX_ACCESS_HYBRID);
+		CHECK(i > 2000 || data->partitions[0].frame == 0, "it gave way after %d steps", i);
+	}
+	CHECK(data->partitions[1].frame == 0, "its heat never faded");
+}
+
+static void
 repeated_full_scans_do_not_thrash(void)
 {
 	GxFrames frames = make_frames(4);
@@ -99,7 +117,8 @@ an_unfinished_copy_is_never_read(void)
 	GxPlaced *data = make_data();
 	Step loading = begin_step(&frames, data, active, GX_ACCESS_HYBRID);
 
-	CHECK(gx_frames_suffice(&frames, data, active) && !gx_frames_suffice(&frames, data, NULL),
+	CHECK(gx_frames_suffice(&frames, data, active, GX_ACCESS_HYBRID) &&
+			  !gx_frames_suffice(&frames, data, NULL, GX_ACCESS_HYBRID),
 		  "miscounted");
 	CHECK(whole_step(&frames, data, active, GX_ACCESS_HYBRID).routes[0].frame < 0, "read early");
 	gx_unpin(&frames, loading.routes, PARTITIONS);
@@ -142,6 +161,7 @@ main(void)
 {
 	RUN(each_mode_treats_dense_and_sparse_reads_its_own_way);
 	RUN(a_partition_that_keeps_being_read_moves_in_and_stays);
+	RUN(a_partition_that_is_no_longer_read_gives_way);
 	RUN(repeated_full_scans_do_not_thrash);
 	RUN(an_unfinished_copy_is_never_read);
 	RUN(running_steps_keep_their_frames);
