@@ -32,7 +32,7 @@ typedef struct GxJob
 	const void *request; /* aligned to 8; the service checks it before trusting it */
 	size_t request_size;
 	GxBuffer reply; /* empty at the start */
-	bool tentative; /* a GPU stands ready: fail with GX_ERROR_SLOW rather than run long */
+	bool tentative; /* fail with GX_ERROR_SLOW rather than run long; it is then sent again */
 } GxJob;
 
 /* The CPU executors. */

@@ -69,12 +69,14 @@ write_index(GxRequestIndex *described, const GxCallInput *input)
 #endif
 }
 
-/* Whether the call is tried on the engine's CPU threads although there is a GPU. */
+/* Whether the call is first tried on the engine's CPU, in the hope that it is short. */
 static bool
 is_tentative(const GxCall *call)
 {
-	return gx_device == GX_DEVICE_AUTO && gx_client_board()->has_gpu && !call->proved_slow &&
-		   (call->prefer_cpu || call->local_cost < GPU_THRESHOLD);
+	bool spares_gpu = gx_device == GX_DEVICE_AUTO && gx_client_board()->has_gpu &&
+					  call->local_cost < GPU_THRESHOLD;
+
+	return gx_device != GX_DEVICE_GPU && !call->proved_slow && (call->prefer_cpu || spares_gpu);
 }
 
 /* Writes the call into the channel, as protocol.h lays it out. */

@@ -61,7 +61,7 @@ typedef struct GxCall
 
 	/* private */
 	bool sent;
-	bool proved_slow; /* on the CPU, so it goes to the GPU */
+	bool proved_slow; /* as a tentative job, so it is sent again in earnest */
 	int queue;
 	int64 sent_at;
 	uint64 ticket;
