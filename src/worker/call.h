@@ -52,7 +52,7 @@ typedef struct GxCall
 	 * For gpu_prewarm it is infinite, which loads whatever the engine lacks.
 	 */
 	double local_cost;
-	bool prefer_cpu;	/* under auto, the engine's CPU threads will probably beat the GPU */
+	bool prefer_cpu;	/* it is probably short, and then fastest on one of the engine's threads */
 	GxCallStats *stats; /* may be NULL */
 
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
