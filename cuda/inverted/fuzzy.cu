@@ -104,7 +104,8 @@ choose_candidates(const GxInvTop &top, GxInvTile tile, Round round)
 
 /* Moves on to the thread's next candidate that turns out to be within reach. */
 static __device__ bool
-next_row(const GxInvTop &top, GxInvTile tile, uint64_t *candidates, GxInvScored *scored)
+next_row(const GxInvTop &top, GxInvTile tile, uint64_t *candidates, GxInvScored *scored,
+		 const volatile int *canceled)
 {
 	const GxInvSearch &search = top.search;
 	const GxInvDeviceSegment &segment = search.segments[tile.s];
@@ -123,7 +124,7 @@ next_row(const GxInvTop &top, GxInvTile tile, uint64_t *candidates, GxInvScored 
 			segment.null(lengths, row) || !gx_inv_row_admitted(search, tile.s, row))
 			continue;
 
-		uint32_t distance = gx_inv_distance(search.needle, value.bytes, value.size);
+		uint32_t distance = gx_inv_distance(search.needle, value.bytes, value.size, canceled);
 
 		*scored = {gx_inv_distance_score(distance), tile.s, row};
 		found = distance <= limit;
@@ -132,7 +133,7 @@ next_row(const GxInvTop &top, GxInvTile tile, uint64_t *candidates, GxInvScored 
 }
 
 static __device__ void
-search_tile(GxInvTop *top, GxInvTile tile, Round round)
+search_tile(GxInvTop *top, GxInvTile tile, Round round, const volatile int *canceled)
 {
 	const GxInvSearch &search = top->search;
 	GxInvScored scored = {};
@@ -147,7 +148,7 @@ search_tile(GxInvTop *top, GxInvTile tile, Round round)
 
 	uint64_t candidates = choose_candidates(*top, tile, round);
 
-	while (top->offer(next_row(*top, tile, &candidates, &scored), scored))
+	while (top->offer(next_row(*top, tile, &candidates, &scored, canceled), scored))
 		;
 }
 
@@ -170,7 +171,7 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	Round round = first_round ? Round{many, UINT16_MAX + 1} : Round{0, many};
 
 	gx_inv_each_tile(search, nsearches, tile_rows, canceled,
-					 [&](GxInvTile tile) { search_tile(&top, tile, round); });
+					 [&](GxInvTile tile) { search_tile(&top, tile, round, canceled); });
 	top.hand_in();
 }
 

@@ -78,7 +78,7 @@ rows_like(const GxInvWindowRows &window, const GxInvNode *node, uint64_t rows)
 						   GxInvText value = window.segment.stored(node->column, row);
 
 						   return gx_inv_like(window.search.bytes + pattern.offset, pattern.size,
-											  value.bytes, value.size);
+											  value.bytes, value.size, window.canceled);
 					   });
 }
 

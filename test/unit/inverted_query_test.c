@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 #include "core/inverted/cpu/schedule.h"
+#include "core/inverted/verify.h"
+#include "engine/host.h"
 #include "inverted_model.h"
 
 /* Jobs that reach the GPU together. */
@@ -148,6 +150,57 @@ many_rows(void)
 		check_table(100000, 2, 4, true);
 }
 
+/* Tests that read all of a long value: by scanning, by trying each place, and by distance. */
+static void
+verify_long_value(void *arg)
+{
+	static uint8_t value[4 * GX_INV_UNWATCHED_BYTES];
+	int test = *(int *) arg;
+	GxBuffer needle;
+
+	memset(value, 'a', sizeof(value));
+	gx_buffer_init(&needle);
+	if (test < 2)
+		CHECK(!gx_inv_like((const uint8_t *) (test == 0 ? "%bb%" : "%_b%"), 4, value, sizeof(value),
+						   NULL),
+			  "LIKE finds what is absent");
+	else
+		CHECK(gx_inv_distance(gx_inv_needle(value, test == 2 ? 3 : 100, &needle), value,
+							  sizeof(value), NULL) == sizeof(value) - (test == 2 ? 3 : 100),
+			  "the distance is wrong");
+}
+
+static void
+one_value_can_be_canceled(void)
+{
+	for (int test = 0; test < 4; test++)
+	{
+		atomic_bool canceled = true;
+		GxScope scope;
+
+		verify_long_value(&test);
+		gx_scope_begin(&scope, &canceled);
+		gx_scope_run(&scope, verify_long_value, &test);
+		gx_scope_end(&scope);
+		CHECK(scope.error == GX_ERROR_CANCELED, "test %d ran to its end", test);
+	}
+}
+
+/* A match is found wherever it lies among the stretches that are searched between polls. */
+static void
+like_finds_far_matches(void)
+{
+	uint32_t size = 2 * GX_INV_UNWATCHED_BYTES + 16;
+	uint8_t *value = gx_alloc(size);
+
+	for (uint32_t at = 0; at + 2 <= size; at += 2)
+	{
+		for (uint32_t i = 0; i < size; i += 2)
+			memcpy(value + i, i == at ? "xy" : "\xC3\xA9", 2);
+		CHECK(gx_inv_like((const uint8_t *) "%xy%", 4, value, size, NULL), "missed at %u", at);
+	}
+}
+
 int
 main(void)
 {
@@ -160,5 +213,7 @@ main(void)
 	RUN(pruning);
 	RUN(long_documents);
 	RUN(many_rows);
+	RUN(one_value_can_be_canceled);
+	RUN(like_finds_far_matches);
 	return unit_finish();
 }

@@ -12,6 +12,26 @@ GX_BEGIN_C
 /* The most characters in a string whose neighbours are sought. */
 #define GX_INV_MAX_NEEDLE 1024
 
+/* A test of one value looks for a cancellation after about so many bytes. */
+#define GX_INV_UNWATCHED_BYTES 4096
+
+/*
+ * Whether a kernel's flag says that the job was canceled, in which case a test may give any answer.
+ * The host passes NULL, and fails instead.
+ */
+GX_INLINE bool
+gx_inv_canceled(const volatile int *flag)
+{
+#ifndef __CUDA_ARCH__
+	if (flag == NULL)
+	{
+		gx_check_cancel();
+		return false;
+	}
+#endif
+	return *flag != 0;
+}
+
 /* Reads the character at *at, which is below size, as its bytes in one number. */
 GX_INLINE uint32_t
 gx_inv_next_character(const uint8_t *text, uint32_t size, uint32_t *at)
@@ -56,8 +76,10 @@ gx_inv_like_piece(const uint8_t *pattern, uint32_t pattern_size, uint32_t *p, co
 
 /* text LIKE pattern. Each piece between two % takes the first place at which it fits. */
 GX_INLINE bool
-gx_inv_like(const uint8_t *pattern, uint32_t pattern_size, const uint8_t *text, uint32_t size)
+gx_inv_like(const uint8_t *pattern, uint32_t pattern_size, const uint8_t *text, uint32_t size,
+			const volatile int *canceled)
 {
+	uint32_t unwatched = 0;
 	uint32_t p = 0;
 	uint32_t t = 0;
 
@@ -75,15 +97,20 @@ gx_inv_like(const uint8_t *pattern, uint32_t pattern_size, const uint8_t *text, 
 
 		for (uint32_t start = t;; gx_inv_next_character(text, size, &start))
 		{
-			while (literal && start < size && text[start] != first)
+			uint32_t from = start;
+			uint32_t end = GX_MIN(size, start + GX_INV_UNWATCHED_BYTES);
+
+			while (literal && start < end && text[start] != first)
 				start++;
 			p = piece;
 			t = start;
 			if (gx_inv_like_piece(pattern, pattern_size, &p, text, size, &t) &&
 				(p < pattern_size || t == size))
 				break;
-			if (start == size)
+			unwatched += t - from + 1;
+			if (start == size || (unwatched > GX_INV_UNWATCHED_BYTES && gx_inv_canceled(canceled)))
 				return false;
+			unwatched = unwatched > GX_INV_UNWATCHED_BYTES ? 0 : unwatched;
 		}
 	}
 	return t == size;
@@ -177,7 +204,8 @@ gx_inv_short_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t s
 
 /* The Levenshtein distance, in characters, between the needle and a text. */
 GX_INLINE uint32_t
-gx_inv_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size)
+gx_inv_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size,
+				const volatile int *canceled)
 {
 	/* The last word is kept apart, so that a short needle stays in registers. */
 	uint64_t ups[GX_INV_MAX_NEEDLE / 64];
@@ -187,15 +215,18 @@ gx_inv_distance(const GxInvNeedle *needle, const uint8_t *text, uint32_t size)
 	uint32_t before = needle->nwords - 1;
 	uint32_t distance = needle->length;
 
-	if (needle->length > 0 && needle->length <= 32)
+	if (needle->length > 0 && needle->length <= 32 && size <= GX_INV_UNWATCHED_BYTES)
 		return gx_inv_short_distance(needle, text, size);
 	for (uint32_t i = 0; i < before; i++)
 	{
 		ups[i] = UINT64_MAX;
 		downs[i] = 0;
 	}
-	for (uint32_t at = 0; at < size;)
+	for (uint32_t at = 0, length = 1; at < size; length++)
 	{
+		if (length % GX_INV_UNWATCHED_BYTES == 0 && gx_inv_canceled(canceled))
+			break;
+
 		const uint64_t *masks = gx_inv_needle_masks(needle, gx_inv_next_character(text, size, &at));
 		int change = 1;
 

@@ -69,7 +69,7 @@ gx_inv_like_window(const GxInvScope *scope, const GxInvNode *node, const GxInvWi
 		for (uint32_t i = 0; i < taken; i++)
 		{
 			if ((run.size == 0 || may_hold(values[i], run)) &&
-				gx_inv_like(pattern.bytes, pattern.size, values[i].bytes, values[i].size) &&
+				gx_inv_like(pattern.bytes, pattern.size, values[i].bytes, values[i].size, NULL) &&
 				!gx_inv_null(reader, lengths, window->first + offsets[done + i]))
 				offsets[kept++] = offsets[done + i];
 			if (values[i].size > 1024)

@@ -170,7 +170,7 @@ verify_candidates(Search *search, uint32_t count)
 		{
 			uint32_t row = search->window.first + search->candidates[done + i];
 			double score = gx_inv_distance_score(
-				gx_inv_distance(search->needle, values[i].bytes, values[i].size));
+				gx_inv_distance(search->needle, values[i].bytes, values[i].size, NULL));
 
 			if (score >= search->best->threshold && !gx_inv_null(reader, search->lengths, row))
 				gx_inv_best_offer(search->best, &search->scope, row, score);

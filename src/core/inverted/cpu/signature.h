@@ -17,12 +17,14 @@ gx_inv_signature(GxInvText text)
 	uint32_t once = 0;
 	uint32_t twice = 0;
 
-	for (uint32_t at = 0; at < text.size;)
+	for (uint32_t at = 0, length = 1; at < text.size; length++)
 	{
 		uint32_t class = 1u << gx_inv_next_character(text.bytes, text.size, &at) % 32;
 
 		twice |= once & class;
 		once |= class;
+		if (length % GX_INV_UNWATCHED_BYTES == 0)
+			gx_check_cancel();
 	}
 	return once | (uint64_t) twice << 32;
 }
