@@ -7,11 +7,15 @@ import functools
 import importlib
 import pkgutil
 import re
+from collections.abc import Sequence
 
 import corner_cases
-from lib import Bench, Section, main, survey
+from lib import Bench, Figure, Section, main, survey
 
-WORST = 12
+SIZES = ("small", "large")
+
+# How many cases the summary lists, and how many times slower auto is where it picked wrongly.
+WORST, CLEARLY = 12, 1.4
 
 # What the extension offers to queries. The rest serves its types, operators, views and methods.
 OFFERED = """
@@ -25,7 +29,7 @@ OFFERED = """
 
 def area(name: str, bench: Bench) -> None:
     module = importlib.import_module(f"corner_cases.{name}")
-    for size in [bench.arguments.size] if bench.arguments.size else ["small", "large"]:
+    for size in [bench.arguments.size] if bench.arguments.size else SIZES:
         bench.db.rows("DROP SCHEMA IF EXISTS area, area_plain CASCADE")
         cases = survey.Survey(bench, size)
         with bench.attempt(f"{name}, {size}"):
@@ -33,20 +37,31 @@ def area(name: str, bench: Bench) -> None:
         cases.close()
 
 
-def summary(bench: Bench) -> None:
-    """Prints the worst ratios so far, and what no case has called."""
-    figures = [
-        figure for figure in bench.figures if figure.variant.startswith(("small ", "large "))
-    ]
+def print_worst(figures: Sequence[Figure]) -> None:
     for device in ("auto", "cpu", "gpu"):
-        on_device = [figure for figure in figures if figure.variant.endswith(device)]
-        if on_device:
+        if on_device := [figure for figure in figures if figure.variant.endswith(device)]:
             print(f"The worst with gpu_index.device = {device}:")
             print(*sorted(on_device, key=lambda figure: figure.gain or 0)[:WORST], sep="\n")
+
+
+def print_wrong_devices(figures: Sequence[Figure]) -> None:
+    by_key = {(figure.section, figure.work, figure.variant): figure for figure in figures}
+    for figure in figures:
+        size = figure.variant.split()[0]
+        auto = by_key.get((figure.section, figure.work, f"{size} auto"), figure)
+        if auto.value > CLEARLY * figure.value:
+            print(f"auto takes {auto.shown()} for {figure}")
+
+
+def summary(bench: Bench) -> None:
+    """Prints the worst ratios, where auto picks the slower device, and what is not covered."""
+    figures = [figure for figure in bench.figures if figure.variant.startswith(SIZES)]
+    print_worst(figures)
+    print_wrong_devices(figures)
     compared = {figure.work for figure in figures if not figure.stopped}
     for work in sorted({figure.work for figure in figures} - compared):
         print(f"The alternative was always stopped, so only the devices were compared: {work}")
-    if figures and set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
+    if set(AREAS) <= {figure.section.split(".")[-1] for figure in figures}:
         called = set(re.findall(r"\w+|[@<#>]+", " ".join(survey.statements)))
         missing = [name for (name,) in bench.db.rows(OFFERED) if name not in called]
         print(f"Without a case: {', '.join(missing) or 'nothing'}")
