@@ -3,54 +3,23 @@
 from lib import shared_tables
 from lib.survey import Survey
 
-PATH = "edges a JOIN edges b ON b.src = a.dst"
-RING = f"{PATH} JOIN edges c ON c.src = b.dst AND c.dst = a.src"
 JOINS = "B-tree joins"
 
 
-def plain_joins(s: Survey) -> None:
-    """The same SQL on both sides."""
-    vertex = shared_tables.vertex_count(s) // 2
-    known = "SELECT FROM edges k WHERE k.src = b.dst AND k.dst = a.src"
-    cases = {
-        "count of two-step paths": f"SELECT count(*) FROM {PATH}",
-        "count of rings": f"SELECT count(*) FROM {RING}",
-        "rows of rings": f"SELECT a.src, b.src, c.src FROM {RING}",
-        "rings, with a fetched column": f"SELECT sum(a.label + c.label) FROM {RING}",
-        "rings under a filter": f"SELECT count(*) FROM {RING} WHERE a.label < 4",
-        "rings in rising order": f"SELECT count(*) FROM {RING} WHERE a.label < b.label"
-        " AND b.label < c.label",
-        "rings by vertex": f"SELECT a.src, count(*) FROM {RING} GROUP BY 1",
-        "paths by vertex, top 10": f"SELECT a.src, count(*) FROM {PATH} GROUP BY 1"
-        " ORDER BY 2 DESC, 1 LIMIT 10",
-        "paths, sum of an id": f"SELECT sum(a.src) FROM {PATH}",
-        "paths, distinct ids": f"SELECT count(DISTINCT b.dst) FROM {PATH}",
-        "paths by a vertex's kind": f"SELECT v.kind, count(*) FROM {PATH}"
-        " JOIN vertices v ON v.id = b.dst GROUP BY 1",
-        "paths that EXISTS closes": f"SELECT count(*) FROM {PATH} WHERE EXISTS ({known})",
-        "vertices on a ring": "SELECT count(*) FROM vertices v"
-        f" WHERE EXISTS (SELECT FROM {RING} WHERE a.src = v.id)",
-        "paths with an optional third step": f"SELECT count(*) FROM {PATH}"
-        " LEFT JOIN edges c ON c.src = b.dst",
-        "paths to a dead end": f"SELECT count(*) FROM {PATH}"
-        " WHERE NOT EXISTS (SELECT FROM edges c WHERE c.src = b.dst)",
-        "one vertex's edges": f"SELECT dst FROM edges WHERE src = {vertex}",
-        "edges to one vertex": f"SELECT src FROM edges WHERE dst = {vertex}",
-        "two steps from one vertex": f"SELECT b.dst FROM {PATH} WHERE a.src = {vertex}",
-        "rings through one vertex": f"SELECT b.src, c.src FROM {RING} WHERE a.src = {vertex}",
-    }
-    for name, sql in cases.items():
-        s.query(name, JOINS, sql)
-    s.query(
-        "first ten rings", JOINS, f"SELECT a.src, b.src, c.src FROM {RING} LIMIT 10", compare=len
-    )
+def path(table: str = "edges") -> str:
+    return f"{table} a JOIN {table} b ON b.src = a.dst"
 
 
-def other_tables(s: Survey) -> None:
-    """Text ids, and partitions."""
+def ring(table: str = "edges") -> str:
+    return f"{path(table)} JOIN {table} c ON c.src = b.dst AND c.dst = a.src"
+
+
+def make_tables(s: Survey) -> None:
+    """An eighth of the edges, for cases that read every match: plain, named, and partitioned."""
     gpu, plain = ["gpu_graph (src, dst)"], ["btree (src, dst)"]
-    some = f"FROM edges WHERE label < {shared_tables.LABELS // 4}"
-    s.table_as("named", f"SELECT 'user' || src AS src, 'user' || dst AS dst {some}", gpu, plain)
+    some = f"FROM edges WHERE label < {shared_tables.LABELS // 8}"
+    s.table_as("timed", f"SELECT src, dst, hashint4(src - dst) & 1023 AS at {some}", gpu, plain)
+    s.table_as("named", "SELECT 'user' || src AS src, 'user' || dst AS dst FROM timed", gpu, plain)
     s.both(
         "CREATE TABLE parted (src int, dst int) PARTITION BY HASH (dst);"
         + "".join(
@@ -58,20 +27,56 @@ def other_tables(s: Survey) -> None:
             f" FOR VALUES WITH (MODULUS 8, REMAINDER {n});"
             for n in range(8)
         )
-        + f"INSERT INTO parted SELECT src, dst {some}"
+        + "INSERT INTO parted SELECT src, dst FROM timed"
     )
     s.finish("parted", gpu, plain)
-    for table, kind in (("named", "text ids"), ("parted", "8 partitions")):
-        ring, path = RING.replace("edges", table), PATH.replace("edges", table)
-        s.query(f"count of rings, {kind}", JOINS, f"SELECT count(*) FROM {ring}")
-        s.query(f"rows of paths, {kind}", JOINS, f"SELECT count(a.src = b.dst) FROM {path}")
+
+
+def whole_tables(s: Survey) -> None:
+    timed = ring("timed")
+    cases = {
+        "count of rings": f"SELECT count(*) FROM {ring()}",
+        "count of rings, text ids": f"SELECT count(*) FROM {ring('named')}",
+        "count of rings, 8 partitions": f"SELECT count(*) FROM {ring('parted')}",
+        "rings with fetched columns": f"SELECT sum(a.at + c.at) FROM {timed}",
+        "rings under a filter": f"SELECT count(*) FROM {timed} WHERE a.at < 500",
+        "rings in time order": f"SELECT count(*) FROM {timed} WHERE a.at < b.at AND b.at < c.at",
+        "vertices on a ring, by EXISTS": "SELECT count(*) FROM vertices v"
+        f" WHERE EXISTS (SELECT FROM {timed} WHERE a.src = v.id)",
+        "paths by a vertex's kind": f"SELECT v.kind, count(*) FROM {path('timed')}"
+        " JOIN vertices v ON v.id = b.dst GROUP BY 1",
+        "distinct ends of paths": f"SELECT count(DISTINCT b.dst) FROM {path('timed')}",
+        "paths with an optional step": f"SELECT count(*) FROM {path()}"
+        " LEFT JOIN edges c ON c.src = b.dst",
+        "every path into an aggregate, text ids": "SELECT count(a.src = b.dst)"
+        f" FROM {path('named')}",
+    }
+    for name, sql in cases.items():
+        s.query(name, JOINS, sql)
+    s.query("first ten rings", JOINS, f"SELECT a.src, b.src FROM {ring()} LIMIT 10", compare=len)
+
+
+def few_vertices(s: Survey) -> None:
+    vertex = shared_tables.vertex_count(s) // 2
+    cases = {
+        "edges from one vertex": f"SELECT dst FROM edges WHERE src = {vertex}",
+        "edges to one vertex": f"SELECT src FROM edges WHERE dst = {vertex}",
+        "edges from 20 outer rows": "SELECT dst"
+        f" FROM generate_series({vertex + 1}, {vertex + 20}) id JOIN edges ON src = id",
+        "two steps from one vertex": f"SELECT b.dst FROM {path()} WHERE a.src = {vertex}",
+        "two steps to one vertex": f"SELECT a.src FROM {path()} WHERE b.dst = {vertex}",
+    }
+    for name, sql in cases.items():
+        s.query(name, JOINS, sql)
 
 
 def matches(s: Survey) -> None:
-    match = "gpu_match('edges', '(a)-[:0]->(b)->(c)', mode => 'homomorphisms') m(a int, c int)"
-    join = f"(SELECT a.src a, b.dst c FROM {PATH} WHERE a.label = 0) m"
+    match = "gpu_match('timed', '(a)->(b)->(c)', mode => 'homomorphisms') m(a int, c int)"
+    join = f"(SELECT a.src a, b.dst c FROM {path('timed')}) m"
     for name, sql in {
         "gpu_match into an aggregate": "SELECT sum(a - c) FROM {}",
+        "gpu_match by vertex, top 10": "SELECT a, count(*) FROM {} GROUP BY 1"
+        " ORDER BY 2 DESC, 1 LIMIT 10",
         "gpu_match into a join": "SELECT sum(kind) FROM {} JOIN vertices ON id = c",
     }.items():
         s.query(name, JOINS, sql.format(match), sql.format(join))
@@ -80,6 +85,7 @@ def matches(s: Survey) -> None:
 def survey(s: Survey) -> None:
     shared_tables.edges(s)
     shared_tables.vertices(s)
-    plain_joins(s)
-    other_tables(s)
+    make_tables(s)
+    whole_tables(s)
+    few_vertices(s)
     matches(s)

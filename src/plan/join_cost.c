@@ -39,7 +39,7 @@
 #define FETCH_MISSES 0.01
 
 /* About the most rows that a walk reads before it leaves the query to the engine. */
-#define WALK_ROWS 10000
+#define WALK_ROWS 4000
 
 Cost
 gx_join_least_cost(double rows)
@@ -132,6 +132,19 @@ scanned_row_cost(PlannerInfo *root, const GxJoinPattern *pattern, const GxJoinTa
 	return (units + VALUED_ROW_COST * (fields != NIL)) * cpu_tuple_cost + computing.per_tuple;
 }
 
+/* The engine's cost over so many rows, before any match. Groups take a pass over all vertices. */
+static Cost
+trip_cost(const GxJoinSpec *spec, double rows)
+{
+	double units = rows * INPUT_ROW_COST * (spec->action == GX_GRAPH_COUNT_GROUPS ? 2 : 1);
+
+	if (spec->ntables == 1)
+		units += WALK_COST;
+	else
+		units += CALL_COST + LISTING_COST * !spec->counted;
+	return units * cpu_tuple_cost;
+}
+
 /* The cost of getting the tables' rows to the engine. *nulls gets what even a walk must pay. */
 static Cost
 reading_cost(PlannerInfo *root, const GxJoinPattern *pattern, List *scans, Cost *nulls)
@@ -164,7 +177,7 @@ reading_cost(PlannerInfo *root, const GxJoinPattern *pattern, List *scans, Cost 
 						scan->rows * scanned_row_cost(root, pattern, table);
 		}
 	}
-	return cost + gx_join_least_cost(rows) + LISTING_COST * cpu_tuple_cost * !pattern->spec.counted;
+	return cost + trip_cost(&pattern->spec, rows);
 }
 
 void

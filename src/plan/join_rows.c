@@ -36,6 +36,6 @@ gx_join_offer_rows(PlannerInfo *root, RelOptInfo *rel, GxJoinPattern *pattern, d
 		add_path(rel, &gx_join_path(root, rel, pattern, NIL, work, rel->rows)->path);
 	spec->action = GX_GRAPH_COUNT_GROUPS;
 	spec->rows_wanted = 0;
-	if (one_id)
+	if (one_id && spec->ntables > 1)
 		add_path(rel, &gx_join_path(root, rel, pattern, NIL, work, rel->rows)->path);
 }
