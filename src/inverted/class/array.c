@@ -23,6 +23,9 @@
 #define CONTAINED_STRATEGY 3
 #define EQUAL_STRATEGY 4
 
+/* In arrays up to this size, comparing every pair of elements is faster than sorting them. */
+#define SHORT_ARRAY_BYTES 256
+
 static bool
 has_exact_terms(Oid type, Oid collation)
 {
@@ -202,26 +205,25 @@ const GxClass gx_array_class = {.kind = GX_INV_TERMS,
 
 GX_CLASS_FUNCTION(gx_array_class);
 
-static bool
+/* equal is NULL for a type whose equal values are the same datum. */
+static inline bool
 holds_element(FmgrInfo *equal, Oid collation, const Datum *elements, uint32 count, Datum element)
 {
 	CHECK_FOR_INTERRUPTS();
 	for (uint32 i = 0; i < count; i++)
-		if (DatumGetBool(FunctionCall2Coll(equal, collation, elements[i], element)))
+		if (equal == NULL ? elements[i] == element
+						  : DatumGetBool(FunctionCall2Coll(equal, collation, elements[i], element)))
 			return true;
 	return false;
 }
 
-/* Counts shared elements with the type's own equality. */
+/* Counts shared elements by comparing each pair. */
 static uint32
-count_shared_slowly(const GxColumn *column, Datum left, Datum right)
+count_equal_pairs(const GxColumn *column, FmgrInfo *equal, ArrayType *left, ArrayType *right)
 {
-	FmgrInfo *equal = &lookup_type_cache(column->type, TYPECACHE_EQ_OPR_FINFO)->eq_opr_finfo;
 	uint32 na, nb, shared = 0;
-	Datum *a = read_elements(DatumGetArrayTypeP(left), column->typlen, column->typbyval,
-							 column->typalign, &na);
-	Datum *b = read_elements(DatumGetArrayTypeP(right), column->typlen, column->typbyval,
-							 column->typalign, &nb);
+	Datum *a = read_elements(left, column->typlen, column->typbyval, column->typalign, &na);
+	Datum *b = read_elements(right, column->typlen, column->typbyval, column->typalign, &nb);
 
 	for (uint32 i = 0; i < na; i++)
 		shared += holds_element(equal, column->collation, b, nb, a[i]) &&
@@ -230,12 +232,12 @@ count_shared_slowly(const GxColumn *column, Datum left, Datum right)
 }
 
 static uint32
-count_shared(const GxColumn *column, Datum left, Datum right)
+count_equal_terms(const GxColumn *column, ArrayType *left, ArrayType *right)
 {
 	uint32 na, nb, shared = 0;
 	bool has_null;
-	const GxKey *a = gx_array_terms(column, left, &na, &has_null);
-	const GxKey *b = gx_array_terms(column, right, &nb, &has_null);
+	const GxKey *a = gx_array_terms(column, PointerGetDatum(left), &na, &has_null);
+	const GxKey *b = gx_array_terms(column, PointerGetDatum(right), &nb, &has_null);
 
 	for (uint32 i = 0, j = 0; i < na && j < nb;)
 	{
@@ -246,6 +248,19 @@ count_shared(const GxColumn *column, Datum left, Datum right)
 		j += order >= 0;
 	}
 	return shared;
+}
+
+static uint32
+count_shared(const GxColumn *column, ArrayType *left, ArrayType *right)
+{
+	if (column->hashed)
+		return count_equal_pairs(
+			column, &lookup_type_cache(column->type, TYPECACHE_EQ_OPR_FINFO)->eq_opr_finfo, left,
+			right);
+	if (column->typbyval && column->type != FLOAT4OID && column->type != FLOAT8OID &&
+		Max(ARR_SIZE(left), ARR_SIZE(right)) <= SHORT_ARRAY_BYTES)
+		return count_equal_pairs(column, NULL, left, right);
+	return count_equal_terms(column, left, right);
 }
 
 const GxColumn *
@@ -271,10 +286,7 @@ Datum
 gx_array_rank(PG_FUNCTION_ARGS)
 {
 	ArrayType *left = PG_GETARG_ARRAYTYPE_P(0);
-	const GxColumn *column = gx_array_argument(fcinfo, left);
-	uint32 shared = column->hashed
-						? count_shared_slowly(column, PointerGetDatum(left), PG_GETARG_DATUM(1))
-						: count_shared(column, PointerGetDatum(left), PG_GETARG_DATUM(1));
+	uint32 shared = count_shared(gx_array_argument(fcinfo, left), left, PG_GETARG_ARRAYTYPE_P(1));
 
 	PG_RETURN_FLOAT8((double) -(int64) shared);
 }
