@@ -118,11 +118,26 @@ FROM unnest(ARRAY[
 	$$SELECT tag, body <#> 'w5' FROM docs WHERE body @@@ 'w5'$$,
 	$$SELECT id % 3, min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY 1 ORDER BY 2, 1$$,
 	$$SELECT min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY id ORDER BY id$$,
+	$$SELECT array_agg(id ORDER BY (body <#> 'w5') * id) FROM docs WHERE body @@@ 'w5' AND tag < 'u'$$,
 	$$SELECT count(DISTINCT body <#> 'w5'), max(length(body)) FROM docs WHERE body @@@ 'w5'$$,
 	$$SELECT max(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY tag
 		HAVING min(body) > 'cat' ORDER BY tag$$
 ]) statement, try(statement);
 EXPLAIN (COSTS OFF) SELECT id, body <#> 'cat' FROM docs WHERE body @@@ 'w5';
+
+-- They pass through joins, but not from the side that an outer join fills with NULLs.
+CREATE TABLE teams AS SELECT n AS category, n % 3 + 1 AS team FROM generate_series(0, 8) n;
+ANALYZE teams;
+SELECT try.*, plan_of(statement)::text ~ '"(Score|Rank By)"' AS from_index FROM unnest(ARRAY[
+	$$SELECT id FROM docs JOIN teams USING (category) WHERE body @@@ 'w5'
+		ORDER BY (body <#> 'w5') * team, id$$,
+	$$SELECT id, body <#> 'w5', a.team, b.team FROM docs LEFT JOIN teams a USING (category)
+		JOIN teams b ON b.category = id % 9 WHERE body @@@ 'w5' ORDER BY id$$,
+	$$SELECT team, min(body <#> 'w5') FROM docs JOIN teams USING (category) WHERE body @@@ 'w5'
+		GROUP BY 1 ORDER BY 1$$,
+	$$SELECT t.category, id, coalesce(body <#> 'w90', 0)
+		FROM teams t LEFT JOIN docs d ON d.category = t.category AND body @@@ 'w90' ORDER BY 1, 2$$
+]) statement, try(statement);
 
 -- A query that a function in FROM parses is searched for as if it stood in place.
 SELECT try($$SELECT id, body <#> q FROM docs, concat('fast ', 'or joins') q WHERE body @@@ q

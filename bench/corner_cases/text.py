@@ -5,7 +5,7 @@ from lib import shared_tables
 from lib.survey import Survey
 
 COMMON_WORDS = ["water", "light", "place", "plant", "person", "state"]
-PARTITIONS = 32
+PARTITIONS = 16
 LATERAL_QUERIES = 20
 
 
@@ -46,8 +46,8 @@ def matching(s: Survey, word: str) -> None:
     s.query(
         "gpu_lexemes",
         "to_tsvector",
-        "SELECT count(*) FROM documents, gpu_lexemes('english', body) WHERE category = 1",
-        "SELECT count(*) FROM documents, unnest(to_tsvector('english', body)) WHERE category = 1",
+        "SELECT count(*) FROM documents, gpu_lexemes('english', body) WHERE category = 1 AND id % 8 = 0",
+        "SELECT count(*) FROM documents, unnest(to_tsvector('english', body)) WHERE category = 1 AND id % 8 = 0",
     )
 
 
@@ -93,7 +93,7 @@ def many_queries(s: Survey) -> None:
 def several_indexes(s: Survey, word: str) -> None:
     s.both(
         "CREATE UNLOGGED TABLE pages AS SELECT *, left(body, 30) AS title FROM documents"
-        f" WHERE id < {s.rows // 8}; CREATE INDEX ON pages (id)"
+        f" WHERE id < {s.rows // 25}; CREATE INDEX ON pages (id)"
     )
     s.db.rows("CREATE INDEX ON pages USING gpu (title); CREATE INDEX ON pages USING gpu (body)")
     s.plain.rows("CREATE INDEX ON pages USING gin (words)")
@@ -120,7 +120,7 @@ def partitions(s: Survey, word: str) -> None:
             for n in range(PARTITIONS)
         )
     )
-    s.both(f"INSERT INTO parts SELECT * FROM documents WHERE id < {s.rows // 8}; ANALYZE parts")
+    s.both(f"INSERT INTO parts SELECT * FROM documents WHERE id < {s.rows // 25}; ANALYZE parts")
     s.db.rows("CREATE INDEX ON parts USING gpu (body) INCLUDE (id)")
     s.plain.rows("CREATE INDEX ON parts USING gin (words)")
     top = "SELECT id FROM parts WHERE {match} ORDER BY {score} LIMIT 10"

@@ -62,9 +62,12 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 {
 	if (next_upper_hook != NULL)
 		next_upper_hook(root, stage, input, output, extra);
+	if (input != NULL && IS_JOIN_REL(input))
+		gx_pass_scores_through_joins(
+			root, input, stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL);
 	if (stage != UPPERREL_GROUP_AGG || !IS_SIMPLE_REL(input))
 		return;
-	gx_pass_scores_up(root, output);
+	gx_pass_scores_to_aggregates(root, output);
 	gx_add_count_path(root, input, output, extra);
 }
 

@@ -176,12 +176,12 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 }
 
 Expr *
-gx_score_of_rows_path(const Path *path)
+gx_score_of_path(const Path *path)
 {
 	const CustomPath *custom = (const CustomPath *) path;
 
 	if (!IsA(path, CustomPath) || custom->methods != &path_methods ||
-		plan_of(custom)->shape != GX_SHAPE_ROWS || plan_of(custom)->order.nparts == 0)
+		plan_of(custom)->order.nparts == 0)
 		return NULL;
 	return llast(list_nth(custom->custom_private, PATH_COLUMNS));
 }

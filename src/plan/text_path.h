@@ -70,8 +70,8 @@ extern Expr *gx_score_from_row(Expr *score);
 extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 								const GxTextOrder *order, GxTextPlan **plan);
 
-/* The score that a path can hand over, if it is a scan of the matching rows; else NULL. */
-extern Expr *gx_score_of_rows_path(const Path *path);
+/* The score that a path can hand over, if it is such a scan; else NULL. */
+extern Expr *gx_score_of_path(const Path *path);
 
 /* The columns of the table, and the aggregates, that some expressions mention. */
 extern List *gx_mentioned_columns(const GxTextSearch *search, List *expressions);
@@ -112,11 +112,16 @@ extern void gx_add_rows_path(const GxTextSearch *search);
 /* Adds such paths in place of the access method's on the inner side of a nested loop. */
 extern void gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index);
 
-/* Makes such scans hand their scores to the aggregates right above them. */
-extern void gx_pass_scores_up(PlannerInfo *root, RelOptInfo *grouped);
-
 /* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
 extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
+
+/* text_pass.c */
+
+/* Makes the scans of one table hand their scores to the aggregates right above them. */
+extern void gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped);
+
+/* Makes the joins of a query carry scores to the last join, and if asked to the step above it. */
+extern void gx_pass_scores_through_joins(PlannerInfo *root, RelOptInfo *joined, bool to_aggregates);
 
 /* text_ranked.c, text_tail.c and text_count.c */
 

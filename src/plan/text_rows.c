@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
-#include "optimizer/tlist.h"
 
 #include "plan/text_path.h"
 
@@ -55,17 +53,17 @@ wanted_score(const GxTextSearch *search)
 {
 	PlannerInfo *root = search->root;
 	RelOptInfo *rel = search->index->rel;
-	Node *targets = gx_is_only_table(root) ? (Node *) root->processed_tlist : NULL;
+	Node *targets = (Node *) root->processed_tlist;
 
-	if (targets != NULL && rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+	if (search->join != NULL)
+		return NULL;
+	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 #if PG_VERSION_NUM >= 160000
 		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);
 #else
 		targets =
 			adjust_appendrel_attrs_multilevel(root, targets, rel->relids, rel->top_parent_relids);
 #endif
-	if (search->join != NULL)
-		return NULL;
 	return gx_find_score(search,
 						 list_make2(extract_actual_clauses(search->leftover, false), targets));
 }
@@ -143,86 +141,5 @@ gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index)
 
 		if (search != NULL)
 			gx_add_rows_path(search);
-	}
-}
-
-typedef struct Use
-{
-	const Node *column;
-	const Node *score;
-} Use;
-
-static bool
-is_used_outside_score(Node *node, void *context)
-{
-	const Use *use = context;
-
-	if (node == NULL || equal(node, use->score))
-		return false;
-	return equal(node, use->column) || expression_tree_walker(node, is_used_outside_score, context);
-}
-
-/* An aggregation's input with a score in place of the columns that only the score reads. */
-static PathTarget *
-target_with_score(const PlannerInfo *root, const PathTarget *input, Expr *score)
-{
-	Node *uses = (Node *) list_make2(root->processed_tlist, root->parse->havingQual);
-	PathTarget *target = create_empty_pathtarget();
-	ListCell *cell;
-
-	foreach(cell, input->exprs)
-	{
-		Index reference = get_pathtarget_sortgroupref(input, foreach_current_index(cell));
-
-		if (reference != 0 || is_used_outside_score(uses, &(Use){lfirst(cell), (Node *) score}))
-			add_column_to_pathtarget(target, lfirst(cell), reference);
-	}
-	add_new_column_to_pathtarget(target, score);
-	target->cost = input->cost;
-	target->width = input->width;
-	return target;
-}
-
-/* The path below any sort and projection. */
-static const Path *
-scan_below(const Path *path)
-{
-	if (IsA(path, SortPath))
-		return scan_below(((const SortPath *) path)->subpath);
-	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath : path;
-}
-
-/* Copies the steps down to a custom scan, to yield another target. Other paths may share them. */
-static Path *
-with_target(const Path *path, PathTarget *target)
-{
-	size_t size = IsA(path, SortPath) ? sizeof(SortPath) : sizeof(CustomPath);
-	Path *copy;
-
-	if (IsA(path, ProjectionPath))
-		return with_target(scan_below(path), target);
-	copy = memcpy(palloc(size), path, size);
-	copy->pathtarget = target;
-	if (IsA(copy, SortPath))
-		((SortPath *) copy)->subpath = with_target(((SortPath *) copy)->subpath, target);
-	return copy;
-}
-
-void
-gx_pass_scores_up(PlannerInfo *root, RelOptInfo *grouped)
-{
-	ListCell *cell;
-
-	foreach(cell, root->parse->groupingSets == NIL ? grouped->pathlist : NIL)
-	{
-		AggPath *aggregation = lfirst(cell);
-		Expr *score = IsA(aggregation, AggPath)
-						  ? gx_score_of_rows_path(scan_below(aggregation->subpath))
-						  : NULL;
-
-		if (score != NULL)
-			aggregation->subpath =
-				with_target(aggregation->subpath,
-							target_with_score(root, aggregation->subpath->pathtarget, score));
 	}
 }
