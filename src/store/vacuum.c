@@ -270,12 +270,13 @@ IndexBulkDeleteResult *
 gx_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 {
 	Relation index = info->index;
+	const GxStoreMethod *method = gx_store_method(index);
 
 	/* Autovacuum's ANALYZE comes round more often than its VACUUM, so it merges too. */
 	if (info->analyze_only && !gx_in_autovacuum())
 		return stats;
-	if (stats == NULL && !info->analyze_only &&
-		gx_store_method(index)->format->describe_dead != NULL)
+	if (stats == NULL && !info->analyze_only && method->has_statistics != NULL &&
+		method->has_statistics(index))
 		stats = remove_pruned_rows(info);
 
 	reclaim_and_flush(index);
