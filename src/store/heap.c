@@ -7,6 +7,7 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/buf_internals.h"
 #include "utils/snapmgr.h"
 
 #include "store/heap.h"
@@ -28,18 +29,28 @@ gx_heap_end(GxHeapReader *reader)
 }
 
 void
-gx_heap_queue(GxHeapReader *reader, GxTid tid)
+gx_heap_queue(GxHeapReader *reader, GxTid tid, Buffer recent)
 {
-	Buffer buffer;
+	BlockNumber block = GX_TID_BLOCK(tid);
+	Buffer buffer = recent;
 	PageHeader page;
 
 	CHECK_FOR_INTERRUPTS();
-	buffer = ReadBufferExtended(reader->heap, MAIN_FORKNUM, GX_TID_BLOCK(tid), RBM_NORMAL,
-								reader->strategy);
+	if (BufferIsInvalid(recent) ||
+		!ReadRecentBuffer(GX_FILE(reader->heap), MAIN_FORKNUM, block, recent))
+		buffer =
+			ReadBufferExtended(reader->heap, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
 	reader->queue[reader->queued++ % GX_PINS_AHEAD] = buffer;
 	page = (PageHeader) BufferGetPage(buffer);
 	__builtin_prefetch(page);
 	__builtin_prefetch(page->pd_linp + Min(GX_TID_OFFSET(tid), MaxHeapTuplesPerPage) - 1);
+}
+
+void
+gx_heap_prefetch(Buffer recent)
+{
+	__builtin_prefetch(GetBufferDescriptor(recent - 1), 1);
+	__builtin_prefetch(BufferBlocks + (size_t) (recent - 1) * BLCKSZ);
 }
 
 void

@@ -47,8 +47,11 @@ gx_heap_can_queue(const GxHeapReader *reader)
 	return reader->queued - reader->taken < GX_PINS_AHEAD;
 }
 
-/* Queues the page of a row, and starts to load its line pointer. */
-extern void gx_heap_queue(GxHeapReader *reader, GxTid tid);
+/* Queues the page of a row, and starts to load its line pointer. recent may be invalid. */
+extern void gx_heap_queue(GxHeapReader *reader, GxTid tid, Buffer recent);
+
+/* Starts to load what it takes to pin a shared buffer and read its LSN. */
+extern void gx_heap_prefetch(Buffer recent);
 
 /* Locks the first page in the queue. */
 extern void gx_heap_next(GxHeapReader *reader);

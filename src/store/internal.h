@@ -21,9 +21,11 @@
 #endif
 
 #if PG_VERSION_NUM >= 160000
-#define GX_FILE_NUMBER(relation) ((relation)->rd_locator.relNumber)
+#define GX_FILE(relation) ((relation)->rd_locator)
+#define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNumber)
 #else
-#define GX_FILE_NUMBER(relation) ((relation)->rd_node.relNode)
+#define GX_FILE(relation) ((relation)->rd_node)
+#define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNode)
 #endif
 
 /* Makes a child of the current memory context current, until gx_scratch_end deletes it. */

@@ -12,7 +12,8 @@ typedef struct GxSettledPage
 {
 	XLogRecPtr lsn;
 	BlockNumber block;
-	uint32 place; /* among the mask's suspect pages, or GX_NOT_SUSPECT */
+	uint32 place;  /* among the mask's suspect pages, or GX_NOT_SUSPECT */
+	Buffer buffer; /* where it was then */
 } GxSettledPage;
 
 #define GX_NOT_SUSPECT PG_UINT32_MAX

@@ -49,7 +49,7 @@ queue_page(GxHeapReader *reader, const Lookup *row, const Lookup *end)
 {
 	BlockNumber block = GX_TID_BLOCK(row->tid);
 
-	gx_heap_queue(reader, row->tid);
+	gx_heap_queue(reader, row->tid, InvalidBuffer);
 	while (row < end && GX_TID_BLOCK(row->tid) == block)
 		row++;
 	return row;

@@ -105,6 +105,7 @@ $UNMARKED
 COMMIT PREPARED 'older';
 END
 
+# A remembered page is found in its old buffer, which does not count as fetching it.
 $node->wait_for_catchup($standby);
 my $primary = $node->connstr('postgres');
 is( $standby->safe_psql('postgres', <<"END"), <<'END' =~ s/\n$//r, "a standby's session follows a writer");
@@ -121,10 +122,10 @@ SELECT counts();
 END
 OK
 1000 1000 read
-1000 1000 read
 1000 1000 spared
-990 990 read
-890 890 read
+1000 1000 spared
+990 990 spared
+890 890 spared
 END
 
 done_testing();
