@@ -20,6 +20,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
@@ -53,14 +54,36 @@ typedef struct Binding
 	List *origins;
 } Binding;
 
+/* Planning one search asks about the same few functions many times. */
+static struct
+{
+	Oid function;
+	PGFunction address;
+} known_functions[16];
+
+static void
+forget_functions(Datum arg, int cache, uint32 hash)
+{
+	memset(known_functions, 0, sizeof(known_functions));
+}
+
 bool
 gx_function_is(Oid function, PGFunction address)
 {
+	static bool watching = false;
+	int slot = (int) (function % lengthof(known_functions));
 	FmgrInfo info;
 
 	if (function < FirstNormalObjectId)
 		return false;
+	if (known_functions[slot].function == function)
+		return known_functions[slot].address == address;
+	if (!watching)
+		CacheRegisterSyscacheCallback(PROCOID, forget_functions, 0);
+	watching = true;
 	fmgr_info(function, &info);
+	known_functions[slot].function = function;
+	known_functions[slot].address = info.fn_addr;
 	return info.fn_addr == address;
 }
 

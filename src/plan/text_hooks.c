@@ -46,10 +46,11 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 	}
 	foreach(cell, rel->indexlist)
 	{
-		const GxTextSearch *search = gx_text_search(root, lfirst(cell), NULL);
+		GxTextSearch *search = gx_text_search(root, lfirst(cell), NULL);
 
 		if (search == NULL || IS_DUMMY_REL(rel))
 			continue;
+		search->order = gx_text_order(search);
 		gx_add_rows_path(search);
 		gx_add_ranked_path(search);
 		gx_add_inner_paths(root, search->index);

@@ -360,7 +360,7 @@ find_score(Node *node, void *context)
 
 	if (node == NULL || IsA(node, PlaceHolderVar))
 		return false;
-	if (IsA(node, OpExpr))
+	if (IsA(node, OpExpr) && ((OpExpr *) node)->opresulttype == FLOAT8OID)
 		state->found = read_score(state->search, node, false);
 	if (state->found != NULL && !gx_order_spans_indexes(&state->found->planned))
 		return true;
@@ -415,10 +415,12 @@ class_members(EquivalenceClass *class, Relids relids)
 }
 
 GxTextOrder *
-gx_text_order(const GxTextSearch *search, const PathKey *key)
+gx_text_order(const GxTextSearch *search)
 {
+	List *keys = search->root->query_pathkeys;
+	const PathKey *key = keys != NIL ? linitial(keys) : NULL;
 	Relids relids = search->index->rel->relids;
-	List *members = class_members(key->pk_eclass, relids);
+	List *members = key != NULL ? class_members(key->pk_eclass, relids) : NIL;
 	ListCell *cell;
 
 	foreach(cell, members)

@@ -15,13 +15,14 @@ typedef struct GxTextSearch
 	IndexOptInfo *index;
 	const GxDescription *description;
 	ParamPathInfo *join; /* for the inner side of a nested loop, whose clauses count too; or NULL */
-	List *keys;			 /* of GxPlannedKey */
-	List *arguments;	 /* of each key */
-	List *clauses;		 /* the RestrictInfos that the keys stand for */
-	List *term_clauses;	 /* those of them on columns with terms */
-	List *leftover;		 /* the RestrictInfos that remain */
-	bool exact;			 /* the keys will probably need no recheck */
-	bool unknown;		 /* an argument of term_clauses is known only at run time */
+	const struct GxTextOrder *order; /* the query's first sort key, if the index can deliver it */
+	List *keys;						 /* of GxPlannedKey */
+	List *arguments;				 /* of each key */
+	List *clauses;					 /* the RestrictInfos that the keys stand for */
+	List *term_clauses;				 /* those of them on columns with terms */
+	List *leftover;					 /* the RestrictInfos that remain */
+	bool exact;						 /* the keys will probably need no recheck */
+	bool unknown;					 /* an argument of term_clauses is known only at run time */
 } GxTextSearch;
 
 /* A sort key that the index can deliver. */
@@ -46,8 +47,8 @@ extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *qu
 
 /* text_order.c */
 
-/* Reads a sort key. Returns NULL if the index cannot deliver it. */
-extern GxTextOrder *gx_text_order(const GxTextSearch *search, const PathKey *key);
+/* Reads the query's first sort key. Returns NULL if the index cannot deliver it. */
+extern GxTextOrder *gx_text_order(const GxTextSearch *search);
 
 /* Whether an expression is a distance between vectors, which an index can deliver as a score. */
 extern bool gx_is_distance(Node *node);

@@ -102,8 +102,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 {
 	PlannerInfo *root = search->root;
 	RelOptInfo *rel = search->index->rel;
-	const GxTextOrder *order =
-		root->query_pathkeys != NIL ? gx_text_order(search, linitial(root->query_pathkeys)) : NULL;
+	const GxTextOrder *order = search->order;
 	double share = 1;
 	CustomPath *custom;
 	GxTextPlan *plan;

@@ -57,6 +57,9 @@ wanted_score(const GxTextSearch *search)
 
 	if (search->join != NULL)
 		return NULL;
+	if (search->order != NULL && !gx_order_spans_indexes(&search->order->planned) &&
+		!gx_is_distance((Node *) search->order->score))
+		return search->order;
 	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 #if PG_VERSION_NUM >= 160000
 		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);

@@ -165,7 +165,8 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	for (int i = first; i < first + nparts; i++)
 	{
 		write_part(&writer, start, i);
-		nulls_first |= start->plan->order.nulls_first && may_be_null(start, i);
+		nulls_first |= start->plan->shape == GX_SHAPE_RANKED && start->plan->order.nulls_first &&
+					   may_be_null(start, i);
 	}
 	gx_inv_query_end(&writer);
 	request = gx_inv_writer_finish(&writer, NULL, &size);
