@@ -61,6 +61,15 @@ is_candidate(PlannerInfo *root, RelOptInfo *rel)
 											 : recipe_of(rel) != NULL;
 }
 
+/* Where a B-tree finds the first rows, a walk saves less than its planning takes. */
+static bool
+is_pinned_without_btree(const RelOptInfo *table)
+{
+	NodeTag scan = table->cheapest_total_path->pathtype;
+
+	return (scan == T_SeqScan || scan == T_CustomScan) && gx_join_may_be_pinned(table);
+}
+
 /* Adds a side's tables, rows and work to a recipe's. */
 static void
 add_side(Recipe *recipe, const RelOptInfo *side)
@@ -69,7 +78,7 @@ add_side(Recipe *recipe, const RelOptInfo *side)
 
 	recipe->ntables += below != NULL ? below->ntables : 1;
 	recipe->input_rows += below != NULL ? below->input_rows : side->tuples;
-	recipe->pinned |= below != NULL ? below->pinned : gx_join_may_be_pinned(side);
+	recipe->pinned |= below != NULL ? below->pinned : is_pinned_without_btree(side);
 	recipe->work += side->rows + (below != NULL ? below->work : 0);
 }
 
@@ -165,18 +174,19 @@ best_cost(const RelOptInfo *rel, double wanted)
 
 /* Whether some pattern for a join could cost less than a path does. */
 static bool
-may_beat(const Recipe *recipe, Cost cost)
+may_beat(const Recipe *recipe, Cost cost, bool counted)
 {
-	return cost > gx_join_least_cost(recipe->input_rows) ||
+	return cost > gx_join_least_cost(recipe->input_rows, counted) ||
 		   (recipe->pinned && cost > gx_join_least_walk_cost(recipe->ntables));
 }
 
 /* The most that such a pattern could afford to scan for. */
 static GxJoinScans
-affordable_scans(const Recipe *recipe, Cost cost)
+affordable_scans(const Recipe *recipe, Cost cost, bool counted)
 {
-	return cost > gx_join_least_scanning_cost(recipe->input_rows) ? GX_SCAN_FOR_VALUES
-																  : GX_SCAN_FOR_NOTHING;
+	return cost > gx_join_least_cost(recipe->input_rows, counted) + gx_join_least_scan_cost()
+			   ? GX_SCAN_FOR_VALUES
+			   : GX_SCAN_FOR_NOTHING;
 }
 
 static void
@@ -211,10 +221,10 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2))
 		return;
 	best = best_cost(join, gx_join_rows_wanted(root, join));
-	if (!may_beat(recipe, best))
+	if (!may_beat(recipe, best, false))
 		return;
 	recipe->offered_work = -1;
-	pattern = pattern_of(root, join, join->reltarget->exprs, affordable_scans(recipe, best));
+	pattern = pattern_of(root, join, join->reltarget->exprs, affordable_scans(recipe, best, false));
 	if (pattern != NULL && pattern->spec.nvalues > 0)
 	{
 		offer_listing(root, join, recipe, pattern);
@@ -308,12 +318,12 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 	GxJoinPattern *pattern;
 
 	if (recipe == NULL || IS_DUMMY_REL(join) || grouped->pathlist == NIL ||
-		!may_beat(recipe, best_cost(grouped, 0)))
+		!may_beat(recipe, best_cost(grouped, 0), true))
 		return;
 	count = gx_lone_count(root, grouped, having, &keys);
 	if (count == NULL)
 		return;
-	pattern = pattern_of(root, join, keys, affordable_scans(recipe, best_cost(grouped, 0)));
+	pattern = pattern_of(root, join, keys, affordable_scans(recipe, best_cost(grouped, 0), true));
 	if (pattern == NULL || pattern->checks != NIL ||
 		(keys != NIL && !groups_by_key(pattern, query)))
 		return;

@@ -31,6 +31,7 @@
 #define VALUED_ROW_COST 3.0	   /* handing the engine a row whose values it compares */
 #define RANK_COST 15.0		   /* sorting a compared value that is not its own key */
 #define PARTIAL_MATCH_COST 0.1 /* a row of an intermediate result, in the engine */
+#define CHOICE_COST 0.8		   /* finding the values of one table for a match */
 #define MATCH_COST 2.0		   /* listing a match and making its tuple */
 #define REPEAT_COST 0.3		   /* giving the same tuple again */
 #define FETCH_COST 16.0		   /* finding and reading one table's row for a match */
@@ -42,15 +43,15 @@
 #define WALK_ROWS 4000
 
 Cost
-gx_join_least_cost(double rows)
+gx_join_least_cost(double rows, bool counted)
 {
-	return (CALL_COST + rows * INPUT_ROW_COST) * cpu_tuple_cost;
+	return (CALL_COST + LISTING_COST * !counted + rows * INPUT_ROW_COST) * cpu_tuple_cost;
 }
 
 Cost
-gx_join_least_scanning_cost(double rows)
+gx_join_least_scan_cost(void)
 {
-	return gx_join_least_cost(rows) + MASK_COST * cpu_tuple_cost;
+	return MASK_COST * cpu_tuple_cost;
 }
 
 Cost
@@ -136,13 +137,11 @@ scanned_row_cost(PlannerInfo *root, const GxJoinPattern *pattern, const GxJoinTa
 static Cost
 trip_cost(const GxJoinSpec *spec, double rows)
 {
-	double units = rows * INPUT_ROW_COST * (spec->action == GX_GRAPH_COUNT_GROUPS ? 2 : 1);
+	Cost pass = rows * INPUT_ROW_COST * cpu_tuple_cost;
 
 	if (spec->ntables == 1)
-		units += WALK_COST;
-	else
-		units += CALL_COST + LISTING_COST * !spec->counted;
-	return units * cpu_tuple_cost;
+		return gx_join_least_walk_cost(1) + pass;
+	return gx_join_least_cost(rows, spec->counted) + pass * (spec->action == GX_GRAPH_COUNT_GROUPS);
 }
 
 /* The cost of getting the tables' rows to the engine. *nulls gets what even a walk must pay. */
@@ -173,7 +172,7 @@ reading_cost(PlannerInfo *root, const GxJoinPattern *pattern, List *scans, Cost 
 			cost += each * (table->masked ? MASKED_ROW_COST
 										  : UNSURE_ROW_COST * (1 - leaf->rel->allvisfrac));
 			if (scan != NULL)
-				cost += scan->total_cost + MASK_COST * cpu_tuple_cost +
+				cost += scan->total_cost + gx_join_least_scan_cost() +
 						scan->rows * scanned_row_cost(root, pattern, table);
 		}
 	}
@@ -189,7 +188,8 @@ gx_join_cost(PlannerInfo *root, CustomPath *custom, const GxJoinPattern *pattern
 	Cost reading = reading_cost(root, pattern, custom->custom_paths, &nulls);
 	const GxJoinSpec *spec = &pattern->spec;
 	double listed = matches * pattern->overcount;
-	Cost joining = (work + listed) * PARTIAL_MATCH_COST * cpu_tuple_cost;
+	double choices = spec->nchoices * listed / DEFAULT_INEQ_SEL;
+	Cost joining = ((work + listed) * PARTIAL_MATCH_COST + choices * CHOICE_COST) * cpu_tuple_cost;
 	QualCost checks;
 
 	path->rows = matches;

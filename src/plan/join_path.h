@@ -48,9 +48,9 @@ extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoin
 extern void gx_join_cost(PlannerInfo *root, CustomPath *custom, const GxJoinPattern *pattern,
 						 double work, double matches);
 
-/* What a trip to the engine costs at least, over so many rows; and the same after a scan. */
-extern Cost gx_join_least_cost(double rows);
-extern Cost gx_join_least_scanning_cost(double rows);
+/* What a trip to the engine costs at least, over so many rows; and what a scan adds to that. */
+extern Cost gx_join_least_cost(double rows, bool counted);
+extern Cost gx_join_least_scan_cost(void);
 
 /* What a walk from bound vertices costs at least, over so many tables. */
 extern Cost gx_join_least_walk_cost(int tables);

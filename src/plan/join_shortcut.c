@@ -131,7 +131,7 @@ is_large_table(const FlatJoin *join, const RangeTblEntry *entry)
 		return false;
 	table = table_open(entry->relid, NoLock);
 	large = table->rd_tableam != NULL && !table->rd_rel->relhassubclass &&
-			least_join_cost(join, table->rd_rel->reltuples) > gx_join_least_cost(0);
+			least_join_cost(join, table->rd_rel->reltuples) > gx_join_least_cost(0, true);
 	table_close(table, NoLock);
 	return large;
 }
