@@ -174,7 +174,7 @@ void gx_join_extend(GxJoin *join, int step, const GxBatch *batch, GxConsumer con
 uint64_t gx_tasks_measure(GxJoin *join);
 void gx_tasks_sum(GxJoin *join, uint64_t tasks);
 
-/* Makes the first rows that fit into a batch, and returns how many there would be. */
+/* join_extend.cu: makes the first rows that fit a batch, and returns how many there would be. */
 uint32_t gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxBatch *into);
 
 /* join_hop.cu: makes the step's paths and wedges, for as many of the work's rows as fit. */

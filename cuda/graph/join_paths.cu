@@ -78,13 +78,17 @@ struct Search
 	Progress progress;
 	Progress *reported; /* on the device */
 
-	/* Whether a pair's source has yet to reach its goal. */
-	__device__ __forceinline__ bool goes_on(uint64_t pair) const
+	__device__ __forceinline__ uint64_t goal_of(uint64_t pair) const
 	{
 		uint32_t place = sources.place_of(pair);
 
-		return !gx_goal_is_set(goal) ||
-			   seen.lacks(sources.pair(place, gx_goal_of(goal, sources.vertices[place])), false);
+		return sources.pair(place, gx_goal_of(goal, sources.vertices[place]));
+	}
+
+	/* Whether a pair's source has yet to reach its goal. */
+	__device__ __forceinline__ bool goes_on(uint64_t pair) const
+	{
+		return !gx_goal_is_set(goal) || seen.lacks(goal_of(pair), false);
 	}
 
 	__device__ __forceinline__ GxRange list_of(uint64_t pair) const
@@ -147,6 +151,22 @@ spread_kernel(const __grid_constant__ Search search, const __grid_constant__ GxH
 				   }
 			   });
 	append(search, gathered, count);
+}
+
+/* A thread owns a pair, and makes the last hop to its goal alone. Bound by a binary search. */
+static __global__ void
+arrive_kernel(const __grid_constant__ Search search, const uint64_t *pairs, uint32_t count)
+{
+	if (gx_hop_thread() >= count)
+		return;
+
+	uint64_t from = pairs[gx_hop_thread()];
+	uint64_t goal = search.goal_of(from);
+
+	if (gx_lists_find(&search.lists, search.list_of(from), search.sources.end_of(goal)) !=
+			GX_NO_ENTRY &&
+		search.seen.lacks(goal, true))
+		search.pairs[atomicAdd(&search.reported->count, 1)] = goal;
 }
 
 /* Whether one block can make the next hop soon, and within the capacity. */
@@ -228,18 +248,20 @@ forget(GxJoin *join, const Search *search)
 
 /* Makes one hop, which replaces the pairs or adds to them. Returns the capacity that it needs. */
 static uint64_t
-spread(GxJoin *join, Search *search, bool replaces)
+spread(GxJoin *join, Search *search, bool replaces, bool last)
 {
 	Progress *at = &search->progress;
 	GxHop hop = {search->sources, search->lists, search->pairs + at->first, at->count - at->first,
 				 search->positions};
+	bool arrives = last && gx_goal_is_set(search->goal);
 	uint32_t kept = replaces ? 0 : at->count;
 	uint64_t needed;
 
 	if (replaces)
 		forget(join, search);
-	gx_hop_measure(join, &hop, *search);
-	needed = search->at_most(kept + hop.entries);
+	if (!arrives)
+		gx_hop_measure(join, &hop, *search);
+	needed = search->at_most(kept + (arrives ? search->sources.count : hop.entries));
 	if (needed > search->capacity)
 		return needed;
 	if (replaces)
@@ -250,7 +272,10 @@ spread(GxJoin *join, Search *search, bool replaces)
 		search->spare = old;
 		gx_fill(join->lane, search->reported, 0, sizeof(Progress));
 	}
-	gx_hop_launch(join, spread_kernel, gx_hop_threads(hop), *search, hop);
+	if (arrives)
+		gx_hop_launch(join, arrive_kernel, hop.count, *search, hop.pairs, hop.count);
+	else
+		gx_hop_launch(join, spread_kernel, gx_hop_threads(hop), *search, hop);
 	*at = {kept, gx_csr_fetch(join->run->device->csr, &search->reported->count), at->hops + 1};
 	return needed;
 }
@@ -284,7 +309,8 @@ search_path(GxJoin *join, Search *search, const GxEdgeRoute *path)
 		}
 		else
 		{
-			uint64_t pairs = spread(join, search, at->hops < path->min_length);
+			uint64_t pairs =
+				spread(join, search, at->hops < path->min_length, at->hops + 1 == last_hop);
 
 			needed = GX_MAX(needed, pairs);
 		}

@@ -306,6 +306,7 @@ long_paths(void)
 	check_path(test, 0, 3, 11, 0);
 	check_path(test, 0, 12, 12, 1);
 	check_path(test, GX_EDGE_UNDIRECTED, 13, 13, 0);
+	check_path(test, 0, 1, 12, 1);
 }
 
 /* So many sources that their pairs are hashed, or so many pairs that they come in several turns. */
@@ -371,11 +372,13 @@ tentative_jobs(void)
 	case_add_edge(test, 0, 1, 0)->edge.max_length = GX_PATH_UNBOUNDED;
 	request = case_request(test, GX_GRAPH_COUNT, 0);
 	CHECK(case_run(test, &request, NULL, &reply) == GX_ERROR_SLOW, "all pairs were counted");
+	test->edges[0].edge.max_length = 2;
 	request = case_request(test, GX_GRAPH_LIST, 2);
-	CHECK(answer(test, &request, NULL)->count == 1000, "the first rows");
+	gx_graph_request(&request)->max_rows = 10;
+	CHECK(answer(test, &request, NULL)->count == 10, "the first rows");
 	test->bind[0] = 1;
 	request = case_request(test, GX_GRAPH_COUNT, 0);
-	CHECK(answer(test, &request, NULL)->count == (uint64_t) test->nids - 1, "a long path");
+	CHECK(answer(test, &request, NULL)->count == 5, "two steps from a corner");
 }
 
 /* Lists in host memory, in two partitions, under the filters and the join. */

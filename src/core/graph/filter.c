@@ -18,7 +18,12 @@
 /* Starting a round of refinement costs about as much as reading so many entries. */
 #define ROUND_ENTRIES 200000
 
-/* The share of an adjacency's entries that narrowing may keep. */
+/* A join is long if it makes this many probes for each entry that refinement would read. */
+#define LONG_JOIN 100
+
+/* Shares of an adjacency's entries: what a round reads to no sure gain, and what narrowing keeps.
+ */
+#define REFINE_SHARE 0.25
 #define NARROW_SHARE 0.5
 
 /* A class with no test of its own is ignored if its candidates have this share of the entries. */
@@ -34,6 +39,7 @@ typedef struct Filter
 	GxPass pass;
 	GxVertexSet classes;
 	GxVertexSet tested; /* the classes with tests of their own */
+	bool thorough;		/* the join will be so long that any refinement is cheap beside it */
 	bool *binding;		/* by arc: each candidate of its source needs an entry */
 
 	/* By arc, then by class, after screening and at the end. */
@@ -196,7 +202,8 @@ worth_refining(const Filter *filter, int number, double touched)
 
 	if (!run->device->holds(run->adjacencies[arc->route]))
 		return false;
-	return gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
+	return (filter->thorough && touched <= REFINE_SHARE * arc->lists.entries) ||
+		   gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
 		   spared * reads_of_list(run) > ROUND_ENTRIES + 2.0 * run->facts.vertices + touched;
 }
 
@@ -413,6 +420,19 @@ record_facts(Filter *filter, GxVertexSet ignored)
 	}
 }
 
+/* Whether a count of the screened candidates would be long. */
+static bool
+foresees_long_join(Filter *filter)
+{
+	GxRun *run = filter->run;
+	double rounds = gx_popcount(filter->classes) * (ROUND_ENTRIES + 2.0 * run->facts.vertices);
+
+	if (filter->tested == 0 || gx_graph_planned_action(run->request) == GX_GRAPH_LIST)
+		return false;
+	record_facts(filter, ignored_classes(filter));
+	return gx_plan_guess_probes(&run->query, &run->facts) > LONG_JOIN * rounds;
+}
+
 /* Puts the counts into the report, by vertex. Returns false if one is 0. */
 static bool
 report_candidates(Filter *filter)
@@ -451,7 +471,10 @@ gx_filter(GxRun *run)
 		return false;
 
 	if (!gx_run_has_flag(run, GX_GRAPH_NO_REFINEMENT))
+	{
+		filter.thorough = foresees_long_join(&filter);
 		refine(&filter);
+	}
 	changed = filter.pass.round > 0;
 	ignored = ignored_classes(&filter);
 	for (int route = 0; route < run->query.nroutes; route++)

@@ -6,17 +6,16 @@
 
 #define MERGE_RATIO 6
 
-/* The effort that takes about as long as the GPU takes over a small join, and over a hop of a long
- * path. */
-#define TENTATIVE_EFFORT 50000
-#define HOP_EFFORT 1500
+/* About the time that the GPU takes over a small join, and over each hop of a long path. */
+#define TENTATIVE_TIME (120 * GX_MICROSECOND)
+#define HOP_TIME (2 * GX_MICROSECOND)
 
 void
 gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *program)
 {
 	bool paths = false;
 
-	*cursor = (GxJoinCursor){.run = run, .program = *program, .allowed = TENTATIVE_EFFORT};
+	*cursor = (GxJoinCursor){.run = run, .program = *program};
 
 	/* The slack keeps other threads' ranges out of these cache lines. */
 	cursor->ranges = GX_NEW(GxRange, program->nchecks + 16);
@@ -32,10 +31,10 @@ gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *pro
 void
 gx_join_cursor_pause(GxJoinCursor *cursor)
 {
-	cursor->allowed -= (int64_t) cursor->work;
 	cursor->work = 0;
 	gx_check_cancel();
-	if (cursor->allowed + (int64_t) cursor->deepest * HOP_EFFORT < 0)
+	if (cursor->run->job->tentative &&
+		gx_now() - cursor->run->planned_at > TENTATIVE_TIME + cursor->deepest * HOP_TIME)
 		gx_run_give_way(cursor->run);
 }
 

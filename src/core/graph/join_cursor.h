@@ -27,7 +27,6 @@ typedef struct GxJoinCursor
 	GxReach behind;		  /* of a search from a path's goal */
 	uint64_t *visited[2]; /* by vertex, forward and backward; all clear between searches */
 	uint64_t work;		  /* since the last pause */
-	int64_t allowed;	  /* the work left to a tentative job */
 	uint32_t deepest;	  /* the most hops that a path has made */
 	uint64_t rows[GX_PATTERN_MAX_VERTICES];
 	uint64_t effort[GX_PATTERN_MAX_VERTICES]; /* lists opened and candidates weighed */
@@ -46,7 +45,7 @@ extern void gx_join_cursor_pause(GxJoinCursor *cursor);
 
 /* Effort is counted in candidates. */
 #define GX_OPEN_EFFORT 8
-#define GX_PAUSE_EFFORT 16384
+#define GX_PAUSE_EFFORT 2048
 
 static inline void
 gx_join_cursor_spend(GxJoinCursor *cursor, uint64_t effort)

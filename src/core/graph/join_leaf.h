@@ -160,6 +160,16 @@ gx_join_count_listed(const GxProgram *program, const GxJoinStep *leaf, const GxP
 	return count;
 }
 
+GX_INLINE uint32_t
+gx_join_count_direct(const GxProgram *program, const GxJoinStep *parent, const GxJoinStep *leaf,
+					 const GxPartialMatch *match)
+{
+	if (leaf->wedged)
+		return gx_join_count_wedged(program, leaf, match,
+									leaf == &program->steps[parent->first_wedged]);
+	return gx_join_count_listed(program, leaf, match);
+}
+
 /* What a candidate that has passed is worth, before the children that are not direct. */
 GX_INLINE GxTally
 gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
@@ -169,14 +179,9 @@ gx_join_worth(const GxProgram *program, const GxJoinStep *step, const GxPartialM
 
 	gx_for_each_child(child, program, step)
 		if (child->direct && worth != 0)
-		{
-			uint32_t count =
-				child->wedged ? gx_join_count_wedged(program, child, match,
-													 child == &program->steps[step->first_wedged])
-							  : gx_join_count_listed(program, child, match);
-
-			worth = gx_tally_multiply(worth, gx_tally_choose(count, child->copies));
-		}
+			worth = gx_tally_multiply(
+				worth,
+				gx_tally_choose(gx_join_count_direct(program, step, child, match), child->copies));
 	return worth;
 }
 

@@ -70,12 +70,8 @@ visit_neighbours(GxJoinCursor *cursor, Side *side, uint32_t from)
 	reserve(side->reach, side->count + degree);
 	next = side->reach->vertices + side->count;
 	for (uint32_t i = 0; i < degree; i++)
-	{
-		uint32_t to = *next = entries[i];
-
-		next += !gx_bit_test(visited, to);
-		gx_bit_set(visited, to);
-	}
+		if (!gx_bit_test(visited, entries[i]))
+			gx_bit_set(visited, *next++ = entries[i]);
 	side->count = next - side->reach->vertices;
 }
 

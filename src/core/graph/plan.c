@@ -29,7 +29,8 @@ start_planner(const GxPatternQuery *query, const GxFacts *facts)
 	planner->mergers = NULL;
 	gx_quotient_build(&planner->quotient, query, facts, gx_unmerged, (GxAnchor){0}, true);
 	memset(planner->tree.preference, 0, sizeof(GxPermutation));
-	gx_tree_guess(&planner->quotient, planner->tree.preference);
+	gx_tree_guess(&planner->quotient, planner->quotient.coloring.vertices,
+				  planner->tree.preference);
 	return planner;
 }
 
@@ -110,6 +111,22 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 		gx_plan_try_rules(planner, plan, preference, all, true);
 	gx_free(planner->mergers);
 	gx_free(planner);
+}
+
+double
+gx_plan_guess_probes(const GxPatternQuery *query, const GxFacts *facts)
+{
+	GxFacts neutral = *facts;
+	GxPlanner *planner;
+	double probes;
+
+	neutral.costs = (GxCosts){.row = 6, .probe = 1, .wedge = 3};
+	neutral.tested = 0;
+	planner = start_planner(query, &neutral);
+	gx_tree_grow(&planner->tree, &planner->quotient, &planner->rules);
+	probes = planner->tree.cost;
+	gx_free(planner);
+	return probes;
 }
 
 void

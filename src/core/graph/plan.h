@@ -49,6 +49,7 @@ typedef struct GxFacts
 	GxVertexSet overlap[GX_PATTERN_MAX_VERTICES]; /* those that can share a candidate with each */
 	GxVertexSet tested;							  /* their lists hold more than their candidates */
 	GxCosts costs;
+	bool hurried; /* the join will be short or given up, so planning must be shorter still */
 } GxFacts;
 
 /* One vertex of a tree, or several twins that are chosen together from the same candidates. */
@@ -92,6 +93,9 @@ typedef struct GxPlan
 
 /* Plans the count of the query's embeddings or homomorphisms. */
 extern void gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts);
+
+/* Roughly the probes that a count would make, by the planner's first guess. */
+extern double gx_plan_guess_probes(const GxPatternQuery *query, const GxFacts *facts);
 
 /* Plans one term whose only root is the given vertex. */
 extern void gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,

@@ -84,7 +84,7 @@ gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 }
 
 void
-gx_tree_guess(const GxQuotient *quotient, uint8_t *preference)
+gx_tree_guess(const GxQuotient *quotient, GxVertexSet roots, uint8_t *preference)
 {
 	GxVertexSet all = quotient->coloring.vertices;
 	GxVertexSet known = 0;
@@ -94,7 +94,7 @@ gx_tree_guess(const GxQuotient *quotient, uint8_t *preference)
 		double least = INFINITY;
 		int best = gx_lowest_bit(all & ~known);
 
-		gx_for_each_vertex(vertex, all & ~known)
+		gx_for_each_vertex(vertex, place == 0 ? roots : all & ~known)
 		{
 			int onward = gx_popcount(quotient->joined[vertex] & ~known);
 			double score =

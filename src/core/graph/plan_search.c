@@ -6,10 +6,30 @@
 
 /* The share of a tree's cost that the search may spend, and what a trial costs per vertex. */
 #define SEARCH_SHARE 0.15
-#define TRIAL_MICROSECONDS 0.1
+#define TRIAL_MICROSECONDS 0.15
 
 /* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
 #define NEGLECT_PENALTY 0.3
+
+/* What a guess costs in trials; then for each vertex, the trials that repay guesses and that end a
+ * descent. */
+#define GUESS_TRIALS 2
+#define ROOTS_TRIALS 6
+#define IDLE_TRIALS 6
+
+typedef struct Search
+{
+	GxTree *tree;
+	const GxQuotient *quotient;
+	const GxTreeRules *rules;
+	double limit;
+	int count; /* of vertices */
+	int trials;
+
+	GxPermutation best;
+	double best_score;
+	double best_cost;
+} Search;
 
 static double
 score_of(const GxTree *tree, GxVertexSet all)
@@ -34,53 +54,97 @@ move_vertex(uint8_t *preference, int count, uint64_t random)
 	preference[to] = moved;
 }
 
+/* Grows the tree of its preference, which becomes the best if it is. Returns its score. */
+static double
+try_preference(Search *search)
+{
+	GxTree *tree = search->tree;
+	double score;
+
+	search->trials++;
+	gx_tree_grow(tree, search->quotient, search->rules);
+	score = score_of(tree, search->quotient->coloring.vertices);
+	if (score < search->best_score || search->trials == 1)
+	{
+		search->best_score = score;
+		search->best_cost = tree->cost;
+		memcpy(search->best, tree->preference, sizeof(GxPermutation));
+	}
+	return score;
+}
+
+static bool
+goes_on(const Search *search)
+{
+	int count = search->count;
+
+	return search->trials < count * count * count &&
+		   (search->trials < 2 * count ||
+			search->trials * TRIAL_MICROSECONDS * count <
+				GX_MIN(SEARCH_SHARE * search->best_cost, search->limit));
+}
+
+static double
+try_root(Search *search, int root)
+{
+	search->trials += GUESS_TRIALS;
+	gx_tree_guess(search->quotient, GX_ONLY(root), search->tree->preference);
+	return try_preference(search);
+}
+
+/* Moves vertices at random from the tree's preference on, until that has long gained nothing. */
+static void
+descend(Search *search, double score)
+{
+	uint8_t *preference = search->tree->preference;
+	double least = score;
+	GxPermutation current;
+
+	memcpy(current, preference, sizeof(current));
+	for (int idle = 0; idle < IDLE_TRIALS * search->count && goes_on(search); idle++)
+	{
+		uint64_t random = gx_mix(search->trials);
+		double next;
+
+		memcpy(preference, current, sizeof(current));
+		move_vertex(preference, search->count, random);
+		if (random >> 62 == 0)
+			move_vertex(preference, search->count, gx_mix(random));
+		next = try_preference(search);
+
+		/* A slightly worse tree may lead out of a local minimum. */
+		if (next > GX_MIN(score * 1.3, least * 3))
+			continue;
+		score = next;
+		memcpy(current, preference, sizeof(current));
+		idle = next < 0.95 * least ? 0 : idle;
+		least = GX_MIN(least, next);
+	}
+}
+
 double
 gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules, double limit)
 {
 	GxVertexSet all = quotient->coloring.vertices;
-	int count = gx_popcount(all);
-	double each = TRIAL_MICROSECONDS * count;
-	GxPermutation current;
-	GxPermutation best;
-	double current_score;
-	double best_score;
-	double best_cost;
-	int trials = 1;
+	GxVertexSet roots = rules->root >= 0 ? GX_ONLY(rules->root) : all;
+	Search search = {tree, quotient, rules, quotient->facts->hurried ? 0 : limit, gx_popcount(all)};
 
+	try_preference(&search);
+
+	/* No single move leads from one root to a good tree at another, so a long search tries each. */
+	gx_for_each_vertex(root, roots)
+		if (GX_MIN(SEARCH_SHARE * search.best_cost, search.limit) >
+			ROOTS_TRIALS * TRIAL_MICROSECONDS * search.count * search.count)
+			try_root(&search, (int) root);
+	memcpy(tree->preference, search.best, sizeof(GxPermutation));
+	descend(&search, search.best_score);
+	while (goes_on(&search))
+		gx_for_each_vertex(root, roots)
+			if (goes_on(&search))
+				descend(&search, try_root(&search, (int) root));
+	memcpy(tree->preference, search.best, sizeof(GxPermutation));
 	gx_tree_grow(tree, quotient, rules);
-	current_score = best_score = score_of(tree, all);
-	best_cost = tree->cost;
-	memcpy(current, tree->preference, sizeof(current));
-	memcpy(best, current, sizeof(best));
-	for (; trials < count * count * count &&
-		   (trials < 2 * count || trials * each < GX_MIN(SEARCH_SHARE * best_cost, limit));
-		 trials++)
-	{
-		uint64_t random = gx_mix(trials);
-		double score;
-
-		memcpy(tree->preference, current, sizeof(current));
-		move_vertex(tree->preference, count, random);
-		if (random >> 62 == 0)
-			move_vertex(tree->preference, count, gx_mix(random));
-		gx_tree_grow(tree, quotient, rules);
-		score = score_of(tree, all);
-
-		/* A slightly worse tree may lead out of a local minimum. */
-		if (score > GX_MIN(current_score * 1.3, best_score * 3))
-			continue;
-		current_score = score;
-		memcpy(current, tree->preference, sizeof(current));
-		if (score < best_score)
-		{
-			best_score = score;
-			best_cost = tree->cost;
-			memcpy(best, current, sizeof(best));
-		}
-	}
-	memcpy(tree->preference, best, sizeof(best));
-	gx_tree_grow(tree, quotient, rules);
-	return trials * each;
+	return search.trials * TRIAL_MICROSECONDS * search.count;
 }
 
 /* The vertices of a node's subtree that can be compared with it. Wedges know only their start. */

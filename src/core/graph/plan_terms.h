@@ -50,7 +50,8 @@ extern const GxPermutation gx_unmerged;
 static inline bool
 gx_plan_repays(const GxPlanner *planner, double cost, int terms)
 {
-	return cost > terms * (4 * planner->facts->costs.step * planner->query->nvertices + 200);
+	return !planner->facts->hurried &&
+		   cost > terms * (4 * planner->facts->costs.step * planner->query->nvertices + 200);
 }
 
 /* plan_terms.c */

@@ -84,8 +84,8 @@ extern double gx_share_after_anchor(const GxQuotient *quotient, int vertex, GxVe
 
 extern GxGrowth gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known);
 
-/* A first preference: follow the links that multiply rows least. */
-extern void gx_tree_guess(const GxQuotient *quotient, uint8_t *preference);
+/* A first preference: from one of some roots, follow the links that multiply rows least. */
+extern void gx_tree_guess(const GxQuotient *quotient, GxVertexSet roots, uint8_t *preference);
 
 /* Grows the tree of tree->preference. */
 extern void gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules);

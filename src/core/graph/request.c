@@ -11,7 +11,7 @@
 
 /* With no more than one of these, a CPU tries first. */
 #define FEW_IDS 128
-#define FEW_ROWS 4000
+#define FEW_ROWS 1000
 #define FEW_MATCHES 1000
 
 void

@@ -59,6 +59,7 @@ make_plan(GxRun *run)
 	else
 		gx_plan_count(plan, &run->query, &run->facts);
 	run->report.plan_ms += gx_milliseconds_since(start);
+	run->planned_at = gx_now();
 }
 
 static bool

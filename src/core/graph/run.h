@@ -81,6 +81,7 @@ struct GxRun
 	uint32_t *masks;
 	GxFacts facts;
 	GxPlan plan;
+	int64_t planned_at;
 
 	GxGraphReport report;
 	GxStepReport measured[GX_PATTERN_MAX_VERTICES]; /* by step of the first term */

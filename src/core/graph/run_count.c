@@ -188,7 +188,7 @@ choose_variants(Variants *variants)
 	size_t mark = device->mark(device);
 	double left = run->plan.cost / 2;
 
-	if (!find_absent(variants) ||
+	if (run->job->tentative || !find_absent(variants) ||
 		SORTING_COST << variants->nabsent > SORTING_SHARE * run->plan.cost)
 		return false;
 	for (uint32_t present = 0; present < 1u << variants->nabsent; present++)

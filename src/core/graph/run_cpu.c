@@ -26,7 +26,7 @@ holds(const GxAdjacency *adjacency)
 	return true;
 }
 
-static void
+GX_HOT static void
 pass_items(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Pass *pass = arg;

@@ -223,6 +223,7 @@ gx_run_open_graph(GxRun *run)
 	facts->fans = gx_alloc_zero(query->nlinks * sizeof(*facts->fans));
 	facts->vertices = run->csr->vertices.count;
 	facts->costs = run->device->costs;
+	facts->hurried = run->job->tentative;
 	if (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		facts->costs = (GxCosts){.row = 100, .probe = 100, .wedge = 1};
 	for (int vertex = 0; vertex < query->nvertices; vertex++)

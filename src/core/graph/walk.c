@@ -42,6 +42,7 @@ typedef struct Walk
 	GxPatternQuery query;
 	GxWalkSource *source;
 	int64_t budget;
+	GxVertexSet pinned; /* bound to one id */
 	Stage stages[GX_PATTERN_MAX_VERTICES];
 	GxKey ids[GX_PATTERN_MAX_VERTICES]; /* by vertex */
 	CachedList cache[CACHED_LISTS];
@@ -104,9 +105,9 @@ times_in(Ids ids, GxKey id)
 	return end - first;
 }
 
-/* Takes the least number of hops exactly, then searches breadth first from where they end. */
+/* Takes the least number of hops exactly, then searches breadth first, as far as any goal. */
 static Ids
-follow_path(Walk *walk, const GxEdgeRoute *path, GxKey id)
+follow_path(Walk *walk, const GxEdgeRoute *path, GxKey id, const GxKey *goal)
 {
 	Ids reached = {GX_NEW(GxKey, 1), 1};
 	Ids front = reached;
@@ -132,6 +133,8 @@ follow_path(Walk *walk, const GxEdgeRoute *path, GxKey id)
 			reached.keys[i] = i < known.count ? known.keys[i] : front.keys[i - known.count];
 		gx_keys_sort(reached.keys, reached.count);
 		walk->budget -= reached.count;
+		if (goal != NULL && hops + 1 >= path->min_length && times_in(reached, *goal) > 0)
+			break;
 	}
 	return reached;
 }
@@ -147,7 +150,7 @@ list_of(Walk *walk, int number, GxKey id)
 		return cached->ids;
 	*cached = (CachedList){.source = id, .route = number + 1};
 	if (gx_route_is_path(route))
-		cached->ids = follow_path(walk, route, id);
+		cached->ids = follow_path(walk, route, id, NULL);
 	else
 	{
 		append_targets(walk, route, id, &cached->ids);
@@ -166,14 +169,17 @@ weight_of(GxLinkKind kind, uint32_t rows)
 static uint32_t
 weigh_link(Walk *walk, const GxLink *link)
 {
+	const GxEdgeRoute *route = &walk->query.routes[link->route];
 	GxKey from = walk->ids[link->from];
 	GxKey to = walk->ids[link->to];
 	uint32_t rows;
 
 	if (link->kind > GX_LINK_ABSENT)
 		return link->kind == GX_LINK_LESS ? from < to : from <= to;
+	if (gx_route_is_path(route) && GX_HAS(walk->pinned, link->to))
+		return weight_of(link->kind, times_in(follow_path(walk, route, from, &to), to));
 	rows = times_in(list_of(walk, link->route, from), to);
-	if (rows == 0 && walk->query.routes[link->route].direction == GX_EITHER)
+	if (rows == 0 && route->direction == GX_EITHER)
 		rows = times_in(list_of(walk, link->route, to), from);
 	return weight_of(link->kind, rows);
 }
@@ -327,6 +333,8 @@ order_stages(Walk *walk)
 		if (best == 0)
 			return false;
 		known = chosen->known;
+		if (chosen->bind != NULL && chosen->bind->nids == 1)
+			walk->pinned |= GX_ONLY(chosen->vertex);
 		for (int i = 0; i < query->nlinks; i++)
 		{
 			chosen->checked |= must_check_link(chosen, &query->links[i]);
