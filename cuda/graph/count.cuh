@@ -23,7 +23,7 @@ struct GxCliquePass
 	uint32_t *support;
 	uint32_t first_vertex; /* the pass that starts at 0 also tests the core */
 	uint32_t end_vertex;
-	uint32_t alignment; /* in entries, of the reads of a list */
+	bool distant; /* the lists are read zero-copy */
 
 	/*
 	 * NULL, or a bit for each of the pivots' entries. Triangles set it if the member's list has
@@ -36,7 +36,7 @@ struct GxCliquePass
 };
 
 /* The alignment, in entries, at which reads across the bus are fastest. */
-#define GX_DISTANT_ALIGNMENT 32u
+#define GX_DISTANT_ALIGNMENT 32
 
 /* The counters of GxCsrDevice. */
 uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work);

@@ -169,12 +169,13 @@ launch_large(GxLane *lane, const Launch &launch, int threads, size_t shared)
 {
 	Queue *queue = gx_scratch<Queue>(lane, 1);
 	Queue *seen = gx_staging<Queue>(lane, 1);
+	uint32_t blocks = GX_MIN(launch.units + lane->multiprocessors, 16u * lane->multiprocessors);
 
 	for (*seen = {}; seen->next < launch.units; seen->workers = 0)
 	{
 		gx_copy(lane, queue, seen, sizeof(Queue));
-		gx_launch(lane, large_clique_kernel<in_slabs>, 16 * lane->multiprocessors, threads, shared,
-				  launch, queue, lane->multiprocessors);
+		gx_launch(lane, large_clique_kernel<in_slabs>, blocks, threads, shared, launch, queue,
+				  lane->multiprocessors);
 		gx_copy(lane, seen, queue, sizeof(Queue));
 		gx_sync(lane);
 	}

@@ -27,12 +27,12 @@ struct Band
  * of a chunk's vertices. Bound by the bus, which brings the chunks.
  */
 static __global__ void
-band_kernel(const GxAdjacency lists, uint32_t first_vertex, uint32_t end_vertex, const Band band)
+band_kernel(const GxAdjacency lists, GxStretch vertices, const Band band)
 {
 	uint32_t thread = blockIdx.x * BAND_THREADS + threadIdx.x;
-	uint32_t vertex = first_vertex + thread / BAND_READERS;
+	uint32_t vertex = vertices.begin + thread / BAND_READERS;
 
-	if (vertex >= end_vertex)
+	if (vertex >= vertices.end)
 		return;
 
 	uint32_t last = lists.offsets[vertex + 1];
@@ -47,16 +47,17 @@ band_kernel(const GxAdjacency lists, uint32_t first_vertex, uint32_t end_vertex,
 }
 
 static void
-sweep_band(GxStream *far, const Band &band)
+sweep_band(const GxStream *far, const Band &band)
 {
-	for (const GxCut *cut = far->cuts; cut < far->cuts + far->chunks; cut++)
-	{
-		GxAdjacency lists = gx_stream_fetch(far, (uint32_t) (cut - far->cuts));
-		uint64_t threads = (uint64_t) (cut[1].vertex - cut[0].vertex) * BAND_READERS;
+	gx_stream_each(far, 0,
+				   [&](uint32_t chunk, const GxAdjacency &lists)
+				   {
+					   GxStretch vertices = {far->cuts[chunk].vertex, far->cuts[chunk + 1].vertex};
+					   uint64_t threads = (uint64_t) (vertices.end - vertices.begin) * BAND_READERS;
 
-		gx_launch(far->lane, band_kernel, GX_CEIL_DIV(threads, BAND_THREADS), BAND_THREADS, 0,
-				  lists, cut[0].vertex, cut[1].vertex, band);
-	}
+					   gx_launch(far->lane, band_kernel, GX_CEIL_DIV(threads, BAND_THREADS),
+								 BAND_THREADS, 0, lists, vertices, band);
+				   });
 }
 
 /* A thread owns a sample, taken at a random place in its stretch of the entries. */
@@ -87,28 +88,32 @@ cut_bands(GxLane *lane, const GxAdjacency *far, uint32_t bands)
 
 /* Counts the wedges whose far ends are in a range. Only later pivots have any. */
 static void
-sweep_pivots(GxStream *near, GxWedgeCount work, uint32_t first, uint32_t end)
+sweep_pivots(const GxStream *near, GxWedgeCount work, uint32_t first, uint32_t end)
 {
-	for (uint32_t chunk = 0; chunk < near->chunks; chunk++)
-		if (near->cuts[chunk + 1].vertex > first)
-		{
-			work.near = gx_stream_fetch(near, chunk);
-			gx_count_wedges_pass(near->lane, &work, first, end);
-		}
+	uint32_t skipped = 0;
+
+	while (skipped + 1 < near->chunks && near->cuts[skipped + 1].vertex <= first)
+		skipped++;
+	gx_stream_each(near, skipped,
+				   [&](uint32_t chunk, const GxAdjacency &lists)
+				   {
+					   work.near = lists;
+					   gx_count_wedges_pass(near->lane, &work, first, end);
+				   });
 }
 
 /* A band's space is a tenth larger than its share, since the bands are cut by a sample. */
 static void
 sweep_bands(GxLane *lane, const GxWedgeCount *work)
 {
-	size_t budget = gx_stream_budget(lane, &work->far) / sizeof(uint32_t);
-	size_t chunk_bytes = budget * sizeof(uint32_t) / GX_CHUNK_SHARE / 2;
+	size_t budget = gx_stream_reserve(lane, &work->far);
+	GxStream near = gx_stream_open(lane, &work->near, budget / GX_CHUNK_SHARE);
+	GxStream far = gx_stream_open(lane, &work->far, budget / GX_CHUNK_SHARE / 2);
 	size_t offsets = work->far.vertices + (size_t) 1;
-	size_t space = budget - budget / GX_CHUNK_SHARE * 2 - GX_MIN(offsets, budget / 2);
+	size_t taken = near.bytes + far.bytes + offsets * sizeof(uint32_t);
+	size_t space = (budget - GX_MIN(taken, budget / 4 * 3)) / sizeof(uint32_t);
 	uint32_t bands = (uint32_t) (work->far.entries / (space / 11 * 10) + 1);
 	const uint32_t *columns = cut_bands(lane, &work->far, bands);
-	GxStream near = gx_stream_open(lane, &work->near, chunk_bytes);
-	GxStream far = gx_stream_open(lane, &work->far, chunk_bytes);
 	Band band = {0, 0, gx_scratch<uint32_t>(lane, offsets)};
 	uint32_t *usual = gx_scratch<uint32_t>(lane, space);
 	uint32_t *entries = gx_staging<uint32_t>(lane, 1);
@@ -141,7 +146,7 @@ gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
 		sweep_bands(lane, work);
 	else if (gx_stream_wanted(lane, &work->near))
 	{
-		GxStream near = gx_stream_open(lane, &work->near, gx_stream_budget(lane, &work->near) / 4);
+		GxStream near = gx_stream_open(lane, &work->near, gx_stream_reserve(lane, &work->near) / 4);
 
 		sweep_pivots(&near, *work, 0, GX_NO_VERTEX);
 	}

@@ -38,22 +38,11 @@ struct Sweep
 static GxCliquePass
 whole_pass(const GxCliqueCount *work)
 {
-	return {work->lists.neighbours, work->lists.offsets,
-			work->support,			0,
-			GX_NO_VERTEX,			work->lists.spilled ? GX_DISTANT_ALIGNMENT : 4};
-}
+	GxCliquePass pass = {work->lists.neighbours, work->lists.offsets, work->support};
 
-/* The same count with only the pivots of a chunk. */
-static GxCliqueCount
-fetch_pivots(GxStream *stream, uint32_t chunk, GxCliqueCount work)
-{
-	uint32_t first = stream->cuts[chunk].task[GX_LEVEL_BLOCK];
-	uint32_t end = stream->cuts[chunk + 1].task[GX_LEVEL_BLOCK];
-
-	work.lists = gx_stream_fetch(stream, chunk);
-	for (uint32_t &reach : work.core.reach)
-		reach = GX_MIN(GX_MAX(reach, first), end) - first;
-	return work;
+	pass.end_vertex = GX_NO_VERTEX;
+	pass.distant = work->lists.spilled;
+	return pass;
 }
 
 /* The words of one of a stripe's arrays by entry, with room to keep it aligned. */
@@ -87,59 +76,94 @@ stripe_from(const Sweep *sweep, uint32_t first)
 	return stripe;
 }
 
+static size_t
+mark_bytes(const GxCliqueCount *work)
+{
+	return work->size == 3 ? 0 : (work->lists.entries / 32 + 1) * sizeof(uint32_t);
+}
+
+/* Gives a stripe what the other arrays leave of the budget, and at least the largest chunk. */
 static Sweep
 open_sweep(GxLane *lane, const GxCliqueCount *work, bool books)
 {
-	size_t budget = gx_stream_budget(lane, &work->lists);
+	size_t budget = gx_stream_reserve(lane, &work->lists);
 	Sweep sweep = {*work, books,
 				   gx_stream_open(lane, &work->lists, budget / GX_CHUNK_SHARE / (1 + books))};
 	const GxCut *cuts = sweep.stream.cuts;
-	size_t slots = 2 * (sweep.stream.slots[1] - sweep.stream.slots[0]) * (1 + books);
+	size_t support = books ? sweep.stream.most_entries * sizeof(uint32_t) : 0;
+	size_t taken = sweep.stream.bytes + 2 * support + mark_bytes(work);
 
-	sweep.words = GX_MIN((budget - GX_MIN(slots, budget)) / sizeof(uint32_t),
-						 stripe_words(&sweep, cuts, cuts + sweep.stream.chunks));
+	sweep.words = (budget - GX_MIN(taken, budget / 2)) / sizeof(uint32_t);
 	for (const GxCut *cut = cuts; cut < cuts + sweep.stream.chunks; cut++)
 		sweep.words = GX_MAX(sweep.words, stripe_words(&sweep, cut, cut + 1));
 	sweep.space = gx_scratch<uint32_t>(lane, sweep.words);
+	for (uint32_t *&slot : sweep.support)
+		slot = (uint32_t *) gx_scratch_bytes(lane, support);
 	return sweep;
 }
 
-/*
- * Counts what a chunk's pivots find in a stripe's lists, and in the first pass in the core. A
- * chunk of the stripe itself joins it first.
- */
+/* Where a chunk's support lies during a pass, shifted as its entries are. */
+static uint32_t *
+support_of(const Sweep *sweep, const Stripe &stripe, uint32_t chunk)
+{
+	if (chunk < stripe.end || !sweep->books)
+		return stripe.support;
+	return sweep->support[chunk % 2] - sweep->stream.cuts[chunk].entry;
+}
+
+/* Counts what a chunk's pivots find in a stripe. A chunk of the stripe itself joins it first. */
 static void
-run_chunk(Sweep *sweep, const Stripe &stripe, uint32_t chunk, bool first_pass)
+run_chunk(const Sweep *sweep, const Stripe &stripe, GxCliquePass pass, uint32_t chunk,
+		  const GxAdjacency &lists)
 {
 	GxLane *lane = sweep->stream.lane;
-	const GxCut *cuts = sweep->stream.cuts;
-	uint32_t entry = cuts[chunk].entry;
-	uint32_t vertex = cuts[chunk].vertex;
-	size_t size = (cuts[chunk + 1].entry - entry) * sizeof(uint32_t);
-	bool joins = chunk >= stripe.first && chunk < stripe.end;
+	const GxCut *cut = &sweep->stream.cuts[chunk];
+	size_t size = (cut[1].entry - cut->entry) * sizeof(uint32_t);
 	GxCliqueCount pivots = sweep->work;
 
-	if (sweep->books)
+	pivots.lists = lists;
+	pivots.support = support_of(sweep, stripe, chunk);
+	for (uint32_t &reach : pivots.core.reach)
+		reach = GX_MIN(reach - GX_MIN(reach, cut->task[GX_LEVEL_BLOCK]),
+					   lists.level_start[GX_LEVEL_WARP]);
+	if (sweep->books && pass.first_vertex == 0)
+		gx_fill(lane, pivots.support + cut->entry, 0, size);
+	if (chunk >= stripe.first && chunk < stripe.end)
 	{
-		pivots.support = joins ? stripe.support : sweep->support[sweep->stream.turn] - entry;
-		if (first_pass)
-			gx_fill(lane, pivots.support + entry, 0, size);
-		else
-			gx_stream_copy(&sweep->stream, pivots.support + entry, sweep->parked + entry, size);
+		gx_copy(lane, stripe.neighbours + cut->entry, lists.neighbours + cut->entry, size);
+		gx_copy(lane, stripe.offsets + cut->vertex, lists.offsets + cut->vertex,
+				(cut[1].vertex - cut->vertex + 1) * sizeof(uint32_t));
 	}
-	pivots = fetch_pivots(&sweep->stream, chunk, pivots);
-	if (joins)
+	gx_count_cliques_pass(lane, &pivots, pass);
+	if (sweep->books && chunk >= stripe.end)
+		gx_copy(lane, sweep->parked + cut->entry, pivots.support + cut->entry, size);
+}
+
+/* Streams the pivots past a stripe. The first stripe's pass has all of them, and tests the core. */
+static void
+run_pass(const Sweep *sweep, const Stripe &stripe, bool first)
+{
+	const GxStream *stream = &sweep->stream;
+	const GxCut *cuts = stream->cuts;
+	GxCliquePass pass = {stripe.neighbours, stripe.offsets, stripe.support};
+	auto send = [&](uint32_t chunk)
 	{
-		gx_copy(lane, stripe.neighbours + entry, pivots.lists.neighbours + entry, size);
-		gx_copy(lane, stripe.offsets + vertex, pivots.lists.offsets + vertex,
-				(cuts[chunk + 1].vertex - vertex + 1) * sizeof(uint32_t));
-	}
-	gx_count_cliques_pass(lane, &pivots,
-						  {stripe.neighbours, stripe.offsets, stripe.support,
-						   first_pass ? 0 : cuts[stripe.first].vertex, cuts[stripe.end].vertex, 4,
-						   sweep->marks, sweep->work.lists.neighbours, sweep->work.lists.offsets});
-	if (sweep->books && !joins)
-		gx_copy(lane, sweep->parked + entry, pivots.support + entry, size);
+		uint32_t entry = cuts[chunk].entry;
+
+		gx_stream_send(stream, chunk);
+		if (sweep->books && !first)
+			gx_stream_copy(stream, support_of(sweep, stripe, chunk) + entry, sweep->parked + entry,
+						   (cuts[chunk + 1].entry - entry) * sizeof(uint32_t));
+	};
+
+	pass.first_vertex = first ? 0 : cuts[stripe.first].vertex;
+	pass.end_vertex = cuts[stripe.end].vertex;
+	pass.marks = sweep->marks;
+	pass.distant_neighbours = stream->lists->neighbours;
+	pass.distant_offsets = stream->lists->offsets;
+	gx_stream_each(stream, first ? 0 : stripe.first, send,
+				   [&](uint32_t chunk, const GxAdjacency &lists)
+				   { run_chunk(sweep, stripe, pass, chunk, lists); });
 }
 
 /* The core stands in for the lists of the first chunks, which then need no place in a stripe. */
@@ -158,24 +182,22 @@ first_stripe(const Sweep *sweep)
 static void
 sweep_cliques(GxCsrDevice *device, GxLane *lane, const GxCliqueCount *work)
 {
-	size_t size = (work->lists.entries / 32 + 1) * sizeof(uint32_t);
-	uint32_t *marks = work->size == 3 ? NULL : (uint32_t *) gx_csr_zeros(device, size);
-	GxTotal *triangles = work->size == 3 ? work->total : gx_total_begin(device);
 	Sweep sweep = open_sweep(lane, work, false);
 	Stripe first = first_stripe(&sweep);
 
-	sweep.marks = marks;
-	sweep.work.size = 3;
-	sweep.work.total = triangles;
+	if (work->size > 3)
+	{
+		sweep.marks = (uint32_t *) gx_csr_zeros(device, mark_bytes(work));
+		sweep.work.size = 3;
+		sweep.work.total = gx_total_begin(device);
+	}
 	for (Stripe stripe = first; stripe.end < sweep.stream.chunks;)
 	{
 		stripe = stripe_from(&sweep, stripe.end);
-		for (uint32_t chunk = stripe.first; chunk < sweep.stream.chunks; chunk++)
-			run_chunk(&sweep, stripe, chunk, false);
+		run_pass(&sweep, stripe, false);
 	}
 	sweep.work = *work;
-	for (uint32_t chunk = 0; chunk < sweep.stream.chunks; chunk++)
-		run_chunk(&sweep, first, chunk, true);
+	run_pass(&sweep, first, true);
 }
 
 /* A stripe's support is complete after its pass. The core is cut down to the first stripe. */
@@ -188,14 +210,11 @@ sweep_books(GxCsrDevice *device, GxLane *lane, const GxCliqueCount *triangles, G
 
 	sweep.work.core.vertices = GX_MIN(triangles->core.vertices, parked.vertex);
 	sweep.parked = gx_staging<uint32_t>(lane, books.lists.entries - parked.entry) - parked.entry;
-	for (uint32_t *&support : sweep.support)
-		support = gx_scratch<uint32_t>(lane, sweep.stream.most_entries);
 	for (uint32_t first = 0; first < sweep.stream.chunks;)
 	{
 		Stripe stripe = stripe_from(&sweep, first);
 
-		for (uint32_t chunk = first; chunk < sweep.stream.chunks; chunk++)
-			run_chunk(&sweep, stripe, chunk, first == 0);
+		run_pass(&sweep, stripe, first == 0);
 		books.lists.offsets = stripe.offsets;
 		books.lists.neighbours = stripe.neighbours;
 		books.support = stripe.support;

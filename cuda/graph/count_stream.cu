@@ -6,6 +6,7 @@
 #include "memory.cuh"
 
 #define CUT_THREADS 64
+#define TASK_THREADS 256
 
 /* Longer copies are no faster, and delay the first launch. */
 #define MAX_CHUNK_BYTES ((size_t) 32 << 20)
@@ -17,15 +18,26 @@
 #define MAX_PASSES 64
 #define LEAST_BUDGET 4096
 
+/* No count has a use for more than so many times the size of the lists. */
+#define MOST_COPIES 3
+
+/* What aligning the arrays that share a budget can add. */
+#define ROUNDING_BYTES 4096
+
 /* Sizes are rounded down, so that a count like the last one finds its scratch again. */
 size_t
-gx_stream_budget(GxLane *lane, const GxAdjacency *lists)
+gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
 {
 	size_t bytes = (lists->entries + (size_t) lists->vertices) * sizeof(uint32_t);
-	size_t budget = GX_MAX(gx_scratch_utmost(lane) / 4 * 3, bytes / MAX_PASSES + LEAST_BUDGET);
+	size_t spare = GX_MIN(gx_scratch_utmost(lane) / 8 * 7, MOST_COPIES * bytes);
+	size_t budget = GX_MAX(spare, bytes / MAX_PASSES + LEAST_BUDGET);
+	size_t mark = gx_scratch_mark(lane);
 	int unit = gx_bit_width(budget) - 5;
 
-	return budget >> unit << unit;
+	budget = budget >> unit << unit;
+	gx_scratch_bytes(lane, budget + ROUNDING_BYTES);
+	gx_scratch_release(lane, mark);
+	return budget;
 }
 
 bool
@@ -84,6 +96,7 @@ struct Parts
 	uint32_t first_entry; /* rounded down, so that the entries stay aligned */
 	size_t tasks;
 	size_t offsets;
+	size_t cursors; /* by level, while the tasks are written */
 	size_t size;
 };
 
@@ -96,7 +109,8 @@ parts_of(const GxCut *cut)
 	parts.offsets = parts.tasks;
 	for (int level = 0; level < GX_LEVELS; level++)
 		parts.offsets += (cut[1].task[level] - cut[0].task[level]) * sizeof(GxTask);
-	parts.size = parts.offsets + (cut[1].vertex - cut[0].vertex + 1) * sizeof(uint32_t);
+	parts.cursors = parts.offsets + (cut[1].vertex - cut[0].vertex + 1) * sizeof(uint32_t);
+	parts.size = parts.cursors + GX_LEVELS * sizeof(uint32_t);
 	return parts;
 }
 
@@ -118,7 +132,8 @@ gx_stream_open(GxLane *lane, const GxAdjacency *lists, size_t chunk_bytes)
 		slot = GX_MAX(slot, GX_ROUND_UP(parts_of(cut).size, 256));
 		stream.most_entries = GX_MAX(stream.most_entries, cut[1].entry - cut[0].entry);
 	}
-	stream.slots[0] = gx_scratch<uint8_t>(lane, 2 * slot);
+	stream.bytes = 2 * slot;
+	stream.slots[0] = gx_scratch<uint8_t>(lane, stream.bytes);
 	stream.slots[1] = stream.slots[0] + slot;
 	return stream;
 }
@@ -132,35 +147,73 @@ gx_stream_copy(const GxStream *stream, void *to, const void *from, size_t size)
 		GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, paging->copier));
 }
 
-GxAdjacency
-gx_stream_fetch(GxStream *stream, uint32_t chunk)
+/* Only the block level's tasks are copied. They are few, and their order matters. */
+void
+gx_stream_send(const GxStream *stream, uint32_t chunk)
 {
 	const GxAdjacency *lists = stream->lists;
 	const GxCut *cut = &stream->cuts[chunk];
-	GxPaging *paging = gx_lane_paging(stream->lane);
-	uint8_t *slot = stream->slots[stream->turn];
+	uint8_t *slot = stream->slots[chunk % 2];
 	Parts parts = parts_of(cut);
-	GxTask *tasks = (GxTask *) (slot + parts.tasks);
-	GxAdjacency copy = *lists;
+	size_t tasks = (cut[1].task[GX_LEVEL_BLOCK] - cut[0].task[GX_LEVEL_BLOCK]) * sizeof(GxTask);
 
 	gx_stream_copy(stream, slot, lists->neighbours + parts.first_entry, parts.tasks);
+	gx_stream_copy(stream, slot + parts.tasks, lists->tasks + cut->task[GX_LEVEL_BLOCK], tasks);
 	gx_stream_copy(stream, slot + parts.offsets, lists->offsets + cut->vertex,
-				   parts.size - parts.offsets);
-	for (int level = 0; level < GX_LEVELS; level++)
-	{
-		uint32_t count = cut[1].task[level] - cut[0].task[level];
-
-		gx_stream_copy(stream, tasks + copy.level_start[level], lists->tasks + cut->task[level],
-					   count * sizeof(GxTask));
-		copy.level_start[level + 1] = copy.level_start[level] + count;
-	}
-	copy.neighbours = (const uint32_t *) slot - parts.first_entry;
-	copy.offsets = (const uint32_t *) (slot + parts.offsets) - cut->vertex;
-	copy.tasks = tasks;
+				   parts.cursors - parts.offsets);
 	if (lists->spilled)
-		gx_paged_note(stream->lane, lists->paged, parts.size);
-	stream->turn ^= 1;
-	GX_CUDA(cudaStreamSynchronize(paging->copier));
+		gx_paged_note(stream->lane, lists->paged, parts.tasks + tasks);
+}
+
+void
+gx_stream_receive(const GxStream *stream)
+{
+	GX_CUDA(cudaStreamSynchronize(gx_lane_paging(stream->lane)->copier));
 	gx_sync(stream->lane);
-	return copy;
+}
+
+/*
+ * Writes the tasks of the lower levels, in any order. A thread owns a vertex, and a warp takes the
+ * places of each level's tasks at once. Bound by the launch.
+ */
+static __global__ void
+short_tasks_kernel(const GxAdjacency lists, GxStretch vertices, GxTask *tasks, uint32_t *cursors)
+{
+	uint32_t vertex = vertices.begin + blockIdx.x * TASK_THREADS + threadIdx.x;
+	uint32_t degree = vertex < vertices.end ? gx_degree(&lists, vertex) : 0;
+	uint32_t lane = threadIdx.x % GX_WARP;
+
+#pragma unroll
+	for (int level = GX_LEVEL_WARP; level < GX_LEVELS; level++)
+	{
+		bool belongs = degree > 0 && gx_level_of(degree) == level;
+		uint32_t peers = __ballot_sync(GX_ALL_LANES, belongs);
+		uint32_t first = lane == 0 && peers != 0 ? atomicAdd(&cursors[level], __popc(peers)) : 0;
+
+		first = lists.level_start[level] + __shfl_sync(GX_ALL_LANES, first, 0);
+		if (belongs)
+			tasks[first + __popc(peers & ((1u << lane) - 1))] = {vertex, lists.offsets[vertex]};
+	}
+}
+
+GxAdjacency
+gx_stream_chunk(const GxStream *stream, uint32_t chunk)
+{
+	const GxCut *cut = &stream->cuts[chunk];
+	uint8_t *slot = stream->slots[chunk % 2];
+	Parts parts = parts_of(cut);
+	GxTask *tasks = (GxTask *) (slot + parts.tasks);
+	GxAdjacency lists = *stream->lists;
+
+	lists.neighbours = (const uint32_t *) slot - parts.first_entry;
+	lists.offsets = (const uint32_t *) (slot + parts.offsets) - cut->vertex;
+	lists.tasks = tasks;
+	for (int level = 0; level < GX_LEVELS; level++)
+		lists.level_start[level + 1] =
+			lists.level_start[level] + cut[1].task[level] - cut[0].task[level];
+	gx_fill(stream->lane, slot + parts.cursors, 0, parts.size - parts.cursors);
+	gx_launch(stream->lane, short_tasks_kernel,
+			  GX_CEIL_DIV(cut[1].vertex - cut[0].vertex, TASK_THREADS), TASK_THREADS, 0, lists,
+			  GxStretch{cut[0].vertex, cut[1].vertex}, tasks, (uint32_t *) (slot + parts.cursors));
+	return lists;
 }

@@ -11,7 +11,7 @@
 #include "graph/count.cuh"
 
 /* The stream's two chunks each take this part of a count's memory. */
-#define GX_CHUNK_SHARE 12
+#define GX_CHUNK_SHARE 16
 
 /* Where a chunk starts. */
 struct GxCut
@@ -29,11 +29,11 @@ struct GxStream
 	uint32_t chunks;
 	uint32_t most_entries; /* of a chunk */
 	uint8_t *slots[2];
-	int turn; /* the slot that the next chunk goes to */
+	size_t bytes; /* of both slots */
 };
 
-/* The scratch that a count may take in all, if it keeps part of these lists there. */
-size_t gx_stream_budget(GxLane *lane, const GxAdjacency *lists);
+/* Makes one stretch of scratch ready for a count over these lists, and returns its size. */
+size_t gx_stream_reserve(GxLane *lane, const GxAdjacency *lists);
 
 /* Whether lists must stream. If gpu_index.access_mode forbids it, records them as read zero-copy.
  */
@@ -42,13 +42,43 @@ bool gx_stream_wanted(GxLane *lane, const GxAdjacency *lists);
 /* Waits for the lane, and cuts the lists into chunks of about so many bytes. */
 GxStream gx_stream_open(GxLane *lane, const GxAdjacency *lists, size_t chunk_bytes);
 
-/* Starts a copy that is complete when the next gx_stream_fetch returns. */
+/* Starts a copy that is complete when the next gx_stream_receive returns. */
 void gx_stream_copy(const GxStream *stream, void *to, const void *from, size_t size);
 
+/* Starts to copy a chunk into its slot, which is its number modulo 2. */
+void gx_stream_send(const GxStream *stream, uint32_t chunk);
+
+/* Waits for the copies, and for the launches that read the other slot. */
+void gx_stream_receive(const GxStream *stream);
+
+/* A chunk that has been received, for launches on the lane. */
+GxAdjacency gx_stream_chunk(const GxStream *stream, uint32_t chunk);
+
 /*
- * Copies a chunk while the launches for the last one run, and then waits for those. The result
- * serves the launches up to the next call.
+ * Calls launch(chunk, lists) for the chunks from first on, each while the next one is copied.
+ * send(chunk) starts that copy. All the launches have finished when it returns.
  */
-GxAdjacency gx_stream_fetch(GxStream *stream, uint32_t chunk);
+template <typename Send, typename Launch>
+static inline void
+gx_stream_each(const GxStream *stream, uint32_t first, Send send, Launch launch)
+{
+	send(first);
+	for (uint32_t chunk = first; chunk < stream->chunks; chunk++)
+	{
+		gx_stream_receive(stream);
+		if (chunk + 1 < stream->chunks)
+			send(chunk + 1);
+		launch(chunk, gx_stream_chunk(stream, chunk));
+	}
+	gx_sync(stream->lane);
+}
+
+template <typename Launch>
+static inline void
+gx_stream_each(const GxStream *stream, uint32_t first, Launch launch)
+{
+	gx_stream_each(
+		stream, first, [=](uint32_t chunk) { gx_stream_send(stream, chunk); }, launch);
+}
 
 #endif

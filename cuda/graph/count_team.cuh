@@ -283,7 +283,7 @@ struct Team
 			uint32_t end = space[layout.ends + row];
 			bool distant = job.is_distant<goal>(space[layout.members + row]);
 			const uint32_t *lists = distant ? job.pass.distant_neighbours : job.pass.neighbours;
-			uint32_t alignment = distant ? GX_DISTANT_ALIGNMENT : job.pass.alignment;
+			uint32_t alignment = distant || job.pass.distant ? GX_DISTANT_ALIGNMENT : 4;
 
 			for (uint32_t entry = (begin & ~(alignment - 1)) + rank() % LIST_READERS * 4;
 				 entry < end; entry += LIST_READERS * 4)

@@ -2,215 +2,10 @@
  * graph_count_test.c
  *	  Compares the counters, on each device, with backtracking and with closed forms.
  */
-#include "csr_fixture.h"
-#include "gpu.h"
+#include "count_oracle.h"
 #include "unit.h"
 
 #define MAX_SHAPE 7
-
-/* A graph of small ids, as a fixture and as lists for the oracle. */
-typedef struct Graph
-{
-	Fixture fixture;
-	uint32_t size;
-	bool *adjacent; /* [size * size] */
-	uint32_t **lists;
-	uint32_t *degrees;
-} Graph;
-
-typedef struct Pattern
-{
-	uint32_t size;
-	uint32_t neighbours[GX_PATTERN_MAX_VERTICES];
-} Pattern;
-
-typedef struct Expected
-{
-	GxShape shape;
-	GxMatchMode mode;
-	uint64_t count;
-} Expected;
-
-static Graph
-new_graph(uint32_t size)
-{
-	Graph graph = {{.nrelations = 1}, size, GX_NEW_ZERO(bool, (size_t) size *size)};
-
-	graph.lists = GX_NEW_ZERO(uint32_t *, size);
-	graph.degrees = GX_NEW_ZERO(uint32_t, size);
-	return graph;
-}
-
-static void
-list_neighbour(Graph *graph, uint32_t a, uint32_t b)
-{
-	graph->adjacent[(size_t) a * graph->size + b] = true;
-	graph->lists[a] = gx_realloc(graph->lists[a], (graph->degrees[a] + 1) * sizeof(uint32_t));
-	graph->lists[a][graph->degrees[a]++] = b;
-}
-
-static void
-add_edge(Graph *graph, uint32_t a, uint32_t b, bool hidden)
-{
-	fixture_add(graph->fixture.relations, a, b, hidden);
-	if (hidden || a == b || graph->adjacent[(size_t) a * graph->size + b])
-		return;
-	list_neighbour(graph, a, b);
-	list_neighbour(graph, b, a);
-}
-
-/* The embeddings that extend a partial one. Each pattern vertex has an earlier neighbour. */
-static uint64_t
-extend(const Graph *graph, const Pattern *pattern, uint32_t *match, uint32_t next, bool ascending)
-{
-	uint32_t from = next == 0 ? 0 : match[gx_lowest_bit(pattern->neighbours[next])];
-	uint64_t count = 0;
-
-	for (uint32_t i = 0; i < (next == 0 ? graph->size : graph->degrees[from]); i++)
-	{
-		uint32_t v = match[next] = next == 0 ? i : graph->lists[from][i];
-		bool fits = !ascending || next == 0 || v > match[next - 1];
-
-		for (uint32_t p = 0; p < next && fits; p++)
-			fits = match[p] != v && ((pattern->neighbours[next] >> p & 1) == 0 ||
-									 graph->adjacent[(size_t) match[p] * graph->size + v]);
-		if (fits)
-			count +=
-				next + 1 == pattern->size ? 1 : extend(graph, pattern, match, next + 1, ascending);
-	}
-	return count;
-}
-
-static uint64_t
-embeddings(const Graph *graph, const Pattern *pattern, bool ascending)
-{
-	uint32_t match[GX_PATTERN_MAX_VERTICES];
-
-	return extend(graph, pattern, match, 0, ascending);
-}
-
-static void
-connect_pattern(Pattern *pattern, uint32_t a, uint32_t b)
-{
-	pattern->neighbours[a] |= 1u << b;
-	pattern->neighbours[b] |= 1u << a;
-}
-
-static uint64_t
-automorphisms(const Pattern *pattern)
-{
-	Graph itself = new_graph(pattern->size);
-
-	for (uint32_t a = 0; a < pattern->size; a++)
-		for (uint32_t b = 0; b < a; b++)
-			add_edge(&itself, a, b, (pattern->neighbours[a] >> b & 1) == 0);
-	return embeddings(&itself, pattern, false);
-}
-
-static void
-check_count(GxCsr *csr, void *arg)
-{
-	const Expected *expected = arg;
-	const GxShape *shape = &expected->shape;
-	uint64_t count;
-
-	CHECK(gx_count_shape(csr, (GxEdgeSet){0}, shape, expected->mode, &count), "declined");
-	CHECK(count == expected->count, "shape %d of %u with %u and %u leaves: %llu, not %llu",
-		  shape->kind, shape->size, shape->leaves[0], shape->leaves[1], (unsigned long long) count,
-		  (unsigned long long) expected->count);
-}
-
-static void
-expect_subgraphs(Fixture *fixture, GxShapeKind kind, uint32_t size, uint64_t count)
-{
-	fixture_run(fixture, check_count, &(Expected){{kind, size}, GX_MODE_SUBGRAPHS, count});
-}
-
-static void
-check_cliques(Graph *graph, uint32_t size)
-{
-	Pattern clique = {size};
-
-	for (uint32_t a = 0; a < size; a++)
-		for (uint32_t b = 0; b < a; b++)
-			connect_pattern(&clique, a, b);
-	expect_subgraphs(&graph->fixture, GX_SHAPE_CLIQUE, size, embeddings(graph, &clique, true));
-}
-
-/* Checks diamonds and K(2, n) against the common neighbours of every pair. */
-static void
-check_pairs(Graph *graph)
-{
-	uint32_t *common = GX_NEW(uint32_t, graph->size);
-	uint64_t diamonds = 0;
-	uint64_t twos = 0;
-	uint64_t threes = 0;
-
-	for (uint32_t a = 0; a < graph->size; a++)
-	{
-		memset(common, 0, graph->size * sizeof(uint32_t));
-		for (uint32_t i = 0; i < graph->degrees[a]; i++)
-			for (uint32_t middle = graph->lists[a][i], j = 0; j < graph->degrees[middle]; j++)
-				common[graph->lists[middle][j]]++;
-		for (uint32_t b = 0; b < a; b++)
-		{
-			uint64_t n = common[b];
-
-			diamonds += graph->adjacent[(size_t) a * graph->size + b] ? n * (n - 1) / 2 : 0;
-			twos += n * (n - 1) / 2;
-			threes += n * (n - 1) * (n - 2) / 6;
-		}
-	}
-	expect_subgraphs(&graph->fixture, GX_SHAPE_BOOK, 2, diamonds);
-	expect_subgraphs(&graph->fixture, GX_SHAPE_BICLIQUE, 2, twos / 2);
-	expect_subgraphs(&graph->fixture, GX_SHAPE_BICLIQUE, 3, threes);
-}
-
-typedef struct Triads
-{
-	GxTriadWeights cycles; /* 1 for each way round */
-	uint64_t expected;
-} Triads;
-
-static void
-count_triads(GxCsr *csr, void *arg)
-{
-	const Triads *triads = arg;
-	uint64_t count;
-
-	CHECK(gx_count_triads(csr, (GxEdgeSet){0}, &triads->cycles, &count) &&
-			  count == triads->expected,
-		  "wrong number of directed triangles");
-}
-
-static void
-check_directed_triangles(Graph *graph)
-{
-	const FixtureRelation *rows = graph->fixture.relations;
-	bool *leads = GX_NEW_ZERO(bool, (size_t) graph->size * graph->size);
-	size_t size = graph->size;
-	Triads triads = {0};
-
-	for (int a = 0; a < GX_SENSES; a++)
-		for (int b = 0; b < GX_SENSES; b++)
-			for (int c = 0; c < GX_SENSES; c++)
-				triads.cycles.of[a][b][c].constant =
-					(int8_t) (((a & c & GX_SENSE_LEAVES) && (b & GX_SENSE_ENTERS)) +
-							  ((a & c & GX_SENSE_ENTERS) && (b & GX_SENSE_LEAVES)));
-	for (uint32_t i = 0; i < rows->count; i++)
-		if (rows->rows[i].key[GX_SOURCE] >= 0 && !rows->hidden[i])
-			leads[rows->rows[i].key[GX_SOURCE] * size + rows->rows[i].key[GX_TARGET]] = true;
-	for (size_t a = 0; a < size; a++)
-		for (uint32_t i = 0; i < graph->degrees[a]; i++)
-			for (size_t b = graph->lists[a][i], j = 0; b > a && j < graph->degrees[b]; j++)
-			{
-				size_t c = graph->lists[b][j];
-
-				triads.expected +=
-					c > a && leads[a * size + b] && leads[b * size + c] && leads[c * size + a];
-			}
-	fixture_run(&graph->fixture, count_triads, &triads);
-}
 
 /* Every connected pattern that is recognized must be counted as backtracking counts it. */
 static void
@@ -326,16 +121,15 @@ huge_late_hub(void)
 	expect_subgraphs(&wheel, GX_SHAPE_BOOK, 2, spokes);
 }
 
-/* One small graph that reaches every level, inside the core and outside it, and a long list. */
-static void
-every_level(void)
+/* A ring with a late hub, and a clump. It reaches every level, inside the core and outside it. */
+static Graph
+wheel_of(uint32_t size)
 {
-	const uint32_t size = 1800;
 	Graph graph = new_graph(size + 1);
 
 	for (uint32_t a = 0; a < 70; a++)
 		for (uint32_t b = 0; b < 12; b++)
-			add_edge(&graph, a, b < 10 ? unit_random(70) : a + 70 * b - 630, false);
+			add_edge(&graph, a, b < 10 ? unit_random(70) : (a + 70 * b - 630) % size, false);
 	crowd_core(&graph, 5600, 11);
 	for (uint32_t v = 0; v < size; v++)
 		add_edge(&graph, v, (v + 1) % size, false);
@@ -343,10 +137,28 @@ every_level(void)
 	for (uint32_t v = 0; v < size; v++)
 		add_edge(&graph, v, size, false);
 	fixture_finish(&graph.fixture);
-	for (uint32_t clique = 3; clique <= (unit_brief() ? 5 : 6); clique++)
+	return graph;
+}
+
+static void
+every_level(void)
+{
+	Graph graph = wheel_of(140);
+
+	for (uint32_t clique = 3; clique <= 6; clique++)
 		check_cliques(&graph, clique);
 	check_pairs(&graph);
 	check_directed_triangles(&graph);
+}
+
+/* The hub's matrix fits in no shared memory. */
+static void
+longest_list(void)
+{
+	Graph graph = wheel_of(1800);
+
+	check_cliques(&graph, 4);
+	check_cliques(&graph, 5);
 }
 
 static void
@@ -409,47 +221,11 @@ counts_at_the_edge_of_bigint(void)
 	expect_overflow(&book, (GxShape){GX_SHAPE_BICLIQUE, 30}, GX_MODE_SUBGRAPHS);
 }
 
-static void
-check_spilled(GxCsr *csr, void *arg)
-{
-	CHECK(gx_csr_adjacency(csr, (GxEdgeSet){0}, GX_ORIENTED)->spilled, "the lists fit");
-	CHECK(gx_gpu_usage().peak <= gx_gpu_usage().limit, "the limit was exceeded");
-}
-
-/* Lists of every level, in several stripes and bands, against a core that spans chunks. */
-static void
-streamed_graphs(void)
-{
-	for (int round = 0; round < (unit_brief() ? 1 : 3 * unit_scale()); round++)
-	{
-		uint32_t size = unit_brief() ? 40 : 300 + unit_random(100);
-		Graph graph = new_graph(size);
-
-		for (uint32_t i = 0; i < 7 * size; i++)
-			add_edge(&graph, unit_random(unit_random(size)), unit_random(size), i % 20 == 0);
-		for (uint32_t i = 0; i < 70 * 70 && !unit_brief(); i++)
-			add_edge(&graph, 50 + i % 70, 150 + i / 70, false);
-		graph.fixture.mode = (GxAccessMode) (round % 3);
-		fixture_finish(&graph.fixture);
-		for (uint32_t clique = unit_brief() ? 4 : 3; clique <= 4u + (round % 3 == 1); clique++)
-			check_cliques(&graph, clique);
-		check_pairs(&graph);
-		CHECK(fixture_try(&graph.fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
-	}
-}
-
-static void
-beyond_the_memory_limit(void)
-{
-	fixture_under_limit(unit_brief() ? 512 : 8192, streamed_graphs);
-}
-
 int
 main(void)
 {
 	RUN(every_level);
-	if (unit_lane() != NULL)
-		RUN(beyond_the_memory_limit);
+	RUN(longest_list);
 	if (unit_brief())
 		return unit_finish();
 	RUN(random_shapes);

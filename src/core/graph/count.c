@@ -118,7 +118,7 @@ build_core(GxDerived *into, void *arg)
 	if (build->entries)
 		core->entries = work.entries = GX_RESIDENT(device, into, uint32_t, words);
 	device->zero(device, work.bits, words * sizeof(uint32_t));
-	device->run(device, GX_STEP_fill_core, &work, core->vertices);
+	device->run(device, GX_STEP_fill_core, &work, core->vertices * GX_CORE_ROW_PARTS);
 
 	work.reach = gx_csr_zeros(device, sizeof(core->reach));
 	device->run(device, GX_STEP_class_tasks, &work, work.lists.level_start[GX_LEVEL_WARP]);

@@ -134,25 +134,40 @@ typedef struct GxCoreFilling
 	uint32_t *reach; /* zeroed; gets the last task of each class alone */
 } GxCoreFilling;
 
-/* Items are the core's vertices. */
+/* The items that share one of the core's rows. */
+#define GX_CORE_ROW_PARTS 16
+
+/* Fills the words whose first entry is in a part of a vertex's list. */
+GX_INLINE void
+gx_fill_core_part(const GxCoreFilling *work, uint32_t vertex, uint32_t part)
+{
+	const uint32_t *neighbours = work->lists.neighbours;
+	uint32_t first = work->lists.offsets[vertex];
+	uint32_t last = work->lists.offsets[vertex + 1];
+	uint32_t entry = first + (last - first) * part / GX_CORE_ROW_PARTS;
+	uint32_t end = first + (last - first) * (part + 1) / GX_CORE_ROW_PARTS;
+
+	while (entry > first && entry < end && neighbours[entry] / 32 == neighbours[entry - 1] / 32)
+		entry++;
+	while (entry < end)
+	{
+		uint32_t column = neighbours[entry] / 32;
+		uint32_t bits = 0;
+
+		if (work->entries != NULL)
+			work->entries[gx_core_row(vertex) + column] = entry;
+		for (; entry < last && neighbours[entry] / 32 == column; entry++)
+			bits |= 1u << neighbours[entry] % 32;
+		work->bits[gx_core_row(vertex) + column] = bits;
+	}
+}
+
+/* Items are the parts of the core's rows. */
 GX_INLINE void
 gx_step_fill_core(const GxCoreFilling *work, uint32_t begin, uint32_t end)
 {
-	const GxAdjacency *lists = &work->lists;
-
-	for (uint32_t vertex = begin; vertex < end; vertex++)
-		for (uint32_t entry = lists->offsets[vertex]; entry < lists->offsets[vertex + 1];)
-		{
-			uint32_t column = lists->neighbours[entry] / 32;
-			uint32_t bits = 0;
-
-			if (work->entries != NULL)
-				work->entries[gx_core_row(vertex) + column] = entry;
-			for (; entry < lists->offsets[vertex + 1] && lists->neighbours[entry] / 32 == column;
-				 entry++)
-				bits |= 1u << lists->neighbours[entry] % 32;
-			work->bits[gx_core_row(vertex) + column] = bits;
-		}
+	for (uint32_t item = begin; item < end; item++)
+		gx_fill_core_part(work, item / GX_CORE_ROW_PARTS, item % GX_CORE_ROW_PARTS);
 }
 
 /* Items are block-level tasks. */
