@@ -21,6 +21,16 @@
 #define MAX_CACHED_STRETCH 48
 #define TYPICAL_ENTRY 44 /* bytes */
 
+/* Tokens up to this size are hashed and compared in two words, without a branch. */
+#define HEAD_BYTES 16
+
+/* A token as it is looked up. */
+typedef struct Probe
+{
+	uint64 head[2]; /* its first bytes, and then zeros */
+	uint32 hash;
+} Probe;
+
 /* A cached lexeme. Its bytes follow, and then padding to 4 bytes. */
 typedef struct Output
 {
@@ -147,40 +157,82 @@ output_size(size_t size)
 	return TYPEALIGN(4, offsetof(Output, bytes) + size);
 }
 
-/* Appends an entry's lexemes. */
+/* Appends an entry's lexemes. Most have one or none, so one is written before that is known. */
 static inline bool
 append_entry(GxLexemeList *list, const Entry *entry)
 {
 	const char *at = (const char *) entry + entry_head_size(entry->size);
+	GxLexeme *item;
 
-	gx_lexemes_reserve(list, entry->noutputs);
-	for (int i = 0; i < entry->noutputs; i++)
+	gx_lexemes_reserve(list, entry->noutputs + 1);
+	item = list->items + list->count;
+	list->count += entry->noutputs;
+	do
 	{
 		const Output *output = (const Output *) at;
 
-		list->items[list->count++] = (GxLexeme){.bytes = output->bytes,
-												.size = output->size,
-												.hash = output->hash,
-												.position = list->position + output->step,
-												.variant = output->variant,
-												.prefix = output->prefix};
+		*item++ = (GxLexeme){.bytes = output->bytes,
+							 .size = output->size,
+							 .hash = output->hash,
+							 .position = list->position + output->step,
+							 .variant = output->variant,
+							 .prefix = output->prefix};
 		at += output_size(output->size);
-	}
+	} while (item < list->items + list->count);
 	list->position += entry->steps;
 	list->has_phrases |= entry->steps > 1;
 	return !entry->wants_next;
 }
 
-static inline const Entry *
-find_entry(const GxLexicon *lexicon, const GxToken *token, uint32 hash)
+/* Reads HEAD_BYTES bytes, and clears all but so many. */
+static inline void
+read_head(const char *bytes, size_t size, uint64 *head)
 {
-	for (size_t slot = hash;; slot++)
+	static const uint8 ones[2 * HEAD_BYTES] = {[0 ... HEAD_BYTES - 1] = 0xFF};
+	uint64 mask[2];
+
+	memcpy(mask, ones + HEAD_BYTES - Min(size, HEAD_BYTES), HEAD_BYTES);
+	memcpy(head, bytes, HEAD_BYTES);
+	head[0] &= mask[0];
+	head[1] &= mask[1];
+}
+
+static inline Probe
+make_probe(const GxToken *token, const char *limit)
+{
+	Probe probe = {0};
+
+	if (limit != NULL && limit - token->bytes >= HEAD_BYTES)
+		read_head(token->bytes, token->size, probe.head);
+	else
+		memcpy(probe.head, token->bytes, Min(token->size, HEAD_BYTES));
+	probe.hash = token->size > HEAD_BYTES
+					 ? gx_lexeme_hash(token->bytes, token->size)
+					 : (uint32) gx_mix(probe.head[0] + probe.head[1] * 0x9E3779B97F4A7C15);
+	return probe;
+}
+
+static inline bool
+is_entry_of(const Entry *entry, const GxToken *token, const Probe *probe)
+{
+	uint64 head[2];
+
+	if (entry->hash != probe->hash || entry->size != token->size || entry->type != token->type)
+		return false;
+	if (token->size > HEAD_BYTES)
+		return memcmp(entry->bytes, token->bytes, token->size) == 0;
+	read_head(entry->bytes, entry->size, head);
+	return head[0] == probe->head[0] && head[1] == probe->head[1];
+}
+
+static inline const Entry *
+find_entry(const GxLexicon *lexicon, const GxToken *token, const Probe *probe)
+{
+	for (size_t slot = probe->hash;; slot++)
 	{
 		const Entry *entry = lexicon->slots[slot & (lexicon->nslots - 1)];
 
-		if (entry == NULL ||
-			(entry->hash == hash && entry->size == token->size && entry->type == token->type &&
-			 memcmp(entry->bytes, token->bytes, token->size) == 0))
+		if (entry == NULL || is_entry_of(entry, token, probe))
 			return entry;
 	}
 }
@@ -210,7 +262,7 @@ grow_slots(GxLexicon *lexicon)
 	lexicon->nslots = nslots;
 }
 
-/* Memory that lasts until the cache is emptied, without a chunk header. */
+/* Memory that lasts until the cache is emptied, without a chunk header. It may be overread. */
 static void *
 arena_alloc(GxLexicon *lexicon, size_t size)
 {
@@ -218,7 +270,7 @@ arena_alloc(GxLexicon *lexicon, size_t size)
 	{
 		size_t block = Max(size, ARENA_BLOCK);
 
-		lexicon->arena = MemoryContextAlloc(lexicon->context, block);
+		lexicon->arena = MemoryContextAllocZero(lexicon->context, block + HEAD_BYTES);
 		lexicon->arena_left = block;
 		lexicon->bytes += block;
 	}
@@ -245,7 +297,7 @@ add_entry(GxLexicon *lexicon, const GxToken *token, const GxLexemeList *list)
 	for (size_t i = 0; i < count; i++)
 		total += output_size(list->items[i].size);
 	entry = arena_alloc(lexicon, total);
-	entry->hash = gx_lexeme_hash(token->bytes, size);
+	entry->hash = make_probe(token, NULL).hash;
 	entry->type = token->type;
 	entry->size = size;
 	entry->steps = list != NULL ? list->position : 0;
@@ -278,7 +330,7 @@ parse_stretch(GxLexicon *lexicon, const GxToken *stretch, GxLexemeList *list)
 	bool done = true;
 
 	for (const GxToken *token = tokens; done && token->type > 0; token++)
-		done = gx_lexicon_add_tokens(lexicon, token, 1, list);
+		done = gx_lexicon_add_tokens(lexicon, token, 1, NULL, list);
 	pfree(tokens);
 	return done;
 }
@@ -305,26 +357,27 @@ add_unknown(GxLexicon *lexicon, const GxToken *token, GxLexemeList *list)
 
 /* Three passes, so that the cache misses of a batch overlap: slots, then entries, then use. */
 bool
-gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count, GxLexemeList *list)
+gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count, const char *limit,
+					  GxLexemeList *list)
 {
-	uint32 hashes[GX_TOKEN_BATCH];
+	Probe probes[GX_TOKEN_BATCH];
 
 	CHECK_FOR_INTERRUPTS();
 	for (int i = 0; i < count; i++)
 	{
-		hashes[i] = gx_lexeme_hash(tokens[i].bytes, tokens[i].size);
-		__builtin_prefetch(&lexicon->slots[hashes[i] & (lexicon->nslots - 1)]);
+		probes[i] = make_probe(&tokens[i], limit);
+		__builtin_prefetch(&lexicon->slots[probes[i].hash & (lexicon->nslots - 1)]);
 	}
 	for (int i = 0; i < count; i++)
 	{
-		uintptr_t entry = (uintptr_t) lexicon->slots[hashes[i] & (lexicon->nslots - 1)];
+		uintptr_t entry = (uintptr_t) lexicon->slots[probes[i].hash & (lexicon->nslots - 1)];
 
 		__builtin_prefetch((const void *) entry);
 		__builtin_prefetch((const void *) (entry + TYPICAL_ENTRY));
 	}
 	for (int i = 0; i < count; i++)
 	{
-		const Entry *entry = find_entry(lexicon, &tokens[i], hashes[i]);
+		const Entry *entry = find_entry(lexicon, &tokens[i], &probes[i]);
 
 		if (!(entry != NULL ? append_entry(list, entry) : add_unknown(lexicon, &tokens[i], list)))
 			return false;
@@ -339,7 +392,7 @@ gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size, GxLexemeL
 
 	while (token->type > 0)
 	{
-		if (gx_lexicon_add_tokens(lexicon, token, 1, list))
+		if (gx_lexicon_add_tokens(lexicon, token, 1, NULL, list))
 			token++;
 		else
 			token += gx_phrase_lexize(lexicon->config, token, list);

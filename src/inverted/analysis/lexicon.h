@@ -20,10 +20,10 @@ extern GxSpelling gx_lexicon_spelling(const GxLexicon *lexicon);
 
 /*
  * Appends the lexemes of at most GX_TOKEN_BATCH tokens. Returns false on meeting a dictionary that
- * wants to see the next token.
+ * wants to see the next token. If they lie in one text, limit may be its end; else it is NULL.
  */
 extern bool gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count,
-								  GxLexemeList *list);
+								  const char *limit, GxLexemeList *list);
 
 /* Appends the lexemes of a whole text, with any parser and any dictionaries. */
 extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size,

@@ -79,12 +79,35 @@ stretch_end(const char *at, const char *end)
 	return at;
 }
 
+/* The top bit of each of eight characters that is no letter. */
+static inline uint64
+non_letters(const char *at)
+{
+	const uint64 each = UINT64CONST(0x0101010101010101);
+	uint64 word, folded;
+
+	memcpy(&word, at, sizeof(word));
+	folded = (word | each * 0x20) & each * 0x7F;
+	return (~(folded + each * (0x80 - 'a')) | (folded + each * (0x7F - 'z')) | word) & each * 0x80;
+}
+
+/* Passes up to 15 letters without a branch that depends on their number. 16 bytes are readable. */
+static inline const char *
+pass_letters(const char *at)
+{
+	uint64 first = non_letters(at);
+	uint64 second = non_letters(at + 8) | UINT64CONST(1) << 63;
+	uint64 all = -(uint64) (first == 0);
+
+	return at + (all & 8) + gx_lowest_bit(first | (second & all)) / 8;
+}
+
 /* The token or stretch that starts here. */
 static inline GxToken
 read_token(const char *start, const char *end)
 {
 	uint8 class = classes[(uint8) *start] & (LETTER | DIGIT);
-	const char *at = start;
+	const char *at = end - start >= 16 ? pass_letters(start) : start;
 
 	while (at < end && (classes[(uint8) *at] & class))
 		at++;
@@ -111,7 +134,7 @@ add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeL
 			tokens[count] = read_token(at, end);
 			at = skip_blanks(at + tokens[count].size, end);
 		}
-		if (!gx_lexicon_add_tokens(lexicon, tokens, count, list))
+		if (!gx_lexicon_add_tokens(lexicon, tokens, count, end, list))
 			return false;
 	}
 	return true;
