@@ -44,24 +44,29 @@ def tuples(s: Survey) -> None:
         ["btree (area)"],
     )
     point = [s.random.randrange(8), s.random.randrange(100), s.random.randrange(1_000_000)]
-    for name, probes in {
-        "gpu_similar, three columns": f"gpu_probes(ARRAY{point}, 2)",
-        "gpu_similar with gpu_probes_covering": (
-            f"gpu_probes_covering('area.homes_index', ARRAY{point}, 0.05)"
-        ),
-    }.items():
-        ranges = s.db.rows(f"SELECT lo, hi FROM unnest({probes})")
-        score = " + ".join(
-            f"({column} BETWEEN float8 '{low}' AND float8 '{high}')::int"
-            for column, (low, high) in zip(("rooms", "area", "price"), ranges, strict=True)
-        )
-        s.query(
-            name,
-            SCAN,
-            f"SELECT score FROM gpu_similar('homes_index', {probes}, 10)",
-            f"SELECT {score} FROM homes ORDER BY 1 DESC LIMIT 10",
-            prepared=True,
-        )
+    columns = dict(zip(("rooms", "area", "price"), point, strict=True))
+    within = " + ".join(f"(abs({column} - {at}) <= 2)::int" for column, at in columns.items())
+    s.query(
+        "gpu_similar, three columns",
+        SCAN,
+        f"SELECT score FROM gpu_similar('homes_index', gpu_probes(ARRAY{point}, 2), 10)",
+        f"SELECT {within} FROM homes ORDER BY 1 DESC LIMIT 10",
+        prepared=True,
+    )
+    covered = " + ".join(
+        f"(abs({column} - {at}) <= (SELECT percentile_disc(0.05)"
+        f" WITHIN GROUP (ORDER BY abs({column} - {at})) FROM homes))::int"
+        for column, at in columns.items()
+    )
+    s.query(
+        "gpu_similar with gpu_probes_covering",
+        "percentiles",
+        "SELECT score FROM gpu_similar('homes_index',"
+        f" gpu_probes_covering('homes_index', ARRAY{point}, 0.05), 10)",
+        f"SELECT {covered} FROM homes ORDER BY 1 DESC LIMIT 10",
+        compare=len,
+        prepared=True,
+    )
     s.query(
         "Counts for each value of a float",
         "B-tree",
@@ -104,18 +109,19 @@ def vectors(s: Survey) -> None:
 
 
 def near_duplicates(s: Survey) -> None:
-    shared_tables.documents(s)
-    s.table_as(
+    """Twelve words from each of some overlapping stretches of a random text."""
+    words = f"SELECT 'w' || abs(hashint4(n + {s.seed})) FROM generate_series(3 * id, 3 * id + 11) n"
+    s.table(
         "articles",
-        "SELECT id, signature, gpu_bands(signature) AS bands FROM (SELECT id,"
-        f" gpu_minhash(gpu_shingles(body), {HASHES}) AS signature FROM documents"
-        f" WHERE id < {max(s.rows // 20, 2000)} OFFSET 0) signed",
+        "id, signature, gpu_bands(signature) AS bands",
         ["gpu (bands)", "gpu (signature gpu_position_ops)"],
         ["gin (bands)"],
+        rows=max(s.rows // 10, 2000),
+        source=f", gpu_minhash(gpu_shingles(array_to_string(ARRAY({words}), ' ')), {HASHES})"
+        " signature",
     )
-    body = f"(SELECT gpu_minhash(gpu_shingles($$%s$$), {HASHES}))" % s.db.value(
-        "SELECT body FROM documents WHERE id = 7"
-    )
+    text = s.db.value(f"SELECT array_to_string(ARRAY({words}), ' ') FROM (VALUES (7)) one (id)")
+    body = f"(SELECT gpu_minhash(gpu_shingles('{text}'), {HASHES}))"
     s.query(
         "Near duplicates by gpu_bands of gpu_minhash",
         "GIN",

@@ -2,12 +2,14 @@
  * fuzzy.cu
  *	  Finds the rows whose stored values are nearest to a needle by edit distance.
  *
- * The trigrams that a row shares with the needle give it a least distance, and it is measured only
- * if that is within the search's threshold. A first round takes the few rows that share most, which
- * makes the threshold tight. The second takes the rest, unless the threshold rules them all out.
+ * The trigrams that a row shares with the needle, and its signature, each give it a least distance.
+ * It is measured only if both are within the search's threshold. A first round takes the few rows
+ * that share most, which makes the threshold tight. The second takes the rest, unless the threshold
+ * rules them all out.
  */
 #include <algorithm>
 
+#include "core/inverted/signature.h"
 #include "inverted/top.cuh"
 
 #define THREADS GX_INV_TOP_THREADS
@@ -18,6 +20,9 @@
 
 /* Two threads find the first and the last block that a list has in a tile. */
 #define LISTS_AT_ONCE (THREADS / 2)
+
+/* Rows whose length and signature a thread loads before it tests them. */
+#define IN_FLIGHT 8
 
 /* A round takes the rows that share from least up to, but not including, most trigrams. */
 struct Round
@@ -35,8 +40,9 @@ counters()
 
 /* The greatest distance at which a row can still be among the best. */
 static __device__ uint32_t
-reach(const GxInvTop &top, uint32_t least_bin)
+reach(const GxInvTop &top)
 {
+	uint32_t least_bin = top.floor_bin();
 	uint32_t own = top.full ? (uint32_t) -top.hits[top.limit - 1].score : UINT32_MAX;
 
 	return least_bin == 0 ? own : min(own, GX_INV_SCORE_BINS - 1 - least_bin);
@@ -46,7 +52,7 @@ reach(const GxInvTop &top, uint32_t least_bin)
 static __device__ uint32_t
 fewest_shared(const GxInvTop &top, Round round)
 {
-	int64_t needed = top.search.needle->length + 2 - 3 * (int64_t) reach(top, top.floor_bin());
+	int64_t needed = top.search.needle->length + 2 - 3 * (int64_t) reach(top);
 
 	return (uint32_t) GX_MAX(needed, (int64_t) round.least);
 }
@@ -102,34 +108,68 @@ choose_candidates(const GxInvTop &top, GxInvTile tile, Round round)
 	return candidates;
 }
 
-/* Moves on to the thread's next candidate that turns out to be within reach. */
-static __device__ bool
-next_row(const GxInvTop &top, GxInvTile tile, uint64_t *candidates, GxInvScored *scored,
-		 const volatile int *canceled)
+/* The candidates whose least distances are within a limit. */
+static __device__ uint64_t
+screen(const GxInvSearch &search, GxInvTile tile, uint64_t candidates, uint32_t limit)
 {
-	const GxInvSearch &search = top.search;
-	const GxInvDeviceSegment &segment = search.segments[tile.s];
-	const GxInvArray &lengths = segment.values(search.parts->column);
-	bool found = false;
+	const GxInvDeviceSegment segment = search.segments[tile.s];
+	GxInvArray array = segment.values(search.parts->column);
+	uint32_t length = search.needle->length;
 
-	for (; *candidates != 0 && !found; *candidates &= *candidates - 1)
+	for (uint32_t first = 0; first < 64 && candidates >> first != 0; first += IN_FLIGHT)
 	{
-		uint32_t offset = gx_lowest_bit(*candidates) * THREADS + threadIdx.x;
-		uint32_t row = tile.begin + offset;
-		uint32_t limit = reach(top, top.floor_bin());
-		uint32_t length = (uint32_t) segment.code(lengths, row);
-		GxInvText value = segment.stored(search.parts->column, row);
+		uint32_t group = (uint32_t) (candidates >> first) % (1u << IN_FLIGHT);
+		uint32_t offset = first * THREADS + threadIdx.x;
+		uint32_t lengths[IN_FLIGHT] = {};
+		uint64_t signatures[IN_FLIGHT] = {};
+		uint32_t far = 0;
 
-		if (gx_inv_least_distance(search.needle->length, length, counters()[offset]) > limit ||
-			segment.null(lengths, row) || !gx_inv_row_admitted(search, tile.s, row))
+		if (group == 0)
+			continue;
+#pragma unroll
+		for (uint32_t i = 0, row = tile.begin + offset; i < IN_FLIGHT; i++, row += THREADS)
+			if ((group >> i & 1) != 0)
+			{
+				lengths[i] = segment.small_code(array, row);
+				signatures[i] = segment.signatures != nullptr ? __ldg(&segment.signatures[row])
+															  : search.signature;
+			}
+#pragma unroll
+		for (uint32_t i = 0; i < IN_FLIGHT; i++, offset += THREADS)
+			if ((group >> i & 1) != 0 &&
+				max(gx_inv_least_distance(length, lengths[i], counters()[offset]),
+					(uint32_t) gx_inv_signature_distance(search.signature, signatures[i],
+														 (int32_t) (lengths[i] - length))) > limit)
+				far |= 1u << i;
+		candidates &= ~((uint64_t) far << first);
+	}
+	return candidates;
+}
+
+/* Moves on to the thread's next candidate that turns out to be within a limit. */
+static __device__ bool
+next_row(const GxInvSearch &search, GxInvTile tile, uint32_t limit, uint64_t *candidates,
+		 GxInvScored *scored, const volatile int *canceled)
+{
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	uint32_t column = search.parts->column;
+
+	while (*candidates != 0)
+	{
+		uint32_t row = tile.begin + gx_lowest_bit(*candidates) * THREADS + threadIdx.x;
+		GxInvText value = segment.stored(column, row);
+
+		*candidates &= *candidates - 1;
+		if (segment.null(segment.values(column), row) || !gx_inv_row_admitted(search, tile.s, row))
 			continue;
 
 		uint32_t distance = gx_inv_distance(search.needle, value.bytes, value.size, canceled);
 
 		*scored = {gx_inv_distance_score(distance), tile.s, row};
-		found = distance <= limit;
+		if (distance <= limit)
+			return true;
 	}
-	return found;
+	return false;
 }
 
 static __device__ void
@@ -147,9 +187,13 @@ search_tile(GxInvTop *top, GxInvTile tile, Round round, const volatile int *canc
 					min(search.query.nterms - first, (uint32_t) LISTS_AT_ONCE));
 
 	uint64_t candidates = choose_candidates(*top, tile, round);
+	uint32_t limit = UINT32_MAX;
 
-	while (top->offer(next_row(*top, tile, &candidates, &scored, canceled), scored))
-		;
+	do
+	{
+		if (uint32_t now = reach(*top); now < limit)
+			candidates = screen(search, tile, candidates, limit = now);
+	} while (top->offer(next_row(search, tile, limit, &candidates, &scored, canceled), scored));
 }
 
 /*

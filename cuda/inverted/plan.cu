@@ -7,6 +7,7 @@
  */
 #include <numeric>
 
+#include "core/inverted/signature.h"
 #include "core/inverted/vector.h"
 #include "inverted/batch.cuh"
 
@@ -161,6 +162,7 @@ plan_distances(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	gx_buffer_init(&needle);
 	gx_inv_needle(text.bytes, text.size, &needle);
 	search->needle = (const GxInvNeedle *) gx_upload(&wave->upload, needle.bytes, needle.sink.size);
+	search->signature = gx_inv_signature(text, nullptr);
 	search->scale = 1.0 / GX_INV_SCORE_BINS;
 	search->bin_offset = GX_INV_SCORE_BINS - 1;
 	gx_free(needle.bytes);
@@ -304,6 +306,7 @@ gx_inv_plan(GxInvWave *wave)
 	else
 		plan_collection(wave, task, search);
 	search->window_end = wave->matched_windows;
+	wave->most_lists = GX_MAX(wave->most_lists, (size_t) task->query.nterms * task->pass->nslices);
 	wave->by_method[search->method]++;
 	wave->count++;
 }

@@ -8,12 +8,17 @@
 
 #define THREADS 128
 
+/* Searches with many lists get more blocks, up to this many in a wave. */
+#define MOST_BLOCKS 1024
+
 GX_STATIC_ASSERT(GX_INV_RANK_TERMS <= THREADS);
 
+/* Looks up one of so many shares of the lists. */
 static __device__ void
-find_lists(const GxInvSearch &search)
+find_lists(const GxInvSearch &search, size_t share, size_t shares)
 {
-	for (size_t i = threadIdx.x; i < (size_t) search.query.nterms * search.nsegments; i += THREADS)
+	for (size_t i = share * THREADS + threadIdx.x;
+		 i < (size_t) search.query.nterms * search.nsegments; i += shares * THREADS)
 	{
 		const GxInvDeviceSegment &segment = search.segments[i % search.nsegments];
 		size_t t = i / search.nsegments;
@@ -135,20 +140,23 @@ sum_sources(const GxInvSearch &search)
 }
 
 /*
- * A block owns a search, and a thread one term in one segment. Bound by the latency of the chain
- * from term to bucket to entry to skip table.
+ * A block owns a search or a share of its lists, and a thread one term in one segment. Bound by the
+ * latency of the chain from term to bucket to entry to skip table.
  */
 static __global__ void
-__launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches)
+__launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches, uint32_t shares)
 {
 	__shared__ uint32_t scored[GX_INV_RANK_TERMS];
-	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x]);
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x / shares]);
+	uint32_t share = blockIdx.x % shares;
 
-	if (search.method != GX_INV_COLLECT)
+	if (search.method != GX_INV_COLLECT && share == 0)
 		reset_progress(search);
-	find_lists(search);
 	if (search.method != GX_INV_RANK)
+		find_lists(search, share, shares);
+	if (search.method != GX_INV_RANK || share > 0)
 		return;
+	find_lists(search, 0, 1);
 	list_scored(search, scored);
 	for (uint32_t s = 0; s < search.nsegments; s += THREADS / search.nscored)
 		order_sources(search, scored, s);
@@ -158,5 +166,8 @@ __launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches)
 void
 gx_inv_launch_prepare(GxInvWave *wave)
 {
-	gx_launch(wave->lane, prepare_searches, wave->count, THREADS, 0, wave->uploaded);
+	uint32_t shares = 1 + (uint32_t) GX_MIN(wave->most_lists / THREADS, MOST_BLOCKS / wave->count);
+
+	gx_launch(wave->lane, prepare_searches, (uint64_t) wave->count * shares, THREADS, 0,
+			  wave->uploaded, shares);
 }

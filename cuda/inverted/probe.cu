@@ -56,29 +56,34 @@ find_end(const GxInvSearch &search, const Tile &tile, const GxInvFilter &probe, 
 /* A borrow may cross between packed counters on the way, but none is left at the end. */
 template <typename Counter>
 static __device__ void
-count_row(const Tile &tile, uint32_t row, int64_t steps)
+count_row(uint32_t counter, int64_t steps)
 {
-	row -= tile.first_counted;
-	if (row >= tile.counted)
-		return;
 	if constexpr (sizeof(Counter) == 8)
-		atomicAdd((unsigned long long *) gx_shared_memory() + row, (unsigned long long) steps);
+		atomicAdd((unsigned long long *) gx_shared_memory() + counter, (unsigned long long) steps);
 	else
-		atomicAdd((uint32_t *) gx_shared_memory() + row * sizeof(Counter) / 4,
-				  (uint32_t) steps << (row * sizeof(Counter) % 4 * 8));
+		atomicAdd((uint32_t *) gx_shared_memory() + counter * sizeof(Counter) / 4,
+				  (uint32_t) steps << (counter * sizeof(Counter) % 4 * 8));
 }
 
-/* Counts those postings of a run, which starts at first in its list, that the list has. */
+/* Counts those postings of a run, which starts at first in its list, that have counters. */
 template <typename Counter>
 static __device__ void
 count_run(const Tile &tile, uint4 run, int first, int count, int64_t steps)
 {
 	uint32_t pairs[] = {run.x, run.y, run.z, run.w};
+	auto row = [&](int i) { return pairs[i / 2] >> i % 2 * 16 & UINT16_MAX; };
 
+	if (first >= 0 && first + RUN_POSTINGS <= count && tile.counted == tile.rows)
+	{
+#pragma unroll
+		for (int i = 0; i < RUN_POSTINGS; i++)
+			count_row<Counter>(row(i), steps);
+		return;
+	}
 #pragma unroll
 	for (int i = 0; i < RUN_POSTINGS; i++)
-		if ((uint32_t) (first + i) < (uint32_t) count)
-			count_row<Counter>(tile, pairs[i / 2] >> i % 2 * 16 & UINT16_MAX, steps);
+		if ((uint32_t) (first + i) < (uint32_t) count && row(i) - tile.first_counted < tile.counted)
+			count_row<Counter>(row(i) - tile.first_counted, steps);
 }
 
 /* Runs are aligned, so the first and the last reach beyond the list. */
@@ -153,35 +158,73 @@ least_counter(const GxInvTop &top, uint32_t least_bin)
 	return search.counter_bias == 0 && (search.query.flags & GX_INV_TAIL) == 0;
 }
 
+/* A thread's way through its counters, which lie THREADS apart. */
+struct Cursor
+{
+	uint32_t next;
+	uint32_t offered; /* ahead of its turn */
+	uint64_t least;	  /* lower ones would lose their ties */
+};
+
+/* Scores the row of a counter. Returns whether it may be among the best. */
+template <typename Counter>
+static __device__ bool
+score_row(const GxInvTop &top, const Tile &tile, uint32_t i, uint32_t least_bin,
+		  GxInvScored *scored)
+{
+	const GxInvSearch &search = top.search;
+	int64_t points = (int64_t) (((const Counter *) gx_shared_memory())[i] - search.counter_bias) *
+					 search.counter_step;
+
+	scored->row = tile.begin + tile.first_counted + i;
+	scored->score = gx_inv_row_score(search, tile.s, scored->row, [&](uint32_t) { return points; });
+	return gx_inv_score_wanted(search, scored->score) &&
+		   top.within_reach(scored->score, least_bin) &&
+		   gx_inv_row_admitted(search, tile.s, scored->row);
+}
+
 /* Moves on to the thread's next row that may be among the best. */
 template <typename Counter>
 static __device__ bool
-next_row(const GxInvTop &top, const Tile &tile, uint32_t least_bin, uint32_t *next,
-		 GxInvScored *scored)
+next_row(const GxInvTop &top, const Tile &tile, Cursor *cursor, GxInvScored *scored)
 {
-	const GxInvSearch &search = top.search;
 	const Counter *counters = (const Counter *) gx_shared_memory();
-	Counter least = (Counter) min(least_counter(top, least_bin), (uint64_t) (Counter) UINT64_MAX);
+	uint32_t least_bin = top.floor_bin();
 
-	for (;;)
+	cursor->least = max(cursor->least, least_counter(top, least_bin));
+	while (cursor->least <= (Counter) UINT64_MAX)
 	{
-		uint32_t i = *next;
+		uint32_t i = cursor->next;
 
-		while (i < tile.counted && counters[i] < least)
+		while (i < tile.counted && counters[i] < (Counter) cursor->least)
 			i += THREADS;
-		*next = i + THREADS;
+		cursor->next = i + THREADS;
 		if (i >= tile.counted)
-			return false;
-		scored->row = tile.begin + tile.first_counted + i;
-		scored->score = gx_inv_row_score(
-			search, tile.s, scored->row,
-			[&](uint32_t)
-			{ return (int64_t) (counters[i] - search.counter_bias) * search.counter_step; });
-		if (gx_inv_score_wanted(search, scored->score) &&
-			top.within_reach(scored->score, least_bin) &&
-			gx_inv_row_admitted(search, tile.s, scored->row))
+			break;
+		if (i == cursor->offered || !score_row<Counter>(top, tile, i, least_bin, scored))
+			continue;
+		if (!top.loses_tie(*scored))
 			return true;
+		cursor->least = (uint64_t) counters[i] + 1;
 	}
+	return false;
+}
+
+/* Gives a search that has no threshold yet a good one: each thread offers its highest counter. */
+template <typename Counter>
+static __device__ uint32_t
+offer_highest(GxInvTop *top, const Tile &tile)
+{
+	const Counter *counters = (const Counter *) gx_shared_memory();
+	GxInvScored scored = {0, tile.s, 0};
+	uint32_t best = threadIdx.x;
+	Counter highest = 0;
+
+	for (uint32_t i = threadIdx.x; i < tile.counted; i += THREADS)
+		if (counters[i] > highest)
+			highest = counters[best = i];
+	top->offer(best < tile.counted && score_row<Counter>(*top, tile, best, 0, &scored), scored);
+	return best;
 }
 
 /* Counts a tile, in as many pieces as its counters need to fit in size bytes. */
@@ -192,11 +235,13 @@ search_tile(GxInvTop *top, Tile tile, uint32_t size, Lists *lists)
 	for (tile.first_counted = 0; tile.first_counted < tile.rows; tile.first_counted += tile.counted)
 	{
 		GxInvScored scored = {0, tile.s, 0};
-		uint32_t next = threadIdx.x;
+		Cursor cursor = {threadIdx.x, GX_INV_END, 0};
 
 		tile.counted = min(tile.rows - tile.first_counted, size / (uint32_t) sizeof(Counter));
 		count_probes<Counter>(top->search, tile, lists);
-		while (top->offer(next_row<Counter>(*top, tile, top->floor_bin(), &next, &scored), scored))
+		if (!top->full && __syncthreads_or(top->floor_bin() == 0))
+			cursor.offered = offer_highest<Counter>(top, tile);
+		while (top->offer(next_row<Counter>(*top, tile, &cursor, &scored), scored))
 			;
 	}
 }

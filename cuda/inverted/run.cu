@@ -110,6 +110,24 @@ wants_order(const GxInvJob *job)
 	return probes && size <= gx_gpu_usage().limit / 4;
 }
 
+/* The column of strings that all of a job's queries measure, if its signatures fit; else -1. */
+static int
+signed_column(const GxInvJob *job)
+{
+	const GxInvRequest *request = &job->request;
+	uint32_t nparts = request->header.sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart);
+	auto differs = [&](const GxInvPart &part) { return part.column != request->parts->column; };
+	uint64_t size = 0;
+
+	if (request->header.output != GX_INV_NEAREST || nparts == 0 || job->nsegments == 0 ||
+		job->readers->columns[request->parts->column].kind != GX_INV_STORED ||
+		std::any_of(request->parts, request->parts + nparts, differs))
+		return -1;
+	for (uint32_t s = 0; s < job->nsegments; s++)
+		size += job->readers[s].segment->rows * sizeof(uint64_t);
+	return size <= gx_gpu_usage().limit / 4 ? (int) request->parts->column : -1;
+}
+
 /* The one pass of a job whose segments lie on the device. */
 static GxInvPass
 whole_pass(GxUpload *upload, GxInvJob *job)
@@ -117,6 +135,7 @@ whole_pass(GxUpload *upload, GxInvJob *job)
 	GxInvSlice *slices = GX_NEW(GxInvSlice, job->nsegments);
 	GxInvPass pass = {job, slices};
 	GxInvDeviceSegment *segments = gx_upload_room(upload, job->nsegments, &pass.uploaded);
+	int column = signed_column(job);
 
 	pass.ordered = wants_order(job);
 	for (uint32_t s = 0; s < job->nsegments; s++)
@@ -127,6 +146,9 @@ whole_pass(GxUpload *upload, GxInvJob *job)
 		if (pass.ordered)
 			segments[s].order =
 				gx_inv_cache_order(upload->lane, job->job, &job->readers[s], &segments[s]);
+		if (column >= 0)
+			segments[s].signatures = gx_inv_cache_signatures(
+				upload->lane, job->job, &job->readers[s], &segments[s], column);
 	}
 	return pass;
 }

@@ -114,6 +114,7 @@ struct __align__(16) GxInvProgress
 {
 	uint32_t bins[GX_INV_SCORE_BINS]; /* rows found so far, by estimate */
 	unsigned long long cursor;		  /* the postings handed out */
+	unsigned long long bar;			  /* the highest gx_inv_rank_key that enough rows reach */
 	uint32_t floor_bin;				  /* enough rows lie in this bin and higher ones */
 	uint32_t pooled;
 	uint32_t reach[GX_INV_RANK_TERMS]; /* for each rank, the bits of its highest ceiling */
@@ -170,6 +171,7 @@ struct __align__(16) GxInvSearch
 	GxInvHit *pool;			   /* room for the best rows of every block */
 	GxInvRanking *ranking;	   /* in staging */
 	const GxInvNeedle *needle; /* for fuzzy.cu */
+	uint64_t signature;		   /* of that */
 	double needle_square;	   /* for vectors.cu */
 
 	/* For probe.cu: a row earns (its counter - counter_bias) * counter_step points. */

@@ -54,7 +54,8 @@ struct GxInvDeviceSegment
 	const GxInvList *gathered;
 	const uint32_t *distinct;
 
-	const uint16_t *order; /* see gx_inv_cache_order; NULL unless probe.cu may run */
+	const uint16_t *order;		/* see gx_inv_cache_order; NULL unless probe.cu may run */
+	const uint64_t *signatures; /* of the values that fuzzy.cu measures, or NULL */
 
 	__device__ uint32_t window_row(uint32_t window) const
 	{
@@ -71,6 +72,15 @@ struct GxInvDeviceSegment
 	{
 		return gx_inv_array_code(
 			at<uint64_t>(array.offset + (uint64_t) (row / 64) * array.width * 8), &array, row % 64);
+	}
+
+	/* The same in one load, for an array whose codes are 8, 16 or 32 bits wide. */
+	__device__ uint32_t small_code(const GxInvArray &array, uint32_t row) const
+	{
+		uint64_t bit = (uint64_t) row * array.width;
+
+		return *at<uint32_t>(array.offset + bit / 32 * 4) >> bit % 32 &
+			   UINT32_MAX >> (32 - array.width);
 	}
 
 	__device__ bool null(const GxInvArray &array, uint32_t row) const
@@ -166,5 +176,9 @@ gx_inv_column_dimensions(const GxInvColumn *column)
 uint64_t gx_inv_order_size(const GxInvReader *reader);
 const uint16_t *gx_inv_cache_order(GxLane *lane, GxJob *job, const GxInvReader *reader,
 								   const GxInvDeviceSegment *segment);
+
+/* signatures.cu: gx_inv_signature of each value of a stored column. */
+const uint64_t *gx_inv_cache_signatures(GxLane *lane, GxJob *job, const GxInvReader *reader,
+										const GxInvDeviceSegment *segment, uint32_t column);
 
 #endif

@@ -29,7 +29,7 @@ __launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
 		GxInvHit hit = search.pool[min(first + threadIdx.x, pooled - 1)];
 
 		top.keep(first + threadIdx.x < pooled && search.bin(hit.score) >= least_bin &&
-					 top.improved_by(hit),
+					 top.improved_by(hit) && top.clears_bar(hit),
 				 hit, gx_inv_top_slack(top.limit));
 	}
 	top.sort_and_cut();

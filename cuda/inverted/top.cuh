@@ -4,7 +4,8 @@
  *
  * Two thresholds rise as rows are found. The block's own is its limit-th best row, exact down to
  * the TID, so ties cannot flood it. The search's is a bin of a histogram of estimates, into which
- * every block counts the rows it keeps; so a block profits from what the others have found.
+ * every block counts the rows it keeps; so a block profits from what the others have found. Against
+ * ties, which share a bin, the search also keeps a bar: about the best of the blocks' thresholds.
  */
 #ifndef GX_INVERTED_TOP_CUH
 #define GX_INVERTED_TOP_CUH
@@ -37,6 +38,22 @@ static __device__ inline bool
 gx_inv_hit_before(const GxInvHit &a, const GxInvHit &b)
 {
 	return gx_inv_ranks_before(a.score, gx_inv_tid(a.tagged), b.score, gx_inv_tid(b.tagged));
+}
+
+/*
+ * A word that orders hits roughly: by the score as a float, and if that is exact by the heap page.
+ * Otherwise the page is left open, and counts as the first or the last.
+ */
+static __device__ inline unsigned long long
+gx_inv_rank_key(const GxInvHit &hit, bool at_best)
+{
+	float score = (float) hit.score + 0.0f;
+	uint32_t bits = __float_as_uint(score);
+	uint32_t page = score == hit.score ? GX_TID_BLOCK(gx_inv_tid(hit.tagged))
+					: at_best		   ? 0
+									   : UINT32_MAX;
+
+	return (unsigned long long) (score < 0 ? ~bits : bits | 1u << 31) << 32 | ~page;
 }
 
 struct GxInvScored
@@ -123,6 +140,18 @@ struct GxInvTop
 		return !full || !gx_inv_hit_before(hits[limit - 1], hit);
 	}
 
+	__device__ bool clears_bar(const GxInvHit &hit) const
+	{
+		return gx_inv_rank_key(hit, true) >= __ldcg(&search.progress->bar);
+	}
+
+	/* Whether a row has the threshold's score, and comes later in the table. */
+	__device__ bool loses_tie(const GxInvScored &scored) const
+	{
+		return full && scored.score == hits[limit - 1].score &&
+			   search.segments[scored.s].tid(scored.row) > gx_inv_tid(hits[limit - 1].tagged);
+	}
+
 	/* Whether a score alone does not rule a row out. */
 	__device__ bool within_reach(double score, uint32_t least_bin) const
 	{
@@ -138,7 +167,7 @@ struct GxInvTop
 		return within_reach(scored.score, 0) &&
 			   gx_inv_identify(search.segments[scored.s], search.mask, search.header.flags,
 							   scored.row, hit) &&
-			   improved_by(*hit) &&
+			   improved_by(*hit) && clears_bar(*hit) &&
 			   ((query.flags & GX_INV_RESUME) == 0 ||
 				gx_inv_ranks_before(query.after_score, query.after_tid, hit->score,
 									gx_inv_tid(hit->tagged)));
@@ -167,6 +196,8 @@ struct GxInvTop
 			}
 		full = count >= limit;
 		count = min(count, limit);
+		if (full && threadIdx.x == 0)
+			atomicMax(&search.progress->bar, gx_inv_rank_key(hits[limit - 1], false));
 	}
 
 	/* Takes a hit from each thread that has one, and sorts once there are enough. */
@@ -265,7 +296,7 @@ struct GxInvTop
 		uint32_t least_bin = floor_bin();
 
 		for (uint32_t i = threadIdx.x; i < count; i += GX_INV_TOP_THREADS)
-			if (search.bin(hits[i].score) >= least_bin)
+			if (search.bin(hits[i].score) >= least_bin && clears_bar(hits[i]))
 				search.pool[atomicAdd(&search.progress->pooled, 1u)] = hits[i];
 	}
 };

@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/inverted/reader.h"
+#include "core/inverted/sort.h"
 #include "inverted/search.h"
 #include "inverted/similar/dimension.h"
 
@@ -176,11 +177,20 @@ add_to_sample(Sample *sample, const Sampler *sampler)
 	sample->rows += sampler->rows;
 }
 
-static int
-compare_numbers(const void *a, const void *b)
+static void
+sort_values(Values values)
 {
-	return (*(const double *) a > *(const double *) b) -
-		   (*(const double *) a < *(const double *) b);
+	GxInvKeyed *order = GX_NEW(GxInvKeyed, values.count);
+	size_t size = values.count * sizeof(double);
+	double *unsorted = memcpy(gx_alloc(size), values.items, size);
+
+	for (uint32 i = 0; i < values.count; i++)
+		order[i] = (GxInvKeyed){gx_inv_double_key(unsorted[i]), i};
+	gx_inv_sort(order, values.count, NULL, NULL);
+	for (uint32 i = 0; i < values.count; i++)
+		values.items[i] = unsorted[order[i].item];
+	gx_free(unsorted);
+	gx_free(order);
 }
 
 static void
@@ -211,7 +221,7 @@ take_sample(Sample *sample)
 	}
 	gx_index_tree_close(tree);
 	for (int d = 0; d < sample->ndimensions; d++)
-		qsort(sample->values[d].items, sample->values[d].count, sizeof(double), compare_numbers);
+		sort_values(sample->values[d]);
 }
 
 /* A sample of at least the first ndimensions, taken once for each call site. */

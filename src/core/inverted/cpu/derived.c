@@ -3,8 +3,8 @@
  *	  What the CPU executor derives from a segment's columns, and its host keeps between jobs.
  */
 #include "core/inverted/cpu/derived.h"
-#include "core/inverted/cpu/signature.h"
 #include "core/inverted/cpu/window.h"
+#include "core/inverted/signature.h"
 
 /* A smaller segment is soon merged away, and is quick to search as it is. */
 #define LEAST_ROWS (2 * GX_INV_ZONE_ROWS)
@@ -24,8 +24,8 @@ sign_rows(void *arg, uint64_t begin, uint64_t end, int thread)
 	const Derivation *derivation = arg;
 
 	for (uint64_t row = begin; row < end; row++)
-		((uint64_t *) derivation->items)[row] =
-			gx_inv_signature(gx_inv_stored(derivation->reader, derivation->column, (uint32_t) row));
+		((uint64_t *) derivation->items)[row] = gx_inv_signature(
+			gx_inv_stored(derivation->reader, derivation->column, (uint32_t) row), NULL);
 }
 
 static void *

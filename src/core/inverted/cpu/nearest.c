@@ -10,7 +10,7 @@
 #include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/match.h"
 #include "core/inverted/cpu/sieve.h"
-#include "core/inverted/cpu/signature.h"
+#include "core/inverted/signature.h"
 
 /* The reach of a search that has too few hits. */
 #define ANY_DISTANCE (INT32_MAX / 4)
@@ -219,7 +219,7 @@ gx_inv_rank_nearest(const GxInvScope *scope, GxInvBest *best)
 	search.scope = *scope;
 	search.best = best;
 	search.needle = gx_inv_needle(text.bytes, text.size, &needle);
-	search.signature = gx_inv_signature(text);
+	search.signature = gx_inv_signature(text, NULL);
 	search.column = (int) scope->request->parts[scope->query->first_part].column;
 	search.least = GX_MIN(((int32_t) search.needle->length + 5) / 3, GX_INV_TOP_LEVEL);
 	search.most = INT32_MAX;

@@ -22,7 +22,10 @@ typedef struct Search
 	uint32_t ndimensions;
 	double needle_square;
 
+	const GxInvArray **arrays; /* the segment's, for each dimension */
 	GxInvWindow window;
+	uint16_t offsets[SPAN]; /* of the window's candidates */
+	uint32_t count;
 	uint64_t bits[GX_INV_WINDOW_WORDS];
 	uint64_t gaps[SPAN / 64]; /* the rows that lack an element */
 	double squares[SPAN];
@@ -40,32 +43,43 @@ add_codes(Search *search, bool cosine, const uint32_t *codes, uint32_t base, dou
 						  &search->products[i]);
 }
 
+static inline void
+add_candidates(Search *search, const GxInvArray *array, double needle)
+{
+	for (const uint16_t *offset = search->offsets; offset < search->offsets + search->count;
+		 offset++)
+	{
+		uint64_t code = gx_inv_code(search->scope.reader, array, search->window.first + *offset);
+
+		gx_inv_vector_add(search->cosine, gx_inv_float((uint32_t) (array->base + code)), needle,
+						  &search->squares[*offset], &search->products[*offset]);
+	}
+}
+
 GX_INV_HOT static void
-add_dimension(Search *search, uint32_t dimension, bool dense)
+add_dimensions(Search *search)
 {
 	const GxInvReader *reader = search->scope.reader;
 	const GxInvWindow *window = &search->window;
-	const GxInvArray *array = gx_inv_element(reader, search->column, dimension + 1);
 	const uint8_t *bytes = reader->segment->data.bytes;
-	const uint32_t *codes = (const uint32_t *) (bytes + array->offset);
-	double needle = gx_inv_needle_element(search->needle, dimension);
 
-	gx_inv_touch(reader, array, window->first, window->end - 1);
-	for (uint32_t i = 0; i < window->words; i++)
-		search->gaps[i] |= gx_inv_array_null_word((const uint64_t *) (bytes + array->nulls), array,
-												  window->first / 64 + i);
-	if (dense && array->width == 32 && search->cosine)
-		add_codes(search, true, codes + window->first, (uint32_t) array->base, needle);
-	else if (dense && array->width == 32)
-		add_codes(search, false, codes + window->first, (uint32_t) array->base, needle);
-	else
-		GX_INV_EACH_BIT(offset, window, search->bits)
-		{
-			uint64_t scalar = array->base + gx_inv_code(reader, array, window->first + offset);
+	for (uint32_t d = 0; d < search->ndimensions; d++)
+	{
+		const GxInvArray *array = search->arrays[d];
+		const uint32_t *codes = (const uint32_t *) (bytes + array->offset) + window->first;
+		double needle = gx_inv_needle_element(search->needle, d);
 
-			gx_inv_vector_add(search->cosine, gx_inv_float((uint32_t) scalar), needle,
-							  &search->squares[offset], &search->products[offset]);
-		}
+		gx_inv_touch(reader, array, window->first, window->end - 1);
+		for (uint32_t i = 0; array->present < reader->segment->rows && i < window->words; i++)
+			search->gaps[i] |= gx_inv_array_null_word((const uint64_t *) (bytes + array->nulls),
+													  array, window->first / 64 + i);
+		if (array->width != 32 || search->count * SPARSE < window->words * 64)
+			add_candidates(search, array, needle);
+		else if (search->cosine)
+			add_codes(search, true, codes, (uint32_t) array->base, needle);
+		else
+			add_codes(search, false, codes, (uint32_t) array->base, needle);
+	}
 }
 
 static void
@@ -74,15 +88,16 @@ offer_rows(Search *search)
 	const GxInvReader *reader = search->scope.reader;
 	const GxInvArray *lengths = &reader->columns[search->column].values;
 
-	GX_INV_EACH_BIT(offset, &search->window, search->bits)
+	for (const uint16_t *offset = search->offsets; offset < search->offsets + search->count;
+		 offset++)
 	{
-		uint32_t row = search->window.first + offset;
-		double score = gx_inv_vector_score(search->cosine, search->squares[offset],
-										   search->products[offset], search->needle_square);
+		uint32_t row = search->window.first + *offset;
+		double score = gx_inv_vector_score(search->cosine, search->squares[*offset],
+										   search->products[*offset], search->needle_square);
 
 		if (score < search->best->threshold)
 			continue;
-		if (gx_bit_test(search->gaps, offset) ||
+		if (gx_bit_test(search->gaps, *offset) ||
 			gx_inv_value(reader, lengths, row) != search->ndimensions)
 			score = GX_INV_NULL_SCORE;
 		gx_inv_best_offer(search->best, &search->scope, row, score);
@@ -90,23 +105,34 @@ offer_rows(Search *search)
 }
 
 static void
+search_window(Search *search)
+{
+	search->count = 0;
+	GX_INV_EACH_BIT(offset, &search->window, search->bits)
+	{
+		search->offsets[search->count++] = (uint16_t) offset;
+	}
+	if (search->count == 0)
+		return;
+	memset(search->gaps, 0, sizeof(search->gaps));
+	memset(search->squares, 0, sizeof(search->squares));
+	memset(search->products, 0, sizeof(search->products));
+	add_dimensions(search);
+	offer_rows(search);
+}
+
+static void
 search_segment(Search *search)
 {
 	GxInvMatcher matcher;
 
+	search->arrays = GX_INV_TAKE(search->scope.arena, const GxInvArray *, search->ndimensions);
+	for (uint32_t d = 0; d < search->ndimensions; d++)
+		search->arrays[d] = gx_inv_element(search->scope.reader, search->column, d + 1);
 	gx_inv_matcher_init(&matcher, &search->scope);
 	search->window = (GxInvWindow){0};
 	while (gx_inv_match_step(&matcher, SPAN, &search->window, search->bits))
-	{
-		uint32_t count = gx_inv_window_count(&search->window, search->bits);
-
-		memset(search->gaps, 0, sizeof(search->gaps));
-		memset(search->squares, 0, sizeof(search->squares));
-		memset(search->products, 0, sizeof(search->products));
-		for (uint32_t d = 0; count > 0 && d < search->ndimensions; d++)
-			add_dimension(search, d, count * SPARSE >= search->window.words * 64);
-		offer_rows(search);
-	}
+		search_window(search);
 }
 
 void

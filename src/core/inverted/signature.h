@@ -11,26 +11,27 @@
 #include "core/inverted/reader.h"
 #include "core/inverted/verify.h"
 
-static inline uint64_t
-gx_inv_signature(GxInvText text)
+/* canceled is as for gx_inv_canceled. */
+GX_INLINE uint64_t
+gx_inv_signature(GxInvText text, const volatile int *canceled)
 {
 	uint32_t once = 0;
 	uint32_t twice = 0;
 
 	for (uint32_t at = 0, length = 1; at < text.size; length++)
 	{
-		uint32_t class = 1u << gx_inv_next_character(text.bytes, text.size, &at) % 32;
+		uint32_t bit = 1u << gx_inv_next_character(text.bytes, text.size, &at) % 32;
 
-		twice |= once & class;
-		once |= class;
-		if (length % GX_INV_UNWATCHED_BYTES == 0)
-			gx_check_cancel();
+		twice |= once & bit;
+		once |= bit;
+		if (length % GX_INV_UNWATCHED_BYTES == 0 && gx_inv_canceled(canceled))
+			break;
 	}
 	return once | (uint64_t) twice << 32;
 }
 
 /* No closer can two strings be, of which the second has so many characters more. */
-static inline int32_t
+GX_INLINE int32_t
 gx_inv_signature_distance(uint64_t signature, uint64_t other, int32_t longer)
 {
 	return GX_MAX(gx_popcount(signature & ~other) + GX_MAX(longer, 0),
