@@ -16,6 +16,22 @@ typedef struct Fragment
 	OffsetNumber length;
 } Fragment;
 
+/* What an append changes on the metapage, and on a page of the log but for the added bytes. */
+typedef struct MetaDelta
+{
+	Fragment fragment;
+	char log_end[sizeof(uint64)];
+} MetaDelta;
+
+typedef struct PageDelta
+{
+	Fragment header;
+	LocationIndex lower;
+	Fragment added;
+} PageDelta;
+
+GX_STATIC_ASSERT(sizeof(MetaDelta) == 12 && sizeof(PageDelta) == 10);
+
 static BlockNumber
 block_at(const GxMeta *meta, uint64 position)
 {
@@ -55,14 +71,10 @@ start_page(Relation index, Buffer meta_buffer, uint64 position)
 	}
 }
 
-/* Adds some bytes of a page to the WAL record under construction. */
-static void
-register_fragment(uint8 block_id, Page page, Fragment *fragment, const void *bytes, size_t size)
+static Fragment
+fragment_at(Page page, const void *bytes, size_t size)
 {
-	fragment->offset = (const char *) bytes - (char *) page;
-	fragment->length = size;
-	XLogRegisterBufData(block_id, (char *) fragment, sizeof(Fragment));
-	XLogRegisterBufData(block_id, (char *) page + fragment->offset, size);
+	return (Fragment){(OffsetNumber) ((const char *) bytes - (char *) page), (OffsetNumber) size};
 }
 
 /*
@@ -75,17 +87,20 @@ log_addition(Buffer meta_buffer, Buffer buffer, const char *added, size_t size)
 {
 	Page meta_page = BufferGetPage(meta_buffer);
 	Page page = BufferGetPage(buffer);
-	Fragment fragments[3];
+	const uint64 *log_end = &gx_meta_of(meta_buffer)->log_end;
+	const LocationIndex *lower = &((PageHeader) page)->pd_lower;
+	MetaDelta meta_delta = {fragment_at(meta_page, log_end, sizeof(*log_end))};
+	PageDelta delta = {fragment_at(page, lower, sizeof(*lower)), *lower,
+					   fragment_at(page, added, size)};
 	XLogRecPtr lsn;
 
+	memcpy(meta_delta.log_end, log_end, sizeof(*log_end));
 	XLogBeginInsert();
 	XLogRegisterBuffer(0, meta_buffer, REGBUF_STANDARD);
-	register_fragment(0, meta_page, &fragments[0], &gx_meta_of(meta_buffer)->log_end,
-					  sizeof(uint64));
+	XLogRegisterBufData(0, (char *) &meta_delta, sizeof(meta_delta));
 	XLogRegisterBuffer(1, buffer, REGBUF_STANDARD);
-	register_fragment(1, page, &fragments[1], &((PageHeader) page)->pd_lower,
-					  sizeof(LocationIndex));
-	register_fragment(1, page, &fragments[2], added, size);
+	XLogRegisterBufData(1, (char *) &delta, sizeof(delta));
+	XLogRegisterBufData(1, unconstify(char *, added), size);
 	lsn = XLogInsert(RM_GENERIC_ID, 0);
 	PageSetLSN(meta_page, lsn);
 	PageSetLSN(page, lsn);
