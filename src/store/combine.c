@@ -81,7 +81,7 @@ count_parts(const GxCrew *crew, const Group *group, size_t memory)
 {
 	uint64 parts = crew->size > 1 ? (uint64) crew->size * MEMBER_PARTS : 1;
 
-	parts = Max(Min(parts, group->bytes / SMALLEST_PART), group->bytes / (4 * memory) + 1);
+	parts = Max(Min(parts, group->bytes / SMALLEST_PART), group->bytes / (2 * memory) + 1);
 	return (int) Min(parts, MOST_PARTS);
 }
 
