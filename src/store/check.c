@@ -1,6 +1,6 @@
 /*
  * check.c
- *	  gpu_index_check and gpu_index_segments.
+ *	  gpu_index_check.
  *
  * The rows that a snapshot sees in the index must be the rows that it sees in the table. Both
  * sides are reduced to a count and a digest, so the check needs no memory for each row.
@@ -9,7 +9,7 @@
 
 #include "access/xlog.h"
 #include "catalog/index.h"
-#include "funcapi.h"
+#include "fmgr.h"
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "utils/guc.h"
@@ -32,7 +32,6 @@ typedef struct TableSide
 } TableSide;
 
 PG_FUNCTION_INFO_V1(gpu_index_check);
-PG_FUNCTION_INFO_V1(gpu_index_segments);
 
 /* A blob over the bytes that a buffer has collected. */
 static GxBlob
@@ -230,35 +229,4 @@ gpu_index_check(PG_FUNCTION_ARGS)
 		check_leaf(tree->leaves[i]);
 	gx_index_tree_close(tree);
 	PG_RETURN_BOOL(true);
-}
-
-static void
-list_segments(Relation index, ReturnSetInfo *result)
-{
-	GxView *view = gx_view_open(index);
-
-	for (int i = 0; i < view->nsegments; i++)
-	{
-		const GxSegment *segment = &view->segments[i];
-		Datum values[] = {ObjectIdGetDatum(RelationGetRelid(index)),
-						  BoolGetDatum(i >= view->nstored), Int64GetDatum(segment->rows),
-						  Int64GetDatum(segment->dead),
-						  Int64GetDatum((int64) (segment->data.size + segment->tombstones.size))};
-		bool nulls[lengthof(values)] = {0};
-
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	}
-	gx_view_close(view);
-}
-
-Datum
-gpu_index_segments(PG_FUNCTION_ARGS)
-{
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_ROWS);
-
-	InitMaterializedSRF(fcinfo, 0);
-	for (int i = 0; i < tree->nleaves; i++)
-		list_segments(tree->leaves[i].index, (ReturnSetInfo *) fcinfo->resultinfo);
-	gx_index_tree_close(tree);
-	return (Datum) 0;
 }

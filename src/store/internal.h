@@ -239,10 +239,13 @@ extern bool gx_merge_once(Relation index, GxMergePolicy policy);
 /* vacuum.c */
 extern IndexBulkDeleteResult *gx_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 											 IndexBulkDeleteCallback callback, void *arg);
-extern IndexBulkDeleteResult *gx_vacuum_cleanup(IndexVacuumInfo *info,
-												IndexBulkDeleteResult *stats);
+extern void gx_reclaim_and_flush(Relation index);
 extern void gx_tombstones_write(const GxFormat *format, const GxSegment *segment,
 								const uint64 *dead, GxSink *out);
+
+/* cleanup.c */
+extern IndexBulkDeleteResult *gx_vacuum_cleanup(IndexVacuumInfo *info,
+												IndexBulkDeleteResult *stats);
 
 /* audit.c */
 extern void gx_reclaim_orphans(Relation index);
