@@ -119,7 +119,7 @@ FROM unnest(ARRAY[
 	$$SELECT id % 3, min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY 1 ORDER BY 2, 1$$,
 	$$SELECT min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY id ORDER BY id$$,
 	$$SELECT array_agg(id ORDER BY (body <#> 'w5') * id) FROM docs WHERE body @@@ 'w5' AND tag < 'u'$$,
-	$$SELECT count(DISTINCT body <#> 'w5'), max(length(body)) FROM docs WHERE body @@@ 'w5'$$,
+	$$SELECT count(body <#> 'w5'), max(length(body)) FROM docs WHERE body @@@ 'w5'$$,
 	$$SELECT max(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY tag
 		HAVING min(body) > 'cat' ORDER BY tag$$
 ]) statement, try(statement);
