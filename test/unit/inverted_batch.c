@@ -194,10 +194,10 @@ random_part(const ModelTable *table, const GxInvReader *readers, ModelPart *part
 	static const double factors[] = {2, 0.3, 1e-3, 0};
 	int column = model_chance(3) ? (int) unit_random(TAGS + 1) : BODY;
 	GxInvTotals totals = gx_inv_totals(readers, table->nsegments, column);
+	uint32_t most = model_chance(20) ? MODEL_MAX_SCORED : model_chance(10) ? 40 : 6;
 	double idfs[MODEL_MAX_SCORED];
 
-	part->count = distinct_words(
-		table, (uint32_t) unit_random(model_chance(10) ? MODEL_MAX_SCORED : 6), part->words);
+	part->count = distinct_words(table, (uint32_t) unit_random(most), part->words);
 	for (uint32_t i = 0; i < part->count; i++)
 	{
 		GxInvText word = table->words[part->words[i]];

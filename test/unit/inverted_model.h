@@ -115,7 +115,7 @@ typedef struct ModelFilter
 	float weight;
 } ModelFilter;
 
-#define MODEL_MAX_SCORED 40
+#define MODEL_MAX_SCORED 200
 
 typedef struct ModelPart
 {

@@ -178,6 +178,28 @@ gx_inv_lookup(const GxInvReader *reader, int column, GxInvText term)
 	return entry;
 }
 
+GxInvEntry
+gx_inv_lookup_next(const GxInvReader *reader, int column, GxInvText term, uint32_t *next)
+{
+	GxInvEntry entry;
+	GxInvSpan span;
+
+	if (*next > 0 && *next < reader->columns[column].nterms)
+	{
+		GxInvText text;
+
+		entry = gx_inv_entry(reader, column, *next, &text);
+		if (gx_inv_text_compare(text, term) == 0)
+		{
+			++*next;
+			return entry;
+		}
+	}
+	span = find_term(reader, column, term, &entry);
+	*next = span.first + span.count;
+	return entry;
+}
+
 static const GxInvDeadColumn *
 dead_column(const GxInvReader *reader, int column)
 {

@@ -120,6 +120,10 @@ extern GxInvEntry gx_inv_entry(const GxInvReader *reader, int column, uint32_t t
 /* The posting list of a term, which has no rows if the term is absent. */
 extern GxInvEntry gx_inv_lookup(const GxInvReader *reader, int column, GxInvText term);
 
+/* The same for terms that mostly follow one another. *next, from 0, is where to look first. */
+extern GxInvEntry gx_inv_lookup_next(const GxInvReader *reader, int column, GxInvText term,
+									 uint32_t *next);
+
 /* A group's entries, which its terms' bytes follow. */
 extern const GxInvEntry *gx_inv_group(const GxInvReader *reader, int column, uint32_t group);
 

@@ -146,7 +146,7 @@ extern GxInvPostings *gx_inv_postings_reply(GxJob *job, uint64_t nlists, uint64_
  * What some rows of one segment add to one query's result. Hits and groups may come in any
  * order, there may be more hits than the limit, and a value may have several groups. A group's
  * value, and an unsure hit's group, is the row's code in the column's array (gx_inv_array_code)
- * or GX_INV_NULL_GROUP; null is not read.
+ * or GX_INV_NULL_GROUP; null is not read. What comes in order is merged faster.
  */
 typedef struct GxInvShare
 {

@@ -19,7 +19,14 @@
 #define VERIFY_COST 0.02
 #define HIT_COST 0.02
 #define GROUP_COST 0.1
-#define RANK_COST 1.2 /* one of the best rows, and those that it displaced */
+#define ENTRY_COST 0.2	  /* of a row that is scored and enters a heap */
+#define TERM_COST 0.15	  /* of one that scores */
+#define ELEMENT_COST 0.01 /* of a vector that is picked out */
+#define DISTANCE_COST 0.06
+#define SIGNATURE_COST 0.0015
+
+/* About so many values are verified before the signatures rule most others out. */
+#define VERIFIED_ROWS 1500
 
 /* A window pays for all its rows, and one of a sparse list for about this many. */
 #define ROWS_PER_POSTING 4096
@@ -34,6 +41,7 @@ typedef struct Subject
 	const GxInvQuery *query;
 	const GxInvReader *reader;
 	double rows;
+	double setup; /* 1, or 0 to leave out what every slice would repeat */
 } Subject;
 
 static GxInvEstimate
@@ -56,7 +64,8 @@ estimate_term(const Subject *subject, const GxInvTerm *term)
 		rows = fmax(rows, (double) subject->reader->columns[term->column].total_length *
 							  span.count / subject->reader->columns[term->column].nterms / 2);
 	return (GxInvEstimate){fmin(rows, subject->rows),
-						   LOOKUP_COST + span.count * LIST_COST + rows * POSTING_COST};
+						   (LOOKUP_COST + span.count * LIST_COST) * subject->setup +
+							   rows * POSTING_COST};
 }
 
 /* Of a pass over the windows that hold so many rows. */
@@ -177,29 +186,37 @@ gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInvQuery *query
 								  !request->terms[query->first_term + node->arg].prefix);
 }
 
+static GxInvEstimate
+estimate_match(const Subject *subject)
+{
+	const GxInvRequest *request = subject->request;
+	const GxInvQuery *query = subject->query;
+	const GxInvReader *reader = subject->reader;
+	GxInvEstimate match = {subject->rows, 0};
+
+	if (query->nnodes > 0)
+		match = estimate_node(subject, &request->nodes[query->first_node + query->nnodes - 1]);
+	for (uint32_t i = 0; i < query->nfilters; i++)
+	{
+		const GxInvFilter *filter = &request->filters[query->first_filter + i];
+		double share = filter_share(subject, filter);
+		double cost = test_cost(subject, filter, match.rows);
+
+		/* Keys have lists. */
+		if (reader->columns[filter->column].kind == GX_INV_KEY && filter->test == GX_INV_IN)
+			cost = fmin(cost, share * subject->rows * SEARCH_COST);
+		match.cost += cost + window_cost(subject, match.rows);
+		match.rows *= share;
+	}
+	match.cost += window_cost(subject, match.rows);
+	return match;
+}
+
 GxInvEstimate
 gx_inv_estimate_match(const GxInvRequest *request, const GxInvQuery *query,
 					  const GxInvReader *reader)
 {
-	Subject subject = {request, query, reader, reader->segment->rows};
-	GxInvEstimate match = {subject.rows, 0};
-
-	if (query->nnodes > 0)
-		match = estimate_node(&subject, &request->nodes[query->first_node + query->nnodes - 1]);
-	for (uint32_t i = 0; i < query->nfilters; i++)
-	{
-		const GxInvFilter *filter = &request->filters[query->first_filter + i];
-		double share = filter_share(&subject, filter);
-		double cost = test_cost(&subject, filter, match.rows);
-
-		/* Keys have lists. */
-		if (reader->columns[filter->column].kind == GX_INV_KEY && filter->test == GX_INV_IN)
-			cost = fmin(cost, share * subject.rows * SEARCH_COST);
-		match.cost += cost + window_cost(&subject, match.rows);
-		match.rows *= share;
-	}
-	match.cost += window_cost(&subject, match.rows);
-	return match;
+	return estimate_match(&(Subject){request, query, reader, reader->segment->rows, 1});
 }
 
 double
@@ -214,34 +231,61 @@ gx_inv_sifting_cost(double postings, double candidates)
 	return postings * POSTING_COST + fmin(candidates, postings) * SEARCH_COST;
 }
 
+/* Of keeping the best of so many rows. The later a row comes, the less likely it is to enter. */
+static double
+heap_cost(const Subject *subject, double rows)
+{
+	double kept = fmin((double) subject->query->limit, rows) + 1;
+
+	return kept * (HIT_COST * 4 + log1p(rows / kept) * ENTRY_COST);
+}
+
 /* Of finding the best rows by their terms. The shortest lists are read, and the others searched. */
 static double
 terms_cost(const Subject *subject, GxInvEstimate match)
 {
 	const GxInvQuery *query = subject->query;
+	uint32_t step = query->nterms / (2 * SAMPLE) + 1;
 	double postings = 0;
 	double longest = 0;
 	uint32_t count = 0;
-	double sifting;
+	double heap, sifting;
 
-	for (uint32_t i = 0; i < query->nterms; i++)
+	for (uint32_t i = 0; i < query->nterms; i += step)
 	{
 		const GxInvTerm *term = &subject->request->terms[query->first_term + i];
-		double rows;
+		double rows = term->part == GX_INV_NO_PART ? 0 : estimate_term(subject, term).rows;
 
-		if (term->part == GX_INV_NO_PART)
-			continue;
-		rows = estimate_term(subject, term).rows;
-		postings += rows;
+		postings += rows * step;
 		longest = fmax(longest, rows);
-		count++;
+		count += term->part == GX_INV_NO_PART ? 0 : step;
 	}
+	heap = heap_cost(subject, fmin(postings, match.rows));
 	if (query->nfilters == 0)
 		postings -= longest * 0.75;
 	sifting =
-		window_cost(subject, postings) * (1 + count / 4.0) + postings * POSTING_COST +
-		fmin(postings, subject->rows * 8 / (match.rows + 1) * (double) query->limit) * VALUE_COST;
-	return count * 2 * LOOKUP_COST + fmin(sifting, gx_inv_matching_cost(match, count));
+		window_cost(subject, postings) * (1 + count / 4.0) +
+		gx_inv_sifting_cost(postings, subject->rows * 4 / (match.rows + 1) * (double) query->limit);
+	if (count > 4 * SAMPLE)
+		sifting = fmin(sifting, match.cost + postings * (POSTING_COST +
+														 VALUE_COST * match.rows / subject->rows));
+	if (query->flags & GX_INV_TAIL)
+		heap += fmin((double) query->limit, match.rows) * 2 * HIT_COST;
+	return count * TERM_COST * subject->setup + heap +
+		   fmin(sifting, gx_inv_matching_cost(match, count));
+}
+
+/* Of measuring the distances of so many rows. */
+static double
+nearest_cost(const Subject *subject, double rows)
+{
+	const GxInvQuery *query = subject->query;
+
+	if (query->flags & GX_INV_VECTORS)
+		return query->needle.size *
+			   fmin(subject->rows * 2 * BYTE_COST, rows * ELEMENT_COST / sizeof(float));
+	return fmin(rows, VERIFIED_ROWS) * DISTANCE_COST * subject->setup +
+		   subject->rows * SIGNATURE_COST;
 }
 
 static double
@@ -249,46 +293,50 @@ ranking_cost(const Subject *subject, GxInvEstimate match)
 {
 	const GxInvQuery *query = subject->query;
 	const GxInvFilter *probes = subject->request->filters + query->first_filter + query->nfilters;
-	double best = fmin((double) query->limit, match.rows) * RANK_COST;
 
+	if (subject->request->header.output == GX_INV_TOP && query->nprobes == 0)
+		return terms_cost(subject, match);
 	if (subject->request->header.output == GX_INV_NEAREST)
-		return best + match.cost +
-			   match.rows * (query->flags & GX_INV_VECTORS ? query->needle.size * 2 * BYTE_COST
-														   : VERIFY_COST / 10);
-	if (query->nprobes == 0)
-		return best + terms_cost(subject, match);
+		match.cost += nearest_cost(subject, match.rows);
 	for (uint32_t i = 0; i < query->nprobes; i++)
 		match.cost += test_cost(subject, &probes[i], match.rows);
-	return best + match.cost;
+	return match.cost + heap_cost(subject, match.rows) * (1 + query->nprobes / 32.0);
 }
 
-/* Of a query. Slices would each list rows up to the limit, so they share nothing if that is low. */
 static double
-query_cost(const Subject *subject, bool shared)
+counting_cost(const Subject *subject, GxInvEstimate match)
 {
-	const GxInvHeader *header = &subject->request->header;
-	GxInvEstimate match = gx_inv_estimate_match(subject->request, subject->query, subject->reader);
+	const GxInvRequest *request = subject->request;
+	uint32_t column = request->header.group_column;
+
+	if (!gx_inv_all_visible(subject->reader, request->mask))
+		match.cost += match.rows * 2 * VALUE_COST;
+	if (request->header.output == GX_INV_COUNT)
+		return gx_inv_counts_by_dictionary(request, subject->query, subject->reader) ? LOOKUP_COST
+																					 : match.cost;
+	gx_inv_expect(column < subject->reader->directory->ncolumns);
+	return match.cost + match.rows * VALUE_COST / 2 +
+		   fmin(match.rows, (double) subject->reader->columns[column].values.max_code) *
+			   GROUP_COST * subject->setup;
+}
+
+static double
+query_cost(const Subject *subject)
+{
+	GxInvEstimate match = estimate_match(subject);
 	double wanted = fmin((double) subject->query->limit / (match.rows + 1), 1);
 
-	if (header->output == GX_INV_COUNT)
-		return gx_inv_counts_by_dictionary(subject->request, subject->query, subject->reader)
-				   ? LOOKUP_COST
-				   : match.cost;
-	if (header->output == GX_INV_GROUPS)
-	{
-		gx_inv_expect(header->group_column < subject->reader->directory->ncolumns);
-		return match.cost + match.rows * VALUE_COST / 2 +
-			   fmin(match.rows,
-					(double) subject->reader->columns[header->group_column].values.max_code) *
-				   (shared ? 0 : GROUP_COST);
-	}
-	if (header->output == GX_INV_ROWS)
-		return shared && wanted < 1 ? 0 : (match.cost + match.rows * HIT_COST) * wanted;
-	return ranking_cost(subject, match);
+	if (gx_inv_is_ranked(subject->request->header.output))
+		return ranking_cost(subject, match);
+	if (subject->request->header.output != GX_INV_ROWS)
+		return counting_cost(subject, match);
+
+	/* Every slice would list rows up to a limit that comes before the end. */
+	return (match.cost + match.rows * HIT_COST) * (wanted < 1 ? wanted * subject->setup : 1);
 }
 
 static double
-request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments, bool shared)
+request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments, double setup)
 {
 	bool lists = request->header.output == GX_INV_POSTINGS;
 	uint32_t count = lists ? request->nterms : request->nqueries;
@@ -307,11 +355,11 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 		{
 			uint64_t item = sample * count / sampled;
 			Subject subject = {request, lists ? NULL : &request->queries[item], &readers[i],
-							   readers[i].segment->rows};
+							   readers[i].segment->rows, setup};
 
 			cost +=
 				lists ? LOOKUP_COST + estimate_term(&subject, &request->terms[item]).rows * HIT_COST
-					  : query_cost(&subject, shared);
+					  : query_cost(&subject);
 		}
 	}
 	return cost == 0 ? 0 : cost * count / sampled * (double) total_rows / (double) rows;
@@ -320,7 +368,7 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 double
 gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments)
 {
-	return request_cost(request, readers, nsegments, true);
+	return request_cost(request, readers, nsegments, 0);
 }
 
 double
@@ -331,7 +379,7 @@ gx_inv_cost(const GxSegment *segments, int nsegments, const void *bytes, size_t 
 	double cost;
 
 	gx_inv_request_open(&request, bytes, size);
-	cost = 1 + request_cost(&request, readers, nsegments, false);
+	cost = 1 + request_cost(&request, readers, nsegments, 1);
 	gx_free(readers);
 	return cost;
 }

@@ -54,23 +54,31 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 {
 	const GxInvReader *reader = scope->reader;
 	const GxInvArray *tids = &reader->directory->tids;
+	uint16_t offsets[GX_INV_WINDOW_ROOM];
+	uint32_t doubtful = 0;
+	uint32_t count;
 
 	if (window_is_visible(scope, window))
 		return;
 	gx_inv_touch(reader, tids, window->begin, window->end - 1);
-	GX_INV_EACH_BIT(offset, window, bits)
+	count = gx_inv_window_list(window, bits, offsets);
+	for (uint32_t i = 0; i < count; i++)
 	{
-		uint32_t row = window->first + offset;
-		GxSight sight =
-			gx_page_mask_test(scope->request->mask, tids->base + gx_inv_code(reader, tids, row));
+		GxTid tid = tids->base + gx_inv_code(reader, tids, window->first + offsets[i]);
+
+		offsets[doubtful] = offsets[i];
+		doubtful += gx_page_mask_test(scope->request->mask, tid) != GX_VISIBLE;
+	}
+	for (uint32_t i = 0; i < doubtful; i++)
+	{
+		uint32_t row = window->first + offsets[i];
 		GxInvHit hit;
 
-		gx_inv_keep_bit(bits, offset, sight == GX_VISIBLE);
-		if (sight == GX_UNSURE && gx_inv_hit(scope->request, reader, row, &hit))
-		{
-			hit.group = values == NULL ? 0 : group_of(reader, values, row);
-			*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(hit)) = hit;
-		}
+		gx_inv_keep_bit(bits, offsets[i], false);
+		if (!gx_inv_hit(scope->request, reader, row, &hit))
+			continue;
+		hit.group = values == NULL ? 0 : group_of(reader, values, row);
+		*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(hit)) = hit;
 	}
 }
 

@@ -6,8 +6,9 @@
 #include "core/inverted/cpu/window.h"
 #include "core/inverted/signature.h"
 
-/* A smaller segment is soon merged away, and is quick to search as it is. */
-#define LEAST_ROWS (2 * GX_INV_ZONE_ROWS)
+/* A smaller segment is quick to search as it is. */
+#define LEAST_SIGNED_ROWS 256
+#define LEAST_ZONED_ROWS (2 * GX_INV_ZONE_ROWS)
 
 #define GRAIN_ROWS 32768
 
@@ -141,15 +142,14 @@ gx_inv_derive(GxJob *job, const GxInvRequest *request, const GxInvReader *reader
 	{
 		GxInvDerived *columns = derived + (reader - readers) * reader->directory->ncolumns;
 
-		for (uint32_t left = signs | zones; left != 0 && reader->segment->rows >= LEAST_ROWS;
-			 left &= left - 1)
+		for (uint32_t left = signs | zones; left != 0; left &= left - 1)
 		{
 			int column = gx_lowest_bit(left);
 
-			if (signs >> column & 1)
+			if ((signs >> column & 1) && reader->segment->rows >= LEAST_SIGNED_ROWS)
 				columns[column].signatures =
 					derive(job, "signatures", derive_signatures, reader, column);
-			if (zones >> column & 1)
+			if ((zones >> column & 1) && reader->segment->rows >= LEAST_ZONED_ROWS)
 				columns[column].zones = derive(job, "zones", derive_zones, reader, column);
 		}
 	}

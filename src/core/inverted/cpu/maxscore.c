@@ -10,13 +10,9 @@
  *
  * The sieve reads no lengths: a posting counts for the most that its frequency earns in its block.
  */
+#include "core/inverted/cpu/bounds.h"
 #include "core/inverted/cpu/cost.h"
-#include "core/inverted/cpu/ranker.h"
 #include "core/inverted/sort.h"
-
-/* Covers the rounding of sums, and of single-precision scores. */
-#define SUM_MARGIN (1 + 1e-9)
-#define FLOAT_MARGIN 1.00001f
 
 /* So many postings go through the sieve in the time that one candidate takes. */
 #define POSTINGS_PER_CANDIDATE 20
@@ -50,30 +46,10 @@ typedef struct Search
 	double scale; /* levels to a score of 1 */
 } Search;
 
-/* Whether a score is its points times a power of two, so that bounds need no margin. */
-static inline bool
-is_plain(const GxInvRanker *ranker)
-{
-	return ranker->scope.query->nparts == 1 && ranker->parts->factor == 1;
-}
-
-/*
- * The score of some points, rounded up so that sums of such scores bound the score of the summed
- * points. For a plain query those sums are exact, so that a tie with the threshold can be seen.
- */
-static double
-score_bound(const GxInvRanker *ranker, const GxInvScorer *scorer, float saturation)
-{
-	int64_t points = (int64_t) (scorer->weight * saturation);
-
-	return gx_inv_score_add(0, scorer->part, (points + 4095) & -4096) *
-		   (is_plain(ranker) ? 1 : SUM_MARGIN);
-}
-
 static double
 block_bound(const GxInvRanker *ranker, const GxInvScorer *scorer, GxInvBound bound)
 {
-	return score_bound(ranker, scorer, gx_inv_bound_saturation(scorer->part, bound));
+	return gx_inv_score_bound(ranker, scorer, gx_inv_bound_saturation(scorer->part, bound));
 }
 
 static Term
@@ -84,7 +60,7 @@ open_term(const GxInvRanker *ranker, GxInvScorer *scorer)
 	double average = (double) column->total_length / GX_MAX(column->values.present, 1);
 	Term term = {scorer, *cursor};
 
-	term.usual = score_bound(
+	term.usual = gx_inv_score_bound(
 		ranker, scorer, gx_inv_saturation(scorer->part, 1, (uint32_t) fmin(average, INT32_MAX)));
 	term.most = block_bound(ranker, scorer,
 							cursor->table == NULL ? cursor->block.bound
@@ -183,22 +159,6 @@ count_searched(const Search *search, uint32_t optional)
 	return optional;
 }
 
-/* Sets the levels of a block's grades, from those of a saturation of 1, and returns the highest. */
-static inline uint8_t
-grade_block(const GxInvPart *part, float whole, GxInvBound bound, uint8_t *grades)
-{
-	float saturations[GX_INV_GRADES];
-	uint8_t highest = 0;
-
-	gx_inv_bound_saturations(part, bound, saturations);
-	for (int i = 0; i < GX_INV_GRADES; i++)
-	{
-		grades[i] = gx_inv_level(whole * saturations[i]);
-		highest = GX_MAX(highest, grades[i]);
-	}
-	return highest;
-}
-
 /* Puts a list in the sieve, but for the blocks that the other terms cannot bring in reach. */
 GX_INV_HOT static void
 sift_term(Search *search, uint32_t number)
@@ -209,16 +169,14 @@ sift_term(Search *search, uint32_t number)
 	double others =
 		weakest_bound(search, search->nterms) - term->bound + weakest_bound(search, number);
 	uint8_t least = gx_inv_level((ranker->threshold - others) * search->scale);
-	float whole = (float) fmin(score_bound(ranker, term->scorer, 1) * search->scale, 1e30);
+	float whole = gx_inv_whole_level(ranker, term->scorer, search->scale);
 	bool alone = ranker->sieve.nlogged == 0;
 
-	if (!is_plain(ranker))
-		whole *= FLOAT_MARGIN;
 	for (gx_inv_cursor_seek(cursor, ranker->window.begin); cursor->row < ranker->window.end;)
 	{
 		uint8_t grades[GX_INV_GRADES];
 
-		if (grade_block(term->scorer->part, whole, cursor->block.bound, grades) >= least)
+		if (gx_inv_grade_block(term->scorer->part, whole, cursor->block.bound, grades) >= least)
 			gx_inv_sieve_block(&ranker->sieve, cursor, &ranker->window, grades, alone);
 		else if (cursor->block.last_row < ranker->window.end)
 			gx_inv_cursor_next_block(cursor);
@@ -247,7 +205,7 @@ GX_INV_HOT static void
 prune(Search *search, double rest)
 {
 	GxInvRanker *ranker = search->ranker;
-	double needed = ranker->threshold / SUM_MARGIN - rest;
+	double needed = ranker->threshold / GX_INV_SUM_MARGIN - rest;
 	double unit = 1 / search->scale;
 	uint32_t kept = 0;
 
@@ -372,9 +330,11 @@ next_window(Search *search)
 	}
 	if (row >= ranker->scope.end)
 		return false;
-	ranker->window =
-		gx_inv_window(&ranker->scope, row,
-					  GX_MIN(search->span, gx_inv_window_span(&ranker->scope, essential_rows)));
+
+	/* Each window has a price for every term, so with many terms none is small. */
+	ranker->window = gx_inv_window(
+		&ranker->scope, row,
+		GX_MIN(search->span, gx_inv_window_span(&ranker->scope, essential_rows * search->nterms)));
 	search->span = GX_MIN(2 * search->span, GX_INV_WINDOW_ROWS);
 	return true;
 }

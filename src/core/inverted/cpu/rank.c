@@ -2,9 +2,9 @@
  * rank.c
  *	  Finds a query's best rows on the CPU.
  *
- * A first pass, in maxscore.c, finds the rows that score. Those that score 0 or NULL are found
- * afterwards, in TID order, if there is room for them. Probes have no lists, so a query with probes
- * takes one pass over every row that matches.
+ * A first pass, in maxscore.c or sweep.c, finds the rows that score. Those that score 0 or NULL are
+ *found afterwards, in TID order, if there is room for them. Probes have no lists, so a query with
+ *probes takes one pass over every row that matches.
  */
 #include "core/inverted/cpu/ranker.h"
 
@@ -19,6 +19,7 @@ open_scorers(GxInvRanker *ranker)
 {
 	const GxInvScope *scope = &ranker->scope;
 	const GxInvTerm *terms = &scope->request->terms[scope->query->first_term];
+	uint32_t next = 0;
 
 	ranker->scorers = GX_INV_TAKE(scope->arena, GxInvScorer, scope->query->nterms);
 	ranker->nscorers = 0;
@@ -28,10 +29,12 @@ open_scorers(GxInvRanker *ranker)
 
 		if (terms[i].part == GX_INV_NO_PART)
 			continue;
-		gx_inv_cursor_open(&scorer->cursor, scope->reader, gx_inv_scope_lookup(scope, i));
+		gx_inv_cursor_open(&scorer->cursor, scope->reader,
+						   gx_inv_lookup_next(scope->reader, terms[i].column,
+											  gx_inv_request_text(scope->request, terms[i].text),
+											  &next));
 		scorer->part = &ranker->parts[terms[i].part];
 		scorer->lengths = &scope->reader->columns[terms[i].column].values;
-		scorer->points = ranker->points + (size_t) terms[i].part * GX_INV_WINDOW_ROWS;
 		scorer->weight = terms[i].weight;
 		ranker->nscorers += scorer->cursor.rows > 0;
 	}
@@ -50,9 +53,7 @@ gx_inv_clear_points(GxInvRanker *ranker)
 GX_INV_HOT void
 gx_inv_score_candidates(GxInvRanker *ranker, GxInvScorer *scorer)
 {
-	const GxInvReader *reader = ranker->scope.reader;
-	const GxInvCursor *cursor = &scorer->cursor;
-	const GxInvPart part = *scorer->part;
+	int64_t *points = ranker->points + (scorer->part - ranker->parts) * GX_INV_WINDOW_ROWS;
 	uint32_t first = ranker->window.first;
 	GxInvFinder finder;
 
@@ -61,15 +62,8 @@ gx_inv_score_candidates(GxInvRanker *ranker, GxInvScorer *scorer)
 	while (gx_inv_finder_next(&finder))
 	{
 		for (uint32_t i = 0; i < finder.count; i++)
-		{
-			uint32_t row = first + finder.offsets[i];
-
-			gx_inv_touch(reader, scorer->lengths, row, row);
-			scorer->points[finder.offsets[i]] +=
-				gx_inv_points(&part, scorer->weight,
-							  gx_inv_frequency(cursor->words, &cursor->shape, finder.postings[i]),
-							  gx_inv_length(reader, scorer->lengths, row));
-		}
+			points[finder.offsets[i]] += gx_inv_posting_points(
+				ranker->scope.reader, scorer, finder.postings[i], first + finder.offsets[i]);
 	}
 }
 
@@ -242,10 +236,12 @@ rank_segment(GxInvRanker *ranker)
 	gx_inv_matcher_init(&ranker->matcher, scope);
 	gx_inv_sieve_init(&ranker->sieve, gx_inv_widest_window(scope));
 	ranker->window = (GxInvWindow){0};
-	if (ranker->pass == GX_INV_SCORED_ROWS)
-		gx_inv_rank_by_terms(ranker);
-	else
+	if (ranker->pass != GX_INV_SCORED_ROWS)
 		rank_every_row(ranker);
+	else if (ranker->matcher.root.rows > 0 && gx_inv_sweep_pays(ranker))
+		gx_inv_rank_by_sweep(ranker);
+	else
+		gx_inv_rank_by_terms(ranker);
 }
 
 static bool

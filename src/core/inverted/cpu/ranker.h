@@ -1,6 +1,6 @@
 /*
  * ranker.h
- *	  The state of a ranked search on the CPU, which rank.c and maxscore.c share.
+ *	  The state of a ranked search on the CPU, which rank.c, maxscore.c and sweep.c share.
  */
 #ifndef GX_INVERTED_RANKER_H
 #define GX_INVERTED_RANKER_H
@@ -24,7 +24,6 @@ typedef struct GxInvScorer
 	GxInvCursor cursor;
 	const GxInvPart *part;
 	const GxInvArray *lengths;
-	int64_t *points; /* the part's */
 	float weight;
 } GxInvScorer;
 
@@ -50,6 +49,17 @@ typedef struct GxInvRanker
 	GxInvSieve sieve;
 } GxInvRanker;
 
+/* What a posting of the block on which a scorer stands earns its row. */
+static inline int64_t
+gx_inv_posting_points(const GxInvReader *reader, const GxInvScorer *scorer, uint32_t posting,
+					  uint32_t row)
+{
+	gx_inv_touch(reader, scorer->lengths, row, row);
+	return gx_inv_points(scorer->part, scorer->weight,
+						 gx_inv_frequency(scorer->cursor.words, &scorer->cursor.shape, posting),
+						 gx_inv_length(reader, scorer->lengths, row));
+}
+
 /* A candidate's score, from the points that it has so far. */
 static inline double
 gx_inv_candidate_score(const GxInvRanker *ranker, uint32_t offset)
@@ -73,5 +83,9 @@ extern bool gx_inv_offer_candidates(GxInvRanker *ranker);
 
 /* Offers the rows of the segment that may enter by the terms that they hold. */
 extern void gx_inv_rank_by_terms(GxInvRanker *ranker);
+
+/* The same for very many short lists, where this says that it pays. */
+extern bool gx_inv_sweep_pays(const GxInvRanker *ranker);
+extern void gx_inv_rank_by_sweep(GxInvRanker *ranker);
 
 #endif

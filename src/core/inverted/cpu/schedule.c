@@ -8,6 +8,9 @@
 /* A slice is worth waking a thread for if it takes this many microseconds. */
 #define SLICE_COST 150
 
+/* Microseconds for one group of one slice. */
+#define MERGE_COST 0.03
+
 #define TASKS_PER_THREAD 2
 
 /* So many bytes of columns stay in the second-level cache. */
@@ -35,11 +38,20 @@ choose_slices(const GxInvRequest *request, const GxInvReader *readers, int nsegm
 			  uint32_t nbands)
 {
 	uint32_t most = GX_CEIL_DIV(TASKS_PER_THREAD * (uint32_t) gx_thread_count(), nbands);
+	double cost;
 
 	if (gx_thread_count() == 1 || most == 1)
 		return 1;
-	return (uint32_t) fmax(
-		fmin(gx_inv_shared_cost(request, readers, nsegments) / nbands / SLICE_COST, most), 1);
+	cost = gx_inv_shared_cost(request, readers, nsegments) / nbands;
+
+	/* One thread merges the groups, and each slice may count them all. */
+	if (request->header.output == GX_INV_GROUPS)
+	{
+		double groups = (double) readers->columns[request->header.group_column].values.max_code + 1;
+
+		most = (uint32_t) fmin(most, sqrt(cost / (groups * MERGE_COST)));
+	}
+	return (uint32_t) fmax(fmin(cost / SLICE_COST, most), 1);
 }
 
 GxInvSchedule

@@ -67,7 +67,7 @@ gx_inv_scope_resume(GxInvScope *scope)
 	scope->begin = GX_MAX(scope->begin, row);
 }
 
-/* A window that begins at row. span is a multiple of 64, up to GX_INV_WINDOW_ROWS. */
+/* A window that begins at row. span is a multiple of 64. */
 static inline GxInvWindow
 gx_inv_window(const GxInvScope *scope, uint32_t row, uint32_t span)
 {

@@ -33,11 +33,11 @@ grade_postings(const GxInvCursor *cursor, uint32_t stop, const uint8_t *grades, 
 	}
 }
 
-GX_INV_HOT void
-gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *window,
-				   const uint8_t grades[GX_INV_GRADES], bool alone)
+/* Adds the block's postings in the window to the sums, and returns where those postings stop. */
+static inline uint32_t
+add_postings(uint8_t *sums, const GxInvCursor *cursor, const GxInvWindow *window,
+			 const uint8_t *grades, bool alone, uint32_t *offsets)
 {
-	uint32_t offsets[GX_INV_BLOCK_ROWS];
 	uint8_t levels[GX_INV_BLOCK_ROWS];
 	size_t stop = gx_inv_read_offsets(cursor, window, offsets);
 	size_t first = cursor->posting;
@@ -47,18 +47,36 @@ gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *wi
 	{
 #pragma GCC unroll 4
 		for (size_t i = first; i < stop; i++)
-			sieve->levels[offsets[i]] = levels[i];
+			sums[offsets[i]] = levels[i];
+		return stop;
 	}
-	else
-	{
 #pragma GCC unroll 4
-		for (size_t i = first; i < stop; i++)
-		{
-			uint32_t sum = sieve->levels[offsets[i]] + levels[i];
+	for (size_t i = first; i < stop; i++)
+	{
+		uint32_t sum = sums[offsets[i]] + levels[i];
 
-			sieve->levels[offsets[i]] = (uint8_t) GX_MIN(sum, GX_INV_TOP_LEVEL);
-		}
+		sums[offsets[i]] = (uint8_t) GX_MIN(sum, GX_INV_TOP_LEVEL);
 	}
+	return stop;
+}
+
+GX_INV_HOT void
+gx_inv_raise_levels(uint8_t *levels, GxInvCursor *cursor, const GxInvWindow *window,
+					const uint8_t grades[GX_INV_GRADES])
+{
+	uint32_t offsets[GX_INV_BLOCK_ROWS];
+
+	gx_inv_cursor_step_to(cursor, add_postings(levels, cursor, window, grades, false, offsets));
+}
+
+GX_INV_HOT void
+gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *window,
+				   const uint8_t grades[GX_INV_GRADES], bool alone)
+{
+	uint32_t offsets[GX_INV_BLOCK_ROWS];
+	uint32_t first = cursor->posting;
+	uint32_t stop = add_postings(sieve->levels, cursor, window, grades, alone, offsets);
+
 	if (sieve->nlogged < GX_INV_SIEVE_LOG)
 	{
 		memcpy(sieve->log + sieve->nlogged, offsets + first, (stop - first) * sizeof(uint32_t));
@@ -91,17 +109,6 @@ gx_inv_sieve_range(GxInvSieve *sieve, const GxInvWindow *window, const void *cod
 			levels[i] = raised(levels[i], (Code) (code[i] - low) <= spread ? level : 0);
 	});
 	sieve->nlogged = GX_INV_SIEVE_LOG;
-}
-
-/* The bits of the 64 levels from some on that reach least. */
-static inline uint64_t
-reaching(const uint8_t *levels, uint8_t least)
-{
-	uint8_t flags[64];
-
-	for (int i = 0; i < 64; i++)
-		flags[i] = -(levels[i] >= least);
-	return gx_inv_flag_bits(flags, 64);
 }
 
 /* Whether any of 256 levels reaches least. */
@@ -170,7 +177,7 @@ shake_all(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least, uint16_t 
 	for (size_t i = 0; i < ngroups; i++)
 	{
 		for (size_t word = groups[i]; word < GX_MIN(groups[i] + 4u, window->words); word++)
-			bits[word] = reaching(sieve->levels + 64 * word, least);
+			bits[word] = gx_inv_reaching(sieve->levels + 64 * word, least);
 	}
 	count = gx_inv_window_list(window, bits, offsets);
 	for (uint32_t i = 0; i < count; i++)

@@ -45,6 +45,17 @@ gx_inv_level(double number)
 	return (uint8_t) ((int) clamped + ((int) clamped < clamped));
 }
 
+/* The bits of the 64 levels from some on that reach least. */
+static inline uint64_t
+gx_inv_reaching(const uint8_t *levels, uint8_t least)
+{
+	uint8_t flags[64];
+
+	for (int i = 0; i < 64; i++)
+		flags[i] = -(levels[i] >= least);
+	return gx_inv_flag_bits(flags, 64);
+}
+
 /* Readies a sieve for windows of up to so many rows, a multiple of 64. */
 static inline void
 gx_inv_sieve_init(GxInvSieve *sieve, uint32_t rows)
@@ -59,6 +70,10 @@ gx_inv_sieve_init(GxInvSieve *sieve, uint32_t rows)
  */
 extern void gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *window,
 							   const uint8_t grades[GX_INV_GRADES], bool alone);
+
+/* The same for the levels of a larger window, which the caller holds. */
+extern void gx_inv_raise_levels(uint8_t *levels, GxInvCursor *cursor, const GxInvWindow *window,
+								const uint8_t grades[GX_INV_GRADES]);
 
 /* Adds a level to the rows whose codes, from the window's first row on, lie in a range. */
 extern void gx_inv_sieve_range(GxInvSieve *sieve, const GxInvWindow *window, const void *codes,
