@@ -157,6 +157,15 @@ RESET maintenance_work_mem;
 SELECT index, gpu_index_check(index), stored
 FROM unnest('{links_shared, links_tags, links_alone}'::regclass[]) index, shape(index);
 
+-- One process fails while the others wait for it, and then no worker is to be had.
+\set VERBOSITY terse
+CREATE INDEX ON links USING gpu_graph ((1 / (tags[2] - 149999)), (tags[1]));
+\set VERBOSITY default
+SET max_parallel_workers = 0;
+REINDEX INDEX links_tags;
+RESET max_parallel_workers;
+SELECT gpu_index_check('links_tags');
+
 -- A build shows its progress.
 CREATE FUNCTION spy(body text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$
 DECLARE
