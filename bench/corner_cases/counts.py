@@ -1,6 +1,6 @@
 """Shapes that have counters of their own, and the building and patching of the Level-CSR."""
 
-from graphs.shapes import CLIQUE_4, CLIQUE_5, CYCLE_4, DIAMOND, TRIANGLE
+from graphs.shapes import CLIQUE_4, CYCLE_4, DIAMOND, TRIANGLE
 from lib.survey import Survey
 
 JOINS = "B-tree joins"
@@ -27,10 +27,16 @@ def skewed(s: Survey) -> str:
 def shapes(s: Survey) -> None:
     rising(s, "skewed", skewed(s))
     s.table_as("mutual", "TABLE skewed UNION ALL SELECT dst, src FROM skewed", GPU, PLAIN)
-    for shape in (TRIANGLE, CLIQUE_4, CLIQUE_5):
+    for shape in (TRIANGLE, CLIQUE_4):
         s.query(shape.name, JOINS, shape.count("skewed"), shape.self_join("skewed"))
     for shape in (DIAMOND, CYCLE_4):
         s.query(shape.name, JOINS, shape.count("mutual"), shape.self_join("mutual"))
+    s.query(
+        "directed triangles with a leaf",
+        JOINS,
+        "SELECT gpu_count('skewed', '(a)->(b)->(c)<-(a), (c)->(d)')",
+        TRIANGLE.self_join("skewed").replace(" WHERE", ", skewed t WHERE t.src = e1.dst AND"),
+    )
 
 
 def unusual_graphs(s: Survey) -> None:
@@ -59,7 +65,7 @@ def first_counts(s: Survey) -> None:
 
     counts = TRIANGLE.count("dense_ids"), TRIANGLE.self_join("dense_ids")
     grow = "INSERT INTO dense_ids SELECT 0, max(dst) + 1 FROM dense_ids"
-    s.once("triangles after an INSERT", JOINS, *counts, before=grow)
+    s.once("triangles after an INSERT", JOINS, *counts, before=grow, undo="SELECT")
     shrink = "DELETE FROM dense_ids WHERE (src + dst) % 100 = 0"
     s.once("triangles after a DELETE of 1%", JOINS, *counts, before=shrink)
 

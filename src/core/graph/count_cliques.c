@@ -2,9 +2,8 @@
  * count_cliques.c
  *	  Counts cliques, and the triangles on each edge, on CPU threads.
  */
-#include "core/graph/csr_device.h"
+#include "core/graph/count_cpu.h"
 
-#define TASKS_PER_PIECE 16
 #define FILTER_SLOTS 16384
 #define WORK_PER_CHECK 16384 /* a set costs its words squared */
 
@@ -272,6 +271,6 @@ gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work)
 {
 	Count count = {work, gx_total_begin(device), GX_NEW_ZERO(Pivot *, gx_thread_count())};
 
-	gx_parallel_for(work->lists.level_start[GX_LEVELS], TASKS_PER_PIECE, count_tasks, &count);
+	gx_parallel_tasks(&work->lists, count_tasks, &count);
 	return gx_total_end(device, count.total);
 }

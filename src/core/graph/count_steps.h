@@ -71,27 +71,6 @@ gx_total_add(GxTotal *total, uint32_t adder, uint64_t value)
 		gx_atomic_add_wide(&total->saturated, 1);
 }
 
-#define GX_PREFETCH_DISTANCE 8 /* in entries */
-#define GX_PREFETCHED_LINES 4
-
-/*
- * For the CPU: asks for the far lists of the neighbours that come after an entry, unless they are
- * before first_vertex, and for the offsets of later ones. Not inlined, it would be dropped as pure.
- */
-static inline __attribute__((always_inline)) void
-gx_prefetch_lists(const GxAdjacency *near, uint32_t entry, const GxAdjacency *far,
-				  uint32_t first_vertex)
-{
-	uint32_t vertex;
-
-	if (entry + 2 * GX_PREFETCH_DISTANCE >= near->entries)
-		return;
-	__builtin_prefetch(&far->offsets[near->neighbours[entry + 2 * GX_PREFETCH_DISTANCE]]);
-	vertex = near->neighbours[entry + GX_PREFETCH_DISTANCE];
-	for (size_t line = 0; line < GX_PREFETCHED_LINES && vertex >= first_vertex; line++)
-		__builtin_prefetch(far->neighbours + far->offsets[vertex] + 16 * line);
-}
-
 /* Pivots' lists are classed by length in steps of this many members. */
 #define GX_LENGTH_STEP 64
 #define GX_LENGTH_CLASSES 64

@@ -2,9 +2,8 @@
  * count_wedges.c
  *	  Counts wedges on CPU threads, with a counter for every vertex on each thread.
  */
-#include "core/graph/csr_device.h"
+#include "core/graph/count_cpu.h"
 
-#define PIVOTS_PER_PIECE 16
 #define WEDGES_PER_CHECK (1 << 20)
 
 typedef struct Count
@@ -46,6 +45,7 @@ tally_ends(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_
 	return nends;
 }
 
+/* Items are tasks, and a pivot's first stands for all of its list. */
 static void
 count_pivots(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -59,11 +59,12 @@ count_pivots(void *arg, uint64_t begin, uint64_t end, int thread)
 		counters = count->counters[thread] =
 			GX_NEW_ZERO(uint32_t, 2 * (size_t) work->near.vertices);
 	ends = counters + work->near.vertices;
-	for (uint32_t pivot = (uint32_t) begin; pivot < end; pivot++)
+	for (const GxTask *task = work->near.tasks + begin; task < work->near.tasks + end; task++)
 	{
-		uint32_t nends = gx_degree(&work->near, pivot) < work->size
-							 ? 0
-							 : tally_ends(work, pivot, counters, ends);
+		uint32_t pivot = task->vertex;
+		bool counts =
+			task->begin == work->near.offsets[pivot] && gx_degree(&work->near, pivot) >= work->size;
+		uint32_t nends = counts ? tally_ends(work, pivot, counters, ends) : 0;
 
 		for (uint32_t i = 0; i < nends; i++)
 		{
@@ -82,7 +83,7 @@ gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work)
 {
 	Count count = {work, GX_NEW_ZERO(uint32_t *, gx_thread_count())};
 
-	gx_parallel_for(work->near.vertices, PIVOTS_PER_PIECE, count_pivots, &count);
+	gx_parallel_tasks(&work->near, count_pivots, &count);
 	for (int thread = 0; thread < gx_thread_count(); thread++)
 		gx_free(count.counters[thread]);
 }
