@@ -155,22 +155,11 @@ build_adjacency(GxDerived *into, void *arg)
 	return adjacency;
 }
 
-static GxId
-digest_mask(GxId digest, const GxPageMask *mask)
-{
-	const uint64_t *words = (const uint64_t *) mask;
-
-	for (uint64_t i = 0; i < mask->size / sizeof(uint64_t); i++)
-		digest = gx_id_extend(digest, words[i]);
-	return digest;
-}
-
 static GxDerivedKey
 name_adjacency(const Build *build)
 {
 	const GxCsr *csr = build->csr;
 	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->whole_key;
-	const GxPageMask *last_mask = NULL;
 
 	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
@@ -184,13 +173,10 @@ name_adjacency(const Build *build)
 
 		if (build->base == NULL && !source->base)
 			continue;
-		key.detail = gx_id_extend(key.detail, (uint64_t) member << 2 | (uint64_t) masked << 1 |
-												  (masked && source->mask == last_mask));
-		if (masked && source->mask != last_mask)
-		{
-			last_mask = source->mask;
-			key.variant = digest_mask(key.variant, last_mask);
-		}
+		key.detail = gx_id_extend(key.detail, (uint64_t) member << 1 | masked);
+		if (masked)
+			key.variant = gx_id_extend(gx_id_extend(key.variant, source->mask_digest.high),
+									   source->mask_digest.low);
 	}
 	return key;
 }

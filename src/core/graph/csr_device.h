@@ -48,6 +48,7 @@ typedef struct GxCsrSource
 {
 	const GxGraphFooter *footer;
 	const GxPageMask *mask; /* NULL if it hides none of the segment's rows */
+	GxId mask_digest;
 	int segment;
 	uint32_t relation;
 	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
