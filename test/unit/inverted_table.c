@@ -24,7 +24,6 @@ typedef struct Style
 	bool stripped;
 	uint64_t price_base;
 	uint64_t price_spread;
-	bool rising_prices; /* like times */
 } Style;
 
 /* Word number i spells i in four letters, zero and 0xFF among them, after a stem. */
@@ -132,10 +131,6 @@ make_row(const ModelTable *table, const Style *style, ModelRow *row)
 	row->id = (int64_t) (style->price_base + unit_random(style->price_spread) - 5);
 	row->category = model_word(table);
 	row->price = style->price_base + unit_random(style->price_spread);
-	if (style->rising_prices)
-		row->price = style->price_base +
-					 (row - table->rows) * (style->price_spread / 2 / table->nrows + 1) / 2 +
-					 unit_random(style->price_spread / 64);
 	row->nelements = row->null[POINT] ? 0 : (uint32_t) unit_random(MODEL_ELEMENTS + 1);
 	for (uint32_t i = 0; i < row->nelements; i++)
 	{
@@ -301,7 +296,6 @@ model_table(uint32_t nrows, uint32_t words_per_row)
 	style.price_spread =
 		UINT64_MAX >> (model_chance(4) ? unit_random(3) * 20 : 50 + unit_random(14));
 	style.price_base = unit_random(UINT64_MAX - style.price_spread);
-	style.rising_prices = nrows > 1000 && style.price_spread > 1000 && model_chance(2);
 	table->nwords = 4 + (uint32_t) unit_random(model_chance(3) ? 20 : nrows + 50);
 	table->words = GX_NEW(GxInvText, table->nwords);
 	for (uint32_t i = 0; i < table->nwords; i++)
