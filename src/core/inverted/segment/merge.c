@@ -22,11 +22,19 @@ typedef struct Stretch
 	uint32_t input;
 } Stretch;
 
+/* For 64 rows of an input: those that end a stretch, and how many stretches end earlier. */
+typedef struct Landmark
+{
+	uint64_t lasts;
+	uint64_t before;
+} Landmark;
+
 typedef struct Input
 {
 	const GxInvReader *reader;
 	uint32_t row;		 /* the next to be placed */
 	GxBuffer stretches;	 /* Stretch */
+	Landmark *landmarks; /* NULL until a block spans stretches */
 	uint32_t **key_maps; /* for each key column, the output's number of each term */
 
 	uint32_t term;
@@ -134,42 +142,71 @@ place_rows(Merge *merge)
 	merge->stretch = (const Stretch *) merge->stretches.bytes;
 }
 
-/* The first of an input's stretches, from a given one on, that ends after row. */
-static const Stretch *
-find_stretch(const Input *input, const Stretch *from, uint32_t row)
+static Landmark *
+make_landmarks(const Input *input)
 {
-	const Stretch *end = (const Stretch *) (input->stretches.bytes + input->stretches.sink.size);
+	size_t words = GX_BITMAP_WORDS(input->reader->segment->rows);
+	Landmark *landmarks = GX_NEW_ZERO(Landmark, words);
 
-	for (size_t count = end - from; count > 0; count /= 2)
-		from += from[count / 2].from + from[count / 2].count <= row ? count - count / 2 : 0;
-	return from;
+	for (const Stretch *stretch = (const Stretch *) input->stretches.bytes; stretch->count > 0;
+		 stretch++)
+	{
+		uint32_t last = stretch->from + stretch->count - 1;
+
+		landmarks[last / 64].lasts |= (uint64_t) 1 << (last % 64);
+	}
+	for (size_t i = 1; i < words; i++)
+		landmarks[i].before = landmarks[i - 1].before + gx_popcount(landmarks[i - 1].lasts);
+	return landmarks;
 }
 
-/* Maps a decoded block's postings one by one, drops the dead, and returns how many are left. */
+/* The first of an input's stretches that ends after row. */
+static inline const Stretch *
+find_stretch(const Input *input, uint32_t row)
+{
+	Landmark landmark = input->landmarks[row / 64];
+
+	return (const Stretch *) input->stretches.bytes + landmark.before +
+		   gx_popcount(landmark.lasts & (((uint64_t) 1 << (row % 64)) - 1));
+}
+
+/*
+ * Maps a decoded block's postings one by one, drops the dead, and returns how many are left. A dead
+ * posting is written like any other and then overwritten, since a branch would be a guess.
+ */
 static uint32_t
 map_postings(Input *input, uint32_t count)
 {
 	GxInvDecoded *decoded = &input->decoded;
 	const uint32_t *from = input->run.occurrences;
 	uint32_t *to = (uint32_t *) input->occurrences.bytes;
-	const Stretch *stretch = input->stretch;
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < count; from += decoded->frequencies[i++])
+	if (input->landmarks == NULL)
+		input->landmarks = make_landmarks(input);
+	input->stretch = find_stretch(input, decoded->rows[count - 1]);
+
+	/* In a loop of its own, so that its cache misses overlap. */
+	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t row = decoded->rows[i];
+		const Stretch *stretch = find_stretch(input, row);
 
-		if (row >= stretch->from + stretch->count)
-			stretch = find_stretch(input, stretch + 1, row);
-		if (row < stretch->from)
-			continue;
-		for (uint32_t j = 0; j < decoded->frequencies[i]; j++)
-			*to++ = from[j];
-		decoded->rows[kept] = row - stretch->from + stretch->to;
-		decoded->frequencies[kept] = decoded->frequencies[i];
-		input->lengths[kept++] = input->lengths[i];
+		decoded->rows[i] = (row - stretch->from + stretch->to) | -(uint32_t) (row < stretch->from);
 	}
-	input->stretch = stretch;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		uint32_t frequency = decoded->frequencies[i];
+		uint32_t live = decoded->rows[i] != GX_INV_END;
+
+		for (uint32_t j = 0; j < frequency; j++)
+			to[j] = *from++;
+		decoded->rows[kept] = decoded->rows[i];
+		decoded->frequencies[kept] = frequency;
+		input->lengths[kept] = input->lengths[i];
+		to += frequency & -live;
+		kept += live;
+	}
 	return kept;
 }
 
