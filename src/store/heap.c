@@ -172,6 +172,9 @@ void
 gx_heap_survey(GxHeapReader *reader, GxPageSight *sight)
 {
 	Page page = BufferGetPage(reader->buffer);
+	Page next = reader->taken < reader->queued
+					? BufferGetPage(reader->queue[reader->taken % GX_PINS_AHEAD])
+					: page;
 	OffsetNumber count = Min(PageGetMaxOffsetNumber(page), MaxHeapTuplesPerPage);
 
 	/* So that the first row of our own comes to survey_item. */
@@ -183,6 +186,13 @@ gx_heap_survey(GxHeapReader *reader, GxPageSight *sight)
 	sight->rows[count / 64] = PG_UINT64_MAX >> (63 - count % 64);
 	sight->rows[0] &= ~(uint64) 1;
 	for (OffsetNumber root = FirstOffsetNumber; root <= count; root++)
-		if (!plainly_visible(reader, page, PageGetItemId(page, root)))
+	{
+		ItemId item = PageGetItemId(page, root);
+
+		/* The next page's rows mostly lie where this one's do. */
+		__builtin_prefetch(PageGetItemId(next, root));
+		__builtin_prefetch(next + ItemIdGetOffset(item) % BLCKSZ);
+		if (!plainly_visible(reader, page, item))
 			survey_item(reader, page, root, sight);
+	}
 }
