@@ -60,15 +60,15 @@ def ranking(s: Survey, word: str) -> None:
         ("<#> times a column", f"SELECT id {matches} ORDER BY {{score}} * category LIMIT 10"),
     ]:
         text_query(s, name, template, f"'{word}'", ranks=True)
-    s.query(
-        "gpu_query",
-        "GIN",
-        f"SELECT id FROM documents WHERE body @@@ '{word}'"
-        f" ORDER BY body <#> gpu_query('documents_index', '{word}') LIMIT 10",
-        f"SELECT id FROM documents, to_tsquery('{word}') q WHERE words @@ q"
-        " ORDER BY ts_rank(words, q) DESC LIMIT 10",
-        compare=len,
-    )
+    parsed = f"to_tsquery('{word}')"
+    for name, query in [
+        ("gpu_query", f"gpu_query('documents_index', '{word}')"),
+        ("gpu_query with a tsquery", f"gpu_query('documents_index', {parsed})"),
+        ("<#> with a tsquery from FROM", "q"),
+    ]:
+        top = f"SELECT id FROM documents, {parsed} q WHERE {{}} ORDER BY {{}} LIMIT 10"
+        ours = top.format("body @@@ q", f"body <#> {query}")
+        s.query(name, "GIN", ours, top.format("words @@ q", "-ts_rank(words, q)"), compare=len)
 
 
 def many_queries(s: Survey) -> None:
@@ -146,6 +146,8 @@ def strings(s: Survey) -> None:
         ("LIKE", "LIKE '%ater%'"),
         ("ILIKE", "ILIKE '%Ater%'"),
         ("~", "~ 'at(er|ch)s'"),
+        ("~*", "~* '^Wat(er|ch)'"),
+        ("= on trigrams", "= 'water plant'"),
     ]:
         s.query(name, "pg_trgm", f"SELECT id FROM names WHERE name {condition}")
 
