@@ -80,6 +80,11 @@ RESET plan_cache_mode;
 SELECT try($$SELECT docs, ctid FROM docs WHERE body @@@ 'w20' AND title > 'd' ORDER BY ctid$$);
 SELECT scans($$UPDATE docs SET flag = true WHERE body @@@ 'w20'$$);
 
+-- Such a statement stops being planned.
+PREPARE titles AS SELECT title FROM docs WHERE body @@@ $1;
+SELECT count(rows_of(format('EXECUTE titles(%L)', 'unheard' || n))) FROM generate_series(1, 9) n;
+SELECT generic_plans FROM pg_prepared_statements WHERE name = 'titles';
+
 -- Ids of type smallint, NULL among them, also when a scan is cut short and repeated.
 CREATE TABLE short AS SELECT nullif(id % 5, 0)::smallint AS id, body FROM made_up;
 CREATE INDEX ON short USING gpu (body) INCLUDE (id);

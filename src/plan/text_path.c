@@ -19,13 +19,6 @@
 #define ALL_RANKED_ROWS 4096
 #define ALL_ROWS 262144
 
-/*
- * A prepared statement is planned anew at each execution until its generic plan looks no dearer
- * than the plans for known values, and planning takes longer than most searches. So a scan that is
- * best whatever the values are has this bound on its cost while they are unknown.
- */
-#define GENERIC_COST (100 * cpu_tuple_cost)
-
 /* The members of a path's custom_private. */
 enum
 {
@@ -201,7 +194,7 @@ gx_visibility_cost(const RelOptInfo *rel, double rows)
 Cost
 gx_capped_if_unknown(const GxTextSearch *search, Cost cost)
 {
-	return search->unknown && search->leftover == NIL ? Min(cost, GENERIC_COST) : cost;
+	return search->unknown && search->leftover == NIL ? Min(cost, GX_GENERIC_COST) : cost;
 }
 
 Cost

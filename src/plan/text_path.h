@@ -8,6 +8,14 @@
 #include "plan/text.h"
 #include "plan/text_scan.h"
 
+/*
+ * A prepared statement is planned anew at each execution until its generic plan looks no dearer
+ * than the plans for known values, and planning takes longer than most searches. So a scan that is
+ * best whatever the values are has these bounds on its estimates while they are unknown.
+ */
+#define GX_GENERIC_COST (100 * cpu_tuple_cost)
+#define GX_GENERIC_ROWS 100
+
 /* How an index can serve a table's restrictions. */
 typedef struct GxTextSearch
 {

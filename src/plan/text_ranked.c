@@ -18,9 +18,6 @@
 /* The share of the postings that a ranked search reads; bounds on scores exclude the rest. */
 #define RANKED_SHARE 0.1
 
-/* What a LIMIT is taken to be while it is unknown, so that a generic plan looks no dearer. */
-#define GENERIC_ROWS 100
-
 /* The cost of returning some ranked rows. */
 static Cost
 ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double rows)
@@ -57,7 +54,7 @@ rows_within_limit(const GxTextSearch *search)
 		query->limitOption != LIMIT_OPTION_COUNT || query->hasTargetSRFs ||
 		query->groupingSets != NIL || root->hasHavingQual || root->rowMarks != NIL)
 		return 0;
-	return root->limit_tuples > 0 ? root->limit_tuples : GENERIC_ROWS;
+	return root->limit_tuples > 0 ? root->limit_tuples : GX_GENERIC_ROWS;
 }
 
 /* Gives a ranked path a tail, if one is cheaper than to read on in the index. */
@@ -114,7 +111,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 	/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
 	if (gx_limit_applies(root, GX_SHAPE_RANKED) && root->limit_tuples < 0 &&
 		root->tuple_fraction > 0 && gx_is_only_table(root))
-		share = Min(1, GENERIC_ROWS / rel->rows);
+		share = Min(1, GX_GENERIC_ROWS / rel->rows);
 
 	custom = gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan);
 	add_tail(search, order, custom, plan);

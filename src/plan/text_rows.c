@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "optimizer/appendinfo.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
@@ -100,18 +101,38 @@ spent_attributes(const GxTextSearch *search)
 	return spent;
 }
 
+/*
+ * Whether a statement's parameters are unknown, and no value of theirs would make another plan much
+ * better: the index decides every condition, and nothing else offers the rows in a useful order.
+ */
+static bool
+suits_any_parameter(const GxTextSearch *search)
+{
+	ListCell *cell;
+
+	if (!search->unknown || !search->exact || search->leftover != NIL || search->order != NULL ||
+		search->root->parent_root != NULL || !gx_is_only_table(search->root) ||
+		bms_is_empty(pull_paramids((Expr *) search->arguments)))
+		return false;
+	foreach(cell, search->index->rel->pathlist)
+		if (((Path *) lfirst(cell))->pathkeys != NIL)
+			return false;
+	return true;
+}
+
 void
 gx_add_rows_path(const GxTextSearch *search)
 {
 	RelOptInfo *rel = search->index->rel;
 	Cost startup = gx_search_startup_cost();
+	bool generic = suits_any_parameter(search);
 	GxTextPlan *plan;
 	Cost total;
 	Path *path;
 
 	if (search->clauses == NIL)
 		return;
-	if (search->join == NULL && enable_indexonlyscan && gx_needs_only_id(search, NIL))
+	if (generic || (search->join == NULL && enable_indexonlyscan && gx_needs_only_id(search, NIL)))
 		total = startup + gx_text_visible_cost(search) +
 				gx_capped_if_unknown(search, gx_filter_cost(search, gx_candidate_rows(search)));
 	else
@@ -121,6 +142,8 @@ gx_add_rows_path(const GxTextSearch *search)
 	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
 	plan->spent_attributes = spent_attributes(search);
 	path->rows = search->join != NULL ? search->join->ppi_rows : rel->rows;
+	if (generic)
+		path->rows = Min(path->rows, GX_GENERIC_ROWS);
 	path->startup_cost = REPLACING_SHARE * startup;
 	path->total_cost = total;
 	add_path(rel, path);
