@@ -145,7 +145,7 @@ every_level(void)
 {
 	Graph graph = wheel_of(140);
 
-	for (uint32_t clique = 3; clique <= 6; clique++)
+	for (uint32_t clique = 3; clique <= (unit_brief() ? 5 : 6); clique++)
 		check_cliques(&graph, clique);
 	check_pairs(&graph);
 	check_directed_triangles(&graph);
