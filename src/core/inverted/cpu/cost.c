@@ -260,7 +260,7 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 		longest = fmax(longest, rows);
 		count += term->part == GX_INV_NO_PART ? 0 : step;
 	}
-	heap = heap_cost(subject, fmin(postings, match.rows));
+	heap = heap_cost(subject, fmin(postings, match.rows)) * (1 + fmin(count, 2 * SAMPLE) / 8);
 	if (query->nfilters == 0)
 		postings -= longest * 0.75;
 	sifting =

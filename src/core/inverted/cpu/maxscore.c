@@ -15,7 +15,16 @@
 #include "core/inverted/sort.h"
 
 /* So many postings go through the sieve in the time that one candidate takes. */
-#define POSTINGS_PER_CANDIDATE 20
+#define POSTINGS_PER_CANDIDATE 8
+
+/* Of the postings that are too weak on their own, about this share meet others and come out. */
+#define MEETING_SHARE (1.0 / 64)
+
+/* Few postings earn more than this many times what is usual. */
+#define UNUSUAL 1.25
+
+/* Candidates are not pruned after a list with fewer postings than one for each this many. */
+#define CANDIDATES_PER_POSTING 16
 
 /* What a window's count of candidates still weighs one window later. */
 #define FADING 0.9
@@ -41,9 +50,7 @@ typedef struct Search
 	GxInvEstimate match;
 	uint32_t span;
 	double sifted; /* rows of the segment that would come out of the sieve, as in late windows */
-
-	/* Of the window. */
-	double scale; /* levels to a score of 1 */
+	double scale;  /* the window's levels to a score of 1 */
 } Search;
 
 static double
@@ -150,9 +157,11 @@ count_searched(const Search *search, uint32_t optional)
 	{
 		double needed = search->ranker->threshold - weakest_bound(search, optional);
 
-		for (; weakest < search->nterms && search->terms[weakest].usual * 1.25 < needed; weakest++)
+		for (; weakest < search->nterms && search->terms[weakest].usual * UNUSUAL < needed;
+			 weakest++)
 			passing -= search->terms[weakest].cursor.rows;
-		if (search->terms[optional - 1].cursor.rows > read + passing * POSTINGS_PER_CANDIDATE)
+		if (search->terms[optional - 1].cursor.rows >
+			(passing + read * MEETING_SHARE) * POSTINGS_PER_CANDIDATE)
 			break;
 		read += search->terms[optional - 1].cursor.rows;
 	}
@@ -235,8 +244,9 @@ search_terms(Search *search, uint32_t count)
 		GxInvScorer *scorer = search->terms[count].scorer;
 
 		gx_inv_score_candidates(ranker, scorer);
-		if (count == 0 || (uint64_t) scorer->cursor.rows * GX_INV_WINDOW_ROWS * 16 >
-							  (uint64_t) ranker->ncandidates * scorer->cursor.segment->rows)
+		if (count == 0 ||
+			(uint64_t) scorer->cursor.rows * GX_INV_WINDOW_ROWS * CANDIDATES_PER_POSTING >
+				(uint64_t) ranker->ncandidates * scorer->cursor.segment->rows)
 			prune(search, weakest_bound(search, count));
 	}
 }
@@ -273,7 +283,7 @@ rank_sifted(Search *search, uint32_t searched)
 							  ranker->candidates, ranker->ncandidates);
 	if (ranker->ncandidates == 0)
 		return;
-	for (uint32_t i = 0; i < GX_MIN(ranker->ncandidates, 64); i++)
+	for (uint32_t i = 0; i < GX_MIN(ranker->ncandidates, 4 * GX_INV_HITS_AHEAD); i++)
 		gx_inv_prefetch(scope->reader, search->terms[searched].scorer->lengths,
 						ranker->window.first + ranker->candidates[i]);
 	gx_inv_window_mark(&ranker->window, ranker->candidates, ranker->ncandidates, ranker->bits);
