@@ -56,6 +56,14 @@ SELECT dst FROM wide WHERE src = 147 ORDER BY 1;
 EXPLAIN (COSTS OFF) :looped;
 :looped;
 SELECT is_pattern('SELECT dst FROM dense WHERE src = 147') AS beside_btree;
+CREATE TABLE halves (LIKE wide) PARTITION BY RANGE (src);
+CREATE TABLE lower_half PARTITION OF halves FOR VALUES FROM (0) TO (1000);
+CREATE TABLE upper_half PARTITION OF halves DEFAULT;
+INSERT INTO halves TABLE wide;
+CREATE INDEX ON halves USING gpu_graph (src, dst);
+ANALYZE halves;
+\set halved 'SELECT sum(total) FROM halves WHERE src IN (149, 2000) AND total > 0'
+SELECT is_pattern(:'halved'), (:halved);
 CREATE TABLE loose AS SELECT n AS src, nullif(n % 2, 0) AS dst FROM generate_series(1, 20000) n;
 CREATE INDEX ON loose USING gpu_graph (src, dst);
 ANALYZE loose;
@@ -153,6 +161,12 @@ SET random_page_cost = 100000;
 EXPLAIN (COSTS OFF) SELECT count(*) FROM :ring WHERE :rising;
 SELECT count(*) FROM :ring WHERE :rising;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;
+
+-- Unless their tables are too large for a request.
+BEGIN;
+UPDATE pg_class SET reltuples = 1e9 WHERE oid = 'pays'::regclass;
+EXPLAIN (COSTS OFF) SELECT a.src FROM :path WHERE b.at > a.at;
+ROLLBACK;
 
 RESET random_page_cost;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;

@@ -65,8 +65,7 @@ typedef struct GxMatch
 extern GxMatch *gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot);
 extern void gx_match_close(GxMatch *match);
 
-/* Tells a listing, before it starts, that rows will be dropped unless a column is among some ids.
- */
+/* Tells a listing, before it starts, that only rows with one of some ids in a column count. */
 extern void gx_match_pin(GxMatch *match, int column, GxValues ids);
 
 /* Narrows a listing, before it starts, to some of its columns. */

@@ -139,6 +139,18 @@ value_number(GxJoinPattern *pattern, int member, Node *operand, Oid collation)
 	return spec->nvalues++;
 }
 
+/* Whether a request surely holds the values of two more members, though their tables double. */
+static bool
+has_room(const GxJoinPattern *pattern, const int *members)
+{
+	double rows =
+		pattern->members[members[0]].rel->tuples + pattern->members[members[1]].rel->tuples;
+
+	for (int i = 0; i < pattern->spec.nvalues; i++)
+		rows += pattern->members[pattern->spec.values[i].table].rel->tuples;
+	return 2 * rows * (GX_ROW_ENDS + 2) * sizeof(GxKey) < GX_MESSAGE_LIMIT;
+}
+
 bool
 gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
 {
@@ -158,6 +170,7 @@ gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause)
 	for (int side = 0; side < 2; side++)
 		members[side] = member_computing(pattern, list_nth(call->args, side));
 	if (strategy == 0 || members[0] < 0 || members[1] < 0 || members[0] == members[1] ||
+		!has_room(pattern, members) ||
 		!OidIsValid(lookup_type_cache(exprType(linitial(call->args)), TYPECACHE_LT_OPR)->lt_opr))
 		return false;
 	for (int side = 0; side < 2; side++)

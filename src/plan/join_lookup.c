@@ -1,6 +1,8 @@
 /*
  * join_lookup.c
  *	  Offers a pattern of one edge in place of a sequential scan for some vertices' edges.
+ *
+ * The vertices are constants, parameters, or the outer rows of a nested loop.
  */
 #include "postgres.h"
 
@@ -25,9 +27,9 @@ gx_join_may_be_pinned(const RelOptInfo *rel)
 
 	foreach(cell, rel->baserestrictinfo)
 	{
-		const RestrictInfo *clause = lfirst(cell);
+		GxKeyTest test = gx_key_test(lfirst(cell));
 
-		if (clause->mergeopfamilies != NIL || IsA(clause->clause, ScalarArrayOpExpr))
+		if (gx_pinned_side(&test) >= 0)
 			return true;
 	}
 	return false;

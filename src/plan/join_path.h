@@ -26,7 +26,7 @@ extern void gx_join_search_init(void);
 extern void gx_join_shortcut_init(void);
 extern void gx_join_lookup_init(void);
 
-/* Whether a table has an equality or an IN among its own conditions. Cheap. */
+/* Whether a table's own conditions hold a column to values that a bind could take. */
 extern bool gx_join_may_be_pinned(const RelOptInfo *rel);
 
 /* join_rows.c. work is the number of rows in a good plan's intermediate results. */

@@ -14,8 +14,7 @@
 
 #include "plan/join_path.h"
 
-/* With fewer tables the search is quick, and with fewer rows the greedy try is not worth its time.
- */
+/* With fewer tables the search is quick, and with fewer rows the greedy try would be wasted. */
 #define LEAST_TABLES 4
 #define LEAST_ROWS 20000
 
