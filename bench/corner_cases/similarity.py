@@ -123,9 +123,15 @@ def near_duplicates(s: Survey) -> None:
     text = s.db.value(f"SELECT array_to_string(ARRAY({words}), ' ') FROM (VALUES (7)) one (id)")
     body = f"(SELECT gpu_minhash(gpu_shingles('{text}'), {HASHES}))"
     s.query(
-        "Near duplicates by gpu_bands of gpu_minhash",
+        "Near duplicates of 200 rows by gpu_bands",
         "GIN",
         "SELECT a.id, b.id FROM articles a JOIN articles b ON b.bands && a.bands WHERE a.id < 200",
+        prepared=True,
+    )
+    s.query(
+        "Near duplicates of one text",
+        "GIN",
+        f"SELECT id FROM articles WHERE bands && gpu_bands({body})",
         prepared=True,
     )
     agreeing = " + ".join(f"(signature[{n}] = query[{n}])::int" for n in range(1, HASHES + 1))

@@ -7,7 +7,8 @@
  *	prepare.cu	looks the terms up
  *	unite.cu	unites the lists of the steps that have many
  *	match.cu	runs the program and the filters, giving a bitmap of rows
- *	collect.cu	turns that into counts, hits and groups
+ *	collect.cu	turns that into counts and hits
+ *	groups.cu	counts its rows for each value of a column
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
  *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
  *	fuzzy.cu	finds the strings nearest to a needle, by counting the trigrams that they share
