@@ -126,11 +126,11 @@ gx_tasks_sum(GxJoin *join, uint64_t tasks)
 {
 	const GxStepWork &work = join->work;
 	const GxJoinStep *step = &work.program.steps[work.step];
-	uint32_t leaves = step->end - work.step - 1;
-	auto kernel = step->multiplies || leaves > 1 || (leaves == 1 && step[1].copies > 1)
+	bool leaf = step->end == work.step + 1;
+	auto kernel = step->multiplies || (!leaf && (step[1].end < step->end || step[1].copies > 1))
 					  ? sum_kernel<unsigned __int128>
-				  : leaves == 1 ? sum_kernel<unsigned long long>
-								: sum_kernel<uint32_t>;
+				  : leaf ? sum_kernel<uint32_t>
+						 : sum_kernel<unsigned long long>;
 
 	gx_launch(join->lane, kernel, tasks, THREADS, shared_bytes(work), work,
 			  join->run->steps != nullptr ? &join->counters->weighed : nullptr);

@@ -2,7 +2,7 @@
  * join_wedges.cu
  *	  Tallies the wedges of all the sources of a batch, each into a table of its own.
  *
- * Two hops lead from the sources to the middles and on to the ends. The second runs source by
+ * Hops lead from the sources through the middles to the ends. The last one runs source by
  * source, so a table is in the cache while it is filled.
  */
 #include "graph/join_hop.cuh"
@@ -12,6 +12,13 @@
 #define HASHED_WORDS 4
 
 #define MIDDLE_BYTES (2 * sizeof(uint64_t))
+
+/* Those of each hop so far. Through them, a source's place leads to its stretch of the last hop. */
+struct Positions
+{
+	const uint64_t *of[3];
+	int hops;
+};
 
 struct EverySource
 {
@@ -34,7 +41,7 @@ struct AllowedMiddles
 	}
 };
 
-/* A warp owns a run of the first hop, and writes its pairs in order. Bound by memory. */
+/* A warp owns a run of a hop, and writes its pairs in order. Bound by memory. */
 static __global__ void
 middles_kernel(GxHop hop, uint64_t *middles)
 {
@@ -48,19 +55,27 @@ middles_kernel(GxHop hop, uint64_t *middles)
 
 /* A thread owns a source, and reserves the words of its table. */
 static __global__ void
-reserve_kernel(GxHop first, GxHop second, uint32_t vertices, unsigned long long *reserved)
+reserve_kernel(GxSources sources, Positions positions, uint32_t vertices,
+			   unsigned long long *reserved)
 {
 	uint64_t place = gx_hop_thread();
+	uint64_t first = place;
+	uint64_t end = place + 1;
 
-	if (place >= first.count)
+	if (place >= sources.count)
 		return;
+	for (int hop = 0; hop < positions.hops; hop++)
+	{
+		first = positions.of[hop][first];
+		end = positions.of[hop][end];
+	}
 
-	uint64_t wedges =
-		second.positions[first.positions[place + 1]] - second.positions[first.positions[place]];
-	uint32_t words = wedges * DENSE_WORDS >= vertices ? vertices : (uint32_t) wedges * HASHED_WORDS;
+	uint32_t words = (end - first) * DENSE_WORDS >= vertices
+						 ? vertices
+						 : (uint32_t) (end - first) * HASHED_WORDS;
 	uint32_t begin = words == 0 ? 0 : (uint32_t) atomicAdd(reserved, (unsigned long long) words);
 
-	first.sources.ranges[first.sources.vertices[place]] = {begin, begin + words};
+	sources.ranges[sources.vertices[place]] = {begin, begin + words};
 }
 
 static __device__ __forceinline__ void
@@ -85,7 +100,7 @@ tally(uint32_t *words, GxRange table, uint32_t vertices, uint32_t end)
 	atomicAdd(&words[word], 1);
 }
 
-/* A warp owns a run of the second hop, and a thread a wedge at a time. Bound by the atomics. */
+/* A warp owns a run of the last hop, and a thread a wedge at a time. Bound by the atomics. */
 static __global__ void
 tally_kernel(GxHop hop, uint32_t *words, uint32_t vertices)
 {
@@ -106,47 +121,59 @@ tally_kernel(GxHop hop, uint32_t *words, uint32_t vertices)
 			   });
 }
 
+/* Measures the next hop, from so many pairs along some lists. */
+template <typename Rule>
 static GxHop
-new_hop(GxJoin *join, const GxSources &sources, const GxLists &lists, const uint64_t *pairs,
-		uint64_t count)
+next_hop(GxJoin *join, Positions *positions, GxHop hop, const Rule &rule)
 {
-	return {sources, lists, pairs, (uint32_t) count, gx_scratch<uint64_t>(join->lane, count + 1)};
+	positions->of[positions->hops++] = hop.positions =
+		gx_scratch<uint64_t>(join->lane, hop.count + 1ull);
+	gx_hop_measure(join, &hop, rule);
+	return hop;
 }
 
 uint64_t
 gx_tally_wedges(GxJoin *join, const GxSources &sources, const GxJoinStep *leaf, uint64_t room)
 {
 	GxLane *lane = join->lane;
+	const GxProgram *program = &join->work.program;
 	GxCheck *checks = &join->checks[leaf->first_check];
-	uint32_t vertices = join->work.program.vertices.count;
-	uint64_t *starts = gx_scratch<uint64_t>(lane, sources.count);
-	GxHop first = new_hop(join, sources, checks[GX_WEDGE_NEAR].lists, starts, sources.count);
-	uint64_t words;
-
-	gx_hop_start(join, sources, starts);
-	gx_hop_measure(join, &first, EverySource{});
-	if (first.entries * MIDDLE_BYTES > room && sources.count > 1)
-		return first.entries * MIDDLE_BYTES;
-
-	uint64_t *middles = gx_scratch<uint64_t>(lane, first.entries);
-	GxHop second = new_hop(join, sources, checks[GX_WEDGE_ONWARD].lists, middles, first.entries);
+	uint64_t *pairs = gx_scratch<uint64_t>(lane, sources.count);
 	unsigned long long *reserved = gx_scratch<unsigned long long>(lane, 1);
+	Positions positions = {};
+	uint64_t needed = 0;
+	uint64_t words;
+	GxHop hop;
 
 	gx_fill(lane, reserved, 0, sizeof(*reserved));
-	gx_hop_launch(join, middles_kernel, gx_hop_threads(first), first, middles);
-	gx_hop_measure(join, &second, AllowedMiddles{sources, *leaf, join->work.program.masks});
-	gx_hop_launch(join, reserve_kernel, sources.count, first, second, vertices, reserved);
+	gx_hop_start(join, sources, pairs);
+	hop = next_hop(join, &positions, {sources, checks[GX_WEDGE_NEAR].lists, pairs, sources.count},
+				   EverySource{});
+	for (const GxJoinStep *middle = leaf + gx_wedges_are_long(program, leaf); middle >= leaf;
+		 middle--)
+	{
+		const GxLists &lists = checks[middle == leaf ? GX_WEDGE_ONWARD : GX_WEDGE_ACROSS].lists;
+
+		needed += hop.entries * MIDDLE_BYTES;
+		if (needed > room && sources.count > 1)
+			return needed;
+		pairs = gx_scratch<uint64_t>(lane, hop.entries);
+		gx_hop_launch(join, middles_kernel, gx_hop_threads(hop), hop, pairs);
+		hop = next_hop(join, &positions, {sources, lists, pairs, (uint32_t) hop.entries},
+					   AllowedMiddles{sources, *middle, program->masks});
+	}
+	gx_hop_launch(join, reserve_kernel, sources.count, sources, positions, program->vertices.count,
+				  reserved);
 	gx_run_fetch(join->run, &words, reserved, sizeof(words));
-
-	uint64_t needed = first.entries * MIDDLE_BYTES + words * sizeof(uint32_t);
-
+	needed += words * sizeof(uint32_t);
 	if (needed > room && sources.count > 1)
 		return needed;
 
 	uint32_t *tables = gx_scratch<uint32_t>(lane, words);
 
 	gx_fill(lane, tables, 0, words * sizeof(uint32_t));
-	gx_hop_launch(join, tally_kernel, gx_hop_threads(second), second, tables, vertices);
-	checks[GX_WEDGE_ENDS].lists = {nullptr, sources.ranges, tables, nullptr, nullptr, vertices};
+	gx_hop_launch(join, tally_kernel, gx_hop_threads(hop), hop, tables, program->vertices.count);
+	checks[GX_WEDGE_ENDS].lists = {nullptr, sources.ranges, tables,
+								   nullptr, nullptr,		program->vertices.count};
 	return needed;
 }

@@ -105,8 +105,8 @@ adds_wedges(const GxJoinStep *step, int number)
 {
 	const GxJoinStep *leaf = step + 1;
 
-	return step->end == number + 2 && leaf->wedged && leaf->copies == 1 && !step->multiplies &&
-		   !GX_HAS(leaf->apart, step->depth);
+	return step->end > number + 1 && leaf->end == step->end && leaf->wedged && leaf->copies == 1 &&
+		   !step->multiplies && !GX_HAS(leaf->apart, step->depth);
 }
 
 /* The sum of gx_join_count_wedged over some candidates, a list at a time. */

@@ -30,8 +30,19 @@ enum
 	 * hashed, and a slot has a vertex plus 1 and its wedges less 1.
 	 */
 	GX_WEDGE_ENDS,
-	GX_WEDGE_CHECKS
+
+	/* If the leaf has a child, which is then the one next to the ancestor: from that to the leaf.
+	 */
+	GX_WEDGE_ACROSS
 };
+
+/* Whether a wedged leaf has a child. At most one wedge of three edges runs along an edge, so 32
+ * bits count them. */
+GX_INLINE bool
+gx_wedges_are_long(const GxProgram *program, const GxJoinStep *leaf)
+{
+	return program->steps + leaf->end > leaf + 1;
+}
 
 /* Whether a neighbour of a wedged step's ancestor can be the leaf. */
 GX_INLINE bool

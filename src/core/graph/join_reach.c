@@ -185,33 +185,39 @@ follow_path(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t number)
 	check->lists = (GxLists){.neighbours = reach->vertices, .entries = (uint32_t) reach->count};
 }
 
+/* Replaces a check's tally by that of the wedges along it, from the middles that a step allows. */
 static void
-tally_wedges(GxJoinCursor *cursor, const GxJoinStep *leaf, GxReach *reach)
+tally_wedges(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t check, uint32_t start,
+			 const GxReach *middles)
 {
-	const GxCheck *checks = &cursor->program.checks[leaf->first_check];
-	const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
-	const GxLists *onward = &checks[GX_WEDGE_ONWARD].lists;
-	uint32_t *repeats = reach->repeats;
-	uint32_t *next = reach->vertices + reach->count;
+	const GxLists *onward = &cursor->program.checks[check].lists;
+	GxReach *reach = &cursor->reaches[check];
+	uint32_t vertices = cursor->program.vertices.count;
+	uint32_t *next;
 
-	while (next > reach->vertices)
-		repeats[*--next] = 0;
-	for (uint32_t entry = near->offsets[reach->source]; entry < near->offsets[reach->source + 1];
-		 entry++)
+	if (reach->repeats == NULL)
+		*reach = (GxReach){.vertices = GX_NEW(uint32_t, vertices + 1),
+						   .repeats = GX_NEW_ZERO(uint32_t, vertices)};
+	for (next = reach->vertices + reach->count; next > reach->vertices;)
+		reach->repeats[*--next] = 0;
+	for (size_t i = 0; i < middles->count; i++)
 	{
-		uint32_t middle = near->neighbours[entry];
+		uint32_t middle = middles->vertices[i];
+		uint32_t weight = middles->repeats != NULL ? middles->repeats[middle] : 1;
+		uint32_t *repeats = reach->repeats;
 		GxRange ends = gx_lists_range(onward, middle);
 
-		if (!gx_wedge_allows(leaf, cursor->program.masks, reach->source, middle))
+		if (!gx_wedge_allows(step, cursor->program.masks, start, middle))
 			continue;
 		gx_join_cursor_spend(cursor, 2 + (ends.end - ends.begin) / 2);
 		for (; ends.begin < ends.end; ends.begin++)
 		{
 			uint32_t end = *next = onward->neighbours[ends.begin];
 
-			next += repeats[end]++ == 0;
+			next += (repeats[end] += weight) == weight;
 		}
 	}
+	reach->source = start;
 	reach->count = next - reach->vertices;
 }
 
@@ -219,20 +225,26 @@ tally_wedges(GxJoinCursor *cursor, const GxJoinStep *leaf, GxReach *reach)
 static void
 follow_wedges(GxJoinCursor *cursor, const GxJoinStep *leaf)
 {
-	GxCheck *ends = &cursor->program.checks[leaf->first_check + GX_WEDGE_ENDS];
-	GxReach *reach = &cursor->reaches[leaf->first_check + GX_WEDGE_ENDS];
-	uint32_t vertices = cursor->program.vertices.count;
+	GxCheck *checks = &cursor->program.checks[leaf->first_check];
+	GxReach *reaches = &cursor->reaches[leaf->first_check];
+	uint32_t start = cursor->bound[checks[GX_WEDGE_NEAR].source];
 
-	if (reach->repeats == NULL)
-		*reach = (GxReach){.source = GX_NO_VERTEX,
-						   .vertices = GX_NEW(uint32_t, vertices + 1),
-						   .repeats = GX_NEW_ZERO(uint32_t, vertices)};
-	if (reach->source != cursor->bound[ends->source])
+	if (reaches[GX_WEDGE_ONWARD].repeats == NULL || reaches[GX_WEDGE_ONWARD].source != start)
 	{
-		reach->source = cursor->bound[ends->source];
-		tally_wedges(cursor, leaf, reach);
+		const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
+		GxRange range = gx_lists_range(near, start);
+		GxReach middles = {.vertices = (uint32_t *) near->neighbours + range.begin,
+						   .count = range.end - range.begin};
+
+		if (gx_wedges_are_long(&cursor->program, leaf))
+		{
+			tally_wedges(cursor, leaf + 1, leaf->first_check + GX_WEDGE_ACROSS, start, &middles);
+			middles = reaches[GX_WEDGE_ACROSS];
+		}
+		tally_wedges(cursor, leaf, leaf->first_check + GX_WEDGE_ONWARD, start, &middles);
 	}
-	ends->lists = (GxLists){.neighbours = reach->repeats, .entries = vertices};
+	checks[GX_WEDGE_ENDS].lists = (GxLists){.neighbours = reaches[GX_WEDGE_ONWARD].repeats,
+											.entries = cursor->program.vertices.count};
 }
 
 void

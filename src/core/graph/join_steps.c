@@ -14,6 +14,8 @@ typedef struct Builder
 	GxProgram *program;
 	uint8_t depth_of[GX_PATTERN_MAX_VERTICES];
 
+	GxCheck parents_way_back; /* for wedges of three edges */
+
 	/* The step being built. */
 	const GxNode *node;
 	GxJoinStep *step;
@@ -176,25 +178,38 @@ add_hubs(Builder *builder)
 			gx_run_add_hubs(run, checks[i].route, &checks[i].lists);
 }
 
-/* Lays out the checks of a leaf that the plan would count by wedges, if that can be done. */
-static bool
+/* The check that leads from a step back to the source of its latest arc. */
+static GxCheck
+way_back(const Builder *builder)
+{
+	const GxArc *arc = &builder->run->arcs[builder->latest->reverse];
+
+	return (GxCheck){.lists = arc->lists, .route = arc->route};
+}
+
+/* Lays out the checks of a leaf that the plan would count by wedges, and of its parent if that is
+ * part of them. */
+static void
 make_wedged(Builder *builder)
 {
 	GxProgram *program = builder->program;
-	const GxJoinStep *step = builder->step;
-	GxCheck *checks = &program->checks[step->first_check];
-	const GxArc *onward;
+	GxJoinStep *step = builder->step;
+	bool longer = builder->node[-1].wedged && builder->node[-1].depth < step->depth;
+	GxJoinStep *head = step - longer;
+	GxCheck *checks = &program->checks[head->first_check];
+	const GxCheck *own = &program->checks[step->first_check];
 
-	if (!builder->node->wedged || !gx_is_plain_leaf(program, step, 2) || step->multiplies ||
-		step->has_paths)
-		return false;
-	checks[GX_WEDGE_NEAR] = checks[checks[0].source > checks[1].source];
-	onward = &builder->run->arcs[builder->latest->reverse];
-	checks[GX_WEDGE_ONWARD] = (GxCheck){.lists = onward->lists, .route = onward->route};
+	if (!gx_is_plain_leaf(program, step, 2) || step->multiplies || step->has_paths ||
+		(longer && (head->nchecks != 1 || head->multiplies || head->must_exist)))
+		return;
+	checks[GX_WEDGE_NEAR] = own[own[0].source > own[1].source];
+	checks[GX_WEDGE_ONWARD] = longer ? builder->parents_way_back : way_back(builder);
 	checks[GX_WEDGE_ENDS] =
 		(GxCheck){.source = checks[GX_WEDGE_NEAR].source, .path = true, .route = -1};
-	program->nchecks = step->first_check + GX_WEDGE_CHECKS;
-	return true;
+	if (longer)
+		checks[GX_WEDGE_ACROSS] = way_back(builder);
+	program->nchecks = head->first_check + GX_WEDGE_ACROSS + longer;
+	head->wedged = head->direct = step->direct = true;
 }
 
 /* The ancestors that the pattern's own links put into the list of the step's latest arc. */
@@ -262,12 +277,17 @@ build_step(Builder *builder, int number)
 	step->nlists = step->nchecks;
 	apply_tests(builder, false);
 	apply_links(builder, false);
-	step->wedged = make_wedged(builder);
-	if (!step->wedged)
+	if (!node->wedged)
+	{
 		step->wanted &= ~builder->implied;
-	step->direct = step->wedged || (gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
-									gx_is_plain_leaf(builder->program, step, 1) &&
-									step->wanted == 0 && !step->has_paths);
+		step->direct = gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
+					   gx_is_plain_leaf(builder->program, step, 1) && step->wanted == 0 &&
+					   !step->has_paths;
+	}
+	else if (node->end == number + 1)
+		make_wedged(builder);
+	else
+		builder->parents_way_back = way_back(builder);
 	step->remembered = node->remembered && !step->direct;
 	if (step->direct && builder->latest_source >= 0)
 		step->listed = listed_ancestors(builder);

@@ -7,6 +7,9 @@
  * subtree that depends on few ancestors is counted once for each binding of those. A listing's
  * tree is a chain.
  *
+ * A leaf that closes a cycle can be counted from the wedges that lead from an ancestor through it
+ *to its parent. So can a leaf and its parent together, by wedges of three edges.
+ *
  * A tree cannot keep vertices in different branches apart. The matches that it wrongly admits are
  * those of the patterns in which such vertices are merged, so a count is a sum of terms, each a
  * tree with a coefficient. The matches of a pattern with cycles may also be shared out among terms,
@@ -30,10 +33,11 @@ typedef struct GxFan
 /* Microseconds on some device. */
 typedef struct GxCosts
 {
-	double step;  /* starting a step */
-	double row;	  /* finding a partial match's lists */
-	double probe; /* one candidate in one list */
-	double wedge; /* tallying one wedge */
+	double step;		/* starting a step */
+	double row;			/* finding a partial match's lists */
+	double probe;		/* one candidate in one list */
+	double wedge;		/* tallying one wedge */
+	bool merges_wedges; /* those that meet go on as one */
 } GxCosts;
 
 /* What the planner knows of the graph, once the filters have run. */
@@ -57,10 +61,10 @@ typedef struct GxNode
 {
 	uint8_t vertex;
 	uint8_t depth;
-	uint8_t end;	 /* nodes are in preorder; this is the one after the subtree */
-	int8_t reserve;	 /* twins that still need larger candidates; if negative, smaller ones */
-	bool remembered; /* the subtree is counted once for each binding of its context */
-	bool wedged;	 /* a leaf between its parent and an ancestor, counted from that one's wedges */
+	uint8_t end;		 /* nodes are in preorder; this is the one after the subtree */
+	int8_t reserve;		 /* twins that still need larger candidates; if negative, smaller ones */
+	bool remembered;	 /* the subtree is counted once for each binding of its context */
+	bool wedged;		 /* it lies between its parent and an ancestor, and is counted by wedges */
 	GxVertexSet twins;	 /* the vertex included */
 	GxVertexSet context; /* the ancestors on which the subtree depends */
 	GxVertexSet apart;	 /* the ancestors that the vertex must differ from */

@@ -44,6 +44,17 @@ places_taken(const GxQuotient *quotient, int source, int vertex, GxVertexSet kno
 	return taken;
 }
 
+/* Of the vertices that follow an anchor, only the few hubs have lists that matter. */
+double
+gx_far_bindings(const GxQuotient *quotient, int vertex, int next)
+{
+	const float *fans = quotient->fans[vertex][next];
+	double bindings = quotient->candidates[vertex] * gx_share_after_anchor(quotient, vertex, 0);
+
+	return GX_HAS(quotient->anchor.later, vertex) ? bindings * GX_MIN(fans[0] / fans[1], 1)
+												  : bindings;
+}
+
 GxGrowth
 gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {

@@ -4,7 +4,7 @@
  */
 #include "core/graph/plan_tree.h"
 
-/* What remembering a subtree must divide its reads by. */
+/* What remembering a subtree, or longer wedges, must divide its cost by. */
 #define LEAST_READ_GAIN 2
 
 /* Finding a batch's wedges takes about so many steps. */
@@ -64,10 +64,7 @@ first_component(const Grower *grower, GxVertexSet among)
 	return component;
 }
 
-/*
- * How many distinct bindings of a node's context a branch can have, or unless possible, how many it
- * has. Of the vertices that follow an anchor, only the few hubs have lists that matter.
- */
+/* How many distinct bindings of a node's context its visits have, or possibly could have. */
 static double
 distinct_bindings(const Grower *grower, const GxNode *node, GxVertexSet context, bool possible)
 {
@@ -78,14 +75,14 @@ distinct_bindings(const Grower *grower, const GxNode *node, GxVertexSet context,
 	for (int depth = 0; depth < node->depth; depth++)
 	{
 		const GxNode *ancestor = grower->path[depth];
-		const float *fans = quotient->fans[ancestor->vertex][node->vertex];
 
 		if (!GX_HAS(context, ancestor->vertex))
 			continue;
-		bindings *= gx_growth_of(quotient, ancestor->vertex, seen).kept;
 		if (GX_HAS(quotient->anchor.later & quotient->joined[node->vertex], ancestor->vertex) &&
 			(quotient->joined[ancestor->vertex] & seen) == 0)
-			bindings *= GX_MIN(fans[0] / fans[1], 1);
+			bindings *= gx_far_bindings(quotient, ancestor->vertex, node->vertex);
+		else
+			bindings *= gx_growth_of(quotient, ancestor->vertex, seen).kept;
 		if (!possible)
 			bindings = GX_MIN(bindings, ancestor->rows);
 		seen |= GX_ONLY(ancestor->vertex);
@@ -144,34 +141,97 @@ is_direct(const GxQuotient *quotient, int vertex)
 }
 
 /*
- * Has a leaf counted by wedges if that is cheaper than intersecting its two lists at every visit.
- * Returns the cost.
+ * The depth from which wedges could lead through some inner vertices to a node's parent, the last
+ * being the node's; or -1. They can compare those vertices only with their start.
  */
+static int
+wedge_start(const Grower *grower, const GxNode *node, int first, GxVertexSet inner)
+{
+	const GxQuotient *quotient = grower->quotient;
+	int depth = 0;
+
+	gx_for_each_vertex(vertex, inner)
+		if (gx_popcount(quotient->tied[vertex]) != 2 || quotient->awkward[vertex] != 0)
+			return -1;
+	while (depth + 1 < node->depth && !GX_HAS(quotient->tied[first], grower->path[depth]->vertex))
+		depth++;
+	if (depth + 1 >= node->depth ||
+		!GX_HAS(quotient->tied[node->vertex], grower->path[node->depth - 1]->vertex) ||
+		(depth > 0 && (inner & quotient->anchor.later) != 0))
+		return -1;
+	return depth;
+}
+
+/* The cost of tallying the wedges from some depth, and of reading them at every visit to a node. */
 static double
-try_wedges(const Grower *grower, GxNode *node, Branch branch, GxGrowth growth)
+wedge_cost(const Grower *grower, const GxNode *node, int start, int first, double visits)
 {
 	const GxQuotient *quotient = grower->quotient;
 	const GxCosts *costs = &quotient->facts->costs;
-	int leaf = node->vertex;
-	GxVertexSet ends = quotient->tied[leaf];
-	int parent;
-	int depth = 0;
+	const GxNode *from = grower->path[start];
+	int parent = grower->path[node->depth - 1]->vertex;
+	double middles = from->rows * gx_share_after_anchor(quotient, first, 0) *
+					 gx_fan_of(quotient, from->vertex, first, start > 0);
+	double wedges =
+		middles * gx_fan_of(quotient, first, first == node->vertex ? parent : node->vertex, 1);
+
+	if (first != node->vertex)
+	{
+		double longer = wedges * gx_share_after_anchor(quotient, node->vertex, GX_ONLY(first)) *
+						gx_fan_of(quotient, node->vertex, parent, 1);
+		double merged = from->rows * gx_far_bindings(quotient, node->vertex, parent) *
+						gx_fan_of(quotient, node->vertex, parent, 0);
+
+		wedges += costs->merges_wedges ? GX_MIN(longer, merged) : longer;
+	}
+	return (wedges + quotient->facts->vertices) * costs->wedge + WEDGE_STEPS * costs->step +
+		   visits * costs->row;
+}
+
+/* Has a leaf counted by wedges if that is cheaper than intersecting its lists. Returns the cost. */
+static double
+try_wedges(const Grower *grower, GxNode *node, Branch branch, GxGrowth growth)
+{
+	const GxCosts *costs = &grower->quotient->facts->costs;
+	int start = wedge_start(grower, node, node->vertex, GX_ONLY(node->vertex));
+	double cost = start < 0 ? 0 : wedge_cost(grower, node, start, node->vertex, branch.visits);
+
+	node->wedged =
+		start >= 0 && cost < branch.visits * (costs->row + growth.scanned * costs->probe);
+	return node->wedged ? cost : 0;
+}
+
+/*
+ * Has a node and its only child counted by wedges of three edges, if that is much cheaper than they
+ * are. Such wedges keep neither apart from anything.
+ */
+static void
+try_long_wedges(Grower *grower, GxNode *node, double visits, double cost_before)
+{
+	const GxQuotient *quotient = grower->quotient;
+	GxTree *tree = grower->tree;
+	GxVertexSet inner = node[0].twins | node[1].twins;
+	GxVertexSet apart = union_over(quotient->apart, inner);
+	int start = wedge_start(grower, node, node[1].vertex, inner);
 	double cost;
 
-	if (gx_popcount(ends) != 2 || quotient->awkward[leaf] != 0)
-		return 0;
-	parent = grower->path[branch.depth - 1]->vertex;
-	while (!GX_HAS(ends, grower->path[depth]->vertex))
-		depth++;
-	if (!GX_HAS(ends, parent) || (depth > 0 && node->above != 0))
-		return 0;
-	cost = grower->path[depth]->rows * gx_share_after_anchor(quotient, leaf, 0) *
-		   gx_fan_of(quotient, grower->path[depth]->vertex, leaf, depth > 0) *
-		   gx_fan_of(quotient, leaf, parent, 1) * costs->wedge;
-	cost += WEDGE_STEPS * costs->step + quotient->facts->vertices * costs->wedge +
-			branch.visits * costs->row;
-	node->wedged = 2 * cost < branch.visits * 2 * (costs->row + growth.scanned * costs->probe);
-	return node->wedged ? cost : 0;
+	if (start < 0 || gx_popcount(inner) != 2 ||
+		!GX_HAS(quotient->tied[node->vertex], node[1].vertex) ||
+		(apart != 0 && ((apart | inner) & ~grower->rules->loose) != 0))
+		return;
+	cost = wedge_cost(grower, node, start, node[1].vertex, visits);
+	if (cost * LEAST_READ_GAIN > tree->cost - cost_before)
+		return;
+	tree->cost = cost_before + cost;
+	for (GxNode *own = node; own <= node + 1; own++)
+	{
+		own->wedged = true;
+		own->remembered = false;
+		own->apart = 0;
+		tree->neglected[own->vertex] = quotient->apart[own->vertex];
+	}
+	gx_for_each_vertex(other, apart)
+		tree->neglected[other] |= quotient->apart[other] & inner;
 }
 
 /* A row is picked as soon as its ends are known. Otherwise, a vertex that a list leads to is next.
@@ -204,6 +264,8 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	bool leaf = !whole && (subtree & ~quotient->twins[vertex]) == 0;
 	bool direct = leaf && is_direct(quotient, vertex);
 	GxGrowth growth;
+	double cost_before = tree->cost;
+	double visits = branch.visits;
 	double count;
 
 	*node = (GxNode){.vertex = (uint8_t) vertex, .depth = (uint8_t) branch.depth};
@@ -235,6 +297,8 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 			grow_forest(grower, subtree & ~node->twins,
 						(Branch){branch.depth + 1, branch.known | GX_ONLY(vertex), node->rows});
 	node->end = (uint8_t) tree->term.nnodes;
+	if (!whole && tree->term.nodes + node->end == node + 2)
+		try_long_wedges(grower, node, visits, cost_before);
 	return count;
 }
 

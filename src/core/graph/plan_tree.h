@@ -82,6 +82,9 @@ extern double gx_fan_of(const GxQuotient *quotient, int from, int to, int links)
 /* The share of a vertex's candidates that come after the anchor, as the known vertices do. */
 extern double gx_share_after_anchor(const GxQuotient *quotient, int vertex, GxVertexSet known);
 
+/* The most lists to the next vertex that the bindings of a vertex far from the root amount to. */
+extern double gx_far_bindings(const GxQuotient *quotient, int vertex, int next);
+
 extern GxGrowth gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known);
 
 /* A first preference: from one of some roots, follow the links that multiply rows least. */
