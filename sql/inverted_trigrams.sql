@@ -62,6 +62,16 @@ SELECT condition, checked_count('names', condition) FROM unnest(ARRAY[
 	$$name ~ '(?x) a b c'$$, $$name ~ '***=a.'$$, $$name ~ '(ab)c\1'$$, $$name ~ '(?i)^abab'$$,
 	$$name LIKE '%a#%%' ESCAPE '#'$$, $$name SIMILAR TO '%(abc|éé)_'$$]) condition;
 
+-- ILIKE is decided in the index, also for the two capitals that lower to ASCII in some locales.
+CREATE TABLE cases AS
+SELECT splice(ARRAY['i', 'I', U&'\0130', U&'\0131', 'k', 'K', U&'\212A', 'a', 'A', '!', chr(1), '%'], n % 6) AS name
+FROM generate_series(1, 600) n;
+CREATE INDEX ON cases USING gpu (name gpu_trgm_ops, name COLLATE "C" gpu_trgm_ops);
+SELECT collated, count(*) FILTER (WHERE checked_count('cases', format('name %s ILIKE %L', collated,
+	splice(ARRAY['%', '%', '%', '_', 'i', 'K', 'a', '\A', '!', '\%', U&'\0130'], 1 + n % 5))) > 0) > 20
+	AS often_found
+FROM unnest(ARRAY['', 'COLLATE "C"']) collated, generate_series(1, 80) n GROUP BY 1 ORDER BY 1;
+
 -- Regular expressions use their trigrams: few candidates need a recheck.
 CREATE FUNCTION candidates(condition text) RETURNS int LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_indexscan = off AS $$

@@ -138,5 +138,5 @@ gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key)
 		return true;
 	if (column->class->kind == GX_INV_KEY && key->sk_strategy == GX_NOT_EQUAL_STRATEGY)
 		return (key->sk_flags & SK_SEARCHARRAY) == 0;
-	return !column->hashed && (column->class->lossy_strategies >> key->sk_strategy & 1) == 0;
+	return (column->lossy_strategies >> key->sk_strategy & 1) == 0;
 }

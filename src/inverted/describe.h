@@ -45,9 +45,6 @@ typedef struct GxClass
 	bool (*write)(const GxColumn *column, const ScanKeyData *key, Datum argument,
 				  GxInvWriter *writer);
 
-	/* Bit n is set if write usually returns false for strategy n. */
-	uint32 lossy_strategies;
-
 	/* Optional: the value behind a scalar or a key, which makes the column fit for facets. */
 	Datum (*decode)(const GxColumn *column, uint64 scalar, GxKey key);
 } GxClass;
@@ -64,6 +61,9 @@ struct GxColumn
 	Oid collation;
 	Oid config;	 /* for gx_text_class */
 	bool hashed; /* for gx_array_class: terms are hashes, so matches need a recheck */
+
+	/* Bit n is set if the class's write usually returns false for strategy n. */
+	uint32 lossy_strategies;
 
 	/* The storage of type. */
 	int16 typlen;

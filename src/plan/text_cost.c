@@ -219,7 +219,7 @@ lacks_terms(const IndexOptInfo *index, const GxColumn *column, const OpExpr *cla
 	GxInvWriter writer;
 
 	if (!IsA(argument, Const) || argument->constisnull ||
-		(column->class->lossy_strategies >> key.sk_strategy & 1) == 0)
+		(column->lossy_strategies >> key.sk_strategy & 1) == 0)
 		return false;
 	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 	gx_inv_query_begin(&writer);

@@ -53,6 +53,21 @@ gx_inv_characters(const uint8_t *text, uint32_t size)
 	return count;
 }
 
+/*
+ * In a pattern, these bytes make the lower-case ASCII letter after them match in either case. The
+ * second goes before i and k, to match U+0130 or U+212A too. UTF-8 has neither byte.
+ */
+#define GX_INV_EITHER_CASE 0xFE
+#define GX_INV_ANY_CASE 0xFF
+
+/* Whether a character from gx_inv_next_character matches one of those bytes and its letter. */
+GX_INLINE bool
+gx_inv_is_letter(uint32_t character, uint8_t mark, uint8_t letter)
+{
+	return (character | 0x20) == letter ||
+		   (mark == GX_INV_ANY_CASE && character == (letter == 'i' ? 0xC4B0 : 0xE284AA));
+}
+
 /* Matches the pattern from *p up to its next % against the text from *t, advancing both. */
 GX_INLINE bool
 gx_inv_like_piece(const uint8_t *pattern, uint32_t pattern_size, uint32_t *p, const uint8_t *text,
@@ -65,6 +80,14 @@ gx_inv_like_piece(const uint8_t *pattern, uint32_t pattern_size, uint32_t *p, co
 		if (pattern[*p] == '_')
 		{
 			gx_inv_next_character(text, size, t);
+			continue;
+		}
+		if (pattern[*p] >= GX_INV_EITHER_CASE && *p + 1 < pattern_size)
+		{
+			++*p;
+			if (!gx_inv_is_letter(gx_inv_next_character(text, size, t), pattern[*p - 1],
+								  pattern[*p]))
+				return false;
 			continue;
 		}
 		*p += pattern[*p] == '\\' && *p + 1 < pattern_size;
@@ -92,15 +115,16 @@ gx_inv_like(const uint8_t *pattern, uint32_t pattern_size, const uint8_t *text, 
 		if (piece == pattern_size)
 			return true;
 
-		uint8_t first = pattern[piece];
-		bool literal = first != '%' && first != '_' && first != '\\';
+		uint8_t fold = pattern[piece] == GX_INV_EITHER_CASE && piece + 1 < pattern_size ? 0x20 : 0;
+		uint8_t first = pattern[piece + (fold != 0)];
+		bool literal = first != '%' && first != '_' && first != '\\' && first != GX_INV_ANY_CASE;
 
 		for (uint32_t start = t;; gx_inv_next_character(text, size, &start))
 		{
 			uint32_t from = start;
 			uint32_t end = GX_MIN(size, start + GX_INV_UNWATCHED_BYTES);
 
-			while (literal && start < end && text[start] != first)
+			while (literal && start < end && (text[start] | fold) != first)
 				start++;
 			p = piece;
 			t = start;

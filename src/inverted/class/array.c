@@ -52,6 +52,7 @@ describe_array(GxColumn *column)
 						errmsg("could not identify an equality operator for type %s",
 							   format_type_be(column->type))));
 	column->hashed = !has_exact_terms(column->type, column->collation);
+	column->lossy_strategies = column->hashed ? PG_UINT32_MAX : 1 << EQUAL_STRATEGY;
 }
 
 /* Without a hash function, all elements look alike. */
@@ -197,11 +198,8 @@ write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxIn
 	return !column->hashed && strategy != EQUAL_STRATEGY;
 }
 
-const GxClass gx_array_class = {.kind = GX_INV_TERMS,
-								.describe = describe_array,
-								.encode = encode_array,
-								.write = write_array,
-								.lossy_strategies = 1 << EQUAL_STRATEGY};
+const GxClass gx_array_class = {
+	.kind = GX_INV_TERMS, .describe = describe_array, .encode = encode_array, .write = write_array};
 
 GX_CLASS_FUNCTION(gx_array_class);
 

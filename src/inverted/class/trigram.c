@@ -2,15 +2,17 @@
  * trigram.c
  *	  The operator class gpu_trgm_ops, for LIKE, ILIKE, = and regular expressions.
  *
- * Trigrams find candidates. LIKE and = are then decided against the stored string; the others
- * depend on the locale, and are rechecked in the table.
+ * Trigrams find candidates. LIKE and = are then decided against the stored string, and so is ILIKE
+ * where case is a simple matter. The rest depends on the locale, and is rechecked in the table.
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
+#include "core/inverted/verify.h"
 #include "inverted/class/trigram.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
@@ -218,41 +220,72 @@ quote_pattern(GxKey string)
 	return (GxKey){pattern, size};
 }
 
+/* Follows count operands that find candidates with the test of their stored strings. */
 static bool
-write_like(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
+write_verification(GxInvWriter *writer, const GxColumn *column, GxKey pattern, uint32 count)
 {
-	uint32 count = write_runs(writer, column, pattern, false);
-	GxKey stored = gx_stored_string(pattern);
-
-	gx_inv_write_like(writer, column->number, stored.bytes, stored.size);
+	gx_inv_write_like(writer, column->number, pattern.bytes, pattern.size);
 	gx_inv_write_operator(writer, GX_INV_AND, count + 1);
 	return true;
 }
 
 static bool
-write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+write_like(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
 {
-	GxKey pattern = gx_varlena_key(argument);
-	uint32 count = 0;
+	return write_verification(writer, column, gx_stored_string(pattern),
+							  write_runs(writer, column, pattern, false));
+}
 
-	if (key->sk_strategy == EQUAL_STRATEGY)
-		return write_like(writer, column, quote_pattern(pattern));
-	if (key->sk_strategy == REGEX_STRATEGY || key->sk_strategy == IREGEX_STRATEGY)
-	{
-		/* An invalid expression fails here, whatever rows there are. */
-		DirectFunctionCall2Coll(textregexeq, column->collation, CStringGetTextDatum(""), argument);
-		count = gx_regex_write(writer, column, gx_characters(pattern));
-	}
-	else if (ends_in_escape(pattern))
-		count = 0; /* the recheck raises PostgreSQL's error */
-	else if (key->sk_strategy == LIKE_STRATEGY)
-		return write_like(writer, column, pattern);
-	else
-	{
-		char *lower = str_tolower(pattern.bytes, pattern.size, column->collation);
+static bool
+lowers_to(const GxColumn *column, const char *string, const char *lower)
+{
+	return strcmp(str_tolower(string, strlen(string), column->collation), lower) == 0;
+}
 
-		count = write_runs(writer, column, (GxKey){lower, strlen(lower)}, true);
+/*
+ * An ASCII letter is the lower case of its capital alone, or with i and k also of these two. That
+ * does not hold in Turkish, nor in ICU, where the first becomes two characters.
+ */
+#define WIDE_CAPITALS "\xC4\xB0\xE2\x84\xAA"
+
+static void
+describe_trigrams(GxColumn *column)
+{
+	gx_require_deterministic(column);
+	column->lossy_strategies = 1 << REGEX_STRATEGY | 1 << IREGEX_STRATEGY;
+	if (GetDatabaseEncoding() != PG_UTF8 || !OidIsValid(column->collation) ||
+		!(lowers_to(column, "I" WIDE_CAPITALS, "iik") ||
+		  lowers_to(column, "I" WIDE_CAPITALS, "i" WIDE_CAPITALS)))
+		column->lossy_strategies |= 1 << ILIKE_STRATEGY;
+}
+
+/* The pattern that matches whatever lowers to a match of this one, which is ASCII. */
+static GxKey
+any_case_pattern(const GxColumn *column, const char *lower)
+{
+	bool wide = lowers_to(column, WIDE_CAPITALS, "ik");
+	uint8 *pattern = gx_alloc(2 * strlen(lower));
+	uint32 size = 0;
+
+	for (; *lower != '\0'; lower++)
+	{
+		bool escaped = *lower == '\\';
+
+		lower += escaped;
+		if (*lower >= 'a' && *lower <= 'z')
+			pattern[size++] =
+				wide && (*lower == 'i' || *lower == 'k') ? GX_INV_ANY_CASE : GX_INV_EITHER_CASE;
+		else if (escaped)
+			pattern[size++] = '\\';
+		pattern[size++] = *lower;
 	}
+	return (GxKey){pattern, size};
+}
+
+/* Joins the operands that find candidates for a recheck; with none, every string is one. */
+static bool
+write_candidates(GxInvWriter *writer, const GxColumn *column, uint32 count)
+{
 	if (count == 0)
 		gx_inv_write_present(writer, column->number);
 	else
@@ -260,11 +293,40 @@ write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, G
 	return false;
 }
 
+static bool
+write_ilike(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
+{
+	char *lower = str_tolower(pattern.bytes, pattern.size, column->collation);
+	bool exact = (column->lossy_strategies >> ILIKE_STRATEGY & 1) == 0 && pg_is_ascii(lower);
+	uint32 count = write_runs(writer, column, (GxKey){lower, strlen(lower)}, true);
+
+	return exact ? write_verification(writer, column, any_case_pattern(column, lower), count)
+				 : write_candidates(writer, column, count);
+}
+
+static bool
+write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	GxKey pattern = gx_varlena_key(argument);
+
+	if (key->sk_strategy == EQUAL_STRATEGY)
+		return write_like(writer, column, quote_pattern(pattern));
+	if (key->sk_strategy == REGEX_STRATEGY || key->sk_strategy == IREGEX_STRATEGY)
+	{
+		/* An invalid expression fails here, whatever rows there are. */
+		DirectFunctionCall2Coll(textregexeq, column->collation, CStringGetTextDatum(""), argument);
+		return write_candidates(writer, column,
+								gx_regex_write(writer, column, gx_characters(pattern)));
+	}
+	if (ends_in_escape(pattern))
+		return write_candidates(writer, column, 0); /* the recheck raises PostgreSQL's error */
+	return key->sk_strategy == LIKE_STRATEGY ? write_like(writer, column, pattern)
+											 : write_ilike(writer, column, pattern);
+}
+
 const GxClass gx_trigram_class = {.kind = GX_INV_STORED,
-								  .describe = gx_require_deterministic,
+								  .describe = describe_trigrams,
 								  .encode = encode_trigrams,
-								  .write = write_trigrams,
-								  .lossy_strategies = 1 << ILIKE_STRATEGY | 1 << REGEX_STRATEGY |
-													  1 << IREGEX_STRATEGY};
+								  .write = write_trigrams};
 
 GX_CLASS_FUNCTION(gx_trigram_class);

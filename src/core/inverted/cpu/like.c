@@ -10,7 +10,8 @@
 
 typedef uint8_t Sixteen __attribute__((vector_size(16)));
 
-/* The longest run of a pattern without a wildcard or an escape; it may be empty. */
+/* The longest run of a pattern without a wildcard, an escape or a choice of case; it may be empty.
+ */
 static GxInvText
 longest_run(GxInvText pattern)
 {
@@ -18,7 +19,9 @@ longest_run(GxInvText pattern)
 
 	for (uint32_t start = 0, at = 0; at < pattern.size; at++)
 	{
-		if (pattern.bytes[at] == '%' || pattern.bytes[at] == '_' || pattern.bytes[at] == '\\')
+		if (pattern.bytes[at] >= GX_INV_EITHER_CASE)
+			start = ++at + 1;
+		else if (pattern.bytes[at] == '%' || pattern.bytes[at] == '_' || pattern.bytes[at] == '\\')
 			start = at + 1;
 		else if (at + 1 - start > longest.size)
 			longest = (GxInvText){pattern.bytes + start, at + 1 - start};
