@@ -146,7 +146,7 @@ struct __align__(16) GxInvSearch
 	uint32_t nsegments;
 	uint32_t windows; /* of those segments */
 	uint32_t method;
-	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
+	uint32_t warp_end; /* the warps that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
 	const GxInvSpan *prefixes;			/* the terms that they stand for; NULL if no term is one */
 	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
@@ -156,10 +156,11 @@ struct __align__(16) GxInvSearch
 	const GxInvStep *steps;
 	const GxInvPhraseState *shifts; /* of the nodes of plain phrases */
 	uint32_t nsteps;
+	uint32_t sharers;  /* the warps that share a window: 1, 2, 4 or 8 */
 	uint32_t nscored;  /* for rank.cu: the terms that score */
 	uint64_t *counted; /* rows to count, group or rank */
 	uint64_t *listed;  /* rows to return as hits */
-	uint64_t *tallies; /* for each window, and one more: counted << 32 | listed */
+	uint64_t *tallies; /* for each warp, and one more: counted << 32 | listed */
 	uint64_t *totals;  /* the same for each segment, in staging */
 
 	/* For ranking. */
@@ -245,37 +246,39 @@ gx_inv_needs_codes(const GxInvFilter *filter, int kind)
 	return filter->nranges > (kind == GX_INV_KEY ? 0 : 1);
 }
 
-/* Whether a row passes one of the query's filters or probes. */
-static __device__ inline bool
-gx_inv_row_passes(const GxInvSearch &search, uint32_t s, uint32_t row, uint32_t number)
+/* One of the query's filters or probes, looked up for a segment. */
+struct GxInvRowTest
 {
-	const GxInvDeviceSegment &segment = search.segments[s];
+	const GxInvDeviceSegment &segment;
+	GxInvArray array; /* its base is 0 if the ranges are of codes */
+	GxInvCodeRanges ranges;
+	int test;
+
+	__device__ bool passes(uint32_t row) const
+	{
+		return gx_inv_filter_passes(test, ranges.ranges, ranges.count, segment.null(array, row),
+									array.base + segment.code(array, row));
+	}
+};
+
+/* An element that no row has is an array of NULLs. */
+static __device__ inline GxInvRowTest
+gx_inv_row_test(const GxInvSearch &search, uint32_t s, uint32_t number)
+{
 	GxInvFilter filter = search.filters[number];
-	const GxInvDeviceColumn &column = segment.layout->columns[filter.column];
+	const GxInvDeviceColumn &column = search.segments[s].layout->columns[filter.column];
+	GxInvRowTest test = {
+		search.segments[s], {}, {search.ranges + filter.first_range, filter.nranges}, filter.test};
 
-	if (filter.element > column.stored.nelements)
-		return filter.test == GX_INV_IS_NULL;
-
-	const GxInvArray &array =
-		filter.element == 0 ? column.stored.values : column.elements[filter.element - 1];
-	GxInvCodeRanges ranges = {search.ranges + filter.first_range, filter.nranges};
-	uint64_t value = segment.code(array, row);
-
+	if (filter.element <= column.stored.nelements)
+		test.array =
+			filter.element == 0 ? column.stored.values : column.elements[filter.element - 1];
 	if (gx_inv_needs_codes(&filter, column.stored.kind))
-		ranges = search.code_ranges[(size_t) number * search.nsegments + s];
-	else
-		value += array.base;
-	return gx_inv_filter_passes(filter.test, ranges.ranges, ranges.count, segment.null(array, row),
-								value);
-}
-
-static __device__ inline bool
-gx_inv_row_passes_filters(const GxInvSearch &search, uint32_t s, uint32_t row)
-{
-	for (uint32_t f = 0; f < search.query.nfilters; f++)
-		if (!gx_inv_row_passes(search, s, row, f))
-			return false;
-	return true;
+	{
+		test.ranges = search.code_ranges[(size_t) number * search.nsegments + s];
+		test.array.base = 0;
+	}
+	return test;
 }
 
 /* Whether a ranked search may return a row, the page mask aside. */
@@ -289,8 +292,12 @@ gx_inv_row_admitted(const GxInvSearch &search, uint32_t s, uint32_t row)
 	if (search.counted != nullptr)
 		return gx_bit_test(search.counted + (size_t) segment.first_window * GX_WARP,
 						   row - segment.first_row);
-	return (segment.dead == nullptr || !gx_bit_test(segment.dead, row)) &&
-		   gx_inv_row_passes_filters(search, s, row);
+	if (segment.dead != nullptr && gx_bit_test(segment.dead, row))
+		return false;
+	for (uint32_t f = 0; f < search.query.nfilters; f++)
+		if (!gx_inv_row_test(search, s, f).passes(row))
+			return false;
+	return true;
 }
 
 static __device__ inline int64_t

@@ -56,7 +56,7 @@ score_points(const GxInvSearch &search, const Tile &tile, GxInvScored *scored)
 			int64_t points = (int64_t) *tile.points(part, scored->row);
 
 			for (uint32_t i = 0; part == 0 && i < search.query.nprobes; i++)
-				if (gx_inv_row_passes(search, tile.s, scored->row, search.query.nfilters + i))
+				if (gx_inv_row_test(search, tile.s, search.query.nfilters + i).passes(scored->row))
 					points += (int64_t) search.filters[search.query.nfilters + i].weight;
 			return points;
 		});
