@@ -113,7 +113,7 @@ CREATE INDEX ON sets USING gpu (body gpu_trgm_ops);
 SELECT condition, try.* FROM unnest(ARRAY[$$NOT body @@@ 'cat' AND flag$$, $$NOT vector @@ '!dog'$$,
 	$$NOT (words && '{cat}' OR words @> '{w1,NULL}')$$, $$vector @@ 'w5' OR NOT words <@ '{cat,the}'$$,
 	$$NOT words && (SELECT NULL::text[])$$, $$NOT vector @@ '(w1 <-> !w2) <-> dog'$$,
-	$$body NOT LIKE '%cat%'$$, $$body <> ''$$, $$body NOT ILIKE '%CAT%'$$]) condition,
+	$$body NOT LIKE '%cat%'$$, $$body <> ''$$, $$body !~ 'cat'$$]) condition,
 	try('SELECT count(*) FROM sets WHERE ' || condition);
 
 -- A pattern without a trigram is left to a sequential scan.
