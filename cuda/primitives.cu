@@ -5,7 +5,6 @@
  */
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
-#include <cub/device/device_select.cuh>
 
 #include "primitives.cuh"
 
@@ -103,12 +102,4 @@ void
 gx_exclusive_sum(GxLane *lane, const uint64_t *in, uint64_t *out, size_t count)
 {
 	exclusive_sum(lane, in, out, count);
-}
-
-void
-gx_unique(GxLane *lane, const uint64_t *in, uint64_t *out, size_t count, uint64_t *kept)
-{
-	run_with_storage(
-		lane, [&](void *storage, size_t &size)
-		{ return cub::DeviceSelect::Unique(storage, size, in, out, kept, count, lane->stream); });
 }

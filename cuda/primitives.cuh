@@ -1,6 +1,6 @@
 /*
  * primitives.cuh
- *	  Device-wide sorts, scans and selections.
+ *	  Device-wide sorts and scans.
  *
  * Each is queued on the lane's stream, does not wait for it, and gives back the scratch it took.
  */
@@ -17,8 +17,5 @@ void gx_sort_pairs(GxLane *lane, uint64_t *keys, uint32_t *values, size_t count,
 /* out[i] is the sum of in[0] to in[i - 1]. The two may be the same array. */
 void gx_exclusive_sum(GxLane *lane, const uint32_t *in, uint32_t *out, size_t count);
 void gx_exclusive_sum(GxLane *lane, const uint64_t *in, uint64_t *out, size_t count);
-
-/* Copies the first of each run of equal values to another array, and counts them in *kept. */
-void gx_unique(GxLane *lane, const uint64_t *in, uint64_t *out, size_t count, uint64_t *kept);
 
 #endif

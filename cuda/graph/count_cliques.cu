@@ -6,6 +6,7 @@
  * a lower level as the block has warps or threads. count_team.cuh says what bounds their speed.
  */
 #include "graph/count_team.cuh"
+#include "graph/count_thread.cuh"
 
 #define MAX_BLOCK_THREADS 1024
 

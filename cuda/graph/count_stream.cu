@@ -16,28 +16,30 @@
 
 /* With less scratch than this part of the lists, it is better to have some in host memory. */
 #define MAX_PASSES 64
-#define LEAST_BUDGET 4096
 
 /* No count has a use for more than so many times the size of the lists. */
 #define MOST_COPIES 3
 
 /* What aligning the arrays that share a budget can add. */
-#define ROUNDING_BYTES 4096
+#define PADDING_BYTES 4096
 
-/* Sizes are rounded down, so that a count like the last one finds its scratch again. */
+/* The driver maps large allocations in pages of this size. */
+#define DEVICE_PAGE ((size_t) 2 << 20)
+
+/* Rounding down also lets a count like the last one find its scratch again. */
 size_t
 gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
 {
 	size_t bytes = (lists->entries + (size_t) lists->vertices) * sizeof(uint32_t);
 	size_t spare = GX_MIN(gx_scratch_utmost(lane) / 8 * 7, MOST_COPIES * bytes);
-	size_t budget = GX_MAX(spare, bytes / MAX_PASSES + LEAST_BUDGET);
+	size_t size = GX_MAX(spare, bytes / MAX_PASSES + 2 * PADDING_BYTES);
 	size_t mark = gx_scratch_mark(lane);
-	int unit = gx_bit_width(budget) - 5;
 
-	budget = budget >> unit << unit;
-	gx_scratch_bytes(lane, budget + ROUNDING_BYTES);
+	if (size > DEVICE_PAGE)
+		size -= size % DEVICE_PAGE;
+	gx_scratch_bytes(lane, size);
 	gx_scratch_release(lane, mark);
-	return budget;
+	return size - PADDING_BYTES;
 }
 
 bool

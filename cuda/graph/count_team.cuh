@@ -1,6 +1,6 @@
 /*
  * count_team.cuh
- *	  How a team (a thread, a warp or a block, by the task's level) counts one task's cliques.
+ *	  How a team (a warp or a block, by the task's level) counts one task's cliques.
  *
  * The team finds the edges among the pivot's members. For members in the core it tests bits of
  * the core's matrix, 32 by 32 at a time, which the L2 cache bounds. For the others it reads their
@@ -12,67 +12,13 @@
 
 #include <type_traits>
 
+#include "graph/count_job.cuh"
 #include "graph/count_matrix.cuh"
 
 #define WARP_FILTER_WORDS 256
 #define BLOCK_FILTER_WORDS 512
 #define CORE_LOADS 8   /* that a lane has in flight */
 #define LIST_READERS 8 /* lanes that share a list, 16 bytes each */
-
-enum Goal
-{
-	SUPPORT,
-	TRIADS, /* triangles with weights */
-	TRIANGLES,
-	FOUR_CLIQUES,
-	LARGE_CLIQUES
-};
-
-/* What all the teams of a launch read. */
-struct Job
-{
-	GxCliqueCount work;
-	GxCliquePass pass;
-	const volatile int *canceled;
-
-	template <Goal goal>
-	__device__ __forceinline__ uint32_t size() const
-	{
-		return goal == LARGE_CLIQUES ? work.size : goal == FOUR_CLIQUES ? 4 : 3;
-	}
-
-	/* An entry of a pivot's list. */
-	__device__ __forceinline__ uint32_t member(uint32_t entry) const
-	{
-		return __ldg(work.lists.neighbours + entry);
-	}
-
-	template <Goal goal>
-	__device__ __forceinline__ bool is_distant(uint32_t member) const
-	{
-		return goal >= FOUR_CLIQUES && member >= pass.end_vertex;
-	}
-
-	/* The entries that this pass reads of the list of a pivot's member. */
-	template <Goal goal>
-	__device__ __forceinline__ GxStretch list_of(uint32_t entry, uint32_t member) const
-	{
-		const uint32_t *offsets = is_distant<goal>(member) ? pass.distant_offsets : pass.offsets;
-		bool read =
-			is_distant<goal>(member)
-				? (pass.marks[entry / 32] >> entry % 32 & 1) != 0
-				: member >= max(work.core.vertices, pass.first_vertex) && member < pass.end_vertex;
-
-		return read ? GxStretch{__ldg(offsets + member), __ldg(offsets + member + 1)}
-					: GxStretch{0, 0};
-	}
-
-	__device__ __forceinline__ void mark(uint32_t entry) const
-	{
-		if (pass.marks != NULL)
-			atomicOr(&pass.marks[entry / 32], 1u << entry % 32);
-	}
-};
 
 /* Where the parts of a team's workspace start, in words. The two filters are first. */
 struct Layout
@@ -332,124 +278,5 @@ struct Team
 		return search.found;
 	}
 };
-
-/* The cliques of size members in a matrix of at most 8 by 8 bits. */
-static __device__ uint32_t
-count_small_cliques(uint64_t matrix, uint32_t count, uint32_t size)
-{
-	uint32_t cliques = 0;
-
-	if ((uint32_t) __popcll(matrix) < size * (size - 1) / 2)
-		return 0;
-	for (uint32_t set = 0; set < 1u << count; set++)
-	{
-		uint32_t missing = (uint32_t) __popc(set) != size;
-
-		for (uint32_t row = 1; row < count && missing == 0; row++)
-			if ((set >> row & 1) != 0)
-				missing = set & ((1u << row) - 1) & ~(uint32_t) (matrix >> 8 * row);
-		cliques += missing == 0;
-	}
-	return cliques;
-}
-
-/* A row of the matrix of a thread's task, if this pass reads the member's list. */
-template <Goal goal>
-static __device__ __forceinline__ uint32_t
-search_small_row(const Job &job, uint32_t first, uint32_t row)
-{
-	uint32_t member = job.member(first + row);
-	const uint32_t *lists =
-		job.is_distant<goal>(member) ? job.pass.distant_neighbours : job.pass.neighbours;
-	GxStretch list = job.list_of<goal>(first + row, member);
-	uint32_t bits = 0;
-
-	for (uint32_t column = 0; column < row && list.begin < list.end; column++)
-	{
-		uint32_t vertex = job.member(first + column);
-
-		list.begin = gx_lower_bound(lists, list.begin, list.end, vertex);
-		bits |= (uint32_t) (list.begin < list.end && lists[list.begin] == vertex) << column;
-	}
-	if (goal == TRIANGLES && bits != 0)
-		job.mark(first + row);
-	return bits;
-}
-
-/* The rows of the members in the core. Unrolled, so that all of its loads are in flight at once. */
-static __device__ __forceinline__ uint64_t
-probe_small_rows(const Job &job, uint32_t first, uint32_t count)
-{
-	const GxCore &core = job.work.core;
-	uint32_t members[GX_THREAD_TASK];
-	uint64_t matrix = 0;
-
-#pragma unroll
-	for (uint32_t i = 0; i < GX_THREAD_TASK; i++)
-		members[i] = i < count ? job.member(first + i) : GX_NO_VERTEX;
-#pragma unroll
-	for (uint32_t row = 1; row < GX_THREAD_TASK; row++)
-#pragma unroll
-		for (uint32_t column = 0; column < row; column++)
-		{
-			const uint32_t *word = core.bits + gx_core_row(members[row]) + members[column] / 32;
-			uint64_t bits = members[row] < core.vertices ? __ldg(word) : 0;
-
-			matrix |= (bits >> members[column] % 32 & 1) << (8 * row + column);
-		}
-	return matrix;
-}
-
-/* Adds the support of a thread's triangles, or returns their weight. */
-template <Goal goal>
-static __device__ __forceinline__ uint64_t
-visit_small_edges(const Job &job, GxTask task, uint64_t matrix)
-{
-	const GxCliqueCount &work = job.work;
-	const GxCliquePass &pass = job.pass;
-	uint64_t weight = 0;
-
-	for (; matrix != 0; matrix &= matrix - 1)
-	{
-		uint32_t later = task.begin + gx_lowest_bit(matrix) / 8;
-		uint32_t earlier = task.begin + gx_lowest_bit(matrix) % 8;
-		uint32_t member = job.member(later);
-		uint32_t between = member < work.core.vertices
-							   ? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
-							   : gx_lower_bound(pass.neighbours, pass.offsets[member],
-												pass.offsets[member + 1], job.member(earlier));
-
-		if (goal == TRIADS)
-			weight += gx_triad_weight(&work, task.vertex, later, earlier, between);
-		else
-		{
-			atomicAdd(work.support + later, 1);
-			atomicAdd(work.support + earlier, 1);
-			atomicAdd(pass.support + between, 1);
-		}
-	}
-	return weight;
-}
-
-/* A thread looks up each pair of its few members. */
-template <Goal goal>
-static __device__ __forceinline__ uint64_t
-run_thread_task(const Job &job, GxTask task)
-{
-	const GxCliqueCount &work = job.work;
-	uint32_t count = work.lists.offsets[task.vertex + 1] - task.begin;
-
-	if (count < job.size<goal>() - 1)
-		return 0;
-
-	uint64_t matrix = job.pass.first_vertex == 0 ? probe_small_rows(job, task.begin, count) : 0;
-
-	for (uint32_t row = 1; row < count; row++)
-		matrix |= (uint64_t) search_small_row<goal>(job, task.begin, row) << 8 * row;
-	if (goal <= TRIADS)
-		return visit_small_edges<goal>(job, task, matrix);
-	return goal == TRIANGLES ? __popcll(matrix)
-							 : count_small_cliques(matrix, count, job.size<goal>() - 1);
-}
 
 #endif

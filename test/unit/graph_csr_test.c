@@ -2,8 +2,6 @@
  * graph_csr_test.c
  *	  Compares the Level-CSR, on each device, with lists made directly from the visible rows.
  */
-#include <stdlib.h>
-
 #include "csr_fixture.h"
 #include "graph_rows.h"
 #include "unit.h"
@@ -44,15 +42,6 @@ key_of(const GxCsr *csr, const FixtureRelation *relation, int column, GxKey valu
 	if ((relation->schema.strings >> column & 1) == 0)
 		return value;
 	return gx_graph_key_of(&csr->keys, unit_graph_string(value));
-}
-
-static int
-compare_pairs(const void *left, const void *right)
-{
-	uint64_t a = *(const uint64_t *) left;
-	uint64_t b = *(const uint64_t *) right;
-
-	return (a > b) - (a < b);
 }
 
 static bool
@@ -106,7 +95,7 @@ expect_pairs(const GxCsr *csr, const GxVertices *vertices, const Fixture *fixtur
 				pairs[count++] = b << 32 | a;
 		}
 	}
-	qsort(pairs, count, sizeof(uint64_t), compare_pairs);
+	gx_keys_sort((GxKey *) pairs, count);
 	return count;
 }
 

@@ -43,19 +43,10 @@ beyond_the_memory_limit(void)
 	fixture_under_limit(unit_brief() ? 512 : 8192, streamed_graphs);
 }
 
-static void
-open_gpu(void *found)
-{
-	*(bool *) found = unit_lane() != NULL;
-}
-
 int
 main(void)
 {
-	bool found = false;
-
-	unit_try(open_gpu, &found);
-	if (!found)
+	if (unit_lane() == NULL)
 	{
 		printf("1..0 # SKIP there is no GPU\n");
 		return 0;

@@ -1,13 +1,8 @@
 /*
  * count.c
- *	  Recognizes shapes, and turns the devices' counts of cliques, triangles and wedges into theirs.
+ *	  Turns the devices' counts of cliques, triangles and wedges into counts of shapes.
  */
 #include "core/graph/csr_device.h"
-
-/* A core larger than SMALL_CORE_BYTES must be this dense: a sparser one is slower than lists. */
-#define CORE_BYTES_PER_ENTRY 8
-#define SMALL_CORE_BYTES (2 << 20)
-#define MAX_CORE_VERTICES 32768
 
 GxTotal *
 gx_total_begin(GxCsrDevice *device)
@@ -28,119 +23,14 @@ gx_total_end(GxCsrDevice *device, const GxTotal *total)
 	return sum;
 }
 
-/* Whether all but two vertices hang on those two alone. Fills in the book that they would make. */
-static bool
-hangs_on_pair(const uint32_t *neighbours, uint32_t nvertices, uint32_t a, uint32_t b,
-			  GxShape *shape)
-{
-	*shape = (GxShape){.kind = GX_SHAPE_BOOK};
-	for (uint32_t v = 0; v < nvertices; v++)
-	{
-		if (v == a || v == b)
-			continue;
-		if (neighbours[v] == (1u << a | 1u << b))
-			shape->size++;
-		else if (neighbours[v] == 1u << a || neighbours[v] == 1u << b)
-			shape->leaves[neighbours[v] == 1u << b]++;
-		else
-			return false;
-	}
-	return true;
-}
-
-bool
-gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape *shape)
-{
-	bool complete = nvertices >= 3;
-
-	for (uint32_t v = 0; v < nvertices; v++)
-		complete &= (uint32_t) gx_popcount(neighbours[v]) == nvertices - 1;
-	*shape = (GxShape){.kind = GX_SHAPE_CLIQUE, .size = nvertices};
-	if (complete)
-		return true;
-	for (uint32_t a = 0; a < nvertices; a++)
-		for (uint32_t b = 0; b < a; b++)
-		{
-			if (!hangs_on_pair(neighbours, nvertices, a, b, shape))
-				continue;
-			if ((neighbours[a] >> b & 1) != 0)
-			{
-				if (shape->size > 0 || (shape->leaves[0] > 0 && shape->leaves[1] > 0))
-					return true;
-			}
-			else if (shape->size >= 2 && shape->size == nvertices - 2)
-			{
-				shape->kind = GX_SHAPE_BICLIQUE;
-				return true;
-			}
-		}
-	return false;
-}
-
-typedef struct CoreBuild
-{
-	GxCsrDevice *device;
-	const GxAdjacency *lists;
-	bool entries;
-} CoreBuild;
-
-static uint32_t
-core_vertices(const CoreBuild *build)
-{
-	GxCsrDevice *device = build->device;
-	size_t room = device->room(device) / 8;
-
-	for (uint32_t vertices = GX_MIN(build->lists->vertices, MAX_CORE_VERTICES);;
-		 vertices = vertices * 7 / 8)
-	{
-		size_t bytes = gx_core_row(vertices) * sizeof(uint32_t);
-
-		if (bytes <= room && (bytes <= SMALL_CORE_BYTES ||
-							  bytes / CORE_BYTES_PER_ENTRY <=
-								  gx_csr_fetch(device, &build->lists->offsets[vertices])))
-			return vertices;
-	}
-}
-
-static void *
-build_core(GxDerived *into, void *arg)
-{
-	const CoreBuild *build = arg;
-	GxCsrDevice *device = build->device;
-	GxCore *core = gx_derived_alloc(into, sizeof(GxCore));
-	GxCoreFilling work = {.lists = *build->lists};
-	size_t mark = device->mark(device);
-	uint32_t words;
-
-	core->vertices = core_vertices(build);
-	words = gx_core_row(core->vertices);
-	core->bits = work.bits = GX_RESIDENT(device, into, uint32_t, words);
-	if (build->entries)
-		core->entries = work.entries = GX_RESIDENT(device, into, uint32_t, words);
-	device->zero(device, work.bits, words * sizeof(uint32_t));
-	device->run(device, GX_STEP_fill_core, &work, core->vertices * GX_CORE_ROW_PARTS);
-
-	work.reach = gx_csr_zeros(device, sizeof(core->reach));
-	device->run(device, GX_STEP_class_tasks, &work, work.lists.level_start[GX_LEVEL_WARP]);
-	device->fetch(device, core->reach, work.reach, sizeof(core->reach));
-	for (int c = GX_LENGTH_CLASSES - 2; c >= 0; c--)
-		core->reach[c] = GX_MAX(core->reach[c], core->reach[c + 1]);
-	device->release(device, mark);
-	return core;
-}
-
 /* Sets up a count of cliques, which may need to know the entries of their edges. */
 static GxCliqueCount
 prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entries)
 {
-	CoreBuild build = {csr->device, lists, entries};
-	GxDerivedKey key = lists->key;
-	GxCliqueCount work = {.lists = *lists, .size = size};
-
-	key.kind = entries ? "indexed core" : "core";
-	work.core = *(const GxCore *) gx_derive(csr->job, &key, build_core, &build);
-	work.one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0;
-	return work;
+	return (GxCliqueCount){.lists = *lists,
+						   .core = *gx_csr_core(csr, lists, entries),
+						   .size = size,
+						   .one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0};
 }
 
 void
@@ -258,35 +148,6 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 	return true;
 }
 
-/* A book is met once for each ordered pair of its vertices that can be its spine. */
-static uint64_t
-times_counted(const GxShape *shape)
-{
-	if (shape->kind != GX_SHAPE_BOOK)
-		return 1;
-	if (shape->size == 1 && GX_MIN(shape->leaves[0], shape->leaves[1]) == 0)
-		return 2;
-	return shape->leaves[0] == shape->leaves[1] ? 2 : 1;
-}
-
-static uint64_t
-times_factorial(uint64_t value, uint32_t n)
-{
-	for (; n > 1; n--)
-		value = gx_saturating_multiply(value, n);
-	return value;
-}
-
-uint64_t
-gx_shape_automorphisms(const GxShape *shape)
-{
-	uint64_t count = times_factorial(times_counted(shape), shape->size);
-
-	if (shape->kind == GX_SHAPE_BICLIQUE)
-		return gx_saturating_multiply(count, shape->size == 2 && !shape->directed ? 4 : 2);
-	return times_factorial(times_factorial(count, shape->leaves[0]), shape->leaves[1]);
-}
-
 bool
 gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode, uint64_t *count)
 {
@@ -304,7 +165,7 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	else
 		sum = count_bicliques(csr, edges, shape);
 	device->release(device, mark);
-	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / times_counted(shape),
+	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / gx_shape_times_counted(shape),
 									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
 	gx_check_count(*count);
 	return counted;

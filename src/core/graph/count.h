@@ -79,6 +79,9 @@ extern bool gx_weigh_triads(const GxPatternQuery *query, const GxVertexSet *neig
 extern bool gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights,
 							uint64_t *count);
 
+/* How often a shape's counter meets each copy. */
+extern uint64_t gx_shape_times_counted(const GxShape *shape);
+
 /* The order of a shape's group, or UINT64_MAX if it is larger. */
 extern uint64_t gx_shape_automorphisms(const GxShape *shape);
 

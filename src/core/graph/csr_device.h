@@ -145,13 +145,18 @@ extern GxCsr *gx_csr_rebase(const GxCsr *old);
 extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
 extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
 
-/* csr_merge.c: makes the lists and the tasks that result from a merge with some changes */
+/* csr_merge.c: makes the lists that result from a merge with some changes */
 extern void gx_csr_merge(GxDerived *into, GxMerge *merge, const GxSorter *changes,
 						 GxScanOutcome outcome, bool paged, GxAdjacency *out);
+
+/* csr_tasks.c */
 extern void gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency);
 
 /* csr_vertices.c */
 extern void gx_csr_number_vertices(GxCsr *csr);
+
+/* count_core.c: the core of oriented lists, if need be with the entries of its edges */
+extern const GxCore *gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entries);
 
 /* count.c: a total in scratch, and its sum once the work is done */
 extern GxTotal *gx_total_begin(GxCsrDevice *device);
