@@ -195,8 +195,8 @@ like_finds_far_matches(void)
 
 	for (uint32_t at = 0; at + 2 <= size; at += 2)
 	{
-		for (uint32_t i = 0; i < size; i += 2)
-			memcpy(value + i, i == at ? "xy" : "\xC3\xA9", 2);
+		for (uint32_t i = 0; i < size; i++)
+			value[i] = (i / 2 == at / 2 ? "xy" : "\xC3\xA9")[i % 2];
 		CHECK(gx_inv_like((const uint8_t *) "%xy%", 4, value, size, NULL), "missed at %u", at);
 	}
 }

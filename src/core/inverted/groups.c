@@ -108,7 +108,7 @@ open_streams(const GxInvGroupMerger *merger, const GxInvShare *shares, size_t ns
 
 		if (share->ngroups > 0)
 			streams[count++] = (Stream){reader, share->groups, .count = share->ngroups};
-		if (share->nhits > 0)
+		if (share->nhits > 0 && hits != NULL)
 			streams[count++] = (Stream){reader, .hits = hits, .count = share->nhits};
 	}
 	return count;
