@@ -364,12 +364,12 @@ check_case(GraphCase *test)
 static void
 check_cases(int features)
 {
-	int cases = unit_brief() ? 20 : 150 * unit_scale();
+	int cases = unit_brief() ? 2 : 150 * unit_scale();
 
 	cases_with_matches = cases_with_terms = cases_walked = 0;
 	for (int i = 0; i < cases; i++)
 	{
-		lane = i % (unit_brief() ? 10 : 15) == 0 ? unit_lane() : NULL;
+		lane = i % 15 == 0 ? unit_lane() : NULL;
 		check_case(random_case(features));
 	}
 	printf("# of %d cases, %d have matches and %d several terms\n", cases, cases_with_matches,
@@ -440,21 +440,23 @@ bound_patterns(void)
 	check_cases(EVERYTHING | ANCHORED);
 	check_cases(DIRECTIONS | PATHS | ANCHORED);
 	check_cases(JOINS | ANCHORED);
-	CHECK(unit_brief() || cases_walked > 0, "no case was answered by a walk");
+	CHECK(cases_walked > 0, "no case was answered by a walk");
 }
 
 int
 main(void)
 {
+	RUN(compared_rows);
+	RUN(everything_at_once);
+	if (unit_brief())
+		return unit_finish();
 	RUN(undirected_patterns);
 	RUN(directed_patterns);
 	RUN(labelled_patterns);
 	RUN(paths);
 	RUN(loops_binds_induced_and_bipartite);
-	RUN(everything_at_once);
 	RUN(cycles);
 	RUN(sql_joins);
-	RUN(compared_rows);
 	RUN(bound_patterns);
 	return unit_finish();
 }

@@ -294,8 +294,7 @@ check_path(GraphCase *test, uint8_t flags, int min_length, int max_length, uint6
 static void
 long_paths(void)
 {
-	int height = unit_brief() ? 10 : 1100;
-	GraphCase *test = on_grid(4, height);
+	GraphCase *test = on_grid(4, 1100);
 
 	test->bind[0] = 1;
 	check_path(test, 0, 1, GX_PATH_UNBOUNDED, test->nids - 1);
@@ -313,7 +312,7 @@ long_paths(void)
 static void
 paths_from_every_vertex(void)
 {
-	uint64_t side = unit_brief() ? 12 : 70;
+	uint64_t side = 70;
 	GraphCase *test = on_grid((int) side, (int) side);
 	uint64_t within_two = 2 * side * (side - 1) + 2 * side * (side - 2) + (side - 1) * (side - 1);
 
@@ -329,7 +328,7 @@ paths_from_every_vertex(void)
 static void
 wedges_in_a_grid(void)
 {
-	uint64_t side = unit_brief() ? 20 : 60;
+	uint64_t side = 60;
 	GraphCase *test = on_grid((int) side, (int) side);
 
 	test->nvertices = 6;
@@ -338,6 +337,58 @@ wedges_in_a_grid(void)
 	for (int vertex = 0; vertex < 6; vertex++)
 		add_undirected(test, vertex, (vertex + 1) % 6);
 	check_count(test, 2 * (side - 1) * (side - 2));
+}
+
+static void
+make_chain(GraphCase *test, int nvertices, uint8_t flags)
+{
+	test->nvertices = nvertices;
+	test->nedges = 0;
+	for (int vertex = 1; vertex < nvertices; vertex++)
+		case_add_edge(test, vertex - 1, vertex, flags);
+}
+
+/* The fewest launches that reach all the join's kernels, on a ladder of 12 rungs. */
+static void
+each_kernel(void)
+{
+	GraphCase *test = on_grid(2, 12);
+	GxBuffer request;
+	CaseRows rows;
+
+	for (int id = 0; id < test->nids; id++)
+		case_add_row(test, CASE_LABELS, (CaseRow){id, id % 2 + (id < 8 ? 0 : 2)});
+	test->bind[0] = 1;
+	check_path(test, GX_EDGE_UNDIRECTED, 0, GX_PATH_UNBOUNDED, 23);
+	test->bind[1] = 1 << 3;
+	check_path(test, GX_EDGE_UNDIRECTED, 2, 2, 1);
+
+	/* The cells among the first four rungs, each from either of its left corners. */
+	test->bind[0] = test->bind[1] = 0;
+	test->flags = GX_GRAPH_AS_IF_HUGE;
+	make_chain(test, 4, GX_EDGE_UNDIRECTED);
+	add_undirected(test, 3, 0);
+	test->labels[0][0] = test->labels[3][0] = 1;
+	test->labels[1][0] = test->labels[2][0] = 2;
+	check_count(test, 6);
+	CHECK(list_in_pieces(test, 100, 100, &rows) == 6, "cells");
+
+	/* Pairs of edges at those corners. */
+	memset(test->labels, 0, sizeof(test->labels));
+	make_chain(test, 3, GX_EDGE_UNDIRECTED);
+	test->labels[1][0] = 1;
+	check_count(test, 2 + 3 * 6);
+
+	/* Every vertex starts some walk, and no walk of odd length returns. */
+	test->labels[1][0] = 0;
+	make_chain(test, 6, GX_EDGE_UNDIRECTED);
+	test->mode = GX_MODE_HOMOMORPHISMS;
+	case_add_edge(test, 0, test->nvertices++, GX_EDGE_UNDIRECTED);
+	request = case_request(test, GX_GRAPH_COUNT_GROUPS, 1);
+	CHECK(answer(test, &request, unit_lane())->count == 24, "groups");
+	make_chain(test, 5, GX_EDGE_UNDIRECTED);
+	add_undirected(test, 4, 0);
+	check_count(test, 0);
 }
 
 static void
@@ -445,11 +496,12 @@ malformed_requests(void)
 int
 main(void)
 {
+	RUN(each_kernel);
+	if (unit_brief())
+		return unit_finish();
 	RUN(long_paths);
 	RUN(paths_from_every_vertex);
 	RUN(wedges_in_a_grid);
-	if (unit_brief())
-		return unit_finish();
 	RUN(stars);
 	RUN(cliques_and_cycles_of_32);
 	RUN(automorphisms_of_a_spider);
