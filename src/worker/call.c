@@ -22,7 +22,7 @@
 
 /* Jobs cheaper than these many microseconds do not repay a trip to the engine, or to the GPU. */
 #define ENGINE_THRESHOLD 60
-#define GPU_THRESHOLD 100
+#define GPU_PATTERN_THRESHOLD 100
 
 /* Larger inverted requests would hold up the batches of single searches. */
 #define SHORT_REQUEST_BYTES 8192
@@ -74,7 +74,7 @@ static bool
 is_tentative(const GxCall *call)
 {
 	bool spares_gpu = gx_device == GX_DEVICE_AUTO && gx_client_board()->has_gpu &&
-					  call->local_cost < GPU_THRESHOLD;
+					  call->service == GX_SERVICE_GRAPH && call->local_cost < GPU_PATTERN_THRESHOLD;
 
 	return gx_device != GX_DEVICE_GPU && !call->proved_slow && (call->prefer_cpu || spares_gpu);
 }
