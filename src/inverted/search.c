@@ -18,9 +18,6 @@
 #define TRIVIAL_ROWS 2000
 #define TRIVIAL_REQUEST_BYTES 1024
 
-#define PIECE_GROWTH 8
-#define MAX_PIECE ((uint64) 1 << 18)
-
 static void
 open_view(GxSearcher *searcher)
 {
@@ -350,55 +347,4 @@ gx_searcher_keep_visible(GxSearcher *searcher, GxInvHit *hits, size_t count, boo
 	}
 	gx_free(tids);
 	return kept;
-}
-
-void
-gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t size)
-{
-	*cursor = (GxCursor){.searcher = searcher, .request = request, .size = size};
-}
-
-size_t
-gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
-{
-	GxInvQuery *query = gx_inv_request_queries(cursor->request);
-	size_t count;
-
-	if (cursor->reply != NULL)
-		pfree(cursor->reply);
-	cursor->reply = NULL;
-	if (cursor->done)
-		return 0;
-	gx_searcher_start(cursor->searcher, cursor->request, cursor->size);
-	cursor->reply = gx_searcher_finish(cursor->searcher);
-	*hits = unconstify(GxInvHit *, gx_inv_reply_hits(cursor->reply));
-	count = cursor->reply->nhits;
-	cursor->done = count < query->limit;
-	if (!cursor->done)
-	{
-		query->flags |= GX_INV_RESUME;
-		query->after_score = (*hits)[count - 1].score;
-		query->after_tid = gx_inv_tid((*hits)[count - 1].tagged);
-		query->limit = Min(query->limit * PIECE_GROWTH, MAX_PIECE);
-	}
-	return count;
-}
-
-bool
-gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
-					uint32 flags, uint64 first_piece)
-{
-	GxInvWriter writer;
-	void *request;
-	size_t size;
-	bool exact;
-
-	gx_inv_writer_init(&writer, GX_INV_ROWS, flags);
-	gx_inv_query_begin(&writer);
-	exact = gx_conditions_write(&writer, searcher->description, keys, nkeys);
-	writer.query.limit = Min(first_piece, MAX_PIECE);
-	gx_inv_query_end(&writer);
-	request = gx_inv_writer_finish(&writer, NULL, &size);
-	gx_cursor_open(cursor, searcher, request, size);
-	return exact;
 }

@@ -29,7 +29,7 @@
 #include "plan/explain.h"
 #include "plan/scan.h"
 #include "plan/text_batch.h"
-#include "plan/text_bind.h"
+#include "plan/text_operand.h"
 
 PG_FUNCTION_INFO_V1(gx_batch_support);
 

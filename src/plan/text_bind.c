@@ -8,9 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_operator.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -20,26 +17,16 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
 #include "inverted/rank/ranking.h"
 #include "plan/text_bind.h"
-#include "plan/text_origin.h"
+#include "plan/text_choice.h"
+#include "plan/text_operand.h"
 
 PG_FUNCTION_INFO_V1(gx_text_matches_support);
 PG_FUNCTION_INFO_V1(gx_text_rank_support);
-
-/* An index that searches the left operand. */
-typedef struct Candidate
-{
-	Oid index;
-	int column;
-	const GxDescription *description;
-	List *predicate;
-} Candidate;
 
 /* A call of one of the operators. */
 typedef struct Binding
@@ -53,235 +40,6 @@ typedef struct Binding
 	Oid query_type;
 	List *origins;
 } Binding;
-
-/* Planning one search asks about the same few functions many times. */
-static struct
-{
-	Oid function;
-	PGFunction address;
-} known_functions[16];
-
-static void
-forget_functions(Datum arg, int cache, uint32 hash)
-{
-	memset(known_functions, 0, sizeof(known_functions));
-}
-
-bool
-gx_function_is(Oid function, PGFunction address)
-{
-	static bool watching = false;
-	int slot = (int) (function % lengthof(known_functions));
-	FmgrInfo info;
-
-	if (function < FirstNormalObjectId)
-		return false;
-	if (known_functions[slot].function == function)
-		return known_functions[slot].address == address;
-	if (!watching)
-		CacheRegisterSyscacheCallback(PROCOID, forget_functions, 0);
-	watching = true;
-	fmgr_info(function, &info);
-	known_functions[slot].function = function;
-	known_functions[slot].address = info.fn_addr;
-	return info.fn_addr == address;
-}
-
-const GxTextQuery *
-gx_constant_query(const Node *node)
-{
-	const Const *constant = (const Const *) node;
-
-	return IsA(node, Const) && !constant->constisnull ? DatumGetGxTextQuery(constant->constvalue)
-													  : NULL;
-}
-
-/* A constant query, or the constant model of a call of gpu_bind; else NULL. */
-static const GxTextQuery *
-model_of(const Node *node)
-{
-	const FuncExpr *call = (const FuncExpr *) node;
-
-	if (!IsA(node, FuncExpr))
-		return gx_constant_query(node);
-	if (gx_function_is(call->funcid, gx_text_query_bind_text) ||
-		gx_function_is(call->funcid, gx_text_query_bind_tree) ||
-		gx_function_is(call->funcid, gx_text_query_bind_query))
-		return gx_constant_query(linitial(call->args));
-	return NULL;
-}
-
-/* The constant configuration of a call of gpu_websearch; else InvalidOid. */
-static Oid
-websearch_config(const Node *node)
-{
-	const FuncExpr *call = (const FuncExpr *) node;
-
-	if (!IsA(node, FuncExpr) || !gx_function_is(call->funcid, gx_text_query_websearch) ||
-		!IsA(linitial(call->args), Const))
-		return InvalidOid;
-	return DatumGetObjectId(linitial_node(Const, call->args)->constvalue);
-}
-
-Oid
-gx_estimate_config(PlannerInfo *root, Node *expression)
-{
-	const GxTextQuery *model;
-
-	if (type_is_array(exprType(expression)))
-		return InvalidOid;
-	model = model_of(estimate_expression_value(root, expression));
-	return model != NULL ? model->config : websearch_config(expression);
-}
-
-/* The searchable column of an index that holds an expression, or -1. */
-static int
-column_holding(Relation index, const GxDescription *description, const Node *expression)
-{
-	List *expressions = RelationGetIndexExpressions(index);
-	int next = 0;
-
-	for (int i = 0; i < description->ncolumns; i++)
-	{
-		AttrNumber attribute = index->rd_index->indkey.values[i];
-		bool same = attribute != InvalidAttrNumber
-						? IsA(expression, Var) && ((const Var *) expression)->varattno == attribute
-						: equal(gx_strip_relabels(list_nth(expressions, next++)), expression);
-
-		if (same && description->columns[i].class == &gx_text_class)
-			return i;
-	}
-	return -1;
-}
-
-/* Whole indexes come before partial ones, and wide ones first, since they serve more queries. */
-static int
-compare_candidates(const ListCell *a, const ListCell *b)
-{
-	const Candidate *x = lfirst(a);
-	const Candidate *y = lfirst(b);
-
-	if ((x->predicate == NIL) != (y->predicate == NIL))
-		return x->predicate == NIL ? -1 : 1;
-	if (x->description->ncolumns != y->description->ncolumns)
-		return y->description->ncolumns - x->description->ncolumns;
-	return (x->index > y->index) - (x->index < y->index);
-}
-
-/* The valid indexes of an origin that have this configuration, if one is given; best first. */
-static List *
-find_candidates(const GxOrigin *origin, Oid config)
-{
-	Relation table = table_open(origin->table, NoLock);
-	List *indexes = RelationGetIndexList(table);
-	List *candidates = NIL;
-	ListCell *cell;
-
-	foreach(cell, indexes)
-	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-
-		if (index->rd_index->indisvalid && gx_store_method(index) == &gx_inverted_method)
-		{
-			Candidate *candidate = palloc(sizeof(Candidate));
-
-			candidate->index = RelationGetRelid(index);
-			candidate->description = gx_describe(index);
-			candidate->column = column_holding(index, candidate->description, origin->expression);
-			candidate->predicate = RelationGetIndexPredicate(index);
-			if (candidate->column >= 0 &&
-				(!OidIsValid(config) || config == candidate->description->config))
-				candidates = lappend(candidates, candidate);
-		}
-		index_close(index, NoLock);
-	}
-	table_close(table, NoLock);
-	list_sort(candidates, compare_candidates);
-	return candidates;
-}
-
-static char *
-origin_text(const GxOrigin *origin)
-{
-	return deparse_expression(origin->expression,
-							  deparse_context_for(get_rel_name(origin->table), origin->table),
-							  false, false);
-}
-
-static __attribute__((noreturn)) void
-refuse_unindexed(const Binding *binding, const GxOrigin *origin, Oid config)
-{
-	char *table = DatumGetCString(DirectFunctionCall1(regclassout, origin->table));
-	char *column = origin_text(origin);
-	char kind = get_rel_relkind(origin->table);
-	char *key = IsA(origin->expression, Var) ? column : psprintf("(%s)", column);
-	char *options = "";
-
-	if (OidIsValid(config))
-		options = psprintf(" WITH (config = %s)", quote_literal_cstr(DatumGetCString(
-													  DirectFunctionCall1(regconfigout, config))));
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("operator %s needs a gpu index on %s of table %s", binding->name, column, table),
-			kind == RELKIND_FOREIGN_TABLE
-				? errhint("Match a foreign table by gpu_websearch('english', 'words').")
-				: errhint("CREATE INDEX ON %s USING gpu (%s)%s;", table, key, options));
-}
-
-static void
-refuse_ambiguous(const Binding *binding, const Candidate *one, const Candidate *other)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-		errmsg("operator %s has several gpu indexes to choose from", binding->name),
-		errdetail("Indexes \"%s\" and \"%s\" differ in their %s.", get_rel_name(one->index),
-				  get_rel_name(other->index),
-				  one->description->config != other->description->config ? "configuration"
-																		 : "statistics"),
-		errhint("Name one: ... %s gpu_query(%s, 'words').", binding->name,
-				quote_literal_cstr(DatumGetCString(DirectFunctionCall1(regclassout, one->index)))));
-}
-
-/* Whether two indexes of one table rank alike. A partial index yields to a whole one. */
-static bool
-same_statistics(const Candidate *best, const Candidate *other)
-{
-	if (best->predicate == NIL && other->predicate != NIL)
-		return true;
-	return best->description->k1 == other->description->k1 &&
-		   best->description->b == other->description->b &&
-		   equal(best->predicate, other->predicate);
-}
-
-/* The index that speaks for all of the left operand's indexes. Raises an error if none does. */
-static const Candidate *
-choose_index(const Binding *binding, Oid config, bool ranks)
-{
-	const Candidate *best = NULL;
-	ListCell *cell;
-
-	foreach(cell, binding->origins)
-	{
-		List *candidates = find_candidates(lfirst(cell), config);
-		const Candidate *first;
-		ListCell *each;
-
-		if (candidates == NIL)
-			refuse_unindexed(binding, lfirst(cell), config);
-		first = linitial(candidates);
-		best = best != NULL ? best : first;
-		if (ranks && (first->index != best->index || first->column != best->column))
-			refuse_ambiguous(binding, best, first);
-		foreach(each, candidates)
-		{
-			const Candidate *other = lfirst(each);
-
-			if (other->description->config != best->description->config ||
-				(ranks && !same_statistics(best, other)))
-				refuse_ambiguous(binding, best, other);
-		}
-	}
-	return best;
-}
 
 /* gpu_bind(model, query), folded if the query is a constant. */
 static Expr *
@@ -303,7 +61,7 @@ bind_to_model(const Binding *binding, GxTextQuery *model, Expr *query)
 
 /* Binds a query to an index's statistics. */
 static Expr *
-bind_to_index(const Binding *binding, const Candidate *candidate, Expr *query)
+bind_to_index(const Binding *binding, const GxCandidate *candidate, Expr *query)
 {
 	GxStatisticsSource source = {candidate->index, (int16) (candidate->column + 1), true};
 	PlannerGlobal *plan = binding->root->glob;
@@ -349,7 +107,7 @@ begin_binding(Binding *binding, PlannerInfo *root, const char *name, Oid functio
 										  CStringGetDatum("gpu_query"), binding->schema);
 	if (exprType((Node *) binding->query) == binding->query_type)
 	{
-		const GxTextQuery *model = model_of((Node *) binding->query);
+		const GxTextQuery *model = gx_model_of((Node *) binding->query);
 
 		/* The planner simplifies some expressions twice. */
 		if (model != NULL && model->source.column != 0)
@@ -377,7 +135,8 @@ begin_simplifying(Binding *binding, const Node *request, const char *name)
 static Expr *
 bind_to_config(const Binding *binding, Expr *query)
 {
-	Oid config = choose_index(binding, InvalidOid, false)->description->config;
+	Oid config =
+		gx_choose_index(binding->name, binding->origins, InvalidOid, false)->description->config;
 
 	return bind_to_model(binding, gx_text_query_make(config, NULL, NULL), query);
 }
@@ -455,7 +214,7 @@ bind_to_each_index(const Binding *binding)
 	Expr *query = binding->query;
 	ListCell *cell;
 
-	foreach(cell, find_candidates(linitial(binding->origins), InvalidOid))
+	foreach(cell, gx_find_candidates(linitial(binding->origins), InvalidOid))
 		query = bind_to_index(binding, lfirst(cell), query);
 	return query;
 }
@@ -475,7 +234,7 @@ gx_text_rank_support(PG_FUNCTION_ARGS)
 
 		config = value != NULL && !OidIsValid(value->source.index)
 					 ? value->config
-					 : websearch_config((Node *) binding.query);
+					 : gx_websearch_config((Node *) binding.query);
 		if (!OidIsValid(config))
 			PG_RETURN_POINTER(bound_call(&binding, bind_to_each_index(&binding)));
 	}
@@ -483,5 +242,7 @@ gx_text_rank_support(PG_FUNCTION_ARGS)
 		if (((GxOrigin *) lfirst(cell))->row_security)
 			gx_refuse_row_security(((GxOrigin *) lfirst(cell))->table);
 	PG_RETURN_POINTER(bound_call(
-		&binding, bind_to_index(&binding, choose_index(&binding, config, true), binding.query)));
+		&binding,
+		bind_to_index(&binding, gx_choose_index(binding.name, binding.origins, config, true),
+					  binding.query)));
 }

@@ -18,7 +18,7 @@
 
 #include "inverted/condition.h"
 #include "plan/scan.h"
-#include "plan/text_bind.h"
+#include "plan/text_operand.h"
 #include "plan/text_path.h"
 
 /* A clause as a key. */

@@ -18,7 +18,7 @@
 
 #include "core/inverted/reader.h"
 #include "plan/scan.h"
-#include "plan/text_bind.h"
+#include "plan/text_operand.h"
 #include "plan/text_path.h"
 
 PG_FUNCTION_INFO_V1(gx_text_selectivity);

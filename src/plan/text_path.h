@@ -33,7 +33,7 @@ typedef struct GxTextSearch
 	bool unknown;					 /* an argument of term_clauses is known only at run time */
 } GxTextSearch;
 
-/* A sort key that the index can deliver. */
+/* A score that the index can compute, and the order in which it is wanted. */
 typedef struct GxTextOrder
 {
 	GxPlannedOrder planned;
@@ -53,10 +53,23 @@ extern bool gx_is_scan_constant(Node *expression);
 /* Whether a column can answer a query: any can, but text only in its own configuration. */
 extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query);
 
-/* text_order.c */
+/* text_score.c */
 
-/* Reads the query's first sort key. Returns NULL if the index cannot deliver it. */
-extern GxTextOrder *gx_text_order(const GxTextSearch *search);
+/* A call of an operator or a function. */
+typedef struct GxOperation
+{
+	Oid function; /* invalid for any other expression */
+	Node *first;
+	Node *second; /* the last, and so the first again if there is only one */
+} GxOperation;
+
+extern GxOperation gx_as_operation(Node *node);
+
+/* The value of a finite constant of type double precision, or NaN. */
+extern double gx_constant_value(const Node *node);
+
+/* Reads a distance, or a sum with some part on the search's own index; else returns NULL. */
+extern GxTextOrder *gx_read_score(const GxTextSearch *search, Node *node, bool descending);
 
 /* Whether an expression is a distance between vectors, which an index can deliver as a score. */
 extern bool gx_is_distance(Node *node);
@@ -64,11 +77,16 @@ extern bool gx_is_distance(Node *node);
 /* The first score within some expressions that the index alone can compute, or NULL. */
 extern GxTextOrder *gx_find_score(const GxTextSearch *search, List *expressions);
 
-/* Those of some clauses that, once a ranked row fails them, all later rows fail too. */
-extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
-
 /* A copy of a score that setrefs.c will not take for the scan's own column. */
 extern Expr *gx_score_from_row(Expr *score);
+
+/* text_order.c */
+
+/* Reads the query's first sort key. Returns NULL if the index cannot deliver it. */
+extern GxTextOrder *gx_text_order(const GxTextSearch *search);
+
+/* Those of some clauses that, once a ranked row fails them, all later rows fail too. */
+extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
 
 /* text_path.c */
 

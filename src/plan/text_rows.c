@@ -103,21 +103,16 @@ spent_attributes(const GxTextSearch *search)
 
 /*
  * Whether a statement's parameters are unknown, and no value of theirs would make another plan much
- * better: the index decides every condition, and nothing else offers the rows in a useful order.
+ * better: the index decides every condition, and the rows may come in any order.
  */
 static bool
 suits_any_parameter(const GxTextSearch *search)
 {
-	ListCell *cell;
+	const PlannerInfo *root = search->root;
 
-	if (!search->unknown || !search->exact || search->leftover != NIL || search->order != NULL ||
-		search->root->parent_root != NULL || !gx_is_only_table(search->root) ||
-		bms_is_empty(pull_paramids((Expr *) search->arguments)))
-		return false;
-	foreach(cell, search->index->rel->pathlist)
-		if (((Path *) lfirst(cell))->pathkeys != NIL)
-			return false;
-	return true;
+	return search->unknown && search->exact && search->leftover == NIL &&
+		   root->query_pathkeys == NIL && root->parent_root == NULL && gx_is_only_table(root) &&
+		   !bms_is_empty(pull_paramids((Expr *) search->arguments));
 }
 
 void

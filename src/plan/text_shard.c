@@ -13,7 +13,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 
-#include "plan/text_bind.h"
+#include "plan/text_operand.h"
 #include "plan/text_origin.h"
 #include "plan/text_path.h"
 #include "plan/text_shard.h"

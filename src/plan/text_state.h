@@ -112,7 +112,7 @@ gx_hit_id(const GxTextScan *scan, const GxInvHit *hit)
 						   (hit->tagged & GX_INV_NULL_ID) != 0};
 }
 
-/* text_rank.c: the next tuple of a ranked scan, or NULL. */
+/* text_combine.c: the next tuple of a ranked scan, or NULL. */
 extern TupleTableSlot *gx_next_ranked(GxTextScan *scan);
 
 /* Starts the plan of the tail, if the scan has one and that has not been done. */

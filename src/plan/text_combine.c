@@ -1,5 +1,5 @@
 /*
- * text_rank.c
+ * text_combine.c
  *	  Gives the rows of a ranked scan in order, also where one search cannot.
  *
  * A sum over several indexes is merged from a search of each. Weights that the index cannot use

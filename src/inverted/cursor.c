@@ -1,0 +1,61 @@
+/*
+ * cursor.c
+ *	  Streams the hits of one query, in pieces that each resume after the one before.
+ */
+#include "postgres.h"
+
+#include "inverted/search.h"
+
+#define PIECE_GROWTH 8
+#define MAX_PIECE ((uint64) 1 << 18)
+
+void
+gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t size)
+{
+	*cursor = (GxCursor){.searcher = searcher, .request = request, .size = size};
+}
+
+size_t
+gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
+{
+	GxInvQuery *query = gx_inv_request_queries(cursor->request);
+	size_t count;
+
+	if (cursor->reply != NULL)
+		pfree(cursor->reply);
+	cursor->reply = NULL;
+	if (cursor->done)
+		return 0;
+	gx_searcher_start(cursor->searcher, cursor->request, cursor->size);
+	cursor->reply = gx_searcher_finish(cursor->searcher);
+	*hits = unconstify(GxInvHit *, gx_inv_reply_hits(cursor->reply));
+	count = cursor->reply->nhits;
+	cursor->done = count < query->limit;
+	if (!cursor->done)
+	{
+		query->flags |= GX_INV_RESUME;
+		query->after_score = (*hits)[count - 1].score;
+		query->after_tid = gx_inv_tid((*hits)[count - 1].tagged);
+		query->limit = Min(query->limit * PIECE_GROWTH, MAX_PIECE);
+	}
+	return count;
+}
+
+bool
+gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
+					uint32 flags, uint64 first_piece)
+{
+	GxInvWriter writer;
+	void *request;
+	size_t size;
+	bool exact;
+
+	gx_inv_writer_init(&writer, GX_INV_ROWS, flags);
+	gx_inv_query_begin(&writer);
+	exact = gx_conditions_write(&writer, searcher->description, keys, nkeys);
+	writer.query.limit = Min(first_piece, MAX_PIECE);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_cursor_open(cursor, searcher, request, size);
+	return exact;
+}
