@@ -177,17 +177,21 @@ def postings(bench: Bench) -> None:
     bench.db.rows("INSERT INTO terms VALUES ($1)", array_of(terms))
     bench.db.rows("VACUUM (ANALYZE) entries")
     prewarmed(bench, "entries_gpu", "entries USING gpu (body) INCLUDE (id)")
-    seconds, lists = bench.time(
-        "SELECT term, ids FROM gpu_postings('entries_gpu', (SELECT terms FROM terms))"
-    )
     vectors = setup.gin_table(bench, "entries")
-    gin, expected = bench.db.timed(
-        f"SELECT term, ARRAY(SELECT id FROM {vectors}"
-        " WHERE words @@ plainto_tsquery('english', term) ORDER BY id)"
-        " FROM terms, unnest(terms) AS term"
-    )
-    bench.check("gpu_postings", lists, expected)
-    bench.record(f"gpu_postings, {len(terms):,} terms", seconds, "s", ("GIN", gin), times=10)
+    for use, columns, count in (
+        ("sent to the client", "term, ids", len(terms)),
+        ("used in the server", "sum(cardinality(ids))", len(terms) // 5),
+    ):
+        some = f"(SELECT terms[:{count}] FROM terms)"
+        seconds, lists = bench.time(f"SELECT {columns} FROM gpu_postings('entries_gpu', {some})")
+        gin, expected = bench.db.timed(
+            f"SELECT {columns} FROM (SELECT term, ARRAY(SELECT id FROM {vectors}"
+            " WHERE words @@ plainto_tsquery('english', term) ORDER BY id) AS ids"
+            f" FROM unnest({some}) AS term) lists"
+        )
+        work = f"gpu_postings, {count:,} terms, {use}"
+        bench.check(work, lists, expected)
+        bench.record(work, seconds, "s", ("GIN", gin), times=10)
 
 
 def insert(bench: Bench) -> None:
