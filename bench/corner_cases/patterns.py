@@ -25,8 +25,9 @@ def self_join(pattern: str, bind: dict[str, list[int]], distinct: bool = True) -
         for name, kind, end in ((source, source_kind, "src"), (target, target_kind, "dst")):
             if columns.setdefault(name, f"{alias}.{end}") != f"{alias}.{end}":
                 tests.append(f"{alias}.{end} = {columns[name]}")
-            if kind:
-                tests.append(f"({alias}.{end}, {kind}) IN (TABLE vertices)")
+            elif kind:
+                tables.append(f"vertices {name}")
+                tests.append(f"{name}.id = {alias}.{end} AND {name}.kind = {kind}")
     tests += [f"{columns[name]} = ANY (ARRAY{ids})" for name, ids in bind.items()]
     if distinct:
         tests += [f"{a} <> {b}" for a, b in itertools.combinations(columns.values(), 2)]
@@ -50,7 +51,9 @@ def some_vertices(s: Survey, number: int) -> list[int]:
 def whole_graph(s: Survey) -> None:
     count(s, "directed 4-cycles", "(a)->(b)->(c)->(d)->(a)")
     count(s, "two paths of 2 edges between the same ends", "(a)->(b)->(d), (a)->(c)->(d)")
-    count(s, "labelled 6-cycles", "(a:0)->(b:1)->(c:2)->(d:3)->(e:0)->(f:1)->(a)")
+    count(s, "triangles with vertex labels", "(a:0)->(b:1)->(c:2)->(a)")
+    hexagon = "(a)-[:0]->(b)-[:1]->(c)-[:2]->(d)-[:3]->(e)-[:4]->(f)-[:5]->(a)"
+    count(s, "6-cycles with edge labels", hexagon)
     count(s, "directed 4-cliques", "(a)->(b)->(c)->(d), (a)->(c), (b)->(d), (a)->(d)")
     count(s, "trees with edge labels", "(a)-[:0]->(b)-[:1]->(c), (a)-[:2]->(d)-[:3]->(e)")
     walks = "(a)->(b)->(c)->(d)"
@@ -59,6 +62,21 @@ def whole_graph(s: Survey) -> None:
         JOINS,
         f"SELECT gpu_count({arguments(walks, {})}, mode => 'homomorphisms')",
         f"SELECT count(*) {self_join(walks, {}, distinct=False)}",
+    )
+
+
+def induced(s: Survey) -> None:
+    pattern = "(a)-[:0]->(b)-[:1]->(c)"
+    a, b, c = "e0.src", "e0.dst", "e1.dst"
+    absent = (
+        f"NOT EXISTS (SELECT FROM edges x WHERE (x.src, x.dst) = ({source}, {target}))"
+        for source, target in ((b, a), (c, b), (a, c), (c, a))
+    )
+    s.query(
+        "induced paths of 3 vertices",
+        JOINS,
+        f"SELECT gpu_count({arguments(pattern, {})}, induced => true)",
+        f"SELECT count(*) {self_join(pattern, {})} AND {' AND '.join(absent)}",
     )
 
 
@@ -96,6 +114,13 @@ def count_reach(s: Survey, name: str, table: str, starts: list[int], hops: int |
 def paths(s: Survey) -> None:
     count_reach(s, "reach of 100 vertices in 1 to 3 steps", "edges", some_vertices(s, 100), 3)
     count_reach(s, "all that one vertex reaches", "edges", [1], None)
+    starts = some_vertices(s, 20)
+    s.query(
+        "which of 20 vertices lie on a cycle of up to 3 edges",
+        RECURSION,
+        f"SELECT a FROM gpu_match({arguments('(a)-[*..3]->(a)', {'a': starts})}) AS m(a int)",
+        f"{reach('edges', starts, 3)} SELECT DISTINCT id FROM reached WHERE id = start",
+    )
     start, goal = some_vertices(s, 2)
     s.query(
         "whether one vertex reaches another",
@@ -116,5 +141,5 @@ def paths(s: Survey) -> None:
 def survey(s: Survey) -> None:
     shared_tables.edges(s)
     shared_tables.vertices(s)
-    for part in (whole_graph, near_a_vertex, first_rows, paths):
+    for part in (whole_graph, induced, near_a_vertex, first_rows, paths):
         part(s)
