@@ -34,7 +34,9 @@ CREATE TABLE statements AS SELECT * FROM unnest(ARRAY[
 		WHERE NOT EXISTS (SELECT FROM docs WHERE body @@@ ('w' || n) AND flag) ORDER BY 1$$,
 	$$SELECT q, id FROM unnest('{w9,w70}'::text[]) q JOIN docs ON body @@@ q AND body > q ORDER BY 1, 2$$,
 	$$SELECT q, id, r FROM unnest('{w9,w70}'::text[]) q JOIN docs ON body @@@ q
-		LEFT JOIN unnest('{cat,dog}'::text[]) r ON strpos(body, r) > 0 ORDER BY 1, 2, 3$$
+		LEFT JOIN unnest('{cat,dog}'::text[]) r ON strpos(body, r) > 0 ORDER BY 1, 2, 3$$,
+	$$SELECT q, id FROM unnest('{w1,unheard}'::text[]) q LEFT JOIN docs ON body @@@ q
+		WHERE title IS NULL ORDER BY 1, 2$$
 ]) WITH ORDINALITY s(statement, number);
 SELECT number, try.*, measured(statement, 'Heap Fetches') AS heap_fetches
 FROM statements, try(statement) ORDER BY 1;

@@ -63,7 +63,9 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 {
 	if (next_upper_hook != NULL)
 		next_upper_hook(root, stage, input, output, extra);
-	if (input != NULL && IS_JOIN_REL(input))
+	if (input == NULL)
+		return;
+	if (IS_JOIN_REL(input))
 		gx_pass_scores_through_joins(
 			root, input, stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL);
 	if (stage != UPPERREL_GROUP_AGG || !IS_SIMPLE_REL(input))

@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 
@@ -81,20 +83,21 @@ spent_attributes(const GxTextSearch *search)
 {
 	const RelOptInfo *rel = search->index->rel;
 	uint64 spent = 0;
-	List *others;
+	Bitmapset *needed = NULL;
 	ListCell *cell;
 
 	if (search->join == NULL || rel->reloptkind != RELOPT_BASEREL || rel->has_eclass_joins ||
 		search->root->placeholder_list != NIL || !bms_is_empty(rel->lateral_referencers))
 		return 0;
-	others = list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->leftover);
-	others = gx_mentioned_columns(search, list_concat(extract_actual_clauses(others, false),
-													  extract_actual_clauses(others, true)));
+	foreach(cell,
+			list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->leftover))
+		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &needed);
 	foreach(cell, rel->reltarget->exprs)
 	{
 		const Var *column = lfirst_node(Var, cell);
 
-		if (column->varattno > 0 && column->varattno < 64 && !list_member(others, column) &&
+		if (column->varattno > 0 && column->varattno < 64 &&
+			!bms_is_member(column->varattno - FirstLowInvalidHeapAttributeNumber, needed) &&
 			!bms_is_member(0, rel->attr_needed[column->varattno - rel->min_attr]))
 			spent |= (uint64) 1 << column->varattno;
 	}

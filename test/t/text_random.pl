@@ -48,25 +48,35 @@ sub condition
 	my @conditions = (
 		"body \@\@\@ $search", 'title @@@ ' . search(),
 		"(title \@\@\@ $search OR body \@\@\@ $search)", 'category < ' . int(rand 10),
-		'category IS NULL', 'title IS NULL', 'flag', "tag = ANY ('{tag0,tag1}')", 'id % 3 = 1');
-	return join ' AND ', 'true', map { any_of(@conditions) } 1 .. rand 3;
+		'category IS NULL', 'title IS NULL', 'flag', "tag = ANY ('{tag0,tag1}')", 'id % 3 = 1',
+		'NOT body @@@ ' . search(), 'id < ' . int(rand 100),
+		q{body @@@ ANY (ARRAY['} . word() . q{', '} . word() . q{'])});
+	return join ' AND ', any_of('true', 'true', "body \@\@\@ 'cat or w1'"),
+	  map { any_of(@conditions) } 1 .. rand 3;
 }
 
 sub statement
 {
 	my $search = search();
-	my $from = 'FROM docs WHERE ' . condition($search);
+	my $table = any_of(qw(docs apart));
+	my $where = 'WHERE ' . condition($search);
 	my $score = join ' + ', map { term(any_of($search, search())) } 0 .. any_of(0, 0, 1, 2);
 	$score .= ' + 0 * ' . term($search) =~ s/^[\d.]+ \* //r if rand() < 0.1;
 	my $nulls = any_of('', 'NULLS FIRST', 'NULLS LAST');
 	my $limit = 'LIMIT ' . any_of(1, 10, 10, 33, 200, 5000) . ' OFFSET ' . any_of(0, 0, 7);
 	my $facet = any_of(qw(category tag flag));
+	my $join = any_of('JOIN', 'LEFT JOIN', 'RIGHT JOIN');
 
-	$from .= " AND $score < -" . int rand 5 if rand() < 0.1;
+	$where .= " AND $score < -" . int rand 5 if rand() < 0.1;
+	my $from = "FROM $table $where";
 	return any_of(
 		"SELECT id, $score $from ORDER BY 2 $nulls, 1 $limit",
 		"SELECT id, -($score), day $from ORDER BY 2 DESC $nulls, 1 $limit",
-		"SELECT $score $from ORDER BY 1 $nulls $limit",
+		"SELECT score + 0 FROM (SELECT $score $from ORDER BY 1 $nulls $limit) best (score)",
+		"SELECT id, ($score) * id $from ORDER BY 2, 1 $limit",
+		"SELECT $facet, min(($score) + 0), count($score) $from GROUP BY 1 ORDER BY 1",
+		"SELECT id, word, $score FROM $table $join words ON kind = category $where ORDER BY 1, 2",
+		"SELECT word, id FROM words $join $table ON body \@\@\@ word $where ORDER BY 1, 2 $limit",
 		"SELECT $facet, count(*) $from GROUP BY 1 ORDER BY 1");
 }
 
@@ -75,29 +85,38 @@ query(
 	q{
 	CREATE TABLE docs AS TABLE made_up;
 	CREATE INDEX ON docs USING gpu (title, body, category, tag gpu_value_ops, flag) INCLUDE (id);
-	ANALYZE docs;
+	CREATE TABLE apart AS TABLE made_up;
+	CREATE INDEX ON apart USING gpu (title, flag);
+	CREATE INDEX ON apart USING gpu (body, category) INCLUDE (id);
+	CREATE INDEX ON apart (id);
+	CREATE TABLE words AS SELECT n AS kind, 'w' || 9 * n AS word FROM generate_series(3, 12) n;
+	ANALYZE;
 });
 
 for my $round (1 .. 4 * scale())
 {
 	my $statements = join ', ', map { '$$' . statement() . '$$' } 1 .. 50;
+	my $bitmaps = $round % 4 < 2 ? 'off' : 'on';
 	my $some = 'id % 9 = ' . int rand 9;
 
 	is( query(
 			qq{
 			SET enable_seqscan = off;
-			SET enable_bitmapscan = off;
+			SET enable_bitmapscan = $bitmaps;
 			SELECT statement FROM unnest(ARRAY[$statements]) statement, try(statement) WHERE NOT same}),
 		'',
 		"round $round");
-	query(
-		qq{
-		UPDATE docs SET body = prose(id + $round, 20), flag = NOT flag WHERE $some;
-		INSERT INTO docs SELECT id + 1000 * $round, title, body, category, tag, flag, day
-		FROM made_up WHERE $some;
-		DELETE FROM docs WHERE id % 11 = $round % 11 AND flag;
-	});
-	query('VACUUM docs') if $round % 2 == 0;
+	for my $table (qw(docs apart))
+	{
+		query(
+			qq{
+			UPDATE $table SET body = prose(id + $round, 20), flag = NOT flag WHERE $some;
+			INSERT INTO $table SELECT id + 1000 * $round, title, body, category, tag, flag, day
+			FROM made_up WHERE $some;
+			DELETE FROM $table WHERE id % 11 = $round % 11 AND flag;
+		});
+		query("VACUUM $table") if $round % 2 == 0;
+	}
 }
 
 done_testing();

@@ -74,7 +74,7 @@ spelled_size(const GxScreen *screen, const char *lexeme, size_t size)
 	size_t spelled = 0;
 
 	for (int i = 0; screen->stemmed && i < MAX_STEMMED && size > 1; i++)
-		size -= memchr(STEMMED_LETTERS, lexeme[size - 1], strlen(STEMMED_LETTERS)) != NULL;
+		size -= strchr(STEMMED_LETTERS, lexeme[size - 1]) != NULL;
 	while (spelled < size && !IS_HIGHBIT_SET(lexeme[spelled]))
 		spelled++;
 	return spelled;
