@@ -23,6 +23,7 @@ MODES = ("hybrid", "migrate", "zero_copy")
 SMALLEST_LIMIT = 32 << 20
 LEFT_BY_OTHERS = 320 << 20
 LABELS = 1000
+REPEATS = 5
 
 # Statements that warm the engine and others like them that are timed; or one that is repeated.
 Work = tuple[Sequence[str], Sequence[str]] | str
@@ -68,18 +69,32 @@ def run(bench: Bench, work: Work) -> tuple[float, list[Rows]]:
     return statistics.fmean(times), list(rows)
 
 
-def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
-    """Each mode's better time of two rounds. The second runs backward, so that none gains by going
-    last, and leaves out a mode that was far behind."""
-    times: dict[str, float] = {}
-    for mode in [*MODES, *reversed(MODES)]:
-        if mode in times and times[mode] > 2 * min(times.values()):
-            continue
-        bench.db.rows(f"SET gpu_index.access_mode = {mode}")
-        seconds, rows = run(bench, work)
-        bench.check(mode, rows, expected)
-        times[mode] = min(seconds, times.get(mode, seconds))
+def time_in_turn(
+    bench: Bench, modes: Sequence[str], statements: Sequence[str], expected: Sequence[Rows] = ()
+) -> dict[str, list[float]]:
+    """Runs each statement in each mode. The modes take turns to go first."""
+    times: dict[str, list[float]] = {mode: [] for mode in modes}
+    for number, statement in enumerate(statements):
+        for mode in modes[:: 1 if number % 2 else -1]:
+            bench.db.rows(f"SET gpu_index.access_mode = {mode}")
+            seconds, rows = bench.db.timed(statement)
+            times[mode].append(seconds)
+            if expected:
+                bench.check(mode, rows, expected[number % len(expected)])
     return times
+
+
+def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
+    """Times hybrid in turn with the mode that is close to it, so that both meet the same noise."""
+    times: dict[str, list[float]] = {}
+    if isinstance(work, str):
+        times |= time_in_turn(bench, ("hybrid", "migrate"), [work] * REPEATS, expected)
+        times |= time_in_turn(bench, ("zero_copy",), [work], expected)
+        return {mode: statistics.median(seconds) for mode, seconds in times.items()}
+    for modes in (("hybrid", "zero_copy"), ("migrate",)):
+        time_in_turn(bench, modes, work[0])
+        times |= time_in_turn(bench, modes, work[1], expected)
+    return {mode: statistics.fmean(seconds) for mode, seconds in times.items()}
 
 
 def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[str, float]:
@@ -130,11 +145,11 @@ def graph(bench: Bench) -> None:
     )
     selective = [
         f"SELECT gpu_count('{table}', '(a:{a})-(b:{b})-(c)-(a)', vertices => '{labels}')"
-        for a, b in itertools.islice(itertools.combinations(range(16), 2), 48)
+        for a, b in itertools.islice(itertools.combinations(range(16), 2), 64)
     ]
     bound = [
         f"SELECT gpu_count('{table}', '(a)-(b)-(c)-(a)', bind => '{{\"a\": {n * 7919 % ids}}}')"
-        for n in range(120)
+        for n in range(240)
     ]
     works: dict[str, Work] = {
         "Triangle count": TRIANGLE.count(table),
@@ -241,9 +256,9 @@ def huge(bench: Bench) -> None:
             seconds, count = bench.db.timed(TRIANGLE.count(table))
             bench.record(f"{table}: triangles under 1 GB, {work} query", seconds)
             bench.check("triangles", count, expected)
-        device, host = bench.db.rows("SELECT memory_peak, host_memory_used FROM gpu_index_status")[
-            0
-        ]
+        [(device, host)] = bench.db.rows(
+            "SELECT memory_peak, host_memory_used FROM gpu_index_status"
+        )
         bench.record(f"{table}: peak GPU memory", int(device), "B")
         bench.record(f"{table}: host memory", int(host), "B")
     bench.db.rows("RESET gpu_index.device")

@@ -8,9 +8,6 @@
 #include "core/clock.h"
 #include "memory.cuh"
 
-/* The driver maps large allocations in pages of this size. */
-#define DEVICE_PAGE ((size_t) 2 << 20)
-
 /* Idle lanes keep their working memory this long. */
 #define LANE_LINGER (10 * GX_SECOND)
 
@@ -313,7 +310,7 @@ gx_device_block(size_t size, GxUse use)
 	GxBlock block = {nullptr, 0, use, false};
 	int kind = class_of(size, use);
 
-	block.size = GX_ROUND_UP(size, size > DEVICE_PAGE / 2 ? DEVICE_PAGE : SMALLEST_BLOCK);
+	block.size = GX_ROUND_UP(size, size > GX_DEVICE_PAGE / 2 ? GX_DEVICE_PAGE : SMALLEST_BLOCK);
 	if (kind < SPARE_CLASSES)
 	{
 		block.size = SMALLEST_BLOCK << kind;

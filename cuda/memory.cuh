@@ -7,6 +7,9 @@
 
 #include "lane.cuh"
 
+/* The driver maps large allocations in pages of this size. */
+#define GX_DEVICE_PAGE ((size_t) 2 << 20)
+
 /*
  * What memory is for. Each use may take the lasting memory, that is all but scratch, up to a
  * share of the limit, so that bulk data leaves room for small structures and both for scratch.

@@ -24,7 +24,6 @@
 #define PADDING_BYTES 4096
 
 /* The driver maps large allocations in pages of this size. */
-#define DEVICE_PAGE ((size_t) 2 << 20)
 
 /* Rounding down also lets a count like the last one find its scratch again. */
 size_t
@@ -35,8 +34,8 @@ gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
 	size_t size = GX_MAX(spare, bytes / MAX_PASSES + 2 * PADDING_BYTES);
 	size_t mark = gx_scratch_mark(lane);
 
-	if (size > DEVICE_PAGE)
-		size -= size % DEVICE_PAGE;
+	if (size > GX_DEVICE_PAGE)
+		size -= size % GX_DEVICE_PAGE;
 	gx_scratch_bytes(lane, size);
 	gx_scratch_release(lane, mark);
 	return size - PADDING_BYTES;
