@@ -23,8 +23,6 @@
 /* What aligning the arrays that share a budget can add. */
 #define PADDING_BYTES 4096
 
-/* The driver maps large allocations in pages of this size. */
-
 /* Rounding down also lets a count like the last one find its scratch again. */
 size_t
 gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
