@@ -34,8 +34,8 @@ def words(s: Survey) -> None:
 
 def lists(s: Survey) -> None:
     shared_tables.sets(s)
-    terms = "ARRAY(SELECT n::text FROM generate_series(200, 699) n)"
-    join = "FROM generate_series(200, 699) n LEFT JOIN sets ON tags @> ARRAY[n] GROUP BY n"
+    terms = "ARRAY(SELECT n::text FROM generate_series(1000, 1199) n)"
+    join = "FROM generate_series(1000, 1199) n LEFT JOIN sets ON tags @> ARRAY[n] GROUP BY n"
     s.query(
         "gpu_postings",
         "GIN",
@@ -75,7 +75,7 @@ def worn_queries(s: Survey, state: str) -> None:
 
 def worn(s: Survey) -> None:
     """A table that grows by inserts, and then loses some rows."""
-    rows = s.rows // 4
+    rows = s.rows // 8
     s.both(f"CREATE UNLOGGED TABLE worn AS SELECT * FROM documents WHERE id < {rows // 2}")
     s.db.rows("CREATE INDEX ON worn USING gpu (body) INCLUDE (id)")
     s.plain.rows("CREATE INDEX ON worn USING gin (words)")

@@ -22,8 +22,8 @@
 #define ENTRY_COST 0.2	  /* of a row that is scored and enters a heap */
 #define TERM_COST 0.15	  /* of one that scores */
 #define ELEMENT_COST 0.01 /* of a vector that is picked out */
-#define DISTANCE_COST 0.06
-#define SIGNATURE_COST 0.0015
+#define DISTANCE_COST 0.1
+#define SIGNATURE_COST 0.01 /* with the share of the rows that are verified all the same */
 
 /* About so many values are verified before the signatures rule most others out. */
 #define VERIFIED_ROWS 1500

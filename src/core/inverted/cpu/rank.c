@@ -6,6 +6,8 @@
  *found afterwards, in TID order, if there is room for them. Probes have no lists, so a query with
  *probes takes one pass over every row that matches.
  */
+#include <float.h>
+
 #include "core/inverted/cpu/ranker.h"
 
 /* Probes go through the sieve if more than one row in this many is a candidate. */
@@ -135,6 +137,18 @@ probes_can_be_sifted(const GxInvRanker *ranker, const GxInvCheck *probes)
 	return ranker->pass == GX_INV_ALL_ROWS && ranker->nscorers == 0 && ranker->parts->factor == 1;
 }
 
+/* The least score with which a row enters while there is no threshold: above 0 unless zeros do. */
+static double
+least_score(const GxInvRanker *ranker, const GxInvCheck *probes)
+{
+	for (uint32_t i = 0; i < ranker->scope.query->nprobes; i++)
+	{
+		if (probes[i].filter->weight < 0)
+			return GX_INV_NULL_SCORE;
+	}
+	return ranker->scope.query->flags & GX_INV_TAIL ? GX_INV_NULL_SCORE : DBL_MIN;
+}
+
 /* Lists the matches whose probes may earn them a threshold that is above 0. */
 static uint32_t
 sift_probes(GxInvRanker *ranker, const GxInvCheck *probes, double threshold)
@@ -179,12 +193,13 @@ rank_every_row(GxInvRanker *ranker)
 	const GxInvWindow *window = &ranker->window;
 	const GxInvCheck *probes = gx_inv_checks(scope, scope->query->nfilters, scope->query->nprobes);
 	bool sifts = probes_can_be_sifted(ranker, probes);
+	double least = sifts ? least_score(ranker, probes) : GX_INV_NULL_SCORE;
 
 	for (uint32_t span = sifts && ranker->best->full ? GX_INV_WINDOW_ROWS : 64;
 		 gx_inv_match_step(&ranker->matcher, span, &ranker->window, ranker->bits);
 		 span = GX_MIN(2 * span, GX_INV_WINDOW_ROWS))
 	{
-		double threshold = gx_inv_best_threshold(ranker->best, scope, window->begin);
+		double threshold = fmax(gx_inv_best_threshold(ranker->best, scope, window->begin), least);
 
 		if (sifts && threshold > 0 &&
 			gx_inv_window_count(window, ranker->bits) * SIFTED_SHARE > window->words * 64)

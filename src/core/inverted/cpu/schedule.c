@@ -6,7 +6,7 @@
 #include "core/inverted/cpu/cost.h"
 
 /* A slice is worth waking a thread for if it takes this many microseconds. */
-#define SLICE_COST 150
+#define SLICE_COST 400
 
 /* Microseconds for one group of one slice. */
 #define MERGE_COST 0.03
