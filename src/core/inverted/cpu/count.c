@@ -127,7 +127,7 @@ gx_inv_collect_count(const GxInvScope *scope, GxInvCollector *out)
 static inline GxInvGroup *
 tally_slot(const Tally *tally, uint64_t value)
 {
-	size_t slot = value * 0x9E3779B97F4A7C15ull >> 32;
+	size_t slot = gx_mix(value);
 
 	while (tally->slots[slot &= tally->nslots - 1].count != 0 && tally->slots[slot].value != value)
 		slot++;
