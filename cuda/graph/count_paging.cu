@@ -11,6 +11,11 @@
  */
 #include "graph/count_stream.cuh"
 
+/* A smaller chunk crosses the bus in less time than its launches take, so it gets a larger share.
+ */
+#define FULL_CHUNK_BYTES ((size_t) 4 << 20)
+#define TIGHT_SHARE 6
+
 /* The lists of some consecutive chunks. Its pointers are shifted as a chunk's are. */
 struct Stripe
 {
@@ -87,8 +92,8 @@ static Sweep
 open_sweep(GxLane *lane, const GxCliqueCount *work, bool books)
 {
 	size_t budget = gx_stream_reserve(lane, &work->lists);
-	Sweep sweep = {*work, books,
-				   gx_stream_open(lane, &work->lists, budget / GX_CHUNK_SHARE / (1 + books))};
+	size_t chunk = GX_MAX(budget / GX_CHUNK_SHARE, GX_MIN(budget / TIGHT_SHARE, FULL_CHUNK_BYTES));
+	Sweep sweep = {*work, books, gx_stream_open(lane, &work->lists, chunk / (1 + books))};
 	const GxCut *cuts = sweep.stream.cuts;
 	size_t support = books ? sweep.stream.most_entries * sizeof(uint32_t) : 0;
 	size_t taken = sweep.stream.bytes + 2 * support + mark_bytes(work);

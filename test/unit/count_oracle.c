@@ -168,8 +168,8 @@ check_directed_triangles(Graph *graph)
 		for (int b = 0; b < GX_SENSES; b++)
 			for (int c = 0; c < GX_SENSES; c++)
 				triads.cycles.of[a][b][c].constant =
-					(int8_t) (((a & c & GX_SENSE_LEAVES) && (b & GX_SENSE_ENTERS)) +
-							  ((a & c & GX_SENSE_ENTERS) && (b & GX_SENSE_LEAVES)));
+					(int16_t) (((a & c & GX_SENSE_LEAVES) && (b & GX_SENSE_ENTERS)) +
+							   ((a & c & GX_SENSE_ENTERS) && (b & GX_SENSE_LEAVES)));
 	for (uint32_t i = 0; i < rows->count; i++)
 		if (rows->rows[i].key[GX_SOURCE] >= 0 && !rows->hidden[i])
 			leads[rows->rows[i].key[GX_SOURCE] * size + rows->rows[i].key[GX_TARGET]] = true;

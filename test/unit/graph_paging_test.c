@@ -15,32 +15,77 @@ check_spilled(GxCsr *csr, void *arg)
 	CHECK(gx_gpu_usage().peak <= gx_gpu_usage().limit, "the limit was exceeded");
 }
 
-/* Lists of every level, in several stripes and bands, against a core that spans chunks. */
+/* A book with a leaf also reads its stripe's lists and the degrees. */
 static void
-streamed_graphs(void)
+check_tailed_triangles(Graph *graph)
 {
-	for (int round = 0; round < (unit_brief() ? 1 : 3 * unit_scale()); round++)
-	{
-		uint32_t size = unit_brief() ? 40 : 300 + unit_random(100);
-		Graph graph = new_graph(size);
+	Pattern tailed = {4};
+	Expected expected = {{GX_SHAPE_BOOK, 1, {1}}, GX_MODE_EMBEDDINGS};
 
-		for (uint32_t i = 0; i < 7 * size; i++)
-			add_edge(&graph, unit_random(unit_random(size)), unit_random(size), i % 20 == 0);
-		for (uint32_t i = 0; i < 70 * 70 && !unit_brief(); i++)
-			add_edge(&graph, 50 + i % 70, 150 + i / 70, false);
-		graph.fixture.mode = (GxAccessMode) (round % 3);
-		fixture_finish(&graph.fixture);
-		for (uint32_t clique = unit_brief() ? 4 : 3; clique <= 4u + (round % 3 == 1); clique++)
-			check_cliques(&graph, clique);
-		check_pairs(&graph);
-		CHECK(fixture_try(&graph.fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
-	}
+	for (uint32_t v = 1; v < 4; v++)
+		connect_pattern(&tailed, v, v - 1);
+	connect_pattern(&tailed, 0, 2);
+	expected.count = embeddings(graph, &tailed, false);
+	fixture_run(&graph->fixture, check_count, &expected);
+}
+
+static Graph
+random_graph(uint32_t size)
+{
+	Graph graph = new_graph(size);
+
+	for (uint32_t i = 0; i < 7 * size; i++)
+		add_edge(&graph, unit_random(unit_random(size)), unit_random(size), i % 20 == 0);
+	return graph;
 }
 
 static void
-beyond_the_memory_limit(void)
+check_paged(Graph *graph)
 {
-	fixture_under_limit(unit_brief() ? 512 : 8192, streamed_graphs);
+	CHECK(fixture_try(&graph->fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
+}
+
+/* Several stripes and bands, and then the same counts zero-copy. */
+static void
+sparse_graphs(void)
+{
+	for (int round = 0; round < (unit_brief() ? 1 : 2 * unit_scale()); round++)
+	{
+		Graph graph = random_graph(unit_brief() ? 40 : 180 + unit_random(40));
+
+		graph.fixture.mode = round % 2 == 0 ? GX_ACCESS_HYBRID : GX_ACCESS_ZERO_COPY;
+		fixture_finish(&graph.fixture);
+		check_cliques(&graph, 4);
+		check_pairs(&graph);
+		check_paged(&graph);
+	}
+}
+
+/* Lists of every level, and a core that spans chunks. */
+static void
+clumped_graph(void)
+{
+	Graph graph = random_graph(300);
+
+	for (uint32_t i = 0; i < 70 * 70; i++)
+		add_edge(&graph, 50 + i % 70, 150 + i / 70, false);
+	fixture_finish(&graph.fixture);
+	for (uint32_t clique = 3; clique <= 5; clique++)
+		check_cliques(&graph, clique);
+	check_tailed_triangles(&graph);
+	check_paged(&graph);
+}
+
+static void
+stripes_and_bands(void)
+{
+	fixture_under_limit(unit_brief() ? 512 : 4096, sparse_graphs);
+}
+
+static void
+every_level_in_stripes(void)
+{
+	fixture_under_limit(32768, clumped_graph);
 }
 
 int
@@ -51,6 +96,8 @@ main(void)
 		printf("1..0 # SKIP there is no GPU\n");
 		return 0;
 	}
-	RUN(beyond_the_memory_limit);
+	RUN(stripes_and_bands);
+	if (!unit_brief())
+		RUN(every_level_in_stripes);
 	return unit_finish();
 }

@@ -56,7 +56,7 @@ extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, Gx
  */
 typedef struct GxTriadWeight
 {
-	int8_t constant;
+	int16_t constant;
 	uint8_t leaves[3];
 } GxTriadWeight;
 

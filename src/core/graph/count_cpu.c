@@ -24,7 +24,9 @@ run_pieces(void *arg, uint64_t begin, uint64_t end, int thread)
 
 	for (uint64_t piece = begin; piece < end; piece++)
 	{
-		int level = (int) gx_lower_bound_wide(dealing->first_piece, 0, GX_LEVELS, piece + 1) - 1;
+		int level = piece >= dealing->first_piece[GX_LEVEL_THREAD] ? GX_LEVEL_THREAD
+					: piece >= dealing->first_piece[GX_LEVEL_WARP] ? GX_LEVEL_WARP
+																   : GX_LEVEL_BLOCK;
 		uint64_t first = dealing->level_start[level] +
 						 (piece - dealing->first_piece[level]) * piece_tasks[level];
 

@@ -195,7 +195,7 @@ gx_triad_weight(const GxCliqueCount *work, uint32_t pivot, uint32_t later, uint3
 	const GxTriadWeight *weight =
 		&work->weights->of[senses[later]][senses[earlier]][senses[between]];
 	const uint32_t *offsets = work->leaf_offsets;
-	int64_t sum = (int64_t) weight->constant;
+	int64_t sum = weight->constant;
 
 	for (int place = 0; place < 3 && offsets != NULL; place++)
 		if (weight->leaves[place] > 0)
