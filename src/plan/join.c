@@ -23,6 +23,8 @@
 #include "plan/counting.h"
 #include "plan/join_path.h"
 
+#define ANCHOR_ROWS 100
+
 /* A way to build a join whose tables all have graph indexes. */
 typedef struct Recipe
 {
@@ -33,7 +35,6 @@ typedef struct Recipe
 	List *clauses;
 	int ntables;
 	bool cyclic;
-	bool pinned; /* some table has a condition that may bind a vertex */
 	double input_rows;
 	double work;		 /* the fewest rows in intermediate results, of all the ways seen */
 	double offered_work; /* when a path was last offered; 0 if none was, -1 if none can be */
@@ -61,15 +62,6 @@ is_candidate(PlannerInfo *root, RelOptInfo *rel)
 											 : recipe_of(rel) != NULL;
 }
 
-/* Where a B-tree finds the first rows, a walk saves less than its planning takes. */
-static bool
-is_pinned_without_btree(const RelOptInfo *table)
-{
-	NodeTag scan = table->cheapest_total_path->pathtype;
-
-	return (scan == T_SeqScan || scan == T_CustomScan) && gx_join_may_be_pinned(table);
-}
-
 /* Adds a side's tables, rows and work to a recipe's. */
 static void
 add_side(Recipe *recipe, const RelOptInfo *side)
@@ -78,7 +70,6 @@ add_side(Recipe *recipe, const RelOptInfo *side)
 
 	recipe->ntables += below != NULL ? below->ntables : 1;
 	recipe->input_rows += below != NULL ? below->input_rows : side->tuples;
-	recipe->pinned |= below != NULL ? below->pinned : is_pinned_without_btree(side);
 	recipe->work += side->rows + (below != NULL ? below->work : 0);
 }
 
@@ -172,12 +163,48 @@ best_cost(const RelOptInfo *rel, double wanted)
 	return best;
 }
 
-/* Whether some pattern for a join could cost less than a path does. */
-static bool
-may_beat(const Recipe *recipe, Cost cost, bool counted)
+/* The table from which a B-tree picks a few rows to start with, if all tables are candidates. */
+static int
+anchor_of(PlannerInfo *root)
 {
-	return cost > gx_join_least_cost(recipe->input_rows, counted) ||
-		   (recipe->pinned && cost > gx_join_least_walk_cost(recipe->ntables));
+	int anchor = 0;
+
+	for (int table = -1; (table = bms_next_member(root->all_baserels, table)) >= 0;)
+	{
+		RelOptInfo *rel = root->simple_rel_array[table];
+		NodeTag scan = rel->cheapest_total_path->pathtype;
+
+		if (!gx_join_rel_indexed(root, rel))
+			return 0;
+		if (anchor == 0 && rel->rows <= ANCHOR_ROWS && rel->baserestrictinfo != NIL &&
+			(scan == T_IndexScan || scan == T_IndexOnlyScan || scan == T_BitmapHeapScan))
+			anchor = table;
+	}
+	return anchor;
+}
+
+static bool
+may_be_pinned(const RelOptInfo *rel)
+{
+	const Recipe *recipe = recipe_of(rel);
+
+	return recipe != NULL ? may_be_pinned(recipe->outer) || may_be_pinned(recipe->inner)
+						  : gx_join_may_be_pinned(rel);
+}
+
+/*
+ * Whether some pattern for a join could cost less than a path does. A query with an anchor runs in
+ * less time than it is planned, so it is spared walks, and patterns that leave the anchor out.
+ */
+static bool
+may_beat(PlannerInfo *root, const RelOptInfo *join, Cost cost, bool counted)
+{
+	const Recipe *recipe = recipe_of(join);
+	int anchor = anchor_of(root);
+
+	if (cost > gx_join_least_cost(recipe->input_rows, counted))
+		return anchor == 0 || bms_is_member(anchor, join->relids);
+	return anchor == 0 && cost > gx_join_least_walk_cost(recipe->ntables) && may_be_pinned(join);
 }
 
 /* The most that such a pattern could afford to scan for. */
@@ -221,7 +248,7 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, Recipe *recipe)
 		(recipe->offered_work > 0 && recipe->work > recipe->offered_work / 2))
 		return;
 	best = best_cost(join, gx_join_rows_wanted(root, join));
-	if (!may_beat(recipe, best, false))
+	if (!may_beat(root, join, best, false))
 		return;
 	recipe->offered_work = -1;
 	pattern = pattern_of(root, join, join->reltarget->exprs, affordable_scans(recipe, best, false));
@@ -318,7 +345,7 @@ offer_count(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Node *havi
 	GxJoinPattern *pattern;
 
 	if (recipe == NULL || IS_DUMMY_REL(join) || grouped->pathlist == NIL ||
-		!may_beat(recipe, best_cost(grouped, 0), true))
+		!may_beat(root, join, best_cost(grouped, 0), true))
 		return;
 	count = gx_lone_count(root, grouped, having, &keys);
 	if (count == NULL)

@@ -16,7 +16,7 @@
 #include "plan/join_path.h"
 
 /* In units of cpu_tuple_cost: a cheaper scan does not repay the planning of nested loops. */
-#define LEAST_LOOP_SAVING 15000.0
+#define LEAST_LOOP_SAVING 5000.0
 
 static set_rel_pathlist_hook_type next_rel_hook;
 
