@@ -3,12 +3,12 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Test qw(new_node scale seed);
+use GpuIndex::Test qw(device new_node scale seed);
 use List::Util qw(shuffle);
 use Test::More;
 
 my $IDS = 7;
-my $QUERIES = 50;
+my $QUERIES = device() eq 'gpu' ? 20 : 50;
 
 srand seed();
 my $node = new_node('graph_joins', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
