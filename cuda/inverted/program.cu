@@ -189,12 +189,13 @@ compile_node(Compiler *compiler, uint32_t number)
 static GxInvSpan *
 find_prefixes(const GxInvPass *pass, const GxInvTerm *terms, size_t nterms)
 {
-	GxInvSpan *spans = nullptr;
+	if (std::none_of(terms, terms + nterms, [](const GxInvTerm &term) { return term.prefix; }))
+		return nullptr;
+
+	GxInvSpan *spans = GX_NEW_ZERO(GxInvSpan, nterms * pass->nslices);
 
 	for (size_t t = 0; t < nterms; t++)
 	{
-		if (terms[t].prefix && spans == nullptr)
-			spans = GX_NEW_ZERO(GxInvSpan, nterms * pass->nslices);
 		for (uint32_t s = 0; terms[t].prefix && s < pass->nslices; s++)
 			spans[t * pass->nslices + s] =
 				gx_inv_find(pass->slices[s].reader, terms[t].column,
