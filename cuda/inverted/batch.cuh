@@ -114,7 +114,7 @@ struct GxInvWave
 	uint32_t by_method[GX_INV_SWEEP + 1];
 	GxBuffer unions;   /* for unite.cu */
 	size_t most_lists; /* of one search */
-	uint32_t matching_warps;
+	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
 	bool phrase_prefixes;  /* a phrase has a prefix */
 	bool row_words;		   /* a program needs a word of shared memory for each row */

@@ -13,7 +13,7 @@
 #define TALLY_THREADS 1024
 #define HIT_WORDS (sizeof(GxInvHit) / sizeof(uint64_t))
 
-/* A block turns a search's tallies into a running sum for each window. A thread owns one. */
+/* A block turns a search's tallies into running sums, a thread for each window. */
 static __global__ void
 __launch_bounds__(TALLY_THREADS) sum_tallies(const GxInvSearch *searches)
 {
@@ -27,11 +27,9 @@ __launch_bounds__(TALLY_THREADS) sum_tallies(const GxInvSearch *searches)
 	for (uint32_t first = 0; first <= search.windows; first += TALLY_THREADS)
 	{
 		uint32_t window = first + threadIdx.x;
-		uint64_t tally = 0;
+		uint64_t tally = window < search.windows ? search.tallies[window] : 0;
 		uint64_t total;
 
-		for (uint32_t i = 0; i < search.sharers && window < search.windows; i++)
-			tally += search.tallies[window * search.sharers + i];
 		Scan(storage).ExclusiveSum(tally, tally, total);
 		if (window <= search.windows)
 			search.tallies[window] = before + tally;

@@ -182,41 +182,19 @@ filter_rows(const GxInvWindowRows &window, uint64_t rows)
 	return rows;
 }
 
-/* The bits of each lane's word that one of a search's warps owns. */
-static __device__ uint64_t
-owned_bits(const GxInvSearch &search, uint32_t warp)
-{
-	uint32_t count = 64 / search.sharers;
-
-	return UINT64_MAX >> (64 - count) << warp % search.sharers * count;
-}
-
-/* Writes those bytes of the lane's word of a bitmap that the warp owns. */
+/* Sorts the lane's rows into those to count and those to list, and tallies the window. */
 static __device__ void
-store_rows(const GxInvSearch &search, uint32_t warp, uint64_t *bitmap, uint64_t rows)
-{
-	uint64_t *word = bitmap + (size_t) (warp / search.sharers) * GX_WARP + threadIdx.x % GX_WARP;
-	uint32_t count = sizeof(*word) / search.sharers;
-
-	if (search.sharers == 1)
-		*word = rows;
-	else
-		for (uint32_t i = 0, byte = warp % search.sharers * count; i < count; i++, byte++)
-			((uint8_t *) word)[byte] = (uint8_t) (rows >> 8 * byte);
-}
-
-/* Sorts the lane's rows into those to count and those to list, and tallies them. */
-static __device__ void
-record_rows(const GxInvWindowRows &window, uint32_t warp, uint64_t rows)
+record_rows(const GxInvWindowRows &window, uint32_t number, uint64_t rows)
 {
 	typedef cub::WarpReduce<uint64_t> Reduce;
 	__shared__ Reduce::TempStorage storage[THREADS / GX_WARP];
 	const GxInvSearch &search = window.search;
+	size_t word = (size_t) number * GX_WARP + threadIdx.x % GX_WARP;
 	uint64_t listed = 0;
 
 	if (search.method != GX_INV_COLLECT)
 	{
-		store_rows(search, warp, search.counted, rows);
+		search.counted[word] = rows;
 		return;
 	}
 	if (search.mask != nullptr)
@@ -232,38 +210,36 @@ record_rows(const GxInvWindowRows &window, uint32_t warp, uint64_t rows)
 	if (search.header.output == GX_INV_ROWS)
 		listed = rows;
 	if (search.counted != nullptr)
-		store_rows(search, warp, search.counted, rows & ~listed);
+		search.counted[word] = rows & ~listed;
 	if (search.listed != nullptr)
-		store_rows(search, warp, search.listed, listed);
+		search.listed[word] = listed;
 
 	uint64_t tally = Reduce(storage[threadIdx.x / GX_WARP])
 						 .Sum((uint64_t) gx_popcount(rows & ~listed) << 32 | gx_popcount(listed));
 
 	if (threadIdx.x % GX_WARP == 0)
-		search.tallies[warp] = tally;
+		search.tallies[number] = tally;
 }
 
 /*
- * A warp owns one window of one search at a time, and a lane 64 of its rows; or, if warps share
- * the window, a part of those. Bound by the latency of seeking each operand's lists, and by the
- * lane that has the most rows to test.
+ * A warp owns one window of one search at a time, and a lane 64 of its rows. Bound by the latency
+ * of seeking each operand's lists, and by the lane that has the most rows to test for a phrase.
  */
 static __global__ void
 __launch_bounds__(THREADS, 8)
-	match_windows(const GxInvSearch *searches, uint32_t nsearches, uint32_t warps,
+	match_windows(const GxInvSearch *searches, uint32_t nsearches, uint32_t windows,
 				  GxInvPhraseMemory memory, const volatile int *canceled)
 {
 	__shared__ uint64_t bitmaps[THREADS / GX_WARP][GX_WARP];
 	size_t thread = (size_t) blockIdx.x * THREADS + threadIdx.x;
 
-	for (uint32_t item = (uint32_t) (thread / GX_WARP); item < warps;
+	for (uint32_t item = (uint32_t) (thread / GX_WARP); item < windows;
 		 item += gridDim.x * (THREADS / GX_WARP))
 	{
 		bool stop = *canceled != 0;
 		const GxInvSearch &search = searches[gx_first_where(
-			nsearches - 1, [&](uint32_t i) { return searches[i].warp_end > item; })];
-		uint32_t warp = item - (search.warp_end - search.windows * search.sharers);
-		uint32_t number = warp / search.sharers;
+			nsearches - 1, [&](uint32_t i) { return searches[i].window_end > item; })];
+		uint32_t number = item - (search.window_end - search.windows);
 		uint32_t s = search.segment_of(number);
 		const GxInvDeviceSegment &segment = search.segments[s];
 		GxInvWindowRows window = {search,
@@ -272,12 +248,11 @@ __launch_bounds__(THREADS, 8)
 								  segment.window_row(number),
 								  (uint32_t *) bitmaps[threadIdx.x / GX_WARP],
 								  canceled};
-		uint64_t rows = stop ? 0 : open_rows(window) & owned_bits(search, warp);
+		uint64_t rows = stop ? 0 : open_rows(window);
 
 		if (__any_sync(GX_ALL_LANES, rows != 0))
 			rows = run_program(window, rows, memory);
-		rows = filter_rows(window, rows);
-		record_rows(window, warp, rows);
+		record_rows(window, number, filter_rows(window, rows));
 	}
 }
 
@@ -300,10 +275,10 @@ phrase_memory(GxInvWave *wave, size_t *blocks)
 void
 gx_inv_launch_match(GxInvWave *wave)
 {
-	size_t blocks = GX_CEIL_DIV(wave->matching_warps, THREADS / GX_WARP);
+	size_t blocks = GX_CEIL_DIV(wave->matched_windows, THREADS / GX_WARP);
 	GxInvPhraseMemory memory = phrase_memory(wave, &blocks);
 	size_t row_words = wave->row_words ? THREADS / GX_WARP * GX_INV_WINDOW_ROWS : 0;
 
 	gx_launch(wave->lane, match_windows, blocks, THREADS, row_words * sizeof(uint32_t),
-			  wave->uploaded, wave->count, wave->matching_warps, memory, wave->lane->canceled);
+			  wave->uploaded, wave->count, wave->matched_windows, memory, wave->lane->canceled);
 }

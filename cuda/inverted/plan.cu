@@ -5,7 +5,6 @@
  * Whole terms are looked up on the device. Ranges of keys need the terms' order, so the host finds
  * them in the segments' sorted dictionaries.
  */
-#include <algorithm>
 #include <numeric>
 
 #include "core/inverted/signature.h"
@@ -13,10 +12,6 @@
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
-
-/* Each warp that shares a window owns at least a byte of each word. */
-#define MOST_SHARERS 8
-#define RESIDENT_WARPS 32 /* of match.cu, on a multiprocessor */
 
 static int
 kind_tested(const GxInvJob *job, const GxInvFilter *filter)
@@ -93,28 +88,12 @@ find_code_ranges(GxInvWave *wave, const GxInvTask *task)
 	return found == nullptr ? nullptr : gx_upload(&wave->upload, found, count * pass->nslices);
 }
 
-/* Whether a query's time goes into testing rows one by one, rather than into reading lists. */
-static bool
-tests_rows(const GxInvTask *task)
-{
-	const GxInvNode *nodes = task->pass->job->request.nodes + task->query.first_node;
-	auto tests = [](const GxInvNode &node)
-	{ return node.op == GX_INV_PHRASE || node.op == GX_INV_LIKE; };
-
-	return (task->query.nterms == 0 && task->query.nfilters > 0) ||
-		   std::any_of(nodes, nodes + task->query.nnodes, tests);
-}
-
-/* Has match.cu run the search's program. Warps that would be idle help to test its rows. */
+/* Has match.cu run the search's program. */
 static void
 plan_match(GxInvWave *wave, GxInvSearch *search)
 {
 	gx_inv_compile(wave, search);
-	search->sharers = tests_rows(&wave->tasks[wave->count]) ? MOST_SHARERS : 1;
-	while (search->sharers > 1 && wave->matching_warps + search->windows * search->sharers >
-									  (uint32_t) wave->lane->multiprocessors * RESIDENT_WARPS)
-		search->sharers /= 2;
-	wave->matching_warps += search->windows * search->sharers;
+	wave->matched_windows += search->windows;
 }
 
 static uint64_t *
@@ -136,7 +115,7 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 		search->counted = new_bitmap(wave, search);
 	if (rows || (mask != nullptr && mask->suspects > 0 && mask->page_words == 0))
 		search->listed = new_bitmap(wave, search);
-	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows * search->sharers + 1);
+	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows + 1);
 	search->totals = gx_staging<uint64_t>(wave->lane, task->pass->nslices);
 
 	if (rows && (task->query.flags & GX_INV_RESUME) != 0)
@@ -326,7 +305,7 @@ gx_inv_plan(GxInvWave *wave)
 		plan_ranking(wave, task, search);
 	else
 		plan_collection(wave, task, search);
-	search->warp_end = wave->matching_warps;
+	search->window_end = wave->matched_windows;
 	wave->most_lists = GX_MAX(wave->most_lists, (size_t) task->query.nterms * task->pass->nslices);
 	wave->by_method[search->method]++;
 	wave->count++;

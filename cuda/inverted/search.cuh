@@ -146,7 +146,7 @@ struct __align__(16) GxInvSearch
 	uint32_t nsegments;
 	uint32_t windows; /* of those segments */
 	uint32_t method;
-	uint32_t warp_end; /* the warps that match.cu runs for the wave, up to this search's */
+	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
 	const GxInvSpan *prefixes;			/* the terms that they stand for; NULL if no term is one */
 	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
@@ -156,11 +156,10 @@ struct __align__(16) GxInvSearch
 	const GxInvStep *steps;
 	const GxInvPhraseState *shifts; /* of the nodes of plain phrases */
 	uint32_t nsteps;
-	uint32_t sharers;  /* the warps that share a window: 1, 2, 4 or 8 */
 	uint32_t nscored;  /* for rank.cu: the terms that score */
 	uint64_t *counted; /* rows to count, group or rank */
 	uint64_t *listed;  /* rows to return as hits */
-	uint64_t *tallies; /* for each warp, and one more: counted << 32 | listed */
+	uint64_t *tallies; /* for each window, and one more: counted << 32 | listed */
 	uint64_t *totals;  /* the same for each segment, in staging */
 
 	/* For ranking. */

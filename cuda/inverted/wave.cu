@@ -11,7 +11,7 @@
 
 /* These bound how long a wave keeps other lanes' searches waiting. */
 #define WAVE_SEARCHES 4096
-#define WAVE_WARPS (1u << 20)
+#define WAVE_WINDOWS (1u << 20)
 
 /* Takes a ranked search's hits, and moves its task past them. Returns whether rows may be left. */
 static bool
@@ -50,7 +50,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	wave->room = std::max(gx_scratch_room(wave->lane), wave->tasks->pass->room);
 	do
 		gx_inv_plan(wave);
-	while (wave->count < GX_MIN(ntasks, WAVE_SEARCHES) && wave->matching_warps < WAVE_WARPS &&
+	while (wave->count < GX_MIN(ntasks, WAVE_SEARCHES) && wave->matched_windows < WAVE_WINDOWS &&
 		   wave->scratch + wave->upload.total - uploaded_before < wave->room / 2);
 
 	gx_inv_assign_workers(wave);
