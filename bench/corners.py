@@ -10,7 +10,8 @@ import re
 from collections.abc import Sequence
 
 import corner_cases
-from lib import Bench, Figure, Section, main, survey
+from harness import gcide
+from lib import Bench, Figure, main, named, shared_tables, survey
 
 SIZES = ("small", "large")
 
@@ -27,9 +28,20 @@ OFFERED = """
     ORDER BY 1"""
 
 
+def sizes(bench: Bench) -> Sequence[str]:
+    return [bench.arguments.size] if bench.arguments.size else SIZES
+
+
+def tables(bench: Bench) -> None:
+    """Saves time if several areas follow."""
+    gcide.sentences()  # once, and not in each thread that needs them
+    for size in sizes(bench):
+        shared_tables.make(bench, size, shared_tables.MAKERS)
+
+
 def area(name: str, bench: Bench) -> None:
     module = importlib.import_module(f"corner_cases.{name}")
-    for size in [bench.arguments.size] if bench.arguments.size else SIZES:
+    for size in sizes(bench):
         bench.db.rows("DROP SCHEMA IF EXISTS area, area_plain CASCADE")
         cases = survey.Survey(bench, size)
         with bench.attempt(f"{name}, {size}"):
@@ -68,7 +80,7 @@ def summary(bench: Bench) -> None:
 
 
 AREAS = [module.name for module in pkgutil.iter_modules(corner_cases.__path__)]
-SECTIONS: dict[str, Section] = {name: functools.partial(area, name) for name in AREAS}
+SECTIONS = named(tables) | {name: functools.partial(area, name) for name in AREAS}
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS, finish=summary)

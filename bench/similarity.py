@@ -1,6 +1,7 @@
 """Sets, strings and tuples beside GIN, pg_trgm and plain SQL.
 
-Scale 1 is 4 million rows in each table. Single queries are prepared, without parallel query.
+Scale 1 is 4 million arrays, and 2 million rows in each other table. Single queries are prepared,
+without parallel query.
 """
 
 import random
@@ -12,7 +13,7 @@ from harness.installation import PROCESSORS
 from lib import Bench, Peer, Rows, main, named
 from lib.tables import array_of, build, inserts, prewarmed, series, two_of, zipf
 
-ROWS = 4_000_000
+ROWS = 2_000_000
 VOCABULARY = 1_000_000
 TERMS_PER_ROW = 8
 FUZZY_QUERIES = 1000
@@ -47,9 +48,9 @@ def run_each(bench: Bench, statements: Sequence[str]) -> tuple[float, list[Rows]
     return bench.latency(statements), rows
 
 
-def drop_in(bench: Bench, kind: str, value: str, tests: dict[str, list[str]]) -> None:
+def drop_in(bench: Bench, kind: str, rows: int, value: str, tests: dict[str, list[str]]) -> None:
     """Builds, searches and inserts with a gpu index and then with GIN."""
-    load(bench, "sets", f"{value} AS terms", row_count(bench), logged=True)
+    load(bench, "sets", f"{value} AS terms", rows, logged=True)
     measured: dict[str, dict[str, tuple[float, list[Rows]]]] = {}
     for method, builder in [("gpu", prewarmed), ("gin", build)][: 1 + bench.peers]:
         if measured:
@@ -63,9 +64,9 @@ def drop_in(bench: Bench, kind: str, value: str, tests: dict[str, list[str]]) ->
         load_of_inserts = bench.pgbench([f"INSERT INTO sets VALUES (-1, {value})"], 16)
         figures["an insert, from 16 clients"] = (load_of_inserts.mean, [])
     bench.db.rows("DROP TABLE sets")
-    for work, (seconds, rows) in measured["gpu"].items():
+    for work, (seconds, found) in measured["gpu"].items():
         gin, expected = measured.get("gin", measured["gpu"])[work]
-        bench.check(work, rows, expected)
+        bench.check(work, found, expected)
         peer = ("GIN", gin) if bench.peers else None
         bench.record(f"{kind}: {work}", seconds, "s", peer, times=100 if "common" in work else 1)
 
@@ -79,7 +80,13 @@ def tsvector(bench: Bench) -> None:
         "count(*) with @@, common terms": [f"terms @@ '{q}'" for q in ("w3 | w9", "w2 & w5")],
         "rows with @@, rare terms": [f"terms @@ '{q}'" for q in ("w200000", "w400000 | w90000")],
     }
-    drop_in(bench, "tsvector", f"array_to_tsvector({zipf_terms('chr(119) || ')})", tests)
+    drop_in(
+        bench,
+        "tsvector",
+        row_count(bench),
+        f"array_to_tsvector({zipf_terms('chr(119) || ')})",
+        tests,
+    )
 
 
 def arrays(bench: Bench) -> None:
@@ -87,7 +94,7 @@ def arrays(bench: Bench) -> None:
         "count(*) with &&, common terms": [f"terms && '{q}'" for q in ("{3,9}", "{2,5,30}")],
         "rows with &&, rare terms": [f"terms && '{q}'" for q in ("{200000}", "{400000,90000}")],
     }
-    drop_in(bench, "int[]", zipf_terms(), tests)
+    drop_in(bench, "int[]", 2 * row_count(bench), zipf_terms(), tests)
 
 
 def misspell(name: str, generator: random.Random) -> str:

@@ -1,29 +1,39 @@
 """Tables that several areas of the corners read. Each is made on first use; none may be changed."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from harness.gcide import long_words, sentences
 from harness.installation import PROCESSORS
 
+from .bench import Bench
 from .sides import Sides
-from .tables import two_of
-from .tables import zipf as zipf
+from .tables import two_of, zipf
 
 SENTENCES, VOCABULARY, CATEGORIES, LABELS = 100_000, 100_000, 100, 8
 
 
-def shared(make: Callable[[Sides], None]) -> Callable[[Sides], None]:
-    """Runs a function that makes the table of its name in the schemas that all areas see."""
+# How to make each table, by its name.
+MAKERS: dict[str, Callable[[Sides], None]] = {}
 
-    @functools.wraps(make)
-    def ensure(s: Sides) -> None:
-        if not s.bench.exists(f"{s.size}.{make.__name__}"):
-            maker = Sides(s.bench, s.size, schema=s.size)
-            make(maker)
-            maker.close()
 
-    return ensure
+def make(bench: Bench, size: str, names: Iterable[str]) -> None:
+    """Makes those that are missing, all at once, in the schemas that every area sees."""
+    missing = [name for name in names if not bench.exists(f"{size}.{name}")]
+    sides = [Sides(bench, size, schema=size) for _ in missing]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name, s: MAKERS[name](s), missing, sides))
+    for s in sides:
+        s.close()
+    # The others' transactions kept each maker's own VACUUM from marking pages all-visible.
+    bench.parallel(f"VACUUM {size}{side}.{name}" for name in missing for side in ("", "_plain"))
+
+
+def shared(maker: Callable[[Sides], None]) -> Callable[[Sides], None]:
+    """Turns a function that makes the table of its name into one that makes sure of it."""
+    MAKERS[maker.__name__] = maker
+    return functools.wraps(maker)(lambda s: make(s.bench, s.size, [maker.__name__]))
 
 
 @shared
