@@ -269,6 +269,7 @@ def update(bench: Bench) -> None:
     corpus, queries = workload(bench)
     setup.id_index(bench, corpus)
     bench.db.rows(f"DROP INDEX IF EXISTS {corpus.table}_bm25")
+    setup.bm25_index.cache_clear()
     statements = top_statements(corpus, queries)
     idle = bench.pgbench(statements, 1).mean
     busy = while_updating(bench, corpus, lambda: bench.pgbench(statements, 1).mean)
