@@ -21,7 +21,7 @@ DELETE FROM names WHERE id % 11 = 1;
 CREATE FUNCTION random_regex(depth int) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	atoms text[] := ARRAY['a', 'b', 'ab', 'abc', 'AB', 'é', '東京', ' ', '\.', '\\', '.', '[ab]',
-		'[]a|(]', '[^[:alpha:]]', '\w', '\x61', '(?:)'];
+		'[]a|(]', '[^[:alpha:]]', '\w', '\x61', '(?:)', '(a|bc|)', '[é ]'];
 	repeats text[] := '{"","","","","","",*,+,?,+?,"{2}","{0,1}"}';
 	result text := pick('{"","","","",^,"\\m",(?=ab),(?!abc)}'::text[]);
 BEGIN
@@ -83,6 +83,7 @@ BEGIN
 END
 $$;
 SELECT candidates($$name ~ '(東京é|éé東京)+[ab]*'$$) < 100 AS regex,
+	candidates($$name ~ 'é[ab]é'$$) < 15 AS class, candidates($$name ~ 'é(a|b)é'$$) < 15 AS choice,
 	candidates($$name ILIKE '%é東京%'$$) < 100 AS ilike;
 
 SET enable_seqscan = off;

@@ -6,7 +6,7 @@ from lib.survey import Survey
 
 COMMON_WORDS = ["water", "light", "place", "plant", "person", "state"]
 PARTITIONS = 16
-LATERAL_QUERIES = 20
+LATERAL_QUERIES = 8
 
 
 def text_query(s: Survey, name: str, template: str, search: str, *, ranks: bool = False) -> None:
@@ -28,7 +28,7 @@ def matching(s: Survey, word: str) -> None:
     rows = "SELECT id, category FROM documents WHERE {match}"
     text_query(s, "@@@, rows", rows, f"'{word}'")
     text_query(
-        s, "@@@, NOT", "SELECT count(*) FROM documents WHERE NOT {match} AND category < 9", "'use'"
+        s, "@@@, NOT", "SELECT count(*) FROM documents WHERE NOT {match} AND category < 3", "'use'"
     )
     text_query(
         s,
@@ -134,7 +134,7 @@ def sets(s: Survey) -> None:
         ("&&, rare elements", f"tags && '{{{rare}, {rare + 1}}}'"),
         ("@>", "tags @> '{3, 9}'"),
         ("<@", "tags <@ '{1, 2, 3, 4, 5, 6, 7, 8, 9}'"),
-        ("= on arrays", "tags = '{1, 1, 2, 1, 3, 1, 1, 2}'"),
+        ("= on arrays", "tags = '{1, 1, 2, 1, 30, 1, 1, 2}'"),
         ("@@ with a phrase", "words @@ 'w5 <-> w7'"),
     ]:
         s.query(name, "GIN", f"SELECT id, tags FROM sets WHERE {condition}", prepared=True)

@@ -3,7 +3,9 @@
  *	  Finds the runs of characters that a string must hold to match a regular expression.
  *
  * Rows are rechecked, so leaving a requirement out is always safe. Classes, optional parts and
- * look-around add none, and syntax that is not understood here drops them all.
+ * look-around add none, and syntax that is not understood here drops them all. A choice
+ * among plain strings, as in "at(er|ch)s" or "gr[ae]y", would cut a run short, so the expression is
+ * read once for each way to choose.
  */
 #include "postgres.h"
 
@@ -13,6 +15,11 @@
 
 /* Well within GX_INV_MAX_DEPTH, at two operators for each group. */
 #define MAX_NESTING 24
+
+#define MAX_VARIANTS 16
+
+/* Characters that may have a meaning in a group or in brackets. */
+#define SPECIAL "\\^$.[]()*+?{|-"
 
 /* A run, or else all or any of some other requirements. NULL requires nothing. */
 typedef struct Requirement
@@ -28,6 +35,8 @@ typedef struct Parser
 	const pg_wchar *end;
 	int nesting;
 	bool gave_up;
+	uint32 variant;	  /* has a digit for each choice */
+	uint32 variants;  /* of the choices so far */
 	GxCharacters run; /* being read; finished runs lie before it in the same array */
 } Parser;
 
@@ -182,6 +191,40 @@ parse_group(Parser *parser, List *operands)
 	return lappend(operands, inner);
 }
 
+/* How many plain strings a group or brackets choose from, whose opening has been read; or 0. */
+static uint32
+count_choices(const Parser *parser, pg_wchar closing)
+{
+	const pg_wchar *at = parser->at;
+	uint32 bars = 0;
+
+	for (; at < parser->end && (!is_one_of(*at, SPECIAL) || (closing == ')' && *at == '|')); at++)
+		bars += *at == '|';
+	if (at == parser->end || *at != closing || (at + 1 < parser->end && is_one_of(at[1], "*+?{")))
+		return 0;
+	return closing == ')' ? bars + 1 : (uint32) (at - parser->at);
+}
+
+/* Reads such a choice, and continues the run with this variant's string. */
+static bool
+take_choice(Parser *parser, pg_wchar closing)
+{
+	uint32 count = count_choices(parser, closing);
+	uint32 chosen;
+
+	if (count == 0 || count > MAX_VARIANTS / parser->variants)
+		return false;
+	chosen = parser->variant / parser->variants % count;
+	parser->variants *= count;
+	for (uint32 number = 0; *parser->at != closing; parser->at++)
+	{
+		extend_run(parser, *parser->at, number == chosen && *parser->at != '|');
+		number += closing == ']' || *parser->at == '|';
+	}
+	parser->at++;
+	return true;
+}
+
 /* Reads one atom with its quantifier. */
 static List *
 parse_atom(Parser *parser, List *operands)
@@ -192,6 +235,8 @@ parse_atom(Parser *parser, List *operands)
 		return parse_literal(parser, *parser->at++, operands);
 	if (!is_one_of(character, "\\^$.[(*+?{"))
 		return parse_literal(parser, character, operands);
+	if (is_one_of(character, "([") && take_choice(parser, character == '(' ? ')' : ']'))
+		return operands;
 	extend_run(parser, GX_TRIGRAM_MARK, character == '$' ? GX_TRIGRAM_PADDING : 0);
 	operands = end_run(parser, operands);
 	extend_run(parser, GX_TRIGRAM_MARK, character == '^' ? GX_TRIGRAM_PADDING : 0);
@@ -243,15 +288,24 @@ write_requirement(GxInvWriter *writer, const GxColumn *column, const Requirement
 uint32
 gx_regex_write(GxInvWriter *writer, const GxColumn *column, GxCharacters regex)
 {
-	Parser parser = {.at = regex.items,
-					 .end = regex.items + regex.count,
-					 .run = {GX_NEW(pg_wchar, (size_t) regex.count * GX_TRIGRAM_PADDING), 0}};
-	Requirement *requirement;
+	List *variants = NIL;
+	Parser parser;
 
-	take(&parser, "(?i)");
-	requirement = parse_alternatives(&parser);
-	if (requirement == NULL || parser.gave_up || parser.at < parser.end)
-		return 0;
-	write_requirement(writer, column, requirement);
+	do
+	{
+		Requirement *requirement;
+
+		parser = (Parser){.at = regex.items,
+						  .end = regex.items + regex.count,
+						  .variant = list_length(variants),
+						  .variants = 1,
+						  .run = {GX_NEW(pg_wchar, (size_t) regex.count * GX_TRIGRAM_PADDING), 0}};
+		take(&parser, "(?i)");
+		requirement = parse_alternatives(&parser);
+		if (requirement == NULL || parser.gave_up || parser.at < parser.end)
+			return 0;
+		variants = lappend(variants, requirement);
+	} while (parser.variant + 1 < parser.variants);
+	write_requirement(writer, column, combine(GX_INV_OR, variants));
 	return 1;
 }
