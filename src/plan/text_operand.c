@@ -87,6 +87,13 @@ gx_estimate_config(PlannerInfo *root, Node *expression)
 
 	if (type_is_array(exprType(expression)))
 		return InvalidOid;
-	model = gx_model_of(estimate_expression_value(root, expression));
+
+	/* Evaluating the operand would parse it. Only a gpu_query can bring a configuration of its own.
+	 */
+	model = gx_model_of(expression);
+	if (model == NULL ||
+		(IsA(expression, FuncExpr) &&
+		 gx_function_is(((FuncExpr *) expression)->funcid, gx_text_query_bind_query)))
+		model = gx_model_of(estimate_expression_value(root, expression));
 	return model != NULL ? model->config : gx_websearch_config(expression);
 }
