@@ -89,7 +89,7 @@ def report(bench: Bench, name: str, sql: str, truth: Sequence[set[str]]) -> None
 
 
 def signatures(bench: Bench, name: str, truth: Sequence[set[str]]) -> None:
-    """The manual's recipe, with cells as wide as a tenth neighbor is far."""
+    """Reranks the candidates of one batch. Cells are as wide as a tenth neighbor is far."""
     distances = bench.db.rows(f"{nearest(DISTANCE, DISTANCE)} LIMIT 9")
     width = statistics.median(float(members(ten)[-1]) for (ten,) in distances)
     signature = f"gpu_lsh_euclidean({{}}, {width:.2g})"
