@@ -70,9 +70,12 @@ typedef struct GxHolding
 	const GxPlaced *placed; /* its partitions, if it is paged and spilled */
 } GxHolding;
 
-/* The engine provides these three. Holdings are released in reverse order. */
+/* The engine provides the rest. Holdings are released in reverse order. */
 extern void gx_derived_hold(GxDerived *into, GxHolding *holding);
 extern bool gx_canceled(void);
+
+/* Faults new memory in on all the threads. Never fails. */
+extern void gx_touch_pages(void *bytes, size_t size);
 
 /* Which of the structures that no job uses may be evicted. Each takes in the next. */
 typedef enum GxEviction

@@ -27,6 +27,7 @@ gx_pinned_alloc(size_t size)
 	if (bytes == MAP_FAILED)
 		return nullptr;
 	madvise(bytes, size, MADV_HUGEPAGE);
+	gx_touch_pages(bytes, size);
 	if (cudaHostRegister(bytes, size, cudaHostRegisterMapped) == cudaSuccess)
 		return (uint8_t *) bytes;
 	munmap(bytes, size);

@@ -5,6 +5,7 @@
  * The caller works on its own loop, so a loop advances even while every pool thread is busy.
  */
 #include "engine/host.h"
+#include "gpu.h"
 
 typedef struct Loop
 {
@@ -130,4 +131,34 @@ gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 	pthread_mutex_unlock(&lock);
 	if (loop.failed)
 		gx_fail_again();
+}
+
+typedef struct Pages
+{
+	volatile uint8_t *bytes;
+	size_t size;
+} Pages;
+
+static void
+touch_some(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	for (; begin < end; begin += 4096)
+		((Pages *) arg)->bytes[begin] = 0;
+}
+
+static void
+touch_all(void *arg)
+{
+	gx_parallel_for(((Pages *) arg)->size, (uint64_t) 4 << 20, touch_some, arg);
+}
+
+/* In a scope of its own, which nothing cancels. */
+void
+gx_touch_pages(void *bytes, size_t size)
+{
+	GxScope scope;
+
+	gx_scope_begin(&scope, NULL);
+	gx_scope_run(&scope, touch_all, &(Pages){bytes, size});
+	gx_scope_end(&scope);
 }
