@@ -147,24 +147,17 @@ def writes(bench: Bench) -> None:
     bench.db.rows(f"DROP TABLE {table}")
 
 
-def compare_builds(bench: Bench, table: str) -> None:
+def build(bench: Bench) -> None:
+    table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 45)
     bench.db.rows(f"DROP INDEX IF EXISTS {table}_graph")
     ours = build_index(bench, f"{table}_graph", f"{table} USING gpu_graph (src, dst)")
-    seconds = size = None
+    their_seconds = their_size = None
     if bench.peers:
         theirs = build_index(bench, "compared", f"{table} (src, dst)")
         bench.db.rows("DROP INDEX compared")
-        seconds, size = Peer("B-tree", theirs.seconds), Peer("B-tree", theirs.size)
-    bench.record(f"{table}: build", ours.seconds, "s", seconds, times=1)
-    bench.record(f"{table}: size", ours.size, "B", size, times=2)
-
-
-def build(bench: Bench) -> None:
-    shuffled = tables.bare_rmat(bench, tables.shrunk(bench, 20), 45, "shuffled")
-    compare_builds(bench, shuffled)
-    bench.db.rows(f"DROP TABLE {shuffled}")
-    table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 45)
-    compare_builds(bench, table)
+        their_seconds, their_size = Peer("B-tree", theirs.seconds), Peer("B-tree", theirs.size)
+    bench.record(f"{table}: build", ours.seconds, "s", their_seconds, times=1)
+    bench.record(f"{table}: size", ours.size, "B", their_size, times=2)
     bench.restart()
     seconds, first = bench.db.timed(TRIANGLE.count(table))
     bench.check("first query", first, bench.db.rows(TRIANGLE.count(table)))
@@ -173,8 +166,10 @@ def build(bench: Bench) -> None:
 
 def cpu(bench: Bench) -> None:
     for table in (tables.social(bench), tables.rmat(bench, 18, 57)):
-        duckdb = peers.DuckDb(bench, [table]) if peers.installed(bench, "duckdb") else None
-        kuzu = peers.Kuzu(bench, table) if peers.installed(bench, "kuzu") else None
+        duckdb = (
+            peers.DuckDb(bench, [table], patience=0.5) if peers.installed(bench, "duckdb") else None
+        )
+        kuzu = peers.Kuzu(bench, table, patience=0.5) if peers.installed(bench, "kuzu") else None
         for shape in (TRIANGLE, CLIQUE_4):
             work = f"{table}: {shape.name} on the CPU"
             with bench.db.configured({"gpu_index.device": "cpu"}):

@@ -55,7 +55,7 @@ def rings(bench: Bench) -> None:
     seconds, count = bench.count(sql)
     some = f"{sql} AND a.src % 1000 = 7"
     peers.postgres(bench, some, 10).beside(bench, "some rings", int(bench.db.value(some)))
-    peer = peers.postgres(bench, sql, 3).beside(bench, "rings", count) if bench.peers else None
+    peer = peers.postgres(bench, sql, 2).beside(bench, "rings", count) if bench.peers else None
     bench.record("Rings of payments in time order within a window", seconds, peer=peer)
 
 

@@ -2,7 +2,7 @@
  * rmat.c
  *	  Writes a reproducible R-MAT graph as the files of a table.
  *
- *	rmat SCALE SKEW SEED sorted|shuffled TABLE_FILE
+ *	rmat SCALE SKEW SEED TABLE_FILE
  *
  * The graph has 2^SCALE vertices and 16 draws for each; SKEW is the percentage of draws that take
  * the top-left quadrant. Each edge appears once, as two int4 with the smaller first. The random
@@ -22,7 +22,6 @@
 static int scale;
 static unsigned skew;
 static uint64_t seed;
-static bool shuffled;
 static const char *table_file;
 
 /* The edges of each chunk of draws, by the bucket that they go to. */
@@ -70,7 +69,7 @@ bucket_of(uint64_t edge)
 {
 	double left = 1 - (double) (edge >> 32) / (double) ((uint64_t) 1 << scale);
 
-	return shuffled ? (int) (gx_mix(edge) % BUCKETS) : (int) ((1 - left * left) * BUCKETS);
+	return (int) ((1 - left * left) * BUCKETS);
 }
 
 static void
@@ -111,19 +110,6 @@ sort_edges(uint64_t *edges, uint64_t *spare, size_t count)
 	return edges;
 }
 
-static void
-shuffle(uint64_t *edges, size_t count)
-{
-	for (size_t i = 1; i < count; i++)
-	{
-		uint64_t edge = edges[i];
-		size_t other = gx_mix(edge + seed) % (i + 1);
-
-		edges[i] = edges[other];
-		edges[other] = edge;
-	}
-}
-
 /* Leaves the bucket's number of distinct edges in rows_before[bucket + 1]. */
 static void
 finish_bucket(void *arg, uint64_t bucket, uint64_t end, int thread)
@@ -152,8 +138,6 @@ finish_bucket(void *arg, uint64_t bucket, uint64_t end, int thread)
 		if (distinct == 0 || sorted[i] != edges[distinct - 1])
 			edges[distinct++] = sorted[i];
 	gx_free(spare);
-	if (shuffled)
-		shuffle(edges, distinct);
 	rows_before[bucket + 1] = distinct;
 }
 
@@ -181,17 +165,16 @@ generate(void)
 int
 main(int argc, char **argv)
 {
-	if (argc == 6)
+	if (argc == 5)
 	{
 		scale = (int) strtol(argv[1], NULL, 10);
 		skew = (unsigned) strtoul(argv[2], NULL, 10);
 		seed = strtoull(argv[3], NULL, 10);
-		shuffled = strcmp(argv[4], "shuffled") == 0;
-		table_file = argv[5];
+		table_file = argv[4];
 	}
 	if (scale < 2 || scale > 28 || skew < 25 || skew > 90)
 	{
-		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED sorted|shuffled TABLE_FILE\n");
+		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED TABLE_FILE\n");
 		return 2;
 	}
 	RUN(generate);

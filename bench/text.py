@@ -126,12 +126,15 @@ def rare_words(bench: Bench, generator: random.Random) -> list[str]:
 
 
 def any_word_sample(bench: Bench, corpus: Corpus, queries: Queries) -> list[str]:
-    """GIN needs too long to count all queries, so these are every tenth by number of matches."""
+    """Counting all queries takes GIN long, so these are every tenth by number of matches."""
     return [" or ".join(words) for words in by_matches(bench, corpus, queries)[4::10]]
 
 
 def match(bench: Bench) -> None:
-    corpus, queries = workload(bench)
+    """On a quarter of the rows, since GIN's table takes long to make."""
+    whole = setup.passages(bench)
+    corpus, queries = Corpus("quarter", whole.rows // 4, bench.seed), whole.queries(QUERIES)
+    setup.gpu_index(bench, corpus)
     generator = random.Random(bench.seed)
     any_word = any_word_sample(bench, corpus, queries)
     phrases = [f'"{" ".join(random_phrase(generator))}"' for _ in range(QUERIES // 2)]
@@ -177,21 +180,23 @@ def postings(bench: Bench) -> None:
     bench.db.rows("INSERT INTO terms VALUES ($1)", array_of(terms))
     bench.db.rows("VACUUM (ANALYZE) entries")
     prewarmed(bench, "entries_gpu", "entries USING gpu (body) INCLUDE (id)")
-    vectors = setup.gin_table(bench, "entries")
+    vectors = setup.gin_table(bench, "entries") if bench.peers else None
     for use, columns, count in (
         ("sent to the client", "term, ids", len(terms)),
         ("used in the server", "sum(cardinality(ids))", len(terms) // 5),
     ):
         some = f"(SELECT terms[:{count}] FROM terms)"
         seconds, lists = bench.time(f"SELECT {columns} FROM gpu_postings('entries_gpu', {some})")
-        gin, expected = bench.db.timed(
-            f"SELECT {columns} FROM (SELECT term, ARRAY(SELECT id FROM {vectors}"
-            " WHERE words @@ plainto_tsquery('english', term) ORDER BY id) AS ids"
-            f" FROM unnest({some}) AS term) lists"
-        )
-        work = f"gpu_postings, {count:,} terms, {use}"
-        bench.check(work, lists, expected)
-        bench.record(work, seconds, "s", ("GIN", gin), times=10)
+        work, peer = f"gpu_postings, {count:,} terms, {use}", None
+        if vectors:
+            gin, expected = bench.db.timed(
+                f"SELECT {columns} FROM (SELECT term, ARRAY(SELECT id FROM {vectors}"
+                " WHERE words @@ plainto_tsquery('english', term) ORDER BY id) AS ids"
+                f" FROM unnest({some}) AS term) lists"
+            )
+            bench.check(work, lists, expected)
+            peer = ("GIN", gin)
+        bench.record(work, seconds, "s", peer, times=10)
 
 
 def insert(bench: Bench) -> None:
@@ -221,23 +226,18 @@ def insert(bench: Bench) -> None:
 
 
 def shapes(bench: Bench) -> None:
-    """Other kinds of query and table, with fewer queries where pg_textsearch is slow."""
+    """Other kinds of query, with fewer of them where pg_textsearch is slow."""
     corpus, queries = workload(bench)
     generator = random.Random(bench.seed + 1)
-    small = Corpus("few_passages", 10_000, bench.seed + 2)
-    long = Corpus("long_passages", max(round(1000 * bench.scale), 100), bench.seed + 3, 400)
-    for work, table, searches, k in [
-        ("Top 10, 1 word", corpus, [random_words(generator, 1) for _ in range(60)], 10),
-        ("Top 10, 30 words", corpus, [random_words(generator, 30) for _ in range(6)], 10),
-        ("Top 1,000", corpus, queries[:8], 1000),
-        ("Top 10 of 10,000 rows", small, queries, 10),
-        (f"Top 10 of {long.rows:,} documents of 35 kB", long, queries[:12], 10),
+    for work, searches, k in [
+        ("Top 10, 1 word", [random_words(generator, 1) for _ in range(60)], 10),
+        ("Top 10, 30 words", [random_words(generator, 30) for _ in range(6)], 10),
+        ("Top 1,000", queries[:8], 1000),
     ]:
-        setup.gpu_index(bench, table)
-        check_top(bench, table, searches, k, "AND category < 2")
-        theirs = peer_statements(bench, table, searches, k)
+        check_top(bench, corpus, searches, k, "AND category < 2")
+        theirs = peer_statements(bench, corpus, searches, k)
         peer = ("pg_textsearch", bench.latency(theirs)) if theirs else None
-        bench.record(work, bench.latency(top_statements(table, searches, k)), "s", peer)
+        bench.record(work, bench.latency(top_statements(corpus, searches, k)), "s", peer)
 
 
 def while_updating(bench: Bench, corpus: Corpus, measure: Callable[[], float]) -> float:

@@ -43,7 +43,9 @@ PARALLEL = {
 }
 
 
-def stopwatch(name: str, run: Callable[[], int], stopped: type[Exception]) -> Result:
+def stopwatch(
+    name: str, run: Callable[[], int], stopped: type[Exception], patience: float
+) -> Result:
     """The better of two runs, or the only one if it takes over half a second."""
     times: list[float] = []
     while len(times) < 2 and sum(times) < 0.5:
@@ -52,7 +54,7 @@ def stopwatch(name: str, run: Callable[[], int], stopped: type[Exception]) -> Re
             count = run()
         except stopped:
             seconds = time.perf_counter() - start
-            if seconds < 0.9 * PATIENCE:
+            if seconds < 0.9 * patience:
                 raise
             return Result(name, seconds, None)
         times.append(time.perf_counter() - start)
@@ -62,7 +64,7 @@ def stopwatch(name: str, run: Callable[[], int], stopped: type[Exception]) -> Re
 def postgres(bench: Bench, sql: str, patience: float = PATIENCE) -> Result:
     limits = {"gpu_index.enable_join": "off", "statement_timeout": round(patience * 1000)}
     with bench.db.configured(PARALLEL | limits):
-        return stopwatch("PostgreSQL", lambda: int(bench.db.value(sql)), CanceledError)
+        return stopwatch("PostgreSQL", lambda: int(bench.db.value(sql)), CanceledError, patience)
 
 
 def installed(bench: Bench, module: str) -> bool:
@@ -86,7 +88,10 @@ def export_table(bench: Bench, table: str) -> Path:
 class DuckDb:
     """An in-memory copy of some tables."""
 
-    def __init__(self, bench: Bench, tables: list[str], schema: str = "") -> None:
+    def __init__(
+        self, bench: Bench, tables: list[str], schema: str = "", patience: float = PATIENCE
+    ) -> None:
+        self.patience = patience
         self.module = importlib.import_module("duckdb")
         self.session = self.module.connect(config={"threads": PROCESSORS})
         self.session.execute(schema or f"CREATE TABLE {tables[0]} (src int, dst int)")
@@ -99,7 +104,7 @@ class DuckDb:
             shutil.rmtree(directory)
 
     def _run(self, sql: str) -> int:
-        alarm = threading.Timer(PATIENCE, self.session.interrupt)
+        alarm = threading.Timer(self.patience, self.session.interrupt)
         alarm.start()
         try:
             return int(self.session.execute(sql).fetchone()[0])
@@ -107,13 +112,16 @@ class DuckDb:
             alarm.cancel()
 
     def count(self, sql: str) -> Result:
-        return stopwatch("DuckDB", lambda: self._run(sql), self.module.InterruptException)
+        return stopwatch(
+            "DuckDB", lambda: self._run(sql), self.module.InterruptException, self.patience
+        )
 
 
 class Kuzu:
     """An in-memory copy of a table of edges."""
 
-    def __init__(self, bench: Bench, table: str) -> None:
+    def __init__(self, bench: Bench, table: str, patience: float) -> None:
+        self.patience = patience
         kuzu = importlib.import_module("kuzu")
         self.session = kuzu.Connection(kuzu.Database(":memory:"), num_threads=PROCESSORS)
         ids = f"SELECT src FROM {table} UNION SELECT dst FROM {table}"
@@ -122,9 +130,11 @@ class Kuzu:
         self.session.execute("CREATE REL TABLE E (FROM V TO V)")
         self.session.execute(f"COPY V FROM '{vertices}/0.csv' (HEADER = false)")
         self.session.execute(f"COPY E FROM '{edges}/0.csv' (HEADER = false)")
-        self.session.set_query_timeout(round(1000 * PATIENCE) + 1)
+        self.session.set_query_timeout(round(1000 * patience) + 1)
 
     def count_cliques(self, shape: Shape) -> Result:
         pattern = ", ".join(f"(v{a}:V)-[:E]->(v{b}:V)" for a, b in shape.edges)
         query = f"MATCH {pattern} RETURN count(*)"
-        return stopwatch("Kuzu", lambda: self.session.execute(query).get_next()[0], RuntimeError)
+        return stopwatch(
+            "Kuzu", lambda: self.session.execute(query).get_next()[0], RuntimeError, self.patience
+        )

@@ -15,6 +15,7 @@ from harness.gcide import long_words, sentences
 from harness.installation import PROCESSORS
 
 CATEGORIES = 100
+SENTENCES_PER_ROW = 4
 ROWS_PER_CHUNK = 2000
 
 
@@ -25,13 +26,12 @@ class Corpus:
     table: str
     rows: int
     seed: int
-    sentences_per_row: int = 4
 
     def generator_at(self, row: int) -> random.Random:
         """The random state after so many rows. Each sentence drawn takes 64 bits of it."""
         generator = random.Random(self.seed)
         for done in range(0, row, ROWS_PER_CHUNK):
-            generator.getrandbits(64 * self.sentences_per_row * min(ROWS_PER_CHUNK, row - done))
+            generator.getrandbits(64 * SENTENCES_PER_ROW * min(ROWS_PER_CHUNK, row - done))
         return generator
 
     def chunks(self, rows: range) -> Iterator[bytes]:
@@ -39,7 +39,7 @@ class Corpus:
         pool = sentences()
         for start in range(0, len(rows), ROWS_PER_CHUNK):
             lines = (
-                f"{row}\t{' '.join(generator.choices(pool, k=self.sentences_per_row))}"
+                f"{row}\t{' '.join(generator.choices(pool, k=SENTENCES_PER_ROW))}"
                 f"\t{(row * 2654435761 >> 11) % CATEGORIES}\n"
                 for row in rows[start : start + ROWS_PER_CHUNK]
             )
