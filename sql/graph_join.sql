@@ -14,13 +14,13 @@ CREATE TABLE accounts (id bigint, owner text);
 INSERT INTO accounts VALUES (1, 'ann'), (2, 'bo'), (3, 'cy'), (4, 'di');
 ANALYZE pays, accounts;
 
--- Whether a query's plan has a pattern in it.
-CREATE FUNCTION is_pattern(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+-- Whether a query's plan has a pattern in it, or one with some part.
+CREATE FUNCTION is_pattern(query text, part text DEFAULT '') RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
 	plan json;
 BEGIN
 	EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-	RETURN plan::text LIKE '%GpuJoin%';
+	RETURN plan::text LIKE '%GpuJoin%' || part || '%';
 END $$;
 \set ring 'pays a JOIN pays b ON b.src = a.dst JOIN pays c ON c.src = b.dst AND c.dst = a.src'
 \set path 'pays a JOIN pays b ON b.src = a.dst'
@@ -163,9 +163,11 @@ SELECT count(*) FROM :ring WHERE :rising;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;
 
 -- Unless their tables are too large for a request.
+\set later 'SELECT a.src FROM ' :path ' WHERE b.at > a.at'
+SELECT is_pattern(:'later', 'a.at < b.at');
 BEGIN;
 UPDATE pg_class SET reltuples = 1e9 WHERE oid = 'pays'::regclass;
-EXPLAIN (COSTS OFF) SELECT a.src FROM :path WHERE b.at > a.at;
+SELECT is_pattern(:'later', 'a.at < b.at');
 ROLLBACK;
 
 RESET random_page_cost;
