@@ -391,6 +391,44 @@ each_kernel(void)
 	check_count(test, 0);
 }
 
+/* The candidates that refinement drops from paths that start in every sixteenth column of a grid.
+ */
+static uint64_t
+dropped_by_refinement(int side)
+{
+	GraphCase *test = on_grid(side, side);
+	const GxGraphReport *report;
+	const GxGraphReply *reply;
+	uint64_t dropped = 0;
+	uint64_t paths = 0;
+	GxBuffer request;
+
+	for (int id = 0; id < test->nids; id += 16)
+	{
+		case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
+		for (int right = 0; right <= 5; right++)
+			paths +=
+				id % side + right < side && id / side + 5 - right < side ? choose(5, right) : 0;
+	}
+	make_chain(test, 6, 0);
+	test->labels[0][0] = 1;
+	test->flags = GX_GRAPH_EXPLAIN;
+	request = case_request(test, GX_GRAPH_COUNT, 0);
+	reply = answer(test, &request, NULL);
+	CHECK(reply->count == paths, "%lu paths, not %lu", reply->count, paths);
+	report = GX_SPAN(GxGraphReport, reply, reply->report);
+	for (uint32_t i = 0; i < report->nsteps; i++)
+		dropped += report->steps[i].screened - report->steps[i].refined;
+	return dropped;
+}
+
+static void
+refinement_where_it_pays(void)
+{
+	CHECK(dropped_by_refinement(32) == 0, "a small graph was refined");
+	CHECK(dropped_by_refinement(256) > 0, "a large graph was not refined");
+}
+
 static void
 sorting_keys(void)
 {
@@ -509,6 +547,7 @@ main(void)
 	RUN(wide_terms);
 	RUN(first_rows_of_very_many);
 	RUN(hubs_and_batches);
+	RUN(refinement_where_it_pays);
 	RUN(sorting_keys);
 	RUN(tentative_jobs);
 	RUN(malformed_requests);

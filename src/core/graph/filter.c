@@ -188,19 +188,6 @@ record_facts(GxFilter *filter, GxVertexSet ignored)
 	}
 }
 
-/* Roughly the probes of a count of the screened candidates; 0 where tests give no lead to refine
- * from. */
-static double
-foreseen_probes(GxFilter *filter)
-{
-	GxRun *run = filter->run;
-
-	if (filter->tested == 0 || gx_graph_planned_action(run->request) == GX_GRAPH_LIST)
-		return 0;
-	record_facts(filter, ignored_classes(filter));
-	return gx_plan_guess_probes(&run->query, &run->facts);
-}
-
 /* Puts the counts into the report, by vertex. Returns false if one is 0. */
 static bool
 report_candidates(GxFilter *filter)
@@ -241,7 +228,7 @@ gx_filter(GxRun *run)
 		return false;
 
 	if (!gx_run_has_flag(run, GX_GRAPH_NO_REFINEMENT))
-		gx_filter_refine(&filter, foreseen_probes(&filter));
+		gx_filter_refine(&filter);
 	changed = filter.pass.round > 0;
 	ignored = ignored_classes(&filter);
 	gx_filter_narrow(&filter, ~ignored);

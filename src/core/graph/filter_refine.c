@@ -2,9 +2,8 @@
  * filter_refine.c
  *	  Drops the candidates that no candidate of a linked class touches.
  *
- * Refinement starts from the class with the fewest candidates and works outward. A round is made if
- *it is expected to spare the join more than it reads, or if the join will be so long that it costs
- *little.
+ * Refinement starts from the class with the fewest candidates and works outward. A round is made
+ *only if it is expected to spare the join more entries than it costs.
  */
 #include "core/graph/filter_stages.h"
 
@@ -12,18 +11,6 @@
 
 /* Starting a round costs about as much as reading so many entries. */
 #define ROUND_ENTRIES 200000
-
-/* A join is long if it makes this many probes for each entry that the rounds would cost. */
-#define LONG_JOIN 100
-
-/* Before a long join, a round may touch this share of the entries. */
-#define REFINE_SHARE 0.25
-
-static double
-round_entries(const GxFilter *filter)
-{
-	return ROUND_ENTRIES + 2.0 * filter->run->facts.vertices;
-}
 
 /* Drops from the targets of a class's arcs on one route the vertices that it does not touch. */
 static void
@@ -53,7 +40,7 @@ refine_along(GxFilter *filter, int source, int route, double touched, double *ca
  * is touched, and the join spends its time on vertices that have more than the mean.
  */
 static bool
-worth_refining(const GxFilter *filter, int number, double touched, bool thorough)
+worth_refining(const GxFilter *filter, int number, double touched)
 {
 	const GxRun *run = filter->run;
 	const GxArc *arc = &run->arcs[number];
@@ -64,14 +51,13 @@ worth_refining(const GxFilter *filter, int number, double touched, bool thorough
 
 	if (!run->device->holds(run->adjacencies[arc->route]))
 		return false;
-	return (thorough && touched <= REFINE_SHARE * arc->lists.entries) ||
-		   gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
-		   spared * gx_reads_of_list(run) > round_entries(filter) + touched;
+	return gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
+		   spared * gx_reads_of_list(run) > ROUND_ENTRIES + 2.0 * run->facts.vertices + touched;
 }
 
 /* Gives a class its turn. Returns the classes next to it. */
 static GxVertexSet
-refine_from(GxFilter *filter, int source, double *candidates, bool thorough)
+refine_from(GxFilter *filter, int source, double *candidates)
 {
 	GxRun *run = filter->run;
 	double left =
@@ -87,7 +73,7 @@ refine_from(GxFilter *filter, int source, double *candidates, bool thorough)
 		if (!filter->binding[i] || arc->from != source)
 			continue;
 		next |= GX_ONLY(arc->to);
-		if (!followed[arc->route] && worth_refining(filter, i, touched, thorough))
+		if (!followed[arc->route] && worth_refining(filter, i, touched))
 		{
 			refine_along(filter, source, arc->route, touched, candidates);
 			followed[arc->route] = true;
@@ -98,12 +84,11 @@ refine_from(GxFilter *filter, int source, double *candidates, bool thorough)
 }
 
 void
-gx_filter_refine(GxFilter *filter, double probes)
+gx_filter_refine(GxFilter *filter)
 {
 	double candidates[GX_PATTERN_MAX_VERTICES]; /* estimated, as refinement goes on */
 	GxVertexSet waiting = filter->classes;
 	GxVertexSet reached = 0;
-	bool thorough = probes > LONG_JOIN * gx_popcount(waiting) * round_entries(filter);
 
 	gx_for_each_vertex(member, waiting)
 		candidates[member] =
@@ -116,7 +101,7 @@ gx_filter_refine(GxFilter *filter, double probes)
 		gx_for_each_vertex(member, choice)
 			if (candidates[member] < candidates[source])
 				source = (int) member;
-		reached |= refine_from(filter, source, candidates, thorough);
+		reached |= refine_from(filter, source, candidates);
 		waiting &= ~GX_ONLY(source);
 	}
 }

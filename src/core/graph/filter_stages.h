@@ -52,8 +52,8 @@ gx_useful_share(const GxFilter *filter, int number)
 		   GX_MAX(filter->run->adjacencies[arc->route]->entries, 1);
 }
 
-/* filter_refine.c: drops candidates, before a join that is expected to make so many probes. */
-extern void gx_filter_refine(GxFilter *filter, double probes);
+/* filter_refine.c: drops more candidates, where that should pay. */
+extern void gx_filter_refine(GxFilter *filter);
 
 /* filter_narrow.c: narrows the lists that lead to some classes. */
 extern void gx_filter_narrow(GxFilter *filter, GxVertexSet wanted);

@@ -113,22 +113,6 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	gx_free(planner);
 }
 
-double
-gx_plan_guess_probes(const GxPatternQuery *query, const GxFacts *facts)
-{
-	GxFacts neutral = *facts;
-	GxPlanner *planner;
-	double probes;
-
-	neutral.costs = (GxCosts){.row = 6, .probe = 1, .wedge = 3};
-	neutral.tested = 0;
-	planner = start_planner(query, &neutral);
-	gx_tree_grow(&planner->tree, &planner->quotient, &planner->rules);
-	probes = planner->tree.cost;
-	gx_free(planner);
-	return probes;
-}
-
 void
 gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts, int root)
 {

@@ -98,9 +98,6 @@ typedef struct GxPlan
 /* Plans the count of the query's embeddings or homomorphisms. */
 extern void gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts);
 
-/* Roughly the probes that a count would make, by the planner's first guess. */
-extern double gx_plan_guess_probes(const GxPatternQuery *query, const GxFacts *facts);
-
 /* Plans one term whose only root is the given vertex. */
 extern void gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 						   int root);
