@@ -4,7 +4,7 @@
  *
  * A block first opens its group, a thread to a row, into shared memory. Then a thread owns one
  * candidate at a time, and a warp 32 consecutive ones, whichever rows they belong to. Speed is
- *bound by the dependent reads of the binary searches in the lists beside the pivot.
+ * bound by the dependent reads of the binary searches in the lists beside the pivot.
  */
 #ifndef GX_GRAPH_JOIN_GROUP_CUH
 #define GX_GRAPH_JOIN_GROUP_CUH

@@ -74,8 +74,7 @@ gx_hop_add_up(GxJoin *join, GxHop *hop)
 	hop->canceled = join->lane->canceled;
 }
 
-/* Makes the lists of a path, or else of a wedged leaf. Returns the share of the room that they
- * need. */
+/* Makes the lists of a path, or else of a wedged leaf. Returns their share of the room. */
 static double
 make_lists(GxJoin *join, GxCheck *check, const GxJoinStep *leaf, uint64_t room)
 {
@@ -86,8 +85,7 @@ make_lists(GxJoin *join, GxCheck *check, const GxJoinStep *leaf, uint64_t room)
 	return sources.count > 1 ? (double) needed / (double) room : 0;
 }
 
-/* Makes all the lists of the work's step, unless one needs more than the room. Returns the largest
- * share. */
+/* Makes the lists of the work's step until one does not fit. Returns the largest share. */
 static double
 make_all_lists(GxJoin *join, uint64_t room)
 {

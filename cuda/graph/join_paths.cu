@@ -125,8 +125,7 @@ append(const Search &search, const uint64_t *gathered, uint32_t count)
 	__syncwarp();
 }
 
-/* A warp owns a run of a hop, and a thread an entry at a time. Bound by random reads of the seen.
- */
+/* A warp owns a run of a hop, and a thread an entry at a time. Bound by reading the seen set. */
 static __global__ void
 spread_kernel(const __grid_constant__ Search search, const __grid_constant__ GxHop hop)
 {
@@ -333,8 +332,7 @@ allocate(GxLane *lane, Search *search)
 	search->reported = gx_scratch<Progress>(lane, 1);
 }
 
-/* Makes a check's lists if they fit in the search's capacity. Returns the capacity that they need.
- */
+/* Makes a check's lists if they fit the search's capacity. Returns the capacity needed. */
 static uint64_t
 try_search(GxJoin *join, Search *search, GxCheck *check)
 {

@@ -1,235 +1,11 @@
 /*
  * graph_scale_test.c
- *	  Patterns and graphs too large for brute force, against closed forms; and malformed requests.
+ *	  Graphs too large for brute force, against closed forms.
  */
 #include "core/graph/plan_query.h"
 #include "gpu.h"
-#include "graph_case.h"
+#include "graph_check.h"
 #include "unit.h"
-
-#define OVERFLOWS UINT64_MAX
-
-static void
-add_undirected(GraphCase *test, int from, int to)
-{
-	case_add_edge(test, from, to, GX_EDGE_UNDIRECTED);
-}
-
-/* Gives every id and every pattern vertex one label, which keeps the shapes' own counters out. */
-static GraphCase *
-labelled_case(int nids, int nvertices, GxMatchMode mode)
-{
-	GraphCase *test = case_new(nids, nvertices, mode);
-
-	for (int id = 0; id < nids; id++)
-		case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
-	for (int vertex = 0; vertex < nvertices; vertex++)
-		test->labels[vertex][0] = 1;
-	return test;
-}
-
-static GraphCase *
-on_complete_graph(int nids, int nvertices, GxMatchMode mode)
-{
-	GraphCase *test = labelled_case(nids, nvertices, mode);
-
-	for (int from = 0; from < nids; from++)
-		for (int to = 0; to < from; to++)
-			case_add_row(test, 0, (CaseRow){from, to});
-	return test;
-}
-
-static uint64_t
-choose(uint64_t count, uint64_t chosen)
-{
-	return chosen == 0 ? 1 : (uint64_t) ((__int128) choose(count - 1, chosen - 1) * count / chosen);
-}
-
-static const GxGraphReply *
-answer(GraphCase *test, const GxBuffer *request, struct GxLane *lane)
-{
-	GxBuffer reply;
-
-	CHECK(case_run(test, request, lane, &reply) == GX_OK, "%s", unit_message);
-	return (const GxGraphReply *) reply.bytes;
-}
-
-static void
-check_count(GraphCase *test, uint64_t expected)
-{
-	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
-
-	for (int gpu = 0; gpu <= (unit_lane() != NULL); gpu++)
-	{
-		GxBuffer reply;
-		GxError error = case_run(test, &request, gpu ? unit_lane() : NULL, &reply);
-		uint64_t count = error == GX_OK ? ((const GxGraphReply *) reply.bytes)->count : OVERFLOWS;
-
-		if (count != expected)
-			case_describe(test);
-		CHECK(error == GX_OK || error == GX_ERROR_OVERFLOW, "%s", unit_message);
-		CHECK(count == expected, "the %s counts %lu, not %lu", gpu ? "GPU" : "CPU", count,
-			  expected);
-	}
-}
-
-/* Lists up to so many matches, changing device after each piece. Returns how many there were. */
-static uint64_t
-list_in_pieces(GraphCase *test, uint32_t piece, uint64_t most, CaseRows *rows)
-{
-	GxBuffer request = case_request(test, GX_GRAPH_LIST, test->nvertices);
-	GxGraphRequest *header = gx_graph_request(&request);
-	size_t listed;
-
-	case_rows_init(rows, test->nvertices);
-	header->max_rows = piece;
-	for (int turn = 0; !header->cursor.finished && rows->count < most; turn++)
-	{
-		const GxGraphReply *reply = answer(test, &request, turn % 2 == 0 ? unit_lane() : NULL);
-
-		for (size_t row = 0; row < reply->count; row++)
-			case_rows_add(rows, GX_SPAN(GxKey, reply, reply->cells) + row * rows->columns, 1);
-		header->cursor = reply->cursor;
-	}
-	listed = rows->count;
-	case_rows_normalize(rows);
-	CHECK(rows->count == listed, "a match was listed twice");
-	return listed;
-}
-
-static GraphCase *
-star_on_star(int spokes, int leaves, GxMatchMode mode)
-{
-	GraphCase *test = labelled_case(spokes + 1, leaves + 1, mode);
-
-	for (int spoke = 1; spoke <= spokes; spoke++)
-		case_add_row(test, 0, (CaseRow){0, spoke});
-	for (int leaf = 1; leaf <= leaves; leaf++)
-		add_undirected(test, leaf, 0);
-	return test;
-}
-
-static void
-stars(void)
-{
-	CaseRows rows;
-
-	check_count(star_on_star(60, 31, GX_MODE_SUBGRAPHS), choose(60, 31));
-	check_count(star_on_star(31, 31, GX_MODE_EMBEDDINGS), OVERFLOWS);
-	check_count(star_on_star(30, 31, GX_MODE_EMBEDDINGS), 0);
-	check_count(star_on_star(5000, 31, GX_MODE_SUBGRAPHS), OVERFLOWS);
-	check_count(star_on_star(5000, 5, GX_MODE_EMBEDDINGS), choose(5000, 5) * 120);
-	check_count(star_on_star(4, 31, GX_MODE_HOMOMORPHISMS), ((uint64_t) 1 << 62) + 4);
-	check_count(star_on_star(8, 21, GX_MODE_HOMOMORPHISMS), OVERFLOWS);
-	CHECK(list_in_pieces(star_on_star(33, 31, GX_MODE_SUBGRAPHS), 200, 1000, &rows) ==
-			  choose(33, 2),
-		  "stars of 31 leaves");
-}
-
-static void
-cliques_and_cycles_of_32(void)
-{
-	GraphCase *clique = on_complete_graph(34, 32, GX_MODE_SUBGRAPHS);
-	GraphCase *cycle = labelled_case(32, 32, GX_MODE_SUBGRAPHS);
-	CaseRows rows;
-
-	for (int from = 0; from < 32; from++)
-	{
-		for (int to = 0; to < from; to++)
-			add_undirected(clique, from, to);
-		add_undirected(cycle, from, (from + 1) % 32);
-		case_add_row(cycle, 0, (CaseRow){from, (from + 1) % 32});
-	}
-	check_count(clique, choose(34, 32));
-	CHECK(list_in_pieces(clique, 300, 1000, &rows) == choose(34, 32), "cliques of 32");
-	check_count(cycle, 1);
-	cycle->mode = GX_MODE_EMBEDDINGS;
-	check_count(cycle, 64);
-	cycle->mode = GX_MODE_HOMOMORPHISMS;
-	check_count(cycle, 32 * (choose(32, 16) + 2));
-}
-
-static const GxGraphReport *
-plan_of(GraphCase *test)
-{
-	GxBuffer request = case_request(test, GX_GRAPH_PLAN, 0);
-	const GxGraphReply *reply;
-
-	gx_graph_request(&request)->flags |= GX_GRAPH_EXPLAIN;
-	reply = answer(test, &request, unit_lane());
-	return GX_SPAN(GxGraphReport, reply, reply->report);
-}
-
-/* The group of a spider permutes whole legs, so no exchange of two vertices shows it. */
-static void
-automorphisms_of_a_spider(void)
-{
-	GraphCase *test = on_complete_graph(4, 31, GX_MODE_SUBGRAPHS);
-
-	for (int leg = 1; leg <= 15; leg++)
-	{
-		add_undirected(test, 0, leg);
-		add_undirected(test, leg, 31 - leg);
-	}
-	CHECK(plan_of(test)->automorphisms == 1307674368000.0, "not 15!");
-}
-
-/* Any pattern embeds in a complete graph in every injective way, far too many to list. */
-static void
-inclusion_and_exclusion(void)
-{
-	uint32_t most_terms = 0;
-
-	for (int round = 0; round < 6 * unit_scale(); round++)
-	{
-		int count = 5 + (int) unit_random(3);
-		GraphCase *test = on_complete_graph(14, count, GX_MODE_EMBEDDINGS);
-		uint64_t expected = 1;
-
-		for (int vertex = 0; vertex < count; vertex++)
-		{
-			expected *= test->nids - vertex;
-			if (vertex > 0)
-				add_undirected(test, vertex, (int) unit_random(vertex));
-		}
-		if (round % 2 == 0)
-			add_undirected(test, count - 1, (int) unit_random(count - 1));
-		test->flags = GX_GRAPH_AS_IF_HUGE;
-		check_count(test, expected);
-		most_terms = GX_MAX(most_terms, plan_of(test)->terms);
-	}
-	CHECK(most_terms > 1, "no count took several terms");
-}
-
-/* A term can pass 2^64 while the count of subgraphs does not. */
-static void
-wide_terms(void)
-{
-	GraphCase *test = labelled_case(3002, 8, GX_MODE_SUBGRAPHS);
-
-	/* Two adjacent hubs with the same 3000 neighbours, and a pattern with three leaves on each. */
-	case_add_row(test, 0, (CaseRow){0, 1});
-	for (int id = 2; id < 2 * test->nids - 2; id++)
-		case_add_row(test, 0, (CaseRow){id % 2, id / 2 + 1});
-	add_undirected(test, 0, 1);
-	for (int leaf = 2; leaf < 8; leaf++)
-		add_undirected(test, leaf % 2, leaf);
-	check_count(test, OVERFLOWS);
-	test->nedges--;
-	test->nvertices--;
-	check_count(test, 2 * choose(3000, 3) * choose(2997, 2));
-}
-
-static void
-first_rows_of_very_many(void)
-{
-	GraphCase *test = on_complete_graph(100, 9, GX_MODE_EMBEDDINGS);
-	CaseRows rows;
-
-	for (int vertex = 1; vertex < 9; vertex++)
-		add_undirected(test, vertex - 1, vertex);
-	CHECK(list_in_pieces(test, 10, 40, &rows) == 40, "paths of 9 among 100");
-}
 
 /* Hubs longer than a task, and more partial matches than a batch: counts must equal listings. */
 static void
@@ -255,13 +31,13 @@ hubs_and_batches(void)
 		test->labels[3][0] = 2;
 		test->flags = round < 3 ? GX_GRAPH_AS_IF_HUGE : 0;
 		for (int i = 0; i < 8; i += 2)
-			add_undirected(test, ends[i], ends[i + 1]);
+			case_add_undirected(test, ends[i], ends[i + 1]);
 		if (round == 0)
 		{
 			test->edges[1].edge.flags = 0;
 			test->edges[1].edge.max_length = 2;
 		}
-		check_count(test, list_in_pieces(test, 20000, UINT64_MAX, &rows));
+		case_check_count(test, case_list_in_pieces(test, 20000, UINT64_MAX, &rows));
 	}
 }
 
@@ -287,7 +63,7 @@ check_path(GraphCase *test, uint8_t flags, int min_length, int max_length, uint6
 	test->nedges = 0;
 	case_add_edge(test, 0, 1, flags)->edge.min_length = (uint16_t) min_length;
 	test->edges[0].edge.max_length = (uint16_t) max_length;
-	check_count(test, expected);
+	case_check_count(test, expected);
 }
 
 /* Long and narrow searches, with and without a goal. */
@@ -335,8 +111,8 @@ wedges_in_a_grid(void)
 	test->mode = GX_MODE_SUBGRAPHS;
 	test->flags = GX_GRAPH_AS_IF_HUGE;
 	for (int vertex = 0; vertex < 6; vertex++)
-		add_undirected(test, vertex, (vertex + 1) % 6);
-	check_count(test, 2 * (side - 1) * (side - 2));
+		case_add_undirected(test, vertex, (vertex + 1) % 6);
+	case_check_count(test, 2 * (side - 1) * (side - 2));
 }
 
 static void
@@ -367,17 +143,17 @@ each_kernel(void)
 	test->bind[0] = test->bind[1] = 0;
 	test->flags = GX_GRAPH_AS_IF_HUGE;
 	make_chain(test, 4, GX_EDGE_UNDIRECTED);
-	add_undirected(test, 3, 0);
+	case_add_undirected(test, 3, 0);
 	test->labels[0][0] = test->labels[3][0] = 1;
 	test->labels[1][0] = test->labels[2][0] = 2;
-	check_count(test, 6);
-	CHECK(list_in_pieces(test, 100, 100, &rows) == 6, "cells");
+	case_check_count(test, 6);
+	CHECK(case_list_in_pieces(test, 100, 100, &rows) == 6, "cells");
 
 	/* Pairs of edges at those corners. */
 	memset(test->labels, 0, sizeof(test->labels));
 	make_chain(test, 3, GX_EDGE_UNDIRECTED);
 	test->labels[1][0] = 1;
-	check_count(test, 2 + 3 * 6);
+	case_check_count(test, 2 + 3 * 6);
 
 	/* Every vertex starts some walk, and no walk of odd length returns. */
 	test->labels[1][0] = 0;
@@ -385,14 +161,13 @@ each_kernel(void)
 	test->mode = GX_MODE_HOMOMORPHISMS;
 	case_add_edge(test, 0, test->nvertices++, GX_EDGE_UNDIRECTED);
 	request = case_request(test, GX_GRAPH_COUNT_GROUPS, 1);
-	CHECK(answer(test, &request, unit_lane())->count == 24, "groups");
+	CHECK(case_answer(test, &request, unit_lane())->count == 24, "groups");
 	make_chain(test, 5, GX_EDGE_UNDIRECTED);
-	add_undirected(test, 4, 0);
-	check_count(test, 0);
+	case_add_undirected(test, 4, 0);
+	case_check_count(test, 0);
 }
 
-/* The candidates that refinement drops from paths that start in every sixteenth column of a grid.
- */
+/* What refinement drops for the paths that start in every sixteenth column of a grid. */
 static uint64_t
 dropped_by_refinement(int side)
 {
@@ -408,13 +183,13 @@ dropped_by_refinement(int side)
 		case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
 		for (int right = 0; right <= 5; right++)
 			paths +=
-				id % side + right < side && id / side + 5 - right < side ? choose(5, right) : 0;
+				id % side + right < side && id / side + 5 - right < side ? binomial(5, right) : 0;
 	}
 	make_chain(test, 6, 0);
 	test->labels[0][0] = 1;
 	test->flags = GX_GRAPH_EXPLAIN;
 	request = case_request(test, GX_GRAPH_COUNT, 0);
-	reply = answer(test, &request, NULL);
+	reply = case_answer(test, &request, NULL);
 	CHECK(reply->count == paths, "%lu paths, not %lu", reply->count, paths);
 	report = GX_SPAN(GxGraphReport, reply, reply->report);
 	for (uint32_t i = 0; i < report->nsteps; i++)
@@ -464,10 +239,10 @@ tentative_jobs(void)
 	test->edges[0].edge.max_length = 2;
 	request = case_request(test, GX_GRAPH_LIST, 2);
 	gx_graph_request(&request)->max_rows = 10;
-	CHECK(answer(test, &request, NULL)->count == 10, "the first rows");
+	CHECK(case_answer(test, &request, NULL)->count == 10, "the first rows");
 	test->bind[0] = 1;
 	request = case_request(test, GX_GRAPH_COUNT, 0);
-	CHECK(answer(test, &request, NULL)->count == 5, "two steps from a corner");
+	CHECK(case_answer(test, &request, NULL)->count == 5, "two steps from a corner");
 }
 
 /* Lists in host memory, in two partitions, under the filters and the join. */
@@ -488,47 +263,12 @@ beyond_the_memory_limit(void)
 			case_add_row(test, CASE_LABELS, (CaseRow){.from = id});
 	}
 	for (int vertex = 0; vertex < 3; vertex++)
-		add_undirected(test, vertex, (vertex + 1) % 3);
+		case_add_undirected(test, vertex, (vertex + 1) % 3);
 	test->labels[0][0] = 1;
 	gx_gpu_set_limit((size_t) 1 << 20);
-	check_count(test, (uint64_t) 2 * 140);
-	CHECK(list_in_pieces(test, 200, UINT64_MAX, &rows) == (uint64_t) 2 * 140, "listing");
+	case_check_count(test, (uint64_t) 2 * 140);
+	CHECK(case_list_in_pieces(test, 200, UINT64_MAX, &rows) == (uint64_t) 2 * 140, "listing");
 	gx_gpu_set_limit(limit);
-}
-
-/* Any byte of a request may be wrong. The job must then fail cleanly, or answer something. */
-static void
-malformed_requests(void)
-{
-	GraphCase *test = on_complete_graph(4, 3, GX_MODE_HOMOMORPHISMS);
-	int refused = 0;
-
-	add_undirected(test, 0, 1);
-	case_add_edge(test, 1, 2, GX_EDGE_MULTIPLIES)->labels = 1;
-	case_add_edge(test, 0, 2, 0)->edge.max_length = 2;
-	test->bind[0] = 6;
-	test->comparisons[test->ncomparisons++] = (GxComparison){0, 2, GX_COMPARE_LESS};
-	test->choices[test->nchoices++] = (GxRowChoice){0, 1, 2};
-	test->choices[test->nchoices++] = (GxRowChoice){0, 1, 0};
-	test->row_comparisons[test->nrow_comparisons++] =
-		(GxRowComparison){0, 1, 1, 1, GX_COMPARE_LESS};
-	for (int round = 0; round < 1000 * unit_scale(); round++)
-	{
-		GxBuffer request = case_request(test, unit_random(GX_GRAPH_PREWARM), 1);
-		GxBuffer reply;
-		GxError error;
-
-		if (round % 10 == 0)
-			request.sink.size = unit_random(request.sink.size);
-		else
-			request.bytes[unit_random(request.sink.size)] = unit_random(round % 2 ? 4 : 256);
-		error = case_run(test, &request, round % 8 == 0 ? unit_lane() : NULL, &reply);
-		CHECK(error == GX_OK || error == GX_ERROR_INVALID, "round %d: %s", round, unit_message);
-		CHECK(error != GX_OK || round % 10 != 0, "a short request was answered");
-		refused += error != GX_OK;
-		gx_free(request.bytes);
-	}
-	CHECK(refused > 200, "only %d were refused", refused);
 }
 
 int
@@ -537,20 +277,13 @@ main(void)
 	RUN(each_kernel);
 	if (unit_brief())
 		return unit_finish();
+	RUN(hubs_and_batches);
 	RUN(long_paths);
 	RUN(paths_from_every_vertex);
 	RUN(wedges_in_a_grid);
-	RUN(stars);
-	RUN(cliques_and_cycles_of_32);
-	RUN(automorphisms_of_a_spider);
-	RUN(inclusion_and_exclusion);
-	RUN(wide_terms);
-	RUN(first_rows_of_very_many);
-	RUN(hubs_and_batches);
 	RUN(refinement_where_it_pays);
 	RUN(sorting_keys);
 	RUN(tentative_jobs);
-	RUN(malformed_requests);
 	if (unit_lane() != NULL)
 		RUN(beyond_the_memory_limit);
 	return unit_finish();

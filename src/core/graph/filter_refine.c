@@ -3,7 +3,7 @@
  *	  Drops the candidates that no candidate of a linked class touches.
  *
  * Refinement starts from the class with the fewest candidates and works outward. A round is made
- *only if it is expected to spare the join more entries than it costs.
+ * only if it is expected to spare the join more entries than it costs.
  */
 #include "core/graph/filter_stages.h"
 

@@ -1,7 +1,6 @@
 /*
  * join_choice.h
- *	  A step that picks a row between two bound vertices, and compares its fields with earlier
- *rows'.
+ *	  A step that picks a row between two bound vertices, and compares it with earlier rows.
  */
 #ifndef GX_GRAPH_JOIN_CHOICE_H
 #define GX_GRAPH_JOIN_CHOICE_H

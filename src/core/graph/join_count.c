@@ -98,8 +98,7 @@ worth_of(Counter *counter, GxJoinCursor *cursor, int number, const GxPartialMatc
 	return worth;
 }
 
-/* Whether a step's candidates are each worth their wedges, less those through the match's rivals.
- */
+/* Whether a step's candidates are worth their wedges, less those through the match's rivals. */
 static bool
 adds_wedges(const GxJoinStep *step, int number)
 {

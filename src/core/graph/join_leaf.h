@@ -31,13 +31,11 @@ enum
 	 */
 	GX_WEDGE_ENDS,
 
-	/* If the leaf has a child, which is then the one next to the ancestor: from that to the leaf.
-	 */
+	/* For wedges of three edges: from the leaf's child, which is next to the ancestor, to it. */
 	GX_WEDGE_ACROSS
 };
 
-/* Whether a wedged leaf has a child. At most one wedge of three edges runs along an edge, so 32
- * bits count them. */
+/* Whether wedges have three edges. Each has a middle edge of its own, so 32 bits count them. */
 GX_INLINE bool
 gx_wedges_are_long(const GxProgram *program, const GxJoinStep *leaf)
 {
@@ -93,8 +91,7 @@ gx_bound_before(const GxJoinStep *leaf, const GxPartialMatch *match, uint32_t de
 	return false;
 }
 
-/* Those among some ancestors that a wedged leaf must differ from, and that are middles of its
- * wedges. */
+/* Which of some ancestors a wedged leaf must differ from, and are middles of its wedges. */
 GX_INLINE GxVertexSet
 gx_wedge_rivals(const GxProgram *program, const GxJoinStep *leaf, const GxPartialMatch *match,
 				GxVertexSet among)

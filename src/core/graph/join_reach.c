@@ -3,8 +3,7 @@
  *	  Finds where the paths and the wedges from one source end, on one CPU thread.
  *
  * A path takes its least number of hops exactly, and then spreads breadth first. Where it need
- *reach only one vertex, a second search comes to meet it, and each hop goes to the narrower of the
- *two.
+ * reach only one vertex, a second search comes to meet it, and the narrower one makes each hop.
  */
 #include "core/graph/join_cursor.h"
 

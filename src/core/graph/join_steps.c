@@ -133,7 +133,7 @@ gives_list(const Builder *builder, int number)
 
 /* Applies the tests that give lists, or else those that the masks do not stand for. */
 static void
-apply_tests(Builder *builder, bool listing)
+apply_tests(Builder *builder, bool as_lists)
 {
 	const GxRun *run = builder->run;
 
@@ -143,13 +143,13 @@ apply_tests(Builder *builder, bool listing)
 		GxCheck check = run->tests[i];
 		int times = gx_popcount(test->vertices & builder->members);
 
-		if (times == 0 || gives_list(builder, i) != listing)
+		if (times == 0 || gives_list(builder, i) != as_lists)
 			continue;
 		if (!check.multiplies)
-			times = listing || run->masks == NULL;
-		if (listing)
+			times = as_lists || run->masks == NULL;
+		if (as_lists)
 			builder->step->longest = GX_MIN(builder->step->longest, check.lists.entries);
-		check.source = listing ? 0 : builder->step->depth;
+		check.source = as_lists ? 0 : builder->step->depth;
 		check.route = -1;
 		if (test->kind == GX_TEST_EXISTS)
 			builder->step->must_exist = times > 0;
@@ -187,8 +187,7 @@ way_back(const Builder *builder)
 	return (GxCheck){.lists = arc->lists, .route = arc->route};
 }
 
-/* Lays out the checks of a leaf that the plan would count by wedges, and of its parent if that is
- * part of them. */
+/* Lays out the checks of a wedged leaf, and of a parent that is part of its wedges. */
 static void
 make_wedged(Builder *builder)
 {
@@ -235,6 +234,27 @@ listed_ancestors(const Builder *builder)
 	return depths_of(builder, listed & builder->node->apart);
 }
 
+/* Finds the query's vertices that the step binds, and the classes of its candidates. */
+static void
+find_members(Builder *builder)
+{
+	const GxRun *run = builder->run;
+	const GxNode *node = builder->node;
+	GxJoinStep *step = builder->step;
+
+	builder->members = 0;
+	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
+		if (builder->term->merged_into[vertex] == node->vertex)
+		{
+			builder->members |= GX_ONLY(vertex);
+			step->wanted |= run->masks != NULL ? run->facts.tints[vertex] : 0;
+		}
+
+	/* Terms must agree on which classes they ignore, but a lone one can always use its root's. */
+	if (run->masks != NULL && run->plan.nterms == 1 && node->depth == 0)
+		step->wanted |= GX_ONLY(gx_class_of(run, node->vertex));
+}
+
 static void
 build_step(Builder *builder, int number)
 {
@@ -261,17 +281,9 @@ build_step(Builder *builder, int number)
 		step->remembered = node->remembered;
 		return;
 	}
-	builder->members = builder->implied = 0;
+	builder->implied = 0;
 	builder->latest_source = -1;
-	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
-		if (builder->term->merged_into[vertex] == node->vertex)
-		{
-			builder->members |= GX_ONLY(vertex);
-			step->wanted |= run->masks != NULL ? run->facts.tints[vertex] : 0;
-		}
-	/* Terms must agree on which classes they ignore, but a lone one can always use its root's. */
-	if (run->masks != NULL && run->plan.nterms == 1 && node->depth == 0)
-		step->wanted |= GX_ONLY(gx_class_of(run, node->vertex));
+	find_members(builder);
 	apply_tests(builder, true);
 	apply_links(builder, true);
 	step->nlists = step->nchecks;

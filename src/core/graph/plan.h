@@ -7,8 +7,8 @@
  * subtree that depends on few ancestors is counted once for each binding of those. A listing's
  * tree is a chain.
  *
- * A leaf that closes a cycle can be counted from the wedges that lead from an ancestor through it
- *to its parent. So can a leaf and its parent together, by wedges of three edges.
+ * A leaf that closes a cycle can be counted from the wedges that lead from an ancestor through
+ * it to its parent. So can a leaf and its parent together, by wedges of three edges.
  *
  * A tree cannot keep vertices in different branches apart. The matches that it wrongly admits are
  * those of the patterns in which such vertices are merged, so a count is a sum of terms, each a

@@ -4,12 +4,11 @@
  *
  * Such terms keep all pairs apart or none, as the rules' loose vertices say, so the corrections are
  * free of the anchor. Terms that allow ties with the anchor are seldom isomorphic. So each way to
- *tie gets a small term of its own, unless that would link a vertex to itself.
+ * tie gets a small term of its own, unless that would link a vertex to itself.
  */
 #include "core/graph/plan_terms.h"
 
-/* The share of the matches in which one of some vertices comes first. Of equals, the lowest does.
- */
+/* The matches in which one of some vertices comes first. Of equals, the lowest does. */
 static GxAnchor
 anchor_among(const GxPlanner *planner, GxVertexSet vertices, int vertex, bool ties)
 {

@@ -11,8 +11,7 @@
 /* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
 #define NEGLECT_PENALTY 0.3
 
-/* What a guess costs in trials; then for each vertex, the trials that repay guesses and that end a
- * descent. */
+/* In trials: a guess; and for each vertex, a search that repays guesses, and an idle descent. */
 #define GUESS_TRIALS 2
 #define ROOTS_TRIALS 6
 #define IDLE_TRIALS 6

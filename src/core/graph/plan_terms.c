@@ -10,8 +10,7 @@
 
 #define MAX_COEFFICIENT ((int64_t) 1 << 40)
 
-/* Planning's share of the best plan's cost, and the microseconds that a merger takes for each
- * vertex. */
+/* Planning's share of the best plan's cost, and a merger's microseconds for each vertex. */
 #define PLANNING_SHARE 0.3
 #define MERGE_MICROSECONDS 0.4
 

@@ -69,8 +69,7 @@ extern void gx_plan_add_merger(GxPlanner *planner, const uint8_t *group_of, GxAn
 extern void gx_plan_find_tree(GxPlanner *planner, const GxMerger *merger, GxAnchor anchor,
 							  double limit);
 
-/* plan_anchor.c: hands the parent on to a merger for each anchor, if those are cheaper than its
- * tree. */
+/* plan_anchor.c: hands the parent on to a merger for each anchor, if those are cheaper. */
 extern bool gx_plan_share_out(GxPlanner *planner);
 
 #endif

@@ -234,8 +234,7 @@ try_long_wedges(Grower *grower, GxNode *node, double visits, double cost_before)
 		tree->neglected[other] |= quotient->apart[other] & inner;
 }
 
-/* A row is picked as soon as its ends are known. Otherwise, a vertex that a list leads to is next.
- */
+/* A row is picked as soon as its ends are known, and else a vertex that a list leads to. */
 static int
 first_vertex(const Grower *grower, GxVertexSet subtree, GxVertexSet known)
 {

@@ -164,8 +164,7 @@ typedef enum GxGraphAction
 	GX_GRAPH_PREWARM	   /* builds what patterns over the relations usually need */
 } GxGraphAction;
 
-/* Flags of a GxGraphRequest. The last three serve benchmarks and tests, and never change the
- * matches. */
+/* Flags of a GxGraphRequest. The last three, for benchmarks and tests, change no match. */
 #define GX_GRAPH_INDUCED 1	 /* no edge of relation 0 but the pattern's joins matched vertices */
 #define GX_GRAPH_EXPLAIN 2	 /* the reply reports on the plan */
 #define GX_GRAPH_BIPARTITE 4 /* a source and a target with the same id are different vertices */

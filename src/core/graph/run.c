@@ -6,8 +6,7 @@
 
 #include <math.h>
 
-/* A pattern with a rare vertex skips the filters while its plan visits less than this share of the
- * graph. */
+/* With a rare vertex, a plan that visits less than this share of the graph needs no filters. */
 #define UNFILTERED_SHARE 0.25
 #define UNFILTERED_ROWS 2000
 #define RARE_SHARE (1.0 / 64)
