@@ -43,11 +43,12 @@ def matching(s: Survey, word: str) -> None:
         ("gpu_websearch", f"gpu_websearch('english', '{word} -a')", f"to_tsquery('{word}')"),
     ]:
         s.query(name, "GIN", f"{count} body @@@ {ours}", f"{count} words @@ {theirs}")
+    lexemes = "SELECT count(*) FROM documents, {} WHERE category = 1 AND id % 8 = 0"
     s.query(
         "gpu_lexemes",
         "to_tsvector",
-        "SELECT count(*) FROM documents, gpu_lexemes('english', body) WHERE category = 1 AND id % 8 = 0",
-        "SELECT count(*) FROM documents, unnest(to_tsvector('english', body)) WHERE category = 1 AND id % 8 = 0",
+        lexemes.format("gpu_lexemes('english', body)"),
+        lexemes.format("unnest(to_tsvector('english', body))"),
     )
 
 
