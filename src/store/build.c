@@ -226,7 +226,7 @@ plan_workers(const Build *plan, Relation heap)
 	else
 		workers = (int) Min((BlockNumber) workers,
 							1 + plan->blocks / Max(min_parallel_table_scan_size, 1));
-	return Min(workers, maintenance_work_mem / PROCESS_MEMORY - 1);
+	return Min(workers, Max(maintenance_work_mem / PROCESS_MEMORY - 1, 0));
 }
 
 static Totals

@@ -165,7 +165,7 @@ gx_crew_begin_run(GxCrew *crew)
 		MemoryContext outer = MemoryContextSwitchTo(crew->context);
 
 		crew->file = crew->roster == NULL
-						 ? OpenTemporaryFile(false)
+						 ? gx_temporary_file()
 						 : FileSetCreate(&crew->roster->files.fs, file_name(crew, crew->member));
 		crew->spool = gx_spool_create(crew->file);
 

@@ -175,6 +175,7 @@ extern void gx_blob_retire(Relation index, const GxBlobRef *ref);
 /* spool.c */
 typedef struct GxSpool GxSpool;
 
+extern File gx_temporary_file(void);
 extern GxSpool *gx_spool_create(File file);
 extern GxSink *gx_spool_begin(GxSpool *spool, uint64 *offset);
 extern void gx_spool_finish(GxSpool *spool);

@@ -6,6 +6,7 @@
 
 #include <sys/mman.h>
 
+#include "commands/tablespace.h"
 #include "miscadmin.h"
 #include "utils/wait_event.h"
 
@@ -42,6 +43,14 @@ write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 		done += written;
 		spool->written += written;
 	}
+}
+
+/* A new file in one of temp_tablespaces, which goes when it is closed. */
+File
+gx_temporary_file(void)
+{
+	PrepareTempTablespaces();
+	return OpenTemporaryFile(false);
 }
 
 /* Starts writing to an empty file, which stays the caller's to close. */
@@ -108,7 +117,7 @@ gx_file_map(File file, uint64 *size)
 static const uint8 *
 spool_blob(Relation index, const GxBlobMap *map)
 {
-	File file = OpenTemporaryFile(false);
+	File file = gx_temporary_file();
 	GxSpool *spool = gx_spool_create(file);
 	char *piece = palloc(GX_BATCH_SIZE);
 	uint64 size;
