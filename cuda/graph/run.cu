@@ -90,7 +90,7 @@ gx_graph_run_gpu(GxLane *lane, GxJob *job)
 
 	device.csr = gx_csr_gpu(lane);
 	device.lane = lane;
-	device.costs = {20, 1e-4, 1.5e-5, 4e-5};
+	device.costs = {20, 1e-4, 1.5e-5, 1.2e-4};
 	device.share_shift[GX_LEVEL_BLOCK] = 6;
 	device.share_shift[GX_LEVEL_WARP] = 3;
 	device.holds = holds;

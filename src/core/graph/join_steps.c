@@ -20,7 +20,7 @@ typedef struct Builder
 	const GxNode *node;
 	GxJoinStep *step;
 	GxVertexSet implied; /* the classes to which its lists are narrowed */
-	const GxArc *latest; /* of its arcs, one from the deepest source */
+	int latest;			 /* of its arcs, one from the deepest source */
 	int latest_source;
 	GxVertexSet members; /* the query's vertices that it listing */
 } Builder;
@@ -76,7 +76,7 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 		builder->implied |= GX_ONLY(arc->to);
 	if (source > builder->latest_source)
 	{
-		builder->latest = arc;
+		builder->latest = (int) (arc - run->arcs);
 		builder->latest_source = source;
 	}
 	add_check(builder, check);
@@ -182,7 +182,7 @@ add_hubs(Builder *builder)
 static GxCheck
 way_back(const Builder *builder)
 {
-	const GxArc *arc = &builder->run->arcs[builder->latest->reverse];
+	const GxArc *arc = &builder->run->arcs[builder->run->arcs[builder->latest].reverse];
 
 	return (GxCheck){.lists = arc->lists, .route = arc->route};
 }
@@ -216,7 +216,7 @@ static GxVertexSet
 listed_ancestors(const Builder *builder)
 {
 	const GxRun *run = builder->run;
-	const GxArc *own = builder->latest;
+	const GxArc *own = &run->arcs[builder->latest];
 	GxVertexSet listed = 0;
 
 	for (int i = 0; i < 2 * run->query.nlinks; i++)

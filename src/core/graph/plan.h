@@ -60,6 +60,7 @@ typedef struct GxFacts
 typedef struct GxNode
 {
 	uint8_t vertex;
+	uint8_t parent; /* its vertex, unless the depth is 0 */
 	uint8_t depth;
 	uint8_t end;		 /* nodes are in preorder; this is the one after the subtree */
 	int8_t reserve;		 /* twins that still need larger candidates; if negative, smaller ones */

@@ -4,6 +4,8 @@
  */
 #include "core/graph/plan_tree.h"
 
+#include <math.h>
+
 /* What remembering a subtree, or longer wedges, must divide its cost by. */
 #define LEAST_READ_GAIN 2
 
@@ -23,6 +25,7 @@ typedef struct Grower
 /* Where a subtree hangs. */
 typedef struct Branch
 {
+	int parent;
 	int depth;
 	GxVertexSet known; /* the ancestors that it may depend on */
 	double visits;
@@ -155,8 +158,7 @@ wedge_start(const Grower *grower, const GxNode *node, int first, GxVertexSet inn
 			return -1;
 	while (depth + 1 < node->depth && !GX_HAS(quotient->tied[first], grower->path[depth]->vertex))
 		depth++;
-	if (depth + 1 >= node->depth ||
-		!GX_HAS(quotient->tied[node->vertex], grower->path[node->depth - 1]->vertex) ||
+	if (depth + 1 >= node->depth || !GX_HAS(quotient->tied[node->vertex], node->parent) ||
 		(depth > 0 && (inner & quotient->anchor.later) != 0))
 		return -1;
 	return depth;
@@ -169,23 +171,25 @@ wedge_cost(const Grower *grower, const GxNode *node, int start, int first, doubl
 	const GxQuotient *quotient = grower->quotient;
 	const GxCosts *costs = &quotient->facts->costs;
 	const GxNode *from = grower->path[start];
-	int parent = grower->path[node->depth - 1]->vertex;
+	int vertex = node->vertex;
+	int parent = node->parent;
 	double middles = from->rows * gx_share_after_anchor(quotient, first, 0) *
 					 gx_fan_of(quotient, from->vertex, first, start > 0);
-	double wedges =
-		middles * gx_fan_of(quotient, first, first == node->vertex ? parent : node->vertex, 1);
+	double wedges = middles * gx_fan_of(quotient, first, first == vertex ? parent : vertex, 1);
 
-	if (first != node->vertex)
+	if (first != vertex)
 	{
-		double longer = wedges * gx_share_after_anchor(quotient, node->vertex, GX_ONLY(first)) *
-						gx_fan_of(quotient, node->vertex, parent, 1);
-		double merged = from->rows * gx_far_bindings(quotient, node->vertex, parent) *
-						gx_fan_of(quotient, node->vertex, parent, 0);
+		double seconds = wedges * gx_share_after_anchor(quotient, vertex, GX_ONLY(first));
+		double longer = seconds * gx_fan_of(quotient, vertex, parent, 1);
+		double merged = costs->merges_wedges
+							? from->rows * gx_far_bindings(quotient, vertex, parent)
+							: INFINITY;
 
-		wedges += costs->merges_wedges ? GX_MIN(longer, merged) : longer;
+		middles += GX_MIN(seconds, merged);
+		wedges += GX_MIN(longer, merged * gx_fan_of(quotient, vertex, parent, 0));
 	}
 	return (wedges + quotient->facts->vertices) * costs->wedge + WEDGE_STEPS * costs->step +
-		   visits * costs->row;
+		   (middles + visits) * costs->row;
 }
 
 /* Has a leaf counted by wedges if that is cheaper than intersecting its lists. Returns the cost. */
@@ -267,7 +271,9 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	double visits = branch.visits;
 	double count;
 
-	*node = (GxNode){.vertex = (uint8_t) vertex, .depth = (uint8_t) branch.depth};
+	*node = (GxNode){.vertex = (uint8_t) vertex,
+					 .parent = (uint8_t) branch.parent,
+					 .depth = (uint8_t) branch.depth};
 	node->twins = leaf ? subtree : GX_ONLY(vertex);
 	node->above = (GxVertexSet) GX_HAS(quotient->anchor.later, vertex) << quotient->anchor.vertex;
 	node->tying = (GxVertexSet) GX_HAS(quotient->anchor.tying, vertex) << quotient->anchor.vertex;
@@ -292,9 +298,9 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 		tree->neglected[ancestor] &= ~node->twins;
 
 	grower->path[branch.depth] = node;
-	count = growth.kept *
-			grow_forest(grower, subtree & ~node->twins,
-						(Branch){branch.depth + 1, branch.known | GX_ONLY(vertex), node->rows});
+	count = growth.kept * grow_forest(grower, subtree & ~node->twins,
+									  (Branch){vertex, branch.depth + 1,
+											   branch.known | GX_ONLY(vertex), node->rows});
 	node->end = (uint8_t) tree->term.nnodes;
 	if (!whole && tree->term.nodes + node->end == node + 2)
 		try_long_wedges(grower, node, visits, cost_before);
