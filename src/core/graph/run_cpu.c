@@ -89,10 +89,5 @@ gx_graph_run(GxJob *job)
 						   .count = gx_join_count_cpu,
 						   .list = gx_join_list_cpu};
 
-	if (getenv("G"))
-	{
-		double k = atof(getenv("K"));
-		device.costs = (GxCosts){20, 1e-4 * k, 1.5e-5 * k, atof(getenv("G")) * k};
-	} // DBG
 	gx_graph_run_on(job, &device);
 }
