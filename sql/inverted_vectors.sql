@@ -64,13 +64,36 @@ SELECT id FROM points ORDER BY gpu_euclidean_distance(v, '{1,2}') LIMIT 1;
 SELECT id FROM points ORDER BY gpu_euclidean_distance(v, '{1,2,3,4,NaN}') LIMIT 1;
 SELECT id FROM points ORDER BY gpu_cosine_distance(v, '{1,2,3,4,NULL}') LIMIT 1;
 
--- Rows that it would refuse come last, so a condition may leave them out.
+-- A row that it refuses raises its error when the scan gets there, unless a condition leaves it out.
 INSERT INTO points VALUES (-1, 99, '{1,2,1}'), (-2, 99, '{1,2,1,0,0,0}'), (-3, 99, '{1,2,1,NULL,0}'),
 	(-4, 99, '{1,2,1,0,NaN}'), (-5, 99, '{1,2,1,0,-Infinity}'), (-6, 99, '{}'), (-7, 99, '{1,2,1,3,4}');
 SET enable_seqscan = off;
 SET enable_sort = off;
-SELECT id, gpu_euclidean_distance(v, '{1,2,1,0,0}') AS distance FROM points WHERE kind = 99 ORDER BY 2;
+SELECT id, gpu_euclidean_distance(v, '{1,2,1,0,0}') AS distance FROM points WHERE kind = 99 ORDER BY 2 LIMIT 1;
+CREATE FUNCTION outcome(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	result text;
+BEGIN
+	EXECUTE format('SELECT ARRAY(%s)', query) INTO result;
+	RETURN result;
+EXCEPTION WHEN invalid_parameter_value THEN
+	RETURN SQLERRM;
+END
+$$;
+SELECT id, outcome(format('SELECT id FROM points WHERE kind = 99 AND id = %s ORDER BY %s(v, %L) %s',
+						  id, distance, '{1,2,1,0,0}', nulls)), count(*)
+FROM generate_series(-7, -1) id, unnest('{gpu_euclidean_distance,gpu_cosine_distance}'::text[]) distance,
+	 unnest('{NULLS FIRST,NULLS LAST}'::text[]) nulls
+GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT id FROM points WHERE kind = 99 AND gpu_euclidean_distance(v, '{1,2,1,0,0}') < 9
+ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}');
+SELECT id FROM points WHERE cardinality(v) = 9 ORDER BY gpu_cosine_distance(v, '{1,1,1,1,1,1,1,1,1}');
 SELECT id FROM points WHERE cardinality(v) = 3 ORDER BY gpu_cosine_distance(v, '{1,1,1}') LIMIT 5;
+
+-- The shape of an array does not matter.
+INSERT INTO points VALUES (-8, 98, '{{1,2},{3,4}}');
+SELECT gpu_euclidean_distance(v, '{1,2,0,0}') AS by_index FROM points WHERE kind = 98 ORDER BY 1;
+SELECT gpu_euclidean_distance('{{1,2},{3,4}}', '{1,2,0,0}') AS by_function;
 
 -- A locked row, which is read from the table.
 SELECT id, gpu_euclidean_distance(v, '{1,2,1,3,4}') AS distance FROM points ORDER BY 2 LIMIT 1 FOR UPDATE;

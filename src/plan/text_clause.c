@@ -11,6 +11,7 @@
 #include "catalog/pg_operator.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -31,7 +32,9 @@ typedef struct Match
 bool
 gx_is_scan_constant(Node *expression)
 {
-	return !contain_var_clause(expression) && !contain_volatile_functions(expression);
+	return !contain_var_clause(expression) && !contain_volatile_functions(expression) &&
+		   !contain_agg_clause(expression) && !contain_window_function(expression) &&
+		   !expression_returns_set(expression);
 }
 
 /* The same, where the outer side of a join is constant too. */

@@ -49,6 +49,9 @@ must_fetch(const GxTextScan *scan, const GxInvHit *hits, size_t count)
 	for (size_t i = 0; scan->run.scores == GX_SCORES_BUT_ZERO && i < count; i++)
 		if (lacks_score(scan, &hits[i]))
 			return true;
+	for (size_t i = 0; scan->run.nulls_may_fail && i < count; i++)
+		if (computed_for(scan, &hits[i]).isnull)
+			return true;
 	return false;
 }
 

@@ -35,9 +35,10 @@ is_used(Node *node, void *context)
  * keeps those, because it may compute its keys from them.
  */
 static PathTarget *
-target_with_score(const PlannerInfo *root, const Path *path, Expr *score)
+target_with_score(const AggPath *aggregation, Expr *score)
 {
-	Node *uses = (Node *) list_make2(root->processed_tlist, root->parse->havingQual);
+	Node *uses = (Node *) list_make2(aggregation->path.pathtarget->exprs, aggregation->qual);
+	const Path *path = aggregation->subpath;
 	const PathTarget *input = path->pathtarget;
 	PathTarget *target = create_empty_pathtarget();
 	ListCell *cell;
@@ -93,8 +94,8 @@ gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
 			IsA(aggregation, AggPath) ? gx_score_of_path(below_steps(aggregation->subpath)) : NULL;
 
 		if (score != NULL)
-			aggregation->subpath = with_target(
-				aggregation->subpath, target_with_score(root, aggregation->subpath, score));
+			aggregation->subpath =
+				with_target(aggregation->subpath, target_with_score(aggregation, score));
 	}
 }
 

@@ -48,6 +48,10 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		list_difference_ptr(clauses,
 							list_difference_ptr(clauses, list_nth(private, PATH_LEFTOVER))),
 		false);
+
+	/* Each must get its turn to leave out a row, before a distance can raise an error on that. */
+	if (plan_of(path)->order.nparts > 0 && gx_is_distance((Node *) gx_score_of_path(&path->path)))
+		scan->scan.plan.qual = (List *) gx_score_from_row((Node *) scan->scan.plan.qual);
 	scan->scan.scanrelid = rel->relid;
 	scan->custom_plans = children;
 	scan->custom_exprs = list_nth(private, PATH_EXPRS);
@@ -152,9 +156,9 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 			list_concat_unique(columns, gx_mentioned_columns(search, list_make1(order->score)));
 		columns = lappend(columns, order->score);
 		exprs = list_concat(
-			exprs,
-			list_make4(order->queries, order->factors, list_make1(gx_score_from_row(order->score)),
-					   shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL));
+			exprs, list_make4(order->queries, order->factors,
+							  list_make1(gx_score_from_row((Node *) order->score)),
+							  shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL));
 	}
 	else
 		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));

@@ -77,8 +77,8 @@ extern bool gx_is_distance(Node *node);
 /* The first score within some expressions that the index alone can compute, or NULL. */
 extern GxTextOrder *gx_find_score(const GxTextSearch *search, List *expressions);
 
-/* A copy of a score that setrefs.c will not take for the scan's own column. */
-extern Expr *gx_score_from_row(Expr *score);
+/* A copy of an expression, no part of which setrefs.c will take for the scan's own score. */
+extern Node *gx_score_from_row(Node *expression);
 
 /* text_order.c */
 

@@ -74,6 +74,14 @@ can_rank(const Start *start, int part)
 			DatumGetGxTextQuery(query.value)->config == column->config);
 }
 
+/* Whether the score is a distance, which the index gives as NULL where the function fails. */
+static bool
+is_distance(const Start *start)
+{
+	return start->arguments->queries != NULL && start->plan->order.nparts > 0 &&
+		   column_of(start, 0)->class == &gx_position_class;
+}
+
 static GxTextScores
 known_scores(const Start *start)
 {
@@ -87,7 +95,7 @@ known_scores(const Start *start)
 		if (start->arguments->queries[i].isnull && !order->parts[i].null_is_zero)
 			return GX_SCORES_NULL;
 		if (!can_rank(start, i))
-			scores = GX_SCORES_NONE;
+			scores = is_distance(start) ? GX_SCORES_NULL : GX_SCORES_NONE;
 		else if (scores == GX_SCORES_ALL && factor_of(start, i) == 0)
 			scores = GX_SCORES_BUT_ZERO;
 	}
@@ -198,7 +206,9 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 	int nparts;
 
 	pgstat_count_index_scan(searchers->own->index);
-	*run = (GxTextRun){.yield = GX_YIELD_COUNTS, .scores = known_scores(&start)};
+	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
+					   .scores = known_scores(&start),
+					   .nulls_may_fail = is_distance(&start)};
 	if (plan->shape == GX_SHAPE_COUNT && count_rows(run, plan, searchers->own, start.keys))
 		return;
 

@@ -46,7 +46,8 @@ typedef struct GxTextRun
 {
 	GxTextYield yield;
 	GxTextScores scores;
-	bool recheck; /* hits may fail the conditions */
+	bool recheck;		 /* hits may fail the conditions */
+	bool nulls_may_fail; /* a NULL score may stand for an error, which only its row can tell */
 	GxRankedCursor *cursors;
 	GxFacet *counts;
 	size_t ncounts;

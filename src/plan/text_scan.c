@@ -183,6 +183,17 @@ next_tuple(CustomScanState *state)
 	return scan->plan->shape == GX_SHAPE_RANKED ? gx_next_ranked(scan) : gx_next_hit(scan);
 }
 
+/* The next result. Only a row that has passed the quals may raise an error for its score. */
+static TupleTableSlot *
+next_result(GxTextScan *scan)
+{
+	TupleTableSlot *result = gx_scan_next(&scan->base, next_tuple);
+
+	if (result != NULL && scan->run.nulls_may_fail)
+		gx_tuple_confirm_null(scan);
+	return result;
+}
+
 /* Long lists of ids are common, and go straight to the result without a projection. */
 static TupleTableSlot *
 execute_scan(CustomScanState *state)
@@ -192,7 +203,7 @@ execute_scan(CustomScanState *state)
 	NullableDatum id;
 
 	if (!scan->lists_ids || scan->nready == 0)
-		return gx_scan_next(state, next_tuple);
+		return next_result(scan);
 	scan->nready--;
 	id = gx_hit_id(scan, scan->ready++);
 	ExecClearTuple(result);

@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -253,7 +254,8 @@ find_score(Node *node, void *context)
 {
 	ScoreSearch *state = context;
 
-	if (node == NULL || IsA(node, PlaceHolderVar))
+	/* A CASE may keep a factor from raising an error, and the scan would evaluate it anyway. */
+	if (node == NULL || IsA(node, PlaceHolderVar) || IsA(node, CaseExpr))
 		return false;
 	if (IsA(node, OpExpr) && ((OpExpr *) node)->opresulttype == FLOAT8OID)
 		state->found = gx_read_score(state->search, node, false);
@@ -272,28 +274,29 @@ gx_find_score(const GxTextSearch *search, List *expressions)
 	return state.found;
 }
 
-/* Turns each <#> into a call of its function, which is equal() to nothing in the scan's tuple. */
+/* Changes each <#> and each distance, so that it is equal() to nothing in the scan's tuple. */
 static Node *
-operators_to_calls(Node *node, void *context)
+disguise_scores(Node *node, void *context)
 {
 	const OpExpr *call = (OpExpr *) node;
 
 	if (node == NULL)
 		return NULL;
+	if (gx_is_distance(node))
+	{
+		FuncExpr *distance = copyObject((FuncExpr *) node);
+
+		distance->inputcollid = C_COLLATION_OID; /* which the functions ignore */
+		return (Node *) distance;
+	}
 	if (!IsA(node, OpExpr) || !is_rank_function(call->opfuncid))
-		return expression_tree_mutator(node, operators_to_calls, context);
+		return expression_tree_mutator(node, disguise_scores, context);
 	return (Node *) makeFuncExpr(call->opfuncid, FLOAT8OID, copyObject(call->args), InvalidOid,
 								 call->inputcollid, COERCE_EXPLICIT_CALL);
 }
 
-Expr *
-gx_score_from_row(Expr *score)
+Node *
+gx_score_from_row(Node *expression)
 {
-	FuncExpr *mirrored;
-
-	if (!gx_is_distance((Node *) score))
-		return (Expr *) operators_to_calls((Node *) score, NULL);
-	mirrored = copyObject((FuncExpr *) score);
-	mirrored->args = list_make2(lsecond(mirrored->args), linitial(mirrored->args));
-	return &mirrored->xpr;
+	return disguise_scores(expression, NULL);
 }

@@ -99,6 +99,9 @@ extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum free,
 extern TupleTableSlot *gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row,
 										 const NullableDatum *computed, bool recheck);
 
+/* If the score in the scan's tuple is NULL, raises any error that computing it would. */
+extern void gx_tuple_confirm_null(GxTextScan *scan);
+
 /* Makes the slot for the table's rows, and the fetcher, unless they exist. */
 extern void gx_scan_open_heap(GxTextScan *scan);
 

@@ -173,7 +173,8 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 	int ncolumns = tuple->tts_tupleDescriptor->natts;
-	int last = recheck || computed == NULL ? scan->last_attribute : scan->last_used;
+	int last =
+		recheck || computed == NULL || computed->isnull ? scan->last_attribute : scan->last_used;
 
 	ResetExprContext(scan->base.ss.ps.ps_ExprContext);
 	slot_getsomeattrs(row, last);
@@ -204,6 +205,13 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 	if (computed == NULL && scan->plan->order.nparts > 0)
 		set_column(tuple, ncolumns - 1, value_for_tuple(scan, GX_EXPRS_SCORE, 0));
 	return tuple;
+}
+
+void
+gx_tuple_confirm_null(GxTextScan *scan)
+{
+	if (gx_tuple_score(scan->base.ss.ss_ScanTupleSlot).isnull)
+		(void) value_for_tuple(scan, GX_EXPRS_SCORE, 0);
 }
 
 void

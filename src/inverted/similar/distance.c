@@ -16,13 +16,14 @@ typedef struct LengthSearch
 	bool fits;
 } LengthSearch;
 
-/* The elements of an array, finite or not; none if it is no vector. */
+/* The elements of an array, finite or not; none if one is NULL. Like the index, ignores its shape.
+ */
 static GxVector
 elements_of(ArrayType *array)
 {
-	bool valid = ARR_NDIM(array) == 1 && !array_contains_nulls(array);
+	int count = array_contains_nulls(array) ? 0 : ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 
-	return (GxVector){(const float *) ARR_DATA_PTR(array), valid ? ARR_DIMS(array)[0] : 0};
+	return (GxVector){(const float *) ARR_DATA_PTR(array), count};
 }
 
 static bool
@@ -40,7 +41,7 @@ gx_vector(ArrayType *array)
 {
 	if (!is_valid(elements_of(array)))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("a vector must be a one-dimensional array of finite numbers"),
+						errmsg("a vector must be an array of finite numbers"),
 						errdetail("It may not be empty, or hold NULL, NaN or infinity.")));
 	return elements_of(array);
 }
