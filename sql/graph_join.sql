@@ -72,6 +72,19 @@ BEGIN;
 DECLARE updating CURSOR FOR SELECT dst FROM wide WHERE src = 149;
 FETCH updating;
 DELETE FROM wide WHERE CURRENT OF updating RETURNING total;
+DECLARE limited CURSOR FOR SELECT dst FROM wide WHERE src = 1000 LIMIT 100;
+FETCH limited;
+DELETE FROM wide WHERE CURRENT OF limited RETURNING src;
+SET LOCAL cursor_tuple_fraction = 1;
+DO $$
+DECLARE
+	whole CURSOR FOR SELECT dst FROM wide WHERE src = 1001;
+BEGIN
+	FOR edge IN whole LOOP
+		DELETE FROM wide WHERE CURRENT OF whole;
+	END LOOP;
+END $$;
+SELECT count(*) FROM wide WHERE src = 1001;
 ROLLBACK;
 
 -- A count over whole tables bypasses the planner, but not invalidation, privileges or policies.
@@ -143,6 +156,12 @@ EXPLAIN (COSTS OFF) :optional;
 EXPLAIN (COSTS OFF) SELECT sum(b.dst) FROM :path;
 EXPLAIN (COSTS OFF) SELECT max(b.dst) FROM :path;
 SELECT (SELECT sum(b.dst) FROM :path), max(b.dst), count(DISTINCT b.dst) FROM :path;
+
+-- A volatile subquery tells repeated rows apart.
+SELECT count(DISTINCT (SELECT gen_random_uuid()::text || b.src)) = (SELECT count(*) FROM :path) AS joined
+FROM :path;
+SELECT count(DISTINCT (SELECT gen_random_uuid()::text || a)) = gpu_count('pays', '(a)->()') AS matched
+FROM gpu_match('pays', '(a)->()') AS m(a int);
 
 -- Comparisons of ids, constants, labels and absent edges
 PREPARE suggestions(int[], text) AS

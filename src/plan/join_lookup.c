@@ -136,10 +136,17 @@ has_loop_path(const RelOptInfo *rel)
 	return false;
 }
 
+/* The fraction gives away a cursor that loads the library, and so is planned without its hook. */
+static bool
+is_for_cursor(const PlannerInfo *root)
+{
+	return (gx_planning_cursor && root->query_level == 1) ||
+		   (root->tuple_fraction > 0 && root->tuple_fraction < 1);
+}
+
 static void
 plan_table(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
 {
-	bool cursor = root->tuple_fraction > 0 && root->tuple_fraction < 1;
 	GxJoinPattern *pattern;
 	Cost scanning;
 	ListCell *cell;
@@ -148,7 +155,8 @@ plan_table(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry
 		next_rel_hook(root, rel, index, entry);
 
 	/* WHERE CURRENT OF needs a cursor to scan the table itself. */
-	if (entry->inh || !gx_join_rel_indexed(root, rel) || !gx_join_is_allowed(root) || cursor)
+	if (entry->inh || !gx_join_rel_indexed(root, rel) || !gx_join_is_allowed(root) ||
+		is_for_cursor(root))
 		return;
 	scanning = cost_without_index(rel);
 

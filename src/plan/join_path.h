@@ -26,6 +26,9 @@ extern void gx_join_search_init(void);
 extern void gx_join_shortcut_init(void);
 extern void gx_join_lookup_init(void);
 
+/* join_shortcut.c: whether the statement that is being planned is a cursor's. */
+extern bool gx_planning_cursor;
+
 /* Whether a table's own conditions hold a column to values that a bind could take. */
 extern bool gx_join_may_be_pinned(const RelOptInfo *rel);
 

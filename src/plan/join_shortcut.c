@@ -41,6 +41,8 @@ typedef struct FlatJoin
 	List *conditions;
 } FlatJoin;
 
+bool gx_planning_cursor;
+
 static planner_hook_type next_planner_hook;
 
 /* Whether a statement is SELECT count(*) with no clause but FROM and WHERE. */
@@ -229,23 +231,45 @@ plan_count(Query *query)
 																	: NULL;
 }
 
+/* Another extension's planner must see the whole statement, since it may add to its meaning. */
 static PlannedStmt *
-plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
+plan_whole(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	planner_hook_type next = next_planner_hook != NULL ? next_planner_hook : standard_planner;
-	Plan *plan = gx_enable_join && is_bare_count(query) && (options & CURSOR_OPT_SCROLL) == 0
-					 ? plan_count(query)
-					 : NULL;
+	Plan *plan = NULL;
 	PlannedStmt *statement;
 
+	if (next_planner_hook != NULL)
+		return next_planner_hook(query, text, options, parameters);
+	if (gx_enable_join && is_bare_count(query) && (options & CURSOR_OPT_SCROLL) == 0)
+		plan = plan_count(query);
 	if (plan == NULL)
-		return next(query, text, options, parameters);
+		return standard_planner(query, text, options, parameters);
 	query->jointree = makeFromExpr(NIL, NULL);
 	query->hasAggs = false;
 	linitial_node(TargetEntry, query->targetList)->expr =
 		(Expr *) makeNullConst(INT8OID, -1, InvalidOid);
-	statement = next(query, text, options & ~CURSOR_OPT_PARALLEL_OK, parameters);
+	statement = standard_planner(query, text, options & ~CURSOR_OPT_PARALLEL_OK, parameters);
 	statement->planTree = plan;
+	return statement;
+}
+
+/* Planning may call functions that plan statements of their own. */
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	bool enclosing = gx_planning_cursor;
+	PlannedStmt *statement;
+
+	gx_planning_cursor = (options & CURSOR_OPT_FAST_PLAN) != 0;
+	PG_TRY();
+	{
+		statement = plan_whole(query, text, options, parameters);
+	}
+	PG_FINALLY();
+	{
+		gx_planning_cursor = enclosing;
+	}
+	PG_END_TRY();
 	return statement;
 }
 

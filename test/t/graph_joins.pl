@@ -207,4 +207,23 @@ for my $round (1 .. 4 * scale())
 }
 cmp_ok($taken, '>', 0.6 * $total, "$taken of $total joins ran as patterns");
 
+# OFFSET 0 leaves a count to the planner, whose pattern costs more than one that skips it.
+sub skips_planner
+{
+	my $count = 'SELECT count(*) FROM ring a JOIN ring b ON b.src = a.dst JOIN ring c ON c.src = b.dst';
+	my ($bare, $planned) =
+	  map { $node->safe_psql('postgres', "LOAD 'gpu_index'; EXPLAIN $count $_") } '', 'OFFSET 0';
+	return $bare ne $planned;
+}
+
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE ring AS SELECT n AS src, (n + 1) % 20000 AS dst FROM generate_series(0, 19999) n;
+CREATE INDEX ON ring USING gpu_graph (src, dst);
+VACUUM ANALYZE ring;
+SQL
+ok(skips_planner(), 'a bare count skips the planner');
+$node->append_conf('postgresql.conf', "shared_preload_libraries = 'pg_stat_statements'");
+$node->restart;
+ok(!skips_planner(), "another extension's planner hook sees the whole statement");
+
 done_testing();
