@@ -43,5 +43,9 @@ SELECT checked(query) FROM unnest(ARRAY[
 	$$SELECT body <#> 'w5', generate_series(1, 2) FROM docs WHERE body @@@ 'w5' GROUP BY id$$,
 	$$SELECT id FROM docs WHERE body @@@ 'w5' GROUP BY id HAVING body <#> 'w5' < -count(*)$$]) query;
 
+-- The ties at 0 could come from the B-tree, but for a volatile key or a one-time filter.
+SELECT checked($$SELECT body FROM docs ORDER BY body <#> 'none', id, random() LIMIT 3$$);
+SELECT checked($$SELECT id FROM docs WHERE (SELECT true) ORDER BY body <#> 'w10', id LIMIT 70$$);
+
 SET client_min_messages = warning;
 DROP SCHEMA text_score_uses CASCADE;

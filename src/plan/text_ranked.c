@@ -62,14 +62,18 @@ static void
 add_tail(const GxTextSearch *search, const GxTextOrder *order, CustomPath *path, GxTextPlan *plan)
 {
 	List *quals = extract_actual_clauses(search->leftover, false);
+	List *restrictions = search->index->rel->baserestrictinfo;
 	Path *tail;
 
 	if ((quals == NIL && list_length(search->root->query_pathkeys) == 1) ||
 		search->term_clauses != NIL || gx_is_distance((Node *) order->score) ||
 		gx_score_thresholds(order, quals) != NIL)
 		return;
-	quals = extract_actual_clauses(search->index->rel->baserestrictinfo, false);
-	if (contain_volatile_functions((Node *) quals) || contain_subplans((Node *) quals))
+
+	/* The tail tests the quals too. Below a one-time filter, its scan would yield no ctid. */
+	quals = extract_actual_clauses(restrictions, false);
+	if (contain_volatile_functions((Node *) quals) || contain_subplans((Node *) quals) ||
+		list_length(quals) < list_length(restrictions))
 		return;
 	tail = gx_tail_path(search, rows_within_limit(search),
 						ranked_rows_cost(search, order, gx_candidate_rows(search)),

@@ -76,11 +76,24 @@ consider_filter(const GxTextSearch *search, const Path *path, Choice *choice)
 	choice->path->pathtarget = tail_target(path->parent);
 }
 
+/* The query's sort keys after the score, if a scan of the table can compute them all; else NIL. */
+static List *
+tie_break(PlannerInfo *root, RelOptInfo *rel)
+{
+	List *keys = list_copy_tail(root->query_pathkeys, 1);
+	ListCell *cell;
+
+	foreach(cell, keys)
+		if (!relation_can_be_sorted_early(root, rel, lfirst_node(PathKey, cell)->pk_eclass, false))
+			return NIL;
+	return keys;
+}
+
 Path *
 gx_tail_path(const GxTextSearch *search, double limit, Cost cost, bool *ordered)
 {
 	RelOptInfo *rel = search->index->rel;
-	List *keys = list_copy_tail(search->root->query_pathkeys, 1);
+	List *keys = tie_break(search->root, rel);
 	Choice choice = {.cost = cost};
 	ListCell *cell;
 
