@@ -115,6 +115,15 @@ FROM unnest(ARRAY[
 	$$SELECT %s ANY (%s) FROM docs ORDER BY id$$,
 	$$SELECT count(*) FROM (SELECT * FROM docs OFFSET 0) d WHERE %s ANY (%s)$$,
 	$$WITH d AS MATERIALIZED (TABLE docs) SELECT count(*) FROM d WHERE %s ANY (%s)$$]) statement;
+SELECT rows_of(format(statement, $$body @@@ ANY ('{cats,hash}')$$)) =
+	rows_of(format(statement, $$to_tsvector('simple', body) @@ 'cats | hash'$$)) AS same
+FROM unnest(ARRAY[
+	$$SELECT id FROM barrier ORDER BY %s, id$$,
+	$$SELECT id FROM (TABLE docs UNION ALL TABLE docs) d ORDER BY %s, id$$,
+	$$WITH d AS MATERIALIZED (TABLE docs) SELECT %s, count(*) FROM d GROUP BY 1 ORDER BY 1$$,
+	$$SELECT hit FROM generate_series(0, 40) n
+	  LEFT JOIN (SELECT id, coalesce(%s, false) AS hit FROM barrier) b ON id = n ORDER BY n$$]) statement;
+SELECT id FROM docs, LATERAL (SELECT WHERE body @@@ ANY ('{cats}') LIMIT 1) found;
 SELECT try($$SELECT id FROM docs WHERE body @@@ ANY ('{w70:*,w80 & cat}'::tsquery[]) ORDER BY 1$$);
 
 -- Text that is no indexed column.

@@ -32,7 +32,8 @@ CREATE TABLE statements AS SELECT * FROM unnest(ARRAY[
 	$$SELECT count(*) FROM %s WHERE body @@@ 'cat' AND day < '2023-01-01'$$,
 	$$SELECT query_no, rank, score FROM gpu_search('%s_text', '{cat,fast w9}', 30)$$,
 	$$SELECT id, score FROM gpu_search('%s_text', '{w9}', 999, '{"category": 2}') ORDER BY 1$$,
-	$$SELECT id, body <#> 'w9' FROM %s WHERE body @@@ ANY ('{w9,w70}'::text[]) ORDER BY 1$$
+	$$SELECT id, body <#> 'w9' FROM %s WHERE body @@@ ANY ('{w9,w70}'::text[]) ORDER BY 1$$,
+	$$SELECT id FROM %s ORDER BY body @@@ ANY ('{w9,w70}') DESC, id LIMIT 200$$
 ]) WITH ORDINALITY s(statement, number);
 CREATE VIEW compared AS
 SELECT number, scans(format(statement, 'docs')) LIKE '%Gpu%' AS custom_scan, cardinality(found) AS rows,

@@ -186,6 +186,19 @@ bind_arrays_in(Node *node, void *root)
 	return expression_tree_walker(node, bind_arrays_in, root);
 }
 
+/* The planner may have copied sort keys, and the values below outer joins. */
+static void
+bind_arrays_in_copies(PlannerInfo *root, const RelOptInfo *rel)
+{
+	ListCell *cell, *member;
+
+	foreach(cell, root->eq_classes)
+		foreach(member, lfirst_node(EquivalenceClass, cell)->ec_members)
+			(void) bind_arrays_in((Node *) lfirst_node(EquivalenceMember, member)->em_expr, root);
+	(void) bind_arrays_in((Node *) root->placeholder_list, root);
+	(void) bind_arrays_in((Node *) rel->reltarget->exprs, root);
+}
+
 void
 gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel)
 {
@@ -193,14 +206,18 @@ gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel)
 
 	(void) query_tree_walker(root->parse, bind_arrays_in, root,
 							 QTW_IGNORE_RANGE_TABLE | QTW_IGNORE_CTE_SUBQUERIES);
+	bind_arrays_in_copies(root, rel);
 
-	/* Partitions above this one have copied their restrictions already. */
+	/* Partitions above this one have copied their restrictions and targets already. */
 	while (root->append_rel_array != NULL && root->append_rel_array[table] != NULL)
 	{
+		const RelOptInfo *parent;
+
 		table = root->append_rel_array[table]->parent_relid;
-		(void) bind_arrays_in(
-			(Node *) extract_actual_clauses(root->simple_rel_array[table]->baserestrictinfo, false),
-			root);
+		parent = root->simple_rel_array[table];
+		(void) bind_arrays_in((Node *) extract_actual_clauses(parent->baserestrictinfo, false),
+							  root);
+		(void) bind_arrays_in((Node *) parent->reltarget->exprs, root);
 	}
 }
 

@@ -81,10 +81,12 @@ gx_text_rank(PG_FUNCTION_ARGS)
 Datum
 gx_text_unbound(PG_FUNCTION_ARGS)
 {
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("could not determine which gpu index to take the configuration from"),
-			errdetail("The left operand of @@@ or <#> does not come from one table."),
-			errhint("Name the index with gpu_query('index', 'words'), or match without one by "
-					"gpu_websearch('english', 'words')."));
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		errmsg("could not determine which gpu index to take the configuration from"),
+		errdetail(
+			"The left operand of @@@ or <#> does not come from one table, or is used with ANY or ALL in a subquery that does not read its table."),
+		errhint("Name the index with gpu_query('index', 'words'), or match without one by "
+				"gpu_websearch('english', 'words')."));
 	PG_RETURN_VOID();
 }
