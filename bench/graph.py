@@ -121,8 +121,10 @@ def hops(bench: Bench) -> None:
             bench.check(f"two hops from {start}", got, joined)
     pick = f"\\set start random(0, {vertices - 1})\n"
     for clients, words in ((1, "one client"), (64, "64 clients")):
-        rate = bench.pgbench([pick + ours], clients).per_second
-        joined_rate = bench.pgbench([pick + theirs], clients, "gpu_index.enable_join=off")
+        rate = bench.pgbench([pick + ours], clients, warm_up=1).per_second
+        joined_rate = bench.pgbench(
+            [pick + theirs], clients, "gpu_index.enable_join=off", warm_up=1
+        )
         peer = ("B-tree", joined_rate.per_second)
         bench.record(f"Two hops from one vertex, {words}", rate, "/s", peer, times=1)
 

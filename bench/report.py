@@ -22,7 +22,7 @@ HEADLINES = {
     ("text.top", "Top 10, one client", "", "pg_textsearch"): "BM25 top 10 of 4 million passages",
     ("text.top", "Top 10, 64 clients", "", "pg_textsearch"): "The same from 64 clients",
     ("text.build", "Build", "", "pg_textsearch"): "Building that index",
-    ("text.match", "count(*), any word", "", "GIN"): "Counting matches in 1 million",
+    ("text.match", "count(*), any word", "", "GIN"): "Counting the passages that match",
     ("graph.counts", "rmat_20_57", "triangles", "G2Miner"): "Triangles among 16 million edges",
     ("graph.counts", "rmat_20_57", "4-cliques", "G2Miner"): "4-cliques among them",
     ("graph_joins.cyclic", "facebook: 4-cliques", "", "PostgreSQL"): (

@@ -106,7 +106,7 @@ def batch(bench: Bench) -> None:
     statement = f"SELECT query_no, rank, id, score FROM {call}"
     for work, seconds, bound in [
         ("one client", bench.latency([statement]), 150_000),
-        ("eight clients", bench.pgbench([statement], 8).mean / 8, 400_000),
+        ("eight clients", bench.pgbench([statement], 8, warm_up=1).mean / 8, 400_000),
         ("one client, with ctid", bench.latency([f"SELECT * FROM {call}"]), None),
     ]:
         bench.record(
@@ -131,10 +131,7 @@ def any_word_sample(bench: Bench, corpus: Corpus, queries: Queries) -> list[str]
 
 
 def match(bench: Bench) -> None:
-    """On a quarter of the rows, since GIN's table takes long to make."""
-    whole = setup.passages(bench)
-    corpus, queries = Corpus("quarter", whole.rows // 4, bench.seed), whole.queries(QUERIES)
-    setup.gpu_index(bench, corpus)
+    corpus, queries = workload(bench)
     generator = random.Random(bench.seed)
     any_word = any_word_sample(bench, corpus, queries)
     phrases = [f'"{" ".join(random_phrase(generator))}"' for _ in range(QUERIES // 2)]
@@ -210,7 +207,7 @@ def insert(bench: Bench) -> None:
             f"\\set id random(0, {source.rows - 1})\n"
             f"INSERT INTO {table} SELECT * FROM {source.table} WHERE id = :id"
         )
-        return bench.pgbench([script], 16).per_second
+        return bench.pgbench([script], 16, warm_up=1).per_second
 
     ours = inserts("inserted_gpu", "gpu (body) INCLUDE (id)")
     count = "SELECT count(*) FROM inserted_gpu WHERE id < 1000 AND "
