@@ -157,6 +157,16 @@ EXPLAIN (COSTS OFF) SELECT sum(b.dst) FROM :path;
 EXPLAIN (COSTS OFF) SELECT max(b.dst) FROM :path;
 SELECT (SELECT sum(b.dst) FROM :path), max(b.dst), count(DISTINCT b.dst) FROM :path;
 
+-- More matches than a bigint holds are an error only where they are counted.
+CREATE TABLE heavy WITH (autovacuum_enabled = off) AS SELECT 1 AS src, n AS dst FROM generate_series(1, 3000) n;
+CREATE INDEX ON heavy USING gpu_graph (src, dst);
+\set star 'heavy a JOIN heavy b USING (src) JOIN heavy c USING (src) JOIN heavy d USING (src) JOIN heavy e USING (src) JOIN heavy f USING (src)'
+SELECT DISTINCT src FROM :star;
+SELECT src, count(*) FROM :star GROUP BY 1;
+
+-- An aggregate's ORDER BY is computed for every row.
+SELECT count(1 ORDER BY 1 / (b.src - 2)) FROM :path;
+
 -- A volatile subquery tells repeated rows apart.
 SELECT count(DISTINCT (SELECT gen_random_uuid()::text || b.src)) = (SELECT count(*) FROM :path) AS joined
 FROM :path;

@@ -36,6 +36,13 @@ SELECT * FROM gpu_match('clique', '(a)->(b)') AS m(a text, b numeric) WHERE a = 
 \set long 'gpu_match(''clique'', ''(a)->()->()->()->()->()->()->()->(z)'', mode => ''homomorphisms'')'
 SELECT z, count(*) FROM :long AS m(a int, z int) GROUP BY 1 HAVING count(*) < 50 ORDER BY 1;
 SELECT count(DISTINCT a), max(a) FROM :long AS m(a int);
+
+-- More matches than a bigint holds are an error only where they are counted.
+CREATE TABLE heavy AS SELECT 1 AS src, n AS dst FROM generate_series(1, 3000) n;
+CREATE INDEX ON heavy USING gpu_graph (src, dst);
+\set star 'gpu_match(''heavy'', ''(a)->(), (a)->(), (a)->(), (a)->(), (a)->(), (a)->()'') AS m(a int)'
+SELECT DISTINCT a FROM :star;
+SELECT a, count(*) FROM :star GROUP BY 1;
 CREATE TABLE padded (src text, dst text);
 INSERT INTO padded VALUES ('1', 'x'), ('01', 'x'), ('01', 'y');
 CREATE INDEX ON padded USING gpu_graph (src, dst);

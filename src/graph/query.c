@@ -241,6 +241,8 @@ write_request(GxQuery *query)
 		piece_rows(query, query->rows_wanted > 0 ? query->rows_wanted : FIRST_PIECE_ROWS);
 	if (query->profile != NULL)
 		request->flags |= GX_GRAPH_EXPLAIN;
+	if (query->saturates)
+		request->flags |= GX_GRAPH_SATURATE;
 	if (!enable_refinement)
 		request->flags |= GX_GRAPH_NO_REFINEMENT;
 	if (!enable_levels)

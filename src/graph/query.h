@@ -74,6 +74,7 @@ typedef struct GxQuery
 	Snapshot snapshot;
 	GxGraphAction action;
 	bool plan_only;
+	bool saturates;			 /* no weight becomes a count, so one beyond bigint is no error */
 	uint64 rows_wanted;		 /* probably all that will be read; 0 if unknown */
 	GxQueryProfile *profile; /* may be NULL */
 

@@ -24,7 +24,7 @@ gx_counts_rows(const Node *node)
 		return gx_is_count_star(node);
 	argument = (const Const *) linitial_node(TargetEntry, call->args)->expr;
 	return IsA(argument, Const) && !argument->constisnull && call->aggfilter == NULL &&
-		   call->aggdistinct == NIL;
+		   call->aggdistinct == NIL && call->aggorder == NIL;
 }
 
 Node *

@@ -89,6 +89,7 @@ start_query(GxJoinScan *scan, int probed)
 							 .ninputs = scan->spec.nrelations,
 							 .snapshot = scan->base.ss.ps.state->es_snapshot,
 							 .action = probed == GX_NO_PROBE ? scan->spec.action : GX_GRAPH_LIST,
+							 .saturates = !scan->spec.counted || probed != GX_NO_PROBE,
 							 .rows_wanted = scan->spec.rows_wanted,
 							 .profile = probed == GX_NO_PROBE ? scan->profile : NULL,
 							 .describe = gx_join_describe,

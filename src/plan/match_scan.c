@@ -152,6 +152,7 @@ start_pass(MatchScan *scan, bool plan_only)
 
 		query->action = gives_rows(scan) ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
 		query->plan_only = plan_only;
+		query->saturates = scan->kind == GX_SCAN_DISTINCT;
 		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 		query->profile = scan->profile;
 		if (gives_rows(scan))

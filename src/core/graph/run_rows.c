@@ -89,28 +89,29 @@ describe_output(GxRun *run, const GxTerm *term, bool whole, GxOutput *output)
 			gx_run_share(run, run->group.maps, count * count * sizeof(GxPermutation));
 }
 
-/* Appends tallies as the rows' weights, each times the term's factors. */
+/* A tally times the term's factors. */
+static uint64_t
+weight_of(const GxRun *run, GxTally tally)
+{
+	const GxTerm *term = &run->plan.terms[0];
+
+	for (int i = 0; i < term->nfactors; i++)
+		tally = gx_tally_multiply(tally, term->factors[i]);
+	if (tally > INT64_MAX && !gx_run_has_flag(run, GX_GRAPH_SATURATE))
+		gx_wide_overflow();
+	return (uint64_t) GX_MIN(tally, INT64_MAX);
+}
+
 static void
 append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
 {
 	GxBuffer *buffer = &run->job->reply;
-	const GxTerm *term = &run->plan.terms[0];
 	uint64_t *weights;
 
 	reply->weights = gx_message_append(buffer, NULL, reply->count, sizeof(uint64_t));
 	weights = (uint64_t *) (buffer->bytes + reply->weights.offset);
 	for (size_t row = 0; row < reply->count; row++)
-	{
-		GxWideCount total = {{0}};
-
-		if (term->nfactors > 0 || tallies[row] > INT64_MAX)
-		{
-			gx_wide_add_term(&total, term, tallies[row], 1);
-			weights[row] = gx_wide_result(&total, NULL);
-		}
-		else
-			weights[row] = (uint64_t) tallies[row];
-	}
+		weights[row] = weight_of(run, tallies[row]);
 }
 
 void
