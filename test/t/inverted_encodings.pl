@@ -68,6 +68,18 @@ sub check_database
 
 check_database($_, @{ $databases{$_} }) for sort keys %databases;
 
+# In these languages, lower case gives a word ASCII letters that its text does not spell.
+for my $language ($icu ? qw(lt tr) : ())
+{
+	$node->safe_psql('postgres',
+		"CREATE DATABASE $language TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE '$language'");
+	is( $node->safe_psql($language, q{
+			CREATE EXTENSION gpu_index;
+			SELECT bool_and(word @@@ gpu_websearch('simple', word))
+			FROM unnest(ARRAY[U&'\00CClgas', U&'k\00CDta', U&'\0128a', U&'I\0307s', U&'\212Aa']) word}),
+		't', "$language: a word matches itself");
+}
+
 # Lower case makes this word too long.
 is( $node->safe_psql('utf8',
 		q{SELECT * FROM gpu_lexemes('simple', repeat(chr(570), 1000) || ' cats')}),

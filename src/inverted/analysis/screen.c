@@ -20,6 +20,12 @@
 #define STEMMED_LETTERS "eily"
 #define MAX_STEMMED 2
 
+/*
+ * In UTF-8, one byte of each character whose lower case has an ASCII letter: U+0130 and U+212A, and
+ * in Lithuanian U+00CC, U+00CD and U+0128. The last is of U+0307, which Turkish drops after an I.
+ */
+#define TELLTALE_BYTES "\xC4\xAA\x8C\x8D\x87"
+
 #define LOWER_CASE 0x20
 
 typedef uint8 Lanes __attribute__((vector_size(16)));
@@ -42,7 +48,7 @@ fold_lanes(Lanes lanes)
 	return halves[0] | halves[1];
 }
 
-/* Whether a text may have a character whose lower case is ASCII, as U+0130 and U+212A have. */
+/* Whether a text may have other ASCII characters, or other neighbors among them, in lower case. */
 static bool
 may_lower_to_ascii(const char *text, size_t size)
 {
@@ -53,9 +59,12 @@ may_lower_to_ascii(const char *text, size_t size)
 		bits |= load_lanes(text + at);
 	for (; at < size; at++)
 		bits[0] |= (uint8) text[at];
-	return fold_lanes(bits & HIGHBIT) != 0 &&
-		   (GetDatabaseEncoding() != PG_UTF8 || memchr(text, 0xC4, size) != NULL ||
-			memchr(text, 0xAA, size) != NULL);
+	if (fold_lanes(bits & HIGHBIT) == 0)
+		return false;
+	for (const char *byte = TELLTALE_BYTES; *byte != '\0'; byte++)
+		if (memchr(text, *byte, size) != NULL)
+			return true;
+	return GetDatabaseEncoding() != PG_UTF8;
 }
 
 bool
