@@ -31,8 +31,8 @@ typedef struct GxTextScan
 	const CustomScan *node;
 	AttrNumber *attributes; /* of the table, for each column of the scan's tuple */
 	int last_attribute;
-	int last_used;					   /* by the quals and the plan above */
-	List *states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
+	int last_used;							 /* by the quals and the plan above */
+	ExprState **states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
 
 	/* What the quals and the plan above use. */
 	bool uses_table;

@@ -63,24 +63,23 @@ static inline NullableDatum
 value_of(GxTextScan *scan, GxTextExprs which, int number)
 {
 	PlanState *state = &scan->base.ss.ps;
-	const Const *constant = list_nth(gx_scan_expressions(scan, which), number);
+	const List *expressions = gx_scan_expressions(scan, which);
+	const Const *constant = list_nth(expressions, number);
 	NullableDatum value;
-	ListCell *cell;
 
 	if (IsA(constant, Const))
 		return (NullableDatum){constant->constvalue, constant->constisnull};
-	if (scan->states[which] == NIL)
+	if (scan->states[which] == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(state->state->es_query_cxt);
 
-		foreach(cell, gx_scan_expressions(scan, which))
-			scan->states[which] =
-				lappend(scan->states[which],
-						IsA(lfirst(cell), Const) ? NULL : ExecInitExpr(lfirst(cell), state));
+		scan->states[which] = palloc0(list_length(expressions) * sizeof(ExprState *));
+		for (int i = 0; i < list_length(expressions); i++)
+			if (!IsA(list_nth(expressions, i), Const))
+				scan->states[which][i] = ExecInitExpr(list_nth(expressions, i), state);
 		MemoryContextSwitchTo(caller);
 	}
-	value.value =
-		ExecEvalExpr(list_nth(scan->states[which], number), state->ps_ExprContext, &value.isnull);
+	value.value = ExecEvalExpr(scan->states[which][number], state->ps_ExprContext, &value.isnull);
 	return value;
 }
 
