@@ -189,14 +189,26 @@ def candidates(bench: Bench, sql: str, stage: str) -> int:
     return sum(step[stage] for step in plan["Steps"])
 
 
+def house_with_a_rare_label(bench: Bench) -> dict[str, str]:
+    """Each label has half as many vertices as the one before."""
+    table = tables.rmat(bench, 22, 45)
+    label = "floor(ln(4096::float8 / ((hashint4(i) & 4095) + 1)) / ln(2::float8))::int"
+    ids = f"generate_series(0, {1 << tables.shrunk(bench, 22)}) i"
+    kinds = f"SELECT i AS id, {label} AS label FROM {ids}"
+    tables.from_query(bench, "kinds", kinds, "id, label")
+    house = "(a:6)-(b:1)-(c:0)-(d:2)-(a), (b)-(e:3)-(c)"
+    count = f"SELECT gpu_count('{table}', '{house}', vertices => 'kinds')"
+    return {f"{table}: labelled houses": count}
+
+
 def stages(bench: Bench) -> None:
     """What Level-CSR buys over one task for each vertex, and what refinement removes."""
     table = tables.rmat(bench, 18, 57)
     tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a), (c)->(d)')"
     cases = {f"{table}: triangles": TRIANGLE.count(table), f"{table}: tailed triangles": tailed}
     github = github_counts(bench)
-    cases |= {f"github: Q_{number}": github[number][0] for number in (6, 9, 11) if github}
-    for work, sql in cases.items():
+    labelled = {f"github: Q_{number}": github[number][0] for number in (6, 11) if github}
+    for work, sql in (cases | labelled | house_with_a_rare_label(bench)).items():
         seconds, count = bench.count(sql)
         bench.record(work, seconds, variant="default")
         for setting in ("enable_levels", "enable_refinement"):
@@ -204,7 +216,7 @@ def stages(bench: Bench) -> None:
                 seconds, same = bench.count(sql)
             bench.check(work, count, same)
             bench.record(work, seconds, variant=f"{setting} off")
-        if work.startswith("github"):
+        if work not in cases:
             kept = candidates(bench, sql, "Refined") / candidates(bench, sql, "Screened")
             bench.record(work, 100 - 100 * kept, "%", variant="candidates refined away")
 
