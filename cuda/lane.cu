@@ -217,7 +217,8 @@ gx_lane_paging(GxLane *lane)
 	return &((Lane *) lane)->paging;
 }
 
-/* Waits for an event or the stream, and raises the kernels' flag if the job is canceled meanwhile.
+/*
+ * Waits for an event or the stream, and raises the kernels' flag if the job is canceled meanwhile.
  */
 static cudaError_t
 drain(Lane *lane, cudaEvent_t event = nullptr)

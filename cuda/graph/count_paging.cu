@@ -11,7 +11,8 @@
  */
 #include "graph/count_stream.cuh"
 
-/* A smaller chunk crosses the bus in less time than its launches take, so it gets a larger share.
+/*
+ * A smaller chunk crosses the bus in less time than its launches take, so it gets a larger share.
  */
 #define FULL_CHUNK_BYTES ((size_t) 4 << 20)
 #define TIGHT_SHARE 6

@@ -35,7 +35,8 @@ struct GxStream
 /* Makes one stretch of scratch ready for a count over these lists, and returns its size. */
 size_t gx_stream_reserve(GxLane *lane, const GxAdjacency *lists);
 
-/* Whether lists must stream. If gpu_index.access_mode forbids it, records them as read zero-copy.
+/*
+ * Whether lists must stream. If gpu_index.access_mode forbids it, records them as read zero-copy.
  */
 bool gx_stream_wanted(GxLane *lane, const GxAdjacency *lists);
 

@@ -4,7 +4,8 @@
  */
 #include "graph/csr.cuh"
 
-/* A relation up to this part of the limit stays on the device, for later adjacencies and patches.
+/*
+ * A relation up to this part of the limit stays on the device, for later adjacencies and patches.
  */
 #define SEGMENT_SHARE 8
 

@@ -99,7 +99,8 @@ group_window(const GxInvSearch &search, const GxInvPiece &piece, uint32_t window
 		count_groups(search, piece, begin, rows, count, slots);
 }
 
-/* A warp owns a window of a piece, and a lane one of its rows at a time. Bound by reading values.
+/*
+ * A warp owns a window of a piece, and a lane one of its rows at a time. Bound by reading values.
  */
 static __global__ void
 __launch_bounds__(GX_INV_COLLECT_WARPS *GX_WARP)

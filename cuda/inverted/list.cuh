@@ -181,7 +181,8 @@ gx_inv_list_of_lane(const GxInvList &list, int lane)
 			__shfl_sync(GX_ALL_LANES, list.count, lane), 0};
 }
 
-/* A warp calls visit(posting, row) for those postings of a block whose rows are begin to end - 1.
+/*
+ * A warp calls visit(posting, row) for those postings of a block whose rows are begin to end - 1.
  */
 template <typename Visit>
 static __device__ __forceinline__ void

@@ -97,7 +97,8 @@ is_only_tested(const PlannerInfo *root, const RelOptInfo *rel)
 	return false;
 }
 
-/* Subqueries in expressions are plans by now, and what they call is seen only in their own roots.
+/*
+ * Subqueries in expressions are plans by now, and what they call is seen only in their own roots.
  */
 static bool
 may_be_volatile(const PlannerInfo *root)

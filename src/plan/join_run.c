@@ -231,7 +231,8 @@ raise_failures(GxJoinScan *scan)
 	}
 }
 
-/* A count would be wrong without the failed rows. Other rows come first, and may satisfy a LIMIT.
+/*
+ * A count would be wrong without the failed rows. Other rows come first, and may satisfy a LIMIT.
  */
 static void
 start_pass(GxJoinScan *scan)

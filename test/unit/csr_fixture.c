@@ -11,7 +11,8 @@
 #define MAX_PARTS 2
 #define MAX_PART_SEGMENTS 4
 
-/* A lane always reports a megabyte of room. Under a limit below this, the builder hears the truth.
+/*
+ * A lane always reports a megabyte of room. Under a limit below this, the builder hears the truth.
  */
 #define SCANT_LIMIT (1 << 20)
 

@@ -285,7 +285,8 @@ random_graphs(void)
 	}
 }
 
-/* Several runs and pieces of ids, of a first build and of a patch, from rows that come in slices.
+/*
+ * Several runs and pieces of ids, of a first build and of a patch, from rows that come in slices.
  */
 static void
 graphs_in_pieces(void)

@@ -2,10 +2,10 @@
  * segment_keys.h
  *	  Keys that mean the same in all of a job's graph segments.
  *
- * An integer is its own key. For strings, the segments' dictionaries are laid end to end, those of
- *larger segments first, and a string's key is its first position there. So keys are exact and
- *nearly dense, the first dictionary needs no translation, and a segment's keys do not change when
- *smaller segments do. Their order is not the strings' order.
+ * An integer is its own key. For strings, the segments' dictionaries are laid end to end, those
+ * of larger segments first, and a string's key is its first position there. So keys are exact and
+ * nearly dense, the first dictionary needs no translation, and a segment's keys do not change
+ * when smaller segments do. Their order is not the strings' order.
  */
 #ifndef GX_GRAPH_SEGMENT_KEYS_H
 #define GX_GRAPH_SEGMENT_KEYS_H

@@ -168,7 +168,8 @@ cut_strings(GxGraphInput *inputs, int count, int part, int nparts)
 	return cuts;
 }
 
-/* The same for a part of the rows. Tells a writer, if any, about its first source's earlier rows.
+/*
+ * The same for a part of the rows. Tells a writer, if any, about its first source's earlier rows.
  */
 static uint32_t *
 cut_edges(GxGraphInput *inputs, int count, int part, int nparts, GxGraphWriter *writer)

@@ -208,7 +208,8 @@ gx_inv_is_ranked(uint32_t output)
 	return output == GX_INV_TOP || output == GX_INV_NEAREST;
 }
 
-/* The last of some ascending ranges, at least one, that starts at or below a value; or the first.
+/*
+ * The last of some ascending ranges, at least one, that starts at or below a value; or the first.
  */
 GX_INLINE const GxInvRange *
 gx_inv_last_range(const GxInvRange *ranges, uint32_t count, uint64_t value)

@@ -10,7 +10,8 @@
 
 typedef uint8_t Sixteen __attribute__((vector_size(16)));
 
-/* The longest run of a pattern without a wildcard, an escape or a choice of case; it may be empty.
+/*
+ * The longest run of a pattern without a wildcard, an escape or a choice of case; it may be empty.
  */
 static GxInvText
 longest_run(GxInvText pattern)

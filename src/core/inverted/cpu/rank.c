@@ -2,9 +2,9 @@
  * rank.c
  *	  Finds a query's best rows on the CPU.
  *
- * A first pass, in maxscore.c or sweep.c, finds the rows that score. Those that score 0 or NULL are
- *found afterwards, in TID order, if there is room for them. Probes have no lists, so a query with
- *probes takes one pass over every row that matches.
+ * A first pass, in maxscore.c or sweep.c, finds the rows that score. Those that score 0 or NULL
+ * are found afterwards, in TID order, if there is room for them. Probes have no lists, so a query
+ * with probes takes one pass over every row that matches.
  */
 #include <float.h>
 

@@ -4,7 +4,8 @@
  */
 #include "core/inverted/cpu/window.h"
 
-/* Writes the offsets of a word's four lowest bits, of which some may be missing, and clears them.
+/*
+ * Writes the offsets of a word's four lowest bits, of which some may be missing, and clears them.
  */
 static inline uint64_t
 list_four(uint64_t word, uint32_t base, uint16_t *offsets)
