@@ -47,5 +47,14 @@ SELECT checked(query) FROM unnest(ARRAY[
 SELECT checked($$SELECT body FROM docs ORDER BY body <#> 'none', id, random() LIMIT 3$$);
 SELECT checked($$SELECT id FROM docs WHERE (SELECT true) ORDER BY body <#> 'w10', id LIMIT 70$$);
 
+-- Whichever row a plan writes first, it does not count in the scores that the statement returns.
+CREATE TABLE earlier AS SELECT id, body <#> 'w5' AS score FROM docs;
+WITH copied AS (
+	INSERT INTO docs SELECT -id, body FROM docs WHERE body @@@ 'w5'
+	RETURNING -id AS id, body <#> 'w5' AS score)
+SELECT count(*), bool_and(copied.score = earlier.score) FROM copied JOIN earlier USING (id);
+SELECT body <#> 'w5' AS score FROM docs WHERE id = 5 \gset
+UPDATE docs SET body = body || ' the' WHERE id = 5 RETURNING (body <#> 'w5') = :score AS same;
+
 SET client_min_messages = warning;
 DROP SCHEMA text_score_uses CASCADE;

@@ -59,6 +59,34 @@ bind_to_model(const Binding *binding, GxTextQuery *model, Expr *query)
 	return (Expr *) constant;
 }
 
+/*
+ * Notes in a plan that it ranks by an index. This is the one list that reaches the executor in all
+ * versions. The plan cache ignores such an item, which holds the OID itself.
+ */
+static void
+note_statistics(PlannerGlobal *plan, Oid index)
+{
+	PlanInvalItem *item = makeNode(PlanInvalItem);
+
+	item->cacheId = INDEXRELID;
+	item->hashValue = index;
+	plan->invalItems = lappend(plan->invalItems, item);
+}
+
+void
+gx_fix_statistics(const PlannedStmt *plan, MemoryContext statement)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->invalItems)
+	{
+		const PlanInvalItem *item = lfirst(cell);
+
+		if (item->cacheId == INDEXRELID)
+			gx_statistics_fix(item->hashValue, statement);
+	}
+}
+
 /* Binds a query to an index's statistics. */
 static Expr *
 bind_to_index(const Binding *binding, const GxCandidate *candidate, Expr *query)
@@ -74,6 +102,7 @@ bind_to_index(const Binding *binding, const GxCandidate *candidate, Expr *query)
 		source.granted &= origin->granted && !origin->row_security;
 	}
 	plan->relationOids = lappend_oid(plan->relationOids, candidate->index);
+	note_statistics(plan, candidate->index);
 	return bind_to_model(binding, gx_text_query_make(candidate->description->config, &source, NULL),
 						 query);
 }

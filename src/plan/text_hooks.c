@@ -1,11 +1,12 @@
 /*
  * text_hooks.c
- *	  The planner's hooks for gpu indexes.
+ *	  The planner's and the executor's hooks for gpu indexes.
  *
  * They need no preloading, because the planner loads this library when it opens the index.
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -19,6 +20,7 @@
 static get_relation_info_hook_type next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
+static ExecutorStart_hook_type next_start_hook;
 
 /* Runs before the table's restrictions are estimated, or copied to it from its parent. */
 static void
@@ -74,6 +76,16 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 	gx_add_count_path(root, input, output, extra);
 }
 
+/* Statistics taken at the first score would count what the plan happens to have written by then. */
+static void
+start_statement(QueryDesc *query, int flags)
+{
+	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(query, flags);
+	if ((query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE) &&
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		gx_fix_statistics(query->plannedstmt, query->estate->es_query_cxt);
+}
+
 void
 gx_plan_text_init(void)
 {
@@ -87,4 +99,6 @@ gx_plan_text_init(void)
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
+	next_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_statement;
 }

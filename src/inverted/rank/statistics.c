@@ -299,6 +299,19 @@ gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
 		statistics->fixed = gx_view_attempt(read_new_views, &reading);
 }
 
+static void
+read_nothing(const GxInvReader *readers, int count, void *arg)
+{
+}
+
+void
+gx_statistics_fix(Oid index, MemoryContext statement)
+{
+	GxStatisticsSource source = {.index = index, .granted = true};
+
+	gx_statistics_read(gx_statistics(&source, statement), read_nothing, NULL);
+}
+
 GxInvTotals
 gx_statistics_totals(GxStatistics *statistics, int column)
 {

@@ -39,6 +39,9 @@ extern const GxDescription *gx_statistics_description(const GxStatistics *statis
 typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
 extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
 
+/* Fixes an index's statistics ahead of their first use, which still checks privileges. */
+extern void gx_statistics_fix(Oid index, MemoryContext statement);
+
 /* A column's totals, and how many rows hold a term. Only such a body may ask. */
 extern GxInvTotals gx_statistics_totals(GxStatistics *statistics, int column);
 extern uint64 gx_statistics_df(GxStatistics *statistics, int column, GxInvText term);
