@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -15,6 +16,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
@@ -155,6 +157,23 @@ reader_of(const Query *query, RangeTblEntry *entry)
 #endif
 }
 
+/* An expression over a table as an index would hold it. */
+static Node *
+as_indexed(Oid table, Node *expression)
+{
+	expression = renumber_vars(expression, NULL);
+#if PG_VERSION_NUM >= 180000
+	{
+		/* The planner expands virtual columns only once it gets to the table's own query. */
+		Relation relation = table_open(table, NoLock);
+
+		expression = expand_generated_columns_in_expr(expression, relation, 1);
+		table_close(relation, NoLock);
+	}
+#endif
+	return gx_strip_relabels(eval_const_expressions(NULL, expression));
+}
+
 static GxOrigin *
 table_origin(const Scope *scope, RangeTblEntry *entry, Node *expression)
 {
@@ -162,8 +181,7 @@ table_origin(const Scope *scope, RangeTblEntry *entry, Node *expression)
 	Oid reader = reader_of(scope->query, entry);
 
 	origin->table = entry->relid;
-	origin->expression =
-		gx_strip_relabels(eval_const_expressions(NULL, renumber_vars(expression, NULL)));
+	origin->expression = as_indexed(entry->relid, expression);
 	origin->row_security = check_enable_rls(entry->relid, reader, true) == RLS_ENABLED;
 
 	/* ON CONFLICT's "excluded" is marked as a composite type, and needs no privilege. */

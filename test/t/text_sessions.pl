@@ -102,4 +102,18 @@ is( query(
 	$expected,
 	'a stored query is restored');
 
+SKIP:
+{
+	skip 'virtual columns need PostgreSQL 18', 1 if $node->pg_version < 18;
+	is( query(
+			q{
+			CREATE TABLE notes (title text, heading text GENERATED ALWAYS AS (title || ' dogs'));
+			INSERT INTO notes VALUES ('cats'), ('birds');
+			CREATE INDEX ON notes USING gpu ((title || ' dogs'));
+			WITH kept AS MATERIALIZED (TABLE notes)
+			SELECT title FROM kept WHERE heading @@@ 'dog' ORDER BY heading <#> 'bird'}),
+		"birds\ncats",
+		'a virtual column has the index of its expression, also outside its own query');
+}
+
 done_testing();
