@@ -77,7 +77,14 @@ sub statement
 		"SELECT $facet, min(($score) + 0), count($score) $from GROUP BY 1 ORDER BY 1",
 		"SELECT id, word, $score FROM $table $join words ON kind = category $where ORDER BY 1, 2",
 		"SELECT word, id FROM words $join $table ON body \@\@\@ word $where ORDER BY 1, 2 $limit",
-		"SELECT $facet, count(*) $from GROUP BY 1 ORDER BY 1");
+		"SELECT $facet, count(*) $from GROUP BY 1 ORDER BY 1",
+		"SELECT $score, grouping($score), count(*) $from GROUP BY ROLLUP (1) ORDER BY 1, 2",
+		"SELECT DISTINCT ON ($facet) id, $score $from ORDER BY $facet, 2, 1",
+		"SELECT id, rank() OVER (ORDER BY $score $nulls) $from ORDER BY 2, 1 $limit",
+		"SELECT array_agg(id ORDER BY $score, id) FILTER (WHERE $score < -1) $from",
+		"SELECT $score, id $from UNION SELECT 0, kind FROM words ORDER BY 1, 2 $limit",
+		"SELECT kind, id, score FROM words FULL JOIN (SELECT id, coalesce($score, 1) AS score $from)"
+		  . ' found ON id = kind ORDER BY 1, 2');
 }
 
 query(slurp_file("$ENV{GPU_INDEX_SOURCE}/sql/support/ranking.sql"));
@@ -95,7 +102,7 @@ query(
 
 for my $round (1 .. 4 * scale())
 {
-	my $statements = join ', ', map { '$$' . statement() . '$$' } 1 .. 50;
+	my $statements = join ', ', map { '$$' . statement() . '$$' } 1 .. 70;
 	my $bitmaps = $round % 4 < 2 ? 'off' : 'on';
 	my $some = 'id % 9 = ' . int rand 9;
 
