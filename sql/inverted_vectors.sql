@@ -90,6 +90,15 @@ ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}');
 SELECT id FROM points WHERE cardinality(v) = 9 ORDER BY gpu_cosine_distance(v, '{1,1,1,1,1,1,1,1,1}');
 SELECT id FROM points WHERE cardinality(v) = 3 ORDER BY gpu_cosine_distance(v, '{1,1,1}') LIMIT 5;
 
+-- A join leaves such rows out as a condition does, and fails on those that it keeps.
+CREATE TABLE wanted AS SELECT -7 AS id;
+ANALYZE wanted;
+SELECT $$SELECT points.id FROM points JOIN wanted ON points.id + wanted.id < -13
+	WHERE kind = 99 ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}')$$ AS joined \gset
+SELECT outcome(:'joined');
+UPDATE wanted SET id = -8;
+SELECT outcome(:'joined');
+
 -- The shape of an array does not matter.
 INSERT INTO points VALUES (-8, 98, '{{1,2},{3,4}}');
 SELECT gpu_euclidean_distance(v, '{1,2,0,0}') AS by_index FROM points WHERE kind = 98 ORDER BY 1;

@@ -66,6 +66,15 @@ below_steps(const Path *path)
 	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath : path;
 }
 
+/* A path's score, unless it is a distance, which may fail on a row that a later step leaves out. */
+static Expr *
+passable_score(const Path *path)
+{
+	Expr *score = gx_score_of_path(path);
+
+	return score != NULL && !gx_is_distance((Node *) score) ? score : NULL;
+}
+
 /* Copies the steps down to a custom scan, to yield another target. Other paths may share them. */
 static Path *
 with_target(const Path *path, PathTarget *target)
@@ -91,7 +100,7 @@ gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
 	{
 		AggPath *aggregation = lfirst(cell);
 		Expr *score =
-			IsA(aggregation, AggPath) ? gx_score_of_path(below_steps(aggregation->subpath)) : NULL;
+			IsA(aggregation, AggPath) ? passable_score(below_steps(aggregation->subpath)) : NULL;
 
 		if (score != NULL)
 			aggregation->subpath =
@@ -140,7 +149,7 @@ scores_below(const PlannerInfo *root, Path *path)
 				return yield_scores(root, join->outerjoinpath);
 			return NIL;
 		default:
-			score = gx_score_of_path(path);
+			score = passable_score(path);
 			return score != NULL && is_used((Node *) root->processed_tlist, &(Use){(Node *) score})
 					   ? list_make1(score)
 					   : NIL;

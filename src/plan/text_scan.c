@@ -183,13 +183,13 @@ next_tuple(CustomScanState *state)
 	return scan->plan->shape == GX_SHAPE_RANKED ? gx_next_ranked(scan) : gx_next_hit(scan);
 }
 
-/* The next result. Only a row that has passed the quals may raise an error for its score. */
+/* The next result. A row's score may raise an error only if the result holds it. */
 static TupleTableSlot *
 next_result(GxTextScan *scan)
 {
 	TupleTableSlot *result = gx_scan_next(&scan->base, next_tuple);
 
-	if (result != NULL && scan->run.nulls_may_fail)
+	if (result != NULL && scan->run.nulls_may_fail && scan->uses_computed)
 		gx_tuple_confirm_null(scan);
 	return result;
 }
