@@ -114,6 +114,7 @@ FROM unnest(ARRAY[
 	$$SELECT count(*) FROM docs WHERE (%s ALL (%s)) IS NULL$$,
 	$$SELECT %s ANY (%s) FROM docs ORDER BY id$$,
 	$$SELECT count(*) FROM (SELECT * FROM docs OFFSET 0) d WHERE %s ANY (%s)$$,
+	$$SELECT count(*) FROM docs, unnest(ARRAY[%s ANY (%s)]) found WHERE found$$,
 	$$WITH d AS MATERIALIZED (TABLE docs) SELECT count(*) FROM d WHERE %s ANY (%s)$$]) statement;
 SELECT rows_of(format(statement, $$body @@@ ANY ('{cats,hash}')$$)) =
 	rows_of(format(statement, $$to_tsvector('simple', body) @@ 'cats | hash'$$)) AS same

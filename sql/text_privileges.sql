@@ -63,6 +63,15 @@ INSERT INTO docs (body, flag) VALUES ('cat', true) RETURNING body <#> 'cat';
 SELECT * FROM gpu_search('docs_text', '{cat}');
 \set VERBOSITY default
 
+-- A policy may itself search.
+RESET ROLE;
+BEGIN;
+SELECT count(*) FROM docs WHERE body @@@ 'cat or dog';
+ALTER POLICY flagged ON docs USING (body @@@ ANY (ARRAY['cat', 'dog']));
+SET LOCAL ROLE regress_text_reader;
+SELECT count(*) FROM docs;
+ROLLBACK;
+
 -- Other tables of the same query are ranked as usual. The policies of a parent cover its partitions.
 RESET ROLE;
 CREATE TABLE parts (LIKE docs) PARTITION BY LIST (flag);

@@ -234,7 +234,7 @@ gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel)
 	Index table = rel->relid;
 
 	(void) query_tree_walker(root->parse, bind_arrays_in, root,
-							 QTW_IGNORE_RANGE_TABLE | QTW_IGNORE_CTE_SUBQUERIES);
+							 QTW_IGNORE_RC_SUBQUERIES | QTW_IGNORE_JOINALIASES);
 	bind_arrays_in_copies(root, rel);
 
 	/* Partitions above this one have copied their restrictions and targets already. */
