@@ -28,6 +28,13 @@ struct Stack
 	int count;
 	int top;	 /* the chunk being filled */
 	size_t used; /* of that chunk */
+
+	/*
+	 * The chunk of the latest gx_scratch_reserve. It serves a later job only if that reserves too:
+	 * in use for anything else, it would keep most of the memory from the structures being built.
+	 */
+	const uint8_t *reserve;
+	bool reserved; /* by this job */
 };
 
 struct Lane
@@ -60,7 +67,13 @@ static void
 free_chunks(Stack *stack, int kept)
 {
 	while (stack->count > kept)
-		gx_block_free(stack->chunks[--stack->count]);
+	{
+		GxBlock chunk = stack->chunks[--stack->count];
+
+		if (chunk.bytes == stack->reserve)
+			stack->reserve = nullptr;
+		gx_block_free(chunk);
+	}
 }
 
 /* Adds a chunk for size bytes. Chunks grow with the stack, where memory is plentiful. */
@@ -96,6 +109,7 @@ push(Lane *lane, Stack *stack, size_t size)
 	auto serves = [&](int chunk, size_t used)
 	{
 		return used + size <= stack->chunks[chunk].size &&
+			   (stack->reserved || stack->chunks[chunk].bytes != stack->reserve) &&
 			   (stack->use == GX_USE_STAGING || !stack->chunks[chunk].on_host ||
 				size + ((size_t) 2 << 20) > gx_memory_free());
 	};
@@ -160,6 +174,18 @@ void
 gx_scratch_release(GxLane *lane, size_t mark)
 {
 	go_back(&((Lane *) lane)->scratch, mark);
+}
+
+void
+gx_scratch_reserve(GxLane *lane, size_t size)
+{
+	Stack *stack = &((Lane *) lane)->scratch;
+	size_t mark = mark_of(stack);
+
+	stack->reserved = true;
+	push((Lane *) lane, stack, size);
+	stack->reserve = stack->chunks[stack->top].bytes;
+	go_back(stack, mark);
 }
 
 size_t
@@ -323,6 +349,7 @@ gx_lane_end(GxLane *shown, GxTraffic *traffic)
 		free_chunks(&lane->scratch, 0);
 	if (bytes_held(&lane->staging, 0, true) > LASTING_STAGING)
 		free_chunks(&lane->staging, 0);
+	lane->scratch.reserved = false;
 	go_back(&lane->scratch, 0);
 	go_back(&lane->staging, 0);
 	lane->idle_since = gx_now();

@@ -102,6 +102,9 @@ size_t gx_scratch_room(GxLane *lane);
 /* How much more it could have at the expense of idle lanes and of migrated partitions. */
 size_t gx_scratch_utmost(GxLane *lane);
 
+/* Makes one large stretch of scratch ready, from which the next allocations can be served. */
+void gx_scratch_reserve(GxLane *lane, size_t size);
+
 template <typename T>
 static inline T *
 gx_scratch(GxLane *lane, size_t count)

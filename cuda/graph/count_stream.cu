@@ -30,12 +30,10 @@ gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
 	size_t bytes = (lists->entries + (size_t) lists->vertices) * sizeof(uint32_t);
 	size_t spare = GX_MIN(gx_scratch_utmost(lane) / 8 * 7, MOST_COPIES * bytes);
 	size_t size = GX_MAX(spare, bytes / MAX_PASSES + 2 * PADDING_BYTES);
-	size_t mark = gx_scratch_mark(lane);
 
 	if (size > GX_DEVICE_PAGE)
 		size -= size % GX_DEVICE_PAGE;
-	gx_scratch_bytes(lane, size);
-	gx_scratch_release(lane, mark);
+	gx_scratch_reserve(lane, size);
 	return size - PADDING_BYTES;
 }
 

@@ -43,12 +43,10 @@ reserve_scratch(Stream *stream, uint64_t wanted)
 	GxLane *lane = stream->upload->lane;
 	uint64_t room = gx_scratch_room(lane);
 	uint64_t eighth = gx_gpu_usage().limit / 8;
-	size_t mark = gx_scratch_mark(lane);
 
 	if (wanted <= room || 3 * eighth <= room)
 		return room;
-	gx_scratch_bytes(lane, 4 * eighth);
-	gx_scratch_release(lane, mark);
+	gx_scratch_reserve(lane, 4 * eighth);
 	stream->area = {gx_scratch<uint8_t>(lane, 3 * eighth), 3 * eighth};
 	stream->wave_room = eighth / 4 * 3;
 
