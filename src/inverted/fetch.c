@@ -147,7 +147,8 @@ load_rows(const StagedPage *staged)
 	}
 }
 
-/* Moves each page on by a stage. The ring fills gradually, since a scan may stop at its first row.
+/*
+ * Moves each page on by a stage. The ring fills gradually, since a scan may stop at its first row.
  */
 static void
 turn_page(GxFetcher *fetcher)

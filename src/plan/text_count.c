@@ -175,7 +175,8 @@ table_count_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, double 
 	return best;
 }
 
-/* Appends a scan for a table, or for each partition that pruning left. Returns false if one fails.
+/*
+ * Appends a scan for a table, or for each partition that pruning left. Returns false if one fails.
  */
 static bool
 collect_scans(PlannerInfo *root, RelOptInfo *rel, PathTarget *target, double groups, List **scans)

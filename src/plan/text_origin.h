@@ -22,7 +22,8 @@ typedef struct GxOrigin
  */
 extern List *gx_trace_origins(PlannerInfo *root, Node *expression);
 
-/* The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
+/*
+ * The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
  */
 extern Expr *gx_inline_function_column(const PlannerInfo *root, Expr *expression);
 

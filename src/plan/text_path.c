@@ -1,7 +1,7 @@
 /*
  * text_path.c
  *	  What the paths of all custom scans over a gpu index share: their plan, and parts of their
- *cost.
+ *	  cost.
  */
 #include "postgres.h"
 

@@ -7,7 +7,8 @@
 
 #include "nodes/pathnodes.h"
 
-/* If a function in FROM is gpu_arguments, makes it yield the values that its restrictions ask for.
+/*
+ * If a function in FROM is gpu_arguments, makes it yield the values that its restrictions ask for.
  */
 extern void gx_supply_arguments(const RelOptInfo *rel, const RangeTblEntry *entry);
 

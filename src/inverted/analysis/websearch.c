@@ -121,7 +121,8 @@ has_lexeme_per_word(const GxLexemeList *list)
 	return !list->has_phrases;
 }
 
-/* The AND of some lexemes, as parse_tsquery lays it out: each operator precedes its right operand.
+/*
+ * The AND of some lexemes, as parse_tsquery lays it out: each operator precedes its right operand.
  */
 static TSQuery
 make_conjunction(const GxLexemeList *list)

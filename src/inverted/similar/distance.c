@@ -16,7 +16,8 @@ typedef struct LengthSearch
 	bool fits;
 } LengthSearch;
 
-/* The elements of an array, finite or not; none if one is NULL. Like the index, ignores its shape.
+/*
+ * The elements of an array, finite or not; none if one is NULL. Like the index, ignores its shape.
  */
 static GxVector
 elements_of(ArrayType *array)
