@@ -19,9 +19,9 @@ typedef uint32_t GxInvEight __attribute__((vector_size(32)));
 
 /* Lane i of the result is lane at[i] of from. */
 #ifdef __clang__
-#define GX_INV_PICK(from, at) \
-	((GxInvEight){(from)[(at)[0]], (from)[(at)[1]], (from)[(at)[2]], (from)[(at)[3]], (from)[(at)[4]], \
-			 (from)[(at)[5]], (from)[(at)[6]], (from)[(at)[7]]})
+#define GX_INV_PICK(from, at)                                                                      \
+	((GxInvEight){(from)[(at)[0]], (from)[(at)[1]], (from)[(at)[2]], (from)[(at)[3]],              \
+				  (from)[(at)[4]], (from)[(at)[5]], (from)[(at)[6]], (from)[(at)[7]]})
 #else
 #define GX_INV_PICK(from, at) __builtin_shuffle(from, at)
 #endif
@@ -53,8 +53,8 @@ gx_inv_unpack_eight(const GxInvUnpacker *unpacker, size_t first, uint32_t base, 
 	GxInvEight values;
 
 	memcpy(&values, unpacker->bytes + first / 8 * unpacker->width, sizeof(values));
-	values = GX_INV_PICK(values, unpacker->low) >> unpacker->bit |
-			 GX_INV_PICK(values, high) << 1 << (31 - unpacker->bit);
+	values = GX_INV_PICK(values, unpacker->low) >> unpacker->bit | GX_INV_PICK(values, high)
+																	   << 1 << (31 - unpacker->bit);
 	values = base + ((values & mask) << shift);
 	memcpy(out, &values, sizeof(values));
 }
