@@ -4,7 +4,7 @@ PG_CONFIG ?= pg_config
 
 CORE_SOURCES := $(sort $(shell find src/core -name '*.c'))
 SERVER_SOURCES := src/gpu_index.c src/engine/protocol.c \
-	$(sort $(shell find $(addprefix src/,worker store inverted graph plan) -name '*.c'))
+	$(sort $(shell find $(addprefix src/,worker store scan inverted graph) -name '*.c'))
 
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))

@@ -12,7 +12,7 @@
 
 #include <algorithm>
 
-#include "inverted/cuckoo.cuh"
+#include "inverted/segment/cuckoo.cuh"
 
 GX_BEGIN_C
 #include "../test/unit/unit.h"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/graph/csr.h"
+#include "core/graph/csr/csr.h"
 #include "gpu.h"
 
 bool

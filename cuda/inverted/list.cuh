@@ -7,7 +7,7 @@
 #ifndef GX_INVERTED_LIST_CUH
 #define GX_INVERTED_LIST_CUH
 
-#include "inverted/segment.cuh"
+#include "inverted/segment/segment.cuh"
 
 /* How many blocks a search first tries on each side of its guess. */
 #define GX_INV_GUESS_REACH 4

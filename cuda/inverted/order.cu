@@ -7,7 +7,7 @@
  */
 #include <algorithm>
 
-#include "inverted/segment.cuh"
+#include "inverted/segment/segment.cuh"
 #include "primitives.cuh"
 
 #define THREADS 256

@@ -2,7 +2,7 @@
  * functions.c
  *	  The SQL functions gpu_match and gpu_count.
  *
- * In most queries a custom scan (src/plan/match.c) stands in for them, which streams rows and
+ * In most queries a custom scan (src/graph/plan/match.c) stands in for them, which streams rows and
  * shows its plan in EXPLAIN.
  */
 #include "postgres.h"

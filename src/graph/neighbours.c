@@ -1,13 +1,13 @@
 /*
  * neighbours.c
- *	  Feeds a walk from bound vertices (core/graph/walk.h) with the rows that it touches.
+ *	  Feeds a walk from bound vertices (core/graph/join/walk.h) with the rows that it touches.
  *
  * The walk first runs as if every row were visible, and the rows that it read are then checked in
  * one batch. Only if one of them is not visible does it run again, checking as it goes.
  */
 #include "postgres.h"
 
-#include "core/graph/walk.h"
+#include "core/graph/join/walk.h"
 #include "graph/query.h"
 
 /* A walk may do about as much work as the trip to the engine, and the mask for it, would be. */

@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "core/graph/segment_rows.h"
+#include "core/graph/segment/rows.h"
 #include "graph/nulls.h"
 
 const GxGraphString gx_null_string = {"", 1};

@@ -5,7 +5,7 @@
 #ifndef GX_GRAPH_NULLS_H
 #define GX_GRAPH_NULLS_H
 
-#include "core/graph/segment_keys.h"
+#include "core/graph/segment/keys.h"
 #include "store/store.h"
 
 /* Stands for NULL among strings. */

@@ -10,7 +10,7 @@
 #include "utils/hsearch.h"
 
 #include "core/graph/request.h"
-#include "core/graph/segment_keys.h"
+#include "core/graph/segment/keys.h"
 
 /* Values of one kind can be compared through their keys. */
 typedef enum GxValueKind

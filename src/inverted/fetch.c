@@ -13,7 +13,7 @@
 #include "storage/bufmgr.h"
 
 #include "inverted/fetch.h"
-#include "store/heap.h"
+#include "store/visibility/heap.h"
 
 /* The most pages that are pinned at once. */
 #define STAGED_PAGES 4

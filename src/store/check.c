@@ -15,7 +15,7 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "store/runs.h"
+#include "store/build/runs.h"
 
 #define ROW_BATCH 65536
 

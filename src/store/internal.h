@@ -11,7 +11,7 @@
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
-#include "store/layout.h"
+#include "store/pages/layout.h"
 #include "store/store.h"
 
 #if PG_VERSION_NUM >= 180000

@@ -5,7 +5,7 @@
 #ifndef GX_UNIT_CSR_FIXTURE_H
 #define GX_UNIT_CSR_FIXTURE_H
 
-#include "core/graph/csr_device.h"
+#include "core/graph/csr/device.h"
 #include "core/placement.h"
 
 #define FIXTURE_RELATIONS 3

@@ -4,7 +4,7 @@
  */
 #include <stdio.h>
 
-#include "core/graph/walk.h"
+#include "core/graph/join/walk.h"
 #include "graph_case.h"
 #include "unit.h"
 

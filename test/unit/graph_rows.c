@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/graph/segment_rows.h"
+#include "core/graph/segment/rows.h"
 #include "graph_rows.h"
 #include "unit.h"
 

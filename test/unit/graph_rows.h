@@ -5,7 +5,7 @@
 #ifndef GX_UNIT_GRAPH_ROWS_H
 #define GX_UNIT_GRAPH_ROWS_H
 
-#include "core/graph/segment.h"
+#include "core/graph/segment/segment.h"
 
 /* A segment of at least one row, with two or three integer columns. */
 extern GxSegment unit_graph_segment(const GxGraphRow *rows, size_t count, int columns);

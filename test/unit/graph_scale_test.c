@@ -2,7 +2,7 @@
  * graph_scale_test.c
  *	  Graphs too large for brute force, against closed forms.
  */
-#include "core/graph/plan_query.h"
+#include "core/graph/plan/query.h"
 #include "gpu.h"
 #include "graph_check.h"
 #include "unit.h"

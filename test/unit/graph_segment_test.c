@@ -2,7 +2,7 @@
  * graph_segment_test.c
  *	  Graph segments give back the rows that went in, through building, merging and damage.
  */
-#include "core/graph/segment_keys.h"
+#include "core/graph/segment/keys.h"
 #include "graph_rows.h"
 #include "unit.h"
 

@@ -4,12 +4,12 @@
  *
  * A request is a GxGraphRequest followed by the arrays that its spans name. A match is a binding
  * of the pattern's vertices that passes every edge, label test, bind and comparison. Ids and
- * labels travel as the job's keys (segment_keys.h).
+ * labels travel as the job's keys (segment/keys.h).
  */
 #ifndef GX_GRAPH_REQUEST_H
 #define GX_GRAPH_REQUEST_H
 
-#include "core/graph/segment.h"
+#include "core/graph/segment/segment.h"
 #include "core/job.h"
 #include "core/pagemask.h"
 

@@ -1,0 +1,149 @@
+/*
+ * matrix.cuh
+ *	  Counts the cliques in a pivot's bit matrix, a warp at a time.
+ *
+ * Row i has a bit for each earlier member adjacent to member i. Rows come in bands of 32 with an
+ * odd stride, so lanes that read one word of consecutive rows never meet in a bank.
+ */
+#ifndef GX_GRAPH_COUNT_MATRIX_CUH
+#define GX_GRAPH_COUNT_MATRIX_CUH
+
+#include "graph/count/count.cuh"
+
+/* A search polls for a cancel once in this many sets. */
+#define GX_SETS_PER_POLL 1024
+
+/* The word at which a row starts. */
+GX_INLINE uint32_t
+gx_matrix_row(uint32_t row)
+{
+	uint32_t band = row / 32;
+
+	return 32 * (band * (band + 1) / 2 + band / 2) + row % 32 * ((band + 1) | 1);
+}
+
+/* One warp's depth-first search. All lanes follow the same path, and split the last two levels. */
+struct GxMatrixSearch
+{
+	const uint32_t *matrix;
+	uint32_t *stack; /* a set for each level after the first */
+	uint32_t stride; /* words from one set to the next */
+	const volatile int *canceled;
+	uint32_t lane;
+	uint32_t sets;	/* visited so far */
+	uint64_t found; /* this lane's share */
+
+	/* This lane's share of the edges within a set: it takes one row of each band. */
+	__device__ __forceinline__ uint32_t edges_within(const uint32_t *set, uint32_t words) const
+	{
+		uint32_t edges = 0;
+
+		for (uint32_t band = 0; band < words; band++)
+			if ((set[band] >> lane & 1) != 0)
+			{
+				const uint32_t *row = matrix + gx_matrix_row(band * 32 + lane);
+
+				for (uint32_t word = 0; word <= band; word++)
+					edges += __popc(set[word] & row[word]);
+			}
+		return edges;
+	}
+
+	/* Counts a set's cliques if that needs no search. Returns whether it did. */
+	__device__ __forceinline__ bool settle(const uint32_t *set, uint32_t words, uint32_t size)
+	{
+		uint32_t population = 0;
+
+		if (size == 2)
+		{
+			found = gx_saturating_add(found, edges_within(set, words));
+			return true;
+		}
+		for (uint32_t word = 0; word < words; word++)
+			population += __popc(set[word]);
+		if (population < size)
+			return true;
+		if (size < GX_COMPLETE_TEST_SIZE ||
+			gx_warp_total(edges_within(set, words)) < gx_choose(population, 2))
+			return false;
+		if (lane == 0)
+			found = gx_saturating_add(found, gx_choose(population, size));
+		return true;
+	}
+
+	/* The last member of a set before a position, or -1. */
+	static __device__ __forceinline__ int previous(const uint32_t *set, int position)
+	{
+		if (position == 0)
+			return -1;
+
+		int word = (position - 1) / 32;
+		uint32_t bits = set[word] & (~0u >> (31 - (position - 1) % 32));
+
+		while (bits == 0 && word > 0)
+			bits = set[--word];
+		return bits == 0 ? -1 : word * 32 + 31 - __clz(bits);
+	}
+
+	/* Counts the cliques of size members in a row. Lane d keeps the position at depth d. */
+	__device__ __forceinline__ void search(uint32_t row, uint32_t size)
+	{
+		const uint32_t *root = matrix + gx_matrix_row(row);
+		int position = (int) row;
+		int kept = 0;
+		int depth = 0;
+
+		if (settle(root, row / 32 + 1, size))
+			return;
+		while (++sets % GX_SETS_PER_POLL != 0 || !__any_sync(GX_ALL_LANES, *canceled))
+		{
+			const uint32_t *set = depth == 0 ? root : stack + (depth - 1) * stride;
+			uint32_t *next = stack + depth * stride;
+
+			position = previous(set, position);
+			if (position < (int) size - depth - 1)
+			{
+				if (depth == 0)
+					return;
+				position = __shfl_sync(GX_ALL_LANES, kept, --depth);
+				continue;
+			}
+
+			const uint32_t *earlier = matrix + gx_matrix_row(position);
+			uint32_t words = position / 32 + 1;
+
+			__syncwarp();
+			for (uint32_t word = lane; word < words; word += GX_WARP)
+				next[word] = set[word] & earlier[word];
+			__syncwarp();
+			if (settle(next, words, size - depth - 1))
+				continue;
+			if ((int) lane == depth)
+				kept = position;
+			depth++;
+		}
+	}
+
+	/* Counts in every step-th row from first to end. Rows too sparse for a clique cost little. */
+	__device__ __forceinline__ void search_rows(uint32_t first, uint32_t end, uint32_t step,
+												uint32_t size)
+	{
+		for (; first < end; first += GX_WARP * step)
+		{
+			uint32_t row = first + lane * step;
+			uint32_t population = 0;
+
+			for (uint32_t word = 0; row < end && word <= row / 32 && population < size; word++)
+				population += __popc(matrix[gx_matrix_row(row) + word]);
+			for (uint32_t rows = __ballot_sync(GX_ALL_LANES, population >= size); rows != 0;
+				 rows &= rows - 1)
+			{
+				if ((size > 2 || end > GX_BLOCK_TASK) && __any_sync(GX_ALL_LANES, *canceled))
+					return;
+				search(first + (__ffs(rows) - 1) * step, size);
+			}
+		}
+	}
+};
+
+#endif

@@ -1,0 +1,172 @@
+/*
+ * count.c
+ *	  Turns the devices' counts of cliques, triangles and wedges into counts of shapes.
+ */
+#include "core/graph/csr/device.h"
+
+GxTotal *
+gx_total_begin(GxCsrDevice *device)
+{
+	return gx_csr_zeros(device, sizeof(GxTotal));
+}
+
+uint64_t
+gx_total_end(GxCsrDevice *device, const GxTotal *total)
+{
+	GxTotal fetched;
+	uint64_t sum;
+
+	device->fetch(device, &fetched, total, sizeof(fetched));
+	sum = fetched.saturated > 0 ? GX_SATURATED : 0;
+	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
+		sum = gx_saturating_add(sum, fetched.stripes[i]);
+	return sum;
+}
+
+/* Sets up a count of cliques, which may need to know the entries of their edges. */
+static GxCliqueCount
+prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entries)
+{
+	return (GxCliqueCount){.lists = *lists,
+						   .core = *gx_csr_core(csr, lists, entries),
+						   .size = size,
+						   .one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0};
+}
+
+void
+gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books)
+{
+	books->support = triangles->support =
+		gx_csr_zeros(device, books->lists.entries * sizeof(uint32_t));
+	device->count_cliques(device, triangles);
+	device->run(device, GX_STEP_sum_books, books, books->lists.vertices);
+}
+
+static uint64_t
+count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
+{
+	GxCsrDevice *device = csr->device;
+	GxBookCount books = {.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED), .shape = *shape};
+	GxCliqueCount triangles;
+
+	if (shape->leaves[0] + shape->leaves[1] > 0)
+		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
+	books.total = gx_total_begin(device);
+	triangles = prepare_cliques(csr, &books.lists, 3, true);
+	device->count_books(device, &triangles, &books);
+	return gx_total_end(device, books.total);
+}
+
+static void
+count_wedges(GxCsr *csr, GxEdgeSet edges, GxDirection near, GxDirection far, uint32_t size,
+			 GxTotal *total)
+{
+	GxWedgeCount wedges = {.total = total, .size = size};
+
+	wedges.far = *gx_csr_adjacency(csr, edges, far);
+	wedges.near = *gx_csr_adjacency(csr, edges, near);
+	csr->device->count_wedges(csr->device, &wedges);
+}
+
+/* The first vertex of a directed 4-cycle is either one of its sources or one of its sinks. */
+static uint64_t
+count_bicliques(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
+{
+	GxTotal *total = gx_total_begin(csr->device);
+
+	if (!shape->directed)
+		count_wedges(csr, edges, GX_EITHER, shape->size == 2 ? GX_ORIENTED : GX_EITHER, shape->size,
+					 total);
+	if (shape->directed && (shape->size == 2 || !shape->entering))
+		count_wedges(csr, edges, GX_OUT, GX_IN, shape->size, total);
+	if (shape->directed && (shape->size == 2 || shape->entering))
+		count_wedges(csr, edges, GX_IN, GX_OUT, shape->size, total);
+	return gx_total_end(csr->device, total);
+}
+
+static bool
+count_cliques(GxCsr *csr, GxEdgeSet edges, uint32_t size, uint64_t *count)
+{
+	const GxAdjacency *lists = gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	GxCliqueCount work;
+
+	if (size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
+		return false;
+	work = prepare_cliques(csr, lists, size, false);
+	*count = csr->device->count_cliques(csr->device, &work);
+	return true;
+}
+
+/* A hub that only small segments made comes late in the order, where its list is ruinous. */
+static GxCsr *
+with_hubs_first(GxCsr *csr, GxEdgeSet edges)
+{
+	uint32_t longest = gx_csr_adjacency(csr, edges, GX_ORIENTED)->max_degree;
+
+	return longest > GX_MAX_CLIQUE_MEMBERS ? gx_csr_rebase(csr) : csr;
+}
+
+typedef struct SenseBuild
+{
+	GxCsrDevice *device;
+	GxSenseFinding work;
+} SenseBuild;
+
+static void *
+build_senses(GxDerived *into, void *arg)
+{
+	SenseBuild *build = arg;
+	GxCsrDevice *device = build->device;
+
+	build->work.senses = GX_RESIDENT(device, into, uint8_t, build->work.lists.entries);
+	device->run(device, GX_STEP_find_senses, &build->work, build->work.lists.entries);
+	device->fetch(device, NULL, NULL, 0);
+	return build->work.senses;
+}
+
+bool
+gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint64_t *count)
+{
+	SenseBuild build = {csr->device};
+	GxDerivedKey key;
+	GxCliqueCount work;
+
+	csr = with_hubs_first(csr, edges);
+	build.work.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	build.work.out = *gx_csr_adjacency(csr, edges, GX_OUT);
+	build.work.vertices = csr->vertices;
+	if (build.work.lists.spilled || build.work.out.spilled)
+		return false;
+	key = build.work.lists.key;
+	key.kind = "edge senses";
+	work = prepare_cliques(csr, &build.work.lists, 3, true);
+	work.senses = gx_derive(csr->job, &key, build_senses, &build);
+	if (weights->has_leaf)
+		work.leaf_offsets = gx_csr_adjacency(csr, edges, weights->leaf)->offsets;
+	work.weights = csr->device->share(csr->device, weights, sizeof(*weights));
+	*count = csr->device->count_cliques(csr->device, &work);
+	return true;
+}
+
+bool
+gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode, uint64_t *count)
+{
+	GxCsrDevice *device = csr->device;
+	size_t mark = device->mark(device);
+	bool counted = true;
+	uint64_t sum = 0;
+
+	edges.loops = false;
+	csr = with_hubs_first(csr, edges);
+	if (shape->kind == GX_SHAPE_CLIQUE)
+		counted = count_cliques(csr, edges, shape->size, &sum);
+	else if (shape->kind == GX_SHAPE_BOOK)
+		sum = count_books(csr, edges, shape);
+	else
+		sum = count_bicliques(csr, edges, shape);
+	device->release(device, mark);
+	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / gx_shape_times_counted(shape),
+									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
+	gx_check_count(*count);
+	return counted;
+}

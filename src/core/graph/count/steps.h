@@ -1,0 +1,336 @@
+/*
+ * steps.h
+ *	  The counters' inputs and their per-item logic, for host and device.
+ *
+ * Cliques are counted on the oriented graph, each at its last vertex, the pivot. The pivot's
+ * list is short even for a hub, and the edges among its members form a small bit matrix.
+ * Counts saturate at GX_SATURATED.
+ */
+#ifndef GX_CORE_GRAPH_COUNT_STEPS_H
+#define GX_CORE_GRAPH_COUNT_STEPS_H
+
+#include "core/graph/count/count.h"
+#include "core/graph/csr/rows.h"
+
+#define GX_SATURATED UINT64_MAX
+
+GX_INLINE uint64_t
+gx_saturating_add(uint64_t a, uint64_t b)
+{
+	return a + b < a ? GX_SATURATED : a + b;
+}
+
+GX_INLINE uint64_t
+gx_saturating_multiply(uint64_t a, uint64_t b)
+{
+	return ((unsigned __int128) a * b) >> 64 != 0 ? GX_SATURATED : a * b;
+}
+
+/* Fails unless a count fits in bigint. */
+static inline void
+gx_check_count(uint64_t count)
+{
+	if (count > INT64_MAX)
+		gx_fail(GX_ERROR_OVERFLOW, "the number of matches is out of range for type bigint");
+}
+
+/* The ways to choose k of n. */
+GX_INLINE uint64_t
+gx_choose(uint32_t n, uint32_t k)
+{
+	uint64_t ways = 1;
+
+	if (k > n)
+		return 0;
+	if (k == 2)
+		return (uint64_t) n * (n - 1) / 2;
+	for (uint32_t i = 1; i <= GX_MIN(k, n - k) && ways != GX_SATURATED; i++)
+	{
+		uint32_t factor = n - i + 1;
+
+		ways = gx_saturating_add(gx_saturating_multiply(ways / i, factor), ways % i * factor / i);
+	}
+	return ways;
+}
+
+/* A sum in stripes, so that its adders seldom meet. It starts as zeros. */
+#define GX_TOTAL_STRIPES 127
+
+typedef struct GxTotal
+{
+	uint64_t stripes[GX_TOTAL_STRIPES];
+	uint64_t saturated;
+} GxTotal;
+
+GX_INLINE void
+gx_total_add(GxTotal *total, uint32_t adder, uint64_t value)
+{
+	if (value != 0 &&
+		gx_saturating_add(gx_atomic_add_wide(&total->stripes[adder % GX_TOTAL_STRIPES], value),
+						  value) == GX_SATURATED)
+		gx_atomic_add_wide(&total->saturated, 1);
+}
+
+/* Pivots' lists are classed by length in steps of this many members. */
+#define GX_LENGTH_STEP 64
+#define GX_LENGTH_CLASSES 64
+
+/* The oriented edges among the first vertices, as a triangular bit matrix. */
+typedef struct GxCore
+{
+	const uint32_t *bits;
+	const uint32_t *entries; /* of each word's lowest bit; NULL unless support is counted */
+	uint32_t vertices;
+
+	/* The block-level tasks from reach[c] on have at most c * GX_LENGTH_STEP members. */
+	uint32_t reach[GX_LENGTH_CLASSES];
+} GxCore;
+
+/* The word at which a vertex's row starts. Rows grow by 256 bits every 256 vertices. */
+GX_INLINE uint32_t
+gx_core_row(uint32_t vertex)
+{
+	uint32_t band = vertex / 256;
+
+	return 8 * (band + 1) * (128 * band + vertex % 256);
+}
+
+/* The entry of an edge in the core, by the start of its row. */
+GX_INLINE uint32_t
+gx_core_entry(const GxCore *core, uint32_t row, uint32_t neighbour)
+{
+	uint32_t word = row + neighbour / 32;
+
+	return core->entries[word] +
+		   (uint32_t) gx_popcount(core->bits[word] & ((1u << neighbour % 32) - 1));
+}
+
+typedef struct GxCoreFilling
+{
+	GxAdjacency lists;
+	uint32_t *bits; /* zeroed */
+	uint32_t *entries;
+	uint32_t *reach; /* zeroed; gets the last task of each class alone */
+} GxCoreFilling;
+
+/* The items that share one of the core's rows. */
+#define GX_CORE_ROW_PARTS 16
+
+/* Fills the words whose first entry is in a part of a vertex's list. */
+GX_INLINE void
+gx_fill_core_part(const GxCoreFilling *work, uint32_t vertex, uint32_t part)
+{
+	const uint32_t *neighbours = work->lists.neighbours;
+	uint32_t first = work->lists.offsets[vertex];
+	uint32_t last = work->lists.offsets[vertex + 1];
+	uint32_t entry = first + (last - first) * part / GX_CORE_ROW_PARTS;
+	uint32_t end = first + (last - first) * (part + 1) / GX_CORE_ROW_PARTS;
+
+	while (entry > first && entry < end && neighbours[entry] / 32 == neighbours[entry - 1] / 32)
+		entry++;
+	while (entry < end)
+	{
+		uint32_t column = neighbours[entry] / 32;
+		uint32_t bits = 0;
+
+		if (work->entries != NULL)
+			work->entries[gx_core_row(vertex) + column] = entry;
+		for (; entry < last && neighbours[entry] / 32 == column; entry++)
+			bits |= 1u << neighbours[entry] % 32;
+		work->bits[gx_core_row(vertex) + column] = bits;
+	}
+}
+
+/* Items are the parts of the core's rows. */
+GX_INLINE void
+gx_step_fill_core(const GxCoreFilling *work, uint32_t begin, uint32_t end)
+{
+	for (uint32_t item = begin; item < end; item++)
+		gx_fill_core_part(work, item / GX_CORE_ROW_PARTS, item % GX_CORE_ROW_PARTS);
+}
+
+/* Items are block-level tasks. */
+GX_INLINE void
+gx_step_class_tasks(const GxCoreFilling *work, uint32_t begin, uint32_t end)
+{
+	for (uint32_t number = begin; number < end; number++)
+	{
+		GxTask task = work->lists.tasks[number];
+		uint32_t members = gx_task_end(&work->lists, task) - work->lists.offsets[task.vertex];
+
+		gx_atomic_max(&work->reach[GX_MIN((members - 1) / GX_LENGTH_STEP, GX_LENGTH_CLASSES - 1)],
+					  number + 1);
+	}
+}
+
+/* The longest list whose bit matrix is built. A longer one takes 134 million rows. */
+#define GX_MAX_CLIQUE_MEMBERS 16384
+
+/* A set in which cliques of this size are sought is first tested for being complete. */
+#define GX_COMPLETE_TEST_SIZE 4
+
+/*
+ * A task's members are its vertex's list up to the task's end. It counts the cliques of which
+ * one of its own entries is the last member.
+ */
+typedef struct GxCliqueCount
+{
+	GxAdjacency lists; /* GX_ORIENTED */
+	GxCore core;
+	GxTotal *total;	   /* for the device to set */
+	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
+	uint32_t size;
+	bool one_level;		   /* for benchmarks: treats every task as one of the block level */
+	const uint8_t *senses; /* by entry; if not NULL, triangles have weights */
+	const GxTriadWeights *weights;
+	const uint32_t *leaf_offsets; /* NULL if the weights take no degrees */
+} GxCliqueCount;
+
+/* The weight of a triangle, by the pivot's entries for its other vertices and the entry between. */
+GX_INLINE uint64_t
+gx_triad_weight(const GxCliqueCount *work, uint32_t pivot, uint32_t later, uint32_t earlier,
+				uint32_t between)
+{
+	const uint8_t *senses = work->senses;
+	const GxTriadWeight *weight =
+		&work->weights->of[senses[later]][senses[earlier]][senses[between]];
+	const uint32_t *offsets = work->leaf_offsets;
+	int64_t sum = weight->constant;
+
+	for (int place = 0; place < 3 && offsets != NULL; place++)
+		if (weight->leaves[place] > 0)
+		{
+			uint32_t vertex =
+				place == 2 ? pivot : work->lists.neighbours[place == 1 ? later : earlier];
+
+			sum += (int64_t) weight->leaves[place] * (offsets[vertex + 1] - offsets[vertex]);
+		}
+	return (uint64_t) sum;
+}
+
+typedef struct GxSenseFinding
+{
+	GxAdjacency lists; /* GX_ORIENTED */
+	GxAdjacency out;
+	GxVertices vertices;
+	uint8_t *senses;
+} GxSenseFinding;
+
+GX_INLINE bool
+gx_has_entry(const GxAdjacency *lists, uint32_t vertex, uint32_t neighbour)
+{
+	uint32_t end = lists->offsets[vertex + 1];
+	uint32_t entry = gx_lower_bound(lists->neighbours, lists->offsets[vertex], end, neighbour);
+
+	return entry < end && lists->neighbours[entry] == neighbour;
+}
+
+/* Items are entries. */
+GX_INLINE void
+gx_step_find_senses(const GxSenseFinding *work, uint32_t begin, uint32_t end)
+{
+	const GxAdjacency *lists = &work->lists;
+	uint32_t later = gx_lower_bound(lists->offsets, 0, lists->vertices, begin + 1) - 1;
+
+	for (uint32_t entry = begin; entry < end; entry++)
+	{
+		uint32_t earlier = lists->neighbours[entry];
+		int sense;
+
+		while (lists->offsets[later + 1] <= entry)
+			later++;
+		sense = gx_has_entry(&work->out, later, earlier) ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
+		if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, later))
+			sense |= GX_SENSE_ENTERS;
+		if (gx_vertex_id(&work->vertices, later) < gx_vertex_id(&work->vertices, earlier))
+			sense |= GX_SENSE_LESS;
+		work->senses[entry] = (uint8_t) sense;
+	}
+}
+
+/*
+ * Sums, over pairs of vertices, the ways to choose size of their wedges. The pivot is the pair's
+ * later vertex. For 4-cycles only wedges whose middle comes after the far end count, which finds
+ * each cycle once and keeps hubs out of the middle.
+ */
+typedef struct GxWedgeCount
+{
+	GxAdjacency near; /* from the pivot to the middles */
+	GxAdjacency far;  /* from a middle to the far ends */
+	GxTotal *total;
+	uint32_t size;
+} GxWedgeCount;
+
+/* The far ends of a pivot's wedges through a middle are below this. */
+GX_INLINE uint32_t
+gx_wedge_bound(const GxWedgeCount *work, uint32_t pivot, uint32_t middle)
+{
+	return work->size == 2 ? GX_MIN(pivot, middle) : pivot;
+}
+
+typedef struct GxBookCount
+{
+	GxAdjacency lists;		 /* GX_ORIENTED */
+	const uint32_t *support; /* by entry */
+	const uint32_t *offsets; /* of GX_EITHER; NULL if the shape has no leaves */
+	GxTotal *total;
+	GxShape shape;
+	uint32_t first_vertex;
+} GxBookCount;
+
+/* The ways to give two vertices distinct leaves, from neighbours that they share or have alone. */
+GX_INLINE uint64_t
+gx_leaf_choices(uint32_t shared, uint32_t first_alone, uint32_t second_alone, uint32_t first_leaves,
+				uint32_t second_leaves)
+{
+	uint64_t ways = 0;
+
+	for (uint32_t taken = 0; taken <= GX_MIN(first_leaves, shared); taken++)
+	{
+		uint64_t first = gx_saturating_multiply(gx_choose(shared, taken),
+												gx_choose(first_alone, first_leaves - taken));
+		uint64_t second = gx_choose(second_alone + shared - taken, second_leaves);
+
+		ways = gx_saturating_add(ways, gx_saturating_multiply(first, second));
+	}
+	return ways;
+}
+
+/* The books on an entry, with its ends taken in both orders. */
+GX_INLINE uint64_t
+gx_books_on(const GxBookCount *work, uint32_t vertex, uint32_t entry)
+{
+	const GxShape *shape = &work->shape;
+	uint32_t triangles = work->support[entry];
+	uint64_t leaves = 2;
+
+	if (triangles < shape->size)
+		return 0;
+	if (work->offsets != NULL)
+	{
+		uint32_t other = work->lists.neighbours[entry];
+		uint32_t a = work->offsets[vertex + 1] - work->offsets[vertex] - 1 - triangles;
+		uint32_t b = work->offsets[other + 1] - work->offsets[other] - 1 - triangles;
+		uint32_t shared = triangles - shape->size;
+
+		leaves =
+			gx_saturating_add(gx_leaf_choices(shared, a, b, shape->leaves[0], shape->leaves[1]),
+							  gx_leaf_choices(shared, b, a, shape->leaves[0], shape->leaves[1]));
+	}
+	return gx_saturating_multiply(gx_choose(triangles, shape->size), leaves);
+}
+
+/* Items are the vertices from first_vertex on. */
+GX_INLINE void
+gx_step_sum_books(const GxBookCount *work, uint32_t begin, uint32_t end)
+{
+	const uint32_t *offsets = work->lists.offsets;
+	uint64_t sum = 0;
+
+	for (uint32_t vertex = work->first_vertex + begin; vertex < work->first_vertex + end; vertex++)
+		for (uint32_t entry = offsets[vertex]; entry < offsets[vertex + 1]; entry++)
+			sum = gx_saturating_add(sum, gx_books_on(work, vertex, entry));
+	gx_total_add(work->total, begin, sum);
+}
+
+#endif

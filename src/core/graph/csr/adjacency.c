@@ -1,0 +1,232 @@
+/*
+ * adjacency.c
+ *	  Builds an adjacency from all of the base's rows, and patches it to what a snapshot sees.
+ */
+#include "core/graph/csr/device.h"
+
+/* Where the number of changes is not known, a first scan has room for this many. */
+#define GUESSED_CHANGES (1u << 17)
+
+/* A copy of so many of a directory's slots costs as much as one look-up across the bus. */
+#define IDS_PER_LOOKUP 16
+
+/* Members get offsets once they are one vertex in this many, and a search would be slow. */
+#define DENSE_MEMBERS 128
+
+typedef struct Build
+{
+	GxCsr *csr;
+	GxEdgeSet edges;
+	GxDirection direction;
+	const GxAdjacency *base; /* NULL while that is being built */
+} Build;
+
+static bool
+hides_rows(const GxCsr *csr, const GxCsrSource *source)
+{
+	return source->mask != NULL || csr->job->segments[source->segment].dead > 0;
+}
+
+/* Whether a source's rows can change what is being built. */
+static bool
+has_changes(const Build *build, const GxCsrSource *source)
+{
+	if (source->relation != build->edges.relation)
+		return false;
+	if (build->base == NULL)
+		return source->base;
+	return !source->base || hides_rows(build->csr, source);
+}
+
+static void
+gather_source(const Build *build, const GxCsrSource *source, GxGatherChanges *work)
+{
+	GxCsrDevice *device = build->csr->device;
+	const GxSegment *segment = &build->csr->job->segments[source->segment];
+	size_t mark = device->mark(device);
+
+	work->adds = build->base == NULL || !source->base;
+	work->dead = NULL;
+	work->mask = NULL;
+	if (build->base != NULL && segment->dead > 0)
+		work->dead = device->share(device, gx_segment_dead(segment),
+								   GX_BITMAP_WORDS(segment->rows) * sizeof(uint64_t));
+	if (build->base != NULL && source->mask != NULL)
+		work->mask = device->share(device, source->mask, source->mask->size);
+	gx_csr_scan(build->csr, source, GX_STEP_gather_changes, &work->scan);
+	device->release(device, mark);
+}
+
+/* Room for the changes that are all but certain, and for some more. */
+static uint32_t
+expected_changes(const Build *build)
+{
+	const GxCsr *csr = build->csr;
+	bool takes_all = build->edges.nlabels == 0 && build->direction < GX_LOOPS;
+	uint64_t certain = 0;
+	uint64_t possible = 0;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		if (has_changes(build, source))
+		{
+			possible += source->rows;
+			if (takes_all && (build->base == NULL || !source->base))
+				certain += source->rows;
+		}
+	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
+		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
+}
+
+/* A directory is cold memory, so a scan that will look up many ids takes a copy if it can. */
+static void
+share_directories(GxCsrDevice *device, GxVertexTable *table, uint32_t lookups)
+{
+	for (GxIdDirectory *side = table->sides; side < table->sides + 2; side++)
+	{
+		size_t size = (side->buckets + (size_t) 1) * sizeof(uint32_t);
+
+		if (side->buckets > 0 && lookups > side->buckets / IDS_PER_LOOKUP &&
+			size / 2 < device->room(device))
+			side->slots = device->share(device, side->slots, size);
+	}
+}
+
+/* Scans for the changes to a merge, and sorts them by vertex. */
+static GxScanOutcome
+gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
+{
+	GxCsr *csr = build->csr;
+	GxCsrDevice *device = csr->device;
+	GxGatherChanges work = {.nlabels = build->edges.nlabels,
+							.direction = build->direction,
+							.bits = merge->bits,
+							.loops = build->edges.loops};
+	GxScanOutcome outcome = {.values = expected_changes(build)};
+
+	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
+	*changes = (GxSorter){device, 2 * merge->bits + 1, merge->bits + 1, merge->vertices,
+						  device->mark(device)};
+	do
+	{
+		device->release(device, changes->mark);
+		work.vertices = csr->vertices;
+		share_directories(device, &work.vertices.base, outcome.values);
+		gx_sorter_begin(changes, &work.scan, outcome.values);
+		for (int i = 0; i < csr->nsources; i++)
+			if (has_changes(build, &csr->sources[i]))
+				gather_source(build, &csr->sources[i], &work);
+		outcome = gx_csr_outcome(device, &work.scan);
+	} while (outcome.values > work.scan.capacity);
+	gx_sorter_finish(changes, &work.scan, outcome.values);
+	return outcome;
+}
+
+/* The result has no offsets if it would equal the base. */
+static void *
+build_adjacency(GxDerived *into, void *arg)
+{
+	const Build *build = arg;
+	const GxVertices *vertices = &build->csr->vertices;
+	GxCsrDevice *device = build->csr->device;
+	GxAdjacency *adjacency = gx_derived_alloc(into, sizeof(GxAdjacency));
+	size_t mark = device->mark(device);
+	GxMerge merge = {.vertices = vertices->base.count};
+	GxScanOutcome outcome;
+	GxSorter changes;
+
+	if (build->base != NULL)
+	{
+		merge.old = *build->base;
+		merge.vertices = vertices->count;
+	}
+	merge.bits = gx_bit_width(merge.vertices);
+	if (build->direction == GX_MEMBERS)
+		merge.vertices = 1;
+	outcome = gather_changes(build, &merge, &changes);
+	if (build->base == NULL || changes.count > 0 || merge.vertices > merge.old.vertices)
+	{
+		gx_csr_merge(into, &merge, &changes, outcome, build->direction < GX_LOOPS, adjacency);
+		device->release(device, mark);
+		gx_csr_cut_tasks(device, into, adjacency);
+	}
+	if (changes.nruns > 0)
+		device->drop_stashes(device);
+	device->release(device, mark);
+	return adjacency;
+}
+
+static GxDerivedKey
+name_adjacency(const Build *build)
+{
+	const GxCsr *csr = build->csr;
+	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->whole_key;
+
+	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
+	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
+	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
+	for (uint32_t i = 0; i < build->edges.nlabels; i++)
+		key.detail = gx_id_extend(key.detail, (uint64_t) build->edges.labels[i]);
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		bool member = source->relation == build->edges.relation;
+		bool masked = member && build->base != NULL && source->mask != NULL;
+
+		if (build->base == NULL && !source->base)
+			continue;
+		key.detail = gx_id_extend(key.detail, (uint64_t) member << 1 | masked);
+		if (masked)
+			key.variant = gx_id_extend(gx_id_extend(key.variant, source->mask_digest.high),
+									   source->mask_digest.low);
+	}
+	return key;
+}
+
+static const GxAdjacency *
+derive_adjacency(Build *build)
+{
+	GxDerivedKey key = name_adjacency(build);
+	const GxAdjacency *derived = gx_derive(build->csr->job, &key, build_adjacency, build);
+	GxAdjacency *named;
+
+	if (derived->offsets == NULL)
+		return build->base;
+	named = GX_NEW(GxAdjacency, 1);
+	*named = *derived;
+	named->key = key;
+	return named;
+}
+
+static const GxAdjacency *
+find_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
+{
+	Build build = {csr, edges, direction, NULL};
+	bool patch = csr->vertices.added.count > 0;
+
+	build.base = derive_adjacency(&build);
+	for (int i = 0; i < csr->nsources; i++)
+		patch |= has_changes(&build, &csr->sources[i]);
+	return patch ? derive_adjacency(&build) : build.base;
+}
+
+const GxAdjacency *
+gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
+{
+	bool loops = edges.loops && direction < GX_ORIENTED;
+
+	edges.loops = false;
+	edges.loops = loops && find_adjacency(csr, edges, GX_MEMBERS)->entries > 0;
+	return find_adjacency(csr, edges, direction);
+}
+
+const GxAdjacency *
+gx_csr_members(GxCsr *csr, GxEdgeSet edges)
+{
+	GxAdjacency *list = GX_NEW(GxAdjacency, 1);
+
+	*list = *gx_csr_adjacency(csr, edges, GX_MEMBERS);
+	if (list->entries > csr->vertices.count / DENSE_MEMBERS &&
+		(csr->request->flags & GX_GRAPH_AS_IF_HUGE) == 0)
+		return gx_csr_adjacency(csr, edges, GX_LOOPS);
+	list->offsets = NULL;
+	return list;
+}

@@ -1,0 +1,262 @@
+/*
+ * cpu.c
+ *	  The CPU's threads as a device for building and counting.
+ */
+#include "core/graph/csr/device.h"
+
+#define ITEMS_PER_PIECE 4096
+#define VALUES_PER_CHUNK (1 << 18)
+#define MAX_DIGIT_BITS 11
+
+typedef struct CpuDevice
+{
+	GxCsrDevice device;
+	void **scratch; /* a stack of allocations */
+	size_t depth;
+} CpuDevice;
+
+static void *
+cpu_scratch(GxCsrDevice *device, size_t size)
+{
+	CpuDevice *cpu = (CpuDevice *) device;
+
+	cpu->scratch = gx_realloc(cpu->scratch, (cpu->depth + 1) * sizeof(void *));
+	return cpu->scratch[cpu->depth++] = gx_alloc(size);
+}
+
+static size_t
+cpu_mark(GxCsrDevice *device)
+{
+	return ((CpuDevice *) device)->depth;
+}
+
+static void
+cpu_release(GxCsrDevice *device, size_t mark)
+{
+	CpuDevice *cpu = (CpuDevice *) device;
+
+	while (cpu->depth > mark)
+		gx_free(cpu->scratch[--cpu->depth]);
+}
+
+static size_t
+cpu_room(GxCsrDevice *device)
+{
+	return SIZE_MAX;
+}
+
+static void *
+cpu_resident(GxCsrDevice *device, GxDerived *into, size_t size, bool cold)
+{
+	uint8_t *memory = gx_derived_alloc(into, size + 16);
+
+	return memory + (-(uintptr_t) memory & 15);
+}
+
+static uint32_t *
+cpu_paged(GxCsrDevice *device, GxDerived *into, size_t size, GxAdjacency *adjacency)
+{
+	return cpu_resident(device, into, size, false);
+}
+
+static void
+zero_piece(void *memory, uint64_t begin, uint64_t end, int thread)
+{
+	memset((uint8_t *) memory + begin, 0, end - begin);
+}
+
+static void
+cpu_zero(GxCsrDevice *device, void *memory, size_t size)
+{
+	gx_parallel_for(size, 1 << 20, zero_piece, memory);
+}
+
+static const void *
+cpu_share(GxCsrDevice *device, const void *bytes, size_t size)
+{
+	return bytes;
+}
+
+static void
+cpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
+{
+	if (size > 0)
+		memcpy(to, from, size);
+}
+
+/* A private copy of the arguments lets the compiler keep them in registers. */
+#define DEFINE_RUNNER(name, Arguments)                                                             \
+	GX_HOT __attribute__((flatten)) static void run_##name(void *arg, uint64_t begin,              \
+														   uint64_t end, int thread)               \
+	{                                                                                              \
+		const Arguments arguments = *(const Arguments *) arg;                                      \
+                                                                                                   \
+		for (; begin < end; begin += GX_STEP_RUN)                                                  \
+			gx_step_##name(&arguments, (uint32_t) begin,                                           \
+						   (uint32_t) GX_MIN(begin + GX_STEP_RUN, end));                           \
+	}
+#define LIST_RUNNER(name, Arguments) run_##name,
+
+GX_STEPS(DEFINE_RUNNER)
+
+static void
+cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
+{
+	static const GxRangeBody runners[] = {GX_STEPS(LIST_RUNNER)};
+
+	gx_parallel_for(items, ITEMS_PER_PIECE, runners[step], (void *) arguments);
+}
+
+static GxOpenRows
+cpu_open_rows(GxCsr *csr, const GxCsrSource *source)
+{
+	return (GxOpenRows){gx_graph_rows(csr->job, &csr->keys, source->segment)};
+}
+
+static void
+cpu_run_rows(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxRowScan *scan,
+			 uint32_t count)
+{
+	scan->rows = rows->rows;
+	cpu_run(device, step, scan, count);
+}
+
+typedef struct Scan
+{
+	uint32_t *values;
+	uint32_t *sums; /* by chunk */
+} Scan;
+
+static void
+sum_chunk(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Scan *scan = arg;
+	uint32_t sum = 0;
+
+	for (uint64_t i = begin; i < end; i++)
+		sum += scan->values[i];
+	scan->sums[begin / VALUES_PER_CHUNK] = sum;
+}
+
+static void
+scan_run(uint32_t *values, uint64_t count, uint32_t sum)
+{
+	for (uint64_t i = 0; i < count; i++)
+	{
+		uint32_t value = values[i];
+
+		values[i] = sum;
+		sum += value;
+	}
+}
+
+static void
+scan_chunk(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Scan *scan = arg;
+
+	scan_run(scan->values + begin, end - begin, scan->sums[begin / VALUES_PER_CHUNK]);
+}
+
+static void
+cpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
+{
+	uint64_t chunks = GX_CEIL_DIV(count, VALUES_PER_CHUNK);
+	Scan scan = {values, GX_NEW(uint32_t, chunks)};
+
+	gx_parallel_for(count, VALUES_PER_CHUNK, sum_chunk, &scan);
+	scan_run(scan.sums, chunks, 0);
+	gx_parallel_for(count, VALUES_PER_CHUNK, scan_chunk, &scan);
+	gx_free(scan.sums);
+}
+
+/* One pass of a radix sort. */
+typedef struct SortPass
+{
+	uint64_t *from;
+	uint64_t *to;
+	uint32_t *places; /* by digit, then by chunk */
+	uint64_t chunks;
+	uint32_t digits;
+	int shift;
+} SortPass;
+
+static void
+count_digits(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const SortPass pass = *(const SortPass *) arg;
+	uint32_t counts[1 << MAX_DIGIT_BITS];
+
+	memset(counts, 0, pass.digits * sizeof(uint32_t));
+	for (uint64_t i = begin; i < end; i++)
+		counts[pass.from[i] >> pass.shift & (pass.digits - 1)]++;
+	for (uint32_t digit = 0; digit < pass.digits; digit++)
+		pass.places[digit * pass.chunks + begin / VALUES_PER_CHUNK] = counts[digit];
+}
+
+static void
+scatter_keys(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const SortPass pass = *(const SortPass *) arg;
+	uint32_t places[1 << MAX_DIGIT_BITS];
+
+	for (uint32_t digit = 0; digit < pass.digits; digit++)
+		places[digit] = pass.places[digit * pass.chunks + begin / VALUES_PER_CHUNK];
+	for (uint64_t i = begin; i < end; i++)
+		pass.to[places[pass.from[i] >> pass.shift & (pass.digits - 1)]++] = pass.from[i];
+}
+
+/* An even number of passes leaves the keys where they were. */
+static void
+cpu_sort(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits)
+{
+	int passes = GX_ROUND_UP(GX_CEIL_DIV(bits, MAX_DIGIT_BITS), 2);
+	SortPass pass = {.from = keys, .chunks = GX_CEIL_DIV((uint64_t) count, VALUES_PER_CHUNK)};
+	int width;
+
+	if (count < 2 || bits == 0)
+		return;
+	width = GX_CEIL_DIV(bits, passes);
+	pass.digits = 1u << width;
+	pass.to = GX_NEW(uint64_t, count);
+	pass.places = GX_NEW(uint32_t, pass.digits * pass.chunks);
+	for (pass.shift = 0; pass.shift < passes * width; pass.shift += width)
+	{
+		uint64_t *emptied = pass.from;
+
+		gx_parallel_for(count, VALUES_PER_CHUNK, count_digits, &pass);
+		scan_run(pass.places, pass.digits * pass.chunks, 0);
+		gx_parallel_for(count, VALUES_PER_CHUNK, scatter_keys, &pass);
+		pass.from = pass.to;
+		pass.to = emptied;
+	}
+	gx_free(pass.places);
+	gx_free(pass.to);
+}
+
+GxCsrDevice *
+gx_csr_cpu(void)
+{
+	CpuDevice *cpu = GX_NEW_ZERO(CpuDevice, 1);
+
+	cpu->device = (GxCsrDevice){
+		.scratch = cpu_scratch,
+		.mark = cpu_mark,
+		.release = cpu_release,
+		.room = cpu_room,
+		.resident = cpu_resident,
+		.paged = cpu_paged,
+		.zero = cpu_zero,
+		.share = cpu_share,
+		.fetch = cpu_fetch,
+		.run = cpu_run,
+		.open_rows = cpu_open_rows,
+		.run_rows = cpu_run_rows,
+		.sort = cpu_sort,
+		.scan = cpu_scan,
+		.count_cliques = gx_count_cliques_cpu,
+		.count_books = gx_count_books_whole,
+		.count_wedges = gx_count_wedges_cpu,
+	};
+	return &cpu->device;
+}

@@ -1,0 +1,206 @@
+/*
+ * csr.c
+ *	  Opens a job's graph: finds its segments, picks the base, and names what is derived from it.
+ */
+#include <stdlib.h>
+
+#include "core/graph/csr/device.h"
+
+/* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
+#define SMALL_SHARE 8
+
+#define DIGEST_CHAINS 4
+
+/* A mask can have megabytes, so its words go to several digests, which the processor overlaps. */
+static GxId
+digest_mask(const GxPageMask *mask)
+{
+	const uint64_t *words = (const uint64_t *) mask;
+	uint64_t count = mask->size / sizeof(uint64_t);
+	GxId chains[DIGEST_CHAINS] = {{0}};
+	GxId digest = {0};
+	uint64_t at = 0;
+
+	for (; at + DIGEST_CHAINS <= count; at += DIGEST_CHAINS)
+		for (int chain = 0; chain < DIGEST_CHAINS; chain++)
+			chains[chain] = gx_id_extend(chains[chain], words[at + chain]);
+	for (; at < count; at++)
+		digest = gx_id_extend(digest, words[at]);
+	for (int chain = 0; chain < DIGEST_CHAINS; chain++)
+		digest = gx_id_extend(gx_id_extend(digest, chains[chain].high), chains[chain].low);
+	return digest;
+}
+
+static void
+add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *part)
+{
+	const GxPageMask *mask = GX_SPAN(GxPageMask, csr->request, part->mask);
+	GxId digest = digest_mask(mask);
+
+	csr->sources =
+		gx_realloc(csr->sources, (csr->nsources + part->nsegments) * sizeof(GxCsrSource));
+	for (uint32_t segment = part->first_segment; segment < part->first_segment + part->nsegments;
+		 segment++)
+	{
+		const GxGraphFooter *footer = &csr->keys.readers[segment].footer;
+		bool hides = mask->suspects > 0 || footer->last_page >= mask->blocks;
+
+		csr->sources[csr->nsources++] = (GxCsrSource){
+			.footer = footer,
+			.mask = hides ? mask : NULL,
+			.mask_digest = digest,
+			.segment = (int) segment,
+			.relation = relation,
+			.rows = vertices ? footer->rows : footer->edges,
+			.vertices = vertices,
+		};
+	}
+}
+
+/* Larger first, and then in the request's order. */
+static int
+compare_sizes(const void *left, const void *right)
+{
+	const GxCsrSource *a = *(GxCsrSource *const *) left;
+	const GxCsrSource *b = *(GxCsrSource *const *) right;
+
+	if (a->rows != b->rows)
+		return a->rows > b->rows ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+/* Takes the largest segments into the base until the rest are small beside it. */
+static void
+choose_base(GxCsr *csr)
+{
+	GxCsrSource **by_size = GX_NEW(GxCsrSource *, csr->nsources);
+	uint64_t total = 0;
+	uint64_t base = 0;
+
+	for (int i = 0; i < csr->nsources; i++)
+	{
+		by_size[i] = &csr->sources[i];
+		total += csr->sources[i].rows;
+	}
+	if (total > GX_CSR_MAX_ROWS)
+		gx_fail(GX_ERROR_LIMIT, "a pattern can read at most %u rows", GX_CSR_MAX_ROWS);
+	qsort(by_size, csr->nsources, sizeof(GxCsrSource *), compare_sizes);
+	for (int i = 0; i < csr->nsources; i++)
+	{
+		if (total - base <= base / SMALL_SHARE &&
+			by_size[i]->rows <= by_size[0]->rows / SMALL_SHARE)
+			break;
+		by_size[i]->base = true;
+		base += by_size[i]->rows;
+	}
+	gx_free(by_size);
+}
+
+/* Names what depends on the base's rows, or on all rows and their tombstones. */
+static GxDerivedKey
+name_sources(const GxCsr *csr, bool whole)
+{
+	GxId *ids = GX_NEW(GxId, csr->keys.count + 2 * csr->nsources);
+	GxDerivedKey key = {.from = ids};
+	int last_with_strings = -1;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		const GxSegment *segment = &csr->job->segments[source->segment];
+
+		if (!whole && !source->base)
+			continue;
+		ids[key.nfrom++] = segment->data.id;
+		if (whole && segment->dead > 0)
+			ids[key.nfrom++] = segment->tombstones.id;
+		if (source->footer->strings > 0 &&
+			(last_with_strings < 0 ||
+			 csr->keys.start[source->segment] > csr->keys.start[last_with_strings]))
+			last_with_strings = source->segment;
+		key.detail = gx_id_extend(key.detail, (uint64_t) source->base << 1 | source->vertices);
+	}
+	if (last_with_strings >= 0)
+		key.nfrom += gx_graph_keys_origins(&csr->keys, last_with_strings, ids + key.nfrom);
+	key.detail = gx_id_extend(key.detail, csr->request->flags & GX_GRAPH_BIPARTITE);
+	key.detail = gx_id_extend(key.detail, (uint64_t) csr->device->gpu << 1 | whole);
+	return key;
+}
+
+static GxCsr *
+finish_opening(GxCsr *csr)
+{
+	csr->base_key = name_sources(csr, false);
+	csr->whole_key = name_sources(csr, true);
+	csr->vertices = (GxVertices){0};
+	gx_csr_number_vertices(csr);
+	return csr;
+}
+
+GxCsr *
+gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device)
+{
+	const GxRelation *relations = GX_SPAN(GxRelation, request, request->relations);
+	GxCsr *csr = GX_NEW_ZERO(GxCsr, 1);
+
+	csr->job = job;
+	csr->request = request;
+	csr->device = device;
+	gx_graph_keys_open(&csr->keys, job->segments, job->nsegments);
+	for (uint32_t r = 0; r < request->relations.count; r++)
+		for (uint32_t p = 0; p < relations[r].parts.count; p++)
+			add_sources(csr, r, relations[r].vertices != 0,
+						GX_SPAN(GxRelationPart, request, relations[r].parts) + p);
+	choose_base(csr);
+	return finish_opening(csr);
+}
+
+/* The same graph with every segment in its base, and so with other vertex numbers. */
+GxCsr *
+gx_csr_rebase(const GxCsr *old)
+{
+	GxCsr *csr = GX_NEW(GxCsr, 1);
+
+	*csr = *old;
+	csr->sources = GX_NEW(GxCsrSource, old->nsources);
+	for (int i = 0; i < old->nsources; i++)
+	{
+		csr->sources[i] = old->sources[i];
+		csr->sources[i].base = true;
+	}
+	return finish_opening(csr);
+}
+
+/* Runs a step over a source's rows. scan is the first member of its arguments. */
+void
+gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan)
+{
+	GxCsrDevice *device = csr->device;
+	size_t mark = device->mark(device);
+	GxOpenRows rows;
+
+	if (source->rows == 0)
+		return;
+	rows = device->open_rows(csr, source);
+	scan->vertices = source->vertices;
+	scan->bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0;
+	for (uint32_t first = 0, count; first < source->rows; first += count)
+	{
+		count = scan->sorter != NULL ? gx_sorter_make_room(scan) : source->rows;
+		count = GX_MIN(count, source->rows - first);
+		scan->first = first;
+		device->run_rows(device, &rows, step, scan, count);
+	}
+	device->release(device, mark);
+}
+
+/* Waits for the scans, and fails if they met damage. */
+GxScanOutcome
+gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan)
+{
+	GxScanOutcome outcome;
+
+	device->fetch(device, &outcome, scan->outcome, sizeof(outcome));
+	if (outcome.damaged > 0)
+		gx_fail(GX_ERROR_CORRUPT, "a graph segment has ids outside its bounds");
+	return outcome;
+}

@@ -1,0 +1,174 @@
+/*
+ * device.h
+ *	  What building and counting ask of a device, and what the builder's files share.
+ *
+ * The builder is one sequence of steps, sorts and scans, so every device ends with the same
+ * contents. The CPU gives a step runs of items on its threads; the GPU gives each item a thread.
+ */
+#ifndef GX_CORE_GRAPH_CSR_DEVICE_H
+#define GX_CORE_GRAPH_CSR_DEVICE_H
+
+#include "core/graph/count/steps.h"
+#include "core/graph/csr/merge.h"
+#include "core/graph/csr/sort.h"
+#include "core/graph/csr/tasks.h"
+#include "core/graph/csr/vertices.h"
+
+GX_BEGIN_C
+
+/* Each step, as the name of its function after gx_step_, with the type of its arguments. */
+#define GX_STEPS(STEP)                                                                             \
+	STEP(gather_ids, GxGatherIds)                                                                  \
+	STEP(join_runs, GxRunJoining)                                                                  \
+	STEP(mark_ids, GxIdSlots)                                                                      \
+	STEP(collect_ids, GxNumbering)                                                                 \
+	STEP(number_vertices, GxNumbering)                                                             \
+	STEP(fill_directory, GxNumbering)                                                              \
+	STEP(gather_changes, GxGatherChanges)                                                          \
+	STEP(weigh_changes, GxMerge)                                                                   \
+	STEP(write_changed, GxMerge)                                                                   \
+	STEP(copy_unchanged, GxMerge)                                                                  \
+	STEP(write_offsets, GxMerge)                                                                   \
+	STEP(count_tasks, GxTaskCutting)                                                               \
+	STEP(write_tasks, GxTaskCutting)                                                               \
+	STEP(fill_core, GxCoreFilling)                                                                 \
+	STEP(class_tasks, GxCoreFilling)                                                               \
+	STEP(find_senses, GxSenseFinding)                                                              \
+	STEP(sum_books, GxBookCount)
+
+#define GX_STEP_CONSTANT(name, Arguments) GX_STEP_##name,
+
+typedef enum GxCsrStep
+{
+	GX_STEPS(GX_STEP_CONSTANT)
+} GxCsrStep;
+
+/* A segment as a member of a relation. */
+typedef struct GxCsrSource
+{
+	const GxGraphFooter *footer;
+	const GxPageMask *mask; /* NULL if it hides none of the segment's rows */
+	GxId mask_digest;
+	int segment;
+	uint32_t relation;
+	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
+	bool vertices;
+	bool base;
+} GxCsrSource;
+
+typedef struct GxOpenRows
+{
+	GxGraphRows rows;
+	uint64_t distant; /* the size of their bytes, if steps cannot read them where they are; or 0 */
+} GxOpenRows;
+
+/* Work is queued in order, and only fetch waits for it. Memory starts uninitialized. */
+struct GxCsrDevice
+{
+	bool gpu;
+
+	/* Working memory, from a stack. */
+	void *(*scratch)(GxCsrDevice *device, size_t size);
+	size_t (*mark)(GxCsrDevice *device);
+	void (*release)(GxCsrDevice *device, size_t mark);
+	size_t (*room)(GxCsrDevice *device);
+
+	/* Memory of a derived structure, aligned to 16. Cold memory is seldom read, and goes first. */
+	void *(*resident)(GxCsrDevice *device, GxDerived *into, size_t size, bool cold);
+
+	/* The same for an adjacency's neighbours. Sets its paged and spilled. */
+	uint32_t *(*paged)(GxCsrDevice *device, GxDerived *into, size_t size, GxAdjacency *adjacency);
+
+	void (*zero)(GxCsrDevice *device, void *memory, size_t size);
+
+	/* Makes host bytes readable until the scratch is released. */
+	const void *(*share)(GxCsrDevice *device, const void *bytes, size_t size);
+
+	/* Copies scratch to host memory that steps can read too, and that lasts until drop_stashes.
+	 * Only a device whose room can be short has these. */
+	const void *(*stash)(GxCsrDevice *device, const void *bytes, size_t size);
+	void (*drop_stashes)(GxCsrDevice *device);
+
+	/* Waits for all work, and copies to the host. */
+	void (*fetch)(GxCsrDevice *device, void *to, const void *from, size_t size);
+
+	void (*run)(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items);
+
+	/* Readies a source's rows for run_rows, until the scratch is released. */
+	GxOpenRows (*open_rows)(GxCsr *csr, const GxCsrSource *source);
+
+	/* Runs a step over count rows from scan->first on, after setting scan->rows. */
+	void (*run_rows)(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxRowScan *scan,
+					 uint32_t count);
+
+	/* Sorts keys that are below 1 << bits. */
+	void (*sort)(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits);
+
+	/* Replaces each value by the wrapping sum of those before it. */
+	void (*scan)(GxCsrDevice *device, uint32_t *values, uint64_t count);
+
+	/* Returns the count, or 0 after queueing one of support. */
+	uint64_t (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
+
+	/* Queues a count of the triangles' support, and of the books on it. */
+	void (*count_books)(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
+	void (*count_wedges)(GxCsrDevice *device, const GxWedgeCount *work);
+};
+
+#define GX_SCRATCH(device, Type, count)                                                            \
+	((Type *) (device)->scratch(device, sizeof(Type) * (size_t) (count)))
+#define GX_RESIDENT(device, into, Type, count)                                                     \
+	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), false))
+#define GX_RESIDENT_COLD(device, into, Type, count)                                                \
+	((Type *) (device)->resident(device, into, sizeof(Type) * (size_t) (count), true))
+
+static inline void *
+gx_csr_zeros(GxCsrDevice *device, size_t size)
+{
+	void *memory = device->scratch(device, size);
+
+	device->zero(device, memory, size);
+	return memory;
+}
+
+static inline uint32_t
+gx_csr_fetch(GxCsrDevice *device, const uint32_t *from)
+{
+	uint32_t value;
+
+	device->fetch(device, &value, from, sizeof(value));
+	return value;
+}
+
+/* csr.c */
+extern GxCsr *gx_csr_rebase(const GxCsr *old);
+extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
+extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
+
+/* merge.c: makes the lists that result from a merge with some changes */
+extern void gx_csr_merge(GxDerived *into, GxMerge *merge, const GxSorter *changes,
+						 GxScanOutcome outcome, bool paged, GxAdjacency *out);
+
+/* tasks.c */
+extern void gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency);
+
+/* vertices.c */
+extern void gx_csr_number_vertices(GxCsr *csr);
+
+/* count/core.c: the core of oriented lists, if need be with the entries of its edges */
+extern const GxCore *gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entries);
+
+/* count.c: a total in scratch, and its sum once the work is done */
+extern GxTotal *gx_total_begin(GxCsrDevice *device);
+extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
+
+/* count.c: count_books with the support of all entries in scratch at once */
+extern void gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
+
+/* count/cliques.c, count/wedges.c */
+extern uint64_t gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
+extern void gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work);
+
+GX_END_C
+
+#endif

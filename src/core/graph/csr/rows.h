@@ -1,0 +1,261 @@
+/*
+ * rows.h
+ *	  Steps that read stored rows, for host and device.
+ *
+ * A step does its work for the items from begin to end, of which there are at most GX_STEP_RUN
+ * (device.h says how steps run).
+ */
+#ifndef GX_CORE_GRAPH_CSR_ROWS_H
+#define GX_CORE_GRAPH_CSR_ROWS_H
+
+#include "core/graph/csr/csr.h"
+
+#ifdef __CUDA_ARCH__
+#define GX_STEP_RUN 1
+#else
+#define GX_STEP_RUN 512
+#endif
+
+/* Returns the old value. */
+GX_INLINE uint32_t
+gx_atomic_add(uint32_t *address, uint32_t value)
+{
+#ifdef __CUDA_ARCH__
+	return atomicAdd(address, value);
+#else
+	return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+GX_INLINE uint64_t
+gx_atomic_add_wide(uint64_t *address, uint64_t value)
+{
+#ifdef __CUDA_ARCH__
+	return atomicAdd((unsigned long long *) address, (unsigned long long) value);
+#else
+	return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+GX_INLINE void
+gx_atomic_max(uint32_t *address, uint32_t value)
+{
+#ifdef __CUDA_ARCH__
+	if (value > *address)
+		atomicMax(address, value);
+#else
+	uint32_t old = __atomic_load_n(address, __ATOMIC_RELAXED);
+
+	while (value > old && !__atomic_compare_exchange_n(address, &old, value, true, __ATOMIC_RELAXED,
+													   __ATOMIC_RELAXED))
+		;
+#endif
+}
+
+/* What a scan of rows came to. */
+typedef struct GxScanOutcome
+{
+	uint32_t values;   /* made, whether or not they had room */
+	uint32_t removals; /* among those */
+	uint32_t rising;   /* what they add to an adjacency's rising_rows */
+	uint32_t damaged;  /* rows whose ids are impossible */
+} GxScanOutcome;
+
+/* The first member of the arguments of each step whose items are rows. */
+typedef struct GxRowScan
+{
+	GxGraphRows rows;
+	uint64_t *values; /* what the rows give, in no order */
+	GxScanOutcome *outcome;
+	struct GxSorter *sorter; /* unless NULL, it empties values whenever they are nearly full */
+	uint32_t capacity;		 /* of values */
+	uint32_t first;			 /* the row that item 0 stands for */
+	bool vertices;			 /* the rows are (id, label) */
+	bool bipartite;
+} GxRowScan;
+
+GX_INLINE void
+gx_scan_append(const GxRowScan *scan, const uint64_t *values, uint32_t count)
+{
+	uint32_t at = count == 0 ? 0 : gx_atomic_add(&scan->outcome->values, count);
+
+	for (uint32_t i = 0; i < count && at + i < scan->capacity; i++)
+		scan->values[at + i] = values[i];
+}
+
+/* A row's id at its first or second end. Both ends of a vertex's row are that vertex. */
+GX_INLINE GxKey
+gx_row_end(const GxRowScan *scan, const GxGraphRow *row, int end)
+{
+	return end == 0 || scan->vertices ? row->key[GX_SOURCE] : row->key[GX_TARGET];
+}
+
+/* Meets the ids of one side that a table lacks. */
+typedef struct GxGatherIds
+{
+	GxRowScan scan; /* its values are ids less min, unless there is a tally */
+	GxVertexTable known;
+	uint32_t *tally; /* rows by id less min; NULL if the ids are too sparse for that */
+	GxKey min;
+	uint64_t span; /* the largest id less min */
+	int side;
+} GxGatherIds;
+
+/* Rows come by source, so each run of one id is added at once. */
+GX_INLINE void
+gx_tally_ids(uint32_t *tally, const uint64_t *offsets, uint32_t count)
+{
+	for (uint32_t first = 0, end = 1; first < count; end++)
+		if (end == count || offsets[end] != offsets[first])
+		{
+			gx_atomic_add(&tally[offsets[first]], end - first);
+			first = end;
+		}
+}
+
+GX_INLINE void
+gx_gather_end(const GxGatherIds *work, int which, uint32_t begin, uint32_t end)
+{
+	const GxRowScan *scan = &work->scan;
+	uint64_t found[GX_STEP_RUN];
+	uint32_t nfound = 0;
+
+	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
+	{
+		GxGraphRow row = gx_graph_row(&scan->rows, number);
+		GxKey id = gx_row_end(scan, &row, which);
+		uint64_t offset = (uint64_t) id - (uint64_t) work->min;
+
+		if ((row.nulls >> GX_SOURCE & 1) != 0 ||
+			gx_vertex_table_find(&work->known, work->side, id) != GX_NO_VERTEX)
+			continue;
+		if (offset > work->span)
+			gx_atomic_add(&scan->outcome->damaged, 1);
+		else
+			found[nfound++] = offset;
+	}
+	if (work->tally != NULL)
+		gx_tally_ids(work->tally, found, nfound);
+	else
+		gx_scan_append(scan, found, nfound);
+}
+
+GX_INLINE void
+gx_step_gather_ids(const GxGatherIds *work, uint32_t begin, uint32_t end)
+{
+	if (work->side == 0)
+		gx_gather_end(work, 0, begin, end);
+	if (work->side == 1 || !work->scan.bipartite)
+		gx_gather_end(work, 1, begin, end);
+}
+
+/*
+ * A change adds a row to an entry of an adjacency, or removes one. Changes sort by vertex, then
+ * by neighbour, with removals first. bits is the width of a vertex number.
+ */
+GX_INLINE uint64_t
+gx_change(uint32_t vertex, uint32_t neighbour, int bits, bool adds)
+{
+	return ((uint64_t) vertex << bits | neighbour) << 1 | adds;
+}
+
+/* Turns rows into changes to one adjacency. */
+typedef struct GxGatherChanges
+{
+	GxRowScan scan; /* its values are changes */
+	GxVertices vertices;
+	const uint64_t *dead;	/* NULL if no row counts as dead */
+	const GxPageMask *mask; /* NULL if it hides none */
+	const GxKey *labels;	/* in order */
+	uint32_t nlabels;
+	GxDirection direction;
+	int bits;
+	bool loops; /* are wanted beside other rows */
+	bool adds;	/* adds the visible rows, or else removes the others */
+} GxGatherChanges;
+
+GX_INLINE bool
+gx_row_visible(const GxGatherChanges *work, uint32_t number)
+{
+	if (work->dead != NULL && gx_bit_test(work->dead, number))
+		return false;
+	return work->mask == NULL ||
+		   gx_page_mask_test(work->mask, gx_graph_row(&work->scan.rows, number).tid) == GX_VISIBLE;
+}
+
+/* Whether a row has a wanted label, and is a loop or not as wanted. */
+GX_INLINE bool
+gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
+{
+	const GxRowScan *scan = &work->scan;
+	GxKey label = scan->vertices ? row->key[GX_TARGET] : row->key[GX_LABEL];
+	int needed = 1 << GX_SOURCE;
+	bool loop = scan->vertices || (!scan->bipartite && row->key[GX_SOURCE] == row->key[GX_TARGET]);
+	uint32_t at;
+
+	if (work->nlabels > 0)
+		needed |= 1 << (scan->vertices ? GX_TARGET : GX_LABEL);
+	if ((row->nulls & needed) != 0 || (work->direction >= GX_LOOPS ? !loop : loop && !work->loops))
+		return false;
+	if (work->nlabels == 0)
+		return true;
+	at = gx_lower_bound_key(work->labels, 0, work->nlabels, label);
+	return at < work->nlabels && work->labels[at] == label &&
+		   (scan->vertices || scan->rows.footer.schema.columns > GX_LABEL);
+}
+
+/* Writes the changes of a row from one vertex to another. Returns their number, 1 or 2. */
+GX_INLINE uint32_t
+gx_row_changes(const GxGatherChanges *work, uint32_t a, uint32_t b, uint64_t *changes)
+{
+	GxDirection direction = work->direction;
+	bool backward = direction == GX_IN || (direction == GX_ORIENTED && a < b);
+
+	if (direction >= GX_LOOPS)
+	{
+		changes[0] = gx_change(direction == GX_LOOPS ? a : 0, a, work->bits, work->adds);
+		changes[1] = gx_change(direction == GX_LOOPS ? b : 0, b, work->bits, work->adds);
+		return 1 + (a != b);
+	}
+	changes[0] = gx_change(backward ? b : a, backward ? a : b, work->bits, work->adds);
+	changes[1] = gx_change(b, a, work->bits, work->adds);
+	return 1 + (direction == GX_EITHER && a != b);
+}
+
+GX_INLINE void
+gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end)
+{
+	const GxRowScan *scan = &work->scan;
+	uint64_t found[2 * GX_STEP_RUN];
+	uint32_t nfound = 0;
+	uint32_t rising = 0;
+
+	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
+	{
+		GxGraphRow row;
+		uint32_t a;
+		uint32_t b;
+
+		if (gx_row_visible(work, number) != work->adds)
+			continue;
+		row = gx_graph_row(&scan->rows, number);
+		if (!gx_row_wanted(work, &row))
+			continue;
+		a = gx_vertex_find(&work->vertices, 0, gx_row_end(scan, &row, 0));
+		b = gx_vertex_find(&work->vertices, scan->bipartite, gx_row_end(scan, &row, 1));
+		if (a == GX_NO_VERTEX || b == GX_NO_VERTEX)
+		{
+			gx_atomic_add(&scan->outcome->damaged, 1);
+			continue;
+		}
+		rising += work->direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
+		nfound += gx_row_changes(work, a, b, found + nfound);
+	}
+	gx_scan_append(scan, found, nfound);
+	if (rising > 0)
+		gx_atomic_add(&scan->outcome->rising, work->adds ? rising : 0 - rising);
+	if (!work->adds && nfound > 0)
+		gx_atomic_add(&scan->outcome->removals, nfound);
+}
+
+#endif

@@ -1,0 +1,258 @@
+/*
+ * reach.c
+ *	  Finds where the paths and the wedges from one source end, on one CPU thread.
+ *
+ * A path takes its least number of hops exactly, and then spreads breadth first. Where it need
+ * reach only one vertex, a second search comes to meet it, and the narrower one makes each hop.
+ */
+#include "core/graph/join/cursor.h"
+
+#include <stdlib.h>
+
+/* A search from one end of a path. Its next hop starts from the vertices from first on. */
+typedef struct Side
+{
+	const GxAdjacency *adjacency;
+	GxReach *reach;
+	uint64_t *visited;
+	size_t first;
+	size_t count;
+} Side;
+
+static int
+compare_vertices(const void *a, const void *b)
+{
+	uint32_t left = *(const uint32_t *) a;
+	uint32_t right = *(const uint32_t *) b;
+
+	return (left > right) - (left < right);
+}
+
+static void
+reserve(GxReach *reach, size_t count)
+{
+	if (count <= reach->capacity)
+		return;
+	reach->capacity = 2 * count + 64;
+	reach->vertices = gx_realloc(reach->vertices, reach->capacity * sizeof(uint32_t));
+}
+
+static Side
+start_side(GxJoinCursor *cursor, bool backward, GxReach *reach, int route, uint32_t vertex)
+{
+	if (cursor->visited[backward] == NULL)
+		cursor->visited[backward] =
+			GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(cursor->program.vertices.count));
+	reserve(reach, 1);
+	reach->vertices[0] = vertex;
+	gx_bit_set(cursor->visited[backward], vertex);
+	return (Side){cursor->run->adjacencies[route], reach, cursor->visited[backward], 0, 1};
+}
+
+static void
+unvisit(const Side *side)
+{
+	for (size_t i = 0; i < side->count; i++)
+		side->visited[side->reach->vertices[i] / 64] = 0;
+}
+
+/* Appends the unvisited neighbours of one vertex. */
+static void
+visit_neighbours(GxJoinCursor *cursor, Side *side, uint32_t from)
+{
+	const uint32_t *entries = side->adjacency->neighbours + side->adjacency->offsets[from];
+	uint32_t degree = gx_degree(side->adjacency, from);
+	uint64_t *visited = side->visited;
+	uint32_t *next;
+
+	gx_join_cursor_spend(cursor, 2 + degree / 2);
+	reserve(side->reach, side->count + degree);
+	next = side->reach->vertices + side->count;
+	for (uint32_t i = 0; i < degree; i++)
+		if (!gx_bit_test(visited, entries[i]))
+			gx_bit_set(visited, *next++ = entries[i]);
+	side->count = next - side->reach->vertices;
+}
+
+/* Makes one hop. An exact one keeps only the vertices that it reaches itself. */
+static void
+hop(GxJoinCursor *cursor, Side *side, bool exact)
+{
+	size_t before = side->count;
+
+	if (exact)
+		unvisit(side);
+	for (size_t i = side->first; i < before; i++)
+		visit_neighbours(cursor, side, side->reach->vertices[i]);
+	side->first = exact ? 0 : before;
+	if (exact)
+	{
+		side->count -= before;
+		memmove(side->reach->vertices, side->reach->vertices + before,
+				side->count * sizeof(uint32_t));
+	}
+}
+
+static bool
+may_hop(const GxEdgeRoute *path, uint32_t hops)
+{
+	return hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED;
+}
+
+/* Sorts the visited vertices, from their bitmap if they are many. */
+static void
+sort_visited(const Side *side)
+{
+	size_t words = GX_BITMAP_WORDS(side->adjacency->vertices);
+	uint32_t *next = side->reach->vertices;
+
+	if (side->count * 64 < words)
+		qsort(next, side->count, sizeof(uint32_t), compare_vertices);
+	else
+		for (size_t word = 0; word < words; word++)
+			for (uint64_t bits = side->visited[word]; bits != 0; bits &= bits - 1)
+				*next++ = (uint32_t) (word * 64 + gx_lowest_bit(bits));
+}
+
+/* Lists all the ends of a path. */
+static size_t
+spread(GxJoinCursor *cursor, GxReach *reach, int route)
+{
+	const GxEdgeRoute *path = &cursor->run->query.routes[route];
+	Side side = start_side(cursor, false, reach, route, reach->source);
+
+	for (uint32_t hops = 0; side.first < side.count && may_hop(path, hops); hops++)
+	{
+		cursor->deepest = GX_MAX(cursor->deepest, hops);
+		hop(cursor, &side, hops < path->min_length);
+	}
+	sort_visited(&side);
+	unvisit(&side);
+	return side.count;
+}
+
+static bool
+meets(const Side *side, const Side *other)
+{
+	for (size_t i = side->first; i < side->count; i++)
+		if (gx_bit_test(other->visited, side->reach->vertices[i]))
+			return true;
+	return false;
+}
+
+/* Lists a goal if a path ends there. */
+static size_t
+seek(GxJoinCursor *cursor, GxReach *reach, int route, uint32_t goal)
+{
+	const GxEdgeRoute *path = &cursor->run->query.routes[route];
+	Side sides[2] = {start_side(cursor, false, reach, route, reach->source),
+					 start_side(cursor, true, &cursor->behind, path->reverse, goal)};
+	bool met = path->min_length == 0 && goal == reach->source;
+
+	for (uint32_t hops = 0; !met && may_hop(path, hops); hops++)
+	{
+		int turn = sides[1].count - sides[1].first < sides[0].count - sides[0].first;
+
+		if (sides[turn].first == sides[turn].count)
+			break;
+		cursor->deepest = GX_MAX(cursor->deepest, hops);
+		hop(cursor, &sides[turn], hops < path->min_length);
+		met = hops + 1 >= path->min_length && meets(&sides[turn], &sides[!turn]);
+	}
+	unvisit(&sides[0]);
+	unvisit(&sides[1]);
+	reach->vertices[0] = goal;
+	return met;
+}
+
+/* Gives a check the list of its path, which is kept while the source stays the same. */
+static void
+follow_path(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t number)
+{
+	GxCheck *check = &cursor->program.checks[number];
+	GxReach *reach = &cursor->reaches[number];
+
+	if (reach->vertices == NULL || reach->source != cursor->bound[check->source])
+	{
+		GxGoal goal = gx_path_goal(step, cursor->program.checks, check);
+
+		reach->source = cursor->bound[check->source];
+		reach->count = gx_goal_is_set(goal)
+						   ? seek(cursor, reach, check->route, gx_goal_of(goal, reach->source))
+						   : spread(cursor, reach, check->route);
+	}
+	check->lists = (GxLists){.neighbours = reach->vertices, .entries = (uint32_t) reach->count};
+}
+
+/* Replaces a check's tally by that of the wedges along it, from the middles that a step allows. */
+static void
+tally_wedges(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t check, uint32_t start,
+			 const GxReach *middles)
+{
+	const GxLists *onward = &cursor->program.checks[check].lists;
+	GxReach *reach = &cursor->reaches[check];
+	uint32_t vertices = cursor->program.vertices.count;
+	uint32_t *next;
+
+	if (reach->repeats == NULL)
+		*reach = (GxReach){.vertices = GX_NEW(uint32_t, vertices + 1),
+						   .repeats = GX_NEW_ZERO(uint32_t, vertices)};
+	for (next = reach->vertices + reach->count; next > reach->vertices;)
+		reach->repeats[*--next] = 0;
+	for (size_t i = 0; i < middles->count; i++)
+	{
+		uint32_t middle = middles->vertices[i];
+		uint32_t weight = middles->repeats != NULL ? middles->repeats[middle] : 1;
+		uint32_t *repeats = reach->repeats;
+		GxRange ends = gx_lists_range(onward, middle);
+
+		if (!gx_wedge_allows(step, cursor->program.masks, start, middle))
+			continue;
+		gx_join_cursor_spend(cursor, 2 + (ends.end - ends.begin) / 2);
+		for (; ends.begin < ends.end; ends.begin++)
+		{
+			uint32_t end = *next = onward->neighbours[ends.begin];
+
+			next += (repeats[end] += weight) == weight;
+		}
+	}
+	reach->source = start;
+	reach->count = next - reach->vertices;
+}
+
+/* Gives a wedged leaf the table of its wedges, which is kept while their start stays the same. */
+static void
+follow_wedges(GxJoinCursor *cursor, const GxJoinStep *leaf)
+{
+	GxCheck *checks = &cursor->program.checks[leaf->first_check];
+	GxReach *reaches = &cursor->reaches[leaf->first_check];
+	uint32_t start = cursor->bound[checks[GX_WEDGE_NEAR].source];
+
+	if (reaches[GX_WEDGE_ONWARD].repeats == NULL || reaches[GX_WEDGE_ONWARD].source != start)
+	{
+		const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
+		GxRange range = gx_lists_range(near, start);
+		GxReach middles = {.vertices = (uint32_t *) near->neighbours + range.begin,
+						   .count = range.end - range.begin};
+
+		if (gx_wedges_are_long(&cursor->program, leaf))
+		{
+			tally_wedges(cursor, leaf + 1, leaf->first_check + GX_WEDGE_ACROSS, start, &middles);
+			middles = reaches[GX_WEDGE_ACROSS];
+		}
+		tally_wedges(cursor, leaf, leaf->first_check + GX_WEDGE_ONWARD, start, &middles);
+	}
+	checks[GX_WEDGE_ENDS].lists = (GxLists){.neighbours = reaches[GX_WEDGE_ONWARD].repeats,
+											.entries = cursor->program.vertices.count};
+}
+
+void
+gx_join_cursor_follow_paths(GxJoinCursor *cursor, const GxJoinStep *step)
+{
+	gx_for_each_child(child, &cursor->program, step)
+		if (child->wedged)
+			follow_wedges(cursor, child);
+	for (uint32_t i = step->first_check; i < step->first_check + step->nchecks; i++)
+		if (cursor->program.checks[i].path)
+			follow_path(cursor, step, i);
+}

@@ -1,0 +1,153 @@
+/*
+ * plan.c
+ *	  Plans a count or a listing.
+ *
+ * A tree that neglects to keep more pairs apart is cheaper, and needs more terms to correct it. So
+ * several degrees of neglect are tried, while planning stays small beside the best plan so far.
+ */
+#include "core/graph/plan/terms.h"
+
+#include <math.h>
+
+#define LEAST_ANCHOR_GAIN 1.2
+#define SHORTEST_CYCLE 4 /* without a chord */
+
+#define LISTING_SEARCH_LIMIT 300.0
+
+/* A listing's order must not depend on the device. */
+static const GxCosts listing_costs = {.step = 0, .row = 0.002, .probe = 0.0005};
+
+static GxPlanner *
+start_planner(const GxPatternQuery *query, const GxFacts *facts)
+{
+	GxPlanner *planner = GX_NEW(GxPlanner, 1);
+
+	planner->query = query;
+	planner->facts = facts;
+	planner->rules = (GxTreeRules){.root = -1};
+	planner->anchor_gain = 0;
+	planner->mergers = NULL;
+	gx_quotient_build(&planner->quotient, query, facts, gx_unmerged, (GxAnchor){0}, true);
+	memset(planner->tree.preference, 0, sizeof(GxPermutation));
+	gx_tree_guess(&planner->quotient, planner->quotient.coloring.vertices,
+				  planner->tree.preference);
+	return planner;
+}
+
+/* Up to count vertices, no two of them tied, with the fewest links and the most candidates. */
+static GxVertexSet
+outer_vertices(const GxQuotient *quotient, int count)
+{
+	GxVertexSet open = quotient->coloring.vertices;
+	GxVertexSet chosen = 0;
+
+	for (; count > 0 && open != 0; count--)
+	{
+		double least = INFINITY;
+		int best = 0;
+
+		gx_for_each_vertex(vertex, open)
+		{
+			double score = gx_popcount(quotient->tied[vertex]) + 1 / quotient->candidates[vertex];
+
+			if (score < least)
+			{
+				least = score;
+				best = (int) vertex;
+			}
+		}
+		chosen |= quotient->twins[best];
+		open &= ~(quotient->twins[best] | quotient->tied[best]);
+	}
+	return chosen;
+}
+
+/* Makes the planner's tree the only term of a plan. */
+static void
+single_term(GxPlan *plan, const GxPlanner *planner)
+{
+	*plan = (GxPlan){0};
+	gx_plan_append(plan, &planner->tree, 1);
+}
+
+void
+gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
+{
+	GxPlanner *planner = start_planner(query, facts);
+	GxVertexSet all = planner->quotient.coloring.vertices;
+	GxVertexSet few = outer_vertices(&planner->quotient, 3);
+	GxVertexSet many = outer_vertices(&planner->quotient, 6);
+	bool cyclic = gx_cyclic_vertices(&planner->quotient) != 0;
+	GxVertexSet neglectable = 0;
+	GxPermutation preference;
+	bool small;
+
+	gx_for_each_vertex(vertex, all)
+		neglectable |= planner->quotient.apart[vertex] & ~planner->quotient.tied[vertex] &
+					   ~planner->quotient.twins[vertex];
+	small = gx_popcount(neglectable) <= 8;
+	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
+				   neglectable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
+	gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
+	single_term(plan, planner);
+	memcpy(preference, planner->tree.preference, sizeof(preference));
+
+	planner->mergers = GX_NEW(GxMerger, GX_MAX_TERMS);
+	if (neglectable != 0 && gx_plan_repays(planner, plan->cost, 1))
+	{
+		if (!small && gx_popcount(few & neglectable) > 1)
+			gx_plan_try_rules(planner, plan, preference, few, false);
+		gx_plan_try_rules(planner, plan, preference, all, true);
+		if (planner->failed || plan->cost > GX_PLANNING_LIMIT)
+			gx_plan_try_rules(planner, plan, preference, all, false);
+		if (planner->failed && !small && many != few)
+			gx_plan_try_rules(planner, plan, preference, many, false);
+	}
+	planner->anchor_gain =
+		query->request->flags & GX_GRAPH_AS_IF_HUGE ? 1 / 16.0 : LEAST_ANCHOR_GAIN;
+	if (cyclic && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
+		gx_plan_try_rules(planner, plan, preference, 0, false);
+	if (neglectable != 0 && small && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
+		gx_plan_try_rules(planner, plan, preference, all, true);
+	gx_free(planner->mergers);
+	gx_free(planner);
+}
+
+void
+gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts, int root)
+{
+	GxPlanner *planner = start_planner(query, facts);
+
+	planner->rules.root = root;
+	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules, GX_FIRST_SEARCH_LIMIT);
+	gx_tree_break_symmetry(&planner->tree, &planner->quotient, GX_ONLY(root));
+	single_term(plan, planner);
+	gx_free(planner);
+}
+
+void
+gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
+				const uint8_t *order)
+{
+	GxFacts neutral = *facts;
+	GxPlanner *planner;
+
+	neutral.costs = listing_costs;
+	planner = start_planner(query, &neutral);
+	planner->rules.chain = true;
+	if (order == NULL)
+		gx_tree_search(&planner->tree, &planner->quotient, &planner->rules, LISTING_SEARCH_LIMIT);
+	else
+	{
+		memcpy(planner->tree.preference, order, sizeof(GxPermutation));
+		gx_tree_grow(&planner->tree, &planner->quotient, &planner->rules);
+	}
+	if (query->request->mode == GX_MODE_SUBGRAPHS)
+	{
+		/* The classes are the query's, whatever the filters have found to be alike. */
+		gx_color_query(&planner->quotient.coloring, query, gx_unmerged, query->alike);
+		gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
+	}
+	single_term(plan, planner);
+	gx_free(planner);
+}

@@ -1,0 +1,252 @@
+/*
+ * count.c
+ *	  Counts a query: by a shape's own counter, by its plan, or by way of its variants.
+ *
+ * An absent edge ties two vertices without narrowing the search, so an induced pattern must be
+ * enumerated. But its matches are those without the condition, less those with the edge. So each
+ * subset of the absent edges gives a variant that has just those edges, and no condition on the
+ * rest. Variants are counted like any query, and added with alternating signs.
+ */
+#include "core/graph/count/count.h"
+#include "core/graph/run/wide.h"
+
+#define MAX_ABSENT 10
+#define MAX_VARIANTS 64
+
+/* Microseconds to tell one variant from the others, and the share of a plan's cost for that. */
+#define SORTING_COST 20
+#define SORTING_SHARE 0.1
+
+/* About what a shape's counter costs, in probes for each entry; and filters, in steps. */
+#define COUNTER_PROBES 20
+#define FILTER_STEPS 10
+
+typedef struct Variant
+{
+	uint32_t present; /* a bit for each of the absent links */
+	uint64_t fingerprint;
+	int64_t coefficient;
+} Variant;
+
+typedef struct Variants
+{
+	GxRun *run;
+	int nabsent;
+	int absent[MAX_ABSENT]; /* links */
+	int count;
+	Variant list[MAX_VARIANTS];
+} Variants;
+
+static const GxGroup *
+group_to_divide_by(const GxRun *run)
+{
+	return run->request->mode == GX_MODE_SUBGRAPHS ? &run->group : NULL;
+}
+
+/* Whether a shape's own counter serves the query. Unless count is NULL, it counts. */
+static bool
+count_shape(GxRun *run, uint64_t *count)
+{
+	GxShape shape;
+
+	if (!gx_count_query(run->csr, &run->query, &run->group, &shape, count))
+		return false;
+	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
+						 : shape.kind == GX_SHAPE_BOOK ? GX_METHOD_TRIANGLES
+													   : GX_METHOD_WEDGES;
+	return true;
+}
+
+/* Runs the terms of the plan, and adds so many times their sum. */
+static void
+add_terms(GxRun *run, GxWideCount *sum, int64_t times)
+{
+	for (int i = 0; i < run->plan.nterms; i++)
+	{
+		GxProgram program;
+		GxTally tally;
+
+		gx_program_build(&program, run, &run->plan.terms[i]);
+		tally = run->device->count(run, &program, NULL);
+		gx_free(program.checks);
+		gx_wide_add_term(sum, &run->plan.terms[i], tally, times);
+		run->steps = NULL;
+
+		if (i == 0 && tally == 0 && !run->plan.anchored)
+			break;
+	}
+}
+
+/* Finds the absent edges between vertices that no link joins. Returns false if too many. */
+static bool
+find_absent(Variants *variants)
+{
+	const GxPatternQuery *query = &variants->run->query;
+	GxVertexSet joined[GX_PATTERN_MAX_VERTICES] = {0};
+
+	for (int i = 0; i < query->nlinks; i++)
+		if (gx_link_joins(&query->links[i]))
+			joined[query->links[i].from] |= GX_ONLY(query->links[i].to);
+	for (int i = 0; i < query->nlinks; i++)
+	{
+		const GxLink *link = &query->links[i];
+
+		if (link->kind != GX_LINK_ABSENT || gx_route_is_path(&query->routes[link->route]) ||
+			GX_HAS(joined[link->from], link->to) || GX_HAS(joined[link->to], link->from))
+			continue;
+		if (variants->nabsent == MAX_ABSENT)
+			return false;
+		variants->absent[variants->nabsent++] = i;
+	}
+	return variants->nabsent > 0;
+}
+
+/* A variant's query, with links of its own. */
+static GxPatternQuery
+query_of(const Variants *variants, uint32_t present)
+{
+	GxPatternQuery query = variants->run->query;
+
+	query.links = memcpy(GX_NEW(GxLink, query.nlinks), query.links, query.nlinks * sizeof(GxLink));
+	for (int i = variants->nabsent - 1; i >= 0; i--)
+		if (GX_HAS(present, i))
+			query.links[variants->absent[i]].kind = GX_LINK_PRESENT;
+		else
+			query.links[variants->absent[i]] = query.links[--query.nlinks];
+	return query;
+}
+
+static void
+color_variant(const Variants *variants, uint32_t present, GxColoring *coloring)
+{
+	GxPatternQuery query = query_of(variants, present);
+
+	gx_color_pattern(coloring, &query);
+	gx_free(query.links);
+}
+
+/* Adds a subset's sign to the variant that is isomorphic to it. Returns false if too many. */
+static bool
+add_variant(Variants *variants, uint32_t present)
+{
+	Variant *variant = variants->list;
+	GxColoring coloring;
+	GxColoring known;
+	uint64_t fingerprint;
+
+	color_variant(variants, present, &coloring);
+	fingerprint = gx_fingerprint(&coloring);
+	for (; variant < variants->list + variants->count; variant++)
+	{
+		if (variant->fingerprint != fingerprint)
+			continue;
+		color_variant(variants, variant->present, &known);
+		if (gx_isomorphic(&coloring, &known))
+			break;
+	}
+	if (variant == variants->list + MAX_VARIANTS)
+		return false;
+	if (variant == variants->list + variants->count)
+		variants->list[variants->count++] = (Variant){present, fingerprint, 0};
+	variant->coefficient += gx_popcount(present) % 2 == 0 ? 1 : -1;
+	return true;
+}
+
+static void
+start_variant(const Variants *variants, const Variant *variant, GxRun *run)
+{
+	const GxRun *whole = variants->run;
+
+	*run = (GxRun){.job = whole->job,
+				   .request = whole->request,
+				   .device = whole->device,
+				   .csr = whole->csr,
+				   .row_tables = whole->row_tables};
+	run->query = query_of(variants, variant->present);
+	gx_group_of(&run->group, &run->query);
+}
+
+static double
+cost_of_variant(const Variants *variants, const Variant *variant)
+{
+	const GxRun *whole = variants->run;
+	const GxCosts *costs = &whole->facts.costs;
+	GxRun run;
+
+	start_variant(variants, variant, &run);
+	if (count_shape(&run, NULL))
+		return costs->step + COUNTER_PROBES * costs->probe * whole->arcs[0].lists.entries;
+	return FILTER_STEPS * costs->step + (gx_run_plan(&run) ? run.plan.cost : 0);
+}
+
+/* Lists the query's variants, and returns whether they are cheaper than its own plan. */
+static bool
+choose_variants(Variants *variants)
+{
+	GxRun *run = variants->run;
+	GxCsrDevice *device = run->device->csr;
+	size_t mark = device->mark(device);
+	double left = run->plan.cost / 2;
+
+	if (run->job->tentative || !find_absent(variants) ||
+		SORTING_COST << variants->nabsent > SORTING_SHARE * run->plan.cost)
+		return false;
+	for (uint32_t present = 0; present < 1u << variants->nabsent; present++)
+		if (!add_variant(variants, present))
+			return false;
+	for (int i = 0; i < variants->count && left > 0; i++)
+	{
+		left -= cost_of_variant(variants, &variants->list[i]);
+		device->release(device, mark);
+	}
+	return left > 0 || (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) && variants->nabsent <= 3);
+}
+
+static void
+add_variant_count(const Variants *variants, const Variant *variant, GxWideCount *sum)
+{
+	GxCsrDevice *device = variants->run->device->csr;
+	size_t mark = device->mark(device);
+	uint64_t count;
+	GxRun run;
+
+	start_variant(variants, variant, &run);
+	if (count_shape(&run, &count))
+	{
+		GxTerm classes = {.coefficient = 1};
+
+		for (int vertex = 0; group_to_divide_by(&run) != NULL && vertex < run.group.nvertices;
+			 vertex++)
+			classes.factors[classes.nfactors++] = (uint8_t) gx_popcount(run.group.orbits[vertex]);
+		gx_wide_add_term(sum, &classes, count, variant->coefficient);
+	}
+	else if (gx_run_plan(&run))
+	{
+		run.steps = NULL;
+		add_terms(&run, sum, variant->coefficient);
+	}
+	device->release(device, mark);
+}
+
+uint64_t
+gx_run_count(GxRun *run)
+{
+	bool counting = run->request->action == GX_GRAPH_COUNT;
+	Variants variants = {.run = run};
+	GxWideCount sum = {{0}};
+	uint64_t count = 0;
+
+	if (count_shape(run, counting ? &count : NULL) || !gx_run_plan(run))
+		return count;
+	if (choose_variants(&variants))
+	{
+		run->report.method = GX_METHOD_VARIANTS;
+		run->report.terms = variants.count;
+		run->plan.nterms = 0;
+		for (int i = 0; i < variants.count && counting; i++)
+			add_variant_count(&variants, &variants.list[i], &sum);
+	}
+	else if (counting)
+		add_terms(run, &sum, 1);
+	return gx_wide_result(&sum, group_to_divide_by(run));
+}

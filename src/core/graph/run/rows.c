@@ -1,0 +1,198 @@
+/*
+ * rows.c
+ *	  Makes one piece of a listing, or of a count by groups.
+ */
+#include "core/graph/run/wide.h"
+
+/* The most cells in a piece, whatever the request allows. */
+#define MAX_CELLS (16 << 20)
+
+/* The fewest vertices whose groups are counted in one join. */
+#define GROUP_WINDOW 65536
+
+/* The vertices whose ids are known to be strings. Their keys are not in their order. */
+static GxVertexSet
+string_vertices(const GxRun *run)
+{
+	const GxGraphKeys *keys = &run->csr->keys;
+	int columns = keys->count > 0 ? keys->readers[0].footer.schema.strings & GX_GRAPH_ENDS : 0;
+	GxVertexSet vertices = 0;
+
+	if (columns == GX_GRAPH_ENDS || !gx_run_has_flag(run, GX_GRAPH_BIPARTITE))
+		return GX_HAS(columns, GX_SOURCE) ? GX_FIRST_VERTICES(run->query.nvertices) : 0;
+	for (int i = 0; i < run->query.nlinks && columns != 0; i++)
+	{
+		const GxLink *link = &run->query.links[i];
+
+		if (gx_link_is_edge(&run->query, link) &&
+			run->query.routes[link->route].direction == GX_OUT)
+			vertices |= GX_ONLY(GX_HAS(columns, GX_SOURCE) ? link->from : link->to);
+	}
+	return vertices;
+}
+
+/* Replaces whole matches with the requested columns of the first of their classes. */
+static void
+choose_by_strings(const GxRun *run, GxVertexSet vertices, GxPiece *piece)
+{
+	const uint8_t *columns = GX_SPAN(uint8_t, run->request, run->request->outputs);
+	uint32_t ncolumns = run->request->outputs.count;
+	int count = run->group.nvertices;
+	GxKey *chosen = GX_NEW(GxKey, (size_t) piece->rows * ncolumns);
+
+	for (size_t row = 0; row < piece->rows; row++)
+	{
+		const GxKey *ids = &piece->cells[row * count];
+		GxGraphString strings[GX_PATTERN_MAX_VERTICES];
+		GxKey ranks[GX_PATTERN_MAX_VERTICES];
+		GxPermutation sources;
+
+		gx_check_cancel();
+		memcpy(ranks, ids, count * sizeof(GxKey));
+		gx_for_each_vertex(vertex, vertices)
+		{
+			strings[vertex] = gx_graph_key_string(&run->csr->keys, ids[vertex]);
+			ranks[vertex] = 0;
+			gx_for_each_vertex(other, vertices & GX_FIRST_VERTICES(vertex))
+			{
+				int order = gx_graph_string_compare(strings[vertex], strings[other]);
+
+				ranks[vertex] += order > 0;
+				ranks[other] += order < 0;
+			}
+		}
+		gx_first_of_class(&run->group, ranks, 0, sources);
+		for (uint32_t column = 0; column < ncolumns; column++)
+			chosen[row * ncolumns + column] = ids[sources[columns[column]]];
+	}
+	memcpy(piece->cells, chosen, (size_t) piece->rows * ncolumns * sizeof(GxKey));
+	gx_free(chosen);
+}
+
+static void
+describe_output(GxRun *run, const GxTerm *term, bool whole, GxOutput *output)
+{
+	const GxGraphRequest *request = run->request;
+	size_t count = run->group.nvertices;
+	const uint8_t *columns =
+		whole ? term->merged_into : GX_SPAN(uint8_t, request, request->outputs);
+
+	output->ncolumns = whole ? count : request->outputs.count;
+	output->columns = gx_run_share(run, columns, output->ncolumns);
+	for (int depth = 0; depth < term->nnodes; depth++)
+		output->depth_of[term->nodes[depth].vertex] = (uint8_t) depth;
+	output->choices = run->query.choices;
+	output->group = run->group;
+	output->group.trivial |= request->mode != GX_MODE_SUBGRAPHS;
+	if (!output->group.trivial)
+		output->group.maps =
+			gx_run_share(run, run->group.maps, count * count * sizeof(GxPermutation));
+}
+
+/* A tally times the term's factors. */
+static uint64_t
+weight_of(const GxRun *run, GxTally tally)
+{
+	const GxTerm *term = &run->plan.terms[0];
+
+	for (int i = 0; i < term->nfactors; i++)
+		tally = gx_tally_multiply(tally, term->factors[i]);
+	if (tally > INT64_MAX && !gx_run_has_flag(run, GX_GRAPH_SATURATE))
+		gx_wide_overflow();
+	return (uint64_t) GX_MIN(tally, INT64_MAX);
+}
+
+static void
+append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
+{
+	GxBuffer *buffer = &run->job->reply;
+	uint64_t *weights;
+
+	reply->weights = gx_message_append(buffer, NULL, reply->count, sizeof(uint64_t));
+	weights = (uint64_t *) (buffer->bytes + reply->weights.offset);
+	for (size_t row = 0; row < reply->count; row++)
+		weights[row] = weight_of(run, tallies[row]);
+}
+
+void
+gx_run_listing(GxRun *run, GxGraphReply *reply)
+{
+	const GxGraphRequest *request = run->request;
+	const GxTerm *term = &run->plan.terms[0];
+	GxBuffer *buffer = &run->job->reply;
+	GxVertexSet strings =
+		request->mode == GX_MODE_SUBGRAPHS && !run->group.trivial ? string_vertices(run) : 0;
+	GxOutput output = {0};
+	GxPiece piece = {0};
+	GxProgram program;
+	size_t width;
+
+	gx_program_build(&program, run, term);
+	program.resumes = request->cursor.started;
+	memcpy(program.last, request->cursor.last, sizeof(program.last));
+	describe_output(run, term, strings != 0, &output);
+	width = GX_MAX(output.ncolumns, request->outputs.count);
+	piece.capacity = GX_MIN(request->max_rows, MAX_CELLS / GX_MAX(width, 1));
+	reply->cells = gx_message_append(buffer, NULL, piece.capacity * width, sizeof(GxKey));
+	piece.cells = (GxKey *) (buffer->bytes + reply->cells.offset);
+	for (int i = 0; i < program.nsteps && piece.weights == NULL; i++)
+		if (program.steps[i].multiplies)
+			piece.weights = GX_NEW(GxTally, piece.capacity);
+
+	run->device->list(run, &program, &output, &piece);
+	if (strings != 0)
+		choose_by_strings(run, strings, &piece);
+	reply->count = piece.rows;
+	reply->cells.count = piece.rows * request->outputs.count;
+	buffer->sink.size = reply->cells.offset + reply->cells.count * sizeof(GxKey);
+	if (piece.weights != NULL)
+		append_weights(run, piece.weights, reply);
+	if (piece.rows < piece.capacity)
+		return;
+	reply->cursor = (GxGraphCursor){.started = true};
+	for (int depth = 0; depth < term->nnodes; depth++)
+	{
+		reply->cursor.order[depth] = term->nodes[depth].vertex;
+		reply->cursor.last[depth] = piece.last[depth];
+	}
+}
+
+void
+gx_run_groups(GxRun *run, GxGraphReply *reply)
+{
+	const GxJoinDevice *device = run->device;
+	const GxGraphRequest *request = run->request;
+	uint32_t vertices = run->facts.vertices;
+	uint32_t window = GX_MIN(GX_MIN(GX_MAX(request->max_rows, GROUP_WINDOW), MAX_CELLS), vertices);
+	uint32_t next = request->cursor.started ? request->cursor.last[0] : 0;
+	GxTally *by_root = gx_run_allocate(run, window * sizeof(GxTally));
+	GxTally *tallies = GX_NEW(GxTally, window);
+	GxKey *ids = GX_NEW(GxKey, window);
+	GxPass pass = {.vertices = run->csr->vertices};
+	GxProgram program;
+
+	pass.ids = gx_run_allocate(run, window * sizeof(GxKey));
+	gx_program_build(&program, run, &run->plan.terms[0]);
+	while (reply->count == 0 && next < vertices)
+	{
+		uint32_t count = GX_MIN(window, vertices - next);
+
+		pass.first = next;
+		program.roots = (GxRange){next, next + count};
+		gx_run_clear(run, by_root, count * sizeof(GxTally));
+		device->count(run, &program, by_root);
+		device->pass(run, GX_PASS_IDENTIFY, &pass, count);
+		gx_run_fetch(run, tallies, by_root, count * sizeof(GxTally));
+		gx_run_fetch(run, ids, pass.ids, count * sizeof(GxKey));
+		for (uint32_t i = 0; i < count && reply->count < request->max_rows; i++, next++)
+			if (tallies[i] != 0)
+			{
+				ids[reply->count] = ids[i];
+				tallies[reply->count++] = tallies[i];
+			}
+	}
+	reply->cells = gx_message_append(&run->job->reply, ids, reply->count, sizeof(GxKey));
+	append_weights(run, tallies, reply);
+	if (next < vertices)
+		reply->cursor = (GxGraphCursor){.started = true, .last = {next}};
+}

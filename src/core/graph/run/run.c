@@ -1,0 +1,229 @@
+/*
+ * run.c
+ *	  Takes a graph job through its stages, on whichever device.
+ */
+#include "core/graph/run/run.h"
+
+#include <math.h>
+
+/* With a rare vertex, a plan that visits less than this share of the graph needs no filters. */
+#define UNFILTERED_SHARE 0.25
+#define UNFILTERED_ROWS 2000
+#define RARE_SHARE (1.0 / 64)
+
+/* The most entries that a tentative job filters, and the most rows that it merges changes into. */
+#define TENTATIVE_ENTRIES 20000
+#define TENTATIVE_ROWS 2000000
+
+static void
+prewarm(GxRun *run)
+{
+	const GxRelation *relations = GX_SPAN(GxRelation, run->request, run->request->relations);
+
+	for (GxEdgeSet all = {0}; all.relation < run->request->relations.count; all.relation++)
+		for (GxDirection direction = relations[all.relation].vertices ? GX_LOOPS : GX_OUT;
+			 direction <= GX_MEMBERS; direction++)
+			gx_csr_adjacency(run->csr, all, direction);
+}
+
+/* The order that a resumed listing must keep, or NULL. */
+static const uint8_t *
+resumed_order(const GxRun *run)
+{
+	const GxGraphCursor *cursor = &run->request->cursor;
+	GxVertexSet seen = 0;
+
+	if (!cursor->started)
+		return NULL;
+	for (int depth = 0; depth < run->query.nvertices; depth++)
+		if (cursor->order[depth] < GX_PATTERN_MAX_VERTICES)
+			seen |= GX_ONLY(cursor->order[depth]);
+	if (seen != GX_FIRST_VERTICES(run->query.nvertices))
+		gx_fail(GX_ERROR_INVALID, "malformed graph request: cursor");
+	return cursor->order;
+}
+
+static void
+make_plan(GxRun *run)
+{
+	GxPlan *plan = &run->plan;
+	const GxGraphRequest *request = run->request;
+	int64_t start = gx_now();
+
+	if (gx_graph_planned_action(request) == GX_GRAPH_LIST)
+		gx_plan_listing(plan, &run->query, &run->facts, resumed_order(run));
+	else if (gx_graph_planned_action(request) == GX_GRAPH_COUNT_GROUPS)
+		gx_plan_groups(plan, &run->query, &run->facts,
+					   *GX_SPAN(uint8_t, request, request->outputs));
+	else
+		gx_plan_count(plan, &run->query, &run->facts);
+	run->report.plan_ms += gx_milliseconds_since(start);
+	run->planned_at = gx_now();
+}
+
+static bool
+has_rare_vertex(const GxRun *run)
+{
+	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
+		if (run->facts.candidates[vertex] < RARE_SHARE * run->facts.vertices)
+			return true;
+	return gx_tested_vertices(&run->query, GX_TEST_BOUND) != 0;
+}
+
+/* What a pass over the graph reads. */
+static double
+size_of_graph(const GxRun *run)
+{
+	double size = run->facts.vertices;
+
+	for (int i = 0; i < run->narcs; i++)
+		size = GX_MAX(size, run->arcs[i].lists.entries);
+	return size;
+}
+
+/* Plans without filtering. Returns false if the filters would pay. */
+static bool
+plan_unfiltered(GxRun *run)
+{
+	const GxPlan *plan = &run->plan;
+	double graph = size_of_graph(run);
+	bool hurried = run->job->tentative && graph > TENTATIVE_ENTRIES;
+	double rows = 0;
+
+	if ((!hurried && !has_rare_vertex(run)) || gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
+		return false;
+	make_plan(run);
+	for (int i = 0; i < plan->terms[0].nnodes; i++)
+		rows += plan->terms[0].nodes[i].visits;
+	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
+		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
+			(uint64_t) ceil(run->facts.candidates[vertex]);
+	return hurried || rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
+}
+
+/* Puts the report's steps, which the filters left by vertex, into a term's order. */
+static void
+report_steps(GxRun *run)
+{
+	const GxTerm *term = &run->plan.terms[0];
+	GxGraphReport *report = &run->report;
+	GxStepReport by_vertex[GX_PATTERN_MAX_VERTICES];
+
+	memcpy(by_vertex, report->steps, sizeof(by_vertex));
+	for (int i = 0; i < term->nnodes; i++)
+	{
+		const GxNode *node = &term->nodes[i];
+
+		gx_for_each_vertex(vertex, node->twins & GX_FIRST_VERTICES(run->request->nvertices))
+		{
+			GxStepReport *step = &report->steps[report->nsteps++];
+
+			*step = by_vertex[vertex];
+			step->vertex = vertex;
+			step->counted =
+				node->end == i + 1 && gx_graph_planned_action(run->request) != GX_GRAPH_LIST;
+			step->estimate = node->rows;
+			step->rows = run->measured[i].rows;
+			step->ms = run->measured[i].ms / gx_popcount(node->twins);
+		}
+	}
+}
+
+bool
+gx_run_plan(GxRun *run)
+{
+	int64_t start = gx_now();
+	bool possible;
+
+	gx_run_open_graph(run);
+	run->report.graph_ms += gx_milliseconds_since(start);
+	run->steps = gx_run_has_flag(run, GX_GRAPH_EXPLAIN) ? run->measured : NULL;
+	if (plan_unfiltered(run))
+		return true;
+	possible = gx_filter(run);
+	if (possible || run->steps != NULL)
+		make_plan(run);
+	return possible;
+}
+
+/* Drops the test that "induced" makes of every vertex for a loop, if the graph has none. */
+static void
+drop_idle_tests(GxRun *run)
+{
+	GxPatternQuery *query = &run->query;
+
+	for (int i = query->ntests - 1; i >= 0; i--)
+	{
+		const GxVertexTest *test = &query->tests[i];
+
+		if (test->kind == GX_TEST_ABSENT && test->vertices == GX_FIRST_VERTICES(query->nvertices) &&
+			gx_csr_adjacency(run->csr, query->routes[test->route].edges, GX_MEMBERS)->entries == 0)
+			query->tests[i] = query->tests[--query->ntests];
+	}
+}
+
+static void
+match(GxRun *run, GxGraphReply *reply)
+{
+	GxGraphReport *report = &run->report;
+	GxGraphAction action = gx_graph_planned_action(run->request);
+	int64_t start;
+
+	gx_pattern_normalize(&run->query, run->request);
+	drop_idle_tests(run);
+	gx_share_row_tables(run);
+	gx_group_of(&run->group, &run->query);
+	report->vertices = run->csr->vertices.count;
+	report->automorphisms = 1;
+	for (int vertex = 0; vertex < run->group.nvertices; vertex++)
+		report->automorphisms *= gx_popcount(run->group.orbits[vertex]);
+
+	start = gx_now();
+	report->join_ms = report->graph_ms;
+	if (action == GX_GRAPH_COUNT)
+		reply->count = gx_run_count(run);
+	else if (gx_run_plan(run) && run->request->action == action)
+		(action == GX_GRAPH_LIST ? gx_run_listing : gx_run_groups)(run, reply);
+	report->join_ms += gx_milliseconds_since(start) - report->graph_ms - report->screen_ms -
+					   report->refine_ms - report->plan_ms;
+	report->terms += run->plan.nterms;
+	if (run->plan.nterms > 0)
+		report_steps(run);
+}
+
+/* Whether the graph is large and has changes to merge in, which the GPU does far sooner. */
+static bool
+has_much_to_merge(const GxCsr *csr)
+{
+	uint64_t rows = 0;
+	bool changed = false;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		rows += source->rows;
+		changed |=
+			!source->base || source->mask != NULL || csr->job->segments[source->segment].dead > 0;
+	}
+	return changed && rows > TENTATIVE_ROWS;
+}
+
+void
+gx_graph_run_on(GxJob *job, const GxJoinDevice *device)
+{
+	GxRun run = {.job = job, .request = gx_graph_request_check(job), .device = device};
+	GxGraphReply reply = {.cursor.finished = true};
+	int64_t start = gx_now();
+
+	gx_message_append(&job->reply, NULL, 1, sizeof(reply));
+	run.csr = gx_csr_open(job, run.request, device->csr);
+	run.report.graph_ms = gx_milliseconds_since(start);
+	if (job->tentative && has_much_to_merge(run.csr))
+		gx_run_give_way(&run);
+	if (run.request->action == GX_GRAPH_PREWARM)
+		prewarm(&run);
+	else
+		match(&run, &reply);
+	if (gx_run_has_flag(&run, GX_GRAPH_EXPLAIN))
+		reply.report = gx_message_append(&job->reply, &run.report, 1, sizeof(run.report));
+	memcpy(job->reply.bytes, &reply, sizeof(reply));
+}

@@ -1,0 +1,251 @@
+/*
+ * build.c
+ *	  Builds a graph segment in memory from records.
+ */
+#include <stdlib.h>
+
+#include "core/graph/segment/write.h"
+
+/* A distinct string. Until the dictionary is sorted, rows hold its number in order of arrival. */
+typedef struct Word
+{
+	uint64_t offset;
+	uint32_t length;
+	uint32_t number;
+} Word;
+
+typedef struct Slot
+{
+	uint32_t hash;
+	uint32_t word; /* its number plus one; 0 if the slot is free */
+} Slot;
+
+typedef struct Builder
+{
+	GxGraphSchema schema;
+	GxBuffer rows;	   /* those with both ends */
+	GxBuffer dangling; /* the others */
+	GxBuffer text;
+	GxBuffer words;
+	Slot *slots;
+	uint64_t nslots;
+	uint32_t nwords;
+} Builder;
+
+void *
+gx_graph_build_begin(const void *schema)
+{
+	Builder *builder = GX_NEW_ZERO(Builder, 1);
+
+	builder->schema = *(const GxGraphSchema *) schema;
+	gx_buffer_init(&builder->rows);
+	gx_buffer_init(&builder->dangling);
+	gx_buffer_init(&builder->text);
+	gx_buffer_init(&builder->words);
+	return builder;
+}
+
+static GxGraphString
+word_string(const Builder *builder, uint64_t number)
+{
+	const Word *word = (const Word *) builder->words.bytes + number;
+
+	return (GxGraphString){
+		word->length > 0 ? (const char *) builder->text.bytes + word->offset : "", word->length};
+}
+
+static void
+grow_slots(Builder *builder)
+{
+	uint64_t nslots = GX_MAX(64, builder->nslots * 2);
+	Slot *slots = GX_NEW_ZERO(Slot, nslots);
+
+	for (uint64_t i = 0; i < builder->nslots; i++)
+		if (builder->slots[i].word != 0)
+		{
+			uint64_t at = builder->slots[i].hash & (nslots - 1);
+
+			while (slots[at].word != 0)
+				at = (at + 1) & (nslots - 1);
+			slots[at] = builder->slots[i];
+		}
+	gx_free(builder->slots);
+	builder->slots = slots;
+	builder->nslots = nslots;
+}
+
+/* The number of a string, which is added if it is new. */
+static uint32_t
+intern(Builder *builder, GxGraphString string)
+{
+	uint32_t hash = (uint32_t) gx_graph_string_hash(string);
+	Word word = {builder->text.sink.size, string.length, builder->nwords};
+	uint64_t at;
+
+	if (builder->nwords >= builder->nslots / 2)
+		grow_slots(builder);
+	for (at = hash & (builder->nslots - 1); builder->slots[at].word != 0;
+		 at = (at + 1) & (builder->nslots - 1))
+		if (builder->slots[at].hash == hash &&
+			gx_graph_string_compare(word_string(builder, builder->slots[at].word - 1), string) == 0)
+			return builder->slots[at].word - 1;
+	if (string.length > 0)
+		gx_sink_write(&builder->text.sink, string.bytes, string.length);
+	gx_sink_write(&builder->words.sink, &word, sizeof(word));
+	builder->slots[at] = (Slot){hash, ++builder->nwords};
+	return word.number;
+}
+
+/* Steps over the next bytes of a record. */
+static const char *
+take(const char **at, const char *end, size_t size)
+{
+	if (size > (size_t) (end - *at))
+		gx_fail(GX_ERROR_CORRUPT, "a graph record is cut short");
+	*at += size;
+	return *at - size;
+}
+
+void
+gx_graph_build_row(void *state, const GxGraphRow *row, const GxGraphString *strings)
+{
+	Builder *builder = state;
+	GxBuffer *list = (row->nulls & GX_GRAPH_ENDS) == 0 ? &builder->rows : &builder->dangling;
+	GxGraphRow *kept = gx_buffer_extend(list, sizeof(GxGraphRow));
+
+	*kept = *row;
+	for (int column = 0; column < GX_GRAPH_COLUMNS && (builder->schema.strings | row->nulls) != 0;
+		 column++)
+		if (gx_graph_is_string(row, builder->schema, column))
+			kept->key[column] = intern(builder, strings[column]);
+		else if ((row->nulls >> column & 1) != 0)
+			kept->key[column] = 0;
+}
+
+size_t
+gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
+{
+	Builder *builder = state;
+	const char *at = record;
+	const char *end = at + size;
+	GxGraphRow row = {.tid = tid,
+					  .nulls = *take(&at, end, 1) & ((1 << builder->schema.columns) - 1)};
+	GxGraphString strings[GX_GRAPH_COLUMNS] = {{""}, {""}, {""}};
+
+	for (int column = 0; column < builder->schema.columns; column++)
+		if (gx_graph_is_string(&row, builder->schema, column))
+		{
+			memcpy(&strings[column].length, take(&at, end, sizeof(uint32_t)), sizeof(uint32_t));
+			strings[column].bytes = take(&at, end, strings[column].length);
+		}
+		else if ((row.nulls >> column & 1) == 0)
+			memcpy(&row.key[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
+	gx_graph_build_row(builder, &row, strings);
+	return 2 * builder->rows.sink.size + builder->dangling.sink.size + builder->text.sink.size +
+		   builder->nslots * sizeof(Slot) +
+		   builder->nwords * (sizeof(Word) + 2 * sizeof(GxGraphRow));
+}
+
+static int
+compare_strings(const void *a, const void *b)
+{
+	return gx_graph_string_compare(*(const GxGraphString *) a, *(const GxGraphString *) b);
+}
+
+/* Sorts words by comparing them. */
+static void
+sort_words_slowly(const Builder *builder, GxGraphRow *order, uint32_t count)
+{
+	struct
+	{
+		GxGraphString string;
+		GxKey number;
+	} *words = gx_alloc(count * sizeof(*words));
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		words[i].number = order[i].key[GX_LABEL];
+		words[i].string = word_string(builder, words[i].number);
+	}
+	qsort(words, count, sizeof(*words), compare_strings);
+	for (uint32_t i = 0; i < count; i++)
+		order[i].key[GX_LABEL] = words[i].number;
+	gx_free(words);
+}
+
+/* Sorts words that agree before depth, 16 bytes at a time. Their numbers ride as labels. */
+static void
+sort_words(const Builder *builder, GxGraphRow *order, uint32_t count, uint32_t depth)
+{
+	if (count < 8 || depth >= 128)
+	{
+		sort_words_slowly(builder, order, count);
+		return;
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxGraphString string = word_string(builder, order[i].key[GX_LABEL]);
+
+		order[i].key[GX_SOURCE] = gx_graph_prefix_key(string, depth);
+		order[i].key[GX_TARGET] = gx_graph_prefix_key(string, depth + 8);
+	}
+	gx_graph_sort(order, count);
+	for (uint32_t begin = 0, end = 1; begin < count; begin = end++)
+	{
+		while (end < count && !gx_graph_row_before(order[begin].key, order[end].key))
+			end++;
+		if (end - begin > 1)
+			sort_words(builder, order + begin, end - begin, depth + 16);
+	}
+}
+
+/* Writes the strings in order, and puts their ranks in the rows. */
+static void
+write_dictionary(Builder *builder, GxGraphWriter *writer)
+{
+	GxGraphRow *order = GX_NEW_ZERO(GxGraphRow, builder->nwords);
+	GxBuffer *lists[] = {&builder->rows, &builder->dangling};
+	GxKey *ranks;
+
+	for (uint32_t i = 0; i < builder->nwords; i++)
+		order[i].key[GX_LABEL] = i;
+	sort_words(builder, order, builder->nwords, 0);
+	ranks = GX_NEW(GxKey, builder->nwords);
+	for (uint32_t rank = 0; rank < builder->nwords; rank++)
+	{
+		ranks[order[rank].key[GX_LABEL]] = rank;
+		gx_graph_write_string(writer, word_string(builder, order[rank].key[GX_LABEL]));
+	}
+	for (int list = 0; list < 2; list++)
+		for (size_t i = 0; i < lists[list]->sink.size / sizeof(GxGraphRow); i++)
+			gx_graph_translate((GxGraphRow *) lists[list]->bytes + i, builder->schema, ranks,
+							   builder->nwords);
+	gx_free(ranks);
+	gx_free(order);
+}
+
+static void
+write_rows(GxGraphWriter *writer, GxBuffer *rows)
+{
+	for (size_t i = 0; i < rows->sink.size / sizeof(GxGraphRow); i++)
+		gx_graph_write_row(writer, (const GxGraphRow *) rows->bytes + i);
+	gx_free(rows->bytes);
+}
+
+void
+gx_graph_build_finish(void *state, GxSink *out)
+{
+	Builder *builder = state;
+	GxGraphWriter *writer = gx_graph_writer_begin(builder->schema, out);
+
+	gx_free(builder->slots);
+	if (builder->nwords > 0)
+		write_dictionary(builder, writer);
+	gx_free(builder->text.bytes);
+	gx_free(builder->words.bytes);
+	gx_graph_sort((GxGraphRow *) builder->rows.bytes, builder->rows.sink.size / sizeof(GxGraphRow));
+	write_rows(writer, &builder->rows);
+	write_rows(writer, &builder->dangling);
+	gx_graph_writer_finish(writer);
+	gx_free(builder);
+}

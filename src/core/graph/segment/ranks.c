@@ -1,0 +1,188 @@
+/*
+ * ranks.c
+ *	  Merges the dictionaries of graph segments, and maps their ranks to those of the result.
+ *
+ * Memory goes to eight bytes for each string of the output, and about one for each of an input.
+ */
+#include "core/graph/segment/merge.h"
+
+/* An input whose strings are being merged. */
+typedef struct Speller
+{
+	GxGraphInput *input;
+	uint64_t *used; /* a bit for each string that a live row holds; NULL if no row is dead */
+	GxGraphString string;
+	GxKey head; /* its first bytes, which settle most comparisons */
+	GxBuffer groups;
+	GxBuffer words;
+	uint32_t nwaiting;
+	uint32_t waiting[64];
+} Speller;
+
+static uint32_t
+checked_rank(const GxGraphInput *input, GxKey rank)
+{
+	if ((uint64_t) rank >= input->reader.footer.strings)
+		gx_fail(GX_ERROR_CORRUPT, "a graph segment refers to a string that it lacks");
+	return (uint32_t) rank;
+}
+
+GxKey
+gx_graph_output_rank(const GxGraphInput *input, GxKey stored)
+{
+	uint32_t rank = checked_rank(input, stored);
+	const GxRanks *ranks = input->ranks;
+	const GxRankGroup *group;
+	int width;
+
+	for (uint32_t count = input->nranks; count > 1; count -= count / 2)
+		ranks += ranks[count / 2].first <= rank ? count / 2 : 0;
+	rank -= ranks->first;
+	group = ranks->groups + rank / 64;
+	width = (int) (group[1].word - group->word);
+	return (GxKey) (ranks->base + group->base +
+					gx_bits_get(ranks->words + group->word, (uint64_t) (rank % 64) * width, width));
+}
+
+static void
+add_group(Speller *speller, uint32_t base)
+{
+	GxRankGroup group = {(uint32_t) (speller->words.sink.size / 8), base};
+
+	gx_sink_write(&speller->groups.sink, &group, sizeof(group));
+}
+
+static void
+pack_waiting(Speller *speller)
+{
+	uint32_t base = speller->waiting[0];
+	size_t width = gx_bit_width(speller->waiting[speller->nwaiting - 1] - base);
+	uint64_t *words;
+
+	add_group(speller, base);
+	words = memset(gx_buffer_extend(&speller->words, width * 8), 0, width * 8);
+	for (uint32_t i = 0; i < speller->nwaiting; i++)
+		gx_bits_put(words, i * width, (int) width, speller->waiting[i] - base);
+	speller->nwaiting = 0;
+}
+
+/* Notes the rank of an input's next string. */
+static void
+pass_string(Speller *speller, uint32_t rank)
+{
+	speller->waiting[speller->nwaiting++] = rank;
+	if (++speller->input->next == speller->input->end || speller->nwaiting == 64)
+		pack_waiting(speller);
+}
+
+/* Reads the next string in use, giving rank to those that it skips. Returns false at the end. */
+static bool
+next_string(Speller *speller, uint32_t rank)
+{
+	const GxGraphInput *input = speller->input;
+
+	for (; input->next < input->end; pass_string(speller, rank))
+		if (speller->used == NULL || gx_bit_test(speller->used, input->next))
+		{
+			speller->string = gx_graph_string(&input->reader, input->next);
+			speller->head = gx_graph_prefix_key(speller->string, 0);
+			return true;
+		}
+	return false;
+}
+
+static uint64_t *
+find_used_strings(const GxGraphInput *input)
+{
+	const GxGraphFooter *footer = &input->reader.footer;
+	uint64_t *used = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(footer->strings));
+	GxGraphInput pass = {.reader = input->reader, .dead = input->dead, .end = footer->rows};
+
+	while (gx_graph_input_read(&pass))
+		for (uint32_t i = 0; i < pass.count; i++)
+			for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+				if (gx_graph_is_string(&pass.rows[i], footer->schema, column))
+					gx_bit_set(used, checked_rank(input, pass.rows[i].key[column]));
+	return used;
+}
+
+static void
+start_speller(Speller *speller, GxGraphInput *input)
+{
+	speller->input = input;
+	speller->used = input->dead != NULL ? find_used_strings(input) : NULL;
+	gx_buffer_init(&speller->groups);
+	gx_buffer_init(&speller->words);
+	input->ranks = GX_NEW_ZERO(GxRanks, 1);
+	input->ranks->first = input->next;
+	input->nranks = 1;
+}
+
+static void
+finish_speller(Speller *speller)
+{
+	add_group(speller, 0);
+	gx_buffer_extend(&speller->words, 0);
+	speller->input->ranks->groups = (const GxRankGroup *) speller->groups.bytes;
+	speller->input->ranks->words = (const uint64_t *) speller->words.bytes;
+	gx_free(speller->used);
+}
+
+static inline bool
+spelled_before(const Speller *a, const Speller *b)
+{
+	return a->head != b->head ? a->head < b->head
+							  : gx_graph_string_compare(a->string, b->string) < 0;
+}
+
+static void
+sift_down(Speller **heap, int count, int at)
+{
+	for (int child; (child = 2 * at + 1) < count; at = child)
+	{
+		Speller *parent = heap[at];
+
+		child += child + 1 < count && spelled_before(heap[child + 1], heap[child]);
+		if (!spelled_before(heap[child], parent))
+			break;
+		heap[at] = heap[child];
+		heap[child] = parent;
+	}
+}
+
+void
+gx_graph_merge_strings(GxGraphInput *inputs, int count, GxGraphWriter *writer)
+{
+	Speller *spellers = GX_NEW_ZERO(Speller, count);
+	Speller **heap = GX_NEW(Speller *, count);
+	GxGraphString last = {NULL, 0};
+	int size = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		start_speller(&spellers[i], &inputs[i]);
+		if (next_string(&spellers[i], 0))
+			heap[size++] = &spellers[i];
+	}
+	for (int at = size / 2 - 1; at >= 0; at--)
+		sift_down(heap, size, at);
+	while (size > 0)
+	{
+		Speller *speller = heap[0];
+
+		if (last.bytes == NULL || gx_graph_string_compare(last, speller->string) != 0)
+		{
+			gx_graph_write_string(writer, speller->string);
+			gx_check_cancel();
+		}
+		last = speller->string;
+		pass_string(speller, writer->footer.strings - 1);
+		if (!next_string(speller, writer->footer.strings - 1))
+			heap[0] = heap[--size];
+		sift_down(heap, size, 0);
+	}
+	for (int i = 0; i < count; i++)
+		finish_speller(&spellers[i]);
+	gx_free(heap);
+	gx_free(spellers);
+}

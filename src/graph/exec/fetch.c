@@ -1,0 +1,370 @@
+/*
+ * fetch.c
+ *	  Reads from the heap the columns that a join needs beside its ids.
+ *
+ * Finding an edge's rows in the index and reading them takes ten times as long as a probe of a hash
+ * table, and a large join meets each edge in many matches. So their columns are remembered, within
+ * the memory that hash joins of these tables could use.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "graph/exec/fetch.h"
+
+#define FIRST_REMEMBERED 256	/* seeks before any is remembered */
+#define MOST_REMEMBERED_ROWS 64 /* of one edge */
+
+/* The rows of a relation that have two ends, or the one that lies at a place. */
+typedef struct Sought
+{
+	GxKey ends[2];
+	uint32 relation;
+	uint32 by_place;
+} Sought;
+
+typedef struct Remembered
+{
+	Sought sought;
+	NullableDatum *cells; /* the relation's columns, row after row */
+	uint8 rows;
+	char status;
+} Remembered;
+
+static inline bool
+same_rows(Sought a, Sought b)
+{
+	return a.ends[0] == b.ends[0] && a.ends[1] == b.ends[1] && a.relation == b.relation &&
+		   a.by_place == b.by_place;
+}
+
+#define SH_PREFIX memory
+#define SH_ELEMENT_TYPE Remembered
+#define SH_KEY_TYPE Sought
+#define SH_KEY sought
+#define SH_HASH_KEY(table, key) gx_row_bucket((key).ends[0], (key).ends[1] ^ (key).relation, 32)
+#define SH_EQUAL(table, a, b) same_rows(a, b)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* Reads one leaf for one table. */
+typedef struct Reader
+{
+	IndexFetchTableData *heap; /* NULL until it is needed */
+	TupleTableSlot *slot;
+	GxTid held; /* the row in the slot, or 0 */
+} Reader;
+
+/* Where a column of a relation goes in the scan's tuple. */
+typedef struct Output
+{
+	int column;
+	int to;
+} Output;
+
+typedef struct Table
+{
+	const GxQueryInput *input;
+	uint8 relation;
+	List *columns; /* that any table of the relation needs: their numbers in each leaf */
+	Output *outputs;
+	int noutputs;
+	Reader *readers;
+
+	/* The rows of the latest seek: cells that are remembered, or else places to read. */
+	Sought sought;
+	const NullableDatum *cells;
+	GxBuffer places;
+	size_t count;
+	size_t next;
+} Table;
+
+struct GxFetches
+{
+	const GxQuery *query;
+	Datum *datums;
+	bool *nulls;
+	MemoryContext context;
+	Table tables[GX_JOIN_MAX_TABLES];
+
+	MemoryContext remembering;
+	memory_hash *memory; /* NULL while nothing is remembered */
+	size_t limit;
+	bool full;
+	int64 patience; /* seeks until remembering starts */
+	uint64 hits;
+};
+
+/* The position of a column among those of a relation, to which it is added if it is new. */
+static int
+position_of(List **columns, List *numbers)
+{
+	ListCell *cell;
+
+	foreach(cell, *columns)
+		if (equal(lfirst(cell), numbers))
+			return foreach_current_index(cell);
+	*columns = lappend(*columns, numbers);
+	return list_length(*columns) - 1;
+}
+
+GxFetches *
+gx_fetches_begin(const GxQuery *query, const GxJoinSpec *spec, List *numbers, Datum *datums,
+				 bool *nulls)
+{
+	GxFetches *fetches = palloc0(sizeof(GxFetches));
+	List *columns[GX_JOIN_MAX_TABLES] = {0};
+
+	fetches->query = query;
+	fetches->datums = datums;
+	fetches->nulls = nulls;
+	fetches->context = CurrentMemoryContext;
+	fetches->patience = FIRST_REMEMBERED;
+	for (int i = 0; i < spec->ncolumns; i++)
+	{
+		Table *table = &fetches->tables[spec->columns[i].subject];
+
+		if (OidIsValid(spec->columns[i].type))
+			continue;
+		if (table->input == NULL)
+		{
+			table->relation = spec->tables[spec->columns[i].subject].relation;
+			table->input = &query->inputs[table->relation];
+			table->outputs = palloc(spec->ncolumns * sizeof(Output));
+			table->readers = palloc0(table->input->tree->nleaves * sizeof(Reader));
+			table->sought.relation = GX_JOIN_MAX_TABLES;
+			gx_buffer_init(&table->places);
+			gx_buffer_extend(&table->places, 0);
+			fetches->limit += get_hash_memory_limit();
+		}
+		table->outputs[table->noutputs++] =
+			(Output){position_of(&columns[table->relation], list_nth(numbers, i)), i};
+	}
+	for (int i = 0; i < spec->ntables; i++)
+		fetches->tables[i].columns = columns[spec->tables[i].relation];
+	return fetches;
+}
+
+void
+gx_fetches_end(GxFetches *fetches)
+{
+	for (Table *table = fetches->tables; table < fetches->tables + GX_JOIN_MAX_TABLES; table++)
+		for (int leaf = 0; table->input != NULL && leaf < table->input->tree->nleaves; leaf++)
+			if (table->readers[leaf].heap != NULL)
+			{
+				ExecDropSingleTupleTableSlot(table->readers[leaf].slot);
+				table_index_fetch_end(table->readers[leaf].heap);
+			}
+}
+
+/* If few of the rows were met again, remembering rests for several times as long. */
+void
+gx_fetches_release(GxFetches *fetches)
+{
+	if (!fetches->full)
+		return;
+	fetches->patience =
+		fetches->hits < fetches->memory->members / 4 ? 8 * (int64) fetches->memory->members : 0;
+	MemoryContextDelete(fetches->remembering);
+	fetches->memory = NULL;
+	fetches->full = false;
+	fetches->hits = 0;
+	for (int i = 0; i < GX_JOIN_MAX_TABLES; i++)
+		fetches->tables[i].sought.relation = GX_JOIN_MAX_TABLES;
+}
+
+/* Adds the places of a segment's rows with the ends that a table seeks. */
+static void
+add_places(const GxGraphKeys *keys, Table *table, int leaf, int segment)
+{
+	const GxGraphReader *reader = &keys->readers[segment];
+	const GxPageMask *mask = gx_query_mask(table->input, leaf);
+	uint32 first;
+	uint32 count = gx_graph_keys_find_edge(keys, segment, table->sought.ends, &first);
+
+	for (uint32 number = first; number < first + count; number++)
+	{
+		const GxGraphBlock *block = gx_graph_block(reader, number / GX_GRAPH_BLOCK_ROWS);
+		GxRowPlace place = {leaf, gx_graph_block_tid(block, number % GX_GRAPH_BLOCK_ROWS)};
+
+		if (!gx_graph_row_dead(reader, number) &&
+			(mask == NULL || gx_page_mask_test(mask, place.tid) == GX_VISIBLE))
+			gx_sink_write(&table->places.sink, &place, sizeof(place));
+	}
+}
+
+static void
+find_places(const GxFetches *fetches, Table *table)
+{
+	const GxKey *ends = table->sought.ends;
+
+	table->places.sink.size = 0;
+	if (table->sought.by_place)
+		gx_sink_write(&table->places.sink, &(GxRowPlace){ends[0], ends[1]}, sizeof(GxRowPlace));
+	else
+		for (int leaf = 0; leaf < table->input->tree->nleaves; leaf++)
+			for (int i = 0; i < gx_query_segment_count(table->input, leaf); i++)
+				add_places(&fetches->query->keys, table, leaf,
+						   gx_query_segment(table->input, leaf, i));
+	table->cells = NULL;
+	table->count = table->places.sink.size / sizeof(GxRowPlace);
+}
+
+/* The row at a place, or NULL. A scan gave the version's own TID, and the index its HOT chain's. */
+static TupleTableSlot *
+read_row(const GxFetches *fetches, Table *table, GxRowPlace place)
+{
+	Reader *reader = &table->readers[place.leaf];
+	Snapshot snapshot = fetches->query->snapshot;
+	ItemPointerData pointer;
+	bool again = false;
+	bool found;
+
+	if (reader->heap == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fetches->context);
+
+		reader->heap = table_index_fetch_begin(table->input->parts[place.leaf].heap);
+		reader->slot = table_slot_create(reader->heap->rel, NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	if (reader->held == place.tid)
+		return reader->slot;
+	gx_tid_to_pointer(place.tid, &pointer);
+	found =
+		table->sought.by_place
+			? table_tuple_fetch_row_version(reader->heap->rel, &pointer, snapshot, reader->slot)
+			: table_index_fetch_tuple(reader->heap, &pointer, snapshot, reader->slot, &again, NULL);
+	reader->held = found ? place.tid : 0;
+	return found ? reader->slot : NULL;
+}
+
+/* Copies the columns of a table's visible rows into the current memory context. */
+static void
+copy_rows(const GxFetches *fetches, Table *table, Remembered *entry)
+{
+	NullableDatum *cell = entry->cells =
+		palloc(table->count * list_length(table->columns) * sizeof(NullableDatum));
+
+	entry->rows = 0;
+	for (size_t i = 0; i < table->count; i++)
+	{
+		GxRowPlace place = ((const GxRowPlace *) table->places.bytes)[i];
+		TupleTableSlot *row = read_row(fetches, table, place);
+
+		for (int column = 0; row != NULL && column < list_length(table->columns); column++, cell++)
+		{
+			int number = list_nth_int(list_nth(table->columns, column), place.leaf);
+			Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, number - 1);
+
+			cell->value = slot_getattr(row, number, &cell->isnull);
+			if (!cell->isnull)
+				cell->value = datumCopy(cell->value, type->attbyval, type->attlen);
+		}
+		entry->rows += row != NULL;
+	}
+}
+
+static const Remembered *
+remember(GxFetches *fetches, Table *table)
+{
+	MemoryContext caller;
+	Remembered *entry;
+	bool found;
+
+	if (fetches->memory == NULL)
+	{
+		fetches->remembering =
+			AllocSetContextCreate(fetches->context, "GpuJoin rows", ALLOCSET_DEFAULT_SIZES);
+		fetches->memory = memory_create(fetches->remembering, FIRST_REMEMBERED, NULL);
+	}
+	entry = memory_insert(fetches->memory, table->sought, &found);
+	caller = MemoryContextSwitchTo(fetches->remembering);
+	copy_rows(fetches, table, entry);
+	MemoryContextSwitchTo(caller);
+	fetches->full = MemoryContextMemAllocated(fetches->remembering, false) > fetches->limit;
+	return entry;
+}
+
+static inline void
+seek(GxFetches *fetches, Table *table, Sought sought)
+{
+	const Remembered *entry;
+
+	table->next = 0;
+	if (same_rows(sought, table->sought))
+		return;
+	table->sought = sought;
+	entry = fetches->memory != NULL ? memory_lookup(fetches->memory, sought) : NULL;
+	fetches->hits += entry != NULL;
+	if (entry == NULL)
+	{
+		find_places(fetches, table);
+		if (--fetches->patience > 0 || fetches->full || table->count > MOST_REMEMBERED_ROWS)
+			return;
+		entry = remember(fetches, table);
+	}
+	table->cells = entry->cells;
+	table->count = entry->rows;
+}
+
+void
+gx_fetches_seek(GxFetches *fetches, int number, GxKey source, GxKey target)
+{
+	Table *table = &fetches->tables[number];
+
+	seek(fetches, table, (Sought){{source, target}, table->relation, false});
+}
+
+void
+gx_fetches_seek_row(GxFetches *fetches, int number, GxRowPlace place)
+{
+	Table *table = &fetches->tables[number];
+
+	seek(fetches, table, (Sought){{place.leaf, place.tid}, table->relation, true});
+}
+
+static bool
+read_next(GxFetches *fetches, Table *table)
+{
+	while (table->next < table->count)
+	{
+		GxRowPlace place = ((const GxRowPlace *) table->places.bytes)[table->next++];
+		TupleTableSlot *row = read_row(fetches, table, place);
+
+		if (row == NULL)
+			continue;
+		for (const Output *output = table->outputs; output < table->outputs + table->noutputs;
+			 output++)
+			fetches->datums[output->to] = slot_getattr(
+				row, list_nth_int(list_nth(table->columns, output->column), place.leaf),
+				&fetches->nulls[output->to]);
+		return true;
+	}
+	return false;
+}
+
+bool
+gx_fetches_next(GxFetches *fetches, int number)
+{
+	Table *table = &fetches->tables[number];
+	const NullableDatum *row;
+
+	if (table->next == table->count)
+		return false;
+	if (table->cells == NULL)
+		return read_next(fetches, table);
+	row = table->cells + table->next++ * list_length(table->columns);
+	for (const Output *output = table->outputs; output < table->outputs + table->noutputs; output++)
+	{
+		fetches->datums[output->to] = row[output->column].value;
+		fetches->nulls[output->to] = row[output->column].isnull;
+	}
+	return true;
+}

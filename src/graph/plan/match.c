@@ -1,0 +1,293 @@
+/*
+ * match.c
+ *	  Plans calls of gpu_match and gpu_count as custom scans.
+ *
+ * A function scan would store every row before returning the first, and has no way to add to
+ * EXPLAIN.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "optimizer/prep.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "tcop/pquery.h"
+
+#include "graph/match.h"
+#include "init.h"
+#include "scan/counting.h"
+#include "graph/plan/match.h"
+#include "graph/plan/clause.h"
+#include "scan/scan.h"
+
+#define STARTUP_COST 25.0
+
+/* The items of a path's custom_private. */
+enum
+{
+	PATH_ITEMS, /* the plan's custom_private */
+	PATH_ARGUMENTS,
+	PATH_COLUMNS /* of a count */
+};
+
+static set_rel_pathlist_hook_type next_rel_hook;
+static create_upper_paths_hook_type next_upper_hook;
+
+/*
+ * The columns of gpu_match that the query uses. They come in the order of the relation's final
+ * target, which often saves a projection.
+ */
+static List *
+used_columns(RelOptInfo *rel, const Path *path, List *clauses)
+{
+	List *used = list_make3(rel->reltarget->exprs, path->pathtarget->exprs, clauses);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) used, PVC_RECURSE_PLACEHOLDERS))
+		if (lfirst_node(Var, cell)->varno == (int) rel->relid)
+			columns = list_append_unique(columns, lfirst(cell));
+	return columns;
+}
+
+/* Adds the clauses that hold a column to some values, which then need not be searched for. */
+static void
+add_pins(CustomScan *scan, const RelOptInfo *rel)
+{
+	List *pins = NIL;
+	ListCell *cell;
+
+	foreach(cell, rel->baserestrictinfo)
+	{
+		GxKeyTest test = gx_key_test(lfirst(cell));
+		int side = gx_pinned_side(&test);
+
+		if (side < 0)
+			continue;
+		pins = lappend(pins, list_make3_oid(gx_operand_column(test.operands[side])->varattno - 1,
+											test.types[!side], test.array));
+		scan->custom_exprs = lappend(list_copy(scan->custom_exprs), test.operands[!side]);
+	}
+	scan->custom_private = lappend(list_copy(scan->custom_private), pins);
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	List *items = list_nth(path->custom_private, PATH_ITEMS);
+	List *quals = extract_actual_clauses(clauses, false);
+	CustomScan *scan = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) <= GX_SCAN_DISTINCT
+						   ? gx_scan_plan(path, tlist, used_columns(rel, &path->path, quals),
+										  &gx_match_scan_methods)
+						   : gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
+										  &gx_count_scan_methods);
+
+	scan->scan.plan.qual = quals;
+	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
+	scan->custom_private = items;
+	add_pins(scan, rel);
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "GpuMatch",
+											   .PlanCustomPath = make_plan};
+
+/* The column definition list alone. */
+static RangeTblFunction *
+column_definitions(const RangeTblFunction *function)
+{
+	RangeTblFunction *copy;
+
+	if (function == NULL)
+		return NULL;
+	copy = makeNode(RangeTblFunction);
+	*copy = *function;
+	copy->funcexpr = NULL;
+	return copy;
+}
+
+/* Makes a scan the only way to compute rel. */
+static Path *
+replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
+			  const RangeTblFunction *definitions, List *columns)
+{
+	CustomPath *path = gx_scan_path(root, rel, &path_methods);
+	bool alone = bms_membership(root->all_baserels) == BMS_SINGLETON;
+	int limit = alone && root->limit_tuples > 0 && root->parse->sortClause == NIL
+					? (int) Min(root->limit_tuples, INT_MAX)
+					: 0;
+	List *items = list_make4(makeInteger(kind), list_make1_oid(call->funcid), makeInteger(limit),
+							 column_definitions(definitions));
+
+	path->custom_private = list_make3(items, call->args, columns);
+	path->path.rows = 1;
+	if (IS_SIMPLE_REL(rel))
+		path->path.rows =
+			path->path.param_info != NULL ? path->path.param_info->ppi_rows : rel->rows;
+	path->path.startup_cost = STARTUP_COST;
+	path->path.total_cost =
+		STARTUP_COST + Max(rel->tuples, 1) * (cpu_tuple_cost + rel->baserestrictcost.per_tuple);
+	rel->pathlist = list_make1(path);
+	rel->partial_pathlist = NIL;
+	return &path->path;
+}
+
+/* The function that an entry of the FROM list consists of, or NULL. */
+static RangeTblFunction *
+lone_function(const RangeTblEntry *entry)
+{
+	if (entry->rtekind != RTE_FUNCTION || entry->funcordinality ||
+		list_length(entry->functions) != 1)
+		return NULL;
+	return linitial(entry->functions);
+}
+
+static void
+plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	RangeTblFunction *function = lone_function(entry);
+	Var *count;
+
+	if (next_rel_hook != NULL)
+		next_rel_hook(root, rel, index, entry);
+
+	/* Only a function scan can replay a row for a recheck, or all its rows whatever the arguments.
+	 */
+	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel) ||
+		(bms_membership(root->all_baserels) != BMS_SINGLETON &&
+		 contain_volatile_functions(function->funcexpr)))
+		return;
+	if (gx_is_match_call(function->funcexpr))
+		replace_paths(root, rel,
+					  !rel->consider_startup && gx_ignores_repeats(root, rel) ? GX_SCAN_DISTINCT
+																			  : GX_SCAN_MATCHES,
+					  (FuncExpr *) function->funcexpr, function, NIL);
+	else if (gx_is_count_call(function->funcexpr))
+	{
+		count = makeVar((int) index, 1, INT8OID, -1, InvalidOid, 0);
+		replace_paths(root, rel, GX_SCAN_COUNT, (FuncExpr *) function->funcexpr, NULL,
+					  list_make1(count));
+	}
+}
+
+/*
+ * Counts for each value of a column. Two ids can be one value of the column's type, and some modes
+ * give each match by itself, so the scan's counts are partial ones that an aggregate adds up.
+ */
+static void
+plan_groups(PlannerInfo *root, RelOptInfo *output, const RangeTblFunction *function, Expr *key,
+			const Aggref *count, List *having)
+{
+	List *grouping = root->parse->groupClause;
+	double groups = ((Path *) linitial(output->pathlist))->rows;
+	PathTarget *target = create_empty_pathtarget();
+	Aggref *partial = copyObject(unconstify(Aggref *, count));
+	AggClauseCosts costs = {0};
+	Path *scan;
+
+	mark_partial_aggref(partial, AGGSPLIT_INITIAL_SERIAL);
+	add_column_to_pathtarget(target, key,
+							 linitial_node(SortGroupClause, grouping)->tleSortGroupRef);
+	add_column_to_pathtarget(target, (Expr *) partial, 0);
+	scan = replace_paths(root, output, GX_SCAN_GROUPS, (FuncExpr *) function->funcexpr, function,
+						 target->exprs);
+	scan->pathtarget = set_pathtarget_cost_width(root, target);
+	scan->rows = groups;
+	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
+	output->pathlist =
+		list_make1(create_agg_path(root, output, scan, output->reltarget, AGG_HASHED,
+								   AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
+}
+
+/* SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches. */
+static void
+plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
+{
+	RangeTblFunction *function;
+	List *keys;
+	Node *count;
+
+	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
+		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
+		return;
+	function = lone_function(planner_rt_fetch(input->relid, root));
+	if (function == NULL || !gx_is_match_call(function->funcexpr))
+		return;
+	count = gx_lone_count(root, output, (Node *) having, &keys);
+	if (count == NULL)
+		return;
+	if (keys == NIL && having == NIL)
+		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
+					  list_make1(count));
+	else if (keys != NIL && gx_operand_column(linitial(keys)) != NULL && output->pathlist != NIL &&
+			 grouping_is_hashable(root->parse->groupClause))
+		plan_groups(root, output, function, linitial(keys), (Aggref *) count, having);
+}
+
+/*
+ * Whether the statement is an EXPLAIN that the client sent. Within a function it may only seem so,
+ * and PL/pgSQL insists that a query without FROM is planned as a Result.
+ */
+static bool
+explaining(void)
+{
+	return ActivePortal != NULL && ActivePortal->commandTag == CMDTAG_EXPLAIN &&
+		   error_context_stack == NULL;
+}
+
+/* SELECT gpu_count(...), with no other clause. */
+static void
+plan_bare_count(PlannerInfo *root, RelOptInfo *output)
+{
+	const Query *query = root->parse;
+	Path *path = output->pathlist != NIL ? linitial(output->pathlist) : NULL;
+	ListCell *cell;
+
+	if (path != NULL && IsA(path, ProjectionPath))
+		path = ((ProjectionPath *) path)->subpath;
+	if (path == NULL || !IsA(path, GroupResultPath) || ((GroupResultPath *) path)->quals != NIL ||
+		query->hasAggs || query->groupingSets != NIL || root->hasHavingQual)
+		return;
+	foreach(cell, root->processed_tlist)
+	{
+		Expr *call = lfirst_node(TargetEntry, cell)->expr;
+
+		if (gx_is_count_call((Node *) call))
+		{
+			replace_paths(root, output, GX_SCAN_COUNT, (FuncExpr *) call, NULL, list_make1(call))
+				->pathtarget = root->upper_targets[UPPERREL_FINAL];
+			return;
+		}
+	}
+}
+
+static void
+plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+		   void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (stage == UPPERREL_GROUP_AGG)
+		plan_count_star(root, input, output, (List *) ((GroupPathExtraData *) extra)->havingQual);
+	else if (stage == UPPERREL_FINAL && explaining())
+		plan_bare_count(root, output);
+}
+
+void
+gx_plan_match_init(void)
+{
+	RegisterCustomScanMethods(&gx_match_scan_methods);
+	RegisterCustomScanMethods(&gx_count_scan_methods);
+	next_rel_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = plan_from_item;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = plan_upper;
+}

@@ -1,0 +1,274 @@
+/*
+ * path.c
+ *	  Makes a path of a pattern, with the scans that it needs, and turns that path into a plan.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "graph/plan/path.h"
+#include "scan/scan.h"
+
+/* The items of a path's custom_private. */
+enum
+{
+	PATH_ITEMS, /* the plan's custom_private */
+	PATH_COLUMNS,
+	PATH_EXPRESSIONS,
+	PATH_QUALS
+};
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
+									&gx_join_scan_methods);
+
+	scan->scan.plan.qual = list_nth(path->custom_private, PATH_QUALS);
+	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRESSIONS);
+	scan->custom_private = list_nth(path->custom_private, PATH_ITEMS);
+	scan->custom_plans = children;
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "GpuJoin",
+											   .PlanCustomPath = make_plan};
+
+/* The cheapest of some paths that reads the heap, and so knows each row's TID. */
+static Path *
+cheapest_heap_scan(List *paths)
+{
+	ListCell *cell;
+
+	foreach(cell, paths)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->param_info == NULL &&
+			(path->pathtype == T_SeqScan || path->pathtype == T_IndexScan ||
+			 path->pathtype == T_BitmapHeapScan || path->pathtype == T_TidScan ||
+			 path->pathtype == T_TidRangeScan))
+			return path;
+	}
+	return NULL;
+}
+
+static Expr *
+column_of(PlannerInfo *root, const RelOptInfo *rel, AttrNumber column)
+{
+	Oid type;
+	int32 typmod;
+	Oid collation;
+
+	get_atttypetypmodcoll(planner_rt_fetch(rel->relid, root)->relid, column, &type, &typmod,
+						  &collation);
+	return (Expr *) makeVar((int) rel->relid, column, type, typmod, collation, 0);
+}
+
+/* Moves an expression's columns and parameters to a scan's target, and reads them from there. */
+static Node *
+move_operands(Node *node, PathTarget *target)
+{
+	if (node == NULL || !(IsA(node, Var) || IsA(node, Param)))
+		return expression_tree_mutator(node, move_operands, target);
+	add_column_to_pathtarget(target, (Expr *) node, 0);
+	return (Node *) makeVar(OUTER_VAR, (AttrNumber) list_length(target->exprs), exprType(node),
+							exprTypmod(node), exprCollation(node), 0);
+}
+
+/* The fields in terms of their scans' targets, which are laid out alike for all leaves. */
+static List *
+field_expressions(const GxJoinPattern *pattern)
+{
+	PathTarget targets[GX_JOIN_MAX_TABLES] = {0};
+	List *expressions = NIL;
+
+	for (int i = 0; i < pattern->spec.nfields; i++)
+	{
+		PathTarget *target = &targets[pattern->spec.fields[i].relation];
+
+		while (list_length(target->exprs) < GX_SCANNED_OPERANDS)
+			add_column_to_pathtarget(target, NULL, 0);
+		expressions =
+			lappend(expressions, move_operands(linitial(list_nth(pattern->fields, i)), target));
+	}
+	fix_opfuncids((Node *) expressions);
+	return expressions;
+}
+
+/* What the scan of a relation's number-th leaf returns. */
+static PathTarget *
+scan_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, const GxJoinLeaf *leaf,
+			int number)
+{
+	PathTarget *target = create_empty_pathtarget();
+	const IndexOptInfo *index = leaf->index;
+
+	add_column_to_pathtarget(target, column_of(root, leaf->rel, SelfItemPointerAttributeNumber), 0);
+	for (int i = 0; i < pattern->spec.nfields; i++)
+	{
+		if (pattern->spec.fields[i].relation != relation)
+			continue;
+		for (int end = list_length(target->exprs) - GX_SCANNED_ENDS; end < 2; end++)
+			add_column_to_pathtarget(
+				target,
+				column_of(root, leaf->rel,
+						  (AttrNumber) index->indexkeys[Min(end, index->nkeycolumns - 1)]),
+				0);
+		move_operands(list_nth(list_nth(pattern->fields, i), number), target);
+	}
+	return set_pathtarget_cost_width(root, target);
+}
+
+/* A path that gives a target for the rows which pass a table's clauses. */
+static Path *
+scan_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target)
+{
+	Path *serial = cheapest_heap_scan(rel->pathlist);
+	Path *partial = cheapest_heap_scan(rel->partial_pathlist);
+
+	if (serial == NULL)
+		serial = create_seqscan_path(root, rel, NULL, 0);
+	serial = (Path *) create_projection_path(root, rel, serial, target);
+	if (partial == NULL || !is_parallel_safe(root, (Node *) target->exprs))
+		return serial;
+	partial = (Path *) create_projection_path(root, rel, partial, target);
+	partial = (Path *) create_gather_path(root, rel, partial, target, NULL, &rel->rows);
+	return partial->total_cost < serial->total_cost ? partial : serial;
+}
+
+/* Lists each relation's indexes, and gives the path a scan of each leaf that needs one. */
+static void
+add_relations(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern, List **indexes,
+			  List **scans)
+{
+	for (int i = 0; i < pattern->spec.ntables; i++)
+	{
+		int relation = pattern->spec.tables[i].relation;
+		List *oids = NIL;
+		ListCell *cell;
+
+		if (relation < list_length(*indexes))
+			continue;
+		*scans = lappend_int(*scans,
+							 gx_join_is_scanned(pattern, i) ? list_length(path->custom_paths) : -1);
+		foreach(cell, pattern->members[i].leaves)
+		{
+			const GxJoinLeaf *leaf = lfirst(cell);
+
+			oids = lappend_oid(oids, leaf->index->indexoid);
+			if (gx_join_is_scanned(pattern, i))
+				path->custom_paths = lappend(path->custom_paths,
+											 scan_path(root, leaf->rel,
+													   scan_target(root, pattern, relation, leaf,
+																   foreach_current_index(cell))));
+		}
+		*indexes = lappend(*indexes, oids);
+	}
+}
+
+static List *
+fetched_columns(const GxJoinPattern *pattern)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < pattern->spec.ncolumns; i++)
+	{
+		const GxJoinColumn *column = &pattern->spec.columns[i];
+		const Var *var = list_nth(pattern->columns, i);
+		List *leaves = OidIsValid(column->type) ? NIL : pattern->members[column->subject].leaves;
+		List *numbers = NIL;
+		ListCell *cell;
+
+		foreach(cell, leaves)
+			numbers = lappend_int(numbers, gx_join_leaf_column(lfirst(cell), var->varattno));
+		columns = lappend(columns, numbers);
+	}
+	return columns;
+}
+
+static char *
+column_name(const RangeTblEntry *table, const char *column)
+{
+	return psprintf("%s.%s", table->eref->aliasname, column);
+}
+
+/* Names each vertex after the first column that it stands for, then each table and each value. */
+static List *
+names_of(PlannerInfo *root, const GxJoinPattern *pattern)
+{
+	char *names[GX_PATTERN_MAX_VERTICES] = {0};
+	const GxJoinSpec *spec = &pattern->spec;
+	List *list = NIL;
+
+	for (int end = 0; end < 2 * spec->ntables; end++)
+	{
+		const GxJoinMember *member = &pattern->members[end / 2];
+		RangeTblEntry *entry = planner_rt_fetch(member->rel->relid, root);
+		int vertex = spec->tables[end / 2].vertex[end % 2];
+		AttrNumber column = member->keys[end % 2];
+
+		if (vertex != GX_ANY_VERTEX && names[vertex] == NULL)
+			names[vertex] = column == 0 ? psprintf("#%d", vertex + 1)
+										: column_name(entry, get_rte_attribute_name(entry, column));
+	}
+	for (int i = 0; i < spec->nvertices; i++)
+		list = lappend(list, makeString(names[i]));
+	for (int i = 0; i < spec->ntables; i++)
+		list = lappend(
+			list,
+			makeString(planner_rt_fetch(pattern->members[i].rel->relid, root)->eref->aliasname));
+	for (int i = 0; i < spec->nvalues; i++)
+	{
+		RangeTblEntry *entry =
+			planner_rt_fetch(pattern->members[spec->values[i].table].rel->relid, root);
+		const Var *column = gx_operand_column(list_nth(pattern->values, i));
+
+		list = lappend(list,
+					   makeString(column_name(
+						   entry, column != NULL ? get_rte_attribute_name(entry, column->varattno)
+												 : psprintf("expr%d", spec->values[i].field + 1))));
+	}
+	return list;
+}
+
+static Const *
+pack_spec(const GxJoinSpec *spec)
+{
+	text *bytes = cstring_to_text_with_len((const char *) spec, sizeof(GxJoinSpec));
+
+	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
+}
+
+CustomPath *
+gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, List *aggregates,
+			 double work, double matches)
+{
+	CustomPath *path = gx_scan_path(root, rel, &path_methods);
+	List *indexes = NIL;
+	List *scans = NIL;
+	List *items;
+
+	add_relations(root, path, pattern, &indexes, &scans);
+	gx_join_cost(root, path, pattern, work, matches);
+	items = list_make5(pack_spec(&pattern->spec), indexes, scans, fetched_columns(pattern),
+					   names_of(root, pattern));
+	items = lappend(items, field_expressions(pattern));
+	path->custom_private = list_make4(
+		items, list_concat_copy(pattern->columns, aggregates),
+		list_concat_copy(pattern->constants, extract_actual_clauses(pattern->checks, false)),
+		pattern->quals);
+	return path;
+}

@@ -1,0 +1,61 @@
+/*
+ * path.h
+ *	  Offers patterns to the planner: the hooks, and the paths and costs that they share.
+ */
+#ifndef GX_GRAPH_PLAN_PATH_H
+#define GX_GRAPH_PLAN_PATH_H
+
+#include "graph/plan/pattern.h"
+
+/* join.c */
+
+/* gpu_index.enable_join */
+extern bool gx_enable_join;
+
+/* Whether a query level may have patterns at all. */
+extern bool gx_join_is_allowed(const PlannerInfo *root);
+
+/* Whether a table, or a join that has been built, could be part of a pattern. */
+extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
+
+/* Whether a finished join's cheapest path is a pattern with a cycle. */
+extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
+
+/* search.c, shortcut.c and lookup.c install their hooks. */
+extern void gx_join_search_init(void);
+extern void gx_join_shortcut_init(void);
+extern void gx_join_lookup_init(void);
+
+/* shortcut.c: whether the statement that is being planned is a cursor's. */
+extern bool gx_planning_cursor;
+
+/* Whether a table's own conditions hold a column to values that a bind could take. */
+extern bool gx_join_may_be_pinned(const RelOptInfo *rel);
+
+/* rows.c. work is the number of rows in a good plan's intermediate results. */
+
+/* Adds the paths that give rel's rows by a pattern. */
+extern void gx_join_offer_rows(PlannerInfo *root, RelOptInfo *rel, GxJoinPattern *pattern,
+							   double work);
+
+/* The rows of a join that the query probably wants, or 0 for all. */
+extern double gx_join_rows_wanted(const PlannerInfo *root, const RelOptInfo *rel);
+
+/* path.c: a path for a pattern whose action is set. aggregates holds the count, if any. */
+extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
+								List *aggregates, double work, double matches);
+
+/* cost.c */
+
+/* Sets the rows and costs of a path that has its scans. */
+extern void gx_join_cost(PlannerInfo *root, CustomPath *custom, const GxJoinPattern *pattern,
+						 double work, double matches);
+
+/* What a trip to the engine costs at least, over so many rows; and what a scan adds to that. */
+extern Cost gx_join_least_cost(double rows, bool counted);
+extern Cost gx_join_least_scan_cost(void);
+
+/* What a walk from bound vertices costs at least, over so many tables. */
+extern Cost gx_join_least_walk_cost(int tables);
+
+#endif

@@ -1,0 +1,230 @@
+/*
+ * run.c
+ *	  One execution of a custom scan's search: from its arguments' values to hits or counts.
+ */
+#include "postgres.h"
+
+#include "pgstat.h"
+
+#include "inverted/class/value.h"
+#include "inverted/rank/ranking.h"
+#include "inverted/similar/distance.h"
+#include "inverted/exec/run.h"
+
+/* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
+#define MAX_FACTOR 1e100
+#define MIN_FACTOR 1e-100
+
+/* A merge reads further in each of its searches than it returns. */
+#define MERGE_DEPTH 8
+
+/* One execution while it starts. */
+typedef struct Start
+{
+	const GxTextPlan *plan;
+	const GxTextArguments *arguments;
+	const GxSearchers *searchers;
+	const ScanKeyData *keys;
+} Start;
+
+static ScanKeyData *
+make_keys(const GxTextPlan *plan, const NullableDatum *arguments)
+{
+	ScanKeyData *keys = palloc(plan->nkeys * sizeof(ScanKeyData));
+
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		keys[i] = gx_planned_scan_key(&plan->keys[i]);
+		keys[i].sk_argument = arguments[i].value;
+		keys[i].sk_flags |= arguments[i].isnull ? SK_ISNULL : 0;
+	}
+	return keys;
+}
+
+static double
+factor_of(const Start *start, int part)
+{
+	double factor = DatumGetFloat8(start->arguments->factors[part].value);
+
+	return start->plan->order.parts[part].negated ? 0.0 - factor : factor + 0.0;
+}
+
+static const GxColumn *
+column_of(const Start *start, int part)
+{
+	const GxDescription *description = start->searchers->of_part[part]->description;
+
+	return &description->columns[start->plan->order.parts[part].column];
+}
+
+/* Whether the index can compute a part. */
+static bool
+can_rank(const Start *start, int part)
+{
+	NullableDatum query = start->arguments->queries[part];
+	const GxColumn *column = column_of(start, part);
+	double factor = start->arguments->factors[part].isnull ? -1 : factor_of(start, part);
+
+	if (query.isnull)
+		return false;
+	if (column->class == &gx_position_class)
+		return gx_distance_ranks(start->searchers->own, column->number, query.value);
+	return (factor == 0 || (factor >= MIN_FACTOR && factor <= MAX_FACTOR)) &&
+		   (column->class != &gx_text_class ||
+			DatumGetGxTextQuery(query.value)->config == column->config);
+}
+
+/* Whether the score is a distance, which the index gives as NULL where the function fails. */
+static bool
+is_distance(const Start *start)
+{
+	return start->arguments->queries != NULL && start->plan->order.nparts > 0 &&
+		   column_of(start, 0)->class == &gx_position_class;
+}
+
+static GxTextScores
+known_scores(const Start *start)
+{
+	const GxPlannedOrder *order = &start->plan->order;
+	GxTextScores scores = order->zero_varies ? GX_SCORES_BUT_ZERO : GX_SCORES_ALL;
+
+	if (start->arguments->queries == NULL)
+		return GX_SCORES_NULL;
+	for (int i = 0; i < order->nparts; i++)
+	{
+		if (start->arguments->queries[i].isnull && !order->parts[i].null_is_zero)
+			return GX_SCORES_NULL;
+		if (!can_rank(start, i))
+			scores = is_distance(start) ? GX_SCORES_NULL : GX_SCORES_NONE;
+		else if (scores == GX_SCORES_ALL && factor_of(start, i) == 0)
+			scores = GX_SCORES_BUT_ZERO;
+	}
+	return scores;
+}
+
+static void
+write_part(GxInvWriter *writer, const Start *start, int number)
+{
+	const GxPlannedPart *part = &start->plan->order.parts[number];
+	const GxColumn *column = column_of(start, number);
+	Datum query = start->arguments->queries[number].value;
+	GxRanking ranking;
+
+	if (column->class == &gx_position_class)
+	{
+		gx_distance_write(writer, part->column, query, part->cosine);
+		return;
+	}
+	if (column->class == &gx_text_class)
+		gx_ranking_of_query(&ranking, DatumGetGxTextQuery(query), start->arguments->statement);
+	else
+		gx_ranking_of_array(&ranking, column, query);
+	gx_ranking_write(&ranking, part->column, factor_of(start, number), part->null_is_zero, writer);
+}
+
+/* Whether the keys alone leave out the rows in which a column is NULL. */
+static bool
+keys_exclude_nulls(const GxTextPlan *plan, int column)
+{
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		int next_flags = i + 1 < plan->nkeys ? plan->keys[i + 1].flags : 0;
+
+		if (plan->keys[i].column == column &&
+			(plan->keys[i].flags & (SK_SEARCHNULL | GX_SK_OR)) == 0 && (next_flags & GX_SK_OR) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+may_be_null(const Start *start, int number)
+{
+	const GxPlannedPart *part = &start->plan->order.parts[number];
+
+	if (part->cosine)
+		return true;
+	return !part->null_is_zero &&
+		   !(part->index == start->plan->index && keys_exclude_nulls(start->plan, part->column)) &&
+		   gx_column_has_nulls(start->searchers->of_part[number], part->column);
+}
+
+/*
+ * Opens a cursor that ranks by some parts, which are on one index; with none, it lists the rows.
+ * Returns false if the conditions need a recheck.
+ */
+static bool
+open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, uint64 first_piece)
+{
+	GxSearcher *searcher = nparts > 0 ? start->searchers->of_part[first] : start->searchers->own;
+	bool nulls_first = false;
+	GxInvWriter writer;
+	void *request;
+	size_t size;
+	bool exact;
+
+	gx_inv_writer_init(&writer, nparts > 0 ? GX_INV_TOP : GX_INV_ROWS,
+					   start->arguments->want_ids ? GX_INV_WANT_IDS : 0);
+	gx_inv_query_begin(&writer);
+	writer.query.limit = first_piece;
+	writer.query.flags = nparts > 0 ? GX_INV_TAIL : 0;
+	exact = searcher == start->searchers->own &&
+			gx_conditions_write(&writer, searcher->description, start->keys, start->plan->nkeys);
+	for (int i = first; i < first + nparts; i++)
+	{
+		write_part(&writer, start, i);
+		nulls_first |= start->plan->shape == GX_SHAPE_RANKED && start->plan->order.nulls_first &&
+					   may_be_null(start, i);
+	}
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_ranked_open(cursor, searcher, request, size, nulls_first);
+	if (searcher != start->searchers->own)
+		pgstat_count_index_scan(searcher->index);
+	return exact;
+}
+
+/* Returns false if the conditions need a recheck. */
+static bool
+count_rows(GxTextRun *run, const GxTextPlan *plan, GxSearcher *searcher, const ScanKeyData *keys)
+{
+	if (plan->facet_column >= 0)
+		return gx_search_facets(searcher, keys, plan->nkeys, plan->facet_column, &run->counts,
+								&run->ncounts);
+	run->counts = palloc0(sizeof(GxFacet));
+	if (!gx_search_count(searcher, keys, plan->nkeys, &run->counts->count))
+		return false;
+	run->ncounts = run->counts->count > 0;
+	return true;
+}
+
+void
+gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
+			const GxSearchers *searchers)
+{
+	Start start = {plan, arguments, searchers, make_keys(plan, arguments->keys)};
+	int nparts;
+
+	pgstat_count_index_scan(searchers->own->index);
+	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
+					   .scores = known_scores(&start),
+					   .nulls_may_fail = is_distance(&start)};
+	if (plan->shape == GX_SHAPE_COUNT && count_rows(run, plan, searchers->own, start.keys))
+		return;
+
+	nparts =
+		run->scores == GX_SCORES_NONE || run->scores == GX_SCORES_NULL ? 0 : plan->order.nparts;
+	if (nparts > 0 && gx_order_spans_indexes(&plan->order))
+	{
+		run->yield = GX_YIELD_MERGED;
+		run->cursors = palloc(nparts * sizeof(GxRankedCursor));
+		for (int i = 0; i < nparts; i++)
+			(void) open_cursor(&run->cursors[i], &start, i, 1,
+							   MERGE_DEPTH * arguments->first_piece);
+		return;
+	}
+	run->yield = plan->shape == GX_SHAPE_RANKED && run->scores == GX_SCORES_NONE ? GX_YIELD_SORTED
+																				 : GX_YIELD_HITS;
+	run->cursors = palloc(sizeof(GxRankedCursor));
+	run->recheck = !open_cursor(run->cursors, &start, 0, nparts, arguments->first_piece);
+}

@@ -1,0 +1,60 @@
+/*
+ * run.h
+ *	  One execution of a custom scan's search: from its arguments' values to hits or counts.
+ */
+#ifndef GX_INVERTED_EXEC_RUN_H
+#define GX_INVERTED_EXEC_RUN_H
+
+#include "inverted/rank/ranked.h"
+#include "inverted/exec/scan.h"
+
+/* The values of a plan's expressions. */
+typedef struct GxTextArguments
+{
+	NullableDatum *keys;
+	NullableDatum *queries; /* NULL if no score is wanted */
+	NullableDatum *factors;
+	uint64 first_piece;
+	MemoryContext statement; /* the executor's */
+	bool want_ids;
+} GxTextArguments;
+
+typedef struct GxSearchers
+{
+	GxSearcher *own; /* on the index that has the conditions */
+	GxSearcher *of_part[GX_INV_MAX_PARTS];
+} GxSearchers;
+
+typedef enum GxTextYield
+{
+	GX_YIELD_HITS,	 /* in the plan's order */
+	GX_YIELD_SORTED, /* hits that the index cannot rank, which the scan must sort */
+	GX_YIELD_MERGED, /* a cursor for each part, whose sum the scan must rank by */
+	GX_YIELD_COUNTS
+} GxTextYield;
+
+/* Which of the rows' scores the hits tell. */
+typedef enum GxTextScores
+{
+	GX_SCORES_ALL,
+	GX_SCORES_BUT_ZERO, /* whether a 0 is -0 depends on the row */
+	GX_SCORES_NONE,
+	GX_SCORES_NULL /* all are NULL */
+} GxTextScores;
+
+typedef struct GxTextRun
+{
+	GxTextYield yield;
+	GxTextScores scores;
+	bool recheck;		 /* hits may fail the conditions */
+	bool nulls_may_fail; /* a NULL score may stand for an error, which only its row can tell */
+	GxRankedCursor *cursors;
+	GxFacet *counts;
+	size_t ncounts;
+} GxTextRun;
+
+/* Starts a search, in the current memory context. */
+extern void gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
+						const GxSearchers *searchers);
+
+#endif

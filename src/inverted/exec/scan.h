@@ -1,0 +1,103 @@
+/*
+ * scan.h
+ *	  The plan of a custom scan over a gpu index.
+ *
+ * The scan's tuple holds the table's columns that the query mentions, and what the index computes:
+ * a score, or the partial counts of a counting scan. A ranked scan may have a child plan, its tail.
+ */
+#ifndef GX_INVERTED_EXEC_SCAN_H
+#define GX_INVERTED_EXEC_SCAN_H
+
+#include "nodes/extensible.h"
+
+#include "inverted/describe.h"
+
+typedef enum GxTextShape
+{
+	GX_SHAPE_ROWS,	 /* the matching rows */
+	GX_SHAPE_RANKED, /* the same, best first */
+	GX_SHAPE_COUNT,	 /* their number, for each value of facet_column if there is one */
+	GX_SHAPES
+} GxTextShape;
+
+/* The members of custom_exprs, each of which is a list. */
+typedef enum GxTextExprs
+{
+	GX_EXPRS_CONDITIONS, /* the clauses that the keys stand for */
+	GX_EXPRS_ARGUMENTS,	 /* of each key */
+	GX_EXPRS_QUERIES,	 /* of each part */
+	GX_EXPRS_FACTORS,	 /* of each part */
+	GX_EXPRS_SCORE,		 /* computes the score from a row of the table */
+	GX_EXPRS_THRESHOLDS, /* quals on the score, at whose first failure the scan ends */
+	GX_EXPRS_LIMITS		 /* LIMIT and OFFSET; may be empty */
+} GxTextExprs;
+
+/* A ScanKey without its argument. */
+typedef struct GxPlannedKey
+{
+	int flags;
+	int column;
+	StrategyNumber strategy;
+	Oid subtype;
+	Oid collation;
+} GxPlannedKey;
+
+/* One <#> of a ranking. */
+typedef struct GxPlannedPart
+{
+	Oid index;
+	int column;
+	bool negated; /* its factor counts with the opposite sign */
+	bool null_is_zero;
+	bool cosine; /* on a column of gpu_position_ops, where the only part is a distance */
+} GxPlannedPart;
+
+typedef struct GxPlannedOrder
+{
+	bool descending; /* the score column is positive, where <#> itself is negative */
+	bool nulls_first;
+	bool zero_varies; /* a coalesce may give a 0 of another sign than a row without query words */
+	int nparts;
+	GxPlannedPart parts[GX_INV_MAX_PARTS];
+} GxPlannedOrder;
+
+/* The only member of custom_private, as a bytea constant. */
+typedef struct GxTextPlan
+{
+	int32 vl_len_;
+	GxTextShape shape;
+	Oid index;
+	int facet_column;		   /* -1 if none */
+	AttrNumber free_attribute; /* the table's column that needs no heap: the id, or the facet */
+	uint64 spent_attributes;   /* a bit for each that the plan above carries but never reads */
+	uint32 first_piece;		   /* rows to ask for at first, if there are no limits */
+	float rows_per_result;	   /* how many of the index's rows it takes to pass the other quals */
+	bool tail_is_ordered;	   /* by the tie-break, so that only LIMIT's rows of it matter */
+	GxPlannedOrder order;	   /* has no parts if the scan's tuple has no score */
+	int nkeys;
+	GxPlannedKey keys[FLEXIBLE_ARRAY_MEMBER];
+} GxTextPlan;
+
+extern const CustomScanMethods gx_text_scan_methods[GX_SHAPES];
+
+/* Whether the parts of a score are on more than one index. */
+static inline bool
+gx_order_spans_indexes(const GxPlannedOrder *order)
+{
+	for (int i = 1; i < order->nparts; i++)
+		if (order->parts[i].index != order->parts[0].index)
+			return true;
+	return false;
+}
+
+static inline ScanKeyData
+gx_planned_scan_key(const GxPlannedKey *key)
+{
+	return (ScanKeyData){.sk_flags = key->flags,
+						 .sk_attno = (AttrNumber) (key->column + 1),
+						 .sk_strategy = key->strategy,
+						 .sk_subtype = key->subtype,
+						 .sk_collation = key->collation};
+}
+
+#endif

@@ -1,0 +1,124 @@
+/*
+ * state.h
+ *	  The state of a custom scan over a gpu index, shared by the files that execute it.
+ */
+#ifndef GX_INVERTED_EXEC_STATE_H
+#define GX_INVERTED_EXEC_STATE_H
+
+#include "utils/tuplesort.h"
+
+#include "inverted/fetch.h"
+#include "inverted/rank/merge.h"
+#include "inverted/exec/run.h"
+
+/* In place of an attribute number: the score, or a count. */
+#define GX_COMPUTED PG_INT16_MIN
+
+/* The reading of the plan that gives the rows without a query word. */
+typedef struct GxTail
+{
+	PlanState *plan; /* started when first needed */
+	bool running;
+	bool met_null;
+	bool gives_nulls; /* in a second pass, after the rows that score 0 */
+	double wanted;	  /* how many more of its rows can matter */
+} GxTail;
+
+typedef struct GxTextScan
+{
+	CustomScanState base;
+	const GxTextPlan *plan;
+	const CustomScan *node;
+	AttrNumber *attributes; /* of the table, for each column of the scan's tuple */
+	int last_attribute;
+	int last_used;							 /* by the quals and the plan above */
+	ExprState **states[GX_EXPRS_LIMITS + 1]; /* each expression's, made when first needed */
+
+	/* What the quals and the plan above use. */
+	bool uses_table;
+	bool uses_free_attribute;
+	bool uses_computed;
+	bool lists_ids; /* the id alone, and there are no quals */
+
+	/* From the first row on. */
+	GxSearchers searchers;
+	TupleTableSlot *row; /* of the table; NULL until one is read */
+	GxFetcher *fetcher;
+
+	/* Of one run. */
+	MemoryContext context;
+	bool running;
+	double limit; /* the rows that LIMIT and OFFSET add up to; infinite if unknown */
+	GxTextRun run;
+	bool reads_heap;
+	GxInvHit *unchecked; /* what remains of the piece */
+	size_t nunchecked;
+	bool fetching;		   /* the fetcher has the current hits */
+	const GxInvHit *ready; /* or else these are they, and visible */
+	size_t nready;
+	GxRankMerge *merge;
+	Tuplesortstate *sorter;
+	TupleTableSlot *sorted;
+	GxTail tail;
+} GxTextScan;
+
+static inline List *
+gx_scan_expressions(const GxTextScan *scan, GxTextExprs which)
+{
+	return list_nth(scan->node->custom_exprs, which);
+}
+
+/* The score in a scan's tuple. */
+static inline NullableDatum
+gx_tuple_score(const TupleTableSlot *tuple)
+{
+	int last = tuple->tts_nvalid - 1;
+
+	return (NullableDatum){tuple->tts_values[last], tuple->tts_isnull[last]};
+}
+
+/* tuple.c */
+
+/* Finds where the columns of the scan's tuple come from, and which of them are used. */
+extern void gx_tuple_begin(GxTextScan *scan);
+
+/* Evaluates a list of expressions, into the current memory context. */
+extern NullableDatum *gx_scan_evaluate(GxTextScan *scan, GxTextExprs which);
+
+/* Whether some of these expressions is false of the scan's tuple, or with null_fails, not true. */
+extern bool gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails);
+
+/* Fills the scan's tuple from the index alone. The columns that this leaves NULL are not used. */
+extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum free,
+										   NullableDatum computed);
+
+/*
+ * Fills it from a row of the table. If computed is NULL, the row's documents are scored. Returns
+ * NULL if the row fails a recheck.
+ */
+extern TupleTableSlot *gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row,
+										 const NullableDatum *computed, bool recheck);
+
+/* If the score in the scan's tuple is NULL, raises any error that computing it would. */
+extern void gx_tuple_confirm_null(GxTextScan *scan);
+
+/* Makes the slot for the table's rows, and the fetcher, unless they exist. */
+extern void gx_scan_open_heap(GxTextScan *scan);
+
+/* hits.c: the tuple of the next hit of the scan's cursor, or NULL. */
+extern TupleTableSlot *gx_next_hit(GxTextScan *scan);
+
+static inline NullableDatum
+gx_hit_id(const GxTextScan *scan, const GxInvHit *hit)
+{
+	return (NullableDatum){gx_id_datum(scan->searchers.own->description, hit->id),
+						   (hit->tagged & GX_INV_NULL_ID) != 0};
+}
+
+/* combine.c: the next tuple of a ranked scan, or NULL. */
+extern TupleTableSlot *gx_next_ranked(GxTextScan *scan);
+
+/* Starts the plan of the tail, if the scan has one and that has not been done. */
+extern void gx_tail_begin(GxTextScan *scan);
+
+#endif

@@ -1,0 +1,104 @@
+/*
+ * hooks.c
+ *	  The planner's and the executor's hooks for gpu indexes.
+ *
+ * They need no preloading, because the planner loads this library when it opens the index.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "optimizer/planner.h"
+
+#include "init.h"
+#include "inverted/exec/batch.h"
+#include "inverted/plan/bind.h"
+#include "inverted/plan/path.h"
+#include "inverted/plan/shard.h"
+
+static get_relation_info_hook_type next_table_hook;
+static set_rel_pathlist_hook_type next_scan_hook;
+static create_upper_paths_hook_type next_upper_hook;
+static ExecutorStart_hook_type next_start_hook;
+
+/* Runs before the table's restrictions are estimated, or copied to it from its parent. */
+static void
+note_table(PlannerInfo *root, Oid table, bool is_parent, RelOptInfo *rel)
+{
+	if (next_table_hook != NULL)
+		next_table_hook(root, table, is_parent, rel);
+	if (gx_has_inverted_index(rel))
+		gx_bind_arrays(root, rel);
+}
+
+static void
+add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
+{
+	ListCell *cell;
+
+	if (next_scan_hook != NULL)
+		next_scan_hook(root, rel, number, entry);
+	if (entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_CTE)
+		gx_bind_arrays(root, rel);
+	if (entry->rtekind == RTE_FUNCTION)
+	{
+		gx_supply_arguments(rel, entry);
+		gx_add_batch_path(root, rel, entry);
+	}
+	foreach(cell, rel->indexlist)
+	{
+		GxTextSearch *search = gx_text_search(root, lfirst(cell), NULL);
+
+		if (search == NULL || IS_DUMMY_REL(rel))
+			continue;
+		search->order = gx_text_order(search);
+		gx_add_rows_path(search);
+		gx_add_ranked_path(search);
+		gx_add_inner_paths(root, search->index);
+	}
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOptInfo *output,
+				void *extra)
+{
+	if (next_upper_hook != NULL)
+		next_upper_hook(root, stage, input, output, extra);
+	if (input == NULL)
+		return;
+	if (IS_JOIN_REL(input))
+		gx_pass_scores_through_joins(
+			root, input, stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL);
+	if (stage != UPPERREL_GROUP_AGG || !IS_SIMPLE_REL(input))
+		return;
+	gx_pass_scores_to_aggregates(root, output);
+	gx_add_count_path(root, input, output, extra);
+}
+
+/* Statistics taken at the first score would count what the plan happens to have written by then. */
+static void
+start_statement(QueryDesc *query, int flags)
+{
+	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(query, flags);
+	if ((query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE) &&
+		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
+		gx_fix_statistics(query->plannedstmt, query->estate->es_query_cxt);
+}
+
+void
+gx_plan_text_init(void)
+{
+	for (int shape = 0; shape < GX_SHAPES; shape++)
+		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
+	RegisterCustomScanMethods(&gx_batch_scan_methods);
+	gx_inverted_costestimate = gx_text_costestimate;
+	next_table_hook = get_relation_info_hook;
+	get_relation_info_hook = note_table;
+	next_scan_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_scan_paths;
+	next_upper_hook = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+	next_start_hook = ExecutorStart_hook;
+	ExecutorStart_hook = start_statement;
+}

@@ -1,0 +1,33 @@
+/*
+ * origin.h
+ *	  Traces an expression of a query to the table columns that it is computed from.
+ */
+#ifndef GX_INVERTED_PLAN_ORIGIN_H
+#define GX_INVERTED_PLAN_ORIGIN_H
+
+#include "nodes/pathnodes.h"
+
+/* An expression over one table. */
+typedef struct GxOrigin
+{
+	Oid table;
+	Node *expression;  /* simplified, with Vars numbered as in an index definition */
+	bool row_security; /* a policy hides rows from the role that reads the table here */
+	bool granted;	   /* the statement is entitled to all of this expression's values */
+} GxOrigin;
+
+/*
+ * The origins of an expression that is being simplified, through joins, subqueries, views and
+ * WITH: one for each arm of a set operation. NIL if any of its values come from elsewhere.
+ */
+extern List *gx_trace_origins(PlannerInfo *root, Node *expression);
+
+/*
+ * The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
+ */
+extern Expr *gx_inline_function_column(const PlannerInfo *root, Expr *expression);
+
+/* An expression without the casts at its top that change no bytes. */
+extern Node *gx_strip_relabels(Node *expression);
+
+#endif

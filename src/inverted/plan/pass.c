@@ -1,0 +1,172 @@
+/*
+ * pass.c
+ *	  Passes a scan's score up to the step that uses it, which then analyzes no document.
+ *
+ * The planner carries only columns through joins and into aggregates. But when it finishes a plan
+ * it reuses any expression that a step's input yields, so the score is added to the paths' targets.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/tlist.h"
+
+#include "inverted/plan/path.h"
+
+/* What is looked for in an expression, anywhere but within another if that is given. */
+typedef struct Use
+{
+	const Node *sought;
+	const Node *except;
+} Use;
+
+static bool
+is_used(Node *node, void *context)
+{
+	const Use *use = context;
+
+	if (node == NULL || equal(node, use->except))
+		return false;
+	return equal(node, use->sought) || expression_tree_walker(node, is_used, context);
+}
+
+/*
+ * An aggregation's input, with a score in place of the columns that only the score reads. A sort
+ * keeps those, because it may compute its keys from them.
+ */
+static PathTarget *
+target_with_score(const AggPath *aggregation, Expr *score)
+{
+	Node *uses = (Node *) list_make2(aggregation->path.pathtarget->exprs, aggregation->qual);
+	const Path *path = aggregation->subpath;
+	const PathTarget *input = path->pathtarget;
+	PathTarget *target = create_empty_pathtarget();
+	ListCell *cell;
+
+	foreach(cell, input->exprs)
+	{
+		Index reference = get_pathtarget_sortgroupref(input, foreach_current_index(cell));
+
+		if (reference != 0 || IsA(path, SortPath) ||
+			is_used(uses, &(Use){lfirst(cell), (Node *) score}))
+			add_column_to_pathtarget(target, lfirst(cell), reference);
+	}
+	add_new_column_to_pathtarget(target, score);
+	target->cost = input->cost;
+	target->width = input->width;
+	return target;
+}
+
+/* The path below any sort and projection. */
+static const Path *
+below_steps(const Path *path)
+{
+	if (IsA(path, SortPath))
+		return below_steps(((const SortPath *) path)->subpath);
+	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath : path;
+}
+
+/* A path's score, unless it is a distance, which may fail on a row that a later step leaves out. */
+static Expr *
+passable_score(const Path *path)
+{
+	Expr *score = gx_score_of_path(path);
+
+	return score != NULL && !gx_is_distance((Node *) score) ? score : NULL;
+}
+
+/* Copies the steps down to a custom scan, to yield another target. Other paths may share them. */
+static Path *
+with_target(const Path *path, PathTarget *target)
+{
+	size_t size = IsA(path, SortPath) ? sizeof(SortPath) : sizeof(CustomPath);
+	Path *copy;
+
+	if (IsA(path, ProjectionPath))
+		return with_target(below_steps(path), target);
+	copy = memcpy(palloc(size), path, size);
+	copy->pathtarget = target;
+	if (IsA(copy, SortPath))
+		((SortPath *) copy)->subpath = with_target(((SortPath *) copy)->subpath, target);
+	return copy;
+}
+
+void
+gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
+{
+	ListCell *cell;
+
+	foreach(cell, root->parse->groupingSets == NIL ? grouped->pathlist : NIL)
+	{
+		AggPath *aggregation = lfirst(cell);
+		Expr *score =
+			IsA(aggregation, AggPath) ? passable_score(below_steps(aggregation->subpath)) : NULL;
+
+		if (score != NULL)
+			aggregation->subpath =
+				with_target(aggregation->subpath, target_with_score(aggregation, score));
+	}
+}
+
+static List *scores_below(const PlannerInfo *root, Path *path);
+
+/* Adds to what a path yields. That does no harm to other paths that have it as an input. */
+static List *
+yield_too(Path *path, List *scores)
+{
+	if (scores != NIL)
+	{
+		path->pathtarget = copy_pathtarget(path->pathtarget);
+		add_new_columns_to_pathtarget(path->pathtarget, scores);
+	}
+	return scores;
+}
+
+static List *
+yield_scores(const PlannerInfo *root, Path *path)
+{
+	return yield_too(path, scores_below(root, path));
+}
+
+/* The scores that a path can yield. An outer join's NULL would not be the score of no row. */
+static List *
+scores_below(const PlannerInfo *root, Path *path)
+{
+	const JoinPath *join = (JoinPath *) path;
+	Expr *score;
+
+	check_stack_depth();
+	switch (nodeTag(path))
+	{
+		case T_NestPath:
+		case T_MergePath:
+		case T_HashPath:
+			if (join->jointype == JOIN_INNER)
+				return list_concat(yield_scores(root, join->outerjoinpath),
+								   yield_scores(root, join->innerjoinpath));
+			if (join->jointype == JOIN_LEFT || join->jointype == JOIN_SEMI ||
+				join->jointype == JOIN_ANTI)
+				return yield_scores(root, join->outerjoinpath);
+			return NIL;
+		default:
+			score = passable_score(path);
+			return score != NULL && is_used((Node *) root->processed_tlist, &(Use){(Node *) score})
+					   ? list_make1(score)
+					   : NIL;
+	}
+}
+
+void
+gx_pass_scores_through_joins(PlannerInfo *root, RelOptInfo *joined, bool to_aggregates)
+{
+	ListCell *cell;
+
+	foreach(cell, joined->pathlist)
+	{
+		Path *top = lfirst(cell);
+		List *scores = scores_below(root, unconstify(Path *, below_steps(top)));
+
+		if (to_aggregates)
+			(void) yield_too(top, scores);
+	}
+}

@@ -1,0 +1,245 @@
+/*
+ * path.c
+ *	  What the paths of all custom scans over a gpu index share: their plan, and parts of their
+ *	  cost.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
+
+#include "scan/scan.h"
+#include "inverted/plan/path.h"
+
+/* Rows to ask for at first when only some are wanted, and when all are. */
+#define FEW_ROWS 128
+#define ALL_RANKED_ROWS 4096
+#define ALL_ROWS 262144
+
+/* The members of a path's custom_private. */
+enum
+{
+	PATH_PLAN,
+	PATH_EXPRS,
+	PATH_COLUMNS,
+	PATH_LEFTOVER
+};
+
+static const GxTextPlan *
+plan_of(const CustomPath *path)
+{
+	return (GxTextPlan *) DatumGetPointer(
+		((Const *) list_nth(path->custom_private, PATH_PLAN))->constvalue);
+}
+
+static Plan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+		  List *children)
+{
+	List *private = path->custom_private;
+	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(private, PATH_COLUMNS),
+									&gx_text_scan_methods[plan_of(path)->shape]);
+
+	/* clauses are in the order in which they should run. */
+	scan->scan.plan.qual = extract_actual_clauses(
+		list_difference_ptr(clauses,
+							list_difference_ptr(clauses, list_nth(private, PATH_LEFTOVER))),
+		false);
+
+	/* Each must get its turn to leave out a row, before a distance can raise an error on that. */
+	if (plan_of(path)->order.nparts > 0 && gx_is_distance((Node *) gx_score_of_path(&path->path)))
+		scan->scan.plan.qual = (List *) gx_score_from_row((Node *) scan->scan.plan.qual);
+	scan->scan.scanrelid = rel->relid;
+	scan->custom_plans = children;
+	scan->custom_exprs = list_nth(private, PATH_EXPRS);
+	scan->custom_private = list_make1(list_nth(private, PATH_PLAN));
+	return &scan->scan.plan;
+}
+
+static const CustomPathMethods path_methods = {.CustomName = "GpuIndex",
+											   .PlanCustomPath = make_plan};
+
+List *
+gx_mentioned_columns(const GxTextSearch *search, List *expressions)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause((Node *) expressions,
+								  PVC_INCLUDE_AGGREGATES | PVC_RECURSE_PLACEHOLDERS))
+		if (!IsA(lfirst(cell), Var) ||
+			lfirst_node(Var, cell)->varno == (int) search->index->rel->relid)
+			columns = list_append_unique(columns, lfirst(cell));
+	return columns;
+}
+
+bool
+gx_limit_applies(const PlannerInfo *root, GxTextShape shape)
+{
+	const Query *query = root->parse;
+
+	return query->limitCount != NULL && !query->hasAggs && !query->hasWindowFuncs &&
+		   query->groupClause == NIL && query->distinctClause == NIL &&
+		   (shape == GX_SHAPE_RANKED || query->sortClause == NIL);
+}
+
+List *
+gx_limit_expressions(const PlannerInfo *root, GxTextShape shape)
+{
+	List *limits = list_make1(root->parse->limitCount);
+
+	if (root->parse->limitOffset != NULL)
+		limits = lappend(limits, root->parse->limitOffset);
+	if (!gx_limit_applies(root, shape) || !gx_is_scan_constant((Node *) limits) ||
+		contain_subplans((Node *) limits))
+		return NIL;
+	return copyObject(limits);
+}
+
+/* The table's column that the index includes, or none. */
+static AttrNumber
+included_attribute(const GxTextSearch *search)
+{
+	const IndexOptInfo *index = search->index;
+
+	return (AttrNumber) (index->ncolumns > index->nkeycolumns ? index->indexkeys[index->nkeycolumns]
+															  : InvalidAttrNumber);
+}
+
+Selectivity
+gx_selectivity_of(const GxTextSearch *search, List *clauses)
+{
+	return clauselist_selectivity(search->root, clauses, (int) search->index->rel->relid,
+								  JOIN_INNER, NULL);
+}
+
+static GxTextPlan *
+make_text_plan(const GxTextSearch *search, GxTextShape shape)
+{
+	Size size = offsetof(GxTextPlan, keys) + list_length(search->keys) * sizeof(GxPlannedKey);
+	GxTextPlan *plan = palloc0(size);
+	ListCell *cell;
+
+	SET_VARSIZE(plan, size);
+	plan->shape = shape;
+	plan->index = search->index->indexoid;
+	plan->facet_column = -1;
+	plan->free_attribute = included_attribute(search);
+	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
+	if ((search->root->tuple_fraction > 0 && !search->root->parse->hasAggs) ||
+		(search->join != NULL && search->root->join_info_list != NIL))
+		plan->first_piece = FEW_ROWS;
+	plan->rows_per_result = (float) (1 / Max(gx_selectivity_of(search, search->leftover), 0.001));
+	foreach(cell, search->keys)
+		plan->keys[plan->nkeys++] = *(GxPlannedKey *) lfirst(cell);
+	return plan;
+}
+
+CustomPath *
+gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
+			 const GxTextOrder *order, GxTextPlan **plan)
+{
+	CustomPath *path = gx_scan_path(search->root, search->index->rel, &path_methods);
+	List *conditions = extract_actual_clauses(search->clauses, false);
+	List *quals = extract_actual_clauses(search->leftover, false);
+	List *columns = gx_mentioned_columns(search, list_make3(target->exprs, conditions, quals));
+	List *exprs = list_make2(conditions, search->arguments);
+
+	*plan = make_text_plan(search, shape);
+	if (order != NULL)
+	{
+		(*plan)->order = order->planned;
+		columns =
+			list_concat_unique(columns, gx_mentioned_columns(search, list_make1(order->score)));
+		columns = lappend(columns, order->score);
+		exprs = list_concat(
+			exprs, list_make4(order->queries, order->factors,
+							  list_make1(gx_score_from_row((Node *) order->score)),
+							  shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL));
+	}
+	else
+		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
+	exprs = lappend(exprs, gx_limit_expressions(search->root, shape));
+
+	path->path.pathtarget = target;
+	path->path.param_info = search->join;
+	path->custom_private =
+		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(*plan), false, false),
+				   exprs, columns, search->leftover);
+	return path;
+}
+
+Expr *
+gx_score_of_path(const Path *path)
+{
+	const CustomPath *custom = (const CustomPath *) path;
+
+	if (!IsA(path, CustomPath) || custom->methods != &path_methods ||
+		plan_of(custom)->order.nparts == 0)
+		return NULL;
+	return llast(list_nth(custom->custom_private, PATH_COLUMNS));
+}
+
+double
+gx_candidate_rows(const GxTextSearch *search)
+{
+	return clamp_row_est(gx_selectivity_of(search, search->clauses) * search->index->tuples);
+}
+
+Cost
+gx_visibility_cost(const RelOptInfo *rel, double rows)
+{
+	return Min(rows, rel->pages) * (1 - rel->allvisfrac) * seq_page_cost;
+}
+
+Cost
+gx_capped_if_unknown(const GxTextSearch *search, Cost cost)
+{
+	return search->unknown && search->leftover == NIL ? Min(cost, GX_GENERIC_COST) : cost;
+}
+
+Cost
+gx_text_visible_cost(const GxTextSearch *search)
+{
+	return gx_capped_if_unknown(
+		search, gx_search_run_cost(search->root, search->index, search->term_clauses) +
+					gx_visibility_cost(search->index->rel, gx_candidate_rows(search)));
+}
+
+bool
+gx_needs_only_id(const GxTextSearch *search, List *scored)
+{
+	List *columns =
+		gx_mentioned_columns(search, list_make2(search->index->rel->reltarget->exprs,
+												extract_actual_clauses(search->leftover, false)));
+	AttrNumber id = included_attribute(search);
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		const Var *column = lfirst(cell);
+
+		if ((id == InvalidAttrNumber || column->varattno != id) && !list_member(scored, column))
+			return false;
+	}
+	return search->exact;
+}
+
+Cost
+gx_filter_cost(const GxTextSearch *search, double rows)
+{
+	QualCost quals;
+
+	cost_qual_eval(&quals, search->exact ? search->leftover : search->index->rel->baserestrictinfo,
+				   search->root);
+	return rows * (cpu_tuple_cost + quals.per_tuple);
+}
+
+bool
+gx_is_only_table(const PlannerInfo *root)
+{
+	return bms_membership(root->all_baserels) == BMS_SINGLETON;
+}

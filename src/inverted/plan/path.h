@@ -1,0 +1,168 @@
+/*
+ * path.h
+ *	  A search of one gpu index, while the planner works it out.
+ */
+#ifndef GX_INVERTED_PLAN_PATH_H
+#define GX_INVERTED_PLAN_PATH_H
+
+#include "inverted/plan/cost.h"
+#include "inverted/exec/scan.h"
+
+/*
+ * A prepared statement is planned anew at each execution until its generic plan looks no dearer
+ * than the plans for known values, and planning takes longer than most searches. So a scan that is
+ * best whatever the values are has these bounds on its estimates while they are unknown.
+ */
+#define GX_GENERIC_COST (100 * cpu_tuple_cost)
+#define GX_GENERIC_ROWS 100
+
+/* How an index can serve a table's restrictions. */
+typedef struct GxTextSearch
+{
+	PlannerInfo *root;
+	IndexOptInfo *index;
+	const GxDescription *description;
+	ParamPathInfo *join; /* for the inner side of a nested loop, whose clauses count too; or NULL */
+	const struct GxTextOrder *order; /* the query's first sort key, if the index can deliver it */
+	List *keys;						 /* of GxPlannedKey */
+	List *arguments;				 /* of each key */
+	List *clauses;					 /* the RestrictInfos that the keys stand for */
+	List *term_clauses;				 /* those of them on columns with terms */
+	List *leftover;					 /* the RestrictInfos that remain */
+	bool exact;						 /* the keys will probably need no recheck */
+	bool unknown;					 /* an argument of term_clauses is known only at run time */
+} GxTextSearch;
+
+/* A score that the index can compute, and the order in which it is wanted. */
+typedef struct GxTextOrder
+{
+	GxPlannedOrder planned;
+	Expr *score; /* a sum of <#>, of which the sort key is a monotone function */
+	List *queries;
+	List *factors;
+} GxTextOrder;
+
+/* clause.c */
+
+/* Sorts a table's restrictions. Returns NULL if no custom scan may use the index. */
+extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join);
+
+/* Whether the operand of a clause or a sort key can be evaluated once, before the scan. */
+extern bool gx_is_scan_constant(Node *expression);
+
+/* Whether a column can answer a query: any can, but text only in its own configuration. */
+extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query);
+
+/* score.c */
+
+/* A call of an operator or a function. */
+typedef struct GxOperation
+{
+	Oid function; /* invalid for any other expression */
+	Node *first;
+	Node *second; /* the last, and so the first again if there is only one */
+} GxOperation;
+
+extern GxOperation gx_as_operation(Node *node);
+
+/* The value of a finite constant of type double precision, or NaN. */
+extern double gx_constant_value(const Node *node);
+
+/* Reads a distance, or a sum with some part on the search's own index; else returns NULL. */
+extern GxTextOrder *gx_read_score(const GxTextSearch *search, Node *node, bool descending);
+
+/* Whether an expression is a distance between vectors, which an index can deliver as a score. */
+extern bool gx_is_distance(Node *node);
+
+/* The first score within some expressions that the index alone can compute, or NULL. */
+extern GxTextOrder *gx_find_score(const GxTextSearch *search, List *expressions);
+
+/* A copy of an expression, no part of which setrefs.c will take for the scan's own score. */
+extern Node *gx_score_from_row(Node *expression);
+
+/* order.c */
+
+/* Reads the query's first sort key. Returns NULL if the index cannot deliver it. */
+extern GxTextOrder *gx_text_order(const GxTextSearch *search);
+
+/* Those of some clauses that, once a ranked row fails them, all later rows fail too. */
+extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
+
+/* path.c */
+
+/*
+ * A path that yields target. The caller sets its rows and costs, and may change the plan. order is
+ * NULL if the scan has no score.
+ */
+extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
+								const GxTextOrder *order, GxTextPlan **plan);
+
+/* The score that a path can hand over, if it is such a scan; else NULL. */
+extern Expr *gx_score_of_path(const Path *path);
+
+/* The columns of the table, and the aggregates, that some expressions mention. */
+extern List *gx_mentioned_columns(const GxTextSearch *search, List *expressions);
+
+/* Whether the query needs no column but the id, given those that only the score reads. */
+extern bool gx_needs_only_id(const GxTextSearch *search, List *scored);
+
+/* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
+extern bool gx_is_only_table(const PlannerInfo *root);
+
+/* Whether the query's LIMIT counts rows in the order in which a scan of this shape gives them. */
+extern bool gx_limit_applies(const PlannerInfo *root, GxTextShape shape);
+
+/* LIMIT and OFFSET, if they apply and the scan may evaluate them too. */
+extern List *gx_limit_expressions(const PlannerInfo *root, GxTextShape shape);
+
+extern Selectivity gx_selectivity_of(const GxTextSearch *search, List *clauses);
+
+/* How many of the index's rows pass the keys. */
+extern double gx_candidate_rows(const GxTextSearch *search);
+
+/* The cost of checking in the heap those of some rows whose pages are not all-visible. */
+extern Cost gx_visibility_cost(const RelOptInfo *rel, double rows);
+
+/* The cost of finding the visible rows that pass the keys, reading the heap only where needed. */
+extern Cost gx_text_visible_cost(const GxTextSearch *search);
+
+/* The cost of passing some rows through the quals. */
+extern Cost gx_filter_cost(const GxTextSearch *search, double rows);
+
+/* A cost, bounded while the search's words are unknown. */
+extern Cost gx_capped_if_unknown(const GxTextSearch *search, Cost cost);
+
+/* rows.c */
+
+extern void gx_add_rows_path(const GxTextSearch *search);
+
+/* Adds such paths in place of the access method's on the inner side of a nested loop. */
+extern void gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index);
+
+/* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
+extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
+
+/* pass.c */
+
+/* Makes the scans of one table hand their scores to the aggregates right above them. */
+extern void gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped);
+
+/* Makes the joins of a query carry scores to the last join, and if asked to the step above it. */
+extern void gx_pass_scores_through_joins(PlannerInfo *root, RelOptInfo *joined, bool to_aggregates);
+
+/* ranked.c, tail.c and count.c */
+
+extern void gx_add_ranked_path(const GxTextSearch *search);
+
+/*
+ * A path to the TIDs of the table's rows, if there is one that gives a ranked scan's rows without a
+ * query word for less than cost; else NULL. limit is how many of them can matter, or 0 for all. If
+ * the path is in the order of the query's later sort keys, sets *ordered.
+ */
+extern Path *gx_tail_path(const GxTextSearch *search, double limit, Cost cost, bool *ordered);
+
+/* Adds a path that counts in the index, if the grouping step allows one. */
+extern void gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
+							  const GroupPathExtraData *extra);
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * rows.c
+ *	  Offers the planner a scan of a gpu index that returns the matching rows, and their scores.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/clauses.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/restrictinfo.h"
+
+#include "inverted/plan/path.h"
+
+/* Enough of a discount that the planner does not take two costs to be equal. */
+#define REPLACING_SHARE 0.98
+
+bool
+gx_scans_same_rows(const GxTextSearch *search, const Path *path)
+{
+	const IndexPath *scan =
+		(IndexPath *) (IsA(path, BitmapHeapPath) ? ((BitmapHeapPath *) path)->bitmapqual : path);
+	ListCell *cell;
+
+	if (path->param_info != search->join || !IsA(scan, IndexPath) ||
+		scan->indexinfo != search->index)
+		return false;
+	foreach(cell, scan->indexclauses)
+		if (!list_member_ptr(search->clauses, lfirst_node(IndexClause, cell)->rinfo))
+			return false;
+	return true;
+}
+
+/*
+ * The cost of reading the matching rows from the table, or -1 if the planner has found better ways
+ * than this index. The custom scan then replaces the access method's: it reads the same pages in
+ * the same order, never turns lossy, and can tell EXPLAIN its device.
+ */
+static Cost
+table_rows_cost(const GxTextSearch *search)
+{
+	ListCell *cell;
+
+	/* Paths are sorted by cost. */
+	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
+		if (gx_scans_same_rows(search, lfirst(cell)))
+			return REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
+	return -1;
+}
+
+/* A score that the query's results or the leftover quals need of the matching rows, or NULL. */
+static const GxTextOrder *
+wanted_score(const GxTextSearch *search)
+{
+	PlannerInfo *root = search->root;
+	RelOptInfo *rel = search->index->rel;
+	Node *targets = (Node *) root->processed_tlist;
+
+	if (search->join != NULL)
+		return NULL;
+	if (search->order != NULL && !gx_order_spans_indexes(&search->order->planned) &&
+		!gx_is_distance((Node *) search->order->score))
+		return search->order;
+	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+#if PG_VERSION_NUM >= 160000
+		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);
+#else
+		targets =
+			adjust_appendrel_attrs_multilevel(root, targets, rel->relids, rel->top_parent_relids);
+#endif
+	return gx_find_score(search,
+						 list_make2(extract_actual_clauses(search->leftover, false), targets));
+}
+
+/*
+ * The columns that the table yields only for join clauses, all of which the search takes over.
+ * Equalities, placeholders and lateral references could need them without showing in those.
+ */
+static uint64
+spent_attributes(const GxTextSearch *search)
+{
+	const RelOptInfo *rel = search->index->rel;
+	uint64 spent = 0;
+	Bitmapset *needed = NULL;
+	ListCell *cell;
+
+	if (search->join == NULL || rel->reloptkind != RELOPT_BASEREL || rel->has_eclass_joins ||
+		search->root->placeholder_list != NIL || !bms_is_empty(rel->lateral_referencers))
+		return 0;
+	foreach(cell,
+			list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->leftover))
+		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &needed);
+	foreach(cell, rel->reltarget->exprs)
+	{
+		const Var *column = lfirst_node(Var, cell);
+
+		if (column->varattno > 0 && column->varattno < 64 &&
+			!bms_is_member(column->varattno - FirstLowInvalidHeapAttributeNumber, needed) &&
+			!bms_is_member(0, rel->attr_needed[column->varattno - rel->min_attr]))
+			spent |= (uint64) 1 << column->varattno;
+	}
+	return spent;
+}
+
+/*
+ * Whether a statement's parameters are unknown, and no value of theirs would make another plan much
+ * better: the index decides every condition, and the rows may come in any order.
+ */
+static bool
+suits_any_parameter(const GxTextSearch *search)
+{
+	const PlannerInfo *root = search->root;
+
+	return search->unknown && search->exact && search->leftover == NIL &&
+		   root->query_pathkeys == NIL && root->parent_root == NULL && gx_is_only_table(root) &&
+		   !bms_is_empty(pull_paramids((Expr *) search->arguments));
+}
+
+void
+gx_add_rows_path(const GxTextSearch *search)
+{
+	RelOptInfo *rel = search->index->rel;
+	Cost startup = gx_search_startup_cost();
+	bool generic = suits_any_parameter(search);
+	GxTextPlan *plan;
+	Cost total;
+	Path *path;
+
+	if (search->clauses == NIL)
+		return;
+	if (generic || (search->join == NULL && enable_indexonlyscan && gx_needs_only_id(search, NIL)))
+		total = startup + gx_text_visible_cost(search) +
+				gx_capped_if_unknown(search, gx_filter_cost(search, gx_candidate_rows(search)));
+	else
+		total = table_rows_cost(search);
+	if (total < 0)
+		return;
+	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
+	plan->spent_attributes = spent_attributes(search);
+	path->rows = search->join != NULL ? search->join->ppi_rows : rel->rows;
+	if (generic)
+		path->rows = Min(path->rows, GX_GENERIC_ROWS);
+	path->startup_cost = REPLACING_SHARE * startup;
+	path->total_cost = total;
+	add_path(rel, path);
+}
+
+void
+gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index)
+{
+	List *joins = NIL;
+	ListCell *cell;
+
+	/* A join of partitions would have to translate the path's expressions. */
+	if (index->rel->consider_partitionwise_join)
+		return;
+	foreach(cell, index->rel->pathlist)
+		if (((Path *) lfirst(cell))->param_info != NULL)
+			joins = list_append_unique_ptr(joins, ((Path *) lfirst(cell))->param_info);
+	foreach(cell, joins)
+	{
+		const GxTextSearch *search = gx_text_search(root, index, lfirst(cell));
+
+		if (search != NULL)
+			gx_add_rows_path(search);
+	}
+}

@@ -1,0 +1,107 @@
+/*
+ * scan.c
+ *	  What all of the library's custom scans have in common.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
+#include "utils/fmgroids.h"
+#include "utils/ruleutils.h"
+
+#include "scan/explain.h"
+#include "scan/scan.h"
+
+CustomPath *
+gx_scan_path(PlannerInfo *root, RelOptInfo *rel, const CustomPathMethods *methods)
+{
+	CustomPath *path = makeNode(CustomPath);
+
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = rel;
+	path->path.pathtarget = rel->reltarget;
+	if (IS_SIMPLE_REL(rel))
+		path->path.param_info = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->methods = methods;
+	return path;
+}
+
+CustomScan *
+gx_scan_plan(const CustomPath *path, List *tlist, List *columns, const CustomScanMethods *methods)
+{
+	CustomScan *scan = makeNode(CustomScan);
+	ListCell *cell;
+
+	scan->scan.plan.targetlist = tlist;
+	scan->flags = path->flags;
+	scan->custom_private = path->custom_private;
+	scan->methods = methods;
+	foreach(cell, columns)
+	{
+		AttrNumber number = (AttrNumber) (foreach_current_index(cell) + 1);
+
+		scan->custom_scan_tlist =
+			lappend(scan->custom_scan_tlist,
+					makeTargetEntry(copyObject(lfirst(cell)), number, NULL, false));
+	}
+	return scan;
+}
+
+Node *
+gx_scan_state(Size size, const CustomExecMethods *methods)
+{
+	CustomScanState *state = (CustomScanState *) newNode(size, T_CustomScanState);
+
+	state->methods = methods;
+	return (Node *) state;
+}
+
+bool
+gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel)
+{
+	Index table = rel->relid;
+
+	while (root->simple_rte_array[table]->securityQuals == NIL)
+	{
+		if (root->append_rel_array == NULL || root->append_rel_array[table] == NULL)
+			return false;
+		table = root->append_rel_array[table]->parent_relid;
+	}
+	return true;
+}
+
+bool
+gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
+{
+	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+
+	return entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == NULL &&
+		   !gx_has_security_quals(root, rel) && root->rowMarks == NIL &&
+		   !bms_is_member((int) rel->relid, root->all_result_relids);
+}
+
+bool
+gx_is_count_star(const Node *node)
+{
+	const Aggref *call = (const Aggref *) node;
+
+	return IsA(node, Aggref) && call->aggfnoid == F_COUNT_ && call->aggfilter == NULL &&
+		   call->agglevelsup == 0;
+}
+
+void
+gx_scan_explain(CustomScanState *state, const char *label, Node *expression, List *ancestors,
+				struct ExplainState *es)
+{
+	List *context = set_deparse_context_plan(es->deparse_cxt, state->ss.ps.plan, ancestors);
+	bool qualify = es->verbose ||
+				   (((Scan *) state->ss.ps.plan)->scanrelid == 0 && list_length(es->rtable) > 1);
+
+	if (expression == NULL)
+		return;
+	if (IsA(expression, List))
+		expression = (Node *) make_ands_explicit((List *) expression);
+	ExplainPropertyText(label, deparse_expression(expression, context, qualify, false), es);
+}

@@ -1,0 +1,79 @@
+/*
+ * scan.h
+ *	  What all of the library's custom scans have in common.
+ */
+#ifndef GX_SCAN_SCAN_H
+#define GX_SCAN_SCAN_H
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+/*
+ * A serial, unordered path that yields rel's target and can project. The caller sets its rows,
+ * costs and custom_private.
+ */
+extern CustomPath *gx_scan_path(PlannerInfo *root, RelOptInfo *rel,
+								const CustomPathMethods *methods);
+
+/*
+ * The plan for such a path. columns are the expressions that the scan's tuple holds, from which
+ * the executor computes tlist; NIL stands for the row of the scanned relation. The caller sets
+ * scanrelid, the quals and custom_exprs. custom_private is the path's.
+ */
+extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *columns,
+								const CustomScanMethods *methods);
+
+/* Zeroed executor state of size bytes, which begins with a CustomScanState. */
+extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
+
+/*
+ * Filters and projects the tuples that next gives until it returns NULL. ExecScan does the same,
+ * but when it rechecks a locked row it takes the scan's tuple to be laid out like the table's.
+ */
+static inline TupleTableSlot *
+gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *state))
+{
+	PlanState *plan = &state->ss.ps;
+
+	for (;;)
+	{
+		TupleTableSlot *tuple;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!plan->ps_ExprContext->ecxt_per_tuple_memory->isReset)
+			ResetExprContext(plan->ps_ExprContext);
+		tuple = next(state);
+
+		/* WHERE CURRENT OF takes a scan whose slot is not empty to be on the cursor's row. */
+		if (tuple == NULL)
+		{
+			ExecClearTuple(state->ss.ss_ScanTupleSlot);
+			return NULL;
+		}
+		plan->ps_ExprContext->ecxt_scantuple = tuple;
+		if (ExecQual(plan->qual, plan->ps_ExprContext))
+			return plan->ps_ProjInfo != NULL ? ExecProject(plan->ps_ProjInfo) : tuple;
+		InstrCountFiltered1(plan, 1);
+	}
+}
+
+/* Whether row security or a barrier view hides rows of a base relation, or of its parent. */
+extern bool gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel);
+
+/*
+ * Whether a base relation may be answered from its indexes alone: it is one table, read whole,
+ * with no security quals, in a query level without row locks.
+ */
+extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
+
+/* Whether an expression is count(*) with no FILTER. */
+extern bool gx_is_count_star(const Node *node);
+
+/* Adds an expression from a scan's custom_exprs to EXPLAIN. A list stands for its conjunction. */
+struct ExplainState;
+extern void gx_scan_explain(CustomScanState *state, const char *label, Node *expression,
+							List *ancestors, struct ExplainState *es);
+
+#endif

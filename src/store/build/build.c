@@ -1,0 +1,285 @@
+/*
+ * build.c
+ *	  Builds an index, in parallel if it can.
+ *
+ * Each process of a crew turns ranges of heap blocks into runs that fit in its share of the memory,
+ * and then all merge the runs. A table that makes one run goes straight into the index.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "commands/progress.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
+#include "pgstat.h"
+#include "storage/procarray.h"
+#include "storage/spin.h"
+#include "utils/snapmgr.h"
+
+#include "store/build/parallel.h"
+#include "store/build/runs.h"
+
+/* Blocks that are marked, scanned and reported at a time. */
+#define STEP_BLOCKS 256
+
+/* The least memory, in kB, that is worth a process. */
+#define PROCESS_MEMORY 2048
+
+typedef struct Totals
+{
+	BlockNumber blocks;
+	double heap_rows;
+	double index_rows;
+	bool broken_hot_chain;
+} Totals;
+
+/* What the processes of a build share. */
+typedef struct Build
+{
+	Oid heap;
+	Oid index;
+	bool concurrent;
+	BlockNumber blocks;
+	TransactionId horizon; /* every snapshot sees the transactions that committed before it */
+	size_t memory;
+
+	slock_t mutex; /* guards the totals */
+	Totals totals;
+} Build;
+
+/* One process's part in the scan. */
+typedef struct Scanner
+{
+	GxRunMaker maker;
+	GxCrew *crew;
+	BufferAccessStrategy strategy;
+	bool spilled;
+} Scanner;
+
+PGDLLEXPORT void gx_build_worker(dsm_segment *segment, shm_toc *toc);
+
+char *
+gx_build_phase_name(int64 phase)
+{
+	switch (phase)
+	{
+		case PROGRESS_CREATEIDX_SUBPHASE_INITIALIZE:
+			return "initializing";
+		case GX_PHASE_SCAN:
+			return "scanning table";
+		case GX_PHASE_MERGE:
+			return "merging runs";
+		case GX_PHASE_WRITE:
+			return "writing segments";
+		default:
+			return NULL;
+	}
+}
+
+static void
+spill_run(GxRunMaker *maker)
+{
+	Scanner *scanner = (Scanner *) maker;
+
+	gx_run_write(maker, gx_crew_begin_run(scanner->crew));
+	gx_crew_end_run(scanner->crew, maker->first_block, maker->rows);
+	scanner->spilled = true;
+}
+
+/* Scans a few blocks, and adds what it found to the build's totals. */
+static void
+scan_step(Scanner *scanner, BlockNumber first, BlockNumber count)
+{
+	GxRunMaker *maker = &scanner->maker;
+	Build *build = scanner->crew->plan;
+	bool all_visible =
+		gx_mark_visible(maker->heap, first, count, build->horizon, scanner->strategy);
+	BlockNumber done;
+
+	maker->heap_rows = maker->index_rows = 0;
+	gx_runs_scan(maker, first, count, all_visible);
+
+	SpinLockAcquire(&build->mutex);
+	done = build->totals.blocks += count;
+	build->totals.heap_rows += maker->heap_rows;
+	build->totals.index_rows += maker->index_rows;
+	build->totals.broken_hot_chain |= maker->info->ii_BrokenHotChain;
+	SpinLockRelease(&build->mutex);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, done);
+}
+
+/*
+ * Takes the next range of blocks, and returns its size. Ranges shrink, so that all processes end
+ * together, but stay few, since a run ends with each.
+ */
+static BlockNumber
+take_range(GxCrew *crew, BlockNumber *first)
+{
+	BlockNumber blocks = ((Build *) crew->plan)->blocks;
+	BlockNumber shares = crew->size > 1 ? crew->size + 2 : 1;
+	BlockNumber count = 0;
+
+	*first = 0;
+	for (uint32 ranges = gx_crew_take(crew) + 1; ranges > 0; ranges--)
+	{
+		*first += count;
+		count = Min(blocks - *first, Max(blocks / (8 * shares) + 1, (blocks - *first) / shares));
+	}
+	return count;
+}
+
+/* Does this process's share of the scan. Alone, it leaves its last run under way. */
+static void
+scan_ranges(Scanner *scanner)
+{
+	BlockNumber first;
+	BlockNumber count;
+
+	if (((Build *) scanner->crew->plan)->blocks > (uint32) NBuffers / 4)
+		scanner->strategy = GetAccessStrategy(BAS_BULKWRITE);
+	gx_runs_start(&scanner->maker);
+	while ((count = take_range(scanner->crew, &first)) > 0)
+	{
+		for (uint64 done = 0; done < count; done += STEP_BLOCKS)
+			scan_step(scanner, first + done, Min(STEP_BLOCKS, count - done));
+		if (scanner->crew->size > 1)
+			gx_runs_cut(&scanner->maker);
+	}
+}
+
+static void
+write_only_run(GxRunMaker *maker)
+{
+	GxSink *out = gx_blob_begin(maker->index);
+	GxEntry entry = {.rows = maker->rows};
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
+	gx_run_write(maker, out);
+	entry.data = gx_blob_end(out);
+	gx_meta_publish(maker->index, &(GxChange){.added = &entry});
+}
+
+/* Does all of one process's work. setup has a maker's first four fields. */
+static void
+take_part(GxCrew *crew, const GxRunMaker *setup)
+{
+	Build *build = crew->plan;
+	Scanner scanner = {.maker = *setup, .crew = crew};
+	const GxRun *runs;
+	size_t count;
+
+	scanner.maker.memory = build->memory / crew->size;
+	scanner.maker.emit = spill_run;
+	scan_ranges(&scanner);
+	if (crew->size == 1 && !scanner.spilled)
+	{
+		if (scanner.maker.rows > 0)
+			write_only_run(&scanner.maker);
+		return;
+	}
+	gx_runs_cut(&scanner.maker);
+	runs = gx_crew_gather(crew, &count);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, build->blocks);
+	gx_combine_runs(crew, setup->index, runs, count, scanner.maker.memory);
+}
+
+void
+gx_build_worker(dsm_segment *segment, shm_toc *toc)
+{
+	GxCrew *crew = gx_crew_join(segment, toc);
+	const Build *build;
+	GxRunMaker setup = {0};
+
+	if (crew == NULL)
+		return;
+	build = crew->plan;
+	setup.heap = table_open(build->heap, build->concurrent ? ShareUpdateExclusiveLock : ShareLock);
+	setup.index =
+		index_open(build->index, build->concurrent ? RowExclusiveLock : AccessExclusiveLock);
+	setup.info = BuildIndexInfo(setup.index);
+	setup.info->ii_Concurrent = build->concurrent;
+	setup.snapshot = build->concurrent ? GetActiveSnapshot() : SnapshotAny;
+	take_part(crew, &setup);
+	index_close(setup.index, NoLock);
+	table_close(setup.heap, NoLock);
+}
+
+/*
+ * The planner says whether workers are safe and the table is large enough. Its count suits a
+ * sort, which needs 32 MB for each and gains little from many, so the count here is our own.
+ */
+static int
+plan_workers(const Build *plan, Relation heap)
+{
+	int workers = max_parallel_maintenance_workers;
+
+	if (IsInParallelMode() || !ActiveSnapshotSet() || plan->blocks == 0 ||
+		plan_create_index_workers(plan->heap, plan->index) == 0)
+		return 0;
+	if (RelationGetParallelWorkers(heap, -1) >= 0)
+		workers = Min(workers, RelationGetParallelWorkers(heap, -1));
+	else
+		workers = (int) Min((BlockNumber) workers,
+							1 + plan->blocks / Max(min_parallel_table_scan_size, 1));
+	return Min(workers, Max(maintenance_work_mem / PROCESS_MEMORY - 1, 0));
+}
+
+static Totals
+build_segments(const GxRunMaker *setup, Build *plan)
+{
+	MemoryContext outer = gx_scratch_begin();
+	GxCrew *crew =
+		gx_crew_launch("gx_build_worker", plan_workers(plan, setup->heap), plan, sizeof(Build));
+	Totals totals;
+
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_SCAN);
+	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, plan->blocks);
+	take_part(crew, setup);
+	totals = ((Build *) crew->plan)->totals;
+	gx_crew_dismiss(crew);
+	gx_scratch_end(outer);
+	return totals;
+}
+
+IndexBuildResult *
+gx_build(Relation heap, Relation index, IndexInfo *info)
+{
+	IndexBuildResult *result = palloc(sizeof(IndexBuildResult));
+	GxRunMaker setup = {.heap = heap, .index = index, .info = info, .snapshot = SnapshotAny};
+	Build plan = {.heap = RelationGetRelid(heap),
+				  .index = RelationGetRelid(index),
+				  .concurrent = info->ii_Concurrent,
+				  .memory = gx_maintenance_memory()};
+	Totals totals;
+
+	if (heap->rd_tableam != GetHeapamTableAmRoutine())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("index \"%s\" needs a table that uses the heap access method",
+					   RelationGetRelationName(index)));
+	(void) gx_store_method(index)->schema(index);
+	gx_meta_create(index, MAIN_FORKNUM);
+
+	/* Workers inherit the active snapshot. Blocks are counted after it is taken. */
+	if (plan.concurrent)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		setup.snapshot = GetActiveSnapshot();
+	}
+	plan.blocks = RelationGetNumberOfBlocks(heap);
+	plan.horizon = GetOldestNonRemovableTransactionId(heap);
+	SpinLockInit(&plan.mutex);
+	totals = build_segments(&setup, &plan);
+	if (plan.concurrent)
+		PopActiveSnapshot();
+
+	info->ii_BrokenHotChain |= totals.broken_hot_chain;
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_TUPLES_DONE, (int64) totals.index_rows);
+	result->heap_tuples = totals.heap_rows;
+	result->index_tuples = totals.index_rows;
+	return result;
+}

@@ -1,0 +1,216 @@
+/*
+ * version.c
+ *	  Turns a copy of the metapage into segments in this backend's memory.
+ *
+ * The log is measured in cells, and each set bit of its number of whole cells gives a piece, with
+ * one more for the rest. An insert therefore changes only the smallest pieces, and every backend
+ * cuts the same log in the same places.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "port/pg_bitutils.h"
+
+#include "store/read/version.h"
+
+#define CELL (BLCKSZ / 4)
+
+/* A standby copies blobs up to this size at once, since they are the ones that go soonest. */
+#define EAGER_SIZE ((uint64) 1 << 20)
+
+GX_STATIC_ASSERT(GX_LOG_CAPACITY / CELL < 1 << (GX_MAX_PIECES - 1));
+
+typedef struct Making
+{
+	Relation index;
+	const GxMeta *meta;
+	const GxEdition *earlier;
+	GxEdition *edition;
+	GxLogReader reader; /* opened when the first piece has to be built */
+	bool complete;
+} Making;
+
+static void
+drop_mirrors(void *arg)
+{
+	GxEdition *edition = arg;
+
+	for (int i = 0; i < edition->nsegments; i++)
+	{
+		if (edition->segments[i].data.source != NULL)
+			gx_mirror_drop(edition->segments[i].data.source);
+		if (edition->segments[i].tombstones.source != NULL)
+			gx_mirror_drop(edition->segments[i].tombstones.source);
+	}
+}
+
+static GxBlob
+hold(GxMirror *mirror)
+{
+	gx_mirror_hold(mirror, gx_cache_context());
+	return gx_mirror_blob(mirror);
+}
+
+/* Holds the earlier edition's mirror of a stored blob, or else a new one. */
+static GxBlob
+hold_stored(const Making *making, const GxBlobRef *ref)
+{
+	const GxEdition *earlier = making->earlier;
+
+	for (int i = 0; earlier != NULL && i < earlier->nstored; i++)
+	{
+		if (gx_id_equal(earlier->segments[i].data.id, ref->id))
+			return hold(earlier->segments[i].data.source);
+		if (gx_id_equal(earlier->segments[i].tombstones.id, ref->id))
+			return hold(earlier->segments[i].tombstones.source);
+	}
+	return hold(gx_mirror_stored(making->index, ref));
+}
+
+static void
+add_stored(Making *making, const GxEntry *entry)
+{
+	GxSegment *segment = &making->edition->segments[making->edition->nsegments++];
+
+	making->edition->nstored++;
+	segment->rows = entry->rows;
+	segment->dead = entry->dead;
+	segment->data = hold_stored(making, &entry->data);
+	if (entry->dead > 0)
+		segment->tombstones = hold_stored(making, &entry->tombstones);
+
+	if (RecoveryInProgress() && segment->data.size <= EAGER_SIZE)
+		gx_blob_at(&segment->data, 0, segment->data.size);
+	if (RecoveryInProgress() && segment->tombstones.size <= EAGER_SIZE)
+		gx_blob_at(&segment->tombstones, 0, segment->tombstones.size);
+}
+
+/* Takes over the earlier edition's piece with the same records, if it has one. */
+static bool
+share_piece(const Making *making, GxPiece *piece, GxSegment *segment)
+{
+	const GxEdition *earlier = making->earlier;
+
+	for (int i = 0; earlier != NULL && i < earlier->nsegments - earlier->nstored; i++)
+	{
+		const GxPiece *old = &earlier->pieces[i];
+
+		if (old->begin == piece->begin && old->bound <= piece->bound && piece->bound <= old->end)
+		{
+			*segment = earlier->segments[earlier->nstored + i];
+			hold(segment->data.source);
+			piece->end = old->end;
+			return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * Names a piece by its records. Their position would not do, because a database copied from a
+ * template goes on with the same log.
+ */
+static GxId
+piece_id(GxId id, const char *records, size_t size)
+{
+	for (size_t done = 0; done < size; done += sizeof(uint64))
+	{
+		uint64 word = 0;
+
+		if (size - done >= sizeof(word))
+			memcpy(&word, records + done, sizeof(word));
+		else
+			memcpy(&word, records + done, size - done);
+		id = gx_id_extend(id, word);
+	}
+	return gx_id_extend(id, size);
+}
+
+static bool
+build_piece(Making *making, GxPiece *piece, GxSegment *segment)
+{
+	GxLogReader *reader = &making->reader;
+	const char *records;
+	GxBuffer buffer;
+
+	if ((reader->index == NULL || reader->position != piece->begin) &&
+		!gx_log_open(reader, making->index, making->meta, piece->begin))
+		return false;
+
+	records = reader->next;
+	gx_buffer_init(&buffer);
+	segment->rows = gx_log_build(reader, piece->bound, &buffer.sink);
+	piece->end = reader->position;
+	segment->data =
+		hold(gx_mirror_built(piece_id(making->meta->id, records, piece->end - piece->begin),
+							 buffer.bytes, buffer.sink.size));
+	return true;
+}
+
+static bool
+add_pieces(Making *making)
+{
+	const GxMeta *meta = making->meta;
+	GxEdition *edition = making->edition;
+	uint64 position = meta->log_start;
+
+	for (uint64 bound = meta->log_start; position < meta->log_end;)
+	{
+		uint64 cells = (meta->log_end - bound) / CELL;
+		GxSegment *segment = &edition->segments[edition->nsegments];
+		GxPiece *piece = &edition->pieces[edition->nsegments - edition->nstored];
+
+		bound = cells > 0 ? bound + pg_prevpower2_64(cells) * CELL : meta->log_end;
+		if (bound <= position)
+			continue;
+		*piece = (GxPiece){.begin = position, .bound = bound};
+		if (!share_piece(making, piece, segment) && !build_piece(making, piece, segment))
+			return false;
+		edition->nsegments++;
+		position = piece->end;
+	}
+	return true;
+}
+
+static void
+add_segments(void *arg)
+{
+	Making *making = arg;
+
+	for (uint32 i = 0; i < making->meta->nsegments; i++)
+		add_stored(making, &making->meta->segments[i]);
+	making->complete = add_pieces(making);
+}
+
+GxEdition *
+gx_edition_make(Relation index, const GxMeta *meta, const GxEdition *earlier)
+{
+	MemoryContext outer = gx_scratch_begin();
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_index edition", ALLOCSET_SMALL_SIZES);
+	GxEdition *edition = MemoryContextAllocZero(context, sizeof(GxEdition));
+	Making making = {.index = index, .meta = meta, .earlier = earlier, .edition = edition};
+
+	edition->context = context;
+	edition->holders = 1;
+	edition->id = meta->id;
+	edition->version = gx_meta_version(meta);
+	edition->generation = meta->generation;
+	edition->segments =
+		MemoryContextAllocZero(context, (meta->nsegments + GX_MAX_PIECES) * sizeof(GxSegment));
+	gx_on_reset(context, &edition->callback, drop_mirrors, edition);
+
+	if (gx_view_attempt(add_segments, &making) && making.complete)
+		MemoryContextSetParent(context, gx_cache_context());
+	else
+		edition = NULL;
+	gx_scratch_end(outer);
+	return edition;
+}
+
+void
+gx_edition_drop(GxEdition *edition)
+{
+	if (edition != NULL && --edition->holders == 0)
+		MemoryContextDelete(edition->context);
+}

@@ -1,0 +1,261 @@
+/*
+ * view.c
+ *	  Opens views, and keeps the latest edition of each index between statements.
+ */
+#include "postgres.h"
+
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "utils/hsearch.h"
+
+#include "store/read/version.h"
+
+/* What an index in the cache counts for besides its mirrors. */
+#define ENTRY_OVERHEAD ((size_t) 4096)
+
+typedef struct CacheEntry
+{
+	Oid index;
+	Oid file; /* a copy made by SET TABLESPACE has the same id, and may be rolled back */
+	GxEdition *edition;
+	GxMemo *memo;
+	dlist_node node;
+} CacheEntry;
+
+typedef struct OpenView
+{
+	GxView view;
+	Oid index;
+	GxEdition *edition;
+	MemoryContext context;
+	MemoryContextCallback callback;
+	dlist_node node;
+} OpenView;
+
+/* Memory in all of this backend's mirrors and memos. */
+size_t gx_cache_bytes = 0;
+
+static HTAB *cache = NULL;
+static dlist_head recently_used = DLIST_STATIC_INIT(recently_used);
+static dlist_head open_views = DLIST_STATIC_INIT(open_views);
+
+/* Whether the error being raised comes from gx_view_overtaken. */
+static bool overtaken = false;
+
+/* The parent of all that the cache keeps. */
+MemoryContext
+gx_cache_context(void)
+{
+	static MemoryContext context = NULL;
+
+	if (context == NULL)
+		context = AllocSetContextCreate(TopMemoryContext, "gpu_index cache", ALLOCSET_SMALL_SIZES);
+	return context;
+}
+
+static CacheEntry *
+cache_find(Relation index)
+{
+	Oid key = RelationGetRelid(index);
+
+	if (cache == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
+
+		cache = hash_create("gpu_index editions", 16, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	return hash_search(cache, &key, HASH_FIND, NULL);
+}
+
+/* Makes an edition the one that is kept for its index. */
+static void
+cache_store(Relation index, GxEdition *edition)
+{
+	Oid key = RelationGetRelid(index);
+	bool found;
+	CacheEntry *entry = hash_search(cache, &key, HASH_ENTER, &found);
+
+	if (found)
+		gx_edition_drop(entry->edition);
+	else
+	{
+		entry->memo = NULL;
+		dlist_push_head(&recently_used, &entry->node);
+	}
+	entry->file = GX_FILE_NUMBER(index);
+	entry->edition = edition;
+}
+
+/* Forgets indexes that no view uses, least recently used first, until the cache fits. */
+static void
+cache_trim(void)
+{
+	dlist_node *node = recently_used.head.prev;
+
+	while (node != &recently_used.head &&
+		   gx_cache_bytes + hash_get_num_entries(cache) * ENTRY_OVERHEAD >
+			   (size_t) gx_backend_cache * 1024)
+	{
+		CacheEntry *entry = dlist_container(CacheEntry, node, node);
+
+		node = node->prev;
+		if (entry->edition->holders > 1)
+			continue;
+		gx_edition_drop(entry->edition);
+		gx_memo_free(entry->memo);
+		dlist_delete(&entry->node);
+		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
+	}
+}
+
+/* Runs when a view's memory goes. */
+static void
+release_view(void *arg)
+{
+	OpenView *open = arg;
+
+	dlist_delete(&open->node);
+	gx_edition_drop(open->edition);
+	if (cache != NULL)
+		cache_trim();
+}
+
+static void
+hold_edition(OpenView *open, GxEdition *edition)
+{
+	edition->holders++;
+	gx_edition_drop(open->edition);
+	open->edition = edition;
+}
+
+/* Gives a view the index's current edition. Returns false if it has to be tried again. */
+static bool
+attach_edition(OpenView *open, Relation index)
+{
+	CacheEntry *entry = cache_find(index);
+	Buffer buffer = gx_meta_lock(index, BUFFER_LOCK_SHARE);
+	GxEdition *earlier = NULL;
+	GxEdition *edition;
+	GxMeta meta;
+
+	if (entry != NULL && entry->file == GX_FILE_NUMBER(index) &&
+		gx_id_equal(entry->edition->id, gx_meta_of(buffer)->id))
+	{
+		earlier = entry->edition;
+		hold_edition(open, earlier);
+		dlist_move_head(&recently_used, &entry->node);
+		if (earlier->version == gx_meta_version(gx_meta_of(buffer)))
+		{
+			UnlockReleaseBuffer(buffer);
+			return true;
+		}
+	}
+
+	gx_meta_copy(index, buffer, &meta);
+	edition = gx_edition_make(index, &meta, earlier);
+	if (edition == NULL)
+		return false;
+	cache_store(index, edition);
+	hold_edition(open, edition);
+	return true;
+}
+
+GxView *
+gx_view_open(Relation index)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_index view", ALLOCSET_SMALL_SIZES);
+	OpenView *open = MemoryContextAllocZero(context, sizeof(OpenView));
+
+	open->context = context;
+	open->index = RelationGetRelid(index);
+	dlist_push_head(&open_views, &open->node);
+	gx_on_reset(context, &open->callback, release_view, open);
+
+	while (!attach_edition(open, index))
+		CHECK_FOR_INTERRUPTS();
+	open->view = (GxView){.index = index,
+						  .id = open->edition->id,
+						  .segments = open->edition->segments,
+						  .nsegments = open->edition->nsegments,
+						  .nstored = open->edition->nstored,
+						  .version = open->edition->version,
+						  .generation = open->edition->generation};
+	return &open->view;
+}
+
+void
+gx_view_close(GxView *view)
+{
+	MemoryContextDelete(((OpenView *) view)->context);
+}
+
+/* Where the memo of a view's index is kept, until any view is closed. NULL if nowhere. */
+GxMemo **
+gx_view_memo(const GxView *view)
+{
+	CacheEntry *entry = cache_find(view->index);
+
+	return entry != NULL ? &entry->memo : NULL;
+}
+
+/* Whether this backend has a view of the index. */
+bool
+gx_view_any_open(Relation index)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &open_views)
+		if (dlist_container(OpenView, node, iter.cur)->index == RelationGetRelid(index))
+			return true;
+	return false;
+}
+
+/* Whether VACUUM has removed no row since the view was opened. */
+bool
+gx_view_current(const GxView *view)
+{
+	Buffer buffer = gx_meta_lock(view->index, BUFFER_LOCK_SHARE);
+	bool current = gx_meta_of(buffer)->generation == view->generation;
+
+	UnlockReleaseBuffer(buffer);
+	return current;
+}
+
+/* Reports that a page which a view needs was reused. No buffer is held. */
+void
+gx_view_overtaken(Relation index)
+{
+	overtaken = true;
+	ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("canceling statement due to conflict with recovery"),
+			errdetail("The query needed pages of index \"%s\" that have been reused.",
+					  RelationGetRelationName(index)),
+			errhint("Run the query again, or turn on hot_standby_feedback."));
+}
+
+bool
+gx_view_attempt(void (*body)(void *arg), void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	uint32 holdoff = InterruptHoldoffCount;
+	volatile bool finished = true;
+
+	overtaken = false;
+	PG_TRY();
+	{
+		body(arg);
+	}
+	PG_CATCH();
+	{
+		if (!overtaken)
+			PG_RE_THROW();
+		overtaken = false;
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		InterruptHoldoffCount = holdoff;
+		finished = false;
+	}
+	PG_END_TRY();
+	return finished;
+}

@@ -1,0 +1,51 @@
+/*
+ * mask.h
+ *	  Makes a snapshot's page mask, and remembers it for the snapshots that follow.
+ */
+#ifndef GX_STORE_VISIBILITY_MASK_H
+#define GX_STORE_VISIBILITY_MASK_H
+
+#include "store/internal.h"
+
+/* A page on which every transaction had ended, at an LSN. */
+typedef struct GxSettledPage
+{
+	XLogRecPtr lsn;
+	BlockNumber block;
+	uint32 place;  /* among the mask's suspect pages, or GX_NOT_SUSPECT */
+	Buffer buffer; /* where it was then */
+} GxSettledPage;
+
+#define GX_NOT_SUSPECT PG_UINT32_MAX
+
+/* A resolved mask, and the pages for which it holds under later snapshots too. */
+typedef struct GxSettled
+{
+	const GxPageMask *mask;
+	GxSettledPage *pages; /* in order */
+	size_t count;
+} GxSettled;
+
+/* suspects.c */
+static inline uint64 *
+gx_mask_suspects(GxPageMask *mask)
+{
+	return (uint64 *) (mask + 1);
+}
+
+extern GxPageMask *gx_suspect_pages(Relation heap);
+extern void gx_mask_recount(GxPageMask *mask);
+extern BlockNumber gx_mask_next_suspect(const GxPageMask *mask, BlockNumber block);
+
+/* resolve.c */
+extern GxPageMask *gx_mask_resolve(GxPageMask *mask, Relation heap, Snapshot snapshot,
+								   GxSettled earlier, GxSettled *settled);
+
+/* memo.c */
+extern const GxPageMask *gx_memo_mask(const GxView *view, Relation heap, Snapshot snapshot);
+extern GxSettled gx_memo_settled(const GxView *view, Relation heap, Snapshot snapshot);
+extern void gx_memo_save(const GxView *view, Relation heap, Snapshot snapshot,
+						 const GxSettled *settled);
+extern bool gx_memo_charge(const GxView *view, Relation heap, Snapshot snapshot, size_t lookups);
+
+#endif

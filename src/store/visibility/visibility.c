@@ -1,0 +1,175 @@
+/*
+ * visibility.c
+ *	  Decides which of a view's rows a snapshot sees, reading as little of the heap as it can.
+ *
+ * VACUUM removes a row from the index before it marks the row's page all-visible. So the
+ * visibility map holds for a view's rows if, after the map was read, the index still has the
+ * view's generation.
+ */
+#include "postgres.h"
+
+#include "access/visibilitymap.h"
+#include "miscadmin.h"
+#include "storage/predicate.h"
+
+#include "store/visibility/heap.h"
+#include "store/visibility/mask.h"
+
+/* Fewer lookups than this are always made, so that a small query never pays for a whole mask. */
+#define FEW_LOOKUPS 256
+
+/* A remembered mask up to this size is sent even where an unresolved one would do. */
+#define SMALL_MASK ((size_t) 128 * 1024)
+
+/* A row that has to be looked up in the heap. */
+typedef struct Lookup
+{
+	GxTid tid;
+	size_t place;
+} Lookup;
+
+#define ST_SORT sort_lookups
+#define ST_ELEMENT_TYPE Lookup
+#define ST_COMPARE(a, b) (((a)->tid > (b)->tid) - ((a)->tid < (b)->tid))
+#define ST_CHECK_FOR_INTERRUPTS
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+void
+gx_predicate_lock(Relation heap, Relation index, Snapshot snapshot)
+{
+	PredicateLockRelation(heap, snapshot);
+	PredicateLockRelation(index, snapshot);
+}
+
+/* Queues the page of a row, and returns the first row of the next page. */
+static const Lookup *
+queue_page(GxHeapReader *reader, const Lookup *row, const Lookup *end)
+{
+	BlockNumber block = GX_TID_BLOCK(row->tid);
+
+	gx_heap_queue(reader, row->tid, InvalidBuffer);
+	while (row < end && GX_TID_BLOCK(row->tid) == block)
+		row++;
+	return row;
+}
+
+/* Looks rows up in the heap, each page once. */
+static void
+look_up(Relation heap, Snapshot snapshot, Lookup *lookups, size_t count, bool *visible,
+		GxTid *current)
+{
+	GxHeapReader reader = gx_heap_begin(heap, snapshot, count);
+	const Lookup *end = lookups + count;
+	const Lookup *ahead = lookups;
+
+	sort_lookups(lookups, count);
+	while (lookups < end)
+	{
+		BlockNumber block = GX_TID_BLOCK(lookups->tid);
+
+		while (ahead < end && gx_heap_can_queue(&reader))
+			ahead = queue_page(&reader, ahead, end);
+		gx_heap_next(&reader);
+		for (; lookups < end && GX_TID_BLOCK(lookups->tid) == block; lookups++)
+		{
+			OffsetNumber offset = gx_heap_find(&reader, GX_TID_OFFSET(lookups->tid));
+
+			visible[lookups->place] = offset != InvalidOffsetNumber;
+			if (current != NULL)
+				current[lookups->place] = GX_TID(block, offset);
+		}
+		gx_heap_release(&reader);
+	}
+	gx_heap_end(&reader);
+}
+
+/* Sets visible for the rows on all-visible pages, clears it for the rest, and counts those. */
+static size_t
+consult_map(Relation heap, const GxTid *tids, size_t count, bool *visible)
+{
+	Buffer buffer = InvalidBuffer;
+	size_t unsure = 0;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		BlockNumber block = GX_TID_BLOCK(tids[i]);
+
+		if (i > 0 && block == GX_TID_BLOCK(tids[i - 1]))
+			visible[i] = visible[i - 1];
+		else
+			visible[i] = VM_ALL_VISIBLE(heap, block, &buffer);
+		unsure += !visible[i];
+	}
+	if (BufferIsValid(buffer))
+		ReleaseBuffer(buffer);
+	return unsure;
+}
+
+/* Answers from the snapshot's mask, if it is remembered or has become cheaper than lookups. */
+static bool
+consult_mask(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids, size_t count,
+			 size_t unsure, bool *visible)
+{
+	const GxPageMask *mask = gx_memo_mask(view, heap, snapshot);
+
+	if (mask == NULL && unsure >= FEW_LOOKUPS && gx_memo_charge(view, heap, snapshot, unsure))
+	{
+		gx_free(gx_page_mask(view, heap, snapshot, true));
+		mask = gx_memo_mask(view, heap, snapshot);
+	}
+	for (size_t i = 0; mask != NULL && i < count; i++)
+		visible[i] = gx_page_mask_test(mask, tids[i]) == GX_VISIBLE;
+	return mask != NULL;
+}
+
+void
+gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids,
+				size_t count, bool *visible, GxTid *current)
+{
+	size_t unsure = count;
+	size_t found = 0;
+	Lookup *lookups;
+
+	if (current == NULL)
+		unsure = consult_map(heap, tids, count, visible);
+	if (unsure < count && !gx_view_current(view))
+		unsure = count;
+	if (unsure == 0 ||
+		(current == NULL && consult_mask(view, heap, snapshot, tids, count, unsure, visible)))
+		return;
+
+	lookups = GX_NEW(Lookup, unsure);
+	for (size_t i = 0; i < count; i++)
+		if (unsure == count || !visible[i])
+			lookups[found++] = (Lookup){tids[i], i};
+	look_up(heap, snapshot, lookups, unsure, visible, current);
+	gx_free(lookups);
+}
+
+GxPageMask *
+gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
+{
+	const GxPageMask *known = gx_memo_mask(view, heap, snapshot);
+	GxSettled settled = {0};
+	GxPageMask *mask;
+
+	if (known != NULL && (resolve || known->size <= SMALL_MASK))
+		return memcpy(gx_alloc(known->size), known, known->size);
+
+	mask = gx_suspect_pages(heap);
+	resolve &= mask->suspects > 0;
+	if (resolve)
+		mask =
+			gx_mask_resolve(mask, heap, snapshot, gx_memo_settled(view, heap, snapshot), &settled);
+	if (!gx_view_current(view))
+	{
+		gx_free(mask);
+		mask = NULL;
+	}
+	else if (resolve)
+		gx_memo_save(view, heap, snapshot, &settled);
+	gx_free(settled.pages);
+	return mask;
+}
