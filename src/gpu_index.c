@@ -20,6 +20,7 @@ _PG_init(void)
 	gx_store_init();
 	gx_inverted_init();
 	gx_graph_init();
+	gx_statement_init();
 	gx_plan_text_init();
 	gx_plan_match_init();
 	gx_plan_join_init();

@@ -21,8 +21,8 @@ typedef struct Mapping
 	void *bytes;
 } Mapping;
 
-static GxPresence
-want(GxEntry *entry, double cost, const void *connection)
+static GxBlobState
+want(GxCacheEntry *entry, double cost, const void *connection)
 {
 	int64_t patience = LOAD_PATIENCE + (int64_t) entry->size * LOAD_TIME_PER_BYTE;
 
@@ -37,13 +37,13 @@ want(GxEntry *entry, double cost, const void *connection)
 	return GX_WANTED;
 }
 
-GxPresence
+GxBlobState
 gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, const void *connection,
 			  GxBlob *blob)
 {
 	GxPin *pin = GX_NEW(GxPin, 1);
-	GxPresence presence = GX_ABSENT;
-	GxEntry *entry;
+	GxBlobState presence = GX_ABSENT;
+	GxCacheEntry *entry;
 	bool matches;
 
 	pthread_mutex_lock(&gx_entries.lock);
@@ -84,7 +84,7 @@ unmap(GxHolding *holding)
 
 /* The mapped size of a blob that is still to be loaded, or 0. */
 static uint64_t
-awaited_size(const GxEntry *entry)
+awaited_size(const GxCacheEntry *entry)
 {
 	return entry != NULL && entry->is_blob && !entry->ready ? entry->size + GX_BLOB_SLACK : 0;
 }
@@ -93,7 +93,7 @@ bool
 gx_cache_store(GxId id, int fd)
 {
 	Mapping *mapping;
-	GxEntry *entry;
+	GxCacheEntry *entry;
 	uint64_t size;
 
 	pthread_mutex_lock(&gx_entries.lock);
@@ -129,7 +129,7 @@ gx_cache_store(GxId id, int fd)
 void
 gx_cache_forsake(const void *connection)
 {
-	GxEntry *entry;
+	GxCacheEntry *entry;
 
 	pthread_mutex_lock(&gx_entries.lock);
 	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)

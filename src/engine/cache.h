@@ -13,19 +13,19 @@
 /* Records which blobs are current in an index, so that the others can be dropped. */
 extern void gx_cache_note_index(const GxRequestIndex *index, const GxId *current);
 
-typedef enum GxPresence
+typedef enum GxBlobState
 {
 	GX_PRESENT,
 	GX_WANTED, /* the caller's connection is now the one expected to load it */
 	GX_ABSENT
-} GxPresence;
+} GxBlobState;
 
 /*
  * Pins a blob and fills in *blob if it is cached. Otherwise adds cost, in microseconds, to what
  * its absence has cost so far, which decides when it is worth loading.
  */
-extern GxPresence gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost,
-								const void *connection, GxBlob *blob);
+extern GxBlobState gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost,
+								 const void *connection, GxBlob *blob);
 
 /* Takes in a wanted blob from a shared file. Returns false if there is no room. */
 extern bool gx_cache_store(GxId id, int fd);

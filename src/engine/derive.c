@@ -12,7 +12,7 @@
 
 typedef struct Build
 {
-	GxEntry *entry;
+	GxCacheEntry *entry;
 	GxDeriveBody body;
 	void *arg;
 } Build;
@@ -32,11 +32,11 @@ await_build(void)
 	pthread_mutex_lock(&gx_entries.lock);
 }
 
-static GxEntry *
+static GxCacheEntry *
 add_unbuilt(GxId id, const GxDerivedKey *key)
 {
-	GxEntry *entry = gx_entry_add(id, key->kind, key->nfrom);
-	const GxEntry *source = key->nfrom > 0 ? gx_entry_find(key->from[0]) : NULL;
+	GxCacheEntry *entry = gx_entry_add(id, key->kind, key->nfrom);
+	const GxCacheEntry *source = key->nfrom > 0 ? gx_entry_find(key->from[0]) : NULL;
 
 	if (entry == NULL)
 		return NULL;
@@ -81,7 +81,7 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 {
 	GxId id = gx_derived_id(key);
 	GxPin *pin = GX_NEW(GxPin, 1);
-	GxEntry *entry;
+	GxCacheEntry *entry;
 	bool found;
 
 	pthread_mutex_lock(&gx_entries.lock);

@@ -22,10 +22,10 @@ bucket_of(GxId id)
 	return gx_mix(id.high + id.low) % BUCKETS;
 }
 
-GxEntry *
+GxCacheEntry *
 gx_entry_find(GxId id)
 {
-	GxEntry *entry;
+	GxCacheEntry *entry;
 
 	LIST_FOREACH(entry, &buckets[bucket_of(id)], in_bucket)
 		if (gx_id_equal(entry->id, id) && !entry->failed)
@@ -33,10 +33,10 @@ gx_entry_find(GxId id)
 	return NULL;
 }
 
-GxEntry *
+GxCacheEntry *
 gx_entry_add(GxId id, const char *kind, int nfrom)
 {
-	GxEntry *entry = calloc(1, sizeof *entry + nfrom * sizeof(GxId));
+	GxCacheEntry *entry = calloc(1, sizeof *entry + nfrom * sizeof(GxId));
 
 	if (entry == NULL)
 		return NULL;
@@ -50,7 +50,7 @@ gx_entry_add(GxId id, const char *kind, int nfrom)
 }
 
 void
-gx_entry_touch(GxEntry *entry)
+gx_entry_touch(GxCacheEntry *entry)
 {
 	entry->used_at = gx_now();
 	TAILQ_REMOVE(&gx_entries.by_age, entry, by_age);
@@ -58,7 +58,7 @@ gx_entry_touch(GxEntry *entry)
 }
 
 void
-gx_entry_pin(GxEntry *entry, GxPin *pin)
+gx_entry_pin(GxCacheEntry *entry, GxPin *pin)
 {
 	GxScope *scope = gx_current_scope();
 
@@ -68,7 +68,7 @@ gx_entry_pin(GxEntry *entry, GxPin *pin)
 }
 
 void
-gx_entry_hold(GxEntry *entry, GxHolding *holding)
+gx_entry_hold(GxCacheEntry *entry, GxHolding *holding)
 {
 	holding->next = entry->holdings;
 	entry->holdings = holding;
@@ -80,7 +80,7 @@ gx_entry_hold(GxEntry *entry, GxHolding *holding)
 }
 
 void
-gx_entry_remove(GxEntry *entry, GxEntryList *doomed)
+gx_entry_remove(GxCacheEntry *entry, GxEntryList *doomed)
 {
 	LIST_REMOVE(entry, in_bucket);
 	TAILQ_REMOVE(&gx_entries.by_age, entry, by_age);
@@ -91,10 +91,10 @@ gx_entry_remove(GxEntry *entry, GxEntryList *doomed)
 void
 gx_entries_free(GxEntryList *doomed)
 {
-	GxEntry *next_entry;
+	GxCacheEntry *next_entry;
 	GxHolding *next_holding;
 
-	for (GxEntry *entry = TAILQ_FIRST(doomed); entry != NULL; entry = next_entry)
+	for (GxCacheEntry *entry = TAILQ_FIRST(doomed); entry != NULL; entry = next_entry)
 	{
 		next_entry = TAILQ_NEXT(entry, by_age);
 		for (GxHolding *holding = entry->holdings; holding != NULL; holding = next_holding)
@@ -137,7 +137,7 @@ gx_cache_host_bytes(void)
 }
 
 static GxResidentRow
-describe(const GxEntry *entry)
+describe(const GxCacheEntry *entry)
 {
 	GxResidentRow row = {.database = entry->index.database,
 						 .index = entry->index.index,
@@ -160,7 +160,7 @@ describe(const GxEntry *entry)
 static size_t
 describe_all(GxResidentRow *rows, size_t capacity)
 {
-	const GxEntry *entry;
+	const GxCacheEntry *entry;
 	size_t count = 0;
 
 	pthread_mutex_lock(&gx_entries.lock);

@@ -43,7 +43,7 @@ struct GxDerived
 	GxId from[];
 };
 
-typedef struct GxDerived GxEntry;
+typedef struct GxDerived GxCacheEntry;
 typedef TAILQ_HEAD(GxEntryList, GxDerived) GxEntryList;
 
 typedef struct GxEntries
@@ -59,18 +59,18 @@ extern GxEntries gx_entries;
 typedef struct GxPin
 {
 	struct GxPin *next;
-	GxEntry *entry;
+	GxCacheEntry *entry;
 } GxPin;
 
 /* These need the lock, and never fail the job. gx_entry_add gives NULL if memory is out. */
-extern GxEntry *gx_entry_find(GxId id);
-extern GxEntry *gx_entry_add(GxId id, const char *kind, int nfrom);
-extern void gx_entry_touch(GxEntry *entry);
-extern void gx_entry_pin(GxEntry *entry, GxPin *pin);
-extern void gx_entry_hold(GxEntry *entry, GxHolding *holding);
+extern GxCacheEntry *gx_entry_find(GxId id);
+extern GxCacheEntry *gx_entry_add(GxId id, const char *kind, int nfrom);
+extern void gx_entry_touch(GxCacheEntry *entry);
+extern void gx_entry_pin(GxCacheEntry *entry, GxPin *pin);
+extern void gx_entry_hold(GxCacheEntry *entry, GxHolding *holding);
 
 /* Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone. */
-extern void gx_entry_remove(GxEntry *entry, GxEntryList *doomed);
+extern void gx_entry_remove(GxCacheEntry *entry, GxEntryList *doomed);
 extern void gx_entries_free(GxEntryList *doomed);
 
 /* Evicts until size more bytes fit under the host limit; false if they cannot. Takes the lock. */

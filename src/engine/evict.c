@@ -93,7 +93,7 @@ forget_dropped_indexes(void)
 }
 
 static bool
-is_current(const GxEntry *blob)
+is_current(const GxCacheEntry *blob)
 {
 	const Index *index = *find_index(&blob->index);
 
@@ -104,7 +104,7 @@ is_current(const GxEntry *blob)
 }
 
 static bool
-has_lost_a_source(const GxEntry *entry)
+has_lost_a_source(const GxCacheEntry *entry)
 {
 	for (int i = 0; i < entry->nfrom; i++)
 		if (!gx_id_equal(entry->from[i], (GxId){0, 0}) && gx_entry_find(entry->from[i]) == NULL)
@@ -113,27 +113,27 @@ has_lost_a_source(const GxEntry *entry)
 }
 
 static bool
-holds_device_memory(const GxEntry *entry)
+holds_device_memory(const GxCacheEntry *entry)
 {
 	return entry->device_bytes > 0;
 }
 
 static bool
-is_rested(const GxEntry *entry)
+is_rested(const GxCacheEntry *entry)
 {
 	return holds_device_memory(entry) &&
 		   gx_now() - entry->used_at >= BUILDS_OF_REST * entry->build_time;
 }
 
 static bool
-is_forsaken(const GxEntry *entry)
+is_forsaken(const GxCacheEntry *entry)
 {
 	return is_rested(entry) && gx_now() - entry->used_at > FORSAKEN_TIME;
 }
 
 /* Whether a structure in use has spilled to the host, and would by now fit twice over. */
 static bool
-would_fit(const GxEntry *entry, int64_t now, GxGpuUsage device)
+would_fit(const GxCacheEntry *entry, int64_t now, GxGpuUsage device)
 {
 	if (now - entry->used_at > FORSAKEN_TIME ||
 		now - entry->built_at < BUILDS_OF_REST * entry->build_time)
@@ -143,7 +143,7 @@ would_fit(const GxEntry *entry, int64_t now, GxGpuUsage device)
 }
 
 static bool
-is_outdated(const GxEntry *entry, int64_t now, GxGpuUsage device)
+is_outdated(const GxCacheEntry *entry, int64_t now, GxGpuUsage device)
 {
 	int64_t idle = now - entry->used_at;
 
@@ -160,13 +160,13 @@ gx_cache_tidy(void)
 	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
 	GxGpuUsage device = gx_gpu_usage();
 	int64_t now = gx_now();
-	GxEntry *next;
+	GxCacheEntry *next;
 
 	pthread_mutex_lock(&gx_entries.lock);
 	forget_dropped_indexes();
 	TAILQ_FOREACH(next, &gx_entries.by_age, by_age)
 		device.room += next->pins == 0 && is_forsaken(next) ? next->device_bytes : 0;
-	for (GxEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
+	for (GxCacheEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
 	{
 		next = TAILQ_NEXT(entry, by_age);
 		if (entry->pins == 0 && is_outdated(entry, now, device))
@@ -179,10 +179,10 @@ gx_cache_tidy(void)
 
 /* Drops the longest unused entry that passes a test; false if there is none. */
 static bool
-evict_one(bool (*test)(const GxEntry *entry))
+evict_one(bool (*test)(const GxCacheEntry *entry))
 {
 	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
-	GxEntry *entry;
+	GxCacheEntry *entry;
 	bool found;
 
 	pthread_mutex_lock(&gx_entries.lock);
@@ -198,7 +198,7 @@ evict_one(bool (*test)(const GxEntry *entry))
 }
 
 static bool
-holds_host_memory(const GxEntry *entry)
+holds_host_memory(const GxCacheEntry *entry)
 {
 	return entry->host_bytes > 0;
 }

@@ -7,7 +7,7 @@
 static void
 run_jobs(void *arg)
 {
-	GxBatch *batch = arg;
+	GxJobBatch *batch = arg;
 	GxJob **inverted = GX_NEW(GxJob *, batch->count);
 	int ninverted = 0;
 
@@ -28,7 +28,7 @@ run_jobs(void *arg)
 }
 
 bool
-gx_execute(GxScope *scope, GxBatch *batch)
+gx_execute(GxScope *scope, GxJobBatch *batch)
 {
 	bool done;
 

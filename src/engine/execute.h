@@ -8,7 +8,7 @@
 #include "engine/host.h"
 #include "gpu.h"
 
-typedef struct GxBatch
+typedef struct GxJobBatch
 {
 	GxLane *lane; /* NULL for the CPU */
 	GxAccessMode mode;
@@ -17,9 +17,9 @@ typedef struct GxBatch
 
 	GxTraffic traffic;
 	const char *broken; /* the error that has made the GPU unusable, or NULL */
-} GxBatch;
+} GxJobBatch;
 
 /* Returns false on failure, which the scope then describes. Replies are in its memory. */
-extern bool gx_execute(GxScope *scope, GxBatch *batch);
+extern bool gx_execute(GxScope *scope, GxJobBatch *batch);
 
 #endif

@@ -19,16 +19,16 @@
 
 #define HOUSEKEEPING_MICROSECONDS 200000
 
-/* Takes up the limits from the board. */
+/* Takes up the limits from the control block. */
 static void
 apply_limits(void)
 {
-	uint64_t host_limit = gx_board->host_limit;
+	uint64_t host_limit = gx_control->host_limit;
 
 	if (host_limit == 0)
 		host_limit = (uint64_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
 	gx_cache_set_host_limit(host_limit);
-	gx_gpu_set_limit(gx_board->device_limit);
+	gx_gpu_set_limit(gx_control->device_limit);
 }
 
 /* Freeing device memory can wait for a kernel, so it has a thread of its own. */
@@ -80,19 +80,19 @@ main(void)
 {
 	int signals = set_up_process();
 
-	gx_board = gx_shared_map(GX_BOARD_FD, sizeof *gx_board, true);
-	if (gx_board == NULL || gx_board->version != GX_PROTOCOL_VERSION)
+	gx_control = gx_shared_map(GX_CONTROL_FD, sizeof *gx_control, true);
+	if (gx_control == NULL || gx_control->version != GX_PROTOCOL_VERSION)
 	{
 		fprintf(stderr, "gpu_index_engine must be started by a gpu_index worker of its version\n");
 		return 2;
 	}
-	memset(gx_board->queues, 0, sizeof gx_board->queues);
-	gx_board->in_flight = 0;
-	gx_board->processors = gx_processors();
-	gx_board->has_gpu = gx_gpu_open(gx_board->gpu_ordinal, gx_board->device);
+	memset(gx_control->queues, 0, sizeof gx_control->queues);
+	gx_control->in_flight = 0;
+	gx_control->processors = gx_processors();
+	gx_control->has_gpu = gx_gpu_open(gx_control->gpu_ordinal, gx_control->device);
 	apply_limits();
-	gx_runners_start(gx_board->has_gpu,
-					 gx_board->cpu_threads > 0 ? gx_board->cpu_threads : gx_board->processors);
+	gx_runners_start(gx_control->has_gpu, gx_control->cpu_threads > 0 ? gx_control->cpu_threads
+																	  : gx_control->processors);
 	gx_thread_start("housekeeper", keep_house, NULL);
 	gx_serve(signals);
 

@@ -2,9 +2,9 @@
  * protocol.h
  *	  What backends, the background worker and the engine share.
  *
- * The worker owns the board, one page set that outlives engines. Each backend has a socket to
- * the engine and a channel of shared memory. To send a request it fills the channel, sets its
- * bit in one of the board's queues, and waits for the channel's state to change. The socket
+ * The worker owns the control block, one page set that outlives engines. Each backend has a socket
+ *to the engine and a channel of shared memory. To send a request it fills the channel, sets its bit
+ *in one of the control block's queues, and waits for the channel's state to change. The socket
  * carries set-up, blobs and wake-ups, and closing it cancels the request.
  */
 #ifndef GX_PROTOCOL_H
@@ -24,7 +24,7 @@
 #define GX_ENGINE_SOCKET "pg_stat_tmp/gpu_index.engine"
 
 /* The engine's inherited descriptors. Its standard input closes when the worker goes. */
-#define GX_BOARD_FD 3
+#define GX_CONTROL_FD 3
 #define GX_LOCK_FD 4
 
 #define GX_MAX_CONNECTIONS 16384
@@ -47,7 +47,7 @@ typedef struct GxQueue
 	_Alignas(64) atomic_uint_fast64_t waiting[GX_MAX_CONNECTIONS / 64];
 } GxQueue;
 
-typedef struct GxBoard
+typedef struct GxControlBlock
 {
 	uint32_t version;
 
@@ -79,7 +79,7 @@ typedef struct GxBoard
 	atomic_uint_fast64_t cpu_queries; /* backends add those that they ran themselves */
 	atomic_int in_flight;			  /* jobs that runners have taken */
 	GxQueue queues[GX_QUEUE_COUNT];
-} GxBoard;
+} GxControlBlock;
 
 typedef enum GxChannelState
 {
@@ -182,11 +182,11 @@ typedef struct GxResidentRow
 
 typedef enum GxNoteKind
 {
-	GX_NOTE_BOARD = 1, /* worker to backend, with the board's descriptor */
-	GX_NOTE_HELLO,	   /* backend to engine, with the channel's */
-	GX_NOTE_WELCOME,   /* value is the connection's number */
-	GX_NOTE_BLOB,	   /* backend to engine, with the blob's descriptor */
-	GX_NOTE_STORED,	   /* value is 0 if the blob did not fit */
+	GX_NOTE_CONTROL = 1, /* worker to backend, with the control block's descriptor */
+	GX_NOTE_HELLO,		 /* backend to engine, with the channel's */
+	GX_NOTE_WELCOME,	 /* value is the connection's number */
+	GX_NOTE_BLOB,		 /* backend to engine, with the blob's descriptor */
+	GX_NOTE_STORED,		 /* value is 0 if the blob did not fit */
 	GX_NOTE_WAKE
 } GxNoteKind;
 

@@ -41,7 +41,7 @@ take(Reader *reader, uint64_t count, size_t size)
 static void
 find_blob(const GxIndexName *index, const GxBlobName *name, Lack *lack, GxBlob *blob)
 {
-	GxPresence presence;
+	GxBlobState presence;
 
 	require(name->size < (uint64_t) 1 << 46);
 	if (name->size == 0)

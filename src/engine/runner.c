@@ -1,6 +1,6 @@
 /*
  * runner.c
- *	  The threads that take requests off the board's queues, run them and answer.
+ *	  The threads that take requests off the control block's queues, run them and answer.
  *
  * A runner of the short queue takes every request that is waiting, so batches grow by themselves
  * while the lanes are busy. The others take one request at a time.
@@ -77,7 +77,7 @@ put_lane(GxQueueKind kind, GxLane *lane)
 static int
 take_requests(Runner *runner, int limit)
 {
-	GxQueue *queue = &gx_board->queues[runner->kind];
+	GxQueue *queue = &gx_control->queues[runner->kind];
 	int bound = gx_connection_bound();
 	int words = GX_CEIL_DIV(bound, 64);
 	int start = runner->next_number < bound ? runner->next_number : 0;
@@ -111,9 +111,9 @@ take_requests(Runner *runner, int limit)
 static int
 await_requests(Runner *runner)
 {
-	GxQueue *queue = &gx_board->queues[runner->kind];
+	GxQueue *queue = &gx_control->queues[runner->kind];
 	int limit = runner->kind == GX_QUEUE_SHORT ? MAX_BATCH : 1;
-	bool may_watch = gx_board->processors > 2;
+	bool may_watch = gx_control->processors > 2;
 
 	for (;;)
 	{
@@ -161,7 +161,8 @@ is_to_run(const Request *request)
 
 /* Writes a request's answer, or the scope's failure, to its channel. */
 static void
-write_answer(const Request *request, const GxScope *scope, const GxBatch *batch, int64_t run_time)
+write_answer(const Request *request, const GxScope *scope, const GxJobBatch *batch,
+			 int64_t run_time)
 {
 	GxChannel *channel = &request->connection->channel;
 	GxAnswer *answer = &channel->head->answer;
@@ -195,7 +196,7 @@ note_serving(Runner *runner, GxConnection *connection)
 }
 
 static bool
-execute(Runner *runner, GxScope *scope, GxBatch *batch)
+execute(Runner *runner, GxScope *scope, GxJobBatch *batch)
 {
 	bool done;
 
@@ -212,7 +213,7 @@ static bool
 run_requests(Runner *runner, Request *requests, int count)
 {
 	GxJob *jobs[MAX_BATCH];
-	GxBatch batch = {.jobs = jobs};
+	GxJobBatch batch = {.jobs = jobs};
 	int64_t start = gx_now();
 	GxScope scope;
 	bool done = true;
@@ -233,15 +234,15 @@ run_requests(Runner *runner, Request *requests, int count)
 		if (batch.broken != NULL)
 			gx_engine_abort(batch.broken);
 		if (scope.error == GX_ERROR_DEVICE)
-			snprintf(gx_board->last_error, GX_TEXT_LENGTH, "%s", scope.message);
+			snprintf(gx_control->last_error, GX_TEXT_LENGTH, "%s", scope.message);
 	}
 	if (done && runner->kind != GX_QUEUE_CPU)
 	{
-		gx_board->gpu_queries += batch.count;
-		gx_board->gpu_batches += batch.count > 0;
+		gx_control->gpu_queries += batch.count;
+		gx_control->gpu_batches += batch.count > 0;
 	}
 	else if (done)
-		gx_board->cpu_queries += batch.count;
+		gx_control->cpu_queries += batch.count;
 
 	for (int i = 0; i < count && (done || count == 1); i++)
 	{
@@ -264,11 +265,11 @@ run(void *arg)
 	{
 		int count = await_requests(runner);
 
-		gx_board->in_flight += count;
+		gx_control->in_flight += count;
 		if (!run_requests(runner, runner->requests, count))
 			for (int i = 0; i < count; i++)
 				run_requests(runner, &runner->requests[i], 1);
-		gx_board->in_flight -= count;
+		gx_control->in_flight -= count;
 	}
 	return NULL;
 }

@@ -15,7 +15,7 @@
 
 #define TICK_MILLISECONDS 100
 
-GxBoard *gx_board;
+GxControlBlock *gx_control;
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static GxConnection *table[GX_MAX_CONNECTIONS];
@@ -25,8 +25,8 @@ static int poller;
 void
 gx_engine_abort(const char *reason)
 {
-	snprintf(gx_board->last_error, GX_TEXT_LENGTH, "%s", reason);
-	gx_board->last_failed = true;
+	snprintf(gx_control->last_error, GX_TEXT_LENGTH, "%s", reason);
+	gx_control->last_failed = true;
 	_exit(1);
 }
 
@@ -159,10 +159,10 @@ gx_publish_usage(void)
 {
 	GxGpuUsage usage = gx_gpu_usage();
 
-	gx_board->device_allowed = usage.limit;
-	gx_board->device_used = usage.used;
-	gx_board->device_peak = usage.peak;
-	gx_board->host_used = gx_cache_host_bytes();
+	gx_control->device_allowed = usage.limit;
+	gx_control->device_used = usage.used;
+	gx_control->device_peak = usage.peak;
+	gx_control->host_used = gx_cache_host_bytes();
 }
 
 static void
@@ -170,7 +170,7 @@ beat(void)
 {
 	if (gx_runners_stuck())
 		gx_engine_abort("a kernel did not stop when it was canceled");
-	gx_board->engine_seen = gx_now();
+	gx_control->engine_seen = gx_now();
 }
 
 void
@@ -200,7 +200,7 @@ gx_serve(int signals)
 			if (!hear(event.data.ptr))
 				disconnect(event.data.ptr);
 		}
-		else if (read(signals, &signal, sizeof signal) > 0 && gx_board->has_gpu)
+		else if (read(signals, &signal, sizeof signal) > 0 && gx_control->has_gpu)
 			gx_engine_abort(gx_gpu_fault());
 	}
 }

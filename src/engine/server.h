@@ -9,7 +9,7 @@
 #include "engine/execute.h"
 #include "engine/protocol.h"
 
-extern GxBoard *gx_board;
+extern GxControlBlock *gx_control;
 
 typedef struct GxConnection
 {
@@ -26,7 +26,7 @@ extern void gx_serve(int signals);
 /* Ends the engine because it cannot go on; the worker starts another. */
 extern void gx_engine_abort(const char *reason) __attribute__((noreturn));
 
-/* Brings the board's memory figures up to date. */
+/* Brings the control block's memory figures up to date. */
 extern void gx_publish_usage(void);
 
 /* Connection numbers are below this. */

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "graph/match.h"
 
 /* The planner's guesses at the number of matches. */

@@ -74,8 +74,9 @@ group_value(const GxColumn *column, const GxInvReply *reply, const GxInvGroup *g
 {
 	GxInvString string = gx_inv_range_end(column->class->kind == GX_INV_KEY ? group->value : 0);
 
-	return column->class->decode(column, group->value,
-								 (GxKey){gx_inv_reply_bytes(reply) + string.offset, string.size});
+	return column->class->decode(
+		column, group->value,
+		(GxTermBytes){gx_inv_reply_bytes(reply) + string.offset, string.size});
 }
 
 static double

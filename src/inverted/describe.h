@@ -22,11 +22,11 @@
 typedef struct GxColumn GxColumn;
 
 /* A term or key, in memory of the current context or of the datum it came from. */
-typedef struct GxKey
+typedef struct GxTermBytes
 {
 	const void *bytes;
 	uint32 size;
-} GxKey;
+} GxTermBytes;
 
 typedef struct GxClass
 {
@@ -46,7 +46,7 @@ typedef struct GxClass
 				  GxInvWriter *writer);
 
 	/* Optional: the value behind a scalar or a key, which makes the column fit for facets. */
-	Datum (*decode)(const GxColumn *column, uint64 scalar, GxKey key);
+	Datum (*decode)(const GxColumn *column, uint64 scalar, GxTermBytes key);
 } GxClass;
 
 extern const GxClass gx_text_class;
@@ -84,9 +84,6 @@ typedef struct GxDescription
 
 extern const GxStoreMethod gx_inverted_method;
 
-/* The access method's amcostestimate. The planner's layer sets it when the library loads. */
-extern amcostestimate_function gx_inverted_costestimate;
-
 /* Describes an index, partitioned or not, in the current memory context. Cheap. */
 extern const GxDescription *gx_describe(Relation index);
 
@@ -110,7 +107,8 @@ gx_id_datum(const GxDescription *description, int64 id)
 }
 
 /* The distinct terms of an array's elements, for a column of gx_array_class. Skips NULLs. */
-extern GxKey *gx_array_terms(const GxColumn *column, Datum array, uint32 *count, bool *has_null);
+extern GxTermBytes *gx_array_terms(const GxColumn *column, Datum array, uint32 *count,
+								   bool *has_null);
 
 /* The function of anyarray <#> anyarray. */
 extern PGDLLEXPORT Datum gx_array_rank(PG_FUNCTION_ARGS);

@@ -12,6 +12,7 @@
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 
+#include "compat.h"
 #include "inverted/fetch.h"
 #include "store/visibility/heap.h"
 
@@ -166,7 +167,7 @@ turn_page(GxFetcher *fetcher)
 
 	staged = fetcher->current = &fetcher->staged[fetcher->unpinned % STAGED_PAGES];
 	if (!PageIsAllVisible(BufferGetPage(staged->buffer)))
-		heap_page_prune_opt(fetcher->reader.heap, staged->buffer);
+		gx_prune_if_useful(fetcher->reader.heap, staged->buffer);
 	fetcher->reader.buffer = staged->buffer;
 	LockBuffer(staged->buffer, BUFFER_LOCK_SHARE);
 	for (const GxInvHit *hit = staged->first; hit < staged->end; hit++)

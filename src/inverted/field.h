@@ -28,12 +28,12 @@ gx_integer(Oid type, Datum value)
 }
 
 /* The bytes of a text or bytea. */
-static inline GxKey
+static inline GxTermBytes
 gx_varlena_key(Datum value)
 {
 	struct varlena *flat = PG_DETOAST_DATUM_PACKED(value);
 
-	return (GxKey){VARDATA_ANY(flat), VARSIZE_ANY_EXHDR(flat)};
+	return (GxTermBytes){VARDATA_ANY(flat), VARSIZE_ANY_EXHDR(flat)};
 }
 
 /* Where a writer of record.h may put a string of this size. */
@@ -74,14 +74,14 @@ gx_field_scalar(StringInfo record, uint64 scalar)
 }
 
 static inline void
-gx_field_bytes(StringInfo record, GxKey key)
+gx_field_bytes(StringInfo record, GxTermBytes key)
 {
 	gx_field_written(record, gx_record_bytes(gx_field_room(record, key.size), key.bytes, key.size));
 }
 
 /* Refuses a term or a key that a segment cannot hold. */
-static inline GxKey
-gx_field_check(GxKey key)
+static inline GxTermBytes
+gx_field_check(GxTermBytes key)
 {
 	if (unlikely(key.size > GX_INV_MAX_TERM_SIZE))
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -92,7 +92,7 @@ gx_field_check(GxKey key)
 }
 
 static inline void
-gx_field_token(StringInfo record, GxKey term, uint32 position, int weight)
+gx_field_token(StringInfo record, GxTermBytes term, uint32 position, int weight)
 {
 	uint8 *at = gx_field_room(record, gx_field_check(term).size);
 

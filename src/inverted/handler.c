@@ -18,13 +18,12 @@
 #include "init.h"
 #include "inverted/class/value.h"
 #include "inverted/options.h"
+#include "inverted/plan/cost.h"
 #include "inverted/scan.h"
 #include "inverted/search.h"
 
 /* The highest strategy number of any operator class. */
 #define MAX_STRATEGY 6
-
-amcostestimate_function gx_inverted_costestimate;
 
 static void
 build_empty(Relation index)
@@ -100,7 +99,7 @@ gx_inverted_handler(PG_FUNCTION_ARGS)
 	routine->amsearchnulls = true;
 	routine->amcaninclude = true;
 	routine->ambuildempty = build_empty;
-	routine->amcostestimate = gx_inverted_costestimate;
+	routine->amcostestimate = gx_text_costestimate;
 	routine->amoptions = gx_options_parse;
 	routine->amvalidate = validate_class;
 	gx_scan_callbacks(routine);

@@ -32,8 +32,8 @@
 
 typedef struct Term
 {
-	GxKey key;	   /* bytes is NULL unless the term is one key */
-	TSQuery query; /* NULL unless it is a search */
+	GxTermBytes key; /* bytes is NULL unless the term is one key */
+	TSQuery query;	 /* NULL unless it is a search */
 } Term;
 
 typedef struct Lookup
@@ -80,7 +80,7 @@ find_term_column(Relation index, const GxDescription *description, const char *n
 }
 
 static Term
-analyze_term(Oid config, GxKey typed)
+analyze_term(Oid config, GxTermBytes typed)
 {
 	TSQuery query = gx_websearch(config, typed.bytes, typed.size);
 	const QueryOperand *first = &GETQUERY(query)->qoperand;
@@ -133,7 +133,7 @@ write_round(const Lookup *lookup, int first, uint64 limit, uint32 *nlists, size_
 	*nlists = 0;
 	for (int i = first; i < lookup->nterms && *nlists < limit && bytes < ROUND_TERM_BYTES; i++)
 	{
-		GxKey key = lookup->terms[i].key;
+		GxTermBytes key = lookup->terms[i].key;
 
 		if (key.bytes == NULL)
 			continue;

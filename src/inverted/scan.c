@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "inverted/scan.h"
 #include "inverted/search.h"
 
@@ -19,7 +20,7 @@
 /* TIDs handed to a bitmap at once. */
 #define BITMAP_BATCH 256
 
-typedef struct Scan
+typedef struct ScanOpaque
 {
 	MemoryContext context; /* reset by each rescan */
 	GxSearcher *searcher;
@@ -29,13 +30,13 @@ typedef struct Scan
 	GxInvHit *hits;
 	size_t nhits;
 	size_t next;
-} Scan;
+} ScanOpaque;
 
 static IndexScanDesc
 begin_scan(Relation index, int nkeys, int norderbys)
 {
 	IndexScanDesc description = RelationGetIndexScan(index, nkeys, norderbys);
-	Scan *scan = palloc0(sizeof(Scan));
+	ScanOpaque *scan = palloc0(sizeof(ScanOpaque));
 
 	scan->context =
 		AllocSetContextCreate(CurrentMemoryContext, "gpu index scan", ALLOCSET_DEFAULT_SIZES);
@@ -44,7 +45,7 @@ begin_scan(Relation index, int nkeys, int norderbys)
 }
 
 static void
-close_searcher(Scan *scan)
+close_searcher(ScanOpaque *scan)
 {
 	if (scan->searcher != NULL)
 		gx_searcher_close(scan->searcher);
@@ -54,7 +55,7 @@ close_searcher(Scan *scan)
 static void
 rescan(IndexScanDesc description, ScanKey keys, int nkeys, ScanKey orderbys, int norderbys)
 {
-	Scan *scan = description->opaque;
+	ScanOpaque *scan = description->opaque;
 
 	if (keys != NULL && description->numberOfKeys > 0)
 		memcpy(description->keyData, keys, description->numberOfKeys * sizeof(ScanKeyData));
@@ -70,7 +71,7 @@ rescan(IndexScanDesc description, ScanKey keys, int nkeys, ScanKey orderbys, int
 static void
 end_scan(IndexScanDesc description)
 {
-	Scan *scan = description->opaque;
+	ScanOpaque *scan = description->opaque;
 
 	close_searcher(scan);
 	MemoryContextDelete(scan->context);
@@ -80,7 +81,7 @@ end_scan(IndexScanDesc description)
 static void
 start_scan(IndexScanDesc description, uint64 first_piece)
 {
-	Scan *scan = description->opaque;
+	ScanOpaque *scan = description->opaque;
 	MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(scan));
 
 	if (scan->searcher == NULL)
@@ -95,15 +96,12 @@ start_scan(IndexScanDesc description, uint64 first_piece)
 	MemoryContextSwitchTo(outer);
 	scan->started = true;
 	pgstat_count_index_scan(description->indexRelation);
-#if PG_VERSION_NUM >= 180000
-	if (description->instrument != NULL)
-		description->instrument->nsearches++;
-#endif
+	gx_count_index_search(description);
 }
 
 /* Returns false at the end. */
 static bool
-next_piece(Scan *scan)
+next_piece(ScanOpaque *scan)
 {
 	MemoryContext outer = MemoryContextSwitchTo(scan->context);
 
@@ -116,7 +114,7 @@ next_piece(Scan *scan)
 static bool
 get_tuple(IndexScanDesc description, ScanDirection direction)
 {
-	Scan *scan = description->opaque;
+	ScanOpaque *scan = description->opaque;
 
 	if (!scan->started)
 		start_scan(description, FIRST_PIECE);
@@ -130,7 +128,7 @@ get_tuple(IndexScanDesc description, ScanDirection direction)
 static int64
 get_bitmap(IndexScanDesc description, TIDBitmap *bitmap)
 {
-	Scan *scan = description->opaque;
+	ScanOpaque *scan = description->opaque;
 	int64 total = 0;
 
 	start_scan(description, UINT64_MAX);

@@ -11,7 +11,7 @@
 /* Microseconds of work on the pending log that are cheaper than handing it to the engine. */
 #define MAX_PENDING_COST 200
 
-/* With more rows than this on suspect pages, a mask settles their visibility beforehand. */
+/* With more rows than this on uncertain pages, a mask settles their visibility beforehand. */
 #define MAX_UNSURE_ROWS ((double) (16 << 20))
 
 /* One small request over so few rows costs no more than its estimate would. */
@@ -276,7 +276,7 @@ make_mask(GxSearcher *searcher, bool resolve)
 }
 
 /*
- * Leaves the rows on suspect pages for later, unless there may be very many or each page would be
+ * Leaves the rows on uncertain pages for later, unless there may be very many or each page would be
  * read several times. Returns NULL if VACUUM has overtaken the view.
  */
 static const GxPageMask *
@@ -287,8 +287,8 @@ get_mask(GxSearcher *searcher)
 	if (searcher->mask == NULL)
 		make_mask(searcher, false);
 	mask = searcher->mask;
-	if (mask != NULL && mask->suspects > 0 && !searcher->resolved &&
-		(gx_searcher_rows(searcher) * mask->suspects > MAX_UNSURE_ROWS * mask->blocks ||
+	if (mask != NULL && mask->nuncertain > 0 && !searcher->resolved &&
+		(gx_searcher_rows(searcher) * mask->nuncertain > MAX_UNSURE_ROWS * mask->blocks ||
 		 searcher->passes > 1 + mask->blocks / 4))
 		make_mask(searcher, true);
 	return searcher->mask;

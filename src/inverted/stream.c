@@ -7,6 +7,7 @@
 #include "funcapi.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "inverted/stream.h"
 
 /* stream is NULL for no rows. */

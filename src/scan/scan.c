@@ -4,13 +4,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/objectaccess.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "scan/explain.h"
+#include "compat.h"
 #include "scan/scan.h"
 
 CustomPath *
@@ -56,6 +58,16 @@ gx_scan_state(Size size, const CustomExecMethods *methods)
 
 	state->methods = methods;
 	return (Node *) state;
+}
+
+void
+gx_scan_check_function(Oid function)
+{
+	AclResult result = gx_function_aclcheck(function, GetUserId(), ACL_EXECUTE);
+
+	if (result != ACLCHECK_OK)
+		aclcheck_error(result, OBJECT_FUNCTION, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
 }
 
 bool

@@ -10,6 +10,8 @@
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
 
+#include "compat.h"
+
 /*
  * A serial, unordered path that yields rel's target and can project. The caller sets its rows,
  * costs and custom_private.
@@ -59,6 +61,9 @@ gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *st
 	}
 }
 
+/* Makes the checks of a call, for a scan that stands in for a function and never calls it. */
+extern void gx_scan_check_function(Oid function);
+
 /* Whether row security or a barrier view hides rows of a base relation, or of its parent. */
 extern bool gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel);
 
@@ -72,8 +77,7 @@ extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
 extern bool gx_is_count_star(const Node *node);
 
 /* Adds an expression from a scan's custom_exprs to EXPLAIN. A list stands for its conjunction. */
-struct ExplainState;
 extern void gx_scan_explain(CustomScanState *state, const char *label, Node *expression,
-							List *ancestors, struct ExplainState *es);
+							List *ancestors, ExplainState *es);
 
 #endif

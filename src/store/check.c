@@ -16,6 +16,14 @@
 #include "utils/snapmgr.h"
 
 #include "store/build/runs.h"
+#include "store/context.h"
+#include "store/pages/log.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
+#include "store/pages/space.h"
+#include "store/settings.h"
+#include "store/write/spool.h"
+#include "store/write/write.h"
 
 #define ROW_BATCH 65536
 
@@ -185,7 +193,7 @@ summarize_table(GxLeaf leaf)
 
 	side.maker.info->ii_Concurrent = true;
 	gx_runs_start(&side.maker);
-	gx_runs_scan(&side.maker, 0, RelationGetNumberOfBlocks(leaf.heap), false);
+	gx_runs_scan(&side.maker, 0, RelationGetNumberOfBlocks(leaf.heap));
 	gx_runs_cut(&side.maker);
 	return side.summary;
 }

@@ -8,8 +8,11 @@
 #include "postmaster/autovacuum.h"
 #include "utils/guc.h"
 
+#include "compat.h"
 #include "init.h"
-#include "store/internal.h"
+#include "store/build/build.h"
+#include "store/settings.h"
+#include "store/write/write.h"
 
 typedef struct Registration
 {
@@ -65,9 +68,7 @@ gx_store_routine(void)
 	routine->amusemaintenanceworkmem = true;
 	routine->amparallelvacuumoptions =
 		VACUUM_OPTION_PARALLEL_BULKDEL | VACUUM_OPTION_PARALLEL_CLEANUP;
-#if PG_VERSION_NUM >= 170000
-	routine->amcanbuildparallel = true;
-#endif
+	gx_allow_parallel_build(routine);
 	return routine;
 }
 

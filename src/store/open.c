@@ -23,7 +23,8 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "store/internal.h"
+#include "store/store.h"
+#include "store/successor.h"
 
 static void
 report_not_an_index(Oid relation)

@@ -18,7 +18,9 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "store/internal.h"
+#include "compat.h"
+#include "store/store.h"
+#include "store/successor.h"
 
 /* Where "_ccold" starts in a name, or NULL. */
 static const char *

@@ -6,15 +6,11 @@
 
 #include <math.h>
 
-#include "commands/explain.h"
-#if PG_VERSION_NUM >= 180000
-#include "commands/explain_format.h"
-#include "commands/explain_state.h"
-#endif
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/wait_event.h"
 
+#include "compat.h"
 #include "core/clock.h"
 #include "worker/call.h"
 #include "worker/client.h"
@@ -51,29 +47,17 @@ write_index(GxRequestIndex *described, const GxCallInput *input)
 {
 	Relation index = input->view->index;
 
-#if PG_VERSION_NUM >= 180000
-	RelPathStr location = relpathbackend(index->rd_locator, index->rd_backend, MAIN_FORKNUM);
-	char *path = location.str;
-#elif PG_VERSION_NUM >= 160000
-	char *path = relpathbackend(index->rd_locator, index->rd_backend, MAIN_FORKNUM);
-#else
-	char *path = relpathbackend(index->rd_node, index->rd_backend, MAIN_FORKNUM);
-#endif
-
 	*described = (GxRequestIndex){.name = {MyDatabaseId, RelationGetRelid(index)},
 								  .ncurrent = 2 * input->view->nsegments,
 								  .nsegments = input->count};
-	strlcpy(described->name.path, path, GX_PATH_LENGTH);
-#if PG_VERSION_NUM < 180000
-	pfree(path);
-#endif
+	gx_relation_path(index, described->name.path, GX_PATH_LENGTH);
 }
 
 /* Whether the call is first tried on the engine's CPU, in the hope that it is short. */
 static bool
 is_tentative(const GxCall *call)
 {
-	bool spares_gpu = gx_device == GX_DEVICE_AUTO && gx_client_board()->has_gpu &&
+	bool spares_gpu = gx_device == GX_DEVICE_AUTO && gx_client_control()->has_gpu &&
 					  call->service == GX_SERVICE_GRAPH && call->local_cost < GPU_PATTERN_THRESHOLD;
 
 	return gx_device != GX_DEVICE_GPU && !call->proved_slow && (call->prefer_cpu || spares_gpu);
@@ -151,11 +135,11 @@ patience(const GxCall *call)
 static GxQueueKind
 choose_queue(const GxCall *call)
 {
-	const GxBoard *board = gx_client_board();
+	const GxControlBlock *control = gx_client_control();
 
-	if (gx_device == GX_DEVICE_GPU && !board->has_gpu)
-		refuse(psprintf("The engine found none: %.*s.", GX_TEXT_LENGTH, board->device));
-	if (gx_device == GX_DEVICE_CPU || !board->has_gpu || is_tentative(call))
+	if (gx_device == GX_DEVICE_GPU && !control->has_gpu)
+		refuse(psprintf("The engine found none: %.*s.", GX_TEXT_LENGTH, control->device));
+	if (gx_device == GX_DEVICE_CPU || !control->has_gpu || is_tentative(call))
 		return GX_QUEUE_CPU;
 	if (call->service == GX_SERVICE_INVERTED && call->request_size <= SHORT_REQUEST_BYTES)
 		return GX_QUEUE_SHORT;

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#include "compat.h"
 #include "core/clock.h"
 #include "worker/call.h"
 #include "worker/client.h"
@@ -29,7 +30,7 @@
 
 #define LOAD_PIECE ((size_t) 256 << 10)
 
-static GxBoard *board;
+static GxControlBlock *control;
 static int engine_socket = -1;
 static int engine_pid;
 static int loading_fd = -1;
@@ -89,7 +90,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 static bool
 engine_is_alive(void)
 {
-	return board != NULL && board->engine_pid != 0 && gx_now() - board->engine_seen < SILENCE;
+	return control != NULL && control->engine_pid != 0 && gx_now() - control->engine_seen < SILENCE;
 }
 
 /* Opens a socket as engine_socket, and prepares to wait on it. */
@@ -100,11 +101,7 @@ open_socket(const char *path)
 	engine_socket = gx_connect(path);
 	if (engine_socket < 0)
 		return false;
-#if PG_VERSION_NUM >= 170000
-	events = CreateWaitEventSet(NULL, 3);
-#else
-	events = CreateWaitEventSet(TopMemoryContext, 3);
-#endif
+	events = gx_create_wait_set(3);
 	AddWaitEventToSet(events, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
 	AddWaitEventToSet(events, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
 	AddWaitEventToSet(events, WL_SOCKET_READABLE, engine_socket, NULL, NULL);
@@ -141,7 +138,7 @@ expect(GxNoteKind kind, GxNote *note, int *fd)
 	return false;
 }
 
-/* Gets the board from a running worker, or else asks for a worker. */
+/* Gets the control block from a running worker, or else asks for a worker. */
 static bool
 reach_worker(void)
 {
@@ -149,11 +146,11 @@ reach_worker(void)
 	GxNote note;
 	int fd = -1;
 
-	if (board != NULL && (gx_now() - board->worker_seen < SILENCE || engine_is_alive()))
+	if (control != NULL && (gx_now() - control->worker_seen < SILENCE || engine_is_alive()))
 		return true;
-	if (board != NULL)
-		munmap(board, sizeof *board);
-	board = NULL;
+	if (control != NULL)
+		munmap(control, sizeof *control);
+	control = NULL;
 	if (!open_socket(GX_WORKER_SOCKET))
 	{
 		if (gx_now() >= next_launch)
@@ -165,11 +162,11 @@ reach_worker(void)
 							   : "The background worker has not started.");
 	}
 	no_slot = false;
-	if (expect(GX_NOTE_BOARD, &note, &fd) && note.value == GX_PROTOCOL_VERSION)
-		board = gx_shared_map(fd, sizeof *board, true);
+	if (expect(GX_NOTE_CONTROL, &note, &fd) && note.value == GX_PROTOCOL_VERSION)
+		control = gx_shared_map(fd, sizeof *control, true);
 	close_fd(&fd);
 	gx_client_disconnect();
-	if (board == NULL)
+	if (control == NULL)
 	{
 		next_attempt = gx_now() + 10 * SILENCE;
 		return give_up("The background worker does not answer, or is of another version.");
@@ -180,7 +177,7 @@ reach_worker(void)
 static bool
 reach_engine(void)
 {
-	int pid = board->engine_pid;
+	int pid = control->engine_pid;
 	GxNote note;
 	int fd;
 
@@ -217,7 +214,7 @@ static bool
 attempt_worker(void)
 {
 	if (gx_now() < next_attempt)
-		return board != NULL;
+		return control != NULL;
 	if (reach_worker())
 		return true;
 	next_attempt = Max(next_attempt, gx_now() + 2 * GX_MILLISECOND);
@@ -229,7 +226,7 @@ gx_client_connect(int64 patience)
 {
 	int64 start;
 
-	if (engine_pid != 0 && !busy && board->engine_pid == engine_pid && engine_is_alive())
+	if (engine_pid != 0 && !busy && control->engine_pid == engine_pid && engine_is_alive())
 		return true;
 	if (!IsUnderPostmaster)
 		return give_up("A server in single-user mode has no background workers.");
@@ -244,15 +241,15 @@ gx_client_connect(int64 patience)
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
-	board->cpu_queries += local_queries;
+	control->cpu_queries += local_queries;
 	local_queries = 0;
 	return true;
 }
 
-GxBoard *
-gx_client_board(void)
+GxControlBlock *
+gx_client_control(void)
 {
-	return board;
+	return control;
 }
 
 const char *
@@ -270,9 +267,9 @@ gx_client_count_local(void)
 		prepare_backend();
 		attempt_worker();
 	}
-	if (board != NULL)
+	if (control != NULL)
 	{
-		board->cpu_queries += local_queries;
+		control->cpu_queries += local_queries;
 		local_queries = 0;
 	}
 }
@@ -296,7 +293,7 @@ gx_client_post(GxQueueKind queue)
 	busy = true;
 	channel.head->queue = queue;
 	channel.head->state = GX_CHANNEL_REQUESTED;
-	gx_queue_post(&board->queues[queue], connection_number);
+	gx_queue_post(&control->queues[queue], connection_number);
 	return ++posts;
 }
 
@@ -316,7 +313,7 @@ is_answered(void)
 static bool
 await_answer(int64 deadline)
 {
-	bool idle_processors = board->in_flight < board->processors / 4;
+	bool idle_processors = control->in_flight < control->processors / 4;
 	GxNote note;
 	int fd;
 

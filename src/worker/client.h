@@ -16,8 +16,8 @@ extern bool gx_client_connect(int64 patience);
 /* Cancels the request in flight, if any. */
 extern void gx_client_disconnect(void);
 
-/* The board, or NULL if no worker has been reached. */
-extern GxBoard *gx_client_board(void);
+/* The control block, or NULL if no worker has been reached. */
+extern GxControlBlock *gx_client_control(void);
 extern const char *gx_client_trouble(void);
 
 /* Room for a request of this size, or NULL. */

@@ -48,12 +48,12 @@ add(Row *row, bool known, Datum value)
 
 /* Text that another process may be rewriting. */
 static Datum
-board_text(const char *text)
+control_text(const char *text)
 {
 	return CStringGetTextDatum(pnstrdup(text, GX_TEXT_LENGTH - 1));
 }
 
-/* The cache's entries. Listing them also brings the board's memory figures up to date. */
+/* The cache's entries. Listing them also brings the control block's memory figures up to date. */
 static size_t
 list_resident(const GxResidentRow **rows)
 {
@@ -74,9 +74,9 @@ list_resident(const GxResidentRow **rows)
 Datum
 gx_engine_status(PG_FUNCTION_ARGS)
 {
-	static const GxBoard no_board;
+	static const GxControlBlock no_control;
 	const GxResidentRow *rows;
-	const GxBoard *board;
+	const GxControlBlock *control;
 	TupleDesc columns;
 	Row row = {0};
 	bool monitor = has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
@@ -85,22 +85,23 @@ gx_engine_status(PG_FUNCTION_ARGS)
 
 	get_call_result_type(fcinfo, NULL, &columns);
 	list_resident(&rows);
-	board = gx_client_board() != NULL ? gx_client_board() : &no_board;
-	ready = board->engine_seen != 0;
-	gpu = ready && board->has_gpu;
+	control = gx_client_control() != NULL ? gx_client_control() : &no_control;
+	ready = control->engine_seen != 0;
+	gpu = ready && control->has_gpu;
 
-	add(&row, ready, Int32GetDatum(board->engine_pid));
-	add(&row, true, board_text(gpu ? board->device : "cpu"));
-	add(&row, gpu, Int64GetDatum((int64) board->device_allowed));
-	add(&row, gpu && monitor, Int64GetDatum((int64) board->device_used));
-	add(&row, gpu && monitor, Int64GetDatum((int64) board->device_peak));
-	add(&row, monitor, Int64GetDatum((int64) board->host_used));
-	add(&row, true, Int64GetDatum((int64) board->gpu_queries));
-	add(&row, true, Int64GetDatum((int64) board->gpu_batches));
-	add(&row, true, Int64GetDatum((int64) board->cpu_queries));
-	add(&row, true, Int64GetDatum(board->restarts));
-	add(&row, board->last_error[0] != '\0', board_text(board->last_error));
-	add(&row, !gpu, ready ? board_text(board->device) : CStringGetTextDatum(gx_client_trouble()));
+	add(&row, ready, Int32GetDatum(control->engine_pid));
+	add(&row, true, control_text(gpu ? control->device : "cpu"));
+	add(&row, gpu, Int64GetDatum((int64) control->device_allowed));
+	add(&row, gpu && monitor, Int64GetDatum((int64) control->device_used));
+	add(&row, gpu && monitor, Int64GetDatum((int64) control->device_peak));
+	add(&row, monitor, Int64GetDatum((int64) control->host_used));
+	add(&row, true, Int64GetDatum((int64) control->gpu_queries));
+	add(&row, true, Int64GetDatum((int64) control->gpu_batches));
+	add(&row, true, Int64GetDatum((int64) control->cpu_queries));
+	add(&row, true, Int64GetDatum(control->restarts));
+	add(&row, control->last_error[0] != '\0', control_text(control->last_error));
+	add(&row, !gpu,
+		ready ? control_text(control->device) : CStringGetTextDatum(gx_client_trouble()));
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(columns, row.values, row.nulls)));
 }
 

@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The background worker: owns the board, and starts, watches and restarts the engine.
+ *	  The background worker: owns the control block, and starts, watches and restarts the engine.
  *
  * Without preloading there is no shared memory to register in, so a file lock keeps the worker
  * single. The engine inherits the lock, and a new worker therefore waits for an old engine.
@@ -20,6 +20,7 @@
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 
+#include "compat.h"
 #include "core/clock.h"
 #include "engine/protocol.h"
 #include "worker/settings.h"
@@ -34,8 +35,8 @@
 #define SHORTEST_PAUSE (50 * GX_MILLISECOND)
 #define LONGEST_PAUSE (10 * GX_SECOND)
 
-static GxBoard *board;
-static int board_fd;
+static GxControlBlock *control;
+static int control_fd;
 static int lock_fd;
 static int lifeline = -1; /* the engine exits when this closes */
 static int64 started_at;
@@ -75,7 +76,7 @@ gx_worker_launch(void)
 static void
 report(const char *what)
 {
-	strlcpy(board->last_error, what, GX_TEXT_LENGTH);
+	strlcpy(control->last_error, what, GX_TEXT_LENGTH);
 	ereport(LOG, errmsg("gpu_index engine failed: %s", what));
 }
 
@@ -86,7 +87,7 @@ plan_restart(void)
 		pause_before_start = 0;
 	pause_before_start = Min(Max(2 * pause_before_start, SHORTEST_PAUSE), LONGEST_PAUSE);
 	next_start = gx_now() + pause_before_start;
-	board->restarts++;
+	control->restarts++;
 }
 
 /* Runs the program in a process group of its own, out of reach of the postmaster's signals. */
@@ -94,7 +95,7 @@ static int
 spawn(pid_t *pid, char *path, int input)
 {
 	/* Copies above the targets, so that placing one cannot overwrite another. */
-	int sources[] = {fcntl(board_fd, F_DUPFD_CLOEXEC, GX_LOCK_FD + 1),
+	int sources[] = {fcntl(control_fd, F_DUPFD_CLOEXEC, GX_LOCK_FD + 1),
 					 fcntl(lock_fd, F_DUPFD_CLOEXEC, GX_LOCK_FD + 1)};
 	char *arguments[] = {path, NULL};
 	posix_spawn_file_actions_t actions;
@@ -103,7 +104,7 @@ spawn(pid_t *pid, char *path, int input)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, sources[0], GX_BOARD_FD);
+	posix_spawn_file_actions_adddup2(&actions, sources[0], GX_CONTROL_FD);
 	posix_spawn_file_actions_adddup2(&actions, sources[1], GX_LOCK_FD);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -127,16 +128,16 @@ start_engine(void)
 	if (pipe2(ends, O_CLOEXEC) != 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not create a pipe: %m"));
 	snprintf(path, sizeof path, "%s/gpu_index_engine", pkglib_path);
-	board->gpu_ordinal = gx_gpu_ordinal;
-	board->cpu_threads = gx_cpu_threads;
-	board->last_failed = false;
+	control->gpu_ordinal = gx_gpu_ordinal;
+	control->cpu_threads = gx_cpu_threads;
+	control->last_failed = false;
 	started_at = gx_now();
 	error = spawn(&pid, path, ends[0]);
 	close(ends[0]);
 	if (error == 0)
 	{
 		lifeline = ends[1];
-		board->engine_pid = pid;
+		control->engine_pid = pid;
 		return;
 	}
 	close(ends[1]);
@@ -149,11 +150,11 @@ start_engine(void)
 static bool
 reap_engine(int *status)
 {
-	if (waitpid(board->engine_pid, status, WNOHANG) == 0)
+	if (waitpid(control->engine_pid, status, WNOHANG) == 0)
 		return false;
-	board->engine_seen = 0;
-	board->engine_pid = 0;
-	board->device_used = board->host_used = 0;
+	control->engine_seen = 0;
+	control->engine_pid = 0;
+	control->device_used = control->host_used = 0;
 	if (lifeline >= 0)
 		close(lifeline);
 	lifeline = -1;
@@ -167,14 +168,14 @@ stop_engine(void)
 	int64 start = gx_now();
 	int status;
 
-	if (board->engine_pid == 0)
+	if (control->engine_pid == 0)
 		return;
 	close(lifeline);
 	lifeline = -1;
 	while (!reap_engine(&status))
 	{
 		if (gx_now() - start > EXIT_LIMIT)
-			kill(board->engine_pid, SIGKILL);
+			kill(control->engine_pid, SIGKILL);
 		pg_usleep(2000);
 	}
 }
@@ -182,12 +183,13 @@ stop_engine(void)
 static void
 watch_engine(void)
 {
-	int64 seen = board->engine_seen;
+	int64 seen = control->engine_seen;
 	int status;
 
 	if (reap_engine(&status))
 	{
-		char *cause = board->last_failed ? pstrdup(board->last_error) : wait_result_to_str(status);
+		char *cause =
+			control->last_failed ? pstrdup(control->last_error) : wait_result_to_str(status);
 
 		report(cause);
 		pfree(cause);
@@ -195,18 +197,18 @@ watch_engine(void)
 	}
 	else if (seen != 0 ? gx_now() - seen > SILENCE_LIMIT : gx_now() - started_at > START_LIMIT)
 	{
-		strlcpy(board->last_error, "the engine stopped responding", GX_TEXT_LENGTH);
-		board->last_failed = true;
-		kill(board->engine_pid, SIGKILL);
+		strlcpy(control->last_error, "the engine stopped responding", GX_TEXT_LENGTH);
+		control->last_failed = true;
+		kill(control->engine_pid, SIGKILL);
 	}
-	else if (board->gpu_ordinal != gx_gpu_ordinal || board->cpu_threads != gx_cpu_threads)
+	else if (control->gpu_ordinal != gx_gpu_ordinal || control->cpu_threads != gx_cpu_threads)
 		stop_engine();
 }
 
 static void
 shut_down(int code, Datum arg)
 {
-	board->worker_seen = 0;
+	control->worker_seen = 0;
 	unlink(GX_WORKER_SOCKET);
 	stop_engine();
 }
@@ -220,7 +222,7 @@ wake_up(SIGNAL_ARGS)
 	errno = saved_errno;
 }
 
-/* Takes the lock, makes the board, and returns the socket that hands it out. */
+/* Takes the lock, makes the control block, and returns the socket that hands it out. */
 static int
 set_up(void)
 {
@@ -232,12 +234,12 @@ set_up(void)
 				errmsg("could not open file \"%s\": %m", GX_LOCK_PATH));
 	if (!lock_is_free(lock_fd, true))
 		proc_exit(0);
-	if ((board_fd = gx_shared_create("gpu_index board", sizeof *board)) < 0 ||
-		(board = gx_shared_map(board_fd, sizeof *board, true)) == NULL ||
+	if ((control_fd = gx_shared_create("gpu_index control", sizeof *control)) < 0 ||
+		(control = gx_shared_map(control_fd, sizeof *control, true)) == NULL ||
 		(listener = gx_listen(GX_WORKER_SOCKET)) < 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not set up the engine: %m"));
-	board->version = GX_PROTOCOL_VERSION;
-	board->worker_seen = gx_now();
+	control->version = GX_PROTOCOL_VERSION;
+	control->worker_seen = gx_now();
 	before_shmem_exit(shut_down, 0);
 	return listener;
 }
@@ -249,7 +251,7 @@ gx_worker_main(Datum arg)
 
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGINT, SIG_IGN);
+	pqsignal(SIGINT, PG_SIG_IGN);
 	pqsignal(SIGCHLD, wake_up);
 	BackgroundWorkerUnblockSignals();
 	listener = set_up();
@@ -267,21 +269,21 @@ gx_worker_main(Datum arg)
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		board->device_limit = (uint64) gx_memory_limit_mb << 20;
-		board->host_limit = (uint64) gx_host_memory_limit_mb << 20;
-		board->worker_seen = gx_now();
-		if (board->engine_pid != 0)
+		control->device_limit = (uint64) gx_memory_limit_mb << 20;
+		control->host_limit = (uint64) gx_host_memory_limit_mb << 20;
+		control->worker_seen = gx_now();
+		if (control->engine_pid != 0)
 			watch_engine();
-		if (board->engine_pid == 0 && gx_now() >= next_start)
+		if (control->engine_pid == 0 && gx_now() >= next_start)
 			start_engine();
 		while ((client = gx_accept(listener)) >= 0)
 		{
-			gx_note_send(client, (GxNote){GX_NOTE_BOARD, GX_PROTOCOL_VERSION}, board_fd);
+			gx_note_send(client, (GxNote){GX_NOTE_CONTROL, GX_PROTOCOL_VERSION}, control_fd);
 			close(client);
 		}
 		(void) WaitLatchOrSocket(
 			MyLatch, WL_LATCH_SET | WL_SOCKET_READABLE | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, listener,
-			board->engine_pid != 0 ? 500 : 50, PG_WAIT_EXTENSION);
+			control->engine_pid != 0 ? 500 : 50, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}
 }

@@ -1,5 +1,5 @@
-# Counts spare the heap of a table that was never vacuumed: a build marks the pages that everyone
-# sees, and a session remembers the others. store_masks.spec tests when it must forget them.
+# Counts spare the heap of a table that was never vacuumed: a session remembers what it saw
+# of each page. store_masks.spec tests when it must forget them.
 use strict;
 use warnings;
 
@@ -10,10 +10,10 @@ use Test::More;
 my $node = new_node('primary', allows_streaming => 1, conf => <<'END');
 autovacuum = off
 max_prepared_transactions = 1
-wal_consistency_checking = 'heap2'
 END
 
 $node->safe_psql('postgres', <<'END');
+CREATE EXTENSION pg_freespacemap;
 CREATE EXTENSION pg_visibility;
 CREATE TABLE model (id int, next int, body text);
 CREATE FUNCTION rows_from(first int, last int) RETURNS TABLE (id int, next int, body text)
@@ -52,19 +52,31 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 
-my $UNMARKED = "SELECT string_agg(blkno::text, ' ') FROM pg_visibility('t') WHERE NOT all_visible;";
-my $WRONG = "SELECT count(*) FROM pg_check_visible('t');";
-
 for my $kind ('TABLE', 'UNLOGGED TABLE', 'TEMP TABLE')
 {
-	is( $node->safe_psql('postgres', <<"END"), "20000 20000 spared\n\n0", "a build marks a $kind");
+	is( $node->safe_psql('postgres', <<"END"), "20000 20000 read\n20000 20000 spared", "a new $kind is read once");
 CREATE $kind t (LIKE model) WITH (parallel_workers = 2);
 INSERT INTO t SELECT * FROM rows_from(1, 20000);
 CALL create_indexes();
-SELECT counts(); $UNMARKED $WRONG
+SELECT counts(); SELECT counts();
 DROP TABLE t;
 END
 }
+
+# VACUUM skips all-visible pages, so a build that marked any would hide their free space and keep
+# their rows from being frozen.
+my %after_vacuum = map { $_ => $node->safe_psql('postgres', <<"END") } qw(btree gpu);
+CREATE TABLE t (body text, note text) WITH (fillfactor = 90);
+INSERT INTO t SELECT 'word', repeat('x', 1000) FROM generate_series(1, 1400);
+UPDATE t SET note = '';
+SELECT count(*) FROM t;
+CREATE INDEX ON t USING $_ (body);
+SET vacuum_freeze_min_age = 0;
+VACUUM t;
+SELECT (SELECT sum(avail) FROM pg_freespace('t')), * FROM pg_visibility_map_summary('t');
+DROP TABLE t;
+END
+is($after_vacuum{gpu}, $after_vacuum{btree}, 'VACUUM finds the same free space and frozen pages as beside a B-tree');
 
 # Page 1 has a dead line pointer, 2 a deleted row, 3 a lock, and the last a row that was rolled back.
 $node->safe_psql('postgres', <<'END');
@@ -83,26 +95,14 @@ END
 $node->wait_for_catchup($standby);
 for my $server ($node, $standby)
 {
-	is($server->safe_psql('postgres', "$UNMARKED SELECT counts(); SELECT counts();"),
-		"1 2 5\n998 998 read\n998 998 spared",
-		$server->name . ': pages with dead rows stay unmarked, and are read once');
+	is($server->safe_psql('postgres', 'SELECT counts(); SELECT counts();'),
+		"998 998 read\n998 998 spared",
+		$server->name . ': pages with dead rows are read once');
 }
-is($node->safe_psql('postgres', $WRONG), 0, 'no page is marked wrongly');
 
-is( $node->safe_psql('postgres', <<"END"), "0 1 2 3 4 5\n0 1 2 3 4 5", 'rows that a snapshot may not see are not marked');
-DROP TABLE t;
-BEGIN;
-CREATE TABLE t (LIKE model);
-INSERT INTO t SELECT * FROM rows_from(1, 1000);
-CALL create_indexes();
-COMMIT;
-$UNMARKED
+$node->safe_psql('postgres', <<'END');
 TRUNCATE t;
-BEGIN; CREATE TABLE older (); PREPARE TRANSACTION 'older';
 INSERT INTO t SELECT * FROM rows_from(1, 1000);
-REINDEX TABLE t;
-$UNMARKED
-COMMIT PREPARED 'older';
 END
 
 # A remembered page is found in its old buffer, which does not count as fetching it.

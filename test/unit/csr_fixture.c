@@ -60,7 +60,7 @@ append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 {
 	uint32_t blocks = GX_CEIL_DIV(count, ROWS_PER_PAGE);
 	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + (3 * blocks + 2) * sizeof(uint64_t));
-	uint64_t *suspect = (uint64_t *) (mask + 1);
+	uint64_t *uncertain = (uint64_t *) (mask + 1);
 	uint32_t shown = count;
 	uint64_t words;
 
@@ -74,17 +74,17 @@ append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 		uint64_t hidden = 0;
 
 		if (block % 64 == 0)
-			suspect[words + block / 64] = mask->suspects;
+			uncertain[words + block / 64] = mask->nuncertain;
 		for (uint32_t i = 0; i < ROWS_PER_PAGE && block * ROWS_PER_PAGE + i < count; i++)
 			hidden |= (uint64_t) masked[block * ROWS_PER_PAGE + i] << (i + 1);
 		if (hidden != 0)
 		{
-			gx_bit_set(suspect, block);
-			suspect[2 * words + mask->suspects++] = ~hidden;
+			gx_bit_set(uncertain, block);
+			uncertain[2 * words + mask->nuncertain++] = ~hidden;
 		}
 	}
 	mask->size = sizeof(GxPageMask) +
-				 (mask->suspects == 0 ? 0 : 2 * words + mask->suspects) * sizeof(uint64_t);
+				 (mask->nuncertain == 0 ? 0 : 2 * words + mask->nuncertain) * sizeof(uint64_t);
 	return gx_message_append(request, mask, mask->size, 1);
 }
 

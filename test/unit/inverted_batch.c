@@ -299,9 +299,9 @@ static GxPageMask *
 random_mask(const ModelTable *table)
 {
 	uint32_t blocks = GX_TID_BLOCK(table->rows[table->nrows - 1].tid) + 1;
-	uint32_t suspect_one_in = 1 << unit_random(gx_bit_width(blocks) + 1);
+	uint32_t uncertain_one_in = 1 << unit_random(gx_bit_width(blocks) + 1);
 	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + 4 * sizeof(uint64_t) * blocks);
-	uint64_t *suspect = (uint64_t *) (mask + 1);
+	uint64_t *uncertain = (uint64_t *) (mask + 1);
 	uint64_t words;
 
 	mask->blocks = model_chance(3) ? (uint32_t) unit_random(blocks) : blocks;
@@ -310,18 +310,19 @@ random_mask(const ModelTable *table)
 	for (uint32_t block = 0; block < mask->blocks; block++)
 	{
 		if (block % 64 == 0)
-			suspect[words + block / 64] = mask->suspects;
-		if (!model_chance(suspect_one_in))
+			uncertain[words + block / 64] = mask->nuncertain;
+		if (!model_chance(uncertain_one_in))
 			continue;
-		gx_bit_set(suspect, block);
+		gx_bit_set(uncertain, block);
 		for (uint32_t i = 0; i < mask->page_words; i++)
-			suspect[2 * words + (uint64_t) mask->suspects * mask->page_words + i] =
+			uncertain[2 * words + (uint64_t) mask->nuncertain * mask->page_words + i] =
 				unit_random(UINT64_MAX);
-		mask->suspects++;
+		mask->nuncertain++;
 	}
 	mask->size =
 		sizeof(GxPageMask) +
-		(mask->suspects == 0 ? 0 : 8 * (2 * words + (uint64_t) mask->suspects * mask->page_words));
+		(mask->nuncertain == 0 ? 0
+							   : 8 * (2 * words + (uint64_t) mask->nuncertain * mask->page_words));
 	return mask;
 }
 

@@ -29,7 +29,7 @@ begin_trial(GxJob *job)
 static void
 run_trial(Trial *trial)
 {
-	GxBatch batch = {.lane = unit_lane(), .jobs = &trial->job, .count = 1};
+	GxJobBatch batch = {.lane = unit_lane(), .jobs = &trial->job, .count = 1};
 	const GxBuffer *reply = &trial->job->reply;
 	GxScope scope;
 	bool done;

@@ -145,7 +145,7 @@ unit_lane(void)
 GxError
 unit_execute(GxLane *lane, GxJob **jobs, int count)
 {
-	GxBatch batch = {.lane = lane, .jobs = jobs, .count = count};
+	GxJobBatch batch = {.lane = lane, .jobs = jobs, .count = count};
 	GxScope scope;
 	bool done;
 

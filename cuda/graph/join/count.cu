@@ -74,7 +74,7 @@ shuffle_down(GxTally tally, int distance)
 
 /* Adds a warp's worths to their parents' sums, once for each run of rows with one parent. */
 static __device__ __forceinline__ void
-fold_into(const GxBatch &parents, uint32_t parent, GxTally worth)
+fold_into(const GxMatchBatch &parents, uint32_t parent, GxTally worth)
 {
 	int lane = threadIdx.x % GX_WARP;
 	bool head = __shfl_up_sync(GX_ALL_LANES, parent, 1) != parent || lane == 0;
@@ -96,7 +96,8 @@ fold_into(const GxBatch &parents, uint32_t parent, GxTally worth)
  * parent_of is set and the worth goes to the parent instead. Bound by memory.
  */
 static __global__ void
-multiply_kernel(GxBatch batch, uint32_t copies, const uint32_t *parent_of, GxBatch parents)
+multiply_kernel(GxMatchBatch batch, uint32_t copies, const uint32_t *parent_of,
+				GxMatchBatch parents)
 {
 	uint32_t row = blockIdx.x * THREADS + threadIdx.x;
 	GxTally worth = row < batch.rows ? batch.worths[row] : 0;
@@ -119,7 +120,7 @@ multiply_kernel(GxBatch batch, uint32_t copies, const uint32_t *parent_of, GxBat
 
 /* A thread owns a row of the first step, and files its worth under its vertex. */
 static __global__ void
-file_kernel(GxBatch batch, const uint32_t *vertices, uint32_t first, GxBatch roots)
+file_kernel(GxMatchBatch batch, const uint32_t *vertices, uint32_t first, GxMatchBatch roots)
 {
 	uint32_t row = blockIdx.x * THREADS + threadIdx.x;
 
@@ -128,7 +129,7 @@ file_kernel(GxBatch batch, const uint32_t *vertices, uint32_t first, GxBatch roo
 }
 
 static void
-claim_slots(GxJoin *join, int number, GxBatch *batch)
+claim_slots(GxJoin *join, int number, GxMatchBatch *batch)
 {
 	Memo *memo = &((Counter *) join->owner)->memos[number];
 	GxStepWork *work = &join->work;
@@ -150,7 +151,7 @@ claim_slots(GxJoin *join, int number, GxBatch *batch)
 			  (size_t) step->depth * THREADS * sizeof(uint32_t), *work, *memo);
 }
 
-static void count_below(GxJoin *join, int number, const GxBatch *from, GxBatch *made);
+static void count_below(GxJoin *join, int number, const GxMatchBatch *from, GxMatchBatch *made);
 
 /* The first step from some step on, among siblings, that is not direct. */
 static int
@@ -163,7 +164,7 @@ skip_direct(const GxProgram *program, int number, int end)
 
 /* Multiplies a batch's worths by the subtrees from first to end, and adds them to any parents. */
 static void
-count_subtrees(GxJoin *join, int first, int end, GxBatch batch, const GxBatch *parents)
+count_subtrees(GxJoin *join, int first, int end, GxMatchBatch batch, const GxMatchBatch *parents)
 {
 	const GxProgram *program = &join->work.program;
 	bool files_roots = ((Counter *) join->owner)->by_root != nullptr;
@@ -191,7 +192,7 @@ count_subtrees(GxJoin *join, int first, int end, GxBatch batch, const GxBatch *p
 }
 
 static void
-count_below(GxJoin *join, int number, const GxBatch *from, GxBatch *made)
+count_below(GxJoin *join, int number, const GxMatchBatch *from, GxMatchBatch *made)
 {
 	const GxStepWork *work = &join->work;
 	GxTally *by_root = number == 0 ? ((Counter *) join->owner)->by_root : nullptr;
@@ -200,7 +201,7 @@ count_below(GxJoin *join, int number, const GxBatch *from, GxBatch *made)
 				   by_root == nullptr ? from : nullptr);
 	if (by_root != nullptr)
 		gx_launch(join->lane, file_kernel, GX_CEIL_DIV(made->rows, THREADS), THREADS, 0, *made,
-				  work->ancestry.vertices[0], work->program.roots.begin, GxBatch{0, by_root});
+				  work->ancestry.vertices[0], work->program.roots.begin, GxMatchBatch{0, by_root});
 }
 
 static void

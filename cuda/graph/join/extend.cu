@@ -8,7 +8,7 @@
 /* Where a launch's new rows go. */
 struct Destination
 {
-	GxBatch batch;
+	GxMatchBatch batch;
 
 	/* In any order: a counter of rows, and its value before the launch. */
 	uint32_t *counter;
@@ -51,7 +51,7 @@ reserve_rows(const Destination &to, Verdicts &verdicts)
 }
 
 static __device__ __forceinline__ void
-write_row(const GxStepWork &work, const Group &group, const Place &place, const GxBatch &batch,
+write_row(const GxStepWork &work, const Group &group, const Place &place, const GxMatchBatch &batch,
 		  uint32_t row)
 {
 	int depth = work.program.steps[work.step].depth;
@@ -124,7 +124,7 @@ __launch_bounds__(THREADS, 4)
 }
 
 uint32_t
-gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxBatch *into)
+gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxMatchBatch *into)
 {
 	GxLane *lane = join->lane;
 	const GxStepWork &work = join->work;

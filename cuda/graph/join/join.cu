@@ -103,7 +103,7 @@ gx_join_report(GxJoin *join, int step, uint64_t rows)
 
 /* Points the work at the rows from some row on, as many as can be readied at once. */
 static void
-take_rows(GxJoin *join, int step, const GxBatch *batch, uint32_t first)
+take_rows(GxJoin *join, int step, const GxMatchBatch *batch, uint32_t first)
 {
 	GxStepWork *work = &join->work;
 
@@ -139,7 +139,7 @@ cut_evenly(GxJoin *join)
 }
 
 void
-gx_join_sum(GxJoin *join, int step, const GxBatch *batch)
+gx_join_sum(GxJoin *join, int step, const GxMatchBatch *batch)
 {
 	GxStepWork *work = &join->work;
 	size_t mark = gx_scratch_mark(join->lane);
@@ -164,12 +164,12 @@ gx_join_sum(GxJoin *join, int step, const GxBatch *batch)
 }
 
 /* Room for rows that extend the work's. */
-static GxBatch
+static GxMatchBatch
 new_batch(GxJoin *join, uint32_t rows)
 {
 	GxStepWork *work = &join->work;
 	int depth = work->program.steps[work->step].depth;
-	GxBatch batch = {rows};
+	GxMatchBatch batch = {rows};
 
 	work->ancestry.parents[depth] = gx_scratch<uint32_t>(join->lane, rows);
 	work->ancestry.vertices[depth] = gx_scratch<uint32_t>(join->lane, rows);
@@ -185,7 +185,7 @@ static uint32_t
 try_batch(GxJoin *join, uint64_t tasks, uint32_t capacity, GxConsumer consume)
 {
 	size_t mark = gx_scratch_mark(join->lane);
-	GxBatch batch = new_batch(join, capacity);
+	GxMatchBatch batch = new_batch(join, capacity);
 	uint32_t rows = gx_tasks_extend(join, tasks, &batch);
 
 	if (rows > 0 && rows <= capacity)
@@ -248,7 +248,7 @@ extend_in_batches(GxJoin *join, GxConsumer consume)
 }
 
 void
-gx_join_extend(GxJoin *join, int step, const GxBatch *batch, GxConsumer consume)
+gx_join_extend(GxJoin *join, int step, const GxMatchBatch *batch, GxConsumer consume)
 {
 	size_t mark = gx_scratch_mark(join->lane);
 

@@ -40,7 +40,7 @@ struct GxAncestry
 	}
 };
 
-struct GxBatch
+struct GxMatchBatch
 {
 	uint32_t rows;
 	GxTally *worths; /* by row: the product so far. NULL in a listing where nothing multiplies */
@@ -71,7 +71,7 @@ struct GxStepWork
 {
 	GxProgram program; /* with its checks on the device */
 	GxAncestry ancestry;
-	GxBatch batch;
+	GxMatchBatch batch;
 	uint32_t step;
 	uint32_t first_row;
 	uint32_t end_row;
@@ -164,18 +164,18 @@ void gx_join_upload_checks(GxJoin *join);
 void gx_join_report(GxJoin *join, int step, uint64_t rows);
 
 /* Adds what each row's candidates are worth to its sum. For steps whose children are direct. */
-void gx_join_sum(GxJoin *join, int step, const GxBatch *batch);
+void gx_join_sum(GxJoin *join, int step, const GxMatchBatch *batch);
 
 /* Extends a batch by a step, and gives each new batch to a consumer until join->stopped. */
-typedef void (*GxConsumer)(GxJoin *join, int step, const GxBatch *from, GxBatch *made);
-void gx_join_extend(GxJoin *join, int step, const GxBatch *batch, GxConsumer consume);
+typedef void (*GxConsumer)(GxJoin *join, int step, const GxMatchBatch *from, GxMatchBatch *made);
+void gx_join_extend(GxJoin *join, int step, const GxMatchBatch *batch, GxConsumer consume);
 
 /* tasks.cu: launches over join->work. */
 uint64_t gx_tasks_measure(GxJoin *join);
 void gx_tasks_sum(GxJoin *join, uint64_t tasks);
 
 /* extend.cu: makes the first rows that fit a batch, and returns how many there would be. */
-uint32_t gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxBatch *into);
+uint32_t gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxMatchBatch *into);
 
 /* hop.cu: makes the step's paths and wedges, for as many of the work's rows as fit. */
 void gx_join_follow_paths(GxJoin *join);

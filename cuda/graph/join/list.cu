@@ -33,7 +33,7 @@ output_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ G
 
 /* Adds a batch of whole matches to the piece, as far as they fit. */
 static void
-add_rows(GxJoin *join, const GxBatch *matches)
+add_rows(GxJoin *join, const GxMatchBatch *matches)
 {
 	Lister *lister = (Lister *) join->owner;
 	GxPiece *piece = lister->piece;
@@ -60,7 +60,7 @@ add_rows(GxJoin *join, const GxBatch *matches)
 }
 
 static void
-list_below(GxJoin *join, int step, const GxBatch *from, GxBatch *made)
+list_below(GxJoin *join, int step, const GxMatchBatch *from, GxMatchBatch *made)
 {
 	if (step + 1 == join->work.program.nsteps)
 		add_rows(join, made);
@@ -74,7 +74,7 @@ gx_join_list_gpu(GxRun *run, const GxProgram *program, const GxOutput *output, G
 	GxJoin *join = gx_join_start(run, program, true);
 	Lister lister = {output, piece, gx_staging<uint32_t>(join->lane, GX_PATTERN_MAX_VERTICES)};
 	GxTally one = 1;
-	GxBatch empty_match = {1};
+	GxMatchBatch empty_match = {1};
 
 	if (piece->weights != nullptr)
 		empty_match.worths = (GxTally *) gx_run_share(run, &one, sizeof(one));

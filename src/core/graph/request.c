@@ -59,24 +59,24 @@ static void
 check_mask(const GxJob *job, GxSpan span)
 {
 	const GxPageMask *mask = elements_of(job, span, 1, UINT32_MAX, "mask");
-	const uint64_t *suspect = (const uint64_t *) (mask + 1);
+	const uint64_t *uncertain = (const uint64_t *) (mask + 1);
 	uint64_t words;
-	uint64_t suspects = 0;
+	uint64_t nuncertain = 0;
 
 	require(span.count >= sizeof(GxPageMask) && mask->size == span.count, "mask");
-	if (mask->suspects == 0)
+	if (mask->nuncertain == 0)
 		return;
 	words = GX_BITMAP_WORDS(mask->blocks);
 	require(mask->page_words > 0 && mask->page_words <= 1024, "unresolved mask");
-	require(mask->size >=
-				sizeof(GxPageMask) + 8 * (2 * words + (uint64_t) mask->suspects * mask->page_words),
+	require(mask->size >= sizeof(GxPageMask) +
+							  8 * (2 * words + (uint64_t) mask->nuncertain * mask->page_words),
 			"mask");
 	for (uint64_t word = 0; word < words; word++)
 	{
-		require(suspect[words + word] == suspects, "mask");
-		suspects += gx_popcount(suspect[word]);
+		require(uncertain[words + word] == nuncertain, "mask");
+		nuncertain += gx_popcount(uncertain[word]);
 	}
-	require(suspects == mask->suspects, "mask");
+	require(nuncertain == mask->nuncertain, "mask");
 }
 
 static void

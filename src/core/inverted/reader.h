@@ -156,7 +156,7 @@ gx_inv_all_visible(const GxInvReader *reader, const GxPageMask *mask)
 	const GxInvArray *tids = &reader->directory->tids;
 
 	return mask == NULL ||
-		   (mask->suspects == 0 && GX_TID_BLOCK(tids->base + tids->max_code) < mask->blocks);
+		   (mask->nuncertain == 0 && GX_TID_BLOCK(tids->base + tids->max_code) < mask->blocks);
 }
 
 #define GX_INV_STORED_BATCH 64

@@ -10,7 +10,7 @@
 GX_BEGIN_C
 
 /* Flags above the TID in a tagged TID. */
-#define GX_INV_UNSURE ((uint64_t) 1 << 62)	/* on a suspect page: check the heap */
+#define GX_INV_UNSURE ((uint64_t) 1 << 62)	/* on a uncertain page: check the heap */
 #define GX_INV_NULL_ID ((uint64_t) 1 << 63) /* set only if ids were asked for */
 
 GX_INLINE GxTid

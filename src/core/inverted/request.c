@@ -176,24 +176,24 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 static void
 check_mask(const GxPageMask *mask, uint64_t size)
 {
-	const uint64_t *suspect = (const uint64_t *) (mask + 1);
+	const uint64_t *uncertain = (const uint64_t *) (mask + 1);
 	uint64_t words;
 	uint64_t seen = 0;
 
 	require(size >= sizeof(GxPageMask) && mask->size == size);
-	if (mask->suspects == 0)
+	if (mask->nuncertain == 0)
 		return;
 	words = GX_BITMAP_WORDS(mask->blocks);
-	require(2 * words + (uint64_t) mask->suspects * mask->page_words <=
+	require(2 * words + (uint64_t) mask->nuncertain * mask->page_words <=
 			(size - sizeof(GxPageMask)) / 8);
 	if (mask->page_words == 0)
 		return;
 	for (uint64_t i = 0; i < words; i++)
 	{
-		require(suspect[i] == 0 || suspect[words + i] == seen);
-		seen += gx_popcount(suspect[i]);
+		require(uncertain[i] == 0 || uncertain[words + i] == seen);
+		seen += gx_popcount(uncertain[i]);
 	}
-	require(seen == mask->suspects);
+	require(seen == mask->nuncertain);
 }
 
 static void

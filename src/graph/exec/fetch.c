@@ -14,6 +14,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "graph/exec/fetch.h"
 
 #define FIRST_REMEMBERED 256	/* seeks before any is remembered */
@@ -230,7 +231,7 @@ read_row(const GxFetches *fetches, Table *table, GxRowPlace place)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fetches->context);
 
-		reader->heap = table_index_fetch_begin(table->input->parts[place.leaf].heap);
+		reader->heap = gx_index_fetch_begin(table->input->parts[place.leaf].heap);
 		reader->slot = table_slot_create(reader->heap->rel, NULL);
 		MemoryContextSwitchTo(caller);
 	}

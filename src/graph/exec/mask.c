@@ -38,13 +38,13 @@ empty_mask(BlockNumber blocks)
 	uint64 words = GX_BITMAP_WORDS(blocks);
 	uint64 size = sizeof(GxPageMask) + (2 * words + (uint64) blocks * PAGE_WORDS) * sizeof(uint64);
 	GxPageMask *mask = gx_alloc_zero(size);
-	uint64 *suspect = (uint64 *) (mask + 1);
+	uint64 *uncertain = (uint64 *) (mask + 1);
 
 	*mask = (GxPageMask){size, blocks, blocks, PAGE_WORDS};
 	for (BlockNumber block = 0; block < blocks; block++)
 	{
-		gx_bit_set(suspect, block);
-		suspect[words + block / 64] = block / 64 * 64;
+		gx_bit_set(uncertain, block);
+		uncertain[words + block / 64] = block / 64 * 64;
 	}
 	return mask;
 }

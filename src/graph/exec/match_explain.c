@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "scan/explain.h"
+#include "compat.h"
 #include "graph/plan/match.h"
 
 static const char *

@@ -14,8 +14,8 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "graph/match.h"
-#include "scan/explain.h"
 #include "graph/plan/match.h"
 #include "scan/scan.h"
 
@@ -51,21 +51,6 @@ gives_rows(const MatchScan *scan)
 	return scan->kind != GX_SCAN_COUNT && scan->kind != GX_SCAN_COUNT_STAR;
 }
 
-/* The function is never called, so its privilege is checked here. */
-static void
-check_function(Oid function)
-{
-#if PG_VERSION_NUM >= 160000
-	AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
-#else
-	AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
-#endif
-
-	if (result != ACLCHECK_OK)
-		aclcheck_error(result, OBJECT_FUNCTION, get_func_name(function));
-	InvokeFunctionExecuteHook(function);
-}
-
 static void
 note_used_columns(MatchScan *scan)
 {
@@ -91,7 +76,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	const RangeTblFunction *list = plan_item(scan, GX_MATCH_SCAN_COLUMNS);
 	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
 
-	check_function(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION)));
+	gx_scan_check_function(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION)));
 	scan->kind = intVal(plan_item(scan, GX_MATCH_SCAN_KIND));
 	scan->arguments =
 		ExecInitExprList(((CustomScan *) node->ss.ps.plan)->custom_exprs, &node->ss.ps);

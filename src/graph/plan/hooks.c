@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "init.h"
 #include "scan/counting.h"
 #include "graph/plan/path.h"
@@ -153,11 +154,7 @@ best_cost(const RelOptInfo *rel, double wanted)
 		const Path *path = lfirst(cell);
 		double share = wanted > 0 ? Min(wanted / path->rows, 1) : 1;
 
-#if PG_VERSION_NUM >= 180000
-		if (path->disabled_nodes > 0)
-			continue;
-#endif
-		if (path->param_info == NULL)
+		if (path->param_info == NULL && !gx_path_is_disabled(path))
 			best = Min(best, path->startup_cost + share * (path->total_cost - path->startup_cost));
 	}
 	return best;
@@ -380,7 +377,6 @@ gx_plan_join_init(void)
 							 &gx_enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	gx_join_search_init();
-	gx_join_shortcut_init();
 	gx_join_lookup_init();
 	next_join_hook = set_join_pathlist_hook;
 	set_join_pathlist_hook = plan_join;

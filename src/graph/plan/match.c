@@ -20,6 +20,7 @@
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
 
+#include "compat.h"
 #include "graph/match.h"
 #include "init.h"
 #include "scan/counting.h"

@@ -21,13 +21,9 @@ extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
 /* Whether a finished join's cheapest path is a pattern with a cycle. */
 extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
 
-/* search.c, shortcut.c and lookup.c install their hooks. */
+/* search.c and lookup.c install their hooks. */
 extern void gx_join_search_init(void);
-extern void gx_join_shortcut_init(void);
 extern void gx_join_lookup_init(void);
-
-/* shortcut.c: whether the statement that is being planned is a cursor's. */
-extern bool gx_planning_cursor;
 
 /* Whether a table's own conditions hold a column to values that a bind could take. */
 extern bool gx_join_may_be_pinned(const RelOptInfo *rel);

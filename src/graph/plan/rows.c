@@ -9,6 +9,7 @@
 
 #include "optimizer/pathnode.h"
 
+#include "compat.h"
 #include "scan/counting.h"
 #include "graph/plan/path.h"
 

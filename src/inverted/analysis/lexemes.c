@@ -8,6 +8,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
 #include "inverted/analyze.h"
 
 PG_FUNCTION_INFO_V1(gpu_lexemes);

@@ -8,6 +8,7 @@
 #include "utils/guc.h"
 #include "utils/pg_crc.h"
 
+#include "compat.h"
 #include "inverted/analyze.h"
 #include "inverted/analysis/lexicon.h"
 
@@ -44,9 +45,10 @@ push_position(TSQueryParserState state, const GxLexeme *first, const GxLexeme *e
 
 /* Pushes a word or a quoted phrase of a query, with a placeholder for each inner stop word. */
 static void
-push_phrase(Datum config, TSQueryParserState state, char *text, int size, int16 weight, bool prefix)
+push_phrase(GxParseArgument config, TSQueryParserState state, char *text, int size, int16 weight,
+			bool prefix)
 {
-	const GxLexemeList *list = gx_lexemes(DatumGetObjectId(config), text, size);
+	const GxLexemeList *list = gx_lexemes(*(const Oid *) config, text, size);
 	const GxLexeme *end = list->items + list->count;
 	const GxLexeme *at;
 
@@ -79,11 +81,7 @@ parse_search(Oid config, const char *text, size_t size)
 	client_min_messages = Max(level, WARNING);
 	PG_TRY();
 	{
-#if PG_VERSION_NUM >= 160000
-		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB, NULL);
-#else
-		query = parse_tsquery(input, push_phrase, ObjectIdGetDatum(config), P_TSQ_WEB);
-#endif
+		query = gx_parse_tsquery(input, push_phrase, &config, P_TSQ_WEB);
 	}
 	PG_FINALLY();
 	{

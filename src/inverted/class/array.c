@@ -67,7 +67,7 @@ hash_element(const GxColumn *column, Datum element)
 }
 
 /* The term for an element. One made of a number goes in space, without its leading zeros. */
-static GxKey
+static GxTermBytes
 element_term(const GxColumn *column, Datum element, uint64 *space)
 {
 	uint64 number;
@@ -79,10 +79,10 @@ element_term(const GxColumn *column, Datum element, uint64 *space)
 							: (uint64) gx_value_ordinal(column->type, element);
 	size = GX_CEIL_DIV(gx_bit_width(number), 8);
 	*space = pg_hton64(number);
-	return (GxKey){(const char *) (space + 1) - size, size};
+	return (GxTermBytes){(const char *) (space + 1) - size, size};
 }
 
-GxKey
+GxTermBytes
 gx_array_term(const GxColumn *column, Datum element)
 {
 	return element_term(column, element, palloc(sizeof(uint64)));
@@ -105,13 +105,13 @@ read_elements(ArrayType *array, int16 typlen, bool typbyval, char typalign, uint
 }
 
 /* The term of each element that is not NULL. */
-static GxKey *
+static GxTermBytes *
 all_terms(const GxColumn *column, Datum value, uint32 *count, bool *has_null)
 {
 	ArrayType *array = DatumGetArrayTypeP(value);
 	Datum *elements =
 		read_elements(array, column->typlen, column->typbyval, column->typalign, count);
-	GxKey *terms = gx_alloc(*count * (sizeof(GxKey) + sizeof(uint64)));
+	GxTermBytes *terms = gx_alloc(*count * (sizeof(GxTermBytes) + sizeof(uint64)));
 	uint64 *spaces = (uint64 *) (terms + *count);
 
 	*has_null = array_contains_nulls(array);
@@ -121,7 +121,7 @@ all_terms(const GxColumn *column, Datum value, uint32 *count, bool *has_null)
 }
 
 static inline int
-compare_terms(const GxKey *a, const GxKey *b)
+compare_terms(const GxTermBytes *a, const GxTermBytes *b)
 {
 	if (a->size != b->size)
 		return a->size < b->size ? -1 : 1;
@@ -129,7 +129,7 @@ compare_terms(const GxKey *a, const GxKey *b)
 }
 
 #define ST_SORT sort_terms
-#define ST_ELEMENT_TYPE GxKey
+#define ST_ELEMENT_TYPE GxTermBytes
 #define ST_COMPARE(a, b) compare_terms(a, b)
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
@@ -138,7 +138,7 @@ compare_terms(const GxKey *a, const GxKey *b)
 
 /* Moves the distinct terms to the front, and returns how many there are. */
 static uint32
-keep_distinct(GxKey *terms, uint32 count)
+keep_distinct(GxTermBytes *terms, uint32 count)
 {
 	uint32 kept = 0;
 
@@ -149,10 +149,10 @@ keep_distinct(GxKey *terms, uint32 count)
 	return kept;
 }
 
-GxKey *
+GxTermBytes *
 gx_array_terms(const GxColumn *column, Datum array, uint32 *count, bool *has_null)
 {
-	GxKey *terms = all_terms(column, array, count, has_null);
+	GxTermBytes *terms = all_terms(column, array, count, has_null);
 
 	*count = keep_distinct(terms, *count);
 	return terms;
@@ -164,7 +164,7 @@ encode_array(const GxColumn *column, Datum value, StringInfo record)
 {
 	uint32 count;
 	bool has_null;
-	GxKey *terms = all_terms(column, value, &count, &has_null);
+	GxTermBytes *terms = all_terms(column, value, &count, &has_null);
 
 	for (uint32 i = 0; i < count; i++)
 		gx_field_token(record, terms[i], 0, 0);
@@ -177,7 +177,7 @@ write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxIn
 	int strategy = key->sk_strategy;
 	uint32 count;
 	bool has_null;
-	GxKey *terms = gx_array_terms(column, argument, &count, &has_null);
+	GxTermBytes *terms = gx_array_terms(column, argument, &count, &has_null);
 
 	if (strategy == CONTAINS_STRATEGY && has_null)
 	{
@@ -234,8 +234,8 @@ count_equal_terms(const GxColumn *column, ArrayType *left, ArrayType *right)
 {
 	uint32 na, nb, shared = 0;
 	bool has_null;
-	const GxKey *a = gx_array_terms(column, PointerGetDatum(left), &na, &has_null);
-	const GxKey *b = gx_array_terms(column, PointerGetDatum(right), &nb, &has_null);
+	const GxTermBytes *a = gx_array_terms(column, PointerGetDatum(left), &na, &has_null);
+	const GxTermBytes *b = gx_array_terms(column, PointerGetDatum(right), &nb, &has_null);
 
 	for (uint32 i = 0, j = 0; i < na && j < nb;)
 	{

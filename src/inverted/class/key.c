@@ -26,17 +26,17 @@ typedef enum NumericRank
 #define EXPONENT_BIAS 0x800000
 #define EXPONENT_BYTES 3
 
-static GxKey
+static GxTermBytes
 rank_key(NumericRank rank)
 {
 	uint8 *key = palloc(1);
 
 	*key = rank;
-	return (GxKey){key, 1};
+	return (GxTermBytes){key, 1};
 }
 
 /* The rank, the exponent, the digits and a terminator, all but the rank inverted if negative. */
-static GxKey
+static GxTermBytes
 numeric_key(Numeric number)
 {
 	const char *digits = numeric_normalize(number);
@@ -63,11 +63,11 @@ numeric_key(Numeric number)
 		if (*digits != '.')
 			key[size++] = (uint8) *digits ^ flip;
 	key[size++] = flip;
-	return (GxKey){key, size};
+	return (GxTermBytes){key, size};
 }
 
 double
-gx_numeric_key_value(GxKey key)
+gx_numeric_key_value(GxTermBytes key)
 {
 	const uint8 *bytes = key.bytes;
 	int rank = key.size > 0 ? bytes[0] : RANK_NAN;
@@ -89,13 +89,13 @@ gx_numeric_key_value(GxKey key)
 	return strtod(text.data, NULL);
 }
 
-GxKey
+GxTermBytes
 gx_value_key(Oid type, Datum value)
 {
-	GxKey key;
+	GxTermBytes key;
 
 	if (type == UUIDOID)
-		return (GxKey){DatumGetUUIDP(value)->data, UUID_LEN};
+		return (GxTermBytes){DatumGetUUIDP(value)->data, UUID_LEN};
 	if (type == NUMERICOID)
 		return numeric_key(DatumGetNumeric(value));
 	key = gx_varlena_key(value);
@@ -121,7 +121,7 @@ encode_key(const GxColumn *column, Datum value, StringInfo record)
 
 /* Writes the keys below one. No key of an ordered type is a prefix of another. */
 static void
-write_below(GxInvWriter *writer, GxKey key)
+write_below(GxInvWriter *writer, GxTermBytes key)
 {
 	uint8 *high = memcpy(palloc(key.size + 1), key.bytes, key.size);
 	uint32 size = key.size - 1;
@@ -135,7 +135,7 @@ write_below(GxInvWriter *writer, GxKey key)
 }
 
 static void
-write_above(GxInvWriter *writer, GxKey key)
+write_above(GxInvWriter *writer, GxTermBytes key)
 {
 	uint8 *low = memcpy(palloc0(key.size + 1), key.bytes, key.size);
 	uint8 high[UUID_LEN];
@@ -148,7 +148,7 @@ write_above(GxInvWriter *writer, GxKey key)
 static bool
 write_key(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
-	GxKey value = gx_value_key(column->type, argument);
+	GxTermBytes value = gx_value_key(column->type, argument);
 
 	if (key->sk_strategy < BTEqualStrategyNumber)
 		write_below(writer, value);
@@ -160,7 +160,7 @@ write_key(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvW
 }
 
 static Datum
-decode_key(const GxColumn *column, uint64 scalar, GxKey key)
+decode_key(const GxColumn *column, uint64 scalar, GxTermBytes key)
 {
 	if (column->type != UUIDOID)
 		return PointerGetDatum(cstring_to_text_with_len(key.bytes, (int) key.size));

@@ -100,7 +100,7 @@ decode_float(Oid type, int64 ordinal)
 }
 
 static Datum
-decode_scalar(const GxColumn *column, uint64 scalar, GxKey key)
+decode_scalar(const GxColumn *column, uint64 scalar, GxTermBytes key)
 {
 	int64 ordinal = gx_inv_to_signed(scalar);
 

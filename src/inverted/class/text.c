@@ -61,7 +61,7 @@ is_repeat(const GxLexeme *first, const GxLexeme *lexeme)
 static void
 encode_text(const GxColumn *column, Datum value, StringInfo record)
 {
-	GxKey body = gx_varlena_key(value);
+	GxTermBytes body = gx_varlena_key(value);
 	const GxLexemeList *list = gx_lexemes(column->config, body.bytes, body.size);
 	uint32 length = 0;
 
@@ -69,7 +69,7 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 	{
 		if (is_repeat(list->items, lexeme))
 			continue;
-		gx_field_token(record, (GxKey){lexeme->bytes, lexeme->size}, lexeme->position, 0);
+		gx_field_token(record, (GxTermBytes){lexeme->bytes, lexeme->size}, lexeme->position, 0);
 		length++;
 	}
 	gx_field_length(record, length);
@@ -103,7 +103,7 @@ encode_tsvector(const GxColumn *column, Datum value, StringInfo record)
 
 	for (WordEntry *entry = ARRPTR(vector); entry < ARRPTR(vector) + vector->size; entry++)
 	{
-		GxKey term = {STRPTR(vector) + entry->pos, entry->len};
+		GxTermBytes term = {STRPTR(vector) + entry->pos, entry->len};
 		int count = POSDATALEN(vector, entry);
 
 		if (count == 0)

@@ -36,7 +36,7 @@ typedef struct Fold
 } Fold;
 
 GxCharacters
-gx_characters(GxKey string)
+gx_characters(GxTermBytes string)
 {
 	pg_wchar *items = GX_NEW(pg_wchar, (size_t) string.size + 2 * (size_t) GX_TRIGRAM_PADDING);
 
@@ -59,7 +59,7 @@ change_case(char *(*change)(const char *, size_t, Oid), pg_wchar character, Oid 
 	char bytes[MAX_MULTIBYTE_CHAR_LEN + 1];
 	char *changed = change(bytes, pg_wchar2mb_with_len(&character, bytes, 1), collation);
 
-	return gx_characters((GxKey){changed, strlen(changed)});
+	return gx_characters((GxTermBytes){changed, strlen(changed)});
 }
 
 /* Going through upper case unites letters with several lower forms, such as the Greek sigma. */
@@ -93,18 +93,18 @@ fold(pg_wchar character, Oid collation)
 	return cached->to;
 }
 
-GxKey
+GxTermBytes
 gx_trigram(const GxColumn *column, const pg_wchar *characters, int count, uint8 *room)
 {
 	uint8 *at = room;
 
 	for (int i = 0; i < count; i++)
 		at = gx_record_number(at, fold(characters[i], column->collation));
-	return (GxKey){room, at - room};
+	return (GxTermBytes){room, at - room};
 }
 
-GxKey
-gx_stored_string(GxKey string)
+GxTermBytes
+gx_stored_string(GxTermBytes string)
 {
 	const uint8 *bytes = string.bytes;
 	uint8 *converted, *at;
@@ -115,7 +115,7 @@ gx_stored_string(GxKey string)
 	{
 		const char *result = pg_server_to_any(string.bytes, (int) string.size, PG_UTF8);
 
-		return result == string.bytes ? string : (GxKey){result, strlen(result)};
+		return result == string.bytes ? string : (GxTermBytes){result, strlen(result)};
 	}
 
 	/* Only equality of characters matters, so each byte may stand for the code point of its value.
@@ -123,13 +123,13 @@ gx_stored_string(GxKey string)
 	at = converted = gx_alloc(2 * (size_t) string.size);
 	for (uint32 i = 0; i < string.size; i++)
 		at += pg_utf_mblen(unicode_to_utf8(bytes[i], at));
-	return (GxKey){converted, at - converted};
+	return (GxTermBytes){converted, at - converted};
 }
 
 static void
 encode_trigrams(const GxColumn *column, Datum value, StringInfo record)
 {
-	GxKey string = gx_varlena_key(value);
+	GxTermBytes string = gx_varlena_key(value);
 	GxCharacters characters = gx_characters(string);
 	GxCharacters padded = gx_characters_pad(characters);
 	uint8 room[GX_TRIGRAM_ROOM];
@@ -153,7 +153,7 @@ gx_trigrams_write(GxInvWriter *writer, const GxColumn *column, GxCharacters run)
 	for (uint32 i = 0; i < count; i++)
 	{
 		uint64 start = count == 1 ? 0 : (uint64) i * (run.count - 3) / (count - 1);
-		GxKey term = gx_trigram(column, run.items + start, (int) Min(run.count, 3), room);
+		GxTermBytes term = gx_trigram(column, run.items + start, (int) Min(run.count, 3), room);
 
 		gx_inv_write_term(writer, column->number, term.bytes, term.size, run.count < 3, 0);
 	}
@@ -169,7 +169,7 @@ is_combining_mark(pg_wchar character)
 
 /* Writes the operands for the literal runs of a pattern, and returns their number. */
 static uint32
-write_runs(GxInvWriter *writer, const GxColumn *column, GxKey pattern, bool any_case)
+write_runs(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, bool any_case)
 {
 	GxCharacters padded = gx_characters_pad(gx_characters(pattern));
 	GxCharacters run = {padded.items, 0}; /* overwrites the part that has been read */
@@ -194,7 +194,7 @@ write_runs(GxInvWriter *writer, const GxColumn *column, GxKey pattern, bool any_
 }
 
 static bool
-ends_in_escape(GxKey pattern)
+ends_in_escape(GxTermBytes pattern)
 {
 	uint32 size = pattern.size;
 
@@ -204,8 +204,8 @@ ends_in_escape(GxKey pattern)
 }
 
 /* The LIKE pattern that matches only this string. */
-static GxKey
-quote_pattern(GxKey string)
+static GxTermBytes
+quote_pattern(GxTermBytes string)
 {
 	const char *bytes = string.bytes;
 	char *pattern = gx_alloc(2 * (size_t) string.size);
@@ -217,12 +217,12 @@ quote_pattern(GxKey string)
 			pattern[size++] = '\\';
 		pattern[size++] = bytes[i];
 	}
-	return (GxKey){pattern, size};
+	return (GxTermBytes){pattern, size};
 }
 
 /* Follows count operands that find candidates with the test of their stored strings. */
 static bool
-write_verification(GxInvWriter *writer, const GxColumn *column, GxKey pattern, uint32 count)
+write_verification(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, uint32 count)
 {
 	gx_inv_write_like(writer, column->number, pattern.bytes, pattern.size);
 	gx_inv_write_operator(writer, GX_INV_AND, count + 1);
@@ -230,7 +230,7 @@ write_verification(GxInvWriter *writer, const GxColumn *column, GxKey pattern, u
 }
 
 static bool
-write_like(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
+write_like(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern)
 {
 	return write_verification(writer, column, gx_stored_string(pattern),
 							  write_runs(writer, column, pattern, false));
@@ -260,7 +260,7 @@ describe_trigrams(GxColumn *column)
 }
 
 /* The pattern that matches whatever lowers to a match of this one, which is ASCII. */
-static GxKey
+static GxTermBytes
 any_case_pattern(const GxColumn *column, const char *lower)
 {
 	bool wide = lowers_to(column, WIDE_CAPITALS, "ik");
@@ -279,7 +279,7 @@ any_case_pattern(const GxColumn *column, const char *lower)
 			pattern[size++] = '\\';
 		pattern[size++] = *lower;
 	}
-	return (GxKey){pattern, size};
+	return (GxTermBytes){pattern, size};
 }
 
 /* Joins the operands that find candidates for a recheck; with none, every string is one. */
@@ -294,11 +294,11 @@ write_candidates(GxInvWriter *writer, const GxColumn *column, uint32 count)
 }
 
 static bool
-write_ilike(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
+write_ilike(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern)
 {
 	char *lower = str_tolower(pattern.bytes, pattern.size, column->collation);
 	bool exact = (column->lossy_strategies >> ILIKE_STRATEGY & 1) == 0 && pg_is_ascii(lower);
-	uint32 count = write_runs(writer, column, (GxKey){lower, strlen(lower)}, true);
+	uint32 count = write_runs(writer, column, (GxTermBytes){lower, strlen(lower)}, true);
 
 	return exact ? write_verification(writer, column, any_case_pattern(column, lower), count)
 				 : write_candidates(writer, column, count);
@@ -307,7 +307,7 @@ write_ilike(GxInvWriter *writer, const GxColumn *column, GxKey pattern)
 static bool
 write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
-	GxKey pattern = gx_varlena_key(argument);
+	GxTermBytes pattern = gx_varlena_key(argument);
 
 	if (key->sk_strategy == EQUAL_STRATEGY)
 		return write_like(writer, column, quote_pattern(pattern));

@@ -27,16 +27,17 @@ typedef struct GxCharacters
 } GxCharacters;
 
 /* The characters of a string, with room for padding on both sides. */
-extern GxCharacters gx_characters(GxKey string);
+extern GxCharacters gx_characters(GxTermBytes string);
 
 /* Adds the padding to the result of gx_characters. */
 extern GxCharacters gx_characters_pad(GxCharacters characters);
 
 /* The term for the first count characters, which is the start of a term if count is below 3. */
-extern GxKey gx_trigram(const GxColumn *column, const pg_wchar *characters, int count, uint8 *room);
+extern GxTermBytes gx_trigram(const GxColumn *column, const pg_wchar *characters, int count,
+							  uint8 *room);
 
 /* A string of the database's encoding as the index stores it: in UTF-8. */
-extern GxKey gx_stored_string(GxKey string);
+extern GxTermBytes gx_stored_string(GxTermBytes string);
 
 /* Writes operands that every string holding this run passes, and returns their number. */
 extern uint32 gx_trigrams_write(GxInvWriter *writer, const GxColumn *column, GxCharacters run);

@@ -21,16 +21,16 @@ extern int64 gx_value_ordinal(Oid type, Datum value);
 extern bool gx_is_dimension(Oid type);
 
 /* For text, char(n), bytea, uuid and numeric; only the last two keep their order. */
-extern GxKey gx_value_key(Oid type, Datum value);
+extern GxTermBytes gx_value_key(Oid type, Datum value);
 
 /* The nearest double to the numeric behind a key. */
-extern double gx_numeric_key_value(GxKey key);
+extern double gx_numeric_key_value(GxTermBytes key);
 
 /* Refuses a column whose collation can find different bytes equal. */
 extern void gx_require_deterministic(GxColumn *column);
 
 /* The term for an element, in a column of gx_array_class. */
-extern GxKey gx_array_term(const GxColumn *column, Datum element);
+extern GxTermBytes gx_array_term(const GxColumn *column, Datum element);
 
 /* A column that stands for a function's array argument, kept in its fn_extra. */
 extern const GxColumn *gx_array_argument(FunctionCallInfo fcinfo, ArrayType *array);

@@ -25,8 +25,8 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "inverted/stream.h"
-#include "scan/explain.h"
 #include "scan/scan.h"
 #include "inverted/exec/batch.h"
 #include "inverted/plan/operand.h"
@@ -147,12 +147,8 @@ batch_order(PlannerInfo *root, RelOptInfo *rel)
 	{
 		Expr *key = (Expr *) makeVar((int) rel->relid, column, INT4OID, -1, InvalidOid, 0);
 
-		order = list_concat_unique_ptr(order, build_expression_pathkey(root, key,
-#if PG_VERSION_NUM < 160000
-																	   NULL,
-#endif
-																	   Int4LessOperator,
-																	   rel->relids, false));
+		order = list_concat_unique_ptr(
+			order, gx_expression_pathkey(root, key, Int4LessOperator, rel->relids));
 	}
 	return order;
 }
@@ -188,16 +184,8 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	BatchScan *scan = (BatchScan *) state;
 	const FuncExpr *call = linitial(((CustomScan *) state->ss.ps.plan)->custom_exprs);
 	const List *columns = ((CustomScan *) state->ss.ps.plan)->custom_scan_tlist;
-#if PG_VERSION_NUM >= 160000
-	AclResult allowed =
-		object_aclcheck(ProcedureRelationId, call->funcid, GetUserId(), ACL_EXECUTE);
-#else
-	AclResult allowed = pg_proc_aclcheck(call->funcid, GetUserId(), ACL_EXECUTE);
-#endif
 
-	if (allowed != ACLCHECK_OK)
-		aclcheck_error(allowed, OBJECT_FUNCTION, get_func_name(call->funcid));
-	InvokeFunctionExecuteHook(call->funcid);
+	gx_scan_check_function(call->funcid);
 	scan->call = call;
 	fmgr_info(call->funcid, &scan->function);
 	fmgr_info_set_expr((Node *) call, &scan->function);

@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "scan/explain.h"
+#include "compat.h"
 #include "scan/scan.h"
 #include "inverted/exec/state.h"
 

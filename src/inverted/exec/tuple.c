@@ -9,6 +9,7 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 
+#include "compat.h"
 #include "inverted/exec/state.h"
 
 /* Notes which columns an expression over the scan's tuple uses. */

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "compat.h"
 #include "core/inverted/reader.h"
 #include "scan/scan.h"
 #include "inverted/plan/operand.h"
@@ -274,8 +275,6 @@ gx_text_costestimate(PlannerInfo *root, IndexPath *path, double loop_count, Cost
 	if (path->path.pathtype == T_IndexOnlyScan)
 	{
 		*startup_cost = *total_cost = 2 * disable_cost;
-#if PG_VERSION_NUM >= 180000
-		path->path.disabled_nodes = 2;
-#endif
+		gx_path_rule_out(&path->path);
 	}
 }

@@ -23,22 +23,12 @@
 #include "utils/selfuncs.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "scan/scan.h"
 #include "inverted/plan/path.h"
 
 /* Counting is never slower than listing the rows, even where a low estimate makes it look alike. */
 #define STARTUP_SHARE 0.9
-
-/* The columns of GROUP BY that are not redundant. */
-static List *
-group_clause(const PlannerInfo *root)
-{
-#if PG_VERSION_NUM >= 160000
-	return root->processed_groupClause;
-#else
-	return root->parse->groupClause;
-#endif
-}
 
 static bool
 is_never_null(const PlannerInfo *root, const RelOptInfo *rel, const Node *node)
@@ -51,11 +41,8 @@ is_never_null(const PlannerInfo *root, const RelOptInfo *rel, const Node *node)
 		return !((const Const *) node)->constisnull;
 	if (!IsA(node, Var) || column->varno != (int) rel->relid || column->varattno < 1)
 		return false;
-#if PG_VERSION_NUM >= 170000
-	/* This leaves out constraints that are not valid. */
-	if (!bms_is_member(column->varattno, rel->notnullattnums))
+	if (!gx_not_null_is_valid(rel, column->varattno))
 		return false;
-#endif
 	tuple = SearchSysCache2(ATTNUM, ObjectIdGetDatum(root->simple_rte_array[rel->relid]->relid),
 							Int16GetDatum(column->varattno));
 	declared = ((Form_pg_attribute) GETSTRUCT(tuple))->attnotnull;
@@ -87,7 +74,8 @@ partial_target(PlannerInfo *root, const RelOptInfo *grouped, Node *having)
 		Index reference =
 			get_pathtarget_sortgroupref(grouped->reltarget, foreach_current_index(cell));
 
-		if (reference != 0 && get_sortgroupref_clause_noerr(reference, group_clause(root)) != NULL)
+		if (reference != 0 &&
+			get_sortgroupref_clause_noerr(reference, gx_group_clause(root)) != NULL)
 			add_column_to_pathtarget(target, lfirst(cell), reference);
 		else
 			others = lappend(others, lfirst(cell));
@@ -232,7 +220,7 @@ strategy_for(const PlannerInfo *root)
 {
 	if (root->parse->groupClause == NIL)
 		return AGG_PLAIN;
-	return group_clause(root) == NIL ? AGG_SORTED : AGG_HASHED;
+	return gx_group_clause(root) == NIL ? AGG_SORTED : AGG_HASHED;
 }
 
 void
@@ -247,11 +235,11 @@ gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 
 	if (!any_inverted_index(root) || !enable_indexonlyscan || !root->parse->hasAggs ||
 		!only_counts(root) || root->parse->groupingSets != NIL || root->parse->hasTargetSRFs ||
-		IS_DUMMY_REL(input) || !grouping_is_hashable(group_clause(root)))
+		IS_DUMMY_REL(input) || !grouping_is_hashable(gx_group_clause(root)))
 		return;
 	target = partial_target(root, grouped, extra->havingQual);
 	groups =
-		estimate_num_groups(root, get_sortgrouplist_exprs(group_clause(root), extra->targetList),
+		estimate_num_groups(root, get_sortgrouplist_exprs(gx_group_clause(root), extra->targetList),
 							input->rows, NULL, NULL);
 	if (!collect_scans(root, input, target, groups, &scans) || scans == NIL)
 		return;
@@ -259,12 +247,12 @@ gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	path = linitial(scans);
 	if (path->parent != input)
 	{
-		path = &create_append_path(root, input, scans, NIL, NIL, NULL, 0, false, -1)->path;
+		path = gx_append_path(root, input, scans);
 		path->pathtarget = target;
 	}
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
 	add_path(grouped, &create_agg_path(root, grouped, path, grouped->reltarget, strategy_for(root),
-									   AGGSPLIT_FINAL_DESERIAL, group_clause(root),
+									   AGGSPLIT_FINAL_DESERIAL, gx_group_clause(root),
 									   (List *) extra->havingQual, &costs, groups)
 						   ->path);
 }

@@ -11,23 +11,24 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
 
+#include "compat.h"
 #include "init.h"
 #include "inverted/exec/batch.h"
 #include "inverted/plan/bind.h"
 #include "inverted/plan/path.h"
 #include "inverted/plan/shard.h"
 
-static get_relation_info_hook_type next_table_hook;
+static GxTableHook next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
 static ExecutorStart_hook_type next_start_hook;
 
 /* Runs before the table's restrictions are estimated, or copied to it from its parent. */
 static void
-note_table(PlannerInfo *root, Oid table, bool is_parent, RelOptInfo *rel)
+note_table(GX_TABLE_HOOK_PARAMETERS)
 {
 	if (next_table_hook != NULL)
-		next_table_hook(root, table, is_parent, rel);
+		next_table_hook(GX_TABLE_HOOK_ARGUMENTS);
 	if (gx_has_inverted_index(rel))
 		gx_bind_arrays(root, rel);
 }
@@ -92,9 +93,8 @@ gx_plan_text_init(void)
 	for (int shape = 0; shape < GX_SHAPES; shape++)
 		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
 	RegisterCustomScanMethods(&gx_batch_scan_methods);
-	gx_inverted_costestimate = gx_text_costestimate;
-	next_table_hook = get_relation_info_hook;
-	get_relation_info_hook = note_table;
+	next_table_hook = GX_TABLE_HOOK;
+	GX_TABLE_HOOK = note_table;
 	next_scan_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "compat.h"
 #include "inverted/plan/path.h"
 
 /* The argument of a strict, monotone function of one value, or NULL. Notes if it reverses order. */
@@ -111,11 +112,7 @@ static GxTextOrder *
 read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 {
 	GxTextOrder *order;
-#if PG_VERSION_NUM >= 180000
-	bool descending = key->pk_cmptype == COMPARE_GT;
-#else
-	bool descending = key->pk_strategy == BTGreaterStrategyNumber;
-#endif
+	bool descending = gx_pathkey_descends(key);
 
 	if (IsA(node, Var) || key->pk_opfamily != natural_order(node))
 		return NULL;
@@ -126,31 +123,13 @@ read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 	return order;
 }
 
-/* The members of an equivalence class, with those for a partition. */
-static List *
-class_members(EquivalenceClass *class, Relids relids)
-{
-#if PG_VERSION_NUM >= 180000
-	EquivalenceMemberIterator iterator;
-	EquivalenceMember *member;
-	List *members = NIL;
-
-	setup_eclass_member_iterator(&iterator, class, relids);
-	while ((member = eclass_member_iterator_next(&iterator)) != NULL)
-		members = lappend(members, member);
-	return members;
-#else
-	return class->ec_members;
-#endif
-}
-
 GxTextOrder *
 gx_text_order(const GxTextSearch *search)
 {
 	List *keys = search->root->query_pathkeys;
 	const PathKey *key = keys != NIL ? linitial(keys) : NULL;
 	Relids relids = search->index->rel->relids;
-	List *members = key != NULL ? class_members(key->pk_eclass, relids) : NIL;
+	List *members = key != NULL ? gx_class_members(key->pk_eclass, relids) : NIL;
 	ListCell *cell;
 
 	foreach(cell, members)

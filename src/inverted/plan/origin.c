@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
+#include "compat.h"
 #include "inverted/plan/origin.h"
 
 /* A query level. */
@@ -72,13 +73,9 @@ static Node *
 aliased_by(const Scope *scope, const Var *var)
 {
 	const RangeTblEntry *entry = entry_of(scope, var);
-	List *columns = entry != NULL ? entry->joinaliasvars : NIL;
+	List *columns = entry != NULL ? gx_entry_aliases(entry) : NIL;
 	Node *column;
 
-#if PG_VERSION_NUM >= 180000
-	if (entry != NULL && entry->rtekind == RTE_GROUP)
-		columns = entry->groupexprs;
-#endif
 	if (columns == NIL || var->varattno < 1 || var->varattno > list_length(columns))
 		return NULL;
 	column = copyObject(list_nth(columns, var->varattno - 1));
@@ -144,33 +141,15 @@ renumber_vars(Node *node, void *context)
 	return expression_tree_mutator(node, renumber_vars, context);
 }
 
-/* The role whose privileges and policies apply to a table of the query. */
-static Oid
-reader_of(const Query *query, RangeTblEntry *entry)
-{
-#if PG_VERSION_NUM >= 160000
-	if (entry->perminfoindex == 0)
-		return InvalidOid;
-	return getRTEPermissionInfo(query->rteperminfos, entry)->checkAsUser;
-#else
-	return entry->checkAsUser;
-#endif
-}
-
 /* An expression over a table as an index would hold it. */
 static Node *
 as_indexed(Oid table, Node *expression)
 {
-	expression = renumber_vars(expression, NULL);
-#if PG_VERSION_NUM >= 180000
-	{
-		/* The planner expands virtual columns only once it gets to the table's own query. */
-		Relation relation = table_open(table, NoLock);
+	Relation relation = table_open(table, NoLock);
 
-		expression = expand_generated_columns_in_expr(expression, relation, 1);
-		table_close(relation, NoLock);
-	}
-#endif
+	/* The planner expands virtual columns only once it gets to the table's own query. */
+	expression = gx_expand_virtual_columns(renumber_vars(expression, NULL), relation);
+	table_close(relation, NoLock);
 	return gx_strip_relabels(eval_const_expressions(NULL, expression));
 }
 
@@ -178,7 +157,7 @@ static GxOrigin *
 table_origin(const Scope *scope, RangeTblEntry *entry, Node *expression)
 {
 	GxOrigin *origin = palloc(sizeof(GxOrigin));
-	Oid reader = reader_of(scope->query, entry);
+	Oid reader = gx_entry_reader(scope->query, entry);
 
 	origin->table = entry->relid;
 	origin->expression = as_indexed(entry->relid, expression);

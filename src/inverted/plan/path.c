@@ -11,6 +11,7 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/restrictinfo.h"
 
+#include "compat.h"
 #include "scan/scan.h"
 #include "inverted/plan/path.h"
 

@@ -12,6 +12,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/restrictinfo.h"
 
+#include "compat.h"
 #include "inverted/plan/path.h"
 
 /* Enough of a discount that the planner does not take two costs to be equal. */
@@ -64,12 +65,7 @@ wanted_score(const GxTextSearch *search)
 		!gx_is_distance((Node *) search->order->score))
 		return search->order;
 	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
-#if PG_VERSION_NUM >= 160000
-		targets = adjust_appendrel_attrs_multilevel(root, targets, rel, rel->top_parent);
-#else
-		targets =
-			adjust_appendrel_attrs_multilevel(root, targets, rel->relids, rel->top_parent_relids);
-#endif
+		targets = gx_translate_to_child(root, targets, rel);
 	return gx_find_score(search,
 						 list_make2(extract_actual_clauses(search->leftover, false), targets));
 }

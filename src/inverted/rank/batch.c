@@ -63,7 +63,7 @@ typedef struct Piece
 typedef struct Run
 {
 	GxStream stream;
-	GxBatch *batch;
+	GxQueryBatch *batch;
 	MemoryContext context;
 	GxSearcher **searchers; /* of each partition; NULL before the first row */
 	bool want_ctid;
@@ -80,10 +80,10 @@ score_as_real(double score)
 	return Float4GetDatum((float4) score);
 }
 
-GxBatch *
+GxQueryBatch *
 gx_batch_init(Oid index, int32 k, Jsonb *filter)
 {
-	GxBatch *batch = palloc0(sizeof(GxBatch));
+	GxQueryBatch *batch = palloc0(sizeof(GxQueryBatch));
 
 	if (k < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"));
@@ -98,7 +98,7 @@ gx_batch_init(Oid index, int32 k, Jsonb *filter)
 }
 
 static void
-write_round(const GxBatch *batch, Round *round)
+write_round(const GxQueryBatch *batch, Round *round)
 {
 	GxInvWriter writer;
 
@@ -142,7 +142,7 @@ piece_queries(const Run *run, uint32 first)
 static void
 write_piece(Run *run, uint32 first)
 {
-	const GxBatch *batch = run->batch;
+	const GxQueryBatch *batch = run->batch;
 	Piece *piece = &run->next;
 	uint32 most = Min(piece_queries(run, first), PIECE_HITS / batch->k + 1);
 	MemoryContext caller = MemoryContextSwitchTo(piece->context);
@@ -299,7 +299,7 @@ advance(Run *run)
 static void
 start(Run *run)
 {
-	const GxBatch *batch = run->batch;
+	const GxQueryBatch *batch = run->batch;
 	const GxIndexTree *tree = batch->tree;
 	Snapshot snapshot = run->stream.snapshot;
 	MemoryContext caller = MemoryContextSwitchTo(run->context);
@@ -324,7 +324,7 @@ static bool
 next_row(GxStream *stream, Datum *values, bool *nulls)
 {
 	Run *run = (Run *) stream;
-	const GxBatch *batch = run->batch;
+	const GxQueryBatch *batch = run->batch;
 	const GxInvHit *hit;
 	uint32 query;
 
@@ -372,7 +372,7 @@ end_rows(GxStream *stream, GxCallStats *stats)
 }
 
 Datum
-gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch)
+gx_batch_return(FunctionCallInfo fcinfo, GxQueryBatch *batch)
 {
 	Run *run = palloc(sizeof(Run));
 

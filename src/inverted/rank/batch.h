@@ -12,10 +12,10 @@
 
 #include "inverted/search.h"
 
-typedef struct GxBatch GxBatch;
+typedef struct GxQueryBatch GxQueryBatch;
 
 /* The function fills this in. All that it points to must last as long as the current context. */
-struct GxBatch
+struct GxQueryBatch
 {
 	GxIndexTree *tree; /* from gx_batch_init; the batch closes it */
 	const GxDescription *description;
@@ -29,7 +29,7 @@ struct GxBatch
 	 * Writes the parts and probes of a query into the writer's open query, after the filter.
 	 * Its memory is freed soon after. It may be asked for the same query again.
 	 */
-	void (*write)(const GxBatch *batch, uint32 query, GxInvWriter *writer);
+	void (*write)(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer);
 
 	/* The last column, from a hit's score. By default it is the score as a real. */
 	Datum (*value)(double score);
@@ -42,9 +42,9 @@ struct GxBatch
  * Opens the index, checks k and reads the filter, which may be NULL. The caller sets nqueries and
  * write.
  */
-extern GxBatch *gx_batch_init(Oid index, int32 k, Jsonb *filter);
+extern GxQueryBatch *gx_batch_init(Oid index, int32 k, Jsonb *filter);
 
 /* The function's result; batch is NULL for no rows. */
-extern Datum gx_batch_return(FunctionCallInfo fcinfo, GxBatch *batch);
+extern Datum gx_batch_return(FunctionCallInfo fcinfo, GxQueryBatch *batch);
 
 #endif

@@ -29,7 +29,7 @@ Datum
 gx_text_matches(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
-	GxKey body = gx_varlena_key(PG_GETARG_DATUM(0));
+	GxTermBytes body = gx_varlena_key(PG_GETARG_DATUM(0));
 
 	PG_RETURN_BOOL(gx_matches(query->config, body.bytes, body.size, gx_text_query_tree(query)));
 }
@@ -71,7 +71,7 @@ gx_text_rank(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
 	const GxRanking *ranking = ranking_at(fcinfo->flinfo, query);
-	GxKey body = gx_varlena_key(PG_GETARG_DATUM(0));
+	GxTermBytes body = gx_varlena_key(PG_GETARG_DATUM(0));
 
 	/* Subtracting, unlike negating, gives 0 and not -0. */
 	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, query->config, body.bytes, body.size));

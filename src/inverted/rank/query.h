@@ -10,9 +10,8 @@
 
 #include "fmgr.h"
 #include "tsearch/ts_type.h"
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
+
+#include "compat.h"
 
 /* Whose statistics a ranking uses. */
 typedef struct GxStatisticsSource

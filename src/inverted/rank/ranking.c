@@ -165,7 +165,7 @@ void
 gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datum array)
 {
 	bool has_null;
-	const GxKey *keys = gx_array_terms(column, array, &ranking->nterms, &has_null);
+	const GxTermBytes *keys = gx_array_terms(column, array, &ranking->nterms, &has_null);
 	double *ones = palloc(ranking->nterms * sizeof(double));
 
 	ranking->terms = palloc(ranking->nterms * sizeof(GxInvText));

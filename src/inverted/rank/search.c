@@ -26,7 +26,7 @@ typedef struct Search
 
 /* A NULL query has no words, and so no rows. */
 static void
-write_query(const GxBatch *batch, uint32 query, GxInvWriter *writer)
+write_query(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 {
 	const Search *search = batch->arg;
 	const text *words = search->nulls[query] ? NULL : DatumGetTextPP(search->queries[query]);
@@ -104,7 +104,7 @@ gx_search(PG_FUNCTION_ARGS)
 {
 	GxStatisticsSource source = {.index = PG_GETARG_OID(0), .granted = true};
 	Search *search = palloc0(sizeof(Search));
-	GxBatch *batch;
+	GxQueryBatch *batch;
 	int count;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))

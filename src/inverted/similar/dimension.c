@@ -147,7 +147,7 @@ clamp_scalar(double ordinal)
 	return gx_inv_from_signed((int64) ordinal);
 }
 
-static GxKey
+static GxTermBytes
 numeric_key(double number)
 {
 	return gx_value_key(NUMERICOID, DirectFunctionCall1(float8_numeric, Float8GetDatum(number)));
@@ -160,7 +160,7 @@ gx_dimension_write(GxInvWriter *writer, GxDimension dimension, double low, doubl
 
 	if (type == NUMERICOID)
 	{
-		GxKey from = numeric_key(low), to = numeric_key(high);
+		GxTermBytes from = numeric_key(low), to = numeric_key(high);
 
 		gx_inv_write_key_range(writer, from.bytes, from.size, to.bytes, to.size);
 	}
@@ -188,11 +188,11 @@ gx_dimension_read(const GxInvReader *reader, GxDimension dimension, uint32 row)
 	if (gx_inv_null(reader, array, row))
 		return get_float8_nan();
 	if (column->type == FLOAT4OID)
-		return DatumGetFloat4(gx_scalar_class.decode(column, scalar, (GxKey){0}));
+		return DatumGetFloat4(gx_scalar_class.decode(column, scalar, (GxTermBytes){0}));
 	if (column->type == FLOAT8OID)
-		return DatumGetFloat8(gx_scalar_class.decode(column, scalar, (GxKey){0}));
+		return DatumGetFloat8(gx_scalar_class.decode(column, scalar, (GxTermBytes){0}));
 	if (column->type != NUMERICOID)
 		return number_of(scale_of(column->type), (double) gx_inv_to_signed(scalar));
 	gx_inv_entry(reader, column->number, (uint32) scalar, &key);
-	return gx_numeric_key_value((GxKey){key.bytes, key.size});
+	return gx_numeric_key_value((GxTermBytes){key.bytes, key.size});
 }

@@ -13,7 +13,7 @@
 typedef struct Needles
 {
 	const GxColumn *column;
-	GxKey *strings;
+	GxTermBytes *strings;
 } Needles;
 
 /* Padded with zeros, so that equal trigrams have equal structs. */
@@ -30,10 +30,10 @@ compare_trigrams(const void *a, const void *b)
 }
 
 static void
-write_needle(const GxBatch *batch, uint32 query, GxInvWriter *writer)
+write_needle(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 {
 	const Needles *needles = batch->arg;
-	GxKey stored = gx_stored_string(needles->strings[query]);
+	GxTermBytes stored = gx_stored_string(needles->strings[query]);
 	GxCharacters padded = gx_characters_pad(gx_characters(needles->strings[query]));
 	uint32 count = padded.count - 2;
 	Trigram *trigrams = GX_NEW_ZERO(Trigram, count);
@@ -61,7 +61,7 @@ distance_of(double score)
 
 /* A NULL query keeps its number and finds nothing. */
 static void
-read_needles(GxBatch *batch, ArrayType *queries, Needles *needles)
+read_needles(GxQueryBatch *batch, ArrayType *queries, Needles *needles)
 {
 	Datum *elements;
 	bool *isnull;
@@ -69,7 +69,7 @@ read_needles(GxBatch *batch, ArrayType *queries, Needles *needles)
 	int count;
 
 	deconstruct_array(queries, TEXTOID, -1, false, TYPALIGN_INT, &elements, &isnull, &count);
-	needles->strings = GX_NEW(GxKey, count);
+	needles->strings = GX_NEW(GxTermBytes, count);
 	batch->numbers = numbers = GX_NEW(int32, count);
 	batch->nqueries = 0;
 	for (int i = 0; i < count; i++)
@@ -87,7 +87,7 @@ Datum
 gpu_fuzzy(PG_FUNCTION_ARGS)
 {
 	Needles *needles = palloc(sizeof(Needles));
-	GxBatch *batch;
+	GxQueryBatch *batch;
 	int column;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))

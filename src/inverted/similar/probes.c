@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "core/inverted/reader.h"
 #include "core/inverted/sort.h"
 #include "inverted/search.h"

@@ -169,7 +169,7 @@ gpu_lsh_cosine(PG_FUNCTION_ARGS)
 }
 
 static uint64
-hash_term(GxKey term)
+hash_term(GxTermBytes term)
 {
 	const uint8 *bytes = term.bytes;
 	uint64 hash = term.size;
@@ -189,7 +189,7 @@ gpu_minhash(PG_FUNCTION_ARGS)
 	int count = read_count(PG_GETARG_INT32(1), GX_INV_MAX_ELEMENTS, "hashes");
 	uint32 nterms;
 	bool has_null;
-	GxKey *terms =
+	GxTermBytes *terms =
 		gx_array_terms(gx_array_argument(fcinfo, set), PointerGetDatum(set), &nterms, &has_null);
 	uint64 *elements = GX_NEW(uint64, nterms);
 	Datum *hashes = GX_NEW(Datum, count);
@@ -247,7 +247,7 @@ PG_FUNCTION_INFO_V1(gpu_shingles);
 Datum
 gpu_shingles(PG_FUNCTION_ARGS)
 {
-	GxKey document = gx_varlena_key(PG_GETARG_DATUM(0));
+	GxTermBytes document = gx_varlena_key(PG_GETARG_DATUM(0));
 	size_t wanted = read_count(PG_GETARG_INT32(1), MAX_SHINGLE_WORDS, "words");
 	const GxLexemeList *list = gx_lexemes(PG_GETARG_OID(2), document.bytes, document.size);
 	size_t words = Min(wanted, list->count);

@@ -61,7 +61,7 @@ read_probe(const GxSpace *space, TupleDesc fields, Datum datum, Probe *probe)
 
 /* Reads the probes that are not NULL. */
 static Probe *
-read_probes(const GxBatch *batch, ArrayType *array, uint32 *count)
+read_probes(const GxQueryBatch *batch, ArrayType *array, uint32 *count)
 {
 	GxSpace space = gx_space(batch->tree);
 	TupleDesc fields = gx_probe_fields(ARR_ELEMTYPE(array));
@@ -96,7 +96,7 @@ compare_probes(const void *left, const void *right)
 }
 
 static void
-write_query(const GxBatch *batch, uint32 query, GxInvWriter *writer)
+write_query(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 {
 	const Queries *queries = batch->arg;
 	const Probe *probes = queries->probes + queries->starts[query];
@@ -120,7 +120,7 @@ write_query(const GxBatch *batch, uint32 query, GxInvWriter *writer)
 }
 
 static void
-group_probes(GxBatch *batch, Probe *probes, uint32 count)
+group_probes(GxQueryBatch *batch, Probe *probes, uint32 count)
 {
 	Queries *queries = palloc(sizeof(Queries));
 	int32 *numbers = GX_NEW(int32, count);
@@ -145,7 +145,7 @@ PG_FUNCTION_INFO_V1(gpu_similar);
 Datum
 gpu_similar(PG_FUNCTION_ARGS)
 {
-	GxBatch *batch;
+	GxQueryBatch *batch;
 	Probe *probes;
 	uint32 count;
 

@@ -2,8 +2,8 @@
  * build.c
  *	  Builds an index, in parallel if it can.
  *
- * Each process of a crew turns ranges of heap blocks into runs that fit in its share of the memory,
- * and then all merge the runs. A table that makes one run goes straight into the index.
+ * Each process of the build turns ranges of heap blocks into runs that fit in its share of the
+ *memory, and then all merge the runs. A table that makes one run goes straight into the index.
  */
 #include "postgres.h"
 
@@ -17,14 +17,18 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "pgstat.h"
-#include "storage/procarray.h"
 #include "storage/spin.h"
 #include "utils/snapmgr.h"
 
+#include "store/build/build.h"
 #include "store/build/parallel.h"
 #include "store/build/runs.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
+#include "store/settings.h"
 
-/* Blocks that are marked, scanned and reported at a time. */
+/* Blocks that are scanned and reported at a time. */
 #define STEP_BLOCKS 256
 
 /* The least memory, in kB, that is worth a process. */
@@ -45,7 +49,6 @@ typedef struct Build
 	Oid index;
 	bool concurrent;
 	BlockNumber blocks;
-	TransactionId horizon; /* every snapshot sees the transactions that committed before it */
 	size_t memory;
 
 	slock_t mutex; /* guards the totals */
@@ -56,8 +59,7 @@ typedef struct Build
 typedef struct Scanner
 {
 	GxRunMaker maker;
-	GxCrew *crew;
-	BufferAccessStrategy strategy;
+	GxParallelBuild *parallel;
 	bool spilled;
 } Scanner;
 
@@ -86,8 +88,8 @@ spill_run(GxRunMaker *maker)
 {
 	Scanner *scanner = (Scanner *) maker;
 
-	gx_run_write(maker, gx_crew_begin_run(scanner->crew));
-	gx_crew_end_run(scanner->crew, maker->first_block, maker->rows);
+	gx_run_write(maker, gx_parallel_build_begin_run(scanner->parallel));
+	gx_parallel_build_end_run(scanner->parallel, maker->first_block, maker->rows);
 	scanner->spilled = true;
 }
 
@@ -96,13 +98,11 @@ static void
 scan_step(Scanner *scanner, BlockNumber first, BlockNumber count)
 {
 	GxRunMaker *maker = &scanner->maker;
-	Build *build = scanner->crew->plan;
-	bool all_visible =
-		gx_mark_visible(maker->heap, first, count, build->horizon, scanner->strategy);
+	Build *build = scanner->parallel->plan;
 	BlockNumber done;
 
 	maker->heap_rows = maker->index_rows = 0;
-	gx_runs_scan(maker, first, count, all_visible);
+	gx_runs_scan(maker, first, count);
 
 	SpinLockAcquire(&build->mutex);
 	done = build->totals.blocks += count;
@@ -118,14 +118,14 @@ scan_step(Scanner *scanner, BlockNumber first, BlockNumber count)
  * together, but stay few, since a run ends with each.
  */
 static BlockNumber
-take_range(GxCrew *crew, BlockNumber *first)
+take_range(GxParallelBuild *parallel, BlockNumber *first)
 {
-	BlockNumber blocks = ((Build *) crew->plan)->blocks;
-	BlockNumber shares = crew->size > 1 ? crew->size + 2 : 1;
+	BlockNumber blocks = ((Build *) parallel->plan)->blocks;
+	BlockNumber shares = parallel->size > 1 ? parallel->size + 2 : 1;
 	BlockNumber count = 0;
 
 	*first = 0;
-	for (uint32 ranges = gx_crew_take(crew) + 1; ranges > 0; ranges--)
+	for (uint32 ranges = gx_parallel_build_take(parallel) + 1; ranges > 0; ranges--)
 	{
 		*first += count;
 		count = Min(blocks - *first, Max(blocks / (8 * shares) + 1, (blocks - *first) / shares));
@@ -140,14 +140,12 @@ scan_ranges(Scanner *scanner)
 	BlockNumber first;
 	BlockNumber count;
 
-	if (((Build *) scanner->crew->plan)->blocks > (uint32) NBuffers / 4)
-		scanner->strategy = GetAccessStrategy(BAS_BULKWRITE);
 	gx_runs_start(&scanner->maker);
-	while ((count = take_range(scanner->crew, &first)) > 0)
+	while ((count = take_range(scanner->parallel, &first)) > 0)
 	{
 		for (uint64 done = 0; done < count; done += STEP_BLOCKS)
 			scan_step(scanner, first + done, Min(STEP_BLOCKS, count - done));
-		if (scanner->crew->size > 1)
+		if (scanner->parallel->size > 1)
 			gx_runs_cut(&scanner->maker);
 	}
 }
@@ -156,7 +154,7 @@ static void
 write_only_run(GxRunMaker *maker)
 {
 	GxSink *out = gx_blob_begin(maker->index);
-	GxEntry entry = {.rows = maker->rows};
+	GxManifestEntry entry = {.rows = maker->rows};
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
 	gx_run_write(maker, out);
@@ -166,45 +164,45 @@ write_only_run(GxRunMaker *maker)
 
 /* Does all of one process's work. setup has a maker's first four fields. */
 static void
-take_part(GxCrew *crew, const GxRunMaker *setup)
+take_part(GxParallelBuild *parallel, const GxRunMaker *setup)
 {
-	Build *build = crew->plan;
-	Scanner scanner = {.maker = *setup, .crew = crew};
-	const GxRun *runs;
+	Build *build = parallel->plan;
+	Scanner scanner = {.maker = *setup, .parallel = parallel};
+	const GxSortedRun *runs;
 	size_t count;
 
-	scanner.maker.memory = build->memory / crew->size;
+	scanner.maker.memory = build->memory / parallel->size;
 	scanner.maker.emit = spill_run;
 	scan_ranges(&scanner);
-	if (crew->size == 1 && !scanner.spilled)
+	if (parallel->size == 1 && !scanner.spilled)
 	{
 		if (scanner.maker.rows > 0)
 			write_only_run(&scanner.maker);
 		return;
 	}
 	gx_runs_cut(&scanner.maker);
-	runs = gx_crew_gather(crew, &count);
+	runs = gx_parallel_build_gather(parallel, &count);
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_DONE, build->blocks);
-	gx_combine_runs(crew, setup->index, runs, count, scanner.maker.memory);
+	gx_combine_runs(parallel, setup->index, runs, count, scanner.maker.memory);
 }
 
 void
 gx_build_worker(dsm_segment *segment, shm_toc *toc)
 {
-	GxCrew *crew = gx_crew_join(segment, toc);
+	GxParallelBuild *parallel = gx_parallel_build_join(segment, toc);
 	const Build *build;
 	GxRunMaker setup = {0};
 
-	if (crew == NULL)
+	if (parallel == NULL)
 		return;
-	build = crew->plan;
+	build = parallel->plan;
 	setup.heap = table_open(build->heap, build->concurrent ? ShareUpdateExclusiveLock : ShareLock);
 	setup.index =
 		index_open(build->index, build->concurrent ? RowExclusiveLock : AccessExclusiveLock);
 	setup.info = BuildIndexInfo(setup.index);
 	setup.info->ii_Concurrent = build->concurrent;
 	setup.snapshot = build->concurrent ? GetActiveSnapshot() : SnapshotAny;
-	take_part(crew, &setup);
+	take_part(parallel, &setup);
 	index_close(setup.index, NoLock);
 	table_close(setup.heap, NoLock);
 }
@@ -233,15 +231,15 @@ static Totals
 build_segments(const GxRunMaker *setup, Build *plan)
 {
 	MemoryContext outer = gx_scratch_begin();
-	GxCrew *crew =
-		gx_crew_launch("gx_build_worker", plan_workers(plan, setup->heap), plan, sizeof(Build));
+	GxParallelBuild *parallel = gx_parallel_build_launch(
+		"gx_build_worker", plan_workers(plan, setup->heap), plan, sizeof(Build));
 	Totals totals;
 
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_SCAN);
 	pgstat_progress_update_param(PROGRESS_SCAN_BLOCKS_TOTAL, plan->blocks);
-	take_part(crew, setup);
-	totals = ((Build *) crew->plan)->totals;
-	gx_crew_dismiss(crew);
+	take_part(parallel, setup);
+	totals = ((Build *) parallel->plan)->totals;
+	gx_parallel_build_dismiss(parallel);
 	gx_scratch_end(outer);
 	return totals;
 }
@@ -271,7 +269,6 @@ gx_build(Relation heap, Relation index, IndexInfo *info)
 		setup.snapshot = GetActiveSnapshot();
 	}
 	plan.blocks = RelationGetNumberOfBlocks(heap);
-	plan.horizon = GetOldestNonRemovableTransactionId(heap);
 	SpinLockInit(&plan.mutex);
 	totals = build_segments(&setup, &plan);
 	if (plan.concurrent)

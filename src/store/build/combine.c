@@ -1,6 +1,6 @@
 /*
  * combine.c
- *	  Merges a build's runs into the index, sharing the work among its crew.
+ *	  Merges a build's runs into the index, sharing the work among its processes.
  *
  * Every member takes the same steps over the same runs. The members write the parts of a segment,
  * and the leader joins them as it fills the index's pages.
@@ -10,7 +10,11 @@
 #include "commands/progress.h"
 #include "pgstat.h"
 
+#include "store/build/build.h"
 #include "store/build/parallel.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
 
 /* The most runs that one merge takes. */
 #define MERGE_WIDTH 512
@@ -21,27 +25,27 @@
 #define MOST_PARTS 256
 
 /* Runs that become one segment. */
-typedef struct Group
+typedef struct RunGroup
 {
 	GxSegment *inputs; /* with room for MOST_PARTS more */
 	int count;
 	uint32 rows;
 	uint64 bytes;
-} Group;
+} RunGroup;
 
 static GxBlob
-blob_of(const GxRun *run)
+blob_of(const GxSortedRun *run)
 {
 	return (GxBlob){.size = run->size, .bytes = run->bytes};
 }
 
 /* Groups the first of some runs with as many of the next as it can. */
-static Group
-take_group(const GxRun *runs, size_t count)
+static RunGroup
+take_group(const GxSortedRun *runs, size_t count)
 {
-	Group group = {.inputs = GX_NEW_ZERO(GxSegment, count + MOST_PARTS)};
+	RunGroup group = {.inputs = GX_NEW_ZERO(GxSegment, count + MOST_PARTS)};
 
-	for (const GxRun *run = runs;
+	for (const GxSortedRun *run = runs;
 		 run < runs + count && group.rows + run->rows <= GX_SEGMENT_MAX_ROWS; run++)
 	{
 		group.inputs[group.count++] = (GxSegment){blob_of(run), .rows = run->rows};
@@ -52,85 +56,87 @@ take_group(const GxRun *runs, size_t count)
 }
 
 /* Merges more runs than one merge takes into fewer, a group to a task. */
-static const GxRun *
-merge_pass(GxCrew *crew, const GxFormat *format, const GxRun *runs, size_t *count, size_t memory)
+static const GxSortedRun *
+merge_pass(GxParallelBuild *parallel, const GxFormat *format, const GxSortedRun *runs,
+		   size_t *count, size_t memory)
 {
 	size_t width = Min(GX_CEIL_DIV(*count, MERGE_WIDTH / 8), MERGE_WIDTH);
-	uint32 task = gx_crew_take(crew);
+	uint32 task = gx_parallel_build_take(parallel);
 
 	for (size_t done = 0, number = 0; done < *count; number++)
 	{
 		MemoryContext outer = gx_scratch_begin();
-		Group group = take_group(runs + done, Min(width, *count - done));
+		RunGroup group = take_group(runs + done, Min(width, *count - done));
 
 		if (number == task)
 		{
-			format->merge(group.inputs, group.count, memory, gx_crew_begin_run(crew));
-			gx_crew_end_run(crew, task, group.rows);
-			task = gx_crew_take(crew);
+			format->merge(group.inputs, group.count, memory, gx_parallel_build_begin_run(parallel));
+			gx_parallel_build_end_run(parallel, task, group.rows);
+			task = gx_parallel_build_take(parallel);
 		}
 		done += group.count;
 		gx_scratch_end(outer);
 	}
-	return gx_crew_gather(crew, count);
+	return gx_parallel_build_gather(parallel, count);
 }
 
 /* What a merge keeps in memory is a small share of what it writes, so even one process cuts it. */
 static int
-count_parts(const GxCrew *crew, const Group *group, size_t memory)
+count_parts(const GxParallelBuild *parallel, const RunGroup *group, size_t memory)
 {
-	uint64 parts = crew->size > 1 ? (uint64) crew->size * MEMBER_PARTS : 1;
+	uint64 parts = parallel->size > 1 ? (uint64) parallel->size * MEMBER_PARTS : 1;
 
 	parts = Max(Min(parts, group->bytes / SMALLEST_PART), group->bytes / (2 * memory) + 1);
 	return (int) Min(parts, MOST_PARTS);
 }
 
-/* Has the crew take one of a format's steps for each part, and returns the results. */
-static const GxRun *
-write_parts(GxCrew *crew, const Group *group, int nparts,
+/* Has the processes take one of a format's steps for each part, and returns the results. */
+static const GxSortedRun *
+write_parts(GxParallelBuild *parallel, const RunGroup *group, int nparts,
 			void (*step)(const GxSegment *, int, int, int, GxSink *))
 {
 	size_t count;
 
-	for (uint32 part; (part = gx_crew_take(crew)) < (uint32) nparts;)
+	for (uint32 part; (part = gx_parallel_build_take(parallel)) < (uint32) nparts;)
 	{
 		MemoryContext outer = gx_scratch_begin();
 
-		step(group->inputs, group->count, (int) part, nparts, gx_crew_begin_run(crew));
-		gx_crew_end_run(crew, part, 0);
+		step(group->inputs, group->count, (int) part, nparts,
+			 gx_parallel_build_begin_run(parallel));
+		gx_parallel_build_end_run(parallel, part, 0);
 		gx_scratch_end(outer);
 	}
-	return gx_crew_gather(crew, &count);
+	return gx_parallel_build_gather(parallel, &count);
 }
 
 static GxBlob *
-merge_in_parts(GxCrew *crew, const GxFormat *format, Group *group, int nparts)
+merge_in_parts(GxParallelBuild *parallel, const GxFormat *format, RunGroup *group, int nparts)
 {
 	GxBlob *parts = GX_NEW(GxBlob, nparts);
-	const GxRun *written;
+	const GxSortedRun *written;
 
 	if (format->prepare_part != NULL)
 	{
-		written = write_parts(crew, group, nparts, format->prepare_part);
+		written = write_parts(parallel, group, nparts, format->prepare_part);
 		for (int i = 0; i < nparts; i++)
 			group->inputs[group->count + i].data = blob_of(&written[i]);
 	}
-	written = write_parts(crew, group, nparts, format->merge_part);
+	written = write_parts(parallel, group, nparts, format->merge_part);
 	for (int i = 0; i < nparts; i++)
 		parts[i] = blob_of(&written[i]);
 	return parts;
 }
 
 static void
-write_segment(GxCrew *crew, Relation index, Group *group, size_t memory)
+write_segment(GxParallelBuild *parallel, Relation index, RunGroup *group, size_t memory)
 {
 	const GxFormat *format = gx_store_method(index)->format;
-	int nparts = count_parts(crew, group, memory);
-	GxBlob *parts = nparts > 1 ? merge_in_parts(crew, format, group, nparts) : NULL;
-	GxEntry entry = {.rows = group->rows};
+	int nparts = count_parts(parallel, group, memory);
+	GxBlob *parts = nparts > 1 ? merge_in_parts(parallel, format, group, nparts) : NULL;
+	GxManifestEntry entry = {.rows = group->rows};
 	GxSink *out;
 
-	if (crew->member > 0)
+	if (parallel->member > 0)
 		return;
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
 	out = gx_blob_begin(index);
@@ -143,17 +149,18 @@ write_segment(GxCrew *crew, Relation index, Group *group, size_t memory)
 }
 
 void
-gx_combine_runs(GxCrew *crew, Relation index, const GxRun *runs, size_t count, size_t memory)
+gx_combine_runs(GxParallelBuild *parallel, Relation index, const GxSortedRun *runs, size_t count,
+				size_t memory)
 {
 	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_MERGE);
 	while (count > MERGE_WIDTH)
-		runs = merge_pass(crew, gx_store_method(index)->format, runs, &count, memory);
+		runs = merge_pass(parallel, gx_store_method(index)->format, runs, &count, memory);
 	for (size_t done = 0; done < count;)
 	{
 		MemoryContext outer = gx_scratch_begin();
-		Group group = take_group(runs + done, count - done);
+		RunGroup group = take_group(runs + done, count - done);
 
-		write_segment(crew, index, &group, memory);
+		write_segment(parallel, index, &group, memory);
 		done += group.count;
 		gx_scratch_end(outer);
 	}

@@ -2,7 +2,8 @@
  * parallel.c
  *	  The processes of a build, which work in rounds and pass their results through files.
  *
- * Each member writes one file a round: its runs, then a GxRun for each, then the size of those.
+ * Each member writes one file a round: its runs, then a GxSortedRun for each, then the size of
+ *those.
  */
 #include "postgres.h"
 
@@ -16,13 +17,14 @@
 #include "tcop/tcopprot.h"
 
 #include "store/build/parallel.h"
+#include "store/write/spool.h"
 
-#define KEY_ROSTER UINT64CONST(0x6770750000000001)
+#define KEY_SHARED UINT64CONST(0x6770750000000001)
 #define KEY_PLAN UINT64CONST(0x6770750000000002)
 #define KEY_QUERY UINT64CONST(0x6770750000000003)
 
 /* What the members share. */
-typedef struct Roster
+typedef struct SharedState
 {
 	SharedFileSet files;
 	Barrier barrier; /* its phase is the round */
@@ -32,15 +34,15 @@ typedef struct Roster
 	int members;
 	int round; /* that next_task belongs to */
 	uint32 next_task;
-} Roster;
+} SharedState;
 
-static GxCrew *
+static GxParallelBuild *
 create(void *plan)
 {
-	GxCrew *crew = palloc(sizeof(GxCrew));
+	GxParallelBuild *parallel = palloc(sizeof(GxParallelBuild));
 
-	*crew = (GxCrew){.size = 1, .plan = plan, .context = CurrentMemoryContext};
-	return crew;
+	*parallel = (GxParallelBuild){.size = 1, .plan = plan, .context = CurrentMemoryContext};
+	return parallel;
 }
 
 static void *
@@ -54,148 +56,150 @@ share(shm_toc *toc, uint64 key, const void *bytes, size_t size)
 
 /* Starts the workers of a parallel context, and returns whether there are any. */
 static bool
-launch_workers(GxCrew *crew, size_t plan_size)
+launch_workers(GxParallelBuild *parallel, size_t plan_size)
 {
 	const char *query = debug_query_string != NULL ? debug_query_string : "";
-	ParallelContext *parallel = crew->parallel;
-	Roster *roster;
+	ParallelContext *context = parallel->workers;
+	SharedState *shared;
 	void *plan;
 
-	shm_toc_estimate_chunk(&parallel->estimator, sizeof(Roster));
-	shm_toc_estimate_chunk(&parallel->estimator, plan_size);
-	shm_toc_estimate_chunk(&parallel->estimator, strlen(query) + 1);
-	shm_toc_estimate_keys(&parallel->estimator, 3);
-	InitializeParallelDSM(parallel);
-	if (parallel->seg == NULL)
+	shm_toc_estimate_chunk(&context->estimator, sizeof(SharedState));
+	shm_toc_estimate_chunk(&context->estimator, plan_size);
+	shm_toc_estimate_chunk(&context->estimator, strlen(query) + 1);
+	shm_toc_estimate_keys(&context->estimator, 3);
+	InitializeParallelDSM(context);
+	if (context->seg == NULL)
 		return false;
 
-	share(parallel->toc, KEY_QUERY, query, strlen(query) + 1);
-	plan = share(parallel->toc, KEY_PLAN, crew->plan, plan_size);
-	roster = share(parallel->toc, KEY_ROSTER,
-				   &(Roster){.planned = parallel->nworkers + 1, .members = 1}, sizeof(Roster));
-	SharedFileSetInit(&roster->files, parallel->seg);
-	SpinLockInit(&roster->mutex);
-	BarrierInit(&roster->barrier, 0);
-	BarrierAttach(&roster->barrier);
-	LaunchParallelWorkers(parallel);
-	if (parallel->nworkers_launched == 0)
+	share(context->toc, KEY_QUERY, query, strlen(query) + 1);
+	plan = share(context->toc, KEY_PLAN, parallel->plan, plan_size);
+	shared =
+		share(context->toc, KEY_SHARED,
+			  &(SharedState){.planned = context->nworkers + 1, .members = 1}, sizeof(SharedState));
+	SharedFileSetInit(&shared->files, context->seg);
+	SpinLockInit(&shared->mutex);
+	BarrierInit(&shared->barrier, 0);
+	BarrierAttach(&shared->barrier);
+	LaunchParallelWorkers(context);
+	if (context->nworkers_launched == 0)
 		return false;
 
-	ereport(DEBUG1, errmsg_internal("building with %d workers", parallel->nworkers_launched));
-	crew->roster = roster;
-	crew->plan = plan;
-	crew->size = roster->planned;
+	ereport(DEBUG1, errmsg_internal("building with %d workers", context->nworkers_launched));
+	parallel->shared = shared;
+	parallel->plan = plan;
+	parallel->size = shared->planned;
 	return true;
 }
 
-GxCrew *
-gx_crew_launch(const char *function, int workers, void *plan, size_t size)
+GxParallelBuild *
+gx_parallel_build_launch(const char *function, int workers, void *plan, size_t size)
 {
-	GxCrew *crew = create(plan);
+	GxParallelBuild *parallel = create(plan);
 
 	if (workers == 0)
-		return crew;
+		return parallel;
 	EnterParallelMode();
-	crew->parallel = CreateParallelContext("$libdir/gpu_index", function, workers);
-	if (!launch_workers(crew, size))
-		gx_crew_dismiss(crew);
-	return crew;
+	parallel->workers = CreateParallelContext("$libdir/gpu_index", function, workers);
+	if (!launch_workers(parallel, size))
+		gx_parallel_build_dismiss(parallel);
+	return parallel;
 }
 
 void
-gx_crew_dismiss(GxCrew *crew)
+gx_parallel_build_dismiss(GxParallelBuild *parallel)
 {
-	if (crew->parallel == NULL)
+	if (parallel->workers == NULL)
 		return;
-	WaitForParallelWorkersToFinish(crew->parallel);
-	DestroyParallelContext(crew->parallel);
+	WaitForParallelWorkersToFinish(parallel->workers);
+	DestroyParallelContext(parallel->workers);
 	ExitParallelMode();
-	crew->parallel = NULL;
+	parallel->workers = NULL;
 }
 
-GxCrew *
-gx_crew_join(dsm_segment *segment, shm_toc *toc)
+GxParallelBuild *
+gx_parallel_build_join(dsm_segment *segment, shm_toc *toc)
 {
-	GxCrew *crew = create(shm_toc_lookup(toc, KEY_PLAN, false));
-	Roster *roster = shm_toc_lookup(toc, KEY_ROSTER, false);
+	GxParallelBuild *parallel = create(shm_toc_lookup(toc, KEY_PLAN, false));
+	SharedState *shared = shm_toc_lookup(toc, KEY_SHARED, false);
 
 	debug_query_string = shm_toc_lookup(toc, KEY_QUERY, false);
 	pgstat_report_activity(STATE_RUNNING, debug_query_string);
-	SharedFileSetAttach(&roster->files, segment);
-	if (BarrierAttach(&roster->barrier) > 0)
+	SharedFileSetAttach(&shared->files, segment);
+	if (BarrierAttach(&shared->barrier) > 0)
 	{
-		BarrierDetach(&roster->barrier);
+		BarrierDetach(&shared->barrier);
 		return NULL;
 	}
-	SpinLockAcquire(&roster->mutex);
-	crew->member = roster->members++;
-	SpinLockRelease(&roster->mutex);
-	crew->roster = roster;
-	crew->size = roster->planned;
-	return crew;
+	SpinLockAcquire(&shared->mutex);
+	parallel->member = shared->members++;
+	SpinLockRelease(&shared->mutex);
+	parallel->shared = shared;
+	parallel->size = shared->planned;
+	return parallel;
 }
 
 uint32
-gx_crew_take(GxCrew *crew)
+gx_parallel_build_take(GxParallelBuild *parallel)
 {
-	Roster *roster = crew->roster;
+	SharedState *shared = parallel->shared;
 	uint32 task;
 
-	if (roster == NULL)
-		return crew->next_task++;
-	SpinLockAcquire(&roster->mutex);
-	task = roster->round == crew->round ? roster->next_task : 0;
-	roster->round = crew->round;
-	roster->next_task = task + 1;
-	SpinLockRelease(&roster->mutex);
+	if (shared == NULL)
+		return parallel->next_task++;
+	SpinLockAcquire(&shared->mutex);
+	task = shared->round == parallel->round ? shared->next_task : 0;
+	shared->round = parallel->round;
+	shared->next_task = task + 1;
+	SpinLockRelease(&shared->mutex);
 	return task;
 }
 
 static char *
-file_name(const GxCrew *crew, int member)
+file_name(const GxParallelBuild *parallel, int member)
 {
-	return psprintf("round%d.%d", crew->round, member);
+	return psprintf("round%d.%d", parallel->round, member);
 }
 
 GxSink *
-gx_crew_begin_run(GxCrew *crew)
+gx_parallel_build_begin_run(GxParallelBuild *parallel)
 {
-	if (crew->spool == NULL)
+	if (parallel->spool == NULL)
 	{
-		MemoryContext outer = MemoryContextSwitchTo(crew->context);
+		MemoryContext outer = MemoryContextSwitchTo(parallel->context);
 
-		crew->file = crew->roster == NULL
-						 ? gx_temporary_file()
-						 : FileSetCreate(&crew->roster->files.fs, file_name(crew, crew->member));
-		crew->spool = gx_spool_create(crew->file);
+		parallel->file =
+			parallel->shared == NULL
+				? gx_temporary_file()
+				: FileSetCreate(&parallel->shared->files.fs, file_name(parallel, parallel->member));
+		parallel->spool = gx_spool_create(parallel->file);
 
 		/* Allocating now keeps the directory in this context, wherever it is when it grows. */
-		gx_buffer_init(&crew->directory);
-		gx_buffer_extend(&crew->directory, 0);
+		gx_buffer_init(&parallel->directory);
+		gx_buffer_extend(&parallel->directory, 0);
 		MemoryContextSwitchTo(outer);
 	}
-	crew->sink = gx_spool_begin(crew->spool, &crew->offset);
-	return crew->sink;
+	parallel->sink = gx_spool_begin(parallel->spool, &parallel->offset);
+	return parallel->sink;
 }
 
 void
-gx_crew_end_run(GxCrew *crew, uint32 order, uint32 rows)
+gx_parallel_build_end_run(GxParallelBuild *parallel, uint32 order, uint32 rows)
 {
-	GxRun run = {crew->offset, crew->sink->size, order, rows, NULL};
+	GxSortedRun run = {parallel->offset, parallel->sink->size, order, rows, NULL};
 
-	gx_sink_write(&crew->directory.sink, &run, sizeof(run));
+	gx_sink_write(&parallel->directory.sink, &run, sizeof(run));
 }
 
 static void
-finish_file(GxCrew *crew)
+finish_file(GxParallelBuild *parallel)
 {
-	GxSink *sink = gx_crew_begin_run(crew);
+	GxSink *sink = gx_parallel_build_begin_run(parallel);
 
-	gx_sink_write(sink, crew->directory.bytes, crew->directory.sink.size);
-	gx_sink_write(sink, &crew->directory.sink.size, sizeof(uint64));
-	gx_spool_finish(crew->spool);
-	gx_free(crew->directory.bytes);
-	crew->spool = NULL;
+	gx_sink_write(sink, parallel->directory.bytes, parallel->directory.sink.size);
+	gx_sink_write(sink, &parallel->directory.sink.size, sizeof(uint64));
+	gx_spool_finish(parallel->spool);
+	gx_free(parallel->directory.bytes);
+	parallel->spool = NULL;
 }
 
 /* Maps and closes a file, and appends its runs. */
@@ -206,10 +210,10 @@ map_runs(File file, GxBuffer *runs)
 	const uint8 *bytes = gx_file_map(file, &size);
 	const uint8 *end = bytes + size - sizeof(uint64);
 
-	for (const GxRun *run = (const GxRun *) (end - *(const uint64 *) end);
-		 run < (const GxRun *) end; run++)
+	for (const GxSortedRun *run = (const GxSortedRun *) (end - *(const uint64 *) end);
+		 run < (const GxSortedRun *) end; run++)
 	{
-		GxRun *mapped = gx_buffer_extend(runs, sizeof(GxRun));
+		GxSortedRun *mapped = gx_buffer_extend(runs, sizeof(GxSortedRun));
 
 		*mapped = *run;
 		mapped->bytes = bytes + run->offset;
@@ -219,36 +223,36 @@ map_runs(File file, GxBuffer *runs)
 static int
 compare_runs(const void *a, const void *b)
 {
-	const GxRun *left = a;
-	const GxRun *right = b;
+	const GxSortedRun *left = a;
+	const GxSortedRun *right = b;
 
 	if (left->order != right->order)
 		return left->order < right->order ? -1 : 1;
 	return (left->offset > right->offset) - (left->offset < right->offset);
 }
 
-GxRun *
-gx_crew_gather(GxCrew *crew, size_t *count)
+GxSortedRun *
+gx_parallel_build_gather(GxParallelBuild *parallel, size_t *count)
 {
-	Roster *roster = crew->roster;
+	SharedState *shared = parallel->shared;
 	GxBuffer runs;
 
-	finish_file(crew);
+	finish_file(parallel);
 	gx_buffer_init(&runs);
 	gx_buffer_extend(&runs, 0);
-	if (roster == NULL)
-		map_runs(crew->file, &runs);
+	if (shared == NULL)
+		map_runs(parallel->file, &runs);
 	else
 	{
-		FileClose(crew->file);
-		BarrierArriveAndWait(&roster->barrier, PG_WAIT_EXTENSION);
-		crew->size = roster->members;
-		for (int member = 0; member < crew->size; member++)
-			map_runs(FileSetOpen(&roster->files.fs, file_name(crew, member), O_RDONLY), &runs);
+		FileClose(parallel->file);
+		BarrierArriveAndWait(&shared->barrier, PG_WAIT_EXTENSION);
+		parallel->size = shared->members;
+		for (int member = 0; member < parallel->size; member++)
+			map_runs(FileSetOpen(&shared->files.fs, file_name(parallel, member), O_RDONLY), &runs);
 	}
-	crew->round++;
-	crew->next_task = 0;
-	*count = runs.sink.size / sizeof(GxRun);
-	qsort(runs.bytes, *count, sizeof(GxRun), compare_runs);
-	return (GxRun *) runs.bytes;
+	parallel->round++;
+	parallel->next_task = 0;
+	*count = runs.sink.size / sizeof(GxSortedRun);
+	qsort(runs.bytes, *count, sizeof(GxSortedRun), compare_runs);
+	return (GxSortedRun *) runs.bytes;
 }

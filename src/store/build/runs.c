@@ -6,9 +6,11 @@
 
 #include "access/heapam.h"
 #include "access/tableam.h"
+#include "access/visibilitymap.h"
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "store/build/runs.h"
 
 void
@@ -87,16 +89,33 @@ add_row(Relation index, ItemPointer tid, Datum *values, bool *isnull, bool alive
 	MemoryContextReset(maker->row_context);
 }
 
+static bool
+all_visible(Relation heap, BlockNumber first, BlockNumber count)
+{
+	Buffer map = InvalidBuffer;
+	BlockNumber seen = 0;
+
+	while (seen < count && VM_ALL_VISIBLE(heap, first + seen, &map))
+		seen++;
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	return seen == count;
+}
+
 void
-gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count, bool all_visible)
+gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count)
 {
 	IndexInfo *info = maker->info;
 	bool concurrent = info->ii_Concurrent;
 	Snapshot snapshot = maker->snapshot;
 	TableScanDesc scan;
 
-	/* Any snapshot will do then, and a scan with one does not lock the page for each row. */
-	if (all_visible && !concurrent && ActiveSnapshotSet() && !IsolationIsSerializable())
+	/*
+	 * The build's lock keeps all-visible pages so, and any snapshot sees all their rows. A scan
+	 * with a snapshot, which only a concurrent build may pass, does not lock the page for each row.
+	 */
+	if (!concurrent && ActiveSnapshotSet() && !IsolationIsSerializable() &&
+		all_visible(maker->heap, first, count))
 	{
 		snapshot = GetActiveSnapshot();
 		info->ii_Concurrent = true;

@@ -7,7 +7,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "store/internal.h"
+#include "store/store.h"
 
 typedef struct GxRunMaker
 {
@@ -39,7 +39,7 @@ typedef struct GxRunMaker
 extern void gx_runs_start(GxRunMaker *maker);
 
 /* Adds the rows of some blocks. Runs end between blocks, and the last is left under way. */
-extern void gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count, bool all_visible);
+extern void gx_runs_scan(GxRunMaker *maker, BlockNumber first, BlockNumber count);
 
 /* Emits the run under way, if any. */
 extern void gx_runs_cut(GxRunMaker *maker);

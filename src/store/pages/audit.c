@@ -6,7 +6,11 @@
 
 #include "storage/lmgr.h"
 
-#include "store/internal.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
+#include "store/pages/space.h"
 
 /* Replaces the state of a block once it is found to be listed. */
 #define LISTED 0xFF

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "store/internal.h"
+#include "store/pages/blob.h"
 
 static void
 gather(GxSink *sink, const void *bytes, size_t size)

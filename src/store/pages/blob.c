@@ -6,7 +6,13 @@
 
 #include "miscadmin.h"
 
-#include "store/internal.h"
+#include "compat.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
+#include "store/pages/space.h"
+#include "store/read/view.h"
+#include "store/write/write.h"
 
 typedef struct Writer
 {

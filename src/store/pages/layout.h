@@ -51,14 +51,14 @@ typedef struct GxExtentPage
 } GxExtentPage;
 
 /* A segment in the manifest. */
-typedef struct GxEntry
+typedef struct GxManifestEntry
 {
 	GxBlobRef data;
 	GxBlobRef tombstones; /* empty while dead is 0 */
 	uint64 born;		  /* GxMeta.changes before its oldest row entered a segment */
 	uint32 rows;
 	uint32 dead;
-} GxEntry;
+} GxManifestEntry;
 
 #define GX_MAX_SEGMENTS 64
 #define GX_LOG_PAGES 256
@@ -79,8 +79,8 @@ typedef struct GxMeta
 	GxId id;		   /* new at each build; owns the log's pages */
 	uint32 nsegments;
 	uint32 unused;
-	BlockNumber log_blocks[GX_LOG_PAGES]; /* 0 until first needed */
-	GxEntry segments[GX_MAX_SEGMENTS];	  /* largest first */
+	BlockNumber log_blocks[GX_LOG_PAGES];	   /* 0 until first needed */
+	GxManifestEntry segments[GX_MAX_SEGMENTS]; /* largest first */
 } GxMeta;
 
 /* Precedes each record in the log, without alignment. */
@@ -113,7 +113,7 @@ GX_STATIC_ASSERT(sizeof(GxStamp) == 24);
 GX_STATIC_ASSERT(sizeof(GxBlobRef) == 32);
 GX_STATIC_ASSERT(sizeof(GxExtent) == 12);
 GX_STATIC_ASSERT(sizeof(GxExtentPage) <= GX_PAYLOAD);
-GX_STATIC_ASSERT(sizeof(GxEntry) == 80);
+GX_STATIC_ASSERT(sizeof(GxManifestEntry) == 80);
 GX_STATIC_ASSERT(sizeof(GxMeta) == 6208 && sizeof(GxMeta) <= GX_PAYLOAD);
 GX_STATIC_ASSERT(sizeof(GxLogHeader) == 16);
 GX_STATIC_ASSERT(sizeof(GxSpacePage) == GX_PAYLOAD);

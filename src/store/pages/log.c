@@ -7,7 +7,10 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 
-#include "store/internal.h"
+#include "store/pages/log.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
+#include "store/pages/space.h"
 
 /* A generic WAL record describes a page's changes as these, each followed by its bytes. */
 typedef struct Fragment

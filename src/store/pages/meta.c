@@ -7,7 +7,8 @@
 #include "access/xloginsert.h"
 #include "miscadmin.h"
 
-#include "store/internal.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
 
 static const GxId meta_owner = {GX_MAGIC, 0};
 
@@ -15,7 +16,7 @@ static const GxId meta_owner = {GX_MAGIC, 0};
 static size_t
 meta_size(const GxMeta *meta)
 {
-	return offsetof(GxMeta, segments) + meta->nsegments * sizeof(GxEntry);
+	return offsetof(GxMeta, segments) + meta->nsegments * sizeof(GxManifestEntry);
 }
 
 static uint32
@@ -113,12 +114,12 @@ gx_meta_save(GxMeta *meta, GenericXLogState *state)
 }
 
 /* The segment that has this blob as its data or its tombstones, or NULL. */
-const GxEntry *
+const GxManifestEntry *
 gx_meta_find(const GxMeta *meta, GxId blob)
 {
 	for (uint32 i = 0; i < meta->nsegments; i++)
 	{
-		const GxEntry *entry = &meta->segments[i];
+		const GxManifestEntry *entry = &meta->segments[i];
 
 		if (gx_id_equal(entry->data.id, blob) || gx_id_equal(entry->tombstones.id, blob))
 			return entry;
@@ -129,12 +130,12 @@ gx_meta_find(const GxMeta *meta, GxId blob)
 static void
 remove_entry(Relation index, GxMeta *meta, GxId id)
 {
-	GxEntry *entry = unconstify(GxEntry *, gx_meta_find(meta, id));
+	GxManifestEntry *entry = unconstify(GxManifestEntry *, gx_meta_find(meta, id));
 
 	if (entry == NULL)
 		gx_corrupt(index, "A locked segment has left its manifest.");
 	meta->nsegments--;
-	memmove(entry, entry + 1, (meta->segments + meta->nsegments - entry) * sizeof(GxEntry));
+	memmove(entry, entry + 1, (meta->segments + meta->nsegments - entry) * sizeof(GxManifestEntry));
 }
 
 /* Reports that the manifest is full of segments too large to merge. */
@@ -147,7 +148,7 @@ gx_too_many_rows(Relation index)
 }
 
 static void
-add_entry(Relation index, GxMeta *meta, const GxEntry *entry)
+add_entry(Relation index, GxMeta *meta, const GxManifestEntry *entry)
 {
 	uint32 place = meta->nsegments;
 

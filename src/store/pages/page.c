@@ -9,7 +9,7 @@
 #include "port/pg_crc32c.h"
 #include "storage/lmgr.h"
 
-#include "store/internal.h"
+#include "store/pages/page.h"
 
 /* Reports damage, with a detail made from format. */
 void
@@ -103,20 +103,4 @@ gx_page_write(Relation index, BlockNumber block, GxStamp stamp, const void *payl
 		log_newpage_buffer(buffer, true);
 	END_CRIT_SECTION();
 	UnlockReleaseBuffer(buffer);
-}
-
-/* Makes the index at least this many blocks long. */
-void
-gx_extend(Relation index, BlockNumber blocks, BufferAccessStrategy strategy)
-{
-#if PG_VERSION_NUM >= 160000
-	if (RelationGetNumberOfBlocks(index) < blocks)
-		ReleaseBuffer(
-			ExtendBufferedRelTo(BMR_REL(index), MAIN_FORKNUM, strategy, 0, blocks, RBM_NORMAL));
-#else
-	LockRelationForExtension(index, ExclusiveLock);
-	for (BlockNumber have = RelationGetNumberOfBlocks(index); have < blocks; have++)
-		ReleaseBuffer(ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_NORMAL, strategy));
-	UnlockRelationForExtension(index, ExclusiveLock);
-#endif
 }

@@ -4,11 +4,15 @@
  */
 #include "postgres.h"
 
+#include "access/generic_xlog.h"
 #include "access/transam.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 
-#include "store/internal.h"
+#include "compat.h"
+#include "store/pages/page.h"
+#include "store/pages/space.h"
+#include "store/read/view.h"
 
 static const GxId space_owner = {GX_MAGIC, 1};
 

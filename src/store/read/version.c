@@ -11,7 +11,12 @@
 #include "access/xlog.h"
 #include "port/pg_bitutils.h"
 
+#include "store/context.h"
+#include "store/pages/log.h"
+#include "store/pages/meta.h"
+#include "store/read/copy.h"
 #include "store/read/version.h"
+#include "store/read/view.h"
 
 #define CELL (BLCKSZ / 4)
 
@@ -24,38 +29,38 @@ typedef struct Making
 {
 	Relation index;
 	const GxMeta *meta;
-	const GxEdition *earlier;
-	GxEdition *edition;
+	const GxIndexVersion *earlier;
+	GxIndexVersion *version;
 	GxLogReader reader; /* opened when the first piece has to be built */
 	bool complete;
 } Making;
 
 static void
-drop_mirrors(void *arg)
+drop_copies(void *arg)
 {
-	GxEdition *edition = arg;
+	GxIndexVersion *version = arg;
 
-	for (int i = 0; i < edition->nsegments; i++)
+	for (int i = 0; i < version->nsegments; i++)
 	{
-		if (edition->segments[i].data.source != NULL)
-			gx_mirror_drop(edition->segments[i].data.source);
-		if (edition->segments[i].tombstones.source != NULL)
-			gx_mirror_drop(edition->segments[i].tombstones.source);
+		if (version->segments[i].data.source != NULL)
+			gx_copy_drop(version->segments[i].data.source);
+		if (version->segments[i].tombstones.source != NULL)
+			gx_copy_drop(version->segments[i].tombstones.source);
 	}
 }
 
 static GxBlob
-hold(GxMirror *mirror)
+hold(GxBlobCopy *copy)
 {
-	gx_mirror_hold(mirror, gx_cache_context());
-	return gx_mirror_blob(mirror);
+	gx_copy_hold(copy, gx_cache_context());
+	return gx_copy_blob(copy);
 }
 
-/* Holds the earlier edition's mirror of a stored blob, or else a new one. */
+/* Holds the earlier version's copy of a stored blob, or else a new one. */
 static GxBlob
 hold_stored(const Making *making, const GxBlobRef *ref)
 {
-	const GxEdition *earlier = making->earlier;
+	const GxIndexVersion *earlier = making->earlier;
 
 	for (int i = 0; earlier != NULL && i < earlier->nstored; i++)
 	{
@@ -64,15 +69,15 @@ hold_stored(const Making *making, const GxBlobRef *ref)
 		if (gx_id_equal(earlier->segments[i].tombstones.id, ref->id))
 			return hold(earlier->segments[i].tombstones.source);
 	}
-	return hold(gx_mirror_stored(making->index, ref));
+	return hold(gx_copy_stored(making->index, ref));
 }
 
 static void
-add_stored(Making *making, const GxEntry *entry)
+add_stored(Making *making, const GxManifestEntry *entry)
 {
-	GxSegment *segment = &making->edition->segments[making->edition->nsegments++];
+	GxSegment *segment = &making->version->segments[making->version->nsegments++];
 
-	making->edition->nstored++;
+	making->version->nstored++;
 	segment->rows = entry->rows;
 	segment->dead = entry->dead;
 	segment->data = hold_stored(making, &entry->data);
@@ -85,15 +90,15 @@ add_stored(Making *making, const GxEntry *entry)
 		gx_blob_at(&segment->tombstones, 0, segment->tombstones.size);
 }
 
-/* Takes over the earlier edition's piece with the same records, if it has one. */
+/* Takes over the earlier version's piece with the same records, if it has one. */
 static bool
-share_piece(const Making *making, GxPiece *piece, GxSegment *segment)
+share_piece(const Making *making, GxLogSegment *piece, GxSegment *segment)
 {
-	const GxEdition *earlier = making->earlier;
+	const GxIndexVersion *earlier = making->earlier;
 
 	for (int i = 0; earlier != NULL && i < earlier->nsegments - earlier->nstored; i++)
 	{
-		const GxPiece *old = &earlier->pieces[i];
+		const GxLogSegment *old = &earlier->pieces[i];
 
 		if (old->begin == piece->begin && old->bound <= piece->bound && piece->bound <= old->end)
 		{
@@ -127,7 +132,7 @@ piece_id(GxId id, const char *records, size_t size)
 }
 
 static bool
-build_piece(Making *making, GxPiece *piece, GxSegment *segment)
+build_piece(Making *making, GxLogSegment *piece, GxSegment *segment)
 {
 	GxLogReader *reader = &making->reader;
 	const char *records;
@@ -142,8 +147,8 @@ build_piece(Making *making, GxPiece *piece, GxSegment *segment)
 	segment->rows = gx_log_build(reader, piece->bound, &buffer.sink);
 	piece->end = reader->position;
 	segment->data =
-		hold(gx_mirror_built(piece_id(making->meta->id, records, piece->end - piece->begin),
-							 buffer.bytes, buffer.sink.size));
+		hold(gx_copy_built(piece_id(making->meta->id, records, piece->end - piece->begin),
+						   buffer.bytes, buffer.sink.size));
 	return true;
 }
 
@@ -151,22 +156,22 @@ static bool
 add_pieces(Making *making)
 {
 	const GxMeta *meta = making->meta;
-	GxEdition *edition = making->edition;
+	GxIndexVersion *version = making->version;
 	uint64 position = meta->log_start;
 
 	for (uint64 bound = meta->log_start; position < meta->log_end;)
 	{
 		uint64 cells = (meta->log_end - bound) / CELL;
-		GxSegment *segment = &edition->segments[edition->nsegments];
-		GxPiece *piece = &edition->pieces[edition->nsegments - edition->nstored];
+		GxSegment *segment = &version->segments[version->nsegments];
+		GxLogSegment *piece = &version->pieces[version->nsegments - version->nstored];
 
 		bound = cells > 0 ? bound + pg_prevpower2_64(cells) * CELL : meta->log_end;
 		if (bound <= position)
 			continue;
-		*piece = (GxPiece){.begin = position, .bound = bound};
+		*piece = (GxLogSegment){.begin = position, .bound = bound};
 		if (!share_piece(making, piece, segment) && !build_piece(making, piece, segment))
 			return false;
-		edition->nsegments++;
+		version->nsegments++;
 		position = piece->end;
 	}
 	return true;
@@ -182,35 +187,35 @@ add_segments(void *arg)
 	making->complete = add_pieces(making);
 }
 
-GxEdition *
-gx_edition_make(Relation index, const GxMeta *meta, const GxEdition *earlier)
+GxIndexVersion *
+gx_version_make(Relation index, const GxMeta *meta, const GxIndexVersion *earlier)
 {
 	MemoryContext outer = gx_scratch_begin();
 	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "gpu_index edition", ALLOCSET_SMALL_SIZES);
-	GxEdition *edition = MemoryContextAllocZero(context, sizeof(GxEdition));
-	Making making = {.index = index, .meta = meta, .earlier = earlier, .edition = edition};
+		AllocSetContextCreate(CurrentMemoryContext, "gpu_index version", ALLOCSET_SMALL_SIZES);
+	GxIndexVersion *version = MemoryContextAllocZero(context, sizeof(GxIndexVersion));
+	Making making = {.index = index, .meta = meta, .earlier = earlier, .version = version};
 
-	edition->context = context;
-	edition->holders = 1;
-	edition->id = meta->id;
-	edition->version = gx_meta_version(meta);
-	edition->generation = meta->generation;
-	edition->segments =
+	version->context = context;
+	version->holders = 1;
+	version->id = meta->id;
+	version->number = gx_meta_version(meta);
+	version->generation = meta->generation;
+	version->segments =
 		MemoryContextAllocZero(context, (meta->nsegments + GX_MAX_PIECES) * sizeof(GxSegment));
-	gx_on_reset(context, &edition->callback, drop_mirrors, edition);
+	gx_on_reset(context, &version->callback, drop_copies, version);
 
 	if (gx_view_attempt(add_segments, &making) && making.complete)
 		MemoryContextSetParent(context, gx_cache_context());
 	else
-		edition = NULL;
+		version = NULL;
 	gx_scratch_end(outer);
-	return edition;
+	return version;
 }
 
 void
-gx_edition_drop(GxEdition *edition)
+gx_version_drop(GxIndexVersion *version)
 {
-	if (edition != NULL && --edition->holders == 0)
-		MemoryContextDelete(edition->context);
+	if (version != NULL && --version->holders == 0)
+		MemoryContextDelete(version->context);
 }

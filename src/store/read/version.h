@@ -5,40 +5,41 @@
 #ifndef GX_STORE_READ_VERSION_H
 #define GX_STORE_READ_VERSION_H
 
-#include "store/internal.h"
+#include "store/store.h"
 
 /* The most segments that the pending log appears as. */
 #define GX_MAX_PIECES 12
 
 /* A segment made from the log's records that start from begin up to bound. */
-typedef struct GxPiece
+typedef struct GxLogSegment
 {
 	uint64 begin;
 	uint64 bound;
 	uint64 end; /* of its last record */
-} GxPiece;
+} GxLogSegment;
 
 /* Never changes once made. Every view of this version shares it. */
-typedef struct GxEdition
+typedef struct GxIndexVersion
 {
 	MemoryContext context;
 	MemoryContextCallback callback;
 	int holders;
 	GxId id;
-	uint64 version;
+	uint64 number;
 	uint64 generation;
 	int nstored;
 	int nsegments;
 	GxSegment *segments;
-	GxPiece pieces[GX_MAX_PIECES]; /* for the segments after the stored ones */
-} GxEdition;
+	GxLogSegment pieces[GX_MAX_PIECES]; /* for the segments after the stored ones */
+} GxIndexVersion;
 
 /*
- * Makes the edition that meta describes, with one holder, sharing what it can with an earlier one
+ * Makes the version that meta describes, with one holder, sharing what it can with an earlier one
  * of the same index, which may be NULL. Returns NULL if meta is too old to be read.
  */
-extern GxEdition *gx_edition_make(Relation index, const GxMeta *meta, const GxEdition *earlier);
+extern GxIndexVersion *gx_version_make(Relation index, const GxMeta *meta,
+									   const GxIndexVersion *earlier);
 
-extern void gx_edition_drop(GxEdition *edition);
+extern void gx_version_drop(GxIndexVersion *version);
 
 #endif

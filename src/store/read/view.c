@@ -1,6 +1,6 @@
 /*
  * view.c
- *	  Opens views, and keeps the latest edition of each index between statements.
+ *	  Opens views, and keeps the latest version of each index between statements.
  */
 #include "postgres.h"
 
@@ -8,16 +8,21 @@
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 
+#include "compat.h"
+#include "store/context.h"
+#include "store/pages/meta.h"
 #include "store/read/version.h"
+#include "store/read/view.h"
+#include "store/settings.h"
 
-/* What an index in the cache counts for besides its mirrors. */
+/* What an index in the cache counts for besides its copies. */
 #define ENTRY_OVERHEAD ((size_t) 4096)
 
 typedef struct CacheEntry
 {
 	Oid index;
 	Oid file; /* a copy made by SET TABLESPACE has the same id, and may be rolled back */
-	GxEdition *edition;
+	GxIndexVersion *version;
 	GxMemo *memo;
 	dlist_node node;
 } CacheEntry;
@@ -26,13 +31,13 @@ typedef struct OpenView
 {
 	GxView view;
 	Oid index;
-	GxEdition *edition;
+	GxIndexVersion *version;
 	MemoryContext context;
 	MemoryContextCallback callback;
 	dlist_node node;
 } OpenView;
 
-/* Memory in all of this backend's mirrors and memos. */
+/* Memory in all of this backend's copies and memos. */
 size_t gx_cache_bytes = 0;
 
 static HTAB *cache = NULL;
@@ -62,28 +67,28 @@ cache_find(Relation index)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(CacheEntry)};
 
-		cache = hash_create("gpu_index editions", 16, &control, HASH_ELEM | HASH_BLOBS);
+		cache = hash_create("gpu_index versions", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
 	return hash_search(cache, &key, HASH_FIND, NULL);
 }
 
-/* Makes an edition the one that is kept for its index. */
+/* Makes a version the one that is kept for its index. */
 static void
-cache_store(Relation index, GxEdition *edition)
+cache_store(Relation index, GxIndexVersion *version)
 {
 	Oid key = RelationGetRelid(index);
 	bool found;
 	CacheEntry *entry = hash_search(cache, &key, HASH_ENTER, &found);
 
 	if (found)
-		gx_edition_drop(entry->edition);
+		gx_version_drop(entry->version);
 	else
 	{
 		entry->memo = NULL;
 		dlist_push_head(&recently_used, &entry->node);
 	}
 	entry->file = GX_FILE_NUMBER(index);
-	entry->edition = edition;
+	entry->version = version;
 }
 
 /* Forgets indexes that no view uses, least recently used first, until the cache fits. */
@@ -99,9 +104,9 @@ cache_trim(void)
 		CacheEntry *entry = dlist_container(CacheEntry, node, node);
 
 		node = node->prev;
-		if (entry->edition->holders > 1)
+		if (entry->version->holders > 1)
 			continue;
-		gx_edition_drop(entry->edition);
+		gx_version_drop(entry->version);
 		gx_memo_free(entry->memo);
 		dlist_delete(&entry->node);
 		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
@@ -115,36 +120,36 @@ release_view(void *arg)
 	OpenView *open = arg;
 
 	dlist_delete(&open->node);
-	gx_edition_drop(open->edition);
+	gx_version_drop(open->version);
 	if (cache != NULL)
 		cache_trim();
 }
 
 static void
-hold_edition(OpenView *open, GxEdition *edition)
+hold_version(OpenView *open, GxIndexVersion *version)
 {
-	edition->holders++;
-	gx_edition_drop(open->edition);
-	open->edition = edition;
+	version->holders++;
+	gx_version_drop(open->version);
+	open->version = version;
 }
 
-/* Gives a view the index's current edition. Returns false if it has to be tried again. */
+/* Gives a view the index's current version. Returns false if it has to be tried again. */
 static bool
-attach_edition(OpenView *open, Relation index)
+attach_version(OpenView *open, Relation index)
 {
 	CacheEntry *entry = cache_find(index);
 	Buffer buffer = gx_meta_lock(index, BUFFER_LOCK_SHARE);
-	GxEdition *earlier = NULL;
-	GxEdition *edition;
+	GxIndexVersion *earlier = NULL;
+	GxIndexVersion *version;
 	GxMeta meta;
 
 	if (entry != NULL && entry->file == GX_FILE_NUMBER(index) &&
-		gx_id_equal(entry->edition->id, gx_meta_of(buffer)->id))
+		gx_id_equal(entry->version->id, gx_meta_of(buffer)->id))
 	{
-		earlier = entry->edition;
-		hold_edition(open, earlier);
+		earlier = entry->version;
+		hold_version(open, earlier);
 		dlist_move_head(&recently_used, &entry->node);
-		if (earlier->version == gx_meta_version(gx_meta_of(buffer)))
+		if (earlier->number == gx_meta_version(gx_meta_of(buffer)))
 		{
 			UnlockReleaseBuffer(buffer);
 			return true;
@@ -152,11 +157,11 @@ attach_edition(OpenView *open, Relation index)
 	}
 
 	gx_meta_copy(index, buffer, &meta);
-	edition = gx_edition_make(index, &meta, earlier);
-	if (edition == NULL)
+	version = gx_version_make(index, &meta, earlier);
+	if (version == NULL)
 		return false;
-	cache_store(index, edition);
-	hold_edition(open, edition);
+	cache_store(index, version);
+	hold_version(open, version);
 	return true;
 }
 
@@ -172,15 +177,15 @@ gx_view_open(Relation index)
 	dlist_push_head(&open_views, &open->node);
 	gx_on_reset(context, &open->callback, release_view, open);
 
-	while (!attach_edition(open, index))
+	while (!attach_version(open, index))
 		CHECK_FOR_INTERRUPTS();
 	open->view = (GxView){.index = index,
-						  .id = open->edition->id,
-						  .segments = open->edition->segments,
-						  .nsegments = open->edition->nsegments,
-						  .nstored = open->edition->nstored,
-						  .version = open->edition->version,
-						  .generation = open->edition->generation};
+						  .id = open->version->id,
+						  .segments = open->version->segments,
+						  .nsegments = open->version->nsegments,
+						  .nstored = open->version->nstored,
+						  .version = open->version->number,
+						  .generation = open->version->generation};
 	return &open->view;
 }
 

@@ -10,6 +10,7 @@
 #include "storage/buf_internals.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "store/visibility/heap.h"
 
 GxHeapReader

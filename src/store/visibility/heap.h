@@ -7,7 +7,7 @@
 
 #include "access/htup_details.h"
 
-#include "store/internal.h"
+#include "store/store.h"
 
 /* Pages are pinned this far ahead of their use, so that their cache misses overlap. */
 #define GX_PINS_AHEAD 4

@@ -5,18 +5,18 @@
 #ifndef GX_STORE_VISIBILITY_MASK_H
 #define GX_STORE_VISIBILITY_MASK_H
 
-#include "store/internal.h"
+#include "store/store.h"
 
 /* A page on which every transaction had ended, at an LSN. */
 typedef struct GxSettledPage
 {
 	XLogRecPtr lsn;
 	BlockNumber block;
-	uint32 place;  /* among the mask's suspect pages, or GX_NOT_SUSPECT */
+	uint32 place;  /* among the mask's uncertain pages, or GX_ALL_VISIBLE */
 	Buffer buffer; /* where it was then */
 } GxSettledPage;
 
-#define GX_NOT_SUSPECT PG_UINT32_MAX
+#define GX_ALL_VISIBLE PG_UINT32_MAX
 
 /* A resolved mask, and the pages for which it holds under later snapshots too. */
 typedef struct GxSettled
@@ -26,16 +26,16 @@ typedef struct GxSettled
 	size_t count;
 } GxSettled;
 
-/* suspects.c */
+/* map.c */
 static inline uint64 *
-gx_mask_suspects(GxPageMask *mask)
+gx_mask_uncertain(GxPageMask *mask)
 {
 	return (uint64 *) (mask + 1);
 }
 
-extern GxPageMask *gx_suspect_pages(Relation heap);
+extern GxPageMask *gx_uncertain_pages(Relation heap);
 extern void gx_mask_recount(GxPageMask *mask);
-extern BlockNumber gx_mask_next_suspect(const GxPageMask *mask, BlockNumber block);
+extern BlockNumber gx_mask_next_uncertain(const GxPageMask *mask, BlockNumber block);
 
 /* resolve.c */
 extern GxPageMask *gx_mask_resolve(GxPageMask *mask, Relation heap, Snapshot snapshot,

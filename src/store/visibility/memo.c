@@ -11,6 +11,8 @@
 #include "access/xact.h"
 #include "utils/builtins.h"
 
+#include "compat.h"
+#include "store/read/view.h"
 #include "store/visibility/mask.h"
 
 /* Resolving a page costs about as much as looking up this many rows. */
@@ -201,10 +203,10 @@ gx_memo_charge(const GxView *view, Relation heap, Snapshot snapshot, size_t look
 	if (account->version != view->version || account->xmin != snapshot->xmin ||
 		account->xmax != snapshot->xmax)
 	{
-		GxPageMask *mask = gx_suspect_pages(heap);
+		GxPageMask *mask = gx_uncertain_pages(heap);
 
 		*account = (Account){view->version, snapshot->xmin, snapshot->xmax,
-							 (int64) mask->suspects * PAGE_LOOKUPS};
+							 (int64) mask->nuncertain * PAGE_LOOKUPS};
 		gx_free(mask);
 	}
 	account->credit -= (int64) lookups;

@@ -1,13 +1,14 @@
 /*
  * resolve.c
- *	  Adds to a mask which rows of its suspect pages a snapshot sees.
+ *	  Adds to a mask which rows of its uncertain pages a snapshot sees.
  *
- * A page whose rows are all visible stops being suspect, so a table that was loaded and never
+ * A page whose rows are all visible stops being uncertain, so a table that was loaded and never
  * vacuumed gets the same mask as a vacuumed one. A settled page whose LSN has not moved keeps the
  * rows that it had in the earlier mask.
  */
 #include "postgres.h"
 
+#include "compat.h"
 #include "store/visibility/heap.h"
 #include "store/visibility/mask.h"
 
@@ -20,16 +21,16 @@ typedef struct Resolver
 	GxSettled earlier; /* from the locked page on */
 	GxSettled ahead;   /* the same, from the page that was queued last */
 	GxSettled *settled;
-	uint64 *rows;	   /* in the mask: GX_PAGE_WORDS for each page that stays suspect */
+	uint64 *rows;	   /* in the mask: GX_PAGE_WORDS for each page that stays uncertain */
 	uint32 kept;	   /* such pages */
 	uint32 page_words; /* the words that they use */
 } Resolver;
 
-/* The visible rows of one of a resolved mask's suspect pages. */
+/* The visible rows of one of a resolved mask's uncertain pages. */
 static uint64 *
 rows_of(const GxPageMask *mask, size_t place)
 {
-	return gx_mask_suspects(unconstify(GxPageMask *, mask)) + 2 * GX_BITMAP_WORDS(mask->blocks) +
+	return gx_mask_uncertain(unconstify(GxPageMask *, mask)) + 2 * GX_BITMAP_WORDS(mask->blocks) +
 		   place * mask->page_words;
 }
 
@@ -64,7 +65,7 @@ see_page(Resolver *resolver, BlockNumber block, GxPageSight *sight)
 
 	if (known != NULL && known->lsn == BufferGetLSNAtomic(buffer))
 	{
-		*sight = (GxPageSight){.all_visible = known->place == GX_NOT_SUSPECT};
+		*sight = (GxPageSight){.all_visible = known->place == GX_ALL_VISIBLE};
 		for (uint32 i = 0; !sight->all_visible && i < mask->page_words; i++)
 			sight->rows[i] = rows_of(mask, known->place)[i];
 		return known->lsn;
@@ -75,7 +76,7 @@ see_page(Resolver *resolver, BlockNumber block, GxPageSight *sight)
 	return sight->settled && resolver->logged ? BufferGetLSNAtomic(buffer) : InvalidXLogRecPtr;
 }
 
-/* Resolves the next page in the queue, and returns whether it stays suspect. */
+/* Resolves the next page in the queue, and returns whether it stays uncertain. */
 static bool
 resolve_page(Resolver *resolver, BlockNumber block)
 {
@@ -88,7 +89,7 @@ resolve_page(Resolver *resolver, BlockNumber block)
 
 	if (!XLogRecPtrIsInvalid(lsn))
 		resolver->settled->pages[resolver->settled->count++] =
-			(GxSettledPage){lsn, block, sight.all_visible ? GX_NOT_SUSPECT : resolver->kept,
+			(GxSettledPage){lsn, block, sight.all_visible ? GX_ALL_VISIBLE : resolver->kept,
 							resolver->reader.buffer};
 	if (sight.all_visible)
 		return false;
@@ -100,48 +101,49 @@ resolve_page(Resolver *resolver, BlockNumber block)
 	return true;
 }
 
-/* Leaves out the words that none of the suspect pages uses. */
+/* Leaves out the words that none of the uncertain pages uses. */
 static void
 pack_rows(GxPageMask *mask, const Resolver *resolver)
 {
 	uint64 *out = resolver->rows;
 
 	mask->page_words = resolver->page_words;
-	mask->size += (size_t) mask->suspects * mask->page_words * sizeof(uint64);
-	for (size_t page = 0; page < mask->suspects; page++)
+	mask->size += (size_t) mask->nuncertain * mask->page_words * sizeof(uint64);
+	for (size_t page = 0; page < mask->nuncertain; page++)
 		for (uint32 i = 0; i < mask->page_words; i++)
 			*out++ = resolver->rows[page * GX_PAGE_WORDS + i];
 }
 
-/* Resolves a mask that has suspects. Sets *settled, whose pages the caller frees. */
+/* Resolves a mask that has uncertain pages. Sets *settled, whose pages the caller frees. */
 GxPageMask *
 gx_mask_resolve(GxPageMask *mask, Relation heap, Snapshot snapshot, GxSettled earlier,
 				GxSettled *settled)
 {
-	Resolver resolver = {.reader = gx_heap_begin(heap, snapshot, mask->suspects),
+	Resolver resolver = {.reader = gx_heap_begin(heap, snapshot, mask->nuncertain),
 						 .logged = RelationNeedsWAL(heap),
 						 .earlier = earlier,
 						 .ahead = earlier,
 						 .settled = settled,
 						 .page_words = 1};
-	BlockNumber ahead = gx_mask_next_suspect(mask, 0);
+	BlockNumber ahead = gx_mask_next_uncertain(mask, 0);
 
-	*settled = (GxSettled){.pages = GX_NEW(GxSettledPage, resolver.logged ? mask->suspects : 0)};
-	mask = gx_realloc(mask, mask->size + (size_t) mask->suspects * GX_PAGE_WORDS * sizeof(uint64));
+	*settled = (GxSettled){.pages = GX_NEW(GxSettledPage, resolver.logged ? mask->nuncertain : 0)};
+	mask =
+		gx_realloc(mask, mask->size + (size_t) mask->nuncertain * GX_PAGE_WORDS * sizeof(uint64));
 	resolver.rows = rows_of(mask, 0);
 	for (BlockNumber block = ahead; block < mask->blocks;
-		 block = gx_mask_next_suspect(mask, block + 1))
+		 block = gx_mask_next_uncertain(mask, block + 1))
 	{
 		for (; ahead < mask->blocks && gx_heap_can_queue(&resolver.reader);
-			 ahead = gx_mask_next_suspect(mask, ahead + 1))
+			 ahead = gx_mask_next_uncertain(mask, ahead + 1))
 			queue_page(&resolver, ahead);
 		if (!resolve_page(&resolver, block))
-			gx_mask_suspects(mask)[block / 64] &= ~((uint64) 1 << (block % 64));
+			gx_mask_uncertain(mask)[block / 64] &= ~((uint64) 1 << (block % 64));
 	}
 	gx_heap_end(&resolver.reader);
 
 	gx_mask_recount(mask);
-	if (mask->suspects > 0)
+	if (mask->nuncertain > 0)
 		pack_rows(mask, &resolver);
 	settled->mask = mask;
 	return mask;

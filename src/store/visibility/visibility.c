@@ -12,6 +12,8 @@
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
+#include "compat.h"
+#include "store/read/view.h"
 #include "store/visibility/heap.h"
 #include "store/visibility/mask.h"
 
@@ -158,8 +160,8 @@ gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 	if (known != NULL && (resolve || known->size <= SMALL_MASK))
 		return memcpy(gx_alloc(known->size), known, known->size);
 
-	mask = gx_suspect_pages(heap);
-	resolve &= mask->suspects > 0;
+	mask = gx_uncertain_pages(heap);
+	resolve &= mask->nuncertain > 0;
 	if (resolve)
 		mask =
 			gx_mask_resolve(mask, heap, snapshot, gx_memo_settled(view, heap, snapshot), &settled);

@@ -7,16 +7,22 @@
 #include "access/table.h"
 #include "miscadmin.h"
 
+#include "compat.h"
+#include "store/context.h"
+#include "store/pages/meta.h"
+#include "store/pages/space.h"
+#include "store/settings.h"
 #include "store/visibility/mask.h"
+#include "store/write/write.h"
 
 /* Lists the dead line pointers of the pages that are not all-visible, in order. */
 static void
 list_dead_pointers(Relation heap, BufferAccessStrategy strategy, GxBuffer *tids)
 {
-	const GxPageMask *mask = gx_suspect_pages(heap);
+	const GxPageMask *mask = gx_uncertain_pages(heap);
 
-	for (BlockNumber block = gx_mask_next_suspect(mask, 0); block < mask->blocks;
-		 block = gx_mask_next_suspect(mask, block + 1))
+	for (BlockNumber block = gx_mask_next_uncertain(mask, 0); block < mask->blocks;
+		 block = gx_mask_next_uncertain(mask, block + 1))
 	{
 		Buffer buffer;
 		Page page;

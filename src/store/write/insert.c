@@ -11,7 +11,13 @@
 #include "storage/predicate.h"
 #include "utils/wait_event.h"
 
-#include "store/internal.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/log.h"
+#include "store/pages/meta.h"
+#include "store/pages/page.h"
+#include "store/settings.h"
+#include "store/write/write.h"
 
 /*
  * Takes the flush lock at a moment when the manifest has room for one more segment, and reads
@@ -47,7 +53,7 @@ static void
 flush_log(Relation index, const GxMeta *meta)
 {
 	MemoryContext outer = gx_scratch_begin();
-	GxEntry entry = {.born = meta->changes};
+	GxManifestEntry entry = {.born = meta->changes};
 	GxLogReader reader;
 	GxSink *out;
 
@@ -84,7 +90,7 @@ insert_segment(Relation index, const GxStoreMethod *method, GxTid tid, const cha
 			   size_t size)
 {
 	void *builder = method->format->begin(method->schema(index));
-	GxEntry entry = {.rows = 1};
+	GxManifestEntry entry = {.rows = 1};
 	GxSink *out;
 	GxMeta meta;
 

@@ -10,7 +10,13 @@
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 
-#include "store/internal.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
+#include "store/pages/space.h"
+#include "store/settings.h"
+#include "store/write/spool.h"
+#include "store/write/write.h"
 
 /* An insert leaves merges above this size to VACUUM for as long as it can. */
 #define LARGE_MERGE (16 << 20)
@@ -37,7 +43,7 @@ gx_write_end(Relation index)
 
 /* The bytes of a segment's live rows. Below some size, all segments cost a query the same. */
 static double
-weight(const GxEntry *entry, GxMergePolicy policy)
+weight(const GxManifestEntry *entry, GxMergePolicy policy)
 {
 	double live = (double) entry->data.size * (entry->rows - entry->dead) / entry->rows;
 
@@ -46,7 +52,7 @@ weight(const GxEntry *entry, GxMergePolicy policy)
 
 /* Whether to merge a segment with the smaller ones, which together weigh rest. */
 static bool
-worth_merging(const GxEntry *entry, double rest, GxMergePolicy policy)
+worth_merging(const GxManifestEntry *entry, double rest, GxMergePolicy policy)
 {
 	double own = weight(entry, policy);
 
@@ -61,7 +67,7 @@ worth_merging(const GxEntry *entry, double rest, GxMergePolicy policy)
 
 /* The first of the segments to merge, out of some that are largest first; count if none. */
 static int
-choose(const GxEntry *entries, int count, GxMergePolicy policy, bool crowded)
+choose(const GxManifestEntry *entries, int count, GxMergePolicy policy, bool crowded)
 {
 	int first = count;
 	double rest = 0;
@@ -80,7 +86,7 @@ choose(const GxEntry *entries, int count, GxMergePolicy policy, bool crowded)
 }
 
 static void
-unlock_segments(Relation index, const GxEntry *entries, int count)
+unlock_segments(Relation index, const GxManifestEntry *entries, int count)
 {
 	for (int i = 0; i < count; i++)
 		UnlockPage(index, entries[i].data.first, ExclusiveLock);
@@ -88,7 +94,7 @@ unlock_segments(Relation index, const GxEntry *entries, int count)
 
 /* Locks those segments that nobody is working on, and gives their current entries. */
 static int
-lock_idle_segments(Relation index, const GxMeta *meta, GxEntry *entries)
+lock_idle_segments(Relation index, const GxMeta *meta, GxManifestEntry *entries)
 {
 	int locked = 0;
 	int kept = 0;
@@ -101,7 +107,7 @@ lock_idle_segments(Relation index, const GxMeta *meta, GxEntry *entries)
 	gx_meta_read(index, &now);
 	for (int i = 0; i < locked; i++)
 	{
-		const GxEntry *current = gx_meta_find(&now, entries[i].data.id);
+		const GxManifestEntry *current = gx_meta_find(&now, entries[i].data.id);
 
 		if (current != NULL)
 			entries[kept++] = *current;
@@ -113,12 +119,12 @@ lock_idle_segments(Relation index, const GxMeta *meta, GxEntry *entries)
 
 /* Replaces locked segments by one that holds their live rows. */
 static void
-merge(Relation index, const GxEntry *entries, int count)
+merge(Relation index, const GxManifestEntry *entries, int count)
 {
 	MemoryContext outer = gx_scratch_begin();
 	size_t memory = gx_maintenance_memory() / 2;
 	GxSegment *inputs = GX_NEW(GxSegment, count);
-	GxEntry merged = {.born = PG_UINT64_MAX};
+	GxManifestEntry merged = {.born = PG_UINT64_MAX};
 	GxSink *out;
 
 	for (int i = 0; i < count; i++)
@@ -150,7 +156,7 @@ merge(Relation index, const GxEntry *entries, int count)
 bool
 gx_merge_once(Relation index, GxMergePolicy policy)
 {
-	GxEntry entries[GX_MAX_SEGMENTS] = {0};
+	GxManifestEntry entries[GX_MAX_SEGMENTS] = {0};
 	GxMeta meta;
 	bool crowded;
 	int count;

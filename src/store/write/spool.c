@@ -10,7 +10,9 @@
 #include "miscadmin.h"
 #include "utils/wait_event.h"
 
-#include "store/internal.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/write/spool.h"
 
 struct GxSpool
 {
@@ -158,7 +160,7 @@ load_blob(Relation index, const GxBlobRef *ref, size_t *memory)
 
 /* Reads stored segments afresh and whole, for as long as the current memory context lasts. */
 void
-gx_segments_load(Relation index, const GxEntry *entries, int count, size_t memory,
+gx_segments_load(Relation index, const GxManifestEntry *entries, int count, size_t memory,
 				 GxSegment *segments)
 {
 	for (int i = 0; i < count; i++)

@@ -6,7 +6,15 @@
 
 #include "storage/lmgr.h"
 
-#include "store/internal.h"
+#include "compat.h"
+#include "store/context.h"
+#include "store/pages/blob.h"
+#include "store/pages/meta.h"
+#include "store/pages/space.h"
+#include "store/read/copy.h"
+#include "store/settings.h"
+#include "store/write/spool.h"
+#include "store/write/write.h"
 
 #define TID_BATCH 1024
 
@@ -60,9 +68,10 @@ find_dead_rows(const Sweep *sweep, const GxSegment *segment, uint64 *dead)
 
 /* Publishes a segment's new tombstones, or its end if no row is left. */
 static void
-bury(const Sweep *sweep, const GxEntry *entry, GxSegment *segment, const uint64 *dead, uint32 found)
+bury(const Sweep *sweep, const GxManifestEntry *entry, GxSegment *segment, const uint64 *dead,
+	 uint32 found)
 {
-	GxEntry updated = *entry;
+	GxManifestEntry updated = *entry;
 	GxChange change = {.removed = entry, .nremoved = 1, .removes_rows = true};
 	size_t memory = gx_maintenance_memory();
 
@@ -72,7 +81,7 @@ bury(const Sweep *sweep, const GxEntry *entry, GxSegment *segment, const uint64 
 	{
 		GxSink *out = gx_blob_begin(sweep->index);
 
-		/* describe_dead may read all of the segment, which a mirror would keep in memory. */
+		/* describe_dead may read all of the segment, which a copy would keep in memory. */
 		if (sweep->format->describe_dead != NULL && entry->data.size > memory)
 			gx_segments_load(sweep->index, entry, 1, memory, segment);
 		gx_tombstones_write(sweep->format, segment, dead, out);
@@ -88,17 +97,17 @@ bury(const Sweep *sweep, const GxEntry *entry, GxSegment *segment, const uint64 
 
 /* Sweeps a locked segment. */
 static void
-sweep_segment(Sweep *sweep, const GxEntry *entry)
+sweep_segment(Sweep *sweep, const GxManifestEntry *entry)
 {
 	MemoryContext outer = gx_scratch_begin();
 	GxSegment segment = {.rows = entry->rows, .dead = entry->dead};
 	uint64 *dead = GX_NEW_ZERO(uint64, GX_BITMAP_WORDS(entry->rows));
 	uint32 found;
 
-	segment.data = gx_mirror_blob(gx_mirror_stored(sweep->index, &entry->data));
+	segment.data = gx_copy_blob(gx_copy_stored(sweep->index, &entry->data));
 	if (entry->dead > 0)
 	{
-		segment.tombstones = gx_mirror_blob(gx_mirror_stored(sweep->index, &entry->tombstones));
+		segment.tombstones = gx_copy_blob(gx_copy_stored(sweep->index, &entry->tombstones));
 		gx_blob_copy(&segment.tombstones, 0, GX_BITMAP_WORDS(entry->rows) * sizeof(uint64), dead);
 	}
 	found = find_dead_rows(sweep, &segment, dead);
@@ -117,7 +126,7 @@ gx_reclaim_and_flush(Relation index)
 }
 
 /* A segment with rows from before start that is not among those swept, or NULL. */
-static const GxEntry *
+static const GxManifestEntry *
 next_unswept(const GxMeta *meta, uint64 start, const GxBlobRef *swept, int nswept)
 {
 	for (uint32 i = 0; i < meta->nsegments; i++)
@@ -141,7 +150,7 @@ sweep_index(Sweep *sweep)
 {
 	GxBlobRef swept[GX_MAX_SEGMENTS + 1]; /* one more may be in the making at the start */
 	int nswept = 0;
-	const GxEntry *entry;
+	const GxManifestEntry *entry;
 	uint64 start;
 	GxMeta meta;
 

@@ -43,7 +43,7 @@ add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *
 		 segment++)
 	{
 		const GxGraphFooter *footer = &csr->keys.readers[segment].footer;
-		bool hides = mask->suspects > 0 || footer->last_page >= mask->blocks;
+		bool hides = mask->nuncertain > 0 || footer->last_page >= mask->blocks;
 
 		csr->sources[csr->nsources++] = (GxCsrSource){
 			.footer = footer,

@@ -33,7 +33,7 @@ window_is_visible(const GxInvScope *scope, const GxInvWindow *window)
 	if (last >= mask->blocks)
 		return false;
 	for (uint32_t word = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->begin)) / 64;
-		 mask->suspects > 0 && word <= last / 64; word++)
+		 mask->nuncertain > 0 && word <= last / 64; word++)
 	{
 		if (((const uint64_t *) (mask + 1))[word] != 0)
 			return false;

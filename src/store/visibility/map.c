@@ -1,11 +1,12 @@
 /*
- * suspects.c
+ * map.c
  *	  Turns the visibility map into a mask of the pages that are not all-visible.
  */
 #include "postgres.h"
 
 #include "access/visibilitymap.h"
 
+#include "compat.h"
 #include "store/visibility/mask.h"
 
 /* A page of the visibility map has two bits for each heap block, all-visible being the lower. */
@@ -27,7 +28,7 @@ even_bits(uint64 word)
 
 /* Adds some of the 32 blocks from first to a mask, giving it its arrays if these are the first. */
 static GxPageMask *
-add_suspects(GxPageMask *mask, BlockNumber first, uint64 bits)
+add_uncertain(GxPageMask *mask, BlockNumber first, uint64 bits)
 {
 	if (mask->blocks - first < MAP_WORD_BLOCKS)
 		bits &= ((uint64) 1 << (mask->blocks - first)) - 1;
@@ -39,11 +40,12 @@ add_suspects(GxPageMask *mask, BlockNumber first, uint64 bits)
 		mask = gx_realloc(mask, mask->size);
 		memset(mask + 1, 0, mask->size - sizeof(GxPageMask));
 	}
-	gx_mask_suspects(mask)[first / 64] |= bits << (first % 64);
+	gx_mask_uncertain(mask)[first / 64] |= bits << (first % 64);
 	return mask;
 }
 
-/* Adds the suspects of one page of the visibility map; words is NULL if it does not exist. */
+/* Adds the uncertain pages of one page of the visibility map; words is NULL if it does not exist.
+ */
 static GxPageMask *
 add_map_page(GxPageMask *mask, BlockNumber first, const uint64 *words)
 {
@@ -61,33 +63,33 @@ add_map_page(GxPageMask *mask, BlockNumber first, const uint64 *words)
 				common &= (words + i)[j];
 		}
 		for (uint32 j = i; common != MAP_VISIBLE_BITS && j < Min(i + stride, count); j++)
-			mask = add_suspects(mask, first + j * MAP_WORD_BLOCKS,
-								even_bits(words != NULL ? ~words[j] : ~UINT64CONST(0)));
+			mask = add_uncertain(mask, first + j * MAP_WORD_BLOCKS,
+								 even_bits(words != NULL ? ~words[j] : ~UINT64CONST(0)));
 	}
 	return mask;
 }
 
-/* Fills in the counts that follow from the bitmap of suspects. */
+/* Fills in the counts that follow from the bitmap of uncertain pages. */
 void
 gx_mask_recount(GxPageMask *mask)
 {
 	uint64 words = GX_BITMAP_WORDS(mask->blocks);
-	uint64 *suspect = gx_mask_suspects(mask);
+	uint64 *uncertain = gx_mask_uncertain(mask);
 
-	mask->suspects = 0;
+	mask->nuncertain = 0;
 	for (uint64 i = 0; mask->size > sizeof(GxPageMask) && i < words; i++)
 	{
-		suspect[words + i] = mask->suspects;
-		if (suspect[i] != 0)
-			mask->suspects += gx_popcount(suspect[i]);
+		uncertain[words + i] = mask->nuncertain;
+		if (uncertain[i] != 0)
+			mask->nuncertain += gx_popcount(uncertain[i]);
 	}
-	if (mask->suspects == 0)
+	if (mask->nuncertain == 0)
 		*mask = (GxPageMask){.size = sizeof(GxPageMask), .blocks = mask->blocks};
 }
 
 /* The unresolved mask that the visibility map gives now. */
 GxPageMask *
-gx_suspect_pages(Relation heap)
+gx_uncertain_pages(Relation heap)
 {
 	GxPageMask *mask = GX_NEW_ZERO(GxPageMask, 1);
 
@@ -110,14 +112,14 @@ gx_suspect_pages(Relation heap)
 	return mask;
 }
 
-/* The first suspect page from block on; mask->blocks if there is none. */
+/* The first uncertain page from block on; mask->blocks if there is none. */
 BlockNumber
-gx_mask_next_suspect(const GxPageMask *mask, BlockNumber block)
+gx_mask_next_uncertain(const GxPageMask *mask, BlockNumber block)
 {
-	const uint64 *suspect = (const uint64 *) (mask + 1);
+	const uint64 *uncertain = (const uint64 *) (mask + 1);
 
-	for (uint64 at = block; mask->suspects > 0 && at < mask->blocks; at = (at | 63) + 1)
-		if (suspect[at / 64] >> (at % 64) != 0)
-			return at + gx_lowest_bit(suspect[at / 64] >> (at % 64));
+	for (uint64 at = block; mask->nuncertain > 0 && at < mask->blocks; at = (at | 63) + 1)
+		if (uncertain[at / 64] >> (at % 64) != 0)
+			return at + gx_lowest_bit(uncertain[at / 64] >> (at % 64));
 	return mask->blocks;
 }

@@ -1,0 +1,336 @@
+/*
+ * compat.h
+ *	  Every difference between the supported versions of PostgreSQL, 15 to 19.
+ *
+ * No other file tests PG_VERSION_NUM. The headers below are those that have moved, or that
+ * others have stopped including.
+ */
+#ifndef GX_COMPAT_H
+#define GX_COMPAT_H
+
+#include <limits.h>
+
+#include "access/amapi.h"
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "commands/explain.h"
+#include "commands/vacuum.h"
+#include "executor/instrument.h"
+#include "optimizer/appendinfo.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/plancat.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
+#include "storage/latch.h"
+#include "storage/lmgr.h"
+#include "tsearch/ts_utils.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/tuplestore.h"
+#include "utils/wait_event.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#endif
+
+/* Storage */
+
+#if PG_VERSION_NUM >= 160000
+#define GX_FILE(relation) ((relation)->rd_locator)
+#define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNumber)
+#else
+#define GX_FILE(relation) ((relation)->rd_node)
+#define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNode)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define gx_delay_point() vacuum_delay_point(false)
+#else
+#define gx_delay_point() vacuum_delay_point()
+#endif
+
+/* The path of a relation's main fork, from the data directory. */
+static inline void
+gx_relation_path(Relation relation, char *path, size_t size)
+{
+#if PG_VERSION_NUM >= 180000
+	strlcpy(path, relpathbackend(GX_FILE(relation), relation->rd_backend, MAIN_FORKNUM).str, size);
+#else
+	char *made = relpathbackend(GX_FILE(relation), relation->rd_backend, MAIN_FORKNUM);
+
+	strlcpy(path, made, size);
+	pfree(made);
+#endif
+}
+
+/* Makes an index at least this many blocks long. */
+static inline void
+gx_extend(Relation index, BlockNumber blocks, BufferAccessStrategy strategy)
+{
+#if PG_VERSION_NUM >= 160000
+	if (RelationGetNumberOfBlocks(index) < blocks)
+		ReleaseBuffer(
+			ExtendBufferedRelTo(BMR_REL(index), MAIN_FORKNUM, strategy, 0, blocks, RBM_NORMAL));
+#else
+	LockRelationForExtension(index, ExclusiveLock);
+	for (BlockNumber have = RelationGetNumberOfBlocks(index); have < blocks; have++)
+		ReleaseBuffer(ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_NORMAL, strategy));
+	UnlockRelationForExtension(index, ExclusiveLock);
+#endif
+}
+
+/* Prunes a pinned heap page if that seems worthwhile, as an index scan does. */
+static inline void
+gx_prune_if_useful(Relation heap, Buffer buffer)
+{
+#if PG_VERSION_NUM >= 190000
+	Buffer map = InvalidBuffer;
+
+	heap_page_prune_opt(heap, buffer, &map, false);
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+#else
+	heap_page_prune_opt(heap, buffer);
+#endif
+}
+
+#if PG_VERSION_NUM >= 190000
+#define gx_index_fetch_begin(heap) table_index_fetch_begin(heap, SO_NONE)
+#else
+#define gx_index_fetch_begin(heap) table_index_fetch_begin(heap)
+#endif
+
+/* Access methods */
+
+static inline void
+gx_allow_parallel_build(IndexAmRoutine *routine)
+{
+#if PG_VERSION_NUM >= 170000
+	routine->amcanbuildparallel = true;
+#endif
+}
+
+/* Adds to EXPLAIN's "Index Searches". */
+static inline void
+gx_count_index_search(IndexScanDesc scan)
+{
+#if PG_VERSION_NUM >= 180000
+	if (scan->instrument != NULL)
+		scan->instrument->nsearches++;
+#endif
+}
+
+/* Processes and privileges */
+
+#if PG_VERSION_NUM < 190000
+#define PG_SIG_IGN SIG_IGN
+#endif
+
+/* A set that lasts until it is freed. */
+#if PG_VERSION_NUM >= 170000
+#define gx_create_wait_set(events) CreateWaitEventSet(NULL, events)
+#else
+#define gx_create_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define gx_function_aclcheck(function, user, mode)                                                 \
+	object_aclcheck(ProcedureRelationId, function, user, mode)
+#else
+#define gx_function_aclcheck(function, user, mode) pg_proc_aclcheck(function, user, mode)
+#endif
+
+/* The role whose privileges a range table entry is read with; InvalidOid for the current one. */
+static inline Oid
+gx_entry_reader(const Query *query, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex == 0)
+		return InvalidOid;
+	return getRTEPermissionInfo(query->rteperminfos, entry)->checkAsUser;
+#else
+	return entry->checkAsUser;
+#endif
+}
+
+/* Text search */
+
+/* What parse_tsquery passes on to its callback. */
+#if PG_VERSION_NUM >= 190000
+typedef void *GxParseArgument;
+#else
+typedef Datum GxParseArgument;
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define gx_parse_tsquery(text, push, argument, flags)                                              \
+	parse_tsquery(text, push, (GxParseArgument) (argument), flags, NULL)
+#else
+#define gx_parse_tsquery(text, push, argument, flags)                                              \
+	parse_tsquery(text, push, (GxParseArgument) (argument), flags)
+#endif
+
+/* The planner */
+
+#if PG_VERSION_NUM >= 190000
+#define GX_PLANNER_PARAMETERS                                                                      \
+	Query *query, const char *text, int options, ParamListInfo parameters, ExplainState *explain
+#define GX_PLANNER_ARGUMENTS query, text, options, parameters, explain
+#else
+#define GX_PLANNER_PARAMETERS Query *query, const char *text, int options, ParamListInfo parameters
+#define GX_PLANNER_ARGUMENTS query, text, options, parameters
+#endif
+
+/* The hook that runs once the planner has looked up a table's indexes. */
+#if PG_VERSION_NUM >= 190000
+#define GX_TABLE_HOOK build_simple_rel_hook
+#define GX_TABLE_HOOK_PARAMETERS PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *entry
+#define GX_TABLE_HOOK_ARGUMENTS root, rel, entry
+#else
+#define GX_TABLE_HOOK get_relation_info_hook
+#define GX_TABLE_HOOK_PARAMETERS PlannerInfo *root, Oid table, bool is_parent, RelOptInfo *rel
+#define GX_TABLE_HOOK_ARGUMENTS root, table, is_parent, rel
+#endif
+typedef void (*GxTableHook)(GX_TABLE_HOOK_PARAMETERS);
+
+/* Before 18 a disabled path has disable_cost added instead, and so loses by its cost. */
+static inline bool
+gx_path_is_disabled(const Path *path)
+{
+#if PG_VERSION_NUM >= 180000
+	return path->disabled_nodes > 0;
+#else
+	return false;
+#endif
+}
+
+/* Makes a path lose even to one that an enable_ setting has turned off. */
+static inline void
+gx_path_rule_out(Path *path)
+{
+#if PG_VERSION_NUM >= 180000
+	path->disabled_nodes = 2;
+#endif
+}
+
+/* A serial, unordered Append. */
+static inline Path *
+gx_append_path(PlannerInfo *root, RelOptInfo *rel, List *paths)
+{
+#if PG_VERSION_NUM >= 190000
+	AppendPathInput input = {.subpaths = paths};
+
+	return &create_append_path(root, rel, input, NIL, NULL, 0, false, -1)->path;
+#else
+	return &create_append_path(root, rel, paths, NIL, NIL, NULL, 0, false, -1)->path;
+#endif
+}
+
+/* The columns of GROUP BY that are not redundant. */
+static inline List *
+gx_group_clause(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->processed_groupClause;
+#else
+	return root->parse->groupClause;
+#endif
+}
+
+/* What the columns of a join, or from 18 on of a grouping step, stand for; else NIL. */
+static inline List *
+gx_entry_aliases(const RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 180000
+	if (entry->rtekind == RTE_GROUP)
+		return entry->groupexprs;
+#endif
+	return entry->joinaliasvars;
+}
+
+/* Replaces the virtual generated columns of a table, as varno 1, by their expressions. */
+static inline Node *
+gx_expand_virtual_columns(Node *expression, Relation table)
+{
+#if PG_VERSION_NUM >= 180000
+	return expand_generated_columns_in_expr(expression, table, 1);
+#else
+	return expression;
+#endif
+}
+
+/* Whether attnotnull can be trusted: from 18 on it is also set by a constraint that is NOT VALID.
+ */
+static inline bool
+gx_not_null_is_valid(const RelOptInfo *rel, AttrNumber column)
+{
+#if PG_VERSION_NUM >= 170000
+	return bms_is_member(column, rel->notnullattnums);
+#else
+	return true;
+#endif
+}
+
+static inline bool
+gx_pathkey_descends(const PathKey *key)
+{
+#if PG_VERSION_NUM >= 180000
+	return key->pk_cmptype == COMPARE_GT;
+#else
+	return key->pk_strategy == BTGreaterStrategyNumber;
+#endif
+}
+
+/* The path key that sorts by an expression, if the query has any use for one. */
+static inline List *
+gx_expression_pathkey(PlannerInfo *root, Expr *expression, Oid operator, Relids relids)
+{
+#if PG_VERSION_NUM >= 160000
+	return build_expression_pathkey(root, expression, operator, relids, false);
+#else
+	return build_expression_pathkey(root, expression, NULL, operator, relids, false);
+#endif
+}
+
+/* The members of an equivalence class, with those for the partitions among relids. */
+static inline List *
+gx_class_members(EquivalenceClass *class, Relids relids)
+{
+#if PG_VERSION_NUM >= 180000
+	EquivalenceMemberIterator iterator;
+	EquivalenceMember *member;
+	List *members = NIL;
+
+	setup_eclass_member_iterator(&iterator, class, relids);
+	while ((member = eclass_member_iterator_next(&iterator)) != NULL)
+		members = lappend(members, member);
+	return members;
+#else
+	return class->ec_members;
+#endif
+}
+
+/* Rewrites an expression over a partition's topmost parent in terms of the partition. */
+static inline Node *
+gx_translate_to_child(PlannerInfo *root, Node *expression, RelOptInfo *child)
+{
+#if PG_VERSION_NUM >= 160000
+	return adjust_appendrel_attrs_multilevel(root, expression, child, child->top_parent);
+#else
+	return adjust_appendrel_attrs_multilevel(root, expression, child->relids,
+											 child->top_parent_relids);
+#endif
+}
+
+#endif
