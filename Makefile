@@ -8,7 +8,8 @@ SERVER_SOURCES := src/gpu_index.c src/engine/protocol.c \
 
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))
-DATA_built = sql/gpu_index--$(EXTVERSION).sql
+UPDATES := $(notdir $(wildcard sql/update/*))
+DATA_built = $(patsubst %,sql/gpu_index--%.sql,$(EXTVERSION) $(UPDATES))
 EXTRA_CLEAN = build $(OBJS:.o=.d)
 
 REGRESS = $(sort $(basename $(notdir $(wildcard expected/*.out))))
@@ -38,8 +39,11 @@ build/postgresql: always
 	@mkdir -p build && echo '$(VERSION)' | cmp -s - $@ || echo '$(VERSION)' >$@
 -include $(OBJS:.o=.d)
 
-$(DATA_built): $(sort $(wildcard sql/install/*.sql))
+sql/gpu_index--$(EXTVERSION).sql: $(sort $(wildcard sql/install/*.sql))
 	cat $^ >$@
+
+$(UPDATES:%=sql/gpu_index--%.sql): sql/gpu_index--%.sql: $(wildcard sql/update/*/*.sql)
+	cat $(sort $(wildcard sql/update/$*/*.sql)) >$@
 
 include src/engine/engine.mk
 

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION gpu_index UPDATE" to load this file. \quit
