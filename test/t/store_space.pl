@@ -54,6 +54,71 @@ END
 	return;
 }
 
+# The size of an index after a load in one transaction, with something done between its statements.
+sub size_after_load
+{
+	my ($method, $meanwhile) = @_;
+	my $loader = $node->background_psql('postgres');
+
+	query("CREATE TABLE loaded (n int); CREATE INDEX loaded_index ON loaded USING $method $definitions{$method}");
+	$loader->query_safe("BEGIN; SET gpu_index.pending_limit = '16kB'");
+	for my $step (0 .. 59)
+	{
+		$meanwhile->();
+		$loader->query_safe("INSERT INTO loaded SELECT $step * 50 + n FROM generate_series(1, 50) n");
+	}
+	my $size = $loader->query_safe("COMMIT; SELECT pg_relation_size('loaded_index')");
+	$loader->quit;
+	return $size;
+}
+
+sub test_readers
+{
+	my ($method) = @_;
+	my $alone = size_after_load($method, sub { });
+	my ($reader, $stranger) = map { $node->background_psql($_) } qw(postgres template1);
+	my $snapshot = 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1';
+
+	query('DROP TABLE loaded');
+	$stranger->query_safe($snapshot);
+	is(size_after_load($method, sub { }), $alone, "$method: another database's snapshot costs no space");
+	$stranger->quit;
+
+	# At each moment some snapshot is as old as the load, but none lasts.
+	query('DROP TABLE loaded');
+	$reader->query_safe($snapshot);
+	cmp_ok(size_after_load($method, sub { $reader->query_safe("COMMIT; $snapshot") }),
+		'<=', 1.1 * $alone, "$method: nor do short queries beside a load");
+
+	$reader->query_safe('COMMIT');
+	query('DROP TABLE loaded');
+	$reader->query_safe($snapshot);
+	cmp_ok(size_after_load($method, sub { }), '>', 1.3 * $alone, "$method: a long one keeps its blocks");
+	$reader->quit;
+	query('DROP TABLE loaded');
+	return;
+}
+
+sub test_small_table
+{
+	my ($method) = @_;
+	my $size = "SELECT pg_relation_size('small_index');";
+	my ($built, $churned, $sound) = split /\n/, query(<<"END");
+CREATE TABLE small AS SELECT n FROM generate_series(1, 200) n;
+CREATE INDEX small_index ON small USING $method $definitions{$method};
+$size
+@{[ "UPDATE small SET n = n + 200; VACUUM small;\n" x 50 ]}
+$size
+SELECT gpu_index_check('small_index');
+DROP TABLE small;
+END
+
+	# Its rows lie in the log, in the old segment and in the new, and in a merge of both.
+	cmp_ok($churned, '<=', 5 * $built, "$method: the log of a small table stays small");
+	is($sound, 't', "$method: and sound");
+	return;
+}
+
 # VACUUM's count of the index's pages that are neither free nor parked.
 sub pages_in_use
 {
@@ -116,6 +181,8 @@ END
 for my $method (sort keys %definitions)
 {
 	test_churn($method);
+	test_readers($method);
+	test_small_table($method);
 	test_full_disk($method);
 }
 

@@ -79,7 +79,7 @@ typedef struct GxMeta
 	GxId id;		   /* new at each build; owns the log's pages */
 	uint32 nsegments;
 	uint32 unused;
-	BlockNumber log_blocks[GX_LOG_PAGES];	   /* 0 until first needed */
+	BlockNumber log_blocks[GX_LOG_PAGES];	   /* 0 where there is none yet */
 	GxManifestEntry segments[GX_MAX_SEGMENTS]; /* largest first */
 } GxMeta;
 
@@ -101,11 +101,17 @@ typedef enum GxBlockState
 
 #define GX_GROUP_BLOCKS (GX_PAYLOAD - 16)
 
+/*
+ * Says when a batch of parked blocks last grew; 0 if it is empty. The low half is the XID that was
+ * next then. The high half only tells batches apart, and may be any number.
+ */
+typedef uint64 GxParkingTag;
+
 /* After the metapage, blocks come in groups. The first block of each maps the whole group. */
 typedef struct GxSpacePage
 {
-	uint64 parked_xid; /* next full XID when the batch last grew; 0 if it is empty */
-	uint64 parked_early_xid;
+	GxParkingTag parked;
+	GxParkingTag parked_early;
 	uint8 states[GX_GROUP_BLOCKS];
 } GxSpacePage;
 

@@ -160,6 +160,26 @@ add_entry(Relation index, GxMeta *meta, const GxManifestEntry *entry)
 	meta->nsegments++;
 }
 
+/*
+ * Moves the log's start, and puts the blocks that this frees next in line after its end. So the
+ * log has only as many blocks as it has needed at once, not one for each place in the ring.
+ */
+static void
+advance_log(GxMeta *meta, uint64 start)
+{
+	uint64 next = GX_CEIL_DIV(meta->log_end, GX_PAYLOAD);
+
+	meta->log_start = start;
+	for (uint64 page = next; page < start / GX_PAYLOAD + GX_LOG_PAGES; page++)
+	{
+		BlockNumber block = meta->log_blocks[page % GX_LOG_PAGES];
+
+		meta->log_blocks[page % GX_LOG_PAGES] = 0;
+		if (block != 0)
+			meta->log_blocks[next++ % GX_LOG_PAGES] = block;
+	}
+}
+
 /* Applies a change in one WAL record. The blobs that it adds are already written. */
 void
 gx_meta_publish(Relation index, const GxChange *change)
@@ -172,7 +192,8 @@ gx_meta_publish(Relation index, const GxChange *change)
 		remove_entry(index, meta, change->removed[i].data.id);
 	if (change->added != NULL)
 		add_entry(index, meta, change->added);
-	meta->log_start = Max(meta->log_start, change->log_start);
+	if (change->log_start > meta->log_start)
+		advance_log(meta, change->log_start);
 	meta->generation += change->removes_rows;
 	meta->changes++;
 	gx_meta_save(meta, state);

@@ -5,11 +5,9 @@
 #include "postgres.h"
 
 #include "access/generic_xlog.h"
-#include "access/transam.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 
 #include "compat.h"
+#include "store/pages/horizon.h"
 #include "store/pages/page.h"
 #include "store/pages/space.h"
 #include "store/read/view.h"
@@ -123,10 +121,7 @@ gx_space_take(Relation index, uint32 wanted, uint32 *count, BufferAccessStrategy
 	return first;
 }
 
-/*
- * Retires blocks that the manifest no longer lists. Any view that still reads them belongs to a
- * snapshot taken before now, whose xmin is therefore at most the next XID.
- */
+/* Retires blocks that the manifest no longer lists, but that an older view may. */
 void
 gx_space_park(Relation index, const GxExtent *extents, uint32 count)
 {
@@ -144,44 +139,9 @@ gx_space_park(Relation index, const GxExtent *extents, uint32 count)
 			memset(space.states + first, GX_BLOCK_PARKED,
 				   Min(extents[i].count, GX_GROUP_BLOCKS - first));
 		}
-		space.parked_xid = U64FromFullTransactionId(ReadNextFullTransactionId());
+		space.parked = gx_parking_tag();
 		save_group(index, buffer, group, &space);
 	}
-}
-
-static bool
-holds_back(TransactionId xmin, TransactionId xid)
-{
-	return TransactionIdIsValid(xmin) && TransactionIdPrecedesOrEquals(xmin, xid);
-}
-
-/*
- * Whether every snapshot as old as a batch is gone from other processes, and from standbys that
- * send feedback. The server's own horizons would count our transaction too, and so keep a bulk
- * load from reusing its blocks.
- */
-static bool
-batch_expired(uint64 parked_xid)
-{
-	TransactionId xid = (TransactionId) parked_xid;
-	TransactionId slot_xmin;
-	bool held;
-
-	if (U64FromFullTransactionId(ReadNextFullTransactionId()) - parked_xid >= PG_INT32_MAX)
-		return true;
-	ProcArrayGetReplicationSlotXmin(&slot_xmin, NULL);
-	held = holds_back(slot_xmin, xid);
-
-	LWLockAcquire(ProcArrayLock, LW_SHARED);
-	for (uint32 i = 0; i < ProcGlobal->allProcCount && !held; i++)
-	{
-		const volatile PGPROC *process = &ProcGlobal->allProcs[i];
-
-		held = process != MyProc && (process->statusFlags & PROC_IN_VACUUM) == 0 &&
-			   holds_back(process->xmin, xid);
-	}
-	LWLockRelease(ProcArrayLock);
-	return !held;
 }
 
 static void
@@ -195,13 +155,12 @@ relabel(GxSpacePage *space, GxBlockState from, GxBlockState to)
 static bool
 advance_batches(GxSpacePage *space)
 {
-	if (space->parked_early_xid != 0 ? !batch_expired(space->parked_early_xid)
-									 : space->parked_xid == 0)
+	if (space->parked_early != 0 ? !gx_parking_expired(space->parked_early) : space->parked == 0)
 		return false;
 	relabel(space, GX_BLOCK_PARKED_EARLY, GX_BLOCK_FREE);
 	relabel(space, GX_BLOCK_PARKED, GX_BLOCK_PARKED_EARLY);
-	space->parked_early_xid = space->parked_xid;
-	space->parked_xid = 0;
+	space->parked_early = space->parked;
+	space->parked = 0;
 	return true;
 }
 

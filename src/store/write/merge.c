@@ -149,6 +149,9 @@ merge(Relation index, const GxManifestEntry *entries, int count)
 		gx_blob_retire(index, &entries[i].tombstones);
 	}
 	gx_write_end(index);
+
+	/* Frees nothing while there are readers, but notes them, so the next write can. */
+	gx_space_release(index);
 	gx_scratch_end(outer);
 }
 
