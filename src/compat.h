@@ -32,6 +32,7 @@
 #include "storage/lmgr.h"
 #include "tsearch/ts_utils.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/tuplestore.h"
@@ -42,6 +43,11 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#endif
+
+/* Older minor releases of 15 and 16 keep this to themselves. */
+#ifndef MaxArraySize
+#define MaxArraySize ((Size) (MaxAllocSize / sizeof(Datum)))
 #endif
 
 /* Storage */

@@ -8,6 +8,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "inverted/postinglist.h"
 
 /* States of a posting. */
