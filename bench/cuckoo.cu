@@ -102,7 +102,7 @@ blocks()
 }
 
 static Keys
-make_keys(GxLane *lane, Shape shape, bool scramble)
+make_keys(GxCudaStream *stream, Shape shape, bool scramble)
 {
 	uint32_t *starts = GX_NEW(uint32_t, key_count + 1);
 
@@ -110,12 +110,12 @@ make_keys(GxLane *lane, Shape shape, bool scramble)
 	for (uint32_t i = 0; i < key_count; i++)
 		starts[i + 1] = starts[i] + key_size(shape, scramble ? scrambled(i, key_count) : i);
 
-	Keys keys = {gx_scratch<uint8_t>(lane, starts[key_count]),
-				 gx_scratch<uint32_t>(lane, key_count + 1)};
+	Keys keys = {gx_scratch<uint8_t>(stream, starts[key_count]),
+				 gx_scratch<uint32_t>(stream, key_count + 1)};
 
-	gx_copy(lane, keys.starts, starts, (key_count + 1) * sizeof(uint32_t));
-	gx_launch(lane, spell_keys, blocks(), THREADS, 0, keys, key_count, scramble, false);
-	gx_sync(lane);
+	gx_copy(stream, keys.starts, starts, (key_count + 1) * sizeof(uint32_t));
+	gx_launch(stream, spell_keys, blocks(), THREADS, 0, keys, key_count, scramble, false);
+	gx_sync(stream);
 	gx_free(starts);
 	return keys;
 }
@@ -123,7 +123,7 @@ make_keys(GxLane *lane, Shape shape, bool scramble)
 /* Prints the median rate at which work gets through the keys. */
 template <typename Work>
 static void
-measure(GxLane *lane, const char *action, Shape shape, Work work)
+measure(GxCudaStream *stream, const char *action, Shape shape, Work work)
 {
 	float times[REPEATS];
 	cudaEvent_t start;
@@ -133,10 +133,10 @@ measure(GxLane *lane, const char *action, Shape shape, Work work)
 	GX_CUDA(cudaEventCreate(&end));
 	for (float &time : times)
 	{
-		GX_CUDA(cudaEventRecord(start, lane->stream));
+		GX_CUDA(cudaEventRecord(start, stream->handle));
 		work();
-		GX_CUDA(cudaEventRecord(end, lane->stream));
-		gx_sync(lane);
+		GX_CUDA(cudaEventRecord(end, stream->handle));
+		gx_sync(stream);
 		GX_CUDA(cudaEventElapsedTime(&time, start, end));
 	}
 	GX_CUDA(cudaEventDestroy(start));
@@ -146,45 +146,45 @@ measure(GxLane *lane, const char *action, Shape shape, Work work)
 }
 
 static void
-measure_shape(GxLane *lane, Shape shape)
+measure_shape(GxCudaStream *stream, Shape shape)
 {
-	size_t mark = gx_scratch_mark(lane);
-	Keys keys = make_keys(lane, shape, false);
-	Keys sought = make_keys(lane, shape, true);
+	size_t mark = gx_scratch_mark(stream);
+	Keys keys = make_keys(stream, shape, false);
+	Keys sought = make_keys(stream, shape, true);
 	uint32_t buckets = gx_cuckoo_bucket_count(key_count);
-	GxCuckoo table = {gx_scratch<GxCuckooSlot>(lane, gx_cuckoo_slot_count(buckets)), keys.bytes, 0,
-					  buckets};
-	uint32_t *values = gx_scratch<uint32_t>(lane, key_count);
-	uint32_t *wrong = gx_staging<uint32_t>(lane, 1);
+	GxCuckoo table = {gx_scratch<GxCuckooSlot>(stream, gx_cuckoo_slot_count(buckets)), keys.bytes,
+					  0, buckets};
+	uint32_t *values = gx_scratch<uint32_t>(stream, key_count);
+	uint32_t *wrong = gx_staging<uint32_t>(stream, 1);
 
 	*wrong = 0;
-	measure(lane, "build", shape, [&] { gx_cuckoo_build(lane, &table, keys, key_count, 1); });
+	measure(stream, "build", shape, [&] { gx_cuckoo_build(stream, &table, keys, key_count, 1); });
 	for (bool miss : {false, true})
 	{
-		gx_launch(lane, spell_keys, blocks(), THREADS, 0, sought, key_count, true, miss);
-		measure(lane, miss ? "miss" : "find", shape,
+		gx_launch(stream, spell_keys, blocks(), THREADS, 0, sought, key_count, true, miss);
+		measure(stream, miss ? "miss" : "find", shape,
 				[&] {
-					gx_launch(lane, find_keys, blocks(), THREADS, 0, table, sought, key_count,
+					gx_launch(stream, find_keys, blocks(), THREADS, 0, table, sought, key_count,
 							  values);
 				});
-		gx_launch(lane, check_values, blocks(), THREADS, 0, values, key_count, miss, wrong);
+		gx_launch(stream, check_values, blocks(), THREADS, 0, values, key_count, miss, wrong);
 	}
-	gx_sync(lane);
+	gx_sync(stream);
 	CHECK(*wrong == 0, "a lookup gave the wrong answer");
-	gx_scratch_release(lane, mark);
+	gx_scratch_release(stream, mark);
 }
 
 static void
 measure_shapes(void *)
 {
-	GxLane *lane = unit_lane();
+	GxCudaStream *stream = unit_stream();
 	GxTraffic traffic;
 
-	CHECK(lane != nullptr, "there is no GPU");
-	gx_lane_begin(lane, GX_ACCESS_HYBRID);
-	measure_shape(lane, {"keys of 6 to 11 bytes", DIGITS, GX_CUCKOO_INLINE});
-	measure_shape(lane, {"keys of 12 to 24 bytes", GX_CUCKOO_INLINE + 1, 24});
-	gx_lane_end(lane, &traffic);
+	CHECK(stream != nullptr, "there is no GPU");
+	gx_stream_begin(stream, GX_ACCESS_HYBRID);
+	measure_shape(stream, {"keys of 6 to 11 bytes", DIGITS, GX_CUCKOO_INLINE});
+	measure_shape(stream, {"keys of 12 to 24 bytes", GX_CUCKOO_INLINE + 1, 24});
+	gx_stream_end(stream, &traffic);
 }
 
 int

@@ -49,10 +49,11 @@ read_runs(GxPagedView view, Reading reading, uint32_t *wrong)
 }
 
 static void *
-build_words(GxDerived *into, void *lane)
+build_words(GxDerived *into, void *stream)
 {
 	uint8_t *bytes;
-	GxPaged *paged = gx_paged_create((GxLane *) lane, into, PARTITIONS * GX_PARTITION_SIZE, &bytes);
+	GxPaged *paged =
+		gx_paged_create((GxCudaStream *) stream, into, PARTITIONS * GX_PARTITION_SIZE, &bytes);
 
 	CHECK(!gx_paged_fits(paged), "the data fits");
 	for (uint32_t word = 0; word < PARTITIONS * partition_words; word++)
@@ -62,7 +63,7 @@ build_words(GxDerived *into, void *lane)
 
 /* The least seconds of a step. No frame outlasts one. */
 static double
-time_step(GxLane *lane, GxPaged *paged, GxAccessMode mode, uint32_t run_bytes, int share)
+time_step(GxCudaStream *stream, GxPaged *paged, GxAccessMode mode, uint32_t run_bytes, int share)
 {
 	static uint32_t steps;
 	int64_t best = INT64_MAX;
@@ -77,19 +78,19 @@ time_step(GxLane *lane, GxPaged *paged, GxAccessMode mode, uint32_t run_bytes, i
 		std::fill_n(active + reading.first_partition, STEP_PARTITIONS, reading.words * 4);
 		while (mode == GX_ACCESS_MIGRATE && gx_frames_shrink(false))
 			;
-		gx_lane_begin(lane, mode);
-		gx_paged_frames(lane, paged);
+		gx_stream_begin(stream, mode);
+		gx_paged_frames(stream, paged);
 
-		uint32_t *wrong = gx_staging<uint32_t>(lane, 1);
+		uint32_t *wrong = gx_staging<uint32_t>(stream, 1);
 		int64_t start = gx_now();
 
 		*wrong = 0;
-		gx_launch(lane, read_runs, (uint64_t) reading.words * STEP_PARTITIONS / THREADS, THREADS, 0,
-				  gx_paged_prepare(lane, paged, active), reading, wrong);
-		gx_sync(lane);
+		gx_launch(stream, read_runs, (uint64_t) reading.words * STEP_PARTITIONS / THREADS, THREADS,
+				  0, gx_paged_prepare(stream, paged, active), reading, wrong);
+		gx_sync(stream);
 		best = GX_MIN(best, gx_now() - start);
 		CHECK(*wrong == 0, "a word was read wrongly");
-		gx_lane_end(lane, &traffic);
+		gx_stream_end(stream, &traffic);
 		CHECK((mode == GX_ACCESS_MIGRATE ? traffic.zero_copy_bytes : traffic.migrated_bytes) == 0,
 			  "a step mixed the modes");
 	}
@@ -99,15 +100,15 @@ time_step(GxLane *lane, GxPaged *paged, GxAccessMode mode, uint32_t run_bytes, i
 static void
 measure(void *)
 {
-	GxLane *lane = unit_lane();
+	GxCudaStream *stream = unit_stream();
 	GxDerivedKey key = {"words"};
 	double step_gigabytes = STEP_PARTITIONS * GX_PARTITION_SIZE / 1e9;
 
-	CHECK(lane != nullptr, "there is no GPU");
+	CHECK(stream != nullptr, "there is no GPU");
 	gx_gpu_set_limit(LIMIT);
 
-	GxPaged *paged = (GxPaged *) gx_derive(nullptr, &key, build_words, lane);
-	double migrating = time_step(lane, paged, GX_ACCESS_MIGRATE, 128, SHARES / 4);
+	GxPaged *paged = (GxPaged *) gx_derive(nullptr, &key, build_words, stream);
+	double migrating = time_step(stream, paged, GX_ACCESS_MIGRATE, 128, SHARES / 4);
 
 	printf("Migration\t%g\tGB/s\n", step_gigabytes / migrating);
 	for (uint32_t run_bytes : {32, 128, 4096})
@@ -116,7 +117,7 @@ measure(void *)
 		double reading;
 
 		do
-			reading = time_step(lane, paged, GX_ACCESS_ZERO_COPY, run_bytes, ++share);
+			reading = time_step(stream, paged, GX_ACCESS_ZERO_COPY, run_bytes, ++share);
 		while (reading < migrating && share < SHARES);
 		printf("Zero-copy in runs of %u bytes\t%g\tGB/s\n", run_bytes,
 			   step_gigabytes * share / SHARES / reading);

@@ -1,11 +1,11 @@
 /*
  * absent.c
- *	  Stands in for the CUDA code in a build without nvcc: no GPU opens, so no lane is made.
+ *	  Stands in for the CUDA code in a build without nvcc: no GPU opens, so no stream is made.
  */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/graph/csr/csr.h"
+#include "core/graph/count/device.h"
 #include "gpu.h"
 
 bool
@@ -42,38 +42,40 @@ gx_gpu_fault(void)
 	abort();
 }
 
-GxLane *
-gx_lane_create(bool urgent)
+GxCudaStream *
+gx_stream_create(bool urgent)
 {
 	abort();
 }
 
 void
-gx_lane_begin(GxLane *lane, GxAccessMode mode)
+gx_stream_begin(GxCudaStream *stream, GxAccessMode mode)
 {
 	abort();
 }
 
 const char *
-gx_lane_end(GxLane *lane, GxTraffic *traffic)
+gx_stream_end(GxCudaStream *stream, GxTraffic *traffic)
 {
 	abort();
 }
 
 void
-gx_inverted_run_gpu(GxLane *lane, GxJob **jobs, int count)
+gx_inverted_run_gpu(GxCudaStream *stream, GxJob **jobs, int count)
 {
 	abort();
 }
 
 void
-gx_graph_run_gpu(GxLane *lane, GxJob *job)
+gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 {
 	abort();
 }
 
 GxCsrDevice *
-gx_csr_gpu(GxLane *lane)
+gx_csr_gpu(GxCudaStream *stream)
 {
 	abort();
 }
+
+const GxCounters gx_counters_gpu = {NULL};

@@ -10,8 +10,8 @@
 
 GX_BEGIN_C
 
-/* A stream with its working memory, used by one thread. */
-typedef struct GxLane GxLane;
+/* A CUDA stream with its working memory, used by one thread. */
+typedef struct GxCudaStream GxCudaStream;
 
 #define GX_GPU_TEXT 128
 
@@ -41,23 +41,23 @@ extern const char *gx_gpu_fault(void);
 /* Makes the open GPU this thread's. */
 extern void gx_gpu_attach(void);
 
-/* Blocks of an urgent lane are scheduled ahead of the others'. */
-extern GxLane *gx_lane_create(bool urgent);
+/* Blocks of an urgent stream are scheduled ahead of the others'. */
+extern GxCudaStream *gx_stream_create(bool urgent);
 
 /*
- * These bracket each call of an executor, also one that fails. gx_lane_end waits for the stream,
+ * These bracket each call of an executor, also one that fails. gx_stream_end waits for the stream,
  * and returns NULL, or the error that has made the GPU unusable in this process.
  */
-extern void gx_lane_begin(GxLane *lane, GxAccessMode mode);
-extern const char *gx_lane_end(GxLane *lane, GxTraffic *traffic);
+extern void gx_stream_begin(GxCudaStream *stream, GxAccessMode mode);
+extern const char *gx_stream_end(GxCudaStream *stream, GxTraffic *traffic);
 
 /*
  * The GPU executors. Jobs that arrived together, over any indexes, come in one call so that they
  * can share launches. Each reply equals the CPU executor's. If the call fails, the engine runs
  * its jobs again one by one.
  */
-extern void gx_inverted_run_gpu(GxLane *lane, GxJob **jobs, int count);
-extern void gx_graph_run_gpu(GxLane *lane, GxJob *job);
+extern void gx_inverted_run_gpu(GxCudaStream *stream, GxJob **jobs, int count);
+extern void gx_graph_run_gpu(GxCudaStream *stream, GxJob *job);
 
 /* Memory that belongs to a derived structure. */
 typedef struct GxHolding
@@ -81,8 +81,8 @@ extern void gx_touch_pages(void *bytes, size_t size);
 typedef enum GxEviction
 {
 	GX_EVICT_ANY,
-	GX_EVICT_RESTED,  /* unused for many times as long as it took to build */
-	GX_EVICT_FORSAKEN /* and for some seconds */
+	GX_EVICT_IDLE,	   /* unused for many times as long as it took to build */
+	GX_EVICT_LONG_IDLE /* and for some seconds */
 } GxEviction;
 
 /* Drops the longest unused such structure that holds device memory; false if there is none. */

@@ -8,8 +8,8 @@
 #include "core/clock.h"
 #include "memory.cuh"
 
-/* Idle lanes keep their working memory this long. */
-#define LANE_LINGER (10 * GX_SECOND)
+/* Idle streams keep their working memory this long. */
+#define STREAM_LINGER (10 * GX_SECOND)
 
 static struct
 {
@@ -277,9 +277,9 @@ reclaim(Verdict verdict, GxUse use, size_t size)
 
 	if (verdict == HOPELESS || use == GX_USE_FRAMES)
 		return false;
-	return (verdict == OVER_LIMIT && gx_lanes_trim(0)) || free_spares() ||
-		   gx_cache_evict_device(GX_EVICT_FORSAKEN) || (takes_frames && gx_frames_shrink(false)) ||
-		   gx_cache_evict_device(GX_EVICT_RESTED);
+	return (verdict == OVER_LIMIT && gx_streams_trim(0)) || free_spares() ||
+		   gx_cache_evict_device(GX_EVICT_LONG_IDLE) || (takes_frames && gx_frames_shrink(false)) ||
+		   gx_cache_evict_device(GX_EVICT_IDLE);
 }
 
 /* Returns false if the card turned out to have less than the limit allows. */
@@ -339,7 +339,7 @@ gx_block(size_t size, GxUse use)
 	return block;
 }
 
-/* A failure here means a broken GPU, which the next gx_lane_end reports. */
+/* A failure here means a broken GPU, which the next gx_stream_end reports. */
 void
 gx_block_free(GxBlock block)
 {
@@ -362,7 +362,7 @@ is_over_limit(void)
 static void
 obey_lowered_limit(void)
 {
-	while (is_over_limit() && (gx_lanes_trim(0) || free_spares() || gx_frames_shrink(false)))
+	while (is_over_limit() && (gx_streams_trim(0) || free_spares() || gx_frames_shrink(false)))
 		;
 	if (is_over_limit())
 		while (gx_cache_evict_device(GX_EVICT_ANY) || free_spares())
@@ -375,9 +375,9 @@ gx_gpu_tidy(void)
 	if (memory.card == 0)
 		return;
 	gx_gpu_attach();
-	while (gx_lanes_trim(LANE_LINGER) || gx_frames_shrink(true))
+	while (gx_streams_trim(STREAM_LINGER) || gx_frames_shrink(true))
 		;
-	if (gx_now() - spare.taken_at > LANE_LINGER)
+	if (gx_now() - spare.taken_at > STREAM_LINGER)
 		free_spares();
 	if (memory.available < memory.setting)
 		measure_available();
@@ -419,15 +419,15 @@ hold_block(GxDerived *into, size_t size, GxUse use)
 }
 
 void *
-gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size)
+gx_resident_bytes(GxCudaStream *stream, GxDerived *into, size_t size)
 {
 	if (size > gx_memory_free())
-		gx_lane_drop_spare(lane);
+		gx_stream_drop_spare(stream);
 	return hold_block(into, size, GX_USE_STRUCTURE);
 }
 
 void *
-gx_resident_cold_bytes(GxLane *lane, GxDerived *into, size_t size)
+gx_resident_cold_bytes(GxCudaStream *stream, GxDerived *into, size_t size)
 {
 	bool plentiful = size <= gx_gpu_usage().room / 32;
 

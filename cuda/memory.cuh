@@ -1,11 +1,11 @@
 /*
  * memory.cuh
- *	  Memory under the limit, for the code that manages lanes and pages data.
+ *	  Memory under the limit, for the code that manages streams and pages data.
  */
 #ifndef GX_MEMORY_CUH
 #define GX_MEMORY_CUH
 
-#include "lane.cuh"
+#include "stream.cuh"
 
 /* The driver maps large allocations in pages of this size. */
 #define GX_DEVICE_PAGE ((size_t) 2 << 20)
@@ -50,13 +50,13 @@ size_t gx_memory_free(void);
 /* Describes a block that a derived structure is to hold. */
 GxHolding gx_block_holding(GxBlock block, void (*release)(GxHolding *holding));
 
-/* Frees the working memory of one lane that has been idle this long; false if none has any. */
-bool gx_lanes_trim(int64_t idle_time);
+/* Frees the working memory of one stream that has been idle this long; false if none has any. */
+bool gx_streams_trim(int64_t idle_time);
 
-/* Frees the scratch that a running lane holds above its top; false if there is none. */
-bool gx_lane_drop_spare(GxLane *lane);
+/* Frees the scratch that a running stream holds above its top; false if there is none. */
+bool gx_stream_drop_spare(GxCudaStream *stream);
 
-/* A lane's use of paged data during one executor call. */
+/* A stream's use of paged data during one executor call. */
 struct GxPaging
 {
 	GxAccessMode mode;
@@ -65,10 +65,10 @@ struct GxPaging
 	cudaStream_t copier;
 };
 
-GxPaging *gx_lane_paging(GxLane *lane);
+GxPaging *gx_stream_paging(GxCudaStream *stream);
 
 /* Like gx_sync, but only as far as an event. */
-void gx_await(GxLane *lane, cudaEvent_t event);
+void gx_await(GxCudaStream *stream, cudaEvent_t event);
 
 void gx_paging_end(GxPaging *paging);
 

@@ -26,7 +26,7 @@ struct GxPaged
 	GxPlaced placed;
 };
 
-/* The frames that a lane has pinned for some launches. */
+/* The frames that a stream has pinned for some launches. */
 struct Step
 {
 	GxRoute *routes;
@@ -34,7 +34,7 @@ struct Step
 	bool pinned;
 };
 
-/* A lane's latest two steps over some data: one computes while the other's partitions arrive. */
+/* A stream's latest two steps over some data: one computes while the other's partitions arrive. */
 struct GxSteps
 {
 	GxSteps *next;
@@ -64,13 +64,13 @@ release_paged(GxHolding *holding)
 }
 
 GxPaged *
-gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **bytes)
+gx_paged_create(GxCudaStream *stream, GxDerived *into, size_t size, uint8_t **bytes)
 {
 	uint32_t count = (uint32_t) GX_CEIL_DIV(size, GX_PARTITION_SIZE);
 	GxPaged *paged = (GxPaged *) gx_derived_alloc(into, sizeof(GxPaged) + GX_PLACED_SPACE(count));
 
 	if (size > gx_memory_free())
-		gx_lane_drop_spare(lane);
+		gx_stream_drop_spare(stream);
 	paged->size = size + GX_BLOB_SLACK;
 	paged->block = gx_block(paged->size, GX_USE_BULK);
 	paged->holding = gx_block_holding(paged->block, release_paged);
@@ -91,9 +91,9 @@ gx_paged_fits(const GxPaged *paged)
 }
 
 void
-gx_paged_note(GxLane *lane, GxPaged *paged, uint64_t migrated_bytes)
+gx_paged_note(GxCudaStream *stream, GxPaged *paged, uint64_t migrated_bytes)
 {
-	gx_lane_paging(lane)->traffic.migrated_bytes += migrated_bytes;
+	gx_stream_paging(stream)->traffic.migrated_bytes += migrated_bytes;
 	pthread_mutex_lock(&lock);
 	paged->placed.traffic.migrated_bytes += migrated_bytes;
 	pthread_mutex_unlock(&lock);
@@ -101,17 +101,17 @@ gx_paged_note(GxLane *lane, GxPaged *paged, uint64_t migrated_bytes)
 
 /* Frees something that is worth less than frames; false if there is nothing. */
 static bool
-make_room(GxLane *lane, size_t size, bool heavy)
+make_room(GxCudaStream *stream, size_t size, bool heavy)
 {
 	bool scratch_is_in_the_way = gx_gpu_usage().room >= size;
 
-	return gx_cache_evict_device(GX_EVICT_FORSAKEN) ||
-		   (scratch_is_in_the_way && heavy && (gx_lanes_trim(0) || gx_lane_drop_spare(lane)));
+	return gx_cache_evict_device(GX_EVICT_LONG_IDLE) ||
+		   (scratch_is_in_the_way && heavy && (gx_streams_trim(0) || gx_stream_drop_spare(stream)));
 }
 
 /* Adds slabs until every partition of the data could have a frame, or the limit says no. */
 static void
-grow_pool(GxLane *lane, const GxPaged *paged, bool heavy)
+grow_pool(GxCudaStream *stream, const GxPaged *paged, bool heavy)
 {
 	for (;;)
 	{
@@ -129,7 +129,7 @@ grow_pool(GxLane *lane, const GxPaged *paged, bool heavy)
 
 		GxBlock slab = gx_device_block(SLAB_FRAMES * FRAME_SIZE, GX_USE_FRAMES);
 
-		if (slab.bytes == nullptr && make_room(lane, slab.size, heavy))
+		if (slab.bytes == nullptr && make_room(stream, slab.size, heavy))
 			continue;
 		if (slab.bytes == nullptr)
 			return;
@@ -170,11 +170,11 @@ frame_bytes(int frame)
 }
 
 uint32_t
-gx_paged_frames(GxLane *lane, GxPaged *paged)
+gx_paged_frames(GxCudaStream *stream, GxPaged *paged)
 {
 	uint32_t count;
 
-	grow_pool(lane, paged, true);
+	grow_pool(stream, paged, true);
 	pthread_mutex_lock(&lock);
 	count = frames.count;
 	pthread_mutex_unlock(&lock);
@@ -206,9 +206,9 @@ gx_paging_end(GxPaging *paging)
 }
 
 static GxSteps *
-steps_over(GxLane *lane, GxPaged *paged)
+steps_over(GxCudaStream *stream, GxPaged *paged)
 {
-	GxPaging *paging = gx_lane_paging(lane);
+	GxPaging *paging = gx_stream_paging(stream);
 	GxSteps *steps;
 
 	for (steps = paging->steps; steps != nullptr; steps = steps->next)
@@ -219,7 +219,7 @@ steps_over(GxLane *lane, GxPaged *paged)
 	for (Step &step : steps->steps)
 	{
 		step.routes = GX_NEW(GxRoute, paged->placed.count);
-		step.table = gx_staging<const uint8_t *>(lane, paged->placed.count + 1);
+		step.table = gx_staging<const uint8_t *>(stream, paged->placed.count + 1);
 	}
 	GX_CUDA(cudaEventCreateWithFlags(&steps->older_done, cudaEventDisableTiming));
 	steps->next = paging->steps;
@@ -229,25 +229,25 @@ steps_over(GxLane *lane, GxPaged *paged)
 
 /* Retires the step before last, and the last one too if the next needs its frames. */
 static Step *
-next_step(GxLane *lane, GxPaged *paged, const uint64_t *active)
+next_step(GxCudaStream *stream, GxPaged *paged, const uint64_t *active)
 {
-	GxSteps *steps = steps_over(lane, paged);
+	GxSteps *steps = steps_over(stream, paged);
 	Step *last = &steps->steps[steps->latest];
 	Step *older = &steps->steps[1 - steps->latest];
 	bool suffice;
 
 	if (older->pinned)
-		gx_await(lane, steps->older_done);
+		gx_await(stream, steps->older_done);
 	finish_step(paged, older);
 	pthread_mutex_lock(&lock);
-	suffice = gx_frames_suffice(&frames, &paged->placed, active, gx_lane_paging(lane)->mode);
+	suffice = gx_frames_suffice(&frames, &paged->placed, active, gx_stream_paging(stream)->mode);
 	pthread_mutex_unlock(&lock);
 	if (last->pinned && !suffice)
 	{
-		gx_sync(lane);
+		gx_sync(stream);
 		finish_step(paged, last);
 	}
-	GX_CUDA(cudaEventRecord(steps->older_done, lane->stream));
+	GX_CUDA(cudaEventRecord(steps->older_done, stream->handle));
 	steps->latest = 1 - steps->latest;
 	return older;
 }
@@ -282,25 +282,25 @@ migrate(GxPaging *paging, const GxPaged *paged, Step *step)
 }
 
 GxPagedView
-gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active)
+gx_paged_prepare(GxCudaStream *stream, GxPaged *paged, const uint64_t *active)
 {
 	if (gx_paged_fits(paged))
 		return {paged->block.bytes, nullptr};
 
-	GxPaging *paging = gx_lane_paging(lane);
-	const uint8_t **table = gx_scratch<const uint8_t *>(lane, paged->placed.count + 1);
+	GxPaging *paging = gx_stream_paging(stream);
+	const uint8_t **table = gx_scratch<const uint8_t *>(stream, paged->placed.count + 1);
 	Step *step;
 
 	if (paging->mode != GX_ACCESS_ZERO_COPY)
-		grow_pool(lane, paged,
+		grow_pool(stream, paged,
 				  active == nullptr ||
 					  std::accumulate(active, active + paged->placed.count, 0ull) >= HEAVY_STEP);
-	step = next_step(lane, paged, active);
+	step = next_step(stream, paged, active);
 	pthread_mutex_lock(&lock);
 	gx_place(&frames, &paged->placed, active, paging->mode, step->routes, &paging->traffic);
 	pthread_mutex_unlock(&lock);
 	step->pinned = true;
 	migrate(paging, paged, step);
-	gx_copy(lane, table, step->table, (paged->placed.count + 1) * sizeof *table);
+	gx_copy(stream, table, step->table, (paged->placed.count + 1) * sizeof *table);
 	return {paged->block.bytes, table};
 }

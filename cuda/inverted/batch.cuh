@@ -14,7 +14,7 @@
  */
 struct GxUpload
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	uint8_t *host;
 	uint8_t *device;
 	size_t sent;
@@ -71,7 +71,7 @@ struct GxInvSlice
 GX_INLINE uint32_t
 gx_inv_slice_windows(const GxInvSlice *slice)
 {
-	return GX_CEIL_DIV(slice->end_row - slice->first_row, GX_INV_WINDOW_ROWS);
+	return GX_CEIL_DIV(slice->end_row - slice->first_row, GX_INV_WARP_ROWS);
 }
 
 /* Slices that a job's queries search together. To the kernels, each is a segment. */
@@ -99,7 +99,7 @@ struct GxInvTask
 /* Searches that share launches. */
 struct GxInvWave
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	GxUpload upload;
 	size_t room;	/* the scratch that it should plan on */
 	size_t scratch; /* taken so far, besides the upload's */
@@ -128,14 +128,14 @@ static inline T *
 gx_inv_wave_scratch(GxInvWave *wave, size_t count)
 {
 	wave->scratch += GX_ROUND_UP(count * sizeof(T), 256);
-	return gx_scratch<T>(wave->lane, count);
+	return gx_scratch<T>(wave->stream, count);
 }
 
 /* A slice as kernels see it, the next of its pass. Its lists are looked up on the device. */
-GxInvDeviceSegment gx_inv_add_slice(GxLane *lane, GxInvPass *pass, GxPagedView bytes);
+GxInvDeviceSegment gx_inv_add_slice(GxCudaStream *stream, GxInvPass *pass, GxPagedView bytes);
 
-/* stream.cu: answers a job some of whose segments do not lie whole on the device. */
-void gx_inv_stream(GxUpload *upload, GxInvJob *job);
+/* passes.cu: answers a job some of whose segments do not lie whole on the device. */
+void gx_inv_run_passes(GxUpload *upload, GxInvJob *job);
 
 /* wave.cu: writes a task for each query of a pass, and runs tasks until all are done. */
 void gx_inv_list_tasks(const GxInvPass *pass, GxInvTask *tasks);
@@ -180,6 +180,6 @@ void gx_inv_assign_workers(GxInvWave *wave);
 void gx_inv_collect(GxInvWave *wave);
 
 /* postings.cu: answers GX_INV_POSTINGS. */
-void gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass);
+void gx_inv_fetch_postings(GxCudaStream *stream, const GxInvPass *pass);
 
 #endif

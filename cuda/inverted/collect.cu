@@ -51,7 +51,7 @@ void
 gx_inv_launch_tally(GxInvWave *wave)
 {
 	if (wave->by_method[GX_INV_COLLECT] > 0)
-		gx_launch(wave->lane, sum_tallies, wave->count, TALLY_THREADS, 0, wave->uploaded);
+		gx_launch(wave->stream, sum_tallies, wave->count, TALLY_THREADS, 0, wave->uploaded);
 }
 
 /* How often a row holds the query's first term. */
@@ -181,7 +181,7 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 				piece.windows = gx_inv_slice_windows(&pass->slices[s]);
 			piece.window_end += piece.windows;
 			gx_inv_count_hits(pass->job, piece.nhits);
-			piece.hits = gx_staging<GxInvHit>(wave->lane, piece.nhits);
+			piece.hits = gx_staging<GxInvHit>(wave->stream, piece.nhits);
 			gx_sink_write(&buffer->sink, &piece, sizeof(piece));
 			last = piece;
 		}
@@ -202,12 +202,12 @@ run_pieces(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces)
 
 	gx_upload_flush(&wave->upload);
 	if (std::any_of(pieces, last + 1, [](const GxInvPiece &piece) { return piece.nhits > 0; }))
-		gx_launch(wave->lane, list_rows, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
+		gx_launch(wave->stream, list_rows, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
 				  GX_INV_COLLECT_WARPS * GX_WARP, 0, wave->uploaded, uploaded, npieces);
 
 	const GxInvGroupSlot *slots = gx_inv_launch_groups(wave, uploaded, npieces, last);
 
-	gx_sync(wave->lane);
+	gx_sync(wave->stream);
 	return slots;
 }
 

@@ -41,7 +41,7 @@ static __device__ __forceinline__ void
 gx_inv_visit_piece(const GxInvSearch *searches, const GxInvPiece *pieces, uint32_t npieces,
 				   Visit visit)
 {
-	__shared__ uint16_t all_rows[GX_INV_COLLECT_WARPS][GX_INV_WINDOW_ROWS];
+	__shared__ uint16_t all_rows[GX_INV_COLLECT_WARPS][GX_INV_WARP_ROWS];
 	uint32_t item = blockIdx.x * GX_INV_COLLECT_WARPS + threadIdx.x / GX_WARP;
 	const GxInvPiece *piece =
 		pieces + gx_first_where(npieces, [&](uint32_t i) { return pieces[i].window_end > item; });

@@ -242,7 +242,7 @@ add_prefix_activity(const GxInvDemand *demand, const GxInvTerm *term, uint64_t *
 
 	spread_activity(active, begin, end, (double) (end - begin) * PREFIX_READS);
 	spread_activity(active, table, table + 1,
-					(double) reader->segment->rows / GX_INV_WINDOW_ROWS * SECTOR);
+					(double) reader->segment->rows / GX_INV_WARP_ROWS * SECTOR);
 }
 
 void

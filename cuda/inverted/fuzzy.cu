@@ -227,12 +227,12 @@ gx_inv_launch_fuzzy(GxInvWave *wave)
 
 	/* Tiles as large as leaves work for every block, and room for the hits on any device. */
 	size_t hits = gx_inv_top_size(wave->most_rows);
-	size_t share = GX_CEIL_DIV((size_t) wave->most_windows * GX_INV_WINDOW_ROWS, wave->workers);
+	size_t share = GX_CEIL_DIV((size_t) wave->most_windows * GX_INV_WARP_ROWS, wave->workers);
 	size_t most = MOST_TILE_ROWS / (wave->most_rows > GX_INV_TOP_ROWS / 2 ? 2 : 1);
 	uint32_t rows = (uint32_t) std::min(GX_ROUND_UP(share, THREADS), most);
 
 	for (bool first_round : {true, false})
-		gx_launch(wave->lane, find_strings, (uint64_t) wave->count * wave->workers, THREADS,
+		gx_launch(wave->stream, find_strings, (uint64_t) wave->count * wave->workers, THREADS,
 				  rows * sizeof(uint16_t) + hits, wave->uploaded, wave->count, rows, first_round,
-				  wave->lane->canceled);
+				  wave->stream->canceled);
 }

@@ -152,10 +152,10 @@ gathered_list(GxInvEntry entry, const Cut *cut, const uint8_t *table, const uint
 }
 
 static uint8_t *
-take(GxLane *lane, GxInvArea *area, size_t size)
+take(GxCudaStream *stream, GxInvArea *area, size_t size)
 {
 	if (size > area->size)
-		return gx_scratch<uint8_t>(lane, size);
+		return gx_scratch<uint8_t>(stream, size);
 	*area = {area->bytes + size, area->size - size};
 	return area->bytes - size;
 }
@@ -163,7 +163,7 @@ take(GxLane *lane, GxInvArea *area, size_t size)
 GxInvDeviceSegment
 gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand, GxInvArea *area)
 {
-	GxLane *lane = upload->lane;
+	GxCudaStream *stream = upload->stream;
 	const GxInvSlice *slice = &pass->slices[pass->nslices];
 	uint32_t count = demand->distinct->count;
 	uint64_t(*places)[2] = (uint64_t(*)[2]) GX_NEW_ZERO(uint64_t, 2 * (size_t) count);
@@ -177,9 +177,9 @@ gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand, GxIn
 	gx_inv_add_activity(demand, slice, gathering.active);
 
 	GxPagedView bytes =
-		gx_paged_prepare(lane, pass->job->cached[slice->segment]->paged, gathering.active);
-	GxInvDeviceSegment segment = gx_inv_add_slice(lane, pass, bytes);
-	uint8_t *out = take(lane, area, gathering.size + GX_BLOB_SLACK);
+		gx_paged_prepare(stream, pass->job->cached[slice->segment]->paged, gathering.active);
+	GxInvDeviceSegment segment = gx_inv_add_slice(stream, pass, bytes);
+	uint8_t *out = take(stream, area, gathering.size + GX_BLOB_SLACK);
 	GxInvList *lists = gx_upload_room(upload, count, &segment.gathered);
 	size_t nruns = gathering.runs.sink.size / sizeof(Run);
 
@@ -189,10 +189,10 @@ gx_inv_gather(GxUpload *upload, GxInvPass *pass, const GxInvDemand *demand, GxIn
 	segment.distinct = demand->distinct->uploaded;
 
 	/* The kernel reads each run once, so they stay in staging. */
-	Run *runs = gx_staging<Run>(lane, nruns);
+	Run *runs = gx_staging<Run>(stream, nruns);
 
 	std::copy_n((const Run *) gathering.runs.bytes, nruns, runs);
-	gx_launch(lane, copy_runs, GX_CEIL_DIV(nruns * GX_WARP, THREADS), THREADS, 0, bytes, runs,
+	gx_launch(stream, copy_runs, GX_CEIL_DIV(nruns * GX_WARP, THREADS), THREADS, 0, bytes, runs,
 			  nruns, out);
 	gx_free(gathering.runs.bytes);
 	gx_free(gathering.active);

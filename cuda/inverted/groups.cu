@@ -125,13 +125,13 @@ gx_inv_launch_groups(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces
 	if (nslots == 0)
 		return nullptr;
 
-	GxInvGroupSlot *slots = gx_scratch<GxInvGroupSlot>(wave->lane, nslots);
-	GxInvGroupSlot *staged = gx_staging<GxInvGroupSlot>(wave->lane, nslots);
+	GxInvGroupSlot *slots = gx_scratch<GxInvGroupSlot>(wave->stream, nslots);
+	GxInvGroupSlot *staged = gx_staging<GxInvGroupSlot>(wave->stream, nslots);
 
-	gx_fill(wave->lane, slots, 0, nslots * sizeof(GxInvGroupSlot));
-	gx_launch(wave->lane, group_pieces, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
+	gx_fill(wave->stream, slots, 0, nslots * sizeof(GxInvGroupSlot));
+	gx_launch(wave->stream, group_pieces, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
 			  GX_INV_COLLECT_WARPS * GX_WARP, 0, wave->uploaded, pieces, npieces, slots);
-	gx_copy(wave->lane, staged, slots, nslots * sizeof(GxInvGroupSlot));
+	gx_copy(wave->stream, staged, slots, nslots * sizeof(GxInvGroupSlot));
 	return staged;
 }
 

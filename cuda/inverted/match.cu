@@ -32,13 +32,13 @@ unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 	__syncwarp();
 	for (uint32_t first = 0; first < search.operands(step, window.s); first += GX_WARP)
 	{
-		GxInvOperand own = search.operand(step, window.s, first + lane);
+		GxInvStepList own = search.operand(step, window.s, first + lane);
 
 		gx_inv_walk(
-			own.list, own.weights, window.begin, window.begin + GX_INV_WINDOW_ROWS,
+			own.list, own.weights, window.begin, window.begin + GX_INV_WARP_ROWS,
 			[&](const GxInvList &list, uint32_t weights, const GxInvPosting &posting, uint32_t row)
 			{
-				if (GxInvOperand{list, weights}.accepts(window.segment, posting))
+				if (GxInvStepList{list, weights}.accepts(window.segment, posting))
 					atomicOr(&window.bitmap[(row - window.begin) / 32], 1u << (row % 32));
 			});
 	}
@@ -59,7 +59,7 @@ contained_rows(const GxInvWindowRows &window, const GxInvNode *node, uint64_t ro
 		gx_inv_walk(first + lane < node->arg
 						? window.search.list((node - node->arg)[first + lane].arg, window.s)
 						: GxInvList{},
-					0, window.begin, window.begin + GX_INV_WINDOW_ROWS,
+					0, window.begin, window.begin + GX_INV_WARP_ROWS,
 					[&](const GxInvList &, uint32_t, const GxInvPosting &, uint32_t row)
 					{ atomicAdd(&counts[row - window.begin], 1u); });
 	__syncwarp();
@@ -266,8 +266,8 @@ phrase_memory(GxInvWave *wave, size_t *blocks)
 
 	if (size == 0)
 		return {};
-	*blocks =
-		std::min(*blocks, std::min(gx_scratch_room(wave->lane) / 4, MOST_PHRASE_MEMORY) / size + 1);
+	*blocks = std::min(*blocks,
+					   std::min(gx_scratch_room(wave->stream) / 4, MOST_PHRASE_MEMORY) / size + 1);
 	return {gx_inv_wave_scratch<GxInvPhraseState>(wave, *blocks * states), wave->phrase_nodes,
 			gx_inv_wave_scratch<GxInvHolder>(wave, *blocks * holders)};
 }
@@ -277,8 +277,8 @@ gx_inv_launch_match(GxInvWave *wave)
 {
 	size_t blocks = GX_CEIL_DIV(wave->matched_windows, THREADS / GX_WARP);
 	GxInvPhraseMemory memory = phrase_memory(wave, &blocks);
-	size_t row_words = wave->row_words ? THREADS / GX_WARP * GX_INV_WINDOW_ROWS : 0;
+	size_t row_words = wave->row_words ? THREADS / GX_WARP * GX_INV_WARP_ROWS : 0;
 
-	gx_launch(wave->lane, match_windows, blocks, THREADS, row_words * sizeof(uint32_t),
-			  wave->uploaded, wave->count, wave->matched_windows, memory, wave->lane->canceled);
+	gx_launch(wave->stream, match_windows, blocks, THREADS, row_words * sizeof(uint32_t),
+			  wave->uploaded, wave->count, wave->matched_windows, memory, wave->stream->canceled);
 }

@@ -80,20 +80,20 @@ write_order(Chunk chunk, uint16_t *order)
 }
 
 static void
-sort_chunk(GxLane *lane, Chunk chunk, int width, uint16_t *order)
+sort_chunk(GxCudaStream *stream, Chunk chunk, int width, uint16_t *order)
 {
-	size_t mark = gx_scratch_mark(lane);
+	size_t mark = gx_scratch_mark(stream);
 	uint64_t blocks = GX_CEIL_DIV(chunk.count, THREADS);
 
-	chunk.keys = gx_scratch<uint64_t>(lane, chunk.count);
-	chunk.items = gx_scratch<uint32_t>(lane, chunk.count);
-	gx_launch(lane, key_by_value, blocks, THREADS, 0, chunk);
-	gx_sort_pairs(lane, chunk.keys, chunk.items, chunk.count, width);
-	gx_launch(lane, key_by_tile, blocks, THREADS, 0, chunk);
-	gx_sort_pairs(lane, (uint32_t *) chunk.keys, chunk.items, chunk.count,
+	chunk.keys = gx_scratch<uint64_t>(stream, chunk.count);
+	chunk.items = gx_scratch<uint32_t>(stream, chunk.count);
+	gx_launch(stream, key_by_value, blocks, THREADS, 0, chunk);
+	gx_sort_pairs(stream, chunk.keys, chunk.items, chunk.count, width);
+	gx_launch(stream, key_by_tile, blocks, THREADS, 0, chunk);
+	gx_sort_pairs(stream, (uint32_t *) chunk.keys, chunk.items, chunk.count,
 				  gx_bit_width(chunk.count) + 1);
-	gx_launch(lane, write_order, blocks, THREADS, 0, chunk, order);
-	gx_scratch_release(lane, mark);
+	gx_launch(stream, write_order, blocks, THREADS, 0, chunk, order);
+	gx_scratch_release(stream, mark);
 }
 
 uint64_t
@@ -124,7 +124,7 @@ widest(const GxInvReader *reader)
 
 struct Ordering
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	const GxInvReader *reader;
 	const GxInvDeviceSegment *segment;
 };
@@ -133,29 +133,29 @@ static void *
 build_order(GxDerived *into, void *arg)
 {
 	const Ordering *ordering = (const Ordering *) arg;
-	GxLane *lane = ordering->lane;
+	GxCudaStream *stream = ordering->stream;
 	uint64_t count = gx_inv_order_size(ordering->reader) / sizeof(uint16_t);
-	uint16_t *order = gx_resident<uint16_t>(lane, into, GX_ROUND_UP(count, 8));
+	uint16_t *order = gx_resident<uint16_t>(stream, into, GX_ROUND_UP(count, 8));
 	uint64_t most =
-		std::clamp<uint64_t>(gx_scratch_room(lane) / ITEM_SCRATCH, GX_INV_TILE_ROWS, MOST_ITEMS);
+		std::clamp<uint64_t>(gx_scratch_room(stream) / ITEM_SCRATCH, GX_INV_TILE_ROWS, MOST_ITEMS);
 	int width = widest(ordering->reader);
 
 	for (uint64_t first = 0, end; first < count; first = end)
 	{
 		end = GX_MIN(first + most, count);
 		end -= end % ordering->reader->segment->rows % GX_INV_TILE_ROWS;
-		sort_chunk(lane, {*ordering->segment, first, (uint32_t) (end - first)}, width, order);
+		sort_chunk(stream, {*ordering->segment, first, (uint32_t) (end - first)}, width, order);
 	}
-	gx_sync(lane);
+	gx_sync(stream);
 	return order;
 }
 
 const uint16_t *
-gx_inv_cache_order(GxLane *lane, GxJob *job, const GxInvReader *reader,
+gx_inv_cache_order(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 				   const GxInvDeviceSegment *segment)
 {
 	GxDerivedKey key = {"rows by value", &reader->segment->data.id, 1};
-	Ordering ordering = {lane, reader, segment};
+	Ordering ordering = {stream, reader, segment};
 
 	return (const uint16_t *) gx_derive(job, &key, build_order, &ordering);
 }

@@ -184,8 +184,8 @@ gx_inv_phrase_rows(const GxInvWindowRows &window, const GxInvStep &step,
 	uint64_t kept = 0;
 
 	/* The whole window at once, unless the chains overflow; then ever fewer rows. */
-	for (uint32_t begin = window.begin, span = GX_INV_WINDOW_ROWS;
-		 begin < window.begin + GX_INV_WINDOW_ROWS;)
+	for (uint32_t begin = window.begin, span = GX_INV_WARP_ROWS;
+		 begin < window.begin + GX_INV_WARP_ROWS;)
 	{
 		uint64_t candidates = rows & window.rows_from(begin) & ~window.rows_from(begin + span);
 		bool any = __any_sync(GX_ALL_LANES, candidates != 0);

@@ -116,7 +116,7 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	if (rows || (mask != nullptr && mask->nuncertain > 0 && mask->page_words == 0))
 		search->listed = new_bitmap(wave, search);
 	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows + 1);
-	search->totals = gx_staging<uint64_t>(wave->lane, task->pass->nslices);
+	search->totals = gx_staging<uint64_t>(wave->stream, task->pass->nslices);
 
 	if (rows && (task->query.flags & GX_INV_RESUME) != 0)
 	{

@@ -112,32 +112,32 @@ decode_lists(Lists lists, uint32_t nterms, uint64_t count, Decoded out)
 
 /* Returns where each term's postings end. */
 static const uint64_t *
-find_lists(GxLane *lane, Lists *lists)
+find_lists(GxCudaStream *stream, Lists *lists)
 {
 	uint32_t nterms = lists->request.nterms;
 	uint64_t count = (uint64_t) nterms * lists->nsegments;
-	uint64_t *ends = gx_staging<uint64_t>(lane, nterms);
+	uint64_t *ends = gx_staging<uint64_t>(stream, nterms);
 
-	lists->numbers = gx_scratch<uint32_t>(lane, count);
-	lists->starts = gx_scratch<uint64_t>(lane, count + 1);
-	gx_launch(lane, measure_lists, count / THREADS + 1, THREADS, 0, *lists, count);
-	gx_exclusive_sum(lane, lists->starts, lists->starts, count + 1);
-	gx_launch(lane, report_ends, GX_CEIL_DIV(nterms, THREADS), THREADS, 0, *lists, ends);
-	gx_sync(lane);
+	lists->numbers = gx_scratch<uint32_t>(stream, count);
+	lists->starts = gx_scratch<uint64_t>(stream, count + 1);
+	gx_launch(stream, measure_lists, count / THREADS + 1, THREADS, 0, *lists, count);
+	gx_exclusive_sum(stream, lists->starts, lists->starts, count + 1);
+	gx_launch(stream, report_ends, GX_CEIL_DIV(nterms, THREADS), THREADS, 0, *lists, ends);
+	gx_sync(stream);
 	return ends;
 }
 
 static Decoded
-decode(GxLane *lane, const Lists *lists, uint32_t nterms, uint64_t count)
+decode(GxCudaStream *stream, const Lists *lists, uint32_t nterms, uint64_t count)
 {
 	uint64_t nmarks = count / GX_WARP + 1;
-	Decoded decoded = {gx_staging<int64_t>(lane, count), gx_staging<uint32_t>(lane, count),
-					   gx_staging<uint64_t>(lane, count), gx_staging<Marks>(lane, nmarks)};
+	Decoded decoded = {gx_staging<int64_t>(stream, count), gx_staging<uint32_t>(stream, count),
+					   gx_staging<uint64_t>(stream, count), gx_staging<Marks>(stream, nmarks)};
 
 	memset(decoded.marks, 0, nmarks * sizeof(Marks));
-	gx_launch(lane, decode_lists, GX_CEIL_DIV(count, THREADS), THREADS, 0, *lists, nterms, count,
+	gx_launch(stream, decode_lists, GX_CEIL_DIV(count, THREADS), THREADS, 0, *lists, nterms, count,
 			  decoded);
-	gx_sync(lane);
+	gx_sync(stream);
 	return decoded;
 }
 
@@ -205,12 +205,12 @@ write_reply(GxJob *job, const Decoded *decoded, const uint64_t *ends, uint32_t n
 }
 
 void
-gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass)
+gx_inv_fetch_postings(GxCudaStream *stream, const GxInvPass *pass)
 {
 	const GxInvJob *job = pass->job;
-	size_t mark = gx_scratch_mark(lane);
+	size_t mark = gx_scratch_mark(stream);
 	Lists lists = {job->uploaded, pass->uploaded, pass->nslices};
-	const uint64_t *ends = find_lists(lane, &lists);
+	const uint64_t *ends = find_lists(stream, &lists);
 	uint32_t nterms = GX_MIN(job->request.nterms, 1);
 
 	while (nterms < job->request.nterms && ends[nterms] <= job->request.header.budget)
@@ -220,8 +220,8 @@ gx_inv_fetch_postings(GxLane *lane, const GxInvPass *pass)
 
 	gx_inv_check_reply_size(count * (sizeof(int64_t) + sizeof(uint32_t)));
 
-	Decoded decoded = decode(lane, &lists, nterms, count);
+	Decoded decoded = decode(stream, &lists, nterms, count);
 
 	write_reply(job->job, &decoded, ends, nterms, count);
-	gx_scratch_release(lane, mark);
+	gx_scratch_release(stream, mark);
 }

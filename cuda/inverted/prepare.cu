@@ -168,6 +168,6 @@ gx_inv_launch_prepare(GxInvWave *wave)
 {
 	uint32_t shares = 1 + (uint32_t) GX_MIN(wave->most_lists / THREADS, MOST_BLOCKS / wave->count);
 
-	gx_launch(wave->lane, prepare_searches, (uint64_t) wave->count * shares, THREADS, 0,
+	gx_launch(wave->stream, prepare_searches, (uint64_t) wave->count * shares, THREADS, 0,
 			  wave->uploaded, shares);
 }

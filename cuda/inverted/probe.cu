@@ -284,9 +284,9 @@ gx_inv_launch_probe(GxInvWave *wave)
 	size_t hits = gx_inv_top_size(wave->most_rows);
 	uint32_t size = GX_INV_TILE_ROWS;
 
-	while (size + hits + 2 * sizeof(Lists) > wave->lane->shared_limit)
+	while (size + hits + 2 * sizeof(Lists) > wave->stream->shared_limit)
 		size /= 2;
 	if (wave->by_method[GX_INV_PROBE] > 0)
-		gx_launch(wave->lane, probe_searches, (uint64_t) wave->count * wave->workers, THREADS,
-				  size + hits, wave->uploaded, wave->count, size, wave->lane->canceled);
+		gx_launch(wave->stream, probe_searches, (uint64_t) wave->count * wave->workers, THREADS,
+				  size + hits, wave->uploaded, wave->count, size, wave->stream->canceled);
 }

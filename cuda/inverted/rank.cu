@@ -177,7 +177,7 @@ void
 gx_inv_launch_rank(GxInvWave *wave)
 {
 	if (wave->by_method[GX_INV_RANK] > 0)
-		gx_launch(wave->lane, rank_searches, (uint64_t) wave->count * wave->workers, THREADS,
+		gx_launch(wave->stream, rank_searches, (uint64_t) wave->count * wave->workers, THREADS,
 				  gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
-				  wave->lane->canceled);
+				  wave->stream->canceled);
 }

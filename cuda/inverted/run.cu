@@ -3,7 +3,7 @@
  *	  The GPU executor for inverted indexes: opens a batch of jobs, and writes their replies.
  *
  * The queries of all the jobs whose segments lie on the device run together (wave.cu). Any other
- * job has its segments streamed (stream.cu).
+ * job has its segments streamed (passes.cu).
  */
 #include <algorithm>
 
@@ -48,7 +48,7 @@ same_segments(const GxJob *a, const GxJob *b)
 
 /* Jobs that arrive together mostly search the same index, and the cache holds it until all end. */
 static const GxInvCached **
-cache_segments(GxLane *lane, const GxInvJob *job, const GxInvJob *previous)
+cache_segments(GxCudaStream *stream, const GxInvJob *job, const GxInvJob *previous)
 {
 	if (previous != nullptr && same_segments(previous->job, job->job))
 		return previous->cached;
@@ -56,7 +56,7 @@ cache_segments(GxLane *lane, const GxInvJob *job, const GxInvJob *previous)
 	const GxInvCached **cached = GX_NEW(const GxInvCached *, job->nsegments);
 
 	for (uint32_t s = 0; s < job->nsegments; s++)
-		cached[s] = gx_inv_cache_segment(lane, job->job, &job->readers[s]);
+		cached[s] = gx_inv_cache_segment(stream, job->job, &job->readers[s]);
 	return cached;
 }
 
@@ -66,7 +66,7 @@ open_job(GxUpload *upload, GxInvJob *job, GxJob *from, const GxInvJob *previous)
 	job->job = from;
 	job->readers = gx_inv_job_open(from, &job->request);
 	job->nsegments = (uint32_t) from->nsegments;
-	job->cached = cache_segments(upload->lane, job, previous);
+	job->cached = cache_segments(upload->stream, job, previous);
 
 	gx_buffer_init(&job->shares);
 	upload_request(upload, job);
@@ -82,7 +82,7 @@ is_resident(const GxInvJob *job)
 }
 
 GxInvDeviceSegment
-gx_inv_add_slice(GxLane *lane, GxInvPass *pass, GxPagedView bytes)
+gx_inv_add_slice(GxCudaStream *stream, GxInvPass *pass, GxPagedView bytes)
 {
 	const GxInvSlice *slice = &pass->slices[pass->nslices++];
 	uint32_t first_window = pass->windows;
@@ -90,7 +90,7 @@ gx_inv_add_slice(GxLane *lane, GxInvPass *pass, GxPagedView bytes)
 	pass->windows += gx_inv_slice_windows(slice);
 	return {bytes,
 			pass->job->cached[slice->segment]->layout,
-			gx_inv_cache_dead(lane, pass->job->job, slice->reader->segment),
+			gx_inv_cache_dead(stream, pass->job->job, slice->reader->segment),
 			slice->first_row,
 			slice->end_row,
 			first_window};
@@ -141,14 +141,15 @@ whole_pass(GxUpload *upload, GxInvJob *job)
 	for (uint32_t s = 0; s < job->nsegments; s++)
 	{
 		slices[s] = {&job->readers[s], s, 0, job->readers[s].segment->rows};
-		segments[s] = gx_inv_add_slice(
-			upload->lane, &pass, gx_paged_prepare(upload->lane, job->cached[s]->paged, nullptr));
+		segments[s] =
+			gx_inv_add_slice(upload->stream, &pass,
+							 gx_paged_prepare(upload->stream, job->cached[s]->paged, nullptr));
 		if (pass.ordered)
 			segments[s].order =
-				gx_inv_cache_order(upload->lane, job->job, &job->readers[s], &segments[s]);
+				gx_inv_cache_order(upload->stream, job->job, &job->readers[s], &segments[s]);
 		if (column >= 0)
 			segments[s].signatures = gx_inv_cache_signatures(
-				upload->lane, job->job, &job->readers[s], &segments[s], column);
+				upload->stream, job->job, &job->readers[s], &segments[s], column);
 	}
 	return pass;
 }
@@ -175,11 +176,11 @@ write_reply(GxInvJob *job)
 }
 
 void
-gx_inverted_run_gpu(GxLane *lane, GxJob **batch, int count)
+gx_inverted_run_gpu(GxCudaStream *stream, GxJob **batch, int count)
 {
 	GxInvJob *jobs = GX_NEW_ZERO(GxInvJob, count);
 	GxInvPass *passes = GX_NEW_ZERO(GxInvPass, count);
-	GxUpload upload = {lane};
+	GxUpload upload = {stream};
 	GxBuffer tasks;
 
 	gx_buffer_init(&tasks);
@@ -202,9 +203,9 @@ gx_inverted_run_gpu(GxLane *lane, GxJob **batch, int count)
 		bool postings = jobs[j].request.header.output == GX_INV_POSTINGS;
 
 		if (!is_resident(&jobs[j]))
-			gx_inv_stream(&upload, &jobs[j]);
+			gx_inv_run_passes(&upload, &jobs[j]);
 		else if (postings)
-			gx_inv_fetch_postings(lane, &passes[j]);
+			gx_inv_fetch_postings(stream, &passes[j]);
 		if (!postings)
 			write_reply(&jobs[j]);
 	}

@@ -77,7 +77,7 @@ struct GxInvStep
 };
 
 /* One of the lists that a step unites. */
-struct GxInvOperand
+struct GxInvStepList
 {
 	GxInvList list;
 	uint32_t weights;
@@ -197,7 +197,7 @@ struct __align__(16) GxInvSearch
 	}
 
 	/* One of those lists, or past them an empty one. */
-	__device__ GxInvOperand operand(const GxInvStep *step, uint32_t segment, uint32_t i) const
+	__device__ GxInvStepList operand(const GxInvStep *step, uint32_t segment, uint32_t i) const
 	{
 		if (i >= operands(step, segment))
 			return {};

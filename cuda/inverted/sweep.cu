@@ -69,7 +69,7 @@ search_tile(GxInvTop *top, const Tile &tile)
 	const GxInvSearch &search = top->search;
 	uint32_t least_bin = top->floor_bin();
 
-	for (uint32_t i = threadIdx.x; i < GX_INV_WINDOW_ROWS; i += THREADS)
+	for (uint32_t i = threadIdx.x; i < GX_INV_WARP_ROWS; i += THREADS)
 		*tile.points(0, tile.begin + i) = 0;
 	__syncthreads();
 	add_terms(search, tile);
@@ -98,8 +98,8 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	if (search.method != GX_INV_SWEEP)
 		return;
 
-	GxInvTop top(search, (uint64_t *) gx_shared_memory() + GX_INV_WINDOW_ROWS);
-	uint32_t rows = GX_INV_WINDOW_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
+	GxInvTop top(search, (uint64_t *) gx_shared_memory() + GX_INV_WARP_ROWS);
+	uint32_t rows = GX_INV_WARP_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
 
 	gx_inv_each_tile(search, nsearches, rows, canceled,
 					 [&](GxInvTile tile) { search_tile(&top, {tile}); });
@@ -110,7 +110,7 @@ void
 gx_inv_launch_sweep(GxInvWave *wave)
 {
 	if (wave->by_method[GX_INV_SWEEP] > 0)
-		gx_launch(wave->lane, sweep_searches, (uint64_t) wave->count * wave->workers, THREADS,
-				  GX_INV_WINDOW_ROWS * sizeof(uint64_t) + gx_inv_top_size(wave->most_rows),
-				  wave->uploaded, wave->count, wave->lane->canceled);
+		gx_launch(wave->stream, sweep_searches, (uint64_t) wave->count * wave->workers, THREADS,
+				  GX_INV_WARP_ROWS * sizeof(uint64_t) + gx_inv_top_size(wave->most_rows),
+				  wave->uploaded, wave->count, wave->stream->canceled);
 }

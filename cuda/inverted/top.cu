@@ -68,11 +68,10 @@ gx_inv_assign_workers(GxInvWave *wave)
 
 	/* One search fills the device. Blocks that find their search finished cost little. */
 	size_t workers =
-		(size_t) (wave->lane->multiprocessors * GX_INV_TOP_BLOCKS / sqrt(ranked_searches(wave)));
+		(size_t) (wave->stream->multiprocessors * GX_INV_TOP_BLOCKS / sqrt(ranked_searches(wave)));
 
 	workers = GX_MAX(workers, FEWEST_WORKERS);
-	workers =
-		GX_MIN(workers, (size_t) wave->most_windows * GX_INV_WINDOW_ROWS / GX_INV_TOP_THREADS);
+	workers = GX_MIN(workers, (size_t) wave->most_windows * GX_INV_WARP_ROWS / GX_INV_TOP_THREADS);
 	wave->workers = (uint32_t) GX_MIN(workers, wave->room / 4 / (rows * sizeof(GxInvHit)) + 1);
 
 	GxInvHit *pool = gx_inv_wave_scratch<GxInvHit>(wave, rows * wave->workers);
@@ -88,6 +87,6 @@ void
 gx_inv_launch_merge(GxInvWave *wave)
 {
 	if (ranked_searches(wave) > 0)
-		gx_launch(wave->lane, merge_pools, wave->count, GX_INV_TOP_THREADS,
+		gx_launch(wave->stream, merge_pools, wave->count, GX_INV_TOP_THREADS,
 				  gx_inv_top_size(wave->most_rows), wave->uploaded);
 }

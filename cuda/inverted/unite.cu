@@ -55,7 +55,7 @@ __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted
 	uint32_t *bitmap = (uint32_t *) (wanted.rows + (size_t) segment.first_window * GX_WARP);
 	uint32_t i =
 		(uint32_t) (warp / wanted.shares % wanted.groups) * GX_WARP + threadIdx.x % GX_WARP;
-	GxInvOperand own = search.operand(wanted.step, s, i);
+	GxInvStepList own = search.operand(wanted.step, s, i);
 	GxInvSpan blocks = slice_blocks(segment, own.list);
 	uint32_t first = blocks.first + (uint32_t) ((warp + i) % wanted.shares);
 	uint32_t end = blocks.first + blocks.count;
@@ -64,8 +64,8 @@ __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted
 		 owners &= owners - 1)
 	{
 		int owner = gx_lowest_bit(owners);
-		GxInvOperand operand = {gx_inv_list_of_lane(own.list, owner),
-								__shfl_sync(GX_ALL_LANES, own.weights, owner)};
+		GxInvStepList operand = {gx_inv_list_of_lane(own.list, owner),
+								 __shfl_sync(GX_ALL_LANES, own.weights, owner)};
 		uint32_t stop = __shfl_sync(GX_ALL_LANES, end, owner);
 
 		for (uint32_t b = __shfl_sync(GX_ALL_LANES, first, owner); b < stop; b += wanted.shares)
@@ -109,8 +109,8 @@ gx_inv_launch_unions(GxInvWave *wave)
 		const GxInvSearch *search = &wave->searches[unions[i].search];
 		uint64_t warps = (uint64_t) search->nsegments * unions[i].groups * unions[i].shares;
 
-		gx_fill(wave->lane, unions[i].rows, 0, search->windows * (GX_INV_WINDOW_ROWS / (size_t) 8));
-		gx_launch(wave->lane, unite_terms, GX_CEIL_DIV(warps, WARPS), THREADS, 0, wave->uploaded,
+		gx_fill(wave->stream, unions[i].rows, 0, search->windows * (GX_INV_WARP_ROWS / (size_t) 8));
+		gx_launch(wave->stream, unite_terms, GX_CEIL_DIV(warps, WARPS), THREADS, 0, wave->uploaded,
 				  unions[i]);
 	}
 	gx_free(wave->unions.bytes);

@@ -149,7 +149,7 @@ void
 gx_inv_launch_vectors(GxInvWave *wave)
 {
 	if (wave->by_method[GX_INV_MEASURE] > 0)
-		gx_launch(wave->lane, measure_vectors, (uint64_t) wave->count * wave->workers, THREADS,
+		gx_launch(wave->stream, measure_vectors, (uint64_t) wave->count * wave->workers, THREADS,
 				  gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
-				  wave->lane->canceled);
+				  wave->stream->canceled);
 }

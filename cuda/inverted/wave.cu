@@ -9,7 +9,7 @@
 
 #include "inverted/batch.cuh"
 
-/* These bound how long a wave keeps other lanes' searches waiting. */
+/* These bound how long a wave keeps other streams' searches waiting. */
 #define WAVE_SEARCHES 4096
 #define WAVE_WINDOWS (1u << 20)
 
@@ -47,7 +47,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 {
 	size_t uploaded_before = wave->upload.total;
 
-	wave->room = std::max(gx_scratch_room(wave->lane), wave->tasks->pass->room);
+	wave->room = std::max(gx_scratch_room(wave->stream), wave->tasks->pass->room);
 	do
 		gx_inv_plan(wave);
 	while (wave->count < GX_MIN(ntasks, WAVE_SEARCHES) && wave->matched_windows < WAVE_WINDOWS &&
@@ -66,7 +66,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	gx_inv_launch_vectors(wave);
 	gx_inv_launch_sweep(wave);
 	gx_inv_launch_merge(wave);
-	gx_sync(wave->lane);
+	gx_sync(wave->stream);
 	gx_inv_collect(wave);
 }
 
@@ -109,14 +109,14 @@ ranking_size(const GxInvTask *tasks, size_t count)
 void
 gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)
 {
-	size_t mark = gx_scratch_mark(upload->lane);
+	size_t mark = gx_scratch_mark(upload->stream);
 	size_t most = GX_MIN(count, WAVE_SEARCHES);
-	GxInvWave empty = {upload->lane};
+	GxInvWave empty = {upload->stream};
 
 	gx_buffer_init(&empty.unions);
 	empty.searches = GX_NEW(GxInvSearch, most);
 	empty.ranking_size = ranking_size(tasks, count);
-	empty.rankings = gx_staging<uint8_t>(upload->lane, most * empty.ranking_size);
+	empty.rankings = gx_staging<uint8_t>(upload->stream, most * empty.ranking_size);
 	while (count > 0)
 	{
 		GxInvTask *unfinished = tasks;
@@ -129,7 +129,7 @@ gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)
 			wave.tasks = tasks + done;
 			run_wave(&wave, count - done);
 			upload->sent = upload->used;
-			gx_scratch_release(upload->lane, mark);
+			gx_scratch_release(upload->stream, mark);
 			unfinished = take_rankings(&wave, unfinished);
 			done += wave.count;
 		}

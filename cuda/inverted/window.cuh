@@ -20,13 +20,13 @@ struct GxInvWindowRows
 	/* A word for each row, the warp's own; only if the wave asked for row_words. */
 	__device__ uint32_t *row_words() const
 	{
-		return (uint32_t *) gx_shared_memory() + threadIdx.x / GX_WARP * GX_INV_WINDOW_ROWS;
+		return (uint32_t *) gx_shared_memory() + threadIdx.x / GX_WARP * GX_INV_WARP_ROWS;
 	}
 
 	__device__ void clear_row_words() const
 	{
 		__syncwarp();
-		for (uint32_t i = threadIdx.x % GX_WARP; i < GX_INV_WINDOW_ROWS; i += GX_WARP)
+		for (uint32_t i = threadIdx.x % GX_WARP; i < GX_INV_WARP_ROWS; i += GX_WARP)
 			row_words()[i] = 0;
 		__syncwarp();
 	}

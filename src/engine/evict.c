@@ -20,7 +20,7 @@
  * queries that compete for the memory spend at most a tenth of the time on rebuilding.
  */
 #define BUILDS_OF_REST 10
-#define FORSAKEN_TIME (5 * GX_SECOND)
+#define LONG_IDLE_TIME (5 * GX_SECOND)
 
 /* An index as the latest request described it. */
 typedef struct Index
@@ -119,23 +119,23 @@ holds_device_memory(const GxCacheEntry *entry)
 }
 
 static bool
-is_rested(const GxCacheEntry *entry)
+is_idle(const GxCacheEntry *entry)
 {
 	return holds_device_memory(entry) &&
 		   gx_now() - entry->used_at >= BUILDS_OF_REST * entry->build_time;
 }
 
 static bool
-is_forsaken(const GxCacheEntry *entry)
+is_long_idle(const GxCacheEntry *entry)
 {
-	return is_rested(entry) && gx_now() - entry->used_at > FORSAKEN_TIME;
+	return is_idle(entry) && gx_now() - entry->used_at > LONG_IDLE_TIME;
 }
 
 /* Whether a structure in use has spilled to the host, and would by now fit twice over. */
 static bool
 would_fit(const GxCacheEntry *entry, int64_t now, GxGpuUsage device)
 {
-	if (now - entry->used_at > FORSAKEN_TIME ||
+	if (now - entry->used_at > LONG_IDLE_TIME ||
 		now - entry->built_at < BUILDS_OF_REST * entry->build_time)
 		return false;
 	return (entry->spilled_bytes > 0 && entry->spilled_bytes < device.room / 2) ||
@@ -165,7 +165,7 @@ gx_cache_tidy(void)
 	pthread_mutex_lock(&gx_entries.lock);
 	forget_dropped_indexes();
 	TAILQ_FOREACH(next, &gx_entries.by_age, by_age)
-		device.room += next->pins == 0 && is_forsaken(next) ? next->device_bytes : 0;
+		device.room += next->pins == 0 && is_long_idle(next) ? next->device_bytes : 0;
 	for (GxCacheEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
 	{
 		next = TAILQ_NEXT(entry, by_age);
@@ -206,9 +206,9 @@ holds_host_memory(const GxCacheEntry *entry)
 bool
 gx_cache_evict_device(GxEviction eviction)
 {
-	return evict_one(eviction == GX_EVICT_ANY	   ? holds_device_memory
-					 : eviction == GX_EVICT_RESTED ? is_rested
-												   : is_forsaken);
+	return evict_one(eviction == GX_EVICT_ANY	 ? holds_device_memory
+					 : eviction == GX_EVICT_IDLE ? is_idle
+												 : is_long_idle);
 }
 
 bool

@@ -16,15 +16,15 @@ run_jobs(void *arg)
 		GxJob *job = batch->jobs[i];
 
 		gx_buffer_init(&job->reply);
-		if (batch->lane == NULL)
+		if (batch->stream == NULL)
 			gx_job_run(job);
 		else if (job->service == GX_SERVICE_GRAPH)
-			gx_graph_run_gpu(batch->lane, job);
+			gx_graph_run_gpu(batch->stream, job);
 		else
 			inverted[ninverted++] = job;
 	}
 	if (ninverted > 0)
-		gx_inverted_run_gpu(batch->lane, inverted, ninverted);
+		gx_inverted_run_gpu(batch->stream, inverted, ninverted);
 }
 
 bool
@@ -32,10 +32,10 @@ gx_execute(GxScope *scope, GxJobBatch *batch)
 {
 	bool done;
 
-	if (batch->lane == NULL)
+	if (batch->stream == NULL)
 		return gx_scope_run(scope, run_jobs, batch);
-	gx_lane_begin(batch->lane, batch->mode);
+	gx_stream_begin(batch->stream, batch->mode);
 	done = gx_scope_run(scope, run_jobs, batch);
-	batch->broken = gx_lane_end(batch->lane, &batch->traffic);
+	batch->broken = gx_stream_end(batch->stream, &batch->traffic);
 	return done && batch->broken == NULL;
 }

@@ -10,7 +10,7 @@
 
 typedef struct GxJobBatch
 {
-	GxLane *lane; /* NULL for the CPU */
+	GxCudaStream *stream; /* NULL for the CPU */
 	GxAccessMode mode;
 	GxJob **jobs;
 	int count;

@@ -3,7 +3,7 @@
  *	  The threads that take requests off the control block's queues, run them and answer.
  *
  * A runner of the short queue takes every request that is waiting, so batches grow by themselves
- * while the lanes are busy. The others take one request at a time.
+ * while the streams are busy. The others take one request at a time.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,8 +12,8 @@
 #include "engine/cache.h"
 #include "engine/server.h"
 
-#define SHORT_LANES 3
-#define LONG_LANES 6
+#define SHORT_STREAMS 3
+#define LONG_STREAMS 6
 #define MAX_BATCH 128
 
 /* One idle runner of a queue polls it this long before it sleeps. */
@@ -42,34 +42,34 @@ typedef struct Runner
 	int64_t canceled_at;
 } Runner;
 
-static Runner gpu_runners[SHORT_LANES + LONG_LANES];
+static Runner gpu_runners[SHORT_STREAMS + LONG_STREAMS];
 static int ngpu_runners;
 
-/* Each GPU queue's idle lanes. The latest goes out first, since it still has its working memory. */
+/* Each GPU queue's idle streams. The latest goes out first: it still has its working memory. */
 static struct
 {
 	pthread_mutex_t lock;
-	GxLane *lanes[GX_QUEUE_CPU][LONG_LANES];
+	GxCudaStream *streams[GX_QUEUE_CPU][LONG_STREAMS];
 	int counts[GX_QUEUE_CPU];
 } idle = {PTHREAD_MUTEX_INITIALIZER};
 
-/* There is a lane for each runner. */
-static GxLane *
-take_lane(GxQueueKind kind)
+/* There is a stream for each runner. */
+static GxCudaStream *
+take_stream(GxQueueKind kind)
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 
 	pthread_mutex_lock(&idle.lock);
-	lane = idle.lanes[kind][--idle.counts[kind]];
+	stream = idle.streams[kind][--idle.counts[kind]];
 	pthread_mutex_unlock(&idle.lock);
-	return lane;
+	return stream;
 }
 
 static void
-put_lane(GxQueueKind kind, GxLane *lane)
+put_stream(GxQueueKind kind, GxCudaStream *stream)
 {
 	pthread_mutex_lock(&idle.lock);
-	idle.lanes[kind][idle.counts[kind]++] = lane;
+	idle.streams[kind][idle.counts[kind]++] = stream;
 	pthread_mutex_unlock(&idle.lock);
 }
 
@@ -202,9 +202,9 @@ execute(Runner *runner, GxScope *scope, GxJobBatch *batch)
 
 	if (runner->kind == GX_QUEUE_CPU)
 		return gx_execute(scope, batch);
-	batch->lane = take_lane(runner->kind);
+	batch->stream = take_stream(runner->kind);
 	done = gx_execute(scope, batch);
-	put_lane(runner->kind, batch->lane);
+	put_stream(runner->kind, batch->stream);
 	return done;
 }
 
@@ -279,7 +279,7 @@ start_runner(Runner *runner, GxQueueKind kind, const char *name)
 {
 	runner->kind = kind;
 	if (kind != GX_QUEUE_CPU)
-		put_lane(kind, gx_lane_create(kind == GX_QUEUE_SHORT));
+		put_stream(kind, gx_stream_create(kind == GX_QUEUE_SHORT));
 	pthread_mutex_init(&runner->lock, NULL);
 	gx_thread_start(name, run, runner);
 }
@@ -288,7 +288,7 @@ void
 gx_runners_start(bool has_gpu, int cpu_threads)
 {
 	/* Extra runners keep long jobs from holding up short ones. */
-	int count = cpu_threads + LONG_LANES;
+	int count = cpu_threads + LONG_STREAMS;
 	static Runner *cpu_runners;
 
 	cpu_runners = calloc(count, sizeof(Runner));
@@ -297,9 +297,9 @@ gx_runners_start(bool has_gpu, int cpu_threads)
 	gx_pool_start(cpu_threads);
 	for (int i = 0; i < count; i++)
 		start_runner(&cpu_runners[i], GX_QUEUE_CPU, "cpu runner");
-	ngpu_runners = has_gpu ? SHORT_LANES + LONG_LANES : 0;
+	ngpu_runners = has_gpu ? SHORT_STREAMS + LONG_STREAMS : 0;
 	for (int i = 0; i < ngpu_runners; i++)
-		start_runner(&gpu_runners[i], i < SHORT_LANES ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "lane");
+		start_runner(&gpu_runners[i], i < SHORT_STREAMS ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "stream");
 }
 
 bool

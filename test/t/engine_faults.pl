@@ -177,7 +177,7 @@ $node->append_conf('postgresql.conf', "shared_preload_libraries = 'gpu_index'");
 $node->restart;
 is(sql($queries), $expected, 'right answers with the library preloaded');
 
-# One thread gives seven runners, and a GPU has six lanes for patterns.
+# One thread gives seven runners, and a GPU has six streams for patterns.
 $node->append_conf('postgresql.conf', 'gpu_index.cpu_threads = 1');
 $node->restart;
 $engine = running_engine();

@@ -164,12 +164,12 @@ check_directed_triangles(Graph *graph)
 	size_t size = graph->size;
 	Triads triads = {0};
 
-	for (int a = 0; a < GX_SENSES; a++)
-		for (int b = 0; b < GX_SENSES; b++)
-			for (int c = 0; c < GX_SENSES; c++)
+	for (int a = 0; a < GX_DYADS; a++)
+		for (int b = 0; b < GX_DYADS; b++)
+			for (int c = 0; c < GX_DYADS; c++)
 				triads.cycles.of[a][b][c].constant =
-					(int16_t) (((a & c & GX_SENSE_LEAVES) && (b & GX_SENSE_ENTERS)) +
-							   ((a & c & GX_SENSE_ENTERS) && (b & GX_SENSE_LEAVES)));
+					(int16_t) (((a & c & GX_DYAD_OUT) && (b & GX_DYAD_IN)) +
+							   ((a & c & GX_DYAD_IN) && (b & GX_DYAD_OUT)));
 	for (uint32_t i = 0; i < rows->count; i++)
 		if (rows->rows[i].key[GX_SOURCE] >= 0 && !rows->hidden[i])
 			leads[rows->rows[i].key[GX_SOURCE] * size + rows->rows[i].key[GX_TARGET]] = true;

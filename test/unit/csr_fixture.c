@@ -11,9 +11,7 @@
 #define MAX_PARTS 2
 #define MAX_PART_SEGMENTS 4
 
-/*
- * A lane always reports a megabyte of room. Under a limit below this, the builder hears the truth.
- */
+/* A stream always reports a megabyte of room. Under a lower limit, the builder hears the truth. */
 #define SCANT_LIMIT (1 << 20)
 
 void
@@ -156,7 +154,7 @@ fixture_finish(Fixture *fixture)
 typedef struct Attempt
 {
 	GxJob *job;
-	GxLane *lane;
+	GxCudaStream *stream;
 	void (*body)(GxCsr *csr, void *arg);
 	void *arg;
 } Attempt;
@@ -171,24 +169,25 @@ static void
 open_and_run(void *arg)
 {
 	Attempt *attempt = arg;
-	GxCsrDevice *device = attempt->lane == NULL ? gx_csr_cpu() : gx_csr_gpu(attempt->lane);
+	GxCsrDevice *device = attempt->stream == NULL ? gx_csr_cpu() : gx_csr_gpu(attempt->stream);
 
-	if (attempt->lane != NULL && gx_gpu_usage().limit < SCANT_LIMIT)
+	device->counters = attempt->stream == NULL ? &gx_counters_cpu : &gx_counters_gpu;
+	if (attempt->stream != NULL && gx_gpu_usage().limit < SCANT_LIMIT)
 		device->room = scant_room;
 	attempt->body(gx_csr_open(attempt->job, attempt->job->request, device), attempt->arg);
 }
 
 GxError
-fixture_try(Fixture *fixture, GxLane *lane, void (*body)(GxCsr *csr, void *arg), void *arg)
+fixture_try(Fixture *fixture, GxCudaStream *stream, void (*body)(GxCsr *csr, void *arg), void *arg)
 {
-	Attempt attempt = {&fixture->job, lane, body, arg};
+	Attempt attempt = {&fixture->job, stream, body, arg};
 	GxTraffic traffic;
 	GxError error;
 
-	if (lane != NULL)
-		gx_lane_begin(lane, fixture->mode);
+	if (stream != NULL)
+		gx_stream_begin(stream, fixture->mode);
 	error = unit_try(open_and_run, &attempt);
-	CHECK(lane == NULL || gx_lane_end(lane, &traffic) == NULL, "the GPU broke");
+	CHECK(stream == NULL || gx_stream_end(stream, &traffic) == NULL, "the GPU broke");
 	return error;
 }
 
@@ -210,7 +209,7 @@ fixture_run(Fixture *fixture, void (*body)(GxCsr *csr, void *arg), void *arg)
 	GxError error = fixture_try(fixture, NULL, body, arg);
 
 	CHECK(error == GX_OK, "error %d on the CPU", error);
-	if (unit_lane() != NULL)
-		error = fixture_try(fixture, unit_lane(), body, arg);
+	if (unit_stream() != NULL)
+		error = fixture_try(fixture, unit_stream(), body, arg);
 	CHECK(error == GX_OK, "error %d on the GPU", error);
 }

@@ -5,7 +5,7 @@
 #ifndef GX_UNIT_CSR_FIXTURE_H
 #define GX_UNIT_CSR_FIXTURE_H
 
-#include "core/graph/csr/device.h"
+#include "core/graph/count/device.h"
 #include "core/placement.h"
 
 #define FIXTURE_RELATIONS 3
@@ -43,7 +43,7 @@ extern void fixture_finish(Fixture *fixture);
 extern void fixture_run(Fixture *fixture, void (*body)(GxCsr *csr, void *arg), void *arg);
 
 /* The same on one device, NULL being the CPU. Returns how it ended. */
-extern GxError fixture_try(Fixture *fixture, struct GxLane *lane,
+extern GxError fixture_try(Fixture *fixture, struct GxCudaStream *stream,
 						   void (*body)(GxCsr *csr, void *arg), void *arg);
 
 /* Runs a test with the GPU's memory limited. */

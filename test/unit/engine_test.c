@@ -200,8 +200,8 @@ a_dear_structure_outlasts_a_later_cheap_one(void)
 {
 	unit_try(derive_on_device, &(int){500000});
 	unit_try(derive_on_device, NULL);
-	CHECK(!gx_cache_evict_device(GX_EVICT_FORSAKEN), "a structure just used counts as forsaken");
-	while (!gx_cache_evict_device(GX_EVICT_RESTED))
+	CHECK(!gx_cache_evict_device(GX_EVICT_LONG_IDLE), "a structure just used counts as long idle");
+	while (!gx_cache_evict_device(GX_EVICT_IDLE))
 		usleep(100);
 	CHECK(gx_entry_find(gx_derived_id(&(GxDerivedKey){.kind = "dear"})) != NULL,
 		  "the dear one went");

@@ -212,7 +212,7 @@ case_request(GraphCase *test, GxGraphAction action, int outputs)
 }
 
 GxError
-case_run(GraphCase *test, const GxBuffer *request, struct GxLane *lane, GxBuffer *reply)
+case_run(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream, GxBuffer *reply)
 {
 	GxJob job = {.service = GX_SERVICE_GRAPH,
 				 .segments = test->segments,
@@ -224,7 +224,7 @@ case_run(GraphCase *test, const GxBuffer *request, struct GxLane *lane, GxBuffer
 	GxError error;
 
 	gx_buffer_init(&job.reply);
-	error = unit_execute(lane, &jobs, 1);
+	error = unit_execute(stream, &jobs, 1);
 	*reply = job.reply;
 	return error;
 }

@@ -84,9 +84,9 @@ extern GxKey *case_table(const GraphCase *test, uint32_t starts[CASE_BUCKETS + 1
 /* A request whose outputs are the first so many vertices. */
 extern GxBuffer case_request(GraphCase *test, GxGraphAction action, int outputs);
 
-/* Runs a request on a lane, or on the CPU if that is NULL. */
-struct GxLane;
-extern GxError case_run(GraphCase *test, const GxBuffer *request, struct GxLane *lane,
+/* Runs a request on a stream, or on the CPU if that is NULL. */
+struct GxCudaStream;
+extern GxError case_run(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream,
 						GxBuffer *reply);
 
 /* Prints the pattern as a TAP comment. */

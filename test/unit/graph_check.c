@@ -20,11 +20,11 @@ binomial(uint64_t count, uint64_t chosen)
 }
 
 const GxGraphReply *
-case_answer(GraphCase *test, const GxBuffer *request, struct GxLane *lane)
+case_answer(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream)
 {
 	GxBuffer reply;
 
-	CHECK(case_run(test, request, lane, &reply) == GX_OK, "%s", unit_message);
+	CHECK(case_run(test, request, stream, &reply) == GX_OK, "%s", unit_message);
 	return (const GxGraphReply *) reply.bytes;
 }
 
@@ -33,10 +33,10 @@ case_check_count(GraphCase *test, uint64_t expected)
 {
 	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
 
-	for (int gpu = 0; gpu <= (unit_lane() != NULL); gpu++)
+	for (int gpu = 0; gpu <= (unit_stream() != NULL); gpu++)
 	{
 		GxBuffer reply;
-		GxError error = case_run(test, &request, gpu ? unit_lane() : NULL, &reply);
+		GxError error = case_run(test, &request, gpu ? unit_stream() : NULL, &reply);
 		uint64_t count = error == GX_OK ? ((const GxGraphReply *) reply.bytes)->count : OVERFLOWS;
 
 		if (count != expected)
@@ -58,7 +58,8 @@ case_list_in_pieces(GraphCase *test, uint32_t piece, uint64_t most, CaseRows *ro
 	header->max_rows = piece;
 	for (int turn = 0; !header->cursor.finished && rows->count < most; turn++)
 	{
-		const GxGraphReply *reply = case_answer(test, &request, turn % 2 == 0 ? unit_lane() : NULL);
+		const GxGraphReply *reply =
+			case_answer(test, &request, turn % 2 == 0 ? unit_stream() : NULL);
 
 		for (size_t row = 0; row < reply->count; row++)
 			case_rows_add(rows, GX_SPAN(GxKey, reply, reply->cells) + row * rows->columns, 1);

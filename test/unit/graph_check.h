@@ -13,9 +13,9 @@
 extern void case_add_undirected(GraphCase *test, int from, int to);
 extern uint64_t binomial(uint64_t count, uint64_t chosen);
 
-/* The reply to a request that must succeed, from a lane or else from the CPU. */
+/* The reply to a request that must succeed, from a stream or else from the CPU. */
 extern const GxGraphReply *case_answer(GraphCase *test, const GxBuffer *request,
-									   struct GxLane *lane);
+									   struct GxCudaStream *stream);
 
 extern void case_check_count(GraphCase *test, uint64_t expected);
 

@@ -80,13 +80,13 @@ add_pattern(GraphCase *test)
 
 /* Checks the count on a device, and returns whether a shape's counter made it. */
 static bool
-check_count(GraphCase *test, struct GxLane *lane, uint64_t expected)
+check_count(GraphCase *test, struct GxCudaStream *stream, uint64_t expected)
 {
 	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
 	const GxGraphReply *reply;
 	GxBuffer bytes;
 
-	CHECK(case_run(test, &request, lane, &bytes) == GX_OK, "%s", unit_message);
+	CHECK(case_run(test, &request, stream, &bytes) == GX_OK, "%s", unit_message);
 	reply = (const GxGraphReply *) bytes.bytes;
 	if (reply->count != expected)
 		case_describe(test);
@@ -116,7 +116,8 @@ random_queries(void)
 		if (check_count(test, NULL, expected))
 		{
 			reduced[storage] += expected > 0 && test->edges[0].edge.flags != GX_EDGE_UNDIRECTED;
-			CHECK(round % 4 > 0 || check_count(test, unit_lane(), expected), "the devices differ");
+			CHECK(round % 4 > 0 || check_count(test, unit_stream(), expected),
+				  "the devices differ");
 		}
 		gx_free(matches.buffer.bytes);
 		gx_free(test);

@@ -189,7 +189,7 @@ expect_overflow(Fixture *fixture, GxShape shape, GxMatchMode mode)
 	Expected expected = {shape, mode};
 
 	CHECK(fixture_try(fixture, NULL, check_count, &expected) == GX_ERROR_OVERFLOW &&
-			  fixture_try(fixture, unit_lane(), check_count, &expected) == GX_ERROR_OVERFLOW,
+			  fixture_try(fixture, unit_stream(), check_count, &expected) == GX_ERROR_OVERFLOW,
 		  "shape %d of %u did not overflow", shape.kind, shape.size);
 }
 

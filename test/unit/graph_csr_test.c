@@ -266,7 +266,7 @@ fill_relation(FixtureRelation *relation, int spread, uint64_t ids, bool strings)
 static void
 random_graphs(void)
 {
-	int rounds = (unit_lane() == NULL ? 400 : 60) * unit_scale();
+	int rounds = (unit_stream() == NULL ? 400 : 60) * unit_scale();
 
 	for (int round = 0; round < rounds; round++)
 	{
@@ -404,7 +404,7 @@ damage_is_survived(void)
 		blob = &fixture.job.segments[0].data;
 		for (int i = 0; i < 3; i++)
 			((uint8_t *) blob->bytes)[unit_random(blob->size)] ^= 1 << unit_random(8);
-		error = fixture_try(&fixture, round % 3 == 0 ? unit_lane() : NULL, read_all, NULL);
+		error = fixture_try(&fixture, round % 3 == 0 ? unit_stream() : NULL, read_all, NULL);
 		CHECK(error == GX_OK || error == GX_ERROR_CORRUPT, "damage gave error %d", error);
 		noticed += error == GX_ERROR_CORRUPT;
 	}
@@ -420,7 +420,7 @@ damage_is_survived_in_slices(void)
 int
 main(void)
 {
-	if (unit_lane() != NULL)
+	if (unit_stream() != NULL)
 		RUN(beyond_the_memory_limit);
 	if (unit_brief())
 		return unit_finish();
@@ -429,7 +429,7 @@ main(void)
 	RUN(most_rows_hidden);
 	RUN(writes_keep_the_base);
 	RUN(damage_is_survived);
-	if (unit_lane() != NULL)
+	if (unit_stream() != NULL)
 		RUN(damage_is_survived_in_slices);
 	return unit_finish();
 }

@@ -34,7 +34,7 @@ static int cases_with_terms;
 static int cases_walked;
 
 /* NULL for most cases: the GPU takes far longer over such tiny ones. */
-static struct GxLane *lane;
+static struct GxCudaStream *stream;
 
 static bool
 one_in(int odds)
@@ -199,9 +199,9 @@ run_everywhere(GraphCase *test, const GxBuffer *request)
 	GxBuffer other;
 
 	CHECK_CASE(test, case_run(test, request, NULL, &reply) == GX_OK, "CPU: %s", unit_message);
-	if (lane == NULL)
+	if (stream == NULL)
 		return (const GxGraphReply *) reply.bytes;
-	CHECK_CASE(test, case_run(test, request, lane, &other) == GX_OK, "GPU: %s", unit_message);
+	CHECK_CASE(test, case_run(test, request, stream, &other) == GX_OK, "GPU: %s", unit_message);
 	CHECK_CASE(test,
 			   reply.sink.size == other.sink.size &&
 				   memcmp(reply.bytes, other.bytes, reply.sink.size) == 0,
@@ -315,7 +315,7 @@ check_report(GraphCase *test, uint64_t count)
 	GxBuffer bytes;
 
 	gx_graph_request(&request)->flags |= GX_GRAPH_EXPLAIN;
-	CHECK_CASE(test, case_run(test, &request, one_in(2) ? lane : NULL, &bytes) == GX_OK, "%s",
+	CHECK_CASE(test, case_run(test, &request, one_in(2) ? stream : NULL, &bytes) == GX_OK, "%s",
 			   unit_message);
 	reply = (const GxGraphReply *) bytes.bytes;
 	report = GX_SPAN(GxGraphReport, reply, reply->report);
@@ -369,7 +369,7 @@ check_cases(int features)
 	cases_with_matches = cases_with_terms = cases_walked = 0;
 	for (int i = 0; i < cases; i++)
 	{
-		lane = i % 15 == 0 ? unit_lane() : NULL;
+		stream = i % 15 == 0 ? unit_stream() : NULL;
 		check_case(random_case(features));
 	}
 	printf("# of %d cases, %d have matches and %d several terms\n", cases, cases_with_matches,

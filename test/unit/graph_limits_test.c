@@ -88,7 +88,7 @@ plan_of(GraphCase *test)
 	const GxGraphReply *reply;
 
 	gx_graph_request(&request)->flags |= GX_GRAPH_EXPLAIN;
-	reply = case_answer(test, &request, unit_lane());
+	reply = case_answer(test, &request, unit_stream());
 	return GX_SPAN(GxGraphReport, reply, reply->report);
 }
 
@@ -189,7 +189,7 @@ malformed_requests(void)
 			request.sink.size = unit_random(request.sink.size);
 		else
 			request.bytes[unit_random(request.sink.size)] = unit_random(round % 2 ? 4 : 256);
-		error = case_run(test, &request, round % 8 == 0 ? unit_lane() : NULL, &reply);
+		error = case_run(test, &request, round % 8 == 0 ? unit_stream() : NULL, &reply);
 		CHECK(error == GX_OK || error == GX_ERROR_INVALID, "round %d: %s", round, unit_message);
 		CHECK(error != GX_OK || round % 10 != 0, "a short request was answered");
 		refused += error != GX_OK;

@@ -42,7 +42,7 @@ random_graph(uint32_t size)
 static void
 check_paged(Graph *graph)
 {
-	CHECK(fixture_try(&graph->fixture, unit_lane(), check_spilled, NULL) == GX_OK, "not paged");
+	CHECK(fixture_try(&graph->fixture, unit_stream(), check_spilled, NULL) == GX_OK, "not paged");
 }
 
 /* Several stripes and bands, and then the same counts zero-copy. */
@@ -91,7 +91,7 @@ every_level_in_stripes(void)
 int
 main(void)
 {
-	if (unit_lane() == NULL)
+	if (unit_stream() == NULL)
 	{
 		printf("1..0 # SKIP there is no GPU\n");
 		return 0;

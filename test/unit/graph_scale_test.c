@@ -161,7 +161,7 @@ each_kernel(void)
 	test->mode = GX_MODE_HOMOMORPHISMS;
 	case_add_edge(test, 0, test->nvertices++, GX_EDGE_UNDIRECTED);
 	request = case_request(test, GX_GRAPH_COUNT_GROUPS, 1);
-	CHECK(case_answer(test, &request, unit_lane())->count == 24, "groups");
+	CHECK(case_answer(test, &request, unit_stream())->count == 24, "groups");
 	make_chain(test, 5, GX_EDGE_UNDIRECTED);
 	case_add_undirected(test, 4, 0);
 	case_check_count(test, 0);
@@ -284,7 +284,7 @@ main(void)
 	RUN(refinement_where_it_pays);
 	RUN(sorting_keys);
 	RUN(tentative_jobs);
-	if (unit_lane() != NULL)
+	if (unit_stream() != NULL)
 		RUN(beyond_the_memory_limit);
 	return unit_finish();
 }

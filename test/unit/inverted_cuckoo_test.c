@@ -84,7 +84,7 @@ check_lookups(GxId id, const Term *terms, uint32_t present, uint32_t count)
 	for (uint32_t i = 0; i < count; i++)
 		gx_inv_write_list(&writer, 0, terms[i].words, terms[i].size);
 	job.request = gx_inv_writer_finish(&writer, NULL, &job.request_size);
-	CHECK(unit_execute(unit_lane(), &jobs, 1) == GX_OK, "%s", unit_message);
+	CHECK(unit_execute(unit_stream(), &jobs, 1) == GX_OK, "%s", unit_message);
 
 	reply = (const GxInvPostings *) job.reply.bytes;
 	CHECK(reply->nlists == count, "some terms were not answered");

@@ -85,7 +85,7 @@ expect_clean(GxError error)
 		  "error %d: %s", error, unit_message);
 }
 
-/* Returns how the CPU ended. The lane, which may be emulated and slow, gets some of the jobs. */
+/* Returns how the CPU ended. The stream, which may be emulated and slow, gets some of the jobs. */
 static GxError
 run_everywhere(GxJob job)
 {
@@ -94,10 +94,10 @@ run_everywhere(GxJob job)
 	expect_clean(error);
 	gx_free(job.reply.bytes);
 	expect_clean(unit_try(call_cost, &job));
-	if (model_chance(8) && unit_lane() != NULL)
+	if (model_chance(8) && unit_stream() != NULL)
 	{
 		gx_buffer_init(&job.reply);
-		expect_clean(unit_execute(unit_lane(), (GxJob *[]){&job}, 1));
+		expect_clean(unit_execute(unit_stream(), (GxJob *[]){&job}, 1));
 	}
 	return error;
 }

@@ -29,7 +29,7 @@ begin_trial(GxJob *job)
 static void
 run_trial(Trial *trial)
 {
-	GxJobBatch batch = {.lane = unit_lane(), .jobs = &trial->job, .count = 1};
+	GxJobBatch batch = {.stream = unit_stream(), .jobs = &trial->job, .count = 1};
 	const GxBuffer *reply = &trial->job->reply;
 	GxScope scope;
 	bool done;
@@ -430,7 +430,7 @@ run_on_gpu(const char *name, void (*test)(void))
 static void
 open_gpu(void *arg)
 {
-	*(bool *) arg = unit_lane() != NULL;
+	*(bool *) arg = unit_stream() != NULL;
 }
 
 #define RUN_ON_GPU(test) run_on_gpu(#test, test)

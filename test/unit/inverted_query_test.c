@@ -64,7 +64,7 @@ check_lazily(const ModelTable *table, ModelBatch *batch)
 
 /* Runs the jobs again as the engine does, and expects the same bytes. */
 static void
-check_engine(struct GxLane *lane, const ModelTable *table, ModelBatch **batches)
+check_engine(struct GxCudaStream *stream, const ModelTable *table, ModelBatch **batches)
 {
 	GxBuffer expected[JOBS];
 	GxJob *jobs[JOBS];
@@ -75,14 +75,14 @@ check_engine(struct GxLane *lane, const ModelTable *table, ModelBatch **batches)
 		expected[i] = jobs[i]->reply;
 		gx_buffer_init(&jobs[i]->reply);
 	}
-	CHECK(unit_execute(lane, jobs, JOBS) == GX_OK, "%s", unit_message);
+	CHECK(unit_execute(stream, jobs, JOBS) == GX_OK, "%s", unit_message);
 	for (int i = 0; i < JOBS; i++)
 	{
 		if (jobs[i]->reply.sink.size == expected[i].sink.size &&
 			memcmp(jobs[i]->reply.bytes, expected[i].bytes, expected[i].sink.size) == 0)
 			continue;
 		printf("# job %d, of output %u over %u rows, differs on the %s\n", i,
-			   batches[i]->header.output, table->nrows, lane == NULL ? "CPU" : "GPU");
+			   batches[i]->header.output, table->nrows, stream == NULL ? "CPU" : "GPU");
 		model_check(table, batches[i]);
 		CHECK(false, "the replies differ, though both are right");
 	}
@@ -105,8 +105,8 @@ check_table(uint32_t nrows, uint32_t words_per_row, uint32_t most_queries, bool 
 			check_lazily(table, batches[i]);
 		}
 		check_engine(NULL, table, batches);
-		if (unit_lane() != NULL)
-			check_engine(unit_lane(), table, batches);
+		if (unit_stream() != NULL)
+			check_engine(unit_stream(), table, batches);
 	}
 }
 

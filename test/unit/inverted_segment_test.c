@@ -209,7 +209,7 @@ huge_documents_keep_their_positions(void)
 		gx_inv_query_end(&writer);
 	}
 	job.request = gx_inv_writer_finish(&writer, NULL, &job.request_size);
-	CHECK(unit_execute(unit_lane(), (GxJob *[]){&job}, 1) == GX_OK, "%s", unit_message);
+	CHECK(unit_execute(unit_stream(), (GxJob *[]){&job}, 1) == GX_OK, "%s", unit_message);
 	results = gx_inv_reply_results((const GxInvReply *) job.reply.bytes);
 	CHECK(results[0].count == 0 && results[1].count == 1, "the last positions are wrong");
 }
@@ -232,7 +232,7 @@ run_chain(GxInvOp op, uint32_t arg, uint32_t count)
 	}
 	gx_inv_query_end(&writer);
 	job.request = gx_inv_writer_finish(&writer, NULL, &job.request_size);
-	return unit_execute(unit_lane(), (GxJob *[]){&job}, 1);
+	return unit_execute(unit_stream(), (GxJob *[]){&job}, 1);
 }
 
 static void

@@ -118,34 +118,34 @@ unit_blob(const GxBuffer *buffer)
 	return (GxBlob){.id = {1, ++blobs}, .size = buffer->sink.size, .bytes = bytes};
 }
 
-GxLane *
-unit_lane(void)
+GxCudaStream *
+unit_stream(void)
 {
-	static GxLane *lane;
+	static GxCudaStream *stream;
 	static bool looked;
 	const char *device = getenv("GPU_INDEX_DEVICE");
 	char text[GX_GPU_TEXT];
 
 	if (looked)
-		return lane;
+		return stream;
 	looked = true;
 	if (gx_gpu_open(0, text))
 	{
 		gx_gpu_set_limit(setting("GPU_INDEX_TEST_MEMORY_MB", 0) << 20);
-		lane = gx_lane_create(false);
+		stream = gx_stream_create(false);
 	}
 	else if (device != NULL && strcmp(device, "gpu") == 0)
 	{
 		printf("Bail out! The GPU is forced, but %s\n", text);
 		exit(1);
 	}
-	return lane;
+	return stream;
 }
 
 GxError
-unit_execute(GxLane *lane, GxJob **jobs, int count)
+unit_execute(GxCudaStream *stream, GxJob **jobs, int count)
 {
-	GxJobBatch batch = {.lane = lane, .jobs = jobs, .count = count};
+	GxJobBatch batch = {.stream = stream, .jobs = jobs, .count = count};
 	GxScope scope;
 	bool done;
 

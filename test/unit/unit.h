@@ -33,11 +33,11 @@ extern bool unit_brief(void);
 /* A copy of a buffer's bytes as a blob with a new id. It lasts until the test ends. */
 extern GxBlob unit_blob(const GxBuffer *buffer);
 
-/* The lane of the GPU, real or emulated; NULL if there is none. */
-extern struct GxLane *unit_lane(void);
+/* The stream of the GPU, real or emulated; NULL if there is none. */
+extern struct GxCudaStream *unit_stream(void);
 
-/* Runs jobs as the engine would: as one batch on a lane, or on CPU threads if lane is NULL. */
-extern GxError unit_execute(struct GxLane *lane, GxJob **jobs, int count);
+/* Runs jobs as the engine would: as one batch on a stream, or on CPU threads if stream is NULL. */
+extern GxError unit_execute(struct GxCudaStream *stream, GxJob **jobs, int count);
 
 /* The message of the last unit_execute that failed. */
 extern char unit_message[];

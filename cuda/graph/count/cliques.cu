@@ -166,36 +166,36 @@ __launch_bounds__(MAX_BLOCK_THREADS, 1)
 
 template <bool in_slabs>
 static void
-launch_large(GxLane *lane, const Launch &launch, int threads, size_t shared)
+launch_large(GxCudaStream *stream, const Launch &launch, int threads, size_t shared)
 {
-	Queue *queue = gx_scratch<Queue>(lane, 1);
-	Queue *seen = gx_staging<Queue>(lane, 1);
-	uint32_t blocks = GX_MIN(launch.units + lane->multiprocessors, 16u * lane->multiprocessors);
+	Queue *queue = gx_scratch<Queue>(stream, 1);
+	Queue *seen = gx_staging<Queue>(stream, 1);
+	uint32_t blocks = GX_MIN(launch.units + stream->multiprocessors, 16u * stream->multiprocessors);
 
 	for (*seen = {}; seen->next < launch.units; seen->workers = 0)
 	{
-		gx_copy(lane, queue, seen, sizeof(Queue));
-		gx_launch(lane, large_clique_kernel<in_slabs>, blocks, threads, shared, launch, queue,
-				  lane->multiprocessors);
-		gx_copy(lane, seen, queue, sizeof(Queue));
-		gx_sync(lane);
+		gx_copy(stream, queue, seen, sizeof(Queue));
+		gx_launch(stream, large_clique_kernel<in_slabs>, blocks, threads, shared, launch, queue,
+				  stream->multiprocessors);
+		gx_copy(stream, seen, queue, sizeof(Queue));
+		gx_sync(stream);
 	}
 }
 
 template <bool in_slabs>
 static void
-launch_units(GxLane *lane, const Launch &launch, int threads, size_t shared)
+launch_units(GxCudaStream *stream, const Launch &launch, int threads, size_t shared)
 {
 	const GxCliqueCount &work = launch.job.work;
-	auto kernel = work.support != NULL	? clique_kernel<SUPPORT, in_slabs>
-				  : work.senses != NULL ? clique_kernel<TRIADS, in_slabs>
-				  : work.size == 3		? clique_kernel<TRIANGLES, in_slabs>
-										: clique_kernel<FOUR_CLIQUES, in_slabs>;
+	auto kernel = work.support != NULL ? clique_kernel<SUPPORT, in_slabs>
+				  : work.dyads != NULL ? clique_kernel<TRIADS, in_slabs>
+				  : work.size == 3	   ? clique_kernel<TRIANGLES, in_slabs>
+									   : clique_kernel<FOUR_CLIQUES, in_slabs>;
 
 	if (work.size > 4)
-		launch_large<in_slabs>(lane, launch, threads, shared);
+		launch_large<in_slabs>(stream, launch, threads, shared);
 	else
-		gx_launch(lane, kernel, launch.units, threads, shared, launch);
+		gx_launch(stream, kernel, launch.units, threads, shared, launch);
 }
 
 static size_t
@@ -239,9 +239,9 @@ short_task_bytes(const GxCliqueCount *work)
 
 /* A launch for the lower levels, and for the block-level tasks that need no more memory. */
 static Launch
-plan_short_tasks(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
+plan_short_tasks(GxCudaStream *stream, const GxCliqueCount *work, GxCliquePass pass)
 {
-	Launch launch = {{*work, pass, lane->canceled}};
+	Launch launch = {{*work, pass, stream->canceled}};
 	uint32_t *start = launch.job.work.lists.level_start;
 	uint32_t sliced_units = work->size < 5 ? 0 : MAX_SLICED_UNITS / (work->size == 5 ? 8 : 1);
 	int threads = short_task_threads(work);
@@ -262,7 +262,7 @@ plan_short_tasks(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
 
 /* The tasks that are left, as far as they fit in so much shared memory. */
 static void
-launch_long_tasks(GxLane *lane, Launch &launch, int threads, size_t shared)
+launch_long_tasks(GxCudaStream *stream, Launch &launch, int threads, size_t shared)
 {
 	const GxCliqueCount *work = &launch.job.work;
 	uint32_t capacity = capacity_within(work, shared, threads);
@@ -272,12 +272,12 @@ launch_long_tasks(GxLane *lane, Launch &launch, int threads, size_t shared)
 	launch.floor = launch.capacity;
 	launch.capacity = capacity;
 	launch.units = launch.task_units = tasks_above(work, launch.floor) * launch.slices;
-	launch_units<false>(lane, launch, threads, workspace_bytes(capacity, threads, work->size));
+	launch_units<false>(stream, launch, threads, workspace_bytes(capacity, threads, work->size));
 }
 
 /* The tasks that no shared memory holds, as many at a time as the scratch has room for. */
 static void
-launch_in_slabs(GxLane *lane, Launch &launch)
+launch_in_slabs(GxCudaStream *stream, Launch &launch)
 {
 	const GxCliqueCount *work = &launch.job.work;
 	uint32_t tasks = tasks_above(work, launch.capacity);
@@ -287,42 +287,42 @@ launch_in_slabs(GxLane *lane, Launch &launch)
 	launch.slices = 1;
 
 	size_t slab = workspace_bytes(launch.capacity, MAX_BLOCK_THREADS, work->size);
-	uint32_t batch = GX_MIN(GX_MAX(gx_scratch_room(lane) / 2 / slab, 1), GX_MIN(tasks, 1024));
+	uint32_t batch = GX_MIN(GX_MAX(gx_scratch_room(stream) / 2 / slab, 1), GX_MIN(tasks, 1024));
 
-	launch.slabs = (uint32_t *) gx_scratch_bytes(lane, batch * slab);
+	launch.slabs = (uint32_t *) gx_scratch_bytes(stream, batch * slab);
 	for (; launch.first_task < tasks; launch.first_task += batch)
 	{
 		launch.units = GX_MIN(batch, tasks - launch.first_task);
-		launch_units<true>(lane, launch, MAX_BLOCK_THREADS, 0);
+		launch_units<true>(stream, launch, MAX_BLOCK_THREADS, 0);
 	}
 }
 
 void
-gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass)
+gx_count_cliques_pass(GxCudaStream *stream, const GxCliqueCount *work, GxCliquePass pass)
 {
-	Launch launch = plan_short_tasks(lane, work, pass);
-	size_t mark = gx_scratch_mark(lane);
+	Launch launch = plan_short_tasks(stream, work, pass);
+	size_t mark = gx_scratch_mark(stream);
 
-	launch_units<false>(lane, launch, short_task_threads(work), short_task_bytes(work));
-	launch_long_tasks(lane, launch, 2 * short_task_threads(work), lane->shared_limit / 4);
-	launch_long_tasks(lane, launch, MAX_BLOCK_THREADS, lane->shared_limit - 1024);
+	launch_units<false>(stream, launch, short_task_threads(work), short_task_bytes(work));
+	launch_long_tasks(stream, launch, 2 * short_task_threads(work), stream->shared_limit / 4);
+	launch_long_tasks(stream, launch, MAX_BLOCK_THREADS, stream->shared_limit - 1024);
 	if (launch.capacity < work->lists.max_degree)
-		launch_in_slabs(lane, launch);
-	gx_scratch_release(lane, mark);
+		launch_in_slabs(stream, launch);
+	gx_scratch_release(stream, mark);
 }
 
 bool
-gx_count_cliques_at_once(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass,
+gx_count_cliques_at_once(GxCudaStream *stream, const GxCliqueCount *work, GxCliquePass pass,
 						 uint64_t *count)
 {
-	Launch launch = plan_short_tasks(lane, work, pass);
+	Launch launch = plan_short_tasks(stream, work, pass);
 
 	if (work->size > 4 || work->support != NULL || launch.units > MAX_DIRECT_BLOCKS ||
 		launch.capacity < work->lists.max_degree)
 		return false;
-	launch.direct = gx_staging<uint64_t>(lane, launch.units);
-	launch_units<false>(lane, launch, short_task_threads(work), short_task_bytes(work));
-	gx_sync(lane);
+	launch.direct = gx_staging<uint64_t>(stream, launch.units);
+	launch_units<false>(stream, launch, short_task_threads(work), short_task_bytes(work));
+	gx_sync(stream);
 	*count = 0;
 	for (uint32_t block = 0; block < launch.units; block++)
 		*count += launch.direct[block];

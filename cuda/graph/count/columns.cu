@@ -7,7 +7,7 @@
  */
 #include <algorithm>
 
-#include "graph/count/stream.cuh"
+#include "graph/count/pipeline.cuh"
 #include "primitives.cuh"
 
 #define BAND_THREADS 256
@@ -47,17 +47,18 @@ band_kernel(const GxAdjacency lists, GxStretch vertices, const Band band)
 }
 
 static void
-sweep_band(const GxStream *far, const Band &band)
+sweep_band(const GxPipeline *far, const Band &band)
 {
-	gx_stream_each(far, 0,
-				   [&](uint32_t chunk, const GxAdjacency &lists)
-				   {
-					   GxStretch vertices = {far->cuts[chunk].vertex, far->cuts[chunk + 1].vertex};
-					   uint64_t threads = (uint64_t) (vertices.end - vertices.begin) * BAND_READERS;
+	gx_pipeline_each(
+		far, 0,
+		[&](uint32_t chunk, const GxAdjacency &lists)
+		{
+			GxStretch vertices = {far->cuts[chunk].vertex, far->cuts[chunk + 1].vertex};
+			uint64_t threads = (uint64_t) (vertices.end - vertices.begin) * BAND_READERS;
 
-					   gx_launch(far->lane, band_kernel, GX_CEIL_DIV(threads, BAND_THREADS),
-								 BAND_THREADS, 0, lists, vertices, band);
-				   });
+			gx_launch(far->stream, band_kernel, GX_CEIL_DIV(threads, BAND_THREADS), BAND_THREADS, 0,
+					  lists, vertices, band);
+		});
 }
 
 /* A thread owns a sample, taken at a random place in its stretch of the entries. */
@@ -72,13 +73,13 @@ sample_kernel(const GxAdjacency lists, uint32_t *samples, uint32_t count)
 
 /* The columns at which bands of about equal size start, and the end of the last. */
 static const uint32_t *
-cut_bands(GxLane *lane, const GxAdjacency *far, uint32_t bands)
+cut_bands(GxCudaStream *stream, const GxAdjacency *far, uint32_t bands)
 {
 	uint32_t count = bands * SAMPLES_PER_BAND;
-	uint32_t *columns = gx_staging<uint32_t>(lane, count);
+	uint32_t *columns = gx_staging<uint32_t>(stream, count);
 
-	gx_launch(lane, sample_kernel, count / BAND_THREADS, BAND_THREADS, 0, *far, columns, count);
-	gx_sync(lane);
+	gx_launch(stream, sample_kernel, count / BAND_THREADS, BAND_THREADS, 0, *far, columns, count);
+	gx_sync(stream);
 	std::sort(columns, columns + count);
 	for (uint32_t band = 0; band < bands; band++)
 		columns[band] = band == 0 ? 0 : columns[band * SAMPLES_PER_BAND];
@@ -88,69 +89,70 @@ cut_bands(GxLane *lane, const GxAdjacency *far, uint32_t bands)
 
 /* Counts the wedges whose far ends are in a range. Only later pivots have any. */
 static void
-sweep_pivots(const GxStream *near, GxWedgeCount work, uint32_t first, uint32_t end)
+sweep_pivots(const GxPipeline *near, GxWedgeCount work, uint32_t first, uint32_t end)
 {
 	uint32_t skipped = 0;
 
 	while (skipped + 1 < near->chunks && near->cuts[skipped + 1].vertex <= first)
 		skipped++;
-	gx_stream_each(near, skipped,
-				   [&](uint32_t chunk, const GxAdjacency &lists)
-				   {
-					   work.near = lists;
-					   gx_count_wedges_pass(near->lane, &work, first, end);
-				   });
+	gx_pipeline_each(near, skipped,
+					 [&](uint32_t chunk, const GxAdjacency &lists)
+					 {
+						 work.near = lists;
+						 gx_count_wedges_pass(near->stream, &work, first, end);
+					 });
 }
 
 /* A band's space is a tenth larger than its share, since the bands are cut by a sample. */
 static void
-sweep_bands(GxLane *lane, const GxWedgeCount *work)
+sweep_bands(GxCudaStream *stream, const GxWedgeCount *work)
 {
-	size_t budget = gx_stream_reserve(lane, &work->far);
-	GxStream near = gx_stream_open(lane, &work->near, budget / GX_CHUNK_SHARE);
-	GxStream far = gx_stream_open(lane, &work->far, budget / GX_CHUNK_SHARE / 2);
+	size_t budget = gx_pipeline_reserve(stream, &work->far);
+	GxPipeline near = gx_pipeline_open(stream, &work->near, budget / GX_CHUNK_SHARE);
+	GxPipeline far = gx_pipeline_open(stream, &work->far, budget / GX_CHUNK_SHARE / 2);
 	size_t offsets = work->far.vertices + (size_t) 1;
 	size_t taken = near.bytes + far.bytes + offsets * sizeof(uint32_t);
 	size_t space = (budget - GX_MIN(taken, budget / 4 * 3)) / sizeof(uint32_t);
 	uint32_t bands = (uint32_t) (work->far.entries / (space / 11 * 10) + 1);
-	const uint32_t *columns = cut_bands(lane, &work->far, bands);
-	Band band = {0, 0, gx_scratch<uint32_t>(lane, offsets)};
-	uint32_t *usual = gx_scratch<uint32_t>(lane, space);
-	uint32_t *entries = gx_staging<uint32_t>(lane, 1);
-	size_t mark = gx_scratch_mark(lane);
+	const uint32_t *columns = cut_bands(stream, &work->far, bands);
+	Band band = {0, 0, gx_scratch<uint32_t>(stream, offsets)};
+	uint32_t *usual = gx_scratch<uint32_t>(stream, space);
+	uint32_t *entries = gx_staging<uint32_t>(stream, 1);
+	size_t mark = gx_scratch_mark(stream);
 	GxWedgeCount part = *work;
 
 	for (const uint32_t *column = columns; column < columns + bands; column++)
 	{
 		band = {column[0], column[1], band.offsets};
-		gx_fill(lane, band.offsets + work->far.vertices, 0, sizeof(uint32_t));
+		gx_fill(stream, band.offsets + work->far.vertices, 0, sizeof(uint32_t));
 		sweep_band(&far, band);
-		gx_exclusive_sum(lane, band.offsets, band.offsets, offsets);
-		gx_copy(lane, entries, band.offsets + work->far.vertices, sizeof(uint32_t));
-		gx_sync(lane);
-		band.neighbours = *entries <= space ? usual : gx_scratch<uint32_t>(lane, *entries);
+		gx_exclusive_sum(stream, band.offsets, band.offsets, offsets);
+		gx_copy(stream, entries, band.offsets + work->far.vertices, sizeof(uint32_t));
+		gx_sync(stream);
+		band.neighbours = *entries <= space ? usual : gx_scratch<uint32_t>(stream, *entries);
 		sweep_band(&far, band);
 		part.far.offsets = band.offsets;
 		part.far.neighbours = band.neighbours;
 		sweep_pivots(&near, part, band.first, band.end);
-		gx_scratch_release(lane, mark);
+		gx_scratch_release(stream, mark);
 	}
 }
 
 void
-gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work)
+gx_count_wedges_gpu(GxCudaStream *stream, const GxWedgeCount *work)
 {
-	size_t mark = gx_scratch_mark(lane);
+	size_t mark = gx_scratch_mark(stream);
 
-	if (gx_stream_wanted(lane, &work->far))
-		sweep_bands(lane, work);
-	else if (gx_stream_wanted(lane, &work->near))
+	if (gx_pipeline_wanted(stream, &work->far))
+		sweep_bands(stream, work);
+	else if (gx_pipeline_wanted(stream, &work->near))
 	{
-		GxStream near = gx_stream_open(lane, &work->near, gx_stream_reserve(lane, &work->near) / 4);
+		GxPipeline near =
+			gx_pipeline_open(stream, &work->near, gx_pipeline_reserve(stream, &work->near) / 4);
 
 		sweep_pivots(&near, *work, 0, GX_NO_VERTEX);
 	}
 	else
-		gx_count_wedges_pass(lane, work, 0, GX_NO_VERTEX);
-	gx_scratch_release(lane, mark);
+		gx_count_wedges_pass(stream, work, 0, GX_NO_VERTEX);
+	gx_scratch_release(stream, mark);
 }

@@ -5,8 +5,8 @@
 #ifndef GX_GRAPH_COUNT_COUNT_CUH
 #define GX_GRAPH_COUNT_COUNT_CUH
 
-#include "core/graph/csr/device.h"
-#include "lane.cuh"
+#include "core/graph/count/device.h"
+#include "stream.cuh"
 
 /* Some consecutive entries or vertices. */
 struct GxStretch
@@ -38,20 +38,21 @@ struct GxCliquePass
 /* The alignment, in entries, at which reads across the bus are fastest. */
 #define GX_DISTANT_ALIGNMENT 32
 
-/* The counters of GxCsrDevice. */
-uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount work);
-void gx_count_books_gpu(GxCsrDevice *device, GxLane *lane, GxCliqueCount *triangles,
+/* The members of gx_counters_gpu. */
+uint64_t gx_count_cliques_gpu(GxCsrDevice *device, GxCudaStream *stream, GxCliqueCount work);
+void gx_count_books_gpu(GxCsrDevice *device, GxCudaStream *stream, GxCliqueCount *triangles,
 						GxBookCount *books);
-void gx_count_wedges_gpu(GxLane *lane, const GxWedgeCount *work);
+void gx_count_wedges_gpu(GxCudaStream *stream, const GxWedgeCount *work);
 
 /* Adds to work->total for the far ends from first to end. The far lists hold no others. */
-void gx_count_wedges_pass(GxLane *lane, const GxWedgeCount *work, uint32_t first, uint32_t end);
+void gx_count_wedges_pass(GxCudaStream *stream, const GxWedgeCount *work, uint32_t first,
+						  uint32_t end);
 
 /* Adds a pass's cliques to work->total. */
-void gx_count_cliques_pass(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass);
+void gx_count_cliques_pass(GxCudaStream *stream, const GxCliqueCount *work, GxCliquePass pass);
 
 /* Counts with one launch and one wait, if the work is small enough for that. */
-bool gx_count_cliques_at_once(GxLane *lane, const GxCliqueCount *work, GxCliquePass pass,
+bool gx_count_cliques_at_once(GxCudaStream *stream, const GxCliqueCount *work, GxCliquePass pass,
 							  uint64_t *count);
 
 /* The saturating sum over a warp, in every lane. */

@@ -205,17 +205,17 @@ static __global__ void __launch_bounds__(1024) wedge_kernel(const WedgeLaunch la
 }
 
 void
-gx_count_wedges_pass(GxLane *lane, const GxWedgeCount *work, uint32_t first, uint32_t end)
+gx_count_wedges_pass(GxCudaStream *stream, const GxWedgeCount *work, uint32_t first, uint32_t end)
 {
 	const int threads[GX_LEVELS] = {1024, 256, GX_WARP};
-	const size_t shared[GX_LEVELS] = {lane->shared_limit / 2 - 1024, 27 * 1024, 6 * 1024};
-	WedgeLaunch launch = {*work, first, end, lane->canceled};
+	const size_t shared[GX_LEVELS] = {stream->shared_limit / 2 - 1024, 27 * 1024, 6 * 1024};
+	WedgeLaunch launch = {*work, first, end, stream->canceled};
 
 	for (int level = 0; level < GX_LEVELS; level++)
 	{
 		launch.first_task = work->near.level_start[level];
 		launch.table_words = (shared[level] - (threads[level] + 1) * sizeof(GxStretch)) / 16 * 4;
-		gx_launch(lane, wedge_kernel, work->near.level_start[level + 1] - launch.first_task,
+		gx_launch(stream, wedge_kernel, work->near.level_start[level + 1] - launch.first_task,
 				  threads[level], shared[level], launch);
 	}
 }

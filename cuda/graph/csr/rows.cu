@@ -9,9 +9,10 @@
  */
 #define SEGMENT_SHARE 8
 
-/* The driver copies pageable memory with one thread, so all threads first move it to a ferry. */
-#define FERRY_BYTES ((size_t) 4 << 20)
-#define FERRY_GRAIN ((size_t) 256 << 10)
+/* The driver copies pageable memory with one thread, so all threads first move it to a bounce
+ * buffer. */
+#define BOUNCE_BYTES ((size_t) 4 << 20)
+#define BOUNCE_GRAIN ((size_t) 256 << 10)
 #define LEAST_FERRIED ((size_t) 1 << 20)
 
 #define MAX_SLICE_BYTES ((size_t) 16 << 20)
@@ -25,32 +26,32 @@ struct Loading
 };
 
 static void
-load_ferry(void *arg, uint64_t begin, uint64_t end, int thread)
+fill_bounce(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Loading *loading = (const Loading *) arg;
 
 	memcpy(loading->to + begin, loading->from + begin, end - begin);
 }
 
-/* One ferry is loaded while the other crosses. */
+/* One buffer is loaded while the other crosses. */
 static const uint8_t *
 upload(GxCsrGpu *gpu, void *to, const void *from, size_t size)
 {
 	if (size < LEAST_FERRIED)
 	{
-		gx_copy(gpu->lane, to, from, size);
+		gx_copy(gpu->stream, to, from, size);
 		return (const uint8_t *) to;
 	}
-	if (gpu->ferries == NULL)
-		gpu->ferries = gx_staging<uint8_t>(gpu->lane, 2 * FERRY_BYTES);
-	for (size_t done = 0; done < size; done += FERRY_BYTES, gpu->turn ^= 1)
+	if (gpu->bounce == NULL)
+		gpu->bounce = gx_staging<uint8_t>(gpu->stream, 2 * BOUNCE_BYTES);
+	for (size_t done = 0; done < size; done += BOUNCE_BYTES, gpu->turn ^= 1)
 	{
-		Loading loading = {gpu->ferries + gpu->turn * FERRY_BYTES, (const uint8_t *) from + done};
-		size_t load = GX_MIN(FERRY_BYTES, size - done);
+		Loading loading = {gpu->bounce + gpu->turn * BOUNCE_BYTES, (const uint8_t *) from + done};
+		size_t load = GX_MIN(BOUNCE_BYTES, size - done);
 
-		gx_parallel_for(load, FERRY_GRAIN, load_ferry, &loading);
-		gx_sync(gpu->lane);
-		gx_copy(gpu->lane, (uint8_t *) to + done, loading.to, load);
+		gx_parallel_for(load, BOUNCE_GRAIN, fill_bounce, &loading);
+		gx_sync(gpu->stream);
+		gx_copy(gpu->stream, (uint8_t *) to + done, loading.to, load);
 	}
 	return (const uint8_t *) to;
 }
@@ -60,8 +61,8 @@ static const uint8_t *
 upload_into(GxCsrGpu *gpu, GxDerived *into, const void *from, size_t size)
 {
 	return upload(gpu,
-				  into == NULL ? gx_scratch_bytes(gpu->lane, size)
-							   : gx_resident_bytes(gpu->lane, into, size),
+				  into == NULL ? gx_scratch_bytes(gpu->stream, size)
+							   : gx_resident_bytes(gpu->stream, into, size),
 				  from, size);
 }
 
@@ -93,7 +94,7 @@ keep_rows(GxDerived *into, void *arg)
 	*kept = open_segment(work->csr, work->segment, into);
 	kept->rows.bytes = upload_into(gpu, into, kept->rows.bytes, kept->distant);
 	kept->distant = 0;
-	gx_sync(gpu->lane);
+	gx_sync(gpu->stream);
 	return kept;
 }
 
@@ -147,10 +148,10 @@ void
 gx_run_rows_gpu(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxRowScan *scan,
 				uint32_t count)
 {
-	GxLane *lane = gx_lane_of(device);
-	size_t mark = gx_scratch_mark(lane);
+	GxCudaStream *stream = gx_stream_of(device);
+	size_t mark = gx_scratch_mark(stream);
 	size_t row_bytes = rows->distant / rows->rows.footer.rows + 1;
-	size_t slice = GX_MIN(gx_scratch_room(lane) / 2, MAX_SLICE_BYTES) / row_bytes + 1;
+	size_t slice = GX_MIN(gx_scratch_room(stream) / 2, MAX_SLICE_BYTES) / row_bytes + 1;
 
 	for (uint32_t end = scan->first + count; scan->first < end; scan->first += count)
 	{
@@ -158,6 +159,6 @@ gx_run_rows_gpu(GxCsrDevice *device, const GxOpenRows *rows, GxCsrStep step, GxR
 		scan->rows = rows->distant > 0 ? upload_slice((GxCsrGpu *) device, rows, scan->first, count)
 									   : rows->rows;
 		device->run(device, step, scan, count);
-		gx_scratch_release(lane, mark);
+		gx_scratch_release(stream, mark);
 	}
 }

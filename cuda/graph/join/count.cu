@@ -3,7 +3,7 @@
  *	  Counts a program's matches on the GPU.
  *
  * Each row carries its worth: the product of the counts of the subtrees below it that are done.
- * When all are, the worths add up in the rows that they extend. Of the rows that reach a remembered
+ * When all are, the worths add up in the rows that they extend. Of the rows that reach a memoized
  * step with the same context, one counts the subtree into a table and the others read it there.
  */
 #include "graph/join/join.cuh"
@@ -139,15 +139,16 @@ claim_slots(GxJoin *join, int number, GxMatchBatch *batch)
 	if (memo->rows_seen == 0 ||
 		(!complete && memo->rows_seen > (uint64_t) ROWS_PER_SLOT * memo->slots))
 	{
-		gx_fill(join->lane, memo->counts, 0, memo->slots * (sizeof(GxTally) + sizeof(*memo->keys)));
+		gx_fill(join->stream, memo->counts, 0,
+				memo->slots * (sizeof(GxTally) + sizeof(*memo->keys)));
 		memo->rows_seen = 0;
 	}
 	memo->rows_seen += batch->rows;
-	batch->slots = gx_scratch<uint32_t>(join->lane, batch->rows);
-	batch->remembered = memo->counts;
+	batch->slots = gx_scratch<uint32_t>(join->stream, batch->rows);
+	batch->memoized = memo->counts;
 	work->batch = *batch;
 	work->step = number;
-	gx_launch(join->lane, claim_kernel, GX_CEIL_DIV(batch->rows, THREADS), THREADS,
+	gx_launch(join->stream, claim_kernel, GX_CEIL_DIV(batch->rows, THREADS), THREADS,
 			  (size_t) step->depth * THREADS * sizeof(uint32_t), *work, *memo);
 }
 
@@ -172,21 +173,22 @@ count_subtrees(GxJoin *join, int first, int end, GxMatchBatch batch, const GxMat
 	for (int number = skip_direct(program, first, end); number < end;)
 	{
 		const GxJoinStep *step = &program->steps[number];
-		size_t mark = gx_scratch_mark(join->lane);
+		size_t mark = gx_scratch_mark(join->stream);
 		int next = skip_direct(program, step->end, end);
 		bool folds = next == end && parents != nullptr;
 
 		batch.slots = nullptr;
-		if (step->remembered)
+		if (step->memoized)
 			claim_slots(join, number, &batch);
 		if (step->shallow && !(number == 0 && files_roots))
 			gx_join_sum(join, number, &batch);
 		else
 			gx_join_extend(join, number, &batch, count_below);
-		gx_launch(join->lane, multiply_kernel, GX_CEIL_DIV(batch.rows, THREADS), THREADS, 0, batch,
-				  step->copies, folds ? join->work.ancestry.parents[step->depth - 1] : nullptr,
+		gx_launch(join->stream, multiply_kernel, GX_CEIL_DIV(batch.rows, THREADS), THREADS, 0,
+				  batch, step->copies,
+				  folds ? join->work.ancestry.parents[step->depth - 1] : nullptr,
 				  folds ? *parents : batch);
-		gx_scratch_release(join->lane, mark);
+		gx_scratch_release(join->stream, mark);
 		number = next;
 	}
 }
@@ -200,25 +202,25 @@ count_below(GxJoin *join, int number, const GxMatchBatch *from, GxMatchBatch *ma
 	count_subtrees(join, number + 1, work->program.steps[number].end, *made,
 				   by_root == nullptr ? from : nullptr);
 	if (by_root != nullptr)
-		gx_launch(join->lane, file_kernel, GX_CEIL_DIV(made->rows, THREADS), THREADS, 0, *made,
+		gx_launch(join->stream, file_kernel, GX_CEIL_DIV(made->rows, THREADS), THREADS, 0, *made,
 				  work->ancestry.vertices[0], work->program.roots.begin, GxMatchBatch{0, by_root});
 }
 
 static void
-make_memos(GxLane *lane, const GxProgram *program, Memo *memos)
+make_memos(GxCudaStream *stream, const GxProgram *program, Memo *memos)
 {
 	size_t slot_bytes = sizeof(GxTally) + sizeof(*memos->keys);
 	size_t count = 0;
 	size_t most;
 
 	for (int i = 0; i < program->nsteps; i++)
-		count += program->steps[i].remembered;
-	most = gx_scratch_room(lane) / 2 / slot_bytes / GX_MAX(count, 1);
+		count += program->steps[i].memoized;
+	most = gx_scratch_room(stream) / 2 / slot_bytes / GX_MAX(count, 1);
 	for (int i = 0; i < program->nsteps; i++)
-		if (program->steps[i].remembered)
+		if (program->steps[i].memoized)
 		{
 			memos[i].slots = gx_memo_slots(program, &program->steps[i], most);
-			memos[i].counts = (GxTally *) gx_scratch_bytes(lane, memos[i].slots * slot_bytes);
+			memos[i].counts = (GxTally *) gx_scratch_bytes(stream, memos[i].slots * slot_bytes);
 			memos[i].keys = (unsigned long long *) (memos[i].counts + memos[i].slots);
 		}
 }
@@ -226,19 +228,19 @@ make_memos(GxLane *lane, const GxProgram *program, Memo *memos)
 GxTally
 gx_join_count_gpu(GxRun *run, const GxProgram *program, GxTally *by_root)
 {
-	GxLane *lane = run->device->lane;
-	size_t mark = gx_scratch_mark(lane);
+	GxCudaStream *stream = run->device->stream;
+	size_t mark = gx_scratch_mark(stream);
 	GxTally empty_match[2] = {1, 0};
 	GxTally *root = (GxTally *) gx_run_share(run, empty_match, sizeof(empty_match));
 	Counter counter = {by_root};
 	GxJoin *join;
 
-	make_memos(lane, program, counter.memos);
+	make_memos(stream, program, counter.memos);
 	join = gx_join_start(run, program, false);
 	join->owner = &counter;
 	count_subtrees(join, 0, program->nsteps, {1, root, root + 1}, nullptr);
 	gx_run_fetch(run, empty_match, root, sizeof(GxTally));
-	gx_scratch_release(lane, mark);
+	gx_scratch_release(stream, mark);
 	gx_free(join);
 	return empty_match[0];
 }

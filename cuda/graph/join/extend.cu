@@ -126,21 +126,21 @@ __launch_bounds__(THREADS, 4)
 uint32_t
 gx_tasks_extend(GxJoin *join, uint64_t tasks, const GxMatchBatch *into)
 {
-	GxLane *lane = join->lane;
+	GxCudaStream *stream = join->stream;
 	const GxStepWork &work = join->work;
 	Destination to = {*into, &join->counters->rows, join->rows_made};
 	uint32_t rows;
 
 	if (join->ordered)
 	{
-		to.by_task = gx_scratch<uint32_t>(lane, tasks + 1);
+		to.by_task = gx_scratch<uint32_t>(stream, tasks + 1);
 		to.counting = true;
-		gx_fill(lane, to.by_task, 0, (tasks + 1) * sizeof(uint32_t));
-		gx_launch(lane, extend_kernel, tasks, THREADS, shared_bytes(work), work, to);
-		gx_exclusive_sum(lane, to.by_task, to.by_task, tasks + 1);
+		gx_fill(stream, to.by_task, 0, (tasks + 1) * sizeof(uint32_t));
+		gx_launch(stream, extend_kernel, tasks, THREADS, shared_bytes(work), work, to);
+		gx_exclusive_sum(stream, to.by_task, to.by_task, tasks + 1);
 		to.counting = false;
 	}
-	gx_launch(lane, extend_kernel, tasks, THREADS, shared_bytes(work), work, to);
+	gx_launch(stream, extend_kernel, tasks, THREADS, shared_bytes(work), work, to);
 	gx_run_fetch(join->run, &rows, join->ordered ? to.by_task + tasks : to.counter, sizeof(rows));
 	if (join->ordered)
 		return rows;

@@ -37,11 +37,12 @@ gx_hop_sources(GxJoin *join, int depth)
 	const GxStepWork &work = join->work;
 	uint32_t rows = work.end_row - work.first_row;
 	uint32_t vertices = work.program.vertices.count;
-	GxSources sources = {gx_scratch<uint32_t>(join->lane, GX_MIN(rows, vertices)),
-						 gx_scratch<GxRange>(join->lane, vertices + 1), 0, gx_bit_width(vertices)};
+	GxSources sources = {gx_scratch<uint32_t>(join->stream, GX_MIN(rows, vertices)),
+						 gx_scratch<GxRange>(join->stream, vertices + 1), 0,
+						 gx_bit_width(vertices)};
 	uint32_t *count = &sources.ranges[vertices].end;
 
-	gx_fill(join->lane, sources.ranges, 0, (vertices + 1ull) * sizeof(GxRange));
+	gx_fill(join->stream, sources.ranges, 0, (vertices + 1ull) * sizeof(GxRange));
 	gx_hop_launch(join, sources_kernel, rows, work, depth, sources, count);
 	sources.count = gx_csr_fetch(join->run->device->csr, count);
 	return sources;
@@ -68,10 +69,10 @@ gx_hop_start(GxJoin *join, const GxSources &sources, uint64_t *pairs)
 void
 gx_hop_add_up(GxJoin *join, GxHop *hop)
 {
-	gx_exclusive_sum(join->lane, hop->positions, hop->positions, hop->count + 1ull);
+	gx_exclusive_sum(join->stream, hop->positions, hop->positions, hop->count + 1ull);
 	gx_run_fetch(join->run, &hop->entries, hop->positions + hop->count, sizeof(hop->entries));
 	hop->run = (uint32_t) GX_MIN(GX_ROUND_UP(hop->entries / MANY_RUNS + 1, GX_WARP), LONGEST_RUN);
-	hop->canceled = join->lane->canceled;
+	hop->canceled = join->stream->canceled;
 }
 
 /* Makes the lists of a path, or else of a wedged leaf. Returns their share of the room. */
@@ -109,9 +110,9 @@ gx_join_follow_paths(GxJoin *join)
 	GxStepWork *work = &join->work;
 	uint64_t *at_once = &join->path_sizes[work->step].rows;
 	uint64_t left = work->end_row - work->first_row;
-	uint64_t room = GX_MIN(gx_scratch_room(join->lane) / 4,
+	uint64_t room = GX_MIN(gx_scratch_room(join->stream) / 4,
 						   (uint64_t) ROOM_PER_ROW * join->batch_limits[work->step]);
-	size_t mark = gx_scratch_mark(join->lane);
+	size_t mark = gx_scratch_mark(join->stream);
 	double load;
 
 	/* A listing may need no more than the paths of its first source. */
@@ -121,7 +122,7 @@ gx_join_follow_paths(GxJoin *join)
 	{
 		uint64_t rows = GX_MIN(*at_once, left);
 
-		gx_scratch_release(join->lane, mark);
+		gx_scratch_release(join->stream, mark);
 		work->end_row = work->first_row + (uint32_t) rows;
 		load = make_all_lists(join, room);
 		if (load > 1)

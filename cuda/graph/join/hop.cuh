@@ -61,7 +61,7 @@ template <typename... Params, typename... Args>
 static void
 gx_hop_launch(GxJoin *join, void (*kernel)(Params...), uint64_t items, Args... args)
 {
-	gx_launch(join->lane, kernel, GX_CEIL_DIV(items, GX_HOP_THREADS), GX_HOP_THREADS, 0, args...);
+	gx_launch(join->stream, kernel, GX_CEIL_DIV(items, GX_HOP_THREADS), GX_HOP_THREADS, 0, args...);
 }
 
 /* A thread owns a pair, and writes the length of its list, or 0 unless the pair goes on. */

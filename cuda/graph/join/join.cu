@@ -35,7 +35,7 @@ limit_batches(GxJoin *join)
 	const GxProgram *program = &join->work.program;
 	size_t half = gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE)
 					  ? 0
-					  : gx_scratch_room(join->lane) / 2 / ROW_BYTES;
+					  : gx_scratch_room(join->stream) / 2 / ROW_BYTES;
 	size_t depths = 1;
 	GxVertexSet crowded = 0;
 
@@ -59,17 +59,17 @@ GxJoin *
 gx_join_start(GxRun *run, const GxProgram *program, bool ordered)
 {
 	GxJoin *join = GX_NEW_ZERO(GxJoin, 1);
-	GxLane *lane = run->device->lane;
+	GxCudaStream *stream = run->device->stream;
 	join->run = run;
-	join->lane = lane;
+	join->stream = stream;
 	join->ordered = ordered;
 	join->checks = program->checks;
 	join->work.program = *program;
-	join->work.program.checks = gx_scratch<GxCheck>(lane, program->nchecks);
-	join->work.canceled = lane->canceled;
-	join->counters = gx_scratch<GxJoinCounters>(lane, 1);
-	join->answer = gx_staging<uint64_t>(lane, 2);
-	gx_fill(lane, join->counters, 0, sizeof(GxJoinCounters));
+	join->work.program.checks = gx_scratch<GxCheck>(stream, program->nchecks);
+	join->work.canceled = stream->canceled;
+	join->counters = gx_scratch<GxJoinCounters>(stream, 1);
+	join->answer = gx_staging<uint64_t>(stream, 2);
+	gx_fill(stream, join->counters, 0, sizeof(GxJoinCounters));
 	gx_join_upload_checks(join);
 	gx_join_start_paging(join);
 
@@ -84,7 +84,7 @@ gx_join_upload_checks(GxJoin *join)
 	const GxProgram *program = &join->work.program;
 
 	if (program->nchecks > 0)
-		gx_copy(join->lane, program->checks, join->checks, program->nchecks * sizeof(GxCheck));
+		gx_copy(join->stream, program->checks, join->checks, program->nchecks * sizeof(GxCheck));
 }
 
 void
@@ -95,7 +95,7 @@ gx_join_report(GxJoin *join, int step, uint64_t rows)
 	if (join->run->steps == nullptr)
 		return;
 	gx_run_fetch(join->run, &counters, join->counters, sizeof(counters));
-	gx_fill(join->lane, &join->counters->weighed, 0, sizeof(counters.weighed));
+	gx_fill(join->stream, &join->counters->weighed, 0, sizeof(counters.weighed));
 	join->run->steps[step].rows += rows + counters.weighed;
 	join->run->steps[step].ms += gx_milliseconds_since(join->last_report);
 	join->last_report = gx_now();
@@ -142,7 +142,7 @@ void
 gx_join_sum(GxJoin *join, int step, const GxMatchBatch *batch)
 {
 	GxStepWork *work = &join->work;
-	size_t mark = gx_scratch_mark(join->lane);
+	size_t mark = gx_scratch_mark(join->stream);
 
 	for (uint32_t first = 0; first < batch->rows; first = work->end_row)
 	{
@@ -155,10 +155,10 @@ gx_join_sum(GxJoin *join, int step, const GxMatchBatch *batch)
 		for (; work->first_task < tasks; work->first_task += MAX_LAUNCH_TASKS)
 		{
 			if (work->first_task > 0)
-				gx_sync(join->lane);
+				gx_sync(join->stream);
 			gx_tasks_sum(join, GX_MIN(tasks - work->first_task, MAX_LAUNCH_TASKS));
 		}
-		gx_scratch_release(join->lane, mark);
+		gx_scratch_release(join->stream, mark);
 	}
 	gx_join_report(join, step, 0);
 }
@@ -171,12 +171,12 @@ new_batch(GxJoin *join, uint32_t rows)
 	int depth = work->program.steps[work->step].depth;
 	GxMatchBatch batch = {rows};
 
-	work->ancestry.parents[depth] = gx_scratch<uint32_t>(join->lane, rows);
-	work->ancestry.vertices[depth] = gx_scratch<uint32_t>(join->lane, rows);
+	work->ancestry.parents[depth] = gx_scratch<uint32_t>(join->stream, rows);
+	work->ancestry.vertices[depth] = gx_scratch<uint32_t>(join->stream, rows);
 	if (work->batch.worths != nullptr)
-		batch.worths = gx_scratch<GxTally>(join->lane, rows);
+		batch.worths = gx_scratch<GxTally>(join->stream, rows);
 	if (work->batch.sums != nullptr)
-		batch.sums = gx_scratch<GxTally>(join->lane, rows);
+		batch.sums = gx_scratch<GxTally>(join->stream, rows);
 	return batch;
 }
 
@@ -184,7 +184,7 @@ new_batch(GxJoin *join, uint32_t rows)
 static uint32_t
 try_batch(GxJoin *join, uint64_t tasks, uint32_t capacity, GxConsumer consume)
 {
-	size_t mark = gx_scratch_mark(join->lane);
+	size_t mark = gx_scratch_mark(join->stream);
 	GxMatchBatch batch = new_batch(join, capacity);
 	uint32_t rows = gx_tasks_extend(join, tasks, &batch);
 
@@ -197,7 +197,7 @@ try_batch(GxJoin *join, uint64_t tasks, uint32_t capacity, GxConsumer consume)
 		consume(join, saved.step, &saved.batch, &batch);
 		join->work = saved;
 	}
-	gx_scratch_release(join->lane, mark);
+	gx_scratch_release(join->stream, mark);
 	return rows;
 }
 
@@ -250,14 +250,14 @@ extend_in_batches(GxJoin *join, GxConsumer consume)
 void
 gx_join_extend(GxJoin *join, int step, const GxMatchBatch *batch, GxConsumer consume)
 {
-	size_t mark = gx_scratch_mark(join->lane);
+	size_t mark = gx_scratch_mark(join->stream);
 
 	for (uint32_t first = 0; first < batch->rows && !join->stopped; first = join->work.end_row)
 	{
 		take_rows(join, step, batch, first);
 		if (!extend_at_once(join, consume))
 			extend_in_batches(join, consume);
-		gx_scratch_release(join->lane, mark);
+		gx_scratch_release(join->stream, mark);
 	}
 	gx_join_report(join, step, 0);
 }

@@ -13,12 +13,12 @@
 #ifndef GX_GRAPH_JOIN_JOIN_CUH
 #define GX_GRAPH_JOIN_JOIN_CUH
 
-#include "core/graph/run/run.h"
-#include "lane.cuh"
+#include "core/graph/join/executor.h"
+#include "stream.cuh"
 
 #define GX_GROUP_ROWS 256
 
-/* A row's place in a remembered step's table. */
+/* A row's place in a memoized step's table. */
 #define GX_NO_SLOT 0x7FFFFFFFu
 #define GX_FOLLOWER 0x80000000u /* another row counts for the slot */
 
@@ -46,16 +46,16 @@ struct GxMatchBatch
 	GxTally *worths; /* by row: the product so far. NULL in a listing where nothing multiplies */
 	GxTally *sums;	 /* by row: the count of the current step; 0 between steps */
 
-	/* While the current step is remembered: each row's slot, and the slots' counts. */
+	/* While the current step is memoized: each row's slot, and the slots' counts. */
 	uint32_t *slots;
-	GxTally *remembered;
+	GxTally *memoized;
 
 	/* Where a row's count of the current step adds up. */
 	__device__ __forceinline__ GxTally *sum_of(uint32_t row) const
 	{
 		uint32_t slot = slots == nullptr ? GX_NO_SLOT : slots[row] & ~GX_FOLLOWER;
 
-		return slot == GX_NO_SLOT ? &sums[row] : &remembered[slot];
+		return slot == GX_NO_SLOT ? &sums[row] : &memoized[slot];
 	}
 
 	__device__ __forceinline__ bool takes_part(uint32_t row) const
@@ -114,7 +114,7 @@ struct GxPathSizes
 struct GxJoin
 {
 	GxRun *run;
-	GxLane *lane;
+	GxCudaStream *stream;
 	GxStepWork work;
 	GxCheck *checks; /* the host's copy */
 	bool ordered;
@@ -149,11 +149,11 @@ gx_tally_add(GxTally *sum, GxTally addend)
 
 /* Copies to the host through the driver's own buffers, which is far cheaper than pinning. */
 static inline void
-gx_hand_over(GxLane *lane, void *host, const void *memory, size_t size)
+gx_hand_over(GxCudaStream *stream, void *host, const void *memory, size_t size)
 {
-	gx_sync(lane);
-	gx_copy(lane, host, memory, size);
-	gx_sync(lane);
+	gx_sync(stream);
+	gx_copy(stream, host, memory, size);
+	gx_sync(stream);
 }
 
 /* join.cu */

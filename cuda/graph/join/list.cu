@@ -39,21 +39,21 @@ add_rows(GxJoin *join, const GxMatchBatch *matches)
 	GxPiece *piece = lister->piece;
 	uint32_t rows = GX_MIN(matches->rows, piece->capacity - piece->rows);
 	size_t columns = lister->output->ncolumns;
-	size_t room = gx_scratch_room(join->lane) / sizeof(GxKey) / GX_MAX(columns, 1);
+	size_t room = gx_scratch_room(join->stream) / sizeof(GxKey) / GX_MAX(columns, 1);
 	uint32_t at_once = (uint32_t) GX_MIN(GX_MAX(room, 1), rows);
-	GxKey *cells = gx_scratch<GxKey>(join->lane, at_once * columns);
+	GxKey *cells = gx_scratch<GxKey>(join->stream, at_once * columns);
 
 	for (uint32_t first = 0; first < rows; first += at_once)
 	{
 		uint32_t count = GX_MIN(rows - first, at_once);
 
-		gx_launch(join->lane, output_kernel, GX_CEIL_DIV(count, THREADS), THREADS, 0, join->work,
+		gx_launch(join->stream, output_kernel, GX_CEIL_DIV(count, THREADS), THREADS, 0, join->work,
 				  *lister->output, first, count, cells, lister->last);
-		gx_hand_over(join->lane, piece->cells + (piece->rows + first) * columns, cells,
+		gx_hand_over(join->stream, piece->cells + (piece->rows + first) * columns, cells,
 					 count * columns * sizeof(GxKey));
 	}
 	if (piece->weights != nullptr)
-		gx_hand_over(join->lane, piece->weights + piece->rows, matches->worths,
+		gx_hand_over(join->stream, piece->weights + piece->rows, matches->worths,
 					 rows * sizeof(GxTally));
 	piece->rows += rows;
 	join->stopped = piece->rows == piece->capacity;
@@ -72,7 +72,7 @@ void
 gx_join_list_gpu(GxRun *run, const GxProgram *program, const GxOutput *output, GxPiece *piece)
 {
 	GxJoin *join = gx_join_start(run, program, true);
-	Lister lister = {output, piece, gx_staging<uint32_t>(join->lane, GX_PATTERN_MAX_VERTICES)};
+	Lister lister = {output, piece, gx_staging<uint32_t>(join->stream, GX_PATTERN_MAX_VERTICES)};
 	GxTally one = 1;
 	GxMatchBatch empty_match = {1};
 

@@ -93,7 +93,7 @@ gx_join_start_paging(GxJoin *join)
 		if (join->partitions == nullptr)
 			join->partitions = GX_NEW_ZERO(const uint32_t **, run->query.nroutes);
 		join->partitions[route] =
-			gx_scratch<const uint32_t *>(join->lane, partitions_of(adjacency));
+			gx_scratch<const uint32_t *>(join->stream, partitions_of(adjacency));
 	}
 }
 
@@ -122,23 +122,23 @@ rows_of(const GxStepWork *work)
 static void
 survey(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
 {
-	GxLane *lane = join->lane;
+	GxCudaStream *stream = join->stream;
 	uint32_t stride = GX_CEIL_DIV(rows_of(&join->work), SAMPLED_ROWS);
 	uint32_t samples = GX_CEIL_DIV(rows_of(&join->work), stride);
 	size_t size = partitions_of(adjacency) * sizeof(*active);
-	size_t scratch_mark = gx_scratch_mark(lane);
-	size_t staging_mark = gx_staging_mark(lane);
-	unsigned long long *counted = (unsigned long long *) gx_scratch_bytes(lane, size);
-	void *fetched = gx_staging_bytes(lane, size);
+	size_t scratch_mark = gx_scratch_mark(stream);
+	size_t staging_mark = gx_staging_mark(stream);
+	unsigned long long *counted = (unsigned long long *) gx_scratch_bytes(stream, size);
+	void *fetched = gx_staging_bytes(stream, size);
 
-	gx_fill(lane, counted, 0, size);
-	gx_launch(lane, activity_kernel, GX_CEIL_DIV(samples, THREADS), THREADS, 0, join->work,
+	gx_fill(stream, counted, 0, size);
+	gx_launch(stream, activity_kernel, GX_CEIL_DIV(samples, THREADS), THREADS, 0, join->work,
 			  *adjacency, stride, counted);
-	gx_copy(lane, fetched, counted, size);
-	gx_sync(lane);
+	gx_copy(stream, fetched, counted, size);
+	gx_sync(stream);
 	memcpy(active, fetched, size);
-	gx_staging_release(lane, staging_mark);
-	gx_scratch_release(lane, scratch_mark);
+	gx_staging_release(stream, staging_mark);
+	gx_scratch_release(stream, scratch_mark);
 }
 
 /* Where nothing is to be read zero-copy, leaves the work only as many rows as the frames serve. */
@@ -146,7 +146,7 @@ static void
 fit_to_frames(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
 {
 	uint32_t count = partitions_of(adjacency);
-	uint64_t frames = gx_paged_frames(join->lane, adjacency->paged);
+	uint64_t frames = gx_paged_frames(join->stream, adjacency->paged);
 
 	for (;;)
 	{
@@ -164,17 +164,17 @@ fit_to_frames(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
 static bool
 place(GxJoin *join, int route)
 {
-	GxLane *lane = join->lane;
+	GxCudaStream *stream = join->stream;
 	const GxAdjacency *adjacency = join->run->adjacencies[route];
 	uint32_t count = partitions_of(adjacency);
 	uint64_t *active = GX_NEW(uint64_t, count);
 	bool changed = false;
 
 	survey(join, adjacency, active);
-	if (gx_lane_paging(lane)->mode == GX_ACCESS_MIGRATE)
+	if (gx_stream_paging(stream)->mode == GX_ACCESS_MIGRATE)
 		fit_to_frames(join, adjacency, active);
-	gx_copy(lane, join->partitions[route],
-			gx_paged_prepare(lane, adjacency->paged, active).partitions,
+	gx_copy(stream, join->partitions[route],
+			gx_paged_prepare(stream, adjacency->paged, active).partitions,
 			count * sizeof(const uint32_t *));
 	gx_free(active);
 	for (GxCheck *check = join->checks; check < join->checks + join->work.program.nchecks; check++)

@@ -17,12 +17,12 @@
 #define GATHERED 128
 
 /* A search that has made some hops and is still narrow is left to one block for many more. */
-#define CREEP_AFTER 4
-#define CREEP_HOPS 1024
-#define CREEP_PAIRS 4096
-#define CREEP_DEGREE 32
-#define CREEP_THREADS 1024
-#define CREEP_LANES 4 /* to a pair */
+#define NARROW_AFTER 4
+#define NARROW_HOPS 1024
+#define NARROW_PAIRS 4096
+#define NARROW_DEGREE 32
+#define NARROW_THREADS 1024
+#define NARROW_LANES 4 /* to a pair */
 
 /* A set of pairs: a bit for each, or where that would take more memory a hash table. */
 struct Seen
@@ -173,22 +173,22 @@ static __device__ __forceinline__ bool
 is_narrow(const Search &search, Progress at)
 {
 	uint32_t width = at.count - at.first;
-	bool wide = width == 0 || width > CREEP_PAIRS ||
-				search.at_most(at.count + (uint64_t) width * CREEP_DEGREE) > search.capacity;
+	bool wide = width == 0 || width > NARROW_PAIRS ||
+				search.at_most(at.count + (uint64_t) width * NARROW_DEGREE) > search.capacity;
 
-	for (uint32_t i = at.first + threadIdx.x; i < at.count && !wide; i += CREEP_THREADS)
+	for (uint32_t i = at.first + threadIdx.x; i < at.count && !wide; i += NARROW_THREADS)
 	{
 		GxRange range = gx_lists_range(&search.lists, search.sources.end_of(search.pairs[i]));
 
-		wide = range.end - range.begin > CREEP_DEGREE;
+		wide = range.end - range.begin > NARROW_DEGREE;
 	}
 	return !__syncthreads_or(wide);
 }
 
 /* One block makes hop after hop, and a few threads own a pair. Bound by the latency of memory. */
 static __global__ void
-__launch_bounds__(CREEP_THREADS)
-	creep_kernel(const __grid_constant__ Search search, uint32_t last_hop)
+__launch_bounds__(NARROW_THREADS)
+	narrow_search_kernel(const __grid_constant__ Search search, uint32_t last_hop)
 {
 	__shared__ uint32_t count;
 	Progress at = search.progress;
@@ -197,14 +197,14 @@ __launch_bounds__(CREEP_THREADS)
 		count = at.count;
 	while (at.hops < last_hop && is_narrow(search, at))
 	{
-		for (uint32_t i = at.first + threadIdx.x / CREEP_LANES; i < at.count;
-			 i += CREEP_THREADS / CREEP_LANES)
+		for (uint32_t i = at.first + threadIdx.x / NARROW_LANES; i < at.count;
+			 i += NARROW_THREADS / NARROW_LANES)
 		{
 			uint64_t from = search.pairs[i];
 			GxRange range = search.list_of(from);
 
-			for (uint32_t entry = range.begin + threadIdx.x % CREEP_LANES; entry < range.end;
-				 entry += CREEP_LANES)
+			for (uint32_t entry = range.begin + threadIdx.x % NARROW_LANES; entry < range.end;
+				 entry += NARROW_LANES)
 			{
 				uint64_t pair =
 					from - search.sources.end_of(from) + gx_lists_entry(&search.lists, entry);
@@ -242,7 +242,7 @@ lists_kernel(GxSources sources, const uint64_t *pairs, uint32_t count, uint32_t 
 static void
 forget(GxJoin *join, const Search *search)
 {
-	gx_fill(join->lane, search->seen.words, 0, search->seen.size * sizeof(uint64_t));
+	gx_fill(join->stream, search->seen.words, 0, search->seen.size * sizeof(uint64_t));
 }
 
 /* Makes one hop, which replaces the pairs or adds to them. Returns the capacity that it needs. */
@@ -269,7 +269,7 @@ spread(GxJoin *join, Search *search, bool replaces, bool last)
 
 		search->pairs = search->spare;
 		search->spare = old;
-		gx_fill(join->lane, search->reported, 0, sizeof(Progress));
+		gx_fill(join->stream, search->reported, 0, sizeof(Progress));
 	}
 	if (arrives)
 		gx_hop_launch(join, arrive_kernel, hop.count, *search, hop.pairs, hop.count);
@@ -286,24 +286,24 @@ search_path(GxJoin *join, Search *search, const GxEdgeRoute *path)
 	uint32_t last_hop = path->max_length == GX_PATH_UNBOUNDED ? UINT32_MAX : path->max_length;
 	Progress *at = &search->progress;
 	uint64_t needed = search->sources.count;
-	bool crept = false;
+	bool ran_narrow = false;
 
 	*at = {0, search->sources.count, 0};
 	gx_hop_start(join, search->sources, search->pairs);
 	if (path->min_length == 0)
 	{
 		forget(join, search);
-		gx_copy(join->lane, search->reported, at, sizeof(*at));
+		gx_copy(join->stream, search->reported, at, sizeof(*at));
 		gx_hop_launch(join, stay_kernel, search->sources.count, *search);
 	}
 	while (at->first < at->count && at->hops < last_hop && needed <= search->capacity)
 	{
-		crept = !crept && at->hops >= GX_MAX(path->min_length, CREEP_AFTER) &&
-				at->count - at->first <= CREEP_PAIRS;
-		if (crept)
+		ran_narrow = !ran_narrow && at->hops >= GX_MAX(path->min_length, NARROW_AFTER) &&
+					 at->count - at->first <= NARROW_PAIRS;
+		if (ran_narrow)
 		{
-			gx_launch(join->lane, creep_kernel, 1, CREEP_THREADS, 0, *search,
-					  at->hops + GX_MIN(last_hop - at->hops, CREEP_HOPS));
+			gx_launch(join->stream, narrow_search_kernel, 1, NARROW_THREADS, 0, *search,
+					  at->hops + GX_MIN(last_hop - at->hops, NARROW_HOPS));
 			gx_run_fetch(join->run, at, search->reported, sizeof(*at));
 		}
 		else
@@ -318,41 +318,41 @@ search_path(GxJoin *join, Search *search, const GxEdgeRoute *path)
 }
 
 static void
-allocate(GxLane *lane, Search *search)
+allocate(GxCudaStream *stream, Search *search)
 {
 	uint64_t bitmap_words =
 		GX_BITMAP_WORDS((uint64_t) search->sources.count << search->sources.width);
 
 	search->seen.hashed = bitmap_words > 2 * search->capacity;
 	search->seen.size = GX_MIN(bitmap_words, 2 * search->capacity);
-	search->seen.words = gx_scratch<unsigned long long>(lane, search->seen.size);
-	search->pairs = gx_scratch<uint64_t>(lane, search->capacity);
-	search->spare = gx_scratch<uint64_t>(lane, search->capacity);
-	search->positions = gx_scratch<uint64_t>(lane, search->capacity + 1);
-	search->reported = gx_scratch<Progress>(lane, 1);
+	search->seen.words = gx_scratch<unsigned long long>(stream, search->seen.size);
+	search->pairs = gx_scratch<uint64_t>(stream, search->capacity);
+	search->spare = gx_scratch<uint64_t>(stream, search->capacity);
+	search->positions = gx_scratch<uint64_t>(stream, search->capacity + 1);
+	search->reported = gx_scratch<Progress>(stream, 1);
 }
 
 /* Makes a check's lists if they fit the search's capacity. Returns the capacity needed. */
 static uint64_t
 try_search(GxJoin *join, Search *search, GxCheck *check)
 {
-	GxLane *lane = join->lane;
+	GxCudaStream *stream = join->stream;
 	const GxSources &sources = search->sources;
-	uint32_t *ends = gx_scratch<uint32_t>(lane, search->capacity);
-	size_t mark = gx_scratch_mark(lane);
+	uint32_t *ends = gx_scratch<uint32_t>(stream, search->capacity);
+	size_t mark = gx_scratch_mark(stream);
 	uint64_t needed;
 
-	allocate(lane, search);
+	allocate(stream, search);
 	needed = search_path(join, search, &join->run->query.routes[check->route]);
 	if (needed <= search->capacity && search->progress.count > 0)
 	{
-		gx_sort(lane, search->pairs, search->progress.count,
+		gx_sort(stream, search->pairs, search->progress.count,
 				sources.width + gx_bit_width(sources.count - 1));
 		gx_hop_launch(join, lists_kernel, search->progress.count, sources, search->pairs,
 					  search->progress.count, ends);
 	}
 	check->lists = {nullptr, sources.ranges, ends};
-	gx_scratch_release(lane, mark);
+	gx_scratch_release(stream, mark);
 	return needed;
 }
 
@@ -362,7 +362,7 @@ gx_follow_path(GxJoin *join, const GxSources &sources, GxCheck *check, uint64_t 
 	const GxProgram *program = &join->work.program;
 	uint64_t *capacity = &join->path_sizes[join->work.step].pairs;
 	Search search = {sources, gx_lists_of(join->run->adjacencies[check->route])};
-	size_t mark = gx_scratch_mark(join->lane);
+	size_t mark = gx_scratch_mark(join->stream);
 	uint64_t needed = GX_MAX(sources.count, 1);
 	uint64_t most;
 
@@ -375,7 +375,7 @@ gx_follow_path(GxJoin *join, const GxSources &sources, GxCheck *check, uint64_t 
 		*capacity = GX_MAX(*capacity, search.possible);
 	while (needed > search.capacity && needed <= most)
 	{
-		gx_scratch_release(join->lane, mark);
+		gx_scratch_release(join->stream, mark);
 		*capacity = search.capacity =
 			GX_MIN(GX_MAX(GX_MAX(*capacity, FIRST_PAIRS), 4 * needed), most);
 		needed = try_search(join, &search, check);

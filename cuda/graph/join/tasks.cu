@@ -51,11 +51,11 @@ uint64_t
 gx_tasks_measure(GxJoin *join)
 {
 	GxStepWork *work = &join->work;
-	uint64_t *tasks = gx_scratch<uint64_t>(join->lane, work->groups() + 1);
+	uint64_t *tasks = gx_scratch<uint64_t>(join->stream, work->groups() + 1);
 
-	gx_launch(join->lane, measure_kernel, work->groups(), THREADS, shared_bytes(*work), *work,
+	gx_launch(join->stream, measure_kernel, work->groups(), THREADS, shared_bytes(*work), *work,
 			  tasks, join->counters, join->answer);
-	gx_sync(join->lane);
+	gx_sync(join->stream);
 	work->tasks_before = tasks;
 	return *join->answer;
 }
@@ -132,6 +132,6 @@ gx_tasks_sum(GxJoin *join, uint64_t tasks)
 				  : leaf ? sum_kernel<uint32_t>
 						 : sum_kernel<unsigned long long>;
 
-	gx_launch(join->lane, kernel, tasks, THREADS, shared_bytes(work), work,
+	gx_launch(join->stream, kernel, tasks, THREADS, shared_bytes(work), work,
 			  join->run->steps != nullptr ? &join->counters->weighed : nullptr);
 }

@@ -127,7 +127,7 @@ static GxHop
 next_hop(GxJoin *join, Positions *positions, GxHop hop, const Rule &rule)
 {
 	positions->of[positions->hops++] = hop.positions =
-		gx_scratch<uint64_t>(join->lane, hop.count + 1ull);
+		gx_scratch<uint64_t>(join->stream, hop.count + 1ull);
 	gx_hop_measure(join, &hop, rule);
 	return hop;
 }
@@ -135,17 +135,17 @@ next_hop(GxJoin *join, Positions *positions, GxHop hop, const Rule &rule)
 uint64_t
 gx_tally_wedges(GxJoin *join, const GxSources &sources, const GxJoinStep *leaf, uint64_t room)
 {
-	GxLane *lane = join->lane;
+	GxCudaStream *stream = join->stream;
 	const GxProgram *program = &join->work.program;
 	GxCheck *checks = &join->checks[leaf->first_check];
-	uint64_t *pairs = gx_scratch<uint64_t>(lane, sources.count);
-	unsigned long long *reserved = gx_scratch<unsigned long long>(lane, 1);
+	uint64_t *pairs = gx_scratch<uint64_t>(stream, sources.count);
+	unsigned long long *reserved = gx_scratch<unsigned long long>(stream, 1);
 	Positions positions = {};
 	uint64_t needed = 0;
 	uint64_t words;
 	GxHop hop;
 
-	gx_fill(lane, reserved, 0, sizeof(*reserved));
+	gx_fill(stream, reserved, 0, sizeof(*reserved));
 	gx_hop_start(join, sources, pairs);
 	hop = next_hop(join, &positions, {sources, checks[GX_WEDGE_NEAR].lists, pairs, sources.count},
 				   EverySource{});
@@ -157,7 +157,7 @@ gx_tally_wedges(GxJoin *join, const GxSources &sources, const GxJoinStep *leaf, 
 		needed += hop.entries * MIDDLE_BYTES;
 		if (needed > room && sources.count > 1)
 			return needed;
-		pairs = gx_scratch<uint64_t>(lane, hop.entries);
+		pairs = gx_scratch<uint64_t>(stream, hop.entries);
 		gx_hop_launch(join, middles_kernel, gx_hop_threads(hop), hop, pairs);
 		hop = next_hop(join, &positions, {sources, lists, pairs, (uint32_t) hop.entries},
 					   AllowedMiddles{sources, *middle, program->masks});
@@ -169,9 +169,9 @@ gx_tally_wedges(GxJoin *join, const GxSources &sources, const GxJoinStep *leaf, 
 	if (needed > room && sources.count > 1)
 		return needed;
 
-	uint32_t *tables = gx_scratch<uint32_t>(lane, words);
+	uint32_t *tables = gx_scratch<uint32_t>(stream, words);
 
-	gx_fill(lane, tables, 0, words * sizeof(uint32_t));
+	gx_fill(stream, tables, 0, words * sizeof(uint32_t));
 	gx_hop_launch(join, tally_kernel, gx_hop_threads(hop), hop, tables, program->vertices.count);
 	checks[GX_WEDGE_ENDS].lists = {nullptr, sources.ranges, tables,
 								   nullptr, nullptr,		program->vertices.count};

@@ -10,7 +10,7 @@
 #define GX_INVERTED_SEGMENT_CUCKOO_CUH
 
 #include "core/cuckoo.h"
-#include "lane.cuh"
+#include "stream.cuh"
 
 #define GX_CUCKOO_THREADS 256
 #define GX_CUCKOO_EVICTIONS 64 /* before a key goes to the stash */
@@ -89,23 +89,23 @@ gx_cuckoo_label(GxCuckoo table, Keys keys)
  */
 template <typename Keys>
 static void
-gx_cuckoo_build(GxLane *lane, GxCuckoo *table, Keys keys, uint32_t count, uint64_t salt)
+gx_cuckoo_build(GxCudaStream *stream, GxCuckoo *table, Keys keys, uint32_t count, uint64_t salt)
 {
 	uint64_t slots = gx_cuckoo_slot_count(table->buckets);
-	uint32_t *stashed = gx_scratch<uint32_t>(lane, 1);
-	uint32_t *answer = gx_staging<uint32_t>(lane, 1);
+	uint32_t *stashed = gx_scratch<uint32_t>(stream, 1);
+	uint32_t *answer = gx_staging<uint32_t>(stream, 1);
 
 	for (int attempt = 0; attempt < GX_CUCKOO_ATTEMPTS; attempt++)
 	{
 		table->seed = gx_cuckoo_seed(salt, attempt);
-		gx_fill(lane, table->slots, 0xFF, slots * sizeof(GxCuckooSlot));
-		gx_fill(lane, stashed, 0, sizeof(*stashed));
-		gx_launch(lane, gx_cuckoo_insert<Keys>, GX_CEIL_DIV((uint64_t) count, GX_CUCKOO_THREADS),
+		gx_fill(stream, table->slots, 0xFF, slots * sizeof(GxCuckooSlot));
+		gx_fill(stream, stashed, 0, sizeof(*stashed));
+		gx_launch(stream, gx_cuckoo_insert<Keys>, GX_CEIL_DIV((uint64_t) count, GX_CUCKOO_THREADS),
 				  GX_CUCKOO_THREADS, 0, *table, keys, count, stashed);
-		gx_launch(lane, gx_cuckoo_label<Keys>, GX_CEIL_DIV(slots, GX_CUCKOO_THREADS),
+		gx_launch(stream, gx_cuckoo_label<Keys>, GX_CEIL_DIV(slots, GX_CUCKOO_THREADS),
 				  GX_CUCKOO_THREADS, 0, *table, keys);
-		gx_copy(lane, answer, stashed, sizeof(*stashed));
-		gx_sync(lane);
+		gx_copy(stream, answer, stashed, sizeof(*stashed));
+		gx_sync(stream);
 		table->stashed = *answer;
 		if (table->stashed <= GX_CUCKOO_STASH)
 			return;

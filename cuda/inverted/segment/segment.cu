@@ -139,7 +139,7 @@ check_stored(const uint8_t *bytes, GxInvArray ends, uint32_t rows, uint32_t *dam
 
 struct Loading
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	const GxInvReader *reader;
 	GxDerived *into;
 	uint8_t *bytes;
@@ -154,12 +154,12 @@ load_terms(const Loading *loading, const GxInvColumn *column)
 	UncheckedColumn unchecked = {loading->bytes, segment->data.size, segment->rows, *column};
 	uint32_t buckets = gx_cuckoo_bucket_count(column->nterms);
 	GxCuckoo table = {
-		gx_resident<GxCuckooSlot>(loading->lane, loading->into, gx_cuckoo_slot_count(buckets)),
+		gx_resident<GxCuckooSlot>(loading->stream, loading->into, gx_cuckoo_slot_count(buckets)),
 		loading->bytes, 0, buckets, 0};
 
-	gx_launch(loading->lane, check_terms, GX_CEIL_DIV((uint64_t) column->nterms, CHECK_THREADS),
+	gx_launch(loading->stream, check_terms, GX_CEIL_DIV((uint64_t) column->nterms, CHECK_THREADS),
 			  CHECK_THREADS, 0, unchecked, loading->damaged);
-	gx_cuckoo_build(loading->lane, &table, unchecked, column->nterms, segment->data.id.low);
+	gx_cuckoo_build(loading->stream, &table, unchecked, column->nterms, segment->data.id.low);
 	return table;
 }
 
@@ -167,12 +167,12 @@ static const GxInvArray *
 load_elements(const Loading *loading, int column)
 {
 	uint32_t count = loading->reader->columns[column].nelements;
-	GxInvArray *elements = gx_resident<GxInvArray>(loading->lane, loading->into, count);
-	GxInvArray *staged = gx_staging<GxInvArray>(loading->lane, count);
+	GxInvArray *elements = gx_resident<GxInvArray>(loading->stream, loading->into, count);
+	GxInvArray *staged = gx_staging<GxInvArray>(loading->stream, count);
 
 	for (uint32_t e = 0; e < count; e++)
 		staged[e] = *gx_inv_element(loading->reader, column, e + 1);
-	gx_copy(loading->lane, elements, staged, count * sizeof(GxInvArray));
+	gx_copy(loading->stream, elements, staged, count * sizeof(GxInvArray));
 	return elements;
 }
 
@@ -191,8 +191,9 @@ load_columns(const Loading *loading, GxInvLayout *layout)
 		if (column->nelements > 0)
 			layout->columns[c].elements = load_elements(loading, c);
 		if (column->kind == GX_INV_STORED)
-			gx_launch(loading->lane, check_stored, GX_CEIL_DIV(rows, CHECK_THREADS), CHECK_THREADS,
-					  0, loading->bytes, column->stored_ends, rows, loading->damaged);
+			gx_launch(loading->stream, check_stored, GX_CEIL_DIV(rows, CHECK_THREADS),
+					  CHECK_THREADS, 0, loading->bytes, column->stored_ends, rows,
+					  loading->damaged);
 		if (column->nterms > 0)
 			layout->columns[c].terms = load_terms(loading, column);
 	}
@@ -202,40 +203,40 @@ static void *
 load_segment(GxDerived *into, void *arg)
 {
 	Loading *loading = (Loading *) arg;
-	GxLane *lane = loading->lane;
+	GxCudaStream *stream = loading->stream;
 	const GxBlob *data = &loading->reader->segment->data;
 	size_t layout_size = offsetof(GxInvLayout, columns) +
 						 loading->reader->directory->ncolumns * sizeof(GxInvDeviceColumn);
-	GxInvLayout *layout = (GxInvLayout *) gx_resident_bytes(lane, into, layout_size);
-	GxInvLayout *staged = gx_staging<GxInvLayout>(lane, 1);
+	GxInvLayout *layout = (GxInvLayout *) gx_resident_bytes(stream, into, layout_size);
+	GxInvLayout *staged = gx_staging<GxInvLayout>(stream, 1);
 	GxInvCached *cached = (GxInvCached *) gx_derived_alloc(into, sizeof(GxInvCached));
 
-	*cached = {gx_paged_create(lane, into, data->size + GX_BLOB_SLACK, &loading->bytes), layout};
+	*cached = {gx_paged_create(stream, into, data->size + GX_BLOB_SLACK, &loading->bytes), layout};
 	loading->into = into;
-	loading->damaged = gx_staging<uint32_t>(lane, 1);
+	loading->damaged = gx_staging<uint32_t>(stream, 1);
 	*loading->damaged = 0;
-	gx_copy(lane, loading->bytes, gx_blob_at(data, 0, data->size), data->size + GX_BLOB_SLACK);
+	gx_copy(stream, loading->bytes, gx_blob_at(data, 0, data->size), data->size + GX_BLOB_SLACK);
 	staged->directory = *loading->reader->directory;
 	load_columns(loading, staged);
-	gx_copy(lane, layout, staged, layout_size);
-	gx_sync(lane);
+	gx_copy(stream, layout, staged, layout_size);
+	gx_sync(stream);
 	if (*loading->damaged != 0)
 		gx_inv_corrupt();
 	return cached;
 }
 
 const GxInvCached *
-gx_inv_cache_segment(GxLane *lane, GxJob *job, const GxInvReader *reader)
+gx_inv_cache_segment(GxCudaStream *stream, GxJob *job, const GxInvReader *reader)
 {
 	GxDerivedKey key = {"posting lists and term table", &reader->segment->data.id, 1};
-	Loading loading = {lane, reader};
+	Loading loading = {stream, reader};
 
 	return (const GxInvCached *) gx_derive(job, &key, load_segment, &loading);
 }
 
 struct LoadingDead
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	const GxSegment *segment;
 };
 
@@ -244,18 +245,18 @@ load_dead(GxDerived *into, void *arg)
 {
 	LoadingDead *loading = (LoadingDead *) arg;
 	uint64_t words = GX_BITMAP_WORDS(loading->segment->rows);
-	uint64_t *dead = gx_resident<uint64_t>(loading->lane, into, words);
+	uint64_t *dead = gx_resident<uint64_t>(loading->stream, into, words);
 
-	gx_copy(loading->lane, dead, gx_segment_dead(loading->segment), words * sizeof(uint64_t));
-	gx_sync(loading->lane);
+	gx_copy(loading->stream, dead, gx_segment_dead(loading->segment), words * sizeof(uint64_t));
+	gx_sync(loading->stream);
 	return dead;
 }
 
 const uint64_t *
-gx_inv_cache_dead(GxLane *lane, GxJob *job, const GxSegment *segment)
+gx_inv_cache_dead(GxCudaStream *stream, GxJob *job, const GxSegment *segment)
 {
 	GxDerivedKey key = {"tombstones", &segment->tombstones.id, 1};
-	LoadingDead loading = {lane, segment};
+	LoadingDead loading = {stream, segment};
 
 	if (segment->dead == 0)
 		return nullptr;

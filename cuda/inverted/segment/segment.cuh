@@ -9,10 +9,10 @@
 
 #include "core/cuckoo.h"
 #include "core/inverted/reader.h"
-#include "lane.cuh"
+#include "stream.cuh"
 
 /* Rows are matched a window at a time: a 64-bit word for each lane of a warp. */
-#define GX_INV_WINDOW_ROWS (GX_WARP * 64)
+#define GX_INV_WARP_ROWS (GX_WARP * 64)
 
 struct GxInvDeviceColumn
 {
@@ -46,7 +46,7 @@ struct GxInvDeviceSegment
 	GxPagedView bytes;
 	const GxInvLayout *layout;
 	const uint64_t *dead; /* NULL if no row is */
-	uint32_t first_row;	  /* a multiple of GX_INV_WINDOW_ROWS */
+	uint32_t first_row;	  /* a multiple of GX_INV_WARP_ROWS */
 	uint32_t end_row;
 	uint32_t first_window; /* a search's windows are numbered through all its segments */
 
@@ -59,7 +59,7 @@ struct GxInvDeviceSegment
 
 	__device__ uint32_t window_row(uint32_t window) const
 	{
-		return first_row + (window - first_window) * GX_INV_WINDOW_ROWS;
+		return first_row + (window - first_window) * GX_INV_WARP_ROWS;
 	}
 
 	template <typename T>
@@ -153,8 +153,9 @@ struct GxInvCached
 };
 
 /* These load a segment and its tombstones if need be. Damage fails with GX_ERROR_CORRUPT. */
-const GxInvCached *gx_inv_cache_segment(GxLane *lane, GxJob *job, const GxInvReader *reader);
-const uint64_t *gx_inv_cache_dead(GxLane *lane, GxJob *job, const GxSegment *segment);
+const GxInvCached *gx_inv_cache_segment(GxCudaStream *stream, GxJob *job,
+										const GxInvReader *reader);
+const uint64_t *gx_inv_cache_dead(GxCudaStream *stream, GxJob *job, const GxSegment *segment);
 
 /* Rows are put in order, and counted, a tile at a time. */
 #define GX_INV_TILE_ROWS 32768
@@ -174,11 +175,11 @@ gx_inv_column_dimensions(const GxInvColumn *column)
  * time.
  */
 uint64_t gx_inv_order_size(const GxInvReader *reader);
-const uint16_t *gx_inv_cache_order(GxLane *lane, GxJob *job, const GxInvReader *reader,
+const uint16_t *gx_inv_cache_order(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 								   const GxInvDeviceSegment *segment);
 
 /* signatures.cu: gx_inv_signature of each value of a stored column. */
-const uint64_t *gx_inv_cache_signatures(GxLane *lane, GxJob *job, const GxInvReader *reader,
+const uint64_t *gx_inv_cache_signatures(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 										const GxInvDeviceSegment *segment, uint32_t column);
 
 #endif

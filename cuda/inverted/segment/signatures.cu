@@ -9,7 +9,7 @@
 
 struct Signing
 {
-	GxLane *lane;
+	GxCudaStream *stream;
 	const GxInvDeviceSegment *segment;
 	uint32_t column;
 };
@@ -30,20 +30,20 @@ build_signatures(GxDerived *into, void *arg)
 {
 	const Signing *signing = (const Signing *) arg;
 	uint32_t rows = signing->segment->end_row;
-	uint64_t *signatures = gx_resident<uint64_t>(signing->lane, into, rows);
+	uint64_t *signatures = gx_resident<uint64_t>(signing->stream, into, rows);
 
-	gx_launch(signing->lane, sign_values, GX_CEIL_DIV(rows, THREADS), THREADS, 0, *signing->segment,
-			  signing->column, signatures, signing->lane->canceled);
-	gx_sync(signing->lane);
+	gx_launch(signing->stream, sign_values, GX_CEIL_DIV(rows, THREADS), THREADS, 0,
+			  *signing->segment, signing->column, signatures, signing->stream->canceled);
+	gx_sync(signing->stream);
 	return signatures;
 }
 
 const uint64_t *
-gx_inv_cache_signatures(GxLane *lane, GxJob *job, const GxInvReader *reader,
+gx_inv_cache_signatures(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 						const GxInvDeviceSegment *segment, uint32_t column)
 {
 	GxDerivedKey key = {"signatures on the GPU", &reader->segment->data.id, 1, {}, {0, column}};
-	Signing signing = {lane, segment, column};
+	Signing signing = {stream, segment, column};
 
 	return (const uint64_t *) gx_derive(job, &key, build_signatures, &signing);
 }

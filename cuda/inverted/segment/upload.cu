@@ -10,7 +10,7 @@ void
 gx_upload_flush(GxUpload *upload)
 {
 	if (upload->used > upload->sent)
-		gx_copy(upload->lane, upload->device + upload->sent, upload->host + upload->sent,
+		gx_copy(upload->stream, upload->device + upload->sent, upload->host + upload->sent,
 				upload->used - upload->sent);
 	upload->sent = upload->used;
 }
@@ -23,8 +23,8 @@ gx_upload_bytes(GxUpload *upload, size_t size, const void **device)
 	{
 		gx_upload_flush(upload);
 		upload->capacity = GX_MAX(size, upload->total / 4) + FIRST_CAPACITY;
-		upload->host = gx_staging<uint8_t>(upload->lane, upload->capacity);
-		upload->device = gx_scratch<uint8_t>(upload->lane, upload->capacity);
+		upload->host = gx_staging<uint8_t>(upload->stream, upload->capacity);
+		upload->device = gx_scratch<uint8_t>(upload->stream, upload->capacity);
 		upload->total += upload->capacity;
 		upload->used = upload->sent = 0;
 	}

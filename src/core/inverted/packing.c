@@ -21,7 +21,7 @@ gx_inv_unpack_frequencies(const uint32_t *planes, uint32_t width, uint32_t first
 {
 	for (uint32_t i = first; i < end; i += 8)
 	{
-		GxInvEight bit = GX_INV_LANES + i % 32;
+		GxInvEight bit = GX_INV_SLOTS + i % 32;
 		GxInvEight extra = {0};
 
 		for (uint32_t p = width; p-- > 0;)

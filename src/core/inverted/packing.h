@@ -15,9 +15,9 @@
 
 typedef uint32_t GxInvEight __attribute__((vector_size(32)));
 
-#define GX_INV_LANES ((GxInvEight){0, 1, 2, 3, 4, 5, 6, 7})
+#define GX_INV_SLOTS ((GxInvEight){0, 1, 2, 3, 4, 5, 6, 7})
 
-/* Lane i of the result is lane at[i] of from. */
+/* Slot i of the result is slot at[i] of from. */
 #ifdef __clang__
 #define GX_INV_PICK(from, at)                                                                      \
 	((GxInvEight){(from)[(at)[0]], (from)[(at)[1]], (from)[(at)[2]], (from)[(at)[3]],              \
@@ -38,7 +38,7 @@ typedef struct GxInvUnpacker
 static inline void
 gx_inv_unpacker_init(GxInvUnpacker *unpacker, const uint32_t *words, uint32_t width)
 {
-	GxInvEight start = GX_INV_LANES * width;
+	GxInvEight start = GX_INV_SLOTS * width;
 
 	*unpacker = (GxInvUnpacker){start / 32, start % 32, (const uint8_t *) words, width};
 }

@@ -28,23 +28,23 @@
 
 #define LOWER_CASE 0x20
 
-typedef uint8 Lanes __attribute__((vector_size(16)));
+typedef uint8 Bytes __attribute__((vector_size(16)));
 
-static inline Lanes
-load_lanes(const char *at)
+static inline Bytes
+load_bytes(const char *at)
 {
-	Lanes lanes;
+	Bytes bytes;
 
-	memcpy(&lanes, at, sizeof(lanes));
-	return lanes;
+	memcpy(&bytes, at, sizeof(bytes));
+	return bytes;
 }
 
 static inline uint64
-fold_lanes(Lanes lanes)
+fold_bytes(Bytes bytes)
 {
 	uint64 halves[2];
 
-	memcpy(halves, &lanes, sizeof(halves));
+	memcpy(halves, &bytes, sizeof(halves));
 	return halves[0] | halves[1];
 }
 
@@ -52,14 +52,14 @@ fold_lanes(Lanes lanes)
 static bool
 may_lower_to_ascii(const char *text, size_t size)
 {
-	Lanes bits = {0};
+	Bytes bits = {0};
 	size_t at = 0;
 
-	for (; at + sizeof(Lanes) <= size; at += sizeof(Lanes))
-		bits |= load_lanes(text + at);
+	for (; at + sizeof(Bytes) <= size; at += sizeof(Bytes))
+		bits |= load_bytes(text + at);
 	for (; at < size; at++)
 		bits[0] |= (uint8) text[at];
-	if (fold_lanes(bits & HIGHBIT) == 0)
+	if (fold_bytes(bits & HIGHBIT) == 0)
 		return false;
 	for (const char *byte = TELLTALE_BYTES; *byte != '\0'; byte++)
 		if (memchr(text, *byte, size) != NULL)
@@ -107,11 +107,11 @@ find_place(const char *at, const char *end, const char *word, size_t size)
 
 	while ((size_t) (end - at) >= size)
 	{
-		size_t places = Min(end - at - size + 1, sizeof(Lanes));
+		size_t places = Min(end - at - size + 1, sizeof(Bytes));
 
-		if (places < sizeof(Lanes) ||
-			fold_lanes((Lanes) (((load_lanes(at) | LOWER_CASE) == first) &
-								((load_lanes(at + size - 1) | LOWER_CASE) == last))) != 0)
+		if (places < sizeof(Bytes) ||
+			fold_bytes((Bytes) (((load_bytes(at) | LOWER_CASE) == first) &
+								((load_bytes(at + size - 1) | LOWER_CASE) == last))) != 0)
 			for (size_t i = 0; i < places; i++)
 				if (is_spelled_at(at + i, word, size))
 					return at + i;

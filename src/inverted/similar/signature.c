@@ -23,7 +23,7 @@
 #define MAX_MATRIX ((size_t) 1 << 26)
 
 /* Projections that are summed side by side, in vector registers. */
-#define LANES 16
+#define SLOTS 16
 
 #define GOLDEN_RATIO UINT64CONST(0x9E3779B97F4A7C15)
 
@@ -33,7 +33,7 @@ typedef struct Directions
 	int32 seed;
 	int ndimensions;
 	int count;
-	float entries[FLEXIBLE_ARRAY_MEMBER]; /* by group of LANES, then dimension, then lane */
+	float entries[FLEXIBLE_ARRAY_MEMBER]; /* by group of SLOTS, then dimension, then slot */
 } Directions;
 
 static int32
@@ -68,7 +68,7 @@ static const Directions *
 get_directions(FmgrInfo *site, int32 seed, int ndimensions, int count)
 {
 	Directions *directions = site->fn_extra;
-	size_t size = (size_t) GX_ROUND_UP(count, LANES) * ndimensions;
+	size_t size = (size_t) GX_ROUND_UP(count, SLOTS) * ndimensions;
 
 	if (directions != NULL && directions->seed == seed && directions->ndimensions == ndimensions &&
 		directions->count == count)
@@ -87,7 +87,7 @@ get_directions(FmgrInfo *site, int32 seed, int ndimensions, int count)
 	directions->count = count;
 	for (size_t i = 0; i < size; i++)
 		directions->entries[i] = nearly_normal(random_bits(
-			seed, i / LANES / ndimensions * LANES + i % LANES, 1 + i / LANES % ndimensions));
+			seed, i / SLOTS / ndimensions * SLOTS + i % SLOTS, 1 + i / SLOTS % ndimensions));
 	site->fn_extra = directions;
 	return directions;
 }
@@ -98,16 +98,16 @@ project(FunctionCallInfo fcinfo, int32 seed, int count)
 {
 	GxVector vector = gx_vector(PG_GETARG_ARRAYTYPE_P(0));
 	const float *entries = get_directions(fcinfo->flinfo, seed, vector.count, count)->entries;
-	float *projections = GX_NEW(float, GX_ROUND_UP(count, LANES));
+	float *projections = GX_NEW(float, GX_ROUND_UP(count, SLOTS));
 
-	for (int first = 0; first < count; first += LANES)
+	for (int first = 0; first < count; first += SLOTS)
 	{
-		float sums[LANES] = {0};
+		float sums[SLOTS] = {0};
 
-		for (int d = 0; d < vector.count; d++, entries += LANES)
+		for (int d = 0; d < vector.count; d++, entries += SLOTS)
 #pragma GCC unroll 16
-			for (int lane = 0; lane < LANES; lane++)
-				sums[lane] += vector.elements[d] * entries[lane];
+			for (int slot = 0; slot < SLOTS; slot++)
+				sums[slot] += vector.elements[d] * entries[slot];
 		memcpy(projections + first, sums, sizeof(sums));
 	}
 	return projections;

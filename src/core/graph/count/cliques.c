@@ -121,7 +121,7 @@ find_edges(Pivot *pivot, uint32_t first_row)
 																   : scan_list(pivot, row);
 
 		gx_prefetch_lists(&work->lists, pivot->first + row, &work->lists, work->core.vertices);
-		edges += work->senses == NULL ? nhits : weigh_hits(pivot, row, nhits);
+		edges += work->dyads == NULL ? nhits : weigh_hits(pivot, row, nhits);
 		if (work->support != NULL)
 			add_support(pivot, row, nhits);
 		else if (work->size > 3)

@@ -2,7 +2,7 @@
  * core.c
  *	  Derives the core: the edges among the first vertices, as a bit matrix.
  */
-#include "core/graph/csr/device.h"
+#include "core/graph/count/device.h"
 
 /* A core larger than SMALL_CORE_BYTES must be this dense: a sparser one is slower than lists. */
 #define CORE_BYTES_PER_ENTRY 8
@@ -51,10 +51,11 @@ build_core(GxDerived *into, void *arg)
 	if (build->entries)
 		core->entries = work.entries = GX_RESIDENT(device, into, uint32_t, words);
 	device->zero(device, work.bits, words * sizeof(uint32_t));
-	device->run(device, GX_STEP_fill_core, &work, core->vertices * GX_CORE_ROW_PARTS);
+	device->counters->run(device, GX_STEP_fill_core, &work, core->vertices * GX_CORE_ROW_PARTS);
 
 	work.reach = gx_csr_zeros(device, sizeof(core->reach));
-	device->run(device, GX_STEP_class_tasks, &work, work.lists.level_start[GX_LEVEL_WARP]);
+	device->counters->run(device, GX_STEP_class_tasks, &work,
+						  work.lists.level_start[GX_LEVEL_WARP]);
 	device->fetch(device, core->reach, work.reach, sizeof(core->reach));
 	for (int c = GX_LENGTH_CLASSES - 2; c >= 0; c--)
 		core->reach[c] = GX_MAX(core->reach[c], core->reach[c + 1]);

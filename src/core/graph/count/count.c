@@ -2,7 +2,7 @@
  * count.c
  *	  Turns the devices' counts of cliques, triangles and wedges into counts of shapes.
  */
-#include "core/graph/csr/device.h"
+#include "core/graph/count/device.h"
 
 GxTotal *
 gx_total_begin(GxCsrDevice *device)
@@ -38,8 +38,8 @@ gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount 
 {
 	books->support = triangles->support =
 		gx_csr_zeros(device, books->lists.entries * sizeof(uint32_t));
-	device->count_cliques(device, triangles);
-	device->run(device, GX_STEP_sum_books, books, books->lists.vertices);
+	device->counters->cliques(device, triangles);
+	device->counters->run(device, GX_STEP_sum_books, books, books->lists.vertices);
 }
 
 static uint64_t
@@ -53,7 +53,7 @@ count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
 		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
 	books.total = gx_total_begin(device);
 	triangles = prepare_cliques(csr, &books.lists, 3, true);
-	device->count_books(device, &triangles, &books);
+	device->counters->books(device, &triangles, &books);
 	return gx_total_end(device, books.total);
 }
 
@@ -65,7 +65,7 @@ count_wedges(GxCsr *csr, GxEdgeSet edges, GxDirection near, GxDirection far, uin
 
 	wedges.far = *gx_csr_adjacency(csr, edges, far);
 	wedges.near = *gx_csr_adjacency(csr, edges, near);
-	csr->device->count_wedges(csr->device, &wedges);
+	csr->device->counters->wedges(csr->device, &wedges);
 }
 
 /* The first vertex of a directed 4-cycle is either one of its sources or one of its sinks. */
@@ -93,7 +93,7 @@ count_cliques(GxCsr *csr, GxEdgeSet edges, uint32_t size, uint64_t *count)
 	if (size > 3 && lists->max_degree > GX_MAX_CLIQUE_MEMBERS)
 		return false;
 	work = prepare_cliques(csr, lists, size, false);
-	*count = csr->device->count_cliques(csr->device, &work);
+	*count = csr->device->counters->cliques(csr->device, &work);
 	return true;
 }
 
@@ -106,28 +106,28 @@ with_hubs_first(GxCsr *csr, GxEdgeSet edges)
 	return longest > GX_MAX_CLIQUE_MEMBERS ? gx_csr_rebase(csr) : csr;
 }
 
-typedef struct SenseBuild
+typedef struct DyadBuild
 {
 	GxCsrDevice *device;
-	GxSenseFinding work;
-} SenseBuild;
+	GxDyadFinding work;
+} DyadBuild;
 
 static void *
-build_senses(GxDerived *into, void *arg)
+build_dyads(GxDerived *into, void *arg)
 {
-	SenseBuild *build = arg;
+	DyadBuild *build = arg;
 	GxCsrDevice *device = build->device;
 
-	build->work.senses = GX_RESIDENT(device, into, uint8_t, build->work.lists.entries);
-	device->run(device, GX_STEP_find_senses, &build->work, build->work.lists.entries);
+	build->work.dyads = GX_RESIDENT(device, into, uint8_t, build->work.lists.entries);
+	device->counters->run(device, GX_STEP_find_dyads, &build->work, build->work.lists.entries);
 	device->fetch(device, NULL, NULL, 0);
-	return build->work.senses;
+	return build->work.dyads;
 }
 
 bool
 gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint64_t *count)
 {
-	SenseBuild build = {csr->device};
+	DyadBuild build = {csr->device};
 	GxDerivedKey key;
 	GxCliqueCount work;
 
@@ -138,13 +138,13 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 	if (build.work.lists.spilled || build.work.out.spilled)
 		return false;
 	key = build.work.lists.key;
-	key.kind = "edge senses";
+	key.kind = "edge dyads";
 	work = prepare_cliques(csr, &build.work.lists, 3, true);
-	work.senses = gx_derive(csr->job, &key, build_senses, &build);
+	work.dyads = gx_derive(csr->job, &key, build_dyads, &build);
 	if (weights->has_leaf)
 		work.leaf_offsets = gx_csr_adjacency(csr, edges, weights->leaf)->offsets;
 	work.weights = csr->device->share(csr->device, weights, sizeof(*weights));
-	*count = csr->device->count_cliques(csr->device, &work);
+	*count = csr->device->counters->cliques(csr->device, &work);
 	return true;
 }
 

@@ -45,10 +45,10 @@ extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, Gx
 						   uint64_t *count);
 
 /* How an edge's later vertex, by number, stands to its earlier one. */
-#define GX_SENSE_LEAVES 1 /* it is the source of a row */
-#define GX_SENSE_ENTERS 2
-#define GX_SENSE_LESS 4 /* its id is the smaller */
-#define GX_SENSES 8
+#define GX_DYAD_OUT 1 /* it is the source of a row */
+#define GX_DYAD_IN 2
+#define GX_DYAD_LESS 4 /* its id is the smaller */
+#define GX_DYADS 8
 
 /*
  * A triangle's weight is a constant, plus so many times each vertex's degree if the pattern has a
@@ -60,10 +60,10 @@ typedef struct GxTriadWeight
 	uint8_t leaves[3];
 } GxTriadWeight;
 
-/* The weights by the senses of a triangle's edges. */
+/* The weights by the dyads of a triangle's edges. */
 typedef struct GxTriadWeights
 {
-	GxTriadWeight of[GX_SENSES][GX_SENSES][GX_SENSES]; /* [2 to 1][2 to 0][1 to 0] */
+	GxTriadWeight of[GX_DYADS][GX_DYADS][GX_DYADS]; /* [2 to 1][2 to 0][1 to 0] */
 	bool has_leaf;
 	GxDirection leaf; /* in which the degrees are taken */
 } GxTriadWeights;

@@ -5,7 +5,10 @@
 #ifndef GX_CORE_GRAPH_COUNT_CPU_H
 #define GX_CORE_GRAPH_COUNT_CPU_H
 
-#include "core/graph/csr/device.h"
+#include "core/graph/count/device.h"
+
+extern uint64_t gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
+extern void gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work);
 
 /* Like gx_parallel_for, over the numbers of the tasks. */
 extern void gx_parallel_tasks(const GxAdjacency *lists, GxRangeBody body, void *arg);

@@ -149,19 +149,19 @@ direct_biclique(const Reduction *work, GxShape *shape)
 /* The orders of ids that the comparisons allow, each as the edges among ranks that it makes. */
 typedef struct Rankings
 {
-	GxKey drawings[MAX_RANKINGS + 1];
+	GxKey edge_sets[MAX_RANKINGS + 1];
 	uint32_t count;
 	int rank[MAX_RANKED_VERTICES];
 } Rankings;
 
 /* Ranks the remaining vertices, from the largest id down. */
 static void
-list_rankings(const Reduction *work, Rankings *rankings, GxVertexSet ranked, GxKey drawing)
+list_rankings(const Reduction *work, Rankings *rankings, GxVertexSet ranked, GxKey edge_set)
 {
 	int rank = gx_popcount(ranked);
 
 	if (rank == work->count)
-		rankings->drawings[rankings->count++] = drawing;
+		rankings->edge_sets[rankings->count++] = edge_set;
 	gx_for_each_vertex(v, GX_FIRST_VERTICES(work->count) & ~ranked)
 	{
 		GxKey edges = 0;
@@ -171,7 +171,7 @@ list_rankings(const Reduction *work, Rankings *rankings, GxVertexSet ranked, GxK
 		gx_for_each_vertex(other, work->neighbours[v] & ranked)
 			edges |= (GxKey) 1 << (rank * (rank - 1) / 2 + rankings->rank[other]);
 		rankings->rank[v] = rank;
-		list_rankings(work, rankings, ranked | GX_ONLY(v), drawing | edges);
+		list_rankings(work, rankings, ranked | GX_ONLY(v), edge_set | edges);
 	}
 }
 
@@ -179,7 +179,7 @@ list_rankings(const Reduction *work, Rankings *rankings, GxVertexSet ranked, GxK
 static bool
 weigh_copies(const Reduction *work, const GxShape *shape, uint64_t *weight)
 {
-	uint64_t drawings = 1;
+	uint64_t edge_sets = 1;
 	Rankings *rankings;
 
 	*weight = gx_shape_automorphisms(shape);
@@ -194,20 +194,20 @@ weigh_copies(const Reduction *work, const GxShape *shape, uint64_t *weight)
 			*weight = 0;
 			return true;
 		}
-		drawings *= v + 1;
+		edge_sets *= v + 1;
 	}
-	drawings = GX_MAX(drawings / *weight, 1);
+	edge_sets = GX_MAX(edge_sets / *weight, 1);
 	rankings = GX_NEW(Rankings, 1);
 	rankings->count = 0;
 	list_rankings(work, rankings, 0, 0);
-	if (rankings->count > MAX_RANKINGS || rankings->count < drawings ||
-		rankings->count % drawings != 0)
+	if (rankings->count > MAX_RANKINGS || rankings->count < edge_sets ||
+		rankings->count % edge_sets != 0)
 		return false;
-	*weight = rankings->count / drawings;
-	gx_keys_sort(rankings->drawings, rankings->count);
+	*weight = rankings->count / edge_sets;
+	gx_keys_sort(rankings->edge_sets, rankings->count);
 	for (uint32_t i = 1; i < rankings->count; i++)
-		if ((rankings->drawings[i] == rankings->drawings[i - 1]) !=
-			(i * drawings % rankings->count != 0))
+		if ((rankings->edge_sets[i] == rankings->edge_sets[i - 1]) !=
+			(i * edge_sets % rankings->count != 0))
 			return false;
 	return true;
 }

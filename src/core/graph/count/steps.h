@@ -180,8 +180,8 @@ typedef struct GxCliqueCount
 	GxTotal *total;	   /* for the device to set */
 	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
 	uint32_t size;
-	bool one_level;		   /* for benchmarks: treats every task as one of the block level */
-	const uint8_t *senses; /* by entry; if not NULL, triangles have weights */
+	bool one_level;		  /* for benchmarks: treats every task as one of the block level */
+	const uint8_t *dyads; /* by entry; if not NULL, triangles have weights */
 	const GxTriadWeights *weights;
 	const uint32_t *leaf_offsets; /* NULL if the weights take no degrees */
 } GxCliqueCount;
@@ -191,9 +191,8 @@ GX_INLINE uint64_t
 gx_triad_weight(const GxCliqueCount *work, uint32_t pivot, uint32_t later, uint32_t earlier,
 				uint32_t between)
 {
-	const uint8_t *senses = work->senses;
-	const GxTriadWeight *weight =
-		&work->weights->of[senses[later]][senses[earlier]][senses[between]];
+	const uint8_t *dyads = work->dyads;
+	const GxTriadWeight *weight = &work->weights->of[dyads[later]][dyads[earlier]][dyads[between]];
 	const uint32_t *offsets = work->leaf_offsets;
 	int64_t sum = weight->constant;
 
@@ -208,13 +207,13 @@ gx_triad_weight(const GxCliqueCount *work, uint32_t pivot, uint32_t later, uint3
 	return (uint64_t) sum;
 }
 
-typedef struct GxSenseFinding
+typedef struct GxDyadFinding
 {
 	GxAdjacency lists; /* GX_ORIENTED */
 	GxAdjacency out;
 	GxVertices vertices;
-	uint8_t *senses;
-} GxSenseFinding;
+	uint8_t *dyads;
+} GxDyadFinding;
 
 GX_INLINE bool
 gx_has_entry(const GxAdjacency *lists, uint32_t vertex, uint32_t neighbour)
@@ -227,7 +226,7 @@ gx_has_entry(const GxAdjacency *lists, uint32_t vertex, uint32_t neighbour)
 
 /* Items are entries. */
 GX_INLINE void
-gx_step_find_senses(const GxSenseFinding *work, uint32_t begin, uint32_t end)
+gx_step_find_dyads(const GxDyadFinding *work, uint32_t begin, uint32_t end)
 {
 	const GxAdjacency *lists = &work->lists;
 	uint32_t later = gx_lower_bound(lists->offsets, 0, lists->vertices, begin + 1) - 1;
@@ -235,16 +234,16 @@ gx_step_find_senses(const GxSenseFinding *work, uint32_t begin, uint32_t end)
 	for (uint32_t entry = begin; entry < end; entry++)
 	{
 		uint32_t earlier = lists->neighbours[entry];
-		int sense;
+		int dyad;
 
 		while (lists->offsets[later + 1] <= entry)
 			later++;
-		sense = gx_has_entry(&work->out, later, earlier) ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
+		dyad = gx_has_entry(&work->out, later, earlier) ? GX_DYAD_OUT : GX_DYAD_IN;
 		if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, later))
-			sense |= GX_SENSE_ENTERS;
+			dyad |= GX_DYAD_IN;
 		if (gx_vertex_id(&work->vertices, later) < gx_vertex_id(&work->vertices, earlier))
-			sense |= GX_SENSE_LESS;
-		work->senses[entry] = (uint8_t) sense;
+			dyad |= GX_DYAD_LESS;
+		work->dyads[entry] = (uint8_t) dyad;
 	}
 }
 

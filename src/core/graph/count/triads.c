@@ -9,71 +9,71 @@
 #define OUTSIDE 3
 
 /* One way to lay the pattern on one kind of triangle. */
-typedef struct Laying
+typedef struct Mapping
 {
 	const GxPatternQuery *query;
 	int places[4]; /* by vertex of the pattern */
-	int senses[3]; /* by the sum of an edge's places, less 1 */
-} Laying;
+	int dyads[3];  /* by the sum of an edge's places, less 1 */
+} Mapping;
 
 /* Whether a link holds between two places. */
 static bool
-link_holds(const Laying *laying, const GxLink *link, int from, int to)
+link_holds(const Mapping *mapping, const GxLink *link, int from, int to)
 {
-	int sense = laying->senses[from + to - 1];
-	int wanted = from > to ? GX_SENSE_LEAVES : GX_SENSE_ENTERS;
+	int dyad = mapping->dyads[from + to - 1];
+	int wanted = from > to ? GX_DYAD_OUT : GX_DYAD_IN;
 
 	if (link->kind == GX_LINK_LESS)
-		return ((sense & GX_SENSE_LESS) != 0) == (from > to);
-	if (laying->query->routes[link->route].direction == GX_EITHER)
-		wanted = GX_SENSE_LEAVES | GX_SENSE_ENTERS;
-	return ((sense & wanted) != 0) != (link->kind == GX_LINK_ABSENT);
+		return ((dyad & GX_DYAD_LESS) != 0) == (from > to);
+	if (mapping->query->routes[link->route].direction == GX_EITHER)
+		wanted = GX_DYAD_OUT | GX_DYAD_IN;
+	return ((dyad & wanted) != 0) != (link->kind == GX_LINK_ABSENT);
 }
 
 /* A leaf can be any neighbour of its stem, but for the triangle's vertices that it must avoid. */
 static void
-add_leaves(const Laying *laying, const GxLink *link, GxTriadWeight *weight)
+add_leaves(const Mapping *mapping, const GxLink *link, GxTriadWeight *weight)
 {
-	bool backward = laying->places[link->from] == OUTSIDE;
+	bool backward = mapping->places[link->from] == OUTSIDE;
 	int leaf = backward ? link->from : link->to;
-	int stem = laying->places[backward ? link->to : link->from];
+	int stem = mapping->places[backward ? link->to : link->from];
 
 	weight->leaves[stem]++;
-	gx_for_each_vertex(v, laying->query->apart[leaf])
+	gx_for_each_vertex(v, mapping->query->apart[leaf])
 	{
-		int place = laying->places[v];
+		int place = mapping->places[v];
 
 		if (place != stem && place != OUTSIDE &&
-			link_holds(laying, link, backward ? place : stem, backward ? stem : place))
+			link_holds(mapping, link, backward ? place : stem, backward ? stem : place))
 			weight->constant--;
 	}
 }
 
 static void
-add_laying(const Laying *laying, const GxLink *tail, GxTriadWeight *weight)
+add_mapping(const Mapping *mapping, const GxLink *tail, GxTriadWeight *weight)
 {
-	const GxPatternQuery *query = laying->query;
+	const GxPatternQuery *query = mapping->query;
 
 	for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
 		if (link != tail &&
-			!link_holds(laying, link, laying->places[link->from], laying->places[link->to]))
+			!link_holds(mapping, link, mapping->places[link->from], mapping->places[link->to]))
 			return;
 	if (tail != NULL)
-		add_leaves(laying, tail, weight);
+		add_leaves(mapping, tail, weight);
 	else
 		weight->constant++;
 }
 
-/* Adds the layings with these places on every kind of triangle. */
+/* Adds the mappings with these places on every kind of triangle. */
 static void
-add_layings(Laying *laying, const GxLink *tail, GxTriadWeights *weights)
+add_mappings(Mapping *mapping, const GxLink *tail, GxTriadWeights *weights)
 {
-	int *senses = laying->senses;
+	int *dyads = mapping->dyads;
 
-	for (senses[2] = 0; senses[2] < GX_SENSES; senses[2]++)
-		for (senses[1] = 0; senses[1] < GX_SENSES; senses[1]++)
-			for (senses[0] = 0; senses[0] < GX_SENSES; senses[0]++)
-				add_laying(laying, tail, &weights->of[senses[2]][senses[1]][senses[0]]);
+	for (dyads[2] = 0; dyads[2] < GX_DYADS; dyads[2]++)
+		for (dyads[1] = 0; dyads[1] < GX_DYADS; dyads[1]++)
+			for (dyads[0] = 0; dyads[0] < GX_DYADS; dyads[0]++)
+				add_mapping(mapping, tail, &weights->of[dyads[2]][dyads[1]][dyads[0]]);
 }
 
 bool
@@ -97,11 +97,11 @@ gx_weigh_triads(const GxPatternQuery *query, const GxVertexSet *neighbours, GxTr
 		}
 	for (int order = 0; order < 6; order++)
 	{
-		Laying laying = {query};
+		Mapping mapping = {query};
 
 		for (int v = 0; v < query->nvertices; v++)
-			laying.places[v] = v == leaf ? OUTSIDE : orders[order][v - (v > leaf)];
-		add_layings(&laying, tail, weights);
+			mapping.places[v] = v == leaf ? OUTSIDE : orders[order][v - (v > leaf)];
+		add_mappings(&mapping, tail, weights);
 	}
 	return true;
 }

@@ -1,10 +1,9 @@
 /*
  * cpu.c
- *	  The CPU's threads as a device for building and counting.
+ *	  The CPU's threads as a device for building.
  */
 #include "core/graph/csr/device.h"
 
-#define ITEMS_PER_PIECE 4096
 #define VALUES_PER_CHUNK (1 << 18)
 #define MAX_DIGIT_BITS 11
 
@@ -84,27 +83,14 @@ cpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 		memcpy(to, from, size);
 }
 
-/* A private copy of the arguments lets the compiler keep them in registers. */
-#define DEFINE_RUNNER(name, Arguments)                                                             \
-	GX_HOT __attribute__((flatten)) static void run_##name(void *arg, uint64_t begin,              \
-														   uint64_t end, int thread)               \
-	{                                                                                              \
-		const Arguments arguments = *(const Arguments *) arg;                                      \
-                                                                                                   \
-		for (; begin < end; begin += GX_STEP_RUN)                                                  \
-			gx_step_##name(&arguments, (uint32_t) begin,                                           \
-						   (uint32_t) GX_MIN(begin + GX_STEP_RUN, end));                           \
-	}
-#define LIST_RUNNER(name, Arguments) run_##name,
-
-GX_STEPS(DEFINE_RUNNER)
+GX_STEPS(GX_DEFINE_RUNNER)
 
 static void
 cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
 {
-	static const GxRangeBody runners[] = {GX_STEPS(LIST_RUNNER)};
+	static const GxRangeBody runners[] = {GX_STEPS(GX_LIST_RUNNER)};
 
-	gx_parallel_for(items, ITEMS_PER_PIECE, runners[step], (void *) arguments);
+	gx_parallel_for(items, GX_STEP_GRAIN, runners[step], (void *) arguments);
 }
 
 static GxOpenRows
@@ -254,9 +240,6 @@ gx_csr_cpu(void)
 		.run_rows = cpu_run_rows,
 		.sort = cpu_sort,
 		.scan = cpu_scan,
-		.count_cliques = gx_count_cliques_cpu,
-		.count_books = gx_count_books_whole,
-		.count_wedges = gx_count_wedges_cpu,
 	};
 	return &cpu->device;
 }

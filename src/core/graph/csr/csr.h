@@ -133,10 +133,10 @@ typedef struct GxCsr
 	GxDerivedKey whole_key; /* the same with the small segments and the tombstones */
 } GxCsr;
 
-/* The CPU's threads, or a lane of the GPU. Each lasts until the job ends. */
-struct GxLane;
+/* The CPU's threads, or a stream of the GPU. Each lasts until the job ends. */
+struct GxCudaStream;
 extern GxCsrDevice *gx_csr_cpu(void);
-extern GxCsrDevice *gx_csr_gpu(struct GxLane *lane);
+extern GxCsrDevice *gx_csr_gpu(struct GxCudaStream *stream);
 
 /* Numbers the vertices of all the relations of a checked request. */
 extern GxCsr *gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device);

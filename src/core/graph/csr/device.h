@@ -1,6 +1,6 @@
 /*
  * device.h
- *	  What building and counting ask of a device, and what the builder's files share.
+ *	  What building asks of a device, and what the builder's files share.
  *
  * The builder is one sequence of steps, sorts and scans, so every device ends with the same
  * contents. The CPU gives a step runs of items on its threads; the GPU gives each item a thread.
@@ -8,7 +8,6 @@
 #ifndef GX_CORE_GRAPH_CSR_DEVICE_H
 #define GX_CORE_GRAPH_CSR_DEVICE_H
 
-#include "core/graph/count/steps.h"
 #include "core/graph/csr/merge.h"
 #include "core/graph/csr/sort.h"
 #include "core/graph/csr/tasks.h"
@@ -30,11 +29,7 @@ GX_BEGIN_C
 	STEP(copy_unchanged, GxMerge)                                                                  \
 	STEP(write_offsets, GxMerge)                                                                   \
 	STEP(count_tasks, GxTaskCutting)                                                               \
-	STEP(write_tasks, GxTaskCutting)                                                               \
-	STEP(fill_core, GxCoreFilling)                                                                 \
-	STEP(class_tasks, GxCoreFilling)                                                               \
-	STEP(find_senses, GxSenseFinding)                                                              \
-	STEP(sum_books, GxBookCount)
+	STEP(write_tasks, GxTaskCutting)
 
 #define GX_STEP_CONSTANT(name, Arguments) GX_STEP_##name,
 
@@ -42,6 +37,22 @@ typedef enum GxCsrStep
 {
 	GX_STEPS(GX_STEP_CONSTANT)
 } GxCsrStep;
+
+/* On the CPU, a step is the body of a parallel loop with this grain. */
+#define GX_STEP_GRAIN 4096
+
+/* A private copy of the arguments lets the compiler keep them in registers. */
+#define GX_DEFINE_RUNNER(name, Arguments)                                                          \
+	GX_HOT __attribute__((flatten)) static void run_##name(void *arg, uint64_t begin,              \
+														   uint64_t end, int thread)               \
+	{                                                                                              \
+		const Arguments arguments = *(const Arguments *) arg;                                      \
+                                                                                                   \
+		for (; begin < end; begin += GX_STEP_RUN)                                                  \
+			gx_step_##name(&arguments, (uint32_t) begin,                                           \
+						   (uint32_t) GX_MIN(begin + GX_STEP_RUN, end));                           \
+	}
+#define GX_LIST_RUNNER(name, Arguments) run_##name,
 
 /* A segment as a member of a relation. */
 typedef struct GxCsrSource
@@ -66,6 +77,7 @@ typedef struct GxOpenRows
 struct GxCsrDevice
 {
 	bool gpu;
+	const struct GxCounters *counters; /* for whoever will count shapes to set */
 
 	/* Working memory, from a stack. */
 	void *(*scratch)(GxCsrDevice *device, size_t size);
@@ -106,13 +118,6 @@ struct GxCsrDevice
 
 	/* Replaces each value by the wrapping sum of those before it. */
 	void (*scan)(GxCsrDevice *device, uint32_t *values, uint64_t count);
-
-	/* Returns the count, or 0 after queueing one of support. */
-	uint64_t (*count_cliques)(GxCsrDevice *device, const GxCliqueCount *work);
-
-	/* Queues a count of the triangles' support, and of the books on it. */
-	void (*count_books)(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
-	void (*count_wedges)(GxCsrDevice *device, const GxWedgeCount *work);
 };
 
 #define GX_SCRATCH(device, Type, count)                                                            \
@@ -154,20 +159,6 @@ extern void gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *
 
 /* vertices.c */
 extern void gx_csr_number_vertices(GxCsr *csr);
-
-/* count/core.c: the core of oriented lists, if need be with the entries of its edges */
-extern const GxCore *gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entries);
-
-/* count.c: a total in scratch, and its sum once the work is done */
-extern GxTotal *gx_total_begin(GxCsrDevice *device);
-extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
-
-/* count.c: count_books with the support of all entries in scratch at once */
-extern void gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);
-
-/* count/cliques.c, count/wedges.c */
-extern uint64_t gx_count_cliques_cpu(GxCsrDevice *device, const GxCliqueCount *work);
-extern void gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work);
 
 GX_END_C
 

@@ -40,9 +40,9 @@ stash_run(GxSorter *sorter, const GxRowScan *scan, uint32_t count)
 	GxCsrDevice *device = sorter->device;
 
 	device->sort(device, scan->values, count, sorter->bits);
-	sorter->runs = gx_realloc(sorter->runs, (sorter->nruns + 1) * sizeof(GxSortedRun));
+	sorter->runs = gx_realloc(sorter->runs, (sorter->nruns + 1) * sizeof(GxSortedKeys));
 	sorter->runs[sorter->nruns++] =
-		(GxSortedRun){device->stash(device, scan->values, count * sizeof(uint64_t)), count};
+		(GxSortedKeys){device->stash(device, scan->values, count * sizeof(uint64_t)), count};
 	sorter->count += count;
 	device->zero(device, &scan->outcome->values, sizeof(uint32_t));
 }
@@ -66,7 +66,7 @@ gx_sorter_finish(GxSorter *sorter, const GxRowScan *scan, uint32_t held)
 	if (sorter->nruns == 0)
 	{
 		device->sort(device, scan->values, held, sorter->bits);
-		sorter->whole = (GxSortedRun){scan->values, held};
+		sorter->whole = (GxSortedKeys){scan->values, held};
 		sorter->count = held;
 		return;
 	}
@@ -77,7 +77,7 @@ gx_sorter_finish(GxSorter *sorter, const GxRowScan *scan, uint32_t held)
 
 /* How many of a run's values are in the units up to this one. */
 static uint32_t
-values_up_to(const GxSorter *sorter, GxSortedRun run, uint64_t unit)
+values_up_to(const GxSorter *sorter, GxSortedKeys run, uint64_t unit)
 {
 	if (unit == sorter->last_unit)
 		return run.count;
@@ -86,7 +86,7 @@ values_up_to(const GxSorter *sorter, GxSortedRun run, uint64_t unit)
 
 /* Finds each run's stretch up to a unit. Returns the values in all of them. */
 static uint32_t
-measure_stretches(const GxSorter *sorter, const GxSortedRun *rest, uint64_t unit, uint32_t *ends)
+measure_stretches(const GxSorter *sorter, const GxSortedKeys *rest, uint64_t unit, uint32_t *ends)
 {
 	uint32_t total = 0;
 
@@ -97,7 +97,7 @@ measure_stretches(const GxSorter *sorter, const GxSortedRun *rest, uint64_t unit
 
 /* A last unit that leaves a piece more than half full, if there is one. A first one must go in. */
 static uint64_t
-choose_last_unit(const GxSorter *sorter, const GxSortedRun *rest, uint64_t first, uint32_t *ends)
+choose_last_unit(const GxSorter *sorter, const GxSortedKeys *rest, uint64_t first, uint32_t *ends)
 {
 	uint32_t capacity = piece_capacity(sorter->device, sorter->count);
 	uint64_t low = first;
@@ -122,18 +122,18 @@ static void
 load_piece(const GxSorter *sorter, GxSortedPiece *piece)
 {
 	GxCsrDevice *device = sorter->device;
-	GxSortedRun *rest = GX_NEW(GxSortedRun, sorter->nruns);
+	GxSortedKeys *rest = GX_NEW(GxSortedKeys, sorter->nruns);
 	const uint64_t **stretches = GX_NEW(const uint64_t *, sorter->nruns);
 	uint32_t *ends = GX_NEW(uint32_t, sorter->nruns);
 	GxRunJoining work = {.count = sorter->nruns};
 
 	for (uint32_t r = 0; r < sorter->nruns; r++)
 	{
-		GxSortedRun run = sorter->runs[r];
+		GxSortedKeys run = sorter->runs[r];
 		uint32_t done =
 			piece->first_unit == 0 ? 0 : values_up_to(sorter, run, piece->first_unit - 1);
 
-		rest[r] = (GxSortedRun){stretches[r] = run.values + done, run.count - done};
+		rest[r] = (GxSortedKeys){stretches[r] = run.values + done, run.count - done};
 	}
 	piece->last_unit = choose_last_unit(sorter, rest, piece->first_unit, ends);
 	piece->count = measure_stretches(sorter, rest, piece->last_unit, ends);

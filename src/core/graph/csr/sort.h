@@ -12,11 +12,11 @@
 
 GX_BEGIN_C
 
-typedef struct GxSortedRun
+typedef struct GxSortedKeys
 {
 	const uint64_t *values;
 	uint32_t count;
-} GxSortedRun;
+} GxSortedKeys;
 
 /* The caller sets the first five members, and zeroes the others. */
 typedef struct GxSorter
@@ -28,8 +28,8 @@ typedef struct GxSorter
 	size_t mark; /* if runs are made, the scratch goes back to here when the scans are done */
 
 	uint32_t count;
-	GxSortedRun whole; /* in scratch, if there are no runs */
-	GxSortedRun *runs;
+	GxSortedKeys whole; /* in scratch, if there are no runs */
+	GxSortedKeys *runs;
 	uint32_t nruns;
 } GxSorter;
 

@@ -27,7 +27,7 @@ survey(GxFilter *filter)
 	}
 	gx_for_each_vertex(member, filter->classes)
 		surveys[count++].surveyed = GX_ONLY(member);
-	run->device->survey(run, surveys, count);
+	run->device->filter->survey(run, surveys, count);
 	return surveys;
 }
 
@@ -168,7 +168,7 @@ record_facts(GxFilter *filter, GxVertexSet ignored)
 			GX_HAS(ignored, member) ? filter->classes : candidates->overlap | ignored;
 
 		facts->candidates[vertex] = (double) candidates->entries;
-		facts->tints[vertex] = GX_ONLY(member) & ~ignored;
+		facts->domains[vertex] = GX_ONLY(member) & ~ignored;
 		facts->overlap[vertex] = 0;
 		gx_for_each_vertex(other, overlap)
 			facts->overlap[vertex] |= run->group.classes[other];
@@ -218,7 +218,8 @@ gx_filter(GxRun *run)
 
 	filter.pass.vertices = run->csr->vertices;
 	filter.pass.presence = run->presence;
-	memcpy(filter.pass.share_shift, run->device->share_shift, sizeof(filter.pass.share_shift));
+	memcpy(filter.pass.share_shift, run->device->filter->share_shift,
+		   sizeof(filter.pass.share_shift));
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		filter.classes |= GX_ONLY(gx_class_of(run, vertex));
 	screen(&filter);

@@ -8,7 +8,9 @@
 #ifndef GX_CORE_GRAPH_FILTER_FILTER_H
 #define GX_CORE_GRAPH_FILTER_FILTER_H
 
-#include "core/graph/join/check.h"
+#include "core/graph/state.h"
+
+GX_BEGIN_C
 
 /* A vertex with more neighbours than this keeps its classes without having to show a signature. */
 #define GX_SIGNATURE_DEGREE 48
@@ -271,5 +273,21 @@ gx_survey_merge(GxSurvey a, GxSurvey b)
 	a.longest = GX_MAX(a.longest, b.longest);
 	return a;
 }
+
+/* What the filters ask of a device. */
+typedef struct GxFilterDevice
+{
+	void (*pass)(GxRun *run, GxPassKind kind, const GxPass *pass, uint64_t items);
+	void (*survey)(GxRun *run, GxSurvey *host, int count);
+	uint32_t share_shift[GX_LEVELS]; /* for GX_PASS_TOUCH */
+} GxFilterDevice;
+
+extern const GxFilterDevice gx_filter_cpu;
+extern const GxFilterDevice gx_filter_gpu;
+
+/* Finds candidates and measures the facts. Returns false if some vertex has none. */
+extern bool gx_filter(GxRun *run);
+
+GX_END_C
 
 #endif

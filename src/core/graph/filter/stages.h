@@ -5,7 +5,7 @@
 #ifndef GX_CORE_GRAPH_FILTER_STAGES_H
 #define GX_CORE_GRAPH_FILTER_STAGES_H
 
-#include "core/graph/run/run.h"
+#include "core/graph/filter/filter.h"
 
 /* A guess at how often a join reads a candidate's list, for each vertex beyond an edge's. */
 #define GX_READS_PER_VERTEX 4
@@ -33,7 +33,7 @@ static inline void
 gx_filter_pass(GxFilter *filter, GxPassKind kind, GxVertexSet classes, uint64_t items)
 {
 	filter->pass.classes = classes;
-	filter->run->device->pass(filter->run, kind, &filter->pass, items);
+	filter->run->device->filter->pass(filter->run, kind, &filter->pass, items);
 }
 
 static inline const GxSurvey *

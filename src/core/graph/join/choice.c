@@ -2,7 +2,7 @@
  * choice.c
  *	  Readies the steps that pick rows from a request's tables.
  */
-#include "core/graph/run/run.h"
+#include "core/graph/join/executor.h"
 
 enum
 {

@@ -5,7 +5,8 @@
 #ifndef GX_CORE_GRAPH_JOIN_CHOICE_H
 #define GX_CORE_GRAPH_JOIN_CHOICE_H
 
-#include "core/graph/join/check.h"
+#include "core/graph/csr/lists.h"
+#include "core/graph/plan/query.h"
 
 /* A comparison of a field of the step's row with one of the row picked at an earlier depth. */
 typedef struct GxFieldTest

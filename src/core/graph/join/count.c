@@ -283,9 +283,9 @@ make_memos(Counter *counter, const GxProgram *program)
 	size_t count = 0;
 
 	for (int i = 0; i < program->nsteps; i++)
-		count += program->steps[i].remembered;
+		count += program->steps[i].memoized;
 	for (int i = 0; i < program->nsteps; i++)
-		if (program->steps[i].remembered)
+		if (program->steps[i].memoized)
 		{
 			/* A slot for each vertex is worth its memory: collisions can cost exponential time. */
 			size_t most = MEMO_BYTES / sizeof(Memo) / count;

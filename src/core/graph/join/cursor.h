@@ -5,7 +5,7 @@
 #ifndef GX_CORE_GRAPH_JOIN_CURSOR_H
 #define GX_CORE_GRAPH_JOIN_CURSOR_H
 
-#include "core/graph/run/run.h"
+#include "core/graph/join/executor.h"
 
 /* The vertices that a path or wedges reach from their last source. */
 typedef struct GxReach

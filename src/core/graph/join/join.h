@@ -31,7 +31,7 @@ typedef struct GxJoinStep
 	bool direct;		  /* a leaf that its parent counts, without reading a list through */
 	bool wedged;		  /* a direct one with two lists */
 	bool shallow;		  /* all its children are direct */
-	bool remembered;
+	bool memoized;
 	bool must_exist;
 	bool has_paths; /* or wedged children */
 	bool multiplies;
@@ -304,7 +304,7 @@ gx_goal_of(GxGoal goal, uint32_t source)
 	return goal.returns ? source : *goal.vertex;
 }
 
-/* Packs the bindings of a remembered step's context into a number that is not 0. */
+/* Packs the bindings of a memoized step's context into a number that is not 0. */
 GX_INLINE uint64_t
 gx_join_context_key(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
@@ -331,7 +331,7 @@ gx_memo_slot(const GxProgram *program, uint64_t key, uint32_t attempt, uint32_t 
 	return ((uint32_t) (seed == 0 ? 0 : (gx_mix(seed) >> 32) * slots >> 32) + last) % slots;
 }
 
-/* How many slots to give a remembered step's table, of at most some number. */
+/* How many slots to give a memoized step's table, of at most some number. */
 static inline uint32_t
 gx_memo_slots(const GxProgram *program, const GxJoinStep *step, uint64_t most)
 {

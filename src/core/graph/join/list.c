@@ -20,7 +20,7 @@ typedef struct Lister
 	GxJoinCursor cursor;
 	const GxOutput *output;
 	GxPiece *piece;
-	bool watchful; /* stops before a candidate of the first step if matches are rare */
+	bool may_go_parallel; /* stops before a candidate of the first step if matches are rare */
 	uint32_t stopped_at;
 } Lister;
 
@@ -75,7 +75,7 @@ list_candidate(Lister *lister, int number, const GxPartialMatch *match, GxTally 
 	if (step->multiplies)
 		weight = gx_tally_multiply(
 			weight, gx_join_multiplicity(&cursor->program, step, match, GX_NO_PIVOT, 0));
-	if (number == 0 && lister->watchful && matches_are_rare(lister))
+	if (number == 0 && lister->may_go_parallel && matches_are_rare(lister))
 		lister->stopped_at = match->candidate;
 	else if (number + 1 == cursor->program.nsteps)
 		add_row(lister, weight);
@@ -116,7 +116,7 @@ list_roots(Lister *lister, GxPiece *piece, uint64_t begin, uint64_t end)
 	program->roots.begin = (uint32_t) GX_MIN(begin, program->vertices.count);
 	program->roots.end = (uint32_t) GX_MIN(end, program->vertices.count);
 	lister->piece = piece;
-	lister->watchful = false;
+	lister->may_go_parallel = false;
 	lister->stopped_at = GX_NO_VERTEX;
 	list_step(lister, 0, 1);
 }
@@ -208,7 +208,7 @@ gx_join_list_cpu(GxRun *run, const GxProgram *program, const GxOutput *output, G
 	int64_t start = gx_now();
 
 	gx_join_cursor_init(&lister.cursor, run, program);
-	lister.watchful = gx_run_threads(run) > 1;
+	lister.may_go_parallel = gx_run_threads(run) > 1;
 	list_step(&lister, 0, 1);
 	if (lister.stopped_at != GX_NO_VERTEX)
 		list_in_rounds(&lister, piece, lister.stopped_at);

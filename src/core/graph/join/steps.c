@@ -2,7 +2,7 @@
  * steps.c
  *	  Turns a term's tree into the steps and checks that an executor runs.
  */
-#include "core/graph/run/run.h"
+#include "core/graph/join/executor.h"
 
 /* The visits to a step that repay a square of bits for the hubs in its lists. */
 #define HUB_VISITS 20000
@@ -175,7 +175,7 @@ add_hubs(Builder *builder)
 	for (int i = 0; i < step->nchecks; i++)
 		if (checks[i].route >= 0 && !checks[i].path &&
 			checks[i].lists.offsets == run->adjacencies[checks[i].route]->offsets)
-			gx_run_add_hubs(run, checks[i].route, &checks[i].lists);
+			gx_add_hub_bits(run, checks[i].route, &checks[i].lists);
 }
 
 /* The check that leads from a step back to the source of its latest arc. */
@@ -247,7 +247,7 @@ find_members(Builder *builder)
 		if (builder->term->merged_into[vertex] == node->vertex)
 		{
 			builder->members |= GX_ONLY(vertex);
-			step->wanted |= run->masks != NULL ? run->facts.tints[vertex] : 0;
+			step->wanted |= run->masks != NULL ? run->facts.domains[vertex] : 0;
 		}
 
 	/* Terms must agree on which classes they ignore, but a lone one can always use its root's. */
@@ -278,7 +278,7 @@ build_step(Builder *builder, int number)
 	if (GX_HAS(run->query.choices, node->vertex))
 	{
 		gx_choice_step_build(step, run, builder->term, node, builder->depth_of);
-		step->remembered = node->remembered;
+		step->memoized = node->memoized;
 		return;
 	}
 	builder->implied = 0;
@@ -300,7 +300,7 @@ build_step(Builder *builder, int number)
 		make_wedged(builder);
 	else
 		builder->parents_way_back = way_back(builder);
-	step->remembered = node->remembered && !step->direct;
+	step->memoized = node->memoized && !step->direct;
 	if (step->direct && builder->latest_source >= 0)
 		step->listed = listed_ancestors(builder);
 	add_hubs(builder);

@@ -280,14 +280,14 @@ extend(Walk *walk, int depth, GxTally weight)
 static int
 find_source(const GxPatternQuery *query, Stage *stage)
 {
-	int merit = 0;
+	int priority = 0;
 
 	for (int i = 0; i < query->ntests; i++)
 		if (query->tests[i].kind == GX_TEST_BOUND &&
 			GX_HAS(query->tests[i].vertices, stage->vertex))
 		{
 			stage->bind = &query->tests[i];
-			merit = query->tests[i].nids <= 1 ? 2 * GX_PATTERN_MAX_EDGES : 1;
+			priority = query->tests[i].nids <= 1 ? 2 * GX_PATTERN_MAX_EDGES : 1;
 		}
 	for (int i = 0; i < query->nlinks; i++)
 	{
@@ -296,7 +296,7 @@ find_source(const GxPatternQuery *query, Stage *stage)
 		if (!gx_link_joins(link) || link->to != stage->vertex ||
 			!GX_HAS(stage->known, link->from) || query->routes[link->route].direction != GX_OUT)
 			continue;
-		merit += 2;
+		priority += 2;
 		if (stage->link == NULL || gx_link_is_edge(query, link))
 			stage->link = link;
 	}
@@ -304,7 +304,7 @@ find_source(const GxPatternQuery *query, Stage *stage)
 		stage->bind = NULL;
 	if (stage->bind != NULL)
 		stage->link = NULL;
-	return merit;
+	return priority;
 }
 
 /* Takes single bound vertices first, then those with the most edges from known ones. */
@@ -322,11 +322,11 @@ order_stages(Walk *walk)
 		gx_for_each_vertex(vertex, GX_FIRST_VERTICES(query->nvertices) & ~known)
 		{
 			Stage stage = {.vertex = (int) vertex, .known = known | GX_ONLY(vertex)};
-			int merit = find_source(query, &stage);
+			int priority = find_source(query, &stage);
 
-			if (merit > best)
+			if (priority > best)
 			{
-				best = merit;
+				best = priority;
 				*chosen = stage;
 			}
 		}

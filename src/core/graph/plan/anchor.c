@@ -88,6 +88,6 @@ gx_plan_share_out(GxPlanner *planner)
 		add_ties(planner, group_of, anchor_among(planner, anchors, (int) vertex, ties),
 				 (int) vertex, ties ? 0 : anchors & ~GX_FIRST_VERTICES(vertex + 1));
 	for (int vertex = 0; vertex < GX_PATTERN_MAX_VERTICES; vertex++)
-		planner->tree.neglected[vertex] = quotient->apart[vertex] & planner->rules.loose;
+		planner->tree.unchecked[vertex] = quotient->apart[vertex] & planner->rules.loose;
 	return true;
 }

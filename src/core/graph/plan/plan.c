@@ -78,24 +78,24 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	GxVertexSet few = outer_vertices(&planner->quotient, 3);
 	GxVertexSet many = outer_vertices(&planner->quotient, 6);
 	bool cyclic = gx_cyclic_vertices(&planner->quotient) != 0;
-	GxVertexSet neglectable = 0;
+	GxVertexSet skippable = 0;
 	GxPermutation preference;
 	bool small;
 
 	gx_for_each_vertex(vertex, all)
-		neglectable |= planner->quotient.apart[vertex] & ~planner->quotient.tied[vertex] &
-					   ~planner->quotient.twins[vertex];
-	small = gx_popcount(neglectable) <= 8;
+		skippable |= planner->quotient.apart[vertex] & ~planner->quotient.tied[vertex] &
+					 ~planner->quotient.twins[vertex];
+	small = gx_popcount(skippable) <= 8;
 	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
-				   neglectable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
+				   skippable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
 	gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
 	single_term(plan, planner);
 	memcpy(preference, planner->tree.preference, sizeof(preference));
 
 	planner->mergers = GX_NEW(GxMerger, GX_MAX_TERMS);
-	if (neglectable != 0 && gx_plan_repays(planner, plan->cost, 1))
+	if (skippable != 0 && gx_plan_repays(planner, plan->cost, 1))
 	{
-		if (!small && gx_popcount(few & neglectable) > 1)
+		if (!small && gx_popcount(few & skippable) > 1)
 			gx_plan_try_rules(planner, plan, preference, few, false);
 		gx_plan_try_rules(planner, plan, preference, all, true);
 		if (planner->failed || plan->cost > GX_PLANNING_LIMIT)
@@ -107,7 +107,7 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 		query->request->flags & GX_GRAPH_AS_IF_HUGE ? 1 / 16.0 : LEAST_ANCHOR_GAIN;
 	if (cyclic && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
 		gx_plan_try_rules(planner, plan, preference, 0, false);
-	if (neglectable != 0 && small && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
+	if (skippable != 0 && small && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
 		gx_plan_try_rules(planner, plan, preference, all, true);
 	gx_free(planner->mergers);
 	gx_free(planner);

@@ -49,11 +49,11 @@ typedef struct GxFacts
 	GxFan (*fans)[2]; /* by link: forward, backward */
 
 	/* Equal for vertices with the same candidates, and 0 if that is every vertex. */
-	GxVertexSet tints[GX_PATTERN_MAX_VERTICES];
+	GxVertexSet domains[GX_PATTERN_MAX_VERTICES];
 	GxVertexSet overlap[GX_PATTERN_MAX_VERTICES]; /* those that can share a candidate with each */
 	GxVertexSet tested;							  /* their lists hold more than their candidates */
 	GxCosts costs;
-	bool hurried; /* the join will be short or given up, so planning must be shorter still */
+	bool tentative; /* the join will be short or given up, so planning must be shorter still */
 } GxFacts;
 
 /* One vertex of a tree, or several twins that are chosen together from the same candidates. */
@@ -64,7 +64,7 @@ typedef struct GxNode
 	uint8_t depth;
 	uint8_t end;		 /* nodes are in preorder; this is the one after the subtree */
 	int8_t reserve;		 /* twins that still need larger candidates; if negative, smaller ones */
-	bool remembered;	 /* the subtree is counted once for each binding of its context */
+	bool memoized;		 /* the subtree is counted once for each binding of its context */
 	bool wedged;		 /* it lies between its parent and an ancestor, and is counted by wedges */
 	GxVertexSet twins;	 /* the vertex included */
 	GxVertexSet context; /* the ancestors on which the subtree depends */

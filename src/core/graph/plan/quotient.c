@@ -38,7 +38,7 @@ note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool wi
 	bool edge = gx_link_is_edge(query, link);
 
 	if (!edge || GX_HAS(quotient->tied[from], to))
-		relate(quotient->awkward, from, to);
+		relate(quotient->not_plain, from, to);
 	relate(quotient->tied, from, to);
 	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST || GX_HAS(query->choices, from))
 		relate(quotient->compared, from, to);
@@ -66,7 +66,7 @@ note_vertex(GxQuotient *quotient, const GxPatternQuery *query, int vertex)
 
 	if (stand_in == vertex || candidates < quotient->candidates[stand_in])
 		quotient->candidates[stand_in] = candidates;
-	if (GX_HAS(facts->tested, vertex) || facts->tints[vertex] != facts->tints[stand_in])
+	if (GX_HAS(facts->tested, vertex) || facts->domains[vertex] != facts->domains[stand_in])
 		quotient->tested |= GX_ONLY(stand_in);
 	for (int other = 0; other < query->nvertices; other++)
 	{
@@ -143,7 +143,7 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 	note_anchor(quotient, anchor);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex) | anchor.loose);
-	gx_color_query(&quotient->coloring, query, merged_into, facts->tints);
+	gx_color_query(&quotient->coloring, query, merged_into, facts->domains);
 	color_anchor(&quotient->coloring, quotient->anchor);
 	gx_color_apart(&quotient->coloring, quotient->apart);
 	if (with_estimates)

@@ -33,11 +33,11 @@ typedef struct Search
 static double
 score_of(const GxTree *tree, GxVertexSet all)
 {
-	int neglected = 0;
+	int unchecked = 0;
 
 	gx_for_each_vertex(vertex, all)
-		neglected += gx_popcount(tree->neglected[vertex]);
-	return tree->cost * (1 + NEGLECT_PENALTY * neglected / 2);
+		unchecked += gx_popcount(tree->unchecked[vertex]);
+	return tree->cost * (1 + NEGLECT_PENALTY * unchecked / 2);
 }
 
 /* Moves one random vertex to a random place, often the front. */
@@ -126,7 +126,8 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 {
 	GxVertexSet all = quotient->coloring.vertices;
 	GxVertexSet roots = rules->root >= 0 ? GX_ONLY(rules->root) : all;
-	Search search = {tree, quotient, rules, quotient->facts->hurried ? 0 : limit, gx_popcount(all)};
+	Search search = {tree, quotient, rules, quotient->facts->tentative ? 0 : limit,
+					 gx_popcount(all)};
 
 	try_preference(&search);
 
@@ -192,7 +193,7 @@ gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed)
 	GxVertexSet kept[GX_PATTERN_MAX_VERTICES];
 
 	for (int vertex = 0; vertex < GX_PATTERN_MAX_VERTICES; vertex++)
-		kept[vertex] = quotient->apart[vertex] & ~tree->neglected[vertex];
+		kept[vertex] = quotient->apart[vertex] & ~tree->unchecked[vertex];
 	gx_color_apart(&quotient->coloring, kept);
 	for (int i = 0; i < tree->term.nnodes; i++)
 	{

@@ -13,10 +13,10 @@
 #define COLOR_FIRST_END 2 /* and the next bit; a choice has no other links */
 #define COLOR_FIRST_ROUTE_BIT 4
 
-typedef struct Shades
+typedef struct Colors
 {
 	uint64_t of[GX_PATTERN_MAX_VERTICES];
-} Shades;
+} Colors;
 
 /* The bit of its own that a link has, or 0. A link with a bit means the same once or twice. */
 static uint64_t
@@ -60,7 +60,7 @@ color_links(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *me
 
 void
 gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *merged_into,
-			   const GxVertexSet *tints)
+			   const GxVertexSet *domains)
 {
 	coloring->vertices = 0;
 	memset(coloring->vertex, 0, sizeof(coloring->vertex));
@@ -69,8 +69,8 @@ gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t 
 	{
 		coloring->vertices |= GX_ONLY(merged_into[vertex]);
 		coloring->vertex[merged_into[vertex]] |=
-			tints[vertex] | (uint64_t) (query->choices & GX_ONLY(vertex))
-								<< GX_PATTERN_MAX_VERTICES;
+			domains[vertex] | (uint64_t) (query->choices & GX_ONLY(vertex))
+								  << GX_PATTERN_MAX_VERTICES;
 	}
 	color_links(coloring, query, merged_into, false);
 	color_links(coloring, query, merged_into, true);
@@ -98,35 +98,35 @@ gx_are_twins(const GxColoring *coloring, int a, int b)
 }
 
 static GxVertexSet
-with_shade(const GxColoring *coloring, const Shades *shades, uint64_t shade)
+with_color(const GxColoring *coloring, const Colors *colors, uint64_t color)
 {
 	GxVertexSet vertices = 0;
 
 	gx_for_each_vertex(vertex, coloring->vertices)
-		vertices |= (GxVertexSet) (shades->of[vertex] == shade) << vertex;
+		vertices |= (GxVertexSet) (colors->of[vertex] == color) << vertex;
 	return vertices;
 }
 
 static int
-count_shades(const GxColoring *coloring, const Shades *shades)
+count_colors(const GxColoring *coloring, const Colors *colors)
 {
 	int count = 0;
 
 	for (GxVertexSet rest = coloring->vertices; rest != 0; count++)
-		rest &= ~with_shade(coloring, shades, shades->of[gx_lowest_bit(rest)]);
+		rest &= ~with_color(coloring, colors, colors->of[gx_lowest_bit(rest)]);
 	return count;
 }
 
-/* Mixes each vertex's surroundings into its shade until that tells no more vertices apart. */
+/* Mixes each vertex's surroundings into its color until that tells no more vertices apart. */
 static void
-refine(const GxColoring *coloring, Shades *shades)
+refine(const GxColoring *coloring, Colors *colors)
 {
 	int before;
-	int after = count_shades(coloring, shades);
+	int after = count_colors(coloring, colors);
 
 	do
 	{
-		Shades old = *shades;
+		Colors old = *colors;
 
 		gx_for_each_vertex(vertex, coloring->vertices)
 		{
@@ -136,31 +136,31 @@ refine(const GxColoring *coloring, Shades *shades)
 				sum +=
 					gx_mix(old.of[other] * 0x9E3779B97F4A7C15ull + coloring->pair[vertex][other] +
 						   coloring->pair[other][vertex] * 0xD1B54A32D192ED03ull);
-			shades->of[vertex] = gx_mix(sum);
+			colors->of[vertex] = gx_mix(sum);
 		}
 		before = after;
-		after = count_shades(coloring, shades);
+		after = count_colors(coloring, colors);
 	} while (after > before);
 }
 
-static Shades
-first_shades(const GxColoring *coloring, GxVertexSet fixed)
+static Colors
+first_colors(const GxColoring *coloring, GxVertexSet fixed)
 {
-	Shades shades = {{0}};
+	Colors colors = {{0}};
 
 	gx_for_each_vertex(vertex, coloring->vertices)
-		shades.of[vertex] =
+		colors.of[vertex] =
 			gx_mix(coloring->vertex[vertex]) + (GX_HAS(fixed, vertex) ? vertex + 1 : 0);
-	refine(coloring, &shades);
-	return shades;
+	refine(coloring, &colors);
+	return colors;
 }
 
-static Shades
-single_out(const GxColoring *coloring, Shades shades, int vertex)
+static Colors
+single_out(const GxColoring *coloring, Colors colors, int vertex)
 {
-	shades.of[vertex] = gx_mix(~shades.of[vertex]);
-	refine(coloring, &shades);
-	return shades;
+	colors.of[vertex] = gx_mix(~colors.of[vertex]);
+	refine(coloring, &colors);
+	return colors;
 }
 
 static bool
@@ -177,19 +177,19 @@ keeps_colors(const GxColoring *a, const GxColoring *b, const uint8_t *map)
 	return true;
 }
 
-/* Looks for an isomorphism that keeps shades. Pairing equal shades in order usually is one. */
+/* Looks for an isomorphism that keeps colors. Pairing equal colors in order usually is one. */
 static bool
-find_map(const GxColoring *a, const Shades *of_a, const GxColoring *b, const Shades *of_b,
+find_map(const GxColoring *a, const Colors *of_a, const GxColoring *b, const Colors *of_b,
 		 uint8_t *map)
 {
 	GxVertexSet unused = b->vertices;
 	int open = -1;
-	Shades next_a;
+	Colors next_a;
 
 	gx_check_cancel();
 	gx_for_each_vertex(vertex, a->vertices)
 	{
-		GxVertexSet images = with_shade(b, of_b, of_a->of[vertex]) & unused;
+		GxVertexSet images = with_color(b, of_b, of_a->of[vertex]) & unused;
 
 		if (images == 0)
 			return false;
@@ -203,9 +203,9 @@ find_map(const GxColoring *a, const Shades *of_a, const GxColoring *b, const Sha
 	if (open < 0)
 		return false;
 	next_a = single_out(a, *of_a, open);
-	gx_for_each_vertex(image, with_shade(b, of_b, of_a->of[open]))
+	gx_for_each_vertex(image, with_color(b, of_b, of_a->of[open]))
 	{
-		Shades next_b = single_out(b, *of_b, (int) image);
+		Colors next_b = single_out(b, *of_b, (int) image);
 
 		if (find_map(a, &next_a, b, &next_b, map))
 			return true;
@@ -222,7 +222,7 @@ exchange(uint8_t *map, int a, int b)
 
 /* The vertices that agree with one in color, and in how they pair with the fixed ones. */
 static GxVertexSet
-lookalikes(const GxColoring *coloring, GxVertexSet fixed, int vertex)
+possible_images(const GxColoring *coloring, GxVertexSet fixed, int vertex)
 {
 	GxVertexSet found = 0;
 
@@ -246,11 +246,11 @@ lookalikes(const GxColoring *coloring, GxVertexSet fixed, int vertex)
 GxVertexSet
 gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int vertex, GxPermutation *maps)
 {
-	GxVertexSet open = lookalikes(coloring, fixed, vertex);
+	GxVertexSet open = possible_images(coloring, fixed, vertex);
 	GxVertexSet orbit = 0;
 	GxPermutation unwanted;
-	Shades shades;
-	Shades from;
+	Colors colors;
+	Colors from;
 
 	gx_for_each_vertex(image, open)
 		if (gx_are_twins(coloring, vertex, (int) image))
@@ -260,14 +260,14 @@ gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int vertex, GxPermutatio
 		}
 	if (orbit == open)
 		return orbit;
-	shades = first_shades(coloring, fixed);
-	open &= ~orbit & with_shade(coloring, &shades, shades.of[vertex]);
+	colors = first_colors(coloring, fixed);
+	open &= ~orbit & with_color(coloring, &colors, colors.of[vertex]);
 	if (open == 0)
 		return orbit;
-	from = single_out(coloring, shades, vertex);
+	from = single_out(coloring, colors, vertex);
 	gx_for_each_vertex(image, open)
 	{
-		Shades to = single_out(coloring, shades, (int) image);
+		Colors to = single_out(coloring, colors, (int) image);
 
 		if (find_map(coloring, &from, coloring, &to, maps != NULL ? maps[image] : unwanted))
 			orbit |= GX_ONLY(image);
@@ -278,19 +278,19 @@ gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int vertex, GxPermutatio
 uint64_t
 gx_fingerprint(const GxColoring *coloring)
 {
-	Shades shades = first_shades(coloring, 0);
+	Colors colors = first_colors(coloring, 0);
 	uint64_t sum = 0;
 
 	gx_for_each_vertex(vertex, coloring->vertices)
-		sum += shades.of[vertex];
+		sum += colors.of[vertex];
 	return sum;
 }
 
 bool
 gx_isomorphic(const GxColoring *a, const GxColoring *b)
 {
-	Shades of_a = first_shades(a, 0);
-	Shades of_b = first_shades(b, 0);
+	Colors of_a = first_colors(a, 0);
+	Colors of_b = first_colors(b, 0);
 	GxPermutation map;
 
 	return gx_popcount(a->vertices) == gx_popcount(b->vertices) &&

@@ -27,10 +27,10 @@ typedef uint8_t GxPermutation[GX_PATTERN_MAX_VERTICES];
 
 /*
  * Colors a query in which each vertex is merged into merged_into[vertex], which is not above it.
- * A merged vertex takes the union of its members' tints. Pairs are not yet marked as apart.
+ * A merged vertex takes the union of its members' domains. Pairs are not yet marked as apart.
  */
 extern void gx_color_query(GxColoring *coloring, const GxPatternQuery *query,
-						   const uint8_t *merged_into, const GxVertexSet *tints);
+						   const uint8_t *merged_into, const GxVertexSet *domains);
 
 /* Marks the pairs that must differ, and only those. */
 extern void gx_color_apart(GxColoring *coloring, const GxVertexSet *apart);

@@ -116,11 +116,11 @@ extend_group(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, GxVertexSe
 	merge_among(planner, group_of, open, merged);
 	gx_for_each_vertex(member, group)
 	{
-		GxVertexSet neglected = planner->tree.neglected[member];
+		GxVertexSet unchecked = planner->tree.unchecked[member];
 
-		reached |= neglected;
+		reached |= unchecked;
 		barred |=
-			planner->quotient.distinct[member] | (planner->quotient.apart[member] & ~neglected);
+			planner->quotient.distinct[member] | (planner->quotient.apart[member] & ~unchecked);
 	}
 	gx_for_each_vertex(vertex, reached & open & ~barred)
 	{
@@ -134,7 +134,7 @@ extend_group(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, GxVertexSe
 	}
 }
 
-/* Goes through the partitions of the open vertices into groups connected by neglected pairs. */
+/* Goes through the partitions of the open vertices into groups connected by unchecked pairs. */
 static void
 merge_among(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, bool merged)
 {
@@ -193,13 +193,13 @@ plan_mergers(GxPlanner *planner, GxPlan *plan, int size, double bound)
 
 void
 gx_plan_try_rules(GxPlanner *planner, GxPlan *best, const uint8_t *preference, GxVertexSet loose,
-				  bool forgetful)
+				  bool loose_if_memoized)
 {
 	GxPlan plan = {0};
 	int count = planner->query->nvertices;
 
 	planner->rules.loose = loose;
-	planner->rules.forgetful = forgetful;
+	planner->rules.loose_if_memoized = loose_if_memoized;
 	planner->spent = 0;
 	planner->allowed = GX_MIN(best->cost * PLANNING_SHARE, GX_PLANNING_LIMIT);
 	planner->failed = false;

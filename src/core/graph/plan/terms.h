@@ -50,7 +50,7 @@ extern const GxPermutation gx_unmerged;
 static inline bool
 gx_plan_repays(const GxPlanner *planner, double cost, int terms)
 {
-	return !planner->facts->hurried &&
+	return !planner->facts->tentative &&
 		   cost > terms * (4 * planner->facts->costs.step * planner->query->nvertices + 200);
 }
 
@@ -59,7 +59,7 @@ extern void gx_plan_append(GxPlan *plan, const GxTree *tree, int64_t coefficient
 
 /* Replaces the best plan if the one under other rules is cheaper. */
 extern void gx_plan_try_rules(GxPlanner *planner, GxPlan *best, const uint8_t *preference,
-							  GxVertexSet loose, bool forgetful);
+							  GxVertexSet loose, bool loose_if_memoized);
 
 /* Adds so many times the pattern in which each vertex of the parent goes into group_of[vertex]. */
 extern void gx_plan_add_merger(GxPlanner *planner, const uint8_t *group_of, GxAnchor anchor,

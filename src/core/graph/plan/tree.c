@@ -113,7 +113,7 @@ try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet contex
 			return false;
 	}
 	grower->tree->cost += 2 * branch->visits * facts->costs.row;
-	node->remembered = true;
+	node->memoized = true;
 	branch->known = context;
 	branch->visits = bindings;
 	return true;
@@ -127,10 +127,10 @@ choose_context(Grower *grower, GxNode *node, Branch *branch, GxVertexSet subtree
 	GxVertexSet needed = union_over(grower->held, subtree) & branch->known;
 	GxVertexSet wanted = needed | (union_over(grower->quotient->apart, subtree) & branch->known);
 
-	if (grower->rules->forgetful && needed != wanted &&
+	if (grower->rules->loose_if_memoized && needed != wanted &&
 		try_remembering(grower, node, branch, needed, 4))
 		return;
-	/* A large subtree is remembered on suspicion, since repeats are commoner than estimated. */
+	/* A large subtree is memoized on suspicion, since repeats are commoner than estimated. */
 	large = subtree != node->twins && branch->visits * costs->row > costs->step;
 	try_remembering(grower, node, branch, wanted, large ? 1 : 2);
 }
@@ -139,7 +139,7 @@ choose_context(Grower *grower, GxNode *node, Branch *branch, GxVertexSet subtree
 static bool
 is_direct(const GxQuotient *quotient, int vertex)
 {
-	return gx_popcount(quotient->tied[vertex]) == 1 && quotient->awkward[vertex] == 0 &&
+	return gx_popcount(quotient->tied[vertex]) == 1 && quotient->not_plain[vertex] == 0 &&
 		   !GX_HAS(quotient->tested, vertex);
 }
 
@@ -154,7 +154,7 @@ wedge_start(const Grower *grower, const GxNode *node, int first, GxVertexSet inn
 	int depth = 0;
 
 	gx_for_each_vertex(vertex, inner)
-		if (gx_popcount(quotient->tied[vertex]) != 2 || quotient->awkward[vertex] != 0)
+		if (gx_popcount(quotient->tied[vertex]) != 2 || quotient->not_plain[vertex] != 0)
 			return -1;
 	while (depth + 1 < node->depth && !GX_HAS(quotient->tied[first], grower->path[depth]->vertex))
 		depth++;
@@ -230,12 +230,12 @@ try_long_wedges(Grower *grower, GxNode *node, double visits, double cost_before)
 	for (GxNode *own = node; own <= node + 1; own++)
 	{
 		own->wedged = true;
-		own->remembered = false;
+		own->memoized = false;
 		own->apart = 0;
-		tree->neglected[own->vertex] = quotient->apart[own->vertex];
+		tree->unchecked[own->vertex] = quotient->apart[own->vertex];
 	}
 	gx_for_each_vertex(other, apart)
-		tree->neglected[other] |= quotient->apart[other] & inner;
+		tree->unchecked[other] |= quotient->apart[other] & inner;
 }
 
 /* A row is picked as soon as its ends are known, and else a vertex that a list leads to. */
@@ -283,7 +283,7 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	direct |= node->wedged;
 	if (!whole && !direct)
 		choose_context(grower, node, &branch, subtree);
-	if (node->remembered)
+	if (node->memoized)
 		growth = gx_growth_of(quotient, vertex, branch.known);
 	node->context = branch.known;
 	node->apart = quotient->apart[vertex] & branch.known;
@@ -293,9 +293,9 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 						 : costs->step + node->visits * growth.lists *
 											 (costs->row + growth.scanned * costs->probe);
 	gx_for_each_vertex(twin, node->twins)
-		tree->neglected[twin] &= ~(branch.known | node->twins);
+		tree->unchecked[twin] &= ~(branch.known | node->twins);
 	gx_for_each_vertex(ancestor, node->apart)
-		tree->neglected[ancestor] &= ~node->twins;
+		tree->unchecked[ancestor] &= ~node->twins;
 
 	grower->path[branch.depth] = node;
 	count = growth.kept * grow_forest(grower, subtree & ~node->twins,
@@ -340,7 +340,7 @@ gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules)
 			(quotient->apart[vertex] & ~(GX_HAS(rules->loose, vertex) ? rules->loose : 0));
 	gx_for_each_vertex(vertex, quotient->anchor.later)
 		grower.held[vertex] |= GX_ONLY(quotient->anchor.vertex);
-	memcpy(tree->neglected, quotient->apart, sizeof(tree->neglected));
+	memcpy(tree->unchecked, quotient->apart, sizeof(tree->unchecked));
 	memcpy(tree->term.merged_into, quotient->merged_into, sizeof(GxPermutation));
 	tree->cost = 0;
 	tree->term.nnodes = 0;

@@ -30,14 +30,14 @@ typedef struct GxQuotient
 	GxColoring coloring;
 	GxVertexSet choices;
 	GxAnchor anchor;
-	GxVertexSet tested;							   /* must test each candidate that a list gives */
-	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];   /* by a link that can give candidates */
-	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];	   /* by any link */
-	GxVertexSet compared[GX_PATTERN_MAX_VERTICES]; /* by the order of their keys */
-	GxVertexSet awkward[GX_PATTERN_MAX_VERTICES];  /* by more than one plain edge */
-	GxVertexSet distinct[GX_PATTERN_MAX_VERTICES]; /* cannot be equal anyway */
-	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];	   /* could be, and must not */
-	GxVertexSet twins[GX_PATTERN_MAX_VERTICES];	   /* interchangeable and apart; itself included */
+	GxVertexSet tested;								/* must test each candidate that a list gives */
+	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];	/* by a link that can give candidates */
+	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];		/* by any link */
+	GxVertexSet compared[GX_PATTERN_MAX_VERTICES];	/* by the order of their keys */
+	GxVertexSet not_plain[GX_PATTERN_MAX_VERTICES]; /* by more than one plain edge */
+	GxVertexSet distinct[GX_PATTERN_MAX_VERTICES];	/* cannot be equal anyway */
+	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];		/* could be, and must not */
+	GxVertexSet twins[GX_PATTERN_MAX_VERTICES];		/* interchangeable and apart; itself included */
 	double candidates[GX_PATTERN_MAX_VERTICES];
 	float fans[GX_PATTERN_MAX_VERTICES][GX_PATTERN_MAX_VERTICES][GX_FAN_STEPS]; /* if joined */
 } GxQuotient;
@@ -45,8 +45,8 @@ typedef struct GxQuotient
 /* What a tree may look like. */
 typedef struct GxTreeRules
 {
-	GxVertexSet loose; /* two of these need not be kept apart */
-	bool forgetful;	   /* not even on one branch, if a subtree can then be remembered */
+	GxVertexSet loose;		/* two of these need not be kept apart */
+	bool loose_if_memoized; /* not even on one branch, if a subtree can then be memoized */
 	bool chain;
 	int root; /* or -1 */
 } GxTreeRules;
@@ -55,7 +55,7 @@ typedef struct GxTreeRules
 typedef struct GxTree
 {
 	GxPermutation preference;
-	GxVertexSet neglected[GX_PATTERN_MAX_VERTICES]; /* pairs that it fails to keep apart */
+	GxVertexSet unchecked[GX_PATTERN_MAX_VERTICES]; /* pairs that it fails to keep apart */
 	double cost;									/* microseconds on the device */
 	GxTerm term;
 } GxTree;

@@ -67,7 +67,7 @@ add_terms(GxRun *run, GxWideCount *sum, int64_t times)
 		GxTally tally;
 
 		gx_program_build(&program, run, &run->plan.terms[i]);
-		tally = run->device->count(run, &program, NULL);
+		tally = run->device->join->count(run, &program, NULL);
 		gx_free(program.checks);
 		gx_wide_add_term(sum, &run->plan.terms[i], tally, times);
 		run->steps = NULL;

@@ -8,17 +8,6 @@
 
 #include <math.h>
 
-/* A square of bits for lists at least this long on weighted average, and its largest side. */
-#define HUB_DEGREE 32
-#define MAX_HUBS 32768
-
-typedef struct Square
-{
-	GxRun *run;
-	const GxAdjacency *adjacency;
-	uint32_t hubs;
-} Square;
-
 static const GxAdjacency *
 adjacency_of(GxRun *run, int route)
 {
@@ -30,45 +19,6 @@ adjacency_of(GxRun *run, int route)
 				? gx_csr_members(run->csr, routes[route].edges)
 				: gx_csr_adjacency(run->csr, routes[route].edges, routes[route].direction);
 	return run->adjacencies[route];
-}
-
-static void *
-build_square(GxDerived *into, void *arg)
-{
-	const Square *square = arg;
-	GxRun *run = square->run;
-	GxPass pass = {.adjacency = *square->adjacency, .words = square->hubs / 32};
-	size_t words = (size_t) square->hubs * pass.words;
-
-	pass.kept = GX_RESIDENT(run->device->csr, into, uint32_t, words);
-	gx_run_clear(run, pass.kept, words * sizeof(uint32_t));
-	run->device->pass(run, GX_PASS_SQUARE, &pass,
-					  (uint64_t) GX_MIN(square->hubs, pass.adjacency.vertices) *
-						  GX_CEIL_DIV(pass.words, GX_SQUARE_RUN));
-	gx_csr_fetch(run->device->csr, pass.kept);
-	return pass.kept;
-}
-
-void
-gx_run_add_hubs(GxRun *run, int route, GxLists *lists)
-{
-	const GxAdjacency *adjacency = run->adjacencies[route];
-	GxCsrDevice *device = run->device->csr;
-	GxDerivedKey key = adjacency->key;
-
-	/* The square takes at most four times the memory of the lists. */
-	uint32_t hubs =
-		GX_MIN(GX_MIN((uint32_t) sqrt(128.0 * adjacency->entries), adjacency->vertices), MAX_HUBS);
-	Square square = {run, adjacency, GX_ROUND_UP(hubs, 32)};
-
-	if (hubs == 0 || !run->device->holds(adjacency) ||
-		(size_t) square.hubs * square.hubs / 8 > device->room(device) / 4 ||
-		(adjacency->degree_squares < (uint64_t) HUB_DEGREE * adjacency->entries &&
-		 !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
-		return;
-	key.kind = "hub bits";
-	lists->hubs = square.hubs;
-	lists->hub_bits = gx_derive(run->job, &key, build_square, &square);
 }
 
 /* The list of the vertices that have some ids, on either side. */
@@ -83,7 +33,7 @@ find_vertices(GxRun *run, const GxKey *ids, uint32_t nids)
 
 	pass.ids = gx_run_share(run, ids, nids * sizeof(GxKey));
 	pass.numbers = gx_run_allocate(run, count * sizeof(uint32_t));
-	run->device->pass(run, GX_PASS_FIND, &pass, count);
+	run->device->filter->pass(run, GX_PASS_FIND, &pass, count);
 	gx_run_fetch(run, numbers, pass.numbers, count * sizeof(uint32_t));
 	for (size_t i = 0; i < count; i++)
 		if (numbers[i] != GX_NO_VERTEX)
@@ -223,7 +173,7 @@ gx_run_open_graph(GxRun *run)
 	facts->fans = gx_alloc_zero(query->nlinks * sizeof(*facts->fans));
 	facts->vertices = run->csr->vertices.count;
 	facts->costs = run->device->costs;
-	facts->hurried = run->job->tentative;
+	facts->tentative = run->job->tentative;
 	if (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		facts->costs = (GxCosts){.row = 100, .probe = 100, .wedge = 1};
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
@@ -239,7 +189,7 @@ gx_run_open_graph(GxRun *run)
 		gx_for_each_vertex(vertex, query->tests[i].vertices)
 		{
 			facts->candidates[vertex] *= share;
-			facts->tints[vertex] = GX_ONLY(gx_lowest_bit(query->alike[vertex]));
+			facts->domains[vertex] = GX_ONLY(gx_lowest_bit(query->alike[vertex]));
 		}
 	}
 	for (int i = 0; i < query->nlinks; i++)

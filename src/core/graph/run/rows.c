@@ -139,7 +139,7 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 		if (program.steps[i].multiplies)
 			piece.weights = GX_NEW(GxTally, piece.capacity);
 
-	run->device->list(run, &program, &output, &piece);
+	run->device->join->list(run, &program, &output, &piece);
 	if (strings != 0)
 		choose_by_strings(run, strings, &piece);
 	reply->count = piece.rows;
@@ -160,7 +160,7 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 void
 gx_run_groups(GxRun *run, GxGraphReply *reply)
 {
-	const GxJoinDevice *device = run->device;
+	const GxRunDevice *device = run->device;
 	const GxGraphRequest *request = run->request;
 	uint32_t vertices = run->facts.vertices;
 	uint32_t window = GX_MIN(GX_MIN(GX_MAX(request->max_rows, GROUP_WINDOW), MAX_CELLS), vertices);
@@ -180,8 +180,8 @@ gx_run_groups(GxRun *run, GxGraphReply *reply)
 		pass.first = next;
 		program.roots = (GxRange){next, next + count};
 		gx_run_clear(run, by_root, count * sizeof(GxTally));
-		device->count(run, &program, by_root);
-		device->pass(run, GX_PASS_IDENTIFY, &pass, count);
+		device->join->count(run, &program, by_root);
+		device->filter->pass(run, GX_PASS_IDENTIFY, &pass, count);
 		gx_run_fetch(run, tallies, by_root, count * sizeof(GxTally));
 		gx_run_fetch(run, ids, pass.ids, count * sizeof(GxKey));
 		for (uint32_t i = 0; i < count && reply->count < request->max_rows; i++, next++)

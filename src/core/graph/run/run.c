@@ -87,10 +87,10 @@ plan_unfiltered(GxRun *run)
 {
 	const GxPlan *plan = &run->plan;
 	double graph = size_of_graph(run);
-	bool hurried = run->job->tentative && graph > TENTATIVE_ENTRIES;
+	bool tentative = run->job->tentative && graph > TENTATIVE_ENTRIES;
 	double rows = 0;
 
-	if ((!hurried && !has_rare_vertex(run)) || gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
+	if ((!tentative && !has_rare_vertex(run)) || gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
 		return false;
 	make_plan(run);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
@@ -98,7 +98,7 @@ plan_unfiltered(GxRun *run)
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
 			(uint64_t) ceil(run->facts.candidates[vertex]);
-	return hurried || rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
+	return tentative || rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
 }
 
 /* Puts the report's steps, which the filters left by vertex, into a term's order. */
@@ -208,7 +208,7 @@ has_much_to_merge(const GxCsr *csr)
 }
 
 void
-gx_graph_run_on(GxJob *job, const GxJoinDevice *device)
+gx_graph_run_on(GxJob *job, const GxRunDevice *device)
 {
 	GxRun run = {.job = job, .request = gx_graph_request_check(job), .device = device};
 	GxGraphReply reply = {.cursor.finished = true};

@@ -7,7 +7,7 @@
 #include "core/graph/segment/merge.h"
 
 /* An input whose strings are being merged. */
-typedef struct Speller
+typedef struct StringCursor
 {
 	GxGraphInput *input;
 	uint64_t *used; /* a bit for each string that a live row holds; NULL if no row is dead */
@@ -17,7 +17,7 @@ typedef struct Speller
 	GxBuffer words;
 	uint32_t nwaiting;
 	uint32_t waiting[64];
-} Speller;
+} StringCursor;
 
 static uint32_t
 checked_rank(const GxGraphInput *input, GxKey rank)
@@ -45,47 +45,47 @@ gx_graph_output_rank(const GxGraphInput *input, GxKey stored)
 }
 
 static void
-add_group(Speller *speller, uint32_t base)
+add_group(StringCursor *cursor, uint32_t base)
 {
-	GxRankGroup group = {(uint32_t) (speller->words.sink.size / 8), base};
+	GxRankGroup group = {(uint32_t) (cursor->words.sink.size / 8), base};
 
-	gx_sink_write(&speller->groups.sink, &group, sizeof(group));
+	gx_sink_write(&cursor->groups.sink, &group, sizeof(group));
 }
 
 static void
-pack_waiting(Speller *speller)
+pack_waiting(StringCursor *cursor)
 {
-	uint32_t base = speller->waiting[0];
-	size_t width = gx_bit_width(speller->waiting[speller->nwaiting - 1] - base);
+	uint32_t base = cursor->waiting[0];
+	size_t width = gx_bit_width(cursor->waiting[cursor->nwaiting - 1] - base);
 	uint64_t *words;
 
-	add_group(speller, base);
-	words = memset(gx_buffer_extend(&speller->words, width * 8), 0, width * 8);
-	for (uint32_t i = 0; i < speller->nwaiting; i++)
-		gx_bits_put(words, i * width, (int) width, speller->waiting[i] - base);
-	speller->nwaiting = 0;
+	add_group(cursor, base);
+	words = memset(gx_buffer_extend(&cursor->words, width * 8), 0, width * 8);
+	for (uint32_t i = 0; i < cursor->nwaiting; i++)
+		gx_bits_put(words, i * width, (int) width, cursor->waiting[i] - base);
+	cursor->nwaiting = 0;
 }
 
 /* Notes the rank of an input's next string. */
 static void
-pass_string(Speller *speller, uint32_t rank)
+pass_string(StringCursor *cursor, uint32_t rank)
 {
-	speller->waiting[speller->nwaiting++] = rank;
-	if (++speller->input->next == speller->input->end || speller->nwaiting == 64)
-		pack_waiting(speller);
+	cursor->waiting[cursor->nwaiting++] = rank;
+	if (++cursor->input->next == cursor->input->end || cursor->nwaiting == 64)
+		pack_waiting(cursor);
 }
 
 /* Reads the next string in use, giving rank to those that it skips. Returns false at the end. */
 static bool
-next_string(Speller *speller, uint32_t rank)
+next_string(StringCursor *cursor, uint32_t rank)
 {
-	const GxGraphInput *input = speller->input;
+	const GxGraphInput *input = cursor->input;
 
-	for (; input->next < input->end; pass_string(speller, rank))
-		if (speller->used == NULL || gx_bit_test(speller->used, input->next))
+	for (; input->next < input->end; pass_string(cursor, rank))
+		if (cursor->used == NULL || gx_bit_test(cursor->used, input->next))
 		{
-			speller->string = gx_graph_string(&input->reader, input->next);
-			speller->head = gx_graph_prefix_key(speller->string, 0);
+			cursor->string = gx_graph_string(&input->reader, input->next);
+			cursor->head = gx_graph_prefix_key(cursor->string, 0);
 			return true;
 		}
 	return false;
@@ -107,43 +107,43 @@ find_used_strings(const GxGraphInput *input)
 }
 
 static void
-start_speller(Speller *speller, GxGraphInput *input)
+start_cursor(StringCursor *cursor, GxGraphInput *input)
 {
-	speller->input = input;
-	speller->used = input->dead != NULL ? find_used_strings(input) : NULL;
-	gx_buffer_init(&speller->groups);
-	gx_buffer_init(&speller->words);
+	cursor->input = input;
+	cursor->used = input->dead != NULL ? find_used_strings(input) : NULL;
+	gx_buffer_init(&cursor->groups);
+	gx_buffer_init(&cursor->words);
 	input->ranks = GX_NEW_ZERO(GxRanks, 1);
 	input->ranks->first = input->next;
 	input->nranks = 1;
 }
 
 static void
-finish_speller(Speller *speller)
+finish_cursor(StringCursor *cursor)
 {
-	add_group(speller, 0);
-	gx_buffer_extend(&speller->words, 0);
-	speller->input->ranks->groups = (const GxRankGroup *) speller->groups.bytes;
-	speller->input->ranks->words = (const uint64_t *) speller->words.bytes;
-	gx_free(speller->used);
+	add_group(cursor, 0);
+	gx_buffer_extend(&cursor->words, 0);
+	cursor->input->ranks->groups = (const GxRankGroup *) cursor->groups.bytes;
+	cursor->input->ranks->words = (const uint64_t *) cursor->words.bytes;
+	gx_free(cursor->used);
 }
 
 static inline bool
-spelled_before(const Speller *a, const Speller *b)
+string_before(const StringCursor *a, const StringCursor *b)
 {
 	return a->head != b->head ? a->head < b->head
 							  : gx_graph_string_compare(a->string, b->string) < 0;
 }
 
 static void
-sift_down(Speller **heap, int count, int at)
+sift_down(StringCursor **heap, int count, int at)
 {
 	for (int child; (child = 2 * at + 1) < count; at = child)
 	{
-		Speller *parent = heap[at];
+		StringCursor *parent = heap[at];
 
-		child += child + 1 < count && spelled_before(heap[child + 1], heap[child]);
-		if (!spelled_before(heap[child], parent))
+		child += child + 1 < count && string_before(heap[child + 1], heap[child]);
+		if (!string_before(heap[child], parent))
 			break;
 		heap[at] = heap[child];
 		heap[child] = parent;
@@ -153,36 +153,36 @@ sift_down(Speller **heap, int count, int at)
 void
 gx_graph_merge_strings(GxGraphInput *inputs, int count, GxGraphWriter *writer)
 {
-	Speller *spellers = GX_NEW_ZERO(Speller, count);
-	Speller **heap = GX_NEW(Speller *, count);
+	StringCursor *cursors = GX_NEW_ZERO(StringCursor, count);
+	StringCursor **heap = GX_NEW(StringCursor *, count);
 	GxGraphString last = {NULL, 0};
 	int size = 0;
 
 	for (int i = 0; i < count; i++)
 	{
-		start_speller(&spellers[i], &inputs[i]);
-		if (next_string(&spellers[i], 0))
-			heap[size++] = &spellers[i];
+		start_cursor(&cursors[i], &inputs[i]);
+		if (next_string(&cursors[i], 0))
+			heap[size++] = &cursors[i];
 	}
 	for (int at = size / 2 - 1; at >= 0; at--)
 		sift_down(heap, size, at);
 	while (size > 0)
 	{
-		Speller *speller = heap[0];
+		StringCursor *cursor = heap[0];
 
-		if (last.bytes == NULL || gx_graph_string_compare(last, speller->string) != 0)
+		if (last.bytes == NULL || gx_graph_string_compare(last, cursor->string) != 0)
 		{
-			gx_graph_write_string(writer, speller->string);
+			gx_graph_write_string(writer, cursor->string);
 			gx_check_cancel();
 		}
-		last = speller->string;
-		pass_string(speller, writer->footer.strings - 1);
-		if (!next_string(speller, writer->footer.strings - 1))
+		last = cursor->string;
+		pass_string(cursor, writer->footer.strings - 1);
+		if (!next_string(cursor, writer->footer.strings - 1))
 			heap[0] = heap[--size];
 		sift_down(heap, size, 0);
 	}
 	for (int i = 0; i < count; i++)
-		finish_speller(&spellers[i]);
+		finish_cursor(&cursors[i]);
 	gx_free(heap);
-	gx_free(spellers);
+	gx_free(cursors);
 }

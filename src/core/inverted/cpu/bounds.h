@@ -1,6 +1,6 @@
 /*
  * bounds.h
- *	  The most that a term can add to a row's score, and to its level in the sieve.
+ *	  The most that a term can add to a row's score, and to its level in the accumulator.
  */
 #ifndef GX_INVERTED_BOUNDS_H
 #define GX_INVERTED_BOUNDS_H

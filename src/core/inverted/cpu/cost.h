@@ -25,7 +25,7 @@ extern GxInvEstimate gx_inv_estimate_match(const GxInvRequest *request, const Gx
 /* Of ranking by so many terms, with the candidates that match. */
 extern double gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms);
 
-/* The same by the sieve, for so many postings and candidates. */
+/* The same by the accumulator, for so many postings and candidates. */
 extern double gx_inv_sifting_cost(double postings, double candidates);
 
 /* Of the part of a request's work that slices would share, not repeat. */

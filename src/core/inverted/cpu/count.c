@@ -55,7 +55,7 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 	const GxInvReader *reader = scope->reader;
 	const GxInvArray *tids = &reader->directory->tids;
 	uint16_t offsets[GX_INV_WINDOW_ROOM];
-	uint32_t doubtful = 0;
+	uint32_t not_visible = 0;
 	uint32_t count;
 
 	if (window_is_visible(scope, window))
@@ -66,10 +66,10 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 	{
 		GxTid tid = tids->base + gx_inv_code(reader, tids, window->first + offsets[i]);
 
-		offsets[doubtful] = offsets[i];
-		doubtful += gx_page_mask_test(scope->request->mask, tid) != GX_VISIBLE;
+		offsets[not_visible] = offsets[i];
+		not_visible += gx_page_mask_test(scope->request->mask, tid) != GX_VISIBLE;
 	}
-	for (uint32_t i = 0; i < doubtful; i++)
+	for (uint32_t i = 0; i < not_visible; i++)
 	{
 		uint32_t row = window->first + offsets[i];
 		GxInvHit hit;

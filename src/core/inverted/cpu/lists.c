@@ -30,8 +30,8 @@ gx_inv_mark_list(GxInvCursor *cursor, const GxInvWindow *window, uint64_t *restr
 		for (size_t i = first; i < first + stride; i++)
 		{
 #pragma GCC unroll 4
-			for (size_t lane = 0; lane < 4; lane++)
-				words[offsets[i + lane * stride]] |= masks[i + lane * stride];
+			for (size_t slot = 0; slot < 4; slot++)
+				words[offsets[i + slot * stride]] |= masks[i + slot * stride];
 		}
 		for (size_t i = first + 4 * stride; i < stop; i++)
 			words[offsets[i]] |= masks[i];

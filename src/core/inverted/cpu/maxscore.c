@@ -5,16 +5,17 @@
  * Terms are ordered by the most they can earn. In each window, the weakest terms whose bounds
  * there add up to less than the threshold are optional: a row that holds only those cannot enter.
  * The other lists, and the optional ones that are cheaper to read than to search, go through the
- * sieve. What comes out is searched for in the remaining lists, and what is still in reach then is
- * scored exactly.
+ * accumulator. What comes out is searched for in the remaining lists, and what is still in reach
+ *then is scored exactly.
  *
- * The sieve reads no lengths: a posting counts for the most that its frequency earns in its block.
+ * The accumulator reads no lengths: a posting counts for the most that its frequency earns in its
+ *block.
  */
 #include "core/inverted/cpu/bounds.h"
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/sort.h"
 
-/* So many postings go through the sieve in the time that one candidate takes. */
+/* So many postings go through the accumulator in the time that one candidate takes. */
 #define POSTINGS_PER_CANDIDATE 8
 
 /* Of the postings that are too weak on their own, about this share meet others and come out. */
@@ -49,7 +50,7 @@ typedef struct Search
 	uint32_t nterms;
 	GxInvEstimate match;
 	uint32_t span;
-	double sifted; /* rows of the segment that would come out of the sieve, as in late windows */
+	double sifted; /* rows that would come out of the accumulator, as in late windows */
 	double scale;  /* the window's levels to a score of 1 */
 } Search;
 
@@ -145,12 +146,12 @@ rows_above(const Search *search, uint32_t count)
 	return rows;
 }
 
-/* How many of the optional terms are cheaper to search for candidates than to put in the sieve. */
+/* How many of the optional terms are cheaper to search for candidates than to accumulate. */
 static uint32_t
 count_searched(const Search *search, uint32_t optional)
 {
 	double read = rows_above(search, optional);
-	double passing = read; /* postings that would come out of the sieve on their own */
+	double passing = read; /* postings that would come out of the accumulator on their own */
 	uint32_t weakest = optional;
 
 	for (; optional > 0; optional--)
@@ -168,7 +169,7 @@ count_searched(const Search *search, uint32_t optional)
 	return optional;
 }
 
-/* Puts a list in the sieve, but for the blocks that the other terms cannot bring in reach. */
+/* Puts a list in the accumulator, but for the blocks that the other terms cannot bring in reach. */
 GX_INV_HOT static void
 sift_term(Search *search, uint32_t number)
 {
@@ -179,14 +180,14 @@ sift_term(Search *search, uint32_t number)
 		weakest_bound(search, search->nterms) - term->bound + weakest_bound(search, number);
 	uint8_t least = gx_inv_level((ranker->threshold - others) * search->scale);
 	float whole = gx_inv_whole_level(ranker, term->scorer, search->scale);
-	bool alone = ranker->sieve.nlogged == 0;
+	bool alone = ranker->accumulator.nlogged == 0;
 
 	for (gx_inv_cursor_seek(cursor, ranker->window.begin); cursor->row < ranker->window.end;)
 	{
 		uint8_t grades[GX_INV_GRADES];
 
 		if (gx_inv_grade_block(term->scorer->part, whole, cursor->block.bound, grades) >= least)
-			gx_inv_sieve_block(&ranker->sieve, cursor, &ranker->window, grades, alone);
+			gx_inv_accumulate_block(&ranker->accumulator, cursor, &ranker->window, grades, alone);
 		else if (cursor->block.last_row < ranker->window.end)
 			gx_inv_cursor_next_block(cursor);
 		else
@@ -204,9 +205,9 @@ sift_window(Search *search, uint32_t searched)
 	search->scale = needed > 0 ? gx_inv_level_scale(ranker->threshold) : HUGE_VAL;
 	for (uint32_t i = searched; i < search->nterms; i++)
 		sift_term(search, i);
-	ranker->ncandidates =
-		gx_inv_sieve_shake(&ranker->sieve, &ranker->window, gx_inv_level(needed * search->scale),
-						   ranker->candidates, ranker->levels);
+	ranker->ncandidates = gx_inv_accumulator_drain(&ranker->accumulator, &ranker->window,
+												   gx_inv_level(needed * search->scale),
+												   ranker->candidates, ranker->levels);
 }
 
 /* Drops the candidates that their levels, their points and rest more cannot bring in reach. */
@@ -266,7 +267,7 @@ rank_matches(Search *search)
 	search_terms(search, search->nterms);
 }
 
-/* Takes the candidates from the sieve, and puts them to the cheapest tests first. */
+/* Takes the candidates from the accumulator, and puts them to the cheapest tests first. */
 static void
 rank_sifted(Search *search, uint32_t searched)
 {

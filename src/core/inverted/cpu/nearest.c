@@ -9,7 +9,7 @@
  */
 #include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/match.h"
-#include "core/inverted/cpu/sieve.h"
+#include "core/inverted/cpu/accumulator.h"
 #include "core/inverted/signature.h"
 
 /* The reach of a search that has too few hits. */
@@ -34,7 +34,7 @@ typedef struct Search
 	uint64_t bits[GX_INV_WINDOW_WORDS];
 	uint16_t candidates[GX_INV_WINDOW_ROOM];
 	uint8_t shared[GX_INV_WINDOW_ROWS];
-	GxInvSieve sieve;
+	GxInvAccumulator accumulator;
 } Search;
 
 static int32_t
@@ -65,7 +65,8 @@ count_shared(Search *search, GxInvCursor *cursors)
 			   sizeof(grades));
 		for (gx_inv_cursor_seek(&cursors[i], search->window.begin);
 			 cursors[i].row < search->window.end;)
-			gx_inv_sieve_block(&search->sieve, &cursors[i], &search->window, grades, false);
+			gx_inv_accumulate_block(&search->accumulator, &cursors[i], &search->window, grades,
+									false);
 	}
 }
 
@@ -119,10 +120,10 @@ list_candidates(Search *search)
 	size_t size = (size_t) search->window.words * 64;
 
 	if (fewest > 0)
-		return gx_inv_sieve_shake(&search->sieve, &search->window, (uint8_t) fewest,
-								  search->candidates, search->shared);
-	memcpy(search->shared, search->sieve.levels, size);
-	gx_inv_sieve_init(&search->sieve, (uint32_t) size);
+		return gx_inv_accumulator_drain(&search->accumulator, &search->window, (uint8_t) fewest,
+										search->candidates, search->shared);
+	memcpy(search->shared, search->accumulator.levels, size);
+	gx_inv_accumulator_init(&search->accumulator, (uint32_t) size);
 	if (search->signatures == NULL)
 		return gx_inv_window_list(&search->window, search->bits, search->candidates);
 	return scan_signatures(search);
@@ -192,7 +193,7 @@ search_segment(Search *search)
 		gx_inv_cursor_open(&cursors[i], scope->reader,
 						   terms[i].part == 0 ? gx_inv_scope_lookup(scope, i) : (GxInvEntry){0});
 	gx_inv_matcher_init(&matcher, scope);
-	gx_inv_sieve_init(&search->sieve, gx_inv_widest_window(scope));
+	gx_inv_accumulator_init(&search->accumulator, gx_inv_widest_window(scope));
 	search->lengths = &scope->reader->columns[search->column].values;
 	search->signatures = gx_inv_scope_derived(scope, search->column).signatures;
 	search->window = (GxInvWindow){0};

@@ -10,7 +10,7 @@
 
 #include "core/inverted/cpu/ranker.h"
 
-/* Probes go through the sieve if more than one row in this many is a candidate. */
+/* Probes go through the accumulator if more than one row in this many is a candidate. */
 #define SIFTED_SHARE 64
 
 /* A probe with more ranges is taken to span them all. */
@@ -96,7 +96,7 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 	{
 		uint32_t row = ranker->window.first + ranker->candidates[i];
 		double score = gx_inv_candidate_score(ranker, ranker->candidates[i]);
-		GxInvPass pass = score == 0 ? GX_INV_ZERO_ROWS : GX_INV_SCORED_ROWS;
+		GxInvRankPass pass = score == 0 ? GX_INV_ZERO_ROWS : GX_INV_SCORED_ROWS;
 
 		if (score < ranker->best->threshold)
 			continue;
@@ -112,7 +112,7 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 	return room;
 }
 
-/* Adds a probe to the sieve. A NULL may pass for a value, which only loosens the bound. */
+/* Adds a probe to the accumulator. A NULL may pass for a value, which only loosens the bound. */
 static void
 sift_probe(GxInvRanker *ranker, const GxInvCheck *probe, uint8_t level)
 {
@@ -120,9 +120,9 @@ sift_probe(GxInvRanker *ranker, const GxInvCheck *probe, uint8_t level)
 	uint32_t step = probe->nranges > MOST_SIFTED_RANGES ? probe->nranges : 1;
 
 	for (uint32_t i = 0; i < probe->nranges; i += step)
-		gx_inv_sieve_range(&ranker->sieve, &ranker->window, codes, probe->array->width,
-						   (GxInvRange){probe->ranges[i].low, probe->ranges[i + step - 1].high},
-						   level);
+		gx_inv_accumulate_range(
+			&ranker->accumulator, &ranker->window, codes, probe->array->width,
+			(GxInvRange){probe->ranges[i].low, probe->ranges[i + step - 1].high}, level);
 }
 
 /* Whether only probes for ranges score, so that a row's level bounds its score. */
@@ -163,8 +163,9 @@ sift_probes(GxInvRanker *ranker, const GxInvCheck *probes, double threshold)
 			sift_probe(ranker, &probes[i],
 					   gx_inv_level(probes[i].filter->weight * ranker->parts->unit * scale));
 	}
-	count = gx_inv_sieve_shake(&ranker->sieve, &ranker->window, gx_inv_level(threshold * scale),
-							   ranker->candidates, ranker->levels);
+	count = gx_inv_accumulator_drain(&ranker->accumulator, &ranker->window,
+									 gx_inv_level(threshold * scale), ranker->candidates,
+									 ranker->levels);
 	for (uint32_t i = 0; i < count; i++)
 	{
 		ranker->candidates[kept] = ranker->candidates[i];
@@ -220,7 +221,7 @@ rank_every_row(GxInvRanker *ranker)
 
 /* The score of all the rows of the pass for zeros, or for NULLs. */
 static double
-tail_score(GxInvPass pass)
+tail_score(GxInvRankPass pass)
 {
 	return pass == GX_INV_ZERO_ROWS ? 0 : GX_INV_NULL_SCORE;
 }
@@ -249,7 +250,7 @@ rank_segment(GxInvRanker *ranker)
 	if (ranker->pass == GX_INV_SCORED_ROWS && ranker->nscorers == 0)
 		return;
 	gx_inv_matcher_init(&ranker->matcher, scope);
-	gx_inv_sieve_init(&ranker->sieve, gx_inv_widest_window(scope));
+	gx_inv_accumulator_init(&ranker->accumulator, gx_inv_widest_window(scope));
 	ranker->window = (GxInvWindow){0};
 	if (ranker->pass != GX_INV_SCORED_ROWS)
 		rank_every_row(ranker);
@@ -260,7 +261,7 @@ rank_segment(GxInvRanker *ranker)
 }
 
 static bool
-pass_is_needed(const GxInvRanker *ranker, GxInvPass pass)
+pass_is_needed(const GxInvRanker *ranker, GxInvRankPass pass)
 {
 	const GxInvQuery *query = ranker->scope.query;
 	bool resumes = (query->flags & GX_INV_RESUME) != 0;

@@ -7,16 +7,16 @@
 
 #include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/match.h"
-#include "core/inverted/cpu/sieve.h"
+#include "core/inverted/cpu/accumulator.h"
 
 /* Which rows a pass over a segment offers. */
-typedef enum GxInvPass
+typedef enum GxInvRankPass
 {
 	GX_INV_SCORED_ROWS,
 	GX_INV_ZERO_ROWS,
 	GX_INV_NULL_ROWS,
 	GX_INV_ALL_ROWS
-} GxInvPass;
+} GxInvRankPass;
 
 /* A term that scores. */
 typedef struct GxInvScorer
@@ -34,7 +34,7 @@ typedef struct GxInvRanker
 	const GxInvPart *parts;
 	int64_t *points; /* for each part, for each row of the window that is a candidate */
 
-	GxInvPass pass;
+	GxInvRankPass pass;
 	GxInvMatcher matcher;
 	GxInvScorer *scorers;
 	uint32_t nscorers;
@@ -45,8 +45,8 @@ typedef struct GxInvRanker
 	uint32_t ncandidates;
 	uint16_t candidates[GX_INV_WINDOW_ROOM];
 	uint64_t bits[GX_INV_WINDOW_WORDS]; /* the same */
-	uint8_t levels[GX_INV_WINDOW_ROWS]; /* of the rows that came through the sieve */
-	GxInvSieve sieve;
+	uint8_t levels[GX_INV_WINDOW_ROWS]; /* of the rows that came through the accumulator */
+	GxInvAccumulator accumulator;
 } GxInvRanker;
 
 /* What a posting of the block on which a scorer stands earns its row. */

@@ -23,19 +23,19 @@ typedef struct Stretch
 } Stretch;
 
 /* For 64 rows of an input: those that end a stretch, and how many stretches end earlier. */
-typedef struct Landmark
+typedef struct RankBlock
 {
 	uint64_t lasts;
 	uint64_t before;
-} Landmark;
+} RankBlock;
 
 typedef struct Input
 {
 	const GxInvReader *reader;
-	uint32_t row;		 /* the next to be placed */
-	GxBuffer stretches;	 /* Stretch */
-	Landmark *landmarks; /* NULL until a block spans stretches */
-	uint32_t **key_maps; /* for each key column, the output's number of each term */
+	uint32_t row;			/* the next to be placed */
+	GxBuffer stretches;		/* Stretch */
+	RankBlock *rank_blocks; /* NULL until a block spans stretches */
+	uint32_t **key_maps;	/* for each key column, the output's number of each term */
 
 	uint32_t term;
 	uint32_t end_term;
@@ -142,32 +142,32 @@ place_rows(Merge *merge)
 	merge->stretch = (const Stretch *) merge->stretches.bytes;
 }
 
-static Landmark *
-make_landmarks(const Input *input)
+static RankBlock *
+make_rank_blocks(const Input *input)
 {
 	size_t words = GX_BITMAP_WORDS(input->reader->segment->rows);
-	Landmark *landmarks = GX_NEW_ZERO(Landmark, words);
+	RankBlock *rank_blocks = GX_NEW_ZERO(RankBlock, words);
 
 	for (const Stretch *stretch = (const Stretch *) input->stretches.bytes; stretch->count > 0;
 		 stretch++)
 	{
 		uint32_t last = stretch->from + stretch->count - 1;
 
-		landmarks[last / 64].lasts |= (uint64_t) 1 << (last % 64);
+		rank_blocks[last / 64].lasts |= (uint64_t) 1 << (last % 64);
 	}
 	for (size_t i = 1; i < words; i++)
-		landmarks[i].before = landmarks[i - 1].before + gx_popcount(landmarks[i - 1].lasts);
-	return landmarks;
+		rank_blocks[i].before = rank_blocks[i - 1].before + gx_popcount(rank_blocks[i - 1].lasts);
+	return rank_blocks;
 }
 
 /* The first of an input's stretches that ends after row. */
 static inline const Stretch *
 find_stretch(const Input *input, uint32_t row)
 {
-	Landmark landmark = input->landmarks[row / 64];
+	RankBlock rank_block = input->rank_blocks[row / 64];
 
-	return (const Stretch *) input->stretches.bytes + landmark.before +
-		   gx_popcount(landmark.lasts & (((uint64_t) 1 << (row % 64)) - 1));
+	return (const Stretch *) input->stretches.bytes + rank_block.before +
+		   gx_popcount(rank_block.lasts & (((uint64_t) 1 << (row % 64)) - 1));
 }
 
 /*
@@ -182,8 +182,8 @@ map_postings(Input *input, uint32_t count)
 	uint32_t *to = (uint32_t *) input->occurrences.bytes;
 	uint32_t kept = 0;
 
-	if (input->landmarks == NULL)
-		input->landmarks = make_landmarks(input);
+	if (input->rank_blocks == NULL)
+		input->rank_blocks = make_rank_blocks(input);
 	input->stretch = find_stretch(input, decoded->rows[count - 1]);
 
 	/* In a loop of its own, so that its cache misses overlap. */

@@ -1,12 +1,12 @@
 /*
- * sieve.h
+ * accumulator.h
  *	  Adds up a coarse bound on each row's score, in one byte, to find the few rows worth scoring.
  *
  * A row's level is the sum of what the terms that it holds, and the probes that it passes, add.
  * Sums stop at GX_INV_TOP_LEVEL, which stands for any higher one.
  */
-#ifndef GX_INVERTED_SIEVE_H
-#define GX_INVERTED_SIEVE_H
+#ifndef GX_INVERTED_ACCUMULATOR_H
+#define GX_INVERTED_ACCUMULATOR_H
 
 #include "core/inverted/cpu/lists.h"
 
@@ -16,15 +16,15 @@
 #define GX_INV_GRADES 3
 
 /* Visiting more offsets than this is slower than a pass over all the levels. */
-#define GX_INV_SIEVE_LOG 1024
+#define GX_INV_ACCUMULATOR_LOG 1024
 
-typedef struct GxInvSieve
+typedef struct GxInvAccumulator
 {
-	/* The offsets that were added to, unless their number reaches GX_INV_SIEVE_LOG. */
+	/* The offsets that were added to, unless their number reaches GX_INV_ACCUMULATOR_LOG. */
 	uint32_t nlogged;
-	uint32_t log[GX_INV_SIEVE_LOG + GX_INV_BLOCK_ROWS];
+	uint32_t log[GX_INV_ACCUMULATOR_LOG + GX_INV_BLOCK_ROWS];
 	uint8_t levels[GX_INV_WINDOW_ROWS] __attribute__((aligned(64)));
-} GxInvSieve;
+} GxInvAccumulator;
 
 /* The power of two that turns a positive score into a level in the upper half of the range. */
 static inline double
@@ -56,31 +56,33 @@ gx_inv_reaching(const uint8_t *levels, uint8_t least)
 	return gx_inv_flag_bits(flags, 64);
 }
 
-/* Readies a sieve for windows of up to so many rows, a multiple of 64. */
+/* Readies an accumulator for windows of up to so many rows, a multiple of 64. */
 static inline void
-gx_inv_sieve_init(GxInvSieve *sieve, uint32_t rows)
+gx_inv_accumulator_init(GxInvAccumulator *accumulator, uint32_t rows)
 {
-	sieve->nlogged = 0;
-	memset(sieve->levels, 0, rows);
+	accumulator->nlogged = 0;
+	memset(accumulator->levels, 0, rows);
 }
 
 /*
  * Adds the postings of the cursor's block that lie in the window, and moves past them. alone says
- * that the sieve has been given no other list.
+ * that the accumulator has been given no other list.
  */
-extern void gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *window,
-							   const uint8_t grades[GX_INV_GRADES], bool alone);
+extern void gx_inv_accumulate_block(GxInvAccumulator *accumulator, GxInvCursor *cursor,
+									const GxInvWindow *window, const uint8_t grades[GX_INV_GRADES],
+									bool alone);
 
 /* The same for the levels of a larger window, which the caller holds. */
 extern void gx_inv_raise_levels(uint8_t *levels, GxInvCursor *cursor, const GxInvWindow *window,
 								const uint8_t grades[GX_INV_GRADES]);
 
 /* Adds a level to the rows whose codes, from the window's first row on, lie in a range. */
-extern void gx_inv_sieve_range(GxInvSieve *sieve, const GxInvWindow *window, const void *codes,
-							   uint32_t width, GxInvRange range, uint8_t level);
+extern void gx_inv_accumulate_range(GxInvAccumulator *accumulator, const GxInvWindow *window,
+									const void *codes, uint32_t width, GxInvRange range,
+									uint8_t level);
 
-/* Lists the rows that reach a level, with their own, and returns how many. Empties the sieve. */
-extern uint32_t gx_inv_sieve_shake(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least,
-								   uint16_t *offsets, uint8_t *levels);
+/* Lists the rows that reach a level, with their own, and returns how many. Clears all levels. */
+extern uint32_t gx_inv_accumulator_drain(GxInvAccumulator *accumulator, const GxInvWindow *window,
+										 uint8_t least, uint16_t *offsets, uint8_t *levels);
 
 #endif

@@ -1,5 +1,5 @@
 /*
- * lane.cu
+ * stream.cu
  *	  Streams, their stacks of working memory, and waiting for them.
  */
 #include <pthread.h>
@@ -8,13 +8,13 @@
 #include "core/clock.h"
 #include "memory.cuh"
 
-#define MAX_LANES 64
+#define MAX_STREAMS 64
 #define MAX_CHUNKS 128
 
 /* A mark is a chunk's number and an offset in it. */
 #define MARK_SHIFT 48
 
-/* A lane gives back its pinned host memory after a job that took more than this. */
+/* A stream gives back its pinned host memory after a job that took more than this. */
 #define LASTING_STAGING ((size_t) 512 << 20)
 
 /* A wait polls this long before it starts to sleep between looks. */
@@ -37,9 +37,9 @@ struct Stack
 	bool reserved; /* by this job */
 };
 
-struct Lane
+struct Stream
 {
-	GxLane shown;
+	GxCudaStream shown;
 	pthread_mutex_t busy;
 	int64_t idle_since;
 	Stack scratch;
@@ -49,9 +49,9 @@ struct Lane
 	bool flagged;
 };
 
-static pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
-static Lane *lanes[MAX_LANES];
-static int nlanes;
+static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER;
+static Stream *streams[MAX_STREAMS];
+static int nstreams;
 
 static size_t
 bytes_held(const Stack *stack, int first, bool on_host)
@@ -78,7 +78,7 @@ free_chunks(Stack *stack, int kept)
 
 /* Adds a chunk for size bytes. Chunks grow with the stack, where memory is plentiful. */
 static void
-grow(Lane *lane, Stack *stack, size_t size, int in_use)
+grow(Stream *stream, Stack *stack, size_t size, int in_use)
 {
 	bool staging = stack->use == GX_USE_STAGING;
 	size_t usual = GX_MAX(bytes_held(stack, 0, staging) / 2, (size_t) (staging ? 1 : 16) << 20);
@@ -87,8 +87,8 @@ grow(Lane *lane, Stack *stack, size_t size, int in_use)
 	if (stack->count > in_use &&
 		(stack->count > MAX_CHUNKS / 4 || (!staging && size > gx_memory_free())))
 	{
-		GX_CUDA(cudaStreamSynchronize(lane->shown.stream));
-		GX_CUDA(cudaStreamSynchronize(lane->paging.copier));
+		GX_CUDA(cudaStreamSynchronize(stream->shown.handle));
+		GX_CUDA(cudaStreamSynchronize(stream->paging.copier));
 		free_chunks(stack, in_use);
 	}
 	if (stack->count == MAX_CHUNKS)
@@ -102,7 +102,7 @@ grow(Lane *lane, Stack *stack, size_t size, int in_use)
 }
 
 static void *
-push(Lane *lane, Stack *stack, size_t size)
+push(Stream *stream, Stack *stack, size_t size)
 {
 	size = GX_ROUND_UP(GX_MAX(size, 1), 256);
 	/* A chunk that spilled to the host serves only what the device has no room for. */
@@ -124,7 +124,7 @@ push(Lane *lane, Stack *stack, size_t size)
 				best = i;
 		if (best < 0)
 		{
-			grow(lane, stack, size, next);
+			grow(stream, stack, size, next);
 			best = stack->count - 1;
 		}
 
@@ -140,15 +140,15 @@ push(Lane *lane, Stack *stack, size_t size)
 }
 
 void *
-gx_scratch_bytes(GxLane *lane, size_t size)
+gx_scratch_bytes(GxCudaStream *stream, size_t size)
 {
-	return push((Lane *) lane, &((Lane *) lane)->scratch, size);
+	return push((Stream *) stream, &((Stream *) stream)->scratch, size);
 }
 
 void *
-gx_staging_bytes(GxLane *lane, size_t size)
+gx_staging_bytes(GxCudaStream *stream, size_t size)
 {
-	return push((Lane *) lane, &((Lane *) lane)->staging, size);
+	return push((Stream *) stream, &((Stream *) stream)->staging, size);
 }
 
 static size_t
@@ -165,103 +165,103 @@ go_back(Stack *stack, size_t mark)
 }
 
 size_t
-gx_scratch_mark(GxLane *lane)
+gx_scratch_mark(GxCudaStream *stream)
 {
-	return mark_of(&((Lane *) lane)->scratch);
+	return mark_of(&((Stream *) stream)->scratch);
 }
 
 void
-gx_scratch_release(GxLane *lane, size_t mark)
+gx_scratch_release(GxCudaStream *stream, size_t mark)
 {
-	go_back(&((Lane *) lane)->scratch, mark);
+	go_back(&((Stream *) stream)->scratch, mark);
 }
 
 void
-gx_scratch_reserve(GxLane *lane, size_t size)
+gx_scratch_reserve(GxCudaStream *stream, size_t size)
 {
-	Stack *stack = &((Lane *) lane)->scratch;
+	Stack *stack = &((Stream *) stream)->scratch;
 	size_t mark = mark_of(stack);
 
 	stack->reserved = true;
-	push((Lane *) lane, stack, size);
+	push((Stream *) stream, stack, size);
 	stack->reserve = stack->chunks[stack->top].bytes;
 	go_back(stack, mark);
 }
 
 size_t
-gx_staging_mark(GxLane *lane)
+gx_staging_mark(GxCudaStream *stream)
 {
-	return mark_of(&((Lane *) lane)->staging);
+	return mark_of(&((Stream *) stream)->staging);
 }
 
 void
-gx_staging_release(GxLane *lane, size_t mark)
+gx_staging_release(GxCudaStream *stream, size_t mark)
 {
-	go_back(&((Lane *) lane)->staging, mark);
+	go_back(&((Stream *) stream)->staging, mark);
 }
 
-/* The device memory that a lane holds above its top, or could have for the asking. */
+/* The device memory that a stream holds above its top, or could have for the asking. */
 static size_t
-spare_scratch(GxLane *lane)
+spare_scratch(GxCudaStream *stream)
 {
-	const Stack *stack = &((Lane *) lane)->scratch;
+	const Stack *stack = &((Stream *) stream)->scratch;
 
 	return gx_memory_free() + bytes_held(stack, stack->top + (stack->used > 0), false);
 }
 
 size_t
-gx_scratch_utmost(GxLane *lane)
+gx_scratch_utmost(GxCudaStream *stream)
 {
-	while (gx_lanes_trim(0))
+	while (gx_streams_trim(0))
 		;
-	return spare_scratch(lane) + gx_gpu_usage().frames;
+	return spare_scratch(stream) + gx_gpu_usage().frames;
 }
 
-/* Half of what could be had, which leaves some for the other lanes. */
+/* Half of what could be had, which leaves some for the other streams. */
 size_t
-gx_scratch_room(GxLane *lane)
+gx_scratch_room(GxCudaStream *stream)
 {
-	return GX_MIN(GX_MAX(spare_scratch(lane) / 2, (size_t) 1 << 20), (size_t) 8 << 30);
+	return GX_MIN(GX_MAX(spare_scratch(stream) / 2, (size_t) 1 << 20), (size_t) 8 << 30);
 }
 
 bool
-gx_lane_drop_spare(GxLane *lane)
+gx_stream_drop_spare(GxCudaStream *stream)
 {
-	Stack *stack = &((Lane *) lane)->scratch;
+	Stack *stack = &((Stream *) stream)->scratch;
 	int in_use = stack->top + (stack->used > 0);
 
 	if (bytes_held(stack, in_use, false) == 0)
 		return false;
-	gx_sync(lane);
+	gx_sync(stream);
 	free_chunks(stack, in_use);
 	return true;
 }
 
 GxPaging *
-gx_lane_paging(GxLane *lane)
+gx_stream_paging(GxCudaStream *stream)
 {
-	return &((Lane *) lane)->paging;
+	return &((Stream *) stream)->paging;
 }
 
 /*
  * Waits for an event or the stream, and raises the kernels' flag if the job is canceled meanwhile.
  */
 static cudaError_t
-drain(Lane *lane, cudaEvent_t event = nullptr)
+drain(Stream *stream, cudaEvent_t event = nullptr)
 {
 	int64_t start = gx_now();
 	cudaError_t status;
 
 	while ((status = event != nullptr ? cudaEventQuery(event)
-									  : cudaStreamQuery(lane->shown.stream)) == cudaErrorNotReady)
+									  : cudaStreamQuery(stream->shown.handle)) == cudaErrorNotReady)
 	{
 		int64_t waited = gx_now() - start;
 
-		if (!lane->flagged && gx_canceled())
+		if (!stream->flagged && gx_canceled())
 		{
-			lane->flagged = true;
-			cudaMemcpyAsync((void *) lane->shown.canceled, lane->one, sizeof(int),
-							cudaMemcpyDefault, lane->paging.copier);
+			stream->flagged = true;
+			cudaMemcpyAsync((void *) stream->shown.canceled, stream->one, sizeof(int),
+							cudaMemcpyDefault, stream->paging.copier);
 		}
 		if (waited > SPIN_TIME)
 		{
@@ -277,114 +277,114 @@ drain(Lane *lane, cudaEvent_t event = nullptr)
 }
 
 void
-gx_await(GxLane *lane, cudaEvent_t event)
+gx_await(GxCudaStream *stream, cudaEvent_t event)
 {
-	gx_cuda_check(drain((Lane *) lane, event), "a kernel or copy");
+	gx_cuda_check(drain((Stream *) stream, event), "a kernel or copy");
 	gx_check_cancel();
 }
 
 void
-gx_sync(GxLane *lane)
+gx_sync(GxCudaStream *stream)
 {
-	gx_await(lane, nullptr);
+	gx_await(stream, nullptr);
 }
 
 static cudaError_t
-lower_flag(Lane *lane)
+lower_flag(Stream *stream)
 {
-	lane->flagged = false;
-	cudaMemsetAsync((void *) lane->shown.canceled, 0, sizeof(int), lane->paging.copier);
-	return cudaStreamSynchronize(lane->paging.copier);
+	stream->flagged = false;
+	cudaMemsetAsync((void *) stream->shown.canceled, 0, sizeof(int), stream->paging.copier);
+	return cudaStreamSynchronize(stream->paging.copier);
 }
 
-GxLane *
-gx_lane_create(bool urgent)
+GxCudaStream *
+gx_stream_create(bool urgent)
 {
-	Lane *lane = (Lane *) calloc(1, sizeof(Lane));
+	Stream *stream = (Stream *) calloc(1, sizeof(Stream));
 	int lowest;
 	int highest;
 
-	if (lane == nullptr || nlanes == MAX_LANES)
-		gx_fail(GX_ERROR_MEMORY, "could not create a lane");
+	if (stream == nullptr || nstreams == MAX_STREAMS)
+		gx_fail(GX_ERROR_MEMORY, "could not create a stream");
 	GX_CUDA(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
-	GX_CUDA(cudaStreamCreateWithPriority(&lane->shown.stream, cudaStreamNonBlocking,
+	GX_CUDA(cudaStreamCreateWithPriority(&stream->shown.handle, cudaStreamNonBlocking,
 										 urgent ? highest : lowest));
-	GX_CUDA(cudaStreamCreateWithPriority(&lane->paging.copier, cudaStreamNonBlocking, highest));
-	lane->shown.multiprocessors = gx_gpu_properties.multiProcessorCount;
-	lane->shown.shared_limit = gx_gpu_properties.sharedMemPerBlockOptin;
-	lane->shown.canceled = (int *) gx_block(sizeof(int), GX_USE_STRUCTURE).bytes;
-	lane->one = (int *) gx_block(sizeof(int), GX_USE_STAGING).bytes;
-	*lane->one = 1;
-	GX_CUDA(lower_flag(lane));
-	lane->scratch.use = GX_USE_SCRATCH;
-	lane->staging.use = GX_USE_STAGING;
-	pthread_mutex_init(&lane->busy, nullptr);
+	GX_CUDA(cudaStreamCreateWithPriority(&stream->paging.copier, cudaStreamNonBlocking, highest));
+	stream->shown.multiprocessors = gx_gpu_properties.multiProcessorCount;
+	stream->shown.shared_limit = gx_gpu_properties.sharedMemPerBlockOptin;
+	stream->shown.canceled = (int *) gx_block(sizeof(int), GX_USE_STRUCTURE).bytes;
+	stream->one = (int *) gx_block(sizeof(int), GX_USE_STAGING).bytes;
+	*stream->one = 1;
+	GX_CUDA(lower_flag(stream));
+	stream->scratch.use = GX_USE_SCRATCH;
+	stream->staging.use = GX_USE_STAGING;
+	pthread_mutex_init(&stream->busy, nullptr);
 
-	pthread_mutex_lock(&lanes_lock);
-	lanes[nlanes++] = lane;
-	pthread_mutex_unlock(&lanes_lock);
-	return &lane->shown;
+	pthread_mutex_lock(&streams_lock);
+	streams[nstreams++] = stream;
+	pthread_mutex_unlock(&streams_lock);
+	return &stream->shown;
 }
 
 void
-gx_lane_begin(GxLane *shown, GxAccessMode mode)
+gx_stream_begin(GxCudaStream *shown, GxAccessMode mode)
 {
-	Lane *lane = (Lane *) shown;
+	Stream *stream = (Stream *) shown;
 
-	pthread_mutex_lock(&lane->busy);
-	lane->paging = {mode, {}, nullptr, lane->paging.copier};
+	pthread_mutex_lock(&stream->busy);
+	stream->paging = {mode, {}, nullptr, stream->paging.copier};
 }
 
 const char *
-gx_lane_end(GxLane *shown, GxTraffic *traffic)
+gx_stream_end(GxCudaStream *shown, GxTraffic *traffic)
 {
-	Lane *lane = (Lane *) shown;
-	cudaError_t status = drain(lane);
+	Stream *stream = (Stream *) shown;
+	cudaError_t status = drain(stream);
 
-	if (status == cudaSuccess && lane->flagged)
-		status = lower_flag(lane);
-	gx_paging_end(&lane->paging);
-	*traffic = lane->paging.traffic;
-	if (bytes_held(&lane->scratch, 0, true) > 0)
-		free_chunks(&lane->scratch, 0);
-	if (bytes_held(&lane->staging, 0, true) > LASTING_STAGING)
-		free_chunks(&lane->staging, 0);
-	lane->scratch.reserved = false;
-	go_back(&lane->scratch, 0);
-	go_back(&lane->staging, 0);
-	lane->idle_since = gx_now();
-	pthread_mutex_unlock(&lane->busy);
+	if (status == cudaSuccess && stream->flagged)
+		status = lower_flag(stream);
+	gx_paging_end(&stream->paging);
+	*traffic = stream->paging.traffic;
+	if (bytes_held(&stream->scratch, 0, true) > 0)
+		free_chunks(&stream->scratch, 0);
+	if (bytes_held(&stream->staging, 0, true) > LASTING_STAGING)
+		free_chunks(&stream->staging, 0);
+	stream->scratch.reserved = false;
+	go_back(&stream->scratch, 0);
+	go_back(&stream->staging, 0);
+	stream->idle_since = gx_now();
+	pthread_mutex_unlock(&stream->busy);
 	return status != cudaSuccess ? cudaGetErrorString(status) : nullptr;
 }
 
 bool
-gx_lanes_trim(int64_t idle_time)
+gx_streams_trim(int64_t idle_time)
 {
 	bool trimmed = false;
 	int count;
 
-	pthread_mutex_lock(&lanes_lock);
-	count = nlanes;
-	pthread_mutex_unlock(&lanes_lock);
+	pthread_mutex_lock(&streams_lock);
+	count = nstreams;
+	pthread_mutex_unlock(&streams_lock);
 	for (int i = 0; i < count && !trimmed; i++)
 	{
-		Lane *lane = lanes[i];
+		Stream *stream = streams[i];
 
-		if (pthread_mutex_trylock(&lane->busy) != 0)
+		if (pthread_mutex_trylock(&stream->busy) != 0)
 			continue;
-		if (gx_now() - lane->idle_since >= idle_time)
+		if (gx_now() - stream->idle_since >= idle_time)
 		{
 			/* Unless memory is short, one small chunk stays for the next query. */
 			bool lasting = idle_time > 0;
-			int scratch = lasting && lane->scratch.chunks[0].size <= (size_t) 16 << 20;
-			int staging = lane->staging.chunks[0].size <= (size_t) 1 << 20;
+			int scratch = lasting && stream->scratch.chunks[0].size <= (size_t) 16 << 20;
+			int staging = stream->staging.chunks[0].size <= (size_t) 1 << 20;
 
-			trimmed = lane->scratch.count > scratch;
-			free_chunks(&lane->scratch, scratch);
+			trimmed = stream->scratch.count > scratch;
+			free_chunks(&stream->scratch, scratch);
 			if (lasting)
-				free_chunks(&lane->staging, staging);
+				free_chunks(&stream->staging, staging);
 		}
-		pthread_mutex_unlock(&lane->busy);
+		pthread_mutex_unlock(&stream->busy);
 	}
 	return trimmed;
 }

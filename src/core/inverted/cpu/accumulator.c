@@ -1,8 +1,8 @@
 /*
- * sieve.c
+ * accumulator.c
  *	  Adds up a coarse bound on each row's score, in one byte, to find the few rows worth scoring.
  */
-#include "core/inverted/cpu/sieve.h"
+#include "core/inverted/cpu/accumulator.h"
 
 typedef uint8_t Bytes __attribute__((vector_size(32)));
 
@@ -70,17 +70,18 @@ gx_inv_raise_levels(uint8_t *levels, GxInvCursor *cursor, const GxInvWindow *win
 }
 
 GX_INV_HOT void
-gx_inv_sieve_block(GxInvSieve *sieve, GxInvCursor *cursor, const GxInvWindow *window,
-				   const uint8_t grades[GX_INV_GRADES], bool alone)
+gx_inv_accumulate_block(GxInvAccumulator *accumulator, GxInvCursor *cursor,
+						const GxInvWindow *window, const uint8_t grades[GX_INV_GRADES], bool alone)
 {
 	uint32_t offsets[GX_INV_BLOCK_ROWS];
 	uint32_t first = cursor->posting;
-	uint32_t stop = add_postings(sieve->levels, cursor, window, grades, alone, offsets);
+	uint32_t stop = add_postings(accumulator->levels, cursor, window, grades, alone, offsets);
 
-	if (sieve->nlogged < GX_INV_SIEVE_LOG)
+	if (accumulator->nlogged < GX_INV_ACCUMULATOR_LOG)
 	{
-		memcpy(sieve->log + sieve->nlogged, offsets + first, (stop - first) * sizeof(uint32_t));
-		sieve->nlogged += stop - first;
+		memcpy(accumulator->log + accumulator->nlogged, offsets + first,
+			   (stop - first) * sizeof(uint32_t));
+		accumulator->nlogged += stop - first;
 	}
 	gx_inv_cursor_step_to(cursor, stop);
 }
@@ -94,10 +95,10 @@ raised(uint8_t sum, uint8_t level)
 }
 
 GX_INV_HOT void
-gx_inv_sieve_range(GxInvSieve *sieve, const GxInvWindow *window, const void *codes, uint32_t width,
-				   GxInvRange range, uint8_t level)
+gx_inv_accumulate_range(GxInvAccumulator *accumulator, const GxInvWindow *window, const void *codes,
+						uint32_t width, GxInvRange range, uint8_t level)
 {
-	uint8_t *restrict levels = sieve->levels;
+	uint8_t *restrict levels = accumulator->levels;
 	size_t count = window->end - window->first;
 
 	GX_INV_BY_WIDTH(width, {
@@ -108,7 +109,7 @@ gx_inv_sieve_range(GxInvSieve *sieve, const GxInvWindow *window, const void *cod
 		for (size_t i = 0; i < count; i++)
 			levels[i] = raised(levels[i], (Code) (code[i] - low) <= spread ? level : 0);
 	});
-	sieve->nlogged = GX_INV_SIEVE_LOG;
+	accumulator->nlogged = GX_INV_ACCUMULATOR_LOG;
 }
 
 /* Whether any of 256 levels reaches least. */
@@ -134,18 +135,18 @@ any_reaching(const uint8_t *levels, uint8_t least)
 
 /* Lists the logged rows that reach least, each once but in any order. */
 static inline uint32_t
-shake_logged(GxInvSieve *sieve, uint8_t least, uint16_t *offsets, uint8_t *levels)
+drain_logged(GxInvAccumulator *accumulator, uint8_t least, uint16_t *offsets, uint8_t *levels)
 {
-	uint8_t reached[GX_INV_SIEVE_LOG];
-	size_t nlogged = sieve->nlogged;
+	uint8_t reached[GX_INV_ACCUMULATOR_LOG];
+	size_t nlogged = accumulator->nlogged;
 	uint32_t count = 0;
 
 	for (size_t i = 0; i < nlogged; i++)
 	{
-		uint32_t offset = sieve->log[i];
-		uint8_t level = sieve->levels[offset];
+		uint32_t offset = accumulator->log[i];
+		uint8_t level = accumulator->levels[offset];
 
-		sieve->levels[offset] = 0;
+		accumulator->levels[offset] = 0;
 		offsets[count] = (uint16_t) offset;
 		reached[count] = level;
 		count += level >= least;
@@ -157,8 +158,8 @@ shake_logged(GxInvSieve *sieve, uint8_t least, uint16_t *offsets, uint8_t *level
 
 /* Lists all the rows that reach least, in order. */
 static inline uint32_t
-shake_all(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least, uint16_t *offsets,
-		  uint8_t *levels)
+drain_all(GxInvAccumulator *accumulator, const GxInvWindow *window, uint8_t least,
+		  uint16_t *offsets, uint8_t *levels)
 {
 	uint64_t bits[GX_INV_WINDOW_WORDS];
 	uint16_t groups[GX_INV_WINDOW_WORDS / 4 + 1];
@@ -169,7 +170,7 @@ shake_all(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least, uint16_t 
 	for (size_t i = 0; i < whole; i++)
 	{
 		groups[ngroups] = (uint16_t) (4 * i);
-		ngroups += any_reaching(sieve->levels + 256 * i, least);
+		ngroups += any_reaching(accumulator->levels + 256 * i, least);
 	}
 	if (window->words % 4 != 0)
 		groups[ngroups++] = (uint16_t) (4 * whole);
@@ -177,26 +178,26 @@ shake_all(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least, uint16_t 
 	for (size_t i = 0; i < ngroups; i++)
 	{
 		for (size_t word = groups[i]; word < GX_MIN(groups[i] + 4u, window->words); word++)
-			bits[word] = gx_inv_reaching(sieve->levels + 64 * word, least);
+			bits[word] = gx_inv_reaching(accumulator->levels + 64 * word, least);
 	}
 	count = gx_inv_window_list(window, bits, offsets);
 	for (uint32_t i = 0; i < count; i++)
-		levels[offsets[i]] = sieve->levels[offsets[i]];
-	memset(sieve->levels, 0, (size_t) window->words * 64);
+		levels[offsets[i]] = accumulator->levels[offsets[i]];
+	memset(accumulator->levels, 0, (size_t) window->words * 64);
 	return count;
 }
 
 GX_INV_HOT uint32_t
-gx_inv_sieve_shake(GxInvSieve *sieve, const GxInvWindow *window, uint8_t least, uint16_t *offsets,
-				   uint8_t *levels)
+gx_inv_accumulator_drain(GxInvAccumulator *accumulator, const GxInvWindow *window, uint8_t least,
+						 uint16_t *offsets, uint8_t *levels)
 {
 	uint64_t bits[GX_INV_WINDOW_WORDS];
-	bool logged = sieve->nlogged < GX_INV_SIEVE_LOG;
-	uint32_t count = logged ? shake_logged(sieve, least, offsets, levels)
-							: shake_all(sieve, window, least, offsets, levels);
+	bool logged = accumulator->nlogged < GX_INV_ACCUMULATOR_LOG;
+	uint32_t count = logged ? drain_logged(accumulator, least, offsets, levels)
+							: drain_all(accumulator, window, least, offsets, levels);
 	bool ascending = true;
 
-	sieve->nlogged = 0;
+	accumulator->nlogged = 0;
 	for (uint32_t i = 1; logged && i < count; i++)
 		ascending &= offsets[i - 1] < offsets[i];
 	if (ascending)

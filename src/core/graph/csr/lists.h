@@ -1,13 +1,13 @@
 /*
- * check.h
+ * lists.h
  *	  Sorted lists of vertices, and the test of one candidate against one of them.
  *
  * The filters and the join, on every device, read the graph only through these functions.
  */
-#ifndef GX_CORE_GRAPH_JOIN_CHECK_H
-#define GX_CORE_GRAPH_JOIN_CHECK_H
+#ifndef GX_CORE_GRAPH_CSR_LISTS_H
+#define GX_CORE_GRAPH_CSR_LISTS_H
 
-#include "core/graph/plan/query.h"
+#include "core/graph/csr/csr.h"
 #include "core/placement.h"
 
 /* The entries in a partition of paged lists. */
@@ -46,7 +46,7 @@ gx_lists_are_hubs(const GxLists *lists, uint32_t source, uint32_t vertex)
 GX_INLINE bool
 gx_lists_hub_bit(const GxLists *lists, uint32_t source, uint32_t vertex)
 {
-	return GX_HAS(lists->hub_bits[source * (lists->hubs / 32) + vertex / 32], vertex % 32);
+	return (lists->hub_bits[source * (lists->hubs / 32) + vertex / 32] >> vertex % 32 & 1) != 0;
 }
 
 GX_INLINE GxRange

@@ -1,13 +1,13 @@
 /*
- * lane.cuh
+ * stream.cuh
  *	  What kernels' host code uses: a stream, working memory, cached memory and launches.
  *
  * Failures unwind with gx_fail, so host code holds no object with a destructor. All device
  * memory comes from here and counts against gpu_index.memory_limit. Where the limit leaves no
  * room, pinned host memory stands in: slow, but the same pointers work.
  */
-#ifndef GX_LANE_CUH
-#define GX_LANE_CUH
+#ifndef GX_STREAM_CUH
+#define GX_STREAM_CUH
 
 #include <cuda_runtime.h>
 
@@ -16,9 +16,9 @@
 #define GX_WARP 32
 #define GX_ALL_LANES 0xffffffffu
 
-struct GxLane
+struct GxCudaStream
 {
-	cudaStream_t stream;
+	cudaStream_t handle;
 	int multiprocessors;
 	size_t shared_limit; /* most dynamic shared memory that a block can be granted */
 
@@ -30,11 +30,11 @@ void gx_cuda_check(cudaError_t status, const char *call);
 
 #define GX_CUDA(call) gx_cuda_check((call), #call)
 
-/* Launches on the lane's stream. An empty grid is skipped. */
+/* Launches on the stream. An empty grid is skipped. */
 template <typename... Params, typename... Args>
 static inline void
-gx_launch(GxLane *lane, void (*kernel)(Params...), uint64_t blocks, int threads, size_t shared,
-		  Args... args)
+gx_launch(GxCudaStream *stream, void (*kernel)(Params...), uint64_t blocks, int threads,
+		  size_t shared, Args... args)
 {
 	cudaLaunchConfig_t config = {};
 
@@ -44,15 +44,15 @@ gx_launch(GxLane *lane, void (*kernel)(Params...), uint64_t blocks, int threads,
 	{
 		cudaFuncAttributes attributes;
 
-		/* Always the most allowed, because lanes launch the same kernel with different sizes. */
+		/* Always the most allowed, because streams launch the same kernel with different sizes. */
 		GX_CUDA(cudaFuncGetAttributes(&attributes, kernel));
 		GX_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-									 (int) (lane->shared_limit - attributes.sharedSizeBytes)));
+									 (int) (stream->shared_limit - attributes.sharedSizeBytes)));
 	}
 	config.gridDim = dim3((unsigned) blocks);
 	config.blockDim = dim3((unsigned) threads);
 	config.dynamicSmemBytes = shared;
-	config.stream = lane->stream;
+	config.stream = stream->handle;
 	GX_CUDA(cudaLaunchKernelEx(&config, kernel, args...));
 }
 
@@ -68,72 +68,72 @@ gx_shared_memory()
 #endif
 
 /* Waits for the stream, and fails if the job was canceled meanwhile. */
-void gx_sync(GxLane *lane);
+void gx_sync(GxCudaStream *stream);
 
 /* An asynchronous copy between any two kinds of memory. */
 static inline void
-gx_copy(GxLane *lane, void *to, const void *from, size_t size)
+gx_copy(GxCudaStream *stream, void *to, const void *from, size_t size)
 {
-	GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, lane->stream));
+	GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, stream->handle));
 }
 
 static inline void
-gx_fill(GxLane *lane, void *memory, int byte, size_t size)
+gx_fill(GxCudaStream *stream, void *memory, int byte, size_t size)
 {
-	GX_CUDA(cudaMemsetAsync(memory, byte, size, lane->stream));
+	GX_CUDA(cudaMemsetAsync(memory, byte, size, stream->handle));
 }
 
 /*
- * Working memory, uninitialized and aligned to 256, from stacks that the lane keeps between
+ * Working memory, uninitialized and aligned to 256, from stacks that the stream keeps between
  * jobs. Scratch is on the device. Staging is pinned host memory that kernels can also read and
  * write. Both are released when the executor returns, or by going back to a mark. For scratch that
  * is safe while earlier kernels on the stream still use it.
  */
-void *gx_scratch_bytes(GxLane *lane, size_t size);
-void *gx_staging_bytes(GxLane *lane, size_t size);
-size_t gx_scratch_mark(GxLane *lane);
-void gx_scratch_release(GxLane *lane, size_t mark);
-size_t gx_staging_mark(GxLane *lane);
-void gx_staging_release(GxLane *lane, size_t mark);
+void *gx_scratch_bytes(GxCudaStream *stream, size_t size);
+void *gx_staging_bytes(GxCudaStream *stream, size_t size);
+size_t gx_scratch_mark(GxCudaStream *stream);
+void gx_scratch_release(GxCudaStream *stream, size_t mark);
+size_t gx_staging_mark(GxCudaStream *stream);
+void gx_staging_release(GxCudaStream *stream, size_t mark);
 
 /* How much more scratch a job should plan on, when it can choose: at least a megabyte. */
-size_t gx_scratch_room(GxLane *lane);
+size_t gx_scratch_room(GxCudaStream *stream);
 
-/* How much more it could have at the expense of idle lanes and of migrated partitions. */
-size_t gx_scratch_utmost(GxLane *lane);
+/* How much more it could have at the expense of idle streams and of migrated partitions. */
+size_t gx_scratch_utmost(GxCudaStream *stream);
 
 /* Makes one large stretch of scratch ready, from which the next allocations can be served. */
-void gx_scratch_reserve(GxLane *lane, size_t size);
+void gx_scratch_reserve(GxCudaStream *stream, size_t size);
 
 template <typename T>
 static inline T *
-gx_scratch(GxLane *lane, size_t count)
+gx_scratch(GxCudaStream *stream, size_t count)
 {
-	return (T *) gx_scratch_bytes(lane, count * sizeof(T));
+	return (T *) gx_scratch_bytes(stream, count * sizeof(T));
 }
 
 template <typename T>
 static inline T *
-gx_staging(GxLane *lane, size_t count)
+gx_staging(GxCudaStream *stream, size_t count)
 {
-	return (T *) gx_staging_bytes(lane, count * sizeof(T));
+	return (T *) gx_staging_bytes(stream, count * sizeof(T));
 }
 
 /*
  * Uninitialized device memory that lives as long as a derived structure (job.h). The body that
- * fills it calls gx_sync before it returns, since other lanes will read it.
+ * fills it calls gx_sync before it returns, since other streams will read it.
  */
-void *gx_resident_bytes(GxLane *lane, GxDerived *into, size_t size);
+void *gx_resident_bytes(GxCudaStream *stream, GxDerived *into, size_t size);
 
 template <typename T>
 static inline T *
-gx_resident(GxLane *lane, GxDerived *into, size_t count)
+gx_resident(GxCudaStream *stream, GxDerived *into, size_t count)
 {
-	return (T *) gx_resident_bytes(lane, into, count * sizeof(T));
+	return (T *) gx_resident_bytes(stream, into, count * sizeof(T));
 }
 
 /* The same for arrays that are seldom read: on the device only while memory is plentiful. */
-void *gx_resident_cold_bytes(GxLane *lane, GxDerived *into, size_t size);
+void *gx_resident_cold_bytes(GxCudaStream *stream, GxDerived *into, size_t size);
 
 /*
  * Bulk data (posting lists, adjacency) is paged: it lies whole on the device if it fits, and
@@ -159,16 +159,16 @@ struct GxPagedView
 };
 
 /* Like gx_resident_bytes. The body fills *bytes, with kernels or copies. */
-GxPaged *gx_paged_create(GxLane *lane, GxDerived *into, size_t size, uint8_t **bytes);
+GxPaged *gx_paged_create(GxCudaStream *stream, GxDerived *into, size_t size, uint8_t **bytes);
 
 /* Whether the data lies whole on the device, so that activity need not be worked out. */
 bool gx_paged_fits(const GxPaged *paged);
 
 /* Accounts for bytes of data that does not fit, which the caller has copied to its scratch. */
-void gx_paged_note(GxLane *lane, GxPaged *paged, uint64_t migrated_bytes);
+void gx_paged_note(GxCudaStream *stream, GxPaged *paged, uint64_t migrated_bytes);
 
 /* How many partitions can be on the device at once, for data that does not fit. */
-uint32_t gx_paged_frames(GxLane *lane, GxPaged *paged);
+uint32_t gx_paged_frames(GxCudaStream *stream, GxPaged *paged);
 
 /*
  * Places the partitions for the launches that follow, until the next call for the same data.
@@ -176,6 +176,6 @@ uint32_t gx_paged_frames(GxLane *lane, GxPaged *paged);
  * active[p], in host memory, is about how many bytes they will read from partition p, repeated
  * reads included. NULL means that they will read all of it many times.
  */
-GxPagedView gx_paged_prepare(GxLane *lane, GxPaged *paged, const uint64_t *active);
+GxPagedView gx_paged_prepare(GxCudaStream *stream, GxPaged *paged, const uint64_t *active);
 
 #endif

@@ -1,8 +1,8 @@
 /*
- * stream.cu
+ * pipeline.cu
  *	  Cuts an adjacency into chunks, and copies them to the device in turn.
  */
-#include "graph/count/stream.cuh"
+#include "graph/count/pipeline.cuh"
 #include "memory.cuh"
 
 #define CUT_THREADS 64
@@ -25,24 +25,24 @@
 
 /* Rounding down also lets a count like the last one find its scratch again. */
 size_t
-gx_stream_reserve(GxLane *lane, const GxAdjacency *lists)
+gx_pipeline_reserve(GxCudaStream *stream, const GxAdjacency *lists)
 {
 	size_t bytes = (lists->entries + (size_t) lists->vertices) * sizeof(uint32_t);
-	size_t spare = GX_MIN(gx_scratch_utmost(lane) / 8 * 7, MOST_COPIES * bytes);
+	size_t spare = GX_MIN(gx_scratch_utmost(stream) / 8 * 7, MOST_COPIES * bytes);
 	size_t size = GX_MAX(spare, bytes / MAX_PASSES + 2 * PADDING_BYTES);
 
 	if (size > GX_DEVICE_PAGE)
 		size -= size % GX_DEVICE_PAGE;
-	gx_scratch_reserve(lane, size);
+	gx_scratch_reserve(stream, size);
 	return size - PADDING_BYTES;
 }
 
 bool
-gx_stream_wanted(GxLane *lane, const GxAdjacency *lists)
+gx_pipeline_wanted(GxCudaStream *stream, const GxAdjacency *lists)
 {
-	if (gx_lane_paging(lane)->mode != GX_ACCESS_ZERO_COPY)
+	if (gx_stream_paging(stream)->mode != GX_ACCESS_ZERO_COPY)
 		return lists->spilled && lists->entries > 0;
-	gx_paged_prepare(lane, lists->paged, NULL);
+	gx_paged_prepare(stream, lists->paged, NULL);
 	return false;
 }
 
@@ -111,34 +111,34 @@ parts_of(const GxCut *cut)
 	return parts;
 }
 
-GxStream
-gx_stream_open(GxLane *lane, const GxAdjacency *lists, size_t chunk_bytes)
+GxPipeline
+gx_pipeline_open(GxCudaStream *stream, const GxAdjacency *lists, size_t chunk_bytes)
 {
 	uint64_t chunk_words = GX_MIN(chunk_bytes, MAX_CHUNK_BYTES) / sizeof(uint32_t);
 	uint64_t words = lists->entries + (uint64_t) VERTEX_WORDS * lists->vertices;
 	uint32_t chunks = (uint32_t) GX_CEIL_DIV(words, chunk_words);
-	GxCut *cuts = gx_staging<GxCut>(lane, chunks + 1);
-	GxStream stream = {lane, lists, cuts, chunks};
+	GxCut *cuts = gx_staging<GxCut>(stream, chunks + 1);
+	GxPipeline pipeline = {stream, lists, cuts, chunks};
 	size_t slot = 0;
 
-	gx_launch(lane, cut_kernel, GX_CEIL_DIV(chunks + 1, CUT_THREADS), CUT_THREADS, 0, *lists,
+	gx_launch(stream, cut_kernel, GX_CEIL_DIV(chunks + 1, CUT_THREADS), CUT_THREADS, 0, *lists,
 			  chunk_words, cuts, chunks + 1);
-	gx_sync(lane);
+	gx_sync(stream);
 	for (const GxCut *cut = cuts; cut < cuts + chunks; cut++)
 	{
 		slot = GX_MAX(slot, GX_ROUND_UP(parts_of(cut).size, 256));
-		stream.most_entries = GX_MAX(stream.most_entries, cut[1].entry - cut[0].entry);
+		pipeline.most_entries = GX_MAX(pipeline.most_entries, cut[1].entry - cut[0].entry);
 	}
-	stream.bytes = 2 * slot;
-	stream.slots[0] = gx_scratch<uint8_t>(lane, stream.bytes);
-	stream.slots[1] = stream.slots[0] + slot;
-	return stream;
+	pipeline.bytes = 2 * slot;
+	pipeline.slots[0] = gx_scratch<uint8_t>(stream, pipeline.bytes);
+	pipeline.slots[1] = pipeline.slots[0] + slot;
+	return pipeline;
 }
 
 void
-gx_stream_copy(const GxStream *stream, void *to, const void *from, size_t size)
+gx_pipeline_copy(const GxPipeline *pipeline, void *to, const void *from, size_t size)
 {
-	GxPaging *paging = gx_lane_paging(stream->lane);
+	GxPaging *paging = gx_stream_paging(pipeline->stream);
 
 	if (size > 0)
 		GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, paging->copier));
@@ -146,27 +146,27 @@ gx_stream_copy(const GxStream *stream, void *to, const void *from, size_t size)
 
 /* Only the block level's tasks are copied. They are few, and their order matters. */
 void
-gx_stream_send(const GxStream *stream, uint32_t chunk)
+gx_pipeline_send(const GxPipeline *pipeline, uint32_t chunk)
 {
-	const GxAdjacency *lists = stream->lists;
-	const GxCut *cut = &stream->cuts[chunk];
-	uint8_t *slot = stream->slots[chunk % 2];
+	const GxAdjacency *lists = pipeline->lists;
+	const GxCut *cut = &pipeline->cuts[chunk];
+	uint8_t *slot = pipeline->slots[chunk % 2];
 	Parts parts = parts_of(cut);
 	size_t tasks = (cut[1].task[GX_LEVEL_BLOCK] - cut[0].task[GX_LEVEL_BLOCK]) * sizeof(GxTask);
 
-	gx_stream_copy(stream, slot, lists->neighbours + parts.first_entry, parts.tasks);
-	gx_stream_copy(stream, slot + parts.tasks, lists->tasks + cut->task[GX_LEVEL_BLOCK], tasks);
-	gx_stream_copy(stream, slot + parts.offsets, lists->offsets + cut->vertex,
-				   parts.cursors - parts.offsets);
+	gx_pipeline_copy(pipeline, slot, lists->neighbours + parts.first_entry, parts.tasks);
+	gx_pipeline_copy(pipeline, slot + parts.tasks, lists->tasks + cut->task[GX_LEVEL_BLOCK], tasks);
+	gx_pipeline_copy(pipeline, slot + parts.offsets, lists->offsets + cut->vertex,
+					 parts.cursors - parts.offsets);
 	if (lists->spilled)
-		gx_paged_note(stream->lane, lists->paged, parts.tasks + tasks);
+		gx_paged_note(pipeline->stream, lists->paged, parts.tasks + tasks);
 }
 
 void
-gx_stream_receive(const GxStream *stream)
+gx_pipeline_receive(const GxPipeline *pipeline)
 {
-	GX_CUDA(cudaStreamSynchronize(gx_lane_paging(stream->lane)->copier));
-	gx_sync(stream->lane);
+	GX_CUDA(cudaStreamSynchronize(gx_stream_paging(pipeline->stream)->copier));
+	gx_sync(pipeline->stream);
 }
 
 /*
@@ -194,13 +194,13 @@ short_tasks_kernel(const GxAdjacency lists, GxStretch vertices, GxTask *tasks, u
 }
 
 GxAdjacency
-gx_stream_chunk(const GxStream *stream, uint32_t chunk)
+gx_pipeline_chunk(const GxPipeline *pipeline, uint32_t chunk)
 {
-	const GxCut *cut = &stream->cuts[chunk];
-	uint8_t *slot = stream->slots[chunk % 2];
+	const GxCut *cut = &pipeline->cuts[chunk];
+	uint8_t *slot = pipeline->slots[chunk % 2];
 	Parts parts = parts_of(cut);
 	GxTask *tasks = (GxTask *) (slot + parts.tasks);
-	GxAdjacency lists = *stream->lists;
+	GxAdjacency lists = *pipeline->lists;
 
 	lists.neighbours = (const uint32_t *) slot - parts.first_entry;
 	lists.offsets = (const uint32_t *) (slot + parts.offsets) - cut->vertex;
@@ -208,8 +208,8 @@ gx_stream_chunk(const GxStream *stream, uint32_t chunk)
 	for (int level = 0; level < GX_LEVELS; level++)
 		lists.level_start[level + 1] =
 			lists.level_start[level] + cut[1].task[level] - cut[0].task[level];
-	gx_fill(stream->lane, slot + parts.cursors, 0, parts.size - parts.cursors);
-	gx_launch(stream->lane, short_tasks_kernel,
+	gx_fill(pipeline->stream, slot + parts.cursors, 0, parts.size - parts.cursors);
+	gx_launch(pipeline->stream, short_tasks_kernel,
 			  GX_CEIL_DIV(cut[1].vertex - cut[0].vertex, TASK_THREADS), TASK_THREADS, 0, lists,
 			  GxStretch{cut[0].vertex, cut[1].vertex}, tasks, (uint32_t *) (slot + parts.cursors));
 	return lists;
