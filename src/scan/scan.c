@@ -60,6 +60,16 @@ gx_scan_state(Size size, const CustomExecMethods *methods)
 	return (Node *) state;
 }
 
+TupleDesc
+gx_scan_descriptor(const Oid *types, int count)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < count; i++)
+		columns = lappend(columns, makeNullConst(types[i], -1, get_typcollation(types[i])));
+	return ExecTypeFromExprList(columns);
+}
+
 void
 gx_scan_check_function(Oid function)
 {

@@ -30,6 +30,9 @@ extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *colum
 /* Zeroed executor state of size bytes, which begins with a CustomScanState. */
 extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
 
+/* Describes tuples with unnamed columns of these types, such as those that a scan sorts. */
+extern TupleDesc gx_scan_descriptor(const Oid *types, int count);
+
 /*
  * Filters and projects the tuples that next gives until it returns NULL. ExecScan does the same,
  * but when it rechecks a locked row it takes the scan's tuple to be laid out like the table's.

@@ -16,6 +16,7 @@
 #include "utils/tuplesort.h"
 
 #include "graph/exec/values.h"
+#include "scan/scan.h"
 
 /* No request can hold more, at three cells a row. */
 #define MAX_ROWS (GX_MESSAGE_LIMIT / (3 * sizeof(GxKey)))
@@ -63,13 +64,10 @@ typedef struct GxValueWork
 static void
 begin_sort(GxValueWork *work, GxJoinField field, int number)
 {
-	TupleDesc columns = CreateTemplateTupleDesc(SORTED_COLUMNS);
+	TupleDesc columns = gx_scan_descriptor((Oid[]){field.type, INT4OID, INT4OID}, SORTED_COLUMNS);
 	AttrNumber key = SORTED_VALUE + 1;
 	bool nulls_first = false;
 
-	TupleDescInitEntry(columns, SORTED_VALUE + 1, NULL, field.type, -1, 0);
-	TupleDescInitEntry(columns, SORTED_ROW + 1, NULL, INT4OID, -1, 0);
-	TupleDescInitEntry(columns, SORTED_FIELD + 1, NULL, INT4OID, -1, 0);
 	work->slots[number] = MakeSingleTupleTableSlot(columns, &TTSOpsVirtual);
 	work->sorts[number] = tuplesort_begin_heap(columns, 1, &key, &field.less, &field.collation,
 											   &nulls_first, work_mem, NULL, TUPLESORT_NONE);

@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "inverted/exec/state.h"
+#include "scan/scan.h"
 
 /* The columns of what is sorted. */
 #define SORTED_SCORE 1
@@ -82,13 +83,9 @@ begin_sort(GxTextScan *scan)
 	bool nulls_first = scan->plan->order.nulls_first;
 
 	if (scan->sorted == NULL)
-	{
-		TupleDesc columns = CreateTemplateTupleDesc(SORTED_TID);
-
-		TupleDescInitEntry(columns, SORTED_SCORE, NULL, FLOAT8OID, -1, 0);
-		TupleDescInitEntry(columns, SORTED_TID, NULL, INT8OID, -1, 0);
-		scan->sorted = ExecInitExtraTupleSlot(estate, columns, &TTSOpsMinimalTuple);
-	}
+		scan->sorted = ExecInitExtraTupleSlot(
+			estate, gx_scan_descriptor((Oid[]){FLOAT8OID, INT8OID}, SORTED_TID),
+			&TTSOpsMinimalTuple);
 	scan->sorter = tuplesort_begin_heap(scan->sorted->tts_tupleDescriptor, 1, &key, &order,
 										&collation, &nulls_first, work_mem, NULL, TUPLESORT_NONE);
 	MemoryContextSwitchTo(caller);
