@@ -127,6 +127,15 @@ gx_allow_parallel_build(IndexAmRoutine *routine)
 #endif
 }
 
+/* For each column of a parent table, the number of that column in a child. */
+#if PG_VERSION_NUM >= 160000
+#define gx_column_map(child, parent)                                                               \
+	build_attrmap_by_name(RelationGetDescr(child), RelationGetDescr(parent), false)
+#else
+#define gx_column_map(child, parent)                                                               \
+	build_attrmap_by_name(RelationGetDescr(child), RelationGetDescr(parent))
+#endif
+
 /* Adds to EXPLAIN's "Index Searches". */
 static inline void
 gx_count_index_search(IndexScanDesc scan)

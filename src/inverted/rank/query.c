@@ -57,6 +57,54 @@ gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree)
 	return query;
 }
 
+/* Where the sources after the first begin. */
+static Size
+further_sources_offset(const GxTextQuery *query)
+{
+	return sizeof(GxTextQuery) + VARSIZE(gx_text_query_tree(query));
+}
+
+static GxTextQuery *
+append_sources(GxTextQuery *query, const void *sources, Size size)
+{
+	if (size == 0)
+		return query;
+	query = repalloc(query, VARSIZE(query) + size);
+	memcpy((char *) query + VARSIZE(query), sources, size);
+	SET_VARSIZE(query, VARSIZE(query) + size);
+	return query;
+}
+
+GxTextQuery *
+gx_text_query_model(Oid config, const GxStatisticsSource *sources, int count)
+{
+	return append_sources(gx_text_query_make(config, sources, NULL), sources + 1,
+						  (count - 1) * sizeof(GxStatisticsSource));
+}
+
+GxStatisticsSource *
+gx_text_query_sources(const GxTextQuery *query, int *count)
+{
+	Size offset = further_sources_offset(query);
+	Size size = VARSIZE(query) - offset;
+	GxStatisticsSource *sources = palloc(sizeof(GxStatisticsSource) + size);
+
+	sources[0] = query->source;
+	memcpy(sources + 1, (const char *) query + offset, size);
+	*count = (int) (1 + size / sizeof(GxStatisticsSource));
+	return sources;
+}
+
+/* A value with a model's configuration and sources. */
+static GxTextQuery *
+make_like(const GxTextQuery *model, TSQuery tree)
+{
+	Size offset = further_sources_offset(model);
+
+	return append_sources(gx_text_query_make(model->config, &model->source, tree),
+						  (const char *) model + offset, VARSIZE(model) - offset);
+}
+
 TSQuery
 gx_query_tsquery(Datum query, Oid *config)
 {
@@ -274,8 +322,7 @@ gx_text_query_bind_text(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
 
-	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source,
-										 websearch_argument(fcinfo, model->config)));
+	PG_RETURN_POINTER(make_like(model, websearch_argument(fcinfo, model->config)));
 }
 
 /* gpu_bind(gpu_query, tsquery) */
@@ -284,7 +331,7 @@ gx_text_query_bind_tree(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
 
-	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source, PG_GETARG_TSQUERY(1)));
+	PG_RETURN_POINTER(make_like(model, PG_GETARG_TSQUERY(1)));
 }
 
 /* gpu_bind(gpu_query, gpu_query): a query keeps another configuration or index if it has one. */
@@ -297,5 +344,5 @@ gx_text_query_bind_query(PG_FUNCTION_ARGS)
 	if (query->config != model->config ||
 		(OidIsValid(query->source.index) && query->source.index != model->source.index))
 		PG_RETURN_POINTER(query);
-	PG_RETURN_POINTER(gx_text_query_make(model->config, &model->source, gx_text_query_tree(query)));
+	PG_RETURN_POINTER(make_like(model, gx_text_query_tree(query)));
 }

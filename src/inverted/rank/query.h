@@ -2,7 +2,7 @@
  * query.h
  *	  The type gpu_query: a parsed search, its configuration, and where its statistics come from.
  *
- * The planner turns the right operand of every @@@ and <#> into this type (plan/text_bind.c),
+ * The planner turns the right operand of every @@@ and <#> into this type (plan/bind.c),
  * so that the operators mean the same in every plan.
  */
 #ifndef GX_RANK_QUERY_H
@@ -24,10 +24,13 @@ typedef struct GxStatisticsSource
 	 * executor has checked the privileges. Only the planner sets this; no input syntax does.
 	 */
 	bool granted;
-	uint8 unused;
+	bool only; /* without the inheritance children of the index's table */
 } GxStatisticsSource;
 
-/* Followed by a TSQuery. */
+/*
+ * Followed by a TSQuery. A value in a plan, but none that a user can store, may end in further
+ * sources, such as those of the other arms of a UNION ALL.
+ */
 typedef struct GxTextQuery
 {
 	int32 vl_len_;
@@ -47,6 +50,12 @@ gx_text_query_tree(const GxTextQuery *query)
 
 /* A value with this tree, or an empty one if tree is NULL. source may be NULL too. */
 extern GxTextQuery *gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree);
+
+/* A value with no tree, whose statistics span several sources. */
+extern GxTextQuery *gx_text_query_model(Oid config, const GxStatisticsSource *sources, int count);
+
+/* A new array of all the sources of a value. */
+extern GxStatisticsSource *gx_text_query_sources(const GxTextQuery *query, int *count);
 
 /* The tree and the configuration of a gpu_query datum. */
 extern TSQuery gx_query_tsquery(Datum query, Oid *config);
