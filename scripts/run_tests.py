@@ -6,6 +6,7 @@ emulated) or a test's file. GPU_INDEX_DEVICE sets gpu_index.device for every tes
 """
 
 import argparse
+import contextlib
 import os
 import re
 import shutil
@@ -176,6 +177,17 @@ def run(installation: Installation, test: Test, limit: int) -> Tally:
     return tally
 
 
+@contextlib.contextmanager
+def older_installation() -> Iterator[None]:
+    """Points GPU_INDEX_OLD_BINDIR, if it is set, at a copy that has the extension."""
+    if not (programs := os.environ.get("GPU_INDEX_OLD_BINDIR")):
+        yield
+        return
+    with private_installation(f"{programs}/pg_config") as installation:
+        os.environ["GPU_INDEX_OLD_BINDIR"] = str(installation.path("bindir"))
+        yield
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*")
@@ -185,7 +197,11 @@ def main() -> int:
     # With a GPU forced, the unit tests run the real kernels.
     everything = [kind for kind in KINDS if kind != "emulated" or DEVICE != "gpu"]
 
-    with private_installation() as installation, ThreadPoolExecutor(arguments.jobs) as pool:
+    with (
+        older_installation(),
+        private_installation() as installation,
+        ThreadPoolExecutor(arguments.jobs) as pool,
+    ):
         tests = list(collect(installation, arguments.tests or everything))
         print(f"{pg_config('version')}, gpu_index.device = {DEVICE}", flush=True)
         tallies = list(pool.map(lambda test: run(installation, test, arguments.timeout), tests))

@@ -21,8 +21,8 @@ SERVER_USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.g
 
 
 @functools.cache
-def pg_config(option: str) -> str:
-    return subprocess.check_output([PG_CONFIG, f"--{option}"], text=True).strip()
+def pg_config(option: str, program: str = PG_CONFIG) -> str:
+    return subprocess.check_output([program, f"--{option}"], text=True).strip()
 
 
 def make(*arguments: str) -> str:
@@ -44,10 +44,11 @@ def unprivileged(command: list[str]) -> list[str]:
 class Installation:
     work: Path
     root: Path  # of the copy
+    program: str  # the pg_config of the original
 
     def path(self, option: str) -> Path:
         """Where one of pg_config's directories lies in the copy."""
-        return self.root / pg_config(option).lstrip("/")
+        return self.root / pg_config(option, self.program).lstrip("/")
 
     def directory(self, name: str) -> Path:
         """A new directory that the server's user owns."""
@@ -77,21 +78,27 @@ def link_tree(source: Path, target: Path) -> None:
 
 
 @contextlib.contextmanager
-def private_installation() -> Iterator[Installation]:
+def private_installation(program: str = PG_CONFIG) -> Iterator[Installation]:
     """Builds the extension and installs it into a copy that lasts as long as the context."""
     os.umask(0o022)
     directory = tempfile.mkdtemp(prefix="gpu_index.")
     with afterwards(["rm", "-rf", directory]):
         work = Path(directory)
         work.chmod(0o755)
-        installation = Installation(work, work / "install")
+        installation = Installation(work, work / "install", program)
         # The programs find the other directories relative to their own real path.
-        shutil.copytree(pg_config("bindir"), installation.path("bindir"))
+        shutil.copytree(pg_config("bindir", program), installation.path("bindir"))
         for option in ("pkglibdir", "sharedir"):
-            link_tree(Path(pg_config(option)), installation.path(option))
+            link_tree(Path(pg_config(option, program)), installation.path(option))
+        # Tests write dictionary files of their own.
+        os.chown(installation.path("sharedir") / "tsearch_data", SERVER_USER.pw_uid, -1)
         # Those of conda-forge cannot be moved, so the extension goes into that environment.
         probe = [str(installation.path("bindir") / "pg_config"), "--pkglibdir"]
         if not subprocess.check_output(probe, text=True).startswith(directory):
-            installation = Installation(work, Path("/"))
-        print(make("install", f"DESTDIR={installation.root}"), end="", flush=True)
+            installation = Installation(work, Path("/"), program)
+        output = make("install", f"PG_CONFIG={program}", f"DESTDIR={installation.root}")
+        print(output, end="", flush=True)
+        # Tests of ALTER EXTENSION UPDATE start from the scripts of earlier releases.
+        for script in ROOT.glob("test/fixtures/gpu_index--*.sql"):
+            shutil.copy(script, installation.path("sharedir") / "extension")
         yield installation

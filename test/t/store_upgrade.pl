@@ -1,5 +1,5 @@
 # pg_upgrade keeps working indexes. GPU_INDEX_OLD_BINDIR names the programs of an older
-# PostgreSQL in which the extension is installed too.
+# PostgreSQL; scripts/run_tests.py installs the extension into a copy of it.
 use strict;
 use warnings;
 
