@@ -113,7 +113,7 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	plan_match(wave, search);
 	if (search->header.output == GX_INV_GROUPS)
 		search->counted = new_bitmap(wave, search);
-	if (rows || (mask != nullptr && mask->nuncertain > 0 && mask->page_words == 0))
+	if (rows || (mask != nullptr && gx_page_mask_is_unresolved(mask)))
 		search->listed = new_bitmap(wave, search);
 	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows + 1);
 	search->totals = gx_staging<uint64_t>(wave->stream, task->pass->nslices);

@@ -33,7 +33,17 @@ upload_request(GxUpload *upload, GxInvJob *job)
 	rebase(&request->ranges, host, device);
 	rebase(&request->parts, host, device);
 	rebase(&request->bytes, host, device);
-	rebase(&request->mask, host, device);
+	if (request->mask == nullptr)
+		return;
+
+	GxPageMask mask = *request->mask;
+
+	rebase(&mask.recent, host, device);
+	if (mask.resident)
+		mask.settled = gx_inv_cache_settled(upload->stream, job->job, request->mask);
+	else
+		rebase(&mask.settled, host, device);
+	request->mask = gx_upload(upload, &mask, 1);
 }
 
 static bool

@@ -31,8 +31,10 @@ typedef struct GxJob
 	int nsegments;
 	const void *request; /* aligned to 8; the service checks it before trusting it */
 	size_t request_size;
-	GxBuffer reply; /* empty at the start */
-	bool tentative; /* fail with GX_ERROR_SLOW rather than run long; it is then sent again */
+	GxBuffer reply;		 /* empty at the start */
+	bool tentative;		 /* fail with GX_ERROR_SLOW rather than run long; it is then sent again */
+	const GxBlob *masks; /* the resident parts of the request's page masks; see pagemask.h */
+	int nmasks;
 } GxJob;
 
 /* The CPU executors. */

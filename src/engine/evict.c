@@ -28,6 +28,7 @@ typedef struct Index
 	struct Index *next;
 	GxIndexName name;
 	uint32_t ncurrent;
+	GxId mask; /* from the latest request that had one */
 	GxId current[];
 } Index;
 
@@ -68,12 +69,17 @@ gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
 		 memcmp((*known)->current, current, size) != 0) &&
 		(index = malloc(sizeof *index + size)) != NULL)
 	{
+		GxId mask = *known != NULL ? (*known)->mask : (GxId){0, 0};
+
 		if (*known != NULL)
 			forget_index(known);
-		*index = (Index){indexes, described->name, described->ncurrent};
+		*index = (Index){indexes, described->name, described->ncurrent, mask};
 		memcpy(index->current, current, size);
 		indexes = index;
+		known = &indexes;
 	}
+	if (*known != NULL && described->mask.size > 0)
+		(*known)->mask = described->mask.id;
 	pthread_mutex_unlock(&gx_entries.lock);
 }
 
@@ -100,7 +106,7 @@ is_current(const GxCacheEntry *blob)
 	for (uint32_t i = 0; index != NULL && i < index->ncurrent; i++)
 		if (gx_id_equal(index->current[i], blob->id))
 			return true;
-	return false;
+	return index != NULL && gx_id_equal(index->mask, blob->id);
 }
 
 static bool

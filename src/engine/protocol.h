@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 2
+#define GX_PROTOCOL_VERSION 3
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -149,18 +149,19 @@ typedef struct GxIndexName
 	char path[GX_PATH_LENGTH]; /* its file; the cache forgets the index when that goes */
 } GxIndexName;
 
-typedef struct GxRequestIndex
-{
-	GxIndexName name;
-	uint32_t ncurrent;
-	uint32_t nsegments;
-} GxRequestIndex;
-
 typedef struct GxBlobName
 {
 	GxId id;
 	uint64_t size;
 } GxBlobName;
+
+typedef struct GxRequestIndex
+{
+	GxIndexName name;
+	uint32_t ncurrent;
+	uint32_t nsegments;
+	GxBlobName mask; /* the resident part of its page mask; the size is 0 if there is none */
+} GxRequestIndex;
 
 typedef struct GxRequestSegment
 {

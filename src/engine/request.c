@@ -2,6 +2,8 @@
  * request.c
  *	  Checks a request from a channel, and turns it into a job over cached blobs.
  */
+#include <math.h>
+
 #include "engine/cache.h"
 #include "engine/server.h"
 
@@ -63,6 +65,19 @@ find_segment(const GxIndexName *index, const GxRequestSegment *named, Lack *lack
 	find_blob(index, &named->tombstones, lack, &segment->tombstones);
 }
 
+/*
+ * Every backend needs a new mask at the same moment, and copying it costs less than doing without
+ * the engine. So the load is reserved for no connection, and all that lack it are asked.
+ */
+static void
+find_mask(const GxRequestIndex *index, Lack *lack, GxBlob *mask)
+{
+	Lack anyone = {NULL, HUGE_VAL, lack->wanted};
+
+	find_blob(&index->name, &index->mask, &anyone, mask);
+	lack->absent |= anyone.absent;
+}
+
 static uint64_t
 blob_bytes(const GxRequestSegment *named)
 {
@@ -103,6 +118,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 	const GxRequestSegment *named = take(&reader, head->nsegments, sizeof *named);
 	Reader current_ids = {(const uint8_t *) current, head->ncurrent * sizeof *current};
 	GxSegment *segments = GX_NEW(GxSegment, head->nsegments);
+	GxBlob *masks = GX_NEW(GxBlob, head->nindexes);
 	Lack lack = {connection, head->local_cost, &job->reply};
 
 	require(head->service <= GX_LIST_RESIDENT && head->access_mode <= GX_ACCESS_ZERO_COPY);
@@ -112,7 +128,8 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 				   .segments = segments,
 				   .request = take(&reader, head->request_size, 1),
 				   .request_size = head->request_size,
-				   .tentative = head->tentative != 0};
+				   .tentative = head->tentative != 0,
+				   .masks = masks};
 	gx_buffer_init(&job->reply);
 
 	for (const GxRequestIndex *index = indexes; index < indexes + head->nindexes; index++)
@@ -122,6 +139,8 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 		gx_cache_note_index(index, take(&current_ids, index->ncurrent, sizeof(GxId)));
 		for (uint32_t i = 0; i < index->nsegments; i++, job->nsegments++)
 			find_segment(&index->name, &named[job->nsegments], &lack, &segments[job->nsegments]);
+		if (index->mask.size > 0)
+			find_mask(index, &lack, &masks[job->nmasks++]);
 	}
 	if (job->reply.sink.size > 0)
 		return GX_OUTCOME_LOAD;

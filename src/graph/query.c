@@ -173,10 +173,11 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 
 		if (gx_query_mask(input, i) == NULL)
 			part->visible = gx_page_mask(part->view, part->heap, query->snapshot, true);
+		query->views[part - query->parts].mask = part->visible;
 		mask = gx_query_mask(input, i);
 		if (mask == NULL)
 			return false;
-		bytes = gx_message_append(&query->request, mask, mask->size, 1);
+		bytes = gx_message_append_mask(&query->request, mask);
 		parts[count++] = (GxRelationPart){part->first_segment, part->view->nsegments, bytes};
 		if (nulls != 0)
 			parts[count++] = (GxRelationPart){part->first_segment + nulls, 1, bytes};

@@ -19,7 +19,7 @@ typedef struct GxQueryPart
 	GxView *view;
 	int first_segment;					  /* among the job's */
 	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */
-	GxPageMask *visible;				  /* NULL until it is needed */
+	const GxPageMask *visible;			  /* NULL until it is needed */
 } GxQueryPart;
 
 /* A relation of the request. Inputs that name the same tree share its parts. */

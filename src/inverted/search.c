@@ -32,7 +32,6 @@ replace_view(GxSearcher *searcher)
 {
 	CHECK_FOR_INTERRUPTS();
 	gx_view_close(searcher->view);
-	gx_free(searcher->mask);
 	searcher->mask = NULL;
 	open_view(searcher);
 }
@@ -55,7 +54,6 @@ void
 gx_searcher_close(GxSearcher *searcher)
 {
 	gx_view_close(searcher->view);
-	gx_free(searcher->mask);
 	pfree(unconstify(GxDescription *, searcher->description));
 	pfree(searcher);
 }
@@ -132,9 +130,11 @@ start_call(void *arg)
 {
 	GxSearcher *searcher = arg;
 	const GxView *view = searcher->view;
+	const GxInvHeader *header = searcher->call.request;
 
 	searcher->input =
-		(GxCallInput){view, 0, keeps_pending(searcher) ? view->nstored : view->nsegments};
+		(GxCallInput){view, 0, keeps_pending(searcher) ? view->nstored : view->nsegments,
+					  header->sizes[GX_INV_SECTION_MASK] > 0 ? searcher->mask : NULL};
 	if (gx_device != GX_DEVICE_GPU)
 		searcher->call.local_cost = cost_of(searcher, 0, searcher->input.count);
 	gx_call_start(&searcher->call);
@@ -232,7 +232,8 @@ static void *
 try_finish(GxSearcher *searcher)
 {
 	const GxView *view = searcher->view;
-	GxCallInput rest = {view, searcher->input.count, view->nsegments - searcher->input.count};
+	GxCallInput rest = {view, searcher->input.count, view->nsegments - searcher->input.count,
+						searcher->input.mask};
 	GxCall local = {.service = GX_SERVICE_INVERTED,
 					.inputs = &rest,
 					.ninputs = 1,
@@ -263,18 +264,6 @@ gx_searcher_finish(GxSearcher *searcher)
 	return reply;
 }
 
-static void
-make_mask(GxSearcher *searcher, bool resolve)
-{
-	MemoryContext outer = MemoryContextSwitchTo(searcher->context);
-
-	gx_free(searcher->mask);
-	searcher->mask = NULL;
-	searcher->mask = gx_page_mask(searcher->view, searcher->heap, searcher->snapshot, resolve);
-	searcher->resolved = resolve;
-	MemoryContextSwitchTo(outer);
-}
-
 /*
  * Leaves the rows on uncertain pages for later, unless there may be very many or each page would be
  * read several times. Returns NULL if VACUUM has overtaken the view.
@@ -282,16 +271,16 @@ make_mask(GxSearcher *searcher, bool resolve)
 static const GxPageMask *
 get_mask(GxSearcher *searcher)
 {
-	const GxPageMask *mask;
+	const GxPageMask *mask = searcher->mask;
 
-	if (searcher->mask == NULL)
-		make_mask(searcher, false);
-	mask = searcher->mask;
-	if (mask != NULL && mask->nuncertain > 0 && !searcher->resolved &&
-		(gx_searcher_rows(searcher) * mask->nuncertain > MAX_UNSURE_ROWS * mask->blocks ||
-		 searcher->passes > 1 + mask->blocks / 4))
-		make_mask(searcher, true);
-	return searcher->mask;
+	if (mask == NULL)
+		mask = gx_page_mask(searcher->view, searcher->heap, searcher->snapshot, false);
+	if (mask != NULL && gx_page_mask_is_unresolved(mask) &&
+		(gx_searcher_rows(searcher) * mask->settled->nuncertain >
+			 MAX_UNSURE_ROWS * mask->settled->blocks ||
+		 searcher->passes > 1 + mask->settled->blocks / 4))
+		mask = gx_page_mask(searcher->view, searcher->heap, searcher->snapshot, true);
+	return searcher->mask = mask;
 }
 
 /* A mask holds only for the view that it was made after, so a new view needs a new request. */
@@ -304,16 +293,18 @@ gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size, u
 	for (;; replace_view(searcher))
 	{
 		const GxPageMask *mask = get_mask(searcher);
+		size_t packed;
 		char *masked;
 		void *reply;
 
 		if (mask == NULL)
 			continue;
-		masked = memcpy(gx_alloc(size + mask->size), request, unpadded);
-		memcpy(masked + unpadded, mask, mask->size);
-		memset(masked + unpadded + mask->size, 0, sizeof(uint64));
-		((GxInvHeader *) masked)->sizes[GX_INV_SECTION_MASK] = (uint32) mask->size;
-		gx_searcher_start(searcher, masked, size + mask->size);
+		packed = gx_page_mask_packed_size(mask);
+		masked = memcpy(gx_alloc(size + packed), request, unpadded);
+		gx_page_mask_pack(mask, masked + unpadded);
+		memset(masked + unpadded + packed, 0, sizeof(uint64));
+		((GxInvHeader *) masked)->sizes[GX_INV_SECTION_MASK] = (uint32) packed;
+		gx_searcher_start(searcher, masked, size + packed);
 		reply = try_finish(searcher);
 		gx_free(masked);
 		if (reply != NULL)

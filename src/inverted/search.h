@@ -26,8 +26,7 @@ typedef struct GxSearcher
 	GxCallInput input;
 	GxCall call;
 	bool started;
-	GxPageMask *mask; /* for the view, once a request has needed it */
-	bool resolved;
+	const GxPageMask *mask; /* for the view, once a request has needed it */
 	uint64 passes;
 } GxSearcher;
 

@@ -85,10 +85,12 @@ extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot
 							size_t count, bool *visible, GxTid *current);
 
 /*
- * Builds the snapshot's mask for a view; see pagemask.h. It may be resolved even if that was
- * not asked for. Returns NULL if VACUUM has overtaken the view, and the caller opens a new one.
+ * The snapshot's mask for a view, which lasts as long as the view; see pagemask.h. It may be
+ * resolved even if that was not asked for. Returns NULL if VACUUM has overtaken the view, and the
+ * caller opens a new one. A call whose request has the mask names it in its GxCallInput.
  */
-extern GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve);
+extern const GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot,
+									  bool resolve);
 
 /* An index that has storage, and its table. */
 typedef struct GxLeaf

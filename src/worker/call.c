@@ -46,10 +46,12 @@ static void
 write_index(GxRequestIndex *described, const GxCallInput *input)
 {
 	Relation index = input->view->index;
+	GxBlob mask = gx_page_mask_blob(input->mask);
 
 	*described = (GxRequestIndex){.name = {MyDatabaseId, RelationGetRelid(index)},
 								  .ncurrent = 2 * input->view->nsegments,
-								  .nsegments = input->count};
+								  .nsegments = input->count,
+								  .mask = {mask.id, mask.size}};
 	gx_relation_path(index, described->name.path, GX_PATH_LENGTH);
 }
 
@@ -164,19 +166,23 @@ gx_call_start(GxCall *call)
 		(gx_device == GX_DEVICE_GPU || call->local_cost >= ENGINE_THRESHOLD) && send_request(call);
 }
 
-static const GxBlob *
+static GxBlob
 find_blob(const GxCall *call, GxId id)
 {
 	for (const GxCallInput *input = call->inputs; input < call->inputs + call->ninputs; input++)
+	{
+		if (input->mask != NULL && gx_id_equal(input->mask->id, id))
+			return gx_page_mask_blob(input->mask);
 		for (int i = input->first; i < input->first + input->count; i++)
 		{
 			const GxSegment *segment = &input->view->segments[i];
 
 			if (gx_id_equal(segment->data.id, id))
-				return &segment->data;
+				return segment->data;
 			if (gx_id_equal(segment->tombstones.id, id))
-				return &segment->tombstones;
+				return segment->tombstones;
 		}
+	}
 	elog(ERROR, "the engine asked for a segment that the query does not use");
 }
 
@@ -187,8 +193,12 @@ load_blobs(const GxCall *call, GxCallStats *stats)
 	int64 start = gx_now();
 
 	for (size_t i = 0; i < call->reply_size / sizeof *wanted; i++)
-		if (!gx_client_load(find_blob(call, wanted[i])))
+	{
+		GxBlob blob = find_blob(call, wanted[i]);
+
+		if (!gx_client_load(&blob))
 			return LOST;
+	}
 	stats->load_ms += gx_milliseconds_since(start);
 	return SEND_AGAIN;
 }

@@ -37,6 +37,7 @@ typedef struct GxCallInput
 	const GxView *view;
 	int first;
 	int count;
+	const GxPageMask *mask; /* the view's, if the request has it; else NULL */
 } GxCallInput;
 
 typedef struct GxCall

@@ -120,6 +120,19 @@ gather_segments(const GxCall *call, GxJob *job)
 			*segments++ = input->view->segments[input->first + i];
 }
 
+static void
+gather_masks(const GxCall *call, GxJob *job)
+{
+	GxBlob *masks = GX_NEW(GxBlob, call->ninputs);
+
+	for (int i = 0; i < call->ninputs; i++)
+	{
+		masks[job->nmasks] = gx_page_mask_blob(call->inputs[i].mask);
+		job->nmasks += masks[job->nmasks].size > 0;
+	}
+	job->masks = masks;
+}
+
 void
 gx_call_local(GxCall *call)
 {
@@ -132,6 +145,7 @@ gx_call_local(GxCall *call)
 
 	jobs_run++;
 	gather_segments(call, &job);
+	gather_masks(call, &job);
 	gx_buffer_init(&job.reply);
 	gx_job_run(&job);
 

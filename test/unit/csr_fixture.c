@@ -57,7 +57,8 @@ static GxSpan
 append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 {
 	uint32_t blocks = GX_CEIL_DIV(count, ROWS_PER_PAGE);
-	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + (3 * blocks + 2) * sizeof(uint64_t));
+	GxSettledMask *mask =
+		gx_alloc_zero(sizeof(GxSettledMask) + (3 * blocks + 2) * sizeof(uint64_t));
 	uint64_t *uncertain = (uint64_t *) (mask + 1);
 	uint32_t shown = count;
 	uint64_t words;
@@ -81,9 +82,9 @@ append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 			uncertain[2 * words + mask->nuncertain++] = ~hidden;
 		}
 	}
-	mask->size = sizeof(GxPageMask) +
+	mask->size = sizeof(GxSettledMask) +
 				 (mask->nuncertain == 0 ? 0 : 2 * words + mask->nuncertain) * sizeof(uint64_t);
-	return gx_message_append(request, mask, mask->size, 1);
+	return gx_message_append_mask(request, gx_page_mask_of(mask));
 }
 
 static GxRelationPart

@@ -104,14 +104,14 @@ append_keys(GxBuffer *request, CaseKeys set, bool ids)
 static GxSpan
 append_relations(GxBuffer *request, const GraphCase *test)
 {
-	GxPageMask mask = {.size = sizeof(mask), .blocks = HIDDEN_PAGE};
+	GxSettledMask mask = {.size = sizeof(mask), .blocks = HIDDEN_PAGE};
 	GxRelation relations[CASE_RELATIONS] = {0};
 
 	for (int i = 0; i < CASE_RELATIONS; i++)
 	{
 		GxRelationPart part = test->parts[i];
 
-		part.mask = gx_message_append(request, &mask, sizeof(mask), 1);
+		part.mask = gx_message_append_mask(request, gx_page_mask_of(&mask));
 		relations[i].parts = gx_message_append(request, &part, 1, sizeof(part));
 		relations[i].vertices = i == CASE_LABELS;
 	}

@@ -295,17 +295,17 @@ random_query(const ModelTable *table, const GxInvReader *readers, const ModelBat
 		random_resume(table, batch, query);
 }
 
-static GxPageMask *
-random_mask(const ModelTable *table)
+static GxSettledMask *
+random_settled(uint32_t blocks)
 {
-	uint32_t blocks = GX_TID_BLOCK(table->rows[table->nrows - 1].tid) + 1;
 	uint32_t uncertain_one_in = 1 << unit_random(gx_bit_width(blocks) + 1);
-	GxPageMask *mask = gx_alloc_zero(sizeof(GxPageMask) + 4 * sizeof(uint64_t) * blocks);
+	GxSettledMask *mask = gx_alloc_zero(sizeof(GxSettledMask) + 4 * sizeof(uint64_t) * blocks);
 	uint64_t *uncertain = (uint64_t *) (mask + 1);
 	uint64_t words;
 
 	mask->blocks = model_chance(3) ? (uint32_t) unit_random(blocks) : blocks;
-	mask->page_words = model_chance(3) ? 2 : 0;
+	mask->page_words = model_chance(2) ? 2 : 0;
+	mask->open_ended = model_chance(2);
 	words = GX_BITMAP_WORDS(mask->blocks);
 	for (uint32_t block = 0; block < mask->blocks; block++)
 	{
@@ -320,10 +320,42 @@ random_mask(const ModelTable *table)
 		mask->nuncertain++;
 	}
 	mask->size =
-		sizeof(GxPageMask) +
+		sizeof(GxSettledMask) +
 		(mask->nuncertain == 0 ? 0
 							   : 8 * (2 * words + (uint64_t) mask->nuncertain * mask->page_words));
 	return mask;
+}
+
+static GxPageMask *
+random_mask(const ModelTable *table)
+{
+	uint32_t blocks = GX_TID_BLOCK(table->rows[table->nrows - 1].tid) + 1;
+	uint32_t recent_one_in = 2 << unit_random(gx_bit_width(blocks) + 1);
+	GxPageMask *mask = gx_page_mask_of(random_settled(blocks));
+	uint64_t *recent = GX_NEW(uint64_t, 2 * (size_t) blocks);
+	uint32_t nrecent = 0;
+
+	if (gx_page_mask_is_unresolved(mask))
+		return mask;
+	for (uint32_t block = 0; block < blocks; block++)
+		if (model_chance(recent_one_in))
+		{
+			recent[2 * (size_t) nrecent] = block;
+			recent[2 * (size_t) nrecent++ + 1] = unit_random(UINT64_MAX);
+		}
+	gx_page_mask_set_recent(mask, recent, nrecent, 1);
+	mask->resident = model_chance(2);
+	return mask;
+}
+
+static void
+attach_mask(GxJob *job, const GxPageMask *mask)
+{
+	GxBlob *blob = GX_NEW(GxBlob, 1);
+
+	*blob = gx_page_mask_blob(mask);
+	job->masks = blob;
+	job->nmasks = blob->size > 0;
 }
 
 static void
@@ -463,6 +495,7 @@ model_batch(const ModelTable *table, GxInvOutput output, uint32_t nqueries)
 	}
 	batch->job = (GxJob){GX_SERVICE_INVERTED, table->segments, table->nsegments};
 	batch->job.request = gx_inv_writer_finish(&writer, batch->mask, &batch->job.request_size);
+	attach_mask(&batch->job, batch->mask);
 	gx_buffer_init(&batch->job.reply);
 	return batch;
 }

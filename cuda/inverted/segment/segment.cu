@@ -234,31 +234,42 @@ gx_inv_cache_segment(GxCudaStream *stream, GxJob *job, const GxInvReader *reader
 	return (const GxInvCached *) gx_derive(job, &key, load_segment, &loading);
 }
 
-struct LoadingDead
+struct LoadingBytes
 {
 	GxCudaStream *stream;
-	const GxSegment *segment;
+	const GxBlob *blob;
+	uint64_t size; /* of the blob's start, which is what goes to the device */
 };
 
 static void *
-load_dead(GxDerived *into, void *arg)
+load_bytes(GxDerived *into, void *arg)
 {
-	LoadingDead *loading = (LoadingDead *) arg;
-	uint64_t words = GX_BITMAP_WORDS(loading->segment->rows);
-	uint64_t *dead = gx_resident<uint64_t>(loading->stream, into, words);
+	LoadingBytes *loading = (LoadingBytes *) arg;
+	uint8_t *bytes = gx_resident<uint8_t>(loading->stream, into, loading->size);
 
-	gx_copy(loading->stream, dead, gx_segment_dead(loading->segment), words * sizeof(uint64_t));
+	gx_copy(loading->stream, bytes, gx_blob_at(loading->blob, 0, loading->size), loading->size);
 	gx_sync(loading->stream);
-	return dead;
+	return bytes;
 }
 
 const uint64_t *
 gx_inv_cache_dead(GxCudaStream *stream, GxJob *job, const GxSegment *segment)
 {
 	GxDerivedKey key = {"tombstones", &segment->tombstones.id, 1};
-	LoadingDead loading = {stream, segment};
+	LoadingBytes loading = {stream, &segment->tombstones,
+							GX_BITMAP_WORDS(segment->rows) * sizeof(uint64_t)};
 
 	if (segment->dead == 0)
 		return nullptr;
-	return (const uint64_t *) gx_derive(job, &key, load_dead, &loading);
+	return (const uint64_t *) gx_derive(job, &key, load_bytes, &loading);
+}
+
+const GxSettledMask *
+gx_inv_cache_settled(GxCudaStream *stream, GxJob *job, const GxPageMask *mask)
+{
+	GxBlob blob = gx_page_mask_blob(mask);
+	GxDerivedKey key = {"page mask", &mask->id, 1};
+	LoadingBytes loading = {stream, &blob, blob.size};
+
+	return (const GxSettledMask *) gx_derive(job, &key, load_bytes, &loading);
 }

@@ -38,6 +38,15 @@ gx_message_append(GxBuffer *buffer, const void *elements, size_t count, size_t s
 	return span;
 }
 
+GxSpan
+gx_message_append_mask(GxBuffer *buffer, const GxPageMask *mask)
+{
+	GxSpan span = gx_message_append(buffer, NULL, gx_page_mask_packed_size(mask), 1);
+
+	gx_page_mask_pack(mask, buffer->bytes + span.offset);
+	return span;
+}
+
 static void
 require(bool test, const char *what)
 {
@@ -58,25 +67,10 @@ elements_of(const GxJob *job, GxSpan span, size_t size, uint32_t limit, const ch
 static void
 check_mask(const GxJob *job, GxSpan span)
 {
-	const GxPageMask *mask = elements_of(job, span, 1, UINT32_MAX, "mask");
-	const uint64_t *uncertain = (const uint64_t *) (mask + 1);
-	uint64_t words;
-	uint64_t nuncertain = 0;
+	const void *packed = elements_of(job, span, 1, UINT32_MAX, "mask");
 
-	require(span.count >= sizeof(GxPageMask) && mask->size == span.count, "mask");
-	if (mask->nuncertain == 0)
-		return;
-	words = GX_BITMAP_WORDS(mask->blocks);
-	require(mask->page_words > 0 && mask->page_words <= 1024, "unresolved mask");
-	require(mask->size >= sizeof(GxPageMask) +
-							  8 * (2 * words + (uint64_t) mask->nuncertain * mask->page_words),
-			"mask");
-	for (uint64_t word = 0; word < words; word++)
-	{
-		require(uncertain[words + word] == nuncertain, "mask");
-		nuncertain += gx_popcount(uncertain[word]);
-	}
-	require(nuncertain == mask->nuncertain, "mask");
+	require(!gx_page_mask_is_unresolved(gx_page_mask_unpack(job, packed, span.count)),
+			"unresolved mask");
 }
 
 static void

@@ -35,7 +35,7 @@ typedef struct GxRelationPart
 {
 	uint32_t first_segment;
 	uint32_t nsegments;
-	GxSpan mask; /* the bytes of a resolved GxPageMask */
+	GxSpan mask; /* a resolved GxPageMask, packed */
 } GxRelationPart;
 
 /* The rows of one index. All relations of a request share their ids. */
@@ -272,6 +272,7 @@ gx_graph_planned_action(const GxGraphRequest *request)
 
 /* Appends an array to a message. With NULL elements, the caller fills it. */
 extern GxSpan gx_message_append(GxBuffer *buffer, const void *elements, size_t count, size_t size);
+extern GxSpan gx_message_append_mask(GxBuffer *buffer, const GxPageMask *mask);
 
 /* Fails with GX_ERROR_INVALID unless the job's request is well formed. */
 extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);

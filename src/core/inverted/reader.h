@@ -155,8 +155,7 @@ gx_inv_all_visible(const GxInvReader *reader, const GxPageMask *mask)
 {
 	const GxInvArray *tids = &reader->directory->tids;
 
-	return mask == NULL ||
-		   (mask->nuncertain == 0 && GX_TID_BLOCK(tids->base + tids->max_code) < mask->blocks);
+	return mask == NULL || GX_TID_BLOCK(tids->base + tids->max_code) < mask->clear_blocks;
 }
 
 #define GX_INV_STORED_BATCH 64

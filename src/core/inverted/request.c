@@ -174,30 +174,7 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 }
 
 static void
-check_mask(const GxPageMask *mask, uint64_t size)
-{
-	const uint64_t *uncertain = (const uint64_t *) (mask + 1);
-	uint64_t words;
-	uint64_t seen = 0;
-
-	require(size >= sizeof(GxPageMask) && mask->size == size);
-	if (mask->nuncertain == 0)
-		return;
-	words = GX_BITMAP_WORDS(mask->blocks);
-	require(2 * words + (uint64_t) mask->nuncertain * mask->page_words <=
-			(size - sizeof(GxPageMask)) / 8);
-	if (mask->page_words == 0)
-		return;
-	for (uint64_t i = 0; i < words; i++)
-	{
-		require(uncertain[i] == 0 || uncertain[words + i] == seen);
-		seen += gx_popcount(uncertain[i]);
-	}
-	require(seen == mask->nuncertain);
-}
-
-static void
-locate_sections(GxInvRequest *request, const uint8_t *bytes, size_t size)
+locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, size_t size)
 {
 	const void *sections[GX_INV_SECTIONS];
 	const uint32_t *sizes = request->header.sizes;
@@ -220,19 +197,20 @@ locate_sections(GxInvRequest *request, const uint8_t *bytes, size_t size)
 	request->ranges = sections[GX_INV_SECTION_RANGES];
 	request->parts = sections[GX_INV_SECTION_PARTS];
 	request->bytes = sections[GX_INV_SECTION_BYTES];
-	request->mask = sizes[GX_INV_SECTION_MASK] > 0 ? sections[GX_INV_SECTION_MASK] : NULL;
+	request->mask = NULL;
+	if (sizes[GX_INV_SECTION_MASK] > 0)
+		request->mask =
+			gx_page_mask_unpack(job, sections[GX_INV_SECTION_MASK], sizes[GX_INV_SECTION_MASK]);
 }
 
 void
-gx_inv_request_open(GxInvRequest *request, const void *bytes, size_t size)
+gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, size_t size)
 {
 	const uint32_t *sizes = request->header.sizes;
 
-	locate_sections(request, bytes, size);
+	locate_sections(request, job, bytes, size);
 	require(request->header.output <= GX_INV_POSTINGS);
 	limit(request->nqueries, GX_INV_MAX_QUERIES, "queries in a batch");
-	if (request->mask != NULL)
-		check_mask(request->mask, sizes[GX_INV_SECTION_MASK]);
 	for (uint32_t i = 0; i < request->nterms; i++)
 	{
 		check_string(request, request->terms[i].text);
@@ -311,7 +289,7 @@ gx_inv_job_open(const GxJob *job, GxInvRequest *request)
 {
 	GxInvReader *readers = gx_inv_open(job->segments, job->nsegments);
 
-	gx_inv_request_open(request, job->request, job->request_size);
+	gx_inv_request_open(request, job, job->request, job->request_size);
 	if (job->nsegments > 0)
 		check_columns(request, &readers[0]);
 	return readers;

@@ -304,8 +304,9 @@ gx_inv_request_queries(void *request)
 	return (GxInvQuery *) ((GxInvHeader *) request + 1);
 }
 
-/* Checks a request; fails with GX_ERROR_INVALID or GX_ERROR_LIMIT. */
-extern void gx_inv_request_open(GxInvRequest *request, const void *bytes, size_t size);
+/* Checks a request; fails with GX_ERROR_INVALID or GX_ERROR_LIMIT. An estimate has no job. */
+extern void gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes,
+								size_t size);
 
 /* About how many microseconds one thread needs to run a request; for GxCall.local_cost. */
 extern double gx_inv_cost(const GxSegment *segments, int nsegments, const void *request,

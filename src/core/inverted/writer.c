@@ -349,7 +349,8 @@ gx_inv_writer_finish(GxInvWriter *writer, const GxPageMask *mask, size_t *size)
 	uint8_t *at;
 
 	if (mask != NULL)
-		memcpy(extend(writer, GX_INV_SECTION_MASK, mask->size), mask, mask->size);
+		gx_page_mask_pack(mask,
+						  extend(writer, GX_INV_SECTION_MASK, gx_page_mask_packed_size(mask)));
 	*size = sizeof(GxInvHeader) + 8;
 	for (int i = 0; i < GX_INV_SECTIONS; i++)
 	{

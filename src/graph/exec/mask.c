@@ -32,15 +32,16 @@ move_bits_to_roots(Relation heap, BlockNumber block, uint64 *bits)
 }
 
 /* A mask with a bitmap for each page, all of them empty. */
-static GxPageMask *
+static GxSettledMask *
 empty_mask(BlockNumber blocks)
 {
 	uint64 words = GX_BITMAP_WORDS(blocks);
-	uint64 size = sizeof(GxPageMask) + (2 * words + (uint64) blocks * PAGE_WORDS) * sizeof(uint64);
-	GxPageMask *mask = gx_alloc_zero(size);
+	uint64 size =
+		sizeof(GxSettledMask) + (2 * words + (uint64) blocks * PAGE_WORDS) * sizeof(uint64);
+	GxSettledMask *mask = gx_alloc_zero(size);
 	uint64 *uncertain = (uint64 *) (mask + 1);
 
-	*mask = (GxPageMask){size, blocks, blocks, PAGE_WORDS};
+	*mask = (GxSettledMask){size, blocks, blocks, PAGE_WORDS};
 	for (BlockNumber block = 0; block < blocks; block++)
 	{
 		gx_bit_set(uncertain, block);
@@ -50,7 +51,7 @@ empty_mask(BlockNumber blocks)
 }
 
 static uint64 *
-page_bits(GxPageMask *mask, BlockNumber block)
+page_bits(GxSettledMask *mask, BlockNumber block)
 {
 	return (uint64 *) (mask + 1) + 2 * GX_BITMAP_WORDS(mask->blocks) + (uint64) block * PAGE_WORDS;
 }
@@ -59,7 +60,7 @@ GxPageMask *
 gx_join_scan_leaf(PlanState *plan, Relation masked, GxRowValues *values, int relation, int leaf)
 {
 	BlockNumber blocks = masked != NULL ? RelationGetNumberOfBlocks(masked) : 0;
-	GxPageMask *mask = empty_mask(blocks);
+	GxSettledMask *mask = empty_mask(blocks);
 	MemoryContext caller = MemoryContextSwitchTo(plan->state->es_query_cxt);
 	static const uint64 none[PAGE_WORDS];
 
@@ -81,5 +82,5 @@ gx_join_scan_leaf(PlanState *plan, Relation masked, GxRowValues *values, int rel
 		if (memcmp(page_bits(mask, block), none, sizeof(none)) != 0)
 			move_bits_to_roots(masked, block, page_bits(mask, block));
 	}
-	return mask;
+	return gx_page_mask_of(mask);
 }

@@ -195,6 +195,13 @@ gx_view_close(GxView *view)
 	MemoryContextDelete(((OpenView *) view)->context);
 }
 
+/* Memory that goes when a view is closed. */
+MemoryContext
+gx_view_context(const GxView *view)
+{
+	return ((const OpenView *) view)->context;
+}
+
 /* Where the memo of a view's index is kept, until any view is closed. NULL if nowhere. */
 GxMemo **
 gx_view_memo(const GxView *view)

@@ -27,18 +27,18 @@ even_bits(uint64 word)
 }
 
 /* Adds some of the 32 blocks from first to a mask, giving it its arrays if these are the first. */
-static GxPageMask *
-add_uncertain(GxPageMask *mask, BlockNumber first, uint64 bits)
+static GxSettledMask *
+add_uncertain(GxSettledMask *mask, BlockNumber first, uint64 bits)
 {
 	if (mask->blocks - first < MAP_WORD_BLOCKS)
 		bits &= ((uint64) 1 << (mask->blocks - first)) - 1;
 	if (bits == 0)
 		return mask;
-	if (mask->size == sizeof(GxPageMask))
+	if (mask->size == sizeof(GxSettledMask))
 	{
 		mask->size += 2 * GX_BITMAP_WORDS(mask->blocks) * sizeof(uint64);
 		mask = gx_realloc(mask, mask->size);
-		memset(mask + 1, 0, mask->size - sizeof(GxPageMask));
+		memset(mask + 1, 0, mask->size - sizeof(GxSettledMask));
 	}
 	gx_mask_uncertain(mask)[first / 64] |= bits << (first % 64);
 	return mask;
@@ -46,8 +46,8 @@ add_uncertain(GxPageMask *mask, BlockNumber first, uint64 bits)
 
 /* Adds the uncertain pages of one page of the visibility map; words is NULL if it does not exist.
  */
-static GxPageMask *
-add_map_page(GxPageMask *mask, BlockNumber first, const uint64 *words)
+static GxSettledMask *
+add_map_page(GxSettledMask *mask, BlockNumber first, const uint64 *words)
 {
 	const uint32 stride = 16;
 	uint32 count = GX_CEIL_DIV(Min(mask->blocks - first, MAP_PAGE_BLOCKS), MAP_WORD_BLOCKS);
@@ -71,29 +71,29 @@ add_map_page(GxPageMask *mask, BlockNumber first, const uint64 *words)
 
 /* Fills in the counts that follow from the bitmap of uncertain pages. */
 void
-gx_mask_recount(GxPageMask *mask)
+gx_mask_recount(GxSettledMask *mask)
 {
 	uint64 words = GX_BITMAP_WORDS(mask->blocks);
 	uint64 *uncertain = gx_mask_uncertain(mask);
 
 	mask->nuncertain = 0;
-	for (uint64 i = 0; mask->size > sizeof(GxPageMask) && i < words; i++)
+	for (uint64 i = 0; mask->size > sizeof(GxSettledMask) && i < words; i++)
 	{
 		uncertain[words + i] = mask->nuncertain;
 		if (uncertain[i] != 0)
 			mask->nuncertain += gx_popcount(uncertain[i]);
 	}
 	if (mask->nuncertain == 0)
-		*mask = (GxPageMask){.size = sizeof(GxPageMask), .blocks = mask->blocks};
+		*mask = (GxSettledMask){.size = sizeof(GxSettledMask), .blocks = mask->blocks};
 }
 
 /* The unresolved mask that the visibility map gives now. */
-GxPageMask *
+GxSettledMask *
 gx_uncertain_pages(Relation heap)
 {
-	GxPageMask *mask = GX_NEW_ZERO(GxPageMask, 1);
+	GxSettledMask *mask = GX_NEW_ZERO(GxSettledMask, 1);
 
-	mask->size = sizeof(GxPageMask);
+	mask->size = sizeof(GxSettledMask);
 	mask->blocks = RelationGetNumberOfBlocks(heap);
 	for (uint64 first = 0; first < mask->blocks; first += MAP_PAGE_BLOCKS)
 	{
@@ -114,7 +114,7 @@ gx_uncertain_pages(Relation heap)
 
 /* The first uncertain page from block on; mask->blocks if there is none. */
 BlockNumber
-gx_mask_next_uncertain(const GxPageMask *mask, BlockNumber block)
+gx_mask_next_uncertain(const GxSettledMask *mask, BlockNumber block)
 {
 	const uint64 *uncertain = (const uint64 *) (mask + 1);
 

@@ -21,28 +21,28 @@ typedef struct GxSettledPage
 /* A resolved mask, and the pages for which it holds under later snapshots too. */
 typedef struct GxSettled
 {
-	const GxPageMask *mask;
+	const GxSettledMask *mask;
 	GxSettledPage *pages; /* in order */
 	size_t count;
 } GxSettled;
 
 /* map.c */
 static inline uint64 *
-gx_mask_uncertain(GxPageMask *mask)
+gx_mask_uncertain(GxSettledMask *mask)
 {
 	return (uint64 *) (mask + 1);
 }
 
-extern GxPageMask *gx_uncertain_pages(Relation heap);
-extern void gx_mask_recount(GxPageMask *mask);
-extern BlockNumber gx_mask_next_uncertain(const GxPageMask *mask, BlockNumber block);
+extern GxSettledMask *gx_uncertain_pages(Relation heap);
+extern void gx_mask_recount(GxSettledMask *mask);
+extern BlockNumber gx_mask_next_uncertain(const GxSettledMask *mask, BlockNumber block);
 
 /* resolve.c */
-extern GxPageMask *gx_mask_resolve(GxPageMask *mask, Relation heap, Snapshot snapshot,
-								   GxSettled earlier, GxSettled *settled);
+extern GxSettledMask *gx_mask_resolve(GxSettledMask *mask, Relation heap, Snapshot snapshot,
+									  GxSettled earlier, GxSettled *settled);
 
 /* memo.c */
-extern const GxPageMask *gx_memo_mask(const GxView *view, Relation heap, Snapshot snapshot);
+extern const GxSettledMask *gx_memo_mask(const GxView *view, Relation heap, Snapshot snapshot);
 extern GxSettled gx_memo_settled(const GxView *view, Relation heap, Snapshot snapshot);
 extern void gx_memo_save(const GxView *view, Relation heap, Snapshot snapshot,
 						 const GxSettled *settled);

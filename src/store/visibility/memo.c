@@ -111,7 +111,7 @@ make_memo(const GxView *view)
 static void
 forget_mask(GxMemo *memo)
 {
-	gx_free(unconstify(GxPageMask *, memo->settled.mask));
+	gx_free(unconstify(GxSettledMask *, memo->settled.mask));
 	gx_cache_bytes -= memo->charged;
 	*memo = (GxMemo){0};
 }
@@ -125,7 +125,7 @@ gx_memo_free(GxMemo *memo)
 }
 
 /* The resolved mask for a view and a snapshot, until the next is saved, or NULL. */
-const GxPageMask *
+const GxSettledMask *
 gx_memo_mask(const GxView *view, Relation heap, Snapshot snapshot)
 {
 	const GxMemo *memo = find_memo(view);
@@ -203,7 +203,7 @@ gx_memo_charge(const GxView *view, Relation heap, Snapshot snapshot, size_t look
 	if (account->version != view->version || account->xmin != snapshot->xmin ||
 		account->xmax != snapshot->xmax)
 	{
-		GxPageMask *mask = gx_uncertain_pages(heap);
+		GxSettledMask *mask = gx_uncertain_pages(heap);
 
 		*account = (Account){view->version, snapshot->xmin, snapshot->xmax,
 							 (int64) mask->nuncertain * PAGE_LOOKUPS};

@@ -28,10 +28,10 @@ typedef struct Resolver
 
 /* The visible rows of one of a resolved mask's uncertain pages. */
 static uint64 *
-rows_of(const GxPageMask *mask, size_t place)
+rows_of(const GxSettledMask *mask, size_t place)
 {
-	return gx_mask_uncertain(unconstify(GxPageMask *, mask)) + 2 * GX_BITMAP_WORDS(mask->blocks) +
-		   place * mask->page_words;
+	return gx_mask_uncertain(unconstify(GxSettledMask *, mask)) +
+		   2 * GX_BITMAP_WORDS(mask->blocks) + place * mask->page_words;
 }
 
 /* Drops the pages before a block, and returns the one at it, if any. */
@@ -60,7 +60,7 @@ static XLogRecPtr
 see_page(Resolver *resolver, BlockNumber block, GxPageSight *sight)
 {
 	const GxSettledPage *known = advance_to(&resolver->earlier, block);
-	const GxPageMask *mask = resolver->earlier.mask;
+	const GxSettledMask *mask = resolver->earlier.mask;
 	Buffer buffer = resolver->reader.buffer;
 
 	if (known != NULL && known->lsn == BufferGetLSNAtomic(buffer))
@@ -103,7 +103,7 @@ resolve_page(Resolver *resolver, BlockNumber block)
 
 /* Leaves out the words that none of the uncertain pages uses. */
 static void
-pack_rows(GxPageMask *mask, const Resolver *resolver)
+pack_rows(GxSettledMask *mask, const Resolver *resolver)
 {
 	uint64 *out = resolver->rows;
 
@@ -115,8 +115,8 @@ pack_rows(GxPageMask *mask, const Resolver *resolver)
 }
 
 /* Resolves a mask that has uncertain pages. Sets *settled, whose pages the caller frees. */
-GxPageMask *
-gx_mask_resolve(GxPageMask *mask, Relation heap, Snapshot snapshot, GxSettled earlier,
+GxSettledMask *
+gx_mask_resolve(GxSettledMask *mask, Relation heap, Snapshot snapshot, GxSettled earlier,
 				GxSettled *settled)
 {
 	Resolver resolver = {.reader = gx_heap_begin(heap, snapshot, mask->nuncertain),

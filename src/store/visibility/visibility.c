@@ -114,15 +114,15 @@ static bool
 consult_mask(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids, size_t count,
 			 size_t unsure, bool *visible)
 {
-	const GxPageMask *mask = gx_memo_mask(view, heap, snapshot);
+	const GxSettledMask *mask = gx_memo_mask(view, heap, snapshot);
 
 	if (mask == NULL && unsure >= FEW_LOOKUPS && gx_memo_charge(view, heap, snapshot, unsure))
 	{
-		gx_free(gx_page_mask(view, heap, snapshot, true));
+		(void) gx_page_mask(view, heap, snapshot, true);
 		mask = gx_memo_mask(view, heap, snapshot);
 	}
 	for (size_t i = 0; mask != NULL && i < count; i++)
-		visible[i] = gx_page_mask_test(mask, tids[i]) == GX_VISIBLE;
+		visible[i] = gx_settled_test(mask, tids[i]) == GX_VISIBLE;
 	return mask != NULL;
 }
 
@@ -150,12 +150,12 @@ gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTi
 	gx_free(lookups);
 }
 
-GxPageMask *
-gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
+static GxSettledMask *
+make_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 {
-	const GxPageMask *known = gx_memo_mask(view, heap, snapshot);
+	const GxSettledMask *known = gx_memo_mask(view, heap, snapshot);
 	GxSettled settled = {0};
-	GxPageMask *mask;
+	GxSettledMask *mask;
 
 	if (known != NULL && (resolve || known->size <= SMALL_MASK))
 		return memcpy(gx_alloc(known->size), known, known->size);
@@ -173,5 +173,16 @@ gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 	else if (resolve)
 		gx_memo_save(view, heap, snapshot, &settled);
 	gx_free(settled.pages);
+	return mask;
+}
+
+const GxPageMask *
+gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
+{
+	MemoryContext outer = MemoryContextSwitchTo(gx_view_context(view));
+	const GxSettledMask *settled = make_mask(view, heap, snapshot, resolve);
+	const GxPageMask *mask = settled != NULL ? gx_page_mask_of(settled) : NULL;
+
+	MemoryContextSwitchTo(outer);
 	return mask;
 }

@@ -19,7 +19,7 @@
 static void
 list_dead_pointers(Relation heap, BufferAccessStrategy strategy, GxBuffer *tids)
 {
-	const GxPageMask *mask = gx_uncertain_pages(heap);
+	const GxSettledMask *mask = gx_uncertain_pages(heap);
 
 	for (BlockNumber block = gx_mask_next_uncertain(mask, 0); block < mask->blocks;
 		 block = gx_mask_next_uncertain(mask, block + 1))

@@ -38,6 +38,18 @@ has_changes(const Build *build, const GxCsrSource *source)
 	return !source->base || hides_rows(build->csr, source);
 }
 
+static const GxPageMask *
+share_mask(GxCsrDevice *device, const GxPageMask *mask)
+{
+	GxPageMask *shared = GX_NEW(GxPageMask, 1);
+
+	*shared = *mask;
+	shared->settled = device->share(device, mask->settled, mask->settled->size);
+	if (mask->nrecent > 0)
+		shared->recent = device->share(device, mask->recent, gx_recent_size(mask));
+	return device->share(device, shared, sizeof(GxPageMask));
+}
+
 static void
 gather_source(const Build *build, const GxCsrSource *source, GxGatherChanges *work)
 {
@@ -52,7 +64,7 @@ gather_source(const Build *build, const GxCsrSource *source, GxGatherChanges *wo
 		work->dead = device->share(device, gx_segment_dead(segment),
 								   GX_BITMAP_WORDS(segment->rows) * sizeof(uint64_t));
 	if (build->base != NULL && source->mask != NULL)
-		work->mask = device->share(device, source->mask, source->mask->size);
+		work->mask = share_mask(device, source->mask);
 	gx_csr_scan(build->csr, source, GX_STEP_gather_changes, &work->scan);
 	device->release(device, mark);
 }

@@ -9,33 +9,12 @@
 /* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
 #define SMALL_SHARE 8
 
-#define DIGEST_CHAINS 4
-
-/* A mask can have megabytes, so its words go to several digests, which the processor overlaps. */
-static GxId
-digest_mask(const GxPageMask *mask)
-{
-	const uint64_t *words = (const uint64_t *) mask;
-	uint64_t count = mask->size / sizeof(uint64_t);
-	GxId chains[DIGEST_CHAINS] = {{0}};
-	GxId digest = {0};
-	uint64_t at = 0;
-
-	for (; at + DIGEST_CHAINS <= count; at += DIGEST_CHAINS)
-		for (int chain = 0; chain < DIGEST_CHAINS; chain++)
-			chains[chain] = gx_id_extend(chains[chain], words[at + chain]);
-	for (; at < count; at++)
-		digest = gx_id_extend(digest, words[at]);
-	for (int chain = 0; chain < DIGEST_CHAINS; chain++)
-		digest = gx_id_extend(gx_id_extend(digest, chains[chain].high), chains[chain].low);
-	return digest;
-}
-
 static void
 add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *part)
 {
-	const GxPageMask *mask = GX_SPAN(GxPageMask, csr->request, part->mask);
-	GxId digest = digest_mask(mask);
+	const GxPageMask *mask =
+		gx_page_mask_unpack(csr->job, GX_SPAN(uint8_t, csr->request, part->mask), part->mask.count);
+	GxId digest = gx_page_mask_digest(mask);
 
 	csr->sources =
 		gx_realloc(csr->sources, (csr->nsources + part->nsegments) * sizeof(GxCsrSource));
@@ -43,7 +22,7 @@ add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *
 		 segment++)
 	{
 		const GxGraphFooter *footer = &csr->keys.readers[segment].footer;
-		bool hides = mask->nuncertain > 0 || footer->last_page >= mask->blocks;
+		bool hides = footer->last_page >= mask->clear_blocks;
 
 		csr->sources[csr->nsources++] = (GxCsrSource){
 			.footer = footer,

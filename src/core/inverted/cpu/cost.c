@@ -378,7 +378,7 @@ gx_inv_cost(const GxSegment *segments, int nsegments, const void *bytes, size_t 
 	GxInvRequest request;
 	double cost;
 
-	gx_inv_request_open(&request, bytes, size);
+	gx_inv_request_open(&request, NULL, bytes, size);
 	cost = 1 + request_cost(&request, readers, nsegments, 1);
 	gx_free(readers);
 	return cost;

@@ -25,19 +25,19 @@ window_is_visible(const GxInvScope *scope, const GxInvWindow *window)
 {
 	const GxPageMask *mask = scope->request->mask;
 	const GxInvArray *tids = &scope->reader->directory->tids;
+	uint32_t first;
 	uint32_t last;
 
 	if (gx_inv_all_visible(scope->reader, mask))
 		return true;
+	first = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->begin));
 	last = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->end - 1));
-	if (last >= mask->blocks)
+	if (last >= mask->settled->blocks ||
+		gx_recent_search(mask, first) != gx_recent_search(mask, last + 1))
 		return false;
-	for (uint32_t word = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->begin)) / 64;
-		 mask->nuncertain > 0 && word <= last / 64; word++)
-	{
-		if (((const uint64_t *) (mask + 1))[word] != 0)
+	for (uint32_t word = first / 64; mask->settled->nuncertain > 0 && word <= last / 64; word++)
+		if (((const uint64_t *) (mask->settled + 1))[word] != 0)
 			return false;
-	}
 	return true;
 }
 
