@@ -109,6 +109,32 @@ consult_map(Relation heap, const GxTid *tids, size_t count, bool *visible)
 	return unsure;
 }
 
+static GxSettledMask *
+make_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
+{
+	const GxSettledMask *known = gx_memo_mask(view, heap, snapshot);
+	GxSettled settled = {0};
+	GxSettledMask *mask;
+
+	if (known != NULL && (resolve || known->size <= SMALL_MASK))
+		return memcpy(gx_alloc(known->size), known, known->size);
+
+	mask = gx_uncertain_pages(heap);
+	resolve &= mask->nuncertain > 0;
+	if (resolve)
+		mask =
+			gx_mask_resolve(mask, heap, snapshot, gx_memo_settled(view, heap, snapshot), &settled);
+	if (!gx_view_current(view))
+	{
+		gx_free(mask);
+		mask = NULL;
+	}
+	else if (resolve)
+		gx_memo_save(view, heap, snapshot, &settled);
+	gx_free(settled.pages);
+	return mask;
+}
+
 /* Answers from the snapshot's mask, if it is remembered or has become cheaper than lookups. */
 static bool
 consult_mask(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids, size_t count,
@@ -118,7 +144,7 @@ consult_mask(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *
 
 	if (mask == NULL && unsure >= FEW_LOOKUPS && gx_memo_charge(view, heap, snapshot, unsure))
 	{
-		(void) gx_page_mask(view, heap, snapshot, true);
+		gx_free(make_mask(view, heap, snapshot, true));
 		mask = gx_memo_mask(view, heap, snapshot);
 	}
 	for (size_t i = 0; mask != NULL && i < count; i++)
@@ -148,32 +174,6 @@ gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTi
 			lookups[found++] = (Lookup){tids[i], i};
 	look_up(heap, snapshot, lookups, unsure, visible, current);
 	gx_free(lookups);
-}
-
-static GxSettledMask *
-make_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
-{
-	const GxSettledMask *known = gx_memo_mask(view, heap, snapshot);
-	GxSettled settled = {0};
-	GxSettledMask *mask;
-
-	if (known != NULL && (resolve || known->size <= SMALL_MASK))
-		return memcpy(gx_alloc(known->size), known, known->size);
-
-	mask = gx_uncertain_pages(heap);
-	resolve &= mask->nuncertain > 0;
-	if (resolve)
-		mask =
-			gx_mask_resolve(mask, heap, snapshot, gx_memo_settled(view, heap, snapshot), &settled);
-	if (!gx_view_current(view))
-	{
-		gx_free(mask);
-		mask = NULL;
-	}
-	else if (resolve)
-		gx_memo_save(view, heap, snapshot, &settled);
-	gx_free(settled.pages);
-	return mask;
 }
 
 const GxPageMask *
