@@ -87,7 +87,7 @@ END $$;
 SELECT count(*) FROM wide WHERE src = 1001;
 ROLLBACK;
 
--- A count over whole tables bypasses the planner, but not invalidation, privileges or policies.
+-- A prepared count follows changes to indexes, inheritance, privileges and policies.
 PREPARE triangles AS :triangles;
 EXPLAIN (COSTS OFF, VERBOSE) EXECUTE triangles;
 BEGIN;

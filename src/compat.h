@@ -239,6 +239,62 @@ gx_path_rule_out(Path *path)
 #endif
 }
 
+/* Whether an extension, such as pg_plan_advice, has said how to scan an index's table. */
+static inline bool
+gx_scan_is_prescribed(const PlannerInfo *root, const IndexOptInfo *index)
+{
+#if PG_VERSION_NUM >= 190000
+	return index->disabled || (root->glob->default_pgs_mask & ~index->rel->pgs_mask &
+							   (PGS_SCAN_ANY | PGS_CONSIDER_NONPARTIAL)) != 0;
+#else
+	return false;
+#endif
+}
+
+/* The same for one way of making a join. */
+static inline bool
+gx_join_is_prescribed(const PlannerInfo *root, const JoinPathExtraData *way)
+{
+#if PG_VERSION_NUM >= 190000
+	return (root->glob->default_pgs_mask & ~way->pgs_mask &
+			(PGS_JOIN_ANY | PGS_CONSIDER_NONPARTIAL)) != 0;
+#else
+	return false;
+#endif
+}
+
+/* Tells other extensions that a join search may forget the joins that it builds. */
+static inline void
+gx_announce_replanning(PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 190000
+	root->assumeReplanning = true;
+#endif
+}
+
+/* What a join search owes to the partly aggregated twin that a join has under eager aggregation. */
+static inline void
+gx_finish_grouped_join(PlannerInfo *root, RelOptInfo *join)
+{
+#if PG_VERSION_NUM >= 190000
+	if (join->grouped_rel == NULL || bms_equal(join->relids, root->all_query_rels))
+		return;
+	generate_grouped_paths(root, join->grouped_rel, join);
+	set_cheapest(join->grouped_rel);
+#endif
+}
+
+/* Whether a column may have been set to NULL by an outer join or a grouping set, if that shows. */
+static inline bool
+gx_var_is_nulled(const Var *column)
+{
+#if PG_VERSION_NUM >= 160000
+	return column->varnullingrels != NULL;
+#else
+	return false;
+#endif
+}
+
 /* A serial, unordered Append. */
 static inline Path *
 gx_append_path(PlannerInfo *root, RelOptInfo *rel, List *paths)

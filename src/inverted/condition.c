@@ -10,21 +10,14 @@
 
 #include "inverted/condition.h"
 
-/* The arguments that are not NULL, any of which may satisfy a condition. */
-typedef struct Arguments
-{
-	const Datum *values;
-	int count;
-} Arguments;
-
 static bool
 is_value_column(const GxColumn *column)
 {
 	return column->class->kind == GX_INV_SCALAR || column->class->kind == GX_INV_KEY;
 }
 
-static Arguments
-read_arguments(const ScanKeyData *key)
+GxArguments
+gx_key_arguments(const ScanKeyData *key)
 {
 	ArrayType *array;
 	Datum *values;
@@ -35,7 +28,7 @@ read_arguments(const ScanKeyData *key)
 	char typalign;
 
 	if ((key->sk_flags & (SK_ISNULL | SK_SEARCHARRAY)) != SK_SEARCHARRAY)
-		return (Arguments){&key->sk_argument, (key->sk_flags & SK_ISNULL) == 0};
+		return (GxArguments){&key->sk_argument, (key->sk_flags & SK_ISNULL) == 0};
 	array = DatumGetArrayTypeP(key->sk_argument);
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &typlen, &typbyval, &typalign);
 	deconstruct_array(array, ARR_ELEMTYPE(array), typlen, typbyval, typalign, &values, &isnull,
@@ -43,12 +36,12 @@ read_arguments(const ScanKeyData *key)
 	for (int i = 0; i < total; i++)
 		if (!isnull[i])
 			values[count++] = values[i];
-	return (Arguments){values, count};
+	return (GxArguments){values, count};
 }
 
 static bool
 write_arguments(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key,
-				Arguments arguments)
+				GxArguments arguments)
 {
 	bool exact = true;
 
@@ -63,7 +56,7 @@ write_arguments(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *
 /* Byte strings have no range that stops just short of a value, so <> is an inverted =. */
 static bool
 write_unequal_key(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key,
-				  Arguments arguments)
+				  GxArguments arguments)
 {
 	ScanKeyData equal = *key;
 
@@ -86,10 +79,21 @@ write_negation(GxInvWriter *writer, const GxColumn *column, bool exact)
 	gx_inv_write_operator(writer, GX_INV_AND, 2);
 }
 
+/*
+ * An operator class may be given a column of a type that only casts to its own. integer is then
+ * compared as unsigned, and text without its trailing spaces, which the stored values do not show.
+ */
+static bool
+reinterprets_column(const GxColumn *column, const ScanKeyData *key)
+{
+	return (key->sk_subtype == OIDOID && column->type == INT4OID) ||
+		   (key->sk_subtype == BPCHAROID && column->type != BPCHAROID);
+}
+
 static bool
 write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key)
 {
-	Arguments arguments;
+	GxArguments arguments;
 	bool exact;
 
 	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
@@ -98,7 +102,12 @@ write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *
 							key->sk_flags & SK_SEARCHNULL ? GX_INV_IS_NULL : GX_INV_NOT_IN);
 		return true;
 	}
-	arguments = read_arguments(key);
+	if (reinterprets_column(column, key))
+	{
+		gx_inv_write_filter(writer, column->number, GX_INV_NOT_IN); /* of no values: NOT NULL */
+		return false;
+	}
+	arguments = gx_key_arguments(key);
 	if (arguments.count > 0 && is_value_column(column))
 	{
 		if (column->class->kind == GX_INV_KEY && key->sk_strategy == GX_NOT_EQUAL_STRATEGY)
@@ -136,6 +145,8 @@ gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key)
 
 	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
 		return true;
+	if (reinterprets_column(column, key))
+		return false;
 	if (column->class->kind == GX_INV_KEY && key->sk_strategy == GX_NOT_EQUAL_STRATEGY)
 		return (key->sk_flags & SK_SEARCHARRAY) == 0;
 	return (column->lossy_strategies >> key->sk_strategy & 1) == 0;

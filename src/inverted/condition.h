@@ -18,6 +18,15 @@
 /* In sk_flags: the operator, which is on a column with terms and has one argument, is false. */
 #define GX_SK_NOT (1 << 17)
 
+/* A key's arguments that are not NULL, any of which may satisfy it. */
+typedef struct GxArguments
+{
+	const Datum *values;
+	int count;
+} GxArguments;
+
+extern GxArguments gx_key_arguments(const ScanKeyData *key);
+
 /*
  * Adds conditions to the writer's open query, before any probe. Returns false if the query may
  * then match more rows than the conditions do, so that each row needs a recheck.
@@ -31,8 +40,8 @@ extern bool gx_condition_is_exact(const GxDescription *description, const ScanKe
 /*
  * The conditions in the filter argument of a batch function, which are exact. It maps names of
  * the index's key columns to a value, an array of values, null, or an object that maps operators
- * to those. An index's keys serve its partitions too.
+ * to those. The keys serve all of the tree's partitions.
  */
-extern ScanKeyData *gx_filter_keys(Relation index, Jsonb *object, int *nkeys);
+extern ScanKeyData *gx_filter_keys(const GxIndexTree *tree, Jsonb *object, int *nkeys);
 
 #endif

@@ -5,24 +5,31 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_amop.h"
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "inverted/analyze.h"
 #include "inverted/condition.h"
 #include "inverted/rank/query.h"
+#include "inverted/search.h"
 
 typedef struct Filter
 {
+	const GxIndexTree *tree;
 	Relation index;
 	const GxDescription *description;
 	const GxColumn *column; /* being read */
 	const char *name;		/* of that column */
+	List *values;			/* Datum: its distinct ones, once they have been needed */
 	ScanKeyData *keys;
 	int nkeys;
 } Filter;
@@ -47,27 +54,27 @@ is_array(const JsonbValue *value)
 	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
-/* The strategy of the column's operator with this name. */
-static StrategyNumber
-find_strategy(const Filter *filter, const char *name)
+/* The operator with this name in the column's operator family. */
+static Oid
+find_operator(const Filter *filter, const char *name)
 {
 	int number = filter->column->number;
 	CatCList *members =
 		SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(filter->index->rd_opfamily[number]));
-	StrategyNumber strategy = InvalidStrategy;
+	Oid found = InvalidOid;
 
-	for (int i = 0; i < members->n_members && strategy == InvalidStrategy; i++)
+	for (int i = 0; i < members->n_members && !OidIsValid(found); i++)
 	{
 		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
 
 		if (member->amoplefttype == filter->index->rd_opcintype[number] &&
 			strcmp(get_opname(member->amopopr), name) == 0)
-			strategy = member->amopstrategy;
+			found = member->amopopr;
 	}
 	ReleaseSysCacheList(members);
-	if (strategy == InvalidStrategy)
+	if (!OidIsValid(found))
 		refuse(filter, psprintf("The index has no operator %s for this column.", name));
-	return strategy;
+	return found;
 }
 
 static char *
@@ -127,6 +134,99 @@ add_key(Filter *filter, const ScanKeyData *key)
 	filter->keys[filter->nkeys++] = *key;
 }
 
+/* How SQL compares a column with a value. */
+typedef struct Comparison
+{
+	Oid opno;
+	Oid collation;
+} Comparison;
+
+static Oid
+type_schema(Oid type)
+{
+	return GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(type));
+}
+
+/*
+ * Whether SQL means another comparison by an operator's name than the index makes, which goes by
+ * bytes. A type such as citext has operators of its own, and a column's collation may ignore case.
+ */
+static bool
+compares_otherwise(const Filter *filter, const char *name, Oid indexed, Comparison *meant)
+{
+	const GxColumn *column = filter->column;
+	AttrNumber attribute = filter->index->rd_index->indkey.values[column->number];
+	Oid own = InvalidOid;
+	int32 typmod;
+	Oid type;
+
+	if (column->class == &gx_text_class)
+		return false;
+	*meant = (Comparison){indexed, column->collation};
+	if (attribute != InvalidAttrNumber)
+		get_atttypetypmodcoll(filter->index->rd_index->indrelid, attribute, &type, &typmod,
+							  &meant->collation);
+	if (column->type >= FirstNormalObjectId && column->class != &gx_array_class)
+		own = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(name),
+							  column->type, column->type, type_schema(column->type));
+	if (OidIsValid(own))
+		meant->opno = own;
+	return OidIsValid(own) ||
+		   (OidIsValid(meant->collation) && !get_collation_isdeterministic(meant->collation));
+}
+
+/* The distinct values of the column in the visible rows. Partitions may repeat them. */
+static List *
+distinct_values(const Filter *filter)
+{
+	List *values = NIL;
+
+	for (int i = 0; i < filter->tree->nleaves; i++)
+	{
+		const GxLeaf *leaf = &filter->tree->leaves[i];
+		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+		GxFacet *facets;
+		size_t count = 0;
+
+		(void) gx_search_facets(searcher, NULL, 0, filter->column->number, &facets, &count);
+		for (size_t j = 0; j < count; j++)
+			if (!facets[j].isnull)
+				values = lappend(values, DatumGetPointer(facets[j].value));
+		gx_searcher_close(searcher);
+	}
+	return values;
+}
+
+/* Turns a key into an IN list of the column's values that pass it under SQL's comparison. */
+static void
+enumerate_matches(Filter *filter, Comparison meant, ScanKeyData *key)
+{
+	const GxColumn *column = filter->column;
+	ArrayBuildState *passed = initArrayResult(column->type, CurrentMemoryContext, false);
+	GxArguments arguments = gx_key_arguments(key);
+	FmgrInfo function;
+	ListCell *cell;
+
+	if (column->class->decode == NULL)
+		refuse(filter, "The column's type or collation compares otherwise than the index does.");
+	fmgr_info(get_opcode(meant.opno), &function);
+	if (filter->values == NIL)
+		filter->values = distinct_values(filter);
+	foreach(cell, filter->values)
+		for (int i = 0; i < arguments.count; i++)
+		{
+			Datum value = PointerGetDatum(lfirst(cell));
+
+			CHECK_FOR_INTERRUPTS();
+			if (DatumGetBool(
+					FunctionCall2Coll(&function, meant.collation, value, arguments.values[i])))
+				accumArrayResult(passed, value, false, column->type, CurrentMemoryContext);
+		}
+	key->sk_strategy = BTEqualStrategyNumber;
+	key->sk_flags = SK_SEARCHARRAY;
+	key->sk_argument = makeArrayResult(passed, CurrentMemoryContext);
+}
+
 static void
 add_condition(Filter *filter, const char *name, const JsonbValue *value)
 {
@@ -134,6 +234,8 @@ add_condition(Filter *filter, const char *name, const JsonbValue *value)
 					   .sk_collation = filter->column->collation};
 	bool unequal = strcmp(name, "<>") == 0;
 	bool wants_array = filter->column->class == &gx_array_class;
+	Comparison meant;
+	Oid indexed;
 
 	check_stack_depth();
 	if (value->type == jbvNull && (unequal || strcmp(name, "=") == 0))
@@ -149,11 +251,15 @@ add_condition(Filter *filter, const char *name, const JsonbValue *value)
 			add_condition(filter, name, getIthJsonbValueFromContainer(value->val.binary.data, i));
 		return;
 	}
-	key.sk_strategy = find_strategy(filter, name);
+	indexed = find_operator(filter, name);
+	key.sk_strategy = (StrategyNumber) get_op_opfamily_strategy(
+		indexed, filter->index->rd_opfamily[filter->column->number]);
 	if (wants_array && !is_array(value))
 		refuse(filter, "An array is expected.");
 	key.sk_flags = is_array(value) && !wants_array ? SK_SEARCHARRAY : 0;
 	key.sk_argument = is_array(value) ? read_array(filter, value) : read_scalar(filter, value);
+	if (compares_otherwise(filter, name, indexed, &meant))
+		enumerate_matches(filter, meant, &key);
 	add_key(filter, &key);
 }
 
@@ -177,6 +283,7 @@ static void
 add_column(Filter *filter, const char *name, const JsonbValue *value)
 {
 	filter->name = name;
+	filter->values = NIL;
 	filter->column = gx_column_named(filter->index, filter->description, name);
 	if (value->type == jbvBinary && !is_array(value))
 		read_object(filter, value->val.binary.data, add_condition);
@@ -185,9 +292,12 @@ add_column(Filter *filter, const char *name, const JsonbValue *value)
 }
 
 ScanKeyData *
-gx_filter_keys(Relation index, Jsonb *object, int *nkeys)
+gx_filter_keys(const GxIndexTree *tree, Jsonb *object, int *nkeys)
 {
-	Filter filter = {.index = index, .description = gx_describe(index), .keys = palloc(0)};
+	Filter filter = {.tree = tree,
+					 .index = tree->index,
+					 .description = gx_describe(tree->index),
+					 .keys = palloc(0)};
 
 	if (!JB_ROOT_IS_OBJECT(object))
 		ereport(ERROR,

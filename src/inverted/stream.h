@@ -2,8 +2,8 @@
  * stream.h
  *	  The rows of a set-returning function, made as they are asked for.
  *
- * Such a function names gpu_batch_support as its support function. In FROM it then runs as a
- * custom scan (plan/text_batch.c), which stores no rows and says which columns it uses.
+ * Such a function is listed in plan/batch.c, and names gpu_batch_support as its support function.
+ * In FROM it then runs as a custom scan, which stores no rows and says which columns it uses.
  */
 #ifndef GX_STREAM_H
 #define GX_STREAM_H
@@ -30,5 +30,11 @@ typedef struct GxStream
 
 /* The function's result: the stream itself for the custom scan, or else all its rows. */
 extern Datum gx_stream_return(FunctionCallInfo fcinfo, GxStream *stream);
+
+extern PGDLLEXPORT Datum gx_search(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gpu_fuzzy(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gpu_similar(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gpu_postings(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gpu_posting_tids(PG_FUNCTION_ARGS);
 
 #endif

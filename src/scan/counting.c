@@ -97,22 +97,9 @@ is_only_tested(const PlannerInfo *root, const RelOptInfo *rel)
 	return false;
 }
 
-/*
- * Subqueries in expressions are plans by now, and what they call is seen only in their own roots.
- */
-static bool
-may_be_volatile(const PlannerInfo *root)
-{
-	ListCell *cell;
-
-	foreach(cell, root->glob->subroots)
-		if (contain_volatile_functions((Node *) lfirst_node(PlannerInfo, cell)->parse))
-			return true;
-	return contain_volatile_functions((Node *) root->parse);
-}
-
 bool
 gx_ignores_repeats(const PlannerInfo *root, const RelOptInfo *rel)
 {
-	return (is_only_tested(root, rel) || level_ignores_repeats(root)) && !may_be_volatile(root);
+	return (is_only_tested(root, rel) || level_ignores_repeats(root)) &&
+		   !gx_may_be_volatile(root, (Node *) root->parse);
 }

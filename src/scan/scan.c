@@ -6,6 +6,8 @@
 
 #include "catalog/objectaccess.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
 #include "utils/fmgroids.h"
@@ -95,6 +97,14 @@ gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel)
 }
 
 bool
+gx_index_is_usable(const PlannerInfo *root, const IndexOptInfo *index)
+{
+	/* The planner sets predOK and indrestrictinfo only for tables that it expects to read. */
+	return !IS_DUMMY_REL(index->rel) && !index->hypothetical &&
+		   (index->indpred == NIL || index->predOK) && !gx_scan_is_prescribed(root, index);
+}
+
+bool
 gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
 {
 	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
@@ -102,6 +112,32 @@ gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
 	return entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == NULL &&
 		   !gx_has_security_quals(root, rel) && root->rowMarks == NIL &&
 		   !bms_is_member((int) rel->relid, root->all_result_relids);
+}
+
+static bool
+has_subplan(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_subplan, context, 0);
+	return IsA(node, SubPlan) || expression_tree_walker(node, has_subplan, context);
+}
+
+/*
+ * By now a subquery in an expression is a SubPlan, into which contain_volatile_functions does not
+ * look. It may also use other subplans through parameters alone, so all of them are suspected.
+ */
+bool
+gx_may_be_volatile(const PlannerInfo *root, Node *node)
+{
+	ListCell *cell;
+
+	if (root->glob->subroots != NIL && has_subplan(node, NULL))
+		foreach(cell, root->glob->subroots)
+			if (contain_volatile_functions((Node *) lfirst_node(PlannerInfo, cell)->parse))
+				return true;
+	return contain_volatile_functions(node);
 }
 
 bool

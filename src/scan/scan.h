@@ -36,6 +36,9 @@ extern TupleDesc gx_scan_descriptor(const Oid *types, int count);
 /*
  * Filters and projects the tuples that next gives until it returns NULL. ExecScan does the same,
  * but when it rechecks a locked row it takes the scan's tuple to be laid out like the table's.
+ *
+ * Without a projection the caller gets the scan's own slot, and may store another row in it. So
+ * next must write every value and every null flag each time, and keep nothing in the slot.
  */
 static inline TupleTableSlot *
 gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *state))
@@ -71,10 +74,22 @@ extern void gx_scan_check_function(Oid function);
 extern bool gx_has_security_quals(const PlannerInfo *root, const RelOptInfo *rel);
 
 /*
+ * Whether a custom scan may read a table through an index: the index exists, holds every row that
+ * the query wants, and the table is not known to be empty. For the path hooks, not earlier ones.
+ */
+extern bool gx_index_is_usable(const PlannerInfo *root, const IndexOptInfo *index);
+
+/*
  * Whether a base relation may be answered from its indexes alone: it is one table, read whole,
  * with no security quals, in a query level without row locks.
  */
 extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
+
+/*
+ * Whether an expression or a query may call a volatile function, in its subqueries too. If so, a
+ * scan must evaluate it exactly as often as PostgreSQL would.
+ */
+extern bool gx_may_be_volatile(const PlannerInfo *root, Node *node);
 
 /* Whether an expression is count(*) with no FILTER. */
 extern bool gx_is_count_star(const Node *node);

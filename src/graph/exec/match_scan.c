@@ -74,7 +74,6 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	MatchScan *scan = (MatchScan *) node;
 	const RangeTblFunction *list = plan_item(scan, GX_MATCH_SCAN_COLUMNS);
-	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
 
 	gx_scan_check_function(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION)));
 	scan->kind = intVal(plan_item(scan, GX_MATCH_SCAN_KIND));
@@ -85,7 +84,6 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 										   list->funccoltypmods, list->funccolcollations);
 	if (gives_rows(scan))
 		note_used_columns(scan);
-	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
 	scan->context =
 		AllocSetContextCreate(estate->es_query_cxt, "gpu_match", ALLOCSET_DEFAULT_SIZES);
 	if (estate->es_instrument != 0 || (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0)
@@ -194,12 +192,11 @@ next_with_whole_row(MatchScan *scan, Datum *out)
 	return true;
 }
 
-/* The slot stays filled from row to row, unless a node above has made it own a copy. */
 static TupleTableSlot *
 next_match(CustomScanState *node)
 {
 	MatchScan *scan = (MatchScan *) node;
-	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
+	TupleTableSlot *slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
 	MemoryContext caller;
 	bool found;
 
@@ -207,8 +204,9 @@ next_match(CustomScanState *node)
 		start_pass(scan, false);
 	if (scan->match == NULL)
 		return NULL;
-	if (TTS_SHOULDFREE(slot))
-		ExecClearTuple(slot);
+
+	/* No id is NULL, but a node above may have stored its own row here, as a trigger's is. */
+	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
 	caller = MemoryContextSwitchTo(node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
 	found = scan->whole_row ? next_with_whole_row(scan, slot->tts_values)
 							: gx_match_next(scan->match, slot->tts_values);
@@ -216,7 +214,7 @@ next_match(CustomScanState *node)
 	if (scan->kind == GX_SCAN_GROUPS)
 		slot->tts_values[1] = Int64GetDatum(scan->match->weight);
 	if (found)
-		return TTS_EMPTY(slot) ? ExecStoreVirtualTuple(slot) : slot;
+		return ExecStoreVirtualTuple(slot);
 	end_pass(node);
 	return NULL;
 }

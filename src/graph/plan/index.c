@@ -16,6 +16,7 @@
 
 #include "graph/method.h"
 #include "graph/plan/pattern.h"
+#include "scan/scan.h"
 
 /* What covering a column is worth, by how the query uses it. */
 #define JOINED_WORTH 100
@@ -23,10 +24,9 @@
 #define NULL_WORTH 4
 
 static bool
-is_usable(const IndexOptInfo *index)
+is_usable(const PlannerInfo *root, const IndexOptInfo *index)
 {
-	return gx_graph_is_planned_index(index) && !index->hypothetical &&
-		   (index->indpred == NIL || index->predOK);
+	return gx_graph_is_planned_index(index) && gx_index_is_usable(root, index);
 }
 
 bool
@@ -37,11 +37,13 @@ gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel)
 	if (!planner_rt_fetch(rel->relid, root)->inh)
 	{
 		foreach(cell, rel->indexlist)
-			if (is_usable(lfirst(cell)))
+			if (is_usable(root, lfirst(cell)))
 				return true;
 		return false;
 	}
-	foreach(cell, root->append_rel_list)
+
+	/* If the parent is proved empty, its children are neither sized nor marked as empty. */
+	foreach(cell, IS_DUMMY_REL(rel) ? NIL : root->append_rel_list)
 	{
 		AppendRelInfo *link = lfirst(cell);
 		RelOptInfo *child = root->simple_rel_array[link->child_relid];
@@ -139,7 +141,7 @@ static bool
 holds_keys(const GxJoinMember *member, const GxJoinLeaf *leaf, const IndexOptInfo *index,
 		   const IndexOptInfo *model)
 {
-	if (!is_usable(index) || index->nkeycolumns != model->nkeycolumns)
+	if (index->nkeycolumns != model->nkeycolumns)
 		return false;
 	for (int key = 0; key < index->nkeycolumns; key++)
 		if (index->opcintype[key] != model->opcintype[key] ||
@@ -191,7 +193,7 @@ assign_indexes(PlannerInfo *root, GxJoinMember *member, IndexOptInfo *model)
 		{
 			GxJoinLeaf other = {leaf->rel, leaf->columns, lfirst(candidate)};
 
-			if (holds_keys(member, leaf, other.index, model) &&
+			if (is_usable(root, other.index) && holds_keys(member, leaf, other.index, model) &&
 				(leaf->index == NULL || gx_join_null_share(root, &other, GX_GRAPH_ENDS) <
 											gx_join_null_share(root, leaf, GX_GRAPH_ENDS)))
 				leaf->index = other.index;
@@ -272,7 +274,7 @@ gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses, L
 	if (!collect_leaves(root, (GxJoinLeaf){member->rel}, &member->leaves) || member->leaves == NIL)
 		return false;
 	foreach(cell, ((GxJoinLeaf *) linitial(member->leaves))->rel->indexlist)
-		if (is_usable(lfirst(cell)))
+		if (is_usable(root, lfirst(cell)))
 			indexes = lappend(indexes, lfirst(cell));
 	best = list_length(indexes) == 1 ? linitial(indexes)
 									 : best_index(root, member, indexes, clauses, outputs);

@@ -36,7 +36,11 @@ gx_join_may_be_pinned(const RelOptInfo *rel)
 	return false;
 }
 
-/* The cost of scanning all of a table, or 0 if there is a cheaper way, such as a B-tree. */
+/*
+ * The cost of scanning all of a table, or 0 if there is a cheaper way, such as a B-tree. It is 0
+ * too in a LATERAL union, where every path has parameters whose clauses a pattern would have to
+ * test.
+ */
 static Cost
 cost_without_index(const RelOptInfo *rel)
 {

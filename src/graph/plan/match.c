@@ -115,7 +115,7 @@ column_definitions(const RangeTblFunction *function)
 	return copy;
 }
 
-/* Makes a scan the only way to compute rel. */
+/* Makes a scan the only way to compute rel. The hooks may remove paths as well as add them. */
 static Path *
 replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
 			  const RangeTblFunction *definitions, List *columns)
@@ -160,11 +160,10 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	if (next_rel_hook != NULL)
 		next_rel_hook(root, rel, index, entry);
 
-	/* Only a function scan can replay a row for a recheck, or all its rows whatever the arguments.
-	 */
+	/* Only a function scan can replay a row for a recheck, or rows from volatile arguments. */
 	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel) ||
 		(bms_membership(root->all_baserels) != BMS_SINGLETON &&
-		 contain_volatile_functions(function->funcexpr)))
+		 gx_may_be_volatile(root, function->funcexpr)))
 		return;
 	if (gx_is_match_call(function->funcexpr))
 		replace_paths(root, rel,

@@ -7,19 +7,10 @@
 
 #include "graph/plan/pattern.h"
 
-/* join.c */
-
-/* gpu_index.enable_join */
-extern bool gx_enable_join;
+/* hooks.c */
 
 /* Whether a query level may have patterns at all. */
 extern bool gx_join_is_allowed(const PlannerInfo *root);
-
-/* Whether a table, or a join that has been built, could be part of a pattern. */
-extern bool gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel);
-
-/* Whether a finished join's cheapest path is a pattern with a cycle. */
-extern bool gx_join_is_best_as_cycle(const RelOptInfo *join);
 
 /* search.c and lookup.c install their hooks. */
 extern void gx_join_search_init(void);

@@ -18,6 +18,7 @@
 #include "utils/selfuncs.h"
 
 #include "graph/plan/pattern.h"
+#include "scan/scan.h"
 
 #define NO_END (-1)
 
@@ -36,8 +37,8 @@ gx_join_member_of(const GxJoinPattern *pattern, const Var *column)
 {
 	int member = 0;
 
-	while ((int) pattern->members[member].rel->relid != column->varno)
-		member++;
+	for (; (int) pattern->members[member].rel->relid != column->varno; member++)
+		Assert(member + 1 < pattern->spec.ntables);
 	return member;
 }
 
@@ -235,6 +236,8 @@ restrictions_of(const GxJoinMember *member)
 {
 	const GxJoinLeaf *leaf = linitial(member->leaves);
 
+	/* The planner does not fill in indrestrictinfo for a table that it has proved empty. */
+	Assert(!IS_DUMMY_REL(leaf->rel));
 	return leaf->rel == member->rel ? leaf->index->indrestrictinfo : member->rel->baserestrictinfo;
 }
 
@@ -427,13 +430,13 @@ assign_relations(Builder *builder)
 
 /* Whether clauses may be evaluated more or less often than PostgreSQL would, and in any order. */
 static bool
-can_move(List *clauses)
+can_move(const PlannerInfo *root, List *clauses)
 {
 	ListCell *cell;
 
 	foreach(cell, clauses)
 		if (lfirst_node(RestrictInfo, cell)->pseudoconstant ||
-			contain_volatile_functions(lfirst(cell)))
+			gx_may_be_volatile(root, (Node *) lfirst_node(RestrictInfo, cell)->clause))
 			return false;
 	return true;
 }
@@ -446,10 +449,10 @@ choose_indexes(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 	for (int i = 0; i < pattern->spec.ntables; i++)
 		clauses = list_concat_copy(clauses, pattern->members[i].conditions);
 	for (int i = 0; i < pattern->spec.ntables; i++)
-		if (!can_move(pattern->members[i].rel->baserestrictinfo) ||
+		if (!can_move(root, pattern->members[i].rel->baserestrictinfo) ||
 			!gx_join_choose_indexes(root, &pattern->members[i], clauses, outputs))
 			return false;
-	return can_move(clauses);
+	return can_move(root, clauses);
 }
 
 bool

@@ -12,7 +12,9 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 
+#include "compat.h"
 #include "graph/plan/path.h"
+#include "graph/plan/tree.h"
 
 /* With fewer tables the search is quick, and with fewer rows the greedy try would be wasted. */
 #define LEAST_TABLES 4
@@ -28,7 +30,7 @@ joins_whole_tables(PlannerInfo *root, List *rels)
 	ListCell *cell;
 
 	if (list_length(rels) < LEAST_TABLES || root->join_info_list != NIL || root->hasLateralRTEs ||
-		root->tuple_fraction > 0)
+		root->tuple_fraction > 0 || !gx_join_is_allowed(root))
 		return false;
 	foreach(cell, rels)
 	{
@@ -78,27 +80,40 @@ join_greedily(PlannerInfo *root, List *rels)
 
 		rest = list_delete_ptr(rest, next);
 		join = make_join_rel(root, join, next);
+		Assert(join != NULL); /* without outer joins and LATERAL, every order is legal */
 		generate_partitionwise_join_paths(root, join);
 		set_cheapest(join);
+		gx_finish_grouped_join(root, join);
 	}
 	return join;
+}
+
+static bool
+is_best_as_cycle(const RelOptInfo *join)
+{
+	const GxJoinTree *tree = gx_join_tree(join);
+
+	return tree != NULL && tree->cyclic && IsA(join->cheapest_total_path, CustomPath);
 }
 
 static RelOptInfo *
 search_orders(PlannerInfo *root, int levels, List *rels)
 {
+	/* An extension that was loaded earlier, such as pg_hint_plan, has the search to itself. */
+	if (next_search_hook != NULL)
+		return next_search_hook(root, levels, rels);
 	if (joins_whole_tables(root, rels))
 	{
 		int known = list_length(root->join_rel_list);
-		RelOptInfo *join = join_greedily(root, rels);
+		RelOptInfo *join;
 
-		if (gx_join_is_best_as_cycle(join))
+		gx_announce_replanning(root);
+		join = join_greedily(root, rels);
+		if (is_best_as_cycle(join))
 			return join;
 		root->join_rel_list = list_truncate(root->join_rel_list, known);
-		root->join_rel_hash = NULL;
+		root->join_rel_hash = NULL; /* the planner rebuilds it from the list */
 	}
-	if (next_search_hook != NULL)
-		return next_search_hook(root, levels, rels);
 	if (enable_geqo && levels >= geqo_threshold)
 		return geqo(root, levels, rels);
 	return standard_join_search(root, levels, rels);

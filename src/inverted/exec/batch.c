@@ -1,27 +1,11 @@
 /*
  * batch.c
- *	  The custom scan that streams gpu_search, gpu_postings and the functions like them.
- *
- * A function scan would store every row first, and could not tell the function which columns
- * are used, though some are costly, such as a ctid that takes a visit to the heap.
+ *	  Executes the custom scan that streams gpu_search, gpu_postings and the functions like them.
  */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
 #include "executor/executor.h"
-#include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "nodes/supportnodes.h"
 #include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
-#include "optimizer/paths.h"
-#include "optimizer/restrictinfo.h"
-#include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -29,13 +13,6 @@
 #include "inverted/stream.h"
 #include "scan/scan.h"
 #include "inverted/exec/batch.h"
-#include "inverted/plan/operand.h"
-
-PG_FUNCTION_INFO_V1(gx_batch_support);
-
-/* Guesses for the number of queries and for k, when the planner cannot see them. */
-#define UNKNOWN_QUERIES 10
-#define UNKNOWN_K 10
 
 typedef struct BatchScan
 {
@@ -57,127 +34,6 @@ typedef struct BatchScan
 	TupleTableSlot *kept_row;
 } BatchScan;
 
-/* The value of an argument, if the planner can estimate it. */
-static const Const *
-estimated_argument(PlannerInfo *root, const FuncExpr *call, int number)
-{
-	const Const *value = (Const *) estimate_expression_value(root, list_nth(call->args, number));
-
-	return IsA(value, Const) && !value->constisnull ? value : NULL;
-}
-
-/* Whether a call has k as its third argument, and so returns query_no and rank first. */
-static bool
-is_top_k(const FuncExpr *call)
-{
-	return list_length(call->args) > 2 && exprType(lthird(call->args)) == INT4OID;
-}
-
-/* Estimates a row, or k rows, for each element of the second argument. */
-Datum
-gx_batch_support(PG_FUNCTION_ARGS)
-{
-	SupportRequestRows *request = (SupportRequestRows *) PG_GETARG_POINTER(0);
-	const Const *queries;
-
-	if (!IsA(request, SupportRequestRows) || request->root == NULL || !IsA(request->node, FuncExpr))
-		PG_RETURN_POINTER(NULL);
-	queries = estimated_argument(request->root, (FuncExpr *) request->node, 1);
-	request->rows = UNKNOWN_QUERIES;
-	if (queries != NULL)
-	{
-		const ArrayType *array = DatumGetArrayTypeP(queries->constvalue);
-
-		request->rows = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
-	}
-	if (is_top_k((FuncExpr *) request->node))
-	{
-		const Const *k = estimated_argument(request->root, (FuncExpr *) request->node, 2);
-
-		request->rows *= k != NULL ? DatumGetInt32(k->constvalue) : UNKNOWN_K;
-	}
-	PG_RETURN_POINTER(request);
-}
-
-static FuncExpr *
-call_of(const RangeTblEntry *entry)
-{
-	return (FuncExpr *) linitial_node(RangeTblFunction, entry->functions)->funcexpr;
-}
-
-/* The function's columns that the query mentions. */
-static List *
-wanted_columns(const RelOptInfo *rel)
-{
-	List *mentioned =
-		pull_var_clause((Node *) list_make2(rel->reltarget->exprs,
-											extract_actual_clauses(rel->baserestrictinfo, false)),
-						PVC_RECURSE_PLACEHOLDERS);
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach(cell, mentioned)
-		if (lfirst_node(Var, cell)->varno == (int) rel->relid)
-			columns = list_append_unique(columns, lfirst(cell));
-	return columns;
-}
-
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		  List *children)
-{
-	CustomScan *scan = gx_scan_plan(path, tlist, path->custom_private, &gx_batch_scan_methods);
-
-	scan->scan.plan.qual = extract_actual_clauses(clauses, false);
-	scan->custom_exprs = list_make1(call_of(root->simple_rte_array[rel->relid]));
-	scan->custom_private = NIL;
-	return &scan->scan.plan;
-}
-
-static const CustomPathMethods path_methods = {.CustomName = "GpuIndexBatch",
-											   .PlanCustomPath = make_plan};
-
-/* The order of the rows, by query_no and rank, as far as the query has a use for it. */
-static List *
-batch_order(PlannerInfo *root, RelOptInfo *rel)
-{
-	List *order = NIL;
-
-	for (AttrNumber column = 1; column <= 2 && list_length(order) == column - 1; column++)
-	{
-		Expr *key = (Expr *) makeVar((int) rel->relid, column, INT4OID, -1, InvalidOid, 0);
-
-		order = list_concat_unique_ptr(
-			order, gx_expression_pathkey(root, key, Int4LessOperator, rel->relids));
-	}
-	return order;
-}
-
-void
-gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
-{
-	const FuncExpr *call = call_of(entry);
-	const Path *stored = linitial(rel->pathlist);
-	CustomPath *path;
-	ListCell *cell;
-
-	if (list_length(entry->functions) != 1 || entry->funcordinality || !IsA(call, FuncExpr) ||
-		call->funcid < FirstNormalObjectId ||
-		!gx_function_is(get_func_support(call->funcid), gx_batch_support) || IS_DUMMY_REL(rel) ||
-		contain_volatile_functions((Node *) call) || contain_subplans((Node *) call))
-		return;
-	path = gx_scan_path(root, rel, &path_methods);
-	path->custom_private = wanted_columns(rel);
-	foreach(cell, path->custom_private)
-		if (lfirst_node(Var, cell)->varattno == 0)
-			return;
-	path->path.rows = stored->rows;
-	path->path.startup_cost = stored->startup_cost;
-	path->path.total_cost = stored->total_cost;
-	path->path.pathkeys = is_top_k(call) ? batch_order(root, rel) : NIL;
-	rel->pathlist = list_make1(path);
-}
-
 static void
 begin_scan(CustomScanState *state, EState *estate, int flags)
 {
@@ -195,6 +51,7 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	for (int i = 0; i < list_length(columns); i++)
 	{
 		scan->columns[i] = ((Var *) list_nth_node(TargetEntry, columns, i)->expr)->varattno - 1;
+		Assert(scan->columns[i] >= 0 && scan->columns[i] < GX_STREAM_MAX_COLUMNS);
 		scan->wanted |= 1U << scan->columns[i];
 	}
 	scan->context =
@@ -208,6 +65,7 @@ call_function(BatchScan *scan)
 	short count = (short) list_length(scan->arguments);
 	FunctionCallInfo info = palloc(SizeForFunctionCallInfo(count));
 
+	/* With a scan as its context, the function returns its stream instead of storing its rows. */
 	InitFunctionCallInfoData(*info, &scan->function, count, scan->call->inputcollid, (Node *) scan,
 							 NULL);
 	for (int i = 0; i < count; i++)

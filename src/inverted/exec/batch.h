@@ -6,11 +6,8 @@
 #define GX_INVERTED_EXEC_BATCH_H
 
 #include "nodes/extensible.h"
-#include "nodes/pathnodes.h"
 
+/* custom_exprs holds the call, and the scan's tuple those of its columns that the query uses. */
 extern const CustomScanMethods gx_batch_scan_methods;
-
-/* Replaces the paths of a function in FROM, if it is one of those. */
-extern void gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 
 #endif

@@ -44,7 +44,7 @@ is_argument(const GxTextSearch *search, Node *expression)
 	if (search->join == NULL)
 		return gx_is_scan_constant(expression);
 	return !bms_overlap(pull_varnos(search->root, expression), search->index->rel->relids) &&
-		   !contain_volatile_functions(expression);
+		   !gx_may_be_volatile(search->root, expression);
 }
 
 /* The key column that an expression is, or -1. */
@@ -252,7 +252,7 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 
 	/* The operators are not leakproof, so under security quals they must see only passed rows. */
 	if (!gx_is_inverted_index(index) || !enable_indexscan || entry->inh ||
-		entry->tablesample != NULL || (index->indpred != NIL && !index->predOK) ||
+		entry->tablesample != NULL || !gx_index_is_usable(root, index) ||
 		gx_has_security_quals(root, index->rel) || !bms_is_empty(index->rel->lateral_relids))
 		return NULL;
 

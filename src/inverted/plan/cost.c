@@ -21,6 +21,7 @@
 #include "scan/scan.h"
 #include "inverted/plan/operand.h"
 #include "inverted/plan/path.h"
+#include "inverted/rank/ranking.h"
 
 PG_FUNCTION_INFO_V1(gx_text_selectivity);
 
@@ -183,7 +184,9 @@ gx_text_selectivity(PG_FUNCTION_ARGS)
 	Node *other;
 	bool on_left;
 
-	if (!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
+	/* Any role may name this estimator in an operator of its own, on operands of any type. */
+	if (!gx_function_is(get_opcode(PG_GETARG_OID(1)), gx_text_matches) ||
+		!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
 		PG_RETURN_FLOAT8(selectivity);
 	query = on_left && document.rel->indexlist != NIL ? gx_constant_query(other) : NULL;
 

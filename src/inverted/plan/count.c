@@ -122,7 +122,7 @@ find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 			return false;
 		*facet = column;
 	}
-	return !contain_volatile_functions(needed);
+	return !gx_may_be_volatile(search->root, needed);
 }
 
 /* A scan that yields partial counts from one index, or NULL. */

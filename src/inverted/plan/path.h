@@ -59,6 +59,7 @@ extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *qu
 typedef struct GxOperation
 {
 	Oid function; /* invalid for any other expression */
+	Oid collation;
 	Node *first;
 	Node *second; /* the last, and so the first again if there is only one */
 } GxOperation;
@@ -131,6 +132,9 @@ extern Cost gx_filter_cost(const GxTextSearch *search, double rows);
 
 /* A cost, bounded while the search's words are unknown. */
 extern Cost gx_capped_if_unknown(const GxTextSearch *search, Cost cost);
+
+/* batch.c: replaces the paths of a function in FROM, if it is one that streams its rows. */
+extern void gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 
 /* rows.c */
 

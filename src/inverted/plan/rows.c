@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -51,21 +52,58 @@ table_rows_cost(const GxTextSearch *search)
 	return -1;
 }
 
+/* Whether an expression has anything that a scan cannot compute from the rows as it reads them. */
+static bool
+is_computed_later(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((Var *) node)->varattno <= 0 || gx_var_is_nulled((Var *) node);
+	return IsA(node, PlaceHolderVar) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		   IsA(node, GroupingFunc) || expression_tree_walker(node, is_computed_later, context);
+}
+
+/* Lists the largest parts of an expression that could be scores. As in score.c, CASE hides them. */
+static bool
+collect_candidates(Node *node, void *context)
+{
+	List **candidates = context;
+
+	if (node == NULL || IsA(node, PlaceHolderVar) || IsA(node, CaseExpr))
+		return false;
+	if (!IsA(node, OpExpr) || exprType(node) != FLOAT8OID || is_computed_later(node, NULL))
+		return expression_tree_walker(node, collect_candidates, context);
+	*candidates = lappend(*candidates, node);
+	return false;
+}
+
+/*
+ * Those parts of the query's results, in the terms of a partition or a branch of UNION ALL. The
+ * whole list cannot be translated: a branch's computed column has no form above an outer join.
+ */
+static List *
+targets_in_child(PlannerInfo *root, RelOptInfo *child)
+{
+	List *candidates = NIL;
+
+	(void) collect_candidates((Node *) root->processed_tlist, &candidates);
+	return (List *) gx_translate_to_child(root, (Node *) candidates, child);
+}
+
 /* A score that the query's results or the leftover quals need of the matching rows, or NULL. */
 static const GxTextOrder *
 wanted_score(const GxTextSearch *search)
 {
-	PlannerInfo *root = search->root;
-	RelOptInfo *rel = search->index->rel;
-	Node *targets = (Node *) root->processed_tlist;
+	List *targets = search->root->processed_tlist;
 
 	if (search->join != NULL)
 		return NULL;
 	if (search->order != NULL && !gx_order_spans_indexes(&search->order->planned) &&
 		!gx_is_distance((Node *) search->order->score))
 		return search->order;
-	if (rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
-		targets = gx_translate_to_child(root, targets, rel);
+	if (search->index->rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
+		targets = targets_in_child(search->root, search->index->rel);
 	return gx_find_score(search,
 						 list_make2(extract_actual_clauses(search->leftover, false), targets));
 }

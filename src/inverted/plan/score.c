@@ -9,12 +9,12 @@
 
 #include <math.h>
 
-#include "catalog/pg_collation.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "inverted/class/value.h"
 #include "inverted/rank/ranking.h"
@@ -49,6 +49,7 @@ gx_as_operation(Node *node)
 	}
 	if (args == NIL)
 		return (GxOperation){0};
+	call.collation = exprInputCollation(node);
 	call.first = linitial(args);
 	call.second = llast(args);
 	return call;
@@ -79,6 +80,10 @@ read_operator_on(PlannerInfo *root, IndexOptInfo *index, const GxDescription *de
 	const GxClass *class =
 		gx_function_is(call.function, gx_text_rank) ? &gx_text_class : &gx_array_class;
 
+	/* Terms are equal byte for byte, whichever collation the index has. */
+	if (class == &gx_array_class && OidIsValid(call.collation) &&
+		!get_collation_isdeterministic(call.collation))
+		return false;
 	for (int i = 0; i < index->nkeycolumns; i++)
 	{
 		const GxColumn *column = &description->columns[i];
@@ -274,29 +279,35 @@ gx_find_score(const GxTextSearch *search, List *expressions)
 	return state.found;
 }
 
-/* Changes each <#> and each distance, so that it is equal() to nothing in the scan's tuple. */
+/* Casts the first argument of each <#> and each distance to its own type, which computes nothing.
+ */
 static Node *
-disguise_scores(Node *node, void *context)
+relabel_operands(Node *node, void *context)
 {
-	const OpExpr *call = (OpExpr *) node;
+	List *args = NIL;
+	Node *first;
 
 	if (node == NULL)
 		return NULL;
+	node = expression_tree_mutator(node, relabel_operands, context);
 	if (gx_is_distance(node))
-	{
-		FuncExpr *distance = copyObject((FuncExpr *) node);
-
-		distance->inputcollid = C_COLLATION_OID; /* which the functions ignore */
-		return (Node *) distance;
-	}
-	if (!IsA(node, OpExpr) || !is_rank_function(call->opfuncid))
-		return expression_tree_mutator(node, disguise_scores, context);
-	return (Node *) makeFuncExpr(call->opfuncid, FLOAT8OID, copyObject(call->args), InvalidOid,
-								 call->inputcollid, COERCE_EXPLICIT_CALL);
+		args = ((FuncExpr *) node)->args;
+	else if (IsA(node, OpExpr) && is_rank_function(((OpExpr *) node)->opfuncid))
+		args = ((OpExpr *) node)->args;
+	if (args == NIL)
+		return node;
+	first = linitial(args);
+	linitial(args) = makeRelabelType((Expr *) first, exprType(first), exprTypmod(first),
+									 exprCollation(first), COERCE_IMPLICIT_CAST);
+	return node;
 }
 
+/*
+ * setrefs.c replaces whatever is equal() to a column of the scan's tuple by that column. The
+ * expression that computes the score would then read the score.
+ */
 Node *
 gx_score_from_row(Node *expression)
 {
-	return disguise_scores(expression, NULL);
+	return relabel_operands(expression, NULL);
 }

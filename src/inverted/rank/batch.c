@@ -93,7 +93,7 @@ gx_batch_init(Oid index, int32 k, Jsonb *filter)
 	batch->k = (uint32) k;
 	batch->value = score_as_real;
 	if (filter != NULL)
-		batch->keys = gx_filter_keys(batch->tree->index, filter, &batch->nkeys);
+		batch->keys = gx_filter_keys(batch->tree, filter, &batch->nkeys);
 	return batch;
 }
 
