@@ -2,7 +2,7 @@
  * functions.c
  *	  The SQL functions gpu_match and gpu_count.
  *
- * In most queries a custom scan (src/graph/plan/match.c) stands in for them, which streams rows and
+ * In most queries a custom scan (plan/match.c) stands in for them, which streams rows and
  * shows its plan in EXPLAIN.
  */
 #include "postgres.h"
@@ -59,7 +59,7 @@ gpu_match(PG_FUNCTION_ARGS)
 	match = gx_match_open(fcinfo->args, result->setDesc, GetActiveSnapshot());
 	if (match == NULL)
 		PG_RETURN_VOID();
-	gx_query_start(&match->query);
+	gx_match_start(match);
 	store_matches(match, result);
 	gx_match_close(match);
 	PG_RETURN_VOID();
@@ -73,8 +73,8 @@ gpu_count(PG_FUNCTION_ARGS)
 
 	if (match == NULL)
 		PG_RETURN_NULL();
-	gx_query_start(&match->query);
-	count = (int64) match->query.reply->count;
+	gx_match_start(match);
+	count = gx_match_count(match);
 	gx_match_close(match);
 	PG_RETURN_INT64(count);
 }

@@ -298,6 +298,7 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 	match->query.describe = gx_match_describe;
 	match->query.arg = match;
 	parse_pattern(match, arguments[GX_ARGUMENT_PATTERN].value);
+	match->zero_length = gx_zero_length_open(&match->pattern);
 	match->mode = parse_mode(arguments[GX_ARGUMENT_MODE].value);
 	match->induced = DatumGetBool(arguments[GX_ARGUMENT_INDUCED].value);
 	if (!arguments[GX_ARGUMENT_BIND].isnull)
@@ -310,6 +311,22 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 	if (columns != NULL)
 		choose_outputs(match, columns);
 	return match;
+}
+
+void
+gx_match_start(GxMatch *match)
+{
+	if (match->zero_length != NULL)
+		gx_zero_length_start(match);
+	else
+		gx_query_start(&match->query);
+}
+
+int64
+gx_match_count(GxMatch *match)
+{
+	return match->zero_length != NULL ? gx_zero_length_count(match)
+									  : (int64) match->query.reply->count;
 }
 
 void

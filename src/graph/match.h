@@ -11,6 +11,7 @@
 
 #include "core/graph/pattern.h"
 #include "graph/query.h"
+#include "graph/zero_length.h"
 
 typedef enum GxMatchArgument
 {
@@ -47,7 +48,8 @@ typedef struct GxMatch
 	Jsonb *bind; /* may be NULL */
 	GxMatchPin pins[GX_MATCH_MAX_PINS];
 	int npins;
-	HTAB *unknown; /* see gx_value_parse_key */
+	GxUnknownStrings unknown;
+	GxZeroLength *zero_length; /* NULL unless the pattern has a path that may have no edges */
 
 	/* Of each vertex's id. GX_VALUE_NONE where the pattern leaves two kinds possible. */
 	GxValueKind kinds[GX_PATTERN_MAX_VERTICES];
@@ -59,7 +61,7 @@ typedef struct GxMatch
 } GxMatch;
 
 /*
- * Checks the arguments and opens the indexes, ready for gx_query_start. columns are the outputs of
+ * Checks the arguments and opens the indexes, ready for gx_match_start. columns are the outputs of
  * a listing, and NULL for a count. Returns NULL if a required argument is NULL.
  */
 extern GxMatch *gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot);
@@ -74,12 +76,21 @@ extern void gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 /* Lets a listing of one column, before it starts, give each id once, where that is faster. */
 extern void gx_match_group(GxMatch *match);
 
+/* Runs the query, up to its count or its first piece. */
+extern void gx_match_start(GxMatch *match);
+
+/* The result of a count that has been started. */
+extern int64 gx_match_count(GxMatch *match);
+
 /* Gives the next match's columns, allocated in the current context. Returns false at the end. */
 static inline bool
 gx_match_next(GxMatch *match, Datum *values)
 {
-	const GxKey *keys = gx_query_next(&match->query, &match->weight);
+	const GxKey *keys;
 
+	if (unlikely(match->zero_length != NULL))
+		return gx_zero_length_next(match, values);
+	keys = gx_query_next(&match->query, &match->weight);
 	for (int i = 0; keys != NULL && i < match->ncolumns; i++)
 		values[i] = gx_value_write(&match->writers[i], &match->query.keys, keys[i]);
 	return keys != NULL;

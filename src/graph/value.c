@@ -76,7 +76,7 @@ compare_unknown(const void *a, const void *b, Size size)
 }
 
 static GxKey
-unknown_key(HTAB **unknown, GxGraphString string)
+unknown_key(GxUnknownStrings *unknown, GxGraphString string)
 {
 	struct
 	{
@@ -90,17 +90,21 @@ unknown_key(HTAB **unknown, GxGraphString string)
 					   .hcxt = CurrentMemoryContext};
 	bool found;
 
-	if (*unknown == NULL)
-		*unknown = hash_create("unknown ids", 8, &control,
-							   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
-	entry = hash_search(*unknown, &string, HASH_ENTER, &found);
+	if (unknown->keys == NULL)
+		unknown->keys = hash_create("unknown ids", 8, &control,
+									HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+	entry = hash_search(unknown->keys, &string, HASH_ENTER, &found);
 	if (!found)
-		entry->key = -hash_get_num_entries(*unknown);
+	{
+		unknown->strings = lappend(unknown->strings, &entry->string);
+		entry->key = -list_length(unknown->strings);
+	}
 	return entry->key;
 }
 
 GxKey
-gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text, HTAB **unknown)
+gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
+				   GxUnknownStrings *unknown)
 {
 	GxGraphString string = {text, (uint32) strlen(text)};
 	GxKey key;
@@ -114,26 +118,25 @@ gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text, 
 }
 
 static const char *
-uuid_of_key(const GxGraphKeys *keys, GxKey key)
+uuid_bytes(GxGraphString string)
 {
-	GxGraphString string = gx_graph_key_string(keys, key);
-
 	if (string.length != UUID_LEN)
 		gx_fail(GX_ERROR_CORRUPT, "a graph segment holds a uuid of %u bytes", string.length);
 	return string.bytes;
 }
 
-static char *
-text_of_key(const GxGraphKeys *keys, GxValueKind kind, GxKey key)
+char *
+gx_value_text(const GxGraphKeys *keys, GxValueKind kind, GxKey key, const GxUnknownStrings *unknown)
 {
 	GxGraphString string;
 
 	if (kind == GX_VALUE_INTEGER)
 		return DatumGetCString(DirectFunctionCall1(int8out, Int64GetDatum(key)));
+	string = key < 0 && unknown != NULL
+				 ? *(GxGraphString *) list_nth(unknown->strings, (int) -key - 1)
+				 : gx_graph_key_string(keys, key);
 	if (kind == GX_VALUE_UUID)
-		return DatumGetCString(
-			DirectFunctionCall1(uuid_out, PointerGetDatum(uuid_of_key(keys, key))));
-	string = gx_graph_key_string(keys, key);
+		return DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(uuid_bytes(string))));
 	return pnstrdup(string.bytes, string.length);
 }
 
@@ -167,8 +170,8 @@ Datum
 gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
 {
 	if (writer->kind == GX_VALUE_UUID && writer->type == UUIDOID)
-		return PointerGetDatum(
-			memcpy(hold(writer, key, UUID_LEN), uuid_of_key(keys, key), UUID_LEN));
+		return PointerGetDatum(memcpy(hold(writer, key, UUID_LEN),
+									  uuid_bytes(gx_graph_key_string(keys, key)), UUID_LEN));
 	if (writer->kind == GX_VALUE_INTEGER && writer->type == INT2OID && key == (int16) key)
 		return Int16GetDatum((int16) key);
 	if (writer->kind == GX_VALUE_TEXT &&
@@ -181,6 +184,5 @@ gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key)
 		memcpy(VARDATA(held), string.bytes, string.length);
 		return PointerGetDatum(held);
 	}
-	return InputFunctionCall(&writer->input, text_of_key(keys, writer->kind, key),
-							 writer->input_parameter, writer->typmod);
+	return gx_value_read(writer, gx_value_text(keys, writer->kind, key, NULL));
 }

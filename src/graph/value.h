@@ -7,6 +7,7 @@
 
 #include "catalog/pg_type_d.h"
 #include "fmgr.h"
+#include "nodes/pg_list.h"
 #include "utils/hsearch.h"
 
 #include "core/graph/request.h"
@@ -58,15 +59,25 @@ typedef struct GxValues
 extern GxSpan gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values);
 
 /*
- * The key of a value written as text, which must outlast *unknown. Raises the type's error if it
- * is malformed. Strings that no segment holds get different negative keys, noted in *unknown, so
- * that a pattern's symmetries do not depend on the data.
+ * Strings that no segment holds. They get the keys -1, -2 and so on, so that a pattern's symmetries
+ * do not depend on the data. All zero is empty.
  */
-extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
-								HTAB **unknown);
+typedef struct GxUnknownStrings
+{
+	HTAB *keys;
+	List *strings; /* GxGraphString, in the order of their keys */
+} GxUnknownStrings;
 
-/* Turns keys of one kind into values of any type that can read their text. Each lasts until the
- * next. */
+/* The key of a value's text, which must outlast unknown. Raises the type's error if malformed. */
+extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
+								GxUnknownStrings *unknown);
+
+/* The reverse, in the type's own spelling. unknown may be NULL for a key from a reply. */
+extern char *gx_value_text(const GxGraphKeys *keys, GxValueKind kind, GxKey key,
+						   const GxUnknownStrings *unknown);
+
+/* Turns keys of one kind into values of any type that reads their text. Each lasts until the next.
+ */
 typedef struct GxValueWriter
 {
 	GxValueKind kind;
@@ -88,6 +99,13 @@ static inline void
 gx_value_writer_forget(GxValueWriter *writer)
 {
 	writer->held_key = INT64_MIN;
+}
+
+/* The value of an id's text. */
+static inline Datum
+gx_value_read(GxValueWriter *writer, char *text)
+{
+	return InputFunctionCall(&writer->input, text, writer->input_parameter, writer->typmod);
 }
 
 extern Datum gx_value_convert(GxValueWriter *writer, const GxGraphKeys *keys, GxKey key);

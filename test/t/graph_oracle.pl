@@ -96,6 +96,8 @@ sub random_edges
 	my $directed = pick(0, 0.5, 1);
 	my $density = pick(0.2, 0.5, 1);
 	my $paths = pick(0, 0, 0.3);
+	my $zero_length = pick(0, 0, 0, 0.5, 1);
+	my @empty = map { pick([ 0, 0 ], [ 0, 1 ], [ 0, 1 ], [ 0, 2 ], [ 0, '' ]) } 0 .. rand 2;
 	my @edges;
 	for my $to (0 .. $size - 1)
 	{
@@ -106,6 +108,7 @@ sub random_edges
 			my %edge = (ends => [ shuffle $from, $to ], directed => chance($directed), lengths => [ 1, 1 ]);
 			$edge{labels} = chance($labelled) ? some_values($graph->{label}, $LABELS) : [];
 			$edge{lengths} = pick([ 0, 1 ], [ 1, 2 ], [ 2, 2 ], [ 2, 4 ], [ 3, '' ]) if chance($paths);
+			$edge{lengths} = pick(@empty) if chance($zero_length);
 			push @edges, \%edge;
 			push @edges, { %edge, ends => [ reverse @{ $edge{ends} } ] }
 			  if $edge{directed} && $from != $to && chance(0.1);
@@ -120,13 +123,17 @@ sub random_pattern
 	my $size = pick(1, 2, 3, 3, 3, 4, 4, 5);
 	my $labelled = pick(0, 0, 0.4);
 	my $bound = pick(0, 0, 0.3, 0.7);
+	my $edges = random_edges($graph, $size);
+
+	# A bipartite graph refuses the subgraphs of some patterns with paths of length 0.
+	my $refused = $graph->{bipartite} && any { $_->{lengths}[0] == 0 } @$edges;
 	return {
 		size => $size,
-		edges => random_edges($graph, $size),
+		edges => $edges,
 		labels => [ map { chance($labelled) ? some_values($graph->{label}, $LABELS) : [] } 1 .. $size ],
 		binds => [ map { chance($bound) ? some_values($graph->{id}, $VERTICES) : [] } 1 .. $size ],
 		has_vertices => $labelled || chance(0.1),
-		mode => pick(qw(embeddings subgraphs homomorphisms)),
+		mode => pick(qw(embeddings homomorphisms), $refused ? () : 'subgraphs'),
 		induced => chance(0.2) ? 'true' : 'false',
 	};
 }
@@ -168,7 +175,7 @@ sub pairs
 	$steps .= " UNION SELECT t, s FROM ($steps) forward" unless $edge->{directed};
 	return $steps if $least == 1 && $most eq '1';
 	my $length = $most eq '' ? "least(n + 1, $least)" : 'n + 1';
-	$most ||= $least + 1;
+	$most = $least + 1 if $most eq '';
 	return "WITH RECURSIVE walk (s, t, n) AS (SELECT v, v, 0 FROM universe UNION "
 	  . "SELECT walk.s, step.t, $length FROM walk JOIN ($steps) step ON step.s = walk.t WHERE n < $most) "
 	  . "SELECT s, t FROM walk WHERE n >= $least";
@@ -179,14 +186,44 @@ sub allows_edge
 	my ($pattern, $from, $to) = @_;
 	return any {
 		$_->{lengths}[0] <= 1
+		  && $_->{lengths}[1] ne '0'
 		  && ("@{ $_->{ends} }" eq "$from $to" || (!$_->{directed} && "@{ $_->{ends} }" eq "$to $from"))
 	} @{ $pattern->{edges} };
+}
+
+# For each vertex, a number that it shares with those that paths of length 0 connect it with.
+sub zero_length_components
+{
+	my ($pattern) = @_;
+	my @components = 0 .. $pattern->{size} - 1;
+	for my $edge (grep { $_->{lengths}[0] == 0 } @{ $pattern->{edges} })
+	{
+		my ($old, $new) = @components[ @{ $edge->{ends} } ];
+		@components = map { $_ == $old ? $new : $_ } @components;
+	}
+	return @components;
+}
+
+# The vertices beside those of the edges: the table's, or else where a pattern may stay at a bound id.
+sub lone_vertices
+{
+	my ($pattern) = @_;
+	my $unless_target = q{'1' || substr(v, 2) NOT IN (SELECT t FROM edge)};
+	my @bound = map { "('0$_')" } map { @$_ } @{ $pattern->{binds} };
+	return "UNION SELECT v FROM vertex WHERE v LIKE '0%' AND $unless_target" if $pattern->{has_vertices};
+	return ''
+	  if !@bound
+	  || !@{ $pattern->{edges} }
+	  || uniq(zero_length_components($pattern)) > 1
+	  || any { $_->{lengths}[0] > 0 } @{ $pattern->{edges} };
+	return 'UNION SELECT v FROM (VALUES ' . join(', ', @bound) . ") bound (v) WHERE $unless_target";
 }
 
 sub conditions
 {
 	my ($pattern) = @_;
 	my @vertices = 0 .. $pattern->{size} - 1;
+	my @components = zero_length_components($pattern);
 	my @conditions =
 	  map { sprintf '(v%d.v, v%d.v) IN (%s)', @{ $_->{ends} }, pairs($_) } @{ $pattern->{edges} };
 	for my $i (@vertices)
@@ -194,7 +231,8 @@ sub conditions
 		push @conditions, among("substr(v$i.v, 2)", $pattern->{binds}[$i]);
 		push @conditions, "v$i.v IN (SELECT v FROM vertex WHERE " . among('label', $pattern->{labels}[$i]) . ')'
 		  if @{ $pattern->{labels}[$i] };
-		push @conditions, map { "v$i.v <> v$_.v" } 0 .. $i - 1 if $pattern->{mode} ne 'homomorphisms';
+		push @conditions, map { "v$i.v <> v$_.v" } grep { $components[$_] != $components[$i] } 0 .. $i - 1
+		  if $pattern->{mode} ne 'homomorphisms';
 		push @conditions, map { "(v$i.v, v$_.v) NOT IN (SELECT s, t FROM edge)" }
 		  grep { !allows_edge($pattern, $i, $_) } @vertices
 		  if $pattern->{induced} eq 'true';
@@ -250,10 +288,7 @@ sub comparison
 	my $arguments = arguments($pattern);
 	my $columns = join ', ', map { "v$_ text" } shuffle @vertices;
 	my $tables = join ', ', map { "universe v$_" } @vertices;
-	my $lone =
-	  $pattern->{has_vertices}
-	  ? q{UNION SELECT v FROM vertex WHERE v LIKE '0%' AND '1' || substr(v, 2) NOT IN (SELECT t FROM edge)}
-	  : '';
+	my $lone = lone_vertices($pattern);
 	return <<"SQL";
 WITH universe (v) AS (SELECT s FROM edge UNION SELECT t FROM edge $lone),
 expected AS (SELECT DISTINCT ON (@{[ class_of(\@symmetries, 'v%d.v') ]})

@@ -163,13 +163,13 @@ check_pattern(const GxJob *job, const GxGraphRequest *request)
 		require(binds[i].vertex < request->nvertices, "bind");
 		elements_of(job, binds[i].ids, sizeof(GxKey), UINT32_MAX, "bind");
 	}
-	require(request->comparisons.count == 0 || (request->flags & GX_GRAPH_BIPARTITE) == 0,
-			"comparison");
 	for (uint32_t i = 0; i < request->comparisons.count; i++)
 		require(comparisons[i].left < request->nvertices &&
 					comparisons[i].right < request->nvertices &&
 					comparisons[i].left != comparisons[i].right &&
-					comparisons[i].kind <= GX_COMPARE_LESS_OR_EQUAL,
+					comparisons[i].kind <= GX_COMPARE_LESS_OR_EQUAL &&
+					(comparisons[i].kind == GX_COMPARE_DIFFERENT ||
+					 (request->flags & GX_GRAPH_BIPARTITE) == 0),
 				"comparison");
 }
 

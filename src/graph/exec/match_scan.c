@@ -144,7 +144,7 @@ start_pass(MatchScan *scan, bool plan_only)
 			gx_match_keep_columns(scan->match, scan->used, scan->nused);
 		if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
 			gx_match_group(scan->match);
-		gx_query_start(query);
+		gx_match_start(scan->match);
 		if (unplanned && (scan->names == NULL || scan->profile->reported))
 			remember_names(scan);
 	}
@@ -171,7 +171,7 @@ next_count(CustomScanState *node)
 	if (scan->started)
 		return NULL;
 	start_pass(scan, false);
-	slot->tts_values[0] = Int64GetDatum(scan->match != NULL ? scan->match->query.reply->count : 0);
+	slot->tts_values[0] = Int64GetDatum(scan->match != NULL ? gx_match_count(scan->match) : 0);
 	slot->tts_isnull[0] = scan->match == NULL && scan->kind == GX_SCAN_COUNT;
 	end_pass(node);
 	return ExecStoreVirtualTuple(slot);
