@@ -8,6 +8,9 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "inverted/analysis/files.h"
+#include "inverted/analysis/fingerprint.h"
+#include "inverted/class/trigram.h"
 #include "inverted/describe.h"
 #include "inverted/field.h"
 #include "inverted/options.h"
@@ -80,6 +83,10 @@ make_description(Relation index)
 		if (column->class == &gx_text_class)
 			description->config = column->config = gx_options_config(index);
 	}
+
+	/* A REINDEX leads here in every session, and may be there for the sake of a changed file. */
+	if (OidIsValid(description->config))
+		gx_config_reread_files(description->config);
 	return description;
 }
 
@@ -105,6 +112,8 @@ gx_describe_tree(const GxIndexTree *tree)
 	const GxDescription *description = gx_describe(tree->index);
 
 	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
+	{
+		gx_analysis_verify(leaf->index);
 		if (leaf->index != tree->index && gx_describe(leaf->index)->config != description->config)
 			ereport(
 				ERROR,
@@ -113,6 +122,7 @@ gx_describe_tree(const GxIndexTree *tree)
 						RelationGetRelationName(leaf->index), RelationGetRelationName(tree->index)),
 				 errhint(
 					 "Detach the partition, drop that index, and attach the partition again.")));
+	}
 	return description;
 }
 
@@ -178,7 +188,28 @@ has_statistics(Relation index)
 	return OidIsValid(gx_describe(index)->config);
 }
 
+/* Searchable text depends on its configuration, and trigrams on the case rules of a collation. */
+static uint64
+fingerprint(Relation index, GxFingerprintKind kind)
+{
+	const GxDescription *description = gx_describe(index);
+	uint64 hash = 0;
+
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		const GxColumn *column = &description->columns[i];
+
+		if (column->class == &gx_text_class)
+			hash = gx_mix(hash + gx_config_fingerprint(column->config, kind));
+		else if (column->class == &gx_trigram_class && OidIsValid(column->collation))
+			hash = gx_mix(hash + gx_case_fingerprint(column->collation));
+	}
+	pfree(unconstify(GxDescription *, description));
+	return hash;
+}
+
 const GxStoreMethod gx_inverted_method = {.format = &gx_inverted_format,
 										  .schema = index_schema,
 										  .encode = encode_row,
-										  .has_statistics = has_statistics};
+										  .has_statistics = has_statistics,
+										  .fingerprint = fingerprint};

@@ -87,7 +87,7 @@ extern const GxStoreMethod gx_inverted_method;
 /* Describes an index, partitioned or not, in the current memory context. Cheap. */
 extern const GxDescription *gx_describe(Relation index);
 
-/* The same, after checking that the index's partitions agree with it. */
+/* The same, after checking that the index's partitions agree with it, and can be searched. */
 extern const GxDescription *gx_describe_tree(const GxIndexTree *tree);
 
 /* The key column that has this name in the table or, if it is an expression, in the index. */

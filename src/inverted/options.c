@@ -4,7 +4,9 @@
  *
  * The config option is a name, because that is what a dump must carry. It is resolved without
  * search_path, which differs between sessions, restores and maintenance commands. A new index
- * also gets a dependency on its configuration, which prevents a DROP and survives a RENAME.
+ * also gets a dependency on its configuration, which prevents a DROP and survives a RENAME. An
+ * event trigger then keeps the name true, for dumps and for the commands that make an index anew
+ * from its definition. A hook would not do, since the library may not be loaded.
  */
 #include "postgres.h"
 
@@ -12,14 +14,18 @@
 #include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "access/table.h"
-#include "catalog/catalog.h"
+#include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_ts_config.h"
 #include "commands/defrem.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -28,7 +34,9 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "compat.h"
 #include "inverted/options.h"
+#include "store/store.h"
 
 #define DEFAULT_CONFIG "english"
 
@@ -98,48 +106,146 @@ gx_options_parse(Datum options, bool validate)
 							lengthof(fields));
 }
 
-/* The configurations that an index depends on: by its option, its expressions or its predicate. */
+/* The rows of pg_depend by which relations depend on configurations: of one, or else of all. */
 static List *
-configs_depended_on(Oid index)
+config_dependencies(Oid relation)
 {
 	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	List *configs = NIL;
+	bool one = OidIsValid(relation);
+	List *rows = NIL;
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
+	ScanKeyInit(&keys[0], one ? Anum_pg_depend_classid : Anum_pg_depend_refclassid,
+				BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(one ? RelationRelationId : TSConfigRelationId));
 	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(index));
-	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, 2, keys);
+				ObjectIdGetDatum(relation));
+	scan = systable_beginscan(catalog, one ? DependDependerIndexId : DependReferenceIndexId, true,
+							  NULL, one ? 2 : 1, keys);
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		Form_pg_depend row = (Form_pg_depend) GETSTRUCT(tuple);
 
-		if (row->refclassid == TSConfigRelationId)
-			configs = list_append_unique_oid(configs, row->refobjid);
+		if (row->classid == RelationRelationId && row->refclassid == TSConfigRelationId)
+			rows = lappend(rows, memcpy(palloc(sizeof(*row)), row, sizeof(*row)));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return configs;
+	return rows;
+}
+
+static bool
+collect_configs(Node *node, void *configs)
+{
+	const Const *constant = (const Const *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Const) && constant->consttype == REGCONFIGOID && !constant->constisnull)
+		*(List **) configs =
+			list_append_unique_oid(*(List **) configs, DatumGetObjectId(constant->constvalue));
+	return expression_tree_walker(node, collect_configs, configs);
 }
 
 /*
- * After a RENAME the name may stand for nothing, or for something else, so the dependency comes
- * first. The server records none on a pinned configuration.
+ * The configuration that an index depends on by its option, or InvalidOid for a pinned one. Its
+ * expressions and its predicate each add a dependency for every configuration that they name.
  */
+static Oid
+config_depended_on(Oid index)
+{
+	static const AttrNumber trees[] = {Anum_pg_index_indexprs, Anum_pg_index_indpred};
+	List *configs = NIL;
+	ListCell *cell;
+
+	foreach(cell, config_dependencies(index))
+		configs = lappend_oid(configs, ((Form_pg_depend) lfirst(cell))->refobjid);
+	for (size_t i = 0; i < lengthof(trees); i++)
+	{
+		List *named = NIL;
+
+		(void) collect_configs(gx_index_stored_tree(index, trees[i]), &named);
+		foreach(cell, named)
+			configs = list_delete_oid(configs, lfirst_oid(cell));
+	}
+	return configs != NIL ? linitial_oid(configs) : InvalidOid;
+}
+
 Oid
 gx_options_config(Relation index)
 {
-	const char *name = pstrdup(config_name(index->rd_options));
-	List *configs = configs_depended_on(RelationGetRelid(index));
-	List *named = configs_named(name);
+	Oid config = config_depended_on(RelationGetRelid(index));
 
-	if (list_length(configs) == 1 &&
-		(named == NIL || !IsPinnedObject(TSConfigRelationId, linitial_oid(named))))
-		return linitial_oid(configs);
-	return find_config(name);
+	return OidIsValid(config) ? config : find_config(pstrdup(config_name(index->rd_options)));
+}
+
+/* The config option in a row of pg_class, or NULL unless the relation is a gpu index. */
+static const char *
+config_in_row(Relation catalog, HeapTuple tuple)
+{
+	Oid method = tuple != NULL ? ((Form_pg_class) GETSTRUCT(tuple))->relam : InvalidOid;
+
+	if (!OidIsValid(method) || method != get_index_am_oid("gpu", true))
+		return NULL;
+	return config_name(extractRelOptions(tuple, RelationGetDescr(catalog), gx_options_parse));
+}
+
+/* Changes the config option in the catalog, since ALTER INDEX refuses a partitioned index. */
+static void
+write_config_name(Relation catalog, HeapTuple tuple, char *name)
+{
+	List *change = list_make1(makeDefElem("config", (Node *) makeString(name), -1));
+	int column = Anum_pg_class_reloptions;
+	bool isnull;
+	Datum options = heap_getattr(tuple, column, RelationGetDescr(catalog), &isnull);
+
+	options = transformRelOptions(isnull ? (Datum) 0 : options, change, NULL, NULL, false, false);
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1, &column, &options,
+									  &(bool){false});
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	CommandCounterIncrement();
+}
+
+/* A copy of an index's row of pg_class if its option no longer names its configuration. */
+static HeapTuple
+row_if_misnamed(Relation catalog, Oid index)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index));
+	const char *name = config_in_row(catalog, tuple);
+	Oid config = name != NULL ? config_depended_on(index) : InvalidOid;
+
+	return OidIsValid(config) && !equal(configs_named(name), list_make1_oid(config)) ? tuple : NULL;
+}
+
+PG_FUNCTION_INFO_V1(gx_follow_configs);
+
+/* The event trigger for commands that may change what a configuration's name stands for. */
+Datum
+gx_follow_configs(PG_FUNCTION_ARGS)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	ListCell *cell;
+
+	foreach(cell, config_dependencies(InvalidOid))
+	{
+		Oid index = ((Form_pg_depend) lfirst(cell))->objid;
+		HeapTuple tuple;
+
+		if (row_if_misnamed(catalog, index) == NULL)
+			continue;
+
+		/* Keeps out REINDEX CONCURRENTLY, and VACUUM's updates of the row in place. */
+		LockRelationOid(IndexGetRelation(index, true), ShareUpdateExclusiveLock);
+		if ((tuple = row_if_misnamed(catalog, index)) != NULL)
+			write_config_name(
+				catalog, tuple,
+				getObjectIdentity(&(ObjectAddress){TSConfigRelationId, config_depended_on(index)},
+								  false));
+	}
+	table_close(catalog, RowExclusiveLock);
+	PG_RETURN_VOID();
 }
 
 /* The config option as this command just wrote it, or NULL unless the relation is a gpu index. */
@@ -147,18 +253,14 @@ static const char *
 config_just_written(Oid relation)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	const char *name = NULL;
+	const char *name;
 	ScanKeyData key;
 	SysScanDesc scan;
-	HeapTuple tuple;
 
 	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(relation));
 	scan = systable_beginscan(catalog, ClassOidIndexId, true, SnapshotSelf, 1, &key);
-	tuple = systable_getnext(scan);
-	if (tuple != NULL && OidIsValid(((Form_pg_class) GETSTRUCT(tuple))->relam) &&
-		((Form_pg_class) GETSTRUCT(tuple))->relam == get_index_am_oid("gpu", true))
-		name = config_name(extractRelOptions(tuple, RelationGetDescr(catalog), gx_options_parse));
+	name = config_in_row(catalog, systable_getnext(scan));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return name;

@@ -41,6 +41,7 @@ gx_searcher_open(Relation index, Relation heap, Snapshot snapshot)
 {
 	GxSearcher *searcher = palloc0(sizeof(GxSearcher));
 
+	gx_analysis_verify(index);
 	searcher->index = index;
 	searcher->heap = heap;
 	searcher->snapshot = snapshot;

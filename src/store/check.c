@@ -11,6 +11,7 @@
 #include "catalog/index.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "port/pg_bitutils.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
@@ -181,12 +182,27 @@ summarize_run(GxRunMaker *maker)
 	gx_scratch_end(outer);
 }
 
+/*
+ * The relation cache has an index's expressions with SQL functions inlined, under whatever
+ * search_path the session had when it first needed them. So they are read again.
+ */
+static IndexInfo *
+index_info_as_defined(Relation index)
+{
+	IndexInfo *info = BuildDummyIndexInfo(index);
+
+	info->ii_Expressions = gx_index_stored_tree(RelationGetRelid(index), Anum_pg_index_indexprs);
+	info->ii_Predicate =
+		make_ands_implicit(gx_index_stored_tree(RelationGetRelid(index), Anum_pg_index_indpred));
+	return info;
+}
+
 static Summary
 summarize_table(GxLeaf leaf)
 {
 	TableSide side = {.maker = {.heap = leaf.heap,
 								.index = leaf.index,
-								.info = BuildIndexInfo(leaf.index),
+								.info = index_info_as_defined(leaf.index),
 								.snapshot = GetActiveSnapshot(),
 								.memory = gx_maintenance_memory() / 2,
 								.emit = summarize_run}};
@@ -198,21 +214,26 @@ summarize_table(GxLeaf leaf)
 	return side.summary;
 }
 
-/* Index expressions run as the table's owner, as they do in a build. */
+/*
+ * Index expressions run as the table's owner, as in a build, only if the caller has that role's
+ * privileges anyway. Any reader may call this, and has too many ways to choose what they run: a
+ * temporary view, say, or a function that was inlined earlier into a domain's cached constraint.
+ */
 static void
 check_leaf(GxLeaf leaf)
 {
 	MemoryContext outer = gx_scratch_begin();
 	int guc_level = NewGUCNestLevel();
+	Oid owner = leaf.heap->rd_rel->relowner;
+	bool as_owner = has_privs_of_role(GetUserId(), owner);
 	Summary index;
 	Summary table;
 	int security;
 	Oid user;
 
+	gx_analysis_verify(leaf.index);
 	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(leaf.heap->rd_rel->relowner, security | SECURITY_RESTRICTED_OPERATION);
-
-	/* Any reader may call this, so the caller's path must not choose what runs as the owner. */
+	SetUserIdAndSecContext(as_owner ? owner : user, security | SECURITY_RESTRICTED_OPERATION);
 	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
 	index = summarize_index(leaf);
@@ -220,6 +241,8 @@ check_leaf(GxLeaf leaf)
 	AtEOXact_GUC(false, guc_level);
 	SetUserIdAndSecContext(user, security);
 
+	if (as_owner)
+		gx_analysis_adopt(leaf.index, index.rows == table.rows && index.digest == table.digest);
 	if (index.rows != table.rows)
 		gx_corrupt(leaf.index, "It holds %llu visible rows, but its table has %llu for it.",
 				   (unsigned long long) index.rows, (unsigned long long) table.rows);

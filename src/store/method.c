@@ -6,7 +6,9 @@
 
 #include "miscadmin.h"
 #include "postmaster/autovacuum.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/syscache.h"
 
 #include "compat.h"
 #include "init.h"
@@ -53,6 +55,23 @@ gx_store_method(Relation index)
 		if (index->rd_indam->ambuildempty == registrations[i].buildempty)
 			return registrations[i].method;
 	return NULL;
+}
+
+void *
+gx_index_stored_tree(Oid index, AttrNumber column)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	void *tree = NULL;
+	bool isnull;
+	Datum value;
+
+	if (!HeapTupleIsValid(tuple))
+		return NULL;
+	value = SysCacheGetAttr(INDEXRELID, tuple, column, &isnull);
+	if (!isnull)
+		tree = stringToNode(TextDatumGetCString(value));
+	ReleaseSysCache(tuple);
+	return tree;
 }
 
 IndexAmRoutine *

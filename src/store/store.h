@@ -12,6 +12,7 @@
 
 #include "core/pagemask.h"
 #include "core/segment.h"
+#include "store/analysis.h"
 
 /* What an access method tells the store. */
 typedef struct GxStoreMethod
@@ -26,6 +27,9 @@ typedef struct GxStoreMethod
 
 	/* Optional: whether scores depend on counts of the rows, which every VACUUM must make exact. */
 	bool (*has_statistics)(Relation index);
+
+	/* Optional: a hash of what records depend on besides their rows, or 0 if there is nothing. */
+	uint64 (*fingerprint)(Relation index, GxFingerprintKind kind);
 } GxStoreMethod;
 
 /* Registers an access method, from _PG_init. An index is matched to it by its ambuildempty. */
@@ -132,6 +136,9 @@ extern void gx_index_tree_close(GxIndexTree *tree);
  * InvalidOid. Slow. gx_index_tree_open does this itself.
  */
 extern Oid gx_index_successor(Oid dropped);
+
+/* An index's expressions or predicate, by their column in pg_index, unsimplified; or NULL. */
+extern void *gx_index_stored_tree(Oid index, AttrNumber column);
 
 /* The method of an index, or NULL if it belongs to neither access method. */
 extern const GxStoreMethod *gx_store_method(Relation index);

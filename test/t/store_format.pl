@@ -14,6 +14,8 @@ use Test::More;
 my $node = new_node('format',
 	extra => [ '--encoding=UTF8', '--locale=C.UTF-8', '--data-checksums' ],
 	conf => 'autovacuum = off');
+$node->safe_psql('postgres', "DROP EXTENSION gpu_index; CREATE EXTENSION gpu_index VERSION '0.1.0'");
+
 my %indexes = (
 	searches => <<'END',
 gpu (body, words, tags, name gpu_trgm_ops, signature gpu_position_ops) INCLUDE (id)
@@ -55,18 +57,39 @@ END
 
 my %files = map { $_ => $node->data_dir . '/' . $node->safe_psql('postgres', "SELECT pg_relation_filepath('$_')") }
   keys %indexes;
-$node->stop;
-for my $index (keys %indexes)
+
+sub swap_files
 {
-	if (my $folder = $ENV{GPU_INDEX_NEW_FIXTURES})
+	$node->stop;
+	for my $index (keys %files)
 	{
-		gzip($files{$index} => "$folder/$index.gz", Minimal => 1, -Level => 9) or die "cannot write $index";
-		next;
+		if (my $folder = $ENV{GPU_INDEX_NEW_FIXTURES})
+		{
+			gzip($files{$index} => "$folder/$index.gz", Minimal => 1, -Level => 9) or die "cannot write $index";
+			next;
+		}
+		gunzip("$ENV{GPU_INDEX_SOURCE}/test/fixtures/format1/$index.gz" => $files{$index})
+		  or die "cannot read $index";
 	}
-	gunzip("$ENV{GPU_INDEX_SOURCE}/test/fixtures/format1/$index.gz" => $files{$index})
-	  or die "cannot read $index";
+	$node->start;
+	return;
 }
-$node->start;
+
+# Format 1 has no record of its analysis. The update compares the rows, and so does any check.
+my $map = 'ALTER TEXT SEARCH CONFIGURATION simple ALTER MAPPING FOR asciiword WITH';
+my $search = "SELECT cardinality(ids) FROM gpu_postings('searches', '{all}')";
+
+swap_files();
+is($node->safe_psql('postgres', $search), $node->safe_psql('postgres', 'SELECT count(body) FROM t'),
+	'an index answers before the update');
+like(($node->psql('postgres', "$map english_stem; ALTER EXTENSION gpu_index UPDATE"))[2],
+	qr/WARNING.*searches/, 'the update finds an analysis that has changed');
+like(($node->psql('postgres', $search))[2], qr/needs REINDEX/, 'and searches are refused from then on');
+swap_files();
+like(($node->psql('postgres', "$map simple; SELECT gpu_index_check('searches'); $map english_stem; $search"))[2],
+	qr/needs REINDEX/, 'a check records an analysis that agrees');
+$node->safe_psql('postgres', "$map simple");
+swap_files();
 
 # Each is a query that an index answers, and one that needs none.
 my @pairs = (
@@ -94,10 +117,11 @@ my $indexes = "unnest('{" . join(',', keys %indexes) . "}'::regclass[]) index";
 
 sub verify
 {
-	my ($when) = @_;
+	my ($when, $role) = @_;
 	my $found = my $expected = '';
 
-	is($node->safe_psql('postgres', "SELECT bool_and(gpu_index_check(index)) FROM $indexes"),
+	# A reader's check, unlike the owner's, leaves the format as it is.
+	is($node->safe_psql('postgres', "SET ROLE $role; SELECT bool_and(gpu_index_check(index)) FROM $indexes"),
 		't', "the indexes are sound $when");
 	for my $pair (@pairs)
 	{
@@ -114,12 +138,13 @@ is($node->safe_psql('postgres', <<"END"), 't|t|t', 'each index has segments, tom
 SELECT DISTINCT count(*) FILTER (WHERE NOT pending) > 1, sum(dead_rows) = 6, bool_or(pending)
 FROM $indexes, gpu_index_segments(index) GROUP BY index
 END
-verify('as written');
+verify('as written', 'pg_read_all_data');
 $node->safe_psql('postgres', <<'END');
 INSERT INTO t SELECT * FROM model WHERE id > 660;
 DELETE FROM t WHERE id % 4 = 3 AND id < 500;
 VACUUM t;
 END
-verify('after a merge');
+verify('after a merge', 'pg_read_all_data');
+verify('in the current format', 'NONE');
 
 done_testing();

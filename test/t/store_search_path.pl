@@ -70,4 +70,35 @@ for my $query (sort keys %answers)
 	}
 }
 
+# A reader of a table has several ways to choose what an index's expression runs.
+$node->safe_psql('postgres', <<'END');
+CREATE ROLE reader;
+CREATE SCHEMA mine AUTHORIZATION reader;
+CREATE FUNCTION tidy(text) RETURNS text LANGUAGE sql IMMUTABLE AS 'SELECT lower($1)';
+CREATE DOMAIN tidied AS text CHECK (tidy(VALUE) <> '');
+CREATE TABLE endings AS SELECT 's' AS ending;
+CREATE FUNCTION plural(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS
+    'BEGIN RETURN $1 || (SELECT ending FROM endings); END';
+CREATE TABLE d AS SELECT 'Dog' AS body;
+CREATE INDEX d_expression ON d USING gpu (tidy(body));
+CREATE INDEX d_predicate ON d USING gpu_graph (body) WHERE tidy(body) = 'dog';
+CREATE INDEX d_domain ON d USING gpu ((body::tidied));
+ALTER FUNCTION plural SET search_path = public;
+CREATE INDEX d_view ON d USING gpu (plural(body));
+GRANT SELECT ON d TO reader;
+GRANT USAGE ON SCHEMA tools TO reader;
+SET ROLE reader;
+CREATE FUNCTION mine.lower(text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS
+    $$BEGIN RAISE NOTICE 'runs as %', current_user; RETURN pg_catalog.lower($1); END$$;
+END
+my (undef, $checks, $notices) = $node->psql('postgres', <<'END');
+SET ROLE reader;
+SET search_path = mine, pg_catalog, public;
+CREATE TEMP VIEW endings AS SELECT lower('S') AS ending;
+SELECT FROM d WHERE body::tidied = '';
+SELECT tools.gpu_index_check(index) FROM unnest('{d_expression, d_predicate, d_domain, d_view}'::regclass[]) index;
+END
+is($checks, "t\nt\nt\nt", 'a reader checks indexes with expressions');
+is(join(' ', keys %{ { map { $_ => 1 } $notices =~ /runs as (\w+)/g } }), 'reader', 'and its functions run as itself');
+
 done_testing();

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "inverted/analysis/dictionary.h"
+#include "inverted/analysis/files.h"
 
 /* The dictionaries for a token type, or NULL if it is not indexed. */
 static const ListDictionary *
@@ -81,8 +82,8 @@ append_answer(GxLexemeList *list, const TSLexeme *answer)
 	}
 }
 
-static TSLexeme *
-ask_dictionary(Oid dictionary, const GxToken *token, DictSubState *state)
+TSLexeme *
+gx_dictionary_ask(Oid dictionary, const GxToken *token, DictSubState *state)
 {
 	TSDictionaryCacheEntry *methods = lookup_ts_dictionary_cache(dictionary);
 
@@ -108,7 +109,7 @@ ask_dictionaries(Oid config, GxToken token, int *next, DictSubState *state)
 		TSLexeme *answer;
 
 		state->private_state = NULL;
-		answer = ask_dictionary(dictionaries->dictIds[*next], &token, state);
+		answer = gx_dictionary_ask(dictionaries->dictIds[*next], &token, state);
 		if (state->getnext || (answer != NULL && (answer->flags & TSL_FILTER) == 0))
 			return answer;
 		if (answer != NULL)
@@ -152,7 +153,7 @@ match_phrase(Oid config, Oid dictionary, const GxToken *tokens, DictSubState *st
 			*answer = NULL;
 			return 1;
 		}
-		longer = ask_dictionary(dictionary, &tokens[i], state);
+		longer = gx_dictionary_ask(dictionary, &tokens[i], state);
 		if (longer != NULL)
 		{
 			*answer = longer;
@@ -233,6 +234,18 @@ gx_config_is_standard(Oid config)
 		   dictionaries_for(config, GX_TOKEN_BLANK) == NULL;
 }
 
+List *
+gx_config_dictionaries(Oid config)
+{
+	const TSConfigCacheEntry *entry = lookup_ts_config_cache(config);
+	List *used = NIL;
+
+	for (int type = 1; type < entry->lenmap; type++)
+		for (int i = 0; i < entry->map[type].len; i++)
+			used = list_append_unique_oid(used, entry->map[type].dictIds[i]);
+	return used;
+}
+
 /* Whether a dictionary is Snowball's for English. */
 static bool
 stems_english(Oid dictionary)
@@ -241,15 +254,12 @@ stems_english(Oid dictionary)
 	Oid snowball =
 		get_ts_template_oid(list_make2(makeString("pg_catalog"), makeString("snowball")), true);
 	bool english = false;
-	bool isnull;
-	Datum options;
 	ListCell *cell;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
-	options = SysCacheGetAttr(TSDICTOID, tuple, Anum_pg_ts_dict_dictinitoption, &isnull);
-	if (!isnull && ((Form_pg_ts_dict) GETSTRUCT(tuple))->dicttemplate == snowball)
-		foreach(cell, deserialize_deflist(options))
+	if (((Form_pg_ts_dict) GETSTRUCT(tuple))->dicttemplate == snowball)
+		foreach(cell, gx_dictionary_options(dictionary))
 			english |= strcmp(lfirst_node(DefElem, cell)->defname, "language") == 0 &&
 					   strcmp(defGetString(lfirst(cell)), "english") == 0;
 	ReleaseSysCache(tuple);
@@ -260,19 +270,11 @@ GxSpelling
 gx_config_spelling(Oid config)
 {
 	GxSpelling spelling = GX_SPELLING_LOWERED;
-	List *used = NIL;
 	ListCell *cell;
 
 	if (!gx_config_is_standard(config))
 		return GX_SPELLING_ANY;
-	for (int type = 1; type < lookup_ts_config_cache(config)->lenmap; type++)
-	{
-		const ListDictionary *dictionaries = dictionaries_for(config, type);
-
-		for (int i = 0; dictionaries != NULL && i < dictionaries->len; i++)
-			used = list_append_unique_oid(used, dictionaries->dictIds[i]);
-	}
-	foreach(cell, used)
+	foreach(cell, gx_config_dictionaries(config))
 	{
 		if (lookup_ts_dictionary_cache(lfirst_oid(cell))->lexizeOid == F_DSIMPLE_LEXIZE)
 			continue;

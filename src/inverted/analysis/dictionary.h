@@ -5,6 +5,9 @@
 #ifndef GX_DICTIONARY_H
 #define GX_DICTIONARY_H
 
+#include "nodes/pg_list.h"
+#include "tsearch/ts_public.h"
+
 #include "core/bits.h"
 
 /* One lexeme that a dictionary returned. */
@@ -41,6 +44,12 @@ typedef struct GxToken
 	int size;
 	int type;
 } GxToken;
+
+/* The OIDs of the dictionaries that a configuration uses, each once. */
+extern List *gx_config_dictionaries(Oid config);
+
+/* One dictionary's answer for a token, or NULL if it does not know it. */
+extern TSLexeme *gx_dictionary_ask(Oid dictionary, const GxToken *token, DictSubState *state);
 
 /* True if the configuration uses the default parser and ignores its blanks. */
 extern bool gx_config_is_standard(Oid config);

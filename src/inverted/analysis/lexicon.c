@@ -89,6 +89,14 @@ watch_catalogs(void)
 	catalog_version = 1;
 }
 
+uint64
+gx_text_catalog_version(void)
+{
+	if (catalog_version == 0)
+		watch_catalogs();
+	return catalog_version;
+}
+
 /* Empties the cache and rereads the configuration. */
 static void
 reset_lexicon(GxLexicon *lexicon)
@@ -113,8 +121,6 @@ gx_lexicon_open(Oid config)
 	size_t limit = Min(MAX_CACHE_BYTES, (size_t) maintenance_work_mem * 1024 / 4);
 	GxLexicon *lexicon = lexicons;
 
-	if (catalog_version == 0)
-		watch_catalogs();
 	while (lexicon != NULL && lexicon->config != config)
 		lexicon = lexicon->next;
 	if (lexicon == NULL)
@@ -127,7 +133,7 @@ gx_lexicon_open(Oid config)
 		lexicon->next = lexicons;
 		lexicons = lexicon;
 	}
-	if (lexicon->catalog_version != catalog_version ||
+	if (lexicon->catalog_version != gx_text_catalog_version() ||
 		lexicon->bytes + lexicon->nslots * sizeof(Entry *) > limit)
 		reset_lexicon(lexicon);
 	return lexicon;

@@ -9,6 +9,9 @@
 
 typedef struct GxLexicon GxLexicon;
 
+/* A number, never 0, that grows whenever a text search object may have changed. */
+extern uint64 gx_text_catalog_version(void);
+
 /* Finds or makes a configuration's lexicon. Lexemes from earlier calls become invalid. */
 extern GxLexicon *gx_lexicon_open(Oid config);
 

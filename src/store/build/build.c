@@ -104,6 +104,9 @@ scan_step(Scanner *scanner, BlockNumber first, BlockNumber count)
 	maker->heap_rows = maker->index_rows = 0;
 	gx_runs_scan(maker, first, count);
 
+	/* No lock keeps a configuration from being altered meanwhile. */
+	gx_analysis_note_rows(maker->index);
+
 	SpinLockAcquire(&build->mutex);
 	done = build->totals.blocks += count;
 	build->totals.heap_rows += maker->heap_rows;
@@ -269,6 +272,8 @@ gx_build(Relation heap, Relation index, IndexInfo *info)
 		setup.snapshot = GetActiveSnapshot();
 	}
 	plan.blocks = RelationGetNumberOfBlocks(heap);
+	if (plan.blocks > 0)
+		gx_analysis_note_rows(index);
 	SpinLockInit(&plan.mutex);
 	totals = build_segments(&setup, &plan);
 	if (plan.concurrent)

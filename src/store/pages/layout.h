@@ -10,7 +10,8 @@
 #include "core/base.h"
 
 #define GX_MAGIC 0x58555047 /* "GPUX" */
-#define GX_FORMAT_VERSION 1
+#define GX_FORMAT_VERSION 2
+#define GX_OLDEST_FORMAT 1 /* the same, but for having no GxAnalysis */
 #define GX_META_BLOCK 0
 
 /* Follows the page header, and says whose page this is. The payload ends at pd_lower. */
@@ -64,6 +65,14 @@ typedef struct GxManifestEntry
 #define GX_LOG_PAGES 256
 #define GX_LOG_CAPACITY ((GX_LOG_PAGES - 1) * GX_PAYLOAD)
 
+/* How the rows' text was analyzed; see store/analysis.c. All zero before the first row. */
+typedef struct GxAnalysis
+{
+	uint64 quick; /* fingerprints */
+	uint64 full;
+	uint64 mixed; /* the full XID that added rows under another analysis, or 0 */
+} GxAnalysis;
+
 /*
  * The metapage. The pending log is the bytes from log_start to log_end of an endless stream,
  * whose page n lies in block log_blocks[n % GX_LOG_PAGES].
@@ -81,6 +90,7 @@ typedef struct GxMeta
 	uint32 unused;
 	BlockNumber log_blocks[GX_LOG_PAGES];	   /* 0 where there is none yet */
 	GxManifestEntry segments[GX_MAX_SEGMENTS]; /* largest first */
+	GxAnalysis analysis;					   /* on the page, it follows the last segment in use */
 } GxMeta;
 
 /* Precedes each record in the log, without alignment. */
@@ -120,7 +130,7 @@ GX_STATIC_ASSERT(sizeof(GxBlobRef) == 32);
 GX_STATIC_ASSERT(sizeof(GxExtent) == 12);
 GX_STATIC_ASSERT(sizeof(GxExtentPage) <= GX_PAYLOAD);
 GX_STATIC_ASSERT(sizeof(GxManifestEntry) == 80);
-GX_STATIC_ASSERT(sizeof(GxMeta) == 6208 && sizeof(GxMeta) <= GX_PAYLOAD);
+GX_STATIC_ASSERT(sizeof(GxMeta) == 6232 && sizeof(GxMeta) <= GX_PAYLOAD);
 GX_STATIC_ASSERT(sizeof(GxLogHeader) == 16);
 GX_STATIC_ASSERT(sizeof(GxSpacePage) == GX_PAYLOAD);
 

@@ -12,11 +12,29 @@
 
 static const GxId meta_owner = {GX_MAGIC, 0};
 
+static bool
+has_analysis(const GxMeta *meta)
+{
+	return meta->format_version > GX_OLDEST_FORMAT;
+}
+
 /* The bytes in use. */
 static size_t
 meta_size(const GxMeta *meta)
 {
-	return offsetof(GxMeta, segments) + meta->nsegments * sizeof(GxManifestEntry);
+	return offsetof(GxMeta, segments) + meta->nsegments * sizeof(GxManifestEntry) +
+		   (has_analysis(meta) ? sizeof(GxAnalysis) : 0);
+}
+
+/* The analysis of a metapage that is laid out as on disk. */
+static GxAnalysis
+stored_analysis(const GxMeta *meta)
+{
+	GxAnalysis analysis = {0};
+
+	if (has_analysis(meta))
+		memcpy(&analysis, &meta->segments[meta->nsegments], sizeof(analysis));
+	return analysis;
 }
 
 static uint32
@@ -57,7 +75,7 @@ gx_meta_lock(Relation index, int mode)
 
 	if (!gx_page_is(BufferGetPage(buffer), meta_owner, 0) || meta->magic != GX_MAGIC)
 		gx_corrupt(index, "Its first block is not a metapage.");
-	if (meta->format_version != GX_FORMAT_VERSION)
+	if (meta->format_version < GX_OLDEST_FORMAT || meta->format_version > GX_FORMAT_VERSION)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("index \"%s\" has format version %u, but this library reads version %d",
 					   RelationGetRelationName(index), meta->format_version, GX_FORMAT_VERSION),
@@ -85,6 +103,7 @@ gx_meta_copy(Relation index, Buffer buffer, GxMeta *meta)
 {
 	gx_meta_verify(index, buffer);
 	memcpy(meta, gx_meta_of(buffer), meta_size(gx_meta_of(buffer)));
+	meta->analysis = stored_analysis(meta);
 	UnlockReleaseBuffer(buffer);
 }
 
@@ -98,9 +117,13 @@ gx_meta_read(Relation index, GxMeta *meta)
 GxMeta *
 gx_meta_edit(Relation index, Buffer buffer, GenericXLogState **state)
 {
+	GxMeta *meta;
+
 	gx_meta_verify(index, buffer);
 	*state = GenericXLogStart(index);
-	return gx_page_payload(GenericXLogRegisterBuffer(*state, buffer, 0));
+	meta = gx_page_payload(GenericXLogRegisterBuffer(*state, buffer, 0));
+	meta->analysis = stored_analysis(meta);
+	return meta;
 }
 
 void
@@ -108,9 +131,54 @@ gx_meta_save(GxMeta *meta, GenericXLogState *state)
 {
 	Page page = (char *) meta - GX_PAYLOAD_OFFSET;
 
+	memmove(&meta->segments[meta->nsegments], &meta->analysis, sizeof(GxAnalysis));
 	gx_page_set_used(page, meta_size(meta));
 	gx_page_stamp(page)->checksum = meta_checksum(meta);
 	GenericXLogFinish(state);
+}
+
+/*
+ * Reads the record of the analysis, and returns false if the format has none. Every search and
+ * insert does this, so the checksum is left to whoever changes the page or opens a new view.
+ */
+bool
+gx_meta_analysis(Relation index, GxAnalysis *analysis)
+{
+	Buffer buffer = gx_meta_lock(index, BUFFER_LOCK_SHARE);
+	const GxMeta *meta = gx_meta_of(buffer);
+	bool found = has_analysis(meta);
+
+	if (meta->nsegments > GX_MAX_SEGMENTS || gx_page_used(BufferGetPage(buffer)) != meta_size(meta))
+		gx_corrupt(index, "Its metapage has the wrong size.");
+	*analysis = stored_analysis(meta);
+	UnlockReleaseBuffer(buffer);
+	return found;
+}
+
+/* Returns false if the record is no longer the old one. Brings an older format up to date. */
+bool
+gx_meta_replace_analysis(Relation index, const GxAnalysis *old, const GxAnalysis *new)
+{
+	GenericXLogState *state;
+	Buffer buffer;
+	GxMeta *meta;
+	bool current;
+
+	if (memcmp(old, new, sizeof(GxAnalysis)) == 0)
+		return true;
+	buffer = gx_meta_lock(index, BUFFER_LOCK_EXCLUSIVE);
+	meta = gx_meta_edit(index, buffer, &state);
+	current = memcmp(&meta->analysis, old, sizeof(GxAnalysis)) == 0;
+	if (current)
+	{
+		meta->format_version = GX_FORMAT_VERSION;
+		meta->analysis = *new;
+		gx_meta_save(meta, state);
+	}
+	else
+		GenericXLogAbort(state);
+	UnlockReleaseBuffer(buffer);
+	return current;
 }
 
 /* The segment that has this blob as its data or its tombstones, or NULL. */

@@ -44,6 +44,8 @@ extern void gx_meta_copy(Relation index, Buffer buffer, GxMeta *meta);
 extern void gx_meta_read(Relation index, GxMeta *meta);
 extern GxMeta *gx_meta_edit(Relation index, Buffer buffer, GenericXLogState **state);
 extern void gx_meta_save(GxMeta *meta, GenericXLogState *state);
+extern bool gx_meta_analysis(Relation index, GxAnalysis *analysis);
+extern bool gx_meta_replace_analysis(Relation index, const GxAnalysis *old, const GxAnalysis *new);
 extern const GxManifestEntry *gx_meta_find(const GxMeta *meta, GxId blob);
 extern void gx_too_many_rows(Relation index) __attribute__((noreturn));
 extern void gx_meta_publish(Relation index, const GxChange *change);

@@ -145,6 +145,7 @@ gx_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid, Relation
 
 	initStringInfo(&record);
 	appendStringInfoSpaces(&record, sizeof(GxLogHeader));
+	gx_analysis_note_rows(index);
 	method->encode(index, values, isnull, &record);
 	added_segment = insert_record(index, method, gx_tid_from_pointer(tid), &record);
 

@@ -1,0 +1,148 @@
+/*
+ * analysis.c
+ *	  Keeps an index from being searched under another analysis than its rows had.
+ *
+ * Dictionaries, their files and the server's own stemmers can all change under an index. So its
+ * first row records a fingerprint of the analysis in the metapage, and searches compare theirs with
+ * it. Writes go on under any analysis, but leave a mark that outlasts a return to the first one.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "fmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+
+#include "store/analysis.h"
+#include "store/pages/meta.h"
+
+/* The mark of rows that no rollback can take back. It counts as committed. */
+#define MIXED_FOR_GOOD ((uint64) FrozenTransactionId)
+
+typedef enum Fate
+{
+	FATE_ABORTED,
+	FATE_RUNNING, /* in another transaction, so no snapshot of ours sees its rows */
+	FATE_OURS,
+	FATE_COMMITTED /* or too old to tell */
+} Fate;
+
+static uint64
+fingerprint(Relation index, GxFingerprintKind kind)
+{
+	const GxStoreMethod *method = gx_store_method(index);
+
+	return method->fingerprint != NULL ? method->fingerprint(index, kind) : 0;
+}
+
+/* The full fingerprint comes first, because working it out may reload dictionaries. */
+static GxAnalysis
+current_analysis(Relation index, uint64 mixed)
+{
+	uint64 full = fingerprint(index, GX_FINGERPRINT_FULL);
+
+	return (GxAnalysis){fingerprint(index, GX_FINGERPRINT_QUICK), full, mixed};
+}
+
+static Fate
+fate_of(uint64 xid)
+{
+	LOCAL_FCINFO(call, 1);
+	Datum status;
+
+	if (xid == 0)
+		return FATE_ABORTED;
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){UInt64GetDatum(xid), false};
+	status = pg_xact_status(call);
+	if (call->isnull || strcmp(TextDatumGetCString(status), "committed") == 0)
+		return FATE_COMMITTED;
+	if (strcmp(TextDatumGetCString(status), "aborted") == 0)
+		return FATE_ABORTED;
+	return TransactionIdIsCurrentTransactionId((TransactionId) xid) ? FATE_OURS : FATE_RUNNING;
+}
+
+/* The mark once this transaction too has added rows under another analysis. */
+static uint64
+mark_mixed(uint64 mark)
+{
+	uint64 own = U64FromFullTransactionId(GetCurrentFullTransactionIdIfAny());
+	Fate fate = fate_of(mark);
+
+	/* Whatever rolls back an earlier subtransaction of ours now rolls back this one too. */
+	if (fate == FATE_OURS)
+		return mark;
+	return fate == FATE_ABORTED && own != 0 ? own : MIXED_FOR_GOOD;
+}
+
+void
+gx_analysis_note_rows(Relation index)
+{
+	uint64 quick = fingerprint(index, GX_FINGERPRINT_QUICK);
+	GxAnalysis old, new;
+
+	while (quick != 0 && gx_meta_analysis(index, &old) && old.quick != quick)
+	{
+		new = current_analysis(index, old.mixed);
+		if (old.full != 0 && old.full != new.full)
+			new = (GxAnalysis){old.quick, old.full, mark_mixed(old.mixed)};
+		if (gx_meta_replace_analysis(index, &old, &new))
+			return;
+	}
+}
+
+static void
+report_changed(Relation index, const char *detail)
+{
+	GxMeta meta;
+
+	/* A damaged record would differ too, and this reports it. */
+	gx_meta_read(index, &meta);
+
+	/* The next attempt describes the index anew, and so sees files that have been put back. */
+	if (index->rd_amcache != NULL)
+		pfree(index->rd_amcache);
+	index->rd_amcache = NULL;
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("index \"%s\" needs REINDEX, because the analysis of its text has changed",
+				   RelationGetRelationName(index)),
+			errdetail_internal("%s", detail),
+			errhint("Please REINDEX it. With CONCURRENTLY, writes go on meanwhile."));
+}
+
+void
+gx_analysis_verify(Relation index)
+{
+	uint64 quick = fingerprint(index, GX_FINGERPRINT_QUICK);
+	GxAnalysis old, new;
+	Fate fate;
+
+	if (quick == 0 || !gx_meta_analysis(index, &old) || old.full == 0 ||
+		(old.quick == quick && old.mixed == 0))
+		return;
+	new = old.quick == quick ? old : current_analysis(index, old.mixed);
+	if (new.full != old.full)
+		report_changed(index, "Its text search configuration, a dictionary, a stemmer or the "
+							  "case rules of a collation are not what its rows were indexed with.");
+	fate = fate_of(old.mixed);
+	if (fate >= FATE_OURS)
+		report_changed(index, "Some of its rows were indexed under another analysis.");
+
+	/* Spares later sessions the full fingerprint, and drops a mark while its fate is known. */
+	if (fate == FATE_ABORTED)
+		new.mixed = 0;
+	if (!RecoveryInProgress())
+		(void) gx_meta_replace_analysis(index, &old, &new);
+}
+
+void
+gx_analysis_adopt(Relation index, bool rows_agree)
+{
+	GxAnalysis old, new;
+
+	if (RecoveryInProgress() || gx_meta_analysis(index, &old))
+		return;
+	new = current_analysis(index, rows_agree ? 0 : MIXED_FOR_GOOD);
+	(void) gx_meta_replace_analysis(index, &old, &new);
+}
