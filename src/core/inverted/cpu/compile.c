@@ -9,27 +9,63 @@
 /* Lists that hold more than one row in this many are slower than a test of every row's key. */
 #define DENSEST_KEYS 16
 
-static GxInvOperand
-unite_lists(const GxInvScope *scope, int column, GxInvSpan span)
+/* So many unions of a prefix's lists are remembered, for a query that repeats the prefix. */
+#define REMEMBERED_UNIONS 64
+
+typedef struct Union
+{
+	int column;
+	GxInvSpan span;
+	GxInvOperand operand;
+} Union;
+
+/* What the operands of one program share. Both parts are NULL until they are needed. */
+typedef struct Shared
+{
+	Union *unions; /* a direct-mapped cache */
+	GxInvPhraseSpace *phrases;
+} Shared;
+
+/* Adds the rows of some lists to a bitmap operand, which may still lack its bitmap. */
+static void
+unite_lists(const GxInvScope *scope, int column, GxInvSpan span, GxInvOperand *united)
 {
 	GxInvWindow all = gx_inv_window(scope, scope->begin, GX_SEGMENT_MAX_ROWS);
-	GxInvOperand united = {GX_INV_OPERAND_BITMAP,
-						   .bitmap = GX_INV_TAKE(scope->arena, uint64_t, all.words)};
-	uint64_t rows = 0;
+	uint64_t rows = united->rows;
 
-	memset(united.bitmap, 0, all.words * sizeof(uint64_t));
+	if (united->bitmap == NULL)
+		united->bitmap =
+			memset(GX_INV_TAKE(scope->arena, uint64_t, all.words), 0, all.words * sizeof(uint64_t));
 	for (uint32_t i = 0; i < span.count; i++)
 	{
 		GxInvCursor cursor;
 
 		gx_inv_cursor_open(&cursor, scope->reader,
 						   gx_inv_entry(scope->reader, column, span.first + i, NULL));
-		gx_inv_mark_list(&cursor, &all, united.bitmap);
+		gx_inv_mark_list(&cursor, &all, united->bitmap);
 		rows += cursor.rows;
 		gx_check_cancel();
 	}
-	united.rows = (uint32_t) GX_MIN(rows, scope->reader->segment->rows);
-	return united;
+	united->rows = (uint32_t) GX_MIN(rows, scope->reader->segment->rows);
+}
+
+/* Matching only reads a bitmap, so any number of operands can stand on one. */
+static GxInvOperand
+find_union(const GxInvScope *scope, Shared *shared, int column, GxInvSpan span)
+{
+	Union *known;
+
+	if (shared->unions == NULL)
+		shared->unions = memset(GX_INV_TAKE(scope->arena, Union, REMEMBERED_UNIONS), 0,
+								REMEMBERED_UNIONS * sizeof(Union));
+	known = &shared->unions[gx_mix((uint64_t) span.first << 32 | span.count) % REMEMBERED_UNIONS];
+	if (known->column != column || known->span.first != span.first ||
+		known->span.count != span.count)
+	{
+		*known = (Union){column, span, {GX_INV_OPERAND_BITMAP}};
+		unite_lists(scope, column, span, &known->operand);
+	}
+	return known->operand;
 }
 
 static GxInvOperand
@@ -92,28 +128,33 @@ add_lists(const GxInvScope *scope, GxInvOperand *any, int column, GxInvSpan span
 	}
 }
 
-/* The rows that hold a term, at whatever weight. */
+/* The rows that hold any of some terms, at whatever weight. */
 static GxInvOperand
-compile_term(const GxInvScope *scope, const GxInvNode *node)
+compile_lists(const GxInvScope *scope, Shared *shared, int column, GxInvSpan span)
 {
-	GxInvSpan span = gx_inv_scope_find(scope, node->arg);
 	GxInvOperand any;
 
 	if (span.count > GX_INV_MOST_LISTS)
-		return unite_lists(scope, node->column, span);
+		return find_union(scope, shared, column, span);
 	any = begin_operator(scope, GX_INV_OPERAND_OR, span.count);
-	add_lists(scope, &any, node->column, span);
+	add_lists(scope, &any, column, span);
 	return end_operator(scope, any);
+}
+
+static GxInvOperand
+compile_term(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
+{
+	return compile_lists(scope, shared, node->column, gx_inv_scope_find(scope, node->arg));
 }
 
 /* The rows that hold the terms without which a part of a phrase cannot match. */
 static GxInvOperand
-compile_needed_terms(const GxInvScope *scope, const GxInvNode *node, int depth)
+compile_needed_terms(const GxInvScope *scope, Shared *shared, const GxInvNode *node, int depth)
 {
 	GxInvOperand needed;
 
 	if (node->op == GX_INV_TERM)
-		return compile_term(scope, node);
+		return compile_term(scope, shared, node);
 	if (node->op == GX_INV_NOT || depth == GX_INV_MAX_DEPTH)
 		return begin_operator(scope, GX_INV_OPERAND_AND, 0);
 
@@ -127,16 +168,16 @@ compile_needed_terms(const GxInvScope *scope, const GxInvNode *node, int depth)
 						: below->op == GX_INV_AND || below->op == GX_INV_PHRASE;
 
 		if (!same)
-			add_operand(scope, &needed, compile_needed_terms(scope, below, depth + 1));
+			add_operand(scope, &needed, compile_needed_terms(scope, shared, below, depth + 1));
 		back += same ? 1 : below->span;
 	}
 	return end_operator(scope, needed);
 }
 
 static GxInvOperand
-compile_positional(const GxInvScope *scope, const GxInvNode *node)
+compile_positional(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 {
-	GxInvOperand needed = compile_needed_terms(scope, node, 0);
+	GxInvOperand needed = compile_needed_terms(scope, shared, node, 0);
 	GxInvOperand both = begin_operator(scope, GX_INV_OPERAND_AND, 2);
 
 	if (needed.rows == 0)
@@ -144,7 +185,7 @@ compile_positional(const GxInvScope *scope, const GxInvNode *node)
 	add_operand(scope, &both, needed);
 	add_operand(scope, &both,
 				(GxInvOperand){GX_INV_OPERAND_POSITIONS, needed.rows,
-							   .positional = gx_inv_positional(scope, node)});
+							   .positional = gx_inv_positional(scope, node, &shared->phrases)});
 	return both;
 }
 
@@ -163,7 +204,7 @@ compile_present(const GxInvScope *scope, int column)
 
 /* A test of each row's length or stored value. */
 static GxInvOperand
-compile_row_test(const GxInvScope *scope, const GxInvNode *node)
+compile_row_test(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 {
 	GxInvOperand test =
 		begin_operator(scope, node->op == GX_INV_LIKE ? GX_INV_OPERAND_LIKE : GX_INV_OPERAND_WITHIN,
@@ -172,38 +213,62 @@ compile_row_test(const GxInvScope *scope, const GxInvNode *node)
 	test.node = node;
 	for (uint32_t back = 1; back < node->span; back++)
 	{
-		test.operands[test.count] = compile_term(scope, node - back);
+		test.operands[test.count] = compile_term(scope, shared, node - back);
 		test.count += test.operands[test.count].kind == GX_INV_OPERAND_LIST;
 	}
 	return test;
 }
 
+static GxInvOperand compile(const GxInvScope *scope, Shared *shared, const GxInvNode *node);
+
+/* However many long prefixes an OR has, they fill one bitmap. */
 static GxInvOperand
-compile(const GxInvScope *scope, const GxInvNode *node)
+compile_or(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
+{
+	GxInvOperand any = begin_operator(scope, GX_INV_OPERAND_OR, node->arg);
+	GxInvOperand prefixes = {GX_INV_OPERAND_BITMAP};
+
+	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
+	{
+		const GxInvNode *below = node - back;
+		GxInvSpan span;
+
+		if (below->op != GX_INV_TERM || below->weights != 0)
+			add_operand(scope, &any, compile(scope, shared, below));
+		else if ((span = gx_inv_scope_find(scope, below->arg)).count > GX_INV_MOST_LISTS)
+			unite_lists(scope, below->column, span, &prefixes);
+		else
+			add_operand(scope, &any, compile_lists(scope, shared, below->column, span));
+	}
+	add_operand(scope, &any, prefixes);
+	return end_operator(scope, any);
+}
+
+static GxInvOperand
+compile(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 {
 	GxInvOperand parent;
 
 	if (node->op == GX_INV_PHRASE || (node->op == GX_INV_TERM && node->weights != 0))
-		return compile_positional(scope, node);
+		return compile_positional(scope, shared, node);
 	if (node->op == GX_INV_TERM)
-		return compile_term(scope, node);
+		return compile_term(scope, shared, node);
 	if (node->op == GX_INV_PRESENT)
 		return compile_present(scope, node->column);
 	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
-		return compile_row_test(scope, node);
+		return compile_row_test(scope, shared, node);
 	if (node->op == GX_INV_NOT)
 	{
 		parent = begin_operator(scope, GX_INV_OPERAND_NOT, 1);
-		parent.operands[parent.count++] = compile(scope, node - 1);
+		parent.operands[parent.count++] = compile(scope, shared, node - 1);
 		return parent;
 	}
+	if (node->op == GX_INV_OR)
+		return compile_or(scope, shared, node);
 
-	parent = begin_operator(scope, node->op == GX_INV_OR ? GX_INV_OPERAND_OR : GX_INV_OPERAND_AND,
-							node->arg);
-	for (uint32_t back = 1;
-		 back < node->span && (parent.kind == GX_INV_OPERAND_OR || parent.rows > 0);
-		 back += (node - back)->span)
-		add_operand(scope, &parent, compile(scope, node - back));
+	parent = begin_operator(scope, GX_INV_OPERAND_AND, node->arg);
+	for (uint32_t back = 1; back < node->span && parent.rows > 0; back += (node - back)->span)
+		add_operand(scope, &parent, compile(scope, shared, node - back));
 	return end_operator(scope, parent);
 }
 
@@ -214,7 +279,8 @@ gx_inv_compile(const GxInvScope *scope)
 
 	if (query->nnodes == 0)
 		return begin_operator(scope, GX_INV_OPERAND_AND, 0);
-	return compile(scope, &scope->request->nodes[query->first_node + query->nnodes - 1]);
+	return compile(scope, &(Shared){NULL},
+				   &scope->request->nodes[query->first_node + query->nnodes - 1]);
 }
 
 bool

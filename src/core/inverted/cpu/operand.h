@@ -26,6 +26,9 @@ typedef enum GxInvOperandKind
 /* Tests a phrase, or a term with weights, against the positions in rows. */
 typedef struct GxInvPositional GxInvPositional;
 
+/* The working memory that all such tests of one program share, since they take turns. */
+typedef struct GxInvPhraseSpace GxInvPhraseSpace;
+
 typedef struct GxInvOperand
 {
 	GxInvOperandKind kind;
@@ -55,7 +58,9 @@ extern GxInvOperand gx_inv_compile(const GxInvScope *scope);
 extern bool gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand *operand,
 								const GxInvCheck *check);
 
-extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root);
+/* Creates *space if it is NULL. No test may run until all that share it are made. */
+extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root,
+										  GxInvPhraseSpace **space);
 
 /* These clear the bits of the candidates that do not match. */
 extern void gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,

@@ -19,62 +19,85 @@ typedef struct Link
 	const struct Link *next;
 } Link;
 
+/* The lists of one term or prefix, however often the phrase names it. */
 typedef struct Leaf
 {
+	int column;
+	GxInvSpan span;
 	GxInvCursor *cursors;
-	uint32_t ncursors;
-	const Link **chains; /* for each candidate of the batch */
 } Leaf;
+
+struct GxInvPhraseSpace
+{
+	GxInvArena *arena;
+	uint32_t batch_rows;
+	uint32_t most_leaves;
+	const Link **chains; /* by leaf, then by candidate of the batch; NULL until the first batch */
+	Link *links;		 /* recycled from one batch to the next */
+	uint32_t nlinks;
+	uint32_t capacity;
+};
 
 struct GxInvPositional
 {
 	const GxInvNode *nodes;
 	uint32_t count;
 	bool plain;
-	Leaf *leaves; /* for each node */
+	Leaf *leaves;
+	uint32_t nleaves;
+	uint32_t *first_chains; /* for each node that is a term: where its leaf's chains begin */
 	GxInvPhraseState *state;
+	GxInvPhraseSpace *space;
 
-	GxInvArena *arena;
-	Link *links; /* recycled from one batch to the next */
-	uint32_t nlinks;
-	uint32_t capacity;
-
-	uint32_t candidate; /* of the batch, being tested */
-	uint16_t steps;		/* wraps around; one long row can take very many */
+	const Link **chains; /* the space's, offset by the candidate that is being tested */
+	uint16_t steps;		 /* wraps around; one long row can take very many */
 };
 
-static void
-open_leaf(const GxInvScope *scope, const GxInvNode *node, Leaf *leaf)
+/* Returns the number of a term's leaf, which it opens if it is new. */
+static uint32_t
+find_leaf(const GxInvScope *scope, GxInvPositional *positional, const GxInvNode *node)
 {
 	GxInvSpan span = gx_inv_scope_find(scope, node->arg);
+	Leaf *leaf = positional->leaves;
 
-	leaf->ncursors = span.count;
-	leaf->cursors = GX_INV_TAKE(scope->arena, GxInvCursor, span.count);
+	for (; leaf < positional->leaves + positional->nleaves; leaf++)
+		if (leaf->span.first == span.first && leaf->span.count == span.count &&
+			leaf->column == node->column)
+			return (uint32_t) (leaf - positional->leaves);
+	*leaf = (Leaf){node->column, span, GX_INV_TAKE(scope->arena, GxInvCursor, span.count)};
 	for (uint32_t i = 0; i < span.count; i++)
 		gx_inv_cursor_open(&leaf->cursors[i], scope->reader,
 						   gx_inv_entry(scope->reader, node->column, span.first + i, NULL));
-	leaf->chains = GX_INV_TAKE(scope->arena, const Link *, GX_MIN(scope->end, BATCH_ROWS));
+	gx_check_cancel();
+	return positional->nleaves++;
 }
 
 GxInvPositional *
-gx_inv_positional(const GxInvScope *scope, const GxInvNode *root)
+gx_inv_positional(const GxInvScope *scope, const GxInvNode *root, GxInvPhraseSpace **space)
 {
 	GxInvPositional *positional = GX_INV_TAKE(scope->arena, GxInvPositional, 1);
 	const GxInvNode *nodes = root + 1 - root->span;
 
-	*positional =
-		(GxInvPositional){nodes,
-						  root->span,
-						  root->op == GX_INV_PHRASE && gx_inv_phrase_is_plain(nodes, root->span),
-						  GX_INV_TAKE(scope->arena, Leaf, root->span),
-						  GX_INV_TAKE(scope->arena, GxInvPhraseState, root->span),
-						  scope->arena};
-	memset(positional->leaves, 0, root->span * sizeof(Leaf));
+	if (*space == NULL)
+	{
+		*space = GX_INV_TAKE(scope->arena, GxInvPhraseSpace, 1);
+		**space = (GxInvPhraseSpace){scope->arena, GX_MIN(scope->end, BATCH_ROWS)};
+	}
+	*positional = (GxInvPositional){
+		.nodes = nodes,
+		.count = root->span,
+		.plain = root->op == GX_INV_PHRASE && gx_inv_phrase_is_plain(nodes, root->span),
+		.leaves = GX_INV_TAKE(scope->arena, Leaf, root->span),
+		.first_chains = GX_INV_TAKE(scope->arena, uint32_t, root->span),
+		.state = GX_INV_TAKE(scope->arena, GxInvPhraseState, root->span),
+		.space = *space};
 	for (uint32_t i = 0; i < root->span; i++)
 	{
 		if (nodes[i].op == GX_INV_TERM)
-			open_leaf(scope, &nodes[i], &positional->leaves[i]);
+			positional->first_chains[i] =
+				find_leaf(scope, positional, &nodes[i]) * (*space)->batch_rows;
 	}
+	(*space)->most_leaves = GX_MAX((*space)->most_leaves, positional->nleaves);
 	if (positional->plain)
 		gx_inv_plain_phrase_prepare(nodes, root->span, positional->state);
 	return positional;
@@ -82,15 +105,15 @@ gx_inv_positional(const GxInvScope *scope, const GxInvNode *root)
 
 /* Links already handed out stay valid when a larger array takes over. */
 static Link *
-new_link(GxInvPositional *positional)
+new_link(GxInvPhraseSpace *space)
 {
-	if (positional->nlinks == positional->capacity)
+	if (space->nlinks == space->capacity)
 	{
-		positional->capacity = 2 * positional->capacity + 64;
-		positional->links = GX_INV_TAKE(positional->arena, Link, positional->capacity);
-		positional->nlinks = 0;
+		space->capacity = 2 * space->capacity + 64;
+		space->links = GX_INV_TAKE(space->arena, Link, space->capacity);
+		space->nlinks = 0;
 	}
-	return &positional->links[positional->nlinks++];
+	return &space->links[space->nlinks++];
 }
 
 /* Some consecutive candidates of a window. */
@@ -104,8 +127,7 @@ typedef struct Batch
 } Batch;
 
 static inline void
-chain_list(GxInvPositional *positional, const Batch *batch, GxInvCursor *cursor,
-		   const Link **chains)
+chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, const Link **chains)
 {
 	uint32_t first = batch->window->first;
 	GxInvFinder finder;
@@ -118,7 +140,7 @@ chain_list(GxInvPositional *positional, const Batch *batch, GxInvCursor *cursor,
 		for (uint32_t i = 0; i < finder.count; i++)
 		{
 			const Link **chain = &chains[batch->numbers[finder.offsets[i]]];
-			Link *link = new_link(positional);
+			Link *link = new_link(space);
 
 			link->words = gx_inv_cursor_occurrences(cursor, finder.postings[i], &link->found);
 			link->next = *chain;
@@ -137,8 +159,7 @@ next_position(void *arg, const GxInvNode *node, uint32_t least)
 	if (++positional->steps == 0)
 		gx_check_cancel();
 
-	for (const Link *link =
-			 positional->leaves[node - positional->nodes].chains[positional->candidate];
+	for (const Link *link = positional->chains[positional->first_chains[node - positional->nodes]];
 		 link != NULL; link = link->next)
 	{
 		uint32_t position = gx_inv_next_position(link->words, &link->found, node->weights, least);
@@ -165,19 +186,28 @@ row_matches(GxInvPositional *positional)
 static inline void
 test_batch(GxInvPositional *positional, Batch *batch)
 {
-	positional->nlinks = 0;
+	GxInvPhraseSpace *space = positional->space;
+
+	if (space->chains == NULL)
+		space->chains = GX_INV_TAKE(space->arena, const Link *,
+									(size_t) space->most_leaves * space->batch_rows);
+	space->nlinks = 0;
 	for (uint32_t i = 0; i < batch->count; i++)
 		batch->numbers[batch->offsets[i]] = (uint16_t) i;
-	for (Leaf *leaf = positional->leaves; leaf < positional->leaves + positional->count; leaf++)
+	for (size_t number = 0; number < positional->nleaves; number++)
 	{
-		if (leaf->chains != NULL)
-			memset(leaf->chains, 0, batch->count * sizeof(Link *));
-		for (uint32_t i = 0; i < leaf->ncursors; i++)
-			chain_list(positional, batch, &leaf->cursors[i], leaf->chains);
+		const Leaf *leaf = &positional->leaves[number];
+		const Link **chains = space->chains + number * space->batch_rows;
+
+		memset(chains, 0, batch->count * sizeof(Link *));
+		for (uint32_t i = 0; i < leaf->span.count; i++)
+			chain_list(space, batch, &leaf->cursors[i], chains);
 	}
-	for (positional->candidate = 0; positional->candidate < batch->count; positional->candidate++)
-		gx_inv_keep_bit(batch->bits, batch->offsets[positional->candidate],
-						row_matches(positional));
+	for (uint32_t i = 0; i < batch->count; i++)
+	{
+		positional->chains = space->chains + i;
+		gx_inv_keep_bit(batch->bits, batch->offsets[i], row_matches(positional));
+	}
 	gx_check_cancel();
 }
 

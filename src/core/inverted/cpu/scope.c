@@ -7,13 +7,16 @@
 /* A segment is not cut into shorter pieces. */
 #define LEAST_PIECE 1024
 
+/* Chunks double up to this size. What is unused of the last still counts as working memory. */
+#define LARGEST_CHUNK ((size_t) 8 << 20)
+
 void *
 gx_inv_arena_alloc(GxInvArena *arena, size_t size)
 {
 	size = GX_ROUND_UP(size, 8);
 	if (arena->used + size >= arena->size)
 	{
-		size_t grown = GX_MAX(size + sizeof(void *), 2 * arena->size) + 4096;
+		size_t grown = GX_MAX(size + sizeof(void *), GX_MIN(2 * arena->size, LARGEST_CHUNK)) + 4096;
 		void **chunk = gx_alloc(grown);
 
 		*chunk = arena->chunk;
