@@ -73,6 +73,10 @@ typedef struct GxHolding
 /* The engine provides the rest. Holdings are released in reverse order. */
 extern void gx_derived_hold(GxDerived *into, GxHolding *holding);
 extern bool gx_canceled(void);
+extern uint64_t gx_cache_host_limit(void);
+
+/* Counts pinned memory that is about to be taken, or given up, as the job's. Taking may fail. */
+extern void gx_count_pinned(int64_t change);
 
 /* Faults new memory in on all the threads. Never fails. */
 extern void gx_touch_pages(void *bytes, size_t size);

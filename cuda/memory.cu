@@ -331,6 +331,7 @@ gx_block(size_t size, GxUse use)
 	if (block.bytes != nullptr)
 		return block;
 	block = {nullptr, GX_ROUND_UP(GX_MAX(size, 1), 512), use, true};
+	gx_count_pinned((int64_t) block.size);
 	if ((block.bytes = gx_pinned_alloc(block.size)) == nullptr)
 	{
 		cudaGetLastError();
@@ -389,6 +390,9 @@ gx_block_holding(GxBlock block, void (*release)(GxHolding *holding))
 {
 	GxHolding holding = {};
 
+	/* From here on it counts as the cache's. */
+	if (block.on_host)
+		gx_count_pinned(-(int64_t) block.size);
 	holding.release = release;
 	holding.spilled = block.on_host && block.use != GX_USE_STAGING;
 	(block.on_host ? holding.host_bytes : holding.device_bytes) = block.size;

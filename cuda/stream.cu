@@ -73,6 +73,8 @@ free_chunks(Stack *stack, int kept)
 		if (chunk.bytes == stack->reserve)
 			stack->reserve = nullptr;
 		gx_block_free(chunk);
+		if (chunk.on_host)
+			gx_count_pinned(-(int64_t) chunk.size);
 	}
 }
 
@@ -335,6 +337,13 @@ gx_stream_begin(GxCudaStream *shown, GxAccessMode mode)
 	stream->paging = {mode, {}, nullptr, stream->paging.copier};
 }
 
+/* What an idle stream keeps is counted for no job, so it is a small part of the host limit. */
+static size_t
+lasting_staging(void)
+{
+	return GX_MIN(LASTING_STAGING, GX_MAX(gx_cache_host_limit() / 64, (size_t) 1 << 20));
+}
+
 const char *
 gx_stream_end(GxCudaStream *shown, GxTraffic *traffic)
 {
@@ -347,7 +356,7 @@ gx_stream_end(GxCudaStream *shown, GxTraffic *traffic)
 	*traffic = stream->paging.traffic;
 	if (bytes_held(&stream->scratch, 0, true) > 0)
 		free_chunks(&stream->scratch, 0);
-	if (bytes_held(&stream->staging, 0, true) > LASTING_STAGING)
+	if (bytes_held(&stream->staging, 0, true) > lasting_staging())
 		free_chunks(&stream->staging, 0);
 	stream->scratch.reserved = false;
 	go_back(&stream->scratch, 0);

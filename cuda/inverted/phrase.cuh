@@ -97,6 +97,15 @@ struct GxInvPhraseTest
 		return nodes[node].op == GX_INV_TERM && window.search.terms[nodes[node].arg].prefix;
 	}
 
+	/* Chains go by term, so one serves all the nodes that name it. */
+	__device__ bool is_repeat(uint32_t node) const
+	{
+		for (uint32_t i = 0; i < node; i++)
+			if (nodes[i].op == GX_INV_TERM && nodes[i].arg == nodes[node].arg)
+				return true;
+		return false;
+	}
+
 	__device__ bool has_prefix() const
 	{
 		for (uint32_t i = 0; i < count; i++)
@@ -158,7 +167,7 @@ struct GxInvPhraseTest
 		*taken = 0;
 		window.clear_row_words();
 		for (uint32_t i = 0; i < count; i++)
-			if (is_prefix(i))
+			if (is_prefix(i) && !is_repeat(i))
 				chain_prefix(nodes[i], begin, end, taken);
 		__syncwarp();
 		return *taken <= GX_INV_HOLDERS;

@@ -222,9 +222,24 @@ upload_steps(const Compiler *compiler, GxInvSearch *search, const GxInvSpan *pre
 
 	search->nsteps = compiler->nsteps;
 	std::copy_n(compiler->steps, compiler->nsteps, steps);
+
+	/* The union of each prefix at all weights, so that one which is repeated is made once. */
+	const uint64_t **unions =
+		prefixes != nullptr ? GX_NEW_ZERO(const uint64_t *, search->query.nterms) : nullptr;
+
 	for (uint32_t i = 0; i < compiler->nsteps; i++)
-		gx_inv_plan_union(compiler->wave, &steps[i], &search->steps[i],
-						  most_lists(&steps[i], prefixes, search->nsegments));
+	{
+		bool shared = steps[i].action == GX_INV_PUSH_PREFIX && steps[i].weights == 0;
+
+		if (shared)
+			steps[i].united = unions[steps[i].arg];
+		if (steps[i].united == nullptr)
+			gx_inv_plan_union(compiler->wave, &steps[i], &search->steps[i],
+							  most_lists(&steps[i], prefixes, search->nsegments));
+		if (shared)
+			unions[steps[i].arg] = steps[i].united;
+	}
+	gx_free(unions);
 }
 
 void

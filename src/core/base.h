@@ -71,13 +71,14 @@ typedef uint64_t GxTid;
 typedef enum GxError
 {
 	GX_OK,
-	GX_ERROR_INVALID,  /* bad argument */
-	GX_ERROR_LIMIT,	   /* past a documented limit */
-	GX_ERROR_OVERFLOW, /* a count does not fit in bigint */
-	GX_ERROR_CORRUPT,  /* damaged segment; the backend suggests REINDEX */
-	GX_ERROR_MEMORY,
-	GX_ERROR_DEVICE, /* a CUDA call failed */
-	GX_ERROR_SLOW,	 /* a tentative job proved long; see job.h */
+	GX_ERROR_INVALID,	 /* bad argument */
+	GX_ERROR_LIMIT,		 /* past a documented limit */
+	GX_ERROR_OVERFLOW,	 /* a count does not fit in bigint */
+	GX_ERROR_CORRUPT,	 /* damaged segment; the backend suggests REINDEX */
+	GX_ERROR_MEMORY,	 /* the host has no room */
+	GX_ERROR_WORK_LIMIT, /* the job has passed its own limit on working memory */
+	GX_ERROR_DEVICE,	 /* a CUDA call failed */
+	GX_ERROR_SLOW,		 /* a tentative job proved long; see job.h */
 	GX_ERROR_CANCELED
 } GxError;
 
@@ -90,7 +91,8 @@ extern void gx_check_cancel(void);
 
 /*
  * Memory of any size, aligned to 8 bytes, that lasts until the job ends (in a backend, as long
- * as the current memory context). These never return NULL; realloc and free accept it.
+ * as the current memory context). These never return NULL; realloc and free accept it. They fail
+ * a job that passes gpu_index.work_memory_limit, so no executor needs a bound of its own.
  */
 extern void *gx_alloc(size_t size);
 extern void *gx_alloc_zero(size_t size);

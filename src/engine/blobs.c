@@ -67,11 +67,6 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, con
 	pthread_mutex_unlock(&gx_entries.lock);
 	if (!matches)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a segment");
-
-	/* Here and not when it arrives: eviction can wait for a kernel, which the main thread must not.
-	 */
-	if (presence == GX_WANTED)
-		gx_make_host_room(name->size + GX_BLOB_SLACK);
 	return presence;
 }
 
@@ -87,6 +82,28 @@ static uint64_t
 awaited_size(const GxCacheEntry *entry)
 {
 	return entry != NULL && entry->is_blob && !entry->ready ? entry->size + GX_BLOB_SLACK : 0;
+}
+
+uint64_t
+gx_cache_awaited_bytes(const GxId *ids, size_t count)
+{
+	static uint64_t sums;
+	uint64_t bytes = 0;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	sums++;
+	for (size_t i = 0; i < count; i++)
+	{
+		GxCacheEntry *entry = gx_entry_find(ids[i]);
+
+		if (entry != NULL && entry->last_sum != sums)
+		{
+			entry->last_sum = sums;
+			bytes += awaited_size(entry);
+		}
+	}
+	pthread_mutex_unlock(&gx_entries.lock);
+	return bytes;
 }
 
 bool
@@ -127,7 +144,7 @@ gx_cache_store(GxId id, int fd)
 }
 
 void
-gx_cache_forsake(const void *connection)
+gx_cache_cancel_loads(const void *connection)
 {
 	GxCacheEntry *entry;
 

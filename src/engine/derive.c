@@ -2,11 +2,11 @@
  * derive.c
  *	  Builds each derived structure once, while other jobs that need it wait.
  */
-#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "core/clock.h"
 #include "engine/entries.h"
+#include "engine/heap.h"
 
 #define HUGE_PAGE ((size_t) 2 << 20)
 
@@ -60,9 +60,15 @@ run_build(void *arg)
 static void
 build_entry(Build *build, GxPin *pin)
 {
+	GxScope *scope = gx_current_scope();
 	int64_t start = gx_now();
-	bool built = gx_scope_run(gx_current_scope(), run_build, build);
+	bool built;
 
+	scope->builds++;
+	built = gx_scope_run(scope, run_build, build);
+	scope->builds--;
+
+	/* A failed entry is pinned too, and goes when the job ends: kernels may still write to it. */
 	pthread_mutex_lock(&gx_entries.lock);
 	build->entry->built_at = gx_now();
 	build->entry->build_time = build->entry->built_at - start;
@@ -114,19 +120,20 @@ gx_derived_hold(GxDerived *into, GxHolding *holding)
 static void
 release_memory(GxHolding *holding)
 {
-	free(holding);
+	gx_heap_free(holding, holding->host_bytes);
 }
 
 void *
 gx_derived_alloc(GxDerived *into, size_t size)
 {
-	GxHolding *holding = size < SIZE_MAX / 2 ? calloc(1, sizeof *holding + size) : NULL;
+	size_t taken = gx_heap_size(sizeof(GxHolding) + GX_MIN(size, SIZE_MAX / 4));
+	GxHolding *holding = gx_heap_alloc(taken, true);
 	uint8_t *memory;
 	size_t lead;
 
 	if (holding == NULL)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not allocate %zu bytes", size);
-	*holding = (GxHolding){.release = release_memory, .host_bytes = size};
+	*holding = (GxHolding){.release = release_memory, .host_bytes = taken};
 	gx_derived_hold(into, holding);
 
 	/* Adjacency is read at random, which huge pages make much cheaper. */

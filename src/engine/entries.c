@@ -128,12 +128,7 @@ gx_cache_release(GxScope *scope)
 uint64_t
 gx_cache_host_bytes(void)
 {
-	uint64_t bytes;
-
-	pthread_mutex_lock(&gx_entries.lock);
-	bytes = gx_entries.host_bytes;
-	pthread_mutex_unlock(&gx_entries.lock);
-	return bytes;
+	return gx_entries.host_bytes;
 }
 
 static GxResidentRow

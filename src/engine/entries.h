@@ -34,6 +34,7 @@ struct GxDerived
 	uint64_t size;
 	double demand;
 	const void *loader;
+	uint64_t last_sum; /* the latest call of gx_cache_awaited_bytes that counted it */
 
 	/* for a derived structure */
 	int64_t built_at;
@@ -48,9 +49,9 @@ typedef TAILQ_HEAD(GxEntryList, GxDerived) GxEntryList;
 
 typedef struct GxEntries
 {
-	pthread_mutex_t lock; /* guards all of this, and every entry */
-	GxEntryList by_age;	  /* the longest unused first */
-	uint64_t host_bytes;
+	pthread_mutex_t lock;			 /* guards all of this, and every entry */
+	GxEntryList by_age;				 /* the longest unused first */
+	atomic_uint_fast64_t host_bytes; /* these two may be read without the lock */
 	atomic_uint_fast64_t host_limit;
 } GxEntries;
 
@@ -72,8 +73,5 @@ extern void gx_entry_hold(GxCacheEntry *entry, GxHolding *holding);
 /* Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone. */
 extern void gx_entry_remove(GxCacheEntry *entry, GxEntryList *doomed);
 extern void gx_entries_free(GxEntryList *doomed);
-
-/* Evicts until size more bytes fit under the host limit; false if they cannot. Takes the lock. */
-extern bool gx_make_host_room(uint64_t size);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "core/clock.h"
 #include "engine/entries.h"
+#include "engine/heap.h"
 
 /* How long an unused entry stays once it is outdated, for the cursors that may still need it. */
 #define GRACE (2 * GX_SECOND)
@@ -222,9 +223,13 @@ gx_make_host_room(uint64_t size)
 {
 	uint64_t limit = gx_entries.host_limit;
 
-	while (gx_cache_host_bytes() + size > limit)
-		if (size > limit || !evict_one(holds_host_memory))
-			return false;
+	while (gx_cache_host_bytes() + gx_working_bytes() + gx_heap_spare_bytes() + size > limit)
+	{
+		if (gx_heap_drop_spares(0))
+			continue;
+		if (gx_working_bytes() + size > limit || !evict_one(holds_host_memory))
+			return gx_cache_host_bytes() + gx_working_bytes() + size <= limit;
+	}
 	return true;
 }
 

@@ -1,23 +1,34 @@
 /*
  * host.c
  *	  Memory, failure and cancellation for core code in the engine.
+ *
+ * Every allocation counts twice: against its job's own limit, and, together with the other jobs
+ * and the cache, against gpu_index.host_memory_limit.
  */
+#include <assert.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "engine/host.h"
+#include "engine/cache.h"
+#include "engine/heap.h"
+#include "engine/limits.h"
 #include "gpu.h"
 
+/* Scopes report their memory in whole steps, so that a small job writes to nothing shared. */
+#define STEP ((uint64_t) 128 << 10)
+
+static atomic_uint_fast64_t working_steps;
 static __thread GxScope *current;
 static __thread jmp_buf *handler;
 
 void
 gx_scope_begin(GxScope *scope, const atomic_bool *canceled)
 {
-	*scope = (GxScope){.lock = PTHREAD_MUTEX_INITIALIZER, .canceled = canceled};
+	*scope =
+		(GxScope){.lock = PTHREAD_MUTEX_INITIALIZER, .canceled = canceled, .limit = UINT64_MAX};
 	scope->allocations.previous = scope->allocations.next = &scope->allocations;
 }
 
@@ -26,10 +37,13 @@ gx_scope_end(GxScope *scope)
 {
 	GxAllocation *next;
 
+	assert(scope->pins == NULL && scope->builds == 0);
+	if (scope->bytes >= STEP)
+		working_steps -= scope->bytes / STEP;
 	for (GxAllocation *each = scope->allocations.next; each != &scope->allocations; each = next)
 	{
 		next = each->next;
-		free(each);
+		gx_heap_free(each, each->size);
 	}
 }
 
@@ -103,18 +117,75 @@ gx_check_cancel(void)
 		gx_fail(GX_ERROR_CANCELED, "the job was canceled");
 }
 
-/* Gives a new allocation to the current scope, and returns its usable part. */
+uint64_t
+gx_working_bytes(void)
+{
+	return working_steps * STEP;
+}
+
+/* Changes the scope's count, under its lock. Returns the count if it has risen a step, else 0. */
+static uint64_t
+count_bytes(int64_t change)
+{
+	uint64_t steps = current->bytes / STEP;
+
+	assert(change >= 0 || current->bytes >= (uint64_t) -change);
+	current->bytes += change;
+	if (current->bytes / STEP == steps)
+		return 0;
+	working_steps += current->bytes / STEP - steps;
+	return change > 0 ? current->bytes : 0;
+}
+
+/* Takes what count_bytes returned. New pages are not resident until written, which comes later. */
+static void
+enforce_limits(uint64_t bytes)
+{
+	if (bytes == 0)
+		return;
+	if (current->shown_bytes != NULL)
+		*current->shown_bytes = bytes;
+	if (bytes > current->limit && current->builds == 0)
+		gx_fail_work_limit(current->limit);
+	if (!gx_make_host_room(0))
+		gx_fail(GX_ERROR_MEMORY, "working memory does not fit in gpu_index.host_memory_limit");
+}
+
+void
+gx_count_pinned(int64_t change)
+{
+	uint64_t risen_to;
+
+	if (current == NULL)
+		return;
+
+	/* A stream's memory can outlast the job that it was counted for. */
+	change = GX_MAX(change, -(int64_t) current->pinned_bytes);
+	pthread_mutex_lock(&current->lock);
+	current->pinned_bytes += change;
+	risen_to = count_bytes(change);
+	pthread_mutex_unlock(&current->lock);
+	enforce_limits(risen_to);
+}
+
+/* Gives a block, or the failure to get one, to the current scope. Returns its usable part. */
 static void *
 adopt(GxAllocation *allocation, size_t size)
 {
+	uint64_t risen_to;
+
+	pthread_mutex_lock(&current->lock);
+	if (allocation != NULL)
+	{
+		*allocation = (GxAllocation){&current->allocations, current->allocations.next, size};
+		allocation->next->previous = allocation;
+		current->allocations.next = allocation;
+	}
+	risen_to = allocation != NULL ? count_bytes((int64_t) size) : current->bytes + size;
+	pthread_mutex_unlock(&current->lock);
+	enforce_limits(risen_to);
 	if (allocation == NULL)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not allocate %zu bytes", size);
-	pthread_mutex_lock(&current->lock);
-	allocation->previous = &current->allocations;
-	allocation->next = current->allocations.next;
-	allocation->next->previous = allocation;
-	current->allocations.next = allocation;
-	pthread_mutex_unlock(&current->lock);
 	return allocation + 1;
 }
 
@@ -126,39 +197,45 @@ disown(void *memory)
 	pthread_mutex_lock(&current->lock);
 	allocation->previous->next = allocation->next;
 	allocation->next->previous = allocation->previous;
+	count_bytes(-(int64_t) allocation->size);
 	pthread_mutex_unlock(&current->lock);
 	return allocation;
 }
 
+/* No system grants the largest size, and sums with it do not overflow. */
 static size_t
-with_header(size_t size)
+block_size(size_t size)
 {
-	if (size > SIZE_MAX / 2)
-		gx_fail(GX_ERROR_MEMORY, "the engine could not allocate %zu bytes", size);
-	return sizeof(GxAllocation) + size;
+	return gx_heap_size(sizeof(GxAllocation) + GX_MIN(size, SIZE_MAX / 4));
 }
 
 void *
 gx_alloc(size_t size)
 {
-	return adopt(malloc(with_header(size)), size);
+	size = block_size(size);
+	return adopt(gx_heap_alloc(size, false), size);
 }
 
 void *
 gx_alloc_zero(size_t size)
 {
-	return adopt(calloc(1, with_header(size)), size);
+	size = block_size(size);
+	return adopt(gx_heap_alloc(size, true), size);
 }
 
 void *
 gx_realloc(void *memory, size_t size)
 {
-	size_t total = with_header(size);
-	GxAllocation *before = memory != NULL ? disown(memory) : NULL;
-	GxAllocation *after = realloc(before, total);
+	GxAllocation *before;
+	GxAllocation *after;
 
+	if (memory == NULL)
+		return gx_alloc(size);
+	size = block_size(size);
+	before = disown(memory);
+	after = gx_heap_resize(before, before->size, size);
 	if (after == NULL)
-		free(before);
+		gx_heap_free(before, before->size);
 	return adopt(after, size);
 }
 
@@ -166,7 +243,11 @@ void
 gx_free(void *memory)
 {
 	if (memory != NULL)
-		free(disown(memory));
+	{
+		GxAllocation *allocation = disown(memory);
+
+		gx_heap_free(allocation, allocation->size);
+	}
 }
 
 void

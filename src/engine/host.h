@@ -14,20 +14,29 @@
 
 typedef struct GxAllocation
 {
-	struct GxAllocation *previous;
+	_Alignas(16) struct GxAllocation *previous;
 	struct GxAllocation *next;
+	size_t size; /* of the block that begins with this header */
 } GxAllocation;
 
 typedef struct GxScope
 {
-	pthread_mutex_t lock; /* guards allocations and the error against pool threads */
+	pthread_mutex_t lock; /* guards allocations, their bytes and the error against pool threads */
 	GxAllocation allocations;
 	const atomic_bool *canceled; /* may be NULL */
 	GxError error;				 /* the first failure */
 	char message[GX_MESSAGE_LENGTH];
 	struct GxPin *pins; /* cache entries in use */
+
+	/* Working memory. */
+	uint64_t bytes;
+	uint64_t pinned_bytes; /* the part of it that is GPU streams' host memory */
+	uint64_t limit;
+	int builds; /* under way; their memory follows the index's size, so the limit spares it */
+	atomic_uint_fast64_t *shown_bytes; /* kept up to date as bytes grows; may be NULL */
 } GxScope;
 
+/* The scope has no limit until the caller sets one. */
 extern void gx_scope_begin(GxScope *scope, const atomic_bool *canceled);
 
 /* Frees the scope's memory. The caller has released its pins. */
@@ -37,6 +46,9 @@ extern void gx_scope_end(GxScope *scope);
 extern bool gx_scope_run(GxScope *scope, void (*body)(void *arg), void *arg);
 
 extern GxScope *gx_current_scope(void);
+
+/* The working memory of all scopes. */
+extern uint64_t gx_working_bytes(void);
 
 /* Passes on a failure that an inner gx_scope_run of the same scope caught. */
 extern void gx_fail_again(void) __attribute__((noreturn));

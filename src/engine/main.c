@@ -15,6 +15,7 @@
 
 #include "core/clock.h"
 #include "engine/cache.h"
+#include "engine/heap.h"
 #include "engine/server.h"
 
 #define HOUSEKEEPING_MICROSECONDS 200000
@@ -23,11 +24,7 @@
 static void
 apply_limits(void)
 {
-	uint64_t host_limit = gx_control->host_limit;
-
-	if (host_limit == 0)
-		host_limit = (uint64_t) sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2;
-	gx_cache_set_host_limit(host_limit);
+	gx_cache_set_host_limit(gx_control->host_limit);
 	gx_gpu_set_limit(gx_control->device_limit);
 }
 
@@ -40,10 +37,24 @@ keep_house(void *arg)
 		apply_limits();
 		gx_cache_tidy();
 		gx_gpu_tidy();
+		gx_heap_tidy();
 		gx_publish_usage();
 		usleep(HOUSEKEEPING_MICROSECONDS);
 	}
 	return NULL;
+}
+
+/* If the kernel killed a backend instead, the whole cluster would restart. */
+static void
+volunteer_for_oom_killer(void)
+{
+	FILE *score = fopen("/proc/self/oom_score_adj", "we");
+
+	if (score != NULL)
+	{
+		fputs("1000", score);
+		fclose(score);
+	}
 }
 
 /* Returns a descriptor that reports the drill signal. */
@@ -65,9 +76,9 @@ set_up_process(void)
 	signal(SIGHUP, SIG_IGN);
 	prctl(PR_SET_TIMERSLACK, GX_MICROSECOND);
 
-	/* Jobs reuse each other's memory rather than fault it in anew. */
-	mallopt(M_MMAP_THRESHOLD, 32 << 20);
-	mallopt(M_TRIM_THRESHOLD, 64 << 20);
+	/* A thread's jobs reuse this much of each other's small blocks; heap.c has the large ones. */
+	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+	volunteer_for_oom_killer();
 
 	sigemptyset(&drill);
 	sigaddset(&drill, SIGUSR2);

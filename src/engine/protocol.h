@@ -2,10 +2,10 @@
  * protocol.h
  *	  What backends, the background worker and the engine share.
  *
- * The worker owns the control block, one page set that outlives engines. Each backend has a socket
- *to the engine and a channel of shared memory. To send a request it fills the channel, sets its bit
- *in one of the control block's queues, and waits for the channel's state to change. The socket
- * carries set-up, blobs and wake-ups, and closing it cancels the request.
+ * The worker owns the control block, shared memory that outlives each engine. A backend has a
+ * socket to the engine and a channel, which is shared memory of its own. To send a request it fills
+ * the channel, sets its bit in one of the control block's queues, and waits for the channel's state
+ * to change. The socket carries set-up, blobs and wake-ups, and closing it cancels the request.
  */
 #ifndef GX_PROTOCOL_H
 #define GX_PROTOCOL_H
@@ -31,13 +31,19 @@
 #define GX_TEXT_LENGTH 240
 #define GX_PATH_LENGTH 96
 
+/* Each has runners of its own, so that long jobs never take all those of short ones. */
 typedef enum GxQueueKind
 {
 	GX_QUEUE_SHORT, /* small inverted jobs for the GPU, taken in batches */
 	GX_QUEUE_LONG,	/* other GPU jobs */
-	GX_QUEUE_CPU,
+	GX_QUEUE_CPU_SEARCH,
+	GX_QUEUE_CPU_TENTATIVE,
+	GX_QUEUE_CPU_PATTERN,
 	GX_QUEUE_COUNT
 } GxQueueKind;
+
+/* The kinds below this are the GPU's. */
+#define GX_GPU_QUEUES GX_QUEUE_CPU_SEARCH
 
 typedef struct GxQueue
 {
@@ -57,6 +63,7 @@ typedef struct GxControlBlock
 	atomic_int_fast64_t worker_seen; /* gx_now() at its last sign of life */
 	atomic_uint_fast64_t device_limit;
 	atomic_uint_fast64_t host_limit;
+	atomic_uint_fast64_t memory_size; /* gx_memory_size() */
 	int gpu_ordinal;
 	int cpu_threads;
 
@@ -74,6 +81,9 @@ typedef struct GxControlBlock
 	/* Written by either. */
 	char last_error[GX_TEXT_LENGTH];
 	bool last_failed; /* last_error says why the latest engine ended */
+
+	/* Written by backends; see worker/oversize.c. */
+	atomic_uint_fast64_t backends_keep;
 
 	_Alignas(64) atomic_uint_fast64_t gpu_queries;
 	atomic_uint_fast64_t cpu_queries; /* backends add those that they ran themselves */
@@ -113,6 +123,7 @@ typedef struct GxChannelHead
 	atomic_uint asleep; /* the backend wants a message on the socket when it is answered */
 	atomic_uint queue;
 	atomic_uint_fast64_t body_size;
+	atomic_uint_fast64_t working_bytes; /* of the job when it last grew; outlives the engine */
 	GxAnswer answer;
 } GxChannelHead;
 
@@ -139,6 +150,7 @@ typedef struct GxRequestHead
 	uint32_t nsegments;
 	uint32_t tentative;
 	uint64_t request_size;
+	uint64_t work_limit;
 	double local_cost;
 } GxRequestHead;
 

@@ -107,6 +107,22 @@ require_room(const GxRequestSegment *named, uint32_t count)
 		gx_fail(GX_ERROR_MEMORY, "the query's segments do not fit in gpu_index.host_memory_limit");
 }
 
+/*
+ * Room is made when blobs are asked for, because the main thread, which takes them in, must not
+ * wait. What several backends have loaded into the same room is evened out by their next requests.
+ */
+static void
+make_room(const Lack *lack)
+{
+	const GxId *wanted = (const GxId *) lack->wanted->bytes;
+	size_t count = lack->wanted->sink.size / sizeof *wanted;
+
+	if (gx_make_host_room(count > 0 ? gx_cache_awaited_bytes(wanted, count) : 0) || count == 0)
+		return;
+	gx_cache_cancel_loads(lack->connection);
+	gx_fail(GX_ERROR_MEMORY, "running queries leave no room in gpu_index.host_memory_limit");
+}
+
 GxOutcome
 gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob *job,
 				GxAccessMode *mode)
@@ -142,6 +158,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 		if (index->mask.size > 0)
 			find_mask(index, &lack, &masks[job->nmasks++]);
 	}
+	make_room(&lack);
 	if (job->reply.sink.size > 0)
 		return GX_OUTCOME_LOAD;
 	return lack.absent ? GX_OUTCOME_COLD : GX_OUTCOME_DONE;

@@ -16,6 +16,9 @@
 #define LONG_STREAMS 6
 #define MAX_BATCH 128
 
+/* A CPU queue has this many more runners than threads, so that a few slow jobs do not block it. */
+#define EXTRA_RUNNERS 6
+
 /* One idle runner of a queue polls it this long before it sleeps. */
 #define WATCH_TIME (300 * GX_MICROSECOND)
 
@@ -49,8 +52,8 @@ static int ngpu_runners;
 static struct
 {
 	pthread_mutex_t lock;
-	GxCudaStream *streams[GX_QUEUE_CPU][LONG_STREAMS];
-	int counts[GX_QUEUE_CPU];
+	GxCudaStream *streams[GX_GPU_QUEUES][LONG_STREAMS];
+	int counts[GX_GPU_QUEUES];
 } idle = {PTHREAD_MUTEX_INITIALIZER};
 
 /* There is a stream for each runner. */
@@ -140,6 +143,7 @@ open_request(void *arg)
 {
 	Request *request = arg;
 	GxChannel *channel = &request->connection->channel;
+	GxScope *scope = gx_current_scope();
 	size_t size = channel->head->body_size;
 
 	if (!gx_channel_reserve(channel, size, false))
@@ -150,7 +154,11 @@ open_request(void *arg)
 	{
 		gx_cache_list(&request->job.reply);
 		gx_publish_usage();
+		return;
 	}
+
+	/* A batch keeps to its lowest limit. If that fails it, each job runs again under its own. */
+	scope->limit = GX_MIN(scope->limit, ((const GxRequestHead *) channel->body)->work_limit);
 }
 
 static bool
@@ -200,7 +208,7 @@ execute(Runner *runner, GxScope *scope, GxJobBatch *batch)
 {
 	bool done;
 
-	if (runner->kind == GX_QUEUE_CPU)
+	if (runner->kind >= GX_GPU_QUEUES)
 		return gx_execute(scope, batch);
 	batch->stream = take_stream(runner->kind);
 	done = gx_execute(scope, batch);
@@ -219,6 +227,8 @@ run_requests(Runner *runner, Request *requests, int count)
 	bool done = true;
 
 	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
+	if (count == 1)
+		scope.shown_bytes = &requests->connection->channel.head->working_bytes;
 	for (Request *request = requests; done && request < requests + count; request++)
 	{
 		done = gx_scope_run(&scope, open_request, request);
@@ -236,7 +246,7 @@ run_requests(Runner *runner, Request *requests, int count)
 		if (scope.error == GX_ERROR_DEVICE)
 			snprintf(gx_control->last_error, GX_TEXT_LENGTH, "%s", scope.message);
 	}
-	if (done && runner->kind != GX_QUEUE_CPU)
+	if (done && runner->kind < GX_GPU_QUEUES)
 	{
 		gx_control->gpu_queries += batch.count;
 		gx_control->gpu_batches += batch.count > 0;
@@ -259,7 +269,7 @@ run(void *arg)
 {
 	Runner *runner = arg;
 
-	if (runner->kind != GX_QUEUE_CPU)
+	if (runner->kind < GX_GPU_QUEUES)
 		gx_gpu_attach();
 	for (;;)
 	{
@@ -278,7 +288,7 @@ static void
 start_runner(Runner *runner, GxQueueKind kind, const char *name)
 {
 	runner->kind = kind;
-	if (kind != GX_QUEUE_CPU)
+	if (kind < GX_GPU_QUEUES)
 		put_stream(kind, gx_stream_create(kind == GX_QUEUE_SHORT));
 	pthread_mutex_init(&runner->lock, NULL);
 	gx_thread_start(name, run, runner);
@@ -287,8 +297,7 @@ start_runner(Runner *runner, GxQueueKind kind, const char *name)
 void
 gx_runners_start(bool has_gpu, int cpu_threads)
 {
-	/* Extra runners keep long jobs from holding up short ones. */
-	int count = cpu_threads + LONG_STREAMS;
+	int count = (GX_QUEUE_COUNT - GX_GPU_QUEUES) * (cpu_threads + EXTRA_RUNNERS);
 	static Runner *cpu_runners;
 
 	cpu_runners = calloc(count, sizeof(Runner));
@@ -296,7 +305,8 @@ gx_runners_start(bool has_gpu, int cpu_threads)
 		gx_engine_abort("out of memory");
 	gx_pool_start(cpu_threads);
 	for (int i = 0; i < count; i++)
-		start_runner(&cpu_runners[i], GX_QUEUE_CPU, "cpu runner");
+		start_runner(&cpu_runners[i], GX_GPU_QUEUES + i / (cpu_threads + EXTRA_RUNNERS),
+					 "cpu runner");
 	ngpu_runners = has_gpu ? SHORT_STREAMS + LONG_STREAMS : 0;
 	for (int i = 0; i < ngpu_runners; i++)
 		start_runner(&gpu_runners[i], i < SHORT_STREAMS ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "stream");

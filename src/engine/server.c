@@ -60,7 +60,7 @@ let_go(GxConnection *connection)
 {
 	if (--connection->users > 0)
 		return;
-	gx_cache_forsake(connection);
+	gx_cache_cancel_loads(connection);
 	gx_channel_close(&connection->channel);
 	close(connection->socket);
 	free(connection);

@@ -14,6 +14,8 @@
 #include "core/clock.h"
 #include "worker/call.h"
 #include "worker/client.h"
+#include "worker/host.h"
+#include "worker/oversize.h"
 #include "worker/settings.h"
 
 /* Jobs cheaper than these many microseconds do not repay a trip to the engine, or to the GPU. */
@@ -74,6 +76,7 @@ write_request(const GxCall *call)
 						  .nindexes = call->ninputs,
 						  .tentative = is_tentative(call),
 						  .request_size = call->request_size,
+						  .work_limit = gx_work_limit(call),
 						  .local_cost = gx_device == GX_DEVICE_GPU ? HUGE_VAL : call->local_cost};
 	const GxCallInput *end = call->inputs + call->ninputs;
 	GxRequestHead *written;
@@ -141,8 +144,10 @@ choose_queue(const GxCall *call)
 
 	if (gx_device == GX_DEVICE_GPU && !control->has_gpu)
 		refuse(psprintf("The engine found none: %.*s.", GX_TEXT_LENGTH, control->device));
-	if (gx_device == GX_DEVICE_CPU || !control->has_gpu || is_tentative(call))
-		return GX_QUEUE_CPU;
+	if (is_tentative(call))
+		return GX_QUEUE_CPU_TENTATIVE;
+	if (gx_device == GX_DEVICE_CPU || !control->has_gpu)
+		return call->service == GX_SERVICE_INVERTED ? GX_QUEUE_CPU_SEARCH : GX_QUEUE_CPU_PATTERN;
 	if (call->service == GX_SERVICE_INVERTED && call->request_size <= SHORT_REQUEST_BYTES)
 		return GX_QUEUE_SHORT;
 	return GX_QUEUE_LONG;
@@ -151,6 +156,9 @@ choose_queue(const GxCall *call)
 static bool
 send_request(GxCall *call)
 {
+	call->found_no_room = false;
+	if (gx_device != GX_DEVICE_GPU && gx_oversize_is_kept(call))
+		return false;
 	if (!gx_client_connect(patience(call)) || !write_request(call))
 		return false;
 	call->queue = choose_queue(call);
@@ -218,6 +226,24 @@ await_load(const GxCall *call, GxCallStats *stats, int64 since)
 	return SEND_AGAIN;
 }
 
+/*
+ * Raises an error if the job that the engine could not finish had taken more memory than its
+ * segments explain. Running it here would exhaust the backend too, whose death restarts the
+ * cluster.
+ */
+static void
+refuse_runaway(const GxCall *call, const char *outcome)
+{
+	uint64 bytes = gx_client_working_bytes();
+
+	if (bytes > gx_ordinary_memory(call))
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("out of memory in the gpu_index engine"),
+				errdetail("The query had asked for %llu MB of working memory: %s.",
+						  (unsigned long long) (bytes >> 20), outcome),
+				errhint("Simplify the query, or give the engine more memory."));
+}
+
 static Progress
 accept_answer(GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 {
@@ -232,11 +258,14 @@ accept_answer(GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 			call->proved_slow = true;
 			return SEND_AGAIN;
 		}
+		call->found_no_room = answer->error == GX_ERROR_MEMORY;
+		if (call->found_no_room)
+			refuse_runaway(call, answer->message);
 		if (passing && gx_device != GX_DEVICE_GPU)
 			return DECLINED;
 		gx_fail(answer->error, "%s", answer->message);
 	}
-	*(call->queue == GX_QUEUE_CPU ? &stats->engine_cpu_calls : &stats->gpu_calls) += 1;
+	*(call->queue >= GX_GPU_QUEUES ? &stats->engine_cpu_calls : &stats->gpu_calls) += 1;
 	stats->run_ms += run_ms;
 	stats->wait_ms += gx_milliseconds_since(call->sent_at) - run_ms;
 	stats->migrated_bytes += answer->traffic.migrated_bytes;
@@ -272,7 +301,10 @@ complete(GxCall *call)
 
 		call->reply = NULL;
 		if (!gx_client_await(queue_deadline(call), &answer, &call->reply, &call->reply_size))
+		{
+			refuse_runaway(call, "the engine stopped");
 			progress = LOST;
+		}
 		else if (answer.outcome == GX_OUTCOME_LOAD)
 			progress = ++rounds > MAX_LOAD_ROUNDS ? DECLINED : load_blobs(call, stats);
 		else if (answer.outcome == GX_OUTCOME_COLD)

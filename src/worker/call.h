@@ -62,7 +62,8 @@ typedef struct GxCall
 
 	/* private */
 	bool sent;
-	bool proved_slow; /* as a tentative job, so it is sent again in earnest */
+	bool proved_slow;	/* as a tentative job, so it is sent again in earnest */
+	bool found_no_room; /* in the engine's memory */
 	int queue;
 	int64 sent_at;
 	uint64 ticket;

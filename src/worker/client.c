@@ -42,6 +42,7 @@ static bool no_slot; /* the latest try for a worker found none free */
 static int64 next_attempt;
 static uint64 local_queries;
 static uint64 posts;
+static uint64 working_bytes;
 static const char *trouble = "The engine has not started.";
 
 static void
@@ -292,6 +293,7 @@ gx_client_post(GxQueueKind queue)
 {
 	busy = true;
 	channel.head->queue = queue;
+	atomic_store_explicit(&channel.head->working_bytes, 0, memory_order_relaxed);
 	channel.head->state = GX_CHANNEL_REQUESTED;
 	gx_queue_post(&control->queues[queue], connection_number);
 	return ++posts;
@@ -336,7 +338,10 @@ await_answer(int64 deadline)
 bool
 gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
 {
-	if (!busy || !await_answer(deadline))
+	bool answered = busy && await_answer(deadline);
+
+	working_bytes = busy ? channel.head->working_bytes : 0;
+	if (!answered)
 		return give_up("The engine stopped during the query; see gpu_index_status.");
 	*answer = channel.head->answer;
 	answer->message[GX_TEXT_LENGTH - 1] = '\0';
@@ -348,6 +353,12 @@ gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
 	gx_channel_trim(&channel, Max(*size, channel.used));
 	busy = false;
 	return true;
+}
+
+uint64
+gx_client_working_bytes(void)
+{
+	return working_bytes;
 }
 
 /* Copies a blob from index pages into a new shared file. */

@@ -33,6 +33,9 @@ extern bool gx_client_awaits(uint64 ticket);
  */
 extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size);
 
+/* The working memory that the awaited job last reached, also if it failed or its engine died. */
+extern uint64 gx_client_working_bytes(void);
+
 /* Hands a view's blob to the engine. */
 extern bool gx_client_load(const GxBlob *blob);
 

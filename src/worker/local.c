@@ -9,7 +9,8 @@
 #include "utils/memutils.h"
 
 #include "core/clock.h"
-#include "worker/call.h"
+#include "worker/host.h"
+#include "worker/oversize.h"
 
 /* Kept beside what the latest job used, and kept between transactions. */
 #define KEPT_BYTES ((Size) 16 << 20)
@@ -33,6 +34,7 @@ static void
 trim(uint64 first_job)
 {
 	dlist_mutable_iter iter;
+	Size kept = KEPT_BYTES + gx_oversize_allowance();
 	Size bytes = 0;
 	int entries = 0;
 
@@ -43,13 +45,31 @@ trim(uint64 first_job)
 		if (entry->last_job >= first_job)
 			continue;
 		bytes += entry->bytes;
-		if (bytes > KEPT_BYTES || ++entries > KEPT_ENTRIES)
+		if (bytes > kept || ++entries > KEPT_ENTRIES)
 		{
 			bytes -= entry->bytes;
 			dlist_delete(&entry->node);
 			MemoryContextDelete(entry->context);
 		}
 	}
+}
+
+/* The latest job's structures are at the head of the list. */
+static Size
+bytes_used_by(uint64 job)
+{
+	dlist_iter iter;
+	Size bytes = 0;
+
+	dlist_foreach(iter, &derived)
+	{
+		const GxDerived *entry = dlist_container(GxDerived, node, iter.cur);
+
+		if (entry->last_job != job)
+			break;
+		bytes += entry->bytes;
+	}
+	return bytes;
 }
 
 static void
@@ -73,7 +93,7 @@ build(GxId id, GxDeriveBody body, void *arg)
 		RegisterXactCallback(on_transaction_event, NULL);
 	registered = true;
 	*entry = (GxDerived){.id = id, .context = context, .last_job = jobs_run};
-	entry->value = body(entry, arg);
+	entry->value = gx_job_build(body, entry, arg);
 	MemoryContextSetParent(context, TopMemoryContext);
 	dlist_push_head(&derived, &entry->node);
 	return entry;
@@ -136,8 +156,7 @@ gather_masks(const GxCall *call, GxJob *job)
 void
 gx_call_local(GxCall *call)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "gpu_index job", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = gx_job_context(call);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	GxJob job = {
 		.service = call->service, .request = call->request, .request_size = call->request_size};
@@ -155,6 +174,7 @@ gx_call_local(GxCall *call)
 	if (call->reply_size > 0)
 		memcpy(call->reply, job.reply.bytes, call->reply_size);
 	MemoryContextDelete(context);
+	gx_oversize_note(call, bytes_used_by(jobs_run));
 	trim(jobs_run);
 	if (call->stats != NULL)
 	{

@@ -13,12 +13,11 @@
 #include "worker/call.h"
 #include "worker/settings.h"
 
-#define SMALLEST_LIMIT_MB 32
-
 int gx_device = GX_DEVICE_AUTO;
 int gx_access_mode = GX_ACCESS_HYBRID;
 int gx_memory_limit_mb;
 int gx_host_memory_limit_mb;
+int gx_work_memory_limit_mb;
 int gx_gpu_ordinal;
 int gx_cpu_threads;
 
@@ -33,10 +32,10 @@ static const struct config_enum_entry access_modes[] = {{"hybrid", GX_ACCESS_HYB
 static bool
 check_limit(int *megabytes, void **extra, GucSource source)
 {
-	if (*megabytes == 0 || *megabytes >= SMALLEST_LIMIT_MB)
+	if (*megabytes == 0 || *megabytes >= GX_SMALLEST_LIMIT_MB)
 		return true;
 	GUC_check_errdetail("The limit must be at least %dMB, or 0 for the default.",
-						SMALLEST_LIMIT_MB);
+						GX_SMALLEST_LIMIT_MB);
 	return false;
 }
 
@@ -52,10 +51,14 @@ gx_worker_init(void)
 	DefineCustomIntVariable("gpu_index.memory_limit", "The most GPU memory that the engine holds.",
 							"0 means three quarters of the card.", &gx_memory_limit_mb, 0, 0,
 							INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, check_limit, NULL, NULL);
-	DefineCustomIntVariable("gpu_index.host_memory_limit",
-							"The most host memory that the engine's cache holds.",
-							"0 means half of the machine's.", &gx_host_memory_limit_mb, 0, 0,
-							INT_MAX, PGC_SIGHUP, GUC_UNIT_MB, check_limit, NULL, NULL);
+	DefineCustomIntVariable(
+		"gpu_index.host_memory_limit", "The most host memory that the engine holds.",
+		"0 means half of the machine's or container's.", &gx_host_memory_limit_mb, 0, 0, INT_MAX,
+		PGC_SIGHUP, GUC_UNIT_MB, check_limit, NULL, NULL);
+	DefineCustomIntVariable(
+		"gpu_index.work_memory_limit", "The most working memory of one search or pattern.",
+		"0 means an eighth of the machine's or container's, or more for a large index.",
+		&gx_work_memory_limit_mb, 0, 0, INT_MAX, PGC_SUSET, GUC_UNIT_MB, check_limit, NULL, NULL);
 	DefineCustomIntVariable("gpu_index.gpu", "The CUDA device number of the GPU to use.",
 							"A change restarts the engine.", &gx_gpu_ordinal, 0, 0, 255, PGC_SIGHUP,
 							0, NULL, NULL, NULL);

@@ -64,7 +64,7 @@ list_resident(const GxResidentRow **rows)
 	if (!gx_client_connect(STATUS_PATIENCE) || (head = gx_client_prepare(sizeof *head)) == NULL)
 		return 0;
 	*head = (GxRequestHead){.service = GX_LIST_RESIDENT};
-	gx_client_post(GX_QUEUE_CPU);
+	gx_client_post(GX_QUEUE_CPU_SEARCH);
 	if (!gx_client_await(gx_now() + STATUS_PATIENCE, &answer, (void **) rows, &size) ||
 		answer.outcome != GX_OUTCOME_DONE)
 		return 0;

@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "core/clock.h"
+#include "engine/limits.h"
 #include "engine/protocol.h"
 #include "worker/settings.h"
 #include "worker/worker.h"
@@ -222,6 +223,15 @@ wake_up(SIGNAL_ARGS)
 	errno = saved_errno;
 }
 
+static void
+publish_limits(void)
+{
+	control->memory_size = gx_memory_size();
+	control->device_limit = (uint64) gx_memory_limit_mb << 20;
+	control->host_limit = gx_host_memory_limit_mb > 0 ? (uint64) gx_host_memory_limit_mb << 20
+													  : control->memory_size / 2;
+}
+
 /* Takes the lock, makes the control block, and returns the socket that hands it out. */
 static int
 set_up(void)
@@ -239,6 +249,7 @@ set_up(void)
 		(listener = gx_listen(GX_WORKER_SOCKET)) < 0)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not set up the engine: %m"));
 	control->version = GX_PROTOCOL_VERSION;
+	publish_limits();
 	control->worker_seen = gx_now();
 	before_shmem_exit(shut_down, 0);
 	return listener;
@@ -268,9 +279,8 @@ gx_worker_main(Datum arg)
 		{
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
+			publish_limits();
 		}
-		control->device_limit = (uint64) gx_memory_limit_mb << 20;
-		control->host_limit = (uint64) gx_host_memory_limit_mb << 20;
 		control->worker_seen = gx_now();
 		if (control->engine_pid != 0)
 			watch_engine();

@@ -92,7 +92,7 @@ one_backend_loads_a_blob_once_it_is_worthwhile(void)
 	CHECK(outcome_of(opening(5, 1, &one_backend)) == GX_OUTCOME_COLD, "loaded for a tiny query");
 	CHECK(outcome_of(opening(5, 1e6, &another_backend)) == GX_OUTCOME_LOAD, "not asked for");
 	CHECK(outcome_of(opening(5, 1e6, &one_backend)) == GX_OUTCOME_COLD, "asked for twice");
-	gx_cache_forsake(&another_backend);
+	gx_cache_cancel_loads(&another_backend);
 	CHECK(!load(5, BLOB_SIZE / 2), "a partial upload was cached");
 	CHECK(load(5, BLOB_SIZE + GX_BLOB_SLACK), "not stored");
 	CHECK(unit_try(open_message, &served) == GX_OK && served.first_byte == 5, "not served");
