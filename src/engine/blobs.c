@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "core/clock.h"
 #include "engine/entries.h"
@@ -31,9 +32,11 @@ want(GxCacheEntry *entry, double cost, const void *connection)
 		return GX_ABSENT;
 	gx_entry_touch(entry);
 	entry->demand += cost;
+
+	/* Written so that a cost of NaN loads nothing. */
 	if (!(entry->demand * BYTES_PER_MICROSECOND_OF_DEMAND >= (double) entry->size))
 		return GX_ABSENT;
-	entry->loader = connection;
+	gx_entry_set_loader(entry, connection);
 	return GX_WANTED;
 }
 
@@ -77,6 +80,12 @@ unmap(GxHolding *holding)
 	free(holding);
 }
 
+static uint64_t
+whole_pages(uint64_t size)
+{
+	return GX_ROUND_UP(size, (uint64_t) getpagesize());
+}
+
 /* The mapped size of a blob that is still to be loaded, or 0. */
 static uint64_t
 awaited_size(const GxCacheEntry *entry)
@@ -99,7 +108,7 @@ gx_cache_awaited_bytes(const GxId *ids, size_t count)
 		if (entry != NULL && entry->last_sum != sums)
 		{
 			entry->last_sum = sums;
-			bytes += awaited_size(entry);
+			bytes += whole_pages(awaited_size(entry));
 		}
 	}
 	pthread_mutex_unlock(&gx_entries.lock);
@@ -120,7 +129,8 @@ gx_cache_store(GxId id, int fd)
 		return true;
 	if (size > gx_cache_host_limit() || (mapping = malloc(sizeof *mapping)) == NULL)
 		return false;
-	*mapping = (Mapping){{.release = unmap, .host_bytes = size}, gx_shared_map(fd, size, false)};
+	*mapping = (Mapping){{.release = unmap, .host_bytes = whole_pages(size)},
+						 gx_shared_map(fd, size, false)};
 	if (mapping->bytes == NULL)
 	{
 		free(mapping);
@@ -134,7 +144,7 @@ gx_cache_store(GxId id, int fd)
 		gx_entry_hold(entry, &mapping->holding);
 		gx_entry_touch(entry);
 		entry->value = mapping->bytes;
-		entry->loader = NULL;
+		gx_entry_set_loader(entry, NULL);
 		entry->ready = true;
 	}
 	else
@@ -146,11 +156,14 @@ gx_cache_store(GxId id, int fd)
 void
 gx_cache_cancel_loads(const void *connection)
 {
-	GxCacheEntry *entry;
+	GxCacheEntry *next;
 
 	pthread_mutex_lock(&gx_entries.lock);
-	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)
+	for (GxCacheEntry *entry = LIST_FIRST(&gx_entries.loading); entry != NULL; entry = next)
+	{
+		next = LIST_NEXT(entry, in_loading);
 		if (entry->loader == connection)
-			entry->loader = NULL;
+			gx_entry_set_loader(entry, NULL);
+	}
 	pthread_mutex_unlock(&gx_entries.lock);
 }

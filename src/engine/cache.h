@@ -49,7 +49,10 @@ extern uint64_t gx_cache_host_bytes(void);
  */
 extern bool gx_make_host_room(uint64_t size);
 
-/* Drops what belongs to dropped indexes or replaced segments, or exceeds the host limit. */
+/*
+ * Drops what belongs to dropped indexes or replaced segments, or exceeds the host limit. A large
+ * cache takes several calls to go through.
+ */
 extern void gx_cache_tidy(void);
 
 /* Drops everything that is not pinned. */

@@ -2,16 +2,18 @@
  * entries.c
  *	  The table behind the cache: look-up by id, age order, pins and byte counts.
  */
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "core/clock.h"
 #include "engine/entries.h"
 
-#define BUCKETS 4096
+#define BUCKETS 16384
 
 GxEntries gx_entries = {.lock = PTHREAD_MUTEX_INITIALIZER,
 						.by_age = TAILQ_HEAD_INITIALIZER(gx_entries.by_age),
+						.by_check = TAILQ_HEAD_INITIALIZER(gx_entries.by_check),
 						.host_limit = UINT64_MAX / 2};
 
 static LIST_HEAD(, GxDerived) buckets[BUCKETS];
@@ -46,7 +48,33 @@ gx_entry_add(GxId id, const char *kind, int nfrom)
 	entry->used_at = gx_now();
 	LIST_INSERT_HEAD(&buckets[bucket_of(id)], entry, in_bucket);
 	TAILQ_INSERT_TAIL(&gx_entries.by_age, entry, by_age);
+	TAILQ_INSERT_TAIL(&gx_entries.by_check, entry, by_check);
+	gx_entries.count++;
 	return entry;
+}
+
+GxCacheEntry *
+gx_entry_next_to_check(void)
+{
+	GxCacheEntry *entry = TAILQ_FIRST(&gx_entries.by_check);
+
+	if (entry != NULL)
+	{
+		TAILQ_REMOVE(&gx_entries.by_check, entry, by_check);
+		TAILQ_INSERT_TAIL(&gx_entries.by_check, entry, by_check);
+	}
+	return entry;
+}
+
+void
+gx_entry_set_loader(GxCacheEntry *entry, const void *connection)
+{
+	assert(connection == NULL || (entry->is_blob && !entry->ready));
+	if (entry->loader != NULL)
+		LIST_REMOVE(entry, in_loading);
+	entry->loader = connection;
+	if (connection != NULL)
+		LIST_INSERT_HEAD(&gx_entries.loading, entry, in_loading);
 }
 
 void
@@ -75,26 +103,30 @@ gx_entry_hold(GxCacheEntry *entry, GxHolding *holding)
 	entry->device_bytes += holding->device_bytes;
 	entry->host_bytes += holding->host_bytes;
 	entry->spilled_bytes += holding->spilled ? holding->host_bytes : 0;
-	entry->stranded_bytes += holding->spilled && holding->placed == NULL ? holding->host_bytes : 0;
+	entry->unpaged_bytes += holding->spilled && holding->placed == NULL ? holding->host_bytes : 0;
 	gx_entries.host_bytes += holding->host_bytes;
 }
 
 void
-gx_entry_remove(GxCacheEntry *entry, GxEntryList *doomed)
+gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed)
 {
+	assert(entry->pins == 0 && gx_entries.host_bytes >= entry->host_bytes);
+	gx_entry_set_loader(entry, NULL);
 	LIST_REMOVE(entry, in_bucket);
+	TAILQ_REMOVE(&gx_entries.by_check, entry, by_check);
+	gx_entries.count--;
 	TAILQ_REMOVE(&gx_entries.by_age, entry, by_age);
-	TAILQ_INSERT_TAIL(doomed, entry, by_age);
+	TAILQ_INSERT_TAIL(removed, entry, by_age);
 	gx_entries.host_bytes -= entry->host_bytes;
 }
 
 void
-gx_entries_free(GxEntryList *doomed)
+gx_entries_free(GxEntryList *removed)
 {
 	GxCacheEntry *next_entry;
 	GxHolding *next_holding;
 
-	for (GxCacheEntry *entry = TAILQ_FIRST(doomed); entry != NULL; entry = next_entry)
+	for (GxCacheEntry *entry = TAILQ_FIRST(removed); entry != NULL; entry = next_entry)
 	{
 		next_entry = TAILQ_NEXT(entry, by_age);
 		for (GxHolding *holding = entry->holdings; holding != NULL; holding = next_holding)
@@ -109,20 +141,21 @@ gx_entries_free(GxEntryList *doomed)
 void
 gx_cache_release(GxScope *scope)
 {
-	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
 
 	pthread_mutex_lock(&gx_entries.lock);
 	for (GxPin *pin = scope->pins; pin != NULL; pin = pin->next)
 	{
+		assert(pin->entry->pins > 0);
 		pin->entry->pins--;
 		if (pin->entry->failed)
-			gx_entry_remove(pin->entry, &doomed);
+			gx_entry_remove(pin->entry, &removed);
 		else
 			gx_entry_touch(pin->entry);
 	}
 	scope->pins = NULL;
 	pthread_mutex_unlock(&gx_entries.lock);
-	gx_entries_free(&doomed);
+	gx_entries_free(&removed);
 }
 
 uint64_t

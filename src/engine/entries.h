@@ -1,6 +1,6 @@
 /*
  * entries.h
- *	  The table behind the cache; shared by blobs.c, derive.c and evict.c.
+ *	  The table behind the cache; shared by blobs.c, derive.c, evict.c and indexes.c.
  */
 #ifndef GX_ENTRIES_H
 #define GX_ENTRIES_H
@@ -15,6 +15,7 @@ struct GxDerived
 {
 	LIST_ENTRY(GxDerived) in_bucket;
 	TAILQ_ENTRY(GxDerived) by_age;
+	TAILQ_ENTRY(GxDerived) by_check;
 	GxId id;
 	const char *kind;
 	GxIndexName index;
@@ -26,14 +27,15 @@ struct GxDerived
 	GxHolding *holdings;
 	uint64_t device_bytes;
 	uint64_t host_bytes;
-	uint64_t spilled_bytes;	 /* on the host for want of device memory */
-	uint64_t stranded_bytes; /* of those, the ones that are not paged either */
+	uint64_t spilled_bytes; /* on the host for want of device memory */
+	uint64_t unpaged_bytes; /* of those, the ones that are not paged either */
 
 	/* for a blob */
 	bool is_blob;
 	uint64_t size;
-	double demand;
-	const void *loader;
+	double demand;		/* the microseconds that its absence has cost */
+	const void *loader; /* the connection that is to load it, or NULL */
+	LIST_ENTRY(GxDerived) in_loading;
 	uint64_t last_sum; /* the latest call of gx_cache_awaited_bytes that counted it */
 
 	/* for a derived structure */
@@ -49,9 +51,12 @@ typedef TAILQ_HEAD(GxEntryList, GxDerived) GxEntryList;
 
 typedef struct GxEntries
 {
-	pthread_mutex_t lock;			 /* guards all of this, and every entry */
-	GxEntryList by_age;				 /* the longest unused first */
-	atomic_uint_fast64_t host_bytes; /* these two may be read without the lock */
+	pthread_mutex_t lock; /* guards all this and every entry; atomics may be read without it */
+	GxEntryList by_age;	  /* the longest unused first */
+	GxEntryList by_check; /* in the order in which tidying comes to them */
+	LIST_HEAD(, GxDerived) loading; /* those with a loader */
+	atomic_size_t count;
+	atomic_uint_fast64_t host_bytes;
 	atomic_uint_fast64_t host_limit;
 } GxEntries;
 
@@ -69,9 +74,19 @@ extern GxCacheEntry *gx_entry_add(GxId id, const char *kind, int nfrom);
 extern void gx_entry_touch(GxCacheEntry *entry);
 extern void gx_entry_pin(GxCacheEntry *entry, GxPin *pin);
 extern void gx_entry_hold(GxCacheEntry *entry, GxHolding *holding);
+extern void gx_entry_set_loader(GxCacheEntry *entry, const void *connection);
+
+/* Gives each entry in turn, round and round; NULL if there are none. */
+extern GxCacheEntry *gx_entry_next_to_check(void);
+
+/* Whether the latest request about a blob's index still named the blob. */
+extern bool gx_entry_is_current(const GxCacheEntry *blob);
 
 /* Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone. */
-extern void gx_entry_remove(GxCacheEntry *entry, GxEntryList *doomed);
-extern void gx_entries_free(GxEntryList *doomed);
+extern void gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed);
+extern void gx_entries_free(GxEntryList *removed);
+
+/* Takes the lock, and checks indexes in turn until so many have proved to exist, or all. */
+extern void gx_forget_dropped_indexes(size_t most_kept);
 
 #endif

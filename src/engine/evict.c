@@ -2,9 +2,6 @@
  * evict.c
  *	  Decides what leaves the cache: outdated entries, and the longest unused when memory is short.
  */
-#include <stdlib.h>
-#include <sys/stat.h>
-
 #include "core/clock.h"
 #include "engine/entries.h"
 #include "engine/heap.h"
@@ -20,95 +17,18 @@
  * A structure keeps its device memory until it has been unused for this many times its build. So
  * queries that compete for the memory spend at most a tenth of the time on rebuilding.
  */
-#define BUILDS_OF_REST 10
+#define IDLE_BUILDS 10
 #define LONG_IDLE_TIME (5 * GX_SECOND)
 
-/* An index as the latest request described it. */
-typedef struct Index
-{
-	struct Index *next;
-	GxIndexName name;
-	uint32_t ncurrent;
-	GxId mask; /* from the latest request that had one */
-	GxId current[];
-} Index;
+/*
+ * One tidying goes round the indexes and the entries until it has passed so many that stay. Its
+ * cost therefore follows what is dropped, and not the size of the cache.
+ */
+#define INDEXES_PER_TIDYING 192
+#define ENTRIES_PER_TIDYING 768
 
-static Index *indexes;
-
-/* The link that points at an index, or the NULL one at the list's end. */
-static Index **
-find_index(const GxIndexName *name)
-{
-	Index **link = &indexes;
-
-	while (*link != NULL &&
-		   ((*link)->name.index != name->index || (*link)->name.database != name->database))
-		link = &(*link)->next;
-	return link;
-}
-
-static void
-forget_index(Index **link)
-{
-	Index *index = *link;
-
-	*link = index->next;
-	free(index);
-}
-
-void
-gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
-{
-	size_t size = described->ncurrent * sizeof(GxId);
-	Index **known;
-	Index *index;
-
-	pthread_mutex_lock(&gx_entries.lock);
-	known = find_index(&described->name);
-	if ((*known == NULL || (*known)->ncurrent != described->ncurrent ||
-		 strcmp((*known)->name.path, described->name.path) != 0 ||
-		 memcmp((*known)->current, current, size) != 0) &&
-		(index = malloc(sizeof *index + size)) != NULL)
-	{
-		GxId mask = *known != NULL ? (*known)->mask : (GxId){0, 0};
-
-		if (*known != NULL)
-			forget_index(known);
-		*index = (Index){indexes, described->name, described->ncurrent, mask};
-		memcpy(index->current, current, size);
-		indexes = index;
-		known = &indexes;
-	}
-	if (*known != NULL && described->mask.size > 0)
-		(*known)->mask = described->mask.id;
-	pthread_mutex_unlock(&gx_entries.lock);
-}
-
-/* DROP, REINDEX and TRUNCATE all empty or remove the file, on a standby too. */
-static void
-forget_dropped_indexes(void)
-{
-	for (Index **link = &indexes; *link != NULL;)
-	{
-		struct stat status;
-
-		if (stat((*link)->name.path, &status) != 0 || status.st_size == 0)
-			forget_index(link);
-		else
-			link = &(*link)->next;
-	}
-}
-
-static bool
-is_current(const GxCacheEntry *blob)
-{
-	const Index *index = *find_index(&blob->index);
-
-	for (uint32_t i = 0; index != NULL && i < index->ncurrent; i++)
-		if (gx_id_equal(index->current[i], blob->id))
-			return true;
-	return index != NULL && gx_id_equal(index->mask, blob->id);
-}
+/* Requests get a turn at the lock after so many entries. */
+#define ENTRIES_PER_LOCK 64
 
 static bool
 has_lost_a_source(const GxCacheEntry *entry)
@@ -129,7 +49,7 @@ static bool
 is_idle(const GxCacheEntry *entry)
 {
 	return holds_device_memory(entry) &&
-		   gx_now() - entry->used_at >= BUILDS_OF_REST * entry->build_time;
+		   gx_now() - entry->used_at >= IDLE_BUILDS * entry->build_time;
 }
 
 static bool
@@ -138,49 +58,86 @@ is_long_idle(const GxCacheEntry *entry)
 	return is_idle(entry) && gx_now() - entry->used_at > LONG_IDLE_TIME;
 }
 
+/* The device memory that a new structure could have, by evicting only what is long idle. */
+static uint64_t
+device_room(GxGpuUsage device)
+{
+	const GxCacheEntry *entry;
+
+	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)
+		device.room += entry->pins == 0 && is_long_idle(entry) ? entry->device_bytes : 0;
+	return device.room;
+}
+
+/* What one tidying knows. */
+typedef struct Tidying
+{
+	int64_t now;
+	GxGpuUsage device;
+	uint64_t room; /* device_room(), which few entries need; UINT64_MAX until one does */
+} Tidying;
+
 /* Whether a structure in use has spilled to the host, and would by now fit twice over. */
 static bool
-would_fit(const GxCacheEntry *entry, int64_t now, GxGpuUsage device)
+would_fit(const GxCacheEntry *entry, Tidying *tidying)
 {
-	if (now - entry->used_at > LONG_IDLE_TIME ||
-		now - entry->built_at < BUILDS_OF_REST * entry->build_time)
+	if (entry->spilled_bytes == 0 || tidying->now - entry->used_at > LONG_IDLE_TIME ||
+		tidying->now - entry->built_at < IDLE_BUILDS * entry->build_time)
 		return false;
-	return (entry->spilled_bytes > 0 && entry->spilled_bytes < device.room / 2) ||
-		   (entry->stranded_bytes > 0 && entry->stranded_bytes < (device.room + device.frames) / 2);
+	if (tidying->room == UINT64_MAX)
+		tidying->room = device_room(tidying->device);
+	return entry->spilled_bytes < tidying->room / 2 ||
+		   (entry->unpaged_bytes > 0 &&
+			entry->unpaged_bytes < (tidying->room + tidying->device.frames) / 2);
 }
 
 static bool
-is_outdated(const GxCacheEntry *entry, int64_t now, GxGpuUsage device)
+is_outdated(const GxCacheEntry *entry, Tidying *tidying)
 {
-	int64_t idle = now - entry->used_at;
+	int64_t idle = tidying->now - entry->used_at;
 
 	if (entry->is_blob)
 		return entry->loader == NULL && idle > GRACE &&
-			   (!is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
+			   (!gx_entry_is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
+
+	/* One that would fit is dropped so that its next use builds it on the device. */
 	return (entry->has_variant && idle > VARIANT_LIFE) || has_lost_a_source(entry) ||
-		   would_fit(entry, now, device);
+		   would_fit(entry, tidying);
+}
+
+/* Checks the entries whose turn it is, and returns how many of them stay. */
+static size_t
+check_entries(size_t count, Tidying *tidying)
+{
+	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
+	GxCacheEntry *entry;
+	size_t kept = 0;
+
+	pthread_mutex_lock(&gx_entries.lock);
+	for (; count > 0 && (entry = gx_entry_next_to_check()) != NULL; count--)
+	{
+		if (entry->pins == 0 && is_outdated(entry, tidying))
+			gx_entry_remove(entry, &removed);
+		else
+			kept++;
+	}
+	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&removed);
+	return kept;
 }
 
 void
 gx_cache_tidy(void)
 {
-	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
-	GxGpuUsage device = gx_gpu_usage();
-	int64_t now = gx_now();
-	GxCacheEntry *next;
+	Tidying tidying = {gx_now(), gx_gpu_usage(), UINT64_MAX};
+	size_t left = gx_entries.count;
 
-	pthread_mutex_lock(&gx_entries.lock);
-	forget_dropped_indexes();
-	TAILQ_FOREACH(next, &gx_entries.by_age, by_age)
-		device.room += next->pins == 0 && is_long_idle(next) ? next->device_bytes : 0;
-	for (GxCacheEntry *entry = TAILQ_FIRST(&gx_entries.by_age); entry != NULL; entry = next)
+	gx_forget_dropped_indexes(INDEXES_PER_TIDYING);
+	for (size_t kept = 0, count; left > 0 && kept < ENTRIES_PER_TIDYING; left -= count)
 	{
-		next = TAILQ_NEXT(entry, by_age);
-		if (entry->pins == 0 && is_outdated(entry, now, device))
-			gx_entry_remove(entry, &doomed);
+		count = GX_MIN(left, ENTRIES_PER_LOCK);
+		kept += check_entries(count, &tidying);
 	}
-	pthread_mutex_unlock(&gx_entries.lock);
-	gx_entries_free(&doomed);
 	gx_make_host_room(0);
 }
 
@@ -188,7 +145,7 @@ gx_cache_tidy(void)
 static bool
 evict_one(bool (*test)(const GxCacheEntry *entry))
 {
-	GxEntryList doomed = TAILQ_HEAD_INITIALIZER(doomed);
+	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
 	GxCacheEntry *entry;
 	bool found;
 
@@ -198,9 +155,9 @@ evict_one(bool (*test)(const GxCacheEntry *entry))
 			break;
 	found = entry != NULL;
 	if (found)
-		gx_entry_remove(entry, &doomed);
+		gx_entry_remove(entry, &removed);
 	pthread_mutex_unlock(&gx_entries.lock);
-	gx_entries_free(&doomed);
+	gx_entries_free(&removed);
 	return found;
 }
 

@@ -123,9 +123,9 @@ gx_note_receive(int socket, GxNote *note, int *fd)
 		return false;
 	if (CMSG_FIRSTHDR(&message) != NULL && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
-	if (size == sizeof *note)
+	if (size == sizeof *note && (message.msg_flags & MSG_CTRUNC) == 0)
 		return true;
-	errno = ECONNRESET;
+	errno = size == sizeof *note ? EMFILE : ECONNRESET;
 	if (*fd >= 0)
 		*fd = abandon(*fd);
 	return false;

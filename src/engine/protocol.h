@@ -27,6 +27,8 @@
 #define GX_CONTROL_FD 3
 #define GX_LOCK_FD 4
 
+#define GX_OUT_OF_DESCRIPTORS "the engine ran out of file descriptors"
+
 #define GX_MAX_CONNECTIONS 16384
 #define GX_TEXT_LENGTH 240
 #define GX_PATH_LENGTH 96
@@ -77,6 +79,8 @@ typedef struct GxControlBlock
 	atomic_uint_fast64_t device_peak;
 	atomic_uint_fast64_t host_used;
 	atomic_uint_fast64_t gpu_batches;
+	atomic_bool out_of_descriptors; /* it takes no new connection until some are free */
+	atomic_uint shortages;			/* how often that has begun */
 
 	/* Written by either. */
 	char last_error[GX_TEXT_LENGTH];
@@ -216,7 +220,10 @@ extern int gx_listen(const char *path);
 extern int gx_accept(int listener);
 extern int gx_connect(const char *path);
 
-/* fd is -1 where no descriptor travels. Receiving gives EAGAIN if nothing has come. */
+/*
+ * fd is -1 where no descriptor travels. Receiving gives EAGAIN if nothing has come, and EMFILE if
+ * this process had no room for the descriptor.
+ */
 extern bool gx_note_send(int socket, GxNote note, int fd);
 extern bool gx_note_receive(int socket, GxNote *note, int *fd);
 

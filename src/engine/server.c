@@ -3,9 +3,11 @@
  *	  The engine's main thread: connections, incoming blobs, and signs of life.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -15,12 +17,19 @@
 
 #define TICK_MILLISECONDS 100
 
+/* It takes this many free descriptors to listen, accept a socket and a channel, and load a blob. */
+#define DESCRIPTORS_TO_LISTEN 4
+
+/* A channel's pages are unmapped once it is idle, if it has grown larger than this. */
+#define SMALL_CHANNEL ((size_t) 64 << 10)
+
 GxControlBlock *gx_control;
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static GxConnection *table[GX_MAX_CONNECTIONS];
 static atomic_int table_bound;
 static int poller;
+static int listener = -1; /* while descriptors are short */
 
 void
 gx_engine_abort(const char *reason)
@@ -48,7 +57,10 @@ gx_connection_take(int number, GxQueueKind queue)
 		connection->channel.head->queue == queue &&
 		atomic_compare_exchange_strong(&connection->channel.head->state, &requested,
 									   GX_CHANNEL_RUNNING))
+	{
 		connection->users++;
+		connection->activity = GX_ACTIVE;
+	}
 	else
 		connection = NULL;
 	pthread_mutex_unlock(&table_lock);
@@ -71,6 +83,7 @@ gx_connection_answer(GxConnection *connection)
 {
 	GxChannelHead *head = connection->channel.head;
 
+	/* The backend sets asleep and then reads the state, so one of the two sees the other. */
 	head->state = GX_CHANNEL_ANSWERED;
 	if (atomic_exchange(&head->asleep, false))
 		gx_note_send(connection->socket, (GxNote){.kind = GX_NOTE_WAKE}, -1);
@@ -99,13 +112,57 @@ disconnect(GxConnection *connection)
 	let_go(connection);
 }
 
+/*
+ * If errno tells of a lack of descriptors, closes the listener. A connection that cannot be
+ * accepted would otherwise wait in its backlog; this way it fails at once, and the query goes on
+ * in its backend. The freed descriptor lets the existing connections load blobs.
+ */
 static void
-admit(int listener)
+note_shortage(void)
+{
+	if ((errno != EMFILE && errno != ENFILE) || listener < 0)
+		return;
+	snprintf(gx_control->last_error, GX_TEXT_LENGTH, GX_OUT_OF_DESCRIPTORS);
+	gx_control->out_of_descriptors = true;
+	gx_control->shortages++;
+	close(listener);
+	listener = -1;
+}
+
+static bool
+has_free_descriptors(void)
+{
+	int taken[DESCRIPTORS_TO_LISTEN];
+	int count = 0;
+
+	while (count < DESCRIPTORS_TO_LISTEN && (taken[count] = open(".", O_PATH | O_CLOEXEC)) >= 0)
+		count++;
+	for (int i = 0; i < count; i++)
+		close(taken[i]);
+	return count == DESCRIPTORS_TO_LISTEN;
+}
+
+static void
+start_listening(void)
+{
+	listener = gx_listen(GX_ENGINE_SOCKET);
+	if (listener < 0 || !watch(listener, &listener))
+		gx_engine_abort(strerror(errno));
+	gx_control->out_of_descriptors = false;
+}
+
+static void
+admit(void)
 {
 	int socket = gx_accept(listener);
-	GxConnection *connection = socket >= 0 ? malloc(sizeof *connection) : NULL;
+	GxConnection *connection;
 
-	if (connection == NULL)
+	if (socket < 0)
+	{
+		note_shortage();
+		return;
+	}
+	if ((connection = malloc(sizeof *connection)) == NULL)
 	{
 		close(socket);
 		return;
@@ -142,7 +199,12 @@ hear(GxConnection *connection)
 	bool fine;
 
 	if (!gx_note_receive(connection->socket, &note, &fd))
-		return errno == EAGAIN;
+	{
+		if (errno == EAGAIN)
+			return true;
+		note_shortage();
+		return false;
+	}
 	if (fd < 0)
 		return false;
 	if (note.kind == GX_NOTE_HELLO && note.value == GX_PROTOCOL_VERSION && connection->number < 0)
@@ -165,9 +227,39 @@ gx_publish_usage(void)
 	gx_control->host_used = gx_cache_host_bytes();
 }
 
+/*
+ * A channel is its backend's memory, but counts as the engine's too while the engine maps its
+ * pages. Unmapping them changes no contents. The lock keeps runners from moving the mapping.
+ */
 static void
-beat(void)
+unmap_idle_channels(void)
 {
+	for (int number = 0; number < table_bound; number++)
+	{
+		GxConnection *connection = table[number];
+
+		if (connection == NULL || connection->activity == GX_UNMAPPED)
+			continue;
+		pthread_mutex_lock(&table_lock);
+		if (connection->users == 1 && --connection->activity == GX_UNMAPPED &&
+			connection->channel.mapped > SMALL_CHANNEL)
+			madvise(connection->channel.body, connection->channel.mapped, MADV_DONTNEED);
+		pthread_mutex_unlock(&table_lock);
+	}
+}
+
+/* Shows a sign of life, and does what is due a few times a second. */
+static void
+tick(void)
+{
+	static int64_t ticked_at;
+
+	if (gx_now() - ticked_at < TICK_MILLISECONDS * GX_MILLISECOND)
+		return;
+	ticked_at = gx_now();
+	unmap_idle_channels();
+	if (listener < 0 && has_free_descriptors())
+		start_listening();
 	if (gx_runners_stuck())
 		gx_engine_abort("a kernel did not stop when it was canceled");
 	gx_control->engine_seen = gx_now();
@@ -177,24 +269,23 @@ void
 gx_serve(int signals)
 {
 	int lifeline = STDIN_FILENO;
-	int listener = gx_listen(GX_ENGINE_SOCKET);
 
 	poller = epoll_create1(EPOLL_CLOEXEC);
-	if (listener < 0 || !watch(listener, &listener) || !watch(lifeline, &lifeline) ||
-		!watch(signals, &signals))
+	if (!watch(lifeline, &lifeline) || !watch(signals, &signals))
 		gx_engine_abort(strerror(errno));
+	start_listening();
 	for (;;)
 	{
 		struct epoll_event event;
 		struct signalfd_siginfo signal;
 
-		beat();
+		tick();
 		if (epoll_wait(poller, &event, 1, TICK_MILLISECONDS) != 1)
 			continue;
 		if (event.data.ptr == &lifeline)
 			return;
 		if (event.data.ptr == &listener)
-			admit(listener);
+			admit();
 		else if (event.data.ptr != &signals)
 		{
 			if (!hear(event.data.ptr))

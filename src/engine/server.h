@@ -11,16 +11,24 @@
 
 extern GxControlBlock *gx_control;
 
+/* A request makes a connection active, and each tick without one takes it a step down. */
+enum
+{
+	GX_UNMAPPED = 0,
+	GX_ACTIVE = 3
+};
+
 typedef struct GxConnection
 {
 	int socket;
 	int number; /* -1 until its hello */
 	GxChannel channel;
-	atomic_int users;
+	atomic_int users; /* the main thread until it closes, and the runner of its request */
+	atomic_int activity;
 	atomic_bool closed; /* also cancels its job */
 } GxConnection;
 
-/* Serves the socket and keeps house until the worker goes. */
+/* Serves the socket until the worker goes. */
 extern void gx_serve(int signals);
 
 /* Ends the engine because it cannot go on; the worker starts another. */

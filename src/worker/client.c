@@ -184,6 +184,8 @@ reach_engine(void)
 
 	if (!engine_is_alive())
 		return give_up("The engine is not running; see gpu_index_status and the server log.");
+	if (control->out_of_descriptors)
+		return give_up("The engine is out of file descriptors; raise the server's limit on them.");
 	if (!open_socket(GX_ENGINE_SOCKET) || !gx_channel_open(&channel, -1) ||
 		!gx_note_send(engine_socket, (GxNote){GX_NOTE_HELLO, GX_PROTOCOL_VERSION}, channel.fd) ||
 		!expect(GX_NOTE_WELCOME, &note, &fd) || note.value >= GX_MAX_CONNECTIONS)
@@ -235,7 +237,10 @@ gx_client_connect(int64 patience)
 	gx_client_disconnect();
 	for (start = gx_now(); !attempt_worker() || !reach_engine();)
 	{
-		if (gx_now() - start >= patience || (no_slot && gx_device != GX_DEVICE_GPU))
+		/* Unlike an engine that is starting, these will not pass by themselves. */
+		bool lasting = no_slot || (engine_is_alive() && control->out_of_descriptors);
+
+		if (gx_now() - start >= patience || (lasting && gx_device != GX_DEVICE_GPU))
 			return false;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 3,
 						 PG_WAIT_EXTENSION);

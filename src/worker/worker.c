@@ -81,6 +81,23 @@ report(const char *what)
 	ereport(LOG, errmsg("gpu_index engine failed: %s", what));
 }
 
+/* A busy server may run short many times a second, so the log hears of it once a minute. */
+static void
+report_shortage(void)
+{
+	static unsigned reported;
+	static int64 next_report;
+
+	if (control->shortages == reported || gx_now() < next_report)
+		return;
+	reported = control->shortages;
+	next_report = gx_now() + 60 * GX_SECOND;
+	ereport(LOG, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+			errmsg("gpu_index: " GX_OUT_OF_DESCRIPTORS),
+			errdetail("Sessions that cannot connect to it run their queries themselves."),
+			errhint("Raise the server's hard limit on open files to over twice max_connections."));
+}
+
 static void
 plan_restart(void)
 {
@@ -284,6 +301,7 @@ gx_worker_main(Datum arg)
 		control->worker_seen = gx_now();
 		if (control->engine_pid != 0)
 			watch_engine();
+		report_shortage();
 		if (control->engine_pid == 0 && gx_now() >= next_start)
 			start_engine();
 		while ((client = gx_accept(listener)) >= 0)

@@ -184,6 +184,11 @@ $engine = running_engine();
 {
 	my @sessions = map { (start_endless($engine))[0] } 1 .. 7;
 	answers_are_right('while long patterns occupy every runner');
+	sql("SELECT gpu_prewarm('docs_body')");
+
+	# A search that ran in its backend has not waited for an answer.
+	ok(eventually(sub { sql("EXPLAIN ANALYZE $search") =~ /Wait Time: (?!0\.000)/ }),
+		'searches still run in the engine');
 	signal_endless('pg_cancel_backend');
 	$_->finish for @sessions;
 }

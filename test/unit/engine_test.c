@@ -1,14 +1,22 @@
 /*
  * engine_test.c
- *	  The engine's cache, its threads, and its handling of damaged requests.
+ *	  The engine's cache, its limits on memory, its threads, and its handling of damaged requests.
  */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "engine/entries.h"
+#include "engine/heap.h"
+#include "engine/limits.h"
 #include "engine/server.h"
 #include "unit.h"
 
-#define BLOB_SIZE 100000
+/* With its slack, a blob fills whole pages of any size. */
+#define BLOB_SIZE (((size_t) 128 << 10) - GX_BLOB_SLACK)
+#define MB ((size_t) 1 << 20)
 
 typedef struct Message
 {
@@ -236,6 +244,188 @@ loops_cover_each_item_once_and_pass_failures_on(void)
 		CHECK(marks[i] == 1, "item %d ran %d times", i, marks[i]);
 }
 
+/* Takes a megabyte at a time, in each of the ways that there are. */
+static void
+take_megabytes(void *count)
+{
+	void *grown = NULL;
+
+	for (int i = 1; i <= *(int *) count / 3; i++)
+	{
+		gx_free(gx_alloc(2 * MB));
+		gx_alloc_zero(MB);
+		gx_count_pinned(MB);
+		grown = gx_realloc(grown, i * MB);
+	}
+}
+
+static void
+take_under_limit(void *count)
+{
+	gx_current_scope()->limit = 32 * MB;
+	take_megabytes(count);
+}
+
+static void *
+build_large(GxDerived *into, void *arg)
+{
+	gx_free(gx_alloc(64 * MB));
+	return gx_derived_alloc(into, 64 * MB);
+}
+
+static void
+derive_under_limit(void *arg)
+{
+	gx_current_scope()->limit = 32 * MB;
+	gx_derive(NULL, &(GxDerivedKey){.kind = "large"}, build_large, NULL);
+	gx_alloc(MB);
+}
+
+static void
+a_job_keeps_to_its_limit(void)
+{
+	CHECK(unit_try(take_under_limit, &(int){24}) == GX_OK, "freed memory was counted");
+	CHECK(unit_try(take_under_limit, &(int){36}) == GX_ERROR_WORK_LIMIT, "the limit did not hold");
+	CHECK(unit_try(derive_under_limit, NULL) == GX_OK, "a build was counted");
+	CHECK(gx_working_bytes() == 0, "the jobs' memory is still counted");
+}
+
+static void
+working_memory_evicts_the_cache(void)
+{
+	gx_cache_set_host_limit(80 * MB);
+	CHECK(unit_try(derive_under_limit, NULL) == GX_OK, "not built");
+	CHECK(unit_try(take_megabytes, &(int){9}) == GX_OK && gx_cache_host_bytes() >= 64 * MB,
+		  "evicted too soon");
+	CHECK(unit_try(take_megabytes, &(int){30}) == GX_OK && gx_cache_host_bytes() == 0,
+		  "not evicted");
+	CHECK(unit_try(take_megabytes, &(int){90}) == GX_ERROR_MEMORY, "the limit did not hold");
+	CHECK(gx_heap_spare_bytes() <= 80 * MB, "freed memory passes the limit");
+	gx_heap_drop_spares(0);
+	CHECK(gx_heap_spare_bytes() == 0, "freed memory cannot be given back");
+	gx_cache_set_host_limit(UINT64_MAX / 2);
+}
+
+/* Sizes lie on both sides of each of the heap's thresholds. Only the ends of a block are marked. */
+static void
+blocks_keep_their_contents(void)
+{
+	uint8_t *blocks[8] = {NULL};
+	size_t sizes[8] = {0};
+
+	for (int round = 0; round < 300; round++)
+	{
+		int i = (int) unit_random(8);
+		size_t size = 2 + unit_random((size_t) 1 << (round % 50 == 0 ? 26 : 8 + unit_random(13)));
+
+		if (unit_random(3) == 0 || blocks[i] == NULL)
+		{
+			gx_free(blocks[i]);
+			blocks[i] = gx_alloc_zero(size);
+			CHECK(blocks[i][0] == 0 && blocks[i][size - 1] == 0, "not zeroed");
+		}
+		else
+		{
+			blocks[i] = gx_realloc(blocks[i], size);
+			CHECK(blocks[i][0] == i + 1 && (size < sizes[i] || blocks[i][sizes[i] - 1] == i + 1),
+				  "contents lost from %zu to %zu bytes", sizes[i], size);
+		}
+		blocks[i][0] = blocks[i][size - 1] = (uint8_t) (i + 1);
+		sizes[i] = size;
+	}
+}
+
+/* The limit under a mock root with some files, given as paths and contents, up to a NULL. */
+static uint64_t
+mock_limit(const char *const *files)
+{
+	char root[] = "/tmp/gpu_index_cgroup_XXXXXX";
+	char path[256];
+	uint64_t limit;
+
+	CHECK(mkdtemp(root) != NULL, "no folder");
+	for (const char *const *file = files; *file != NULL; file += 2)
+	{
+		FILE *out;
+
+		snprintf(path, sizeof path, "%s/%s", root, *file);
+		for (char *slash = path + sizeof root; (slash = strchr(slash, '/')) != NULL; *slash++ = '/')
+		{
+			*slash = '\0';
+			mkdir(path, S_IRWXU);
+		}
+		CHECK((out = fopen(path, "w")) != NULL && fputs(file[1], out) >= 0 && fclose(out) == 0,
+			  "could not write %s", path);
+	}
+	limit = gx_cgroup_limit(root);
+	for (; *files != NULL; files += 2)
+	{
+		snprintf(path, sizeof path, "%s/%s", root, *files);
+		while (strlen(path) > strlen(root) && remove(path) == 0)
+			*strrchr(path, '/') = '\0';
+	}
+	CHECK(rmdir(root) == 0, "could not remove %s", root);
+	return limit;
+}
+
+#define MOCK(groups, mounts, ...)                                                                  \
+	mock_limit((const char *[]){"proc/self/cgroup", groups, "proc/self/mountinfo",                 \
+								"22 1 8:1 / / rw - ext4 /dev/sda1 rw\n" mounts, __VA_ARGS__,       \
+								NULL})
+#define V2 "30 22 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
+#define V1(top)                                                                                    \
+	"31 22 0:27 " top " /v1/cpu rw - cgroup cgroup rw,cpu\n"                                       \
+	"32 22 0:28 " top " /v1/mem rw - cgroup cgroup rw,blkio,memory\n"
+
+static void
+control_groups_limit_memory(void)
+{
+	CHECK(mock_limit((const char *[]){NULL}) == UINT64_MAX, "without /proc");
+	CHECK(MOCK("0::/\n", V2, "cg/memory.max", "1000\n") == 1000, "in a namespace");
+	CHECK(MOCK("0::/a\n", V2, "cg/a/memory.max", "max\n") == UINT64_MAX, "without a limit");
+	CHECK(MOCK("0::/a/b:c\n", V2, "cg/a/b:c/memory.max", "500\n", "cg/a/memory.max", "700\n") ==
+			  500,
+		  "under its own limit");
+	CHECK(MOCK("0::/a/b\n", V2, "cg/a/b/memory.max", "max\n", "cg/a/memory.max", "700\n",
+			   "cg/c/memory.max", "1\n") == 700,
+		  "under an ancestor's");
+	CHECK(MOCK("5:cpu:/x\n4:blkio,memory:/a\n0::/\n", V1("/") V2, "v1/mem/a/memory.limit_in_bytes",
+			   "8589934592\n", "v1/mem/memory.limit_in_bytes", "9223372036854771712\n",
+			   "v1/cpu/a/memory.limit_in_bytes", "1\n") == 8589934592,
+		  "in version 1 beside version 2");
+	CHECK(MOCK("4:memory:/docker/3f\n", V1("/docker/3f"), "v1/mem/memory.limit_in_bytes",
+			   "900\n") == 900,
+		  "with its group at the top of the mount");
+	CHECK(MOCK("4:memory:/pod/3f\n", V1("/pod"), "v1/mem/3f/memory.limit_in_bytes", "800\n") == 800,
+		  "with its parent there");
+	CHECK(MOCK("nonsense\n0::/\n", "- -\n" V2, "cg/memory.max", "") == UINT64_MAX, "with nonsense");
+}
+
+/* An index without a file has been dropped; here, all but every tenth. */
+static void
+tidying_reaches_all_of_a_large_cache(void)
+{
+	const uint32_t count = 20000;
+	int calls = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxRequestIndex index = {.name = {3, i}, .ncurrent = 1};
+		GxCacheEntry *entry = gx_entry_add((GxId){8, i}, "segment", 0);
+
+		strcpy(index.name.path, i % 10 == 0 ? "/proc/self/exe" : "no such file");
+		gx_cache_note_index(&index, &entry->id);
+		entry->is_blob = entry->ready = true;
+		entry->index = index.name;
+		entry->used_at -= 10 * GX_SECOND;
+	}
+	for (; gx_entries.count > count / 10 && calls < 100; calls++)
+		gx_cache_tidy();
+	CHECK(calls > 1, "one call went through everything");
+	for (uint32_t i = 0; i < count; i++)
+		CHECK((gx_entry_find((GxId){8, i}) != NULL) == (i % 10 == 0), "index %u", i);
+}
+
 int
 main(void)
 {
@@ -244,6 +434,11 @@ main(void)
 	RUN(damaged_requests_are_refused);
 	RUN(only_a_finished_structure_is_kept);
 	RUN(a_dear_structure_outlasts_a_later_cheap_one);
+	RUN(a_job_keeps_to_its_limit);
+	RUN(working_memory_evicts_the_cache);
+	RUN(blocks_keep_their_contents);
+	RUN(control_groups_limit_memory);
+	RUN(tidying_reaches_all_of_a_large_cache);
 	RUN(loops_cover_each_item_once_and_pass_failures_on);
 	return unit_finish();
 }
