@@ -62,6 +62,7 @@ SELECT count(*) FROM changed WHERE body @@@ 'cats';
 BEGIN;
 WITH gone AS (DELETE FROM docs WHERE body @@@ 'cats' RETURNING 1) SELECT count(*) FROM gone;
 ROLLBACK;
+VACUUM docs;
 
 -- An untyped parameter is text, in a custom plan and in a generic one.
 PREPARE search AS SELECT count(*) FROM docs WHERE body @@@ $1;
@@ -78,15 +79,14 @@ SELECT count(*) FILTER (WHERE head || body @@@ 'cats') AS both,
 	count(*) FILTER (WHERE to_tsvector('english', head || body) @@ 'cat') AS expected
 FROM (SELECT title || ' ' AS head, body FROM docs OFFSET 0) d;
 
--- A second index that agrees changes nothing. Those that disagree have to be named.
+-- The oldest whole index serves, whatever is built beside it. The others have to be named.
 CREATE INDEX docs_twin ON docs USING gpu (body, id) WITH (config = 'simple');
 CREATE INDEX docs_some ON docs USING gpu (body) WITH (config = 'simple') WHERE id < 100;
 SELECT count(body <#> 'cats') FROM docs WHERE body @@@ 'cats';
 ALTER INDEX docs_twin SET (k1 = 2);
-EXECUTE search('cats');
-SELECT count(body <#> 'cats') FROM docs;
 CREATE INDEX docs_stems ON docs USING gpu (body);
 EXECUTE search('cats');
+SELECT agrees('docs');
 SELECT count(*) FILTER (WHERE body @@@ gpu_query('docs_body', 'cats')) AS simple,
 	count(*) FILTER (WHERE body @@@ gpu_query('docs_stems', 'cats')) AS english FROM docs;
 SELECT count(*) FROM docs WHERE body @@@ gpu_query('docs_stems', 'cat'::tsquery);
@@ -124,8 +124,22 @@ FROM unnest(ARRAY[
 	$$WITH d AS MATERIALIZED (TABLE docs) SELECT %s, count(*) FROM d GROUP BY 1 ORDER BY 1$$,
 	$$SELECT hit FROM generate_series(0, 40) n
 	  LEFT JOIN (SELECT id, coalesce(%s, false) AS hit FROM barrier) b ON id = n ORDER BY n$$]) statement;
-SELECT id FROM docs, LATERAL (SELECT WHERE body @@@ ANY ('{cats}') LIMIT 1) found;
 SELECT try($$SELECT id FROM docs WHERE body @@@ ANY ('{w70:*,w80 & cat}'::tsquery[]) ORDER BY 1$$);
+
+-- The rows of an inlined function keep their index.
+CREATE FUNCTION all_docs() RETURNS TABLE (id int, body text) LANGUAGE sql STABLE
+AS 'SELECT id, body FROM docs';
+SELECT agrees('all_docs()');
+
+-- A view's columns need an index only if they are used. Its check option searches too.
+CREATE VIEW tagged AS SELECT id, tag @@@ 'tag1' AS first FROM docs;
+SELECT count(id) FROM tagged;
+SELECT count(first) FROM tagged;
+CREATE VIEW feline AS SELECT id, body FROM docs WHERE body @@@ ANY ('{cats}') WITH CHECK OPTION;
+BEGIN;
+INSERT INTO feline VALUES (0, 'cats');
+INSERT INTO feline VALUES (0, 'cat');
+ROLLBACK;
 
 -- Text that is no indexed column.
 SELECT 'some cats' @@@ 'cats';

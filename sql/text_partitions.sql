@@ -1,4 +1,4 @@
--- A partitioned table is searched and scored as if it were one table.
+-- A table in several parts is searched and scored as if it were one table.
 CREATE SCHEMA text_partitions;
 SET search_path = text_partitions, public;
 \getenv source PG_ABS_SRCDIR
@@ -84,13 +84,45 @@ SELECT count(*) FROM nothing WHERE body @@@ 'cat';
 SELECT count(*) FROM gpu_search('nothing_text', '{cat}');
 SELECT 'cat' <#> gpu_query('nothing_text', 'cat') < 0;
 
--- With plain inheritance, the parent's index speaks for its children.
-CREATE TABLE heir () INHERITS (whole);
-INSERT INTO heir (id, body) VALUES (5000, 'cats cats cats');
-SELECT rows, same FROM try($$SELECT id, body <#> 'cat' FROM whole ORDER BY 2, 1 LIMIT 200$$);
-SELECT count(*) FROM whole WHERE body @@@ 'cat' AND id > 1000;
-SELECT (SELECT count(*) FROM whole WHERE body @@@ 'cat') -
-	(SELECT count(*) FROM ONLY whole WHERE body @@@ 'cat') AS inherited;
+-- An inheritance parent and a UNION ALL are scored as one table too.
+CREATE TABLE logs (LIKE whole);
+CREATE TABLE logs_1 () INHERITS (logs);
+CREATE TABLE logs_2 AS SELECT day, flag, tag, category, body, title, id FROM whole WHERE id > 100;
+ALTER TABLE logs_2 INHERIT logs_1;
+INSERT INTO logs_1 SELECT * FROM whole WHERE id <= 100;
+CREATE INDEX logs_text ON logs USING gpu (body, category, day) INCLUDE (id);
+CREATE INDEX logs_1_text ON logs_1 USING gpu (body, category, day) INCLUDE (id);
+CREATE INDEX logs_2_other ON logs_2 USING gpu (body, category, day) INCLUDE (id) WITH (config = 'simple');
+
+-- Matching needs only the parent's index, but statistics and functions need each child's.
+SELECT (SELECT count(*) FROM logs WHERE body @@@ 'cat') = count(*) AS same
+FROM whole WHERE to_tsvector('english', body) @@ 'cat';
+SELECT id FROM logs ORDER BY body <#> 'cat' LIMIT 1;
+SELECT id FROM gpu_search('logs_text', '{cat}');
+SELECT bool_and(near(-(body <#> 'cat'), score))
+FROM ONLY logs_1 JOIN bm25('SELECT id, body FROM ONLY logs_1', '{cat}') USING (id);
+CREATE INDEX ON logs_2 USING gpu (body, category, day) INCLUDE (id);
+SELECT bool_and(rows_of(format(statement, 'logs')) = rows_of(format(statement, 'whole'))) FROM statements;
+SELECT rows_of($$SELECT * FROM gpu_postings('logs_text', '{w9}')$$) = rows_of($$SELECT * FROM gpu_postings('whole_text', '{w9}')$$);
+
+-- The arms' indexes may hold the text in different columns. Naming one brings in the others.
+CREATE TABLE live AS SELECT * FROM whole WHERE id <= 50;
+CREATE TABLE archive AS SELECT * FROM whole WHERE id > 50;
+CREATE INDEX live_text ON live USING gpu (body);
+CREATE INDEX archive_text ON archive USING gpu (title, day, body);
+CREATE VIEW everything AS TABLE live UNION ALL TABLE archive;
+SELECT bool_and(rows_of(format(statement, 'everything')) = rows_of(format(statement, 'whole')))
+FROM statements WHERE statement NOT LIKE '%gpu_search%';
+SELECT bool_and(near(-(body <#> gpu_query(name, 'cat w9')), score))
+FROM everything JOIN bm25('SELECT id, body FROM whole', '{cat,w9}') USING (id),
+	unnest('{live_text,archive_text}'::text[]) name;
+
+-- A statement's own writes, to any part, move none of its scores.
+BEGIN;
+CREATE TABLE before AS SELECT id, body <#> 'cat' AS score FROM logs;
+WITH written AS (UPDATE logs SET body = body || '', day = day + 1 RETURNING id, body <#> 'cat' AS score)
+SELECT bool_and(written.score IS NOT DISTINCT FROM before.score) FROM written JOIN before USING (id);
+ROLLBACK;
 
 SET client_min_messages = warning;
 DROP SCHEMA text_partitions CASCADE;

@@ -29,6 +29,42 @@ SELECT 'cat' <#> 'english@docs_text: cat'::gpu_query;
 SELECT body <#> 'cat', 'cat' <#> gpu_query('docs_text', 'cat') FROM plain LIMIT 1;
 SELECT * FROM gpu_search('docs_text', '{cat}');
 
+-- Nor does it lend them to a statement that writes through it.
+RESET ROLE;
+GRANT INSERT, UPDATE, DELETE ON plain, barrier TO regress_text_reader;
+SET ROLE regress_text_reader;
+INSERT INTO barrier VALUES (0, 'cat') RETURNING body <#> body;
+INSERT INTO barrier VALUES (0, 'cat') RETURNING (SELECT body <#> gpu_query('docs_text', body));
+WITH added AS (INSERT INTO barrier VALUES (0, 'cat') RETURNING body) SELECT body <#> body FROM added;
+UPDATE barrier SET id = id RETURNING body <#> 'cat';
+DELETE FROM barrier WHERE body <#> 'cat' < 0;
+BEGIN;
+INSERT INTO plain VALUES (0, 'cat') RETURNING body <#> body < 0 AS scored;
+ROLLBACK;
+
+-- Each arm of a UNION ALL is judged by itself.
+SELECT count(body <#> 'cat') FROM (TABLE plain UNION ALL TABLE barrier) u;
+
+-- The planner runs before privileges are checked, and can be asked to print its estimates.
+RESET ROLE;
+CREATE FUNCTION estimated_rows(words text) RETURNS jsonb LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE format('PREPARE probe AS SELECT FROM docs WHERE body @@@ %L', words);
+	BEGIN
+		EXECUTE 'EXECUTE probe';
+	EXCEPTION WHEN insufficient_privilege THEN
+	END;
+	RESET ROLE;
+	RETURN plan_of('EXECUTE probe') -> 'Plan' -> 'Plan Rows';
+END $$;
+SET ROLE regress_text_reader;
+SELECT estimated_rows('cat') AS common \gset
+DEALLOCATE probe;
+SET ROLE regress_text_reader;
+SELECT estimated_rows('unheard') = :'common' AS same_without_privilege;
+DEALLOCATE probe;
+SELECT estimated_rows('cat') = :'common' AS same_with_privilege;
+
 -- The right to one column is enough to rank that column, and no other.
 RESET ROLE;
 GRANT SELECT (id, body) ON docs TO regress_text_reader;
@@ -38,6 +74,22 @@ SELECT id FROM docs ORDER BY title <#> 'cat', id LIMIT 1;
 SELECT category, count(*) FROM docs WHERE body @@@ 'cat' GROUP BY 1;
 SELECT 'cat' <#> gpu_query('docs_text', 'cat');
 SELECT * FROM gpu_search('docs_text', '{cat}');
+
+-- A partial index's statistics tell which rows satisfy its predicate. A view may lend them.
+RESET ROLE;
+CREATE TABLE notes AS TABLE docs;
+CREATE INDEX notes_flagged ON notes USING gpu (body) WHERE flag;
+CREATE VIEW flagged_notes AS SELECT id, body FROM notes WHERE flag;
+GRANT SELECT (id, body) ON notes TO regress_text_reader;
+GRANT SELECT ON flagged_notes TO regress_text_reader;
+SET ROLE regress_text_reader;
+SELECT count(body <#> 'cat') FROM notes;
+SELECT count(body <#> gpu_query('notes_flagged', body)) FROM notes;
+SELECT count(body <#> 'cat') FROM flagged_notes;
+RESET ROLE;
+CREATE INDEX notes_wider ON notes USING gpu (body) WHERE id < 9 OR flag;
+SET ROLE regress_text_reader;
+SELECT count(body <#> 'cat') FROM notes WHERE id < 9;
 \set VERBOSITY default
 
 -- Under row security matching works on the visible rows, and ranking is refused.
@@ -89,6 +141,7 @@ ALTER TABLE parts ENABLE ROW LEVEL SECURITY;
 SET ROLE regress_text_reader;
 SELECT count(*), scans($$SELECT count(*) FROM parts WHERE body @@@ 'cat' AND flag IS NOT NULL$$)
 FROM parts WHERE body @@@ 'cat';
+SELECT count(*) FROM parts WHERE body <#> 'english@part_body_idx: cat'::gpu_query < 0;
 
 RESET ROLE;
 DROP OWNED BY regress_text_reader;

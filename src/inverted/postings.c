@@ -20,6 +20,7 @@
 #include "inverted/postinglist.h"
 #include "inverted/stream.h"
 #include "inverted/tsquery.h"
+#include "inverted/tree.h"
 
 /* What one request may ask for. Larger replies would leave the processor's caches. */
 #define ROUND_TERMS (1 << 14)
@@ -258,7 +259,7 @@ end_rows(GxStream *stream, GxCallStats *stats)
 static Datum
 look_up(FunctionCallInfo fcinfo, bool want_ids)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), &gx_inverted_method, GX_ACCESS_ROWS);
+	GxIndexTree *tree = gx_inverted_tree_open(PG_GETARG_OID(0));
 	const GxDescription *description = gx_describe_tree(tree);
 	Lookup *lookup = palloc(sizeof(Lookup));
 

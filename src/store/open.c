@@ -7,23 +7,18 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/index.h"
-#include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
-#include "miscadmin.h"
-#include "optimizer/optimizer.h"
-#include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "store/store.h"
+#include "store/access.h"
+#include "store/open.h"
 #include "store/successor.h"
 
 static void
@@ -75,53 +70,6 @@ check_method(Relation index, const GxStoreMethod *method)
 				errmsg("\"%s\" is the wrong kind of index", RelationGetRelationName(index)),
 				errdetail("This function cannot read an index that uses access method \"%s\".",
 						  get_am_name(index->rd_rel->relam)));
-}
-
-/* Whether the user may read each column in the index's keys, expressions and predicate. */
-static bool
-may_read_columns(Relation index)
-{
-	Oid heap = index->rd_index->indrelid;
-	Bitmapset *columns = NULL;
-
-	for (int i = 0; i < index->rd_index->indnatts; i++)
-		if (index->rd_index->indkey.values[i] != InvalidAttrNumber)
-			columns = bms_add_member(columns, index->rd_index->indkey.values[i] -
-												  FirstLowInvalidHeapAttributeNumber);
-	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
-	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
-	if (bms_is_empty(columns))
-		return false;
-
-	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
-	{
-		AttrNumber column = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
-		AclResult result =
-			column == InvalidAttrNumber
-				? pg_attribute_aclcheck_all(heap, GetUserId(), ACL_SELECT, ACLMASK_ALL)
-				: pg_attribute_aclcheck(heap, column, GetUserId(), ACL_SELECT);
-
-		if (result != ACLCHECK_OK)
-			return false;
-	}
-	return true;
-}
-
-static void
-check_privileges(GxLeaf pair)
-{
-	Oid heap = RelationGetRelid(pair.heap);
-
-	if (pg_class_aclcheck(heap, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
-		!may_read_columns(pair.index))
-		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(pair.heap->rd_rel->relkind),
-					   RelationGetRelationName(pair.heap));
-	if (check_enable_rls(heap, InvalidOid, true) == RLS_ENABLED)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
-					   RelationGetRelationName(pair.heap), RelationGetRelationName(pair.index)),
-				errdetail("The function would read rows that a policy may hide."),
-				errhint("Query the table with operators or joins, which obey its policies."));
 }
 
 /*
@@ -206,6 +154,15 @@ compare_leaves(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
+void
+gx_refuse_foreign_part(const GxIndexTree *tree, Oid table)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("index \"%s\" does not cover foreign partition \"%s\"",
+				   RelationGetRelationName(tree->index), get_rel_name(table)),
+			errhint("Call the function on each server."));
+}
+
 /* Opens the indexes of a partitioned table's leaf partitions. */
 static void
 open_leaves(GxIndexTree *tree, GxAccess access)
@@ -216,10 +173,7 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 
 	foreach(cell, tables)
 		if (access == GX_ACCESS_ROWS && get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("index \"%s\" does not cover foreign partition \"%s\"",
-						   RelationGetRelationName(tree->index), get_rel_name(lfirst_oid(cell))),
-					errhint("Call the function on each server."));
+			gx_refuse_foreign_part(tree, lfirst_oid(cell));
 
 	tree->leaves = GX_NEW(GxLeaf, list_length(indexes));
 	foreach(cell, indexes)
@@ -270,7 +224,7 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 		check_valid(named.index);
 	check_method(named.index, method);
 	if (access == GX_ACCESS_ROWS)
-		check_privileges(named);
+		gx_check_index_access(named.index);
 
 	tree->index = named.index;
 	tree->heap = named.heap;
@@ -287,10 +241,27 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 }
 
 void
+gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess access)
+{
+	GxLeaf *leaves = GX_NEW(GxLeaf, tree->nleaves + list_length(indexes));
+	ListCell *cell;
+
+	tree->leaves = memcpy(leaves, tree->leaves, tree->nleaves * sizeof(GxLeaf));
+	foreach(cell, indexes)
+	{
+		leaves[tree->nleaves] = open_pair(lfirst_oid(cell));
+		check_leaf(leaves[tree->nleaves++], access);
+	}
+	qsort(leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
+}
+
+void
 gx_index_tree_close(GxIndexTree *tree)
 {
-	for (int i = 0; is_partitioned(tree->index) && i < tree->nleaves; i++)
+	for (int i = 0; i < tree->nleaves; i++)
 	{
+		if (tree->leaves[i].index == tree->index)
+			continue;
 		index_close(tree->leaves[i].index, NoLock);
 		table_close(tree->leaves[i].heap, NoLock);
 	}

@@ -5,16 +5,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/index.h"
 #include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/rls.h"
 #include "utils/tuplestore.h"
 
 #include "core/clock.h"
+#include "store/access.h"
 #include "worker/call.h"
 #include "worker/client.h"
 
@@ -105,20 +104,6 @@ gx_engine_status(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(columns, row.values, row.nulls)));
 }
 
-/* Whether the user may know an index's size: as a monitor, or by reading all of its table. */
-static bool
-may_see(Oid index)
-{
-	Oid table = IndexGetRelation(index, true);
-
-	if (!OidIsValid(table))
-		return false;
-	if (has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
-		return true;
-	return pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-		   check_enable_rls(table, InvalidOid, true) != RLS_ENABLED;
-}
-
 Datum
 gx_engine_cache(PG_FUNCTION_ARGS)
 {
@@ -131,7 +116,7 @@ gx_engine_cache(PG_FUNCTION_ARGS)
 	{
 		Row row = {0};
 
-		if (rows[i].database != MyDatabaseId || !may_see(rows[i].index))
+		if (rows[i].database != MyDatabaseId || !gx_may_know_size(rows[i].index))
 			continue;
 		add(&row, true, ObjectIdGetDatum(rows[i].index));
 		add(&row, true, CStringGetTextDatum(pnstrdup(rows[i].kind, sizeof rows[i].kind)));

@@ -1,16 +1,30 @@
 /*
  * bind.c
- *	  Binds @@@ and <#> to the index of their left operand.
+ *	  Binds @@@ and <#> to the indexes of their left operand.
  *
- * The operators' support functions rewrite "body @@@ words" as "body @@@ gpu_bind(model, words)".
- * The model is a constant that holds the index's configuration and, for <#>, the index itself.
- * Only plans hold it, never views, and a plan is made anew when its table's indexes change.
+ * Binding rewrites "body @@@ words" as "body @@@ gpu_bind(model, words)". The model is a constant
+ * that holds the indexes' configuration and, for <#>, the indexes themselves. Only plans hold it,
+ * never views, and a plan is made anew when its table's indexes change.
+ *
+ * A Var means nothing without its scope, so a call is bound only where that is certain:
+ *
+ * 1. Before planning, one pass walks the statement and carries the scope along. It settles nearly
+ *    every call. It raises no error, because a call may stand in a view's column that is not used.
+ *
+ * That pass does not see the bodies of SQL functions, which the planner inlines later. Nor does it
+ * see a connection's first statement, whose planning is what loads this library. For these, and to
+ * report the calls that it could not bind,
+ *
+ * 2. the operators' support functions bind a call if they can prove its scope, and
+ * 3. each query level is walked once more when it has been simplified. This finds ANY and ALL, for
+ *    which no support function is called.
+ *
+ * A call that is still unbound raises an error if it runs.
  */
 #include "postgres.h"
 
+#include "catalog/pg_language.h"
 #include "catalog/pg_operator.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/supportnodes.h"
@@ -20,7 +34,6 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "inverted/rank/ranking.h"
 #include "inverted/plan/bind.h"
 #include "inverted/plan/choice.h"
 #include "inverted/plan/operand.h"
@@ -28,267 +41,357 @@
 PG_FUNCTION_INFO_V1(gx_text_matches_support);
 PG_FUNCTION_INFO_V1(gx_text_rank_support);
 
-/* A call of one of the operators. */
-typedef struct Binding
+typedef enum FunctionKind
 {
-	PlannerInfo *root;
-	const char *name; /* of the operator */
-	Oid function;
+	ORDINARY,
+	EXPANDABLE, /* the planner may put another expression or query in its place */
+	MATCHES,	/* a form of @@@ that needs binding */
+	RANKS		/* any form of <#> */
+} FunctionKind;
+
+/* A call of one of the operators. */
+typedef struct Call
+{
+	GxChoice choice;
 	Expr *document;
 	Expr *query;
 	Oid schema; /* the extension's */
 	Oid query_type;
-	List *origins;
-} Binding;
+} Call;
+
+/* A walk that binds calls in place. */
+typedef struct Pass
+{
+	PlannerInfo *root; /* NULL before planning */
+	bool matches_only;
+} Pass;
+
+GxBinding *gx_binding;
+
+static Oid
+called_function(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_OpExpr:
+			return ((const OpExpr *) node)->opfuncid;
+		case T_ScalarArrayOpExpr:
+			return ((const ScalarArrayOpExpr *) node)->opfuncid;
+		case T_FuncExpr:
+			return ((const FuncExpr *) node)->funcid;
+		default:
+			return InvalidOid;
+	}
+}
+
+static FunctionKind
+function_kind(Oid function)
+{
+	HeapTuple tuple;
+	Oid language, support;
+
+	if (function < FirstNormalObjectId)
+		return ORDINARY;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		return ORDINARY;
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	support = ((Form_pg_proc) GETSTRUCT(tuple))->prosupport;
+	ReleaseSysCache(tuple);
+	if (gx_function_is(support, gx_text_matches_support))
+		return MATCHES;
+	if (gx_function_is(support, gx_text_rank_support))
+		return RANKS;
+	return language == SQLlanguageId || OidIsValid(support) ? EXPANDABLE : ORDINARY;
+}
+
+static bool
+is_searching(const Node *node)
+{
+	return function_kind(called_function(node)) != ORDINARY;
+}
+
+/* Reads a call. Returns false if it is bound already. */
+static bool
+read_call(Call *call, Oid function, bool ranks, List *args)
+{
+	const GxTextQuery *model;
+
+	*call = (Call){.choice.ranks = ranks, .document = linitial(args), .query = lsecond(args)};
+	call->schema = get_func_namespace(function);
+	call->query_type =
+		GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("gpu_query"), call->schema);
+	if (exprType((Node *) call->query) != call->query_type)
+		return true;
+	model = gx_model_of((Node *) call->query);
+	return model == NULL || model->source.column == 0;
+}
+
+/* Whether the plan is a generic one, and a parameter's value could choose among the indexes. */
+static bool
+lacks_values(const GxChoice *choice)
+{
+	ListCell *cell;
+
+	if (gx_binding == NULL || choice->root->glob->boundParams != NULL)
+		return false;
+	foreach(cell, choice->origins)
+		if (gx_has_parameters((Node *) gx_origin_restrictions(lfirst(cell), NULL)))
+			return true;
+	return false;
+}
+
+static GxTextQuery *
+choose_model(const Call *call, Oid config)
+{
+	GxChoice quietly = call->choice;
+	GxTextQuery *model;
+
+	quietly.quiet = true;
+	model = gx_choose_model(&quietly, config);
+	if (model != NULL || call->choice.quiet)
+		return model;
+	if (!lacks_values(&call->choice))
+		return gx_choose_model(&call->choice, config);
+	gx_binding->needs_values = true;
+	return NULL;
+}
+
+/*
+ * The models to bind a call to, in turn. A query of <#> that may name its index at run time gets
+ * one for each index. The one that it names then supplies the column's number, the other parts'
+ * indexes and the statement's right to read them.
+ */
+static List *
+find_models(const Call *call)
+{
+	Oid config = InvalidOid;
+	GxTextQuery *model;
+
+	if (exprType((Node *) call->query) == call->query_type)
+	{
+		const GxTextQuery *value = gx_constant_query((Node *) call->query);
+
+		config = value != NULL && !OidIsValid(value->source.index)
+					 ? value->config
+					 : gx_websearch_config((Node *) call->query);
+		if (!OidIsValid(config))
+			return gx_possible_models(&call->choice);
+	}
+	model = choose_model(call, config);
+	return model != NULL ? list_make1(model) : NIL;
+}
+
+/* Makes the plan depend on a model's indexes, which also tells its executor of them. */
+static void
+depend_on_sources(const Call *call, const GxTextQuery *model)
+{
+	PlannerInfo *root = call->choice.root;
+	List **relations = root != NULL ? &root->glob->relationOids : &gx_binding->indexes;
+	int count;
+	const GxStatisticsSource *sources = gx_text_query_sources(model, &count);
+
+	for (int i = 0; i < count; i++)
+		*relations = list_append_unique_oid(*relations, sources[i].index);
+}
 
 /* gpu_bind(model, query), folded if the query is a constant. */
 static Expr *
-bind_to_model(const Binding *binding, GxTextQuery *model, Expr *query)
+bind_to_model(const Call *call, GxTextQuery *model, Expr *query)
 {
-	Oid types[2] = {binding->query_type, getBaseType(exprType((Node *) query))};
+	Oid types[2] = {call->query_type, getBaseType(exprType((Node *) query))};
 	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("gpu_bind"),
-								   PointerGetDatum(buildoidvector(types, 2)), binding->schema);
+								   PointerGetDatum(buildoidvector(types, 2)), call->schema);
 	Const *constant =
-		makeConst(binding->query_type, -1, InvalidOid, -1, PointerGetDatum(model), false, false);
+		makeConst(call->query_type, -1, InvalidOid, -1, PointerGetDatum(model), false, false);
 
-	if (!IsA(query, Const))
-		return (Expr *) makeFuncExpr(function, binding->query_type, list_make2(constant, query),
+	if (call->choice.ranks)
+		depend_on_sources(call, model);
+
+	/* Before planning, folding is left to the planner, which skips what cannot be reached. */
+	if (call->choice.root == NULL || !IsA(query, Const) || ((Const *) query)->constisnull)
+		return (Expr *) makeFuncExpr(function, call->query_type, list_make2(constant, query),
 									 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 	constant->constvalue =
 		OidFunctionCall2(function, constant->constvalue, ((Const *) query)->constvalue);
 	return (Expr *) constant;
 }
 
-/*
- * Notes in a plan that it ranks by an index. This is the one list that reaches the executor in all
- * versions. The plan cache ignores such an item, which holds the OID itself.
- */
-static void
-note_statistics(PlannerGlobal *plan, Oid index)
-{
-	PlanInvalItem *item = makeNode(PlanInvalItem);
-
-	item->cacheId = INDEXRELID;
-	item->hashValue = index;
-	plan->invalItems = lappend(plan->invalItems, item);
-}
-
-void
-gx_fix_statistics(const PlannedStmt *plan, MemoryContext statement)
-{
-	ListCell *cell;
-
-	foreach(cell, plan->invalItems)
-	{
-		const PlanInvalItem *item = lfirst(cell);
-
-		if (item->cacheId == INDEXRELID)
-			gx_statistics_fix(item->hashValue, statement);
-	}
-}
-
-/* Binds a query to an index's statistics. */
+/* The array of ANY or ALL, with each element bound. */
 static Expr *
-bind_to_index(const Binding *binding, const GxCandidate *candidate, Expr *query)
+bind_elements(const Call *call, GxTextQuery *model)
 {
-	GxStatisticsSource source = {candidate->index, (int16) (candidate->column + 1), true};
-	PlannerGlobal *plan = binding->root->glob;
+	CaseTestExpr *element = makeNode(CaseTestExpr);
+	ArrayCoerceExpr *array = makeNode(ArrayCoerceExpr);
+
+	element->typeId = get_base_element_type(exprType((Node *) call->query));
+	element->typeMod = -1;
+	array->arg = call->query;
+	array->elemexpr = bind_to_model(call, model, &element->xpr);
+	array->resulttype = get_array_type(call->query_type);
+	array->resulttypmod = -1;
+	array->coerceformat = COERCE_EXPLICIT_CAST;
+	array->location = -1;
+	if (call->choice.root != NULL && IsA(call->query, Const))
+		return (Expr *) eval_const_expressions(NULL, (Node *) array);
+	return &array->xpr;
+}
+
+/* The operands of a call once it is bound, or NIL if it cannot be. */
+static List *
+bound_operands(Call *call, const GxScope *scope, bool array)
+{
+	List *models;
+	Expr *query;
 	ListCell *cell;
 
-	foreach(cell, binding->origins)
-	{
-		const GxOrigin *origin = lfirst(cell);
-
-		source.granted &= origin->granted && !origin->row_security;
-	}
-	plan->relationOids = lappend_oid(plan->relationOids, candidate->index);
-	note_statistics(plan, candidate->index);
-	return bind_to_model(binding, gx_text_query_make(candidate->description->config, &source, NULL),
-						 query);
+	call->choice.origins = gx_trace_origins(scope, (Node *) call->document);
+	if (call->choice.origins == NIL)
+		return NIL;
+	if (!array)
+		call->query = gx_inline_function_column(scope, call->query);
+	models = find_models(call);
+	query = call->query;
+	foreach(cell, models)
+		query =
+			array ? bind_elements(call, lfirst(cell)) : bind_to_model(call, lfirst(cell), query);
+	return models != NIL ? list_make2(call->document, query) : NIL;
 }
 
 /* The gpu_query form of the operator. */
 static Oid
-bound_operator(const Binding *binding)
+bound_operator(const Call *call)
 {
-	return GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(binding->name),
-						   TEXTOID, binding->query_type, binding->schema);
+	return GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid,
+						   CStringGetDatum(call->choice.ranks ? "<#>" : "@@@"), TEXTOID,
+						   call->query_type, call->schema);
 }
 
-static Node *
-bound_call(const Binding *binding, Expr *query)
-{
-	Expr *result = make_opclause(bound_operator(binding), get_func_rettype(binding->function),
-								 false, binding->document, query, InvalidOid,
-								 exprCollation((Node *) binding->document));
-
-	set_opfuncid((OpExpr *) result);
-	return (Node *) result;
-}
-
-/* Reads a call. Returns false unless it is still unbound and its document can be traced. */
+/* Binds an operator in place. Returns false if it stays unbound. */
 static bool
-begin_binding(Binding *binding, PlannerInfo *root, const char *name, Oid function, List *args)
+bind_operator(Node *node, bool ranks, const GxScope *scope, PlannerInfo *root)
 {
-	*binding = (Binding){root, name, function, linitial(args), lsecond(args)};
-	binding->schema = get_func_namespace(function);
-	binding->query_type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid,
-										  CStringGetDatum("gpu_query"), binding->schema);
-	if (exprType((Node *) binding->query) == binding->query_type)
-	{
-		const GxTextQuery *model = gx_model_of((Node *) binding->query);
+	bool array = IsA(node, ScalarArrayOpExpr);
+	ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) node;
+	OpExpr *plain = (OpExpr *) node;
+	List **args = array ? &any->args : &plain->args;
+	Oid *operator= array ? &any->opno : & plain->opno;
+	Oid *function = array ? &any->opfuncid : &plain->opfuncid;
+	List *bound;
+	Call call;
 
-		/* The planner simplifies some expressions twice. */
-		if (model != NULL && model->source.column != 0)
-			return false;
-	}
-	binding->origins = gx_trace_origins(root, (Node *) binding->document);
-	return binding->origins != NIL;
-}
+	if (!read_call(&call, *function, ranks, *args))
+		return true;
 
-/* The same for a support function's request, if that is to simplify a call. */
-static bool
-begin_simplifying(Binding *binding, const Node *request, const char *name)
-{
-	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
-
-	if (!IsA(request, SupportRequestSimplify) || simplify->root == NULL ||
-		!begin_binding(binding, simplify->root, name, simplify->fcall->funcid,
-					   simplify->fcall->args))
+	/* A subquery reports its own errors when it is planned, and knows its parameters then. */
+	call.choice.root = root;
+	call.choice.quiet = root == NULL || scope->query != root->parse;
+	bound = bound_operands(&call, scope, array);
+	if (bound == NIL)
 		return false;
-	binding->query = gx_inline_function_column(binding->root, binding->query);
+	*args = bound;
+	*operator= bound_operator(&call);
+	*function = get_opcode(*operator);
 	return true;
 }
 
-/* Gives a query of @@@ the configuration of the document's indexes. */
-static Expr *
-bind_to_config(const Binding *binding, Expr *query)
+static void
+bind_node(Node *node, const GxScope *scope, void *context)
 {
-	Oid config =
-		gx_choose_index(binding->name, binding->origins, InvalidOid, false)->description->config;
+	const Pass *pass = context;
+	FunctionKind kind = function_kind(called_function(node));
+	bool settled;
 
-	return bind_to_model(binding, gx_text_query_make(config, NULL, NULL), query);
+	if (kind == ORDINARY || (kind == RANKS && pass->matches_only))
+		return;
+	settled = kind != EXPANDABLE && !IsA(node, FuncExpr) &&
+			  bind_operator(node, kind == RANKS, scope, pass->root);
+	if (!settled && pass->root == NULL)
+		gx_binding->complete = false;
+}
+
+void
+gx_bind_statement(Query *statement)
+{
+	*gx_binding = (GxBinding){.complete = true};
+	gx_visit_query(&(GxScope){statement, NULL}, bind_node, &(Pass){NULL});
+}
+
+/* Answers a request to a support function. */
+static Node *
+simplify_call(const Node *request, bool ranks)
+{
+	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
+	const GxScope *scope;
+	List *bound;
+	Call call;
+	OpExpr *result;
+
+	if (!IsA(request, SupportRequestSimplify) || (gx_binding != NULL && gx_binding->complete) ||
+		!read_call(&call, simplify->fcall->funcid, ranks, simplify->fcall->args))
+		return NULL;
+	call.choice.root = simplify->root;
+	scope = gx_prove_scope(simplify->root, (Node *) call.document, is_searching);
+	bound = scope != NULL ? bound_operands(&call, scope, false) : NIL;
+	if (bound == NIL)
+		return NULL;
+	result = (OpExpr *) make_opclause(bound_operator(&call), simplify->fcall->funcresulttype, false,
+									  linitial(bound), lsecond(bound), InvalidOid,
+									  simplify->fcall->inputcollid);
+	set_opfuncid(result);
+	return (Node *) result;
 }
 
 Datum
 gx_text_matches_support(PG_FUNCTION_ARGS)
 {
-	Binding binding;
-
-	if (!begin_simplifying(&binding, (Node *) PG_GETARG_POINTER(0), "@@@"))
-		PG_RETURN_POINTER(NULL);
-	PG_RETURN_POINTER(bound_call(&binding, bind_to_config(&binding, binding.query)));
-}
-
-/* Rewrites "body @@@ ANY (array)" in place, to bind each element. */
-static void
-bind_elements(const Binding *binding, ScalarArrayOpExpr *clause)
-{
-	CaseTestExpr *element = makeNode(CaseTestExpr);
-	ArrayCoerceExpr *array = makeNode(ArrayCoerceExpr);
-
-	element->typeId = get_base_element_type(exprType((Node *) binding->query));
-	element->typeMod = -1;
-	array->arg = binding->query;
-	array->elemexpr = bind_to_config(binding, &element->xpr);
-	array->resulttype = get_array_type(binding->query_type);
-	array->resulttypmod = -1;
-	array->coerceformat = COERCE_EXPLICIT_CAST;
-	array->location = -1;
-	clause->args =
-		list_make2(binding->document, eval_const_expressions(binding->root, (Node *) array));
-	clause->opno = bound_operator(binding);
-	clause->opfuncid = get_opcode(clause->opno);
-}
-
-static bool
-bind_arrays_in(Node *node, void *root)
-{
-	ScalarArrayOpExpr *clause = (ScalarArrayOpExpr *) node;
-	Binding binding;
-
-	if (node == NULL || IsA(node, Query))
-		return false;
-	if (IsA(node, ScalarArrayOpExpr) && gx_function_is(clause->opfuncid, gx_text_unbound) &&
-		begin_binding(&binding, root, "@@@", clause->opfuncid, clause->args))
-		bind_elements(&binding, clause);
-	return expression_tree_walker(node, bind_arrays_in, root);
-}
-
-/* The planner may have copied sort keys, and the values below outer joins. */
-static void
-bind_arrays_in_copies(PlannerInfo *root, const RelOptInfo *rel)
-{
-	ListCell *cell, *member;
-
-	foreach(cell, root->eq_classes)
-		foreach(member, lfirst_node(EquivalenceClass, cell)->ec_members)
-			(void) bind_arrays_in((Node *) lfirst_node(EquivalenceMember, member)->em_expr, root);
-	(void) bind_arrays_in((Node *) root->placeholder_list, root);
-	(void) bind_arrays_in((Node *) rel->reltarget->exprs, root);
-}
-
-void
-gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel)
-{
-	Index table = rel->relid;
-
-	(void) query_tree_walker(root->parse, bind_arrays_in, root,
-							 QTW_IGNORE_RC_SUBQUERIES | QTW_IGNORE_JOINALIASES);
-	bind_arrays_in_copies(root, rel);
-
-	/* Partitions above this one have copied their restrictions and targets already. */
-	while (root->append_rel_array != NULL && root->append_rel_array[table] != NULL)
-	{
-		const RelOptInfo *parent;
-
-		table = root->append_rel_array[table]->parent_relid;
-		parent = root->simple_rel_array[table];
-		(void) bind_arrays_in((Node *) extract_actual_clauses(parent->baserestrictinfo, false),
-							  root);
-		(void) bind_arrays_in((Node *) parent->reltarget->exprs, root);
-	}
-}
-
-/*
- * A query that may name its index at run time is bound to each index of the column in turn. The
- * one that it names then supplies the column's number and the statement's right to read it.
- */
-static Expr *
-bind_to_each_index(const Binding *binding)
-{
-	Expr *query = binding->query;
-	ListCell *cell;
-
-	foreach(cell, gx_find_candidates(linitial(binding->origins), InvalidOid))
-		query = bind_to_index(binding, lfirst(cell), query);
-	return query;
+	PG_RETURN_POINTER(simplify_call((Node *) PG_GETARG_POINTER(0), false));
 }
 
 Datum
 gx_text_rank_support(PG_FUNCTION_ARGS)
 {
-	Binding binding;
-	Oid config = InvalidOid;
-	ListCell *cell;
+	PG_RETURN_POINTER(simplify_call((Node *) PG_GETARG_POINTER(0), true));
+}
 
-	if (!begin_simplifying(&binding, (Node *) PG_GETARG_POINTER(0), "<#>"))
-		PG_RETURN_POINTER(NULL);
-	if (exprType((Node *) binding.query) == binding.query_type)
+/*
+ * The copies that the planner has made of a level's expressions, if it was far along when a
+ * subquery or a partition loaded the library. Some are in terms of partitions, which would have
+ * the wrong statistics. But <#> loads the library early, by its support function.
+ */
+static List *
+planner_copies(const PlannerInfo *root)
+{
+	List *copies = list_make1(root->placeholder_list);
+	ListCell *cell, *member;
+
+	foreach(cell, root->eq_classes)
+		foreach(member, lfirst_node(EquivalenceClass, cell)->ec_members)
+			copies = lappend(copies, lfirst_node(EquivalenceMember, member)->em_expr);
+	for (int i = 1; i < root->simple_rel_array_size; i++)
 	{
-		const GxTextQuery *value = gx_constant_query((Node *) binding.query);
+		const RelOptInfo *rel = root->simple_rel_array[i];
 
-		config = value != NULL && !OidIsValid(value->source.index)
-					 ? value->config
-					 : gx_websearch_config((Node *) binding.query);
-		if (!OidIsValid(config))
-			PG_RETURN_POINTER(bound_call(&binding, bind_to_each_index(&binding)));
+		if (rel != NULL)
+			copies = lappend(lappend(copies, rel->reltarget->exprs),
+							 extract_actual_clauses(rel->baserestrictinfo, false));
 	}
-	foreach(cell, binding.origins)
-		if (((GxOrigin *) lfirst(cell))->row_security)
-			gx_refuse_row_security(((GxOrigin *) lfirst(cell))->table);
-	PG_RETURN_POINTER(bound_call(
-		&binding,
-		bind_to_index(&binding, gx_choose_index(binding.name, binding.origins, config, true),
-					  binding.query)));
+	return copies;
+}
+
+void
+gx_bind_level(PlannerInfo *root)
+{
+	static GxBinding first_statement;
+	GxBinding *binding = gx_binding != NULL ? gx_binding : &first_statement;
+	const GxScope *scope;
+
+	if (binding->complete || binding->seen == root)
+		return;
+	binding->seen = root;
+	scope = gx_planner_scope(root);
+	gx_visit_query(scope, bind_node, &(Pass){root});
+	gx_visit((Node *) list_make2(root->append_rel_list, root->processed_tlist), scope, bind_node,
+			 &(Pass){root});
+	gx_visit((Node *) planner_copies(root), scope, bind_node, &(Pass){root, .matches_only = true});
 }

@@ -1,20 +1,28 @@
 /*
  * bind.h
- *	  Binds @@@ and <#> to the index of their left operand.
+ *	  Binds @@@ and <#> to the indexes of their left operand.
  */
 #ifndef GX_INVERTED_PLAN_BIND_H
 #define GX_INVERTED_PLAN_BIND_H
 
 #include "nodes/pathnodes.h"
-#include "nodes/plannodes.h"
 
-/*
- * Binds each "@@@ ANY" and "@@@ ALL" of a query level, for which no support function is called.
- * The planner has just come to rel, whose columns they may search.
- */
-extern void gx_bind_arrays(PlannerInfo *root, const RelOptInfo *rel);
+/* What is known of the statement that is being planned. */
+typedef struct GxBinding
+{
+	bool complete;			 /* it has no unbound call, and the planner cannot bring one in */
+	bool needs_values;		 /* it has one that only its parameters' values can settle */
+	List *indexes;			 /* the OIDs of those that the first pass ranks by */
+	const PlannerInfo *seen; /* the level that gx_bind_level was last called for */
+} GxBinding;
 
-/* Fixes the statistics of the indexes that a plan ranks by, for a statement that is starting. */
-extern void gx_fix_statistics(const PlannedStmt *plan, MemoryContext statement);
+/* NULL if the statement's planning began before the library was loaded. */
+extern GxBinding *gx_binding;
+
+/* The first pass, over a rewritten statement. Fills in *gx_binding. */
+extern void gx_bind_statement(Query *statement);
+
+/* Binds what is left in a query level whose expressions the planner has simplified. */
+extern void gx_bind_level(PlannerInfo *root);
 
 #endif

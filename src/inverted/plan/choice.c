@@ -1,16 +1,55 @@
 /*
  * choice.c
- *	  Chooses the index whose configuration and statistics @@@ or <#> uses.
+ *	  Chooses the indexes whose configuration and statistics @@@ or <#> uses.
+ *
+ * The rows come from parts: one for each origin, or, if that is a partitioned table with no index
+ * of its own, for each of its partitions. In a part, the oldest whole index serves. Without one,
+ * the query's restrictions choose among the partial indexes. The parts must agree on a
+ * configuration, except for those that the restrictions exclude.
+ *
+ * Restrictions only ever settle what would otherwise be an error, so a plan that knows more of them
+ * gives the same answer as one that knows less.
  */
 #include "postgres.h"
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_ts_config.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "inverted/plan/choice.h"
+#include "inverted/plan/operand.h"
+#include "inverted/rank/statistics.h"
+#include "store/access.h"
+
+/* An index that searches the left operand. */
+typedef struct Candidate
+{
+	Oid index;
+	int column;
+	Oid config;
+	List *predicate;
+} Candidate;
+
+typedef struct Part
+{
+	GxOrigin origin;
+	List *candidates;	/* best first */
+	List *restrictions; /* NIL if nothing depends on them */
+	bool excluded;		/* no row satisfies them */
+} Part;
 
 /* The searchable column of an index that holds an expression, or -1. */
 static int
@@ -32,129 +71,423 @@ column_holding(Relation index, const GxDescription *description, const Node *exp
 	return -1;
 }
 
-/* Whole indexes come before partial ones, and wide ones first, since they serve more queries. */
+/* Whole indexes come before partial ones, and older before newer. */
 static int
 compare_candidates(const ListCell *a, const ListCell *b)
 {
-	const GxCandidate *x = lfirst(a);
-	const GxCandidate *y = lfirst(b);
+	const Candidate *x = lfirst(a);
+	const Candidate *y = lfirst(b);
 
 	if ((x->predicate == NIL) != (y->predicate == NIL))
 		return x->predicate == NIL ? -1 : 1;
-	if (x->description->ncolumns != y->description->ncolumns)
-		return y->description->ncolumns - x->description->ncolumns;
 	return (x->index > y->index) - (x->index < y->index);
 }
 
-List *
-gx_find_candidates(const GxOrigin *origin, Oid config)
+static List *
+find_candidates(Relation table, const Node *expression)
 {
-	Relation table = table_open(origin->table, NoLock);
-	List *indexes = RelationGetIndexList(table);
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach(cell, indexes)
+	foreach(cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
 
 		if (index->rd_index->indisvalid && gx_store_method(index) == &gx_inverted_method)
 		{
-			GxCandidate *candidate = palloc(sizeof(GxCandidate));
+			const GxDescription *description = gx_describe(index);
+			Candidate *candidate = palloc(sizeof(Candidate));
 
-			candidate->index = RelationGetRelid(index);
-			candidate->description = gx_describe(index);
-			candidate->column = column_holding(index, candidate->description, origin->expression);
-			candidate->predicate = RelationGetIndexPredicate(index);
-			if (candidate->column >= 0 &&
-				(!OidIsValid(config) || config == candidate->description->config))
+			*candidate =
+				(Candidate){lfirst_oid(cell), column_holding(index, description, expression),
+							description->config, RelationGetIndexPredicate(index)};
+			if (candidate->column >= 0)
 				candidates = lappend(candidates, candidate);
 		}
 		index_close(index, NoLock);
 	}
-	table_close(table, NoLock);
 	list_sort(candidates, compare_candidates);
 	return candidates;
 }
 
-static char *
-origin_text(const GxOrigin *origin)
-{
-	return deparse_expression(origin->expression,
-							  deparse_context_for(get_rel_name(origin->table), origin->table),
-							  false, false);
-}
-
-static __attribute__((noreturn)) void
-refuse_unindexed(const char *name, const GxOrigin *origin, Oid config)
-{
-	char *table = DatumGetCString(DirectFunctionCall1(regclassout, origin->table));
-	char *column = origin_text(origin);
-	char kind = get_rel_relkind(origin->table);
-	char *key = IsA(origin->expression, Var) ? column : psprintf("(%s)", column);
-	char *options = "";
-
-	if (OidIsValid(config))
-		options = psprintf(" WITH (config = %s)", quote_literal_cstr(DatumGetCString(
-													  DirectFunctionCall1(regconfigout, config))));
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("operator %s needs a gpu index on %s of table %s", name, column, table),
-			kind == RELKIND_FOREIGN_TABLE
-				? errhint("Match a foreign table by gpu_websearch('english', 'words').")
-				: errhint("CREATE INDEX ON %s USING gpu (%s)%s;", table, key, options));
-}
-
-static void
-refuse_ambiguous(const char *name, const GxCandidate *one, const GxCandidate *other)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
-		errmsg("operator %s has several gpu indexes to choose from", name),
-		errdetail("Indexes \"%s\" and \"%s\" differ in their %s.", get_rel_name(one->index),
-				  get_rel_name(other->index),
-				  one->description->config != other->description->config ? "configuration"
-																		 : "statistics"),
-		errhint("Name one: ... %s gpu_query(%s, 'words').", name,
-				quote_literal_cstr(DatumGetCString(DirectFunctionCall1(regclassout, one->index)))));
-}
-
-/* Whether two indexes of one table rank alike. A partial index yields to a whole one. */
+/* Whether conditions are sure to fail, by themselves or on rows that satisfy a constraint. */
 static bool
-same_statistics(const GxCandidate *best, const GxCandidate *other)
+excludes(List *restrictions, List *constraint)
 {
-	if (best->predicate == NIL && other->predicate != NIL)
-		return true;
-	return best->description->k1 == other->description->k1 &&
-		   best->description->b == other->description->b &&
-		   equal(best->predicate, other->predicate);
-}
-
-const GxCandidate *
-gx_choose_index(const char *name, List *origins, Oid config, bool ranks)
-{
-	const GxCandidate *best = NULL;
 	ListCell *cell;
 
-	foreach(cell, origins)
+	foreach(cell, restrictions)
 	{
-		List *candidates = gx_find_candidates(lfirst(cell), config);
-		const GxCandidate *first;
-		ListCell *each;
+		const Const *constant = lfirst(cell);
 
-		if (candidates == NIL)
-			refuse_unindexed(name, lfirst(cell), config);
-		first = linitial(candidates);
-		best = best != NULL ? best : first;
-		if (ranks && (first->index != best->index || first->column != best->column))
-			refuse_ambiguous(name, best, first);
-		foreach(each, candidates)
+		if (IsA(constant, Const) && (constant->constisnull || !DatumGetBool(constant->constvalue)))
+			return true;
+	}
+	return predicate_refuted_by(constraint, restrictions, false);
+}
+
+static Part *
+partition_part(const Part *parent, Relation table, Relation partition)
+{
+	Part *part = palloc(sizeof(Part));
+	List *expression = list_make1(parent->origin.expression);
+	Node *constraint = (Node *) RelationGetPartitionQual(partition);
+
+	*part = *parent;
+	part->origin.table = RelationGetRelid(partition);
+	part->origin.expression = linitial(map_partition_varattnos(expression, 1, partition, table));
+	part->restrictions = map_partition_varattnos(parent->restrictions, 1, partition, table);
+	part->candidates = find_candidates(partition, part->origin.expression);
+	part->excluded |=
+		excludes(part->restrictions, (List *) eval_const_expressions(NULL, constraint));
+	return part;
+}
+
+/* A part, or in its place its partitions, if only they have indexes. */
+static List *
+expand_part(Part *part, Relation table)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (part->candidates != NIL || table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return list_make1(part);
+	foreach(cell, find_inheritance_children(RelationGetRelid(table), AccessShareLock))
+	{
+		Relation partition = table_open(lfirst_oid(cell), NoLock);
+
+		parts = list_concat(parts, expand_part(partition_part(part, table, partition), partition));
+		table_close(partition, NoLock);
+	}
+	foreach(cell, parts)
+		if (((Part *) lfirst(cell))->candidates != NIL)
+			return parts;
+	return list_make1(part);
+}
+
+static List *
+find_parts(const GxChoice *choice)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach(cell, choice->origins)
+	{
+		const GxOrigin *origin = lfirst(cell);
+		Relation table = table_open(origin->table, NoLock);
+		Part *part = palloc(sizeof(Part));
+
+		*part = (Part){*origin, find_candidates(table, origin->expression)};
+		if (list_length(choice->origins) > 1 || part->candidates == NIL ||
+			((Candidate *) llast(part->candidates))->predicate != NIL)
+			part->restrictions = gx_origin_restrictions(origin, choice->root);
+		part->excluded = excludes(part->restrictions, NIL);
+		parts = list_concat(parts, expand_part(part, table));
+		table_close(table, NoLock);
+	}
+	return parts;
+}
+
+/* The partial indexes that hold all wanted rows; failing those, some; failing those, any. */
+static List *
+fitting_candidates(const Part *part)
+{
+	List *implied = NIL;
+	List *possible = NIL;
+	List *partial = NIL;
+	ListCell *cell;
+
+	foreach(cell, part->candidates)
+	{
+		Candidate *candidate = lfirst(cell);
+
+		if (candidate->predicate == NIL)
+			continue;
+		partial = lappend(partial, candidate);
+		if (predicate_implied_by(candidate->predicate, part->restrictions, false))
+			implied = lappend(implied, candidate);
+		else if (!predicate_refuted_by(candidate->predicate, part->restrictions, false))
+			possible = lappend(possible, candidate);
+	}
+	return implied != NIL ? implied : possible != NIL ? possible : partial;
+}
+
+static bool
+has_config(const Candidate *candidate, Oid config)
+{
+	return !OidIsValid(config) || candidate->config == config;
+}
+
+/*
+ * The index that serves a part, with this configuration if one is given. NULL if there is none,
+ * or if partial indexes on different rows would give different answers; rivals then gets two.
+ */
+static const Candidate *
+serving_index(const GxChoice *choice, const Part *part, Oid config, const Candidate *rivals[2])
+{
+	const Candidate *best = NULL;
+	List *predicates = NIL;
+	ListCell *cell;
+
+	foreach(cell, part->candidates)
+		if (((Candidate *) lfirst(cell))->predicate == NIL && has_config(lfirst(cell), config))
+			return lfirst(cell);
+	foreach(cell, fitting_candidates(part))
+	{
+		const Candidate *other = lfirst(cell);
+
+		if (!has_config(other, config) || list_member(predicates, other->predicate))
+			continue;
+		predicates = lappend(predicates, other->predicate);
+		best = best != NULL ? best : other;
+		if (other != best && (choice->ranks || other->config != best->config))
 		{
-			const GxCandidate *other = lfirst(each);
-
-			if (other->description->config != best->description->config ||
-				(ranks && !same_statistics(best, other)))
-				refuse_ambiguous(name, best, other);
+			rivals[0] = best;
+			rivals[1] = other;
+			return NULL;
 		}
 	}
 	return best;
+}
+
+/* The first of some parts that no index with a configuration serves, or NULL. */
+static const Part *
+first_unserved(const GxChoice *choice, List *parts, Oid config)
+{
+	const Candidate *rivals[2];
+	ListCell *cell;
+
+	foreach(cell, parts)
+		if (serving_index(choice, lfirst(cell), config, rivals) == NULL)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* The first part's best configuration that serves all parts, or InvalidOid. */
+static Oid
+shared_config(const GxChoice *choice, List *parts, Oid wanted)
+{
+	const Part *first = linitial(parts);
+	const Candidate *rivals[2];
+	ListCell *cell;
+
+	if (serving_index(choice, first, wanted, rivals) == NULL)
+		return InvalidOid;
+	foreach(cell, first->candidates)
+	{
+		const Candidate *candidate = lfirst(cell);
+
+		if (has_config(candidate, wanted) &&
+			first_unserved(choice, parts, candidate->config) == NULL)
+			return candidate->config;
+	}
+	return InvalidOid;
+}
+
+/* The parts that may have rows, or all if none may. */
+static List *
+parts_left(List *parts)
+{
+	List *left = NIL;
+	ListCell *cell;
+
+	foreach(cell, parts)
+		if (!((Part *) lfirst(cell))->excluded)
+			left = lappend(left, lfirst(cell));
+	return left != NIL ? left : parts;
+}
+
+static const char *
+operator_name(const GxChoice *choice)
+{
+	return choice->ranks ? "<#>" : "@@@";
+}
+
+static char *
+relation_name(Oid relation)
+{
+	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relation)));
+}
+
+/* An index looks its configuration up without search_path. */
+static char *
+config_option(Oid config)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(TSCONFIGOID, ObjectIdGetDatum(config));
+	Form_pg_ts_config row = tuple != NULL ? (Form_pg_ts_config) GETSTRUCT(tuple) : NULL;
+	char *schema;
+
+	if (row == NULL)
+		return "";
+	schema = IsCatalogNamespace(row->cfgnamespace) ? NULL : get_namespace_name(row->cfgnamespace);
+	return psprintf(" WITH (config = %s)",
+					quote_literal_cstr(quote_qualified_identifier(schema, NameStr(row->cfgname))));
+}
+
+static bool
+can_be_indexed(const GxOrigin *origin)
+{
+	char kind = get_rel_relkind(origin->table);
+
+	return (kind == RELKIND_RELATION || kind == RELKIND_MATVIEW ||
+			kind == RELKIND_PARTITIONED_TABLE) &&
+		   !IsCatalogRelationOid(origin->table) && !contain_mutable_functions(origin->expression) &&
+		   !gx_has_parameters(origin->expression);
+}
+
+static __attribute__((noreturn)) void
+refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
+{
+	char *table = relation_name(origin->table);
+	List *context = deparse_context_for(get_rel_name(origin->table), origin->table);
+
+	/* CREATE INDEX would not add an implicit cast at the top, such as that from char(n). */
+	bool cast = IsA(origin->expression, FuncExpr) &&
+				((FuncExpr *) origin->expression)->funcformat == COERCE_IMPLICIT_CAST;
+	char *column = deparse_expression(origin->expression, context, false, cast);
+	char *hint = choice->ranks ? "Borrow an index's statistics: <#> gpu_query('index', 'words')."
+							   : "Match without an index: @@@ gpu_websearch('english', 'words').";
+
+	if (can_be_indexed(origin))
+		hint = psprintf("CREATE INDEX ON %s USING gpu (%s)%s;", table,
+						IsA(origin->expression, Var) ? column : psprintf("(%s)", column),
+						config_option(config));
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("operator %s needs a gpu index on %s of table %s", operator_name(choice), column,
+				   table),
+			errhint("%s", hint));
+}
+
+static __attribute__((noreturn)) void
+refuse_ambiguous(const GxChoice *choice, const Candidate *one, const Candidate *other)
+{
+	ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+			errmsg("operator %s has several gpu indexes to choose from", operator_name(choice)),
+			errdetail("Indexes \"%s\" and \"%s\" differ in their %s, and no WHERE clause rules out "
+					  "either.",
+					  get_rel_name(one->index), get_rel_name(other->index),
+					  one->config != other->config ? "configuration" : "statistics"),
+			errhint("Name one: %s gpu_query(%s, 'words').", operator_name(choice),
+					quote_literal_cstr(relation_name(one->index))));
+}
+
+/* Explains why some parts share no configuration. */
+static __attribute__((noreturn)) void
+refuse(const GxChoice *choice, List *parts, Oid wanted)
+{
+	const Part *part = first_unserved(choice, parts, wanted);
+	const Candidate *rivals[2] = {NULL, NULL};
+	const Candidate *best = NULL;
+	const Candidate *other;
+	ListCell *cell;
+
+	foreach(cell, parts)
+		if (best == NULL)
+			best = serving_index(choice, lfirst(cell), wanted, (const Candidate *[2]){0});
+	if (part == NULL)
+		part = first_unserved(choice, parts, best->config);
+	other = serving_index(choice, part, wanted, rivals);
+	if (other != NULL)
+		refuse_ambiguous(choice, best, other);
+	if (rivals[0] != NULL)
+		refuse_ambiguous(choice, rivals[0], rivals[1]);
+	refuse_unindexed(choice, &part->origin, best != NULL ? best->config : wanted);
+}
+
+/* Adds an index to the sources of statistics, unless they have it. */
+static void
+add_source(GxStatisticsSource *sources, int *count, const Part *part, const Candidate *candidate)
+{
+	GxStatisticsSource source = {candidate->index, (int16) (candidate->column + 1),
+								 part->origin.granted &&
+									 gx_reads_index_rows(candidate->predicate, part->restrictions),
+								 part->origin.only};
+
+	for (GxStatisticsSource *old = sources; old < sources + *count; old++)
+		if (old->index == source.index && old->column == source.column)
+		{
+			old->granted &= source.granted;
+			old->only &= source.only;
+			return;
+		}
+	sources[(*count)++] = source;
+}
+
+/* The statistics of each part that has a configuration. A named index comes first, if given. */
+static GxTextQuery *
+ranking_model(const GxChoice *choice, List *parts, Oid config, const Candidate *named)
+{
+	GxStatisticsSource *sources = palloc(list_length(parts) * sizeof(GxStatisticsSource));
+	const Candidate *rivals[2];
+	List *others = NIL;
+	ListCell *cell, *each;
+	int count = 0;
+
+	foreach(cell, parts)
+	{
+		const Part *part = lfirst(cell);
+		bool has_named = false;
+
+		foreach(each, named != NULL ? part->candidates : NIL)
+			has_named |= ((Candidate *) lfirst(each))->index == named->index &&
+						 ((Candidate *) lfirst(each))->column == named->column;
+		if (has_named)
+			add_source(sources, &count, part, named);
+		else
+			others = lappend(others, lfirst(cell));
+	}
+	foreach(cell, others)
+	{
+		const Candidate *candidate = serving_index(choice, lfirst(cell), config, rivals);
+
+		if (candidate != NULL)
+			add_source(sources, &count, lfirst(cell), candidate);
+	}
+	return gx_text_query_model(config, sources, count);
+}
+
+GxTextQuery *
+gx_choose_model(const GxChoice *choice, Oid wanted)
+{
+	List *parts;
+	Oid config;
+	ListCell *cell;
+
+	foreach(cell, choice->ranks ? choice->origins : NIL)
+	{
+		const GxOrigin *origin = lfirst(cell);
+
+		if (origin->row_security && choice->quiet)
+			return NULL;
+		if (origin->row_security)
+			gx_refuse_row_security(origin->table);
+	}
+	parts = find_parts(choice);
+	config = shared_config(choice, parts, wanted);
+	if (!OidIsValid(config))
+		config = shared_config(choice, parts_left(parts), wanted);
+	if (!OidIsValid(config) && choice->quiet)
+		return NULL;
+	if (!OidIsValid(config))
+		refuse(choice, parts_left(parts), wanted);
+	return choice->ranks ? ranking_model(choice, parts, config, NULL)
+						 : gx_text_query_make(config, NULL, NULL);
+}
+
+List *
+gx_possible_models(const GxChoice *choice)
+{
+	List *parts = find_parts(choice);
+	List *models = NIL;
+	ListCell *cell, *each;
+
+	foreach(cell, parts)
+		foreach(each, ((Part *) lfirst(cell))->candidates)
+		{
+			const Candidate *named = lfirst(each);
+
+			models = lappend(models, ranking_model(choice, parts, named->config, named));
+		}
+	return models;
 }

@@ -1,29 +1,25 @@
 /*
  * choice.h
- *	  Chooses the index whose configuration and statistics @@@ or <#> uses.
+ *	  Chooses the indexes whose configuration and statistics @@@ or <#> uses.
  */
 #ifndef GX_INVERTED_PLAN_CHOICE_H
 #define GX_INVERTED_PLAN_CHOICE_H
 
-#include "inverted/describe.h"
 #include "inverted/plan/origin.h"
+#include "inverted/rank/query.h"
 
-/* An index that searches the left operand. */
-typedef struct GxCandidate
+typedef struct GxChoice
 {
-	Oid index;
-	int column;
-	const GxDescription *description;
-	List *predicate;
-} GxCandidate;
+	List *origins;	   /* of the left operand */
+	bool ranks;		   /* the operator is <#> */
+	bool quiet;		   /* return no model in place of raising an error */
+	PlannerInfo *root; /* for the values of parameters; may be NULL */
+} GxChoice;
 
-/* The valid indexes of an origin that have this configuration, if one is given; best first. */
-extern List *gx_find_candidates(const GxOrigin *origin, Oid config);
+/* A model with the configuration that all origins share, which must be this one if it is valid. */
+extern GxTextQuery *gx_choose_model(const GxChoice *choice, Oid config);
 
-/*
- * The index that speaks for all indexes of the origins of an operator's left operand, and with
- * ranks for their statistics too. Raises an error if none does.
- */
-extern const GxCandidate *gx_choose_index(const char *name, List *origins, Oid config, bool ranks);
+/* A model for each index that a query might name, best first. Raises no error for lack of one. */
+extern List *gx_possible_models(const GxChoice *choice);
 
 #endif

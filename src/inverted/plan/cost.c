@@ -21,6 +21,7 @@
 #include "scan/scan.h"
 #include "inverted/plan/operand.h"
 #include "inverted/plan/path.h"
+#include "store/access.h"
 #include "inverted/rank/ranking.h"
 
 PG_FUNCTION_INFO_V1(gx_text_selectivity);
@@ -137,19 +138,21 @@ gx_planner_describe(const IndexOptInfo *index)
 
 /* The column of an index that can tell how many values of an expression match, or -1. */
 static int
-informed_column(IndexOptInfo *index, Node *document, Oid config)
+informed_column(PlannerInfo *root, IndexOptInfo *index, Node *document, Oid config)
 {
-	if (!gx_is_inverted_index(index) || (index->indpred != NIL && !index->predOK))
+	if (!gx_is_inverted_index(index))
 		return -1;
 	for (int i = 0; i < index->nkeycolumns; i++)
 		if (match_index_to_operand(document, i, index) &&
-			gx_planner_describe(index)->columns[i].config == config)
+			gx_planner_describe(index)->columns[i].config == config &&
+			gx_may_estimate(root, index, i))
 			return i;
 	return -1;
 }
 
 static Selectivity
-query_selectivity(const RelOptInfo *rel, Node *document, const GxTextQuery *query)
+query_selectivity(PlannerInfo *root, const RelOptInfo *rel, Node *document,
+				  const GxTextQuery *query)
 {
 	Estimate estimate = {.tree = gx_text_query_tree(query), .result = UNKNOWN_SELECTIVITY};
 	ListCell *cell;
@@ -160,7 +163,7 @@ query_selectivity(const RelOptInfo *rel, Node *document, const GxTextQuery *quer
 	{
 		IndexOptInfo *index = lfirst(cell);
 
-		estimate.column = informed_column(index, document, query->config);
+		estimate.column = informed_column(root, index, document, query->config);
 		if (estimate.column < 0)
 			continue;
 		estimate.index = index_open(index->indexoid, NoLock);
@@ -189,10 +192,8 @@ gx_text_selectivity(PG_FUNCTION_ARGS)
 		!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
 		PG_RETURN_FLOAT8(selectivity);
 	query = on_left && document.rel->indexlist != NIL ? gx_constant_query(other) : NULL;
-
-	/* Under row security, EXPLAIN would tell how many hidden rows hold a word. */
-	if (query != NULL && !gx_has_security_quals(root, document.rel))
-		selectivity = query_selectivity(document.rel, document.var, query);
+	if (query != NULL)
+		selectivity = query_selectivity(root, document.rel, document.var, query);
 	ReleaseVariableStats(document);
 	CLAMP_PROBABILITY(selectivity);
 	PG_RETURN_FLOAT8(selectivity);

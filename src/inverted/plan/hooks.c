@@ -6,6 +6,8 @@
  */
 #include "postgres.h"
 
+#include <float.h>
+
 #include "executor/executor.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
@@ -17,11 +19,41 @@
 #include "inverted/plan/bind.h"
 #include "inverted/plan/path.h"
 #include "inverted/plan/shard.h"
+#include "inverted/rank/statistics.h"
 
+static planner_hook_type next_planner_hook;
 static GxTableHook next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
 static ExecutorStart_hook_type next_start_hook;
+
+static PlannedStmt *
+plan_statement(GX_PLANNER_PARAMETERS)
+{
+	GxBinding *enclosing = gx_binding;
+	GxBinding binding;
+	PlannedStmt *plan;
+
+	gx_binding = &binding;
+	PG_TRY();
+	{
+		gx_bind_statement(query);
+		plan = (next_planner_hook != NULL ? next_planner_hook
+										  : standard_planner)(GX_PLANNER_ARGUMENTS);
+	}
+	PG_FINALLY();
+	{
+		/* Planning may call functions that plan statements of their own. */
+		gx_binding = enclosing;
+	}
+	PG_END_TRY();
+	plan->relationOids = list_concat(plan->relationOids, binding.indexes);
+
+	/* A generic plan that cannot run must lose to the custom ones. Nothing else can tell it so. */
+	if (binding.needs_values)
+		plan->planTree->total_cost = DBL_MAX;
+	return plan;
+}
 
 /* Runs before the table's restrictions are estimated, or copied to it from its parent. */
 static void
@@ -29,8 +61,7 @@ note_table(GX_TABLE_HOOK_PARAMETERS)
 {
 	if (next_table_hook != NULL)
 		next_table_hook(GX_TABLE_HOOK_ARGUMENTS);
-	if (gx_has_inverted_index(rel))
-		gx_bind_arrays(root, rel);
+	gx_bind_level(root);
 }
 
 static void
@@ -40,8 +71,8 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 
 	if (next_scan_hook != NULL)
 		next_scan_hook(root, rel, number, entry);
-	if (entry->rtekind == RTE_SUBQUERY || entry->rtekind == RTE_CTE)
-		gx_bind_arrays(root, rel);
+	if (entry->rtekind != RTE_RELATION)
+		gx_bind_level(root);
 	if (entry->rtekind == RTE_FUNCTION)
 	{
 		gx_supply_arguments(rel, entry);
@@ -84,7 +115,7 @@ start_statement(QueryDesc *query, int flags)
 	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(query, flags);
 	if ((query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE) &&
 		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		gx_fix_statistics(query->plannedstmt, query->estate->es_query_cxt);
+		gx_statistics_fix(query->plannedstmt->relationOids, query->estate->es_query_cxt);
 }
 
 void
@@ -93,6 +124,8 @@ gx_plan_text_init(void)
 	for (int shape = 0; shape < GX_SHAPES; shape++)
 		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
 	RegisterCustomScanMethods(&gx_batch_scan_methods);
+	next_planner_hook = planner_hook;
+	planner_hook = plan_statement;
 	next_table_hook = GX_TABLE_HOOK;
 	GX_TABLE_HOOK = note_table;
 	next_scan_hook = set_rel_pathlist_hook;

@@ -46,6 +46,18 @@ gx_function_is(Oid function, PGFunction address)
 	return info.fn_addr == address;
 }
 
+static bool
+find_parameter(Node *node, void *context)
+{
+	return node != NULL && (IsA(node, Param) || expression_tree_walker(node, find_parameter, NULL));
+}
+
+bool
+gx_has_parameters(Node *node)
+{
+	return find_parameter(node, NULL);
+}
+
 const GxTextQuery *
 gx_constant_query(const Node *node)
 {

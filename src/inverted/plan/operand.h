@@ -12,6 +12,9 @@
 /* Whether a SQL function is implemented by this C function. */
 extern bool gx_function_is(Oid function, PGFunction address);
 
+/* Whether an expression refers to a parameter. */
+extern bool gx_has_parameters(Node *node);
+
 /* The value of an expression of type gpu_query, if it is a constant; else NULL. */
 extern const GxTextQuery *gx_constant_query(const Node *node);
 

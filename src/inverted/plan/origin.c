@@ -1,14 +1,12 @@
 /*
  * origin.c
  *	  Traces an expression of a query to the table columns that it is computed from.
- *
- * This runs while the planner simplifies expressions. By then simple subqueries have been pulled
- * up, and the others are still intact in the range table, as are the queries of WITH.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -19,28 +17,39 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 
 #include "compat.h"
 #include "inverted/plan/origin.h"
+#include "store/access.h"
 
-/* A query level. */
-typedef struct Scope
+/* A range table entry that a trace has come to. */
+typedef struct GxTraceStep
 {
 	Query *query;
-	const struct Scope *outer;
-	bool behind_barrier; /* the trace entered a security barrier to get here */
-} Scope;
+	int entry;
+	const struct GxTraceStep *previous; /* the entry that stands for this query, or NULL */
+	List *targets;						/* what that entry's columns are in this query */
+} GxTraceStep;
+
+/* How a trace has come to an expression. */
+typedef struct Trail
+{
+	List **origins;
+	const GxTraceStep *step; /* the last, or NULL */
+	List *targets;			 /* of the query that the trace went into from there */
+	List *withs;			 /* the CommonTableExprs that it is within */
+	bool behind_barrier;
+} Trail;
 
 /* The one range table entry that an expression reads. */
 typedef struct Source
 {
-	const Scope *scope;
+	const GxScope *scope;
 	Var *first;
 	bool mixed; /* it reads others too, or holds something that cannot be traced */
 } Source;
 
-static bool trace(const Scope *scope, Node *expression, List **origins);
+static bool trace(const GxScope *scope, Node *expression, Trail trail);
 
 Node *
 gx_strip_relabels(Node *expression)
@@ -50,8 +59,8 @@ gx_strip_relabels(Node *expression)
 	return expression;
 }
 
-static const Scope *
-scope_above(const Scope *scope, Index levels)
+static const GxScope *
+scope_above(const GxScope *scope, Index levels)
 {
 	for (; scope != NULL && levels > 0; levels--)
 		scope = scope->outer;
@@ -60,7 +69,7 @@ scope_above(const Scope *scope, Index levels)
 
 /* The entry that a Var refers to, or NULL. */
 static RangeTblEntry *
-entry_of(const Scope *scope, const Var *var)
+entry_of(const GxScope *scope, const Var *var)
 {
 	scope = scope_above(scope, var->varlevelsup);
 	if (scope == NULL || var->varno < 1 || var->varno > list_length(scope->query->rtable))
@@ -70,7 +79,7 @@ entry_of(const Scope *scope, const Var *var)
 
 /* What a column of a join or of a grouping step stands for, or NULL for any other Var. */
 static Node *
-aliased_by(const Scope *scope, const Var *var)
+aliased_by(const GxScope *scope, const Var *var)
 {
 	const RangeTblEntry *entry = entry_of(scope, var);
 	List *columns = entry != NULL ? gx_entry_aliases(entry) : NIL;
@@ -123,7 +132,9 @@ substitute_columns(Node *node, void *targets)
 	{
 		const TargetEntry *target = get_tle_by_resno(targets, ((Var *) node)->varattno);
 
-		return target != NULL ? (Node *) copyObject(target->expr) : NULL;
+		if (target == NULL)
+			elog(ERROR, "subquery has no column %d", ((Var *) node)->varattno);
+		return (Node *) copyObject(target->expr);
 	}
 	return expression_tree_mutator(node, substitute_columns, targets);
 }
@@ -143,38 +154,40 @@ renumber_vars(Node *node, void *context)
 
 /* An expression over a table as an index would hold it. */
 static Node *
-as_indexed(Oid table, Node *expression)
+as_indexed(PlannerInfo *root, Oid table, Node *expression)
 {
 	Relation relation = table_open(table, NoLock);
 
 	/* The planner expands virtual columns only once it gets to the table's own query. */
 	expression = gx_expand_virtual_columns(renumber_vars(expression, NULL), relation);
 	table_close(relation, NoLock);
-	return gx_strip_relabels(eval_const_expressions(NULL, expression));
+	return eval_const_expressions(root, expression);
 }
 
 static GxOrigin *
-table_origin(const Scope *scope, RangeTblEntry *entry, Node *expression)
+table_origin(RangeTblEntry *entry, Node *expression, Trail trail)
 {
 	GxOrigin *origin = palloc(sizeof(GxOrigin));
-	Oid reader = gx_entry_reader(scope->query, entry);
+	const Query *query = trail.step->query;
 
 	origin->table = entry->relid;
-	origin->expression = as_indexed(entry->relid, expression);
-	origin->row_security = check_enable_rls(entry->relid, reader, true) == RLS_ENABLED;
+	origin->expression = gx_strip_relabels(as_indexed(NULL, entry->relid, expression));
 
-	/* ON CONFLICT's "excluded" is marked as a composite type, and needs no privilege. */
-	origin->granted = !scope->behind_barrier && entry->securityQuals == NIL &&
-					  entry->relkind != RELKIND_COMPOSITE_TYPE;
+	/* An INSERT's target is never marked for inheritance, though its scores are the table's. */
+	origin->only =
+		!entry->inh && has_subclass(entry->relid) && entry->relkind != RELKIND_COMPOSITE_TYPE &&
+		!(query->commandType == CMD_INSERT && trail.step->entry == query->resultRelation);
+	origin->row_security = gx_policies_apply(entry->relid, gx_entry_reader(query, entry));
+	origin->granted = !trail.behind_barrier && gx_reads_all_rows(query, entry);
+	origin->step = trail.step;
 	return origin;
 }
 
-static bool trace_query(const Scope *outer, Query *query, bool barrier, Node *expression,
-						List **origins);
+static bool trace_query(const GxScope *outer, Query *query, Node *expression, Trail trail);
 
 /* Traces an expression over a set operation's columns into each of its arms. */
 static bool
-trace_arms(const Scope *scope, Node *arm, Node *expression, List **origins)
+trace_arms(const GxScope *scope, Node *arm, Node *expression, Trail trail)
 {
 	const SetOperationStmt *operation = (SetOperationStmt *) arm;
 
@@ -182,110 +195,164 @@ trace_arms(const Scope *scope, Node *arm, Node *expression, List **origins)
 	{
 		const RangeTblEntry *entry = rt_fetch(((RangeTblRef *) arm)->rtindex, scope->query->rtable);
 
-		return trace_query(scope, entry->subquery, scope->behind_barrier, expression, origins);
+		return trace_query(scope, entry->subquery, expression, trail);
 	}
-	return trace_arms(scope, operation->larg, expression, origins) &&
-		   (operation->op == SETOP_EXCEPT ||
-			trace_arms(scope, operation->rarg, expression, origins));
+	return trace_arms(scope, operation->larg, expression, trail) &&
+		   (operation->op == SETOP_EXCEPT || trace_arms(scope, operation->rarg, expression, trail));
 }
 
 /* Traces an expression whose Vars are output columns of a query. */
 static bool
-trace_query(const Scope *outer, Query *query, bool barrier, Node *expression, List **origins)
+trace_query(const GxScope *outer, Query *query, Node *expression, Trail trail)
 {
-	Scope scope = {query, outer, barrier};
-	List *targets;
+	GxScope scope = {query, outer};
 
 	if (query == NULL)
 		return false;
 	if (query->setOperations != NULL)
-		return trace_arms(&scope, query->setOperations, expression, origins);
-	targets = query->commandType == CMD_SELECT ? query->targetList : query->returningList;
-	return trace(&scope, substitute_columns(expression, targets), origins);
+		return trace_arms(&scope, query->setOperations, expression, trail);
+	trail.targets = query->commandType == CMD_SELECT ? query->targetList : query->returningList;
+	return trace(&scope, substitute_columns(expression, trail.targets), trail);
 }
 
 static bool
-trace_with(const Scope *scope, const RangeTblEntry *entry, Node *expression, List **origins)
+trace_with(const GxScope *scope, const RangeTblEntry *entry, Node *expression, Trail trail)
 {
-	const Scope *owner = scope_above(scope, entry->ctelevelsup);
+	const GxScope *owner = scope_above(scope, entry->ctelevelsup);
 	ListCell *cell;
 
-	/* A recursive reference repeats rows that the other arms account for. */
-	if (entry->self_reference)
-		return true;
 	foreach(cell, owner != NULL ? owner->query->cteList : NIL)
 	{
-		const CommonTableExpr *with = lfirst(cell);
+		CommonTableExpr *with = lfirst(cell);
 
-		if (strcmp(with->ctename, entry->ctename) == 0)
-			return trace_query(owner, (Query *) with->ctequery, scope->behind_barrier, expression,
-							   origins);
+		if (strcmp(with->ctename, entry->ctename) != 0)
+			continue;
+
+		/* A recursive reference repeats rows that the other arms account for. */
+		if (list_member_ptr(trail.withs, with))
+			return true;
+		trail.withs = lappend(list_copy(trail.withs), with);
+		return trace_query(owner, (Query *) with->ctequery, expression, trail);
 	}
 	return false;
 }
 
 /* Appends an expression's origins. Returns false if some of its values have none. */
 static bool
-trace(const Scope *scope, Node *expression, List **origins)
+trace(const GxScope *scope, Node *expression, Trail trail)
 {
 	Source source = {scope, NULL, false};
 	RangeTblEntry *entry;
-	Scope home;
+	const GxScope *home;
+	GxTraceStep *step;
 
 	check_stack_depth();
 	expression = expand_aliases(expression, &source);
 	if (source.first == NULL || source.mixed || (entry = entry_of(scope, source.first)) == NULL)
 		return false;
-	home = *scope_above(scope, source.first->varlevelsup);
-	home.behind_barrier = scope->behind_barrier;
+	home = scope_above(scope, source.first->varlevelsup);
+	step = palloc(sizeof(GxTraceStep));
+	*step = (GxTraceStep){home->query, source.first->varno, home == scope ? trail.step : NULL,
+						  trail.targets};
+	trail.step = step;
 
 	switch (entry->rtekind)
 	{
 		case RTE_RELATION:
-			if (get_atttype(entry->relid, source.first->varattno) != source.first->vartype)
-				return false;
-			*origins = lappend(*origins, table_origin(&home, entry, expression));
+			*trail.origins = lappend(*trail.origins, table_origin(entry, expression, trail));
 			return true;
 		case RTE_SUBQUERY:
-			return trace_query(&home, entry->subquery,
-							   home.behind_barrier || entry->security_barrier, expression, origins);
+			trail.behind_barrier |= entry->security_barrier;
+			return trace_query(home, entry->subquery, expression, trail);
 		case RTE_CTE:
-			return trace_with(&home, entry, expression, origins);
+			return trace_with(home, entry, expression, trail);
 		default:
 			return false;
 	}
 }
 
-/*
- * The levels of the query that is being planned, innermost first.
- *
- * While a subquery is pulled up, its functions in FROM are simplified under a root that skips one
- * level, and then again under the right one. PostgreSQL 15 gives no sign of that root; there the
- * mistake shows as a column of the wrong type.
- */
-static const Scope *
-planner_scope(const PlannerInfo *root)
-{
-	Scope *scope;
-
-	if (root == NULL || root->parse == NULL)
-		return NULL;
-	scope = palloc0(sizeof(Scope));
-	scope->query = root->parse;
-#if PG_VERSION_NUM >= 160000
-	if (root->join_domains == NIL)
-		return scope;
-#endif
-	scope->outer = planner_scope(root->parent_root);
-	return scope;
-}
-
 List *
-gx_trace_origins(PlannerInfo *root, Node *expression)
+gx_trace_origins(const GxScope *scope, Node *expression)
 {
 	List *origins = NIL;
 
-	return trace(planner_scope(root), expression, &origins) ? origins : NIL;
+	return trace(scope, expression, (Trail){&origins}) ? origins : NIL;
+}
+
+/* Adds the terms of a conjunction that read nothing but a step's entry, and are immutable. */
+static void
+add_conditions(const GxTraceStep *step, Node *condition, List **conditions)
+{
+	Source source = {&(GxScope){step->query, NULL}, NULL, false};
+	ListCell *cell;
+
+	if (condition == NULL)
+		return;
+	if (IsA(condition, List) || is_andclause(condition))
+	{
+		foreach(cell, IsA(condition, List) ? (List *) condition : ((BoolExpr *) condition)->args)
+			add_conditions(step, lfirst(cell), conditions);
+		return;
+	}
+	condition = expand_aliases(condition, &source);
+	if (!source.mixed && !contain_mutable_functions(condition) &&
+		(source.first == NULL ||
+		 (source.first->varno == step->entry && source.first->varlevelsup == 0)))
+		*conditions = lappend(*conditions, condition);
+}
+
+/* Returns whether a join tree holds a step's entry, and adds what it demands of the entry's rows.
+ */
+static bool
+add_join_conditions(const GxTraceStep *step, Node *node, List **conditions)
+{
+	const JoinExpr *join = (JoinExpr *) node;
+	bool left = false;
+	bool right;
+	ListCell *cell;
+
+	if (IsA(node, RangeTblRef))
+		return ((RangeTblRef *) node)->rtindex == step->entry;
+	if (IsA(node, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) node)->fromlist)
+			left |= add_join_conditions(step, lfirst(cell), conditions);
+		if (left)
+			add_conditions(step, ((FromExpr *) node)->quals, conditions);
+		return left;
+	}
+	left = add_join_conditions(step, join->larg, conditions);
+	right = add_join_conditions(step, join->rarg, conditions);
+
+	/* An outer join keeps the rows of its outer side whatever its condition says. */
+	if ((left && (!IS_OUTER_JOIN(join->jointype) || join->jointype == JOIN_RIGHT)) ||
+		(right && join->jointype != JOIN_RIGHT && join->jointype != JOIN_FULL))
+		add_conditions(step, join->quals, conditions);
+	return left || right;
+}
+
+static List *
+conditions_at(const GxTraceStep *step)
+{
+	List *conditions = NIL;
+
+	if (step->previous != NULL)
+		add_conditions(step,
+					   substitute_columns((Node *) conditions_at(step->previous), step->targets),
+					   &conditions);
+	if (step->query->jointree != NULL)
+		(void) add_join_conditions(step, (Node *) step->query->jointree, &conditions);
+	return conditions;
+}
+
+List *
+gx_origin_restrictions(const GxOrigin *origin, PlannerInfo *root)
+{
+	Node *all = (Node *) make_ands_explicit(conditions_at(origin->step));
+
+	/* The unbound operators are not immutable, so this does not come back to bind one. */
+	return make_ands_implicit(
+		canonicalize_qual((Expr *) as_indexed(root, origin->table, all), false));
 }
 
 /* Whether a query can put NULL in place of a value that its FROM gives. */
@@ -302,12 +369,11 @@ adds_nulls(const Query *query)
 
 /* PostgreSQL does this only for constants, so "FROM docs, to_tsquery($1) q" would be a join. */
 Expr *
-gx_inline_function_column(const PlannerInfo *root, Expr *expression)
+gx_inline_function_column(const GxScope *scope, Expr *expression)
 {
 	const Var *column = (const Var *) expression;
-	const RangeTblEntry *entry = IsA(column, Var) && column->varlevelsup == 0
-									 ? entry_of(&(Scope){root->parse}, column)
-									 : NULL;
+	const RangeTblEntry *entry =
+		IsA(column, Var) && column->varlevelsup == 0 ? entry_of(scope, column) : NULL;
 	Node *call;
 
 	if (entry == NULL || entry->rtekind != RTE_FUNCTION || entry->lateral || column->varattno != 1)
@@ -316,7 +382,7 @@ gx_inline_function_column(const PlannerInfo *root, Expr *expression)
 	if (list_length(entry->functions) != 1 || !IsA(call, FuncExpr) ||
 		((FuncExpr *) call)->funcid >= FirstNormalObjectId || exprType(call) != column->vartype ||
 		expression_returns_set(call) || contain_volatile_functions(call) ||
-		contain_subplans(call) || adds_nulls(root->parse))
+		contain_subplans(call) || adds_nulls(scope->query))
 		return expression;
 	return (Expr *) copyObject(call);
 }

@@ -5,27 +5,35 @@
 #ifndef GX_INVERTED_PLAN_ORIGIN_H
 #define GX_INVERTED_PLAN_ORIGIN_H
 
-#include "nodes/pathnodes.h"
+#include "inverted/plan/scope.h"
 
 /* An expression over one table. */
 typedef struct GxOrigin
 {
 	Oid table;
 	Node *expression;  /* simplified, with Vars numbered as in an index definition */
+	bool only;		   /* the query leaves out the table's children */
 	bool row_security; /* a policy hides rows from the role that reads the table here */
 	bool granted;	   /* the statement is entitled to all of this expression's values */
+	const struct GxTraceStep *step; /* the last on the way to it */
 } GxOrigin;
 
 /*
- * The origins of an expression that is being simplified, through joins, subqueries, views and
- * WITH: one for each arm of a set operation. NIL if any of its values come from elsewhere.
+ * The origins of an expression, through joins, subqueries, views and WITH: one for each arm of a
+ * set operation. NIL if any of its values come from elsewhere.
  */
-extern List *gx_trace_origins(PlannerInfo *root, Node *expression);
+extern List *gx_trace_origins(const GxScope *scope, Node *expression);
+
+/*
+ * What the queries on the way to an origin demand of its rows, as a list of simplified conditions
+ * with Vars numbered like its expression. If root is not NULL it supplies parameters' values.
+ */
+extern List *gx_origin_restrictions(const GxOrigin *origin, PlannerInfo *root);
 
 /*
  * The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
  */
-extern Expr *gx_inline_function_column(const PlannerInfo *root, Expr *expression);
+extern Expr *gx_inline_function_column(const GxScope *scope, Expr *expression);
 
 /* An expression without the casts at its top that change no bytes. */
 extern Node *gx_strip_relabels(Node *expression);

@@ -13,6 +13,7 @@
 
 #include "inverted/rank/batch.h"
 #include "inverted/stream.h"
+#include "inverted/tree.h"
 
 /* The engine idles while the first piece is written, so that one is smaller. */
 #define FIRST_PIECE_QUERIES 256
@@ -87,7 +88,7 @@ gx_batch_init(Oid index, int32 k, Jsonb *filter)
 
 	if (k < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"));
-	batch->tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS);
+	batch->tree = gx_inverted_tree_open(index);
 	batch->description = gx_describe_tree(batch->tree);
 	batch->output = GX_INV_TOP;
 	batch->k = (uint32) k;

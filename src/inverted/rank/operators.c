@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "inverted/field.h"
@@ -81,12 +82,12 @@ gx_text_rank(PG_FUNCTION_ARGS)
 Datum
 gx_text_unbound(PG_FUNCTION_ARGS)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-		errmsg("could not determine which gpu index to take the configuration from"),
-		errdetail(
-			"The left operand of @@@ or <#> does not come from one table, or is used with ANY or ALL in a subquery that does not read its table."),
-		errhint("Name the index with gpu_query('index', 'words'), or match without one by "
-				"gpu_websearch('english', 'words')."));
+	bool ranks = get_func_rettype(fcinfo->flinfo->fn_oid) != BOOLOID;
+
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("could not determine which gpu index to take the configuration from"),
+			errdetail("The planner could not trace the left operand to an indexed column."),
+			ranks ? errhint("Name the index: <#> gpu_query('index', 'words').")
+				  : errhint("Name the index: @@@ gpu_query('index', 'words')."));
 	PG_RETURN_VOID();
 }

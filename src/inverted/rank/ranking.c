@@ -65,15 +65,16 @@ add_completions(Weighing *weighing, GxInvText prefix)
 	for (int i = 0; i < weighing->nreaders; i++)
 	{
 		const GxInvReader *reader = &weighing->readers[i];
-		GxInvSpan span = gx_inv_find(reader, weighing->column, prefix, true);
+		int column = gx_statistics_column(weighing->statistics, i, weighing->column);
+		GxInvSpan span = gx_inv_find(reader, column, prefix, true);
 
 		for (uint32 number = span.first; number < span.first + span.count; number++)
 		{
 			GxInvText term;
-			GxInvEntry entry = gx_inv_entry(reader, weighing->column, number, &term);
+			GxInvEntry entry = gx_inv_entry(reader, column, number, &term);
 
 			CHECK_FOR_INTERRUPTS();
-			if (entry.rows == gx_inv_dead_rows(reader, weighing->column, number))
+			if (entry.rows == gx_inv_dead_rows(reader, column, number))
 				continue;
 			term.bytes = memcpy(palloc(term.size), term.bytes, term.size);
 			add_term(weighing, term);
@@ -149,12 +150,14 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 	const GxDescription *description;
 	GxStatistics *statistics;
 	int column = query->source.column - 1;
+	int count;
+	const GxStatisticsSource *sources = gx_text_query_sources(query, &count);
 
 	if (!OidIsValid(query->source.index))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("operator <#> needs the statistics of a gpu index"),
-				errhint("Name the index: ... <#> gpu_query('index', 'words')."));
-	statistics = gx_statistics(&query->source, statement);
+				errhint("Name the index: <#> gpu_query('index', 'words')."));
+	statistics = gx_statistics(sources, count, statement);
 	description = gx_statistics_description(statistics);
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);

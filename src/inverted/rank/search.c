@@ -118,7 +118,7 @@ gx_search(PG_FUNCTION_ARGS)
 								   : read_weights(batch->description, PG_GETARG_ARRAYTYPE_P(4)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &search->queries,
 					  &search->nulls, &count);
-	search->statistics = gx_statistics(&source, fcinfo->flinfo->fn_mcxt);
+	search->statistics = gx_statistics(&source, 1, fcinfo->flinfo->fn_mcxt);
 
 	batch->nqueries = (uint32) count;
 	batch->write = write_query;

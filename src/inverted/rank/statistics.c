@@ -1,8 +1,9 @@
 /*
  * statistics.c
- *	  BM25's statistics of an index, fixed for a statement and summed over partitions.
+ *	  BM25's statistics of some indexes, fixed for a statement and summed over their leaves.
  *
- * A statement keeps a view of each partition's index from its first ranking on, so that neither
+ * A leaf is the index of a table, a partition or an inheritance child.
+ * A statement keeps a view of each leaf from its first ranking on, so that neither
  * its own writes nor other sessions' move a score. An operator has no moment at which to close a
  * relation, so the indexes stay locked but not open; a view's segments need no more.
  */
@@ -10,15 +11,18 @@
 
 #include "access/genam.h"
 #include "catalog/index.h"
+#include "commands/defrem.h"
 #include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "inverted/rank/statistics.h"
+#include "inverted/tree.h"
+#include "store/access.h"
 
 /*
  * A look-up visits every segment. A statement that has made this many visits, for a batch, a
@@ -60,7 +64,8 @@ typedef struct MemoEntry
 typedef struct Leaf
 {
 	Oid index;
-	GxView *view;
+	int shift;	  /* what to add to a column's number in the first source, for that in this one */
+	GxView *view; /* NULL unless the leaf has opened one itself */
 } Leaf;
 
 struct GxStatistics
@@ -69,18 +74,19 @@ struct GxStatistics
 	MemoryContextCallback unlink;
 	MemoryContext context; /* a child of the statement's */
 	GxStatementStamp stamp;
-	Oid index;
-	Oid reader; /* a role that may read the table, if one has been checked */
-	bool fixed; /* something has been computed from the views */
+	GxStatisticsSource *sources;
+	Oid *checked; /* for each source, a role that may read it, if one has been checked */
+	int nsources; /* 0 if this only holds views from the statement's start, for others to use */
+	bool fixed;	  /* something has been computed from the views */
 	const GxDescription *description;
 	GxInvReader *readers; /* NULL until the views are open */
+	int *shifts;		  /* for each reader, that of its leaf */
 	int nreaders;
 	int totaled; /* a column, or -1 */
 	GxInvTotals totals;
 	uint64 visits;
 	memo_hash *memo; /* NULL at first */
-	int nleaves;
-	Leaf leaves[FLEXIBLE_ARRAY_MEMBER];
+	List *leaves;
 };
 
 typedef struct Reading
@@ -146,7 +152,7 @@ gx_check_no_row_security(Oid index)
 {
 	Oid table = IndexGetRelation(index, true);
 
-	if (OidIsValid(table) && check_enable_rls(table, InvalidOid, true) == RLS_ENABLED)
+	if (OidIsValid(table) && gx_policies_apply(table, InvalidOid))
 		gx_refuse_row_security(table);
 }
 
@@ -165,30 +171,67 @@ unlink_statistics(void *arg)
 }
 
 static GxStatistics *
-make_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
+new_statistics(MemoryContext statement)
 {
-	GxIndexTree *tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_NONE);
 	MemoryContext context =
 		AllocSetContextCreate(statement, "gpu_index statistics", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	GxStatistics *statistics =
-		palloc0(offsetof(GxStatistics, leaves) + tree->nleaves * sizeof(Leaf));
+	GxStatistics *statistics = MemoryContextAllocZero(context, sizeof(GxStatistics));
 
 	statistics->context = context;
-	statistics->stamp = stamp;
-	statistics->index = index;
-	statistics->description = gx_describe_tree(tree);
-	statistics->nleaves = tree->nleaves;
-	for (int i = 0; i < tree->nleaves; i++)
-		statistics->leaves[i].index = RelationGetRelid(tree->leaves[i].index);
-	MemoryContextSwitchTo(caller);
-	gx_index_tree_close(tree);
+	statistics->stamp = gx_statement_stamp();
+	return statistics;
+}
 
+/* Lets the rest of the statement find statistics, once an error cannot leave them half made. */
+static GxStatistics *
+publish(GxStatistics *statistics)
+{
 	statistics->unlink.func = unlink_statistics;
 	statistics->unlink.arg = statistics;
-	MemoryContextRegisterResetCallback(context, &statistics->unlink);
+	MemoryContextRegisterResetCallback(statistics->context, &statistics->unlink);
 	dlist_push_head(&open_statistics, &statistics->link);
 	return statistics;
+}
+
+/* Adds a tree's leaves, and closes it. */
+static void
+add_leaves(GxStatistics *statistics, GxIndexTree *tree, int shift)
+{
+	for (int i = 0; i < tree->nleaves; i++)
+	{
+		Leaf *leaf = palloc(sizeof(Leaf));
+
+		*leaf = (Leaf){RelationGetRelid(tree->leaves[i].index), shift};
+		statistics->leaves = lappend(statistics->leaves, leaf);
+	}
+	gx_index_tree_close(tree);
+}
+
+static GxStatistics *
+make_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
+{
+	GxStatistics *statistics = new_statistics(statement);
+	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
+
+	statistics->nsources = count;
+	statistics->sources =
+		memcpy(palloc(count * sizeof(*sources)), sources, count * sizeof(*sources));
+	statistics->checked = palloc0(count * sizeof(Oid));
+	for (int i = 0; i < count; i++)
+	{
+		GxIndexTree *tree =
+			gx_index_tree_open(sources[i].index, &gx_inverted_method, GX_ACCESS_NONE);
+		const GxDescription *description;
+
+		if (!sources[i].only)
+			gx_tree_add_twins(tree, GX_ACCESS_NONE, false);
+		description = gx_describe_tree(tree);
+		if (i == 0)
+			statistics->description = description;
+		add_leaves(statistics, tree, sources[i].column - sources[0].column);
+	}
+	MemoryContextSwitchTo(caller);
+	return publish(statistics);
 }
 
 /* Rechecks of concurrently updated rows, and SQL functions, run in descendant contexts. */
@@ -200,10 +243,26 @@ context_within(MemoryContext inner, MemoryContext outer)
 	return inner != NULL;
 }
 
+/* Rankings of different columns of one index share its statistics. */
+static bool
+has_sources(const GxStatistics *statistics, const GxStatisticsSource *sources, int count)
+{
+	const GxStatisticsSource *own = statistics->sources;
+
+	if (statistics->nsources != count)
+		return false;
+	for (int i = 0; i < count; i++)
+		if (own[i].index != sources[i].index || own[i].only != sources[i].only ||
+			own[i].column - own[0].column != sources[i].column - sources[0].column)
+			return false;
+	return true;
+}
+
 /* Finds a statement's statistics, and drops those that an earlier one left in its context. */
 static GxStatistics *
-find_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
+find_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
 {
+	GxStatementStamp stamp = gx_statement_stamp();
 	dlist_mutable_iter iter;
 
 	dlist_foreach_modify(iter, &open_statistics)
@@ -211,7 +270,7 @@ find_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
 		GxStatistics *statistics = dlist_container(GxStatistics, link, iter.cur);
 		MemoryContext owner = statistics->context->parent;
 
-		if (statistics->index != index || !context_within(statement, owner))
+		if (!has_sources(statistics, sources, count) || !context_within(statement, owner))
 			continue;
 		if (gx_same_statement(statistics->stamp, stamp))
 			return statistics;
@@ -222,18 +281,18 @@ find_statistics(Oid index, MemoryContext statement, GxStatementStamp stamp)
 }
 
 GxStatistics *
-gx_statistics(const GxStatisticsSource *source, MemoryContext statement)
+gx_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
 {
-	GxStatementStamp stamp = gx_statement_stamp();
-	GxStatistics *statistics = find_statistics(source->index, statement, stamp);
-	bool check = !source->granted && (statistics == NULL || statistics->reader != GetUserId());
+	GxStatistics *statistics = find_statistics(sources, count, statement);
 
-	if (check)
-		check_access(source->index);
+	for (int i = 0; i < count; i++)
+		if (!sources[i].granted && (statistics == NULL || statistics->checked[i] != GetUserId()))
+			check_access(sources[i].index);
 	if (statistics == NULL)
-		statistics = make_statistics(source->index, statement, stamp);
-	if (check)
-		statistics->reader = GetUserId();
+		statistics = make_statistics(sources, count, statement);
+	for (int i = 0; i < count; i++)
+		if (!sources[i].granted)
+			statistics->checked[i] = GetUserId();
 	return statistics;
 }
 
@@ -243,39 +302,72 @@ gx_statistics_description(const GxStatistics *statistics)
 	return statistics->description;
 }
 
-/* Opens a view of each partition, in place of any that it had. */
+/* The view of a leaf that the statement took as it started, or NULL. */
+static GxView *
+view_from_start(const GxStatistics *statistics, Oid index)
+{
+	dlist_iter iter;
+	ListCell *cell;
+
+	dlist_foreach(iter, &open_statistics)
+	{
+		const GxStatistics *held = dlist_container(GxStatistics, link, iter.cur);
+
+		if (held->nsources > 0 || !gx_same_statement(held->stamp, statistics->stamp) ||
+			!context_within(statistics->context, held->context->parent))
+			continue;
+		foreach(cell, held->leaves)
+			if (((Leaf *) lfirst(cell))->index == index)
+				return ((Leaf *) lfirst(cell))->view;
+	}
+	return NULL;
+}
+
+/* Opens a leaf's view, in place of any that it had. */
+static GxView *
+open_view(Leaf *leaf)
+{
+	Relation index = index_open(leaf->index, NoLock);
+
+	if (leaf->view != NULL)
+		gx_view_close(leaf->view);
+	leaf->view = NULL;
+	leaf->view = gx_view_open(index);
+	index_close(index, NoLock);
+	return leaf->view;
+}
+
 static void
 open_views(GxStatistics *statistics)
 {
 	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
-	GxInvReader *readers;
+	List *views = NIL;
+	ListCell *leaf, *each;
 	int count = 0;
 
-	for (int i = 0; i < statistics->nleaves; i++)
+	foreach(leaf, statistics->leaves)
 	{
-		Leaf *leaf = &statistics->leaves[i];
-		Relation index = index_open(leaf->index, NoLock);
+		GxView *view = view_from_start(statistics, ((Leaf *) lfirst(leaf))->index);
 
-		if (leaf->view != NULL)
-			gx_view_close(leaf->view);
-		leaf->view = NULL;
-		leaf->view = gx_view_open(index);
-		index_close(index, NoLock);
-		count += leaf->view->nsegments;
-	}
-	readers = palloc(count * sizeof(GxInvReader));
-	count = 0;
-	for (int i = 0; i < statistics->nleaves; i++)
-	{
-		const GxView *view = statistics->leaves[i].view;
-
-		memcpy(readers + count, gx_inv_open(view->segments, view->nsegments),
-			   view->nsegments * sizeof(GxInvReader));
+		view = view != NULL ? view : open_view(lfirst(leaf));
+		views = lappend(views, view);
 		count += view->nsegments;
 	}
+	statistics->readers = palloc(count * sizeof(GxInvReader));
+	statistics->shifts = palloc(count * sizeof(int));
+	statistics->nreaders = 0;
 	statistics->totaled = -1;
-	statistics->readers = readers;
-	statistics->nreaders = count;
+	forboth(leaf, statistics->leaves, each, views)
+	{
+		const GxView *view = lfirst(each);
+		const GxInvReader *readers = gx_inv_open(view->segments, view->nsegments);
+
+		for (int i = 0; i < view->nsegments; i++)
+		{
+			statistics->readers[statistics->nreaders] = readers[i];
+			statistics->shifts[statistics->nreaders++] = ((Leaf *) lfirst(leaf))->shift;
+		}
+	}
 	MemoryContextSwitchTo(caller);
 }
 
@@ -299,26 +391,73 @@ gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
 		statistics->fixed = gx_view_attempt(read_new_views, &reading);
 }
 
-static void
-read_nothing(const GxInvReader *readers, int count, void *arg)
+/* Whether a relation is a valid gpu index. Most are tables, and cost one look-up. */
+static bool
+is_gpu_index(Oid relation)
 {
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
+	char kind;
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	kind = ((Form_pg_class) GETSTRUCT(tuple))->relkind;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX) &&
+		   method == get_index_am_oid("gpu", true) && get_index_isvalid(relation);
+}
+
+/* Takes a view of each leaf of an index. A standby runs no writes, so none is cut short. */
+static void
+hold_views(Oid index, MemoryContext statement)
+{
+	GxStatistics *statistics = new_statistics(statement);
+	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
+	GxIndexTree *tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_NONE);
+	ListCell *cell;
+
+	gx_tree_add_twins(tree, GX_ACCESS_NONE, true);
+	add_leaves(statistics, tree, 0);
+	foreach(cell, statistics->leaves)
+		(void) open_view(lfirst(cell));
+	MemoryContextSwitchTo(caller);
+	(void) publish(statistics);
 }
 
 void
-gx_statistics_fix(Oid index, MemoryContext statement)
+gx_statistics_fix(List *relations, MemoryContext statement)
 {
-	GxStatisticsSource source = {.index = index, .granted = true};
+	ListCell *cell;
 
-	gx_statistics_read(gx_statistics(&source, statement), read_nothing, NULL);
+	foreach(cell, relations)
+		if (is_gpu_index(lfirst_oid(cell)))
+			hold_views(lfirst_oid(cell), statement);
+}
+
+int
+gx_statistics_column(const GxStatistics *statistics, int reader, int column)
+{
+	return column + statistics->shifts[reader];
 }
 
 GxInvTotals
 gx_statistics_totals(GxStatistics *statistics, int column)
 {
-	if (statistics->totaled != column)
-		statistics->totals = gx_inv_totals(statistics->readers, statistics->nreaders, column);
+	GxInvTotals sum = {0};
+
+	if (statistics->totaled == column)
+		return statistics->totals;
+	for (int i = 0; i < statistics->nreaders; i++)
+	{
+		GxInvTotals totals =
+			gx_inv_totals(&statistics->readers[i], 1, gx_statistics_column(statistics, i, column));
+
+		sum.rows += totals.rows;
+		sum.length += totals.length;
+	}
 	statistics->totaled = column;
-	return statistics->totals;
+	return statistics->totals = sum;
 }
 
 uint64
@@ -326,12 +465,14 @@ gx_statistics_df(GxStatistics *statistics, int column, GxInvText term)
 {
 	MemoKey key = {term.bytes, term.size, column};
 	MemoEntry *entry = statistics->memo != NULL ? memo_lookup(statistics->memo, key) : NULL;
-	uint64 df;
+	uint64 df = 0;
 	bool found;
 
 	if (entry != NULL)
 		return entry->df;
-	df = gx_inv_df(statistics->readers, statistics->nreaders, column, term.bytes, term.size);
+	for (int i = 0; i < statistics->nreaders; i++)
+		df += gx_inv_df(&statistics->readers[i], 1, gx_statistics_column(statistics, i, column),
+						term.bytes, term.size);
 	statistics->visits += statistics->nreaders;
 	if (statistics->memo == NULL && statistics->fixed && statistics->visits > VISITS_BEFORE_MEMO)
 		statistics->memo = memo_create(statistics->context, 1024, NULL);

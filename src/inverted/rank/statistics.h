@@ -1,6 +1,6 @@
 /*
  * statistics.h
- *	  BM25's statistics of an index, fixed for a statement and summed over partitions.
+ *	  BM25's statistics of some indexes, fixed for a statement and summed over their leaves.
  */
 #ifndef GX_RANK_STATISTICS_H
 #define GX_RANK_STATISTICS_H
@@ -28,19 +28,24 @@ gx_same_statement(GxStatementStamp a, GxStatementStamp b)
 typedef struct GxStatistics GxStatistics;
 
 /*
- * The statistics of a source's index, as of the first call for it in this statement, which is
- * named by its executor's memory context. Checks privileges unless the source is granted.
+ * The statistics of some sources together, as of the first call for them in this statement, which
+ * is named by its executor's memory context. Checks privileges for each that is not granted.
  */
-extern GxStatistics *gx_statistics(const GxStatisticsSource *source, MemoryContext statement);
+extern GxStatistics *gx_statistics(const GxStatisticsSource *sources, int count,
+								   MemoryContext statement);
 
+/* That of the first source, which also numbers the columns below. */
 extern const GxDescription *gx_statistics_description(const GxStatistics *statistics);
 
-/* Runs body over the segments of all partitions. Until it has returned once, it may be rerun. */
+/* Runs body over the segments of all leaves. Until it has returned once, it may be rerun. */
 typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
 extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
 
-/* Fixes an index's statistics ahead of their first use, which still checks privileges. */
-extern void gx_statistics_fix(Oid index, MemoryContext statement);
+/* Fixes the statistics of the gpu indexes among some relations, ahead of their first use. */
+extern void gx_statistics_fix(List *relations, MemoryContext statement);
+
+/* The number that a column has in one of the body's readers. */
+extern int gx_statistics_column(const GxStatistics *statistics, int reader, int column);
 
 /* A column's totals, and how many rows hold a term. Only such a body may ask. */
 extern GxInvTotals gx_statistics_totals(GxStatistics *statistics, int column);

@@ -16,6 +16,7 @@
 #include "core/inverted/sort.h"
 #include "inverted/search.h"
 #include "inverted/similar/dimension.h"
+#include "inverted/tree.h"
 
 /* A sample is runs of rows spread over the index, since neighbors share its pages. */
 #define SAMPLE_ROWS 8192
@@ -197,7 +198,7 @@ sort_values(Values values)
 static void
 take_sample(Sample *sample)
 {
-	GxIndexTree *tree = gx_index_tree_open(sample->index, &gx_inverted_method, GX_ACCESS_ROWS);
+	GxIndexTree *tree = gx_inverted_tree_open(sample->index);
 	GxSpace space = gx_space(tree);
 	GxDimension *dimensions = GX_NEW(GxDimension, sample->ndimensions);
 	GxSearcher **searchers = GX_NEW(GxSearcher *, tree->nleaves);

@@ -1,0 +1,65 @@
+-- Which of several indexes @@@ and <#> use.
+CREATE SCHEMA text_choice;
+SET search_path = text_choice, public;
+\getenv source PG_ABS_SRCDIR
+\set ECHO none
+\i :source/sql/support/ranking.sql
+\set ECHO all
+
+-- Only French stems "chevaux" to "cheval", and only English "running" to "run".
+CREATE TABLE pages (id int, lang text, body text);
+INSERT INTO pages VALUES (1, 'en', 'running horses'), (2, 'fr', 'les chevaux courent'),
+	(3, 'en', 'chevaux'), (4, 'fr', 'running'), (5, 'fr', 'un chat');
+CREATE TABLE french AS
+SELECT * FROM bm25($$SELECT id, body FROM pages WHERE lang = 'fr'$$, '{cheval}', config => 'french');
+
+-- An index for each language, as partial indexes, on partitions, and on the arms of a view.
+CREATE INDEX pages_en ON pages USING gpu (body) WITH (config = 'english') WHERE lang = 'en';
+CREATE INDEX pages_fr ON pages USING gpu (body) WITH (config = 'french') WHERE lang = 'fr';
+CREATE TABLE sheets (LIKE pages) PARTITION BY LIST (lang);
+CREATE TABLE sheets_en PARTITION OF sheets FOR VALUES IN ('en');
+CREATE TABLE sheets_fr PARTITION OF sheets FOR VALUES IN ('fr') PARTITION BY RANGE (id);
+CREATE TABLE sheets_fr_1 PARTITION OF sheets_fr FOR VALUES FROM (0) TO (3);
+CREATE TABLE sheets_fr_2 (body text, lang text, id int);
+ALTER TABLE sheets_fr ATTACH PARTITION sheets_fr_2 DEFAULT;
+INSERT INTO sheets TABLE pages;
+CREATE INDEX sheets_en_body ON sheets_en USING gpu (body) WITH (config = 'english');
+CREATE INDEX sheets_fr_1_body ON sheets_fr_1 USING gpu (body) WITH (config = 'french');
+CREATE INDEX sheets_fr_2_body ON sheets_fr_2 USING gpu (body) WITH (config = 'french');
+CREATE VIEW leaves AS
+SELECT id, 'en' AS lang, body FROM sheets_en UNION ALL SELECT id, 'fr', body FROM sheets_fr;
+CREATE VIEW fenced AS SELECT * FROM pages OFFSET 0;
+
+SELECT source,
+	rows_of(format($$SELECT id FROM %s WHERE lang = 'fr' AND body @@@ 'cheval'$$, source)) AS french,
+	rows_of(format($$SELECT id FROM %s WHERE lang = 'en' AND body @@@ ANY ('{run}')$$, source)) AS english,
+	rows_of(format($$SELECT s.id FROM french LEFT JOIN %s s ON s.id = french.id AND lang IN ('fr', 'de')
+		WHERE body @@@ 'cheval'$$, source)) AS joined,
+	rows_of(format($$SELECT bool_and(near(-(body <#> 'cheval'), score)) FROM %s JOIN french USING (id)
+		WHERE lang = 'fr' AND id < 3$$, source)) AS scored
+FROM unnest('{pages,sheets,leaves,fenced}'::text[]) source;
+SELECT id FROM pages WHERE body @@@ 'cheval';
+SELECT id FROM sheets ORDER BY body <#> 'cheval';
+SELECT pages.id FROM pages LEFT JOIN french ON lang = 'fr' WHERE body @@@ 'cheval';
+
+-- A parameter chooses too, however often the statement runs. A generic plan could not.
+PREPARE search AS SELECT id FROM sheets WHERE lang = $1 AND body @@@ $2;
+SELECT DISTINCT lang, rows_of(format('EXECUTE search(%L, %L)', lang, words))
+FROM generate_series(1, 8), (VALUES ('fr', 'cheval'), ('en', 'run')) v(lang, words) ORDER BY 1;
+SET plan_cache_mode = force_generic_plan;
+EXECUTE search('fr', 'cheval');
+RESET plan_cache_mode;
+
+-- A replacement takes over when the old index is dropped, and on a view when all arms agree.
+CREATE INDEX pages_plain ON pages USING gpu (body) WITH (config = 'simple') WHERE lang = 'fr';
+SELECT count(*) FROM pages WHERE lang = 'fr' AND body @@@ 'cheval';
+DROP INDEX pages_fr;
+SELECT count(*) FROM pages WHERE lang = 'fr' AND body @@@ 'cheval';
+CREATE INDEX ON sheets_fr_1 USING gpu (body) WITH (config = 'simple');
+CREATE INDEX ON sheets_fr_2 USING gpu (body) WITH (config = 'simple');
+SELECT count(*) FROM sheets_fr WHERE body @@@ 'cheval';
+DROP INDEX sheets_fr_2_body;
+SELECT count(*) FROM sheets_fr WHERE body @@@ 'cheval';
+
+SET client_min_messages = warning;
+DROP SCHEMA text_choice CASCADE;

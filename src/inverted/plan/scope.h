@@ -1,0 +1,35 @@
+/*
+ * scope.h
+ *	  The scope of an expression: the query whose range table its Vars refer to, and those around
+ *it.
+ */
+#ifndef GX_INVERTED_PLAN_SCOPE_H
+#define GX_INVERTED_PLAN_SCOPE_H
+
+#include "nodes/pathnodes.h"
+
+typedef struct GxScope
+{
+	Query *query;
+	const struct GxScope *outer; /* NULL at the top, or if unknown */
+} GxScope;
+
+typedef void (*GxVisitor)(Node *node, const GxScope *scope, void *context);
+
+/* Visits the nodes of an expression, operands first, and of the queries within it. */
+extern void gx_visit(Node *expression, const GxScope *scope, GxVisitor visitor, void *context);
+
+/* The same for all of a scope's query. */
+extern void gx_visit_query(const GxScope *scope, GxVisitor visitor, void *context);
+
+/* The scope of root->parse. */
+extern GxScope *gx_planner_scope(const PlannerInfo *root);
+
+/*
+ * The scope of an operand that a support function was given along with root, or NULL if that is
+ * not certain. is_searching tells which nodes may be, or turn into, calls of that function.
+ */
+extern const GxScope *gx_prove_scope(const PlannerInfo *root, Node *operand,
+									 bool (*is_searching)(const Node *node));
+
+#endif

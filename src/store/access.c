@@ -1,0 +1,177 @@
+/*
+ * access.c
+ *	  Decides who may learn what an index holds.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "catalog/index.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "compat.h"
+#include "store/access.h"
+
+bool
+gx_policies_apply(Oid table, Oid role)
+{
+	return check_enable_rls(table, role, true) == RLS_ENABLED;
+}
+
+/* Whether a role may read a table, or else each of some columns, as pull_varattnos gives them. */
+static bool
+may_read(Oid table, const Bitmapset *columns, Oid role)
+{
+	if (pg_class_aclcheck(table, role, ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+	{
+		AttrNumber column = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+		AclResult result = column == InvalidAttrNumber
+							   ? pg_attribute_aclcheck_all(table, role, ACL_SELECT, ACLMASK_ALL)
+							   : pg_attribute_aclcheck(table, column, role, ACL_SELECT);
+
+		if (result != ACLCHECK_OK)
+			return false;
+	}
+	return !bms_is_empty(columns);
+}
+
+/* The table's columns in an index's keys, expressions and predicate. */
+static Bitmapset *
+indexed_columns(Relation index)
+{
+	Bitmapset *columns = NULL;
+
+	for (int i = 0; i < index->rd_index->indnatts; i++)
+		if (index->rd_index->indkey.values[i] != InvalidAttrNumber)
+			columns = bms_add_member(columns, index->rd_index->indkey.values[i] -
+												  FirstLowInvalidHeapAttributeNumber);
+	pull_varattnos((Node *) RelationGetIndexExpressions(index), 1, &columns);
+	pull_varattnos((Node *) RelationGetIndexPredicate(index), 1, &columns);
+	return columns;
+}
+
+void
+gx_check_index_access(Relation index)
+{
+	Oid table = index->rd_index->indrelid;
+
+	if (!may_read(table, indexed_columns(index), GetUserId()))
+		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(table)),
+					   get_rel_name(table));
+	if (gx_policies_apply(table, InvalidOid))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
+					   get_rel_name(table), RelationGetRelationName(index)),
+				errdetail("The function would read rows that a policy may hide."),
+				errhint("Query the table with operators or joins, which obey its policies."));
+}
+
+bool
+gx_may_know_size(Oid index)
+{
+	Oid table = IndexGetRelation(index, true);
+
+	if (!OidIsValid(table))
+		return false;
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   (may_read(table, NULL, GetUserId()) && !gx_policies_apply(table, InvalidOid));
+}
+
+/*
+ * Whether a query writes through a security barrier. The rewriter makes the view's table the
+ * target and, for an INSERT, adds no security qual to it. The view remains in the range table.
+ */
+static bool
+writes_through_barrier(const Query *query)
+{
+	bool barrier = false;
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+		Relation view;
+
+		if (entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_VIEW)
+			continue;
+		view = table_open(entry->relid, AccessShareLock);
+		barrier |= RelationIsSecurityView(view);
+		table_close(view, NoLock);
+	}
+	return barrier;
+}
+
+bool
+gx_reads_all_rows(const Query *query, RangeTblEntry *entry)
+{
+	/* ON CONFLICT's "excluded" is marked as a composite type, and needs no privilege. */
+	if (entry->relkind == RELKIND_COMPOSITE_TYPE || entry->securityQuals != NIL ||
+		gx_policies_apply(entry->relid, gx_entry_reader(query, entry)))
+		return false;
+	return query->resultRelation == 0 || entry != rt_fetch(query->resultRelation, query->rtable) ||
+		   !writes_through_barrier(query);
+}
+
+bool
+gx_reads_index_rows(List *predicate, List *restrictions)
+{
+	Bitmapset *revealed = NULL;
+	Bitmapset *named = NULL;
+
+	/* "a > 0" implies "a > 0 OR secret", but proves no right to that column. */
+	pull_varattnos((Node *) predicate, 1, &revealed);
+	pull_varattnos((Node *) restrictions, 1, &named);
+	return bms_is_subset(revealed, named) && predicate_implied_by(predicate, restrictions, false);
+}
+
+/* The entry of the table that a query names, for one that may be its partition or child. */
+static RangeTblEntry *
+named_entry(const PlannerInfo *root, Index table)
+{
+	while (root->append_rel_array != NULL && root->append_rel_array[table] != NULL &&
+		   OidIsValid(root->append_rel_array[table]->parent_reloid))
+		table = root->append_rel_array[table]->parent_relid;
+	return root->simple_rte_array[table];
+}
+
+/* A child's columns as its parent numbers them. A whole row stays so. */
+static Bitmapset *
+columns_in_parent(const Bitmapset *columns, Oid child, Oid parent)
+{
+	Bitmapset *mapped = NULL;
+
+	for (int member = -1; (member = bms_next_member(columns, member)) >= 0;)
+	{
+		AttrNumber column = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+
+		if (column > 0 && child != parent)
+			column = get_attnum(parent, get_attname(child, column, false));
+		mapped = bms_add_member(mapped, column - FirstLowInvalidHeapAttributeNumber);
+	}
+	return mapped;
+}
+
+bool
+gx_may_estimate(PlannerInfo *root, const IndexOptInfo *index, int column)
+{
+	Index table = index->rel->relid;
+	RangeTblEntry *named = named_entry(root, table);
+	Oid reader = gx_entry_reader(root->parse, named);
+	Bitmapset *columns = NULL;
+
+	if (named->securityQuals != NIL || (index->indpred != NIL && !index->predOK))
+		return false;
+	pull_varattnos(list_nth(index->indextlist, column), table, &columns);
+	pull_varattnos((Node *) index->indpred, table, &columns);
+	return may_read(named->relid,
+					columns_in_parent(columns, root->simple_rte_array[table]->relid, named->relid),
+					OidIsValid(reader) ? reader : GetUserId());
+}

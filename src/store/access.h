@@ -1,0 +1,40 @@
+/*
+ * access.h
+ *	  Decides who may learn what an index holds.
+ *
+ * An index tells of every row of its table: through the rows that a function returns, through
+ * scores and estimates, which count the rows that hold a word, and through its size. The executor
+ * checks only the rows and columns that a plan returns, so every other path asks here.
+ */
+#ifndef GX_STORE_ACCESS_H
+#define GX_STORE_ACCESS_H
+
+#include "nodes/pathnodes.h"
+#include "utils/rel.h"
+
+/* Whether policies hide rows of a table from a role. InvalidOid stands for the current user. */
+extern bool gx_policies_apply(Oid table, Oid role);
+
+/* Raises an error unless the user may read every row of every column that an index is built on. */
+extern void gx_check_index_access(Relation index);
+
+/* Whether the user may know an index's size: as a monitor, or by reading all of its table. */
+extern bool gx_may_know_size(Oid index);
+
+/*
+ * Whether a query reads a table with no policy or security barrier in the way. If so, the
+ * executor's own checks prove a right to all values of the columns that the query names.
+ */
+extern bool gx_reads_all_rows(const Query *query, RangeTblEntry *entry);
+
+/*
+ * Whether that right extends to the statistics of an index with this predicate. They tell which
+ * rows satisfy the predicate, so the query's restrictions on the table must name its columns and
+ * imply it.
+ */
+extern bool gx_reads_index_rows(List *predicate, List *restrictions);
+
+/* Whether the planner, which runs before the executor's checks, may estimate from a column. */
+extern bool gx_may_estimate(PlannerInfo *root, const IndexOptInfo *index, int column);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * open.h
+ *	  Extends an open index tree.
+ */
+#ifndef GX_STORE_OPEN_H
+#define GX_STORE_OPEN_H
+
+#include "store/store.h"
+
+/* Adds indexes of inheritance children as leaves. They have the privileges of the tree's table. */
+extern void gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess access);
+
+/* Raises the error for a function that would miss the rows of a foreign partition or child. */
+extern void gx_refuse_foreign_part(const GxIndexTree *tree, Oid table);
+
+#endif

@@ -1,0 +1,136 @@
+# @@@ and <#> find their own table's index wherever they stand: in a statement that the first pass
+# sees, in a connection's first statement, and in an inlined SQL function.
+use strict;
+use warnings;
+
+use GpuIndex::Test qw(new_node);
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+my $node = new_node('scopes', conf => 'autovacuum = off');
+
+# Both tables hold text in their second column, and their indexes disagree on "cats".
+$node->safe_psql('postgres', slurp_file("$ENV{GPU_INDEX_SOURCE}/sql/support/ranking.sql"));
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE docs AS SELECT id, body FROM made_up WHERE id <= 100;
+	ALTER TABLE docs ADD PRIMARY KEY (id);
+	CREATE INDEX ON docs USING gpu (body) WITH (config = 'simple');
+	CREATE TABLE decoy AS SELECT id, title FROM made_up WHERE id <= 80;
+	CREATE INDEX ON decoy USING gpu (title);
+	CREATE TABLE parts (LIKE docs) PARTITION BY RANGE (id);
+	CREATE TABLE early PARTITION OF parts FOR VALUES FROM (0) TO (50) PARTITION BY HASH (id);
+	CREATE TABLE early_0 PARTITION OF early FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+	CREATE TABLE late PARTITION OF parts DEFAULT;
+	INSERT INTO parts TABLE docs;
+	CREATE INDEX ON parts USING gpu (body) WITH (config = 'simple');
+	CREATE TABLE old AS SELECT id, body FROM docs WHERE id < 20;
+	CREATE TABLE new AS SELECT id, body FROM docs WHERE id >= 20;
+	CREATE INDEX ON old USING gpu (body) WITH (config = 'simple');
+	CREATE INDEX ON new USING gpu (id, body) WITH (config = 'simple');
+	CREATE TABLE scores AS SELECT body, score
+	FROM docs JOIN bm25('TABLE docs', '{cats}', config => 'simple') USING (id);
+	CREATE FUNCTION score_of(text) RETURNS float8 LANGUAGE plpgsql STABLE STRICT
+	AS 'BEGIN RETURN (SELECT min(score) FROM scores WHERE body = $1); END';
+	ANALYZE;
+});
+
+# Each search, and what it means without the extension.
+my %searches = (
+	match => [ q{(%s @@@ 'cats')}, q{(to_tsvector('simple', %s) @@ 'cats')} ],
+	any => [ q{(%s @@@ ANY ('{cats}'))}, q{(to_tsvector('simple', %s) @@ 'cats')} ],
+	rank => [ q{(%s <#> 'cats' < -0.95)}, q{(score_of(%s) > 0.95)} ]);
+
+# Each gives some integers. [x] stands for a search of x.
+my @reads = (
+	'SELECT id FROM docs WHERE [body]',
+	'SELECT id FROM decoy o WHERE id < 0 OR EXISTS (SELECT FROM docs d WHERE d.id = o.id AND [d.body])',
+	'SELECT id * (EXISTS (SELECT FROM docs d WHERE d.id = o.id AND [d.body]))::int
+		FROM (SELECT id FROM decoy ORDER BY id LIMIT 50) o',
+	q{SELECT id FROM docs o WHERE [body] AND
+		(id < 0 OR EXISTS (SELECT FROM decoy d WHERE d.id = o.id AND d.title <> ''))},
+	'SELECT id FROM parts o WHERE [o.body] AND
+		(id < 0 OR EXISTS (SELECT FROM docs d WHERE d.id = o.id + 1 AND [d.body]))',
+	'SELECT id FROM decoy WHERE id NOT IN (SELECT id FROM docs WHERE [body])',
+	'SELECT (SELECT count(*)::int FROM docs d,
+		LATERAL (SELECT * FROM generate_series(1, [d.body]::int)) s WHERE d.id > o.id) FROM decoy o',
+	'SELECT [body]::int FROM docs UNION ALL SELECT 7',
+	'SELECT c.id FROM parts a LEFT JOIN parts b ON b.id = a.id
+		LEFT JOIN parts c ON c.id = b.id AND [b.body]',
+	'SELECT id FROM parts ORDER BY [body] DESC, id LIMIT 20',
+	'SELECT id FROM (TABLE old UNION ALL TABLE new) u WHERE [body]',
+	'SELECT id FROM (TABLE old UNION TABLE new) u WHERE [body]',
+	'WITH c AS MATERIALIZED (TABLE docs) SELECT count(*)::int FROM c GROUP BY [body]',
+	'WITH RECURSIVE r AS (SELECT id, body FROM docs UNION SELECT id + 100, body FROM r
+		WHERE id < 200 AND [body]) SELECT id FROM r',
+	'SELECT count(*)::int FROM docs GROUP BY ROLLUP ([body], id % 2)',
+	'SELECT (count(*) FILTER (WHERE [body]) OVER (ORDER BY id))::int FROM docs',
+	'SELECT max([body]::int + id) FROM docs',
+	'SELECT id FROM decoy LEFT JOIN (SELECT id, coalesce([body], false) AS hit FROM docs) d USING (id)
+		WHERE hit IS NOT FALSE',
+	'SELECT id FROM docs, LATERAL (SELECT WHERE [body] LIMIT 1) found',
+	'SELECT id FROM docs, LATERAL (VALUES ([body]), (false)) v(hit) WHERE hit');
+
+# ANY in a subquery of an expression is planned before anything has loaded the library.
+my @outer_reads = (
+	'SELECT (SELECT [body]::int) FROM docs',
+	'SELECT (SELECT count(*)::int FROM decoy WHERE id < 3 AND [d.body]) FROM docs d');
+
+my @writes = (
+	'UPDATE docs SET id = id WHERE [body] RETURNING id',
+	'DELETE FROM parts USING decoy WHERE parts.id = decoy.id RETURNING parts.id * [body]::int',
+	'INSERT INTO docs SELECT id + 500, body FROM old RETURNING id * [body]::int',
+	'INSERT INTO docs TABLE new ON CONFLICT (id) DO UPDATE SET body = docs.body
+		WHERE [excluded.body] AND [docs.body] RETURNING id');
+
+my $load = q{LOAD 'gpu_index';};
+
+sub with_search
+{
+	my ($shape, $search) = @_;
+	return $shape =~ s/\[([\w.]+)\]/sprintf $search, $1/ger;
+}
+
+# The sorted rows of some statements in a new connection, or their error. Their writes are undone.
+sub outcome
+{
+	my ($sql) = @_;
+	my $vacuum = $sql =~ /INSERT|UPDATE/ ? 'VACUUM docs' : '';
+	my (undef, $rows, $error) = $node->psql('postgres', "BEGIN; $sql; ROLLBACK; $vacuum");
+	return $error || join ',', sort split /\n/, $rows;
+}
+
+sub check_ways
+{
+	my ($shape, $kind, %ways) = @_;
+	my ($sql, $oracle) = map { with_search($shape, $_) } @{ $searches{$kind} };
+	my $expected = outcome($oracle);
+
+	BAIL_OUT("$oracle: $expected") if $expected !~ /^[\d,]*\d[\d,]*$/;
+	for my $way (sort keys %ways)
+	{
+		my $actual = outcome($ways{$way} =~ s/STATEMENT/$sql/r);
+
+		if ($kind eq 'any' && $way ne 'loaded' && grep { $_ eq $shape } @outer_reads)
+		{
+			like($actual, qr/could not determine which gpu index/, "$way, refused: $sql");
+			next;
+		}
+		is($actual, $expected, "$way: $sql");
+	}
+	return;
+}
+
+# A stored query has lost its Vars' places in the text, by which their scopes are told apart.
+my %plain = (loaded => "$load STATEMENT", first => 'STATEMENT');
+my %inlined = (inlined => "$load CREATE FUNCTION f() RETURNS SETOF int LANGUAGE sql STABLE
+	BEGIN ATOMIC STATEMENT; END; SELECT * FROM f()");
+for my $kind (sort keys %searches)
+{
+	check_ways($_, $kind, %plain, %inlined) for @reads, @outer_reads;
+	check_ways($_, $kind, %plain) for @writes;
+	check_ways('MERGE INTO docs USING decoy ON docs.id = decoy.id WHEN MATCHED AND [body] THEN DELETE;
+		SELECT id FROM docs', $kind, %plain);
+}
+
+done_testing();
