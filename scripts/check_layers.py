@@ -8,7 +8,19 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-GRAPH = ["segment", "request", "pattern", "csr", "plan", "count", "state", "filter", "join", "run"]
+GRAPH = [
+    "tuning",
+    "segment",
+    "request",
+    "pattern",
+    "csr",
+    "plan",
+    "count",
+    "state",
+    "filter",
+    "join",
+    "run",
+]
 
 # Each chain lists path prefixes from the bottom up. A file may not include one that is higher in a
 # chain than itself. A file belongs to the longest prefix that it has.

@@ -40,6 +40,17 @@
 #define GX_STATIC_ASSERT(test) _Static_assert(test, #test)
 #endif
 
+/*
+ * States an invariant, on host or device. Unit tests check it, as do engines built with the
+ * emulator or the sanitizers. Other builds do not evaluate it.
+ */
+#ifdef GX_ASSERTIONS
+#include <assert.h>
+#define GX_ASSERT(test) assert(test)
+#else
+#define GX_ASSERT(test) ((void) (false && (test)))
+#endif
+
 #define GX_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define GX_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define GX_CEIL_DIV(n, d) (((n) + (d) -1) / (d))

@@ -14,7 +14,10 @@ FLAVOR := $(if $(EMULATE),emulated,$(if $(NVCC),cuda,cpu))
 BUILD := build/$(FLAVOR)$(if $(SANITIZE),-sanitized)
 ENGINE := $(BUILD)/gpu_index_engine
 
-HOST_FLAGS = -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
+# These builds check GX_ASSERT throughout. In the others, unit tests have their own copy of the core.
+ASSERTING := $(EMULATE)$(SANITIZE)
+
+HOST_FLAGS = $(if $(ASSERTING),-DGX_ASSERTIONS) -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
 	-ffp-contract=off -ftree-vectorize -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off \
@@ -31,12 +34,17 @@ LINK_emulated = $(HOST_CXX) $(HOST_FLAGS)
 
 LIBRARY_SOURCES := $(CORE_SOURCES) $(filter-out %/main.c,$(wildcard src/engine/*.c)) $(DEVICE_SOURCES_$(FLAVOR))
 LIBRARY_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(LIBRARY_SOURCES))
+UNIT_LIBRARY := $(if $(ASSERTING),$(LIBRARY_OBJECTS),$(LIBRARY_OBJECTS:$(BUILD)/src/core/%=$(BUILD)/asserting/src/core/%))
 UNIT_SUPPORT := $(patsubst %,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard test/unit/*.c)))
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/*_test.c))
 
 $(BUILD)/%.c.o: %.c
 	@mkdir -p $(@D)
 	$(HOST_CC) -std=gnu11 $(HOST_FLAGS) -c -o $@ $<
+
+$(BUILD)/asserting/%.c.o: %.c
+	@mkdir -p $(@D)
+	$(HOST_CC) -std=gnu11 $(HOST_FLAGS) -DGX_ASSERTIONS -c -o $@ $<
 
 $(BUILD)/%.cpp.o: %.cpp
 	@mkdir -p $(@D)
@@ -59,7 +67,7 @@ ifeq ($(FLAVOR),cpu)
 	@echo "gpu_index: no nvcc, so this build runs on the CPU alone"
 endif
 
-$(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
+$(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(UNIT_LIBRARY)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.cu.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)

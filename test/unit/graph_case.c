@@ -2,6 +2,7 @@
  * graph_case.c
  *	  Turns a graph and a pattern into a job.
  */
+#include "core/graph/tuning.h"
 #include "graph_case.h"
 
 #include <stdio.h>
@@ -211,6 +212,29 @@ case_request(GraphCase *test, GxGraphAction action, int outputs)
 	return request;
 }
 
+static void
+tune_as_if_huge(const GraphCase *test, GxGraphTuning *tuning)
+{
+	double threads = test->tentative ? 1 : gx_thread_count();
+
+	*tuning = (GxGraphTuning){
+		.cpu = {.row = 100 * threads, .probe = 100 * threads, .wedge = threads},
+		.gpu = {.row = 100, .probe = 100, .wedge = 1},
+		.dense_members = 1,
+		.round_entries = -1e30,
+		.anchor_gain = 1 / 16.0,
+		.variant_gain = tuning->variant_gain,
+		.variant_links = tuning->variant_links,
+		.serial_effort = INT64_MIN / 2,
+	};
+	/* Variants multiply with the absent edges, so they are forced only for a few. */
+	if (test->nids % 4 != 0)
+	{
+		tuning->variant_gain = 1e-30;
+		tuning->variant_links = 3;
+	}
+}
+
 GxError
 case_run(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream, GxBuffer *reply)
 {
@@ -221,10 +245,14 @@ case_run(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream, 
 				 .request_size = request->sink.size,
 				 .tentative = test->tentative};
 	GxJob *jobs = &job;
+	GxGraphTuning usual = gx_graph_tuning;
 	GxError error;
 
 	gx_buffer_init(&job.reply);
+	if (test->as_if_huge)
+		tune_as_if_huge(test, &gx_graph_tuning);
 	error = unit_execute(stream, &jobs, 1);
+	gx_graph_tuning = usual;
 	*reply = job.reply;
 	return error;
 }
@@ -232,8 +260,8 @@ case_run(GraphCase *test, const GxBuffer *request, struct GxCudaStream *stream, 
 void
 case_describe(const GraphCase *test)
 {
-	printf("# %d ids, %d rows; mode %d, flags %u, %d vertices:", test->nids, test->nrows[0],
-		   test->mode, test->flags, test->nvertices);
+	printf("# %d ids, %d rows; mode %d, flags %u%s, %d vertices:", test->nids, test->nrows[0],
+		   test->mode, test->flags, test->as_if_huge ? ", as if huge" : "", test->nvertices);
 	for (int i = 0; i < test->nedges; i++)
 	{
 		const GxPatternEdge *edge = &test->edges[i].edge;

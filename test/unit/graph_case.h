@@ -45,6 +45,7 @@ typedef struct GraphCase
 	GxMatchMode mode;
 	uint32_t flags;
 	bool tentative;
+	bool as_if_huge; /* runs with thresholds under which a small graph takes a large one's ways */
 	int nvertices;
 	int nedges;
 	int ncomparisons;

@@ -185,9 +185,9 @@ random_case(int features)
 		random_choices(test);
 	if (features & ODDITIES)
 		test->flags = (one_in(4) ? GX_GRAPH_INDUCED : 0) | (one_in(6) ? GX_GRAPH_BIPARTITE : 0);
-	test->flags |= (one_in(2) ? GX_GRAPH_AS_IF_HUGE : 0) |
-				   (one_in(8) ? GX_GRAPH_NO_REFINEMENT : 0) |
-				   (one_in(8) ? GX_GRAPH_WHOLE_LISTS : 0);
+	test->as_if_huge = one_in(2);
+	test->flags |=
+		(one_in(8) ? GX_GRAPH_NO_REFINEMENT : 0) | (one_in(8) ? GX_GRAPH_WHOLE_LISTS : 0);
 	return test;
 }
 

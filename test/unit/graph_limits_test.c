@@ -126,7 +126,7 @@ inclusion_and_exclusion(void)
 		}
 		if (round % 2 == 0)
 			case_add_undirected(test, count - 1, (int) unit_random(count - 1));
-		test->flags = GX_GRAPH_AS_IF_HUGE;
+		test->as_if_huge = true;
 		case_check_count(test, expected);
 		most_terms = GX_MAX(most_terms, plan_of(test)->terms);
 	}

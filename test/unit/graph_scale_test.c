@@ -29,7 +29,7 @@ hubs_and_batches(void)
 		test->nedges = 0;
 		test->nvertices = round % 3 == 0 ? 3 : 4;
 		test->labels[3][0] = 2;
-		test->flags = round < 3 ? GX_GRAPH_AS_IF_HUGE : 0;
+		test->as_if_huge = round < 3;
 		for (int i = 0; i < 8; i += 2)
 			case_add_undirected(test, ends[i], ends[i + 1]);
 		if (round == 0)
@@ -94,7 +94,7 @@ paths_from_every_vertex(void)
 
 	for (int huge = 0; huge <= 1; huge++)
 	{
-		test->flags = huge ? GX_GRAPH_AS_IF_HUGE : 0;
+		test->as_if_huge = huge;
 		check_path(test, 0, 1, 2, within_two);
 		check_path(test, GX_EDGE_UNDIRECTED, 1, 2, 2 * (within_two + (side - 1) * (side - 1)));
 	}
@@ -109,7 +109,7 @@ wedges_in_a_grid(void)
 
 	test->nvertices = 6;
 	test->mode = GX_MODE_SUBGRAPHS;
-	test->flags = GX_GRAPH_AS_IF_HUGE;
+	test->as_if_huge = true;
 	for (int vertex = 0; vertex < 6; vertex++)
 		case_add_undirected(test, vertex, (vertex + 1) % 6);
 	case_check_count(test, 2 * (side - 1) * (side - 2));
@@ -141,7 +141,7 @@ each_kernel(void)
 
 	/* The cells among the first four rungs, each from either of its left corners. */
 	test->bind[0] = test->bind[1] = 0;
-	test->flags = GX_GRAPH_AS_IF_HUGE;
+	test->as_if_huge = true;
 	make_chain(test, 4, GX_EDGE_UNDIRECTED);
 	case_add_undirected(test, 3, 0);
 	test->labels[0][0] = test->labels[3][0] = 1;

@@ -8,7 +8,6 @@
 #include "graph/join/join.cuh"
 
 #define ROW_BYTES (3 * sizeof(uint32_t) + 2 * sizeof(GxTally))
-#define MAX_BATCH_ROWS (8u << 20)
 #define MAX_LAUNCH_TASKS (1u << 17)
 
 /* Each task opens its whole group, so tasks are long once groups alone can fill the device. */
@@ -33,9 +32,7 @@ static void
 limit_batches(GxJoin *join)
 {
 	const GxProgram *program = &join->work.program;
-	size_t half = gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE)
-					  ? 0
-					  : gx_scratch_room(join->stream) / 2 / ROW_BYTES;
+	size_t half = gx_scratch_room(join->stream) / 2 / ROW_BYTES;
 	size_t depths = 1;
 	GxVertexSet crowded = 0;
 
@@ -50,7 +47,7 @@ limit_batches(GxJoin *join)
 
 		if (makes_more(&program->steps[i], rows))
 			rows += half / GX_MAX(gx_popcount(crowded), 1);
-		rows = GX_MAX(GX_MIN(rows, MAX_BATCH_ROWS) / GX_BLOCK_TASK, 1) * GX_BLOCK_TASK;
+		rows = GX_MAX(GX_MIN(rows, gx_graph_tuning.batch_rows) / GX_BLOCK_TASK, 1) * GX_BLOCK_TASK;
 		join->batch_rows[i] = join->batch_limits[i] = (uint32_t) rows;
 	}
 }
@@ -133,7 +130,7 @@ cut_evenly(GxJoin *join)
 	work->splits = (uint32_t) GX_MAX(GX_MIN(most / GX_GROUP_ROWS, EVEN_TASKS / work->groups()), 1);
 	if (gx_run_has_flag(join->run, GX_GRAPH_WHOLE_LISTS))
 		work->splits = 1;
-	else if (most / work->splits > LONG_TASK || gx_run_has_flag(join->run, GX_GRAPH_AS_IF_HUGE))
+	else if (most / work->splits > gx_graph_tuning.even_task)
 		return 0;
 	return (uint64_t) work->groups() * work->splits;
 }

@@ -23,7 +23,7 @@ gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 	device.filter = &gx_filter_gpu;
 	device.join = &join;
 	device.stream = stream;
-	device.costs = {20, 1e-4, 1.5e-5, 1.2e-4};
+	device.costs = gx_graph_tuning.gpu;
 	device.holds = holds;
 	gx_graph_run_on(job, &device);
 }

@@ -164,14 +164,13 @@ typedef enum GxGraphAction
 	GX_GRAPH_PREWARM	   /* builds what patterns over the relations usually need */
 } GxGraphAction;
 
-/* Flags of a GxGraphRequest. The last three, for benchmarks and tests, change no match. */
+/* Flags of a GxGraphRequest. The last two, for benchmarks and tests, change no match. */
 #define GX_GRAPH_INDUCED 1	 /* no edge of relation 0 but the pattern's joins matched vertices */
 #define GX_GRAPH_EXPLAIN 2	 /* the reply reports on the plan */
 #define GX_GRAPH_BIPARTITE 4 /* a source and a target with the same id are different vertices */
 #define GX_GRAPH_SATURATE 8	 /* a row's weight stops at INT64_MAX rather than raise an error */
 #define GX_GRAPH_NO_REFINEMENT 16 /* skips the second filter stage */
 #define GX_GRAPH_WHOLE_LISTS 32	  /* schedules one task for each vertex, however large */
-#define GX_GRAPH_AS_IF_HUGE 64	  /* plans, filters and batches as it would for a huge graph */
 
 /* Where a listing stands. It is all zero at the start; after that, copy it from the last reply. */
 typedef struct GxGraphCursor

@@ -10,9 +10,6 @@
 /* A copy of so many of a directory's slots costs as much as one look-up across the bus. */
 #define IDS_PER_LOOKUP 16
 
-/* Members get offsets once they are one vertex in this many, and a search would be slow. */
-#define DENSE_MEMBERS 128
-
 typedef struct Build
 {
 	GxCsr *csr;
@@ -236,8 +233,7 @@ gx_csr_members(GxCsr *csr, GxEdgeSet edges)
 	GxAdjacency *list = GX_NEW(GxAdjacency, 1);
 
 	*list = *gx_csr_adjacency(csr, edges, GX_MEMBERS);
-	if (list->entries > csr->vertices.count / DENSE_MEMBERS &&
-		(csr->request->flags & GX_GRAPH_AS_IF_HUGE) == 0)
+	if (list->entries > csr->vertices.count * gx_graph_tuning.dense_members)
 		return gx_csr_adjacency(csr, edges, GX_LOOPS);
 	list->offsets = NULL;
 	return list;

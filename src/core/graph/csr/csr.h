@@ -14,6 +14,7 @@
 
 #include "core/graph/request.h"
 #include "core/graph/segment/keys.h"
+#include "core/graph/tuning.h"
 
 GX_BEGIN_C
 

@@ -9,9 +9,6 @@
 
 #include <math.h>
 
-/* Starting a round costs about as much as reading so many entries. */
-#define ROUND_ENTRIES 200000
-
 /* Drops from the targets of a class's arcs on one route the vertices that it does not touch. */
 static void
 refine_along(GxFilter *filter, int source, int route, double touched, double *candidates)
@@ -51,8 +48,8 @@ worth_refining(const GxFilter *filter, int number, double touched)
 
 	if (!run->device->holds(run->adjacencies[arc->route]))
 		return false;
-	return gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) ||
-		   spared * gx_reads_of_list(run) > ROUND_ENTRIES + 2.0 * run->facts.vertices + touched;
+	return spared * gx_reads_of_list(run) >
+		   gx_graph_tuning.round_entries + 2.0 * run->facts.vertices + touched;
 }
 
 /* Gives a class its turn. Returns the classes next to it. */

@@ -6,8 +6,7 @@
 
 #include "core/graph/join/executor.h"
 
-/* A square of bits for lists at least this long on weighted average, and its largest side. */
-#define HUB_DEGREE 32
+/* The largest side of the square. */
 #define MAX_HUBS 32768
 
 typedef struct Square
@@ -48,8 +47,7 @@ gx_add_hub_bits(GxRun *run, int route, GxLists *lists)
 
 	if (hubs == 0 || !run->device->holds(adjacency) ||
 		(size_t) square.hubs * square.hubs / 8 > device->room(device) / 4 ||
-		(adjacency->degree_squares < (uint64_t) HUB_DEGREE * adjacency->entries &&
-		 !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
+		adjacency->degree_squares < (uint64_t) gx_graph_tuning.hub_degree * adjacency->entries)
 		return;
 	key.kind = "hub bits";
 	lists->hubs = square.hubs;

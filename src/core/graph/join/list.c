@@ -8,8 +8,7 @@
  */
 #include "core/graph/join/cursor.h"
 
-/* Matches are rare once a thread has spent this much effort, and this much for each row. */
-#define RARE_EFFORT 200000
+/* Matches are rare once a thread has spent serial_effort, and this much more for each row. */
 #define RARE_EFFORT_PER_ROW 32
 
 #define SHARES_PER_THREAD 8
@@ -52,8 +51,8 @@ matches_are_rare(const Lister *lister)
 
 	for (int i = 1; i < lister->cursor.program.nsteps; i++)
 		effort += lister->cursor.effort[i];
-	return gx_run_has_flag(lister->cursor.run, GX_GRAPH_AS_IF_HUGE) ||
-		   effort > RARE_EFFORT + (uint64_t) lister->piece->rows * RARE_EFFORT_PER_ROW;
+	return (int64_t) effort >
+		   gx_graph_tuning.serial_effort + (int64_t) lister->piece->rows * RARE_EFFORT_PER_ROW;
 }
 
 static bool

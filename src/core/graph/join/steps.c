@@ -4,9 +4,6 @@
  */
 #include "core/graph/join/executor.h"
 
-/* The visits to a step that repay a square of bits for the hubs in its lists. */
-#define HUB_VISITS 20000
-
 typedef struct Builder
 {
 	GxRun *run;
@@ -169,8 +166,7 @@ add_hubs(Builder *builder)
 	bool searches =
 		step->direct ? (step->apart & ~(step->wedged ? 0 : step->listed)) != 0 : step->nchecks > 1;
 
-	if (!searches || run->job->tentative ||
-		(step->visits < HUB_VISITS && !gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE)))
+	if (!searches || run->job->tentative || step->visits < gx_graph_tuning.hub_visits)
 		return;
 	for (int i = 0; i < step->nchecks; i++)
 		if (checks[i].route >= 0 && !checks[i].path &&

@@ -9,7 +9,6 @@
 
 #include <math.h>
 
-#define LEAST_ANCHOR_GAIN 1.2
 #define SHORTEST_CYCLE 4 /* without a chord */
 
 #define LISTING_SEARCH_LIMIT 300.0
@@ -103,8 +102,7 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 		if (planner->failed && !small && many != few)
 			gx_plan_try_rules(planner, plan, preference, many, false);
 	}
-	planner->anchor_gain =
-		query->request->flags & GX_GRAPH_AS_IF_HUGE ? 1 / 16.0 : LEAST_ANCHOR_GAIN;
+	planner->anchor_gain = gx_graph_tuning.anchor_gain;
 	if (cyclic && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
 		gx_plan_try_rules(planner, plan, preference, 0, false);
 	if (skippable != 0 && small && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))

@@ -30,16 +30,6 @@ typedef struct GxFan
 	double longest;
 } GxFan;
 
-/* Microseconds on some device. */
-typedef struct GxCosts
-{
-	double step;		/* starting a step */
-	double row;			/* finding a partial match's lists */
-	double probe;		/* one candidate in one list */
-	double wedge;		/* tallying one wedge */
-	bool merges_wedges; /* those that meet go on as one */
-} GxCosts;
-
 /* What the planner knows of the graph, once the filters have run. */
 typedef struct GxFacts
 {

@@ -94,7 +94,7 @@ find_absent(Variants *variants)
 		if (link->kind != GX_LINK_ABSENT || gx_route_is_path(&query->routes[link->route]) ||
 			GX_HAS(joined[link->from], link->to) || GX_HAS(joined[link->to], link->from))
 			continue;
-		if (variants->nabsent == MAX_ABSENT)
+		if (variants->nabsent == GX_MIN(gx_graph_tuning.variant_links, MAX_ABSENT))
 			return false;
 		variants->absent[variants->nabsent++] = i;
 	}
@@ -186,7 +186,7 @@ choose_variants(Variants *variants)
 	GxRun *run = variants->run;
 	GxCsrDevice *device = run->device->csr;
 	size_t mark = device->mark(device);
-	double left = run->plan.cost / 2;
+	double left = run->plan.cost / gx_graph_tuning.variant_gain;
 
 	if (run->job->tentative || !find_absent(variants) ||
 		SORTING_COST << variants->nabsent > SORTING_SHARE * run->plan.cost)
@@ -199,7 +199,7 @@ choose_variants(Variants *variants)
 		left -= cost_of_variant(variants, &variants->list[i]);
 		device->release(device, mark);
 	}
-	return left > 0 || (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE) && variants->nabsent <= 3);
+	return left > 0;
 }
 
 static void

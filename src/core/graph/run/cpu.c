@@ -19,13 +19,12 @@ gx_graph_run(GxJob *job)
 	GxRunDevice device = {.csr = gx_csr_cpu(),
 						  .filter = &gx_filter_cpu,
 						  .join = &join,
-						  .costs = {.step = 2,
-									.row = 0.02 / threads,
-									.probe = 0.002 / threads,
-									.wedge = 0.003 / threads,
-									.merges_wedges = true},
+						  .costs = gx_graph_tuning.cpu,
 						  .holds = holds};
 
+	device.costs.row /= threads;
+	device.costs.probe /= threads;
+	device.costs.wedge /= threads;
 	device.csr->counters = &gx_counters_cpu;
 	gx_graph_run_on(job, &device);
 }

@@ -174,8 +174,6 @@ gx_run_open_graph(GxRun *run)
 	facts->vertices = run->csr->vertices.count;
 	facts->costs = run->device->costs;
 	facts->tentative = run->job->tentative;
-	if (gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
-		facts->costs = (GxCosts){.row = 100, .probe = 100, .wedge = 1};
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 	{
 		facts->candidates[vertex] = facts->vertices;

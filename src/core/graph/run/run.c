@@ -6,9 +6,7 @@
 
 #include <math.h>
 
-/* With a rare vertex, a plan that visits less than this share of the graph needs no filters. */
-#define UNFILTERED_SHARE 0.25
-#define UNFILTERED_ROWS 2000
+/* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
 #define RARE_SHARE (1.0 / 64)
 
 /* The most entries that a tentative job filters, and the most rows that it merges changes into. */
@@ -90,7 +88,7 @@ plan_unfiltered(GxRun *run)
 	bool tentative = run->job->tentative && graph > TENTATIVE_ENTRIES;
 	double rows = 0;
 
-	if ((!tentative && !has_rare_vertex(run)) || gx_run_has_flag(run, GX_GRAPH_AS_IF_HUGE))
+	if (!tentative && !has_rare_vertex(run))
 		return false;
 	make_plan(run);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
@@ -98,7 +96,8 @@ plan_unfiltered(GxRun *run)
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
 			(uint64_t) ceil(run->facts.candidates[vertex]);
-	return tentative || rows * plan->nterms <= GX_MAX(UNFILTERED_SHARE * graph, UNFILTERED_ROWS);
+	return tentative || rows * plan->nterms <= GX_MAX(gx_graph_tuning.unfiltered_share * graph,
+													  gx_graph_tuning.unfiltered_rows);
 }
 
 /* Puts the report's steps, which the filters left by vertex, into a term's order. */

@@ -1,0 +1,61 @@
+/*
+ * tuning.h
+ *	  The costs and thresholds that choose between ways to answer a pattern.
+ *
+ * No value here changes which matches there are. Some ways pay only on large graphs, so unit tests
+ * set other values, between jobs, to take those ways on graphs that brute force can check.
+ */
+#ifndef GX_CORE_GRAPH_TUNING_H
+#define GX_CORE_GRAPH_TUNING_H
+
+#include "core/base.h"
+
+GX_BEGIN_C
+
+/* Microseconds on some device. */
+typedef struct GxCosts
+{
+	double step;		/* starting a step */
+	double row;			/* finding a partial match's lists */
+	double probe;		/* one candidate in one list */
+	double wedge;		/* tallying one wedge */
+	bool merges_wedges; /* those that meet go on as one */
+} GxCosts;
+
+typedef struct GxGraphTuning
+{
+	GxCosts cpu; /* on one thread */
+	GxCosts gpu;
+
+	/* A label's members get offsets once they are this share of the vertices. */
+	double dense_members;
+
+	/* The filters are skipped for a plan that visits this share of the graph, or so many rows. */
+	double unfiltered_share;
+	double unfiltered_rows;
+
+	/* Starting a round of refinement costs about as much as reading so many entries. */
+	double round_entries;
+
+	/* What anchors, and the variants of a pattern with absent edges, must divide its cost by. */
+	double anchor_gain;
+	double variant_gain;
+	int variant_links; /* the most absent edges that variants are tried for */
+
+	/* Hubs get a bit matrix if lists are this long on weighted average, and this often visited. */
+	uint32_t hub_degree;
+	float hub_visits;
+
+	/* A listing on the CPU goes parallel after this much effort that has found few rows. */
+	int64_t serial_effort;
+
+	/* On the GPU: the most rows in a batch, and the longest task of a step that is cut evenly. */
+	uint32_t batch_rows;
+	uint32_t even_task;
+} GxGraphTuning;
+
+extern GxGraphTuning gx_graph_tuning;
+
+GX_END_C
+
+#endif
