@@ -411,12 +411,20 @@ release_resident(GxHolding *holding)
 	gx_block_free(((Resident *) holding)->block);
 }
 
+GxBlock
+gx_lasting_block(GxCudaStream *stream, size_t size, GxUse use)
+{
+	if (use != GX_USE_STAGING && size > gx_memory_free())
+		gx_stream_drop_spare(stream);
+	return gx_block(size, use);
+}
+
 static void *
-hold_block(GxDerived *into, size_t size, GxUse use)
+hold_block(GxCudaStream *stream, GxDerived *into, size_t size, GxUse use)
 {
 	Resident *resident = (Resident *) gx_derived_alloc(into, sizeof(Resident));
 
-	resident->block = gx_block(size, use);
+	resident->block = gx_lasting_block(stream, size, use);
 	resident->holding = gx_block_holding(resident->block, release_resident);
 	gx_derived_hold(into, &resident->holding);
 	return resident->block.bytes;
@@ -425,9 +433,7 @@ hold_block(GxDerived *into, size_t size, GxUse use)
 void *
 gx_resident_bytes(GxCudaStream *stream, GxDerived *into, size_t size)
 {
-	if (size > gx_memory_free())
-		gx_stream_drop_spare(stream);
-	return hold_block(into, size, GX_USE_STRUCTURE);
+	return hold_block(stream, into, size, GX_USE_STRUCTURE);
 }
 
 void *
@@ -435,5 +441,5 @@ gx_resident_cold_bytes(GxCudaStream *stream, GxDerived *into, size_t size)
 {
 	bool plentiful = size <= gx_gpu_usage().room / 32;
 
-	return hold_block(into, size, plentiful ? GX_USE_STRUCTURE : GX_USE_STAGING);
+	return hold_block(stream, into, size, plentiful ? GX_USE_STRUCTURE : GX_USE_STAGING);
 }

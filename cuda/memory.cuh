@@ -44,6 +44,10 @@ GxBlock gx_device_block(size_t size, GxUse use);
 GxBlock gx_block(size_t size, GxUse use);
 void gx_block_free(GxBlock block);
 
+/* gx_block for a structure that a running stream builds. Its spare scratch goes first if need be.
+ */
+GxBlock gx_lasting_block(GxCudaStream *stream, size_t size, GxUse use);
+
 /* The device memory that scratch can have without evicting anything. */
 size_t gx_memory_free(void);
 
@@ -62,8 +66,16 @@ struct GxPaging
 	GxAccessMode mode;
 	GxTraffic traffic;
 	struct GxSteps *steps;
-	cudaStream_t copier;
+	cudaStream_t copier; /* for copies that overlap with the stream's launches */
+	bool copied;		 /* the copier has been used */
 };
+
+static inline void
+gx_paging_copy(GxPaging *paging, void *to, const void *from, size_t size)
+{
+	paging->copied = true;
+	GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, paging->copier));
+}
 
 GxPaging *gx_stream_paging(GxCudaStream *stream);
 

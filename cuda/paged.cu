@@ -69,10 +69,8 @@ gx_paged_create(GxCudaStream *stream, GxDerived *into, size_t size, uint8_t **by
 	uint32_t count = (uint32_t) GX_CEIL_DIV(size, GX_PARTITION_SIZE);
 	GxPaged *paged = (GxPaged *) gx_derived_alloc(into, sizeof(GxPaged) + GX_PLACED_SPACE(count));
 
-	if (size > gx_memory_free())
-		gx_stream_drop_spare(stream);
 	paged->size = size + GX_BLOB_SLACK;
-	paged->block = gx_block(paged->size, GX_USE_BULK);
+	paged->block = gx_lasting_block(stream, paged->size, GX_USE_BULK);
 	paged->holding = gx_block_holding(paged->block, release_paged);
 	if (paged->block.on_host)
 	{
@@ -196,7 +194,9 @@ finish_step(const GxPaged *paged, Step *step)
 void
 gx_paging_end(GxPaging *paging)
 {
-	cudaStreamSynchronize(paging->copier);
+	/* A job that failed may have left copies under way, into memory that it now gives up. */
+	if (paging->copied)
+		cudaStreamSynchronize(paging->copier);
 	for (GxSteps *steps = paging->steps; steps != nullptr; steps = steps->next)
 	{
 		for (Step &step : steps->steps)
@@ -267,9 +267,8 @@ migrate(GxPaging *paging, const GxPaged *paged, Step *step)
 
 		step->table[p] = route.frame >= 0 ? frame_bytes(route.frame) : whole + offset;
 		if (route.copy)
-			GX_CUDA(cudaMemcpyAsync(frame_bytes(route.frame), whole + offset,
-									GX_MIN(FRAME_SIZE, paged->size - offset), cudaMemcpyDefault,
-									paging->copier));
+			gx_paging_copy(paging, frame_bytes(route.frame), whole + offset,
+						   GX_MIN(FRAME_SIZE, paged->size - offset));
 		copying |= route.copy;
 	}
 	step->table[count] = whole + count * GX_PARTITION_SIZE;

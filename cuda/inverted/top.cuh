@@ -34,6 +34,17 @@ gx_inv_top_size(uint32_t limit)
 	return (gx_inv_top_slack(limit) + GX_INV_TOP_THREADS) * sizeof(GxInvHit);
 }
 
+/* Launches a method's kernel, if the wave has such searches, with each one's share of blocks. */
+static inline void
+gx_inv_launch_top(GxInvWave *wave, GxInvMethod method,
+				  void (*kernel)(const GxInvSearch *, uint32_t, const volatile int *))
+{
+	if (wave->by_method[method] > 0)
+		gx_launch(wave->stream, kernel, (uint64_t) wave->count * wave->workers, GX_INV_TOP_THREADS,
+				  gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
+				  wave->stream->canceled);
+}
+
 static __device__ inline bool
 gx_inv_hit_before(const GxInvHit &a, const GxInvHit &b)
 {

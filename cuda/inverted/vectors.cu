@@ -148,8 +148,5 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 void
 gx_inv_launch_vectors(GxInvWave *wave)
 {
-	if (wave->by_method[GX_INV_MEASURE] > 0)
-		gx_launch(wave->stream, measure_vectors, (uint64_t) wave->count * wave->workers, THREADS,
-				  gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
-				  wave->stream->canceled);
+	gx_inv_launch_top(wave, GX_INV_MEASURE, measure_vectors);
 }

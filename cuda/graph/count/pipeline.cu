@@ -141,7 +141,7 @@ gx_pipeline_copy(const GxPipeline *pipeline, void *to, const void *from, size_t 
 	GxPaging *paging = gx_stream_paging(pipeline->stream);
 
 	if (size > 0)
-		GX_CUDA(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, paging->copier));
+		gx_paging_copy(paging, to, from, size);
 }
 
 /* Only the block level's tasks are copied. They are few, and their order matters. */

@@ -100,6 +100,7 @@ static void
 gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 {
 	GxCsrGpu *gpu = (GxCsrGpu *) device;
+	size_t mark = gx_staging_mark(gpu->stream);
 	uint8_t *staging = size <= FETCH_BYTES ? gpu->fetched : gx_staging<uint8_t>(gpu->stream, size);
 
 	if (size > 0)
@@ -107,6 +108,7 @@ gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 	gx_sync(gpu->stream);
 	if (size > 0)
 		memcpy(to, staging, size);
+	gx_staging_release(gpu->stream, mark);
 }
 
 static void

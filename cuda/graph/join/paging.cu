@@ -126,19 +126,14 @@ survey(GxJoin *join, const GxAdjacency *adjacency, uint64_t *active)
 	uint32_t stride = GX_CEIL_DIV(rows_of(&join->work), SAMPLED_ROWS);
 	uint32_t samples = GX_CEIL_DIV(rows_of(&join->work), stride);
 	size_t size = partitions_of(adjacency) * sizeof(*active);
-	size_t scratch_mark = gx_scratch_mark(stream);
-	size_t staging_mark = gx_staging_mark(stream);
+	size_t mark = gx_scratch_mark(stream);
 	unsigned long long *counted = (unsigned long long *) gx_scratch_bytes(stream, size);
-	void *fetched = gx_staging_bytes(stream, size);
 
 	gx_fill(stream, counted, 0, size);
 	gx_launch(stream, activity_kernel, GX_CEIL_DIV(samples, THREADS), THREADS, 0, join->work,
 			  *adjacency, stride, counted);
-	gx_copy(stream, fetched, counted, size);
-	gx_sync(stream);
-	memcpy(active, fetched, size);
-	gx_staging_release(stream, staging_mark);
-	gx_scratch_release(stream, scratch_mark);
+	gx_run_fetch(join->run, active, counted, size);
+	gx_scratch_release(stream, mark);
 }
 
 /* Where nothing is to be read zero-copy, leaves the work only as many rows as the frames serve. */
