@@ -4,6 +4,7 @@
  *
  * Its lists are known exactly. The reads of the rows' values are estimates, for placement alone.
  */
+#include "core/hash.h"
 #include "inverted/gather.cuh"
 
 #define SECTOR 32 /* the least that a read brings across the bus */
@@ -18,12 +19,23 @@
 /* How many times over each window's seeking reads the lists of a prefix. */
 #define PREFIX_READS 16
 
-static bool
-same_term(const GxInvRequest *request, const GxInvTerm *a, const GxInvTerm *b)
+struct SoughtTerm
 {
-	return a->column == b->column &&
-		   gx_inv_text_compare(gx_inv_request_text(request, a->text),
-							   gx_inv_request_text(request, b->text)) == 0;
+	const GxInvRequest *request;
+	const uint32_t *distinct;
+	const GxInvTerm *term;
+};
+
+static inline bool
+is_term(const void *arg, uint32_t number)
+{
+	const SoughtTerm *sought = (const SoughtTerm *) arg;
+	const GxInvRequest *request = sought->request;
+	const GxInvTerm *known = &request->terms[sought->distinct[number]];
+
+	return known->column == sought->term->column &&
+		   gx_inv_text_compare(gx_inv_request_text(request, known->text),
+							   gx_inv_request_text(request, sought->term->text)) == 0;
 }
 
 GxInvDistinct
@@ -32,27 +44,24 @@ gx_inv_distinct_terms(GxUpload *upload, const GxInvRequest *request)
 	GxInvDistinct distinct = {0, GX_NEW(uint32_t, request->nterms),
 							  GX_NEW_ZERO(uint32_t, request->nterms)};
 	uint32_t *numbers = gx_upload_room(upload, request->nterms, &distinct.uploaded);
-	GxCuckoo hashing = {nullptr, nullptr, (uintptr_t) numbers, 2 * request->nterms};
-	uint32_t *slots = GX_NEW_ZERO(uint32_t, hashing.buckets); /* numbers plus one */
+	GxCuckoo hashing = {nullptr, nullptr, (uintptr_t) numbers, UINT32_MAX};
+	GxHashTable table = {};
 
+	gx_hash_grow(&table);
 	for (uint32_t t = 0; t < request->nterms; t++)
 	{
 		const GxInvTerm *term = &request->terms[t];
-		uint32_t slot =
+		SoughtTerm sought = {request, distinct.terms, term};
+		uint32_t hash =
 			gx_cuckoo_home(&hashing, {request->bytes + term->text.offset, term->text.size}).first;
+		uint32_t number;
 
-		while (slots[slot] != 0 &&
-			   !same_term(request, term, &request->terms[distinct.terms[slots[slot] - 1]]))
-			slot = (slot + 1) % hashing.buckets;
-		if (slots[slot] == 0)
-		{
-			distinct.terms[distinct.count] = t;
-			slots[slot] = ++distinct.count;
-		}
-		numbers[t] = slots[slot] - 1;
-		distinct.uses[slots[slot] - 1]++;
+		if (!gx_hash_find(&table, hash, is_term, &sought, &number))
+			distinct.terms[distinct.count++] = t;
+		numbers[t] = number;
+		distinct.uses[number]++;
 	}
-	gx_free(slots);
+	gx_free(table.slots);
 	return distinct;
 }
 

@@ -6,9 +6,8 @@
  * takes the coldest frame, provided that the step alone repays the copy or that it is clearly
  * hotter than that frame's partition; so partitions that keep being used stay.
  */
-#include <stdlib.h>
-
 #include "core/placement.h"
+#include "core/sort.h"
 
 /* The steps of an era. */
 #define HALF_LIFE 2048
@@ -19,13 +18,27 @@
 /* What a step that gives no activity reads of each partition. */
 #define MUCH (4 * GX_PARTITION_SIZE)
 
-static int
-compare_ranked(const void *left, const void *right)
+static inline bool
+ranks_after(const void *one, const void *other, const void *arg)
 {
-	const GxRanked *a = left;
-	const GxRanked *b = right;
+	const GxRanked *a = one;
+	const GxRanked *b = other;
 
-	return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->item - b->item;
+	return a->key != b->key ? a->key > b->key : a->item > b->item;
+}
+
+/* By a heap, since the caller holds a lock: this may neither allocate nor be canceled. */
+static void
+sort_ranked(GxRanked *ranked, size_t count)
+{
+	gx_heap_make(GX_ITEMS(GxRanked, ranks_after, NULL), ranked, count);
+	while (count > 1)
+	{
+		GxRanked last = ranked[0];
+
+		gx_heap_pop(GX_ITEMS(GxRanked, ranks_after, NULL), ranked, &count);
+		ranked[count] = last;
+	}
 }
 
 static uint32_t
@@ -148,8 +161,8 @@ rank_contenders(GxPlaced *placed, int nwanted, GxRanked *victims, int nvictims, 
 			placed->wanted[count++] = placed->wanted[w];
 	if (count > 0)
 	{
-		qsort(placed->wanted, count, sizeof(GxRanked), compare_ranked);
-		qsort(victims, nvictims, sizeof(GxRanked), compare_ranked);
+		sort_ranked(placed->wanted, count);
+		sort_ranked(victims, nvictims);
 	}
 	return count;
 }

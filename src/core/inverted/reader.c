@@ -2,10 +2,9 @@
  * reader.c
  *	  Opens a segment, and reads the values that it holds for each row.
  */
-#include <stdlib.h>
-
 #include "core/inverted/packing.h"
 #include "core/inverted/reader.h"
+#include "core/sort.h"
 
 void
 gx_inv_corrupt(void)
@@ -202,10 +201,10 @@ number_keys(const GxInvReader *reader, const GxInvRequest *request, int column, 
 	return to.first + to.count > from.first;
 }
 
-static int
-compare_ranges(const void *a, const void *b)
+static inline bool
+range_before(const void *one, const void *other, const void *arg)
 {
-	return GX_INV_ORDER(((const GxInvRange *) a)->low, ((const GxInvRange *) b)->low);
+	return ((const GxInvRange *) one)->low < ((const GxInvRange *) other)->low;
 }
 
 uint32_t
@@ -231,7 +230,7 @@ gx_inv_filter_ranges(const GxInvReader *reader, const GxInvRequest *request,
 	if (count < 2)
 		return count;
 
-	qsort(out, count, sizeof(GxInvRange), compare_ranges);
+	gx_merge_sort(GX_ITEMS(GxInvRange, range_before, NULL), out, count);
 	for (uint32_t i = 1; i < count; i++)
 	{
 		if (out[i].low <= out[last].high || out[i].low - 1 == out[last].high)

@@ -5,7 +5,7 @@
 #ifndef GX_INVERTED_SORT_H
 #define GX_INVERTED_SORT_H
 
-#include "core/base.h"
+#include "core/sort.h"
 
 typedef struct GxInvKeyed
 {
@@ -16,12 +16,23 @@ typedef struct GxInvKeyed
 /* Whether one item comes before another that has the same key. NULL orders them by number. */
 typedef bool (*GxInvTieBreak)(void *arg, uint32_t item, uint32_t other);
 
-static inline bool
-gx_inv_keyed_before(GxInvKeyed a, GxInvKeyed b, GxInvTieBreak tie_break, void *arg)
+typedef struct GxInvTies
 {
-	if (a.key != b.key)
-		return a.key < b.key;
-	return tie_break == NULL ? a.item < b.item : tie_break(arg, a.item, b.item);
+	GxInvTieBreak tie_break;
+	void *arg;
+} GxInvTies;
+
+static inline bool
+gx_inv_keyed_before(const void *one, const void *other, const void *arg)
+{
+	const GxInvKeyed *a = one;
+	const GxInvKeyed *b = other;
+	const GxInvTies *ties = arg;
+
+	if (a->key != b->key)
+		return a->key < b->key;
+	return ties->tie_break == NULL ? a->item < b->item
+								   : ties->tie_break(ties->arg, a->item, b->item);
 }
 
 /* A key that orders like a number that is not a NaN. */
@@ -41,19 +52,9 @@ extern void gx_inv_sort(GxInvKeyed *items, size_t count, GxInvTieBreak tie_break
 static inline void
 gx_inv_heap_settle(GxInvKeyed *heap, uint32_t count, GxInvTieBreak tie_break, void *arg)
 {
-	GxInvKeyed moved = heap[0];
-	uint32_t at = 0;
+	GxInvTies ties = {tie_break, arg};
 
-	for (uint32_t child = 1; child < count; child = 2 * at + 1)
-	{
-		child +=
-			child + 1 < count && gx_inv_keyed_before(heap[child + 1], heap[child], tie_break, arg);
-		if (!gx_inv_keyed_before(heap[child], moved, tie_break, arg))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = moved;
+	gx_heap_replace(GX_ITEMS(GxInvKeyed, gx_inv_keyed_before, &ties), heap, count, 0, heap);
 }
 
 #endif

@@ -3,9 +3,9 @@
  *	  The CPU's threads as a device for building.
  */
 #include "core/graph/csr/device.h"
+#include "core/sort.h"
 
 #define VALUES_PER_CHUNK (1 << 18)
-#define MAX_DIGIT_BITS 11
 
 typedef struct CpuDevice
 {
@@ -125,23 +125,11 @@ sum_chunk(void *arg, uint64_t begin, uint64_t end, int thread)
 }
 
 static void
-scan_run(uint32_t *values, uint64_t count, uint32_t sum)
-{
-	for (uint64_t i = 0; i < count; i++)
-	{
-		uint32_t value = values[i];
-
-		values[i] = sum;
-		sum += value;
-	}
-}
-
-static void
 scan_chunk(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Scan *scan = arg;
 
-	scan_run(scan->values + begin, end - begin, scan->sums[begin / VALUES_PER_CHUNK]);
+	gx_running_sums(scan->values + begin, end - begin, scan->sums[begin / VALUES_PER_CHUNK]);
 }
 
 static void
@@ -151,73 +139,15 @@ cpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
 	Scan scan = {values, GX_NEW(uint32_t, chunks)};
 
 	gx_parallel_for(count, VALUES_PER_CHUNK, sum_chunk, &scan);
-	scan_run(scan.sums, chunks, 0);
+	gx_running_sums(scan.sums, chunks, 0);
 	gx_parallel_for(count, VALUES_PER_CHUNK, scan_chunk, &scan);
 	gx_free(scan.sums);
 }
 
-/* One pass of a radix sort. */
-typedef struct SortPass
-{
-	uint64_t *from;
-	uint64_t *to;
-	uint32_t *places; /* by digit, then by chunk */
-	uint64_t chunks;
-	uint32_t digits;
-	int shift;
-} SortPass;
-
-static void
-count_digits(void *arg, uint64_t begin, uint64_t end, int thread)
-{
-	const SortPass pass = *(const SortPass *) arg;
-	uint32_t counts[1 << MAX_DIGIT_BITS];
-
-	memset(counts, 0, pass.digits * sizeof(uint32_t));
-	for (uint64_t i = begin; i < end; i++)
-		counts[pass.from[i] >> pass.shift & (pass.digits - 1)]++;
-	for (uint32_t digit = 0; digit < pass.digits; digit++)
-		pass.places[digit * pass.chunks + begin / VALUES_PER_CHUNK] = counts[digit];
-}
-
-static void
-scatter_keys(void *arg, uint64_t begin, uint64_t end, int thread)
-{
-	const SortPass pass = *(const SortPass *) arg;
-	uint32_t places[1 << MAX_DIGIT_BITS];
-
-	for (uint32_t digit = 0; digit < pass.digits; digit++)
-		places[digit] = pass.places[digit * pass.chunks + begin / VALUES_PER_CHUNK];
-	for (uint64_t i = begin; i < end; i++)
-		pass.to[places[pass.from[i] >> pass.shift & (pass.digits - 1)]++] = pass.from[i];
-}
-
-/* An even number of passes leaves the keys where they were. */
 static void
 cpu_sort(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits)
 {
-	int passes = GX_ROUND_UP(GX_CEIL_DIV(bits, MAX_DIGIT_BITS), 2);
-	SortPass pass = {.from = keys, .chunks = GX_CEIL_DIV((uint64_t) count, VALUES_PER_CHUNK)};
-	int width;
-
-	if (count < 2 || bits == 0)
-		return;
-	width = GX_CEIL_DIV(bits, passes);
-	pass.digits = 1u << width;
-	pass.to = GX_NEW(uint64_t, count);
-	pass.places = GX_NEW(uint32_t, pass.digits * pass.chunks);
-	for (pass.shift = 0; pass.shift < passes * width; pass.shift += width)
-	{
-		uint64_t *emptied = pass.from;
-
-		gx_parallel_for(count, VALUES_PER_CHUNK, count_digits, &pass);
-		scan_run(pass.places, pass.digits * pass.chunks, 0);
-		gx_parallel_for(count, VALUES_PER_CHUNK, scatter_keys, &pass);
-		pass.from = pass.to;
-		pass.to = emptied;
-	}
-	gx_free(pass.places);
-	gx_free(pass.to);
+	gx_radix_sort(keys, count, bits);
 }
 
 GxCsrDevice *

@@ -2,9 +2,8 @@
  * csr.c
  *	  Opens a job's graph: finds its segments, picks the base, and names what is derived from it.
  */
-#include <stdlib.h>
-
 #include "core/graph/csr/device.h"
+#include "core/sort.h"
 
 /* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
 #define SMALL_SHARE 8
@@ -36,16 +35,10 @@ add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *
 	}
 }
 
-/* Larger first, and then in the request's order. */
-static int
-compare_sizes(const void *left, const void *right)
+static inline bool
+is_larger(const void *one, const void *other, const void *arg)
 {
-	const GxCsrSource *a = *(GxCsrSource *const *) left;
-	const GxCsrSource *b = *(GxCsrSource *const *) right;
-
-	if (a->rows != b->rows)
-		return a->rows > b->rows ? -1 : 1;
-	return (a > b) - (a < b);
+	return (*(GxCsrSource *const *) one)->rows > (*(GxCsrSource *const *) other)->rows;
 }
 
 /* Takes the largest segments into the base until the rest are small beside it. */
@@ -63,7 +56,7 @@ choose_base(GxCsr *csr)
 	}
 	if (total > GX_CSR_MAX_ROWS)
 		gx_fail(GX_ERROR_LIMIT, "a pattern can read at most %u rows", GX_CSR_MAX_ROWS);
-	qsort(by_size, csr->nsources, sizeof(GxCsrSource *), compare_sizes);
+	gx_merge_sort(GX_ITEMS(GxCsrSource *, is_larger, NULL), by_size, csr->nsources);
 	for (int i = 0; i < csr->nsources; i++)
 	{
 		if (total - base <= base / SMALL_SHARE &&

@@ -7,8 +7,6 @@
  */
 #include "core/graph/join/cursor.h"
 
-#include <stdlib.h>
-
 /* A search from one end of a path. Its next hop starts from the vertices from first on. */
 typedef struct Side
 {
@@ -18,15 +16,6 @@ typedef struct Side
 	size_t first;
 	size_t count;
 } Side;
-
-static int
-compare_vertices(const void *a, const void *b)
-{
-	uint32_t left = *(const uint32_t *) a;
-	uint32_t right = *(const uint32_t *) b;
-
-	return (left > right) - (left < right);
-}
 
 static void
 reserve(GxReach *reach, size_t count)
@@ -99,6 +88,12 @@ may_hop(const GxEdgeRoute *path, uint32_t hops)
 	return hops < path->max_length || path->max_length == GX_PATH_UNBOUNDED;
 }
 
+static inline bool
+vertex_before(const void *one, const void *other, const void *arg)
+{
+	return *(const uint32_t *) one < *(const uint32_t *) other;
+}
+
 /* Sorts the visited vertices, from their bitmap if they are many. */
 static void
 sort_visited(const Side *side)
@@ -107,7 +102,7 @@ sort_visited(const Side *side)
 	uint32_t *next = side->reach->vertices;
 
 	if (side->count * 64 < words)
-		qsort(next, side->count, sizeof(uint32_t), compare_vertices);
+		gx_merge_sort(GX_ITEMS(uint32_t, vertex_before, NULL), next, (uint32_t) side->count);
 	else
 		for (size_t word = 0; word < words; word++)
 			for (uint64_t bits = side->visited[word]; bits != 0; bits &= bits - 1)

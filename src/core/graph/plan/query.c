@@ -4,64 +4,6 @@
  */
 #include "core/graph/plan/query.h"
 
-#include <stdlib.h>
-
-#include "core/graph/csr/device.h"
-
-/* From so many keys on, a radix sort beats comparisons. */
-#define MANY_KEYS 256
-
-static int
-compare_keys(const void *a, const void *b)
-{
-	GxKey left = *(const GxKey *) a;
-	GxKey right = *(const GxKey *) b;
-
-	return (left > right) - (left < right);
-}
-
-static void
-radix_sort(GxKey *keys, uint32_t count)
-{
-	GxCsrDevice *cpu = gx_csr_cpu();
-	uint64_t *offsets = (uint64_t *) keys;
-	GxKey least = keys[0];
-	uint64_t bits = 0;
-
-	for (uint32_t i = 0; i < count; i++)
-		least = GX_MIN(least, keys[i]);
-	for (uint32_t i = 0; i < count; i++)
-		bits |= offsets[i] -= (uint64_t) least;
-	cpu->sort(cpu, offsets, count, gx_bit_width(bits));
-	for (uint32_t i = 0; i < count; i++)
-		offsets[i] += (uint64_t) least;
-}
-
-void
-gx_keys_sort(GxKey *keys, uint32_t count)
-{
-	uint32_t sorted = 1;
-
-	while (sorted < count && keys[sorted - 1] <= keys[sorted])
-		sorted++;
-	if (sorted < count && count >= MANY_KEYS)
-		radix_sort(keys, count);
-	else if (sorted < count)
-		qsort(keys, count, sizeof(GxKey), compare_keys);
-}
-
-uint32_t
-gx_keys_sort_unique(GxKey *keys, uint32_t count)
-{
-	uint32_t kept = 0;
-
-	gx_keys_sort(keys, count);
-	for (uint32_t i = 0; i < count; i++)
-		if (kept == 0 || keys[i] != keys[kept - 1])
-			keys[kept++] = keys[i];
-	return kept;
-}
-
 /* A sorted copy of a request's keys, without repeats. */
 static const GxKey *
 key_set(const GxGraphRequest *request, GxSpan span, uint32_t *count)

@@ -9,6 +9,7 @@
 #define GX_CORE_GRAPH_PLAN_QUERY_H
 
 #include "core/graph/csr/csr.h"
+#include "core/sort.h"
 
 GX_BEGIN_C
 
@@ -120,11 +121,6 @@ gx_link_is_edge(const GxPatternQuery *query, const GxLink *link)
 {
 	return gx_link_joins(link) && !gx_route_is_path(&query->routes[link->route]);
 }
-
-extern void gx_keys_sort(GxKey *keys, uint32_t count);
-
-/* Sorts keys, drops repeats and returns how many are left. */
-extern uint32_t gx_keys_sort_unique(GxKey *keys, uint32_t count);
 
 GX_END_C
 

@@ -2,23 +2,16 @@
  * build.c
  *	  Builds a graph segment in memory from records.
  */
-#include <stdlib.h>
-
 #include "core/graph/segment/write.h"
+#include "core/hash.h"
+#include "core/sort.h"
 
 /* A distinct string. Until the dictionary is sorted, rows hold its number in order of arrival. */
 typedef struct Word
 {
 	uint64_t offset;
 	uint32_t length;
-	uint32_t number;
 } Word;
-
-typedef struct Slot
-{
-	uint32_t hash;
-	uint32_t word; /* its number plus one; 0 if the slot is free */
-} Slot;
 
 typedef struct Builder
 {
@@ -27,9 +20,7 @@ typedef struct Builder
 	GxBuffer dangling; /* the others */
 	GxBuffer text;
 	GxBuffer words;
-	Slot *slots;
-	uint64_t nslots;
-	uint32_t nwords;
+	GxHashTable table; /* of the words */
 } Builder;
 
 void *
@@ -42,6 +33,7 @@ gx_graph_build_begin(const void *schema)
 	gx_buffer_init(&builder->dangling);
 	gx_buffer_init(&builder->text);
 	gx_buffer_init(&builder->words);
+	gx_hash_grow(&builder->table);
 	return builder;
 }
 
@@ -54,46 +46,35 @@ word_string(const Builder *builder, uint64_t number)
 		word->length > 0 ? (const char *) builder->text.bytes + word->offset : "", word->length};
 }
 
-static void
-grow_slots(Builder *builder)
+typedef struct Sought
 {
-	uint64_t nslots = GX_MAX(64, builder->nslots * 2);
-	Slot *slots = GX_NEW_ZERO(Slot, nslots);
+	const Builder *builder;
+	GxGraphString string;
+} Sought;
 
-	for (uint64_t i = 0; i < builder->nslots; i++)
-		if (builder->slots[i].word != 0)
-		{
-			uint64_t at = builder->slots[i].hash & (nslots - 1);
+static inline bool
+is_word(const void *arg, uint32_t number)
+{
+	const Sought *sought = arg;
 
-			while (slots[at].word != 0)
-				at = (at + 1) & (nslots - 1);
-			slots[at] = builder->slots[i];
-		}
-	gx_free(builder->slots);
-	builder->slots = slots;
-	builder->nslots = nslots;
+	return gx_graph_string_compare(word_string(sought->builder, number), sought->string) == 0;
 }
 
 /* The number of a string, which is added if it is new. */
 static uint32_t
 intern(Builder *builder, GxGraphString string)
 {
-	uint32_t hash = (uint32_t) gx_graph_string_hash(string);
-	Word word = {builder->text.sink.size, string.length, builder->nwords};
-	uint64_t at;
+	Word word = {builder->text.sink.size, string.length};
+	Sought sought = {builder, string};
+	uint32_t number;
 
-	if (builder->nwords >= builder->nslots / 2)
-		grow_slots(builder);
-	for (at = hash & (builder->nslots - 1); builder->slots[at].word != 0;
-		 at = (at + 1) & (builder->nslots - 1))
-		if (builder->slots[at].hash == hash &&
-			gx_graph_string_compare(word_string(builder, builder->slots[at].word - 1), string) == 0)
-			return builder->slots[at].word - 1;
+	if (gx_hash_find(&builder->table, (uint32_t) gx_graph_string_hash(string), is_word, &sought,
+					 &number))
+		return number;
 	if (string.length > 0)
 		gx_sink_write(&builder->text.sink, string.bytes, string.length);
 	gx_sink_write(&builder->words.sink, &word, sizeof(word));
-	builder->slots[at] = (Slot){hash, ++builder->nwords};
-	return word.number;
+	return number;
 }
 
 /* Steps over the next bytes of a record. */
@@ -142,35 +123,16 @@ gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
 			memcpy(&row.key[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
 	gx_graph_build_row(builder, &row, strings);
 	return 2 * builder->rows.sink.size + builder->dangling.sink.size + builder->text.sink.size +
-		   builder->nslots * sizeof(Slot) +
-		   builder->nwords * (sizeof(Word) + 2 * sizeof(GxGraphRow));
+		   builder->table.nslots * sizeof(GxHashSlot) +
+		   builder->table.count * (sizeof(Word) + 2 * sizeof(GxGraphRow));
 }
 
-static int
-compare_strings(const void *a, const void *b)
+static inline bool
+word_before(const void *one, const void *other, const void *builder)
 {
-	return gx_graph_string_compare(*(const GxGraphString *) a, *(const GxGraphString *) b);
-}
-
-/* Sorts words by comparing them. */
-static void
-sort_words_slowly(const Builder *builder, GxGraphRow *order, uint32_t count)
-{
-	struct
-	{
-		GxGraphString string;
-		GxKey number;
-	} *words = gx_alloc(count * sizeof(*words));
-
-	for (uint32_t i = 0; i < count; i++)
-	{
-		words[i].number = order[i].key[GX_LABEL];
-		words[i].string = word_string(builder, words[i].number);
-	}
-	qsort(words, count, sizeof(*words), compare_strings);
-	for (uint32_t i = 0; i < count; i++)
-		order[i].key[GX_LABEL] = words[i].number;
-	gx_free(words);
+	return gx_graph_string_compare(
+			   word_string(builder, ((const GxGraphRow *) one)->key[GX_LABEL]),
+			   word_string(builder, ((const GxGraphRow *) other)->key[GX_LABEL])) < 0;
 }
 
 /* Sorts words that agree before depth, 16 bytes at a time. Their numbers ride as labels. */
@@ -179,7 +141,7 @@ sort_words(const Builder *builder, GxGraphRow *order, uint32_t count, uint32_t d
 {
 	if (count < 8 || depth >= 128)
 	{
-		sort_words_slowly(builder, order, count);
+		gx_merge_sort(GX_ITEMS(GxGraphRow, word_before, builder), order, count);
 		return;
 	}
 	for (uint32_t i = 0; i < count; i++)
@@ -203,15 +165,15 @@ sort_words(const Builder *builder, GxGraphRow *order, uint32_t count, uint32_t d
 static void
 write_dictionary(Builder *builder, GxGraphWriter *writer)
 {
-	GxGraphRow *order = GX_NEW_ZERO(GxGraphRow, builder->nwords);
+	GxGraphRow *order = GX_NEW_ZERO(GxGraphRow, builder->table.count);
 	GxBuffer *lists[] = {&builder->rows, &builder->dangling};
 	GxKey *ranks;
 
-	for (uint32_t i = 0; i < builder->nwords; i++)
+	for (uint32_t i = 0; i < builder->table.count; i++)
 		order[i].key[GX_LABEL] = i;
-	sort_words(builder, order, builder->nwords, 0);
-	ranks = GX_NEW(GxKey, builder->nwords);
-	for (uint32_t rank = 0; rank < builder->nwords; rank++)
+	sort_words(builder, order, builder->table.count, 0);
+	ranks = GX_NEW(GxKey, builder->table.count);
+	for (uint32_t rank = 0; rank < builder->table.count; rank++)
 	{
 		ranks[order[rank].key[GX_LABEL]] = rank;
 		gx_graph_write_string(writer, word_string(builder, order[rank].key[GX_LABEL]));
@@ -219,7 +181,7 @@ write_dictionary(Builder *builder, GxGraphWriter *writer)
 	for (int list = 0; list < 2; list++)
 		for (size_t i = 0; i < lists[list]->sink.size / sizeof(GxGraphRow); i++)
 			gx_graph_translate((GxGraphRow *) lists[list]->bytes + i, builder->schema, ranks,
-							   builder->nwords);
+							   builder->table.count);
 	gx_free(ranks);
 	gx_free(order);
 }
@@ -238,8 +200,8 @@ gx_graph_build_finish(void *state, GxSink *out)
 	Builder *builder = state;
 	GxGraphWriter *writer = gx_graph_writer_begin(builder->schema, out);
 
-	gx_free(builder->slots);
-	if (builder->nwords > 0)
+	gx_free(builder->table.slots);
+	if (builder->table.count > 0)
 		write_dictionary(builder, writer);
 	gx_free(builder->text.bytes);
 	gx_free(builder->words.bytes);

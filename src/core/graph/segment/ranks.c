@@ -5,6 +5,7 @@
  * Memory goes to eight bytes for each string of the output, and about one for each of an input.
  */
 #include "core/graph/segment/merge.h"
+#include "core/sort.h"
 
 /* An input whose strings are being merged. */
 typedef struct StringCursor
@@ -129,25 +130,13 @@ finish_cursor(StringCursor *cursor)
 }
 
 static inline bool
-string_before(const StringCursor *a, const StringCursor *b)
+string_before(const void *one, const void *other, const void *arg)
 {
+	const StringCursor *a = *(StringCursor *const *) one;
+	const StringCursor *b = *(StringCursor *const *) other;
+
 	return a->head != b->head ? a->head < b->head
 							  : gx_graph_string_compare(a->string, b->string) < 0;
-}
-
-static void
-sift_down(StringCursor **heap, int count, int at)
-{
-	for (int child; (child = 2 * at + 1) < count; at = child)
-	{
-		StringCursor *parent = heap[at];
-
-		child += child + 1 < count && string_before(heap[child + 1], heap[child]);
-		if (!string_before(heap[child], parent))
-			break;
-		heap[at] = heap[child];
-		heap[child] = parent;
-	}
 }
 
 void
@@ -156,7 +145,7 @@ gx_graph_merge_strings(GxGraphInput *inputs, int count, GxGraphWriter *writer)
 	StringCursor *cursors = GX_NEW_ZERO(StringCursor, count);
 	StringCursor **heap = GX_NEW(StringCursor *, count);
 	GxGraphString last = {NULL, 0};
-	int size = 0;
+	size_t size = 0;
 
 	for (int i = 0; i < count; i++)
 	{
@@ -164,8 +153,7 @@ gx_graph_merge_strings(GxGraphInput *inputs, int count, GxGraphWriter *writer)
 		if (next_string(&cursors[i], 0))
 			heap[size++] = &cursors[i];
 	}
-	for (int at = size / 2 - 1; at >= 0; at--)
-		sift_down(heap, size, at);
+	gx_heap_make(GX_ITEMS(StringCursor *, string_before, NULL), heap, size);
 	while (size > 0)
 	{
 		StringCursor *cursor = heap[0];
@@ -179,7 +167,7 @@ gx_graph_merge_strings(GxGraphInput *inputs, int count, GxGraphWriter *writer)
 		pass_string(cursor, writer->footer.strings - 1);
 		if (!next_string(cursor, writer->footer.strings - 1))
 			heap[0] = heap[--size];
-		sift_down(heap, size, 0);
+		gx_heap_replace(GX_ITEMS(StringCursor *, string_before, NULL), heap, size, 0, heap);
 	}
 	for (int i = 0; i < count; i++)
 		finish_cursor(&cursors[i]);

@@ -6,6 +6,7 @@
  * TID and id until the search ends. Within a segment, rows order as their TIDs do.
  */
 #include "core/inverted/cpu/best.h"
+#include "core/sort.h"
 
 static inline GxInvHit
 waiting_hit(const GxInvScope *scope, uint32_t row, double score)
@@ -29,18 +30,10 @@ better(const GxInvScope *scope, const GxInvHit *a, const GxInvHit *b)
 	return a->id == b->id ? a->tagged < b->tagged : tid_of(scope, a) < tid_of(scope, b);
 }
 
-static void
-sift_down(const GxInvScope *scope, GxInvHit *heap, uint64_t count, uint64_t at, GxInvHit hit)
+static inline bool
+worse(const void *one, const void *other, const void *scope)
 {
-	for (uint64_t child = 2 * at + 1; child < count; child = 2 * at + 1)
-	{
-		child += child + 1 < count && better(scope, &heap[child], &heap[child + 1]);
-		if (!better(scope, &hit, &heap[child]))
-			break;
-		heap[at] = heap[child];
-		at = child;
-	}
-	heap[at] = hit;
+	return better(scope, other, one);
 }
 
 static GxInvHit *
@@ -89,15 +82,14 @@ gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double
 	if (!is_wanted(scope, &hit))
 		return true;
 	if (best->full)
-		sift_down(scope, heap_of(best), best->count, 0, hit);
+		gx_heap_replace(GX_ITEMS(GxInvHit, worse, scope), heap_of(best), best->count, 0, &hit);
 	else
 	{
 		*(GxInvHit *) gx_buffer_extend(best->rows, sizeof(hit)) = hit;
 		if (++best->count < scope->query->limit)
 			return true;
 		best->full = true;
-		for (uint64_t at = best->count / 2; at-- > 0;)
-			sift_down(scope, heap_of(best), best->count, at, heap_of(best)[at]);
+		gx_heap_make(GX_ITEMS(GxInvHit, worse, scope), heap_of(best), best->count);
 	}
 	best->threshold = GX_MAX(best->threshold, heap_of(best)->score);
 	return true;

@@ -2,21 +2,20 @@
  * count.c
  *	  Counts and groups a query's matches on the CPU.
  */
+#include "core/hash.h"
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/match.h"
 
 /* Codes are counted in an array if it has no more entries than this for each likely match. */
 #define CODES_PER_MATCH 16
 
-/* Counts by group, in such an array or else in a hash table whose empty slots count nothing. */
+/* Counts by group, in such an array or else in a hash table. */
 typedef struct Tally
 {
-	GxInvArena *arena;
 	uint32_t *counts;
 	uint64_t ncodes;
-	GxInvGroup *slots;
-	size_t nslots;
-	size_t ngroups;
+	GxHashTable table;
+	GxInvGroup *groups; /* by the table's numbers */
 } Tally;
 
 /* Whether every row of a window is on an all-visible page. */
@@ -124,39 +123,35 @@ gx_inv_collect_count(const GxInvScope *scope, GxInvCollector *out)
 	}
 }
 
-static inline GxInvGroup *
-tally_slot(const Tally *tally, uint64_t value)
+typedef struct Sought
 {
-	size_t slot = gx_mix(value);
+	const GxInvGroup *groups;
+	uint64_t value;
+} Sought;
 
-	while (tally->slots[slot &= tally->nslots - 1].count != 0 && tally->slots[slot].value != value)
-		slot++;
-	return &tally->slots[slot];
-}
-
-static void
-tally_grow(Tally *tally)
+static inline bool
+is_group(const void *arg, uint32_t number)
 {
-	Tally old = *tally;
+	const Sought *sought = arg;
 
-	tally->nslots = GX_MAX(2 * old.nslots, 64);
-	tally->slots = GX_INV_TAKE(tally->arena, GxInvGroup, tally->nslots);
-	memset(tally->slots, 0, tally->nslots * sizeof(GxInvGroup));
-	for (size_t i = 0; i < old.nslots; i++)
-	{
-		if (old.slots[i].count != 0)
-			*tally_slot(tally, old.slots[i].value) = old.slots[i];
-	}
+	return sought->groups[number].value == sought->value;
 }
 
 static inline void
 tally_add(Tally *tally, uint64_t value)
 {
-	GxInvGroup *slot = tally_slot(tally, value);
+	Sought sought = {tally->groups, value};
+	uint32_t number;
 
-	slot->value = value;
-	if (slot->count++ == 0 && ++tally->ngroups > tally->nslots / 2)
-		tally_grow(tally);
+	if (gx_hash_find(&tally->table, (uint32_t) gx_mix(value), is_group, &sought, &number))
+	{
+		tally->groups[number].count++;
+		return;
+	}
+	if ((number & (number - 1)) == 0)
+		tally->groups =
+			gx_realloc(tally->groups, 2 * (size_t) GX_MAX(number, 32) * sizeof(GxInvGroup));
+	tally->groups[number] = (GxInvGroup){value, 1};
 }
 
 static void
@@ -211,7 +206,7 @@ gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out)
 {
 	const GxInvArray *values = &scope->reader->columns[scope->request->header.group_column].values;
 	uint64_t bits[GX_INV_WINDOW_WORDS];
-	Tally tally = {scope->arena};
+	Tally tally = {NULL};
 	GxInvWindow window = {0};
 	GxInvMatcher matcher;
 	uint64_t nulls = 0;
@@ -225,7 +220,7 @@ gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out)
 							  tally.ncodes * sizeof(uint32_t));
 	}
 	else
-		tally_grow(&tally);
+		gx_hash_grow(&tally.table);
 	while (gx_inv_match_step(&matcher, gx_inv_window_span(scope, matcher.root.rows), &window, bits))
 	{
 		const void *codes = gx_inv_window_codes(scope->reader, values, &window);
@@ -236,7 +231,9 @@ gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out)
 	}
 	for (uint64_t code = 0; code < tally.ncodes; code++)
 		add_group(out, code, tally.counts[code]);
-	for (size_t i = 0; i < tally.nslots; i++)
-		add_group(out, tally.slots[i].value, tally.slots[i].count);
+	for (uint32_t i = 0; i < tally.table.count; i++)
+		add_group(out, tally.groups[i].value, tally.groups[i].count);
 	add_group(out, GX_INV_NULL_GROUP, nulls);
+	gx_free(tally.table.slots);
+	gx_free(tally.groups);
 }

@@ -5,6 +5,7 @@
  * Adding a row gives each token its term's number and appends it to the column's tokens.
  * Finishing sorts the rows and the terms, and then moves every token to its place in one pass.
  */
+#include "core/hash.h"
 #include "core/inverted/segment/encode.h"
 #include "core/inverted/sort.h"
 
@@ -23,7 +24,6 @@ typedef struct Term
 	uint64_t head;
 	uint64_t offset; /* in the column's texts */
 	uint32_t size;
-	uint32_t hash;
 } Term;
 
 typedef struct Token
@@ -38,8 +38,7 @@ typedef struct Column
 
 	GxBuffer terms; /* Term */
 	GxBuffer texts;
-	uint32_t *slots; /* a hash table of term numbers, from 1 */
-	uint32_t nslots;
+	GxHashTable table;	 /* of the terms */
 	GxBuffer tokens;	 /* Token */
 	GxBuffer token_ends; /* uint32_t for each row */
 	uint32_t *ranks;	 /* of a key column's terms, once sorted */
@@ -150,67 +149,49 @@ term_text(const Column *column, uint32_t number)
 	return (GxInvText){column->texts.bytes + term->offset, term->size};
 }
 
-static void
-grow_slots(Builder *builder, Column *column)
+typedef struct Sought
 {
-	uint32_t nslots = column->nslots == 0 ? 128 : 2 * column->nslots;
+	const Column *column;
+	GxInvText text;
+	uint64_t head;
+} Sought;
 
-	if (nslots == 0)
-		gx_fail(GX_ERROR_LIMIT, "a segment has too many distinct terms");
-	builder->memory += (nslots - column->nslots) * sizeof(uint32_t);
-	gx_free(column->slots);
-	column->slots = GX_NEW_ZERO(uint32_t, nslots);
-	column->nslots = nslots;
-	for (uint32_t i = 0; i < COUNT(column->terms, Term); i++)
-	{
-		uint32_t slot = ITEMS(column->terms, Term)[i].hash & (nslots - 1);
+static inline bool
+is_term(const void *arg, uint32_t number)
+{
+	const Sought *sought = arg;
+	const Term *term = ITEMS(sought->column->terms, Term) + number;
 
-		while (column->slots[slot] != 0)
-			slot = (slot + 1) & (nslots - 1);
-		column->slots[slot] = i + 1;
-	}
+	return term->head == sought->head && term->size == sought->text.size &&
+		   (term->size <= 8 ||
+			gx_inv_text_compare(term_text(sought->column, number), sought->text) == 0);
 }
 
-static uint32_t
-add_term(Builder *builder, Column *column, GxInvText text, Term term, uint32_t slot)
+static void
+add_term(Builder *builder, Column *column, GxInvText text, uint64_t head)
 {
-	uint32_t number = (uint32_t) COUNT(column->terms, Term);
-
 	if (text.size > GX_INV_MAX_TERM_SIZE)
 		gx_fail(GX_ERROR_LIMIT, "an indexed term may have at most %u bytes", GX_INV_MAX_TERM_SIZE);
-	term.offset = column->texts.sink.size;
+	*APPEND(builder, column->terms, Term) = (Term){head, column->texts.sink.size, text.size};
 	memcpy(extend(builder, &column->texts, text.size), text.bytes, text.size);
-	*APPEND(builder, column->terms, Term) = term;
-	column->slots[slot] = number + 1;
 
-	/* Finishing sorts the terms and counts their tokens. */
-	builder->memory += 2 * sizeof(GxInvKeyed);
-	if (number >= column->nslots / 2)
-		grow_slots(builder, column);
-	return number;
+	/* A term has up to four slots. Finishing sorts the terms and counts their tokens. */
+	builder->memory += 4 * sizeof(GxHashSlot) + 2 * sizeof(GxInvKeyed);
 }
 
 /* The number of a term, which is added if it is new. */
 static inline uint32_t
 number_term(Builder *builder, Column *column, GxInvText text, const Input *input)
 {
-	Term wanted = {.size = text.size};
+	Sought sought = {column, text};
+	uint32_t number;
 
-	wanted.head = input->end - text.bytes >= 8 ? gx_inv_padded_head(text)
+	sought.head = input->end - text.bytes >= 8 ? gx_inv_padded_head(text)
 											   : gx_inv_head(text.bytes, text.size);
-	wanted.hash = (uint32_t) gx_inv_text_hash(text, wanted.head);
-	for (uint32_t slot = wanted.hash;; slot++)
-	{
-		uint32_t number = column->slots[slot &= column->nslots - 1];
-		const Term *term;
-
-		if (number-- == 0)
-			return add_term(builder, column, text, wanted, slot);
-		term = ITEMS(column->terms, Term) + number;
-		if (term->hash == wanted.hash && term->head == wanted.head && term->size == text.size &&
-			(text.size <= 8 || gx_inv_text_compare(term_text(column, number), text) == 0))
-			return number;
-	}
+	if (!gx_hash_find(&column->table, (uint32_t) gx_inv_text_hash(text, sought.head), is_term,
+					  &sought, &number))
+		add_term(builder, column, text, sought.head);
+	return number;
 }
 
 static void
@@ -492,7 +473,7 @@ gx_inv_build_begin(const void *schema)
 	for (uint32_t i = 0; i < columns->ncolumns; i++)
 	{
 		if (gx_inv_has_terms(columns->kinds[i]))
-			grow_slots(builder, &builder->columns[i]);
+			gx_hash_grow(&builder->columns[i].table);
 		if (columns->kinds[i] == GX_INV_STORED)
 			extend(builder, &builder->columns[i].stored, 0);
 	}
