@@ -6,6 +6,12 @@
 #   SANITIZE=1         add AddressSanitizer and UndefinedBehaviorSanitizer
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+OLDEST_CUDA := 12
+NVCC_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p'))
+ifeq ($(shell [ "$(NVCC_MAJOR)" -lt $(OLDEST_CUDA) ] 2>/dev/null && echo old),old)
+NO_CUDA := $(NVCC) is older than CUDA $(OLDEST_CUDA).0
+override NVCC :=
+endif
 CUDA_ARCHS ?= 75 80 90
 HOST_CC ?= cc
 HOST_CXX ?= c++
@@ -64,7 +70,7 @@ $(BUILD)/libunit.a: $(UNIT_SUPPORT)
 $(ENGINE): $(BUILD)/src/engine/main.c.o $(LIBRARY_OBJECTS)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm
 ifeq ($(FLAVOR),cpu)
-	@echo "gpu_index: no nvcc, so this build runs on the CPU alone"
+	@echo "gpu_index: $(or $(NO_CUDA),no nvcc), so this build runs on the CPU alone"
 endif
 
 $(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(UNIT_LIBRARY)
