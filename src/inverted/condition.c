@@ -69,6 +69,7 @@ write_unequal_key(GxInvWriter *writer, const GxColumn *column, const ScanKeyData
 static void
 write_negation(GxInvWriter *writer, const GxColumn *column, bool exact)
 {
+	/* An OR of nothing is no row, and so is the AND of that with the operand. */
 	if (!exact)
 	{
 		gx_inv_write_operator(writer, GX_INV_OR, 0);
@@ -131,6 +132,8 @@ gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const
 
 	for (int i = 0; i < nkeys; i++)
 	{
+		Assert(keys[i].sk_attno >= 1 && keys[i].sk_attno <= description->ncolumns);
+		Assert(i > 0 || (keys[i].sk_flags & GX_SK_OR) == 0);
 		exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
 		if (keys[i].sk_flags & GX_SK_OR)
 			gx_inv_write_operator(writer, GX_INV_OR, 2);

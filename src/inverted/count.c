@@ -145,8 +145,11 @@ gx_search_facets(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, int c
 
 	if (!gx_cursor_open_rows(&cursor, searcher, keys, nkeys, 0, UINT64_MAX))
 		return false;
+	Assert(described->class->decode != NULL);
 	reply = tally(&cursor, GX_INV_GROUPS, column);
 	groups = unconstify(GxInvGroup *, gx_inv_reply_groups(reply));
+
+	/* The hits are the rows that only the heap could show to be visible. */
 	for (uint32 i = 0; i < gx_inv_reply_results(reply)->nhits; i++)
 		groups[gx_inv_reply_hits(reply)[i].group].count++;
 	*facets = GX_NEW(GxFacet, reply->ngroups + 1);

@@ -1,6 +1,6 @@
 /*
  * scan.c
- *	  Index scans and bitmap scans of a gpu index. Ranked scans and counts are in src/plan,
+ *	  Index scans and bitmap scans of a gpu index. Ranked scans and counts are in exec/,
  *	  whose cost estimate also rules out index-only scans.
  */
 #include "postgres.h"

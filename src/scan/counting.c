@@ -15,16 +15,19 @@
 #include "scan/scan.h"
 
 bool
-gx_counts_rows(const Node *node)
+gx_counts_rows(const Node *node, const Node **argument)
 {
 	const Aggref *call = (const Aggref *) node;
-	const Const *argument;
 
-	if (!IsA(node, Aggref) || call->aggfnoid != F_COUNT_ANY)
-		return gx_is_count_star(node);
-	argument = (const Const *) linitial_node(TargetEntry, call->args)->expr;
-	return IsA(argument, Const) && !argument->constisnull && call->aggfilter == NULL &&
-		   call->aggdistinct == NIL && call->aggorder == NIL;
+	*argument = NULL;
+	if (!IsA(node, Aggref) || call->aggfilter != NULL || call->aggdistinct != NIL ||
+		call->aggorder != NIL)
+		return false;
+	Assert(call->agglevelsup == 0); /* those of outer queries are parameters by now */
+	if (call->aggfnoid != F_COUNT_ANY)
+		return call->aggfnoid == F_COUNT_;
+	*argument = (Node *) linitial_node(TargetEntry, call->args)->expr;
+	return IsA(*argument, Const) && !((const Const *) *argument)->constisnull;
 }
 
 Node *
@@ -33,6 +36,7 @@ gx_lone_count(PlannerInfo *root, const RelOptInfo *grouped, Node *having, List *
 	const Query *query = root->parse;
 	List *needed = list_make2(grouped->reltarget->exprs, having);
 	Node *count = NULL;
+	const Node *argument;
 	ListCell *cell;
 
 	if (query->groupingSets != NIL || list_length(query->groupClause) > 1)
@@ -42,7 +46,8 @@ gx_lone_count(PlannerInfo *root, const RelOptInfo *grouped, Node *having, List *
 		return NULL;
 	foreach(cell,
 			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-		if (gx_counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
+		if (gx_counts_rows(lfirst(cell), &argument) &&
+			(count == NULL || equal(count, lfirst(cell))))
 			count = lfirst(cell);
 		else if (!list_member(*keys, lfirst(cell)))
 			return NULL;

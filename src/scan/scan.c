@@ -10,7 +10,6 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
@@ -138,15 +137,6 @@ gx_may_be_volatile(const PlannerInfo *root, Node *node)
 			if (contain_volatile_functions((Node *) lfirst_node(PlannerInfo, cell)->parse))
 				return true;
 	return contain_volatile_functions(node);
-}
-
-bool
-gx_is_count_star(const Node *node)
-{
-	const Aggref *call = (const Aggref *) node;
-
-	return IsA(node, Aggref) && call->aggfnoid == F_COUNT_ && call->aggfilter == NULL &&
-		   call->agglevelsup == 0;
 }
 
 void

@@ -91,9 +91,6 @@ extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
  */
 extern bool gx_may_be_volatile(const PlannerInfo *root, Node *node);
 
-/* Whether an expression is count(*) with no FILTER. */
-extern bool gx_is_count_star(const Node *node);
-
 /* Adds an expression from a scan's custom_exprs to EXPLAIN. A list stands for its conjunction. */
 extern void gx_scan_explain(CustomScanState *state, const char *label, Node *expression,
 							List *ancestors, ExplainState *es);

@@ -29,13 +29,13 @@ typedef struct Writer
 } Writer;
 
 static Selection
-selection_of(const GxRowValues *values, int number, int probed)
+selection_of(const GxRowValues *values, int number, int failing)
 {
 	const GxJoinTable *table = &values->spec->tables[number];
 	uint16 gaps = table->fields & values->relations[table->relation].gaps;
 
-	return (Selection){table->relation, gaps, probed == GX_NO_PROBE ? gaps : 0,
-					   probed == number ? gaps : 0};
+	return (Selection){table->relation, gaps, failing == GX_NO_TABLE ? gaps : 0,
+					   failing == number ? gaps : 0};
 }
 
 static bool
@@ -77,6 +77,9 @@ group_rows(const Writer *writer, Selection selection, uint32 bits, uint32 *start
 			starts[buckets[i]]++;
 	for (uint32 bucket = 1; bucket <= 1u << bits; bucket++)
 		starts[bucket] += starts[bucket - 1];
+
+	/* A counting sort: filling each bucket from its end leaves starts at the buckets' beginnings.
+	 */
 	for (uint32 i = count; i-- > 0;)
 		if (buckets[i] != LEFT_OUT)
 			order[--starts[buckets[i]]] = i;
@@ -141,7 +144,7 @@ keys_of_strings(const GxRowValues *values, const GxGraphKeys *keys)
 
 /* Gives each table that has fields a choice. Those that select the same rows share them. */
 static void
-write_choices(GxRowValues *values, GxQuery *query, int probed)
+write_choices(GxRowValues *values, GxQuery *query, int failing)
 {
 	const GxJoinSpec *spec = values->spec;
 	Writer writer = {query, keys_of_strings(values, &query->keys)};
@@ -159,7 +162,9 @@ write_choices(GxRowValues *values, GxQuery *query, int probed)
 
 		if (table->fields == 0)
 			continue;
-		selections[ntables] = selection_of(values, i, probed);
+		selections[ntables] = selection_of(values, i, failing);
+
+		/* The search ends at the new selection itself if no earlier one is the same. */
 		while (memcmp(&selections[twin], &selections[ntables], sizeof(Selection)) != 0)
 			twin++;
 		if (twin == ntables)
@@ -175,20 +180,20 @@ write_choices(GxRowValues *values, GxQuery *query, int probed)
 }
 
 void
-gx_row_values_describe(GxRowValues *values, GxQuery *query, int probed)
+gx_row_values_describe(GxRowValues *values, GxQuery *query, int failing)
 {
 	const GxJoinSpec *spec = values->spec;
 	GxRowComparison comparisons[lengthof(spec->value_comparisons)];
 	int count = 0;
 	GxSpan span;
 
-	write_choices(values, query, probed);
+	write_choices(values, query, failing);
 	for (int i = 0; i < spec->nvalue_comparisons; i++)
 	{
 		GxJoinValue left = spec->values[spec->value_comparisons[i].left];
 		GxJoinValue right = spec->values[spec->value_comparisons[i].right];
 
-		if (probed == GX_NO_PROBE || (values->failed & (1 << left.field | 1 << right.field)) == 0)
+		if (failing == GX_NO_TABLE || (values->failed & (1 << left.field | 1 << right.field)) == 0)
 			comparisons[count++] = (GxRowComparison){
 				spec->tables[left.table].choice, gx_field_slot(values, left.field),
 				spec->tables[right.table].choice, gx_field_slot(values, right.field),

@@ -94,8 +94,8 @@ gx_join_describe(GxQuery *query, void *arg)
 		gx_message_append(message, spec->comparisons, spec->ncomparisons, sizeof(GxComparison));
 	request.outputs =
 		gx_message_append(message, scan->outputs,
-						  scan->probed == GX_NO_PROBE ? scan->noutputs : scan->nprobe_outputs, 1);
+						  scan->failing == GX_NO_TABLE ? scan->noutputs : scan->nall_outputs, 1);
 	*gx_graph_request(message) = request;
 	if (scan->values != NULL)
-		gx_row_values_describe(scan->values, query, scan->probed);
+		gx_row_values_describe(scan->values, query, scan->failing);
 }

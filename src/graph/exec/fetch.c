@@ -3,7 +3,7 @@
  *	  Reads from the heap the columns that a join needs beside its ids.
  *
  * Finding an edge's rows in the index and reading them takes ten times as long as a probe of a hash
- * table, and a large join meets each edge in many matches. So their columns are remembered, within
+ * table, and a large join meets each edge in many matches. So their columns are cached, within
  * the memory that hash joins of these tables could use.
  */
 #include "postgres.h"
@@ -17,8 +17,10 @@
 #include "compat.h"
 #include "graph/exec/fetch.h"
 
-#define FIRST_REMEMBERED 256	/* seeks before any is remembered */
-#define MOST_REMEMBERED_ROWS 64 /* of one edge */
+#define SEEKS_BEFORE_CACHING 256
+#define MOST_CACHED_ROWS 64 /* of one edge */
+
+#define NO_RELATION GX_JOIN_MAX_TABLES
 
 /* The rows of a relation that have two ends, or the one that lies at a place. */
 typedef struct Sought
@@ -28,13 +30,13 @@ typedef struct Sought
 	uint32 by_place;
 } Sought;
 
-typedef struct Remembered
+typedef struct CacheEntry
 {
 	Sought sought;
 	NullableDatum *cells; /* the relation's columns, row after row */
 	uint8 rows;
 	char status;
-} Remembered;
+} CacheEntry;
 
 static inline bool
 same_rows(Sought a, Sought b)
@@ -43,8 +45,8 @@ same_rows(Sought a, Sought b)
 		   a.by_place == b.by_place;
 }
 
-#define SH_PREFIX memory
-#define SH_ELEMENT_TYPE Remembered
+#define SH_PREFIX cache
+#define SH_ELEMENT_TYPE CacheEntry
 #define SH_KEY_TYPE Sought
 #define SH_KEY sought
 #define SH_HASH_KEY(table, key) gx_row_bucket((key).ends[0], (key).ends[1] ^ (key).relation, 32)
@@ -78,7 +80,7 @@ typedef struct Table
 	int noutputs;
 	Reader *readers;
 
-	/* The rows of the latest seek: cells that are remembered, or else places to read. */
+	/* The rows of the latest seek: cells that are cached, or else places to read. */
 	Sought sought;
 	const NullableDatum *cells;
 	GxBuffer places;
@@ -94,11 +96,11 @@ struct GxFetches
 	MemoryContext context;
 	Table tables[GX_JOIN_MAX_TABLES];
 
-	MemoryContext remembering;
-	memory_hash *memory; /* NULL while nothing is remembered */
+	MemoryContext cache_context;
+	cache_hash *cache; /* NULL while nothing is cached */
 	size_t limit;
 	bool full;
-	int64 patience; /* seeks until remembering starts */
+	int64 uncached_seeks; /* seeks until caching starts */
 	uint64 hits;
 };
 
@@ -126,7 +128,7 @@ gx_fetches_begin(const GxQuery *query, const GxJoinSpec *spec, List *numbers, Da
 	fetches->datums = datums;
 	fetches->nulls = nulls;
 	fetches->context = CurrentMemoryContext;
-	fetches->patience = FIRST_REMEMBERED;
+	fetches->uncached_seeks = SEEKS_BEFORE_CACHING;
 	for (int i = 0; i < spec->ncolumns; i++)
 	{
 		Table *table = &fetches->tables[spec->columns[i].subject];
@@ -139,9 +141,9 @@ gx_fetches_begin(const GxQuery *query, const GxJoinSpec *spec, List *numbers, Da
 			table->input = &query->inputs[table->relation];
 			table->outputs = palloc(spec->ncolumns * sizeof(Output));
 			table->readers = palloc0(table->input->tree->nleaves * sizeof(Reader));
-			table->sought.relation = GX_JOIN_MAX_TABLES;
+			table->sought.relation = NO_RELATION;
 			gx_buffer_init(&table->places);
-			gx_buffer_extend(&table->places, 0);
+			gx_buffer_extend(&table->places, 0); /* allocates in this context, not a row's */
 			fetches->limit += get_hash_memory_limit();
 		}
 		table->outputs[table->noutputs++] =
@@ -164,20 +166,22 @@ gx_fetches_end(GxFetches *fetches)
 			}
 }
 
-/* If few of the rows were met again, remembering rests for several times as long. */
+/* If few of the rows were met again, the cache stays off for several times as long. */
 void
 gx_fetches_release(GxFetches *fetches)
 {
 	if (!fetches->full)
 		return;
-	fetches->patience =
-		fetches->hits < fetches->memory->members / 4 ? 8 * (int64) fetches->memory->members : 0;
-	MemoryContextDelete(fetches->remembering);
-	fetches->memory = NULL;
+	fetches->uncached_seeks =
+		fetches->hits < fetches->cache->members / 4 ? 8 * (int64) fetches->cache->members : 0;
+	MemoryContextDelete(fetches->cache_context);
+	fetches->cache = NULL;
 	fetches->full = false;
 	fetches->hits = 0;
+
+	/* The tables' latest cells were in the cache, so no seek may find itself repeated. */
 	for (int i = 0; i < GX_JOIN_MAX_TABLES; i++)
-		fetches->tables[i].sought.relation = GX_JOIN_MAX_TABLES;
+		fetches->tables[i].sought.relation = NO_RELATION;
 }
 
 /* Adds the places of a segment's rows with the ends that a table seeks. */
@@ -248,7 +252,7 @@ read_row(const GxFetches *fetches, Table *table, GxRowPlace place)
 
 /* Copies the columns of a table's visible rows into the current memory context. */
 static void
-copy_rows(const GxFetches *fetches, Table *table, Remembered *entry)
+copy_rows(const GxFetches *fetches, Table *table, CacheEntry *entry)
 {
 	NullableDatum *cell = entry->cells =
 		palloc(table->count * list_length(table->columns) * sizeof(NullableDatum));
@@ -272,44 +276,47 @@ copy_rows(const GxFetches *fetches, Table *table, Remembered *entry)
 	}
 }
 
-static const Remembered *
-remember(GxFetches *fetches, Table *table)
+static const CacheEntry *
+add_to_cache(GxFetches *fetches, Table *table)
 {
 	MemoryContext caller;
-	Remembered *entry;
+	CacheEntry *entry;
 	bool found;
 
-	if (fetches->memory == NULL)
+	if (fetches->cache == NULL)
 	{
-		fetches->remembering =
+		fetches->cache_context =
 			AllocSetContextCreate(fetches->context, "GpuJoin rows", ALLOCSET_DEFAULT_SIZES);
-		fetches->memory = memory_create(fetches->remembering, FIRST_REMEMBERED, NULL);
+		fetches->cache = cache_create(fetches->cache_context, SEEKS_BEFORE_CACHING, NULL);
 	}
-	entry = memory_insert(fetches->memory, table->sought, &found);
-	caller = MemoryContextSwitchTo(fetches->remembering);
+	entry = cache_insert(fetches->cache, table->sought, &found);
+	caller = MemoryContextSwitchTo(fetches->cache_context);
 	copy_rows(fetches, table, entry);
 	MemoryContextSwitchTo(caller);
-	fetches->full = MemoryContextMemAllocated(fetches->remembering, false) > fetches->limit;
+	fetches->full = MemoryContextMemAllocated(fetches->cache_context, false) > fetches->limit;
 	return entry;
 }
 
 static inline void
 seek(GxFetches *fetches, Table *table, Sought sought)
 {
-	const Remembered *entry;
+	const CacheEntry *entry;
 
+	Assert(table->input != NULL);
 	table->next = 0;
+
+	/* Matches come sorted, so the same edge is often sought many times in a row. */
 	if (same_rows(sought, table->sought))
 		return;
 	table->sought = sought;
-	entry = fetches->memory != NULL ? memory_lookup(fetches->memory, sought) : NULL;
+	entry = fetches->cache != NULL ? cache_lookup(fetches->cache, sought) : NULL;
 	fetches->hits += entry != NULL;
 	if (entry == NULL)
 	{
 		find_places(fetches, table);
-		if (--fetches->patience > 0 || fetches->full || table->count > MOST_REMEMBERED_ROWS)
+		if (--fetches->uncached_seeks > 0 || fetches->full || table->count > MOST_CACHED_ROWS)
 			return;
-		entry = remember(fetches, table);
+		entry = add_to_cache(fetches, table);
 	}
 	table->cells = entry->cells;
 	table->count = entry->rows;

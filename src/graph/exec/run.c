@@ -7,8 +7,8 @@
  * depth first, and each check runs as soon as its columns are known.
  *
  * A compared value that overflowed must raise its error only if the answer depends on it. So the
- * join leaves such rows out, and a probe for each table lists the matches that they are in. The
- * first to pass every other comparison and every check raises the error.
+ * join leaves such rows out, and an error query for each table lists the matches that they are in.
+ * The first to pass every other comparison and every check raises the error.
  */
 #include "postgres.h"
 
@@ -54,6 +54,8 @@ prepare_inputs(GxJoinScan *scan)
 
 	if (spec->nfields > 0)
 		scan->values = gx_row_values_begin(spec, scan->inputs, gx_join_item(scan, GX_JOIN_FIELDS));
+
+	/* Relations are numbered in the order of their first tables. */
 	for (int table = 0, relation = 0; relation < spec->nrelations; table++)
 		if (spec->tables[table].relation == relation)
 			prepare_input(scan, relation++, spec->tables[table].masked);
@@ -76,22 +78,22 @@ end_query(GxJoinScan *scan)
 	scan->depth = 0;
 }
 
-/* Starts the join itself, or the probe of a table. */
+/* Starts the join itself, or the error query for a table in whose rows some value failed. */
 static void
-start_query(GxJoinScan *scan, int probed)
+start_query(GxJoinScan *scan, int failing)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->query_context);
 
 	end_query(scan);
-	scan->probed = probed;
+	scan->failing = failing;
 	scan->query = palloc(sizeof(GxQuery));
 	*scan->query = (GxQuery){.inputs = scan->inputs,
 							 .ninputs = scan->spec.nrelations,
 							 .snapshot = scan->base.ss.ps.state->es_snapshot,
-							 .action = probed == GX_NO_PROBE ? scan->spec.action : GX_GRAPH_LIST,
-							 .saturates = !scan->spec.counted || probed != GX_NO_PROBE,
+							 .action = failing == GX_NO_TABLE ? scan->spec.action : GX_GRAPH_LIST,
+							 .saturates = !scan->spec.counted || failing != GX_NO_TABLE,
 							 .rows_wanted = scan->spec.rows_wanted,
-							 .profile = probed == GX_NO_PROBE ? scan->profile : NULL,
+							 .profile = failing == GX_NO_TABLE ? scan->profile : NULL,
 							 .describe = gx_join_describe,
 							 .arg = scan};
 	gx_query_start(scan->query);
@@ -172,6 +174,7 @@ descend(GxJoinScan *scan)
 	int number = scan->fetched[scan->depth];
 	const GxJoinTable *table = &scan->spec.tables[number];
 
+	Assert(scan->depth < scan->nfetched);
 	if (scan->depth++ == 0)
 		gx_fetches_release(scan->fetches);
 	if (table->fields != 0)
@@ -181,7 +184,7 @@ descend(GxJoinScan *scan)
 						scan->match[scan->places[table->vertex[GX_TARGET]]]);
 }
 
-/* Whether a probe's match passes the comparisons that the engine left out. */
+/* Whether an error query's match passes the comparisons that the engine left out. */
 static bool
 passes_comparisons(const GxJoinScan *scan)
 {
@@ -206,7 +209,7 @@ advance(GxJoinScan *scan)
 		}
 		if (scan->depth == 0 && !read_match(scan))
 			return false;
-		if ((scan->probed != GX_NO_PROBE && !passes_comparisons(scan)) || !passes_checks(scan))
+		if ((scan->failing != GX_NO_TABLE && !passes_comparisons(scan)) || !passes_checks(scan))
 			continue;
 		if (scan->depth == scan->nfetched)
 			return true;
@@ -241,7 +244,7 @@ start_pass(GxJoinScan *scan)
 	prepare_inputs(scan);
 	if (scan->spec.counted)
 		raise_failures(scan);
-	start_query(scan, GX_NO_PROBE);
+	start_query(scan, GX_NO_TABLE);
 }
 
 /* Moves to the next distinct tuple. Returns false at the end. */
@@ -266,6 +269,8 @@ next_tuple(GxJoinScan *scan)
 			raise_failures(scan);
 		return false;
 	}
+
+	/* The array has this spare place, which is a column of the tuple only if the scan counts. */
 	scan->datums[spec->ncolumns] = Int64GetDatum(scan->weight);
 	scan->repeats = spec->counted || spec->distinct ? 1 : scan->weight;
 	return true;
@@ -278,6 +283,7 @@ gx_join_next(CustomScanState *node)
 
 	if (scan->repeats == 0 && !next_tuple(scan))
 		return NULL;
+	Assert(scan->repeats > 0);
 	scan->repeats--;
 	return publish(scan);
 }

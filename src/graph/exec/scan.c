@@ -49,10 +49,10 @@ open_inputs(GxJoinScan *scan)
 static void
 add_output(GxJoinScan *scan, int vertex)
 {
-	if (memchr(scan->outputs, vertex, scan->nprobe_outputs) != NULL)
+	if (memchr(scan->outputs, vertex, scan->nall_outputs) != NULL)
 		return;
-	scan->places[vertex] = (uint8) scan->nprobe_outputs;
-	scan->outputs[scan->nprobe_outputs++] = (uint8) vertex;
+	scan->places[vertex] = (uint8) scan->nall_outputs;
+	scan->outputs[scan->nall_outputs++] = (uint8) vertex;
 }
 
 static void
@@ -89,7 +89,9 @@ prepare_fetches(GxJoinScan *scan)
 					   table->fields != 0 ? spec->nvertices + table->choice : table->vertex[end]);
 		scan->fetched[scan->nfetched++] = i;
 	}
-	scan->noutputs = scan->nprobe_outputs;
+
+	/* The join itself lists only the outputs so far. */
+	scan->noutputs = scan->nall_outputs;
 	for (int i = 0; i < spec->nchoices; i++)
 		add_output(scan, spec->nvertices + i);
 }
@@ -123,6 +125,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	const Const *packed = gx_join_item(scan, GX_JOIN_SPEC);
 	ListCell *cell;
 
+	Assert(VARSIZE(DatumGetPointer(packed->constvalue)) == VARHDRSZ + sizeof(GxJoinSpec));
 	memcpy(&scan->spec, VARDATA(DatumGetPointer(packed->constvalue)), sizeof(GxJoinSpec));
 	foreach(cell, gx_join_plan(scan)->custom_plans)
 		node->custom_ps = lappend(node->custom_ps, ExecInitNode(lfirst(cell), estate, flags));

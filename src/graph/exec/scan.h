@@ -21,18 +21,19 @@ typedef struct GxJoinScan
 	uint8 outputs[GX_PATTERN_MAX_VERTICES]; /* the vertices and choices that the engine lists */
 	uint8 places[GX_PATTERN_MAX_VERTICES];	/* of those in outputs */
 	int noutputs;
-	int nprobe_outputs; /* a probe lists every choice */
+	int nall_outputs; /* an error query lists every choice too */
 	int fetched[GX_JOIN_MAX_TABLES];
 	int nfetched;
 
-	/* One pass: the scans' results, then a query for the join and one for each probe. */
+	/* One pass: the scans' results, then a query for the join and one for each table with errors.
+	 */
 	MemoryContext pass_context;
 	MemoryContext query_context;
 	bool started;
 	bool finished;
 	GxRowValues *values; /* NULL if none are compared */
 	GxQuery *query;
-	int probed;
+	int failing;		/* the table whose errors the query looks for, or GX_NO_TABLE */
 	GxFetches *fetches; /* NULL if no table is fetched */
 
 	/* The current row. */

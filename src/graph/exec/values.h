@@ -73,15 +73,15 @@ gx_field_slot(const GxRowValues *values, int field)
 					   ((1 << field) - 1));
 }
 
-/* Stands for the join itself, where a table could be probed. */
-#define GX_NO_PROBE (-1)
+/* As the failing table of a query: it is the join itself, and no error query (see run.c). */
+#define GX_NO_TABLE (-1)
 
 /*
  * Adds the rows and their comparisons to a request. The join itself leaves out the rows in which a
- * compared field failed. A probe takes only those of one table, and all rows of the others; it
- * leaves the comparisons of fields that failed anywhere to gx_row_values_agree.
+ * compared field failed. An error query takes only those of one table, and all rows of the others;
+ * it leaves the comparisons of fields that failed anywhere to gx_row_values_agree.
  */
-extern void gx_row_values_describe(GxRowValues *values, GxQuery *query, int probed);
+extern void gx_row_values_describe(GxRowValues *values, GxQuery *query, int failing);
 
 /* The row that a table has in a match, given the number that the engine lists for its choice. */
 static inline const GxValuedRow *
@@ -91,7 +91,8 @@ gx_chosen_row(const GxRowValues *values, const GxJoinTable *table, GxKey number)
 						 values->chosen[table->choice][number]);
 }
 
-/* Whether the rows of a probe's match, by table, pass each comparison that can be computed. */
+/* Whether the rows of an error query's match, by table, pass each comparison that can be computed.
+ */
 extern bool gx_row_values_agree(const GxRowValues *values, const GxValuedRow *const *rows);
 
 #endif

@@ -31,6 +31,8 @@ gx_join_write_comparison(GxComparison *next, int left, int right, int strategy)
 		*next = (GxComparison){right, left, GX_COMPARE_LESS_OR_EQUAL};
 	else
 		*next = (GxComparison){left, right, GX_COMPARE_LESS_OR_EQUAL};
+
+	/* The engine has no equality of values, so a = b is a <= b and b <= a. */
 	if (strategy != BTEqualStrategyNumber)
 		return 1;
 	next[1] = (GxComparison){right, left, GX_COMPARE_LESS_OR_EQUAL};

@@ -73,6 +73,8 @@ is_walk(const GxJoinPattern *pattern)
 			return false;
 	for (int i = 0; i < spec->nconstants; i++)
 		reached |= (uint64) !spec->constants[i].label << spec->constants[i].subject;
+
+	/* Each round over the tables reaches another one, or none ever will. */
 	for (int i = 0; i < spec->ntables * spec->ntables && reached != 0; i++)
 	{
 		const GxJoinTable *table = &spec->tables[i % spec->ntables];

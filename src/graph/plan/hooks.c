@@ -22,7 +22,7 @@
 #include "graph/plan/tree.h"
 
 /* A table of which a B-tree picks at most this many rows is where a join should start. */
-#define ANCHOR_ROWS 100
+#define DRIVING_ROWS 100
 
 static bool enable_join = true;
 
@@ -49,9 +49,9 @@ best_cost(const RelOptInfo *rel, double wanted)
 
 /* The table from which a B-tree picks a few rows to start with, if all tables are candidates. */
 static int
-anchor_of(PlannerInfo *root)
+driving_table(PlannerInfo *root)
 {
-	int anchor = 0;
+	int driving = 0;
 
 	for (int table = -1; (table = bms_next_member(root->all_baserels, table)) >= 0;)
 	{
@@ -61,11 +61,11 @@ anchor_of(PlannerInfo *root)
 		if (!gx_join_rel_indexed(root, rel))
 			return 0;
 		scan = rel->cheapest_total_path->pathtype;
-		if (anchor == 0 && rel->rows <= ANCHOR_ROWS && rel->baserestrictinfo != NIL &&
+		if (driving == 0 && rel->rows <= DRIVING_ROWS && rel->baserestrictinfo != NIL &&
 			(scan == T_IndexScan || scan == T_IndexOnlyScan || scan == T_BitmapHeapScan))
-			anchor = table;
+			driving = table;
 	}
-	return anchor;
+	return driving;
 }
 
 static bool
@@ -78,18 +78,19 @@ may_be_pinned(const RelOptInfo *rel)
 }
 
 /*
- * Whether some pattern for a join could cost less than a path does. A query with an anchor runs in
- * less time than it is planned, so it is spared walks, and patterns that leave the anchor out.
+ * Whether some pattern for a join could cost less than a path does. A query with a driving table
+ * runs in less time than it is planned, so it is spared walks, and patterns that leave that table
+ * out.
  */
 static bool
 may_beat(PlannerInfo *root, const RelOptInfo *join, Cost cost, bool counted)
 {
 	const GxJoinTree *tree = gx_join_tree(join);
-	int anchor = anchor_of(root);
+	int driving = driving_table(root);
 
 	if (cost > gx_join_least_cost(tree->input_rows, counted))
-		return anchor == 0 || bms_is_member(anchor, join->relids);
-	return anchor == 0 && cost > gx_join_least_walk_cost(tree->ntables) && may_be_pinned(join);
+		return driving == 0 || bms_is_member(driving, join->relids);
+	return driving == 0 && cost > gx_join_least_walk_cost(tree->ntables) && may_be_pinned(join);
 }
 
 /* The most that such a pattern could afford to scan for. */
@@ -134,7 +135,7 @@ offer_rows(PlannerInfo *root, RelOptInfo *join, GxJoinTree *tree)
 	best = best_cost(join, gx_join_rows_wanted(root, join));
 	if (!may_beat(root, join, best, false))
 		return;
-	tree->offered_work = -1;
+	tree->offered_work = -1; /* stands unless some pattern below is offered */
 	pattern = gx_join_tree_pattern(root, join, join->reltarget->exprs,
 								   affordable_scans(tree, best, false));
 	if (pattern != NULL && pattern->spec.nvalues > 0)

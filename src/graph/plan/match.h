@@ -30,8 +30,7 @@ typedef enum GxMatchScanItem
 	GX_MATCH_SCAN_FUNCTION, /* OID list of one */
 	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
 	GX_MATCH_SCAN_COLUMNS,	/* the column definition list: RangeTblFunction, or NULL */
-	GX_MATCH_SCAN_PINS /* of a listing; for each pin an OID list: its column, type and whether it is
-						  an array */
+	GX_MATCH_SCAN_PINS		/* for each, an OID list: its column, type and whether it is an array */
 } GxMatchScanItem;
 
 extern const CustomScanMethods gx_match_scan_methods;

@@ -37,6 +37,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
 									&gx_join_scan_methods);
 
+	/* clauses are not needed: the pattern, its scans and its checks have each of them already. */
+	Assert(list_length(children) == list_length(path->custom_paths));
 	scan->scan.plan.qual = list_nth(path->custom_private, PATH_QUALS);
 	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRESSIONS);
 	scan->custom_private = list_nth(path->custom_private, PATH_ITEMS);
@@ -100,6 +102,7 @@ field_expressions(const GxJoinPattern *pattern)
 	{
 		PathTarget *target = &targets[pattern->spec.fields[i].relation];
 
+		/* Only positions matter here, so blanks stand in for the TID and the ends. */
 		while (list_length(target->exprs) < GX_SCANNED_OPERANDS)
 			add_column_to_pathtarget(target, NULL, 0);
 		expressions =
@@ -163,6 +166,7 @@ add_relations(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern,
 
 		if (relation < list_length(*indexes))
 			continue;
+		Assert(relation == list_length(*indexes));
 		*scans = lappend_int(*scans,
 							 gx_join_is_scanned(pattern, i) ? list_length(path->custom_paths) : -1);
 		foreach(cell, pattern->members[i].leaves)
@@ -245,6 +249,7 @@ names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 	return list;
 }
 
+/* A plan may hold only nodes that PostgreSQL can copy, so the struct travels as bytes. */
 static Const *
 pack_spec(const GxJoinSpec *spec)
 {

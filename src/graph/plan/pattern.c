@@ -138,11 +138,15 @@ attach_subquery(Builder *builder, int number)
 		attached |= 1 << own % 2;
 		builder->leader[leader_of(builder, own)] = leader_of(builder, other);
 		builder->strict[own] = true;
+
+		/* NOT EXISTS and LEFT JOIN keep the outer row whose end is NULL. */
 		builder->strict[other] |= member->role == GX_ROLE_EXISTS;
 	}
 	for (int end = 0; end < 2; end++)
 		if ((attached >> end & 1) == 0)
 			builder->vertex[2 * number + end] = GX_ANY_VERTEX;
+
+	/* The engine has optional edges only with a free end. */
 	return attached == GX_GRAPH_ENDS ? member->role != GX_ROLE_OPTIONAL : attached != 0;
 }
 
@@ -202,6 +206,8 @@ add_constant(Builder *builder, const RestrictInfo *clause)
 
 	if (key < 0 || spec->nconstants == GX_JOIN_MAX_CONDITIONS)
 		return false;
+
+	/* An edge has one list of labels, and a bind in a subquery would also hold the outer vertex. */
 	if (key == GX_LABEL ? has_label(spec, member)
 						: builder->pattern->members[member].role != GX_ROLE_INNER)
 		return false;
@@ -464,6 +470,8 @@ gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 	RestrictInfo *labels[GX_JOIN_MAX_TABLES];
 	List *clauses;
 
+	Assert(ntables > 0 && ntables <= GX_JOIN_MAX_TABLES);
+	Assert(pattern->parameter == NULL || ntables == 1);
 	if (!choose_indexes(root, pattern, outputs))
 		return false;
 	pattern->overcount = 1;

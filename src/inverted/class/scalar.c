@@ -214,6 +214,7 @@ write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxI
 	int strategy = key->sk_strategy;
 	bool unequal = strategy == GX_NOT_EQUAL_STRATEGY;
 
+	/* The values below, those above, and the equal one. <> counts as a strategy beyond >. */
 	if ((strategy < BTEqualStrategyNumber || unequal) && !(place.equal && floor == 0))
 		gx_inv_write_range(writer, 0, floor - place.equal);
 	if ((strategy > BTEqualStrategyNumber) && floor < UINT64_MAX)

@@ -4,11 +4,10 @@
  *
  * A sum over several indexes is merged from a search of each. Weights that the index cannot use
  * make the scan sort all rows. And the rows without a query word, which all tie, may come from an
- * ordinary plan, the tail; see plan/tail.c. Each of these picks a TID, whose row is then read.
+ * ordinary plan, the tail; see tail.c. Each of these picks a TID, whose row is then read.
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "catalog/pg_operator.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -20,20 +19,6 @@
 /* The columns of what is sorted. */
 #define SORTED_SCORE 1
 #define SORTED_TID 2
-
-/* The tuple for a row version that the snapshot has seen. */
-static TupleTableSlot *
-tuple_at(GxTextScan *scan, GxTid tid)
-{
-	ItemPointerData pointer;
-
-	gx_tid_to_pointer(tid, &pointer);
-	gx_scan_open_heap(scan);
-	if (!table_tuple_fetch_row_version(scan->base.ss.ss_currentRelation, &pointer,
-									   scan->base.ss.ps.state->es_snapshot, scan->row))
-		elog(ERROR, "a ranked row is no longer visible");
-	return gx_tuple_from_row(scan, scan->row, NULL, false);
-}
 
 /* A GxRowScorer. Only the scan's own index has tested the conditions, so any row is rechecked. */
 static bool
@@ -68,7 +53,7 @@ next_merged(GxTextScan *scan)
 			gx_merge_open(scan->run.cursors, order->nparts, order->nulls_first, score_row, scan);
 	found = gx_merge_next(scan->merge, &tid);
 	MemoryContextSwitchTo(caller);
-	return found ? tuple_at(scan, tid) : NULL;
+	return found ? gx_tuple_at(scan, tid) : NULL;
 }
 
 static void
@@ -120,79 +105,8 @@ next_sorted(GxTextScan *scan)
 		sort_hits(scan);
 	if (!tuplesort_gettupleslot(scan->sorter, true, false, scan->sorted, NULL))
 		return NULL;
-	return tuple_at(scan, (GxTid) DatumGetInt64(slot_getattr(scan->sorted, SORTED_TID, &isnull)));
-}
-
-void
-gx_tail_begin(GxTextScan *scan)
-{
-	EState *estate = scan->base.ss.ps.state;
-	MemoryContext caller;
-
-	if (scan->node->custom_plans == NIL || scan->tail.plan != NULL)
-		return;
-	caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	scan->tail.plan = ExecInitNode(linitial(scan->node->custom_plans), estate,
-								   estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY);
-	scan->base.custom_ps = list_make1(scan->tail.plan);
-	MemoryContextSwitchTo(caller);
-}
-
-/* Reads the tail's plan for the rows that score 0, and again for any whose NULL follows those. */
-static TupleTableSlot *
-next_of_tail(GxTextScan *scan)
-{
-	GxTail *tail = &scan->tail;
-
-	while (tail->wanted > 0)
-	{
-		TupleTableSlot *tuple = ExecProcNode(tail->plan);
-		NullableDatum score;
-		bool isnull;
-
-		if (TupIsNull(tuple))
-		{
-			if (tail->gives_nulls || !tail->met_null || scan->plan->order.nulls_first)
-				break;
-			tail->gives_nulls = true;
-			ExecReScan(tail->plan);
-			continue;
-		}
-		tuple = tuple_at(scan, gx_tid_from_pointer(
-								   (ItemPointer) DatumGetPointer(slot_getattr(tuple, 1, &isnull))));
-		score = gx_tuple_score(tuple);
-		tail->met_null |= score.isnull;
-		if (score.isnull ? tail->gives_nulls
-						 : !tail->gives_nulls && DatumGetFloat8(score.value) == 0)
-		{
-			tail->wanted--;
-			return tuple;
-		}
-	}
-	tail->wanted = 0;
-	return NULL;
-}
-
-/* Whether a ranked tuple is the first of those that the tail has too. */
-static bool
-reaches_tail(const GxTextScan *scan, const TupleTableSlot *tuple)
-{
-	NullableDatum score = gx_tuple_score(tuple);
-
-	return score.isnull ? !scan->plan->order.nulls_first : DatumGetFloat8(score.value) == 0;
-}
-
-static TupleTableSlot *
-first_of_tail(GxTextScan *scan)
-{
-	if (scan->tail.plan != NULL)
-		ExecReScan(scan->tail.plan);
-	gx_tail_begin(scan);
-	scan->tail = (GxTail){.plan = scan->tail.plan,
-						  .running = true,
-						  .gives_nulls = scan->run.scores == GX_SCORES_NULL,
-						  .wanted = scan->plan->tail_is_ordered ? scan->limit : HUGE_VAL};
-	return next_of_tail(scan);
+	return gx_tuple_at(scan,
+					   (GxTid) DatumGetInt64(slot_getattr(scan->sorted, SORTED_TID, &isnull)));
 }
 
 TupleTableSlot *
@@ -201,14 +115,14 @@ gx_next_ranked(GxTextScan *scan)
 	TupleTableSlot *tuple;
 
 	if (scan->tail.running)
-		return next_of_tail(scan);
+		return gx_tail_next(scan);
 	if (scan->run.yield == GX_YIELD_SORTED)
 		tuple = next_sorted(scan);
 	else
 	{
 		tuple = scan->run.yield == GX_YIELD_MERGED ? next_merged(scan) : gx_next_hit(scan);
-		if (tuple != NULL && scan->node->custom_plans != NIL && reaches_tail(scan, tuple))
-			return first_of_tail(scan);
+		if (tuple != NULL && scan->node->custom_plans != NIL && gx_tail_has(scan, tuple))
+			return gx_tail_first(scan);
 	}
 
 	/* After a score that is too low, all will be. */

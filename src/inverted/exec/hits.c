@@ -33,7 +33,7 @@ lacks_score(const GxTextScan *scan, const GxInvHit *hit)
 static inline NullableDatum
 computed_for(const GxTextScan *scan, const GxInvHit *hit)
 {
-	double score = 0.0 - hit->score;
+	double score = 0.0 - hit->score; /* unlike a negation, this makes no -0 */
 
 	if (scan->plan->shape == GX_SHAPE_COUNT)
 		return (NullableDatum){Int64GetDatum(1), false};

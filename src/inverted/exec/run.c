@@ -46,6 +46,7 @@ factor_of(const Start *start, int part)
 {
 	double factor = DatumGetFloat8(start->arguments->factors[part].value);
 
+	/* Either way a -0 becomes 0. */
 	return start->plan->order.parts[part].negated ? 0.0 - factor : factor + 0.0;
 }
 
@@ -216,6 +217,7 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 		run->scores == GX_SCORES_NONE || run->scores == GX_SCORES_NULL ? 0 : plan->order.nparts;
 	if (nparts > 0 && gx_order_spans_indexes(&plan->order))
 	{
+		Assert(plan->shape == GX_SHAPE_RANKED);
 		run->yield = GX_YIELD_MERGED;
 		run->cursors = palloc(nparts * sizeof(GxRankedCursor));
 		for (int i = 0; i < nparts; i++)

@@ -116,7 +116,7 @@ start_run(GxTextScan *scan)
 	arguments.keys = gx_scan_evaluate(scan, GX_EXPRS_ARGUMENTS);
 	arguments.first_piece = first_piece(scan);
 	arguments.want_ids =
-		scan->uses_free_attribute && !scan->uses_table && scan->plan->shape != GX_SHAPE_COUNT;
+		scan->uses_covered_attribute && !scan->uses_table && scan->plan->shape != GX_SHAPE_COUNT;
 	if (scan->plan->shape == GX_SHAPE_RANKED || scan->uses_computed)
 	{
 		arguments.queries = gx_scan_evaluate(scan, GX_EXPRS_QUERIES);

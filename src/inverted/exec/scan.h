@@ -67,13 +67,13 @@ typedef struct GxTextPlan
 	int32 vl_len_;
 	GxTextShape shape;
 	Oid index;
-	int facet_column;		   /* -1 if none */
-	AttrNumber free_attribute; /* the table's column that needs no heap: the id, or the facet */
-	uint64 spent_attributes;   /* a bit for each that the plan above carries but never reads */
-	uint32 first_piece;		   /* rows to ask for at first, if there are no limits */
-	float rows_per_result;	   /* how many of the index's rows it takes to pass the other quals */
-	bool tail_is_ordered;	   /* by the tie-break, so that only LIMIT's rows of it matter */
-	GxPlannedOrder order;	   /* has no parts if the scan's tuple has no score */
+	int facet_column;			  /* -1 if none */
+	AttrNumber covered_attribute; /* the table's column that needs no heap: the id, or the facet */
+	uint64 unread_attributes;	  /* a bit for each that the plan above carries but never reads */
+	uint32 first_piece;			  /* rows to ask for at first, if there are no limits */
+	float rows_per_result; /* how many of the index's rows it takes to pass the other quals */
+	bool tail_is_ordered;  /* by the tie-break, so that only LIMIT's rows of it matter */
+	GxPlannedOrder order;  /* has no parts if the scan's tuple has no score */
 	int nkeys;
 	GxPlannedKey keys[FLEXIBLE_ARRAY_MEMBER];
 } GxTextPlan;

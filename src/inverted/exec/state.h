@@ -36,7 +36,7 @@ typedef struct GxTextScan
 
 	/* What the quals and the plan above use. */
 	bool uses_table;
-	bool uses_free_attribute;
+	bool uses_covered_attribute;
 	bool uses_computed;
 	bool lists_ids; /* the id alone, and there are no quals */
 
@@ -74,6 +74,7 @@ gx_tuple_score(const TupleTableSlot *tuple)
 {
 	int last = tuple->tts_nvalid - 1;
 
+	Assert(last == tuple->tts_tupleDescriptor->natts - 1);
 	return (NullableDatum){tuple->tts_values[last], tuple->tts_isnull[last]};
 }
 
@@ -89,7 +90,7 @@ extern NullableDatum *gx_scan_evaluate(GxTextScan *scan, GxTextExprs which);
 extern bool gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails);
 
 /* Fills the scan's tuple from the index alone. The columns that this leaves NULL are not used. */
-extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum free,
+extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum covered,
 										   NullableDatum computed);
 
 /*
@@ -98,6 +99,9 @@ extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum free,
  */
 extern TupleTableSlot *gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row,
 										 const NullableDatum *computed, bool recheck);
+
+/* The same for a row version that the snapshot has seen, which is scored. */
+extern TupleTableSlot *gx_tuple_at(GxTextScan *scan, GxTid tid);
 
 /* If the score in the scan's tuple is NULL, raises any error that computing it would. */
 extern void gx_tuple_confirm_null(GxTextScan *scan);
@@ -118,7 +122,16 @@ gx_hit_id(const GxTextScan *scan, const GxInvHit *hit)
 /* combine.c: the next tuple of a ranked scan, or NULL. */
 extern TupleTableSlot *gx_next_ranked(GxTextScan *scan);
 
+/* tail.c */
+
 /* Starts the plan of the tail, if the scan has one and that has not been done. */
 extern void gx_tail_begin(GxTextScan *scan);
+
+/* Whether the tail has a ranked tuple too, and so all that follow it. */
+extern bool gx_tail_has(const GxTextScan *scan, const TupleTableSlot *tuple);
+
+/* The tail's tuples, or NULL at its end. */
+extern TupleTableSlot *gx_tail_first(GxTextScan *scan);
+extern TupleTableSlot *gx_tail_next(GxTextScan *scan);
 
 #endif

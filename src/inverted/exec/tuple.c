@@ -23,14 +23,15 @@ note_used_columns(Node *node, void *context)
 		return false;
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, note_used_columns, scan);
+	Assert(((Var *) node)->varno == INDEX_VAR);
 	attribute = scan->attributes[((Var *) node)->varattno - 1];
-	if (attribute > 0 && attribute < 64 && (scan->plan->spent_attributes >> attribute & 1) != 0)
+	if (attribute > 0 && attribute < 64 && (scan->plan->unread_attributes >> attribute & 1) != 0)
 		return false;
 	scan->last_used = Max(scan->last_used, attribute);
 	if (attribute == GX_COMPUTED)
 		scan->uses_computed = true;
-	else if (attribute > 0 && attribute == scan->plan->free_attribute)
-		scan->uses_free_attribute = true;
+	else if (attribute > 0 && attribute == scan->plan->covered_attribute)
+		scan->uses_covered_attribute = true;
 	else
 		scan->uses_table = true;
 	return false;
@@ -53,7 +54,7 @@ gx_tuple_begin(GxTextScan *scan)
 	}
 	note_used_columns((Node *) targets, scan);
 	note_used_columns((Node *) state->plan->qual, scan);
-	scan->lists_ids = scan->uses_free_attribute && state->qual == NULL &&
+	scan->lists_ids = scan->uses_covered_attribute && state->qual == NULL &&
 					  scan->node->custom_plans == NIL && state->ps_ProjInfo != NULL &&
 					  list_length(targets) == 1 &&
 					  IsA(linitial_node(TargetEntry, targets)->expr, Var);
@@ -123,7 +124,7 @@ gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails)
 }
 
 TupleTableSlot *
-gx_tuple_from_index(GxTextScan *scan, NullableDatum free, NullableDatum computed)
+gx_tuple_from_index(GxTextScan *scan, NullableDatum covered, NullableDatum computed)
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 
@@ -131,10 +132,10 @@ gx_tuple_from_index(GxTextScan *scan, NullableDatum free, NullableDatum computed
 	{
 		AttrNumber attribute = scan->attributes[i];
 
-		tuple->tts_values[i] = attribute == GX_COMPUTED ? computed.value : free.value;
+		tuple->tts_values[i] = attribute == GX_COMPUTED ? computed.value : covered.value;
 		tuple->tts_isnull[i] = attribute == GX_COMPUTED
 								   ? computed.isnull
-								   : free.isnull || attribute != scan->plan->free_attribute;
+								   : covered.isnull || attribute != scan->plan->covered_attribute;
 	}
 	return ExecStoreVirtualTuple(tuple);
 }
@@ -173,6 +174,8 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 	int ncolumns = tuple->tts_tupleDescriptor->natts;
+
+	/* The row is deformed only as far as is needed, which for a recheck or a score is further. */
 	int last =
 		recheck || computed == NULL || computed->isnull ? scan->last_attribute : scan->last_used;
 
@@ -194,6 +197,8 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 			set_column(tuple, i, computed != NULL ? *computed : (NullableDatum){.isnull = true});
 	}
 	ExecStoreVirtualTuple(tuple);
+
+	/* WHERE CURRENT OF reads these from the scan's slot. */
 	tuple->tts_tid = row->tts_tid;
 	tuple->tts_tableOid = row->tts_tableOid;
 
@@ -205,6 +210,19 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 	if (computed == NULL && scan->plan->order.nparts > 0)
 		set_column(tuple, ncolumns - 1, value_for_tuple(scan, GX_EXPRS_SCORE, 0));
 	return tuple;
+}
+
+TupleTableSlot *
+gx_tuple_at(GxTextScan *scan, GxTid tid)
+{
+	ItemPointerData pointer;
+
+	gx_tid_to_pointer(tid, &pointer);
+	gx_scan_open_heap(scan);
+	if (!table_tuple_fetch_row_version(scan->base.ss.ss_currentRelation, &pointer,
+									   scan->base.ss.ps.state->es_snapshot, scan->row))
+		elog(ERROR, "a ranked row is no longer visible");
+	return gx_tuple_from_row(scan, scan->row, NULL, false);
 }
 
 void

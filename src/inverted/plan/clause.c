@@ -225,7 +225,7 @@ add_restriction(GxTextSearch *search, RestrictInfo *restriction)
 
 	if (matches == NIL)
 	{
-		search->leftover = lappend(search->leftover, restriction);
+		search->residual = lappend(search->residual, restriction);
 		return;
 	}
 	search->clauses = lappend(search->clauses, restriction);

@@ -24,6 +24,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "scan/counting.h"
 #include "scan/scan.h"
 #include "inverted/plan/path.h"
 
@@ -37,8 +38,6 @@ is_never_null(const PlannerInfo *root, const RelOptInfo *rel, const Node *node)
 	HeapTuple tuple;
 	bool declared;
 
-	if (IsA(node, Const))
-		return !((const Const *) node)->constisnull;
 	if (!IsA(node, Var) || column->varno != (int) rel->relid || column->varattno < 1)
 		return false;
 	if (!gx_not_null_is_valid(rel, column->varattno))
@@ -54,11 +53,10 @@ is_never_null(const PlannerInfo *root, const RelOptInfo *rel, const Node *node)
 static bool
 counts_rows(const PlannerInfo *root, const RelOptInfo *rel, const Aggref *call)
 {
-	if (gx_is_count_star((const Node *) call))
-		return true;
-	return call->aggfnoid == F_COUNT_ANY && call->aggfilter == NULL && call->aggdistinct == NIL &&
-		   call->aggorder == NIL &&
-		   is_never_null(root, rel, (Node *) linitial_node(TargetEntry, call->args)->expr);
+	const Node *argument;
+
+	return gx_counts_rows((const Node *) call, &argument) ||
+		   (argument != NULL && is_never_null(root, rel, argument));
 }
 
 /* What partial aggregation must yield: the groups' keys, and the aggregates' partial forms. */
@@ -90,14 +88,14 @@ partial_target(PlannerInfo *root, const RelOptInfo *grouped, Node *having)
 }
 
 /*
- * Finds the one column that the target and the leftover quals depend on, or -1. Returns false if
+ * Finds the one column that the target and the residual quals depend on, or -1. Returns false if
  * the index cannot yield all that they need.
  */
 static bool
 find_facet(const GxTextSearch *search, const PathTarget *target, int *facet)
 {
 	Node *needed =
-		(Node *) list_make2(target->exprs, extract_actual_clauses(search->leftover, false));
+		(Node *) list_make2(target->exprs, extract_actual_clauses(search->residual, false));
 	List *inputs = pull_var_clause(needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
 	ListCell *cell;
 
@@ -139,7 +137,8 @@ index_count_path(PlannerInfo *root, IndexOptInfo *index, PathTarget *target, dou
 		return NULL;
 	path = &gx_text_path(search, GX_SHAPE_COUNT, target, NULL, &plan)->path;
 	plan->facet_column = facet;
-	plan->free_attribute = (AttrNumber) (facet >= 0 ? index->indexkeys[facet] : InvalidAttrNumber);
+	plan->covered_attribute =
+		(AttrNumber) (facet >= 0 ? index->indexkeys[facet] : InvalidAttrNumber);
 	path->rows = Min(groups, index->rel->rows);
 	path->startup_cost = STARTUP_SHARE * gx_search_startup_cost() + gx_text_visible_cost(search);
 	path->total_cost = path->startup_cost + path->rows * cpu_tuple_cost;
@@ -220,6 +219,9 @@ strategy_for(const PlannerInfo *root)
 {
 	if (root->parse->groupClause == NIL)
 		return AGG_PLAIN;
+
+	/* If WHERE fixes every key there is one group, but unlike AGG_PLAIN's it needs a row to exist.
+	 */
 	return gx_group_clause(root) == NIL ? AGG_SORTED : AGG_HASHED;
 }
 

@@ -4,6 +4,16 @@
  *
  * The planner carries only columns through joins and into aggregates. But when it finishes a plan
  * it reuses any expression that a step's input yields, so the score is added to the paths' targets.
+ *
+ * This is the only file that changes finished paths. The supported way to compute an expression
+ * early is a PlaceHolderVar, but that must be made before any path exists, and would then make
+ *every plan score its rows before a join has dropped them. The changes are safe because:
+ *
+ * - a target only gains a score, and is copied first, since the paths of a relation share theirs;
+ * - the one target that loses columns belongs to a copy of the path, which only its aggregation
+ *uses;
+ * - costs, rows and order stay as they are, so the choices that add_path has made still hold;
+ * - a step that does not find the score in its input computes it from the columns, as before.
  */
 #include "postgres.h"
 
@@ -84,6 +94,7 @@ with_target(const Path *path, PathTarget *target)
 
 	if (IsA(path, ProjectionPath))
 		return with_target(below_steps(path), target);
+	Assert(IsA(path, SortPath) || IsA(path, CustomPath));
 	copy = memcpy(palloc(size), path, size);
 	copy->pathtarget = target;
 	if (IsA(copy, SortPath))

@@ -26,7 +26,7 @@ enum
 	PATH_PLAN,
 	PATH_EXPRS,
 	PATH_COLUMNS,
-	PATH_LEFTOVER
+	PATH_RESIDUAL
 };
 
 static const GxTextPlan *
@@ -44,10 +44,11 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(private, PATH_COLUMNS),
 									&gx_text_scan_methods[plan_of(path)->shape]);
 
-	/* clauses are in the order in which they should run. */
+	/* This keeps the residual ones in the order of clauses, which is that in which they should run.
+	 */
 	scan->scan.plan.qual = extract_actual_clauses(
 		list_difference_ptr(clauses,
-							list_difference_ptr(clauses, list_nth(private, PATH_LEFTOVER))),
+							list_difference_ptr(clauses, list_nth(private, PATH_RESIDUAL))),
 		false);
 
 	/* Each must get its turn to leave out a row, before a distance can raise an error on that. */
@@ -128,12 +129,12 @@ make_text_plan(const GxTextSearch *search, GxTextShape shape)
 	plan->shape = shape;
 	plan->index = search->index->indexoid;
 	plan->facet_column = -1;
-	plan->free_attribute = included_attribute(search);
+	plan->covered_attribute = included_attribute(search);
 	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
 	if ((search->root->tuple_fraction > 0 && !search->root->parse->hasAggs) ||
 		(search->join != NULL && search->root->join_info_list != NIL))
 		plan->first_piece = FEW_ROWS;
-	plan->rows_per_result = (float) (1 / Max(gx_selectivity_of(search, search->leftover), 0.001));
+	plan->rows_per_result = (float) (1 / Max(gx_selectivity_of(search, search->residual), 0.001));
 	foreach(cell, search->keys)
 		plan->keys[plan->nkeys++] = *(GxPlannedKey *) lfirst(cell);
 	return plan;
@@ -145,7 +146,7 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 {
 	CustomPath *path = gx_scan_path(search->root, search->index->rel, &path_methods);
 	List *conditions = extract_actual_clauses(search->clauses, false);
-	List *quals = extract_actual_clauses(search->leftover, false);
+	List *quals = extract_actual_clauses(search->residual, false);
 	List *columns = gx_mentioned_columns(search, list_make3(target->exprs, conditions, quals));
 	List *exprs = list_make2(conditions, search->arguments);
 
@@ -155,7 +156,7 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 		(*plan)->order = order->planned;
 		columns =
 			list_concat_unique(columns, gx_mentioned_columns(search, list_make1(order->score)));
-		columns = lappend(columns, order->score);
+		columns = lappend(columns, order->score); /* the executor expects it last */
 		exprs = list_concat(
 			exprs, list_make4(order->queries, order->factors,
 							  list_make1(gx_score_from_row((Node *) order->score)),
@@ -165,11 +166,12 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
 	exprs = lappend(exprs, gx_limit_expressions(search->root, shape));
 
+	Assert(list_length(exprs) == GX_EXPRS_LIMITS + 1);
 	path->path.pathtarget = target;
 	path->path.param_info = search->join;
 	path->custom_private =
 		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(*plan), false, false),
-				   exprs, columns, search->leftover);
+				   exprs, columns, search->residual);
 	return path;
 }
 
@@ -199,7 +201,7 @@ gx_visibility_cost(const RelOptInfo *rel, double rows)
 Cost
 gx_capped_if_unknown(const GxTextSearch *search, Cost cost)
 {
-	return search->unknown && search->leftover == NIL ? Min(cost, GX_GENERIC_COST) : cost;
+	return search->unknown && search->residual == NIL ? Min(cost, GX_GENERIC_COST) : cost;
 }
 
 Cost
@@ -215,7 +217,7 @@ gx_needs_only_id(const GxTextSearch *search, List *scored)
 {
 	List *columns =
 		gx_mentioned_columns(search, list_make2(search->index->rel->reltarget->exprs,
-												extract_actual_clauses(search->leftover, false)));
+												extract_actual_clauses(search->residual, false)));
 	AttrNumber id = included_attribute(search);
 	ListCell *cell;
 
@@ -234,7 +236,7 @@ gx_filter_cost(const GxTextSearch *search, double rows)
 {
 	QualCost quals;
 
-	cost_qual_eval(&quals, search->exact ? search->leftover : search->index->rel->baserestrictinfo,
+	cost_qual_eval(&quals, search->exact ? search->residual : search->index->rel->baserestrictinfo,
 				   search->root);
 	return rows * (cpu_tuple_cost + quals.per_tuple);
 }

@@ -28,7 +28,7 @@ typedef struct GxTextSearch
 	List *arguments;				 /* of each key */
 	List *clauses;					 /* the RestrictInfos that the keys stand for */
 	List *term_clauses;				 /* those of them on columns with terms */
-	List *leftover;					 /* the RestrictInfos that remain */
+	List *residual;					 /* the RestrictInfos that remain */
 	bool exact;						 /* the keys will probably need no recheck */
 	bool unknown;					 /* an argument of term_clauses is known only at run time */
 } GxTextSearch;

@@ -39,7 +39,7 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 	/* The planner will charge each result for computing a score that this scan hands over. */
 	if (gx_is_only_table(search->root))
 		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
-	return Max(pages - rows * gx_selectivity_of(search, search->leftover) * scoring.per_tuple, 0) +
+	return Max(pages - rows * gx_selectivity_of(search, search->residual) * scoring.per_tuple, 0) +
 		   gx_filter_cost(search, rows);
 }
 
@@ -61,7 +61,7 @@ rows_within_limit(const GxTextSearch *search)
 static void
 add_tail(const GxTextSearch *search, const GxTextOrder *order, CustomPath *path, GxTextPlan *plan)
 {
-	List *quals = extract_actual_clauses(search->leftover, false);
+	List *quals = extract_actual_clauses(search->residual, false);
 	List *restrictions = search->index->rel->baserestrictinfo;
 	Path *tail;
 
@@ -90,7 +90,7 @@ is_blind_merge(const GxTextSearch *search, const GxTextOrder *order)
 {
 	ListCell *cell;
 
-	if (search->leftover == NIL || !gx_order_spans_indexes(&order->planned))
+	if (search->residual == NIL || !gx_order_spans_indexes(&order->planned))
 		return false;
 	foreach(cell, order->queries)
 		if (!IsA(lfirst(cell), Const))

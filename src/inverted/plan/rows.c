@@ -91,7 +91,7 @@ targets_in_child(PlannerInfo *root, RelOptInfo *child)
 	return (List *) gx_translate_to_child(root, (Node *) candidates, child);
 }
 
-/* A score that the query's results or the leftover quals need of the matching rows, or NULL. */
+/* A score that the query's results or the residual quals need of the matching rows, or NULL. */
 static const GxTextOrder *
 wanted_score(const GxTextSearch *search)
 {
@@ -105,7 +105,7 @@ wanted_score(const GxTextSearch *search)
 	if (search->index->rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 		targets = targets_in_child(search->root, search->index->rel);
 	return gx_find_score(search,
-						 list_make2(extract_actual_clauses(search->leftover, false), targets));
+						 list_make2(extract_actual_clauses(search->residual, false), targets));
 }
 
 /*
@@ -113,10 +113,10 @@ wanted_score(const GxTextSearch *search)
  * Equalities, placeholders and lateral references could need them without showing in those.
  */
 static uint64
-spent_attributes(const GxTextSearch *search)
+unread_attributes(const GxTextSearch *search)
 {
 	const RelOptInfo *rel = search->index->rel;
-	uint64 spent = 0;
+	uint64 unread = 0;
 	Bitmapset *needed = NULL;
 	ListCell *cell;
 
@@ -124,7 +124,7 @@ spent_attributes(const GxTextSearch *search)
 		search->root->placeholder_list != NIL || !bms_is_empty(rel->lateral_referencers))
 		return 0;
 	foreach(cell,
-			list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->leftover))
+			list_concat(list_difference_ptr(rel->joininfo, search->clauses), search->residual))
 		pull_varattnos((Node *) lfirst_node(RestrictInfo, cell)->clause, rel->relid, &needed);
 	foreach(cell, rel->reltarget->exprs)
 	{
@@ -133,9 +133,9 @@ spent_attributes(const GxTextSearch *search)
 		if (column->varattno > 0 && column->varattno < 64 &&
 			!bms_is_member(column->varattno - FirstLowInvalidHeapAttributeNumber, needed) &&
 			!bms_is_member(0, rel->attr_needed[column->varattno - rel->min_attr]))
-			spent |= (uint64) 1 << column->varattno;
+			unread |= (uint64) 1 << column->varattno;
 	}
-	return spent;
+	return unread;
 }
 
 /*
@@ -147,7 +147,7 @@ suits_any_parameter(const GxTextSearch *search)
 {
 	const PlannerInfo *root = search->root;
 
-	return search->unknown && search->exact && search->leftover == NIL &&
+	return search->unknown && search->exact && search->residual == NIL &&
 		   root->query_pathkeys == NIL && root->parent_root == NULL && gx_is_only_table(root) &&
 		   !bms_is_empty(pull_paramids((Expr *) search->arguments));
 }
@@ -172,7 +172,7 @@ gx_add_rows_path(const GxTextSearch *search)
 	if (total < 0)
 		return;
 	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
-	plan->spent_attributes = spent_attributes(search);
+	plan->unread_attributes = unread_attributes(search);
 	path->rows = search->join != NULL ? search->join->ppi_rows : rel->rows;
 	if (generic)
 		path->rows = Min(path->rows, GX_GENERIC_ROWS);

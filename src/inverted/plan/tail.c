@@ -107,7 +107,7 @@ gx_tail_path(const GxTextSearch *search, double limit, Cost cost, bool *ordered)
 		consider_order(search->root, index, ForwardScanDirection, keys, limit, &choice);
 		consider_order(search->root, index, BackwardScanDirection, keys, limit, &choice);
 	}
-	foreach(cell, search->leftover != NIL ? rel->pathlist : NIL)
+	foreach(cell, search->residual != NIL ? rel->pathlist : NIL)
 		consider_filter(search, lfirst(cell), &choice);
 	*ordered = choice.ordered;
 	return choice.path;
