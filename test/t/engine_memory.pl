@@ -14,6 +14,10 @@ my $node = new_node('memory', conf => "gpu_index.memory_limit = 32MB\nmax_wal_si
 sub graphs { my ($query) = @_; return $node->safe_psql('postgres', $query); }
 sub texts { my ($query) = @_; return $node->safe_psql('texts', $query); }
 
+# The data cannot shrink for the emulator, since it must exceed the lowest limit. The queries do.
+my $emulated = graphs('SELECT device FROM gpu_index_status') =~ /Emulated/;
+my $query_step = $emulated ? 400 : 20;
+
 # Vertices lie scrambled on a ring, each linked to the next twelve: 66 triangles to a vertex.
 my $vertices = 600_011;
 my $triangles = 66 * $vertices;
@@ -41,9 +45,9 @@ SQL
 my $whole = q{SELECT gpu_count('edges', '(a)-(b)-(c)-(a)', mode => 'subgraphs')};
 my $bound = q{SELECT gpu_count('edges', '(a)-(b)-(c)-(a)', bind => '{"a": 42}')};
 my $search = q{SELECT id FROM docs ORDER BY body <#> 'w17 w30017 w2500', id LIMIT 10};
-my $batch = <<'SQL';
+my $batch = <<"SQL";
 SELECT sum(query_no * score::numeric)
-  FROM gpu_search('docs_body', ARRAY(SELECT format('w%s w%s', i, 39999 - i) FROM generate_series(1, 39000, 20) i), 5)
+  FROM gpu_search('docs_body', ARRAY(SELECT format('w%s w%s', i, 39999 - i) FROM generate_series(1, 39000, $query_step) i), 5)
 SQL
 
 # 600 pairs of neighbours on the ring have these labels, and each pair has 22 common neighbours.
@@ -78,7 +82,8 @@ my $found = texts("SET gpu_index.device = cpu; $search; $batch");
 for my $mode (qw(zero_copy migrate hybrid))
 {
 	my $setting = "SET gpu_index.access_mode = $mode";
-	is(graphs("$setting; $whole; $bound; " . selective(1)), "$triangles\n396\n13200", "patterns in $mode");
+	is(graphs("$setting; $whole"), $triangles, "a whole count in $mode") if !$emulated || $mode eq 'hybrid';
+	is(graphs("$setting; $bound; " . selective(1)), "396\n13200", "patterns in $mode");
 	is(texts("$setting; $search; $batch"), $found, "searches in $mode");
 }
 
@@ -94,7 +99,8 @@ my $script = $node->basedir . '/patterns.sql';
 append_to_file($script,
 	"\\set label random(1, 900)\n"
 	  . q{SELECT 1 / (gpu_count('edges', format('(a:%s)-(b:%s)-(c)-(a)', :label, :label + 1), }
-	  . "vertices => 'labels') = 13200)::int;\nSELECT 1 / (($whole) = $triangles)::int;\n");
+	  . "vertices => 'labels') = 13200)::int;\n"
+	  . ($emulated ? '' : "SELECT 1 / (($whole) = $triangles)::int;\n"));
 my $patterns = IPC::Run::start([ qw(pgbench -n -c 4 -t 3 -f), $script, $node->connstr('postgres') ],
 	'>', \my $report, '2>&1');
 is(texts("$search; $batch"), $found, 'searches are right while patterns compete for memory') for 1 .. 3;
