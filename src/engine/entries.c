@@ -2,7 +2,6 @@
  * entries.c
  *	  The table behind the cache: look-up by id, age order, pins and byte counts.
  */
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -69,7 +68,7 @@ gx_entry_next_to_check(void)
 void
 gx_entry_set_loader(GxCacheEntry *entry, const void *connection)
 {
-	assert(connection == NULL || (entry->is_blob && !entry->ready));
+	GX_ASSERT(connection == NULL || (entry->is_blob && !entry->ready));
 	if (entry->loader != NULL)
 		LIST_REMOVE(entry, in_loading);
 	entry->loader = connection;
@@ -110,7 +109,7 @@ gx_entry_hold(GxCacheEntry *entry, GxHolding *holding)
 void
 gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed)
 {
-	assert(entry->pins == 0 && gx_entries.host_bytes >= entry->host_bytes);
+	GX_ASSERT(entry->pins == 0 && gx_entries.host_bytes >= entry->host_bytes);
 	gx_entry_set_loader(entry, NULL);
 	LIST_REMOVE(entry, in_bucket);
 	TAILQ_REMOVE(&gx_entries.by_check, entry, by_check);
@@ -146,7 +145,7 @@ gx_cache_release(GxScope *scope)
 	pthread_mutex_lock(&gx_entries.lock);
 	for (GxPin *pin = scope->pins; pin != NULL; pin = pin->next)
 	{
-		assert(pin->entry->pins > 0);
+		GX_ASSERT(pin->entry->pins > 0);
 		pin->entry->pins--;
 		if (pin->entry->failed)
 			gx_entry_remove(pin->entry, &removed);

@@ -6,7 +6,6 @@
  * malloc would do that too, but in each thread's arena, where the memory can be neither counted
  * against a limit nor taken back. It serves only the small blocks.
  */
-#include <assert.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -65,7 +64,7 @@ class_of(size_t size)
 {
 	int spacing = spacing_of(size);
 
-	assert(size == gx_heap_size(size) && size <= LARGEST_SPARE);
+	GX_ASSERT(size == gx_heap_size(size) && size <= LARGEST_SPARE);
 	return &spares[((size_t) spacing << CLASS_BITS) + (size >> spacing)];
 }
 

@@ -5,7 +5,6 @@
  * Every allocation counts twice: against its job's own limit, and, together with the other jobs
  * and the cache, against gpu_index.host_memory_limit.
  */
-#include <assert.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -37,7 +36,7 @@ gx_scope_end(GxScope *scope)
 {
 	GxAllocation *next;
 
-	assert(scope->pins == NULL && scope->builds == 0);
+	GX_ASSERT(scope->pins == NULL && scope->builds == 0);
 	if (scope->bytes >= STEP)
 		working_steps -= scope->bytes / STEP;
 	for (GxAllocation *each = scope->allocations.next; each != &scope->allocations; each = next)
@@ -129,7 +128,7 @@ count_bytes(int64_t change)
 {
 	uint64_t steps = current->bytes / STEP;
 
-	assert(change >= 0 || current->bytes >= (uint64_t) -change);
+	GX_ASSERT(change >= 0 || current->bytes >= (uint64_t) -change);
 	current->bytes += change;
 	if (current->bytes / STEP == steps)
 		return 0;

@@ -84,6 +84,17 @@ limits_hold('in the engine');
 is($node->safe_psql('postgres', $large{'a phrase of 500 prefixes'}[0]), 200, 'and on the GPU') if device() eq 'gpu';
 like(error_of("LOAD 'gpu_index'; CREATE ROLE guest; SET ROLE guest; $small"), qr/42501/, 'users cannot change the limit');
 
+# Without the index, the operator is called for each element, on a text that it must first decompress.
+my $peak = q{substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s+(\d+)')::int / 1024};
+is(sql(<<"SQL"), "f\nf\nt\nt", 'ANY and repeated prefixes keep no copy of a text for each');
+CREATE TEMP TABLE long AS SELECT repeat('cat cow ', 5000) AS body;
+SELECT $peak AS before \\gset
+SELECT body @@@ ANY (ARRAY(SELECT gpu_websearch('simple', 'w' || i) FROM generate_series(1, 3000) i)) FROM long;
+SELECT body @@@ ANY (array_fill('simple: c:* <-> c:* <-> dog | cat <2> cow'::gpu_query, ARRAY[300])) FROM long;
+SELECT body @@@ ('simple: c:*' || repeat(' <-> c:*', 1000))::gpu_query FROM long;
+SELECT $peak < :before + 20;
+SQL
+
 my $pairs = q{SELECT gpu_count('edges', '(a)-(b)', mode => 'homomorphisms', bind => '{"a": 7}')};
 my $neighbours = sql('SELECT count(*) FROM edges WHERE 7 IN (src, dst)');
 is(sql("$small; $pairs"), $neighbours, 'the limit spares the build of an adjacency');

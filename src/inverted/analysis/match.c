@@ -7,6 +7,8 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/pg_list.h"
+#include "utils/memutils.h"
 
 #include "core/inverted/phrase.h"
 #include "inverted/analyze.h"
@@ -21,10 +23,19 @@ typedef struct Positions
 	uint32 count;
 } Positions;
 
+/* The positions of all the terms that start with some bytes. */
+typedef struct Prefix
+{
+	const char *bytes;
+	size_t size;
+	Positions positions;
+} Prefix;
+
 typedef struct Matcher
 {
 	const GxDocument *document;
 	TSQuery query;
+	List *prefixes; /* those found so far that the document has, since a query may repeat them */
 
 	/* The phrase being tested, in postfix order. */
 	GxInvNode *nodes;
@@ -43,24 +54,45 @@ compare_positions(const void *a, const void *b)
 static Positions
 prefix_positions(const GxDocument *document, const char *prefix, size_t size)
 {
-	uint32 *items = palloc_extended(document->length * sizeof(uint32), MCXT_ALLOC_HUGE);
-	uint32 count = 0;
+	GxBuffer items;
+	size_t count;
 
+	gx_buffer_init(&items);
 	for (uint32 i = 0; i < document->nterms; i++)
 	{
 		const GxDocumentTerm *term = &document->terms[i];
 
-		if (term->size < size || memcmp(term->bytes, prefix, size) != 0)
-			continue;
-		memcpy(items + count, term->positions, term->count * sizeof(uint32));
-		count += term->count;
+		if (term->size >= size && memcmp(term->bytes, prefix, size) == 0)
+			gx_sink_write(&items.sink, term->positions, term->count * sizeof(uint32));
 	}
-	qsort(items, count, sizeof(uint32), compare_positions);
-	return (Positions){items, count};
+	count = items.sink.size / sizeof(uint32);
+	if (count > 1)
+		qsort(items.bytes, count, sizeof(uint32), compare_positions);
+	return (Positions){(const uint32 *) items.bytes, (uint32) count};
 }
 
 static Positions
-find_positions(const Matcher *matcher, const QueryOperand *operand)
+find_prefix(Matcher *matcher, const char *bytes, size_t size)
+{
+	Prefix found = {bytes, size};
+	ListCell *cell;
+
+	foreach(cell, matcher->prefixes)
+	{
+		const Prefix *known = lfirst(cell);
+
+		if (known->size == size && memcmp(known->bytes, bytes, size) == 0)
+			return known->positions;
+	}
+	found.positions = prefix_positions(matcher->document, bytes, size);
+	if (found.positions.count > 0)
+		matcher->prefixes =
+			lappend(matcher->prefixes, memcpy(palloc(sizeof found), &found, sizeof found));
+	return found.positions;
+}
+
+static Positions
+find_positions(Matcher *matcher, const QueryOperand *operand)
 {
 	const char *bytes = GETOPERAND(matcher->query) + operand->distance;
 	const GxDocumentTerm *term;
@@ -68,7 +100,7 @@ find_positions(const Matcher *matcher, const QueryOperand *operand)
 	if (operand->weight != 0 && (operand->weight & DEFAULT_WEIGHT_BIT) == 0)
 		return (Positions){0};
 	if (operand->prefix)
-		return prefix_positions(matcher->document, bytes, operand->length);
+		return find_prefix(matcher, bytes, operand->length);
 	term = gx_document_find(matcher->document, bytes, operand->length);
 	return term != NULL ? (Positions){term->positions, term->count} : (Positions){0};
 }
@@ -166,6 +198,18 @@ screen_item(const GxScreen *screen, TSQuery query, const QueryItem *item, bool i
 	return item->qoperator.oper == OP_OR ? Max(left, right) : Min(left, right);
 }
 
+/* Works in the document's memory, which the next analysis frees; see gx_text_matches. */
+static bool
+document_matches(const GxDocument *document, TSQuery query)
+{
+	MemoryContext caller =
+		MemoryContextSwitchTo(GetMemoryChunkContext(unconstify(GxDocumentTerm *, document->terms)));
+	bool matches = item_matches(&(Matcher){.document = document, .query = query}, GETQUERY(query));
+
+	MemoryContextSwitchTo(caller);
+	return matches;
+}
+
 bool
 gx_matches(Oid config, const char *text, size_t size, TSQuery query)
 {
@@ -177,6 +221,5 @@ gx_matches(Oid config, const char *text, size_t size, TSQuery query)
 		verdict = screen_item(&screen, query, GETQUERY(query), false);
 	if (verdict != GX_MAYBE)
 		return verdict == GX_YES;
-	return item_matches(&(Matcher){.document = gx_analyze(config, text, size), .query = query},
-						GETQUERY(query));
+	return document_matches(gx_analyze(config, text, size), query);
 }

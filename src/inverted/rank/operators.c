@@ -30,9 +30,13 @@ Datum
 gx_text_matches(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
-	GxTermBytes body = gx_varlena_key(PG_GETARG_DATUM(0));
+	text *body = PG_GETARG_TEXT_PP(0);
+	bool matches = gx_matches(query->config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body),
+							  gx_text_query_tree(query));
 
-	PG_RETURN_BOOL(gx_matches(query->config, body.bytes, body.size, gx_text_query_tree(query)));
+	/* ANY calls this for each element, and nothing resets the row's memory in between. */
+	PG_FREE_IF_COPY(body, 0);
+	PG_RETURN_BOOL(matches);
 }
 
 static const GxRanking *
