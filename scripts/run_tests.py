@@ -44,6 +44,7 @@ LOGS = ROOT / "log"
 SKIPPED = re.compile(r"^(ok |1\.\.0 ).*# skip", re.IGNORECASE | re.MULTILINE)
 PASSED = re.compile(r"^ok \d|^test \S+ +\.\.\. ok", re.MULTILINE)
 FAILED = re.compile(r"^not ok \d|^test \S+ +\.\.\. FAILED", re.MULTILINE)
+SUMMARY = re.compile(r"^# Summary: .*\n", re.MULTILINE)
 
 
 @dataclass
@@ -170,7 +171,9 @@ def run(installation: Installation, test: Test, limit: int) -> Tally:
     )
     verdict = "FAILED" if tally.failed else "ok" if tally.passed else "skipped"
     report = f"{test.name:<44}{verdict:<8}{tally.passed:>6}{time.monotonic() - start:>8.1f} s\n"
-    if tally.failed:
+    if not tally.failed:
+        report += "".join(SUMMARY.findall(output))
+    else:
         lines = [line for line in output.splitlines(True) if not PASSED.match(line)]
         report += "".join(lines[-80:]) + keep_logs(test)
     print(report, end="", flush=True)

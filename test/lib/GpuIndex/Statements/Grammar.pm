@@ -1,0 +1,92 @@
+# The grammar's machinery. A symbol, such as 'condition', has weighted forms, and a form is a
+# function that writes SQL. One string holds the SQL for both sides of a comparison: the indexed
+# tables and their twins. Where the sides differ, both() brackets the two spellings.
+package GpuIndex::Statements::Grammar;
+
+use strict;
+use warnings;
+use warnings FATAL => 'recursion';
+
+use Exporter qw(import);
+
+our @EXPORT_OK = qw(form expand omit omitted both for_index for_twin alias some $script);
+
+# What the forms of the script that is being written share:
+#   schema       see Schema.pm
+#   theme        the kind of table that it prefers
+#   version      PostgreSQL's major version
+#   scores       'oracle' if the twins can compute BM25, 'operator' if only <#> can, or false
+#   parameters   if set, constants may become parameters, which are listed here
+#   merges       set by a form that may keep any one of several equal values, such as 1.0 and 1.00
+#   no_twin      set by a form whose second spelling must run on the indexed tables too
+our $script;
+
+my (%choices, %omitted);
+
+# Adds a form to a symbol. It returns nothing where it does not apply, and another is drawn.
+sub form
+{
+	my ($symbol, $name, $weight, $code) = @_;
+	push @{ $choices{$symbol} }, ([ "$symbol: $name", $code ]) x $weight;
+	return;
+}
+
+sub omit
+{
+	my (@names) = @_;
+	$omitted{$_} = 1 for @names;
+	return;
+}
+
+sub omitted
+{
+	my ($name) = @_;
+	return $omitted{$name};
+}
+
+sub expand
+{
+	my ($symbol, @arguments) = @_;
+	my $choices = $choices{$symbol};
+
+	for (1 .. 10_000)
+	{
+		my ($name, $code) = @{ $choices->[ rand @$choices ] };
+		next if $omitted{$name};
+		my $result = $code->(@arguments);
+		return $result if defined $result;
+	}
+	die "no form of $symbol applies";
+}
+
+sub both
+{
+	my ($indexed, $twin) = @_;
+	return "\x01" . for_index($indexed) . "\x02" . for_twin($twin) . "\x03";
+}
+
+sub for_index
+{
+	my ($sql) = @_;
+	return $sql =~ s/\x01|\x02[^\x03]*\x03//gr;
+}
+
+sub for_twin
+{
+	my ($sql) = @_;
+	return $sql =~ s/\x01[^\x02]*\x02|\x03//gr;
+}
+
+sub alias
+{
+	return 't' . ++$script->{aliases};
+}
+
+# The results of calling a function so many times.
+sub some
+{
+	my ($count, $code) = @_;
+	return map { scalar $code->() } 1 .. $count;
+}
+
+1;

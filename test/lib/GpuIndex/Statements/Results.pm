@@ -1,0 +1,106 @@
+# Compares the results of a step, and reads from them which plan nodes ran.
+package GpuIndex::Statements::Results;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use GpuIndex::Statements::Session;
+use List::Util qw(pairvalues);
+
+our @EXPORT_OK = qw(any_error difference nodes_run);
+
+# By type OID, what equal values have in common. Other types are extensions', of which citext is one.
+my $FIRST_NORMAL_OID = 16384;
+my %CANONICAL = (
+	700 => sub { s/^-0$/0/ },
+	701 => sub { s/^-0$/0/ },
+	1042 => sub { s/ +$// },
+	1700 => sub { s/\.0*$|(\.\d*[1-9])0+$/$1 \/\/ ''/e });
+
+sub row_text
+{
+	my ($row, @types) = @_;
+	my @values = GpuIndex::Statements::Session::values_of($row);
+
+	for my $i (grep { defined $values[$_] } 0 .. $#types)
+	{
+		local $_ = $values[$i];
+		$CANONICAL{ $types[$i] }->() if $CANONICAL{ $types[$i] };
+		$values[$i] = $types[$i] >= $FIRST_NORMAL_OID ? lc : $_;
+	}
+	return join '|', map { $_ // 'NULL' } @values;
+}
+
+sub row_texts
+{
+	my ($result, $merges) = @_;
+	my @types = $merges ? pairvalues @{ $result->{types} // [] } : ();
+	return [ map { row_text($_, @types) } @{ $result->{rows} } ];
+}
+
+sub same_rows
+{
+	my ($got, $wanted, $ordered) = @_;
+	return join("\n", $ordered ? @$got : sort @$got) eq join("\n", $ordered ? @$wanted : sort @$wanted);
+}
+
+# The first few rows of one list that the other lacks.
+sub surplus
+{
+	my ($rows, $others) = @_;
+	my %count;
+
+	$count{$_}++ for @$others;
+	my @surplus = grep { --$count{$_} < 0 } @$rows;
+	return @surplus . (@surplus ? ', such as ' . join '; ', splice @surplus, 0, 4 : '');
+}
+
+sub outcome
+{
+	my ($result) = @_;
+	return $result->{error} ? "ERROR $result->{error}{code}: $result->{error}{message}" : $result->{tag} // '';
+}
+
+sub any_error
+{
+	my (@results) = @_;
+	my ($failed) = grep { $_->{error} } @results or return;
+	return outcome($failed);
+}
+
+# How a result differs from the reference, or nothing. With $merges, equal values count as the same.
+sub difference
+{
+	my ($result, $reference, $ordered, $merges) = @_;
+	my ($error, $wanted_error) = map { $_->{error} ? $_->{error}{code} : '' } $result, $reference;
+	my $outcomes = 'got ' . outcome($result) . ', wanted ' . outcome($reference);
+
+	return $outcomes if $error ne $wanted_error || $result->{lost};
+	return if $error;
+	return $outcomes if !@{ $result->{rows} } && !@{ $reference->{rows} } && outcome($result) ne outcome($reference);
+	return if same_rows($result->{rows}, $reference->{rows}, $ordered);
+
+	my ($got, $wanted) = map { row_texts($_, $merges) } $result, $reference;
+	return if same_rows($got, $wanted, $ordered);
+	return 'the rows are in another order' if same_rows($got, $wanted, 0);
+	return "$outcomes; extra rows: " . surplus($got, $wanted) . '; missing rows: ' . surplus($wanted, $got);
+}
+
+# The nodes that auto_explain says were executed, each once. Names of gpu indexes end in _all or _near.
+sub nodes_run
+{
+	my ($result) = @_;
+	my %nodes;
+
+	for my $plan (map { $_->{message} } @{ $result->{notices} })
+	{
+		$nodes{$1} = 1 while $plan =~ /Custom Scan \((\w+)\).*\(actual /g;
+		$nodes{$1} = 1 while $plan =~ /((?:Bitmap )?Index Scan) (?:on|using) \w+_all .*\(actual /g;
+		$nodes{Gather} = 1 if $plan =~ /Workers Launched: [1-9]/;
+		$nodes{GPU} = 1 if $plan =~ /Device: GPU/;
+	}
+	return keys %nodes;
+}
+
+1;

@@ -1,0 +1,234 @@
+# Runs one round: makes the same tables on two sides, with gpu indexes on one, and has both run the
+# same scripts. A round depends on nothing but its seed, its number and PostgreSQL's version.
+package GpuIndex::Statements::Round;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use GpuIndex::Random qw(chance pick);
+use GpuIndex::Statements::Grammar qw(both for_index for_twin);
+use GpuIndex::Statements::Oracle qw(statistics_sql);
+use GpuIndex::Statements::Results qw(any_error difference nodes_run);
+use GpuIndex::Statements::Schema qw(database_sql new_schema);
+use GpuIndex::Statements::Scripts qw(new_script);
+use GpuIndex::Statements::Session;
+use GpuIndex::Statements::Settings qw(random_settings $WITHOUT_INDEXES);
+use GpuIndex::Test qw(eventually seed);
+use List::Util qw(any uniq);
+
+our @EXPORT_OK = qw(run_round $ROUND_STATEMENTS);
+
+our $ROUND_STATEMENTS = 500;
+
+my $SIDE = both('indexed', 'twin');
+my $ABANDON = "the sides' tables may differ now\n";
+
+sub connect_side
+{
+	my ($round, $side) = @_;
+	eventually(sub { $round->{$side} = GpuIndex::Statements::Session->new(@$round{qw(node database)}) })
+	  or die 'the server takes no connections';
+	return;
+}
+
+sub sql_of
+{
+	my ($step) = @_;
+	return ref $step ? $step->{sql} : $step;
+}
+
+sub settings_sql
+{
+	my ($round, $settings) = @_;
+	return "RESET ALL; SET search_path = $SIDE, public; SET TimeZone = '$round->{zone}'; " . both($settings, '');
+}
+
+sub script_text
+{
+	my (@commands) = @_;
+	return join '', map { "$_;\n" } grep { /\S/ } @commands;
+}
+
+# A psql script for an empty database, that shows the reference's result and then the index's.
+sub reproduction
+{
+	my ($round, $script, @steps) = @_;
+	my @history = @{ $round->{history} };
+	my @shown = map { sql_of($_) } @steps;
+	my ($quiet, $loud) = ("\\connect\n\\o /dev/null\n", "\\o\n");
+	my $settings = settings_sql($round, $round->{settings}) =~ s/SET auto_explain[^;\x02]*;? ?//gr;
+	my $text = "\\set QUIET on\n" . database_sql();
+
+	$text .= $quiet . for_twin(script_text(@history)) . $quiet . for_index(script_text(@history));
+	$text .= $quiet . script_text($script->{no_twin} ? for_index(settings_sql($round, $WITHOUT_INDEXES)) : for_twin($settings));
+	$text .= "$loud\\echo Wanted:\n" . for_twin(script_text(@shown));
+	return $text . $quiet . for_index(script_text($settings)) . "$loud\\echo Got:\n" . for_index(script_text(@shown));
+}
+
+sub record_failure
+{
+	my ($round, $script, $number, $difference) = @_;
+	my @steps = @{ $script->{steps} }[ 0 .. $number ];
+	my $failures = $round->{tally}{failures};
+
+	push @$failures, {
+		round => $round->{number}, difference => $difference,
+		statement => join('; ', map { for_index(sql_of($_)) } @steps),
+		reproduction => reproduction($round, $script, @steps) };
+	return;
+}
+
+sub run_both
+{
+	my ($round, $sql) = @_;
+
+	$round->{indexed}->start(for_index($sql));
+	$round->{twin}->start(for_twin($sql));
+	return map { $round->{$_}->result } qw(indexed twin);
+}
+
+sub apply_settings
+{
+	my ($round, $settings) = @_;
+	$round->{settings} = $settings;
+	my ($error) = map { $_->{error} // () } run_both($round, settings_sql($round, $settings));
+	die $error->{code} =~ /^(08|57)/ ? $ABANDON : "$settings: $error->{message}" if $error;
+	return;
+}
+
+# Each step's result and reference. Without a twin, the reference is a run that uses no index.
+sub results_of
+{
+	my ($round, $script) = @_;
+	my @commands = map { sql_of($_) } @{ $script->{steps} };
+	return map { [ run_both($round, $_) ] } @commands unless $script->{no_twin};
+
+	my @results = map { $round->{indexed}->run(for_index($_)) } @commands;
+	$round->{twin}->run(for_index(settings_sql($round, $WITHOUT_INDEXES)));
+	my @references = map { $round->{twin}->run(for_twin($_)) } @commands;
+	$round->{twin}->run(for_twin(settings_sql($round, '')));
+	return map { [ $results[$_], $references[$_] ] } 0 .. $#commands;
+}
+
+sub count_step
+{
+	my ($round, $step, $result) = @_;
+	my $tally = $round->{tally};
+
+	$tally->{nodes}{$_}++ for nodes_run($result);
+	return if !ref $step || $step->{uncounted};
+	$round->{left}--;
+	$tally->{counts}{statements}++;
+	$tally->{counts}{'with rows'}++ if @{ $result->{rows} };
+	return unless $result->{error};
+	$tally->{counts}{refused}++;
+	$tally->{refusals}{ $result->{error}{message} =~ s/\d+/N/gr } //= for_index($step->{sql});
+	return;
+}
+
+sub run_script
+{
+	my ($round, $script) = @_;
+	my @results = results_of($round, $script);
+
+	for my $number (0 .. $#results)
+	{
+		my ($step, $result, $reference) = ($script->{steps}[$number], @{ $results[$number] });
+		my $difference = $script->{upkeep} ? any_error($result, $reference)
+		  : difference($result, $reference, ref $step && $step->{ordered}, $script->{merges});
+
+		# The session that crashed the server reports it.
+		die $ABANDON if any { $_->{code} eq '57P02' } @{ $result->{notices} }, @{ $reference->{notices} };
+		unless (defined $difference)
+		{
+			count_step($round, $step, $result);
+			next;
+		}
+		record_failure($round, $script, $number, $difference);
+		die $ABANDON if $script->{written} || $script->{upkeep} || $result->{lost};
+		last;
+	}
+	return unless $script->{written} || $script->{upkeep};
+	push @{ $round->{history} }, settings_sql($round, $round->{settings}), map { sql_of($_) } @{ $script->{steps} };
+	return;
+}
+
+# Commands that must succeed on both sides.
+sub upkeep
+{
+	my ($round, @commands) = @_;
+	return run_script($round, { upkeep => 1, steps => \@commands });
+}
+
+# Scores count dead rows, so the twins know their statistics only after a VACUUM.
+sub settle
+{
+	my ($round, @tables) = @_;
+	my $schema = $round->{schema};
+	my @leaves = map { $schema->{named}{$_}{parent} ? ($_, "${_}_1", "${_}_2") : $_ } @tables;
+
+	apply_settings($round, '');
+	upkeep($round, 'VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) ' . join(', ', uniq @leaves), statistics_sql(@{ $schema->{corpora} }));
+	$round->{written} = [];
+	return;
+}
+
+sub create_tables
+{
+	my ($round) = @_;
+	my $schema = $round->{schema} = new_schema();
+	my @tables = map { $_->{name} } @{ $schema->{writable} };
+	my $analyze = 'ANALYZE ' . join ', ', @tables;
+
+	apply_settings($round, "SET gpu_index.pending_limit = '" . pick(qw(1kB 1MB)) . "'");
+	upkeep($round, "DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE", join ";\n", @{ $schema->{commands} },
+		chance(0.8) ? $analyze : both('', $analyze));
+	return settle($round, @tables);
+}
+
+sub next_script
+{
+	my ($round, $kind) = @_;
+	my $scores = !@{ $round->{written} } ? 'oracle' : $kind eq 'read' ? 'operator' : '';
+	my $script = new_script($kind, schema => $round->{schema}, version => $round->{version}, scores => $scores);
+
+	# A connection's first statement is planned before the library is loaded.
+	my $reconnect = chance(0.01);
+	connect_side($round, 'indexed') if $reconnect;
+	apply_settings($round, random_settings($round->{version})) if $reconnect || chance(0.4);
+
+	push @{ $round->{written} }, @{ $script->{written} // [] };
+	push @{ $script->{steps} }, map { "TABLE $_" } uniq @{ $script->{written} // [] };
+	return run_script($round, $script);
+}
+
+# Spells of reading alternate with spells in which some scripts write.
+sub run_scripts
+{
+	my ($round) = @_;
+
+	while (1)
+	{
+		for my $writes ((0) x 110, (0.35) x 70)
+		{
+			return if $round->{left} <= 0;
+			next_script($round, chance($writes) ? 'write' : 'read');
+		}
+		settle($round, @{ $round->{written} });
+	}
+}
+
+# Adds to a tally: counts, nodes, refusals (errors on both sides, each with a statement), failures.
+sub run_round
+{
+	my (%round) = @_;
+
+	srand seed() * 1_000_003 + $round{number};
+	@round{qw(left history zone)} = ($ROUND_STATEMENTS, [], pick(qw(UTC America/New_York)));
+	connect_side(\%round, $_) for qw(indexed twin);
+	eval { create_tables(\%round); run_scripts(\%round); 1 } or $@ eq $ABANDON or die $@;
+	return;
+}
+
+1;

@@ -1,0 +1,406 @@
+# Makes up a round's tables, views and indexes, and describes them to the grammar.
+#
+# A relation has a name, a theme, about so many rows, and columns. One that takes writes has
+# `writable`. A column has a name and a type of Types.pm, and may have:
+#   config     it can be searched, with this text search configuration
+#   corpus     it can be scored, with the statistics of this name
+#   required   it is NOT NULL
+#   unique     it is the row's id
+#   end        it is an end of an edge
+package GpuIndex::Statements::Schema;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use GpuIndex::Random qw(chance pick);
+use GpuIndex::Statements::Grammar qw(both some omitted);
+use GpuIndex::Statements::Oracle qw(oracle_sql matches);
+use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES);
+use List::Util qw(pairmap shuffle);
+
+our @EXPORT_OK = qw(database_sql new_schema new_value new_rows);
+
+# What both sides share, in every round.
+sub database_sql
+{
+	return <<'SQL' . oracle_sql();
+CREATE EXTENSION IF NOT EXISTS gpu_index;
+CREATE EXTENSION citext;
+CREATE EXTENSION dblink;
+CREATE EXTENSION fuzzystrmatch;
+CREATE TYPE mood AS ENUM ('sad', 'glad');
+ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
+CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+
+-- Runs a command in a second session.
+CREATE FUNCTION elsewhere(command text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+	IF dblink_get_connections() IS NULL THEN
+		PERFORM dblink_connect('other', format('host=%s port=%s dbname=%s user=%s options=-csearch_path=%s,public',
+			current_setting('unix_socket_directories'), current_setting('port'), current_database(), user,
+			current_schema));
+	END IF;
+	RETURN dblink_exec('other', command);
+END $$;
+
+-- As a statement trigger, commits a change after the statement has taken its snapshot.
+CREATE FUNCTION interfere() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	IF current_setting('test.interference', true) <> '' THEN
+		PERFORM elsewhere(current_setting('test.interference'));
+		PERFORM set_config('test.interference', '', true);
+	END IF;
+	RETURN NULL;
+END $$;
+
+CREATE FUNCTION blank_some() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	IF hashtext(NEW::text) % 3 = 0 THEN
+		NEW.b := NULL;
+	END IF;
+	RETURN NEW;
+END $$;
+SQL
+}
+
+# A value for a new row.
+sub new_value
+{
+	my ($schema, $column) = @_;
+	return ++$schema->{last_id} if $column->{unique};
+	return literal($column->{type}, $column->{required} ? 0 : 0.08);
+}
+
+sub new_rows
+{
+	my ($schema, $table, $count) = @_;
+	my @columns = @{ $table->{columns} };
+	my $row = sub { '(' . join(', ', map { new_value($schema, $_) } @columns) . ')' };
+	return '(' . join(', ', map { $_->{name} } @columns) . ') VALUES ' . join ', ', some($count, $row);
+}
+
+sub columns
+{
+	my (@pairs) = @_;
+	my %traits = (
+		id => [ unique => 1, required => 1 ], author => [ required => 1 ], at => [ required => 1 ],
+		lang => [ required => 1 ], src => [ end => 1 ], dst => [ end => 1 ], vertex => [ end => 1 ]);
+	return [ pairmap { +{ name => $a, type => $b, @{ $traits{$a} // [] } } } @pairs ];
+}
+
+# The constraints let the planner prove a scan empty.
+sub definition
+{
+	my ($column) = @_;
+	my $sql = "$column->{name} " . type($column->{type})->{sql};
+	$sql .= ' NOT NULL' if $column->{required};
+	$sql .= " CONSTRAINT $column->{name}_sign CHECK ($column->{name} >= 0)" if $column->{required} && $column->{type} eq 'small';
+	return $sql;
+}
+
+sub add_sql
+{
+	my ($schema, @commands) = @_;
+	push @{ $schema->{tables} }, @commands;
+	return;
+}
+
+sub add_index
+{
+	my ($schema, @definitions) = @_;
+	push @{ $schema->{indexes} }, map { both("CREATE INDEX $_", '') } @definitions;
+	return;
+}
+
+sub add_relation
+{
+	my ($schema, $name, $like, %traits) = @_;
+	my @columns = map { +{%$_} } @{ $like->{columns} };
+	my $relation = { name => $name, theme => $like->{theme}, rows => $like->{rows}, columns => \@columns, %traits };
+
+	push @{ $schema->{relations} }, ($relation) x ($traits{weight} // 1);
+	return $schema->{named}{$name} = $relation;
+}
+
+# Rows are spread over several pages, and each table has its columns in another order.
+sub create_table
+{
+	my ($schema, $name, $like, $partitioning) = @_;
+	my $columns = join ', ', map { definition($_) } shuffle @{ $like->{columns} };
+	my $storage = $partitioning // 'WITH (fillfactor = ' . pick(10, 30, 100) . ')';
+
+	add_sql($schema, "CREATE TABLE $name (dropped int, $columns) $storage", "ALTER TABLE $name DROP dropped");
+	return;
+}
+
+sub add_table
+{
+	my ($schema, $name, $like, %traits) = @_;
+	my $table = add_relation($schema, $name, $like, writable => 1, %traits);
+
+	create_table($schema, $name, $like, $traits{partitioning});
+	add_sql($schema, "CREATE TRIGGER interfere BEFORE UPDATE OR DELETE ON $name EXECUTE FUNCTION interfere()");
+	push @{ $schema->{writable} }, $table;
+	return $table;
+}
+
+sub add_partitioned
+{
+	my ($schema, $name, $like, $key) = @_;
+	my $table = add_table($schema, $name, $like, partitioning => "PARTITION BY RANGE ($key)", weight => 2);
+
+	create_table($schema, "${name}_$_", $like) for qw(low high);
+	add_sql(
+		$schema,
+		"ALTER TABLE $name ATTACH PARTITION ${name}_low FOR VALUES FROM (0) TO (5)",
+		"ALTER TABLE $name ATTACH PARTITION ${name}_high DEFAULT");
+	return $table;
+}
+
+# A parent that may be empty, and two children.
+sub add_family
+{
+	my ($schema, $name, $like) = @_;
+	my $part = { %$like, rows => int $like->{rows} / 2 };
+	my $parent = add_table($schema, $name, $like, initial_rows => pick(0, 3), parent => 1);
+	my @children = map { add_table($schema, "${name}_$_", $part, weight => 0) } 1, 2;
+
+	add_sql($schema, map { "ALTER TABLE $_->{name} INHERIT $name" } @children);
+	return ($parent, @children);
+}
+
+sub names
+{
+	my ($relation) = @_;
+	return join ', ', map { $_->{name} } @{ $relation->{columns} };
+}
+
+# Declares a relation's documents searchable. Their statistics are those of its own rows.
+sub searchable
+{
+	my ($schema, $relation, $options) = @_;
+
+	for my $column (grep { $_->{type} eq 'document' } @{ $relation->{columns} })
+	{
+		$column->{config} = $options->{config};
+		delete $column->{corpus};
+		next if $relation->{several} && omitted('scores over several tables');
+		$column->{corpus} = "$relation->{name}.$column->{name}";
+		push @{ $schema->{corpora} },
+		  { %$options, name => $column->{corpus}, text => $column->{name}, from => "$relation->{name} WHERE true" };
+	}
+	return;
+}
+
+sub with
+{
+	my ($options) = @_;
+	return "WITH (config = '$options->{config}', k1 = $options->{k1}, b = $options->{b})";
+}
+
+sub text_options
+{
+	my ($config) = @_;
+	return { config => $config, k1 => pick(1.2, 1.2, 0, 2), b => pick(0.75, 0.75, 0, 1) };
+}
+
+# One index on all of a table's columns, which the batch functions can name.
+sub add_text_index
+{
+	my ($schema, $table, $options, @keys) = @_;
+	my $keys = join ', ', map { /^(tag|owner)$/ ? "$_ gpu_value_ops" : $_ } @keys;
+
+	add_index($schema, "$table->{name}_all ON $table->{name} USING gpu ($keys) INCLUDE (id) " . with($options));
+	$table->{keys} = \@keys;
+	searchable($schema, $table, $options);
+	return;
+}
+
+sub add_text_views
+{
+	my ($schema, $docs, $options) = @_;
+	my $names = names($docs);
+	my $united = add_relation($schema, 'united', $docs, rows => 2 * $docs->{rows}, several => 1);
+	my $found = both('body @@@ query',
+		matches({ sql => 'body', %$options }, "websearch_to_tsquery('$options->{config}', query)"));
+
+	searchable($schema, $united, $options);
+	push @{ $united->{columns} }, { name => 'part', type => 'small' };
+	add_relation($schema, 'guarded', $docs);
+	add_relation($schema, 'found', $docs, weight => 0);
+	add_sql(
+		$schema,
+		"CREATE VIEW united AS SELECT $names, 1 AS part FROM docs UNION ALL SELECT $names, 2 FROM notes",
+		'CREATE VIEW guarded WITH (security_barrier) AS SELECT * FROM docs WHERE author <> 3',
+		"CREATE FUNCTION found(query text) RETURNS SETOF docs LANGUAGE sql STABLE AS \$\$ SELECT * FROM docs WHERE $found \$\$");
+	return;
+}
+
+sub add_text_tables
+{
+	my ($schema, $rows) = @_;
+	my ($config, $other) = chance(0.8) ? qw(english simple) : qw(simple english);
+	my $options = text_options($config);
+	my @keys = qw(title body author tag x y);
+	my $like = {
+		theme => 'text', rows => $rows,
+		columns => columns(qw(id small author small title document body document tag tag),
+			x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES)) };
+	my $docs = add_table($schema, 'docs', $like, weight => 5, keyed => 1);
+	my $notes = add_table($schema, 'notes', $like, weight => 2);
+	my $parted = add_partitioned($schema, 'parted', $like, 'author');
+	my @family = add_family($schema, 'family', $like);
+
+	$family[0]{several} = 1;
+	add_sql($schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)');
+	add_text_index($schema, $_, $options, @keys) for $docs, $parted, @family;
+	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)', '(body, author) INCLUDE (id)');
+	searchable($schema, $_, $options) for $notes, add_relation($schema, 'parted_low', $like);
+	add_text_views($schema, $docs, $options);
+
+	# The decoy: the same columns under another configuration, which a search must not be bound to.
+	add_text_index($schema, add_table($schema, 'authors', $like, rows => 8, weight => 3), text_options($other), @keys);
+	return;
+}
+
+# A document beside a filter of every type.
+sub add_facts
+{
+	my ($schema, $rows) = @_;
+	my @filters = map { ("a_$_" => $_) } @FILTER_TYPES;
+	my $like = { theme => 'facts', rows => $rows, columns => columns(qw(id small body document owner citext), @filters) };
+	my @keys = ('body', 'owner', map { "a_$_" } @FILTER_TYPES);
+
+	add_text_index($schema, add_table($schema, 'facts', $like), text_options('english'), @keys);
+	return;
+}
+
+# An index on an expression, and a partial index for each language.
+sub add_special_indexes
+{
+	my ($schema, $rows) = @_;
+	my $like = { theme => 'text', rows => $rows, columns => columns(qw(id small author small title document body document)) };
+	my $options = text_options('english');
+	my $posts = add_table($schema, 'posts', $like);
+	my $whole = "(title || ' ' || body)";
+
+	add_index($schema, "ON posts USING gpu ($whole, author) " . with($options));
+	push @{ $schema->{corpora} }, { %$options, name => 'posts', text => $whole, from => 'posts WHERE true' };
+	$posts->{expressions} =
+	  [ { format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => 'english', corpus => 'posts' } ];
+
+	add_table($schema, 'pages', { %$like, columns => columns(qw(id small lang language body document)) });
+	for my $language ([ en => 'english' ], [ fr => 'french' ])
+	{
+		my ($code, $config) = @$language;
+		$options = text_options($config);
+		add_index($schema, 'ON pages USING gpu (body) INCLUDE (id) ' . with($options) . " WHERE lang = '$code'");
+		push @{ $schema->{corpora} }, { %$options, name => "pages.$code", text => 'body', from => "pages WHERE lang = '$code'" };
+	}
+	return;
+}
+
+sub add_items
+{
+	my ($schema, $rows) = @_;
+	my $like = {
+		theme => 'items', rows => $rows,
+		columns => columns(qw(id small author small name name tags tags numbers numbers words tsvector embedding vector)) };
+	my $names = names($like);
+
+	for my $table (add_table($schema, 'items', $like, weight => 4), add_partitioned($schema, 'goods', $like, 'author'))
+	{
+		my $name = $table->{name};
+		add_index(
+			$schema,
+			"${name}_all ON $name USING gpu (name gpu_trgm_ops, tags, numbers, words, author) INCLUDE (id)",
+			"${name}_near ON $name USING gpu (embedding gpu_position_ops, author) INCLUDE (id)");
+		$table->{keys} = ['author'];
+	}
+	my $stock = add_relation($schema, 'stock', $like, rows => 2 * $rows);
+	push @{ $stock->{columns} }, { name => 'part', type => 'small' };
+	add_sql($schema, "CREATE VIEW stock AS SELECT $names, 1 AS part FROM items UNION ALL SELECT $names, 2 FROM goods_low");
+	return;
+}
+
+sub add_graphs
+{
+	my ($schema) = @_;
+	my $vertex = $schema->{vertex} = pick(@VERTEX_TYPES);
+	my $like = { theme => 'graph', rows => 16, columns => columns(src => $vertex, dst => $vertex, qw(label small at small)) };
+	my $wider = { %$like, columns => columns(src => 'int8', dst => 'int8', qw(label small at small)) };
+
+	add_table($schema, 'edges', $like, weight => 6);
+	add_table($schema, 'links', $like, weight => 3);
+	add_table($schema, 'wide', $vertex eq 'int4' ? $wider : $like);
+	add_partitioned($schema, 'roads', $like, 'at');
+	add_table($schema, 'people', { %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
+	add_relation($schema, 'trips', $like);
+	add_index(
+		$schema,
+		'edges_all ON edges USING gpu_graph (src, dst)', 'ON edges USING gpu_graph (dst, src) WHERE label = 1',
+		'links_all ON links USING gpu_graph (src, dst, label)', 'ON links USING gpu_graph (dst)',
+		'ON wide USING gpu_graph (src, dst)', 'roads_all ON roads USING gpu_graph (src, dst, label)',
+		'ON roads_high USING gpu_graph (dst, src, label)', 'ON people USING gpu_graph (vertex, label)');
+	add_sql($schema, 'CREATE INDEX ON links (label)',
+		'CREATE VIEW trips AS SELECT src, dst, label, at FROM roads_low UNION ALL SELECT dst, src, label, at FROM roads_high');
+	return;
+}
+
+# Tables without a gpu index: searches to join with, and targets whose trigger changes the new row.
+sub add_helpers
+{
+	my ($schema) = @_;
+	my %targets = (pairs => [ ($schema->{vertex}) x 2 ], copies => [qw(small small)]);
+
+	add_table($schema, 'searches', { theme => 'none', rows => 4, columns => columns(qw(author small query search)) });
+	for my $name (sort keys %targets)
+	{
+		my ($first, $second) = map { type($_)->{sql} } @{ $targets{$name} };
+		add_sql(
+			$schema,
+			"CREATE TABLE $name (a $first, b $second) PARTITION BY LIST (a)",
+			"CREATE TABLE ${name}_all PARTITION OF $name DEFAULT",
+			"CREATE TRIGGER blank BEFORE INSERT ON $name FOR EACH ROW EXECUTE FUNCTION blank_some()");
+	}
+	add_sql($schema, 'CREATE SEQUENCE calls');
+	return;
+}
+
+# Some rows come before the indexes and some after, so that there are segments and a pending log.
+sub filling
+{
+	my ($schema) = @_;
+	my (@before, @after);
+
+	for my $table (@{ $schema->{writable} })
+	{
+		my $rows = $table->{initial_rows} // $table->{rows};
+		my $late = int $rows * pick(0, 0, 0.2, 0.5, 1);
+
+		$schema->{last_id} = 0;
+		push @before, "INSERT INTO $table->{name} " . new_rows($schema, $table, $rows - $late) if $late < $rows;
+		push @after, "INSERT INTO $table->{name} " . new_rows($schema, $table, $late) if $late;
+	}
+	$schema->{last_id} = 1000;
+	return (@before, @{ $schema->{indexes} }, @after);
+}
+
+# Its `commands` create it, in the current schema of either side.
+sub new_schema
+{
+	my $schema = {};
+	my $rows = chance(0.1) ? 300 : pick(15, 30, 40);
+
+	add_text_tables($schema, $rows);
+	add_facts($schema, $rows);
+	add_special_indexes($schema, $rows);
+	add_items($schema, $rows);
+	add_graphs($schema);
+	add_helpers($schema);
+	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema) ];
+	return $schema;
+}
+
+1;

@@ -1,0 +1,340 @@
+# Forms of scripts. A script is a list of steps that leaves no transaction open. A step is a
+# command, or {sql, ordered} for a generated statement. The results of all steps are compared.
+#   read    changes no table
+#   write   may, and leaves dead rows
+package GpuIndex::Statements::Scripts;
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use GpuIndex::Random qw(chance pick);
+use GpuIndex::Statements::Batches;
+use GpuIndex::Statements::Graphs qw(pattern gpu_match);
+use GpuIndex::Statements::Grammar qw(form expand both for_index for_twin some $script);
+use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
+use GpuIndex::Statements::Schema qw(new_value new_rows);
+use GpuIndex::Statements::Scope qw(top_scope inner_scope with_from column);
+use GpuIndex::Statements::Types qw(type quote);
+
+our @EXPORT_OK = qw(new_script);
+
+# Writes a script of a kind. %facts are the schema, the version and the scores of Grammar.pm.
+sub new_script
+{
+	my ($kind, %facts) = @_;
+
+	$script = { %facts, theme => pick(qw(text text text text text facts items items graph graph graph)) };
+	$script->{steps} = expand($kind);
+	return $script;
+}
+
+# Begins a statement, which has its own allowance of joins and subqueries.
+sub statement_scope
+{
+	@$script{qw(subqueries joins search)} = (pick(0, 0, 1, 1, 2, 3), pick(0, 1, 1, 2), undef);
+	return top_scope();
+}
+
+sub query
+{
+	return expand(query => statement_scope());
+}
+
+# A query with parameters, their types, and a function that draws their values.
+sub query_with_parameters
+{
+	local $script->{parameters} = [ { type => 'int', draw => sub { 0 } } ];
+	my $query = query();
+	my @parameters = @{ $script->{parameters} };
+
+	return ($query, join(', ', map { $_->{type} } @parameters), sub { join ', ', map { $_->{draw}->() } @parameters });
+}
+
+# Runs a query in another way, with the same rows in the same order.
+sub run_as
+{
+	my ($query, $sql) = @_;
+	return { sql => $sql, ordered => $query->{ordered} };
+}
+
+form read => 'query', 80, sub { [ query() ] };
+
+form read => 'prepared statement', 6, sub {
+	my ($query, $types, $arguments) = query_with_parameters();
+	my $mode = both(pick(qw(force_generic_plan force_generic_plan auto)), 'force_custom_plan');
+
+	return [
+		"SET plan_cache_mode = $mode; PREPARE statement ($types) AS $query->{sql}",
+		some(3, sub { run_as($query, 'EXECUTE statement (' . $arguments->() . ')') }),
+		'RESET plan_cache_mode; DEALLOCATE ALL' ];
+};
+
+form read => 'function', 3, sub {
+	my ($query, $types, $arguments) = query_with_parameters();
+	my $columns = join ', ', map { "$_->{name} " . type($_->{type})->{sql} } @{ $query->{columns} };
+	my $body = pick(
+		"LANGUAGE sql STABLE AS \$\$ $query->{sql} \$\$", "LANGUAGE sql STABLE BEGIN ATOMIC $query->{sql}; END",
+		"LANGUAGE sql AS \$\$ $query->{sql} \$\$");
+
+	return [
+		"BEGIN; CREATE FUNCTION answer($types) RETURNS TABLE ($columns) $body",
+		some(2, sub { +{ sql => 'SELECT * FROM answer(' . $arguments->() . ')' } }), 'ROLLBACK' ];
+};
+
+form read => 'view', 2, sub {
+	my $view = { %{ query() }, name => 'answer' };
+	my $options = pick('', 'WITH (security_barrier)');
+	my $reader = sub { expand(query => { %{ statement_scope() }, ctes => [ ($view) x 3 ] }) };
+
+	return [ "BEGIN; CREATE VIEW answer $options AS $view->{sql}", some(2, $reader), 'ROLLBACK' ];
+};
+
+sub ordered_query
+{
+	my $query = query();
+	return $query if $query->{ordered};
+	my $from = from_query($query);
+	return sorted(select_from($from->{columns}, "FROM $from->{sql}", $from->{rows}));
+}
+
+sub fetch
+{
+	my (@directions) = @_;
+	return { sql => 'FETCH ' . pick(@directions) . ' FROM reader', ordered => 1, uncounted => 1 };
+}
+
+form read => 'scrolling cursor', 3, sub {
+	my $move = sub { fetch(1, 2, 7, 'ALL', 'BACKWARD 1', 'BACKWARD 3', 'BACKWARD ALL', 'FIRST', 'LAST', 'ABSOLUTE 4') };
+	return [ 'BEGIN', { sql => 'DECLARE reader SCROLL CURSOR FOR ' . ordered_query()->{sql} }, some(5, $move), 'COMMIT' ];
+};
+
+form read => 'held cursor', 1, sub {
+	my $declare = { sql => 'DECLARE reader ' . pick('', 'NO SCROLL ') . 'CURSOR WITH HOLD FOR ' . ordered_query()->{sql} };
+	return [ 'BEGIN', $declare, fetch(1, 3), 'COMMIT', fetch('ALL'), 'CLOSE ALL' ];
+};
+
+# A table to change or lock, as an item of FROM, and its scope.
+sub target
+{
+	my ($test) = @_;
+	my @tables = grep { $_->{writable} && $_->{theme} eq $script->{theme} } @{ $script->{schema}{relations} };
+	my $table = pick($test ? grep { $test->() } @tables : @tables) or return;
+	my $from = from_relation($table);
+
+	return ({ %$table, sql => "$table->{name} AS $from->{alias}", alias => $from->{alias} }, with_from(statement_scope(), $from));
+}
+
+sub where
+{
+	my (@conditions) = @_;
+	return 'WHERE ' . join ' AND ', 'true', @conditions;
+}
+
+# Whatever the plan, a condition that holds only on its first call lets at most one row through.
+form read => 'volatile subquery', 1, sub {
+	my ($table, $scope) = target() or return;
+	my $once = "(SELECT nextval('calls') = 1 OR num_nulls(" . column($scope)->{sql} . ') > 1)';
+	return [ "SELECT setval('calls', 1, false)", { sql => "SELECT count(*) <= 1 FROM $table->{sql} " . where(conditions($scope), $once) } ];
+};
+
+form read => 'insert through a trigger', 2, sub {
+	my ($table, $type) = $script->{theme} eq 'graph' ? (pairs => $script->{schema}{vertex}) : (copies => 'small');
+	my $scope = statement_scope();
+	my $query = $table eq 'pairs' && chance(0.5) ? 'SELECT * FROM ' . gpu_match(pattern($scope), qw(a b))->{sql}
+	  : select_of($scope, $type, $type)->{sql};
+
+	return [ 'BEGIN', { sql => "INSERT INTO $table $query RETURNING *" }, 'ROLLBACK' ];
+};
+
+# A part of a table's rows, so that no change empties it or makes all its rows alike.
+sub part_of
+{
+	my ($table, $parts) = @_;
+	my $key = $table->{theme} eq 'graph' ? 'at' : 'id';
+	return "$table->{alias}.$key % $parts = " . int rand $parts;
+}
+
+# The partition key stays if another session changes the row too, since following it is an error.
+sub assignment
+{
+	my ($table, $in_place) = @_;
+	my @columns = grep { !$_->{unique} && !($in_place && $_->{required}) } @{ $table->{columns} };
+	my $column = pick(@columns, (grep { $_->{config} || $_->{end} } @columns) x 2);
+	return "SET $column->{name} = " . new_value($script->{schema}, $column);
+}
+
+sub returning
+{
+	my ($scope) = @_;
+	return 'RETURNING ' . join ', ', some(pick(1, 2), sub { expand(value => $scope)->{sql} });
+}
+
+# A change is the SQL of one statement that writes to a table.
+form change => 'insert', 4, sub {
+	my ($table, $scope) = @_;
+	return "INSERT INTO $table->{sql} " . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' ' . returning($scope);
+};
+
+form change => 'update', 5, sub {
+	my ($table, $scope) = @_;
+	return join ' ', "UPDATE $table->{sql}", assignment($table), where(conditions($scope), part_of($table, 3)), returning($scope);
+};
+
+form change => 'delete', 3, sub {
+	my ($table, $scope) = @_;
+	return join ' ', "DELETE FROM $table->{sql}", where(conditions($scope), part_of($table, 5)), returning($scope);
+};
+
+# Some distinct keys, and the condition that ties a table's rows to them.
+sub keys_from_query
+{
+	my ($table) = @_;
+	my $key = $table->{theme} eq 'graph' ? 'at' : 'id';
+	my $query = select_of(inner_scope(top_scope()), 'small');
+	return ("(SELECT DISTINCT c1 FROM ($query->{sql}) q) keys", "$table->{alias}.$key = keys.c1");
+}
+
+form change => 'update from a query', 2, sub {
+	my ($table, $scope) = @_;
+	my ($keys, $tie) = keys_from_query($table);
+	return join ' ', "UPDATE $table->{sql}", assignment($table), "FROM $keys", where($tie, conditions($scope)), returning($scope);
+};
+
+form change => 'upsert', 4, sub {
+	my ($table, $scope) = @_;
+	return unless $table->{keyed};
+	my $rows = new_rows({ last_id => int rand $table->{rows} }, $table, 3);
+	return join ' ', "INSERT INTO $table->{sql} $rows ON CONFLICT (id) DO UPDATE", assignment($table),
+	  where(conditions($scope)), returning($scope);
+};
+
+form change => 'merge', 2, sub {
+	my ($table, $scope) = @_;
+	my ($keys, $tie) = keys_from_query($table);
+	return join ' ', "MERGE INTO $table->{sql} USING $keys ON", join(' AND ', $tie, conditions($scope)),
+	  'WHEN MATCHED AND', expand(condition => $scope), 'THEN UPDATE', assignment($table),
+	  'WHEN MATCHED AND', part_of($table, 5), 'THEN DELETE', $script->{version} >= 17 ? returning($scope) : ();
+};
+
+form change => 'in WITH', 1, sub {
+	my ($table, $scope) = @_;
+	my $update = join ' ', "UPDATE $table->{sql}", assignment($table), where(conditions($scope), part_of($table, 3));
+	return "WITH changed AS ($update RETURNING 1) SELECT * FROM (" . query()->{sql} . ') q, (SELECT count(*) FROM changed) c';
+};
+
+# After the first write, the twins no longer know the statistics of scores.
+sub written
+{
+	my ($table) = @_;
+	$script->{scores} = '';
+	push @{ $script->{written} }, $table->{name};
+	return;
+}
+
+sub change
+{
+	my ($table, $scope) = target();
+	my $sql = expand(change => $table, $scope);
+
+	written($table);
+	return { sql => $sql };
+}
+
+# SQL that has another session change some rows, as a literal.
+sub change_elsewhere
+{
+	my ($table) = @_;
+	my $sql = pick(
+		("UPDATE $table->{sql} " . assignment($table, 1) . ' ' . where(part_of($table, 2))) x 3,
+		"DELETE FROM $table->{sql} " . where(part_of($table, 9)),
+		"INSERT INTO $table->{name} " . new_rows($script->{schema}, $table, 3));
+
+	written($table);
+	return quote($sql);
+}
+
+form write => 'change', 8, sub { [ change() ] };
+
+form write => 'transaction', 4, sub {
+	my @undone = chance(0.3) ? ('SAVEPOINT before', change(), query(), 'ROLLBACK TO before') : ();
+	return [ 'BEGIN', change(), query(), @undone, query(), pick('COMMIT', 'ROLLBACK') ];
+};
+
+form write => 'under a cursor', 1, sub {
+	$script->{scores} = '';
+	my $declare = { sql => 'DECLARE reader CURSOR FOR ' . ordered_query()->{sql} };
+	return [ 'BEGIN', $declare, fetch(0, 1, 2), change(), fetch('ALL'), 'COMMIT' ];
+};
+
+form write => 'under a generic plan', 1, sub {
+	$script->{scores} = '';
+	my ($query, $types, $arguments) = query_with_parameters();
+	my $execute = run_as($query, 'EXECUTE statement (' . $arguments->() . ')');
+
+	return [
+		"SET plan_cache_mode = force_generic_plan; PREPARE statement ($types) AS $query->{sql}",
+		$execute, change(), $execute, 'RESET plan_cache_mode; DEALLOCATE ALL' ];
+};
+
+form write => 'WHERE CURRENT OF', 2, sub {
+	my ($table, $scope) = target() or return;
+	$script->{subqueries} = 0;
+	my $rows = "SELECT 1 FROM $table->{sql} " . where(expand(search => $scope), part_of($table, 2)) . pick('', ' FOR UPDATE');
+	my $update = "UPDATE $table->{name} " . assignment($table, 1);
+
+	written($table);
+	return [ { sql => "DO \$\$ DECLARE reader CURSOR FOR $rows; BEGIN FOR r IN reader LOOP $update WHERE CURRENT OF reader; END LOOP; END \$\$" } ];
+};
+
+form write => 'query in a trigger', 1, sub {
+	$script->{scores} = '';
+	my $query = select_of(statement_scope(), qw(small small));
+	my $change = change();
+
+	return [
+		"BEGIN; CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS \$\$ BEGIN INSERT INTO copies $query->{sql}; RETURN NULL; END \$\$;"
+		  . " CREATE TRIGGER look AFTER INSERT OR UPDATE OR DELETE ON $script->{written}[-1] EXECUTE FUNCTION look()",
+		$change, { sql => 'TABLE copies' }, 'ROLLBACK' ];
+};
+
+form write => 'beside an open transaction', 2, sub {
+	my ($table) = target();
+	return [
+		"SELECT elsewhere('BEGIN'), elsewhere(" . change_elsewhere($table) . ')', some(2, \&query),
+		"SELECT elsewhere('" . pick(qw(COMMIT ROLLBACK)) . "')", query() ];
+};
+
+form write => 'after the snapshot', 2, sub {
+	my ($table) = target();
+	my $change = change_elsewhere($table);
+	my $query = query();
+	return [ 'BEGIN ISOLATION LEVEL REPEATABLE READ', $query, "SELECT elsewhere($change)", $query, query(), 'COMMIT', $query ];
+};
+
+# The statement meets rows that have changed since its snapshot, and tests their new versions. What
+# that does to a join depends on the plan, so it has none.
+sub rechecked
+{
+	my ($table, $scope) = target();
+	$scope->{depth} = 9;
+	return ($table, $scope, change_elsewhere($table), where(expand(search => $scope), conditions($scope)));
+}
+
+form write => 'rechecked change', 3, sub {
+	my ($table, $scope, $change, $where) = rechecked();
+	my $action = chance(0.7) ? "UPDATE $table->{sql} " . assignment($table, 1) : "DELETE FROM $table->{sql}";
+	return [ "BEGIN; SET LOCAL test.interference = $change", { sql => "$action $where " . returning($scope) }, 'ROLLBACK' ];
+};
+
+form write => 'rechecked lock', 3, sub {
+	my ($table, $scope, $change, $where) = rechecked();
+	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ], "FROM $table->{sql} $where", 1);
+
+	$query = sorted($query) if chance(0.5);
+	return [
+		'BEGIN', { sql => "DECLARE reader CURSOR FOR $query->{sql} FOR " . pick(qw(UPDATE SHARE)) },
+		"SELECT elsewhere($change)", 'FETCH ALL FROM reader', 'COMMIT' ];
+};
+
+1;

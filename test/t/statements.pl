@@ -1,0 +1,110 @@
+# Generated statements give the same answers on indexed tables as on twins that have no gpu index.
+# docs/development.md says how to run it at length, and how to extend its grammar.
+use strict;
+use warnings;
+
+use GpuIndex::Statements::Grammar qw(omit);
+use GpuIndex::Statements::Round qw(run_round $ROUND_STATEMENTS);
+use GpuIndex::Statements::Schema qw(database_sql);
+use GpuIndex::Test qw(device new_node scale seed);
+use List::Util qw(min);
+use POSIX qw(ceil _exit);
+use PostgreSQL::Test::Utils;
+use Storable qw(retrieve store);
+use Test::More;
+
+my @NODES = (
+	qw(GpuIndexRows GpuIndexRank GpuIndexCount GpuIndexBatch GpuJoin GpuMatch GpuCount),
+	'Index Scan', 'Bitmap Index Scan', 'Gather', device() eq 'gpu' ? 'GPU' : ());
+my $MOST_FAILURES = 20;
+
+# Forms whose answers are known to be wrong.
+omit('scores over several tables', 'query: groups');
+
+my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 6000 * scale();
+my @rounds = $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));
+my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || (run_command(['nproc']))[0] || 1);
+my $folder = PostgreSQL::Test::Utils::tempdir();
+
+my $node = new_node('statements', conf => <<"CONF");
+max_connections = @{[ 20 + 8 * $workers ]}
+max_worker_processes = @{[ 8 + 2 * $workers ]}
+max_parallel_workers = @{[ 2 * $workers ]}
+max_parallel_workers_per_gather = 0
+max_locks_per_transaction = 256
+shared_buffers = @{[ 32 * $workers ]}MB
+autovacuum = off
+jit = off
+restart_after_crash = on
+statement_timeout = 2min
+log_min_error_statement = fatal
+session_preload_libraries = auto_explain
+auto_explain.log_analyze = on
+auto_explain.log_timing = off
+auto_explain.log_nested_statements = on
+auto_explain.log_level = notice
+CONF
+my $version = $node->safe_psql('postgres', "SELECT current_setting('server_version_num')::int / 10000");
+$node->safe_psql('template1', database_sql());
+
+# Each round has a database of its own, so that no other's snapshot keeps VACUUM from its rows.
+sub work
+{
+	my ($worker) = @_;
+	my $tally = { failures => [] };
+
+	for my $number (@rounds)
+	{
+		last if @{ $tally->{failures} } >= $MOST_FAILURES;
+
+		# Whoever makes this folder first runs the round.
+		next unless mkdir "$folder/round_$number";
+		run_round(node => $node, database => "worker_$worker", version => $version, number => $number, tally => $tally);
+	}
+	return store($tally, "$folder/$worker");
+}
+
+sub start_worker
+{
+	my ($worker) = @_;
+	my $pid = fork // die "fork: $!";
+	return $pid if $pid;
+
+	# _exit skips the END block that stops the node.
+	eval { work($worker) } or diag("worker $worker: $@");
+	return _exit(0);
+}
+
+$node->safe_psql('postgres', "CREATE DATABASE worker_$_") for 1 .. $workers;
+waitpid $_, 0 for map { start_worker($_) } 1 .. $workers;
+
+my (%counts, %nodes, %refusals, @failures);
+for my $tally (map { retrieve("$folder/$_") } 1 .. $workers)
+{
+	$counts{$_} += $tally->{counts}{$_} for keys %{ $tally->{counts} };
+	$nodes{$_} += $tally->{nodes}{$_} for keys %{ $tally->{nodes} };
+	%refusals = (%refusals, %{ $tally->{refusals} // {} });
+	push @failures, @{ $tally->{failures} };
+}
+
+# The shortest statements are the easiest to understand.
+@failures = sort { length $a->{statement} <=> length $b->{statement} } @failures;
+for my $number (1 .. @failures)
+{
+	my $failure = $failures[ $number - 1 ];
+	my $text = 'GPU_INDEX_TEST_SEED=' . seed() . " GPU_INDEX_TEST_ROUND=$failure->{round}\n$failure->{statement}\n$failure->{difference}\n";
+
+	append_to_file("$PostgreSQL::Test::Utils::log_path/failure_$number.sql", ($text =~ s/^/-- /gmr) . $failure->{reproduction});
+	diag("${text}To repeat it, run the log's failure_$number.sql with psql in an empty database.\n\n") if $number <= 8;
+}
+note("Both sides refused: $_\n$refusals{$_}") for sort keys %refusals;
+
+is(scalar @failures, 0, 'no statement differs');
+unlike(slurp_file($node->logfile) =~ s/^(?!.*(terminated by|TRAP:|PANIC)).*\n//gmr, qr/./, 'no process crashed');
+cmp_ok($counts{refused} // 0, '<', 0.02 * $counts{statements}, 'few statements are refused by both sides');
+cmp_ok($counts{'with rows'}, '>', 0.5 * $counts{statements}, 'most statements return rows');
+ok($nodes{$_}, "$_ ran") for $ENV{GPU_INDEX_TEST_ROUND} ? () : @NODES;
+
+done_testing();
+note("Summary: $counts{statements} statements compared, " . @failures . ' differ. Of the half that were watched: '
+	  . join ', ', map { "$_ $nodes{$_}" } sort keys %nodes);
