@@ -53,9 +53,11 @@
 /* Storage */
 
 #if PG_VERSION_NUM >= 160000
+typedef RelFileLocator GxFile;
 #define GX_FILE(relation) ((relation)->rd_locator)
 #define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNumber)
 #else
+typedef RelFileNode GxFile;
 #define GX_FILE(relation) ((relation)->rd_node)
 #define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNode)
 #endif
@@ -147,6 +149,21 @@ gx_count_index_search(IndexScanDesc scan)
 }
 
 /* Processes and privileges */
+
+#if PG_VERSION_NUM >= 170000
+#define GX_TRANSAM_VARIABLES TransamVariables
+#else
+#define GX_TRANSAM_VARIABLES ShmemVariableCache
+#endif
+
+/* Before 19, each process names a tranche of lightweight locks for itself. */
+#if PG_VERSION_NUM >= 190000
+#define gx_new_tranche(name) LWLockNewTrancheId(name)
+#define gx_name_tranche(tranche, name) ((void) 0)
+#else
+#define gx_new_tranche(name) LWLockNewTrancheId()
+#define gx_name_tranche(tranche, name) LWLockRegisterTranche(tranche, name)
+#endif
 
 #if PG_VERSION_NUM < 190000
 #define PG_SIG_IGN SIG_IGN

@@ -135,34 +135,46 @@ load_log(Relation index, const GxMeta *meta, GxSegment *segment)
 	return true;
 }
 
+/* A view that has every row that meta lists, to ask which are visible. NULL if VACUUM came between.
+ */
+static GxView *
+open_superset(Relation index, const GxMeta *meta)
+{
+	GxView *view = gx_view_open(index);
+
+	if (view->generation == meta->generation)
+		return view;
+	gx_view_close(view);
+	return NULL;
+}
+
 /* Reads the index from its pages, since this backend's cache would hide damage. */
 static Summary
 summarize_index(GxLeaf leaf)
 {
-	GxView view = {.index = leaf.index};
+	GxView *view;
 	Summary summary = {0};
 	GxSegment segment;
 	GxMeta meta;
 
 	do
 		gx_meta_read(leaf.index, &meta);
-	while (!load_log(leaf.index, &meta, &segment));
-	view.id = meta.id;
-	view.version = gx_meta_version(&meta);
-	view.generation = meta.generation;
+	while (!load_log(leaf.index, &meta, &segment) ||
+		   (view = open_superset(leaf.index, &meta)) == NULL);
 	if (!RecoveryInProgress())
 		gx_space_verify(leaf.index, &meta);
 	if (segment.rows > 0)
-		summarize_segment(&view, leaf.heap, segment, &summary);
+		summarize_segment(view, leaf.heap, segment, &summary);
 
 	for (uint32 i = 0; i < meta.nsegments; i++)
 	{
 		MemoryContext outer = gx_scratch_begin();
 
 		gx_segments_load(leaf.index, &meta.segments[i], 1, gx_maintenance_memory(), &segment);
-		summarize_segment(&view, leaf.heap, segment, &summary);
+		summarize_segment(view, leaf.heap, segment, &summary);
 		gx_scratch_end(outer);
 	}
+	gx_view_close(view);
 	return summary;
 }
 

@@ -1,7 +1,7 @@
 # A session remembers which rows it found visible. What it remembers never outlives its truth.
 #
 # The indexes are older than the rows, so no page is all-visible. Changes to the unlogged table
-# leave its pages' LSNs as they are.
+# leave its pages' LSNs as they are. Tables this small are swept; store_visibility.pl tests the feed.
 
 setup
 {

@@ -1,48 +1,85 @@
-# Counts spare the heap of a table that was never vacuumed: a session remembers what it saw
-# of each page. store_masks.spec tests when it must forget them.
+# Masks follow a table's changes. Every answer is compared with a sequential scan under the same
+# snapshot, and the heap pages that it took show whether the feed served or a sweep was made.
+# store_masks.spec has the cases of a table too small for the feed.
 use strict;
 use warnings;
 
-use GpuIndex::Test qw(new_node);
+use GpuIndex::Test qw(new_node scale seed);
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
+# Nothing but a commit or a reader writes the WAL out.
 my $node = new_node('primary', allows_streaming => 1, conf => <<'END');
 autovacuum = off
-max_prepared_transactions = 1
+max_prepared_transactions = 8
+shared_buffers = 64MB
+wal_buffers = 16MB
+wal_writer_delay = 10s
+wal_writer_flush_after = 1GB
+bgwriter_lru_maxpages = 0
+hot_standby_feedback = on
+wal_keep_size = 1GB
+statement_timeout = 60s
+max_connections = 30
+jit = off
 END
 
 $node->safe_psql('postgres', <<'END');
+CREATE EXTENSION dblink;
 CREATE EXTENSION pg_freespacemap;
 CREATE EXTENSION pg_visibility;
-CREATE TABLE model (id int, next int, body text);
-CREATE FUNCTION rows_from(first int, last int) RETURNS TABLE (id int, next int, body text)
-    LANGUAGE sql AS $$ SELECT n, n + 1, 'word' FROM generate_series(first, last) n $$;
+CREATE TABLE other (n int, filling text);
+ALTER TABLE other ALTER filling SET STORAGE plain;
+CREATE SEQUENCE ids START 100000;
 
--- The edges and matches of t, and whether counting them read more than its visibility map.
-CREATE FUNCTION counts() RETURNS text STABLE LANGUAGE plpgsql SET enable_seqscan = off AS $$
-DECLARE
-    before bigint := pg_stat_get_xact_blocks_fetched('t'::regclass);
-    found text;
+-- A table of 1,200 pages, with 10 rows on each and room for more.
+CREATE PROCEDURE make_t(kind text = 'TABLE') LANGUAGE plpgsql AS $$
 BEGIN
-    found := gpu_count('t', '(a)->(b)') || ' ' || (SELECT count(*) FROM t WHERE body @@@ 'word');
-    RETURN found || CASE WHEN pg_stat_get_xact_blocks_fetched('t'::regclass) <= before + 2
-                    THEN ' spared' ELSE ' read' END;
+    EXECUTE format('CREATE %s t (id int, next int, body text, note int, filling char(300)) '
+                   'WITH (fillfactor = 43)', kind);
+    INSERT INTO t SELECT n, n + 1, 'word', 0, '' FROM generate_series(1, 12000) n;
+    CREATE INDEX t_body ON t USING gpu (body, id);
+    CREATE INDEX t_graph ON t USING gpu_graph (id, next);
+    CREATE INDEX ON t (id);
 END $$;
-CREATE PROCEDURE create_indexes() LANGUAGE sql AS $$
-    CREATE INDEX ON t USING gpu (body);
-    CREATE INDEX ON t USING gpu_graph (id, next);
-$$;
-
--- Runs statements over the open connection, and waits until this standby has replayed them.
-CREATE EXTENSION dblink;
-CREATE PROCEDURE on_primary(statements text) LANGUAGE plpgsql AS $$
-DECLARE
-    written pg_lsn;
+CREATE FUNCTION add(count int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM dblink_exec(statements);
-    SELECT lsn INTO written FROM dblink('SELECT pg_current_wal_flush_lsn()') AS remote(lsn pg_lsn);
-    WHILE pg_last_wal_replay_lsn() < written LOOP
+    INSERT INTO t SELECT nextval('ids'), 0, 'word', 0, '' FROM generate_series(1, count);
+END $$;
+
+CREATE FUNCTION by_index() RETURNS text STABLE LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    RETURN concat_ws(' ',
+        (SELECT count(*) || ' ' || sum(hashint8(a * 31 + b)) FROM gpu_match('t', '(a)->(b)') AS m(a bigint, b bigint)),
+        (SELECT count(*) FROM t WHERE body @@@ 'word'),
+        (SELECT sum(hashint4(id) * n) FROM (SELECT id, count(*) n FROM t WHERE body @@@ 'word' GROUP BY id) f));
+END $$;
+
+-- Says how many heap pages the indexes took, or raises an error if they are wrong.
+CREATE FUNCTION pages() RETURNS text STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    pages bigint := -pg_stat_get_xact_blocks_fetched('t'::regclass);
+    found text := by_index();
+    expected text;
+BEGIN
+    pages := pages + pg_stat_get_xact_blocks_fetched('t'::regclass);
+    SELECT concat_ws(' ', count(*), sum(hashint8(id * 31::bigint + next)), count(*), sum(hashint4(id)))
+        INTO expected FROM t;
+    IF found <> expected THEN
+        RAISE 'found %, not %', found, expected;
+    END IF;
+    RETURN CASE WHEN pages = 0 THEN 'none' WHEN pages < 500 THEN 'few' ELSE 'all' END;
+END $$;
+
+-- Runs statements over the open connection, and on a standby waits for what they flushed.
+CREATE PROCEDURE writer(statements text) LANGUAGE plpgsql AS $$
+DECLARE
+    flushed pg_lsn;
+BEGIN
+    PERFORM dblink_exec(statements || '; DO '' BEGIN END ''');
+    SELECT lsn INTO flushed FROM dblink('SELECT pg_current_wal_flush_lsn()') AS remote(lsn pg_lsn);
+    WHILE pg_is_in_recovery() AND pg_last_wal_replay_lsn() < flushed LOOP
         PERFORM pg_sleep(0.01);
     END LOOP;
 END $$;
@@ -52,21 +89,166 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 
-for my $kind ('TABLE', 'UNLOGGED TABLE', 'TEMP TABLE')
+my $CATCH_UP = 'SELECT pages();' . "INSERT INTO other SELECT gpu_count('t', '(a)->(b)');" x 16 . 'SELECT pages()';
+
+# Runs a script in one session of a server. A line that starts with "w:" goes to another session on
+# the primary. A line that ends in "=> pages" is followed by a check, which may take those pages.
+# "catch up" makes enough sweeps to pay for reading the WAL that earlier steps have left.
+sub follows
 {
-	is( $node->safe_psql('postgres', <<"END"), "20000 20000 read\n20000 20000 spared", "a new $kind is read once");
-CREATE $kind t (LIKE model) WITH (parallel_workers = 2);
-INSERT INTO t SELECT * FROM rows_from(1, 20000);
-CALL create_indexes();
-SELECT counts(); SELECT counts();
-DROP TABLE t;
+	my ($server, $name, $script) = @_;
+	my $sql = sprintf "SELECT FROM dblink_connect(\$c\$%s\$c\$);\n", $node->connstr('postgres');
+	my @expected;
+
+	for my $line (split /\n/, $script)
+	{
+		my ($statement, $pages) = split /\s*=> /, $line;
+
+		$statement = $CATCH_UP if $statement eq 'catch up';
+		$statement =~ s/^w: ((?:VACUUM|\w+ PREPARED).*)/SELECT FROM dblink_exec(\$w\$$1\$w\$); CALL writer('')/;
+		$statement =~ s/^w: (.*)/CALL writer(\$w\$$1\$w\$)/;
+		$sql .= "$statement;\n";
+		next unless defined $pages;
+		push @expected, scalar(@expected) . ":(?:$pages)";
+		$sql .= "SELECT '$#expected:' || pages();\n";
+	}
+	my ($status, $output, $error) = $server->psql('postgres', $sql);
+	my $pattern = join ' ', @expected;
+
+	like(join(' ', $output =~ /^(\d+:\w+)$/mg) . ($status ? $error : ''), qr/^$pattern$/, $server->name . ": $name");
+	return;
+}
+
+sub new_table
+{
+	$node->safe_psql('postgres', 'DROP TABLE IF EXISTS t; CALL make_t()');
+	$node->wait_for_catchup($standby);
+	return;
+}
+
+for my $server ($node, $standby)
+{
+	new_table();
+	follows($server, 'a table that was never vacuumed is read once', "=> all\n=> none");
+	follows($server, 'and not again by a new connection', '=> none|few');
+
+	follows($server, 'commits are followed', <<'END');
+w: DELETE FROM t WHERE id % 1000 = 0 => few
+w: UPDATE t SET next = next + 1 WHERE id % 1000 = 1 => few
+w: UPDATE t SET note = 1 WHERE id % 1000 = 2 => few
+w: SELECT add(30) => few
+w: INSERT INTO other VALUES (1) => none|few
+w: DELETE FROM t WHERE id % 100 = 3 => few
+w: DELETE FROM t WHERE id % 10 = 4 => all
+w: DELETE FROM t WHERE id = 5 => few
+END
+	follows($server, 'a new connection starts from what was folded', '=> few');
+
+	follows($server, 'a transaction ends and its pages do not change', <<'END');
+w: BEGIN; DELETE FROM t WHERE id % 1000 = 6; SELECT add(5); PREPARE TRANSACTION 'a' => few
+w: BEGIN; DELETE FROM t WHERE id % 2000 = 7; SELECT add(5); PREPARE TRANSACTION 'b' => few
+w: INSERT INTO other VALUES (1) => few
+w: COMMIT PREPARED 'a' => few
+w: ROLLBACK PREPARED 'b' => few
+w: BEGIN; SAVEPOINT s; DELETE FROM t WHERE id % 1000 = 8; RELEASE s; SAVEPOINT s; SELECT add(5); ROLLBACK TO s => none|few
+w: PREPARE TRANSACTION 'c' => none|few
+w: COMMIT PREPARED 'c' => few
+END
+
+	follows($server, 'an old snapshot keeps its rows', <<'END');
+BEGIN ISOLATION LEVEL REPEATABLE READ => none|few
+w: DELETE FROM t WHERE id % 100 = 9; SELECT add(5) => few
+SELECT FROM dblink(format('host=%s port=%s dbname=postgres', current_setting('unix_socket_directories'), current_setting('port')), 'SELECT pages()') AS r(pages text) => none
+w: SELECT add(5) => few
+COMMIT => few
+BEGIN; DECLARE early CURSOR FOR SELECT pages()
+w: DELETE FROM t WHERE id % 100 = 11 => few
+FETCH early => none|few
+COMMIT => none|few
+END
+
+	follows($server, 'VACUUM frees TIDs, which are used again, and cuts the table short', <<'END');
+w: DELETE FROM t WHERE id > 11000 OR id % 500 = 12 => few
+w: VACUUM t => none|few|all
+w: SELECT add(300) => few
+w: DELETE FROM t WHERE id % 100 = 13 => few
+w: SELECT add(2000) => few|all
+w: TRUNCATE t; SELECT add(1000) => few
+w: DELETE FROM t WHERE id % 100 = 15 => few
+w: REINDEX TABLE t; DELETE FROM t WHERE id % 100 = 16 => few
+END
+
+	new_table();
+	follows($server, 'a load of another table is read past, and much WAL is skipped', <<'END');
+w: DELETE FROM t WHERE id = 1 => all
+w: DELETE FROM t WHERE id = 100; SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, 5) => all
+w: INSERT INTO other SELECT n FROM generate_series(1, 5000) n; DELETE FROM t WHERE id = 200 => few
+w: DELETE FROM t WHERE id = 300; SELECT pg_logical_emit_message(false, '', repeat('x', 3000000)) => all
+w: DELETE FROM t WHERE id = 400 => few
+END
+}
+
+follows($node, 'writes that are not flushed', <<'END');
+catch up
+w: SET synchronous_commit = off
+w: DELETE FROM t WHERE id = 1001 => few
+w: UPDATE t SET next = 0 WHERE id = 2001 => few
+w: BEGIN; SELECT add(1) => few
+w: SELECT add(40) => few
+w: SET LOCAL gpu_index.pending_limit = '1kB'; SELECT add(100) => few
+w: DELETE FROM t WHERE id = 3001 => none|few
+w: COMMIT => few
+w: BEGIN; DELETE FROM t WHERE id = 4001; SELECT add(1) => few
+INSERT INTO other VALUES (1) => few
+w: DELETE FROM t WHERE id = 5001; COMMIT => few
+END
+
+follows($node, "a transaction's own writes", <<'END');
+SET synchronous_commit = off => none|few
+BEGIN; DELETE FROM t WHERE id = 6001 => few
+SAVEPOINT s; DELETE FROM t WHERE id % 100 = 17; SELECT add(5) => few
+w: SELECT pages() => few
+ROLLBACK TO s => few
+DECLARE early CURSOR FOR SELECT pages(); DELETE FROM t WHERE id = 7001 => few
+FETCH early => few
+DELETE FROM t WHERE id = 8001; COMMIT => few
+BEGIN; DELETE FROM t WHERE id % 10 = 8 => all
+w: SELECT pages() => all
+ROLLBACK => all
+BEGIN; DELETE FROM t WHERE id = 9001 => few
+PREPARE TRANSACTION 'own' => few
+w: COMMIT PREPARED 'own' => few
+END
+
+follows($node, "an index's file that was rolled back", <<'END');
+SET allow_in_place_tablespaces = on; CREATE TABLESPACE elsewhere LOCATION ''
+BEGIN; ALTER INDEX t_graph SET TABLESPACE elsewhere; SELECT add(50) => all
+ROLLBACK => few|all
+w: BEGIN; SELECT add(1); SELECT add(30) => few
+w: COMMIT => few
+END
+
+follows($node, 'SERIALIZABLE visits every page', <<'END');
+w: DELETE FROM t WHERE id = 10001
+BEGIN ISOLATION LEVEL SERIALIZABLE => all
+COMMIT => none|few
+END
+
+for my $kind ('UNLOGGED TABLE', 'TEMP TABLE')
+{
+	follows($node, "a new $kind is read once for each snapshot", <<"END");
+DROP TABLE IF EXISTS t; CALL make_t('$kind') => all
+=> none
+DELETE FROM t WHERE id % 100 = 0 => all
+BEGIN; SELECT add(5) => all
+ROLLBACK => all
 END
 }
 
 # VACUUM skips all-visible pages, so a build that marked any would hide their free space and keep
 # their rows from being frozen.
 my %after_vacuum = map { $_ => $node->safe_psql('postgres', <<"END") } qw(btree gpu);
-CREATE TABLE t (body text, note text) WITH (fillfactor = 90);
+CREATE TEMP TABLE t (body text, note text) WITH (fillfactor = 90);
 INSERT INTO t SELECT 'word', repeat('x', 1000) FROM generate_series(1, 1400);
 UPDATE t SET note = '';
 SELECT count(*) FROM t;
@@ -74,58 +256,93 @@ CREATE INDEX ON t USING $_ (body);
 SET vacuum_freeze_min_age = 0;
 VACUUM t;
 SELECT (SELECT sum(avail) FROM pg_freespace('t')), * FROM pg_visibility_map_summary('t');
-DROP TABLE t;
 END
 is($after_vacuum{gpu}, $after_vacuum{btree}, 'VACUUM finds the same free space and frozen pages as beside a B-tree');
 
-# Page 1 has a dead line pointer, 2 a deleted row, 3 a lock, and the last a row that was rolled back.
-$node->safe_psql('postgres', <<'END');
-CREATE TABLE t (LIKE model);
-INSERT INTO t SELECT * FROM rows_from(1, 1000);
-CREATE INDEX ON t (id);
-DELETE FROM t WHERE ctid = '(1,1)';
-VACUUM (INDEX_CLEANUP off) t;
-DO $$ BEGIN PERFORM pg_truncate_visibility_map('t'); END $$;
-DELETE FROM t WHERE ctid = '(2,1)';
-SELECT FROM t WHERE ctid = '(3,1)' FOR UPDATE;
-BEGIN; INSERT INTO t VALUES (0, 1, repeat('word ', 200)); ROLLBACK;
-CREATE INDEX CONCURRENTLY ON t USING gpu (body);
-CREATE INDEX CONCURRENTLY ON t USING gpu_graph (id, next);
+# Clients write in every way, and compare answers in and between their transactions.
+my $check = 'SELECT pages();';
+my $change = <<'END';
+\set first random(1, 12000)
+SELECT change(:first, :client_id);
 END
-$node->wait_for_catchup($standby);
-for my $server ($node, $standby)
+my %scripts = (
+	commit => [ 20, $change ],
+	asynchronous => [ 20, "BEGIN;\nSET LOCAL synchronous_commit = off;\n${change}COMMIT;" ],
+	slow => [ 4, "BEGIN;\n$change\\sleep 20 ms\n${change}COMMIT;" ],
+	rollback => [ 4, "BEGIN;\n$change\\sleep 5 ms\nROLLBACK;" ],
+	savepoint => [ 1, "BEGIN;\n${change}SAVEPOINT s;\n$change$check\nROLLBACK TO s;\n$check\nCOMMIT;" ],
+	prepare => [
+		4, "BEGIN;\n${change}PREPARE TRANSACTION 'p:client_id';\n\\sleep 5 ms\nCOMMIT PREPARED 'p:client_id';" ],
+	vacuum => [ 1, 'VACUUM (SKIP_LOCKED, INDEX_CLEANUP on, TRUNCATE off) t;' ],
+	read => [ 8, $check ],
+	repeat => [ 1, "BEGIN ISOLATION LEVEL REPEATABLE READ;\n$check\n\\sleep 50 ms\n$check\nCOMMIT;" ]);
+
+sub pgbench_command
 {
-	is($server->safe_psql('postgres', 'SELECT counts(); SELECT counts();'),
-		"998 998 read\n998 998 spared",
-		$server->name . ': pages with dead rows are read once');
+	my ($server, $transactions, @names) = @_;
+	my @files;
+
+	for my $name (@names)
+	{
+		my $file = $node->basedir . "/$name.pgbench";
+
+		append_to_file($file, $scripts{$name}[1]) unless -e $file;
+		push @files, "--file=$file\@$scripts{$name}[0]";
+	}
+	return [
+		'pgbench', '--no-vacuum', '--random-seed=' . seed(), '--client=4',
+		'--transactions=' . $transactions * scale(), @files, $server->connstr('postgres') ];
 }
 
 $node->safe_psql('postgres', <<'END');
-TRUNCATE t;
-INSERT INTO t SELECT * FROM rows_from(1, 1000);
+-- Clients keep to rows of their own, so they never wait for each other.
+CREATE FUNCTION change(first int, client int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    chosen int[] := ARRAY(SELECT (first + n * 997) % 3000 * 4 + client FROM generate_series(1, 4) n);
+BEGIN
+    DELETE FROM t WHERE id = chosen[1];
+    UPDATE t SET next = next + 1 WHERE id = chosen[2] OR id = chosen[3];
+    UPDATE t SET note = note + 1 WHERE id = chosen[4];
+    PERFORM add(1);
+END $$;
+END
+new_table();
+my $errors = '';
+my $readers = IPC::Run::start(pgbench_command($standby, 12, qw(read repeat)), '>', \my $ignored, '2>', \$errors);
+command_ok(pgbench_command($node, 100, sort keys %scripts), 'concurrent writers and readers agree with the table');
+ok($readers->finish, 'as do readers on a standby') or diag($errors);
+
+# What was published before a crash may tell of writes that the crash lost.
+follows($node, 'before a crash', "=> \\w+\nw: SET synchronous_commit = off; DELETE FROM t WHERE id % 10 = 1 => all");
+$node->stop('immediate');
+$node->append_conf('postgresql.conf', 'fsync = on');
+$node->start;
+follows($node, 'a crash starts afresh, and a sweep can spare an fsync', <<'END');
+=> all
+catch up
+w: DELETE FROM t WHERE id = 2 => few
+w: SET synchronous_commit = off; DELETE FROM t WHERE id = 1002 => all
+w: RESET synchronous_commit; DELETE FROM t WHERE id = 2002 => few
 END
 
-# A remembered page is found in its old buffer, which does not count as fetching it.
 $node->wait_for_catchup($standby);
-my $primary = $node->connstr('postgres');
-is( $standby->safe_psql('postgres', <<"END"), <<'END' =~ s/\n$//r, "a standby's session follows a writer");
-SELECT dblink_connect(\$\$$primary\$\$);
-SELECT counts();
-CALL on_primary(\$\$BEGIN; DELETE FROM t WHERE id <= 10; PREPARE TRANSACTION 'writer'\$\$);
-CALL on_primary('CREATE TABLE other ()');
-SELECT counts();
-SELECT counts();
-CALL on_primary(\$\$COMMIT PREPARED 'writer'\$\$);
-SELECT counts();
-CALL on_primary('DELETE FROM t WHERE id > 900');
-SELECT counts();
+follows($standby, 'a session outlives promotion', <<'END');
+w: DELETE FROM t WHERE id = 3002 => \w+
+SELECT pg_promote()
+DELETE FROM t WHERE id = 4002 => all
+catch up
+DELETE FROM t WHERE id = 5002 => few
 END
-OK
-1000 1000 read
-1000 1000 spared
-1000 1000 spared
-990 990 spared
-890 890 spared
+$standby->stop;
+
+$node->append_conf('postgresql.conf', "fsync = off\nwal_level = minimal\nmax_wal_senders = 0");
+$node->restart;
+follows($node, 'a table whose first writes are not logged', <<'END');
+DROP TABLE t; BEGIN; CALL make_t() => all
+DELETE FROM t WHERE id % 100 = 0 => all
+DELETE FROM t WHERE id % 100 = 1; COMMIT => all
+catch up
+w: DELETE FROM t WHERE id = 2 => few
 END
 
 done_testing();

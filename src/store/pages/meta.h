@@ -15,6 +15,7 @@
  */
 #define GX_LOCK_FLUSH 0	  /* exclusive, to add a segment or move the log's start */
 #define GX_LOCK_WRITING 1 /* shared, while holding blocks that the manifest does not list */
+#define GX_LOCK_MASK MaxBlockNumber /* exclusive, to publish the index's mask */
 
 typedef struct GxChange
 {

@@ -200,6 +200,7 @@ gx_version_make(Relation index, const GxMeta *meta, const GxIndexVersion *earlie
 	version->holders = 1;
 	version->id = meta->id;
 	version->number = gx_meta_version(meta);
+	version->mark = (GxViewMark){meta->changes, meta->log_end};
 	version->generation = meta->generation;
 	version->segments =
 		MemoryContextAllocZero(context, (meta->nsegments + GX_MAX_PIECES) * sizeof(GxSegment));

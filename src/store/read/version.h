@@ -5,7 +5,7 @@
 #ifndef GX_STORE_READ_VERSION_H
 #define GX_STORE_READ_VERSION_H
 
-#include "store/store.h"
+#include "store/read/view.h"
 
 /* The most segments that the pending log appears as. */
 #define GX_MAX_PIECES 12
@@ -26,6 +26,7 @@ typedef struct GxIndexVersion
 	int holders;
 	GxId id;
 	uint64 number;
+	GxViewMark mark;
 	uint64 generation;
 	int nstored;
 	int nsegments;

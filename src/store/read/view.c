@@ -23,7 +23,7 @@ typedef struct CacheEntry
 	Oid index;
 	Oid file; /* a copy made by SET TABLESPACE has the same id, and may be rolled back */
 	GxIndexVersion *version;
-	GxMemo *memo;
+	GxTracker *tracker;
 	dlist_node node;
 } CacheEntry;
 
@@ -32,12 +32,13 @@ typedef struct OpenView
 	GxView view;
 	Oid index;
 	GxIndexVersion *version;
+	GxTracker *tracker; /* if the cache has forgotten the index */
 	MemoryContext context;
 	MemoryContextCallback callback;
 	dlist_node node;
 } OpenView;
 
-/* Memory in all of this backend's copies and memos. */
+/* Memory in all of this backend's copies and masks. */
 size_t gx_cache_bytes = 0;
 
 static HTAB *cache = NULL;
@@ -84,7 +85,7 @@ cache_store(Relation index, GxIndexVersion *version)
 		gx_version_drop(entry->version);
 	else
 	{
-		entry->memo = NULL;
+		entry->tracker = NULL;
 		dlist_push_head(&recently_used, &entry->node);
 	}
 	entry->file = GX_FILE_NUMBER(index);
@@ -107,7 +108,7 @@ cache_trim(void)
 		if (entry->version->holders > 1)
 			continue;
 		gx_version_drop(entry->version);
-		gx_memo_free(entry->memo);
+		gx_tracker_free(entry->tracker);
 		dlist_delete(&entry->node);
 		hash_search(cache, &entry->index, HASH_REMOVE, NULL);
 	}
@@ -120,6 +121,7 @@ release_view(void *arg)
 	OpenView *open = arg;
 
 	dlist_delete(&open->node);
+	gx_tracker_free(open->tracker);
 	gx_version_drop(open->version);
 	if (cache != NULL)
 		cache_trim();
@@ -202,13 +204,51 @@ gx_view_context(const GxView *view)
 	return ((const OpenView *) view)->context;
 }
 
-/* Where the memo of a view's index is kept, until any view is closed. NULL if nowhere. */
-GxMemo **
-gx_view_memo(const GxView *view)
+/* Where the tracker of a view's index is kept, until any view is closed. */
+GxTracker **
+gx_view_tracker(const GxView *view)
 {
 	CacheEntry *entry = cache_find(view->index);
 
-	return entry != NULL ? &entry->memo : NULL;
+	return entry != NULL ? &entry->tracker : &((OpenView *) unconstify(GxView *, view))->tracker;
+}
+
+/* The point at which a view was opened, or another if that is later. */
+GxViewMark
+gx_view_mark(const GxView *view, GxViewMark least)
+{
+	GxViewMark mark = ((const OpenView *) view)->version->mark;
+
+	return (GxViewMark){Max(mark.changes, least.changes), Max(mark.log_end, least.log_end)};
+}
+
+static void
+add_blocks(const GxView *view, const GxSegment *segment, GxBuffer *blocks)
+{
+	GxTid *tids = GX_NEW(GxTid, segment->rows);
+	BlockNumber *out = gx_buffer_extend(blocks, segment->rows * sizeof(BlockNumber));
+
+	gx_store_method(view->index)->format->tids(segment, 0, segment->rows, tids);
+	for (uint32 i = 0; i < segment->rows; i++)
+		out[i] = GX_TID_BLOCK(tids[i]);
+	gx_free(tids);
+}
+
+/*
+ * Appends the heap block of each row that a view has gained since a mark, and of some older rows.
+ * Returns false if the pending log may no longer have them all.
+ */
+bool
+gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks)
+{
+	const GxIndexVersion *version = ((const OpenView *) view)->version;
+
+	if (version->mark.changes > since.changes)
+		return false;
+	for (int i = view->nstored; i < view->nsegments; i++)
+		if (version->pieces[i - view->nstored].end > since.log_end)
+			add_blocks(view, &view->segments[i], blocks);
+	return true;
 }
 
 /* Whether this backend has a view of the index. */

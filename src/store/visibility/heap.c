@@ -7,7 +7,6 @@
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/buf_internals.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
@@ -30,28 +29,18 @@ gx_heap_end(GxHeapReader *reader)
 }
 
 void
-gx_heap_queue(GxHeapReader *reader, GxTid tid, Buffer recent)
+gx_heap_queue(GxHeapReader *reader, GxTid tid)
 {
-	BlockNumber block = GX_TID_BLOCK(tid);
-	Buffer buffer = recent;
+	Buffer buffer;
 	PageHeader page;
 
 	CHECK_FOR_INTERRUPTS();
-	if (BufferIsInvalid(recent) ||
-		!ReadRecentBuffer(GX_FILE(reader->heap), MAIN_FORKNUM, block, recent))
-		buffer =
-			ReadBufferExtended(reader->heap, MAIN_FORKNUM, block, RBM_NORMAL, reader->strategy);
+	buffer = ReadBufferExtended(reader->heap, MAIN_FORKNUM, GX_TID_BLOCK(tid), RBM_NORMAL,
+								reader->strategy);
 	reader->queue[reader->queued++ % GX_PINS_AHEAD] = buffer;
 	page = (PageHeader) BufferGetPage(buffer);
 	__builtin_prefetch(page);
 	__builtin_prefetch(page->pd_linp + Min(GX_TID_OFFSET(tid), MaxHeapTuplesPerPage) - 1);
-}
-
-void
-gx_heap_prefetch(Buffer recent)
-{
-	__builtin_prefetch(GetBufferDescriptor(recent - 1), 1);
-	__builtin_prefetch(BufferBlocks + (size_t) (recent - 1) * BLCKSZ);
 }
 
 void
@@ -130,23 +119,25 @@ gx_heap_find(GxHeapReader *reader, OffsetNumber root)
 	return ItemIdIsNormal(item) ? root : InvalidOffsetNumber;
 }
 
-/* Whether a transaction had committed or aborted when the snapshot was taken. */
-static bool
-had_ended(TransactionId xid, Snapshot snapshot)
+/* Notes a transaction that wrote on a page, unless it had ended when the snapshot was taken. */
+static void
+await_writer(GxPageSight *sight, TransactionId xid, Snapshot snapshot)
 {
-	return !TransactionIdIsNormal(xid) ||
-		   (!TransactionIdIsCurrentTransactionId(xid) && !XidInMVCCSnapshot(xid, snapshot));
+	if (!TransactionIdIsNormal(xid) || xid == sight->awaited)
+		return;
+	if (TransactionIdIsCurrentTransactionId(xid))
+		sight->awaited = GX_AWAITS_MORE;
+	else if (XidInMVCCSnapshot(xid, snapshot))
+		sight->awaited = TransactionIdIsValid(sight->awaited) ? GX_AWAITS_MORE : xid;
 }
 
-/* Whether every later snapshot sees this version if, and only if, this snapshot does. */
-static bool
-is_settled(HeapTupleHeader tuple, Snapshot snapshot)
+static void
+await_writers(GxPageSight *sight, HeapTupleHeader tuple, Snapshot snapshot)
 {
-	if (!IsMVCCSnapshot(snapshot) || !had_ended(HeapTupleHeaderGetXmin(tuple), snapshot))
-		return false;
-	if ((tuple->t_infomask & HEAP_XMAX_INVALID) != 0 || HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask))
-		return true;
-	return had_ended(HeapTupleHeaderGetUpdateXid(tuple), snapshot);
+	await_writer(sight, HeapTupleHeaderGetXmin(tuple), snapshot);
+	if ((tuple->t_infomask & HEAP_XMAX_INVALID) == 0 &&
+		!HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask))
+		await_writer(sight, HeapTupleHeaderGetUpdateXid(tuple), snapshot);
 }
 
 /* Corrects a sight for an item that is not plainly visible. */
@@ -161,7 +152,7 @@ survey_item(GxHeapReader *reader, Page page, OffsetNumber root, GxPageSight *sig
 		HeapTupleHeader tuple = (HeapTupleHeader) PageGetItem(page, item);
 
 		indexed = !HeapTupleHeaderIsHeapOnly(tuple);
-		sight->settled = sight->settled && is_settled(tuple, reader->snapshot);
+		await_writers(sight, tuple, reader->snapshot);
 	}
 	if (indexed && !ItemIdIsDead(item) && search_chain(reader, root) != InvalidOffsetNumber)
 		return;
@@ -182,7 +173,7 @@ gx_heap_survey(GxHeapReader *reader, GxPageSight *sight)
 	if (reader->seen_command != InvalidCommandId)
 		reader->seen_xmin = InvalidTransactionId;
 
-	*sight = (GxPageSight){.all_visible = true, .settled = true};
+	*sight = (GxPageSight){.all_visible = true};
 	memset(sight->rows, 0xFF, count / 64 * sizeof(uint64));
 	sight->rows[count / 64] = PG_UINT64_MAX >> (63 - count % 64);
 	sight->rows[0] &= ~(uint64) 1;

@@ -34,8 +34,16 @@ typedef struct GxPageSight
 {
 	uint64 rows[GX_PAGE_WORDS]; /* a bit for the root of each visible row */
 	bool all_visible;			/* no index entry can point at another row */
-	bool settled;				/* later snapshots see the same, until the page changes */
+
+	/*
+	 * Later snapshots see the same until the page changes or this transaction ends. Invalid if
+	 * every transaction that inserted or deleted a row here has ended.
+	 */
+	TransactionId awaited;
 } GxPageSight;
+
+/* Awaited in place of several transactions, or of the reader's own. */
+#define GX_AWAITS_MORE FrozenTransactionId
 
 /* Starts to read about so many pages. */
 extern GxHeapReader gx_heap_begin(Relation heap, Snapshot snapshot, size_t pages);
@@ -47,11 +55,8 @@ gx_heap_can_queue(const GxHeapReader *reader)
 	return reader->queued - reader->taken < GX_PINS_AHEAD;
 }
 
-/* Queues the page of a row, and starts to load its line pointer. recent may be invalid. */
-extern void gx_heap_queue(GxHeapReader *reader, GxTid tid, Buffer recent);
-
-/* Starts to load what it takes to pin a shared buffer and read its LSN. */
-extern void gx_heap_prefetch(Buffer recent);
+/* Queues the page of a row, and starts to load its line pointer. */
+extern void gx_heap_queue(GxHeapReader *reader, GxTid tid);
 
 /* Locks the first page in the queue. */
 extern void gx_heap_next(GxHeapReader *reader);

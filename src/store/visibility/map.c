@@ -7,7 +7,7 @@
 #include "access/visibilitymap.h"
 
 #include "compat.h"
-#include "store/visibility/mask.h"
+#include "store/visibility/map.h"
 
 /* A page of the visibility map has two bits for each heap block, all-visible being the lower. */
 #define MAP_PAGE_BLOCKS ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * 4)

@@ -9,19 +9,21 @@
 #include "postgres.h"
 
 #include "access/visibilitymap.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/predicate.h"
 
 #include "compat.h"
 #include "store/read/view.h"
 #include "store/visibility/heap.h"
-#include "store/visibility/mask.h"
+#include "store/visibility/map.h"
+#include "store/visibility/tracker.h"
 
 /* Fewer lookups than this are always made, so that a small query never pays for a whole mask. */
 #define FEW_LOOKUPS 256
 
-/* A remembered mask up to this size is sent even where an unresolved one would do. */
-#define SMALL_MASK ((size_t) 128 * 1024)
+/* Making and sending an unresolved mask costs as much as a lookup for every so many bytes. */
+#define LOOKUP_BYTES 1024
 
 /* A row that has to be looked up in the heap. */
 typedef struct Lookup
@@ -51,7 +53,7 @@ queue_page(GxHeapReader *reader, const Lookup *row, const Lookup *end)
 {
 	BlockNumber block = GX_TID_BLOCK(row->tid);
 
-	gx_heap_queue(reader, row->tid, InvalidBuffer);
+	gx_heap_queue(reader, row->tid);
 	while (row < end && GX_TID_BLOCK(row->tid) == block)
 		row++;
 	return row;
@@ -109,47 +111,24 @@ consult_map(Relation heap, const GxTid *tids, size_t count, bool *visible)
 	return unsure;
 }
 
-static GxSettledMask *
-make_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
-{
-	const GxSettledMask *known = gx_memo_mask(view, heap, snapshot);
-	GxSettled settled = {0};
-	GxSettledMask *mask;
-
-	if (known != NULL && (resolve || known->size <= SMALL_MASK))
-		return memcpy(gx_alloc(known->size), known, known->size);
-
-	mask = gx_uncertain_pages(heap);
-	resolve &= mask->nuncertain > 0;
-	if (resolve)
-		mask =
-			gx_mask_resolve(mask, heap, snapshot, gx_memo_settled(view, heap, snapshot), &settled);
-	if (!gx_view_current(view))
-	{
-		gx_free(mask);
-		mask = NULL;
-	}
-	else if (resolve)
-		gx_memo_save(view, heap, snapshot, &settled);
-	gx_free(settled.pages);
-	return mask;
-}
-
-/* Answers from the snapshot's mask, if it is remembered or has become cheaper than lookups. */
+/* Answers from the snapshot's mask, if it is at hand or has become cheaper than lookups. */
 static bool
 consult_mask(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids, size_t count,
 			 size_t unsure, bool *visible)
 {
-	const GxSettledMask *mask = gx_memo_mask(view, heap, snapshot);
+	const GxMaskState *state;
 
-	if (mask == NULL && unsure >= FEW_LOOKUPS && gx_memo_charge(view, heap, snapshot, unsure))
+	if (snapshot->snapshot_type != SNAPSHOT_MVCC || IsolationIsSerializable())
+		return false;
+	state = gx_tracker_ready(view, heap, snapshot);
+	if (state == NULL && unsure >= FEW_LOOKUPS)
 	{
-		gx_free(make_mask(view, heap, snapshot, true));
-		mask = gx_memo_mask(view, heap, snapshot);
+		gx_tracker_charge(view, heap, snapshot, unsure);
+		state = gx_tracker_update(view, heap, snapshot, false);
 	}
-	for (size_t i = 0; mask != NULL && i < count; i++)
-		visible[i] = gx_settled_test(mask, tids[i]) == GX_VISIBLE;
-	return mask != NULL;
+	for (size_t i = 0; state != NULL && i < count; i++)
+		visible[i] = gx_page_mask_test(&state->mask, tids[i]) == GX_VISIBLE;
+	return state != NULL;
 }
 
 void
@@ -176,13 +155,29 @@ gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTi
 	gx_free(lookups);
 }
 
+static const GxPageMask *
+unresolved_mask(const GxView *view, Relation heap, Snapshot snapshot)
+{
+	MemoryContext outer = MemoryContextSwitchTo(gx_view_context(view));
+	const GxPageMask *mask = gx_page_mask_of(gx_uncertain_pages(heap));
+
+	MemoryContextSwitchTo(outer);
+	gx_tracker_charge(view, heap, snapshot, 1 + mask->settled->size / LOOKUP_BYTES);
+	return gx_view_current(view) ? mask : NULL;
+}
+
 const GxPageMask *
 gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 {
-	MemoryContext outer = MemoryContextSwitchTo(gx_view_context(view));
-	const GxSettledMask *settled = make_mask(view, heap, snapshot, resolve);
-	const GxPageMask *mask = settled != NULL ? gx_page_mask_of(settled) : NULL;
+	GxMaskState *state;
 
-	MemoryContextSwitchTo(outer);
-	return mask;
+	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
+		elog(ERROR, "a page mask needs an MVCC snapshot");
+	state = gx_tracker_ready(view, heap, snapshot);
+	if (state == NULL)
+		state = gx_tracker_update(view, heap, snapshot, resolve);
+	if (state == NULL)
+		return resolve ? NULL : unresolved_mask(view, heap, snapshot);
+	gx_held_tie(&state->held, gx_view_context(view));
+	return &state->mask;
 }

@@ -12,7 +12,7 @@
 #include "store/pages/meta.h"
 #include "store/pages/space.h"
 #include "store/settings.h"
-#include "store/visibility/mask.h"
+#include "store/visibility/map.h"
 #include "store/write/write.h"
 
 /* Lists the dead line pointers of the pages that are not all-visible, in order. */

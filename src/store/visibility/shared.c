@@ -1,0 +1,81 @@
+/*
+ * shared.c
+ *	  Creates or attaches the memory that all backends share for visibility.
+ *
+ * It is a dynamic segment, so the library needs no preloading. Its handle lies in the room that
+ * PostgreSQL leaves in main shared memory for small, late requests.
+ */
+#include "postgres.h"
+
+#include "storage/dsm.h"
+#include "storage/shmem.h"
+
+#include "compat.h"
+#include "store/pages/page.h"
+#include "store/visibility/shared.h"
+
+/* Its number is raised with every change to GxShared or to the files of publish.c. */
+#define HANDLE_NAME "gpu_index visibility 1"
+
+#define LOCK_NAME "gpu_index feed"
+
+static void
+initialize(GxShared *shared)
+{
+	GxFeed *feed = &shared->feed;
+
+	shared->run = gx_random_id();
+	pg_atomic_init_u64(&shared->tidied_at, 0);
+	for (int i = 0; i < GX_SHARED_SLOTS; i++)
+	{
+		pg_atomic_init_u32(&shared->slots[i].publications, 0);
+		pg_atomic_init_u32(&shared->slots[i].lookups, 0);
+	}
+	LWLockInitialize(&feed->lock, gx_new_tranche(LOCK_NAME));
+	feed->next_record = InvalidXLogRecPtr;
+	feed->timeline = 0;
+	pg_atomic_init_u64(&feed->covered, InvalidXLogRecPtr);
+	pg_atomic_init_u64(&feed->credit, 0);
+
+	/* So that the feed never holds position 0. */
+	pg_atomic_init_u64(&feed->head, GX_FEED_ENTRIES);
+	for (uint64 i = 0; i < GX_FEED_ENTRIES; i++)
+		pg_atomic_init_u64(&feed->entries[i], 0);
+}
+
+static dsm_segment *
+open_segment(void)
+{
+	bool found;
+	dsm_handle *handle = ShmemInitStruct(HANDLE_NAME, sizeof(dsm_handle), &found);
+	dsm_segment *segment;
+
+	if (!found)
+		*handle = DSM_HANDLE_INVALID;
+	if (*handle != DSM_HANDLE_INVALID)
+		return dsm_attach(*handle);
+	segment = dsm_create(sizeof(GxShared), 0);
+	initialize(dsm_segment_address(segment));
+	dsm_pin_segment(segment);
+	*handle = dsm_segment_handle(segment);
+	return segment;
+}
+
+GxShared *
+gx_shared(void)
+{
+	static GxShared *shared = NULL;
+	dsm_segment *segment;
+
+	if (shared != NULL)
+		return shared;
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	segment = open_segment();
+	LWLockRelease(AddinShmemInitLock);
+	if (segment == NULL)
+		elog(ERROR, "could not attach to the shared memory of gpu_index");
+	dsm_pin_mapping(segment);
+	shared = dsm_segment_address(segment);
+	gx_name_tranche(shared->feed.lock.tranche, LOCK_NAME);
+	return shared;
+}

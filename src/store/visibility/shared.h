@@ -1,0 +1,52 @@
+/*
+ * shared.h
+ *	  The memory that all backends share for visibility. It goes when the server stops or crashes.
+ */
+#ifndef GX_STORE_VISIBILITY_SHARED_H
+#define GX_STORE_VISIBILITY_SHARED_H
+
+#include "access/xlogdefs.h"
+#include "port/atomics.h"
+#include "storage/lwlock.h"
+
+#include "store/store.h"
+
+#define GX_FEED_ENTRIES ((uint64) 1 << 17)
+#define GX_SHARED_SLOTS 4096
+
+/* The heap pages that the WAL names, in its order; see feed.c. */
+typedef struct GxFeed
+{
+	LWLock lock;			  /* held to add entries, and for the next two fields */
+	XLogRecPtr next_record;	  /* the first that has not been read */
+	TimeLineID timeline;	  /* 0 at the start */
+	pg_atomic_uint64 covered; /* every record that ends by this LSN has been read */
+	pg_atomic_uint64 credit;  /* bytes of WAL that have been paid for since */
+	pg_atomic_uint64 head;	  /* the position of the next entry, which only grows */
+	pg_atomic_uint64 entries[GX_FEED_ENTRIES]; /* a hash of the file, and the block */
+} GxFeed;
+
+/* Indexes whose ids collide share a slot, which costs them some time and nothing else. */
+typedef struct GxSharedSlot
+{
+	pg_atomic_uint32 publications; /* of masks; see publish.c */
+	pg_atomic_uint32 lookups;	   /* in the heap, for want of a mask */
+} GxSharedSlot;
+
+typedef struct GxShared
+{
+	GxId run;					/* tells files of this run of the server from older ones */
+	pg_atomic_uint64 tidied_at; /* when old files were last removed, as a time_t */
+	GxSharedSlot slots[GX_SHARED_SLOTS];
+	GxFeed feed;
+} GxShared;
+
+extern GxShared *gx_shared(void);
+
+static inline GxSharedSlot *
+gx_shared_slot(const GxView *view)
+{
+	return &gx_shared()->slots[view->id.low % GX_SHARED_SLOTS];
+}
+
+#endif
