@@ -73,7 +73,7 @@ listed_hit(const GxInvSearch &search, uint32_t s, uint32_t row)
 	if (search.header.output == GX_INV_ROWS && (search.header.flags & GX_INV_WANT_FREQUENCY) != 0)
 		hit.score = first_frequency(search, s, row);
 	else if (search.header.output == GX_INV_GROUPS)
-		hit.group = gx_inv_group_of(search, s, row);
+		gx_inv_set_group(&hit, gx_inv_group_of(search, s, row));
 	return hit;
 }
 

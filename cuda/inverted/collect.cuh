@@ -70,13 +70,15 @@ gx_inv_unpack_window(const uint64_t *bitmap, uint32_t window, uint16_t *rows)
 	return count;
 }
 
-static __device__ inline uint64_t
+static __device__ inline GxInvGroup
 gx_inv_group_in(const GxInvDeviceSegment &segment, const GxInvArray &array, uint32_t row)
 {
-	return segment.null(array, row) ? GX_INV_NULL_GROUP : segment.code(array, row);
+	bool null = segment.null(array, row);
+
+	return gx_inv_share_group(null, null ? 0 : segment.code(array, row), 1);
 }
 
-static __device__ inline uint64_t
+static __device__ inline GxInvGroup
 gx_inv_group_of(const GxInvSearch &search, uint32_t s, uint32_t row)
 {
 	return gx_inv_group_in(search.segments[s],

@@ -9,19 +9,25 @@
 
 /* Adds to a direct table. Only a damaged code lies beyond it; the host notices the rows lost. */
 static __device__ void
-add_directly(const GxInvPiece &piece, uint32_t *counts, size_t stride, uint64_t group,
+add_directly(const GxInvPiece &piece, uint32_t *counts, size_t stride, GxInvGroup group,
 			 uint32_t count)
 {
-	if (group == GX_INV_NULL_GROUP || group < piece.nslots - 1)
-		atomicAdd(&counts[stride * min(group, (uint64_t) piece.nslots - 1)], count);
+	if (group.null || group.value < piece.nslots - 1)
+		atomicAdd(&counts[stride * min(group.value, (uint64_t) piece.nslots - 1)], count);
 }
 
-/* The same for a hash table, which only a damaged array has enough values to fill. */
+static __device__ bool
+same_group(GxInvGroup a, GxInvGroup b)
+{
+	return a.value == b.value && a.null == b.null;
+}
+
+/* Adds to a hash table, which only a damaged array has enough values to fill. */
 static __device__ void
 add_by_hash(const GxInvSearch &search, const GxInvPiece &piece, GxInvGroupSlot *slots, uint32_t row,
-			uint64_t group, uint32_t count)
+			GxInvGroup group, uint32_t count)
 {
-	uint32_t place = (uint32_t) ((gx_mix(group) >> 32) * piece.nslots >> 32);
+	uint32_t place = (uint32_t) ((gx_mix(group.value) >> 32) * piece.nslots >> 32);
 
 	for (uint32_t tries = 0; tries < piece.nslots; tries++)
 	{
@@ -29,7 +35,7 @@ add_by_hash(const GxInvSearch &search, const GxInvPiece &piece, GxInvGroupSlot *
 
 		if (owner == 0)
 			owner = atomicCAS(&slots[place].row_plus_one, 0u, row + 1);
-		if (owner == 0 || gx_inv_group_of(search, piece.segment, owner - 1) == group)
+		if (owner == 0 || same_group(gx_inv_group_of(search, piece.segment, owner - 1), group))
 		{
 			atomicAdd(&slots[place].count, count);
 			return;
@@ -53,8 +59,10 @@ count_groups(const GxInvSearch &search, const GxInvPiece &piece, uint32_t begin,
 			break;
 
 		uint32_t row = begin + rows[first + lane];
-		unsigned long long group = gx_inv_group_of(search, piece.segment, row);
-		uint32_t peers = __match_any_sync(busy, group);
+		GxInvGroup group = gx_inv_group_of(search, piece.segment, row);
+		uint32_t nulls = __ballot_sync(busy, group.null != 0);
+		uint32_t peers = __match_any_sync(busy, (unsigned long long) group.value) &
+						 (group.null ? nulls : ~nulls);
 
 		if (lane == (uint32_t) gx_lowest_bit(peers) && piece.direct)
 			add_directly(piece, &slots->count, 2, group, gx_popcount(peers));
@@ -151,15 +159,14 @@ gx_inv_plan_slots(const GxInvPass *pass, const GxInvSearch *search, GxInvPiece *
 	piece->nslots = (uint32_t) GX_MIN(max_code, 2 * counted) + 2;
 }
 
-static uint64_t
-slot_value(const GxInvReader *reader, const GxInvArray *array, const GxInvPiece *piece,
+static GxInvGroup
+slot_group(const GxInvReader *reader, const GxInvArray *array, const GxInvPiece *piece,
 		   uint32_t number, GxInvGroupSlot slot)
 {
 	if (piece->direct)
-		return number == piece->nslots - 1 ? GX_INV_NULL_GROUP : number;
-	return gx_inv_null(reader, array, slot.row_plus_one - 1)
-			   ? GX_INV_NULL_GROUP
-			   : gx_inv_code(reader, array, slot.row_plus_one - 1);
+		return gx_inv_share_group(number == piece->nslots - 1, number, slot.count);
+	return gx_inv_share_group(gx_inv_null(reader, array, slot.row_plus_one - 1),
+							  gx_inv_code(reader, array, slot.row_plus_one - 1), slot.count);
 }
 
 void
@@ -174,7 +181,7 @@ gx_inv_read_groups(const GxInvReader *reader, const GxInvSearch *search, const G
 	{
 		if (slots[i].count == 0)
 			continue;
-		groups[share->ngroups++] = {slot_value(reader, array, piece, i, slots[i]), slots[i].count};
+		groups[share->ngroups++] = slot_group(reader, array, piece, i, slots[i]);
 		rows += slots[i].count;
 	}
 	if (rows != share->count)

@@ -131,6 +131,10 @@ make_row(const ModelTable *table, const Style *style, ModelRow *row)
 	row->id = (int64_t) (style->price_base + unit_random(style->price_spread) - 5);
 	row->category = model_word(table);
 	row->price = style->price_base + unit_random(style->price_spread);
+
+	/* With both ends of the range, no code is left that could stand for something else. */
+	if (style->price_spread == UINT64_MAX && model_chance(3))
+		row->price = model_chance(2) ? 0 : UINT64_MAX;
 	row->nelements = row->null[POINT] ? 0 : (uint32_t) unit_random(MODEL_ELEMENTS + 1);
 	for (uint32_t i = 0; i < row->nelements; i++)
 	{

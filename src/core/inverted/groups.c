@@ -29,19 +29,43 @@ code_of(const Stream *stream, uint32_t item)
 	return stream->hits == NULL ? stream->groups[item].value : stream->hits[item].group;
 }
 
+static inline bool
+is_null(const Stream *stream, uint32_t item)
+{
+	return stream->hits == NULL ? stream->groups[item].null != 0
+								: (stream->hits[item].tagged & GX_INV_NULL_GROUP) != 0;
+}
+
+/* Orders a stream's items that have the same code: NULL comes after the value that shares its code.
+ */
+static bool
+null_last(void *stream, uint32_t item, uint32_t other)
+{
+	return is_null(stream, item) != is_null(stream, other) ? is_null(stream, other) : item < other;
+}
+
+static inline bool
+follows_previous(Stream *stream, uint32_t item)
+{
+	uint64_t previous = code_of(stream, item - 1);
+
+	return previous < code_of(stream, item) ||
+		   (previous == code_of(stream, item) && null_last(stream, item - 1, item));
+}
+
 static void
 order_stream(Stream *stream)
 {
 	uint32_t ordered = 1;
 
-	while (ordered < stream->count && code_of(stream, ordered - 1) <= code_of(stream, ordered))
+	while (ordered < stream->count && follows_previous(stream, ordered))
 		ordered++;
 	if (ordered >= stream->count)
 		return;
 	stream->order = GX_NEW(GxInvKeyed, stream->count);
 	for (uint32_t i = 0; i < stream->count; i++)
 		stream->order[i] = (GxInvKeyed){code_of(stream, i), i};
-	gx_inv_sort(stream->order, stream->count, NULL, NULL);
+	gx_inv_sort(stream->order, stream->count, null_last, stream);
 }
 
 /* Moves to the stream's next item, and returns the key by which that is merged. */
@@ -55,7 +79,7 @@ advance(Stream *stream, int column)
 	stream->next++;
 	code = code_of(stream, stream->item);
 	stream->group = (GxInvGroup){0, stream->hits == NULL ? stream->groups[stream->item].count : 0,
-								 code == GX_INV_NULL_GROUP};
+								 is_null(stream, stream->item)};
 	stream->text = (GxInvText){NULL};
 	if (stream->group.null)
 		return UINT64_MAX;
@@ -146,7 +170,10 @@ gx_inv_merge_groups(GxInvGroupMerger *merger, const GxInvShare *shares, size_t n
 		}
 		group->count += stream->group.count;
 		if (stream->hits != NULL)
+		{
 			stream->hits[stream->item].group = ngroups - 1;
+			stream->hits[stream->item].tagged &= ~GX_INV_NULL_GROUP;
+		}
 		if (stream->next < stream->count)
 			heap[0].key = advance(stream, merger->column);
 		else

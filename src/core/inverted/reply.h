@@ -10,8 +10,9 @@
 GX_BEGIN_C
 
 /* Flags above the TID in a tagged TID. */
-#define GX_INV_UNSURE ((uint64_t) 1 << 62)	/* on a uncertain page: check the heap */
-#define GX_INV_NULL_ID ((uint64_t) 1 << 63) /* set only if ids were asked for */
+#define GX_INV_NULL_GROUP ((uint64_t) 1 << 61) /* only in shares: the grouped column is NULL */
+#define GX_INV_UNSURE ((uint64_t) 1 << 62)	   /* on a uncertain page: check the heap */
+#define GX_INV_NULL_ID ((uint64_t) 1 << 63)	   /* set only if ids were asked for */
 
 GX_INLINE GxTid
 gx_inv_tid(uint64_t tagged)
@@ -139,14 +140,31 @@ extern void gx_inv_check_reply_size(uint64_t size);
 extern GxInvPostings *gx_inv_postings_reply(GxJob *job, uint64_t nlists, uint64_t npostings,
 											uint64_t nexceptions);
 
-/* In a share, the group of rows whose column is NULL. */
-#define GX_INV_NULL_GROUP UINT64_MAX
+/*
+ * A group as a share has it. NULL gets the last code, which puts it in order. A column that spans
+ * all 64 bits gives that code to a value too, so only the flag tells them apart.
+ */
+GX_INLINE GxInvGroup
+gx_inv_share_group(bool null, uint64_t code, uint64_t count)
+{
+	GxInvGroup group = {null ? UINT64_MAX : code, count, null};
+
+	return group;
+}
+
+/* Gives a share's unsure hit its group. */
+GX_INLINE void
+gx_inv_set_group(GxInvHit *hit, GxInvGroup group)
+{
+	hit->group = group.value;
+	hit->tagged |= group.null ? GX_INV_NULL_GROUP : 0;
+}
 
 /*
  * What some rows of one segment add to one query's result. Hits and groups may come in any
  * order, there may be more hits than the limit, and a value may have several groups. A group's
- * value, and an unsure hit's group, is the row's code in the column's array (gx_inv_array_code)
- * or GX_INV_NULL_GROUP; null is not read. What comes in order is merged faster.
+ * value, and an unsure hit's group, is the row's code in the column's array (gx_inv_array_code).
+ * What comes in order is merged faster.
  */
 typedef struct GxInvShare
 {

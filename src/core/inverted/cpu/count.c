@@ -40,10 +40,11 @@ window_is_visible(const GxInvScope *scope, const GxInvWindow *window)
 	return true;
 }
 
-static inline uint64_t
+static inline GxInvGroup
 group_of(const GxInvReader *reader, const GxInvArray *values, uint32_t row)
 {
-	return gx_inv_null(reader, values, row) ? GX_INV_NULL_GROUP : gx_inv_code(reader, values, row);
+	return gx_inv_share_group(gx_inv_null(reader, values, row), gx_inv_code(reader, values, row),
+							  1);
 }
 
 /* Keeps the bits of the visible rows, and makes hits of the unsure ones. values may be NULL. */
@@ -76,7 +77,7 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 		gx_inv_keep_bit(bits, offsets[i], false);
 		if (!gx_inv_hit(scope->request, reader, row, &hit))
 			continue;
-		hit.group = values == NULL ? 0 : group_of(reader, values, row);
+		gx_inv_set_group(&hit, values == NULL ? (GxInvGroup){0} : group_of(reader, values, row));
 		*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(hit)) = hit;
 	}
 }
@@ -155,11 +156,11 @@ tally_add(Tally *tally, uint64_t value)
 }
 
 static void
-add_group(GxInvCollector *out, uint64_t value, uint64_t count)
+add_group(GxInvCollector *out, bool null, uint64_t code, uint64_t count)
 {
 	if (count != 0)
 		*(GxInvGroup *) gx_buffer_extend(&out->groups, sizeof(GxInvGroup)) =
-			(GxInvGroup){value, count};
+			gx_inv_share_group(null, code, count);
 	out->count += count;
 }
 
@@ -230,10 +231,10 @@ gx_inv_collect_groups(const GxInvScope *scope, GxInvCollector *out)
 		tally_window(&tally, &window, bits, codes, values->width);
 	}
 	for (uint64_t code = 0; code < tally.ncodes; code++)
-		add_group(out, code, tally.counts[code]);
+		add_group(out, false, code, tally.counts[code]);
 	for (uint32_t i = 0; i < tally.table.count; i++)
-		add_group(out, tally.groups[i].value, tally.groups[i].count);
-	add_group(out, GX_INV_NULL_GROUP, nulls);
+		add_group(out, false, tally.groups[i].value, tally.groups[i].count);
+	add_group(out, true, 0, nulls);
 	gx_free(tally.table.slots);
 	gx_free(tally.groups);
 }
