@@ -4,6 +4,9 @@
  *
  * The counts come first. They tell the host how much room the hits and groups need, and which
  * segments have any.
+ *
+ * A block sums one search's counts. Listing gives a warp a window and a lane a row, and is bound by
+ * the bus.
  */
 #include <algorithm>
 #include <cub/block/block_scan.cuh>

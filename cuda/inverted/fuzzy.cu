@@ -6,6 +6,9 @@
  * It is measured only if both are within the search's threshold. A first round takes the few rows
  * that share most, which makes the threshold tight. The second takes the rest, unless the threshold
  * rules them all out.
+ *
+ * A block owns a tile at a time. A warp counts a block of postings, and then a thread measures a
+ * row. Bound by the latency of the lists' blocks, or for a needle far from every row by measuring.
  */
 #include <algorithm>
 
@@ -196,10 +199,6 @@ search_tile(GxInvTop *top, GxInvTile tile, Round round, const volatile int *canc
 	} while (top->offer(next_row(search, tile, limit, &candidates, &scored, canceled), scored));
 }
 
-/*
- * A block owns a tile at a time. A warp counts a block of postings, and then a thread measures a
- * row. Bound by the latency of the lists' blocks, or for a needle far from every row by measuring.
- */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	find_strings(const GxInvSearch *searches, uint32_t nsearches, uint32_t tile_rows,

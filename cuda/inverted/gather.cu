@@ -5,6 +5,8 @@
  * Searches seek in their lists many times, with small reads that depend on each other, which the
  * bus serves badly. Gathered, each byte crosses it once, in a long run; or not at all, if its
  * partition has migrated.
+ *
+ * A warp copies a run, 16 bytes to a lane. Bound by the bus.
  */
 #include <algorithm>
 
@@ -47,7 +49,6 @@ struct Gathering
 	uint64_t *active;
 };
 
-/* A warp copies a run, 16 bytes to a lane. Bound by the bus. */
 static __global__ void
 copy_runs(GxPagedView bytes, const Run *runs, uint64_t count, uint8_t *out)
 {

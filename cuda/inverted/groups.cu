@@ -1,6 +1,8 @@
 /*
  * groups.cu
  *	  Counts the rows that match.cu found for each value of a column.
+ *
+ * A warp owns a window of a piece, and a lane one of its rows at a time. Bound by reading values.
  */
 #include "inverted/collect.cuh"
 
@@ -107,9 +109,6 @@ group_window(const GxInvSearch &search, const GxInvPiece &piece, uint32_t window
 		count_groups(search, piece, begin, rows, count, slots);
 }
 
-/*
- * A warp owns a window of a piece, and a lane one of its rows at a time. Bound by reading values.
- */
 static __global__ void
 __launch_bounds__(GX_INV_COLLECT_WARPS *GX_WARP)
 	group_pieces(const GxInvSearch *searches, const GxInvPiece *pieces, uint32_t npieces,

@@ -2,6 +2,9 @@
  * match.cu
  *	  Runs searches' programs: decodes posting lists into bitmaps, combines those, and tests
  *	  phrases, filters and visibility on the rows that are left.
+ *
+ * A warp owns one window of one search at a time, and a lane 64 of its rows. Bound by the latency
+ * of seeking each operand's lists, and by the lane that has the most rows to test for a phrase.
  */
 #include <algorithm>
 #include <cub/warp/warp_reduce.cuh>
@@ -221,10 +224,6 @@ record_rows(const GxInvWindowRows &window, uint32_t number, uint64_t rows)
 		search.tallies[number] = tally;
 }
 
-/*
- * A warp owns one window of one search at a time, and a lane 64 of its rows. Bound by the latency
- * of seeking each operand's lists, and by the lane that has the most rows to test for a phrase.
- */
 static __global__ void
 __launch_bounds__(THREADS, 8)
 	match_windows(const GxInvSearch *searches, uint32_t nsearches, uint32_t windows,

@@ -4,6 +4,8 @@
  *
  * Items are numbered by dimension, then row. Several tiles are sorted together: by value, and then
  * stably by tile.
+ *
+ * In each kernel a thread owns an item. The sorts between them take the time.
  */
 #include <algorithm>
 
@@ -43,7 +45,6 @@ struct Chunk
 	}
 };
 
-/* In each of these kernels a thread owns an item. The sorts between them take the time. */
 static __global__ void
 key_by_value(Chunk chunk)
 {

@@ -4,6 +4,9 @@
  *
  * The device writes every posting of the lists, and marks the few that are dead, hidden or
  * exceptions. The host deals with those as it copies the rest into the reply.
+ *
+ * A thread owns a term in one segment, and later one posting. Bound by the bus, which takes the
+ * postings to the host.
  */
 #include "inverted/batch.cuh"
 #include "primitives.cuh"

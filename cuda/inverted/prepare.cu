@@ -1,6 +1,9 @@
 /*
  * prepare.cu
  *	  Looks up a wave's terms, and puts the lists of ranked searches in order.
+ *
+ * A block owns a search or a share of its lists, and a thread one term in one segment. Bound by the
+ * latency of the chain from term to bucket to entry to skip table.
  */
 #include <cub/block/block_scan.cuh>
 
@@ -139,10 +142,6 @@ sum_sources(const GxInvSearch &search)
 	}
 }
 
-/*
- * A block owns a search or a share of its lists, and a thread one term in one segment. Bound by the
- * latency of the chain from term to bucket to entry to skip table.
- */
 static __global__ void
 __launch_bounds__(THREADS) prepare_searches(const GxInvSearch *searches, uint32_t shares)
 {

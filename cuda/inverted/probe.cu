@@ -6,6 +6,9 @@
  * weight added to their counters in shared memory. Weights are counted in steps of their greatest
  * common divisor, so counters are exact and usually a byte wide. Only rows whose counter reaches
  * the search's rising threshold are looked at again.
+ *
+ * A block owns a tile at a time, a warp a probe's list in it, and a lane eight postings. Bound by
+ * the atomics in shared memory, or for narrow ranges by the searches for their ends.
  */
 #include "inverted/top.cuh"
 
@@ -246,10 +249,6 @@ search_tile(GxInvTop *top, Tile tile, uint32_t size, Lists *lists)
 	}
 }
 
-/*
- * A block owns a tile at a time, a warp a probe's list in it, and a lane eight postings. Bound by
- * the atomics in shared memory, or for narrow ranges by the searches for their ends.
- */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	probe_searches(const GxInvSearch *searches, uint32_t nsearches, uint32_t size,

@@ -5,6 +5,11 @@
  * A row is a candidate of the first list that holds it, in the order of prepare.cu, and earns its
  * other points by probing the later lists. The lists are read one after another, so the rare terms
  * set the threshold, and the search ends where the lists that are left cannot reach it together.
+ *
+ * The blocks of a search take its postings from a shared cursor, one for each thread. Those that
+ * pass the screen queue up until every thread has one to score. A wave's first blocks go to
+ * different searches, and later ones join the searches that are still running. Bound by the latency
+ * of the probes, which mostly hit the L2 cache.
  */
 #include "inverted/top.cuh"
 
@@ -111,12 +116,6 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScor
 		   !belongs_earlier(search, candidate, row);
 }
 
-/*
- * The blocks of a search take its postings from a shared cursor, one for each thread. Those that
- * pass the screen queue up until every thread has one to score. A wave's first blocks go to
- * different searches, and later ones join the searches that are still running. Bound by the
- * latency of the probes, which mostly hit the L2 cache.
- */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	rank_searches(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)

@@ -3,6 +3,9 @@
  *	  Finds the best rows of any ranked search, by scoring every row.
  *
  * This serves searches with many terms, and those that go on into rows without points.
+ *
+ * A block owns a tile at a time. Its warps add the terms' points in shared memory, and then a
+ * thread finishes a row. Bound by seeking each list in each tile.
  */
 #include "inverted/top.cuh"
 
@@ -85,10 +88,6 @@ search_tile(GxInvTop *top, const Tile &tile)
 	}
 }
 
-/*
- * A block owns a tile at a time. Its warps add the terms' points in shared memory, and then a
- * thread finishes a row. Bound by seeking each list in each tile.
- */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	sweep_searches(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)

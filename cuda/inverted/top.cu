@@ -1,16 +1,15 @@
 /*
  * top.cu
  *	  Shares ranked searches out among blocks, and merges what those found.
+ *
+ * A block owns a search. Nearly all of its pool lies below the search's final threshold, so the
+ * time is a few loads and a small sort.
  */
 #include "inverted/top.cuh"
 
 /* However large a wave is, this many blocks may come to the help of its slowest search. */
 #define FEWEST_WORKERS 16
 
-/*
- * A block owns a search. Nearly all of its pool lies below the search's final threshold, so the
- * time is a few loads and a small sort.
- */
 static __global__ void
 __launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
 {

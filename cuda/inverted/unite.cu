@@ -4,6 +4,9 @@
  *
  * match.cu seeks each list in each window, which for many short lists costs far more than reading
  * them. Here each block of postings is read once.
+ *
+ * A warp owns a share of the blocks of 32 lists in one segment, and a lane four postings of a
+ * block. Bound by the atomics.
  */
 #include <algorithm>
 
@@ -37,10 +40,6 @@ slice_blocks(const GxInvDeviceSegment &segment, const GxInvList &list)
 	return {first, list.block_of(segment.end_row - 1) + 1 - first};
 }
 
-/*
- * A warp owns a share of the blocks of 32 lists in one segment, and a lane four postings of a
- * block. Bound by the atomics.
- */
 static __global__ void
 __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted)
 {

@@ -3,6 +3,8 @@
  *	  Finds the rows whose vectors are nearest to a needle, by measuring every one.
  *
  * Each dimension is an array over the rows, so a warp reads 128 bytes of it at a time.
+ *
+ * A block owns a tile at a time, and a thread one of its rows. Bound by memory bandwidth.
  */
 #include "core/inverted/vector.h"
 #include "inverted/top.cuh"
@@ -128,7 +130,6 @@ search_tile(GxInvTop *top, GxInvTile tile)
 	top->offer(admitted && top->within_reach(scored.score, top->floor_bin()), scored);
 }
 
-/* A block owns a tile at a time, and a thread one of its rows. Bound by memory bandwidth. */
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	measure_vectors(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)

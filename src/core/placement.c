@@ -188,6 +188,7 @@ gx_place(GxFrames *frames, GxPlaced *placed, const uint64_t *active, GxAccessMod
 
 		if (!displaces(placed, wanted[w], victims[v], mode))
 			continue;
+		GX_ASSERT(frame->pins == 0 && placed->partitions[p].frame < 0);
 		gx_vacate(frame);
 		*frame = (GxFrame){.owner = placed, .partition = p, .pins = 1, .loading = true};
 		placed->partitions[p].frame = victims[v].item;
@@ -242,6 +243,7 @@ gx_unpin(GxFrames *frames, const GxRoute *routes, uint32_t count)
 		if (routes[p].frame < 0)
 			continue;
 		frame = &frames->frames[routes[p].frame];
+		GX_ASSERT(frame->pins > 0);
 		frame->pins--;
 		if (routes[p].copy && frame->loading)
 			gx_vacate(frame);

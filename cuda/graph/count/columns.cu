@@ -4,6 +4,9 @@
  *
  * Wedges with different far ends are tallied apart. So the far lists are cut by the numbers in
  * them, and one such band of columns stays on the device while the pivots stream past it.
+ *
+ * The kernels here only cut the lists: a thread owns a sample, or a few lanes a vertex. Bound by
+ * the bus. wedges.cu does the counting.
  */
 #include <algorithm>
 

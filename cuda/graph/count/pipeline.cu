@@ -1,6 +1,9 @@
 /*
  * pipeline.cu
  *	  Cuts an adjacency into chunks, and copies them to the device in turn.
+ *
+ * A thread owns a cut between chunks, or a vertex whose tasks it writes. The copies across the bus
+ * take the time.
  */
 #include "graph/count/pipeline.cuh"
 #include "memory.cuh"

@@ -1,6 +1,8 @@
 /*
  * csr.cuh
  *	  A stream of the GPU as a GxCsrDevice, and the kernel that runs any step.
+ *
+ * A thread owns one item of a step; warps and blocks share nothing. Bound by memory.
  */
 #ifndef GX_GRAPH_CSR_CSR_CUH
 #define GX_GRAPH_CSR_CSR_CUH
@@ -27,7 +29,6 @@ gx_stream_of(GxCsrDevice *device)
 
 #define GX_STEP_THREADS 256
 
-/* A thread owns one item. Steps are bound by memory: scans, or look-ups of ids and changes. */
 template <typename Arguments, void (*Step)(const Arguments *, uint32_t, uint32_t)>
 static __global__ void
 gx_step_kernel(const Arguments arguments, uint32_t items)

@@ -1,6 +1,9 @@
 /*
  * filter.cu
  *	  The kernels of the filters.
+ *
+ * In a pass a thread owns a vertex, a word of entries or a share of a task. In a survey a block
+ * reduces a run of vertices. Both are bound by memory.
  */
 #include <cub/block/block_reduce.cuh>
 

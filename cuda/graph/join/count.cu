@@ -5,6 +5,9 @@
  * Each row carries its worth: the product of the counts of the subtrees below it that are done.
  * When all are, the worths add up in the rows that they extend. Of the rows that reach a memoized
  * step with the same context, one counts the subtree into a table and the others read it there.
+ *
+ * In each kernel here a thread owns a row, and memory bounds the speed. tasks.cu and extend.cu read
+ * the lists.
  */
 #include "graph/join/join.cuh"
 

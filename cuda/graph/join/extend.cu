@@ -1,6 +1,10 @@
 /*
  * extend.cu
  *	  Makes the rows that extend a batch by one step.
+ *
+ * A block owns a task. For each GX_BLOCK_TASK of its candidates it finds those that pass, reserves
+ * rows for them, and writes those in order. A warp owns a share of them, and a lane one at a time.
+ * Bound by the searches in the lists (group.cuh).
  */
 #include "graph/join/group.cuh"
 #include "primitives.cuh"
@@ -70,10 +74,6 @@ write_row(const GxStepWork &work, const Group &group, const Place &place, const 
 		batch.worths[row] = gx_tally_multiply(batch.worths[row], work.batch.worths[parent]);
 }
 
-/*
- * A block owns a task. For each GX_BLOCK_TASK of its candidates it finds those that pass, reserves
- * rows for them, and writes those in order.
- */
 static __global__ void
 __launch_bounds__(THREADS, 4)
 	extend_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ Destination to)

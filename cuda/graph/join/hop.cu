@@ -1,6 +1,8 @@
 /*
  * hop.cu
  *	  Readies a step's paths and wedges, for as many of a batch's rows as there is room for.
+ *
+ * A thread owns a row or a source. These kernels are short, so their launches take the time.
  */
 #include <math.h>
 

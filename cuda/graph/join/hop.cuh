@@ -4,6 +4,8 @@
  *
  * A pair is a source's place among the batch's sources, and a vertex that it has reached. The lists
  * of some pairs' vertices are laid end to end and cut into equal runs, one to a warp.
+ *
+ * A lane owns one entry of its warp's run at a time. Bound by what each caller does with the entry.
  */
 #ifndef GX_GRAPH_JOIN_HOP_CUH
 #define GX_GRAPH_JOIN_HOP_CUH

@@ -3,6 +3,8 @@
  *	  Lists a program's matches on the GPU, in order.
  *
  * Batches start as small as the piece and grow, so a first piece never waits for a large one.
+ *
+ * A thread owns a whole match and writes its ids. Bound by the random reads of those.
  */
 #include "graph/join/join.cuh"
 
@@ -15,7 +17,6 @@ struct Lister
 	uint32_t *last; /* staging: the match of the last row */
 };
 
-/* A thread owns a whole match and writes its ids. Bound by the random reads of those. */
 static __global__ void
 output_kernel(const __grid_constant__ GxStepWork work, const __grid_constant__ GxOutput output,
 			  uint32_t first, uint32_t rows, GxKey *cells, uint32_t *last)

@@ -1,6 +1,10 @@
 /*
  * paging.cu
  *	  Before a step over lists that the device does not hold, finds which partitions it will read.
+ *
+ * A thread owns one row in every so many, and reads only offsets. The shortest list is read
+ * through, and the others are searched once for each of its entries. Bound by the random reads of
+ * the offsets.
  */
 #include <algorithm>
 
@@ -43,10 +47,6 @@ add_activity(unsigned long long *active, GxRange range, uint64_t bytes)
 		atomicAdd(&active[partition], bytes / (last - first + 1));
 }
 
-/*
- * A thread owns one row in every so many, and reads only offsets. The shortest list is read
- * through, and the others are searched once for each of its entries.
- */
 static __global__ void
 activity_kernel(const __grid_constant__ GxStepWork work, GxAdjacency adjacency, uint32_t stride,
 				unsigned long long *active)

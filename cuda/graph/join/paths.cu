@@ -5,6 +5,9 @@
  * A hop appends the pairs that it sees for the first time, and the next hop starts from those. Up
  * to a path's least length, each hop forgets what the earlier ones saw. At the end one sort turns
  * the pairs into lists.
+ *
+ * A warp owns a run of a hop and a lane an entry, bound by random reads of the pairs seen. While
+ * the frontier is narrow, one block makes many hops in one launch, bound by the latency of memory.
  */
 #include "graph/join/hop.cuh"
 

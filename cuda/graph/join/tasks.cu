@@ -1,6 +1,9 @@
 /*
  * tasks.cu
  *	  Cuts a step into tasks, and adds up what their candidates are worth.
+ *
+ * A block owns a group of rows while tasks are counted, and then one task. A warp owns an eighth of
+ * that, and a lane one candidate at a time. Bound by the searches in the lists (group.cuh).
  */
 #include "graph/join/group.cuh"
 

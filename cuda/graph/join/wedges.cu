@@ -4,6 +4,8 @@
  *
  * Hops lead from the sources through the middles to the ends. The last one runs source by
  * source, so a table is in the cache while it is filled.
+ *
+ * A warp owns a run of a hop, and a lane a wedge at a time. Bound by the atomics on the tables.
  */
 #include "graph/join/hop.cuh"
 

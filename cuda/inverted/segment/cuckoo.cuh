@@ -5,6 +5,9 @@
  * Keys is a small struct whose device operator() gives the GxCuckooKey of each number below the
  * count. That number becomes the key's value. Only the values move while keys compete for slots,
  * so that one 32-bit exchange evicts a key; the rest of each slot is written afterwards.
+ *
+ * A thread owns a key, and later a slot; warps and blocks share nothing. Bound by atomics and reads
+ * at random addresses.
  */
 #ifndef GX_INVERTED_SEGMENT_CUCKOO_CUH
 #define GX_INVERTED_SEGMENT_CUCKOO_CUH

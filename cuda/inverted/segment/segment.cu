@@ -1,6 +1,9 @@
 /*
  * segment.cu
  *	  Loads an inverted segment onto the device, checks it and builds its term tables.
+ *
+ * A thread checks a term or a row, and a warp shares out the blocks of a long list. Bound by the
+ * latency of the longest list.
  */
 #include "inverted/segment/cuckoo.cuh"
 #include "inverted/segment/segment.cuh"

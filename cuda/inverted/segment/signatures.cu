@@ -1,6 +1,8 @@
 /*
  * signatures.cu
  *	  Works out the signature of each stored value, for fuzzy.cu.
+ *
+ * A thread owns a row. Bound by reading its value byte by byte.
  */
 #include "core/inverted/signature.h"
 #include "inverted/segment/segment.cuh"
@@ -14,7 +16,6 @@ struct Signing
 	uint32_t column;
 };
 
-/* A thread owns a row. Bound by reading its value byte by byte. */
 static __global__ void
 sign_values(GxInvDeviceSegment segment, uint32_t column, uint64_t *signatures,
 			const volatile int *canceled)

@@ -69,6 +69,7 @@ scan_list(const Pivot *pivot, uint32_t row)
 	uint32_t column = 0;
 	uint32_t nhits = 0;
 
+	/* Every entry is written and only a likely member is kept, so the loop has no branch. */
 	for (uint32_t entry = lists->offsets[members[row]]; entry < last; entry++)
 	{
 		passed[npassed] = entry;
@@ -169,6 +170,8 @@ cliques_within(Pivot *pivot, const uint64_t *set, uint32_t words, uint32_t size,
 		population += gx_popcount(set[word]);
 	if (population < size)
 		return 0;
+
+	/* In a complete set every choice is a clique, and there may be too many to visit. */
 	if (size >= GX_COMPLETE_TEST_SIZE &&
 		edges_within(pivot, set, words) == gx_choose(population, 2))
 		return gx_choose(population, size);
@@ -231,6 +234,7 @@ count_task(Pivot *pivot, GxTask task)
 	pivot->words = (uint32_t) GX_BITMAP_WORDS(pivot->count);
 	if (pivot->count < pivot->work->size - 1)
 		return 0;
+	GX_ASSERT(pivot->members[pivot->count - 1] < task.vertex);
 	mark_members(pivot, 1);
 	if (pivot->work->size == 3)
 		cliques = find_edges(pivot, task.begin - pivot->first);

@@ -57,6 +57,8 @@ build_core(GxDerived *into, void *arg)
 	device->counters->run(device, GX_STEP_class_tasks, &work,
 						  work.lists.level_start[GX_LEVEL_WARP]);
 	device->fetch(device, core->reach, work.reach, sizeof(core->reach));
+
+	/* Each class has its own last task so far. It needs the last of any longer class too. */
 	for (int c = GX_LENGTH_CLASSES - 2; c >= 0; c--)
 		core->reach[c] = GX_MAX(core->reach[c], core->reach[c + 1]);
 	device->release(device, mark);

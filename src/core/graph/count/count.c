@@ -120,6 +120,8 @@ build_dyads(GxDerived *into, void *arg)
 
 	build->work.dyads = GX_RESIDENT(device, into, uint8_t, build->work.lists.entries);
 	device->counters->run(device, GX_STEP_find_dyads, &build->work, build->work.lists.entries);
+
+	/* Waits for the step, since other streams may read the result as soon as it is returned. */
 	device->fetch(device, NULL, NULL, 0);
 	return build->work.dyads;
 }
@@ -156,6 +158,7 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	bool counted = true;
 	uint64_t sum = 0;
 
+	/* The vertices of a copy differ, so no loop is part of one. */
 	edges.loops = false;
 	csr = with_hubs_first(csr, edges);
 	if (shape->kind == GX_SHAPE_CLIQUE)
@@ -165,6 +168,7 @@ gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mo
 	else
 		sum = count_bicliques(csr, edges, shape);
 	device->release(device, mark);
+	GX_ASSERT(sum == GX_SATURATED || sum % gx_shape_times_counted(shape) == 0);
 	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / gx_shape_times_counted(shape),
 									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
 	gx_check_count(*count);

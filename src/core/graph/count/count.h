@@ -44,9 +44,9 @@ extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape 
 extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode,
 						   uint64_t *count);
 
-/* How an edge's later vertex, by number, stands to its earlier one. */
-#define GX_DYAD_OUT 1 /* it is the source of a row */
-#define GX_DYAD_IN 2
+/* The type of a dyad: how an edge's later vertex, by number, stands to its earlier one. */
+#define GX_DYAD_OUT 1  /* it is the source of a row */
+#define GX_DYAD_IN 2   /* it is the target of one */
 #define GX_DYAD_LESS 4 /* its id is the smaller */
 #define GX_DYADS 8
 

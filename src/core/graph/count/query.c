@@ -106,6 +106,7 @@ resolve_directions(Reduction *work)
 {
 	const GxAdjacency *edges = gx_csr_adjacency(work->csr, work->edges, GX_ORIENTED);
 
+	/* Every row goes from the smaller id to the larger, or every row the other way. */
 	if (edges->rising_rows == edges->rows || edges->rising_rows == 0)
 	{
 		for (int from = 0; from < work->count; from++)
@@ -117,6 +118,8 @@ resolve_directions(Reduction *work)
 		work->compares = true;
 		return !work->multiplies || edges->rows == edges->entries;
 	}
+
+	/* Or every edge is there in both directions. The first test spares building the lists. */
 	return edges->rows / 2 >= edges->entries &&
 		   gx_csr_adjacency(work->csr, work->edges, GX_OUT)->entries == 2 * edges->entries &&
 		   !repeats_matter(work);
@@ -196,6 +199,11 @@ weigh_copies(const Reduction *work, const GxShape *shape, uint64_t *weight)
 		}
 		edge_sets *= v + 1;
 	}
+
+	/*
+	 * Ids can order a copy's vertices in n! / automorphisms ways that look different. Each of those
+	 * must occur equally often among the allowed rankings.
+	 */
 	edge_sets = GX_MAX(edge_sets / *weight, 1);
 	rankings = GX_NEW(Rankings, 1);
 	rankings->count = 0;
@@ -272,6 +280,8 @@ count_copies(Reduction *work, GxShape *shape, uint64_t class_size, uint64_t *cou
 		(work->directed && !resolve_directions(work)))
 		return false;
 	folding = close_order(work);
+
+	/* Pairs that may be equal add degenerate matches, which only the 4-cycle has a formula for. */
 	if (folding > 0 && (work->compares || shape->kind != GX_SHAPE_BICLIQUE || shape->size > 2))
 		return false;
 	if (folding == 0 && !work->directed && !work->compares && !shape->directed)

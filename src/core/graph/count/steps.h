@@ -48,6 +48,10 @@ gx_choose(uint32_t n, uint32_t k)
 	{
 		uint32_t factor = n - i + 1;
 
+		/*
+		 * ways * factor / i, in two parts so that the product cannot overflow before the result
+		 * does.
+		 */
 		ways = gx_saturating_add(gx_saturating_multiply(ways / i, factor), ways % i * factor / i);
 	}
 	return ways;
@@ -65,6 +69,7 @@ typedef struct GxTotal
 GX_INLINE void
 gx_total_add(GxTotal *total, uint32_t adder, uint64_t value)
 {
+	/* A stripe wraps, so an adder that makes it do so records that apart. */
 	if (value != 0 &&
 		gx_saturating_add(gx_atomic_add_wide(&total->stripes[adder % GX_TOTAL_STRIPES], value),
 						  value) == GX_SATURATED)
@@ -239,6 +244,8 @@ gx_step_find_dyads(const GxDyadFinding *work, uint32_t begin, uint32_t end)
 		while (lists->offsets[later + 1] <= entry)
 			later++;
 		dyad = gx_has_entry(&work->out, later, earlier) ? GX_DYAD_OUT : GX_DYAD_IN;
+
+		/* Both directions take two rows, so a single row spares the second search. */
 		if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, later))
 			dyad |= GX_DYAD_IN;
 		if (gx_vertex_id(&work->vertices, later) < gx_vertex_id(&work->vertices, earlier))

@@ -41,6 +41,7 @@ share_tests(GxFilter *filter)
 	{
 		const GxVertexTest *test = &run->query.tests[i];
 
+		/* Nothing to avoid: every vertex passes. */
 		if (test->kind == GX_TEST_ABSENT && run->tests[i].lists.entries == 0)
 			continue;
 		filter->tested |= test->vertices & filter->classes;
@@ -76,6 +77,7 @@ demand_of(GxFilter *filter, int route, GxDemand *demand)
 		filter->binding[number] = any = true;
 	}
 	gx_for_each_vertex(member, filter->classes)
+		/* In a homomorphism all of a vertex's neighbours can be one. */
 		demand->degree[member] = run->request->mode == GX_MODE_HOMOMORPHISMS
 									 ? neighbours[member] != 0
 									 : gx_popcount(neighbours[member]);
@@ -131,6 +133,7 @@ ignored_classes(const GxFilter *filter)
 	GxVertexSet ignored = filter->classes & ~filter->tested;
 
 	for (int i = 0; i < run->narcs; i++)
+		/* Testing a candidate is a random read, which pays only if it drops many. */
 		if (filter->binding[i] && !is_plain_leaf(filter, run->arcs[i].to) &&
 			(gx_useful_share(filter, i) < IGNORE_SHARE ||
 			 (filter->pass.round > 0 && filter->tested != 0)))
@@ -143,6 +146,8 @@ measured_fan(const GxFilter *filter, int number)
 {
 	const GxArc *arc = &filter->run->arcs[number];
 	bool listing = gx_graph_planned_action(filter->run->request) == GX_GRAPH_LIST;
+
+	/* Narrowing differs between devices, and a listing's order may not depend on it. */
 	const GxSurvey *surveys = listing ? filter->screened : filter->refined;
 	const GxSurvey *lists = &surveys[number];
 	double share = arc->narrowed && !listing ? 1 : gx_useful_share(filter, number);
@@ -164,6 +169,8 @@ record_facts(GxFilter *filter, GxVertexSet ignored)
 	{
 		int member = gx_class_of(run, vertex);
 		const GxSurvey *candidates = gx_survey_of_class(filter, filter->refined, member);
+
+		/* The join lets an ignored class take any vertex, so it can equal any other. */
 		GxVertexSet overlap =
 			GX_HAS(ignored, member) ? filter->classes : candidates->overlap | ignored;
 
@@ -235,6 +242,8 @@ gx_filter(GxRun *run)
 	gx_filter_narrow(&filter, ~ignored);
 	for (int i = 0; i < run->narcs; i++)
 		changed |= run->arcs[i].narrowed;
+
+	/* A survey is a pass over all vertices, so it is made again only if it could differ. */
 	if (changed)
 		filter.refined = survey(&filter);
 	record_facts(&filter, ignored);

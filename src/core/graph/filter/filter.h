@@ -141,11 +141,14 @@ gx_touch(const GxPass *pass, uint64_t share)
 
 	for (; share >= gx_level_shares(pass, level); level++)
 		share -= gx_level_shares(pass, level);
+	GX_ASSERT(level < GX_LEVELS);
 	task = adjacency->tasks[adjacency->level_start[level] + (share >> pass->share_shift[level])];
 	if ((pass->masks[task.vertex] & pass->classes) == 0)
 		return;
 	shares = 1u << pass->share_shift[level];
 	end = gx_task_end(adjacency, task);
+
+	/* Threads that race for a mark all write the same value. */
 	for (uint32_t entry = task.begin + (share & (shares - 1)); entry < end; entry += shares)
 		pass->marks[adjacency->neighbours[entry]] = pass->round;
 }

@@ -25,6 +25,8 @@ narrow_to(GxFilter *filter, int route, GxVertexSet targets, size_t entries)
 	pass->counts = gx_run_allocate(run, places * sizeof(uint32_t));
 	pass->offsets = gx_run_allocate(run, offsets * sizeof(uint32_t));
 	pass->numbers = gx_run_allocate(run, entries * sizeof(uint32_t));
+
+	/* Stream compaction: flag the entries to keep, sum the flags, and scatter. */
 	gx_filter_pass(filter, GX_PASS_SIFT, targets, pass->words);
 	run->csr->device->scan(run->csr->device, pass->counts, places);
 	gx_filter_pass(filter, GX_PASS_NARROW, targets, places);
@@ -54,6 +56,8 @@ narrow(GxFilter *filter, int route, GxVertexSet wanted)
 	uint64_t entries = 0;
 
 	pass->adjacency = *run->adjacencies[route];
+
+	/* One word more than the entries may need, for the offset that follows the last. */
 	pass->words = pass->adjacency.entries / 32 + 1;
 	for (int i = 0; i < run->narcs; i++)
 	{

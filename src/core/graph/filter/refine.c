@@ -2,8 +2,9 @@
  * refine.c
  *	  Drops the candidates that no candidate of a linked class touches.
  *
- * Refinement starts from the class with the fewest candidates and works outward. A round is made
- * only if it is expected to spare the join more entries than it costs.
+ * Each round is a semijoin along one route. Refinement starts from the class with the fewest
+ * candidates and works outward, once; it does not go on to a fixed point. A round is made only if
+ * it is expected to spare the join more entries than it costs.
  */
 #include "core/graph/filter/stages.h"
 
@@ -21,6 +22,8 @@ refine_along(GxFilter *filter, int source, int route, double touched, double *ca
 	for (int i = 0; i < run->narcs; i++)
 		if (filter->binding[i] && run->arcs[i].from == source && run->arcs[i].route == route)
 			targets |= GX_ONLY(run->arcs[i].to);
+
+	/* A mark is the number of the round that made it, so one clearing serves all rounds. */
 	if (pass->round++ == 0)
 		gx_run_clear(run, pass->marks, pass->vertices.count * sizeof(uint32_t));
 	pass->adjacency = *run->adjacencies[route];
@@ -44,6 +47,8 @@ worth_refining(const GxFilter *filter, int number, double touched)
 	const GxSurvey *back = &filter->screened[arc->reverse];
 	double degree = sqrt((double) back->squares /
 						 (double) gx_survey_of_class(filter, filter->screened, arc->to)->entries);
+
+	/* Each of a vertex's entries is touched independently, so none is with a Poisson chance. */
 	double spared = (double) back->entries * exp(-degree * touched / arc->lists.entries);
 
 	if (!run->device->holds(run->adjacencies[arc->route]))

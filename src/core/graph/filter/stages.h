@@ -48,6 +48,7 @@ gx_useful_share(const GxFilter *filter, int number)
 {
 	const GxArc *arc = &filter->run->arcs[number];
 
+	/* The entries that lead to a class are as many as its own lists have the other way. */
 	return (double) filter->screened[arc->reverse].entries /
 		   GX_MAX(filter->run->adjacencies[arc->route]->entries, 1);
 }

@@ -17,7 +17,10 @@
 #define PIECES_PER_THREAD 32
 #define MEMO_BYTES ((size_t) 256 << 20)
 
-/* A slot that all threads share. Its version is odd while it is being written. */
+/*
+ * A slot of a direct-mapped cache that all threads share. It is a seqlock: the version is odd while
+ * the slot is being written. A reader or writer that meets a writer gives up, and so counts again.
+ */
 typedef struct Memo
 {
 	uint64_t version;
@@ -34,15 +37,15 @@ typedef struct Counter
 	uint32_t slots[GX_PATTERN_MAX_VERTICES];
 } Counter;
 
-/* Some of the leader's candidates, dealt out in turn to pieces. */
-typedef struct Deal
+/* Some of the leader's candidates, which go round robin to pieces. */
+typedef struct Spread
 {
 	Counter *counter;
 	int step;
 	GxRange range;
 	uint32_t pieces;
 	GxTally *sums; /* by piece */
-} Deal;
+} Spread;
 
 static bool
 recall(const Memo *memo, uint64_t key, GxTally *tally)
@@ -135,6 +138,7 @@ sum_candidates(Counter *counter, GxJoinCursor *cursor, int number, GxPartialMatc
 	const GxJoinStep *step = &cursor->program.steps[number];
 	GxTally sum = 0;
 
+	/* Each candidate of a plain leaf is worth 1. */
 	if (step->end == number + 1 && !step->multiplies && (number > 0 || !counter->by_root))
 		return count;
 	if (adds_wedges(step, number))
@@ -172,21 +176,23 @@ sum_entries(Counter *counter, GxJoinCursor *cursor, int number, GxPivot pivot, u
 static void
 sum_piece(void *arg, uint64_t begin, uint64_t end, int thread)
 {
-	Deal *deal = arg;
-	GxJoinCursor *cursor = &deal->counter->cursors[thread];
-	const GxJoinStep *step = &cursor->program.steps[deal->step];
+	Spread *spread = arg;
+	GxJoinCursor *cursor = &spread->counter->cursors[thread];
+	const GxJoinStep *step = &cursor->program.steps[spread->step];
 	GxPartialMatch match = gx_join_cursor_match(cursor, step);
 
-	memcpy(cursor->bound, deal->counter->leader->bound, sizeof(cursor->bound));
+	memcpy(cursor->bound, spread->counter->leader->bound, sizeof(cursor->bound));
 	if (step->has_paths)
-		memcpy(cursor->program.checks, deal->counter->leader->program.checks,
+		memcpy(cursor->program.checks, spread->counter->leader->program.checks,
 			   cursor->program.nchecks * sizeof(GxCheck));
 	for (uint64_t piece = begin; piece < end; piece++)
 	{
 		GxPivot pivot = gx_join_open(&cursor->program, step, &match);
 
-		pivot.range = (GxRange){deal->range.begin + (uint32_t) piece, deal->range.end};
-		deal->sums[piece] = sum_entries(deal->counter, cursor, deal->step, pivot, deal->pieces);
+		/* Round robin, since the candidates come by falling degree and runs would be uneven. */
+		pivot.range = (GxRange){spread->range.begin + (uint32_t) piece, spread->range.end};
+		spread->sums[piece] =
+			sum_entries(spread->counter, cursor, spread->step, pivot, spread->pieces);
 	}
 }
 
@@ -217,7 +223,7 @@ lead(Counter *counter, int number, GxPivot pivot)
 	const GxJoinStep *step = &leader->program.steps[number];
 	uint32_t length = pivot.range.end - pivot.range.begin;
 	uint32_t apart = step->shallow ? 0 : step->depth == 0 ? HUBS_APART : 2;
-	Deal deal = {.counter = counter, .step = number, .range = pivot.range};
+	Spread spread = {.counter = counter, .step = number, .range = pivot.range};
 	GxTally sum = 0;
 
 	if (length <= apart || work_below(&leader->program, number, length) < SHARED_WORK)
@@ -225,16 +231,16 @@ lead(Counter *counter, int number, GxPivot pivot)
 	/* One thread makes a path, so the threads had better share out its sources. */
 	if (step->depth == 0 && (step->shallow || !step[1].has_paths))
 	{
-		pivot.range.end = deal.range.begin += apart;
+		pivot.range.end = spread.range.begin += apart;
 		sum = sum_entries(counter, leader, number, pivot, 1);
 	}
-	length = deal.range.end - deal.range.begin;
-	deal.pieces = GX_MIN(length, (uint32_t) gx_thread_count() * PIECES_PER_THREAD);
-	deal.sums = GX_NEW(GxTally, deal.pieces);
-	gx_parallel_for(deal.pieces, 1, sum_piece, &deal);
-	for (uint32_t piece = 0; piece < deal.pieces; piece++)
-		sum += deal.sums[piece];
-	gx_free(deal.sums);
+	length = spread.range.end - spread.range.begin;
+	spread.pieces = GX_MIN(length, (uint32_t) gx_thread_count() * PIECES_PER_THREAD);
+	spread.sums = GX_NEW(GxTally, spread.pieces);
+	gx_parallel_for(spread.pieces, 1, sum_piece, &spread);
+	for (uint32_t piece = 0; piece < spread.pieces; piece++)
+		sum += spread.sums[piece];
+	gx_free(spread.sums);
 	return sum;
 }
 
@@ -270,6 +276,8 @@ count_step(Counter *counter, GxJoinCursor *cursor, int number)
 		count = lead(counter, number, pivot);
 	else
 		count = sum_entries(counter, cursor, number, pivot, 1);
+
+	/* Twins are a leaf whose candidates are each worth 1, so the count is of those. */
 	count =
 		step->copies > 1 ? gx_tally_choose((uint32_t) count, step->copies) : gx_tally_clamp(count);
 	if (memo != NULL)

@@ -37,9 +37,8 @@ typedef struct GxJoinStep
 	bool multiplies;
 	uint32_t wanted; /* bits of the filters' masks */
 	GxVertexSet context;
-	GxVertexSet apart;
-	GxVertexSet
-		listed; /* of those, for a direct leaf: sure to be in its list from the latest source */
+	GxVertexSet apart;			/* the candidate must differ from these */
+	GxVertexSet listed;			/* those of them that are sure to be in a direct leaf's list */
 	GxVertexSet above;			/* by number, or equal */
 	GxVertexSet below;			/* likewise */
 	GxVertexSet unequal;		/* of those two, not equal */
@@ -101,6 +100,7 @@ GX_INLINE void
 gx_resume(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
 		  GxPivot *pivot)
 {
+	/* The last step skips the match that was given. The others may have more below it. */
 	uint32_t least = program->last[step->depth] + (step->depth + 1 == program->nsteps);
 	GxRange *range = &pivot->range;
 
@@ -175,6 +175,8 @@ gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxPartialMa
 			pivot.list = list;
 		}
 	}
+
+	/* Twins that are still to come need candidates beyond this one; see GxNode. */
 	if (step->reserve >= 0)
 		pivot.range.end -= GX_MIN((uint32_t) step->reserve, pivot.range.end - pivot.range.begin);
 	else
@@ -201,6 +203,7 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPar
 	{
 		GxKey other = gx_vertex_id(&program->vertices, gx_bound(match, depth));
 
+		/* Equal keys fail a strict comparison, and unequal ones the comparison that they break. */
 		if (key == other ? GX_HAS(step->strict, depth)
 						 : GX_HAS(key < other ? step->after : step->before, depth))
 			return false;
@@ -287,6 +290,7 @@ gx_path_goal(const GxJoinStep *step, const GxCheck *checks, const GxCheck *path)
 	const GxCheck *first = &checks[step->first_check];
 	GxGoal goal = {NULL, GX_HAS(step->above & step->below, path->source)};
 
+	/* A list with no route is a bind or a label, and this one has a single vertex. */
 	if (step->nlists > 0 && first->route < 0 && first->lists.entries == 1)
 		goal.vertex = first->lists.neighbours;
 	return goal;
@@ -311,6 +315,7 @@ gx_join_context_key(const GxProgram *program, const GxJoinStep *step, const GxPa
 	int width = gx_bit_width(program->vertices.count);
 	uint64_t key = 0;
 
+	GX_ASSERT(gx_popcount(step->context) * width <= 63);
 	gx_for_each_vertex(depth, step->context)
 		key = key << width | gx_bound(match, depth);
 	return key + 1;

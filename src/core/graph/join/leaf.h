@@ -46,6 +46,7 @@ gx_wedges_are_long(const GxProgram *program, const GxJoinStep *leaf)
 GX_INLINE bool
 gx_wedge_allows(const GxJoinStep *leaf, const uint32_t *masks, uint32_t start, uint32_t middle)
 {
+	/* The only ancestor that a middle can be ordered against is the start (plan/tree.c). */
 	return (middle == start	 ? leaf->unequal
 			: middle < start ? leaf->above
 							 : leaf->below) == 0 &&
@@ -91,7 +92,10 @@ gx_bound_before(const GxJoinStep *leaf, const GxPartialMatch *match, uint32_t de
 	return false;
 }
 
-/* Which of some ancestors a wedged leaf must differ from, and are middles of its wedges. */
+/*
+ * The rivals among some ancestors: those that a wedged leaf must differ from, but that are middles
+ * of its wedges. A wedge through a rival is in the table, and must be taken off.
+ */
 GX_INLINE GxVertexSet
 gx_wedge_rivals(const GxProgram *program, const GxJoinStep *leaf, const GxPartialMatch *match,
 				GxVertexSet among)
@@ -133,8 +137,13 @@ gx_join_count_wedged(const GxProgram *program, const GxJoinStep *leaf, const GxP
 
 	if (count == 0 || leaf->apart == 0)
 		return count;
+
+	/*
+	 * For the first wedged child only the candidate is new; the other rivals came with the match.
+	 */
 	rivals = first ? match->rivals | gx_wedge_rivals(program, leaf, match, GX_ONLY(match->depth))
 				   : gx_wedge_rivals(program, leaf, match, leaf->apart);
+	GX_ASSERT(count >= (uint32_t) gx_popcount(rivals & leaf->listed));
 	count -= gx_popcount(rivals & leaf->listed);
 	gx_for_each_vertex(depth, rivals & ~leaf->listed)
 		count -= gx_check_passes(&checks[GX_WEDGE_ONWARD], gx_bound(match, depth), NULL,
@@ -157,6 +166,7 @@ gx_join_count_listed(const GxProgram *program, const GxJoinStep *leaf, const GxP
 	{
 		uint32_t vertex = gx_bound(match, depth);
 
+		/* Two ancestors that are bound alike take up one entry between them. */
 		if (vertex < interval.begin || vertex >= interval.end ||
 			gx_bound_before(leaf, match, depth))
 			continue;

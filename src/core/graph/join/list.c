@@ -74,6 +74,8 @@ list_candidate(Lister *lister, int number, const GxPartialMatch *match, GxTally 
 	if (step->multiplies)
 		weight = gx_tally_multiply(
 			weight, gx_join_multiplicity(&cursor->program, step, match, GX_NO_PIVOT, 0));
+
+	/* Only between the roots can the threads take over without repeating a row. */
 	if (number == 0 && lister->may_go_parallel && matches_are_rare(lister))
 		lister->stopped_at = match->candidate;
 	else if (number + 1 == cursor->program.nsteps)
@@ -189,6 +191,7 @@ list_in_rounds(Lister *leader, GxPiece *piece, uint64_t first)
 		first += (uint64_t) complete * round.roots;
 		if (complete == nshares)
 		{
+			/* Shares grow while they all fit, and shrink when one does not. */
 			round.roots *= 2;
 			continue;
 		}

@@ -50,6 +50,7 @@ gx_tally_choose(uint32_t count, uint32_t chosen)
 		return 0;
 	for (uint32_t i = 1; i < chosen && ways < GX_TALLY_HUGE; i++)
 	{
+		/* Each partial product is a binomial, so the division is exact. A narrow one is faster. */
 		ways *= count - i;
 		if (i == 1)
 			ways >>= 1;

@@ -1,10 +1,20 @@
 /*
  * anchor.c
- *	  Shares the matches of a pattern with cycles out among terms, by their largest hub.
+ *	  Splits a pattern with cycles into cases, by which of the cycles' vertices is the largest hub.
  *
- * Such terms keep all pairs apart or none, as the rules' loose vertices say, so the corrections are
- * free of the anchor. Terms that allow ties with the anchor are seldom isomorphic. So each way to
- * tie gets a small term of its own, unless that would link a vertex to itself.
+ * Vertices are numbered hubs first. In the 4-cycle a-b-c-d, one of the four has the smallest
+ * number, so the count is the sum of four cases, each with that vertex as its anchor. A case's tree
+ * starts at its anchor and takes only larger numbers for the others, so no path leads on through a
+ * larger hub. This is the degree ordering of Chiba and Nishizeki's 4-cycle count, for any pattern.
+ * Isomorphic cases share a term: here one term, four times.
+ *
+ * The cases together count just what a tree without an anchor would. They check either every pair
+ * that must differ or none, so the corrections (terms.c) are quotients with no anchor.
+ *
+ * If a may equal c, both may have the smallest number. The tie goes to the earlier pattern vertex.
+ * Cases that allow ties are seldom isomorphic, so they forbid them, and each way to tie gets a
+ * small term of its own in which the tied vertices are merged. A merge cannot link a vertex to
+ * itself, so where linked vertices may be equal the cases allow ties instead (GxAnchor.tying).
  */
 #include "core/graph/plan/terms.h"
 
@@ -33,6 +43,8 @@ anchored_cost(GxPlanner *planner, GxVertexSet anchors, bool ties, double bound)
 						  planner->parent->merged_into, anchor, false);
 		fingerprints[count] = (GxKey) gx_fingerprint(&planner->child.coloring);
 		count = gx_keys_sort_unique(fingerprints, count + 1);
+
+		/* A case that looks like an earlier one will share its term. This is only an estimate. */
 		if (count == known || cost > bound)
 			continue;
 		gx_plan_find_tree(planner, planner->parent, anchor, GX_LATER_SEARCH_LIMIT);
@@ -78,6 +90,8 @@ gx_plan_share_out(GxPlanner *planner)
 	gx_for_each_vertex(vertex, anchors)
 		ties |= (quotient->tied[vertex] & anchors & ~quotient->distinct[vertex]) != 0;
 	cheaper = anchored_cost(planner, anchors, ties, tree.cost) * planner->anchor_gain < tree.cost;
+
+	/* Pricing the cases overwrote the quotient and the tree. */
 	gx_quotient_build(quotient, planner->query, planner->facts, parent->merged_into, parent->anchor,
 					  true);
 	planner->tree = tree;
@@ -87,6 +101,8 @@ gx_plan_share_out(GxPlanner *planner)
 	gx_for_each_vertex(vertex, anchors)
 		add_ties(planner, group_of, anchor_among(planner, anchors, (int) vertex, ties),
 				 (int) vertex, ties ? 0 : anchors & ~GX_FIRST_VERTICES(vertex + 1));
+
+	/* The tree is not used, but the caller takes the pairs to correct for from it. */
 	for (int vertex = 0; vertex < GX_PATTERN_MAX_VERTICES; vertex++)
 		planner->tree.unchecked[vertex] = quotient->apart[vertex] & planner->rules.loose;
 	return true;

@@ -28,6 +28,7 @@ gx_share_after_anchor(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {
 	double others = gx_popcount(quotient->anchor.later & known);
 
+	/* The chance that the least of k + 1 numbers is still the least with one more. */
 	return GX_HAS(quotient->anchor.later, vertex) ? (others + 1) / (others + 2) : 1;
 }
 
@@ -70,6 +71,8 @@ gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 		if (pivot < 0 || fans[source] < fans[pivot])
 			pivot = (int) source;
 	}
+
+	/* Candidates come from the shortest list, or without a list from all that the filters left. */
 	growth.kept = growth.scanned;
 	if (pivot >= 0)
 	{
@@ -78,12 +81,17 @@ gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 			GX_MAX(fans[pivot] - places_taken(quotient, pivot, vertex, known), fans[pivot] / 4);
 		sources &= ~GX_ONLY(pivot);
 	}
+
+	/* A given order among k + 1 keys leaves about one place in k + 1. */
 	growth.kept /= 1 + gx_popcount(quotient->compared[vertex] & known);
 	growth.kept *= gx_share_after_anchor(quotient, vertex, known);
 	growth.scanned *= gx_share_after_anchor(quotient, vertex, known);
 	growth.lists = 1;
 	gx_for_each_vertex(source, sources)
 	{
+		/*
+		 * Two vertices are adjacent with the product of their degrees over the number of entries.
+		 */
 		double pairs = quotient->fans[source][vertex][0] * quotient->candidates[source];
 		double closure =
 			fans[source] * gx_fan_of(quotient, vertex, (int) source, growth.lists) / pairs;

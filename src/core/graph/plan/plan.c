@@ -2,8 +2,9 @@
  * plan.c
  *	  Plans a count or a listing.
  *
- * A tree that neglects to keep more pairs apart is cheaper, and needs more terms to correct it. So
- * several degrees of neglect are tried, while planning stays small beside the best plan so far.
+ * A count starts from a plan of one term, whose tree checks every pair that must differ. A tree
+ * that leaves pairs unchecked can branch, so it is cheaper, but it needs more terms to correct it.
+ * Looser rules are tried in turn, while planning stays small beside the best plan so far.
  */
 #include "core/graph/plan/terms.h"
 
@@ -13,7 +14,6 @@
 
 #define LISTING_SEARCH_LIMIT 300.0
 
-/* A listing's order must not depend on the device. */
 static const GxCosts listing_costs = {.step = 0, .row = 0.002, .probe = 0.0005};
 
 static GxPlanner *
@@ -81,10 +81,15 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	GxPermutation preference;
 	bool small;
 
+	/* Linked vertices and twins share a branch anyway, so only other pairs can go unchecked. */
 	gx_for_each_vertex(vertex, all)
 		skippable |= planner->quotient.apart[vertex] & ~planner->quotient.tied[vertex] &
 					 ~planner->quotient.twins[vertex];
+
+	/* The terms grow with the partitions of these vertices, as the Bell numbers do. */
 	small = gx_popcount(skippable) <= 8;
+
+	/* This plan is always right. Where looser rules may beat it, it gets only a short search. */
 	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
 				   skippable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
 	gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
@@ -94,14 +99,19 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	planner->mergers = GX_NEW(GxMerger, GX_MAX_TERMS);
 	if (skippable != 0 && gx_plan_repays(planner, plan->cost, 1))
 	{
+		/* A cheap attempt first: a better plan bounds the dearer attempts sooner. */
 		if (!small && gx_popcount(few & skippable) > 1)
 			gx_plan_try_rules(planner, plan, preference, few, false);
 		gx_plan_try_rules(planner, plan, preference, all, true);
 		if (planner->failed || plan->cost > GX_PLANNING_LIMIT)
 			gx_plan_try_rules(planner, plan, preference, all, false);
+
+		/* Loosening every vertex gave too many terms or no gain, so try something between. */
 		if (planner->failed && !small && many != few)
 			gx_plan_try_rules(planner, plan, preference, many, false);
 	}
+
+	/* Now with anchors. A pattern without a cycle can gain too, if merging closes one. */
 	planner->anchor_gain = gx_graph_tuning.anchor_gain;
 	if (cyclic && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
 		gx_plan_try_rules(planner, plan, preference, 0, false);
@@ -130,6 +140,7 @@ gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 	GxFacts neutral = *facts;
 	GxPlanner *planner;
 
+	/* The next piece of the listing may run on another device, and must go in the same order. */
 	neutral.costs = listing_costs;
 	planner = start_planner(query, &neutral);
 	planner->rules.chain = true;

@@ -35,6 +35,8 @@ route_of(GxPatternQuery *query, uint32_t relation, GxSpan labels, GxDirection di
 	int added = query->nroutes;
 
 	route.edges.relation = relation;
+
+	/* Where vertices must differ, a loop can serve only as a hop of a path. */
 	route.edges.loops = direction != GX_LOOPS &&
 						(gx_route_is_path(&route) || query->request->mode == GX_MODE_HOMOMORPHISMS);
 	route.edges.labels = key_set(query->request, labels, &route.edges.nlabels);
@@ -66,6 +68,7 @@ add_test(GxPatternQuery *query, uint32_t vertex, GxVertexTest test)
 	{
 		GxVertexTest *known = &query->tests[i];
 
+		/* Equal tests are one, unless a vertex has a multiplying one twice: that counts twice. */
 		if (known->kind == test.kind && known->route == test.route && known->flags == test.flags &&
 			same_keys(known->ids, known->nids, test.ids, test.nids) &&
 			!((test.flags & GX_EDGE_MULTIPLIES) != 0 && GX_HAS(known->vertices, vertex)))
@@ -125,6 +128,7 @@ add_edge(GxPatternQuery *query, const GxPatternEdge *edge)
 	GxVertexTest test = {.kind = loop ? (GxTestKind) kind : GX_TEST_OPEN,
 						 .flags = edge->flags & ~GX_EDGE_UNDIRECTED};
 
+	/* An edge with an open end tests the list of its other end, which is the lesser number. */
 	test.route = edge->from == GX_ANY_VERTEX ? query->routes[route].reverse : route;
 	if (loop || gx_edge_is_open(edge))
 		add_test(query, GX_MIN(edge->from, edge->to), test);

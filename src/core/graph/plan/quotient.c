@@ -42,6 +42,10 @@ note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool wi
 	relate(quotient->tied, from, to);
 	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST || GX_HAS(query->choices, from))
 		relate(quotient->compared, from, to);
+
+	/*
+	 * Without loops, neighbours differ by themselves: no check, and no quotient that merges them.
+	 */
 	if (link->kind == GX_LINK_LESS || (edge && !quotient->facts->loops))
 		relate(quotient->distinct, from, to);
 	if (!gx_link_joins(link) && link->kind != GX_LINK_SAME)
@@ -66,6 +70,8 @@ note_vertex(GxQuotient *quotient, const GxPatternQuery *query, int vertex)
 
 	if (stand_in == vertex || candidates < quotient->candidates[stand_in])
 		quotient->candidates[stand_in] = candidates;
+
+	/* A merged vertex needs the candidates of all its members, and a list gives those of one. */
 	if (GX_HAS(facts->tested, vertex) || facts->domains[vertex] != facts->domains[stand_in])
 		quotient->tested |= GX_ONLY(stand_in);
 	for (int other = 0; other < query->nvertices; other++)
@@ -135,6 +141,8 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 	quotient->facts = facts;
 	quotient->choices = query->choices;
 	memcpy(quotient->merged_into, merged_into, sizeof(GxPermutation));
+
+	/* Only the sets. The fans are large, and are written before they are read. */
 	memset(&quotient->tested, 0, offsetof(GxQuotient, fans) - offsetof(GxQuotient, tested));
 	for (int i = 0; i < query->nlinks; i++)
 		note_link(quotient, query, i, with_estimates);
@@ -143,6 +151,8 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 	note_anchor(quotient, anchor);
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 		quotient->apart[vertex] &= ~(quotient->distinct[vertex] | GX_ONLY(vertex) | anchor.loose);
+
+	/* The colors include the anchor, so that only like cases are isomorphic. */
 	gx_color_query(&quotient->coloring, query, merged_into, facts->domains);
 	color_anchor(&quotient->coloring, quotient->anchor);
 	gx_color_apart(&quotient->coloring, quotient->apart);

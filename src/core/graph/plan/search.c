@@ -1,6 +1,14 @@
 /*
  * search.c
  *	  Searches for a cheap join tree, deterministically, and then breaks its symmetries.
+ *
+ * The search is a local search over preferences, with restarts from a greedy guess at each root.
+ * Its budget is a count of trials and its random numbers come from that count, so the same facts
+ * always give the same tree.
+ *
+ * Symmetry is broken as by Grochow and Kellis: a vertex must have the extreme number of its orbit,
+ * which leaves one match of each set that the orbit permutes. The vertex is then fixed, and the
+ * next is taken under the automorphisms that remain.
  */
 #include "core/graph/plan/tree.h"
 
@@ -9,7 +17,7 @@
 #define TRIAL_MICROSECONDS 0.15
 
 /* What a pair that is not kept apart adds to the cost, through the terms that correct for it. */
-#define NEGLECT_PENALTY 0.3
+#define UNCHECKED_PENALTY 0.3
 
 /* In trials: a guess; and for each vertex, a search that repays guesses, and an idle descent. */
 #define GUESS_TRIALS 2
@@ -37,7 +45,9 @@ score_of(const GxTree *tree, GxVertexSet all)
 
 	gx_for_each_vertex(vertex, all)
 		unchecked += gx_popcount(tree->unchecked[vertex]);
-	return tree->cost * (1 + NEGLECT_PENALTY * unchecked / 2);
+
+	/* Each pair was counted from both ends. */
+	return tree->cost * (1 + UNCHECKED_PENALTY * unchecked / 2);
 }
 
 /* Moves one random vertex to a random place, often the front. */
@@ -142,6 +152,8 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 		gx_for_each_vertex(root, roots)
 			if (goes_on(&search))
 				descend(&search, try_root(&search, (int) root));
+
+	/* The tree is that of the last trial, so grow the best again. */
 	memcpy(tree->preference, search.best, sizeof(GxPermutation));
 	gx_tree_grow(tree, quotient, rules);
 	return search.trials * TRIAL_MICROSECONDS * search.count;
@@ -182,6 +194,8 @@ order_orbit(GxTree *tree, const GxQuotient *quotient, int number, GxVertexSet or
 		if (GX_HAS(orbit, term->nodes[i].vertex))
 		{
 			*(smallest ? &term->nodes[i].below : &term->nodes[i].above) |= GX_ONLY(node->vertex);
+
+			/* A twin comes from the same lists, so the last few candidates would leave it none. */
 			if (gx_are_twins(&quotient->coloring, node->vertex, term->nodes[i].vertex))
 				node->reserve += (smallest ? -1 : 1) * gx_popcount(term->nodes[i].twins);
 		}
@@ -192,6 +206,7 @@ gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed)
 {
 	GxVertexSet kept[GX_PATTERN_MAX_VERTICES];
 
+	/* The symmetries that matter are of what the tree counts, which lacks the unchecked pairs. */
 	for (int vertex = 0; vertex < GX_PATTERN_MAX_VERTICES; vertex++)
 		kept[vertex] = quotient->apart[vertex] & ~tree->unchecked[vertex];
 	gx_color_apart(&quotient->coloring, kept);
@@ -206,12 +221,17 @@ gx_tree_break_symmetry(GxTree *tree, GxQuotient *quotient, GxVertexSet fixed)
 		{
 			GxVertexSet orbit = gx_orbit(&quotient->coloring, fixed, vertex, NULL);
 
+			/* All of the orbit must be comparable and unequal, or the factor would be wrong. */
 			if (orbit != GX_ONLY(vertex) && (orbit & ~allowed) == GX_ONLY(vertex))
 			{
 				order_orbit(tree, quotient, i, orbit);
+
+				/* The steps before the first comparison save nothing. */
 				tree->cost *= 0.3 + 0.7 / gx_popcount(orbit);
 			}
 		}
+
+		/* Fixed even if its orbit was not ordered. Later orbits shrink, which is always safe. */
 		fixed |= node->twins;
 	}
 }

@@ -1,6 +1,6 @@
 /*
  * symmetry.c
- *	  Finds isomorphisms by singling out vertices and refining colors.
+ *	  Finds isomorphisms by individualization and color refinement.
  *
  * Refined colors are hashes and only prune the search: every map is verified pair by pair.
  */
@@ -67,11 +67,15 @@ gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t 
 	memset(coloring->pair, 0, query->nvertices * sizeof(coloring->pair[0]));
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 	{
+		GX_ASSERT(merged_into[vertex] <= vertex &&
+				  merged_into[merged_into[vertex]] == merged_into[vertex]);
 		coloring->vertices |= GX_ONLY(merged_into[vertex]);
 		coloring->vertex[merged_into[vertex]] |=
 			domains[vertex] | (uint64_t) (query->choices & GX_ONLY(vertex))
 								  << GX_PATTERN_MAX_VERTICES;
 	}
+
+	/* Bits first: one that was set after a sum would depend on the order of the links. */
 	color_links(coloring, query, merged_into, false);
 	color_links(coloring, query, merged_into, true);
 }
@@ -202,6 +206,8 @@ find_map(const GxColoring *a, const Colors *of_a, const GxColoring *b, const Col
 		return true;
 	if (open < 0)
 		return false;
+
+	/* Give one ambiguous vertex a color of its own, and try each image for it. */
 	next_a = single_out(a, *of_a, open);
 	gx_for_each_vertex(image, with_color(b, of_b, of_a->of[open]))
 	{
@@ -252,6 +258,7 @@ gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int vertex, GxPermutatio
 	Colors colors;
 	Colors from;
 
+	/* Twins need no search, and in cliques and stars they are the whole orbit. */
 	gx_for_each_vertex(image, open)
 		if (gx_are_twins(coloring, vertex, (int) image))
 		{
@@ -315,6 +322,7 @@ gx_color_pattern(GxColoring *coloring, const GxPatternQuery *query)
 {
 	GxPermutation identity;
 
+	/* Exchanging a vertex with itself writes the identity. */
 	exchange(identity, 0, 0);
 	gx_color_query(coloring, query, identity, query->alike);
 	gx_color_apart(coloring, query->apart);

@@ -1,10 +1,16 @@
 /*
  * terms.c
- *	  Works out the terms of a count, by inclusion and exclusion.
+ *	  Works out the terms of a count, by inclusion and exclusion over vertex identifications.
  *
- * A tree that neglects to keep some pairs apart counts the pattern's matches and, once each, the
- * matches of every pattern in which groups connected by such pairs are merged. Those are planned
- * in turn and subtracted, largest first; isomorphic ones share a term.
+ * A tree that leaves some pairs unchecked counts too much. Each binding that it counts makes some
+ * of those pairs equal, and so is a match of exactly one quotient: the pattern with each group of
+ * equal vertices merged. So
+ *
+ *     matches(pattern) = count(tree) - the sum of matches(quotient), over the proper quotients
+ *
+ * Each quotient is planned in the same way, with the opposite sign. Quotients only shrink, so
+ * taking the largest first settles each coefficient before it is used. Isomorphic quotients share a
+ * term, and one whose coefficient cancels is never planned. README.md works through an example.
  */
 #include "core/graph/plan/terms.h"
 
@@ -20,6 +26,7 @@ const GxPermutation gx_unmerged = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 1
 void
 gx_plan_append(GxPlan *plan, const GxTree *tree, int64_t coefficient)
 {
+	/* The size changes only at every fourth term. */
 	plan->terms = gx_realloc(plan->terms, sizeof(GxTerm) * GX_ROUND_UP(plan->nterms + 1, 4));
 	plan->terms[plan->nterms] = tree->term;
 	plan->terms[plan->nterms++].coefficient = coefficient;
@@ -37,12 +44,15 @@ spend(GxPlanner *planner, double microseconds)
 static GxMerger *
 find_merger(GxPlanner *planner, uint64_t fingerprint, GxAnchor anchor)
 {
+	/* Merger 0 is the whole pattern, which no quotient equals. */
 	for (int i = 1; i < planner->nmergers; i++)
 	{
 		GxMerger *merger = &planner->mergers[i];
 
 		if (merger->fingerprint != fingerprint)
 			continue;
+
+		/* Equal fingerprints are no proof. The same merge is, and otherwise a map must be found. */
 		if (memcmp(&merger->anchor, &anchor, sizeof(anchor)) == 0 &&
 			memcmp(merger->merged_into, planner->child.merged_into, sizeof(GxPermutation)) == 0)
 			return merger;
@@ -63,6 +73,8 @@ new_merger(GxPlanner *planner, uint64_t fingerprint, const uint8_t *group_of, Gx
 
 	*merger = (GxMerger){.anchor = anchor, .fingerprint = fingerprint};
 	memcpy(merger->merged_into, planner->child.merged_into, sizeof(GxPermutation));
+
+	/* The parent's best order, with each group at its first member's place, starts the search. */
 	for (int place = 0; place < planner->parent->nvertices; place++)
 	{
 		uint8_t vertex = group_of[planner->tree.preference[place]];
@@ -97,6 +109,10 @@ gx_plan_add_merger(GxPlanner *planner, const uint8_t *group_of, GxAnchor anchor,
 		return;
 	if (merger == NULL)
 		merger = new_merger(planner, fingerprint, group_of, anchor);
+
+	/* plan_mergers has not come to it yet. */
+	GX_ASSERT(merger->nvertices < planner->parent->nvertices ||
+			  (merger->anchor.later != 0 && planner->parent->anchor.later == 0));
 	merger->coefficient += times;
 	planner->failed |= GX_MAX(merger->coefficient, -merger->coefficient) > MAX_COEFFICIENT;
 }
@@ -113,6 +129,7 @@ extend_group(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, GxVertexSe
 {
 	GxVertexSet reached = 0;
 
+	/* Either the group is complete, or it takes one more vertex. */
 	merge_among(planner, group_of, open, merged);
 	gx_for_each_vertex(member, group)
 	{
@@ -130,6 +147,8 @@ extend_group(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, GxVertexSe
 		extend_group(planner, group_of, open & ~GX_ONLY(vertex), group | GX_ONLY(vertex), barred,
 					 true);
 		group_of[vertex] = (uint8_t) vertex;
+
+		/* The groups that hold this vertex have all been seen. */
 		barred |= GX_ONLY(vertex);
 	}
 }
@@ -139,6 +158,7 @@ static void
 merge_among(GxPlanner *planner, uint8_t *group_of, GxVertexSet open, bool merged)
 {
 	if (open != 0)
+		/* The lowest open vertex starts the next group. */
 		extend_group(planner, group_of, open & (open - 1), open & ~(open - 1), 0, merged);
 	else if (merged)
 		gx_plan_add_merger(planner, group_of, planner->parent->anchor,
@@ -168,9 +188,9 @@ plan_merger(GxPlanner *planner, GxPlan *plan, const GxMerger *merger)
 	if (planner->anchor_gain > 0 && merger->anchor.later == 0 && gx_plan_share_out(planner))
 		plan->anchored = true;
 	else
-	{
 		gx_plan_append(plan, &planner->tree, merger->coefficient);
-	}
+
+	/* Whether by one tree or by anchors, the unchecked pairs now need their corrections. */
 	memcpy(group_of, gx_unmerged, sizeof(group_of));
 	merge_among(planner, group_of, planner->quotient.coloring.vertices, false);
 }
@@ -187,6 +207,8 @@ plan_mergers(GxPlanner *planner, GxPlan *plan, int size, double bound)
 			if (merger->nvertices == size && merger->coefficient != 0 &&
 				(merger->anchor.later != 0) == anchored)
 				plan_merger(planner, plan, merger);
+
+			/* Terms only add cost, so the attempt can stop as soon as it has lost. */
 			planner->failed |= plan->cost >= bound;
 		}
 }

@@ -14,7 +14,7 @@
 #define GX_FIRST_SEARCH_LIMIT 4000.0
 #define GX_LATER_SEARCH_LIMIT 500.0
 
-/* A pattern with merged vertices that may need a term. */
+/* A quotient that waits to be planned, and how many times it counts so far. */
 typedef struct GxMerger
 {
 	GxPermutation merged_into;
@@ -33,15 +33,15 @@ typedef struct GxPlanner
 	double anchor_gain; /* what anchors must divide a cost by; 0 if there may be none */
 	double spent;		/* microseconds, by a count of work */
 	double allowed;
-	bool failed;
+	bool failed; /* the rules being tried are too slow to plan, or give no cheaper plan */
 
 	GxMerger *mergers;
 	int nmergers;
 	const GxMerger *parent; /* being expanded, with its quotient and tree */
 	GxQuotient quotient;
 	GxTree tree;
-	GxQuotient child;
-	GxQuotient known;
+	GxQuotient child; /* being added */
+	GxQuotient known; /* being compared with that */
 } GxPlanner;
 
 extern const GxPermutation gx_unmerged;

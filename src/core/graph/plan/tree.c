@@ -1,12 +1,17 @@
 /*
  * tree.c
  *	  Grows a join tree from a preference among vertices, and prices it.
+ *
+ * The tree is an elimination tree, or pseudo-tree as AND/OR search calls it. Take the most
+ * preferred vertex; what is left falls into connected components, and each becomes a subtree in the
+ * same way. Linked vertices thus end up on one branch. The ancestors that a subtree is linked to
+ * are its context, and it can be memoized by them.
  */
 #include "core/graph/plan/tree.h"
 
 #include <math.h>
 
-/* What remembering a subtree, or longer wedges, must divide its cost by. */
+/* What memoizing a subtree, or longer wedges, must divide its cost by. */
 #define LEAST_READ_GAIN 2
 
 /* Finding a batch's wedges takes about so many steps. */
@@ -93,25 +98,29 @@ distinct_bindings(const Grower *grower, const GxNode *node, GxVertexSet context,
 	return bindings;
 }
 
-/* Remembers a subtree by a context if that divides its visits by some gain, or what it reads. */
+/* Memoizes a subtree by a context if that divides its visits by some gain, or what it reads. */
 static bool
-try_remembering(Grower *grower, GxNode *node, Branch *branch, GxVertexSet context, double gain)
+try_memoizing(Grower *grower, GxNode *node, Branch *branch, GxVertexSet context, double gain)
 {
 	const GxQuotient *quotient = grower->quotient;
 	const GxFacts *facts = quotient->facts;
 	double bindings;
 
+	/* With every ancestor in the context no visit repeats. The table's key is one word. */
 	if (context == branch->known || (context & quotient->choices) != 0 ||
 		gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
 		return false;
 	bindings = GX_MIN(distinct_bindings(grower, node, context, false), branch->visits);
 	if (bindings * gain > branch->visits)
 	{
+		/* Too few repeats. It may still pay if the smaller context makes the lists shorter. */
 		bindings = distinct_bindings(grower, node, context, true);
 		if (bindings * gx_growth_of(quotient, node->vertex, context).scanned * LEAST_READ_GAIN >
 			branch->visits * gx_growth_of(quotient, node->vertex, branch->known).scanned)
 			return false;
 	}
+
+	/* Every visit looks the table up, and only the distinct ones go on. */
 	grower->tree->cost += 2 * branch->visits * facts->costs.row;
 	node->memoized = true;
 	branch->known = context;
@@ -127,12 +136,13 @@ choose_context(Grower *grower, GxNode *node, Branch *branch, GxVertexSet subtree
 	GxVertexSet needed = union_over(grower->held, subtree) & branch->known;
 	GxVertexSet wanted = needed | (union_over(grower->quotient->apart, subtree) & branch->known);
 
+	/* An ancestor that is left out of the context is not checked, which costs further terms. */
 	if (grower->rules->loose_if_memoized && needed != wanted &&
-		try_remembering(grower, node, branch, needed, 4))
+		try_memoizing(grower, node, branch, needed, 4))
 		return;
 	/* A large subtree is memoized on suspicion, since repeats are commoner than estimated. */
 	large = subtree != node->twins && branch->visits * costs->row > costs->step;
-	try_remembering(grower, node, branch, wanted, large ? 1 : 2);
+	try_memoizing(grower, node, branch, wanted, large ? 1 : 2);
 }
 
 /* Whether the candidates of a leaf can be counted from the length of one list. */
@@ -156,6 +166,8 @@ wedge_start(const Grower *grower, const GxNode *node, int first, GxVertexSet inn
 	gx_for_each_vertex(vertex, inner)
 		if (gx_popcount(quotient->tied[vertex]) != 2 || quotient->not_plain[vertex] != 0)
 			return -1;
+
+	/* The start is the other neighbour of the first inner vertex, and lies above the parent. */
 	while (depth + 1 < node->depth && !GX_HAS(quotient->tied[first], grower->path[depth]->vertex))
 		depth++;
 	if (depth + 1 >= node->depth || !GX_HAS(quotient->tied[node->vertex], node->parent) ||
@@ -226,6 +238,8 @@ try_long_wedges(Grower *grower, GxNode *node, double visits, double cost_before)
 	cost = wedge_cost(grower, node, start, node[1].vertex, visits);
 	if (cost * LEAST_READ_GAIN > tree->cost - cost_before)
 		return;
+
+	/* The wedges replace both nodes' cost, and undo the checks that they were to make. */
 	tree->cost = cost_before + cost;
 	for (GxNode *own = node; own <= node + 1; own++)
 	{
@@ -275,6 +289,8 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 					 .parent = (uint8_t) branch.parent,
 					 .depth = (uint8_t) branch.depth};
 	node->twins = leaf ? subtree : GX_ONLY(vertex);
+
+	/* The anchor, or nothing. */
 	node->above = (GxVertexSet) GX_HAS(quotient->anchor.later, vertex) << quotient->anchor.vertex;
 	node->tying = (GxVertexSet) GX_HAS(quotient->anchor.tying, vertex) << quotient->anchor.vertex;
 	growth = gx_growth_of(quotient, vertex, branch.known);
@@ -283,15 +299,20 @@ grow_subtree(Grower *grower, GxVertexSet subtree, Branch branch)
 	direct |= node->wedged;
 	if (!whole && !direct)
 		choose_context(grower, node, &branch, subtree);
+
+	/* Memoizing has narrowed branch.known to the context. */
 	if (node->memoized)
 		growth = gx_growth_of(quotient, vertex, branch.known);
 	node->context = branch.known;
+	GX_ASSERT(((quotient->tied[vertex] | node->above) & ~subtree & ~node->context) == 0);
 	node->apart = quotient->apart[vertex] & branch.known;
 	node->visits = (float) GX_MIN(branch.visits, 1e30);
 	node->rows = (float) GX_MIN(branch.visits * growth.kept, 1e30);
 	tree->cost += direct ? node->visits * costs->probe * (1 + gx_popcount(node->apart))
 						 : costs->step + node->visits * growth.lists *
 											 (costs->row + growth.scanned * costs->probe);
+
+	/* Pairs start out unchecked. A node checks its vertices against its context and each other. */
 	gx_for_each_vertex(twin, node->twins)
 		tree->unchecked[twin] &= ~(branch.known | node->twins);
 	gx_for_each_vertex(ancestor, node->apart)
@@ -348,6 +369,7 @@ gx_tree_grow(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rules)
 	tree->term.coefficient = 1;
 	grow_forest(&grower, all, (Branch){.visits = 1});
 
+	/* A node counts the sets of k candidates for its k twins, and each is k! matches. */
 	for (int i = 0; i < tree->term.nnodes; i++)
 		for (int twins = gx_popcount(tree->term.nodes[i].twins); twins > 1; twins--)
 			tree->term.factors[tree->term.nfactors++] = (uint8_t) twins;

@@ -19,7 +19,7 @@ typedef struct GxAnchor
 	int vertex;
 	GxVertexSet later; /* the others; none if there is no anchor */
 	GxVertexSet tying; /* those of them that may equal it */
-	GxVertexSet loose; /* no vertex is kept apart from these: all, or none */
+	GxVertexSet loose; /* all vertices if no pair is checked, and otherwise none */
 } GxAnchor;
 
 /* A query in which some vertices are merged. Sets hold the vertices that stand for the others. */
@@ -34,7 +34,7 @@ typedef struct GxQuotient
 	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];	/* by a link that can give candidates */
 	GxVertexSet tied[GX_PATTERN_MAX_VERTICES];		/* by any link */
 	GxVertexSet compared[GX_PATTERN_MAX_VERTICES];	/* by the order of their keys */
-	GxVertexSet not_plain[GX_PATTERN_MAX_VERTICES]; /* by more than one plain edge */
+	GxVertexSet not_plain[GX_PATTERN_MAX_VERTICES]; /* by anything but one single edge */
 	GxVertexSet distinct[GX_PATTERN_MAX_VERTICES];	/* cannot be equal anyway */
 	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];		/* could be, and must not */
 	GxVertexSet twins[GX_PATTERN_MAX_VERTICES];		/* interchangeable and apart; itself included */
@@ -46,16 +46,16 @@ typedef struct GxQuotient
 typedef struct GxTreeRules
 {
 	GxVertexSet loose;		/* two of these need not be kept apart */
-	bool loose_if_memoized; /* not even on one branch, if a subtree can then be memoized */
-	bool chain;
-	int root; /* or -1 */
+	bool loose_if_memoized; /* nor on one branch, if a subtree can then be memoized */
+	bool chain;				/* it has no branches */
+	int root;				/* or -1 */
 } GxTreeRules;
 
 /* A tree follows from the order in which it prefers vertices. */
 typedef struct GxTree
 {
 	GxPermutation preference;
-	GxVertexSet unchecked[GX_PATTERN_MAX_VERTICES]; /* pairs that it fails to keep apart */
+	GxVertexSet unchecked[GX_PATTERN_MAX_VERTICES]; /* pairs that must differ, and may not here */
 	double cost;									/* microseconds on the device */
 	GxTerm term;
 } GxTree;
@@ -63,8 +63,8 @@ typedef struct GxTree
 /* What binding a vertex does to one partial match. */
 typedef struct GxGrowth
 {
-	double scanned;
-	double kept;
+	double scanned; /* candidates in the shortest list */
+	double kept;	/* those that pass */
 	int lists;
 } GxGrowth;
 

@@ -70,8 +70,11 @@ add_terms(GxRun *run, GxWideCount *sum, int64_t times)
 		tally = run->device->join->count(run, &program, NULL);
 		gx_free(program.checks);
 		gx_wide_add_term(sum, &run->plan.terms[i], tally, times);
+
+		/* EXPLAIN reports on the steps of the first term alone. */
 		run->steps = NULL;
 
+		/* The first term counts every match, and those of every later term too. */
 		if (i == 0 && tally == 0 && !run->plan.anchored)
 			break;
 	}
@@ -213,6 +216,7 @@ add_variant_count(const Variants *variants, const Variant *variant, GxWideCount 
 	start_variant(variants, variant, &run);
 	if (count_shape(&run, &count))
 	{
+		/* The counter has divided by the variant's own group, and the sum is of embeddings. */
 		GxTerm classes = {.coefficient = 1};
 
 		for (int vertex = 0; group_to_divide_by(&run) != NULL && vertex < run.group.nvertices;

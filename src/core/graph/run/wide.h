@@ -43,6 +43,7 @@ gx_wide_add_term(GxWideCount *sum, const GxTerm *term, GxTally tally, int64_t ti
 	if (tally >= GX_TALLY_HUGE)
 		gx_wide_overflow();
 	for (int i = 0; i < term->nfactors; i++)
+		/* Adding factor - 1 times itself multiplies the value by the factor. */
 		gx_wide_add(&value, &value, term->factors[i] - 1);
 	gx_wide_add(sum, &value, times * term->coefficient);
 }
@@ -62,6 +63,9 @@ gx_wide_result(GxWideCount *sum, const GxGroup *group)
 			sum->limbs[i] = (uint32_t) (rest / divisor);
 			rest %= divisor;
 		}
+
+		/* The group permutes the embeddings without fixing any. */
+		GX_ASSERT(rest == 0);
 	}
 	for (int i = 1; i < GX_WIDE_LIMBS; i++)
 		if (sum->limbs[i] > (i == 1 ? INT32_MAX : 0))

@@ -53,6 +53,8 @@ gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row)
 	if (best->threshold > floor)
 		__atomic_store(scope->floor, &best->threshold, __ATOMIC_RELAXED);
 	best->threshold = GX_MAX(best->threshold, floor);
+
+	/* Ties go to the lower TID, so from some row on a score must beat the threshold. */
 	tie = waiting_hit(scope, row, best->threshold);
 	return best->full && better(scope, heap_of(best), &tie) ? nextafter(tie.score, HUGE_VAL)
 															: tie.score;
@@ -81,6 +83,7 @@ gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double
 		return false;
 	if (!is_wanted(scope, &hit))
 		return true;
+	GX_ASSERT(best->full == (best->count == scope->query->limit));
 	if (best->full)
 		gx_heap_replace(GX_ITEMS(GxInvHit, worse, scope), heap_of(best), best->count, 0, &hit);
 	else

@@ -226,7 +226,7 @@ gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms)
 }
 
 double
-gx_inv_sifting_cost(double postings, double candidates)
+gx_inv_accumulating_cost(double postings, double candidates)
 {
 	return postings * POSTING_COST + fmin(candidates, postings) * SEARCH_COST;
 }
@@ -249,7 +249,7 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 	double postings = 0;
 	double longest = 0;
 	uint32_t count = 0;
-	double heap, sifting;
+	double heap, accumulating;
 
 	for (uint32_t i = 0; i < query->nterms; i += step)
 	{
@@ -263,16 +263,17 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 	heap = heap_cost(subject, fmin(postings, match.rows)) * (1 + fmin(count, 2 * SAMPLE) / 8);
 	if (query->nfilters == 0)
 		postings -= longest * 0.75;
-	sifting =
-		window_cost(subject, postings) * (1 + count / 4.0) +
-		gx_inv_sifting_cost(postings, subject->rows * 4 / (match.rows + 1) * (double) query->limit);
+	accumulating = window_cost(subject, postings) * (1 + count / 4.0) +
+				   gx_inv_accumulating_cost(postings, subject->rows * 4 / (match.rows + 1) *
+														  (double) query->limit);
 	if (count > 4 * SAMPLE)
-		sifting = fmin(sifting, match.cost + postings * (POSTING_COST +
-														 VALUE_COST * match.rows / subject->rows));
+		accumulating =
+			fmin(accumulating,
+				 match.cost + postings * (POSTING_COST + VALUE_COST * match.rows / subject->rows));
 	if (query->flags & GX_INV_TAIL)
 		heap += fmin((double) query->limit, match.rows) * 2 * HIT_COST;
 	return count * TERM_COST * subject->setup + heap +
-		   fmin(sifting, gx_inv_matching_cost(match, count));
+		   fmin(accumulating, gx_inv_matching_cost(match, count));
 }
 
 /* Of measuring the distances of so many rows. */

@@ -26,7 +26,7 @@ extern GxInvEstimate gx_inv_estimate_match(const GxInvRequest *request, const Gx
 extern double gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms);
 
 /* The same by the accumulator, for so many postings and candidates. */
-extern double gx_inv_sifting_cost(double postings, double candidates);
+extern double gx_inv_accumulating_cost(double postings, double candidates);
 
 /* Of the part of a request's work that slices would share, not repeat. */
 extern double gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers,

@@ -1,15 +1,17 @@
 /*
  * maxscore.c
- *	  Finds, on the CPU, the rows that may enter a ranking by the terms that they hold.
+ *	  Finds, on the CPU, the rows that may enter a ranking, by block-max MaxScore.
  *
- * Terms are ordered by the most they can earn. In each window, the weakest terms whose bounds
- * there add up to less than the threshold are optional: a row that holds only those cannot enter.
- * The other lists, and the optional ones that are cheaper to read than to search, go through the
- * accumulator. What comes out is searched for in the remaining lists, and what is still in reach
- *then is scored exactly.
+ * The threshold is the score that a row needs to enter the best so far. Terms are ordered by the
+ * most they can earn. In each window, the weakest terms whose bounds there add up to less than the
+ * threshold are optional: a row that holds only those cannot enter. The others are essential.
+ *
+ * The essential lists, and the optional ones that are cheaper to read than to search, are added up
+ * in the accumulator. Rows that are in reach then are searched for in the remaining lists, and
+ * those that stay in reach are scored exactly.
  *
  * The accumulator reads no lengths: a posting counts for the most that its frequency earns in its
- *block.
+ * block. Every bound is rounded up, so pruning never changes the result.
  */
 #include "core/inverted/cpu/bounds.h"
 #include "core/inverted/cpu/cost.h"
@@ -50,8 +52,8 @@ typedef struct Search
 	uint32_t nterms;
 	GxInvEstimate match;
 	uint32_t span;
-	double sifted; /* rows that would come out of the accumulator, as in late windows */
-	double scale;  /* the window's levels to a score of 1 */
+	double survivors; /* rows that would come out of the accumulator, as in late windows */
+	double scale;	  /* the window's levels to a score of 1 */
 } Search;
 
 static double
@@ -70,6 +72,8 @@ open_term(const GxInvRanker *ranker, GxInvScorer *scorer)
 
 	term.usual = gx_inv_score_bound(
 		ranker, scorer, gx_inv_saturation(scorer->part, 1, (uint32_t) fmin(average, INT32_MAX)));
+
+	/* A skip table's last entry spans the whole list. */
 	term.most = block_bound(ranker, scorer,
 							cursor->table == NULL ? cursor->block.bound
 												  : cursor->table[cursor->nblocks].bound);
@@ -104,6 +108,8 @@ window_bound(const GxInvRanker *ranker, Term *term)
 
 	if (cursor->row >= ranker->window.end)
 		return 0;
+
+	/* A dense list has so many blocks in a window that their bound is about that of the list. */
 	if (cursor->table == NULL || (uint64_t) cursor->rows * 8 > cursor->segment->rows)
 		return term->most;
 	term->block = gx_inv_cursor_find_block(cursor, term->block, ranker->window.begin);
@@ -122,6 +128,7 @@ bound_window(Search *search)
 
 	for (Term *term = search->terms; term < search->terms + search->nterms; term++)
 	{
+		/* The sums only rise, so the optional terms are the first ones. */
 		term->bound = sum += window_bound(search->ranker, term);
 		optional += sum < search->ranker->threshold;
 	}
@@ -154,6 +161,7 @@ count_searched(const Search *search, uint32_t optional)
 	double passing = read; /* postings that would come out of the accumulator on their own */
 	uint32_t weakest = optional;
 
+	/* Reading one more list raises the level that rows need, so fewer are searched for. */
 	for (; optional > 0; optional--)
 	{
 		double needed = search->ranker->threshold - weakest_bound(search, optional);
@@ -171,11 +179,13 @@ count_searched(const Search *search, uint32_t optional)
 
 /* Puts a list in the accumulator, but for the blocks that the other terms cannot bring in reach. */
 GX_INV_HOT static void
-sift_term(Search *search, uint32_t number)
+accumulate_term(Search *search, uint32_t number)
 {
 	GxInvRanker *ranker = search->ranker;
 	Term *term = &search->terms[number];
 	GxInvCursor *cursor = &term->cursor;
+
+	/* All the terms, less this one: its own share is the step between two running sums. */
 	double others =
 		weakest_bound(search, search->nterms) - term->bound + weakest_bound(search, number);
 	uint8_t least = gx_inv_level((ranker->threshold - others) * search->scale);
@@ -186,6 +196,7 @@ sift_term(Search *search, uint32_t number)
 	{
 		uint8_t grades[GX_INV_GRADES];
 
+		/* A skipped block that runs past the window stays, as the next window has other bounds. */
 		if (gx_inv_grade_block(term->scorer->part, whole, cursor->block.bound, grades) >= least)
 			gx_inv_accumulate_block(&ranker->accumulator, cursor, &ranker->window, grades, alone);
 		else if (cursor->block.last_row < ranker->window.end)
@@ -197,14 +208,15 @@ sift_term(Search *search, uint32_t number)
 
 /* Takes the candidates from the lists of all but the searched terms. */
 static void
-sift_window(Search *search, uint32_t searched)
+accumulate_window(Search *search, uint32_t searched)
 {
 	GxInvRanker *ranker = search->ranker;
 	double needed = ranker->threshold - weakest_bound(search, searched);
 
+	/* With no threshold yet, any posting takes its row to the top level. */
 	search->scale = needed > 0 ? gx_inv_level_scale(ranker->threshold) : HUGE_VAL;
 	for (uint32_t i = searched; i < search->nterms; i++)
-		sift_term(search, i);
+		accumulate_term(search, i);
 	ranker->ncandidates = gx_inv_accumulator_drain(&ranker->accumulator, &ranker->window,
 												   gx_inv_level(needed * search->scale),
 												   ranker->candidates, ranker->levels);
@@ -223,6 +235,8 @@ prune(Search *search, double rest)
 	{
 		uint16_t offset = ranker->candidates[i];
 		uint8_t level = ranker->levels[offset];
+
+		/* The top level stands for any higher sum. | and not ||, so that the loop has no branch. */
 		bool keep = (level == GX_INV_TOP_LEVEL) |
 					(level * unit + gx_inv_candidate_score(ranker, offset) >= needed);
 
@@ -245,6 +259,8 @@ search_terms(Search *search, uint32_t count)
 		GxInvScorer *scorer = search->terms[count].scorer;
 
 		gx_inv_score_candidates(ranker, scorer);
+
+		/* Pruning is a pass over the candidates, which a rare list does not repay. */
 		if (count == 0 ||
 			(uint64_t) scorer->cursor.rows * GX_INV_WINDOW_ROWS * CANDIDATES_PER_POSTING >
 				(uint64_t) ranker->ncandidates * scorer->cursor.segment->rows)
@@ -269,15 +285,18 @@ rank_matches(Search *search)
 
 /* Takes the candidates from the accumulator, and puts them to the cheapest tests first. */
 static void
-rank_sifted(Search *search, uint32_t searched)
+rank_accumulated(Search *search, uint32_t searched)
 {
 	GxInvRanker *ranker = search->ranker;
 	const GxInvScope *scope = &ranker->scope;
 
-	sift_window(search, searched);
-	search->sifted += (double) ranker->ncandidates * scope->reader->segment->rows /
-					  GX_MAX(ranker->window.end - ranker->window.first, GX_INV_WINDOW_ROWS / 8) *
-					  (1 - FADING);
+	GX_ASSERT(searched < search->nterms);
+	accumulate_window(search, searched);
+
+	/* A moving average, scaled from the window to the segment, for rank_window's choice. */
+	search->survivors += (double) ranker->ncandidates * scope->reader->segment->rows /
+						 GX_MAX(ranker->window.end - ranker->window.first, GX_INV_WINDOW_ROWS / 8) *
+						 (1 - FADING);
 	for (uint32_t i = 0; i < scope->query->nfilters && ranker->ncandidates > 0; i++)
 		ranker->ncandidates =
 			gx_inv_check_rows(scope->reader, &ranker->matcher.checks[i], &ranker->window,
@@ -294,6 +313,8 @@ rank_sifted(Search *search, uint32_t searched)
 		gx_inv_match_program(&ranker->matcher, &ranker->window, ranker->bits);
 		ranker->ncandidates = gx_inv_window_list(&ranker->window, ranker->bits, ranker->candidates);
 	}
+
+	/* Levels were only bounds, so the accumulated terms are now scored for the few rows left. */
 	for (uint32_t i = searched; i < search->nterms && ranker->ncandidates > 0; i++)
 		gx_inv_score_candidates(ranker, search->terms[i].scorer);
 }
@@ -306,13 +327,15 @@ rank_window(Search *search)
 
 	if (optional == search->nterms)
 		return;
+
+	/* A selective program or filter gives fewer candidates than the lists would. */
 	if (gx_inv_matching_cost(search->match, search->nterms) <
-		gx_inv_sifting_cost(rows_above(search, optional),
-							ranker->threshold > 0 ? search->sifted : HUGE_VAL))
+		gx_inv_accumulating_cost(rows_above(search, optional),
+								 ranker->threshold > 0 ? search->survivors : HUGE_VAL))
 		rank_matches(search);
 	else
-		rank_sifted(search, count_searched(search, optional));
-	search->sifted *= FADING;
+		rank_accumulated(search, count_searched(search, optional));
+	search->survivors *= FADING;
 	gx_inv_offer_candidates(ranker);
 }
 

@@ -114,7 +114,7 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 
 /* Adds a probe to the accumulator. A NULL may pass for a value, which only loosens the bound. */
 static void
-sift_probe(GxInvRanker *ranker, const GxInvCheck *probe, uint8_t level)
+accumulate_probe(GxInvRanker *ranker, const GxInvCheck *probe, uint8_t level)
 {
 	const void *codes = gx_inv_window_codes(ranker->scope.reader, probe->array, &ranker->window);
 	uint32_t step = probe->nranges > MOST_SIFTED_RANGES ? probe->nranges : 1;
@@ -127,7 +127,7 @@ sift_probe(GxInvRanker *ranker, const GxInvCheck *probe, uint8_t level)
 
 /* Whether only probes for ranges score, so that a row's level bounds its score. */
 static bool
-probes_can_be_sifted(const GxInvRanker *ranker, const GxInvCheck *probes)
+probes_can_accumulate(const GxInvRanker *ranker, const GxInvCheck *probes)
 {
 	for (uint32_t i = 0; i < ranker->scope.query->nprobes; i++)
 	{
@@ -151,7 +151,7 @@ least_score(const GxInvRanker *ranker, const GxInvCheck *probes)
 
 /* Lists the matches whose probes may earn them a threshold that is above 0. */
 static uint32_t
-sift_probes(GxInvRanker *ranker, const GxInvCheck *probes, double threshold)
+accumulate_probes(GxInvRanker *ranker, const GxInvCheck *probes, double threshold)
 {
 	double scale = gx_inv_level_scale(threshold);
 	uint32_t kept = 0;
@@ -160,8 +160,8 @@ sift_probes(GxInvRanker *ranker, const GxInvCheck *probes, double threshold)
 	for (uint32_t i = 0; i < ranker->scope.query->nprobes; i++)
 	{
 		if (probes[i].filter->weight > 0)
-			sift_probe(ranker, &probes[i],
-					   gx_inv_level(probes[i].filter->weight * ranker->parts->unit * scale));
+			accumulate_probe(ranker, &probes[i],
+							 gx_inv_level(probes[i].filter->weight * ranker->parts->unit * scale));
 	}
 	count = gx_inv_accumulator_drain(&ranker->accumulator, &ranker->window,
 									 gx_inv_level(threshold * scale), ranker->candidates,
@@ -193,18 +193,18 @@ rank_every_row(GxInvRanker *ranker)
 	const GxInvScope *scope = &ranker->scope;
 	const GxInvWindow *window = &ranker->window;
 	const GxInvCheck *probes = gx_inv_checks(scope, scope->query->nfilters, scope->query->nprobes);
-	bool sifts = probes_can_be_sifted(ranker, probes);
-	double least = sifts ? least_score(ranker, probes) : GX_INV_NULL_SCORE;
+	bool accumulates = probes_can_accumulate(ranker, probes);
+	double least = accumulates ? least_score(ranker, probes) : GX_INV_NULL_SCORE;
 
-	for (uint32_t span = sifts && ranker->best->full ? GX_INV_WINDOW_ROWS : 64;
+	for (uint32_t span = accumulates && ranker->best->full ? GX_INV_WINDOW_ROWS : 64;
 		 gx_inv_match_step(&ranker->matcher, span, &ranker->window, ranker->bits);
 		 span = GX_MIN(2 * span, GX_INV_WINDOW_ROWS))
 	{
 		double threshold = fmax(gx_inv_best_threshold(ranker->best, scope, window->begin), least);
 
-		if (sifts && threshold > 0 &&
+		if (accumulates && threshold > 0 &&
 			gx_inv_window_count(window, ranker->bits) * SIFTED_SHARE > window->words * 64)
-			ranker->ncandidates = sift_probes(ranker, probes, threshold);
+			ranker->ncandidates = accumulate_probes(ranker, probes, threshold);
 		else
 			ranker->ncandidates = gx_inv_window_list(window, ranker->bits, ranker->candidates);
 		gx_inv_clear_points(ranker);

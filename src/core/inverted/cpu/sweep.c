@@ -3,7 +3,7 @@
  *	  Ranks, on the CPU, by very many short lists, such as those of a prefix.
  *
  * Visiting each list in each window would cost more than all their postings. So a sweep takes a
- * stretch of many windows at once. It finds their matches, sifts those by levels if they are many,
+ * stretch of many windows at once. It finds their matches, prunes those by levels if they are many,
  * and then has each list add its points to the candidates that are left.
  */
 #include "core/inverted/cpu/bounds.h"
@@ -13,7 +13,7 @@
 #define FIRST_STRETCH 8192
 #define LONGEST_STRETCH (32 * GX_INV_WINDOW_ROWS)
 
-/* Candidates are sifted if they are more than one row in this many. */
+/* Candidates are pruned by levels if they are more than one row in this many. */
 #define SIFTED_SHARE 32
 
 /* A sweep pays with more lists than this, if they average fewer postings in a window than this. */
@@ -50,7 +50,7 @@ window_at(const Sweep *sweep, uint32_t offset)
 }
 
 GX_INV_HOT static void
-sift_stretch(Sweep *sweep, double threshold)
+accumulate_stretch(Sweep *sweep, double threshold)
 {
 	const GxInvRanker *ranker = sweep->ranker;
 	const GxInvWindow *stretch = &sweep->stretch;
@@ -157,7 +157,7 @@ sweep_stretch(Sweep *sweep)
 		gx_inv_match_window(&ranker->matcher, &window, sweep->bits + offset / 64);
 	}
 	if (threshold > 0 && number_candidates(sweep) > sweep->stretch.words * 64 / SIFTED_SHARE)
-		sift_stretch(sweep, threshold);
+		accumulate_stretch(sweep, threshold);
 	size = (size_t) number_candidates(sweep) * ranker->scope.query->nparts * sizeof(int64_t);
 	if (size == 0)
 		return;
