@@ -20,6 +20,7 @@
 #define PIECE_GROWTH 16
 #define MAX_PIECE_CELLS (1 << 19)
 
+/* Developer options, by which benchmarks measure what each method gains. */
 static bool enable_refinement = true;
 static bool enable_levels = true;
 
@@ -28,10 +29,11 @@ gx_query_init(void)
 {
 	DefineCustomBoolVariable("gpu_index.enable_refinement",
 							 "Refines the candidates of pattern vertices before the join.", NULL,
-							 &enable_refinement, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+							 &enable_refinement, true, PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE,
+							 NULL, NULL, NULL);
 	DefineCustomBoolVariable("gpu_index.enable_levels",
 							 "Cuts the neighbours of a hub into many tasks.", NULL, &enable_levels,
-							 true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+							 true, PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 }
 
 /* The earlier input whose segments an input shares, or itself. */
