@@ -126,6 +126,8 @@ gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 	while (*link != &loop)
 		link = &(*link)->next;
 	*link = loop.next;
+
+	/* The loop lies on this stack, so even a failed one waits for its helpers to leave. */
 	while (loop.helpers > 0)
 		pthread_cond_wait(&helper_left, &lock);
 	pthread_mutex_unlock(&lock);

@@ -219,6 +219,7 @@ gx_channel_reserve(GxChannel *channel, size_t size, bool writing)
 {
 	uint8_t *body;
 
+	/* What is mapped beyond BODY_KEPT may have been punched out, and must be allocated again. */
 	if (size <= GX_MIN(channel->mapped, BODY_KEPT))
 		return true;
 	errno = EMSGSIZE;

@@ -63,6 +63,7 @@ take_stream(GxQueueKind kind)
 	GxCudaStream *stream;
 
 	pthread_mutex_lock(&idle.lock);
+	GX_ASSERT(idle.counts[kind] > 0);
 	stream = idle.streams[kind][--idle.counts[kind]];
 	pthread_mutex_unlock(&idle.lock);
 	return stream;
@@ -86,6 +87,7 @@ take_requests(Runner *runner, int limit)
 	int start = runner->next_number < bound ? runner->next_number : 0;
 	int count = 0;
 
+	/* The first word is visited twice: from the start onward, and at last for the bits below it. */
 	for (int step = 0; step <= words && words > 0; step++)
 	{
 		int word = (start / 64 + step) % words;
@@ -120,6 +122,7 @@ await_requests(Runner *runner)
 
 	for (;;)
 	{
+		/* Read before the search, so that a request posted during it keeps this runner awake. */
 		unsigned heard = queue->bell;
 		int count = take_requests(runner, limit);
 		int nobody = 0;
@@ -226,6 +229,7 @@ run_requests(Runner *runner, Request *requests, int count)
 	GxScope scope;
 	bool done = true;
 
+	/* One backend's cancellation must not fail the others in its batch. */
 	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
 	if (count == 1)
 		scope.shown_bytes = &requests->connection->channel.head->working_bytes;

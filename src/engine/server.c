@@ -70,6 +70,7 @@ gx_connection_take(int number, GxQueueKind queue)
 static void
 let_go(GxConnection *connection)
 {
+	GX_ASSERT(connection->users > 0);
 	if (--connection->users > 0)
 		return;
 	gx_cache_cancel_loads(connection);

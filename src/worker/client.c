@@ -328,6 +328,7 @@ await_answer(int64 deadline)
 		gx_spin();
 	while (!is_answered())
 	{
+		/* The answer may have come just before the engine could see this, so look again. */
 		channel.head->asleep = true;
 		if (is_answered())
 			break;
