@@ -254,7 +254,7 @@ has_smaller_image(const GxMatch *match, const GxKey *ids, const GxKey *image, in
 	GxKey moved[GX_PATTERN_MAX_VERTICES];
 
 	CHECK_FOR_INTERRUPTS();
-	if (vertex == count)
+	if (vertex >= count)
 		return false;
 	gx_for_each_vertex(other, group->orbits[vertex] & ~GX_ONLY(vertex))
 	{

@@ -30,7 +30,8 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	scan->plan = (GxTextPlan *) DatumGetPointer(
 		linitial_node(Const, scan->node->custom_private)->constvalue);
 	gx_tuple_begin(scan);
-	if ((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0)
+	if (scan->node->custom_plans != NIL &&
+		((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0))
 		gx_tail_begin(scan);
 }
 

@@ -124,7 +124,7 @@ extern TupleTableSlot *gx_next_ranked(GxTextScan *scan);
 
 /* tail.c */
 
-/* Starts the plan of the tail, if the scan has one and that has not been done. */
+/* Starts the plan of a scan's tail, unless that has been done. */
 extern void gx_tail_begin(GxTextScan *scan);
 
 /* Whether the tail has a ranked tuple too, and so all that follow it. */

@@ -16,7 +16,7 @@ gx_tail_begin(GxTextScan *scan)
 	EState *estate = scan->base.ss.ps.state;
 	MemoryContext caller;
 
-	if (scan->node->custom_plans == NIL || scan->tail.plan != NULL)
+	if (scan->tail.plan != NULL)
 		return;
 	caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	scan->tail.plan = ExecInitNode(linitial(scan->node->custom_plans), estate,
