@@ -3,6 +3,7 @@
 import corners
 import graph
 import graph_joins
+import graph_writes
 import memory
 import similarity
 import term_table
@@ -11,7 +12,7 @@ import vectors
 from lib import main
 
 # The first two restart the server, which takes longer once other suites have filled its buffers.
-SUITES = (corners, graph, graph_joins, similarity, vectors, text, term_table, memory)
+SUITES = (corners, graph, graph_joins, similarity, vectors, text, term_table, memory, graph_writes)
 
 # The first changes a table that memory reads, and the second is the longest.
 LAST = ("text.update", "memory.huge")

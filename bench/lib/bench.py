@@ -136,11 +136,12 @@ class Bench:
             return (first if first > 1 else median_of(one_round, spend=0.2)) / len(names)
 
     def pgbench(
-        self, scripts: Iterable[str], clients: int, *settings: str, warm_up: int = 0
+        self, scripts: Iterable[str], clients: int, *settings: str, warm_up: int = 0, rate: int = 0
     ) -> Load:
         """Runs up to 128 scripts, picked at random, prepared. A setting is NAME=VALUE.
 
-        The first warm_up seconds come on top of --seconds, and do not count.
+        The first warm_up seconds come on top of --seconds, and do not count. A rate limits the
+        transactions in a second.
         """
         options = " ".join(
             f"-c {setting}" for setting in [*map("=".join, SERIAL.items()), *settings]
@@ -149,6 +150,7 @@ class Bench:
         command = ["env", f"PGOPTIONS={options}", "pgbench", "-n", "-M", "prepared", "-l"]
         command += [f"--log-prefix={directory}/log", f"-T{warm_up + self.arguments.seconds}"]
         command += [f"-c{clients}", f"-j{min(clients, max(PROCESSORS // 2, 1))}"]
+        command += [f"-R{rate}"] if rate else []
         for number, script in enumerate(scripts):
             (directory / f"{number}.sql").write_text(f"{script};\n", encoding="utf-8")
             command.append(f"-f{directory}/{number}.sql")

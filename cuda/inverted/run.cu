@@ -7,6 +7,7 @@
  */
 #include <algorithm>
 
+#include "blob.cuh"
 #include "inverted/batch.cuh"
 
 template <typename T>
@@ -40,7 +41,7 @@ upload_request(GxUpload *upload, GxInvJob *job)
 
 	rebase(&mask.recent, host, device);
 	if (mask.resident)
-		mask.settled = gx_inv_cache_settled(upload->stream, job->job, request->mask);
+		mask.settled = gx_cache_settled(upload->stream, job->job, request->mask);
 	else
 		rebase(&mask.settled, host, device);
 	request->mask = gx_upload(upload, &mask, 1);
@@ -100,7 +101,7 @@ gx_inv_add_slice(GxCudaStream *stream, GxInvPass *pass, GxPagedView bytes)
 	pass->windows += gx_inv_slice_windows(slice);
 	return {bytes,
 			pass->job->cached[slice->segment]->layout,
-			gx_inv_cache_dead(stream, pass->job->job, slice->reader->segment),
+			gx_cache_dead(stream, pass->job->job, slice->reader->segment),
 			slice->first_row,
 			slice->end_row,
 			first_window};

@@ -101,4 +101,11 @@ gx_id_extend(GxId id, uint64_t word)
 	return next;
 }
 
+/* Folds another digest, or an id, into a digest. */
+GX_INLINE GxId
+gx_id_join(GxId id, GxId other)
+{
+	return gx_id_extend(gx_id_extend(id, other.high), other.low);
+}
+
 #endif

@@ -8,8 +8,7 @@
 #include "unit.h"
 
 #define ROWS_PER_PAGE 50
-#define MAX_PARTS 2
-#define MAX_PART_SEGMENTS 4
+#define MAX_PART_SEGMENTS 5
 
 /* A stream always reports a megabyte of room. Under a lower limit, the builder hears the truth. */
 #define SCANT_LIMIT (1 << 20)
@@ -52,9 +51,20 @@ make_segment(const GxGraphRow *rows, uint32_t count, GxGraphSchema schema, const
 	return segment;
 }
 
-/* Masked rows at the end of the table may lie past the mask's last page instead. */
-static GxSpan
-append_mask(GxBuffer *request, const bool *masked, uint32_t count)
+/* A bit for each offset of a page whose row has a flag. */
+static uint64_t
+bits_of_page(const bool *flags, uint32_t count, uint32_t block)
+{
+	uint64_t bits = 0;
+
+	for (uint32_t i = 0; i < ROWS_PER_PAGE && block * ROWS_PER_PAGE + i < count; i++)
+		bits |= (uint64_t) flags[block * ROWS_PER_PAGE + i] << (i + 1);
+	return bits;
+}
+
+/* Rows at the end of the table that are all alike lie past the part's last page. */
+static GxSettledMask *
+make_settled(const bool *masked, uint32_t count)
 {
 	uint32_t blocks = GX_CEIL_DIV(count, ROWS_PER_PAGE);
 	GxSettledMask *mask =
@@ -63,19 +73,18 @@ append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 	uint32_t shown = count;
 	uint64_t words;
 
-	while (shown > 0 && masked[shown - 1])
+	mask->open_ended = count % 2;
+	while (shown > 0 && masked[shown - 1] != mask->open_ended)
 		shown--;
 	mask->blocks = GX_CEIL_DIV(shown, ROWS_PER_PAGE);
 	mask->page_words = 1;
 	words = GX_BITMAP_WORDS(mask->blocks);
 	for (uint32_t block = 0; block < mask->blocks; block++)
 	{
-		uint64_t hidden = 0;
+		uint64_t hidden = bits_of_page(masked, count, block);
 
 		if (block % 64 == 0)
 			uncertain[words + block / 64] = mask->nuncertain;
-		for (uint32_t i = 0; i < ROWS_PER_PAGE && block * ROWS_PER_PAGE + i < count; i++)
-			hidden |= (uint64_t) masked[block * ROWS_PER_PAGE + i] << (i + 1);
 		if (hidden != 0)
 		{
 			gx_bit_set(uncertain, block);
@@ -84,72 +93,146 @@ append_mask(GxBuffer *request, const bool *masked, uint32_t count)
 	}
 	mask->size = sizeof(GxSettledMask) +
 				 (mask->nuncertain == 0 ? 0 : 2 * words + mask->nuncertain) * sizeof(uint64_t);
-	return gx_message_append_mask(request, gx_page_mask_of(mask));
+	return mask;
 }
 
-static GxRelationPart
-make_part(Fixture *fixture, GxBuffer *request, FixtureRelation *relation, uint32_t first,
-		  uint32_t count)
+/* Recent pages correct the settled part, which may say anything of a dead row. */
+static GxSpan
+append_mask(GxBuffer *request, const FixtureRelation *relation, const FixturePart *part)
+{
+	uint32_t blocks = GX_CEIL_DIV(part->count, ROWS_PER_PAGE);
+	GxPageMask *mask = gx_page_mask_of(make_settled(part->settled, part->count));
+	uint64_t *recent = GX_NEW(uint64_t, 2 * blocks);
+	uint32_t nrecent = 0;
+
+	for (uint32_t block = 0; block < blocks; block++)
+	{
+		uint64_t hidden = bits_of_page(relation->hidden + part->first, part->count, block);
+		uint64_t wrong = hidden ^ bits_of_page(part->settled, part->count, block);
+
+		if ((wrong & ~bits_of_page(part->dead, part->count, block)) == 0)
+			continue;
+		recent[2 * nrecent] = block;
+		recent[2 * nrecent++ + 1] = hidden == 0 ? GX_ALL_ROWS : ~hidden & ~GX_ALL_ROWS;
+	}
+	gx_page_mask_set_recent(mask, recent, nrecent, 1);
+	return gx_message_append_mask(request, mask);
+}
+
+/* Makes a settled part that is right but for one row in so many, or with 0 for all. */
+static void
+settle(const FixtureRelation *relation, FixturePart *part, uint64_t errors)
+{
+	for (uint32_t i = 0; i < part->count; i++)
+		part->settled[i] = part->dead[i] ? unit_random(2) == 0 && errors != 0
+										 : relation->hidden[part->first + i] !=
+											   (errors != 0 && unit_random(errors) == 0);
+}
+
+static FixturePart
+make_part(Fixture *fixture, FixtureRelation *relation, uint32_t first, uint32_t count)
 {
 	GxJob *job = &fixture->job;
-	GxRelationPart part = {.first_segment = job->nsegments};
+	FixturePart part = {{job->nsegments}, first, count, GX_NEW(bool, count), GX_NEW(bool, count)};
 	GxGraphRow *rows = relation->rows + first;
-	bool *dead = GX_NEW_ZERO(bool, count);
-	bool *masked = GX_NEW_ZERO(bool, count);
 	uint64_t manner = unit_random(3);
 
 	for (uint32_t i = 0; i < count; i++)
 	{
-		uint64_t way = manner < 2 ? manner : unit_random(3);
-
 		rows[i].tid = GX_TID(i / ROWS_PER_PAGE, i % ROWS_PER_PAGE + 1);
-		dead[i] = relation->hidden[first + i] && way != 0;
-		masked[i] = relation->hidden[first + i] && way != 1;
+		part.dead[i] = relation->hidden[first + i] && (manner < 2 ? manner : unit_random(2)) != 0;
 	}
+	settle(relation, &part, unit_random(2) * 60);
 	for (uint32_t done = 0, size; done < count; done += size)
 	{
 		size = count - done;
-		part.nsegments++;
+		part.stored.nsegments++;
 		if (fixture->large > 0)
 			size = GX_MIN(size, fixture->large);
-		else if (part.nsegments < MAX_PART_SEGMENTS && unit_random(4) > 0)
+		else if (part.stored.nsegments < MAX_PART_SEGMENTS && unit_random(4) > 0)
 			size -= unit_random(unit_random(3) > 0 ? size / 9 : size);
 		((GxSegment *) job->segments)[job->nsegments++] =
-			make_segment(rows + done, size, relation->schema, dead);
+			make_segment(rows + done, size, relation->schema, part.dead);
 	}
-	part.mask = append_mask(request, masked, count);
 	return part;
 }
 
-void
-fixture_finish(Fixture *fixture)
+static void
+write_request(Fixture *fixture)
 {
 	GxRelation relations[FIXTURE_RELATIONS];
-	GxJob *job = &fixture->job;
 	GxBuffer request;
 	GxSpan span;
 
-	*job = (GxJob){GX_SERVICE_GRAPH,
-				   GX_NEW(GxSegment, FIXTURE_RELATIONS * MAX_PARTS * MAX_PART_SEGMENTS)};
 	gx_graph_request_init(&request);
 	for (uint32_t r = 0; r < fixture->nrelations; r++)
 	{
-		FixtureRelation *relation = &fixture->relations[r];
-		uint32_t cut = fixture->large == 0 && unit_random(4) == 0 ? unit_random(relation->count)
-																  : relation->count;
-		GxRelationPart parts[MAX_PARTS];
+		const FixtureRelation *relation = &fixture->relations[r];
+		GxRelationPart parts[FIXTURE_PARTS];
 
-		parts[0] = make_part(fixture, &request, relation, 0, cut);
-		parts[1] = make_part(fixture, &request, relation, cut, relation->count - cut);
+		for (int p = 0; p < FIXTURE_PARTS; p++)
+		{
+			parts[p] = relation->parts[p].stored;
+			parts[p].mask = append_mask(&request, relation, &relation->parts[p]);
+		}
 		relations[r] =
-			(GxRelation){gx_message_append(&request, parts, MAX_PARTS, sizeof(GxRelationPart)),
+			(GxRelation){gx_message_append(&request, parts, FIXTURE_PARTS, sizeof(GxRelationPart)),
 						 relation->vertices};
 	}
 	span = gx_message_append(&request, relations, fixture->nrelations, sizeof(GxRelation));
 	gx_graph_request(&request)->relations = span;
 	gx_graph_request(&request)->flags = fixture->flags;
-	job->request = request.bytes;
-	job->request_size = request.sink.size;
+	fixture->job.request = request.bytes;
+	fixture->job.request_size = request.sink.size;
+}
+
+void
+fixture_finish(Fixture *fixture)
+{
+	fixture->job = (GxJob){
+		GX_SERVICE_GRAPH, GX_NEW(GxSegment, FIXTURE_RELATIONS * FIXTURE_PARTS * MAX_PART_SEGMENTS)};
+	for (uint32_t r = 0; r < fixture->nrelations; r++)
+	{
+		FixtureRelation *relation = &fixture->relations[r];
+		uint32_t cut = fixture->large == 0 && unit_random(4) == 0 ? unit_random(relation->count)
+																  : relation->count;
+
+		relation->parts[0] = make_part(fixture, relation, 0, cut);
+		relation->parts[1] = make_part(fixture, relation, cut, relation->count - cut);
+	}
+	write_request(fixture);
+}
+
+static void
+change_part(const Fixture *fixture, FixtureRelation *relation, FixturePart *part)
+{
+	bool *hidden = relation->hidden + part->first;
+
+	if (part->stored.nsegments > 1 && unit_random(3) == 0)
+	{
+		uint32_t rows =
+			fixture->job.segments[part->stored.first_segment + --part->stored.nsegments].rows;
+
+		part->count -= rows;
+		memset(hidden + part->count, true, rows);
+	}
+	for (uint64_t flips = part->count > 0 ? unit_random(6) : 0; flips > 0; flips--)
+	{
+		uint64_t row = unit_random(part->count);
+
+		hidden[row] = !hidden[row] || part->dead[row];
+	}
+	if (unit_random(3) == 0)
+		settle(relation, part, unit_random(2) * 60);
+}
+
+void
+fixture_next_snapshot(Fixture *fixture)
+{
+	for (uint32_t r = 0; r < fixture->nrelations; r++)
+		for (int p = 0; p < FIXTURE_PARTS; p++)
+			change_part(fixture, &fixture->relations[r], &fixture->relations[r].parts[p]);
+	write_request(fixture);
 }
 
 typedef struct Attempt

@@ -9,6 +9,17 @@
 #include "core/placement.h"
 
 #define FIXTURE_RELATIONS 3
+#define FIXTURE_PARTS 2
+
+/* A partition: some consecutive rows of a relation. */
+typedef struct FixturePart
+{
+	GxRelationPart stored;
+	uint32_t first;
+	uint32_t count;
+	bool *dead;	   /* by row of the partition */
+	bool *settled; /* likewise: the settled part of the mask hides it */
+} FixturePart;
 
 typedef struct FixtureRelation
 {
@@ -17,6 +28,7 @@ typedef struct FixtureRelation
 	uint32_t count;
 	GxGraphSchema schema;
 	bool vertices;
+	FixturePart parts[FIXTURE_PARTS];
 } FixtureRelation;
 
 typedef struct Fixture
@@ -38,6 +50,12 @@ extern void fixture_add(FixtureRelation *relation, GxKey source, GxKey target, b
  * rows, and each hidden row gets a tombstone, a bit in a mask or both.
  */
 extern void fixture_finish(Fixture *fixture);
+
+/*
+ * Makes the job of another snapshot, over the same segments but perhaps for the last of a
+ * partition. Some rows that are not dead change sides, and the masks may keep their settled parts.
+ */
+extern void fixture_next_snapshot(Fixture *fixture);
 
 /* Runs body on the fixture's graph on the CPU, and then on the GPU if there is one. */
 extern void fixture_run(Fixture *fixture, void (*body)(GxCsr *csr, void *arg), void *arg);

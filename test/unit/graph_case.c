@@ -13,7 +13,6 @@
 
 /* Hidden rows lie on a page past the end of the mask. */
 #define ROWS_PER_PAGE 200
-#define HIDDEN_PAGE 100000
 
 GraphCase *
 case_new(int nids, int nvertices, GxMatchMode mode)
@@ -52,6 +51,13 @@ case_id(int number)
 	return number % 3 == 0 ? -1000003 * (GxKey) number : 17 * (GxKey) number;
 }
 
+/* Hidden rows lie on later pages. */
+static uint32_t
+shown_pages(const GraphCase *test, int relation)
+{
+	return test->nrows[relation] / ROWS_PER_PAGE + 1;
+}
+
 static void
 add_segment(GraphCase *test, int relation, int first, int end)
 {
@@ -66,7 +72,8 @@ add_segment(GraphCase *test, int relation, int first, int end)
 		rows[i - first].key[GX_TARGET] = labels ? row.to : case_id(row.to);
 		rows[i - first].key[GX_LABEL] = labels ? 0 : row.label;
 		rows[i - first].tid =
-			GX_TID(i / ROWS_PER_PAGE + (row.hidden ? HIDDEN_PAGE : 0), i % ROWS_PER_PAGE + 1);
+			GX_TID(i / ROWS_PER_PAGE + (row.hidden ? shown_pages(test, relation) : 0),
+				   i % ROWS_PER_PAGE + 1);
 	}
 	if (first < end)
 	{
@@ -105,11 +112,11 @@ append_keys(GxBuffer *request, CaseKeys set, bool ids)
 static GxSpan
 append_relations(GxBuffer *request, const GraphCase *test)
 {
-	GxSettledMask mask = {.size = sizeof(mask), .blocks = HIDDEN_PAGE};
 	GxRelation relations[CASE_RELATIONS] = {0};
 
 	for (int i = 0; i < CASE_RELATIONS; i++)
 	{
+		GxSettledMask mask = {.size = sizeof(mask), .blocks = shown_pages(test, i)};
 		GxRelationPart part = test->parts[i];
 
 		part.mask = gx_message_append_mask(request, gx_page_mask_of(&mask));

@@ -2,6 +2,7 @@
  * graph_csr_test.c
  *	  Compares the Level-CSR, on each device, with lists made directly from the visible rows.
  */
+#include "core/graph/csr/overlay.h"
 #include "csr_fixture.h"
 #include "graph_rows.h"
 #include "unit.h"
@@ -13,7 +14,12 @@ typedef struct Case
 	Fixture fixture;
 	GxKey *cpu_ids; /* by vertex, as the CPU numbered them */
 	uint32_t nvertices;
+	int more_snapshots;
 } Case;
+
+/* How many overlays have been checked that had each kind of layer, and several added ones. */
+static int layers_checked[GX_LAYER_ADDED + 1];
+static int tiers_checked;
 
 static void *
 fetch(GxCsr *csr, const void *array, size_t size)
@@ -33,6 +39,19 @@ fetch_table(GxCsr *csr, GxVertexTable *table)
 	for (GxIdDirectory *side = table->sides; side < table->sides + 2; side++)
 		if (side->buckets > 0)
 			side->slots = fetch(csr, side->slots, (side->buckets + 1) * sizeof(uint32_t));
+}
+
+static GxVertices
+fetch_vertices(GxCsr *csr)
+{
+	GxVertices vertices = csr->vertices;
+	GxVertexTable *added = fetch(csr, vertices.added, vertices.nadded * sizeof(GxVertexTable));
+
+	fetch_table(csr, &vertices.base);
+	for (uint32_t i = 0; i < vertices.nadded; i++)
+		fetch_table(csr, &added[i]);
+	vertices.added = added;
+	return vertices;
 }
 
 /* The job's key for a value of a column. */
@@ -128,6 +147,58 @@ check_tasks(const GxAdjacency *lists)
 	CHECK(squares == lists->degree_squares && max == lists->max_degree, "wrong statistics");
 }
 
+/* Checks that the lists of so many vertices hold just some pairs. */
+static void
+check_lists(const GxLists *lists, uint32_t vertices, const uint64_t *pairs, uint32_t expected)
+{
+	uint32_t seen = 0;
+
+	for (uint64_t vertex = 0; vertex < vertices; vertex++)
+	{
+		GxRange range = gx_lists_range(lists, vertex);
+
+		for (uint32_t entry = range.begin; entry < range.end; entry++)
+		{
+			uint32_t first = seen;
+
+			while (seen < expected && pairs[seen] == (vertex << 32 | gx_lists_entry(lists, entry)))
+				seen++;
+			CHECK(seen > first && seen - first == gx_lists_weight(lists, entry, entry + 1),
+				  "entry %u of vertex %lu is wrong", entry - range.begin, vertex);
+		}
+	}
+	CHECK(seen == expected, "the lists lack entries");
+}
+
+static void
+check_overlay(GxCsr *csr, GxEdgeSet edges, GxDirection direction, const uint64_t *pairs,
+			  uint32_t expected)
+{
+	const GxChanges *changes = gx_csr_changes(csr);
+	const GxAdjacency *base;
+	GxLists lists = {0};
+
+	if (changes == NULL)
+		return;
+	base = direction == GX_LOOPS ? gx_csr_members(gx_csr_base(csr), edges)
+								 : gx_csr_adjacency(gx_csr_base(csr), edges, direction);
+	if (direction == GX_MEMBERS)
+	{
+		CHECK(base->rows + gx_changed_loops(changes, edges) == expected, "wrong number of loops");
+		return;
+	}
+	lists.neighbours = base->neighbours;
+	lists.overlay = gx_overlay_open(changes, base, edges, direction);
+	gx_lists_count_rows(&lists, base);
+
+	/* The second time, the merged lists are found again. */
+	for (int time = 0; time < 2; time++)
+		check_lists(&lists, csr->vertices.count, pairs, expected);
+	for (int i = 0; i < changes->nlayers; i++)
+		layers_checked[changes->layers[i].kind]++;
+	tiers_checked += csr->vertices.nadded > 1;
+}
+
 static void
 check_adjacency(GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, GxEdgeSet edges,
 				GxDirection direction)
@@ -135,7 +206,6 @@ check_adjacency(GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, 
 	GxAdjacency lists = *gx_csr_adjacency(csr, edges, direction);
 	uint64_t *pairs = GX_NEW(uint64_t, 2 * fixture->relations[edges.relation].count);
 	uint32_t expected = expect_pairs(csr, vertices, fixture, edges, direction, pairs);
-	uint32_t seen = 0;
 
 	for (uint32_t i = 0; i < expected && direction == GX_MEMBERS; i++)
 		pairs[i] &= UINT32_MAX;
@@ -148,18 +218,12 @@ check_adjacency(GxCsr *csr, const GxVertices *vertices, const Fixture *fixture, 
 	if (lists.rows_before != NULL)
 		lists.rows_before = fetch(csr, lists.rows_before, (lists.entries + 1) * sizeof(uint32_t));
 	CHECK(lists.offsets[0] == 0 && lists.offsets[lists.vertices] == lists.entries, "bad offsets");
-	for (uint64_t vertex = 0; vertex < lists.vertices; vertex++)
-		for (uint32_t entry = lists.offsets[vertex]; entry < lists.offsets[vertex + 1]; entry++)
-		{
-			uint32_t first = seen;
-
-			while (seen < expected && pairs[seen] == (vertex << 32 | lists.neighbours[entry]))
-				seen++;
-			CHECK(seen > first && seen - first == gx_multiplicity(&lists, entry),
-				  "entry %u of direction %d is wrong", entry, direction);
-		}
-	CHECK(seen == expected, "direction %d lacks entries", direction);
+	check_lists(&(GxLists){lists.offsets, NULL, lists.neighbours, NULL, lists.rows_before},
+				lists.vertices, pairs, expected);
 	check_tasks(&lists);
+	if (!csr->device->gpu && gx_csr_has_changes(csr) && direction != GX_ORIENTED &&
+		!(direction == GX_MEMBERS && fixture->relations[edges.relation].vertices))
+		check_overlay(csr, edges, direction, pairs, expected);
 }
 
 static void
@@ -188,10 +252,8 @@ check_graph(GxCsr *csr, void *arg)
 {
 	Case *test = arg;
 	const Fixture *fixture = &test->fixture;
-	GxVertices vertices = csr->vertices;
+	GxVertices vertices = fetch_vertices(csr);
 
-	fetch_table(csr, &vertices.base);
-	fetch_table(csr, &vertices.added);
 	check_vertices(csr, &vertices, test);
 	if (unit_brief())
 	{
@@ -227,6 +289,11 @@ run_case(Case *test)
 	test->cpu_ids = GX_NEW(GxKey, ends);
 	fixture_finish(&test->fixture);
 	fixture_run(&test->fixture, check_graph, test);
+	for (int i = 0; i < test->more_snapshots; i++)
+	{
+		fixture_next_snapshot(&test->fixture);
+		fixture_run(&test->fixture, check_graph, test);
+	}
 }
 
 /* Ids that are dense, spaced, scattered over all of int64, or at both of its ends. */
@@ -276,6 +343,7 @@ random_graphs(void)
 		bool strings = unit_random(5) == 0;
 
 		test.fixture.flags = unit_random(4) == 0 ? GX_GRAPH_BIPARTITE : 0;
+		test.more_snapshots = round % 4 == 0 ? 3 : 0;
 		for (uint32_t r = 0; r < test.fixture.nrelations; r++)
 		{
 			test.fixture.relations[r].vertices = r == 1;
@@ -283,6 +351,25 @@ random_graphs(void)
 		}
 		run_case(&test);
 	}
+	for (int kind = 0; kind <= GX_LAYER_ADDED; kind++)
+		CHECK(layers_checked[kind] > 0, "no overlay had a layer of kind %d", kind);
+}
+
+/* Each small segment brings vertices of its own, in a tier of its own. */
+static void
+vertices_in_tiers(void)
+{
+	for (int round = 0; round < 40 && tiers_checked < 12; round++)
+	{
+		Case test = {{.nrelations = 1}, .more_snapshots = 2};
+		FixtureRelation *relation = test.fixture.relations;
+
+		for (int i = 0; i < 3000; i++)
+			fixture_add(relation, unit_random(i / 3 + 1), i / 3, unit_random(50) == 0);
+		relation->schema.strings = round % 2 * GX_GRAPH_ENDS;
+		run_case(&test);
+	}
+	CHECK(tiers_checked > 0, "no graph had several tiers of vertices");
 }
 
 /*
@@ -382,6 +469,8 @@ read_all(GxCsr *csr, void *arg)
 {
 	uint64_t count;
 
+	if (!csr->device->gpu && gx_csr_has_changes(csr))
+		gx_csr_changes(csr);
 	gx_count_shape(csr, (GxEdgeSet){0}, &(GxShape){GX_SHAPE_BICLIQUE, 2}, GX_MODE_SUBGRAPHS,
 				   &count);
 }
@@ -425,6 +514,7 @@ main(void)
 	if (unit_brief())
 		return unit_finish();
 	RUN(random_graphs);
+	RUN(vertices_in_tiers);
 	RUN(hubs_cross_every_level);
 	RUN(most_rows_hidden);
 	RUN(writes_keep_the_base);

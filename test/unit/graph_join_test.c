@@ -30,6 +30,7 @@ enum
 
 /* What the cases so far have exercised. */
 static int cases_with_matches;
+static int cases_overlaid;
 static int cases_with_terms;
 static int cases_walked;
 
@@ -332,6 +333,7 @@ check_report(GraphCase *test, uint64_t count)
 	CHECK_CASE(test, report->method != GX_METHOD_JOIN || gx_popcount(seen) == test->nvertices,
 			   "the report has %u steps", report->nsteps);
 	cases_with_terms += report->terms > 1;
+	cases_overlaid += report->overlaid;
 }
 
 static void
@@ -441,6 +443,11 @@ bound_patterns(void)
 	check_cases(DIRECTIONS | PATHS | ANCHORED);
 	check_cases(JOINS | ANCHORED);
 	CHECK(cases_walked > 0, "no case was answered by a walk");
+	check_cases(CYCLES | DIRECTIONS | LABELS | ANCHORED);
+	check_cases(JOINS | OPEN_EDGES | ANCHORED);
+	check_cases(JOINS | CHOICES | ANCHORED);
+	printf("# %d cases were reported as overlaid\n", cases_overlaid);
+	CHECK(cases_overlaid > 0, "no case was answered over an overlay");
 }
 
 int

@@ -2,6 +2,7 @@
  * csr.cu
  *	  A stream of the GPU as a device for building the Level-CSR.
  */
+#include "blob.cuh"
 #include "graph/csr/csr.cuh"
 #include "primitives.cuh"
 
@@ -67,6 +68,27 @@ gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
 				GX_MIN(SHARE_BYTES, size - done));
 	}
 	return copy;
+}
+
+static const uint64_t *
+gpu_share_dead(GxCsr *csr, const GxCsrSource *source)
+{
+	return gx_cache_dead(gx_stream_of(csr->device), csr->job, &csr->job->segments[source->segment]);
+}
+
+static const GxPageMask *
+gpu_share_mask(GxCsr *csr, const GxCsrSource *source)
+{
+	GxCsrDevice *device = csr->device;
+	const GxPageMask *mask = source->mask;
+	GxPageMask *shared = GX_NEW(GxPageMask, 1);
+
+	*shared = *mask;
+	shared->settled = mask->resident ? gx_cache_settled(gx_stream_of(device), csr->job, mask)
+									 : (const GxSettledMask *) gpu_share(device, mask->settled,
+																		 mask->settled->size);
+	shared->recent = (const uint64_t *) gpu_share(device, mask->recent, gx_recent_size(mask));
+	return (const GxPageMask *) gpu_share(device, shared, sizeof(GxPageMask));
 }
 
 static const void *
@@ -153,6 +175,8 @@ gx_csr_gpu(GxCudaStream *stream)
 	device->drop_stashes = gpu_drop_stashes;
 	device->fetch = gpu_fetch;
 	device->run = gpu_run;
+	device->share_dead = gpu_share_dead;
+	device->share_mask = gpu_share_mask;
 	device->open_rows = gx_open_rows_gpu;
 	device->run_rows = gx_run_rows_gpu;
 	device->sort = gpu_sort;

@@ -364,7 +364,7 @@ gx_follow_path(GxJoin *join, const GxSources &sources, GxCheck *check, uint64_t 
 {
 	const GxProgram *program = &join->work.program;
 	uint64_t *capacity = &join->path_sizes[join->work.step].pairs;
-	Search search = {sources, gx_lists_of(join->run->adjacencies[check->route])};
+	Search search = {sources, join->run->lists[check->route]};
 	size_t mark = gx_scratch_mark(join->stream);
 	uint64_t needed = GX_MAX(sources.count, 1);
 	uint64_t most;

@@ -152,13 +152,9 @@ struct GxInvCached
 	const GxInvLayout *layout;
 };
 
-/* These load a segment and its tombstones if need be. Damage fails with GX_ERROR_CORRUPT. */
+/* Loads a segment if need be. Damage fails with GX_ERROR_CORRUPT. */
 const GxInvCached *gx_inv_cache_segment(GxCudaStream *stream, GxJob *job,
 										const GxInvReader *reader);
-const uint64_t *gx_inv_cache_dead(GxCudaStream *stream, GxJob *job, const GxSegment *segment);
-
-/* The device's copy of a mask's resident part. */
-const GxSettledMask *gx_inv_cache_settled(GxCudaStream *stream, GxJob *job, const GxPageMask *mask);
 
 /* Rows are put in order, and counted, a tile at a time. */
 #define GX_INV_TILE_ROWS 32768

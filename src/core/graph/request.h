@@ -228,7 +228,7 @@ typedef struct GxGraphReport
 	uint32_t method; /* GxGraphMethod */
 	uint32_t terms;	 /* joins that add up to the count; the steps are those of the first */
 	uint32_t nsteps;
-	uint32_t unused;
+	uint32_t overlaid;	  /* 1 if changes were merged into single lists, with no copy of them all */
 	uint64_t vertices;	  /* in the graph */
 	double automorphisms; /* of the pattern */
 	double graph_ms;	  /* finding or building the Level-CSR */

@@ -51,10 +51,17 @@ struct GxRun
 	GxPatternQuery query;
 	GxGroup group;
 	const GxAdjacency **adjacencies; /* the host's, by route; for a path, of one hop */
+	GxLists *lists;					 /* the host's, likewise: how the join reads them */
+	const bool *unread;				 /* unless NULL, by route: the plan is known not to read it */
 	GxCheck *tests;					 /* the host's, by the query's tests */
 	GxPresence presence;
 	struct GxChoiceStep
 		*row_tables; /* the host's: what the steps that pick from each table share */
+
+	/* Unless NULL, a join may lay these over the base's lists (csr/overlay.h). */
+	struct GxChanges *changes;
+	bool overlaid;		/* it does, and the adjacencies are the base's */
+	int64_t merge_time; /* what a tentative job thus spares the GPU */
 
 	GxArc *arcs; /* the host's */
 	int narcs;
@@ -106,11 +113,14 @@ gx_run_give_way(const GxRun *run)
 		gx_fail(GX_ERROR_SLOW, "the pattern is too much work for a CPU");
 }
 
-/* The threads that a join on the CPU may use. A tentative one ends before others would wake. */
+/*
+ * The threads that a join on the CPU may use. A tentative one ends before others would wake, and
+ * an overlay is not shared.
+ */
 static inline int
 gx_run_threads(const GxRun *run)
 {
-	return run->job->tentative ? 1 : gx_thread_count();
+	return run->job->tentative || run->overlaid ? 1 : gx_thread_count();
 }
 
 /* The class of a pattern vertex. */

@@ -18,12 +18,6 @@ typedef struct Build
 	const GxAdjacency *base; /* NULL while that is being built */
 } Build;
 
-static bool
-hides_rows(const GxCsr *csr, const GxCsrSource *source)
-{
-	return source->mask != NULL || csr->job->segments[source->segment].dead > 0;
-}
-
 /* Whether a source's rows can change what is being built. */
 static bool
 has_changes(const Build *build, const GxCsrSource *source)
@@ -31,38 +25,38 @@ has_changes(const Build *build, const GxCsrSource *source)
 	if (source->relation != build->edges.relation)
 		return false;
 	if (build->base == NULL)
-		return source->base;
-	return !source->base || hides_rows(build->csr, source);
+		return source->tier == GX_BASE;
+
+	/* Where the base has nothing to lose, such as loops in most graphs, it need not be read. */
+	if (source->tier == GX_BASE && build->base->rows == 0)
+		return false;
+	return gx_source_has_changes(build->csr, source);
 }
 
-static const GxPageMask *
-share_mask(GxCsrDevice *device, const GxPageMask *mask)
-{
-	GxPageMask *shared = GX_NEW(GxPageMask, 1);
-
-	*shared = *mask;
-	shared->settled = device->share(device, mask->settled, mask->settled->size);
-	if (mask->nrecent > 0)
-		shared->recent = device->share(device, mask->recent, gx_recent_size(mask));
-	return device->share(device, shared, sizeof(GxPageMask));
-}
-
+/* The segments of one partition come in a row, and share their mask. */
 static void
-gather_source(const Build *build, const GxCsrSource *source, GxGatherChanges *work)
+gather_sources(const Build *build, GxGatherChanges *work)
 {
-	GxCsrDevice *device = build->csr->device;
-	const GxSegment *segment = &build->csr->job->segments[source->segment];
+	GxCsr *csr = build->csr;
+	GxCsrDevice *device = csr->device;
 	size_t mark = device->mark(device);
+	const GxPageMask *mask = NULL;
 
-	work->adds = build->base == NULL || !source->base;
-	work->dead = NULL;
 	work->mask = NULL;
-	if (build->base != NULL && segment->dead > 0)
-		work->dead = device->share(device, gx_segment_dead(segment),
-								   GX_BITMAP_WORDS(segment->rows) * sizeof(uint64_t));
-	if (build->base != NULL && source->mask != NULL)
-		work->mask = share_mask(device, source->mask);
-	gx_csr_scan(build->csr, source, GX_STEP_gather_changes, &work->scan);
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+	{
+		if (!has_changes(build, source))
+			continue;
+		if (build->base != NULL && source->mask != mask)
+		{
+			device->release(device, mark);
+			mask = source->mask;
+			work->mask = mask != NULL ? device->share_mask(csr, source) : NULL;
+		}
+		work->adds = build->base == NULL || source->tier != GX_BASE;
+		work->dead = build->base != NULL ? device->share_dead(csr, source) : NULL;
+		gx_csr_scan(csr, source, GX_STEP_gather_changes, &work->scan);
+	}
 	device->release(device, mark);
 }
 
@@ -79,7 +73,7 @@ expected_changes(const Build *build)
 		if (has_changes(build, source))
 		{
 			possible += source->rows;
-			if (takes_all && (build->base == NULL || !source->base))
+			if (takes_all && (build->base == NULL || source->tier != GX_BASE))
 				certain += source->rows;
 		}
 	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
@@ -121,9 +115,7 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 		work.vertices = csr->vertices;
 		share_directories(device, &work.vertices.base, outcome.values);
 		gx_sorter_begin(changes, &work.scan, outcome.values);
-		for (int i = 0; i < csr->nsources; i++)
-			if (has_changes(build, &csr->sources[i]))
-				gather_source(build, &csr->sources[i], &work);
+		gather_sources(build, &work);
 		outcome = gx_csr_outcome(device, &work.scan);
 	} while (outcome.values > work.scan.capacity);
 	gx_sorter_finish(changes, &work.scan, outcome.values);
@@ -168,7 +160,7 @@ static GxDerivedKey
 name_adjacency(const Build *build)
 {
 	const GxCsr *csr = build->csr;
-	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->whole_key;
+	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->tier_keys[csr->ntiers - 1];
 
 	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
@@ -180,12 +172,11 @@ name_adjacency(const Build *build)
 		bool member = source->relation == build->edges.relation;
 		bool masked = member && build->base != NULL && source->mask != NULL;
 
-		if (build->base == NULL && !source->base)
+		if (build->base == NULL && source->tier != GX_BASE)
 			continue;
 		key.detail = gx_id_extend(key.detail, (uint64_t) member << 1 | masked);
 		if (masked)
-			key.variant = gx_id_extend(gx_id_extend(key.variant, source->mask_digest.high),
-									   source->mask_digest.low);
+			key.variant = gx_id_join(key.variant, source->mask_digest);
 	}
 	return key;
 }
@@ -209,12 +200,12 @@ static const GxAdjacency *
 find_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
 	Build build = {csr, edges, direction, NULL};
-	bool patch = csr->vertices.added.count > 0;
+	bool patch = csr->vertices.nadded > 0;
 
 	build.base = derive_adjacency(&build);
 	for (int i = 0; i < csr->nsources; i++)
 		patch |= has_changes(&build, &csr->sources[i]);
-	return patch ? derive_adjacency(&build) : build.base;
+	return patch && !csr->base_only ? derive_adjacency(&build) : build.base;
 }
 
 const GxAdjacency *
@@ -233,7 +224,7 @@ gx_csr_members(GxCsr *csr, GxEdgeSet edges)
 	GxAdjacency *list = GX_NEW(GxAdjacency, 1);
 
 	*list = *gx_csr_adjacency(csr, edges, GX_MEMBERS);
-	if (list->entries > csr->vertices.count * gx_graph_tuning.dense_members)
+	if (list->entries > csr->vertices.base.count * gx_graph_tuning.dense_members)
 		return gx_csr_adjacency(csr, edges, GX_LOOPS);
 	list->offsets = NULL;
 	return list;

@@ -93,6 +93,18 @@ cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 	gx_parallel_for(items, GX_STEP_GRAIN, runners[step], (void *) arguments);
 }
 
+static const uint64_t *
+cpu_share_dead(GxCsr *csr, const GxCsrSource *source)
+{
+	return gx_segment_dead(&csr->job->segments[source->segment]);
+}
+
+static const GxPageMask *
+cpu_share_mask(GxCsr *csr, const GxCsrSource *source)
+{
+	return source->mask;
+}
+
 static GxOpenRows
 cpu_open_rows(GxCsr *csr, const GxCsrSource *source)
 {
@@ -166,6 +178,8 @@ gx_csr_cpu(void)
 		.share = cpu_share,
 		.fetch = cpu_fetch,
 		.run = cpu_run,
+		.share_dead = cpu_share_dead,
+		.share_mask = cpu_share_mask,
 		.open_rows = cpu_open_rows,
 		.run_rows = cpu_run_rows,
 		.sort = cpu_sort,

@@ -8,6 +8,9 @@
 /* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
 #define SMALL_SHARE 8
 
+/* The sizes within a tier of small segments differ by up to so many bits. */
+#define TIER_BITS 3
+
 static void
 add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *part)
 {
@@ -32,6 +35,7 @@ add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *
 			.rows = vertices ? footer->rows : footer->edges,
 			.vertices = vertices,
 		};
+		csr->rows += csr->sources[csr->nsources - 1].rows;
 	}
 }
 
@@ -43,34 +47,37 @@ is_larger(const void *one, const void *other, const void *arg)
 
 /* Takes the largest segments into the base until the rest are small beside it. */
 static void
-choose_base(GxCsr *csr)
+choose_tiers(GxCsr *csr)
 {
 	GxCsrSource **by_size = GX_NEW(GxCsrSource *, csr->nsources);
-	uint64_t total = 0;
 	uint64_t base = 0;
+	int i = 0;
 
-	for (int i = 0; i < csr->nsources; i++)
-	{
-		by_size[i] = &csr->sources[i];
-		total += csr->sources[i].rows;
-	}
-	if (total > GX_CSR_MAX_ROWS)
+	if (csr->rows > GX_CSR_MAX_ROWS)
 		gx_fail(GX_ERROR_LIMIT, "a pattern can read at most %u rows", GX_CSR_MAX_ROWS);
+	for (int source = 0; source < csr->nsources; source++)
+		by_size[source] = &csr->sources[source];
 	gx_merge_sort(GX_ITEMS(GxCsrSource *, is_larger, NULL), by_size, csr->nsources);
-	for (int i = 0; i < csr->nsources; i++)
+	while (i < csr->nsources && (csr->rows - base > base / SMALL_SHARE ||
+								 by_size[i]->rows > by_size[0]->rows / SMALL_SHARE))
+		base += by_size[i++]->rows;
+	csr->ntiers = GX_BASE + 1;
+	for (int size = -1; i < csr->nsources; i++)
 	{
-		if (total - base <= base / SMALL_SHARE &&
-			by_size[i]->rows <= by_size[0]->rows / SMALL_SHARE)
-			break;
-		by_size[i]->base = true;
-		base += by_size[i]->rows;
+		int previous = size;
+
+		/* The last tier takes all below 64 rows, about the most in the last piece of a log. */
+		size = gx_bit_width(by_size[i]->rows >> TIER_BITS | 1);
+		size = GX_CEIL_DIV(size, TIER_BITS);
+		csr->ntiers += size != previous;
+		by_size[i]->tier = csr->ntiers - 1;
 	}
 	gx_free(by_size);
 }
 
-/* Names what depends on the base's rows, or on all rows and their tombstones. */
+/* Names what depends on the rows of the tiers up to one, and perhaps on their tombstones. */
 static GxDerivedKey
-name_sources(const GxCsr *csr, bool whole)
+name_sources(const GxCsr *csr, int tier, bool tombstones)
 {
 	GxId *ids = GX_NEW(GxId, csr->keys.count + 2 * csr->nsources);
 	GxDerivedKey key = {.from = ids};
@@ -80,30 +87,39 @@ name_sources(const GxCsr *csr, bool whole)
 	{
 		const GxSegment *segment = &csr->job->segments[source->segment];
 
-		if (!whole && !source->base)
+		if (source->tier > tier)
 			continue;
 		ids[key.nfrom++] = segment->data.id;
-		if (whole && segment->dead > 0)
+		if (tombstones && segment->dead > 0)
 			ids[key.nfrom++] = segment->tombstones.id;
 		if (source->footer->strings > 0 &&
 			(last_with_strings < 0 ||
 			 csr->keys.start[source->segment] > csr->keys.start[last_with_strings]))
 			last_with_strings = source->segment;
-		key.detail = gx_id_extend(key.detail, (uint64_t) source->base << 1 | source->vertices);
+		key.detail = gx_id_extend(key.detail, (uint64_t) source->tier << 1 | source->vertices);
 	}
 	if (last_with_strings >= 0)
 		key.nfrom += gx_graph_keys_origins(&csr->keys, last_with_strings, ids + key.nfrom);
-	key.detail = gx_id_extend(key.detail, csr->request->flags & GX_GRAPH_BIPARTITE);
-	key.detail = gx_id_extend(key.detail, (uint64_t) csr->device->gpu << 1 | whole);
+	key.detail = gx_id_extend(key.detail, (csr->request->flags & GX_GRAPH_BIPARTITE) << 2 |
+											  (uint64_t) csr->device->gpu << 1 | tombstones);
 	return key;
+}
+
+bool
+gx_csr_has_changes(const GxCsr *csr)
+{
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		if (gx_source_has_changes(csr, source))
+			return true;
+	return false;
 }
 
 static GxCsr *
 finish_opening(GxCsr *csr)
 {
-	csr->base_key = name_sources(csr, false);
-	csr->whole_key = name_sources(csr, true);
-	csr->vertices = (GxVertices){0};
+	csr->base_key = name_sources(csr, GX_BASE, false);
+	for (int tier = gx_csr_has_changes(csr) ? GX_BASE : csr->ntiers; tier < csr->ntiers; tier++)
+		csr->tier_keys[tier] = name_sources(csr, tier, true);
 	gx_csr_number_vertices(csr);
 	return csr;
 }
@@ -122,7 +138,7 @@ gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device)
 		for (uint32_t p = 0; p < relations[r].parts.count; p++)
 			add_sources(csr, r, relations[r].vertices != 0,
 						GX_SPAN(GxRelationPart, request, relations[r].parts) + p);
-	choose_base(csr);
+	choose_tiers(csr);
 	return finish_opening(csr);
 }
 
@@ -137,9 +153,20 @@ gx_csr_rebase(const GxCsr *old)
 	for (int i = 0; i < old->nsources; i++)
 	{
 		csr->sources[i] = old->sources[i];
-		csr->sources[i].base = true;
+		csr->sources[i].tier = GX_BASE;
 	}
+	csr->ntiers = GX_BASE + 1;
 	return finish_opening(csr);
+}
+
+GxCsr *
+gx_csr_base(const GxCsr *whole)
+{
+	GxCsr *csr = GX_NEW(GxCsr, 1);
+
+	*csr = *whole;
+	csr->base_only = true;
+	return csr;
 }
 
 /* Runs a step over a source's rows. scan is the first member of its arguments. */

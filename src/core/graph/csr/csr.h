@@ -7,7 +7,8 @@
  * to kernels by value; the arrays that they point to are in the device's memory.
  *
  * The job's large segments are its base, whose structures outlive writes. The small segments,
- * the tombstones and the masks are merged into those in one pass, without sorting them again.
+ * the tombstones and the masks are changes to it. A job that reads a few lists lays the changes
+ * over them (overlay.h). For one that reads many, they are merged into a copy in one pass.
  */
 #ifndef GX_CORE_GRAPH_CSR_CSR_H
 #define GX_CORE_GRAPH_CSR_CSR_H
@@ -23,6 +24,13 @@ GX_BEGIN_C
 /* The most rows in all of a job's segments, so that entries and vertices fit in 32 bits. */
 #define GX_CSR_MAX_ROWS 2000000000u
 
+/*
+ * Segments are grouped into tiers: the base, then the small ones by falling size. What is derived
+ * from a tier depends on the earlier tiers alone, so most writes leave all but the last as it was.
+ */
+#define GX_BASE 0
+#define GX_MAX_TIERS 12
+
 /* Finds an id among a table's keys. */
 typedef struct GxIdDirectory
 {
@@ -33,13 +41,14 @@ typedef struct GxIdDirectory
 	uint32_t shift; /* an id's bucket is (id - min) >> shift */
 } GxIdDirectory;
 
-/* Some consecutive vertices, by falling number of rows. Numbers here count from the first. */
+/* Some consecutive vertices, by falling number of rows. Numbers here count from first. */
 typedef struct GxVertexTable
 {
 	const GxKey *keys;		   /* side 0 in order, then side 1 */
 	const uint32_t *numbers;   /* by position in keys */
 	const uint32_t *positions; /* by number */
 	GxIdDirectory sides[2];
+	uint32_t first;
 	uint32_t count;
 	uint32_t second_side; /* where it starts in keys */
 } GxVertexTable;
@@ -52,7 +61,8 @@ typedef struct GxVertexTable
 typedef struct GxVertices
 {
 	GxVertexTable base;
-	GxVertexTable added; /* those that only the small segments have */
+	const GxVertexTable *added; /* for each later tier that has new ones */
+	uint32_t nadded;
 	uint32_t count;
 } GxVertices;
 
@@ -130,8 +140,12 @@ typedef struct GxCsr
 	GxVertices vertices;
 	struct GxCsrSource *sources; /* the segments of the request's relations */
 	int nsources;
-	GxDerivedKey base_key;	/* what the base's structures depend on */
-	GxDerivedKey whole_key; /* the same with the small segments and the tombstones */
+	uint64_t rows; /* of them all */
+	int ntiers;
+	bool base_only; /* adjacencies have all the base's rows, and no changes */
+
+	GxDerivedKey base_key;				  /* what the base's structures depend on */
+	GxDerivedKey tier_keys[GX_MAX_TIERS]; /* each with the earlier tiers, and with tombstones */
 } GxCsr;
 
 /* The CPU's threads, or a stream of the GPU. Each lasts until the job ends. */
@@ -141,6 +155,12 @@ extern GxCsrDevice *gx_csr_gpu(struct GxCudaStream *stream);
 
 /* Numbers the vertices of all the relations of a checked request. */
 extern GxCsr *gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device);
+
+/* Whether a snapshot may see anything else than the base's rows. */
+extern bool gx_csr_has_changes(const GxCsr *csr);
+
+/* The same graph, whose adjacencies are those that the changes apply to. */
+extern GxCsr *gx_csr_base(const GxCsr *csr);
 
 /* The visible rows of a relation that have one of some labels, or with no labels all of them. */
 typedef struct GxEdgeSet
@@ -206,24 +226,43 @@ gx_vertex_find(const GxVertices *vertices, int side, GxKey id)
 
 	if (number != GX_NO_VERTEX)
 		return number;
-	number = gx_vertex_table_find(&vertices->added, side, id);
-	return number == GX_NO_VERTEX ? number : vertices->base.count + number;
+	for (uint32_t i = 0; i < vertices->nadded; i++)
+		if ((number = gx_vertex_table_find(&vertices->added[i], side, id)) != GX_NO_VERTEX)
+			return vertices->added[i].first + number;
+	return GX_NO_VERTEX;
+}
+
+/* The table of a vertex that the base lacks. */
+GX_INLINE const GxVertexTable *
+gx_added_table(const GxVertices *vertices, uint32_t vertex)
+{
+	const GxVertexTable *table = vertices->added;
+
+	while (vertex - table->first >= table->count)
+		table++;
+	return table;
 }
 
 GX_INLINE GxKey
 gx_vertex_id(const GxVertices *vertices, uint32_t vertex)
 {
+	const GxVertexTable *table;
+
 	if (vertex < vertices->base.count)
 		return vertices->base.keys[vertices->base.positions[vertex]];
-	return vertices->added.keys[vertices->added.positions[vertex - vertices->base.count]];
+	table = gx_added_table(vertices, vertex);
+	return table->keys[table->positions[vertex - table->first]];
 }
 
 GX_INLINE int
 gx_vertex_side(const GxVertices *vertices, uint32_t vertex)
 {
+	const GxVertexTable *table;
+
 	if (vertex < vertices->base.count)
 		return vertices->base.positions[vertex] >= vertices->base.second_side;
-	return vertices->added.positions[vertex - vertices->base.count] >= vertices->added.second_side;
+	table = gx_added_table(vertices, vertex);
+	return table->positions[vertex - table->first] >= table->second_side;
 }
 
 GX_INLINE uint32_t

@@ -64,8 +64,16 @@ typedef struct GxCsrSource
 	uint32_t relation;
 	uint32_t rows; /* the first ones, which may have the ids that the relation needs */
 	bool vertices;
-	bool base;
+	int tier;
 } GxCsrSource;
+
+/* Whether a snapshot may see other rows of a source than the base has. */
+static inline bool
+gx_source_has_changes(const GxCsr *csr, const GxCsrSource *source)
+{
+	return source->tier != GX_BASE || source->mask != NULL ||
+		   csr->job->segments[source->segment].dead > 0;
+}
 
 typedef struct GxOpenRows
 {
@@ -105,6 +113,10 @@ struct GxCsrDevice
 	void (*fetch)(GxCsrDevice *device, void *to, const void *from, size_t size);
 
 	void (*run)(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items);
+
+	/* Makes a source's tombstones and mask readable until the scratch is released. */
+	const uint64_t *(*share_dead)(GxCsr *csr, const GxCsrSource *source);
+	const GxPageMask *(*share_mask)(GxCsr *csr, const GxCsrSource *source);
 
 	/* Readies a source's rows for run_rows, until the scratch is released. */
 	GxOpenRows (*open_rows)(GxCsr *csr, const GxCsrSource *source);

@@ -21,7 +21,20 @@ typedef struct GxRange
 	uint32_t end;
 } GxRange;
 
-/* A list for each source vertex. With neither offsets nor ranges, all share one list. */
+/* What the accessors see of an overlay (overlay.h). Kernels never meet one. */
+typedef struct GxOverlay
+{
+	uint32_t first;				/* the entries from this one on are the overlay's own */
+	const uint32_t *neighbours; /* by entry, for those */
+	bool counts_rows;			/* set before any list is read, if gx_overlay_rows will be called */
+} GxOverlay;
+
+GX_BEGIN_C
+extern GxRange gx_overlay_range(GxOverlay *overlay, uint32_t vertex);
+extern uint32_t gx_overlay_rows(const GxOverlay *overlay, uint32_t begin, uint32_t end);
+GX_END_C
+
+/* A list for each source vertex. With no offsets, ranges or overlay, all share one list. */
 typedef struct GxLists
 {
 	const uint32_t *offsets;		   /* by source */
@@ -34,7 +47,30 @@ typedef struct GxLists
 	/* The edges among so many first vertices, the largest hubs, also as a square of bits. */
 	uint32_t hubs;
 	const uint32_t *hub_bits;
+
+	GxOverlay
+		*overlay; /* unless NULL, it gives the ranges; neighbours and entries are the base's */
 } GxLists;
+
+static inline bool
+gx_lists_are_shared(const GxLists *lists)
+{
+	return lists->offsets == NULL && lists->ranges == NULL && lists->overlay == NULL;
+}
+
+/* Makes an entry count once for each of its rows in an adjacency. Returns whether that matters. */
+static inline bool
+gx_lists_count_rows(GxLists *lists, const GxAdjacency *adjacency)
+{
+	lists->rows_before = adjacency->rows_before;
+	if (lists->overlay != NULL)
+	{
+		/* Changes can repeat an entry even if the base has no repeats. Any address says so. */
+		lists->overlay->counts_rows = true;
+		lists->rows_before = &lists->overlay->first;
+	}
+	return lists->rows_before != NULL;
+}
 
 /* Whether the square tells if a source's list holds a vertex. */
 GX_INLINE bool
@@ -61,14 +97,55 @@ gx_lists_range(const GxLists *lists, uint32_t source)
 	}
 	else if (lists->ranges != NULL)
 		range = lists->ranges[source];
+#ifndef __CUDA_ARCH__
+	else if (lists->overlay != NULL)
+		range = gx_overlay_range(lists->overlay, source);
+#endif
 	return range;
+}
+
+/* For lists that have offsets or an overlay. */
+GX_INLINE bool
+gx_lists_have_any(const GxLists *lists, uint32_t source)
+{
+#ifndef __CUDA_ARCH__
+	if (lists->overlay != NULL)
+	{
+		GxRange range = gx_overlay_range(lists->overlay, source);
+
+		return range.end > range.begin;
+	}
+#endif
+	return lists->offsets[source + 1] > lists->offsets[source];
+}
+
+/* The array, by entry, that holds the whole list of an entry. It lasts until the job ends. */
+GX_INLINE const uint32_t *
+gx_lists_array(const GxLists *lists, uint32_t entry)
+{
+#ifndef __CUDA_ARCH__
+	if (lists->overlay != NULL && entry >= lists->overlay->first)
+		return lists->overlay->neighbours;
+#endif
+	return lists->neighbours;
+}
+
+/* Only the GPU pages lists. */
+GX_INLINE bool
+gx_lists_are_paged(const GxLists *lists)
+{
+#ifdef __cplusplus
+	return lists->partitions != NULL;
+#else
+	return false;
+#endif
 }
 
 GX_INLINE uint32_t
 gx_lists_entry(const GxLists *lists, uint32_t entry)
 {
-	if (lists->partitions == NULL)
-		return lists->neighbours[entry];
+	if (!gx_lists_are_paged(lists))
+		return gx_lists_array(lists, entry)[entry];
 	return lists->partitions[entry >> GX_PARTITION_ENTRY_SHIFT]
 							[entry & ((1 << GX_PARTITION_ENTRY_SHIFT) - 1)];
 }
@@ -77,8 +154,8 @@ gx_lists_entry(const GxLists *lists, uint32_t entry)
 GX_INLINE uint32_t
 gx_lists_seek(const GxLists *lists, GxRange range, uint32_t vertex)
 {
-	if (lists->partitions == NULL)
-		return gx_lower_bound(lists->neighbours, range.begin, range.end, vertex);
+	if (!gx_lists_are_paged(lists))
+		return gx_lower_bound(gx_lists_array(lists, range.begin), range.begin, range.end, vertex);
 	while (range.begin < range.end)
 	{
 		uint32_t middle = range.begin + (range.end - range.begin) / 2;
@@ -95,8 +172,13 @@ gx_lists_seek(const GxLists *lists, GxRange range, uint32_t vertex)
 GX_INLINE uint32_t
 gx_lists_weight(const GxLists *lists, uint32_t begin, uint32_t end)
 {
-	return lists->rows_before == NULL ? end - begin
-									  : lists->rows_before[end] - lists->rows_before[begin];
+	if (lists->rows_before == NULL)
+		return end - begin;
+#ifndef __CUDA_ARCH__
+	if (lists->overlay != NULL)
+		return gx_overlay_rows(lists->overlay, begin, end);
+#endif
+	return lists->rows_before[end] - lists->rows_before[begin];
 }
 
 /* The entry of a vertex within a range, or GX_NO_ENTRY. */
@@ -120,7 +202,7 @@ gx_lists_count(const GxLists *lists, GxRange range, uint32_t vertex)
 /* What shows that the snapshot sees a vertex. */
 typedef struct GxPresence
 {
-	const uint32_t *const *offsets; /* of adjacencies: those of edges, then those of labels */
+	const GxLists *lists; /* those of edges, then those of labels */
 	uint32_t nedges;
 	uint32_t count;
 } GxPresence;
@@ -129,7 +211,7 @@ GX_INLINE bool
 gx_has_rows(const GxPresence *presence, uint32_t first, uint32_t end, uint32_t vertex)
 {
 	for (uint32_t i = first; i < end && vertex != GX_NO_VERTEX; i++)
-		if (presence->offsets[i][vertex + 1] > presence->offsets[i][vertex])
+		if (gx_lists_have_any(&presence->lists[i], vertex))
 			return true;
 	return false;
 }
@@ -168,8 +250,7 @@ gx_check_passes(const GxCheck *check, uint32_t source, const GxRange *range, uin
 	if (gx_lists_are_hubs(lists, source, candidate))
 		return gx_lists_hub_bit(lists, source, candidate) != check->absent;
 	if (check->open)
-		return check->optional ||
-			   (lists->offsets[source + 1] > lists->offsets[source]) != check->absent;
+		return check->optional || gx_lists_have_any(lists, source) != check->absent;
 	return (gx_lists_find(lists, range != NULL ? *range : gx_lists_range(lists, source),
 						  candidate) != GX_NO_ENTRY) != check->absent;
 }

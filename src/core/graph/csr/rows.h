@@ -90,11 +90,40 @@ gx_row_end(const GxRowScan *scan, const GxGraphRow *row, int end)
 	return end == 0 || scan->vertices ? row->key[GX_SOURCE] : row->key[GX_TARGET];
 }
 
-/* Meets the ids of one side that a table lacks. */
+/* Finds the vertices at a row's ends. Returns false if one is missing, which means damage. */
+GX_INLINE bool
+gx_row_vertices(const GxRowScan *scan, const GxVertices *vertices, const GxGraphRow *row,
+				uint32_t *ends)
+{
+	ends[0] = gx_vertex_find(vertices, 0, gx_row_end(scan, row, 0));
+	ends[1] = gx_vertex_find(vertices, scan->bipartite, gx_row_end(scan, row, 1));
+	return ends[0] != GX_NO_VERTEX && ends[1] != GX_NO_VERTEX;
+}
+
+/* Gives the label of a vertex's or an edge's row, and returns whether it has one. */
+GX_INLINE bool
+gx_row_label(const GxGraphRow *row, bool vertices, GxGraphSchema schema, GxKey *label)
+{
+	int column = vertices ? GX_TARGET : GX_LABEL;
+
+	*label = vertices ? row->key[GX_TARGET] : row->key[GX_LABEL];
+	return column < schema.columns && (row->nulls >> column & 1) == 0;
+}
+
+/* Whether a row has one of some ascending labels. With none, every row is wanted. */
+GX_INLINE bool
+gx_label_wanted(const GxKey *labels, uint32_t count, bool labelled, GxKey label)
+{
+	uint32_t at = gx_lower_bound_key(labels, 0, count, label);
+
+	return count == 0 || (labelled && at < count && labels[at] == label);
+}
+
+/* Meets the ids of one side that the earlier tiers lack. */
 typedef struct GxGatherIds
 {
 	GxRowScan scan; /* its values are ids less min, unless there is a tally */
-	GxVertexTable known;
+	GxVertices known;
 	uint32_t *tally; /* rows by id less min; NULL if the ids are too sparse for that */
 	GxKey min;
 	uint64_t span; /* the largest id less min */
@@ -127,7 +156,7 @@ gx_gather_end(const GxGatherIds *work, int which, uint32_t begin, uint32_t end)
 		uint64_t offset = (uint64_t) id - (uint64_t) work->min;
 
 		if ((row.nulls >> GX_SOURCE & 1) != 0 ||
-			gx_vertex_table_find(&work->known, work->side, id) != GX_NO_VERTEX)
+			gx_vertex_find(&work->known, work->side, id) != GX_NO_VERTEX)
 			continue;
 		if (offset > work->span)
 			gx_atomic_add(&scan->outcome->damaged, 1);
@@ -188,20 +217,17 @@ GX_INLINE bool
 gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
 {
 	const GxRowScan *scan = &work->scan;
-	GxKey label = scan->vertices ? row->key[GX_TARGET] : row->key[GX_LABEL];
-	int needed = 1 << GX_SOURCE;
 	bool loop = scan->vertices || (!scan->bipartite && row->key[GX_SOURCE] == row->key[GX_TARGET]);
-	uint32_t at;
+	bool labelled;
+	GxKey label;
 
-	if (work->nlabels > 0)
-		needed |= 1 << (scan->vertices ? GX_TARGET : GX_LABEL);
-	if ((row->nulls & needed) != 0 || (work->direction >= GX_LOOPS ? !loop : loop && !work->loops))
+	if ((row->nulls >> GX_SOURCE & 1) != 0 ||
+		(work->direction >= GX_LOOPS ? !loop : loop && !work->loops))
 		return false;
 	if (work->nlabels == 0)
 		return true;
-	at = gx_lower_bound_key(work->labels, 0, work->nlabels, label);
-	return at < work->nlabels && work->labels[at] == label &&
-		   (scan->vertices || scan->rows.footer.schema.columns > GX_LABEL);
+	labelled = gx_row_label(row, scan->vertices, scan->rows.footer.schema, &label);
+	return gx_label_wanted(work->labels, work->nlabels, labelled, label);
 }
 
 /* Writes the changes of a row from one vertex to another. Returns their number, 1 or 2. */
@@ -233,23 +259,20 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
 	{
 		GxGraphRow row;
-		uint32_t a;
-		uint32_t b;
+		uint32_t ends[2];
 
 		if (gx_row_visible(work, number) != work->adds)
 			continue;
 		row = gx_graph_row(&scan->rows, number);
 		if (!gx_row_wanted(work, &row))
 			continue;
-		a = gx_vertex_find(&work->vertices, 0, gx_row_end(scan, &row, 0));
-		b = gx_vertex_find(&work->vertices, scan->bipartite, gx_row_end(scan, &row, 1));
-		if (a == GX_NO_VERTEX || b == GX_NO_VERTEX)
+		if (!gx_row_vertices(scan, &work->vertices, &row, ends))
 		{
 			gx_atomic_add(&scan->outcome->damaged, 1);
 			continue;
 		}
 		rising += work->direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
-		nfound += gx_row_changes(work, a, b, found + nfound);
+		nfound += gx_row_changes(work, ends[0], ends[1], found + nfound);
 	}
 	gx_scan_append(scan, found, nfound);
 	if (rising > 0)

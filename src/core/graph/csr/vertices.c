@@ -13,7 +13,8 @@
 typedef struct TableBuild
 {
 	GxCsr *csr;
-	bool base; /* of the base's vertices, or of those that the small segments add */
+	int tier;		  /* the table has the vertices that no earlier one has */
+	GxVertices known; /* those of the earlier tiers */
 } TableBuild;
 
 /* What the footers say of one side's ids. */
@@ -55,7 +56,7 @@ bound_side(const TableBuild *build, int side)
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		for (int end = 0; end < 2; end++)
-			if (source->base == build->base && source->rows > 0 && side == (bipartite ? end : 0))
+			if (source->tier == build->tier && source->rows > 0 && side == (bipartite ? end : 0))
 				widen_bounds(&bounds, csr, source, source->vertices ? GX_SOURCE : end);
 	return bounds;
 }
@@ -79,8 +80,7 @@ gather_side(const TableBuild *build, int number, IdBounds bounds, Side *side)
 	GxCsr *csr = build->csr;
 	GxCsrDevice *device = csr->device;
 	uint64_t span = (uint64_t) bounds.max - (uint64_t) bounds.min;
-	GxGatherIds work = {
-		.known = csr->vertices.base, .min = bounds.min, .span = span, .side = number};
+	GxGatherIds work = {.known = build->known, .min = bounds.min, .span = span, .side = number};
 
 	*side = (Side){{.min = bounds.min, .span = span},
 				   {device, gx_bit_width(span), 0, span, device->mark(device)}};
@@ -90,7 +90,7 @@ gather_side(const TableBuild *build, int number, IdBounds bounds, Side *side)
 		side->slots.tally = work.tally = gx_csr_zeros(device, (span + 1) * sizeof(uint32_t));
 	gx_sorter_begin(&side->ids, &work.scan, work.tally != NULL ? 0 : bounds.ends);
 	for (int i = 0; i < csr->nsources; i++)
-		if (csr->sources[i].base == build->base)
+		if (csr->sources[i].tier == build->tier)
 			gx_csr_scan(csr, &csr->sources[i], GX_STEP_gather_ids, &work.scan);
 	gx_sorter_finish(&side->ids, &work.scan, gx_csr_outcome(device, &work.scan).values);
 	for (GxSortedPiece piece = {0}; gx_sorter_next(&side->ids, &piece);)
@@ -131,16 +131,28 @@ fill_directory(GxCsrDevice *device, GxDerived *into, GxNumbering *work)
 	return *directory;
 }
 
+/* Makes the host's list of added tables readable on the device. */
+static GxVertices
+share_vertices(GxCsrDevice *device, GxVertices vertices)
+{
+	if (vertices.nadded > 0)
+		vertices.added =
+			device->share(device, vertices.added, vertices.nadded * sizeof(GxVertexTable));
+	return vertices;
+}
+
 static void *
 build_table(GxDerived *into, void *arg)
 {
-	const TableBuild *build = arg;
+	TableBuild *build = arg;
 	GxCsrDevice *device = build->csr->device;
 	GxVertexTable *table = gx_derived_alloc(into, sizeof(GxVertexTable));
 	size_t mark = device->mark(device);
 	GxNumbering work = {0};
 	Side sides[2];
 
+	build->known = share_vertices(device, build->known);
+	table->first = build->known.count;
 	for (int side = 0; side < 2; side++)
 	{
 		IdBounds bounds = bound_side(build, side);
@@ -150,7 +162,7 @@ build_table(GxDerived *into, void *arg)
 		table->count += sides[side].slots.distinct;
 		work.most_rows = GX_MAX(work.most_rows, bounds.ends);
 	}
-	if (table->count > MAX_VERTICES - build->csr->vertices.base.count)
+	if (table->count > MAX_VERTICES - table->first)
 		gx_fail(GX_ERROR_LIMIT, "a graph can have at most %u vertices", MAX_VERTICES);
 	table->second_side = sides[1].slots.first;
 	table->keys = work.keys = GX_RESIDENT_COLD(device, into, GxKey, table->count);
@@ -176,22 +188,31 @@ build_table(GxDerived *into, void *arg)
 }
 
 static GxVertexTable
-derive_table(GxCsr *csr, bool base)
+derive_table(GxCsr *csr, int tier, GxVertices known)
 {
-	GxDerivedKey key = base ? csr->base_key : csr->whole_key;
-	TableBuild build = {csr, base};
+	GxDerivedKey key = tier == GX_BASE ? csr->base_key : csr->tier_keys[tier];
+	TableBuild build = {csr, tier, known};
 
-	key.kind = base ? "vertices" : "added vertices";
-	for (int i = 0; i < csr->nsources; i++)
-		if (csr->sources[i].base == base)
-			return *(const GxVertexTable *) gx_derive(csr->job, &key, build_table, &build);
-	return (GxVertexTable){0};
+	key.kind = tier == GX_BASE ? "vertices" : "added vertices";
+	return *(const GxVertexTable *) gx_derive(csr->job, &key, build_table, &build);
 }
 
 void
 gx_csr_number_vertices(GxCsr *csr)
 {
-	csr->vertices.base = derive_table(csr, true);
-	csr->vertices.added = derive_table(csr, false);
-	csr->vertices.count = csr->vertices.base.count + csr->vertices.added.count;
+	GxVertexTable *added = csr->ntiers > 1 ? GX_NEW(GxVertexTable, csr->ntiers - 1) : NULL;
+	GxVertices vertices = {.added = added};
+
+	if (csr->base_key.nfrom > 0)
+		vertices.base = derive_table(csr, GX_BASE, vertices);
+	vertices.count = vertices.base.count;
+	for (int tier = GX_BASE + 1; tier < csr->ntiers; tier++)
+	{
+		GxVertexTable table = derive_table(csr, tier, vertices);
+
+		if (table.count > 0)
+			added[vertices.nadded++] = table;
+		vertices.count += table.count;
+	}
+	csr->vertices = share_vertices(csr->device, vertices);
 }

@@ -34,7 +34,8 @@ gx_join_cursor_pause(GxJoinCursor *cursor)
 	cursor->work = 0;
 	gx_check_cancel();
 	if (cursor->run->job->tentative &&
-		gx_now() - cursor->run->planned_at > TENTATIVE_TIME + cursor->deepest * HOP_TIME)
+		gx_now() - cursor->run->planned_at >
+			TENTATIVE_TIME + cursor->run->merge_time + cursor->deepest * HOP_TIME)
 		gx_run_give_way(cursor->run);
 }
 
@@ -88,7 +89,7 @@ GX_HOT static uint32_t
 keep_listed(const GxLists *lists, uint32_t source, GxRange *range, uint32_t *vertices,
 			uint32_t count)
 {
-	const uint32_t *entries = lists->neighbours;
+	const uint32_t *entries = gx_lists_array(lists, range->begin);
 	GxLists square = *lists;
 	uint32_t entry = range->begin;
 	uint32_t end = range->end;
@@ -182,9 +183,10 @@ gx_join_cursor_take(GxJoinCursor *cursor, const GxJoinStep *step, GxPartialMatch
 {
 	const GxProgram *program = &cursor->program;
 	const GxCheck *checks = &program->checks[step->first_check];
-	uint32_t count =
-		take_entries(pivot->list != GX_NO_PIVOT ? checks[pivot->list].lists.neighbours : NULL,
-					 &pivot->range, stride, vertices);
+	const uint32_t *entries = pivot->list != GX_NO_PIVOT
+								  ? gx_lists_array(&checks[pivot->list].lists, pivot->range.begin)
+								  : NULL;
+	uint32_t count = take_entries(entries, &pivot->range, stride, vertices);
 	uint32_t kept = 0;
 
 	cursor->effort[step - program->steps] += count;

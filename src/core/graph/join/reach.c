@@ -10,7 +10,7 @@
 /* A search from one end of a path. Its next hop starts from the vertices from first on. */
 typedef struct Side
 {
-	const GxAdjacency *adjacency;
+	const GxLists *lists;
 	GxReach *reach;
 	uint64_t *visited;
 	size_t first;
@@ -35,7 +35,7 @@ start_side(GxJoinCursor *cursor, bool backward, GxReach *reach, int route, uint3
 	reserve(reach, 1);
 	reach->vertices[0] = vertex;
 	gx_bit_set(cursor->visited[backward], vertex);
-	return (Side){cursor->run->adjacencies[route], reach, cursor->visited[backward], 0, 1};
+	return (Side){&cursor->run->lists[route], reach, cursor->visited[backward], 0, 1};
 }
 
 static void
@@ -49,8 +49,9 @@ unvisit(const Side *side)
 static void
 visit_neighbours(GxJoinCursor *cursor, Side *side, uint32_t from)
 {
-	const uint32_t *entries = side->adjacency->neighbours + side->adjacency->offsets[from];
-	uint32_t degree = gx_degree(side->adjacency, from);
+	GxRange range = gx_lists_range(side->lists, from);
+	const uint32_t *entries = gx_lists_array(side->lists, range.begin) + range.begin;
+	uint32_t degree = range.end - range.begin;
 	uint64_t *visited = side->visited;
 	uint32_t *next;
 
@@ -96,9 +97,9 @@ vertex_before(const void *one, const void *other, const void *arg)
 
 /* Sorts the visited vertices, from their bitmap if they are many. */
 static void
-sort_visited(const Side *side)
+sort_visited(const Side *side, uint32_t vertices)
 {
-	size_t words = GX_BITMAP_WORDS(side->adjacency->vertices);
+	size_t words = GX_BITMAP_WORDS(vertices);
 	uint32_t *next = side->reach->vertices;
 
 	if (side->count * 64 < words)
@@ -121,7 +122,7 @@ spread(GxJoinCursor *cursor, GxReach *reach, int route)
 		cursor->deepest = GX_MAX(cursor->deepest, hops);
 		hop(cursor, &side, hops < path->min_length);
 	}
-	sort_visited(&side);
+	sort_visited(&side, cursor->program.vertices.count);
 	unvisit(&side);
 	return side.count;
 }
@@ -200,13 +201,14 @@ tally_wedges(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t check, uint3
 		uint32_t weight = middles->repeats != NULL ? middles->repeats[middle] : 1;
 		uint32_t *repeats = reach->repeats;
 		GxRange ends = gx_lists_range(onward, middle);
+		const uint32_t *entries = gx_lists_array(onward, ends.begin);
 
 		if (!gx_wedge_allows(step, cursor->program.masks, start, middle))
 			continue;
 		gx_join_cursor_spend(cursor, 2 + (ends.end - ends.begin) / 2);
 		for (; ends.begin < ends.end; ends.begin++)
 		{
-			uint32_t end = *next = onward->neighbours[ends.begin];
+			uint32_t end = *next = entries[ends.begin];
 
 			next += (repeats[end] += weight) == weight;
 		}
@@ -227,7 +229,7 @@ follow_wedges(GxJoinCursor *cursor, const GxJoinStep *leaf)
 	{
 		const GxLists *near = &checks[GX_WEDGE_NEAR].lists;
 		GxRange range = gx_lists_range(near, start);
-		GxReach middles = {.vertices = (uint32_t *) near->neighbours + range.begin,
+		GxReach middles = {.vertices = (uint32_t *) gx_lists_array(near, range.begin) + range.begin,
 						   .count = range.end - range.begin};
 
 		if (gx_wedges_are_long(&cursor->program, leaf))

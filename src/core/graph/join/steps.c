@@ -62,9 +62,8 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 
 	check.absent = link->kind == GX_LINK_ABSENT;
 	check.path = gx_route_is_path(&run->query.routes[arc->route]);
-	if (link->kind == GX_LINK_MULTIPLIES)
-		check.lists.rows_before = run->adjacencies[arc->route]->rows_before;
-	check.multiplies = check.lists.rows_before != NULL;
+	check.multiplies = link->kind == GX_LINK_MULTIPLIES &&
+					   gx_lists_count_rows(&check.lists, run->adjacencies[arc->route]);
 	if (!check.absent && !check.multiplies && has_edge(builder, source, arc->route))
 		return;
 	if (!check.absent)
@@ -125,7 +124,8 @@ gives_list(const Builder *builder, int number)
 	GxTestKind kind = builder->run->query.tests[number].kind;
 
 	return kind == GX_TEST_BOUND ||
-		   (kind == GX_TEST_PRESENT && check->lists.offsets == NULL && builder->step->depth == 0);
+		   (kind == GX_TEST_PRESENT && gx_lists_are_shared(&check->lists) &&
+			builder->step->depth == 0);
 }
 
 /* Applies the tests that give lists, or else those that the masks do not stand for. */
@@ -166,7 +166,8 @@ add_hubs(Builder *builder)
 	bool searches =
 		step->direct ? (step->apart & ~(step->wedged ? 0 : step->listed)) != 0 : step->nchecks > 1;
 
-	if (!searches || run->job->tentative || step->visits < gx_graph_tuning.hub_visits)
+	if (!searches || run->job->tentative || run->overlaid ||
+		step->visits < gx_graph_tuning.hub_visits)
 		return;
 	for (int i = 0; i < step->nchecks; i++)
 		if (checks[i].route >= 0 && !checks[i].path &&

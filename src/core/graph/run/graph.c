@@ -8,17 +8,48 @@
 
 #include <math.h>
 
-static const GxAdjacency *
-adjacency_of(GxRun *run, int route)
-{
-	const GxEdgeRoute *routes = run->query.routes;
+#include "core/graph/csr/overlay.h"
 
-	if (run->adjacencies[route] == NULL)
-		run->adjacencies[route] =
-			routes[route].direction == GX_LOOPS
-				? gx_csr_members(run->csr, routes[route].edges)
-				: gx_csr_adjacency(run->csr, routes[route].edges, routes[route].direction);
-	return run->adjacencies[route];
+static GxLists
+lists_over(const GxRun *run, const GxAdjacency *adjacency, GxEdgeSet edges, GxDirection direction)
+{
+	GxLists lists = gx_lists_of(adjacency);
+
+	if (run->overlaid)
+	{
+		lists.offsets = NULL;
+		lists.overlay = gx_overlay_open(run->changes, adjacency, edges, direction);
+	}
+	return lists;
+}
+
+static GxLists
+open_route(GxRun *run, int number)
+{
+	const GxEdgeRoute *route = &run->query.routes[number];
+
+	if (run->adjacencies[number] == NULL)
+	{
+		/* The base's lists can stand in for those that are not read, and cost no copy. */
+		GxCsr *csr = run->unread != NULL && run->unread[number] ? gx_csr_base(run->csr) : run->csr;
+
+		run->adjacencies[number] = route->direction == GX_LOOPS
+									   ? gx_csr_members(csr, route->edges)
+									   : gx_csr_adjacency(csr, route->edges, route->direction);
+		run->lists[number] =
+			lists_over(run, run->adjacencies[number], route->edges, route->direction);
+	}
+	return run->lists[number];
+}
+
+bool
+gx_run_has_loops(const GxRun *run, GxEdgeSet edges)
+{
+	int64_t changed = run->changes != NULL ? gx_changed_loops(run->changes, edges) : 0;
+	GxCsr csr = *run->csr;
+
+	csr.base_only = run->changes != NULL;
+	return gx_csr_adjacency(&csr, edges, GX_MEMBERS)->rows + changed > 0;
 }
 
 /* The list of the vertices that have some ids, on either side. */
@@ -46,14 +77,21 @@ find_vertices(GxRun *run, const GxKey *ids, uint32_t nids)
 	return lists;
 }
 
+static GxLists
+open_relation(const GxRun *run, GxEdgeSet all, GxDirection direction)
+{
+	return lists_over(run, gx_csr_adjacency(run->csr, all, direction), all, direction);
+}
+
 static void
 open_presence(GxRun *run)
 {
 	const GxRelation *relations = GX_SPAN(GxRelation, run->request, run->request->relations);
 	uint32_t nrelations = run->request->relations.count;
-	const uint32_t **offsets = GX_NEW(const uint32_t *, 2 * nrelations);
+	GxLists *lists = GX_NEW(GxLists, 2 * nrelations);
 	GxPresence *presence = &run->presence;
 
+	presence->count = 0;
 	for (uint32_t of_vertices = 0; of_vertices <= 1; of_vertices++)
 	{
 		presence->nedges = presence->count;
@@ -61,12 +99,12 @@ open_presence(GxRun *run)
 		{
 			if (relations[all.relation].vertices != of_vertices)
 				continue;
-			offsets[presence->count++] = gx_csr_adjacency(run->csr, all, GX_LOOPS)->offsets;
+			lists[presence->count++] = open_relation(run, all, GX_LOOPS);
 			if (!of_vertices)
-				offsets[presence->count++] = gx_csr_adjacency(run->csr, all, GX_EITHER)->offsets;
+				lists[presence->count++] = open_relation(run, all, GX_EITHER);
 		}
 	}
-	presence->offsets = gx_run_share(run, offsets, presence->count * sizeof(*offsets));
+	presence->lists = gx_run_share(run, lists, presence->count * sizeof(*lists));
 }
 
 /* Makes the check of one of the query's tests. Returns the share of all vertices that pass. */
@@ -86,9 +124,9 @@ open_test(GxRun *run, int number)
 	if (test->kind == GX_TEST_BOUND)
 		check->lists = find_vertices(run, test->ids, test->nids);
 	else
-		check->lists = gx_lists_of(adjacency_of(run, test->route));
+		check->lists = open_route(run, test->route);
 	if (counts_rows)
-		check->lists.rows_before = run->adjacencies[test->route]->rows_before;
+		gx_lists_count_rows(&check->lists, run->adjacencies[test->route]);
 	check->absent = (test->flags & GX_EDGE_ABSENT) != 0;
 	check->open = test->kind == GX_TEST_OPEN;
 	check->optional = (test->flags & GX_EDGE_OPTIONAL) != 0;
@@ -108,7 +146,7 @@ arc_of(GxRun *run, int from, int to, int route)
 		if (run->arcs[i].from == arc.from && run->arcs[i].to == arc.to &&
 			run->arcs[i].route == route)
 			return i;
-	arc.lists = gx_lists_of(adjacency_of(run, route));
+	arc.lists = open_route(run, route);
 	arc.longest = gx_route_is_path(&run->query.routes[route]) ? run->csr->vertices.count
 															  : run->adjacencies[route]->max_degree;
 	run->arcs[run->narcs] = arc;
@@ -157,7 +195,7 @@ open_link(GxRun *run, int number)
 
 	edges = run->query.routes[link->route].edges;
 	if (edges.loops && gx_link_is_edge(&run->query, link) && !run->facts.loops)
-		run->facts.loops = gx_csr_adjacency(run->csr, edges, GX_MEMBERS)->entries > 0;
+		run->facts.loops = gx_run_has_loops(run, edges);
 }
 
 void
@@ -167,6 +205,8 @@ gx_run_open_graph(GxRun *run)
 	GxFacts *facts = &run->facts;
 
 	run->adjacencies = GX_NEW_ZERO(const GxAdjacency *, query->nroutes);
+	run->lists = GX_NEW(GxLists, query->nroutes);
+	run->narcs = 0;
 	run->tests = GX_NEW_ZERO(GxCheck, query->ntests);
 	run->arcs = GX_NEW(GxArc, 2 * query->nlinks);
 	run->arcs_of = gx_alloc_zero(query->nlinks * sizeof(*run->arcs_of));

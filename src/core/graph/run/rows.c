@@ -114,6 +114,16 @@ append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
 		weights[row] = weight_of(run, tallies[row]);
 }
 
+/* A device may weigh rows that another knows to count once, and their replies must be the same. */
+static bool
+has_weights(const GxPiece *piece)
+{
+	for (uint32_t row = 0; piece->weights != NULL && row < piece->rows; row++)
+		if (piece->weights[row] != 1)
+			return true;
+	return false;
+}
+
 void
 gx_run_listing(GxRun *run, GxGraphReply *reply)
 {
@@ -145,7 +155,7 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 	reply->count = piece.rows;
 	reply->cells.count = piece.rows * request->outputs.count;
 	buffer->sink.size = reply->cells.offset + reply->cells.count * sizeof(GxKey);
-	if (piece.weights != NULL)
+	if (has_weights(&piece))
 		append_weights(run, piece.weights, reply);
 	if (piece.rows < piece.capacity)
 		return;

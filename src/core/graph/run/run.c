@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "core/graph/csr/changes.h"
+
 /* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
 #define RARE_SHARE (1.0 / 64)
 
@@ -128,16 +130,78 @@ report_steps(GxRun *run)
 	}
 }
 
-bool
-gx_run_plan(GxRun *run)
+/* A large graph with changes to merge in is left to the GPU, which does that far sooner. */
+static void
+expect_to_merge(const GxRun *run)
+{
+	if (run->csr->rows > TENTATIVE_ROWS && gx_csr_has_changes(run->csr))
+		gx_run_give_way(run);
+}
+
+static void
+open_graph(GxRun *run)
 {
 	int64_t start = gx_now();
-	bool possible;
 
 	gx_run_open_graph(run);
 	run->report.graph_ms += gx_milliseconds_since(start);
+}
+
+static bool
+is_bound_and_changed(const GxRun *run)
+{
+	return run->request->binds.count > 0 && gx_csr_has_changes(run->csr);
+}
+
+/*
+ * Plans a bound query without filters from the totals of the base, which is all that an overlay
+ * knows. A device that will merge a copy does the same, so that its listing has the same order.
+ */
+static bool
+plan_from_base(GxRun *run)
+{
+	GxCsr *whole = run->csr;
+	GxMerging merging;
+	bool planned;
+
+	run->csr = gx_csr_base(whole);
+	run->overlaid =
+		run->changes != NULL && (run->changes->nlayers > 0 || whole->vertices.nadded > 0);
+	open_graph(run);
+	planned = plan_unfiltered(run);
+	run->csr = whole;
+
+	/* Often the changes turn out to be none, as when a page is uncertain but hides nothing. */
+	if (run->changes != NULL && !run->overlaid)
+		return planned;
+	merging = planned ? gx_run_choose_merging(run, size_of_graph(run)) : GX_MERGE_COPY;
+	if (merging == GX_MERGE_OVERLAY)
+		return true;
+	if (merging == GX_MERGE_COPY)
+		expect_to_merge(run);
+	run->overlaid = false;
+	run->unread = planned ? gx_run_unread_routes(run) : NULL;
+	open_graph(run);
+	run->planned_at = gx_now();
+	return planned;
+}
+
+static bool
+plan_from_totals(GxRun *run)
+{
+	if (is_bound_and_changed(run))
+		return plan_from_base(run);
+	open_graph(run);
+	return plan_unfiltered(run);
+}
+
+bool
+gx_run_plan(GxRun *run)
+{
+	bool possible;
+
 	run->steps = gx_run_has_flag(run, GX_GRAPH_EXPLAIN) ? run->measured : NULL;
-	if (plan_unfiltered(run))
+	if (plan_from_totals(run))
 		return true;
 	possible = gx_filter(run);
 	if (possible || run->steps != NULL)
@@ -156,7 +220,7 @@ drop_idle_tests(GxRun *run)
 		const GxVertexTest *test = &query->tests[i];
 
 		if (test->kind == GX_TEST_ABSENT && test->vertices == GX_FIRST_VERTICES(query->nvertices) &&
-			gx_csr_adjacency(run->csr, query->routes[test->route].edges, GX_MEMBERS)->entries == 0)
+			!gx_run_has_loops(run, query->routes[test->route].edges))
 			query->tests[i] = query->tests[--query->ntests];
 	}
 }
@@ -186,24 +250,9 @@ match(GxRun *run, GxGraphReply *reply)
 	report->join_ms += gx_milliseconds_since(start) - report->graph_ms - report->screen_ms -
 					   report->refine_ms - report->plan_ms;
 	report->terms += run->plan.nterms;
+	report->overlaid = run->overlaid;
 	if (run->plan.nterms > 0)
 		report_steps(run);
-}
-
-/* Whether the graph is large and has changes to merge in, which the GPU does far sooner. */
-static bool
-has_much_to_merge(const GxCsr *csr)
-{
-	uint64_t rows = 0;
-	bool changed = false;
-
-	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
-	{
-		rows += source->rows;
-		changed |=
-			!source->base || source->mask != NULL || csr->job->segments[source->segment].dead > 0;
-	}
-	return changed && rows > TENTATIVE_ROWS;
 }
 
 void
@@ -215,9 +264,11 @@ gx_graph_run_on(GxJob *job, const GxRunDevice *device)
 
 	gx_message_append(&job->reply, NULL, 1, sizeof(reply));
 	run.csr = gx_csr_open(job, run.request, device->csr);
+	if (!device->csr->gpu && is_bound_and_changed(&run))
+		run.changes = gx_csr_changes(run.csr);
+	if (run.changes == NULL)
+		expect_to_merge(&run);
 	run.report.graph_ms = gx_milliseconds_since(start);
-	if (job->tentative && has_much_to_merge(run.csr))
-		gx_run_give_way(&run);
 	if (run.request->action == GX_GRAPH_PREWARM)
 		prewarm(&run);
 	else

@@ -24,6 +24,23 @@ extern uint64_t gx_run_count(GxRun *run);
 /* graph.c: finds the query's adjacencies, tests and arcs, and estimates the facts. */
 extern void gx_run_open_graph(GxRun *run);
 
+/* graph.c: whether the snapshot sees a loop among some edges. */
+extern bool gx_run_has_loops(const GxRun *run, GxEdgeSet edges);
+
+/* How a plan gets the lists that the snapshot sees. */
+typedef enum GxMerging
+{
+	GX_MERGE_OVERLAY,
+	GX_MERGE_COPY,
+	GX_MERGE_PAID_COPY /* which even a tentative job makes */
+} GxMerging;
+
+/* reads.c: chooses that for a plan without filters. */
+extern GxMerging gx_run_choose_merging(GxRun *run, double graph_size);
+
+/* reads.c: a flag for each route. A directed link has one each way, and a plan mostly reads one. */
+extern const bool *gx_run_unread_routes(const GxRun *run);
+
 /* rows.c: append the rows of a listing, or of a count by groups, to the reply. */
 extern void gx_run_listing(GxRun *run, GxGraphReply *reply);
 extern void gx_run_groups(GxRun *run, GxGraphReply *reply);

@@ -1,0 +1,176 @@
+"""Patterns on a table of payments that is being written, beside their times on a quiet one.
+
+The table is logged, pg_stat_statements is loaded where it is installed, and only pgbench prepares
+its statements. Lookups are checked against scans of the table under the same snapshot, and the
+larger patterns against an index that is built afresh.
+"""
+
+import random
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+
+from graphs import tables
+from graphs.shapes import TRIANGLE
+from harness.installation import PROCESSORS
+from lib import Bench, main, named
+
+TABLE = "pay"
+CLIENTS = 64
+INSERTS_PER_SECOND = 1000
+COMMITS = 15
+
+
+def payers(account: object) -> str:
+    bind = f"jsonb_build_object('a', {account}::int)"
+    return f"SELECT gpu_count('{TABLE}', '(a)<-(b)', bind => {bind})"
+
+
+def reach(account: int) -> str:
+    return f"""SELECT gpu_count('{TABLE}', '(a)-[*]->(b)', bind => '{{"a": {account}}}')"""
+
+
+def payment(source: object, target: object) -> str:
+    return f"INSERT INTO {TABLE} VALUES ({source}, {target}, 1, now())"
+
+
+def accounts(bench: Bench) -> int:
+    return 1 << tables.shrunk(bench, 20)
+
+
+def payments(bench: Bench) -> None:
+    """R-MAT's edges in random directions, each processor's share in the order of random times."""
+    if bench.has_extension("pg_stat_statements"):
+        bench.db.rows("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
+    edges = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
+    drawn = tables.randomly_directed(edges, "hashint8(src * 2097152::bigint + dst) & 2147483647 AS h")
+    bench.db.rows(f"CREATE TABLE {TABLE} (src int, dst int, amount int, at timestamptz)")
+    bench.parallel(
+        f"""INSERT INTO {TABLE}
+            SELECT src, dst, h % 10001, timestamptz '2026-01-01' + h / 68 * interval '1 s'
+            FROM ({drawn}) AS drawn WHERE h % {PROCESSORS} = {share} ORDER BY h"""
+        for share in range(PROCESSORS)
+    )
+    bench.db.rows(f"VACUUM ANALYZE {TABLE}")
+    tables.add_graph_index(bench, TABLE)
+
+
+def rebuild(bench: Bench) -> None:
+    bench.db.rows(f"VACUUM {TABLE}")
+    bench.db.rows(f"REINDEX INDEX {TABLE}_graph")
+
+
+def make_quiet(bench: Bench) -> None:
+    """Leaves one segment, every page all-visible, and nothing in the engine."""
+    if bench.exists(TABLE):
+        rebuild(bench)
+    else:
+        payments(bench)
+    bench.restart()
+
+
+def busy_accounts(bench: Bench, count: int) -> list[int]:
+    """The sources of random rows."""
+    sample = f"SELECT src FROM {TABLE} TABLESAMPLE SYSTEM (1) REPEATABLE ({bench.seed})"
+    return [int(row[0]) for row in bench.db.rows(f"{sample} ORDER BY amount, at LIMIT {count}")]
+
+
+def engine_bytes(bench: Bench) -> int:
+    return int(bench.db.value("SELECT sum(device_bytes + host_bytes) FROM gpu_index_resident") or 0)
+
+
+def check_payers(bench: Bench, chosen: list[int]) -> None:
+    listed = ", ".join(map(str, chosen))
+    scan = f"""SELECT dst, count(DISTINCT src) FROM {TABLE}
+               WHERE dst + 0 IN ({listed}) AND src <> dst GROUP BY dst"""
+    bench.db.rows("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    expected = {int(row[0]): row[1] for row in bench.db.rows(scan)}
+    for account in chosen:
+        got = bench.db.value(payers(account))
+        bench.check(f"payers of {account}", got, expected.get(account, "0"))
+    bench.db.rows("COMMIT")
+
+
+def lookups(bench: Bench) -> None:
+    make_quiet(bench)
+    pick = f"random(0, {accounts(bench) - 1})"
+    busy = busy_accounts(bench, 32)
+    reader = f"\\set a {pick}\n" + payers(":a")
+
+    # One payment in 32 goes to an account that is checked.
+    writer = f"""\\set s {pick}\n\\set d case when :s % 32 = 0 then {busy[0]} else {pick} end
+                 {payment(":s", ":d")}"""
+    bench.db.rows(payers(busy[0]))
+    quiet = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
+    quiet_bytes = engine_bytes(bench)
+    with ThreadPoolExecutor(2) as pool:
+        writing = pool.submit(bench.pgbench, [writer], 4, warm_up=1, rate=INSERTS_PER_SECOND)
+        rate = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
+        written_bytes = engine_bytes(bench)
+        written = writing.result()
+        writing = pool.submit(bench.pgbench, [writer], 4, rate=INSERTS_PER_SECOND)
+        while not writing.done():
+            check_payers(bench, busy)
+        writing.result()
+    work = f"Payers of one account, {CLIENTS} clients beside {INSERTS_PER_SECOND:,} inserts/s"
+    bench.record(work, rate, "/s", ("quiet", quiet), bound=200_000)
+    bench.record("Inserts beside those clients", written.per_second, "/s")
+    bench.record("Inserts beside those clients, p99", written.p99)
+    work = "Engine memory beside those clients"
+    bench.record(work, written_bytes, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+
+
+def after_commits(bench: Bench, sql: str, busy: list[int]) -> float:
+    """The median seconds of a statement, each time after a payment is made and one is removed."""
+    generator = random.Random(bench.seed)
+    pages = int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{TABLE}'::regclass"))
+    times: list[float] = []
+    with bench.cluster.connect() as writer:
+        while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 1):
+            removal = f"DELETE FROM {TABLE} WHERE ctid = '({generator.randrange(pages)},1)'"
+            writer.rows(f"{payment(*generator.sample(busy, 2))}; {removal}")
+            times.append(bench.db.seconds(sql))
+    return statistics.median(times[1:])
+
+
+def changed(bench: Bench) -> None:
+    """1% of the payments get another payee, and are not vacuumed."""
+    make_quiet(bench)
+    busy = busy_accounts(bench, 32)
+    cases = (
+        ("Payers of a busy account", payers(busy[0]), None),
+        ("What one account reaches", reach(busy[0]), 0.002),
+        ("Triangles", TRIANGLE.count(TABLE), 0.0035),
+    )
+    devices = ("auto", "cpu") if bench.has_gpu else ("cpu",)
+    quiet = {}
+    for device in devices:
+        with bench.db.configured({"gpu_index.device": device}):
+            quiet |= {(device, sql): bench.time(sql)[0] for _, sql, _ in cases}
+    quiet_bytes = engine_bytes(bench)
+    bench.db.rows(f"""
+        UPDATE {TABLE} SET dst = (dst * 31::bigint + amount) % {accounts(bench)}
+        WHERE amount % 100 = 0""")
+    for device in devices:
+        with bench.db.configured({"gpu_index.device": device}):
+            for name, sql, target in cases:
+                bound = target if device == "auto" else 3 * quiet[device, sql]
+                seconds = after_commits(bench, sql, busy)
+                work = f"{name}, 1% changed, a commit before each"
+                bench.record(work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=bound)
+    work = "Engine memory after those commits"
+    bench.record(work, engine_bytes(bench), "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+
+    check_payers(bench, busy)
+    answers = []
+    for device in devices:
+        with bench.db.configured({"gpu_index.device": device}):
+            answers.append([bench.db.value(sql) for _, sql, _ in cases])
+    rebuild(bench)
+    fresh = [bench.db.value(sql) for _, sql, _ in cases]
+    bench.check("answers after writes", answers, [fresh] * len(devices))
+
+
+SECTIONS = named(lookups, changed)
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS)

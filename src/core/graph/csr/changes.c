@@ -1,0 +1,364 @@
+/*
+ * changes.c
+ *	  Picks the rows of each layer of changes, and sorts them by vertex.
+ */
+#include "core/graph/csr/changes.h"
+
+#include "core/graph/csr/tids.h"
+#include "core/sort.h"
+
+/* A layer of the base's rows has at most this fraction of them, and so many more. */
+#define HIDDEN_SHARE 8
+#define SPARE_ROWS 1024
+
+#define ROWS_PER_PIECE 1024
+#define FILTER_BITS_PER_ROW 16
+
+/* An overlay numbers its entries on from the base's, and each may have two for a row. */
+#define MAX_ROWS 1000000000
+
+typedef struct LayerBuild
+{
+	GxCsr *csr;
+	GxLayer layer;
+	int nsources;
+	uint64_t room;	/* for more rows of the base */
+	GxBuffer picks; /* uint64_t: the place of a row's source << 32 | the row's number */
+	GxChangedRow *rows;
+} LayerBuild;
+
+static void
+pick_row(LayerBuild *build, int place, uint32_t number)
+{
+	if (number < build->layer.sources[place]->rows)
+		*(uint64_t *) gx_buffer_extend(&build->picks, sizeof(uint64_t)) =
+			(uint64_t) place << 32 | number;
+}
+
+static bool
+take_room(LayerBuild *build, uint64_t rows)
+{
+	if (rows > build->room)
+		return false;
+	build->room -= rows;
+	return true;
+}
+
+static const GxSegment *
+segment_of(const LayerBuild *build, int place)
+{
+	return &build->csr->job->segments[build->layer.sources[place]->segment];
+}
+
+static void
+pick_live(LayerBuild *build, int place)
+{
+	const uint64_t *dead = gx_segment_dead(segment_of(build, place));
+
+	for (uint32_t number = 0; number < build->layer.sources[place]->rows; number++)
+		if (dead == NULL || !gx_bit_test(dead, number))
+			pick_row(build, place, number);
+}
+
+static bool
+pick_dead(LayerBuild *build, int place)
+{
+	const GxSegment *segment = segment_of(build, place);
+	const uint64_t *dead = gx_segment_dead(segment);
+
+	if (!take_room(build, segment->dead))
+		return false;
+	for (uint32_t word = 0; dead != NULL && word < GX_BITMAP_WORDS(segment->rows); word++)
+		for (uint64_t bits = dead[word]; bits != 0; bits &= bits - 1)
+			pick_row(build, place, word * 64 + gx_lowest_bit(bits));
+	return true;
+}
+
+/* A word of the bitmap of the offsets that a settled part hides on a page. */
+static uint64_t
+settled_hides(const GxSettledMask *settled, uint32_t page, uint32_t word)
+{
+	if (gx_settled_is_uncertain(settled, page))
+		return word < settled->page_words ? ~gx_settled_rows(settled, page)[word] : UINT64_MAX;
+	return page < settled->blocks || settled->open_ended ? 0 : UINT64_MAX;
+}
+
+/* The same for the offsets that a recent page hides, and the settled part does not. */
+static uint64_t
+recent_hides(const GxPageMask *mask, const uint64_t *recent, uint32_t word)
+{
+	if ((recent[1] & GX_ALL_ROWS) != 0)
+		return 0;
+	return (word < mask->page_words ? ~recent[1 + word] : UINT64_MAX) &
+		   ~settled_hides(mask->settled, (uint32_t) recent[0], word);
+}
+
+/* Lists the ranks of the TIDs on a page that a recent page hides, or with none the settled part. */
+static bool
+list_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, uint32_t page,
+			const uint64_t *recent, GxBuffer *ranks)
+{
+	for (uint32_t word = 0; word < tids->page_words; word++)
+	{
+		uint64_t hidden = recent != NULL ? recent_hides(mask, recent, word)
+										 : settled_hides(mask->settled, page, word);
+
+		hidden &= gx_tids_on_page(tids, page)[word];
+		if (!take_room(build, gx_popcount(hidden)))
+			return false;
+		for (; hidden != 0; hidden &= hidden - 1)
+			*(uint32_t *) gx_buffer_extend(ranks, sizeof(uint32_t)) =
+				gx_tid_rank(tids, GX_TID(page, word * 64 + gx_lowest_bit(hidden)));
+	}
+	return true;
+}
+
+static bool
+list_all_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, GxBuffer *ranks)
+{
+	const GxSettledMask *settled = mask->settled;
+	bool fit = true;
+
+	if (build->layer.kind == GX_LAYER_RECENT)
+		for (uint32_t i = 0, count = gx_recent_search(mask, tids->pages); fit && i < count; i++)
+			fit = list_hidden(build, tids, mask, (uint32_t) *gx_recent_page(mask, i),
+							  gx_recent_page(mask, i), ranks);
+	else
+		for (uint32_t page = 0; fit && page < tids->pages; page++)
+			if (page >= settled->blocks || gx_settled_is_uncertain(settled, page))
+				fit = list_hidden(build, tids, mask, page, NULL, ranks);
+	return fit;
+}
+
+/* Whether a source's mask has a say in a layer. */
+static bool
+is_masked(const GxCsrSource *source, GxLayerKind kind)
+{
+	return source->mask != NULL &&
+		   (kind == GX_LAYER_SETTLED ||
+			(kind == GX_LAYER_RECENT && source->mask->nrecent > 0 &&
+			 *gx_recent_page(source->mask, 0) <= source->footer->last_page));
+}
+
+static bool
+pick_hidden(LayerBuild *build, int place)
+{
+	const GxCsrSource *source = build->layer.sources[place];
+	const uint64_t *dead = gx_segment_dead(segment_of(build, place));
+	const GxTidSet *tids = gx_segment_tids(build->csr, source->segment);
+	const uint32_t *rows;
+	GxBuffer ranks;
+
+	gx_buffer_init(&ranks);
+	if (tids == NULL || !list_all_hidden(build, tids, source->mask, &ranks))
+		return false;
+
+	/* A table that only grows never needs its rows by TID. */
+	if (ranks.sink.size == 0)
+		return true;
+	rows = gx_segment_rows_by_tid(build->csr, source->segment, tids);
+	for (size_t i = 0; i < ranks.sink.size / sizeof(uint32_t); i++)
+	{
+		uint32_t number = rows[((const uint32_t *) ranks.bytes)[i]];
+
+		if (dead == NULL || !gx_bit_test(dead, number))
+			pick_row(build, place, number);
+	}
+	gx_free(ranks.bytes);
+	return true;
+}
+
+/* Returns false if the rows are too many, or cannot be found. */
+static bool
+pick_rows(LayerBuild *build)
+{
+	GxLayerKind kind = build->layer.kind;
+	bool picked = true;
+
+	build->room = SPARE_ROWS;
+	for (int place = 0; place < build->nsources; place++)
+		build->room += build->layer.sources[place]->rows / HIDDEN_SHARE;
+	for (int place = 0; picked && place < build->nsources; place++)
+		if (kind == GX_LAYER_ADDED)
+			pick_live(build, place);
+		else if (kind == GX_LAYER_DEAD)
+			picked = pick_dead(build, place);
+		else if (is_masked(build->layer.sources[place], kind))
+			picked = pick_hidden(build, place);
+	return picked;
+}
+
+/* A row whose id is NULL gets no vertices. */
+static GxChangedRow
+read_row(const GxCsr *csr, const GxCsrSource *source, uint32_t number)
+{
+	GxRowScan scan = {.vertices = source->vertices,
+					  .bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0};
+	GxChangedRow changed = {{GX_NO_VERTEX, GX_NO_VERTEX}};
+	GxGraphRow row;
+
+	gx_graph_keys_read(&csr->keys, source->segment, number, 1, &row);
+	if ((row.nulls >> GX_SOURCE & 1) != 0)
+		return changed;
+	if (!gx_row_vertices(&scan, &csr->vertices, &row, changed.ends))
+		gx_fail(GX_ERROR_CORRUPT, "a graph segment has ids outside its bounds");
+	changed.labelled = gx_row_label(&row, source->vertices, source->footer->schema, &changed.label);
+	changed.tid = row.tid;
+	return changed;
+}
+
+static void
+read_rows(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const LayerBuild *build = arg;
+	const uint64_t *picks = (const uint64_t *) build->picks.bytes;
+
+	for (uint64_t i = begin; i < end; i++)
+	{
+		build->rows[i] =
+			read_row(build->csr, build->layer.sources[picks[i] >> 32], (uint32_t) picks[i]);
+		build->rows[i].source = picks[i] >> 32;
+	}
+}
+
+static GxRowsByEnd
+order_by_end(GxDerived *into, const GxChangedRows *changed, int end)
+{
+	size_t words = changed->count + GX_BITMAP_WORDS(changed->filter_mask + (uint64_t) 1);
+	uint64_t *order = gx_derived_alloc(into, words * sizeof(uint64_t));
+	uint64_t *filter = order + changed->count;
+
+	for (uint32_t i = 0; i < changed->count; i++)
+	{
+		order[i] = (uint64_t) changed->rows[i].ends[end] << changed->row_bits | i;
+		gx_bit_set(filter, changed->rows[i].ends[end] & changed->filter_mask);
+	}
+	gx_keys_sort((int64_t *) order, changed->count);
+	return (GxRowsByEnd){order, filter};
+}
+
+static void
+list_loops(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
+{
+	GxBuffer loops;
+
+	gx_buffer_init(&loops);
+	for (uint32_t i = 0; i < changed->count; i++)
+		if (changed->rows[i].ends[0] == changed->rows[i].ends[1] &&
+			!build->layer.sources[changed->rows[i].source]->vertices)
+			gx_sink_write(&loops.sink, &i, sizeof(i));
+	changed->nloops = (uint32_t) (loops.sink.size / sizeof(uint32_t));
+	if (changed->nloops > 0)
+		changed->loops =
+			memcpy(gx_derived_alloc(into, loops.sink.size), loops.bytes, loops.sink.size);
+}
+
+static void *
+build_layer(GxDerived *into, void *arg)
+{
+	LayerBuild *build = arg;
+	GxChangedRows *changed = gx_derived_alloc(into, sizeof(GxChangedRows));
+	uint64_t filter_bits;
+	size_t npicks;
+
+	gx_buffer_init(&build->picks);
+	if (!pick_rows(build))
+		return NULL;
+	npicks = build->picks.sink.size / sizeof(uint64_t);
+	changed->rows = build->rows = gx_derived_alloc(into, npicks * sizeof(GxChangedRow));
+	gx_parallel_for(npicks, ROWS_PER_PIECE, read_rows, build);
+	gx_free(build->picks.bytes);
+	for (size_t i = 0; i < npicks; i++)
+		if (build->rows[i].ends[0] != GX_NO_VERTEX)
+			build->rows[changed->count++] = build->rows[i];
+
+	filter_bits =
+		GX_MIN((uint64_t) changed->count * FILTER_BITS_PER_ROW, build->csr->vertices.count);
+	changed->filter_mask = (uint32_t) (((uint64_t) 1 << gx_bit_width(filter_bits)) - 1);
+	changed->row_bits = gx_bit_width(changed->count);
+	for (int end = 0; end < 2; end++)
+		changed->by_end[end] = order_by_end(into, changed, end);
+	list_loops(into, build, changed);
+	return changed;
+}
+
+/* Names a layer of the base's rows. Returns false if it is sure to be empty. */
+static bool
+name_hidden(const LayerBuild *build, GxDerivedKey *key)
+{
+	GxLayerKind kind = build->layer.kind;
+	GxId *from = GX_NEW(GxId, key->nfrom + build->nsources);
+	bool any = false;
+
+	key->from = memcpy(from, key->from, key->nfrom * sizeof(GxId));
+	for (int place = 0; place < build->nsources; place++)
+	{
+		const GxCsrSource *source = build->layer.sources[place];
+		bool masked = is_masked(source, kind);
+
+		any |= masked || (kind == GX_LAYER_DEAD && segment_of(build, place)->dead > 0);
+		key->detail = gx_id_extend(key->detail, masked);
+		if (!masked)
+			continue;
+		if (kind == GX_LAYER_RECENT)
+			key->variant = gx_id_join(key->variant, source->mask_digest);
+		else if (source->mask->resident)
+			key->detail = gx_id_join(key->detail, from[key->nfrom++] = source->mask->id);
+		else
+			key->variant = gx_id_join(key->variant, source->mask->id);
+	}
+	return any;
+}
+
+/* Adds a layer unless it is empty. Returns false if it has too many rows. */
+static bool
+add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
+{
+	static const char *const names[] = {"dead rows", "hidden rows", "recently hidden rows",
+										"added rows"};
+	LayerBuild build = {csr, {kind, NULL, GX_NEW(const GxCsrSource *, csr->nsources)}};
+	GxDerivedKey key = csr->tier_keys[tier];
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		if (source->tier == tier)
+			build.layer.sources[build.nsources++] = source;
+	if (tier == GX_BASE && !name_hidden(&build, &key))
+		return true;
+	key.kind = names[kind];
+	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
+	if (build.layer.rows != NULL && build.layer.rows->count > 0)
+		changes->layers[changes->nlayers++] = build.layer;
+	return build.layer.rows != NULL;
+}
+
+GxChanges *
+gx_csr_changes(GxCsr *csr)
+{
+	GxChanges *changes = GX_NEW_ZERO(GxChanges, 1);
+	bool few = csr->nsources <= 1 << GX_CHANGE_SOURCE_BITS && csr->rows <= MAX_ROWS;
+
+	for (GxLayerKind kind = GX_LAYER_DEAD; few && kind < GX_LAYER_ADDED; kind++)
+		few = add_layer(csr, changes, kind, GX_BASE);
+	for (int tier = GX_BASE + 1; few && tier < csr->ntiers; tier++)
+		few = add_layer(csr, changes, GX_LAYER_ADDED, tier);
+	return few ? changes : NULL;
+}
+
+static void *
+open_account(GxDerived *into, void *arg)
+{
+	return gx_derived_alloc(into, sizeof(uint64_t));
+}
+
+/* The one derived structure that is written to. No reply depends on it. */
+uint64_t
+gx_changes_keep_account(GxCsr *csr, GxChanges *changes)
+{
+	GxDerivedKey key = csr->tier_keys[csr->ntiers - 1];
+
+	key.kind = "overlay work";
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		key.variant = gx_id_join(key.variant, source->mask_digest);
+	changes->account = gx_derive(csr->job, &key, open_account, NULL);
+	return __atomic_load_n(changes->account, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,318 @@
+/*
+ * overlay.c
+ *	  Merges the changes to one vertex into its list, on demand.
+ */
+#include "core/graph/csr/overlay.h"
+
+#include "core/sort.h"
+
+/* Meeting a changed row is about as much work as copying so many entries. */
+#define ROW_WORK 64
+
+/* Work goes to the shared account in sums of at least this much, which few lookups reach. */
+#define CHARGED_WORK 4096
+
+#define FIRST_ENTRIES 256
+#define FIRST_SLOTS 16
+
+typedef struct Slot
+{
+	uint32_t vertex; /* plus 1; 0 if the slot is empty */
+	GxRange range;
+} Slot;
+
+typedef struct Overlay
+{
+	GxOverlay head;
+	const GxChanges *changes;
+	const GxAdjacency *base;
+	GxEdgeSet edges;
+	GxDirection direction;
+
+	/* The lists that have been merged. Their entries are numbered from head.first on. */
+	uint32_t *neighbours;
+	uint32_t *rows_before; /* NULL unless the job counts rows */
+	uint32_t count;
+	uint32_t capacity;
+
+	Slot *slots; /* where they are, hashed by vertex */
+	uint32_t nslots;
+	uint32_t nfilled;
+
+	GxBuffer found; /* uint64_t: the changes to the list at hand, each neighbour << 1 | adds */
+	uint64_t work;	/* not yet in the account */
+} Overlay;
+
+static bool
+is_wanted(const GxLayer *layer, const GxChangedRow *row, GxEdgeSet edges)
+{
+	return layer->sources[row->source]->relation == edges.relation &&
+		   gx_label_wanted(edges.labels, edges.nlabels, row->labelled, row->label);
+}
+
+int64_t
+gx_changed_loops(const GxChanges *changes, GxEdgeSet edges)
+{
+	int64_t loops = 0;
+
+	for (const GxLayer *layer = changes->layers; layer < changes->layers + changes->nlayers;
+		 layer++)
+		for (uint32_t i = 0; i < layer->rows->nloops; i++)
+		{
+			const GxChangedRow *row = &layer->rows->rows[layer->rows->loops[i]];
+
+			loops += is_wanted(layer, row, edges) ? gx_change_effect(layer, row) : 0;
+		}
+	return loops;
+}
+
+/* Whether the list of a vertex can have rows that meet it at one of their ends. */
+static bool
+may_have_rows(const Overlay *overlay, const GxChangedRows *rows, int end, uint32_t vertex)
+{
+	return overlay->direction != (end == 0 ? GX_IN : GX_OUT) &&
+		   gx_bit_test(rows->by_end[end].filter, vertex & rows->filter_mask);
+}
+
+static bool
+may_have_changes(const Overlay *overlay, uint32_t vertex)
+{
+	const GxChanges *changes = overlay->changes;
+
+	for (int i = 0; i < changes->nlayers; i++)
+		for (int end = 0; end < 2; end++)
+			if (may_have_rows(overlay, changes->layers[i].rows, end, vertex))
+				return true;
+	return false;
+}
+
+/* The entry that a row stands behind in the list of one of its ends, or GX_NO_VERTEX. */
+static uint32_t
+neighbour_by(const Overlay *overlay, const GxLayer *layer, const GxChangedRow *row, int end)
+{
+	bool same = row->ends[0] == row->ends[1];
+
+	/* A loop is met at both its ends, and counts once. */
+	if (!is_wanted(layer, row, overlay->edges) || (same && end == 1 && overlay->direction != GX_IN))
+		return GX_NO_VERTEX;
+	if (overlay->direction == GX_LOOPS)
+		return same || layer->sources[row->source]->vertices ? row->ends[end] : GX_NO_VERTEX;
+	return !same || overlay->edges.loops ? row->ends[!end] : GX_NO_VERTEX;
+}
+
+static void
+gather_layer(Overlay *overlay, const GxLayer *layer, int end, uint32_t vertex)
+{
+	const GxChangedRows *rows = layer->rows;
+	const uint64_t *order = rows->by_end[end].order;
+	uint64_t least = (uint64_t) vertex << rows->row_bits;
+
+	for (uint32_t i = gx_lower_bound_wide(order, 0, rows->count, least);
+		 i < rows->count && order[i] >> rows->row_bits == vertex; i++)
+	{
+		const GxChangedRow *row = &rows->rows[order[i] - least];
+		uint32_t neighbour = neighbour_by(overlay, layer, row, end);
+		int effect = neighbour == GX_NO_VERTEX ? 0 : gx_change_effect(layer, row);
+
+		overlay->work += ROW_WORK;
+		if (effect != 0)
+			*(uint64_t *) gx_buffer_extend(&overlay->found, sizeof(uint64_t)) =
+				gx_change(0, neighbour, 0, effect > 0);
+	}
+}
+
+/* Finds and sorts the changes that the snapshot makes to a vertex's list. Returns their number. */
+static uint32_t
+gather_changes(Overlay *overlay, uint32_t vertex)
+{
+	const GxChanges *changes = overlay->changes;
+	uint32_t count;
+
+	overlay->found.sink.size = 0;
+	for (int i = 0; i < changes->nlayers; i++)
+		for (int end = 0; end < 2; end++)
+			if (may_have_rows(overlay, changes->layers[i].rows, end, vertex))
+				gather_layer(overlay, &changes->layers[i], end, vertex);
+	count = (uint32_t) (overlay->found.sink.size / sizeof(uint64_t));
+	gx_keys_sort((int64_t *) overlay->found.bytes, count);
+	return count;
+}
+
+/* A vertex that only small segments have has no list in the base. */
+static GxRange
+base_range(const GxAdjacency *base, uint32_t vertex)
+{
+	if (base->offsets == NULL)
+	{
+		uint32_t member = gx_lower_bound(base->neighbours, 0, base->entries, vertex);
+
+		return (GxRange){member,
+						 member + (member < base->entries && base->neighbours[member] == vertex)};
+	}
+	if (vertex >= base->vertices)
+		return (GxRange){0, 0};
+	return (GxRange){base->offsets[vertex], base->offsets[vertex + 1]};
+}
+
+/* The old neighbours are not freed, since the join may be reading a list there. */
+static void
+reserve(Overlay *overlay, uint32_t entries)
+{
+	uint64_t needed = (uint64_t) overlay->count + entries;
+	uint32_t *neighbours;
+
+	if (needed <= overlay->capacity && overlay->neighbours != NULL)
+		return;
+	overlay->capacity = (uint32_t) GX_MAX(GX_MAX(needed, FIRST_ENTRIES),
+										  GX_MIN((uint64_t) overlay->capacity * 2, INT32_MAX));
+	neighbours = GX_NEW(uint32_t, overlay->capacity);
+	if (overlay->count > 0)
+		memcpy(neighbours, overlay->neighbours, overlay->count * sizeof(uint32_t));
+	overlay->head.neighbours = (overlay->neighbours = neighbours) - overlay->head.first;
+	if (!overlay->head.counts_rows)
+		return;
+	overlay->rows_before =
+		gx_realloc(overlay->rows_before, (overlay->capacity + (size_t) 1) * sizeof(uint32_t));
+	overlay->rows_before[0] = 0;
+}
+
+/* Appends some of the base's entries. */
+GX_HOT static void
+keep_entries(Overlay *overlay, uint32_t begin, uint32_t end)
+{
+	const uint32_t *old = overlay->base->rows_before;
+	uint32_t count = end - begin;
+
+	memcpy(overlay->neighbours + overlay->count, overlay->base->neighbours + begin,
+		   count * sizeof(uint32_t));
+	if (overlay->rows_before != NULL)
+	{
+		uint32_t *rows_before = overlay->rows_before + overlay->count;
+		uint32_t shift = rows_before[0] - (old != NULL ? old[begin] : begin);
+
+		for (uint32_t i = 1; i <= count; i++)
+			rows_before[i] = shift + (old != NULL ? old[begin + i] : begin + i);
+	}
+	overlay->count += count;
+	overlay->work += count;
+}
+
+static void
+add_entry(Overlay *overlay, uint32_t neighbour, uint32_t rows)
+{
+	if (overlay->rows_before != NULL)
+		overlay->rows_before[overlay->count + 1] = overlay->rows_before[overlay->count] + rows;
+	overlay->neighbours[overlay->count++] = neighbour;
+}
+
+static GxRange
+merge_list(Overlay *overlay, uint32_t vertex)
+{
+	const GxAdjacency *base = overlay->base;
+	uint32_t count = gather_changes(overlay, vertex);
+	const uint64_t *changes = (const uint64_t *) overlay->found.bytes;
+	GxRange old = base_range(base, vertex);
+	uint32_t begin = overlay->count;
+
+	if (count == 0)
+		return old;
+	reserve(overlay, old.end - old.begin + count);
+	for (uint32_t i = 0; i < count;)
+	{
+		uint32_t neighbour = (uint32_t) (changes[i] >> 1);
+		uint32_t entry = gx_lower_bound(base->neighbours, old.begin, old.end, neighbour);
+		bool exists = entry < old.end && base->neighbours[entry] == neighbour;
+		int64_t rows = exists ? gx_multiplicity(base, entry) : 0;
+
+		for (; i < count && changes[i] >> 1 == neighbour; i++)
+			rows += (changes[i] & 1) != 0 ? 1 : -1;
+		keep_entries(overlay, old.begin, entry);
+		if (rows > 0)
+			add_entry(overlay, neighbour, (uint32_t) rows);
+		old.begin = entry + exists;
+	}
+	keep_entries(overlay, old.begin, old.end);
+	return (GxRange){overlay->head.first + begin, overlay->head.first + overlay->count};
+}
+
+/* The slot that has a vertex, or the empty one where it belongs. */
+static Slot *
+slot_of(const Overlay *overlay, uint32_t vertex)
+{
+	uint32_t place = (uint32_t) gx_mix(vertex);
+
+	for (;; place++)
+	{
+		Slot *slot = &overlay->slots[place & (overlay->nslots - 1)];
+
+		if (slot->vertex == 0 || slot->vertex == vertex + 1)
+			return slot;
+	}
+}
+
+static void
+double_slots(Overlay *overlay)
+{
+	Slot *old = overlay->slots;
+	uint32_t nold = overlay->nslots;
+
+	overlay->nslots = GX_MAX(2 * nold, FIRST_SLOTS);
+	overlay->slots = GX_NEW_ZERO(Slot, overlay->nslots);
+	for (uint32_t i = 0; i < nold; i++)
+		if (old[i].vertex != 0)
+			*slot_of(overlay, old[i].vertex - 1) = old[i];
+	gx_free(old);
+}
+
+static void
+charge_work(Overlay *overlay)
+{
+	if (overlay->work < CHARGED_WORK || overlay->changes->account == NULL)
+		return;
+	gx_atomic_add_wide(overlay->changes->account, overlay->work);
+	overlay->work = 0;
+}
+
+GxRange
+gx_overlay_range(GxOverlay *head, uint32_t vertex)
+{
+	Overlay *overlay = (Overlay *) head;
+	Slot *slot;
+
+	if (!may_have_changes(overlay, vertex))
+		return base_range(overlay->base, vertex);
+	if (overlay->nfilled >= overlay->nslots / 2)
+		double_slots(overlay);
+	slot = slot_of(overlay, vertex);
+	if (slot->vertex == 0)
+	{
+		gx_check_cancel();
+		*slot = (Slot){vertex + 1, merge_list(overlay, vertex)};
+		overlay->nfilled++;
+		charge_work(overlay);
+	}
+	return slot->range;
+}
+
+uint32_t
+gx_overlay_rows(const GxOverlay *head, uint32_t begin, uint32_t end)
+{
+	const Overlay *overlay = (const Overlay *) head;
+	const uint32_t *old = overlay->base->rows_before;
+
+	if (begin >= head->first)
+		return overlay->rows_before[end - head->first] - overlay->rows_before[begin - head->first];
+	return old != NULL ? old[end] - old[begin] : end - begin;
+}
+
+GxOverlay *
+gx_overlay_open(const GxChanges *changes, const GxAdjacency *base, GxEdgeSet edges,
+				GxDirection direction)
+{
+	Overlay *overlay = GX_NEW(Overlay, 1);
+
+	/* The entry after the base's last stays unused, since an empty range can begin there. */
+	*overlay = (Overlay){{.first = base->entries + 1}, changes, base, edges, direction};
+	gx_buffer_init(&overlay->found);
+	return &overlay->head;
+}

@@ -1,0 +1,111 @@
+/*
+ * reads.c
+ *	  Works out what a bound plan reads, and so whether to lay changes over the lists or copy them.
+ */
+#include "core/graph/csr/changes.h"
+#include "core/graph/run/run.h"
+
+/* One thread and an overlay beat a copy of the lists for a plan that reads this share of them. */
+#define OVERLAID_SHARE (1.0 / 64)
+
+/* About the least time that the GPU takes over such a copy. */
+#define MERGE_TIME GX_MILLISECOND
+
+/* What the CPU's copy costs for each row, in the units of an overlay's work. */
+#define COPY_WORK 32
+
+/* Whether every search of the plan starts from given ids, and not from all vertices. */
+static bool
+starts_from_ids(const GxRun *run)
+{
+	GxVertexSet bound = gx_tested_vertices(&run->query, GX_TEST_BOUND);
+
+	for (const GxTerm *term = run->plan.terms; term < run->plan.terms + run->plan.nterms; term++)
+	{
+		GxVertexSet starts = 0;
+
+		gx_for_each_vertex(vertex, bound)
+			starts |= GX_ONLY(term->merged_into[vertex]);
+		for (const GxNode *node = term->nodes; node < term->nodes + term->nnodes; node++)
+			if (node->depth == 0 && !GX_HAS(starts, node->vertex))
+				return false;
+	}
+	return true;
+}
+
+/*
+ * Whether the overlays for this snapshot have cost as much as a copy. Making one then at most
+ * doubles the work, and lets a table that is no longer written be read at full speed.
+ */
+static bool
+has_paid_for_copy(GxRun *run)
+{
+	/* One edge is one list, which costs little more than looking this up. */
+	if (run->plan.terms[0].nnodes <= 2 && run->query.nlinks <= 1 &&
+		(run->query.nlinks == 0 || gx_link_is_edge(&run->query, run->query.links)))
+		return false;
+	return gx_changes_keep_account(run->csr, run->changes) / COPY_WORK > run->csr->rows;
+}
+
+GxMerging
+gx_run_choose_merging(GxRun *run, double graph_size)
+{
+	const GxTerm *term = &run->plan.terms[0];
+	double rows = 0;
+
+	if (!run->overlaid || !starts_from_ids(run))
+		return GX_MERGE_COPY;
+	if (has_paid_for_copy(run))
+		return GX_MERGE_PAID_COPY;
+	for (int i = 0; i < term->nnodes; i++)
+		rows += term->nodes[i].rows * run->plan.nterms;
+	if (rows <= GX_MAX(OVERLAID_SHARE * graph_size, gx_graph_tuning.unfiltered_rows))
+	{
+		run->merge_time = MERGE_TIME;
+		return GX_MERGE_OVERLAY;
+	}
+
+	/* An estimate can be far too high, as for a path that soon meets its goal. */
+	return run->job->tentative ? GX_MERGE_OVERLAY : GX_MERGE_COPY;
+}
+
+/* Clears the flags of the routes that lead from a term's vertices to later ones. */
+static void
+note_reads(const GxRun *run, const GxTerm *term, bool *unread)
+{
+	const GxPatternQuery *query = &run->query;
+	int places[GX_PATTERN_MAX_VERTICES] = {0};
+	bool wedges = false;
+
+	for (int i = 0; i < term->nnodes; i++)
+	{
+		gx_for_each_vertex(vertex, term->nodes[i].twins | GX_ONLY(term->nodes[i].vertex))
+			places[vertex] = i;
+		wedges |= term->nodes[i].wedged;
+	}
+	for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
+		for (int backward = 0; link->kind <= GX_LINK_ABSENT && backward <= 1; backward++)
+		{
+			int from = places[term->merged_into[backward ? link->to : link->from]];
+			int to = places[term->merged_into[backward ? link->from : link->to]];
+
+			/* Wedges go back along a link, and the CPU may search a path from both ends. */
+			if (from <= to || wedges ||
+				(!run->device->csr->gpu && gx_route_is_path(&query->routes[link->route])))
+				unread[gx_link_route(query, link, backward)] = false;
+		}
+}
+
+const bool *
+gx_run_unread_routes(const GxRun *run)
+{
+	const GxPatternQuery *query = &run->query;
+	bool *unread = memset(GX_NEW(bool, query->nroutes), true, query->nroutes);
+
+	for (int i = 0; i < query->ntests; i++)
+		if (query->tests[i].kind < GX_TEST_BOUND)
+			unread[query->tests[i].route] = false;
+	for (int i = 0; i < run->plan.nterms; i++)
+		note_reads(run, &run->plan.terms[i], unread);
+	return unread;
+}

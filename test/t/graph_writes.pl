@@ -1,0 +1,97 @@
+# Bound patterns between writes, against SQL joins, on a graph that is large enough for the engine.
+use strict;
+use warnings;
+
+use GpuIndex::Random qw(pick);
+use GpuIndex::Test qw(new_node scale seed);
+use Test::More;
+
+srand seed();
+my $node = new_node('graph_writes',
+	conf => "jit = off\nautovacuum = off\ngpu_index.enable_join = off\ngpu_index.pending_limit = '4kB'");
+
+my %ids = (int => 'n * 7', text => q{'account ' || n}, uuid => 'md5(n::text)::uuid');
+
+# Each pattern has an edge that enters the bound vertex, which keeps it from the backend's walk.
+my @patterns = (
+	[
+		'(a)<-(b)<-(c)<-(a)',
+		'SELECT DISTINCT x.src, y.src FROM e x JOIN e y ON y.dst = x.src JOIN e z ON z.dst = y.src WHERE x.dst = $1 AND z.src = $1'
+	],
+	[ '(a)<-[:1]-(b)->(c)', 'SELECT DISTINCT x.src, y.dst FROM e x JOIN e y USING (src) WHERE x.dst = $1 AND x.label = 1' ],
+	[
+		'(a)<-(b)<-[:0|2]-(c)',
+		'SELECT DISTINCT x.src, y.src FROM e x JOIN e y ON y.dst = x.src WHERE x.dst = $1 AND y.label IN (0, 2)'
+	]);
+
+sub create_graph
+{
+	my ($type) = @_;
+	my $differences = join ' + ', map { <<"SQL" } @patterns;
+(WITH ours AS (SELECT * FROM gpu_match('e', '$_->[0]', mode => 'homomorphisms',
+		bind => jsonb_build_object('a', \$1)) AS m(b $type, c $type)), theirs AS ($_->[1])
+	SELECT count(*) FROM ((TABLE ours EXCEPT ALL TABLE theirs) UNION ALL (TABLE theirs EXCEPT TABLE ours)) d)
+SQL
+	return <<"SQL";
+SELECT setseed(@{[ rand ]});
+CREATE FUNCTION id(n int) RETURNS $type RETURN $ids{$type};
+CREATE FUNCTION account(most int) RETURNS $type RETURN id((most * random() ^ 2)::int);
+CREATE TABLE e AS SELECT n, account(3000) AS src, account(3000) AS dst, n % 3 AS label
+	FROM generate_series(1, 20000) n;
+CREATE INDEX ON e (src);
+CREATE INDEX ON e (dst);
+CREATE INDEX graph ON e USING gpu_graph (src, dst, label);
+CREATE FUNCTION differences($type) RETURNS bigint RETURN $differences +
+	abs(gpu_count('e', '(a)<-(b)', bind => jsonb_build_object('a', \$1)) -
+		(SELECT count(DISTINCT src) FROM e WHERE dst = \$1 AND src <> dst));
+VACUUM ANALYZE e;
+SQL
+}
+
+# Changes the edges that enter an account, and some others.
+sub change
+{
+	my ($account) = @_;
+	my $some = sprintf '(dst = %s AND n %% 3 = %d OR n %% 997 = %d)', $account, rand 3, rand 997;
+	my $insert = sprintf 'INSERT INTO e SELECT n, account(4000), CASE WHEN n < 4 THEN %s ELSE account(4000) END, n %% 3 '
+	  . 'FROM generate_series(1, %d) n;', $account, pick(1, 9, 150);
+	return pick(
+		$insert, $insert,
+		"INSERT INTO e SELECT * FROM e WHERE $some;",
+		"INSERT INTO e VALUES (1, $account, $account, 1);",
+		"DELETE FROM e WHERE $some;",
+		"UPDATE e SET src = dst, dst = src WHERE $some;",
+		"UPDATE e SET label = (label + 1) % 3 WHERE $some;",
+		"BEGIN; DELETE FROM e WHERE $some; $insert SELECT differences($account); ROLLBACK;",
+		'VACUUM (INDEX_CLEANUP ON) e;');
+}
+
+for my $type (sort keys %ids)
+{
+	$node->safe_psql('postgres', "CREATE DATABASE of_$type");
+	$node->safe_psql("of_$type", 'CREATE EXTENSION IF NOT EXISTS gpu_index;' . create_graph($type));
+	my @accounts = map { "id($_)" } 40, 300, 2000, 3500;
+	my $rounds = join "\n",
+	  map { change($_) . " SELECT differences($_);" } map { pick(@accounts) } 1 .. 25 * scale();
+	like($node->safe_psql("of_$type", $rounds), qr/\A0(?:\n0)+\z/, "$type ids: each answer follows the writes");
+
+	# A cursor keeps its snapshot, and opens its view only when it is read.
+	my $later = join "\n", map { "DELETE FROM e WHERE dst = $_; INSERT INTO e VALUES (1, id(5000), $_, 1);" } @accounts;
+	my $all = 'SELECT ' . join ' + ', map { "differences($_)" } @accounts;
+	is($node->safe_psql("of_$type", "BEGIN; DECLARE old CURSOR FOR $all; $later $all; FETCH old; COMMIT; $all"),
+		"0\n0\n0", "$type ids: an older snapshot beside a newer one");
+}
+
+my $copies = q{SELECT count(*) FROM gpu_index_resident WHERE index = 'lookups'::regclass AND kind = };
+is( $node->safe_psql('of_int', <<"SQL"), "2\n0\nt", 'a lookup after a write copies no adjacency');
+SET gpu_index.device = cpu;
+CREATE TABLE pay AS SELECT n AS src, n / 2 AS dst FROM generate_series(1, 20000) n;
+CREATE INDEX lookups ON pay USING gpu_graph (src, dst);
+INSERT INTO pay VALUES (-1, 5);
+DELETE FROM pay WHERE src = 10;
+SELECT gpu_count('pay', '(a)<-(b)', bind => '{"a": 5}');
+$copies 'patched adjacency';
+SELECT ($copies 'added rows') > 0;
+SQL
+
+done_testing();
