@@ -3,6 +3,8 @@
  *	  Opens the GPU, and keeps its memory under gpu_index.memory_limit.
  */
 #include <pthread.h>
+
+#include <utility>
 #include <stdio.h>
 
 #include "core/clock.h"
@@ -39,6 +41,14 @@ static struct
 	uint64_t bytes;
 	int64_t taken_at; /* when one was last asked for */
 } spare;
+
+/*
+ * Likewise, a few larger ones until the next tidying. A snapshot's copy of an adjacency replaces
+ * the one before, and needs blocks of the same sizes.
+ */
+#define LARGE_SPARES 16
+
+static GxBlock large_spares[LARGE_SPARES];
 
 cudaDeviceProp gx_gpu_properties;
 
@@ -207,11 +217,17 @@ unreserve(size_t size, GxUse use)
 	pthread_mutex_unlock(&memory.lock);
 }
 
+static bool
+is_reusable(GxUse use)
+{
+	return use == GX_USE_STRUCTURE || use == GX_USE_BULK;
+}
+
 /* The class of spare blocks that serves a size, or SPARE_CLASSES or more if none does. */
 static int
 class_of(size_t size, GxUse use)
 {
-	if (use != GX_USE_STRUCTURE && use != GX_USE_BULK)
+	if (!is_reusable(use))
 		return SPARE_CLASSES;
 	return gx_bit_width((GX_MAX(size, 1) - 1) / SMALLEST_BLOCK);
 }
@@ -231,14 +247,50 @@ take_spare(int kind)
 	return bytes;
 }
 
+/* Takes a large spare block of some size, or with 0 of any. Its bytes are NULL if there is none. */
+static GxBlock
+take_large_spare(size_t size)
+{
+	GxBlock block = {};
+
+	pthread_mutex_lock(&memory.lock);
+	for (int i = 0; i < LARGE_SPARES && block.bytes == nullptr; i++)
+		if (size == 0 || large_spares[i].size == size)
+			std::swap(block, large_spares[i]);
+	pthread_mutex_unlock(&memory.lock);
+	return block;
+}
+
+static bool
+keep_large_spare(GxBlock block)
+{
+	GxBlock *vacant = nullptr;
+	uint64_t bytes = block.size;
+	bool kept;
+
+	pthread_mutex_lock(&memory.lock);
+	for (GxBlock &other : large_spares)
+	{
+		bytes += other.size;
+		vacant = other.bytes == nullptr ? &other : vacant;
+	}
+	kept = vacant != nullptr && is_reusable(block.use) && bytes <= limit_now() / 64;
+	if (kept)
+		*vacant = block;
+	pthread_mutex_unlock(&memory.lock);
+	return kept;
+}
+
 static bool
 keep_spare(GxBlock block)
 {
 	int kind = class_of(block.size, block.use);
 	bool kept;
 
+	if (kind >= SPARE_CLASSES)
+		return keep_large_spare(block);
 	pthread_mutex_lock(&memory.lock);
-	kept = kind < SPARE_CLASSES && spare.counts[kind] < SPARE_SLOTS &&
+	kept = spare.counts[kind] < SPARE_SLOTS &&
 		   spare.bytes + block.size <= GX_MIN(limit_now() / 64, (uint64_t) 64 << 20);
 	if (kept)
 	{
@@ -256,11 +308,21 @@ free_device(uint8_t *bytes, size_t size, GxUse use)
 	unreserve(size, use);
 }
 
-/* Returns false if there were none. */
+/* These return false if there were none. */
+static bool
+free_large_spares(void)
+{
+	bool freed = false;
+
+	for (GxBlock block; (block = take_large_spare(0)).bytes != nullptr; freed = true)
+		free_device(block.bytes, block.size, block.use);
+	return freed;
+}
+
 static bool
 free_spares(void)
 {
-	bool freed = false;
+	bool freed = free_large_spares();
 
 	for (int kind = 0; kind < SPARE_CLASSES; kind++)
 		for (uint8_t *bytes; (bytes = take_spare(kind)) != nullptr; freed = true)
@@ -318,6 +380,8 @@ gx_device_block(size_t size, GxUse use)
 		if ((block.bytes = take_spare(kind)) != nullptr)
 			return block;
 	}
+	else if (is_reusable(use) && (block.bytes = take_large_spare(block.size).bytes) != nullptr)
+		return block;
 	if (!allocate(&block))
 		allocate(&block);
 	return block;
@@ -378,6 +442,7 @@ gx_gpu_tidy(void)
 	gx_gpu_attach();
 	while (gx_streams_trim(STREAM_LINGER) || gx_frames_shrink(true))
 		;
+	free_large_spares();
 	if (gx_now() - spare.taken_at > STREAM_LINGER)
 		free_spares();
 	if (memory.available < memory.setting)

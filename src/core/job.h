@@ -62,6 +62,9 @@ typedef struct GxDerivedKey
 	int nfrom;
 	GxId variant; /* zero if none */
 	GxId detail;  /* anything else that it depends on; does not shorten its life */
+
+	/* Unless zero, the engine drops the unused ones of this kind and series to build another. */
+	GxId series;
 } GxDerivedKey;
 
 static inline GxId

@@ -49,6 +49,23 @@ add_unbuilt(GxId id, const GxDerivedKey *key)
 	return entry;
 }
 
+/* Makes a new entry the latest of its series, and removes the others that no job uses. */
+static void
+join_series(GxCacheEntry *entry, const GxDerivedKey *key, GxEntryList *removed)
+{
+	GxCacheEntry *next;
+
+	entry->has_series = true;
+	entry->series = gx_derived_id(&(GxDerivedKey){.kind = key->kind, .detail = key->series});
+	for (GxCacheEntry *other = LIST_FIRST(&gx_entries.serial); other != NULL; other = next)
+	{
+		next = LIST_NEXT(other, in_series);
+		if (other->pins == 0 && gx_id_equal(other->series, entry->series))
+			gx_entry_remove(other, removed);
+	}
+	LIST_INSERT_HEAD(&gx_entries.serial, entry, in_series);
+}
+
 static void
 run_build(void *arg)
 {
@@ -87,6 +104,7 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 {
 	GxId id = gx_derived_id(key);
 	GxPin *pin = GX_NEW(GxPin, 1);
+	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
 	GxCacheEntry *entry;
 	bool found;
 
@@ -96,9 +114,10 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 	found = entry != NULL;
 	if (found)
 		gx_entry_pin(entry, pin);
-	else
-		entry = add_unbuilt(id, key);
+	else if ((entry = add_unbuilt(id, key)) != NULL && !gx_id_equal(key->series, (GxId){0, 0}))
+		join_series(entry, key, &removed);
 	pthread_mutex_unlock(&gx_entries.lock);
+	gx_entries_free(&removed);
 
 	if (entry == NULL)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a %s", key->kind);

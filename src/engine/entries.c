@@ -111,6 +111,8 @@ gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed)
 {
 	GX_ASSERT(entry->pins == 0 && gx_entries.host_bytes >= entry->host_bytes);
 	gx_entry_set_loader(entry, NULL);
+	if (entry->has_series)
+		LIST_REMOVE(entry, in_series);
 	LIST_REMOVE(entry, in_bucket);
 	TAILQ_REMOVE(&gx_entries.by_check, entry, by_check);
 	gx_entries.count--;

@@ -42,6 +42,9 @@ struct GxDerived
 	int64_t built_at;
 	int64_t build_time;
 	bool has_variant;
+	bool has_series;
+	GxId series; /* with the kind folded in */
+	LIST_ENTRY(GxDerived) in_series;
 	int nfrom;
 	GxId from[];
 };
@@ -55,6 +58,7 @@ typedef struct GxEntries
 	GxEntryList by_age;	  /* the longest unused first */
 	GxEntryList by_check; /* in the order in which tidying comes to them */
 	LIST_HEAD(, GxDerived) loading; /* those with a loader */
+	LIST_HEAD(, GxDerived) serial;	/* those with a series */
 	atomic_size_t count;
 	atomic_uint_fast64_t host_bytes;
 	atomic_uint_fast64_t host_limit;

@@ -203,6 +203,35 @@ derive_on_device(void *microseconds)
 	gx_derive(NULL, &key, build_on_device, microseconds);
 }
 
+/* Derives the variants that a string has digits for, in one job. */
+static void
+derive_series(void *variants)
+{
+	for (const char *digit = variants; *digit != '\0'; digit++)
+	{
+		GxDerivedKey key = {
+			.kind = "copy", .variant = {0, *digit}, .series = {0, *digit / '5' + 1}};
+
+		gx_derive(NULL, &key, build_on_device, NULL);
+	}
+}
+
+static void
+a_structure_replaces_the_unused_ones_of_its_series(void)
+{
+	gx_cache_clear();
+	releases = 0;
+	unit_try(derive_series, "127");
+	unit_try(derive_series, "21");
+	CHECK(releases == 0, "a structure went that was in use, or that nothing replaced");
+	unit_try(derive_series, "23");
+	CHECK(releases == 1, "%d structures went, not just the first", releases);
+	unit_try(derive_series, "4");
+	CHECK(releases == 3, "%d structures went, not all but that of the other series", releases);
+	gx_cache_clear();
+	releases = 0;
+}
+
 static void
 a_dear_structure_outlasts_a_later_cheap_one(void)
 {
@@ -433,6 +462,7 @@ main(void)
 	RUN(eviction_spares_what_a_job_uses);
 	RUN(damaged_requests_are_refused);
 	RUN(only_a_finished_structure_is_kept);
+	RUN(a_structure_replaces_the_unused_ones_of_its_series);
 	RUN(a_dear_structure_outlasts_a_later_cheap_one);
 	RUN(a_job_keeps_to_its_limit);
 	RUN(working_memory_evicts_the_cache);

@@ -163,6 +163,8 @@ name_adjacency(const Build *build)
 	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->tier_keys[csr->ntiers - 1];
 
 	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
+	if (build->base != NULL)
+		key.series = gx_derived_id(&build->base->key);
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
 	for (uint32_t i = 0; i < build->edges.nlabels; i++)

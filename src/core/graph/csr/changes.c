@@ -356,7 +356,9 @@ gx_changes_keep_account(GxCsr *csr, GxChanges *changes)
 {
 	GxDerivedKey key = csr->tier_keys[csr->ntiers - 1];
 
+	/* Snapshots that take turns would replace each other's copies, so they replace the account. */
 	key.kind = "overlay work";
+	key.series = csr->base_key.nfrom > 0 ? csr->base_key.from[0] : key.detail;
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		key.variant = gx_id_join(key.variant, source->mask_digest);
 	changes->account = gx_derive(csr->job, &key, open_account, NULL);
