@@ -16,6 +16,8 @@
 #define LOAD_PATIENCE (2 * GX_SECOND)
 #define LOAD_TIME_PER_BYTE 20
 
+#define BLOB_ALIGNMENT 128
+
 typedef struct Mapping
 {
 	GxHolding holding;
@@ -40,9 +42,41 @@ want(GxCacheEntry *entry, double cost, const void *connection)
 	return GX_WANTED;
 }
 
+static void
+make_ready(GxCacheEntry *entry, GxHolding *holding, void *bytes)
+{
+	gx_entry_hold(entry, holding);
+	gx_entry_touch(entry);
+	entry->value = bytes;
+	gx_entry_set_loader(entry, NULL);
+	entry->ready = true;
+}
+
+static void
+free_copy(GxHolding *holding)
+{
+	free(holding);
+}
+
+/* Makes a small blob ready, unless memory is out. */
+static void
+copy_in(GxCacheEntry *entry, const void *bytes)
+{
+	size_t size = sizeof(GxHolding) + BLOB_ALIGNMENT + entry->size + GX_BLOB_SLACK;
+	GxHolding *holding = calloc(1, size);
+	uint8_t *room;
+
+	if (holding == NULL)
+		return;
+	*holding = (GxHolding){.release = free_copy, .host_bytes = size};
+	room = (uint8_t *) (holding + 1);
+	make_ready(entry, holding,
+			   memcpy(room + -(uintptr_t) room % BLOB_ALIGNMENT, bytes, entry->size));
+}
+
 GxBlobState
-gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, const void *connection,
-			  GxBlob *blob)
+gx_cache_find(const GxIndexName *index, const GxBlobName *name, const void *enclosed, double cost,
+			  const void *connection, GxBlob *blob)
 {
 	GxPin *pin = GX_NEW(GxPin, 1);
 	GxBlobState presence = GX_ABSENT;
@@ -60,6 +94,8 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost, con
 	if (matches)
 	{
 		entry->index = *index;
+		if (!entry->ready && enclosed != NULL)
+			copy_in(entry, enclosed);
 		presence = entry->ready ? GX_PRESENT : want(entry, cost, connection);
 	}
 	if (presence == GX_PRESENT)
@@ -140,13 +176,7 @@ gx_cache_store(GxId id, int fd)
 	pthread_mutex_lock(&gx_entries.lock);
 	entry = gx_entry_find(id);
 	if (awaited_size(entry) == size)
-	{
-		gx_entry_hold(entry, &mapping->holding);
-		gx_entry_touch(entry);
-		entry->value = mapping->bytes;
-		gx_entry_set_loader(entry, NULL);
-		entry->ready = true;
-	}
+		make_ready(entry, &mapping->holding, mapping->bytes);
 	else
 		unmap(&mapping->holding);
 	pthread_mutex_unlock(&gx_entries.lock);

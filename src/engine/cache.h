@@ -23,10 +23,12 @@ typedef enum GxBlobState
 
 /*
  * Pins a blob and fills in *blob if it is cached. Otherwise adds cost, in microseconds, to what
- * its absence has cost so far, which decides when it is worth loading.
+ * its absence has cost so far, which decides when it is worth loading. Unless NULL, enclosed has
+ * the blob's bytes, which are then cached at once.
  */
-extern GxBlobState gx_cache_find(const GxIndexName *index, const GxBlobName *name, double cost,
-								 const void *connection, GxBlob *blob);
+extern GxBlobState gx_cache_find(const GxIndexName *index, const GxBlobName *name,
+								 const void *enclosed, double cost, const void *connection,
+								 GxBlob *blob);
 
 /* The memory that some wanted blobs, which may repeat, will take. */
 extern uint64_t gx_cache_awaited_bytes(const GxId *ids, size_t count);

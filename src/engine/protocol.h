@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 3
+#define GX_PROTOCOL_VERSION 4
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -144,7 +144,16 @@ typedef struct GxChannel
 /* Asks for the cache's contents, as GxResidentRow, in place of a service. */
 #define GX_LIST_RESIDENT GX_SERVICE_COUNT
 
-/* Followed by its indexes, their current blobs' ids, its segments and the service's request. */
+/*
+ * Each insert makes a new last piece of the pending log. If that has at most so many bytes it
+ * travels with every request, since loading it would take two more trips and hold up all readers.
+ */
+#define GX_MAX_ENCLOSED 4096
+
+/*
+ * Followed by its indexes, their current blobs' ids, its segments, the service's request and the
+ * data of the enclosed segments.
+ */
 typedef struct GxRequestHead
 {
 	uint32_t service;
@@ -176,7 +185,9 @@ typedef struct GxRequestIndex
 	GxIndexName name;
 	uint32_t ncurrent;
 	uint32_t nsegments;
-	GxBlobName mask; /* the resident part of its page mask; the size is 0 if there is none */
+	GxBlobName mask;   /* the resident part of its page mask; the size is 0 if there is none */
+	uint32_t encloses; /* whether its last segment is enclosed */
+	uint32_t unused;
 } GxRequestIndex;
 
 typedef struct GxRequestSegment

@@ -41,28 +41,32 @@ take(Reader *reader, uint64_t count, size_t size)
 }
 
 static void
-find_blob(const GxIndexName *index, const GxBlobName *name, Lack *lack, GxBlob *blob)
+find_blob(const GxIndexName *index, const GxBlobName *name, const void *enclosed, Lack *lack,
+		  GxBlob *blob)
 {
 	GxBlobState presence;
 
 	require(name->size < (uint64_t) 1 << 46);
 	if (name->size == 0)
 		return;
-	presence = gx_cache_find(index, name, lack->cost, lack->connection, blob);
+	presence = gx_cache_find(index, name, enclosed, lack->cost, lack->connection, blob);
 	if (presence == GX_WANTED)
 		gx_sink_write(&lack->wanted->sink, &name->id, sizeof name->id);
 	lack->absent |= presence == GX_ABSENT;
 }
 
+/* Unless reader is NULL, it has the segment's data next. */
 static void
-find_segment(const GxIndexName *index, const GxRequestSegment *named, Lack *lack,
+find_segment(const GxIndexName *index, const GxRequestSegment *named, Reader *reader, Lack *lack,
 			 GxSegment *segment)
 {
 	require(named->rows <= GX_SEGMENT_MAX_ROWS && named->dead <= named->rows);
 	*segment = (GxSegment){.rows = named->rows, .dead = named->dead};
 	segment->tombstones.id = named->tombstones.id;
-	find_blob(index, &named->data, lack, &segment->data);
-	find_blob(index, &named->tombstones, lack, &segment->tombstones);
+	require(reader == NULL || named->data.size <= GX_MAX_ENCLOSED);
+	find_blob(index, &named->data, reader != NULL ? take(reader, named->data.size, 1) : NULL, lack,
+			  &segment->data);
+	find_blob(index, &named->tombstones, NULL, lack, &segment->tombstones);
 }
 
 /*
@@ -74,7 +78,7 @@ find_mask(const GxRequestIndex *index, Lack *lack, GxBlob *mask)
 {
 	Lack anyone = {NULL, HUGE_VAL, lack->wanted};
 
-	find_blob(&index->name, &index->mask, &anyone, mask);
+	find_blob(&index->name, &index->mask, NULL, &anyone, mask);
 	lack->absent |= anyone.absent;
 }
 
@@ -154,7 +158,9 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 				index->nsegments <= head->nsegments - job->nsegments);
 		gx_cache_note_index(index, take(&current_ids, index->ncurrent, sizeof(GxId)));
 		for (uint32_t i = 0; i < index->nsegments; i++, job->nsegments++)
-			find_segment(&index->name, &named[job->nsegments], &lack, &segments[job->nsegments]);
+			find_segment(&index->name, &named[job->nsegments],
+						 index->encloses && i + 1 == index->nsegments ? &reader : NULL, &lack,
+						 &segments[job->nsegments]);
 		if (index->mask.size > 0)
 			find_mask(index, &lack, &masks[job->nmasks++]);
 	}

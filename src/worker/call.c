@@ -44,6 +44,32 @@ typedef enum Progress
 	DECLINED
 } Progress;
 
+/* The data that a request encloses for an input, or NULL. */
+static const GxBlob *
+enclosed_blob(const GxCallInput *input)
+{
+	const GxBlob *blob;
+
+	if (input->count == 0 || input->first + input->count <= input->view->nstored)
+		return NULL;
+	blob = &input->view->segments[input->first + input->count - 1].data;
+	return blob->size <= GX_MAX_ENCLOSED ? blob : NULL;
+}
+
+static void
+write_enclosed(const GxCall *call, char *to)
+{
+	for (const GxCallInput *input = call->inputs; input < call->inputs + call->ninputs; input++)
+	{
+		const GxBlob *blob = enclosed_blob(input);
+
+		if (blob == NULL)
+			continue;
+		memcpy(to, gx_blob_at(blob, 0, blob->size), blob->size);
+		to += blob->size;
+	}
+}
+
 static void
 write_index(GxRequestIndex *described, const GxCallInput *input)
 {
@@ -53,6 +79,7 @@ write_index(GxRequestIndex *described, const GxCallInput *input)
 	*described = (GxRequestIndex){.name = {MyDatabaseId, RelationGetRelid(index)},
 								  .ncurrent = 2 * input->view->nsegments,
 								  .nsegments = input->count,
+								  .encloses = enclosed_blob(input) != NULL,
 								  .mask = {mask.id, mask.size}};
 	gx_relation_path(index, described->name.path, GX_PATH_LENGTH);
 }
@@ -83,15 +110,17 @@ write_request(const GxCall *call)
 	GxRequestIndex *index;
 	GxId *current;
 	GxRequestSegment *named;
+	size_t enclosed = 0;
 
 	for (const GxCallInput *input = call->inputs; input < end; input++)
 	{
 		head.ncurrent += 2 * input->view->nsegments;
 		head.nsegments += input->count;
+		enclosed += enclosed_blob(input) != NULL ? enclosed_blob(input)->size : 0;
 	}
 	written = gx_client_prepare(sizeof head + head.nindexes * sizeof *index +
 								head.ncurrent * sizeof *current + head.nsegments * sizeof *named +
-								call->request_size);
+								call->request_size + enclosed);
 	if (written == NULL)
 		return false;
 	*written = head;
@@ -115,6 +144,7 @@ write_request(const GxCall *call)
 		}
 	}
 	memcpy(named, call->request, call->request_size);
+	write_enclosed(call, (char *) named + call->request_size);
 	return true;
 }
 

@@ -25,6 +25,7 @@ typedef struct Message
 	GxId current[2];
 	GxRequestSegment segment;
 	uint64_t request;
+	uint8_t enclosed[8];
 } Message;
 
 typedef struct Opening
@@ -104,6 +105,24 @@ one_backend_loads_a_blob_once_it_is_worthwhile(void)
 	CHECK(!load(5, BLOB_SIZE / 2), "a partial upload was cached");
 	CHECK(load(5, BLOB_SIZE + GX_BLOB_SLACK), "not stored");
 	CHECK(unit_try(open_message, &served) == GX_OK && served.first_byte == 5, "not served");
+}
+
+static void
+an_enclosed_blob_needs_no_load(void)
+{
+	Opening open = opening(6, 1e6, &one_backend);
+
+	open.message.segment.data.size = sizeof(open.message.enclosed);
+	CHECK(outcome_of(open) == GX_OUTCOME_LOAD, "not asked for");
+	open.connection = &another_backend;
+	open.message.index.encloses = true;
+	open.message.enclosed[0] = 66;
+	CHECK(unit_try(open_message, &open) == GX_OK && open.first_byte == 66, "not served");
+	open.message.index.encloses = false;
+	CHECK(outcome_of(open) == GX_OUTCOME_DONE, "not cached");
+	open.message.index.encloses = true;
+	open.size--;
+	CHECK(unit_try(open_message, &open) == GX_ERROR_INVALID, "read past the request's end");
 }
 
 static void
@@ -459,6 +478,7 @@ int
 main(void)
 {
 	RUN(one_backend_loads_a_blob_once_it_is_worthwhile);
+	RUN(an_enclosed_blob_needs_no_load);
 	RUN(eviction_spares_what_a_job_uses);
 	RUN(damaged_requests_are_refused);
 	RUN(only_a_finished_structure_is_kept);
