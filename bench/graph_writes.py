@@ -42,7 +42,9 @@ def payments(bench: Bench) -> None:
     if bench.has_extension("pg_stat_statements"):
         bench.db.rows("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
     edges = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
-    drawn = tables.randomly_directed(edges, "hashint8(src * 2097152::bigint + dst) & 2147483647 AS h")
+    drawn = tables.randomly_directed(
+        edges, "hashint8(src * 2097152::bigint + dst) & 2147483647 AS h"
+    )
     bench.db.rows(f"CREATE TABLE {TABLE} (src int, dst int, amount int, at timestamptz)")
     bench.parallel(
         f"""INSERT INTO {TABLE}
@@ -156,7 +158,9 @@ def changed(bench: Bench) -> None:
                 bound = target if device == "auto" else 3 * quiet[device, sql]
                 seconds = after_commits(bench, sql, busy)
                 work = f"{name}, 1% changed, a commit before each"
-                bench.record(work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=bound)
+                bench.record(
+                    work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=bound
+                )
     work = "Engine memory after those commits"
     bench.record(work, engine_bytes(bench), "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
 

@@ -12,7 +12,6 @@
 
 /* A walk may do about as much work as the trip to the engine, and the mask for it, would be. */
 #define TRIP_BUDGET 4000
-#define CHANGES_BUDGET 20000 /* the engine would merge writes into its graph */
 #define UNSURE_PAGE_BUDGET 50
 #define MAX_BUDGET 1000000
 
@@ -126,16 +125,10 @@ static uint64
 budget_of(const GxQuery *query)
 {
 	int64 unsure = 0;
-	bool changed = false;
 
 	for (const GxQueryPart *part = query->parts; part < query->parts + query->call.ninputs; part++)
-	{
-		const GxView *view = part->view;
-
 		unsure += Max(part->heap->rd_rel->relpages - part->heap->rd_rel->relallvisible, 0);
-		changed |= view->nsegments > 1 || (view->nsegments == 1 && view->segments[0].dead > 0);
-	}
-	return Min(TRIP_BUDGET + changed * CHANGES_BUDGET + unsure * UNSURE_PAGE_BUDGET, MAX_BUDGET);
+	return Min(TRIP_BUDGET + unsure * UNSURE_PAGE_BUDGET, MAX_BUDGET);
 }
 
 const GxGraphReply *
