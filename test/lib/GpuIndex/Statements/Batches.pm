@@ -19,7 +19,7 @@ sub indexed_table
 	my @tables = grep { $_->{keys} && $_->{theme} eq $script->{theme} } @{ $script->{schema}{relations} };
 	my $table = pick(@tables) or return;
 
-	return if ($table->{theme} eq 'items') != ($theme eq 'items') || !affordable($scope, 2 * $table->{rows});
+	return if $script->{restricted} || ($table->{theme} eq 'items') != ($theme eq 'items') || !affordable($scope, 2 * $table->{rows});
 	return if $table->{several} && omitted('scores over several tables');
 	return $table;
 }

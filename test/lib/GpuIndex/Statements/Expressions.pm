@@ -81,7 +81,7 @@ form search => 'match in either column', 3, sub {
 
 form search => 'match any or all', 3, sub {
 	my ($scope) = @_;
-	my $document = pick(grep { $_->{config} } @{ $scope->{columns} }) or return;
+	my $document = !$scope->{new_row} && pick(grep { $_->{config} } @{ $scope->{columns} }) or return;
 	my ($quantifier, $type) = (pick(qw(ANY ANY ALL)), pick(qw(search search tsquery)));
 	my $searches = array_constant($type);
 	my $tsqueries = $type eq 'search' ? "websearches('$document->{config}', $searches)" : $searches;
@@ -95,6 +95,23 @@ form search => 'match in a named configuration', 1, sub {
 	my $search = { sql => constant('search'), type => 'search' };
 	return both("($document->{sql} @@@ gpu_websearch('$document->{config}', $search->{sql}))", match($document, $search));
 };
+
+# A search that names an index takes all from that, whatever text it is given.
+sub by_name
+{
+	my ($scope, $operator) = @_;
+	my $column = column($scope, sub { $_->{type} eq 'document' && !$_->{corpus} }) or return;
+	my $index = $script->{schema}{named}{facts};
+	my ($body) = grep { $_->{corpus} } @{ $index->{columns} };
+	my $search = search_for($scope);
+	my $twin = ($operator eq '<#>' ? \&score : \&match)->({ %$body, sql => $column->{sql} }, $search);
+
+	# A prefix scores only the words that the index has, which the oracle does not know.
+	return if $operator eq '<#>' && $search->{type} eq 'tsquery';
+	return both("($column->{sql} $operator gpu_query('facts_all', $search->{sql}))", $twin);
+}
+
+form search => 'match by a named index', 3, sub { by_name(@_, '@@@') };
 
 form search => 'tsvector', 3, sub {
 	my ($scope) = @_;
@@ -112,7 +129,7 @@ sub other_array
 {
 	my ($scope, $array) = @_;
 	my $other = chance(0.15) ? value_of($scope, $array->{type})->{sql} : constant($array->{type});
-	return $array->{type} eq 'tags' ? collated($other, 'caseless') : $other;
+	return $array->{type} eq 'tags' && chance(0.25) ? "$other COLLATE caseless" : $other;
 }
 
 form search => 'array', 5, sub {
@@ -152,7 +169,7 @@ form condition => 'search', 10, sub { expand(search => @_) };
 sub filter_column
 {
 	my ($scope) = @_;
-	return column($scope, sub { ref type($_->{type})->{values} eq 'ARRAY' || $_->{type} eq 'name' });
+	return column($scope, sub { type($_->{type})->{few} || $_->{type} eq 'name' });
 }
 
 form condition => 'filter', 12, sub {
@@ -189,6 +206,7 @@ form condition => 'two columns', 4, sub {
 	my ($scope) = @_;
 	my $column = column($scope) or return;
 	my $other = pick(comparable($column, [ @{ $scope->{columns} }, @{ $scope->{outer} } ])) or return;
+	return if $other == $column && chance(0.9);
 	return "($column->{sql} " . comparison() . " $other->{sql})";
 };
 
@@ -234,6 +252,11 @@ form measure => 'score', 10, sub {
 	return { sql => $score, type => 'score' };
 };
 
+form measure => 'score by a named index', 2, sub {
+	my $score = $script->{scores} eq 'oracle' && by_name(@_, '<#>') or return;
+	return { sql => $score, type => 'score' };
+};
+
 form measure => 'sum of scores', 4, sub {
 	my ($scope) = @_;
 	my @terms = map { score_term($scope) // return } 1 .. pick(1, 2, 2, 3);
@@ -276,6 +299,12 @@ form value => 'document', 3, sub { column($_[0], sub { $_->{config} }) };
 form value => 'rank', 2, sub { expand(rank => @_) };
 form value => 'search', 2, sub { +{ sql => expand(search => @_), type => 'bool' } };
 form value => 'constant', 1, sub { +{ sql => constant('small'), type => 'small' } };
+
+form value => 'whole row', 1, sub {
+	my $id = column($_[0], sub { $_->{required} && $_->{sql} =~ /^t\d+\.(id|at)$/ }) or return;
+	my ($alias, $name) = split /\./, $id->{sql};
+	return { sql => "(to_jsonb($alias) ->> '$name')::int", type => 'small' };
+};
 
 form value => 'image', 3, sub {
 	my ($scope) = @_;

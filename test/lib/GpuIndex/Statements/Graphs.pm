@@ -35,7 +35,7 @@ sub ties
 	my @ends = grep { defined } (shuffle grep { $_->{end} } @{ $table->{columns} })[ 0 .. $ends - 1 ];
 	my @filters = ('label = 1', 'label IN (0, 2)', 'at > 3', 'at IS NULL', 'at < 0', 'label = ' . constant('small'));
 
-	return join ' AND ', (map { "$_->{sql} = " . end_of($join) } @ends), chance(0.3) ? "$table->{alias}." . pick(@filters) : ();
+	return join ' AND ', (map { "$_->{sql} = " . end_of($join) } @ends), chance(0.5) ? "$table->{alias}." . pick(@filters) : ();
 }
 
 sub extend
@@ -260,7 +260,7 @@ sub gpu_count
 sub may_match
 {
 	my ($scope) = @_;
-	return $script->{theme} eq 'graph' && affordable($scope, 60);
+	return $script->{theme} eq 'graph' && !$script->{restricted} && affordable($scope, 60);
 }
 
 form from => 'gpu_match', 20, sub {

@@ -11,10 +11,10 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison value_of);
-use GpuIndex::Statements::Grammar qw(form expand alias some for_twin $script);
+use GpuIndex::Statements::Grammar qw(form expand alias some omitted for_twin $script);
 use GpuIndex::Statements::Scope qw(inner_scope with_from local_scope affordable may_nest may_correlate
   column column_of comparable parameter constant);
-use GpuIndex::Statements::Types qw(type);
+use GpuIndex::Statements::Types qw(type %LANGUAGES);
 use List::Util qw(max min shuffle);
 
 our @EXPORT_OK = qw(from_relation from_query conditions source select_from select_of sorted);
@@ -75,6 +75,8 @@ sub select_from
 	my @columns = map { +{ %{ $values->[$_] }, name => 'c' . ($_ + 1) } } 0 .. $#$values;
 	my $list = join ', ', map { "$_->{sql} AS $_->{name}" } @columns;
 
+	# To an outer query, which is planned before a function is inlined here, its result is no column.
+	delete @$_{qw(config corpus)} for grep { $_->{inlined} } @columns;
 	return { sql => 'SELECT ' . ($distinct // '') . "$list $rest", columns => \@columns, rows => $rows };
 }
 
@@ -126,7 +128,38 @@ form from => 'relation', 30, sub {
 	my $relation = pick(chance(0.9) ? @themed : @relations);
 
 	return if $relation->{rows} > 8 && !affordable($scope, $relation->{rows});
-	return from_relation($relation);
+	my $from = from_relation($relation);
+	$from->{sql} .= ' TABLESAMPLE ' . pick('SYSTEM (100)', 'BERNOULLI (0)') if $relation->{writable} && !$relation->{base} && chance(0.01);
+	return $from;
+};
+
+# ONLY leaves out the children's rows.
+form from => 'parent alone', 1, sub {
+	my $family = $script->{schema}{named}{family};
+	return if $script->{theme} ne 'text' || chance(0.5);
+	my $from = from_relation($family, 'ONLY family');
+	delete $_->{corpus} for @{ $from->{columns} };
+	return $from;
+};
+
+# Each language has an index of its own, and the WHERE leaves one of them.
+form from => 'one language', 2, sub {
+	my ($scope) = @_;
+	my $table = $script->{schema}{named}{ pick(qw(pages sheets)) };
+	return if $script->{theme} ne 'text' || !affordable($scope, $table->{rows});
+	my $code = pick(sort keys %LANGUAGES);
+	my $from = from_relation($table);
+	my ($body) = grep { $_->{type} eq 'document' } @{ $from->{columns} };
+
+	@$body{qw(config corpus)} = ($LANGUAGES{$code}, "$table->{name}.$code");
+	return { %$from, sql => "(SELECT * FROM $table->{name} WHERE lang = '$code') $from->{alias}" } if omitted('language in the same query');
+	return { %$from, where => ["$from->{alias}.lang = '$code'"] };
+};
+
+form from => 'values', 1, sub {
+	my $type = $script->{theme} eq 'graph' ? $script->{schema}{vertex} : 'search';
+	my $rows = join ', ', some(pick(1, 1, 3), sub { '(' . constant('small') . ', ' . constant($type) . ')' });
+	return from_query({ sql => "VALUES $rows", rows => 3, columns => [ { name => 'column1', type => 'small' }, { name => 'column2', type => $type } ] });
 };
 
 form from => 'WITH query', 30, sub {
@@ -142,7 +175,9 @@ form from => 'inlined function', 1, sub {
 	my $search = pick(grep { $_->{type} eq 'search' } @{ $scope->{outer} });
 
 	# With a subquery for an argument it would not be inlined, and its result could not be searched.
-	return from_relation($found, 'found(' . ($search ? $search->{sql} : for_twin(constant('search'))) . ')');
+	my $from = from_relation($found, 'found(' . ($search ? $search->{sql} : for_twin(constant('search'))) . ')');
+	$_->{inlined} = 1 for @{ $from->{columns} };
+	return $from;
 };
 
 form from => 'subquery', 5, sub {
@@ -165,6 +200,19 @@ form from => 'join', 8, sub {
 	$join->{sql} = "($left->{sql} ${kind}JOIN $right->{sql} ON " . join(' AND ', @on) . ')';
 	$join->{where} = [ map { @{ $_->{where} // [] } } $left, $right ];
 	return $join;
+};
+
+# The merged column is the left table's, and can be searched as that.
+form from => 'join USING', 1, sub {
+	my ($scope) = @_;
+	my ($left, $right) = map { from_relation($script->{schema}{named}{$_}) } pick(qw(docs notes parted)), 'authors';
+	return if $script->{theme} ne 'text' || !affordable($scope, $left->{rows});
+	my ($name, $alias) = (pick(qw(body title author)), alias());
+	my @merged = map { +{ %$_, sql => "$alias.$name" } } grep { $_->{name} eq $name } @{ $left->{columns} };
+
+	return {
+		sql => "($left->{sql} LEFT JOIN $right->{sql} USING ($name) AS $alias)",
+		columns => [ (@merged) x 2, map { @{ $_->{columns} } } $left, $right ], rows => $left->{rows} };
 };
 
 sub beside
@@ -220,6 +268,20 @@ form query => 'best rows', 10, sub {
 	my @values = (expand(rank => $scope), chance(0.8) ? values_for($scope) : ());
 	my $query = sorted(select_from(\@values, $source, $scope->{rows}));
 	return chance(0.9) ? limited($query) : $query;
+};
+
+# The commonest search: little but the id and the score, which need no visit to the table.
+form query => 'best ids', 6, sub {
+	my ($outer) = @_;
+	return if $script->{theme} eq 'graph';
+	my $from = expand(from => $outer);
+	my $scope = with_from($outer, $from);
+	my $rank = expand(rank => $scope);
+	my @conditions = ('true', @{ $from->{where} // [] }, some(pick(0, 1), sub { expand(pick(qw(search condition)) => $scope) }));
+	my @values = ($rank, chance(0.7) ? column($scope, sub { $_->{unique} }) // () : ());
+
+	return if $rank->{type} ne 'score';
+	return limited(sorted(select_from(\@values, "FROM $from->{sql} WHERE " . join(' AND ', @conditions), $scope->{rows})));
 };
 
 form query => 'distinct', 2, sub {
@@ -281,6 +343,30 @@ form query => 'groups', 7, sub {
 	return select_from([ @keys, aggregates($scope) ], "$source GROUP BY " . join(', ', 1 .. @keys) . $having, $scope->{rows});
 };
 
+# The shape that an index can count by itself: one table, and one column besides those searched.
+form query => 'facets', 6, sub {
+	my ($outer) = @_;
+	return if $script->{theme} eq 'graph';
+	my $from = expand(from => $outer);
+	my $scope = with_from($outer, $from);
+	my $facet = { %{ local_scope($scope) }, columns => [ column(local_scope($scope), sub { type($_->{type})->{few} }) // return ] };
+	my @conditions = (@{ $from->{where} // [] }, expand(search => $scope), chance(0.3) ? expand(condition => $facet) : ());
+	my $source = "FROM $from->{sql} WHERE " . join ' AND ', @conditions;
+
+	$script->{merges} = 1;
+	return select_from([$COUNT], $source, 1) if chance(0.3);
+	return select_from([ expand(value => $facet), $COUNT ], "$source GROUP BY 1", 10);
+};
+
+# A grouped document can still be searched, above the aggregation.
+form query => 'search of groups', 1, sub {
+	my ($scope, $source) = source(@_);
+	my $document = column(local_scope($scope), sub { $_->{config} && !$_->{format} }) or return;
+	my $grouped = { %{ local_scope($scope) }, columns => [$document] };
+	my @values = ($document, expand(rank => $grouped), aggregates($scope));
+	return select_from(\@values, "$source GROUP BY 1 HAVING " . expand(search => $grouped), $scope->{rows});
+};
+
 form query => 'grouping sets', 2, sub {
 	my ($scope, $source) = source(@_);
 	my @keys = (expand(value => local_scope($scope)), column(local_scope($scope)));
@@ -330,6 +416,21 @@ form query => 'WITH', 2, sub {
 
 	return if $query->{sql} =~ /^WITH/;
 	return { %$query, sql => "WITH $cte->{name} AS $how($cte->{sql}) $query->{sql}" };
+};
+
+# Each step joins the numbers found so far with a FROM, and finds more.
+form query => 'WITH RECURSIVE', 1, sub {
+	my ($scope) = @_;
+	return unless may_nest($scope) && affordable($scope, 500);
+	my $name = alias();
+	my $from = expand(from => { %{ inner_scope($scope) }, loops => 4 });
+	my $step = with_from(local_scope($scope), $from);
+	my ($near, $far) = map { (column_of($step, 'small') // return)->{sql} } 1, 2;
+	my $where = join ' AND ', "$near = $name.n", @{ $from->{where} // [] }, conditions($step);
+	my $query = select_from([ { sql => 'n', type => 'small' } ], "FROM $name", 10);
+
+	$query->{sql} = "WITH RECURSIVE $name (n) AS (VALUES (1), (2), (3) UNION SELECT $far FROM $name, $from->{sql} WHERE $where) $query->{sql}";
+	return $query;
 };
 
 sub subquery_scope

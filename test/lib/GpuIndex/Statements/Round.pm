@@ -10,7 +10,7 @@ use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(both for_index for_twin);
 use GpuIndex::Statements::Oracle qw(statistics_sql);
 use GpuIndex::Statements::Results qw(any_error difference nodes_run);
-use GpuIndex::Statements::Schema qw(database_sql new_schema);
+use GpuIndex::Statements::Schema qw(database_sql new_schema $SIDE);
 use GpuIndex::Statements::Scripts qw(new_script);
 use GpuIndex::Statements::Session;
 use GpuIndex::Statements::Settings qw(random_settings $WITHOUT_INDEXES);
@@ -21,7 +21,6 @@ our @EXPORT_OK = qw(run_round $ROUND_STATEMENTS);
 
 our $ROUND_STATEMENTS = 500;
 
-my $SIDE = both('indexed', 'twin');
 my $ABANDON = "the sides' tables may differ now\n";
 
 sub connect_side
@@ -177,7 +176,7 @@ sub settle
 sub create_tables
 {
 	my ($round) = @_;
-	my $schema = $round->{schema} = new_schema();
+	my $schema = $round->{schema} = new_schema($round->{number});
 	my @tables = map { $_->{name} } @{ $schema->{writable} };
 	my $analyze = 'ANALYZE ' . join ', ', @tables;
 

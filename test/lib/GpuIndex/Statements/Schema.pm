@@ -1,7 +1,7 @@
 # Makes up a round's tables, views and indexes, and describes them to the grammar.
 #
 # A relation has a name, a theme, about so many rows, and columns. One that takes writes has
-# `writable`. A column has a name and a type of Types.pm, and may have:
+# `writable`, and `base` if it is a view. A column has a name and a type of Types.pm, and may have:
 #   config     it can be searched, with this text search configuration
 #   corpus     it can be scored, with the statistics of this name
 #   required   it is NOT NULL
@@ -16,10 +16,13 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(both some omitted);
 use GpuIndex::Statements::Oracle qw(oracle_sql matches);
-use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES);
+use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
 use List::Util qw(pairmap shuffle);
 
-our @EXPORT_OK = qw(database_sql new_schema new_value new_rows);
+our @EXPORT_OK = qw(database_sql new_schema new_value new_rows $SIDE);
+
+# The SQL schema that holds a side's tables.
+our $SIDE = both('indexed', 'twin');
 
 # What both sides share, in every round.
 sub database_sql
@@ -29,6 +32,7 @@ CREATE EXTENSION IF NOT EXISTS gpu_index;
 CREATE EXTENSION citext;
 CREATE EXTENSION dblink;
 CREATE EXTENSION fuzzystrmatch;
+DO 'BEGIN CREATE ROLE tenant; EXCEPTION WHEN duplicate_object THEN END';
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
@@ -229,10 +233,12 @@ sub add_text_views
 	push @{ $united->{columns} }, { name => 'part', type => 'small' };
 	add_relation($schema, 'guarded', $docs);
 	add_relation($schema, 'found', $docs, weight => 0);
+	add_relation($schema, 'recent', $docs, writable => 1, base => 'docs');
 	add_sql(
 		$schema,
 		"CREATE VIEW united AS SELECT $names, 1 AS part FROM docs UNION ALL SELECT $names, 2 FROM notes",
 		'CREATE VIEW guarded WITH (security_barrier) AS SELECT * FROM docs WHERE author <> 3',
+		'CREATE VIEW recent AS SELECT y, x, tag, body, title, author, id FROM docs WHERE id > 3',
 		"CREATE FUNCTION found(query text) RETURNS SETOF docs LANGUAGE sql STABLE AS \$\$ SELECT * FROM docs WHERE $found \$\$");
 	return;
 }
@@ -245,8 +251,8 @@ sub add_text_tables
 	my @keys = qw(title body author tag x y);
 	my $like = {
 		theme => 'text', rows => $rows,
-		columns => columns(qw(id small author small title document body document tag tag),
-			x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES)) };
+		columns => columns(qw(id small author small title document body document),
+			tag => pick(qw(tag citext)), x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES)) };
 	my $docs = add_table($schema, 'docs', $like, weight => 5, keyed => 1);
 	my $notes = add_table($schema, 'notes', $like, weight => 2);
 	my $parted = add_partitioned($schema, 'parted', $like, 'author');
@@ -276,8 +282,8 @@ sub add_facts
 	return;
 }
 
-# An index on an expression, and a partial index for each language.
-sub add_special_indexes
+# An index on an expression.
+sub add_posts
 {
 	my ($schema, $rows) = @_;
 	my $like = { theme => 'text', rows => $rows, columns => columns(qw(id small author small title document body document)) };
@@ -289,14 +295,26 @@ sub add_special_indexes
 	push @{ $schema->{corpora} }, { %$options, name => 'posts', text => $whole, from => 'posts WHERE true' };
 	$posts->{expressions} =
 	  [ { format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => 'english', corpus => 'posts' } ];
+	return;
+}
 
-	add_table($schema, 'pages', { %$like, columns => columns(qw(id small lang language body document)) });
-	for my $language ([ en => 'english' ], [ fr => 'french' ])
+# An index for each language: partial ones on pages, and one for each partition of sheets.
+sub add_languages
+{
+	my ($schema, $rows) = @_;
+	my $like = { theme => 'text', rows => $rows, columns => columns(qw(id small lang language body document)) };
+
+	add_table($schema, 'pages', $like);
+	add_table($schema, 'sheets', $like, partitioning => 'PARTITION BY LIST (lang)');
+	for my $code (sort keys %LANGUAGES)
 	{
-		my ($code, $config) = @$language;
-		$options = text_options($config);
-		add_index($schema, 'ON pages USING gpu (body) INCLUDE (id) ' . with($options) . " WHERE lang = '$code'");
-		push @{ $schema->{corpora} }, { %$options, name => "pages.$code", text => 'body', from => "pages WHERE lang = '$code'" };
+		my $options = text_options($LANGUAGES{$code});
+		my $index = 'USING gpu (body) INCLUDE (id) ' . with($options);
+
+		add_sql($schema, "CREATE TABLE sheets_$code PARTITION OF sheets FOR VALUES IN ('$code')");
+		add_index($schema, "ON pages $index WHERE lang = '$code'", "ON sheets_$code $index");
+		push @{ $schema->{corpora} },
+		  map { +{ %$options, name => "$_.$code", text => 'body', from => "$_ WHERE lang = '$code'" } } qw(pages sheets);
 	}
 	return;
 }
@@ -327,7 +345,7 @@ sub add_items
 sub add_graphs
 {
 	my ($schema) = @_;
-	my $vertex = $schema->{vertex} = pick(@VERTEX_TYPES);
+	my $vertex = $schema->{vertex};
 	my $like = { theme => 'graph', rows => 16, columns => columns(src => $vertex, dst => $vertex, qw(label small at small)) };
 	my $wider = { %$like, columns => columns(src => 'int8', dst => 'int8', qw(label small at small)) };
 
@@ -368,6 +386,18 @@ sub add_helpers
 	return;
 }
 
+# The policies bind the role `tenant`, and not the superuser who runs most statements.
+sub add_policies
+{
+	my ($schema) = @_;
+	my %policies = (docs => 'author < 7', parted => 'id % 4 <> 0', items => 'author > 1', edges => 'at <> 2');
+
+	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY", "CREATE POLICY some_rows ON $_ USING ($policies{$_})")
+	  for sort keys %policies;
+	add_sql($schema, "GRANT USAGE ON SCHEMA $SIDE TO tenant", "GRANT SELECT ON ALL TABLES IN SCHEMA $SIDE TO tenant");
+	return;
+}
+
 # Some rows come before the indexes and some after, so that there are segments and a pending log.
 sub filling
 {
@@ -387,18 +417,22 @@ sub filling
 	return (@before, @{ $schema->{indexes} }, @after);
 }
 
-# Its `commands` create it, in the current schema of either side.
+# Its `commands` create it, in the current schema of either side. Any twelve rounds in a row have
+# every type of vertex, and once tables large enough for posting lists of several blocks.
 sub new_schema
 {
-	my $schema = {};
-	my $rows = chance(0.1) ? 300 : pick(15, 30, 40);
+	my ($round) = @_;
+	my $schema = { vertex => $VERTEX_TYPES[ $round % @VERTEX_TYPES ] };
+	my $rows = $round % 12 == 1 ? 600 : pick(15, 30, 40, 60);
 
 	add_text_tables($schema, $rows);
 	add_facts($schema, $rows);
-	add_special_indexes($schema, $rows);
+	add_posts($schema, $rows);
+	add_languages($schema, $rows);
 	add_items($schema, $rows);
 	add_graphs($schema);
 	add_helpers($schema);
+	add_policies($schema);
 	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema) ];
 	return $schema;
 }

@@ -6,6 +6,7 @@
 #   rows      about how many rows that FROM has
 #   loops     about how often this level runs
 #   depth     how many levels are around it
+#   new_row   set if the columns are those of a row being inserted, which ANY cannot search
 #   ctes      the WITH queries in sight, as relations
 package GpuIndex::Statements::Scope;
 

@@ -90,6 +90,11 @@ form read => 'view', 2, sub {
 	return [ "BEGIN; CREATE VIEW answer $options AS $view->{sql}", some(2, $reader), 'ROLLBACK' ];
 };
 
+form read => 'under row security', 2, sub {
+	@$script{qw(scores restricted)} = ('', 1);
+	return [ 'BEGIN; SET LOCAL ROLE tenant', some(2, \&query), 'COMMIT' ];
+};
+
 sub ordered_query
 {
 	my $query = query();
@@ -138,6 +143,12 @@ form read => 'volatile subquery', 1, sub {
 	return [ "SELECT setval('calls', 1, false)", { sql => "SELECT count(*) <= 1 FROM $table->{sql} " . where(conditions($scope), $once) } ];
 };
 
+form read => 'locked rows', 1, sub {
+	my ($table, $scope) = target() or return;
+	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ], "FROM $table->{sql} " . where(conditions($scope)), 1);
+	return [ run_as({ ordered => 1 }, sorted($query)->{sql} . " LIMIT 5 FOR KEY SHARE OF $table->{alias}") ];
+};
+
 form read => 'insert through a trigger', 2, sub {
 	my ($table, $type) = $script->{theme} eq 'graph' ? (pairs => $script->{schema}{vertex}) : (copies => 'small');
 	my $scope = statement_scope();
@@ -173,6 +184,7 @@ sub returning
 # A change is the SQL of one statement that writes to a table.
 form change => 'insert', 4, sub {
 	my ($table, $scope) = @_;
+	$scope->{new_row} = 1;
 	return "INSERT INTO $table->{sql} " . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' ' . returning($scope);
 };
 
@@ -204,6 +216,7 @@ form change => 'update from a query', 2, sub {
 form change => 'upsert', 4, sub {
 	my ($table, $scope) = @_;
 	return unless $table->{keyed};
+	$scope->{new_row} = 1;
 	my $rows = new_rows({ last_id => int rand $table->{rows} }, $table, 3);
 	return join ' ', "INSERT INTO $table->{sql} $rows ON CONFLICT (id) DO UPDATE", assignment($table),
 	  where(conditions($scope)), returning($scope);
@@ -211,6 +224,7 @@ form change => 'upsert', 4, sub {
 
 form change => 'merge', 2, sub {
 	my ($table, $scope) = @_;
+	return if $table->{base} && $script->{version} < 17;
 	my ($keys, $tie) = keys_from_query($table);
 	return join ' ', "MERGE INTO $table->{sql} USING $keys ON", join(' AND ', $tie, conditions($scope)),
 	  'WHEN MATCHED AND', expand(condition => $scope), 'THEN UPDATE', assignment($table),
@@ -228,7 +242,7 @@ sub written
 {
 	my ($table) = @_;
 	$script->{scores} = '';
-	push @{ $script->{written} }, $table->{name};
+	push @{ $script->{written} }, $table->{base} // $table->{name};
 	return;
 }
 
@@ -278,7 +292,7 @@ form write => 'under a generic plan', 1, sub {
 };
 
 form write => 'WHERE CURRENT OF', 2, sub {
-	my ($table, $scope) = target() or return;
+	my ($table, $scope) = target(sub { !$_->{base} }) or return;
 	$script->{subqueries} = 0;
 	my $rows = "SELECT 1 FROM $table->{sql} " . where(expand(search => $scope), part_of($table, 2)) . pick('', ' FOR UPDATE');
 	my $update = "UPDATE $table->{name} " . assignment($table, 1);
@@ -296,6 +310,17 @@ form write => 'query in a trigger', 1, sub {
 		"BEGIN; CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS \$\$ BEGIN INSERT INTO copies $query->{sql}; RETURN NULL; END \$\$;"
 		  . " CREATE TRIGGER look AFTER INSERT OR UPDATE OR DELETE ON $script->{written}[-1] EXECUTE FUNCTION look()",
 		$change, { sql => 'TABLE copies' }, 'ROLLBACK' ];
+};
+
+# No rewrite of an index or a table may be noticed, even by a plan that was made before it.
+form write => 'maintenance', 1, sub {
+	my ($table) = target(sub { !$_->{base} }) or return;
+	my $command = pick('REINDEX TABLE', 'REINDEX TABLE CONCURRENTLY', 'VACUUM FULL', 'VACUUM', 'VACUUM FREEZE', 'ANALYZE');
+
+	written($table);
+	my $query = query();
+	my $execute = run_as($query, 'EXECUTE statement');
+	return [ "PREPARE statement AS $query->{sql}", $execute, "$command $table->{name}", $execute, 'DEALLOCATE ALL' ];
 };
 
 form write => 'beside an open transaction', 2, sub {

@@ -9,11 +9,12 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(some);
 
-our @EXPORT_OK = qw(type draw quote literal word @FILTER_TYPES @VERTEX_TYPES);
+our @EXPORT_OK = qw(type draw quote literal word @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
 
 our @FILTER_TYPES =
   qw(int2 int4 int8 float4 float8 numeric date timestamp timestamptz time bool uuid oid char mood);
 our @VERTEX_TYPES = qw(int4 int8 uuid node);
+our %LANGUAGES = (en => 'english', fr => 'french');
 
 my @WORDS = qw(cat running dog the cats hash runs tables Table fast chevaux cheval joins of index
   indexes indigo naïve well-known 42);
@@ -105,7 +106,7 @@ my %TYPES = (
 	tag => { sql => 'text', values => \@TAGS, family => 'text', images => [ [ 'upper(%s)', 'tag' ] ] },
 	citext => { values => \@TAGS },
 	node => { sql => 'text', values => [ '', qw(n nn N ñ 1 01) ], family => 'text' },
-	language => { sql => 'text', values => [qw(en fr)], family => 'text' },
+	language => { sql => 'text', values => [ sort keys %LANGUAGES ], family => 'text' },
 	name => { sql => 'text', values => \&name, family => 'text' },
 	document => { sql => 'text', values => \&document, family => 'text' },
 	search => { sql => 'text', values => \&websearch },
@@ -120,7 +121,8 @@ for my $name (keys %TYPES)
 {
 	my $type = $TYPES{$name};
 	$type->{$_} //= $name for qw(sql family);
-	$type->{distinct} = ref $type->{values} eq 'ARRAY' ? @{ $type->{values} } : 20;
+	$type->{few} = ref $type->{values} eq 'ARRAY';
+	$type->{distinct} = $type->{few} ? @{ $type->{values} } : 20;
 }
 
 sub type
