@@ -90,7 +90,7 @@ form condition => 'arithmetic across tables', 5, sub {
 	return sprintf "($shape)", @sides;
 };
 
-# A count that does no more than compare ids has a short way through the planner.
+# A count over whole tables that only compares ids, which the engine can give without listing.
 form query => 'bare count', 8, sub {
 	my ($scope) = @_;
 	return if $script->{theme} ne 'graph' || !affordable($scope, 100);
