@@ -239,6 +239,8 @@ form condition => 'negation', 2, sub {
 	return sprintf pick('(NOT %s)', '(NOT %s)', '(%s IS NOT TRUE)', 'coalesce(%s, true)'), expand(condition => $scope);
 };
 
+my @WEIGHTINGS = (('%s') x 6, '2 * %s', '0.3 * %s', '0.3::real * %s', '%s * 3', '0 * %s', '-1 * %s', '(-%s)', '2 * %s * 3');
+
 sub score_term
 {
 	my ($scope) = @_;
@@ -260,7 +262,7 @@ form measure => 'score by a named index', 2, sub {
 form measure => 'sum of scores', 4, sub {
 	my ($scope) = @_;
 	my @terms = map { score_term($scope) // return } 1 .. pick(1, 2, 2, 3);
-	my @weighted = map { pick('', '', '', '2 * ', '0.3 * ', '0 * ', '-1 * ') . pick($_, $_, "coalesce($_, 0)") } @terms;
+	my @weighted = map { sprintf pick(@WEIGHTINGS), pick(($_) x 6, ("coalesce($_, 0)") x 3, "coalesce($_, 1)") } @terms;
 
 	# A weight can make -0 of 0.
 	$script->{merges} = 1;
@@ -273,7 +275,7 @@ form rank => 'scaled', 1, sub {
 	my ($scope) = @_;
 	my $rank = expand(measure => $scope);
 	return if $rank->{type} ne 'score';
-	my $shape = pick('(-%s)', '(-%s)', '(1 - %s)', '(%s / 3)', 'round(%s)', '%s::real::float8');
+	my $shape = pick('(-%s)', '(-%s)', '(1 - %s)', '(%s / 3)', 'round(%s)', '%s::real::float8', 'round(%s::numeric, 1)::float8');
 	return { sql => sprintf($shape, $rank->{sql}), type => 'score', descending => scalar($shape =~ /-/) };
 };
 
@@ -301,9 +303,9 @@ form value => 'search', 2, sub { +{ sql => expand(search => @_), type => 'bool' 
 form value => 'constant', 1, sub { +{ sql => constant('small'), type => 'small' } };
 
 form value => 'whole row', 1, sub {
-	my $id = column($_[0], sub { $_->{required} && $_->{sql} =~ /^t\d+\.(id|at)$/ }) or return;
-	my ($alias, $name) = split /\./, $id->{sql};
-	return { sql => "(to_jsonb($alias) ->> '$name')::int", type => 'small' };
+	my $column = column($_[0], sub { $_->{type} =~ /^(small|int4|int8|uuid|node)$/ && $_->{sql} =~ /^\w+\.\w+$/ }) or return;
+	my ($alias, $name) = split /\./, $column->{sql};
+	return { sql => "(to_jsonb($alias) ->> '$name')::" . type($column->{type})->{sql}, type => $column->{type} };
 };
 
 form value => 'image', 3, sub {

@@ -19,6 +19,7 @@ our @EXPORT_OK = qw(form expand omit omitted both for_index for_twin alias some 
 #   restricted   set under row security, where the functions that name an index refuse
 #   parameters   if set, constants may become parameters, which are listed here
 #   merges       set by a form that may keep any one of several equal values, such as 1.0 and 1.00
+#   unlike       set if the sides' results differ, so that only an error is a failure
 #   no_twin      set by a form whose second spelling must run on the indexed tables too
 our $script;
 

@@ -45,7 +45,7 @@ sub extend
 	my $ends = pick(1, 1, 1, 2);
 
 	$join->{sql} = "($join->{sql} $kind $table->{sql} ON " . ties($table, $join, $ends) . ')';
-	$join->{rows} *= 2 if $ends == 1;
+	$join->{rows} *= $table->{rows} / 8 if $ends == 1;
 	return $table;
 }
 
@@ -65,7 +65,8 @@ form from => 'join of edges', 40, sub {
 	my ($scope) = @_;
 	return if $script->{theme} ne 'graph' || !affordable($scope, 30) || $script->{joins} <= 0;
 	$script->{joins} -= 2;
-	return edge_join();
+	my $join = edge_join();
+	return affordable($scope, $join->{rows} / 2) ? $join : undef;
 };
 
 form condition => 'edge', 10, sub {
@@ -88,6 +89,25 @@ form condition => 'arithmetic across tables', 5, sub {
 	my $shape = pick('%s > %s', '%s >= 0.9 * %s', '%s * 0.5 <= %s::numeric', '%s::text > %s::text', '%s <> %s',
 		'(%s - 4)::real >= -%s::float8', '%s = %s + 1');
 	return sprintf "($shape)", @sides;
+};
+
+form condition => 'values across tables', 8, sub {
+	my ($scope) = @_;
+	my @values = shuffle grep { ($_->{name} // '') eq 'x' } @{ $scope->{columns} };
+	return if $script->{theme} ne 'graph' || @values < 2 || $values[0]{type} ne $values[1]{type};
+	my $collation = $values[0]{type} eq 'tag' ? pick('', ' COLLATE caseless', ' COLLATE "en-x-icu"') : '';
+	return "($values[0]{sql} " . comparison() . " $values[1]{sql}$collation)";
+};
+
+form from => 'cycle', 8, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || !affordable($scope, 100) || $script->{joins}-- <= 0;
+	my @tables = some(pick(3, 4, 4, 5), sub { from_relation($script->{schema}{named}{ pick(qw(edges edges links wide)) }) });
+
+	return {
+		sql => '(' . join(' CROSS JOIN ', map { $_->{sql} } @tables) . ')',
+		columns => [ map { @{ $_->{columns} } } @tables ], rows => 100,
+		where => [ map { "$tables[$_]{alias}.src = $tables[$_ - 1]{alias}.dst" } 0 .. $#tables ] };
 };
 
 # A count over whole tables that only compares ids, which the engine can give without listing.
@@ -275,7 +295,9 @@ form from => 'gpu_count', 4, sub {
 	my ($scope) = @_;
 	return unless may_match($scope);
 	my $from = from_relation({ rows => 1, columns => [ { name => 'n', type => 'int8' } ] }, gpu_count(pattern($scope)));
-	return { %$from, sql => "$from->{sql} (n)" };
+
+	# A scalar function's alias stands for its value, so it has no whole row to take a column from.
+	return { %$from, sql => "$from->{sql} (n)", columns => [ { sql => "($from->{alias}.n)", type => 'int8' } ] };
 };
 
 form value => 'gpu_count', 1, sub {

@@ -116,7 +116,7 @@ sub limited
 	my ($query) = @_;
 	my $count = parameter('int', sub { pick(0, 1, 1, 3, 3, 5, 10, 10, 33, 200) });
 	my $offset = pick('', '', '', ' OFFSET 2');
-	my $limit = chance(0.1) ? "$offset FETCH FIRST ($count) ROWS WITH TIES" : " LIMIT $count$offset";
+	my $limit = $query->{ordered} && chance(0.1) ? "$offset FETCH FIRST ($count) ROWS WITH TIES" : " LIMIT $count$offset";
 
 	return { %$query, sql => $query->{sql} . $limit, rows => min($query->{rows}, 20) };
 }
@@ -249,6 +249,16 @@ form from => 'lateral subquery', 3, sub {
 	return beside($left, from_query(expand(query => inner_scope($around, 1)), 'LATERAL '), 'true');
 };
 
+# The best rows for each search of a table.
+form from => 'lateral ranking', 3, sub {
+	my ($scope) = @_;
+	my $left = from_relation($script->{schema}{named}{searches});
+	my $inner = inner_scope(with_from($scope, $left), 1);
+	return if $script->{theme} ne 'text' || !may_nest($scope) || !affordable($inner, 8);
+	my $best = best_ids($inner) or return;
+	return beside($left, from_query($best, 'LATERAL '), 'true');
+};
+
 form from => 'lateral function', 1, sub {
 	my ($scope) = @_;
 	return if $script->{joins}-- <= 0;
@@ -271,7 +281,8 @@ form query => 'best rows', 10, sub {
 };
 
 # The commonest search: little but the id and the score, which need no visit to the table.
-form query => 'best ids', 6, sub {
+sub best_ids
+{
 	my ($outer) = @_;
 	return if $script->{theme} eq 'graph';
 	my $from = expand(from => $outer);
@@ -281,7 +292,16 @@ form query => 'best ids', 6, sub {
 	my @values = ($rank, chance(0.7) ? column($scope, sub { $_->{unique} }) // () : ());
 
 	return if $rank->{type} ne 'score';
+	push @conditions, "$rank->{sql} " . pick(qw(< <= > >=)) . ' ' . constant('score') if chance(0.2);
 	return limited(sorted(select_from(\@values, "FROM $from->{sql} WHERE " . join(' AND ', @conditions), $scope->{rows})));
+}
+
+form query => 'best ids', 6, \&best_ids;
+
+# The rows are all alike, so it does not matter which of them the LIMIT takes.
+form query => 'any few rows', 1, sub {
+	my ($scope, $source) = source(@_);
+	return limited(select_from([ { sql => '1', type => 'small' } ], $source, $scope->{rows}));
 };
 
 form query => 'distinct', 2, sub {

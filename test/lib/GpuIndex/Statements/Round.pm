@@ -21,6 +21,9 @@ our @EXPORT_OK = qw(run_round $ROUND_STATEMENTS);
 
 our $ROUND_STATEMENTS = 500;
 
+# Has the planner take the tables for large ones.
+my $INFLATE = "UPDATE pg_class SET reltuples = 50000 * relpages WHERE relnamespace = 'indexed'::regnamespace AND reltuples > 0";
+
 my $ABANDON = "the sides' tables may differ now\n";
 
 sub connect_side
@@ -134,7 +137,7 @@ sub run_script
 	for my $number (0 .. $#results)
 	{
 		my ($step, $result, $reference) = ($script->{steps}[$number], @{ $results[$number] });
-		my $difference = $script->{upkeep} ? any_error($result, $reference)
+		my $difference = $script->{upkeep} || $script->{unlike} ? any_error($result, $reference)
 		  : difference($result, $reference, ref $step && $step->{ordered}, $script->{merges});
 
 		# The session that crashed the server reports it.
@@ -169,6 +172,7 @@ sub settle
 
 	apply_settings($round, '');
 	upkeep($round, 'VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) ' . join(', ', uniq @leaves), statistics_sql(@{ $schema->{corpora} }));
+	upkeep($round, both($INFLATE, '')) if chance(0.3);
 	$round->{written} = [];
 	return;
 }

@@ -149,14 +149,18 @@ sub add_table
 	return $table;
 }
 
+# One of its partitions is partitioned again.
 sub add_partitioned
 {
 	my ($schema, $name, $like, $key) = @_;
 	my $table = add_table($schema, $name, $like, partitioning => "PARTITION BY RANGE ($key)", weight => 2);
 
-	create_table($schema, "${name}_$_", $like) for qw(low high);
+	create_table($schema, "${name}_$_", $like) for qw(low middle last);
+	create_table($schema, "${name}_high", $like, "PARTITION BY RANGE ($key)");
 	add_sql(
 		$schema,
+		"ALTER TABLE ${name}_high ATTACH PARTITION ${name}_middle FOR VALUES FROM (5) TO (7)",
+		"ALTER TABLE ${name}_high ATTACH PARTITION ${name}_last DEFAULT",
 		"ALTER TABLE $name ATTACH PARTITION ${name}_low FOR VALUES FROM (0) TO (5)",
 		"ALTER TABLE $name ATTACH PARTITION ${name}_high DEFAULT");
 	return $table;
@@ -259,7 +263,8 @@ sub add_text_tables
 	my @family = add_family($schema, 'family', $like);
 
 	$family[0]{several} = 1;
-	add_sql($schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)');
+	add_sql($schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)',
+		'ALTER TABLE notes ALTER title TYPE varchar');
 	add_text_index($schema, $_, $options, @keys) for $docs, $parted, @family;
 	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)', '(body, author) INCLUDE (id)');
 	searchable($schema, $_, $options) for $notes, add_relation($schema, 'parted_low', $like);
@@ -344,14 +349,15 @@ sub add_items
 
 sub add_graphs
 {
-	my ($schema) = @_;
+	my ($schema, $rows) = @_;
 	my $vertex = $schema->{vertex};
-	my $like = { theme => 'graph', rows => 16, columns => columns(src => $vertex, dst => $vertex, qw(label small at small)) };
-	my $wider = { %$like, columns => columns(src => 'int8', dst => 'int8', qw(label small at small)) };
+	my @rest = (qw(label small at small), x => pick(@FILTER_TYPES, qw(float8 date tag tag)));
+	my $like = { theme => 'graph', rows => $rows, columns => columns(src => $vertex, dst => $vertex, @rest) };
+	my $wider = { int4 => 'int8', node => 'varchar' }->{$vertex} // $vertex;
 
 	add_table($schema, 'edges', $like, weight => 6);
 	add_table($schema, 'links', $like, weight => 3);
-	add_table($schema, 'wide', $vertex eq 'int4' ? $wider : $like);
+	add_table($schema, 'wide', { %$like, columns => columns(src => $wider, dst => $wider, @rest) });
 	add_partitioned($schema, 'roads', $like, 'at');
 	add_table($schema, 'people', { %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
 	add_relation($schema, 'trips', $like);
@@ -362,7 +368,7 @@ sub add_graphs
 		'ON wide USING gpu_graph (src, dst)', 'roads_all ON roads USING gpu_graph (src, dst, label)',
 		'ON roads_high USING gpu_graph (dst, src, label)', 'ON people USING gpu_graph (vertex, label)');
 	add_sql($schema, 'CREATE INDEX ON links (label)',
-		'CREATE VIEW trips AS SELECT src, dst, label, at FROM roads_low UNION ALL SELECT dst, src, label, at FROM roads_high');
+		'CREATE VIEW trips AS SELECT src, dst, label, at, x FROM roads_low UNION ALL SELECT dst, src, label, at, x FROM roads_high');
 	return;
 }
 
@@ -430,7 +436,7 @@ sub new_schema
 	add_posts($schema, $rows);
 	add_languages($schema, $rows);
 	add_items($schema, $rows);
-	add_graphs($schema);
+	add_graphs($schema, pick(12, 16, 16, 28));
 	add_helpers($schema);
 	add_policies($schema);
 	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema) ];

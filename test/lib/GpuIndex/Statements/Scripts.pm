@@ -90,6 +90,12 @@ form read => 'view', 2, sub {
 	return [ "BEGIN; CREATE VIEW answer $options AS $view->{sql}", some(2, $reader), 'ROLLBACK' ];
 };
 
+form read => 'EXPLAIN', 2, sub {
+	my $options = join ', ', 'FORMAT ' . pick(qw(TEXT JSON YAML)), grep { chance(0.4) } qw(ANALYZE VERBOSE);
+	$script->{unlike} = 1;
+	return [ both("EXPLAIN ($options) " . query()->{sql}, '') ];
+};
+
 form read => 'under row security', 2, sub {
 	@$script{qw(scores restricted)} = ('', 1);
 	return [ 'BEGIN; SET LOCAL ROLE tenant', some(2, \&query), 'COMMIT' ];
@@ -323,6 +329,17 @@ form write => 'maintenance', 1, sub {
 	return [ "PREPARE statement AS $query->{sql}", $execute, "$command $table->{name}", $execute, 'DEALLOCATE ALL' ];
 };
 
+# The new index has another OID, and VACUUM leaves no trace of the old one.
+form write => 'view over a rebuilt index', 1, sub {
+	my ($table) = target(sub { !$_->{base} }) or return;
+
+	written($table);
+	my $view = query();
+	return [
+		"CREATE VIEW answer AS $view->{sql}", "REINDEX TABLE CONCURRENTLY $table->{name}", 'VACUUM pg_class, pg_index',
+		{ sql => 'TABLE answer' }, 'DROP VIEW answer' ];
+};
+
 form write => 'beside an open transaction', 2, sub {
 	my ($table) = target();
 	return [
@@ -337,28 +354,35 @@ form write => 'after the snapshot', 2, sub {
 	return [ 'BEGIN ISOLATION LEVEL REPEATABLE READ', $query, "SELECT elsewhere($change)", $query, query(), 'COMMIT', $query ];
 };
 
-# The statement meets rows that have changed since its snapshot, and tests their new versions. What
-# that does to a join depends on the plan, so it has none.
+# The statement meets rows that have changed since its snapshot, and tests their new versions beside
+# the rows that they had joined. Which those are depends on the plan, unless the join is by id.
 sub rechecked
 {
 	my ($table, $scope) = target();
-	$scope->{depth} = 9;
-	return ($table, $scope, change_elsewhere($table), where(expand(search => $scope), conditions($scope)));
+	my $change = change_elsewhere($table);
+	my $other = $table->{theme} ne 'graph' && chance(0.4) && from_relation($script->{schema}{named}{ pick(qw(docs parted items)) });
+
+	$scope = { %$scope, depth => 9, columns => [ map { $_ ? @{ $_->{columns} } : () } $scope, $other ] };
+	my @conditions = (expand(search => $scope), conditions($scope), $other ? "$other->{alias}.id = $table->{alias}.id" : ());
+	return ($table, $other && $other->{sql}, $scope, $change, where(@conditions));
 }
 
 form write => 'rechecked change', 3, sub {
-	my ($table, $scope, $change, $where) = rechecked();
-	my $action = chance(0.7) ? "UPDATE $table->{sql} " . assignment($table, 1) : "DELETE FROM $table->{sql}";
+	my ($table, $other, $scope, $change, $where) = rechecked();
+	my $action = chance(0.7) ? "UPDATE $table->{sql} " . assignment($table, 1) . ($other && " FROM $other")
+	  : "DELETE FROM $table->{sql}" . ($other && " USING $other");
+
 	return [ "BEGIN; SET LOCAL test.interference = $change", { sql => "$action $where " . returning($scope) }, 'ROLLBACK' ];
 };
 
 form write => 'rechecked lock', 3, sub {
-	my ($table, $scope, $change, $where) = rechecked();
-	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ], "FROM $table->{sql} $where", 1);
+	my ($table, $other, $scope, $change, $where) = rechecked();
+	my $from = join ', ', $table->{sql}, $other || ();
+	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ], "FROM $from $where", 1);
 
 	$query = sorted($query) if chance(0.5);
 	return [
-		'BEGIN', { sql => "DECLARE reader CURSOR FOR $query->{sql} FOR " . pick(qw(UPDATE SHARE)) },
+		'BEGIN', { sql => "DECLARE reader CURSOR FOR $query->{sql} FOR " . pick(qw(UPDATE SHARE)) . pick('', " OF $table->{alias}") },
 		"SELECT elsewhere($change)", 'FETCH ALL FROM reader', 'COMMIT' ];
 };
 

@@ -106,6 +106,7 @@ my %TYPES = (
 	tag => { sql => 'text', values => \@TAGS, family => 'text', images => [ [ 'upper(%s)', 'tag' ] ] },
 	citext => { values => \@TAGS },
 	node => { sql => 'text', values => [ '', qw(n nn N ñ 1 01) ], family => 'text' },
+	varchar => { sql => 'varchar(9)', values => [ '', qw(n nn N ñ 1 01) ], family => 'text' },
 	language => { sql => 'text', values => [ sort keys %LANGUAGES ], family => 'text' },
 	name => { sql => 'text', values => \&name, family => 'text' },
 	document => { sql => 'text', values => \&document, family => 'text' },
