@@ -21,7 +21,7 @@ my $MOST_FAILURES = 20;
 # Forms whose answers are known to be wrong.
 omit('scores over several tables', 'from: one language', 'write: view over a rebuilt index');
 
-my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 6000 * scale();
+my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
 my @rounds = $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));
 my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || (run_command(['nproc']))[0] || 1);
 my $folder = PostgreSQL::Test::Utils::tempdir();
