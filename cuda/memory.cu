@@ -254,7 +254,9 @@ take_large_spare(size_t size)
 	GxBlock block = {};
 
 	pthread_mutex_lock(&memory.lock);
-	for (int i = 0; i < LARGE_SPARES && block.bytes == nullptr; i++)
+
+	/* The limit may have been lowered since the block was kept. */
+	for (int i = 0; i < LARGE_SPARES && block.bytes == nullptr && size <= limit_now() / 64; i++)
 		if (size == 0 || large_spares[i].size == size)
 			std::swap(block, large_spares[i]);
 	pthread_mutex_unlock(&memory.lock);
