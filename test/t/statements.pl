@@ -47,7 +47,7 @@ CONF
 my $version = $node->safe_psql('postgres', "SELECT current_setting('server_version_num')::int / 10000");
 $node->safe_psql('template1', database_sql());
 
-# Each round has a database of its own, so that no other's snapshot keeps VACUUM from its rows.
+# Each worker has a database of its own, so that no other's snapshot keeps VACUUM from its rows.
 sub work
 {
 	my ($worker) = @_;

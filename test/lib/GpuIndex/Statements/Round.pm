@@ -163,7 +163,8 @@ sub upkeep
 	return run_script($round, { upkeep => 1, steps => \@commands });
 }
 
-# Scores count dead rows, so the twins know their statistics only after a VACUUM.
+# Scores count dead rows, so the twins know their statistics only after a VACUUM that leaves none.
+# FREEZE makes it wait for a pinned page. The twin sits it out, since its snapshot could hold it back.
 sub settle
 {
 	my ($round, @tables) = @_;
@@ -171,7 +172,8 @@ sub settle
 	my @leaves = map { $schema->{named}{$_}{parent} ? ($_, "${_}_1", "${_}_2") : $_ } @tables;
 
 	apply_settings($round, '');
-	upkeep($round, 'VACUUM (INDEX_CLEANUP ON, TRUNCATE OFF) ' . join(', ', uniq @leaves), statistics_sql(@{ $schema->{corpora} }));
+	upkeep($round, both('VACUUM (FREEZE, INDEX_CLEANUP ON) ' . join(', ', uniq @leaves), '')) if @leaves;
+	upkeep($round, statistics_sql(@{ $schema->{corpora} }));
 	upkeep($round, both($INFLATE, '')) if chance(0.3);
 	$round->{written} = [];
 	return;
