@@ -185,6 +185,42 @@ filter_rows(const GxInvWindowRows &window, uint64_t rows)
 	return rows;
 }
 
+/* The lane's rows that the mask shows, from the settled part's bitmap and the recent pages. */
+static __device__ uint64_t
+keep_shown(const GxInvWindowRows &window, uint64_t rows)
+{
+	const GxPageMask *mask = window.search.mask;
+	const GxInvDeviceSegment &segment = window.segment;
+
+	if (rows == 0)
+		return 0;
+
+	uint64_t hidden = segment.hidden != nullptr ? segment.hidden[window.own_row() / 64] : 0;
+
+	if (mask->nrecent == 0)
+		return rows & ~hidden;
+
+	/* The same for all lanes, and most windows have no recent page. */
+	uint32_t place = gx_recent_search(mask, GX_TID_BLOCK(segment.tid(window.begin)));
+	uint32_t last_row = min(window.begin + GX_INV_WARP_ROWS, segment.end_row) - 1;
+
+	if (place == mask->nrecent ||
+		*gx_recent_page(mask, place) > GX_TID_BLOCK(segment.tid(last_row)))
+		return rows & ~hidden;
+	return window.keep(rows,
+					   [&](uint32_t row)
+					   {
+						   GxTid tid = segment.tid(row);
+
+						   while (place + 1 < mask->nrecent &&
+								  *gx_recent_page(mask, place) < GX_TID_BLOCK(tid))
+							   place++;
+						   if (*gx_recent_page(mask, place) != GX_TID_BLOCK(tid))
+							   return (hidden >> (row % 64) & 1) == 0;
+						   return gx_recent_test(mask, place, GX_TID_OFFSET(tid)) == GX_VISIBLE;
+					   });
+}
+
 /* Sorts the lane's rows into those to count and those to list, and tallies the window. */
 static __device__ void
 record_rows(const GxInvWindowRows &window, uint32_t number, uint64_t rows)
@@ -200,7 +236,10 @@ record_rows(const GxInvWindowRows &window, uint32_t number, uint64_t rows)
 		search.counted[word] = rows;
 		return;
 	}
-	if (search.mask != nullptr)
+	if (search.mask != nullptr &&
+		(window.segment.hidden != nullptr || gx_settled_hides_none(search.mask->settled)))
+		rows = keep_shown(window, rows);
+	else if (search.mask != nullptr)
 		rows = window.keep(rows,
 						   [&](uint32_t row)
 						   {

@@ -155,6 +155,8 @@ whole_pass(GxUpload *upload, GxInvJob *job)
 		segments[s] =
 			gx_inv_add_slice(upload->stream, &pass,
 							 gx_paged_prepare(upload->stream, job->cached[s]->paged, nullptr));
+		segments[s].hidden = gx_inv_cache_hidden(upload->stream, job->job, &job->request,
+												 &job->readers[s], &segments[s]);
 		if (pass.ordered)
 			segments[s].order =
 				gx_inv_cache_order(upload->stream, job->job, &job->readers[s], &segments[s]);

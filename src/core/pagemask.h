@@ -81,6 +81,12 @@ gx_settled_is_uncertain(const GxSettledMask *settled, uint32_t block)
 		   gx_bit_test((const uint64_t *) (settled + 1), block);
 }
 
+GX_INLINE bool
+gx_settled_hides_none(const GxSettledMask *settled)
+{
+	return settled->nuncertain == 0 && settled->open_ended;
+}
+
 /* The page_words words of an uncertain page of a resolved part. */
 GX_INLINE const uint64_t *
 gx_settled_rows(const GxSettledMask *settled, uint32_t block)

@@ -56,6 +56,7 @@ struct GxInvDeviceSegment
 
 	const uint16_t *order;		/* see gx_inv_cache_order; NULL unless probe.cu may run */
 	const uint64_t *signatures; /* of the values that fuzzy.cu measures, or NULL */
+	const uint64_t *hidden;		/* see gx_inv_cache_hidden; may be NULL */
 
 	__device__ uint32_t window_row(uint32_t window) const
 	{
@@ -180,5 +181,9 @@ const uint16_t *gx_inv_cache_order(GxCudaStream *stream, GxJob *job, const GxInv
 /* signatures.cu: gx_inv_signature of each value of a stored column. */
 const uint64_t *gx_inv_cache_signatures(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 										const GxInvDeviceSegment *segment, uint32_t column);
+
+/* hidden.cu: the bitmap that gx_inv_wants_hidden asks for, or NULL. */
+const uint64_t *gx_inv_cache_hidden(GxCudaStream *stream, GxJob *job, const GxInvRequest *request,
+									const GxInvReader *reader, const GxInvDeviceSegment *segment);
 
 #endif

@@ -158,6 +158,27 @@ gx_inv_all_visible(const GxInvReader *reader, const GxPageMask *mask)
 	return mask == NULL || GX_TID_BLOCK(tids->base + tids->max_code) < mask->clear_blocks;
 }
 
+/* The rows of a smaller segment are quick to test one by one. */
+#define GX_INV_LEAST_HIDDEN_ROWS 2048
+
+/*
+ * Whether a request that counts should use a bitmap of the rows of a segment that its mask's
+ * settled part hides. The bitmap is derived once, from the two blobs that this names.
+ */
+static inline bool
+gx_inv_wants_hidden(const GxInvRequest *request, const GxInvReader *reader, GxId from[2])
+{
+	const GxPageMask *mask = request->mask;
+
+	if ((request->header.output != GX_INV_COUNT && request->header.output != GX_INV_GROUPS) ||
+		mask == NULL || !mask->resident || gx_page_mask_is_unresolved(mask) ||
+		reader->segment->rows < GX_INV_LEAST_HIDDEN_ROWS)
+		return false;
+	from[0] = reader->segment->data.id;
+	from[1] = mask->id;
+	return true;
+}
+
 #define GX_INV_STORED_BATCH 64
 
 /* The same for up to so many rows, at ascending offsets from first. Their bytes are prefetched. */

@@ -18,25 +18,70 @@ typedef struct Tally
 	GxInvGroup *groups; /* by the table's numbers */
 } Tally;
 
-/* Whether every row of a window is on an all-visible page. */
+static inline uint32_t
+block_of(const GxInvReader *reader, uint32_t row)
+{
+	return GX_TID_BLOCK(gx_inv_value(reader, &reader->directory->tids, row));
+}
+
+/* Whether a settled part shows every row from one page to another. */
 static bool
-window_is_visible(const GxInvScope *scope, const GxInvWindow *window)
+shows_pages(const GxSettledMask *settled, uint32_t first, uint32_t last)
+{
+	const uint64_t *uncertain = (const uint64_t *) (settled + 1);
+
+	for (uint64_t word = first / 64;
+		 settled->nuncertain > 0 && word <= last / 64 && word < GX_BITMAP_WORDS(settled->blocks);
+		 word++)
+		if (uncertain[word] != 0)
+			return false;
+	return last < settled->blocks || settled->open_ended;
+}
+
+/* Corrects a window's bitmap of hidden rows for one of the mask's recent pages. */
+static void
+apply_recent(const GxInvScope *scope, const GxInvWindow *window, uint32_t place, uint64_t *hidden)
 {
 	const GxPageMask *mask = scope->request->mask;
-	const GxInvArray *tids = &scope->reader->directory->tids;
-	uint32_t first;
-	uint32_t last;
+	const GxInvReader *reader = scope->reader;
+	uint32_t block = (uint32_t) *gx_recent_page(mask, place);
+	uint32_t row = block == 0 ? 0 : gx_inv_row_after(reader, GX_TID(block, 0) - 1);
 
-	if (gx_inv_all_visible(scope->reader, mask))
-		return true;
-	first = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->begin));
-	last = GX_TID_BLOCK(gx_inv_value(scope->reader, tids, window->end - 1));
-	if (last >= mask->settled->blocks ||
-		gx_recent_search(mask, first) != gx_recent_search(mask, last + 1))
+	for (row = GX_MAX(row, window->begin); row < window->end; row++)
+	{
+		GxTid tid = gx_inv_value(reader, &reader->directory->tids, row);
+		uint64_t *word = &hidden[(row - window->first) / 64];
+
+		if (GX_TID_BLOCK(tid) != block)
+			return;
+		*word &= ~((uint64_t) 1 << (row % 64));
+		*word |= (uint64_t) (gx_recent_test(mask, place, GX_TID_OFFSET(tid)) == GX_HIDDEN)
+				 << (row % 64);
+	}
+}
+
+/* Keeps the bits of the visible rows, a word at a time. Returns false if each row must be tested.
+ */
+static bool
+keep_visible_words(const GxInvScope *scope, const GxInvWindow *window, uint64_t *bits)
+{
+	const GxPageMask *mask = scope->request->mask;
+	const uint64_t *settled = scope->hidden[scope->reader - scope->readers];
+	uint32_t first = block_of(scope->reader, window->begin);
+	uint32_t last = block_of(scope->reader, window->end - 1);
+	uint64_t hidden[GX_INV_WINDOW_WORDS];
+
+	if (settled != NULL)
+		memcpy(hidden, settled + window->first / 64, window->words * sizeof(uint64_t));
+	else if (shows_pages(mask->settled, first, last))
+		memset(hidden, 0, window->words * sizeof(uint64_t));
+	else
 		return false;
-	for (uint32_t word = first / 64; mask->settled->nuncertain > 0 && word <= last / 64; word++)
-		if (((const uint64_t *) (mask->settled + 1))[word] != 0)
-			return false;
+	for (uint32_t place = gx_recent_search(mask, first);
+		 place < mask->nrecent && *gx_recent_page(mask, place) <= last; place++)
+		apply_recent(scope, window, place, hidden);
+	for (uint32_t i = 0; i < window->words; i++)
+		bits[i] &= ~hidden[i];
 	return true;
 }
 
@@ -58,7 +103,7 @@ keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArra
 	uint32_t not_visible = 0;
 	uint32_t count;
 
-	if (window_is_visible(scope, window))
+	if (gx_inv_all_visible(reader, scope->request->mask) || keep_visible_words(scope, window, bits))
 		return;
 	gx_inv_touch(reader, tids, window->begin, window->end - 1);
 	count = gx_inv_window_list(window, bits, offsets);

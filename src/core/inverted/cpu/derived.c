@@ -155,3 +155,69 @@ gx_inv_derive(GxJob *job, const GxInvRequest *request, const GxInvReader *reader
 	}
 	return derived;
 }
+
+typedef struct Hiding
+{
+	const GxInvReader *reader;
+	const GxSettledMask *settled;
+	uint64_t *hidden;
+} Hiding;
+
+/* Takes whole words of the bitmap, and looks each page up once. */
+GX_INV_HOT static void
+hide_rows(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Hiding *hiding = arg;
+	const GxSettledMask *settled = hiding->settled;
+	const GxInvArray *tids = &hiding->reader->directory->tids;
+	const uint64_t *rows = NULL;
+	uint64_t block = UINT64_MAX;
+	bool page_hidden = false;
+
+	for (uint32_t row = (uint32_t) begin; row < end; row++)
+	{
+		GxTid tid = tids->base + gx_inv_code(hiding->reader, tids, row);
+		bool hidden;
+
+		if (GX_TID_BLOCK(tid) != block)
+		{
+			block = GX_TID_BLOCK(tid);
+			rows = gx_settled_is_uncertain(settled, block) ? gx_settled_rows(settled, block) : NULL;
+			page_hidden = block >= settled->blocks && !settled->open_ended;
+		}
+		hidden = rows == NULL
+					 ? page_hidden
+					 : gx_offset_test(rows, settled->page_words, GX_TID_OFFSET(tid)) == GX_HIDDEN;
+		hiding->hidden[row / 64] |= (uint64_t) hidden << (row % 64);
+	}
+}
+
+static void *
+derive_hidden(GxDerived *into, void *arg)
+{
+	Hiding *hiding = arg;
+	uint32_t rows = hiding->reader->segment->rows;
+
+	hiding->hidden = gx_derived_alloc(into, GX_BITMAP_WORDS(rows) * sizeof(uint64_t));
+	gx_parallel_for(rows, GRAIN_ROWS, hide_rows, hiding);
+	return hiding->hidden;
+}
+
+const uint64_t **
+gx_inv_derive_hidden(GxJob *job, const GxInvRequest *request, const GxInvReader *readers)
+{
+	const uint64_t **hidden;
+	GxId from[2];
+
+	if (request->mask == NULL)
+		return NULL;
+	hidden = GX_NEW_ZERO(const uint64_t *, job->nsegments);
+
+	/* As with zones, a backend does not read all of a stored segment's TIDs. */
+	for (int i = 0; i < job->nsegments; i++)
+		if (readers[i].segment->data.fill == NULL &&
+			gx_inv_wants_hidden(request, &readers[i], from))
+			hidden[i] = gx_derive(job, &(GxDerivedKey){"hidden rows", from, 2}, derive_hidden,
+								  &(Hiding){&readers[i], request->mask->settled});
+	return hidden;
+}

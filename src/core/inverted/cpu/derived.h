@@ -20,4 +20,9 @@ typedef struct GxInvDerived
 extern GxInvDerived *gx_inv_derive(GxJob *job, const GxInvRequest *request,
 								   const GxInvReader *readers);
 
+/* For each segment, the bitmap that gx_inv_wants_hidden asks for, or NULL. NULL if there is no
+ * mask. */
+extern const uint64_t **gx_inv_derive_hidden(GxJob *job, const GxInvRequest *request,
+											 const GxInvReader *readers);
+
 #endif

@@ -29,6 +29,7 @@ typedef struct Run
 	GxInvSchedule schedule;
 	int nshares;
 	GxInvDerived *derived;
+	const uint64_t **hidden;
 	double *floors; /* for each query */
 	Worker *workers;
 	GxInvShare *shares;
@@ -43,6 +44,7 @@ open_scope(const Run *run, uint32_t query, uint32_t slice, uint32_t nslices, Wor
 						.readers = run->readers,
 						.nsegments = run->nsegments,
 						.derived = run->derived,
+						.hidden = run->hidden,
 						.arena = &worker->arena,
 						.slice = slice,
 						.nslices = nslices,
@@ -178,6 +180,7 @@ run_queries(GxJob *job, Run *run)
 	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
 	run->derived = gx_inv_derive(job, &run->request, run->readers);
+	run->hidden = gx_inv_derive_hidden(job, &run->request, run->readers);
 	run->floors = GX_NEW(double, run->request.nqueries);
 	for (uint32_t i = 0; i < run->request.nqueries; i++)
 		run->floors[i] = GX_INV_NULL_SCORE;
@@ -204,6 +207,7 @@ run_queries(GxJob *job, Run *run)
 	gx_free(run->workers);
 	gx_free(run->floors);
 	gx_free(run->derived);
+	gx_free(run->hidden);
 }
 
 void

@@ -32,6 +32,7 @@ typedef struct GxInvScope
 	const GxInvReader *readers;
 	int nsegments;
 	const GxInvDerived *derived;
+	const uint64_t **hidden; /* see gx_inv_derive_hidden */
 	GxInvArena *arena;
 
 	/* A query is cut into slices, which threads take. Each has a share of every large segment. */
