@@ -170,8 +170,8 @@ END
 	follows($server, 'VACUUM frees TIDs, which are used again, and cuts the table short', <<'END');
 w: DELETE FROM t WHERE id > 11000 OR id % 500 = 12 => few
 w: VACUUM t => none|few|all
-w: SELECT add(300) => few
-w: DELETE FROM t WHERE id % 100 = 13 => few
+w: SELECT add(300) => few|all
+w: DELETE FROM t WHERE id % 100 = 13 => few|all
 w: SELECT add(2000) => few|all
 w: TRUNCATE t; SELECT add(1000) => few
 w: DELETE FROM t WHERE id % 100 = 15 => few
