@@ -36,10 +36,11 @@ CREATE SEQUENCE ids START 100000;
 -- A table of 1,200 pages, with 10 rows on each and room for more.
 CREATE PROCEDURE make_t(kind text = 'TABLE') LANGUAGE plpgsql AS $$
 BEGIN
-    EXECUTE format('CREATE %s t (id int, next int, body text, note int, filling char(300)) '
+    EXECUTE format('CREATE %s t (id int, next int, body text, note int, filling char(290), '
+                   'tag text GENERATED ALWAYS AS (nullif(id %% 5000, 0)::text) STORED) '
                    'WITH (fillfactor = 43)', kind);
     INSERT INTO t SELECT n, n + 1, 'word', 0, '' FROM generate_series(1, 12000) n;
-    CREATE INDEX t_body ON t USING gpu (body, id);
+    CREATE INDEX t_body ON t USING gpu (body, id, tag gpu_value_ops);
     CREATE INDEX t_graph ON t USING gpu_graph (id, next);
     CREATE INDEX ON t (id);
 END $$;
@@ -53,7 +54,9 @@ BEGIN
     RETURN concat_ws(' ',
         (SELECT count(*) || ' ' || sum(hashint8(a * 31 + b)) FROM gpu_match('t', '(a)->(b)') AS m(a bigint, b bigint)),
         (SELECT count(*) FROM t WHERE body @@@ 'word'),
-        (SELECT sum(hashint4(id) * n) FROM (SELECT id, count(*) n FROM t WHERE body @@@ 'word' GROUP BY id) f));
+        (SELECT sum(hashint4(id) * n) FROM (SELECT id, count(*) n FROM t WHERE body @@@ 'word' GROUP BY id) f),
+        (SELECT count(*) || ' ' || sum(hashtext(tag) * n)
+         FROM (SELECT tag, count(*) n FROM t WHERE body @@@ 'word' GROUP BY tag) f));
 END $$;
 
 -- Says how many heap pages the indexes took, or raises an error if they are wrong.
@@ -64,7 +67,8 @@ DECLARE
     expected text;
 BEGIN
     pages := pages + pg_stat_get_xact_blocks_fetched('t'::regclass);
-    SELECT concat_ws(' ', count(*), sum(hashint8(id * 31::bigint + next)), count(*), sum(hashint4(id)))
+    SELECT concat_ws(' ', count(*), sum(hashint8(id * 31::bigint + next)), count(*), sum(hashint4(id)),
+                     count(DISTINCT coalesce(tag, '')), sum(hashtext(tag)))
         INTO expected FROM t;
     IF found <> expected THEN
         RAISE 'found %, not %', found, expected;
