@@ -9,10 +9,22 @@ import similarity
 import term_table
 import text
 import vectors
+import writes
 from lib import main
 
 # The first two restart the server, which takes longer once other suites have filled its buffers.
-SUITES = (corners, graph, graph_joins, similarity, vectors, text, term_table, memory, graph_writes)
+SUITES = (
+    corners,
+    graph,
+    graph_joins,
+    similarity,
+    vectors,
+    text,
+    term_table,
+    memory,
+    graph_writes,
+    writes,
+)
 
 # The first changes a table that memory reads, and the second is the longest.
 LAST = ("text.update", "memory.huge")

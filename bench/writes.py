@@ -101,7 +101,9 @@ def quiet_figures(bench: Bench) -> dict[tuple[str, str], float]:
     make_shop(bench)
     quiet = {(w, d): one_client(bench, w, d, commits=False) for d in devices(bench) for w in WORK}
     for work in ("Top 10", "Count"):
-        quiet[work, "clients"] = bench.pgbench(statements(bench, work), CLIENTS, warm_up=1).per_second
+        quiet[work, "clients"] = bench.pgbench(
+            statements(bench, work), CLIENTS, warm_up=1
+        ).per_second
     quiet["engine", "bytes"] = engine_bytes(bench)
     chosen = f"abs(hashint8(id + 6) % 100) < {CHANGED_PERCENT}"
     bench.parallel(f"{update('id')} AND {chosen} AND id % 4 = {share}" for share in range(4))
@@ -153,7 +155,9 @@ def connections(bench: Bench) -> None:
         with bench.cluster.connect() as db:
             db.rows(statements(bench, "Top 10")[number])
             times.append(db.seconds(statement))
-    bench.record(f"A connection's first count, {CHANGED_PERCENT}% changed", statistics.median(times))
+    bench.record(
+        f"A connection's first count, {CHANGED_PERCENT}% changed", statistics.median(times)
+    )
 
 
 def clients(bench: Bench) -> None:
@@ -172,7 +176,9 @@ def clients(bench: Bench) -> None:
             bench.record(name, written.per_second, "/s", variant="updates")
             bench.record(name, written.p99, variant="updates' p99")
             base = quiet["engine", "bytes"]
-            bench.record(name, used, "B", ("quiet", base), variant="engine memory", bound=1.5 * base)
+            bench.record(
+                name, used, "B", ("quiet", base), variant="engine memory", bound=1.5 * base
+            )
         writing = pool.submit(write)
         while not writing.done():
             check_answers(bench)

@@ -2,6 +2,7 @@
  * hidden.cu
  *	  Marks the rows of a segment that a page mask's settled part hides, for match.cu.
  */
+#include "blob.cuh"
 #include "inverted/segment/segment.cuh"
 
 #define THREADS 256
@@ -31,7 +32,7 @@ static void *
 build_hidden(GxDerived *into, void *arg)
 {
 	const Hiding *hiding = (const Hiding *) arg;
-	const GxSettledMask *settled = gx_inv_cache_settled(hiding->stream, hiding->job, hiding->mask);
+	const GxSettledMask *settled = gx_cache_settled(hiding->stream, hiding->job, hiding->mask);
 	uint32_t blocks = GX_CEIL_DIV(hiding->segment->end_row, THREADS);
 	uint32_t *hidden =
 		gx_resident<uint32_t>(hiding->stream, into, (size_t) blocks * THREADS / GX_WARP);

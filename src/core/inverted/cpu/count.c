@@ -60,31 +60,6 @@ apply_recent(const GxInvScope *scope, const GxInvWindow *window, uint32_t place,
 	}
 }
 
-/* Keeps the bits of the visible rows, a word at a time. Returns false if each row must be tested.
- */
-static bool
-keep_visible_words(const GxInvScope *scope, const GxInvWindow *window, uint64_t *bits)
-{
-	const GxPageMask *mask = scope->request->mask;
-	const uint64_t *settled = scope->hidden[scope->reader - scope->readers];
-	uint32_t first = block_of(scope->reader, window->begin);
-	uint32_t last = block_of(scope->reader, window->end - 1);
-	uint64_t hidden[GX_INV_WINDOW_WORDS];
-
-	if (settled != NULL)
-		memcpy(hidden, settled + window->first / 64, window->words * sizeof(uint64_t));
-	else if (shows_pages(mask->settled, first, last))
-		memset(hidden, 0, window->words * sizeof(uint64_t));
-	else
-		return false;
-	for (uint32_t place = gx_recent_search(mask, first);
-		 place < mask->nrecent && *gx_recent_page(mask, place) <= last; place++)
-		apply_recent(scope, window, place, hidden);
-	for (uint32_t i = 0; i < window->words; i++)
-		bits[i] &= ~hidden[i];
-	return true;
-}
-
 static inline GxInvGroup
 group_of(const GxInvReader *reader, const GxInvArray *values, uint32_t row)
 {
@@ -92,39 +67,66 @@ group_of(const GxInvReader *reader, const GxInvArray *values, uint32_t row)
 							  1);
 }
 
-/* Keeps the bits of the visible rows, and makes hits of the unsure ones. values may be NULL. */
+/* Marks the matches that the settled part does not show, and makes hits of the unsure ones. */
 static void
-keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArray *values,
-			 uint64_t *bits, GxInvCollector *out)
+test_rows(const GxInvScope *scope, const GxInvWindow *window, const GxInvArray *values,
+		  const uint64_t *bits, uint64_t *hidden, GxInvCollector *out)
 {
 	const GxInvReader *reader = scope->reader;
 	const GxInvArray *tids = &reader->directory->tids;
+	const GxPageMask *mask = scope->request->mask;
 	uint16_t offsets[GX_INV_WINDOW_ROOM];
+	uint32_t count = gx_inv_window_list(window, bits, offsets);
 	uint32_t not_visible = 0;
-	uint32_t count;
 
-	if (gx_inv_all_visible(reader, scope->request->mask) || keep_visible_words(scope, window, bits))
-		return;
 	gx_inv_touch(reader, tids, window->begin, window->end - 1);
-	count = gx_inv_window_list(window, bits, offsets);
 	for (uint32_t i = 0; i < count; i++)
 	{
 		GxTid tid = tids->base + gx_inv_code(reader, tids, window->first + offsets[i]);
 
 		offsets[not_visible] = offsets[i];
-		not_visible += gx_page_mask_test(scope->request->mask, tid) != GX_VISIBLE;
+		not_visible += gx_settled_test(mask->settled, tid) != GX_VISIBLE;
 	}
 	for (uint32_t i = 0; i < not_visible; i++)
 	{
 		uint32_t row = window->first + offsets[i];
 		GxInvHit hit;
 
-		gx_inv_keep_bit(bits, offsets[i], false);
-		if (!gx_inv_hit(scope->request, reader, row, &hit))
+		gx_bit_set(hidden, offsets[i]);
+		if (!gx_page_mask_is_unresolved(mask) || !gx_inv_hit(scope->request, reader, row, &hit))
 			continue;
 		gx_inv_set_group(&hit, values == NULL ? (GxInvGroup){0} : group_of(reader, values, row));
 		*(GxInvHit *) gx_buffer_extend(&out->hits, sizeof(hit)) = hit;
 	}
+}
+
+/* Keeps the bits of the visible rows, and makes hits of the unsure ones. values may be NULL. */
+static void
+keep_visible(const GxInvScope *scope, const GxInvWindow *window, const GxInvArray *values,
+			 uint64_t *bits, GxInvCollector *out)
+{
+	const GxPageMask *mask = scope->request->mask;
+	uint64_t hidden[GX_INV_WINDOW_WORDS];
+	const uint64_t *derived;
+	uint32_t first;
+	uint32_t last;
+
+	if (gx_inv_all_visible(scope->reader, mask))
+		return;
+	derived = scope->hidden[scope->reader - scope->readers];
+	first = block_of(scope->reader, window->begin);
+	last = block_of(scope->reader, window->end - 1);
+	if (derived != NULL)
+		memcpy(hidden, derived + window->first / 64, window->words * sizeof(uint64_t));
+	else
+		memset(hidden, 0, window->words * sizeof(uint64_t));
+	if (derived == NULL && !shows_pages(mask->settled, first, last))
+		test_rows(scope, window, values, bits, hidden, out);
+	for (uint32_t place = gx_recent_search(mask, first);
+		 place < mask->nrecent && *gx_recent_page(mask, place) <= last; place++)
+		apply_recent(scope, window, place, hidden);
+	for (uint32_t i = 0; i < window->words; i++)
+		bits[i] &= ~hidden[i];
 }
 
 /* Counts the live rows of a query of one term, or of none, by the dictionary; false for others. */
