@@ -240,6 +240,17 @@ next_record(GxLogReader *reader)
 	return header;
 }
 
+/* Steps over the records that start before bound, and returns their number. */
+uint32
+gx_log_skip(GxLogReader *reader, uint64 bound)
+{
+	uint32 rows = 0;
+
+	for (; reader->position < bound; rows++)
+		(void) next_record(reader);
+	return rows;
+}
+
 /*
  * Writes a segment of the records that start before bound, of which there is at least one.
  * Returns their number.

@@ -15,7 +15,8 @@
  */
 #define GX_LOCK_FLUSH 0	  /* exclusive, to add a segment or move the log's start */
 #define GX_LOCK_WRITING 1 /* shared, while holding blocks that the manifest does not list */
-#define GX_LOCK_MASK MaxBlockNumber /* exclusive, to publish the index's mask */
+#define GX_LOCK_MASK MaxBlockNumber		   /* exclusive, to publish the index's mask */
+#define GX_LOCK_PIECE (MaxBlockNumber - 1) /* exclusive, to build a large piece of the log */
 
 typedef struct GxChange
 {

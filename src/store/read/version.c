@@ -15,6 +15,7 @@
 #include "store/pages/log.h"
 #include "store/pages/meta.h"
 #include "store/read/copy.h"
+#include "store/read/pieces.h"
 #include "store/read/version.h"
 #include "store/read/view.h"
 
@@ -111,44 +112,17 @@ share_piece(const Making *making, GxLogSegment *piece, GxSegment *segment)
 	return false;
 }
 
-/*
- * Names a piece by its records. Their position would not do, because a database copied from a
- * template goes on with the same log.
- */
-static GxId
-piece_id(GxId id, const char *records, size_t size)
-{
-	for (size_t done = 0; done < size; done += sizeof(uint64))
-	{
-		uint64 word = 0;
-
-		if (size - done >= sizeof(word))
-			memcpy(&word, records + done, sizeof(word));
-		else
-			memcpy(&word, records + done, size - done);
-		id = gx_id_extend(id, word);
-	}
-	return gx_id_extend(id, size);
-}
-
 static bool
 build_piece(Making *making, GxLogSegment *piece, GxSegment *segment)
 {
 	GxLogReader *reader = &making->reader;
-	const char *records;
-	GxBuffer buffer;
 
 	if ((reader->index == NULL || reader->position != piece->begin) &&
 		!gx_log_open(reader, making->index, making->meta, piece->begin))
 		return false;
 
-	records = reader->next;
-	gx_buffer_init(&buffer);
-	segment->rows = gx_log_build(reader, piece->bound, &buffer.sink);
+	segment->data = hold(gx_piece_make(reader, making->meta->id, piece->bound, &segment->rows));
 	piece->end = reader->position;
-	segment->data =
-		hold(gx_copy_built(piece_id(making->meta->id, records, piece->end - piece->begin),
-						   buffer.bytes, buffer.sink.size));
 	return true;
 }
 

@@ -24,7 +24,7 @@
 
 #include "compat.h"
 #include "store/visibility/feed.h"
-#include "store/visibility/shared.h"
+#include "store/shared.h"
 
 /* Reading this much takes about a tenth of a second, during which nothing cancels it. */
 #define MAX_LAG ((uint64) 64 << 20)

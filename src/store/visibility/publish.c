@@ -19,7 +19,7 @@
 #include "storage/fd.h"
 
 #include "store/context.h"
-#include "store/visibility/shared.h"
+#include "store/shared.h"
 #include "store/visibility/state.h"
 
 /* Base backups leave this folder's contents out. */

@@ -14,7 +14,7 @@
 
 #include "store/context.h"
 #include "store/pages/meta.h"
-#include "store/visibility/shared.h"
+#include "store/shared.h"
 #include "store/visibility/tracker.h"
 
 /* Reading a page's rows costs about as much as looking up this many. */

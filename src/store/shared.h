@@ -1,9 +1,9 @@
 /*
  * shared.h
- *	  The memory that all backends share for visibility. It goes when the server stops or crashes.
+ *	  The memory that all backends share. It goes when the server stops or crashes.
  */
-#ifndef GX_STORE_VISIBILITY_SHARED_H
-#define GX_STORE_VISIBILITY_SHARED_H
+#ifndef GX_STORE_SHARED_H
+#define GX_STORE_SHARED_H
 
 #include "access/xlogdefs.h"
 #include "port/atomics.h"
@@ -13,8 +13,10 @@
 
 #define GX_FEED_ENTRIES ((uint64) 1 << 17)
 #define GX_SHARED_SLOTS 4096
+#define GX_PIECE_SLOTS 1024
+#define GX_PIECE_BYTES ((uint64) 2 << 20)
 
-/* The heap pages that the WAL names, in its order; see feed.c. */
+/* The heap pages that the WAL names, in its order; see visibility/feed.c. */
 typedef struct GxFeed
 {
 	LWLock lock;			  /* held to add entries, and for the next two fields */
@@ -29,9 +31,25 @@ typedef struct GxFeed
 /* Indexes whose ids collide share a slot, which costs them some time and nothing else. */
 typedef struct GxSharedSlot
 {
-	pg_atomic_uint32 publications; /* of masks; see publish.c */
+	pg_atomic_uint32 publications; /* of masks; see visibility/publish.c */
 	pg_atomic_uint32 lookups;	   /* in the heap, for want of a mask */
 } GxSharedSlot;
+
+typedef struct GxSharedPiece
+{
+	GxId id;
+	uint64 position; /* among all the bytes that the ring has had */
+	uint64 size;
+} GxSharedPiece;
+
+/* The latest pieces of pending logs; see read/pieces.c. */
+typedef struct GxPieceRing
+{
+	LWLock lock;
+	uint64 head;
+	GxSharedPiece slots[GX_PIECE_SLOTS]; /* by id */
+	uint8 bytes[GX_PIECE_BYTES];
+} GxPieceRing;
 
 typedef struct GxShared
 {
@@ -39,6 +57,7 @@ typedef struct GxShared
 	pg_atomic_uint64 tidied_at; /* when old files were last removed, as a time_t */
 	GxSharedSlot slots[GX_SHARED_SLOTS];
 	GxFeed feed;
+	GxPieceRing pieces;
 } GxShared;
 
 extern GxShared *gx_shared(void);

@@ -1,6 +1,6 @@
 /*
  * shared.c
- *	  Creates or attaches the memory that all backends share for visibility.
+ *	  Creates or attaches the memory that all backends share.
  *
  * It is a dynamic segment, so the library needs no preloading. Its handle lies in the room that
  * PostgreSQL leaves in main shared memory for small, late requests.
@@ -12,12 +12,12 @@
 
 #include "compat.h"
 #include "store/pages/page.h"
-#include "store/visibility/shared.h"
+#include "store/shared.h"
 
-/* Its number is raised with every change to GxShared or to the files of publish.c. */
-#define HANDLE_NAME "gpu_index visibility 1"
+/* Its number is raised with every change to GxShared or to the files of visibility/publish.c. */
+#define HANDLE_NAME "gpu_index store 1"
 
-#define LOCK_NAME "gpu_index feed"
+#define LOCK_NAME "gpu_index"
 
 static void
 initialize(GxShared *shared)
@@ -32,6 +32,9 @@ initialize(GxShared *shared)
 		pg_atomic_init_u32(&shared->slots[i].lookups, 0);
 	}
 	LWLockInitialize(&feed->lock, gx_new_tranche(LOCK_NAME));
+	LWLockInitialize(&shared->pieces.lock, feed->lock.tranche);
+	shared->pieces.head = 0;
+	memset(shared->pieces.slots, 0, sizeof(shared->pieces.slots));
 	feed->next_record = InvalidXLogRecPtr;
 	feed->timeline = 0;
 	pg_atomic_init_u64(&feed->covered, InvalidXLogRecPtr);
