@@ -123,6 +123,13 @@ gx_run_threads(const GxRun *run)
 	return run->job->tentative || run->overlaid ? 1 : gx_thread_count();
 }
 
+/* Whether a route's lists are the snapshot's, and not stand-ins. */
+static inline bool
+gx_run_reads(const GxRun *run, int route)
+{
+	return run->unread == NULL || !run->unread[route];
+}
+
 /* The class of a pattern vertex. */
 static inline int
 gx_class_of(const GxRun *run, int vertex)

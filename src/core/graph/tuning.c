@@ -8,6 +8,7 @@ GxGraphTuning gx_graph_tuning = {
 	.cpu = {.step = 2, .row = 0.02, .probe = 0.002, .wedge = 0.003, .merges_wedges = true},
 	.gpu = {.step = 20, .row = 1e-4, .probe = 1.5e-5, .wedge = 1.2e-4},
 	.dense_members = 1.0 / 128,
+	.layered_rows = 100000,
 	.unfiltered_share = 0.25,
 	.unfiltered_rows = 2000,
 	.round_entries = 200000,

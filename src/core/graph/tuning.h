@@ -30,6 +30,9 @@ typedef struct GxGraphTuning
 	/* A label's members get offsets once they are this share of the vertices. */
 	double dense_members;
 
+	/* From so many rows on, the CPU finds the changes for a copy in layers, and not by a scan. */
+	uint64_t layered_rows;
+
 	/* The filters are skipped for a plan that visits this share of the graph, or so many rows. */
 	double unfiltered_share;
 	double unfiltered_rows;

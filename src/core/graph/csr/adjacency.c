@@ -2,7 +2,7 @@
  * adjacency.c
  *	  Builds an adjacency from all of the base's rows, and patches it to what a snapshot sees.
  */
-#include "core/graph/csr/device.h"
+#include "core/graph/csr/changes.h"
 
 /* Where the number of changes is not known, a first scan has room for this many. */
 #define GUESSED_CHANGES (1u << 17)
@@ -60,6 +60,62 @@ gather_sources(const Build *build, GxGatherChanges *work)
 	device->release(device, mark);
 }
 
+typedef struct LayerScan
+{
+	GxGatherChanges work;
+	const GxLayer *layer;
+	GxEdgeSet edges;
+} LayerScan;
+
+/* The same as gx_step_gather_changes, from the rows of a layer. */
+static void
+gather_layer(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const LayerScan *scan = arg;
+	const GxGatherChanges *work = &scan->work;
+	const GxLayer *layer = scan->layer;
+	uint64_t found[2 * GX_STEP_RUN];
+	uint32_t nfound = 0;
+	uint32_t rising = 0;
+
+	for (uint64_t i = begin; i < end; i++)
+	{
+		const GxChangedRow *row = &layer->rows->rows[i];
+		bool loop = layer->sources[row->source]->vertices || row->ends[0] == row->ends[1];
+
+		if (!gx_loop_wanted(work, loop) || !gx_change_is_among(layer, row, scan->edges) ||
+			gx_change_effect(layer, row) == 0)
+			continue;
+		rising += work->direction == GX_ORIENTED && gx_vertex_id(&work->vertices, row->ends[0]) <
+														gx_vertex_id(&work->vertices, row->ends[1]);
+		nfound += gx_row_changes(work, row->ends[0], row->ends[1], found + nfound);
+	}
+	gx_append_changes(work, found, nfound, rising);
+}
+
+static void
+gather_layers(const Build *build, const GxChanges *changes, const GxGatherChanges *work)
+{
+	LayerScan scan = {*work, changes->layers, build->edges};
+
+	for (; scan.layer < changes->layers + changes->nlayers; scan.layer++)
+	{
+		scan.work.adds = scan.layer->kind == GX_LAYER_ADDED;
+		gx_parallel_for(scan.layer->rows->count, GX_STEP_RUN, gather_layer, &scan);
+	}
+}
+
+/* The layers that spare a patch the scan of the base, or NULL. The GPU scans faster. */
+static const GxChanges *
+layers_for(const Build *build)
+{
+	GxCsr *csr = build->csr;
+
+	if (build->base == NULL || csr->device->gpu)
+		return NULL;
+	return csr->rows < gx_graph_tuning.layered_rows ? csr->changes : gx_csr_changes(csr);
+}
+
 /* Room for the changes that are all but certain, and for some more. */
 static uint32_t
 expected_changes(const Build *build)
@@ -105,6 +161,7 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 							.bits = merge->bits,
 							.loops = build->edges.loops};
 	GxScanOutcome outcome = {.values = expected_changes(build)};
+	const GxChanges *layers = layers_for(build);
 
 	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
 	*changes = (GxSorter){device, 2 * merge->bits + 1, merge->bits + 1, merge->vertices,
@@ -115,7 +172,10 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 		work.vertices = csr->vertices;
 		share_directories(device, &work.vertices.base, outcome.values);
 		gx_sorter_begin(changes, &work.scan, outcome.values);
-		gather_sources(build, &work);
+		if (layers != NULL)
+			gather_layers(build, layers, &work);
+		else
+			gather_sources(build, &work);
 		outcome = gx_csr_outcome(device, &work.scan);
 	} while (outcome.values > work.scan.capacity);
 	gx_sorter_finish(changes, &work.scan, outcome.values);

@@ -334,14 +334,18 @@ add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
 GxChanges *
 gx_csr_changes(GxCsr *csr)
 {
-	GxChanges *changes = GX_NEW_ZERO(GxChanges, 1);
 	bool few = csr->nsources <= 1 << GX_CHANGE_SOURCE_BITS && csr->rows <= MAX_ROWS;
+	GxChanges *changes;
 
+	if (csr->changes != NULL)
+		return csr->changes;
+	GX_ASSERT(!csr->device->gpu && gx_csr_has_changes(csr));
+	changes = GX_NEW_ZERO(GxChanges, 1);
 	for (GxLayerKind kind = GX_LAYER_DEAD; few && kind < GX_LAYER_ADDED; kind++)
 		few = add_layer(csr, changes, kind, GX_BASE);
 	for (int tier = GX_BASE + 1; few && tier < csr->ntiers; tier++)
 		few = add_layer(csr, changes, GX_LAYER_ADDED, tier);
-	return few ? changes : NULL;
+	return csr->changes = few ? changes : NULL;
 }
 
 static void *

@@ -71,6 +71,14 @@ extern GxChanges *gx_csr_changes(GxCsr *csr);
 /* Gives changes the account that all jobs with the same snapshot share. Returns its sum so far. */
 extern uint64_t gx_changes_keep_account(GxCsr *csr, GxChanges *changes);
 
+/* Whether a row is one of some edges, if it is visible. */
+static inline bool
+gx_change_is_among(const GxLayer *layer, const GxChangedRow *row, GxEdgeSet edges)
+{
+	return layer->sources[row->source]->relation == edges.relation &&
+		   gx_label_wanted(edges.labels, edges.nlabels, row->labelled, row->label);
+}
+
 /* What a row adds to the base in this snapshot: 1, 0 or -1. */
 static inline int
 gx_change_effect(const GxLayer *layer, const GxChangedRow *row)

@@ -156,6 +156,7 @@ gx_csr_rebase(const GxCsr *old)
 		csr->sources[i].tier = GX_BASE;
 	}
 	csr->ntiers = GX_BASE + 1;
+	csr->changes = NULL;
 	return finish_opening(csr);
 }
 

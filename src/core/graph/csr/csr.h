@@ -142,7 +142,8 @@ typedef struct GxCsr
 	int nsources;
 	uint64_t rows; /* of them all */
 	int ntiers;
-	bool base_only; /* adjacencies have all the base's rows, and no changes */
+	struct GxChanges *changes; /* once gx_csr_changes has found them */
+	bool base_only;			   /* adjacencies have all the base's rows, and no changes */
 
 	GxDerivedKey base_key;				  /* what the base's structures depend on */
 	GxDerivedKey tier_keys[GX_MAX_TIERS]; /* each with the earlier tiers, and with tombstones */

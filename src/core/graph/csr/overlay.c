@@ -43,13 +43,6 @@ typedef struct Overlay
 	uint64_t work;	/* not yet in the account */
 } Overlay;
 
-static bool
-is_wanted(const GxLayer *layer, const GxChangedRow *row, GxEdgeSet edges)
-{
-	return layer->sources[row->source]->relation == edges.relation &&
-		   gx_label_wanted(edges.labels, edges.nlabels, row->labelled, row->label);
-}
-
 int64_t
 gx_changed_loops(const GxChanges *changes, GxEdgeSet edges)
 {
@@ -61,7 +54,7 @@ gx_changed_loops(const GxChanges *changes, GxEdgeSet edges)
 		{
 			const GxChangedRow *row = &layer->rows->rows[layer->rows->loops[i]];
 
-			loops += is_wanted(layer, row, edges) ? gx_change_effect(layer, row) : 0;
+			loops += gx_change_is_among(layer, row, edges) ? gx_change_effect(layer, row) : 0;
 		}
 	return loops;
 }
@@ -93,7 +86,8 @@ neighbour_by(const Overlay *overlay, const GxLayer *layer, const GxChangedRow *r
 	bool same = row->ends[0] == row->ends[1];
 
 	/* A loop is met at both its ends, and counts once. */
-	if (!is_wanted(layer, row, overlay->edges) || (same && end == 1 && overlay->direction != GX_IN))
+	if (!gx_change_is_among(layer, row, overlay->edges) ||
+		(same && end == 1 && overlay->direction != GX_IN))
 		return GX_NO_VERTEX;
 	if (overlay->direction == GX_LOOPS)
 		return same || layer->sources[row->source]->vertices ? row->ends[end] : GX_NO_VERTEX;
@@ -227,6 +221,7 @@ merge_list(Overlay *overlay, uint32_t vertex)
 		for (; i < count && changes[i] >> 1 == neighbour; i++)
 			rows += (changes[i] & 1) != 0 ? 1 : -1;
 		keep_entries(overlay, old.begin, entry);
+		GX_ASSERT(rows >= 0);
 		if (rows > 0)
 			add_entry(overlay, neighbour, (uint32_t) rows);
 		old.begin = entry + exists;
@@ -300,6 +295,7 @@ gx_overlay_rows(const GxOverlay *head, uint32_t begin, uint32_t end)
 	const Overlay *overlay = (const Overlay *) head;
 	const uint32_t *old = overlay->base->rows_before;
 
+	GX_ASSERT(head->counts_rows);
 	if (begin >= head->first)
 		return overlay->rows_before[end - head->first] - overlay->rows_before[begin - head->first];
 	return old != NULL ? old[end] - old[begin] : end - begin;

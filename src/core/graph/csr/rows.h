@@ -212,6 +212,12 @@ gx_row_visible(const GxGatherChanges *work, uint32_t number)
 		   gx_page_mask_test(work->mask, gx_graph_row(&work->scan.rows, number).tid) == GX_VISIBLE;
 }
 
+GX_INLINE bool
+gx_loop_wanted(const GxGatherChanges *work, bool loop)
+{
+	return work->direction >= GX_LOOPS ? loop : !loop || work->loops;
+}
+
 /* Whether a row has a wanted label, and is a loop or not as wanted. */
 GX_INLINE bool
 gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
@@ -221,8 +227,7 @@ gx_row_wanted(const GxGatherChanges *work, const GxGraphRow *row)
 	bool labelled;
 	GxKey label;
 
-	if ((row->nulls >> GX_SOURCE & 1) != 0 ||
-		(work->direction >= GX_LOOPS ? !loop : loop && !work->loops))
+	if ((row->nulls >> GX_SOURCE & 1) != 0 || !gx_loop_wanted(work, loop))
 		return false;
 	if (work->nlabels == 0)
 		return true;
@@ -246,6 +251,20 @@ gx_row_changes(const GxGatherChanges *work, uint32_t a, uint32_t b, uint64_t *ch
 	changes[0] = gx_change(backward ? b : a, backward ? a : b, work->bits, work->adds);
 	changes[1] = gx_change(b, a, work->bits, work->adds);
 	return 1 + (direction == GX_EITHER && a != b);
+}
+
+/* Hands in the changes of some rows, so many of which are rising ones. */
+GX_INLINE void
+gx_append_changes(const GxGatherChanges *work, const uint64_t *changes, uint32_t count,
+				  uint32_t rising)
+{
+	GxScanOutcome *outcome = work->scan.outcome;
+
+	gx_scan_append(&work->scan, changes, count);
+	if (rising > 0)
+		gx_atomic_add(&outcome->rising, work->adds ? rising : 0 - rising);
+	if (!work->adds && count > 0)
+		gx_atomic_add(&outcome->removals, count);
 }
 
 GX_INLINE void
@@ -274,11 +293,7 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 		rising += work->direction == GX_ORIENTED && row.key[GX_SOURCE] < row.key[GX_TARGET];
 		nfound += gx_row_changes(work, ends[0], ends[1], found + nfound);
 	}
-	gx_scan_append(scan, found, nfound);
-	if (rising > 0)
-		gx_atomic_add(&scan->outcome->rising, work->adds ? rising : 0 - rising);
-	if (!work->adds && nfound > 0)
-		gx_atomic_add(&scan->outcome->removals, nfound);
+	gx_append_changes(work, found, nfound, rising);
 }
 
 #endif

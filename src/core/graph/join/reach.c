@@ -171,9 +171,10 @@ follow_path(GxJoinCursor *cursor, const GxJoinStep *step, uint32_t number)
 	if (reach->vertices == NULL || reach->source != cursor->bound[check->source])
 	{
 		GxGoal goal = gx_path_goal(step, cursor->program.checks, check);
+		int reverse = cursor->run->query.routes[check->route].reverse;
 
 		reach->source = cursor->bound[check->source];
-		reach->count = gx_goal_is_set(goal)
+		reach->count = gx_goal_is_set(goal) && gx_run_reads(cursor->run, reverse)
 						   ? seek(cursor, reach, check->route, gx_goal_of(goal, reach->source))
 						   : spread(cursor, reach, check->route);
 	}

@@ -60,6 +60,7 @@ follow_arc(Builder *builder, const GxLink *link, const GxArc *arc, int source)
 	const GxRun *run = builder->run;
 	GxCheck check = {.lists = arc->lists, .source = source, .route = arc->route};
 
+	GX_ASSERT(gx_run_reads(run, arc->route));
 	check.absent = link->kind == GX_LINK_ABSENT;
 	check.path = gx_route_is_path(&run->query.routes[arc->route]);
 	check.multiplies = link->kind == GX_LINK_MULTIPLIES &&

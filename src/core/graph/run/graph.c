@@ -31,7 +31,7 @@ open_route(GxRun *run, int number)
 	if (run->adjacencies[number] == NULL)
 	{
 		/* The base's lists can stand in for those that are not read, and cost no copy. */
-		GxCsr *csr = run->unread != NULL && run->unread[number] ? gx_csr_base(run->csr) : run->csr;
+		GxCsr *csr = gx_run_reads(run, number) ? run->csr : gx_csr_base(run->csr);
 
 		run->adjacencies[number] = route->direction == GX_LOOPS
 									   ? gx_csr_members(csr, route->edges)

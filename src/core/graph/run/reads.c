@@ -12,7 +12,7 @@
 #define MERGE_TIME GX_MILLISECOND
 
 /* What the CPU's copy costs for each row, in the units of an overlay's work. */
-#define COPY_WORK 32
+#define COPY_WORK 16
 
 /* Whether every search of the plan starts from given ids, and not from all vertices. */
 static bool
@@ -69,6 +69,19 @@ gx_run_choose_merging(GxRun *run, double graph_size)
 	return run->job->tentative ? GX_MERGE_OVERLAY : GX_MERGE_COPY;
 }
 
+/* Whether the CPU is likely to know a path's goal. If not, it only searches forward. */
+static bool
+is_searched_from_both_ends(const GxRun *run, const GxLink *link)
+{
+	const GxPatternQuery *query = &run->query;
+	GxVertexSet known = gx_tested_vertices(query, GX_TEST_BOUND);
+
+	for (const GxLink *other = query->links; other < query->links + query->nlinks; other++)
+		known |= other->kind == GX_LINK_SAME ? GX_ONLY(other->from) | GX_ONLY(other->to) : 0;
+	return !run->device->csr->gpu && gx_route_is_path(&query->routes[link->route]) &&
+		   GX_HAS(known, link->from) && GX_HAS(known, link->to);
+}
+
 /* Clears the flags of the routes that lead from a term's vertices to later ones. */
 static void
 note_reads(const GxRun *run, const GxTerm *term, bool *unread)
@@ -89,9 +102,8 @@ note_reads(const GxRun *run, const GxTerm *term, bool *unread)
 			int from = places[term->merged_into[backward ? link->to : link->from]];
 			int to = places[term->merged_into[backward ? link->from : link->to]];
 
-			/* Wedges go back along a link, and the CPU may search a path from both ends. */
-			if (from <= to || wedges ||
-				(!run->device->csr->gpu && gx_route_is_path(&query->routes[link->route])))
+			/* Wedges go back along a link. */
+			if (from <= to || wedges || is_searched_from_both_ends(run, link))
 				unread[gx_link_route(query, link, backward)] = false;
 		}
 }
