@@ -93,7 +93,9 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, const void *encl
 	matches = entry != NULL && entry->is_blob && entry->size == name->size;
 	if (matches)
 	{
-		entry->index = *index;
+		/* Every job comes by here, and a write would take the memory from the other cores. */
+		if (memcmp(&entry->index, index, sizeof *index) != 0)
+			entry->index = *index;
 		if (!entry->ready && enclosed != NULL)
 			copy_in(entry, enclosed);
 		presence = entry->ready ? GX_PRESENT : want(entry, cost, connection);

@@ -10,7 +10,18 @@
 
 #define BUCKETS 16384
 
-GxEntries gx_entries = {.lock = PTHREAD_MUTEX_INITIALIZER,
+/* An entry that was touched this recently keeps its place in the order of age. */
+#define TOUCH_TIME (100 * GX_MICROSECOND)
+
+/* A job takes the lock for each segment and structure, briefly, so waiters spin before they sleep.
+ */
+#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#define LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define LOCK_INITIALIZER PTHREAD_MUTEX_INITIALIZER
+#endif
+
+GxEntries gx_entries = {.lock = LOCK_INITIALIZER,
 						.by_age = TAILQ_HEAD_INITIALIZER(gx_entries.by_age),
 						.by_check = TAILQ_HEAD_INITIALIZER(gx_entries.by_check),
 						.host_limit = UINT64_MAX / 2};
@@ -143,6 +154,7 @@ void
 gx_cache_release(GxScope *scope)
 {
 	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
+	int64_t now = gx_now();
 
 	pthread_mutex_lock(&gx_entries.lock);
 	for (GxPin *pin = scope->pins; pin != NULL; pin = pin->next)
@@ -151,7 +163,7 @@ gx_cache_release(GxScope *scope)
 		pin->entry->pins--;
 		if (pin->entry->failed)
 			gx_entry_remove(pin->entry, &removed);
-		else
+		else if (now - pin->entry->used_at > TOUCH_TIME)
 			gx_entry_touch(pin->entry);
 	}
 	scope->pins = NULL;
