@@ -121,18 +121,35 @@ read_neighbours(GxWalkSource *source, uint32_t relation, GxKey id, uint64_t limi
 	return true;
 }
 
+/*
+ * The heap pages that would be read for the masks of a trip. Masks that only need to catch up with
+ * the latest writes are made, and kept for it.
+ */
 static uint64
-budget_of(const GxQuery *query)
+pages_to_resolve(GxQuery *query)
 {
-	int64 unsure = 0;
+	uint64 pages = 0;
 
-	for (const GxQueryPart *part = query->parts; part < query->parts + query->call.ninputs; part++)
-		unsure += Max(part->heap->rd_rel->relpages - part->heap->rd_rel->relallvisible, 0);
-	return Min(TRIP_BUDGET + unsure * UNSURE_PAGE_BUDGET, MAX_BUDGET);
+	for (const GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
+		for (int leaf = 0; input->filters == NULL && leaf < input->tree->nleaves; leaf++)
+		{
+			GxQueryPart *part = &input->parts[leaf];
+			const GxPageMask *mask;
+
+			if (part->visible != NULL ||
+				part->heap->rd_rel->relallvisible >= part->heap->rd_rel->relpages)
+				continue;
+			mask = gx_page_mask(part->view, part->heap, query->snapshot, false);
+			if (mask != NULL && gx_page_mask_is_unresolved(mask))
+				pages += mask->settled->nuncertain;
+			else
+				part->visible = mask;
+		}
+	return pages;
 }
 
-const GxGraphReply *
-gx_query_walk(GxQuery *query)
+static const GxGraphReply *
+walk_within(GxQuery *query, uint64 budget)
 {
 	Neighbours neighbours = {{read_neighbours}, query, .hopeful = true};
 	GxBuffer reply;
@@ -142,8 +159,7 @@ gx_query_walk(GxQuery *query)
 		gx_buffer_init(&neighbours.touched[i]);
 	gx_buffer_init(&neighbours.rows);
 	gx_buffer_init(&reply);
-	while (gx_graph_walk(gx_graph_request(&query->request), &neighbours.source, budget_of(query),
-						 &reply))
+	while (gx_graph_walk(gx_graph_request(&query->request), &neighbours.source, budget, &reply))
 	{
 		bool all_visible = true;
 
@@ -155,4 +171,16 @@ gx_query_walk(GxQuery *query)
 		reply.sink.size = 0;
 	}
 	return NULL;
+}
+
+const GxGraphReply *
+gx_query_walk(GxQuery *query)
+{
+	const GxGraphReply *reply = walk_within(query, TRIP_BUDGET);
+	uint64 spared = reply == NULL ? pages_to_resolve(query) * UNSURE_PAGE_BUDGET : 0;
+
+	/* A second walk starts over, which only a much larger budget repays. */
+	if (spared > TRIP_BUDGET)
+		reply = walk_within(query, Min(TRIP_BUDGET + spared, MAX_BUDGET));
+	return reply;
 }

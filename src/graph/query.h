@@ -50,7 +50,7 @@ gx_query_segment(const GxQueryInput *input, int leaf, int i)
 		   (i < part->view->nsegments ? i : part->null_segments[input->null_ends]);
 }
 
-/* The rows of a leaf that count. NULL if a walk answered the query and no filter applies. */
+/* The rows of a leaf that count. May be NULL if a walk answered the query and no filter applies. */
 static inline const GxPageMask *
 gx_query_mask(const GxQueryInput *input, int leaf)
 {
