@@ -13,6 +13,7 @@ from graphs import tables
 from graphs.shapes import TRIANGLE
 from harness.installation import PROCESSORS
 from lib import Bench, main, named
+from lib.tables import inserts
 
 TABLE = "pay"
 CLIENTS = 64
@@ -174,7 +175,31 @@ def changed(bench: Bench) -> None:
     bench.check("answers after writes", answers, [fresh] * len(devices))
 
 
-SECTIONS = named(lookups, changed)
+def sizes(bench: Bench) -> None:
+    """Each account has ten payers at either size, so only the size of the table differs."""
+    times: list[float] = []
+    for millions in (1, 30):
+        rows = round(millions * 1e6 * bench.scale)
+        bench.db.rows("CREATE TABLE sized (src int, dst int)")
+        bench.parallel(inserts("sized", "id / 7, id / 10", rows, bench.seed))
+        bench.db.rows("VACUUM ANALYZE sized")
+        tables.add_graph_index(bench, "sized")
+        sql = """SELECT gpu_count('sized', '(a)<-(b)', bind => '{"a": 42}')"""
+        each = []
+        with bench.db.configured({"gpu_index.device": "cpu"}):
+            before = int(bench.db.value("SELECT count(DISTINCT src) FROM sized WHERE dst = 42"))
+            for added in range(1, 301):
+                bench.db.rows(f"INSERT INTO sized VALUES ({-added}, 42)")
+                seconds, answer = bench.db.timed(sql)
+                bench.check("payers after a write", int(answer[0][0]), before + added)
+                each.append(seconds)
+        bench.db.rows("DROP TABLE sized")
+        work = f"Payers of one account after a write, on the CPU, {rows:,} payments"
+        bench.record(work, statistics.median(each), bound=1.25 * times[0] if times else None)
+        times.append(statistics.median(each))
+
+
+SECTIONS = named(lookups, changed, sizes)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
