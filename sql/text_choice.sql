@@ -42,6 +42,9 @@ SELECT id FROM pages WHERE body @@@ 'cheval';
 SELECT id FROM sheets ORDER BY body <#> 'cheval';
 SELECT pages.id FROM pages LEFT JOIN french ON lang = 'fr' WHERE body @@@ 'cheval';
 
+-- An index on the parent would speak for partitions that it does not understand.
+CREATE INDEX sheets_body ON sheets USING gpu (body);
+
 -- A parameter chooses too, however often the statement runs. A generic plan could not.
 PREPARE search AS SELECT id FROM sheets WHERE lang = $1 AND body @@@ $2;
 SELECT DISTINCT lang, rows_of(format('EXECUTE search(%L, %L)', lang, words))
@@ -60,6 +63,26 @@ CREATE INDEX ON sheets_fr_2 USING gpu (body) WITH (config = 'simple');
 SELECT count(*) FROM sheets_fr WHERE body @@@ 'cheval';
 DROP INDEX sheets_fr_2_body;
 SELECT count(*) FROM sheets_fr WHERE body @@@ 'cheval';
+
+-- The older of two rivals serves, also after it is rebuilt, and until it is told to yield.
+CREATE INDEX pages_old ON pages USING gpu (body) WITH (config = 'french');
+CREATE INDEX CONCURRENTLY pages_new ON pages USING gpu (id, body) WITH (config = 'simple');
+CREATE INDEX pages_lang ON pages USING gpu (lang);
+REINDEX INDEX CONCURRENTLY pages_old;
+SELECT relname, reloptions FROM pg_class WHERE relname IN ('pages_old', 'pages_new', 'pages_lang') ORDER BY 1;
+PREPARE horses AS SELECT count(*) FROM pages WHERE body @@@ 'cheval';
+EXECUTE horses;
+ALTER INDEX pages_old SET (generation = 3);
+EXECUTE horses;
+
+-- A restore creates them in any order.
+SELECT pg_get_indexdef('pages_new'::regclass) AS serving, pg_get_indexdef('pages_old'::regclass) AS waiting \gset
+DROP INDEX pages_old, pages_new;
+:waiting;
+:serving;
+EXECUTE horses;
+DROP INDEX pages_new;
+EXECUTE horses;
 
 SET client_min_messages = warning;
 DROP SCHEMA text_choice CASCADE;

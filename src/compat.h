@@ -236,6 +236,17 @@ typedef Datum GxParseArgument;
 #endif
 typedef void (*GxTableHook)(GX_TABLE_HOOK_PARAMETERS);
 
+/* Whether a root may be the one, for pulling up a subquery, whose parent_root skips a level. */
+static inline bool
+gx_root_may_skip_level(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->join_domains == NIL;
+#else
+	return true;
+#endif
+}
+
 /* Before 18 a disabled path has disable_cost added instead, and so loses by its cost. */
 static inline bool
 gx_path_is_disabled(const Path *path)

@@ -69,7 +69,7 @@ check_column(Relation index, int column)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a gpu_graph index cannot use a nondeterministic collation"),
 				errdetail("Ids and labels are compared byte by byte."),
-				errhint("Index the column with COLLATE \"C\", or an expression such as lower()."));
+				errhint("Index the column, or lower(column), with COLLATE \"C\"."));
 }
 
 /* An index on one column is stored as if its second were always 0. */

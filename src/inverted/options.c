@@ -29,6 +29,7 @@
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -36,6 +37,7 @@
 
 #include "compat.h"
 #include "inverted/options.h"
+#include "inverted/rivals.h"
 #include "store/store.h"
 
 #define DEFAULT_CONFIG "english"
@@ -100,7 +102,8 @@ gx_options_parse(Datum options, bool validate)
 	static const relopt_parse_elt fields[] = {
 		{"config", RELOPT_TYPE_STRING, offsetof(GxOptions, config_name)},
 		{"k1", RELOPT_TYPE_REAL, offsetof(GxOptions, k1)},
-		{"b", RELOPT_TYPE_REAL, offsetof(GxOptions, b)}};
+		{"b", RELOPT_TYPE_REAL, offsetof(GxOptions, b)},
+		{"generation", RELOPT_TYPE_INT, offsetof(GxOptions, generation)}};
 
 	return build_reloptions(options, validate, option_kind, sizeof(GxOptions), fields,
 							lengthof(fields));
@@ -192,11 +195,11 @@ config_in_row(Relation catalog, HeapTuple tuple)
 	return config_name(extractRelOptions(tuple, RelationGetDescr(catalog), gx_options_parse));
 }
 
-/* Changes the config option in the catalog, since ALTER INDEX refuses a partitioned index. */
+/* Changes an option in the catalog, since ALTER INDEX refuses a partitioned index. */
 static void
-write_config_name(Relation catalog, HeapTuple tuple, char *name)
+write_option(Relation catalog, HeapTuple tuple, char *name, char *value)
 {
-	List *change = list_make1(makeDefElem("config", (Node *) makeString(name), -1));
+	List *change = list_make1(makeDefElem(name, (Node *) makeString(value), -1));
 	int column = Anum_pg_class_reloptions;
 	bool isnull;
 	Datum options = heap_getattr(tuple, column, RelationGetDescr(catalog), &isnull);
@@ -206,6 +209,30 @@ write_config_name(Relation catalog, HeapTuple tuple, char *name)
 									  &(bool){false});
 	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
 	CommandCounterIncrement();
+}
+
+int
+gx_options_generation(Relation index)
+{
+	const GxOptions *options = (const GxOptions *) index->rd_options;
+
+	return options != NULL ? options->generation : GX_NO_GENERATION;
+}
+
+void
+gx_options_set_generation(Oid index, int generation)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(index));
+
+	if (tuple == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", index);
+
+	/* Keeps out updates of the row in place. CREATE INDEX's lock on the table is too weak. */
+	LockTuple(catalog, &tuple->t_self, ExclusiveLock);
+	write_option(catalog, tuple, "generation", psprintf("%d", generation));
+	UnlockTuple(catalog, &tuple->t_self, ExclusiveLock);
+	table_close(catalog, RowExclusiveLock);
 }
 
 /* A copy of an index's row of pg_class if its option no longer names its configuration. */
@@ -239,8 +266,8 @@ gx_follow_configs(PG_FUNCTION_ARGS)
 		/* Keeps out REINDEX CONCURRENTLY, and VACUUM's updates of the row in place. */
 		LockRelationOid(IndexGetRelation(index, true), ShareUpdateExclusiveLock);
 		if ((tuple = row_if_misnamed(catalog, index)) != NULL)
-			write_config_name(
-				catalog, tuple,
+			write_option(
+				catalog, tuple, "config",
 				getObjectIdentity(&(ObjectAddress){TSConfigRelationId, config_depended_on(index)},
 								  false));
 	}
@@ -301,10 +328,21 @@ watch_indexes(ObjectAccessType access, Oid class, Oid object, int column, void *
 		(access != OAT_POST_CREATE && access != OAT_POST_ALTER))
 		return;
 	name = config_just_written(object);
-	if (name != NULL && access == OAT_POST_CREATE)
-		depend_on_config(object, find_config(name));
-	else if (name != NULL)
+	if (name == NULL)
+		return;
+	if (access == OAT_POST_ALTER)
+	{
 		refuse_other_config(object, name);
+
+		/* Another index may serve now, and plans that only match depend on the table alone. */
+		CacheInvalidateRelcacheByRelid(IndexGetRelation(object, false));
+		return;
+	}
+	depend_on_config(object, find_config(name));
+
+	/* REINDEX CONCURRENTLY's copy is internal. */
+	if (!((ObjectAccessPostCreate *) arg)->is_internal)
+		gx_note_new_index(object);
 }
 
 void
@@ -317,6 +355,8 @@ gx_options_init(void)
 					   AccessExclusiveLock);
 	add_real_reloption(option_kind, "b", "BM25 length normalization", GX_DEFAULT_B, 0, 1,
 					   AccessExclusiveLock);
+	add_int_reloption(option_kind, "generation", "Of several indexes, the lowest serves operators",
+					  GX_NO_GENERATION, 0, GX_NO_GENERATION, ShareUpdateExclusiveLock);
 	next_access_hook = object_access_hook;
 	object_access_hook = watch_indexes;
 }

@@ -13,10 +13,12 @@ typedef struct GxOptions
 	int config_name; /* offset of a string */
 	double k1;
 	double b;
+	int generation; /* see rivals.c */
 } GxOptions;
 
 #define GX_DEFAULT_K1 1.2
 #define GX_DEFAULT_B 0.75
+#define GX_NO_GENERATION PG_INT32_MAX
 
 extern void gx_options_init(void);
 
@@ -25,5 +27,8 @@ extern bytea *gx_options_parse(Datum options, bool validate);
 
 /* The text search configuration that an index was created with. */
 extern Oid gx_options_config(Relation index);
+
+extern int gx_options_generation(Relation index);
+extern void gx_options_set_generation(Oid index, int generation);
 
 #endif

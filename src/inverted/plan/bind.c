@@ -133,7 +133,7 @@ lacks_values(const GxChoice *choice)
 {
 	ListCell *cell;
 
-	if (gx_binding == NULL || choice->root->glob->boundParams != NULL)
+	if (gx_binding == NULL || choice->root == NULL || choice->root->glob->boundParams != NULL)
 		return false;
 	foreach(cell, choice->origins)
 		if (gx_has_parameters((Node *) gx_origin_restrictions(lfirst(cell), NULL)))
@@ -182,19 +182,6 @@ find_models(const Call *call)
 	return model != NULL ? list_make1(model) : NIL;
 }
 
-/* Makes the plan depend on a model's indexes, which also tells its executor of them. */
-static void
-depend_on_sources(const Call *call, const GxTextQuery *model)
-{
-	PlannerInfo *root = call->choice.root;
-	List **relations = root != NULL ? &root->glob->relationOids : &gx_binding->indexes;
-	int count;
-	const GxStatisticsSource *sources = gx_text_query_sources(model, &count);
-
-	for (int i = 0; i < count; i++)
-		*relations = list_append_unique_oid(*relations, sources[i].index);
-}
-
 /* gpu_bind(model, query), folded if the query is a constant. */
 static Expr *
 bind_to_model(const Call *call, GxTextQuery *model, Expr *query)
@@ -204,9 +191,6 @@ bind_to_model(const Call *call, GxTextQuery *model, Expr *query)
 								   PointerGetDatum(buildoidvector(types, 2)), call->schema);
 	Const *constant =
 		makeConst(call->query_type, -1, InvalidOid, -1, PointerGetDatum(model), false, false);
-
-	if (call->choice.ranks)
-		depend_on_sources(call, model);
 
 	/* Before planning, folding is left to the planner, which skips what cannot be reached. */
 	if (call->choice.root == NULL || !IsA(query, Const) || ((Const *) query)->constisnull)
@@ -245,6 +229,8 @@ bound_operands(Call *call, const GxScope *scope, bool array)
 	Expr *query;
 	ListCell *cell;
 
+	call->choice.dependencies = call->choice.root != NULL ? &call->choice.root->glob->relationOids
+														  : &gx_binding->dependencies;
 	call->choice.origins = gx_trace_origins(scope, (Node *) call->document);
 	if (call->choice.origins == NIL)
 		return NIL;

@@ -12,7 +12,7 @@ typedef struct GxBinding
 {
 	bool complete;			 /* it has no unbound call, and the planner cannot bring one in */
 	bool needs_values;		 /* it has one that only its parameters' values can settle */
-	List *indexes;			 /* the OIDs of those that the first pass ranks by */
+	List *dependencies;		 /* the OIDs of the relations that the first pass relied on */
 	const PlannerInfo *seen; /* the level that gx_bind_level was last called for */
 } GxBinding;
 

@@ -29,6 +29,7 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "inverted/options.h"
 #include "inverted/plan/choice.h"
 #include "inverted/plan/operand.h"
 #include "inverted/rank/statistics.h"
@@ -41,6 +42,7 @@ typedef struct Candidate
 	int column;
 	Oid config;
 	List *predicate;
+	int generation;
 } Candidate;
 
 typedef struct Part
@@ -71,7 +73,7 @@ column_holding(Relation index, const GxDescription *description, const Node *exp
 	return -1;
 }
 
-/* Whole indexes come before partial ones, and older before newer. */
+/* Whole indexes come before partial ones, and older before newer; see inverted/rivals.c. */
 static int
 compare_candidates(const ListCell *a, const ListCell *b)
 {
@@ -80,6 +82,8 @@ compare_candidates(const ListCell *a, const ListCell *b)
 
 	if ((x->predicate == NIL) != (y->predicate == NIL))
 		return x->predicate == NIL ? -1 : 1;
+	if (x->generation != y->generation)
+		return x->generation < y->generation ? -1 : 1;
 	return (x->index > y->index) - (x->index < y->index);
 }
 
@@ -100,7 +104,8 @@ find_candidates(Relation table, const Node *expression)
 
 			*candidate =
 				(Candidate){lfirst_oid(cell), column_holding(index, description, expression),
-							description->config, RelationGetIndexPredicate(index)};
+							description->config, RelationGetIndexPredicate(index),
+							gx_options_generation(index)};
 			if (candidate->column >= 0)
 				candidates = lappend(candidates, candidate);
 		}
@@ -145,7 +150,7 @@ partition_part(const Part *parent, Relation table, Relation partition)
 
 /* A part, or in its place its partitions, if only they have indexes. */
 static List *
-expand_part(Part *part, Relation table)
+expand_part(const GxChoice *choice, Part *part, Relation table)
 {
 	List *parts = NIL;
 	ListCell *cell;
@@ -157,8 +162,12 @@ expand_part(Part *part, Relation table)
 	{
 		Relation partition = table_open(lfirst_oid(cell), NoLock);
 
-		parts = list_concat(parts, expand_part(partition_part(part, table, partition), partition));
+		parts = list_concat(parts,
+							expand_part(choice, partition_part(part, table, partition), partition));
 		table_close(partition, NoLock);
+
+		/* A plan does not otherwise depend on the partitions that it prunes. */
+		*choice->dependencies = lappend_oid(*choice->dependencies, lfirst_oid(cell));
 	}
 	foreach(cell, parts)
 		if (((Part *) lfirst(cell))->candidates != NIL)
@@ -183,7 +192,7 @@ find_parts(const GxChoice *choice)
 			((Candidate *) llast(part->candidates))->predicate != NIL)
 			part->restrictions = gx_origin_restrictions(origin, choice->root);
 		part->excluded = excludes(part->restrictions, NIL);
-		parts = list_concat(parts, expand_part(part, table));
+		parts = list_concat(parts, expand_part(choice, part, table));
 		table_close(table, NoLock);
 	}
 	return parts;
@@ -376,35 +385,41 @@ refuse_ambiguous(const GxChoice *choice, const Candidate *one, const Candidate *
 static __attribute__((noreturn)) void
 refuse(const GxChoice *choice, List *parts, Oid wanted)
 {
-	const Part *part = first_unserved(choice, parts, wanted);
-	const Candidate *rivals[2] = {NULL, NULL};
 	const Candidate *best = NULL;
-	const Candidate *other;
+	const Part *unindexed = NULL;
 	ListCell *cell;
 
 	foreach(cell, parts)
+	{
+		const Candidate *rivals[2] = {NULL, NULL};
+		const Candidate *own = serving_index(choice, lfirst(cell), wanted, rivals);
+
+		if (rivals[0] != NULL)
+			refuse_ambiguous(choice, rivals[0], rivals[1]);
+		if (own == NULL && unindexed == NULL)
+			unindexed = lfirst(cell);
 		if (best == NULL)
-			best = serving_index(choice, lfirst(cell), wanted, (const Candidate *[2]){0});
-	if (part == NULL)
-		part = first_unserved(choice, parts, best->config);
-	other = serving_index(choice, part, wanted, rivals);
-	if (other != NULL)
-		refuse_ambiguous(choice, best, other);
-	if (rivals[0] != NULL)
-		refuse_ambiguous(choice, rivals[0], rivals[1]);
-	refuse_unindexed(choice, &part->origin, best != NULL ? best->config : wanted);
+			best = own;
+		else if (own != NULL && serving_index(choice, lfirst(cell), best->config, rivals) == NULL)
+			refuse_ambiguous(choice, best, own);
+	}
+	if (unindexed == NULL)
+		elog(ERROR, "the parts share a configuration after all");
+	refuse_unindexed(choice, &unindexed->origin, best != NULL ? best->config : wanted);
 }
 
-/* Adds an index to the sources of statistics, unless they have it. */
+/* Adds an index to the sources of statistics, unless another origin has brought it. */
 static void
-add_source(GxStatisticsSource *sources, int *count, const Part *part, const Candidate *candidate)
+add_source(const GxChoice *choice, GxStatisticsSource *sources, int *count, const Part *part,
+		   const Candidate *candidate)
 {
 	GxStatisticsSource source = {candidate->index, (int16) (candidate->column + 1),
 								 part->origin.granted &&
 									 gx_reads_index_rows(candidate->predicate, part->restrictions),
 								 part->origin.only};
 
-	for (GxStatisticsSource *old = sources; old < sources + *count; old++)
+	for (GxStatisticsSource *old = sources;
+		 list_length(choice->origins) > 1 && old < sources + *count; old++)
 		if (old->index == source.index && old->column == source.column)
 		{
 			old->granted &= source.granted;
@@ -433,7 +448,7 @@ ranking_model(const GxChoice *choice, List *parts, Oid config, const Candidate *
 			has_named |= ((Candidate *) lfirst(each))->index == named->index &&
 						 ((Candidate *) lfirst(each))->column == named->column;
 		if (has_named)
-			add_source(sources, &count, part, named);
+			add_source(choice, sources, &count, part, named);
 		else
 			others = lappend(others, lfirst(cell));
 	}
@@ -442,8 +457,12 @@ ranking_model(const GxChoice *choice, List *parts, Oid config, const Candidate *
 		const Candidate *candidate = serving_index(choice, lfirst(cell), config, rivals);
 
 		if (candidate != NULL)
-			add_source(sources, &count, lfirst(cell), candidate);
+			add_source(choice, sources, &count, lfirst(cell), candidate);
 	}
+
+	/* This also tells the executor of them. The others of a named index have their own models. */
+	for (int i = 0; i < (named != NULL ? 1 : count); i++)
+		*choice->dependencies = list_append_unique_oid(*choice->dependencies, sources[i].index);
 	return gx_text_query_model(config, sources, count);
 }
 

@@ -10,10 +10,11 @@
 
 typedef struct GxChoice
 {
-	List *origins;	   /* of the left operand */
-	bool ranks;		   /* the operator is <#> */
-	bool quiet;		   /* return no model in place of raising an error */
-	PlannerInfo *root; /* for the values of parameters; may be NULL */
+	List *origins;		 /* of the left operand */
+	bool ranks;			 /* the operator is <#> */
+	bool quiet;			 /* return no model in place of raising an error */
+	PlannerInfo *root;	 /* for the values of parameters; may be NULL */
+	List **dependencies; /* the OIDs of the relations that the plan depends on */
 } GxChoice;
 
 /* A model with the configuration that all origins share, which must be this one if it is valid. */

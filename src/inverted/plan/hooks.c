@@ -47,7 +47,7 @@ plan_statement(GX_PLANNER_PARAMETERS)
 		gx_binding = enclosing;
 	}
 	PG_END_TRY();
-	plan->relationOids = list_concat(plan->relationOids, binding.indexes);
+	plan->relationOids = list_concat(plan->relationOids, binding.dependencies);
 
 	/* A generic plan that cannot run must lose to the custom ones. Nothing else can tell it so. */
 	if (binding.needs_values)

@@ -135,7 +135,7 @@ gx_prove_scope(const PlannerInfo *root, Node *operand, bool (*is_searching)(cons
 	gx_visit((Node *) root->append_rel_list, scope, examine_sublink, &suspicion);
 	if (suspicion.holds_var)
 		return NULL;
-	foreach(cell, root->parse->rtable)
+	foreach(cell, gx_root_may_skip_level(root) ? root->parse->rtable : NIL)
 		if (may_come_from((Node *) lfirst_node(RangeTblEntry, cell)->functions, scope, &suspicion))
 			scope->outer = NULL;
 	return scope;
