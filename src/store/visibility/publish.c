@@ -17,6 +17,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
+#include "utils/syscache.h"
 
 #include "store/context.h"
 #include "store/shared.h"
@@ -34,7 +35,8 @@ typedef struct FileHead
 	GxId run;
 	uint64 size; /* of the file */
 	uint32 serial;
-	char index_path[96]; /* the file goes when this one has */
+	TransactionId database; /* see database_version */
+	char index_path[96];	/* the file goes when this one has */
 	GxProgress progress;
 	GxPageMask mask; /* its pointers mean nothing */
 } FileHead;
@@ -51,6 +53,24 @@ path_of(const GxView *view, const char *suffix)
 {
 	return psprintf(FOLDER "/" PREFIX "%u.%u%s", MyDatabaseId, RelationGetRelid(view->index),
 					suffix);
+}
+
+/*
+ * A database that is moved to another tablespace and back, or made again under its old OID, has
+ * files with the same names, and the WAL does not say which of their pages differ. No session
+ * outlives either, and both write the database's row in the catalog.
+ */
+static TransactionId
+database_version(void)
+{
+	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	TransactionId version;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	version = HeapTupleHeaderGetRawXmin(row->t_data);
+	ReleaseSysCache(row);
+	return version;
 }
 
 static void
@@ -99,7 +119,8 @@ gx_state_load(const GxView *view, bool previous, uint32 *serial)
 	const GxUnsettledPage *unsettled;
 	GxMaskState *state;
 
-	if (head == NULL || !gx_id_equal(head->progress.index, view->id))
+	if (head == NULL || !gx_id_equal(head->progress.index, view->id) ||
+		head->database != database_version())
 		return NULL;
 	horizon = (const GxHorizon *) (head + 1);
 	unsettled = (const GxUnsettledPage *) ((const char *) horizon + gx_horizon_size(horizon));
@@ -182,6 +203,7 @@ gx_state_publish(const GxView *view, const GxMaskState *state, uint32 *serial)
 	pg_atomic_uint32 *publications = &gx_shared_slot(view)->publications;
 	FileHead head = {.run = gx_shared()->run,
 					 .serial = pg_atomic_read_u32(publications) + 1,
+					 .database = database_version(),
 					 .progress = state->progress,
 					 .mask = state->part->mask};
 	const char *path = path_of(view, "");
