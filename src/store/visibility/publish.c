@@ -207,8 +207,10 @@ gx_state_publish(const GxView *view, const GxMaskState *state, uint32 *serial)
 					 .progress = state->progress,
 					 .mask = state->part->mask};
 	const char *path = path_of(view, "");
-	const char *written = path_of(view, ".new");
 	const char *previous = path_of(view, ".old");
+
+	/* The processes of one parallel query can all hold the lock at once. */
+	const char *written = psprintf("%s.%d", path, MyProcPid);
 	bool published;
 
 	Assert(state->mask.nrecent == 0);
