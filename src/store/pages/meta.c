@@ -6,11 +6,28 @@
 
 #include "access/xloginsert.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
 
 #include "store/pages/meta.h"
 #include "store/pages/page.h"
 
 static const GxId meta_owner = {GX_MAGIC, 0};
+
+/*
+ * Takes a lock that a reader holds for work that this one would otherwise do itself. The wait
+ * stands in for that work, so lock_timeout does not end it.
+ */
+void
+gx_lock_after_reader(Relation index, BlockNumber lock, LOCKMODE mode)
+{
+	int level = NewGUCNestLevel();
+
+	(void) set_config_option("lock_timeout", "0", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
+							 0, false);
+	LockPage(index, lock, mode);
+	AtEOXact_GUC(true, level);
+}
 
 static bool
 has_analysis(const GxMeta *meta)

@@ -39,6 +39,7 @@ gx_meta_version(const GxMeta *meta)
 	return meta->changes + meta->log_end;
 }
 
+extern void gx_lock_after_reader(Relation index, BlockNumber lock, LOCKMODE mode);
 extern void gx_meta_create(Relation index, ForkNumber fork);
 extern Buffer gx_meta_lock(Relation index, int mode);
 extern void gx_meta_verify(Relation index, Buffer buffer);

@@ -85,7 +85,7 @@ lock_or_wait(Relation index)
 {
 	if (ConditionalLockPage(index, GX_LOCK_PIECE, ExclusiveLock))
 		return true;
-	LockPage(index, GX_LOCK_PIECE, ShareLock);
+	gx_lock_after_reader(index, GX_LOCK_PIECE, ShareLock);
 	UnlockPage(index, GX_LOCK_PIECE, ShareLock);
 	return false;
 }

@@ -273,7 +273,7 @@ is_costly(const GxUpdate *update, size_t pages)
 static bool
 take_turn(GxTracker *tracker, GxUpdate *update)
 {
-	LockPage(update->view->index, GX_LOCK_MASK, ExclusiveLock);
+	gx_lock_after_reader(update->view->index, GX_LOCK_MASK, ExclusiveLock);
 	if (!is_behind(tracker, update->view))
 		return true;
 	UnlockPage(update->view->index, GX_LOCK_MASK, ExclusiveLock);
