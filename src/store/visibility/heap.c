@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/subtrans.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
@@ -123,12 +124,20 @@ gx_heap_find(GxHeapReader *reader, OffsetNumber root)
 static void
 await_writer(GxPageSight *sight, TransactionId xid, Snapshot snapshot)
 {
-	if (!TransactionIdIsNormal(xid) || xid == sight->awaited)
+	if (!TransactionIdIsNormal(xid) || xid == sight->awaited || sight->awaited == GX_AWAITS_MORE)
 		return;
-	if (TransactionIdIsCurrentTransactionId(xid))
-		sight->awaited = GX_AWAITS_MORE;
-	else if (XidInMVCCSnapshot(xid, snapshot))
-		sight->awaited = TransactionIdIsValid(sight->awaited) ? GX_AWAITS_MORE : xid;
+	if (!TransactionIdIsCurrentTransactionId(xid))
+	{
+		if (!XidInMVCCSnapshot(xid, snapshot))
+			return;
+
+		/* A load that sets a savepoint for each row is still one writer. */
+		xid = SubTransGetTopmostTransaction(xid);
+	}
+	if (TransactionIdIsCurrentTransactionId(xid) ||
+		(TransactionIdIsValid(sight->awaited) && sight->awaited != xid))
+		xid = GX_AWAITS_MORE;
+	sight->awaited = xid;
 }
 
 static void

@@ -100,6 +100,7 @@ typedef struct GxUpdate
 extern bool gx_state_precedes(const GxMaskState *state, const GxView *view, Relation heap,
 							  Snapshot snapshot);
 extern size_t gx_update_plan(GxUpdate *update, const GxMaskState *earlier);
+extern size_t gx_update_avoidable(const GxUpdate *update);
 extern GxMaskState *gx_update_apply(GxUpdate *update);
 
 /* publish.c */

@@ -122,11 +122,11 @@ gx_tracker_charge(const GxView *view, Relation heap, Snapshot snapshot, size_t l
 	(void) add_lookups(view, heap, snapshot, lookups);
 }
 
-/* A sweep is made once lookups have cost as much, so it at most doubles the work. */
+/* Avoidable pages are read once lookups have cost as much, which at most doubles the work. */
 static bool
 is_paid_for(const GxUpdate *update, size_t pages)
 {
-	return update->followed || pages <= (sweep_lasts(update->heap) ? CHEAP_PAGES : 0) ||
+	return pages <= (sweep_lasts(update->heap) ? CHEAP_PAGES : 0) ||
 		   pages <= add_lookups(update->view, update->heap, update->snapshot, 0) / PAGE_LOOKUPS;
 }
 
@@ -180,7 +180,7 @@ adopt(GxTracker *tracker, const GxUpdate *update)
 	}
 	if (!usable && state == NULL)
 		state = gx_state_load(update->view, true, &serial);
-	if (can_use(update, state) && (!usable || serial != tracker->serial))
+	if (state != NULL && can_use(update, state) && (!usable || serial != tracker->serial))
 		start_from(tracker, state, serial);
 }
 
@@ -287,17 +287,19 @@ update_state(GxTracker *tracker, GxUpdate *update, bool required)
 {
 	const GxView *view = update->view;
 	size_t pages;
+	size_t avoidable;
 	bool locked;
 
 	if (!RelationUsesLocalBuffers(update->heap))
 		adopt(tracker, update);
 	pages = gx_update_plan(update, tracker->state);
-	if (!required && !is_paid_for(update, pages))
+	avoidable = gx_update_avoidable(update);
+	if (!required && !is_paid_for(update, avoidable))
 		return false;
 	locked = is_costly(update, pages) && !is_behind(tracker, view) && take_turn(tracker, update);
 
 	set_state(tracker, gx_update_apply(update));
-	if (!update->followed && pages > CHEAP_PAGES && sweep_lasts(update->heap))
+	if (avoidable > CHEAP_PAGES && sweep_lasts(update->heap))
 		pg_atomic_write_u32(&gx_shared_slot(view)->lookups, 0);
 	tracker->account.lookups = 0;
 	settle(tracker, view, locked);

@@ -15,8 +15,8 @@ extern void gx_tracker_charge(const GxView *view, Relation heap, Snapshot snapsh
 
 /*
  * Makes the state for a view and a snapshot, which lasts until the next call unless it is held.
- * Returns NULL if VACUUM has overtaken the view. Unless required, also if it would take a sweep
- * that lookups have not yet paid for.
+ * Returns NULL if VACUUM has overtaken the view. Unless required, also if it would take a sweep,
+ * or reading many pages again, and lookups have not yet paid for that.
  */
 extern GxMaskState *gx_tracker_update(const GxView *view, Relation heap, Snapshot snapshot,
 									  bool required);

@@ -135,6 +135,23 @@ gx_update_plan(GxUpdate *update, const GxMaskState *earlier)
 	return update->followed ? update->blocks.sink.size / sizeof(BlockNumber) : sweep_cost(update);
 }
 
+/*
+ * The pages of a plan that it may be better to do without: those of a sweep, or else those that the
+ * next query would have to read again, such as the pages with the reader's own writes.
+ */
+size_t
+gx_update_avoidable(const GxUpdate *update)
+{
+	const GxMaskState *earlier = update->earlier;
+	size_t pages = 0;
+
+	if (!update->followed)
+		return update->uncertain->nuncertain;
+	for (uint32 i = 0; i < earlier->progress.nunsettled; i++)
+		pages += earlier->unsettled[i].awaited == GX_AWAITS_MORE;
+	return pages > 0 && gx_horizon_equals(earlier->horizon, update->snapshot) ? 0 : pages;
+}
+
 /* Lists the pages that are not all-visible, and those on which the earlier mask hides rows. */
 static void
 plan_sweep(GxUpdate *update)
