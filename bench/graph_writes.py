@@ -63,12 +63,19 @@ def rebuild(bench: Bench) -> None:
 
 
 def make_quiet(bench: Bench) -> None:
-    """Leaves one segment, every page all-visible, and nothing in the engine."""
+    """Leaves one segment, every page all-visible, and a running engine with nothing else in it."""
     if bench.exists(TABLE):
         rebuild(bench)
     else:
         payments(bench)
     bench.restart()
+
+    # Until the engine has started, a session answers by itself.
+    for _ in range(100):
+        bench.db.rows(payers(0))
+        if engine_bytes(bench) > 0:
+            return
+    raise RuntimeError("the engine did not start")
 
 
 def busy_accounts(bench: Bench, count: int) -> list[int]:
@@ -145,7 +152,7 @@ def changed(bench: Bench) -> None:
         ("Triangles", TRIANGLE.count(TABLE), 0.0035),
     )
     devices = ("auto", "cpu") if bench.has_gpu else ("cpu",)
-    quiet = {}
+    quiet: dict[tuple[str, str], float] = {}
     for device in devices:
         with bench.db.configured({"gpu_index.device": device}):
             quiet |= {(device, sql): bench.time(sql)[0] for _, sql, _ in cases}

@@ -22,6 +22,9 @@
 #define ENGINE_THRESHOLD 60
 #define GPU_PATTERN_THRESHOLD 100
 
+/* Nor does a pattern cheaper than this repay a sleep while another backend loads a segment. */
+#define LOAD_WAIT_THRESHOLD 1000
+
 /* Larger inverted requests would hold up the batches of single searches. */
 #define SHORT_REQUEST_BYTES 8192
 
@@ -245,8 +248,12 @@ load_blobs(const GxCall *call, GxCallStats *stats)
 static Progress
 await_load(const GxCall *call, GxCallStats *stats, int64 since)
 {
+	/* A pattern always repays a load, so one is under way. Here it would build the whole graph. */
+	bool waits = patience(call) > 0 ||
+				 (call->service == GX_SERVICE_GRAPH && call->local_cost > LOAD_WAIT_THRESHOLD);
+
 	if (gx_device != GX_DEVICE_GPU &&
-		(patience(call) == 0 || gx_milliseconds_since(since) * 1000 > call->local_cost))
+		(!waits || gx_milliseconds_since(since) * 1000 > call->local_cost))
 		return DECLINED;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1,
 					 PG_WAIT_EXTENSION);
