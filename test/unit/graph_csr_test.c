@@ -254,6 +254,7 @@ check_graph(GxCsr *csr, void *arg)
 	const Fixture *fixture = &test->fixture;
 	GxVertices vertices = fetch_vertices(csr);
 
+	csr->counts_rows = true;
 	check_vertices(csr, &vertices, test);
 	if (unit_brief())
 	{

@@ -133,6 +133,8 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 	GxDerivedKey key;
 	GxCliqueCount work;
 
+	/* Dyads are found from the rows behind an entry. */
+	csr->counts_rows = true;
 	csr = with_hubs_first(csr, edges);
 	build.work.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED);
 	build.work.out = *gx_csr_adjacency(csr, edges, GX_OUT);

@@ -318,6 +318,9 @@ gx_count_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group, Gx
 
 	if (!read_query(&work, shape) || (work.forbids && work.count > 3) || !rule_out_loops(&work))
 		return false;
+
+	/* Triads will want that, and should find the lists that the other method has looked at. */
+	csr->counts_rows |= work.directed;
 	for (int v = 0; v < group->nvertices && query->request->mode == GX_MODE_SUBGRAPHS; v++)
 		class_size = gx_saturating_multiply(class_size, gx_popcount(group->orbits[v]));
 	return (!work.forbids && count_copies(&work, shape, class_size, count)) ||

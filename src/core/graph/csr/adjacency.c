@@ -182,6 +182,13 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 	return outcome;
 }
 
+/* The base's lists need their rows for any change that removes one. */
+static bool
+counts_rows(const Build *build)
+{
+	return build->base == NULL || build->csr->counts_rows;
+}
+
 /* The result has no offsets if it would equal the base. */
 static void *
 build_adjacency(GxDerived *into, void *arg)
@@ -191,7 +198,7 @@ build_adjacency(GxDerived *into, void *arg)
 	GxCsrDevice *device = build->csr->device;
 	GxAdjacency *adjacency = gx_derived_alloc(into, sizeof(GxAdjacency));
 	size_t mark = device->mark(device);
-	GxMerge merge = {.vertices = vertices->base.count};
+	GxMerge merge = {.vertices = vertices->base.count, .counts_rows = counts_rows(build)};
 	GxScanOutcome outcome;
 	GxSorter changes;
 
@@ -224,8 +231,9 @@ name_adjacency(const Build *build)
 
 	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
 	if (build->base != NULL)
-		key.series = gx_derived_id(&build->base->key);
-	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 1 | build->edges.loops);
+		key.series = gx_id_extend(gx_derived_id(&build->base->key), counts_rows(build));
+	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 2 |
+											  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
 	for (uint32_t i = 0; i < build->edges.nlabels; i++)
 		key.detail = gx_id_extend(key.detail, (uint64_t) build->edges.labels[i]);

@@ -138,6 +138,9 @@ gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device)
 		for (uint32_t p = 0; p < relations[r].parts.count; p++)
 			add_sources(csr, r, relations[r].vertices != 0,
 						GX_SPAN(GxRelationPart, request, relations[r].parts) + p);
+	for (uint32_t e = 0; e < request->edges.count; e++)
+		csr->counts_rows |=
+			(GX_SPAN(GxPatternEdge, request, request->edges)[e].flags & GX_EDGE_MULTIPLIES) != 0;
 	choose_tiers(csr);
 	return finish_opening(csr);
 }

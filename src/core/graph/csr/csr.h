@@ -111,7 +111,10 @@ typedef struct GxAdjacency
 	struct GxPaged *paged; /* on the GPU, the placement of neighbours; NULL for loops and members */
 	bool spilled;		   /* they did not fit there, and lie in host memory */
 
-	/* [entries + 1]: the visible rows behind earlier entries. NULL if each entry has one. */
+	/*
+	 * [entries + 1]: the visible rows behind earlier entries. NULL if each entry has one, or in a
+	 * copy with changes for a job that does not count rows.
+	 */
 	const uint32_t *rows_before;
 
 	/* By level, then in the order of their entries, and so by partition. None is empty. */
@@ -143,7 +146,8 @@ typedef struct GxCsr
 	uint64_t rows; /* of them all */
 	int ntiers;
 	struct GxChanges *changes; /* once gx_csr_changes has found them */
-	bool base_only;			   /* adjacencies have all the base's rows, and no changes */
+	bool counts_rows; /* copies with changes need rows_before, as when an edge multiplies */
+	bool base_only;	  /* adjacencies have all the base's rows, and no changes */
 
 	GxDerivedKey base_key;				  /* what the base's structures depend on */
 	GxDerivedKey tier_keys[GX_MAX_TIERS]; /* each with the earlier tiers, and with tombstones */

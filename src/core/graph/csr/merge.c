@@ -47,7 +47,7 @@ allocate_lists(GxCsrDevice *device, GxDerived *into, GxMerge *merge, bool paged,
 	out->offsets = merge->offsets = GX_RESIDENT(device, into, uint32_t, out->vertices + 1);
 	out->neighbours = merge->neighbours = paged ? device->paged(device, into, size, out)
 												: device->resident(device, into, size, false);
-	if (out->rows != out->entries)
+	if (merge->counts_rows && out->rows != out->entries)
 		out->rows_before = merge->rows_before =
 			GX_RESIDENT_COLD(device, into, uint32_t, out->entries + 1);
 }

@@ -35,6 +35,7 @@ typedef struct GxMerge
 	uint32_t *neighbours;
 	uint32_t *rows_before;
 	uint32_t vertices;
+	bool counts_rows; /* rows_before is wanted if rows repeat */
 } GxMerge;
 
 /* Where a change falls among the old entries. */
