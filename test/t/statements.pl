@@ -19,7 +19,7 @@ my @NODES = (
 my $MOST_FAILURES = 20;
 
 # Forms whose answers are known to be wrong.
-omit('scores over several tables', 'from: one language', 'write: view over a rebuilt index');
+omit('from: one language', 'write: view over a rebuilt index');
 
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
 my @rounds = $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));

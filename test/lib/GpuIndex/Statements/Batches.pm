@@ -6,7 +6,7 @@ use warnings;
 
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(score);
-use GpuIndex::Statements::Grammar qw(form both some omitted $script);
+use GpuIndex::Statements::Grammar qw(form both some $script);
 use GpuIndex::Statements::Queries qw(from_relation);
 use GpuIndex::Statements::Scope qw(affordable constant);
 use GpuIndex::Statements::Types qw(type draw quote word);
@@ -20,7 +20,6 @@ sub indexed_table
 	my $table = pick(@tables) or return;
 
 	return if $script->{restricted} || ($table->{theme} eq 'items') != ($theme eq 'items') || !affordable($scope, 2 * $table->{rows});
-	return if $table->{several} && omitted('scores over several tables');
 	return $table;
 }
 

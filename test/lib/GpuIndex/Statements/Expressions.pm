@@ -81,7 +81,7 @@ form search => 'match in either column', 3, sub {
 
 form search => 'match any or all', 3, sub {
 	my ($scope) = @_;
-	my $document = !$scope->{new_row} && pick(grep { $_->{config} } @{ $scope->{columns} }) or return;
+	my $document = column($scope, sub { $_->{config} }) or return;
 	my ($quantifier, $type) = (pick(qw(ANY ANY ALL)), pick(qw(search search tsquery)));
 	my $searches = array_constant($type);
 	my $tsqueries = $type eq 'search' ? "websearches('$document->{config}', $searches)" : $searches;

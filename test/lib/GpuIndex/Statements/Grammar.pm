@@ -9,13 +9,15 @@ use warnings FATAL => 'recursion';
 
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(form expand omit omitted both for_index for_twin alias some $script);
+our @EXPORT_OK = qw(form expand omit both for_index for_twin alias some $script);
 
 # What the forms of the script that is being written share:
 #   schema       see Schema.pm
 #   theme        the kind of table that it prefers
 #   version      PostgreSQL's major version
 #   scores       'oracle' if the twins can compute BM25, 'operator' if only <#> can, or false
+#   first        set if it is the first of its connection
+#   unhooked     set if the extension may see only parts of the statement, and never the whole
 #   restricted   set under row security, where the functions that name an index refuse
 #   parameters   if set, constants may become parameters, which are listed here
 #   merges       set by a form that may keep any one of several equal values, such as 1.0 and 1.00
@@ -33,17 +35,12 @@ sub form
 	return;
 }
 
+# Switches off forms, each named as in 'query: groups'.
 sub omit
 {
 	my (@names) = @_;
 	$omitted{$_} = 1 for @names;
 	return;
-}
-
-sub omitted
-{
-	my ($name) = @_;
-	return $omitted{$name};
 }
 
 sub expand

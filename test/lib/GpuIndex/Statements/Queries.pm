@@ -11,7 +11,7 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison value_of);
-use GpuIndex::Statements::Grammar qw(form expand alias some omitted for_twin $script);
+use GpuIndex::Statements::Grammar qw(form expand alias some for_twin $script);
 use GpuIndex::Statements::Scope qw(inner_scope with_from local_scope affordable may_nest may_correlate
   column column_of comparable parameter constant);
 use GpuIndex::Statements::Types qw(type %LANGUAGES);
@@ -133,15 +133,6 @@ form from => 'relation', 30, sub {
 	return $from;
 };
 
-# ONLY leaves out the children's rows.
-form from => 'parent alone', 1, sub {
-	my $family = $script->{schema}{named}{family};
-	return if $script->{theme} ne 'text' || chance(0.5);
-	my $from = from_relation($family, 'ONLY family');
-	delete $_->{corpus} for @{ $from->{columns} };
-	return $from;
-};
-
 # Each language has an index of its own, and the WHERE leaves one of them.
 form from => 'one language', 2, sub {
 	my ($scope) = @_;
@@ -152,7 +143,6 @@ form from => 'one language', 2, sub {
 	my ($body) = grep { $_->{type} eq 'document' } @{ $from->{columns} };
 
 	@$body{qw(config corpus)} = ($LANGUAGES{$code}, "$table->{name}.$code");
-	return { %$from, sql => "(SELECT * FROM $table->{name} WHERE lang = '$code') $from->{alias}" } if omitted('language in the same query');
 	return { %$from, where => ["$from->{alias}.lang = '$code'"] };
 };
 

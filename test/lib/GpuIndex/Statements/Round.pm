@@ -58,7 +58,7 @@ sub reproduction
 	my ($round, $script, @steps) = @_;
 	my @history = @{ $round->{history} };
 	my @shown = map { sql_of($_) } @steps;
-	my ($quiet, $loud) = ("\\connect\n\\o /dev/null\n", "\\o\n");
+	my ($quiet, $loud) = ("\\connect\n\\o /dev/null\n" . ($script->{first} ? '' : "LOAD 'gpu_index';\n"), "\\o\n");
 	my $settings = settings_sql($round, $round->{settings}) =~ s/SET auto_explain[^;\x02]*;? ?//gr;
 	my $text = "\\set QUIET on\n" . database_sql();
 
@@ -187,7 +187,7 @@ sub create_tables
 	my $analyze = 'ANALYZE ' . join ', ', @tables;
 
 	apply_settings($round, "SET gpu_index.pending_limit = '" . pick(qw(1kB 1MB)) . "'");
-	upkeep($round, "DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE", join ";\n", @{ $schema->{commands} },
+	upkeep($round, "LOAD 'gpu_index'; DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE", join ";\n", @{ $schema->{commands} },
 		chance(0.8) ? $analyze : both('', $analyze));
 	return settle($round, @tables);
 }
@@ -196,16 +196,19 @@ sub next_script
 {
 	my ($round, $kind) = @_;
 	my $scores = !@{ $round->{written} } ? 'oracle' : $kind eq 'read' ? 'operator' : '';
-	my $script = new_script($kind, schema => $round->{schema}, version => $round->{version}, scores => $scores);
 
 	# A connection's first statement is planned before the library is loaded.
 	my $reconnect = chance(0.01);
+	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect, unhooked => $reconnect);
+
 	connect_side($round, 'indexed') if $reconnect;
 	apply_settings($round, random_settings($round->{version})) if $reconnect || chance(0.4);
 
 	push @{ $round->{written} }, @{ $script->{written} // [] };
 	push @{ $script->{steps} }, map { "TABLE $_" } uniq @{ $script->{written} // [] };
-	return run_script($round, $script);
+	run_script($round, $script);
+	upkeep($round, "LOAD 'gpu_index'") if $reconnect;
+	return;
 }
 
 # Spells of reading alternate with spells in which some scripts write.

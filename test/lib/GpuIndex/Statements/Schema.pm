@@ -14,7 +14,7 @@ use warnings;
 
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Statements::Grammar qw(both some omitted);
+use GpuIndex::Statements::Grammar qw(both some);
 use GpuIndex::Statements::Oracle qw(oracle_sql matches);
 use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
 use List::Util qw(pairmap shuffle);
@@ -192,8 +192,6 @@ sub searchable
 	for my $column (grep { $_->{type} eq 'document' } @{ $relation->{columns} })
 	{
 		$column->{config} = $options->{config};
-		delete $column->{corpus};
-		next if $relation->{several} && omitted('scores over several tables');
 		$column->{corpus} = "$relation->{name}.$column->{name}";
 		push @{ $schema->{corpora} },
 		  { %$options, name => $column->{corpus}, text => $column->{name}, from => "$relation->{name} WHERE true" };
@@ -229,7 +227,7 @@ sub add_text_views
 {
 	my ($schema, $docs, $options) = @_;
 	my $names = names($docs);
-	my $united = add_relation($schema, 'united', $docs, rows => 2 * $docs->{rows}, several => 1);
+	my $united = add_relation($schema, 'united', $docs, rows => 2 * $docs->{rows});
 	my $found = both('body @@@ query',
 		matches({ sql => 'body', %$options }, "websearch_to_tsquery('$options->{config}', query)"));
 
@@ -262,15 +260,17 @@ sub add_text_tables
 	my $parted = add_partitioned($schema, 'parted', $like, 'author');
 	my @family = add_family($schema, 'family', $like);
 
-	$family[0]{several} = 1;
 	add_sql($schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)',
 		'ALTER TABLE notes ALTER title TYPE varchar');
 	add_text_index($schema, $_, $options, @keys) for $docs, $parted, @family;
 	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)', '(body, author) INCLUDE (id)');
-	searchable($schema, $_, $options) for $notes, add_relation($schema, 'parted_low', $like);
+	searchable($schema, $_, $options) for $notes, map { add_relation($schema, $_, $like) } 'parted_low', 'ONLY family';
+
 	add_text_views($schema, $docs, $options);
 
-	# The decoy: the same columns under another configuration, which a search must not be bound to.
+	# Decoys under another configuration, which a search must not be bound to: a newer index on the
+	# same column, and a table with the same columns.
+	add_index($schema, 'ON notes USING gpu (body) ' . with(text_options($other)));
 	add_text_index($schema, add_table($schema, 'authors', $like, rows => 8, weight => 3), text_options($other), @keys);
 	return;
 }

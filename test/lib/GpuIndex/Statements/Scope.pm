@@ -6,7 +6,6 @@
 #   rows      about how many rows that FROM has
 #   loops     about how often this level runs
 #   depth     how many levels are around it
-#   new_row   set if the columns are those of a row being inserted, which ANY cannot search
 #   ctes      the WITH queries in sight, as relations
 package GpuIndex::Statements::Scope;
 
@@ -35,8 +34,11 @@ sub inner_scope
 	my ($scope, $correlated) = @_;
 	my $inner = { %$scope, columns => [], rows => 1, depth => $scope->{depth} + 1 };
 
-	return { %$inner, outer => [], loops => $scope->{loops} } unless $correlated;
-	return { %$inner, outer => [ @{ $scope->{outer} }, @{ $scope->{columns} } ], loops => $scope->{loops} * $scope->{rows} };
+	return { %$inner, outer => [] } unless $correlated;
+
+	# The manual allows a search of an outer column to fail there.
+	my @columns = map { $script->{unhooked} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
+	return { %$inner, outer => [ @{ $scope->{outer} }, @columns ], loops => $scope->{loops} * $scope->{rows} };
 }
 
 sub with_from

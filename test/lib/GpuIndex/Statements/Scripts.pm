@@ -19,7 +19,7 @@ use GpuIndex::Statements::Types qw(type quote);
 
 our @EXPORT_OK = qw(new_script);
 
-# Writes a script of a kind. %facts are the schema, the version and the scores of Grammar.pm.
+# Writes a script of a kind. %facts begin the $script of Grammar.pm.
 sub new_script
 {
 	my ($kind, %facts) = @_;
@@ -71,6 +71,7 @@ form read => 'prepared statement', 6, sub {
 };
 
 form read => 'function', 3, sub {
+	$script->{unhooked} = 1;
 	my ($query, $types, $arguments) = query_with_parameters();
 	my $columns = join ', ', map { "$_->{name} " . type($_->{type})->{sql} } @{ $query->{columns} };
 	my $body = pick(
@@ -190,7 +191,6 @@ sub returning
 # A change is the SQL of one statement that writes to a table.
 form change => 'insert', 4, sub {
 	my ($table, $scope) = @_;
-	$scope->{new_row} = 1;
 	return "INSERT INTO $table->{sql} " . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' ' . returning($scope);
 };
 
@@ -222,7 +222,6 @@ form change => 'update from a query', 2, sub {
 form change => 'upsert', 4, sub {
 	my ($table, $scope) = @_;
 	return unless $table->{keyed};
-	$scope->{new_row} = 1;
 	my $rows = new_rows({ last_id => int rand $table->{rows} }, $table, 3);
 	return join ' ', "INSERT INTO $table->{sql} $rows ON CONFLICT (id) DO UPDATE", assignment($table),
 	  where(conditions($scope)), returning($scope);
