@@ -62,6 +62,13 @@ sub outcome
 	return $result->{error} ? "ERROR $result->{error}{code}: $result->{error}{message}" : $result->{tag} // '';
 }
 
+# Such as that of a leaked buffer or snapshot.
+sub warnings_in
+{
+	my ($result) = @_;
+	return join '; ', map { "WARNING: $_->{message}" } grep { $_->{severity} eq 'WARNING' } @{ $result->{notices} };
+}
+
 sub any_error
 {
 	my (@results) = @_;
@@ -78,6 +85,7 @@ sub difference
 
 	return $outcomes if $error ne $wanted_error || $result->{lost};
 	return if $error;
+	return warnings_in($result) if warnings_in($result) && !warnings_in($reference);
 	return $outcomes if !@{ $result->{rows} } && !@{ $reference->{rows} } && outcome($result) ne outcome($reference);
 	return if same_rows($result->{rows}, $reference->{rows}, $ordered);
 
@@ -87,7 +95,7 @@ sub difference
 	return "$outcomes; extra rows: " . surplus($got, $wanted) . '; missing rows: ' . surplus($wanted, $got);
 }
 
-# The nodes that auto_explain says were executed, each once. Names of gpu indexes end in _all or _near.
+# The nodes that auto_explain says were executed, each once. Only gpu indexes are named ..._all.
 sub nodes_run
 {
 	my ($result) = @_;

@@ -187,7 +187,9 @@ sub create_tables
 	my $analyze = 'ANALYZE ' . join ', ', @tables;
 
 	apply_settings($round, "SET gpu_index.pending_limit = '" . pick(qw(1kB 1MB)) . "'");
-	upkeep($round, "LOAD 'gpu_index'; DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE", join ";\n", @{ $schema->{commands} },
+	upkeep($round, "LOAD 'gpu_index'; DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE");
+	upkeep($round, both('VACUUM pg_class, pg_attribute, pg_depend, pg_type, pg_statistic', ''));
+	upkeep($round, join ";\n", @{ $schema->{commands} },
 		chance(0.8) ? $analyze : both('', $analyze));
 	return settle($round, @tables);
 }

@@ -85,7 +85,7 @@ sub fields
 {
 	my ($body) = @_;
 	my %fields = map { unpack 'a a*', $_ } split /\0/, $body;
-	return { code => $fields{C}, message => $fields{M} };
+	return { severity => $fields{V}, code => $fields{C}, message => $fields{M} };
 }
 
 # A row's values as text, with undef for NULL.
