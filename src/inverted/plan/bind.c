@@ -223,7 +223,7 @@ bind_elements(const Call *call, GxTextQuery *model)
 
 /* The operands of a call once it is bound, or NIL if it cannot be. */
 static List *
-bound_operands(Call *call, const GxScope *scope, bool array)
+bound_operands(Call *call, const GxQueryScope *scope, bool array)
 {
 	List *models;
 	Expr *query;
@@ -255,7 +255,7 @@ bound_operator(const Call *call)
 
 /* Binds an operator in place. Returns false if it stays unbound. */
 static bool
-bind_operator(Node *node, bool ranks, const GxScope *scope, PlannerInfo *root)
+bind_operator(Node *node, bool ranks, const GxQueryScope *scope, PlannerInfo *root)
 {
 	bool array = IsA(node, ScalarArrayOpExpr);
 	ScalarArrayOpExpr *any = (ScalarArrayOpExpr *) node;
@@ -282,7 +282,7 @@ bind_operator(Node *node, bool ranks, const GxScope *scope, PlannerInfo *root)
 }
 
 static void
-bind_node(Node *node, const GxScope *scope, void *context)
+bind_node(Node *node, const GxQueryScope *scope, void *context)
 {
 	const Pass *pass = context;
 	FunctionKind kind = function_kind(called_function(node));
@@ -300,7 +300,7 @@ void
 gx_bind_statement(Query *statement)
 {
 	*gx_binding = (GxBinding){.complete = true};
-	gx_visit_query(&(GxScope){statement, NULL}, bind_node, &(Pass){NULL});
+	gx_visit_query(&(GxQueryScope){statement, NULL}, bind_node, &(Pass){NULL});
 }
 
 /* Answers a request to a support function. */
@@ -308,7 +308,7 @@ static Node *
 simplify_call(const Node *request, bool ranks)
 {
 	const SupportRequestSimplify *simplify = (const SupportRequestSimplify *) request;
-	const GxScope *scope;
+	const GxQueryScope *scope;
 	List *bound;
 	Call call;
 	OpExpr *result;
@@ -370,7 +370,7 @@ gx_bind_level(PlannerInfo *root)
 {
 	static GxBinding first_statement;
 	GxBinding *binding = gx_binding != NULL ? gx_binding : &first_statement;
-	const GxScope *scope;
+	const GxQueryScope *scope;
 
 	if (binding->complete || binding->seen == root)
 		return;

@@ -44,12 +44,12 @@ typedef struct Trail
 /* The one range table entry that an expression reads. */
 typedef struct Source
 {
-	const GxScope *scope;
+	const GxQueryScope *scope;
 	Var *first;
 	bool mixed; /* it reads others too, or holds something that cannot be traced */
 } Source;
 
-static bool trace(const GxScope *scope, Node *expression, Trail trail);
+static bool trace(const GxQueryScope *scope, Node *expression, Trail trail);
 
 Node *
 gx_strip_relabels(Node *expression)
@@ -59,8 +59,8 @@ gx_strip_relabels(Node *expression)
 	return expression;
 }
 
-static const GxScope *
-scope_above(const GxScope *scope, Index levels)
+static const GxQueryScope *
+scope_above(const GxQueryScope *scope, Index levels)
 {
 	for (; scope != NULL && levels > 0; levels--)
 		scope = scope->outer;
@@ -69,7 +69,7 @@ scope_above(const GxScope *scope, Index levels)
 
 /* The entry that a Var refers to, or NULL. */
 static RangeTblEntry *
-entry_of(const GxScope *scope, const Var *var)
+entry_of(const GxQueryScope *scope, const Var *var)
 {
 	scope = scope_above(scope, var->varlevelsup);
 	if (scope == NULL || var->varno < 1 || var->varno > list_length(scope->query->rtable))
@@ -79,7 +79,7 @@ entry_of(const GxScope *scope, const Var *var)
 
 /* What a column of a join or of a grouping step stands for, or NULL for any other Var. */
 static Node *
-aliased_by(const GxScope *scope, const Var *var)
+aliased_by(const GxQueryScope *scope, const Var *var)
 {
 	const RangeTblEntry *entry = entry_of(scope, var);
 	List *columns = entry != NULL ? gx_entry_aliases(entry) : NIL;
@@ -183,11 +183,11 @@ table_origin(RangeTblEntry *entry, Node *expression, Trail trail)
 	return origin;
 }
 
-static bool trace_query(const GxScope *outer, Query *query, Node *expression, Trail trail);
+static bool trace_query(const GxQueryScope *outer, Query *query, Node *expression, Trail trail);
 
 /* Traces an expression over a set operation's columns into each of its arms. */
 static bool
-trace_arms(const GxScope *scope, Node *arm, Node *expression, Trail trail)
+trace_arms(const GxQueryScope *scope, Node *arm, Node *expression, Trail trail)
 {
 	const SetOperationStmt *operation = (SetOperationStmt *) arm;
 
@@ -203,9 +203,9 @@ trace_arms(const GxScope *scope, Node *arm, Node *expression, Trail trail)
 
 /* Traces an expression whose Vars are output columns of a query. */
 static bool
-trace_query(const GxScope *outer, Query *query, Node *expression, Trail trail)
+trace_query(const GxQueryScope *outer, Query *query, Node *expression, Trail trail)
 {
-	GxScope scope = {query, outer};
+	GxQueryScope scope = {query, outer};
 
 	if (query == NULL)
 		return false;
@@ -216,9 +216,9 @@ trace_query(const GxScope *outer, Query *query, Node *expression, Trail trail)
 }
 
 static bool
-trace_with(const GxScope *scope, const RangeTblEntry *entry, Node *expression, Trail trail)
+trace_with(const GxQueryScope *scope, const RangeTblEntry *entry, Node *expression, Trail trail)
 {
-	const GxScope *owner = scope_above(scope, entry->ctelevelsup);
+	const GxQueryScope *owner = scope_above(scope, entry->ctelevelsup);
 	ListCell *cell;
 
 	foreach(cell, owner != NULL ? owner->query->cteList : NIL)
@@ -239,11 +239,11 @@ trace_with(const GxScope *scope, const RangeTblEntry *entry, Node *expression, T
 
 /* Appends an expression's origins. Returns false if some of its values have none. */
 static bool
-trace(const GxScope *scope, Node *expression, Trail trail)
+trace(const GxQueryScope *scope, Node *expression, Trail trail)
 {
 	Source source = {scope, NULL, false};
 	RangeTblEntry *entry;
-	const GxScope *home;
+	const GxQueryScope *home;
 	GxTraceStep *step;
 
 	check_stack_depth();
@@ -272,7 +272,7 @@ trace(const GxScope *scope, Node *expression, Trail trail)
 }
 
 List *
-gx_trace_origins(const GxScope *scope, Node *expression)
+gx_trace_origins(const GxQueryScope *scope, Node *expression)
 {
 	List *origins = NIL;
 
@@ -283,7 +283,7 @@ gx_trace_origins(const GxScope *scope, Node *expression)
 static void
 add_conditions(const GxTraceStep *step, Node *condition, List **conditions)
 {
-	Source source = {&(GxScope){step->query, NULL}, NULL, false};
+	Source source = {&(GxQueryScope){step->query, NULL}, NULL, false};
 	ListCell *cell;
 
 	if (condition == NULL)
@@ -369,7 +369,7 @@ adds_nulls(const Query *query)
 
 /* PostgreSQL does this only for constants, so "FROM docs, to_tsquery($1) q" would be a join. */
 Expr *
-gx_inline_function_column(const GxScope *scope, Expr *expression)
+gx_inline_function_column(const GxQueryScope *scope, Expr *expression)
 {
 	const Var *column = (const Var *) expression;
 	const RangeTblEntry *entry =

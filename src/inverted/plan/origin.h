@@ -22,7 +22,7 @@ typedef struct GxOrigin
  * The origins of an expression, through joins, subqueries, views and WITH: one for each arm of a
  * set operation. NIL if any of its values come from elsewhere.
  */
-extern List *gx_trace_origins(const GxScope *scope, Node *expression);
+extern List *gx_trace_origins(const GxQueryScope *scope, Node *expression);
 
 /*
  * What the queries on the way to an origin demand of its rows, as a list of simplified conditions
@@ -33,7 +33,7 @@ extern List *gx_origin_restrictions(const GxOrigin *origin, PlannerInfo *root);
 /*
  * The call that a column stands for, if that is a cheap function of one row in FROM; else itself.
  */
-extern Expr *gx_inline_function_column(const GxScope *scope, Expr *expression);
+extern Expr *gx_inline_function_column(const GxQueryScope *scope, Expr *expression);
 
 /* An expression without the casts at its top that change no bytes. */
 extern Node *gx_strip_relabels(Node *expression);

@@ -12,7 +12,7 @@
 
 typedef struct Walk
 {
-	const GxScope *scope;
+	const GxQueryScope *scope;
 	GxVisitor visitor;
 	void *context;
 } Walk;
@@ -34,7 +34,8 @@ walk(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
-		gx_visit_query(&(GxScope){(Query *) node, state->scope}, state->visitor, state->context);
+		gx_visit_query(&(GxQueryScope){(Query *) node, state->scope}, state->visitor,
+					   state->context);
 	else
 	{
 		(void) expression_tree_walker(node, walk, context);
@@ -44,33 +45,33 @@ walk(Node *node, void *context)
 }
 
 void
-gx_visit(Node *expression, const GxScope *scope, GxVisitor visitor, void *context)
+gx_visit(Node *expression, const GxQueryScope *scope, GxVisitor visitor, void *context)
 {
 	(void) walk(expression, &(Walk){scope, visitor, context});
 }
 
 void
-gx_visit_query(const GxScope *scope, GxVisitor visitor, void *context)
+gx_visit_query(const GxQueryScope *scope, GxVisitor visitor, void *context)
 {
 	Walk state = {scope, visitor, context};
 
 	(void) query_tree_walker(scope->query, walk, &state, QTW_IGNORE_JOINALIASES);
 }
 
-GxScope *
+GxQueryScope *
 gx_planner_scope(const PlannerInfo *root)
 {
-	GxScope *scope;
+	GxQueryScope *scope;
 
 	if (root == NULL || root->parse == NULL)
 		return NULL;
-	scope = palloc(sizeof(GxScope));
-	*scope = (GxScope){root->parse, gx_planner_scope(root->parent_root)};
+	scope = palloc(sizeof(GxQueryScope));
+	*scope = (GxQueryScope){root->parse, gx_planner_scope(root->parent_root)};
 	return scope;
 }
 
 static void
-note_first_var(Node *node, const GxScope *scope, void *context)
+note_first_var(Node *node, const GxQueryScope *scope, void *context)
 {
 	Suspicion *suspicion = context;
 
@@ -83,7 +84,7 @@ note_first_var(Node *node, const GxScope *scope, void *context)
  * outer query's column may have been put in place of a join's, which stood elsewhere.
  */
 static void
-note_evidence(Node *node, const GxScope *scope, void *context)
+note_evidence(Node *node, const GxQueryScope *scope, void *context)
 {
 	Suspicion *suspicion = context;
 
@@ -94,7 +95,7 @@ note_evidence(Node *node, const GxScope *scope, void *context)
 }
 
 static bool
-may_come_from(Node *node, const GxScope *scope, const Suspicion *model)
+may_come_from(Node *node, const GxQueryScope *scope, const Suspicion *model)
 {
 	Suspicion suspicion = {model->var, model->is_searching};
 
@@ -103,7 +104,7 @@ may_come_from(Node *node, const GxScope *scope, const Suspicion *model)
 }
 
 static void
-examine_sublink(Node *node, const GxScope *scope, void *context)
+examine_sublink(Node *node, const GxQueryScope *scope, void *context)
 {
 	Suspicion *suspicion = context;
 
@@ -121,10 +122,10 @@ examine_sublink(Node *node, const GxScope *scope, void *context)
  * The first two happen while the original is still in root->parse, so its absence there rules them
  * out. Both are simplified again under the right root, so declining them loses nothing.
  */
-const GxScope *
+const GxQueryScope *
 gx_prove_scope(const PlannerInfo *root, Node *operand, bool (*is_searching)(const Node *node))
 {
-	GxScope *scope = gx_planner_scope(root);
+	GxQueryScope *scope = gx_planner_scope(root);
 	Suspicion suspicion = {NULL, is_searching};
 	ListCell *cell;
 

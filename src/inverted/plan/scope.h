@@ -8,28 +8,28 @@
 
 #include "nodes/pathnodes.h"
 
-typedef struct GxScope
+typedef struct GxQueryScope
 {
 	Query *query;
-	const struct GxScope *outer; /* NULL at the top, or if unknown */
-} GxScope;
+	const struct GxQueryScope *outer; /* NULL at the top, or if unknown */
+} GxQueryScope;
 
-typedef void (*GxVisitor)(Node *node, const GxScope *scope, void *context);
+typedef void (*GxVisitor)(Node *node, const GxQueryScope *scope, void *context);
 
 /* Visits the nodes of an expression, operands first, and of the queries within it. */
-extern void gx_visit(Node *expression, const GxScope *scope, GxVisitor visitor, void *context);
+extern void gx_visit(Node *expression, const GxQueryScope *scope, GxVisitor visitor, void *context);
 
 /* The same for all of a scope's query. */
-extern void gx_visit_query(const GxScope *scope, GxVisitor visitor, void *context);
+extern void gx_visit_query(const GxQueryScope *scope, GxVisitor visitor, void *context);
 
 /* The scope of root->parse. */
-extern GxScope *gx_planner_scope(const PlannerInfo *root);
+extern GxQueryScope *gx_planner_scope(const PlannerInfo *root);
 
 /*
  * The scope of an operand that a support function was given along with root, or NULL if that is
  * not certain. is_searching tells which nodes may be, or turn into, calls of that function.
  */
-extern const GxScope *gx_prove_scope(const PlannerInfo *root, Node *operand,
-									 bool (*is_searching)(const Node *node));
+extern const GxQueryScope *gx_prove_scope(const PlannerInfo *root, Node *operand,
+										  bool (*is_searching)(const Node *node));
 
 #endif

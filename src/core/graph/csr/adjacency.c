@@ -283,6 +283,9 @@ gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
 	bool loops = edges.loops && direction < GX_ORIENTED;
 
+	/*
+	 * The look-up of the loops needs the flag clear. If there are none, one adjacency serves both.
+	 */
 	edges.loops = false;
 	edges.loops = loops && find_adjacency(csr, edges, GX_MEMBERS)->entries > 0;
 	return find_adjacency(csr, edges, direction);
