@@ -42,6 +42,10 @@ SELECT id FROM pages WHERE body @@@ 'cheval';
 SELECT id FROM sheets ORDER BY body <#> 'cheval';
 SELECT pages.id FROM pages LEFT JOIN french ON lang = 'fr' WHERE body @@@ 'cheval';
 
+-- Where no row is left, any index will do.
+SELECT count(body <#> 'cheval') FROM sheets WHERE lang = 'de';
+SELECT count(body <#> 'cheval') FROM pages WHERE lang = 'fr' AND lang = 'en';
+
 -- An index on the parent would speak for partitions that it does not understand.
 CREATE INDEX sheets_body ON sheets USING gpu (body);
 

@@ -128,7 +128,8 @@ excludes(List *restrictions, List *constraint)
 		if (IsA(constant, Const) && (constant->constisnull || !DatumGetBool(constant->constvalue)))
 			return true;
 	}
-	return predicate_refuted_by(constraint, restrictions, false);
+	return predicate_refuted_by(restrictions, restrictions, false) ||
+		   predicate_refuted_by(constraint, restrictions, false);
 }
 
 static Part *
@@ -250,7 +251,7 @@ serving_index(const GxChoice *choice, const Part *part, Oid config, const Candid
 			continue;
 		predicates = lappend(predicates, other->predicate);
 		best = best != NULL ? best : other;
-		if (other != best && (choice->ranks || other->config != best->config))
+		if (other != best && !part->excluded && (choice->ranks || other->config != best->config))
 		{
 			rivals[0] = best;
 			rivals[1] = other;
@@ -294,7 +295,7 @@ shared_config(const GxChoice *choice, List *parts, Oid wanted)
 	return InvalidOid;
 }
 
-/* The parts that may have rows, or all if none may. */
+/* The parts that may have rows. If none may, any one that has an index will do. */
 static List *
 parts_left(List *parts)
 {
@@ -304,6 +305,9 @@ parts_left(List *parts)
 	foreach(cell, parts)
 		if (!((Part *) lfirst(cell))->excluded)
 			left = lappend(left, lfirst(cell));
+	foreach(cell, parts)
+		if (left == NIL && ((Part *) lfirst(cell))->candidates != NIL)
+			left = list_make1(lfirst(cell));
 	return left != NIL ? left : parts;
 }
 
