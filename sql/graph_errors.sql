@@ -82,7 +82,7 @@ SELECT * FROM gpu_match('star', '(a)->(b)') AS m(a int);
 EXPLAIN SELECT gpu_count('star', '(a)->(b)');
 RESET ROLE;
 BEGIN;
-REVOKE EXECUTE ON FUNCTION gpu_match FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION gpu_match(regclass, text, regclass, text, boolean, jsonb) FROM PUBLIC;
 SET LOCAL ROLE regress_graph_reader;
 SELECT * FROM gpu_match('edges', '(a)->(b)') AS m(a int);
 ROLLBACK;

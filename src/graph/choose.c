@@ -150,8 +150,6 @@ gx_graph_index_open(Oid relation, int columns)
 {
 	char kind = get_rel_relkind(relation);
 
-	if (kind == '\0' && OidIsValid(gx_index_successor(relation)))
-		kind = RELKIND_INDEX;
 	if (kind == '\0')
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("relation with OID %u does not exist", relation));

@@ -18,8 +18,8 @@
 #include "utils/snapmgr.h"
 
 #include "store/access.h"
+#include "store/name.h"
 #include "store/open.h"
-#include "store/successor.h"
 
 static void
 report_not_an_index(Oid relation)
@@ -31,11 +31,12 @@ report_not_an_index(Oid relation)
 				errmsg("index with OID %u does not exist", relation));
 	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not an index", name),
 			errhint("Name an index of the gpu_index extension."));
+	pg_unreachable();
 }
 
-/* Opens the table before the index, as everyone else does. Either is NULL if it is missing. */
+/* Opens the table before the index, as everyone else does. */
 static GxLeaf
-try_open_pair(Oid index)
+open_pair(Oid index)
 {
 	Oid heap = IndexGetRelation(index, true);
 	GxLeaf pair = {0};
@@ -44,18 +45,8 @@ try_open_pair(Oid index)
 		pair.heap = try_relation_open(heap, AccessShareLock);
 	if (pair.heap != NULL)
 		pair.index = try_relation_open(index, AccessShareLock);
-	if (pair.index != NULL &&
-		(pair.index->rd_index == NULL || pair.index->rd_index->indrelid != heap))
-		report_not_an_index(index);
-	return pair;
-}
-
-static GxLeaf
-open_pair(Oid index)
-{
-	GxLeaf pair = try_open_pair(index);
-
-	if (pair.index == NULL)
+	if (pair.index == NULL || pair.index->rd_index == NULL ||
+		pair.index->rd_index->indrelid != heap)
 		report_not_an_index(index);
 	return pair;
 }
@@ -89,9 +80,9 @@ too_new_for(Relation index, Snapshot snapshot)
 	return XidInMVCCSnapshot(builder, snapshot);
 }
 
-/* A commit shows in the catalogs a moment before the caches hear of it. */
+/* By a snapshot, or if that is NULL by the latest commits. */
 static bool
-is_valid_in_catalog(Relation index)
+is_valid_for(Relation index, Snapshot snapshot)
 {
 	Relation catalog = table_open(IndexRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -102,12 +93,28 @@ is_valid_in_catalog(Relation index)
 	InvalidateCatalogSnapshot();
 	ScanKeyInit(&key, Anum_pg_index_indexrelid, BTEqualStrategyNumber, F_OIDEQ,
 				ObjectIdGetDatum(RelationGetRelid(index)));
-	scan = systable_beginscan(catalog, IndexRelidIndexId, true, NULL, 1, &key);
+	scan = systable_beginscan(catalog, IndexRelidIndexId, true, snapshot, 1, &key);
 	tuple = systable_getnext(scan);
 	valid = tuple != NULL && ((Form_pg_index) GETSTRUCT(tuple))->indisvalid;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return valid;
+}
+
+/* An index that REINDEX CONCURRENTLY has replaced since it was named is still kept up to date. */
+static bool
+is_just_replaced(Relation index)
+{
+	return !index->rd_index->indisvalid && index->rd_index->indisready &&
+		   (gx_index_was_valid(RelationGetRelid(index)) ||
+			is_valid_for(index, GetActiveSnapshot()));
+}
+
+/* A commit shows in the catalogs a moment before the caches hear of it. */
+static bool
+is_valid_in_catalog(Relation index)
+{
+	return is_valid_for(index, NULL);
 }
 
 static void
@@ -183,27 +190,6 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 	qsort(tree->leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
 }
 
-/* Opens an index that a user named, or what REINDEX CONCURRENTLY has put in its place since. */
-static GxLeaf
-open_named(Oid index)
-{
-	GxLeaf pair = try_open_pair(index);
-	Oid successor = InvalidOid;
-
-	if (pair.index == NULL)
-		successor = gx_index_successor(index);
-	else if (!pair.index->rd_index->indisvalid)
-		successor = gx_successor_named(pair.heap, RelationGetRelationName(pair.index));
-	if (!OidIsValid(successor))
-		return pair.index != NULL ? pair : open_pair(index);
-
-	if (pair.index != NULL)
-		index_close(pair.index, AccessShareLock);
-	if (pair.heap != NULL)
-		table_close(pair.heap, NoLock);
-	return open_pair(successor);
-}
-
 static bool
 is_partitioned(Relation index)
 {
@@ -213,14 +199,14 @@ is_partitioned(Relation index)
 GxIndexTree *
 gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 {
-	GxLeaf named = open_named(index);
+	GxLeaf named = open_pair(index);
 	GxIndexTree *tree = GX_NEW_ZERO(GxIndexTree, 1);
 
 	/*
 	 * Only now, and only this one: REINDEX CONCURRENTLY can make an index, or a partition's, look
 	 * invalid at any later moment, though our lock on the table keeps it up to date.
 	 */
-	if (access == GX_ACCESS_ROWS)
+	if (access == GX_ACCESS_ROWS && !is_just_replaced(named.index))
 		check_valid(named.index);
 	check_method(named.index, method);
 	if (access == GX_ACCESS_ROWS)

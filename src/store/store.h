@@ -131,12 +131,6 @@ typedef enum GxAccess
 extern GxIndexTree *gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access);
 extern void gx_index_tree_close(GxIndexTree *tree);
 
-/*
- * The index that REINDEX CONCURRENTLY put in the place of one that it has just dropped, or
- * InvalidOid. Slow. gx_index_tree_open does this itself.
- */
-extern Oid gx_index_successor(Oid dropped);
-
 /* An index's expressions or predicate, by their column in pg_index, unsimplified; or NULL. */
 extern void *gx_index_stored_tree(Oid index, AttrNumber column);
 

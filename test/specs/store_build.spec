@@ -6,6 +6,7 @@ setup
 	INSERT INTO t SELECT n, n + 1, 'word' FROM generate_series(1, 10) n;
 	INSERT INTO t VALUES (NULL, NULL, NULL), (0, NULL, 'the');
 	CREATE TABLE other (id int);
+	CREATE TABLE names (name gpu_relation);
 
 	-- Stops a build in its scan for as long as the lock is held elsewhere.
 	CREATE FUNCTION gate(id int) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
@@ -16,7 +17,7 @@ setup
 		RETURN true;
 	END $$;
 }
-teardown { DROP TABLE t, other; DROP FUNCTION gate; }
+teardown { DROP TABLE t, other, names; DROP FUNCTION gate; }
 
 session builder
 step text_concurrently { CREATE INDEX CONCURRENTLY i ON t USING gpu (body) WHERE gate(id); }
@@ -46,17 +47,8 @@ step hold { BEGIN; LOCK t IN ROW EXCLUSIVE MODE; }
 step release { COMMIT; }
 step snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM other; }
 step old_lookup { SELECT term, cardinality(ids) FROM gpu_postings('i', ARRAY['word', 'new']); }
-step name { BEGIN; INSERT INTO other SELECT 'i'::regclass::int; }
-step call
-{
-	DO $$
-	BEGIN
-		RAISE NOTICE 'exists: %', EXISTS (SELECT FROM pg_class, other WHERE oid = id::oid);
-		RAISE NOTICE 'rows: %', (SELECT cardinality(ids) FROM other, gpu_postings(id::oid, ARRAY['word']));
-	EXCEPTION WHEN undefined_object THEN
-		RAISE NOTICE 'no such index';
-	END $$;
-}
+step name { BEGIN; INSERT INTO names VALUES ('i'); }
+step call { SELECT cardinality(ids) FROM names, gpu_postings(name, ARRAY['word']); }
 step intrude { SELECT gpu_index_check(oid) FROM pg_class WHERE relname = 'own_body'; }
 
 # Early rows are missed by the scan and added by validation. Late ones are in the pending log by
@@ -67,7 +59,7 @@ permutation close graph_concurrently early unfinished hold open late release che
 # An index built over a HOT chain lacks the version that an older snapshot sees.
 permutation snapshot replace text new_lookup old_lookup release old_lookup
 
-# A call follows an index that was replaced after its name was looked up, but not one that was dropped.
+# A call follows an index that was replaced after its name was looked up.
 permutation text name reindex call release
 permutation text name drop text call release
 

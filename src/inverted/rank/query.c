@@ -7,15 +7,20 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_ts_config.h"
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/varlena.h"
 
 #include "inverted/analyze.h"
 #include "inverted/describe.h"
 #include "inverted/rank/query.h"
 #include "inverted/rank/statistics.h"
+#include "store/name.h"
 
 PG_FUNCTION_INFO_V1(gx_text_query_in);
 PG_FUNCTION_INFO_V1(gx_text_query_out);
@@ -28,13 +33,22 @@ PG_FUNCTION_INFO_V1(gx_text_query_bind_text);
 PG_FUNCTION_INFO_V1(gx_text_query_bind_tree);
 PG_FUNCTION_INFO_V1(gx_text_query_bind_query);
 
+/* Ends a value with GX_QUERY_WITH_NAMES, unaligned. One without an index ends before that field. */
+typedef struct Names
+{
+	uint64 cluster; /* the system identifier under which the configuration's OID holds */
+	NameData config_schema;
+	NameData config;
+	GxRelationName index;
+} Names;
+
 /* What a call site did last. A sequential scan asks for the same query at every row. */
 typedef struct LastCall
 {
 	CommandId command; /* PL/pgSQL keeps a call site across commands, and so across DDL */
 	text *name;
-	Oid index;
-	Oid index_config;
+	Oid named_config; /* the one that names describes */
+	Names names;
 	text *words;
 	Oid config;
 	TSQuery tree;
@@ -57,20 +71,20 @@ gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree)
 	return query;
 }
 
-/* Where the sources after the first begin. */
+/* Where the sources after the first begin, or the names. */
 static Size
-further_sources_offset(const GxTextQuery *query)
+trailer_offset(const GxTextQuery *query)
 {
 	return sizeof(GxTextQuery) + VARSIZE(gx_text_query_tree(query));
 }
 
 static GxTextQuery *
-append_sources(GxTextQuery *query, const void *sources, Size size)
+append_bytes(GxTextQuery *query, const void *bytes, Size size)
 {
 	if (size == 0)
 		return query;
 	query = repalloc(query, VARSIZE(query) + size);
-	memcpy((char *) query + VARSIZE(query), sources, size);
+	memcpy((char *) query + VARSIZE(query), bytes, size);
 	SET_VARSIZE(query, VARSIZE(query) + size);
 	return query;
 }
@@ -78,14 +92,14 @@ append_sources(GxTextQuery *query, const void *sources, Size size)
 GxTextQuery *
 gx_text_query_model(Oid config, const GxStatisticsSource *sources, int count)
 {
-	return append_sources(gx_text_query_make(config, sources, NULL), sources + 1,
-						  (count - 1) * sizeof(GxStatisticsSource));
+	return append_bytes(gx_text_query_make(config, sources, NULL), sources + 1,
+						(count - 1) * sizeof(GxStatisticsSource));
 }
 
 GxStatisticsSource *
 gx_text_query_sources(const GxTextQuery *query, int *count)
 {
-	Size offset = further_sources_offset(query);
+	Size offset = trailer_offset(query);
 	Size size = VARSIZE(query) - offset;
 	GxStatisticsSource *sources = palloc(sizeof(GxStatisticsSource) + size);
 
@@ -99,10 +113,62 @@ gx_text_query_sources(const GxTextQuery *query, int *count)
 static GxTextQuery *
 make_like(const GxTextQuery *model, TSQuery tree)
 {
-	Size offset = further_sources_offset(model);
+	Size offset = trailer_offset(model);
 
-	return append_sources(gx_text_query_make(model->config, &model->source, tree),
-						  (const char *) model + offset, VARSIZE(model) - offset);
+	return append_bytes(gx_text_query_make(model->config, &model->source, tree),
+						(const char *) model + offset, VARSIZE(model) - offset);
+}
+
+static void
+name_config(Names *names, Oid config)
+{
+	HeapTuple tuple = SearchSysCache1(TSCONFIGOID, ObjectIdGetDatum(config));
+	Form_pg_ts_config row;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("text search configuration with OID %u does not exist", config));
+	row = (Form_pg_ts_config) GETSTRUCT(tuple);
+	names->cluster = GetSystemIdentifier();
+	names->config = row->cfgname;
+	namestrcpy(&names->config_schema, get_namespace_name(row->cfgnamespace));
+	ReleaseSysCache(tuple);
+}
+
+static Size
+names_size(Oid index)
+{
+	return offsetof(Names, index) + (OidIsValid(index) ? sizeof(GxRelationName) : 0);
+}
+
+static GxTextQuery *
+make_with_names(Oid config, const Names *names, TSQuery tree)
+{
+	GxStatisticsSource source = {.index = names->index.oid, .column = GX_QUERY_WITH_NAMES};
+
+	return append_bytes(gx_text_query_make(config, &source, tree), names, names_size(source.index));
+}
+
+GxTextQuery *
+gx_text_query_resolve(const GxTextQuery *query)
+{
+	GxStatisticsSource source = {0};
+	Oid config = query->config;
+	Names names;
+
+	memcpy(&names, (const char *) query + trailer_offset(query), names_size(query->source.index));
+	if (names.cluster != GetSystemIdentifier() ||
+		!SearchSysCacheExists1(TSCONFIGOID, ObjectIdGetDatum(config)))
+		config = GetSysCacheOid2(
+			TSCONFIGNAMENSP, Anum_pg_ts_config_oid, NameGetDatum(&names.config),
+			ObjectIdGetDatum(get_namespace_oid(NameStr(names.config_schema), true)));
+	if (!OidIsValid(config))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("text search configuration \"%s.%s\" does not exist",
+					   NameStr(names.config_schema), NameStr(names.config)));
+	if (OidIsValid(query->source.index))
+		source.index = gx_relation_find(&names.index);
+	return gx_text_query_make(config, &source, gx_text_query_tree(query));
 }
 
 TSQuery
@@ -112,14 +178,6 @@ gx_query_tsquery(Datum query, Oid *config)
 
 	*config = value->config;
 	return gx_text_query_tree(value);
-}
-
-/* Takes no lock, because whoever reads the index locks its table first. */
-static Oid
-find_index(text *name, bool missing_ok)
-{
-	return RangeVarGetRelid(makeRangeVarFromNameList(textToQualifiedNameList(name)), NoLock,
-							missing_ok);
 }
 
 /* Cuts a string at the first mark outside double quotes, and returns what follows, or NULL. */
@@ -148,7 +206,7 @@ parse_query(const char *input)
 	char *config = pstrdup(input);
 	char *tree = cut_at(config, ':');
 	char *index = cut_at(config, '@');
-	GxStatisticsSource source = {0};
+	Names names = {0};
 	Oid config_oid;
 
 	if (tree == NULL)
@@ -157,14 +215,17 @@ parse_query(const char *input)
 				errhint("Make the value with gpu_query(index, text) or "
 						"gpu_websearch(config, text)."));
 	config_oid = DatumGetObjectId(DirectFunctionCall1(regconfigin, CStringGetDatum(config)));
+	name_config(&names, config_oid);
+
 	/* A dump restores values before indexes. Without one, <#> takes the column's own. */
 	if (index != NULL)
-		source.index = find_index(cstring_to_text(index), true);
+		names.index = gx_relation_name(RangeVarGetRelid(
+			makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(index))), NoLock,
+			true));
 	if (tree[strspn(tree, " ")] == '\0')
-		return gx_text_query_make(config_oid, &source, NULL);
-	return gx_text_query_make(
-		config_oid, &source,
-		DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(tree))));
+		return make_with_names(config_oid, &names, NULL);
+	return make_with_names(config_oid, &names,
+						   DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(tree))));
 }
 
 /* Writes the text form. */
@@ -240,6 +301,7 @@ last_call(FunctionCallInfo fcinfo)
 		last->command = GetCurrentCommandId(false);
 		last->name = remember(fcinfo, last->name, NULL);
 		last->words = remember(fcinfo, last->words, NULL);
+		last->named_config = InvalidOid;
 	}
 	return last;
 }
@@ -279,8 +341,10 @@ index_argument(FunctionCallInfo fcinfo)
 	if (!same_text(last->name, name))
 	{
 		last->name = remember(fcinfo, last->name, NULL);
-		last->index = find_index(name, false);
-		last->index_config = gx_text_index_config(last->index);
+		last->names.index = gx_relation_parse(text_to_cstring(name));
+		last->names.index.oid = gx_relation_lock(&last->names.index);
+		last->named_config = gx_text_index_config(last->names.index.oid);
+		name_config(&last->names, last->named_config);
 		last->name = remember(fcinfo, NULL, name);
 	}
 	return last;
@@ -291,8 +355,12 @@ Datum
 gx_text_query_websearch(PG_FUNCTION_ARGS)
 {
 	Oid config = PG_GETARG_OID(0);
+	LastCall *last = last_call(fcinfo);
 
-	PG_RETURN_POINTER(gx_text_query_make(config, NULL, websearch_argument(fcinfo, config)));
+	if (last->named_config != config || !OidIsValid(config))
+		name_config(&last->names, config);
+	last->named_config = config;
+	PG_RETURN_POINTER(make_with_names(config, &last->names, websearch_argument(fcinfo, config)));
 }
 
 /* gpu_query(text, text) */
@@ -300,10 +368,9 @@ Datum
 gx_text_query_named_text(PG_FUNCTION_ARGS)
 {
 	const LastCall *last = index_argument(fcinfo);
-	GxStatisticsSource source = {.index = last->index};
-	Oid config = last->index_config;
+	Oid config = last->named_config;
 
-	PG_RETURN_POINTER(gx_text_query_make(config, &source, websearch_argument(fcinfo, config)));
+	PG_RETURN_POINTER(make_with_names(config, &last->names, websearch_argument(fcinfo, config)));
 }
 
 /* gpu_query(text, tsquery) */
@@ -311,9 +378,8 @@ Datum
 gx_text_query_named_tree(PG_FUNCTION_ARGS)
 {
 	const LastCall *last = index_argument(fcinfo);
-	GxStatisticsSource source = {.index = last->index};
 
-	PG_RETURN_POINTER(gx_text_query_make(last->index_config, &source, PG_GETARG_TSQUERY(1)));
+	PG_RETURN_POINTER(make_with_names(last->named_config, &last->names, PG_GETARG_TSQUERY(1)));
 }
 
 /* gpu_bind(gpu_query, text) */
@@ -343,6 +409,6 @@ gx_text_query_bind_query(PG_FUNCTION_ARGS)
 
 	if (query->config != model->config ||
 		(OidIsValid(query->source.index) && query->source.index != model->source.index))
-		PG_RETURN_POINTER(query);
+		PG_RETURN_DATUM(PG_GETARG_DATUM(1));
 	PG_RETURN_POINTER(make_like(model, gx_text_query_tree(query)));
 }

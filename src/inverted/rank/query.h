@@ -40,7 +40,22 @@ typedef struct GxTextQuery
 
 StaticAssertDecl(sizeof(GxTextQuery) == 16, "gpu_query values may be stored in tables");
 
-#define DatumGetGxTextQuery(datum) ((GxTextQuery *) PG_DETOAST_DATUM(datum))
+/*
+ * The source.column of a value that a user made, and so may store. It ends in the names behind its
+ * OIDs, which pg_upgrade and REINDEX CONCURRENTLY change. Only query.c sees such a value.
+ */
+#define GX_QUERY_WITH_NAMES (-1)
+
+/* A copy of such a value without the names, and with the OIDs that they have now. */
+extern GxTextQuery *gx_text_query_resolve(const GxTextQuery *query);
+
+static inline GxTextQuery *
+DatumGetGxTextQuery(Datum datum)
+{
+	GxTextQuery *query = (GxTextQuery *) PG_DETOAST_DATUM(datum);
+
+	return query->source.column == GX_QUERY_WITH_NAMES ? gx_text_query_resolve(query) : query;
+}
 
 static inline TSQuery
 gx_text_query_tree(const GxTextQuery *query)
