@@ -61,7 +61,7 @@ is_named(const GxRelationName *name)
 }
 
 GxRelationName
-gx_relation_name(Oid relation)
+gx_relation_identify(Oid relation)
 {
 	GxRelationName result = {relation};
 	const char *name = get_rel_name(relation);
@@ -187,7 +187,7 @@ gx_relation_parse(const char *input)
 	const char *schema;
 
 	if (input[0] != '\0' && input[strspn(input, "0123456789")] == '\0')
-		return gx_relation_name(
+		return gx_relation_identify(
 			DatumGetObjectId(DirectFunctionCall1(oidin, CStringGetDatum(input))));
 	written = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(input)));
 

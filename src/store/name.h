@@ -17,7 +17,7 @@ typedef struct GxRelationName
 extern GxRelationName gx_relation_parse(const char *input);
 
 /* The name that a relation has now. */
-extern GxRelationName gx_relation_name(Oid relation);
+extern GxRelationName gx_relation_identify(Oid relation);
 
 /* The relation that had the name, or once that is gone or replaced, its holder; or InvalidOid. */
 extern Oid gx_relation_find(const GxRelationName *name);

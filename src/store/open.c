@@ -21,7 +21,7 @@
 #include "store/name.h"
 #include "store/open.h"
 
-static void
+static __attribute__((noreturn)) void
 report_not_an_index(Oid relation)
 {
 	const char *name = get_rel_name(relation);

@@ -219,7 +219,7 @@ parse_query(const char *input)
 
 	/* A dump restores values before indexes. Without one, <#> takes the column's own. */
 	if (index != NULL)
-		names.index = gx_relation_name(RangeVarGetRelid(
+		names.index = gx_relation_identify(RangeVarGetRelid(
 			makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(index))), NoLock,
 			true));
 	if (tree[strspn(tree, " ")] == '\0')
