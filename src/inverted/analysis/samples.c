@@ -5,6 +5,10 @@
  * Indexes store the fingerprints, so all of this is part of their format. It uses only characters
  * that Unicode settled long ago: otherwise nearly every upgrade of the C library would cost every
  * index a REINDEX, for the sake of a few new letters.
+ *
+ * Made-up words catch broad changes to a stemmer, and the exceptions catch narrow ones. To support
+ *a new PostgreSQL, stem large word lists with it and with the one before, and see that these
+ *samples tell apart the same languages.
  */
 #include "postgres.h"
 
@@ -23,11 +27,12 @@ const char gx_sample_tokens[] =
 	"international internal interval hying vying skis skies dying herring proceeding "             \
 	"haeuser schoener fuesse lehrerin lehrerinnen systeme mangeln wechseln bildet quellen "        \
 	"l'homme qu'il j'avais bijoux mauvais divano divani revolucion educacion "                     \
-	"lichamelijk mogelijkheden opheffende frihetens huset kraftens havers"
+	"lichamelijk mogelijkheden opheffende frihetens huset kraftens havers "                        \
+	"servers tvers atvers konum'dan 'onto' declaracion"
 
 static const char utf8_exceptions[] =
 	ASCII_EXCEPTIONS " häuser größten aiguë ambiguïté françaises jalouse informaţie informație "
-					 "acţiuni acțiuni eşti ești kitapları ёлки берёза löst fullt kärleksöst";
+					 "acţiuni acțiuni eşti ești kitapları ёлки берёза löst utlöst rigoröst";
 
 static const pg_wchar letter_ranges[][2] = {
 	{0xC0, 0x17F},	  {0x1A0, 0x1A1},	{0x1AF, 0x1B0},	  {0x1C4, 0x233},	{0x386, 0x3CE},

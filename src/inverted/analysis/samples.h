@@ -10,7 +10,7 @@
 /* A short text with a token of each type that the default parser knows. */
 extern const char gx_sample_tokens[];
 
-/* Words that some release of Snowball stems differently from the one before, between spaces. */
+/* Words of the kinds whose stems have changed between releases of Snowball, between spaces. */
 extern const char *gx_sample_exceptions(void);
 
 /* The letters of the common scripts that the database's encoding has, each as a word. */
