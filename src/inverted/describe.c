@@ -188,7 +188,10 @@ has_statistics(Relation index)
 	return OidIsValid(gx_describe(index)->config);
 }
 
-/* Searchable text depends on its configuration, and trigrams on the case rules of a collation. */
+/*
+ * Searchable text depends on its configuration, and trigrams on a collation's case rules. Elements
+ * of citext, or with a nondeterministic collation, are hashed by way of the locale too.
+ */
 static uint64
 fingerprint(Relation index, GxFingerprintKind kind)
 {
@@ -203,6 +206,8 @@ fingerprint(Relation index, GxFingerprintKind kind)
 			hash = gx_mix(hash + gx_config_fingerprint(column->config, kind));
 		else if (column->class == &gx_trigram_class && OidIsValid(column->collation))
 			hash = gx_mix(hash + gx_case_fingerprint(column->collation));
+		else if (column->hashed && OidIsValid(column->collation))
+			hash = gx_mix(hash + gx_hashing_fingerprint(column->type, column->collation));
 	}
 	pfree(unconstify(GxDescription *, description));
 	return hash;

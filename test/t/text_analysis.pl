@@ -226,4 +226,21 @@ END
 like(($node->psql('postgres', $like))[2], $STALE, 'trigrams under other case rules');
 is(sql("REINDEX TABLE names; $like"), 1, 'work after REINDEX');
 
+SKIP:
+{
+	skip 'PostgreSQL lacks ICU', 2 unless sql("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'");
+
+	my $column = sql(q{SELECT attname FROM pg_attribute WHERE attrelid = 'pg_collation'::regclass AND attname ~ 'locale'});
+	my $overlap = "SET enable_seqscan = off; SELECT count(*) FROM tagged WHERE tags && '{DOG}'";
+
+	sql(<<"END");
+CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE tagged AS SELECT '{Dog}'::text[] COLLATE loose AS tags;
+CREATE INDEX ON tagged USING gpu (tags);
+UPDATE pg_collation SET $column = 'und-u-ks-level1' WHERE collname = 'loose';
+END
+	like(($node->psql('postgres', $overlap))[2], $STALE, 'array elements under other sort keys');
+	is(sql("REINDEX TABLE tagged; $overlap"), 1, 'work after REINDEX');
+}
+
 done_testing();

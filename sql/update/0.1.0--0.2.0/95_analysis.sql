@@ -28,7 +28,8 @@ BEGIN
 			JOIN pg_catalog.pg_index i ON i.indexrelid = c.oid
 			JOIN pg_catalog.pg_opclass o ON o.oid = ANY (i.indclass)
 		WHERE c.relkind = 'i' AND c.relpersistence <> 't' AND i.indisvalid
-			AND o.opcname IN ('gpu_text_ops', 'gpu_trgm_ops')
+			AND o.opcname IN ('gpu_text_ops', 'gpu_trgm_ops', 'gpu_array_ops')
+			AND 0 <> ANY (i.indcollation)
 	LOOP
 		BEGIN
 			PERFORM @extschema@.gpu_index_check(index);

@@ -17,11 +17,13 @@
 
 #include "commands/defrem.h"
 #include "miscadmin.h"
+#include "parser/parse_coerce.h"
 #include "tsearch/ts_cache.h"
-#include "utils/fmgroids.h"
+#include "utils/builtins.h"
 #include "utils/formatting.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
 #include "inverted/analysis/files.h"
@@ -38,7 +40,7 @@
 typedef struct Known
 {
 	struct Known *next;
-	Oid object;
+	uint64 object; /* one OID, or two */
 	uint64 catalog_version;
 	uint64 hashes[2]; /* by GxFingerprintKind; 0 until needed */
 } Known;
@@ -189,7 +191,7 @@ work_out_config(Oid config, GxFingerprintKind kind)
 }
 
 static Known *
-find_known(Known **list, Oid object)
+find_known(Known **list, uint64 object)
 {
 	Known *known = *list;
 
@@ -237,6 +239,34 @@ gx_case_fingerprint(Oid collation)
 
 		*hash = hash_string(hash_string(0, str_tolower(letters, strlen(letters), collation)),
 							str_toupper(letters, strlen(letters), collation));
+		gx_scratch_end(outer);
+	}
+	return *hash;
+}
+
+static uint64
+work_out_hashing(Oid type, Oid collation)
+{
+	Oid function = lookup_type_cache(type, TYPECACHE_HASH_PROC)->hash_proc;
+	Datum letters = CStringGetTextDatum(gx_sample_letters());
+
+	if (!OidIsValid(function) || (type != BPCHAROID && !IsBinaryCoercible(type, TEXTOID)))
+		return 1;
+	return hash_number(0, DatumGetUInt32(OidFunctionCall1Coll(function, collation, letters)));
+}
+
+uint64
+gx_hashing_fingerprint(Oid type, Oid collation)
+{
+	static Known *types;
+	uint64 *hash =
+		&find_known(&types, (uint64) type << 32 | collation)->hashes[GX_FINGERPRINT_FULL];
+
+	if (*hash == 0)
+	{
+		MemoryContext outer = gx_scratch_begin();
+
+		*hash = work_out_hashing(type, collation);
 		gx_scratch_end(outer);
 	}
 	return *hash;

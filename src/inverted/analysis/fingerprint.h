@@ -15,6 +15,9 @@ extern uint64 gx_config_fingerprint(Oid config, GxFingerprintKind kind);
 /* A hash of how a collation changes the case of letters. Cached. */
 extern uint64 gx_case_fingerprint(Oid collation);
 
+/* A hash of how a type like text hashes letters under a collation; else a constant. Cached. */
+extern uint64 gx_hashing_fingerprint(Oid type, Oid collation);
+
 /* Continues a hash over some bytes. */
 static inline uint64
 gx_hash_more(uint64 hash, const void *bytes, size_t size)
