@@ -111,7 +111,7 @@ def quiet_figures(bench: Bench) -> dict[tuple[str, str], float]:
 
 
 def check_answers(bench: Bench) -> None:
-    """Compares counts, facets and rankings with bitmap scans, which look at each row in the table."""
+    """Compares counts, facets and rankings with bitmap scans, which fetch each row."""
     count = f"SELECT count(*) FROM {TABLE} WHERE body @@@ '{{}}'"
     for words in queries(bench)[:4]:
         search = " or ".join(words[:2])

@@ -87,18 +87,26 @@ gx_settled_hides_none(const GxSettledMask *settled)
 	return settled->nuncertain == 0 && settled->open_ended;
 }
 
+/* How many uncertain pages come before one that the arrays cover. */
+GX_INLINE uint64_t
+gx_settled_place(const GxSettledMask *settled, uint32_t block)
+{
+	const uint64_t *uncertain = (const uint64_t *) (settled + 1);
+
+	return uncertain[GX_BITMAP_WORDS(settled->blocks) + block / 64] +
+		   gx_popcount(uncertain[block / 64] & (((uint64_t) 1 << (block % 64)) - 1));
+}
+
 /* The page_words words of an uncertain page of a resolved part. */
 GX_INLINE const uint64_t *
 gx_settled_rows(const GxSettledMask *settled, uint32_t block)
 {
-	const uint64_t *uncertain = (const uint64_t *) (settled + 1);
-	uint64_t words = GX_BITMAP_WORDS(settled->blocks);
-	uint64_t page = uncertain[words + block / 64] +
-					gx_popcount(uncertain[block / 64] & (((uint64_t) 1 << (block % 64)) - 1));
+	uint64_t place = gx_settled_place(settled, block);
 
 	/* The bound spares each job a check of the whole part. */
-	return uncertain + 2 * words +
-		   GX_MIN(page, (uint64_t) settled->nuncertain - 1) * settled->page_words;
+	place = GX_MIN(place, (uint64_t) settled->nuncertain - 1);
+	return (const uint64_t *) (settled + 1) + 2 * GX_BITMAP_WORDS(settled->blocks) +
+		   place * settled->page_words;
 }
 
 GX_INLINE GxSight

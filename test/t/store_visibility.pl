@@ -232,6 +232,14 @@ w: BEGIN; SELECT add(1); SELECT add(30) => few
 w: COMMIT => few
 END
 
+follows($node, 'pages with more rows widen a settled part, and pruned ones leave it', <<'END');
+w: INSERT INTO t SELECT nextval('ids'), 0, 'word' FROM generate_series(1, 8000) => \w+
+w: DELETE FROM t WHERE id > 100000 AND id % 30 = 0 => \w+
+w: DELETE FROM t WHERE id % 100 = 19 => \w+
+w: VACUUM (INDEX_CLEANUP on) t => \w+
+w: DELETE FROM t WHERE id % 100 = 21 => \w+
+END
+
 follows($node, 'SERIALIZABLE visits every page', <<'END');
 w: DELETE FROM t WHERE id = 10001
 BEGIN ISOLATION LEVEL SERIALIZABLE => all

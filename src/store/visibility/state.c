@@ -242,25 +242,54 @@ fold_pages(const GxPageMask *mask)
 	return settled;
 }
 
+/* How many of a part's uncertain pages come before a block. */
+static uint32
+pages_before(const GxSettledMask *settled, uint64 block)
+{
+	if (block >= settled->blocks || settled->nuncertain == 0)
+		return settled->nuncertain;
+	return (uint32) gx_settled_place(settled, (uint32) block);
+}
+
+static uint64 *
+rows_at(const GxSettledMask *settled, uint32 place)
+{
+	return gx_mask_uncertain(unconstify(GxSettledMask *, settled)) +
+		   2 * GX_BITMAP_WORDS(settled->blocks) + (size_t) place * settled->page_words;
+}
+
+/* Copies the rows of so many pages into zeroed ones that may be wider, and returns their end. */
+static uint64 *
+copy_pages(uint64 *out, uint32 out_words, const uint64 *rows, uint32 words, size_t count)
+{
+	if (words == out_words)
+		memcpy(out, rows, count * words * sizeof(uint64));
+	for (size_t i = 0; words < out_words && i < count; i++)
+		memcpy(out + i * out_words, rows + i * words, words * sizeof(uint64));
+	return out + count * out_words;
+}
+
 static void
 fold_rows(const GxPageMask *mask, GxSettledMask *settled)
 {
-	uint64 *out = gx_mask_uncertain(settled) + 2 * GX_BITMAP_WORDS(settled->blocks);
-	uint32 place = 0;
+	const GxSettledMask *earlier = mask->settled;
+	uint32 words = settled->page_words;
+	uint64 *out = rows_at(settled, 0);
+	uint32 from = 0;
 
-	for (BlockNumber block = gx_mask_next_uncertain(settled, 0); block < settled->blocks;
-		 block = gx_mask_next_uncertain(settled, block + 1), out += settled->page_words)
+	for (uint32 i = 0; i < mask->nrecent; i++)
 	{
-		bool recent;
-		const uint64 *rows;
+		const uint64 *page = gx_recent_page(mask, i);
+		uint32 to = pages_before(earlier, *page);
 
-		while (place < mask->nrecent && *gx_recent_page(mask, place) < block)
-			place++;
-		recent = place < mask->nrecent && *gx_recent_page(mask, place) == block;
-		rows = recent ? gx_recent_page(mask, place) + 1 : gx_settled_rows(mask->settled, block);
-		for (uint32 i = 0; i < (recent ? mask->page_words : mask->settled->page_words); i++)
-			out[i] = rows[i];
+		out = copy_pages(out, words, rows_at(earlier, from), earlier->page_words, to - from);
+		from = to + gx_settled_is_uncertain(earlier, *page);
+		if (!is_wholly_visible(page))
+			out = copy_pages(out, words, page + 1, mask->page_words, 1);
 	}
+	out = copy_pages(out, words, rows_at(earlier, from), earlier->page_words,
+					 earlier->nuncertain - from);
+	Assert(out == rows_at(settled, settled->nuncertain));
 }
 
 static GxSettledPart *
