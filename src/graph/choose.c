@@ -13,6 +13,7 @@
 #include "utils/syscache.h"
 
 #include "graph/method.h"
+#include "store/open.h"
 
 /* Whether the catalog names gpu_graph as an index's method. Takes no lock on it. */
 static bool
@@ -62,12 +63,13 @@ report_no_index(Relation table, const char *partial)
 	if (partial != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("table \"%s\" has only partial gpu_graph indexes", name),
-				errhint("Name one, such as \"%s\", to match within its rows.", partial));
+				errhint("Name one, such as %s, to match within its rows.",
+						quote_literal_cstr(partial)));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("table \"%s\" has no valid gpu_graph index", name),
 			errhint("Run CREATE INDEX ON %s USING gpu_graph (source, target) for edges, or "
 					"(id, label) for vertices.",
-					quote_identifier(name)));
+					gx_relation_name(RelationGetRelid(table))));
 }
 
 /* How far an index is from having the wanted number of columns. Too few is worst. */
@@ -95,9 +97,10 @@ best_index(Relation table, List *indexes, int wanted)
 			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
 					errmsg("table \"%s\" has several gpu_graph indexes that differ",
 						   RelationGetRelationName(table)),
-					errhint("Name an index in place of the table, such as \"%s\" or \"%s\".",
-							RelationGetRelationName(best),
-							RelationGetRelationName((Relation) lfirst(cell))));
+					errhint("Name an index in place of the table, such as %s or %s.",
+							quote_literal_cstr(gx_relation_name(RelationGetRelid(best))),
+							quote_literal_cstr(
+								gx_relation_name(RelationGetRelid((Relation) lfirst(cell))))));
 	return best;
 }
 
@@ -122,7 +125,7 @@ index_of_table(Relation table, int wanted)
 			continue;
 		}
 		if (index->rd_index->indisvalid)
-			partial = pstrdup(RelationGetRelationName(index));
+			partial = gx_relation_name(lfirst_oid(cell));
 		index_close(index, AccessShareLock);
 	}
 	if (indexes == NIL)

@@ -13,6 +13,7 @@
 #include "catalog/index.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -20,6 +21,12 @@
 #include "store/access.h"
 #include "store/name.h"
 #include "store/open.h"
+
+char *
+gx_relation_name(Oid relation)
+{
+	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relation)));
+}
 
 static __attribute__((noreturn)) void
 report_not_an_index(Oid relation)
@@ -121,9 +128,13 @@ static void
 check_valid(Relation index)
 {
 	if (!index->rd_index->indisvalid && !is_valid_in_catalog(index))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
-				errhint("Wait for its build to finish, or REINDEX it."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("index \"%s\" is not valid", RelationGetRelationName(index)),
+			index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX
+				? errhint(
+					  "Attach an index of each partition with ALTER INDEX ... ATTACH PARTITION.")
+				: errhint("Wait for its build to finish, or REINDEX it."));
 }
 
 /* Checks that a leaf's pages can be read here, and for GX_ACCESS_ROWS hold all that they should. */

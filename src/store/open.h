@@ -1,6 +1,6 @@
 /*
  * open.h
- *	  Extends an open index tree.
+ *	  What opening an index tree shares with its callers.
  */
 #ifndef GX_STORE_OPEN_H
 #define GX_STORE_OPEN_H
@@ -12,5 +12,8 @@ extern void gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess acce
 
 /* Raises the error for a function that would miss the rows of a foreign partition or child. */
 extern void gx_refuse_foreign_part(const GxIndexTree *tree, Oid table);
+
+/* A name by which the user can reach a relation, for a hint. */
+extern char *gx_relation_name(Oid relation);
 
 #endif

@@ -34,6 +34,7 @@
 #include "inverted/plan/operand.h"
 #include "inverted/rank/statistics.h"
 #include "store/access.h"
+#include "store/open.h"
 
 /* An index that searches the left operand. */
 typedef struct Candidate
@@ -317,12 +318,6 @@ operator_name(const GxChoice *choice)
 	return choice->ranks ? "<#>" : "@@@";
 }
 
-static char *
-relation_name(Oid relation)
-{
-	return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relation)));
-}
-
 /* An index looks its configuration up without search_path. */
 static char *
 config_option(Oid config)
@@ -352,7 +347,7 @@ can_be_indexed(const GxOrigin *origin)
 static __attribute__((noreturn)) void
 refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
 {
-	char *table = relation_name(origin->table);
+	char *table = gx_relation_name(origin->table);
 	List *context = deparse_context_for(get_rel_name(origin->table), origin->table);
 
 	/* CREATE INDEX would not add an implicit cast at the top, such as that from char(n). */
@@ -382,7 +377,7 @@ refuse_ambiguous(const GxChoice *choice, const Candidate *one, const Candidate *
 					  get_rel_name(one->index), get_rel_name(other->index),
 					  one->config != other->config ? "configuration" : "statistics"),
 			errhint("Name one: %s gpu_query(%s, 'words').", operator_name(choice),
-					quote_literal_cstr(relation_name(one->index))));
+					quote_literal_cstr(gx_relation_name(one->index))));
 }
 
 /* Explains why some parts share no configuration. */
