@@ -68,6 +68,15 @@ typedef RelFileNode GxFile;
 #define gx_delay_point() vacuum_delay_point()
 #endif
 
+/* Up to 16, old_snapshot_threshold lets VACUUM remove rows that an old snapshot still sees. */
+#if PG_VERSION_NUM >= 170000
+#define gx_snapshots_expire() false
+#define gx_test_old_snapshot(snapshot, relation, page) ((void) 0)
+#else
+#define gx_snapshots_expire() (old_snapshot_threshold >= 0)
+#define gx_test_old_snapshot(snapshot, relation, page) TestForOldSnapshot(snapshot, relation, page)
+#endif
+
 /* The path of a relation's main fork, from the data directory. */
 static inline void
 gx_relation_path(Relation relation, char *path, size_t size)

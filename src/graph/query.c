@@ -61,6 +61,7 @@ open_parts(GxQuery *query, GxQueryInput *input)
 		const GxLeaf *leaf = &input->tree->leaves[i];
 		GxView *view = gx_view_open(leaf->index);
 
+		gx_view_test_snapshot(view, query->snapshot);
 		if (!query->plan_only)
 			pgstat_count_index_scan(leaf->index);
 		input->parts[i] = (GxQueryPart){leaf->heap, view};

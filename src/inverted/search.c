@@ -26,6 +26,7 @@ open_view(GxSearcher *searcher)
 
 	searcher->view = gx_view_open(searcher->index);
 	MemoryContextSwitchTo(outer);
+	gx_view_test_snapshot(searcher->view, searcher->snapshot);
 }
 
 static void

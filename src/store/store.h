@@ -67,6 +67,9 @@ typedef struct GxView
 extern GxView *gx_view_open(Relation index);
 extern void gx_view_close(GxView *view);
 
+/* Raises "snapshot too old" if the snapshot has expired and the index has changed since. */
+extern void gx_view_test_snapshot(const GxView *view, Snapshot snapshot);
+
 /*
  * Runs body, and returns false if it was cut short because a standby replayed the reuse of a
  * page that a view needed. The caller then opens a new view and tries again. Outside this

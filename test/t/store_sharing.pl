@@ -102,4 +102,27 @@ SELECT min(n), max(n) FROM (SELECT matches(body) n FROM t WHERE id > 300 AND id 
 END
 is(last_line('postgres', q{SELECT cheaply('SELECT matches(''word'')')}), '9360 true', 'which the next session uses');
 
+SKIP:
+{
+	skip 'old_snapshot_threshold is gone', 1
+	  unless $node->safe_psql('postgres', "SELECT current_setting('old_snapshot_threshold', true) IS NOT NULL") eq 't';
+
+	# With a threshold of 0, a snapshot expires at the first VACUUM after 5 seconds.
+	$node->append_conf('postgresql.conf', 'old_snapshot_threshold = 0');
+	$node->restart;
+	my $connection = $node->connstr('postgres');
+	my (undef, undef, $errors) = $node->psql('postgres', <<"END", on_error_stop => 0);
+CREATE EXTENSION dblink;
+SELECT dblink_connect(\$c\$$connection\$c\$);
+\\set ON_ERROR_ROLLBACK on
+BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT matches('rare');
+SELECT dblink_exec('UPDATE t SET next = 0 WHERE id = 4'), pg_sleep(5.5);
+SELECT dblink_exec('VACUUM (TRUNCATE off) t');
+SELECT matches('absent');
+SELECT matches('rare');
+$edges;
+END
+	is(scalar(() = $errors =~ /snapshot too old/g), 3, 'an expired snapshot is refused, as by a B-tree') or diag($errors);
+}
+
 done_testing();

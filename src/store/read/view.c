@@ -274,6 +274,18 @@ gx_view_current(const GxView *view)
 	return current;
 }
 
+void
+gx_view_test_snapshot(const GxView *view, Snapshot snapshot)
+{
+	Buffer buffer;
+
+	if (!gx_snapshots_expire())
+		return;
+	buffer = gx_meta_lock(view->index, BUFFER_LOCK_SHARE);
+	gx_test_old_snapshot(snapshot, view->index, BufferGetPage(buffer));
+	UnlockReleaseBuffer(buffer);
+}
+
 /* Reports that a page which a view needs was reused. No buffer is held. */
 void
 gx_view_overtaken(Relation index)

@@ -49,6 +49,7 @@ gx_heap_next(GxHeapReader *reader)
 {
 	reader->buffer = reader->queue[reader->taken++ % GX_PINS_AHEAD];
 	LockBuffer(reader->buffer, BUFFER_LOCK_SHARE);
+	gx_test_old_snapshot(reader->snapshot, reader->heap, BufferGetPage(reader->buffer));
 }
 
 void

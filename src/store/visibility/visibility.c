@@ -141,6 +141,7 @@ gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTi
 
 	if (current == NULL)
 		unsure = consult_map(heap, tids, count, visible);
+	gx_view_test_snapshot(view, snapshot);
 	if (unsure < count && !gx_view_current(view))
 		unsure = count;
 	if (unsure == 0 ||
@@ -173,6 +174,7 @@ gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 
 	if (snapshot->snapshot_type != SNAPSHOT_MVCC)
 		elog(ERROR, "a page mask needs an MVCC snapshot");
+	gx_view_test_snapshot(view, snapshot);
 	state = gx_tracker_ready(view, heap, snapshot);
 	if (state == NULL)
 		state = gx_tracker_update(view, heap, snapshot, resolve);
