@@ -72,8 +72,14 @@ gx_derived_id(const GxDerivedKey *key)
 {
 	GxId id = gx_id_extend(gx_id_extend(key->variant, key->detail.high), key->detail.low);
 
-	for (const char *letter = key->kind; *letter != '\0'; letter++)
-		id = gx_id_extend(id, (uint8_t) *letter);
+	for (const char *letter = key->kind; *letter != '\0';)
+	{
+		uint64_t word = 0;
+
+		for (int i = 0; i < 8 && *letter != '\0'; i++)
+			word = word << 8 | (uint8_t) *letter++;
+		id = gx_id_extend(id, word);
+	}
 	for (int i = 0; i < key->nfrom; i++)
 		id = gx_id_extend(gx_id_extend(id, key->from[i].high), key->from[i].low);
 	return id;

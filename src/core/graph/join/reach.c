@@ -46,11 +46,11 @@ unvisit(const Side *side)
 }
 
 /* Appends the unvisited neighbours of one vertex. */
-static void
-visit_neighbours(GxJoinCursor *cursor, Side *side, uint32_t from)
+static inline void
+visit_neighbours(GxJoinCursor *cursor, Side *side, const GxLists *lists, uint32_t from)
 {
-	GxRange range = gx_lists_range(side->lists, from);
-	const uint32_t *entries = gx_lists_array(side->lists, range.begin) + range.begin;
+	GxRange range = gx_lists_range(lists, from);
+	const uint32_t *entries = gx_lists_array(lists, range.begin) + range.begin;
 	uint32_t degree = range.end - range.begin;
 	uint64_t *visited = side->visited;
 	uint32_t *next;
@@ -68,12 +68,19 @@ visit_neighbours(GxJoinCursor *cursor, Side *side, uint32_t from)
 static void
 hop(GxJoinCursor *cursor, Side *side, bool exact)
 {
+	GxLists plain = {.offsets = side->lists->offsets, .neighbours = side->lists->neighbours};
 	size_t before = side->count;
 
 	if (exact)
 		unvisit(side);
-	for (size_t i = side->first; i < before; i++)
-		visit_neighbours(cursor, side, side->reach->vertices[i]);
+
+	/* Plain lists get a loop of their own, without the tests for an overlay. */
+	if (plain.offsets != NULL)
+		for (size_t i = side->first; i < before; i++)
+			visit_neighbours(cursor, side, &plain, side->reach->vertices[i]);
+	else
+		for (size_t i = side->first; i < before; i++)
+			visit_neighbours(cursor, side, side->lists, side->reach->vertices[i]);
 	side->first = exact ? 0 : before;
 	if (exact)
 	{
