@@ -85,7 +85,7 @@ for my $type (sort keys %ids)
 my $copies = q{SELECT count(*) FROM gpu_index_resident WHERE index = 'lookups'::regclass AND kind = };
 is( $node->safe_psql('of_int', <<"SQL"), "2\n0\nt", 'a lookup after a write copies no adjacency');
 SET gpu_index.device = cpu;
-CREATE TABLE pay AS SELECT n AS src, n / 2 AS dst FROM generate_series(1, 20000) n;
+CREATE TABLE pay AS SELECT n AS src, n / 2 AS dst FROM generate_series(2, 20000) n;
 CREATE INDEX lookups ON pay USING gpu_graph (src, dst);
 INSERT INTO pay VALUES (-1, 5);
 DELETE FROM pay WHERE src = 10;
@@ -93,5 +93,13 @@ SELECT gpu_count('pay', '(a)<-(b)', bind => '{"a": 5}');
 $copies 'patched adjacency';
 SELECT ($copies 'added rows') > 0;
 SQL
+
+# The graph is a tree, and each new edge joins two vertices that have the same parent.
+my $triangles = q{SELECT gpu_count('pay', '(a)-(b)-(c)-(a)', mode => 'subgraphs');};
+my $bytes = $copies =~ s/count\(\*\)/sum(device_bytes + host_bytes)/r . q{'patched adjacency';};
+my @rounds = map { "INSERT INTO pay VALUES (2 * $_, 2 * $_ + 1); $triangles $bytes" } 101 .. 108;
+my @answers = split /\n/, $node->safe_psql('of_int', "@rounds");
+is("@answers[ map { 2 * $_ } 0 .. 7 ]", '1 2 3 4 5 6 7 8', 'triangles follow the writes');
+cmp_ok($answers[-1], '<', 3 * $answers[1], q{a snapshot's copy replaces the one before});
 
 done_testing();
