@@ -245,6 +245,33 @@ tentative_jobs(void)
 	CHECK(case_answer(test, &request, NULL)->count == 5, "two steps from a corner");
 }
 
+/* Each job merges a hub's list anew, until they have paid for a copy that the rest can share. */
+static void
+overlays_pay_for_a_copy(void)
+{
+	GraphCase *test = case_new(6002, 3, GX_MODE_EMBEDDINGS);
+	GxBuffer request;
+	int overlaid = 0;
+
+	case_add_row(test, 0, (CaseRow){0, 1});
+	for (int id = 2; id < test->nids; id++)
+		case_add_row(test, 0, (CaseRow){1, id, 0, id == 7});
+	case_add_edge(test, 0, 1, 0);
+	case_add_edge(test, 1, 2, 0);
+	test->bind[0] = 1;
+	test->tentative = true;
+	test->flags = GX_GRAPH_EXPLAIN;
+	request = case_request(test, GX_GRAPH_COUNT, 0);
+	for (int job = 0; job < 100; job++)
+	{
+		const GxGraphReply *reply = case_answer(test, &request, NULL);
+
+		CHECK(reply->count == 5999, "job %d counts %lu", job, reply->count);
+		overlaid += GX_SPAN(GxGraphReport, reply, reply->report)->overlaid;
+	}
+	CHECK(overlaid > 1 && overlaid < 50, "%d jobs ran over an overlay", overlaid);
+}
+
 /* Lists in host memory, in two partitions, under the filters and the join. */
 static void
 beyond_the_memory_limit(void)
@@ -284,6 +311,7 @@ main(void)
 	RUN(refinement_where_it_pays);
 	RUN(sorting_keys);
 	RUN(tentative_jobs);
+	RUN(overlays_pay_for_a_copy);
 	if (unit_stream() != NULL)
 		RUN(beyond_the_memory_limit);
 	return unit_finish();
