@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 
-use GpuIndex::Statements::Grammar qw(omit);
 use GpuIndex::Statements::Round qw(run_round $ROUND_STATEMENTS);
 use GpuIndex::Statements::Schema qw(database_sql);
 use GpuIndex::Test qw(device new_node scale seed);
@@ -18,11 +17,9 @@ my @NODES = (
 	'Index Scan', 'Bitmap Index Scan', 'Gather', device() eq 'gpu' ? 'GPU' : ());
 my $MOST_FAILURES = 20;
 
-# Forms whose answers are known to be wrong.
-omit('from: one language', 'write: view over a rebuilt index');
-
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
-my @rounds = $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));
+my @rounds =
+  $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));
 my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || (run_command(['nproc']))[0] || 1);
 my $folder = PostgreSQL::Test::Utils::tempdir();
 
@@ -59,7 +56,8 @@ sub work
 
 		# Whoever makes this folder first runs the round.
 		next unless mkdir "$folder/round_$number";
-		run_round(node => $node, database => "worker_$worker", version => $version, number => $number, tally => $tally);
+		run_round(node => $node, database => "worker_$worker", version => $version, number => $number,
+			tally => $tally);
 	}
 	return store($tally, "$folder/$worker");
 }
@@ -92,20 +90,28 @@ for my $tally (map { retrieve("$folder/$_") } 1 .. $workers)
 for my $number (1 .. @failures)
 {
 	my $failure = $failures[ $number - 1 ];
-	my $text = 'GPU_INDEX_TEST_SEED=' . seed() . " GPU_INDEX_TEST_ROUND=$failure->{round}\n$failure->{statement}\n$failure->{difference}\n";
+	my $text =
+		'GPU_INDEX_TEST_SEED='
+	  . seed()
+	  . " GPU_INDEX_TEST_ROUND=$failure->{round}\n$failure->{statement}\n$failure->{difference}\n";
 
-	append_to_file("$PostgreSQL::Test::Utils::log_path/failure_$number.sql", ($text =~ s/^/-- /gmr) . $failure->{reproduction});
-	diag("${text}To repeat it, run the log's failure_$number.sql with psql in an empty database.\n\n") if $number <= 8;
+	append_to_file("$PostgreSQL::Test::Utils::log_path/failure_$number.sql",
+		($text =~ s/^/-- /gmr) . $failure->{reproduction});
+	diag("${text}To repeat it, run the log's failure_$number.sql with psql in an empty database.\n\n")
+	  if $number <= 8;
 }
 note("Both sides refused: $_\n$refusals{$_}") for sort keys %refusals;
 
 is(scalar @failures, 0, 'no statement differs');
-unlike(slurp_file($node->logfile) =~ s/^(?!.*(terminated by|TRAP:|PANIC)).*\n//gmr, qr/./, 'no process crashed');
+unlike(slurp_file($node->logfile) =~ s/^(?!.*(terminated by|TRAP:|PANIC)).*\n//gmr, qr/./,
+	'no process crashed');
 is($node->safe_psql('postgres', 'SELECT restarts FROM gpu_index_status'), 0, 'the engine never restarted');
 cmp_ok($counts{refused} // 0, '<', 0.02 * $counts{statements}, 'few statements are refused by both sides');
 cmp_ok($counts{'with rows'}, '>', 0.5 * $counts{statements}, 'most statements return rows');
 ok($nodes{$_}, "$_ ran") for $ENV{GPU_INDEX_TEST_ROUND} ? () : @NODES;
 
 done_testing();
-note("Summary: $counts{statements} statements compared, " . @failures . ' differ. Of the half that were watched: '
+note(   "Summary: $counts{statements} statements compared, "
+	  . @failures
+	  . ' differ. Of the half that were watched: '
 	  . join ', ', map { "$_ $nodes{$_}" } sort keys %nodes);

@@ -19,7 +19,10 @@ sub indexed_table
 	my @tables = grep { $_->{keys} && $_->{theme} eq $script->{theme} } @{ $script->{schema}{relations} };
 	my $table = pick(@tables) or return;
 
-	return if $script->{restricted} || ($table->{theme} eq 'items') != ($theme eq 'items') || !affordable($scope, 2 * $table->{rows});
+	return
+		 if $script->{restricted}
+	  || ($table->{theme} eq 'items') != ($theme eq 'items')
+	  || !affordable($scope, 2 * $table->{rows});
 	return $table;
 }
 
@@ -33,9 +36,12 @@ sub filter_on
 	my $json = join ', ', map { qq{"$_"} } @values;
 	my $sql = join ', ', map { quote($_) . '::' . type($type)->{sql} } @values;
 
-	return pick([ qq{"$name": null}, "$name IS NULL" ], [ qq{"$name": {"<>": null}}, "$name IS NOT NULL" ]) if chance(0.15);
+	return pick([ qq{"$name": null}, "$name IS NULL" ], [ qq{"$name": {"<>": null}}, "$name IS NOT NULL" ])
+	  if chance(0.15);
 	return [ qq{"$name": {"$operator": $json}}, "$name $operator $sql" ] if @values == 1;
-	return $operator eq '=' ? [ qq{"$name": [$json]}, "$name IN ($sql)" ] : [ qq{"$name": {"<>": [$json]}}, "$name NOT IN ($sql)" ];
+	return $operator eq '='
+	  ? [ qq{"$name": [$json]}, "$name IN ($sql)" ]
+	  : [ qq{"$name": {"<>": [$json]}}, "$name NOT IN ($sql)" ];
 }
 
 # A filter argument, and the twin's condition.
@@ -53,7 +59,8 @@ sub filter
 sub from_call
 {
 	my ($call, $twin, $rows, @columns) = @_;
-	return from_relation({ rows => $rows, columns => [ pairmap { +{ name => $a, type => $b } } @columns ] }, both($call, "($twin)"));
+	return from_relation({ rows => $rows, columns => [ pairmap { +{ name => $a, type => $b } } @columns ] },
+		both($call, "($twin)"));
 }
 
 # The best rows for each query. Which of several equal rows are among the best k depends on their
@@ -69,10 +76,15 @@ sub best_rows
 	my ($name, $type, $order) = @{ $batch{measure} };
 	my ($filter, $condition) = filter($table);
 	my ($k, @shown) = chance(0.5) ? (100_000, id => 'int8') : (pick(1, 3, 10), rank => 'small');
-	my $measured = "SELECT query_no::int, id::int8, $batch{sql} AS $name FROM $batch{queries}, $table->{name} WHERE $condition OFFSET 0";
-	my $ranked = "SELECT *, row_number() OVER (PARTITION BY query_no ORDER BY $name $order)::int AS rank FROM ($measured) m WHERE $batch{keep}";
+	my $measured =
+	  "SELECT query_no::int, id::int8, $batch{sql} AS $name"
+	  . " FROM $batch{queries}, $table->{name} WHERE $condition OFFSET 0";
+	my $ranked =
+	  "SELECT *, row_number() OVER (PARTITION BY query_no ORDER BY $name $order)::int AS rank"
+	  . " FROM ($measured) m WHERE $batch{keep}";
 
-	return from_call("$batch{call}, $k, $filter" . ($batch{rest} // '') . ')', "SELECT * FROM ($ranked) r WHERE rank <= $k",
+	return from_call(
+		"$batch{call}, $k, $filter" . ($batch{rest} // '') . ')', "SELECT * FROM ($ranked) r WHERE rank <= $k",
 		$table->{rows}, query_no => 'small', $name => $type, @shown);
 }
 
@@ -80,7 +92,8 @@ sub queries
 {
 	my ($scope, $type) = @_;
 	my $outer = pick(grep { $_->{type} eq $type } @{ $scope->{outer} });
-	my $array = 'ARRAY[' . join(', ', $outer ? $outer->{sql} : some(pick(1, 1, 2), sub { constant($type) })) . ']';
+	my $array =
+	  'ARRAY[' . join(', ', $outer ? $outer->{sql} : some(pick(1, 1, 2), sub { constant($type) })) . ']';
 	return ($array, "unnest($array) WITH ORDINALITY q (query, query_no)");
 }
 
@@ -90,11 +103,14 @@ form from => 'gpu_search', 3, sub {
 	my ($array, $queries) = queries($scope, 'search');
 	my @documents = map { +{ %$_, sql => $_->{name} } } grep { $_->{corpus} } @{ $table->{columns} };
 	my @weights = map { pick(1, 1, 2, 0.3) } @documents;
-	my @terms = map { "$weights[$_] * coalesce(" . score($documents[$_], { sql => 'query', type => 'search' }) . ', 0)' } 0 .. $#documents;
+	my @terms =
+	  map { "$weights[$_] * coalesce(" . score($documents[$_], { sql => 'query', type => 'search' }) . ', 0)' }
+	  0 .. $#documents;
 
 	return best_rows(
 		$table, call => "gpu_search('$table->{name}_all', $array", rest => ", '{" . join(',', @weights) . "}'",
-		queries => $queries, measure => [qw(score float4 DESC)], sql => '(-(' . join(' + ', @terms) . '))::real', keep => 'score > 0');
+		queries => $queries, measure => [qw(score float4 DESC)],
+		sql => '(-(' . join(' + ', @terms) . '))::real', keep => 'score > 0');
 };
 
 form from => 'gpu_fuzzy', 2, sub {
@@ -110,9 +126,11 @@ form from => 'gpu_fuzzy', 2, sub {
 form from => 'gpu_similar', 2, sub {
 	my ($scope) = @_;
 	my $table = indexed_table($scope, 'items') or return;
-	my @probes = some(pick(1, 2, 4), sub { [ pick(1, 2, 3), pick(-9, 0, 1), pick(1, 2, 9), pick(1, 2, 0.5, -1) ] });
+	my @probes =
+	  some(pick(1, 2, 4), sub { [ pick(1, 2, 3), pick(-9, 0, 1), pick(1, 2, 9), pick(1, 2, 0.5, -1) ] });
 	my $array = 'ARRAY[' . join(', ', map { '(1, ' . join(', ', @$_) . ')' } @probes) . ']::gpu_probe[]';
-	my $sum = join ' + ', map { "CASE WHEN embedding[$_->[0]] BETWEEN $_->[1] AND $_->[2] THEN $_->[3] ELSE 0 END" } @probes;
+	my $sum = join ' + ',
+	  map { "CASE WHEN embedding[$_->[0]] BETWEEN $_->[1] AND $_->[2] THEN $_->[3] ELSE 0 END" } @probes;
 
 	return best_rows(
 		$table, call => "gpu_similar('$table->{name}_near', $array", queries => '(VALUES (1)) q (query_no)',
@@ -124,9 +142,13 @@ form from => 'gpu_postings', 1, sub {
 	my $table = indexed_table($scope, 'text') or return;
 	my $config = pick(grep { $_->{config} } @{ $table->{columns} })->{config};
 	my $terms = 'ARRAY[' . join(', ', some(pick(1, 2), sub { quote(word()) })) . ']';
-	my $ids = "SELECT id::int8 FROM $table->{name} WHERE to_tsvector('$config', body) @@ websearch_to_tsquery('$config', term) ORDER BY 1";
+	my $ids =
+	  "SELECT id::int8 FROM $table->{name}"
+	  . " WHERE to_tsvector('$config', body) @@ websearch_to_tsquery('$config', term) ORDER BY 1";
 
-	return from_call("gpu_postings('$table->{name}_all', $terms, 'body')", "SELECT term, ARRAY($ids) AS ids FROM unnest($terms) term",
+	return from_call(
+		"gpu_postings('$table->{name}_all', $terms, 'body')",
+		"SELECT term, ARRAY($ids) AS ids FROM unnest($terms) term",
 		2, term => 'tag', ids => 'numbers');
 };
 

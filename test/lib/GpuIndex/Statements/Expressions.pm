@@ -27,7 +27,11 @@ sub array_constant
 {
 	my ($name) = @_;
 	my $sql = type($name)->{sql} . '[]';
-	return parameter($sql, sub { 'ARRAY[' . join(', ', some(pick(0, 1, 2, 2, 3, 3), sub { literal($name, 0.05) })) . "]::$sql" });
+	return parameter(
+		$sql,
+		sub {
+			'ARRAY[' . join(', ', some(pick(0, 1, 2, 2, 3, 3), sub { literal($name, 0.05) })) . "]::$sql";
+		});
 }
 
 # A statement often repeats its search, as in WHERE and ORDER BY.
@@ -74,7 +78,9 @@ form search => 'match', 24, sub {
 
 form search => 'match in either column', 3, sub {
 	my ($scope) = @_;
-	my @documents = map { column($scope, sub { $_->{config} }) // return } 1, 2;
+	my @documents = map {
+		column($scope, sub { $_->{config} }) // return
+	} 1, 2;
 	my $search = search_for($scope);
 	return '(' . join(' OR ', map { match($_, $search) } @documents) . ')';
 };
@@ -85,7 +91,8 @@ form search => 'match any or all', 3, sub {
 	my ($quantifier, $type) = (pick(qw(ANY ANY ALL)), pick(qw(search search tsquery)));
 	my $searches = array_constant($type);
 	my $tsqueries = $type eq 'search' ? "websearches('$document->{config}', $searches)" : $searches;
-	return both("($document->{sql} @@@ $quantifier ($searches))", matches($document, "$quantifier ($tsqueries)"));
+	return both("($document->{sql} @@@ $quantifier ($searches))",
+		matches($document, "$quantifier ($tsqueries)"));
 };
 
 form search => 'match in a named configuration', 1, sub {
@@ -93,7 +100,8 @@ form search => 'match in a named configuration', 1, sub {
 	my $column = column_of($scope, 'document') or return;
 	my $document = { %$column, config => pick(qw(english simple)) };
 	my $search = { sql => constant('search'), type => 'search' };
-	return both("($document->{sql} @@@ gpu_websearch('$document->{config}', $search->{sql}))", match($document, $search));
+	return both("($document->{sql} @@@ gpu_websearch('$document->{config}', $search->{sql}))",
+		match($document, $search));
 };
 
 # A search that names an index takes all from that, whatever text it is given.
@@ -142,22 +150,29 @@ form search => 'array', 5, sub {
 form search => 'like', 4, sub {
 	my ($scope) = @_;
 	my $name = column_of($scope, 'name') or return;
-	my $pattern = parameter('text', sub { quote(pick('%', '%', '', '_') . draw('name') . pick('%', '%', '', '_%')) });
-	return "($name->{sql} " . pick('LIKE', 'LIKE', 'ILIKE', 'NOT LIKE') . ' ' . collated($pattern, '"C"', '"tr-x-icu"') . ')';
+	my $pattern =
+	  parameter('text', sub { quote(pick('%', '%', '', '_') . draw('name') . pick('%', '%', '', '_%')) });
+	return
+		"($name->{sql} "
+	  . pick('LIKE', 'LIKE', 'ILIKE', 'NOT LIKE') . ' '
+	  . collated($pattern, '"C"', '"tr-x-icu"') . ')';
 };
 
 form search => 'regular expression', 2, sub {
 	my ($scope) = @_;
 	my $name = column_of($scope, 'name') or return;
 	my $piece = sub { pick(qw[an na ller ü An (an|ller) (na)? l+ . [aü] n* \m]) };
-	my $pattern = parameter('text', sub { quote(pick('', '^') . join('', some(pick(1, 2, 3), $piece)) . pick('', '', '$')) });
+	my $pattern = parameter('text',
+		sub { quote(pick('', '^') . join('', some(pick(1, 2, 3), $piece)) . pick('', '', '$')) });
 	return "($name->{sql} " . pick('~', '~*') . " $pattern)";
 };
 
 form search => 'vertex', 2, sub {
 	my ($scope) = @_;
 	my $end = column($scope, sub { $_->{end} }) or return;
-	return "($end->{sql} = " . (chance(0.6) ? constant($end->{type}) : 'ANY (' . array_constant($end->{type}) . ')') . ')';
+	return
+	  "($end->{sql} = "
+	  . (chance(0.6) ? constant($end->{type}) : 'ANY (' . array_constant($end->{type}) . ')') . ')';
 };
 
 # For a scope with nothing to search.
@@ -186,14 +201,23 @@ form condition => 'list', 4, sub {
 	my ($scope) = @_;
 	my $column = filter_column($scope) or return;
 	my ($one, $other) = map { constant($column->{type}) } 1, 2;
-	return "($column->{sql} " . pick("IN ($one, $other)", "NOT IN ($one, $other)", "BETWEEN $one AND $other") . ')' if chance(0.5);
-	return "($column->{sql} " . comparison() . pick(' ANY (', ' ANY (', ' ALL (') . array_constant($column->{type}) . '))';
+	return
+	  "($column->{sql} "
+	  . pick("IN ($one, $other)", "NOT IN ($one, $other)", "BETWEEN $one AND $other") . ')'
+	  if chance(0.5);
+	return
+		"($column->{sql} "
+	  . comparison()
+	  . pick(' ANY (', ' ANY (', ' ALL (')
+	  . array_constant($column->{type}) . '))';
 };
 
 form condition => 'null test', 3, sub {
 	my ($scope) = @_;
 	my $column = column($scope) or return;
-	return "($column->{sql} " . pick('IS NULL', 'IS NOT NULL', 'IS NOT NULL', 'IS DISTINCT FROM ' . constant($column->{type})) . ')';
+	return
+	  "($column->{sql} "
+	  . pick('IS NULL', 'IS NOT NULL', 'IS NOT NULL', 'IS DISTINCT FROM ' . constant($column->{type})) . ')';
 };
 
 form condition => 'boolean', 1, sub {
@@ -226,7 +250,8 @@ form condition => 'threshold', 2, sub {
 form condition => 'provably false', 1, sub {
 	my ($scope) = @_;
 	my $column = column($scope, sub { $_->{required} && $_->{type} eq 'small' }) or return;
-	return pick('false', "($column->{sql} IS NULL)", "($column->{sql} < 0)", "($column->{sql} = 1 AND $column->{sql} = 2)");
+	return pick('false', "($column->{sql} IS NULL)", "($column->{sql} < 0)",
+		"($column->{sql} = 1 AND $column->{sql} = 2)");
 };
 
 form condition => 'connective', 5, sub {
@@ -236,10 +261,12 @@ form condition => 'connective', 5, sub {
 
 form condition => 'negation', 2, sub {
 	my ($scope) = @_;
-	return sprintf pick('(NOT %s)', '(NOT %s)', '(%s IS NOT TRUE)', 'coalesce(%s, true)'), expand(condition => $scope);
+	return sprintf pick('(NOT %s)', '(NOT %s)', '(%s IS NOT TRUE)', 'coalesce(%s, true)'),
+	  expand(condition => $scope);
 };
 
-my @WEIGHTINGS = (('%s') x 6, '2 * %s', '0.3 * %s', '0.3::real * %s', '%s * 3', '0 * %s', '-1 * %s', '(-%s)', '2 * %s * 3');
+my @WEIGHTINGS =
+  (('%s') x 6, '2 * %s', '0.3 * %s', '0.3::real * %s', '%s * 3', '0 * %s', '-1 * %s', '(-%s)', '2 * %s * 3');
 
 sub score_term
 {
@@ -262,7 +289,8 @@ form measure => 'score by a named index', 2, sub {
 form measure => 'sum of scores', 4, sub {
 	my ($scope) = @_;
 	my @terms = map { score_term($scope) // return } 1 .. pick(1, 2, 2, 3);
-	my @weighted = map { sprintf pick(@WEIGHTINGS), pick(($_) x 6, ("coalesce($_, 0)") x 3, "coalesce($_, 1)") } @terms;
+	my @weighted =
+	  map { sprintf pick(@WEIGHTINGS), pick(($_) x 6, ("coalesce($_, 0)") x 3, "coalesce($_, 1)") } @terms;
 
 	# A weight can make -0 of 0.
 	$script->{merges} = 1;
@@ -275,7 +303,8 @@ form rank => 'scaled', 1, sub {
 	my ($scope) = @_;
 	my $rank = expand(measure => $scope);
 	return if $rank->{type} ne 'score';
-	my $shape = pick('(-%s)', '(-%s)', '(1 - %s)', '(%s / 3)', 'round(%s)', '%s::real::float8', 'round(%s::numeric, 1)::float8');
+	my $shape = pick('(-%s)', '(-%s)', '(1 - %s)', '(%s / 3)', 'round(%s)', '%s::real::float8',
+		'round(%s::numeric, 1)::float8');
 	return { sql => sprintf($shape, $rank->{sql}), type => 'score', descending => scalar($shape =~ /-/) };
 };
 
@@ -283,29 +312,38 @@ form measure => 'shared elements', 5, sub {
 	my ($scope) = @_;
 	my $array = column_of($scope, qw(tags numbers)) or return;
 	my $other = other_array($scope, $array);
-	return { sql => both("($array->{sql} <#> $other)", "minus_shared($array->{sql}, $other)"), type => 'score' };
+	return { sql => both("($array->{sql} <#> $other)", "minus_shared($array->{sql}, $other)"),
+		type => 'score' };
 };
 
 form measure => 'distance', 3, sub {
 	my ($scope) = @_;
 	my $vector = column_of($scope, 'vector') or return;
 	my $other = chance(0.2) ? value_of($scope, 'vector')->{sql} : constant('vector');
-	return { sql => pick(qw(gpu_euclidean_distance gpu_cosine_distance)) . "($vector->{sql}, $other)", type => 'score' };
+	return { sql => pick(qw(gpu_euclidean_distance gpu_cosine_distance)) . "($vector->{sql}, $other)",
+		type => 'score' };
 };
 
 form measure => 'column', 1, sub { column(@_) };
 
 form value => 'column', 16, sub { column(@_) };
-form value => 'id', 6, sub { column($_[0], sub { $_->{unique} || $_->{end} }) };
-form value => 'document', 3, sub { column($_[0], sub { $_->{config} }) };
+form value => 'id', 6, sub {
+	column($_[0], sub { $_->{unique} || $_->{end} });
+};
+form value => 'document', 3, sub {
+	column($_[0], sub { $_->{config} });
+};
 form value => 'rank', 2, sub { expand(rank => @_) };
 form value => 'search', 2, sub { +{ sql => expand(search => @_), type => 'bool' } };
 form value => 'constant', 1, sub { +{ sql => constant('small'), type => 'small' } };
 
 form value => 'whole row', 1, sub {
-	my $column = column($_[0], sub { $_->{type} =~ /^(small|int4|int8|uuid|node)$/ && $_->{sql} =~ /^\w+\.\w+$/ }) or return;
+	my $column =
+	  column($_[0], sub { $_->{type} =~ /^(small|int4|int8|uuid|node)$/ && $_->{sql} =~ /^\w+\.\w+$/ })
+	  or return;
 	my ($alias, $name) = split /\./, $column->{sql};
-	return { sql => "(to_jsonb($alias) ->> '$name')::" . type($column->{type})->{sql}, type => $column->{type} };
+	return { sql => "(to_jsonb($alias) ->> '$name')::" . type($column->{type})->{sql},
+		type => $column->{type} };
 };
 
 form value => 'image', 3, sub {
@@ -318,7 +356,8 @@ form value => 'image', 3, sub {
 form value => 'case', 1, sub {
 	my ($scope) = @_;
 	my $value = expand(value => $scope);
-	return { sql => '(CASE WHEN ' . expand(condition => $scope) . " THEN $value->{sql} END)", type => $value->{type} };
+	return { sql => '(CASE WHEN ' . expand(condition => $scope) . " THEN $value->{sql} END)",
+		type => $value->{type} };
 };
 
 1;

@@ -8,8 +8,9 @@ use warnings;
 use warnings FATAL => 'recursion';
 
 use Exporter qw(import);
+use List::Util qw(uniq);
 
-our @EXPORT_OK = qw(form expand omit both for_index for_twin alias some $script);
+our @EXPORT_OK = qw(form expand both for_index for_twin alias some $script);
 
 # What the forms of the script that is being written share:
 #   schema       see Schema.pm
@@ -25,21 +26,13 @@ our @EXPORT_OK = qw(form expand omit both for_index for_twin alias some $script)
 #   no_twin      set by a form whose second spelling must run on the indexed tables too
 our $script;
 
-my (%choices, %omitted);
+my %choices;
 
 # Adds a form to a symbol. It returns nothing where it does not apply, and another is drawn.
 sub form
 {
 	my ($symbol, $name, $weight, $code) = @_;
-	push @{ $choices{$symbol} }, ([ "$symbol: $name", $code ]) x $weight;
-	return;
-}
-
-# Switches off forms, each named as in 'query: groups'.
-sub omit
-{
-	my (@names) = @_;
-	$omitted{$_} = 1 for @names;
+	push @{ $choices{$symbol} }, ({ name => $name, code => $code }) x $weight;
 	return;
 }
 
@@ -50,12 +43,11 @@ sub expand
 
 	for (1 .. 10_000)
 	{
-		my ($name, $code) = @{ $choices->[ rand @$choices ] };
-		next if $omitted{$name};
-		my $result = $code->(@arguments);
+		my $form = $choices->[ rand @$choices ];
+		my $result = $form->{code}->(@arguments);
 		return $result if defined $result;
 	}
-	die "no form of $symbol applies";
+	die "no form of $symbol applies: " . join ', ', uniq map { $_->{name} } @$choices;
 }
 
 sub both

@@ -8,9 +8,9 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison);
-use GpuIndex::Statements::Grammar qw(form expand both some $script);
-use GpuIndex::Statements::Queries qw(from_relation from_query select_from);
-use GpuIndex::Statements::Scope qw(with_from affordable column column_of constant);
+use GpuIndex::Statements::Grammar qw(form both some $script);
+use GpuIndex::Statements::Queries qw(from_relation select_from);
+use GpuIndex::Statements::Scope qw(affordable column column_of constant);
 use GpuIndex::Statements::Types qw(type literal);
 use List::Util qw(any shuffle);
 
@@ -18,7 +18,8 @@ our @EXPORT_OK = qw(pattern gpu_match);
 
 sub edge_table
 {
-	return from_relation($script->{schema}{named}{ pick(qw(edges edges edges edges links links wide roads trips people)) });
+	return from_relation(
+		$script->{schema}{named}{ pick(qw(edges edges edges edges links links wide roads trips people)) });
 }
 
 sub end_of
@@ -33,9 +34,11 @@ sub ties
 {
 	my ($table, $join, $ends) = @_;
 	my @ends = grep { defined } (shuffle grep { $_->{end} } @{ $table->{columns} })[ 0 .. $ends - 1 ];
-	my @filters = ('label = 1', 'label IN (0, 2)', 'at > 3', 'at IS NULL', 'at < 0', 'label = ' . constant('small'));
+	my @filters =
+	  ('label = 1', 'label IN (0, 2)', 'at > 3', 'at IS NULL', 'at < 0', 'label = ' . constant('small'));
 
-	return join ' AND ', (map { "$_->{sql} = " . end_of($join) } @ends), chance(0.5) ? "$table->{alias}." . pick(@filters) : ();
+	return join ' AND ', (map { "$_->{sql} = " . end_of($join) } @ends),
+	  chance(0.5) ? "$table->{alias}." . pick(@filters) : ();
 }
 
 sub extend
@@ -73,7 +76,11 @@ form condition => 'edge', 10, sub {
 	my ($scope) = @_;
 	return unless end_of($scope) && $scope->{depth} < 3;
 	my $table = edge_table();
-	return '(' . pick('', 'NOT ') . "EXISTS (SELECT FROM $table->{sql} WHERE " . ties($table, $scope, pick(1, 2)) . '))';
+	return
+		'('
+	  . pick('', 'NOT ')
+	  . "EXISTS (SELECT FROM $table->{sql} WHERE "
+	  . ties($table, $scope, pick(1, 2)) . '))';
 };
 
 form condition => 'two ends', 8, sub {
@@ -86,7 +93,8 @@ form condition => 'arithmetic across tables', 5, sub {
 	my ($scope) = @_;
 	return unless end_of($scope);
 	my @sides = map { (column_of($scope, 'small') // return)->{sql} } 1, 2;
-	my $shape = pick('%s > %s', '%s >= 0.9 * %s', '%s * 0.5 <= %s::numeric', '%s::text > %s::text', '%s <> %s',
+	my $shape = pick(
+		'%s > %s', '%s >= 0.9 * %s', '%s * 0.5 <= %s::numeric', '%s::text > %s::text', '%s <> %s',
 		'(%s - 4)::real >= -%s::float8', '%s = %s + 1');
 	return sprintf "($shape)", @sides;
 };
@@ -102,7 +110,8 @@ form condition => 'values across tables', 8, sub {
 form from => 'cycle', 8, sub {
 	my ($scope) = @_;
 	return if $script->{theme} ne 'graph' || !affordable($scope, 100) || $script->{joins}-- <= 0;
-	my @tables = some(pick(3, 4, 4, 5), sub { from_relation($script->{schema}{named}{ pick(qw(edges edges links wide)) }) });
+	my @tables = some(pick(3, 4, 4, 5),
+		sub { from_relation($script->{schema}{named}{ pick(qw(edges edges links wide)) }) });
 
 	return {
 		sql => '(' . join(' CROSS JOIN ', map { $_->{sql} } @tables) . ')',
@@ -115,7 +124,8 @@ form query => 'bare count', 8, sub {
 	my ($scope) = @_;
 	return if $script->{theme} ne 'graph' || !affordable($scope, 100);
 	my $join = edge_join();
-	my @conditions = (@{ $join->{where} // [] }, some(pick(0, 0, 1, 2), sub { end_of($join) . comparison() . end_of($join) }));
+	my @conditions =
+	  (@{ $join->{where} // [] }, some(pick(0, 0, 1, 2), sub { end_of($join) . comparison() . end_of($join) }));
 	my $where = @conditions ? ' WHERE ' . join ' AND ', @conditions : '';
 	return select_from([ { sql => 'count(*)', type => 'int8' } ], "FROM $join->{sql}$where", 1);
 };
@@ -131,7 +141,8 @@ sub pattern_edge
 	my $edge = { from => $from, to => $to, directed => chance(0.75), labels => [] };
 
 	$edge->{labels} = [ labels() ] if $pattern->{table} ne 'edges' && chance(0.25);
-	$edge->{lengths} = pick([ 1, 2 ], [ 2, 2 ], [ 2, 4 ], [ 1, '' ], [ 3, '' ]) if !$pattern->{induced} && chance(0.15);
+	$edge->{lengths} = pick([ 1, 2 ], [ 2, 2 ], [ 2, 4 ], [ 1, '' ], [ 3, '' ])
+	  if !$pattern->{induced} && chance(0.15);
 	return $edge;
 }
 
@@ -140,7 +151,8 @@ sub pattern
 	my ($scope) = @_;
 	my @names = (qw(a b c d))[ 0 .. pick(1, 1, 2, 2, 2, 3) ];
 	my $pattern = {
-		table => pick(qw(edges links links roads)), names => \@names, mode => pick(qw(embeddings homomorphisms)),
+		table => pick(qw(edges links links roads)), names => \@names,
+		mode => pick(qw(embeddings homomorphisms)),
 		vertices => chance(0.2) };
 	my @pairs = map { [ shuffle $names[$_], $names[ rand $_ ] ] } 1 .. $#names;
 	my $outer = pick(grep { $_->{type} eq $script->{schema}{vertex} } @{ $scope->{outer} });
@@ -165,7 +177,11 @@ sub edge_text
 {
 	my ($edge) = @_;
 	my $detail = label_text($edge->{labels}) . ($edge->{lengths} ? '*' . join '..', @{ $edge->{lengths} } : '');
-	return "($edge->{from})-" . ($detail ? "[$detail]-" : '') . ($edge->{directed} ? '>' : '') . "($edge->{to})";
+	return
+		"($edge->{from})-"
+	  . ($detail ? "[$detail]-" : '')
+	  . ($edge->{directed} ? '>' : '')
+	  . "($edge->{to})";
 }
 
 # Vertex a is the one that may be bound, and b the one that may have labels.
@@ -178,7 +194,8 @@ sub arguments
 	$text =~ s/\(b\)/'(b' . label_text($pattern->{labels}) . ')'/e;
 	push @arguments, "vertices => 'people'" if $pattern->{vertices};
 	push @arguments, 'induced => true' if $pattern->{induced};
-	push @arguments, "bind => jsonb_build_object('a', ARRAY[" . join(', ', @{ $pattern->{bound} }) . '])' if $pattern->{bound};
+	push @arguments, "bind => jsonb_build_object('a', ARRAY[" . join(', ', @{ $pattern->{bound} }) . '])'
+	  if $pattern->{bound};
 	return join ', ', "'$pattern->{table}_all'", "'$text'", @arguments;
 }
 
@@ -197,7 +214,9 @@ sub pairs_sql
 	my ($least, $most) = @{ $edge->{lengths} // return $steps };
 
 	# Without an upper bound, all lengths from the lower one on are alike, so the walk ends.
-	my $onward = $most ne '' ? "length + 1 FROM walk JOIN step ON step.src = walk.dst WHERE length < $most"
+	my $onward =
+	  $most ne ''
+	  ? "length + 1 FROM walk JOIN step ON step.src = walk.dst WHERE length < $most"
 	  : "least(length + 1, $least) FROM walk JOIN step ON step.src = walk.dst";
 	my $start = $least ? 'src, dst, 1 FROM step' : 'id, id, 0 FROM vertex';
 	return "WITH RECURSIVE step AS ($steps), walk (src, dst, length) AS (SELECT $start"
@@ -207,7 +226,9 @@ sub pairs_sql
 sub has_edge
 {
 	my ($pattern, $from, $to) = @_;
-	return any { "$_->{from}$_->{to}" eq "$from$to" || !$_->{directed} && "$_->{to}$_->{from}" eq "$from$to" } @{ $pattern->{edges} };
+	return
+	  any { "$_->{from}$_->{to}" eq "$from$to" || !$_->{directed} && "$_->{to}$_->{from}" eq "$from$to" }
+	  @{ $pattern->{edges} };
 }
 
 # Only the first edge, between a and b, may be a path of no length.
@@ -234,7 +255,9 @@ sub pair_conditions
 	my @conditions;
 
 	push @conditions, "$one.id <> $other.id"
-	  if $pattern->{mode} eq 'embeddings' && $one lt $other && !("$one$other" eq 'ab' && may_stand_still($pattern));
+	  if $pattern->{mode} eq 'embeddings'
+	  && $one lt $other
+	  && !("$one$other" eq 'ab' && may_stand_still($pattern));
 	push @conditions, "(($one.id, $other.id) IN (SELECT src, dst FROM $pattern->{table})) IS NOT TRUE"
 	  if $pattern->{induced} && !has_edge($pattern, $one, $other);
 	return @conditions;
@@ -246,16 +269,21 @@ sub matches_sql
 	my ($pattern, $list) = @_;
 	my ($table, @names) = ($pattern->{table}, @{ $pattern->{names} });
 	my $vertices = vertices_sql($pattern);
-	my @conditions = map { "(($_->{from}.id, $_->{to}.id) IN (" . pairs_sql($table, $_) . ')) IS TRUE' } @{ $pattern->{edges} };
+	my @conditions = map { "(($_->{from}.id, $_->{to}.id) IN (" . pairs_sql($table, $_) . ')) IS TRUE' }
+	  @{ $pattern->{edges} };
 
 	for my $name (@names)
 	{
 		push @conditions, map { pair_conditions($pattern, $name, $_) } @names;
 	}
-	push @conditions, 'b.id IN (SELECT vertex FROM people WHERE true' . labelled($pattern->{labels}) . ')' if @{ $pattern->{labels} };
+	push @conditions, 'b.id IN (SELECT vertex FROM people WHERE true' . labelled($pattern->{labels}) . ')'
+	  if @{ $pattern->{labels} };
 	push @conditions, 'a.id IN (' . join(', ', @{ $pattern->{bound} }) . ')' if $pattern->{bound};
-	return "WITH vertex (id) AS ($vertices) SELECT $list FROM " . join(', ', map { "vertex $_" } @names)
-	  . ' WHERE ' . join ' AND ', @conditions;
+	return
+		"WITH vertex (id) AS ($vertices) SELECT $list FROM "
+	  . join(', ', map { "vertex $_" } @names)
+	  . ' WHERE '
+	  . join ' AND ', @conditions;
 }
 
 # The item of FROM that gives some of a pattern's vertices.
@@ -263,10 +291,12 @@ sub gpu_match
 {
 	my ($pattern, @names) = @_;
 	my $type = $script->{schema}{vertex};
-	my $from = from_relation({ rows => 60, columns => [ map { +{ name => $_, type => $type, end => 1 } } @names ] }, '');
+	my $from =
+	  from_relation({ rows => 60, columns => [ map { +{ name => $_, type => $type, end => 1 } } @names ] }, '');
 	my $definitions = join ', ', map { "$_ " . type($type)->{sql} } @names;
 
-	$from->{sql} = both('gpu_match(' . arguments($pattern) . ") $from->{alias} ($definitions)",
+	$from->{sql} = both(
+		'gpu_match(' . arguments($pattern) . ") $from->{alias} ($definitions)",
 		'(' . matches_sql($pattern, join ', ', map { "$_.id AS $_" } @names) . ") $from->{alias}");
 	return $from;
 }
@@ -294,10 +324,12 @@ form from => 'gpu_match', 20, sub {
 form from => 'gpu_count', 4, sub {
 	my ($scope) = @_;
 	return unless may_match($scope);
-	my $from = from_relation({ rows => 1, columns => [ { name => 'n', type => 'int8' } ] }, gpu_count(pattern($scope)));
+	my $from =
+	  from_relation({ rows => 1, columns => [ { name => 'n', type => 'int8' } ] }, gpu_count(pattern($scope)));
 
 	# A scalar function's alias stands for its value, so it has no whole row to take a column from.
-	return { %$from, sql => "$from->{sql} (n)", columns => [ { sql => "($from->{alias}.n)", type => 'int8' } ] };
+	return { %$from, sql => "$from->{sql} (n)",
+		columns => [ { sql => "($from->{alias}.n)", type => 'int8' } ] };
 };
 
 form value => 'gpu_count', 1, sub {

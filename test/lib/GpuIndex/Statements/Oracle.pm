@@ -81,11 +81,13 @@ sub statistics_sql
 {
 	my (@corpora) = @_;
 	my @rows = map {
-		"('$_->{name}', statistics_of(ARRAY(SELECT to_tsvector('$_->{config}', $_->{text}) FROM $_->{from}"
+			"('$_->{name}', statistics_of(ARRAY(SELECT to_tsvector('$_->{config}', $_->{text}) FROM $_->{from}"
 		  . " AND $_->{text} IS NOT NULL), $_->{k1}, $_->{b}))"
 	} @corpora;
-	return both('',
-		'INSERT INTO corpora VALUES ' . join(', ', @rows)
+	return both(
+		'',
+		'INSERT INTO corpora VALUES '
+		  . join(', ', @rows)
 		  . ' ON CONFLICT (name) DO UPDATE SET statistics = excluded.statistics');
 }
 
@@ -106,7 +108,8 @@ sub matches
 sub bm25
 {
 	my ($document, $tsquery) = @_;
-	return "bm25(corpus('$document->{corpus}'), to_tsvector('$document->{config}', $document->{sql}), scored($tsquery))";
+	return
+	  "bm25(corpus('$document->{corpus}'), to_tsvector('$document->{config}', $document->{sql}), scored($tsquery))";
 }
 
 1;

@@ -10,7 +10,7 @@ use warnings;
 
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Statements::Expressions qw(comparison value_of);
+use GpuIndex::Statements::Expressions qw(value_of);
 use GpuIndex::Statements::Grammar qw(form expand alias some for_twin $script);
 use GpuIndex::Statements::Scope qw(inner_scope with_from local_scope affordable may_nest may_correlate
   column column_of comparable parameter constant);
@@ -27,7 +27,8 @@ sub from_relation
 
 	$_->{distinct} = $relation->{rows} for grep { $_->{unique} } @columns;
 	push @columns, map { +{ %$_, sql => sprintf($_->{format}, $alias) } } @{ $relation->{expressions} // [] };
-	return { sql => ($sql // $relation->{name}) . " $alias", columns => \@columns, rows => $relation->{rows}, alias => $alias };
+	return { sql => ($sql // $relation->{name}) . " $alias", columns => \@columns, rows => $relation->{rows},
+		alias => $alias };
 }
 
 sub from_query
@@ -40,7 +41,8 @@ sub conditions
 {
 	my ($scope) = @_;
 	my $searches = $script->{theme} eq 'graph' ? 0.2 : 0.75;
-	return (chance($searches) ? expand(search => $scope) : (), some(pick(0, 0, 0, 1, 1, 2), sub { expand(condition => $scope) }));
+	return (chance($searches) ? expand(search => $scope) : (),
+		some(pick(0, 0, 0, 1, 1, 2), sub { expand(condition => $scope) }));
 }
 
 # An equality between two sets of columns, and the share of pairs that pass it.
@@ -52,7 +54,8 @@ sub equality
 	my $one = pick(@ends && chance(0.8) ? @ends : @keys && chance(0.9) ? @keys : @$left) or return;
 	my $other = pick(comparable($one, $right)) or return;
 
-	return ("$one->{sql} = $other->{sql}", 1 / max(map { $_->{distinct} // type($_->{type})->{distinct} } $one, $other));
+	return ("$one->{sql} = $other->{sql}",
+		1 / max(map { $_->{distinct} // type($_->{type})->{distinct} } $one, $other));
 }
 
 # A FROM and a WHERE, and the scope that they give.
@@ -97,7 +100,8 @@ sub values_for
 sub direction
 {
 	my ($key) = @_;
-	return (chance($key->{descending} ? 0.9 : 0.1) ? ' DESC' : '') . pick(('') x 4, ' NULLS FIRST', ' NULLS LAST');
+	return (chance($key->{descending} ? 0.9 : 0.1) ? ' DESC' : '')
+	  . pick(('') x 4, ' NULLS FIRST', ' NULLS LAST');
 }
 
 # Sorts a query by all its columns.
@@ -116,7 +120,8 @@ sub limited
 	my ($query) = @_;
 	my $count = parameter('int', sub { pick(0, 1, 1, 3, 3, 5, 10, 10, 33, 200) });
 	my $offset = pick('', '', '', ' OFFSET 2');
-	my $limit = $query->{ordered} && chance(0.1) ? "$offset FETCH FIRST ($count) ROWS WITH TIES" : " LIMIT $count$offset";
+	my $limit =
+	  $query->{ordered} && chance(0.1) ? "$offset FETCH FIRST ($count) ROWS WITH TIES" : " LIMIT $count$offset";
 
 	return { %$query, sql => $query->{sql} . $limit, rows => min($query->{rows}, 20) };
 }
@@ -129,7 +134,8 @@ form from => 'relation', 30, sub {
 
 	return if $relation->{rows} > 8 && !affordable($scope, $relation->{rows});
 	my $from = from_relation($relation);
-	$from->{sql} .= ' TABLESAMPLE ' . pick('SYSTEM (100)', 'BERNOULLI (0)') if $relation->{writable} && !$relation->{base} && chance(0.01);
+	$from->{sql} .= ' TABLESAMPLE ' . pick('SYSTEM (100)', 'BERNOULLI (0)')
+	  if $relation->{writable} && !$relation->{base} && chance(0.01);
 	return $from;
 };
 
@@ -149,7 +155,9 @@ form from => 'one language', 2, sub {
 form from => 'values', 1, sub {
 	my $type = $script->{theme} eq 'graph' ? $script->{schema}{vertex} : 'search';
 	my $rows = join ', ', some(pick(1, 1, 3), sub { '(' . constant('small') . ', ' . constant($type) . ')' });
-	return from_query({ sql => "VALUES $rows", rows => 3, columns => [ { name => 'column1', type => 'small' }, { name => 'column2', type => $type } ] });
+	return from_query(
+		{   sql => "VALUES $rows", rows => 3,
+			columns => [ { name => 'column1', type => 'small' }, { name => 'column2', type => $type } ] });
 };
 
 form from => 'WITH query', 30, sub {
@@ -165,7 +173,8 @@ form from => 'inlined function', 1, sub {
 	my $search = pick(grep { $_->{type} eq 'search' } @{ $scope->{outer} });
 
 	# With a subquery for an argument it would not be inlined, and its result could not be searched.
-	my $from = from_relation($found, 'found(' . ($search ? $search->{sql} : for_twin(constant('search'))) . ')');
+	my $from =
+	  from_relation($found, 'found(' . ($search ? $search->{sql} : for_twin(constant('search'))) . ')');
 	$_->{inlined} = 1 for @{ $from->{columns} };
 	return $from;
 };
@@ -195,7 +204,8 @@ form from => 'join', 8, sub {
 # The merged column is the left table's, and can be searched as that.
 form from => 'join USING', 1, sub {
 	my ($scope) = @_;
-	my ($left, $right) = map { from_relation($script->{schema}{named}{$_}) } pick(qw(docs notes parted)), 'authors';
+	my ($left, $right) = map { from_relation($script->{schema}{named}{$_}) } pick(qw(docs notes parted)),
+	  'authors';
 	return if $script->{theme} ne 'text' || !affordable($scope, $left->{rows});
 	my ($name, $alias) = (pick(qw(body title author)), alias());
 	my @merged = map { +{ %$_, sql => "$alias.$name" } } grep { $_->{name} eq $name } @{ $left->{columns} };
@@ -219,7 +229,9 @@ sub few_rows
 {
 	my ($scope) = @_;
 	return expand(from => $scope) if chance(0.4);
-	return from_relation($script->{schema}{named}{ $script->{theme} eq 'graph' ? 'people' : pick(qw(searches searches authors)) });
+	return from_relation(
+		$script->{schema}{named}{ $script->{theme} eq 'graph' ? 'people' : pick(qw(searches searches authors)) }
+	);
 }
 
 form from => 'join by a search', 2, sub {
@@ -254,7 +266,8 @@ form from => 'lateral function', 1, sub {
 	return if $script->{joins}-- <= 0;
 	my $left = expand(from => $scope);
 	my $call = 'generate_series(1, ' . expand(search => with_from($scope, $left)) . '::int)';
-	my $series = { sql => "SELECT n AS c1 FROM $call n", columns => [ { name => 'c1', type => 'small' } ], rows => 1 };
+	my $series =
+	  { sql => "SELECT n AS c1 FROM $call n", columns => [ { name => 'c1', type => 'small' } ], rows => 1 };
 	return beside($left, from_query($series, 'LATERAL '), 'true');
 };
 
@@ -278,12 +291,14 @@ sub best_ids
 	my $from = expand(from => $outer);
 	my $scope = with_from($outer, $from);
 	my $rank = expand(rank => $scope);
-	my @conditions = ('true', @{ $from->{where} // [] }, some(pick(0, 1), sub { expand(pick(qw(search condition)) => $scope) }));
+	my @conditions = ('true', @{ $from->{where} // [] },
+		some(pick(0, 1), sub { expand(pick(qw(search condition)) => $scope) }));
 	my @values = ($rank, chance(0.7) ? column($scope, sub { $_->{unique} }) // () : ());
 
 	return if $rank->{type} ne 'score';
 	push @conditions, "$rank->{sql} " . pick(qw(< <= > >=)) . ' ' . constant('score') if chance(0.2);
-	return limited(sorted(select_from(\@values, "FROM $from->{sql} WHERE " . join(' AND ', @conditions), $scope->{rows})));
+	return limited(
+		sorted(select_from(\@values, "FROM $from->{sql} WHERE " . join(' AND ', @conditions), $scope->{rows})));
 }
 
 form query => 'best ids', 6, \&best_ids;
@@ -315,7 +330,8 @@ form aggregate => 'count of values', 3, sub {
 	return { %$COUNT, sql => 'count(' . pick('', 'DISTINCT ') . "$value->{sql})" };
 };
 
-form aggregate => 'filtered count', 1, sub { +{ %$COUNT, sql => 'count(*) FILTER (WHERE ' . expand(condition => @_) . ')' } };
+form aggregate => 'filtered count', 1,
+  sub { +{ %$COUNT, sql => 'count(*) FILTER (WHERE ' . expand(condition => @_) . ')' } };
 
 form aggregate => 'extreme', 3, sub {
 	my $value = expand(pick(qw(value rank)) => @_);
@@ -331,7 +347,8 @@ form aggregate => 'sum', 1, sub {
 form aggregate => 'ordered', 1, sub {
 	my $column = column_of(@_, 'small') or return;
 	my $rank = expand(rank => @_);
-	return { sql => "array_agg($column->{sql}::int8 ORDER BY $rank->{sql}, $column->{sql})", type => 'numbers' };
+	return { sql => "array_agg($column->{sql}::int8 ORDER BY $rank->{sql}, $column->{sql})",
+		type => 'numbers' };
 };
 
 sub aggregates
@@ -350,7 +367,8 @@ form query => 'groups', 7, sub {
 	my ($scope, $source) = source(@_);
 	my @keys = (expand(value => local_scope($scope)), chance(0.15) ? column(local_scope($scope)) : ());
 	my $having = chance(0.15) ? ' HAVING count(*) > ' . constant('small') : '';
-	return select_from([ @keys, aggregates($scope) ], "$source GROUP BY " . join(', ', 1 .. @keys) . $having, $scope->{rows});
+	return select_from([ @keys, aggregates($scope) ], "$source GROUP BY " . join(', ', 1 .. @keys) . $having,
+		$scope->{rows});
 };
 
 # The shape that an index can count by itself: one table, and one column besides those searched.
@@ -359,8 +377,10 @@ form query => 'facets', 6, sub {
 	return if $script->{theme} eq 'graph';
 	my $from = expand(from => $outer);
 	my $scope = with_from($outer, $from);
-	my $facet = { %{ local_scope($scope) }, columns => [ column(local_scope($scope), sub { type($_->{type})->{few} }) // return ] };
-	my @conditions = (@{ $from->{where} // [] }, expand(search => $scope), chance(0.3) ? expand(condition => $facet) : ());
+	my $facet = { %{ local_scope($scope) },
+		columns => [ column(local_scope($scope), sub { type($_->{type})->{few} }) // return ] };
+	my @conditions =
+	  (@{ $from->{where} // [] }, expand(search => $scope), chance(0.3) ? expand(condition => $facet) : ());
 	my $source = "FROM $from->{sql} WHERE " . join ' AND ', @conditions;
 
 	$script->{merges} = 1;
@@ -388,8 +408,12 @@ form query => 'window', 2, sub {
 	my ($scope, $source) = source(@_);
 	my $rank = expand(rank => $scope);
 	my $partition = chance(0.4) ? 'PARTITION BY ' . column($scope)->{sql} : '';
-	my $window = pick(qw[rank() dense_rank() count(*)]) . " OVER ($partition ORDER BY $rank->{sql}" . direction($rank) . ')';
-	my $query = select_from([ { sql => "($window)::int", type => 'small' }, values_for($scope) ], $source, $scope->{rows});
+	my $window =
+		pick(qw[rank() dense_rank() count(*)])
+	  . " OVER ($partition ORDER BY $rank->{sql}"
+	  . direction($rank) . ')';
+	my $query = select_from([ { sql => "($window)::int", type => 'small' }, values_for($scope) ], $source,
+		$scope->{rows});
 	return chance(0.5) ? limited(sorted($query)) : $query;
 };
 
@@ -410,8 +434,10 @@ form query => 'set operation', 3, sub {
 	my $left = expand(query => $scope);
 	my $right = select_of($scope, map { $_->{type} } @{ $left->{columns} });
 	my $operation = pick(('UNION ALL') x 4, 'UNION', 'INTERSECT', 'EXCEPT', 'EXCEPT ALL');
-	my @columns = map { united_column($left->{columns}[$_], $right->{columns}[$_], $operation) } 0 .. $#{ $left->{columns} };
-	my $query = { sql => "($left->{sql}) $operation ($right->{sql})", columns => \@columns, rows => $left->{rows} + $right->{rows} };
+	my @columns = map { united_column($left->{columns}[$_], $right->{columns}[$_], $operation) }
+	  0 .. $#{ $left->{columns} };
+	my $query = { sql => "($left->{sql}) $operation ($right->{sql})", columns => \@columns,
+		rows => $left->{rows} + $right->{rows} };
 
 	$script->{merges} = 1;
 	return chance(0.3) ? limited(sorted($query)) : $query;
@@ -439,7 +465,9 @@ form query => 'WITH RECURSIVE', 1, sub {
 	my $where = join ' AND ', "$near = $name.n", @{ $from->{where} // [] }, conditions($step);
 	my $query = select_from([ { sql => 'n', type => 'small' } ], "FROM $name", 10);
 
-	$query->{sql} = "WITH RECURSIVE $name (n) AS (VALUES (1), (2), (3) UNION SELECT $far FROM $name, $from->{sql} WHERE $where) $query->{sql}";
+	$query->{sql} =
+	  "WITH RECURSIVE $name (n) AS (VALUES (1), (2), (3)"
+	  . " UNION SELECT $far FROM $name, $from->{sql} WHERE $where) $query->{sql}";
 	return $query;
 };
 
@@ -462,7 +490,9 @@ form condition => 'EXISTS', 5, sub {
 form condition => 'IN', 3, sub {
 	my ($scope) = @_;
 	my $inner = subquery_scope($scope, 0.2) or return;
-	my @columns = map { column($scope, sub { $_->{end} || $_->{type} eq 'small' }) // return } 1 .. pick(1, 1, 1, 2);
+	my @columns = map {
+		column($scope, sub { $_->{end} || $_->{type} eq 'small' }) // return
+	} 1 .. pick(1, 1, 1, 2);
 	my $query = select_of($inner, map { $_->{type} } @columns);
 	my $test = pick('IN', 'IN', 'IN', 'NOT IN', '< ANY', '>= ALL');
 
@@ -474,7 +504,8 @@ form value => 'scalar subquery', 3, sub {
 	my $inner = subquery_scope(@_, 0.8) or return;
 	my ($scope, $source) = source($inner);
 	my ($value) = chance(0.6) ? aggregates($scope) : expand(pick(qw(rank value)) => $scope);
-	return { sql => '(' . sorted(select_from([$value], $source, 1))->{sql} . ' LIMIT 1)', type => $value->{type} };
+	return { sql => '(' . sorted(select_from([$value], $source, 1))->{sql} . ' LIMIT 1)',
+		type => $value->{type} };
 };
 
 form value => 'EXISTS', 1, sub {

@@ -66,7 +66,8 @@ sub outcome
 sub warnings_in
 {
 	my ($result) = @_;
-	return join '; ', map { "WARNING: $_->{message}" } grep { $_->{severity} eq 'WARNING' } @{ $result->{notices} };
+	return join '; ',
+	  map { "WARNING: $_->{message}" } grep { $_->{severity} eq 'WARNING' } @{ $result->{notices} };
 }
 
 sub any_error
@@ -86,7 +87,8 @@ sub difference
 	return $outcomes if $error ne $wanted_error || $result->{lost};
 	return if $error;
 	return warnings_in($result) if warnings_in($result) && !warnings_in($reference);
-	return $outcomes if !@{ $result->{rows} } && !@{ $reference->{rows} } && outcome($result) ne outcome($reference);
+	return $outcomes
+	  if !@{ $result->{rows} } && !@{ $reference->{rows} } && outcome($result) ne outcome($reference);
 	return if same_rows($result->{rows}, $reference->{rows}, $ordered);
 
 	my ($got, $wanted) = map { row_texts($_, $merges) } $result, $reference;

@@ -22,7 +22,8 @@ our @EXPORT_OK = qw(run_round $ROUND_STATEMENTS);
 our $ROUND_STATEMENTS = 500;
 
 # Has the planner take the tables for large ones.
-my $INFLATE = "UPDATE pg_class SET reltuples = 50000 * relpages WHERE relnamespace = 'indexed'::regnamespace AND reltuples > 0";
+my $INFLATE =
+  "UPDATE pg_class SET reltuples = 50000 * relpages WHERE relnamespace = 'indexed'::regnamespace AND reltuples > 0";
 
 my $ABANDON = "the sides' tables may differ now\n";
 
@@ -43,29 +44,33 @@ sub sql_of
 sub settings_sql
 {
 	my ($round, $settings) = @_;
-	return "RESET ALL; SET search_path = $SIDE, public; SET TimeZone = '$round->{zone}'; " . both($settings, '');
+	return "RESET ALL; SET search_path = $SIDE, public; SET TimeZone = '$round->{zone}'; "
+	  . both($settings, '');
 }
 
-sub script_text
+# One connection's part of a psql script: commands that print nothing, and then some that do.
+sub psql_session
 {
-	my (@commands) = @_;
-	return join '', map { "$_;\n" } grep { /\S/ } @commands;
+	my ($silent, $heading, @shown) = @_;
+	my $lines = sub { map { "$_;\n" } grep { /\S/ } @_ };
+
+	return join '', "\\connect\n\\o /dev/null\n", $lines->(@$silent), "\\o\n\\echo $heading\n", $lines->(@shown);
 }
 
 # A psql script for an empty database, that shows the reference's result and then the index's.
 sub reproduction
 {
 	my ($round, $script, @steps) = @_;
-	my @history = @{ $round->{history} };
 	my @shown = map { sql_of($_) } @steps;
-	my ($quiet, $loud) = ("\\connect\n\\o /dev/null\n" . ($script->{first} ? '' : "LOAD 'gpu_index';\n"), "\\o\n");
-	my $settings = settings_sql($round, $round->{settings}) =~ s/SET auto_explain[^;\x02]*;? ?//gr;
-	my $text = "\\set QUIET on\n" . database_sql();
+	my $load = $script->{first} ? '' : "LOAD 'gpu_index'";
+	my $settings = settings_sql($round, $round->{settings});
+	my $reference = $script->{no_twin} ? for_index(settings_sql($round, $WITHOUT_INDEXES)) : for_twin($settings);
 
-	$text .= $quiet . for_twin(script_text(@history)) . $quiet . for_index(script_text(@history));
-	$text .= $quiet . script_text($script->{no_twin} ? for_index(settings_sql($round, $WITHOUT_INDEXES)) : for_twin($settings));
-	$text .= "$loud\\echo Wanted:\n" . for_twin(script_text(@shown));
-	return $text . $quiet . for_index(script_text($settings)) . "$loud\\echo Got:\n" . for_index(script_text(@shown));
+	return join '', "\\set QUIET on\n", database_sql(),
+	  psql_session([ map { for_twin($_) } @{ $round->{history} } ], 'Made the twins'),
+	  psql_session([ map { for_index($_) } @{ $round->{history} } ], 'Made the indexed tables'),
+	  psql_session([ $load, $reference ], 'Wanted:', map { for_twin($_) } @shown),
+	  psql_session([ $load, for_index($settings) ], 'Got:', map { for_index($_) } @shown);
 }
 
 sub record_failure
@@ -137,7 +142,9 @@ sub run_script
 	for my $number (0 .. $#results)
 	{
 		my ($step, $result, $reference) = ($script->{steps}[$number], @{ $results[$number] });
-		my $difference = $script->{upkeep} || $script->{unlike} ? any_error($result, $reference)
+		my $difference =
+		  $script->{upkeep} || $script->{unlike}
+		  ? any_error($result, $reference)
 		  : difference($result, $reference, ref $step && $step->{ordered}, $script->{merges});
 
 		# The session that crashed the server reports it.
@@ -152,7 +159,8 @@ sub run_script
 		last;
 	}
 	return unless $script->{written} || $script->{upkeep};
-	push @{ $round->{history} }, settings_sql($round, $round->{settings}), map { sql_of($_) } @{ $script->{steps} };
+	push @{ $round->{history} }, settings_sql($round, $round->{settings}),
+	  map { sql_of($_) } @{ $script->{steps} };
 	return;
 }
 
@@ -189,7 +197,8 @@ sub create_tables
 	apply_settings($round, "SET gpu_index.pending_limit = '" . pick(qw(1kB 1MB)) . "'");
 	upkeep($round, "LOAD 'gpu_index'; DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE");
 	upkeep($round, both('VACUUM pg_class, pg_attribute, pg_depend, pg_type, pg_statistic', ''));
-	upkeep($round, join ";\n", @{ $schema->{commands} },
+	upkeep(
+		$round, join ";\n", @{ $schema->{commands} },
 		chance(0.8) ? $analyze : both('', $analyze));
 	return settle($round, @tables);
 }
@@ -201,7 +210,8 @@ sub next_script
 
 	# A connection's first statement is planned before the library is loaded.
 	my $reconnect = chance(0.01);
-	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect, unhooked => $reconnect);
+	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect,
+		unhooked => $reconnect);
 
 	connect_side($round, 'indexed') if $reconnect;
 	apply_settings($round, random_settings($round->{version})) if $reconnect || chance(0.4);

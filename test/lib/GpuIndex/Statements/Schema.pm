@@ -80,7 +80,9 @@ sub new_rows
 {
 	my ($schema, $table, $count) = @_;
 	my @columns = @{ $table->{columns} };
-	my $row = sub { '(' . join(', ', map { new_value($schema, $_) } @columns) . ')' };
+	my $row = sub {
+		'(' . join(', ', map { new_value($schema, $_) } @columns) . ')';
+	};
 	return '(' . join(', ', map { $_->{name} } @columns) . ') VALUES ' . join ', ', some($count, $row);
 }
 
@@ -99,7 +101,8 @@ sub definition
 	my ($column) = @_;
 	my $sql = "$column->{name} " . type($column->{type})->{sql};
 	$sql .= ' NOT NULL' if $column->{required};
-	$sql .= " CONSTRAINT $column->{name}_sign CHECK ($column->{name} >= 0)" if $column->{required} && $column->{type} eq 'small';
+	$sql .= " CONSTRAINT $column->{name}_sign CHECK ($column->{name} >= 0)"
+	  if $column->{required} && $column->{type} eq 'small';
 	return $sql;
 }
 
@@ -121,7 +124,8 @@ sub add_relation
 {
 	my ($schema, $name, $like, %traits) = @_;
 	my @columns = map { +{%$_} } @{ $like->{columns} };
-	my $relation = { name => $name, theme => $like->{theme}, rows => $like->{rows}, columns => \@columns, %traits };
+	my $relation =
+	  { name => $name, theme => $like->{theme}, rows => $like->{rows}, columns => \@columns, %traits };
 
 	push @{ $schema->{relations} }, ($relation) x ($traits{weight} // 1);
 	return $schema->{named}{$name} = $relation;
@@ -194,7 +198,8 @@ sub searchable
 		$column->{config} = $options->{config};
 		$column->{corpus} = "$relation->{name}.$column->{name}";
 		push @{ $schema->{corpora} },
-		  { %$options, name => $column->{corpus}, text => $column->{name}, from => "$relation->{name} WHERE true" };
+		  { %$options, name => $column->{corpus}, text => $column->{name},
+			from => "$relation->{name} WHERE true" };
 	}
 	return;
 }
@@ -228,7 +233,8 @@ sub add_text_views
 	my ($schema, $docs, $options) = @_;
 	my $names = names($docs);
 	my $united = add_relation($schema, 'united', $docs, rows => 2 * $docs->{rows});
-	my $found = both('body @@@ query',
+	my $found = both(
+		'body @@@ query',
 		matches({ sql => 'body', %$options }, "websearch_to_tsquery('$options->{config}', query)"));
 
 	searchable($schema, $united, $options);
@@ -241,7 +247,9 @@ sub add_text_views
 		"CREATE VIEW united AS SELECT $names, 1 AS part FROM docs UNION ALL SELECT $names, 2 FROM notes",
 		'CREATE VIEW guarded WITH (security_barrier) AS SELECT * FROM docs WHERE author <> 3',
 		'CREATE VIEW recent AS SELECT y, x, tag, body, title, author, id FROM docs WHERE id > 3',
-		"CREATE FUNCTION found(query text) RETURNS SETOF docs LANGUAGE sql STABLE AS \$\$ SELECT * FROM docs WHERE $found \$\$");
+		"CREATE FUNCTION found(query text) RETURNS SETOF docs LANGUAGE sql STABLE"
+		  . " AS \$\$ SELECT * FROM docs WHERE $found \$\$"
+	);
 	return;
 }
 
@@ -253,25 +261,30 @@ sub add_text_tables
 	my @keys = qw(title body author tag x y);
 	my $like = {
 		theme => 'text', rows => $rows,
-		columns => columns(qw(id small author small title document body document),
+		columns => columns(
+			qw(id small author small title document body document),
 			tag => pick(qw(tag citext)), x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES)) };
 	my $docs = add_table($schema, 'docs', $like, weight => 5, keyed => 1);
 	my $notes = add_table($schema, 'notes', $like, weight => 2);
 	my $parted = add_partitioned($schema, 'parted', $like, 'author');
 	my @family = add_family($schema, 'family', $like);
 
-	add_sql($schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)',
+	add_sql(
+		$schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)',
 		'ALTER TABLE notes ALTER title TYPE varchar');
 	add_text_index($schema, $_, $options, @keys) for $docs, $parted, @family;
-	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)', '(body, author) INCLUDE (id)');
-	searchable($schema, $_, $options) for $notes, map { add_relation($schema, $_, $like) } 'parted_low', 'ONLY family';
+	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)',
+		'(body, author) INCLUDE (id)');
+	searchable($schema, $_, $options)
+	  for $notes, map { add_relation($schema, $_, $like) } 'parted_low', 'ONLY family';
 
 	add_text_views($schema, $docs, $options);
 
 	# Decoys under another configuration, which a search must not be bound to: a newer index on the
 	# same column, and a table with the same columns.
 	add_index($schema, 'ON notes USING gpu (body) ' . with(text_options($other)));
-	add_text_index($schema, add_table($schema, 'authors', $like, rows => 8, weight => 3), text_options($other), @keys);
+	add_text_index($schema, add_table($schema, 'authors', $like, rows => 8, weight => 3), text_options($other),
+		@keys);
 	return;
 }
 
@@ -280,7 +293,8 @@ sub add_facts
 {
 	my ($schema, $rows) = @_;
 	my @filters = map { ("a_$_" => $_) } @FILTER_TYPES;
-	my $like = { theme => 'facts', rows => $rows, columns => columns(qw(id small body document owner citext), @filters) };
+	my $like = { theme => 'facts', rows => $rows,
+		columns => columns(qw(id small body document owner citext), @filters) };
 	my @keys = ('body', 'owner', map { "a_$_" } @FILTER_TYPES);
 
 	add_text_index($schema, add_table($schema, 'facts', $like), text_options('english'), @keys);
@@ -291,15 +305,17 @@ sub add_facts
 sub add_posts
 {
 	my ($schema, $rows) = @_;
-	my $like = { theme => 'text', rows => $rows, columns => columns(qw(id small author small title document body document)) };
+	my $like = { theme => 'text', rows => $rows,
+		columns => columns(qw(id small author small title document body document)) };
 	my $options = text_options('english');
 	my $posts = add_table($schema, 'posts', $like);
 	my $whole = "(title || ' ' || body)";
 
 	add_index($schema, "ON posts USING gpu ($whole, author) " . with($options));
 	push @{ $schema->{corpora} }, { %$options, name => 'posts', text => $whole, from => 'posts WHERE true' };
-	$posts->{expressions} =
-	  [ { format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => 'english', corpus => 'posts' } ];
+	$posts->{expressions} = [
+		{   format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => 'english',
+			corpus => 'posts' } ];
 	return;
 }
 
@@ -319,7 +335,8 @@ sub add_languages
 		add_sql($schema, "CREATE TABLE sheets_$code PARTITION OF sheets FOR VALUES IN ('$code')");
 		add_index($schema, "ON pages $index WHERE lang = '$code'", "ON sheets_$code $index");
 		push @{ $schema->{corpora} },
-		  map { +{ %$options, name => "$_.$code", text => 'body', from => "$_ WHERE lang = '$code'" } } qw(pages sheets);
+		  map { +{ %$options, name => "$_.$code", text => 'body', from => "$_ WHERE lang = '$code'" } }
+		  qw(pages sheets);
 	}
 	return;
 }
@@ -329,10 +346,12 @@ sub add_items
 	my ($schema, $rows) = @_;
 	my $like = {
 		theme => 'items', rows => $rows,
-		columns => columns(qw(id small author small name name tags tags numbers numbers words tsvector embedding vector)) };
+		columns => columns(
+			qw(id small author small name name tags tags numbers numbers words tsvector embedding vector)) };
 	my $names = names($like);
 
-	for my $table (add_table($schema, 'items', $like, weight => 4), add_partitioned($schema, 'goods', $like, 'author'))
+	for my $table (add_table($schema, 'items', $like, weight => 4),
+		add_partitioned($schema, 'goods', $like, 'author'))
 	{
 		my $name = $table->{name};
 		add_index(
@@ -343,7 +362,8 @@ sub add_items
 	}
 	my $stock = add_relation($schema, 'stock', $like, rows => 2 * $rows);
 	push @{ $stock->{columns} }, { name => 'part', type => 'small' };
-	add_sql($schema, "CREATE VIEW stock AS SELECT $names, 1 AS part FROM items UNION ALL SELECT $names, 2 FROM goods_low");
+	add_sql($schema,
+		"CREATE VIEW stock AS SELECT $names, 1 AS part FROM items UNION ALL SELECT $names, 2 FROM goods_low");
 	return;
 }
 
@@ -359,7 +379,8 @@ sub add_graphs
 	add_table($schema, 'links', $like, weight => 3);
 	add_table($schema, 'wide', { %$like, columns => columns(src => $wider, dst => $wider, @rest) });
 	add_partitioned($schema, 'roads', $like, 'at');
-	add_table($schema, 'people', { %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
+	add_table($schema, 'people',
+		{ %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
 	add_relation($schema, 'trips', $like);
 	add_index(
 		$schema,
@@ -367,8 +388,11 @@ sub add_graphs
 		'links_all ON links USING gpu_graph (src, dst, label)', 'ON links USING gpu_graph (dst)',
 		'ON wide USING gpu_graph (src, dst)', 'roads_all ON roads USING gpu_graph (src, dst, label)',
 		'ON roads_high USING gpu_graph (dst, src, label)', 'ON people USING gpu_graph (vertex, label)');
-	add_sql($schema, 'CREATE INDEX ON links (label)',
-		'CREATE VIEW trips AS SELECT src, dst, label, at, x FROM roads_low UNION ALL SELECT dst, src, label, at, x FROM roads_high');
+	add_sql(
+		$schema, 'CREATE INDEX ON links (label)',
+		'CREATE VIEW trips AS SELECT src, dst, label, at, x FROM roads_low'
+		  . ' UNION ALL SELECT dst, src, label, at, x FROM roads_high'
+	);
 	return;
 }
 
@@ -378,7 +402,8 @@ sub add_helpers
 	my ($schema) = @_;
 	my %targets = (pairs => [ ($schema->{vertex}) x 2 ], copies => [qw(small small)]);
 
-	add_table($schema, 'searches', { theme => 'none', rows => 4, columns => columns(qw(author small query search)) });
+	add_table($schema, 'searches',
+		{ theme => 'none', rows => 4, columns => columns(qw(author small query search)) });
 	for my $name (sort keys %targets)
 	{
 		my ($first, $second) = map { type($_)->{sql} } @{ $targets{$name} };
@@ -398,9 +423,11 @@ sub add_policies
 	my ($schema) = @_;
 	my %policies = (docs => 'author < 7', parted => 'id % 4 <> 0', items => 'author > 1', edges => 'at <> 2');
 
-	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY", "CREATE POLICY some_rows ON $_ USING ($policies{$_})")
+	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
+		"CREATE POLICY some_rows ON $_ USING ($policies{$_})")
 	  for sort keys %policies;
-	add_sql($schema, "GRANT USAGE ON SCHEMA $SIDE TO tenant", "GRANT SELECT ON ALL TABLES IN SCHEMA $SIDE TO tenant");
+	add_sql($schema, "GRANT USAGE ON SCHEMA $SIDE TO tenant",
+		"GRANT SELECT ON ALL TABLES IN SCHEMA $SIDE TO tenant");
 	return;
 }
 

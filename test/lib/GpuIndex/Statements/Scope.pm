@@ -37,7 +37,8 @@ sub inner_scope
 	return { %$inner, outer => [] } unless $correlated;
 
 	# The manual allows a search of an outer column to fail there.
-	my @columns = map { $script->{unhooked} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
+	my @columns =
+	  map { $script->{unhooked} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
 	return { %$inner, outer => [ @{ $scope->{outer} }, @columns ], loops => $scope->{loops} * $scope->{rows} };
 }
 

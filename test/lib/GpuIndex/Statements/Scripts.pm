@@ -11,7 +11,7 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Batches;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);
-use GpuIndex::Statements::Grammar qw(form expand both for_index for_twin some $script);
+use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
 use GpuIndex::Statements::Schema qw(new_value new_rows);
 use GpuIndex::Statements::Scope qw(top_scope inner_scope with_from column);
@@ -48,7 +48,12 @@ sub query_with_parameters
 	my $query = query();
 	my @parameters = @{ $script->{parameters} };
 
-	return ($query, join(', ', map { $_->{type} } @parameters), sub { join ', ', map { $_->{draw}->() } @parameters });
+	return (
+		$query,
+		join(', ', map { $_->{type} } @parameters),
+		sub {
+			join ', ', map { $_->{draw}->() } @parameters;
+		});
 }
 
 # Runs a query in another way, with the same rows in the same order.
@@ -117,12 +122,15 @@ sub fetch
 }
 
 form read => 'scrolling cursor', 3, sub {
-	my $move = sub { fetch(1, 2, 7, 'ALL', 'BACKWARD 1', 'BACKWARD 3', 'BACKWARD ALL', 'FIRST', 'LAST', 'ABSOLUTE 4') };
-	return [ 'BEGIN', { sql => 'DECLARE reader SCROLL CURSOR FOR ' . ordered_query()->{sql} }, some(5, $move), 'COMMIT' ];
+	my $move =
+	  sub { fetch(1, 2, 7, 'ALL', 'BACKWARD 1', 'BACKWARD 3', 'BACKWARD ALL', 'FIRST', 'LAST', 'ABSOLUTE 4') };
+	return [ 'BEGIN', { sql => 'DECLARE reader SCROLL CURSOR FOR ' . ordered_query()->{sql} }, some(5, $move),
+		'COMMIT' ];
 };
 
 form read => 'held cursor', 1, sub {
-	my $declare = { sql => 'DECLARE reader ' . pick('', 'NO SCROLL ') . 'CURSOR WITH HOLD FOR ' . ordered_query()->{sql} };
+	my $declare =
+	  { sql => 'DECLARE reader ' . pick('', 'NO SCROLL ') . 'CURSOR WITH HOLD FOR ' . ordered_query()->{sql} };
 	return [ 'BEGIN', $declare, fetch(1, 3), 'COMMIT', fetch('ALL'), 'CLOSE ALL' ];
 };
 
@@ -134,7 +142,8 @@ sub target
 	my $table = pick($test ? grep { $test->() } @tables : @tables) or return;
 	my $from = from_relation($table);
 
-	return ({ %$table, sql => "$table->{name} AS $from->{alias}", alias => $from->{alias} }, with_from(statement_scope(), $from));
+	return ({ %$table, sql => "$table->{name} AS $from->{alias}", alias => $from->{alias} },
+		with_from(statement_scope(), $from));
 }
 
 sub where
@@ -147,19 +156,24 @@ sub where
 form read => 'volatile subquery', 1, sub {
 	my ($table, $scope) = target() or return;
 	my $once = "(SELECT nextval('calls') = 1 OR num_nulls(" . column($scope)->{sql} . ') > 1)';
-	return [ "SELECT setval('calls', 1, false)", { sql => "SELECT count(*) <= 1 FROM $table->{sql} " . where(conditions($scope), $once) } ];
+	return [ "SELECT setval('calls', 1, false)",
+		{ sql => "SELECT count(*) <= 1 FROM $table->{sql} " . where(conditions($scope), $once) } ];
 };
 
 form read => 'locked rows', 1, sub {
 	my ($table, $scope) = target() or return;
-	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ], "FROM $table->{sql} " . where(conditions($scope)), 1);
+	my $query = select_from([ expand(rank => $scope), expand(value => $scope) ],
+		"FROM $table->{sql} " . where(conditions($scope)), 1);
 	return [ run_as({ ordered => 1 }, sorted($query)->{sql} . " LIMIT 5 FOR KEY SHARE OF $table->{alias}") ];
 };
 
 form read => 'insert through a trigger', 2, sub {
-	my ($table, $type) = $script->{theme} eq 'graph' ? (pairs => $script->{schema}{vertex}) : (copies => 'small');
+	my ($table, $type) =
+	  $script->{theme} eq 'graph' ? (pairs => $script->{schema}{vertex}) : (copies => 'small');
 	my $scope = statement_scope();
-	my $query = $table eq 'pairs' && chance(0.5) ? 'SELECT * FROM ' . gpu_match(pattern($scope), qw(a b))->{sql}
+	my $query =
+	  $table eq 'pairs' && chance(0.5)
+	  ? 'SELECT * FROM ' . gpu_match(pattern($scope), qw(a b))->{sql}
 	  : select_of($scope, $type, $type)->{sql};
 
 	return [ 'BEGIN', { sql => "INSERT INTO $table $query RETURNING *" }, 'ROLLBACK' ];
@@ -191,17 +205,22 @@ sub returning
 # A change is the SQL of one statement that writes to a table.
 form change => 'insert', 4, sub {
 	my ($table, $scope) = @_;
-	return "INSERT INTO $table->{sql} " . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' ' . returning($scope);
+	return
+		"INSERT INTO $table->{sql} "
+	  . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' '
+	  . returning($scope);
 };
 
 form change => 'update', 5, sub {
 	my ($table, $scope) = @_;
-	return join ' ', "UPDATE $table->{sql}", assignment($table), where(conditions($scope), part_of($table, 3)), returning($scope);
+	return join ' ', "UPDATE $table->{sql}", assignment($table), where(conditions($scope), part_of($table, 3)),
+	  returning($scope);
 };
 
 form change => 'delete', 3, sub {
 	my ($table, $scope) = @_;
-	return join ' ', "DELETE FROM $table->{sql}", where(conditions($scope), part_of($table, 5)), returning($scope);
+	return join ' ', "DELETE FROM $table->{sql}", where(conditions($scope), part_of($table, 5)),
+	  returning($scope);
 };
 
 # Some distinct keys, and the condition that ties a table's rows to them.
@@ -216,7 +235,8 @@ sub keys_from_query
 form change => 'update from a query', 2, sub {
 	my ($table, $scope) = @_;
 	my ($keys, $tie) = keys_from_query($table);
-	return join ' ', "UPDATE $table->{sql}", assignment($table), "FROM $keys", where($tie, conditions($scope)), returning($scope);
+	return join ' ', "UPDATE $table->{sql}", assignment($table), "FROM $keys", where($tie, conditions($scope)),
+	  returning($scope);
 };
 
 form change => 'upsert', 4, sub {
@@ -238,8 +258,12 @@ form change => 'merge', 2, sub {
 
 form change => 'in WITH', 1, sub {
 	my ($table, $scope) = @_;
-	my $update = join ' ', "UPDATE $table->{sql}", assignment($table), where(conditions($scope), part_of($table, 3));
-	return "WITH changed AS ($update RETURNING 1) SELECT * FROM (" . query()->{sql} . ') q, (SELECT count(*) FROM changed) c';
+	my $update = join ' ', "UPDATE $table->{sql}", assignment($table),
+	  where(conditions($scope), part_of($table, 3));
+	return
+		"WITH changed AS ($update RETURNING 1) SELECT * FROM ("
+	  . query()->{sql}
+	  . ') q, (SELECT count(*) FROM changed) c';
 };
 
 # After the first write, the twins no longer know the statistics of scores.
@@ -299,11 +323,18 @@ form write => 'under a generic plan', 1, sub {
 form write => 'WHERE CURRENT OF', 2, sub {
 	my ($table, $scope) = target(sub { !$_->{base} }) or return;
 	$script->{subqueries} = 0;
-	my $rows = "SELECT 1 FROM $table->{sql} " . where(expand(search => $scope), part_of($table, 2)) . pick('', ' FOR UPDATE');
+	my $rows =
+		"SELECT 1 FROM $table->{sql} "
+	  . where(expand(search => $scope), part_of($table, 2))
+	  . pick('', ' FOR UPDATE');
 	my $update = "UPDATE $table->{name} " . assignment($table, 1);
 
 	written($table);
-	return [ { sql => "DO \$\$ DECLARE reader CURSOR FOR $rows; BEGIN FOR r IN reader LOOP $update WHERE CURRENT OF reader; END LOOP; END \$\$" } ];
+	return [
+		{   sql =>
+			  "DO \$\$ DECLARE reader CURSOR FOR $rows;"
+			  . " BEGIN FOR r IN reader LOOP $update WHERE CURRENT OF reader; END LOOP; END \$\$"
+		} ];
 };
 
 form write => 'query in a trigger', 1, sub {
@@ -312,7 +343,8 @@ form write => 'query in a trigger', 1, sub {
 	my $change = change();
 
 	return [
-		"BEGIN; CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql AS \$\$ BEGIN INSERT INTO copies $query->{sql}; RETURN NULL; END \$\$;"
+		"BEGIN; CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql"
+		  . " AS \$\$ BEGIN INSERT INTO copies $query->{sql}; RETURN NULL; END \$\$;"
 		  . " CREATE TRIGGER look AFTER INSERT OR UPDATE OR DELETE ON $script->{written}[-1] EXECUTE FUNCTION look()",
 		$change, { sql => 'TABLE copies' }, 'ROLLBACK' ];
 };
@@ -320,12 +352,14 @@ form write => 'query in a trigger', 1, sub {
 # No rewrite of an index or a table may be noticed, even by a plan that was made before it.
 form write => 'maintenance', 1, sub {
 	my ($table) = target(sub { !$_->{base} }) or return;
-	my $command = pick('REINDEX TABLE', 'REINDEX TABLE CONCURRENTLY', 'VACUUM FULL', 'VACUUM', 'VACUUM FREEZE', 'ANALYZE');
+	my $command =
+	  pick('REINDEX TABLE', 'REINDEX TABLE CONCURRENTLY', 'VACUUM FULL', 'VACUUM', 'VACUUM FREEZE', 'ANALYZE');
 
 	written($table);
 	my $query = query();
 	my $execute = run_as($query, 'EXECUTE statement');
-	return [ "PREPARE statement AS $query->{sql}", $execute, "$command $table->{name}", $execute, 'DEALLOCATE ALL' ];
+	return [ "PREPARE statement AS $query->{sql}", $execute, "$command $table->{name}", $execute,
+		'DEALLOCATE ALL' ];
 };
 
 # The new index has another OID, and VACUUM leaves no trace of the old one.
@@ -335,7 +369,8 @@ form write => 'view over a rebuilt index', 1, sub {
 	written($table);
 	my $view = query();
 	return [
-		"CREATE VIEW answer AS $view->{sql}", "REINDEX TABLE CONCURRENTLY $table->{name}", 'VACUUM pg_class, pg_index',
+		"CREATE VIEW answer AS $view->{sql}", "REINDEX TABLE CONCURRENTLY $table->{name}",
+		'VACUUM pg_class, pg_index',
 		{ sql => 'TABLE answer' }, 'DROP VIEW answer' ];
 };
 
@@ -350,7 +385,8 @@ form write => 'after the snapshot', 2, sub {
 	my ($table) = target();
 	my $change = change_elsewhere($table);
 	my $query = query();
-	return [ 'BEGIN ISOLATION LEVEL REPEATABLE READ', $query, "SELECT elsewhere($change)", $query, query(), 'COMMIT', $query ];
+	return [ 'BEGIN ISOLATION LEVEL REPEATABLE READ', $query, "SELECT elsewhere($change)", $query, query(),
+		'COMMIT', $query ];
 };
 
 # The statement meets rows that have changed since its snapshot, and tests their new versions beside
@@ -359,19 +395,26 @@ sub rechecked
 {
 	my ($table, $scope) = target();
 	my $change = change_elsewhere($table);
-	my $other = $table->{theme} ne 'graph' && chance(0.4) && from_relation($script->{schema}{named}{ pick(qw(docs parted items)) });
+	my $other =
+		 $table->{theme} ne 'graph'
+	  && chance(0.4)
+	  && from_relation($script->{schema}{named}{ pick(qw(docs parted items)) });
 
 	$scope = { %$scope, depth => 9, columns => [ map { $_ ? @{ $_->{columns} } : () } $scope, $other ] };
-	my @conditions = (expand(search => $scope), conditions($scope), $other ? "$other->{alias}.id = $table->{alias}.id" : ());
+	my @conditions =
+	  (expand(search => $scope), conditions($scope), $other ? "$other->{alias}.id = $table->{alias}.id" : ());
 	return ($table, $other && $other->{sql}, $scope, $change, where(@conditions));
 }
 
 form write => 'rechecked change', 3, sub {
 	my ($table, $other, $scope, $change, $where) = rechecked();
-	my $action = chance(0.7) ? "UPDATE $table->{sql} " . assignment($table, 1) . ($other && " FROM $other")
+	my $action =
+	  chance(0.7)
+	  ? "UPDATE $table->{sql} " . assignment($table, 1) . ($other && " FROM $other")
 	  : "DELETE FROM $table->{sql}" . ($other && " USING $other");
 
-	return [ "BEGIN; SET LOCAL test.interference = $change", { sql => "$action $where " . returning($scope) }, 'ROLLBACK' ];
+	return [ "BEGIN; SET LOCAL test.interference = $change", { sql => "$action $where " . returning($scope) },
+		'ROLLBACK' ];
 };
 
 form write => 'rechecked lock', 3, sub {
@@ -381,8 +424,13 @@ form write => 'rechecked lock', 3, sub {
 
 	$query = sorted($query) if chance(0.5);
 	return [
-		'BEGIN', { sql => "DECLARE reader CURSOR FOR $query->{sql} FOR " . pick(qw(UPDATE SHARE)) . pick('', " OF $table->{alias}") },
-		"SELECT elsewhere($change)", 'FETCH ALL FROM reader', 'COMMIT' ];
+		'BEGIN',
+		{       sql => "DECLARE reader CURSOR FOR $query->{sql} FOR "
+			  . pick(qw(UPDATE SHARE))
+			  . pick('', " OF $table->{alias}") },
+		"SELECT elsewhere($change)",
+		'FETCH ALL FROM reader',
+		'COMMIT' ];
 };
 
 1;

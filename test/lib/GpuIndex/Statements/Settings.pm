@@ -5,12 +5,13 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use GpuIndex::Random qw(chance pick);
+use GpuIndex::Random qw(chance);
 use GpuIndex::Test qw(device);
 
 our @EXPORT_OK = qw(random_settings $WITHOUT_INDEXES);
 
-our $WITHOUT_INDEXES = 'SET enable_indexscan = off; SET enable_bitmapscan = off; SET gpu_index.enable_join = off';
+our $WITHOUT_INDEXES =
+  'SET enable_indexscan = off; SET enable_bitmapscan = off; SET gpu_index.enable_join = off';
 
 # Each has its probability. The tables are small, so most of them push the planner toward an index.
 my @SETTINGS = (
@@ -18,7 +19,8 @@ my @SETTINGS = (
 	[ 0.4, 'enable_bitmapscan = off' ],
 	[ 0.05, 'enable_indexscan = off' ],
 	[ 0.4, 'enable_nestloop = off', 'enable_hashjoin = off', 'enable_mergejoin = off' ],
-	(map { [ 0.1, "enable_$_ = off" ] } qw(nestloop hashjoin mergejoin hashagg sort material memoize incremental_sort partition_pruning)),
+	(   map { [ 0.1, "enable_$_ = off" ] }
+		  qw(nestloop hashjoin mergejoin hashagg sort material memoize incremental_sort partition_pruning)),
 	[ 0.15, 'enable_partitionwise_join = on', 'enable_partitionwise_aggregate = on' ],
 	[ 0.3, 'constraint_exclusion = on' ],
 	[ 0.15, 'random_page_cost = 100000' ],

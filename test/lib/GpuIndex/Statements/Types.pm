@@ -65,7 +65,9 @@ sub name
 sub array_of
 {
 	my (@elements) = @_;
-	return sub { '{' . join(',', some(pick(0, 1, 1, 2, 2, 3, 4), sub { pick(@elements) })) . '}' };
+	return sub {
+		'{' . join(',', some(pick(0, 1, 1, 2, 2, 3, 4), sub { pick(@elements) })) . '}';
+	};
 }
 
 # sql       the SQL type, if it has another name
@@ -79,7 +81,8 @@ my %TYPES = (
 		images => [ [ '%s %% 3', 'small' ], [ 'coalesce(%s, 1)', 'small' ], [ 'nullif(%s, 2)', 'small' ] ] },
 	int2 => { values => [qw(-32768 -1 0 1 2 32767)], family => 'integer', also => [qw(int4 int8 float8)] },
 	int4 => {
-		values => [qw(-2147483648 -1 0 1 2 3 2147483647)], family => 'integer', also => [qw(int2 int8 numeric)] },
+		values => [qw(-2147483648 -1 0 1 2 3 2147483647)], family => 'integer', also => [qw(int2 int8 numeric)]
+	},
 	int8 => {
 		values => [qw(-9223372036854775808 -1 0 1 2 4294967296 9223372036854775807)],
 		family => 'integer', also => [qw(int2 int4 float8)], images => [ [ '%s / 2', 'int8' ] ] },
@@ -114,8 +117,14 @@ my %TYPES = (
 	tsquery => { values => \&tsquery },
 	tsvector => { values => \&tsvector },
 	tags => { sql => 'text[]', values => array_of(qw(a A b c d "" NULL)) },
-	numbers => { sql => 'int8[]', values => array_of(qw(-9223372036854775808 0 1 2 3 9223372036854775807 NULL)) },
-	vector => { sql => 'real[]', values => sub { '{' . join(',', some(3, sub { pick(-2, 0.1, 1, 3) })) . '}' } },
+	numbers =>
+	  { sql => 'int8[]', values => array_of(qw(-9223372036854775808 0 1 2 3 9223372036854775807 NULL)) },
+	vector => {
+		sql => 'real[]',
+		values => sub {
+			'{' . join(',', some(3, sub { pick(-2, 0.1, 1, 3) })) . '}';
+		}
+	},
 	score => { sql => 'float8', values => [qw(0 -0.5 -1 -2 -3 1)] });
 
 for my $name (keys %TYPES)
