@@ -287,9 +287,9 @@ fold_rows(const GxPageMask *mask, GxSettledMask *settled)
 		if (!is_wholly_visible(page))
 			out = copy_pages(out, words, page + 1, mask->page_words, 1);
 	}
-	out = copy_pages(out, words, rows_at(earlier, from), earlier->page_words,
-					 earlier->nuncertain - from);
-	Assert(out == rows_at(settled, settled->nuncertain));
+	Assert(out == rows_at(settled, settled->nuncertain - (earlier->nuncertain - from)));
+	(void) copy_pages(out, words, rows_at(earlier, from), earlier->page_words,
+					  earlier->nuncertain - from);
 }
 
 static GxSettledPart *
