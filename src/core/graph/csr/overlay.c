@@ -160,7 +160,7 @@ reserve(Overlay *overlay, uint32_t entries)
 	overlay->capacity = (uint32_t) GX_MAX(GX_MAX(needed, FIRST_ENTRIES),
 										  GX_MIN((uint64_t) overlay->capacity * 2, INT32_MAX));
 	neighbours = GX_NEW(uint32_t, overlay->capacity);
-	if (overlay->count > 0)
+	if (overlay->neighbours != NULL)
 		memcpy(neighbours, overlay->neighbours, overlay->count * sizeof(uint32_t));
 	overlay->head.neighbours = (overlay->neighbours = neighbours) - overlay->head.first;
 	if (!overlay->head.counts_rows)
