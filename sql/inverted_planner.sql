@@ -44,6 +44,13 @@ CREATE FUNCTION batch(int, int) RETURNS SETOF int LANGUAGE plpgsql STABLE SUPPOR
 CREATE FUNCTION matches() RETURNS SETOF int LANGUAGE plpgsql STABLE SUPPORT gpu_match_support
 	AS 'BEGIN RETURN NEXT 4; END';
 SELECT * FROM batch(1, 2), matches();
+CREATE FUNCTION filled(text) RETURNS boolean LANGUAGE plpgsql SUPPORT gpu_text_matches_support
+	AS 'BEGIN RETURN true; END';
+CREATE FUNCTION seven(text, text) RETURNS int LANGUAGE plpgsql SUPPORT gpu_text_rank_support
+	AS 'BEGIN RETURN 7; END';
+CREATE FUNCTION twice(int) RETURNS int LANGUAGE plpgsql SUPPORT gpu_relation_support
+	AS 'BEGIN RETURN 2 * $1; END';
+SELECT DISTINCT filled(body), seven(body, 'x'), twice(4) FROM docs;
 
 -- An operator class on a column that only casts to its type
 CREATE TABLE casts (number int, word text);

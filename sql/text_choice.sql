@@ -46,6 +46,50 @@ SELECT pages.id FROM pages LEFT JOIN french ON lang = 'fr' WHERE body @@@ 'cheva
 SELECT count(body <#> 'cheval') FROM sheets WHERE lang = 'de';
 SELECT count(body <#> 'cheval') FROM pages WHERE lang = 'fr' AND lang = 'en';
 
+-- The arms' own types differ from the columns', and an arm's constant may be in no row.
+SELECT id FROM (SELECT id, 1 AS weight, body::varchar FROM sheets_en UNION ALL SELECT id, 2.5, body FROM sheets_fr) u
+WHERE weight = 2.5 AND body @@@ 'cheval';
+WITH u AS MATERIALIZED (SELECT id, 0 AS n, body FROM sheets_fr WHERE id < 0 UNION ALL SELECT id, 1, body FROM sheets_fr)
+SELECT id FROM u WHERE 1 / n = 1 AND body @@@ 'cheval';
+
+-- Conditions that do not hold for the table's own rows choose nothing. Each finds row 2 alone.
+CREATE FUNCTION unpaired() RETURNS SETOF int LANGUAGE sql STABLE AS $$
+	SELECT id FROM sheets LEFT JOIN (SELECT 1 AS one, id FROM french WHERE id < 0) f USING (id)
+	WHERE one IS NULL AND lang = 'fr' AND body @@@ 'cheval'$$;
+SELECT rows_of(statement) FROM unnest(ARRAY[
+	$$SELECT * FROM unpaired()$$,
+	$$SELECT n FROM unnest('{2,4}'::int[]) n
+	  LEFT JOIN sheets ON id = n AND lang = 'fr' AND NOT body @@@ 'cheval' WHERE lang IS NULL$$,
+	$$SELECT n FROM sheets RIGHT JOIN unnest('{2,4}'::int[]) n
+	  ON id = n AND lang = 'fr' AND NOT body @@@ 'cheval' WHERE lang IS NULL$$,
+	$$SELECT id FROM (SELECT id, lang, body FROM sheets WHERE lang = 'fr' GROUP BY id, body, ROLLUP (lang)) s
+	  WHERE lang IS NULL AND body @@@ 'cheval'$$,
+	$$WITH RECURSIVE r AS (SELECT 0 AS n, id, body FROM sheets WHERE lang = 'fr'
+		UNION ALL SELECT n + 1, id, body FROM r WHERE n < 2)
+	  SELECT id FROM r WHERE n = 2 AND body @@@ 'cheval'$$]) statement;
+BEGIN;
+WITH moved AS (UPDATE sheets SET lang = 'en' WHERE lang = 'fr' RETURNING *)
+SELECT id FROM moved WHERE lang = 'en' AND body @@@ 'cheval';
+ROLLBACK;
+
+-- A MERGE also uses the rows that fail its condition.
+MERGE INTO french USING sheets ON lang = 'en' AND french.id = sheets.id
+WHEN NOT MATCHED AND body @@@ 'cheval' THEN INSERT VALUES (sheets.id);
+
+-- A query that names no index gets the same one, whether or not the planner can see it.
+CREATE TABLE notes AS SELECT id, id / 3 AS owner, body FROM pages;
+CREATE INDEX notes_0 ON notes USING gpu (body) WITH (config = 'french') WHERE owner = 0;
+CREATE INDEX notes_1 ON notes USING gpu (body) WITH (config = 'french') WHERE owner = 1;
+CREATE TABLE owned AS
+SELECT * FROM bm25('SELECT id, body FROM notes WHERE owner = 1', '{cheval}', config => 'french');
+PREPARE rank(int, gpu_query) AS
+SELECT bool_and(near(-(body <#> $2), score)) FROM notes JOIN owned USING (id) WHERE owner = $1;
+SELECT DISTINCT rows_of(format($$EXECUTE rank(1, %s) -- %s$$, query, n))
+FROM generate_series(1, 8) n,
+	unnest(ARRAY[$$gpu_websearch('french', 'cheval')$$, $$gpu_query('notes_1', 'cheval')$$]) query;
+SELECT body <#> (SELECT gpu_websearch('french', 'cheval')) FROM notes;
+SELECT near(-(body <#> (SELECT gpu_query('notes_1', 'cheval'))), score) FROM notes JOIN owned USING (id) WHERE id = 3;
+
 -- An index on the parent would speak for partitions that it does not understand.
 CREATE INDEX sheets_body ON sheets USING gpu (body);
 

@@ -367,6 +367,17 @@ gx_entry_aliases(const RangeTblEntry *entry)
 	return entry->joinaliasvars;
 }
 
+/* The view's expression that old.column or new.column stands for in RETURNING, or NULL. */
+static inline Node *
+gx_returned_expression(const Node *node)
+{
+#if PG_VERSION_NUM >= 180000
+	if (IsA(node, ReturningExpr))
+		return (Node *) ((const ReturningExpr *) node)->retexpr;
+#endif
+	return NULL;
+}
+
 /* Replaces the virtual generated columns of a table, as varno 1, by their expressions. */
 static inline Node *
 gx_expand_virtual_columns(Node *expression, Relation table)

@@ -311,9 +311,15 @@ Datum
 gx_relation_support(PG_FUNCTION_ARGS)
 {
 	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
+	FmgrInfo function;
 
-	/* A call that the user may not make is left for the executor to refuse. */
-	if (!IsA(request, SupportRequestSimplify) ||
+	if (!IsA(request, SupportRequestSimplify))
+		PG_RETURN_POINTER(NULL);
+
+	/* Any function may name this one. A call that the user may not make is left for the executor.
+	 */
+	fmgr_info(request->fcall->funcid, &function);
+	if (function.fn_addr != gx_relation_unplanned ||
 		gx_function_aclcheck(request->fcall->funcid, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
 		PG_RETURN_POINTER(NULL);
 	PG_RETURN_POINTER(call_with_regclass(request->fcall));

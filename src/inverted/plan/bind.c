@@ -37,6 +37,7 @@
 #include "inverted/plan/bind.h"
 #include "inverted/plan/choice.h"
 #include "inverted/plan/operand.h"
+#include "inverted/rank/ranking.h"
 
 PG_FUNCTION_INFO_V1(gx_text_matches_support);
 PG_FUNCTION_INFO_V1(gx_text_rank_support);
@@ -98,9 +99,13 @@ function_kind(Oid function)
 	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	support = ((Form_pg_proc) GETSTRUCT(tuple))->prosupport;
 	ReleaseSysCache(tuple);
-	if (gx_function_is(support, gx_text_matches_support))
+
+	/* Any function may have been given these support functions. */
+	if (gx_function_is(support, gx_text_matches_support) &&
+		gx_function_is(function, gx_text_unbound))
 		return MATCHES;
-	if (gx_function_is(support, gx_text_rank_support))
+	if (gx_function_is(support, gx_text_rank_support) &&
+		(gx_function_is(function, gx_text_unbound) || gx_function_is(function, gx_text_rank)))
 		return RANKS;
 	return language == SQLlanguageId || OidIsValid(support) ? EXPANDABLE : ORDINARY;
 }
@@ -127,18 +132,24 @@ read_call(Call *call, Oid function, bool ranks, List *args)
 	return model == NULL || model->source.column == 0;
 }
 
-/* Whether the plan is a generic one, and a parameter's value could choose among the indexes. */
+/* Whether a parameter's value could choose among the indexes. */
 static bool
-lacks_values(const GxChoice *choice)
+depends_on_values(const GxChoice *choice)
 {
 	ListCell *cell;
 
-	if (gx_binding == NULL || choice->root == NULL || choice->root->glob->boundParams != NULL)
-		return false;
 	foreach(cell, choice->origins)
 		if (gx_has_parameters((Node *) gx_origin_restrictions(lfirst(cell), NULL)))
 			return true;
 	return false;
+}
+
+/* Whether it could, and the plan is a generic one. */
+static bool
+lacks_values(const GxChoice *choice)
+{
+	return gx_binding != NULL && choice->root != NULL && choice->root->glob->boundParams == NULL &&
+		   depends_on_values(choice);
 }
 
 static GxTextQuery *
@@ -155,6 +166,20 @@ choose_model(const Call *call, Oid config)
 		return gx_choose_model(&call->choice, config);
 	gx_binding->needs_values = true;
 	return NULL;
+}
+
+/* Parameters have no values before planning, so a choice that they could settle is put off. */
+static List *
+possible_models(const GxChoice *choice)
+{
+	bool ambiguous;
+	List *models = gx_possible_models(choice, &ambiguous);
+
+	if (ambiguous && choice->root == NULL && depends_on_values(choice))
+		return NIL;
+	if (ambiguous && lacks_values(choice))
+		gx_binding->needs_values = true;
+	return models;
 }
 
 /*
@@ -176,7 +201,7 @@ find_models(const Call *call)
 					 ? value->config
 					 : gx_websearch_config((Node *) call->query);
 		if (!OidIsValid(config))
-			return gx_possible_models(&call->choice);
+			return possible_models(&call->choice);
 	}
 	model = choose_model(call, config);
 	return model != NULL ? list_make1(model) : NIL;
@@ -314,6 +339,7 @@ simplify_call(const Node *request, bool ranks)
 	OpExpr *result;
 
 	if (!IsA(request, SupportRequestSimplify) || (gx_binding != NULL && gx_binding->complete) ||
+		function_kind(simplify->fcall->funcid) != (ranks ? RANKS : MATCHES) ||
 		!read_call(&call, simplify->fcall->funcid, ranks, simplify->fcall->args))
 		return NULL;
 	call.choice.root = simplify->root;

@@ -493,19 +493,38 @@ gx_choose_model(const GxChoice *choice, Oid wanted)
 						 : gx_text_query_make(config, NULL, NULL);
 }
 
+/* Whether in some part the restrictions leave several partial indexes with a configuration. */
+static bool
+has_rivals(const GxChoice *choice, List *parts, Oid config)
+{
+	const Candidate *rivals[2] = {NULL, NULL};
+	ListCell *cell;
+
+	foreach(cell, parts)
+		(void) serving_index(choice, lfirst(cell), config, rivals);
+	return rivals[0] != NULL;
+}
+
 List *
-gx_possible_models(const GxChoice *choice)
+gx_possible_models(const GxChoice *choice, bool *ambiguous)
 {
 	List *parts = find_parts(choice);
 	List *models = NIL;
 	ListCell *cell, *each;
 
+	*ambiguous = false;
 	foreach(cell, parts)
 		foreach(each, ((Part *) lfirst(cell))->candidates)
 		{
 			const Candidate *named = lfirst(each);
+			const Candidate *rivals[2];
+			GxTextQuery *model = ranking_model(choice, parts, named->config, named);
+			bool rivalled = has_rivals(choice, parts, named->config);
 
-			models = lappend(models, ranking_model(choice, parts, named->config, named));
+			if (rivalled || named != serving_index(choice, lfirst(cell), named->config, rivals))
+				model->config = InvalidOid;
+			*ambiguous |= rivalled;
+			models = lappend(models, model);
 		}
 	return models;
 }

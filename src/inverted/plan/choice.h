@@ -20,7 +20,11 @@ typedef struct GxChoice
 /* A model with the configuration that all origins share, which must be this one if it is valid. */
 extern GxTextQuery *gx_choose_model(const GxChoice *choice, Oid config);
 
-/* A model for each index that a query might name, best first. Raises no error for lack of one. */
-extern List *gx_possible_models(const GxChoice *choice);
+/*
+ * A model for each index that a query might name. Raises no error for lack of one. Only those whose
+ * index serves have a configuration, and so also take a query that names no index.
+ * ambiguous tells that the restrictions leave several indexes for some configuration.
+ */
+extern List *gx_possible_models(const GxChoice *choice, bool *ambiguous);
 
 #endif

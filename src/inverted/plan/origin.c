@@ -12,6 +12,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
@@ -46,7 +47,8 @@ typedef struct Source
 {
 	const GxQueryScope *scope;
 	Var *first;
-	bool mixed; /* it reads others too, or holds something that cannot be traced */
+	bool mixed;		  /* it reads others too, or holds something that cannot be traced */
+	bool placeholder; /* an outer join may put NULL in place of a part of it */
 } Source;
 
 static bool trace(const GxQueryScope *scope, Node *expression, Trail trail);
@@ -103,7 +105,12 @@ expand_aliases(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, PlaceHolderVar))
+	{
+		source->placeholder = true;
 		return expand_aliases((Node *) ((PlaceHolderVar *) node)->phexpr, source);
+	}
+	if (gx_returned_expression(node) != NULL)
+		return expand_aliases(gx_returned_expression(node), source);
 	if (IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc))
 	{
 		source->mixed = true;
@@ -122,6 +129,21 @@ expand_aliases(Node *node, void *context)
 	return (Node *) copyObject(var);
 }
 
+/* An arm of a set operation keeps its own types, which only the planner casts to the columns'. */
+static Node *
+as_column(Node *target, const Var *column)
+{
+	if (exprType(target) == column->vartype)
+		return target;
+
+	/* This context always finds a cast, also where nested operations go by way of a third type. */
+	target = coerce_to_target_type(NULL, target, exprType(target), column->vartype, -1,
+								   COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
+	if (OidIsValid(column->varcollid) && !IsA(target, CollateExpr))
+		exprSetCollation(target, column->varcollid);
+	return target;
+}
+
 /* Copies an expression, replacing each Var by that column of a target list. */
 static Node *
 substitute_columns(Node *node, void *targets)
@@ -134,7 +156,7 @@ substitute_columns(Node *node, void *targets)
 
 		if (target == NULL)
 			elog(ERROR, "subquery has no column %d", ((Var *) node)->varattno);
-		return (Node *) copyObject(target->expr);
+		return as_column((Node *) copyObject(target->expr), (Var *) node);
 	}
 	return expression_tree_mutator(node, substitute_columns, targets);
 }
@@ -232,6 +254,11 @@ trace_with(const GxQueryScope *scope, const RangeTblEntry *entry, Node *expressi
 		if (list_member_ptr(trail.withs, with))
 			return true;
 		trail.withs = lappend(list_copy(trail.withs), with);
+
+		/* Conditions on the rows that a recursion ends with do not hold for those it starts from.
+		 */
+		if (with->cterecursive)
+			trail.step = NULL;
 		return trace_query(owner, (Query *) with->ctequery, expression, trail);
 	}
 	return false;
@@ -241,7 +268,7 @@ trace_with(const GxQueryScope *scope, const RangeTblEntry *entry, Node *expressi
 static bool
 trace(const GxQueryScope *scope, Node *expression, Trail trail)
 {
-	Source source = {scope, NULL, false};
+	Source source = {scope};
 	RangeTblEntry *entry;
 	const GxQueryScope *home;
 	GxTraceStep *step;
@@ -279,11 +306,15 @@ gx_trace_origins(const GxQueryScope *scope, Node *expression)
 	return trace(scope, expression, (Trail){&origins}) ? origins : NIL;
 }
 
-/* Adds the terms of a conjunction that read nothing but a step's entry, and are immutable. */
+/*
+ * Adds the terms of a conjunction that read nothing but a step's entry, and are immutable. Above an
+ * outer join that may put NULLs in the entry's place, a term counts only if it rejects them:
+ * "lang IS NULL" says nothing of the rows that the join's own condition sees.
+ */
 static void
-add_conditions(const GxTraceStep *step, Node *condition, List **conditions)
+add_conditions(const GxTraceStep *step, Node *condition, bool nullable, List **conditions)
 {
-	Source source = {&(GxQueryScope){step->query, NULL}, NULL, false};
+	Source source = {&(GxQueryScope){step->query, NULL}};
 	ListCell *cell;
 
 	if (condition == NULL)
@@ -291,57 +322,98 @@ add_conditions(const GxTraceStep *step, Node *condition, List **conditions)
 	if (IsA(condition, List) || is_andclause(condition))
 	{
 		foreach(cell, IsA(condition, List) ? (List *) condition : ((BoolExpr *) condition)->args)
-			add_conditions(step, lfirst(cell), conditions);
+			add_conditions(step, lfirst(cell), nullable, conditions);
 		return;
 	}
 	condition = expand_aliases(condition, &source);
-	if (!source.mixed && !contain_mutable_functions(condition) &&
-		(source.first == NULL ||
-		 (source.first->varno == step->entry && source.first->varlevelsup == 0)))
+	if (source.mixed || source.placeholder || contain_mutable_functions(condition))
+		return;
+	if (source.first == NULL ||
+		(source.first->varno == step->entry && source.first->varlevelsup == 0 &&
+		 (!nullable || bms_is_member(step->entry, find_nonnullable_rels(condition)))))
 		*conditions = lappend(*conditions, condition);
 }
 
-/* Returns whether a join tree holds a step's entry, and adds what it demands of the entry's rows.
- */
-static bool
+/* Where a step's entry stands in a join tree. */
+typedef enum Presence
+{
+	ABSENT,
+	PRESENT,
+	NULLABLE /* an outer join may put NULLs in its place */
+} Presence;
+
+/* Adds what a join tree demands of the rows of a step's entry. */
+static Presence
 add_join_conditions(const GxTraceStep *step, Node *node, List **conditions)
 {
 	const JoinExpr *join = (JoinExpr *) node;
-	bool left = false;
-	bool right;
+	Presence presence = ABSENT;
+	bool outer_side;
 	ListCell *cell;
 
 	if (IsA(node, RangeTblRef))
-		return ((RangeTblRef *) node)->rtindex == step->entry;
+		return ((RangeTblRef *) node)->rtindex == step->entry ? PRESENT : ABSENT;
 	if (IsA(node, FromExpr))
 	{
 		foreach(cell, ((FromExpr *) node)->fromlist)
-			left |= add_join_conditions(step, lfirst(cell), conditions);
-		if (left)
-			add_conditions(step, ((FromExpr *) node)->quals, conditions);
-		return left;
+			if (presence == ABSENT)
+				presence = add_join_conditions(step, lfirst(cell), conditions);
+
+		/* Before 17, the ON of a MERGE stands here, though the rows that fail it are used too. */
+		if (presence != ABSENT &&
+			(step->query->commandType != CMD_MERGE || node != (Node *) step->query->jointree))
+			add_conditions(step, ((FromExpr *) node)->quals, presence == NULLABLE, conditions);
+		return presence;
 	}
-	left = add_join_conditions(step, join->larg, conditions);
-	right = add_join_conditions(step, join->rarg, conditions);
+	presence = add_join_conditions(step, join->larg, conditions);
+	outer_side = (presence != ABSENT) != (join->jointype == JOIN_RIGHT);
+	if (presence == ABSENT)
+		presence = add_join_conditions(step, join->rarg, conditions);
+	if (presence == ABSENT)
+		return ABSENT;
 
 	/* An outer join keeps the rows of its outer side whatever its condition says. */
-	if ((left && (!IS_OUTER_JOIN(join->jointype) || join->jointype == JOIN_RIGHT)) ||
-		(right && join->jointype != JOIN_RIGHT && join->jointype != JOIN_FULL))
-		add_conditions(step, join->quals, conditions);
-	return left || right;
+	if (join->jointype == JOIN_FULL)
+		return NULLABLE;
+	if (IS_OUTER_JOIN(join->jointype) && outer_side)
+		return presence;
+	add_conditions(step, join->quals, presence == NULLABLE, conditions);
+	return IS_OUTER_JOIN(join->jointype) ? NULLABLE : presence;
+}
+
+/*
+ * Whether folding a condition could raise an error once its columns are replaced by some targets.
+ * The statement itself need not meet it, since it may have no row with a target's constant.
+ */
+static bool
+may_fail_on(Node *condition, List *targets)
+{
+	const OpExpr *operation = (OpExpr *) condition;
+	bool equality = IsA(condition, OpExpr) &&
+					op_mergejoinable(operation->opno, exprType(linitial(operation->args)));
+	ListCell *cell;
+
+	foreach(cell, pull_var_clause(condition, 0))
+		if (!contain_var_clause(substitute_columns(lfirst(cell), targets)))
+			return contain_leaked_vars(equality ? (Node *) operation->args : condition);
+	return false;
 }
 
 static List *
 conditions_at(const GxTraceStep *step)
 {
+	const Query *query = step->query;
 	List *conditions = NIL;
+	ListCell *cell;
 
-	if (step->previous != NULL)
-		add_conditions(step,
-					   substitute_columns((Node *) conditions_at(step->previous), step->targets),
-					   &conditions);
-	if (step->query->jointree != NULL)
-		(void) add_join_conditions(step, (Node *) step->query->jointree, &conditions);
+	/* Grouping sets and writes return other values than their table's rows had. */
+	if (step->previous != NULL && query->groupingSets == NIL && query->commandType == CMD_SELECT)
+		foreach(cell, conditions_at(step->previous))
+			if (!may_fail_on(lfirst(cell), step->targets))
+				add_conditions(step, substitute_columns(lfirst(cell), step->targets), false,
+							   &conditions);
+	if (query->jointree != NULL)
+		(void) add_join_conditions(step, (Node *) query->jointree, &conditions);
 	return conditions;
 }
 
@@ -364,7 +436,9 @@ adds_nulls(const Query *query)
 	foreach(cell, query->rtable)
 		if (IS_OUTER_JOIN(lfirst_node(RangeTblEntry, cell)->jointype))
 			return true;
-	return query->groupingSets != NIL;
+
+	/* The planner has yet to make a MERGE's outer join. */
+	return query->groupingSets != NIL || query->commandType == CMD_MERGE;
 }
 
 /* PostgreSQL does this only for constants, so "FROM docs, to_tsquery($1) q" would be a join. */

@@ -400,15 +400,22 @@ gx_text_query_bind_tree(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(make_like(model, PG_GETARG_TSQUERY(1)));
 }
 
-/* gpu_bind(gpu_query, gpu_query): a query keeps another configuration or index if it has one. */
+/*
+ * gpu_bind(gpu_query, gpu_query): a query keeps another configuration or index if it has one. A
+ * model without a configuration, which only the planner makes, is for queries that name its index.
+ */
 Datum
 gx_text_query_bind_query(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
 	GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
+	bool named = OidIsValid(query->source.index);
+	GxTextQuery *bound;
 
-	if (query->config != model->config ||
-		(OidIsValid(query->source.index) && query->source.index != model->source.index))
+	if ((named && query->source.index != model->source.index) ||
+		(OidIsValid(model->config) ? query->config != model->config : !named))
 		PG_RETURN_DATUM(PG_GETARG_DATUM(1));
-	PG_RETURN_POINTER(make_like(model, gx_text_query_tree(query)));
+	bound = make_like(model, gx_text_query_tree(query));
+	bound->config = query->config;
+	PG_RETURN_POINTER(bound);
 }

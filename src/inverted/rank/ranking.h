@@ -42,6 +42,7 @@ extern double gx_ranking_score(const GxRanking *ranking, Oid config, const char 
 /* The functions behind the gpu_query forms of @@@ and <#>. */
 extern PGDLLEXPORT Datum gx_text_matches(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_rank(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_unbound(PG_FUNCTION_ARGS);
 
 /* The function behind their other forms, which the planner rewrites. */
 extern PGDLLEXPORT Datum gx_text_unbound(PG_FUNCTION_ARGS);
