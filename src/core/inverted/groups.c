@@ -148,7 +148,7 @@ gx_inv_merge_groups(GxInvGroupMerger *merger, const GxInvShare *shares, size_t n
 	GxInvGroup *group = NULL;
 	uint32_t ngroups = 0;
 	uint64_t key = 0;
-	Stream first; /* as it stood when the group began */
+	Stream first = {0}; /* as it stood when the group began */
 
 	for (uint32_t i = 0; i < count; i++)
 	{
