@@ -69,12 +69,16 @@ my @reads = (
 	'SELECT id FROM decoy LEFT JOIN (SELECT id, coalesce([body], false) AS hit FROM docs) d USING (id)
 		WHERE hit IS NOT FALSE',
 	'SELECT id FROM docs, LATERAL (SELECT WHERE [body] LIMIT 1) found',
-	'SELECT id FROM docs, LATERAL (VALUES ([body]), (false)) v(hit) WHERE hit');
+	'SELECT id FROM docs, LATERAL (VALUES ([body]), (false)) v(hit) WHERE hit',
 
-# ANY in a subquery of an expression is planned before anything has loaded the library.
-my @outer_reads = (
+	# By the time that these subqueries are planned, the outer column has become a parameter.
 	'SELECT (SELECT [body]::int) FROM docs',
-	'SELECT (SELECT count(*)::int FROM decoy WHERE id < 3 AND [d.body]) FROM docs d');
+	'SELECT (SELECT count(*)::int FROM decoy WHERE id < 3 AND [d.body]) FROM docs d',
+	'SELECT (SELECT 1 WHERE [d.body]) FROM parts d',
+	'SELECT (SELECT (SELECT max(o.id * [d.body]::int) FROM decoy o WHERE o.id < p.id)
+		FROM decoy p WHERE p.id = 3) FROM docs d',
+	'SELECT id FROM docs d WHERE id < 0 OR EXISTS (SELECT FROM decoy o WHERE o.id = d.id AND [d.body]
+		AND o.id NOT IN (SELECT id + 1 FROM old WHERE id > d.id AND [old.body]) OFFSET 0)');
 
 my @writes = (
 	'UPDATE docs SET id = id WHERE [body] RETURNING id',
@@ -109,14 +113,7 @@ sub check_ways
 	BAIL_OUT("$oracle: $expected") if $expected !~ /^[\d,]*\d[\d,]*$/;
 	for my $way (sort keys %ways)
 	{
-		my $actual = outcome($ways{$way} =~ s/STATEMENT/$sql/r);
-
-		if ($kind eq 'any' && $way ne 'loaded' && grep { $_ eq $shape } @outer_reads)
-		{
-			like($actual, qr/could not determine which gpu index/, "$way, refused: $sql");
-			next;
-		}
-		is($actual, $expected, "$way: $sql");
+		is(outcome($ways{$way} =~ s/STATEMENT/$sql/r), $expected, "$way: $sql");
 	}
 	return;
 }
@@ -127,7 +124,7 @@ my %inlined = (inlined => "$load CREATE FUNCTION f() RETURNS SETOF int LANGUAGE 
 	BEGIN ATOMIC STATEMENT; END; SELECT * FROM f()");
 for my $kind (sort keys %searches)
 {
-	check_ways($_, $kind, %plain, %inlined) for @reads, @outer_reads;
+	check_ways($_, $kind, %plain, %inlined) for @reads;
 	check_ways($_, $kind, %plain) for @writes;
 	check_ways('MERGE INTO docs USING decoy ON docs.id = decoy.id WHEN MATCHED AND [body] THEN DELETE;
 		SELECT id FROM docs', $kind, %plain);

@@ -97,6 +97,9 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 {
 	if (next_upper_hook != NULL)
 		next_upper_hook(root, stage, input, output, extra);
+
+	/* A query without FROM comes to no other hook. */
+	gx_bind_level(root);
 	if (input == NULL)
 		return;
 	if (IS_JOIN_REL(input))

@@ -94,7 +94,8 @@ aliased_by(const GxQueryScope *scope, const Var *var)
 	return column;
 }
 
-/* Copies an expression without aliases and placeholders, and notes what it reads. */
+/* Copies an expression without aliases, placeholders and the planner's parameters, and notes what
+ * it reads. */
 static Node *
 expand_aliases(Node *node, void *context)
 {
@@ -111,6 +112,8 @@ expand_aliases(Node *node, void *context)
 	}
 	if (gx_returned_expression(node) != NULL)
 		return expand_aliases(gx_returned_expression(node), source);
+	if (IsA(node, Param) && (alias = gx_parameter_source(source->scope, (Param *) node)) != NULL)
+		return expand_aliases(alias, source);
 	if (IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc))
 	{
 		source->mixed = true;

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteManip.h"
 
 #include "compat.h"
 #include "inverted/plan/scope.h"
@@ -66,8 +67,30 @@ gx_planner_scope(const PlannerInfo *root)
 	if (root == NULL || root->parse == NULL)
 		return NULL;
 	scope = palloc(sizeof(GxQueryScope));
-	*scope = (GxQueryScope){root->parse, gx_planner_scope(root->parent_root)};
+	*scope = (GxQueryScope){root->parse, gx_planner_scope(root->parent_root), root->plan_params};
 	return scope;
+}
+
+Node *
+gx_parameter_source(const GxQueryScope *scope, const Param *parameter)
+{
+	ListCell *cell;
+
+	if (parameter->paramkind != PARAM_EXEC)
+		return NULL;
+	for (int levels = 0; scope != NULL; scope = scope->outer, levels++)
+		foreach(cell, scope->parameters)
+		{
+			const PlannerParamItem *item = lfirst(cell);
+			Node *source;
+
+			if (item->paramId != parameter->paramid)
+				continue;
+			source = copyObject(item->item);
+			IncrementVarSublevelsUp(source, levels, 0);
+			return source;
+		}
+	return NULL;
 }
 
 static void

@@ -12,6 +12,7 @@ typedef struct GxQueryScope
 {
 	Query *query;
 	const struct GxQueryScope *outer; /* NULL at the top, or if unknown */
+	List *parameters; /* the PlannerParamItems by which the subquery being planned reads this one */
 } GxQueryScope;
 
 typedef void (*GxVisitor)(Node *node, const GxQueryScope *scope, void *context);
@@ -21,6 +22,9 @@ extern void gx_visit(Node *expression, const GxQueryScope *scope, GxVisitor visi
 
 /* The same for all of a scope's query. */
 extern void gx_visit_query(const GxQueryScope *scope, GxVisitor visitor, void *context);
+
+/* The outer query's expression that the planner has replaced by a parameter, or NULL. */
+extern Node *gx_parameter_source(const GxQueryScope *scope, const Param *parameter);
 
 /* The scope of root->parse. */
 extern GxQueryScope *gx_planner_scope(const PlannerInfo *root);
