@@ -105,7 +105,7 @@ note("Both sides refused: $_\n$refusals{$_}") for sort keys %refusals;
 is(scalar @failures, 0, 'no statement differs');
 unlike(slurp_file($node->logfile) =~ s/^(?!.*(terminated by|TRAP:|PANIC)).*\n//gmr, qr/./,
 	'no process crashed');
-is($node->safe_psql('postgres', 'SELECT restarts FROM gpu_index_status'), 0, 'the engine never restarted');
+is(($node->psql('postgres', 'SELECT restarts FROM gpu_index_status'))[1], 0, 'the engine never restarted');
 cmp_ok($counts{refused} // 0, '<', 0.02 * $counts{statements}, 'few statements are refused by both sides');
 cmp_ok($counts{'with rows'}, '>', 0.5 * $counts{statements}, 'most statements return rows');
 ok($nodes{$_}, "$_ ran") for $ENV{GPU_INDEX_TEST_ROUND} ? () : @NODES;

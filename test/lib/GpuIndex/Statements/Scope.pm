@@ -36,9 +36,9 @@ sub inner_scope
 
 	return { %$inner, outer => [] } unless $correlated;
 
-	# The manual allows a search of an outer column to fail there.
+	# The manual lets a search of an outer column fail there, and of a function's result anywhere.
 	my @columns =
-	  map { $script->{unhooked} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
+	  map { $script->{unhooked} || $_->{inlined} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
 	return { %$inner, outer => [ @{ $scope->{outer} }, @columns ], loops => $scope->{loops} * $scope->{rows} };
 }
 
