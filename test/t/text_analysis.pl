@@ -114,6 +114,16 @@ $in = fresh('stemmer', 'english', 'CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE
 sql("$in $map stems; REINDEX TABLE d; ALTER TEXT SEARCH DICTIONARY stems (language = porter)");
 refuses($in, 'another stemmer');
 
+$in = fresh('unqualified', 'simple', <<"END");
+CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, language = english);
+CREATE TEXT SEARCH DICTIONARY words (TEMPLATE = thesaurus, dictfile = thesaurus_sample, dictionary = stems);
+$map words, stems
+END
+my $elsewhere = "$in SELECT to_tsvector('site', 'a'); RESET search_path; INSERT INTO unqualified.d VALUES (4, 'dogs')";
+like(($node->psql('postgres', $elsewhere))[2], qr/"stems" does not exist/, 'a subdictionary that is off the search path');
+works($in, 'is not taken for another analysis');
+sql('DROP SCHEMA unqualified CASCADE');
+
 $in = fresh('parts', 'simple');
 sql(<<"END");
 $in DROP TABLE d;
@@ -183,6 +193,18 @@ if (sql("SELECT count(*) FROM pg_available_extensions WHERE name = 'unaccent'"))
 {
 	sql('CREATE EXTENSION unaccent');
 	push @files, [ 'rules', 'unaccent, rules = gpu_index_test', "s z\n", "s\n" ];
+
+	sql("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+	is($node->safe_psql('latin', <<"END"), 1, 'rules with characters that the encoding lacks');
+CREATE EXTENSION gpu_index;
+CREATE EXTENSION unaccent;
+CREATE TEXT SEARCH CONFIGURATION site (COPY = simple);
+$map unaccent, english_stem;
+CREATE TABLE d AS SELECT unnest('{dog, cat}'::text[]) AS body;
+CREATE INDEX ON d USING gpu (body) WITH (config = 'public.site');
+SET enable_seqscan = off;
+$searches[0]
+END
 }
 
 SKIP:

@@ -10,9 +10,11 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_ts_dict.h"
 #include "commands/defrem.h"
+#include "common/string.h"
 #include "miscadmin.h"
+#include "storage/fd.h"
 #include "tsearch/ts_cache.h"
-#include "tsearch/ts_locale.h"
+#include "tsearch/ts_public.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -52,11 +54,12 @@ gx_dictionary_options(Oid dictionary)
 }
 
 Oid
-gx_option_dictionary(DefElem *option)
+gx_option_dictionary(DefElem *option, bool missing_ok)
 {
 	if (strcmp(option->defname, "dictionary") != 0)
 		return InvalidOid;
-	return get_ts_dict_oid(textToQualifiedNameList(cstring_to_text(defGetString(option))), true);
+	return get_ts_dict_oid(textToQualifiedNameList(cstring_to_text(defGetString(option))),
+						   missing_ok);
 }
 
 /* The paths of the files that an option names. */
@@ -80,17 +83,20 @@ option_files(DefElem *option)
 	return paths;
 }
 
-/* Blank lines never matter, and the order of lines does not in a list of stop words. */
+/*
+ * Blank lines never matter, and the order of lines does not in a list of stop words. Lines are not
+ * converted to the database's encoding, since unaccent's rules may have characters that it lacks.
+ */
 static uint64
 hash_file(const char *path, bool ordered)
 {
-	tsearch_readline_state file;
+	FILE *file = AllocateFile(path, "r");
 	uint64 hash = 1;
 	char *line;
 
-	if (!tsearch_readline_begin(&file, path))
+	if (file == NULL)
 		ereport(ERROR, errcode_for_file_access(), errmsg("could not open file \"%s\": %m", path));
-	while ((line = tsearch_readline(&file)) != NULL)
+	while ((line = pg_get_line(file, NULL)) != NULL)
 	{
 		size_t size = strcspn(line, "\r\n");
 
@@ -98,7 +104,9 @@ hash_file(const char *path, bool ordered)
 			hash = ordered ? gx_hash_more(hash, line, size) : hash + gx_hash_more(0, line, size);
 		pfree(line);
 	}
-	tsearch_readline_end(&file);
+	if (ferror(file))
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not read file \"%s\": %m", path));
+	FreeFile(file);
 	return hash;
 }
 
@@ -123,7 +131,7 @@ last_change(Oid dictionary)
 	check_stack_depth();
 	foreach(option, gx_dictionary_options(dictionary))
 	{
-		Oid inner = gx_option_dictionary(lfirst(option));
+		Oid inner = gx_option_dictionary(lfirst(option), true);
 		pg_time_t changed = OidIsValid(inner) ? last_change(inner) : 0;
 		struct stat status;
 

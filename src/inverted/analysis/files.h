@@ -11,7 +11,7 @@
 extern List *gx_dictionary_options(Oid dictionary);
 
 /* The dictionary that an option names, as a thesaurus does, or InvalidOid. */
-extern Oid gx_option_dictionary(DefElem *option);
+extern Oid gx_option_dictionary(DefElem *option, bool missing_ok);
 
 /* A hash of what the files named by an option say, or 0 if it names none. */
 extern uint64 gx_option_files_hash(DefElem *option);

@@ -122,7 +122,9 @@ examine_dictionary(Oid oid, GxFingerprintKind kind)
 	foreach(cell, gx_dictionary_options(oid))
 	{
 		DefElem *option = lfirst(cell);
-		Oid inner = gx_option_dictionary(option);
+
+		/* A loaded thesaurus keeps its subdictionary when search_path no longer finds that. */
+		Oid inner = gx_option_dictionary(option, strcmp(function, "thesaurus_lexize") != 0);
 		uint64 value =
 			OidIsValid(inner) ? examine_dictionary(inner, kind).hash : gx_option_files_hash(option);
 
