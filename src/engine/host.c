@@ -142,7 +142,9 @@ enforce_limits(uint64_t bytes)
 {
 	if (bytes == 0)
 		return;
-	if (current->shown_bytes != NULL)
+
+	/* A build can hold a copy of a whole segment, which is no sign of a runaway query. */
+	if (current->shown_bytes != NULL && current->builds == 0)
 		*current->shown_bytes = bytes;
 	if (bytes > current->limit && current->builds == 0)
 		gx_fail_work_limit(current->limit);

@@ -33,7 +33,7 @@ typedef struct GxScope
 	uint64_t pinned_bytes; /* the part of it that is GPU streams' host memory */
 	uint64_t limit;
 	int builds; /* under way; their memory follows the index's size, so the limit spares it */
-	atomic_uint_fast64_t *shown_bytes; /* kept up to date as bytes grows; may be NULL */
+	atomic_uint_fast64_t *shown_bytes; /* follows bytes as it grows between builds; may be NULL */
 } GxScope;
 
 /* The scope has no limit until the caller sets one. */

@@ -330,6 +330,25 @@ derive_under_limit(void *arg)
 }
 
 static void
+derive_shown(void *shown)
+{
+	gx_current_scope()->shown_bytes = shown;
+	gx_alloc(2 * MB);
+	gx_derive(NULL, &(GxDerivedKey){.kind = "large"}, build_large, NULL);
+}
+
+static void
+a_backend_is_not_told_of_a_build(void)
+{
+	atomic_uint_fast64_t shown = 0;
+
+	gx_cache_set_host_limit(32 * MB);
+	CHECK(unit_try(derive_shown, &shown) == GX_ERROR_MEMORY, "the limit did not hold");
+	gx_cache_set_host_limit(UINT64_MAX / 2);
+	CHECK(shown >= 2 * MB && shown < 3 * MB, "it was told of %zu bytes", (size_t) shown);
+}
+
+static void
 a_job_keeps_to_its_limit(void)
 {
 	CHECK(unit_try(take_under_limit, &(int){24}) == GX_OK, "freed memory was counted");
@@ -484,6 +503,7 @@ main(void)
 	RUN(only_a_finished_structure_is_kept);
 	RUN(a_structure_replaces_the_unused_ones_of_its_series);
 	RUN(a_dear_structure_outlasts_a_later_cheap_one);
+	RUN(a_backend_is_not_told_of_a_build);
 	RUN(a_job_keeps_to_its_limit);
 	RUN(working_memory_evicts_the_cache);
 	RUN(blocks_keep_their_contents);
