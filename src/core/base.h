@@ -110,6 +110,9 @@ extern void *gx_alloc_zero(size_t size);
 extern void *gx_realloc(void *memory, size_t size);
 extern void gx_free(void *memory);
 
+/* What the job may still allocate, for sizing a table that can do with less. */
+extern uint64_t gx_work_room(void);
+
 #define GX_NEW(type, count) ((type *) gx_alloc(sizeof(type) * (size_t) (count)))
 #define GX_NEW_ZERO(type, count) ((type *) gx_alloc_zero(sizeof(type) * (size_t) (count)))
 

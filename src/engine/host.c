@@ -122,6 +122,17 @@ gx_working_bytes(void)
 	return working_steps * STEP;
 }
 
+uint64_t
+gx_work_room(void)
+{
+	uint64_t bytes;
+
+	pthread_mutex_lock(&current->lock);
+	bytes = current->bytes;
+	pthread_mutex_unlock(&current->lock);
+	return current->limit - GX_MIN(bytes, current->limit);
+}
+
 /* Changes the scope's count, under its lock. Returns the count if it has risen a step, else 0. */
 static uint64_t
 count_bytes(int64_t change)

@@ -143,6 +143,16 @@ gx_job_build(GxDeriveBody body, GxDerived *into, void *arg)
 	return value;
 }
 
+uint64_t
+gx_work_room(void)
+{
+	uint64 limit;
+
+	Assert(job.context != NULL);
+	limit = gx_work_limit(job.call);
+	return limit - Min(job.context->mem_allocated, limit);
+}
+
 /* Fails a job that would pass its limit by taking size bytes, in place of old if there is one. */
 static inline void
 enforce_limit(size_t size, void *old)

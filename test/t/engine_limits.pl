@@ -71,6 +71,16 @@ my %large = (
 # Each phrase keeps its own place in each of the prefix's 9,973 lists: 800 kB for each thread.
 my $runaway = "$count ANY (ARRAY(SELECT format('s:* <%s> s:*', 600 + i)::tsquery FROM generate_series(1, 400) i))";
 
+# A count would take over 32 MB to remember the paths between pairs of these vertices.
+sql(<<'SQL');
+CREATE TABLE ring AS SELECT i AS src, (i + step) % 150000 AS dst FROM generate_series(0, 149999) i, unnest('{149999, 1, 2}'::int[]) step;
+CREATE INDEX ON ring USING gpu_graph (src, dst);
+VACUUM ring;
+SQL
+my $cycles = q{SELECT gpu_count('ring', '(a)->(b)->(c)->(d)->(e)->(f)->(g)->(a)', mode => 'homomorphisms')};
+my $steps = join ', ', map { "unnest('{-1, 1, 2}'::int[]) $_" } 'a' .. 'g';
+$large{'a count of cycles'} = [ "$small; $cycles", sql("SELECT 150000 * count(*) FROM $steps WHERE a + b + c + d + e + f + g = 0") ];
+
 sub limits_hold
 {
 	my ($where) = @_;

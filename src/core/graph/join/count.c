@@ -289,14 +289,20 @@ static void
 make_memos(Counter *counter, const GxProgram *program)
 {
 	size_t count = 0;
+	size_t bytes;
 
 	for (int i = 0; i < program->nsteps; i++)
 		count += program->steps[i].memoized;
+	if (count == 0)
+		return;
+
+	/* The other half is for the threads' paths and wedges. */
+	bytes = GX_MIN(MEMO_BYTES, gx_work_room() / 2);
 	for (int i = 0; i < program->nsteps; i++)
 		if (program->steps[i].memoized)
 		{
 			/* A slot for each vertex is worth its memory: collisions can cost exponential time. */
-			size_t most = MEMO_BYTES / sizeof(Memo) / count;
+			size_t most = bytes / sizeof(Memo) / count;
 			GxVertexSet context = program->steps[i].context;
 
 			if (gx_popcount(context) == 1)
