@@ -42,6 +42,24 @@ BEGIN;
 INSERT INTO plain VALUES (0, 'cat') RETURNING body <#> body < 0 AS scored;
 ROLLBACK;
 
+-- Nor do its rules.
+RESET ROLE;
+BEGIN;
+CREATE RULE adding AS ON INSERT TO barrier DO INSTEAD
+INSERT INTO docs (id, body) SELECT new.id, new.body RETURNING docs.id, docs.body;
+CREATE RULE removing AS ON DELETE TO barrier DO INSTEAD
+INSERT INTO docs (id, body) SELECT -old.id, old.body RETURNING docs.id, docs.body;
+CREATE RULE changing AS ON UPDATE TO barrier DO INSTEAD
+UPDATE docs SET flag = true FROM (TABLE docs) d WHERE docs.id = old.id AND d.id = old.id RETURNING d.id, d.body;
+SET ROLE regress_text_reader;
+\set ON_ERROR_ROLLBACK on
+INSERT INTO barrier VALUES (0, 'cat') RETURNING body @@@ 'cat';
+INSERT INTO barrier VALUES (-1, 'cat') RETURNING body <#> body;
+DELETE FROM barrier RETURNING body <#> 'cat';
+UPDATE barrier SET id = id RETURNING body <#> 'cat';
+ROLLBACK;
+SET ROLE regress_text_reader;
+
 -- Each arm of a UNION ALL is judged by itself.
 SELECT count(body <#> 'cat') FROM (TABLE plain UNION ALL TABLE barrier) u;
 

@@ -110,6 +110,25 @@ writes_through_barrier(const Query *query)
 }
 
 bool
+gx_is_barrier_rule(const Query *query)
+{
+	ListCell *cell;
+
+	if (query->querySource == QSRC_ORIGINAL)
+		return false;
+
+	/* If the rule is an INSERT ... SELECT, the view remains in the SELECT's range table. */
+	foreach(cell, query->rtable)
+	{
+		const Query *source = lfirst_node(RangeTblEntry, cell)->subquery;
+
+		if (source != NULL && writes_through_barrier(source))
+			return true;
+	}
+	return writes_through_barrier(query);
+}
+
+bool
 gx_reads_all_rows(const Query *query, RangeTblEntry *entry)
 {
 	/* ON CONFLICT's "excluded" is marked as a composite type, and needs no privilege. */

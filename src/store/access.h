@@ -27,6 +27,9 @@ extern bool gx_may_know_size(Oid index);
  */
 extern bool gx_reads_all_rows(const Query *query, RangeTblEntry *entry);
 
+/* Whether a query is the action of a rule on a security_barrier view, and so all behind it. */
+extern bool gx_is_barrier_rule(const Query *query);
+
 /*
  * Whether that right extends to the statistics of an index with this predicate. They tell which
  * rows satisfy the predicate, so the query's restrictions on the table must name its columns and

@@ -285,6 +285,7 @@ trace(const GxQueryScope *scope, Node *expression, Trail trail)
 	*step = (GxTraceStep){home->query, source.first->varno, home == scope ? trail.step : NULL,
 						  trail.targets};
 	trail.step = step;
+	trail.behind_barrier |= gx_is_barrier_rule(home->query);
 
 	switch (entry->rtekind)
 	{
