@@ -130,4 +130,22 @@ for my $kind (sort keys %searches)
 		SELECT id FROM docs', $kind, %plain);
 }
 
+if ($node->pg_version >= 17)
+{
+	my $merge = q{MERGE INTO docs USING to_tsquery('simple', 'cats') q ON id < 50
+		WHEN MATCHED THEN DELETE WHEN NOT MATCHED BY SOURCE THEN DELETE RETURNING id * (%s)::int};
+
+	is( outcome($load . sprintf $merge, 'body @@@ q'),
+		outcome(sprintf $merge, q{to_tsvector('simple', body) @@ q}),
+		'a row with no source has no search');
+}
+if ($node->pg_version >= 18)
+{
+	$node->safe_psql(
+		'postgres', q{
+		CREATE INDEX ON docs USING gpu (lower(body)) WITH (config = 'simple');
+		CREATE VIEW lowered AS SELECT id, lower(body) AS body FROM docs});
+	check_ways('DELETE FROM lowered RETURNING id * [old.body]::int', $_, %plain) for qw(match any);
+}
+
 done_testing();

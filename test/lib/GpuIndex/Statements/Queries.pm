@@ -152,6 +152,22 @@ form from => 'one language', 2, sub {
 	return { %$from, where => ["$from->{alias}.lang = '$code'"] };
 };
 
+# The rows without a partner in one language. That "lang" is NULL in them says nothing of the search.
+form from => 'no partner in one language', 1, sub {
+	my ($scope) = @_;
+	my ($table, $authors) = @{ $script->{schema}{named} }{ pick(qw(pages sheets)), 'authors' };
+	return if $script->{theme} ne 'text' || !affordable($scope, $table->{rows});
+	my $code = pick(sort keys %LANGUAGES);
+	my ($left, $right) = map { from_relation($_) } $authors, $table;
+	my ($body) = grep { $_->{type} eq 'document' } @{ $right->{columns} };
+
+	@$body{qw(config corpus)} = ($LANGUAGES{$code}, "$table->{name}.$code");
+	my $on = join ' AND ', "$right->{alias}.id = $left->{alias}.id", "$right->{alias}.lang = '$code'",
+	  conditions(with_from($scope, $right));
+	return { %$left, sql => "($left->{sql} LEFT JOIN $right->{sql} ON $on)",
+		where => ["$right->{alias}.lang IS NULL"] };
+};
+
 form from => 'values', 1, sub {
 	my $type = $script->{theme} eq 'graph' ? $script->{schema}{vertex} : 'search';
 	my $rows = join ', ', some(pick(1, 1, 3), sub { '(' . constant('small') . ', ' . constant($type) . ')' });

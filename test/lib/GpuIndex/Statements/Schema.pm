@@ -244,7 +244,7 @@ sub add_text_views
 	add_relation($schema, 'recent', $docs, writable => 1, base => 'docs');
 	add_sql(
 		$schema,
-		"CREATE VIEW united AS SELECT $names, 1 AS part FROM docs UNION ALL SELECT $names, 2 FROM notes",
+		"CREATE VIEW united AS SELECT $names, 1::smallint AS part FROM docs UNION ALL SELECT $names, 2 FROM notes",
 		'CREATE VIEW guarded WITH (security_barrier) AS SELECT * FROM docs WHERE author <> 3',
 		'CREATE VIEW recent AS SELECT y, x, tag, body, title, author, id FROM docs WHERE id > 3',
 		"CREATE FUNCTION found(query text) RETURNS SETOF docs LANGUAGE sql STABLE"
