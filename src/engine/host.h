@@ -26,6 +26,7 @@ typedef struct GxScope
 	const atomic_bool *canceled; /* may be NULL */
 	GxError error;				 /* the first failure */
 	char message[GX_MESSAGE_LENGTH];
+	bool alone;			/* the pool does not help with its loops */
 	struct GxPin *pins; /* cache entries in use */
 
 	/* Working memory. */

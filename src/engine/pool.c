@@ -98,7 +98,9 @@ gx_pool_start(int threads)
 int
 gx_thread_count(void)
 {
-	return thread_count;
+	const GxScope *scope = gx_current_scope();
+
+	return scope != NULL && scope->alone ? 1 : thread_count;
 }
 
 void
@@ -108,7 +110,7 @@ gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 	Loop **link = &loops;
 
 	loop.grain = GX_MAX(GX_MIN(grain, count), 1);
-	if (count <= loop.grain || thread_count == 1)
+	if (count <= loop.grain || gx_thread_count() == 1)
 	{
 		take_pieces(&loop);
 		return;

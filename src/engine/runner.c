@@ -31,6 +31,7 @@ typedef struct Request
 	GxJob job;
 	GxAccessMode mode;
 	GxOutcome outcome;
+	bool alone; /* it runs on one thread */
 } Request;
 
 typedef struct Runner
@@ -106,6 +107,7 @@ take_requests(Runner *runner, int limit)
 			if ((atomic_fetch_and(&queue->waiting[word], ~bit) & bit) == 0)
 				continue;
 			runner->requests[count].connection = gx_connection_take(number, runner->kind);
+			runner->requests[count].alone = false;
 			count += runner->requests[count].connection != NULL;
 			runner->next_number = number + 1;
 		}
@@ -219,7 +221,16 @@ execute(Runner *runner, GxScope *scope, GxJobBatch *batch)
 	return done;
 }
 
-/* Runs and answers requests. If several fail together, answers none and returns false. */
+/* Each thread has tables of its own, so a job that passes its limit may still fit on one. */
+static bool
+may_fit_alone(const Runner *runner, const GxScope *scope)
+{
+	return scope->error == GX_ERROR_WORK_LIMIT && runner->kind >= GX_GPU_QUEUES && !scope->alone &&
+		   gx_thread_count() > 1;
+}
+
+/* Runs and answers requests. Returns false if it answers none, and each is to run again by itself.
+ */
 static bool
 run_requests(Runner *runner, Request *requests, int count)
 {
@@ -228,9 +239,11 @@ run_requests(Runner *runner, Request *requests, int count)
 	int64_t start = gx_now();
 	GxScope scope;
 	bool done = true;
+	bool answers;
 
 	/* One backend's cancellation must not fail the others in its batch. */
 	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
+	scope.alone = requests->alone;
 	if (count == 1)
 		scope.shown_bytes = &requests->connection->channel.head->working_bytes;
 	for (Request *request = requests; done && request < requests + count; request++)
@@ -258,14 +271,16 @@ run_requests(Runner *runner, Request *requests, int count)
 	else if (done)
 		gx_control->cpu_queries += batch.count;
 
-	for (int i = 0; i < count && (done || count == 1); i++)
+	requests->alone = may_fit_alone(runner, &scope);
+	answers = done || (count == 1 && !requests->alone);
+	for (int i = 0; i < count && answers; i++)
 	{
 		write_answer(&requests[i], &scope, &batch, gx_now() - start);
 		gx_connection_answer(requests[i].connection);
 	}
 	gx_cache_release(&scope);
 	gx_scope_end(&scope);
-	return done || count == 1;
+	return answers;
 }
 
 static void *

@@ -91,6 +91,10 @@ sub limits_hold
 }
 
 limits_hold('in the engine');
+
+# One thread has room for about 20 such phrases.
+my $phrases = $runaway =~ s/1, 400/1, 16/r;
+is(sql("$small; $phrases"), 0, 'a query that is too large for two threads runs on one');
 is($node->safe_psql('postgres', $large{'a phrase of 500 prefixes'}[0]), 200, 'and on the GPU') if device() eq 'gpu';
 like(error_of("LOAD 'gpu_index'; CREATE ROLE guest; SET ROLE guest; $small"), qr/42501/, 'users cannot change the limit');
 
