@@ -64,6 +64,8 @@ SELECT rows_of(statement) FROM unnest(ARRAY[
 	  ON id = n AND lang = 'fr' AND NOT body @@@ 'cheval' WHERE lang IS NULL$$,
 	$$SELECT id FROM (SELECT id, lang, body FROM sheets WHERE lang = 'fr' GROUP BY id, body, ROLLUP (lang)) s
 	  WHERE lang IS NULL AND body @@@ 'cheval'$$,
+	$$SELECT id FROM (SELECT id, GROUPING(id) AS g, body FROM leaves WHERE lang = 'fr' GROUP BY id, body) s
+	  WHERE g = 0 AND body @@@ 'cheval'$$,
 	$$WITH RECURSIVE r AS (SELECT 0 AS n, id, body FROM sheets WHERE lang = 'fr'
 		UNION ALL SELECT n + 1, id, body FROM r WHERE n < 2)
 	  SELECT id FROM r WHERE n = 2 AND body @@@ 'cheval'$$]) statement;

@@ -114,7 +114,8 @@ expand_aliases(Node *node, void *context)
 		return expand_aliases(gx_returned_expression(node), source);
 	if (IsA(node, Param) && (alias = gx_parameter_source(source->scope, (Param *) node)) != NULL)
 		return expand_aliases(alias, source);
-	if (IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc))
+	if (IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
+		IsA(node, GroupingFunc))
 	{
 		source->mixed = true;
 		return node;
