@@ -62,6 +62,8 @@ SELECT works, hint FROM unnest(ARRAY[
 	$$SELECT told <#> 'cat' FROM docs$$,
 	$$SELECT (fixed || short) @@@ ANY ('{cat}') FROM docs$$,
 	$$SELECT (data ->> 'title') COLLATE "C" @@@ 'cat' FROM docs$$,
+	$$SELECT lower(short COLLATE "C") @@@ 'cat' FROM docs$$,
+	$$SELECT upper(t) @@@ 'cat' FROM (SELECT other FROM docs UNION ALL SELECT other COLLATE "C" FROM docs) u(t)$$,
 	$$SELECT other <#> gpu_websearch('"Else where".english', 'cat') FROM docs$$,
 	$$SELECT concat(short, other) @@@ 'cat' FROM docs$$,
 	$$SELECT felt::text <#> 'cat' FROM docs$$,

@@ -344,6 +344,25 @@ can_be_indexed(const GxOrigin *origin)
 		   !gx_has_parameters(origin->expression);
 }
 
+/* Folding turns a COLLATE into a relabelling, which is printed without it. This puts it back. */
+static Node *
+show_collations(Node *node, void *context)
+{
+	RelabelType *relabel;
+	CollateExpr *clause;
+
+	node = expression_tree_mutator(node, show_collations, context);
+	relabel = (RelabelType *) node;
+	if (node == NULL || !IsA(node, RelabelType) || !OidIsValid(relabel->resultcollid) ||
+		relabel->resultcollid == exprCollation((Node *) relabel->arg))
+		return node;
+	clause = makeNode(CollateExpr);
+	clause->arg = &relabel->xpr;
+	clause->collOid = relabel->resultcollid;
+	clause->location = -1;
+	return (Node *) clause;
+}
+
 static __attribute__((noreturn)) void
 refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
 {
@@ -353,7 +372,8 @@ refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
 	/* CREATE INDEX would not add an implicit cast at the top, such as that from char(n). */
 	bool cast = IsA(origin->expression, FuncExpr) &&
 				((FuncExpr *) origin->expression)->funcformat == COERCE_IMPLICIT_CAST;
-	char *column = deparse_expression(origin->expression, context, false, cast);
+	char *column =
+		deparse_expression(show_collations(origin->expression, NULL), context, false, cast);
 	char *hint = choice->ranks ? "Borrow an index's statistics: <#> gpu_query('index', 'words')."
 							   : "Match without an index: @@@ gpu_websearch('english', 'words').";
 

@@ -133,19 +133,24 @@ expand_aliases(Node *node, void *context)
 	return (Node *) copyObject(var);
 }
 
-/* An arm of a set operation keeps its own types, which only the planner casts to the columns'. */
+/* An arm of a set operation keeps its own types and collations, which only the planner changes. */
 static Node *
 as_column(Node *target, const Var *column)
 {
-	if (exprType(target) == column->vartype)
-		return target;
+	Oid collation = exprCollation(target);
 
 	/* This context always finds a cast, also where nested operations go by way of a third type. */
-	target = coerce_to_target_type(NULL, target, exprType(target), column->vartype, -1,
-								   COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
-	if (OidIsValid(column->varcollid) && !IsA(target, CollateExpr))
-		exprSetCollation(target, column->varcollid);
-	return target;
+	if (exprType(target) != column->vartype)
+	{
+		target = coerce_to_target_type(NULL, target, exprType(target), column->vartype, -1,
+									   COERCION_PLPGSQL, COERCE_IMPLICIT_CAST, -1);
+		if (OidIsValid(column->varcollid) && !IsA(target, CollateExpr))
+			exprSetCollation(target, collation);
+	}
+	if (!OidIsValid(column->varcollid) || column->varcollid == collation)
+		return target;
+	return (Node *) makeRelabelType((Expr *) target, column->vartype, exprTypmod(target),
+									column->varcollid, COERCE_IMPLICIT_CAST);
 }
 
 /* Copies an expression, replacing each Var by that column of a target list. */
