@@ -44,7 +44,8 @@ GxBlock gx_device_block(size_t size, GxUse use);
 GxBlock gx_block(size_t size, GxUse use);
 void gx_block_free(GxBlock block);
 
-/* gx_block for a structure that a running stream builds. Its spare scratch goes first if need be.
+/*
+ * gx_block for a structure that a running stream builds. Its spare scratch goes first if need be.
  */
 GxBlock gx_lasting_block(GxCudaStream *stream, size_t size, GxUse use);
 

@@ -389,7 +389,8 @@ gx_expand_virtual_columns(Node *expression, Relation table)
 #endif
 }
 
-/* Whether attnotnull can be trusted: from 18 on it is also set by a constraint that is NOT VALID.
+/*
+ * Whether attnotnull can be trusted: from 18 on it is also set by a constraint that is NOT VALID.
  */
 static inline bool
 gx_not_null_is_valid(const RelOptInfo *rel, AttrNumber column)

@@ -13,7 +13,8 @@
 /* An entry that was touched this recently keeps its place in the order of age. */
 #define TOUCH_TIME (100 * GX_MICROSECOND)
 
-/* A job takes the lock for each segment and structure, briefly, so waiters spin before they sleep.
+/*
+ * A job takes the lock for each segment and structure, briefly, so waiters spin before they sleep.
  */
 #ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
 #define LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP

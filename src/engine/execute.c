@@ -35,7 +35,8 @@ gx_execute(GxScope *scope, GxJobBatch *batch)
 	if (batch->stream == NULL)
 		return gx_scope_run(scope, run_jobs, batch);
 
-	/* The stream is waited for also after a failure, since kernels may still use the job's memory.
+	/*
+	 * The stream is waited for also after a failure, since kernels may still use the job's memory.
 	 */
 	gx_stream_begin(batch->stream, batch->mode);
 	done = gx_scope_run(scope, run_jobs, batch);

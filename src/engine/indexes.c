@@ -101,7 +101,8 @@ gx_entry_is_current(const GxCacheEntry *blob)
 	return index != NULL && gx_id_equal(index->mask, blob->id);
 }
 
-/* Checks the index whose turn it is, and returns whether it stays. Lets go of the lock meanwhile.
+/*
+ * Checks the index whose turn it is, and returns whether it stays. Lets go of the lock meanwhile.
  */
 static bool
 check_next(void)

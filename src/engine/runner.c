@@ -229,7 +229,8 @@ may_fit_alone(const Runner *runner, const GxScope *scope)
 		   gx_thread_count() > 1;
 }
 
-/* Runs and answers requests. Returns false if it answers none, and each is to run again by itself.
+/*
+ * Runs and answers requests. Returns false if it answers none, and each is to run again by itself.
  */
 static bool
 run_requests(Runner *runner, Request *requests, int count)

@@ -76,7 +76,8 @@ extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const
 extern char *gx_value_text(const GxGraphKeys *keys, GxValueKind kind, GxKey key,
 						   const GxUnknownStrings *unknown);
 
-/* Turns keys of one kind into values of any type that reads their text. Each lasts until the next.
+/*
+ * Turns keys of one kind into values of any type that reads their text. Each lasts until the next.
  */
 typedef struct GxValueWriter
 {

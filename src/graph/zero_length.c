@@ -9,8 +9,8 @@
  * - A symmetry may then map a match to itself, which the engine's symmetry breaking does not allow
  *   for. In subgraphs mode all matches are therefore listed, and the first of each class is kept.
  * - If the pattern has nothing but such paths, it matches a bound id that no row has, as a
- *recursive query returns its start. The engine knows only the ids in rows, so those matches are
- *added here.
+ *   recursive query returns its start. The engine knows only the ids in rows, so those matches are
+ *   added here.
  */
 #include "postgres.h"
 

@@ -116,7 +116,8 @@ cost_of(const GxSearcher *searcher, int first, int count)
 					   searcher->call.request_size);
 }
 
-/* Whether replies for two sets of segments can be merged here. Unsure hits name groups by number.
+/*
+ * Whether replies for two sets of segments can be merged here. Unsure hits name groups by number.
  */
 static bool
 can_merge(const GxSearcher *searcher)

@@ -135,7 +135,8 @@ load_log(Relation index, const GxMeta *meta, GxSegment *segment)
 	return true;
 }
 
-/* A view that has every row that meta lists, to ask which are visible. NULL if VACUUM came between.
+/*
+ * A view that has every row that meta lists, to ask which are visible. NULL if VACUUM came between.
  */
 static GxView *
 open_superset(Relation index, const GxMeta *meta)

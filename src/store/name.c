@@ -316,7 +316,8 @@ gx_relation_support(PG_FUNCTION_ARGS)
 	if (!IsA(request, SupportRequestSimplify))
 		PG_RETURN_POINTER(NULL);
 
-	/* Any function may name this one. A call that the user may not make is left for the executor.
+	/*
+	 * Any function may name this one. A call that the user may not make is left for the executor.
 	 */
 	fmgr_info(request->fcall->funcid, &function);
 	if (function.fn_addr != gx_relation_unplanned ||

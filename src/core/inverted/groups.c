@@ -36,7 +36,8 @@ is_null(const Stream *stream, uint32_t item)
 								: (stream->hits[item].tagged & GX_INV_NULL_GROUP) != 0;
 }
 
-/* Orders a stream's items that have the same code: NULL comes after the value that shares its code.
+/*
+ * Orders a stream's items that have the same code: NULL comes after the value that shares its code.
  */
 static bool
 null_last(void *stream, uint32_t item, uint32_t other)

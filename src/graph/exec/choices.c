@@ -78,7 +78,8 @@ group_rows(const Writer *writer, Selection selection, uint32 bits, uint32 *start
 	for (uint32 bucket = 1; bucket <= 1u << bits; bucket++)
 		starts[bucket] += starts[bucket - 1];
 
-	/* A counting sort: filling each bucket from its end leaves starts at the buckets' beginnings.
+	/*
+	 * A counting sort: filling each bucket from its end leaves starts at the buckets' beginnings.
 	 */
 	for (uint32 i = count; i-- > 0;)
 		if (buckets[i] != LEFT_OUT)

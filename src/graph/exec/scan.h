@@ -25,7 +25,8 @@ typedef struct GxJoinScan
 	int fetched[GX_JOIN_MAX_TABLES];
 	int nfetched;
 
-	/* One pass: the scans' results, then a query for the join and one for each table with errors.
+	/*
+	 * One pass: the scans' results, then a query for the join and one for each table with errors.
 	 */
 	MemoryContext pass_context;
 	MemoryContext query_context;

@@ -91,7 +91,8 @@ gx_chosen_row(const GxRowValues *values, const GxJoinTable *table, GxKey number)
 						 values->chosen[table->choice][number]);
 }
 
-/* Whether the rows of an error query's match, by table, pass each comparison that can be computed.
+/*
+ * Whether the rows of an error query's match, by table, pass each comparison that can be computed.
  */
 extern bool gx_row_values_agree(const GxRowValues *values, const GxValuedRow *const *rows);
 

@@ -7,8 +7,8 @@
  * index a REINDEX, for the sake of a few new letters.
  *
  * Made-up words catch broad changes to a stemmer, and the exceptions catch narrow ones. To support
- *a new PostgreSQL, stem large word lists with it and with the one before, and see that these
- *samples tell apart the same languages.
+ * a new PostgreSQL, stem large word lists with it and with the one before, and see that these
+ * samples tell apart the same languages.
  */
 #include "postgres.h"
 

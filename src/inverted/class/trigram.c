@@ -118,7 +118,8 @@ gx_stored_string(GxTermBytes string)
 		return result == string.bytes ? string : (GxTermBytes){result, strlen(result)};
 	}
 
-	/* Only equality of characters matters, so each byte may stand for the code point of its value.
+	/*
+	 * Only equality of characters matters, so each byte may stand for the code point of its value.
 	 */
 	at = converted = gx_alloc(2 * (size_t) string.size);
 	for (uint32 i = 0; i < string.size; i++)

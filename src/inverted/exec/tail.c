@@ -3,7 +3,7 @@
  *	  Reads the rows that a ranking leaves tied at 0 from an ordinary plan; see plan/tail.c.
  *
  * That plan gives the TIDs of all rows that pass the quals. Those with a query word, which the
- *index has returned already, are told by their scores and skipped.
+ * index has returned already, are told by their scores and skipped.
  */
 #include "postgres.h"
 

@@ -29,7 +29,8 @@ PG_FUNCTION_INFO_V1(gx_batch_support);
 #define UNKNOWN_QUERIES 10
 #define UNKNOWN_K 10
 
-/* Whether an expression calls such a function. That it has their support function proves nothing.
+/*
+ * Whether an expression calls such a function. That it has their support function proves nothing.
  */
 static bool
 is_stream_call(const Node *node)

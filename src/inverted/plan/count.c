@@ -220,7 +220,8 @@ strategy_for(const PlannerInfo *root)
 	if (root->parse->groupClause == NIL)
 		return AGG_PLAIN;
 
-	/* If WHERE fixes every key there is one group, but unlike AGG_PLAIN's it needs a row to exist.
+	/*
+	 * If WHERE fixes every key there is one group, but unlike AGG_PLAIN's it needs a row to exist.
 	 */
 	return gx_group_clause(root) == NIL ? AGG_SORTED : AGG_HASHED;
 }

@@ -100,7 +100,8 @@ gx_estimate_config(PlannerInfo *root, Node *expression)
 	if (type_is_array(exprType(expression)))
 		return InvalidOid;
 
-	/* Evaluating the operand would parse it. Only a gpu_query can bring a configuration of its own.
+	/*
+	 * Evaluating the operand would parse it. Only a gpu_query can bring a configuration of its own.
 	 */
 	model = gx_model_of(expression);
 	if (model == NULL ||

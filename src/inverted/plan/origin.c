@@ -264,7 +264,8 @@ trace_with(const GxQueryScope *scope, const RangeTblEntry *entry, Node *expressi
 			return true;
 		trail.withs = lappend(list_copy(trail.withs), with);
 
-		/* Conditions on the rows that a recursion ends with do not hold for those it starts from.
+		/*
+		 * Conditions on the rows that a recursion ends with do not hold for those it starts from.
 		 */
 		if (with->cterecursive)
 			trail.step = NULL;

@@ -7,11 +7,11 @@
  *
  * This is the only file that changes finished paths. The supported way to compute an expression
  * early is a PlaceHolderVar, but that must be made before any path exists, and would then make
- *every plan score its rows before a join has dropped them. The changes are safe because:
+ * every plan score its rows before a join has dropped them. The changes are safe because:
  *
  * - a target only gains a score, and is copied first, since the paths of a relation share theirs;
  * - the one target that loses columns belongs to a copy of the path, which only its aggregation
- *uses;
+ *   uses;
  * - costs, rows and order stay as they are, so the choices that add_path has made still hold;
  * - a step that does not find the score in its input computes it from the columns, as before.
  */

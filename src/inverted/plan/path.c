@@ -44,7 +44,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(private, PATH_COLUMNS),
 									&gx_text_scan_methods[plan_of(path)->shape]);
 
-	/* This keeps the residual ones in the order of clauses, which is that in which they should run.
+	/*
+	 * This keeps the residual ones in the order of clauses, which is that in which they should run.
 	 */
 	scan->scan.plan.qual = extract_actual_clauses(
 		list_difference_ptr(clauses,

@@ -1,7 +1,7 @@
 /*
  * scope.c
  *	  The scope of an expression: the query whose range table its Vars refer to, and those around
- *it.
+ *	  it.
  */
 #include "postgres.h"
 

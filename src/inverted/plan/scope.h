@@ -1,7 +1,7 @@
 /*
  * scope.h
  *	  The scope of an expression: the query whose range table its Vars refer to, and those around
- *it.
+ *	  it.
  */
 #ifndef GX_INVERTED_PLAN_SCOPE_H
 #define GX_INVERTED_PLAN_SCOPE_H

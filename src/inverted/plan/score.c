@@ -279,7 +279,8 @@ gx_find_score(const GxTextSearch *search, List *expressions)
 	return state.found;
 }
 
-/* Casts the first argument of each <#> and each distance to its own type, which computes nothing.
+/*
+ * Casts the first argument of each <#> and each distance to its own type, which computes nothing.
  */
 static Node *
 relabel_operands(Node *node, void *context)

@@ -3,7 +3,7 @@
  *	  Builds an index, in parallel if it can.
  *
  * Each process of the build turns ranges of heap blocks into runs that fit in its share of the
- *memory, and then all merge the runs. A table that makes one run goes straight into the index.
+ * memory, and then all merge the runs. A table that makes one run goes straight into the index.
  */
 #include "postgres.h"
 

@@ -3,7 +3,7 @@
  *	  The processes of a build, which work in rounds and pass their results through files.
  *
  * Each member writes one file a round: its runs, then a GxSortedRun for each, then the size of
- *those.
+ * those.
  */
 #include "postgres.h"
 

@@ -78,7 +78,8 @@ build(GxLogReader *reader, GxId id, uint64 bound)
 	return gx_copy_built(id, buffer.bytes, buffer.sink.size);
 }
 
-/* Takes the lock for building a large piece, or waits for its holder to finish and returns false.
+/*
+ * Takes the lock for building a large piece, or waits for its holder to finish and returns false.
  */
 static bool
 lock_or_wait(Relation index)

@@ -44,7 +44,8 @@ add_uncertain(GxSettledMask *mask, BlockNumber first, uint64 bits)
 	return mask;
 }
 
-/* Adds the uncertain pages of one page of the visibility map; words is NULL if it does not exist.
+/*
+ * Adds the uncertain pages of one page of the visibility map; words is NULL if it does not exist.
  */
 static GxSettledMask *
 add_map_page(GxSettledMask *mask, BlockNumber first, const uint64 *words)

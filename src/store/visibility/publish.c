@@ -81,7 +81,8 @@ unmap(void *arg)
 	munmap(unconstify(FileHead *, mapping->head), mapping->size);
 }
 
-/* Maps a whole file of this run of the server, until a context goes. Returns NULL if there is none.
+/*
+ * Maps a whole file of this run of the server, until a context goes. Returns NULL if there is none.
  */
 static const FileHead *
 map_file(const char *path, MemoryContext context)

@@ -14,7 +14,8 @@
 #include "store/visibility/heap.h"
 #include "store/visibility/horizon.h"
 
-/* A memory context that goes with the one that made it until it is held, and then with its holders.
+/*
+ * A memory context that goes with the one that made it until it is held, and then with its holders.
  */
 typedef struct GxHeld
 {

@@ -184,7 +184,8 @@ adopt(GxTracker *tracker, const GxUpdate *update)
 		start_from(tracker, state, serial);
 }
 
-/* Each query carries the recent pages, and each fold copies the whole mask. This balances the two.
+/*
+ * Each query carries the recent pages, and each fold copies the whole mask. This balances the two.
  */
 static uint32
 recent_limit(const GxPageMask *mask)
