@@ -437,7 +437,7 @@ mock_limit(const char *const *files)
 
 #define MOCK(groups, mounts, ...)                                                                  \
 	mock_limit((const char *[]){"proc/self/cgroup", groups, "proc/self/mountinfo",                 \
-								"22 1 8:1 / / rw - ext4 /dev/sda1 rw\n" mounts, __VA_ARGS__,       \
+								("22 1 8:1 / / rw - ext4 /dev/sda1 rw\n" mounts), __VA_ARGS__,     \
 								NULL})
 #define V2 "30 22 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 #define V1(top)                                                                                    \
@@ -480,7 +480,8 @@ tidying_reaches_all_of_a_large_cache(void)
 		GxRequestIndex index = {.name = {3, i}, .ncurrent = 1};
 		GxCacheEntry *entry = gx_entry_add((GxId){8, i}, "segment", 0);
 
-		strcpy(index.name.path, i % 10 == 0 ? "/proc/self/exe" : "no such file");
+		snprintf(index.name.path, sizeof index.name.path, "%s",
+				 i % 10 == 0 ? "/proc/self/exe" : "no such file");
 		gx_cache_note_index(&index, &entry->id);
 		entry->is_blob = entry->ready = true;
 		entry->index = index.name;

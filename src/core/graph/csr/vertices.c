@@ -200,7 +200,7 @@ derive_table(GxCsr *csr, int tier, GxVertices known)
 void
 gx_csr_number_vertices(GxCsr *csr)
 {
-	GxVertexTable *added = csr->ntiers > 1 ? GX_NEW(GxVertexTable, csr->ntiers - 1) : NULL;
+	GxVertexTable *added = GX_NEW(GxVertexTable, csr->ntiers);
 	GxVertices vertices = {.added = added};
 
 	if (csr->base_key.nfrom > 0)
