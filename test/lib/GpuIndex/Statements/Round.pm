@@ -210,8 +210,7 @@ sub next_script
 
 	# A connection's first statement is planned before the library is loaded.
 	my $reconnect = chance(0.01);
-	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect,
-		unhooked => $reconnect);
+	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect);
 
 	connect_side($round, 'indexed') if $reconnect;
 	apply_settings($round, random_settings($round->{version})) if $reconnect || chance(0.4);

@@ -35,11 +35,8 @@ sub inner_scope
 	my $inner = { %$scope, columns => [], rows => 1, depth => $scope->{depth} + 1 };
 
 	return { %$inner, outer => [] } unless $correlated;
-
-	# The manual lets a search of an outer column fail there, and of a function's result anywhere.
-	my @columns =
-	  map { $script->{unhooked} || $_->{inlined} ? { %$_, config => undef, corpus => undef } : $_ } @{ $scope->{columns} };
-	return { %$inner, outer => [ @{ $scope->{outer} }, @columns ], loops => $scope->{loops} * $scope->{rows} };
+	return { %$inner, outer => [ @{ $scope->{outer} }, @{ $scope->{columns} } ],
+		loops => $scope->{loops} * $scope->{rows} };
 }
 
 sub with_from

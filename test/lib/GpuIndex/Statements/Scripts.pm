@@ -76,7 +76,6 @@ form read => 'prepared statement', 6, sub {
 };
 
 form read => 'function', 3, sub {
-	$script->{unhooked} = 1;
 	my ($query, $types, $arguments) = query_with_parameters();
 	my $columns = join ', ', map { "$_->{name} " . type($_->{type})->{sql} } @{ $query->{columns} };
 	my $body = pick(
