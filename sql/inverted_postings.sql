@@ -93,9 +93,10 @@ FROM gpu_postings('docs_body', array_fill('w0'::text, '{5000}'));
 
 -- A partition may bring an index with another configuration.
 CREATE TABLE mixed (id int, body text) PARTITION BY LIST (id);
-CREATE TABLE mixed_rest PARTITION OF mixed DEFAULT;
+CREATE TABLE mixed_rest (LIKE mixed);
 CREATE INDEX mixed_rest_body ON mixed_rest USING gpu (body) WITH (config = simple);
 CREATE INDEX mixed_body ON mixed USING gpu (body);
+ALTER TABLE mixed ATTACH PARTITION mixed_rest DEFAULT;
 SELECT * FROM gpu_posting_tids('mixed_body', '{cats}');
 
 DROP SCHEMA inverted_postings CASCADE;
