@@ -5,6 +5,7 @@
  * Dictionaries, their files and the server's own stemmers can all change under an index. So its
  * first row records a fingerprint of the analysis in the metapage, and searches compare theirs with
  * it. Writes go on under any analysis, but leave a mark that outlasts a return to the first one.
+ * Neither the record nor a mark counts once all the rows that it stands for have been rolled back.
  */
 #include "postgres.h"
 
@@ -38,11 +39,11 @@ fingerprint(Relation index, GxFingerprintKind kind)
 
 /* The full fingerprint comes first, because working it out may reload dictionaries. */
 static GxAnalysis
-current_analysis(Relation index, uint64 mixed)
+current_analysis(Relation index, uint64 mixed, uint64 founder)
 {
 	uint64 full = fingerprint(index, GX_FINGERPRINT_FULL);
 
-	return (GxAnalysis){fingerprint(index, GX_FINGERPRINT_QUICK), full, mixed};
+	return (GxAnalysis){fingerprint(index, GX_FINGERPRINT_QUICK), full, mixed, founder};
 }
 
 static Fate
@@ -63,11 +64,17 @@ fate_of(uint64 xid)
 	return TransactionIdIsCurrentTransactionId((TransactionId) xid) ? FATE_OURS : FATE_RUNNING;
 }
 
+static uint64
+own_xid(void)
+{
+	return U64FromFullTransactionId(GetCurrentFullTransactionIdIfAny());
+}
+
 /* The mark once this transaction too has added rows under another analysis. */
 static uint64
 mark_mixed(uint64 mark)
 {
-	uint64 own = U64FromFullTransactionId(GetCurrentFullTransactionIdIfAny());
+	uint64 own = own_xid();
 	Fate fate = fate_of(mark);
 
 	/* Whatever rolls back an earlier subtransaction of ours now rolls back this one too. */
@@ -76,17 +83,50 @@ mark_mixed(uint64 mark)
 	return fate == FATE_ABORTED && own != 0 ? own : MIXED_FOR_GOOD;
 }
 
+/* A record without the transactions that have ended. */
+static GxAnalysis
+settled(GxAnalysis record)
+{
+	Fate founder = fate_of(record.founder);
+
+	if (record.founder != 0 && founder == FATE_ABORTED)
+		return (GxAnalysis){0};
+	if (founder == FATE_COMMITTED)
+		record.founder = 0;
+	if (fate_of(record.mixed) == FATE_ABORTED)
+		record.mixed = 0;
+	return record;
+}
+
+/* A record once this transaction too has added rows. */
+static GxAnalysis
+with_own_rows(Relation index, GxAnalysis old, uint64 quick)
+{
+	GxAnalysis new;
+
+	if (old.full == 0)
+		return current_analysis(index, 0, own_xid());
+	if (fate_of(old.founder) != FATE_OURS)
+		old.founder = 0;
+	if (old.quick == quick)
+		return old;
+	new = current_analysis(index, old.mixed, old.founder);
+	if (new.full == old.full)
+		return new;
+	old.mixed = mark_mixed(old.mixed);
+	return old;
+}
+
 void
 gx_analysis_note_rows(Relation index)
 {
 	uint64 quick = fingerprint(index, GX_FINGERPRINT_QUICK);
 	GxAnalysis old, new;
 
-	while (quick != 0 && gx_meta_analysis(index, &old) && old.quick != quick)
+	while (quick != 0 && gx_meta_analysis(index, &old) &&
+		   (old.quick != quick || (old.founder != 0 && old.founder != own_xid())))
 	{
-		new = current_analysis(index, old.mixed);
-		if (old.full != 0 && old.full != new.full)
-			new = (GxAnalysis){old.quick, old.full, mark_mixed(old.mixed)};
+		new = with_own_rows(index, settled(old), quick);
 		if (gx_meta_replace_analysis(index, &old, &new))
 			return;
 	}
@@ -121,7 +161,11 @@ gx_analysis_verify(Relation index)
 	if (quick == 0 || !gx_meta_analysis(index, &old) || old.full == 0 ||
 		(old.quick == quick && old.mixed == 0))
 		return;
-	new = old.quick == quick ? old : current_analysis(index, old.mixed);
+
+	/* The rows of a founder that has not committed are the only ones, and we see none of them. */
+	if (old.founder != 0 && fate_of(old.founder) < FATE_OURS)
+		return;
+	new = old.quick == quick ? old : current_analysis(index, old.mixed, old.founder);
 	if (new.full != old.full)
 		report_changed(index, "Its text search configuration, a dictionary, a stemmer or the "
 							  "case rules of a collation are not what its rows were indexed with.");
@@ -137,12 +181,23 @@ gx_analysis_verify(Relation index)
 }
 
 void
+gx_analysis_settle(Relation index)
+{
+	GxAnalysis old, new;
+
+	if (!gx_meta_analysis(index, &old))
+		return;
+	new = settled(old);
+	(void) gx_meta_replace_analysis(index, &old, &new);
+}
+
+void
 gx_analysis_adopt(Relation index, bool rows_agree)
 {
 	GxAnalysis old, new;
 
 	if (RecoveryInProgress() || gx_meta_analysis(index, &old))
 		return;
-	new = current_analysis(index, rows_agree ? 0 : MIXED_FOR_GOOD);
+	new = current_analysis(index, rows_agree ? 0 : MIXED_FOR_GOOD, 0);
 	(void) gx_meta_replace_analysis(index, &old, &new);
 }

@@ -19,6 +19,9 @@ extern void gx_analysis_note_rows(Relation index);
 /* Raises an error unless all the index's rows were analyzed as this session would. */
 extern void gx_analysis_verify(Relation index);
 
+/* Drops the record's ended transactions, before the commit log forgets which of them aborted. */
+extern void gx_analysis_settle(Relation index);
+
 /* Gives an index of format 1 its record, once its rows have been compared with the table's. */
 extern void gx_analysis_adopt(Relation index, bool rows_agree);
 

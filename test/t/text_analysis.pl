@@ -110,15 +110,46 @@ $standby->stop;
 sql("$in TRUNCATE d; $map english_stem; INSERT INTO d VALUES (1, 'dog')");
 works($in, 'an empty index takes the analysis of its first row');
 
+my $undone = "$in TRUNCATE d; BEGIN; $map simple; INSERT INTO d VALUES (1, 'dogs'); ROLLBACK;";
+sql($undone);
+is(sql("$in $searches[0]"), 0, 'but not of one that was rolled back');
+sql("$in INSERT INTO d VALUES (1, 'dog')");
+works($in, 'the next row is then the first');
+sql("$undone VACUUM d; $map simple; INSERT INTO d VALUES (1, 'dogs'); $map english_stem");
+refuses($in, 'and counts');
+
+my $founder = $node->background_psql('postgres');
+sql("$in TRUNCATE d");
+$founder->query_safe("$in BEGIN; INSERT INTO d VALUES (1, 'dog')");
+sql("$in INSERT INTO d VALUES (2, 'dogs')");
+$founder->query_safe('ROLLBACK');
+$founder->quit;
+sql("$in $map simple");
+refuses($in, "another transaction's rows keep the record of a first row that is rolled back");
+
+sql("$in REINDEX TABLE d; BEGIN; $map english_stem; INSERT INTO d VALUES (4, 'dogs'); ROLLBACK");
+my $aborted = sql('SELECT txid_current() - 1');
+sql('ALTER DATABASE template0 ALLOW_CONNECTIONS true');
+$node->safe_psql($_, 'VACUUM FREEZE') for qw(postgres template0 template1);
+$node->stop;
+
+# The commit log is cut a segment at a time, but the server goes by the oldest XID that it was told.
+command_ok([ 'pg_resetwal', '--oldest-transaction-id=' . ($aborted + 1), $node->data_dir ], 'time passes');
+$node->start;
+is(sql("SELECT txid_status($aborted)"), '', 'the fate of a transaction is forgotten');
+works($in, 'but VACUUM has dropped its mark');
+
 $in = fresh('stemmer', 'english', 'CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, language = english)');
 sql("$in $map stems; REINDEX TABLE d; ALTER TEXT SEARCH DICTIONARY stems (language = porter)");
 refuses($in, 'another stemmer');
 
 $in = fresh('unqualified', 'simple', <<"END");
 CREATE TEXT SEARCH DICTIONARY stems (TEMPLATE = snowball, language = english);
-CREATE TEXT SEARCH DICTIONARY words (TEMPLATE = thesaurus, dictfile = thesaurus_sample, dictionary = stems);
-$map words, stems
+CREATE TEXT SEARCH DICTIONARY words (TEMPLATE = thesaurus, dictfile = thesaurus_sample, dictionary = stems)
 END
+
+# From 17 on, CREATE INDEX has a search path of its own, so the rows come after it.
+sql("$in TRUNCATE d; $map words, stems; INSERT INTO d VALUES (1, 'running dogs')");
 my $elsewhere = "$in SELECT to_tsvector('site', 'a'); RESET search_path; INSERT INTO unqualified.d VALUES (4, 'dogs')";
 like(($node->psql('postgres', $elsewhere))[2], qr/"stems" does not exist/, 'a subdictionary that is off the search path');
 works($in, 'is not taken for another analysis');
@@ -224,6 +255,12 @@ SKIP:
 		my ($reader, $mender) = map { $node->background_psql('postgres') } 1 .. 2;
 		$_->query_safe("$in $searches[0]") for $reader, $mender;
 
+		if (my $unread = { ths => 'dict', dict => 'ths' }->{$kind})
+		{
+			append_to_file("$share/tsearch_data/gpu_index_test.$unread", "# more\n");
+			works($in, "a .$unread file of the same name does not count");
+			write_file('gpu_index_test.dict', "dog/S\n") if $unread eq 'dict';
+		}
 		write_file($file, $after);
 		refuses($in, "a changed .$kind file");
 		write_file($file, "\n$before\n");

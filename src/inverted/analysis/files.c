@@ -30,8 +30,13 @@ static const struct
 {
 	const char *option;
 	const char *extension;
-} file_options[] = {{"stopwords", "stop"}, {"synonyms", "syn"},	 {"dictfile", "dict"},
-					{"dictfile", "ths"},   {"afffile", "affix"}, {"rules", "rules"}};
+	const char *except; /* the lexize function of a template that means another file by it */
+} file_options[] = {{"stopwords", "stop"},
+					{"synonyms", "syn"},
+					{"dictfile", "dict", "thesaurus_lexize"},
+					{"dictfile", "ths", "dispell_lexize"},
+					{"afffile", "affix"},
+					{"rules", "rules"}};
 
 /* No loaded dictionary was read before this time. 0 stands for the start of the process. */
 static pg_time_t read_since;
@@ -62,9 +67,9 @@ gx_option_dictionary(DefElem *option, bool missing_ok)
 						   missing_ok);
 }
 
-/* The paths of the files that an option names. */
+/* The paths of the files that an option names for a lexize function, or if that is "" for any. */
 static List *
-option_files(DefElem *option)
+option_files(DefElem *option, const char *function)
 {
 	const char *name = defGetString(option);
 	List *paths = NIL;
@@ -73,7 +78,8 @@ option_files(DefElem *option)
 	if (name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] != '\0')
 		return NIL;
 	for (size_t i = 0; i < lengthof(file_options); i++)
-		if (strcmp(option->defname, file_options[i].option) == 0)
+		if (strcmp(option->defname, file_options[i].option) == 0 &&
+			(file_options[i].except == NULL || strcmp(function, file_options[i].except) != 0))
 		{
 			char *path = get_tsearch_config_filename(name, file_options[i].extension);
 
@@ -111,12 +117,12 @@ hash_file(const char *path, bool ordered)
 }
 
 uint64
-gx_option_files_hash(DefElem *option)
+gx_option_files_hash(DefElem *option, const char *function)
 {
 	uint64 hash = 0;
 	ListCell *cell;
 
-	foreach(cell, option_files(option))
+	foreach(cell, option_files(option, function))
 		hash += hash_file(lfirst(cell), strcmp(option->defname, "stopwords") != 0);
 	return hash;
 }
@@ -135,7 +141,7 @@ last_change(Oid dictionary)
 		pg_time_t changed = OidIsValid(inner) ? last_change(inner) : 0;
 		struct stat status;
 
-		foreach(path, option_files(lfirst(option)))
+		foreach(path, option_files(lfirst(option), ""))
 			if (stat(lfirst(path), &status) == 0)
 				changed = Max(changed, status.st_ctime);
 		last = Max(last, changed);

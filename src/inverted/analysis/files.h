@@ -13,8 +13,8 @@ extern List *gx_dictionary_options(Oid dictionary);
 /* The dictionary that an option names, as a thesaurus does, or InvalidOid. */
 extern Oid gx_option_dictionary(DefElem *option, bool missing_ok);
 
-/* A hash of what the files named by an option say, or 0 if it names none. */
-extern uint64 gx_option_files_hash(DefElem *option);
+/* A hash of what the files named by an option say, or 0. function is the template's lexize. */
+extern uint64 gx_option_files_hash(DefElem *option, const char *function);
 
 /*
  * A session reads a dictionary's files once. This makes it read them again if those of a

@@ -125,8 +125,8 @@ examine_dictionary(Oid oid, GxFingerprintKind kind)
 
 		/* A loaded thesaurus keeps its subdictionary when search_path no longer finds that. */
 		Oid inner = gx_option_dictionary(option, strcmp(function, "thesaurus_lexize") != 0);
-		uint64 value =
-			OidIsValid(inner) ? examine_dictionary(inner, kind).hash : gx_option_files_hash(option);
+		uint64 value = OidIsValid(inner) ? examine_dictionary(inner, kind).hash
+										 : gx_option_files_hash(option, function);
 
 		if (value == 0 && (kind == GX_FINGERPRINT_QUICK || !(stems || simple)))
 			value = hash_string(0, defGetString(option));

@@ -70,7 +70,8 @@ typedef struct GxAnalysis
 {
 	uint64 quick; /* fingerprints */
 	uint64 full;
-	uint64 mixed; /* the full XID that added rows under another analysis, or 0 */
+	uint64 mixed;	/* the full XID that added rows under another analysis, or 0 */
+	uint64 founder; /* the full XID that added all the rows, while it may yet roll back; or 0 */
 } GxAnalysis;
 
 /*
@@ -130,7 +131,7 @@ GX_STATIC_ASSERT(sizeof(GxBlobRef) == 32);
 GX_STATIC_ASSERT(sizeof(GxExtent) == 12);
 GX_STATIC_ASSERT(sizeof(GxExtentPage) <= GX_PAYLOAD);
 GX_STATIC_ASSERT(sizeof(GxManifestEntry) == 80);
-GX_STATIC_ASSERT(sizeof(GxMeta) == 6232 && sizeof(GxMeta) <= GX_PAYLOAD);
+GX_STATIC_ASSERT(sizeof(GxMeta) == 6240 && sizeof(GxMeta) <= GX_PAYLOAD);
 GX_STATIC_ASSERT(sizeof(GxLogHeader) == 16);
 GX_STATIC_ASSERT(sizeof(GxSpacePage) == GX_PAYLOAD);
 

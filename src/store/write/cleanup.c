@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "compat.h"
+#include "store/analysis.h"
 #include "store/context.h"
 #include "store/pages/meta.h"
 #include "store/pages/space.h"
@@ -112,6 +113,7 @@ gx_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 		method->has_statistics(index))
 		stats = remove_pruned_rows(info);
 
+	gx_analysis_settle(index);
 	gx_reclaim_and_flush(index);
 	for (int i = 0; i < GX_MAX_SEGMENTS && gx_merge_once(index, GX_MERGE_VACUUM); i++)
 		CHECK_FOR_INTERRUPTS();
