@@ -108,4 +108,35 @@ ALTER TABLE older RENAME TO edges;
 EXECUTE count;
 END
 
+is(sql(<<'END'), "own\@t_body: 'cat'\n" x 2 . "own\@t_body: 'cat'", 'what gpu_bind makes keeps its names');
+CREATE TEXT SEARCH CONFIGURATION own (COPY = english);
+CREATE TABLE t AS SELECT unnest('{cats, dogs}'::text[]) AS body;
+CREATE INDEX t_body ON t USING gpu (body) WITH (config = own);
+CREATE TABLE bound AS
+SELECT unnest(ARRAY[gpu_bind(q, 'cats'::text), gpu_bind(q, 'cat'::tsquery), gpu_bind(q, gpu_websearch('own', 'cats'))])
+FROM gpu_query('t_body', 'dogs') q;
+DROP INDEX t_body;
+DROP TEXT SEARCH CONFIGURATION own;
+CREATE TEXT SEARCH CONFIGURATION own (COPY = english);
+CREATE INDEX t_body ON t USING gpu (body) WITH (config = own);
+TABLE bound;
+END
+
+# 0.1.0 stored a length, the OIDs of a configuration and an index, four zero bytes, and a tsquery.
+my ($config, $index, $tree) = split /\|/, sql(<<'END');
+CREATE CAST (tsquery AS bytea) WITHOUT FUNCTION;
+CREATE CAST (bytea AS gpu_query) WITHOUT FUNCTION;
+SELECT 'own'::regconfig::oid, 't_body'::regclass::oid, encode('cat'::tsquery::bytea, 'hex');
+END
+$tree = pack('L', (length($tree) / 2 + 4) << (pack('S', 1) eq "\1\0" ? 2 : 0)) . pack('H*', $tree);
+for my $named ($index, 0)
+{
+	my $bytes = unpack 'H*', pack('LLL', $config, $named, 0) . $tree;
+
+	is(sql(<<"END"), 'own' . ($named ? '@t_body' : '') . ": 'cat'|cats|t", 'a value that 0.1.0 stored');
+CREATE TEMP TABLE stored AS SELECT decode('$bytes', 'hex')::gpu_query AS query;
+SELECT query, body, body <#> query = body <#> 'cats' FROM stored, t WHERE body @@@ query;
+END
+}
+
 done_testing();

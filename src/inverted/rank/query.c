@@ -109,10 +109,11 @@ gx_text_query_sources(const GxTextQuery *query, int *count)
 	return sources;
 }
 
-/* A value with a model's configuration and sources. */
+/* A value with the configuration and sources of the call's first argument, and any names of it. */
 static GxTextQuery *
-make_like(const GxTextQuery *model, TSQuery tree)
+make_like_argument(FunctionCallInfo fcinfo, TSQuery tree)
 {
+	const GxTextQuery *model = (GxTextQuery *) PG_DETOAST_DATUM(PG_GETARG_DATUM(0));
 	Size offset = trailer_offset(model);
 
 	return append_bytes(gx_text_query_make(model->config, &model->source, tree),
@@ -388,16 +389,14 @@ gx_text_query_bind_text(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
 
-	PG_RETURN_POINTER(make_like(model, websearch_argument(fcinfo, model->config)));
+	PG_RETURN_POINTER(make_like_argument(fcinfo, websearch_argument(fcinfo, model->config)));
 }
 
 /* gpu_bind(gpu_query, tsquery) */
 Datum
 gx_text_query_bind_tree(PG_FUNCTION_ARGS)
 {
-	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
-
-	PG_RETURN_POINTER(make_like(model, PG_GETARG_TSQUERY(1)));
+	PG_RETURN_POINTER(make_like_argument(fcinfo, PG_GETARG_TSQUERY(1)));
 }
 
 /*
@@ -415,7 +414,8 @@ gx_text_query_bind_query(PG_FUNCTION_ARGS)
 	if ((named && query->source.index != model->source.index) ||
 		(OidIsValid(model->config) ? query->config != model->config : !named))
 		PG_RETURN_DATUM(PG_GETARG_DATUM(1));
-	bound = make_like(model, gx_text_query_tree(query));
-	bound->config = query->config;
+	bound = make_like_argument(fcinfo, gx_text_query_tree(query));
+	if (!OidIsValid(model->config))
+		bound->config = query->config;
 	PG_RETURN_POINTER(bound);
 }
