@@ -69,10 +69,40 @@ SELECT rows_of(statement) FROM unnest(ARRAY[
 	$$WITH RECURSIVE r AS (SELECT 0 AS n, id, body FROM sheets WHERE lang = 'fr'
 		UNION ALL SELECT n + 1, id, body FROM r WHERE n < 2)
 	  SELECT id FROM r WHERE n = 2 AND body @@@ 'cheval'$$]) statement;
+
+-- WHERE speaks for a written row only in the columns that stay as they were.
+CREATE FUNCTION written(statement text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+	RAISE '%', rows_of(statement);
+EXCEPTION WHEN OTHERS THEN
+	RETURN CASE SQLSTATE WHEN 'P0001' THEN SQLERRM ELSE SQLSTATE END;
+END $$;
+SELECT written(format(statement, 'pages')) AS pages, written(format(statement, 'sheets')) AS sheets FROM unnest(ARRAY[
+	$$UPDATE %s SET lang = 'en' WHERE lang = 'fr' AND id = 2 RETURNING body @@@ 'cheval'$$,
+	$$UPDATE %s SET lang = 'en' WHERE lang = 'fr' AND id = 2 RETURNING (SELECT body <#> 'cheval')$$,
+	$$WITH moved AS (UPDATE %s SET lang = 'en' WHERE lang = 'fr' RETURNING *)
+	  SELECT id FROM moved WHERE body @@@ 'cheval'$$,
+	$$UPDATE %s SET lang = 'en' WHERE lang = 'fr' AND body @@@ 'cheval' RETURNING id$$,
+	$$UPDATE %s SET id = 9 WHERE lang = 'fr' AND id = 2 RETURNING body @@@ 'cheval'$$,
+	$$DELETE FROM %s WHERE lang = 'fr' AND id = 2 RETURNING body @@@ 'cheval'$$]) statement;
 BEGIN;
-WITH moved AS (UPDATE sheets SET lang = 'en' WHERE lang = 'fr' RETURNING *)
-SELECT id FROM moved WHERE lang = 'en' AND body @@@ 'cheval';
+ALTER TABLE pages ADD UNIQUE (id);
+SELECT written($$INSERT INTO pages VALUES (2) ON CONFLICT (id) DO UPDATE SET lang = 'en' WHERE pages.lang = 'fr'
+	RETURNING body @@@ 'cheval'$$);
+CREATE FUNCTION translate_row() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN new.lang := 'en'; RETURN new; END$$;
+CREATE TRIGGER translate_row BEFORE UPDATE ON sheets_fr_1 FOR EACH ROW EXECUTE FUNCTION translate_row();
+SELECT written($$UPDATE sheets SET id = 1 WHERE lang = 'fr' AND id = 2 RETURNING body @@@ 'cheval'$$);
+
+-- A view's check goes by its own condition.
+CREATE VIEW horses AS SELECT * FROM pages WHERE body @@@ 'cheval' WITH CHECK OPTION;
+CREATE VIEW french_horses AS SELECT * FROM pages WHERE lang = 'fr' AND body @@@ 'cheval' WITH CHECK OPTION;
+SELECT written(statement) FROM unnest(ARRAY[
+	$$UPDATE horses SET lang = 'en' WHERE lang = 'fr' RETURNING id$$,
+	$$UPDATE french_horses SET lang = 'en' RETURNING id$$,
+	$$UPDATE french_horses SET lang = 'fr' RETURNING id$$,
+	$$INSERT INTO french_horses VALUES (6, 'fr', 'chevaux') RETURNING id$$]) statement;
 ROLLBACK;
+VACUUM pages, sheets;
 
 -- A MERGE also uses the rows that fail its condition.
 MERGE INTO french USING sheets ON lang = 'en' AND french.id = sheets.id
@@ -94,6 +124,44 @@ SELECT near(-(body <#> (SELECT gpu_query('notes_1', 'cheval'))), score) FROM not
 
 -- An index on the parent would speak for partitions that it does not understand.
 CREATE INDEX sheets_body ON sheets USING gpu (body);
+
+-- ATTACH PARTITION adopts such an index. Matches go by the parent's, and scores are refused.
+BEGIN;
+CREATE TABLE books (LIKE pages) PARTITION BY LIST (lang);
+CREATE TABLE books_en PARTITION OF books FOR VALUES IN ('en');
+CREATE INDEX books_body ON books USING gpu (body) INCLUDE (id) WITH (config = 'english');
+CREATE TABLE books_fr (LIKE pages);
+CREATE INDEX ON books_fr USING gpu (body) INCLUDE (id) WITH (config = 'french');
+ALTER TABLE books ATTACH PARTITION books_fr FOR VALUES IN ('fr');
+INSERT INTO books TABLE pages;
+SET LOCAL enable_seqscan = off;
+SELECT array_agg(id ORDER BY id) FROM books WHERE to_tsvector('english', body) @@ 'run';
+SELECT written(statement) FROM unnest(ARRAY[
+	$$SELECT id FROM books WHERE body @@@ 'run' ORDER BY id$$,
+	$$SELECT id FROM books WHERE lang = 'fr' AND body @@@ ANY ('{run}')$$,
+	$$SELECT id FROM books WHERE body @@@ (SELECT gpu_query('books_body', 'run')) ORDER BY id$$,
+	$$SELECT count(*) FROM books WHERE body @@@ 'run'$$,
+	$$SELECT b.id FROM unnest('{run}'::text[]) w, books b WHERE body @@@ w ORDER BY 1$$,
+	$$SELECT id FROM books ORDER BY body <#> 'run' LIMIT 2$$,
+	$$SELECT id FROM books WHERE lang = 'fr' ORDER BY body <#> 'run' LIMIT 1$$,
+	$$SELECT id FROM gpu_search('books_body', '{run}')$$,
+	$$SELECT ids FROM gpu_postings('books_body', '{run}')$$]) statement;
+ROLLBACK;
+
+-- A named index brings its fellows' statistics, however it is named and when another takes its name.
+PREPARE named AS SELECT bool_and(near(-(body <#> gpu_query('Text_Choice."sheets_fr_1_body"', 'cheval')), score))
+FROM sheets_fr JOIN french USING (id);
+EXECUTE named;
+BEGIN;
+ALTER INDEX sheets_fr_1_body RENAME TO spare;
+ALTER INDEX sheets_fr_2_body RENAME TO sheets_fr_1_body;
+EXECUTE named;
+ROLLBACK;
+SELECT rows_of(format($$SELECT bool_and(near(-(body <#> %s), score)) FROM sheets_fr JOIN french USING (id)$$, query))
+FROM unnest(ARRAY[format($$gpu_query('%s', 'cheval')$$, 'sheets_fr_2_body'::regclass::oid),
+	$$'french@sheets_fr_2_body: cheval'::gpu_query$$]) query;
+SELECT regexp_count(plan_of($$SELECT body <#> gpu_query('sheets_fr_2_body', body) FROM sheets WHERE id = 1 AND lang = 'fr'$$,
+	', VERBOSE')::text, 'gpu_bind') AS models;
 
 -- A parameter chooses too, however often the statement runs. A generic plan could not.
 PREPARE search AS SELECT id FROM sheets WHERE lang = $1 AND body @@@ $2;

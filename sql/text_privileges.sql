@@ -104,6 +104,28 @@ SET ROLE regress_text_reader;
 SELECT count(body <#> 'cat') FROM notes;
 SELECT count(body <#> gpu_query('notes_flagged', body)) FROM notes;
 SELECT count(body <#> 'cat') FROM flagged_notes;
+
+-- A computed column lends them only if it tells as much as the predicate does.
+RESET ROLE;
+CREATE VIEW marked_notes AS SELECT id, body, flag AND id < 9 AS early FROM notes;
+GRANT SELECT ON marked_notes TO regress_text_reader;
+CREATE TABLE drafts AS TABLE notes;
+CREATE INDEX ON drafts USING gpu (body) WHERE id % 2 = 0;
+CREATE VIEW sided AS SELECT body, id % 2 AS side, id % 2 = 0 AND id < 9 AS early FROM drafts;
+CREATE VIEW known AS SELECT * FROM sided WHERE side IS NOT NULL;
+CREATE VIEW numbered AS SELECT body, id % 2 = 0 AND id < 9 AS early FROM drafts WHERE id > 0;
+GRANT SELECT, DELETE ON sided, known, numbered TO regress_text_reader;
+SET ROLE regress_text_reader;
+SELECT count(body <#> 'cat') FROM marked_notes WHERE early;
+SELECT count(body <#> gpu_query('notes_flagged', body)) FROM (SELECT body, early FROM marked_notes) m WHERE early;
+SELECT count(body <#> 'cat') FROM sided WHERE early;
+SELECT count(body <#> 'cat') = count(body) AS scored FROM sided WHERE side = 0;
+SELECT count(body <#> 'cat') = count(body) AS scored FROM known WHERE side = 0;
+SELECT count(body <#> 'cat') FROM numbered WHERE early;
+DELETE FROM sided WHERE early AND body <#> 'cat' > 0;
+CREATE TEMP VIEW own AS SELECT body FROM sided WHERE early;
+SELECT count(body <#> 'cat') FROM own;
+DROP VIEW own;
 RESET ROLE;
 CREATE INDEX notes_wider ON notes USING gpu (body) WHERE id < 9 OR flag;
 SET ROLE regress_text_reader;

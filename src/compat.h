@@ -205,6 +205,31 @@ gx_entry_reader(const Query *query, RangeTblEntry *entry)
 #endif
 }
 
+/* The columns of an entry for which the executor checks that role's right, in pull_varattnos' form.
+ */
+static inline Bitmapset *
+gx_entry_selected_columns(const Query *query, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex == 0)
+		return NULL;
+	return getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols;
+#else
+	return entry->selectedCols;
+#endif
+}
+
+/* The columns that a statement assigns in its target's entry, as pull_varattnos gives them. */
+static inline Bitmapset *
+gx_entry_updated_columns(const Query *query, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	return getRTEPermissionInfo(query->rteperminfos, entry)->updatedCols;
+#else
+	return entry->updatedCols;
+#endif
+}
+
 /* Text search */
 
 /* What parse_tsquery passes on to its callback. */
@@ -376,6 +401,17 @@ gx_returned_expression(const Node *node)
 		return (Node *) ((const ReturningExpr *) node)->retexpr;
 #endif
 	return NULL;
+}
+
+/* Whether a Var is RETURNING's old.column. */
+static inline bool
+gx_is_old_column(const Var *var)
+{
+#if PG_VERSION_NUM >= 180000
+	return var->varreturningtype == VAR_RETURNING_OLD;
+#else
+	return false;
+#endif
 }
 
 /* Replaces the virtual generated columns of a table, as varno 1, by their expressions. */

@@ -10,6 +10,8 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_authid.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
@@ -139,16 +141,30 @@ gx_reads_all_rows(const Query *query, RangeTblEntry *entry)
 		   !writes_through_barrier(query);
 }
 
-bool
-gx_reads_index_rows(List *predicate, List *restrictions)
+/* Whether an expression reads a column other than through those of a list. */
+static bool
+reads_beyond(Node *node, void *readable)
 {
-	Bitmapset *revealed = NULL;
-	Bitmapset *named = NULL;
+	if (node == NULL || list_member(readable, node))
+		return false;
+	return IsA(node, Var) || expression_tree_walker(node, reads_beyond, readable);
+}
 
-	/* "a > 0" implies "a > 0 OR secret", but proves no right to that column. */
-	pull_varattnos((Node *) predicate, 1, &revealed);
-	pull_varattnos((Node *) restrictions, 1, &named);
-	return bms_is_subset(revealed, named) && predicate_implied_by(predicate, restrictions, false);
+bool
+gx_reads_index_rows(List *predicate, List *restrictions, GxReadable readable)
+{
+	Node *whole;
+
+	if (predicate == NIL)
+		return true;
+
+	/*
+	 * "a > 0" implies "a > 0 OR secret", and a view's column "a > 0 AND secret" implies "secret".
+	 * Neither proves a right to that column.
+	 */
+	whole = (Node *) make_ands_explicit(predicate);
+	return !reads_beyond(whole, readable.by_reader) && !reads_beyond(whole, readable.by_user) &&
+		   predicate_implied_by(predicate, restrictions, false);
 }
 
 /* The entry of the table that a query names, for one that may be its partition or child. */

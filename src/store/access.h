@@ -31,11 +31,21 @@ extern bool gx_reads_all_rows(const Query *query, RangeTblEntry *entry);
 extern bool gx_is_barrier_rule(const Query *query);
 
 /*
- * Whether that right extends to the statistics of an index with this predicate. They tell which
- * rows satisfy the predicate, so the query's restrictions on the table must name its columns and
- * imply it.
+ * Expressions over a table that a statement proves a right to. A computed column, of a view or a
+ * virtual one, is its whole expression: a right to it is none to the columns within.
  */
-extern bool gx_reads_index_rows(List *predicate, List *restrictions);
+typedef struct GxReadable
+{
+	List *by_reader; /* the role that reads the table, which is a view's owner or else the user */
+	List *by_user;
+} GxReadable;
+
+/*
+ * Whether the right to a column extends to the statistics of an index with this predicate. They
+ * tell which rows satisfy it, so the query's restrictions on the table must imply the predicate,
+ * and that must be computable from what is readable.
+ */
+extern bool gx_reads_index_rows(List *predicate, List *restrictions, GxReadable readable);
 
 /* Whether the planner, which runs before the executor's checks, may estimate from a column. */
 extern bool gx_may_estimate(PlannerInfo *root, const IndexOptInfo *index, int column);

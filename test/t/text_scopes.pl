@@ -130,6 +130,39 @@ for my $kind (sort keys %searches)
 		SELECT id FROM docs', $kind, %plain);
 }
 
+# An index for each language. WHERE chooses for the row that a statement finds, not for the new one.
+$node->safe_psql(
+	'postgres', q{
+	CREATE TABLE pages AS SELECT 1 AS id, 'fr' AS lang, 'chevaux' AS body;
+	CREATE INDEX ON pages USING gpu (body) WITH (config = 'english') WHERE lang = 'en';
+	CREATE INDEX ON pages USING gpu (body) WITH (config = 'french') WHERE lang = 'fr'});
+for my $start ('', $load)
+{
+	my $move = "$start UPDATE pages SET lang = 'en' WHERE lang = 'fr'";
+	my $merge = "$start MERGE INTO pages USING docs ON lang = 'fr' AND docs.id = 1 WHEN MATCHED THEN UPDATE SET lang = 'en'";
+
+	is(outcome("$move AND body @@@ 'cheval' RETURNING id"), 1, 'the row found');
+	like(outcome("$move RETURNING body @@@ 'cheval'"), qr/several gpu indexes/, 'the row written');
+	like(outcome("$merge RETURNING pages.body @@@ 'cheval'"), qr/several gpu indexes/, 'by MERGE')
+	  if $node->pg_version >= 17;
+	is(outcome("$move RETURNING old.body @@@ 'cheval'"), 't', 'the old row') if $node->pg_version >= 18;
+}
+
+# A first statement is bound after its views have been merged into it.
+$node->safe_psql(
+	'postgres', q{
+	CREATE ROLE reader;
+	CREATE TABLE notes AS SELECT id, body, id % 2 = 0 AS secret FROM docs;
+	CREATE INDEX ON notes USING gpu (body) WHERE secret;
+	CREATE VIEW marked AS SELECT body, secret AND id < 9 AS early FROM notes;
+	CREATE VIEW lent AS SELECT count(body <#> 'cats') > 0 AS scored FROM notes WHERE secret;
+	GRANT SELECT ON marked, lent TO reader});
+for my $start ('SET ROLE reader;', "$load SET ROLE reader;")
+{
+	like(outcome("$start SELECT body <#> 'cats' FROM marked WHERE early"), qr/permission denied/, 'a computed column');
+	is(outcome("$start TABLE lent"), 't', "a view's own condition lends a partial index's statistics");
+}
+
 if ($node->pg_version >= 17)
 {
 	my $merge = q{MERGE INTO docs USING to_tsquery('simple', 'cats') q ON id < 50

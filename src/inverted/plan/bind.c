@@ -170,10 +170,10 @@ choose_model(const Call *call, Oid config)
 
 /* Parameters have no values before planning, so a choice that they could settle is put off. */
 static List *
-possible_models(const GxChoice *choice)
+possible_models(const GxChoice *choice, const char *name)
 {
 	bool ambiguous;
-	List *models = gx_possible_models(choice, &ambiguous);
+	List *models = gx_possible_models(choice, name, &ambiguous);
 
 	if (ambiguous && choice->root == NULL && depends_on_values(choice))
 		return NIL;
@@ -201,7 +201,7 @@ find_models(const Call *call)
 					 ? value->config
 					 : gx_websearch_config((Node *) call->query);
 		if (!OidIsValid(config))
-			return possible_models(&call->choice);
+			return possible_models(&call->choice, gx_index_name_in((Node *) call->query));
 	}
 	model = choose_model(call, config);
 	return model != NULL ? list_make1(model) : NIL;
@@ -344,6 +344,9 @@ simplify_call(const Node *request, bool ranks)
 		return NULL;
 	call.choice.root = simplify->root;
 	scope = gx_prove_scope(simplify->root, (Node *) call.document, is_searching);
+
+	/* The walk of this level will know which row is meant, and so may have more to choose by. */
+	call.choice.quiet = scope != NULL && scope->row == GX_ROW_WRITTEN;
 	bound = scope != NULL ? bound_operands(&call, scope, false) : NIL;
 	if (bound == NIL)
 		return NULL;
@@ -396,12 +399,13 @@ gx_bind_level(PlannerInfo *root)
 {
 	static GxBinding first_statement;
 	GxBinding *binding = gx_binding != NULL ? gx_binding : &first_statement;
-	const GxQueryScope *scope;
+	GxQueryScope *scope;
 
 	if (binding->complete || binding->seen == root)
 		return;
 	binding->seen = root;
 	scope = gx_planner_scope(root);
+	scope->row = GX_ROW_FOUND; /* until the walk enters a clause that reads the new row */
 	gx_visit_query(scope, bind_node, &(Pass){root});
 	gx_visit((Node *) list_make2(root->append_rel_list, root->processed_tlist), scope, bind_node,
 			 &(Pass){root});

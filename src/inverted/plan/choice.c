@@ -49,9 +49,10 @@ typedef struct Candidate
 typedef struct Part
 {
 	GxOrigin origin;
-	List *candidates;	/* best first */
-	List *restrictions; /* NIL if nothing depends on them */
-	bool excluded;		/* no row satisfies them */
+	List *candidates;	 /* best first */
+	List *restrictions;	 /* NIL if nothing depends on them */
+	GxReadable readable; /* only for <#>, and if there are restrictions */
+	bool excluded;		 /* no row satisfies them */
 } Part;
 
 /* The searchable column of an index that holds an expression, or -1. */
@@ -144,6 +145,9 @@ partition_part(const Part *parent, Relation table, Relation partition)
 	part->origin.table = RelationGetRelid(partition);
 	part->origin.expression = linitial(map_partition_varattnos(expression, 1, partition, table));
 	part->restrictions = map_partition_varattnos(parent->restrictions, 1, partition, table);
+	part->readable.by_reader =
+		map_partition_varattnos(parent->readable.by_reader, 1, partition, table);
+	part->readable.by_user = map_partition_varattnos(parent->readable.by_user, 1, partition, table);
 	part->candidates = find_candidates(partition, part->origin.expression);
 	part->excluded |=
 		excludes(part->restrictions, (List *) eval_const_expressions(NULL, constraint));
@@ -193,6 +197,8 @@ find_parts(const GxChoice *choice)
 		if (list_length(choice->origins) > 1 || part->candidates == NIL ||
 			((Candidate *) llast(part->candidates))->predicate != NIL)
 			part->restrictions = gx_origin_restrictions(origin, choice->root);
+		if (choice->ranks && part->restrictions != NIL)
+			part->readable = gx_origin_readable(origin);
 		part->excluded = excludes(part->restrictions, NIL);
 		parts = list_concat(parts, expand_part(choice, part, table));
 		table_close(table, NoLock);
@@ -432,10 +438,11 @@ static void
 add_source(const GxChoice *choice, GxStatisticsSource *sources, int *count, const Part *part,
 		   const Candidate *candidate)
 {
-	GxStatisticsSource source = {candidate->index, (int16) (candidate->column + 1),
-								 part->origin.granted &&
-									 gx_reads_index_rows(candidate->predicate, part->restrictions),
-								 part->origin.only};
+	GxStatisticsSource source = {
+		candidate->index, (int16) (candidate->column + 1),
+		part->origin.granted &&
+			gx_reads_index_rows(candidate->predicate, part->restrictions, part->readable),
+		part->origin.only};
 
 	for (GxStatisticsSource *old = sources;
 		 list_length(choice->origins) > 1 && old < sources + *count; old++)
@@ -479,8 +486,8 @@ ranking_model(const GxChoice *choice, List *parts, Oid config, const Candidate *
 			add_source(choice, sources, &count, lfirst(cell), candidate);
 	}
 
-	/* This also tells the executor of them. The others of a named index have their own models. */
-	for (int i = 0; i < (named != NULL ? 1 : count); i++)
+	/* This also tells the executor of them. gx_possible_models does so for a named index. */
+	for (int i = 0; named == NULL && i < count; i++)
 		*choice->dependencies = list_append_unique_oid(*choice->dependencies, sources[i].index);
 	return gx_text_query_model(config, sources, count);
 }
@@ -526,7 +533,7 @@ has_rivals(const GxChoice *choice, List *parts, Oid config)
 }
 
 List *
-gx_possible_models(const GxChoice *choice, bool *ambiguous)
+gx_possible_models(const GxChoice *choice, const char *name, bool *ambiguous)
 {
 	List *parts = find_parts(choice);
 	List *models = NIL;
@@ -538,9 +545,15 @@ gx_possible_models(const GxChoice *choice, bool *ambiguous)
 		{
 			const Candidate *named = lfirst(each);
 			const Candidate *rivals[2];
-			GxTextQuery *model = ranking_model(choice, parts, named->config, named);
-			bool rivalled = has_rivals(choice, parts, named->config);
+			GxTextQuery *model;
+			bool rivalled;
 
+			/* This also tells the executor of it. One that is passed over may yet get the name. */
+			*choice->dependencies = list_append_unique_oid(*choice->dependencies, named->index);
+			if (name != NULL && strcmp(name, get_rel_name(named->index)) != 0)
+				continue;
+			model = ranking_model(choice, parts, named->config, named);
+			rivalled = has_rivals(choice, parts, named->config);
 			if (rivalled || named != serving_index(choice, lfirst(cell), named->config, rivals))
 				model->config = InvalidOid;
 			*ambiguous |= rivalled;

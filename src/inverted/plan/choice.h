@@ -23,8 +23,9 @@ extern GxTextQuery *gx_choose_model(const GxChoice *choice, Oid config);
 /*
  * A model for each index that a query might name. Raises no error for lack of one. Only those whose
  * index serves have a configuration, and so also take a query that names no index.
+ * If name is not NULL, the query is known to name an index that is so called, in some schema.
  * ambiguous tells that the restrictions leave several indexes for some configuration.
  */
-extern List *gx_possible_models(const GxChoice *choice, bool *ambiguous);
+extern List *gx_possible_models(const GxChoice *choice, const char *name, bool *ambiguous);
 
 #endif

@@ -7,9 +7,11 @@
 #include "access/transam.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 
 #include "inverted/plan/operand.h"
 
@@ -90,6 +92,29 @@ gx_websearch_config(const Node *node)
 		!IsA(linitial(call->args), Const))
 		return InvalidOid;
 	return DatumGetObjectId(linitial_node(Const, call->args)->constvalue);
+}
+
+const char *
+gx_index_name_in(const Node *node)
+{
+	const GxTextQuery *value = gx_constant_query(node);
+	const FuncExpr *call = (const FuncExpr *) node;
+	const Const *literal;
+	List *names;
+
+	if (value != NULL)
+		return get_rel_name(value->source.index);
+	if (!IsA(node, FuncExpr) || !(gx_function_is(call->funcid, gx_text_query_named_text) ||
+								  gx_function_is(call->funcid, gx_text_query_named_tree)))
+		return NULL;
+	literal = linitial(call->args);
+	if (!IsA(literal, Const) || literal->constisnull ||
+		!SplitIdentifierString(TextDatumGetCString(literal->constvalue), '.', &names) ||
+		names == NIL)
+		return NULL;
+
+	/* Digits may be an OID. */
+	return isdigit(*(unsigned char *) llast(names)) ? NULL : llast(names);
 }
 
 Oid

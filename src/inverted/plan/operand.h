@@ -24,6 +24,9 @@ extern const GxTextQuery *gx_model_of(const Node *node);
 /* The constant configuration of a call of gpu_websearch; else InvalidOid. */
 extern Oid gx_websearch_config(const Node *node);
 
+/* The name, without a schema, of the index that such an expression is sure to name; else NULL. */
+extern const char *gx_index_name_in(const Node *node);
+
 /* The configuration that such an expression probably has, or InvalidOid. */
 extern Oid gx_estimate_config(PlannerInfo *root, Node *expression);
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
@@ -30,6 +31,8 @@ typedef struct GxTraceStep
 	int entry;
 	const struct GxTraceStep *previous; /* the entry that stands for this query, or NULL */
 	List *targets;						/* what that entry's columns are in this query */
+	GxRowVersion row;
+	Node *check; /* as in GxQueryScope */
 } GxTraceStep;
 
 /* How a trace has come to an expression. */
@@ -40,6 +43,7 @@ typedef struct Trail
 	List *targets;			 /* of the query that the trace went into from there */
 	List *withs;			 /* the CommonTableExprs that it is within */
 	bool behind_barrier;
+	bool opens_views; /* it is in a view's definition, where other views are not yet expanded */
 } Trail;
 
 /* The one range table entry that an expression reads. */
@@ -49,6 +53,7 @@ typedef struct Source
 	Var *first;
 	bool mixed;		  /* it reads others too, or holds something that cannot be traced */
 	bool placeholder; /* an outer join may put NULL in place of a part of it */
+	bool not_old;	  /* it reads a column other than as RETURNING's old.column */
 } Source;
 
 static bool trace(const GxQueryScope *scope, Node *expression, Trail trail);
@@ -128,6 +133,7 @@ expand_aliases(Node *node, void *context)
 		return expand_aliases(alias, source);
 	if (source->first == NULL)
 		source->first = var;
+	source->not_old |= !gx_is_old_column(var);
 	source->mixed |= var->varno != source->first->varno ||
 					 var->varlevelsup != source->first->varlevelsup || var->varattno < 1;
 	return (Node *) copyObject(var);
@@ -196,9 +202,9 @@ as_indexed(PlannerInfo *root, Oid table, Node *expression)
 }
 
 static GxOrigin *
-table_origin(RangeTblEntry *entry, Node *expression, Trail trail)
+table_origin(const GxQueryScope *scope, RangeTblEntry *entry, Node *expression, Trail trail)
 {
-	GxOrigin *origin = palloc(sizeof(GxOrigin));
+	GxOrigin *origin = palloc0(sizeof(GxOrigin));
 	const Query *query = trail.step->query;
 
 	origin->table = entry->relid;
@@ -211,7 +217,23 @@ table_origin(RangeTblEntry *entry, Node *expression, Trail trail)
 	origin->row_security = gx_policies_apply(entry->relid, gx_entry_reader(query, entry));
 	origin->granted = !trail.behind_barrier && gx_reads_all_rows(query, entry);
 	origin->step = trail.step;
+	for (; scope != NULL; scope = scope->outer)
+		origin->levels = lappend(origin->levels, scope->query);
 	return origin;
+}
+
+/* A view's query, with its tables locked, and its owner. NULL for a security barrier. */
+static Query *
+view_definition(Oid oid, Oid *owner)
+{
+	Relation view = table_open(oid, AccessShareLock);
+	Query *query = RelationIsSecurityView(view) ? NULL : copyObject(get_view_query(view));
+
+	*owner = view->rd_rel->relowner;
+	table_close(view, NoLock);
+	if (query != NULL)
+		AcquireRewriteLocks(query, true, false);
+	return query;
 }
 
 static bool trace_query(const GxQueryScope *outer, Query *query, Node *expression, Trail trail);
@@ -242,6 +264,7 @@ trace_query(const GxQueryScope *outer, Query *query, Node *expression, Trail tra
 		return false;
 	if (query->setOperations != NULL)
 		return trace_arms(&scope, query->setOperations, expression, trail);
+	scope.row = query->commandType == CMD_SELECT ? GX_ROW_FOUND : GX_ROW_WRITTEN;
 	trail.targets = query->commandType == CMD_SELECT ? query->targetList : query->returningList;
 	return trace(&scope, substitute_columns(expression, trail.targets), trail);
 }
@@ -291,13 +314,21 @@ trace(const GxQueryScope *scope, Node *expression, Trail trail)
 	step = palloc(sizeof(GxTraceStep));
 	*step = (GxTraceStep){home->query, source.first->varno, home == scope ? trail.step : NULL,
 						  trail.targets};
+	if (step->entry == home->query->resultRelation && source.not_old)
+	{
+		step->row = home->row;
+		step->check = home->check;
+	}
 	trail.step = step;
 	trail.behind_barrier |= gx_is_barrier_rule(home->query);
 
 	switch (entry->rtekind)
 	{
 		case RTE_RELATION:
-			*trail.origins = lappend(*trail.origins, table_origin(entry, expression, trail));
+			if (trail.opens_views && entry->relkind == RELKIND_VIEW)
+				return trace_query(NULL, view_definition(entry->relid, &(Oid){0}), expression,
+								   trail);
+			*trail.origins = lappend(*trail.origins, table_origin(home, entry, expression, trail));
 			return true;
 		case RTE_SUBQUERY:
 			trail.behind_barrier |= entry->security_barrier;
@@ -315,6 +346,15 @@ gx_trace_origins(const GxQueryScope *scope, Node *expression)
 	List *origins = NIL;
 
 	return trace(scope, expression, (Trail){&origins}) ? origins : NIL;
+}
+
+/* Whether an expression's columns, if it has any, all come straight from a step's entry. */
+static bool
+reads_only(const Source *source, const GxTraceStep *step)
+{
+	return !source->mixed && !source->placeholder &&
+		   (source->first == NULL ||
+			(source->first->varno == step->entry && source->first->varlevelsup == 0));
 }
 
 /*
@@ -337,11 +377,10 @@ add_conditions(const GxTraceStep *step, Node *condition, bool nullable, List **c
 		return;
 	}
 	condition = expand_aliases(condition, &source);
-	if (source.mixed || source.placeholder || contain_mutable_functions(condition))
+	if (!reads_only(&source, step) || contain_mutable_functions(condition))
 		return;
-	if (source.first == NULL ||
-		(source.first->varno == step->entry && source.first->varlevelsup == 0 &&
-		 (!nullable || bms_is_member(step->entry, find_nonnullable_rels(condition)))))
+	if (source.first == NULL || !nullable ||
+		bms_is_member(step->entry, find_nonnullable_rels(condition)))
 		*conditions = lappend(*conditions, condition);
 }
 
@@ -410,6 +449,72 @@ may_fail_on(Node *condition, List *targets)
 	return false;
 }
 
+/* Whether a trigger may change a row that an UPDATE writes, or moves to another partition. */
+static bool
+triggers_change_rows(const RangeTblEntry *entry)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, NULL)
+							 : list_make1_oid(entry->relid))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		found |= table->trigdesc != NULL &&
+				 (table->trigdesc->trig_update_before_row ||
+				  (table->trigdesc->trig_insert_before_row && table->rd_rel->relispartition));
+		table_close(table, NoLock);
+	}
+	return found;
+}
+
+/* Those conditions on the row that a statement found which also hold for the row that it writes. */
+static List *
+lasting_conditions(const GxTraceStep *step, List *conditions)
+{
+	RangeTblEntry *entry = rt_fetch(step->entry, step->query->rtable);
+	List *lasting = NIL;
+	ListCell *cell, *each;
+
+	if (conditions == NIL || step->query->commandType == CMD_DELETE)
+		return conditions;
+	if (step->query->commandType != CMD_UPDATE || triggers_change_rows(entry))
+		return NIL;
+	foreach(cell, conditions)
+	{
+		bool changes = false;
+
+		foreach(each, pull_var_clause(lfirst(cell), 0))
+		{
+			AttrNumber column = lfirst_node(Var, each)->varattno;
+
+			changes |= get_attgenerated(entry->relid, column) != '\0' ||
+					   bms_is_member(column - FirstLowInvalidHeapAttributeNumber,
+									 gx_entry_updated_columns(step->query, entry));
+		}
+		if (!changes)
+			lasting = lappend(lasting, lfirst(cell));
+	}
+	return lasting;
+}
+
+/* What a step's own query demands of its entry's rows. */
+static List *
+own_conditions(const GxTraceStep *step)
+{
+	List *conditions = NIL;
+
+	if (step->query->jointree != NULL)
+		(void) add_join_conditions(step, (Node *) step->query->jointree, &conditions);
+	if (step->row == GX_ROW_WRITTEN)
+		conditions = lasting_conditions(step, conditions);
+
+	/* A row that fails one term of a check is refused, whatever the others give. */
+	add_conditions(step, step->check, false, &conditions);
+	return conditions;
+}
+
 static List *
 conditions_at(const GxTraceStep *step)
 {
@@ -423,19 +528,111 @@ conditions_at(const GxTraceStep *step)
 			if (!may_fail_on(lfirst(cell), step->targets))
 				add_conditions(step, substitute_columns(lfirst(cell), step->targets), false,
 							   &conditions);
-	if (query->jointree != NULL)
-		(void) add_join_conditions(step, (Node *) query->jointree, &conditions);
-	return conditions;
+	return list_concat(conditions, own_conditions(step));
+}
+
+static List *
+simplify_conditions(PlannerInfo *root, Oid table, List *conditions)
+{
+	Node *all = (Node *) make_ands_explicit(conditions);
+
+	/* The unbound operators are not immutable, so this does not come back to bind one. */
+	return make_ands_implicit(canonicalize_qual((Expr *) as_indexed(root, table, all), false));
 }
 
 List *
 gx_origin_restrictions(const GxOrigin *origin, PlannerInfo *root)
 {
-	Node *all = (Node *) make_ands_explicit(conditions_at(origin->step));
+	return simplify_conditions(root, origin->table, conditions_at(origin->step));
+}
 
-	/* The unbound operators are not immutable, so this does not come back to bind one. */
-	return make_ands_implicit(
-		canonicalize_qual((Expr *) as_indexed(root, origin->table, all), false));
+/* A Var for each column of an entry for which the executor checks its reader's right. */
+static List *
+selected_columns(const Query *query, RangeTblEntry *entry)
+{
+	const Bitmapset *selected = gx_entry_selected_columns(query, entry);
+	Relation relation = table_open(entry->relid, AccessShareLock);
+	List *columns = NIL;
+
+	for (int i = 1; i <= RelationGetNumberOfAttributes(relation); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), i - 1);
+
+		if (!column->attisdropped &&
+			(bms_is_member(i - FirstLowInvalidHeapAttributeNumber, selected) ||
+			 bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, selected)))
+			columns = lappend(columns, makeVar(1, (AttrNumber) i, column->atttypid,
+											   column->atttypmod, column->attcollation, 0));
+	}
+	table_close(relation, NoLock);
+	return columns;
+}
+
+/* What views tell of a table's rows. */
+typedef struct Loan
+{
+	Oid table;
+	List *values;
+} Loan;
+
+static void
+lend_conditions(Node *node, const GxQueryScope *scope, void *context)
+{
+	Loan *loan = context;
+	GxTraceStep step = {scope->query, IsA(node, RangeTblRef) ? ((RangeTblRef *) node)->rtindex : 0};
+
+	if (step.entry != 0 && rt_fetch(step.entry, step.query->rtable)->relid == loan->table)
+		loan->values = list_concat(loan->values,
+								   simplify_conditions(NULL, loan->table, own_conditions(&step)));
+}
+
+/* A view lends each of its conditions as a whole, and the columns that the user selects from it. */
+static void
+lend_view(const Query *query, RangeTblEntry *view, Oid lender, Loan *loan)
+{
+	Oid owner;
+	Query *definition = view_definition(view->relid, &owner);
+	List *origins = NIL;
+	ListCell *cell;
+
+	if (definition == NULL || owner != lender)
+		return;
+	gx_visit_query(&(GxQueryScope){definition}, lend_conditions, loan);
+	if (OidIsValid(gx_entry_reader(query, view)))
+		return;
+	foreach(cell, selected_columns(query, view))
+		(void) trace_query(NULL, definition, lfirst(cell), (Trail){&origins, .opens_views = true});
+	foreach(cell, origins)
+	{
+		const GxOrigin *origin = lfirst(cell);
+
+		if (origin->table == loan->table && origin->granted)
+			loan->values = lappend(loan->values, origin->expression);
+	}
+}
+
+/*
+ * This goes by the privileges that the executor checks, and by the definitions of views. The
+ * statement's conditions would not do: the rewriter and the planner merge those of views into them.
+ */
+GxReadable
+gx_origin_readable(const GxOrigin *origin)
+{
+	const Query *query = origin->step->query;
+	RangeTblEntry *entry = rt_fetch(origin->step->entry, query->rtable);
+	Oid reader = gx_entry_reader(query, entry);
+	List *columns =
+		(List *) as_indexed(NULL, origin->table, (Node *) selected_columns(query, entry));
+	Loan loan = {origin->table};
+	ListCell *level, *cell;
+
+	if (!OidIsValid(reader))
+		return (GxReadable){columns, columns};
+	foreach(level, origin->levels)
+		foreach(cell, lfirst_node(Query, level)->rtable)
+			if (get_rel_relkind(lfirst_node(RangeTblEntry, cell)->relid) == RELKIND_VIEW)
+				lend_view(lfirst(level), lfirst(cell), reader, &loan);
+	return (GxReadable){columns, loan.values};
 }
 
 /* Whether a query can put NULL in place of a value that its FROM gives. */

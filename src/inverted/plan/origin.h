@@ -6,6 +6,7 @@
 #define GX_INVERTED_PLAN_ORIGIN_H
 
 #include "inverted/plan/scope.h"
+#include "store/access.h"
 
 /* An expression over one table. */
 typedef struct GxOrigin
@@ -16,6 +17,7 @@ typedef struct GxOrigin
 	bool row_security; /* a policy hides rows from the role that reads the table here */
 	bool granted;	   /* the statement is entitled to all of this expression's values */
 	const struct GxTraceStep *step; /* the last on the way to it */
+	List *levels;					/* the Query that reads the table, and those around it */
 } GxOrigin;
 
 /*
@@ -29,6 +31,9 @@ extern List *gx_trace_origins(const GxQueryScope *scope, Node *expression);
  * with Vars numbered like its expression. If root is not NULL it supplies parameters' values.
  */
 extern List *gx_origin_restrictions(const GxOrigin *origin, PlannerInfo *root);
+
+/* The values of an origin's table that the statement proves a right to, numbered likewise. */
+extern GxReadable gx_origin_readable(const GxOrigin *origin);
 
 /*
  * The call that a column stands for, if that is a cheap function of one row in FROM; else itself.

@@ -27,6 +27,20 @@ typedef struct Suspicion
 	bool searches;
 } Suspicion;
 
+static bool walk(Node *node, void *context);
+
+/* Walks a RETURNING list or a WithCheckOption. */
+static void
+walk_written(Node *clause, const Walk *state)
+{
+	GxQueryScope scope = *state->scope;
+	Walk inner = {&scope, state->visitor, state->context};
+
+	scope.row = GX_ROW_WRITTEN;
+	scope.check = IsA(clause, WithCheckOption) ? ((WithCheckOption *) clause)->qual : NULL;
+	(void) expression_tree_walker(clause, walk, &inner);
+}
+
 static bool
 walk(Node *node, void *context)
 {
@@ -37,6 +51,9 @@ walk(Node *node, void *context)
 	if (IsA(node, Query))
 		gx_visit_query(&(GxQueryScope){(Query *) node, state->scope}, state->visitor,
 					   state->context);
+	else if (state->scope != NULL &&
+			 (IsA(node, WithCheckOption) || node == (Node *) state->scope->query->returningList))
+		walk_written(node, state);
 	else
 	{
 		(void) expression_tree_walker(node, walk, context);
@@ -68,6 +85,8 @@ gx_planner_scope(const PlannerInfo *root)
 		return NULL;
 	scope = palloc(sizeof(GxQueryScope));
 	*scope = (GxQueryScope){root->parse, gx_planner_scope(root->parent_root), root->plan_params};
+	if (root->parse->returningList != NIL || root->parse->withCheckOptions != NIL)
+		scope->row = GX_ROW_WRITTEN;
 	return scope;
 }
 

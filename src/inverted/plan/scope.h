@@ -8,11 +8,20 @@
 
 #include "nodes/pathnodes.h"
 
+/* Which version of a row the columns of a statement's target stand for. */
+typedef enum GxRowVersion
+{
+	GX_ROW_FOUND,  /* the one that WHERE has tested */
+	GX_ROW_WRITTEN /* perhaps the new one, as in RETURNING and WITH CHECK */
+} GxRowVersion;
+
 typedef struct GxQueryScope
 {
 	Query *query;
 	const struct GxQueryScope *outer; /* NULL at the top, or if unknown */
 	List *parameters; /* the PlannerParamItems by which the subquery being planned reads this one */
+	GxRowVersion row;
+	Node *check; /* the condition of the WITH CHECK that the expression is part of, or NULL */
 } GxQueryScope;
 
 typedef void (*GxVisitor)(Node *node, const GxQueryScope *scope, void *context);
@@ -26,7 +35,7 @@ extern void gx_visit_query(const GxQueryScope *scope, GxVisitor visitor, void *c
 /* The outer query's expression that the planner has replaced by a parameter, or NULL. */
 extern Node *gx_parameter_source(const GxQueryScope *scope, const Param *parameter);
 
-/* The scope of root->parse. */
+/* The scope of an expression that may stand anywhere in root->parse. */
 extern GxQueryScope *gx_planner_scope(const PlannerInfo *root);
 
 /*

@@ -75,8 +75,10 @@ extern GxStatisticsSource *gx_text_query_sources(const GxTextQuery *query, int *
 /* The tree and the configuration of a gpu_query datum. */
 extern TSQuery gx_query_tsquery(Datum query, Oid *config);
 
-/* The functions behind gpu_websearch and gpu_bind, which the planner looks into. */
+/* The functions behind gpu_websearch, gpu_query and gpu_bind, which the planner looks into. */
 extern PGDLLEXPORT Datum gx_text_query_websearch(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_query_named_text(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_query_named_tree(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_query_bind_text(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_query_bind_tree(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_query_bind_query(PG_FUNCTION_ARGS);
