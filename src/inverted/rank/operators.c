@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 
 #include "inverted/field.h"
 #include "inverted/rank/ranking.h"
@@ -88,6 +89,8 @@ gx_text_unbound(PG_FUNCTION_ARGS)
 {
 	bool ranks = get_func_rettype(fcinfo->flinfo->fn_oid) != BOOLOID;
 
+	/* A plan that was made before the library was loaded must not go on failing. */
+	ResetPlanCache();
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("could not determine which gpu index to take the configuration from"),
 			errdetail("The planner could not trace the left operand to an indexed column."),

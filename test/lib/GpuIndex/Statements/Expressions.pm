@@ -87,6 +87,9 @@ form search => 'match in either column', 3, sub {
 
 form search => 'match any or all', 3, sub {
 	my ($scope) = @_;
+
+	# The manual's limit: nothing in such a statement need load the library before it is planned.
+	return if $script->{first} && $script->{inserts};
 	my $document = column($scope, sub { $_->{config} }) or return;
 	my ($quantifier, $type) = (pick(qw(ANY ANY ALL)), pick(qw(search search tsquery)));
 	my $searches = array_constant($type);

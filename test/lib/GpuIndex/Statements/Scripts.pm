@@ -204,6 +204,7 @@ sub returning
 # A change is the SQL of one statement that writes to a table.
 form change => 'insert', 4, sub {
 	my ($table, $scope) = @_;
+	local $script->{inserts} = 1;
 	return
 		"INSERT INTO $table->{sql} "
 	  . new_rows($script->{schema}, $table, pick(1, 2, 4)) . ' '
@@ -241,6 +242,7 @@ form change => 'update from a query', 2, sub {
 form change => 'upsert', 4, sub {
 	my ($table, $scope) = @_;
 	return unless $table->{keyed};
+	local $script->{inserts} = 1;
 	my $rows = new_rows({ last_id => int rand $table->{rows} }, $table, 3);
 	return join ' ', "INSERT INTO $table->{sql} $rows ON CONFLICT (id) DO UPDATE", assignment($table),
 	  where(conditions($scope)), returning($scope);
