@@ -160,6 +160,9 @@ $node->safe_psql(
 for my $start ('SET ROLE reader;', "$load SET ROLE reader;")
 {
 	like(outcome("$start SELECT body <#> 'cats' FROM marked WHERE early"), qr/permission denied/, 'a computed column');
+	like(outcome("ALTER TABLE notes ADD early bool GENERATED ALWAYS AS (secret AND id < 9);
+		GRANT SELECT (body, early) ON notes TO reader; $start SELECT body <#> 'cats' FROM notes WHERE early"),
+		qr/permission denied/, 'a virtual column') if $node->pg_version >= 18;
 	is(outcome("$start TABLE lent"), 't', "a view's own condition lends a partial index's statistics");
 }
 
