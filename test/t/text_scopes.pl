@@ -166,6 +166,14 @@ for my $start ('SET ROLE reader;', "$load SET ROLE reader;")
 	is(outcome("$start TABLE lent"), 't', "a view's own condition lends a partial index's statistics");
 }
 
+# Nothing loads the library while this is planned. Its cached plan must not keep the error.
+$node->psql(
+	'postgres', q{PREPARE put AS INSERT INTO docs VALUES (999, 'cats') RETURNING body @@@ ANY ('{cats}');
+	BEGIN; EXECUTE put; ROLLBACK; BEGIN; EXECUTE put; ROLLBACK; VACUUM docs},
+	on_error_stop => 0, stdout => \my $repeated, stderr => \my $refusal);
+like($refusal, qr/could not determine which gpu index/, "ANY on a first statement's new row is refused");
+is($repeated, 't', 'and works when repeated');
+
 if ($node->pg_version >= 17)
 {
 	my $merge = q{MERGE INTO docs USING to_tsquery('simple', 'cats') q ON id < 50

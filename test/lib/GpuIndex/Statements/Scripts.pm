@@ -15,7 +15,7 @@ use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
 use GpuIndex::Statements::Schema qw(new_value new_rows);
 use GpuIndex::Statements::Scope qw(top_scope inner_scope with_from column);
-use GpuIndex::Statements::Types qw(type quote);
+use GpuIndex::Statements::Types qw(type quote %LANGUAGES);
 
 our @EXPORT_OK = qw(new_script);
 
@@ -299,6 +299,21 @@ sub change_elsewhere
 }
 
 form write => 'change', 8, sub { [ change() ] };
+
+# WHERE chooses the index for RETURNING too, since the change leaves the language alone.
+form write => 'in one language', 1, sub {
+	return if $script->{theme} ne 'text';
+	my ($table, $code) = ($script->{schema}{named}{ pick(qw(pages sheets)) }, pick(sort keys %LANGUAGES));
+	my $from = from_relation($table);
+	my ($body) = grep { $_->{type} eq 'document' } @{ $from->{columns} };
+
+	written($table);
+	$body->{config} = $LANGUAGES{$code};
+	my $scope = with_from(statement_scope(), $from);
+	my $sql = join ' ', "UPDATE $from->{sql} SET id = $from->{alias}.id + 0",
+	  where("$from->{alias}.lang = '$code'", expand(search => $scope)), returning($scope);
+	return [ { sql => $sql } ];
+};
 
 form write => 'transaction', 4, sub {
 	my @undone = chance(0.3) ? ('SAVEPOINT before', change(), query(), 'ROLLBACK TO before') : ();
