@@ -316,8 +316,11 @@ form write => 'in one language', 1, sub {
 };
 
 form write => 'transaction', 4, sub {
+
+	# Written in the order in which they run, since only the first change may use the twins' scores.
+	my @kept = (change(), query());
 	my @undone = chance(0.3) ? ('SAVEPOINT before', change(), query(), 'ROLLBACK TO before') : ();
-	return [ 'BEGIN', change(), query(), @undone, query(), pick('COMMIT', 'ROLLBACK') ];
+	return [ 'BEGIN', @kept, @undone, query(), pick('COMMIT', 'ROLLBACK') ];
 };
 
 form write => 'under a cursor', 1, sub {
