@@ -41,7 +41,7 @@ def accounts(bench: Bench) -> int:
 def payments(bench: Bench) -> None:
     """R-MAT's edges in random directions, each processor's share in the order of random times."""
     if bench.has_extension("pg_stat_statements"):
-        bench.db.rows("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
+        bench.preload("pg_stat_statements")
     edges = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
     drawn = tables.randomly_directed(
         edges, "hashint8(src * 2097152::bigint + dst) & 2147483647 AS h"

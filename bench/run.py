@@ -26,8 +26,8 @@ SUITES = (
     writes,
 )
 
-# The first changes a table that memory reads, and the second is the longest.
-LAST = ("text.update", "memory.huge")
+# The longest.
+LAST = "memory.huge"
 
 if __name__ == "__main__":
     sections = {
@@ -35,7 +35,6 @@ if __name__ == "__main__":
         for suite in SUITES
         for name, section in suite.SECTIONS.items()
     }
-    for name in LAST:
-        sections[name] = sections.pop(name)
+    sections[LAST] = sections.pop(LAST)
     need_gpu = [name for name in sections if name.startswith(("term_table.", "memory."))]
     main(__doc__, sections, need_gpu, finish=corners.summary)

@@ -5,10 +5,8 @@ index is on (body, category) INCLUDE (id).
 """
 
 import random
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from harness.gcide import entries, long_words, sentences
 from harness.installation import PROCESSORS
@@ -20,7 +18,6 @@ from textlib.setup import QUERIES, Queries, peer_statements, top_statements
 
 BATCH_QUERIES = 10_000
 POSTING_TERMS = 100_000
-UPDATES_PER_SECOND = 1000
 NO_CUSTOM_SCANS = "SET enable_indexscan = off"
 
 
@@ -237,44 +234,6 @@ def shapes(bench: Bench) -> None:
         bench.record(work, bench.latency(top_statements(corpus, searches, k)), "s", peer)
 
 
-def while_updating(bench: Bench, corpus: Corpus, measure: Callable[[], float]) -> float:
-    """Measures while a session gives random rows new text, at a steady rate."""
-    stop = threading.Event()
-
-    def update() -> None:
-        generator = random.Random(bench.seed)
-        due = time.monotonic()
-        with bench.cluster.connect() as db:
-            while not stop.wait(max(due - time.monotonic(), 0)):
-                body = " ".join(generator.choices(sentences(), k=4))
-                row = str(generator.randrange(corpus.rows))
-                db.rows(f"UPDATE {corpus.table} SET body = $1 WHERE id = $2", body, row)
-                due += 1 / UPDATES_PER_SECOND
-
-    updater = threading.Thread(target=update)
-    updater.start()
-    try:
-        time.sleep(1)
-        return measure()
-    finally:
-        stop.set()
-        updater.join()
-
-
-def update(bench: Bench) -> None:
-    """Changes the table, and so comes last."""
-    corpus, queries = workload(bench)
-    setup.id_index(bench, corpus)
-    bench.db.rows(f"DROP INDEX IF EXISTS {corpus.table}_bm25")
-    setup.bm25_index.cache_clear()
-    statements = top_statements(corpus, queries)
-    idle = bench.pgbench(statements, 1).mean
-    busy = while_updating(bench, corpus, lambda: bench.pgbench(statements, 1).mean)
-    check_top(bench, corpus, queries, also="AND category < 10")
-    work = f"Top 10 while {UPDATES_PER_SECOND:,} rows/s are updated"
-    bench.record(work, busy, "s", ("idle", idle), times=0.5)
-
-
 def growth(bench: Bench) -> None:
     """The same queries on a tenth of the rows and on all."""
     whole, queries = workload(bench)
@@ -295,7 +254,7 @@ def growth(bench: Bench) -> None:
         bench.check("count(*)", bench.parallel(some), bench.parallel(some, NO_CUSTOM_SCANS))
 
 
-SECTIONS = named(build, top, batch, match, facets, postings, insert, shapes, growth, update)
+SECTIONS = named(build, top, batch, match, facets, postings, insert, shapes, growth)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

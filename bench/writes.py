@@ -62,8 +62,7 @@ def engine_bytes(bench: Bench) -> int:
 def make_shop(bench: Bench) -> None:
     corpus = setup.passages(bench)
     if bench.has_extension("pg_stat_statements"):
-        bench.db.rows("ALTER SYSTEM SET shared_preload_libraries = pg_stat_statements")
-        bench.restart()
+        bench.preload("pg_stat_statements")
     if not bench.exists(corpus.table):
         corpus.load(bench.cluster)
     shop = f"""SELECT id, body, left(body, 40) AS title, category,

@@ -78,6 +78,14 @@ class Bench:
         self.cluster.restart()
         self.reconnect()
 
+    def preload(self, library: str) -> None:
+        """Restarts the server with a library, beside those that other suites have preloaded."""
+        loaded = self.db.value("SHOW shared_preload_libraries").replace(",", " ").split()
+        if library not in loaded:
+            libraries = ", ".join([*loaded, library])
+            self.db.rows(f"ALTER SYSTEM SET shared_preload_libraries = {libraries}")
+            self.restart()
+
     def has_extension(self, name: str) -> bool:
         return bool(self.db.rows("SELECT 1 FROM pg_available_extensions WHERE name = $1", name))
 

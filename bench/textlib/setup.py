@@ -24,8 +24,7 @@ def has_pg_textsearch(bench: Bench) -> bool:
     """Restarts the server with it. Until then, its hooks add nothing to any statement's time."""
     if not bench.peers or not bench.has_extension("pg_textsearch"):
         return False
-    bench.db.rows("ALTER SYSTEM SET shared_preload_libraries = pg_textsearch")
-    bench.restart()
+    bench.preload("pg_textsearch")
     bench.db.rows("CREATE EXTENSION pg_textsearch")
     return True
 
