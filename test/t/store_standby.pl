@@ -17,6 +17,7 @@ wal_consistency_checking = generic
 max_standby_streaming_delay = -1
 wal_receiver_status_interval = 1s
 wal_keep_size = 1GB
+log_recovery_conflict_waits = on
 END
 create_tables($primary, seed());
 $primary->safe_psql('postgres', <<'END');
@@ -55,6 +56,21 @@ sub set_feedback
 	return;
 }
 
+# Replay waits for ever rather than cancel a query here. So while a snapshot is open without
+# feedback, no autovacuum may remove a row that it sees, not even one of the catalogs.
+sub set_autovacuum
+{
+	my ($setting) = @_;
+
+	$primary->safe_psql('postgres', "ALTER SYSTEM SET autovacuum = $setting");
+	$primary->reload;
+	return if $setting eq 'on';
+	$primary->poll_query_until('postgres',
+		"SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type LIKE 'autovacuum%'")
+	  or die 'autovacuum did not stop';
+	return;
+}
+
 # Reads the first row of two cursors, replays merges that replace their segment, and returns how
 # the rest of each ends. Inserts conflict with nothing in the heap, so only the index can stand in
 # their way. A search can go on with a new view, but a statement's statistics are fixed.
@@ -67,6 +83,7 @@ END
 	my $word = q{('x' || md5(n || ' 1'))};
 	my $session = $standby->background_psql('postgres', on_error_stop => 0);
 
+	set_autovacuum('off');
 	$primary->safe_psql('postgres', <<"END");
 CREATE TABLE $table (id int, body text) WITH (autovacuum_enabled = off);
 $rows FROM generate_series(1, 1500) n;
@@ -92,6 +109,7 @@ END
 
 	my @outcomes = map { scalar $session->query("MOVE ALL $_; \\echo :SQLSTATE :ROW_COUNT") } qw(probed scored);
 	$session->quit;
+	set_autovacuum('on');
 	return join ', ', @outcomes;
 }
 
