@@ -1,5 +1,7 @@
 """Every suite in one cluster. Name a suite, such as text, or a section, such as text.top."""
 
+import re
+
 import corners
 import graph
 import graph_joins
@@ -26,8 +28,8 @@ SUITES = (
     writes,
 )
 
-# The longest.
-LAST = "memory.huge"
+# Sections that change the shop follow all that need it quiet. The longest comes last.
+LAST = r"\w+\.changed|writes\.(?!quiet).*|memory\.huge"
 
 if __name__ == "__main__":
     sections = {
@@ -35,6 +37,8 @@ if __name__ == "__main__":
         for suite in SUITES
         for name, section in suite.SECTIONS.items()
     }
-    sections[LAST] = sections.pop(LAST)
+    late = [name for name in sections if re.fullmatch(LAST, name)]
+    for name in sorted(late, key=lambda name: name == "memory.huge"):
+        sections[name] = sections.pop(name)
     need_gpu = [name for name in sections if name.startswith(("term_table.", "memory."))]
     main(__doc__, sections, need_gpu, finish=corners.summary)
