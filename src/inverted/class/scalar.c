@@ -8,108 +8,19 @@
 
 #include "pgtime.h"
 #include "utils/date.h"
-#include "utils/float.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "core/columns/interval.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
 
 /* More than any time zone has ever shifted at once. */
 #define ZONE_SLACK (2 * USECS_PER_DAY)
 
-/* Adjacent floats get adjacent ordinals. Both zeros get 0, and every NaN follows infinity. */
-static int64
-float4_ordinal(float4 number)
-{
-	float4 magnitude = isnan(number) ? get_float4_infinity() : fabsf(number);
-	int32 bits;
-
-	memcpy(&bits, &magnitude, sizeof(bits));
-	return number < 0 ? -bits : bits + (isnan(number) != 0);
-}
-
-static int64
-float8_ordinal(float8 number)
-{
-	float8 magnitude = isnan(number) ? get_float8_infinity() : fabs(number);
-	int64 bits;
-
-	memcpy(&bits, &magnitude, sizeof(bits));
-	return number < 0 ? -bits : bits + (isnan(number) != 0);
-}
-
-bool
-gx_is_dimension(Oid type)
-{
-	static const Oid types[] = {BOOLOID, INT2OID,	   INT4OID,		   INT8OID,	  DATEOID,
-								TIMEOID, TIMESTAMPOID, TIMESTAMPTZOID, FLOAT4OID, FLOAT8OID};
-
-	for (size_t i = 0; i < lengthof(types); i++)
-		if (types[i] == type)
-			return true;
-	return false;
-}
-
-bool
-gx_has_ordinals(Oid type)
-{
-	return gx_is_dimension(type) || type == OIDOID || type_is_enum(type);
-}
-
-int64
-gx_value_ordinal(Oid type, Datum value)
-{
-	switch (type)
-	{
-		case BOOLOID:
-			return DatumGetBool(value);
-		case INT2OID:
-			return DatumGetInt16(value);
-		case INT4OID:
-		case DATEOID:
-			return DatumGetInt32(value);
-		case INT8OID:
-		case TIMEOID:
-		case TIMESTAMPOID:
-		case TIMESTAMPTZOID:
-			return DatumGetInt64(value);
-		case FLOAT4OID:
-			return float4_ordinal(DatumGetFloat4(value));
-		case FLOAT8OID:
-			return float8_ordinal(DatumGetFloat8(value));
-		default:
-			return DatumGetObjectId(value);
-	}
-}
-
-static Datum
-decode_float(Oid type, int64 ordinal)
-{
-	int64 wide_bits = ordinal < 0 ? -ordinal : ordinal;
-	int32 narrow_bits = (int32) wide_bits;
-	float4 narrow;
-	float8 wide;
-
-	memcpy(&narrow, &narrow_bits, sizeof(narrow));
-	memcpy(&wide, &wide_bits, sizeof(wide));
-	if (type == FLOAT4OID)
-		return Float4GetDatum(isnan(narrow) ? get_float4_nan()
-											: copysignf(narrow, (float4) ordinal));
-	return Float8GetDatum(isnan(wide) ? get_float8_nan() : copysign(wide, (float8) ordinal));
-}
-
 static Datum
 decode_scalar(const GxColumn *column, uint64 scalar, GxTermBytes key)
 {
-	int64 ordinal = gx_inv_to_signed(scalar);
-
-	if (column->type == FLOAT4OID || column->type == FLOAT8OID)
-		return decode_float(column->type, ordinal);
-	if (column->typlen == sizeof(int64))
-		return Int64GetDatum(ordinal);
-	/* Only OIDs and enums reach past int32, and their datums are not sign-extended. */
-	return ordinal < 0 ? Int32GetDatum((int32) ordinal) : UInt32GetDatum((uint32) ordinal);
+	return gx_ordinal_value(column->type, gx_inv_to_signed(scalar));
 }
 
 GxPlace
@@ -118,8 +29,8 @@ gx_place_float(Oid type, double number)
 	float4 nearest = (float4) number;
 
 	if (type == FLOAT8OID)
-		return (GxPlace){float8_ordinal(number), true};
-	return (GxPlace){float4_ordinal(nearest) - (nearest > number),
+		return (GxPlace){gx_float8_ordinal(number), true};
+	return (GxPlace){gx_float4_ordinal(nearest) - (nearest > number),
 					 isnan(number) || nearest == number};
 }
 

@@ -8,17 +8,11 @@
 #include "utils/array.h"
 
 #include "inverted/describe.h"
+#include "scan/ordinal.h"
 
 extern const GxClass gx_scalar_class;
 extern const GxClass gx_key_class;
 extern const GxClass gx_position_class;
-
-/* For integers, floats, dates and times, booleans, OIDs and enums; enums keep only equality. */
-extern bool gx_has_ordinals(Oid type);
-extern int64 gx_value_ordinal(Oid type, Datum value);
-
-/* Whether probes can test the ordinals of a type. */
-extern bool gx_is_dimension(Oid type);
 
 /* For text, char(n), bytea, uuid and numeric; only the last two keep their order. */
 extern GxTermBytes gx_value_key(Oid type, Datum value);
