@@ -117,17 +117,25 @@ gx_require_finite(GxInterval a)
 GX_INLINE GxInterval
 gx_floats_between(double low, double high)
 {
-	return gx_require_finite(gx_between(gx_float8_ordinal(low), gx_float8_ordinal(high)));
+	GxInterval a = gx_between(gx_float8_ordinal(low), gx_float8_ordinal(high));
+
+	/* A NaN may stand at either end. */
+	return a.low <= a.high ? gx_require_finite(a) : gx_unknown();
 }
 
-/* Allows for a relative error. That leaves a zero as it is. */
+/* Allows for a relative error, which leaves the sign as it is. */
+GX_INLINE int64_t
+gx_a_little_more(int64_t ordinal)
+{
+	return ordinal > 0 ? ordinal + GX_ELEMENTARY_ULPS : GX_MIN(ordinal + GX_ELEMENTARY_ULPS, 0);
+}
+
 GX_INLINE GxInterval
 gx_loosen(GxInterval a)
 {
 	if (!gx_is_finite(a))
 		return gx_unknown();
-	return gx_require_finite(gx_between(a.low - (a.low != 0) * GX_ELEMENTARY_ULPS,
-										a.high + (a.high != 0) * GX_ELEMENTARY_ULPS));
+	return gx_require_finite(gx_between(-gx_a_little_more(-a.low), gx_a_little_more(a.high)));
 }
 
 GX_INLINE GxInterval
@@ -168,13 +176,19 @@ gx_float_multiply(GxInterval a, GxInterval b, bool divide)
 		gx_float_product(a.high, b.low, divide), gx_float_product(a.high, b.high, divide)));
 }
 
+/*
+ * Wider operands must give wider results, but rounding can put the logarithms or exponentials of
+ * adjacent floats out of order. So both functions are taken on a grid of 36 bits.
+ */
 GX_INLINE GxInterval
 gx_float_ln(GxInterval a)
 {
+	int64_t below_grid = 0xFFFF;
 	double low;
 
-	if (!gx_lies_within(a, GX_LEAST_NORMAL, GX_FLOAT8_INFINITY - 1))
+	if (!gx_lies_within(a, GX_LEAST_NORMAL, GX_FLOAT8_INFINITY - 1 - below_grid))
 		return gx_unknown();
+	a = gx_between(a.low & ~below_grid, (a.high + below_grid) & ~below_grid);
 	low = gx_ln(gx_float8_of(a.low));
 	return gx_loosen(gx_floats_between(low, a.high == a.low ? low : gx_ln(gx_float8_of(a.high))));
 }
@@ -183,12 +197,12 @@ GX_INLINE GxInterval
 gx_float_exp(GxInterval a)
 {
 	int64_t most = gx_float8_ordinal(GX_MAX_EXPONENT);
-	double low;
+	double grid = (double) ((int64_t) 1 << 36);
 
 	if (!gx_lies_within(a, -most, most))
 		return gx_unknown();
-	low = gx_exp(gx_float8_of(a.low));
-	return gx_loosen(gx_floats_between(low, a.high == a.low ? low : gx_exp(gx_float8_of(a.high))));
+	return gx_loosen(gx_floats_between(gx_exp(floor(gx_float8_of(a.low) * grid) / grid),
+									   gx_exp(ceil(gx_float8_of(a.high) * grid) / grid)));
 }
 
 /* For a base that is not negative. */
