@@ -5,6 +5,7 @@
  * Its lists are known exactly. The reads of the rows' values are estimates, for placement alone.
  */
 #include "core/hash.h"
+#include "core/inverted/inputs.h"
 #include "inverted/gather.cuh"
 
 #define SECTOR 32 /* the least that a read brings across the bus */
@@ -129,6 +130,10 @@ use_query_arrays(GxInvDemand *demand, const GxInvQuery *query, double matches)
 	for (uint32_t f = 0; f < query->nfilters + query->nprobes; f++)
 		use_array(demand, gx_inv_filter_array(reader, &request->filters[query->first_filter + f]),
 				  matches);
+	for (uint32_t i = 0; i < query->ninputs; i++)
+		if (request->inputs[query->first_input + i].kind != GX_INV_INPUT_SCORE)
+			use_array(demand, gx_inv_input_array(reader, &request->inputs[query->first_input + i]),
+					  matches);
 	for (uint32_t p = 0; p < query->nparts; p++)
 		use_array(demand, &reader->columns[request->parts[query->first_part + p].column].values,
 				  matches / PRUNING);

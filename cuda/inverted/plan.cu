@@ -291,6 +291,9 @@ gx_inv_plan(GxInvWave *wave)
 	search->nodes = job->uploaded.nodes + task->query.first_node;
 	search->filters = job->uploaded.filters + task->query.first_filter;
 	search->parts = job->uploaded.parts + task->query.first_part;
+	search->inputs = job->uploaded.inputs + task->query.first_input;
+	search->expressions = job->uploaded.expressions + task->query.first_expression;
+	search->instructions = job->uploaded.instructions;
 	search->ranges = job->uploaded.ranges;
 	search->bytes = job->uploaded.bytes;
 	search->mask = job->uploaded.mask;

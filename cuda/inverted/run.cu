@@ -33,6 +33,9 @@ upload_request(GxUpload *upload, GxInvJob *job)
 	rebase(&request->filters, host, device);
 	rebase(&request->ranges, host, device);
 	rebase(&request->parts, host, device);
+	rebase(&request->inputs, host, device);
+	rebase(&request->expressions, host, device);
+	rebase(&request->instructions, host, device);
 	rebase(&request->bytes, host, device);
 	if (request->mask == nullptr)
 		return;

@@ -132,11 +132,14 @@ struct __align__(16) GxInvSearch
 	GxInvQuery query; /* with this search's limit and starting point */
 	GxInvHeader header;
 
-	/* The query's own items; ranges and bytes are the request's. */
+	/* The query's own items; instructions, ranges and bytes are the request's. */
 	const GxInvTerm *terms;
 	const GxInvNode *nodes;
 	const GxInvFilter *filters;
 	const GxInvPart *parts;
+	const GxInvInput *inputs;
+	const GxInvExpression *expressions;
+	const GxInstruction *instructions;
 	const GxInvRange *ranges;
 	const uint8_t *bytes;
 	const GxPageMask *mask;

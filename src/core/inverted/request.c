@@ -2,7 +2,7 @@
  * request.c
  *	  Checks a request, so that the executors can trust every number in it.
  */
-#include "core/inverted/reader.h"
+#include "core/inverted/inputs.h"
 #include "core/inverted/verify.h"
 
 static void
@@ -150,6 +150,33 @@ check_needle(const GxInvRequest *request, const GxInvQuery *query)
 }
 
 static void
+check_expressions(const GxInvRequest *request, const GxInvQuery *query)
+{
+	const uint32_t *sizes = request->header.sizes;
+
+	require_within(query->first_input, query->ninputs,
+				   sizes[GX_INV_SECTION_INPUTS] / sizeof(GxInvInput));
+	require_within(query->first_expression, query->nexpressions,
+				   sizes[GX_INV_SECTION_EXPRESSIONS] / sizeof(GxInvExpression));
+	require(query->ninputs <= GX_PROGRAM_MAX_INPUTS);
+	for (uint32_t i = 0; i < query->ninputs; i++)
+	{
+		const GxInvInput *input = &request->inputs[query->first_input + i];
+
+		require(input->kind <= GX_INV_INPUT_SCORE && input->parts >> query->nparts == 0);
+	}
+	for (uint32_t i = 0; i < query->nexpressions; i++)
+	{
+		const GxInvExpression *expression = &request->expressions[query->first_expression + i];
+
+		require_within(expression->first_instruction, expression->length,
+					   sizes[GX_INV_SECTION_INSTRUCTIONS] / sizeof(GxInstruction));
+		require(gx_program_is_valid(request->instructions + expression->first_instruction,
+									expression->length, query->ninputs));
+	}
+}
+
+static void
 check_query(const GxInvRequest *request, const GxInvQuery *query)
 {
 	const uint32_t *sizes = request->header.sizes;
@@ -169,6 +196,7 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 	if (query->nnodes > 0)
 		check_program(request, query);
 	check_scoring(request, query);
+	check_expressions(request, query);
 	if (request->header.output == GX_INV_NEAREST)
 		check_needle(request, query);
 }
@@ -196,6 +224,9 @@ locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, s
 	request->filters = sections[GX_INV_SECTION_FILTERS];
 	request->ranges = sections[GX_INV_SECTION_RANGES];
 	request->parts = sections[GX_INV_SECTION_PARTS];
+	request->inputs = sections[GX_INV_SECTION_INPUTS];
+	request->expressions = sections[GX_INV_SECTION_EXPRESSIONS];
+	request->instructions = sections[GX_INV_SECTION_INSTRUCTIONS];
 	request->bytes = sections[GX_INV_SECTION_BYTES];
 	request->mask = NULL;
 	if (sizes[GX_INV_SECTION_MASK] > 0)
@@ -249,6 +280,15 @@ check_filter_column(const GxInvRequest *request, const GxInvReader *reader,
 }
 
 static void
+check_input_column(const GxInvReader *reader, const GxInvInput *input)
+{
+	int kind = kind_of(reader, input->column);
+
+	require(input->kind != GX_INV_INPUT_SCALAR || kind == GX_INV_SCALAR);
+	require(!gx_inv_input_reads_key(input) || kind == GX_INV_KEY);
+}
+
+static void
 check_columns(const GxInvRequest *request, const GxInvReader *reader)
 {
 	const uint32_t *sizes = request->header.sizes;
@@ -276,6 +316,8 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 				(query->flags & GX_INV_VECTORS ? GX_INV_VECTOR : GX_INV_STORED));
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 		check_filter_column(request, reader, &request->filters[i]);
+	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_INPUTS] / sizeof(GxInvInput); i++)
+		check_input_column(reader, &request->inputs[i]);
 	if (request->header.output == GX_INV_GROUPS)
 	{
 		int kind = kind_of(reader, request->header.group_column);

@@ -9,6 +9,7 @@
 #ifndef GX_INVERTED_REQUEST_H
 #define GX_INVERTED_REQUEST_H
 
+#include "core/columns/program.h"
 #include "core/inverted/record.h"
 #include "core/inverted/score.h"
 #include "core/job.h"
@@ -111,6 +112,33 @@ typedef struct GxInvFilter
 	uint8_t test;
 } GxInvFilter;
 
+/* How a row gives an input of the column program; see inputs.h. */
+typedef enum GxInvInputKind
+{
+	GX_INV_INPUT_CODE,	  /* of any column; only rows of one segment can be compared by it */
+	GX_INV_INPUT_SCALAR,  /* a scalar column's ordinal */
+	GX_INV_INPUT_ID,	  /* the included id */
+	GX_INV_INPUT_NUMERIC, /* two float8 that enclose the numeric in a key column */
+	GX_INV_INPUT_NEAREST, /* the same for sorting: one float8, if that tells it from the others */
+	GX_INV_INPUT_HEAD,	  /* a key's first bytes, as a number that orders like the key */
+	GX_INV_INPUT_SCORE	  /* the sum of some of the query's parts, as a float8 */
+} GxInvInputKind;
+
+typedef struct GxInvInput
+{
+	uint8_t kind;
+	uint8_t column;
+	uint8_t parts;	 /* of a score, a bit each */
+	uint8_t negated; /* a score is negative, as the value of <#> is */
+} GxInvInput;
+
+/* An expression of the column program, over its query's inputs. */
+typedef struct GxInvExpression
+{
+	uint32_t first_instruction;
+	uint32_t length;
+} GxInvExpression;
+
 /* Flags of a query. */
 #define GX_INV_TAIL 1	/* for GX_INV_TOP: rows that score 0 or NULL are returned too */
 #define GX_INV_RESUME 2 /* after_score and after_tid apply */
@@ -133,6 +161,10 @@ typedef struct GxInvQuery
 	uint32_t nprobes; /* they follow the filters */
 	uint32_t first_part;
 	uint32_t nparts;
+	uint32_t first_input;
+	uint32_t ninputs;
+	uint32_t first_expression;
+	uint32_t nexpressions;
 	uint32_t flags;
 	uint64_t limit; /* at least 1 */
 	double after_score;
@@ -148,13 +180,16 @@ typedef enum GxInvSection
 	GX_INV_SECTION_FILTERS,
 	GX_INV_SECTION_RANGES,
 	GX_INV_SECTION_PARTS,
+	GX_INV_SECTION_INPUTS,
+	GX_INV_SECTION_EXPRESSIONS,
+	GX_INV_SECTION_INSTRUCTIONS,
 	GX_INV_SECTION_BYTES,
 	GX_INV_SECTION_MASK,
 	GX_INV_SECTIONS
 } GxInvSection;
 
 /* The sections follow in order, each padded to 8 bytes, and then 8 bytes of zeros. */
-typedef struct GxInvHeader
+typedef struct __attribute__((aligned(8))) GxInvHeader
 {
 	uint32_t output;
 	uint32_t flags;
@@ -175,6 +210,9 @@ typedef struct GxInvRequest
 	const GxInvFilter *filters;
 	const GxInvRange *ranges;
 	const GxInvPart *parts;
+	const GxInvInput *inputs;
+	const GxInvExpression *expressions;
+	const GxInstruction *instructions;
 	const uint8_t *bytes;
 	const GxPageMask *mask; /* NULL if every row is visible */
 } GxInvRequest;
@@ -291,6 +329,11 @@ extern void gx_inv_write_needle(GxInvWriter *writer, int column, const void *tex
 
 /* Starts a probe of part 0, after all the filters. Its ranges follow. */
 extern void gx_inv_write_probe(GxInvWriter *writer, int column, int element, float weight);
+
+/* Each adds to the query's inputs or expressions, and returns the new one's number among them. */
+extern uint32_t gx_inv_write_input(GxInvWriter *writer, GxInvInput input);
+extern uint32_t gx_inv_write_expression(GxInvWriter *writer, const GxInstruction *code,
+										uint32_t length);
 
 extern void gx_inv_query_end(GxInvWriter *writer);
 

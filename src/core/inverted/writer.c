@@ -70,6 +70,8 @@ gx_inv_query_begin(GxInvWriter *writer)
 								 .first_node = COUNT(writer, NODES, GxInvNode),
 								 .first_filter = COUNT(writer, FILTERS, GxInvFilter),
 								 .first_part = COUNT(writer, PARTS, GxInvPart),
+								 .first_input = COUNT(writer, INPUTS, GxInvInput),
+								 .first_expression = COUNT(writer, EXPRESSIONS, GxInvExpression),
 								 .limit = UINT64_MAX};
 }
 
@@ -234,6 +236,24 @@ gx_inv_write_scored(GxInvWriter *writer, const void *term, uint32_t size, float 
 
 	scored->part = (uint8_t) (writer->query.nparts - 1);
 	scored->weight = weight;
+}
+
+uint32_t
+gx_inv_write_input(GxInvWriter *writer, GxInvInput input)
+{
+	*APPEND(writer, INPUTS, GxInvInput) = input;
+	return writer->query.ninputs++;
+}
+
+uint32_t
+gx_inv_write_expression(GxInvWriter *writer, const GxInstruction *code, uint32_t length)
+{
+	size_t size = length * sizeof(GxInstruction);
+
+	*APPEND(writer, EXPRESSIONS, GxInvExpression) =
+		(GxInvExpression){COUNT(writer, INSTRUCTIONS, GxInstruction), length};
+	memcpy(extend(writer, GX_INV_SECTION_INSTRUCTIONS, size), code, size);
+	return writer->query.nexpressions++;
 }
 
 /* Joins the operands that no operator has taken. */

@@ -9,25 +9,12 @@
 #include "utils/numeric.h"
 #include "utils/uuid.h"
 
+#include "core/inverted/numeric.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
 
-/* The first byte of a numeric's key. */
-typedef enum NumericRank
-{
-	RANK_MINUS_INFINITY,
-	RANK_NEGATIVE,
-	RANK_ZERO,
-	RANK_POSITIVE,
-	RANK_INFINITY,
-	RANK_NAN
-} NumericRank;
-
-#define EXPONENT_BIAS 0x800000
-#define EXPONENT_BYTES 3
-
 static GxTermBytes
-rank_key(NumericRank rank)
+rank_key(GxNumericRank rank)
 {
 	uint8 *key = palloc(1);
 
@@ -35,30 +22,29 @@ rank_key(NumericRank rank)
 	return (GxTermBytes){key, 1};
 }
 
-/* The rank, the exponent, the digits and a terminator, all but the rank inverted if negative. */
 static GxTermBytes
 numeric_key(Numeric number)
 {
 	const char *digits = numeric_normalize(number);
 	bool negative = *digits == '-';
 	uint8 flip = negative ? 0xFF : 0;
-	uint8 *key = palloc(strlen(digits) + EXPONENT_BYTES + 2);
-	uint32 size = 1 + EXPONENT_BYTES;
+	uint8 *key = palloc(strlen(digits) + GX_NUMERIC_EXPONENT_BYTES + 2);
+	uint32 size = 1 + GX_NUMERIC_EXPONENT_BYTES;
 	uint32 exponent;
 
 	if (numeric_is_nan(number))
-		return rank_key(RANK_NAN);
+		return rank_key(GX_NUMERIC_NAN);
 	if (numeric_is_inf(number))
-		return rank_key(negative ? RANK_MINUS_INFINITY : RANK_INFINITY);
+		return rank_key(negative ? GX_NUMERIC_MINUS_INFINITY : GX_NUMERIC_INFINITY);
 	digits += negative;
-	exponent = EXPONENT_BIAS + strcspn(digits, ".");
+	exponent = GX_NUMERIC_EXPONENT_BIAS + strcspn(digits, ".");
 	for (; *digits == '0' || *digits == '.'; digits++)
 		exponent -= *digits == '0';
 	if (*digits == '\0')
-		return rank_key(RANK_ZERO);
-	key[0] = negative ? RANK_NEGATIVE : RANK_POSITIVE;
-	for (int i = 0; i < EXPONENT_BYTES; i++)
-		key[EXPONENT_BYTES - i] = (uint8) (exponent >> 8 * i) ^ flip;
+		return rank_key(GX_NUMERIC_ZERO);
+	key[0] = negative ? GX_NUMERIC_NEGATIVE : GX_NUMERIC_POSITIVE;
+	for (int i = 0; i < GX_NUMERIC_EXPONENT_BYTES; i++)
+		key[GX_NUMERIC_EXPONENT_BYTES - i] = (uint8) (exponent >> 8 * i) ^ flip;
 	for (; *digits != '\0'; digits++)
 		if (*digits != '.')
 			key[size++] = (uint8) *digits ^ flip;
@@ -70,22 +56,22 @@ double
 gx_numeric_key_value(GxTermBytes key)
 {
 	const uint8 *bytes = key.bytes;
-	int rank = key.size > 0 ? bytes[0] : RANK_NAN;
-	uint8 flip = rank == RANK_NEGATIVE ? 0xFF : 0;
+	int rank = key.size > 0 ? bytes[0] : GX_NUMERIC_NAN;
+	uint8 flip = rank == GX_NUMERIC_NEGATIVE ? 0xFF : 0;
 	int exponent = 0;
 	StringInfoData text;
 
-	if (rank == RANK_MINUS_INFINITY || rank == RANK_INFINITY)
-		return rank == RANK_INFINITY ? HUGE_VAL : -HUGE_VAL;
-	if (key.size <= EXPONENT_BYTES)
-		return rank == RANK_ZERO ? 0 : NAN;
-	for (int i = 1; i <= EXPONENT_BYTES; i++)
+	if (rank == GX_NUMERIC_MINUS_INFINITY || rank == GX_NUMERIC_INFINITY)
+		return rank == GX_NUMERIC_INFINITY ? HUGE_VAL : -HUGE_VAL;
+	if (key.size <= GX_NUMERIC_EXPONENT_BYTES)
+		return rank == GX_NUMERIC_ZERO ? 0 : NAN;
+	for (int i = 1; i <= GX_NUMERIC_EXPONENT_BYTES; i++)
 		exponent = exponent << 8 | (bytes[i] ^ flip);
 	initStringInfo(&text);
-	appendStringInfoString(&text, rank == RANK_NEGATIVE ? "-0." : "0.");
-	for (uint32 i = 1 + EXPONENT_BYTES; i + 1 < key.size; i++)
+	appendStringInfoString(&text, rank == GX_NUMERIC_NEGATIVE ? "-0." : "0.");
+	for (uint32 i = 1 + GX_NUMERIC_EXPONENT_BYTES; i + 1 < key.size; i++)
 		appendStringInfoChar(&text, (char) (bytes[i] ^ flip));
-	appendStringInfo(&text, "e%d", exponent - EXPONENT_BIAS);
+	appendStringInfo(&text, "e%d", exponent - GX_NUMERIC_EXPONENT_BIAS);
 	return strtod(text.data, NULL);
 }
 

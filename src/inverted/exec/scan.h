@@ -61,6 +61,13 @@ typedef struct GxPlannedOrder
 	GxPlannedPart parts[GX_INV_MAX_PARTS];
 } GxPlannedOrder;
 
+/* What a scan's formulas read of a row. */
+typedef struct GxPlannedInputs
+{
+	int count;
+	GxInvInput items[GX_PROGRAM_MAX_INPUTS];
+} GxPlannedInputs;
+
 /* The only member of custom_private, as a bytea constant. */
 typedef struct GxTextPlan
 {
