@@ -35,10 +35,24 @@ emit_leaf(GxEmitter *e, const Expr *leaf)
 	if (type != NUMERICOID && type != INTERVALOID && !gx_has_ordinals(type))
 		return false;
 	null = !gx_formula_fixed_value(e, leaf, &value);
-	gx_emit_constant(e, gx_formula_interval(type, value, null));
+	return gx_emit_constant(e, gx_formula_interval(type, value, null));
+}
 
-	/* No use in a program that leaves every row to PostgreSQL. */
-	return !e->planning || !(e->code[e->length - 1].arg & GX_MAY_FAIL);
+/*
+ * Replaces the instructions from start on by their result, if they read no input. Returns false if
+ * that is unknown: there is no use in planning to leave every row to PostgreSQL.
+ */
+static bool
+fold_constant(GxEmitter *e, uint32 start)
+{
+	uint32 length = e->length - start;
+	GxInterval value = gx_null();
+
+	if (!gx_program_is_valid(e->code + start, length, 0))
+		return true;
+	value = gx_program_evaluate(e->code + start, length, &value);
+	e->length = start;
+	return gx_emit_constant(e, value) && !(e->planning && (value.may & GX_MAY_FAIL));
 }
 
 static bool
@@ -55,7 +69,10 @@ emit_conversion(GxEmitter *e, Oid from, Oid to)
 bool
 gx_emit_as(GxEmitter *e, const Expr *expression, Oid type)
 {
-	return gx_emit(e, expression) && emit_conversion(e, gx_formula_type(expression), type);
+	uint32 start = e->length;
+
+	return gx_emit(e, expression) && emit_conversion(e, gx_formula_type(expression), type) &&
+		   fold_constant(e, start);
 }
 
 /* The type in which a built-in operator compares two others. */
@@ -284,20 +301,6 @@ emit_node(GxEmitter *e, const Expr *node)
 	}
 }
 
-/* Replaces the instructions from start on by their result, if they read no input. */
-static void
-fold_constant(GxEmitter *e, uint32 start)
-{
-	uint32 length = e->length - start;
-	GxInterval value;
-
-	if (length == 1 || !gx_program_is_valid(e->code + start, length, 0))
-		return;
-	value = gx_program_evaluate(e->code + start, length, NULL);
-	e->length = start;
-	gx_emit_constant(e, value);
-}
-
 bool
 gx_emit(GxEmitter *e, const Expr *expression)
 {
@@ -307,9 +310,8 @@ gx_emit(GxEmitter *e, const Expr *expression)
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if (!emit_node(e, expression) || e->length > GX_PROGRAM_MAX_LENGTH)
+	if (!emit_node(e, expression) || e->length > GX_PROGRAM_MAX_LENGTH || !fold_constant(e, start))
 		return false;
-	fold_constant(e, start);
 
 	/* Bounds nearly always settle a comparison or a rounding. */
 	if (type != FLOAT4OID && type != FLOAT8OID && type != NUMERICOID)

@@ -168,11 +168,17 @@ bool
 gx_emit_number_call(GxEmitter *e, const GxBuiltin *call)
 {
 	char symbol = gx_calls(call, "mod", 2) ? '%' : call->name[0];
+	Datum places;
 
 	if (call->nargs == 1)
 		return emit_unary(e, call);
 	if (gx_calls(call, "^", 2) || gx_calls(call, "power", 2) || gx_calls(call, "pow", 2))
 		return emit_power(e, call);
+
+	/* round(x) of a numeric arrives as round(x, 0). */
+	if (gx_calls(call, "round", 2))
+		return gx_formula_fixed_value(e, call->args[1], &places) && DatumGetInt32(places) == 0 &&
+			   gx_emit_as(e, call->args[0], INT8OID) && gx_emit_op(e, GX_OP_TO_FLOAT);
 
 	/* log(x) of a numeric arrives as log(10, x). */
 	if (gx_calls(call, "log", 2))

@@ -77,13 +77,15 @@ sub any_error
 	return outcome($failed);
 }
 
-# How a result differs from the reference, or nothing. With $merges, equal values count as the same.
+# How a result differs from the reference, or nothing. With $merges, equal values count as the same,
+# and so do data exceptions: either way, it depends on which row a plan meets first.
 sub difference
 {
 	my ($result, $reference, $ordered, $merges) = @_;
 	my ($error, $wanted_error) = map { $_->{error} ? $_->{error}{code} : '' } $result, $reference;
 	my $outcomes = 'got ' . outcome($result) . ', wanted ' . outcome($reference);
 
+	s/^22.../22000/ for $merges ? ($error, $wanted_error) : ();
 	return $outcomes if $error ne $wanted_error || $result->{lost};
 	return if $error;
 	return warnings_in($result) if warnings_in($result) && !warnings_in($reference);

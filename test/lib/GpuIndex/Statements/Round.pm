@@ -128,7 +128,7 @@ sub count_step
 	$round->{left}--;
 	$tally->{counts}{statements}++;
 	$tally->{counts}{'with rows'}++ if @{ $result->{rows} };
-	return unless $result->{error};
+	return if !$result->{error} || ($step->{may_fail} && $result->{error}{code} =~ /^22/);
 	$tally->{counts}{refused}++;
 	$tally->{refusals}{ $result->{error}{message} =~ s/\d+/N/gr } //= for_index($step->{sql});
 	return;

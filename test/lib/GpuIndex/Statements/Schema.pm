@@ -14,6 +14,7 @@ use warnings;
 
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
+use GpuIndex::Statements::Formulas qw(measures_sql);
 use GpuIndex::Statements::Grammar qw(both some);
 use GpuIndex::Statements::Oracle qw(oracle_sql matches);
 use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
@@ -466,7 +467,7 @@ sub new_schema
 	add_graphs($schema, pick(12, 16, 16, 28));
 	add_helpers($schema);
 	add_policies($schema);
-	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema) ];
+	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema), measures_sql() ];
 	return $schema;
 }
 
