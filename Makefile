@@ -18,9 +18,9 @@ ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
 ISOLATION_OPTS = --inputdir=test --load-extension=gpu_index
 
 # Scores are bit-identical on every device only if no compiler fuses a multiply and an add.
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc $(ICU_CFLAGS)
 PG_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wno-declaration-after-statement -MMD -MP
-SHLIB_LINK = -lm
+SHLIB_LINK = -lm $(filter -L%,$(ICU_LIBS)) -licuuc
 
 # JIT inlining gains nothing from this library's bitcode.
 override with_llvm = no

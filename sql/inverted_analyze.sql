@@ -7,13 +7,18 @@ SET client_min_messages = warning;
 
 SELECT * FROM gpu_lexemes('english', 'The fat-free cats ate 2 cats'' {Rats}, at http://a.org/x.');
 
+-- A search as it would be typed on a typewriter, without the dashes that stand alone.
+CREATE FUNCTION plain(search text) RETURNS text LANGUAGE sql AS $$
+	SELECT regexp_replace(translate(search, chr(160) || '’', ' '''), '(?<=^|[\s"])[-—]+(?=\s|$)', '', 'g')
+$$;
+
 CREATE FUNCTION differs(config regconfig, document text) RETURNS boolean LANGUAGE sql AS $$
 	SELECT (SELECT array_agg((lexeme, positions)::text ORDER BY lexeme)
 			FROM gpu_lexemes(config, document))
 		IS DISTINCT FROM (SELECT array_agg((lexeme, positions)::text ORDER BY lexeme)
 						  FROM unnest(to_tsvector(config, document)))
 		OR gpu_websearch(config, document)::text
-			<> gpu_bind(gpu_websearch(config, ''), websearch_to_tsquery(config, document))::text
+			<> gpu_bind(gpu_websearch(config, ''), websearch_to_tsquery(config, plain(document)))::text
 $$;
 
 -- Random runs of pieces that lead the parser into each of its states.

@@ -2,7 +2,8 @@
  * analyze.h
  *	  Turns text into to_tsvector's lexemes, and queries into websearch_to_tsquery's trees.
  *
- * Unlike a tsvector, a document keeps every position of every word.
+ * Unlike a tsvector, a document keeps every position of every word, and in the extension's own
+ * configurations the pairs of stop words.
  */
 #ifndef GX_ANALYZE_H
 #define GX_ANALYZE_H
@@ -16,13 +17,14 @@ typedef struct GxDocumentTerm
 	uint32 size;
 	uint32 count;			 /* term frequency, at least 1 */
 	const uint32 *positions; /* count of them, ascending, from 1 */
+	bool stop;				 /* two stop words, which only a quoted phrase asks for */
 } GxDocumentTerm;
 
 typedef struct GxDocument
 {
 	const GxDocumentTerm *terms; /* in order of first appearance */
 	uint32 nterms;
-	uint32 length; /* the sum of the counts: BM25's dl */
+	uint32 length; /* the sum of the counts, but for stop words: BM25's dl */
 } GxDocument;
 
 /* Analyzes text. The result lasts until other text is analyzed, screened or parsed. */

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_ts_dict.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -13,10 +14,13 @@
 #include "tsearch/ts_cache.h"
 #include "tsearch/ts_utils.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/syscache.h"
 
 #include "inverted/analysis/dictionary.h"
 #include "inverted/analysis/files.h"
+#include "inverted/analysis/parser.h"
+#include "inverted/analysis/template.h"
 
 /* The dictionaries for a token type, or NULL if it is not indexed. */
 static const ListDictionary *
@@ -59,26 +63,37 @@ gx_token_too_long(size_t size)
 	return size == MAXSTRLEN ? !server_keeps_longest_token() : exceeds_limit(size);
 }
 
-/* Appends a dictionary's answer, which is empty for a stop word. */
+/* Appends a dictionary's answer for some tokens, which is empty for a stop word. */
 static void
-append_answer(GxLexemeList *list, const TSLexeme *answer)
+append_answer(GxLexemeList *list, const TSLexeme *answer, const GxToken *tokens, size_t count)
 {
+	const GxToken *last = &tokens[count - 1];
+	const char *lowered =
+		count == 1 ? str_tolower(tokens->bytes, tokens->size, DEFAULT_COLLATION_OID) : NULL;
+
 	list->position++;
 	for (; answer->lexeme != NULL; answer++)
 	{
 		size_t size = strlen(answer->lexeme);
+		const char *spelled =
+			lowered != NULL && strcmp(lowered, answer->lexeme) != 0 ? lowered : answer->lexeme;
 
 		if (exceeds_limit(size))
 			continue;
 		if (answer->flags & TSL_ADDPOS)
 			list->position++;
 		gx_lexemes_reserve(list, 1);
-		list->items[list->count++] = (GxLexeme){.bytes = answer->lexeme,
-												.size = size,
-												.hash = gx_lexeme_hash(answer->lexeme, size),
-												.position = list->position,
-												.variant = answer->nvariant,
-												.prefix = (answer->flags & TSL_PREFIX) != 0};
+		list->items[list->count++] =
+			(GxLexeme){.bytes = answer->lexeme,
+					   .size = size,
+					   .hash = gx_lexeme_hash(answer->lexeme, size),
+					   .position = list->position,
+					   .variant = answer->nvariant,
+					   .spelled = spelled,
+					   .spelled_size = strlen(spelled),
+					   .source = tokens->bytes,
+					   .source_size = last->bytes + last->size - tokens->bytes,
+					   .prefix = (answer->flags & TSL_PREFIX) != 0};
 	}
 }
 
@@ -93,25 +108,55 @@ gx_dictionary_ask(Oid dictionary, const GxToken *token, DictSubState *state)
 		Int32GetDatum(token->size), PointerGetDatum(state)));
 }
 
+/* Asks a dictionary that tells more than a TSLexeme holds, about a token that may be filtered. */
+static bool
+ask_folding(Oid dictionary, const GxToken *token, const GxToken *source, GxLexemeList *list)
+{
+	size_t first = list->count;
+	bool known = gx_folding_analyze(gx_folding_dictionary(dictionary), token, list);
+
+	for (size_t i = first; i < list->count && token->bytes != source->bytes; i++)
+	{
+		list->items[i].source = source->bytes;
+		list->items[i].source_size = source->size;
+	}
+	return known;
+}
+
 /*
  * Offers a token to its dictionaries, from number *next on, until one knows it or wants the
- * following token. In that case state->getnext is set, and *next is that dictionary's number.
+ * following token. In the first case its lexemes are appended. In the second state->getnext is
+ * set, *next is that dictionary's number, and the result is its answer so far.
  */
 static TSLexeme *
-ask_dictionaries(Oid config, GxToken token, int *next, DictSubState *state)
+ask_dictionaries(Oid config, const GxToken *source, int *next, DictSubState *state,
+				 GxLexemeList *list)
 {
 	const ListDictionary *dictionaries;
+	GxToken token = *source;
 
 	*state = (DictSubState){0};
 	for (; (dictionaries = dictionaries_for(config, token.type)) && *next < dictionaries->len;
 		 ++*next)
 	{
+		Oid dictionary = dictionaries->dictIds[*next];
 		TSLexeme *answer;
 
+		if (gx_folding_dictionary(dictionary) != NULL)
+		{
+			if (ask_folding(dictionary, &token, source, list))
+				break;
+			continue;
+		}
 		state->private_state = NULL;
-		answer = gx_dictionary_ask(dictionaries->dictIds[*next], &token, state);
-		if (state->getnext || (answer != NULL && (answer->flags & TSL_FILTER) == 0))
+		answer = gx_dictionary_ask(dictionary, &token, state);
+		if (state->getnext)
 			return answer;
+		if (answer != NULL && (answer->flags & TSL_FILTER) == 0)
+		{
+			append_answer(list, answer, source, 1);
+			break;
+		}
 		if (answer != NULL)
 		{
 			token.bytes = answer->lexeme;
@@ -169,17 +214,18 @@ gx_phrase_lexize(Oid config, const GxToken *tokens, GxLexemeList *list)
 	for (int next = 0;; next++)
 	{
 		DictSubState state;
-		TSLexeme *answer = ask_dictionaries(config, tokens[0], &next, &state);
-		bool phrase = state.getnext;
-		size_t used = 1;
+		TSLexeme *answer = ask_dictionaries(config, tokens, &next, &state, list);
+		size_t used;
 
-		if (phrase)
-			used = match_phrase(config, dictionaries_for(config, tokens[0].type)->dictIds[next],
-								tokens, &state, &answer);
+		if (!state.getnext)
+			return 1;
+		used = match_phrase(config, dictionaries_for(config, tokens[0].type)->dictIds[next], tokens,
+							&state, &answer);
 		if (answer != NULL)
-			append_answer(list, answer);
-		if (answer != NULL || !phrase)
+		{
+			append_answer(list, answer, tokens, used);
 			return used;
+		}
 	}
 }
 
@@ -187,11 +233,8 @@ bool
 gx_token_lexize(Oid config, const GxToken *token, GxLexemeList *list)
 {
 	DictSubState state;
-	int next = 0;
-	const TSLexeme *answer = ask_dictionaries(config, *token, &next, &state);
 
-	if (answer != NULL && !state.getnext)
-		append_answer(list, answer);
+	(void) ask_dictionaries(config, token, &(int){0}, &state, list);
 	return !state.getnext;
 }
 
@@ -225,13 +268,17 @@ gx_tokens_read(Oid config, const char *text, size_t size)
 	return tokens;
 }
 
-bool
-gx_config_is_standard(Oid config)
+GxParserKind
+gx_config_parser(Oid config)
 {
-	Oid parser = lookup_ts_config_cache(config)->prsId;
+	const TSParserCacheEntry *parser =
+		lookup_ts_parser_cache(lookup_ts_config_cache(config)->prsId);
 
-	return lookup_ts_parser_cache(parser)->tokenOid == F_PRSD_NEXTTOKEN &&
-		   dictionaries_for(config, GX_TOKEN_BLANK) == NULL;
+	if (dictionaries_for(config, GX_TOKEN_BLANK) != NULL)
+		return GX_PARSER_OTHER;
+	if (parser->tokenOid == F_PRSD_NEXTTOKEN)
+		return GX_PARSER_DEFAULT;
+	return parser->prstoken.fn_addr == gx_parser_next ? GX_PARSER_OWN : GX_PARSER_OTHER;
 }
 
 List *
@@ -272,7 +319,7 @@ gx_config_spelling(Oid config)
 	GxSpelling spelling = GX_SPELLING_LOWERED;
 	ListCell *cell;
 
-	if (!gx_config_is_standard(config))
+	if (gx_config_parser(config) != GX_PARSER_DEFAULT)
 		return GX_SPELLING_ANY;
 	foreach(cell, gx_config_dictionaries(config))
 	{

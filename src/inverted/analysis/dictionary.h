@@ -10,15 +10,29 @@
 
 #include "core/bits.h"
 
+/* What a lexeme stands for. Only the template gpu_folding gives other than words. */
+typedef enum GxLexemeRole
+{
+	GX_WORD,
+	GX_JOINED, /* a compound written solid, as "wifi" is; it follows the compound's first part */
+	GX_PAIR,   /* two characters of a script without spaces; it follows the first of them */
+	GX_STOP	   /* stop words, which no tsvector has and no document's length counts */
+} GxLexemeRole;
+
 /* One lexeme that a dictionary returned. */
 typedef struct GxLexeme
 {
 	const char *bytes;
+	const char *spelled; /* the word folded but not stemmed; the same pointer if they are equal */
+	const char *source;	 /* the word in the text, unless the parser hands out copies */
 	uint32 size;
+	uint32 source_size;
 	uint32 hash;
 	uint32 position;
+	uint16 spelled_size;
 	uint16 variant; /* TSLexeme's nvariant */
 	bool prefix;
+	uint8 role; /* a GxLexemeRole */
 } GxLexeme;
 
 /* Lexemes in order of position. */
@@ -27,11 +41,12 @@ typedef struct GxLexemeList
 	GxLexeme *items;
 	size_t count;
 	size_t capacity;
-	uint32 position;  /* the last one used, by a lexeme or a stop word */
-	bool has_phrases; /* some position may not stand for exactly one token */
+	uint32 position;	 /* the last one used, by a lexeme or a stop word */
+	bool has_phrases;	 /* some position may not stand for exactly one token */
+	bool has_stop_words; /* may have some with the role GX_STOP */
 } GxLexemeList;
 
-/* Token types of the default parser, and one for text that it has yet to split. */
+/* Token types of both the default parser and gpu_parser, and one for text yet to be split. */
 #define GX_TOKEN_STRETCH 0
 #define GX_TOKEN_ASCII_WORD 1
 #define GX_TOKEN_BLANK 12
@@ -51,8 +66,15 @@ extern List *gx_config_dictionaries(Oid config);
 /* One dictionary's answer for a token, or NULL if it does not know it. */
 extern TSLexeme *gx_dictionary_ask(Oid dictionary, const GxToken *token, DictSubState *state);
 
-/* True if the configuration uses the default parser and ignores its blanks. */
-extern bool gx_config_is_standard(Oid config);
+/* The parsers whose rules tokenize.c knows, in a configuration that ignores their blanks. */
+typedef enum GxParserKind
+{
+	GX_PARSER_DEFAULT,
+	GX_PARSER_OWN,
+	GX_PARSER_OTHER
+} GxParserKind;
+
+extern GxParserKind gx_config_parser(Oid config);
 
 /* How far a configuration's lexemes can differ from the tokens that they come from. */
 typedef enum GxSpelling

@@ -46,7 +46,8 @@ count_terms(Analysis *analysis, const GxLexemeList *list, uint32 *term_of)
 
 		if (*slot == 0)
 		{
-			analysis->terms[nterms] = (GxDocumentTerm){lexeme->bytes, lexeme->size, 0, NULL};
+			analysis->terms[nterms] =
+				(GxDocumentTerm){lexeme->bytes, lexeme->size, .stop = lexeme->role == GX_STOP};
 			*slot = ++nterms;
 		}
 		term_of[i] = *slot - 1;
@@ -76,7 +77,7 @@ gather_positions(Analysis *analysis, const GxLexemeList *list, const uint32 *ter
 		if (term->count > 0 && own[term->count - 1] == list->items[i].position)
 			continue;
 		own[term->count++] = list->items[i].position;
-		analysis->document.length++;
+		analysis->document.length += !term->stop;
 	}
 }
 

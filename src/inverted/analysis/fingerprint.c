@@ -7,6 +7,8 @@
  * and a stemmer by its stems of some thousands of words. No name or OID enters it, so a copy of a
  * configuration has the same fingerprint, in any release that treats those words alike.
  *
+ * For the extension's own parser and template, it covers all that they use of Unicode's tables.
+ *
  * The quick kind leaves out the long samples, and has the versions of the programs instead.
  */
 #include "postgres.h"
@@ -30,6 +32,8 @@
 #include "inverted/analysis/fingerprint.h"
 #include "inverted/analysis/lexicon.h"
 #include "inverted/analysis/samples.h"
+#include "inverted/analysis/template.h"
+#include "inverted/analysis/unicode.h"
 #include "store/context.h"
 
 /* A stemmer gets so many words of each script, or only the first few if it changes none. */
@@ -63,6 +67,12 @@ static uint64
 hash_number(uint64 hash, uint64 number)
 {
 	return gx_hash_more(hash, &number, sizeof(number));
+}
+
+static uint64
+hash_unicode(uint64 hash, GxFingerprintKind kind)
+{
+	return hash_number(hash, gx_unicode_fingerprint(kind == GX_FINGERPRINT_QUICK));
 }
 
 static const TSLexeme *
@@ -134,6 +144,8 @@ examine_dictionary(Oid oid, GxFingerprintKind kind)
 			dictionary.hash += hash_string(value, option->defname);
 	}
 	dictionary.hash = hash_number(dictionary.hash, dictionary.final);
+	if (gx_folding_dictionary(oid) != NULL)
+		dictionary.hash = hash_unicode(dictionary.hash, kind);
 	if (stems && kind == GX_FINGERPRINT_FULL)
 		dictionary.hash = hash_stems(dictionary.hash, oid);
 	return dictionary;
@@ -184,6 +196,8 @@ work_out_config(Oid config, GxFingerprintKind kind)
 {
 	uint64 hash = hash_lexemes(hash_mapping(config, kind), config, gx_sample_tokens);
 
+	if (gx_config_parser(config) == GX_PARSER_OWN)
+		hash = hash_unicode(hash, kind);
 	if (kind == GX_FINGERPRINT_FULL)
 		return hash_lexemes(hash, config, gx_sample_letters());
 #ifdef __GLIBC__

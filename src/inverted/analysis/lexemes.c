@@ -25,10 +25,13 @@ gpu_lexemes(PG_FUNCTION_ARGS)
 	for (uint32 i = 0; i < document->nterms; i++)
 	{
 		const GxDocumentTerm *term = &document->terms[i];
-		Datum *positions = palloc(term->count * sizeof(Datum));
+		Datum *positions;
 		Datum values[2];
 		bool isnull[2] = {false, false};
 
+		if (term->stop)
+			continue;
+		positions = palloc(term->count * sizeof(Datum));
 		for (uint32 j = 0; j < term->count; j++)
 			positions[j] = Int32GetDatum((int32) term->positions[j]);
 		values[0] = PointerGetDatum(cstring_to_text_with_len(term->bytes, (int) term->size));

@@ -19,7 +19,7 @@
 #define FIRST_SLOTS 256
 #define ARENA_BLOCK 8000
 #define MAX_CACHED_STRETCH 48
-#define TYPICAL_ENTRY 44 /* bytes */
+#define TYPICAL_ENTRY 56 /* bytes */
 
 /* Tokens up to this size are hashed and compared in two words, without a branch. */
 #define HEAD_BYTES 16
@@ -31,16 +31,23 @@ typedef struct Probe
 	uint32 hash;
 } Probe;
 
-/* A cached lexeme. Its bytes follow, and then padding to 4 bytes. */
+/* A cached lexeme. Its bytes follow, then its spelling if that differs, then padding to 4 bytes. */
 typedef struct Output
 {
 	uint32 hash;
-	uint32 size;
+	uint16 size;
+	uint16 spelled; /* from the start of bytes */
+	uint16 spelled_size;
+	uint16 source; /* from the start of the entry's text */
+	uint16 source_size;
 	uint16 step; /* position, from the one before the entry's text */
 	uint16 variant;
 	bool prefix;
+	uint8 role;
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
 } Output;
+
+StaticAssertDecl(sizeof(Output) >= HEAD_BYTES, "the arena's padding covers both overreads");
 
 /* A token or a stretch. Its bytes follow, then padding to 4 bytes, then its outputs. */
 typedef struct Entry
@@ -59,8 +66,9 @@ struct GxLexicon
 	GxLexicon *next;
 	Oid config;
 	uint64 catalog_version;
-	bool standard;
+	GxParserKind parser;
 	GxSpelling spelling;
+	bool has_stop_words;   /* some entry has */
 	MemoryContext context; /* holds the rest */
 	Entry **slots;		   /* open addressing, at most half full */
 	size_t nslots;
@@ -110,7 +118,8 @@ reset_lexicon(GxLexicon *lexicon)
 	lexicon->nentries = 0;
 	lexicon->arena_left = 0;
 	lexicon->bytes = 0;
-	lexicon->standard = gx_config_is_standard(lexicon->config);
+	lexicon->has_stop_words = false;
+	lexicon->parser = gx_config_parser(lexicon->config);
 	lexicon->spelling = gx_config_spelling(lexicon->config);
 	lexicon->catalog_version = version;
 }
@@ -139,10 +148,10 @@ gx_lexicon_open(Oid config)
 	return lexicon;
 }
 
-bool
-gx_lexicon_is_standard(const GxLexicon *lexicon)
+GxParserKind
+gx_lexicon_parser(const GxLexicon *lexicon)
 {
-	return lexicon->standard;
+	return lexicon->parser;
 }
 
 GxSpelling
@@ -158,14 +167,20 @@ entry_head_size(size_t size)
 }
 
 static inline size_t
-output_size(size_t size)
+output_size(size_t spelled, size_t spelled_size)
 {
-	return TYPEALIGN(4, offsetof(Output, bytes) + size);
+	return TYPEALIGN(4, offsetof(Output, bytes) + spelled + spelled_size);
+}
+
+static inline size_t
+spelling_offset(const GxLexeme *lexeme)
+{
+	return lexeme->spelled == lexeme->bytes ? 0 : lexeme->size;
 }
 
 /* Appends an entry's lexemes. Most have one or none, so one is written before that is known. */
 static inline bool
-append_entry(GxLexemeList *list, const Entry *entry)
+append_entry(GxLexemeList *list, const Entry *entry, const GxToken *token)
 {
 	const char *at = (const char *) entry + entry_head_size(entry->size);
 	GxLexeme *item;
@@ -182,8 +197,13 @@ append_entry(GxLexemeList *list, const Entry *entry)
 							 .hash = output->hash,
 							 .position = list->position + output->step,
 							 .variant = output->variant,
-							 .prefix = output->prefix};
-		at += output_size(output->size);
+							 .prefix = output->prefix,
+							 .role = output->role,
+							 .spelled = output->bytes + output->spelled,
+							 .spelled_size = output->spelled_size,
+							 .source = token->bytes + output->source,
+							 .source_size = output->source_size};
+		at += output_size(output->spelled, output->spelled_size);
 	} while (item < list->items + list->count);
 	list->position += entry->steps;
 	list->has_phrases |= entry->steps > 1;
@@ -276,12 +296,32 @@ arena_alloc(GxLexicon *lexicon, size_t size)
 	{
 		size_t block = Max(size, ARENA_BLOCK);
 
-		lexicon->arena = MemoryContextAllocZero(lexicon->context, block + HEAD_BYTES);
+		lexicon->arena = MemoryContextAllocZero(lexicon->context, block + sizeof(Output));
 		lexicon->arena_left = block;
 		lexicon->bytes += block;
 	}
 	lexicon->arena_left -= size;
 	return lexicon->arena + lexicon->arena_left;
+}
+
+/* Returns the size of what it wrote. */
+static size_t
+write_output(Output *output, const GxLexeme *lexeme, const GxToken *token)
+{
+	Assert(lexeme->source >= token->bytes && lexeme->source < token->bytes + token->size);
+	output->hash = lexeme->hash;
+	output->size = lexeme->size;
+	output->spelled = spelling_offset(lexeme);
+	output->spelled_size = lexeme->spelled_size;
+	output->source = lexeme->source - token->bytes;
+	output->source_size = lexeme->source_size;
+	output->step = lexeme->position;
+	output->variant = lexeme->variant;
+	output->prefix = lexeme->prefix;
+	output->role = lexeme->role;
+	memcpy(output->bytes, lexeme->bytes, lexeme->size);
+	memcpy(output->bytes + output->spelled, lexeme->spelled, lexeme->spelled_size);
+	return output_size(output->spelled, output->spelled_size);
 }
 
 /* Caches the lexemes of a token or a stretch; NULL stands for one that wants the next token. */
@@ -301,7 +341,7 @@ add_entry(GxLexicon *lexicon, const GxToken *token, const GxLexemeList *list)
 	if (2 * lexicon->nentries >= lexicon->nslots)
 		grow_slots(lexicon);
 	for (size_t i = 0; i < count; i++)
-		total += output_size(list->items[i].size);
+		total += output_size(spelling_offset(&list->items[i]), list->items[i].spelled_size);
 	entry = arena_alloc(lexicon, total);
 	entry->hash = make_probe(token, NULL).hash;
 	entry->type = token->type;
@@ -313,16 +353,8 @@ add_entry(GxLexicon *lexicon, const GxToken *token, const GxLexemeList *list)
 	at = (char *) entry + entry_head_size(size);
 	for (size_t i = 0; i < count; i++)
 	{
-		const GxLexeme *lexeme = &list->items[i];
-		Output *output = (Output *) at;
-
-		output->hash = lexeme->hash;
-		output->size = lexeme->size;
-		output->step = lexeme->position;
-		output->variant = lexeme->variant;
-		output->prefix = lexeme->prefix;
-		memcpy(output->bytes, lexeme->bytes, lexeme->size);
-		at += output_size(lexeme->size);
+		at += write_output((Output *) at, &list->items[i], token);
+		lexicon->has_stop_words |= list->items[i].role == GX_STOP;
 	}
 	place_entry(lexicon->slots, lexicon->nslots, entry);
 	lexicon->nentries++;
@@ -358,7 +390,7 @@ add_unknown(GxLexicon *lexicon, const GxToken *token, GxLexemeList *list)
 				   : gx_token_lexize(lexicon->config, token, &own);
 	entry = add_entry(lexicon, token, done ? &own : NULL);
 	gx_free(own.items);
-	return append_entry(list, entry);
+	return append_entry(list, entry, token);
 }
 
 /* Three passes, so that the cache misses of a batch overlap: slots, then entries, then use. */
@@ -385,9 +417,11 @@ gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int count, cons
 	{
 		const Entry *entry = find_entry(lexicon, &tokens[i], &probes[i]);
 
-		if (!(entry != NULL ? append_entry(list, entry) : add_unknown(lexicon, &tokens[i], list)))
+		if (!(entry != NULL ? append_entry(list, entry, &tokens[i])
+							: add_unknown(lexicon, &tokens[i], list)))
 			return false;
 	}
+	list->has_stop_words |= lexicon->has_stop_words;
 	return true;
 }
 

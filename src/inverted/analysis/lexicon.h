@@ -15,8 +15,8 @@ extern uint64 gx_text_catalog_version(void);
 /* Finds or makes a configuration's lexicon. Lexemes from earlier calls become invalid. */
 extern GxLexicon *gx_lexicon_open(Oid config);
 
-/* gx_config_is_standard and gx_config_spelling, from the cache. */
-extern bool gx_lexicon_is_standard(const GxLexicon *lexicon);
+/* gx_config_parser and gx_config_spelling, from the cache. */
+extern GxParserKind gx_lexicon_parser(const GxLexicon *lexicon);
 extern GxSpelling gx_lexicon_spelling(const GxLexicon *lexicon);
 
 #define GX_TOKEN_BATCH 64
@@ -32,7 +32,20 @@ extern bool gx_lexicon_add_tokens(GxLexicon *lexicon, const GxToken *tokens, int
 extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t size,
 								GxLexemeList *list);
 
-/* The lexemes of a text, by the fastest route. They last until the next call. */
+/*
+ * The lexemes of a text, by the fastest route. With gpu_folding, each stop word is one of them.
+ * They last until the next call of this or of the two functions below.
+ */
+extern GxLexemeList *gx_word_lexemes(Oid config, const char *text, size_t size);
+
+/* The lexemes that an index keeps of a document: stop words only as pairs. */
 extern const GxLexemeList *gx_lexemes(Oid config, const char *text, size_t size);
+
+/* Those that a search asks for: stop words only if it is quoted, and no character of a pair. */
+extern const GxLexemeList *gx_search_lexemes(Oid config, const char *text, size_t size,
+											 bool quoted);
+
+/* A search with plain quotes and spaces for typographic ones, and no dash that stands alone. */
+extern char *gx_plain_search(const char *text, size_t size);
 
 #endif

@@ -7,6 +7,8 @@
  * or of digits, is a whole token if punctuation that joins nothing follows it. And only a tag
  * reaches across white space. Whatever these do not settle goes to the parser: up to the next
  * white space, or to the end of the text if a tag may start there.
+ *
+ * The same holds of gpu_parser, which skips all ASCII but letters and digits, and has no tags.
  */
 #include "postgres.h"
 
@@ -20,12 +22,14 @@
 #define BREAK 0x08	 /* ends a word or a number, whatever follows */
 #define JOINER 0x10	 /* ends one if a BREAK follows */
 #define SKIPPED 0x20 /* starts no token after other punctuation */
+#define SIGN 0x40	 /* starts a token only if a digit follows */
+#define TAG 0x80
 
-static uint8 classes[256];
+static uint8 parser_classes[GX_PARSER_OTHER][256];
 static MemoryContext scratch;
 
 static void
-classify(const char *characters, uint8 class)
+classify(uint8 *classes, const char *characters, uint8 class)
 {
 	for (; *characters != '\0'; characters++)
 		classes[(uint8) *characters] |= class;
@@ -34,47 +38,58 @@ classify(const char *characters, uint8 class)
 static void
 initialize(void)
 {
-	classify("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", LETTER);
-	classify("0123456789", DIGIT);
-	classify(" \t\n\v\f\r", SPACE | BREAK | SKIPPED);
-	classify("!\"#$%'()*,;=>?[\\]^`{|}", BREAK | SKIPPED);
-	classify(".:-", JOINER);
-	classify(".:@_~", SKIPPED);
+	uint8 *standard = parser_classes[GX_PARSER_DEFAULT];
+	uint8 *own = parser_classes[GX_PARSER_OWN];
+
+	classify(standard, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", LETTER);
+	classify(standard, "0123456789", DIGIT);
+	classify(standard, " \t\n\v\f\r", SPACE | BREAK | SKIPPED);
+	classify(standard, "!\"$%()*;=>?[\\]^`{|}", BREAK | SKIPPED);
+	memcpy(own, standard, sizeof(parser_classes[0]));
+	classify(standard, "#',", BREAK | SKIPPED);
+	classify(standard, ".:-", JOINER);
+	classify(standard, ".:@_~", SKIPPED);
+	classify(standard, "-+", SIGN);
+	classify(standard, "<", TAG);
+	classify(own, "/:<@~", BREAK | SKIPPED);
+	classify(own, ".,'-_&", JOINER | SKIPPED);
+	classify(own, "+#", SKIPPED);
 	scratch = AllocSetContextCreate(TopMemoryContext, "gpu_index tokens", ALLOCSET_DEFAULT_SIZES);
 }
 
 /* The class of a character; the end of the text counts as white space. */
 static inline uint8
-class_at(const char *at, const char *end)
+class_at(const uint8 *classes, const char *at, const char *end)
 {
 	return at < end ? classes[(uint8) *at] : SPACE | BREAK;
 }
 
 /* Passes characters that belong to no token. */
 static inline const char *
-skip_blanks(const char *at, const char *end)
+skip_blanks(const uint8 *classes, const char *at, const char *end)
 {
-	while (at < end && ((classes[(uint8) *at] & SKIPPED) ||
-						((*at == '-' || *at == '+') && !(class_at(at + 1, end) & DIGIT))))
+	while (at < end &&
+		   ((classes[(uint8) *at] & SKIPPED) ||
+			((classes[(uint8) *at] & SIGN) && !(class_at(classes, at + 1, end) & DIGIT))))
 		at++;
 	return at;
 }
 
 /* Whether a run of letters or digits that stops here is a whole token. */
 static inline bool
-ends_token(const char *at, const char *end)
+ends_token(const uint8 *classes, const char *at, const char *end)
 {
-	uint8 class = class_at(at, end);
+	uint8 class = class_at(classes, at, end);
 
-	return (class & BREAK) || ((class & JOINER) && (class_at(at + 1, end) & BREAK));
+	return (class & BREAK) || ((class & JOINER) && (class_at(classes, at + 1, end) & BREAK));
 }
 
 /* The end of the stretch that the parser must see in one piece. */
 static const char *
-stretch_end(const char *at, const char *end)
+stretch_end(const uint8 *classes, const char *at, const char *end)
 {
-	for (; !(class_at(at, end) & SPACE); at++)
-		if (*at == '<' && !(class_at(at + 1, end) & (SPACE | DIGIT)))
+	for (; !(class_at(classes, at, end) & SPACE); at++)
+		if ((classes[(uint8) *at] & TAG) && !(class_at(classes, at + 1, end) & (SPACE | DIGIT)))
 			return end;
 	return at;
 }
@@ -104,15 +119,15 @@ pass_letters(const char *at)
 
 /* The token or stretch that starts here. */
 static inline GxToken
-read_token(const char *start, const char *end)
+read_token(const uint8 *classes, const char *start, const char *end)
 {
 	uint8 class = classes[(uint8) *start] & (LETTER | DIGIT);
 	const char *at = end - start >= 16 ? pass_letters(start) : start;
 
 	while (at < end && (classes[(uint8) *at] & class))
 		at++;
-	if (at == start || !ends_token(at, end))
-		return (GxToken){start, (int) (stretch_end(at, end) - start), GX_TOKEN_STRETCH};
+	if (at == start || !ends_token(classes, at, end))
+		return (GxToken){start, (int) (stretch_end(classes, at, end) - start), GX_TOKEN_STRETCH};
 	return (GxToken){start, (int) (at - start),
 					 class == LETTER ? GX_TOKEN_ASCII_WORD : GX_TOKEN_UNSIGNED};
 }
@@ -121,9 +136,11 @@ read_token(const char *start, const char *end)
 static bool
 add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeList *list)
 {
-	/* Only at the very start do these open a path. */
-	if (at < end && *at != '.' && *at != '~')
-		at = skip_blanks(at, end);
+	const uint8 *classes = parser_classes[gx_lexicon_parser(lexicon)];
+
+	/* Only at the very start do these open a path of the default parser. */
+	if (gx_lexicon_parser(lexicon) == GX_PARSER_OWN || (at < end && *at != '.' && *at != '~'))
+		at = skip_blanks(classes, at, end);
 	while (at < end)
 	{
 		GxToken tokens[GX_TOKEN_BATCH];
@@ -131,8 +148,8 @@ add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeL
 
 		for (; at < end && count < GX_TOKEN_BATCH; count++)
 		{
-			tokens[count] = read_token(at, end);
-			at = skip_blanks(at + tokens[count].size, end);
+			tokens[count] = read_token(classes, at, end);
+			at = skip_blanks(classes, at + tokens[count].size, end);
 		}
 		if (!gx_lexicon_add_tokens(lexicon, tokens, count, end, list))
 			return false;
@@ -140,8 +157,8 @@ add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeL
 	return true;
 }
 
-const GxLexemeList *
-gx_lexemes(Oid config, const char *text, size_t size)
+GxLexemeList *
+gx_word_lexemes(Oid config, const char *text, size_t size)
 {
 	static GxLexemeList list;
 	GxLexicon *lexicon = gx_lexicon_open(config);
@@ -152,7 +169,8 @@ gx_lexemes(Oid config, const char *text, size_t size)
 	MemoryContextReset(scratch);
 	outer = MemoryContextSwitchTo(scratch);
 	list = (GxLexemeList){.items = palloc(128 * sizeof(GxLexeme)), .capacity = 128};
-	if (!gx_lexicon_is_standard(lexicon) || !add_standard_text(lexicon, text, text + size, &list))
+	if (gx_lexicon_parser(lexicon) == GX_PARSER_OTHER ||
+		!add_standard_text(lexicon, text, text + size, &list))
 	{
 		list.count = 0;
 		list.position = 0;

@@ -18,6 +18,19 @@
 /* Far from every limit that parse_tsquery checks. */
 #define MAX_PLAIN_SEARCH 1000
 
+typedef struct Search
+{
+	Oid config;
+	const char *text;
+	size_t size;
+} Search;
+
+static bool
+is_ascii_letter(char character)
+{
+	return (uint8) ((character | 0x20) - 'a') <= 'z' - 'a';
+}
+
 /* Pushes the lexemes of one position: any variant, each with all its parts. */
 static const GxLexeme *
 push_position(TSQueryParserState state, const GxLexeme *first, const GxLexeme *end, int16 weight,
@@ -43,21 +56,13 @@ push_position(TSQueryParserState state, const GxLexeme *first, const GxLexeme *e
 	return at;
 }
 
-/* Pushes a word or a quoted phrase of a query, with a placeholder for each inner stop word. */
+/* Pushes some lexemes as a phrase, with a placeholder for each inner stop word. */
 static void
-push_phrase(GxParseArgument config, TSQueryParserState state, char *text, int size, int16 weight,
-			bool prefix)
+push_sequence(TSQueryParserState state, const GxLexeme *first, const GxLexeme *end, int16 weight,
+			  bool prefix)
 {
-	const GxLexemeList *list = gx_lexemes(*(const Oid *) config, text, size);
-	const GxLexeme *end = list->items + list->count;
-	const GxLexeme *at;
+	const GxLexeme *at = push_position(state, first, end, weight, prefix);
 
-	if (list->count == 0)
-	{
-		pushStop(state);
-		return;
-	}
-	at = push_position(state, list->items, end, weight, prefix);
 	while (at < end)
 	{
 		for (uint32 gap = at[-1].position + 1; gap < at->position; gap++)
@@ -70,18 +75,80 @@ push_phrase(GxParseArgument config, TSQueryParserState state, char *text, int si
 	}
 }
 
+/* The lexemes of a compound written solid, if a word of a query is just that compound. */
+static const GxLexeme *
+find_joined(const GxLexemeList *list, const GxLexeme **end)
+{
+	const GxLexeme *last = list->items + list->count - 1;
+	const GxLexeme *first = list->items;
+
+	while (first < last && first->role != GX_JOINED && first[1].position == first->position)
+		first++;
+	if (first->role != GX_JOINED || last->source >= first->source + first->source_size)
+		return NULL;
+	for (*end = first; *end <= last && (*end)->role == GX_JOINED;)
+		++*end;
+	return first;
+}
+
+/*
+ * Pushes a word or a quoted phrase of a query. An unquoted compound is found in parts or solid. If
+ * it starts or ends with a stop word, the other parts would find too much, as "shirt" for
+ * "T-shirt".
+ */
+static void
+push_phrase(GxParseArgument argument, TSQueryParserState state, char *text, int size, int16 weight,
+			bool prefix)
+{
+	const Search *search = (const Search *) argument;
+
+	/* parse_tsquery copies an unquoted word, and leaves a quoted phrase where it is. */
+	bool quoted = text > search->text && text <= search->text + search->size;
+	const GxLexemeList *list = gx_search_lexemes(search->config, text, size, quoted);
+	const GxLexeme *end = list->items + list->count;
+	const GxLexeme *joined, *after;
+
+	if (list->count == 0)
+		pushStop(state);
+	else if (quoted || (joined = find_joined(list, &after)) == NULL)
+		push_sequence(state, list->items, end, weight, prefix);
+	else if (joined == list->items ||
+			 end[-1].source + end[-1].source_size < joined->source + joined->source_size ||
+			 after == end)
+		push_sequence(state, joined, after, weight, prefix);
+	else
+	{
+		push_sequence(state, list->items, end, weight, prefix);
+		push_sequence(state, joined, after, weight, prefix);
+		pushOperator(state, OP_OR, 0);
+	}
+}
+
+/* parse_tsquery would part "AT&T". To gpu_parser, an underscore joins words as well. */
+static void
+keep_ampersands(char *text)
+{
+	for (char *at = text; (at = strchr(at, '&')) != NULL; at++)
+		if (at > text && is_ascii_letter(at[-1]) && is_ascii_letter(at[1]))
+			*at = '_';
+}
+
 static TSQuery
 parse_search(Oid config, const char *text, size_t size)
 {
-	char *input = pnstrdup(text, size);
+	char *input = gx_plain_search(text, size);
+	Search search = {config, input, strlen(input)};
 	int level = client_min_messages;
 	TSQuery query;
+
+	if (gx_lexicon_parser(gx_lexicon_open(config)) == GX_PARSER_OWN)
+		keep_ampersands(input);
 
 	/* The notice about an empty query would repeat for each plan, row and partition. */
 	client_min_messages = Max(level, WARNING);
 	PG_TRY();
 	{
-		query = gx_parse_tsquery(input, push_phrase, &config, P_TSQ_WEB);
+		query = gx_parse_tsquery(input, push_phrase, &search, P_TSQ_WEB);
 	}
 	PG_FINALLY();
 	{
@@ -100,7 +167,7 @@ lacks_syntax(const char *text, size_t size)
 
 	for (size_t i = 0; i <= size; i++)
 	{
-		if (i < size && (uint8) ((text[i] | 0x20) - 'a') <= 'z' - 'a')
+		if (i < size && is_ascii_letter(text[i]))
 			continue;
 		if ((i < size && text[i] != ' ') ||
 			(i - word == 2 && pg_strncasecmp(text + word, "or", 2) == 0))
@@ -166,7 +233,7 @@ gx_websearch(Oid config, const char *text, size_t size)
 						errhint("To look up many words, use gpu_postings.")));
 	if (size <= MAX_PLAIN_SEARCH && lacks_syntax(text, size))
 	{
-		const GxLexemeList *list = gx_lexemes(config, text, size);
+		const GxLexemeList *list = gx_search_lexemes(config, text, size, false);
 
 		if (has_lexeme_per_word(list))
 			return make_conjunction(list);

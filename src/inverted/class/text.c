@@ -70,7 +70,7 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 		if (is_repeat(list->items, lexeme))
 			continue;
 		gx_field_token(record, (GxTermBytes){lexeme->bytes, lexeme->size}, lexeme->position, 0);
-		length++;
+		length += lexeme->role != GX_STOP;
 	}
 	gx_field_length(record, length);
 }
