@@ -143,7 +143,7 @@ def match(bench: Bench) -> None:
         theirs, settings, peer = ours, NO_CUSTOM_SCANS, None
         if vectors:
             select = f"SELECT {columns} FROM {vectors} WHERE words @@"
-            theirs = [f"{select} websearch_to_tsquery('english', '{s}')" for s in searches]
+            theirs = [f"{select} websearch_to_tsquery('gpu_english', '{s}')" for s in searches]
             settings = ""
         bench.check(work, digests(bench, ours), digests(bench, theirs, settings))
         if vectors:
@@ -185,7 +185,7 @@ def postings(bench: Bench) -> None:
         if vectors:
             gin, expected = bench.db.timed(
                 f"SELECT {columns} FROM (SELECT term, ARRAY(SELECT id FROM {vectors}"
-                " WHERE words @@ plainto_tsquery('english', term) ORDER BY id) AS ids"
+                " WHERE words @@ plainto_tsquery('gpu_english', term) ORDER BY id) AS ids"
                 f" FROM unnest({some}) AS term) lists"
             )
             bench.check(work, lists, expected)
@@ -211,11 +211,11 @@ def insert(bench: Bench) -> None:
     bench.check(
         "inserts",
         bench.db.rows(count + "body @@@ 'used'"),
-        bench.db.rows(count + "to_tsvector('english', body) @@ 'use'"),
+        bench.db.rows(count + "to_tsvector('gpu_english', body) @@ 'use'"),
     )
     peer = None
     if bench.peers:
-        peer = ("GIN", inserts("inserted_gin", "gin (to_tsvector('english', body))"))
+        peer = ("GIN", inserts("inserted_gin", "gin (to_tsvector('gpu_english', body))"))
     bench.record("Single-row inserts, 16 clients", ours, "/s", peer, times=1)
 
 

@@ -17,7 +17,7 @@ CREATE INDEX notes_words ON notes USING gpu (title, body) INCLUDE (id);
 
 SELECT condition, checked_count('notes', condition) FROM unnest(ARRAY[
 	$$body @@@ 'hash'$$, $$body @@@ '"hash table"'$$, $$body @@@ '"hash table" -bloom'$$,
-	$$body @@@ '"table of the hash"'$$, $$body @@@ 'keys or filters'$$, $$body @@@ '-hash'$$,
+	$$body @@@ '"table of a hash"'$$, $$body @@@ 'keys or filters'$$, $$body @@@ '-hash'$$,
 	$$body @@@ '-"hash table"'$$, $$body @@@ 'unknown'$$, $$body @@@ 'the'$$, $$body @@@ ''$$,
 	$$body @@@ 'tab:* & !cuck:*'::tsquery$$, $$body @@@ 'hash:A'::tsquery$$,
 	$$body @@@ 'hash:AD'::tsquery$$, $$body @@@ '!hash <-> !tabl'::tsquery$$,
@@ -47,7 +47,7 @@ INSERT INTO docs VALUES (0, NULL);
 UPDATE docs SET body = splice(:words, 5, ' ') WHERE id % 7 = 0;
 DELETE FROM docs WHERE id % 11 = 1;
 ALTER TABLE docs ADD COLUMN vector tsvector;
-UPDATE docs SET vector = to_tsvector('english', body);
+UPDATE docs SET vector = to_tsvector('gpu_english', body);
 
 CREATE VIEW trial AS
 SELECT count(*) FILTER (WHERE checked_count('docs', format('body @@@ %L::tsquery', query),

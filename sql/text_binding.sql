@@ -91,7 +91,7 @@ SELECT count(*) FILTER (WHERE body @@@ gpu_query('docs_body', 'cats')) AS simple
 	count(*) FILTER (WHERE body @@@ gpu_query('docs_stems', 'cats')) AS english FROM docs;
 SELECT count(*) FROM docs WHERE body @@@ gpu_query('docs_stems', 'cat'::tsquery);
 SELECT try($$SELECT id, body <#> gpu_query('docs_stems', 'cats') FROM docs ORDER BY 2, 1 LIMIT 5$$);
-SELECT try($$SELECT id, body <#> gpu_websearch('english', 'cats') FROM docs ORDER BY 2, 1 LIMIT 5$$);
+SELECT try($$SELECT id, body <#> gpu_websearch('gpu_english', 'cats') FROM docs ORDER BY 2, 1 LIMIT 5$$);
 
 -- The index may be named as late as the execution of a generic plan.
 PREPARE best AS SELECT id FROM docs WHERE body @@@ gpu_query($1, 'cats')

@@ -123,7 +123,7 @@ SELECT body <#> (SELECT gpu_websearch('french', 'cheval')) FROM notes;
 SELECT near(-(body <#> (SELECT gpu_query('notes_1', 'cheval'))), score) FROM notes JOIN owned USING (id) WHERE id = 3;
 
 -- An index on the parent would speak for partitions that it does not understand.
-CREATE INDEX sheets_body ON sheets USING gpu (body);
+CREATE INDEX sheets_body ON sheets USING gpu (body) WITH (config = 'english');
 
 -- ATTACH PARTITION adopts such an index. Matches go by the parent's, and scores are refused.
 BEGIN;

@@ -41,10 +41,10 @@ def kinds() -> list[Kind]:
             "GIN",
             f"id, {words} AS body",
             0.02,
-            ("gpu (body)", "gin (to_tsvector('english', body))"),
+            ("gpu (body)", "gin (to_tsvector('gpu_english', body))"),
             (
                 "SELECT count(*) FROM texts WHERE body @@@ 'w2'",
-                "SELECT count(*) FROM texts WHERE to_tsvector('english', body) @@ 'w2'",
+                "SELECT count(*) FROM texts WHERE to_tsvector('gpu_english', body) @@ 'w2'",
             ),
             "body = body || ' w2'",
         ),

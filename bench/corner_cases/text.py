@@ -14,7 +14,7 @@ def text_query(s: Survey, name: str, template: str, search: str, *, ranks: bool 
 
     The two scores differ, so of a statement that ranks only the number of rows is compared.
     """
-    parsed = f"websearch_to_tsquery('english', {search})"
+    parsed = f"websearch_to_tsquery('gpu_english', {search})"
     s.query(
         name,
         "GIN",
@@ -40,15 +40,15 @@ def matching(s: Survey, word: str) -> None:
     for name, ours, theirs in [
         ("@@@ with a tsquery", f"to_tsquery('{word[:3]}:*')", f"to_tsquery('{word[:3]}:*')"),
         ("@@@ ANY", f"ANY (ARRAY['{word}', 'salt'])", f"to_tsquery('{word} | salt')"),
-        ("gpu_websearch", f"gpu_websearch('english', '{word} -a')", f"to_tsquery('{word}')"),
+        ("gpu_websearch", f"gpu_websearch('gpu_english', '{word} -a')", f"to_tsquery('{word}')"),
     ]:
         s.query(name, "GIN", f"{count} body @@@ {ours}", f"{count} words @@ {theirs}")
     lexemes = "SELECT count(*) FROM documents, {} WHERE category = 1 AND id % 8 = 0"
     s.query(
         "gpu_lexemes",
         "to_tsvector",
-        lexemes.format("gpu_lexemes('english', body)"),
-        lexemes.format("unnest(to_tsvector('english', body))"),
+        lexemes.format("gpu_lexemes('gpu_english', body)"),
+        lexemes.format("unnest(to_tsvector('gpu_english', body))"),
     )
 
 
@@ -155,7 +155,7 @@ def strings(s: Survey) -> None:
 
 def survey(s: Survey) -> None:
     shared_tables.documents(s)
-    s.both("SET default_text_search_config = english")
+    s.both("SET default_text_search_config = 'public.gpu_english'")
     word = s.random.choice(COMMON_WORDS)
     matching(s, word)
     ranking(s, word)

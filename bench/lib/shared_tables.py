@@ -53,7 +53,7 @@ def documents(s: Sides) -> None:
     s.db.rows(
         f"SET max_parallel_workers_per_gather = {PROCESSORS}; SET parallel_tuple_cost = 0;"
         f"CREATE UNLOGGED TABLE {s.schema}_plain.documents"
-        " AS SELECT *, to_tsvector('english', body) AS words FROM documents;"
+        " AS SELECT *, to_tsvector('gpu_english', body) AS words FROM documents;"
         "ALTER TABLE documents RESET (parallel_workers)"
     )
     s.finish(

@@ -61,7 +61,7 @@ def gin_table(bench: Bench, table: str) -> str:
     """Makes a table of (id, words) that holds another's stored tsvectors, with a GIN index."""
     name = f"{table}_vectors"
     bench.db.rows(f"CREATE UNLOGGED TABLE {name} (id bigint, words tsvector)")
-    fill = f"INSERT INTO {name} SELECT id, to_tsvector('english', body) FROM {table}"
+    fill = f"INSERT INTO {name} SELECT id, to_tsvector('gpu_english', body) FROM {table}"
     bench.parallel(f"{fill} WHERE {part}" for part in parts(bench, table))
     bench.db.rows(f"ALTER TABLE {name} SET (parallel_workers = {PROCESSORS})")
     bench.db.rows(f"VACUUM (ANALYZE) {name}")

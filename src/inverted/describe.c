@@ -11,6 +11,7 @@
 #include "inverted/analysis/files.h"
 #include "inverted/analysis/fingerprint.h"
 #include "inverted/class/trigram.h"
+#include "inverted/configs.h"
 #include "inverted/describe.h"
 #include "inverted/field.h"
 #include "inverted/options.h"
@@ -63,12 +64,25 @@ included_type(Relation index)
 	return type;
 }
 
+static void
+describe_config(GxDescription *description, GxColumn *column, Oid config)
+{
+	column->config = config;
+	if (!OidIsValid(description->config))
+		description->config = config;
+
+	/* A REINDEX leads here in every session, and may be there for the sake of a changed file. */
+	gx_config_reread_files(config);
+}
+
 static GxDescription *
 make_description(Relation index)
 {
 	GxDescription *description = palloc0(description_size(index));
 	const GxOptions *options = (const GxOptions *) index->rd_options;
+	Oid configs[INDEX_MAX_KEYS];
 
+	gx_index_configs(index, configs);
 	description->k1 = options != NULL ? options->k1 : GX_DEFAULT_K1;
 	description->b = options != NULL ? options->b : GX_DEFAULT_B;
 	description->id_type = included_type(index);
@@ -81,12 +95,8 @@ make_description(Relation index)
 		describe_column(index, i, column);
 		description->schema.kinds[i] = column->class->kind;
 		if (column->class == &gx_text_class)
-			description->config = column->config = gx_options_config(index);
+			describe_config(description, column, configs[i]);
 	}
-
-	/* A REINDEX leads here in every session, and may be there for the sake of a changed file. */
-	if (OidIsValid(description->config))
-		gx_config_reread_files(description->config);
 	return description;
 }
 
@@ -105,6 +115,16 @@ gx_describe(Relation index)
 	return description;
 }
 
+bool
+gx_same_configs(const GxDescription *one, const GxDescription *other)
+{
+	Assert(one->ncolumns == other->ncolumns);
+	for (int i = 0; i < one->ncolumns; i++)
+		if (one->columns[i].config != other->columns[i].config)
+			return false;
+	return true;
+}
+
 /* PostgreSQL attaches a partition's index without comparing its options. */
 const GxDescription *
 gx_describe_tree(const GxIndexTree *tree)
@@ -114,7 +134,7 @@ gx_describe_tree(const GxIndexTree *tree)
 	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
 	{
 		gx_analysis_verify(leaf->index);
-		if (leaf->index != tree->index && gx_describe(leaf->index)->config != description->config)
+		if (leaf->index != tree->index && !gx_same_configs(gx_describe(leaf->index), description))
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

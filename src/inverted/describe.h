@@ -13,8 +13,9 @@
 #include "core/inverted/request.h"
 #include "store/store.h"
 
-/* The only support function of an operator class returns its GxClass. */
+/* An operator class's first support function returns its GxClass. A second may declare options. */
 #define GX_CLASS_PROC 1
+#define GX_OPTIONS_PROC 2
 
 /* Value classes have a B-tree's strategies, and this one. */
 #define GX_NOT_EQUAL_STRATEGY 6
@@ -73,7 +74,7 @@ struct GxColumn
 
 typedef struct GxDescription
 {
-	Oid config; /* invalid if no column is searchable text */
+	Oid config; /* of the first column that is searchable text; invalid if none is */
 	double k1;
 	double b;
 	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
@@ -89,6 +90,9 @@ extern const GxDescription *gx_describe(Relation index);
 
 /* The same, after checking that the index's partitions agree with it, and can be searched. */
 extern const GxDescription *gx_describe_tree(const GxIndexTree *tree);
+
+/* Whether two indexes with the same columns analyze each of them alike. */
+extern bool gx_same_configs(const GxDescription *one, const GxDescription *other);
 
 /* The key column that has this name in the table or, if it is an expression, in the index. */
 extern const GxColumn *gx_column_named(Relation index, const GxDescription *description,

@@ -17,6 +17,7 @@
 
 #include "init.h"
 #include "inverted/class/value.h"
+#include "inverted/configs.h"
 #include "inverted/options.h"
 #include "inverted/plan/cost.h"
 #include "inverted/scan.h"
@@ -92,7 +93,8 @@ gx_inverted_handler(PG_FUNCTION_ARGS)
 	IndexAmRoutine *routine = gx_store_routine();
 
 	routine->amstrategies = MAX_STRATEGY;
-	routine->amsupport = GX_CLASS_PROC;
+	routine->amsupport = GX_OPTIONS_PROC;
+	routine->amoptsprocnum = GX_OPTIONS_PROC;
 	routine->amcanmulticol = true;
 	routine->amoptionalkey = true;
 	routine->amsearcharray = true;
@@ -154,6 +156,7 @@ void
 gx_inverted_init(void)
 {
 	gx_options_init();
+	gx_configs_init();
 	gx_store_register(&gx_inverted_method, build_empty);
 	gx_prewarm_register(&gx_inverted_method, prewarm);
 }

@@ -25,10 +25,12 @@ extern void gx_options_init(void);
 /* amoptions */
 extern bytea *gx_options_parse(Datum options, bool validate);
 
-/* The text search configuration that an index was created with. */
-extern Oid gx_options_config(Relation index);
-
 extern int gx_options_generation(Relation index);
-extern void gx_options_set_generation(Oid index, int generation);
+
+/*
+ * Sets an option of an index, or of its column from 1, in the catalog. ALTER INDEX refuses a
+ * partitioned index and a column.
+ */
+extern void gx_options_write(Oid index, int column, char *name, char *value);
 
 #endif

@@ -22,23 +22,18 @@
 
 static List *new_indexes;
 
-/* The searchable columns of an index, each as its expression or as the table's column number. */
-static List *
-searched_texts(Relation index, const GxDescription *description)
+/* A key column of an index, as its expression or as the table's column number. */
+static const void *
+key_of(Relation index, int column)
 {
-	List *expressions = RelationGetIndexExpressions(index);
-	List *texts = NIL;
-	int next = 0;
+	const int16 *keys = index->rd_index->indkey.values;
+	int before = 0;
 
-	for (int i = 0; i < description->ncolumns; i++)
-	{
-		AttrNumber column = index->rd_index->indkey.values[i];
-		void *text = column != 0 ? makeInteger(column) : list_nth(expressions, next++);
-
-		if (description->columns[i].class == &gx_text_class)
-			texts = lappend(texts, text);
-	}
-	return texts;
+	if (keys[column] != 0)
+		return makeInteger(keys[column]);
+	for (int i = 0; i < column; i++)
+		before += keys[i] == 0;
+	return list_nth(RelationGetIndexExpressions(index), before);
 }
 
 static bool
@@ -47,9 +42,15 @@ are_rivals(Relation one, Relation other)
 	const GxDescription *x = gx_describe(one);
 	const GxDescription *y = gx_describe(other);
 
-	return (x->config != y->config || x->k1 != y->k1 || x->b != y->b) &&
-		   equal(RelationGetIndexPredicate(one), RelationGetIndexPredicate(other)) &&
-		   list_intersection(searched_texts(one, x), searched_texts(other, y)) != NIL;
+	if (!equal(RelationGetIndexPredicate(one), RelationGetIndexPredicate(other)))
+		return false;
+	for (const GxColumn *a = x->columns; a < x->columns + x->ncolumns; a++)
+		for (const GxColumn *b = y->columns; b < y->columns + y->ncolumns; b++)
+			if (OidIsValid(a->config) && OidIsValid(b->config) &&
+				(a->config != b->config || x->k1 != y->k1 || x->b != y->b) &&
+				equal(key_of(one, a->number), key_of(other, b->number)))
+				return true;
+	return false;
 }
 
 /* If a new index has rivals, gives a generation to each of them that lacks one, and then to it. */
@@ -84,7 +85,7 @@ number_rivals(const GxIndexTree *tree)
 	foreach(cell, unnumbered)
 	{
 		last = Min(last + 1, GX_NO_GENERATION - 1);
-		gx_options_set_generation(lfirst_oid(cell), last);
+		gx_options_write(lfirst_oid(cell), 0, "generation", psprintf("%d", last));
 	}
 }
 
@@ -92,10 +93,10 @@ number_rivals(const GxIndexTree *tree)
 static void
 refuse_adopted_rivals(const GxIndexTree *tree)
 {
-	Oid config = gx_describe(tree->index)->config;
+	const GxDescription *description = gx_describe(tree->index);
 
 	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
-		if (gx_describe(leaf->index)->config != config)
+		if (!gx_same_configs(gx_describe(leaf->index), description))
 			ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 					errmsg("index \"%s\" would adopt \"%s\", which has another text search "
 						   "configuration",

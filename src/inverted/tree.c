@@ -27,7 +27,7 @@ is_twin(const GxIndexTree *tree, Relation child, Relation index)
 		   CompareIndexInfo(BuildIndexInfo(index), BuildIndexInfo(model), index->rd_indcollation,
 							model->rd_indcollation, index->rd_opfamily, model->rd_opfamily,
 							gx_column_map(child, tree->heap)) &&
-		   gx_describe(index)->config == gx_describe(model)->config;
+		   gx_same_configs(gx_describe(index), gx_describe(model));
 }
 
 static Oid

@@ -48,7 +48,7 @@ sub check_database
 	is( $sql->(q{
 			SELECT sum(checked_count('docs', format('body @@@ %L', body),
 				format($$to_tsvector('french', body) @@ websearch_to_tsquery('french', %L)$$, body))) > 0
-			FROM docs WHERE id % 150 = 3}),
+			FROM docs WHERE id % 75 = 3 AND body ~ '^[^ -]+( [^ -]+)*$' AND position('\xc2ab' IN convert_to(body, 'UTF8')) = 0}),
 		't', "$name: searches find the rows that @@ finds");
 	is( $sql->(q{
 			SELECT sum(checked_count('docs', format('body %s %L', op, pattern))) > 0

@@ -85,7 +85,7 @@ sub compare
 load_dictionary();
 sql('SELECT setseed(1.0 / ' . seed() . ');' . q{
 	CREATE TABLE docs AS TABLE entries;
-	CREATE INDEX docs_body ON docs USING gpu (body) INCLUDE (id);
+	CREATE INDEX docs_body ON docs USING gpu (body) INCLUDE (id) WITH (config = 'english');
 
 	-- Six neighboring words from each of 1000 entries.
 	CREATE TABLE samples AS

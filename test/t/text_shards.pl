@@ -65,7 +65,7 @@ sub shard_plan
 	return $shards[0]->safe_psql('postgres', "SET search_path = pg_catalog; EXPLAIN $sql");
 }
 
-my $search = q{'english', '"hash tables" or w40 -dog'};
+my $search = q{'gpu_english', '"hash tables" or w40 -dog'};
 my $matching = "SELECT id FROM docs WHERE body \@\@\@ gpu_websearch($search) ORDER BY 1";
 my @sent = remote_sql($matching);
 is(scalar(grep { /\@\@\@/ } @sent), 3, 'the match is sent to every shard');
@@ -73,7 +73,7 @@ like(shard_plan($sent[0]), qr/GpuIndexRows/, 'and uses the index there');
 is( query($matching),
 	query(
 		"SELECT id FROM made_up
-		WHERE to_tsvector('english', body) \@\@ websearch_to_tsquery($search) ORDER BY 1"),
+		WHERE to_tsvector('gpu_english', body) \@\@ websearch_to_tsquery($search) ORDER BY 1"),
 	'and finds the right rows');
 
 my $best = q{

@@ -102,14 +102,17 @@ find_candidates(Relation table, const Node *expression)
 		if (index->rd_index->indisvalid && gx_store_method(index) == &gx_inverted_method)
 		{
 			const GxDescription *description = gx_describe(index);
-			Candidate *candidate = palloc(sizeof(Candidate));
+			int column = column_holding(index, description, expression);
 
-			*candidate =
-				(Candidate){lfirst_oid(cell), column_holding(index, description, expression),
-							description->config, RelationGetIndexPredicate(index),
-							gx_options_generation(index)};
-			if (candidate->column >= 0)
+			if (column >= 0)
+			{
+				Candidate *candidate = palloc(sizeof(Candidate));
+
+				*candidate =
+					(Candidate){lfirst_oid(cell), column, description->columns[column].config,
+								RelationGetIndexPredicate(index), gx_options_generation(index)};
 				candidates = lappend(candidates, candidate);
+			}
 		}
 		index_close(index, NoLock);
 	}

@@ -1,0 +1,1 @@
+../../install/37_column_configs.sql
