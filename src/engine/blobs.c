@@ -80,9 +80,16 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, const void *encl
 {
 	GxPin *pin = GX_NEW(GxPin, 1);
 	GxBlobState presence = GX_ABSENT;
-	GxCacheEntry *entry;
+	GxCacheEntry *entry = gx_entry_try_pin(name->id, pin);
 	bool matches;
 
+	if (entry != NULL && entry->is_blob && entry->size == name->size &&
+		entry->index.index == index->index && entry->index.database == index->database)
+	{
+		*blob = (GxBlob){.id = name->id, .size = name->size, .bytes = entry->value};
+		return GX_PRESENT;
+	}
+	pin = GX_NEW(GxPin, 1);
 	pthread_mutex_lock(&gx_entries.lock);
 	entry = gx_entry_find(name->id);
 	if (entry == NULL && (entry = gx_entry_add(name->id, "segment", 0)) != NULL)
@@ -93,9 +100,7 @@ gx_cache_find(const GxIndexName *index, const GxBlobName *name, const void *encl
 	matches = entry != NULL && entry->is_blob && entry->size == name->size;
 	if (matches)
 	{
-		/* Every job comes by here, and a write would take the memory from the other cores. */
-		if (memcmp(&entry->index, index, sizeof *index) != 0)
-			entry->index = *index;
+		entry->index = *index;
 		if (!entry->ready && enclosed != NULL)
 			copy_in(entry, enclosed);
 		presence = entry->ready ? GX_PRESENT : want(entry, cost, connection);

@@ -45,7 +45,7 @@ add_unbuilt(GxId id, const GxDerivedKey *key)
 	if (source != NULL)
 		entry->index = source->index;
 	entry->has_variant = !gx_id_equal(key->variant, (GxId){0, 0});
-	entry->pins = 1;
+	entry->pins++;
 	return entry;
 }
 
@@ -60,7 +60,7 @@ join_series(GxCacheEntry *entry, const GxDerivedKey *key, GxEntryList *removed)
 	for (GxCacheEntry *other = LIST_FIRST(&gx_entries.serial); other != NULL; other = next)
 	{
 		next = LIST_NEXT(other, in_series);
-		if (other->pins == 0 && gx_id_equal(other->series, entry->series))
+		if (gx_id_equal(other->series, entry->series))
 			gx_entry_remove(other, removed);
 	}
 	LIST_INSERT_HEAD(&gx_entries.serial, entry, in_series);
@@ -89,9 +89,9 @@ build_entry(Build *build, GxPin *pin)
 	pthread_mutex_lock(&gx_entries.lock);
 	build->entry->built_at = gx_now();
 	build->entry->build_time = build->entry->built_at - start;
+	gx_entry_pin(build->entry, pin);
 	build->entry->pins--;
 	build->entry->ready = built;
-	gx_entry_pin(build->entry, pin);
 	build->entry->failed = !built;
 	pthread_cond_broadcast(&build_ended);
 	pthread_mutex_unlock(&gx_entries.lock);
@@ -105,9 +105,11 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 	GxId id = gx_derived_id(key);
 	GxPin *pin = GX_NEW(GxPin, 1);
 	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
-	GxCacheEntry *entry;
+	GxCacheEntry *entry = gx_entry_try_pin(id, pin);
 	bool found;
 
+	if (entry != NULL)
+		return entry->value;
 	pthread_mutex_lock(&gx_entries.lock);
 	while ((entry = gx_entry_find(id)) != NULL && !entry->ready)
 		await_build();
@@ -129,9 +131,13 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 void
 gx_derived_hold(GxDerived *into, GxHolding *holding)
 {
-	pthread_mutex_lock(&gx_entries.lock);
+	GxScope *scope = gx_current_scope();
+
+	/* Until it is ready, only the threads of its builder look at what an entry holds. */
+	GX_ASSERT(!into->ready);
+	pthread_mutex_lock(&scope->lock);
 	gx_entry_hold(into, holding);
-	pthread_mutex_unlock(&gx_entries.lock);
+	pthread_mutex_unlock(&scope->lock);
 	if (holding->host_bytes > 0 && !gx_make_host_room(0))
 		gx_fail(GX_ERROR_MEMORY, "a %s does not fit in gpu_index.host_memory_limit", into->kind);
 }

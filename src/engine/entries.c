@@ -2,6 +2,7 @@
  * entries.c
  *	  The table behind the cache: look-up by id, age order, pins and byte counts.
  */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,23 +12,23 @@
 #define BUCKETS 16384
 
 /* An entry that was touched this recently keeps its place in the order of age. */
-#define TOUCH_TIME (100 * GX_MICROSECOND)
+#define TOUCH_TIME GX_MILLISECOND
 
-/*
- * A job takes the lock for each segment and structure, briefly, so waiters spin before they sleep.
- */
-#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
-#define LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
-#else
-#define LOCK_INITIALIZER PTHREAD_MUTEX_INITIALIZER
-#endif
+/* The pins of a removed entry, which stay negative however many jobs try for one. */
+#define REMOVED (INT_MIN / 2)
 
-GxEntries gx_entries = {.lock = LOCK_INITIALIZER,
+GxEntries gx_entries = {.lock = GX_BRIEF_LOCK,
 						.by_age = TAILQ_HEAD_INITIALIZER(gx_entries.by_age),
 						.by_check = TAILQ_HEAD_INITIALIZER(gx_entries.by_check),
 						.host_limit = UINT64_MAX / 2};
 
 static LIST_HEAD(, GxDerived) buckets[BUCKETS];
+
+/* For each bucket, the entry that was last pinned under the lock. */
+static GxCacheEntry *_Atomic hints[BUCKETS];
+
+/* Removed entries, whose memory is to be reused. */
+static GxEntryList vacant = TAILQ_HEAD_INITIALIZER(vacant);
 
 static size_t
 bucket_of(GxId id)
@@ -46,13 +47,37 @@ gx_entry_find(GxId id)
 	return NULL;
 }
 
+static GxCacheEntry *
+blank_entry(void)
+{
+	GxCacheEntry *entry = TAILQ_FIRST(&vacant);
+
+	if (entry == NULL)
+	{
+		entry = aligned_alloc(_Alignof(GxCacheEntry), sizeof *entry);
+		return entry != NULL ? memset(entry, 0, sizeof *entry) : NULL;
+	}
+	TAILQ_REMOVE(&vacant, entry, by_age);
+	memset((char *) entry + offsetof(GxCacheEntry, id), 0,
+		   sizeof *entry - offsetof(GxCacheEntry, id));
+
+	/* Not a store, since a job with a stale hint may be about to take its refused pin back. */
+	entry->pins -= REMOVED;
+	return entry;
+}
+
 GxCacheEntry *
 gx_entry_add(GxId id, const char *kind, int nfrom)
 {
-	GxCacheEntry *entry = calloc(1, sizeof *entry + nfrom * sizeof(GxId));
+	GxId *from = malloc(GX_MAX(nfrom, 1) * sizeof(GxId));
+	GxCacheEntry *entry = from != NULL ? blank_entry() : NULL;
 
 	if (entry == NULL)
+	{
+		free(from);
 		return NULL;
+	}
+	entry->from = from;
 	entry->id = id;
 	entry->kind = kind;
 	entry->nfrom = nfrom;
@@ -96,14 +121,36 @@ gx_entry_touch(GxCacheEntry *entry)
 	TAILQ_INSERT_TAIL(&gx_entries.by_age, entry, by_age);
 }
 
-void
-gx_entry_pin(GxCacheEntry *entry, GxPin *pin)
+static GxCacheEntry *
+give_to_scope(GxCacheEntry *pinned, GxPin *pin)
 {
 	GxScope *scope = gx_current_scope();
 
-	entry->pins++;
-	*pin = (GxPin){scope->pins, entry};
+	*pin = (GxPin){scope->pins, pinned};
 	scope->pins = pin;
+	return pinned;
+}
+
+void
+gx_entry_pin(GxCacheEntry *entry, GxPin *pin)
+{
+	entry->pins++;
+	hints[bucket_of(entry->id)] = give_to_scope(entry, pin);
+}
+
+GxCacheEntry *
+gx_entry_try_pin(GxId id, GxPin *pin)
+{
+	GxCacheEntry *entry = hints[bucket_of(id)];
+
+	if (entry == NULL)
+		return NULL;
+
+	/* Only an entry that is both pinned and ready keeps its id. */
+	if (entry->pins++ >= 0 && entry->ready && gx_id_equal(entry->id, id))
+		return give_to_scope(entry, pin);
+	entry->pins--;
+	return NULL;
 }
 
 void
@@ -118,10 +165,13 @@ gx_entry_hold(GxCacheEntry *entry, GxHolding *holding)
 	gx_entries.host_bytes += holding->host_bytes;
 }
 
-void
+bool
 gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed)
 {
-	GX_ASSERT(entry->pins == 0 && gx_entries.host_bytes >= entry->host_bytes);
+	if (!atomic_compare_exchange_strong(&entry->pins, &(int){0}, REMOVED))
+		return false;
+	GX_ASSERT(gx_entries.host_bytes >= entry->host_bytes);
+	entry->ready = false;
 	gx_entry_set_loader(entry, NULL);
 	if (entry->has_series)
 		LIST_REMOVE(entry, in_series);
@@ -131,24 +181,35 @@ gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed)
 	TAILQ_REMOVE(&gx_entries.by_age, entry, by_age);
 	TAILQ_INSERT_TAIL(removed, entry, by_age);
 	gx_entries.host_bytes -= entry->host_bytes;
+	return true;
 }
 
 void
 gx_entries_free(GxEntryList *removed)
 {
-	GxCacheEntry *next_entry;
-	GxHolding *next_holding;
+	GxCacheEntry *entry;
+	GxHolding *next;
 
-	for (GxCacheEntry *entry = TAILQ_FIRST(removed); entry != NULL; entry = next_entry)
+	if (TAILQ_EMPTY(removed))
+		return;
+	TAILQ_FOREACH(entry, removed, by_age)
 	{
-		next_entry = TAILQ_NEXT(entry, by_age);
-		for (GxHolding *holding = entry->holdings; holding != NULL; holding = next_holding)
+		for (GxHolding *holding = entry->holdings; holding != NULL; holding = next)
 		{
-			next_holding = holding->next;
+			next = holding->next;
 			holding->release(holding);
 		}
-		free(entry);
+		free(entry->from);
 	}
+	pthread_mutex_lock(&gx_entries.lock);
+	TAILQ_CONCAT(&vacant, removed, by_age);
+	pthread_mutex_unlock(&gx_entries.lock);
+}
+
+static bool
+needs_lock(const GxCacheEntry *entry, int64_t now)
+{
+	return entry->failed || now - entry->used_at > TOUCH_TIME;
 }
 
 void
@@ -156,18 +217,24 @@ gx_cache_release(GxScope *scope)
 {
 	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
 	int64_t now = gx_now();
+	GxPin *pin = scope->pins;
 
+	scope->pins = NULL;
+	for (; pin != NULL && !needs_lock(pin->entry, now); pin = pin->next)
+		pin->entry->pins--;
+	if (pin == NULL)
+		return;
+
+	/* The rest are touched together, so that they next need the lock together. */
 	pthread_mutex_lock(&gx_entries.lock);
-	for (GxPin *pin = scope->pins; pin != NULL; pin = pin->next)
+	for (; pin != NULL; pin = pin->next)
 	{
 		GX_ASSERT(pin->entry->pins > 0);
+		gx_entry_touch(pin->entry);
 		pin->entry->pins--;
 		if (pin->entry->failed)
 			gx_entry_remove(pin->entry, &removed);
-		else if (now - pin->entry->used_at > TOUCH_TIME)
-			gx_entry_touch(pin->entry);
 	}
-	scope->pins = NULL;
 	pthread_mutex_unlock(&gx_entries.lock);
 	gx_entries_free(&removed);
 }

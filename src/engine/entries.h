@@ -1,6 +1,10 @@
 /*
  * entries.h
  *	  The table behind the cache; shared by blobs.c, derive.c, evict.c and indexes.c.
+ *
+ * A job over a table that is being written uses some tens of entries, so it pins and unpins the
+ * ready ones without the lock. It finds one through a hint, which may be stale. That is safe since
+ * an entry's memory is only ever reused for another entry, and a removed one refuses pins.
  */
 #ifndef GX_ENTRIES_H
 #define GX_ENTRIES_H
@@ -13,16 +17,18 @@
 /* A blob, or a structure derived from blobs. */
 struct GxDerived
 {
+	/* Jobs reach these through hints at any time. The rest is cleared when the memory is reused. */
+	_Alignas(64) atomic_int pins; /* negative once it is removed */
+	atomic_bool ready;
+
+	_Alignas(64) GxId id;
 	LIST_ENTRY(GxDerived) in_bucket;
 	TAILQ_ENTRY(GxDerived) by_age;
 	TAILQ_ENTRY(GxDerived) by_check;
-	GxId id;
 	const char *kind;
 	GxIndexName index;
-	bool ready;
 	bool failed; /* freed with its builder's pin, since kernels may still use its memory */
-	int pins;
-	int64_t used_at;
+	atomic_int_fast64_t used_at;
 	void *value;
 	GxHolding *holdings;
 	uint64_t device_bytes;
@@ -46,7 +52,7 @@ struct GxDerived
 	GxId series; /* with the kind folded in */
 	LIST_ENTRY(GxDerived) in_series;
 	int nfrom;
-	GxId from[];
+	GxId *from;
 };
 
 typedef struct GxDerived GxCacheEntry;
@@ -72,6 +78,9 @@ typedef struct GxPin
 	GxCacheEntry *entry;
 } GxPin;
 
+/* Pins a ready entry without the lock. Returns NULL if that takes the lock, or cannot be done. */
+extern GxCacheEntry *gx_entry_try_pin(GxId id, GxPin *pin);
+
 /* These need the lock, and never fail the job. gx_entry_add gives NULL if memory is out. */
 extern GxCacheEntry *gx_entry_find(GxId id);
 extern GxCacheEntry *gx_entry_add(GxId id, const char *kind, int nfrom);
@@ -86,8 +95,11 @@ extern GxCacheEntry *gx_entry_next_to_check(void);
 /* Whether the latest request about a blob's index still named the blob. */
 extern bool gx_entry_is_current(const GxCacheEntry *blob);
 
-/* Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone. */
-extern void gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed);
+/*
+ * Moves an entry from the table to a list, which gx_entries_free takes once the lock is gone.
+ * Returns false, and does nothing, if it is pinned.
+ */
+extern bool gx_entry_remove(GxCacheEntry *entry, GxEntryList *removed);
 extern void gx_entries_free(GxEntryList *removed);
 
 /* Takes the lock, and checks indexes in turn until so many have proved to exist, or all. */

@@ -101,8 +101,8 @@ is_outdated(const GxCacheEntry *entry, Tidying *tidying)
 			   (!gx_entry_is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
 
 	/* One that would fit is dropped so that its next use builds it on the device. */
-	return (entry->has_variant && idle > VARIANT_LIFE) || has_lost_a_source(entry) ||
-		   would_fit(entry, tidying);
+	return entry->failed || (entry->has_variant && idle > VARIANT_LIFE) ||
+		   has_lost_a_source(entry) || would_fit(entry, tidying);
 }
 
 /* Checks the entries whose turn it is, and returns how many of them stay. */
@@ -116,9 +116,7 @@ check_entries(size_t count, Tidying *tidying)
 	pthread_mutex_lock(&gx_entries.lock);
 	for (; count > 0 && (entry = gx_entry_next_to_check()) != NULL; count--)
 	{
-		if (entry->pins == 0 && is_outdated(entry, tidying))
-			gx_entry_remove(entry, &removed);
-		else
+		if (entry->pins > 0 || !is_outdated(entry, tidying) || !gx_entry_remove(entry, &removed))
 			kept++;
 	}
 	pthread_mutex_unlock(&gx_entries.lock);
@@ -151,11 +149,9 @@ evict_one(bool (*test)(const GxCacheEntry *entry))
 
 	pthread_mutex_lock(&gx_entries.lock);
 	TAILQ_FOREACH(entry, &gx_entries.by_age, by_age)
-		if (entry->pins == 0 && (test == NULL || test(entry)))
+		if (entry->pins == 0 && (test == NULL || test(entry)) && gx_entry_remove(entry, &removed))
 			break;
 	found = entry != NULL;
-	if (found)
-		gx_entry_remove(entry, &removed);
 	pthread_mutex_unlock(&gx_entries.lock);
 	gx_entries_free(&removed);
 	return found;

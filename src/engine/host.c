@@ -19,6 +19,13 @@
 /* Scopes report their memory in whole steps, so that a small job writes to nothing shared. */
 #define STEP ((uint64_t) 128 << 10)
 
+/* AddressSanitizer guards only what malloc serves. */
+#ifdef __SANITIZE_ADDRESS__
+#define LARGEST_IN_ARENA 0
+#else
+#define LARGEST_IN_ARENA (GX_ARENA_BYTES / 4)
+#endif
+
 static atomic_uint_fast64_t working_steps;
 static __thread GxScope *current;
 static __thread jmp_buf *handler;
@@ -221,18 +228,47 @@ block_size(size_t size)
 	return gx_heap_size(sizeof(GxAllocation) + GX_MIN(size, SIZE_MAX / 4));
 }
 
+/* Cuts a block from the arena, and returns its usable part, or NULL. It is in no list. */
+static void *
+cut_from_arena(size_t size)
+{
+	GxAllocation *allocation;
+	size_t start;
+
+	size = GX_ROUND_UP(size, _Alignof(GxAllocation));
+	if (size > LARGEST_IN_ARENA || current->arena == NULL || current->arena_used > GX_ARENA_BYTES)
+		return NULL;
+	start = atomic_fetch_add(&current->arena_used, size);
+	if (start + size > GX_ARENA_BYTES)
+		return NULL;
+	allocation = (GxAllocation *) (current->arena + start);
+	*allocation = (GxAllocation){.size = size};
+	return allocation + 1;
+}
+
+static bool
+is_in_arena(const void *memory)
+{
+	return current->arena != NULL &&
+		   (uintptr_t) memory - 1 - (uintptr_t) current->arena < GX_ARENA_BYTES;
+}
+
 void *
 gx_alloc(size_t size)
 {
-	size = block_size(size);
-	return adopt(gx_heap_alloc(size, false), size);
+	size_t block = block_size(size);
+	void *memory = cut_from_arena(block);
+
+	return memory != NULL ? memory : adopt(gx_heap_alloc(block, false), block);
 }
 
 void *
 gx_alloc_zero(size_t size)
 {
-	size = block_size(size);
-	return adopt(gx_heap_alloc(size, true), size);
+	size_t block = block_size(size);
+	void *memory = cut_from_arena(block);
+
+	return memory != NULL ? memset(memory, 0, size) : adopt(gx_heap_alloc(block, true), block);
 }
 
 void *
@@ -243,6 +279,12 @@ gx_realloc(void *memory, size_t size)
 
 	if (memory == NULL)
 		return gx_alloc(size);
+	if (is_in_arena(memory))
+	{
+		size_t held = ((GxAllocation *) memory - 1)->size - sizeof(GxAllocation);
+
+		return size <= held ? memory : memcpy(gx_alloc(size), memory, held);
+	}
 	size = block_size(size);
 	before = disown(memory);
 	after = gx_heap_resize(before, before->size, size);
@@ -254,7 +296,7 @@ gx_realloc(void *memory, size_t size)
 void
 gx_free(void *memory)
 {
-	if (memory != NULL)
+	if (memory != NULL && !is_in_arena(memory))
 	{
 		GxAllocation *allocation = disown(memory);
 

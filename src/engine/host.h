@@ -12,6 +12,16 @@
 
 #define GX_MESSAGE_LENGTH 240
 
+/* Initializes a mutex that is held briefly, so that waiters spin before they sleep. */
+#ifdef PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#define GX_BRIEF_LOCK PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+#else
+#define GX_BRIEF_LOCK PTHREAD_MUTEX_INITIALIZER
+#endif
+
+/* Holds all that a short job allocates, which would otherwise take half of its time. */
+#define GX_ARENA_BYTES ((size_t) 96 << 10)
+
 typedef struct GxAllocation
 {
 	_Alignas(16) struct GxAllocation *previous;
@@ -29,7 +39,11 @@ typedef struct GxScope
 	bool alone;			/* the pool does not help with its loops */
 	struct GxPin *pins; /* cache entries in use */
 
-	/* Working memory. */
+	/* Unless NULL, GX_ARENA_BYTES from which the first small allocations are cut, and not freed. */
+	uint8_t *arena;
+	atomic_size_t arena_used;
+
+	/* The rest of its working memory. */
 	uint64_t bytes;
 	uint64_t pinned_bytes; /* the part of it that is GPU streams' host memory */
 	uint64_t limit;

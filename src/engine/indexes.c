@@ -23,14 +23,17 @@ typedef struct Index
 } Index;
 
 /* All under gx_entries.lock. */
-static LIST_HEAD(Bucket, Index) buckets[BUCKETS];
+static LIST_HEAD(, Index) buckets[BUCKETS];
 static TAILQ_HEAD(, Index) by_check = TAILQ_HEAD_INITIALIZER(by_check); /* the next is first */
 static size_t nindexes;
 
-static struct Bucket *
+/* For each bucket, a digest of the latest description. A request that repeats it takes no lock. */
+static atomic_uint_fast64_t latest[BUCKETS];
+
+static size_t
 bucket_of(const GxIndexName *name)
 {
-	return &buckets[gx_mix((uint64_t) name->database << 32 | name->index) % BUCKETS];
+	return gx_mix((uint64_t) name->database << 32 | name->index) % BUCKETS;
 }
 
 static Index *
@@ -38,7 +41,7 @@ find_index(const GxIndexName *name)
 {
 	Index *index;
 
-	LIST_FOREACH(index, bucket_of(name), in_bucket)
+	LIST_FOREACH(index, &buckets[bucket_of(name)], in_bucket)
 		if (index->name.index == name->index && index->name.database == name->database)
 			return index;
 	return NULL;
@@ -47,6 +50,7 @@ find_index(const GxIndexName *name)
 static void
 forget_index(Index *index)
 {
+	latest[bucket_of(&index->name)] = 0;
 	LIST_REMOVE(index, in_bucket);
 	TAILQ_REMOVE(&by_check, index, by_check);
 	nindexes--;
@@ -68,17 +72,37 @@ replace_index(Index *known, const GxRequestIndex *described, const GxId *current
 		index->mask = known->mask;
 		forget_index(known);
 	}
-	LIST_INSERT_HEAD(bucket_of(&index->name), index, in_bucket);
+	LIST_INSERT_HEAD(&buckets[bucket_of(&index->name)], index, in_bucket);
 	TAILQ_INSERT_TAIL(&by_check, index, by_check);
 	nindexes++;
 	return index;
 }
 
+static uint64_t
+digest_of(const GxRequestIndex *described, const GxId *current)
+{
+	uint64_t digest = described->mask.id.low;
+
+	for (size_t done = 0; done < sizeof described->name; done += sizeof digest)
+	{
+		uint64_t word;
+
+		memcpy(&word, (const char *) &described->name + done, sizeof word);
+		digest = gx_mix(digest ^ word);
+	}
+	for (uint32_t i = 0; i < described->ncurrent; i++)
+		digest = gx_mix(digest ^ current[i].low);
+	return digest;
+}
+
 void
 gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
 {
+	uint64_t digest = digest_of(described, current);
 	Index *index;
 
+	if (latest[bucket_of(&described->name)] == digest)
+		return;
 	pthread_mutex_lock(&gx_entries.lock);
 	index = find_index(&described->name);
 	if (index == NULL || index->ncurrent != described->ncurrent ||
@@ -87,6 +111,7 @@ gx_cache_note_index(const GxRequestIndex *described, const GxId *current)
 		index = replace_index(index, described, current);
 	if (index != NULL && described->mask.size > 0)
 		index->mask = described->mask.id;
+	latest[bucket_of(&described->name)] = index != NULL ? digest : 0;
 	pthread_mutex_unlock(&gx_entries.lock);
 }
 

@@ -249,6 +249,37 @@ gx_channel_trim(GxChannel *channel, size_t used)
 }
 
 void
+gx_channel_sleep(GxChannel *channel, int64_t time)
+{
+	GxChannelHead *head = channel->head;
+
+	head->waking = GX_WAKE_BY_FUTEX;
+	for (unsigned state; (state = head->state) != GX_CHANNEL_ANSWERED;)
+		if (syscall(SYS_futex, &head->state, FUTEX_WAIT, state, &(struct timespec){0, time}, NULL,
+					0) != 0 &&
+			errno != EAGAIN)
+			return;
+}
+
+void
+gx_channel_answer(GxChannel *channel, int socket)
+{
+	GxChannelHead *head = channel->head;
+	GxWaking waking;
+
+	/*
+	 * The backend sets waking and then reads the state, so one of the two sees the other. Only it
+	 * clears waking, which by now may be that of its next request.
+	 */
+	head->state = GX_CHANNEL_ANSWERED;
+	waking = head->waking;
+	if (waking == GX_WAKE_BY_FUTEX)
+		syscall(SYS_futex, &head->state, FUTEX_WAKE, 1, NULL, NULL, 0);
+	else if (waking == GX_WAKE_BY_SOCKET)
+		gx_note_send(socket, (GxNote){.kind = GX_NOTE_WAKE}, -1);
+}
+
+void
 gx_queue_post(GxQueue *queue, uint32_t connection)
 {
 	atomic_fetch_or(&queue->waiting[connection / 64], (uint64_t) 1 << (connection % 64));

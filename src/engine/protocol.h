@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 4
+#define GX_PROTOCOL_VERSION 5
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -120,11 +120,19 @@ typedef struct GxAnswer
 	char message[GX_TEXT_LENGTH];
 } GxAnswer;
 
+/* How a backend wants to hear of its answer. */
+typedef enum GxWaking
+{
+	GX_WAKE_NOT,
+	GX_WAKE_BY_FUTEX, /* on the channel's state: the cheaper way, for a short sleep */
+	GX_WAKE_BY_SOCKET
+} GxWaking;
+
 /* The start of a channel's file. The body, a request and then its reply, follows. */
 typedef struct GxChannelHead
 {
 	atomic_uint state;
-	atomic_uint asleep; /* the backend wants a message on the socket when it is answered */
+	atomic_uint waking; /* GxWaking */
 	atomic_uint queue;
 	atomic_uint_fast64_t body_size;
 	atomic_uint_fast64_t working_bytes; /* of the job when it last grew; outlives the engine */
@@ -251,6 +259,12 @@ extern bool gx_channel_reserve(GxChannel *channel, size_t size, bool writing);
 
 /* Gives back the memory of a large body. */
 extern void gx_channel_trim(GxChannel *channel, size_t used);
+
+/* Sleeps until the request is answered, but no longer than some nanoseconds or until a signal. */
+extern void gx_channel_sleep(GxChannel *channel, int64_t time);
+
+/* Marks the request as answered, and wakes its backend, which has the socket's other end. */
+extern void gx_channel_answer(GxChannel *channel, int socket);
 
 /* Announces a connection's request. */
 extern void gx_queue_post(GxQueue *queue, uint32_t connection);

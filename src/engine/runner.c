@@ -238,6 +238,7 @@ run_requests(Runner *runner, Request *requests, int count)
 	GxJob *jobs[MAX_BATCH];
 	GxJobBatch batch = {.jobs = jobs};
 	int64_t start = gx_now();
+	_Alignas(GxAllocation) uint8_t arena[GX_ARENA_BYTES];
 	GxScope scope;
 	bool done = true;
 	bool answers;
@@ -245,6 +246,7 @@ run_requests(Runner *runner, Request *requests, int count)
 	/* One backend's cancellation must not fail the others in its batch. */
 	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
 	scope.alone = requests->alone;
+	scope.arena = arena;
 	if (count == 1)
 		scope.shown_bytes = &requests->connection->channel.head->working_bytes;
 	for (Request *request = requests; done && request < requests + count; request++)

@@ -25,7 +25,7 @@
 
 GxControlBlock *gx_control;
 
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t table_lock = GX_BRIEF_LOCK;
 static GxConnection *table[GX_MAX_CONNECTIONS];
 static atomic_int table_bound;
 static int poller;
@@ -82,12 +82,7 @@ let_go(GxConnection *connection)
 void
 gx_connection_answer(GxConnection *connection)
 {
-	GxChannelHead *head = connection->channel.head;
-
-	/* The backend sets asleep and then reads the state, so one of the two sees the other. */
-	head->state = GX_CHANNEL_ANSWERED;
-	if (atomic_exchange(&head->asleep, false))
-		gx_note_send(connection->socket, (GxNote){.kind = GX_NOTE_WAKE}, -1);
+	gx_channel_answer(&connection->channel, connection->socket);
 	let_go(connection);
 }
 

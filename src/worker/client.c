@@ -28,6 +28,12 @@
 /* A backend polls for its answer this long, provided that processors are idle. */
 #define POLL_TIME (400 * GX_MICROSECOND)
 
+/*
+ * It then sleeps this long on a futex, deaf to its latch. A timer that is due before the kernel's
+ * next tick would have to be programmed, which is slow in a virtual machine.
+ */
+#define FUTEX_TIME (12 * GX_MILLISECOND)
+
 #define LOAD_PIECE ((size_t) 256 << 10)
 
 static GxControlBlock *control;
@@ -326,10 +332,16 @@ await_answer(int64 deadline)
 
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < POLL_TIME;)
 		gx_spin();
+	if (!is_answered())
+	{
+		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		gx_channel_sleep(&channel, FUTEX_TIME);
+		pgstat_report_wait_end();
+	}
 	while (!is_answered())
 	{
 		/* The answer may have come just before the engine could see this, so look again. */
-		channel.head->asleep = true;
+		channel.head->waking = GX_WAKE_BY_SOCKET;
 		if (is_answered())
 			break;
 		if (!listen_once(&note, &fd) || !engine_is_alive())
@@ -337,7 +349,7 @@ await_answer(int64 deadline)
 		if (channel.head->state == GX_CHANNEL_REQUESTED && gx_now() > deadline)
 			return false;
 	}
-	channel.head->asleep = false;
+	channel.head->waking = GX_WAKE_NOT;
 	return true;
 }
 

@@ -266,6 +266,41 @@ a_dear_structure_outlasts_a_later_cheap_one(void)
 	CHECK(!gx_cache_evict_device(GX_EVICT_ANY), "a structure in use was evicted");
 }
 
+static void *
+copy_number(GxDerived *into, void *number)
+{
+	return memcpy(gx_derived_alloc(into, sizeof(uint64_t)), number, sizeof(uint64_t));
+}
+
+static void
+derive_numbers(void *first)
+{
+	for (uint64_t number = *(uint64_t *) first % 5; number < 8; number++)
+	{
+		GxDerivedKey key = {.kind = "number", .detail = {0, number}};
+		const uint64_t *held = gx_derive(NULL, &key, copy_number, &number);
+
+		if (*(uint64_t *) first % 3 == 0)
+			gx_cache_clear();
+		CHECK(*held == number, "another entry's value, or a freed one");
+	}
+}
+
+static void
+race_with_eviction(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	for (uint64_t job = begin; job < end; job++)
+		CHECK(unit_try(derive_numbers, &job) == GX_OK, "job %d failed", (int) job);
+}
+
+static void
+pins_hold_while_other_threads_evict(void)
+{
+	gx_parallel_for((uint64_t) 60000 * unit_scale(), 100, race_with_eviction, NULL);
+	gx_cache_clear();
+	CHECK(gx_entries.count == 0 && gx_cache_host_bytes() == 0, "a pin was left behind");
+}
+
 static void
 mark_or_fail(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -504,6 +539,7 @@ main(void)
 	RUN(only_a_finished_structure_is_kept);
 	RUN(a_structure_replaces_the_unused_ones_of_its_series);
 	RUN(a_dear_structure_outlasts_a_later_cheap_one);
+	RUN(pins_hold_while_other_threads_evict);
 	RUN(a_backend_is_not_told_of_a_build);
 	RUN(a_job_keeps_to_its_limit);
 	RUN(working_memory_evicts_the_cache);
