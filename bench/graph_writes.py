@@ -13,21 +13,33 @@ from graphs import tables
 from graphs.shapes import TRIANGLE
 from harness.installation import PROCESSORS
 from lib import Bench, main, named
+from lib.bench import Load
 from lib.tables import inserts
 
 TABLE = "pay"
 CLIENTS = 64
-INSERTS_PER_SECOND = 1000
+WRITES_PER_SECOND = 1000
 COMMITS = 15
 
 
+def bound(pattern: str, account: object, table: str = TABLE) -> str:
+    return f"SELECT gpu_count('{table}', '{pattern}', bind => jsonb_build_object('a', {account}))"
+
+
 def payers(account: object) -> str:
-    bind = f"jsonb_build_object('a', {account}::int)"
-    return f"SELECT gpu_count('{TABLE}', '(a)<-(b)', bind => {bind})"
+    return bound("(a)<-(b)", f"{account}::int")
+
+
+def two_hops(account: object) -> str:
+    return bound("(a)<-(b)<-(c)", f"{account}::int")
+
+
+def joined_hops(account: object) -> str:
+    return f"SELECT count(*) FROM {TABLE} x JOIN {TABLE} y ON y.dst = x.src WHERE x.dst = {account}"
 
 
 def reach(account: int) -> str:
-    return f"""SELECT gpu_count('{TABLE}', '(a)-[*]->(b)', bind => '{{"a": {account}}}')"""
+    return bound("(a)-[*]->(b)", account)
 
 
 def payment(source: object, target: object) -> str:
@@ -100,39 +112,75 @@ def check_payers(bench: Bench, chosen: list[int]) -> None:
     bench.db.rows("COMMIT")
 
 
+def rate_beside(bench: Bench, reader: str, writers: list[str]) -> tuple[Load, Load, int]:
+    """What the clients and the writers reach together, and the engine's bytes by then."""
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(bench.pgbench, writers, 4, warm_up=1, rate=WRITES_PER_SECOND)
+        reading = bench.pgbench([reader], CLIENTS, warm_up=1)
+        used = engine_bytes(bench)
+        return reading, writing.result(), used
+
+
+def random_account(bench: Bench, variable: str) -> str:
+    return f"\\set {variable} random(0, {accounts(bench) - 1})\n"
+
+
 def lookups(bench: Bench) -> None:
     make_quiet(bench)
-    pick = f"random(0, {accounts(bench) - 1})"
     busy = busy_accounts(bench, 32)
-    reader = f"\\set a {pick}\n" + payers(":a")
+    reader = random_account(bench, "a") + payers(":a")
 
     # One payment in 32 goes to an account that is checked.
-    writer = f"""\\set s {pick}\n\\set d case when :s % 32 = 0 then {busy[0]} else {pick} end
-                 {payment(":s", ":d")}"""
+    writer = random_account(bench, "s") + random_account(bench, "d")
+    writer += payment(":s", f"CASE WHEN :s % 32 = 0 THEN {busy[0]} ELSE :d END")
     bench.db.rows(payers(busy[0]))
     quiet = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
     quiet_bytes = engine_bytes(bench)
-    with ThreadPoolExecutor(2) as pool:
-        writing = pool.submit(bench.pgbench, [writer], 4, warm_up=1, rate=INSERTS_PER_SECOND)
-        rate = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
-        written_bytes = engine_bytes(bench)
-        written = writing.result()
-        writing = pool.submit(bench.pgbench, [writer], 4, rate=INSERTS_PER_SECOND)
-        while not writing.done():
-            check_payers(bench, busy)
-        writing.result()
-    work = f"Payers of one account, {CLIENTS} clients beside {INSERTS_PER_SECOND:,} inserts/s"
-    bench.record(work, rate, "/s", ("quiet", quiet), bound=200_000)
+    read, written, used = rate_beside(bench, reader, [writer])
+    work = f"Payers of one account, {CLIENTS} clients beside {WRITES_PER_SECOND:,} inserts/s"
+    bench.record(work, read.per_second, "/s", ("quiet", quiet), bound=200_000)
     bench.record("Inserts beside those clients", written.per_second, "/s")
     bench.record("Inserts beside those clients, p99", written.p99)
     work = "Engine memory beside those clients"
-    bench.record(work, written_bytes, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+    bench.record(work, used, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(bench.pgbench, [writer], 4, rate=WRITES_PER_SECOND)
+        while not writing.done():
+            check_payers(bench, busy)
+        writing.result()
+
+
+def pages_of(bench: Bench) -> int:
+    return int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{TABLE}'::regclass"))
+
+
+def hops(bench: Bench) -> None:
+    """Two hops, as a pattern and as a join, beside writers that delete as much as they insert."""
+    make_quiet(bench)
+    ends = random_account(bench, "s") + random_account(bench, "d")
+    removal = f"""\\set p random(0, {pages_of(bench) - 1})\n\\set r random(1, 150)
+                  DELETE FROM {TABLE} WHERE ctid = format('(%s,%s)', :p::int, :r::int)::tid"""
+    readers = {
+        name: random_account(bench, "a") + statement(":a")
+        for name, statement in (("a pattern", two_hops), ("a join", joined_hops))
+    }
+    for sql in (two_hops(0), joined_hops(0)):
+        bench.db.rows(sql)
+    quiet = {name: bench.pgbench([each], CLIENTS).per_second for name, each in readers.items()}
+    for name, reader in readers.items():
+        read, _, _ = rate_beside(bench, reader, [ends + payment(":s", ":d"), removal])
+        work = f"Two hops as {name}, {CLIENTS} clients beside inserts and deletes"
+        bench.record(work, read.per_second, "/s", ("quiet", quiet[name]), bound=quiet[name] / 2)
+    sql = joined_hops(busy_accounts(bench, 1)[0])
+    with bench.db.configured({"gpu_index.enable_join": "off"}):
+        expected = bench.db.value(sql)
+    bench.check("two hops after writes", bench.db.value(sql), expected)
 
 
 def after_commits(bench: Bench, sql: str, busy: list[int]) -> float:
     """The median seconds of a statement, each time after a payment is made and one is removed."""
     generator = random.Random(bench.seed)
-    pages = int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{TABLE}'::regclass"))
+    pages = pages_of(bench)
     times: list[float] = []
     with bench.cluster.connect() as writer:
         while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 1):
@@ -148,6 +196,7 @@ def changed(bench: Bench) -> None:
     busy = busy_accounts(bench, 32)
     cases = (
         ("Payers of a busy account", payers(busy[0]), None),
+        ("Two hops from a busy account", two_hops(busy[0]), None),
         ("What one account reaches", reach(busy[0]), 0.002),
         ("Triangles", TRIANGLE.count(TABLE), 0.0035),
     )
@@ -163,11 +212,11 @@ def changed(bench: Bench) -> None:
     for device in devices:
         with bench.db.configured({"gpu_index.device": device}):
             for name, sql, target in cases:
-                bound = target if device == "auto" else 3 * quiet[device, sql]
+                most = target if device == "auto" and target else 3 * quiet[device, sql]
                 seconds = after_commits(bench, sql, busy)
                 work = f"{name}, 1% changed, a commit before each"
                 bench.record(
-                    work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=bound
+                    work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=most
                 )
     work = "Engine memory after those commits"
     bench.record(work, engine_bytes(bench), "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
@@ -206,7 +255,31 @@ def sizes(bench: Bench) -> None:
         times.append(statistics.median(each))
 
 
-SECTIONS = named(lookups, changed, sizes)
+def strings(bench: Bench) -> None:
+    """A lookup after a write, where ids are not integers. Each account has ten payers."""
+    rows = round(2e6 * bench.scale)
+    for kind, form in (("text", "'account ' || {}"), ("uuid", "md5({}::text)::uuid")):
+        bench.db.rows(f"CREATE TABLE named (src {kind}, dst {kind})")
+        ends = ", ".join(form.format(end) for end in ("(id / 7)", "(id / 10)"))
+        bench.parallel(inserts("named", ends, rows, bench.seed))
+        bench.db.rows("VACUUM ANALYZE named")
+        tables.add_graph_index(bench, "named")
+        sql = bound("(a)<-(b)", form.format(42), "named")
+        quiet, before = bench.count(sql)
+        each = []
+        for added in range(1, 301):
+            bench.db.rows(
+                f"INSERT INTO named SELECT {form.format(rows + added)}, {form.format(42)}"
+            )
+            seconds, answer = bench.db.timed(sql)
+            bench.check("payers after a write", int(answer[0][0]), before + added)
+            each.append(seconds)
+        bench.db.rows("DROP TABLE named")
+        work = f"Payers of one account after a write, {kind} ids"
+        bench.record(work, statistics.median(each), "s", ("quiet", quiet), bound=3 * quiet)
+
+
+SECTIONS = named(lookups, hops, changed, sizes, strings)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -22,6 +22,16 @@ gx_now(void)
 	return now.tv_sec * GX_SECOND + now.tv_nsec;
 }
 
+/* Nanoseconds for which this thread has had a processor. Unlike gx_now, it is a system call. */
+static inline int64_t
+gx_thread_time(void)
+{
+	struct timespec spent;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+	return spent.tv_sec * GX_SECOND + spent.tv_nsec;
+}
+
 static inline double
 gx_milliseconds_since(int64_t start)
 {

@@ -3,11 +3,14 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(pick);
-use GpuIndex::Test qw(new_node scale seed);
+use GpuIndex::Test qw(eventually new_node scale seed);
+use PostgreSQL::Test::Cluster;
 use Test::More;
 
 srand seed();
-my $node = new_node('graph_writes',
+my $node = new_node(
+	'graph_writes',
+	allows_streaming => 1,
 	conf => "jit = off\nautovacuum = off\ngpu_index.enable_join = off\ngpu_index.pending_limit = '4kB'");
 
 my %ids = (int => 'n * 7', text => q{'account ' || n}, uuid => 'md5(n::text)::uuid');
@@ -81,6 +84,53 @@ for my $type (sort keys %ids)
 	is($node->safe_psql("of_$type", "BEGIN; DECLARE old CURSOR FOR $all; $later $all; FETCH old; COMMIT; $all"),
 		"0\n0\n0", "$type ids: an older snapshot beside a newer one");
 }
+
+# Each disturbance comes while the engine and the masks hold what the writes before it left.
+$node->backup('base');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->start;
+
+sub restart_engine
+{
+	my ($server) = @_;
+	my $find = sub { $server->safe_psql('of_int', 'SELECT engine_pid FROM gpu_index_status') };
+	my $engine;
+
+	eventually(sub { $engine = $find->() }) or die 'no engine';
+	kill 'KILL', $engine;
+	eventually(sub { ($find->() || $engine) != $engine }) or die 'no new engine';
+	return;
+}
+
+my @disturbances = (
+	[ 'during replay', sub { } ],
+	[ 'after the engines restart', sub { restart_engine($_) for $node, $standby } ],
+	[ 'after a crash', sub { $_->stop('immediate') for $standby, $node; $_->start for $node, $standby } ]);
+for my $disturbance (@disturbances)
+{
+	my ($when, $disturb) = @$disturbance;
+	my @answers;
+
+	for my $round (1 .. 4 * scale())
+	{
+		my $account = pick(map { "id($_)" } 40, 300, 2000);
+
+		for my $database (qw(of_int of_text))
+		{
+			$node->safe_psql($database, change($account) . change($account));
+			$disturb->() if $round % 4 == 2 && $database eq 'of_int';
+			$node->wait_for_catchup($standby, 'replay', $node->lsn('flush'));
+			push @answers, map { $_->safe_psql($database, "SELECT differences($account)") } $node, $standby;
+		}
+	}
+	is("@answers", join(' ', (0) x @answers), "a primary and its standby follow the writes $when");
+}
+is( $standby->safe_psql('of_int', <<'SQL'), 't', 'the standby lays changes over its lists');
+SET gpu_index.device = cpu;
+SELECT differences(id(40)) = 0 AND EXISTS (SELECT FROM gpu_index_resident WHERE kind = 'added rows');
+SQL
+$standby->stop;
 
 my $copies = q{SELECT count(*) FROM gpu_index_resident WHERE index = 'lookups'::regclass AND kind = };
 is( $node->safe_psql('of_int', <<"SQL"), "2\n0\nt", 'a lookup after a write copies no adjacency');

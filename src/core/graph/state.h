@@ -71,7 +71,7 @@ struct GxRun
 	uint32_t *masks;
 	GxFacts facts;
 	GxPlan plan;
-	int64_t planned_at;
+	int64_t planned_at; /* if the job is tentative, by gx_thread_time */
 
 	GxGraphReport report;
 	GxStepReport measured[GX_PATTERN_MAX_VERTICES]; /* by step of the first term */

@@ -15,6 +15,7 @@ weigh_piece(GxCsrDevice *device, GxMerge *merge, const GxSortedPiece *piece, boo
 	merge->entry_shift = GX_SCRATCH(device, uint32_t, count + 1);
 	merge->row_shift = removes ? GX_SCRATCH(device, uint32_t, count + 1) : NULL;
 	merge->resume = merge->old.entries == 0 ? NULL : GX_SCRATCH(device, uint32_t, count);
+	merge->existed = merge->old.entries == 0 ? NULL : GX_SCRATCH(device, bool, count);
 	device->run(device, GX_STEP_weigh_changes, merge, count + 1);
 	device->scan(device, merge->entry_shift, count + 1);
 	if (removes)
@@ -28,14 +29,15 @@ write_piece(GxCsrDevice *device, GxMerge *merge, const GxSortedPiece *piece)
 {
 	const GxAdjacency *old = &merge->old;
 	uint32_t end = (uint32_t) piece->last_unit + 1;
-	uint32_t old_end =
-		end < old->vertices ? gx_csr_fetch(device, &old->offsets[end]) : old->entries;
 
+	merge->end_old_entry =
+		end < old->vertices ? gx_csr_fetch(device, &old->offsets[end]) : old->entries;
 	merge->first_vertex = (uint32_t) piece->first_unit;
 	device->run(device, GX_STEP_write_changed, merge, merge->nchanges);
-	device->run(device, GX_STEP_copy_unchanged, merge, old_end - merge->first_old_entry);
+	device->run(device, GX_STEP_copy_unchanged, merge,
+				GX_CEIL_DIV(merge->end_old_entry - merge->first_old_entry, GX_COPIED_ENTRIES));
 	device->run(device, GX_STEP_write_offsets, merge, end - merge->first_vertex);
-	merge->first_old_entry = old_end;
+	merge->first_old_entry = merge->end_old_entry;
 }
 
 /* Sets of vertices are read at random, and not paged. */

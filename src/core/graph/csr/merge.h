@@ -7,6 +7,9 @@
 
 #include "core/graph/csr/rows.h"
 
+/* The old entries in an item of the copy. They share one search among the changes. */
+#define GX_COPIED_ENTRIES 4
+
 /*
  * A first build is a merge into an empty adjacency. The changes come in pieces, each for a range
  * of vertices. Sums over changes wrap where they are negative.
@@ -21,6 +24,7 @@ typedef struct GxMerge
 	/* Where the piece starts, and what the earlier ones add to the entries and to the rows. */
 	uint32_t first_vertex;
 	uint32_t first_old_entry;
+	uint32_t end_old_entry;
 	uint32_t earlier_entries;
 	uint32_t earlier_rows;
 
@@ -28,8 +32,9 @@ typedef struct GxMerge
 	uint32_t *entry_shift;
 	uint32_t *row_shift; /* NULL if every change adds */
 
-	/* For each change, the first old entry after it. NULL if there are no old entries. */
-	uint32_t *resume;
+	/* For each change; NULL if there are no old entries. */
+	uint32_t *resume; /* the first old entry after it */
+	bool *existed;	  /* whether it is to the old entry before that */
 
 	uint32_t *offsets;
 	uint32_t *neighbours;
@@ -61,6 +66,21 @@ gx_change_place(const GxMerge *merge, uint32_t change)
 
 		place.entry = gx_lower_bound(old->neighbours, old->offsets[vertex], end, place.neighbour);
 		place.exists = place.entry < end && old->neighbours[place.entry] == place.neighbour;
+	}
+	return place;
+}
+
+/* The same, once the changes have been weighed. */
+GX_INLINE GxChangePlace
+gx_weighed_place(const GxMerge *merge, uint32_t change)
+{
+	uint64_t neighbour = merge->changes[change] >> 1 & (((uint64_t) 1 << merge->bits) - 1);
+	GxChangePlace place = {(uint32_t) neighbour, 0, false};
+
+	if (merge->resume != NULL)
+	{
+		place.exists = merge->existed[change];
+		place.entry = merge->resume[change] - place.exists;
 	}
 	return place;
 }
@@ -127,7 +147,10 @@ gx_step_weigh_changes(const GxMerge *merge, uint32_t begin, uint32_t end)
 				entries = (uint32_t) gx_entry_remains(merge, change, place) - place.exists;
 			rows = (merge->changes[change] & 1) != 0 ? 1 : UINT32_MAX;
 			if (merge->resume != NULL)
+			{
 				merge->resume[change] = place.entry + place.exists;
+				merge->existed[change] = place.exists;
+			}
 		}
 		merge->entry_shift[change] = entries;
 		if (merge->row_shift != NULL)
@@ -146,7 +169,7 @@ gx_step_write_changed(const GxMerge *merge, uint32_t begin, uint32_t end)
 
 		if (!gx_change_is_last(merge, change))
 			continue;
-		place = gx_change_place(merge, change);
+		place = gx_weighed_place(merge, change);
 		if (!gx_entry_remains(merge, change, place))
 			continue;
 		entry = gx_merged_entry(merge, place.entry, change);
@@ -157,21 +180,22 @@ gx_step_write_changed(const GxMerge *merge, uint32_t begin, uint32_t end)
 	}
 }
 
-/* Moves the entries that no change touches. Items are the piece's old entries. */
+/* Moves the entries that no change touches. Items are groups of the piece's old entries. */
 GX_INLINE void
 gx_step_copy_unchanged(const GxMerge *merge, uint32_t begin, uint32_t end)
 {
-	uint32_t first = merge->first_old_entry;
-	uint32_t change = gx_lower_bound(merge->resume, 0, merge->nchanges, first + begin + 1);
+	uint32_t first = merge->first_old_entry + begin * GX_COPIED_ENTRIES;
+	uint32_t count = GX_MIN((end - begin) * GX_COPIED_ENTRIES, merge->end_old_entry - first);
+	uint32_t change = gx_lower_bound(merge->resume, 0, merge->nchanges, first + 1);
 
-	for (uint32_t entry = first + begin; entry < first + end; entry++)
+	for (uint32_t entry = first; entry < first + count; entry++)
 	{
 		uint32_t moved;
 
 		while (change < merge->nchanges && merge->resume[change] <= entry)
 			change++;
 		if (change < merge->nchanges && merge->resume[change] == entry + 1 &&
-			gx_change_place(merge, change).exists)
+			merge->existed[change])
 			continue;
 		moved = gx_merged_entry(merge, entry, change);
 		merge->neighbours[moved] = merge->old.neighbours[entry];

@@ -14,6 +14,7 @@ typedef struct GxDegreeSummary
 {
 	uint64_t squares;
 	uint32_t max;
+	uint32_t level_ends[GX_LEVELS];
 } GxDegreeSummary;
 
 typedef struct GxTaskCutting
@@ -78,6 +79,8 @@ gx_step_count_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 GX_INLINE void
 gx_step_write_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 {
+	for (int level = 0; begin == 0 && level < GX_LEVELS; level++)
+		work->summary->level_ends[level] = *gx_tasks_before(work, level, work->groups);
 	for (uint32_t group = begin; group < end; group++)
 		for (uint32_t vertex = group * GX_TASK_GROUP; vertex < gx_group_end(work, group); vertex++)
 		{

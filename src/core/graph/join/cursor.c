@@ -29,14 +29,20 @@ gx_join_cursor_init(GxJoinCursor *cursor, const GxRun *run, const GxProgram *pro
 }
 
 void
+gx_join_cursor_foresee(const GxJoinCursor *cursor, int64_t time)
+{
+	if (cursor->run->job->tentative &&
+		gx_thread_time() + time - cursor->run->planned_at >
+			TENTATIVE_TIME + cursor->run->merge_time + cursor->deepest * HOP_TIME)
+		gx_run_give_way(cursor->run);
+}
+
+void
 gx_join_cursor_pause(GxJoinCursor *cursor)
 {
 	cursor->work = 0;
 	gx_check_cancel();
-	if (cursor->run->job->tentative &&
-		gx_now() - cursor->run->planned_at >
-			TENTATIVE_TIME + cursor->run->merge_time + cursor->deepest * HOP_TIME)
-		gx_run_give_way(cursor->run);
+	gx_join_cursor_foresee(cursor, 0);
 }
 
 void

@@ -40,12 +40,15 @@ extern void gx_join_cursor_finish(GxJoinCursor *cursor);
 /* Turns the steps' effort, which finished cursors left as their time, into shares of the time. */
 extern void gx_join_share_time(const GxRun *run, const GxProgram *program, double ms);
 
+/* Lets the GPU take over now if it would after some more nanoseconds of work. */
+extern void gx_join_cursor_foresee(const GxJoinCursor *cursor, int64_t time);
+
 /* Checks for a cancel, and whether the GPU should take over. */
 extern void gx_join_cursor_pause(GxJoinCursor *cursor);
 
 /* Effort is counted in candidates. */
 #define GX_OPEN_EFFORT 8
-#define GX_PAUSE_EFFORT 2048
+#define GX_PAUSE_EFFORT 4096
 
 static inline void
 gx_join_cursor_spend(GxJoinCursor *cursor, uint64_t effort)

@@ -7,6 +7,9 @@
  */
 #include "core/graph/join/cursor.h"
 
+/* A narrower hop is made without a look at what it will cost. */
+#define FORESEEN_WIDTH 4
+
 /* A search from one end of a path. Its next hop starts from the vertices from first on. */
 typedef struct Side
 {
@@ -117,6 +120,18 @@ sort_visited(const Side *side, uint32_t vertices)
 				*next++ = (uint32_t) (word * 64 + gx_lowest_bit(bits));
 }
 
+/* About the entries that the next hop reads. Each takes a nanosecond at least. */
+static int64_t
+entries_ahead(const Side *side, const GxAdjacency *adjacency)
+{
+	int64_t entries = 0;
+
+	for (size_t i = side->first; i < side->count; i++)
+		if (side->reach->vertices[i] < adjacency->vertices)
+			entries += gx_degree(adjacency, side->reach->vertices[i]);
+	return entries;
+}
+
 /* Lists all the ends of a path. */
 static size_t
 spread(GxJoinCursor *cursor, GxReach *reach, int route)
@@ -127,6 +142,8 @@ spread(GxJoinCursor *cursor, GxReach *reach, int route)
 	for (uint32_t hops = 0; side.first < side.count && may_hop(path, hops); hops++)
 	{
 		cursor->deepest = GX_MAX(cursor->deepest, hops);
+		if (cursor->run->job->tentative && side.count - side.first > FORESEEN_WIDTH)
+			gx_join_cursor_foresee(cursor, entries_ahead(&side, cursor->run->adjacencies[route]));
 		hop(cursor, &side, hops < path->min_length);
 	}
 	sort_visited(&side, cursor->program.vertices.count);

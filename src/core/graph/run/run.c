@@ -43,6 +43,14 @@ resumed_order(const GxRun *run)
 	return cursor->order;
 }
 
+/* On a busy machine, the time that has passed says little of how long a job is. */
+static void
+start_clock(GxRun *run)
+{
+	if (run->job->tentative)
+		run->planned_at = gx_thread_time();
+}
+
 static void
 make_plan(GxRun *run)
 {
@@ -58,7 +66,7 @@ make_plan(GxRun *run)
 	else
 		gx_plan_count(plan, &run->query, &run->facts);
 	run->report.plan_ms += gx_milliseconds_since(start);
-	run->planned_at = gx_now();
+	start_clock(run);
 }
 
 static bool
@@ -182,7 +190,7 @@ plan_from_base(GxRun *run)
 	run->overlaid = false;
 	run->unread = planned ? gx_run_unread_routes(run) : NULL;
 	open_graph(run);
-	run->planned_at = gx_now();
+	start_clock(run);
 	return planned;
 }
 
