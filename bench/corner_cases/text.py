@@ -40,6 +40,17 @@ def matching(s: Survey, word: str) -> None:
     for name, ours, theirs in [
         ("@@@ with a tsquery", f"to_tsquery('{word[:3]}:*')", f"to_tsquery('{word[:3]}:*')"),
         ("@@@ ANY", f"ANY (ARRAY['{word}', 'salt'])", f"to_tsquery('{word} | salt')"),
+        (
+            "gpu_any",
+            f"gpu_any('{word} salt use', at_least => 2)",
+            f"to_tsquery('{word} & (salt | use) | salt & use')",
+        ),
+        ("gpu_all", f"gpu_all('{word} -use')", f"to_tsquery('{word} & use')"),
+        (
+            "gpu_phrase",
+            f"gpu_phrase('salt {word}', slop => 1)",
+            f"to_tsquery('salt <-> {word} | salt <2> {word}')",
+        ),
         ("gpu_websearch", f"gpu_websearch('gpu_english', '{word} -a')", f"to_tsquery('{word}')"),
     ]:
         s.query(name, "GIN", f"{count} body @@@ {ours}", f"{count} words @@ {theirs}")

@@ -13,8 +13,9 @@
 
 #define THREADS 128
 
-/* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them. */
-#define STACK_DEPTH 48
+/* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them, and a counter.
+ */
+#define STACK_DEPTH 58
 
 /* After these, a program looks at every step whether the job was canceled. */
 #define UNWATCHED_STEPS 256
@@ -124,6 +125,19 @@ run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemor
 				break;
 			case GX_INV_PUSH_PRESENT:
 				top = present_rows(window, step->arg) & open;
+				break;
+			case GX_INV_PUSH_COUNTER:
+				for (uint32_t d = gx_inv_counter_digits(&nodes[step->arg]); d-- > 0;)
+					stack[depth++] = gx_inv_counter_start(&nodes[step->arg], d);
+				top = 0;
+				break;
+			case GX_INV_COUNT_ROWS:
+				for (uint32_t d = 0; d < gx_inv_counter_digits(&nodes[step->arg]); d++)
+					top = gx_inv_counter_add(&stack[depth - 2 - d], top);
+				top |= stack[--depth];
+				break;
+			case GX_INV_DROP_COUNTER:
+				depth -= (int) gx_inv_counter_digits(&nodes[step->arg]);
 				break;
 			case GX_INV_PUSH_ALL:
 				top = open;

@@ -127,6 +127,19 @@ compile_union(Compiler *compiler, uint32_t node)
 }
 
 static void
+compile_at_least(Compiler *compiler, uint32_t node)
+{
+	emit(compiler, GX_INV_PUSH_COUNTER, node);
+	each_operand(compiler, node,
+				 [&](uint32_t operand)
+				 {
+					 compile_node(compiler, operand);
+					 emit(compiler, GX_INV_COUNT_ROWS, node);
+				 });
+	emit(compiler, GX_INV_DROP_COUNTER, node);
+}
+
+static void
 compile_phrase_test(Compiler *compiler, uint32_t node)
 {
 	uint32_t count = compiler->nodes[node].span;
@@ -178,6 +191,8 @@ compile_node(Compiler *compiler, uint32_t number)
 	}
 	else if (node->op == GX_INV_OR)
 		compile_union(compiler, number);
+	else if (node->op == GX_INV_AT_LEAST)
+		compile_at_least(compiler, number);
 	else
 		compile_intersection(compiler, number);
 

@@ -56,10 +56,13 @@ typedef enum GxInvAction
 	GX_INV_PUSH_PREFIX,	 /* the union of the lists of term arg */
 	GX_INV_PUSH_WITHIN,	 /* the rows that the GX_INV_WITHIN at node arg matches */
 	GX_INV_PUSH_PRESENT, /* the rows whose column arg is not NULL */
+	GX_INV_PUSH_COUNTER, /* the digits of the GX_INV_AT_LEAST at node arg, and then no rows */
 	GX_INV_PUSH_ALL,
 	GX_INV_PUSH_NONE,
 	GX_INV_INVERT,
 	GX_INV_UNITE,
+	GX_INV_COUNT_ROWS, /* pops rows into that counter, and unites those that overflow */
+	GX_INV_DROP_COUNTER,
 	GX_INV_NARROW,	   /* leaves open only the top's rows; without any, skips run - 1 steps */
 	GX_INV_WIDEN,	   /* ends that; the top replaces the bitmap below it */
 	GX_INV_KEEP_LIKE,  /* keeps the rows that the GX_INV_LIKE at node arg matches */

@@ -8,7 +8,7 @@
 #ifndef GX_ANALYZE_H
 #define GX_ANALYZE_H
 
-#include "tsearch/ts_type.h"
+#include "inverted/analysis/parsed.h"
 
 /* A distinct lexeme of a document. */
 typedef struct GxDocumentTerm
@@ -35,7 +35,7 @@ extern const GxDocumentTerm *gx_document_find(const GxDocument *document, const 
 											  size_t size);
 
 /* What the @@ operator would say of the text's tsvector, were its positions unlimited. */
-extern bool gx_matches(Oid config, const char *text, size_t size, TSQuery query);
+extern bool gx_matches(Oid config, const char *text, size_t size, const GxParsed *search);
 
 /* A screen costs less than analysis for about this many lexemes. */
 #define GX_SCREENED_LEXEMES 16
@@ -63,6 +63,9 @@ extern bool gx_screen_open(GxScreen *screen, Oid config, const char *text, size_
 /* Whether the text holds a lexeme or, with prefix, one that starts so. */
 extern GxVerdict gx_screen_test(const GxScreen *screen, const char *lexeme, size_t size,
 								bool prefix);
+
+/* Refuses a search whose text has too many bytes. */
+extern void gx_check_search_size(size_t size);
 
 /* websearch_to_tsquery without its notices, allocated in the current memory context. */
 extern TSQuery gx_websearch(Oid config, const char *text, size_t size);

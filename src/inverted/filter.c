@@ -100,7 +100,7 @@ read_scalar(const Filter *filter, const JsonbValue *value)
 
 	if (column->class == &gx_text_class)
 		return PointerGetDatum(gx_text_query_make(
-			column->config, NULL, gx_websearch(column->config, text, strlen(text))));
+			column->config, NULL, gx_search_parse(column->config, text, strlen(text))));
 	getTypeInputInfo(column->class == &gx_tsvector_class ? TSQUERYOID : column->type, &input,
 					 &parameter);
 	return OidInputFunctionCall(input, text, parameter, -1);

@@ -33,8 +33,8 @@
 
 typedef struct Term
 {
-	GxTermBytes key; /* bytes is NULL unless the term is one key */
-	TSQuery query;	 /* NULL unless it is a search */
+	GxTermBytes key;			 /* bytes is NULL unless the term is one key */
+	const GxPackedSearch *query; /* NULL unless it is a search */
 } Term;
 
 typedef struct Lookup
@@ -83,12 +83,14 @@ find_term_column(Relation index, const GxDescription *description, const char *n
 static Term
 analyze_term(Oid config, GxTermBytes typed)
 {
-	TSQuery query = gx_websearch(config, typed.bytes, typed.size);
+	const GxPackedSearch *search = gx_search_parse(config, typed.bytes, typed.size);
+	GxParsed parsed = gx_search_unpack(search);
+	TSQuery query = parsed.tree;
 	const QueryOperand *first = &GETQUERY(query)->qoperand;
 
-	if (query->size == 1 && !first->prefix)
+	if (query->size == 1 && !first->prefix && parsed.plain == NULL)
 		return (Term){{GETOPERAND(query) + first->distance, first->length}};
-	return (Term){.query = query->size > 0 ? query : NULL};
+	return (Term){.query = query->size > 0 ? search : NULL};
 }
 
 static void
@@ -170,7 +172,8 @@ fetch_round(Lookup *lookup)
 
 /* Adds the rows that match a search, with the frequency of its first word. */
 static void
-add_matches(const Lookup *lookup, GxSearcher *searcher, TSQuery query, GxPostingList *list)
+add_matches(const Lookup *lookup, GxSearcher *searcher, const GxPackedSearch *query,
+			GxPostingList *list)
 {
 	GxInvWriter writer;
 	GxCursor cursor;
@@ -181,7 +184,7 @@ add_matches(const Lookup *lookup, GxSearcher *searcher, TSQuery query, GxPosting
 	gx_inv_writer_init(&writer, GX_INV_ROWS,
 					   GX_INV_WANT_FREQUENCY | (lookup->want_ids ? GX_INV_WANT_IDS : 0));
 	gx_inv_query_begin(&writer);
-	gx_tsquery_write(&writer, lookup->column->number, query);
+	gx_search_write(&writer, lookup->column->number, query);
 	writer.query.limit = 1 << 16;
 	gx_inv_query_end(&writer);
 	request = gx_inv_writer_finish(&writer, NULL, &size);

@@ -5,9 +5,8 @@
 #ifndef GX_TSQUERY_H
 #define GX_TSQUERY_H
 
-#include "tsearch/ts_type.h"
-
 #include "core/inverted/request.h"
+#include "inverted/analysis/parsed.h"
 
 /* The node that stands for an operator, and its argument. */
 static inline GxInvOp
@@ -29,7 +28,7 @@ gx_tsquery_operator(const QueryOperator *item, uint32 *arg)
 	}
 }
 
-/* Writes one operand that matches the rows for which "column @@ query" is true. */
-extern void gx_tsquery_write(GxInvWriter *writer, int column, TSQuery query);
+/* Writes one operand that matches the rows in which a column matches a search. */
+extern void gx_search_write(GxInvWriter *writer, int column, const GxPackedSearch *search);
 
 #endif

@@ -57,6 +57,34 @@ random_positional(const ModelTable *table, int column, GxInvOp op, int depth, bo
 	return node;
 }
 
+/* A phrase with a slop, whose words are few enough to repeat. */
+static ModelNode
+random_sloppy(const ModelTable *table, uint32_t nwords)
+{
+	ModelNode node = new_operator(GX_INV_PHRASE, BODY, 2);
+
+	if (nwords == 1)
+		return plain_term(table, BODY);
+	node.distance = 1 + model_chance(4);
+	node.operands[0] = random_sloppy(table, nwords - 1);
+	node.operands[0].quantity = 0;
+	node.operands[1] = plain_term(table, BODY);
+	node.quantity = model_chance(10) ? GX_INV_MAX_QUANTITY : 1 + (uint32_t) unit_random(5);
+	return node;
+}
+
+static ModelNode
+random_at_least(const ModelTable *table)
+{
+	ModelNode node = new_operator(GX_INV_AT_LEAST, BODY, (uint32_t) unit_random(14));
+
+	node.quantity = 1 + (uint32_t) unit_random(model_chance(3) ? 9 : 3);
+	for (uint32_t i = 0; i < node.count; i++)
+		node.operands[i] = model_chance(8) ? random_positional(table, BODY, GX_INV_PHRASE, 2, false)
+										   : random_term(table, BODY);
+	return node;
+}
+
 static ModelNode
 random_like(const ModelTable *table)
 {
@@ -110,8 +138,12 @@ random_leaf(const ModelTable *table)
 	int column = model_chance(4) ? (int) unit_random(CATEGORY + 1) : BODY;
 	uint32_t words[12];
 
-	switch (unit_random(20))
+	switch (unit_random(22))
 	{
+		case 20:
+			return random_sloppy(table, 2 + (uint32_t) unit_random(MODEL_MAX_SLOPPY - 1));
+		case 21:
+			return random_at_least(table);
 		case 0:
 			return (ModelNode){GX_INV_PRESENT, (int) unit_random(MODEL_COLUMNS)};
 		case 1:
@@ -393,9 +425,13 @@ write_node(GxInvWriter *writer, const ModelNode *node)
 		gx_inv_write_within(writer, node->column, node->count);
 	else if (node->op == GX_INV_LIKE)
 		write_like(writer, node->pattern);
+	else if (node->op == GX_INV_AT_LEAST)
+		gx_inv_write_at_least(writer, node->quantity, node->count);
 	else
 		gx_inv_write_operator(writer, node->op,
 							  node->op == GX_INV_PHRASE ? node->distance : node->count);
+	if (node->op == GX_INV_PHRASE)
+		gx_inv_write_slop(writer, node->quantity);
 }
 
 static void

@@ -92,6 +92,9 @@ extern uint32_t model_trigram(ModelName name, uint32_t i);
 #define MODEL_ANY_RUN 255
 #define MODEL_ANY_LETTER 254
 
+/* The most words in a phrase with a slop. */
+#define MODEL_MAX_SLOPPY 4
+
 typedef struct ModelNode
 {
 	GxInvOp op;
@@ -100,6 +103,7 @@ typedef struct ModelNode
 	bool prefix;
 	int weights;
 	uint32_t distance;
+	uint32_t quantity;
 	ModelName pattern;
 	struct ModelNode *operands;
 	uint32_t count;

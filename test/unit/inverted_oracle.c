@@ -148,6 +148,65 @@ phrase_ends(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 	return ends;
 }
 
+typedef struct Placed
+{
+	Ends ends;
+	uint32_t position;
+} Placed;
+
+static bool
+covers(const Ends *ends, const Ends *other)
+{
+	for (uint32_t i = 0; i < other->count; i++)
+		if (other->positions[i] > 0 && !ends_at(ends, other->positions[i]))
+			return false;
+	return true;
+}
+
+/* Whether the words of a left-deep phrase can all be placed, the last from low to high. */
+static bool
+can_place(const ModelTable *table, const ModelRow *row, const ModelNode *node, int64_t low,
+		  int64_t high, Placed *placed, uint32_t nplaced)
+{
+	bool last = node->op != GX_INV_PHRASE;
+	Placed *own = &placed[nplaced];
+	bool fits = false;
+
+	own->ends = term_ends(table, row, last ? node : &node->operands[1]);
+	for (uint32_t i = 0; i < own->ends.count && !fits; i++)
+	{
+		own->position = own->ends.positions[i];
+		fits = own->position >= GX_MAX(low, 1) && own->position <= high;
+		for (const Placed *other = placed; other < own && fits; other++)
+			fits = other->position != own->position || !covers(&own->ends, &other->ends) ||
+				   !covers(&other->ends, &own->ends);
+		fits = fits && (last || can_place(table, row, &node->operands[0], low - node->distance,
+										  high - node->distance, placed, nplaced + 1));
+	}
+	gx_free(own->ends.positions);
+	return fits;
+}
+
+/* Tries every range of starts that begins at one of the row's tokens, for one of the words. */
+static bool
+matches_with_slop(const ModelTable *table, const ModelRow *row, const ModelNode *phrase)
+{
+	Placed placed[MODEL_MAX_SLOPPY];
+
+	for (uint32_t i = 0; i < row->ntokens[phrase->column]; i++)
+	{
+		int64_t low = row->tokens[phrase->column][i].position;
+
+		for (const ModelNode *node = phrase; node != NULL; node = node->operands)
+		{
+			if (can_place(table, row, phrase, low, low + phrase->quantity, placed, 0))
+				return true;
+			low += node->distance;
+		}
+	}
+	return false;
+}
+
 /* fits[j] says whether the pattern so far matches the name's first j letters. */
 static bool
 is_like(ModelName name, ModelName pattern)
@@ -171,6 +230,8 @@ matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 {
 	uint32_t matched = 0;
 
+	if (node->op == GX_INV_PHRASE && node->quantity > 0)
+		return matches_with_slop(table, row, node);
 	if (node->op == GX_INV_PHRASE)
 	{
 		Ends ends = phrase_ends(table, row, node);
@@ -192,6 +253,8 @@ matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 			return !row->null[NAME] && is_like(row->name, node->pattern);
 		case GX_INV_NOT:
 			return matched == 0;
+		case GX_INV_AT_LEAST:
+			return matched >= node->quantity;
 		default:
 			return node->op == GX_INV_OR ? matched > 0 : matched == node->count;
 	}

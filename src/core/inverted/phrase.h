@@ -11,6 +11,11 @@
  *
  * A term whose positions are unknown makes the operators above it undecided, unless they fail
  * without it. An undecided phrase does not match.
+ *
+ * A phrase with a slop has Lucene's meaning instead. Each of its words occurs, a repeated one as
+ * often, and the starts that those imply lie at most the slop apart: a word in between costs 1, and
+ *a swap of two words 2. There a word is any subtree that is no phrase, and occurs where a term
+ *does.
  */
 #ifndef GX_INVERTED_PHRASE_H
 #define GX_INVERTED_PHRASE_H
@@ -53,7 +58,7 @@ gx_inv_phrase_is_plain(const GxInvNode *nodes, uint32_t count)
 		if (nodes[i].op != GX_INV_TERM && nodes[i].op != GX_INV_PHRASE)
 			return false;
 	}
-	return true;
+	return nodes[count - 1].quantity == 0;
 }
 
 /* Sets the shift of every node of a subtree, from the widths below its root. */
@@ -190,11 +195,85 @@ gx_inv_phrase_combine(const GxInvNode *nodes, uint32_t node, GxInvPhraseState *s
 	return GX_INV_SOMEWHERE;
 }
 
+/* The first position, from least on, of a word of a phrase with a slop. */
+GX_INLINE uint32_t
+gx_inv_word_position(const GxInvNode *word, uint32_t least, GxInvNextPosition next, void *arg)
+{
+	uint32_t lowest = GX_INV_END;
+
+	for (const GxInvNode *node = word + 1 - word->span; node <= word; node++)
+	{
+		uint32_t found = node->op == GX_INV_TERM ? next(arg, node, least) : GX_INV_END;
+
+		lowest = GX_MIN(lowest, found);
+	}
+	return lowest;
+}
+
+/* Whether two of its words are one, as far as the row shows. */
+GX_INLINE bool
+gx_inv_same_word(const GxInvNode *word, const GxInvNode *other, GxInvNextPosition next, void *arg)
+{
+	for (uint32_t found = 0; found != GX_INV_END;)
+	{
+		uint32_t least = found + 1;
+
+		found = gx_inv_word_position(word, least, next, arg);
+		if (found != gx_inv_word_position(other, least, next, arg))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * Tests a phrase with a slop. Each word takes its first free position that the earliest start
+ * allows; one that lies too far pushes that start on. holds marks the words, and once the shifts
+ * are known, width is the position taken.
+ */
+GX_INLINE bool
+gx_inv_sloppy_phrase_matches(const GxInvNode *nodes, uint32_t count, GxInvPhraseState *state,
+							 GxInvNextPosition next, void *arg)
+{
+	int64_t slop = nodes[count - 1].quantity;
+	int64_t start = INT32_MIN;
+
+	gx_inv_plain_phrase_prepare(nodes, count, state);
+	for (uint32_t i = count, word_start = count; i-- > 0;)
+	{
+		state[i].holds = i < word_start && nodes[i].op != GX_INV_PHRASE;
+		word_start = state[i].holds ? i + 1 - nodes[i].span : word_start;
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		if (!state[i].holds)
+			continue;
+
+		uint32_t found = gx_inv_word_position(
+			&nodes[i], (uint32_t) GX_MAX(start + state[i].shift, 1), next, arg);
+
+		for (uint32_t earlier = 0; earlier < i; earlier++)
+			if (state[earlier].holds && (uint32_t) state[earlier].width == found &&
+				gx_inv_same_word(&nodes[i], &nodes[earlier], next, arg))
+				found = gx_inv_word_position(&nodes[i], found + 1, next, arg);
+		if (found == GX_INV_END)
+			return false;
+		state[i].width = (int32_t) found;
+		if ((int64_t) found - state[i].shift > start + slop)
+		{
+			start = (int64_t) found - state[i].shift - slop;
+			i = UINT32_MAX; /* begins again with the first word */
+		}
+	}
+	return true;
+}
+
 /* Tests any phrase. nodes are its count nodes, and state has room for as many. */
 GX_INLINE bool
 gx_inv_phrase_matches(const GxInvNode *nodes, uint32_t count, GxInvPhraseState *state,
 					  GxInvNextPosition next, void *arg)
 {
+	if (nodes[count - 1].quantity > 0)
+		return gx_inv_sloppy_phrase_matches(nodes, count, state, next, arg);
 	for (uint32_t i = 0; i < count; i++)
 	{
 		GxInvVerdict verdict;

@@ -74,6 +74,11 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 		case GX_INV_OR:
 			require(!node->in_phrase || node->arg == 2);
 			break;
+		case GX_INV_AT_LEAST:
+			require(!node->in_phrase && node->quantity > 1);
+			for (const GxInvNode *below = node + 1 - node->span; below < node; below++)
+				require(below->op != GX_INV_AT_LEAST);
+			break;
 		case GX_INV_PHRASE:
 			require(node->arg <= GX_INV_MAX_DISTANCE);
 			limit(node->span, GX_INV_MAX_PHRASE_NODES, "words and operators in one phrase");

@@ -23,6 +23,7 @@ GX_BEGIN_C
 #define GX_INV_MAX_DEPTH 128		 /* of nested operators, outside phrases */
 #define GX_INV_MAX_PHRASE_NODES 2048 /* in one phrase */
 #define GX_INV_MAX_DISTANCE 65535
+#define GX_INV_MAX_QUANTITY 255 /* a phrase's slop, and the operands that GX_INV_AT_LEAST wants */
 
 typedef enum GxInvOutput
 {
@@ -59,14 +60,15 @@ typedef struct GxInvTerm
 
 typedef enum GxInvOp
 {
-	GX_INV_TERM,	/* rows that hold the query's term number arg, at one of the weights */
-	GX_INV_PRESENT, /* rows whose column is not NULL */
-	GX_INV_NOT,		/* all other rows, those with NULL columns included */
-	GX_INV_AND,		/* of arg operands; of none, every row */
-	GX_INV_OR,		/* of arg operands; of none, no row */
-	GX_INV_PHRASE,	/* left <arg> right, as in a tsquery */
-	GX_INV_WITHIN,	/* rows, not NULL, that hold as many of arg plain terms as their length */
-	GX_INV_LIKE		/* rows whose stored value matches the text of term number arg; see verify.h */
+	GX_INV_TERM,	 /* rows that hold the query's term number arg, at one of the weights */
+	GX_INV_PRESENT,	 /* rows whose column is not NULL */
+	GX_INV_NOT,		 /* all other rows, those with NULL columns included */
+	GX_INV_AND,		 /* of arg operands; of none, every row */
+	GX_INV_OR,		 /* of arg operands; of none, no row */
+	GX_INV_PHRASE,	 /* left <arg> right, as in a tsquery */
+	GX_INV_WITHIN,	 /* rows, not NULL, that hold as many of arg plain terms as their length */
+	GX_INV_AT_LEAST, /* rows that quantity of arg operands match; none of them has such a node */
+	GX_INV_LIKE		 /* rows whose stored value matches the text of term number arg; see verify.h */
 } GxInvOp;
 
 /*
@@ -78,7 +80,11 @@ typedef struct GxInvNode
 {
 	uint8_t op;
 	uint8_t column;
-	uint8_t weights;   /* bit w accepts weight w, as in a tsquery; 0 accepts all */
+	union
+	{
+		uint8_t weights;  /* of a term: bit w accepts weight w, as in a tsquery; 0 accepts all */
+		uint8_t quantity; /* of GX_INV_AT_LEAST; and the slop of an outermost phrase */
+	};
 	uint8_t in_phrase; /* has a phrase above it */
 	uint32_t arg;
 	uint32_t span; /* nodes in the subtree, this one included */
@@ -234,9 +240,34 @@ gx_inv_string_end(GxInvString string)
 GX_INLINE uint32_t
 gx_inv_operands(const GxInvNode *node)
 {
-	if (node->op == GX_INV_AND || node->op == GX_INV_OR || node->op == GX_INV_WITHIN)
+	if (node->op == GX_INV_AND || node->op == GX_INV_OR || node->op == GX_INV_WITHIN ||
+		node->op == GX_INV_AT_LEAST)
 		return node->arg;
 	return node->op == GX_INV_PHRASE ? 2 : node->op == GX_INV_NOT;
+}
+
+/*
+ * GX_INV_AT_LEAST counts in binary for 64 rows at once, with a word for each digit. A count starts
+ * so high that it overflows at the node's quantity.
+ */
+GX_INLINE uint32_t
+gx_inv_counter_digits(const GxInvNode *node)
+{
+	return (uint32_t) gx_bit_width(node->quantity - 1u);
+}
+
+GX_INLINE uint64_t
+gx_inv_counter_start(const GxInvNode *node, uint32_t digit)
+{
+	return -(uint64_t) ((0u - node->quantity) >> digit & 1);
+}
+
+/* Adds 1 to a digit for some rows, and returns the rows that carry. */
+GX_INLINE uint64_t
+gx_inv_counter_add(uint64_t *digit, uint64_t rows)
+{
+	*digit ^= rows;
+	return rows & ~*digit;
 }
 
 /* Whether an output's hits go by score. */
@@ -305,6 +336,12 @@ extern void gx_inv_write_term(GxInvWriter *writer, int column, const void *term,
 							  bool prefix, int weights);
 extern void gx_inv_write_present(GxInvWriter *writer, int column);
 extern void gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg);
+
+/* Takes the last count operands, of which least, from 1, must match. */
+extern void gx_inv_write_at_least(GxInvWriter *writer, uint32_t least, uint32_t count);
+
+/* Lets the words of the last operand, if it is a phrase, be out of place; see phrase.h. */
+extern void gx_inv_write_slop(GxInvWriter *writer, uint32_t slop);
 
 /* Takes the last count operands, which are distinct terms without prefix or weights. */
 extern void gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count);

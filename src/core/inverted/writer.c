@@ -146,6 +146,27 @@ gx_inv_write_operator(GxInvWriter *writer, GxInvOp op, uint32_t arg)
 }
 
 void
+gx_inv_write_at_least(GxInvWriter *writer, uint32_t least, uint32_t count)
+{
+	GX_ASSERT(least == count || (least >= 1 && least <= GX_INV_MAX_QUANTITY));
+	if (least == 1 || least == count)
+		gx_inv_write_operator(writer, least == 1 ? GX_INV_OR : GX_INV_AND, count);
+	else
+		add_node(writer,
+				 (GxInvNode){.op = GX_INV_AT_LEAST, .quantity = (uint8_t) least, .arg = count});
+}
+
+void
+gx_inv_write_slop(GxInvWriter *writer, uint32_t slop)
+{
+	GxInvNode *last = &query_nodes(writer)[writer->query.nnodes - 1];
+
+	GX_ASSERT(slop <= GX_INV_MAX_QUANTITY);
+	if (last->op == GX_INV_PHRASE)
+		last->quantity = (uint8_t) slop;
+}
+
+void
 gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count)
 {
 	add_node(writer, (GxInvNode){.op = GX_INV_WITHIN, .column = (uint8_t) column, .arg = count});
@@ -311,7 +332,8 @@ flatten(GxInvWriter *writer)
 	writer->query.nnodes = 0;
 	for (uint32_t i = 0; i < count; i++)
 	{
-		if (nodes[i].weights != UINT8_MAX)
+		if (nodes[i].weights != UINT8_MAX ||
+			(nodes[i].op != GX_INV_AND && nodes[i].op != GX_INV_OR))
 			add_node(writer, nodes[i]);
 	}
 }

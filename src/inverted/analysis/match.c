@@ -35,6 +35,7 @@ typedef struct Matcher
 {
 	const GxDocument *document;
 	TSQuery query;
+	int slop;
 	List *prefixes; /* those found so far that the document has, since a query may repeat them */
 
 	/* The phrase being tested, in postfix order. */
@@ -151,6 +152,7 @@ phrase_matches(Matcher *matcher, const QueryItem *item)
 	}
 	matcher->nnodes = 0;
 	add_nodes(matcher, item);
+	matcher->nodes[matcher->nnodes - 1].quantity = (uint8) matcher->slop;
 	return gx_inv_phrase_matches(matcher->nodes, matcher->nnodes, matcher->states, next_position,
 								 matcher);
 }
@@ -174,6 +176,17 @@ item_matches(Matcher *matcher, const QueryItem *item)
 		default:
 			return phrase_matches(matcher, item);
 	}
+}
+
+static bool
+enough_words_match(Matcher *matcher, const GxParsed *search)
+{
+	const QueryItem *chain = GETQUERY(search->tree);
+	int count = 0;
+
+	for (int i = 0; i < search->nwords && count < search->at_least; i++)
+		count += item_matches(matcher, gx_search_next_word(search, i, &chain));
+	return count == search->at_least;
 }
 
 /* What the presence of single words settles of a subtree. */
@@ -200,26 +213,29 @@ screen_item(const GxScreen *screen, TSQuery query, const QueryItem *item, bool i
 
 /* Works in the document's memory, which the next analysis frees; see gx_text_matches. */
 static bool
-document_matches(const GxDocument *document, TSQuery query)
+document_matches(const GxDocument *document, const GxParsed *search)
 {
 	MemoryContext caller =
 		MemoryContextSwitchTo(GetMemoryChunkContext(unconstify(GxDocumentTerm *, document->terms)));
-	bool matches = item_matches(&(Matcher){.document = document, .query = query}, GETQUERY(query));
+	Matcher matcher = {document, search->tree, search->slop};
+	bool matches = search->at_least > 0 ? enough_words_match(&matcher, search)
+										: item_matches(&matcher, GETQUERY(search->tree));
 
 	MemoryContextSwitchTo(caller);
 	return matches;
 }
 
 bool
-gx_matches(Oid config, const char *text, size_t size, TSQuery query)
+gx_matches(Oid config, const char *text, size_t size, const GxParsed *search)
 {
+	TSQuery query = search->tree;
 	GxVerdict verdict = query->size > 0 ? GX_MAYBE : GX_NO;
 	GxScreen screen;
 
 	if (verdict == GX_MAYBE && query->size < 2 * GX_SCREENED_LEXEMES &&
 		gx_screen_open(&screen, config, text, size))
 		verdict = screen_item(&screen, query, GETQUERY(query), false);
-	if (verdict != GX_MAYBE)
+	if (verdict == GX_NO || (verdict == GX_YES && search->at_least == 0))
 		return verdict == GX_YES;
-	return document_matches(gx_analyze(config, text, size), query);
+	return document_matches(gx_analyze(config, text, size), search);
 }

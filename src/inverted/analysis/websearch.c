@@ -6,11 +6,11 @@
 
 #include "tsearch/ts_utils.h"
 #include "utils/guc.h"
-#include "utils/pg_crc.h"
 
 #include "compat.h"
 #include "inverted/analyze.h"
 #include "inverted/analysis/lexicon.h"
+#include "inverted/analysis/tree.h"
 
 /* The time that parse_tsquery takes grows with the square of the text. */
 #define MAX_SEARCH (256 * 1024)
@@ -186,57 +186,25 @@ has_lexeme_per_word(const GxLexemeList *list)
 	return !list->has_phrases;
 }
 
-/*
- * The AND of some lexemes, as parse_tsquery lays it out: each operator precedes its right operand.
- */
-static TSQuery
-make_conjunction(const GxLexemeList *list)
-{
-	int nitems = Max(2 * (int) list->count - 1, 0);
-	size_t size = COMPUTESIZE(nitems, 0);
-	uint32 offset = 0;
-	TSQuery query;
-
-	for (size_t i = 0; i < list->count; i++)
-		size += list->items[i].size + 1;
-	query = palloc0(size);
-	SET_VARSIZE(query, size);
-	query->size = nitems;
-	for (size_t i = 0; i < list->count; i++)
-	{
-		const GxLexeme *lexeme = &list->items[i];
-		QueryItem *item = GETQUERY(query) + nitems - Max(2 * i, 1);
-		pg_crc32 crc;
-
-		INIT_LEGACY_CRC32(crc);
-		COMP_LEGACY_CRC32(crc, lexeme->bytes, lexeme->size);
-		FIN_LEGACY_CRC32(crc);
-		item->qoperand = (QueryOperand){.type = QI_VAL,
-										.prefix = lexeme->prefix,
-										.valcrc = (int32) crc,
-										.length = lexeme->size,
-										.distance = offset};
-		if (i > 0)
-			item[-1].qoperator = (QueryOperator){.type = QI_OPR, .oper = OP_AND, .left = 2};
-		memcpy(GETOPERAND(query) + offset, lexeme->bytes, lexeme->size);
-		offset += lexeme->size + 1;
-	}
-	return query;
-}
-
-TSQuery
-gx_websearch(Oid config, const char *text, size_t size)
+void
+gx_check_search_size(size_t size)
 {
 	if (size > MAX_SEARCH)
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("search text is too long"),
 						errdetail("It has %zu bytes, and the limit is %d.", size, MAX_SEARCH),
 						errhint("To look up many words, use gpu_postings.")));
+}
+
+TSQuery
+gx_websearch(Oid config, const char *text, size_t size)
+{
+	gx_check_search_size(size);
 	if (size <= MAX_PLAIN_SEARCH && lacks_syntax(text, size))
 	{
 		const GxLexemeList *list = gx_search_lexemes(config, text, size, false);
 
 		if (has_lexeme_per_word(list))
-			return make_conjunction(list);
+			return gx_tree_of_list(list, OP_AND);
 	}
 	return parse_search(config, text, size);
 }

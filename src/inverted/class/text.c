@@ -33,14 +33,26 @@ write_item(GxInvWriter *writer, int column, TSQuery query, const QueryItem *item
 }
 
 void
-gx_tsquery_write(GxInvWriter *writer, int column, TSQuery query)
+gx_search_write(GxInvWriter *writer, int column, const GxPackedSearch *packed)
 {
+	GxParsed search = gx_search_unpack(packed);
+	TSQuery query = search.tree;
+	const QueryItem *chain = GETQUERY(query);
+
 	if (query->size == 0)
 	{
 		gx_inv_write_operator(writer, GX_INV_OR, 0);
 		return;
 	}
+	if (search.at_least > 0)
+	{
+		for (int i = 0; i < search.nwords; i++)
+			write_item(writer, column, query, gx_search_next_word(&search, i, &chain));
+		gx_inv_write_at_least(writer, search.at_least, search.nwords);
+		return;
+	}
 	write_item(writer, column, query, GETQUERY(query));
+	gx_inv_write_slop(writer, search.slop);
 	if (!tsquery_requires_match(GETQUERY(query)))
 	{
 		gx_inv_write_present(writer, column);
@@ -78,16 +90,15 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 static bool
 write_text(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
-	Oid config;
-	TSQuery query = gx_query_tsquery(argument, &config);
+	const GxTextQuery *query = DatumGetGxTextQuery(argument);
 
 	/* The index knows nothing of another configuration's lexemes. */
-	if (config != column->config)
+	if (query->config != column->config)
 	{
 		gx_inv_write_present(writer, column->number);
 		return false;
 	}
-	gx_tsquery_write(writer, column->number, query);
+	gx_search_write(writer, column->number, gx_text_query_search(query));
 	return true;
 }
 
@@ -174,7 +185,7 @@ write_tsvector(const GxColumn *column, const ScanKeyData *key, Datum argument, G
 		write_necessary(writer, column->number, query, GETQUERY(query));
 		return false;
 	}
-	gx_tsquery_write(writer, column->number, query);
+	gx_search_write(writer, column->number, gx_search_of_tree(query));
 	return true;
 }
 

@@ -154,7 +154,7 @@ static Selectivity
 query_selectivity(PlannerInfo *root, const RelOptInfo *rel, Node *document,
 				  const GxTextQuery *query)
 {
-	Estimate estimate = {.tree = gx_text_query_tree(query), .result = UNKNOWN_SELECTIVITY};
+	Estimate estimate = {.tree = gx_text_query_parsed(query).tree, .result = UNKNOWN_SELECTIVITY};
 	ListCell *cell;
 
 	if (estimate.tree->size == 0)

@@ -32,8 +32,8 @@ gx_text_matches(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
 	text *body = PG_GETARG_TEXT_PP(0);
-	bool matches = gx_matches(query->config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body),
-							  gx_text_query_tree(query));
+	GxParsed search = gx_text_query_parsed(query);
+	bool matches = gx_matches(query->config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body), &search);
 
 	/* ANY calls this for each element, and nothing resets the row's memory in between. */
 	PG_FREE_IF_COPY(body, 0);

@@ -2,7 +2,8 @@
  * query.c
  *	  The type gpu_query, and the functions that make its values.
  *
- * Its text form is "config: tsquery", or "config@index: tsquery" when it names an index.
+ * Its text form is "config: tsquery", or "config@index: tsquery" when it names an index. A plain
+ * search has its text in place of the tsquery.
  */
 #include "postgres.h"
 
@@ -51,23 +52,23 @@ typedef struct LastCall
 	Names names;
 	text *words;
 	Oid config;
-	TSQuery tree;
+	GxPackedSearch *search;
 } LastCall;
 
 GxTextQuery *
-gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree)
+gx_text_query_make(Oid config, const GxStatisticsSource *source, const GxPackedSearch *search)
 {
-	Size size = sizeof(GxTextQuery) + (tree != NULL ? VARSIZE(tree) : HDRSIZETQ);
+	Size size = sizeof(GxTextQuery) + (search != NULL ? VARSIZE(search) : HDRSIZETQ);
 	GxTextQuery *query = palloc0(size);
 
 	SET_VARSIZE(query, size);
 	query->config = config;
 	if (source != NULL)
 		query->source = *source;
-	if (tree != NULL)
-		memcpy(gx_text_query_tree(query), tree, VARSIZE(tree));
+	if (search != NULL)
+		memcpy(query + 1, search, VARSIZE(search));
 	else
-		SET_VARSIZE(gx_text_query_tree(query), HDRSIZETQ);
+		SET_VARSIZE(query + 1, HDRSIZETQ);
 	return query;
 }
 
@@ -75,7 +76,7 @@ gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree)
 static Size
 trailer_offset(const GxTextQuery *query)
 {
-	return sizeof(GxTextQuery) + VARSIZE(gx_text_query_tree(query));
+	return sizeof(GxTextQuery) + VARSIZE(gx_text_query_search(query));
 }
 
 static GxTextQuery *
@@ -111,12 +112,12 @@ gx_text_query_sources(const GxTextQuery *query, int *count)
 
 /* A value with the configuration and sources of the call's first argument, and any names of it. */
 static GxTextQuery *
-make_like_argument(FunctionCallInfo fcinfo, TSQuery tree)
+make_like_argument(FunctionCallInfo fcinfo, const GxPackedSearch *search)
 {
 	const GxTextQuery *model = (GxTextQuery *) PG_DETOAST_DATUM(PG_GETARG_DATUM(0));
 	Size offset = trailer_offset(model);
 
-	return append_bytes(gx_text_query_make(model->config, &model->source, tree),
+	return append_bytes(gx_text_query_make(model->config, &model->source, search),
 						(const char *) model + offset, VARSIZE(model) - offset);
 }
 
@@ -143,11 +144,12 @@ names_size(Oid index)
 }
 
 static GxTextQuery *
-make_with_names(Oid config, const Names *names, TSQuery tree)
+make_with_names(Oid config, const Names *names, const GxPackedSearch *search)
 {
 	GxStatisticsSource source = {.index = names->index.oid, .column = GX_QUERY_WITH_NAMES};
 
-	return append_bytes(gx_text_query_make(config, &source, tree), names, names_size(source.index));
+	return append_bytes(gx_text_query_make(config, &source, search), names,
+						names_size(source.index));
 }
 
 GxTextQuery *
@@ -169,16 +171,7 @@ gx_text_query_resolve(const GxTextQuery *query)
 					   NameStr(names.config_schema), NameStr(names.config)));
 	if (OidIsValid(query->source.index))
 		source.index = gx_relation_find(&names.index);
-	return gx_text_query_make(config, &source, gx_text_query_tree(query));
-}
-
-TSQuery
-gx_query_tsquery(Datum query, Oid *config)
-{
-	const GxTextQuery *value = DatumGetGxTextQuery(query);
-
-	*config = value->config;
-	return gx_text_query_tree(value);
+	return gx_text_query_make(config, &source, gx_text_query_search(query));
 }
 
 /* Cuts a string at the first mark outside double quotes, and returns what follows, or NULL. */
@@ -198,6 +191,17 @@ cut_at(char *string, char mark)
 		}
 	}
 	return NULL;
+}
+
+static const GxPackedSearch *
+read_search(Oid config, const char *form)
+{
+	if (*form == '\0')
+		return NULL;
+	if (gx_search_is_plain(form, strlen(form)))
+		return gx_search_parse(config, form, strlen(form));
+	return gx_search_of_tree(
+		DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(form))));
 }
 
 /* Reads the text form. */
@@ -223,10 +227,7 @@ parse_query(const char *input)
 		names.index = gx_relation_identify(RangeVarGetRelid(
 			makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(index))), NoLock,
 			true));
-	if (tree[strspn(tree, " ")] == '\0')
-		return make_with_names(config_oid, &names, NULL);
-	return make_with_names(config_oid, &names,
-						   DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(tree))));
+	return make_with_names(config_oid, &names, read_search(config_oid, tree + strspn(tree, " ")));
 }
 
 /* Writes the text form. */
@@ -234,7 +235,10 @@ static char *
 format_query(const GxTextQuery *query)
 {
 	Datum config = DirectFunctionCall1(regconfigout, ObjectIdGetDatum(query->config));
-	Datum tree = DirectFunctionCall1(tsqueryout, PointerGetDatum(gx_text_query_tree(query)));
+	GxParsed parsed = gx_text_query_parsed(query);
+	Datum tree = parsed.plain != NULL
+					 ? CStringGetDatum(parsed.plain)
+					 : DirectFunctionCall1(tsqueryout, PointerGetDatum(parsed.tree));
 	Datum index;
 
 	if (!OidIsValid(query->source.index))
@@ -314,22 +318,22 @@ same_text(const text *remembered, const text *value)
 		   memcmp(VARDATA_ANY(remembered), VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)) == 0;
 }
 
-/* The tree of the call's second argument, which is in websearch syntax. */
-static TSQuery
-websearch_argument(FunctionCallInfo fcinfo, Oid config)
+/* The search whose text is the call's second argument. */
+static const GxPackedSearch *
+search_argument(FunctionCallInfo fcinfo, Oid config)
 {
 	LastCall *last = last_call(fcinfo);
 	text *words = PG_GETARG_TEXT_PP(1);
-	TSQuery tree;
+	const GxPackedSearch *search;
 
 	if (last->config == config && same_text(last->words, words))
-		return last->tree;
-	tree = gx_websearch(config, VARDATA_ANY(words), VARSIZE_ANY_EXHDR(words));
+		return last->search;
+	search = gx_search_parse(config, VARDATA_ANY(words), VARSIZE_ANY_EXHDR(words));
 	last->words = remember(fcinfo, last->words, NULL);
 	last->config = config;
-	last->tree = remember(fcinfo, last->tree, tree);
+	last->search = remember(fcinfo, last->search, search);
 	last->words = remember(fcinfo, NULL, words);
-	return tree;
+	return search;
 }
 
 /* Looks up the index that the call's first argument names. */
@@ -361,7 +365,7 @@ gx_text_query_websearch(PG_FUNCTION_ARGS)
 	if (last->named_config != config || !OidIsValid(config))
 		name_config(&last->names, config);
 	last->named_config = config;
-	PG_RETURN_POINTER(make_with_names(config, &last->names, websearch_argument(fcinfo, config)));
+	PG_RETURN_POINTER(make_with_names(config, &last->names, search_argument(fcinfo, config)));
 }
 
 /* gpu_query(text, text) */
@@ -371,7 +375,7 @@ gx_text_query_named_text(PG_FUNCTION_ARGS)
 	const LastCall *last = index_argument(fcinfo);
 	Oid config = last->named_config;
 
-	PG_RETURN_POINTER(make_with_names(config, &last->names, websearch_argument(fcinfo, config)));
+	PG_RETURN_POINTER(make_with_names(config, &last->names, search_argument(fcinfo, config)));
 }
 
 /* gpu_query(text, tsquery) */
@@ -380,7 +384,8 @@ gx_text_query_named_tree(PG_FUNCTION_ARGS)
 {
 	const LastCall *last = index_argument(fcinfo);
 
-	PG_RETURN_POINTER(make_with_names(last->named_config, &last->names, PG_GETARG_TSQUERY(1)));
+	PG_RETURN_POINTER(
+		make_with_names(last->named_config, &last->names, gx_search_of_tree(PG_GETARG_TSQUERY(1))));
 }
 
 /* gpu_bind(gpu_query, text) */
@@ -389,14 +394,14 @@ gx_text_query_bind_text(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
 
-	PG_RETURN_POINTER(make_like_argument(fcinfo, websearch_argument(fcinfo, model->config)));
+	PG_RETURN_POINTER(make_like_argument(fcinfo, search_argument(fcinfo, model->config)));
 }
 
 /* gpu_bind(gpu_query, tsquery) */
 Datum
 gx_text_query_bind_tree(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(make_like_argument(fcinfo, PG_GETARG_TSQUERY(1)));
+	PG_RETURN_POINTER(make_like_argument(fcinfo, gx_search_of_tree(PG_GETARG_TSQUERY(1))));
 }
 
 /*
@@ -414,7 +419,7 @@ gx_text_query_bind_query(PG_FUNCTION_ARGS)
 	if ((named && query->source.index != model->source.index) ||
 		(OidIsValid(model->config) ? query->config != model->config : !named))
 		PG_RETURN_DATUM(PG_GETARG_DATUM(1));
-	bound = make_like_argument(fcinfo, gx_text_query_tree(query));
+	bound = make_like_argument(fcinfo, gx_text_query_search(query));
 	if (!OidIsValid(model->config))
 		bound->config = query->config;
 	PG_RETURN_POINTER(bound);

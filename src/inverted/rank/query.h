@@ -9,9 +9,8 @@
 #define GX_RANK_QUERY_H
 
 #include "fmgr.h"
-#include "tsearch/ts_type.h"
 
-#include "compat.h"
+#include "inverted/analysis/parsed.h"
 
 /* Whose statistics a ranking uses. */
 typedef struct GxStatisticsSource
@@ -28,7 +27,7 @@ typedef struct GxStatisticsSource
 } GxStatisticsSource;
 
 /*
- * Followed by a TSQuery. A value in a plan, but none that a user can store, may end in further
+ * Followed by a search. A value in a plan, but none that a user can store, may end in further
  * sources, such as those of the other arms of a UNION ALL.
  */
 typedef struct GxTextQuery
@@ -57,23 +56,27 @@ DatumGetGxTextQuery(Datum datum)
 	return query->source.column == GX_QUERY_WITH_NAMES ? gx_text_query_resolve(query) : query;
 }
 
-static inline TSQuery
-gx_text_query_tree(const GxTextQuery *query)
+static inline const GxPackedSearch *
+gx_text_query_search(const GxTextQuery *query)
 {
-	return (TSQuery) (query + 1);
+	return (const GxPackedSearch *) (query + 1);
 }
 
-/* A value with this tree, or an empty one if tree is NULL. source may be NULL too. */
-extern GxTextQuery *gx_text_query_make(Oid config, const GxStatisticsSource *source, TSQuery tree);
+static inline GxParsed
+gx_text_query_parsed(const GxTextQuery *query)
+{
+	return gx_search_unpack(gx_text_query_search(query));
+}
 
-/* A value with no tree, whose statistics span several sources. */
+/* A value with this search, or an empty one if that is NULL. source may be NULL too. */
+extern GxTextQuery *gx_text_query_make(Oid config, const GxStatisticsSource *source,
+									   const GxPackedSearch *search);
+
+/* A value with no search, whose statistics span several sources. */
 extern GxTextQuery *gx_text_query_model(Oid config, const GxStatisticsSource *sources, int count);
 
 /* A new array of all the sources of a value. */
 extern GxStatisticsSource *gx_text_query_sources(const GxTextQuery *query, int *count);
-
-/* The tree and the configuration of a gpu_query datum. */
-extern TSQuery gx_query_tsquery(Datum query, Oid *config);
 
 /* The functions behind gpu_websearch, gpu_query and gpu_bind, which the planner looks into. */
 extern PGDLLEXPORT Datum gx_text_query_websearch(PG_FUNCTION_ARGS);

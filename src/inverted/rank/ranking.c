@@ -25,6 +25,7 @@ typedef struct Weighing
 	TSQuery tree;
 	const GxInvReader *readers;
 	int nreaders;
+	bool repeats;
 } Weighing;
 
 /* Sorts the terms and drops repeats. */
@@ -106,6 +107,30 @@ add_words(Weighing *weighing, const QueryItem *item, bool negated)
 		add_term(weighing, word);
 }
 
+static int compare_terms(const void *a, const void *b);
+
+/* Multiplies each term's idf by how often the tree has it. */
+static void
+count_repeats(const GxRanking *ranking, TSQuery tree, double *idfs)
+{
+	uint32 *counts = palloc0(ranking->nterms * sizeof(uint32));
+
+	for (const QueryItem *item = GETQUERY(tree); item < GETQUERY(tree) + tree->size; item++)
+	{
+		const GxInvText *term =
+			item->type != QI_VAL
+				? NULL
+				: bsearch(&(GxInvText){(const uint8 *) GETOPERAND(tree) + item->qoperand.distance,
+									   item->qoperand.length},
+						  ranking->terms, ranking->nterms, sizeof(GxInvText), compare_terms);
+
+		if (term != NULL)
+			counts[term - ranking->terms]++;
+	}
+	for (uint32 i = 0; i < ranking->nterms; i++)
+		idfs[i] *= Max(counts[i], 1);
+}
+
 static void
 weigh(const GxInvReader *readers, int count, void *arg)
 {
@@ -130,16 +155,23 @@ weigh(const GxInvReader *readers, int count, void *arg)
 	for (uint32 i = 0; i < ranking->nterms; i++)
 		idfs[i] = gx_inv_idf(totals.rows,
 							 gx_statistics_df(weighing->statistics, column, ranking->terms[i]));
+	if (weighing->repeats)
+		count_repeats(ranking, weighing->tree, idfs);
 	ranking->weights = palloc(ranking->nterms * sizeof(float));
 	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, idfs,
 					 ranking->nterms, ranking->weights);
 }
 
 void
-gx_ranking_of_tree(GxRanking *ranking, GxStatistics *statistics, int column, TSQuery tree)
+gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
+					 const GxPackedSearch *search)
 {
-	Weighing weighing = {
-		.ranking = ranking, .statistics = statistics, .column = column, .tree = tree};
+	GxParsed parsed = gx_search_unpack(search);
+	Weighing weighing = {.ranking = ranking,
+						 .statistics = statistics,
+						 .column = column,
+						 .tree = parsed.scored,
+						 .repeats = parsed.plain != NULL};
 
 	gx_statistics_read(statistics, weigh, &weighing);
 }
@@ -161,7 +193,7 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 	description = gx_statistics_description(statistics);
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);
-	gx_ranking_of_tree(ranking, statistics, column, gx_text_query_tree(query));
+	gx_ranking_of_search(ranking, statistics, column, gx_text_query_search(query));
 }
 
 void

@@ -20,11 +20,11 @@ typedef struct GxRanking
 } GxRanking;
 
 /*
- * BM25 of a tree's words, with the statistics of a column. A prefix stands for every indexed word
- * that starts with it. The result is in the current memory context, and points into the tree.
+ * BM25 of a search's words, with the statistics of a column. A prefix stands for every indexed word
+ * that starts with it. The result is in the current memory context, and points into the search.
  */
-extern void gx_ranking_of_tree(GxRanking *ranking, GxStatistics *statistics, int column,
-							   TSQuery tree);
+extern void gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
+								 const GxPackedSearch *search);
 
 /* The same for the right operand of <#>, in the statement that has this memory context. */
 extern void gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query,

@@ -30,14 +30,15 @@ write_query(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 {
 	const Search *search = batch->arg;
 	const text *words = search->nulls[query] ? NULL : DatumGetTextPP(search->queries[query]);
-	TSQuery tree = gx_websearch(batch->description->config, words ? VARDATA_ANY(words) : "",
-								words ? VARSIZE_ANY_EXHDR(words) : 0);
+	const GxPackedSearch *parsed =
+		gx_search_parse(batch->description->config, words ? VARDATA_ANY(words) : "",
+						words ? VARSIZE_ANY_EXHDR(words) : 0);
 
 	for (int i = 0; i < search->ncolumns; i++)
 	{
 		GxRanking ranking;
 
-		gx_ranking_of_tree(&ranking, search->statistics, search->columns[i], tree);
+		gx_ranking_of_search(&ranking, search->statistics, search->columns[i], parsed);
 		gx_ranking_write(&ranking, search->columns[i], search->weights[i], true, writer);
 	}
 }

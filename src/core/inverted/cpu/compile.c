@@ -89,22 +89,12 @@ add_operand(const GxInvScope *scope, GxInvOperand *parent, GxInvOperand operand)
 	parent->operands[parent->count++] = operand;
 }
 
-/* Puts the rarest operands of an AND first. Only an operand that cannot match has no rows. */
 static GxInvOperand
-end_operator(const GxInvScope *scope, GxInvOperand parent)
+rarest_first(const GxInvScope *scope, GxInvOperand parent)
 {
-	GxInvKeyed *order;
-	GxInvOperand *sorted;
+	GxInvKeyed *order = GX_INV_TAKE(scope->arena, GxInvKeyed, parent.count);
+	GxInvOperand *sorted = GX_INV_TAKE(scope->arena, GxInvOperand, parent.count);
 
-	if (parent.count == 1)
-		return parent.operands[0];
-	if (parent.rows == 0)
-		return (GxInvOperand){GX_INV_OPERAND_OR};
-	if (parent.kind == GX_INV_OPERAND_OR)
-		return parent;
-
-	order = GX_INV_TAKE(scope->arena, GxInvKeyed, parent.count);
-	sorted = GX_INV_TAKE(scope->arena, GxInvOperand, parent.count);
 	for (uint32_t i = 0; i < parent.count; i++)
 		order[i] = (GxInvKeyed){parent.operands[i].rows, i};
 	gx_inv_sort(order, parent.count, NULL, NULL);
@@ -112,6 +102,17 @@ end_operator(const GxInvScope *scope, GxInvOperand parent)
 		sorted[i] = parent.operands[order[i].item];
 	parent.operands = sorted;
 	return parent;
+}
+
+/* Only an operand that cannot match has no rows. */
+static GxInvOperand
+end_operator(const GxInvScope *scope, GxInvOperand parent)
+{
+	if (parent.count == 1)
+		return parent.operands[0];
+	if (parent.rows == 0)
+		return (GxInvOperand){GX_INV_OPERAND_OR};
+	return parent.kind == GX_INV_OPERAND_OR ? parent : rarest_first(scope, parent);
 }
 
 static void
@@ -244,6 +245,25 @@ compile_or(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 	return end_operator(scope, any);
 }
 
+/* A row that matches must match one of the operands that are left without the most frequent. */
+static GxInvOperand
+compile_at_least(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
+{
+	GxInvOperand some = begin_operator(scope, GX_INV_OPERAND_OR, node->arg);
+
+	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
+		add_operand(scope, &some, compile(scope, shared, node - back));
+	if (some.count < node->quantity)
+		return (GxInvOperand){GX_INV_OPERAND_OR};
+	some = rarest_first(scope, some);
+	some.kind = GX_INV_OPERAND_AT_LEAST;
+	some.node = node;
+	some.rows = 0;
+	for (uint32_t i = 0; i < gx_inv_leading_operands(&some); i++)
+		some.rows = GX_MIN(some.rows + some.operands[i].rows, scope->reader->segment->rows);
+	return some;
+}
+
 static GxInvOperand
 compile(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 {
@@ -265,6 +285,8 @@ compile(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 	}
 	if (node->op == GX_INV_OR)
 		return compile_or(scope, shared, node);
+	if (node->op == GX_INV_AT_LEAST)
+		return compile_at_least(scope, shared, node);
 
 	parent = begin_operator(scope, GX_INV_OPERAND_AND, node->arg);
 	for (uint32_t back = 1; back < node->span && parent.rows > 0; back += (node - back)->span)

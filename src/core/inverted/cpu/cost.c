@@ -127,6 +127,9 @@ estimate_node(const Subject *subject, const GxInvNode *node)
 	}
 	if (node->op == GX_INV_WITHIN)
 		return (GxInvEstimate){sum.rows * CORRELATION, sum.cost + subject->rows * 4 * BYTE_COST};
+	if (node->op == GX_INV_AT_LEAST)
+		return (GxInvEstimate){sum.rows * CORRELATION,
+							   sum.cost + node->arg * window_cost(subject, sum.rows)};
 	if (node->op == GX_INV_LIKE)
 		return (GxInvEstimate){subject->rows, subject->rows * VERIFY_COST};
 	return (GxInvEstimate){node->op == GX_INV_OR ? sum.rows : subject->rows - sum.rows, sum.cost};

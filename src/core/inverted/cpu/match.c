@@ -49,7 +49,8 @@ next_row(const GxInvScope *scope, GxInvOperand *operand, uint32_t row)
 				row = next_row(scope, &operand->operands[i], row);
 			return row;
 		case GX_INV_OPERAND_OR:
-			for (uint32_t i = 0; i < operand->count && lowest > row; i++)
+		case GX_INV_OPERAND_AT_LEAST:
+			for (uint32_t i = 0; i < gx_inv_leading_operands(operand) && lowest > row; i++)
 			{
 				uint32_t next = next_row(scope, &operand->operands[i], row);
 
@@ -209,6 +210,42 @@ narrow_to_others(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow
 	return_bitmap(matcher, matched);
 }
 
+/* Counts each candidate's operands. Those that the leading ones miss are searched for no more. */
+GX_INV_HOT static void
+narrow_to_enough(GxInvMatcher *matcher, GxInvOperand *some, const GxInvWindow *window,
+				 uint64_t *bits)
+{
+	uint32_t ndigits = gx_inv_counter_digits(some->node);
+	size_t size = window->words * sizeof(uint64_t);
+	uint64_t *enough = memset(borrow_bitmap(matcher), 0, size);
+	uint64_t *seen = memset(borrow_bitmap(matcher), 0, size);
+	uint64_t *rows = borrow_bitmap(matcher);
+	uint64_t *digits[8 * sizeof(some->node->quantity)];
+
+	for (uint32_t d = 0; d < ndigits; d++)
+		digits[d] =
+			memset(borrow_bitmap(matcher), (uint8_t) gx_inv_counter_start(some->node, d), size);
+	for (uint32_t i = 0; i < some->count; i++)
+	{
+		const uint64_t *open = i < gx_inv_leading_operands(some) ? bits : seen;
+
+		narrow(matcher, &some->operands[i], window, memcpy(rows, open, size));
+		for (size_t w = 0; w < window->words; w++)
+			seen[w] |= rows[w];
+		for (uint32_t d = 0; d < ndigits; d++)
+			for (size_t w = 0; w < window->words; w++)
+				rows[w] = gx_inv_counter_add(&digits[d][w], rows[w]);
+		for (size_t w = 0; w < window->words; w++)
+			enough[w] |= rows[w];
+	}
+	memcpy(bits, enough, size);
+	for (uint32_t d = 0; d < ndigits; d++)
+		return_bitmap(matcher, digits[d]);
+	return_bitmap(matcher, rows);
+	return_bitmap(matcher, seen);
+	return_bitmap(matcher, enough);
+}
+
 /* Not inlined, so that the counts are no part of every level of recursion. */
 GX_HOT __attribute__((noinline)) static void
 narrow_to_contained(const GxInvReader *reader, GxInvOperand *operand, const GxInvWindow *window,
@@ -263,6 +300,9 @@ narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window, 
 			break;
 		case GX_INV_OPERAND_NOT:
 			narrow_to_others(matcher, operand->operands, window, bits);
+			break;
+		case GX_INV_OPERAND_AT_LEAST:
+			narrow_to_enough(matcher, operand, window, bits);
 			break;
 		case GX_INV_OPERAND_AND:
 			narrow_to_all(matcher, operand->operands, operand->count, window, bits);

@@ -19,8 +19,9 @@ typedef enum GxInvOperandKind
 	GX_INV_OPERAND_WITHIN,
 	GX_INV_OPERAND_LIKE,
 	GX_INV_OPERAND_NOT,
-	GX_INV_OPERAND_AND, /* of no operands: every row */
-	GX_INV_OPERAND_OR	/* of no operands: no row */
+	GX_INV_OPERAND_AT_LEAST, /* its operands go rarest first */
+	GX_INV_OPERAND_AND,		 /* of no operands: every row */
+	GX_INV_OPERAND_OR		 /* of no operands: no row */
 } GxInvOperandKind;
 
 /* Tests a phrase, or a term with weights, against the positions in rows. */
@@ -49,6 +50,13 @@ static inline bool
 gx_inv_matches_all(const GxInvOperand *operand)
 {
 	return operand->kind == GX_INV_OPERAND_AND && operand->count == 0;
+}
+
+/* How many of the first operands of an OR or an AT_LEAST hold all its rows between them. */
+static inline uint32_t
+gx_inv_leading_operands(const GxInvOperand *operand)
+{
+	return operand->count - (operand->kind == GX_INV_OPERAND_OR ? 0 : operand->node->quantity - 1);
 }
 
 /* The query's program. */

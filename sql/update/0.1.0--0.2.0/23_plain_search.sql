@@ -1,0 +1,1 @@
+../../install/23_plain_search.sql

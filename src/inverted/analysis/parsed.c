@@ -1,0 +1,239 @@
+/*
+ * parsed.c
+ *	  Turns the words of a plain search into trees.
+ *
+ * A word is what the configuration gives for one position: any of its variants, each with all its
+ * lexemes. The parts of a compound are words of their own, and each is also found in the compound
+ * written solid.
+ */
+#include "postgres.h"
+
+#include "inverted/analysis/lexicon.h"
+#include "inverted/analysis/parsed.h"
+#include "inverted/analysis/plain.h"
+#include "inverted/analysis/tree.h"
+#include "inverted/analyze.h"
+
+#define MAX_LEXEMES 10000
+
+/* Where a TSQuery has the number of its items. */
+#define PLAIN_MARK (-1)
+
+/* Followed by the tree and the scored words, each padded to 4 bytes, and the text with a zero. */
+struct GxPackedSearch
+{
+	int32 vl_len_;
+	int32 mark;
+	int32 slop;
+	int32 at_least;
+	int32 nwords;
+};
+
+/* Some consecutive lexemes. */
+typedef struct Run
+{
+	const GxLexeme *first;
+	const GxLexeme *end;
+} Run;
+
+static Run
+word_at(const GxLexeme *first, const GxLexemeList *list)
+{
+	Run word = {first, first};
+
+	while (word.end < list->items + list->count && word.end->position == first->position)
+		word.end++;
+	return word;
+}
+
+static void
+push_word(GxTreeBuilder *builder, Run word)
+{
+	const GxLexeme *variant = word.first;
+
+	for (const GxLexeme *at = word.first; at < word.end; at++)
+	{
+		gx_tree_push(builder, at);
+		if (at > variant)
+			gx_tree_join(builder, OP_AND, 0);
+		if (at + 1 < word.end && at[1].variant == variant->variant)
+			continue;
+		if (variant > word.first)
+			gx_tree_join(builder, OP_OR, 0);
+		variant = at + 1;
+	}
+}
+
+static TSQuery
+make_phrase(const GxLexemeList *list)
+{
+	GxTreeBuilder builder;
+
+	gx_tree_begin(&builder);
+	for (Run word = word_at(list->items, list); word.first < word.end;
+		 word = word_at(word.end, list))
+	{
+		push_word(&builder, word);
+		if (word.first > list->items)
+			gx_tree_join(&builder, OP_PHRASE,
+						 (int) (word.first->position - word.first[-1].position));
+	}
+	return gx_tree_finish(&builder);
+}
+
+static bool
+same_lexeme(const GxLexeme *a, const GxLexeme *b)
+{
+	return a->hash == b->hash && a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+/* Whether an earlier word has the same lexemes. */
+static bool
+is_repeat(Run word, const GxLexemeList *list)
+{
+	for (Run other = word_at(list->items, list); other.first < word.first;
+		 other = word_at(other.end, list))
+	{
+		bool same = other.end - other.first == word.end - word.first;
+
+		for (ptrdiff_t i = 0; same && i < word.end - word.first; i++)
+			same = same_lexeme(&word.first[i], &other.first[i]);
+		if (same)
+			return true;
+	}
+	return false;
+}
+
+/* The compound written solid that a word begins, or else that of which it is a later part. */
+static const GxLexeme *
+compound_of(Run word, const GxLexeme *last)
+{
+	for (const GxLexeme *at = word.first; at < word.end; at++)
+		if (at->role == GX_JOINED)
+			return at;
+	return last != NULL && word.first->source < last->source + last->source_size ? last : NULL;
+}
+
+static int
+count_distinct_words(const GxLexemeList *list)
+{
+	int count = 0;
+
+	for (Run word = word_at(list->items, list); word.first < word.end;
+		 word = word_at(word.end, list))
+		count += !is_repeat(word, list);
+	return count;
+}
+
+/* A chain of one operator over the distinct words. */
+static TSQuery
+make_chain(const GxLexemeList *list, int op)
+{
+	const GxLexeme *compound = NULL;
+	GxTreeBuilder builder;
+
+	gx_tree_begin(&builder);
+	for (Run word = word_at(list->items, list); word.first < word.end;
+		 word = word_at(word.end, list))
+	{
+		compound = compound_of(word, compound);
+		if (is_repeat(word, list))
+			continue;
+		push_word(&builder, word);
+		if (compound != NULL && compound < word.first)
+		{
+			gx_tree_push(&builder, compound);
+			gx_tree_join(&builder, OP_OR, 0);
+		}
+		if (word.first > list->items)
+			gx_tree_join(&builder, op, 0);
+	}
+	return gx_tree_finish(&builder);
+}
+
+/* Stop words count in an exact phrase, and in one that has nothing else. */
+static const GxLexemeList *
+lexemes_of(Oid config, const GxPlain *plain)
+{
+	char *words = gx_plain_search(plain->words, plain->size);
+	bool phrase = plain->kind == GX_PLAIN_PHRASE;
+	const GxLexemeList *list =
+		gx_search_lexemes(config, words, strlen(words), phrase && plain->quantity == 0);
+
+	if (list->count == 0 && phrase)
+		list = gx_search_lexemes(config, words, strlen(words), true);
+	if (list->count > MAX_LEXEMES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("search has too many words"),
+				errdetail("It has %zu, and the limit is %d.", list->count, MAX_LEXEMES));
+	return list;
+}
+
+static GxParsed
+parse_plain(Oid config, const GxPlain *plain)
+{
+	const GxLexemeList *list = lexemes_of(config, plain);
+	GxParsed search = {.scored = gx_tree_of_list(list, OP_OR)};
+
+	if (plain->kind == GX_PLAIN_PHRASE)
+	{
+		search.tree = make_phrase(list);
+		search.slop =
+			word_at(list->items, list).end < list->items + list->count ? plain->quantity : 0;
+		return search;
+	}
+	if (plain->kind == GX_PLAIN_ANY && plain->quantity > 1 && list->count > 0)
+	{
+		search.at_least = plain->quantity;
+		search.nwords = count_distinct_words(list);
+	}
+	search.tree = make_chain(list, plain->kind == GX_PLAIN_ALL ? OP_AND : OP_OR);
+	return search;
+}
+
+static GxPackedSearch *
+pack(GxParsed search, const char *text, size_t size)
+{
+	size_t tree_size = INTALIGN(VARSIZE(search.tree));
+	size_t scored_size = INTALIGN(VARSIZE(search.scored));
+	size_t total = sizeof(GxPackedSearch) + tree_size + scored_size + size + 1;
+	GxPackedSearch *packed = palloc0(total);
+	char *at = (char *) (packed + 1);
+
+	*packed = (GxPackedSearch){0, PLAIN_MARK, search.slop, search.at_least, search.nwords};
+	SET_VARSIZE(packed, total);
+	memcpy(at, search.tree, VARSIZE(search.tree));
+	memcpy(at + tree_size, search.scored, VARSIZE(search.scored));
+	memcpy(at + tree_size + scored_size, text, size);
+	return packed;
+}
+
+GxParsed
+gx_search_unpack(const GxPackedSearch *search)
+{
+	GxParsed parsed = {(TSQuery) search, (TSQuery) search};
+
+	if (search->mark != PLAIN_MARK)
+		return parsed;
+	parsed =
+		(GxParsed){(TSQuery) (search + 1), NULL, search->slop, search->at_least, search->nwords};
+	parsed.scored = (TSQuery) ((char *) parsed.tree + INTALIGN(VARSIZE(parsed.tree)));
+	parsed.plain = (const char *) parsed.scored + INTALIGN(VARSIZE(parsed.scored));
+	return parsed;
+}
+
+bool
+gx_search_is_plain(const char *text, size_t size)
+{
+	return gx_plain_read(&(GxPlain){0}, text, size);
+}
+
+GxPackedSearch *
+gx_search_parse(Oid config, const char *text, size_t size)
+{
+	GxPlain plain;
+
+	if (!gx_plain_read(&plain, text, size))
+		return (GxPackedSearch *) gx_websearch(config, text, size);
+	gx_check_search_size(plain.size);
+	return pack(parse_plain(config, &plain), text, size);
+}

@@ -1,0 +1,59 @@
+/*
+ * parsed.h
+ *	  A search as a configuration has analyzed it.
+ *
+ * A search is text: in websearch syntax, or a plain search, which gpu_any, gpu_all and gpu_phrase
+ * make by putting a header before the user's words. So either goes wherever text does.
+ */
+#ifndef GX_PARSED_H
+#define GX_PARSED_H
+
+#include "tsearch/ts_type.h"
+
+#include "compat.h"
+
+/* A varlena without pointers: a TSQuery, or a plain search. */
+typedef struct GxPackedSearch GxPackedSearch;
+
+/* What it holds. */
+typedef struct GxParsed
+{
+	TSQuery tree;	/* what a row must match */
+	TSQuery scored; /* the words that score, unless they are negated */
+	int slop;		/* of the tree, if that is a phrase */
+
+	/* Unless 0: the tree is a chain of ORs over nwords subtrees, of which so many must match. */
+	int at_least;
+	int nwords;
+
+	/* The text of a plain search, else NULL. Only there does a repeated word score again. */
+	const char *plain;
+} GxParsed;
+
+/* Parses a search, into the current memory context. */
+extern GxPackedSearch *gx_search_parse(Oid config, const char *text, size_t size);
+
+/* Whether text starts as a plain search does. */
+extern bool gx_search_is_plain(const char *text, size_t size);
+
+extern GxParsed gx_search_unpack(const GxPackedSearch *search);
+
+static inline const GxPackedSearch *
+gx_search_of_tree(TSQuery tree)
+{
+	return (const GxPackedSearch *) tree;
+}
+
+/* One of the nwords subtrees, counted from the last. Each takes the chain that the last left. */
+static inline const QueryItem *
+gx_search_next_word(const GxParsed *search, int number, const QueryItem **chain)
+{
+	const QueryItem *item = *chain;
+
+	if (number == search->nwords - 1)
+		return item;
+	*chain += item->qoperator.left;
+	return item + 1;
+}
+
+#endif
