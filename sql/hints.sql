@@ -127,8 +127,8 @@ BEGIN
 	CREATE TABLE names (name text COLLATE caseless);
 	ASSERT hint_of('CREATE INDEX ON names USING gpu_graph (name)') ~ 'lower.*with COLLATE "C"';
 	CREATE INDEX ON names USING gpu_graph (name COLLATE "C", lower(name) COLLATE "C");
-	ASSERT hint_of('CREATE INDEX ON names USING gpu (name gpu_value_ops)') ~ 'lower.* COLLATE "C"';
-	CREATE INDEX ON names USING gpu (lower(name) COLLATE "C" gpu_value_ops);
+	ASSERT hint_of('CREATE INDEX ON names USING gpu (name gpu_value_ops)') ~ 'COLLATE "C"';
+	CREATE INDEX ON names USING gpu (name COLLATE "C" gpu_value_ops);
 END $do$;
 
 DROP SCHEMA hints, "Else where" CASCADE;

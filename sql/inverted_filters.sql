@@ -87,7 +87,7 @@ FROM (VALUES
 
 SELECT * FROM gpu_search('posts_all', '{red}', 1, '[1]');
 SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"id": 1}');
-SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"kind": {"<": "a"}}');
+SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"kind": {"&&": "a"}}');
 SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"score": {"=": {"a": 1}}}');
 SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"day": "soon"}');
 SELECT * FROM gpu_search('posts_all', '{red}', 1, '{"tags": [1]}');

@@ -34,6 +34,7 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
+#include "utils/pg_locale.h"
 #include "utils/rel.h"
 #include "utils/tuplestore.h"
 #include "utils/wait_event.h"
@@ -229,6 +230,13 @@ gx_entry_updated_columns(const Query *query, RangeTblEntry *entry)
 	return entry->updatedCols;
 #endif
 }
+
+/* Whether a collation orders strings by their bytes. */
+#if PG_VERSION_NUM >= 180000
+#define gx_collation_is_c(collation) (pg_newlocale_from_collation(collation)->collate_is_c)
+#else
+#define gx_collation_is_c(collation) lc_collate_is_c(collation)
+#endif
 
 /* Text search */
 

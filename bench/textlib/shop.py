@@ -30,7 +30,7 @@ from . import setup
 
 TABLE = "shop"
 INDEX = "shop_gpu"
-INDEXED = "body, title, category, brand, tenant, created, price, tags"
+INDEXED = "body, title, category, brand, tenant, created, price, tags, meta"
 LANGUAGES = 200
 CHANGED_PERCENT = 2
 ROUNDS = 3

@@ -24,7 +24,8 @@ same_end(const GxInvJob *job, const GxInvFilter *filter, uint64_t a, uint64_t b)
 {
 	if (kind_tested(job, filter) != GX_INV_KEY)
 		return a == b;
-	return gx_inv_text_compare(gx_inv_request_text(&job->request, gx_inv_range_end(a)),
+	return ((a ^ b) & GX_INV_END_FLAGS) == 0 &&
+		   gx_inv_text_compare(gx_inv_request_text(&job->request, gx_inv_range_end(a)),
 							   gx_inv_request_text(&job->request, gx_inv_range_end(b))) == 0;
 }
 

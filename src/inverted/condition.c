@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "inverted/condition.h"
+#include "inverted/predicate.h"
 
 static bool
 is_value_column(const GxColumn *column)
@@ -65,6 +66,26 @@ write_unequal_key(GxInvWriter *writer, const GxColumn *column, const ScanKeyData
 	return arguments.count == 1 && write_arguments(writer, column, &equal, arguments);
 }
 
+/* Every row differs from all of no values, even a NULL. None differs from a NULL. */
+static bool
+write_none_of(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *key)
+{
+	ScanKeyData any = *key;
+	GxArguments arguments;
+
+	any.sk_flags |= SK_SEARCHARRAY;
+	any.sk_strategy = BTEqualStrategyNumber;
+	if ((key->sk_flags & SK_ISNULL) || array_contains_nulls(DatumGetArrayTypeP(key->sk_argument)))
+	{
+		gx_inv_write_operator(writer, GX_INV_OR, 0);
+		return true;
+	}
+	arguments = gx_key_arguments(&any);
+	if (arguments.count > 0)
+		gx_inv_write_filter(writer, column->number, GX_INV_NOT_IN);
+	return write_arguments(writer, column, &any, arguments);
+}
+
 /* Replaces the last operand by the other rows that are not NULL; if it is inexact, by them all. */
 static void
 write_negation(GxInvWriter *writer, const GxColumn *column, bool exact)
@@ -103,6 +124,8 @@ write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *
 							key->sk_flags & SK_SEARCHNULL ? GX_INV_IS_NULL : GX_INV_NOT_IN);
 		return true;
 	}
+	if (key->sk_flags & GX_SK_NONE_OF)
+		return write_none_of(writer, column, key);
 	if (reinterprets_column(column, key))
 	{
 		gx_inv_write_filter(writer, column->number, GX_INV_NOT_IN); /* of no values: NOT NULL */
@@ -134,7 +157,10 @@ gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const
 	{
 		Assert(keys[i].sk_attno >= 1 && keys[i].sk_attno <= description->ncolumns);
 		Assert(i > 0 || (keys[i].sk_flags & GX_SK_OR) == 0);
-		exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
+		if (keys[i].sk_flags & GX_SK_PREDICATE)
+			exact &= gx_predicate_write(writer, description->searcher, &keys[i]);
+		else if ((keys[i].sk_flags & GX_SK_OPERAND) == 0)
+			exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
 		if (keys[i].sk_flags & GX_SK_OR)
 			gx_inv_write_operator(writer, GX_INV_OR, 2);
 	}
@@ -146,7 +172,7 @@ gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key)
 {
 	const GxColumn *column = &description->columns[key->sk_attno - 1];
 
-	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL))
+	if (key->sk_flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL | GX_SK_PREDICATE | GX_SK_OPERAND))
 		return true;
 	if (reinterprets_column(column, key))
 		return false;

@@ -18,6 +18,25 @@
 /* In sk_flags: the operator, which is on a column with terms and has one argument, is false. */
 #define GX_SK_NOT (1 << 17)
 
+/* In sk_flags: like SK_SEARCHARRAY, for <> ALL on a filter column. */
+#define GX_SK_NONE_OF (1 << 18)
+
+/* In sk_flags: any condition on one value; see predicate.h. */
+#define GX_SK_PREDICATE (1 << 19)
+
+/* In sk_flags: no condition, but one more value for the key before. */
+#define GX_SK_OPERAND (1 << 20)
+
+/* One of the operands that follow a key. */
+static inline NullableDatum
+gx_key_operand(const ScanKeyData *key, int number)
+{
+	const ScanKeyData *operand = key + 1 + number;
+
+	Assert(operand->sk_flags & GX_SK_OPERAND);
+	return (NullableDatum){operand->sk_argument, (operand->sk_flags & SK_ISNULL) != 0};
+}
+
 /* A key's arguments that are not NULL, any of which may satisfy it. */
 typedef struct GxArguments
 {

@@ -78,6 +78,7 @@ typedef struct GxDescription
 	double k1;
 	double b;
 	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
+	struct GxSearcher *searcher; /* that owns this copy, whose dictionaries predicates read */
 	GxInvSchema schema;
 	int ncolumns; /* key columns */
 	GxColumn columns[FLEXIBLE_ARRAY_MEMBER];

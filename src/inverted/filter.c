@@ -7,9 +7,12 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_amop.h"
-#include "catalog/pg_operator.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_oper.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -18,9 +21,10 @@
 #include "utils/syscache.h"
 
 #include "inverted/analyze.h"
-#include "inverted/condition.h"
+#include "inverted/class/json.h"
+#include "inverted/class/value.h"
+#include "inverted/predicate.h"
 #include "inverted/rank/query.h"
-#include "inverted/search.h"
 
 typedef struct Filter
 {
@@ -29,7 +33,6 @@ typedef struct Filter
 	const GxDescription *description;
 	const GxColumn *column; /* being read */
 	const char *name;		/* of that column */
-	List *values;			/* Datum: its distinct ones, once they have been needed */
 	ScanKeyData *keys;
 	int nkeys;
 } Filter;
@@ -54,11 +57,23 @@ is_array(const JsonbValue *value)
 	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
-/* The operator with this name in the column's operator family. */
+/* How SQL compares a column with a value. */
+typedef struct Comparison
+{
+	Oid opno;
+	Oid collation;
+	Oid type; /* of the value; for an array operator, of its elements */
+	bool wants_array;
+} Comparison;
+
+/* The operator with this name in the column's operator family, if there is one. */
 static Oid
-find_operator(const Filter *filter, const char *name)
+class_operator(const Filter *filter, const char *name)
 {
 	int number = filter->column->number;
+	Oid type = type_is_enum(filter->column->type) && filter->column->class == &gx_scalar_class
+				   ? ANYENUMOID
+				   : filter->index->rd_opcintype[number];
 	CatCList *members =
 		SearchSysCacheList1(AMOPSTRATEGY, ObjectIdGetDatum(filter->index->rd_opfamily[number]));
 	Oid found = InvalidOid;
@@ -67,14 +82,70 @@ find_operator(const Filter *filter, const char *name)
 	{
 		Form_pg_amop member = (Form_pg_amop) GETSTRUCT(&members->members[i]->tuple);
 
-		if (member->amoplefttype == filter->index->rd_opcintype[number] &&
-			strcmp(get_opname(member->amopopr), name) == 0)
+		if (member->amoplefttype == type && strcmp(get_opname(member->amopopr), name) == 0)
 			found = member->amopopr;
 	}
 	ReleaseSysCacheList(members);
-	if (!OidIsValid(found))
-		refuse(filter, psprintf("The index has no operator %s for this column.", name));
 	return found;
+}
+
+/* The operator with this name between two values of a type in a schema, if there is one. */
+static Oid
+type_operator(Oid schema, const char *name, Oid type)
+{
+	return compatible_oper_opid(
+		list_make2(makeString(get_namespace_name(schema)), makeString(pstrdup(name))), type, type,
+		true);
+}
+
+/* A type such as citext has operators of its own, which its operator class may not know. */
+static Oid
+own_operator(const GxColumn *column, const char *name)
+{
+	if (column->type < FirstNormalObjectId || column->class == &gx_array_class ||
+		column->class == &gx_scalar_class || column->class == &gx_text_class)
+		return InvalidOid;
+	return type_operator(
+		GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(column->type)), name,
+		column->type);
+}
+
+/* The collation of the table's column, which may ignore case though the index's does not. */
+static Oid
+own_collation(const Filter *filter)
+{
+	AttrNumber attribute = filter->index->rd_index->indkey.values[filter->column->number];
+	Oid collation = filter->column->collation;
+	int32 typmod;
+	Oid type;
+
+	if (attribute != InvalidAttrNumber && filter->column->class != &gx_text_class)
+		get_atttypetypmodcoll(filter->index->rd_index->indrelid, attribute, &type, &typmod,
+							  &collation);
+	return collation;
+}
+
+static Comparison
+find_comparison(const Filter *filter, const char *name)
+{
+	const GxColumn *column = filter->column;
+	Comparison meant = {own_operator(column, name), own_collation(filter), column->type,
+						column->class == &gx_array_class};
+	Oid left, right;
+
+	if (!OidIsValid(meant.opno))
+		meant.opno = column->class->kind == GX_INV_KEY
+						 ? type_operator(PG_CATALOG_NAMESPACE, name, column->type)
+						 : class_operator(filter, name);
+	if (!OidIsValid(meant.opno) || get_op_rettype(meant.opno) != BOOLOID)
+		refuse(filter, psprintf("The index has no operator %s for this column.", name));
+	op_input_types(meant.opno, &left, &right);
+	if (column->class == &gx_json_class || column->class == &gx_tsvector_class)
+	{
+		meant.wants_array = right == TEXTARRAYOID;
+		meant.type = meant.wants_array ? TEXTOID : right;
+	}
+	return meant;
 }
 
 static char *
@@ -90,35 +161,43 @@ scalar_text(const Filter *filter, const JsonbValue *value)
 	return string_of(value);
 }
 
-/* One argument of the column's operators; for an array column, one element. */
+/* One argument of an operator, or one element of its array. */
 static Datum
-read_scalar(const Filter *filter, const JsonbValue *value)
+read_scalar(const Filter *filter, Oid type, const JsonbValue *value)
 {
 	const GxColumn *column = filter->column;
-	char *text = scalar_text(filter, value);
 	Oid input, parameter;
+	char *text;
 
+	if (type == JSONBOID)
+		return JsonbPGetDatum(JsonbValueToJsonb(unconstify(JsonbValue *, value)));
+	text = scalar_text(filter, value);
 	if (column->class == &gx_text_class)
 		return PointerGetDatum(gx_text_query_make(
 			column->config, NULL, gx_search_parse(column->config, text, strlen(text))));
-	getTypeInputInfo(column->class == &gx_tsvector_class ? TSQUERYOID : column->type, &input,
-					 &parameter);
+	getTypeInputInfo(type, &input, &parameter);
 	return OidInputFunctionCall(input, text, parameter, -1);
 }
 
 static Datum
-read_array(const Filter *filter, const JsonbValue *value)
+read_array(const Filter *filter, Oid type, const JsonbValue *value)
 {
-	const GxColumn *column = filter->column;
-	int count = (int) JsonContainerSize(value->val.binary.data);
-	Datum *elements = palloc(count * sizeof(Datum));
+	ArrayBuildState *array = initArrayResult(type, CurrentMemoryContext, false);
+	JsonbContainer *elements = value->val.binary.data;
 
-	if (column->class == &gx_text_class || column->class == &gx_tsvector_class)
+	if (filter->column->class == &gx_text_class || filter->column->class == &gx_tsvector_class)
 		refuse(filter, "A search must be one string.");
-	for (int i = 0; i < count; i++)
-		elements[i] = read_scalar(filter, getIthJsonbValueFromContainer(value->val.binary.data, i));
-	return PointerGetDatum(construct_array(elements, count, column->type, column->typlen,
-										   column->typbyval, column->typalign));
+	for (uint32 i = 0; i < JsonContainerSize(elements); i++)
+		accumArrayResult(array,
+						 read_scalar(filter, type, getIthJsonbValueFromContainer(elements, i)),
+						 false, type, CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+static void
+refuse_inexact(const Filter *filter)
+{
+	refuse(filter, "The index cannot decide this condition without reading the table.");
 }
 
 static void
@@ -129,102 +208,77 @@ add_key(Filter *filter, const ScanKeyData *key)
 	gx_inv_writer_init(&trial, GX_INV_ROWS, 0);
 	gx_inv_query_begin(&trial);
 	if (!gx_conditions_write(&trial, filter->description, key, 1))
-		refuse(filter, "The index cannot decide this condition without reading the table.");
+		refuse_inexact(filter);
 	filter->keys = repalloc(filter->keys, (filter->nkeys + 1) * sizeof(ScanKeyData));
 	filter->keys[filter->nkeys++] = *key;
 }
 
-/* How SQL compares a column with a value. */
-typedef struct Comparison
+/* "$1 operator ANY (arguments)". */
+static GxPredicate
+make_predicate(const GxColumn *column, Comparison meant, GxArguments arguments)
 {
-	Oid opno;
-	Oid collation;
-} Comparison;
+	GxPredicate predicate = {column, {"", 0}, NULL, makeParamList(1)};
+	List *alternatives = NIL;
 
-static Oid
-type_schema(Oid type)
-{
-	return GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace, ObjectIdGetDatum(type));
-}
-
-/*
- * Whether SQL means another comparison by an operator's name than the index makes, which goes by
- * bytes. A type such as citext has operators of its own, and a column's collation may ignore case.
- */
-static bool
-compares_otherwise(const Filter *filter, const char *name, Oid indexed, Comparison *meant)
-{
-	const GxColumn *column = filter->column;
-	AttrNumber attribute = filter->index->rd_index->indkey.values[column->number];
-	Oid own = InvalidOid;
-	int32 typmod;
-	Oid type;
-
-	if (column->class == &gx_text_class)
-		return false;
-	*meant = (Comparison){indexed, column->collation};
-	if (attribute != InvalidAttrNumber)
-		get_atttypetypmodcoll(filter->index->rd_index->indrelid, attribute, &type, &typmod,
-							  &meant->collation);
-	if (column->type >= FirstNormalObjectId && column->class != &gx_array_class)
-		own = GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid, CStringGetDatum(name),
-							  column->type, column->type, type_schema(column->type));
-	if (OidIsValid(own))
-		meant->opno = own;
-	return OidIsValid(own) ||
-		   (OidIsValid(meant->collation) && !get_collation_isdeterministic(meant->collation));
-}
-
-/* The distinct values of the column in the visible rows. Partitions may repeat them. */
-static List *
-distinct_values(const Filter *filter)
-{
-	List *values = NIL;
-
-	for (int i = 0; i < filter->tree->nleaves; i++)
-	{
-		const GxLeaf *leaf = &filter->tree->leaves[i];
-		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
-		GxFacet *facets;
-		size_t count = 0;
-
-		(void) gx_search_facets(searcher, NULL, 0, filter->column->number, &facets, &count);
-		for (size_t j = 0; j < count; j++)
-			if (!facets[j].isnull)
-				values = lappend(values, DatumGetPointer(facets[j].value));
-		gx_searcher_close(searcher);
-	}
-	return values;
+	predicate.parameters->params[0] = (ParamExternData){.ptype = column->type};
+	for (int i = 0; i < arguments.count; i++)
+		alternatives = lappend(
+			alternatives,
+			make_opclause(meant.opno, BOOLOID, false,
+						  (Expr *) gx_predicate_parameter(1, column->type, meant.collation),
+						  (Expr *) makeConst(column->type, -1, meant.collation, column->typlen,
+											 arguments.values[i], false, column->typbyval),
+						  InvalidOid, meant.collation));
+	predicate.expression =
+		(Expr *) eval_const_expressions(NULL, (Node *) make_orclause(alternatives));
+	return predicate;
 }
 
 /* Turns a key into an IN list of the column's values that pass it under SQL's comparison. */
 static void
-enumerate_matches(Filter *filter, Comparison meant, ScanKeyData *key)
+enumerate_matches(const Filter *filter, Comparison meant, ScanKeyData *key)
 {
 	const GxColumn *column = filter->column;
+	GxPredicate predicate = make_predicate(column, meant, gx_key_arguments(key));
 	ArrayBuildState *passed = initArrayResult(column->type, CurrentMemoryContext, false);
-	GxArguments arguments = gx_key_arguments(key);
-	FmgrInfo function;
-	ListCell *cell;
 
-	if (column->class->decode == NULL)
-		refuse(filter, "The column's type or collation compares otherwise than the index does.");
-	fmgr_info(get_opcode(meant.opno), &function);
-	if (filter->values == NIL)
-		filter->values = distinct_values(filter);
-	foreach(cell, filter->values)
-		for (int i = 0; i < arguments.count; i++)
-		{
-			Datum value = PointerGetDatum(lfirst(cell));
+	if (!gx_predicate_may_call(get_opcode(meant.opno), meant.opno) ||
+		!gx_predicate_may_read(column, meant.opno))
+		refuse_inexact(filter);
+	for (int i = 0; i < filter->tree->nleaves; i++)
+	{
+		const GxLeaf *leaf = &filter->tree->leaves[i];
+		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+		size_t count;
+		const GxJudgedTerm *terms = gx_predicate_judge(&predicate, searcher, &count);
 
-			CHECK_FOR_INTERRUPTS();
-			if (DatumGetBool(
-					FunctionCall2Coll(&function, meant.collation, value, arguments.values[i])))
-				accumArrayResult(passed, value, false, column->type, CurrentMemoryContext);
-		}
+		for (const GxJudgedTerm *term = terms; term < terms + count; term++)
+			if (term->verdict == GX_TERM_UNDECIDED)
+				refuse_inexact(filter);
+			else if (term->verdict == GX_TERM_PASSES)
+				accumArrayResult(passed, gx_key_value(column, term->term), false, column->type,
+								 CurrentMemoryContext);
+		gx_searcher_close(searcher);
+	}
 	key->sk_strategy = BTEqualStrategyNumber;
 	key->sk_flags = SK_SEARCHARRAY;
 	key->sk_argument = makeArrayResult(passed, CurrentMemoryContext);
+}
+
+static StrategyNumber
+find_strategy(const Filter *filter, Comparison meant)
+{
+	const GxColumn *column = filter->column;
+	int strategy;
+
+	if (column->class->kind == GX_INV_KEY)
+		return gx_key_strategy(column->type, meant.opno, meant.collation);
+	strategy = get_op_opfamily_strategy(meant.opno, filter->index->rd_opfamily[column->number]);
+	if (strategy == InvalidStrategy ||
+		(OidIsValid(meant.collation) && column->class != &gx_text_class &&
+		 !get_collation_isdeterministic(meant.collation)))
+		refuse(filter, "The column's type or collation compares otherwise than the index does.");
+	return (StrategyNumber) strategy;
 }
 
 static void
@@ -233,9 +287,8 @@ add_condition(Filter *filter, const char *name, const JsonbValue *value)
 	ScanKeyData key = {.sk_attno = (AttrNumber) (filter->column->number + 1),
 					   .sk_collation = filter->column->collation};
 	bool unequal = strcmp(name, "<>") == 0;
-	bool wants_array = filter->column->class == &gx_array_class;
 	Comparison meant;
-	Oid indexed;
+	bool list;
 
 	check_stack_depth();
 	if (value->type == jbvNull && (unequal || strcmp(name, "=") == 0))
@@ -251,14 +304,14 @@ add_condition(Filter *filter, const char *name, const JsonbValue *value)
 			add_condition(filter, name, getIthJsonbValueFromContainer(value->val.binary.data, i));
 		return;
 	}
-	indexed = find_operator(filter, name);
-	key.sk_strategy = (StrategyNumber) get_op_opfamily_strategy(
-		indexed, filter->index->rd_opfamily[filter->column->number]);
-	if (wants_array && !is_array(value))
+	meant = find_comparison(filter, name);
+	list = is_array(value) && meant.type != JSONBOID;
+	if (meant.wants_array && !list)
 		refuse(filter, "An array is expected.");
-	key.sk_flags = is_array(value) && !wants_array ? SK_SEARCHARRAY : 0;
-	key.sk_argument = is_array(value) ? read_array(filter, value) : read_scalar(filter, value);
-	if (compares_otherwise(filter, name, indexed, &meant))
+	key.sk_flags = list && !meant.wants_array ? SK_SEARCHARRAY : 0;
+	key.sk_argument = (list ? read_array : read_scalar)(filter, meant.type, value);
+	key.sk_strategy = find_strategy(filter, meant);
+	if (key.sk_strategy == InvalidStrategy)
 		enumerate_matches(filter, meant, &key);
 	add_key(filter, &key);
 }
@@ -283,7 +336,6 @@ static void
 add_column(Filter *filter, const char *name, const JsonbValue *value)
 {
 	filter->name = name;
-	filter->values = NIL;
 	filter->column = gx_column_named(filter->index, filter->description, name);
 	if (value->type == jbvBinary && !is_array(value))
 		read_object(filter, value->val.binary.data, add_condition);

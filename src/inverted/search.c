@@ -48,6 +48,7 @@ gx_searcher_open(Relation index, Relation heap, Snapshot snapshot)
 	searcher->heap = heap;
 	searcher->snapshot = snapshot;
 	searcher->description = gx_describe(index);
+	unconstify(GxDescription *, searcher->description)->searcher = searcher;
 	searcher->context = CurrentMemoryContext;
 	open_view(searcher);
 	return searcher;

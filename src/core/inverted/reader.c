@@ -196,9 +196,12 @@ number_keys(const GxInvReader *reader, const GxInvRequest *request, int column, 
 	GxInvText high = gx_inv_request_text(request, gx_inv_range_end(range->high));
 	GxInvSpan from = gx_inv_find(reader, column, low, false);
 	GxInvSpan to = range->low == range->high ? from : gx_inv_find(reader, column, high, false);
+	uint64_t end = to.first + (range->high & GX_INV_OPEN_END ? 0 : to.count);
 
-	*range = (GxInvRange){from.first, (uint64_t) to.first + to.count - 1};
-	return to.first + to.count > from.first;
+	if (range->high & GX_INV_NO_END)
+		end = reader->columns[column].nterms;
+	*range = (GxInvRange){from.first, end - 1};
+	return end > from.first;
 }
 
 static inline bool

@@ -107,6 +107,11 @@ typedef struct GxInvRange
 	uint64_t high;
 } GxInvRange;
 
+/* In the high end of a range of keys: its string is not included; it lies above every key. */
+#define GX_INV_OPEN_END ((uint64_t) 1 << 63)
+#define GX_INV_NO_END ((uint64_t) 1 << 62)
+#define GX_INV_END_FLAGS (GX_INV_OPEN_END | GX_INV_NO_END)
+
 /* A test of a key, scalar or vector column. The NULL tests apply to every kind of column. */
 typedef struct GxInvFilter
 {
@@ -226,7 +231,7 @@ typedef struct GxInvRequest
 GX_INLINE GxInvString
 gx_inv_range_end(uint64_t end)
 {
-	GxInvString string = {(uint32_t) end, (uint32_t) (end >> 32)};
+	GxInvString string = {(uint32_t) end, (uint32_t) ((end & ~GX_INV_END_FLAGS) >> 32)};
 
 	return string;
 }
@@ -352,6 +357,10 @@ extern void gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test)
 extern void gx_inv_write_range(GxInvWriter *writer, uint64_t low, uint64_t high);
 extern void gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_t low_size,
 								   const void *high, uint32_t high_size);
+
+/* The keys below one, and those from one on. */
+extern void gx_inv_write_keys_below(GxInvWriter *writer, const void *key, uint32_t size);
+extern void gx_inv_write_keys_from(GxInvWriter *writer, const void *key, uint32_t size);
 
 /* Starts a part. The distinct terms that follow score in it. */
 extern void gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part);

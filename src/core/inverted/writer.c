@@ -236,6 +236,18 @@ gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_t low_size, 
 }
 
 void
+gx_inv_write_keys_below(GxInvWriter *writer, const void *key, uint32_t size)
+{
+	add_range(writer, 0, gx_inv_string_end(add_string(writer, key, size)) | GX_INV_OPEN_END);
+}
+
+void
+gx_inv_write_keys_from(GxInvWriter *writer, const void *key, uint32_t size)
+{
+	add_range(writer, gx_inv_string_end(add_string(writer, key, size)), GX_INV_NO_END);
+}
+
+void
 gx_inv_write_part(GxInvWriter *writer, const GxInvPart *part)
 {
 	*APPEND(writer, PARTS, GxInvPart) = *part;

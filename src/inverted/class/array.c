@@ -17,12 +17,6 @@
 #include "inverted/class/value.h"
 #include "inverted/field.h"
 
-/* The same numbers as GIN's. */
-#define OVERLAP_STRATEGY 1
-#define CONTAINS_STRATEGY 2
-#define CONTAINED_STRATEGY 3
-#define EQUAL_STRATEGY 4
-
 /* In arrays up to this size, comparing every pair of elements is faster than sorting them. */
 #define SHORT_ARRAY_BYTES 256
 
@@ -52,7 +46,7 @@ describe_array(GxColumn *column)
 						errmsg("could not identify an equality operator for type %s",
 							   format_type_be(column->type))));
 	column->hashed = !has_exact_terms(column->type, column->collation);
-	column->lossy_strategies = column->hashed ? PG_UINT32_MAX : 1 << EQUAL_STRATEGY;
+	column->lossy_strategies = column->hashed ? PG_UINT32_MAX : 1 << GX_ARRAY_EQUAL_STRATEGY;
 }
 
 /* Without a hash function, all elements look alike. */
@@ -172,30 +166,84 @@ encode_array(const GxColumn *column, Datum value, StringInfo record)
 }
 
 static bool
-write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+write_elements(const GxColumn *column, int strategy, Datum argument, GxInvWriter *writer)
 {
-	int strategy = key->sk_strategy;
 	uint32 count;
 	bool has_null;
 	GxTermBytes *terms = gx_array_terms(column, argument, &count, &has_null);
 
-	if (strategy == CONTAINS_STRATEGY && has_null)
+	if (strategy == GX_CONTAINS_STRATEGY && has_null)
 	{
 		gx_inv_write_operator(writer, GX_INV_OR, 0);
 		return true;
 	}
 	for (uint32 i = 0; i < count; i++)
 		gx_inv_write_term(writer, column->number, terms[i].bytes, terms[i].size, false, 0);
-	if (strategy == OVERLAP_STRATEGY)
+	if (strategy == GX_OVERLAP_STRATEGY)
 		gx_inv_write_operator(writer, GX_INV_OR, count);
-	else if (strategy == CONTAINED_STRATEGY ||
-			 (strategy == EQUAL_STRATEGY && count == 0 && !has_null))
+	else if (strategy == GX_CONTAINED_STRATEGY ||
+			 (strategy == GX_ARRAY_EQUAL_STRATEGY && count == 0 && !has_null))
 		gx_inv_write_within(writer, column->number, count);
 	else if (count > 0)
 		gx_inv_write_operator(writer, GX_INV_AND, count);
 	else
 		gx_inv_write_present(writer, column->number);
-	return !column->hashed && strategy != EQUAL_STRATEGY;
+	return !column->hashed && strategy != GX_ARRAY_EQUAL_STRATEGY;
+}
+
+/* A query_int as intarray stores it. Its items are in postfix order. */
+typedef struct IntQuery
+{
+	int32 vl_len_;
+	int32 count;
+	struct
+	{
+		int16 type;
+		int16 left; /* from an operator to its first operand */
+		int32 value;
+	} items[FLEXIBLE_ARRAY_MEMBER];
+} IntQuery;
+
+#define INT_QUERY_VALUE 2
+
+static bool
+write_int_query(const GxColumn *column, Datum argument, GxInvWriter *writer)
+{
+	const IntQuery *query = (IntQuery *) PG_DETOAST_DATUM(argument);
+	bool negates = false;
+
+	for (int i = 0; i < query->count; i++)
+	{
+		int32 value = query->items[i].value;
+		uint64 space;
+		GxTermBytes term = element_term(column, Int32GetDatum(value), &space);
+
+		if (query->items[i].type == INT_QUERY_VALUE)
+			gx_inv_write_term(writer, column->number, term.bytes, term.size, false, 0);
+		else if (value == '!')
+			gx_inv_write_operator(writer, GX_INV_NOT, 1);
+		else
+			gx_inv_write_operator(writer, value == '&' ? GX_INV_AND : GX_INV_OR, 2);
+		negates |= query->items[i].type != INT_QUERY_VALUE && value == '!';
+	}
+	if (negates)
+		gx_inv_write_present(writer, column->number);
+	gx_inv_write_operator(writer, GX_INV_AND, 1 + negates);
+	return true;
+}
+
+static bool
+write_array(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	if (key->sk_strategy == GX_QUERY_INT_STRATEGY)
+		return write_int_query(column, argument, writer);
+	if (key->sk_strategy > GX_INTARRAY_STRATEGIES &&
+		array_contains_nulls(DatumGetArrayTypeP(argument)))
+	{
+		gx_inv_write_present(writer, column->number); /* the recheck raises intarray's error */
+		return false;
+	}
+	return write_elements(column, key->sk_strategy % GX_INTARRAY_STRATEGIES, argument, writer);
 }
 
 const GxClass gx_array_class = {

@@ -6,9 +6,14 @@
 
 #include <math.h>
 
+#include "catalog/pg_enum.h"
 #include "pgtime.h"
+#include "utils/catcache.h"
 #include "utils/date.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 
 #include "core/columns/interval.h"
 #include "inverted/class/value.h"
@@ -118,7 +123,7 @@ encode_scalar(const GxColumn *column, Datum value, StringInfo record)
 }
 
 static bool
-write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+write_ordinals(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
 	GxPlace place = place_argument(column->type, key->sk_subtype, argument);
 	uint64 floor = gx_inv_from_signed(place.floor);
@@ -134,6 +139,36 @@ write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxI
 							strategy <= BTGreaterEqualStrategyNumber))
 		gx_inv_write_range(writer, floor - place.slack, floor + place.slack);
 	return place.slack == 0;
+}
+
+/* An enum's ordinals are OIDs, which are in no order, so each of its labels is compared. */
+static void
+write_labels(Oid type, int strategy, Datum argument, GxInvWriter *writer)
+{
+	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO);
+	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+
+	for (int i = 0; i < labels->n_members; i++)
+	{
+		Oid label = ((Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple))->oid;
+		int order =
+			DatumGetInt32(FunctionCall2(&entry->cmp_proc_finfo, ObjectIdGetDatum(label), argument));
+
+		if (order == 0 ? strategy != BTLessStrategyNumber && strategy != BTGreaterStrategyNumber
+					   : (order < 0) == (strategy < BTEqualStrategyNumber))
+			gx_inv_write_range(writer, gx_inv_from_signed(label), gx_inv_from_signed(label));
+	}
+	ReleaseSysCacheList(labels);
+}
+
+static bool
+write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
+{
+	if (key->sk_strategy == BTEqualStrategyNumber || key->sk_strategy == GX_NOT_EQUAL_STRATEGY ||
+		!type_is_enum(column->type))
+		return write_ordinals(column, key, argument, writer);
+	write_labels(column->type, key->sk_strategy, argument, writer);
+	return true;
 }
 
 const GxClass gx_scalar_class = {

@@ -14,14 +14,36 @@ extern const GxClass gx_scalar_class;
 extern const GxClass gx_key_class;
 extern const GxClass gx_position_class;
 
-/* For text, char(n), bytea, uuid and numeric; only the last two keep their order. */
+/* The key of a value of any type but an array. Values that have the same key are equal. */
 extern GxTermBytes gx_value_key(Oid type, Datum value);
+
+/* The value behind a key; a char(n) lacks its padding. Not for numeric and interval. */
+extern Datum gx_key_value(const GxColumn *column, GxTermBytes key);
+
+/* Whether values that are equal in a collation have the same key. */
+extern bool gx_keys_are_unique(Oid type, Oid collation);
+
+/* Whether, besides, memcmp orders the keys as the type's default B-tree class does the values. */
+extern bool gx_keys_are_ordered(Oid type, Oid collation);
+
+/* The strategy by which keys decide a comparison between two values of a type, or none. */
+extern StrategyNumber gx_key_strategy(Oid type, Oid opno, Oid collation);
 
 /* The nearest double to the numeric behind a key. */
 extern double gx_numeric_key_value(GxTermBytes key);
 
 /* Refuses a column whose collation can find different bytes equal. */
 extern void gx_require_deterministic(GxColumn *column);
+
+/* The strategies of gx_array_class have the same numbers as GIN's. */
+#define GX_OVERLAP_STRATEGY 1
+#define GX_CONTAINS_STRATEGY 2
+#define GX_CONTAINED_STRATEGY 3
+#define GX_ARRAY_EQUAL_STRATEGY 4
+
+/* The first three plus this are intarray's, which refuse NULL elements. The last is its @@. */
+#define GX_INTARRAY_STRATEGIES 8
+#define GX_QUERY_INT_STRATEGY 12
 
 /* The term for an element, in a column of gx_array_class. */
 extern GxTermBytes gx_array_term(const GxColumn *column, Datum element);

@@ -2,8 +2,8 @@
  * clause.c
  *	  Finds the restrictions of a table that a gpu index can evaluate inside its search.
  *
- * These are what an index scan accepts, and also the NOT of a search, and an OR of searches such as
- * of a title and a body.
+ * These are what an index scan accepts, and also NOT IN, the NOT of a search, an OR of searches
+ *such as of a title and a body, and what operator.c and predicate.c find.
  */
 #include "postgres.h"
 
@@ -19,15 +19,8 @@
 
 #include "inverted/condition.h"
 #include "scan/scan.h"
+#include "inverted/plan/match.h"
 #include "inverted/plan/operand.h"
-#include "inverted/plan/path.h"
-
-/* A clause as a key. */
-typedef struct Match
-{
-	GxPlannedKey key;
-	Node *argument;
-} Match;
 
 bool
 gx_is_scan_constant(Node *expression)
@@ -37,9 +30,8 @@ gx_is_scan_constant(Node *expression)
 		   !expression_returns_set(expression);
 }
 
-/* The same, where the outer side of a join is constant too. */
-static bool
-is_argument(const GxTextSearch *search, Node *expression)
+bool
+gx_is_argument(const GxTextSearch *search, Node *expression)
 {
 	if (search->join == NULL)
 		return gx_is_scan_constant(expression);
@@ -65,56 +57,57 @@ gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query)
 	return !OidIsValid(config) || config == column->config;
 }
 
-/* Matches "operand operator argument". One expression may be several columns of the index. */
-static bool
-match_operator(const GxTextSearch *search, Node *operand, Oid opno, Oid collation, Node *argument,
-			   Match *match)
-{
-	IndexOptInfo *index = search->index;
-
-	for (int i = 0; i < index->nkeycolumns; i++)
-	{
-		int strategy;
-		Oid left_type;
-
-		if (!match_index_to_operand(operand, i, index) ||
-			!op_in_opfamily(opno, index->opfamily[i]) || !is_argument(search, argument) ||
-			(OidIsValid(index->indexcollations[i]) && index->indexcollations[i] != collation) ||
-			!gx_column_serves(search->root, &search->description->columns[i], argument))
-			continue;
-		get_op_opfamily_properties(opno, index->opfamily[i], false, &strategy, &left_type,
-								   &match->key.subtype);
-		match->key.column = i;
-		match->key.strategy = (StrategyNumber) strategy;
-		match->key.collation = collation;
-		match->argument = argument;
-		return true;
-	}
-	return false;
-}
+typedef bool (*Matcher)(const GxTextSearch *search, Node *operand, Oid opno, Oid collation,
+						Node *argument, GxMatch *match);
 
 static bool
-match_comparison(const GxTextSearch *search, const OpExpr *clause, Match *match)
+match_comparison(const GxTextSearch *search, const OpExpr *clause, Matcher matcher, GxMatch *match)
 {
 	Node *left = get_leftop(clause);
 	Node *right = get_rightop(clause);
 
 	return right != NULL &&
-		   (match_operator(search, left, clause->opno, clause->inputcollid, right, match) ||
-			match_operator(search, right, get_commutator(clause->opno), clause->inputcollid, left,
-						   match));
+		   (matcher(search, left, clause->opno, clause->inputcollid, right, match) ||
+			matcher(search, right, get_commutator(clause->opno), clause->inputcollid, left, match));
 }
 
 static bool
-match_any(const GxTextSearch *search, const ScalarArrayOpExpr *clause, Match *match)
+match_any(const GxTextSearch *search, const ScalarArrayOpExpr *clause, Matcher matcher,
+		  GxMatch *match)
 {
-	match->key.flags = SK_SEARCHARRAY;
-	return clause->useOr && match_operator(search, linitial(clause->args), clause->opno,
-										   clause->inputcollid, lsecond(clause->args), match);
+	match->key.flags = clause->useOr ? SK_SEARCHARRAY : GX_SK_NONE_OF;
+	return matcher(search, linitial(clause->args), clause->opno, clause->inputcollid,
+				   lsecond(clause->args), match);
+}
+
+/* Matches <> ALL. Where a time zone comes in, a value cannot be placed exactly enough to exclude.
+ */
+static bool
+match_none_of(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMatch *match)
+{
+	const GxColumn *column;
+	ScanKeyData key;
+
+	if (!match_any(search, clause, gx_match_operator, match))
+		return false;
+	column = &search->description->columns[match->key.column];
+	key = gx_planned_scan_key(&match->key);
+	return !gx_column_has_terms(column) && key.sk_strategy == GX_NOT_EQUAL_STRATEGY &&
+		   (column->type == TIMESTAMPTZOID) == (key.sk_subtype == TIMESTAMPTZOID) &&
+		   gx_condition_is_exact(search->description, &key);
 }
 
 static bool
-match_null_test(const GxTextSearch *search, const NullTest *test, Match *match)
+match_list(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMatch *match)
+{
+	if (!clause->useOr)
+		return match_none_of(search, clause, match);
+	return match_any(search, clause, gx_match_operator, match) ||
+		   match_any(search, clause, gx_match_field, match);
+}
+
+static bool
+match_null_test(const GxTextSearch *search, const NullTest *test, GxMatch *match)
 {
 	match->key.flags = test->nulltesttype == IS_NULL ? SK_SEARCHNULL : SK_SEARCHNOTNULL;
 	match->key.column = key_column(search, (Node *) test->arg);
@@ -124,7 +117,7 @@ match_null_test(const GxTextSearch *search, const NullTest *test, Match *match)
 
 /* Matches flag, NOT flag, flag IS TRUE and flag IS FALSE. */
 static bool
-match_flag(const GxTextSearch *search, Node *clause, Match *match)
+match_flag(const GxTextSearch *search, Node *clause, GxMatch *match)
 {
 	const BooleanTest *test = (BooleanTest *) clause;
 	bool value = !is_notclause(clause);
@@ -137,12 +130,12 @@ match_flag(const GxTextSearch *search, Node *clause, Match *match)
 		value = test->booltesttype == IS_TRUE;
 		clause = (Node *) test->arg;
 	}
-	return match_operator(search, clause, BooleanEqualOperator, InvalidOid,
-						  makeBoolConst(value, false), match);
+	return gx_match_operator(search, clause, BooleanEqualOperator, InvalidOid,
+							 makeBoolConst(value, false), match);
 }
 
 static bool
-searches_terms(const GxTextSearch *search, const Match *match)
+searches_terms(const GxTextSearch *search, const GxMatch *match)
 {
 	return (match->key.flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL)) == 0 &&
 		   gx_column_has_terms(&search->description->columns[match->key.column]);
@@ -150,12 +143,13 @@ searches_terms(const GxTextSearch *search, const Match *match)
 
 /* Matches the opposite of a search that is exact, such as NOT (tags && '{1}') or NOT LIKE. */
 static bool
-match_negation(const GxTextSearch *search, Node *clause, Match *match)
+match_negation(const GxTextSearch *search, Node *clause, GxMatch *match)
 {
 	Node *opposite = negate_clause(clause);
 	ScanKeyData key;
 
-	if (!IsA(opposite, OpExpr) || !match_comparison(search, (OpExpr *) opposite, match))
+	if (!IsA(opposite, OpExpr) ||
+		!match_comparison(search, (OpExpr *) opposite, gx_match_operator, match))
 		return false;
 	key = gx_planned_scan_key(&match->key);
 	match->key.flags = GX_SK_NOT;
@@ -163,10 +157,10 @@ match_negation(const GxTextSearch *search, Node *clause, Match *match)
 }
 
 /* The key for a clause, or NULL. */
-static Match *
+static GxMatch *
 match_clause(const GxTextSearch *search, Node *clause)
 {
-	Match *match = palloc0(sizeof(Match));
+	GxMatch *match = palloc0(sizeof(GxMatch));
 	bool found;
 
 	if (match_flag(search, clause, match))
@@ -174,14 +168,15 @@ match_clause(const GxTextSearch *search, Node *clause)
 	switch (nodeTag(clause))
 	{
 		case T_OpExpr:
-			found = match_comparison(search, (OpExpr *) clause, match) ||
+			found = match_comparison(search, (OpExpr *) clause, gx_match_operator, match) ||
+					match_comparison(search, (OpExpr *) clause, gx_match_field, match) ||
 					match_negation(search, clause, match);
 			break;
 		case T_BoolExpr:
 			found = is_notclause(clause) && match_negation(search, clause, match);
 			break;
 		case T_ScalarArrayOpExpr:
-			found = match_any(search, (ScalarArrayOpExpr *) clause, match);
+			found = match_list(search, (ScalarArrayOpExpr *) clause, match);
 			break;
 		case T_NullTest:
 			found = match_null_test(search, (NullTest *) clause, match);
@@ -198,7 +193,7 @@ match_restriction(const GxTextSearch *search, const RestrictInfo *restriction)
 {
 	List *matches = NIL;
 	ListCell *cell;
-	Match *match;
+	GxMatch *match;
 
 	if (!is_orclause(restriction->clause))
 	{
@@ -218,9 +213,30 @@ match_restriction(const GxTextSearch *search, const RestrictInfo *restriction)
 }
 
 static void
-add_restriction(GxTextSearch *search, RestrictInfo *restriction)
+add_key(GxTextSearch *search, GxMatch *match)
 {
-	List *matches = restriction->pseudoconstant ? NIL : match_restriction(search, restriction);
+	ScanKeyData key = gx_planned_scan_key(&match->key);
+	ListCell *cell;
+
+	search->keys = lappend(search->keys, &match->key);
+	search->arguments = lappend(search->arguments, match->argument);
+	search->exact &= gx_condition_is_exact(search->description, &key);
+	search->unknown |= searches_terms(search, match) && !IsA(match->argument, Const);
+	search->beyond_class |= match->beyond_class || (key.sk_flags & (GX_SK_NONE_OF | GX_SK_NOT));
+	foreach(cell, match->operands)
+	{
+		GxPlannedKey *operand = palloc(sizeof(GxPlannedKey));
+
+		*operand =
+			(GxPlannedKey){GX_SK_OPERAND, match->key.column, .subtype = exprType(lfirst(cell))};
+		search->keys = lappend(search->keys, operand);
+		search->arguments = lappend(search->arguments, lfirst(cell));
+	}
+}
+
+static void
+add_restriction(GxTextSearch *search, RestrictInfo *restriction, List *matches)
+{
 	ListCell *cell;
 
 	if (matches == NIL)
@@ -232,14 +248,34 @@ add_restriction(GxTextSearch *search, RestrictInfo *restriction)
 	if (searches_terms(search, linitial(matches)))
 		search->term_clauses = lappend(search->term_clauses, restriction);
 	foreach(cell, matches)
-	{
-		Match *match = lfirst(cell);
-		ScanKeyData key = gx_planned_scan_key(&match->key);
+		add_key(search, lfirst(cell));
+}
 
-		search->keys = lappend(search->keys, &match->key);
-		search->arguments = lappend(search->arguments, match->argument);
-		search->exact &= gx_condition_is_exact(search->description, &key);
-		search->unknown |= searches_terms(search, match) && !IsA(match->argument, Const);
+/* Predicates come last, because their worth depends on how many rows the other keys leave. */
+static void
+add_restrictions(GxTextSearch *search, List *restrictions)
+{
+	ListCell *cell;
+
+	foreach(cell, restrictions)
+	{
+		RestrictInfo *restriction = lfirst(cell);
+
+		add_restriction(search, restriction,
+						restriction->pseudoconstant ? NIL : match_restriction(search, restriction));
+	}
+
+	/* The inner side of a join would read the dictionary for each outer row. */
+	if (search->join != NULL)
+		return;
+	restrictions = search->residual;
+	search->residual = NIL;
+	foreach(cell, restrictions)
+	{
+		GxMatch *match = palloc(sizeof(GxMatch));
+
+		add_restriction(search, lfirst(cell),
+						gx_match_predicate(search, lfirst(cell), match) ? list_make1(match) : NIL);
 	}
 }
 
@@ -248,7 +284,6 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 {
 	const RangeTblEntry *entry = root->simple_rte_array[index->rel->relid];
 	GxTextSearch *search;
-	ListCell *cell;
 
 	/* The operators are not leakproof, so under security quals they must see only passed rows. */
 	if (!gx_is_inverted_index(index) || !enable_indexscan || entry->inh ||
@@ -262,8 +297,8 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 	search->description = gx_planner_describe(index);
 	search->join = join;
 	search->exact = true;
-	foreach(cell, join != NULL ? list_concat_copy(index->indrestrictinfo, join->ppi_clauses)
-							   : index->indrestrictinfo)
-		add_restriction(search, lfirst(cell));
+	add_restrictions(search, join != NULL
+								 ? list_concat_copy(index->indrestrictinfo, join->ppi_clauses)
+								 : index->indrestrictinfo);
 	return search;
 }

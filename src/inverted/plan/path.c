@@ -208,9 +208,10 @@ gx_capped_if_unknown(const GxTextSearch *search, Cost cost)
 Cost
 gx_text_visible_cost(const GxTextSearch *search)
 {
-	return gx_capped_if_unknown(
-		search, gx_search_run_cost(search->root, search->index, search->term_clauses) +
-					gx_visibility_cost(search->index->rel, gx_candidate_rows(search)));
+	return search->predicate_cost +
+		   gx_capped_if_unknown(
+			   search, gx_search_run_cost(search->root, search->index, search->term_clauses) +
+						   gx_visibility_cost(search->index->rel, gx_candidate_rows(search)));
 }
 
 bool

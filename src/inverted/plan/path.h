@@ -31,6 +31,8 @@ typedef struct GxTextSearch
 	List *residual;					 /* the RestrictInfos that remain */
 	bool exact;						 /* the keys will probably need no recheck */
 	bool unknown;					 /* an argument of term_clauses is known only at run time */
+	bool beyond_class;				 /* some key is one that no index scan can have */
+	Cost predicate_cost;			 /* of the dictionaries that are read before the search */
 } GxTextSearch;
 
 /* A score that the index can compute, and the order in which it is wanted. */

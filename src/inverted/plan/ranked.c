@@ -125,7 +125,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 		plan->rows_per_result *= TIED_ROWS;
 	path->rows = rel->rows * share;
 	path->startup_cost =
-		gx_search_startup_cost() +
+		gx_search_startup_cost() + search->predicate_cost +
 		gx_capped_if_unknown(
 			search, RANKED_SHARE * gx_search_run_cost(root, search->index, search->term_clauses));
 	path->total_cost =

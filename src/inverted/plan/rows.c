@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/appendinfo.h"
@@ -35,6 +37,21 @@ gx_scans_same_rows(const GxTextSearch *search, const Path *path)
 	return true;
 }
 
+/* What a bitmap scan would cost if it could take all the keys. */
+static Cost
+own_rows_cost(const GxTextSearch *search)
+{
+	const RelOptInfo *rel = search->index->rel;
+	double rows = gx_candidate_rows(search);
+	double pages = Min(index_pages_fetched(rows, rel->pages, 0, search->root), rel->pages);
+	double density = sqrt(pages / Max(rel->pages, 1));
+
+	return gx_search_startup_cost() + search->predicate_cost +
+		   gx_search_run_cost(search->root, search->index, search->term_clauses) +
+		   pages * (random_page_cost - (random_page_cost - seq_page_cost) * density) +
+		   rows * cpu_index_tuple_cost + gx_filter_cost(search, rows);
+}
+
 /*
  * The cost of reading the matching rows from the table, or -1 if the planner has found better ways
  * than this index. The custom scan then replaces the access method's: it reads the same pages in
@@ -43,13 +60,18 @@ gx_scans_same_rows(const GxTextSearch *search, const Path *path)
 static Cost
 table_rows_cost(const GxTextSearch *search)
 {
+	Cost own = enable_bitmapscan && search->beyond_class ? own_rows_cost(search) : -1;
 	ListCell *cell;
 
 	/* Paths are sorted by cost. */
 	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
 		if (gx_scans_same_rows(search, lfirst(cell)))
-			return REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
-	return -1;
+		{
+			Cost replacing = REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
+
+			return own >= 0 ? Min(own, replacing) : replacing;
+		}
+	return own;
 }
 
 /* Whether an expression has anything that a scan cannot compute from the rows as it reads them. */

@@ -1,0 +1,1 @@
+../../install/36_types.sql
