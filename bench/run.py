@@ -3,6 +3,7 @@
 import re
 
 import corners
+import filters
 import graph
 import graph_joins
 import graph_writes
@@ -25,6 +26,7 @@ SUITES = (
     term_table,
     memory,
     graph_writes,
+    filters,
     writes,
 )
 

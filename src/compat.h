@@ -220,6 +220,19 @@ gx_entry_selected_columns(const Query *query, RangeTblEntry *entry)
 #endif
 }
 
+/* Gives a query the privileges to check for an entry that has been copied from another query. */
+static inline void
+gx_copy_entry_privileges(Query *to, const Query *from, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex == 0)
+		return;
+	to->rteperminfos =
+		lappend(to->rteperminfos, copyObject(getRTEPermissionInfo(from->rteperminfos, entry)));
+	entry->perminfoindex = list_length(to->rteperminfos);
+#endif
+}
+
 /* The columns that a statement assigns in its target's entry, as pull_varattnos gives them. */
 static inline Bitmapset *
 gx_entry_updated_columns(const Query *query, RangeTblEntry *entry)
@@ -264,6 +277,13 @@ typedef Datum GxParseArgument;
 #else
 #define GX_PLANNER_PARAMETERS Query *query, const char *text, int options, ParamListInfo parameters
 #define GX_PLANNER_ARGUMENTS query, text, options, parameters
+#endif
+
+/* Plans a query without the planner's hook, and so without other extensions' knowledge. */
+#if PG_VERSION_NUM >= 190000
+#define gx_standard_plan(query, parameters) standard_planner(query, NULL, 0, parameters, NULL)
+#else
+#define gx_standard_plan(query, parameters) standard_planner(query, NULL, 0, parameters)
 #endif
 
 /* The hook that runs once the planner has looked up a table's indexes. */

@@ -18,6 +18,7 @@
 #include "inverted/exec/batch.h"
 #include "inverted/plan/bind.h"
 #include "inverted/plan/path.h"
+#include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
 #include "inverted/rank/statistics.h"
 
@@ -38,6 +39,7 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	PG_TRY();
 	{
 		gx_bind_statement(query);
+		gx_reduce_by_semijoins(query, parameters);
 		plan = (next_planner_hook != NULL ? next_planner_hook
 										  : standard_planner)(GX_PLANNER_ARGUMENTS);
 	}

@@ -351,7 +351,7 @@ form aggregate => 'filtered count', 1,
 
 form aggregate => 'extreme', 3, sub {
 	my $value = expand(pick(qw(value rank)) => @_);
-	return if $value->{type} =~ /^(bool|uuid|tsvector|char)$/;
+	return if $value->{type} =~ /^(bool|uuid|tsvector|char|ltree|numrange|jsonb)$/;
 	return { sql => pick(qw(min max)) . "($value->{sql})", type => $value->{type} };
 };
 

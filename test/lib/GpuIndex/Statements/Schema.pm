@@ -17,7 +17,7 @@ use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Formulas qw(measures_sql);
 use GpuIndex::Statements::Grammar qw(both some);
 use GpuIndex::Statements::Oracle qw(oracle_sql matches);
-use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
+use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
 use List::Util qw(pairmap shuffle);
 
 our @EXPORT_OK = qw(database_sql new_schema new_value new_rows $SIDE);
@@ -33,6 +33,7 @@ CREATE EXTENSION IF NOT EXISTS gpu_index;
 CREATE EXTENSION citext;
 CREATE EXTENSION dblink;
 CREATE EXTENSION fuzzystrmatch;
+CREATE EXTENSION ltree;
 DO 'BEGIN CREATE ROLE tenant; EXCEPTION WHEN duplicate_object THEN END';
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
@@ -264,7 +265,7 @@ sub add_text_tables
 		theme => 'text', rows => $rows,
 		columns => columns(
 			qw(id small author small title document body document),
-			tag => pick(qw(tag citext)), x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES)) };
+			tag => pick(qw(tag citext)), x => pick(@FILTER_TYPES), y => pick(@FILTER_TYPES, @OTHER_TYPES)) };
 	my $docs = add_table($schema, 'docs', $like, weight => 5, keyed => 1);
 	my $notes = add_table($schema, 'notes', $like, weight => 2);
 	my $parted = add_partitioned($schema, 'parted', $like, 'author');
@@ -293,10 +294,10 @@ sub add_text_tables
 sub add_facts
 {
 	my ($schema, $rows) = @_;
-	my @filters = map { ("a_$_" => $_) } @FILTER_TYPES;
+	my @filters = map { ("a_$_" => $_) } @FILTER_TYPES, @OTHER_TYPES;
 	my $like = { theme => 'facts', rows => $rows,
 		columns => columns(qw(id small body document owner citext), @filters) };
-	my @keys = ('body', 'owner', map { "a_$_" } @FILTER_TYPES);
+	my @keys = ('body', 'owner', map { "a_$_" } @FILTER_TYPES, @OTHER_TYPES);
 
 	add_text_index($schema, add_table($schema, 'facts', $like), text_options('english'), @keys);
 	return;

@@ -9,10 +9,11 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(some);
 
-our @EXPORT_OK = qw(type draw quote literal word @FILTER_TYPES @VERTEX_TYPES %LANGUAGES);
+our @EXPORT_OK = qw(type draw quote literal word @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
 
 our @FILTER_TYPES =
   qw(int2 int4 int8 float4 float8 numeric date timestamp timestamptz time bool uuid oid char mood);
+our @OTHER_TYPES = qw(inet interval ltree numrange jsonb);
 our @VERTEX_TYPES = qw(int4 int8 uuid node);
 our %LANGUAGES = (en => 'english', fr => 'french');
 
@@ -62,6 +63,17 @@ sub name
 	return join '', some(int rand 4, sub { pick('an', 'na', 'An', 'ller', 'ü', 'Ü', ' ', 'i', 'İ', '%') });
 }
 
+sub json
+{
+	my ($depth) = @_;
+	my $count = pick(0, 1, 1, 2, 2, 3);
+
+	$depth //= 2;
+	return pick(qw(1 1.0 2.50 -3 true null "a" "A" "b" "1" "")) if chance(1 - 0.45 * $depth);
+	return '[' . join(', ', some($count, sub { json($depth - 1) })) . ']' if chance(0.25);
+	return '{' . join(', ', some($count, sub { pick(qw("a" "a" "b" "0")) . ': ' . json($depth - 1) })) . '}';
+}
+
 sub array_of
 {
 	my (@elements) = @_;
@@ -106,6 +118,13 @@ my %TYPES = (
 	oid => { values => [qw(0 1 2147483648 4294967295)] },
 	char => { sql => 'char(4)', values => [ @TAGS, 'a ' ] },
 	mood => { values => [qw(sad calm glad)] },
+	inet => {
+		values => [qw(0.0.0.0/0 10.0.0.0/8 10.0.0.1/8 10.0.0.1 10.128.0.0/9 ::/0 ::1)],
+		images => [ [ 'family(%s)', 'small' ] ] },
+	interval => { values => [ '-178000000 years', '-1 sec', '0', '1 day', '24:00', '1 mon', '30 days' ] },
+	ltree => { values => [ '', qw(a a.b a.b.c ab b) ], images => [ [ 'nlevel(%s)', 'small' ] ] },
+	numrange => { values => [ 'empty', '[1,2)', '[1.0,2.00)', '(,5]', '[2,)' ] },
+	jsonb => { values => \&json },
 	tag => { sql => 'text', values => \@TAGS, family => 'text', images => [ [ 'upper(%s)', 'tag' ] ] },
 	citext => { values => \@TAGS },
 	node => { sql => 'text', values => [ '', qw(n nn N ñ 1 01) ], family => 'text' },

@@ -1,0 +1,411 @@
+/*
+ * semijoin.c
+ *	  Turns a searched table's joins with small ones into conditions that its index can test.
+ *
+ * This is a semijoin reduction. Each of
+ *
+ *	brand IN (SELECT id FROM brands WHERE ...)
+ *	EXISTS (SELECT FROM brands WHERE id = brand AND ...)
+ *	JOIN brands ON id = brand WHERE ...
+ *
+ * becomes brand = ANY (ARRAY(SELECT id FROM brands WHERE ...)). A join stays beside that, unless it
+ * only filters. It happens before planning because the query may then read one table, to which all
+ * the custom scans apply, and because planning a join takes longer than a search.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "inverted/plan/semijoin.h"
+#include "inverted/plan/sides.h"
+
+/* One level of a statement. */
+typedef struct Level
+{
+	Query *query;
+	ParamListInfo parameters;
+	List *searched; /* the Vars that searches and scores read */
+} Level;
+
+/* Tables that are joined by inner joins alone, so that conditions may move among them. */
+typedef struct Region
+{
+	Bitmapset *tables;
+	List *conjuncts; /* Node **: the places of the conditions */
+} Region;
+
+/* "column = key", where the key is of the small side. */
+typedef struct Equality
+{
+	Oid opno;
+	Oid collation;
+	Node *column;
+	Node *key;
+} Equality;
+
+static bool
+list_searched(Node *node, void *context)
+{
+	Level *level = context;
+	const OpExpr *call = (OpExpr *) node;
+
+	if (node == NULL || IsA(node, Query))
+		return false;
+	if (IsA(node, OpExpr) && (call->opno >= FirstNormalObjectId || call->opfuncid == F_TS_MATCH_VQ))
+		level->searched = list_concat(level->searched, pull_vars_of_level(linitial(call->args), 0));
+	return expression_tree_walker(node, list_searched, context);
+}
+
+static Node *
+without_relabel(Node *node)
+{
+	return IsA(node, RelabelType) ? (Node *) ((RelabelType *) node)->arg : node;
+}
+
+/* Whether the column, which is so many levels up, is one by which a search can be filtered. */
+static bool
+is_filter(const Level *level, Equality equality, Index levels_up)
+{
+	const Var *column = (Var *) without_relabel(equality.column);
+
+	return OidIsValid(equality.opno) && IsA(column, Var) && column->varlevelsup == levels_up &&
+		   OidIsValid(get_array_type(exprType(equality.key))) &&
+		   gx_search_can_filter(level->query, level->searched, column, equality.opno,
+								equality.collation);
+}
+
+/* Reads a clause with the column on one of its sides. */
+static bool
+read_equality(const Level *level, Node *clause, int side, Index levels_up, Equality *equality)
+{
+	const OpExpr *call = (OpExpr *) clause;
+
+	if (!IsA(clause, OpExpr) || list_length(call->args) != 2)
+		return false;
+	*equality = (Equality){side == 0 ? call->opno : get_commutator(call->opno), call->inputcollid,
+						   list_nth(call->args, side), list_nth(call->args, 1 - side)};
+	return is_filter(level, *equality, levels_up);
+}
+
+/* "column = ANY (ARRAY(keys))". The keys may be of a type that is only relabelled to the key's. */
+static Node *
+make_filter(const Level *level, Equality equality, Query *keys)
+{
+	ScalarArrayOpExpr *any = makeNode(ScalarArrayOpExpr);
+	SubLink *array = makeNode(SubLink);
+
+	array->subLinkType = ARRAY_SUBLINK;
+	array->subselect = (Node *) keys;
+	array->location = any->location = -1;
+	any->opno = equality.opno;
+	any->opfuncid = get_opcode(equality.opno);
+	any->useOr = true;
+	any->inputcollid = equality.collation;
+	any->args = list_make2(equality.column,
+						   coerce_to_target_type(NULL, (Node *) array, exprType((Node *) array),
+												 get_array_type(exprType(equality.key)), -1,
+												 COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1));
+	Assert(lsecond(any->args) != NULL);
+	level->query->hasSubLinks = true;
+	return (Node *) any;
+}
+
+static void
+collect_conjuncts(Node **place, List **conjuncts)
+{
+	ListCell *cell;
+
+	if (is_andclause(*place))
+		foreach(cell, ((BoolExpr *) *place)->args)
+			collect_conjuncts((Node **) &lfirst(cell), conjuncts);
+	else if (*place != NULL)
+		*conjuncts = lappend(*conjuncts, place);
+}
+
+static void
+reduce_in(const Level *level, Node **place)
+{
+	const SubLink *link = (SubLink *) *place;
+	Query *keys = (Query *) link->subselect;
+	Equality equality;
+
+	if (read_equality(level, link->testexpr, 0, 0, &equality) &&
+		IsA(without_relabel(equality.key), Param) &&
+		OidIsValid(get_array_type(exprType(without_relabel(equality.key)))) &&
+		gx_is_small_query(keys, level->parameters))
+		*place = make_filter(level, equality, keys);
+}
+
+/* Whether a query's rows are those of its FROM and WHERE. */
+static bool
+is_plain(const Query *query)
+{
+	return query->setOperations == NULL && !query->hasAggs && !query->hasWindowFuncs &&
+		   !query->hasTargetSRFs && query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->havingQual == NULL && query->distinctClause == NIL && query->sortClause == NIL &&
+		   query->limitCount == NULL && query->limitOffset == NULL;
+}
+
+static void
+set_key(Query *keys, Node *key)
+{
+	keys->targetList = list_make1(makeTargetEntry((Expr *) key, 1, pstrdup("key"), false));
+}
+
+/* The subquery must not depend on the searched table but by the one equality. */
+static void
+reduce_exists(const Level *level, Node **place)
+{
+	Query *keys = copyObject((Query *) ((SubLink *) *place)->subselect);
+	List *conjuncts = NIL;
+	Equality equality;
+	ListCell *cell;
+
+	if (is_plain(keys))
+		collect_conjuncts(&keys->jointree->quals, &conjuncts);
+	foreach(cell, conjuncts)
+	{
+		Node **conjunct = lfirst(cell);
+
+		if (!read_equality(level, *conjunct, 0, 1, &equality) &&
+			!read_equality(level, *conjunct, 1, 1, &equality))
+			continue;
+		*conjunct = makeBoolConst(true, false);
+		set_key(keys, equality.key);
+		if (gx_is_small_query(keys, level->parameters))
+		{
+			IncrementVarSublevelsUp(equality.column, -1, 1);
+			*place = make_filter(level, equality, keys);
+		}
+		return;
+	}
+}
+
+/* Counts the references to a table. One to a join may hide some. */
+typedef struct Uses
+{
+	const Query *query;
+	int table;
+	Index levels_up;
+	int count;
+} Uses;
+
+static bool
+count_uses(Node *node, void *context)
+{
+	Uses *uses = context;
+	const Var *column = (Var *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) && column->varlevelsup == uses->levels_up)
+		uses->count += column->varno == uses->table ||
+					   rt_fetch(column->varno, uses->query->rtable)->rtekind == RTE_JOIN;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, count_uses, context);
+	uses->levels_up++;
+	(void) query_tree_walker((Query *) node, count_uses, context, 0);
+	uses->levels_up--;
+	return false;
+}
+
+/* Whether a query has no use for a table but in some of its expressions. */
+static bool
+is_used_only_in(Query *query, int table, List *expressions)
+{
+	Uses all = {query, table}, listed = all;
+
+	(void) query_tree_walker(query, count_uses, &all, QTW_IGNORE_JOINALIASES);
+	(void) count_uses((Node *) expressions, &listed);
+	return all.count == listed.count;
+}
+
+/* The places of the conditions on one table alone. */
+static List *
+own_conjuncts(const Region *region, int table)
+{
+	List *own = NIL;
+	ListCell *cell;
+
+	foreach(cell, region->conjuncts)
+	{
+		Node *conjunct = *(Node **) lfirst(cell);
+
+		if (bms_equal(pull_varnos(NULL, conjunct), bms_make_singleton(table)))
+			own = lappend(own, lfirst(cell));
+	}
+	return own;
+}
+
+/* "SELECT key FROM table WHERE conditions", from copies. */
+static Query *
+select_keys(const Query *query, int table, Node *key, List *conditions)
+{
+	RangeTblEntry *entry = copyObject(rt_fetch(table, query->rtable));
+	RangeTblRef *reference = makeNode(RangeTblRef);
+	Query *keys = makeNode(Query);
+
+	keys->commandType = CMD_SELECT;
+	keys->canSetTag = true;
+	keys->hasSubLinks = query->hasSubLinks;
+	keys->hasRowSecurity = query->hasRowSecurity;
+	keys->rtable = list_make1(entry);
+	gx_copy_entry_privileges(keys, query, entry);
+	reference->rtindex = table;
+	keys->jointree =
+		makeFromExpr(list_make1(reference), (Node *) make_ands_explicit(copyObject(conditions)));
+	set_key(keys, copyObject(key));
+	ChangeVarNodes((Node *) keys, table, 1, 0);
+	return keys;
+}
+
+/* A table of one empty row, which the planner drops from a join. */
+static void
+remove_table(Query *query, int table)
+{
+	RangeTblEntry *empty = makeNode(RangeTblEntry);
+
+	empty->rtekind = RTE_RESULT;
+	empty->eref = makeAlias("*RESULT*", NIL);
+	lfirst(list_nth_cell(query->rtable, table - 1)) = empty;
+}
+
+static bool
+reduce_join(const Level *level, const Region *region, Node **place, Equality equality)
+{
+	Var *key = (Var *) without_relabel(equality.key);
+	int table = IsA(key, Var) && key->varlevelsup == 0 ? key->varno : 0;
+	List *own, *conditions = NIL;
+	const RangeTblEntry *entry;
+	bool only_filters;
+	ListCell *cell;
+	Query *keys;
+
+	if (!bms_is_member(table, region->tables) ||
+		table == ((Var *) without_relabel(equality.column))->varno)
+		return false;
+	entry = rt_fetch(table, level->query->rtable);
+	own = own_conjuncts(region, table);
+	foreach(cell, own)
+		conditions = lappend(conditions, *(Node **) lfirst(cell));
+	only_filters =
+		gx_is_unique_key(entry, key->varattno, equality.opno, equality.collation) &&
+		is_used_only_in(level->query, table, list_make3(key, conditions, entry->securityQuals));
+
+	/* A whole table that stays in the join mostly describes the rows, and excludes none. */
+	if (entry->lateral || (!only_filters && own == NIL && entry->rtekind == RTE_RELATION))
+		return false;
+	keys = select_keys(level->query, table, equality.key, conditions);
+	if (!gx_is_small_query(keys, level->parameters))
+		return false;
+	equality.column = copyObject(equality.column);
+	if (!only_filters)
+	{
+		*place = make_and_qual(*place, make_filter(level, equality, keys));
+		return true;
+	}
+	*place = make_filter(level, equality, keys);
+	foreach(cell, own)
+		*(Node **) lfirst(cell) = makeBoolConst(true, false);
+	remove_table(level->query, table);
+	return true;
+}
+
+static bool
+is_sublink(const Node *node, SubLinkType type)
+{
+	return IsA(node, SubLink) && ((const SubLink *) node)->subLinkType == type;
+}
+
+/* The planner makes NOT (x = ANY (...)) into <> ALL. */
+static void
+reduce_conjunct(const Level *level, const Region *region, Node **place)
+{
+	Equality equality;
+
+	if (is_sublink(*place, ANY_SUBLINK))
+		reduce_in(level, place);
+	else if (is_notclause(*place) && is_sublink((Node *) get_notclausearg(*place), ANY_SUBLINK))
+		reduce_in(level, (Node **) &linitial(((BoolExpr *) *place)->args));
+	else if (is_sublink(*place, EXISTS_SUBLINK))
+		reduce_exists(level, place);
+	else
+		for (int side = 0; side < 2; side++)
+			if (read_equality(level, *place, side, 0, &equality) &&
+				reduce_join(level, region, place, equality))
+				return;
+}
+
+static void reduce_region(const Level *level, Node *tree);
+
+/* Each side of an outer join is a region of its own. */
+static void
+collect_region(const Level *level, Node *tree, Region *region)
+{
+	JoinExpr *join = (JoinExpr *) tree;
+	ListCell *cell;
+
+	if (IsA(tree, RangeTblRef))
+		region->tables = bms_add_member(region->tables, ((RangeTblRef *) tree)->rtindex);
+	else if (IsA(tree, FromExpr))
+	{
+		foreach(cell, ((FromExpr *) tree)->fromlist)
+			collect_region(level, lfirst(cell), region);
+		collect_conjuncts(&((FromExpr *) tree)->quals, &region->conjuncts);
+	}
+	else if (join->jointype == JOIN_INNER)
+	{
+		collect_region(level, join->larg, region);
+		collect_region(level, join->rarg, region);
+		collect_conjuncts(&join->quals, &region->conjuncts);
+	}
+	else
+	{
+		reduce_region(level, join->larg);
+		reduce_region(level, join->rarg);
+	}
+}
+
+static void
+reduce_region(const Level *level, Node *tree)
+{
+	Region region = {0};
+	ListCell *cell;
+
+	check_stack_depth();
+	collect_region(level, tree, &region);
+	foreach(cell, region.conjuncts)
+		reduce_conjunct(level, &region, lfirst(cell));
+}
+
+void
+gx_reduce_by_semijoins(Query *query, ParamListInfo parameters)
+{
+	Level level = {query, parameters};
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
+			gx_reduce_by_semijoins(lfirst_node(RangeTblEntry, cell)->subquery, parameters);
+	foreach(cell, query->cteList)
+		gx_reduce_by_semijoins((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, parameters);
+
+	/* A locked row is checked again against the join's row that it had, not against any. */
+	if (!enable_indexscan || query->commandType != CMD_SELECT || query->rowMarks != NIL ||
+		(!query->hasSubLinks && list_length(query->rtable) < 2))
+		return;
+	(void) list_searched((Node *) list_make2(query->jointree, query->targetList), &level);
+	if (level.searched != NIL)
+		reduce_region(&level, (Node *) query->jointree);
+}

@@ -1,0 +1,192 @@
+/*
+ * sides.c
+ *	  What can be told of the two sides of a join before planning.
+ *
+ * The statement's tables are locked already.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_inherits.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "inverted/class/value.h"
+#include "inverted/plan/sides.h"
+
+/*
+ * A ranked search under a filter that passes most rows is quick without help, so little time may be
+ * spent on the keys: about a millisecond.
+ */
+#define MAX_KEYS 5000
+#define MAX_KEYS_COST (4 * MAX_KEYS * cpu_tuple_cost)
+
+/* A column that is an expression may read any of the table's. */
+static bool
+searches(Relation index, const GxColumn *column, const List *searched, int table)
+{
+	AttrNumber attribute = index->rd_index->indkey.values[column->number];
+	ListCell *cell;
+
+	if (column->class->kind == GX_INV_SCALAR || column->class->kind == GX_INV_KEY)
+		return false;
+	foreach(cell, searched)
+		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->varno == table &&
+			(attribute == InvalidAttrNumber || attribute == lfirst_node(Var, cell)->varattno))
+			return true;
+	return false;
+}
+
+static bool
+tests_equality(Relation index, const GxColumn *column, Oid opno, Oid collation)
+{
+	if (column->class->kind == GX_INV_KEY)
+		return gx_key_strategy(column->type, opno, collation) == BTEqualStrategyNumber;
+	return column->class->kind == GX_INV_SCALAR &&
+		   get_op_opfamily_strategy(opno, index->rd_opfamily[column->number]) ==
+			   BTEqualStrategyNumber;
+}
+
+static bool
+index_can_filter(Relation index, const List *searched, const Var *filtered, Oid opno, Oid collation)
+{
+	const GxDescription *description;
+	bool searching = false, filtering = false;
+
+	if (gx_store_method(index) != &gx_inverted_method || !index->rd_index->indisvalid)
+		return false;
+	description = gx_describe(index);
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		searching |= searches(index, &description->columns[i], searched, filtered->varno);
+		filtering |= index->rd_index->indkey.values[i] == filtered->varattno &&
+					 tests_equality(index, &description->columns[i], opno, collation);
+	}
+	return searching && filtering;
+}
+
+static List *
+indexes_of(const RangeTblEntry *entry)
+{
+	Relation table;
+	List *indexes;
+
+	if (entry->rtekind != RTE_RELATION || entry->tablesample != NULL)
+		return NIL;
+	table = table_open(entry->relid, NoLock);
+	indexes = RelationGetIndexList(table);
+	table_close(table, NoLock);
+	return indexes;
+}
+
+bool
+gx_search_can_filter(const Query *query, const List *searched, const Var *column, Oid opno,
+					 Oid collation)
+{
+	const RangeTblEntry *entry = rt_fetch(column->varno, query->rtable);
+	bool found = false;
+	ListCell *cell;
+
+	foreach(cell, column->varattno > 0 ? indexes_of(entry) : NIL)
+	{
+		Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
+
+		found |= index_can_filter(index, searched, column, opno, collation);
+		index_close(index, NoLock);
+	}
+	return found;
+}
+
+/* An inheritance child may repeat its parent's keys. */
+bool
+gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno, Oid collation)
+{
+	bool found = false;
+	ListCell *cell;
+
+	if (entry->relkind == RELKIND_RELATION && entry->inh && has_subclass(entry->relid))
+		return false;
+	foreach(cell, column > 0 ? indexes_of(entry) : NIL)
+	{
+		Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
+		const FormData_pg_index *definition = index->rd_index;
+
+		found |= index->rd_rel->relam == BTREE_AM_OID && definition->indisunique &&
+				 definition->indimmediate && definition->indisvalid && !definition->indcheckxmin &&
+				 definition->indnkeyatts == 1 && definition->indkey.values[0] == column &&
+				 index->rd_indcollation[0] == collation &&
+				 op_in_opfamily(opno, index->rd_opfamily[0]) &&
+				 RelationGetIndexPredicate(index) == NIL;
+		index_close(index, NoLock);
+	}
+	return found;
+}
+
+/* Whether a node so many levels deep refers to anything above, locks rows, or samples them. */
+static bool
+is_dependent(Node *node, void *context)
+{
+	Index *depth = context;
+	bool found;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		const RangeTblEntry *entry = (RangeTblEntry *) node;
+
+		return entry->tablesample != NULL ||
+			   (entry->rtekind == RTE_CTE && entry->ctelevelsup >= *depth);
+	}
+	if ((IsA(node, Var) && ((Var *) node)->varlevelsup >= *depth) ||
+		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup >= *depth) ||
+		(IsA(node, GroupingFunc) && ((GroupingFunc *) node)->agglevelsup >= *depth))
+		return true;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, is_dependent, context);
+	++*depth;
+	found = ((Query *) node)->rowMarks != NIL ||
+			query_tree_walker((Query *) node, is_dependent, context, QTW_EXAMINE_RTES_BEFORE);
+	--*depth;
+	return found;
+}
+
+/* Spares the usual case a planning of its own. */
+static bool
+reads_small_table(const Query *query)
+{
+	const RangeTblEntry *entry = list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
+	double tuples, visible;
+	BlockNumber pages;
+	Relation table;
+
+	if (entry == NULL || entry->rtekind != RTE_RELATION || entry->relkind != RELKIND_RELATION ||
+		query->hasTargetSRFs || has_subclass(entry->relid) ||
+		checkExprHasSubLink((Node *) list_make2(query->jointree, query->targetList)))
+		return false;
+	table = table_open(entry->relid, NoLock);
+	estimate_rel_size(table, NULL, &pages, &tuples, &visible);
+	table_close(table, NoLock);
+	return tuples <= MAX_KEYS && pages * seq_page_cost <= MAX_KEYS_COST;
+}
+
+bool
+gx_is_small_query(Query *query, ParamListInfo parameters)
+{
+	const Plan *plan;
+
+	if (is_dependent((Node *) query, &(Index){0}) || contain_volatile_functions((Node *) query))
+		return false;
+	if (reads_small_table(query))
+		return true;
+	plan = gx_standard_plan(copyObject(query), parameters)->planTree;
+	return plan->plan_rows <= MAX_KEYS && plan->total_cost <= MAX_KEYS_COST;
+}

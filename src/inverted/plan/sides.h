@@ -1,0 +1,25 @@
+/*
+ * sides.h
+ *	  What can be told of the two sides of a join before planning.
+ */
+#ifndef GX_INVERTED_PLAN_SIDES_H
+#define GX_INVERTED_PLAN_SIDES_H
+
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+
+/*
+ * Whether a column's table has a gpu index that searches one of some Vars, and that tests the
+ * column with an operator which means equality.
+ */
+extern bool gx_search_can_filter(const Query *query, const List *searched, const Var *column,
+								 Oid opno, Oid collation);
+
+/* Whether no two rows of an entry have a column equal to one value, by an operator. */
+extern bool gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno,
+							 Oid collation);
+
+/* Whether a subquery stands alone, always gives the same rows, and gives few of them quickly. */
+extern bool gx_is_small_query(Query *query, ParamListInfo parameters);
+
+#endif
