@@ -4,8 +4,8 @@
  *
  * A word is a run of letters and digits with their marks, as in Unicode's word boundaries
  * (https://www.unicode.org/reports/tr29/), tailored for search: all punctuation parts words, except
- * a point between digits. So the parts of a path or an address are words. In a script that does not
- * set off its words, each character is a token, and a search for several is a phrase.
+ * a point between digits or initials. So the parts of a path or an address are words. In a script
+ *that does not set off its words, each character is a token, and a search for several is a phrase.
  *
  * Words that are also written solid, as those of "Wi-Fi" are, make a compound, and two characters
  * in a row make a pair. A parser cannot give two tokens one position, but a dictionary can do so
@@ -76,6 +76,28 @@ skip_language_suffix(const char *at, const char *end)
 	return gx_char_at(after, end).class == GX_CHAR_LETTER ? at : after;
 }
 
+/* Passes a letter that is a word by itself. Returns NULL if there is none. */
+static const char *
+skip_initial(const char *at, const char *end)
+{
+	GxChar first = gx_char_at(at, end);
+
+	if (first.class != GX_CHAR_LETTER)
+		return NULL;
+	at = skip_marks(at + first.size, end);
+	return starts_word(gx_char_at(at, end)) ? NULL : at;
+}
+
+/* Passes the further letters of an abbreviation such as "U.S.A", from the end of the first. */
+static const char *
+skip_initials(const char *at, const char *end)
+{
+	for (const char *next; gx_char_at(at, end).code == '.'; at = next)
+		if ((next = skip_initial(at + gx_char_at(at, end).size, end)) == NULL)
+			break;
+	return at;
+}
+
 static GxToken
 read_word(const char *start, const char *end)
 {
@@ -98,6 +120,8 @@ read_word(const char *start, const char *end)
 	if (digits > 0)
 		return (GxToken){start, (int) (at - start),
 						 letters > 0 ? GX_TOKEN_NUMWORD : GX_TOKEN_UNSIGNED};
+	if (letters == 1 && skip_initials(at, end) > at)
+		return (GxToken){start, (int) (skip_initials(at, end) - start), GX_TOKEN_WORD};
 	if (letters == 1 && skip_language_suffix(at, end) > at)
 		return (GxToken){start, (int) (skip_language_suffix(at, end) - start), GX_TOKEN_NUMWORD};
 	return (GxToken){start, (int) (at - start), ascii ? GX_TOKEN_ASCII_WORD : GX_TOKEN_WORD};
@@ -135,20 +159,12 @@ count_leading(GxToken word, GxCharClass class)
 	return count;
 }
 
-static bool
-is_initial(GxToken word)
-{
-	return word.type <= GX_TOKEN_WORD && count_leading(word, GX_CHAR_LETTER) == 1;
-}
-
 /* Whether two words are also written without the character between them. */
 static bool
 joins(GxToken left, pg_wchar joint, GxToken right)
 {
 	switch (joint)
 	{
-		case '.': /* U.S.A. */
-			return is_initial(left) && is_initial(right);
 		case ',': /* 1,000 */
 			return left.type == GX_TOKEN_UNSIGNED && count_leading(right, GX_CHAR_DIGIT) == 3;
 		case '\'': /* O'Brien */

@@ -137,6 +137,19 @@ load_stemmer(GxFoldingDictionary *dictionary)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Copies a word, but not the points of an abbreviation. Returns the end of the copy. */
+static char *
+copy_solid(char *to, const GxToken *word)
+{
+	const char *end = word->bytes + word->size;
+	GxChar next;
+
+	for (const char *at = word->bytes; at < end; at += next.size)
+		if ((next = gx_char_at(at, end)).code != '.' || word->type != GX_TOKEN_WORD)
+			to = (char *) memcpy(to, at, next.size) + next.size;
+	return to;
+}
+
 static GxFolded
 fold_token(const GxFoldingDictionary *dictionary, const GxToken *token)
 {
@@ -144,6 +157,12 @@ fold_token(const GxFoldingDictionary *dictionary, const GxToken *token)
 	const char *at = token->bytes;
 	char *symbol;
 
+	if (token->type == GX_TOKEN_WORD)
+	{
+		char *solid = palloc(token->size);
+
+		return gx_fold(&dictionary->language->folding, solid, copy_solid(solid, token) - solid);
+	}
 	if (token->type != GX_TOKEN_SYMBOL)
 		return gx_fold(&dictionary->language->folding, token->bytes, token->size);
 	while (gx_char_at(at, end).class > GX_CHAR_MARK)
@@ -239,7 +258,7 @@ append_whole(GxFoldingDictionary *dictionary, const GxToken *whole, GxToken firs
 	bool elided = gx_char_at(first.bytes + first.size, end).code == '\'';
 	Word word = {*whole, .role = first.type == GX_TOKEN_CHARACTER ? GX_PAIR : GX_JOINED, true};
 	char *solid = palloc(whole->size);
-	size_t size = 0;
+	char *solid_end = solid;
 
 	for (GxToken part = first; part.size > 0; part = gx_plain_token(part.bytes + part.size, end))
 	{
@@ -250,10 +269,9 @@ append_whole(GxFoldingDictionary *dictionary, const GxToken *whole, GxToken firs
 		if (elided && is_stop_word(dictionary, &part))
 			return;
 		word.stemmed &= part.type <= GX_TOKEN_WORD;
-		memcpy(solid + size, part.bytes, part.size);
-		size += part.size;
+		solid_end = copy_solid(solid_end, &part);
 	}
-	word.folded = gx_fold(&dictionary->language->folding, solid, size);
+	word.folded = gx_fold(&dictionary->language->folding, solid, solid_end - solid);
 	(void) append_word(dictionary, word, list);
 }
 
