@@ -8,6 +8,7 @@
 #ifndef GX_ANALYZE_H
 #define GX_ANALYZE_H
 
+#include "inverted/analysis/dictionary.h"
 #include "inverted/analysis/parsed.h"
 
 /* A distinct lexeme of a document. */
@@ -27,42 +28,18 @@ typedef struct GxDocument
 	uint32 length; /* the sum of the counts, but for stop words: BM25's dl */
 } GxDocument;
 
-/* Analyzes text. The result lasts until other text is analyzed, screened or parsed. */
+/* Analyzes text. The result lasts until other text is analyzed or parsed. */
 extern const GxDocument *gx_analyze(Oid config, const char *text, size_t size);
 
-/* The term with these bytes in the document that gx_analyze returned last, or NULL. */
+/* The same from lexemes. If those are a skim's, so is the length. */
+extern const GxDocument *gx_document_of(const GxLexemeList *list);
+
+/* The term with these bytes in the document that was made last, or NULL. */
 extern const GxDocumentTerm *gx_document_find(const GxDocument *document, const char *bytes,
 											  size_t size);
 
 /* What the @@ operator would say of the text's tsvector, were its positions unlimited. */
 extern bool gx_matches(Oid config, const char *text, size_t size, const GxParsed *search);
-
-/* A screen costs less than analysis for about this many lexemes. */
-#define GX_SCREENED_LEXEMES 16
-
-/* A text in which single lexemes are looked for, without analyzing all of it. */
-typedef struct GxScreen
-{
-	Oid config;
-	const char *text;
-	const char *end;
-	bool stemmed;
-} GxScreen;
-
-/* Ordered, so that AND is the least of two and OR the greatest. */
-typedef enum GxVerdict
-{
-	GX_NO,
-	GX_MAYBE,
-	GX_YES
-} GxVerdict;
-
-/* Returns false if the configuration or the text allows no screen. */
-extern bool gx_screen_open(GxScreen *screen, Oid config, const char *text, size_t size);
-
-/* Whether the text holds a lexeme or, with prefix, one that starts so. */
-extern GxVerdict gx_screen_test(const GxScreen *screen, const char *lexeme, size_t size,
-								bool prefix);
 
 /* Refuses a search whose text has too many bytes. */
 extern void gx_check_search_size(size_t size);

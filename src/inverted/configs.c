@@ -116,6 +116,18 @@ find_config(const char *name)
 	return linitial_oid(configs);
 }
 
+static const char *
+default_name(void)
+{
+	return configs_named(DEFAULT_CONFIG) != NIL ? DEFAULT_CONFIG : FORMER_DEFAULT_CONFIG;
+}
+
+Oid
+gx_default_config(void)
+{
+	return find_config(default_name());
+}
+
 /* The rows of pg_depend by which relations depend on configurations: of one, or else of all. */
 static List *
 config_dependencies(Oid relation)
@@ -241,8 +253,7 @@ read_names(Oid relation, Snapshot snapshot, Ties *ties)
 	if (!ours)
 		return false;
 	if (ties->names[0] == NULL)
-		ties->names[0] =
-			configs_named(DEFAULT_CONFIG) != NIL ? DEFAULT_CONFIG : FORMER_DEFAULT_CONFIG;
+		ties->names[0] = default_name();
 	read_column_names(relation, snapshot, ties);
 	return true;
 }

@@ -313,21 +313,30 @@ stems_english(Oid dictionary)
 	return english;
 }
 
+static GxSpelling
+dictionary_spelling(Oid dictionary, GxParserKind parser)
+{
+	GxFoldingDictionary *folding = gx_folding_dictionary(dictionary);
+
+	/* With the default parser, gpu_folding would join words over any character. */
+	if (folding != NULL && parser == GX_PARSER_OWN)
+		dictionary = gx_folding_ascii_stemmer(folding);
+	if (!OidIsValid(dictionary))
+		return GX_SPELLING_ANY;
+	if (lookup_ts_dictionary_cache(dictionary)->lexizeOid == F_DSIMPLE_LEXIZE)
+		return GX_SPELLING_LOWERED;
+	return stems_english(dictionary) ? GX_SPELLING_STEMMED : GX_SPELLING_ANY;
+}
+
 GxSpelling
 gx_config_spelling(Oid config)
 {
-	GxSpelling spelling = GX_SPELLING_LOWERED;
+	GxParserKind parser = gx_config_parser(config);
+	GxSpelling spelling = parser == GX_PARSER_OTHER ? GX_SPELLING_ANY : GX_SPELLING_LOWERED;
 	ListCell *cell;
 
-	if (gx_config_parser(config) != GX_PARSER_DEFAULT)
-		return GX_SPELLING_ANY;
 	foreach(cell, gx_config_dictionaries(config))
-	{
-		if (lookup_ts_dictionary_cache(lfirst_oid(cell))->lexizeOid == F_DSIMPLE_LEXIZE)
-			continue;
-		if (!stems_english(lfirst_oid(cell)))
-			return GX_SPELLING_ANY;
-		spelling = GX_SPELLING_STEMMED;
-	}
+		if (spelling != GX_SPELLING_ANY)
+			spelling = Max(spelling, dictionary_spelling(lfirst_oid(cell), parser));
 	return spelling;
 }

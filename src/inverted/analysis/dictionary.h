@@ -76,10 +76,10 @@ typedef enum GxParserKind
 
 extern GxParserKind gx_config_parser(Oid config);
 
-/* How far a configuration's lexemes can differ from the tokens that they come from. */
+/* How far a configuration's lexemes can differ from the tokens of ASCII that they come from. */
 typedef enum GxSpelling
 {
-	GX_SPELLING_LOWERED, /* in case */
+	GX_SPELLING_LOWERED, /* in case, and by the joints of a compound */
 	GX_SPELLING_STEMMED, /* also in their endings, by the English stemmer */
 	GX_SPELLING_ANY
 } GxSpelling;

@@ -82,10 +82,9 @@ gather_positions(Analysis *analysis, const GxLexemeList *list, const uint32 *ter
 }
 
 const GxDocument *
-gx_analyze(Oid config, const char *text, size_t size)
+gx_document_of(const GxLexemeList *list)
 {
 	static Analysis analysis;
-	const GxLexemeList *list = gx_lexemes(config, text, size);
 	MemoryContext context = GetMemoryChunkContext(list->items);
 	size_t nslots = pg_nextpower2_size_t(4 * list->count + 1);
 	uint32 *words = MemoryContextAllocHuge(context, (nslots + 2 * list->count) * sizeof(uint32));
@@ -96,6 +95,12 @@ gx_analyze(Oid config, const char *text, size_t size)
 	count_terms(&analysis, list, words + nslots);
 	gather_positions(&analysis, list, words + nslots, words + nslots + list->count);
 	return &analysis.document;
+}
+
+const GxDocument *
+gx_analyze(Oid config, const char *text, size_t size)
+{
+	return gx_document_of(gx_lexemes(config, text, size));
 }
 
 const GxDocumentTerm *

@@ -34,9 +34,17 @@ extern void gx_lexicon_add_text(GxLexicon *lexicon, const char *text, size_t siz
 
 /*
  * The lexemes of a text, by the fastest route. With gpu_folding, each stop word is one of them.
- * They last until the next call of this or of the two functions below.
+ * They last until the next call of this or of a function below.
  */
 extern GxLexemeList *gx_word_lexemes(Oid config, const char *text, size_t size);
+
+/* The same in steps, for pieces of text between spaces, unless the spelling is GX_SPELLING_ANY. */
+extern GxLexemeList *gx_lexemes_begin(void);
+extern void gx_add_spaced_text(GxLexicon *lexicon, const char *at, const char *end,
+							   GxLexemeList *list);
+
+/* Replaces each stop word by the pair that it begins, if any. */
+extern GxLexemeList *gx_pair_stop_words(GxLexemeList *list);
 
 /* The lexemes that an index keeps of a document: stop words only as pairs. */
 extern const GxLexemeList *gx_lexemes(Oid config, const char *text, size_t size);

@@ -10,40 +10,19 @@
 #include "nodes/pg_list.h"
 #include "utils/memutils.h"
 
-#include "core/inverted/phrase.h"
-#include "inverted/analyze.h"
+#include "inverted/analysis/match.h"
 #include "inverted/tsquery.h"
 
 /* Every position of a document has the default weight, D. */
 #define DEFAULT_WEIGHT_BIT 1
-
-typedef struct Positions
-{
-	const uint32 *items; /* ascending */
-	uint32 count;
-} Positions;
 
 /* The positions of all the terms that start with some bytes. */
 typedef struct Prefix
 {
 	const char *bytes;
 	size_t size;
-	Positions positions;
+	GxPositions positions;
 } Prefix;
-
-typedef struct Matcher
-{
-	const GxDocument *document;
-	TSQuery query;
-	int slop;
-	List *prefixes; /* those found so far that the document has, since a query may repeat them */
-
-	/* The phrase being tested, in postfix order. */
-	GxInvNode *nodes;
-	Positions *positions; /* of each term node */
-	GxInvPhraseState *states;
-	uint32 nnodes;
-} Matcher;
 
 static int
 compare_positions(const void *a, const void *b)
@@ -52,7 +31,7 @@ compare_positions(const void *a, const void *b)
 		   (*(const uint32 *) a < *(const uint32 *) b);
 }
 
-static Positions
+static GxPositions
 prefix_positions(const GxDocument *document, const char *prefix, size_t size)
 {
 	GxBuffer items;
@@ -69,11 +48,11 @@ prefix_positions(const GxDocument *document, const char *prefix, size_t size)
 	count = items.sink.size / sizeof(uint32);
 	if (count > 1)
 		qsort(items.bytes, count, sizeof(uint32), compare_positions);
-	return (Positions){(const uint32 *) items.bytes, (uint32) count};
+	return (GxPositions){(const uint32 *) items.bytes, (uint32) count};
 }
 
-static Positions
-find_prefix(Matcher *matcher, const char *bytes, size_t size)
+static GxPositions
+find_prefix(GxMatcher *matcher, const char *bytes, size_t size)
 {
 	Prefix found = {bytes, size};
 	ListCell *cell;
@@ -92,25 +71,38 @@ find_prefix(Matcher *matcher, const char *bytes, size_t size)
 	return found.positions;
 }
 
-static Positions
-find_positions(Matcher *matcher, const QueryOperand *operand)
+GxSought
+gx_operand_sought(TSQuery tree, const QueryOperand *operand)
+{
+	return (GxSought){GETOPERAND(tree) + operand->distance, operand->length};
+}
+
+bool
+gx_operand_matches(TSQuery tree, const QueryOperand *operand, const GxLexeme *lexeme)
+{
+	return (operand->prefix ? lexeme->size >= operand->length : lexeme->size == operand->length) &&
+		   memcmp(lexeme->bytes, GETOPERAND(tree) + operand->distance, operand->length) == 0;
+}
+
+GxPositions
+gx_operand_positions(GxMatcher *matcher, const QueryOperand *operand)
 {
 	const char *bytes = GETOPERAND(matcher->query) + operand->distance;
 	const GxDocumentTerm *term;
 
 	if (operand->weight != 0 && (operand->weight & DEFAULT_WEIGHT_BIT) == 0)
-		return (Positions){0};
+		return (GxPositions){0};
 	if (operand->prefix)
 		return find_prefix(matcher, bytes, operand->length);
 	term = gx_document_find(matcher->document, bytes, operand->length);
-	return term != NULL ? (Positions){term->positions, term->count} : (Positions){0};
+	return term != NULL ? (GxPositions){term->positions, term->count} : (GxPositions){0};
 }
 
-static uint32
-next_position(void *arg, const GxInvNode *node, uint32 least)
+uint32
+gx_matcher_next_position(void *arg, const GxInvNode *node, uint32 least)
 {
-	const Matcher *matcher = arg;
-	Positions positions = matcher->positions[node - matcher->nodes];
+	const GxMatcher *matcher = arg;
+	GxPositions positions = matcher->positions[node - matcher->nodes];
 	uint32 first = 0;
 
 	CHECK_FOR_INTERRUPTS();
@@ -122,14 +114,17 @@ next_position(void *arg, const GxInvNode *node, uint32 least)
 
 /* Appends the nodes of a subtree of a phrase. */
 static void
-add_nodes(Matcher *matcher, const QueryItem *item)
+add_nodes(GxMatcher *matcher, const QueryItem *item)
 {
 	uint32 first = matcher->nnodes;
 	GxInvNode node = {.op = GX_INV_TERM};
 
 	check_stack_depth();
 	if (item->type == QI_VAL)
-		matcher->positions[first] = find_positions(matcher, &item->qoperand);
+	{
+		matcher->positions[first] = gx_operand_positions(matcher, &item->qoperand);
+		node.arg = (uint32) (item - GETQUERY(matcher->query));
+	}
 	else
 	{
 		node.op = gx_tsquery_operator(&item->qoperator, &node.arg);
@@ -141,28 +136,28 @@ add_nodes(Matcher *matcher, const QueryItem *item)
 	matcher->nodes[matcher->nnodes++] = node;
 }
 
-static bool
-phrase_matches(Matcher *matcher, const QueryItem *item)
+bool
+gx_phrase_matches(GxMatcher *matcher, const QueryItem *item)
 {
 	if (matcher->nodes == NULL)
 	{
 		matcher->nodes = palloc(matcher->query->size * sizeof(GxInvNode));
-		matcher->positions = palloc(matcher->query->size * sizeof(Positions));
+		matcher->positions = palloc(matcher->query->size * sizeof(GxPositions));
 		matcher->states = palloc(matcher->query->size * sizeof(GxInvPhraseState));
 	}
 	matcher->nnodes = 0;
 	add_nodes(matcher, item);
 	matcher->nodes[matcher->nnodes - 1].quantity = (uint8) matcher->slop;
-	return gx_inv_phrase_matches(matcher->nodes, matcher->nnodes, matcher->states, next_position,
-								 matcher);
+	return gx_inv_phrase_matches(matcher->nodes, matcher->nnodes, matcher->states,
+								 gx_matcher_next_position, matcher);
 }
 
 static bool
-item_matches(Matcher *matcher, const QueryItem *item)
+item_matches(GxMatcher *matcher, const QueryItem *item)
 {
 	check_stack_depth();
 	if (item->type == QI_VAL)
-		return find_positions(matcher, &item->qoperand).count > 0;
+		return gx_operand_positions(matcher, &item->qoperand).count > 0;
 	switch (item->qoperator.oper)
 	{
 		case OP_NOT:
@@ -174,12 +169,12 @@ item_matches(Matcher *matcher, const QueryItem *item)
 			return item_matches(matcher, item + 1) ||
 				   item_matches(matcher, item + item->qoperator.left);
 		default:
-			return phrase_matches(matcher, item);
+			return gx_phrase_matches(matcher, item);
 	}
 }
 
 static bool
-enough_words_match(Matcher *matcher, const GxParsed *search)
+enough_words_match(GxMatcher *matcher, const GxParsed *search)
 {
 	const QueryItem *chain = GETQUERY(search->tree);
 	int count = 0;
@@ -189,53 +184,43 @@ enough_words_match(Matcher *matcher, const GxParsed *search)
 	return count == search->at_least;
 }
 
-/* What the presence of single words settles of a subtree. */
-static GxVerdict
-screen_item(const GxScreen *screen, TSQuery query, const QueryItem *item, bool in_phrase)
+const GxLexemeList *
+gx_skim_for_tree(Oid config, const char *text, size_t size, const GxParsed *search)
 {
-	GxVerdict left, right;
+	const QueryItem *items = GETQUERY(search->tree);
+	GxSought words[GX_MAX_SOUGHT];
+	uint32 reach = search->slop;
+	bool stop_words = false;
+	int count = 0;
 
-	if (item->type == QI_VAL)
+	for (const QueryItem *item = items; item < items + search->tree->size; item++)
 	{
-		right = gx_screen_test(screen, GETOPERAND(query) + item->qoperand.distance,
-							   item->qoperand.length, item->qoperand.prefix);
-		return in_phrase || item->qoperand.weight != 0 ? Min(right, GX_MAYBE) : right;
+		if (item->type == QI_OPR && item->qoperator.oper == OP_PHRASE)
+			reach += (uint16) item->qoperator.distance;
+		if (item->type != QI_VAL || ++count > GX_MAX_SOUGHT)
+			continue;
+		words[count - 1] = gx_operand_sought(search->tree, &item->qoperand);
+		stop_words |= words[count - 1].size > 0 && words[count - 1].bytes[0] == '"';
 	}
-	if (item->qoperator.oper == OP_NOT)
-		return in_phrase ? GX_MAYBE : GX_YES - screen_item(screen, query, item + 1, false);
-	in_phrase |= item->qoperator.oper == OP_PHRASE;
-	right = screen_item(screen, query, item + 1, in_phrase);
-	if (right == (item->qoperator.oper == OP_OR ? GX_YES : GX_NO))
-		return right;
-	left = screen_item(screen, query, item + item->qoperator.left, in_phrase);
-	return item->qoperator.oper == OP_OR ? Max(left, right) : Min(left, right);
+	return gx_skim(config, text, size, words, count, reach + stop_words);
 }
 
-/* Works in the document's memory, which the next analysis frees; see gx_text_matches. */
-static bool
-document_matches(const GxDocument *document, const GxParsed *search)
-{
-	MemoryContext caller =
-		MemoryContextSwitchTo(GetMemoryChunkContext(unconstify(GxDocumentTerm *, document->terms)));
-	Matcher matcher = {document, search->tree, search->slop};
-	bool matches = search->at_least > 0 ? enough_words_match(&matcher, search)
-										: item_matches(&matcher, GETQUERY(search->tree));
-
-	MemoryContextSwitchTo(caller);
-	return matches;
-}
-
+/* Works in the lexemes' memory, which the next analysis frees; see gx_text_matches. */
 bool
 gx_matches(Oid config, const char *text, size_t size, const GxParsed *search)
 {
-	TSQuery query = search->tree;
-	GxVerdict verdict = query->size > 0 ? GX_MAYBE : GX_NO;
-	GxScreen screen;
+	const GxLexemeList *list;
+	MemoryContext caller;
+	GxMatcher matcher;
+	bool matches;
 
-	if (verdict == GX_MAYBE && query->size < 2 * GX_SCREENED_LEXEMES &&
-		gx_screen_open(&screen, config, text, size))
-		verdict = screen_item(&screen, query, GETQUERY(query), false);
-	if (verdict == GX_NO || (verdict == GX_YES && search->at_least == 0))
-		return verdict == GX_YES;
-	return document_matches(gx_analyze(config, text, size), search);
+	if (search->tree->size == 0)
+		return false;
+	list = gx_skim_for_tree(config, text, size, search);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(list->items));
+	matcher = (GxMatcher){gx_document_of(list), search->tree, search->slop};
+	matches = search->at_least > 0 ? enough_words_match(&matcher, search)
+								   : item_matches(&matcher, GETQUERY(search->tree));
+	MemoryContextSwitchTo(caller);
+	return matches;
 }

@@ -38,14 +38,14 @@ make_stop_pair(const GxLexeme *first, const GxLexeme *second, MemoryContext cont
 					  .source_size = second->source + second->source_size - first->source};
 }
 
-/* Replaces each stop word by the pair that it begins, if any. */
-static void
-pair_stop_words(GxLexemeList *list)
+GxLexemeList *
+gx_pair_stop_words(GxLexemeList *list)
 {
-	MemoryContext context = GetMemoryChunkContext(list->items);
 	const GxLexeme *end = list->items + list->count;
 	GxLexeme *kept = list->items;
 
+	if (!list->has_stop_words)
+		return list;
 	for (const GxLexeme *at = list->items; at < end; at++)
 	{
 		const GxLexeme *next = at + 1;
@@ -60,19 +60,16 @@ pair_stop_words(GxLexemeList *list)
 		while (next < end && next->position == at->position)
 			next++;
 		if (next < end && next->role == GX_STOP && next->position == at->position + 1)
-			*kept++ = make_stop_pair(at, next, context);
+			*kept++ = make_stop_pair(at, next, GetMemoryChunkContext(list->items));
 	}
 	list->count = kept - list->items;
+	return list;
 }
 
 const GxLexemeList *
 gx_lexemes(Oid config, const char *text, size_t size)
 {
-	GxLexemeList *list = gx_word_lexemes(config, text, size);
-
-	if (list->has_stop_words)
-		pair_stop_words(list);
-	return list;
+	return gx_pair_stop_words(gx_word_lexemes(config, text, size));
 }
 
 /* Whether a character is part of a pair, which is listed right after it or right before. */
@@ -92,7 +89,7 @@ gx_search_lexemes(Oid config, const char *text, size_t size, bool quoted)
 	size_t count = 0;
 
 	if (quoted)
-		pair_stop_words(list);
+		gx_pair_stop_words(list);
 	for (const GxLexeme *at = list->items, *end = at + list->count; at < end; at++)
 	{
 		if ((at->role == GX_STOP && !quoted) || is_paired(at, end, last_pair))
@@ -105,12 +102,6 @@ gx_search_lexemes(Oid config, const char *text, size_t size, bool quoted)
 	return list;
 }
 
-static bool
-is_space(pg_wchar code)
-{
-	return code == ' ' || (code >= '\t' && code <= '\r');
-}
-
 /* The size of the dashes here if white space or the end follows them, else 0. */
 static size_t
 loose_dashes(const char *start, const char *end)
@@ -120,7 +111,7 @@ loose_dashes(const char *start, const char *end)
 
 	while (gx_is_dash((next = gx_char_at(at, end)).code))
 		at += next.size;
-	return at == end || is_space(next.code) ? at - start : 0;
+	return at == end || gx_is_space(next.code) ? at - start : 0;
 }
 
 char *
@@ -133,7 +124,7 @@ gx_plain_search(const char *text, size_t size)
 
 	for (const char *at = text; at < end; at += last.size)
 	{
-		size_t dashes = is_space(last.code) || last.code == '"' ? loose_dashes(at, end) : 0;
+		size_t dashes = gx_is_space(last.code) || last.code == '"' ? loose_dashes(at, end) : 0;
 
 		at += dashes;
 		last = gx_char_at(at, end);

@@ -319,3 +319,11 @@ gx_folding_dictionary(Oid dictionary)
 
 	return entry->lexize.fn_addr == gx_folding_lexize ? entry->dictData : NULL;
 }
+
+Oid
+gx_folding_ascii_stemmer(GxFoldingDictionary *dictionary)
+{
+	if (!OidIsValid(dictionary->stemmer))
+		load_stemmer(dictionary);
+	return dictionary->language->folding.dotless_i ? InvalidOid : dictionary->stemmer;
+}

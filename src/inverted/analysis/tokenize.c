@@ -25,6 +25,10 @@
 #define SIGN 0x40	 /* starts a token only if a digit follows */
 #define TAG 0x80
 
+/* The first block of scratch holds these and a short text's terms, so that needs no malloc. */
+#define FIRST_LEXEMES 128
+#define SCRATCH_BLOCK ((size_t) 32 << 10)
+
 static uint8 parser_classes[GX_PARSER_OTHER][256];
 static MemoryContext scratch;
 
@@ -54,7 +58,8 @@ initialize(void)
 	classify(own, "/:<@~", BREAK | SKIPPED);
 	classify(own, ".,'-_&", JOINER | SKIPPED);
 	classify(own, "+#", SKIPPED);
-	scratch = AllocSetContextCreate(TopMemoryContext, "gpu_index tokens", ALLOCSET_DEFAULT_SIZES);
+	scratch = AllocSetContextCreate(TopMemoryContext, "gpu_index tokens", SCRATCH_BLOCK,
+									SCRATCH_BLOCK, ALLOCSET_DEFAULT_MAXSIZE);
 }
 
 /* The class of a character; the end of the text counts as white space. */
@@ -158,25 +163,43 @@ add_standard_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeL
 }
 
 GxLexemeList *
-gx_word_lexemes(Oid config, const char *text, size_t size)
+gx_lexemes_begin(void)
 {
 	static GxLexemeList list;
-	GxLexicon *lexicon = gx_lexicon_open(config);
-	MemoryContext outer;
 
 	if (scratch == NULL)
 		initialize();
 	MemoryContextReset(scratch);
-	outer = MemoryContextSwitchTo(scratch);
-	list = (GxLexemeList){.items = palloc(128 * sizeof(GxLexeme)), .capacity = 128};
+	list = (GxLexemeList){.items = MemoryContextAlloc(scratch, FIRST_LEXEMES * sizeof(GxLexeme)),
+						  .capacity = FIRST_LEXEMES};
+	return &list;
+}
+
+void
+gx_add_spaced_text(GxLexicon *lexicon, const char *at, const char *end, GxLexemeList *list)
+{
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+
+	Assert(gx_lexicon_spelling(lexicon) != GX_SPELLING_ANY);
+	(void) add_standard_text(lexicon, at, end, list);
+	MemoryContextSwitchTo(outer);
+}
+
+GxLexemeList *
+gx_word_lexemes(Oid config, const char *text, size_t size)
+{
+	GxLexicon *lexicon = gx_lexicon_open(config);
+	GxLexemeList *list = gx_lexemes_begin();
+	MemoryContext outer = MemoryContextSwitchTo(scratch);
+
 	if (gx_lexicon_parser(lexicon) == GX_PARSER_OTHER ||
-		!add_standard_text(lexicon, text, text + size, &list))
+		!add_standard_text(lexicon, text, text + size, list))
 	{
-		list.count = 0;
-		list.position = 0;
-		list.has_phrases = true;
-		gx_lexicon_add_text(lexicon, text, size, &list);
+		list->count = 0;
+		list->position = 0;
+		list->has_phrases = true;
+		gx_lexicon_add_text(lexicon, text, size, list);
 	}
 	MemoryContextSwitchTo(outer);
-	return &list;
+	return list;
 }

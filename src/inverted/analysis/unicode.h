@@ -39,6 +39,12 @@ gx_char_at(const char *at, const char *end)
 	return (GxChar){code, at < end, (uint8) (code - '0') <= 9 ? GX_CHAR_DIGIT : GX_CHAR_BLANK};
 }
 
+static inline bool
+gx_is_space(pg_wchar code)
+{
+	return code == ' ' || (code >= '\t' && code <= '\r');
+}
+
 extern bool gx_is_dash(pg_wchar code);
 
 /* How one language's words are folded. */

@@ -19,7 +19,8 @@
  * 3. each query level is walked once more when it has been simplified. This finds ANY and ALL, for
  *    which no support function is called.
  *
- * A call that is still unbound raises an error if it runs.
+ * A call that is still unbound raises an error if it runs. gpu_highlight is bound as @@@ is, but
+ * has the default configuration if it is not.
  */
 #include "postgres.h"
 
@@ -34,6 +35,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "inverted/highlight/highlight.h"
 #include "inverted/plan/bind.h"
 #include "inverted/plan/choice.h"
 #include "inverted/plan/operand.h"
@@ -41,13 +43,15 @@
 
 PG_FUNCTION_INFO_V1(gx_text_matches_support);
 PG_FUNCTION_INFO_V1(gx_text_rank_support);
+PG_FUNCTION_INFO_V1(gx_highlight_support);
 
 typedef enum FunctionKind
 {
 	ORDINARY,
 	EXPANDABLE, /* the planner may put another expression or query in its place */
 	MATCHES,	/* a form of @@@ that needs binding */
-	RANKS		/* any form of <#> */
+	RANKS,		/* any form of <#> */
+	HIGHLIGHTS	/* a form of gpu_highlight that can be bound */
 } FunctionKind;
 
 /* A call of one of the operators. */
@@ -58,6 +62,7 @@ typedef struct Call
 	Expr *query;
 	Oid schema; /* the extension's */
 	Oid query_type;
+	bool optional; /* it can run unbound */
 } Call;
 
 /* A walk that binds calls in place. */
@@ -107,6 +112,10 @@ function_kind(Oid function)
 	if (gx_function_is(support, gx_text_rank_support) &&
 		(gx_function_is(function, gx_text_unbound) || gx_function_is(function, gx_text_rank)))
 		return RANKS;
+	if (gx_function_is(support, gx_highlight_support) &&
+		(gx_function_is(function, gx_highlight_text) ||
+		 gx_function_is(function, gx_highlight_tree)))
+		return HIGHLIGHTS;
 	return language == SQLlanguageId || OidIsValid(support) ? EXPANDABLE : ORDINARY;
 }
 
@@ -163,7 +172,7 @@ choose_model(const Call *call, Oid config)
 	if (model != NULL || call->choice.quiet)
 		return model;
 	if (!lacks_values(&call->choice))
-		return gx_choose_model(&call->choice, config);
+		return call->optional ? NULL : gx_choose_model(&call->choice, config);
 	gx_binding->needs_values = true;
 	return NULL;
 }
@@ -306,6 +315,33 @@ bind_operator(Node *node, bool ranks, const GxQueryScope *scope, PlannerInfo *ro
 	return true;
 }
 
+/* Binds a call of gpu_highlight in place, as @@@ would be. Returns false if it stays unbound. */
+static bool
+bind_highlight(FuncExpr *function, const GxQueryScope *scope, PlannerInfo *root)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function->funcid));
+	oidvector *types = &((Form_pg_proc) GETSTRUCT(tuple))->proargtypes;
+
+	/* Before planning, arguments may be named and in any order. */
+	List *args = expand_function_arguments(function->args, false, function->funcresulttype, tuple);
+	List *bound;
+	Call call;
+
+	(void) read_call(&call, function->funcid, false, args);
+	call.optional = true;
+	call.choice.root = root;
+	call.choice.quiet = root == NULL || scope->query != root->parse;
+	bound = bound_operands(&call, scope, false);
+	if (bound == NIL)
+		return false;
+	types->values[1] = call.query_type;
+	function->funcid =
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("gpu_highlight"),
+						PointerGetDatum(types), call.schema);
+	function->args = list_concat(bound, list_copy_tail(args, 2));
+	return true;
+}
+
 static void
 bind_node(Node *node, const GxQueryScope *scope, void *context)
 {
@@ -315,8 +351,11 @@ bind_node(Node *node, const GxQueryScope *scope, void *context)
 
 	if (kind == ORDINARY || (kind == RANKS && pass->matches_only))
 		return;
-	settled = kind != EXPANDABLE && !IsA(node, FuncExpr) &&
-			  bind_operator(node, kind == RANKS, scope, pass->root);
+	if (kind == HIGHLIGHTS)
+		settled = IsA(node, FuncExpr) && bind_highlight((FuncExpr *) node, scope, pass->root);
+	else
+		settled = kind != EXPANDABLE && !IsA(node, FuncExpr) &&
+				  bind_operator(node, kind == RANKS, scope, pass->root);
 	if (!settled && pass->root == NULL)
 		gx_binding->complete = false;
 }
@@ -367,6 +406,21 @@ Datum
 gx_text_rank_support(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_POINTER(simplify_call((Node *) PG_GETARG_POINTER(0), true));
+}
+
+Datum
+gx_highlight_support(PG_FUNCTION_ARGS)
+{
+	const SupportRequestSimplify *simplify = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
+	const GxQueryScope *scope;
+	FuncExpr *call;
+
+	if (!IsA(simplify, SupportRequestSimplify) || (gx_binding != NULL && gx_binding->complete) ||
+		function_kind(simplify->fcall->funcid) != HIGHLIGHTS)
+		PG_RETURN_POINTER(NULL);
+	call = copyObject(simplify->fcall);
+	scope = gx_prove_scope(simplify->root, linitial(call->args), is_searching);
+	PG_RETURN_POINTER(scope != NULL && bind_highlight(call, scope, simplify->root) ? call : NULL);
 }
 
 /*

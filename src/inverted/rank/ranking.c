@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "inverted/analysis/skim.h"
 #include "inverted/rank/ranking.h"
 
 #define ST_SORT sort_terms
@@ -259,24 +260,21 @@ score_document(const GxRanking *ranking, const GxDocument *document)
 	return gx_inv_part_score(&ranking->part, points);
 }
 
-/* Whether a screen shows that a text holds none of a ranking's terms. */
+/* Whether a skim shows that a text holds none of a ranking's terms. */
 static bool
-screens_out(const GxRanking *ranking, Oid config, const char *text, size_t size)
+lacks_terms(const GxRanking *ranking, Oid config, const char *text, size_t size)
 {
-	GxScreen screen;
+	GxSought words[GX_MAX_SOUGHT];
 
-	if (ranking->nterms > GX_SCREENED_LEXEMES || !gx_screen_open(&screen, config, text, size))
-		return false;
-	for (const GxInvText *term = ranking->terms; term < ranking->terms + ranking->nterms; term++)
-		if (gx_screen_test(&screen, (const char *) term->bytes, term->size, false) != GX_NO)
-			return false;
-	return true;
+	for (uint32 i = 0; i < Min(ranking->nterms, GX_MAX_SOUGHT); i++)
+		words[i] = (GxSought){(const char *) ranking->terms[i].bytes, ranking->terms[i].size};
+	return !gx_may_hold(config, text, size, words, (int) ranking->nterms);
 }
 
 double
 gx_ranking_score(const GxRanking *ranking, Oid config, const char *text, size_t size)
 {
-	if (screens_out(ranking, config, text, size))
+	if (lacks_terms(ranking, config, text, size))
 		return 0;
 	return score_document(ranking, gx_analyze(config, text, size));
 }

@@ -1,0 +1,294 @@
+/*
+ * fragments.c
+ *	  Chooses the parts of a text that show most of a search, and writes them with their marks.
+ *
+ * Here a word is what stands between spaces, or one character of a script without them. A window
+ * slides over the marks, and the best is widened to a fragment. Only the text near marks is read.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "inverted/analysis/unicode.h"
+#include "inverted/highlight/fragments.h"
+
+#define ST_SORT sort_marks
+#define ST_ELEMENT_TYPE GxMark
+#define ST_COMPARE(a, b) (((a)->start > (b)->start) - ((a)->start < (b)->start))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* A window's score is the sum of these. One of each outweighs any number of the next. */
+#define POINTS_FOR_NEW_TERM (INT64CONST(1) << 45)
+#define POINTS_FOR_TERM (INT64CONST(1) << 28)
+#define POINTS_FOR_MARK 1
+
+typedef struct Span
+{
+	const char *start;
+	const char *end;
+} Span;
+
+/* Consecutive marks. */
+typedef struct Window
+{
+	int first;
+	int end;
+} Window;
+
+typedef struct Chooser
+{
+	Span text;
+	GxMarks marks;
+	int words;
+	int64 *numbers; /* of each mark's word, but no gap counts for more than a fragment holds */
+	bool *shown;	/* each mark that a fragment has */
+	bool *known;	/* each term that one has */
+	int *counts;	/* of each term in the sliding window */
+} Chooser;
+
+static const char *
+skip_spaces(const char *at, const char *end)
+{
+	for (GxChar next; at < end && gx_is_space((next = gx_char_at(at, end)).code);)
+		at += next.size;
+	return at;
+}
+
+/* From within a word to its end. */
+static const char *
+word_end(const char *at, const char *end)
+{
+	bool unspaced = false;
+
+	for (const char *start = at;;)
+	{
+		GxChar next;
+
+		while (!unspaced && at < end && (int8) *at > ' ')
+			at++;
+		next = gx_char_at(at, end);
+		if (at == end || gx_is_space(next.code) ||
+			(at > start && next.class > GX_CHAR_MARK &&
+			 (unspaced || next.class == GX_CHAR_UNSPACED)))
+			return at;
+		unspaced |= next.class == GX_CHAR_UNSPACED;
+		at += next.size;
+	}
+}
+
+/* Passes up to *count words and the spaces before them, and subtracts how many there were. */
+static const char *
+skip_words(const char *at, const char *end, int *count)
+{
+	for (const char *start; *count > 0 && (start = skip_spaces(at, end)) < end; --*count)
+		at = word_end(start, end);
+	return at;
+}
+
+/* How many words on from one place another lies, up to a limit. */
+static int
+distance(const char *from, const char *to, const char *end, int limit)
+{
+	int count = 0;
+
+	for (from = skip_spaces(from, to); count < limit && from < to; count++)
+	{
+		from = word_end(from, end);
+		if (from > to)
+			break;
+		from = skip_spaces(from, to);
+	}
+	return count;
+}
+
+/* The start of the word that is so many before that of a place, or of the first in a span. */
+static const char *
+step_back(Span span, const char *place, int count)
+{
+	const char *at = place;
+	int excess;
+
+	/* Only ASCII can be recognised backwards in every encoding. This may go too far. */
+	for (int i = 0; i <= count && at > span.start; i++)
+	{
+		while (i > 0 && at > span.start && gx_is_space((uint8) at[-1]))
+			at--;
+		while (at > span.start && !gx_is_space((uint8) at[-1]))
+			at--;
+	}
+	excess = distance(at, place, span.end, PG_INT32_MAX) - count;
+	return skip_spaces(skip_words(at, span.end, &excess), place);
+}
+
+/* Puts a mark into the sliding window, or with -1 takes it out. Returns the change in score. */
+static int64
+count_mark(Chooser *chooser, int mark, int change)
+{
+	int term = chooser->marks.items[mark].term;
+	int64 points = POINTS_FOR_MARK;
+
+	chooser->counts[term] += change;
+	if (chooser->counts[term] == (change > 0))
+		points += POINTS_FOR_TERM + (chooser->known[term] ? 0 : POINTS_FOR_NEW_TERM);
+	return change * points;
+}
+
+/* The first of the best windows that hold no mark already shown. It is empty if all are. */
+static Window
+best_window(Chooser *chooser)
+{
+	Window best = {0}, window = {0};
+	int64 best_score = 0, score = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (; window.first < chooser->marks.count; window.first++)
+	{
+		window.end = Max(window.end, window.first);
+		while (window.end < chooser->marks.count && !chooser->shown[window.end] &&
+			   chooser->numbers[window.end] - chooser->numbers[window.first] < chooser->words)
+			score += count_mark(chooser, window.end++, 1);
+		if (score > best_score)
+		{
+			best_score = score;
+			best = window;
+		}
+		if (window.first < window.end)
+			score += count_mark(chooser, window.first, -1);
+	}
+	return best;
+}
+
+/* Adds words on both sides of a window, within a span that no other fragment reaches into. */
+static Span
+widen(const Chooser *chooser, Window window, Span room)
+{
+	const GxMark *last = &chooser->marks.items[window.end - 1];
+	int64 held = chooser->numbers[window.end - 1] - chooser->numbers[window.first] + 1 +
+				 distance(last->start, last->end - 1, room.end, chooser->words);
+	int spare = (int) Max(chooser->words - held, 0);
+	int missing = chooser->words;
+	Span span = {step_back(room, chooser->marks.items[window.first].start, spare / 2)};
+
+	span.end = skip_words(span.start, room.end, &missing);
+	if (missing > 0)
+		span.start = step_back(room, span.start, missing);
+	return span;
+}
+
+/* Adds the best fragment to those in order of the text. Returns false if all marks are shown. */
+static bool
+add_fragment(Chooser *chooser, Span *fragments, int count)
+{
+	Window window = best_window(chooser);
+	Span room = chooser->text;
+	int place = 0;
+
+	if (window.end == 0)
+		return false;
+	while (place < count && fragments[place].start < chooser->marks.items[window.first].start)
+		room.start = fragments[place++].end;
+	if (place < count)
+		room.end = fragments[place].start;
+	memmove(fragments + place + 1, fragments + place, (count - place) * sizeof(Span));
+	fragments[place] = widen(chooser, window, room);
+	for (int i = 0; i < chooser->marks.count; i++)
+		if (chooser->marks.items[i].start >= fragments[place].start &&
+			chooser->marks.items[i].start < fragments[place].end)
+			chooser->shown[i] = chooser->known[chooser->marks.items[i].term] = true;
+	return true;
+}
+
+/* Returns how many fragments it chose. */
+static int
+choose_fragments(Span text, GxMarks marks, const GxHighlightStyle *style, Span *fragments)
+{
+	Chooser chooser = {.text = text,
+					   .marks = marks,
+					   .words = style->words,
+					   .numbers = palloc_extended(marks.count * sizeof(int64), MCXT_ALLOC_HUGE),
+					   .shown = palloc0(marks.count * sizeof(bool)),
+					   .known = palloc0(marks.nterms * sizeof(bool)),
+					   .counts = palloc0(marks.nterms * sizeof(int))};
+	int count = 0;
+
+	chooser.numbers[0] = 0;
+	for (int i = 1; i < marks.count; i++)
+		chooser.numbers[i] =
+			chooser.numbers[i - 1] +
+			distance(marks.items[i - 1].start, marks.items[i].start, text.end, style->words);
+	while (count < style->fragments && add_fragment(&chooser, fragments, count))
+		count++;
+	return count;
+}
+
+static void
+write_text(StringInfo result, const char *at, const char *end, bool escape)
+{
+	static const char *const entities[256] = {
+		['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&quot;", ['\''] = "&#39;"};
+
+	while (at < end)
+	{
+		const char *start = at;
+
+		while (at < end && !(escape && entities[(uint8) *at] != NULL))
+			at++;
+		appendBinaryStringInfo(result, start, (int) (at - start));
+		if (at < end)
+			appendStringInfoString(result, entities[(uint8) *at++]);
+	}
+}
+
+/* Marks that touch become one. Takes those that it has passed off the front of marks. */
+static void
+write_fragment(StringInfo result, Span span, GxMarks *marks, const GxHighlightStyle *style)
+{
+	const char *at = span.start;
+
+	while (marks->count > 0 && marks->items->start < span.end)
+	{
+		Span marked = {Max(marks->items->start, at), marks->items->end};
+
+		for (; marks->count > 0 && marks->items->start <= marked.end &&
+			   marks->items->start < span.end;
+			 marks->items++, marks->count--)
+			marked.end = Max(marked.end, marks->items->end);
+		marked.end = Min(marked.end, span.end);
+		if (marked.start >= marked.end)
+			continue;
+		write_text(result, at, marked.start, style->escape);
+		appendStringInfoString(result, style->before);
+		write_text(result, marked.start, marked.end, style->escape);
+		appendStringInfoString(result, style->after);
+		at = marked.end;
+	}
+	write_text(result, at, span.end, style->escape);
+}
+
+void
+gx_write_fragments(StringInfo result, const char *text, size_t size, GxMarks marks,
+				   const GxHighlightStyle *style)
+{
+	Span whole = {text, text + size};
+	Span *fragments = palloc(style->fragments * sizeof(Span));
+	int count = 1;
+
+	sort_marks(marks.items, marks.count);
+	fragments[0] = (Span){text, skip_words(text, whole.end, &(int){style->words})};
+	if (skip_spaces(fragments[0].end, whole.end) == whole.end)
+		fragments[0] = whole;
+	else if (marks.count > 0)
+		count = choose_fragments(whole, marks, style, fragments);
+	for (int i = 0; i < count; i++)
+	{
+		Span span = fragments[i];
+
+		if (i > 0)
+			appendStringInfoString(result, style->separator);
+		while (i + 1 < count && skip_spaces(span.end, whole.end) >= fragments[i + 1].start)
+			span.end = fragments[++i].end;
+		write_fragment(result, span, &marks, style);
+	}
+}
