@@ -33,6 +33,7 @@ typedef struct ModelToken
 	uint32_t word;
 	uint32_t position;
 	int weight;
+	uint32_t ending; /* see model_spelling */
 } ModelToken;
 
 typedef struct ModelName
@@ -78,6 +79,10 @@ extern GxSegment model_segment(const ModelTable *table, const ModelRow **rows, u
 
 /* A word's number, common ones more often. */
 extern uint32_t model_word(const ModelTable *table);
+
+/* How a token was spelled. out has room for MODEL_MAX_SPELLING bytes. */
+#define MODEL_MAX_SPELLING 80
+extern GxInvText model_spelling(const ModelTable *table, ModelToken token, uint8_t *out);
 
 /* A random name, or some row's with a few edits. */
 extern ModelName model_name(const ModelTable *table, bool near);

@@ -48,6 +48,33 @@ model_word(const ModelTable *table)
 	return (uint32_t) unit_random(GX_MIN(bound, table->nwords));
 }
 
+/* The ending 0 leaves the word as it is, and an odd one replaces its last byte. */
+GxInvText
+model_spelling(const ModelTable *table, ModelToken token, uint8_t *out)
+{
+	GxInvText word = table->words[token.word];
+	uint32_t size = word.size - (word.size > 0 && token.ending % 2 == 1);
+
+	memcpy(out, word.bytes, size);
+	for (uint32_t rest = token.ending / 2; rest > 0; rest = (rest - 1) / 3)
+	{
+		const char *letter = (const char *[]){"x", "s", "é"}[(rest - 1) % 3];
+
+		for (; *letter != '\0'; letter++)
+			out[size++] = (uint8_t) *letter;
+	}
+	return (GxInvText){out, size};
+}
+
+/* Some words have one spelling, some a few, and the first very many. */
+static uint32_t
+random_ending(uint32_t word)
+{
+	if (word % 4 == 1)
+		return word % 3;
+	return model_chance(2) ? 0 : (uint32_t) unit_random(word == 0 ? 200 : 1 + word % 7);
+}
+
 static uint8_t
 random_letter(void)
 {
@@ -113,6 +140,7 @@ make_tokens(const ModelTable *table, const Style *style, ModelRow *row, int colu
 		if (i == 0 || tokens[i - 1].word <= word || !model_chance(10))
 			position += 1 + model_chance(6);
 		tokens[i] = (ModelToken){word, position, style->weights ? (int) unit_random(4) : 0};
+		tokens[i].ending = style->weights ? 0 : random_ending(word);
 		if (stripped || (style->stripped && word % 7 == 3))
 			tokens[i] = (ModelToken){word, 0, 0};
 	}
@@ -182,14 +210,20 @@ write_field(const ModelTable *table, const ModelRow *row, int column, uint8_t *a
 			at = write_scalar(at, row->null_element[i], row->elements[i]);
 		return at;
 	}
+	at[-1] = GX_RECORD_SPELLED;
 	for (uint32_t i = 0; i < row->ntokens[column]; i++)
 	{
 		ModelToken token = row->tokens[column][i];
+		GxInvText word = table->words[token.word];
+		uint8_t room[MODEL_MAX_SPELLING];
+		GxInvText spelling = model_spelling(table, token, room);
 
 		/* The builder must drop a repeat at the same position. */
 		for (int copies = 1 + (token.position % 9 == 1); copies > 0; copies--)
-			at = gx_record_token(at, table->words[token.word].bytes, table->words[token.word].size,
-								 token.position, token.weight);
+			at = token.ending == 0
+					 ? gx_record_token(at, word.bytes, word.size, token.position, token.weight)
+					 : gx_record_word(at, word.bytes, word.size, spelling.bytes, spelling.size,
+									  token.position);
 	}
 	return gx_record_length(at, row->length[column]);
 }
@@ -202,7 +236,7 @@ model_segment(const ModelTable *table, const ModelRow **rows, uint32_t count)
 
 	for (uint32_t i = 0; i < count; i++)
 	{
-		uint8_t *record = gx_alloc(128 * (rows[i]->ntokens[BODY] + (size_t) 32));
+		uint8_t *record = gx_alloc(192 * (rows[i]->ntokens[BODY] + (size_t) 32));
 		uint8_t *at = write_scalar(record, rows[i]->null_id, gx_inv_from_signed(rows[i]->id));
 
 		for (int column = 0; column < MODEL_COLUMNS; column++)

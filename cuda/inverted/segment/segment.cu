@@ -65,8 +65,9 @@ struct UncheckedColumn
 				return false;
 			least = row + 1;
 		}
-		return gx_inv_positions_before(words, &shape, count) * shape.position_width <=
-			   (size - block.positions) * 8;
+		return gx_inv_packed_size(words, &shape, shape.position_width) +
+				   gx_inv_packed_size(words, &shape, shape.spelling_width) <=
+			   size - block.positions;
 	}
 
 	__device__ static bool follows(const GxInvBlock &block, const GxInvBlock &before)

@@ -136,3 +136,23 @@ gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out)
 	gx_inv_unpack_values(words, all.width, 0, count, 0, all.weighted ? 0 : 2, occurrences);
 	return occurrences;
 }
+
+GX_INV_HOT uint32_t *
+gx_inv_cursor_decode_spellings(const GxInvCursor *cursor, uint32_t limit, GxBuffer *out)
+{
+	const uint32_t *words;
+	uint32_t *numbers;
+	uint32_t highest = 0;
+	uint64_t count;
+
+	if (cursor->shape.spelling_width == 0)
+		return NULL;
+	words = gx_inv_cursor_spellings(cursor, &count);
+	out->sink.size = 0;
+	numbers = gx_buffer_extend(out, GX_ROUND_UP(count, 8) * sizeof(uint32_t));
+	gx_inv_unpack_values(words, cursor->shape.spelling_width, 0, count, 0, 0, numbers);
+	for (uint64_t i = 0; i < count; i++)
+		highest = GX_MAX(highest, numbers[i]);
+	gx_inv_expect(highest < limit);
+	return numbers;
+}

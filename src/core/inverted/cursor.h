@@ -107,6 +107,22 @@ gx_inv_cursor_occurrences(const GxInvCursor *cursor, uint32_t posting, GxInvOccu
  */
 extern void gx_inv_cursor_decode(const GxInvCursor *cursor, uint32_t count, GxInvDecoded *out);
 
+/* The words that hold the spelling numbers of the block's occurrences. */
+static inline const uint32_t *
+gx_inv_cursor_spellings(const GxInvCursor *cursor, uint64_t *count)
+{
+	*count = gx_inv_positions_before(cursor->words, &cursor->shape, cursor->shape.count);
+	return gx_blob_at(&cursor->segment->data,
+					  cursor->block.positions +
+						  GX_CEIL_DIV(*count * cursor->shape.position_width, 32) * 4,
+					  GX_CEIL_DIV(*count * cursor->shape.spelling_width, 32) * 4);
+}
+
+/* Replaces a buffer's contents with those, which must be below limit. NULL if they have no width.
+ */
+extern uint32_t *gx_inv_cursor_decode_spellings(const GxInvCursor *cursor, uint32_t limit,
+												GxBuffer *out);
+
 /* Replaces a buffer's contents with all the block's occurrences, each a uint32_t. */
 extern const uint32_t *gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out);
 

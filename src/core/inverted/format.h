@@ -13,8 +13,9 @@
  *	GxInvColumn[ncolumns]
  *	GxInvDirectory
  *
- * A group is a GxInvEntry for each of its terms, then the terms' bytes. The group table is the
- * first eight bytes of each group's first term (gx_inv_head), then each group's offset.
+ * A group is a GxInvEntry for each of its terms, the terms' bytes, and their spellings. The group
+ * table is the first eight bytes of each group's first term (gx_inv_head), then each group's
+ *offset.
  *
  * A posting list is cut into blocks of GX_INV_BLOCK_ROWS postings. A block is 32-bit words:
  *
@@ -26,6 +27,11 @@
  * a block is searched without being decoded, and population counts over the planes tell where a
  * posting's positions start. Positions lie apart, so that ranking does not read them: in
  * position_width bits each, with the weight in the two low bits if the block is weighted.
+ *
+ * A spelling is a word of the text before it was stemmed. A term's spellings are numbered from 0,
+ * and a block's positions are followed by the number of each, in spelling_width bits. So a spelling
+ * needs no list of its own. A group ends with the size of its records, in 32 bits, and a record for
+ * each spelling. A term that was only ever spelled as itself has none.
  *
  * A list of several blocks has a skip table, a GxInvBlock for each and one more that spans the
  * whole list. A list of one block has none: its entry describes it, and its positions follow it.
@@ -60,6 +66,14 @@ typedef struct GxInvArray
 	uint32_t present; /* rows that are not NULL */
 } GxInvArray;
 
+/* What a column with terms knows of their spellings. */
+typedef enum GxInvSpelled
+{
+	GX_INV_NO_SPELLINGS,   /* its groups end with their terms' bytes, as in version 0.1.0 */
+	GX_INV_SOME_SPELLINGS, /* some of its rows were written without */
+	GX_INV_ALL_SPELLINGS
+} GxInvSpelled;
+
 typedef struct GxInvColumn
 {
 	/*
@@ -74,7 +88,8 @@ typedef struct GxInvColumn
 	uint64_t total_length;
 	uint32_t nterms;
 	uint16_t nelements;
-	uint16_t kind;
+	uint8_t kind;
+	uint8_t spellings; /* a GxInvSpelled */
 } GxInvColumn;
 
 typedef struct GxInvDirectory
@@ -93,6 +108,17 @@ typedef struct GxInvEntry
 	uint32_t rows;	   /* dead ones included; 0 for a term that is absent */
 	uint32_t text_end; /* where the term ends, from the start of the group's bytes */
 } GxInvEntry;
+
+/* The record of a spelling, which its bytes follow. */
+typedef struct __attribute__((packed)) GxInvSpellingHead
+{
+	uint8_t slot; /* of the term in its group */
+	uint16_t size;
+	uint32_t rows;
+} GxInvSpellingHead;
+
+/* The size of a spelling that is the term itself. No bytes follow. */
+#define GX_INV_SPELLED_AS_TERM UINT16_MAX
 
 /* What bounds the score of some postings, whatever k1, b and avgdl are. */
 typedef struct GxInvBound
@@ -133,7 +159,7 @@ GX_STATIC_ASSERT(sizeof(GxInvBlock) == 32);
 GX_STATIC_ASSERT(sizeof(GxInvDeadTerm) == 8);
 GX_STATIC_ASSERT(sizeof(GxInvDeadColumn) == 24);
 
-/* A block's place, unpacked. From the low end it has 40, 7, 5, 5, 6 and 1 bits. */
+/* A block's place, unpacked. From the low end it has 36, 4, 7, 5, 5, 6 and 1 bits. */
 typedef struct GxInvShape
 {
 	uint64_t offset; /* kept divided by 4 */
@@ -142,7 +168,15 @@ typedef struct GxInvShape
 	uint32_t frequency_width;
 	uint32_t position_width; /* the weight's bits included */
 	uint32_t weighted;
+	uint32_t spelling_width; /* second in the place; see gx_inv_spelling_width */
 } GxInvShape;
+
+/* The width in which a block keeps numbers that need so many bits. A place has 15 for 32. */
+GX_INLINE uint32_t
+gx_inv_spelling_width(uint32_t bits)
+{
+	return bits < 15 ? bits : 32;
+}
 
 GX_INLINE GxInvShape
 gx_inv_shape(uint64_t place)
@@ -150,7 +184,8 @@ gx_inv_shape(uint64_t place)
 	uint32_t high = (uint32_t) (place >> 40);
 	GxInvShape shape;
 
-	shape.offset = (place & (((uint64_t) 1 << 40) - 1)) * 4;
+	shape.offset = (place & (((uint64_t) 1 << 36) - 1)) * 4;
+	shape.spelling_width = gx_inv_spelling_width(place >> 36 & 15);
 	shape.count = (high & 127) + 1;
 	shape.row_width = high >> 7 & 31;
 	shape.frequency_width = high >> 12 & 31;
@@ -165,7 +200,7 @@ gx_inv_place(const GxInvShape *shape)
 	uint64_t high = (shape->count - 1) | shape->row_width << 7 | shape->frequency_width << 12 |
 					shape->position_width << 17 | shape->weighted << 23;
 
-	return high << 40 | shape->offset / 4;
+	return high << 40 | (uint64_t) GX_MIN(shape->spelling_width, 15) << 36 | shape->offset / 4;
 }
 
 /* The words before a block's planes. */
@@ -273,6 +308,13 @@ gx_inv_positions_before(const uint32_t *words, const GxInvShape *shape, uint32_t
 			before += (uint64_t) gx_popcount(*planes++ & mask) << p;
 	}
 	return before;
+}
+
+/* The bytes of a value of some width for each of a block's occurrences. */
+GX_INLINE uint64_t
+gx_inv_packed_size(const uint32_t *words, const GxInvShape *shape, uint32_t width)
+{
+	return GX_CEIL_DIV(gx_inv_positions_before(words, shape, shape->count) * width, 32) * 4;
 }
 
 /* Where one term occurs in one row. */

@@ -6,14 +6,14 @@
  * gx_record_null, or gx_record_present followed by:
  *
  *	the id			gx_record_scalar of gx_inv_from_signed(id)
- *	GX_INV_TERMS	any number of gx_record_token, then gx_record_length
+ *	GX_INV_TERMS	any number of gx_record_token or gx_record_word, then gx_record_length
  *	GX_INV_STORED	the same, then gx_record_bytes
  *	GX_INV_KEY		gx_record_bytes
  *	GX_INV_SCALAR	gx_record_scalar
  *	GX_INV_VECTOR	gx_record_number of the elements, then each as a field of GX_INV_SCALAR
  *
  * An index without an included id writes it as NULL. Each writer returns the end of what it
- * wrote, which is at most GX_RECORD_ROOM bytes more than the string it was given.
+ * wrote, which is at most GX_RECORD_ROOM bytes more than the strings it was given.
  */
 #ifndef GX_INVERTED_RECORD_H
 #define GX_INVERTED_RECORD_H
@@ -27,7 +27,14 @@ GX_BEGIN_C
 #define GX_INV_MAX_POSITION (((uint32_t) 1 << 30) - 1)
 #define GX_INV_MAX_ELEMENTS 4096
 
-#define GX_RECORD_ROOM 16
+#define GX_RECORD_ROOM 24
+
+/* In place of gx_record_present: the field has the spellings of all its words. */
+#define GX_RECORD_SPELLED 2
+
+/* No token of such a field has this for its position and weight. It says that a spelling comes
+ * first. */
+#define GX_RECORD_SPELLING 3
 
 typedef enum GxInvKind
 {
@@ -123,6 +130,27 @@ gx_record_token(uint8_t *at, const void *term, uint32_t size, uint32_t position,
 	at = gx_record_number(at, size + 1);
 	memcpy(at, term, size);
 	return gx_record_number(at + size, position << 2 | (uint32_t) weight);
+}
+
+/*
+ * A token with the spelling of its word. The spelling has less than 65,535 bytes,
+ * and is kept as the number of bytes that it shares with the term, and the rest.
+ */
+static inline uint8_t *
+gx_record_word(uint8_t *at, const void *term, uint32_t size, const void *spelling,
+			   uint32_t spelling_size, uint32_t position)
+{
+	const uint8_t *spelled = (const uint8_t *) spelling;
+	uint32_t shared = 0;
+
+	while (shared < GX_MIN(size, spelling_size) &&
+		   ((const uint8_t *) term)[shared] == spelled[shared])
+		shared++;
+	if (shared == size && size == spelling_size)
+		return gx_record_token(at, term, size, position, 0);
+	at = gx_record_token(at, term, size, 0, GX_RECORD_SPELLING);
+	at = gx_record_bytes(gx_record_number(at, shared), spelled + shared, spelling_size - shared);
+	return gx_record_number(at, position << 2);
 }
 
 /*

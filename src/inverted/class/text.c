@@ -70,6 +70,21 @@ is_repeat(const GxLexeme *first, const GxLexeme *lexeme)
 	return false;
 }
 
+/* A pair of stop words is no word, so its spelling is empty. */
+static void
+encode_lexeme(const GxLexeme *lexeme, StringInfo record)
+{
+	GxTermBytes term = gx_field_check((GxTermBytes){lexeme->bytes, lexeme->size});
+
+	if (lexeme->spelled == lexeme->bytes && lexeme->role != GX_STOP)
+		gx_field_token(record, term, lexeme->position, 0);
+	else
+		gx_field_written(record,
+						 gx_record_word(gx_field_room(record, term.size + lexeme->spelled_size),
+										term.bytes, term.size, lexeme->spelled,
+										lexeme->spelled_size, lexeme->position));
+}
+
 static void
 encode_text(const GxColumn *column, Datum value, StringInfo record)
 {
@@ -77,11 +92,12 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 	const GxLexemeList *list = gx_lexemes(column->config, body.bytes, body.size);
 	uint32 length = 0;
 
+	record->data[record->len - 1] = GX_RECORD_SPELLED;
 	for (const GxLexeme *lexeme = list->items; lexeme < list->items + list->count; lexeme++)
 	{
 		if (is_repeat(list->items, lexeme))
 			continue;
-		gx_field_token(record, (GxTermBytes){lexeme->bytes, lexeme->size}, lexeme->position, 0);
+		encode_lexeme(lexeme, record);
 		length += lexeme->role != GX_STOP;
 	}
 	gx_field_length(record, length);

@@ -19,11 +19,13 @@ typedef struct Values
 	GxBuffer nulls;	 /* bool */
 } Values;
 
+/* Each spelling of a term counts as a term of its own, until the lists are written. */
 typedef struct Term
 {
 	uint64_t head;
-	uint64_t offset; /* in the column's texts */
-	uint32_t size;
+	uint64_t offset;	/* in the column's texts */
+	uint32_t size;		/* with the spelling, as a record has it */
+	uint32_t term_size; /* without */
 } Term;
 
 typedef struct Token
@@ -42,6 +44,7 @@ typedef struct Column
 	GxBuffer tokens;	 /* Token */
 	GxBuffer token_ends; /* uint32_t for each row */
 	uint32_t *ranks;	 /* of a key column's terms, once sorted */
+	bool unspelled;		 /* a row lacks its spellings */
 
 	GxBuffer stored;
 	GxBuffer stored_ends; /* uint64_t for each row */
@@ -146,13 +149,14 @@ term_text(const Column *column, uint32_t number)
 {
 	const Term *term = ITEMS(column->terms, Term) + number;
 
-	return (GxInvText){column->texts.bytes + term->offset, term->size};
+	return (GxInvText){column->texts.bytes + term->offset, term->term_size};
 }
 
 typedef struct Sought
 {
 	const Column *column;
 	GxInvText text;
+	uint32_t term_size;
 	uint64_t head;
 } Sought;
 
@@ -163,44 +167,66 @@ is_term(const void *arg, uint32_t number)
 	const Term *term = ITEMS(sought->column->terms, Term) + number;
 
 	return term->head == sought->head && term->size == sought->text.size &&
-		   (term->size <= 8 ||
-			gx_inv_text_compare(term_text(sought->column, number), sought->text) == 0);
+		   term->term_size == sought->term_size &&
+		   (term->size <= 8 || memcmp(sought->column->texts.bytes + term->offset,
+									  sought->text.bytes, term->size) == 0);
 }
 
 static void
-add_term(Builder *builder, Column *column, GxInvText text, uint64_t head)
+add_term(Builder *builder, Column *column, const Sought *sought)
 {
-	if (text.size > GX_INV_MAX_TERM_SIZE)
+	GxInvText text = sought->text;
+
+	if (sought->term_size > GX_INV_MAX_TERM_SIZE)
 		gx_fail(GX_ERROR_LIMIT, "an indexed term may have at most %u bytes", GX_INV_MAX_TERM_SIZE);
-	*APPEND(builder, column->terms, Term) = (Term){head, column->texts.sink.size, text.size};
+	*APPEND(builder, column->terms, Term) =
+		(Term){sought->head, column->texts.sink.size, text.size, sought->term_size};
 	memcpy(extend(builder, &column->texts, text.size), text.bytes, text.size);
 
 	/* A term has up to four slots. Finishing sorts the terms and counts their tokens. */
 	builder->memory += 4 * sizeof(GxHashSlot) + 2 * sizeof(GxInvKeyed);
 }
 
-/* The number of a term, which is added if it is new. */
+/* The number of a term, which is added if it is new. The input stands after its spelling, if any.
+ */
 static inline uint32_t
-number_term(Builder *builder, Column *column, GxInvText text, const Input *input)
+number_term(Builder *builder, Column *column, GxInvText term, const Input *input)
 {
-	Sought sought = {column, text};
+	GxInvText text = {term.bytes, (uint32_t) (input->at - term.bytes)};
+	Sought sought = {column, text, term.size};
 	uint32_t number;
 
 	sought.head = input->end - text.bytes >= 8 ? gx_inv_padded_head(text)
 											   : gx_inv_head(text.bytes, text.size);
 	if (!gx_hash_find(&column->table, (uint32_t) gx_inv_text_hash(text, sought.head), is_term,
 					  &sought, &number))
-		add_term(builder, column, text, sought.head);
+		add_term(builder, column, &sought);
 	return number;
+}
+
+/* Reads a spelling, and returns the bytes that follow those which it shares with its term. */
+static inline GxInvText
+read_spelling(Input *input, uint32_t *shared)
+{
+	read_bytes(input, 1);
+	*shared = read_number(input);
+	return read_text(input, read_number(input));
 }
 
 static void
 read_tokens(Builder *builder, Input *input, Column *column)
 {
+	bool spelled = input->at[-1] == GX_RECORD_SPELLED;
+
+	column->unspelled |= !spelled;
 	for (uint32_t size = read_number(input); size > 0; size = read_number(input))
 	{
-		uint32_t term = number_term(builder, column, read_text(input, size - 1), input);
+		GxInvText text = read_text(input, size - 1);
+		uint32_t term, shared;
 
+		if (spelled && input->at < input->end && *input->at == GX_RECORD_SPELLING)
+			read_spelling(input, &shared);
+		term = number_term(builder, column, text, input);
 		*APPEND(builder, column->tokens, Token) = (Token){term, read_number(input)};
 	}
 	set_value(builder, &column->values, read_number(input));
@@ -299,7 +325,7 @@ sort_terms(Column *column, uint32_t nterms)
 	GxInvKeyed *sorted = GX_NEW(GxInvKeyed, nterms);
 
 	for (uint32_t i = 0; i < nterms; i++)
-		sorted[i] = (GxInvKeyed){ITEMS(column->terms, Term)[i].head, i};
+		sorted[i] = (GxInvKeyed){gx_inv_padded_head(term_text(column, i)), i};
 	gx_inv_sort(sorted, nterms, term_before, column);
 	return sorted;
 }
@@ -341,13 +367,13 @@ place_tokens(const Builder *builder, const Column *column, const GxInvKeyed *sor
  */
 static Token *
 encode_tokens(GxInvTermEncoder *encoder, Token *token, const Token *end,
-			  const uint32_t *row_lengths)
+			  const uint32_t *row_lengths, const uint32_t *spellings, uint32_t first_spelling)
 {
 	uint32_t rows[GX_INV_BLOCK_ROWS];
 	uint32_t frequencies[GX_INV_BLOCK_ROWS];
 	uint32_t lengths[GX_INV_BLOCK_ROWS];
 	uint32_t *occurrence = &token->owner;
-	GxInvPostingRun run = {rows, frequencies, lengths, occurrence};
+	GxInvPostingRun run = {rows, frequencies, lengths, occurrence, spellings, first_spelling};
 	uint32_t count = 0;
 
 	for (; token < end && count < GX_INV_BLOCK_ROWS; count++)
@@ -390,6 +416,143 @@ collect_lengths(const Builder *builder, int number)
 	return lengths;
 }
 
+/* Writes the lists of a column's terms. */
+typedef struct Lister
+{
+	const Column *column;
+	GxInvTermEncoder *encoder;
+	const uint32_t *lengths;
+	const uint32_t *ends; /* of each term's placed tokens */
+	Token *placed;
+	Token *token; /* the first that is left */
+
+	/* For the current term. */
+	GxBuffer texts;
+	GxBuffer heap;
+	GxBuffer tokens;
+	GxBuffer spellings;
+} Lister;
+
+static void *
+refill(GxBuffer *buffer, size_t size)
+{
+	buffer->sink.size = 0;
+	return gx_buffer_extend(buffer, size);
+}
+
+/* Gives the encoder some spellings of one term, whose ids then count from 1. */
+static void
+offer_spellings(Lister *lister, const GxInvKeyed *forms, uint32_t count)
+{
+	const Term *terms = ITEMS(lister->column->terms, Term);
+	size_t size = 0;
+	uint8_t *at;
+
+	for (uint32_t i = 0; i < count; i++)
+		size += terms[forms[i].item].size;
+	at = refill(&lister->texts, size);
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxInvText term = term_text(lister->column, forms[i].item);
+		Input input = {term.bytes + term.size, term.bytes + terms[forms[i].item].size};
+		GxInvText spelling = {NULL, 0};
+		uint32_t shared;
+
+		if (input.at < input.end)
+		{
+			GxInvText rest = read_spelling(&input, &shared);
+
+			gx_inv_expect(shared <= term.size);
+			spelling = (GxInvText){memcpy(at, term.bytes, shared), shared + rest.size};
+			memcpy(at + shared, rest.bytes, rest.size);
+			at += spelling.size;
+		}
+		gx_inv_offer_spelling(lister->encoder, spelling);
+	}
+}
+
+static inline uint64_t
+token_order(Token token)
+{
+	return (uint64_t) token.owner << 32 | token.occurrence;
+}
+
+/* Merges the tokens of a term's spellings by row and position, and returns how many are left. */
+static size_t
+merge_spellings(Lister *lister, const GxInvKeyed *forms, uint32_t count)
+{
+	size_t total = lister->placed + lister->ends[forms[count - 1].item] - lister->token;
+	GxInvKeyed *heap = refill(&lister->heap, count * (sizeof(GxInvKeyed) + sizeof(Token *)));
+	const Token **next = (const Token **) (heap + count);
+	Token *tokens = refill(&lister->tokens, total * sizeof(Token));
+	uint32_t *spellings = refill(&lister->spellings, total * sizeof(uint32_t));
+	uint64_t last = UINT64_MAX;
+	size_t kept = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		next[i] = i == 0 ? lister->token : lister->placed + lister->ends[forms[i - 1].item];
+		heap[i] = (GxInvKeyed){token_order(*next[i]), i};
+	}
+	gx_inv_sort(heap, count, NULL, NULL);
+	while (count > 0)
+	{
+		uint32_t form = heap[0].item;
+
+		/* A repeat at one position is dropped here, so that the two arrays stay in step. */
+		tokens[kept] = *next[form]++;
+		spellings[kept] = form;
+		kept += heap[0].key >> 2 != last || (uint32_t) heap[0].key >> 2 == 0;
+		last = heap[0].key >> 2;
+		if (next[form] < lister->placed + lister->ends[forms[form].item])
+			heap[0].key = token_order(*next[form]);
+		else
+			heap[0] = heap[--count];
+		gx_inv_heap_settle(heap, count, NULL, NULL);
+	}
+	return kept;
+}
+
+/* Writes the list of a term that has so many spellings. */
+static void
+write_list(Lister *lister, const GxInvKeyed *forms, uint32_t count)
+{
+	const Term *term = ITEMS(lister->column->terms, Term) + forms->item;
+	Token *following = lister->placed + lister->ends[forms[count - 1].item];
+	bool spelled = count > 1 || term->size > term->term_size;
+	const uint32_t *spellings = NULL;
+	Token *first = lister->token;
+	Token *end = following;
+
+	if (spelled)
+		offer_spellings(lister, forms, count);
+	if (count > 1)
+	{
+		size_t merged = merge_spellings(lister, forms, count);
+
+		first = ITEMS(lister->tokens, Token);
+		end = first + merged;
+		spellings = ITEMS(lister->spellings, uint32_t);
+	}
+	for (Token *token = first; token < end;)
+		token = encode_tokens(lister->encoder, token, end, lister->lengths,
+							  spellings != NULL ? spellings + (token - first) : NULL, spelled);
+	lister->token = following;
+}
+
+/* How many of some sorted terms are spellings of the first. */
+static uint32_t
+count_spellings(const Column *column, const GxInvKeyed *sorted, uint32_t left)
+{
+	uint32_t count = 1;
+
+	while (count < left && sorted[count].key == sorted->key &&
+		   gx_inv_tail_compare(term_text(column, sorted[count].item),
+							   term_text(column, sorted->item)) == 0)
+		count++;
+	return count;
+}
+
 static void
 source_terms(GxInvSource *source, int number, GxInvTermEncoder *encoder)
 {
@@ -400,18 +563,24 @@ source_terms(GxInvSource *source, int number, GxInvTermEncoder *encoder)
 	uint32_t *ends = GX_NEW_ZERO(uint32_t, nterms);
 	uint32_t *lengths = collect_lengths(builder, number);
 	Token *placed = place_tokens(builder, column, sorted, ends);
-	Token *token = placed;
+	Lister lister = {column, encoder, lengths, ends, placed, placed};
+
+	gx_inv_note_spelled(encoder, column->unspelled ? GX_INV_SOME_SPELLINGS : GX_INV_ALL_SPELLINGS);
 
 	/* Each term's end is replaced by its rank. */
-	for (uint32_t i = 0; i < nterms; i++)
+	for (uint32_t i = 0, count; i < nterms; i += count)
 	{
 		uint32_t term = sorted[i].item;
 
-		while (token < placed + ends[term])
-			token = encode_tokens(encoder, token, placed + ends[term], lengths);
+		count = count_spellings(column, sorted + i, nterms - i);
+		write_list(&lister, sorted + i, count);
 		ends[term] = gx_inv_encode_term(encoder, term_text(column, term));
 	}
 	column->ranks = ends;
+	gx_free(lister.texts.bytes);
+	gx_free(lister.heap.bytes);
+	gx_free(lister.tokens.bytes);
+	gx_free(lister.spellings.bytes);
 	gx_free(placed);
 	gx_free(lengths);
 	gx_free(sorted);

@@ -9,6 +9,7 @@ typedef struct Digest
 {
 	const GxInvReader *reader;
 	GxBuffer occurrences;
+	GxBuffer spellings;
 	uint64_t sum;
 } Digest;
 
@@ -101,6 +102,47 @@ add_block(Digest *digest, const GxInvCursor *cursor, const GxInvColumn *column, 
 		expect_bound(&cursor->block, bound, cursor->row, decoded.rows[cursor->shape.count - 1]);
 }
 
+/* Each spelling's rows, as its record has them and less those that the blocks have shown. */
+typedef struct Tally
+{
+	uint32_t rows;
+	uint32_t last_row;
+} Tally;
+
+/* Spellings are checked but not hashed, since rows that version 0.1.0 wrote have none. */
+static void
+check_spellings(Digest *digest, GxInvSpellings *term)
+{
+	GxInvSpelling spelling;
+	GxInvDecoded decoded;
+	GxInvCursor cursor;
+	GxBuffer tallies;
+	uint32_t count = 0;
+
+	gx_buffer_init(&tallies);
+	for (; gx_inv_spellings_next(term, &spelling); count++)
+		gx_sink_write(&tallies.sink, &(Tally){spelling.rows, GX_INV_END}, sizeof(Tally));
+	for (gx_inv_cursor_open(&cursor, digest->reader, term->entry); cursor.row != GX_INV_END;
+		 gx_inv_cursor_next_block(&cursor))
+	{
+		const uint32_t *numbers =
+			gx_inv_cursor_decode_spellings(&cursor, count, &digest->spellings);
+
+		gx_inv_cursor_decode(&cursor, cursor.shape.count, &decoded);
+		for (uint32_t i = 0; i < cursor.shape.count; i++)
+			for (uint32_t j = 0; j < (numbers != NULL ? decoded.frequencies[i] : 1); j++)
+			{
+				Tally *tally = (Tally *) tallies.bytes + (numbers != NULL ? *numbers++ : 0);
+
+				tally->rows -= tally->last_row != decoded.rows[i];
+				tally->last_row = decoded.rows[i];
+			}
+	}
+	for (uint32_t i = 0; i < count; i++)
+		gx_inv_expect(((const Tally *) tallies.bytes)[i].rows == 0);
+	gx_free(tallies.bytes);
+}
+
 static void
 add_terms(Digest *digest, int number)
 {
@@ -108,6 +150,7 @@ add_terms(Digest *digest, int number)
 	const uint64_t *heads = gx_blob_at(&digest->reader->segment->data, column->groups,
 									   (uint64_t) gx_inv_column_groups(column) * 8);
 	GxInvText previous = {NULL, 0};
+	GxInvSpellings spellings = {0};
 
 	for (uint32_t term = 0; term < column->nterms; term++)
 	{
@@ -128,6 +171,8 @@ add_terms(Digest *digest, int number)
 		if (cursor.table != NULL)
 			expect_bound(&cursor.table[cursor.nblocks], whole, cursor.table[0].first_row,
 						 cursor.block.last_row);
+		gx_inv_spellings_move(&spellings, digest->reader, number, term);
+		check_spellings(digest, &spellings);
 		previous = text;
 	}
 }
@@ -188,6 +233,7 @@ gx_inv_digest(const GxSegment *segment)
 	if (segment->dead > 0)
 		check_tombstones(segment, gx_segment_dead(segment));
 	gx_free(digest.occurrences.bytes);
+	gx_free(digest.spellings.bytes);
 	gx_free(reader);
 	return digest.sum;
 }

@@ -5,7 +5,7 @@
 #ifndef GX_INVERTED_ENCODE_H
 #define GX_INVERTED_ENCODE_H
 
-#include "core/inverted/reader.h"
+#include "core/inverted/spellings.h"
 
 /* Writes the posting lists and the dictionary of one column. */
 typedef struct GxInvTermEncoder GxInvTermEncoder;
@@ -17,7 +17,26 @@ typedef struct GxInvPostingRun
 	const uint32_t *frequencies;
 	const uint32_t *lengths;
 	const uint32_t *occurrences;
+
+	/* The id of each occurrence's spelling is the sum of these. The array may be NULL. */
+	const uint32_t *spellings;
+	uint32_t first_spelling;
 } GxInvPostingRun;
+
+/*
+ * Returns the next id, from 1, for a spelling of the current term. The text must last until the
+ * term ends. The id 0, and a text whose bytes are NULL, stand for the term itself.
+ */
+extern uint32_t gx_inv_offer_spelling(GxInvTermEncoder *encoder, GxInvText text);
+
+static inline GxInvText
+gx_inv_offered_text(const GxInvSpellings *term, GxInvSpelling spelling)
+{
+	return spelling.text.bytes == term->text.bytes ? (GxInvText){NULL, 0} : spelling.text;
+}
+
+/* Notes what one of the sources of the column's rows knows of spellings. */
+extern void gx_inv_note_spelled(GxInvTermEncoder *encoder, GxInvSpelled spelled);
 
 /* Appends count postings to the current list, and moves the run past them. */
 extern void gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t count);
@@ -26,8 +45,7 @@ extern void gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *r
 extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
 
 /* Adds a term whose list another segment holds, for the same rows, in its final form. */
-extern void gx_inv_copy_term(GxInvTermEncoder *encoder, const GxInvReader *from, GxInvEntry entry,
-							 GxInvText term);
+extern void gx_inv_copy_term(GxInvTermEncoder *encoder, GxInvSpellings *term);
 
 extern GxInvTermEncoder *gx_inv_terms_begin(GxSink *out);
 extern void gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column);

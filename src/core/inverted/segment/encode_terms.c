@@ -5,7 +5,7 @@
  * Only the current list's skip table and the group table grow with the segment.
  */
 #include "core/inverted/cursor.h"
-#include "core/inverted/segment/encode.h"
+#include "core/inverted/segment/encode_spellings.h"
 
 /* A long list's blocks are held back until they fill this, so that they lie together. */
 #define HELD_BYTES (256 * 1024)
@@ -34,6 +34,8 @@ struct GxInvTermEncoder
 	GxBuffer texts;
 	GxBuffer heads;
 	GxBuffer offsets;
+	GxInvSpeller speller;
+	GxInvSpelled spelled;
 };
 
 static inline uint32_t
@@ -70,6 +72,7 @@ pack_block(GxInvTermEncoder *encoder, uint32_t first_row)
 	words = gx_buffer_extend(&encoder->positions,
 							 GX_CEIL_DIV(noccurrences * shape.position_width, 32) * 4);
 	gx_inv_pack_values(occurrences, noccurrences, 0, shift, shape.position_width, words);
+	shape.spelling_width = gx_inv_speller_end_block(&encoder->speller, &encoder->positions);
 	encoder->occurrences.sink.size = 0;
 	encoder->count = 0;
 	return shape;
@@ -165,13 +168,32 @@ gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *run, uint32_t
 		memcpy(encoder->frequencies + encoder->count, run->frequencies, taken * sizeof(uint32_t));
 		for (uint32_t i = 0; i < taken; i++)
 			noccurrences += run->frequencies[i];
+		gx_inv_speller_add(&encoder->speller, run, taken,
+						   encoder->occurrences.sink.size / sizeof(uint32_t), noccurrences);
 		gx_sink_write(&encoder->occurrences.sink, run->occurrences,
 					  noccurrences * sizeof(uint32_t));
 		encoder->count += taken;
 		count -= taken;
-		*run = (GxInvPostingRun){run->rows + taken, run->frequencies + taken, run->lengths + taken,
-								 run->occurrences + noccurrences};
+		*run = (GxInvPostingRun){run->rows + taken,
+								 run->frequencies + taken,
+								 run->lengths + taken,
+								 run->occurrences + noccurrences,
+								 run->spellings != NULL ? run->spellings + noccurrences : NULL,
+								 run->first_spelling};
 	}
+}
+
+uint32_t
+gx_inv_offer_spelling(GxInvTermEncoder *encoder, GxInvText text)
+{
+	return gx_inv_speller_offer(&encoder->speller, text);
+}
+
+void
+gx_inv_note_spelled(GxInvTermEncoder *encoder, GxInvSpelled spelled)
+{
+	if (spelled != GX_INV_ALL_SPELLINGS)
+		encoder->spelled = GX_INV_SOME_SPELLINGS;
 }
 
 /* Writes a list of one block, and returns its place. */
@@ -216,6 +238,7 @@ end_group(GxInvTermEncoder *encoder, uint32_t count)
 	gx_sink_write(&encoder->offsets.sink, &encoder->out->size, sizeof(uint64_t));
 	gx_sink_write(encoder->out, encoder->entries, count * sizeof(GxInvEntry));
 	drain(&encoder->texts, encoder->out);
+	gx_inv_speller_end_group(&encoder->speller, encoder->out);
 	gx_sink_align(encoder->out, 8);
 	gx_check_cancel();
 }
@@ -239,6 +262,7 @@ gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term)
 {
 	uint32_t rows = table_blocks(encoder) * GX_INV_BLOCK_ROWS + encoder->count;
 
+	gx_inv_speller_end_term(&encoder->speller, encoder->nterms % GX_INV_GROUP_TERMS);
 	if (rows == 0)
 		return GX_INV_END;
 	return add_entry(encoder,
@@ -251,9 +275,9 @@ static uint64_t
 copy_short_list(GxSink *out, const GxInvCursor *cursor)
 {
 	GxInvShape shape = cursor->shape;
-	uint64_t bits =
-		gx_inv_positions_before(cursor->words, &shape, shape.count) * shape.position_width;
-	uint64_t size = gx_inv_block_size(&shape) + GX_CEIL_DIV(bits, 32) * 4;
+	uint64_t size = gx_inv_block_size(&shape) +
+					gx_inv_packed_size(cursor->words, &shape, shape.position_width) +
+					gx_inv_packed_size(cursor->words, &shape, shape.spelling_width);
 
 	gx_sink_write(out, gx_blob_at(&cursor->segment->data, shape.offset, size), size);
 	shape.offset = out->size - size;
@@ -284,16 +308,19 @@ copy_long_list(GxSink *out, const GxInvCursor *cursor)
 }
 
 void
-gx_inv_copy_term(GxInvTermEncoder *encoder, const GxInvReader *from, GxInvEntry entry,
-				 GxInvText term)
+gx_inv_copy_term(GxInvTermEncoder *encoder, GxInvSpellings *term)
 {
+	GxInvSpelling spelling;
 	GxInvCursor cursor;
 
-	gx_inv_cursor_open(&cursor, from, entry);
+	while (!term->implied && gx_inv_spellings_next(term, &spelling))
+		gx_inv_speller_record(&encoder->speller, encoder->nterms % GX_INV_GROUP_TERMS,
+							  gx_inv_offered_text(term, spelling), spelling.rows);
+	gx_inv_cursor_open(&cursor, term->reader, term->entry);
 	add_entry(encoder,
 			  cursor.table == NULL ? copy_short_list(encoder->out, &cursor)
 								   : copy_long_list(encoder->out, &cursor),
-			  entry.rows, term);
+			  term->entry.rows, term->text);
 }
 
 GxInvTermEncoder *
@@ -310,6 +337,8 @@ gx_inv_terms_begin(GxSink *out)
 	gx_buffer_init(&encoder->texts);
 	gx_buffer_init(&encoder->heads);
 	gx_buffer_init(&encoder->offsets);
+	gx_inv_speller_init(&encoder->speller);
+	encoder->spelled = GX_INV_ALL_SPELLINGS;
 	return encoder;
 }
 
@@ -319,6 +348,7 @@ gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column)
 	if (encoder->nterms % GX_INV_GROUP_TERMS != 0)
 		end_group(encoder, encoder->nterms % GX_INV_GROUP_TERMS);
 	column->nterms = encoder->nterms;
+	column->spellings = (uint8_t) encoder->spelled;
 	column->groups = encoder->out->size;
 	drain(&encoder->heads, encoder->out);
 	drain(&encoder->offsets, encoder->out);
@@ -330,5 +360,6 @@ gx_inv_terms_end(GxInvTermEncoder *encoder, GxInvColumn *column)
 	gx_free(encoder->texts.bytes);
 	gx_free(encoder->heads.bytes);
 	gx_free(encoder->offsets.bytes);
+	gx_inv_speller_free(&encoder->speller);
 	gx_free(encoder);
 }

@@ -9,12 +9,13 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 {
 	for (const GxInvReader *part = source->parts; part < source->parts + source->nparts; part++)
 	{
+		GxInvSpellings spellings = {0};
+
+		gx_inv_note_spelled(encoder, part->columns[column].spellings);
 		for (uint32_t term = 0; term < part->columns[column].nterms; term++)
 		{
-			GxInvText text;
-			GxInvEntry entry = gx_inv_entry(part, column, term, &text);
-
-			gx_inv_copy_term(encoder, part, entry, text);
+			gx_inv_spellings_move(&spellings, part, column, term);
+			gx_inv_copy_term(encoder, &spellings);
 		}
 	}
 }

@@ -39,8 +39,7 @@ typedef struct Input
 
 	uint32_t term;
 	uint32_t end_term;
-	GxInvText text;
-	GxInvEntry entry;
+	GxInvSpellings current; /* that term */
 
 	/* The postings of the current block that are not yet written, with the output's rows. */
 	GxInvCursor cursor;
@@ -50,6 +49,8 @@ typedef struct Input
 	GxInvDecoded decoded;
 	uint32_t lengths[GX_INV_BLOCK_ROWS];
 	GxBuffer occurrences;
+	GxBuffer spellings;
+	uint32_t nspellings;
 } Input;
 
 typedef struct Merge
@@ -170,6 +171,21 @@ find_stretch(const Input *input, uint32_t row)
 		   gx_popcount(rank_block.lasts & (((uint64_t) 1 << (row % 64)) - 1));
 }
 
+/* Drops what belongs to dead postings, whose rows are GX_INV_END, from a value for each occurrence.
+ */
+static inline void
+keep_live(const GxInvDecoded *decoded, uint32_t count, uint32_t *values)
+{
+	const uint32_t *from = values;
+
+	for (uint32_t i = 0; i < count; i++)
+	{
+		for (uint32_t j = 0; j < decoded->frequencies[i]; j++)
+			values[j] = *from++;
+		values += decoded->frequencies[i] & -(uint32_t) (decoded->rows[i] != GX_INV_END);
+	}
+}
+
 /*
  * Maps a decoded block's postings one by one, drops the dead, and returns how many are left. A dead
  * posting is written like any other and then overwritten, since a branch would be a guess.
@@ -178,8 +194,6 @@ static uint32_t
 map_postings(Input *input, uint32_t count)
 {
 	GxInvDecoded *decoded = &input->decoded;
-	const uint32_t *from = input->run.occurrences;
-	uint32_t *to = (uint32_t *) input->occurrences.bytes;
 	uint32_t kept = 0;
 
 	if (input->rank_blocks == NULL)
@@ -194,17 +208,16 @@ map_postings(Input *input, uint32_t count)
 
 		decoded->rows[i] = (row - stretch->from + stretch->to) | -(uint32_t) (row < stretch->from);
 	}
+	keep_live(decoded, count, (uint32_t *) input->occurrences.bytes);
+	if (input->run.spellings != NULL)
+		keep_live(decoded, count, (uint32_t *) input->spellings.bytes);
 	for (uint32_t i = 0; i < count; i++)
 	{
-		uint32_t frequency = decoded->frequencies[i];
 		uint32_t live = decoded->rows[i] != GX_INV_END;
 
-		for (uint32_t j = 0; j < frequency; j++)
-			to[j] = *from++;
 		decoded->rows[kept] = decoded->rows[i];
-		decoded->frequencies[kept] = frequency;
+		decoded->frequencies[kept] = decoded->frequencies[i];
 		input->lengths[kept] = input->lengths[i];
-		to += frequency & -live;
 		kept += live;
 	}
 	return kept;
@@ -220,9 +233,13 @@ decode_block(Input *input, int column)
 	uint32_t *rows = input->decoded.rows;
 
 	gx_inv_cursor_decode(&input->cursor, count, &input->decoded);
-	input->run =
-		(GxInvPostingRun){rows, input->decoded.frequencies, input->lengths,
-						  gx_inv_cursor_decode_occurrences(&input->cursor, &input->occurrences)};
+	input->run = (GxInvPostingRun){
+		rows,
+		input->decoded.frequencies,
+		input->lengths,
+		gx_inv_cursor_decode_occurrences(&input->cursor, &input->occurrences),
+		gx_inv_cursor_decode_spellings(&input->cursor, input->nspellings, &input->spellings),
+		input->run.first_spelling};
 	if (gx_inv_has_tokens(described->kind))
 		gx_inv_lengths(input->reader, &described->values, rows, count, input->lengths);
 	else
@@ -279,7 +296,8 @@ merge_lists(Merge *merge, uint32_t count, int column, GxInvTermEncoder *encoder)
 static inline bool
 text_before(void *inputs, uint32_t input, uint32_t other)
 {
-	int order = gx_inv_tail_compare(((Input *) inputs)[input].text, ((Input *) inputs)[other].text);
+	int order = gx_inv_tail_compare(((Input *) inputs)[input].current.text,
+									((Input *) inputs)[other].current.text);
 
 	return order < 0 || (order == 0 && input < other);
 }
@@ -299,12 +317,12 @@ read_term(Input *input, int column, GxInvKeyed *item)
 
 	if (input->term >= input->end_term)
 		return false;
-	input->entry = gx_inv_entry(input->reader, column, input->term, &input->text);
-	gx_inv_expect(input->text.size <= GX_INV_MAX_TERM_SIZE);
-	item->key = gx_inv_padded_head(input->text);
+	gx_inv_spellings_move(&input->current, input->reader, column, input->term);
+	gx_inv_expect(input->current.text.size <= GX_INV_MAX_TERM_SIZE);
+	item->key = gx_inv_padded_head(input->current.text);
 
 	/* There are too many inputs for the processor to follow them all. */
-	__builtin_prefetch(data->bytes + GX_MIN(list_offset(input->entry) + 32, data->size));
+	__builtin_prefetch(data->bytes + GX_MIN(list_offset(input->current.entry) + 32, data->size));
 	return true;
 }
 
@@ -341,7 +359,7 @@ first_term(const Merge *merge, const GxInvReader *reader, int column, uint32_t p
 
 /* Puts every input that has terms in the column on the heap, and returns how many there are. */
 static uint32_t
-start_terms(Merge *merge, int column)
+start_terms(Merge *merge, int column, GxInvTermEncoder *encoder)
 {
 	uint32_t count = 0;
 
@@ -350,6 +368,7 @@ start_terms(Merge *merge, int column)
 		Input *input = &merge->inputs[i];
 		const GxInvColumn *described = &input->reader->columns[column];
 
+		gx_inv_note_spelled(encoder, described->spellings);
 		if (described->kind == GX_INV_KEY)
 			input->key_maps[column] = GX_NEW(uint32_t, described->nterms);
 		gx_inv_touch(input->reader, &described->values, 0, input->reader->segment->rows - 1);
@@ -362,17 +381,33 @@ start_terms(Merge *merge, int column)
 	return count;
 }
 
+/* Stands an input on the first posting of its current term. */
+static void
+open_list(Input *input, GxInvTermEncoder *encoder)
+{
+	GxInvSpelling spelling;
+
+	input->run.first_spelling = 0;
+	input->nspellings = input->current.implied;
+	while (!input->current.implied && gx_inv_spellings_next(&input->current, &spelling))
+		input->run.first_spelling =
+			gx_inv_offer_spelling(encoder, gx_inv_offered_text(&input->current, spelling)) -
+			input->nspellings++;
+	gx_inv_cursor_open(&input->cursor, input->reader, input->current.entry);
+	input->stretch = (const Stretch *) input->stretches.bytes;
+}
+
 static void
 source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 {
 	Merge *merge = (Merge *) source;
 	GxInvKeyed *heap = merge->heap;
-	uint32_t count = start_terms(merge, column);
+	uint32_t count = start_terms(merge, column, encoder);
 	uint32_t nterms = 0;
 
 	while (count > 0)
 	{
-		GxInvText text = merge->inputs[heap[0].item].text;
+		GxInvText text = merge->inputs[heap[0].item].current.text;
 		uint64_t head = heap[0].key;
 		uint32_t nlists = 0;
 
@@ -380,20 +415,20 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 		{
 			Input *input = &merge->inputs[heap[0].item];
 
-			gx_inv_cursor_open(&input->cursor, input->reader, input->entry);
-			input->stretch = (const Stretch *) input->stretches.bytes;
+			open_list(input, encoder);
 			merge->lists[nlists] = (GxInvKeyed){next_posting(input, column), heap[0].item};
 			nlists += merge->lists[nlists].key != UINT64_MAX;
 			if (input->key_maps[column] != NULL)
 				input->key_maps[column][input->term] = nterms;
 			input->term++;
 			if (read_term(input, column, &heap[0]))
-				gx_inv_expect(heap[0].key > head || gx_inv_text_compare(text, input->text) < 0);
+				gx_inv_expect(heap[0].key > head ||
+							  gx_inv_text_compare(text, input->current.text) < 0);
 			else
 				heap[0] = heap[--count];
 			gx_inv_heap_settle(heap, count, text_before, merge->inputs);
 		} while (count > 0 && heap[0].key == head &&
-				 gx_inv_tail_compare(merge->inputs[heap[0].item].text, text) == 0);
+				 gx_inv_tail_compare(merge->inputs[heap[0].item].current.text, text) == 0);
 
 		merge_lists(merge, nlists, column, encoder);
 		nterms += gx_inv_encode_term(encoder, text) != GX_INV_END;
@@ -478,6 +513,7 @@ gx_inv_merge_part(const GxSegment *inputs, int count, int part, int nparts, GxSi
 		input->key_maps = GX_NEW_ZERO(uint32_t *, merge.source.schema.ncolumns);
 		gx_buffer_init(&input->stretches);
 		gx_buffer_init(&input->occurrences);
+		gx_buffer_init(&input->spellings);
 	}
 	place_rows(&merge);
 	gx_inv_expect(merge.source.rows > 0);
