@@ -2,6 +2,7 @@
 
 import re
 
+import analysis
 import corners
 import filters
 import graph
@@ -23,6 +24,7 @@ SUITES = (
     similarity,
     vectors,
     text,
+    analysis,
     term_table,
     memory,
     graph_writes,

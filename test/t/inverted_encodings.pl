@@ -41,10 +41,14 @@ sub check_database
 	});
 
 	is( $sql->(q{
-			SELECT count(*) FROM docs
-			WHERE ARRAY(SELECT (lexeme, positions)::text FROM gpu_lexemes('french', body) ORDER BY 1)
-				<> ARRAY(SELECT (lexeme, positions)::text FROM unnest(to_tsvector('french', body)) ORDER BY 1)}),
+			SELECT count(*) FROM docs, unnest('{french,gpu_english}'::regconfig[]) config
+			WHERE ARRAY(SELECT (lexeme, positions)::text FROM gpu_lexemes(config, body) ORDER BY 1)
+				<> ARRAY(SELECT (lexeme, positions)::text FROM unnest(to_tsvector(config, body)) ORDER BY 1)}),
 		0, "$name: lexemes equal to_tsvector's");
+	is( $sql->(q{
+			SELECT count(*) FROM docs, gpu_websearch('gpu_english', gpu_phrase(body)) query
+			WHERE to_tsvector('gpu_english', body) <> '' AND gpu_highlight(body, query) NOT LIKE '%<b>%'}),
+		0, "$name: a text is highlighted for its own words");
 	is( $sql->(q{
 			SELECT sum(checked_count('docs', format('body @@@ %L', body),
 				format($$to_tsvector('french', body) @@ websearch_to_tsquery('french', %L)$$, body))) > 0
@@ -67,6 +71,18 @@ sub check_database
 }
 
 check_database($_, @{ $databases{$_} }) for sort keys %databases;
+
+# The extension's configurations need no locale, and fold what an encoding has.
+for my $case (
+	[ latin1 => 'CAFÉ Straße«µ»', '<b>CAFÉ</b> <b>Straße</b>«<b>µ</b>»', 'cafe strasse µ' ],
+	[ euc_jp => 'ＡＢ東京です、ｱПРИВЕТ', '<b>ＡＢ</b>東<b>京で</b>す、<b>ｱПРИВЕТ</b>', 'ab 京で ア привет' ],
+	[ sql_ascii => 'CAFé, café', '<b>CAFé</b>, <b>café</b>', 'Café' ])
+{
+	my ($name, $text, $marked, $search) = @$case;
+
+	is($node->safe_psql($name, "SET client_encoding = UTF8; SELECT gpu_highlight('$text', '$search')"),
+		$marked, "$name: words are folded");
+}
 
 # In these languages, lower case gives a word ASCII letters that its text does not spell.
 for my $language ($icu ? qw(lt tr) : ())

@@ -20,6 +20,7 @@ SELECT query, body @@@ query FROM saved, words;
 SELECT body <#> query FROM (TABLE saved LIMIT 1) first, words;
 SET enable_seqscan = off;
 SELECT count(*) FROM gpu_search('words_site', '{added}');
+SELECT count(*) FROM gpu_search('words_folded', '{emile}');
 SELECT count(*) FROM words WHERE body ILIKE '%\xC3\xA9mile';
 END
 
@@ -47,6 +48,8 @@ CREATE TEXT SEARCH CONFIGURATION site (COPY = simple);
 CREATE TABLE words AS SELECT 'added \xC3\x89mile' AS body;
 CREATE INDEX words_site ON words USING gpu (body) WITH (config = site);
 CREATE INDEX words_english ON words USING gpu (body) WITH (config = english);
+CREATE INDEX words_folded ON words USING gpu (body gpu_text_ops (config = gpu_simple));
+CREATE INDEX words_default ON words USING gpu (body);
 CREATE INDEX words_trigrams ON words USING gpu (body gpu_trgm_ops);
 CREATE TABLE saved (query gpu_query);
 INSERT INTO saved VALUES (gpu_query('words_site', 'added')), (gpu_websearch('italian', 'gatti')), ('russian: a');
@@ -86,6 +89,8 @@ SKIP:
 	like(($new->psql('postgres', $search))[2], qr/needs REINDEX/, 'an index whose stemmer has changed says so');
 }
 is($new->safe_psql('postgres', "REINDEX INDEX words_english; $search"), 1, 'REINDEX mends it');
+is( $new->safe_psql('postgres', "REINDEX INDEX words_default; SELECT gpu_query('words_default', 'cats')"),
+	"gpu_english\@words_default: 'cat'", 'an index keeps the default configuration');
 is(verify($new), 'ok', 'the upgraded indexes work');
 $new->safe_psql('postgres', "$changes; VACUUM docs, edges; $changes");
 is(verify($new), 'ok', 'and take writes');

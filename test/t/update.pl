@@ -92,7 +92,25 @@ for my $i (0 .. $#queries)
 
 my @views = map { "CREATE VIEW views.v$_ AS SELECT r::text FROM ($queries[$_]) r;" } 0 .. $#queries;
 $node->safe_psql($_, "CREATE SCHEMA views; @views") for qw(old postgres);
+$node->safe_psql('old', <<'END');
+CREATE SCHEMA kept;
+CREATE TABLE kept.mail (body text) PARTITION BY HASH (body);
+CREATE TABLE kept.mail_0 PARTITION OF kept.mail FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+INSERT INTO kept.mail VALUES ('info@example.org');
+CREATE INDEX mail_body ON kept.mail USING gpu (body);
+END
 is(($node->psql('old', 'ALTER EXTENSION gpu_index UPDATE'))[2], '', 'the update runs without a message');
+
+# Only gpu_english finds a part of an address.
+my $parts = "SELECT body @@@ 'info', body @@@ 'info\@example.org' FROM kept.mail";
+is($node->safe_psql('old', "REINDEX INDEX CONCURRENTLY kept.mail_body; $parts"),
+	'f|t', 'an index of the former default keeps english');
+my ($kept) = run_command([ 'pg_dump', '--schema=kept', $node->connstr('old') ]);
+is($node->safe_psql('old', "DROP SCHEMA kept CASCADE;\n$kept;\nRESET ALL; $parts") =~ s/^\n//r,
+	'f|t', 'also through a dump');
+is($node->safe_psql('old', "DROP INDEX kept.mail_body; CREATE INDEX ON kept.mail USING gpu (body); $parts"),
+	't|t', 'and a new one has gpu_english');
+$node->safe_psql('old', 'DROP SCHEMA kept CASCADE');
 
 my $everything = join '', map { "SELECT array_agg(r ORDER BY r::text) FROM $_ r;" }
   map { ("($queries[$_])", "views.v$_") } 0 .. $#queries;

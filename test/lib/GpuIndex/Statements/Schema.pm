@@ -275,8 +275,8 @@ sub add_text_tables
 		$schema, 'ALTER TABLE docs ADD PRIMARY KEY (id)', 'CREATE INDEX ON notes (author)',
 		'ALTER TABLE notes ALTER title TYPE varchar');
 	add_text_index($schema, $_, $options, @keys) for $docs, $parted, @family;
-	add_index($schema, map { "ON notes USING gpu $_ " . with($options) } '(title, x)',
-		'(body, author) INCLUDE (id)');
+	add_index($schema, "ON notes USING gpu (title gpu_text_ops (config = $config), x) " . with({ %$options, config => $other }));
+	add_index($schema, 'ON notes USING gpu (body, author) INCLUDE (id) ' . with($options));
 	searchable($schema, $_, $options)
 	  for $notes, map { add_relation($schema, $_, $like) } 'parted_low', 'ONLY family';
 
