@@ -12,6 +12,9 @@
 /* So many unions of a prefix's lists are remembered, for a query that repeats the prefix. */
 #define REMEMBERED_UNIONS 64
 
+/* To intersect so many rows of a list takes about as long as to return one. */
+#define ROWS_PER_WANTED 256
+
 typedef struct Union
 {
 	int column;
@@ -104,6 +107,32 @@ rarest_first(const GxInvScope *scope, GxInvOperand parent)
 	return parent;
 }
 
+/* Whether the query may well end before it has come far in a list. */
+static bool
+stops_early(const GxInvScope *scope, const GxInvOperand *list)
+{
+	return scope->request->header.output == GX_INV_ROWS &&
+		   scope->query->limit < list->rows / ROWS_PER_WANTED;
+}
+
+/* Replaces the lists that an AND starts with by their common rows, if the first is sparse. */
+static GxInvOperand
+intersect_lists(const GxInvScope *scope, GxInvOperand all)
+{
+	uint32_t nlists = 0;
+
+	while (nlists < all.count && all.operands[nlists].kind == GX_INV_OPERAND_LIST)
+		nlists++;
+	if (nlists < 2 || all.operands->rows > scope->reader->segment->rows / GX_INV_SPARSE_SHARE ||
+		stops_early(scope, all.operands))
+		return all;
+	all.operands[nlists - 1] = gx_inv_intersect(scope, all.operands, nlists);
+	all.operands += nlists - 1;
+	all.count -= nlists - 1;
+	all.rows = all.operands->rows;
+	return all.count == 1 || all.rows == 0 ? *all.operands : all;
+}
+
 /* Only an operand that cannot match has no rows. */
 static GxInvOperand
 end_operator(const GxInvScope *scope, GxInvOperand parent)
@@ -112,7 +141,8 @@ end_operator(const GxInvScope *scope, GxInvOperand parent)
 		return parent.operands[0];
 	if (parent.rows == 0)
 		return (GxInvOperand){GX_INV_OPERAND_OR};
-	return parent.kind == GX_INV_OPERAND_OR ? parent : rarest_first(scope, parent);
+	return parent.kind == GX_INV_OPERAND_OR ? parent
+											: intersect_lists(scope, rarest_first(scope, parent));
 }
 
 static void
@@ -183,6 +213,11 @@ compile_positional(const GxInvScope *scope, Shared *shared, const GxInvNode *nod
 
 	if (needed.rows == 0)
 		return needed;
+
+	/* Of more rows, a ranking would test only those that can enter. */
+	if (needed.kind == GX_INV_OPERAND_ROWS && needed.rows <= GX_INV_POSITIONAL_ROWS)
+		return gx_inv_rows_operand(scope, needed.found,
+								   gx_inv_positional_rows(scope, node, needed.found, needed.count));
 	add_operand(scope, &both, needed);
 	add_operand(scope, &both,
 				(GxInvOperand){GX_INV_OPERAND_POSITIONS, needed.rows,

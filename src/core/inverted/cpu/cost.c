@@ -3,18 +3,20 @@
  *	  Estimates how long the CPU executor takes over a request.
  */
 #include "core/inverted/cpu/cost.h"
+#include "core/inverted/cpu/operand.h"
 
 /* A batch is judged by this many of its queries, and a prefix by this many of its terms. */
 #define SAMPLE 16
 
 /* Microseconds for one of each. */
 #define LOOKUP_COST 0.3
-#define LIST_COST 0.04	   /* one of a prefix's */
-#define ROW_COST 0.00002   /* of a window that is visited */
-#define BYTE_COST 0.00008  /* of a column that is scanned */
-#define POSTING_COST 0.001 /* read in bulk */
-#define SEARCH_COST 0.012  /* of a list for a row */
-#define VALUE_COST 0.004   /* of a row that is picked out */
+#define LIST_COST 0.04		 /* one of a prefix's */
+#define ROW_COST 0.00002	 /* of a window that is visited */
+#define BYTE_COST 0.00008	 /* of a column that is scanned */
+#define POSTING_COST 0.001	 /* read in bulk */
+#define SEARCH_COST 0.012	 /* of a list for a row */
+#define VALUE_COST 0.004	 /* of a row that is picked out */
+#define CANDIDATE_COST 0.003 /* of lists that are intersected outright */
 #define POSITION_COST 0.04
 #define VERIFY_COST 0.02
 #define HIT_COST 0.02
@@ -77,6 +79,40 @@ window_cost(const Subject *subject, double rows)
 
 static GxInvEstimate estimate_node(const Subject *subject, const GxInvNode *node);
 
+/* The two rarest of the whole terms that a node joins; false if it has any other operand. */
+static bool
+find_rarest_two(const Subject *subject, const GxInvNode *node, double rarest[2])
+{
+	const GxInvTerm *terms = subject->request->terms + subject->query->first_term;
+
+	rarest[0] = rarest[1] = subject->rows;
+	for (const GxInvNode *below = node + 1 - node->span; below < node; below++)
+	{
+		double rows;
+
+		if (below->op == GX_INV_AND || below->op == GX_INV_PHRASE)
+			continue;
+		if (below->op != GX_INV_TERM || terms[below->arg].prefix || below->weights != 0)
+			return false;
+		rows = estimate_term(subject, &terms[below->arg]).rows;
+		rarest[1] = fmin(rarest[1], fmax(rarest[0], rows));
+		rarest[0] = fmin(rarest[0], rows);
+	}
+	return true;
+}
+
+/* Of intersect.c, in which the lists after the second are searched for few rows. */
+static GxInvEstimate
+estimate_intersection(const Subject *subject, const GxInvNode *node, const double rarest[2])
+{
+	double common = rarest[0] * fmax(rarest[1] / subject->rows, CORRELATION / 2);
+	double cost = LOOKUP_COST * node->span * subject->setup + rarest[0] * CANDIDATE_COST +
+				  fmin(rarest[1] * POSTING_COST / 4, rarest[0] * SEARCH_COST);
+
+	return (GxInvEstimate){common,
+						   cost + common * (node->op == GX_INV_PHRASE ? 2 * POSITION_COST : 0)};
+}
+
 /* Only the rarest operand of an AND or a phrase has to be read whole. */
 static GxInvEstimate
 estimate_all_of(const Subject *subject, const GxInvNode *node)
@@ -85,7 +121,11 @@ estimate_all_of(const Subject *subject, const GxInvNode *node)
 	double share = 1;
 	double cost = 0;
 	double tests = 0;
+	double rarest[2];
 
+	if (!node->in_phrase && find_rarest_two(subject, node, rarest) &&
+		rarest[0] <= subject->rows / GX_INV_SPARSE_SHARE)
+		return estimate_intersection(subject, node, rarest);
 	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
 	{
 		GxInvEstimate operand = estimate_node(subject, node - back);

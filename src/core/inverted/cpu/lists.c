@@ -112,11 +112,8 @@ search_block(GxInvFinder *finder, const uint16_t *candidate, const uint16_t *end
 	for (; candidate < end; candidate++)
 	{
 		uint32_t row = finder->window->first + *candidate;
-		uint32_t posting = 0;
+		uint32_t posting = gx_inv_last_posting(cursor->words, &shape, base, row);
 
-		for (uint32_t left = shape.count; left > 1; left -= left / 2)
-			posting += left / 2 & -(uint32_t) (gx_inv_row(cursor->words, &shape, base,
-														  posting + left / 2) <= row);
 		finder->offsets[count] = *candidate;
 		finder->postings[count] = (uint8_t) posting;
 		count += gx_inv_row(cursor->words, &shape, base, posting) == row;

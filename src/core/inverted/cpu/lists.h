@@ -44,6 +44,19 @@ gx_inv_read_offsets(const GxInvCursor *cursor, const GxInvWindow *window, uint32
 	return (uint32_t) stop;
 }
 
+/* The last posting of a block whose row is not above one, or the first. It takes no branch. */
+static inline uint32_t
+gx_inv_last_posting(const uint32_t *words, const GxInvShape *shape, uint32_t first_row,
+					uint32_t row)
+{
+	uint32_t posting = 0;
+
+	for (uint32_t left = shape->count; left > 1; left -= left / 2)
+		posting +=
+			left / 2 & -(uint32_t) (gx_inv_row(words, shape, first_row, posting + left / 2) <= row);
+	return posting;
+}
+
 /* Sets the bits of a list's rows, in a window that may be larger than usual. */
 extern void gx_inv_mark_list(GxInvCursor *cursor, const GxInvWindow *window, uint64_t *bits);
 

@@ -37,6 +37,7 @@ static uint32_t
 next_row(const GxInvScope *scope, GxInvOperand *operand, uint32_t row)
 {
 	uint32_t lowest = GX_INV_END;
+	uint32_t before;
 
 	switch (operand->kind)
 	{
@@ -44,6 +45,9 @@ next_row(const GxInvScope *scope, GxInvOperand *operand, uint32_t row)
 			return gx_inv_cursor_seek(operand->cursor, row);
 		case GX_INV_OPERAND_BITMAP:
 			return next_in_bitmap(scope, operand->bitmap, row);
+		case GX_INV_OPERAND_ROWS:
+			before = gx_inv_rows_before(operand, row);
+			return before < operand->count ? operand->found[before] : GX_INV_END;
 		case GX_INV_OPERAND_AND:
 			for (uint32_t i = 0; i < operand->count && row < scope->end; i++)
 				row = next_row(scope, &operand->operands[i], row);
@@ -153,6 +157,11 @@ narrow_to_any(GxInvMatcher *matcher, GxInvOperand *operands, uint32_t count,
 			(operand->cursor->row >= window->end || !search_pays(operand, window, candidates)))
 		{
 			gx_inv_mark_list(operand->cursor, window, matched);
+			continue;
+		}
+		if (operand->kind == GX_INV_OPERAND_ROWS)
+		{
+			gx_inv_mark_rows(operand, window, matched);
 			continue;
 		}
 		rest = borrow_bitmap(matcher);
@@ -280,6 +289,7 @@ narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window, 
 	switch (operand->kind)
 	{
 		case GX_INV_OPERAND_LIST:
+		case GX_INV_OPERAND_ROWS:
 			narrow_to_any(matcher, operand, 1, window, bits);
 			break;
 		case GX_INV_OPERAND_BITMAP:
@@ -348,6 +358,8 @@ gx_inv_match_by_row(const GxInvMatcher *matcher)
 {
 	const GxInvOperand *root = &matcher->root;
 
+	if (root->kind == GX_INV_OPERAND_ROWS)
+		return matcher->nchecks == 0;
 	if (matcher->nchecks > 0 ||
 		root->rows > GX_MAX(matcher->scope->reader->segment->rows / 1024, 16))
 		return false;

@@ -366,6 +366,7 @@ next_window(Search *search)
 		return false;
 
 	/* Each window has a price for every term, so with many terms none is small. */
+	essential_rows = GX_MIN(essential_rows, ranker->matcher.root.rows);
 	ranker->window = gx_inv_window(
 		&ranker->scope, row,
 		GX_MIN(search->span, gx_inv_window_span(&ranker->scope, essential_rows * search->nterms)));

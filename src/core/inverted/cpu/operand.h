@@ -7,6 +7,9 @@
 
 #include "core/inverted/cpu/filter.h"
 
+/* Lists are intersected outright if the rarest holds at most one row in this many. */
+#define GX_INV_SPARSE_SHARE 64
+
 /* A prefix with more lists than this is united once, not in every window. */
 #define GX_INV_MOST_LISTS 8
 
@@ -14,6 +17,7 @@ typedef enum GxInvOperandKind
 {
 	GX_INV_OPERAND_LIST,
 	GX_INV_OPERAND_BITMAP,
+	GX_INV_OPERAND_ROWS, /* of the scope, ascending; count says how many */
 	GX_INV_OPERAND_CHECK,
 	GX_INV_OPERAND_POSITIONS,
 	GX_INV_OPERAND_WITHIN,
@@ -33,13 +37,14 @@ typedef struct GxInvPhraseSpace GxInvPhraseSpace;
 typedef struct GxInvOperand
 {
 	GxInvOperandKind kind;
-	uint32_t rows; /* at most this many match */
+	uint32_t rows; /* at most this many match; for GX_INV_OPERAND_ROWS, about so many */
 	uint32_t count;
 	struct GxInvOperand *operands;
 	union
 	{
 		GxInvCursor *cursor;
 		uint64_t *bitmap; /* from the word of the scope's first row */
+		uint32_t *found;
 		GxInvCheck *check;
 		GxInvPositional *positional;
 		const GxInvNode *node;
@@ -65,6 +70,21 @@ extern GxInvOperand gx_inv_compile(const GxInvScope *scope);
 /* Narrows an operand by the lists of a filter's keys; false unless they are few and short. */
 extern bool gx_inv_compile_keys(const GxInvScope *scope, GxInvOperand *operand,
 								const GxInvCheck *check);
+
+/* The rows of the scope that all of some lists hold. It uses up their cursors. */
+extern GxInvOperand gx_inv_intersect(const GxInvScope *scope, const GxInvOperand *lists,
+									 uint32_t nlists);
+
+/* Makes an operand of some rows; counts those before a row; sets the bits of those in a window. */
+extern GxInvOperand gx_inv_rows_operand(const GxInvScope *scope, uint32_t *rows, uint32_t count);
+extern uint32_t gx_inv_rows_before(const GxInvOperand *operand, uint32_t row);
+extern void gx_inv_mark_rows(const GxInvOperand *operand, const GxInvWindow *window,
+							 uint64_t *bits);
+
+/* Tests so many rows at once, without windows. Keeps those that match, and returns how many. */
+#define GX_INV_POSITIONAL_ROWS 1024
+extern uint32_t gx_inv_positional_rows(const GxInvScope *scope, const GxInvNode *root,
+									   uint32_t *rows, uint32_t count);
 
 /* Creates *space if it is NULL. No test may run until all that share it are made. */
 extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNode *root,

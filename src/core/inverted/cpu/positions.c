@@ -9,7 +9,7 @@
 #include "core/inverted/cpu/operand.h"
 #include "core/inverted/phrase.h"
 
-#define BATCH_ROWS 1024
+#define BATCH_ROWS GX_INV_POSITIONAL_ROWS
 
 /* The occurrences of one list's term in one row. */
 typedef struct Link
@@ -127,6 +127,17 @@ typedef struct Batch
 } Batch;
 
 static inline void
+add_link(GxInvPhraseSpace *space, const GxInvCursor *cursor, uint32_t posting, const Link **chain)
+{
+	Link *link = new_link(space);
+
+	link->words = gx_inv_cursor_occurrences(cursor, posting, &link->found);
+	link->next = *chain;
+	*chain = link;
+	__builtin_prefetch(link->words);
+}
+
+static inline void
 chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, const Link **chains)
 {
 	uint32_t first = batch->window->first;
@@ -138,15 +149,7 @@ chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, con
 	while (gx_inv_finder_next(&finder))
 	{
 		for (uint32_t i = 0; i < finder.count; i++)
-		{
-			const Link **chain = &chains[batch->numbers[finder.offsets[i]]];
-			Link *link = new_link(space);
-
-			link->words = gx_inv_cursor_occurrences(cursor, finder.postings[i], &link->found);
-			link->next = *chain;
-			*chain = link;
-			__builtin_prefetch(link->words);
-		}
+			add_link(space, cursor, finder.postings[i], &chains[batch->numbers[finder.offsets[i]]]);
 	}
 }
 
@@ -226,4 +229,43 @@ gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,
 		batch.count = GX_MIN(count - done, BATCH_ROWS);
 		test_batch(positional, &batch);
 	}
+}
+
+static inline void
+chain_rows(GxInvPhraseSpace *space, GxInvCursor *cursor, const uint32_t *rows, uint32_t count,
+		   const Link **chains)
+{
+	for (uint32_t i = 0; i < count; i++)
+	{
+		if (gx_inv_cursor_seek(cursor, rows[i]) == rows[i])
+			add_link(space, cursor, cursor->posting, &chains[i]);
+	}
+}
+
+GX_INV_HOT uint32_t
+gx_inv_positional_rows(const GxInvScope *scope, const GxInvNode *root, uint32_t *rows,
+					   uint32_t count)
+{
+	GxInvPhraseSpace *space = &(GxInvPhraseSpace){scope->arena, count};
+	GxInvPositional *positional = gx_inv_positional(scope, root, &space);
+	size_t nchains = (size_t) positional->nleaves * count;
+	const Link **chains = GX_INV_TAKE(scope->arena, const Link *, nchains);
+	uint32_t kept = 0;
+
+	memset(chains, 0, nchains * sizeof(Link *));
+	for (size_t number = 0; number < positional->nleaves; number++)
+	{
+		const Leaf *leaf = &positional->leaves[number];
+
+		for (uint32_t i = 0; i < leaf->span.count; i++)
+			chain_rows(space, &leaf->cursors[i], rows, count, chains + number * count);
+		gx_check_cancel();
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		positional->chains = chains + i;
+		rows[kept] = rows[i];
+		kept += row_matches(positional);
+	}
+	return kept;
 }
