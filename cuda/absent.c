@@ -67,6 +67,12 @@ gx_inverted_run_gpu(GxCudaStream *stream, GxJob **jobs, int count)
 }
 
 void
+gx_vec_run_gpu(GxCudaStream *stream, GxJob **jobs, int count)
+{
+	gx_inverted_run_gpu(stream, jobs, count);
+}
+
+void
 gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 {
 	abort();

@@ -57,6 +57,7 @@ extern const char *gx_stream_end(GxCudaStream *stream, GxTraffic *traffic);
  * its jobs again one by one.
  */
 extern void gx_inverted_run_gpu(GxCudaStream *stream, GxJob **jobs, int count);
+extern void gx_vec_run_gpu(GxCudaStream *stream, GxJob **jobs, int count);
 extern void gx_graph_run_gpu(GxCudaStream *stream, GxJob *job);
 
 /* Memory that belongs to a derived structure. */

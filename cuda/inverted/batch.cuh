@@ -134,6 +134,13 @@ gx_inv_wave_scratch(GxInvWave *wave, size_t count)
 /* A slice as kernels see it, the next of its pass. Its lists are looked up on the device. */
 GxInvDeviceSegment gx_inv_add_slice(GxCudaStream *stream, GxInvPass *pass, GxPagedView bytes);
 
+/* run.cu: caches an open job's segments, perhaps those of the one before, and uploads its request.
+ */
+void gx_inv_load_job(GxUpload *upload, GxInvJob *job, const GxInvJob *previous);
+
+/* wave.cu: uploads a planned wave, and queues the kernels that leave its bitmaps of rows. */
+void gx_inv_launch_matches(GxInvWave *wave);
+
 /* passes.cu: answers a job some of whose segments do not lie whole on the device. */
 void gx_inv_run_passes(GxUpload *upload, GxInvJob *job);
 

@@ -74,16 +74,21 @@ cache_segments(GxCudaStream *stream, const GxInvJob *job, const GxInvJob *previo
 	return cached;
 }
 
+void
+gx_inv_load_job(GxUpload *upload, GxInvJob *job, const GxInvJob *previous)
+{
+	job->cached = cache_segments(upload->stream, job, previous);
+	upload_request(upload, job);
+}
+
 static void
 open_job(GxUpload *upload, GxInvJob *job, GxJob *from, const GxInvJob *previous)
 {
 	job->job = from;
 	job->readers = gx_inv_job_open(from, &job->request);
 	job->nsegments = (uint32_t) from->nsegments;
-	job->cached = cache_segments(upload->stream, job, previous);
-
 	gx_buffer_init(&job->shares);
-	upload_request(upload, job);
+	gx_inv_load_job(upload, job, previous);
 }
 
 static bool

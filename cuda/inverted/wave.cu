@@ -41,6 +41,16 @@ take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 		   task->least_score <= 0;
 }
 
+void
+gx_inv_launch_matches(GxInvWave *wave)
+{
+	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
+	gx_upload_flush(&wave->upload);
+	gx_inv_launch_prepare(wave);
+	gx_inv_launch_unions(wave);
+	gx_inv_launch_match(wave);
+}
+
 /* Runs as many of the tasks as fit in the wave. */
 static void
 run_wave(GxInvWave *wave, size_t ntasks)
@@ -54,11 +64,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 		   wave->scratch + wave->upload.total - uploaded_before < wave->room / 2);
 
 	gx_inv_assign_workers(wave);
-	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
-	gx_upload_flush(&wave->upload);
-	gx_inv_launch_prepare(wave);
-	gx_inv_launch_unions(wave);
-	gx_inv_launch_match(wave);
+	gx_inv_launch_matches(wave);
 	gx_inv_launch_tally(wave);
 	gx_inv_launch_rank(wave);
 	gx_inv_launch_probe(wave);

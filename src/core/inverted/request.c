@@ -3,6 +3,7 @@
  *	  Checks a request, so that the executors can trust every number in it.
  */
 #include "core/inverted/inputs.h"
+#include "core/inverted/vectors/search.h"
 #include "core/inverted/verify.h"
 
 static void
@@ -204,6 +205,11 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 	check_expressions(request, query);
 	if (request->header.output == GX_INV_NEAREST)
 		check_needle(request, query);
+	if (request->header.output == GX_INV_DISTANCES)
+	{
+		check_string(request, query->needle);
+		require(gx_vec_needle_is_valid(request, query));
+	}
 }
 
 static void
@@ -319,6 +325,13 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 		 query++)
 		require(kind_of(reader, request->parts[query->first_part].column) ==
 				(query->flags & GX_INV_VECTORS ? GX_INV_VECTOR : GX_INV_STORED));
+	if (request->header.output == GX_INV_DISTANCES && request->nqueries > 0)
+	{
+		GxVecSpace space = gx_vec_space(request);
+		int kind = kind_of(reader, space.column);
+
+		require(kind == GX_INV_STORED || (kind == GX_INV_VECTOR && space.type == GX_VEC_FLOAT));
+	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 		check_filter_column(request, reader, &request->filters[i]);
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_INPUTS] / sizeof(GxInvInput); i++)

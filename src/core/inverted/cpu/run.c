@@ -4,6 +4,7 @@
  */
 #include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/schedule.h"
+#include "core/inverted/vectors/search.h"
 
 typedef struct Worker
 {
@@ -219,6 +220,8 @@ gx_inv_run_scheduled(GxJob *job, const GxInvSchedule *schedule)
 	run.readers = readers;
 	if (run.request.header.output == GX_INV_POSTINGS)
 		gx_inv_run_postings(job, &run.request, readers);
+	else if (run.request.header.output == GX_INV_DISTANCES)
+		gx_vec_run(job, &run.request, readers);
 	else
 	{
 		run.schedule =
