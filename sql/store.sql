@@ -61,16 +61,6 @@ VACUUM t;
 SELECT * FROM counts(), shape('t_body');
 DROP TABLE t, gone;
 
--- Statistics are exact after a VACUUM that finds too few dead rows to visit the indexes.
-CREATE TEMP TABLE t AS SELECT * FROM rows_from(1, 20000);
-CALL create_indexes();
-CREATE INDEX t_values ON t USING gpu (id);
-DELETE FROM t WHERE id = 7;
-VACUUM t;
-SELECT * FROM counts(), shape('t_body');
-SELECT g.dead, v.dead FROM shape('t_graph') g, shape('t_values') v;
-DROP TABLE t;
-
 -- Rollbacks, savepoints and a transaction's own rows, across flushes and merges.
 SET gpu_index.pending_limit = '1kB';
 CREATE TABLE t WITH (autovacuum_enabled = off) AS SELECT * FROM rows_from(1, 100);

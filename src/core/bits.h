@@ -101,6 +101,23 @@ gx_id_extend(GxId id, uint64_t word)
 	return next;
 }
 
+/* Folds in a string, and its size. */
+static inline GxId
+gx_id_of_bytes(GxId id, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size; done += sizeof(uint64_t))
+	{
+		uint64_t word = 0;
+
+		if (size - done >= sizeof(word))
+			memcpy(&word, (const char *) bytes + done, sizeof(word));
+		else
+			memcpy(&word, (const char *) bytes + done, size - done);
+		id = gx_id_extend(id, word);
+	}
+	return gx_id_extend(id, size);
+}
+
 /* Folds another digest, or an id, into a digest. */
 GX_INLINE GxId
 gx_id_join(GxId id, GxId other)

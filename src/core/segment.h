@@ -49,8 +49,8 @@ typedef struct GxSegment
 
 	/*
 	 * Empty while dead is 0. Otherwise GX_BITMAP_WORDS(rows) words, with a bit set for each row
-	 * that VACUUM removed, then whatever the format's describe_dead wrote. Each version has a
-	 * new id.
+	 * that VACUUM removed. Format 1 has more bytes after them, which nothing reads. Each version
+	 * has a new id.
 	 */
 	GxBlob tombstones;
 	uint32_t rows; /* dead ones included */
@@ -134,9 +134,6 @@ typedef struct GxFormat
 
 	/* Gives the TIDs of rows first to first + count - 1, dead or not. */
 	void (*tids)(const GxSegment *segment, uint32_t first, uint32_t count, GxTid *out);
-
-	/* Optional: appends what follows a new tombstone bitmap, such as corrected statistics. */
-	void (*describe_dead)(const GxSegment *segment, const uint64_t *dead, GxSink *out);
 
 	/*
 	 * Verifies the whole structure, and returns the wrapping sum of a hash of each live row's

@@ -201,13 +201,6 @@ encode_row(Relation index, Datum *values, bool *isnull, StringInfo record)
 	}
 }
 
-/* Only BM25 depends on counts of rows. */
-static bool
-has_statistics(Relation index)
-{
-	return OidIsValid(gx_describe(index)->config);
-}
-
 /*
  * Searchable text depends on its configuration, and trigrams on a collation's case rules. Elements
  * of citext, or with a nondeterministic collation, are hashed by way of the locale too.
@@ -236,5 +229,4 @@ fingerprint(Relation index, GxFingerprintKind kind)
 const GxStoreMethod gx_inverted_method = {.format = &gx_inverted_format,
 										  .schema = index_schema,
 										  .encode = encode_row,
-										  .has_statistics = has_statistics,
 										  .fingerprint = fingerprint};

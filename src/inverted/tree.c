@@ -71,7 +71,7 @@ refuse_missing_twin(const GxIndexTree *tree, Relation child)
 }
 
 void
-gx_tree_add_twins(GxIndexTree *tree, GxAccess access, bool missing_ok)
+gx_tree_add_twins(GxIndexTree *tree, GxAccess access)
 {
 	List *twins = NIL;
 	List *tables;
@@ -93,7 +93,7 @@ gx_tree_add_twins(GxIndexTree *tree, GxAccess access, bool missing_ok)
 			gx_refuse_foreign_part(tree, lfirst_oid(cell));
 		if (OidIsValid(twin))
 			twins = lappend_oid(twins, twin);
-		else if (readable && !missing_ok)
+		else if (readable)
 			refuse_missing_twin(tree, child);
 		table_close(child, NoLock);
 	}
@@ -105,6 +105,6 @@ gx_inverted_tree_open(Oid index)
 {
 	GxIndexTree *tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS);
 
-	gx_tree_add_twins(tree, GX_ACCESS_ROWS, false);
+	gx_tree_add_twins(tree, GX_ACCESS_ROWS);
 	return tree;
 }

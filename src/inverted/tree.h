@@ -10,8 +10,8 @@
 
 #include "store/store.h"
 
-/* Adds the twins to a tree. Unless missing_ok, a child that has none is an error. */
-extern void gx_tree_add_twins(GxIndexTree *tree, GxAccess access, bool missing_ok);
+/* Adds the twins to a tree. A child that has none is an error. */
+extern void gx_tree_add_twins(GxIndexTree *tree, GxAccess access);
 
 /* Opens an index for a function, which then reads what a query on the index's table would. */
 extern GxIndexTree *gx_inverted_tree_open(Oid index);

@@ -108,7 +108,7 @@ summarize_segment(const GxView *view, Relation heap, GxSegment segment, Summary 
 		GxBuffer tombstones;
 
 		gx_buffer_init(&tombstones);
-		gx_tombstones_write(format, &segment, dead, &tombstones.sink);
+		gx_sink_write(&tombstones.sink, dead, words * sizeof(uint64));
 		segment.tombstones = aligned_blob(&tombstones);
 		segment.dead += hidden;
 		digest = format->digest(&segment);

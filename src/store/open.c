@@ -137,9 +137,8 @@ check_valid(Relation index)
 				: errhint("Wait for its build to finish, or REINDEX it."));
 }
 
-/* Checks that a leaf's pages can be read here, and for GX_ACCESS_ROWS hold all that they should. */
-static void
-check_leaf(GxLeaf leaf, GxAccess access)
+void
+gx_check_leaf(GxLeaf leaf, GxAccess access)
 {
 	if (RELATION_IS_OTHER_TEMP(leaf.heap))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -207,6 +206,22 @@ is_partitioned(Relation index)
 	return index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX;
 }
 
+GxLeaf
+gx_index_open(Oid index, const GxStoreMethod *method)
+{
+	GxLeaf named = open_pair(index);
+
+	check_method(named.index, method);
+	return named;
+}
+
+void
+gx_index_close(GxLeaf pair, LOCKMODE lock)
+{
+	index_close(pair.index, lock);
+	table_close(pair.heap, lock);
+}
+
 GxIndexTree *
 gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 {
@@ -233,7 +248,7 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 		tree->leaves[tree->nleaves++] = named;
 	}
 	for (int i = 0; i < tree->nleaves; i++)
-		check_leaf(tree->leaves[i], access);
+		gx_check_leaf(tree->leaves[i], access);
 	return tree;
 }
 
@@ -247,7 +262,7 @@ gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess access)
 	foreach(cell, indexes)
 	{
 		leaves[tree->nleaves] = open_pair(lfirst_oid(cell));
-		check_leaf(leaves[tree->nleaves++], access);
+		gx_check_leaf(leaves[tree->nleaves++], access);
 	}
 	qsort(leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);
 }
@@ -256,12 +271,7 @@ void
 gx_index_tree_close(GxIndexTree *tree)
 {
 	for (int i = 0; i < tree->nleaves; i++)
-	{
-		if (tree->leaves[i].index == tree->index)
-			continue;
-		index_close(tree->leaves[i].index, NoLock);
-		table_close(tree->leaves[i].heap, NoLock);
-	}
-	index_close(tree->index, NoLock);
-	table_close(tree->heap, NoLock);
+		if (tree->leaves[i].index != tree->index)
+			gx_index_close(tree->leaves[i], NoLock);
+	gx_index_close((GxLeaf){tree->index, tree->heap}, NoLock);
 }

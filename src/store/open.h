@@ -7,6 +7,13 @@
 
 #include "store/store.h"
 
+/* Locks and opens an index and its table, but no partition of them. Checks no privilege. */
+extern GxLeaf gx_index_open(Oid index, const GxStoreMethod *method);
+extern void gx_index_close(GxLeaf pair, LOCKMODE lock);
+
+/* Checks that a leaf's pages can be read here, and for GX_ACCESS_ROWS hold all that they should. */
+extern void gx_check_leaf(GxLeaf leaf, GxAccess access);
+
 /* Adds indexes of inheritance children as leaves. They have the privileges of the tree's table. */
 extern void gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess access);
 

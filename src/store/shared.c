@@ -15,7 +15,7 @@
 #include "store/shared.h"
 
 /* Its number is raised with every change to GxShared or to the files of visibility/publish.c. */
-#define HANDLE_NAME "gpu_index store 1"
+#define HANDLE_NAME "gpu_index store 2"
 
 #define LOCK_NAME "gpu_index"
 
@@ -31,6 +31,12 @@ initialize(GxShared *shared)
 		pg_atomic_init_u32(&shared->slots[i].publications, 0);
 		pg_atomic_init_u32(&shared->slots[i].lookups, 0);
 	}
+	for (int i = 0; i < GX_MEMO_KEYS; i++)
+		for (int way = 0; way < GX_MEMO_WAYS; way++)
+		{
+			pg_atomic_init_u64(&shared->counts[i][way].tag, 0);
+			pg_atomic_init_u64(&shared->counts[i][way].count, 0);
+		}
 	LWLockInitialize(&feed->lock, gx_new_tranche(LOCK_NAME));
 	LWLockInitialize(&shared->pieces.lock, feed->lock.tranche);
 	shared->pieces.head = 0;

@@ -15,6 +15,8 @@
 #define GX_SHARED_SLOTS 4096
 #define GX_PIECE_SLOTS 1024
 #define GX_PIECE_BYTES ((uint64) 2 << 20)
+#define GX_MEMO_KEYS 32768
+#define GX_MEMO_WAYS 4
 
 /* The heap pages that the WAL names, in its order; see visibility/feed.c. */
 typedef struct GxFeed
@@ -51,8 +53,16 @@ typedef struct GxPieceRing
 	uint8 bytes[GX_PIECE_BYTES];
 } GxPieceRing;
 
+/* See inverted/statistics/memo.h. */
+typedef struct GxSharedCount
+{
+	pg_atomic_uint64 tag;
+	pg_atomic_uint64 count;
+} GxSharedCount;
+
 typedef struct GxShared
 {
+	GxSharedCount counts[GX_MEMO_KEYS][GX_MEMO_WAYS]; /* first, so that a key has one cache line */
 	GxId run;					/* tells files of this run of the server from older ones */
 	pg_atomic_uint64 tidied_at; /* when old files were last removed, as a time_t */
 	GxSharedSlot slots[GX_SHARED_SLOTS];

@@ -25,9 +25,6 @@ typedef struct GxStoreMethod
 	/* Appends a row's record. Runs in a short-lived context. Every row gets one, NULLs too. */
 	void (*encode)(Relation index, Datum *values, bool *isnull, StringInfo record);
 
-	/* Optional: whether scores depend on counts of the rows, which every VACUUM must make exact. */
-	bool (*has_statistics)(Relation index);
-
 	/* Optional: a hash of what records depend on besides their rows, or 0 if there is nothing. */
 	uint64 (*fingerprint)(Relation index, GxFingerprintKind kind);
 } GxStoreMethod;
@@ -98,6 +95,20 @@ extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot
  */
 extern const GxPageMask *gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot,
 									  bool resolve);
+
+/* Keeps such a mask, which is resolved, beyond its view. */
+extern const GxPageMask *gx_page_mask_hold(const GxPageMask *mask);
+extern void gx_page_mask_release(const GxPageMask *mask);
+
+/* Lists the pages on which two of them differ, and returns how many; -1 if they find no room. */
+extern int gx_page_mask_compare(const GxPageMask *one, const GxPageMask *other, BlockNumber *blocks,
+								int room);
+
+/*
+ * A structure, zeroed at first and in a memory context of its own, in which the access method keeps
+ * what it derives from an index's masks. It may go whenever a view is closed.
+ */
+extern void *gx_view_notes(const GxView *view, size_t size);
 
 /* An index that has storage, and its table. */
 typedef struct GxLeaf

@@ -125,8 +125,7 @@ for my $feedback (qw(off on))
 	is($errors, '', "feedback $feedback: no answer differs during replay");
 	cmp_ok($compared, '>=', $wanted, "feedback $feedback: every query is answered");
 
-	is( read_across_merges("wide_$feedback"),
-		$feedback eq 'on' ? '00000 99, 00000 99' : '00000 99, 40001 0',
+	is(read_across_merges("wide_$feedback"), '00000 99, 00000 99',
 		"feedback $feedback: a cursor reads no reused page");
 }
 

@@ -129,7 +129,7 @@ check_statistics(const ModelTable *table, const GxInvReader *readers, int column
 
 	for (const ModelRow *row = table->rows; row < table->rows + table->nrows; row++)
 	{
-		if (row->dead || row->null[column])
+		if (row->null[column])
 			continue;
 		totals.rows--;
 		totals.length -= row->length[column];
@@ -140,7 +140,7 @@ check_statistics(const ModelTable *table, const GxInvReader *readers, int column
 }
 
 static void
-statistics_leave_out_dead_rows(void)
+statistics_count_every_stored_row(void)
 {
 	for (int round = 0; round < 20 * unit_scale(); round++)
 	{
@@ -254,7 +254,7 @@ main(void)
 	RUN(joined_parts_equal_building);
 	RUN(digest_sees_every_field);
 	RUN(tids_ascend);
-	RUN(statistics_leave_out_dead_rows);
+	RUN(statistics_count_every_stored_row);
 	RUN(scores_follow_the_formula);
 	RUN(huge_documents_keep_their_positions);
 	RUN(large_queries_meet_limits);

@@ -264,7 +264,6 @@ make_tombstones(const GxSegment *segment, const ModelRow **rows)
 	}
 	gx_buffer_init(&out);
 	gx_sink_write(&out.sink, dead, size);
-	gx_inverted_format.describe_dead(segment, dead, &out.sink);
 	return unit_blob(&out);
 }
 

@@ -156,3 +156,53 @@ gx_inv_cursor_decode_spellings(const GxInvCursor *cursor, uint32_t limit, GxBuff
 	gx_inv_expect(highest < limit);
 	return numbers;
 }
+
+/* The searches of so many rows take each step together, so that their cache misses overlap. */
+#define PROBED_ROWS 32
+
+static inline void
+probe_blocks(const GxSegment *segment, const GxInvBlock *table, uint32_t nblocks,
+			 const uint32_t *rows, uint32_t count, bool *held)
+{
+	const GxInvBlock *blocks[PROBED_ROWS];
+	const uint32_t *words[PROBED_ROWS];
+
+	for (uint32_t i = 0; i < count; i++)
+		blocks[i] = table;
+	for (uint32_t left = nblocks; left > 1; left -= left / 2)
+		for (uint32_t i = 0; i < count; i++)
+			blocks[i] += blocks[i][left / 2].first_row <= rows[i] ? left / 2 : 0;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxInvShape shape = gx_inv_shape(blocks[i]->place);
+		uint32_t size = 4 * gx_inv_row_words(&shape);
+
+		words[i] = gx_blob_at(&segment->data, shape.offset, size + 4);
+		for (uint32_t at = 0; at < size + 63; at += 64)
+			__builtin_prefetch((const char *) words[i] + at);
+	}
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxInvShape shape = gx_inv_shape(blocks[i]->place);
+		uint32_t first_row = blocks[i]->first_row;
+		uint32_t posting = gx_inv_search(words[i], &shape, first_row, 0, rows[i]);
+
+		held[i] |=
+			posting < shape.count && gx_inv_row(words[i], &shape, first_row, posting) == rows[i];
+	}
+}
+
+GX_INV_HOT void
+gx_inv_list_probe(const GxInvReader *reader, GxInvEntry entry, const uint32_t *rows, uint32_t count,
+				  bool *held)
+{
+	uint32_t nblocks = gx_inv_list_blocks(entry.rows);
+	GxInvBlock only = gx_inv_only_block(entry.place, reader->segment->rows);
+	const GxInvBlock *table = nblocks > 1 ? gx_inv_aligned_at(&reader->segment->data, entry.place,
+															  nblocks * sizeof(GxInvBlock))
+										  : &only;
+
+	for (uint32_t done = 0; nblocks > 0 && done < count; done += PROBED_ROWS)
+		probe_blocks(reader->segment, table, nblocks, rows + done,
+					 GX_MIN(count - done, PROBED_ROWS), held + done);
+}

@@ -126,4 +126,8 @@ extern uint32_t *gx_inv_cursor_decode_spellings(const GxInvCursor *cursor, uint3
 /* Replaces a buffer's contents with all the block's occurrences, each a uint32_t. */
 extern const uint32_t *gx_inv_cursor_decode_occurrences(const GxInvCursor *cursor, GxBuffer *out);
 
+/* Sets held for each of some rows, in any order, that a list has. Leaves the rest of it alone. */
+extern void gx_inv_list_probe(const GxInvReader *reader, GxInvEntry entry, const uint32_t *rows,
+							  uint32_t count, bool *held);
+
 #endif

@@ -200,38 +200,6 @@ gx_inv_lookup_next(const GxInvReader *reader, int column, GxInvText term, uint32
 	return entry;
 }
 
-static const GxInvDeadColumn *
-dead_column(const GxInvReader *reader, int column)
-{
-	const GxBlob *tombstones = &reader->segment->tombstones;
-	uint64_t back = (reader->directory->ncolumns - column) * sizeof(GxInvDeadColumn);
-
-	return gx_inv_aligned_at(tombstones, tombstones->size - back, sizeof(GxInvDeadColumn));
-}
-
-uint32_t
-gx_inv_dead_rows(const GxInvReader *reader, int column, uint32_t term)
-{
-	const GxInvDeadColumn *dead;
-	uint32_t first = 0;
-
-	if (reader->segment->dead == 0)
-		return 0;
-	dead = dead_column(reader, column);
-	for (uint32_t count = dead->nterms; count > 0; count /= 2)
-	{
-		const GxInvDeadTerm *middle =
-			gx_inv_aligned_at(&reader->segment->tombstones,
-							  dead->terms + (first + count / 2) * sizeof(*middle), sizeof(*middle));
-
-		if (middle->term == term)
-			return middle->rows;
-		if (middle->term < term)
-			first += count - count / 2;
-	}
-	return 0;
-}
-
 GxInvTotals
 gx_inv_totals(const GxInvReader *readers, int count, int column)
 {
@@ -242,13 +210,6 @@ gx_inv_totals(const GxInvReader *readers, int count, int column)
 		gx_inv_expect((uint32_t) column < reader->directory->ncolumns);
 		totals.rows += reader->columns[column].values.present;
 		totals.length += reader->columns[column].total_length;
-		if (reader->segment->dead > 0)
-		{
-			const GxInvDeadColumn *dead = dead_column(reader, column);
-
-			totals.rows -= dead->present;
-			totals.length -= dead->total_length;
-		}
 	}
 	return totals;
 }
@@ -266,7 +227,7 @@ gx_inv_df(const GxInvReader *readers, int count, int column, const void *term, u
 		gx_inv_expect((uint32_t) column < reader->directory->ncolumns);
 		span = find_term(reader, column, (GxInvText){term, size}, &entry);
 		if (span.count > 0)
-			df += entry.rows - gx_inv_dead_rows(reader, column, span.first);
+			df += entry.rows;
 	}
 	return df;
 }

@@ -35,9 +35,6 @@
  *
  * A list of several blocks has a skip table, a GxInvBlock for each and one more that spans the
  * whole list. A list of one block has none: its entry describes it, and its positions follow it.
- *
- * After the bitmap, tombstones hold GxInvDeadTerm for each term with dead rows, by column and
- * number, and then GxInvDeadColumn[ncolumns].
  */
 #ifndef GX_INVERTED_FORMAT_H
 #define GX_INVERTED_FORMAT_H
@@ -137,27 +134,11 @@ typedef struct GxInvBlock
 	GxInvBound bound;
 } GxInvBlock;
 
-typedef struct GxInvDeadTerm
-{
-	uint32_t term;
-	uint32_t rows;
-} GxInvDeadTerm;
-
-typedef struct GxInvDeadColumn
-{
-	uint64_t terms; /* the offset of its GxInvDeadTerm */
-	uint64_t total_length;
-	uint32_t nterms;
-	uint32_t present;
-} GxInvDeadColumn;
-
 GX_STATIC_ASSERT(sizeof(GxInvArray) == 40);
 GX_STATIC_ASSERT(sizeof(GxInvColumn) == 120);
 GX_STATIC_ASSERT(sizeof(GxInvDirectory) == 96);
 GX_STATIC_ASSERT(sizeof(GxInvEntry) == 16);
 GX_STATIC_ASSERT(sizeof(GxInvBlock) == 32);
-GX_STATIC_ASSERT(sizeof(GxInvDeadTerm) == 8);
-GX_STATIC_ASSERT(sizeof(GxInvDeadColumn) == 24);
 
 /* A block's place, unpacked. From the low end it has 36, 4, 7, 5, 5, 6 and 1 bits. */
 typedef struct GxInvShape

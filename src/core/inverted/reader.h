@@ -92,7 +92,7 @@ extern GxInvReader gx_inv_open_directory(const GxSegment *segment);
 /* Checks the job's request, opens its segments and checks that the two fit each other. */
 extern GxInvReader *gx_inv_job_open(const GxJob *job, GxInvRequest *request);
 
-/* BM25's statistics. Rows that VACUUM has removed do not count. */
+/* BM25's statistics. These two functions count every stored row, dead ones included. */
 typedef struct GxInvTotals
 {
 	uint64_t rows;	 /* whose column is not NULL */
@@ -126,9 +126,6 @@ extern GxInvEntry gx_inv_lookup_next(const GxInvReader *reader, int column, GxIn
 
 /* A group's entries, which its terms' bytes follow. */
 extern const GxInvEntry *gx_inv_group(const GxInvReader *reader, int column, uint32_t group);
-
-/* How many of the rows in a term's list are dead. */
-extern uint32_t gx_inv_dead_rows(const GxInvReader *reader, int column, uint32_t term);
 
 /* An element, from 1, of a vector column. One that no row has is an array of NULLs. */
 extern const GxInvArray *gx_inv_element(const GxInvReader *reader, int column, uint32_t element);

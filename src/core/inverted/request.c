@@ -340,7 +340,7 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 	{
 		int kind = kind_of(reader, request->header.group_column);
 
-		require(kind == GX_INV_KEY || kind == GX_INV_SCALAR);
+		require(kind == GX_INV_KEY || kind == GX_INV_SCALAR || gx_inv_has_tokens(kind));
 	}
 }
 

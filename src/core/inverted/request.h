@@ -205,7 +205,7 @@ typedef struct __attribute__((aligned(8))) GxInvHeader
 {
 	uint32_t output;
 	uint32_t flags;
-	uint32_t group_column; /* a key or scalar column */
+	uint32_t group_column; /* a key or scalar column; or one with tokens, for its lengths */
 	uint32_t budget;	   /* for GX_INV_POSTINGS; see GxInvPostings */
 	uint32_t sizes[GX_INV_SECTIONS];
 } GxInvHeader;

@@ -108,7 +108,7 @@ estimate_from_view(void *arg)
 	estimate->documents =
 		(double) gx_inv_totals(estimate->readers, view->nsegments, estimate->column).rows;
 	for (int i = 0; i < view->nsegments; i++)
-		rows += view->segments[i].rows - view->segments[i].dead;
+		rows += view->segments[i].rows;
 	if (estimate->documents > 0)
 		estimate->result =
 			item_selectivity(estimate, GETQUERY(estimate->tree)) * estimate->documents / rows;

@@ -1,6 +1,6 @@
 /*
  * hooks.c
- *	  The planner's and the executor's hooks for gpu indexes.
+ *	  The planner's hooks for gpu indexes.
  *
  * They need no preloading, because the planner loads this library when it opens the index.
  */
@@ -8,7 +8,6 @@
 
 #include <float.h>
 
-#include "executor/executor.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -20,13 +19,11 @@
 #include "inverted/plan/path.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
-#include "inverted/rank/statistics.h"
 
 static planner_hook_type next_planner_hook;
 static GxTableHook next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
-static ExecutorStart_hook_type next_start_hook;
 
 static PlannedStmt *
 plan_statement(GX_PLANNER_PARAMETERS)
@@ -113,16 +110,6 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 	gx_add_count_path(root, input, output, extra);
 }
 
-/* Statistics taken at the first score would count what the plan happens to have written by then. */
-static void
-start_statement(QueryDesc *query, int flags)
-{
-	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(query, flags);
-	if ((query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE) &&
-		(flags & EXEC_FLAG_EXPLAIN_ONLY) == 0)
-		gx_statistics_fix(query->plannedstmt->relationOids, query->estate->es_query_cxt);
-}
-
 void
 gx_plan_text_init(void)
 {
@@ -137,6 +124,4 @@ gx_plan_text_init(void)
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
-	next_start_hook = ExecutorStart_hook;
-	ExecutorStart_hook = start_statement;
 }

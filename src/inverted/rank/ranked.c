@@ -64,7 +64,7 @@ find_nulls(const GxView *view, void *arg)
 	uint64 rows = 0;
 
 	for (int i = 0; i < view->nsegments; i++)
-		rows += view->segments[i].rows - view->segments[i].dead;
+		rows += view->segments[i].rows;
 	search->found = gx_inv_totals(readers, view->nsegments, search->column).rows < rows;
 }
 

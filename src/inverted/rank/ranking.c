@@ -24,9 +24,7 @@ typedef struct Weighing
 	GxStatistics *statistics;
 	int column;
 	TSQuery tree;
-	const GxInvReader *readers;
-	int nreaders;
-	bool repeats;
+	GxInvText prefix; /* that is being completed */
 } Weighing;
 
 /* Sorts the terms and drops repeats. */
@@ -40,10 +38,6 @@ make_distinct(GxRanking *ranking)
 		if (count == 0 || gx_inv_text_compare(ranking->terms[count - 1], ranking->terms[i]) != 0)
 			ranking->terms[count++] = ranking->terms[i];
 	ranking->nterms = count;
-	if (count > GX_INV_MAX_QUERY_ITEMS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("cannot rank by more than %u words", GX_INV_MAX_QUERY_ITEMS),
-				errhint("Use a longer prefix."));
 }
 
 static void
@@ -60,26 +54,43 @@ add_term(Weighing *weighing, GxInvText term)
 	ranking->terms[ranking->nterms++] = term;
 }
 
-/* Adds the words that start with a prefix and that some row still holds. */
-static void
-add_completions(Weighing *weighing, GxInvText prefix)
+static uint64 *
+count_terms(const Weighing *weighing, const GxInvText *texts, uint32 count)
 {
-	for (int i = 0; i < weighing->nreaders; i++)
+	GxGroupTerm *terms = GX_NEW(GxGroupTerm, count);
+	GxTermGroup *groups = GX_NEW(GxTermGroup, count);
+	uint64 *dfs = GX_NEW(uint64, count);
+
+	for (uint32 i = 0; i < count; i++)
 	{
-		const GxInvReader *reader = &weighing->readers[i];
+		terms[i] = (GxGroupTerm){texts[i], weighing->column};
+		groups[i] = (GxTermGroup){&terms[i], 1};
+	}
+	gx_statistics_count(weighing->statistics, groups, count, dfs);
+	return dfs;
+}
+
+/* Adds the words that start with the prefix, and that some visible row holds. */
+static void
+add_completions(const GxInvReader *readers, int count, void *arg)
+{
+	Weighing *weighing = arg;
+
+	for (int i = 0; i < count; i++)
+	{
 		int column = gx_statistics_column(weighing->statistics, i, weighing->column);
-		GxInvSpan span = gx_inv_find(reader, column, prefix, true);
+		GxInvSpan span = gx_inv_find(&readers[i], column, weighing->prefix, true);
+		GxInvText *terms = GX_NEW(GxInvText, span.count);
+		const uint64 *dfs;
 
-		for (uint32 number = span.first; number < span.first + span.count; number++)
+		for (uint32 j = 0; j < span.count; j++)
+			(void) gx_inv_entry(&readers[i], column, span.first + j, &terms[j]);
+		dfs = count_terms(weighing, terms, span.count);
+		for (uint32 j = 0; j < span.count; j++)
 		{
-			GxInvText term;
-			GxInvEntry entry = gx_inv_entry(reader, column, number, &term);
-
-			CHECK_FOR_INTERRUPTS();
-			if (entry.rows == gx_inv_dead_rows(reader, column, number))
-				continue;
-			term.bytes = memcpy(palloc(term.size), term.bytes, term.size);
-			add_term(weighing, term);
+			terms[j].bytes = memcpy(palloc(terms[j].size), terms[j].bytes, terms[j].size);
+			if (dfs[j] > 0)
+				add_term(weighing, terms[j]);
 		}
 	}
 }
@@ -102,8 +113,9 @@ add_words(Weighing *weighing, const QueryItem *item, bool negated)
 		return;
 	word.bytes = (const uint8 *) GETOPERAND(weighing->tree) + item->qoperand.distance;
 	word.size = item->qoperand.length;
+	weighing->prefix = word;
 	if (item->qoperand.prefix)
-		add_completions(weighing, word);
+		gx_statistics_read(weighing->statistics, add_completions, weighing);
 	else
 		add_term(weighing, word);
 }
@@ -132,49 +144,38 @@ count_repeats(const GxRanking *ranking, TSQuery tree, double *idfs)
 		idfs[i] *= Max(counts[i], 1);
 }
 
-static void
-weigh(const GxInvReader *readers, int count, void *arg)
-{
-	Weighing *weighing = arg;
-	GxRanking *ranking = weighing->ranking;
-	const GxDescription *description = gx_statistics_description(weighing->statistics);
-	int column = weighing->column;
-	GxInvTotals totals = gx_statistics_totals(weighing->statistics, column);
-	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
-	double *idfs;
-
-	weighing->readers = readers;
-	weighing->nreaders = count;
-	weighing->capacity = weighing->tree->size + 1;
-	ranking->terms = palloc(weighing->capacity * sizeof(GxInvText));
-	ranking->nterms = 0;
-	if (weighing->tree->size > 0)
-		add_words(weighing, GETQUERY(weighing->tree), false);
-	make_distinct(ranking);
-
-	idfs = palloc(ranking->nterms * sizeof(double));
-	for (uint32 i = 0; i < ranking->nterms; i++)
-		idfs[i] = gx_inv_idf(totals.rows,
-							 gx_statistics_df(weighing->statistics, column, ranking->terms[i]));
-	if (weighing->repeats)
-		count_repeats(ranking, weighing->tree, idfs);
-	ranking->weights = palloc(ranking->nterms * sizeof(float));
-	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, idfs,
-					 ranking->nterms, ranking->weights);
-}
-
 void
 gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 					 const GxPackedSearch *search)
 {
 	GxParsed parsed = gx_search_unpack(search);
-	Weighing weighing = {.ranking = ranking,
-						 .statistics = statistics,
-						 .column = column,
-						 .tree = parsed.scored,
-						 .repeats = parsed.plain != NULL};
+	TSQuery tree = parsed.scored;
+	Weighing weighing = {ranking, tree->size + 1, statistics, column, tree};
+	const GxDescription *description = gx_statistics_description(statistics);
+	GxInvTotals totals = gx_statistics_totals(statistics, column);
+	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
+	const uint64 *dfs;
+	double *idfs;
 
-	gx_statistics_read(statistics, weigh, &weighing);
+	ranking->terms = palloc(weighing.capacity * sizeof(GxInvText));
+	ranking->nterms = 0;
+	if (tree->size > 0)
+		add_words(&weighing, GETQUERY(tree), false);
+	make_distinct(ranking);
+	if (ranking->nterms > GX_INV_MAX_QUERY_ITEMS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot rank by more than %u words", GX_INV_MAX_QUERY_ITEMS),
+				errhint("Use a longer prefix."));
+
+	dfs = count_terms(&weighing, ranking->terms, ranking->nterms);
+	idfs = palloc(ranking->nterms * sizeof(double));
+	for (uint32 i = 0; i < ranking->nterms; i++)
+		idfs[i] = gx_inv_idf(totals.rows, dfs[i]);
+	if (parsed.plain != NULL)
+		count_repeats(ranking, tree, idfs);
+	ranking->weights = palloc(ranking->nterms * sizeof(float));
+	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, idfs,
+					 ranking->nterms, ranking->weights);
 }
 
 void

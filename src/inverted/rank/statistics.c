@@ -1,72 +1,47 @@
 /*
  * statistics.c
- *	  BM25's statistics of some indexes, fixed for a statement and summed over their leaves.
+ *	  BM25's statistics of the rows that a statement sees, summed over some indexes.
  *
- * A leaf is the index of a table, a partition or an inheritance child.
- * A statement keeps a view of each leaf from its first ranking on, so that neither
- * its own writes nor other sessions' move a score. An operator has no moment at which to close a
- * relation, so the indexes stay locked but not open; a view's segments need no more.
+ * They depend only on the snapshot, so all of a statement's rankings share them, and its own writes
+ * move no score. inverted/statistics/ does the counting.
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "catalog/index.h"
-#include "commands/defrem.h"
-#include "common/hashfn.h"
 #include "lib/ilist.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "inverted/rank/statistics.h"
-#include "inverted/tree.h"
+#include "inverted/statistics/corpus.h"
 #include "store/access.h"
+#include "store/context.h"
+#include "store/open.h"
 
-/*
- * A look-up visits every segment. A statement that has made this many visits, for a batch, a
- * lateral join or many partitions, goes on to remember up to so many frequencies.
+/* A statement that has counted this many groups, for a batch or a join, goes on to remember them.
  */
-#define VISITS_BEFORE_MEMO 256
-#define MEMO_TERMS (1 << 18)
-
-typedef struct MemoKey
-{
-	const uint8 *bytes;
-	uint32 size;
-	int column;
-} MemoKey;
+#define GROUPS_BEFORE_MEMO 64
+#define MEMO_GROUPS (1 << 20)
 
 typedef struct MemoEntry
 {
-	MemoKey key;
+	GxId key;
 	uint64 df;
-	uint32 hash;
 	char status;
 } MemoEntry;
 
 #define SH_PREFIX memo
 #define SH_ELEMENT_TYPE MemoEntry
-#define SH_KEY_TYPE MemoKey
+#define SH_KEY_TYPE GxId
 #define SH_KEY key
-#define SH_HASH_KEY(table, key) (hash_bytes((key).bytes, (int) (key).size) + (key).column)
-#define SH_EQUAL(table, a, b)                                                                      \
-	((a).size == (b).size && (a).column == (b).column &&                                           \
-	 memcmp((a).bytes, (b).bytes, (a).size) == 0)
-#define SH_STORE_HASH
-#define SH_GET_HASH(table, entry) ((entry)->hash)
+#define SH_HASH_KEY(table, key) ((uint32) (key).low)
+#define SH_EQUAL(table, a, b) gx_id_equal(a, b)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
-
-typedef struct Leaf
-{
-	Oid index;
-	int shift;	  /* what to add to a column's number in the first source, for that in this one */
-	GxView *view; /* NULL unless the leaf has opened one itself */
-} Leaf;
 
 struct GxStatistics
 {
@@ -75,19 +50,19 @@ struct GxStatistics
 	MemoryContext context; /* a child of the statement's */
 	GxStatementStamp stamp;
 	GxStatisticsSource *sources;
+	GxCorpus **corpora;
 	Oid *checked; /* for each source, a role that may read it, if one has been checked */
-	int nsources; /* 0 if this only holds views from the statement's start, for others to use */
-	bool fixed;	  /* something has been computed from the views */
-	const GxDescription *description;
-	GxInvReader *readers; /* NULL until the views are open */
-	int *shifts;		  /* for each reader, that of its leaf */
+	int nsources;
+	GxInvReader *readers; /* of all leaves; NULL until they are wanted */
+	int *shifts;		  /* for each reader, that of its census */
 	int nreaders;
-	int totaled; /* a column, or -1 */
-	GxInvTotals totals;
-	uint64 visits;
+	uint32 totaled; /* a bit for each column */
+	GxInvTotals totals[GX_INV_MAX_COLUMNS];
+	uint64 counted;
 	memo_hash *memo; /* NULL at first */
-	List *leaves;
 };
+
+GX_STATIC_ASSERT(GX_INV_MAX_COLUMNS <= 32);
 
 typedef struct Reading
 {
@@ -110,6 +85,7 @@ gx_statement_stamp(void)
 
 		stamp.xmin = snapshot->xmin;
 		stamp.xmax = snapshot->xmax;
+		stamp.running = snapshot->xcnt + snapshot->subxcnt;
 		stamp.command = snapshot->curcid;
 	}
 	return stamp;
@@ -140,10 +116,10 @@ gx_first_text_column(const GxDescription *description, Oid index)
 Oid
 gx_text_index_config(Oid index)
 {
-	GxIndexTree *tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_NONE);
-	const GxDescription *description = gx_describe(tree->index);
+	GxLeaf named = gx_index_open(index, &gx_inverted_method);
+	const GxDescription *description = gx_describe(named.index);
 
-	gx_index_tree_close(tree);
+	gx_index_close(named, NoLock);
 	return description->columns[gx_first_text_column(description, index)].config;
 }
 
@@ -171,67 +147,28 @@ unlink_statistics(void *arg)
 }
 
 static GxStatistics *
-new_statistics(MemoryContext statement)
+make_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
 {
 	MemoryContext context =
 		AllocSetContextCreate(statement, "gpu_index statistics", ALLOCSET_DEFAULT_SIZES);
-	GxStatistics *statistics = MemoryContextAllocZero(context, sizeof(GxStatistics));
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	GxStatistics *statistics = palloc0(sizeof(GxStatistics));
 
 	statistics->context = context;
 	statistics->stamp = gx_statement_stamp();
-	return statistics;
-}
-
-/* Lets the rest of the statement find statistics, once an error cannot leave them half made. */
-static GxStatistics *
-publish(GxStatistics *statistics)
-{
-	statistics->unlink.func = unlink_statistics;
-	statistics->unlink.arg = statistics;
-	MemoryContextRegisterResetCallback(statistics->context, &statistics->unlink);
-	dlist_push_head(&open_statistics, &statistics->link);
-	return statistics;
-}
-
-/* Adds a tree's leaves, and closes it. */
-static void
-add_leaves(GxStatistics *statistics, GxIndexTree *tree, int shift)
-{
-	for (int i = 0; i < tree->nleaves; i++)
-	{
-		Leaf *leaf = palloc(sizeof(Leaf));
-
-		*leaf = (Leaf){RelationGetRelid(tree->leaves[i].index), shift};
-		statistics->leaves = lappend(statistics->leaves, leaf);
-	}
-	gx_index_tree_close(tree);
-}
-
-static GxStatistics *
-make_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
-{
-	GxStatistics *statistics = new_statistics(statement);
-	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
-
 	statistics->nsources = count;
 	statistics->sources =
 		memcpy(palloc(count * sizeof(*sources)), sources, count * sizeof(*sources));
 	statistics->checked = palloc0(count * sizeof(Oid));
+	statistics->corpora = palloc(count * sizeof(GxCorpus *));
 	for (int i = 0; i < count; i++)
-	{
-		GxIndexTree *tree =
-			gx_index_tree_open(sources[i].index, &gx_inverted_method, GX_ACCESS_NONE);
-		const GxDescription *description;
-
-		if (!sources[i].only)
-			gx_tree_add_twins(tree, GX_ACCESS_NONE, false);
-		description = gx_describe_tree(tree);
-		if (i == 0)
-			statistics->description = description;
-		add_leaves(statistics, tree, sources[i].column - sources[0].column);
-	}
+		statistics->corpora[i] = gx_corpus_open(&sources[i], sources[i].column - sources[0].column);
 	MemoryContextSwitchTo(caller);
-	return publish(statistics);
+
+	/* The rest of the statement finds them only now that an error cannot leave them half made. */
+	gx_on_reset(context, &statistics->unlink, unlink_statistics, statistics);
+	dlist_push_head(&open_statistics, &statistics->link);
+	return statistics;
 }
 
 /* Rechecks of concurrently updated rows, and SQL functions, run in descendant contexts. */
@@ -299,140 +236,54 @@ gx_statistics(const GxStatisticsSource *sources, int count, MemoryContext statem
 const GxDescription *
 gx_statistics_description(const GxStatistics *statistics)
 {
-	return statistics->description;
-}
-
-/* The view of a leaf that the statement took as it started, or NULL. */
-static GxView *
-view_from_start(const GxStatistics *statistics, Oid index)
-{
-	dlist_iter iter;
-	ListCell *cell;
-
-	dlist_foreach(iter, &open_statistics)
-	{
-		const GxStatistics *held = dlist_container(GxStatistics, link, iter.cur);
-
-		if (held->nsources > 0 || !gx_same_statement(held->stamp, statistics->stamp) ||
-			!context_within(statistics->context, held->context->parent))
-			continue;
-		foreach(cell, held->leaves)
-			if (((Leaf *) lfirst(cell))->index == index)
-				return ((Leaf *) lfirst(cell))->view;
-	}
-	return NULL;
-}
-
-/* Opens a leaf's view, in place of any that it had. */
-static GxView *
-open_view(Leaf *leaf)
-{
-	Relation index = index_open(leaf->index, NoLock);
-
-	if (leaf->view != NULL)
-		gx_view_close(leaf->view);
-	leaf->view = NULL;
-	leaf->view = gx_view_open(index);
-	index_close(index, NoLock);
-	return leaf->view;
+	return gx_corpus_description(statistics->corpora[0]);
 }
 
 static void
-open_views(GxStatistics *statistics)
+gather_readers(GxStatistics *statistics)
 {
-	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
-	List *views = NIL;
-	ListCell *leaf, *each;
+	List *censuses = NIL;
+	ListCell *cell;
 	int count = 0;
 
-	foreach(leaf, statistics->leaves)
-	{
-		GxView *view = view_from_start(statistics, ((Leaf *) lfirst(leaf))->index);
-
-		view = view != NULL ? view : open_view(lfirst(leaf));
-		views = lappend(views, view);
-		count += view->nsegments;
-	}
-	statistics->readers = palloc(count * sizeof(GxInvReader));
-	statistics->shifts = palloc(count * sizeof(int));
+	for (int i = 0; i < statistics->nsources; i++)
+		censuses = gx_corpus_censuses(statistics->corpora[i], censuses);
+	foreach(cell, censuses)
+		count += ((GxCensus *) lfirst(cell))->view->nsegments;
+	statistics->shifts = MemoryContextAlloc(statistics->context, count * sizeof(int));
+	statistics->readers = MemoryContextAlloc(statistics->context, count * sizeof(GxInvReader));
 	statistics->nreaders = 0;
-	statistics->totaled = -1;
-	forboth(leaf, statistics->leaves, each, views)
+	foreach(cell, censuses)
 	{
-		const GxView *view = lfirst(each);
-		const GxInvReader *readers = gx_inv_open(view->segments, view->nsegments);
+		const GxCensus *census = lfirst(cell);
 
-		for (int i = 0; i < view->nsegments; i++)
+		for (int i = 0; i < census->view->nsegments; i++)
 		{
-			statistics->readers[statistics->nreaders] = readers[i];
-			statistics->shifts[statistics->nreaders++] = ((Leaf *) lfirst(leaf))->shift;
+			statistics->readers[statistics->nreaders] = census->readers[i];
+			statistics->shifts[statistics->nreaders++] = census->shift;
 		}
 	}
-	MemoryContextSwitchTo(caller);
 }
 
 static void
-read_new_views(void *arg)
+read_segments(void *arg)
 {
-	Reading *reading = arg;
+	const Reading *reading = arg;
 
-	open_views(reading->statistics);
 	reading->body(reading->statistics->readers, reading->statistics->nreaders, reading->arg);
 }
 
 void
 gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
 {
-	Reading reading = {statistics, body, arg};
-
-	if (statistics->fixed)
-		body(statistics->readers, statistics->nreaders, arg);
-	while (!statistics->fixed)
-		statistics->fixed = gx_view_attempt(read_new_views, &reading);
-}
-
-/* Whether a relation is a valid gpu index. Most are tables, and cost one look-up. */
-static bool
-is_gpu_index(Oid relation)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-	char kind;
-	Oid method;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	kind = ((Form_pg_class) GETSTRUCT(tuple))->relkind;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX) &&
-		   method == get_index_am_oid("gpu", true) && get_index_isvalid(relation);
-}
-
-/* Takes a view of each leaf of an index. A standby runs no writes, so none is cut short. */
-static void
-hold_views(Oid index, MemoryContext statement)
-{
-	GxStatistics *statistics = new_statistics(statement);
-	MemoryContext caller = MemoryContextSwitchTo(statistics->context);
-	GxIndexTree *tree = gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_NONE);
-	ListCell *cell;
-
-	gx_tree_add_twins(tree, GX_ACCESS_NONE, true);
-	add_leaves(statistics, tree, 0);
-	foreach(cell, statistics->leaves)
-		(void) open_view(lfirst(cell));
-	MemoryContextSwitchTo(caller);
-	(void) publish(statistics);
-}
-
-void
-gx_statistics_fix(List *relations, MemoryContext statement)
-{
-	ListCell *cell;
-
-	foreach(cell, relations)
-		if (is_gpu_index(lfirst_oid(cell)))
-			hold_views(lfirst_oid(cell), statement);
+	if (statistics->readers == NULL)
+		gather_readers(statistics);
+	while (!gx_view_attempt(read_segments, &(Reading){statistics, body, arg}))
+	{
+		for (int i = 0; i < statistics->nsources; i++)
+			gx_corpus_forget_views(statistics->corpora[i]);
+		gather_readers(statistics);
+	}
 }
 
 int
@@ -446,41 +297,83 @@ gx_statistics_totals(GxStatistics *statistics, int column)
 {
 	GxInvTotals sum = {0};
 
-	if (statistics->totaled == column)
-		return statistics->totals;
-	for (int i = 0; i < statistics->nreaders; i++)
-	{
-		GxInvTotals totals =
-			gx_inv_totals(&statistics->readers[i], 1, gx_statistics_column(statistics, i, column));
-
-		sum.rows += totals.rows;
-		sum.length += totals.length;
-	}
-	statistics->totaled = column;
-	return statistics->totals = sum;
+	if ((statistics->totaled >> column & 1) != 0)
+		return statistics->totals[column];
+	for (int i = 0; i < statistics->nsources; i++)
+		gx_corpus_totals(statistics->corpora[i], column, &sum);
+	statistics->totaled |= 1u << column;
+	return statistics->totals[column] = sum;
 }
 
-uint64
-gx_statistics_df(GxStatistics *statistics, int column, GxInvText term)
+static void
+count_afresh(GxStatistics *statistics, const GxTermGroup *groups, uint32 count, uint64 *dfs)
 {
-	MemoKey key = {term.bytes, term.size, column};
-	MemoEntry *entry = statistics->memo != NULL ? memo_lookup(statistics->memo, key) : NULL;
-	uint64 df = 0;
+	memset(dfs, 0, count * sizeof(uint64));
+	for (int i = 0; count > 0 && i < statistics->nsources; i++)
+		gx_corpus_count(statistics->corpora[i], groups, count, dfs);
+}
+
+/* Counts the distinct groups that the memo lacks, and enters them. */
+static void
+fill_memo(GxStatistics *statistics, const GxTermGroup *groups, const GxId *keys, uint32 count)
+{
+	MemoryContext outer = gx_scratch_begin();
+	memo_hash *seen = memo_create(CurrentMemoryContext, count, NULL);
+	GxTermGroup *missing = GX_NEW(GxTermGroup, count);
+	GxId *missing_keys = GX_NEW(GxId, count);
+	uint64 *dfs = GX_NEW(uint64, count);
+	uint32 nmissing = 0;
 	bool found;
 
-	if (entry != NULL)
-		return entry->df;
-	for (int i = 0; i < statistics->nreaders; i++)
-		df += gx_inv_df(&statistics->readers[i], 1, gx_statistics_column(statistics, i, column),
-						term.bytes, term.size);
-	statistics->visits += statistics->nreaders;
-	if (statistics->memo == NULL && statistics->fixed && statistics->visits > VISITS_BEFORE_MEMO)
-		statistics->memo = memo_create(statistics->context, 1024, NULL);
-	if (statistics->memo != NULL && statistics->memo->members < MEMO_TERMS)
+	for (uint32 i = 0; i < count; i++)
 	{
-		key.bytes =
-			memcpy(MemoryContextAlloc(statistics->context, term.size), term.bytes, term.size);
-		memo_insert(statistics->memo, key, &found)->df = df;
+		if (memo_lookup(statistics->memo, keys[i]) != NULL)
+			continue;
+		(void) memo_insert(seen, keys[i], &found);
+		missing[nmissing] = groups[i];
+		missing_keys[nmissing] = keys[i];
+		nmissing += !found;
 	}
-	return df;
+	count_afresh(statistics, missing, nmissing, dfs);
+	for (uint32 i = 0; i < nmissing; i++)
+		memo_insert(statistics->memo, missing_keys[i], &found)->df = dfs[i];
+	gx_scratch_end(outer);
+}
+
+static bool
+recall(const GxStatistics *statistics, const GxId *keys, uint32 count, uint64 *dfs)
+{
+	for (uint32 i = 0; i < count; i++)
+	{
+		const MemoEntry *entry = memo_lookup(statistics->memo, keys[i]);
+
+		if (entry == NULL)
+			return false;
+		dfs[i] = entry->df;
+	}
+	return true;
+}
+
+void
+gx_statistics_count(GxStatistics *statistics, const GxTermGroup *groups, uint32 count, uint64 *dfs)
+{
+	GxId *keys;
+
+	if ((statistics->counted += count) <= GROUPS_BEFORE_MEMO)
+	{
+		count_afresh(statistics, groups, count, dfs);
+		return;
+	}
+	if (statistics->memo == NULL)
+		statistics->memo = memo_create(statistics->context, 1024, NULL);
+	keys = GX_NEW(GxId, count);
+	for (uint32 i = 0; i < count; i++)
+		keys[i] = gx_term_group_id(&groups[i], 0);
+	while (!recall(statistics, keys, count, dfs))
+	{
+		if (statistics->memo->members > MEMO_GROUPS)
+			memo_reset(statistics->memo);
+		fill_memo(statistics, groups, keys, count);
+	}
+	gx_free(keys);
 }

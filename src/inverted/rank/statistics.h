@@ -1,19 +1,20 @@
 /*
  * statistics.h
- *	  BM25's statistics of some indexes, fixed for a statement and summed over their leaves.
+ *	  BM25's statistics of the rows that a statement sees, summed over some indexes.
  */
 #ifndef GX_RANK_STATISTICS_H
 #define GX_RANK_STATISTICS_H
 
-#include "core/inverted/reader.h"
 #include "inverted/describe.h"
 #include "inverted/rank/query.h"
+#include "inverted/statistics/census.h"
 
 /* Tells apart the statements that run in one memory context, as PL/pgSQL's expressions do. */
 typedef struct GxStatementStamp
 {
 	TransactionId xmin;
 	TransactionId xmax;
+	uint32 running;
 	CommandId command;
 } GxStatementStamp;
 
@@ -28,8 +29,8 @@ gx_same_statement(GxStatementStamp a, GxStatementStamp b)
 typedef struct GxStatistics GxStatistics;
 
 /*
- * The statistics of some sources together, as of the first call for them in this statement, which
- * is named by its executor's memory context. Checks privileges for each that is not granted.
+ * The statistics of some sources together, under the active snapshot. The statement is
+ * named by its executor's memory context. Checks privileges for each that is not granted.
  */
 extern GxStatistics *gx_statistics(const GxStatisticsSource *sources, int count,
 								   MemoryContext statement);
@@ -37,19 +38,21 @@ extern GxStatistics *gx_statistics(const GxStatisticsSource *sources, int count,
 /* That of the first source, which also numbers the columns below. */
 extern const GxDescription *gx_statistics_description(const GxStatistics *statistics);
 
-/* Runs body over the segments of all leaves. Until it has returned once, it may be rerun. */
+/*
+ * Runs body, perhaps more than once, over the segments of all leaves. Their dictionaries have the
+ * words of hidden rows too, so nothing may depend on a word before its rows have been counted.
+ */
 typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
 extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
-
-/* Fixes the statistics of the gpu indexes among some relations, ahead of their first use. */
-extern void gx_statistics_fix(List *relations, MemoryContext statement);
 
 /* The number that a column has in one of the body's readers. */
 extern int gx_statistics_column(const GxStatistics *statistics, int reader, int column);
 
-/* A column's totals, and how many rows hold a term. Only such a body may ask. */
 extern GxInvTotals gx_statistics_totals(GxStatistics *statistics, int column);
-extern uint64 gx_statistics_df(GxStatistics *statistics, int column, GxInvText term);
+
+/* How many rows have each of some groups. A call may cost a request, however few they are. */
+extern void gx_statistics_count(GxStatistics *statistics, const GxTermGroup *groups, uint32 count,
+								uint64 *dfs);
 
 /* The number of an index's first searchable text column. Raises an error if it has none. */
 extern int gx_first_text_column(const GxDescription *description, Oid index);

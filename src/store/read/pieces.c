@@ -16,26 +16,6 @@
 /* Building a piece of more records than these takes longer than sleeping until another has. */
 #define AWAITED_BYTES (8 * 1024)
 
-/*
- * Names a piece by its records. Their position would not do, because a database copied from a
- * template goes on with the same log.
- */
-static GxId
-piece_id(GxId id, const char *records, size_t size)
-{
-	for (size_t done = 0; done < size; done += sizeof(uint64))
-	{
-		uint64 word = 0;
-
-		if (size - done >= sizeof(word))
-			memcpy(&word, records + done, sizeof(word));
-		else
-			memcpy(&word, records + done, size - done);
-		id = gx_id_extend(id, word);
-	}
-	return gx_id_extend(id, size);
-}
-
 static GxBlobCopy *
 find_shared(GxId id)
 {
@@ -102,7 +82,9 @@ gx_piece_make(GxLogReader *reader, GxId owner, uint64 bound, uint32 *rows)
 
 	*rows = gx_log_skip(reader, bound);
 	size = reader->position - start.position;
-	id = piece_id(owner, start.next, size);
+
+	/* Their position would not name the records: a copy of a database goes on with the same log. */
+	id = gx_id_of_bytes(owner, start.next, size);
 	copy = find_shared(id);
 	if (copy == NULL && size > AWAITED_BYTES)
 	{

@@ -257,11 +257,18 @@ gx_feed_holds(GxFeedMark mark)
 	return pg_atomic_read_u64(&gx_shared()->feed.head) - mark.position < GX_FEED_ENTRIES;
 }
 
-bool
-gx_feed_collect(Relation heap, GxFeedMark *mark, GxBuffer *blocks)
+uint32
+gx_feed_file(Relation heap)
+{
+	return hash_file(&GX_FILE(heap));
+}
+
+/* Appends the blocks of a table, or if that is NULL the files of all. */
+static bool
+collect(Relation heap, GxFeedMark *mark, GxBuffer *out)
 {
 	GxFeed *feed = &gx_shared()->feed;
-	uint32 file = hash_file(&GX_FILE(heap));
+	uint32 file = heap != NULL ? gx_feed_file(heap) : 0;
 	XLogRecPtr covered = pg_atomic_read_u64(&feed->covered);
 	uint64 head;
 
@@ -274,8 +281,13 @@ gx_feed_collect(Relation heap, GxFeedMark *mark, GxBuffer *blocks)
 	{
 		uint64 entry = pg_atomic_read_u64(&feed->entries[position % GX_FEED_ENTRIES]);
 
-		if (entry >> 32 == file)
-			gx_sink_write(&blocks->sink, &(BlockNumber){(BlockNumber) entry}, sizeof(BlockNumber));
+		if (heap != NULL && entry >> 32 == file)
+			gx_sink_write(&out->sink, &(BlockNumber){(BlockNumber) entry}, sizeof(BlockNumber));
+		else if (heap == NULL && (entry >> 32 != file || position == mark->position))
+		{
+			file = entry >> 32;
+			gx_sink_write(&out->sink, &file, sizeof(file));
+		}
 	}
 
 	/* The ring may have come round meanwhile. */
@@ -284,4 +296,16 @@ gx_feed_collect(Relation heap, GxFeedMark *mark, GxBuffer *blocks)
 		return false;
 	*mark = (GxFeedMark){head, Max(mark->lsn, covered)};
 	return true;
+}
+
+bool
+gx_feed_collect(Relation heap, GxFeedMark *mark, GxBuffer *blocks)
+{
+	return collect(heap, mark, blocks);
+}
+
+bool
+gx_feed_collect_files(GxFeedMark *mark, GxBuffer *files)
+{
+	return collect(NULL, mark, files);
 }

@@ -43,4 +43,8 @@ extern bool gx_feed_advance(XLogRecPtr readable, uint64 budget);
  */
 extern bool gx_feed_collect(Relation heap, GxFeedMark *mark, GxBuffer *blocks);
 
+/* The same for the files that those pages of any table are in, each as its table's gx_feed_file. */
+extern bool gx_feed_collect_files(GxFeedMark *mark, GxBuffer *files);
+extern uint32 gx_feed_file(Relation heap);
+
 #endif

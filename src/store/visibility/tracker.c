@@ -49,6 +49,7 @@ struct GxTracker
 	uint32 serial;		 /* of the publication that the state comes from */
 	uint64 position;	 /* of that publication in the feed */
 	Account account;	 /* for a table whose changes cannot be followed */
+	void *notes;		 /* the access method's, or NULL */
 };
 
 static void
@@ -65,9 +66,12 @@ set_state(GxTracker *tracker, GxMaskState *state)
 void
 gx_tracker_free(GxTracker *tracker)
 {
-	if (tracker != NULL)
-		set_state(tracker, NULL);
-	gx_free(tracker);
+	if (tracker == NULL)
+		return;
+	set_state(tracker, NULL);
+	if (tracker->notes != NULL)
+		MemoryContextDelete(GetMemoryChunkContext(tracker->notes));
+	pfree(tracker);
 }
 
 static GxTracker *
@@ -78,6 +82,18 @@ tracker_of(const GxView *view)
 	if (*slot == NULL)
 		*slot = MemoryContextAllocZero(gx_cache_context(), sizeof(GxTracker));
 	return *slot;
+}
+
+void *
+gx_view_notes(const GxView *view, size_t size)
+{
+	GxTracker *tracker = tracker_of(view);
+
+	if (tracker->notes == NULL)
+		tracker->notes = MemoryContextAllocZero(
+			AllocSetContextCreate(gx_cache_context(), "gpu_index notes", ALLOCSET_SMALL_SIZES),
+			size);
+	return tracker->notes;
 }
 
 GxMaskState *

@@ -183,3 +183,24 @@ gx_page_mask(const GxView *view, Relation heap, Snapshot snapshot, bool resolve)
 	gx_held_tie(&state->held, gx_view_context(view));
 	return &state->mask;
 }
+
+static GxHeld *
+holder_of(const GxPageMask *mask)
+{
+	return &((GxMaskState *) ((char *) unconstify(GxPageMask *, mask) -
+							  offsetof(GxMaskState, mask)))
+				->held;
+}
+
+const GxPageMask *
+gx_page_mask_hold(const GxPageMask *mask)
+{
+	gx_held_take(holder_of(mask));
+	return mask;
+}
+
+void
+gx_page_mask_release(const GxPageMask *mask)
+{
+	gx_held_drop(holder_of(mask));
+}

@@ -12,8 +12,6 @@
 #include "store/pages/meta.h"
 #include "store/pages/space.h"
 #include "store/read/copy.h"
-#include "store/settings.h"
-#include "store/write/spool.h"
 #include "store/write/write.h"
 
 #define TID_BATCH 1024
@@ -27,16 +25,6 @@ typedef struct Sweep
 	void *arg;
 	double removed;
 } Sweep;
-
-/* Writes a whole tombstone blob. */
-void
-gx_tombstones_write(const GxFormat *format, const GxSegment *segment, const uint64 *dead,
-					GxSink *out)
-{
-	gx_sink_write(out, dead, GX_BITMAP_WORDS(segment->rows) * sizeof(uint64));
-	if (format->describe_dead != NULL)
-		format->describe_dead(segment, dead, out);
-}
 
 /* Asks about each live row, adds those that are dead to the bitmap, and counts them. */
 static uint32
@@ -68,12 +56,10 @@ find_dead_rows(const Sweep *sweep, const GxSegment *segment, uint64 *dead)
 
 /* Publishes a segment's new tombstones, or its end if no row is left. */
 static void
-bury(const Sweep *sweep, const GxManifestEntry *entry, GxSegment *segment, const uint64 *dead,
-	 uint32 found)
+bury(const Sweep *sweep, const GxManifestEntry *entry, const uint64 *dead, uint32 found)
 {
 	GxManifestEntry updated = *entry;
 	GxChange change = {.removed = entry, .nremoved = 1, .removes_rows = true};
-	size_t memory = gx_maintenance_memory();
 
 	gx_write_begin(sweep->index);
 	updated.dead += found;
@@ -81,10 +67,7 @@ bury(const Sweep *sweep, const GxManifestEntry *entry, GxSegment *segment, const
 	{
 		GxSink *out = gx_blob_begin(sweep->index);
 
-		/* describe_dead may read all of the segment, which a copy would keep in memory. */
-		if (sweep->format->describe_dead != NULL && entry->data.size > memory)
-			gx_segments_load(sweep->index, entry, 1, memory, segment);
-		gx_tombstones_write(sweep->format, segment, dead, out);
+		gx_sink_write(out, dead, GX_BITMAP_WORDS(entry->rows) * sizeof(uint64));
 		updated.tombstones = gx_blob_end(out);
 		change.added = &updated;
 	}
@@ -112,7 +95,7 @@ sweep_segment(Sweep *sweep, const GxManifestEntry *entry)
 	}
 	found = find_dead_rows(sweep, &segment, dead);
 	if (found > 0)
-		bury(sweep, entry, &segment, dead, found);
+		bury(sweep, entry, dead, found);
 	sweep->removed += found;
 	gx_scratch_end(outer);
 }

@@ -29,8 +29,6 @@ extern bool gx_merge_once(Relation index, GxMergePolicy policy);
 extern IndexBulkDeleteResult *gx_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
 											 IndexBulkDeleteCallback callback, void *arg);
 extern void gx_reclaim_and_flush(Relation index);
-extern void gx_tombstones_write(const GxFormat *format, const GxSegment *segment,
-								const uint64 *dead, GxSink *out);
 
 /* cleanup.c */
 extern IndexBulkDeleteResult *gx_vacuum_cleanup(IndexVacuumInfo *info,

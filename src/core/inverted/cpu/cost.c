@@ -225,8 +225,9 @@ gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInvQuery *query
 
 	if (query->nfilters > 0 || query->nnodes > 1 || !gx_inv_all_visible(reader, request->mask))
 		return false;
-	return query->nnodes == 0 || (node->op == GX_INV_TERM && node->weights == 0 &&
-								  !request->terms[query->first_term + node->arg].prefix);
+	return query->nnodes == 0 ||
+		   (node->op == GX_INV_TERM && node->weights == 0 && reader->segment->dead == 0 &&
+			!request->terms[query->first_term + node->arg].prefix);
 }
 
 static GxInvEstimate

@@ -149,8 +149,7 @@ count_by_dictionary(const GxInvScope *scope, uint64_t *count)
 	column = scope->request->nodes[scope->query->first_node].column;
 	span = gx_inv_scope_find(scope, scope->request->nodes[scope->query->first_node].arg);
 	if (span.count > 0)
-		*count = gx_inv_entry(reader, column, span.first, NULL).rows -
-				 gx_inv_dead_rows(reader, column, span.first);
+		*count = gx_inv_entry(reader, column, span.first, NULL).rows;
 	return true;
 }
 

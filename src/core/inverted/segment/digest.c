@@ -202,21 +202,6 @@ check_tid_order(const GxInvReader *reader)
 					  gx_inv_value(reader, &reader->directory->tids, row));
 }
 
-/* Checks the statistics that follow the tombstone bitmap, by working them out again. */
-static void
-check_tombstones(const GxSegment *segment, const uint64_t *dead)
-{
-	uint64_t offset = GX_BITMAP_WORDS(segment->rows) * 8;
-	GxBuffer expected;
-
-	gx_buffer_init(&expected);
-	gx_inv_describe_dead(segment, dead, &expected.sink);
-	gx_inv_expect(offset + expected.sink.size == segment->tombstones.size &&
-				  memcmp(gx_blob_at(&segment->tombstones, offset, expected.sink.size),
-						 expected.bytes, expected.sink.size) == 0);
-	gx_free(expected.bytes);
-}
-
 uint64_t
 gx_inv_digest(const GxSegment *segment)
 {
@@ -230,8 +215,6 @@ gx_inv_digest(const GxSegment *segment)
 	add_array(&digest, (GxInvField){GX_INV_FIELD_ID, 0}, true);
 	for (uint32_t i = 0; i < reader->directory->ncolumns; i++)
 		add_column(&digest, (int) i);
-	if (segment->dead > 0)
-		check_tombstones(segment, gx_segment_dead(segment));
 	gx_free(digest.occurrences.bytes);
 	gx_free(digest.spellings.bytes);
 	gx_free(reader);

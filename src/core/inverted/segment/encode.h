@@ -147,7 +147,6 @@ extern void gx_inv_merge_part(const GxSegment *inputs, int count, int part, int 
 							  GxSink *out);
 extern void gx_inv_join_parts(const GxSegment *inputs, int count, const GxBlob *parts, int nparts,
 							  GxSink *out);
-extern void gx_inv_describe_dead(const GxSegment *segment, const uint64_t *dead, GxSink *out);
 extern uint64_t gx_inv_digest(const GxSegment *segment);
 
 #endif

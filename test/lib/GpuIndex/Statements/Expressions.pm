@@ -55,11 +55,7 @@ sub match
 sub score
 {
 	my ($document, $search) = @_;
-	my $operator = "($document->{sql} <#> $search->{sql})";
-
-	return both($operator, bm25($document, tsquery_of($document, $search))) if $script->{scores} eq 'oracle';
-	$script->{no_twin} = 1;
-	return $operator;
+	return both("($document->{sql} <#> $search->{sql})", bm25($document, tsquery_of($document, $search)));
 }
 
 # An expression of a given type.

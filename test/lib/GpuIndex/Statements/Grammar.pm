@@ -16,14 +16,13 @@ our @EXPORT_OK = qw(form expand both for_index for_twin alias some $script);
 #   schema       see Schema.pm
 #   theme        the kind of table that it prefers
 #   version      PostgreSQL's major version
-#   scores       'oracle' if the twins can compute BM25, 'operator' if only <#> can, or false
+#   scores       'oracle' if the script may rank, or false
 #   first        set if it is the first of its connection
 #   inserts      set within the clauses of an INSERT ... VALUES
 #   restricted   set under row security, where the functions that name an index refuse
 #   parameters   if set, constants may become parameters, which are listed here
 #   merges       set by a form that may keep any one of several equal values, such as 1.0 and 1.00
 #   unlike       set if the sides' results differ, so that only an error is a failure
-#   no_twin      set by a form whose second spelling must run on the indexed tables too
 our $script;
 
 my %choices;

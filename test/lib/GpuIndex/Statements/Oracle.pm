@@ -7,17 +7,29 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Statements::Grammar qw(both);
 
-our @EXPORT_OK = qw(oracle_sql statistics_sql matches tsquery_of bm25);
+our @EXPORT_OK = qw(oracle_sql corpora_sql count_sql forget_sql matches tsquery_of bm25);
 
 sub oracle_sql
 {
 	return <<'SQL';
-CREATE TABLE corpora (name text PRIMARY KEY, statistics jsonb);
+-- A corpus is the documents that a score's statistics cover. Those are kept while no script writes.
+CREATE TABLE corpora (name text PRIMARY KEY, query text, statistics jsonb);
+GRANT SELECT ON corpora TO PUBLIC;
+
+CREATE FUNCTION counted(query text) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
+DECLARE
+	statistics jsonb;
+BEGIN
+	EXECUTE query INTO statistics;
+	RETURN statistics;
+END $$;
 
 -- Immutable, so that a statement reads it once, when it is planned.
 CREATE FUNCTION corpus(wanted text) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-	RETURN (SELECT statistics FROM public.corpora WHERE name = wanted);
+	RETURN (
+		SELECT CASE WHEN statistics IS NULL OR current_user <> session_user THEN counted(query) ELSE statistics END
+		FROM public.corpora WHERE name = wanted);
 END $$;
 
 CREATE FUNCTION statistics_of(documents tsvector[], k1 float8, b float8) RETURNS jsonb LANGUAGE sql
@@ -76,19 +88,27 @@ END $$;
 SQL
 }
 
-# Counts the twins' words for each corpus, which is the documents that a score's statistics cover.
-sub statistics_sql
+sub corpora_sql
 {
 	my (@corpora) = @_;
 	my @rows = map {
-			"('$_->{name}', statistics_of(ARRAY(SELECT to_tsvector('$_->{config}', $_->{text}) FROM $_->{from}"
-		  . " AND $_->{text} IS NOT NULL), $_->{k1}, $_->{b}))"
+			"('$_->{name}', \$\$SELECT statistics_of(ARRAY(SELECT to_tsvector('$_->{config}', $_->{text})"
+		  . " FROM $_->{from} AND $_->{text} IS NOT NULL), $_->{k1}, $_->{b})\$\$)"
 	} @corpora;
-	return both(
-		'',
-		'INSERT INTO corpora VALUES '
-		  . join(', ', @rows)
-		  . ' ON CONFLICT (name) DO UPDATE SET statistics = excluded.statistics');
+	return both('', 'DELETE FROM corpora; INSERT INTO corpora VALUES ' . join(', ', @rows));
+}
+
+sub count_sql
+{
+	return both('', 'UPDATE corpora SET statistics = counted(query) WHERE statistics IS NULL');
+}
+
+# Has each statement count for itself whatever some tables, their parents or their parts are in.
+sub forget_sql
+{
+	my (@tables) = @_;
+	my $names = join '|', map { /^(docs|notes)$/ ? ($_, 'united') : s/_.*//r } @tables;
+	return both('', "UPDATE corpora SET statistics = NULL WHERE statistics IS NOT NULL AND name ~ '$names'");
 }
 
 # A document is a column with a config, and a search is an expression of type search or tsquery.

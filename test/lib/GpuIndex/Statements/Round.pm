@@ -8,12 +8,12 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(both for_index for_twin);
-use GpuIndex::Statements::Oracle qw(statistics_sql);
+use GpuIndex::Statements::Oracle qw(corpora_sql count_sql forget_sql);
 use GpuIndex::Statements::Results qw(any_error difference nodes_run);
 use GpuIndex::Statements::Schema qw(database_sql new_schema $SIDE);
 use GpuIndex::Statements::Scripts qw(new_script);
 use GpuIndex::Statements::Session;
-use GpuIndex::Statements::Settings qw(random_settings $WITHOUT_INDEXES);
+use GpuIndex::Statements::Settings qw(random_settings);
 use GpuIndex::Test qw(eventually seed);
 use List::Util qw(any uniq);
 
@@ -64,12 +64,11 @@ sub reproduction
 	my @shown = map { sql_of($_) } @steps;
 	my $load = $script->{first} ? '' : "LOAD 'gpu_index'";
 	my $settings = settings_sql($round, $round->{settings});
-	my $reference = $script->{no_twin} ? for_index(settings_sql($round, $WITHOUT_INDEXES)) : for_twin($settings);
 
 	return join '', "\\set QUIET on\n", database_sql(),
 	  psql_session([ map { for_twin($_) } @{ $round->{history} } ], 'Made the twins'),
 	  psql_session([ map { for_index($_) } @{ $round->{history} } ], 'Made the indexed tables'),
-	  psql_session([ $load, $reference ], 'Wanted:', map { for_twin($_) } @shown),
+	  psql_session([ $load, for_twin($settings) ], 'Wanted:', map { for_twin($_) } @shown),
 	  psql_session([ $load, for_index($settings) ], 'Got:', map { for_index($_) } @shown);
 }
 
@@ -104,20 +103,6 @@ sub apply_settings
 	return;
 }
 
-# Each step's result and reference. Without a twin, the reference is a run that uses no index.
-sub results_of
-{
-	my ($round, $script) = @_;
-	my @commands = map { sql_of($_) } @{ $script->{steps} };
-	return map { [ run_both($round, $_) ] } @commands unless $script->{no_twin};
-
-	my @results = map { $round->{indexed}->run(for_index($_)) } @commands;
-	$round->{twin}->run(for_index(settings_sql($round, $WITHOUT_INDEXES)));
-	my @references = map { $round->{twin}->run(for_twin($_)) } @commands;
-	$round->{twin}->run(for_twin(settings_sql($round, '')));
-	return map { [ $results[$_], $references[$_] ] } 0 .. $#commands;
-}
-
 sub count_step
 {
 	my ($round, $step, $result) = @_;
@@ -137,7 +122,7 @@ sub count_step
 sub run_script
 {
 	my ($round, $script) = @_;
-	my @results = results_of($round, $script);
+	my @results = map { [ run_both($round, sql_of($_)) ] } @{ $script->{steps} };
 
 	for my $number (0 .. $#results)
 	{
@@ -171,8 +156,7 @@ sub upkeep
 	return run_script($round, { upkeep => 1, steps => \@commands });
 }
 
-# Scores count dead rows, so the twins know their statistics only after a VACUUM that leaves none.
-# FREEZE makes it wait for a pinned page. The twin sits it out, since its snapshot could hold it back.
+# FREEZE makes VACUUM wait for a pinned page. The twin sits it out, lest its snapshot hold it back.
 sub settle
 {
 	my ($round, @tables) = @_;
@@ -181,7 +165,7 @@ sub settle
 
 	apply_settings($round, '');
 	upkeep($round, both('VACUUM (FREEZE, INDEX_CLEANUP ON) ' . join(', ', uniq @leaves), '')) if @leaves;
-	upkeep($round, statistics_sql(@{ $schema->{corpora} }));
+	upkeep($round, count_sql());
 	upkeep($round, both($INFLATE, '')) if chance(0.3);
 	$round->{written} = [];
 	return;
@@ -200,21 +184,22 @@ sub create_tables
 	upkeep(
 		$round, join ";\n", @{ $schema->{commands} },
 		chance(0.8) ? $analyze : both('', $analyze));
+	upkeep($round, corpora_sql(@{ $schema->{corpora} }));
 	return settle($round, @tables);
 }
 
 sub next_script
 {
 	my ($round, $kind) = @_;
-	my $scores = !@{ $round->{written} } ? 'oracle' : $kind eq 'read' ? 'operator' : '';
 
 	# A connection's first statement is planned before the library is loaded.
 	my $reconnect = chance(0.01);
-	my $script = new_script($kind, %$round{qw(schema version)}, scores => $scores, first => $reconnect);
+	my $script = new_script($kind, %$round{qw(schema version)}, scores => 'oracle', first => $reconnect);
 
 	connect_side($round, 'indexed') if $reconnect;
 	apply_settings($round, random_settings($round->{version})) if $reconnect || chance(0.4);
 
+	upkeep($round, forget_sql(@{ $script->{written} })) if $script->{written};
 	push @{ $round->{written} }, @{ $script->{written} // [] };
 	push @{ $script->{steps} }, map { "TABLE $_" } uniq @{ $script->{written} // [] };
 	run_script($round, $script);

@@ -269,11 +269,9 @@ form change => 'in WITH', 1, sub {
 	  . ') q, (SELECT count(*) FROM changed) c';
 };
 
-# After the first write, the twins no longer know the statistics of scores.
 sub written
 {
 	my ($table) = @_;
-	$script->{scores} = '';
 	push @{ $script->{written} }, $table->{base} // $table->{name};
 	return;
 }
@@ -318,26 +316,23 @@ form write => 'in one language', 1, sub {
 };
 
 form write => 'transaction', 4, sub {
-
-	# Written in the order in which they run, since only the first change may use the twins' scores.
 	my @kept = (change(), query());
 	my @undone = chance(0.3) ? ('SAVEPOINT before', change(), query(), 'ROLLBACK TO before') : ();
 	return [ 'BEGIN', @kept, @undone, query(), pick('COMMIT', 'ROLLBACK') ];
 };
 
 form write => 'under a cursor', 1, sub {
-	$script->{scores} = '';
 	my $declare = { sql => 'DECLARE reader CURSOR FOR ' . ordered_query()->{sql} };
 	return [ 'BEGIN', $declare, fetch(0, 1, 2), change(), fetch('ALL'), 'COMMIT' ];
 };
 
 form write => 'under a generic plan', 1, sub {
-	$script->{scores} = '';
 	my ($query, $types, $arguments) = query_with_parameters();
 	my $execute = run_as($query, 'EXECUTE statement (' . $arguments->() . ')');
+	my $mode = both('force_generic_plan', 'force_custom_plan');
 
 	return [
-		"SET plan_cache_mode = force_generic_plan; PREPARE statement ($types) AS $query->{sql}",
+		"SET plan_cache_mode = $mode; PREPARE statement ($types) AS $query->{sql}",
 		$execute, change(), $execute, 'RESET plan_cache_mode; DEALLOCATE ALL' ];
 };
 
@@ -359,7 +354,6 @@ form write => 'WHERE CURRENT OF', 2, sub {
 };
 
 form write => 'query in a trigger', 1, sub {
-	$script->{scores} = '';
 	my $query = select_of(statement_scope(), qw(small small));
 	my $change = change();
 

@@ -8,10 +8,7 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance);
 use GpuIndex::Test qw(device);
 
-our @EXPORT_OK = qw(random_settings $WITHOUT_INDEXES);
-
-our $WITHOUT_INDEXES =
-  'SET enable_indexscan = off; SET enable_bitmapscan = off; SET gpu_index.enable_join = off';
+our @EXPORT_OK = qw(random_settings);
 
 # Each has its probability. The tables are small, so most of them push the planner toward an index.
 my @SETTINGS = (

@@ -1,0 +1,423 @@
+/*
+ * census.c
+ *	  Counts the rows of one index that a snapshot sees: their lengths, and those that hold a word.
+ *
+ * Where no row is hidden, the dictionaries have the answer. Otherwise the lists of small segments
+ * are read here. For the large ones an earlier count, by any backend, is corrected for the rows
+ * that have flipped since. What has no such count is counted by a request, as count(*) would be.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/inverted/cursor.h"
+#include "core/inverted/reply.h"
+#include "inverted/statistics/census.h"
+#include "inverted/statistics/history.h"
+#include "inverted/statistics/memo.h"
+#include "worker/call.h"
+
+/* A request has at most this many queries, which bounds its size. */
+#define REQUEST_GROUPS 16384
+
+/* What a key in the memo is for. */
+typedef enum Counted
+{
+	COUNTED_ROWS,
+	COUNTED_LENGTH,
+	COUNTED_GROUP
+} Counted;
+
+GxCensus *
+gx_census_open(Relation index, Relation heap, Snapshot snapshot, int shift)
+{
+	GxCensus *census = palloc0(sizeof(GxCensus));
+
+	gx_predicate_lock(heap, index, snapshot);
+	for (;; gx_view_close(census->view))
+	{
+		census->view = gx_view_open(index);
+		census->mask = gx_page_mask(census->view, heap, snapshot, true);
+		if (census->mask != NULL)
+			break;
+		CHECK_FOR_INTERRUPTS();
+	}
+	census->readers = gx_inv_open(census->view->segments, census->view->nsegments);
+	census->shift = shift;
+	census->whole = true;
+	for (int i = 0; i < census->view->nsegments; i++)
+		census->whole &= census->view->segments[i].dead == 0 &&
+						 gx_inv_all_visible(&census->readers[i], census->mask);
+	return census;
+}
+
+/* Keys start from a secret, so that no user can make two words share one. */
+static GxId
+key_of(Counted counted, uint64 detail)
+{
+	return gx_id_extend(gx_id_extend(gx_shared()->run, counted), detail);
+}
+
+GxId
+gx_term_group_id(const GxTermGroup *group, int shift)
+{
+	GxId id = key_of(COUNTED_GROUP, group->nterms);
+
+	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
+		id = gx_id_of_bytes(gx_id_extend(id, 2 * (term->column + shift) + term->prefix),
+							term->text.bytes, term->text.size);
+	return id;
+}
+
+/* Runs the writer's request over the view's first segments. */
+static GxInvReply *
+run_request(const GxCensus *census, GxInvWriter *writer, int nsegments)
+{
+	GxCallInput input = {census->view, 0, nsegments, census->mask};
+	GxCall call = {.service = GX_SERVICE_INVERTED, .inputs = &input, .ninputs = 1};
+	void *request = gx_inv_writer_finish(writer, census->mask, &call.request_size);
+
+	call.request = request;
+	call.local_cost = gx_inv_cost(census->view->segments, nsegments, request, call.request_size);
+	gx_call(&call);
+	gx_free(request);
+	return call.reply;
+}
+
+static void
+add_row(GxInvTotals *totals, const GxInvReader *reader, int column, uint32 row, int64 times)
+{
+	const GxInvArray *lengths = &reader->columns[column].values;
+
+	totals->length += times * gx_inv_value(reader, lengths, row);
+	totals->rows += times * !gx_inv_null(reader, lengths, row);
+}
+
+/* The values of a text column are its lengths, so its groups tell how many rows have each. */
+static GxInvTotals
+request_totals(const GxCensus *census, int column, int nsegments)
+{
+	GxInvTotals totals = {0};
+	GxInvWriter writer;
+	GxInvReply *reply;
+
+	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
+	writer.header.group_column = column;
+	gx_inv_query_begin(&writer);
+	gx_inv_query_end(&writer);
+	reply = run_request(census, &writer, nsegments);
+	for (uint32 i = 0; i < reply->ngroups; i++)
+	{
+		const GxInvGroup *group = &gx_inv_reply_groups(reply)[i];
+
+		totals.rows += group->null != 0 ? 0 : group->count;
+		totals.length += group->count * group->value;
+	}
+	pfree(reply);
+	return totals;
+}
+
+/* The totals of the first segments, whose visible rows a state names. */
+static GxInvTotals
+shared_totals(const GxCensus *census, int column, int nsegments, uint64 state)
+{
+	GxId rows = key_of(COUNTED_ROWS, column);
+	GxId length = key_of(COUNTED_LENGTH, column);
+	GxInvTotals totals;
+
+	if (gx_memo_find(rows, state, &totals.rows) && gx_memo_find(length, state, &totals.length))
+		return totals;
+	totals = request_totals(census, column, nsegments);
+	gx_memo_write(rows, state, totals.rows);
+	gx_memo_write(length, state, totals.length);
+	return totals;
+}
+
+static GxInvTotals
+large_totals(const GxCensus *census, GxHistory *history, int column)
+{
+	GxKeptTotals kept = history->kept[column];
+	GxFlip flips[GX_MAX_FLIPS];
+	uint32 nflips = 0;
+
+	if (history->nlarge == 0)
+		return (GxInvTotals){0};
+	if (gx_history_since(history, &kept.state, 1, flips, &nflips) < 0)
+		kept.totals = shared_totals(census, column, history->nlarge, history->state);
+	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
+		add_row(&kept.totals, &census->readers[flip->segment], column, flip->row,
+				flip->visible ? 1 : -1);
+	kept.state = history->state;
+	history->kept[column] = kept;
+	return kept.totals;
+}
+
+static GxInvTotals
+small_totals(const GxInvReader *reader, const GxSmallSegment *small, int column)
+{
+	GxInvTotals totals = gx_inv_totals(reader, 1, column);
+
+	for (uint32 i = 0; small->nhidden > 0 && i < GX_BITMAP_WORDS(reader->segment->rows); i++)
+		for (uint64 left = small->hidden[i]; left != 0; left &= left - 1)
+			add_row(&totals, reader, column, 64 * i + gx_lowest_bit(left), -1);
+	return totals;
+}
+
+static void
+add_totals(GxInvTotals *sum, GxInvTotals totals)
+{
+	sum->rows += totals.rows;
+	sum->length += totals.length;
+}
+
+void
+gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
+{
+	GxHistory *history;
+
+	column += census->shift;
+	if (census->whole)
+	{
+		add_totals(sum, gx_inv_totals(census->readers, census->view->nsegments, column));
+		return;
+	}
+	history = gx_history_at(census->view, census->readers, census->mask);
+	add_totals(sum, large_totals(census, history, column));
+	for (int i = 0; i < history->nsmall; i++)
+		add_totals(sum,
+				   small_totals(&census->readers[history->nlarge + i], &history->small[i], column));
+}
+
+static bool
+is_one_term(const GxTermGroup *group)
+{
+	return group->nterms == 1 && !group->terms->prefix;
+}
+
+/* The rows in the lists of a group of one term, hidden ones included. */
+static uint64
+listed_rows(const GxCensus *census, const GxInvReader *readers, int count, const GxTermGroup *group)
+{
+	return gx_inv_df(readers, count, group->terms->column + census->shift, group->terms->text.bytes,
+					 group->terms->text.size);
+}
+
+/* Counts the rows of a list whose bits are not set, and with mark sets them. */
+static uint32
+count_unmarked(const GxInvReader *reader, GxInvEntry entry, uint64 *marked, bool mark)
+{
+	GxInvCursor cursor;
+	uint32 count = 0;
+
+	for (gx_inv_cursor_open(&cursor, reader, entry); cursor.row != GX_INV_END;
+		 gx_inv_cursor_next(&cursor))
+	{
+		count += !gx_bit_test(marked, cursor.row);
+		if (mark)
+			gx_bit_set(marked, cursor.row);
+	}
+	return count;
+}
+
+static uint64
+count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallSegment *small,
+			   const GxTermGroup *group)
+{
+	size_t size = GX_BITMAP_WORDS(reader->segment->rows) * sizeof(uint64);
+	uint64 *marked;
+	uint64 rows = 0;
+
+	if (is_one_term(group))
+	{
+		GxInvEntry entry =
+			gx_inv_lookup(reader, group->terms->column + census->shift, group->terms->text);
+
+		return small->nhidden == 0 ? entry.rows
+								   : count_unmarked(reader, entry, small->hidden, false);
+	}
+	marked = memcpy(gx_alloc(size), small->hidden, size);
+	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
+	{
+		int column = term->column + census->shift;
+		GxInvSpan span = gx_inv_find(reader, column, term->text, term->prefix);
+
+		for (uint32 number = span.first; number < span.first + span.count; number++)
+			rows +=
+				count_unmarked(reader, gx_inv_entry(reader, column, number, NULL), marked, true);
+	}
+	gx_free(marked);
+	return rows;
+}
+
+/*
+ * Corrects a group's count for the flips in one segment. Returns false if that takes more look-ups
+ * than are left in a budget.
+ */
+static bool
+correct_count(const GxCensus *census, int segment, const GxTermGroup *group, const GxFlip *flips,
+			  uint32 nflips, int64 *budget, uint64 *count)
+{
+	const GxInvReader *reader = &census->readers[segment];
+	uint32 rows[GX_MAX_FLIPS];
+	bool visible[GX_MAX_FLIPS];
+	bool held[GX_MAX_FLIPS];
+	uint32 nrows = 0;
+
+	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
+	{
+		rows[nrows] = flip->row;
+		visible[nrows] = flip->visible;
+		held[nrows] = false;
+		nrows += flip->segment == segment;
+	}
+	for (uint32 i = 0; nrows > 0 && i < group->nterms; i++)
+	{
+		const GxGroupTerm *term = &group->terms[i];
+		int column = term->column + census->shift;
+		GxInvSpan span = gx_inv_find(reader, column, term->text, term->prefix);
+
+		if ((*budget -= (int64) span.count * nrows) < 0)
+			return false;
+		for (uint32 number = span.first; number < span.first + span.count; number++)
+			gx_inv_list_probe(reader, gx_inv_entry(reader, column, number, NULL), rows, nrows,
+							  held);
+	}
+	for (uint32 i = 0; i < nrows; i++)
+		*count += held[i] ? (visible[i] ? 1 : -1) : 0;
+	return true;
+}
+
+/* Counts a group in the large segments without a request, if it can. */
+static bool
+recall_count(const GxCensus *census, GxHistory *history, const GxTermGroup *group, uint64 *count)
+{
+	GxFlip flips[GX_MAX_FLIPS];
+	int64 budget = GX_MAX_FLIPS;
+	uint32 nflips;
+	GxMemos memos;
+	GxId key;
+	int way;
+
+	*count = 0;
+	if (history->nlarge == 0 || group->nterms == 0)
+		return true;
+	key = gx_term_group_id(group, census->shift);
+	memos = gx_memo_read(key);
+	way = gx_history_since(history, memos.states, GX_MEMO_WAYS, flips, &nflips);
+	if (way < 0 && is_one_term(group))
+	{
+		int column = group->terms->column + census->shift;
+
+		/* Rows are often hidden only in the small segments. */
+		*count = listed_rows(census, census->readers, history->nlarge, group);
+		return *count == 0 || large_totals(census, history, column).rows ==
+								  gx_inv_totals(census->readers, history->nlarge, column).rows;
+	}
+	if (way < 0)
+		return false;
+	*count = memos.counts[way];
+	for (int segment = 0; nflips > 0 && segment < history->nlarge; segment++)
+		if (!correct_count(census, segment, group, flips, nflips, &budget, count))
+			return false;
+	if (memos.states[way] != history->state)
+		gx_memo_write(key, history->state, *count);
+	return true;
+}
+
+static void
+write_group(GxInvWriter *writer, const GxTermGroup *group, int shift)
+{
+	gx_inv_query_begin(writer);
+	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
+		gx_inv_write_term(writer, term->column + shift, term->text.bytes, term->text.size,
+						  term->prefix, 0);
+	if (group->nterms != 1)
+		gx_inv_write_operator(writer, GX_INV_OR, group->nterms);
+	gx_inv_query_end(writer);
+}
+
+/* Groups that are left to a request over the first segments, whose visible rows a state names. */
+typedef struct Asking
+{
+	const GxCensus *census;
+	const GxTermGroup *groups;
+	uint64 *rows; /* for each group, to add to */
+	int nsegments;
+	uint64 state;
+	uint32 *numbers;
+	uint32 count;
+} Asking;
+
+static void
+request_counts(Asking *asking)
+{
+	int shift = asking->census->shift;
+	GxInvWriter writer;
+	GxInvReply *reply;
+
+	if (asking->count == 0)
+		return;
+	gx_inv_writer_init(&writer, GX_INV_COUNT, 0);
+	for (uint32 i = 0; i < asking->count; i++)
+		write_group(&writer, &asking->groups[asking->numbers[i]], shift);
+	reply = run_request(asking->census, &writer, asking->nsegments);
+	for (uint32 i = 0; i < asking->count; i++)
+	{
+		uint32 number = asking->numbers[i];
+		uint64 count = gx_inv_reply_results(reply)[i].count;
+
+		gx_memo_write(gx_term_group_id(&asking->groups[number], shift), asking->state, count);
+		asking->rows[number] += count;
+	}
+	asking->count = 0;
+	pfree(reply);
+}
+
+static void
+ask(Asking *asking, uint32 number)
+{
+	asking->numbers[asking->count++] = number;
+	if (asking->count == REQUEST_GROUPS)
+		request_counts(asking);
+}
+
+static void
+count_group(Asking *asking, uint32 number)
+{
+	const GxCensus *census = asking->census;
+	const GxTermGroup *group = &asking->groups[number];
+	uint64 *rows = &asking->rows[number];
+	GxHistory *history;
+	uint64 count;
+
+	if (census->whole && is_one_term(group))
+	{
+		*rows = listed_rows(census, census->readers, census->view->nsegments, group);
+		return;
+	}
+	history = gx_history_at(census->view, census->readers, census->mask);
+	*rows = 0;
+	for (int i = 0; i < history->nsmall; i++)
+		*rows += count_in_small(census, &census->readers[history->nlarge + i], &history->small[i],
+								group);
+	asking->nsegments = history->nlarge;
+	asking->state = history->state;
+	if (recall_count(census, history, group, &count))
+		*rows += count;
+	else
+		ask(asking, number);
+}
+
+void
+gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
+{
+	Asking asking = {census, groups, rows, .numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
+
+	for (uint32 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		count_group(&asking, i);
+	}
+	request_counts(&asking);
+	gx_free(asking.numbers);
+}

@@ -1,0 +1,49 @@
+/*
+ * census.h
+ *	  Counts the rows of one index that a snapshot sees: their lengths, and those that hold a word.
+ */
+#ifndef GX_STATISTICS_CENSUS_H
+#define GX_STATISTICS_CENSUS_H
+
+#include "core/inverted/reader.h"
+#include "store/store.h"
+
+typedef struct GxGroupTerm
+{
+	GxInvText text;
+	int column;
+	bool prefix; /* stands for every term that starts with text */
+} GxGroupTerm;
+
+/* Terms that count as one word: a row has it if it holds any of them. */
+typedef struct GxTermGroup
+{
+	const GxGroupTerm *terms;
+	uint32 nterms;
+} GxTermGroup;
+
+typedef struct GxCensus
+{
+	GxView *view; /* its index must be open for each call */
+	const GxInvReader *readers;
+	int shift; /* what to add to the number of a column that a caller gives */
+
+	/* private */
+	const GxPageMask *mask;
+	bool whole; /* no row is dead or hidden */
+} GxCensus;
+
+/* Lasts until its view is closed, or the current context goes. */
+extern GxCensus *gx_census_open(Relation index, Relation heap, Snapshot snapshot, int shift);
+
+/* Adds the index's share to a column's totals. */
+extern void gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum);
+
+/* Sets how many of its rows have each group. */
+extern void gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
+							uint64 *rows);
+
+/* A digest of a group, with a shift added to its columns. */
+extern GxId gx_term_group_id(const GxTermGroup *group, int shift);
+
+#endif

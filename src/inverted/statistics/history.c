@@ -1,0 +1,226 @@
+/*
+ * history.c
+ *	  Which of an index's rows the masks that this backend has lately used hide.
+ */
+#include "postgres.h"
+
+#include "inverted/statistics/history.h"
+#include "store/context.h"
+
+/* Every backend reads all the TIDs of a segment with fewer rows than this. */
+#define LARGE_ROWS 4096
+
+GxId
+gx_segments_id(const GxSegment *segments, int count)
+{
+	GxId id = {0};
+
+	for (const GxSegment *segment = segments; segment < segments + count; segment++)
+		id = gx_id_join(gx_id_join(id, segment->data.id), segment->tombstones.id);
+	return id;
+}
+
+static int
+count_large(const GxView *view)
+{
+	int count = view->nstored;
+
+	while (count > 0 && view->segments[count - 1].rows < LARGE_ROWS)
+		count--;
+	return count;
+}
+
+static GxTid
+tid_of(const GxInvReader *reader, uint32 row)
+{
+	return gx_inv_value(reader, &reader->directory->tids, row);
+}
+
+static uint32
+first_row_on(const GxInvReader *reader, BlockNumber block)
+{
+	return block == 0 ? 0 : gx_inv_row_after(reader, GX_TID(block, 0) - 1);
+}
+
+static bool
+is_on(const GxInvReader *reader, uint32 row, BlockNumber block)
+{
+	return row < reader->segment->rows && GX_TID_BLOCK(tid_of(reader, row)) == block;
+}
+
+static void
+mark_row(GxSmallSegment *small, const GxInvReader *reader, const GxPageMask *mask, uint32 row)
+{
+	bool hidden =
+		gx_inv_is_dead(reader, row) || gx_page_mask_test(mask, tid_of(reader, row)) == GX_HIDDEN;
+
+	if (hidden == gx_bit_test(small->hidden, row))
+		return;
+	small->hidden[row / 64] ^= (uint64) 1 << (row % 64);
+	small->nhidden += hidden ? 1 : -1;
+}
+
+/* Pages on which the mask has changed. count is -1 if they are too many, or not known. */
+typedef struct Changes
+{
+	BlockNumber blocks[GX_MAX_FLIPS];
+	int count;
+} Changes;
+
+/* Takes a segment's bitmap out of the history and corrects it, or else makes one. */
+static GxSmallSegment
+follow_small(GxHistory *history, const GxInvReader *reader, const GxPageMask *mask,
+			 const Changes *changes)
+{
+	GxSmallSegment small = {gx_segments_id(reader->segment, 1)};
+	uint32 rows = reader->segment->rows;
+
+	for (int i = 0; changes->count >= 0 && i < history->nsmall; i++)
+	{
+		if (history->small[i].hidden == NULL || !gx_id_equal(history->small[i].id, small.id))
+			continue;
+		small = history->small[i];
+		history->small[i].hidden = NULL;
+		for (const BlockNumber *block = changes->blocks; block < changes->blocks + changes->count;
+			 block++)
+			for (uint32 row = first_row_on(reader, *block); is_on(reader, row, *block); row++)
+				mark_row(&small, reader, mask, row);
+		return small;
+	}
+	small.hidden = GX_NEW_ZERO(uint64, GX_BITMAP_WORDS(rows));
+	for (uint32 row = 0; row < rows; row++)
+		mark_row(&small, reader, mask, row);
+	return small;
+}
+
+static void
+follow_small_segments(GxHistory *history, const GxInvReader *readers, int count,
+					  const GxPageMask *mask, const Changes *changes)
+{
+	GxSmallSegment *small = GX_NEW(GxSmallSegment, count);
+
+	for (int i = 0; i < count; i++)
+		small[i] = follow_small(history, &readers[i], mask, changes);
+	for (int i = 0; i < history->nsmall; i++)
+		gx_free(history->small[i].hidden);
+	gx_free(history->small);
+	history->small = small;
+	history->nsmall = count;
+}
+
+static void
+note_flips(GxHistory *history, const GxInvReader *readers, int segment, BlockNumber block,
+		   const GxPageMask *before, const GxPageMask *after)
+{
+	const GxInvReader *reader = &readers[segment];
+
+	for (uint32 row = first_row_on(reader, block); is_on(reader, row, block); row++)
+	{
+		GxSight sight = gx_page_mask_test(after, tid_of(reader, row));
+
+		if (sight != gx_page_mask_test(before, tid_of(reader, row)) && !gx_inv_is_dead(reader, row))
+			history->flips[history->nflips++ % GX_MAX_FLIPS] =
+				(GxFlip){row, (uint8) segment, sight == GX_VISIBLE};
+	}
+}
+
+static void
+follow_large_segments(GxHistory *history, const GxView *view, const GxInvReader *readers,
+					  const GxPageMask *before, const GxPageMask *after, const Changes *changes)
+{
+	GxId large = gx_segments_id(view->segments, history->nlarge);
+	uint64 state = gx_id_join(large, gx_page_mask_digest(after)).low;
+
+	if (history->flips == NULL)
+		history->flips = GX_NEW(GxFlip, GX_MAX_FLIPS);
+	if (history->moments == NULL)
+		history->moments = GX_NEW(GxMoment, GX_MAX_FLIPS);
+	if (changes->count < 0 || !gx_id_equal(history->large, large))
+		history->nmoments = 0;
+	for (int i = 0; history->nmoments > 0 && i < changes->count; i++)
+		for (int segment = 0; segment < history->nlarge; segment++)
+			note_flips(history, readers, segment, changes->blocks[i], before, after);
+	if (history->nmoments == 0 || state != history->state)
+		history->moments[history->nmoments++ % GX_MAX_FLIPS] = (GxMoment){state, history->nflips};
+	history->large = large;
+	history->state = state;
+}
+
+static void
+release_mask(void *arg)
+{
+	GxHistory *history = arg;
+
+	if (history->mask != NULL)
+		gx_page_mask_release(history->mask);
+	history->mask = NULL;
+}
+
+static void
+follow(GxHistory *history, const GxView *view, const GxInvReader *readers, const GxPageMask *mask)
+{
+	const GxPageMask *before = history->mask;
+	Changes changes;
+
+	changes.count =
+		before != NULL ? gx_page_mask_compare(before, mask, changes.blocks, GX_MAX_FLIPS) : -1;
+	history->nlarge = count_large(view);
+	if (history->nlarge > 0)
+		follow_large_segments(history, view, readers, before, mask, &changes);
+	else
+		history->nmoments = 0;
+	follow_small_segments(history, readers + history->nlarge, view->nsegments - history->nlarge,
+						  mask, &changes);
+}
+
+GxHistory *
+gx_history_at(const GxView *view, const GxInvReader *readers, const GxPageMask *mask)
+{
+	GxHistory *history = gx_view_notes(view, sizeof(GxHistory));
+	MemoryContext context = GetMemoryChunkContext(history);
+	MemoryContext caller;
+
+	if (history->mask == mask && history->version == view->version)
+		return history;
+	if (history->release.func == NULL)
+		gx_on_reset(context, &history->release, release_mask, history);
+	caller = MemoryContextSwitchTo(context);
+
+	/* Reading a segment can fail half way, and then the next call starts afresh. */
+	PG_TRY();
+	{
+		follow(history, view, readers, mask);
+	}
+	PG_FINALLY();
+	{
+		MemoryContextSwitchTo(caller);
+		release_mask(history);
+	}
+	PG_END_TRY();
+	history->mask = gx_page_mask_hold(mask);
+	history->version = view->version;
+	return history;
+}
+
+int
+gx_history_since(const GxHistory *history, const uint64 *states, int nstates, GxFlip *flips,
+				 uint32 *nflips)
+{
+	for (uint64 back = 1; back <= Min(history->nmoments, GX_MAX_FLIPS); back++)
+	{
+		const GxMoment *moment = &history->moments[(history->nmoments - back) % GX_MAX_FLIPS];
+
+		if (history->nflips - moment->flips > GX_MAX_FLIPS)
+			break;
+		for (int i = 0; i < nstates; i++)
+		{
+			if (states[i] != moment->state)
+				continue;
+			*nflips = 0;
+			for (uint64 flip = moment->flips; flip < history->nflips; flip++)
+				flips[(*nflips)++] = history->flips[flip % GX_MAX_FLIPS];
+			return i;
+		}
+	}
+	return -1;
+}

@@ -1,0 +1,79 @@
+/*
+ * history.h
+ *	  Which of an index's rows the masks that this backend has lately used hide.
+ *
+ * A small segment gets a bitmap of its hidden rows. The large ones get a journal of the rows that
+ * have appeared and disappeared, by which a count under an earlier mask is brought up to date.
+ */
+#ifndef GX_STATISTICS_HISTORY_H
+#define GX_STATISTICS_HISTORY_H
+
+#include "core/inverted/reader.h"
+#include "store/store.h"
+
+/* Looking up more rows than this in a word's list takes longer than having the engine count it. */
+#define GX_MAX_FLIPS 512
+
+/* A row of a large segment that has become visible or hidden. */
+typedef struct GxFlip
+{
+	uint32 row;
+	uint8 segment;
+	bool visible;
+} GxFlip;
+
+typedef struct GxSmallSegment
+{
+	GxId id;		/* of its data and its tombstones together */
+	uint64 *hidden; /* a bit for each row that is dead or hidden */
+	uint32 nhidden;
+} GxSmallSegment;
+
+typedef struct GxMoment
+{
+	uint64 state;
+	uint64 flips; /* how many there had been */
+} GxMoment;
+
+/* The totals of a column's visible rows in the large segments. */
+typedef struct GxKeptTotals
+{
+	uint64 state;
+	GxInvTotals totals;
+} GxKeptTotals;
+
+typedef struct GxHistory
+{
+	/* Names the visible rows of the large segments, alike in every backend that has this mask. */
+	uint64 state;
+	int nlarge; /* the view's first segments */
+	int nsmall;
+	GxSmallSegment *small;
+	GxKeptTotals kept[GX_INV_MAX_COLUMNS]; /* for the caller's use */
+
+	/* private */
+	const GxPageMask *mask; /* held; NULL if nothing else is valid */
+	uint64 version;
+	GxId large;
+	uint64 nflips;
+	uint64 nmoments;
+	GxFlip *flips; /* rings of GX_MAX_FLIPS */
+	GxMoment *moments;
+	MemoryContextCallback release;
+} GxHistory;
+
+/* A digest of some segments, with their tombstones. */
+extern GxId gx_segments_id(const GxSegment *segments, int count);
+
+/* The index's history, brought up to a view and its mask. It lasts until a view is closed. */
+extern GxHistory *gx_history_at(const GxView *view, const GxInvReader *readers,
+								const GxPageMask *mask);
+
+/*
+ * Finds the latest of some states that the history has been in, and returns its place among them,
+ * or -1. Writes the flips since then, for which there must be room.
+ */
+extern int gx_history_since(const GxHistory *history, const uint64 *states, int nstates,
+							GxFlip *flips, uint32 *nflips);
+
+#endif
