@@ -112,8 +112,9 @@ struct GxInvWave
 	size_t ranking_size;
 
 	uint32_t by_method[GX_INV_SWEEP + 1];
-	GxBuffer unions;   /* for unite.cu */
-	size_t most_lists; /* of one search */
+	uint32_t sorted_by_terms; /* of those for rank.cu */
+	GxBuffer unions;		  /* for unite.cu */
+	size_t most_lists;		  /* of one search */
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
 	bool phrase_prefixes;  /* a phrase has a prefix */
@@ -161,6 +162,10 @@ GxInvShare *gx_inv_add_share(GxInvJob *job, uint32_t query, uint32_t segment);
 
 /* plan.cu: describes the wave's next task as a search. */
 void gx_inv_plan(GxInvWave *wave);
+
+/* sorted.cu: chooses the method of that search, if it is sorted and its terms have been weighed. */
+GxInvMethod gx_inv_plan_sorted(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search,
+							   bool few_terms);
 
 /* program.cu: translates the nodes of the wave's next task into its search's steps. */
 void gx_inv_compile(GxInvWave *wave, GxInvSearch *search);

@@ -136,17 +136,10 @@ weigh_terms(const GxInvTask *task, GxInvSearch *search)
 	const GxInvRequest *request = &task->pass->job->request;
 	const GxInvQuery *query = &task->query;
 	const GxInvPart *parts = request->parts + query->first_part;
-	double highest = 0;
+	double highest = gx_inv_highest_score(request, query);
 
 	for (uint32_t t = 0; t < query->nterms; t++)
-	{
-		const GxInvTerm *term = &request->terms[query->first_term + t];
-
-		if (term->part == GX_INV_NO_PART)
-			continue;
-		search->nscored++;
-		highest += term->weight * parts[term->part].unit * parts[term->part].factor;
-	}
+		search->nscored += request->terms[query->first_term + t].part != GX_INV_NO_PART;
 	for (uint32_t p = 0; p < query->nprobes; p++)
 		highest += fabs(request->filters[query->first_filter + query->nfilters + p].weight) *
 				   parts->unit * parts->factor;
@@ -248,9 +241,11 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	uint32_t most_terms = task->pass->job->request.nqueries < LEAST_BATCH ? GX_INV_LONE_RANK_TERMS
 																		  : GX_INV_RANK_TERMS;
+	bool few_terms = search->nscored > 0 && search->nscored <= most_terms && !task->past_terms;
 
-	return search->nscored > 0 && search->nscored <= most_terms && !task->past_terms ? GX_INV_RANK
-																					 : GX_INV_SWEEP;
+	if (search->sorted())
+		return gx_inv_plan_sorted(wave, task, search, few_terms);
+	return few_terms ? GX_INV_RANK : GX_INV_SWEEP;
 }
 
 static void
@@ -270,7 +265,7 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 		search->sources = gx_inv_wave_scratch<GxInvSource>(wave, sources);
 		search->source_ends = gx_inv_wave_scratch<uint64_t>(wave, sources);
 	}
-	if (search->query.nnodes > 0)
+	if (search->query.nnodes > 0 || (search->method == GX_INV_SORT && search->query.nfilters > 0))
 	{
 		plan_match(wave, search);
 		search->counted = new_bitmap(wave, search);

@@ -11,7 +11,7 @@
  * different searches, and later ones join the searches that are still running. Bound by the latency
  * of the probes, which mostly hit the L2 cache.
  */
-#include "inverted/top.cuh"
+#include "inverted/sorted.cuh"
 
 #define THREADS GX_INV_TOP_THREADS
 #define QUEUE_SIZE (2 * THREADS)
@@ -83,6 +83,7 @@ belongs_earlier(const GxInvSearch &search, Candidate candidate, uint32_t row)
 }
 
 /* Scores a candidate, giving up as soon as it falls behind. Returns whether it kept up. */
+template <bool sorted>
 static __device__ bool
 evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScored *scored)
 {
@@ -111,11 +112,16 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScor
 		if (estimate + source.rest < least)
 			return false;
 	}
-	*scored = {gx_inv_row_score(search, s, row, [&](uint32_t p) { return points[p]; }), s, row};
-	return scored->score > 0 && top.within_reach(scored->score, least_bin) &&
-		   !belongs_earlier(search, candidate, row);
+	*scored = {0, s, row};
+	if (!sorted)
+		scored->score = gx_inv_row_score(search, s, row, [&](uint32_t p) { return points[p]; });
+	return (sorted ? gx_inv_row_scores(search, points) && gx_inv_rank_row(search, points, scored)
+				   : scored->score > 0) &&
+		   top.within_reach(scored->score, least_bin) && !belongs_earlier(search, candidate, row);
 }
 
+/* Sorted searches have a kernel of their own, so that the others spend no registers on keys. */
+template <bool sorted>
 static __global__ void
 __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	rank_searches(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)
@@ -125,7 +131,7 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 	__shared__ uint64_t first_position;
 	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x % nsearches]);
 
-	if (search.method != GX_INV_RANK)
+	if (search.method != GX_INV_RANK || search.sorted() != sorted)
 		return;
 
 	GxInvTop top(search, gx_shared_memory());
@@ -160,9 +166,9 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 		{
 			uint32_t taken = min(queued, (uint32_t) THREADS);
 			GxInvScored scored = {};
-			bool have =
-				threadIdx.x < taken &&
-				evaluate(top, queue[(queue_start + threadIdx.x) % QUEUE_SIZE], least_bin, &scored);
+			bool have = threadIdx.x < taken &&
+						evaluate<sorted>(top, queue[(queue_start + threadIdx.x) % QUEUE_SIZE],
+										 least_bin, &scored);
 
 			top.offer(have, scored);
 			queue_start += taken;
@@ -175,5 +181,8 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 void
 gx_inv_launch_rank(GxInvWave *wave)
 {
-	gx_inv_launch_top(wave, GX_INV_RANK, rank_searches);
+	if (wave->sorted_by_terms < wave->by_method[GX_INV_RANK])
+		gx_inv_launch_top(wave, GX_INV_RANK, rank_searches<false>);
+	if (wave->sorted_by_terms > 0)
+		gx_inv_launch_top(wave, GX_INV_RANK, rank_searches<true>);
 }

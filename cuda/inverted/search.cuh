@@ -13,14 +13,14 @@
  *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
  *	fuzzy.cu	finds the strings nearest to a needle, by counting the trigrams that they share
  *	vectors.cu	finds the vectors nearest to a needle, by measuring every one
- *	sweep.cu	finds the best rows of any other query, by scoring every row
+ *	sweep.cu	finds the best rows of any other query, by scoring, or sorting, every row
  *	top.cu		merges what the blocks of those five found
  */
 #ifndef GX_INVERTED_SEARCH_CUH
 #define GX_INVERTED_SEARCH_CUH
 
+#include "core/inverted/order.h"
 #include "core/inverted/phrase.h"
-#include "core/inverted/reply.h"
 #include "core/inverted/verify.h"
 #include "inverted/list.cuh"
 
@@ -35,6 +35,7 @@
 #define GX_INV_TOP_ROWS 1024
 
 #define GX_INV_SCORE_BINS 256
+#define GX_INV_CEILINGS 64 /* see sorted.cu */
 
 typedef enum GxInvMethod
 {
@@ -43,6 +44,7 @@ typedef enum GxInvMethod
 	GX_INV_PROBE,
 	GX_INV_FUZZY,
 	GX_INV_MEASURE,
+	GX_INV_SORT,
 	GX_INV_SWEEP
 } GxInvMethod;
 
@@ -171,9 +173,11 @@ struct __align__(16) GxInvSearch
 	/* For ranking. */
 	double scale;
 	double bin_offset;
-	double least_score;	   /* enough rows elsewhere are known to reach it */
-	GxInvSource *sources;  /* by rank, then segment */
-	uint64_t *source_ends; /* their postings, summed */
+	double least_score;		/* enough rows elsewhere are known to reach it */
+	const double *ceilings; /* for rank.cu, if the search is sorted */
+	double zero_ceiling;	/* the same, of the rows that earn nothing */
+	GxInvSource *sources;	/* by rank, then segment */
+	uint64_t *source_ends;	/* their postings, summed */
 	GxInvProgress *progress;
 	GxInvHit *pool;			   /* room for the best rows of every block */
 	GxInvRanking *ranking;	   /* in staging */
@@ -214,9 +218,18 @@ struct __align__(16) GxInvSearch
 				step->weights};
 	}
 
+	__host__ __device__ bool sorted() const
+	{
+		return (header.flags & GX_INV_SORTED) != 0;
+	}
+
 	/* Where a score lies among the bins. */
 	__device__ double height(double score) const
 	{
+		if (ceilings != nullptr)
+			return gx_first_where(GX_INV_CEILINGS - 1,
+								  [&](uint32_t i) { return ceilings[i] >= score; }) *
+				   ((double) GX_INV_SCORE_BINS / GX_INV_CEILINGS);
 		return fmax(score * scale * GX_INV_SCORE_BINS + bin_offset, 0.0);
 	}
 

@@ -2,12 +2,14 @@
  * sweep.cu
  *	  Finds the best rows of any ranked search, by scoring every row.
  *
- * This serves searches with many terms, and those that go on into rows without points.
+ * This serves searches with many terms, those that go on into rows without points, and sorted ones
+ * whose keys depend little on scores, or not at all.
  *
  * A block owns a tile at a time. Its warps add the terms' points in shared memory, and then a
- * thread finishes a row. Bound by seeking each list in each tile.
+ * thread finishes a row, or in a sorted search a run of rows. Bound by seeking each list in each
+ * tile; or without scores, by the latency of loading one row's columns after another's.
  */
-#include "inverted/top.cuh"
+#include "inverted/sorted.cuh"
 
 #define THREADS GX_INV_TOP_THREADS
 #define WARPS (THREADS / GX_WARP)
@@ -67,16 +69,29 @@ score_points(const GxInvSearch &search, const Tile &tile, GxInvScored *scored)
 }
 
 static __device__ void
-search_tile(GxInvTop *top, const Tile &tile)
+score_tile(const GxInvSearch &search, const Tile &tile)
 {
-	const GxInvSearch &search = top->search;
-	uint32_t least_bin = top->floor_bin();
-
 	for (uint32_t i = threadIdx.x; i < GX_INV_WARP_ROWS; i += THREADS)
 		*tile.points(0, tile.begin + i) = 0;
 	__syncthreads();
 	add_terms(search, tile);
 	__syncthreads();
+}
+
+/* The rows of a tile whose points fit in shared memory. */
+static __device__ uint32_t
+scored_rows(const GxInvSearch &search)
+{
+	return GX_INV_WARP_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
+}
+
+static __device__ void
+search_tile(GxInvTop *top, const Tile &tile)
+{
+	const GxInvSearch &search = top->search;
+	uint32_t least_bin = top->floor_bin();
+
+	score_tile(search, tile);
 	for (uint32_t first = 0; first < tile.rows; first += THREADS)
 	{
 		GxInvScored scored = {0, tile.s, tile.begin + first + threadIdx.x};
@@ -98,18 +113,140 @@ __launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
 		return;
 
 	GxInvTop top(search, (uint64_t *) gx_shared_memory() + GX_INV_WARP_ROWS);
-	uint32_t rows = GX_INV_WARP_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
 
-	gx_inv_each_tile(search, nsearches, rows, canceled,
+	gx_inv_each_tile(search, nsearches, scored_rows(search), canceled,
 					 [&](GxInvTile tile) { search_tile(&top, {tile}); });
+	top.hand_in();
+}
+
+/* Up to 32 consecutive rows of a tile, which one thread sorts. */
+struct Run
+{
+	uint32_t first;
+	uint32_t left; /* a bit for each that has yet to be looked at */
+};
+
+static __device__ Run
+open_run(const GxInvSearch &search, const Tile &tile, uint32_t length)
+{
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	Run run = {tile.begin + threadIdx.x * length, 0};
+	size_t place =
+		(size_t) segment.first_window * GX_INV_WARP_ROWS + (run.first - segment.first_row);
+
+	if (threadIdx.x * length >= tile.rows)
+		return run;
+	if (search.counted != nullptr)
+		run.left =
+			(uint32_t) (search.counted[place / 64] >> place % 64) & UINT32_MAX >> (32 - length);
+	else
+		for (uint32_t i = 0; i < length; i++)
+			run.left |= (uint32_t) gx_inv_row_admitted(search, tile.s, run.first + i) << i;
+	return run;
+}
+
+/* Ranks the next row of a run. Returns whether the search wants it. */
+static __device__ bool
+rank_next(const GxInvSearch &search, const Tile &tile, Run *run, GxInvScored *scored)
+{
+	int64_t points[GX_INV_MAX_PARTS];
+
+	*scored = {0, tile.s, run->first + gx_lowest_bit(run->left)};
+	run->left &= run->left - 1;
+	for (uint32_t p = 0; p < search.query.nparts; p++)
+		points[p] = search.nscored > 0 ? (int64_t) *tile.points(p, scored->row) : 0;
+	return ((search.query.flags & GX_INV_TAIL) != 0 || gx_inv_row_scores(search, points)) &&
+		   gx_inv_rank_row(search, points, scored);
+}
+
+static __device__ bool
+may_enter(const GxInvTop &top, const GxInvScored &scored, uint32_t least_bin)
+{
+	const GxInvQuery &query = top.search.query;
+
+	return top.within_reach(scored.score, least_bin) && !top.loses_tie(scored) &&
+		   ((query.flags & GX_INV_RESUME) == 0 ||
+			gx_inv_rank_reaches({query.after_score, query.after_tie}, {scored.score, scored.tie}));
+}
+
+/*
+ * Takes the best row of a run that may enter, and drops those that may not. Returns false if there
+ * is none. runner_up is then the best that remains, if any does.
+ */
+static __device__ bool
+take_best(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best,
+		  GxInvScored *runner_up)
+{
+	uint32_t least_bin = top.floor_bin();
+	uint32_t found = 0;
+	GxInvScored scored = {};
+	auto beats = [&](const GxInvScored *other) {
+		return !gx_inv_rank_reaches({other->score, other->tie}, {scored.score, scored.tie});
+	};
+
+	for (Run rest = *run; rest.left != 0;)
+	{
+		if (!rank_next(top.search, tile, &rest, &scored) || !may_enter(top, scored, least_bin))
+		{
+			run->left &= ~(1u << (scored.row - run->first));
+			continue;
+		}
+		if (found == 0 || beats(best))
+		{
+			*runner_up = *best;
+			*best = scored;
+		}
+		else if (found == 1 || beats(runner_up))
+			*runner_up = scored;
+		found++;
+	}
+	if (found > 0)
+		run->left &= ~(1u << (best->row - run->first));
+	return found > 0;
+}
+
+/* Each thread offers its best row first. Its others then seldom need a second look. */
+static __device__ void
+sort_tile(GxInvTop *top, const Tile &tile, uint32_t length)
+{
+	Run run = open_run(top->search, tile, length);
+	GxInvScored best = {}, runner_up = {};
+
+	if (!__syncthreads_or(run.left != 0))
+		return;
+	if (top->search.nscored > 0)
+		score_tile(top->search, tile);
+	while (top->offer(take_best(*top, tile, &run, &best, &runner_up), best))
+		if (run.left != 0 && !may_enter(*top, runner_up, top->floor_bin()))
+			run.left = 0;
+}
+
+static __global__ void
+__launch_bounds__(THREADS, GX_INV_TOP_BLOCKS)
+	sort_searches(const GxInvSearch *searches, uint32_t nsearches, const volatile int *canceled)
+{
+	const GxInvSearch &search = gx_inv_share_search(&searches[blockIdx.x % nsearches]);
+
+	if (search.method != GX_INV_SORT)
+		return;
+
+	GxInvTop top(search, (uint64_t *) gx_shared_memory() + GX_INV_WARP_ROWS);
+	uint32_t rows = search.nscored > 0 ? scored_rows(search) : 32 * THREADS;
+
+	/* Shorter runs, if there are blocks enough for them. */
+	while (rows > THREADS && (uint64_t) search.windows * GX_INV_WARP_ROWS <=
+								 (uint64_t) rows / 2 * (gridDim.x / nsearches))
+		rows /= 2;
+	gx_inv_each_tile(search, nsearches, rows, canceled,
+					 [&](GxInvTile tile) { sort_tile(&top, {tile}, rows / THREADS); });
 	top.hand_in();
 }
 
 void
 gx_inv_launch_sweep(GxInvWave *wave)
 {
-	if (wave->by_method[GX_INV_SWEEP] > 0)
-		gx_launch(wave->stream, sweep_searches, (uint64_t) wave->count * wave->workers, THREADS,
-				  GX_INV_WARP_ROWS * sizeof(uint64_t) + gx_inv_top_size(wave->most_rows),
-				  wave->uploaded, wave->count, wave->stream->canceled);
+	size_t points = GX_INV_WARP_ROWS * sizeof(uint64_t);
+
+	gx_inv_launch_top(wave, GX_INV_SWEEP, sweep_searches, points);
+	gx_inv_launch_top(wave, GX_INV_SORT, sort_searches, points);
 }

@@ -37,34 +37,31 @@ gx_inv_top_size(uint32_t limit)
 /* Launches a method's kernel, if the wave has such searches, with each one's share of blocks. */
 static inline void
 gx_inv_launch_top(GxInvWave *wave, GxInvMethod method,
-				  void (*kernel)(const GxInvSearch *, uint32_t, const volatile int *))
+				  void (*kernel)(const GxInvSearch *, uint32_t, const volatile int *),
+				  size_t shared = 0)
 {
 	if (wave->by_method[method] > 0)
 		gx_launch(wave->stream, kernel, (uint64_t) wave->count * wave->workers, GX_INV_TOP_THREADS,
-				  gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
+				  shared + gx_inv_top_size(wave->most_rows), wave->uploaded, wave->count,
 				  wave->stream->canceled);
 }
 
-static __device__ inline bool
-gx_inv_hit_before(const GxInvHit &a, const GxInvHit &b)
-{
-	return gx_inv_ranks_before(a.score, gx_inv_tid(a.tagged), b.score, gx_inv_tid(b.tagged));
-}
-
 /*
- * A word that orders hits roughly: by the score as a float, and if that is exact by the heap page.
- * Otherwise the page is left open, and counts as the first or the last.
+ * A word that orders hits roughly: by the score as a float, and if that is exact by the heap page,
+ * or by the start of a tie-break. Otherwise that is left open, and counts as the first or the last.
  */
 static __device__ inline unsigned long long
-gx_inv_rank_key(const GxInvHit &hit, bool at_best)
+gx_inv_rank_key(const GxInvSearch &search, const GxInvHit &hit, bool at_best)
 {
 	float score = (float) hit.score + 0.0f;
 	uint32_t bits = __float_as_uint(score);
-	uint32_t page = score == hit.score ? GX_TID_BLOCK(gx_inv_tid(hit.tagged))
-					: at_best		   ? 0
-									   : UINT32_MAX;
+	uint32_t rest = search.sorted() && (search.query.nkeys > 1 || hit.tie != GX_INV_CERTAIN)
+						? (uint32_t) (hit.tie >> 32)
+						: ~GX_TID_BLOCK(gx_inv_tid(hit.tagged));
 
-	return (unsigned long long) (score < 0 ? ~bits : bits | 1u << 31) << 32 | ~page;
+	if (score != hit.score)
+		rest = at_best ? UINT32_MAX : 0;
+	return (unsigned long long) (score < 0 ? ~bits : bits | 1u << 31) << 32 | rest;
 }
 
 struct GxInvScored
@@ -72,6 +69,7 @@ struct GxInvScored
 	double score;
 	uint32_t s;
 	uint32_t row;
+	uint64_t tie; /* if the search is sorted */
 };
 
 /* Some rows of segment s, on which a block works. */
@@ -141,26 +139,32 @@ struct GxInvTop
 	/* A row whose estimate is below this is not among the best. */
 	__device__ float least_estimate(uint32_t least_bin) const
 	{
-		float own = full ? (float) (hits[limit - 1].score * search.scale) : 0;
+		float own = !full ? 0
+					: search.ceilings != nullptr
+						? (float) search.bin(hits[limit - 1].score) / GX_INV_SCORE_BINS
+						: (float) (hits[limit - 1].score * search.scale);
 
 		return fmaxf(own, (float) least_bin / GX_INV_SCORE_BINS) - GX_INV_ESTIMATE_ERROR;
 	}
 
 	__device__ bool improved_by(const GxInvHit &hit) const
 	{
-		return !full || !gx_inv_hit_before(hits[limit - 1], hit);
+		return !full || !gx_inv_hit_before(&hits[limit - 1], &hit, search.sorted());
 	}
 
 	__device__ bool clears_bar(const GxInvHit &hit) const
 	{
-		return gx_inv_rank_key(hit, true) >= __ldcg(&search.progress->bar);
+		return gx_inv_rank_key(search, hit, true) >= __ldcg(&search.progress->bar);
 	}
 
-	/* Whether a row has the threshold's score, and comes later in the table. */
+	/* Whether a row has the threshold's score, and yet comes after it. */
 	__device__ bool loses_tie(const GxInvScored &scored) const
 	{
-		return full && scored.score == hits[limit - 1].score &&
-			   search.segments[scored.s].tid(scored.row) > gx_inv_tid(hits[limit - 1].tagged);
+		if (!full || scored.score != hits[limit - 1].score)
+			return false;
+		if (search.sorted() && scored.tie != hits[limit - 1].tie)
+			return scored.tie < hits[limit - 1].tie;
+		return search.segments[scored.s].tid(scored.row) > gx_inv_tid(hits[limit - 1].tagged);
 	}
 
 	/* Whether a score alone does not rule a row out. */
@@ -172,16 +176,15 @@ struct GxInvTop
 	/* Completes the hit of a row, if the search wants it and it may be among the best. */
 	__device__ bool qualifies(const GxInvScored &scored, GxInvHit *hit) const
 	{
-		const GxInvQuery &query = search.query;
-
 		hit->score = scored.score;
-		return within_reach(scored.score, 0) &&
-			   gx_inv_identify(search.segments[scored.s], search.mask, search.header.flags,
-							   scored.row, hit) &&
-			   improved_by(*hit) && clears_bar(*hit) &&
-			   ((query.flags & GX_INV_RESUME) == 0 ||
-				gx_inv_ranks_before(query.after_score, query.after_tid, hit->score,
-									gx_inv_tid(hit->tagged)));
+		if (!within_reach(scored.score, 0) ||
+			!gx_inv_identify(search.segments[scored.s], search.mask, search.header.flags,
+							 scored.row, hit))
+			return false;
+		if (search.sorted())
+			hit->tie = scored.tie;
+		return improved_by(*hit) && clears_bar(*hit) &&
+			   gx_inv_is_after_resume(&search.query, hit, search.sorted());
 	}
 
 	/* A bitonic sort whose comparators all point one way, so that any count will do. */
@@ -195,7 +198,7 @@ struct GxInvTop
 					uint32_t low = 2 * pair - (pair & (stride - 1));
 					uint32_t high = stride == size / 2 ? low ^ (size - 1) : low + stride;
 
-					if (high < count && gx_inv_hit_before(hits[high], hits[low]))
+					if (high < count && gx_inv_hit_before(&hits[high], &hits[low], search.sorted()))
 					{
 						GxInvHit better = hits[high];
 
@@ -208,7 +211,7 @@ struct GxInvTop
 		full = count >= limit;
 		count = min(count, limit);
 		if (full && threadIdx.x == 0)
-			atomicMax(&search.progress->bar, gx_inv_rank_key(hits[limit - 1], false));
+			atomicMax(&search.progress->bar, gx_inv_rank_key(search, hits[limit - 1], false));
 	}
 
 	/* Takes a hit from each thread that has one, and sorts once there are enough. */

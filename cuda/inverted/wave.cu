@@ -13,10 +13,26 @@
 #define WAVE_SEARCHES 4096
 #define WAVE_WINDOWS (1u << 20)
 
+/* Whether rows that rank.cu did not come to, since they earn nothing, may precede its last hit. */
+static bool
+misses_rows(const GxInvTask *task, const GxInvSearch *search)
+{
+	const GxInvHit *hits = (const GxInvHit *) (search->ranking + 1);
+	double least = search->ranking->count == search->query.limit
+					   ? hits[search->query.limit - 1].score
+					   : task->least_score;
+
+	return search->ceilings != nullptr && (task->query.flags & GX_INV_TAIL) != 0 &&
+		   search->zero_ceiling >= least;
+}
+
 /* Takes a ranked search's hits, and moves its task past them. Returns whether rows may be left. */
 static bool
 take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 {
+	if (misses_rows(task, search))
+		return task->past_terms = true;
+
 	GxInvShare *share = gx_inv_add_share(task->pass->job, task->number, 0);
 
 	share->nhits = (uint32_t) search->ranking->count;
@@ -30,6 +46,7 @@ take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 	{
 		task->query.flags |= GX_INV_RESUME;
 		task->query.after_score = share->hits[share->nhits - 1].score;
+		task->query.after_tie = share->hits[share->nhits - 1].tie;
 		task->query.after_tid = gx_inv_tid(share->hits[share->nhits - 1].tagged);
 	}
 	if (share->nhits == search->query.limit)
@@ -37,8 +54,8 @@ take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 
 	/* The lists that rank.cu reads do not lead to the rows that score nothing. */
 	task->past_terms = true;
-	return search->method == GX_INV_RANK && (task->query.flags & GX_INV_TAIL) != 0 &&
-		   task->least_score <= 0;
+	return search->method == GX_INV_RANK && !search->sorted() &&
+		   (task->query.flags & GX_INV_TAIL) != 0 && task->least_score <= 0;
 }
 
 void
@@ -152,7 +169,8 @@ gx_inv_list_tasks(const GxInvPass *pass, GxInvTask *tasks)
 	for (uint32_t q = 0; q < request->nqueries; q++)
 	{
 		const GxInvQuery *query = &request->queries[q];
-		bool past_terms = (query->flags & GX_INV_RESUME) != 0 && query->after_score <= 0;
+		bool past_terms = (request->header.flags & GX_INV_SORTED) == 0 &&
+						  (query->flags & GX_INV_RESUME) != 0 && query->after_score <= 0;
 
 		tasks[q] = {pass, q, past_terms, GX_INV_NULL_SCORE, *query};
 	}

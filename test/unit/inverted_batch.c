@@ -473,8 +473,8 @@ write_needle(GxInvWriter *writer, ModelName needle)
 	}
 }
 
-static void
-write_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery *query)
+void
+model_begin_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery *query)
 {
 	gx_inv_query_begin(writer);
 	if (query->program != NULL)
@@ -502,7 +502,6 @@ write_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery *quer
 	writer->query.limit = query->limit;
 	writer->query.after_score = query->after_score;
 	writer->query.after_tid = query->after_tid;
-	gx_inv_query_end(writer);
 }
 
 ModelBatch *
@@ -527,7 +526,10 @@ model_batch(const ModelTable *table, GxInvOutput output, uint32_t nqueries)
 			gx_inv_write_list(&writer, query->program->column, query->program->text.bytes,
 							  query->program->text.size);
 		else
-			write_query(&writer, table, query);
+		{
+			model_begin_query(&writer, table, query);
+			gx_inv_query_end(&writer);
+		}
 	}
 	batch->job = (GxJob){GX_SERVICE_INVERTED, table->segments, table->nsegments};
 	batch->job.request = gx_inv_writer_finish(&writer, batch->mask, &batch->job.request_size);

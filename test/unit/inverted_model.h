@@ -161,6 +161,13 @@ typedef struct ModelBatch
 /* A random batch, with its job ready to run. */
 extern ModelBatch *model_batch(const ModelTable *table, GxInvOutput output, uint32_t nqueries);
 
+/* Writes a query, and leaves it open. */
+extern void model_begin_query(GxInvWriter *writer, const ModelTable *table,
+							  const ModelQuery *query);
+
+/* What a row earns by a part's words. */
+extern int64_t model_points(const ModelTable *table, const ModelRow *row, const ModelPart *part);
+
 /* The hits of a query, in order and without its limit; for counts, every row that it matches. */
 extern GxInvHit *model_hits(const ModelTable *table, const ModelBatch *batch,
 							const ModelQuery *query, uint32_t *count);

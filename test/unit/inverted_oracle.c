@@ -286,6 +286,22 @@ passes(const ModelTable *table, const ModelRow *row, const ModelFilter *filter)
 }
 
 /* As a sequential scan would work it out. */
+int64_t
+model_points(const ModelTable *table, const ModelRow *row, const ModelPart *part)
+{
+	int column = (int) part->part.column;
+	int64_t points = 0;
+
+	for (uint32_t i = 0; i < part->count; i++)
+	{
+		uint32_t frequency = model_frequency(table, row, column, table->words[part->words[i]]);
+
+		if (frequency > 0)
+			points += gx_inv_points(&part->part, part->weights[i], frequency, row->length[column]);
+	}
+	return points;
+}
+
 static double
 score_of(const ModelTable *table, const ModelRow *row, const ModelQuery *query)
 {
@@ -293,19 +309,10 @@ score_of(const ModelTable *table, const ModelRow *row, const ModelQuery *query)
 
 	for (const ModelPart *part = query->parts; part < query->parts + query->nparts; part++)
 	{
-		int column = (int) part->part.column;
-		int64_t points = 0;
+		int64_t points = model_points(table, row, part);
 
-		if (row->null[column] && !part->part.null_is_zero)
+		if (row->null[part->part.column] && !part->part.null_is_zero)
 			return GX_INV_NULL_SCORE;
-		for (uint32_t i = 0; i < part->count; i++)
-		{
-			uint32_t frequency = model_frequency(table, row, column, table->words[part->words[i]]);
-
-			if (frequency > 0)
-				points +=
-					gx_inv_points(&part->part, part->weights[i], frequency, row->length[column]);
-		}
 		for (uint32_t i = query->nfilters; i < query->nfilters + query->nprobes; i++)
 			points +=
 				passes(table, row, &query->filters[i]) ? (int64_t) query->filters[i].weight : 0;

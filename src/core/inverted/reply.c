@@ -3,6 +3,7 @@
  *	  Merges what an executor found into a reply, whose bytes do not depend on how it was found.
  */
 #include "core/inverted/groups.h"
+#include "core/inverted/order.h"
 #include "core/inverted/sort.h"
 
 typedef struct Merger
@@ -52,7 +53,13 @@ lower_tid(void *hits, uint32_t one, uint32_t other)
 		   gx_inv_tid(((GxInvHit *) hits)[other].tagged);
 }
 
-/* Hits go by this key, and then by TID. */
+static bool
+higher_rank(void *hits, uint32_t one, uint32_t other)
+{
+	return gx_inv_hit_before((GxInvHit *) hits + one, (GxInvHit *) hits + other, true);
+}
+
+/* Hits go by this key, then by their tie-breaks if they are sorted, and then by TID. */
 static inline uint64_t
 key_of(const GxInvHit *hit, bool ranked)
 {
@@ -69,7 +76,8 @@ merge_hits(Merger *merger, GxInvHit *hits, uint32_t count, uint64_t limit)
 
 	for (uint32_t i = 0; i < count; i++)
 		order[i] = (GxInvKeyed){key_of(&hits[i], ranked), i};
-	gx_inv_sort(order, count, lower_tid, hits);
+	gx_inv_sort(order, count,
+				merger->request->header.flags & GX_INV_SORTED ? higher_rank : lower_tid, hits);
 	count = (uint32_t) GX_MIN(count, limit);
 	gx_inv_check_reply_size(merger->reply->sink.size + count * sizeof(GxInvHit));
 	out = gx_buffer_extend(merger->reply, count * sizeof(GxInvHit));
@@ -134,7 +142,8 @@ merge_query(Merger *merger, const GxInvQuery *query, const GxInvShare *shares, s
 
 	for (size_t i = 0; counts && i < nshares; i++)
 		result->count += shares[i].count;
-	if (output != GX_INV_GROUPS && hits_are_ordered(shares, nshares, gx_inv_is_ranked(output)))
+	if (output != GX_INV_GROUPS && !(merger->request->header.flags & GX_INV_SORTED) &&
+		hits_are_ordered(shares, nshares, gx_inv_is_ranked(output)))
 	{
 		append_hits(merger, shares, nshares, limit, result);
 		return;
@@ -174,6 +183,10 @@ gx_inv_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *r
 		if (next > first)
 			merge_query(&merger, &request->queries[i], shares + first, next - first, &result);
 		((GxInvResult *) (job->reply.bytes + sizeof(header)))[i] = result;
+		if (request->header.flags & GX_INV_SORTED)
+			gx_inv_score_hits(request, &request->queries[i], readers, job->nsegments,
+							  (GxInvHit *) (job->reply.bytes + job->reply.sink.size) - result.nhits,
+							  result.nhits, bytes);
 		header.nhits += result.nhits;
 		header.ngroups += result.ngroups;
 	}

@@ -23,13 +23,26 @@ gx_inv_tid(uint64_t tagged)
 typedef struct GxInvHit
 {
 	uint64_t tagged;
-	int64_t id; /* 0 if NULL or not asked for */
+	union
+	{
+		int64_t id;	  /* 0 if NULL or not asked for */
+		uint64_t tie; /* if sorted: with score, the row's highest rank */
+	};
 	union
 	{
 		double score;	/* if ranked, and see GX_INV_WANT_FREQUENCY; else 0 */
 		uint64_t group; /* for GX_INV_GROUPS: the number of the row's group in its result */
 	};
 } GxInvHit;
+
+/* The order of ranked hits. */
+GX_INLINE bool
+gx_inv_hit_before(const GxInvHit *a, const GxInvHit *b, bool sorted)
+{
+	if (sorted && a->score == b->score && a->tie != b->tie)
+		return a->tie > b->tie;
+	return gx_inv_ranks_before(a->score, gx_inv_tid(a->tagged), b->score, gx_inv_tid(b->tagged));
+}
 
 typedef struct GxInvGroup
 {

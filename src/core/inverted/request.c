@@ -2,8 +2,8 @@
  * request.c
  *	  Checks a request, so that the executors can trust every number in it.
  */
-#include "core/inverted/inputs.h"
 #include "core/inverted/vectors/search.h"
+#include "core/inverted/order.h"
 #include "core/inverted/verify.h"
 
 static void
@@ -183,6 +183,22 @@ check_expressions(const GxInvRequest *request, const GxInvQuery *query)
 }
 
 static void
+check_keys(const GxInvRequest *request, const GxInvQuery *query)
+{
+	const GxInvExpression *keys = request->expressions + query->first_expression;
+	uint32_t bits = GX_INV_SPARE_BITS;
+
+	require(request->header.output == GX_INV_TOP && query->nprobes == 0 &&
+			!(request->header.flags & GX_INV_WANT_IDS));
+	require(query->nkeys >= 1 && query->nkeys <= GX_MIN(query->nexpressions, GX_INV_MAX_KEYS));
+	for (uint32_t i = 1; i < query->nkeys; i++)
+	{
+		bits += keys[i].bits;
+		require(bits <= 64 && keys[i].bits != 1 && keys[i].shift < 64);
+	}
+}
+
+static void
 check_query(const GxInvRequest *request, const GxInvQuery *query)
 {
 	const uint32_t *sizes = request->header.sizes;
@@ -203,6 +219,8 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 		check_program(request, query);
 	check_scoring(request, query);
 	check_expressions(request, query);
+	if (request->header.flags & GX_INV_SORTED)
+		check_keys(request, query);
 	if (request->header.output == GX_INV_NEAREST)
 		check_needle(request, query);
 	if (request->header.output == GX_INV_DISTANCES)

@@ -20,6 +20,7 @@ GX_BEGIN_C
 #define GX_INV_MAX_QUERIES ((uint32_t) 1 << 24)
 #define GX_INV_MAX_QUERY_ITEMS ((uint32_t) 1 << 20) /* terms, nodes or filters of one query */
 #define GX_INV_MAX_PARTS 8
+#define GX_INV_MAX_KEYS 8
 #define GX_INV_MAX_DEPTH 128		 /* of nested operators, outside phrases */
 #define GX_INV_MAX_PHRASE_NODES 2048 /* in one phrase */
 #define GX_INV_MAX_DISTANCE 65535
@@ -39,6 +40,13 @@ typedef enum GxInvOutput
 /* Flags of a request. */
 #define GX_INV_WANT_IDS 1		/* hits carry the included id; postings give ids, not TIDs */
 #define GX_INV_WANT_FREQUENCY 2 /* for GX_INV_ROWS: score is the frequency of the first term */
+
+/*
+ * For GX_INV_TOP: hits go by their queries' sort keys, and have ranks in place of scores and ids;
+ * see order.h. The reply's bytes are a double for each hit for each part: its score without the
+ * factor, or GX_INV_NULL_SCORE. Without GX_INV_TAIL, rows whose parts add up to 0 are left out.
+ */
+#define GX_INV_SORTED 4
 
 /* A string in the bytes of a request or a reply. */
 typedef struct GxInvString
@@ -144,11 +152,23 @@ typedef struct GxInvInput
 	uint8_t negated; /* a score is negative, as the value of <#> is */
 } GxInvInput;
 
+/* Flags of a sort key. */
+#define GX_INV_KEY_DESCENDING 1
+#define GX_INV_KEY_NULLS_FIRST 2
+#define GX_INV_KEY_FLOAT 4 /* its ordinals are those of a float8 */
+
 /* An expression of the column program, over its query's inputs. */
 typedef struct GxInvExpression
 {
 	uint32_t first_instruction;
 	uint32_t length;
+
+	/* For a sort key. gx_inv_fit_keys gives those after the first their fields. */
+	int64_t least;
+	uint8_t flags;
+	uint8_t bits;
+	uint8_t shift;
+	uint8_t unused[5];
 } GxInvExpression;
 
 /* Flags of a query. */
@@ -177,9 +197,11 @@ typedef struct GxInvQuery
 	uint32_t ninputs;
 	uint32_t first_expression;
 	uint32_t nexpressions;
+	uint32_t nkeys; /* if sorted: the first expressions. Rows must be able to meet the others */
 	uint32_t flags;
 	uint64_t limit; /* at least 1 */
 	double after_score;
+	uint64_t after_tie; /* if sorted */
 	GxTid after_tid;
 	GxInvString needle; /* for GX_INV_NEAREST */
 } GxInvQuery;
@@ -381,6 +403,10 @@ extern void gx_inv_write_probe(GxInvWriter *writer, int column, int element, flo
 extern uint32_t gx_inv_write_input(GxInvWriter *writer, GxInvInput input);
 extern uint32_t gx_inv_write_expression(GxInvWriter *writer, const GxInstruction *code,
 										uint32_t length);
+
+/* Adds a sort key, before any other expression. */
+extern void gx_inv_write_key(GxInvWriter *writer, const GxInstruction *code, uint32_t length,
+							 int flags);
 
 extern void gx_inv_query_end(GxInvWriter *writer);
 

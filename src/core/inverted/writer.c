@@ -289,6 +289,16 @@ gx_inv_write_expression(GxInvWriter *writer, const GxInstruction *code, uint32_t
 	return writer->query.nexpressions++;
 }
 
+void
+gx_inv_write_key(GxInvWriter *writer, const GxInstruction *code, uint32_t length, int flags)
+{
+	uint32_t number =
+		writer->query.first_expression + gx_inv_write_expression(writer, code, length);
+
+	ITEMS(writer, EXPRESSIONS, GxInvExpression)[number].flags = (uint8_t) flags;
+	writer->query.nkeys++;
+}
+
 /* Joins the operands that no operator has taken. */
 static void
 join_leftovers(GxInvWriter *writer)
@@ -376,6 +386,39 @@ matches_what_scores(const GxInvWriter *writer)
 	return true;
 }
 
+/* Whether every row that a node matches earns points that count. */
+static bool
+surely_scores(const GxInvWriter *writer, const GxInvNode *node, uint32_t depth)
+{
+	bool needs_all = node->op == GX_INV_AND || node->op == GX_INV_PHRASE;
+
+	if (node->op == GX_INV_TERM)
+	{
+		const GxInvTerm *term = query_term(writer, node->arg);
+
+		return term->part != GX_INV_NO_PART && term->weight >= SURE_WEIGHT &&
+			   ITEMS(writer, PARTS, GxInvPart)[writer->query.first_part + term->part].factor >=
+				   1e-100;
+	}
+	if ((!needs_all && node->op != GX_INV_OR) || depth == GX_INV_MAX_DEPTH)
+		return false;
+	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
+		if (surely_scores(writer, node - back, depth + 1) == needs_all)
+			return needs_all;
+	return !needs_all;
+}
+
+static bool
+ranks_by_scores(const GxInvWriter *writer)
+{
+	const GxInvInput *inputs = ITEMS(writer, INPUTS, GxInvInput);
+
+	for (uint32_t i = 0; i < writer->query.ninputs; i++)
+		if (inputs[writer->query.first_input + i].kind == GX_INV_INPUT_SCORE)
+			return writer->header.output == GX_INV_TOP;
+	return writer->header.output == GX_INV_TOP && !(writer->header.flags & GX_INV_SORTED);
+}
+
 void
 gx_inv_query_end(GxInvWriter *writer)
 {
@@ -386,12 +429,15 @@ gx_inv_query_end(GxInvWriter *writer)
 		join_leftovers(writer);
 		mark_phrases(query_nodes(writer), query->nnodes);
 		flatten(writer);
-		if (writer->header.output == GX_INV_TOP && matches_what_scores(writer))
+		if (ranks_by_scores(writer) && matches_what_scores(writer))
 		{
 			writer->sections[GX_INV_SECTION_NODES].sink.size -= query->nnodes * sizeof(GxInvNode);
 			query->nnodes = 0;
 			query->flags &= ~GX_INV_TAIL;
 		}
+		else if (ranks_by_scores(writer) && (writer->header.flags & GX_INV_SORTED) &&
+				 surely_scores(writer, &query_nodes(writer)[query->nnodes - 1], 0))
+			query->flags &= ~GX_INV_TAIL;
 	}
 	*APPEND(writer, QUERIES, GxInvQuery) = *query;
 }

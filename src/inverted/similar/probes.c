@@ -135,7 +135,7 @@ sample_segment(Sampler *sampler, const GxSegment *segment, double start)
 		for (uint32 row = first; row < Min(first + SAMPLE_RUN, segment->rows); row++)
 			if (dead == NULL || !gx_bit_test(dead, row))
 				hits[count++] =
-					(GxInvHit){gx_inv_value(reader, &reader->directory->tids, row), row};
+					(GxInvHit){gx_inv_value(reader, &reader->directory->tids, row), .id = row};
 	}
 	count = gx_searcher_keep_visible(sampler->searcher, hits, count, false);
 	sampler->values = gx_realloc(sampler->values,

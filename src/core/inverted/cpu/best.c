@@ -3,21 +3,29 @@
  *	  Keeps the best hits of a query so far, in a heap.
  *
  * Most rows that enter are displaced later, so a hit holds its segment and its row in place of its
- * TID and id until the search ends. Within a segment, rows order as their TIDs do.
+ * TID until the search ends. Within a segment, rows order as their TIDs do.
  */
 #include "core/inverted/cpu/best.h"
 #include "core/sort.h"
 
 static inline GxInvHit
-waiting_hit(const GxInvScope *scope, uint32_t row, double score)
+waiting_hit(const GxInvScope *scope, uint32_t row, GxInvRank rank)
 {
-	return (GxInvHit){.tagged = row, .id = scope->reader - scope->readers, .score = score};
+	return (GxInvHit){.tagged = (uint64_t) (scope->reader - scope->readers) << 32 | row,
+					  .tie = rank.tie,
+					  .score = rank.score};
+}
+
+static inline const GxInvReader *
+reader_of(const GxInvScope *scope, const GxInvHit *hit)
+{
+	return &scope->readers[hit->tagged >> 32];
 }
 
 static inline GxTid
 tid_of(const GxInvScope *scope, const GxInvHit *hit)
 {
-	const GxInvReader *reader = &scope->readers[hit->id];
+	const GxInvReader *reader = reader_of(scope, hit);
 
 	return gx_inv_tid(gx_inv_value(reader, &reader->directory->tids, (uint32_t) hit->tagged));
 }
@@ -27,7 +35,10 @@ better(const GxInvScope *scope, const GxInvHit *a, const GxInvHit *b)
 {
 	if (a->score != b->score)
 		return a->score > b->score;
-	return a->id == b->id ? a->tagged < b->tagged : tid_of(scope, a) < tid_of(scope, b);
+	if (a->tie != b->tie)
+		return a->tie > b->tie;
+	return (a->tagged ^ b->tagged) >> 32 == 0 ? a->tagged < b->tagged
+											  : tid_of(scope, a) < tid_of(scope, b);
 }
 
 static inline bool
@@ -42,10 +53,9 @@ heap_of(const GxInvBest *best)
 	return (GxInvHit *) best->rows->bytes;
 }
 
-double
-gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row)
+GxInvRank
+gx_inv_best_mark(GxInvBest *best, const GxInvScope *scope)
 {
-	GxInvHit tie;
 	double floor;
 
 	/* A store that loses a race leaves a lower floor, which still holds. */
@@ -53,35 +63,51 @@ gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row)
 	if (best->threshold > floor)
 		__atomic_store(scope->floor, &best->threshold, __ATOMIC_RELAXED);
 	best->threshold = GX_MAX(best->threshold, floor);
+	return (GxInvRank){best->threshold, best->full && heap_of(best)->score == best->threshold
+											? heap_of(best)->tie
+											: 0};
+}
+
+bool
+gx_inv_best_admits(const GxInvBest *best, const GxInvScope *scope, uint32_t row, GxInvRank rank)
+{
+	GxInvHit hit = waiting_hit(scope, row, rank);
+
+	return rank.score >= best->threshold && !(best->full && better(scope, heap_of(best), &hit));
+}
+
+double
+gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, uint32_t row)
+{
+	GxInvRank mark = gx_inv_best_mark(best, scope);
 
 	/* Ties go to the lower TID, so from some row on a score must beat the threshold. */
-	tie = waiting_hit(scope, row, best->threshold);
-	return best->full && better(scope, heap_of(best), &tie) ? nextafter(tie.score, HUGE_VAL)
-															: tie.score;
+	return gx_inv_best_admits(best, scope, row, mark) ? mark.score
+													  : nextafter(mark.score, HUGE_VAL);
 }
 
 /* Whether a row is visible, and after the query's resume point. */
 static bool
-is_wanted(const GxInvScope *scope, const GxInvHit *hit)
+is_wanted(const GxInvScope *scope, GxInvHit hit)
 {
-	const GxInvQuery *query = scope->query;
 	const GxPageMask *mask = scope->request->mask;
 
-	if ((query->flags & GX_INV_RESUME) && hit->score >= query->after_score &&
-		(hit->score > query->after_score || tid_of(scope, hit) <= query->after_tid))
-		return false;
-	return gx_inv_all_visible(scope->reader, mask) ||
-		   gx_page_mask_test(mask, tid_of(scope, hit)) != GX_HIDDEN;
+	if (!(scope->query->flags & GX_INV_RESUME) && gx_inv_all_visible(scope->reader, mask))
+		return true;
+	hit.tagged = tid_of(scope, &hit);
+	return gx_inv_is_after_resume(scope->query, &hit,
+								  scope->request->header.flags & GX_INV_SORTED) &&
+		   (mask == NULL || gx_page_mask_test(mask, hit.tagged) != GX_HIDDEN);
 }
 
 bool
-gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score)
+gx_inv_best_offer_rank(GxInvBest *best, const GxInvScope *scope, uint32_t row, GxInvRank rank)
 {
-	GxInvHit hit = waiting_hit(scope, row, score);
+	GxInvHit hit = waiting_hit(scope, row, rank);
 
 	if (best->full && !better(scope, &hit, heap_of(best)))
 		return false;
-	if (!is_wanted(scope, &hit))
+	if (!is_wanted(scope, hit))
 		return true;
 	GX_ASSERT(best->full == (best->count == scope->query->limit));
 	if (best->full)
@@ -111,12 +137,14 @@ gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hit
 		GxInvHit *hit;
 
 		for (; fetched < GX_MIN(i + GX_INV_HITS_AHEAD, best->count); fetched++)
-			gx_inv_prefetch_hit(scope->request, &scope->readers[rows[fetched].id],
+			gx_inv_prefetch_hit(scope->request, reader_of(scope, &rows[fetched]),
 								(uint32_t) rows[fetched].tagged);
 		if (rows[i].score < floor)
 			continue;
 		hit = gx_buffer_extend(hits, sizeof(GxInvHit));
-		gx_inv_hit(scope->request, &scope->readers[rows[i].id], (uint32_t) rows[i].tagged, hit);
+		gx_inv_hit(scope->request, reader_of(scope, &rows[i]), (uint32_t) rows[i].tagged, hit);
 		hit->score = rows[i].score;
+		if (scope->request->header.flags & GX_INV_SORTED)
+			hit->tie = rows[i].tie;
 	}
 }

@@ -6,6 +6,7 @@
 #define GX_INVERTED_BEST_H
 
 #include "core/inverted/cpu/scope.h"
+#include "core/inverted/order.h"
 
 typedef struct GxInvBest
 {
@@ -32,7 +33,21 @@ extern double gx_inv_best_threshold(GxInvBest *best, const GxInvScope *scope, ui
  * Offers a row, which enters if it is visible and after the query's resume point. Returns false
  * if it ranks after all of a full heap.
  */
-extern bool gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score);
+extern bool gx_inv_best_offer_rank(GxInvBest *best, const GxInvScope *scope, uint32_t row,
+								   GxInvRank rank);
+
+static inline bool
+gx_inv_best_offer(GxInvBest *best, const GxInvScope *scope, uint32_t row, double score)
+{
+	return gx_inv_best_offer_rank(best, scope, row, (GxInvRank){score});
+}
+
+/* No lower rank can enter, here or in another slice. */
+extern GxInvRank gx_inv_best_mark(GxInvBest *best, const GxInvScope *scope);
+
+/* Whether a row of the scope's segment, from row on, can enter with a rank. */
+extern bool gx_inv_best_admits(const GxInvBest *best, const GxInvScope *scope, uint32_t row,
+							   GxInvRank rank);
 
 /* Appends the rows that are left as hits. */
 extern void gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hits);

@@ -4,6 +4,7 @@
  */
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/operand.h"
+#include "core/inverted/order.h"
 
 /* A batch is judged by this many of its queries, and a prefix by this many of its terms. */
 #define SAMPLE 16
@@ -339,6 +340,10 @@ ranking_cost(const Subject *subject, GxInvEstimate match)
 	const GxInvQuery *query = subject->query;
 	const GxInvFilter *probes = subject->request->filters + query->first_filter + query->nfilters;
 
+	if ((subject->request->header.flags & GX_INV_SORTED) && (query->flags & GX_INV_TAIL) &&
+		!gx_inv_reads_scores(subject->request, query))
+		return match.cost + fmin(match.rows * VALUE_COST, subject->rows * 2 * BYTE_COST) +
+			   heap_cost(subject, match.rows);
 	if (subject->request->header.output == GX_INV_TOP && query->nprobes == 0)
 		return terms_cost(subject, match);
 	if (subject->request->header.output == GX_INV_NEAREST)

@@ -101,8 +101,8 @@ signed_columns(const GxInvRequest *request)
 }
 
 /*
- * A bit for each column that the request filters by ranges. A backend gets only short jobs, for
- * which it would not pay to read a whole column.
+ * A bit for each column that the request filters by ranges or sorts by. A backend gets only short
+ * jobs, for which it would not pay to read a whole column.
  */
 static uint32_t
 zoned_columns(const GxInvRequest *request, const GxInvReader *reader)
@@ -116,6 +116,14 @@ zoned_columns(const GxInvRequest *request, const GxInvReader *reader)
 		for (const GxInvFilter *end = filter + request->queries[i].nfilters; filter < end; filter++)
 			columns |= (uint32_t) (filter->test == GX_INV_IN && filter->element == 0)
 					   << filter->column;
+		for (uint32_t j = 0;
+			 (request->header.flags & GX_INV_SORTED) && j < request->queries[i].ninputs; j++)
+		{
+			const GxInvInput *input = &request->inputs[request->queries[i].first_input + j];
+
+			if (input->kind != GX_INV_INPUT_ID && input->kind != GX_INV_INPUT_SCORE)
+				columns |= 1u << input->column;
+		}
 	}
 	return columns;
 }

@@ -275,6 +275,8 @@ rank_matches(Search *search)
 	GxInvRanker *ranker = search->ranker;
 
 	gx_inv_window_fill(&ranker->window, ranker->bits);
+	if (ranker->sorter != NULL)
+		gx_inv_sorter_screen(ranker->sorter, &ranker->window, ranker->bits);
 	gx_inv_match_window(&ranker->matcher, &ranker->window, ranker->bits);
 	ranker->ncandidates = gx_inv_window_list(&ranker->window, ranker->bits, ranker->candidates);
 	for (uint32_t i = 0; i < ranker->ncandidates; i++)
@@ -307,6 +309,11 @@ rank_accumulated(Search *search, uint32_t searched)
 		gx_inv_prefetch(scope->reader, search->terms[searched].scorer->lengths,
 						ranker->window.first + ranker->candidates[i]);
 	gx_inv_window_mark(&ranker->window, ranker->candidates, ranker->ncandidates, ranker->bits);
+	if (ranker->sorter != NULL && ranker->sorter->screens != 0)
+	{
+		gx_inv_sorter_screen(ranker->sorter, &ranker->window, ranker->bits);
+		ranker->ncandidates = gx_inv_window_list(&ranker->window, ranker->bits, ranker->candidates);
+	}
 	search_terms(search, searched);
 	if (ranker->ncandidates > 0 && (scope->query->nnodes > 0 || scope->reader->segment->dead > 0))
 	{
@@ -352,7 +359,7 @@ next_window(Search *search)
 
 	if (from >= ranker->scope.end)
 		return false;
-	ranker->threshold = gx_inv_best_threshold(ranker->best, &ranker->scope, from);
+	ranker->threshold = gx_inv_ranker_threshold(ranker, from);
 	for (Term *term = search->terms; term < search->terms + search->nterms; term++)
 	{
 		sum += term->most;

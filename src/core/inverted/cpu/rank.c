@@ -16,8 +16,18 @@
 /* A probe with more ranges is taken to span them all. */
 #define MOST_SIFTED_RANGES 4
 
-static void
-open_scorers(GxInvRanker *ranker)
+double
+gx_inv_ranker_threshold(GxInvRanker *ranker, uint32_t row)
+{
+	GxInvSorter *sorter = ranker->sorter;
+
+	if (sorter == NULL)
+		return gx_inv_best_threshold(ranker->best, &ranker->scope, row);
+	return gx_inv_sorter_narrow(sorter, row) ? sorter->threshold : 2 * sorter->highest;
+}
+
+void
+gx_inv_open_scorers(GxInvRanker *ranker)
 {
 	const GxInvScope *scope = &ranker->scope;
 	const GxInvTerm *terms = &scope->request->terms[scope->query->first_term];
@@ -92,6 +102,11 @@ gx_inv_offer_candidates(GxInvRanker *ranker)
 	bool tail = (ranker->scope.query->flags & GX_INV_TAIL) != 0;
 	bool room = true;
 
+	if (ranker->sorter != NULL)
+	{
+		gx_inv_offer_sorted(ranker);
+		return true;
+	}
 	for (uint32_t i = 0; i < ranker->ncandidates; i++)
 	{
 		uint32_t row = ranker->window.first + ranker->candidates[i];
@@ -227,6 +242,26 @@ tail_score(GxInvRankPass pass)
 }
 
 static void
+begin_windows(GxInvRanker *ranker)
+{
+	gx_inv_matcher_init(&ranker->matcher, &ranker->scope);
+	gx_inv_accumulator_init(&ranker->accumulator, gx_inv_widest_window(&ranker->scope));
+	ranker->window = (GxInvWindow){0};
+}
+
+void
+gx_inv_rank_scored(GxInvRanker *ranker)
+{
+	if (ranker->nscorers == 0)
+		return;
+	begin_windows(ranker);
+	if (ranker->matcher.root.rows > 0 && gx_inv_sweep_pays(ranker))
+		gx_inv_rank_by_sweep(ranker);
+	else
+		gx_inv_rank_by_terms(ranker);
+}
+
+static void
 rank_segment(GxInvRanker *ranker)
 {
 	GxInvScope *scope = &ranker->scope;
@@ -246,18 +281,14 @@ rank_segment(GxInvRanker *ranker)
 	if (scope->begin >= scope->end || (ranker->pass == GX_INV_NULL_ROWS && ranker->nullable == 0))
 		return;
 
-	open_scorers(ranker);
-	if (ranker->pass == GX_INV_SCORED_ROWS && ranker->nscorers == 0)
+	gx_inv_open_scorers(ranker);
+	if (ranker->pass == GX_INV_SCORED_ROWS)
+	{
+		gx_inv_rank_scored(ranker);
 		return;
-	gx_inv_matcher_init(&ranker->matcher, scope);
-	gx_inv_accumulator_init(&ranker->accumulator, gx_inv_widest_window(scope));
-	ranker->window = (GxInvWindow){0};
-	if (ranker->pass != GX_INV_SCORED_ROWS)
-		rank_every_row(ranker);
-	else if (ranker->matcher.root.rows > 0 && gx_inv_sweep_pays(ranker))
-		gx_inv_rank_by_sweep(ranker);
-	else
-		gx_inv_rank_by_terms(ranker);
+	}
+	begin_windows(ranker);
+	rank_every_row(ranker);
 }
 
 static bool
@@ -282,9 +313,15 @@ gx_inv_rank_top(const GxInvScope *scope, GxInvBest *best, GxBuffer *points)
 	points->sink.size = 0;
 	ranker.scope = *scope;
 	ranker.best = best;
+	ranker.sorter = NULL;
 	ranker.parts = &scope->request->parts[scope->query->first_part];
 	ranker.points = gx_buffer_extend(points, (size_t) scope->query->nparts * GX_INV_WINDOW_ROWS *
 												 sizeof(int64_t));
+	if (scope->request->header.flags & GX_INV_SORTED)
+	{
+		gx_inv_rank_sorted(&ranker);
+		return;
+	}
 	for (ranker.pass = GX_INV_SCORED_ROWS; ranker.pass <= GX_INV_ALL_ROWS; ranker.pass++)
 	{
 		if (!pass_is_needed(&ranker, ranker.pass))

@@ -1,13 +1,13 @@
 /*
  * ranker.h
- *	  The state of a ranked search on the CPU, which rank.c, maxscore.c and sweep.c share.
+ *	  The state of a ranked search on the CPU, which rank.c and the files that it calls share.
  */
 #ifndef GX_INVERTED_RANKER_H
 #define GX_INVERTED_RANKER_H
 
-#include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/match.h"
 #include "core/inverted/cpu/accumulator.h"
+#include "core/inverted/cpu/sorter.h"
 
 /* Which rows a pass over a segment offers. */
 typedef enum GxInvRankPass
@@ -31,6 +31,7 @@ typedef struct GxInvRanker
 {
 	GxInvScope scope;
 	GxInvBest *best;
+	GxInvSorter *sorter; /* NULL unless the search is sorted */
 	const GxInvPart *parts;
 	int64_t *points; /* for each part, for each row of the window that is a candidate */
 
@@ -71,6 +72,19 @@ gx_inv_candidate_score(const GxInvRanker *ranker, uint32_t offset)
 								 ranker->points[i * GX_INV_WINDOW_ROWS + offset]);
 	return score;
 }
+
+/* The least score with which a row of the scope, from row on, can enter. */
+extern double gx_inv_ranker_threshold(GxInvRanker *ranker, uint32_t row);
+
+/* Opens the lists of the terms that score in the scope's segment. */
+extern void gx_inv_open_scorers(GxInvRanker *ranker);
+
+/* Offers the scope's rows that may enter and that those lists hold. */
+extern void gx_inv_rank_scored(GxInvRanker *ranker);
+
+/* sorted.c: all of a sorted search; and gx_inv_offer_candidates for one. */
+extern void gx_inv_rank_sorted(GxInvRanker *ranker);
+extern void gx_inv_offer_sorted(GxInvRanker *ranker);
 
 /* Gives the candidates no points. */
 extern void gx_inv_clear_points(GxInvRanker *ranker);

@@ -146,7 +146,7 @@ static void
 sweep_stretch(Sweep *sweep)
 {
 	GxInvRanker *ranker = sweep->ranker;
-	double threshold = gx_inv_best_threshold(ranker->best, &ranker->scope, sweep->stretch.first);
+	double threshold = gx_inv_ranker_threshold(ranker, sweep->stretch.first);
 	size_t size;
 
 	for (uint32_t offset = 0; offset < sweep->stretch.words * 64; offset += GX_INV_WINDOW_ROWS)
@@ -154,6 +154,8 @@ sweep_stretch(Sweep *sweep)
 		GxInvWindow window = window_at(sweep, offset);
 
 		gx_inv_window_fill(&window, sweep->bits + offset / 64);
+		if (ranker->sorter != NULL)
+			gx_inv_sorter_screen(ranker->sorter, &window, sweep->bits + offset / 64);
 		gx_inv_match_window(&ranker->matcher, &window, sweep->bits + offset / 64);
 	}
 	if (threshold > 0 && number_candidates(sweep) > sweep->stretch.words * 64 / SIFTED_SHARE)

@@ -1,0 +1,112 @@
+/*
+ * rescore.c
+ *	  Scores the hits of a sorted search part by part, so that the backend analyzes no document.
+ *
+ * Executors keep only the ranks of the many rows that they consider. The few that they return are
+ * looked up again here.
+ */
+#include "core/inverted/cursor.h"
+#include "core/inverted/order.h"
+#include "core/inverted/sort.h"
+
+typedef struct Rescoring
+{
+	const GxInvRequest *request;
+	const GxInvQuery *query;
+	const GxInvReader *reader;
+	GxInvKeyed *rows; /* of that segment, ascending, each with the number of its hit */
+	uint32_t nrows;
+	int64_t *points; /* for each hit, for each part */
+	double *scores;	 /* the same */
+} Rescoring;
+
+static void
+find_rows(Rescoring *rescoring, const GxInvHit *hits, uint32_t count)
+{
+	const GxInvReader *reader = rescoring->reader;
+
+	rescoring->nrows = 0;
+	for (uint32_t i = 0; i < count; i++)
+	{
+		GxTid tid = gx_inv_tid(hits[i].tagged);
+		uint32_t after = gx_inv_row_after(reader, tid);
+
+		if (after > 0 && gx_inv_value(reader, &reader->directory->tids, after - 1) == tid &&
+			!gx_inv_is_dead(reader, after - 1))
+			rescoring->rows[rescoring->nrows++] = (GxInvKeyed){after - 1, i};
+	}
+	gx_inv_sort(rescoring->rows, rescoring->nrows, NULL, NULL);
+}
+
+static void
+add_term(const Rescoring *rescoring, const GxInvTerm *term)
+{
+	const GxInvReader *reader = rescoring->reader;
+	const GxInvQuery *query = rescoring->query;
+	const GxInvArray *lengths = &reader->columns[term->column].values;
+	GxInvCursor cursor;
+
+	gx_inv_cursor_open(
+		&cursor, reader,
+		gx_inv_lookup(reader, term->column, gx_inv_request_text(rescoring->request, term->text)));
+	for (const GxInvKeyed *at = rescoring->rows; at < rescoring->rows + rescoring->nrows; at++)
+		if (gx_inv_cursor_seek(&cursor, (uint32_t) at->key) == at->key)
+			rescoring->points[(size_t) at->item * query->nparts + term->part] +=
+				gx_inv_points(&rescoring->request->parts[query->first_part + term->part],
+							  term->weight, gx_inv_cursor_frequency(&cursor),
+							  (uint32_t) gx_inv_value(reader, lengths, (uint32_t) at->key));
+}
+
+static void
+finish_part(const Rescoring *rescoring, uint32_t number)
+{
+	const GxInvPart *part = &rescoring->request->parts[rescoring->query->first_part + number];
+	const GxInvArray *lengths = &rescoring->reader->columns[part->column].values;
+
+	for (const GxInvKeyed *at = rescoring->rows; at < rescoring->rows + rescoring->nrows; at++)
+	{
+		size_t place = (size_t) at->item * rescoring->query->nparts + number;
+
+		gx_inv_touch(rescoring->reader, lengths, (uint32_t) at->key, (uint32_t) at->key);
+		rescoring->scores[place] = gx_inv_null(rescoring->reader, lengths, (uint32_t) at->key)
+									   ? GX_INV_NULL_SCORE
+									   : gx_inv_part_score(part, rescoring->points[place]);
+	}
+}
+
+static void
+score_rows(const Rescoring *rescoring)
+{
+	const GxInvTerm *terms = rescoring->request->terms + rescoring->query->first_term;
+
+	for (const GxInvTerm *term = terms; term < terms + rescoring->query->nterms; term++)
+	{
+		gx_check_cancel();
+		if (term->part != GX_INV_NO_PART)
+			add_term(rescoring, term);
+	}
+	for (uint32_t i = 0; i < rescoring->query->nparts; i++)
+		finish_part(rescoring, i);
+}
+
+void
+gx_inv_score_hits(const GxInvRequest *request, const GxInvQuery *query, const GxInvReader *readers,
+				  int nsegments, const GxInvHit *hits, uint32_t count, GxBuffer *out)
+{
+	size_t size = (size_t) count * query->nparts * sizeof(double);
+	Rescoring rescoring = {request, query};
+
+	if (size == 0)
+		return;
+	rescoring.rows = GX_NEW(GxInvKeyed, count);
+	rescoring.points = GX_NEW_ZERO(int64_t, (size_t) count * query->nparts);
+	rescoring.scores = memset(gx_buffer_extend(out, size), 0, size);
+	for (rescoring.reader = readers; rescoring.reader < readers + nsegments; rescoring.reader++)
+	{
+		find_rows(&rescoring, hits, count);
+		if (rescoring.nrows > 0)
+			score_rows(&rescoring);
+	}
+	gx_free(rescoring.rows);
+	gx_free(rescoring.points);
+}
