@@ -58,7 +58,7 @@ END
 	$expected = $old->safe_psql('postgres', $answers);
 
 	# 15.20 gives columns an option of its own, pg_attver, that 18.6 refuses to restore.
-	$old->safe_psql('postgres', 'UPDATE pg_attribute SET attoptions = NULL WHERE attoptions IS NOT NULL');
+	$old->safe_psql('postgres', q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'});
 	$old->stop;
 }
 
