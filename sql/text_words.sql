@@ -16,7 +16,7 @@ INSERT INTO cases SELECT ('gpu_' || language)::regconfig, body, string_to_array(
 FROM (VALUES
 	('english', 'a hash table', '“hash table”|«hash table»|hash - table|hash – table', '“table hash”|hash -table'),
 	('english', normalize('Café', NFD), 'café|CAFE|cafés', 'caf'),
-	('english', 'ＦＵＬＬ ｶﾞｽ oﬃce Straße', 'full|ガス|office|STRASSE', 'カス'),
+	('english', 'ＦＵＬＬ ｶﾞｽ oﬃce Straße 5 ㎏', 'kg|full|ガス|office|STRASSE', 'カス'),
 	('english', U&'hy\00ADphen zero\200Bwidth \200Eleft', 'hyphen|width|left', 'phen'),
 	('english', 'Søren Łódź Æon', 'soren|lodz|aeon', ''),
 	('english', '東京都に住む。大阪', '東京|京都|都|に住む|"東京都に"|大阪', '京東|東都|む大'),
@@ -140,6 +140,12 @@ SELECT a @@@ 'cheval' AS a, b @@@ 'haus' AS b, c @@@ 'horse' AS c, d @@@ 'horse'
 	checked_count('goods', $$a @@@ 'cheval' AND b @@@ 'haus' AND c @@@ 'horses'$$)
 FROM goods;
 TABLE answers;
+SELECT score > 0 AS found FROM gpu_search('goods_text', '{Häuser, horse}');
+SELECT (b <#> gpu_query('goods_text', 'haus', 'b')) = (b <#> 'haus') AS same,
+	('Haus' <#> gpu_query('goods_text', 'haus', 'b')) = (b <#> 'haus') AS same,
+	c @@@ gpu_query('goods_text', 'horses'::tsquery, 'c') AS found
+FROM goods;
+SELECT gpu_query('goods_text', 'haus');
 ALTER SCHEMA text_words_old RENAME TO text_words_new;
 ALTER TEXT SEARCH CONFIGURATION text_words_new.two RENAME TO three;
 CREATE TEXT SEARCH CONFIGURATION text_words_new.two (COPY = simple);

@@ -46,6 +46,10 @@ static const Range unspaced[] = {
 /* Unified ideographs, which nothing folds. */
 static const Range ideographs[] = {{0x3400, 0x9FFF}, {0x20000, 0x2F7FF}, {0x30000, 0x3FFFF}};
 
+/* Signs that fold into letters: №, Ⓐ, the radicals that PDFs have for ideographs, and ㎏. */
+static const Range other_letters[] = {
+	{0x2116, 0x2116}, {0x24B6, 0x24E9}, {0x2E80, 0x2FDF}, {0x3371, 0x33DF}};
+
 /* Marks by their use: Hangul's vowels and finals, narrow kana's voicing, and skin tones. */
 static const Range other_marks[] = {
 	{0x1160, 0x11FF}, {0xD7B0, 0xD7FF}, {0xFF9E, 0xFF9F}, {0x1F3FB, 0x1F3FF}};
@@ -123,8 +127,7 @@ classify(pg_wchar code)
 	if (category & U_GC_ND_MASK)
 		return GX_CHAR_DIGIT;
 
-	/* Text copied from a PDF often has radicals for the ideographs that look the same. */
-	if ((category & (U_GC_L_MASK | U_GC_N_MASK)) || (code >= 0x2E80 && code <= 0x2FDF))
+	if ((category & (U_GC_L_MASK | U_GC_N_MASK)) || IN_RANGES(code, other_letters))
 		return IN_RANGES(code, unspaced) ? GX_CHAR_UNSPACED : GX_CHAR_LETTER;
 	if (code >= 0x1F1E6 && code <= 0x1F1FF)
 		return GX_CHAR_FLAG;

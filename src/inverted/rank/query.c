@@ -48,6 +48,7 @@ typedef struct LastCall
 {
 	CommandId command; /* PL/pgSQL keeps a call site across commands, and so across DDL */
 	text *name;
+	text *column;
 	Oid named_config; /* the one that names describes */
 	Names names;
 	text *words;
@@ -336,19 +337,22 @@ search_argument(FunctionCallInfo fcinfo, Oid config)
 	return search;
 }
 
-/* Looks up the index that the call's first argument names. */
+/* Looks up the index that the call's first argument names, and the column of any third. */
 static const LastCall *
 index_argument(FunctionCallInfo fcinfo)
 {
 	LastCall *last = last_call(fcinfo);
 	text *name = PG_GETARG_TEXT_PP(0);
+	text *column = PG_NARGS() > 2 ? PG_GETARG_TEXT_PP(2) : NULL;
 
-	if (!same_text(last->name, name))
+	if (!same_text(last->name, name) || (column != NULL && !same_text(last->column, column)))
 	{
 		last->name = remember(fcinfo, last->name, NULL);
 		last->names.index = gx_relation_parse(text_to_cstring(name));
 		last->names.index.oid = gx_relation_lock(&last->names.index);
-		last->named_config = gx_text_index_config(last->names.index.oid);
+		last->named_config =
+			gx_text_index_config(last->names.index.oid, column ? text_to_cstring(column) : NULL);
+		last->column = remember(fcinfo, last->column, column);
 		name_config(&last->names, last->named_config);
 		last->name = remember(fcinfo, NULL, name);
 	}

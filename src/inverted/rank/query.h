@@ -16,7 +16,7 @@
 typedef struct GxStatisticsSource
 {
 	Oid index;	  /* invalid if none was named; may be partitioned */
-	int16 column; /* of the index, from 1; 0 stands for its first text column */
+	int16 column; /* of the index, from 1; 0 for the first with the configuration */
 
 	/*
 	 * The statement itself reads this column of the index's table, free of row security, so the

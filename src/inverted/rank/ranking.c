@@ -193,6 +193,8 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 				errhint("Name the index: <#> gpu_query('index', 'words')."));
 	statistics = gx_statistics(sources, count, statement);
 	description = gx_statistics_description(statistics);
+	for (int i = 0; column < 0 && i < description->ncolumns; i++)
+		column = description->columns[i].config == query->config ? i : -1;
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);
 	gx_ranking_of_search(ranking, statistics, column, gx_text_query_search(query));

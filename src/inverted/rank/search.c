@@ -30,14 +30,18 @@ write_query(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 {
 	const Search *search = batch->arg;
 	const text *words = search->nulls[query] ? NULL : DatumGetTextPP(search->queries[query]);
-	const GxPackedSearch *parsed =
-		gx_search_parse(batch->description->config, words ? VARDATA_ANY(words) : "",
-						words ? VARSIZE_ANY_EXHDR(words) : 0);
+	const GxPackedSearch *parsed = NULL;
+	Oid parsed_by = InvalidOid;
 
 	for (int i = 0; i < search->ncolumns; i++)
 	{
+		Oid config = batch->description->columns[search->columns[i]].config;
 		GxRanking ranking;
 
+		if (config != parsed_by)
+			parsed = gx_search_parse(config, words ? VARDATA_ANY(words) : "",
+									 words ? VARSIZE_ANY_EXHDR(words) : 0);
+		parsed_by = config;
 		gx_ranking_of_search(&ranking, search->statistics, search->columns[i], parsed);
 		gx_ranking_write(&ranking, search->columns[i], search->weights[i], true, writer);
 	}

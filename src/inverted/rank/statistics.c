@@ -114,13 +114,27 @@ gx_first_text_column(const GxDescription *description, Oid index)
 }
 
 Oid
-gx_text_index_config(Oid index)
+gx_text_index_config(Oid index, const char *name)
 {
 	GxLeaf named = gx_index_open(index, &gx_inverted_method);
 	const GxDescription *description = gx_describe(named.index);
+	const GxColumn *column = name != NULL
+								 ? gx_column_named(named.index, description, name)
+								 : &description->columns[gx_first_text_column(description, index)];
 
 	gx_index_close(named, NoLock);
-	return description->columns[gx_first_text_column(description, index)].config;
+	if (!OidIsValid(column->config))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("column \"%s\" of index \"%s\" is not searchable text", name,
+					   get_rel_name(index)));
+	for (int i = 0; name == NULL && i < description->ncolumns; i++)
+		if (OidIsValid(description->columns[i].config) &&
+			description->columns[i].config != column->config)
+			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
+					errmsg("the columns of index \"%s\" differ in their configuration",
+						   get_rel_name(index)),
+					errhint("Name one: gpu_query('index', 'words', 'column')."));
+	return column->config;
 }
 
 void

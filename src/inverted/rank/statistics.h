@@ -57,8 +57,8 @@ extern void gx_statistics_count(GxStatistics *statistics, const GxTermGroup *gro
 /* The number of an index's first searchable text column. Raises an error if it has none. */
 extern int gx_first_text_column(const GxDescription *description, Oid index);
 
-/* The configuration of an index that has such a column. */
-extern Oid gx_text_index_config(Oid index);
+/* The configuration of the column with this name or, if that is NULL, of all text columns. */
+extern Oid gx_text_index_config(Oid index, const char *name);
 
 /* Raises the error for ranking a table whose policies hide rows. */
 extern void gx_refuse_row_security(Oid table) pg_attribute_cold;
