@@ -8,7 +8,7 @@ INSERT INTO edges VALUES (1, 3000000000, 1, 'x');
 -- Indexes
 CREATE INDEX ON edges USING gpu_graph (src, dst, kind, note);
 CREATE INDEX ON edges USING gpu_graph (src, (dst::numeric));
-CREATE INDEX ON edges USING gpu_graph (src, dst) INCLUDE (note);
+CREATE INDEX ON edges USING gpu_graph (src, dst) INCLUDE (note, note, note, note, note, note, note, note, note);
 CREATE INDEX ON edges USING gpu_graph (src, dst) WITH (directed = true);
 
 -- Relations

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "graph/included.h"
 #include "graph/method.h"
 #include "graph/query.h"
 #include "init.h"
@@ -76,7 +77,8 @@ check_column(Relation index, int column)
 static const void *
 describe_columns(Relation index)
 {
-	static GxGraphSchema schema;
+	static GxGraphLayout layout;
+	GxGraphSchema schema;
 	int columns = IndexRelationGetNumberOfKeyAttributes(index);
 
 	if (columns > GX_GRAPH_COLUMNS)
@@ -90,7 +92,8 @@ describe_columns(Relation index)
 		check_column(index, column);
 		schema.strings |= (gx_graph_column_kind(index, column) != GX_VALUE_INTEGER) << column;
 	}
-	return &schema;
+	layout = (GxGraphLayout){schema, gx_included_schema(index)};
+	return &layout;
 }
 
 static void
@@ -103,32 +106,63 @@ append_integer(StringInfo record, int64 value)
 }
 
 static void
+append_string(StringInfo record, GxGraphString string)
+{
+	appendBinaryStringInfo(record, (const char *) &string.length, sizeof(string.length));
+	appendBinaryStringInfo(record, string.bytes, (int) string.length);
+}
+
+static char
+null_set(const bool *isnull, int count)
+{
+	int nulls = 0;
+
+	for (int column = 0; column < count; column++)
+		nulls |= isnull[column] << column;
+	return (char) nulls;
+}
+
+static void
+encode_included(Relation index, Datum *values, bool *isnull, StringInfo record)
+{
+	int first = IndexRelationGetNumberOfKeyAttributes(index);
+	int end = IndexRelationGetNumberOfAttributes(index);
+
+	appendStringInfoCharMacro(record, null_set(isnull + first, end - first));
+	for (int column = first; column < end; column++)
+	{
+		GxStoredType type = gx_stored_type_of(TupleDescAttr(RelationGetDescr(index), column));
+
+		if (isnull[column])
+			continue;
+		if (gx_is_stored_as_string(type))
+			append_string(record, gx_included_string(type, values[column]));
+		else
+			append_integer(record, gx_included_integer(type, values[column]));
+	}
+}
+
+static void
 encode_row(Relation index, Datum *values, bool *isnull, StringInfo record)
 {
 	int columns = IndexRelationGetNumberOfKeyAttributes(index);
-	int nulls = 0;
 
-	for (int column = 0; column < columns; column++)
-		nulls |= isnull[column] << column;
-	appendStringInfoCharMacro(record, (char) nulls);
+	appendStringInfoCharMacro(record, null_set(isnull, columns));
 	for (int column = 0; column < columns; column++)
 	{
 		Oid type = index->rd_opcintype[column];
-		GxGraphString string;
 
 		if (isnull[column])
 			continue;
 		if (gx_value_kind(type) == GX_VALUE_INTEGER)
-		{
 			append_integer(record, gx_value_integer(type, values[column]));
-			continue;
-		}
-		string = gx_value_string(type, values[column]);
-		appendBinaryStringInfo(record, (const char *) &string.length, sizeof(string.length));
-		appendBinaryStringInfo(record, string.bytes, (int) string.length);
+		else
+			append_string(record, gx_value_string(type, values[column]));
 	}
 	if (columns == 1)
 		append_integer(record, 0);
+	if (IndexRelationGetNumberOfAttributes(index) > columns)
+		encode_included(index, values, isnull, record);
 }
 
 const GxStoreMethod gx_graph_method = {
@@ -178,7 +212,7 @@ gpu_graph_handler(PG_FUNCTION_ARGS)
 	IndexAmRoutine *routine = gx_store_routine();
 
 	routine->amcanmulticol = true;
-	routine->amcaninclude = false;
+	routine->amcaninclude = true;
 	routine->amoptionalkey = false;
 	routine->ambuildempty = build_empty;
 	routine->amoptions = parse_options;

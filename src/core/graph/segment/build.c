@@ -16,19 +16,28 @@ typedef struct Word
 typedef struct Builder
 {
 	GxGraphSchema schema;
+	GxIncludedSchema included;
 	GxBuffer rows;	   /* those with both ends */
 	GxBuffer dangling; /* the others */
+
+	/*
+	 * If there are included columns, each row's label and then a GxIncludedRow that ends with its
+	 * last value. The row has its number here in place of its label, so that sorting moves no more.
+	 */
+	GxBuffer extras;
 	GxBuffer text;
 	GxBuffer words;
 	GxHashTable table; /* of the words */
 } Builder;
 
 void *
-gx_graph_build_begin(const void *schema)
+gx_graph_build_begin(const void *layout)
 {
 	Builder *builder = GX_NEW_ZERO(Builder, 1);
 
-	builder->schema = *(const GxGraphSchema *) schema;
+	builder->schema = ((const GxGraphLayout *) layout)->schema;
+	builder->included = ((const GxGraphLayout *) layout)->included;
+	gx_buffer_init(&builder->extras);
 	gx_buffer_init(&builder->rows);
 	gx_buffer_init(&builder->dangling);
 	gx_buffer_init(&builder->text);
@@ -87,7 +96,41 @@ take(const char **at, const char *end, size_t size)
 	return *at - size;
 }
 
-void
+static GxGraphString
+take_string(const char **at, const char *end)
+{
+	GxGraphString string;
+
+	memcpy(&string.length, take(at, end, sizeof(uint32_t)), sizeof(uint32_t));
+	string.bytes = take(at, end, string.length);
+	return string;
+}
+
+static size_t
+extra_words(const Builder *builder)
+{
+	return 2 + (size_t) builder->included.count;
+}
+
+static void
+add_included(Builder *builder, GxGraphRow *kept, const char *at, const char *end)
+{
+	size_t size = extra_words(builder) * sizeof(GxKey);
+	GxIncludedRow row = {(uint8_t) *take(&at, end, 1)};
+	GxKey *extra;
+
+	for (int column = 0; column < builder->included.count; column++)
+		if (gx_included_is_string(&row, builder->included, column))
+			row.values[column] = intern(builder, take_string(&at, end));
+		else if ((row.nulls >> column & 1) == 0)
+			memcpy(&row.values[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
+	extra = gx_buffer_extend(&builder->extras, size);
+	extra[0] = kept->key[GX_LABEL];
+	memcpy(extra + 1, &row, size - sizeof(GxKey));
+	kept->key[GX_LABEL] = (GxKey) (builder->extras.sink.size / size - 1);
+}
+
+GxGraphRow *
 gx_graph_build_row(void *state, const GxGraphRow *row, const GxGraphString *strings)
 {
 	Builder *builder = state;
@@ -101,6 +144,7 @@ gx_graph_build_row(void *state, const GxGraphRow *row, const GxGraphString *stri
 			kept->key[column] = intern(builder, strings[column]);
 		else if ((row->nulls >> column & 1) != 0)
 			kept->key[column] = 0;
+	return kept;
 }
 
 size_t
@@ -112,18 +156,18 @@ gx_graph_build_add(void *state, GxTid tid, const void *record, size_t size)
 	GxGraphRow row = {.tid = tid,
 					  .nulls = *take(&at, end, 1) & ((1 << builder->schema.columns) - 1)};
 	GxGraphString strings[GX_GRAPH_COLUMNS] = {{""}, {""}, {""}};
+	GxGraphRow *kept;
 
 	for (int column = 0; column < builder->schema.columns; column++)
 		if (gx_graph_is_string(&row, builder->schema, column))
-		{
-			memcpy(&strings[column].length, take(&at, end, sizeof(uint32_t)), sizeof(uint32_t));
-			strings[column].bytes = take(&at, end, strings[column].length);
-		}
+			strings[column] = take_string(&at, end);
 		else if ((row.nulls >> column & 1) == 0)
 			memcpy(&row.key[column], take(&at, end, sizeof(GxKey)), sizeof(GxKey));
-	gx_graph_build_row(builder, &row, strings);
-	return 2 * builder->rows.sink.size + builder->dangling.sink.size + builder->text.sink.size +
-		   builder->table.nslots * sizeof(GxHashSlot) +
+	kept = gx_graph_build_row(builder, &row, strings);
+	if (builder->included.count > 0)
+		add_included(builder, kept, at, end);
+	return 2 * builder->rows.sink.size + builder->extras.sink.size + builder->dangling.sink.size +
+		   builder->text.sink.size + builder->table.nslots * sizeof(GxHashSlot) +
 		   builder->table.count * (sizeof(Word) + 2 * sizeof(GxGraphRow));
 }
 
@@ -161,12 +205,13 @@ sort_words(const Builder *builder, GxGraphRow *order, uint32_t count, uint32_t d
 	}
 }
 
-/* Writes the strings in order, and puts their ranks in the rows. */
-static void
+/* Writes the strings in order, and puts their ranks in the rows' ends. Returns each one's rank. */
+static GxKey *
 write_dictionary(Builder *builder, GxGraphWriter *writer)
 {
 	GxGraphRow *order = GX_NEW_ZERO(GxGraphRow, builder->table.count);
 	GxBuffer *lists[] = {&builder->rows, &builder->dangling};
+	GxGraphSchema ends = {2, builder->schema.strings & GX_GRAPH_ENDS};
 	GxKey *ranks;
 
 	for (uint32_t i = 0; i < builder->table.count; i++)
@@ -180,17 +225,40 @@ write_dictionary(Builder *builder, GxGraphWriter *writer)
 	}
 	for (int list = 0; list < 2; list++)
 		for (size_t i = 0; i < lists[list]->sink.size / sizeof(GxGraphRow); i++)
-			gx_graph_translate((GxGraphRow *) lists[list]->bytes + i, builder->schema, ranks,
+			gx_graph_translate((GxGraphRow *) lists[list]->bytes + i, ends, ranks,
 							   builder->table.count);
-	gx_free(ranks);
 	gx_free(order);
+	return ranks;
 }
 
+/* Gives a row its label back, and the writer its included values. */
 static void
-write_rows(GxGraphWriter *writer, GxBuffer *rows)
+restore_extras(const Builder *builder, const GxKey *ranks, GxGraphRow *row, GxIncludedRow *included)
+{
+	size_t words = extra_words(builder);
+	const GxKey *extra = (const GxKey *) builder->extras.bytes + row->key[GX_LABEL] * words;
+
+	row->key[GX_LABEL] = extra[0];
+	memcpy(included, extra + 1, (words - 1) * sizeof(GxKey));
+	for (int column = 0; column < builder->included.count && ranks != NULL; column++)
+		if (gx_included_is_string(included, builder->included, column))
+			included->values[column] = ranks[included->values[column]];
+}
+
+/* ranks is NULL if no row has a string. */
+static void
+write_rows(const Builder *builder, const GxKey *ranks, GxBuffer *rows, GxGraphWriter *writer)
 {
 	for (size_t i = 0; i < rows->sink.size / sizeof(GxGraphRow); i++)
-		gx_graph_write_row(writer, (const GxGraphRow *) rows->bytes + i);
+	{
+		GxGraphRow *row = (GxGraphRow *) rows->bytes + i;
+
+		if (builder->included.count > 0)
+			restore_extras(builder, ranks, row, &writer->included[writer->waiting]);
+		if (ranks != NULL && gx_graph_is_string(row, builder->schema, GX_LABEL))
+			row->key[GX_LABEL] = ranks[row->key[GX_LABEL]];
+		gx_graph_write_row(writer, row);
+	}
 	gx_free(rows->bytes);
 }
 
@@ -198,16 +266,20 @@ void
 gx_graph_build_finish(void *state, GxSink *out)
 {
 	Builder *builder = state;
-	GxGraphWriter *writer = gx_graph_writer_begin(builder->schema, out);
+	GxGraphWriter *writer =
+		gx_graph_writer_begin((GxGraphLayout){builder->schema, builder->included}, out);
+	GxKey *ranks = NULL;
 
 	gx_free(builder->table.slots);
 	if (builder->table.count > 0)
-		write_dictionary(builder, writer);
+		ranks = write_dictionary(builder, writer);
 	gx_free(builder->text.bytes);
 	gx_free(builder->words.bytes);
 	gx_graph_sort((GxGraphRow *) builder->rows.bytes, builder->rows.sink.size / sizeof(GxGraphRow));
-	write_rows(writer, &builder->rows);
-	write_rows(writer, &builder->dangling);
+	write_rows(builder, ranks, &builder->rows, writer);
+	write_rows(builder, ranks, &builder->dangling, writer);
+	gx_free(ranks);
+	gx_free(builder->extras.bytes);
 	gx_graph_writer_finish(writer);
 	gx_free(builder);
 }

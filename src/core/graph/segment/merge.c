@@ -24,6 +24,9 @@ gx_graph_inputs_open(const GxSegment *segments, int count)
 		memset(&inputs[i], 0, offsetof(GxGraphInput, rows));
 		gx_graph_open(&inputs[i].reader, &segments[i]);
 		inputs[i].dead = gx_segment_dead(&segments[i]);
+		inputs[i].included = inputs[i].reader.footer.included.count > 0
+								 ? GX_NEW(GxIncludedRow, GX_GRAPH_BLOCK_ROWS)
+								 : NULL;
 	}
 	return inputs;
 }
@@ -36,6 +39,27 @@ translate_rows(GxGraphInput *input)
 			if (gx_graph_is_string(&input->rows[i], input->reader.footer.schema, column))
 				input->rows[i].key[column] =
 					gx_graph_output_rank(input, input->rows[i].key[column]);
+	for (int column = 0; column < input->reader.footer.included.count; column++)
+		for (uint32_t i = 0; i < input->count; i++)
+			if (gx_included_is_string(&input->included[i], input->reader.footer.included, column))
+				input->included[i].values[column] =
+					gx_graph_output_rank(input, input->included[i].values[column]);
+}
+
+static void
+keep_row(GxGraphInput *input, uint32_t number)
+{
+	if (input->included != NULL)
+		input->included[input->count] = input->included[number];
+	input->rows[input->count++] = input->rows[number];
+}
+
+static inline void
+copy_row(const GxGraphInput *input, uint32_t number, GxGraphWriter *writer)
+{
+	if (input->included != NULL)
+		writer->included[writer->waiting] = input->included[number];
+	gx_graph_write_row(writer, &input->rows[number]);
 }
 
 bool
@@ -49,13 +73,15 @@ gx_graph_input_read(GxGraphInput *input)
 			GX_MIN(input->end - first, GX_GRAPH_BLOCK_ROWS - first % GX_GRAPH_BLOCK_ROWS);
 
 		gx_graph_read(&input->reader, first, count, input->rows);
+		if (input->included != NULL)
+			gx_graph_read_included(&input->reader, first, count, input->included);
 		input->next += count;
 		if (input->dead == NULL)
 			input->count = count;
 		else
 			for (uint32_t i = 0; i < count; i++)
 				if (!gx_bit_test(input->dead, first + i))
-					input->rows[input->count++] = input->rows[i];
+					keep_row(input, i);
 	}
 	if (input->nranks > 0)
 		translate_rows(input);
@@ -114,7 +140,7 @@ merge_until_exhausted(GxGraphInput *inputs, const int *playing, int count, Playe
 	{
 		GxGraphInput *input = &inputs[winner.input];
 
-		gx_graph_write_row(writer, &input->rows[input->at++]);
+		copy_row(input, input->at++, writer);
 		if (input->at == input->count && !gx_graph_input_read(input))
 			return (int) input->leaf - count;
 		winner = player_of(inputs, winner.input);
@@ -152,7 +178,7 @@ gx_graph_copy_dangling(GxGraphInput *inputs, int count, GxGraphWriter *writer)
 		input->end = input->reader.footer.rows;
 		while (gx_graph_input_read(input))
 			for (uint32_t i = 0; i < input->count; i++)
-				gx_graph_write_row(writer, &input->rows[i]);
+				copy_row(input, i, writer);
 	}
 }
 
@@ -160,11 +186,11 @@ void
 gx_graph_merge(const GxSegment *segments, int count, size_t memory, GxSink *out)
 {
 	GxGraphInput *inputs = gx_graph_inputs_open(segments, count);
-	GxGraphWriter *writer = gx_graph_writer_begin(inputs->reader.footer.schema, out);
+	GxGraphWriter *writer = gx_graph_writer_begin(gx_graph_layout(&inputs->reader.footer), out);
 
 	for (int i = 0; i < count; i++)
 		inputs[i].end = inputs[i].reader.footer.strings;
-	if (writer->footer.schema.strings != 0)
+	if (gx_graph_has_strings(&writer->footer))
 		gx_graph_merge_strings(inputs, count, writer);
 	for (int i = 0; i < count; i++)
 	{

@@ -40,6 +40,7 @@ typedef struct GxGraphInput
 	uint32_t at;
 	uint32_t count;
 	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
+	GxIncludedRow *included; /* theirs; NULL if the segment has no such columns */
 } GxGraphInput;
 
 /* merge.c */

@@ -225,7 +225,7 @@ void
 gx_graph_prepare_part(const GxSegment *segments, int count, int part, int nparts, GxSink *out)
 {
 	GxGraphInput *inputs = gx_graph_inputs_open(segments, count);
-	GxGraphWriter *writer = gx_graph_writer_begin(inputs->reader.footer.schema, out);
+	GxGraphWriter *writer = gx_graph_writer_begin(gx_graph_layout(&inputs->reader.footer), out);
 	uint32_t *begin = cut_strings(inputs, count, part, nparts);
 	Trailer trailer = {0};
 
@@ -280,11 +280,11 @@ void
 gx_graph_merge_part(const GxSegment *segments, int count, int part, int nparts, GxSink *out)
 {
 	GxGraphInput *inputs = gx_graph_inputs_open(segments, count);
-	GxGraphWriter *writer = gx_graph_writer_begin(inputs->reader.footer.schema, out);
+	GxGraphWriter *writer = gx_graph_writer_begin(gx_graph_layout(&inputs->reader.footer), out);
 	Trailer trailer;
 	uint32_t *begin;
 
-	if (writer->footer.schema.strings != 0)
+	if (gx_graph_has_strings(&writer->footer))
 		load_ranks(inputs, count, segments + count, nparts);
 	begin = cut_edges(inputs, count, part, nparts, writer);
 	take_between(inputs, count, begin, cut_edges(inputs, count, part + 1, nparts, NULL));

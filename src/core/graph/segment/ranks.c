@@ -97,13 +97,21 @@ find_used_strings(const GxGraphInput *input)
 {
 	const GxGraphFooter *footer = &input->reader.footer;
 	uint64_t *used = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(footer->strings));
-	GxGraphInput pass = {.reader = input->reader, .dead = input->dead, .end = footer->rows};
+	GxGraphInput pass = {.reader = input->reader,
+						 .dead = input->dead,
+						 .end = footer->rows,
+						 .included = input->included};
 
 	while (gx_graph_input_read(&pass))
 		for (uint32_t i = 0; i < pass.count; i++)
+		{
 			for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
 				if (gx_graph_is_string(&pass.rows[i], footer->schema, column))
 					gx_bit_set(used, checked_rank(input, pass.rows[i].key[column]));
+			for (int column = 0; column < footer->included.count; column++)
+				if (gx_included_is_string(&pass.included[i], footer->included, column))
+					gx_bit_set(used, checked_rank(input, pass.included[i].values[column]));
+		}
 	return used;
 }
 

@@ -9,7 +9,7 @@ void
 gx_collector_add(GxRowCollector *collector, const GxGraphRow *row, const GxGraphString *strings)
 {
 	if (collector->rows++ == 0)
-		collector->builder = gx_graph_build_begin(&collector->schema);
+		collector->builder = gx_graph_build_begin(&(GxGraphLayout){collector->schema});
 	gx_graph_build_row(collector->builder, row, strings);
 }
 

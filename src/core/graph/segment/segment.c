@@ -35,7 +35,9 @@ gx_graph_open(GxGraphReader *reader, const GxSegment *segment)
 				footer->offsets % 8 == 0 && footer->offsets < footer->directory &&
 				footer->strings < (footer->directory - footer->offsets) / 8 &&
 				footer->schema.columns >= 2 && footer->schema.columns <= GX_GRAPH_COLUMNS &&
-				footer->schema.strings >> footer->schema.columns == 0,
+				footer->schema.strings >> footer->schema.columns == 0 &&
+				footer->included.count <= GX_GRAPH_MAX_INCLUDED &&
+				footer->included.strings >> footer->included.count == 0,
 			"footer");
 }
 
@@ -57,13 +59,22 @@ summary(const GxGraphReader *reader, uint32_t count)
 					  count * sizeof(GxKey));
 }
 
+/* The bytes that follow a block's header, up to its included columns. */
+static uint64_t
+fields_size(const GxGraphBlock *block)
+{
+	uint32_t runs = gx_graph_run_of(block, GX_GRAPH_BLOCK_ROWS - 1) + 1;
+
+	return sizeof(uint64_t) * (gx_graph_field_start(block, GX_SOURCE) +
+							   GX_BITMAP_WORDS(runs * block->width[GX_SOURCE]));
+}
+
 const GxGraphBlock *
 gx_graph_block(const GxGraphReader *reader, uint32_t number)
 {
 	const GxBlob *blob = &reader->segment->data;
 	uint64_t offset;
 	const GxGraphBlock *block;
-	uint64_t words;
 	bool sound;
 
 	require(number < block_count(reader->footer.rows), "row count");
@@ -74,11 +85,50 @@ gx_graph_block(const GxGraphReader *reader, uint32_t number)
 	for (int field = 0; field < GX_GRAPH_FIELDS; field++)
 		sound &= block->width[field] <= 64;
 	require(sound, "block");
-	words = gx_graph_field_start(block, GX_SOURCE) +
-			GX_BITMAP_WORDS((gx_graph_run_of(block, GX_GRAPH_BLOCK_ROWS - 1) + 1) *
-							block->width[GX_SOURCE]);
-	gx_blob_at(blob, offset + sizeof(GxGraphBlock), words * sizeof(uint64_t));
+	gx_blob_at(blob, offset + sizeof(GxGraphBlock), fields_size(block));
 	return block;
+}
+
+const GxIncludedBlock *
+gx_graph_included_block(const GxGraphReader *reader, uint32_t number, int column)
+{
+	const GxBlob *blob = &reader->segment->data;
+	const GxGraphBlock *block = gx_graph_block(reader, number);
+	uint64_t offset = (uint64_t) ((const uint8_t *) (block + 1) - blob->bytes) + fields_size(block);
+
+	require(column < reader->footer.included.count, "list of columns");
+	for (;;)
+	{
+		const GxIncludedBlock *included = gx_blob_at(blob, offset, sizeof(GxIncludedBlock));
+		uint64_t size = sizeof(GxIncludedBlock) + included->width * (GX_GRAPH_BLOCK_ROWS / 8);
+
+		require(included->width <= 64, "block");
+		if (column-- == 0)
+			return gx_blob_at(blob, offset, size);
+		offset += size;
+	}
+}
+
+void
+gx_graph_read_included(const GxGraphReader *reader, uint32_t first, uint32_t count,
+					   GxIncludedRow *out)
+{
+	uint32_t slot = first % GX_GRAPH_BLOCK_ROWS;
+
+	GX_ASSERT(slot + count <= GX_GRAPH_BLOCK_ROWS);
+	for (uint32_t i = 0; i < count; i++)
+		out[i].nulls = 0;
+	for (int column = 0; column < reader->footer.included.count; column++)
+	{
+		const GxIncludedBlock *block =
+			gx_graph_included_block(reader, first / GX_GRAPH_BLOCK_ROWS, column);
+
+		for (uint32_t i = 0; i < count; i++)
+		{
+			out[i].nulls |= (uint64_t) gx_bit_test(block->nulls, slot + i) << column;
+			out[i].values[column] = gx_included_value(block, slot + i);
+		}
+	}
 }
 
 /* gx_graph_block_row for consecutive slots, a field at a time. */
@@ -337,11 +387,28 @@ verify_entry(const GxGraphReader *reader, uint32_t block, GxKey source)
 			"directory");
 }
 
+/* Adds a row's included values to its hash. */
+static uint64_t
+hash_included(const GxGraphFooter *footer, const GxIncludedRow *row, const GxKey *hashes,
+			  uint64_t hash)
+{
+	for (int column = 0; column < footer->included.count; column++)
+	{
+		GxKey value = row->values[column];
+		bool string = gx_included_is_string(row, footer->included, column);
+
+		require(!string || (uint64_t) value < footer->strings, "dictionary");
+		hash = gx_mix(gx_mix(hash + row->nulls) + (uint64_t) (string ? hashes[value] : value));
+	}
+	return hash;
+}
+
 static uint64_t
 digest(const GxSegment *segment)
 {
 	const uint64_t *dead = gx_segment_dead(segment);
 	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
+	GxIncludedRow included[GX_GRAPH_BLOCK_ROWS];
 	GxGraphRow previous = {0};
 	GxGraphReader reader;
 	GxKey *hashes;
@@ -356,9 +423,11 @@ digest(const GxSegment *segment)
 
 		if (row == rows)
 		{
+			uint32_t count = GX_MIN(GX_GRAPH_BLOCK_ROWS, segment->rows - number);
+
 			gx_check_cancel();
-			gx_graph_read(&reader, number, GX_MIN(GX_GRAPH_BLOCK_ROWS, segment->rows - number),
-						  rows);
+			gx_graph_read(&reader, number, count, rows);
+			gx_graph_read_included(&reader, number, count, included);
 			verify_entry(&reader, number / GX_GRAPH_BLOCK_ROWS, rows->key[GX_SOURCE]);
 		}
 		verify_row(&reader, number, row, &previous);
@@ -369,7 +438,7 @@ digest(const GxSegment *segment)
 		hash = gx_mix((uint64_t) row->tid << 8 | row->nulls);
 		for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
 			hash = gx_mix(hash + (uint64_t) row->key[column]);
-		sum += hash;
+		sum += hash_included(&reader.footer, &included[row - rows], hashes, hash);
 	}
 	gx_free(hashes);
 	return sum;

@@ -9,6 +9,8 @@
  * An integer is its own key. A string (text or uuid) is stored as its rank in the segment's
  * sorted dictionary, and keys.h turns ranks into keys that hold across a job's segments.
  *
+ * A row may also have included values, each an integer or a string. They follow its block.
+ *
  * Layout: the dictionary's bytes and offsets, blocks of 128 bit-packed rows, a directory of the
  * blocks, a summary of the directory, and the footer.
  */
@@ -43,15 +45,42 @@ typedef struct GxGraphRow
 	uint64_t nulls : 8; /* the set of NULL columns; an absent label is not among them */
 } GxGraphRow;
 
-/*
- * The argument of gx_graph_format.begin. A record is one byte, the set of NULL columns, and then
- * each other column: an int64, or a uint32 length and that many bytes.
- */
 typedef struct GxGraphSchema
 {
 	uint8_t columns; /* 2 or 3 */
 	uint8_t strings; /* the set of columns that hold strings */
 } GxGraphSchema;
+
+#define GX_GRAPH_MAX_INCLUDED 8
+
+/* An included float is its ordinal (core/columns/interval.h), or this. */
+#define GX_MINUS_ZERO INT64_MIN
+
+/* The included columns, and the sets of those that hold strings and floats. */
+typedef struct GxIncludedSchema
+{
+	uint8_t count;
+	uint8_t strings;
+	uint8_t floats;
+	uint8_t unused;
+} GxIncludedSchema;
+
+/*
+ * The argument of gx_graph_format.begin. A record is one byte, the set of NULL columns, and then
+ * each other column: an int64, or a uint32 length and that many bytes. The included columns, if
+ * there are any, follow in the same way.
+ */
+typedef struct GxGraphLayout
+{
+	GxGraphSchema schema;
+	GxIncludedSchema included;
+} GxGraphLayout;
+
+typedef struct GxIncludedRow
+{
+	uint64_t nulls;
+	GxKey values[GX_GRAPH_MAX_INCLUDED]; /* 0 where NULL */
+} GxIncludedRow;
 
 extern const GxFormat gx_graph_format;
 
@@ -75,6 +104,14 @@ typedef struct GxGraphBlock
 	uint8_t width[8];				  /* bits, by field */
 } GxGraphBlock;
 
+/* One included column of a block. Followed by 128 values, less their base. */
+typedef struct GxIncludedBlock
+{
+	uint64_t nulls[2];
+	uint64_t base;
+	uint64_t width;
+} GxIncludedBlock;
+
 typedef struct GxGraphEntry
 {
 	GxKey source;	 /* of the block's first row */
@@ -95,7 +132,7 @@ typedef struct GxGraphFooter
 	uint32_t last_page; /* the highest heap block of any row */
 	GxGraphSchema schema;
 	uint16_t null_ends; /* bit n is set if some row's NULL ends are the set n */
-	uint32_t unused;
+	GxIncludedSchema included;
 	uint32_t magic;
 } GxGraphFooter;
 
@@ -162,6 +199,12 @@ gx_graph_is_string(const GxGraphRow *row, GxGraphSchema schema, int column)
 	return ((schema.strings & ~row->nulls) >> column & 1) != 0;
 }
 
+GX_INLINE bool
+gx_included_is_string(const GxIncludedRow *row, GxIncludedSchema schema, int column)
+{
+	return ((schema.strings & ~row->nulls) >> column & 1) != 0;
+}
+
 /* Replaces a row's ranks by their entries in a table of count keys. */
 GX_INLINE void
 gx_graph_translate(GxGraphRow *row, GxGraphSchema schema, const GxKey *keys, uint32_t count)
@@ -218,6 +261,23 @@ extern const GxGraphBlock *gx_graph_block(const GxGraphReader *reader, uint32_t 
 /* Decodes rows first to first + count - 1 as stored, dead or not. */
 extern void gx_graph_read(const GxGraphReader *reader, uint32_t first, uint32_t count,
 						  GxGraphRow *out);
+
+/* One included column of the number-th block, checked, and its slot-th value. */
+extern const GxIncludedBlock *gx_graph_included_block(const GxGraphReader *reader, uint32_t number,
+													  int column);
+
+static inline GxKey
+gx_included_value(const GxIncludedBlock *block, uint32_t slot)
+{
+	if (gx_bit_test(block->nulls, slot))
+		return 0;
+	return (GxKey) (block->base + gx_bits_get((const uint64_t *) (block + 1), slot * block->width,
+											  (int) block->width));
+}
+
+/* Decodes the included values of some rows of one block, as stored. */
+extern void gx_graph_read_included(const GxGraphReader *reader, uint32_t first, uint32_t count,
+								   GxIncludedRow *out);
 
 /* Counts the rows with both ends and this stored source, which start at *first. */
 extern uint32_t gx_graph_find(const GxGraphReader *reader, GxKey source, uint32_t *first);

@@ -7,13 +7,14 @@
 #define MAX_BLOCK_WORDS (GX_GRAPH_FIELDS * GX_GRAPH_BLOCK_ROWS)
 
 GxGraphWriter *
-gx_graph_writer_begin(GxGraphSchema schema, GxSink *out)
+gx_graph_writer_begin(GxGraphLayout layout, GxSink *out)
 {
 	GxGraphWriter *writer = GX_NEW(GxGraphWriter, 1);
 
 	memset(writer, 0, offsetof(GxGraphWriter, rows));
 	writer->out = out;
-	writer->footer.schema = schema;
+	writer->footer.schema = layout.schema;
+	writer->footer.included = layout.included;
 	writer->footer.magic = GX_GRAPH_MAGIC;
 	gx_buffer_init(&writer->offsets);
 	gx_buffer_init(&writer->directory);
@@ -120,6 +121,33 @@ pack_field(GxGraphBlock *block, int field, const GxKey *values, uint32_t count, 
 	return used;
 }
 
+/* A NULL, like a row that a short block lacks, takes a value that widens nothing. */
+static void
+write_included(GxGraphWriter *writer, int column)
+{
+	GxKey values[GX_GRAPH_BLOCK_ROWS];
+	uint64_t words[GX_GRAPH_BLOCK_ROWS];
+	GxIncludedBlock included = {0};
+	GxGraphBlock packing;
+	GxKey spare = 0;
+	uint32_t used;
+
+	for (uint32_t i = 0; i < writer->waiting; i++)
+		if ((writer->included[i].nulls >> column & 1) != 0)
+			gx_bit_set(included.nulls, i);
+		else
+			spare = writer->included[i].values[column];
+	for (uint32_t i = 0; i < GX_GRAPH_BLOCK_ROWS; i++)
+		values[i] = i < writer->waiting && !gx_bit_test(included.nulls, i)
+						? writer->included[i].values[column]
+						: spare;
+	used = pack_field(&packing, GX_LABEL, values, GX_GRAPH_BLOCK_ROWS, words, &spare);
+	included.base = packing.base[GX_LABEL];
+	included.width = packing.width[GX_LABEL];
+	gx_sink_write(writer->out, &included, sizeof(included));
+	gx_sink_write(writer->out, words, used * sizeof(uint64_t));
+}
+
 /* Notes the bounds of the waiting rows' values that are not NULL. */
 static void
 note_ranges(GxGraphWriter *writer)
@@ -187,6 +215,8 @@ gx_graph_write_block(GxGraphWriter *writer)
 	gx_sink_write(&writer->directory.sink, &entry, sizeof(entry));
 	gx_sink_write(writer->out, &block, sizeof(block));
 	gx_sink_write(writer->out, words, used * sizeof(uint64_t));
+	for (int column = 0; column < writer->footer.included.count; column++)
+		write_included(writer, column);
 	writer->waiting = 0;
 	gx_check_cancel();
 }
@@ -290,7 +320,7 @@ join_blocks(GxGraphWriter *writer, const GxGraphPart *part)
 void
 gx_graph_write_joined(const GxGraphPart *strings, const GxGraphPart *rows, int count, GxSink *out)
 {
-	GxGraphWriter *writer = gx_graph_writer_begin(rows->footer->schema, out);
+	GxGraphWriter *writer = gx_graph_writer_begin(gx_graph_layout(rows->footer), out);
 	uint64_t *shifts = GX_NEW(uint64_t, count);
 	GxBuffer summary;
 

@@ -19,9 +19,23 @@ typedef struct GxGraphWriter
 	int seen; /* the set of columns that have had a value */
 	uint32_t waiting;
 	GxGraphRow rows[GX_GRAPH_BLOCK_ROWS];
+	GxIncludedRow
+		included[GX_GRAPH_BLOCK_ROWS]; /* the caller sets a row's before it writes the row */
 } GxGraphWriter;
 
-extern GxGraphWriter *gx_graph_writer_begin(GxGraphSchema schema, GxSink *out);
+static inline GxGraphLayout
+gx_graph_layout(const GxGraphFooter *footer)
+{
+	return (GxGraphLayout){footer->schema, footer->included};
+}
+
+static inline bool
+gx_graph_has_strings(const GxGraphFooter *footer)
+{
+	return (footer->schema.strings | footer->included.strings) != 0;
+}
+
+extern GxGraphWriter *gx_graph_writer_begin(GxGraphLayout layout, GxSink *out);
 extern void gx_graph_write_string(GxGraphWriter *writer, GxGraphString string);
 extern void gx_graph_write_block(GxGraphWriter *writer);
 extern int gx_graph_writer_finish(GxGraphWriter *writer);
@@ -91,11 +105,12 @@ gx_graph_string_hash(GxGraphString string)
 /* Sorts stably by source and target. */
 extern void gx_graph_sort(GxGraphRow *rows, size_t count);
 
-/* gx_graph_build_add for a decoded row. strings has the values of its columns of strings. */
-extern void gx_graph_build_row(void *builder, const GxGraphRow *row, const GxGraphString *strings);
+/* gx_graph_build_add for a decoded row's key columns, with their strings. Returns its copy. */
+extern GxGraphRow *gx_graph_build_row(void *builder, const GxGraphRow *row,
+									  const GxGraphString *strings);
 
 /* The parts of gx_graph_format. */
-extern void *gx_graph_build_begin(const void *schema);
+extern void *gx_graph_build_begin(const void *layout);
 extern size_t gx_graph_build_add(void *builder, GxTid tid, const void *record, size_t size);
 extern void gx_graph_build_finish(void *builder, GxSink *out);
 extern void gx_graph_merge(const GxSegment *inputs, int count, size_t memory, GxSink *out);
