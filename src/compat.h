@@ -27,6 +27,7 @@
 #include "optimizer/plancat.h"
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteManip.h"
 #include "storage/bufmgr.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
@@ -398,14 +399,23 @@ gx_append_path(PlannerInfo *root, RelOptInfo *rel, List *paths)
 #endif
 }
 
-/* The columns of GROUP BY that are not redundant. */
-static inline List *
-gx_group_clause(const PlannerInfo *root)
+/* An expression as the rows have it: from 18 on, keys bear a mark that grouping sets null them. */
+static inline Node *
+gx_before_grouping(const PlannerInfo *root, Node *expression)
+{
+#if PG_VERSION_NUM >= 180000
+	if (root->parse->hasGroupRTE && root->parse->groupingSets != NIL)
+		return remove_nulling_relids(expression, bms_make_singleton(root->group_rtindex), NULL);
+#endif
+	return expression;
+}
+
+/* Makes an aggregate sort its own input, which from 16 on the planner may have arranged for. */
+static inline void
+gx_forget_presorting(Aggref *call)
 {
 #if PG_VERSION_NUM >= 160000
-	return root->processed_groupClause;
-#else
-	return root->parse->groupClause;
+	call->aggpresorted = false;
 #endif
 }
 

@@ -22,6 +22,7 @@ _PG_init(void)
 	gx_inverted_init();
 	gx_graph_init();
 	gx_statement_init();
+	gx_groups_init();
 	gx_plan_text_init();
 	gx_plan_match_init();
 	gx_plan_join_init();

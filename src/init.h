@@ -11,6 +11,7 @@ extern void gx_name_init(void);
 extern void gx_inverted_init(void);
 extern void gx_graph_init(void);
 extern void gx_statement_init(void);
+extern void gx_groups_init(void);
 extern void gx_plan_text_init(void);
 extern void gx_plan_match_init(void);
 extern void gx_plan_join_init(void);

@@ -53,6 +53,7 @@ struct GxInvJob
 	GxInvRequest uploaded; /* the same, on the device */
 	const GxInvReader *readers;
 	const GxInvCached **cached;
+	GxInvLoader *loaders; /* as gx_inv_open_loaders gives them, but with tables on the device */
 	uint32_t nsegments;
 
 	GxBuffer shares; /* of GxInvShare */
@@ -119,6 +120,7 @@ struct GxInvWave
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
 	bool phrase_prefixes;  /* a phrase has a prefix */
 	bool row_words;		   /* a program needs a word of shared memory for each row */
+	bool doubts;		   /* a search for groups may have doubtful rows */
 	uint32_t most_rows;	   /* the highest limit of a ranked search */
 	uint32_t most_windows; /* of a ranked search */
 	uint32_t workers;	   /* blocks for each ranked search */
@@ -173,10 +175,15 @@ void gx_inv_compile(GxInvWave *wave, GxInvSearch *search);
 /* unite.cu: takes over a step of that search, if so many lists in a segment are worth it. */
 void gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists);
 
+/* groups.cu: opens a job's loaders; and gives a search those of its pass. */
+void gx_inv_cache_loaders(GxCudaStream *stream, GxInvJob *job);
+void gx_inv_plan_groups(GxInvWave *wave, const GxInvPass *pass, GxInvSearch *search);
+
 /* Each of these queues one file's kernels for the searches that need them. */
 void gx_inv_launch_prepare(GxInvWave *wave);
 void gx_inv_launch_unions(GxInvWave *wave);
 void gx_inv_launch_match(GxInvWave *wave);
+void gx_inv_launch_doubts(GxInvWave *wave);
 void gx_inv_launch_tally(GxInvWave *wave);
 void gx_inv_launch_rank(GxInvWave *wave);
 void gx_inv_launch_probe(GxInvWave *wave);

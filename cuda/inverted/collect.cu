@@ -1,6 +1,6 @@
 /*
  * collect.cu
- *	  Turns the bitmaps of match.cu into counts and hits, and has groups.cu count their groups.
+ *	  Turns the bitmaps of match.cu into counts and hits, and has groups.cu group the rows.
  *
  * The counts come first. They tell the host how much room the hits and groups need, and which
  * segments have any.
@@ -8,7 +8,6 @@
  * A block sums one search's counts. Listing gives a warp a window and a lane a row, and is bound by
  * the bus.
  */
-#include <algorithm>
 #include <cub/block/block_scan.cuh>
 
 #include "inverted/collect.cuh"
@@ -75,8 +74,6 @@ listed_hit(const GxInvSearch &search, uint32_t s, uint32_t row)
 	gx_inv_identify(search.segments[s], search.mask, search.header.flags, row, &hit);
 	if (search.header.output == GX_INV_ROWS && (search.header.flags & GX_INV_WANT_FREQUENCY) != 0)
 		hit.score = first_frequency(search, s, row);
-	else if (search.header.output == GX_INV_GROUPS)
-		gx_inv_set_group(&hit, gx_inv_group_of(search, s, row));
 	return hit;
 }
 
@@ -119,9 +116,14 @@ static __global__ void
 __launch_bounds__(GX_INV_COLLECT_WARPS *GX_WARP)
 	list_rows(const GxInvSearch *searches, const GxInvPiece *pieces, uint32_t npieces)
 {
-	gx_inv_visit_piece(searches, pieces, npieces,
-					   [](const GxInvSearch &search, const GxInvPiece &piece, uint32_t window,
-						  uint16_t *rows) { list_hits(search, piece, window, rows); });
+	__shared__ uint16_t all_rows[GX_INV_COLLECT_WARPS][GX_INV_WARP_ROWS];
+	uint32_t item = blockIdx.x * GX_INV_COLLECT_WARPS + threadIdx.x / GX_WARP;
+	const GxInvPiece *piece =
+		pieces + gx_first_where(npieces, [&](uint32_t i) { return pieces[i].window_end > item; });
+
+	if (piece < pieces + npieces)
+		list_hits(searches[piece->search], *piece, item - (piece->window_end - piece->windows),
+				  all_rows[threadIdx.x / GX_WARP]);
 }
 
 static GxTid
@@ -171,16 +173,12 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 			if (search->totals[s] == 0)
 				continue;
 
-			GxInvPiece piece = {i,
-								s,
-								last.window_end,
-								0,
-								hits_wanted(pass, search, s),
-								0,
-								last.first_slot + last.nslots};
+			GxInvPiece piece = {i, s, last.window_end, 0, hits_wanted(pass, search, s)};
 
-			gx_inv_plan_slots(pass, search, &piece);
-			if (piece.nhits > 0 || piece.nslots > 0)
+			piece.overflowed = search->header.output == GX_INV_GROUPS &&
+							   pass->job->nhits + piece.nhits > GX_INV_MAX_UNGROUPED;
+			piece.nhits = piece.overflowed ? 0 : piece.nhits;
+			if (piece.nhits > 0)
 				piece.windows = gx_inv_slice_windows(&pass->slices[s]);
 			piece.window_end += piece.windows;
 			gx_inv_count_hits(pass->job, piece.nhits);
@@ -192,26 +190,22 @@ list_pieces(GxInvWave *wave, GxBuffer *buffer)
 	return (uint32_t) (buffer->sink.size / sizeof(GxInvPiece));
 }
 
-/* Fills the pieces' hits, and returns their tables of groups. */
-static const GxInvGroupSlot *
+/* Fills the pieces' hits, and finds their cells. */
+static void
 run_pieces(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces)
 {
-	const GxInvPiece *last = &pieces[npieces - 1];
+	uint32_t windows = pieces[npieces - 1].window_end;
 
-	if (last->window_end == 0)
-		return nullptr;
+	if (windows > 0)
+	{
+		const GxInvPiece *uploaded = gx_upload(&wave->upload, pieces, npieces);
 
-	const GxInvPiece *uploaded = gx_upload(&wave->upload, pieces, npieces);
-
-	gx_upload_flush(&wave->upload);
-	if (std::any_of(pieces, last + 1, [](const GxInvPiece &piece) { return piece.nhits > 0; }))
-		gx_launch(wave->stream, list_rows, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
+		gx_upload_flush(&wave->upload);
+		gx_launch(wave->stream, list_rows, GX_CEIL_DIV(windows, GX_INV_COLLECT_WARPS),
 				  GX_INV_COLLECT_WARPS * GX_WARP, 0, wave->uploaded, uploaded, npieces);
-
-	const GxInvGroupSlot *slots = gx_inv_launch_groups(wave, uploaded, npieces, last);
-
-	gx_sync(wave->stream);
-	return slots;
+	}
+	if (!gx_inv_group_pieces(wave, pieces, npieces) && windows > 0)
+		gx_sync(wave->stream);
 }
 
 void
@@ -226,9 +220,7 @@ gx_inv_collect(GxInvWave *wave)
 
 	if (npieces == 0)
 		return;
-
-	const GxInvGroupSlot *slots = run_pieces(wave, pieces, npieces);
-
+	run_pieces(wave, pieces, npieces);
 	for (const GxInvPiece *piece = pieces; piece < pieces + npieces; piece++)
 	{
 		const GxInvSearch *search = &wave->searches[piece->search];
@@ -239,8 +231,7 @@ gx_inv_collect(GxInvWave *wave)
 		share->count = search->totals[piece->segment] >> 32;
 		share->hits = piece->hits;
 		share->nhits = piece->nhits;
-		if (piece->nslots > 0)
-			gx_inv_read_groups(slice->reader, search, piece, slots + piece->first_slot, share);
+		share->overflowed = piece->overflowed;
 	}
 	gx_free(buffer.bytes);
 }

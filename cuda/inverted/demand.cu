@@ -152,8 +152,9 @@ use_query_arrays(GxInvDemand *demand, const GxInvQuery *query, double matches)
 					  matches);
 	else if (output == GX_INV_NEAREST)
 		use_stored(demand, request->parts[query->first_part].column, matches / PRUNING);
-	if (output == GX_INV_GROUPS)
-		use_array(demand, &reader->columns[request->header.group_column].values, matches);
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+		if (request->group_inputs[i].origin != GX_INV_FROM_EXPRESSION)
+			use_array(demand, gx_inv_group_array(reader, &request->group_inputs[i]), matches);
 	use_array(demand, &reader->directory->tids,
 			  !gx_inv_is_ranked(output) && request->mask != nullptr ? matches : returned);
 	if ((request->header.flags & GX_INV_WANT_IDS) != 0)

@@ -1,189 +1,355 @@
 /*
  * groups.cu
- *	  Counts the rows that match.cu found for each value of a column.
+ *	  Groups the rows that match.cu found, once those in doubt have been set apart as hits.
  *
- * A warp owns a window of a piece, and a lane one of its rows at a time. Bound by reading values.
+ * A block owns a few windows of one segment for one set, a warp one of those windows, and a lane
+ * one of its rows at a time. Bound by the latency of reading values.
  */
+#include "columns/groups.cuh"
 #include "inverted/collect.cuh"
+#include "inverted/inputs.cuh"
 
-/* A warp counts a table of up to this many slots in shared memory first. */
-#define FEW_SLOTS 512
+#define THREADS (GX_INV_COLLECT_WARPS * GX_WARP)
 
-/* Adds to a direct table. Only a damaged code lies beyond it; the host notices the rows lost. */
-static __device__ void
-add_directly(const GxInvPiece &piece, uint32_t *counts, size_t stride, GxInvGroup group,
-			 uint32_t count)
+/* A direct table may have this many slots for each row, or be this small. */
+#define SLOTS_PER_ROW 2
+#define FEW_SLOTS 4096
+
+/* One set of one piece. */
+struct GxInvGroupWork
 {
-	if (group.null || group.value < piece.nslots - 1)
-		atomicAdd(&counts[stride * min(group.value, (uint64_t) piece.nslots - 1)], count);
+	GxDeviceGroups table;
+	uint32_t search;
+	uint32_t segment;
+	uint32_t windows;
+	uint32_t block_end; /* the blocks of the work up to this one */
+	uint32_t unnested;
+};
+
+struct LoadingTable
+{
+	GxCudaStream *stream;
+	const GxInvLoader *loader;
+};
+
+static void *
+load_table(GxDerived *into, void *arg)
+{
+	const LoadingTable *loading = (const LoadingTable *) arg;
+	void *table = gx_resident_bytes(loading->stream, into, loading->loader->table_size);
+
+	gx_copy(loading->stream, table, loading->loader->table, loading->loader->table_size);
+	gx_sync(loading->stream);
+	return table;
+}
+
+void
+gx_inv_cache_loaders(GxCudaStream *stream, GxInvJob *job)
+{
+	uint32_t ninputs = job->request.ngroup_inputs;
+
+	job->loaders = gx_inv_open_loaders(job->job, &job->request, job->readers);
+	for (size_t i = 0; job->loaders != nullptr && i < (size_t) job->nsegments * ninputs; i++)
+	{
+		GxInvLoader *loader = &job->loaders[i];
+		GxDerivedKey key = gx_inv_table_key(&job->readers[i / ninputs], &loader->input);
+		LoadingTable loading = {stream, loader};
+
+		key.kind = loader->input.origin == GX_INV_FROM_ELEMENT ? "elements on the GPU"
+															   : "decimals on the GPU";
+		if (loader->table != nullptr)
+			loader->table = gx_derive(job->job, &key, load_table, &loading);
+	}
+}
+
+static const GxInvLoader *
+loaders_of(const GxInvPass *pass, uint32_t slice)
+{
+	return pass->job->loaders +
+		   (size_t) pass->slices[slice].segment * pass->job->request.ngroup_inputs;
+}
+
+void
+gx_inv_plan_groups(GxInvWave *wave, const GxInvPass *pass, GxInvSearch *search)
+{
+	uint32_t ninputs = pass->job->request.ngroup_inputs;
+	GxInvLoader *loaders =
+		gx_upload_room(&wave->upload, (size_t) pass->nslices * ninputs, &search->loaders);
+
+	search->nloaders = ninputs;
+	for (uint32_t s = 0; s < pass->nslices; s++)
+	{
+		for (uint32_t i = 0; i < ninputs; i++)
+		{
+			*loaders++ = loaders_of(pass, s)[i];
+			search->doubts |= loaders_of(pass, s)[i].doubts;
+		}
+	}
+	wave->doubts |= search->doubts;
+}
+
+/* Not inlined, so that its stack and registers do not burden the rows of plain columns. */
+static __device__ __noinline__ GxInterval
+evaluate(const GxInvSearch &search, const GxInvDeviceSegment &segment, uint32_t number,
+		 uint32_t row)
+{
+	GxInterval inputs[GX_PROGRAM_MAX_INPUTS];
+
+	for (uint32_t i = 0; i < search.query.ninputs; i++)
+		inputs[i] = gx_inv_device_input(segment, search.inputs[i], row);
+	return gx_inv_evaluate(search.instructions, &search.expressions[number], inputs);
+}
+
+static __device__ __forceinline__ GxGroupValue
+load_column(const GxInvDeviceSegment &segment, const GxInvLoader &loader, uint32_t row)
+{
+	return {gx_inv_load_code(&loader, segment.code(loader.array, row)),
+			segment.null(loader.array, row)};
 }
 
 static __device__ bool
-same_group(GxInvGroup a, GxInvGroup b)
+is_doubtful(const GxInvSearch &search, const GxInvDeviceSegment &segment, const GxInvLoader &loader,
+			uint32_t row)
 {
-	return a.value == b.value && a.null == b.null;
-}
-
-/* Adds to a hash table, which only a damaged array has enough values to fill. */
-static __device__ void
-add_by_hash(const GxInvSearch &search, const GxInvPiece &piece, GxInvGroupSlot *slots, uint32_t row,
-			GxInvGroup group, uint32_t count)
-{
-	uint32_t place = (uint32_t) ((gx_mix(group.value) >> 32) * piece.nslots >> 32);
-
-	for (uint32_t tries = 0; tries < piece.nslots; tries++)
+	if (loader.input.origin == GX_INV_FROM_ELEMENT)
 	{
-		uint32_t owner = *(volatile uint32_t *) &slots[place].row_plus_one;
+		const uint32_t *end;
+		const uint32_t *first = gx_inv_load_elements(&loader, row, &end);
 
-		if (owner == 0)
-			owner = atomicCAS(&slots[place].row_plus_one, 0u, row + 1);
-		if (owner == 0 || same_group(gx_inv_group_of(search, piece.segment, owner - 1), group))
-		{
-			atomicAdd(&slots[place].count, count);
-			return;
-		}
-		place = place + 1 == piece.nslots ? 0 : place + 1;
+		return first < end && *first == GX_INV_NO_ELEMENT;
 	}
-}
-
-/* Of the lanes whose rows are in one group, the first adds for all. */
-static __device__ void
-count_groups(const GxInvSearch &search, const GxInvPiece &piece, uint32_t begin,
-			 const uint16_t *rows, uint32_t count, GxInvGroupSlot *slots)
-{
-	uint32_t lane = threadIdx.x % GX_WARP;
-
-	for (uint32_t first = 0; first < count; first += GX_WARP)
+	if (loader.input.origin == GX_INV_FROM_EXPRESSION)
 	{
-		uint32_t busy = __ballot_sync(GX_ALL_LANES, first + lane < count);
+		GxInterval value = evaluate(search, segment, loader.input.number, row);
 
-		if (first + lane >= count)
-			break;
-
-		uint32_t row = begin + rows[first + lane];
-		GxInvGroup group = gx_inv_group_of(search, piece.segment, row);
-		uint32_t nulls = __ballot_sync(busy, group.null != 0);
-		uint32_t peers = __match_any_sync(busy, (unsigned long long) group.value) &
-						 (group.null ? nulls : ~nulls);
-
-		if (lane == (uint32_t) gx_lowest_bit(peers) && piece.direct)
-			add_directly(piece, &slots->count, 2, group, gx_popcount(peers));
-		else if (lane == (uint32_t) gx_lowest_bit(peers))
-			add_by_hash(search, piece, slots, row, group, gx_popcount(peers));
+		return !gx_is_certain(value) ||
+			   (value.may == GX_MAY_BE_VALUE && gx_inv_doubts(&loader.input, value.low));
 	}
+
+	GxGroupValue value = load_column(segment, loader, row);
+
+	return !value.null && gx_inv_doubts(&loader.input, value.ordinal);
 }
 
-/* All warps would contend for a few slots, so each adds to them once. */
-static __device__ void
-count_few_groups(const GxInvSearch &search, const GxInvPiece &piece, uint32_t begin,
-				 const uint16_t *rows, uint32_t count, GxInvGroupSlot *slots)
+/* A row without elements is in no group, whatever its other inputs are. */
+static __device__ bool
+has_doubtful_input(const GxInvSearch &search, uint32_t s, uint32_t row)
 {
-	__shared__ uint32_t all_counts[GX_INV_COLLECT_WARPS][FEW_SLOTS];
-	uint32_t *counts = all_counts[threadIdx.x / GX_WARP];
-	const GxInvDeviceSegment segment = search.segments[piece.segment];
-	GxInvArray array = segment.values(search.header.group_column);
-	uint32_t lane = threadIdx.x % GX_WARP;
+	bool doubtful = false;
 
-	for (uint32_t i = lane; i < piece.nslots; i += GX_WARP)
-		counts[i] = 0;
-	__syncwarp();
-	for (uint32_t i = lane; i < count; i += GX_WARP)
-		add_directly(piece, counts, 1, gx_inv_group_in(segment, array, begin + rows[i]), 1);
-	__syncwarp();
-	for (uint32_t i = lane; i < piece.nslots; i += GX_WARP)
-		if (counts[i] > 0)
-			atomicAdd(&slots[i].count, counts[i]);
+	for (uint32_t i = 0; i < search.nloaders; i++)
+	{
+		const GxInvLoader &loader = search.loaders[s * search.nloaders + i];
+		const uint32_t *end;
+
+		if (loader.input.origin == GX_INV_FROM_ELEMENT &&
+			gx_inv_load_elements(&loader, row, &end) == end)
+			return false;
+		doubtful =
+			doubtful || (loader.doubts && is_doubtful(search, search.segments[s], loader, row));
+	}
+	return doubtful;
 }
 
-static __device__ void
-group_window(const GxInvSearch &search, const GxInvPiece &piece, uint32_t window, uint16_t *rows,
-			 GxInvGroupSlot *slots)
-{
-	const GxInvDeviceSegment &segment = search.segments[piece.segment];
-	uint32_t begin = segment.window_row(segment.first_window + window);
-	uint32_t count = gx_inv_unpack_window(search.counted, segment.first_window + window, rows);
-
-	if (piece.direct && piece.nslots <= FEW_SLOTS)
-		count_few_groups(search, piece, begin, rows, count, slots);
-	else
-		count_groups(search, piece, begin, rows, count, slots);
-}
-
+/* Moves the doubtful rows of a warp's window from those to count to those to list. */
 static __global__ void
-__launch_bounds__(GX_INV_COLLECT_WARPS *GX_WARP)
-	group_pieces(const GxInvSearch *searches, const GxInvPiece *pieces, uint32_t npieces,
-				 GxInvGroupSlot *slots)
+__launch_bounds__(THREADS)
+	set_doubtful_apart(const GxInvSearch *searches, uint32_t nsearches, uint32_t windows)
 {
-	gx_inv_visit_piece(
-		searches, pieces, npieces,
-		[&](const GxInvSearch &search, const GxInvPiece &piece, uint32_t window, uint16_t *rows)
-		{
-			if (piece.nslots > 0)
-				group_window(search, piece, window, rows, slots + piece.first_slot);
-		});
-}
+	__shared__ uint16_t all_rows[GX_INV_COLLECT_WARPS][GX_INV_WARP_ROWS];
+	uint16_t *rows = all_rows[threadIdx.x / GX_WARP];
+	uint32_t item = blockIdx.x * GX_INV_COLLECT_WARPS + threadIdx.x / GX_WARP;
+	const GxInvSearch &search = searches[gx_first_where(nsearches - 1, [&](uint32_t i)
+														{ return searches[i].window_end > item; })];
 
-const GxInvGroupSlot *
-gx_inv_launch_groups(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces,
-					 const GxInvPiece *last)
-{
-	size_t nslots = last->first_slot + last->nslots;
-
-	if (nslots == 0)
-		return nullptr;
-
-	GxInvGroupSlot *slots = gx_scratch<GxInvGroupSlot>(wave->stream, nslots);
-	GxInvGroupSlot *staged = gx_staging<GxInvGroupSlot>(wave->stream, nslots);
-
-	gx_fill(wave->stream, slots, 0, nslots * sizeof(GxInvGroupSlot));
-	gx_launch(wave->stream, group_pieces, GX_CEIL_DIV(last->window_end, GX_INV_COLLECT_WARPS),
-			  GX_INV_COLLECT_WARPS * GX_WARP, 0, wave->uploaded, pieces, npieces, slots);
-	gx_copy(wave->stream, staged, slots, nslots * sizeof(GxInvGroupSlot));
-	return staged;
-}
-
-/* A direct table, unless that would be larger than a hash table that stays half free. */
-void
-gx_inv_plan_slots(const GxInvPass *pass, const GxInvSearch *search, GxInvPiece *piece)
-{
-	uint64_t counted = search->totals[piece->segment] >> 32;
-
-	if (search->header.output != GX_INV_GROUPS || counted == 0)
+	if (item >= windows || !search.doubts)
 		return;
 
-	uint64_t max_code =
-		pass->slices[piece->segment].reader->columns[search->header.group_column].values.max_code;
+	uint32_t window = item - (search.window_end - search.windows);
+	uint32_t s = search.segment_of(window);
+	uint32_t count = gx_inv_unpack_window(search.counted, window, rows);
 
-	piece->direct = max_code <= 2 * counted;
-	piece->nslots = (uint32_t) GX_MIN(max_code, 2 * counted) + 2;
-}
+	for (uint32_t i = threadIdx.x % GX_WARP; i < count; i += GX_WARP)
+	{
+		size_t word = (size_t) window * GX_WARP + rows[i] / 64;
+		GxAtomicWord bit = 1ull << rows[i] % 64;
 
-static GxInvGroup
-slot_group(const GxInvReader *reader, const GxInvArray *array, const GxInvPiece *piece,
-		   uint32_t number, GxInvGroupSlot slot)
-{
-	if (piece->direct)
-		return gx_inv_share_group(number == piece->nslots - 1, number, slot.count);
-	return gx_inv_share_group(gx_inv_null(reader, array, slot.row_plus_one - 1),
-							  gx_inv_code(reader, array, slot.row_plus_one - 1), slot.count);
+		if (!has_doubtful_input(search, s, search.segments[s].window_row(window) + rows[i]))
+			continue;
+		atomicAnd((GxAtomicWord *) &search.counted[word], ~bit);
+		atomicOr((GxAtomicWord *) &search.listed[word], bit);
+		atomicAdd((GxAtomicWord *) &search.tallies[window], 1 - (1ull << 32));
+	}
 }
 
 void
-gx_inv_read_groups(const GxInvReader *reader, const GxInvSearch *search, const GxInvPiece *piece,
-				   const GxInvGroupSlot *slots, GxInvShare *share)
+gx_inv_launch_doubts(GxInvWave *wave)
 {
-	const GxInvArray *array = &reader->columns[search->header.group_column].values;
-	GxInvGroup *groups = GX_NEW(GxInvGroup, piece->nslots);
-	uint64_t rows = 0;
+	if (wave->doubts)
+		gx_launch(wave->stream, set_doubtful_apart,
+				  GX_CEIL_DIV(wave->matched_windows, GX_INV_COLLECT_WARPS), THREADS, 0,
+				  wave->uploaded, wave->count, wave->matched_windows);
+}
 
-	for (uint32_t i = 0; i < piece->nslots; i++)
+template <typename T>
+static __device__ void
+copy_to_shared(T *to, const T *from, uint32_t count)
+{
+	for (uint32_t i = threadIdx.x; i < count * sizeof(T) / sizeof(uint64_t); i += THREADS)
+		((uint64_t *) to)[i] = ((const uint64_t *) from)[i];
+}
+
+/* What a block needs to add a row. */
+struct Grouper
+{
+	const GxInvSearch &search;
+	const GxInvDeviceSegment &segment;
+	const GxInvLoader *loaders;
+	const GxBlockGroups &groups;
+	uint32_t unnested;
+
+	__device__ __forceinline__ GxGroupValue load(uint32_t input, uint32_t row,
+												 const uint32_t *element) const
 	{
-		if (slots[i].count == 0)
-			continue;
-		groups[share->ngroups++] = slot_group(reader, array, piece, i, slots[i]);
-		rows += slots[i].count;
+		if (input == unnested)
+			return {*element};
+		if (loaders[input].input.origin != GX_INV_FROM_EXPRESSION)
+			return load_column(segment, loaders[input], row);
+
+		GxInterval value = evaluate(search, segment, loaders[input].input.number, row);
+
+		return {value.low, value.may == GX_MAY_BE_NULL};
 	}
-	if (rows != share->count)
-		gx_inv_corrupt();
-	share->groups = groups;
+
+	__device__ __forceinline__ void add(uint32_t row) const
+	{
+		const uint32_t *end = nullptr;
+		const uint32_t *element =
+			unnested == GX_NO_INPUT ? nullptr : gx_inv_load_elements(&loaders[unnested], row, &end);
+		uint32_t times = unnested == GX_NO_INPUT ? 1 : (uint32_t) (end - element);
+
+		for (uint32_t i = 0; i < times; i++)
+			groups.add([&](uint32_t input) { return load(input, row, element + i); });
+	}
+};
+
+static __global__ void
+__launch_bounds__(THREADS)
+	group_rows(const GxInvSearch *searches, const GxInvGroupWork *all_work, uint32_t nwork)
+{
+	__shared__ uint16_t all_rows[GX_INV_COLLECT_WARPS][GX_INV_WARP_ROWS];
+	__shared__ uint64_t words[GX_GROUP_SHARED_WORDS];
+	__shared__ GxInvLoader loaders[GX_GROUP_MAX_INPUTS];
+	__shared__ GxInvDeviceSegment segment;
+	__shared__ GxInvGroupWork work;
+	const GxInvGroupWork *own =
+		all_work +
+		gx_first_where(nwork - 1, [&](uint32_t i) { return all_work[i].block_end > blockIdx.x; });
+	const GxInvSearch &search = searches[own->search];
+
+	copy_to_shared(&work, own, 1);
+	copy_to_shared(&segment, &search.segments[own->segment], 1);
+	copy_to_shared(loaders, search.loaders + own->segment * search.nloaders, search.nloaders);
+	__syncthreads();
+
+	GxBlockGroups groups(work.table, words);
+	Grouper grouper = {search, segment, loaders, groups, work.unnested};
+	uint16_t *rows = all_rows[threadIdx.x / GX_WARP];
+	uint32_t block = blockIdx.x + GX_CEIL_DIV(work.windows, GX_INV_COLLECT_WARPS) - work.block_end;
+	uint32_t window = block * GX_INV_COLLECT_WARPS + threadIdx.x / GX_WARP;
+
+	if (window < work.windows)
+	{
+		uint32_t count = gx_inv_unpack_window(search.counted, segment.first_window + window, rows);
+
+		for (uint32_t i = threadIdx.x % GX_WARP; i < count; i += GX_WARP)
+			grouper.add(segment.window_row(segment.first_window + window) + rows[i]);
+	}
+	groups.close();
+}
+
+/* Adds a table for each set of a piece that has rows to group. */
+static void
+list_work(const GxInvWave *wave, const GxInvPiece *piece, GxBuffer *work, GxBuffer *tables)
+{
+	const GxInvPass *pass = wave->tasks[piece->search].pass;
+	const GxInvRequest *request = &pass->job->request;
+	uint64_t rows = wave->searches[piece->search].totals[piece->segment] >> 32;
+
+	if (request->header.output != GX_INV_GROUPS || rows == 0)
+		return;
+
+	const GxInvLoader *loaders = loaders_of(pass, piece->segment);
+	GxInvGroupWork item = {{},
+						   piece->search,
+						   piece->segment,
+						   gx_inv_slice_windows(&pass->slices[piece->segment]),
+						   0,
+						   gx_inv_unnested_input(request)};
+
+	rows *= item.unnested == GX_NO_INPUT ? 1 : loaders[item.unnested].most_elements;
+	for (uint32_t set = 0; set < request->nsets; set++)
+	{
+		GxGroupLayout layout =
+			gx_inv_lay_out(request, loaders, set, GX_MAX(SLOTS_PER_ROW * rows, FEW_SLOTS));
+
+		*(GxDeviceGroups *) gx_buffer_extend(tables, sizeof(GxDeviceGroups)) =
+			gx_device_groups(&layout, GX_MIN(rows, request->header.budget));
+		gx_sink_write(&work->sink, &item, sizeof(item));
+	}
+}
+
+static void
+launch(GxInvWave *wave, const GxInvGroupWork *listed, GxGroupTables *tables)
+{
+	const GxInvGroupWork *uploaded;
+	GxInvGroupWork *work = gx_upload_room(&wave->upload, tables->count, &uploaded);
+	uint32_t blocks = 0;
+
+	gx_clear_group_tables(tables);
+	memcpy(work, listed, tables->count * sizeof(GxInvGroupWork));
+	for (uint32_t i = 0; i < tables->count; i++)
+	{
+		work[i].table = tables->tables[i];
+		work[i].block_end = blocks += GX_CEIL_DIV(work[i].windows, GX_INV_COLLECT_WARPS);
+	}
+	gx_upload_flush(&wave->upload);
+	gx_launch(wave->stream, group_rows, blocks, THREADS, 0, wave->uploaded, uploaded,
+			  tables->count);
+	gx_fetch_group_tables(tables);
+	gx_sync(wave->stream);
+}
+
+bool
+gx_inv_group_pieces(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces)
+{
+	GxBuffer listed;
+	GxBuffer room;
+
+	gx_buffer_init(&listed);
+	gx_buffer_init(&room);
+	for (uint32_t i = 0; i < npieces; i++)
+		list_work(wave, &pieces[i], &listed, &room);
+
+	GxGroupTables tables = {wave->stream, (GxDeviceGroups *) room.bytes,
+							(uint32_t) (room.sink.size / sizeof(GxDeviceGroups))};
+
+	if (tables.count > 0)
+		launch(wave, (const GxInvGroupWork *) listed.bytes, &tables);
+	for (uint32_t i = 0; i < tables.count; i++)
+	{
+		const GxInvGroupWork *work = (const GxInvGroupWork *) listed.bytes + i;
+		const GxInvTask *task = &wave->tasks[work->search];
+		GxInvShare *share = gx_inv_add_share(task->pass->job, task->number,
+											 task->pass->slices[work->segment].segment);
+		uint32_t ncells;
+
+		share->cells = gx_read_group_table(&tables, i, &ncells);
+		share->overflowed = share->cells == nullptr;
+		share->nwords =
+			share->overflowed ? 0 : (uint64_t) ncells * gx_cell_words(&tables.tables[i].layout.set);
+	}
+	gx_free(listed.bytes);
+	gx_free(room.bytes);
+	return tables.count > 0;
 }

@@ -113,8 +113,11 @@ plan_collection(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	search->method = GX_INV_COLLECT;
 	plan_match(wave, search);
 	if (search->header.output == GX_INV_GROUPS)
+	{
 		search->counted = new_bitmap(wave, search);
-	if (rows || (mask != nullptr && gx_page_mask_is_unresolved(mask)))
+		gx_inv_plan_groups(wave, task->pass, search);
+	}
+	if (rows || search->doubts || (mask != nullptr && gx_page_mask_is_unresolved(mask)))
 		search->listed = new_bitmap(wave, search);
 	search->tallies = gx_inv_wave_scratch<uint64_t>(wave, search->windows + 1);
 	search->totals = gx_staging<uint64_t>(wave->stream, task->pass->nslices);

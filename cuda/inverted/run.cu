@@ -78,6 +78,7 @@ void
 gx_inv_load_job(GxUpload *upload, GxInvJob *job, const GxInvJob *previous)
 {
 	job->cached = cache_segments(upload->stream, job, previous);
+	gx_inv_cache_loaders(upload->stream, job);
 	upload_request(upload, job);
 }
 

@@ -8,7 +8,7 @@
  *	unite.cu	unites the lists of the steps that have many
  *	match.cu	runs the program and the filters, giving a bitmap of rows
  *	collect.cu	turns that into counts and hits
- *	groups.cu	counts its rows for each value of a column
+ *	groups.cu	groups its rows
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
  *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
  *	fuzzy.cu	finds the strings nearest to a needle, by counting the trigrams that they share
@@ -19,6 +19,7 @@
 #ifndef GX_INVERTED_SEARCH_CUH
 #define GX_INVERTED_SEARCH_CUH
 
+#include "core/inverted/loader.h"
 #include "core/inverted/order.h"
 #include "core/inverted/phrase.h"
 #include "core/inverted/verify.h"
@@ -169,6 +170,11 @@ struct __align__(16) GxInvSearch
 	uint64_t *listed;  /* rows to return as hits */
 	uint64_t *tallies; /* for each window, and one more: counted << 32 | listed */
 	uint64_t *totals;  /* the same for each segment, in staging */
+
+	/* For groups.cu. */
+	const GxInvLoader *loaders; /* nloaders for each segment in turn */
+	uint32_t nloaders;
+	bool doubts; /* as one of them does */
 
 	/* For ranking. */
 	double scale;

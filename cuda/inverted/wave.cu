@@ -82,6 +82,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 
 	gx_inv_assign_workers(wave);
 	gx_inv_launch_matches(wave);
+	gx_inv_launch_doubts(wave);
 	gx_inv_launch_tally(wave);
 	gx_inv_launch_rank(wave);
 	gx_inv_launch_probe(wave);

@@ -63,7 +63,7 @@ RETURN (
 	SELECT string_agg(DISTINCT coalesce(node ->> 'Custom Plan Provider', node ->> 'Node Type'), ', ')
 	FROM jsonb_path_query(plan_of(statement), 'strict $.** ? (exists (@."Node Type"))') node
 	WHERE node ? 'Relation Name' AND node ->> 'Node Type' <> 'ModifyTable'
-		OR node ? 'Custom Plan Provider');
+		OR node ->> 'Custom Plan Provider' <> 'GpuIndexGroups');
 
 -- The sum of a figure over the nodes of an executed plan.
 CREATE FUNCTION measured(statement text, figure text) RETURNS numeric LANGUAGE sql

@@ -29,7 +29,9 @@ static void
 describe_column(Relation index, int number, GxColumn *column)
 {
 	Oid support = index_getprocid(index, number + 1, GX_CLASS_PROC);
-	Oid type = getBaseType(TupleDescAttr(RelationGetDescr(index), number)->atttypid);
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(index), number);
+	int32 typmod = attribute->atttypmod;
+	Oid type = getBaseTypeAndTypmod(attribute->atttypid, &typmod);
 	Oid element = get_element_type(type);
 
 	if (!OidIsValid(support))
@@ -39,6 +41,7 @@ describe_column(Relation index, int number, GxColumn *column)
 	column->class = (const GxClass *) DatumGetPointer(OidFunctionCall1(support, (Datum) 0));
 	column->number = number;
 	column->type = OidIsValid(element) ? getBaseType(element) : type;
+	column->typmod = typmod;
 	column->collation = index->rd_indcollation[number];
 	get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
 	if (column->class->describe != NULL)

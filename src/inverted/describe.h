@@ -45,9 +45,6 @@ typedef struct GxClass
 	 */
 	bool (*write)(const GxColumn *column, const ScanKeyData *key, Datum argument,
 				  GxInvWriter *writer);
-
-	/* Optional: the value behind a scalar or a key, which makes the column fit for facets. */
-	Datum (*decode)(const GxColumn *column, uint64 scalar, GxTermBytes key);
 } GxClass;
 
 extern const GxClass gx_text_class;
@@ -59,6 +56,7 @@ struct GxColumn
 	const GxClass *class;
 	int number;
 	Oid type; /* without domains; of the elements, for an array */
+	int32 typmod;
 	Oid collation;
 	Oid config;	 /* for gx_text_class */
 	bool hashed; /* for gx_array_class: terms are hashes, so matches need a recheck */

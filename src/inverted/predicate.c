@@ -42,7 +42,8 @@ bool
 gx_predicate_may_read(const GxColumn *column, Oid opno)
 {
 	if (column->type != BPCHAROID)
-		return column->class == &gx_key_class;
+		return column->class == &gx_key_class && column->type != NUMERICOID &&
+			   column->type != INTERVALOID;
 	return column->class->kind == GX_INV_KEY && op_in_opfamily(opno, BPCHAR_BTREE_FAM_OID);
 }
 

@@ -117,28 +117,15 @@ cost_of(const GxSearcher *searcher, int first, int count)
 					   searcher->call.request_size);
 }
 
-/*
- * Whether replies for two sets of segments can be merged here. Unsure hits name groups by number.
- */
-static bool
-can_merge(const GxSearcher *searcher)
-{
-	const GxInvHeader *header = searcher->call.request;
-
-	if (header->output != GX_INV_GROUPS)
-		return header->output != GX_INV_POSTINGS;
-	return header->sizes[GX_INV_SECTION_QUERIES] == sizeof(GxInvQuery) &&
-		   (header->sizes[GX_INV_SECTION_MASK] == 0 || !gx_page_mask_is_unresolved(searcher->mask));
-}
-
 /* The pending log changes with every insert, so the engine could seldom use its copy twice. */
 static bool
 keeps_pending(const GxSearcher *searcher)
 {
 	const GxView *view = searcher->view;
+	const GxInvHeader *header = searcher->call.request;
 
 	return gx_device != GX_DEVICE_GPU && view->nstored > 0 && view->nstored < view->nsegments &&
-		   can_merge(searcher) &&
+		   header->output != GX_INV_POSTINGS &&
 		   cost_of(searcher, view->nstored, view->nsegments - view->nstored) <= MAX_PENDING_COST;
 }
 
@@ -244,71 +231,6 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 	return reply;
 }
 
-/* Orders two groups whose keys, if they have any, lie in the same bytes. */
-static int
-compare_groups(const GxInvGroup *a, const GxInvGroup *b, const uint8 *bytes)
-{
-	GxInvString one = gx_inv_range_end(a->value);
-	GxInvString other = gx_inv_range_end(b->value);
-
-	if (a->null != 0 || b->null != 0)
-		return GX_INV_ORDER(a->null, b->null);
-	if (bytes == NULL)
-		return GX_INV_ORDER(a->value, b->value);
-	return gx_inv_text_compare((GxInvText){bytes + one.offset, one.size},
-							   (GxInvText){bytes + other.offset, other.size});
-}
-
-/* Merges two runs of groups, adding up the equal ones, and returns how many that makes. */
-static uint32
-merge_groups(const GxInvReply *a, const GxInvReply *b, const uint8 *bytes, GxInvGroup *out)
-{
-	const GxInvGroup *ones = gx_inv_reply_groups(a);
-	const GxInvGroup *others = gx_inv_reply_groups(b);
-	uint32 count = 0;
-
-	for (uint32 i = 0, j = 0; i < a->ngroups || j < b->ngroups; count++)
-	{
-		int order = i == a->ngroups	  ? 1
-					: j == b->ngroups ? -1
-									  : compare_groups(&ones[i], &others[j], bytes);
-
-		out[count] = order <= 0 ? ones[i++] : others[j++];
-		if (order == 0)
-			out[count].count += others[j++].count;
-	}
-	return count;
-}
-
-/* Merges and frees the replies for one query's groups, which have no hits. */
-static GxInvReply *
-merge_group_replies(bool keys, GxInvReply *a, GxInvReply *b)
-{
-	size_t room = ((size_t) a->ngroups + b->ngroups) * sizeof(GxInvGroup);
-	size_t nbytes = (size_t) a->nbytes + b->nbytes;
-	GxInvReply *reply = gx_alloc(sizeof(GxInvReply) + sizeof(GxInvResult) + room + nbytes);
-	GxInvResult *result = (GxInvResult *) (reply + 1);
-	GxInvGroup *groups = (GxInvGroup *) (result + 1);
-	GxInvGroup *others = unconstify(GxInvGroup *, gx_inv_reply_groups(b));
-	uint8 *bytes = (uint8 *) groups + room;
-
-	Assert(a->nhits == 0 && b->nhits == 0);
-	gx_inv_check_reply_size(room + nbytes);
-	memcpy(bytes, gx_inv_reply_bytes(a), a->nbytes);
-	memcpy(bytes + a->nbytes, gx_inv_reply_bytes(b), b->nbytes);
-
-	/* A key's offset is the low half of its value. */
-	for (uint32 i = 0; keys && i < b->ngroups; i++)
-		others[i].value += others[i].null != 0 ? 0 : a->nbytes;
-	*reply = (GxInvReply){1, 0, merge_groups(a, b, keys ? bytes : NULL, groups), (uint32) nbytes};
-	*result = (GxInvResult){gx_inv_reply_results(a)->count + gx_inv_reply_results(b)->count,
-							.ngroups = reply->ngroups};
-	memmove(groups + reply->ngroups, bytes, nbytes);
-	pfree(a);
-	pfree(b);
-	return reply;
-}
-
 /* Returns NULL if the view was lost. */
 static void *
 try_finish(GxSearcher *searcher)
@@ -332,9 +254,8 @@ try_finish(GxSearcher *searcher)
 	if (rest.count == 0)
 		return searcher->call.reply;
 	if (header->output == GX_INV_GROUPS)
-		return merge_group_replies(
-			searcher->description->columns[header->group_column].class->kind == GX_INV_KEY,
-			searcher->call.reply, local.reply);
+		return gx_inv_merge_group_replies(header, searcher->call.request_size, searcher->call.reply,
+										  local.reply);
 	return merge_replies(header, searcher->call.reply, local.reply);
 }
 

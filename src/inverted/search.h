@@ -93,15 +93,4 @@ extern bool gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const Sc
 extern bool gx_search_count(GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
 							uint64 *count);
 
-typedef struct GxFacet
-{
-	Datum value;
-	bool isnull;
-	uint64 count; /* at least 1 */
-} GxFacet;
-
-/* The same for each value of a column whose class has a decode function. */
-extern bool gx_search_facets(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, int column,
-							 GxFacet **facets, size_t *nfacets);
-
 #endif

@@ -14,20 +14,21 @@
 #include "scan/counting.h"
 #include "scan/scan.h"
 
-bool
-gx_counts_rows(const Node *node, const Node **argument)
+/* Whether an expression is count(*), or a count of a constant such as count(1). */
+static bool
+counts_rows(const Node *node)
 {
 	const Aggref *call = (const Aggref *) node;
+	const Node *argument;
 
-	*argument = NULL;
 	if (!IsA(node, Aggref) || call->aggfilter != NULL || call->aggdistinct != NIL ||
 		call->aggorder != NIL)
 		return false;
 	Assert(call->agglevelsup == 0); /* those of outer queries are parameters by now */
 	if (call->aggfnoid != F_COUNT_ANY)
 		return call->aggfnoid == F_COUNT_;
-	*argument = (Node *) linitial_node(TargetEntry, call->args)->expr;
-	return IsA(*argument, Const) && !((const Const *) *argument)->constisnull;
+	argument = (Node *) linitial_node(TargetEntry, call->args)->expr;
+	return IsA(argument, Const) && !((const Const *) argument)->constisnull;
 }
 
 Node *
@@ -36,7 +37,6 @@ gx_lone_count(PlannerInfo *root, const RelOptInfo *grouped, Node *having, List *
 	const Query *query = root->parse;
 	List *needed = list_make2(grouped->reltarget->exprs, having);
 	Node *count = NULL;
-	const Node *argument;
 	ListCell *cell;
 
 	if (query->groupingSets != NIL || list_length(query->groupClause) > 1)
@@ -46,8 +46,7 @@ gx_lone_count(PlannerInfo *root, const RelOptInfo *grouped, Node *having, List *
 		return NULL;
 	foreach(cell,
 			pull_var_clause((Node *) needed, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS))
-		if (gx_counts_rows(lfirst(cell), &argument) &&
-			(count == NULL || equal(count, lfirst(cell))))
+		if (counts_rows(lfirst(cell)) && (count == NULL || equal(count, lfirst(cell))))
 			count = lfirst(cell);
 		else if (!list_member(*keys, lfirst(cell)))
 			return NULL;

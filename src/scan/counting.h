@@ -8,12 +8,6 @@
 #include "nodes/pathnodes.h"
 
 /*
- * Whether an expression is count(*), or a count of a constant such as count(1). *argument is what a
- * plain count(x) counts, which does as well if it is never NULL; for anything else it is NULL.
- */
-extern bool gx_counts_rows(const Node *node, const Node **argument);
-
-/*
  * The count(*) of a query that is grouped by one column or by none, which go to *keys. NULL if it
  * needs anything but that count and the keys.
  */

@@ -67,6 +67,16 @@ gx_scan_next(CustomScanState *state, TupleTableSlot *(*next)(CustomScanState *st
 	}
 }
 
+/* The display scale of every value of a numeric type modifier, or -1 if there is none. */
+static inline int
+gx_fixed_scale(int32 typmod)
+{
+	/* The low 11 bits are the scale, with a sign. A negative one is displayed as 0. */
+	return typmod < (int32) VARHDRSZ
+			   ? -1
+			   : Max((((typmod - (int32) VARHDRSZ) & 0x7FF) ^ 1024) - 1024, 0);
+}
+
 /* Makes the checks of a call, for a scan that stands in for a function and never calls it. */
 extern void gx_scan_check_function(Oid function);
 

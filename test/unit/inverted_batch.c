@@ -502,6 +502,8 @@ model_begin_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery
 	writer->query.limit = query->limit;
 	writer->query.after_score = query->after_score;
 	writer->query.after_tid = query->after_tid;
+	if (writer->header.output == GX_INV_GROUPS)
+		model_write_groups(writer);
 }
 
 ModelBatch *
@@ -514,7 +516,7 @@ model_batch(const ModelTable *table, GxInvOutput output, uint32_t nqueries)
 	GxInvWriter writer;
 
 	gx_inv_writer_init(&writer, output, flags);
-	writer.header.group_column = model_chance(2) ? CATEGORY : PRICE;
+	nqueries = output == GX_INV_GROUPS ? 1 : nqueries;
 	if (model_chance(2))
 		writer.header.budget = (uint32_t) unit_random(table->nrows);
 	*batch = (ModelBatch){writer.header, GX_NEW_ZERO(ModelQuery, nqueries), nqueries,

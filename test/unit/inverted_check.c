@@ -34,77 +34,12 @@ check_hits(const Expected *expected, const GxInvHit *hits, uint32_t count)
 		const GxInvHit *wanted = &expected->hits[i];
 
 		CHECK(hits[i].tagged == wanted->tagged && hits[i].id == wanted->id &&
-				  hits[i].group == wanted->group,
+				  memcmp(&hits[i].score, &wanted->score, sizeof(double)) == 0,
 			  "query %u, hit %u: %" PRIx64 " scoring %.17g, not %" PRIx64 " scoring %.17g",
 			  expected->number, i, hits[i].tagged, hits[i].score, wanted->tagged, wanted->score);
 	}
 	CHECK(count == expected->count, "query %u: %u hits, not %u", expected->number, count,
 		  expected->count);
-}
-
-/* A group's value in a form that can be compared: for a key, its text. */
-typedef struct Value
-{
-	bool null;
-	uint64_t scalar;
-	GxInvText key;
-} Value;
-
-static int
-compare_values(Value a, Value b)
-{
-	if (a.null || b.null)
-		return a.null - b.null;
-	return a.key.bytes != NULL ? gx_inv_text_compare(a.key, b.key)
-							   : GX_INV_ORDER(a.scalar, b.scalar);
-}
-
-static Value
-group_value(const Expected *expected, const GxInvReply *reply, const GxInvGroup *group)
-{
-	GxInvString key = gx_inv_range_end(group->value);
-
-	if (expected->batch->header.group_column == PRICE)
-		return (Value){group->null, group->value};
-	return (Value){group->null, 0, {gx_inv_reply_bytes(reply) + key.offset, key.size}};
-}
-
-static Value
-row_value(const Expected *expected, const ModelRow *row)
-{
-	if (expected->batch->header.group_column == PRICE)
-		return (Value){row->null[PRICE], row->price};
-	return (Value){row->null[CATEGORY], 0, expected->table->words[row->category]};
-}
-
-/* Checks the groups, and gives each expected hit the number of its group. */
-static void
-check_groups(Expected *expected, const GxInvReply *reply, const GxInvResult *result)
-{
-	const GxInvGroup *groups = gx_inv_reply_groups(reply) + result->first_group;
-	uint32_t *sure = GX_NEW_ZERO(uint32_t, result->ngroups);
-	bool *used = GX_NEW_ZERO(bool, result->ngroups);
-
-	for (GxInvHit *hit = expected->hits; hit < expected->hits + expected->count; hit++)
-	{
-		Value value = row_value(expected, row_of(expected->table, hit));
-		uint32_t at = 0;
-
-		for (uint32_t count = result->ngroups; count > 0; count /= 2)
-			at += compare_values(group_value(expected, reply, &groups[at + count / 2]), value) < 0
-					  ? count - count / 2
-					  : 0;
-		CHECK(at < result->ngroups &&
-				  compare_values(group_value(expected, reply, &groups[at]), value) == 0,
-			  "query %u: a group is missing or out of order", expected->number);
-		hit->group = at;
-		sure[at] += !(hit->tagged & GX_INV_UNSURE);
-		used[at] = true;
-	}
-	for (uint32_t i = 0; i < result->ngroups; i++)
-		CHECK(used[i] && groups[i].count == sure[i],
-			  "query %u: group %u counts %" PRIu64 ", not %u", expected->number, i, groups[i].count,
-			  sure[i]);
 }
 
 static void
@@ -115,13 +50,19 @@ check_result(Expected *expected, const GxInvReply *reply)
 	uint32_t unsure = 0;
 
 	if (output == GX_INV_GROUPS)
-		check_groups(expected, reply, result);
+		model_check_groups(expected->table, expected->batch, expected->hits, expected->count);
+	if (reply->overflowed)
+		expected->count = 0;
 	if (output == GX_INV_COUNT || output == GX_INV_GROUPS)
 	{
 		for (uint32_t i = 0; i < expected->count; i++)
 		{
-			if (expected->hits[i].tagged & GX_INV_UNSURE)
+			if (expected->hits[i].tagged & (GX_INV_UNSURE | MODEL_DOUBTFUL))
 				expected->hits[unsure++] = expected->hits[i];
+		}
+		for (uint32_t i = 0; i < unsure; i++)
+		{
+			expected->hits[i].tagged &= ~MODEL_DOUBTFUL;
 		}
 		CHECK(result->count == expected->count - unsure, "query %u counts %" PRIu64 ", not %u",
 			  expected->number, result->count, expected->count - unsure);

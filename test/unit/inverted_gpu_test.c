@@ -253,8 +253,7 @@ a_union_of_many_words(void)
 	ModelTable *table = model_table(unit_brief() ? 300 : 20000, 6);
 	GxInvWriter writer;
 
-	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
-	writer.header.group_column = CATEGORY;
+	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 	for (uint32_t count = 32; count < 140; count += 33)
 	{
 		gx_inv_query_begin(&writer);

@@ -176,6 +176,15 @@ extern GxInvHit *model_hits(const ModelTable *table, const ModelBatch *batch,
 extern uint32_t model_frequency(const ModelTable *table, const ModelRow *row, int column,
 								GxInvText term);
 
+/* Adds random inputs and sets to the open query, which has no expressions yet. */
+extern void model_write_groups(GxInvWriter *writer);
+
+/* Checks the cells of a reply, given the query's rows. Tags those of them that are doubtful. */
+#define MODEL_DOUBTFUL ((uint64_t) 1 << 60)
+
+extern void model_check_groups(const ModelTable *table, const ModelBatch *batch, GxInvHit *hits,
+							   uint32_t count);
+
 /* Checks the reply in the batch's job. */
 extern void model_check(const ModelTable *table, const ModelBatch *batch);
 

@@ -136,6 +136,16 @@ pruning(void)
 		check_table(30000, 5, 50, false);
 }
 
+/* A request for groups has one query, so it takes more of them. Some have very many groups. */
+static void
+groups(void)
+{
+	for (int round = 0; round < (unit_brief() ? 3 : 8 * unit_scale()); round++)
+		one_output();
+	for (int round = 0; round < 2 * unit_scale() && !unit_brief(); round++)
+		check_table(40000, 2, 1, false);
+}
+
 static void
 long_documents(void)
 {
@@ -207,7 +217,7 @@ main(void)
 	static const char *const names[] = {"rows", "counts", "groups", "top", "nearest", "postings"};
 
 	for (output = GX_INV_ROWS; output <= GX_INV_POSTINGS; output++)
-		unit_run(names[output], one_output);
+		unit_run(names[output], output == GX_INV_GROUPS ? groups : one_output);
 	if (unit_brief())
 		return unit_finish();
 	RUN(pruning);

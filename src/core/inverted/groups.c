@@ -1,190 +1,278 @@
 /*
  * groups.c
- *	  Merges the groups that the shares of a query counted.
+ *	  Merges the cells that the shares of a request found.
  *
- * Within a segment, codes order as their values do. So a share's groups, and its hits, are each a
- * stream in order of code, and a heap merges the streams by value.
+ * Each segment numbers its strings in its own way. So the strings that occur are first ranked
+ * together, and the cells are rewritten to hold those ranks. From then on they are only numbers.
  */
 #include "core/inverted/groups.h"
+#include "core/columns/table.h"
+#include "core/inverted/segment/encode.h"
 #include "core/inverted/sort.h"
 
-typedef struct Stream
-{
-	const GxInvReader *reader;
-	const GxInvGroup *groups; /* or else */
-	GxInvHit *hits;
-	GxInvKeyed *order; /* NULL if they are in order already */
-	uint32_t count;
-	uint32_t next;
+/* So many recent codes are remembered, since cells repeat them. */
+#define MEMO_SLOTS 256
 
-	/* The current item. */
-	uint32_t item;
-	GxInvGroup group;
-	GxInvText text; /* of a key */
-} Stream;
+typedef struct Memo
+{
+	const void *source; /* a reader, or a reply's bytes */
+	uint64_t code;
+	uint32_t input;
+	uint32_t number;
+} Memo;
+
+/* The cells of one set in one share. */
+typedef struct Run
+{
+	const GxInvShare *share;
+	uint64_t *cells;
+	uint32_t count;
+	uint32_t set;
+} Run;
+
+typedef struct Merger
+{
+	const GxInvRequest *request;
+	const GxInvReader *readers;
+	const GxInvShare *share; /* whose cells are being rewritten */
+
+	GxHashTable numbers; /* of the strings */
+	GxBuffer texts;		 /* a GxInvText for each number */
+	Memo *memos;
+	GxInvKeyed *order; /* for each rank, the number */
+	uint32_t *ranks;   /* for each number */
+	uint64_t *places;  /* for each rank, its string in the reply plus one, or 0 */
+	GxBuffer bytes;
+} Merger;
+
+typedef uint64_t (*Rewrite)(Merger *merger, uint32_t input, uint64_t value);
+
+static bool
+is_string(const Merger *merger, uint32_t input)
+{
+	return gx_inv_origin_is_string(merger->request->group_inputs[input].origin);
+}
+
+/* Rewrites each string in some cells: keys that are not NULL, and extremes that have a row. */
+GX_GENERIC void
+rewrite_strings(Merger *merger, Run run, Rewrite rewrite)
+{
+	const GxGroupSet *set = &merger->request->sets[run.set];
+	size_t width = gx_cell_words(set);
+	uint64_t *end = run.cells + run.count * width;
+
+	for (uint32_t i = 0; i < set->nkeys; i++)
+		for (uint64_t *cell = run.cells; is_string(merger, set->keys[i]) && cell < end;
+			 cell += width)
+			if (!gx_cell_key(cell, i).null)
+				cell[1 + i] = rewrite(merger, set->keys[i], cell[1 + i]);
+	for (uint32_t i = 0; i < set->nmeasures; i++)
+	{
+		GxMeasure measure = set->measures[i];
+
+		if (!gx_measure_is_extreme(measure.kind) || !is_string(merger, measure.input))
+			continue;
+		for (uint64_t *total = run.cells + 2 + set->nkeys + i; total < end; total += width)
+			if (*total != 0)
+				*total = gx_measure_extreme(
+					measure.kind,
+					rewrite(merger, measure.input, gx_measure_extreme(measure.kind, *total)));
+	}
+}
+
+static GxInvText
+text_of(const Merger *merger, uint32_t input, uint64_t code)
+{
+	int column = (int) merger->request->group_inputs[input].number;
+	GxInvString string = gx_inv_range_end(code);
+	const GxInvReader *reader;
+	GxInvText text;
+
+	if (merger->readers == NULL)
+		return (GxInvText){merger->share->strings + string.offset, string.size};
+	reader = &merger->readers[merger->share->segment];
+	gx_inv_expect(code < reader->columns[column].nterms);
+	(void) gx_inv_entry(reader, column, (uint32_t) code, &text);
+	return text;
+}
+
+static const GxInvText *
+texts_of(const Merger *merger)
+{
+	return (const GxInvText *) merger->texts.bytes;
+}
+
+typedef struct Sought
+{
+	const GxInvText *texts;
+	GxInvText text;
+} Sought;
+
+static inline bool
+is_text(const void *arg, uint32_t number)
+{
+	const Sought *sought = arg;
+
+	return gx_inv_text_compare(sought->texts[number], sought->text) == 0;
+}
 
 static inline uint64_t
-code_of(const Stream *stream, uint32_t item)
+code_to_number(Merger *merger, uint32_t input, uint64_t code)
 {
-	return stream->hits == NULL ? stream->groups[item].value : stream->hits[item].group;
+	const void *source = merger->readers == NULL ? (const void *) merger->share->strings
+												 : &merger->readers[merger->share->segment];
+	Memo *memo = &merger->memos[code % MEMO_SLOTS];
+	Sought sought;
+	uint64_t hash;
+
+	if (memo->source == source && memo->code == code && memo->input == input)
+		return memo->number;
+	*memo = (Memo){source, code, input};
+	sought = (Sought){texts_of(merger), text_of(merger, input, code)};
+	hash = gx_inv_text_hash(sought.text, gx_inv_head(sought.text.bytes, sought.text.size));
+	if (!gx_hash_find(&merger->numbers, (uint32_t) hash, is_text, &sought, &memo->number))
+		gx_sink_write(&merger->texts.sink, &sought.text, sizeof(GxInvText));
+	return memo->number;
 }
 
-static inline bool
-is_null(const Stream *stream, uint32_t item)
+static inline uint64_t
+number_to_rank(Merger *merger, uint32_t input, uint64_t number)
 {
-	return stream->hits == NULL ? stream->groups[item].null != 0
-								: (stream->hits[item].tagged & GX_INV_NULL_GROUP) != 0;
+	return merger->ranks[number];
 }
 
-/*
- * Orders a stream's items that have the same code: NULL comes after the value that shares its code.
- */
+/* Strings enter the reply when first used, so that it has none that only lost a comparison. */
+static inline uint64_t
+rank_to_string(Merger *merger, uint32_t input, uint64_t rank)
+{
+	GxInvText text = texts_of(merger)[merger->order[rank].item];
+
+	if (merger->places[rank] == 0)
+	{
+		gx_inv_check_reply_size(merger->bytes.sink.size + text.size);
+		merger->places[rank] =
+			1 + gx_inv_string_end((GxInvString){(uint32_t) merger->bytes.sink.size, text.size});
+		gx_sink_write(&merger->bytes.sink, text.bytes, text.size);
+	}
+	return merger->places[rank] - 1;
+}
+
 static bool
-null_last(void *stream, uint32_t item, uint32_t other)
+text_before(void *texts, uint32_t one, uint32_t other)
 {
-	return is_null(stream, item) != is_null(stream, other) ? is_null(stream, other) : item < other;
-}
-
-static inline bool
-follows_previous(Stream *stream, uint32_t item)
-{
-	uint64_t previous = code_of(stream, item - 1);
-
-	return previous < code_of(stream, item) ||
-		   (previous == code_of(stream, item) && null_last(stream, item - 1, item));
+	return gx_inv_text_compare(((GxInvText *) texts)[one], ((GxInvText *) texts)[other]) < 0;
 }
 
 static void
-order_stream(Stream *stream)
+rank_strings(Merger *merger, const Run *runs, size_t nruns)
 {
-	uint32_t ordered = 1;
+	uint32_t count;
 
-	while (ordered < stream->count && follows_previous(stream, ordered))
-		ordered++;
-	if (ordered >= stream->count)
-		return;
-	stream->order = GX_NEW(GxInvKeyed, stream->count);
-	for (uint32_t i = 0; i < stream->count; i++)
-		stream->order[i] = (GxInvKeyed){code_of(stream, i), i};
-	gx_inv_sort(stream->order, stream->count, null_last, stream);
-}
-
-/* Moves to the stream's next item, and returns the key by which that is merged. */
-static inline uint64_t
-advance(Stream *stream, int column)
-{
-	const GxInvColumn *described = &stream->reader->columns[column];
-	uint64_t code;
-
-	stream->item = stream->order == NULL ? stream->next : stream->order[stream->next].item;
-	stream->next++;
-	code = code_of(stream, stream->item);
-	stream->group = (GxInvGroup){0, stream->hits == NULL ? stream->groups[stream->item].count : 0,
-								 is_null(stream, stream->item)};
-	stream->text = (GxInvText){NULL};
-	if (stream->group.null)
-		return UINT64_MAX;
-	if (described->kind != GX_INV_KEY)
-		return stream->group.value = described->values.base + code;
-	gx_inv_entry(stream->reader, column, (uint32_t) code, &stream->text);
-	return gx_inv_padded_head(stream->text);
-}
-
-/* Orders items whose keys are equal. */
-static inline bool
-item_before(const Stream *a, const Stream *b)
-{
-	if (a->group.null || b->group.null)
-		return a->group.null < b->group.null;
-	return a->text.bytes != NULL && gx_inv_tail_compare(a->text, b->text) < 0;
-}
-
-static inline bool
-stream_before(void *streams, uint32_t one, uint32_t other)
-{
-	return item_before((Stream *) streams + one, (Stream *) streams + other);
-}
-
-static GxInvGroup *
-start_group(GxInvGroupMerger *merger, const Stream *stream)
-{
-	GxInvGroup *group = gx_buffer_extend(&merger->groups, sizeof(GxInvGroup));
-
-	*group = (GxInvGroup){stream->group.value, 0, stream->group.null};
-	if (stream->text.bytes != NULL)
+	merger->memos = GX_NEW_ZERO(Memo, MEMO_SLOTS);
+	gx_hash_grow(&merger->numbers);
+	for (const Run *run = runs; run < runs + nruns; run++)
 	{
-		group->value =
-			gx_inv_string_end((GxInvString){(uint32_t) merger->bytes.sink.size, stream->text.size});
-		gx_sink_write(&merger->bytes.sink, stream->text.bytes, stream->text.size);
+		merger->share = run->share;
+		rewrite_strings(merger, *run, code_to_number);
+		gx_check_cancel();
 	}
-	return group;
-}
-
-/* Opens the streams that are not empty, and returns how many those are. */
-static uint32_t
-open_streams(const GxInvGroupMerger *merger, const GxInvShare *shares, size_t nshares,
-			 GxInvHit *hits, Stream *streams)
-{
-	uint32_t count = 0;
-
-	for (const GxInvShare *share = shares; share < shares + nshares; hits += share++->nhits)
-	{
-		const GxInvReader *reader = &merger->readers[share->segment];
-
-		if (share->ngroups > 0)
-			streams[count++] = (Stream){reader, share->groups, .count = share->ngroups};
-		if (share->nhits > 0 && hits != NULL)
-			streams[count++] = (Stream){reader, .hits = hits, .count = share->nhits};
-	}
-	return count;
-}
-
-uint32_t
-gx_inv_merge_groups(GxInvGroupMerger *merger, const GxInvShare *shares, size_t nshares,
-					GxInvHit *hits)
-{
-	Stream *streams = GX_NEW(Stream, 2 * nshares);
-	GxInvKeyed *heap = GX_NEW(GxInvKeyed, 2 * nshares);
-	uint32_t count = open_streams(merger, shares, nshares, hits, streams);
-	GxInvGroup *group = NULL;
-	uint32_t ngroups = 0;
-	uint64_t key = 0;
-	Stream first = {0}; /* as it stood when the group began */
-
+	count = merger->numbers.count;
+	merger->order = GX_NEW(GxInvKeyed, count);
+	merger->ranks = GX_NEW(uint32_t, count);
+	merger->places = GX_NEW_ZERO(uint64_t, count);
 	for (uint32_t i = 0; i < count; i++)
-	{
-		order_stream(&streams[i]);
-		heap[i] = (GxInvKeyed){advance(&streams[i], merger->column), i};
-	}
-	gx_inv_sort(heap, count, stream_before, streams);
-	while (count > 0)
-	{
-		Stream *stream = &streams[heap[0].item];
+		merger->order[i] =
+			(GxInvKeyed){gx_inv_head(texts_of(merger)[i].bytes, texts_of(merger)[i].size), i};
+	gx_inv_sort(merger->order, count, text_before, merger->texts.bytes);
+	for (uint32_t i = 0; i < count; i++)
+		merger->ranks[merger->order[i].item] = i;
+	for (const Run *run = runs; run < runs + nruns; run++)
+		rewrite_strings(merger, *run, number_to_rank);
+}
 
-		if (group == NULL || heap[0].key != key || item_before(&first, stream))
-		{
-			group = start_group(merger, stream);
-			key = heap[0].key;
-			first = *stream;
-			if (++ngroups % 65536 == 0)
-				gx_check_cancel();
-		}
-		group->count += stream->group.count;
-		if (stream->hits != NULL)
-		{
-			stream->hits[stream->item].group = ngroups - 1;
-			stream->hits[stream->item].tagged &= ~GX_INV_NULL_GROUP;
-		}
-		if (stream->next < stream->count)
-			heap[0].key = advance(stream, merger->column);
-		else
-		{
-			gx_free(stream->order);
-			heap[0] = heap[--count];
-		}
-		gx_inv_heap_settle(heap, count, stream_before, streams);
+static void
+find_runs(const GxInvRequest *request, const GxInvShare *share, GxBuffer *runs)
+{
+	for (uint64_t *cell = share->cells; cell < share->cells + share->nwords;)
+	{
+		Run run = {share, cell, 0, gx_cell_set(cell)};
+		uint32_t width = gx_cell_words(&request->sets[run.set]);
+
+		for (; cell < share->cells + share->nwords && gx_cell_set(cell) == run.set; cell += width)
+			run.count++;
+		gx_sink_write(&runs->sink, &run, sizeof(run));
 	}
-	gx_free(heap);
-	gx_free(streams);
-	return ngroups;
+}
+
+/* Appends a set's cells to the reply, and returns how many there are. */
+static uint32_t
+merge_set(Merger *merger, uint32_t number, const Run *runs, size_t nruns, GxBuffer *reply)
+{
+	const GxGroupSet *set = &merger->request->sets[number];
+	size_t start = reply->sink.size;
+	GxGroupTable table = {0};
+	Run all = {.set = number};
+	size_t found = 0;
+
+	for (const Run *run = runs; run < runs + nruns; run++)
+		if (run->set == number && found++ == 0)
+			all = *run;
+	if (found > 1)
+	{
+		gx_group_table_init(&table, &(GxGroupLayout){*set, number});
+		for (const Run *run = runs; run < runs + nruns; run++, gx_check_cancel())
+			for (size_t i = 0; run->set == number && i < run->count; i++)
+				gx_group_table_add_cell(&table, run->cells + i * gx_cell_words(set));
+		all = (Run){NULL, table.words, table.hash.count, number};
+	}
+	gx_sort_cells(set, all.cells, all.count, reply);
+	all.cells = (uint64_t *) (reply->bytes + start);
+	rewrite_strings(merger, all, rank_to_string);
+	gx_group_table_free(&table);
+	return all.count;
+}
+
+static void
+free_merger(Merger *merger)
+{
+	void *parts[] = {merger->numbers.slots, merger->texts.bytes, merger->memos,		 merger->order,
+					 merger->ranks,			merger->places,		 merger->bytes.bytes};
+
+	for (size_t i = 0; i < sizeof(parts) / sizeof(parts[0]); i++)
+		gx_free(parts[i]);
+}
+
+bool
+gx_inv_merge_groups(const GxInvRequest *request, const GxInvReader *readers,
+					const GxInvShare *shares, size_t nshares, GxBuffer *reply, GxInvReply *header)
+{
+	Merger merger = {request, readers};
+	size_t start = reply->sink.size;
+	bool strings = false;
+	uint64_t ncells = 0;
+	GxBuffer runs;
+	size_t nruns;
+
+	gx_buffer_init(&runs);
+	gx_buffer_init(&merger.texts);
+	gx_buffer_init(&merger.bytes);
+	for (size_t i = 0; i < nshares; i++)
+		find_runs(request, &shares[i], &runs);
+	nruns = runs.sink.size / sizeof(Run);
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+		strings |= is_string(&merger, i);
+	if (strings)
+		rank_strings(&merger, (const Run *) runs.bytes, nruns);
+	for (uint32_t i = 0; i < request->nsets && ncells <= request->header.budget; i++)
+		ncells += merge_set(&merger, i, (const Run *) runs.bytes, nruns, reply);
+	if (ncells <= request->header.budget)
+	{
+		gx_inv_check_reply_size(reply->sink.size + merger.bytes.sink.size);
+		header->nwords = (uint32_t) ((reply->sink.size - start) / sizeof(uint64_t));
+		header->nbytes = (uint32_t) merger.bytes.sink.size;
+		gx_sink_write(&reply->sink, merger.bytes.bytes, merger.bytes.sink.size);
+	}
+	gx_free(runs.bytes);
+	free_merger(&merger);
+	return ncells <= request->header.budget;
 }

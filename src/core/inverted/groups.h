@@ -1,6 +1,6 @@
 /*
  * groups.h
- *	  Merges the groups that the shares of a query counted.
+ *	  Merges the cells that the shares of a request found.
  */
 #ifndef GX_INVERTED_GROUPS_H
 #define GX_INVERTED_GROUPS_H
@@ -8,21 +8,13 @@
 #include "core/inverted/reader.h"
 #include "core/inverted/reply.h"
 
-typedef struct GxInvGroupMerger
-{
-	const GxInvReader *readers;
-	int column;
-
-	/* Of the reply. */
-	GxBuffer groups;
-	GxBuffer bytes;
-} GxInvGroupMerger;
-
 /*
- * Appends a query's groups and returns how many there are. hits are a copy of all the shares', and
- * each is given the number of its group.
+ * Appends the cells and their strings to a reply, and sets their sizes in its header. Changes the
+ * shares' cells. Returns false if they are more than the budget.
+ * readers is NULL if the shares are replies.
  */
-extern uint32_t gx_inv_merge_groups(GxInvGroupMerger *merger, const GxInvShare *shares,
-									size_t nshares, GxInvHit *hits);
+extern bool gx_inv_merge_groups(const GxInvRequest *request, const GxInvReader *readers,
+								const GxInvShare *shares, size_t nshares, GxBuffer *reply,
+								GxInvReply *header);
 
 #endif

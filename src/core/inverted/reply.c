@@ -10,7 +10,9 @@ typedef struct Merger
 {
 	const GxInvRequest *request;
 	GxBuffer *reply;
-	GxInvGroupMerger groups;
+	const GxInvReader *readers;
+	int nsegments;
+	GxBuffer scores; /* of sorted hits */
 
 	/* For one query. */
 	GxBuffer hits;
@@ -142,7 +144,7 @@ merge_query(Merger *merger, const GxInvQuery *query, const GxInvShare *shares, s
 
 	for (size_t i = 0; counts && i < nshares; i++)
 		result->count += shares[i].count;
-	if (output != GX_INV_GROUPS && !(merger->request->header.flags & GX_INV_SORTED) &&
+	if (!(merger->request->header.flags & GX_INV_SORTED) &&
 		hits_are_ordered(shares, nshares, gx_inv_is_ranked(output)))
 	{
 		append_hits(merger, shares, nshares, limit, result);
@@ -153,48 +155,108 @@ merge_query(Merger *merger, const GxInvQuery *query, const GxInvShare *shares, s
 		gx_sink_write(&merger->hits.sink, share->hits, share->nhits * sizeof(GxInvHit));
 	gx_inv_check_reply_size(merger->hits.sink.size / sizeof(GxInvHit));
 	hits = (GxInvHit *) merger->hits.bytes;
-	if (output == GX_INV_GROUPS)
-		result->ngroups = gx_inv_merge_groups(&merger->groups, shares, nshares, hits);
 	result->nhits =
 		merge_hits(merger, hits, (uint32_t) (merger->hits.sink.size / sizeof(GxInvHit)), limit);
+}
+
+static bool
+has_overflowed(const GxInvShare *shares, size_t nshares)
+{
+	uint64_t nhits = 0;
+
+	for (size_t i = 0; i < nshares; i++)
+		nhits += shares[i].overflowed ? GX_INV_MAX_UNGROUPED + 1 : shares[i].nhits;
+	return nhits > GX_INV_MAX_UNGROUPED;
+}
+
+/* Appends the hits, and fills in the results, for which there is room after the header. */
+static void
+merge_queries(Merger *merger, const GxInvShare *shares, size_t nshares, GxInvReply *header)
+{
+	size_t next = 0;
+
+	gx_buffer_init(&merger->scores);
+	gx_buffer_init(&merger->hits);
+	gx_buffer_init(&merger->order);
+	for (uint32_t i = 0; i < header->nresults; i++)
+	{
+		GxInvResult result = {.first_hit = header->nhits};
+		size_t first = next;
+
+		while (next < nshares && shares[next].query == i)
+			next++;
+		if (next > first)
+			merge_query(merger, &merger->request->queries[i], shares + first, next - first,
+						&result);
+		((GxInvResult *) (merger->reply->bytes + sizeof(*header)))[i] = result;
+		if (merger->request->header.flags & GX_INV_SORTED)
+			gx_inv_score_hits(
+				merger->request, &merger->request->queries[i], merger->readers, merger->nsegments,
+				(GxInvHit *) (merger->reply->bytes + merger->reply->sink.size) - result.nhits,
+				result.nhits, &merger->scores);
+		header->nhits += result.nhits;
+	}
+	gx_inv_check_reply_size(merger->reply->sink.size + merger->scores.sink.size);
+	header->nbytes = (uint32_t) merger->scores.sink.size;
+	gx_sink_write(&merger->reply->sink, merger->scores.bytes, merger->scores.sink.size);
+	gx_free(merger->scores.bytes);
+	gx_free(merger->hits.bytes);
+	gx_free(merger->order.bytes);
+}
+
+static void
+write_reply(Merger merger, const GxInvShare *shares, size_t nshares)
+{
+	const GxInvRequest *request = merger.request;
+	GxBuffer *reply = merger.reply;
+	GxInvReply header = {request->nqueries};
+	size_t empty = sizeof(header) + request->nqueries * sizeof(GxInvResult);
+	bool groups = request->header.output == GX_INV_GROUPS;
+	bool fits = !groups || !has_overflowed(shares, nshares);
+
+	gx_buffer_extend(reply, empty);
+	if (fits)
+		merge_queries(&merger, shares, nshares, &header);
+	if (!fits ||
+		(groups && !gx_inv_merge_groups(request, merger.readers, shares, nshares, reply, &header)))
+	{
+		header = (GxInvReply){request->nqueries, .overflowed = true};
+		memset(reply->bytes, 0, empty);
+		reply->sink.size = empty;
+	}
+	memcpy(reply->bytes, &header, sizeof(header));
 }
 
 void
 gx_inv_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *readers,
 				   const GxInvShare *shares, size_t nshares)
 {
-	Merger merger = {request, &job->reply, {readers, (int) request->header.group_column}};
-	GxBuffer *groups = &merger.groups.groups;
-	GxBuffer *bytes = &merger.groups.bytes;
-	GxBuffer *buffers[] = {groups, bytes, &merger.hits, &merger.order};
-	GxInvReply header = {request->nqueries};
-	size_t next = 0;
+	write_reply((Merger){request, &job->reply, readers, job->nsegments}, shares, nshares);
+}
 
-	for (size_t i = 0; i < sizeof(buffers) / sizeof(buffers[0]); i++)
-		gx_buffer_init(buffers[i]);
-	gx_buffer_extend(&job->reply, sizeof(header) + request->nqueries * sizeof(GxInvResult));
-	for (uint32_t i = 0; i < request->nqueries; i++)
-	{
-		GxInvResult result = {.first_hit = header.nhits, .first_group = header.ngroups};
-		size_t first = next;
+static GxInvShare
+share_of(GxInvReply *reply)
+{
+	return (GxInvShare){.count = gx_inv_reply_results(reply)->count,
+						.hits = gx_inv_reply_hits(reply),
+						.nhits = reply->nhits,
+						.overflowed = reply->overflowed != 0,
+						.cells = (uint64_t *) gx_inv_reply_cells(reply),
+						.nwords = reply->nwords,
+						.strings = gx_inv_reply_bytes(reply)};
+}
 
-		while (next < nshares && shares[next].query == i)
-			next++;
-		if (next > first)
-			merge_query(&merger, &request->queries[i], shares + first, next - first, &result);
-		((GxInvResult *) (job->reply.bytes + sizeof(header)))[i] = result;
-		if (request->header.flags & GX_INV_SORTED)
-			gx_inv_score_hits(request, &request->queries[i], readers, job->nsegments,
-							  (GxInvHit *) (job->reply.bytes + job->reply.sink.size) - result.nhits,
-							  result.nhits, bytes);
-		header.nhits += result.nhits;
-		header.ngroups += result.ngroups;
-	}
-	gx_inv_check_reply_size(job->reply.sink.size + groups->sink.size + bytes->sink.size);
-	header.nbytes = (uint32_t) bytes->sink.size;
-	memcpy(job->reply.bytes, &header, sizeof(header));
-	gx_sink_write(&job->reply.sink, groups->bytes, groups->sink.size);
-	gx_sink_write(&job->reply.sink, bytes->bytes, bytes->sink.size);
-	for (size_t i = 0; i < sizeof(buffers) / sizeof(buffers[0]); i++)
-		gx_free(buffers[i]->bytes);
+GxInvReply *
+gx_inv_merge_group_replies(const void *bytes, size_t size, GxInvReply *a, GxInvReply *b)
+{
+	GxInvShare shares[] = {share_of(a), share_of(b)};
+	GxInvRequest request;
+	GxBuffer reply;
+
+	gx_inv_request_open(&request, NULL, bytes, size);
+	gx_buffer_init(&reply);
+	write_reply((Merger){&request, &reply}, shares, 2);
+	gx_free(a);
+	gx_free(b);
+	return (GxInvReply *) reply.bytes;
 }

@@ -10,9 +10,8 @@
 GX_BEGIN_C
 
 /* Flags above the TID in a tagged TID. */
-#define GX_INV_NULL_GROUP ((uint64_t) 1 << 61) /* only in shares: the grouped column is NULL */
-#define GX_INV_UNSURE ((uint64_t) 1 << 62)	   /* on a uncertain page: check the heap */
-#define GX_INV_NULL_ID ((uint64_t) 1 << 63)	   /* set only if ids were asked for */
+#define GX_INV_UNSURE ((uint64_t) 1 << 62)	/* on a uncertain page: check the heap */
+#define GX_INV_NULL_ID ((uint64_t) 1 << 63) /* set only if ids were asked for */
 
 GX_INLINE GxTid
 gx_inv_tid(uint64_t tagged)
@@ -28,11 +27,7 @@ typedef struct GxInvHit
 		int64_t id;	  /* 0 if NULL or not asked for */
 		uint64_t tie; /* if sorted: with score, the row's highest rank */
 	};
-	union
-	{
-		double score;	/* if ranked, and see GX_INV_WANT_FREQUENCY; else 0 */
-		uint64_t group; /* for GX_INV_GROUPS: the number of the row's group in its result */
-	};
+	double score; /* if ranked, and see GX_INV_WANT_FREQUENCY; else 0 */
 } GxInvHit;
 
 /* The order of ranked hits. */
@@ -44,34 +39,32 @@ gx_inv_hit_before(const GxInvHit *a, const GxInvHit *b, bool sorted)
 	return gx_inv_ranks_before(a->score, gx_inv_tid(a->tagged), b->score, gx_inv_tid(b->tagged));
 }
 
-typedef struct GxInvGroup
-{
-	uint64_t value; /* the scalar; for a key column, see gx_inv_range_end; 0 if NULL */
-	uint64_t count; /* may be 0 if the group has unsure rows */
-	uint64_t null;
-} GxInvGroup;
-
 /*
  * One query's result. For GX_INV_ROWS and ranked outputs, fewer hits than the limit means that
- * there are no more. For GX_INV_COUNT and GX_INV_GROUPS the counts leave out the unsure rows, which
- * are the hits, in TID order. Groups ascend by value, with NULL last.
+ * there are no more. For GX_INV_COUNT and GX_INV_GROUPS the count and the cells leave out the
+ * unsure rows and the doubtful ones (loader.h), which are the hits, in TID order.
  */
 typedef struct GxInvResult
 {
 	uint64_t count;
 	uint32_t first_hit;
 	uint32_t nhits;
-	uint32_t first_group;
-	uint32_t ngroups;
 } GxInvResult;
 
-/* Followed by the results, the hits, the groups and the bytes of the groups' keys. */
+/* More hits than this are no way to group. */
+#define GX_INV_MAX_UNGROUPED ((uint64_t) 1 << 25)
+
+/*
+ * Followed by the results, the hits, the cells and the bytes of their strings. Cells go set by set,
+ * and ascend by their keys. Sums of floats alone may depend on how they were found.
+ */
 typedef struct GxInvReply
 {
 	uint32_t nresults;
 	uint32_t nhits;
-	uint32_t ngroups;
+	uint32_t nwords; /* of the cells */
 	uint32_t nbytes;
+	uint64_t overflowed; /* there are too many cells or hits, and the reply has nothing */
 } GxInvReply;
 
 static inline const GxInvResult *
@@ -86,16 +79,16 @@ gx_inv_reply_hits(const GxInvReply *reply)
 	return (const GxInvHit *) (gx_inv_reply_results(reply) + reply->nresults);
 }
 
-static inline const GxInvGroup *
-gx_inv_reply_groups(const GxInvReply *reply)
+static inline const uint64_t *
+gx_inv_reply_cells(const GxInvReply *reply)
 {
-	return (const GxInvGroup *) (gx_inv_reply_hits(reply) + reply->nhits);
+	return (const uint64_t *) (gx_inv_reply_hits(reply) + reply->nhits);
 }
 
 static inline const uint8_t *
 gx_inv_reply_bytes(const GxInvReply *reply)
 {
-	return (const uint8_t *) (gx_inv_reply_groups(reply) + reply->ngroups);
+	return (const uint8_t *) (gx_inv_reply_cells(reply) + reply->nwords);
 }
 
 /* A posting that needs a second look, because its row is unsure or its id is NULL. */
@@ -154,30 +147,9 @@ extern GxInvPostings *gx_inv_postings_reply(GxJob *job, uint64_t nlists, uint64_
 											uint64_t nexceptions);
 
 /*
- * A group as a share has it. NULL gets the last code, which puts it in order. A column that spans
- * all 64 bits gives that code to a value too, so only the flag tells them apart.
- */
-GX_INLINE GxInvGroup
-gx_inv_share_group(bool null, uint64_t code, uint64_t count)
-{
-	GxInvGroup group = {null ? UINT64_MAX : code, count, null};
-
-	return group;
-}
-
-/* Gives a share's unsure hit its group. */
-GX_INLINE void
-gx_inv_set_group(GxInvHit *hit, GxInvGroup group)
-{
-	hit->group = group.value;
-	hit->tagged |= group.null ? GX_INV_NULL_GROUP : 0;
-}
-
-/*
- * What some rows of one segment add to one query's result. Hits and groups may come in any
- * order, there may be more hits than the limit, and a value may have several groups. A group's
- * value, and an unsure hit's group, is the row's code in the column's array (gx_inv_array_code).
- * What comes in order is merged faster.
+ * What some rows of one segment add to one query's result. Hits and cells may come in any order,
+ * there may be more hits than the limit, and a group may have a cell in each share. For a string, a
+ * cell has the number of the segment's term. What comes in order is merged faster.
  */
 typedef struct GxInvShare
 {
@@ -185,9 +157,11 @@ typedef struct GxInvShare
 	uint32_t segment;
 	uint64_t count;
 	const GxInvHit *hits;
-	const GxInvGroup *groups;
 	uint32_t nhits;
-	uint32_t ngroups;
+	bool overflowed;
+	uint64_t *cells; /* merging changes them */
+	uint64_t nwords;
+	const uint8_t *strings; /* only if the share is a whole reply, which has no segment */
 } GxInvShare;
 
 struct GxInvReader;
@@ -196,6 +170,10 @@ struct GxInvReader;
 extern void gx_inv_reply_write(GxJob *job, const GxInvRequest *request,
 							   const struct GxInvReader *readers, const GxInvShare *shares,
 							   size_t nshares);
+
+/* Merges and frees the replies to one request for groups, from two sets of segments. */
+extern GxInvReply *gx_inv_merge_group_replies(const void *request, size_t size, GxInvReply *a,
+											  GxInvReply *b);
 
 GX_END_C
 

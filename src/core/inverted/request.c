@@ -2,6 +2,7 @@
  * request.c
  *	  Checks a request, so that the executors can trust every number in it.
  */
+#include "core/inverted/loader.h"
 #include "core/inverted/vectors/search.h"
 #include "core/inverted/order.h"
 #include "core/inverted/verify.h"
@@ -231,6 +232,28 @@ check_query(const GxInvRequest *request, const GxInvQuery *query)
 }
 
 static void
+check_groups(const GxInvRequest *request)
+{
+	uint32_t unnested = 0;
+
+	require(request->nqueries == 1 && request->ngroup_inputs <= GX_GROUP_MAX_INPUTS &&
+			request->nsets <= GX_GROUP_MAX_SETS);
+	for (uint32_t i = 0; i < request->queries->ninputs; i++)
+		require(request->inputs[request->queries->first_input + i].kind != GX_INV_INPUT_SCORE);
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+	{
+		const GxInvGroupInput *input = &request->group_inputs[i];
+
+		unnested += input->origin == GX_INV_FROM_ELEMENT;
+		require(input->origin <= GX_INV_FROM_ELEMENT && unnested <= 1);
+		require(input->origin != GX_INV_FROM_EXPRESSION ||
+				input->number < request->queries->nexpressions);
+	}
+	for (uint32_t i = 0; i < request->nsets; i++)
+		require(gx_group_set_is_valid(&request->sets[i], request->ngroup_inputs));
+}
+
+static void
 locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, size_t size)
 {
 	const void *sections[GX_INV_SECTIONS];
@@ -256,6 +279,10 @@ locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, s
 	request->inputs = sections[GX_INV_SECTION_INPUTS];
 	request->expressions = sections[GX_INV_SECTION_EXPRESSIONS];
 	request->instructions = sections[GX_INV_SECTION_INSTRUCTIONS];
+	request->ngroup_inputs = sizes[GX_INV_SECTION_GROUP_INPUTS] / sizeof(GxInvGroupInput);
+	request->group_inputs = sections[GX_INV_SECTION_GROUP_INPUTS];
+	request->nsets = sizes[GX_INV_SECTION_SETS] / sizeof(GxGroupSet);
+	request->sets = sections[GX_INV_SECTION_SETS];
 	request->bytes = sections[GX_INV_SECTION_BYTES];
 	request->mask = NULL;
 	if (sizes[GX_INV_SECTION_MASK] > 0)
@@ -284,6 +311,10 @@ gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, 
 	}
 	for (uint32_t i = 0; i < request->nqueries; i++)
 		check_query(request, &request->queries[i]);
+	if (request->header.output == GX_INV_GROUPS)
+		check_groups(request);
+	else
+		require(request->ngroup_inputs == 0 && request->nsets == 0);
 }
 
 /* The kind of a column that the request names. */
@@ -315,6 +346,20 @@ check_input_column(const GxInvReader *reader, const GxInvInput *input)
 
 	require(input->kind != GX_INV_INPUT_SCALAR || kind == GX_INV_SCALAR);
 	require(!gx_inv_input_reads_key(input) || kind == GX_INV_KEY);
+}
+
+static void
+check_group_column(const GxInvReader *reader, const GxInvGroupInput *input)
+{
+	int kind;
+
+	if (input->origin == GX_INV_FROM_ID || input->origin == GX_INV_FROM_EXPRESSION)
+		return;
+	kind = kind_of(reader, input->number);
+	if (input->origin == GX_INV_FROM_VALUE)
+		require(kind == GX_INV_SCALAR || gx_inv_has_tokens(kind));
+	else
+		require(kind == (input->origin == GX_INV_FROM_ELEMENT ? GX_INV_TERMS : GX_INV_KEY));
 }
 
 static void
@@ -354,12 +399,8 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 		check_filter_column(request, reader, &request->filters[i]);
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_INPUTS] / sizeof(GxInvInput); i++)
 		check_input_column(reader, &request->inputs[i]);
-	if (request->header.output == GX_INV_GROUPS)
-	{
-		int kind = kind_of(reader, request->header.group_column);
-
-		require(kind == GX_INV_KEY || kind == GX_INV_SCALAR || gx_inv_has_tokens(kind));
-	}
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+		check_group_column(reader, &request->group_inputs[i]);
 }
 
 GxInvReader *

@@ -9,6 +9,7 @@
 #ifndef GX_INVERTED_REQUEST_H
 #define GX_INVERTED_REQUEST_H
 
+#include "core/columns/groups.h"
 #include "core/columns/program.h"
 #include "core/inverted/record.h"
 #include "core/inverted/score.h"
@@ -30,7 +31,7 @@ typedef enum GxInvOutput
 {
 	GX_INV_ROWS,	  /* the first limit rows after after_tid, in TID order */
 	GX_INV_COUNT,	  /* the number of rows */
-	GX_INV_GROUPS,	  /* the number of rows for each value of group_column */
+	GX_INV_GROUPS,	  /* one query: the cells of each set; see core/columns/groups.h */
 	GX_INV_TOP,		  /* the best limit rows that rank after (after_score, after_tid) */
 	GX_INV_NEAREST,	  /* the same, scored by minus the edit distance; see gx_inv_write_needle */
 	GX_INV_DISTANCES, /* the rows that may be the nearest vectors; see vectors/search.h */
@@ -171,6 +172,36 @@ typedef struct GxInvExpression
 	uint8_t unused[5];
 } GxInvExpression;
 
+/* How a row gives an input of groups; see loader.h. */
+typedef enum GxInvOrigin
+{
+	GX_INV_FROM_VALUE, /* a scalar's ordinal, or the length of a column with tokens */
+	GX_INV_FROM_ID,
+	GX_INV_FROM_EXPRESSION,
+	GX_INV_FROM_WHOLE, /* this and the next two: of a numeric's key; see numeric.h */
+	GX_INV_FROM_FRACTION,
+	GX_INV_FROM_SCALE,
+	GX_INV_FROM_KEY,
+	GX_INV_FROM_ELEMENT /* at most one: the row counts once for each of its terms' occurrences */
+} GxInvOrigin;
+
+typedef struct GxInvGroupInput
+{
+	uint32_t origin;
+	uint32_t number; /* of the column, or among the query's expressions */
+
+	/* A row is doubtful if the magnitude of its ordinal lies from the one up to the other. */
+	uint64_t first_doubt;
+	uint64_t end_doubt;
+} GxInvGroupInput;
+
+/* A reply has such an input as gx_inv_string_end of its bytes. */
+GX_INLINE bool
+gx_inv_origin_is_string(uint32_t origin)
+{
+	return origin >= GX_INV_FROM_KEY;
+}
+
 /* Flags of a query. */
 #define GX_INV_TAIL 1	/* for GX_INV_TOP: rows that score 0 or NULL are returned too */
 #define GX_INV_RESUME 2 /* after_score and after_tid apply */
@@ -217,6 +248,8 @@ typedef enum GxInvSection
 	GX_INV_SECTION_INPUTS,
 	GX_INV_SECTION_EXPRESSIONS,
 	GX_INV_SECTION_INSTRUCTIONS,
+	GX_INV_SECTION_GROUP_INPUTS,
+	GX_INV_SECTION_SETS,
 	GX_INV_SECTION_BYTES,
 	GX_INV_SECTION_MASK,
 	GX_INV_SECTIONS
@@ -227,8 +260,7 @@ typedef struct __attribute__((aligned(8))) GxInvHeader
 {
 	uint32_t output;
 	uint32_t flags;
-	uint32_t group_column; /* a key or scalar column; or one with tokens, for its lengths */
-	uint32_t budget;	   /* for GX_INV_POSTINGS; see GxInvPostings */
+	uint32_t budget; /* the most cells, or for GX_INV_POSTINGS see GxInvPostings */
 	uint32_t sizes[GX_INV_SECTIONS];
 } GxInvHeader;
 
@@ -238,6 +270,8 @@ typedef struct GxInvRequest
 	GxInvHeader header;
 	uint32_t nqueries;
 	uint32_t nterms;
+	uint32_t ngroup_inputs;
+	uint32_t nsets;
 	const GxInvQuery *queries;
 	const GxInvTerm *terms;
 	const GxInvNode *nodes;
@@ -247,6 +281,8 @@ typedef struct GxInvRequest
 	const GxInvInput *inputs;
 	const GxInvExpression *expressions;
 	const GxInstruction *instructions;
+	const GxInvGroupInput *group_inputs;
+	const GxGroupSet *sets;
 	const uint8_t *bytes;
 	const GxPageMask *mask; /* NULL if every row is visible */
 } GxInvRequest;
@@ -346,7 +382,7 @@ gx_inv_filter_passes(int test, const GxInvRange *ranges, uint32_t count, bool nu
  */
 typedef struct GxInvWriter
 {
-	GxInvHeader header; /* the caller may set group_column and budget */
+	GxInvHeader header; /* the caller may set budget */
 	GxInvQuery query;	/* the caller may set limit, flags, after_score and after_tid */
 	GxBuffer sections[GX_INV_SECTIONS];
 } GxInvWriter;
@@ -407,6 +443,10 @@ extern uint32_t gx_inv_write_expression(GxInvWriter *writer, const GxInstruction
 /* Adds a sort key, before any other expression. */
 extern void gx_inv_write_key(GxInvWriter *writer, const GxInstruction *code, uint32_t length,
 							 int flags);
+
+/* For GX_INV_GROUPS. Inputs and sets are numbered in the order in which they are written. */
+extern void gx_inv_write_group_input(GxInvWriter *writer, GxInvGroupInput input);
+extern void gx_inv_write_set(GxInvWriter *writer, const GxGroupSet *set);
 
 extern void gx_inv_query_end(GxInvWriter *writer);
 

@@ -299,6 +299,18 @@ gx_inv_write_key(GxInvWriter *writer, const GxInstruction *code, uint32_t length
 	writer->query.nkeys++;
 }
 
+void
+gx_inv_write_group_input(GxInvWriter *writer, GxInvGroupInput input)
+{
+	*APPEND(writer, GROUP_INPUTS, GxInvGroupInput) = input;
+}
+
+void
+gx_inv_write_set(GxInvWriter *writer, const GxGroupSet *set)
+{
+	*APPEND(writer, SETS, GxGroupSet) = *set;
+}
+
 /* Joins the operands that no operator has taken. */
 static void
 join_leftovers(GxInvWriter *writer)

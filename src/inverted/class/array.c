@@ -82,6 +82,25 @@ gx_array_term(const GxColumn *column, Datum element)
 	return element_term(column, element, palloc(sizeof(uint64)));
 }
 
+bool
+gx_terms_are_elements(const GxColumn *column)
+{
+	return column->class == &gx_array_class && !column->hashed && column->type != FLOAT4OID &&
+		   column->type != FLOAT8OID && column->type != NUMERICOID && column->type != BPCHAROID;
+}
+
+Datum
+gx_array_element(const GxColumn *column, GxTermBytes term)
+{
+	uint64 number = 0;
+
+	if (column->typlen < 0 || column->type == UUIDOID)
+		return gx_key_value(column, term);
+	for (uint32 i = 0; i < term.size; i++)
+		number = number << 8 | ((const uint8 *) term.bytes)[i];
+	return gx_ordinal_value(column->type, (int64) number);
+}
+
 static Datum *
 read_elements(ArrayType *array, int16 typlen, bool typbyval, char typalign, uint32 *count)
 {

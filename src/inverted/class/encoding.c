@@ -23,6 +23,7 @@
 #include "core/inverted/reader.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
+#include "scan/scan.h"
 
 static GxTermBytes
 rank_key(GxNumericRank rank)
@@ -63,27 +64,50 @@ numeric_key(Numeric number)
 	return (GxTermBytes){key, size};
 }
 
-double
-gx_numeric_key_value(GxTermBytes key)
+/* A key's number as text, with at least so many places. */
+static const char *
+numeric_text(GxTermBytes key, int scale)
 {
 	const uint8 *bytes = key.bytes;
 	int rank = key.size > 0 ? bytes[0] : GX_NUMERIC_NAN;
 	uint8 flip = rank == GX_NUMERIC_NEGATIVE ? 0xFF : 0;
 	int exponent = 0;
+	int digits = 0;
 	StringInfoData text;
 
 	if (rank == GX_NUMERIC_MINUS_INFINITY || rank == GX_NUMERIC_INFINITY)
-		return rank == GX_NUMERIC_INFINITY ? HUGE_VAL : -HUGE_VAL;
-	if (key.size <= GX_NUMERIC_EXPONENT_BYTES)
-		return rank == GX_NUMERIC_ZERO ? 0 : NAN;
+		return rank == GX_NUMERIC_INFINITY ? "Infinity" : "-Infinity";
+	if (rank == GX_NUMERIC_ZERO)
+		return psprintf("0e-%d", scale);
+	if (rank == GX_NUMERIC_NAN || key.size <= GX_NUMERIC_EXPONENT_BYTES)
+		return "NaN";
 	for (int i = 1; i <= GX_NUMERIC_EXPONENT_BYTES; i++)
 		exponent = exponent << 8 | (bytes[i] ^ flip);
+	exponent -= GX_NUMERIC_EXPONENT_BIAS;
 	initStringInfo(&text);
 	appendStringInfoString(&text, rank == GX_NUMERIC_NEGATIVE ? "-0." : "0.");
-	for (uint32 i = 1 + GX_NUMERIC_EXPONENT_BYTES; i + 1 < key.size; i++)
+	for (uint32 i = 1 + GX_NUMERIC_EXPONENT_BYTES; i < key.size && bytes[i] != flip; i++, digits++)
 		appendStringInfoChar(&text, (char) (bytes[i] ^ flip));
-	appendStringInfo(&text, "e%d", exponent - GX_NUMERIC_EXPONENT_BIAS);
-	return strtod(text.data, NULL);
+	for (; digits < exponent + scale; digits++)
+		appendStringInfoChar(&text, '0');
+	appendStringInfo(&text, "e%d", exponent);
+	return text.data;
+}
+
+double
+gx_numeric_key_value(GxTermBytes key)
+{
+	return strtod(numeric_text(key, 0), NULL);
+}
+
+static GxTermBytes
+with_scale(GxTermBytes key, uint32 scale)
+{
+	uint8 *bytes = memcpy(palloc(key.size + GX_NUMERIC_SCALE_BYTES), key.bytes, key.size);
+
+	for (int i = GX_NUMERIC_SCALE_BYTES; i-- > 0; scale >>= 6)
+		bytes[key.size + i] = GX_NUMERIC_SCALE_DIGIT | (scale & 63);
+	return (GxTermBytes){bytes, key.size + GX_NUMERIC_SCALE_BYTES};
 }
 
 /* The family, the network, the length of its mask and the whole address. */
@@ -197,6 +221,58 @@ gx_key_value(const GxColumn *column, GxTermBytes key)
 	memcpy((char *) (&number + 1) - key.size, key.bytes, key.size);
 	number = pg_ntoh64(number) ^ sign_bit(column->type);
 	return fetch_att(&number, true, column->typlen);
+}
+
+bool
+gx_keys_have_scales(const GxColumn *column)
+{
+	return column->type == NUMERICOID && gx_fixed_scale(column->typmod) < 0;
+}
+
+/* An interval's key has lost its units, and that of a char without a length its trailing spaces. */
+bool
+gx_keys_are_values(const GxColumn *column)
+{
+	return column->type != INTERVALOID && (column->type != BPCHAROID || column->typmod >= 0);
+}
+
+GxTermBytes
+gx_column_key(const GxColumn *column, Datum value)
+{
+	GxTermBytes key = gx_value_key(column->type, value);
+	Numeric number;
+
+	if (!gx_keys_have_scales(column))
+		return key;
+	number = DatumGetNumeric(value);
+	if (numeric_is_nan(number) || numeric_is_inf(number))
+		return with_scale(key, 0);
+	return with_scale(key,
+					  DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(number))));
+}
+
+/* A column keeps its keys when its type loses its modifier, so any may have both kinds. */
+GxTermBytes
+gx_last_equal_key(Oid type, GxTermBytes key)
+{
+	return type == NUMERICOID ? with_scale(key, UINT32_MAX) : key;
+}
+
+Datum
+gx_column_value(const GxColumn *column, GxTermBytes key)
+{
+	int scale;
+
+	if (column->type == BPCHAROID)
+		return DirectFunctionCall3(bpchar, gx_key_value(column, key), Int32GetDatum(column->typmod),
+								   BoolGetDatum(false));
+	if (column->type != NUMERICOID)
+		return gx_key_value(column, key);
+	scale = gx_keys_have_scales(column) ? gx_inv_numeric_scale(key.bytes, key.size)
+										: gx_fixed_scale(column->typmod);
+	gx_inv_expect(scale >= 0);
+	return DirectFunctionCall3(numeric_in, CStringGetDatum(numeric_text(key, scale)),
+							   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
 bool

@@ -25,7 +25,7 @@ gx_require_deterministic(GxColumn *column)
 static void
 encode_key(const GxColumn *column, Datum value, StringInfo record)
 {
-	gx_field_bytes(record, gx_field_check(gx_value_key(column->type, value)));
+	gx_field_bytes(record, gx_field_check(gx_column_key(column, value)));
 }
 
 /* For <>, condition.c asks for = and inverts the filter. */
@@ -33,6 +33,7 @@ static bool
 write_key(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvWriter *writer)
 {
 	GxTermBytes value = gx_value_key(column->type, argument);
+	GxTermBytes last = gx_last_equal_key(column->type, value);
 
 	switch (key->sk_strategy)
 	{
@@ -40,43 +41,37 @@ write_key(const GxColumn *column, const ScanKeyData *key, Datum argument, GxInvW
 			gx_inv_write_keys_below(writer, value.bytes, value.size);
 			break;
 		case BTLessEqualStrategyNumber:
-			gx_inv_write_key_range(writer, "", 0, value.bytes, value.size);
+			gx_inv_write_key_range(writer, "", 0, last.bytes, last.size);
 			break;
 		case BTGreaterEqualStrategyNumber:
 			gx_inv_write_keys_from(writer, value.bytes, value.size);
 			break;
 		case BTGreaterStrategyNumber:
 			/* No string lies between one and itself with a zero appended. */
-			gx_inv_write_keys_from(writer, memcpy(palloc0(value.size + 1), value.bytes, value.size),
-								   value.size + 1);
+			gx_inv_write_keys_from(writer, memcpy(palloc0(last.size + 1), last.bytes, last.size),
+								   last.size + 1);
 			break;
 		default:
-			gx_inv_write_key_range(writer, value.bytes, value.size, value.bytes, value.size);
+			gx_inv_write_key_range(writer, value.bytes, value.size, last.bytes, last.size);
 	}
 	return true;
-}
-
-static Datum
-decode_key(const GxColumn *column, uint64 scalar, GxTermBytes key)
-{
-	return gx_key_value(column, key);
 }
 
 const GxClass gx_key_class = {.kind = GX_INV_KEY,
 							  .describe = gx_require_deterministic,
 							  .encode = encode_key,
-							  .write = write_key,
-							  .decode = decode_key};
+							  .write = write_key};
 
 GX_CLASS_FUNCTION(gx_key_class);
 
-/* For numeric, char(n) and interval, whose keys lose the scale, the padding and the units. */
-static const GxClass gx_reduced_key_class = {.kind = GX_INV_KEY,
-											 .describe = gx_require_deterministic,
-											 .encode = encode_key,
-											 .write = write_key};
+/* The operator classes of numeric and char(n) name this function. */
+PG_FUNCTION_INFO_V1(gx_reduced_key_class_support);
 
-GX_CLASS_FUNCTION(gx_reduced_key_class);
+Datum
+gx_reduced_key_class_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(&gx_key_class);
+}
 
 static void
 choose_class(GxColumn *column)
@@ -86,12 +81,7 @@ choose_class(GxColumn *column)
 						errmsg("a gpu index cannot hold type %s", format_type_be(column->type)),
 						errdetail("The type has no default operator class for B-trees."),
 						column->type == JSONOID ? errhint("Cast the column to jsonb.") : 0));
-	if (gx_has_ordinals(column->type))
-		column->class = &gx_scalar_class;
-	else if (column->type == NUMERICOID || column->type == BPCHAROID || column->type == INTERVALOID)
-		column->class = &gx_reduced_key_class;
-	else
-		column->class = &gx_key_class;
+	column->class = gx_has_ordinals(column->type) ? &gx_scalar_class : &gx_key_class;
 }
 
 /* No column keeps this class. */

@@ -22,12 +22,6 @@
 /* More than any time zone has ever shifted at once. */
 #define ZONE_SLACK (2 * USECS_PER_DAY)
 
-static Datum
-decode_scalar(const GxColumn *column, uint64 scalar, GxTermBytes key)
-{
-	return gx_ordinal_value(column->type, gx_inv_to_signed(scalar));
-}
-
 GxPlace
 gx_place_float(Oid type, double number)
 {
@@ -172,6 +166,6 @@ write_scalar(const GxColumn *column, const ScanKeyData *key, Datum argument, GxI
 }
 
 const GxClass gx_scalar_class = {
-	.kind = GX_INV_SCALAR, .encode = encode_scalar, .write = write_scalar, .decode = decode_scalar};
+	.kind = GX_INV_SCALAR, .encode = encode_scalar, .write = write_scalar};
 
 GX_CLASS_FUNCTION(gx_scalar_class);

@@ -20,7 +20,18 @@ extern GxTermBytes gx_value_key(Oid type, Datum value);
 /* The value behind a key; a char(n) lacks its padding. Not for numeric and interval. */
 extern Datum gx_key_value(const GxColumn *column, GxTermBytes key);
 
-/* Whether values that are equal in a collation have the same key. */
+/* The same for a column, whose keys may hold more; and back, if gx_keys_are_values. */
+extern GxTermBytes gx_column_key(const GxColumn *column, Datum value);
+extern Datum gx_column_value(const GxColumn *column, GxTermBytes key);
+
+/* Whether a column's keys tell its very values. If they should have scales, those that do. */
+extern bool gx_keys_are_values(const GxColumn *column);
+extern bool gx_keys_have_scales(const GxColumn *column);
+
+/* The greatest key that any column may have for the value of a gx_value_key. */
+extern GxTermBytes gx_last_equal_key(Oid type, GxTermBytes key);
+
+/* Whether values that are equal in a collation have the same key, but for its scale. */
 extern bool gx_keys_are_unique(Oid type, Oid collation);
 
 /* Whether, besides, memcmp orders the keys as the type's default B-tree class does the values. */
@@ -47,6 +58,10 @@ extern void gx_require_deterministic(GxColumn *column);
 
 /* The term for an element, in a column of gx_array_class. */
 extern GxTermBytes gx_array_term(const GxColumn *column, Datum element);
+
+/* The element behind a term, if a column's terms tell its very elements. */
+extern bool gx_terms_are_elements(const GxColumn *column);
+extern Datum gx_array_element(const GxColumn *column, GxTermBytes term);
 
 /* A column that stands for a function's array argument, kept in its fn_extra. */
 extern const GxColumn *gx_array_argument(FunctionCallInfo fcinfo, ArrayType *array);

@@ -29,14 +29,14 @@ lacks_score(const GxTextScan *scan, const GxInvHit *hit)
 		   (scan->run.scores == GX_SCORES_BUT_ZERO && hit->score == 0);
 }
 
-/* What the index computed of a hit: its score, or a count of one. */
+/* What the index computed of a hit: its score. A counting scan's row has no cell. */
 static inline NullableDatum
 computed_for(const GxTextScan *scan, const GxInvHit *hit)
 {
 	double score = 0.0 - hit->score; /* unlike a negation, this makes no -0 */
 
 	if (scan->plan->shape == GX_SHAPE_COUNT)
-		return (NullableDatum){Int64GetDatum(1), false};
+		return (NullableDatum){.isnull = true};
 	return (NullableDatum){Float8GetDatum(scan->plan->order.descending ? -score : score),
 						   scan->run.scores == GX_SCORES_NULL || hit->score == GX_INV_NULL_SCORE};
 }
@@ -59,6 +59,13 @@ must_fetch(const GxTextScan *scan, const GxInvHit *hits, size_t count)
 static void
 next_piece(GxTextScan *scan)
 {
+	if (scan->run.cells != NULL)
+	{
+		scan->unchecked = scan->run.cells->hits;
+		scan->nunchecked = scan->run.cells->nhits;
+		scan->run.cells->nhits = 0;
+		return;
+	}
 	scan->nunchecked = gx_ranked_next(scan->run.cursors, &scan->unchecked);
 	if (scan->plan->shape == GX_SHAPE_ROWS && scan->uses_computed)
 		sort_by_tid(scan->unchecked, scan->nunchecked);

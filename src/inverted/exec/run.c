@@ -185,20 +185,6 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	return exact;
 }
 
-/* Returns false if the conditions need a recheck. */
-static bool
-count_rows(GxTextRun *run, const GxTextPlan *plan, GxSearcher *searcher, const ScanKeyData *keys)
-{
-	if (plan->facet_column >= 0)
-		return gx_search_facets(searcher, keys, plan->nkeys, plan->facet_column, &run->counts,
-								&run->ncounts);
-	run->counts = palloc0(sizeof(GxFacet));
-	if (!gx_search_count(searcher, keys, plan->nkeys, &run->counts->count))
-		return false;
-	run->ncounts = run->counts->count > 0;
-	return true;
-}
-
 void
 gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
 			const GxSearchers *searchers)
@@ -210,7 +196,10 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
 					   .scores = known_scores(&start),
 					   .nulls_may_fail = is_distance(&start)};
-	if (plan->shape == GX_SHAPE_COUNT && count_rows(run, plan, searchers->own, start.keys))
+	if (plan->shape == GX_SHAPE_COUNT)
+		run->cells = gx_find_cells(searchers->own, start.keys, plan->nkeys, arguments->planned,
+								   arguments->operands);
+	if (run->cells != NULL)
 		return;
 
 	nparts =

@@ -6,7 +6,7 @@
 #define GX_INVERTED_EXEC_RUN_H
 
 #include "inverted/rank/ranked.h"
-#include "inverted/exec/scan.h"
+#include "inverted/exec/groups.h"
 
 /* The values of a plan's expressions. */
 typedef struct GxTextArguments
@@ -14,6 +14,8 @@ typedef struct GxTextArguments
 	NullableDatum *keys;
 	NullableDatum *queries; /* NULL if no score is wanted */
 	NullableDatum *factors;
+	NullableDatum *operands;
+	List *planned; /* what follows the plan in custom_private */
 	uint64 first_piece;
 	MemoryContext statement; /* the executor's */
 	bool want_ids;
@@ -49,8 +51,7 @@ typedef struct GxTextRun
 	bool recheck;		 /* hits may fail the conditions */
 	bool nulls_may_fail; /* a NULL score may stand for an error, which only its row can tell */
 	GxRankedCursor *cursors;
-	GxFacet *counts;
-	size_t ncounts;
+	GxCells *cells;
 } GxTextRun;
 
 /* Starts a search, in the current memory context. */

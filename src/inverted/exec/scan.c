@@ -2,7 +2,7 @@
  * scan.c
  *	  The executor's side of a custom scan over a gpu index: starts, repeats and ends its search.
  *
- * The heap is read only if the plan above uses a column other than the id or the facet, or if the
+ * The heap is read only if the plan above uses a column other than the id, or if the
  * conditions need a recheck. A score comes from the index, so no document is analyzed for it.
  */
 #include "postgres.h"
@@ -115,9 +115,10 @@ start_run(GxTextScan *scan)
 	MemoryContextSwitchTo(scan->context);
 	scan->limit = evaluate_limit(scan);
 	arguments.keys = gx_scan_evaluate(scan, GX_EXPRS_ARGUMENTS);
+	arguments.operands = gx_scan_evaluate(scan, GX_EXPRS_OPERANDS);
+	arguments.planned = list_copy_tail(scan->node->custom_private, 1);
 	arguments.first_piece = first_piece(scan);
-	arguments.want_ids =
-		scan->uses_covered_attribute && !scan->uses_table && scan->plan->shape != GX_SHAPE_COUNT;
+	arguments.want_ids = scan->uses_covered_attribute && !scan->uses_table;
 	if (scan->plan->shape == GX_SHAPE_RANKED || scan->uses_computed)
 	{
 		arguments.queries = gx_scan_evaluate(scan, GX_EXPRS_QUERIES);
@@ -129,17 +130,15 @@ start_run(GxTextScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The rows that are in no cell come first. */
 static TupleTableSlot *
 next_count(GxTextScan *scan)
 {
-	const GxFacet *facet;
+	GxCells *cells = scan->run.cells;
+	TupleTableSlot *row =
+		cells->nhits > 0 || scan->fetching || scan->nready > 0 ? gx_next_hit(scan) : NULL;
 
-	if (scan->run.ncounts == 0)
-		return NULL;
-	scan->run.ncounts--;
-	facet = scan->run.counts++;
-	return gx_tuple_from_index(scan, (NullableDatum){facet->value, facet->isnull},
-							   (NullableDatum){Int64GetDatum((int64) facet->count), false});
+	return row != NULL ? row : gx_tuple_from_cell(scan, cells);
 }
 
 /* Whether the executor is rechecking a concurrently updated row, and supplies this table's. */

@@ -3,7 +3,7 @@
  *	  The plan of a custom scan over a gpu index.
  *
  * The scan's tuple holds the table's columns that the query mentions, and what the index computes:
- * a score, or the partial counts of a counting scan. A ranked scan may have a child plan, its tail.
+ * a score, or the cell of a counting scan. A ranked scan may have a child plan, its tail.
  */
 #ifndef GX_INVERTED_EXEC_SCAN_H
 #define GX_INVERTED_EXEC_SCAN_H
@@ -16,7 +16,7 @@ typedef enum GxTextShape
 {
 	GX_SHAPE_ROWS,	 /* the matching rows */
 	GX_SHAPE_RANKED, /* the same, best first */
-	GX_SHAPE_COUNT,	 /* their number, for each value of facet_column if there is one */
+	GX_SHAPE_COUNT,	 /* cells for their groups; see groups.h */
 	GX_SHAPES
 } GxTextShape;
 
@@ -29,6 +29,7 @@ typedef enum GxTextExprs
 	GX_EXPRS_FACTORS,	 /* of each part */
 	GX_EXPRS_SCORE,		 /* computes the score from a row of the table */
 	GX_EXPRS_THRESHOLDS, /* quals on the score, at whose first failure the scan ends */
+	GX_EXPRS_OPERANDS,	 /* the arguments of the formulas */
 	GX_EXPRS_LIMITS		 /* LIMIT and OFFSET; may be empty */
 } GxTextExprs;
 
@@ -68,14 +69,13 @@ typedef struct GxPlannedInputs
 	GxInvInput items[GX_PROGRAM_MAX_INPUTS];
 } GxPlannedInputs;
 
-/* The only member of custom_private, as a bytea constant. */
+/* The first member of custom_private, as a bytea constant. */
 typedef struct GxTextPlan
 {
 	int32 vl_len_;
 	GxTextShape shape;
 	Oid index;
-	int facet_column;			  /* -1 if none */
-	AttrNumber covered_attribute; /* the table's column that needs no heap: the id, or the facet */
+	AttrNumber covered_attribute; /* the table's column that needs no heap: the id */
 	uint64 unread_attributes;	  /* a bit for each that the plan above carries but never reads */
 	uint32 first_piece;			  /* rows to ask for at first, if there are no limits */
 	float rows_per_result; /* how many of the index's rows it takes to pass the other quals */

@@ -11,7 +11,7 @@
 #include "inverted/rank/merge.h"
 #include "inverted/exec/run.h"
 
-/* In place of an attribute number: the score, or a count. */
+/* In place of an attribute number: the score, or a cell. */
 #define GX_COMPUTED PG_INT16_MIN
 
 /* The reading of the plan that gives the rows without a query word. */
@@ -92,6 +92,9 @@ extern bool gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails)
 /* Fills the scan's tuple from the index alone. The columns that this leaves NULL are not used. */
 extern TupleTableSlot *gx_tuple_from_index(GxTextScan *scan, NullableDatum covered,
 										   NullableDatum computed);
+
+/* Fills it with the next cell, and the columns that the quals read. Returns NULL at the end. */
+extern TupleTableSlot *gx_tuple_from_cell(GxTextScan *scan, GxCells *cells);
 
 /*
  * Fills it from a row of the table. If computed is NULL, the row's documents are scored. Returns

@@ -169,6 +169,29 @@ set_column(TupleTableSlot *tuple, int number, NullableDatum datum)
 }
 
 TupleTableSlot *
+gx_tuple_from_cell(GxTextScan *scan, GxCells *cells)
+{
+	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
+	MemoryContext caller =
+		MemoryContextSwitchTo(scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
+	const GxCell *cell = gx_next_cell(cells);
+	int ncolumns = tuple->tts_tupleDescriptor->natts;
+
+	MemoryContextSwitchTo(caller);
+	if (cell == NULL)
+		return NULL;
+	Assert(scan->attributes[0] == GX_COMPUTED);
+	memset(tuple->tts_isnull, true, ncolumns);
+	set_column(tuple, 0, (NullableDatum){PointerGetDatum(cell), false});
+	for (int i = 0; scan->base.ss.ps.qual != NULL && i < cells->plan->nvalues; i++)
+		for (int column = 1; column < ncolumns; column++)
+			if (scan->attributes[column] == cells->plan->values[i].attribute &&
+				scan->attributes[column] > 0)
+				set_column(tuple, column, cell->inputs[i]);
+	return ExecStoreVirtualTuple(tuple);
+}
+
+TupleTableSlot *
 gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *computed,
 				  bool recheck)
 {

@@ -104,9 +104,10 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 	if (IS_JOIN_REL(input))
 		gx_pass_scores_through_joins(
 			root, input, stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL);
-	if (stage != UPPERREL_GROUP_AGG || !IS_SIMPLE_REL(input))
+	if (stage != UPPERREL_GROUP_AGG)
 		return;
-	gx_pass_scores_to_aggregates(root, output);
+	if (IS_SIMPLE_REL(input))
+		gx_pass_scores_to_aggregates(root, output);
 	gx_add_count_path(root, input, output, extra);
 }
 

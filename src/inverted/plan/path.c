@@ -26,7 +26,8 @@ enum
 	PATH_PLAN,
 	PATH_EXPRS,
 	PATH_COLUMNS,
-	PATH_RESIDUAL
+	PATH_RESIDUAL,
+	PATH_FURTHER /* and any later ones; see gx_text_path_extend */
 };
 
 static const GxTextPlan *
@@ -58,7 +59,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	scan->scan.scanrelid = rel->relid;
 	scan->custom_plans = children;
 	scan->custom_exprs = list_nth(private, PATH_EXPRS);
-	scan->custom_private = list_make1(list_nth(private, PATH_PLAN));
+	scan->custom_private =
+		lcons(list_nth(private, PATH_PLAN), list_copy_tail(private, PATH_FURTHER));
 	return &scan->scan.plan;
 }
 
@@ -129,7 +131,6 @@ make_text_plan(const GxTextSearch *search, GxTextShape shape)
 	SET_VARSIZE(plan, size);
 	plan->shape = shape;
 	plan->index = search->index->indexoid;
-	plan->facet_column = -1;
 	plan->covered_attribute = included_attribute(search);
 	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
 	if ((search->root->tuple_fraction > 0 && !search->root->parse->hasAggs) ||
@@ -165,7 +166,7 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 	}
 	else
 		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
-	exprs = lappend(exprs, gx_limit_expressions(search->root, shape));
+	exprs = list_concat(exprs, list_make2(NIL, gx_limit_expressions(search->root, shape)));
 
 	Assert(list_length(exprs) == GX_EXPRS_LIMITS + 1);
 	path->path.pathtarget = target;
@@ -174,6 +175,13 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(*plan), false, false),
 				   exprs, columns, search->residual);
 	return path;
+}
+
+void
+gx_text_path_extend(CustomPath *path, List *private, List *operands)
+{
+	lfirst(list_nth_cell(list_nth(path->custom_private, PATH_EXPRS), GX_EXPRS_OPERANDS)) = operands;
+	path->custom_private = list_concat(path->custom_private, private);
 }
 
 Expr *

@@ -100,6 +100,9 @@ extern List *gx_score_thresholds(const GxTextOrder *order, List *clauses);
 extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 								const GxTextOrder *order, GxTextPlan **plan);
 
+/* Adds members to its plan's custom_private, and gives it the arguments of their formulas. */
+extern void gx_text_path_extend(CustomPath *path, List *private, List *operands);
+
 /* The score that a path can hand over, if it is such a scan; else NULL. */
 extern Expr *gx_score_of_path(const Path *path);
 
@@ -167,7 +170,7 @@ extern void gx_add_ranked_path(const GxTextSearch *search);
  */
 extern Path *gx_tail_path(const GxTextSearch *search, double limit, Cost cost, bool *ordered);
 
-/* Adds a path that counts in the index, if the grouping step allows one. */
+/* Adds a path that aggregates in the index, if the grouping step allows one. */
 extern void gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 							  const GroupPathExtraData *extra);
 

@@ -160,7 +160,7 @@ gx_dimension_write(GxInvWriter *writer, GxDimension dimension, double low, doubl
 
 	if (type == NUMERICOID)
 	{
-		GxTermBytes from = numeric_key(low), to = numeric_key(high);
+		GxTermBytes from = numeric_key(low), to = gx_last_equal_key(type, numeric_key(high));
 
 		gx_inv_write_key_range(writer, from.bytes, from.size, to.bytes, to.size);
 	}
@@ -188,9 +188,9 @@ gx_dimension_read(const GxInvReader *reader, GxDimension dimension, uint32 row)
 	if (gx_inv_null(reader, array, row))
 		return get_float8_nan();
 	if (column->type == FLOAT4OID)
-		return DatumGetFloat4(gx_scalar_class.decode(column, scalar, (GxTermBytes){0}));
+		return DatumGetFloat4(gx_ordinal_value(column->type, gx_inv_to_signed(scalar)));
 	if (column->type == FLOAT8OID)
-		return DatumGetFloat8(gx_scalar_class.decode(column, scalar, (GxTermBytes){0}));
+		return DatumGetFloat8(gx_ordinal_value(column->type, gx_inv_to_signed(scalar)));
 	if (column->type != NUMERICOID)
 		return number_of(scale_of(column->type), (double) gx_inv_to_signed(scalar));
 	gx_inv_entry(reader, column->number, (uint32) scalar, &key);

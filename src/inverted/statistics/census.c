@@ -93,26 +93,27 @@ add_row(GxInvTotals *totals, const GxInvReader *reader, int column, uint32 row, 
 	totals->rows += times * !gx_inv_null(reader, lengths, row);
 }
 
-/* The values of a text column are its lengths, so its groups tell how many rows have each. */
+/* The values of a text column are its lengths. */
 static GxInvTotals
 request_totals(const GxCensus *census, int column, int nsegments)
 {
+	GxGroupSet set = {
+		.nmeasures = 2,
+		.measures = {{GX_MEASURE_SKIPPED, 0, GX_NO_INPUT}, {GX_MEASURE_SUM, 0, GX_NO_INPUT}}};
 	GxInvTotals totals = {0};
+	const uint64 *cell;
 	GxInvWriter writer;
 	GxInvReply *reply;
 
 	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
-	writer.header.group_column = column;
+	gx_inv_write_group_input(&writer, (GxInvGroupInput){GX_INV_FROM_VALUE, column});
+	gx_inv_write_set(&writer, &set);
 	gx_inv_query_begin(&writer);
 	gx_inv_query_end(&writer);
 	reply = run_request(census, &writer, nsegments);
-	for (uint32 i = 0; i < reply->ngroups; i++)
-	{
-		const GxInvGroup *group = &gx_inv_reply_groups(reply)[i];
-
-		totals.rows += group->null != 0 ? 0 : group->count;
-		totals.length += group->count * group->value;
-	}
+	cell = gx_inv_reply_cells(reply);
+	if (reply->nwords > 0)
+		totals = (GxInvTotals){cell[1] - cell[2], cell[3]};
 	pfree(reply);
 	return totals;
 }

@@ -4,6 +4,7 @@
  */
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/operand.h"
+#include "core/inverted/loader.h"
 #include "core/inverted/order.h"
 
 /* A batch is judged by this many of its queries, and a prefix by this many of its terms. */
@@ -21,7 +22,10 @@
 #define POSITION_COST 0.04
 #define VERIFY_COST 0.02
 #define HIT_COST 0.02
-#define GROUP_COST 0.1
+#define GROUP_COST 0.05
+#define TOTAL_COST 0.001 /* of a row, or one of its keys */
+#define EXPRESSION_COST 0.03
+#define DERIVED_COST 0.01 /* a posting or a key that goes into a loader's table */
 #define ENTRY_COST 0.2	  /* of a row that is scored and enters a heap */
 #define TERM_COST 0.15	  /* of one that scores */
 #define ELEMENT_COST 0.01 /* of a vector that is picked out */
@@ -354,20 +358,46 @@ ranking_cost(const Subject *subject, GxInvEstimate match)
 }
 
 static double
+grouping_cost(const Subject *subject, double rows)
+{
+	const GxInvRequest *request = subject->request;
+	double each = 0;
+	double once = 0;
+
+	for (uint32_t i = 0; i < request->nsets; i++)
+		each += (gx_cell_words(&request->sets[i]) - 1) * TOTAL_COST;
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+	{
+		const GxInvGroupInput *input = &request->group_inputs[i];
+		const GxInvColumn *column;
+
+		each += input->origin == GX_INV_FROM_EXPRESSION ? EXPRESSION_COST : VALUE_COST / 4;
+		if (input->origin != GX_INV_FROM_ELEMENT && !gx_inv_origin_is_decimal(input->origin))
+			continue;
+		gx_inv_expect(input->number < subject->reader->directory->ncolumns);
+		column = &subject->reader->columns[input->number];
+		once += (double) (column->nterms + column->total_length) * DERIVED_COST;
+		if (input->origin == GX_INV_FROM_ELEMENT)
+		{
+			each += VALUE_COST;
+			rows *= fmax((double) column->total_length / subject->rows, 1);
+		}
+	}
+	once += fmin(rows, gx_inv_most_groups(request, subject->reader)) * GROUP_COST;
+	return rows * each + once * subject->setup;
+}
+
+static double
 counting_cost(const Subject *subject, GxInvEstimate match)
 {
 	const GxInvRequest *request = subject->request;
-	uint32_t column = request->header.group_column;
 
 	if (!gx_inv_all_visible(subject->reader, request->mask))
 		match.cost += match.rows * 2 * VALUE_COST;
 	if (request->header.output == GX_INV_COUNT)
 		return gx_inv_counts_by_dictionary(request, subject->query, subject->reader) ? LOOKUP_COST
 																					 : match.cost;
-	gx_inv_expect(column < subject->reader->directory->ncolumns);
-	return match.cost + match.rows * VALUE_COST / 2 +
-		   fmin(match.rows, (double) subject->reader->columns[column].values.max_code) *
-			   GROUP_COST * subject->setup;
+	return match.cost + grouping_cost(subject, match.rows);
 }
 
 static double

@@ -13,12 +13,12 @@ typedef struct Worker
 	GxBuffer heaps[GX_INV_MAX_BAND];
 } Worker;
 
-/* Where a share's hits and groups lie, in buffers that may yet move. */
+/* Where a share's hits and cells lie, in buffers that may yet move. */
 typedef struct Place
 {
 	const GxInvCollector *collector;
 	size_t hits;
-	size_t groups;
+	size_t cells;
 } Place;
 
 /* Each slice of a query has a share for each segment, or one if it is ranked. */
@@ -31,6 +31,7 @@ typedef struct Run
 	int nshares;
 	GxInvDerived *derived;
 	const uint64_t **hidden;
+	GxInvLoader *loaders;
 	double *floors; /* for each query */
 	Worker *workers;
 	GxInvShare *shares;
@@ -46,6 +47,7 @@ open_scope(const Run *run, uint32_t query, uint32_t slice, uint32_t nslices, Wor
 						.nsegments = run->nsegments,
 						.derived = run->derived,
 						.hidden = run->hidden,
+						.loaders = run->loaders,
 						.arena = &worker->arena,
 						.slice = slice,
 						.nslices = nslices,
@@ -56,7 +58,7 @@ static Place
 begin_share(GxInvCollector *out)
 {
 	out->count = 0;
-	return (Place){out, out->hits.sink.size, out->groups.sink.size};
+	return (Place){out, out->hits.sink.size, out->cells.sink.size};
 }
 
 /* Records what has been collected since the share began. */
@@ -67,10 +69,13 @@ end_share(const Run *run, uint32_t query, int segment, uint32_t slice, Place pla
 	const GxInvCollector *out = place.collector;
 
 	run->places[number] = place;
-	run->shares[number] = (GxInvShare){
-		query, segment, out->count,
-		.nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
-		.ngroups = (uint32_t) ((out->groups.sink.size - place.groups) / sizeof(GxInvGroup))};
+	run->shares[number] =
+		(GxInvShare){query,
+					 segment,
+					 out->count,
+					 .nhits = (uint32_t) ((out->hits.sink.size - place.hits) / sizeof(GxInvHit)),
+					 .overflowed = out->overflowed,
+					 .nwords = (out->cells.sink.size - place.cells) / sizeof(uint64_t)};
 }
 
 static void
@@ -165,7 +170,7 @@ free_worker(Worker *worker, uint32_t band)
 	gx_inv_arena_reset(&worker->arena);
 	gx_free(worker->arena.chunk);
 	gx_free(worker->collector.hits.bytes);
-	gx_free(worker->collector.groups.bytes);
+	gx_free(worker->collector.cells.bytes);
 	gx_free(worker->collector.points.bytes);
 	for (uint32_t i = 0; i < band; i++)
 		gx_free(worker->heaps[i].bytes);
@@ -182,6 +187,7 @@ run_queries(GxJob *job, Run *run)
 
 	run->derived = gx_inv_derive(job, &run->request, run->readers);
 	run->hidden = gx_inv_derive_hidden(job, &run->request, run->readers);
+	run->loaders = gx_inv_open_loaders(job, &run->request, run->readers);
 	run->floors = GX_NEW(double, run->request.nqueries);
 	for (uint32_t i = 0; i < run->request.nqueries; i++)
 		run->floors[i] = GX_INV_NULL_SCORE;
@@ -195,9 +201,8 @@ run_queries(GxJob *job, Run *run)
 
 		if (run->shares[i].nhits > 0)
 			run->shares[i].hits = (const GxInvHit *) (place->collector->hits.bytes + place->hits);
-		if (run->shares[i].ngroups > 0)
-			run->shares[i].groups =
-				(const GxInvGroup *) (place->collector->groups.bytes + place->groups);
+		if (run->shares[i].nwords > 0)
+			run->shares[i].cells = (uint64_t *) (place->collector->cells.bytes + place->cells);
 	}
 	gx_inv_reply_write(job, &run->request, run->readers, run->shares, nshares);
 
@@ -209,6 +214,7 @@ run_queries(GxJob *job, Run *run)
 	gx_free(run->floors);
 	gx_free(run->derived);
 	gx_free(run->hidden);
+	gx_free(run->loaders);
 }
 
 void

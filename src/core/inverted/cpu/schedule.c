@@ -4,6 +4,7 @@
  */
 #include "core/inverted/cpu/schedule.h"
 #include "core/inverted/cpu/cost.h"
+#include "core/inverted/loader.h"
 
 /* A slice is worth waking a thread for if it takes this many microseconds. */
 #define SLICE_COST 400
@@ -46,11 +47,8 @@ choose_slices(const GxInvRequest *request, const GxInvReader *readers, int nsegm
 
 	/* One thread merges the groups, and each slice may count them all. */
 	if (request->header.output == GX_INV_GROUPS)
-	{
-		double groups = (double) readers->columns[request->header.group_column].values.max_code + 1;
-
-		most = (uint32_t) fmin(most, sqrt(cost / (groups * MERGE_COST)));
-	}
+		most = (uint32_t) fmin(
+			most, sqrt(cost / ((gx_inv_most_groups(request, readers) + 1) * MERGE_COST)));
 	return (uint32_t) fmax(fmin(cost / SLICE_COST, most), 1);
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/inverted/cpu/derived.h"
 #include "core/inverted/cpu/window.h"
+#include "core/inverted/loader.h"
 #include "core/inverted/reply.h"
 
 /* Memory that is freed all at once. It starts as zeros. */
@@ -32,7 +33,8 @@ typedef struct GxInvScope
 	const GxInvReader *readers;
 	int nsegments;
 	const GxInvDerived *derived;
-	const uint64_t **hidden; /* see gx_inv_derive_hidden */
+	const uint64_t **hidden;	/* see gx_inv_derive_hidden */
+	const GxInvLoader *loaders; /* see gx_inv_open_loaders */
 	GxInvArena *arena;
 
 	/* A query is cut into slices, which threads take. Each has a share of every large segment. */
@@ -148,10 +150,15 @@ gx_inv_hit(const GxInvRequest *request, const GxInvReader *reader, uint32_t row,
 typedef struct GxInvCollector
 {
 	GxBuffer hits;
-	GxBuffer groups;
+	GxBuffer cells;
 	uint64_t count;
+	bool overflowed;
 	GxBuffer points; /* working memory for ranking */
 } GxInvCollector;
+
+/* count.c: keeps the bits of a window's visible rows, and makes hits of the unsure ones. */
+extern void gx_inv_keep_visible(const GxInvScope *scope, const GxInvWindow *window, uint64_t *bits,
+								GxInvCollector *out);
 
 /* The outputs that are not ranked; see best.h for the others. */
 extern void gx_inv_collect_rows(const GxInvScope *scope, GxInvCollector *out);
