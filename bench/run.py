@@ -9,6 +9,7 @@ import graph
 import graph_joins
 import graph_writes
 import memory
+import paths
 import similarity
 import term_table
 import text
@@ -21,6 +22,7 @@ SUITES = (
     corners,
     graph,
     graph_joins,
+    paths,
     similarity,
     vectors,
     text,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/graph/algorithm/device.h"
 #include "core/graph/count/device.h"
 #include "gpu.h"
 
@@ -85,3 +86,4 @@ gx_csr_gpu(GxCudaStream *stream)
 }
 
 const GxCounters gx_counters_gpu = {NULL};
+const GxAlgorithmDevice gx_algorithms_gpu = {NULL};

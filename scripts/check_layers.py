@@ -14,6 +14,7 @@ GRAPH = [
     "request",
     "pattern",
     "csr",
+    "algorithm",
     "plan",
     "count",
     "state",

@@ -37,3 +37,6 @@ GITHUB_MS = (
     *(19, 3, 22, 41, 23, 19, 29, 4, 12, 56, 7),
     *(13, 75, 378, 80, 2_059, 3_875, 363, 527, 19, 150, 12_266),
 )
+
+# The GAP suite's own timers on R-MAT 22 57, undirected, on the 16 cores of the same host, in ms.
+GAP_MS = {"bfs": 10.5, "sssp": 115.0, "cc": 22.0, "pr": 629.0}

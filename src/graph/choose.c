@@ -104,8 +104,33 @@ best_index(Relation table, List *indexes, int wanted)
 	return best;
 }
 
+int
+gx_graph_included_column(Relation index, const char *name)
+{
+	AttrNumber number = get_attnum(index->rd_index->indrelid, name);
+	int first = IndexRelationGetNumberOfKeyAttributes(index);
+
+	for (int column = first; column < IndexRelationGetNumberOfAttributes(index); column++)
+		if (index->rd_index->indkey.values[column] == number)
+			return column - first;
+	return -1;
+}
+
+/* Those of some indexes that include a column; or all of them, if none does or it is NULL. */
+static List *
+indexes_including(List *indexes, const char *name)
+{
+	List *including = NIL;
+	ListCell *cell;
+
+	foreach(cell, name != NULL ? indexes : NIL)
+		if (gx_graph_included_column(lfirst(cell), name) >= 0)
+			including = lappend(including, lfirst(cell));
+	return including != NIL ? including : indexes;
+}
+
 static Oid
-index_of_table(Relation table, int wanted)
+index_of_table(Relation table, int wanted, const char *included)
 {
 	const char *partial = NULL;
 	List *indexes = NIL;
@@ -130,7 +155,7 @@ index_of_table(Relation table, int wanted)
 	}
 	if (indexes == NIL)
 		report_no_index(table, partial);
-	chosen = RelationGetRelid(best_index(table, indexes, wanted));
+	chosen = RelationGetRelid(best_index(table, indexes_including(indexes, included), wanted));
 	foreach(cell, indexes)
 		index_close(lfirst(cell), NoLock);
 	return chosen;
@@ -149,7 +174,7 @@ refuse_inheritance(Relation table)
 }
 
 GxIndexTree *
-gx_graph_index_open(Oid relation, int columns)
+gx_graph_index_open(Oid relation, int columns, const char *included)
 {
 	char kind = get_rel_relkind(relation);
 
@@ -161,7 +186,7 @@ gx_graph_index_open(Oid relation, int columns)
 		Relation table = relation_open(relation, AccessShareLock);
 
 		refuse_inheritance(table);
-		relation = index_of_table(table, columns);
+		relation = index_of_table(table, columns, included);
 		relation_close(table, NoLock);
 	}
 	else if (kind != RELKIND_INDEX && kind != RELKIND_PARTITIONED_INDEX)

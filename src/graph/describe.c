@@ -4,10 +4,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/fmgrprotos.h"
-
 #include "graph/match.h"
 #include "graph/method.h"
 
@@ -94,59 +90,22 @@ append_label_tests(GxMatch *match)
 	return gx_message_append(&match->query.request, tests, pattern->ntests, sizeof(GxLabelTest));
 }
 
-/* Adds the key of a JSON number or string. A JSON null equals no id, as in SQL. */
-static void
-add_bound_id(GxMatch *match, GxValueKind kind, const JsonbValue *value, GxKey *keys, uint32 *count)
-{
-	const char *text;
-
-	if (value->type == jbvNull)
-		return;
-	if (value->type == jbvString)
-		text = pnstrdup(value->val.string.val, value->val.string.len);
-	else if (value->type == jbvNumeric)
-		text = kind == GX_VALUE_INTEGER ? numeric_normalize(value->val.numeric)
-										: DatumGetCString(DirectFunctionCall1(
-											  numeric_out, NumericGetDatum(value->val.numeric)));
-	else
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("an id must be a JSON number or string"));
-	keys[(*count)++] = gx_value_parse_key(&match->query.keys, kind, text, &match->unknown);
-}
-
 static GxSpan
 append_bound_ids(GxMatch *match, int vertex, const JsonbValue *value)
 {
 	GxValueKind kind = gx_match_vertex_kind(match, vertex);
-	bool array = value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
-	uint32 size = array ? JsonContainerSize(value->val.binary.data) : 1;
 	ErrorContextCallback context = {error_context_stack, name_bound_vertex,
 									&match->pattern.vertices[vertex]};
-	GxKey *keys;
-	uint32 count = 0;
+	GxSpan ids;
 
-	if (size > MAX_BOUND_IDS)
+	if (value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data) &&
+		JsonContainerSize(value->val.binary.data) > MAX_BOUND_IDS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a vertex may be bound to at most %d ids", MAX_BOUND_IDS));
-	keys = palloc(size * sizeof(GxKey));
 	error_context_stack = &context;
-	if (array)
-	{
-		JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
-		JsonbIteratorToken token;
-		JsonbValue element;
-
-		while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
-			if (token == WJB_ELEM)
-			{
-				CHECK_FOR_INTERRUPTS();
-				add_bound_id(match, kind, &element, keys, &count);
-			}
-	}
-	else
-		add_bound_id(match, kind, value, keys, &count);
+	ids = gx_json_append(&match->query.request, &match->query.keys, kind, value, &match->unknown);
 	error_context_stack = context.previous;
-	return gx_message_append(&match->query.request, keys, count, sizeof(GxKey));
+	return ids;
 }
 
 /* Reads the bind argument. Returns the number of binds. */

@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "graph/functions.h"
 #include "graph/match.h"
 
 /* The planner's guesses at the number of matches. */
@@ -27,22 +28,28 @@ PG_FUNCTION_INFO_V1(gpu_match);
 PG_FUNCTION_INFO_V1(gpu_count);
 PG_FUNCTION_INFO_V1(gpu_match_support);
 
-static void
-store_matches(GxMatch *match, ReturnSetInfo *result)
+void
+gx_store_rows(ReturnSetInfo *result, bool (*next)(void *arg, Datum *values), void *arg)
 {
 	MemoryContext row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "gpu_match row", ALLOCSET_DEFAULT_SIZES);
-	Datum *values = palloc(match->ncolumns * sizeof(Datum));
-	bool *nulls = palloc0(match->ncolumns * sizeof(bool));
+		AllocSetContextCreate(CurrentMemoryContext, "graph row", ALLOCSET_DEFAULT_SIZES);
+	Datum *values = palloc(result->setDesc->natts * sizeof(Datum));
+	bool *nulls = palloc0(result->setDesc->natts * sizeof(bool));
 	MemoryContext caller = MemoryContextSwitchTo(row_context);
 
-	while (gx_match_next(match, values))
+	while (next(arg, values))
 	{
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 		MemoryContextReset(row_context);
 		CHECK_FOR_INTERRUPTS();
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+static bool
+next_match(void *match, Datum *values)
+{
+	return gx_match_next(match, values);
 }
 
 Datum
@@ -60,7 +67,7 @@ gpu_match(PG_FUNCTION_ARGS)
 	if (match == NULL)
 		PG_RETURN_VOID();
 	gx_match_start(match);
-	store_matches(match, result);
+	gx_store_rows(result, next_match, match);
 	gx_match_close(match);
 	PG_RETURN_VOID();
 }
@@ -79,17 +86,13 @@ gpu_count(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(count);
 }
 
-/* As many matches as edges, or a few if some vertex is bound. */
-static double
-estimate_rows(PlannerInfo *root, const FuncExpr *call)
+double
+gx_graph_rows_named(PlannerInfo *root, Node *graph)
 {
-	Node *graph = estimate_expression_value(root, list_nth(call->args, GX_ARGUMENT_GRAPH));
-	Node *bind = list_nth(call->args, GX_ARGUMENT_BIND);
 	double rows = LEAST_UNBOUND_ROWS;
 	HeapTuple tuple;
 
-	if (!IsA(bind, Const) || !castNode(Const, bind)->constisnull)
-		return BOUND_ROWS;
+	graph = estimate_expression_value(root, graph);
 	if (!IsA(graph, Const) || castNode(Const, graph)->constisnull)
 		return rows;
 	tuple = SearchSysCache1(RELOID, castNode(Const, graph)->constvalue);
@@ -99,6 +102,17 @@ estimate_rows(PlannerInfo *root, const FuncExpr *call)
 		ReleaseSysCache(tuple);
 	}
 	return rows;
+}
+
+/* As many matches as edges, or a few if some vertex is bound. */
+static double
+estimate_rows(PlannerInfo *root, const FuncExpr *call)
+{
+	Node *bind = list_nth(call->args, GX_ARGUMENT_BIND);
+
+	if (!IsA(bind, Const) || !castNode(Const, bind)->constisnull)
+		return BOUND_ROWS;
+	return gx_graph_rows_named(root, list_nth(call->args, GX_ARGUMENT_GRAPH));
 }
 
 /* Asking this function also loads the library, and so its hooks, before any path is made. */

@@ -76,7 +76,7 @@ open_edges(GxMatch *match, Oid relation)
 	const GxParsedWord *label = first_edge_label(&match->pattern);
 	Relation index;
 
-	match->inputs[GX_MATCH_EDGES].tree = gx_graph_index_open(relation, label != NULL ? 3 : 2);
+	match->inputs[GX_MATCH_EDGES].tree = gx_graph_index_open(relation, label != NULL ? 3 : 2, NULL);
 	match->query.ninputs++;
 	index = input_index(match, GX_MATCH_EDGES);
 	if (gx_graph_column_kind(index, GX_TARGET) == GX_VALUE_NONE)
@@ -107,7 +107,7 @@ open_vertices(GxMatch *match, NullableDatum relation)
 		return;
 	match->inputs[GX_MATCH_VERTICES].vertices = true;
 	match->inputs[GX_MATCH_VERTICES].tree =
-		gx_graph_index_open(DatumGetObjectId(relation.value), pattern->ntests > 0 ? 2 : 1);
+		gx_graph_index_open(DatumGetObjectId(relation.value), pattern->ntests > 0 ? 2 : 1, NULL);
 	match->query.ninputs++;
 	index = input_index(match, GX_MATCH_VERTICES);
 	if (gx_graph_column_kind(index, GX_LABEL) != GX_VALUE_NONE ||

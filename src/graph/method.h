@@ -25,8 +25,11 @@ extern Oid gx_graph_method_oid(void);
 
 /*
  * Opens the graph index that a table or an index stands for. Among a table's indexes it picks the
- * narrowest that has so many columns.
+ * narrowest that has so many columns, and unless that is NULL includes the one with some name.
  */
-extern GxIndexTree *gx_graph_index_open(Oid relation, int columns);
+extern GxIndexTree *gx_graph_index_open(Oid relation, int columns, const char *included);
+
+/* The place of a table's column among an index's included ones, or -1. */
+extern int gx_graph_included_column(Relation index, const char *name);
 
 #endif

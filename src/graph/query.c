@@ -295,15 +295,19 @@ send_request(GxQuery *query)
 {
 	const GxGraphRequest *request = gx_graph_request(&query->request);
 	double rows = 0;
+	double wedges = 0;
 
 	for (int i = 0; i < query->keys.count; i++)
+	{
 		rows += query->keys.readers[i].footer.rows;
+		wedges += (double) query->keys.readers[i].footer.wedges;
+	}
 	query->call.request = request;
 	query->call.request_size = query->request.sink.size;
 	query->call.stats = query->profile != NULL ? &query->profile->calls : NULL;
 	query->call.local_cost =
 		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
-	query->call.prefer_cpu = gx_graph_prefers_cpu(request, rows);
+	query->call.prefer_cpu = gx_graph_prefers_cpu(request, rows, wedges);
 	gx_call_start(&query->call);
 	query->awaiting = true;
 }

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "common/hashfn.h"
+#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -32,33 +33,43 @@ gx_value_string(Oid type, Datum value)
 	return (GxGraphString){VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string)};
 }
 
+/* Lists the values that are not NULL, and returns their number. */
+static int
+list_values(GxValues *values, Datum **datums)
+{
+	ArrayType *array;
+	bool *nulls;
+	int16 length;
+	bool by_value;
+	char alignment;
+	int count;
+	int kept = 0;
+
+	*datums = &values->datum;
+	if (!values->array || values->null)
+		return !values->null;
+	array = DatumGetArrayTypeP(values->datum);
+	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, datums, &nulls,
+					  &count);
+	for (int i = 0; i < count; i++)
+		if (!nulls[i])
+			(*datums)[kept++] = (*datums)[i];
+	return kept;
+}
+
 GxSpan
 gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values)
 {
-	Datum *datums = &values.datum;
-	bool *nulls = &values.null;
-	int count = 1;
-	int kept = 0;
-	GxKey *found;
+	Datum *datums;
+	int count = list_values(&values, &datums);
+	GxKey *found = GX_NEW(GxKey, count);
 
-	if (values.array && !values.null)
-	{
-		ArrayType *array = DatumGetArrayTypeP(values.datum);
-		int16 length;
-		bool by_value;
-		char alignment;
-
-		get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-		deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &datums, &nulls,
-						  &count);
-	}
-	found = GX_NEW(GxKey, count);
 	for (int i = 0; i < count; i++)
-		if (!nulls[i])
-			found[kept++] = gx_value_kind(values.type) == GX_VALUE_INTEGER
-								? gx_value_integer(values.type, datums[i])
-								: gx_graph_key_of(keys, gx_value_string(values.type, datums[i]));
-	return gx_message_append(request, found, kept, sizeof(GxKey));
+		found[i] = gx_value_kind(values.type) == GX_VALUE_INTEGER
+					   ? gx_value_integer(values.type, datums[i])
+					   : gx_graph_key_of(keys, gx_value_string(values.type, datums[i]));
+	return gx_message_append(request, found, count, sizeof(GxKey));
 }
 
 static uint32
@@ -115,6 +126,66 @@ gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
 		string = gx_value_string(UUIDOID, DirectFunctionCall1(uuid_in, CStringGetDatum(text)));
 	key = gx_graph_key_of(keys, string);
 	return key >= 0 ? key : unknown_key(unknown, string);
+}
+
+GxSpan
+gx_values_append_as(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind, GxValues values,
+					GxUnknownStrings *unknown)
+{
+	Datum *datums;
+	GxKey *found;
+	Oid output;
+	int count;
+
+	if (kind == GX_VALUE_INTEGER && gx_value_kind(values.type) == kind)
+		return gx_values_append(request, keys, values);
+	count = list_values(&values, &datums);
+	found = GX_NEW(GxKey, count);
+	getTypeOutputInfo(values.type, &output, &(bool){false});
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found[i] =
+			gx_value_parse_key(keys, kind, OidOutputFunctionCall(output, datums[i]), unknown);
+	}
+	return gx_message_append(request, found, count, sizeof(GxKey));
+}
+
+static const char *
+json_id_text(const JsonbValue *id, GxValueKind kind)
+{
+	if (id->type == jbvString)
+		return pnstrdup(id->val.string.val, id->val.string.len);
+	if (id->type != jbvNumeric)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("an id must be a JSON number or string"));
+	if (kind == GX_VALUE_INTEGER)
+		return numeric_normalize(id->val.numeric);
+	return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(id->val.numeric)));
+}
+
+GxSpan
+gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind, const JsonbValue *ids,
+			   GxUnknownStrings *unknown)
+{
+	bool array = ids->type == jbvBinary && JsonContainerIsArray(ids->val.binary.data);
+	JsonbIterator *iterator = array ? JsonbIteratorInit(ids->val.binary.data) : NULL;
+	uint32 size = array ? JsonContainerSize(ids->val.binary.data) : 1;
+	GxKey *found = GX_NEW(GxKey, size);
+	JsonbValue id = *ids;
+	uint32 count = 0;
+
+	if (array)
+		JsonbIteratorNext(&iterator, &id, true);
+	for (uint32 i = 0; i < size; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (array)
+			JsonbIteratorNext(&iterator, &id, true);
+		if (id.type != jbvNull)
+			found[count++] = gx_value_parse_key(keys, kind, json_id_text(&id, kind), unknown);
+	}
+	return gx_message_append(request, found, count, sizeof(GxKey));
 }
 
 static const char *

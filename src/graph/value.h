@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 #include "utils/hsearch.h"
+#include "utils/jsonb.h"
 
 #include "core/graph/request.h"
 #include "core/graph/segment/keys.h"
@@ -72,7 +73,17 @@ typedef struct GxUnknownStrings
 extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
 								GxUnknownStrings *unknown);
 
-/* The reverse, in the type's own spelling. unknown may be NULL for a key from a reply. */
+/* gx_values_append by way of their text, for a graph whose ids may be of another kind. */
+extern GxSpan gx_values_append_as(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind,
+								  GxValues values, GxUnknownStrings *unknown);
+
+/* The same for a JSON number or string, or an array of them. A JSON null equals no id, as in SQL.
+ */
+extern GxSpan gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind,
+							 const JsonbValue *ids, GxUnknownStrings *unknown);
+
+/* The reverse of gx_value_parse_key, in the type's own spelling. unknown may be NULL for a key from
+ * a reply. */
 extern char *gx_value_text(const GxGraphKeys *keys, GxValueKind kind, GxKey key,
 						   const GxUnknownStrings *unknown);
 

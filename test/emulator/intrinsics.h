@@ -133,6 +133,7 @@ __ldg(const T *address)
 }
 
 #define __ldcg __ldg
+#define __ldcs __ldg
 
 inline void
 __threadfence()

@@ -30,9 +30,12 @@ fixture_add(FixtureRelation *relation, GxKey source, GxKey target, bool hidden)
 
 /* A segment of some of a partition's rows, in which those marked dead have tombstones. */
 static GxSegment
-make_segment(const GxGraphRow *rows, uint32_t count, GxGraphSchema schema, const bool *dead)
+make_segment(const GxGraphRow *rows, uint32_t count, const FixtureRelation *relation,
+			 const bool *dead)
 {
-	GxSegment segment = unit_graph_segment_of(rows, count, schema);
+	GxSegment segment =
+		(relation->includes_label ? unit_graph_segment_including
+								  : unit_graph_segment_of)(rows, count, relation->schema);
 	size_t size = GX_BITMAP_WORDS(count) * sizeof(uint64_t);
 	GxTid *tids = GX_NEW(GxTid, count);
 	GxBuffer bitmap;
@@ -152,7 +155,7 @@ make_part(Fixture *fixture, FixtureRelation *relation, uint32_t first, uint32_t 
 		else if (part.stored.nsegments < MAX_PART_SEGMENTS && unit_random(4) > 0)
 			size -= unit_random(unit_random(3) > 0 ? size / 9 : size);
 		((GxSegment *) job->segments)[job->nsegments++] =
-			make_segment(rows + done, size, relation->schema, part.dead);
+			make_segment(rows + done, size, relation, part.dead);
 	}
 	return part;
 }

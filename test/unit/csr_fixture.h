@@ -28,6 +28,7 @@ typedef struct FixtureRelation
 	uint32_t count;
 	GxGraphSchema schema;
 	bool vertices;
+	bool includes_label; /* an integer one, as the only included column too */
 	FixturePart parts[FIXTURE_PARTS];
 } FixtureRelation;
 

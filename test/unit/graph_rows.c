@@ -42,6 +42,41 @@ unit_graph_segment_of(const GxGraphRow *rows, size_t count, GxGraphSchema schema
 	return segment;
 }
 
+static void
+append_column(GxBuffer *record, const GxGraphRow *row, GxGraphSchema schema, int column)
+{
+	GxGraphString string = unit_graph_string(row->key[column]);
+
+	if (gx_graph_is_string(row, schema, column))
+	{
+		gx_sink_write(&record->sink, &string.length, sizeof(string.length));
+		gx_sink_write(&record->sink, string.bytes, string.length);
+	}
+	else if ((row->nulls >> column & 1) == 0)
+		gx_sink_write(&record->sink, &row->key[column], sizeof(GxKey));
+}
+
+GxSegment
+unit_graph_segment_including(const GxGraphRow *rows, size_t count, GxGraphSchema schema)
+{
+	void *builder = gx_graph_format.begin(&(GxGraphLayout){schema, {1}});
+	GxBuffer bytes;
+
+	gx_buffer_init(&bytes);
+	for (const GxGraphRow *row = rows; row < rows + count; row++)
+	{
+		gx_sink_write(&bytes.sink, &(uint8_t){row->nulls}, 1);
+		for (int column = 0; column < GX_GRAPH_COLUMNS; column++)
+			append_column(&bytes, row, schema, column);
+		gx_sink_write(&bytes.sink, &(uint8_t){row->nulls >> GX_LABEL}, 1);
+		append_column(&bytes, row, schema, GX_LABEL);
+		gx_graph_format.add(builder, row->tid, bytes.bytes, bytes.sink.size);
+		bytes.sink.size = 0;
+	}
+	gx_graph_format.finish(builder, &bytes.sink);
+	return (GxSegment){.data = unit_blob(&bytes), .rows = (uint32_t) count};
+}
+
 GxSegment
 unit_graph_segment(const GxGraphRow *rows, size_t count, int columns)
 {

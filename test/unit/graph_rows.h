@@ -13,6 +13,10 @@ extern GxSegment unit_graph_segment(const GxGraphRow *rows, size_t count, int co
 /* The same for any schema. In a column of strings, a key stands for unit_graph_string of it. */
 extern GxSegment unit_graph_segment_of(const GxGraphRow *rows, size_t count, GxGraphSchema schema);
 
+/* The same with three columns, whose integer label is also an included column. */
+extern GxSegment unit_graph_segment_including(const GxGraphRow *rows, size_t count,
+											  GxGraphSchema schema);
+
 /* A different string for each key, of varied lengths and with long shared prefixes. */
 extern GxGraphString unit_graph_string(GxKey key);
 

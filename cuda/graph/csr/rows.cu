@@ -16,8 +16,9 @@
 #define LEAST_FERRIED ((size_t) 1 << 20)
 
 #define MAX_SLICE_BYTES ((size_t) 16 << 20)
+#define MAX_FIELD_BYTES (sizeof(GxIncludedBlock) + GX_GRAPH_BLOCK_ROWS * sizeof(uint64_t))
 #define MAX_BLOCK_BYTES                                                                            \
-	(sizeof(GxGraphBlock) + GX_GRAPH_FIELDS * GX_GRAPH_BLOCK_ROWS * sizeof(uint64_t))
+	(sizeof(GxGraphBlock) + (GX_GRAPH_FIELDS + GX_GRAPH_MAX_INCLUDED) * MAX_FIELD_BYTES)
 
 struct Loading
 {

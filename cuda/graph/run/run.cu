@@ -2,6 +2,7 @@
  * run.cu
  *	  A stream of the GPU as a device for graph jobs.
  */
+#include "core/graph/algorithm/device.h"
 #include "core/graph/count/device.h"
 #include "core/graph/run/run.h"
 #include "graph/join/join.cuh"
@@ -22,6 +23,7 @@ gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 	device.csr->counters = &gx_counters_gpu;
 	device.filter = &gx_filter_gpu;
 	device.join = &join;
+	device.algorithms = &gx_algorithms_gpu;
 	device.stream = stream;
 	device.costs = gx_graph_tuning.gpu;
 	device.holds = holds;

@@ -13,6 +13,10 @@
 #define FEW_IDS 128
 #define FEW_ROWS 1000
 #define FEW_MATCHES 1000
+#define FEW_STEPS 2
+
+/* In a graph like a road map, a row shares its source with no more than so many, on average. */
+#define ROAD_DEGREE 8
 
 void
 gx_graph_request_init(GxBuffer *buffer)
@@ -242,6 +246,49 @@ check_outputs(const GxJob *job, const GxGraphRequest *request)
 		require(request->max_rows > 0 && !request->cursor.finished, "piece");
 }
 
+/* The set of the fields that an algorithm's rows have. */
+static uint32_t
+fields_of(GxAlgorithmKind kind)
+{
+	static const uint32_t own[] = {1 << GX_FIELD_COMPONENT, 1 << GX_FIELD_MEASURE,
+								   1 << GX_FIELD_STEPS | 1 << GX_FIELD_MEASURE |
+									   1 << GX_FIELD_ROUTE};
+
+	return 1 << GX_FIELD_ID | own[kind];
+}
+
+static void
+check_algorithm(const GxJob *job, const GxGraphRequest *request)
+{
+	const GxAlgorithm *algorithm =
+		elements_of(job, request->algorithm, sizeof(GxAlgorithm), 1, "algorithm");
+	const uint8_t *outputs = elements_of(job, request->outputs, 1, GX_ALGORITHM_FIELDS, "outputs");
+	uint32_t fields;
+
+	require(algorithm->kind <= GX_ALGORITHM_PATHS && algorithm->heading <= GX_HEADING_BOTH &&
+				algorithm->damping >= 0 && algorithm->damping <= 1 &&
+				algorithm->weight.kind <= GX_WEIGHT_FLOAT8 &&
+				algorithm->weight.number < GX_GRAPH_MAX_INCLUDED &&
+				(algorithm->kind != GX_ALGORITHM_PATHS || algorithm->sources.count == 1) &&
+				request->action <= GX_GRAPH_COUNT_GROUPS && request->relations.count == 1 &&
+				!GX_SPAN(GxRelation, request, request->relations)->vertices &&
+				(request->flags & GX_GRAPH_BIPARTITE) == 0,
+			"algorithm");
+	elements_of(job, algorithm->sources, sizeof(GxKey), UINT32_MAX, "sources");
+	elements_of(job, algorithm->targets, sizeof(GxKey), UINT32_MAX, "targets");
+	fields = fields_of(algorithm->kind);
+	require(algorithm->best == 0 ||
+				((algorithm->order == GX_FIELD_STEPS || algorithm->order == GX_FIELD_MEASURE) &&
+				 (fields >> algorithm->order & 1) != 0),
+			"order");
+	for (uint32_t i = 0; i < request->outputs.count; fields &= ~(1u << outputs[i++]))
+		require(outputs[i] < GX_ALGORITHM_FIELDS && (fields >> outputs[i] & 1) != 0, "outputs");
+	require(request->action != GX_GRAPH_COUNT_GROUPS ||
+				(request->outputs.count == 1 &&
+				 (*outputs == GX_FIELD_COMPONENT || *outputs == GX_FIELD_STEPS)),
+			"groups");
+}
+
 const GxGraphRequest *
 gx_graph_request_check(const GxJob *job)
 {
@@ -251,7 +298,9 @@ gx_graph_request_check(const GxJob *job)
 	require(request->action <= GX_GRAPH_PREWARM && request->mode <= GX_MODE_HOMOMORPHISMS,
 			"action");
 	check_relations(job, request);
-	if (request->action == GX_GRAPH_PREWARM)
+	if (request->algorithm.count > 0)
+		check_algorithm(job, request);
+	if (request->algorithm.count > 0 || request->action == GX_GRAPH_PREWARM)
 		return request;
 	require(request->nvertices > 0 && request->nvertices <= GX_PATTERN_MAX_VERTICES, "vertices");
 	check_pattern(job, request);
@@ -267,14 +316,29 @@ gx_graph_local_cost(const GxGraphRequest *request, double rows)
 	double build = 50 + rows * 0.1;
 	double edges = request->edges.count;
 
+	if (request->algorithm.count > 0)
+		return 2 * build;
 	if (request->action == GX_GRAPH_PLAN || request->binds.count > 0)
 		return build;
 	return build + rows * 0.02 * edges * edges * edges;
 }
 
-bool
-gx_graph_prefers_cpu(const GxGraphRequest *request, double rows)
+/* Whether a search is likely to be small, or to have a narrow frontier for many rounds. */
+static bool
+is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 {
+	bool pair = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 && algorithm->targets.count == 1;
+	bool weighted = gx_algorithm_is_weighted(algorithm);
+
+	return algorithm->kind == GX_ALGORITHM_PATHS &&
+		   ((pair && !weighted) || (algorithm->rounds > FEW_STEPS && wedges <= ROAD_DEGREE * rows));
+}
+
+bool
+gx_graph_prefers_cpu(const GxGraphRequest *request, double rows, double wedges)
+{
+	if (request->algorithm.count > 0)
+		return rows <= FEW_ROWS || is_narrow_search(gx_graph_algorithm(request), rows, wedges);
 	for (uint32_t i = 0; i < request->binds.count; i++)
 		if (GX_SPAN(GxBind, request, request->binds)[i].ids.count <= FEW_IDS)
 			return true;

@@ -148,6 +148,83 @@ typedef struct GxRowComparison
 	uint16_t kind; /* GxComparisonKind */
 } GxRowComparison;
 
+typedef enum GxAlgorithmKind
+{
+	GX_ALGORITHM_COMPONENTS,
+	GX_ALGORITHM_PAGERANK,
+	GX_ALGORITHM_PATHS
+} GxAlgorithmKind;
+
+/* Which way an algorithm follows edges. */
+typedef enum GxHeading
+{
+	GX_HEADING_OUT,
+	GX_HEADING_IN,
+	GX_HEADING_BOTH
+} GxHeading;
+
+/* What an algorithm's outputs name, in place of vertices. Rows can be grouped by a class. */
+typedef enum GxAlgorithmField
+{
+	GX_FIELD_ID,
+	GX_FIELD_COMPONENT, /* a class: the smallest id in it */
+	GX_FIELD_STEPS,		/* a class */
+	GX_FIELD_MEASURE,	/* a rank or a cost, as the ordinal of a float8 */
+	GX_FIELD_ROUTE,		/* its last link */
+	GX_ALGORITHM_FIELDS
+} GxAlgorithmField;
+
+/* Flags of a GxAlgorithm. */
+#define GX_ALGORITHM_TARGETED 1	  /* only the targets have rows */
+#define GX_ALGORITHM_SEEDED 2	  /* the sources are PageRank's seeds */
+#define GX_ALGORITHM_DESCENDING 4 /* the best rows are those with the greatest values */
+
+#define GX_ANY_STEPS UINT32_MAX
+#define GX_NO_LINK UINT32_MAX
+
+typedef enum GxWeightKind
+{
+	GX_WEIGHT_NONE,
+	GX_WEIGHT_INTEGER,
+	GX_WEIGHT_DECIMAL, /* the digits of a numeric, or INT64_MAX for NaN */
+	GX_WEIGHT_FLOAT4,
+	GX_WEIGHT_FLOAT8
+} GxWeightKind;
+
+/* An included column that holds the edges' weights. */
+typedef struct GxWeightColumn
+{
+	uint32_t kind; /* GxWeightKind */
+	uint32_t number;
+	double divisor; /* a power of ten for decimals, and else 1 */
+} GxWeightColumn;
+
+/*
+ * Asks for a row for each vertex of the one relation, in place of matches. All come in one reply,
+ * in no particular order.
+ */
+typedef struct GxAlgorithm
+{
+	uint32_t kind;	  /* GxAlgorithmKind */
+	uint32_t heading; /* GxHeading */
+	uint32_t flags;
+	uint32_t rounds; /* of PageRank; or the most steps in a path, or GX_ANY_STEPS */
+	double damping;
+	GxSpan sources; /* GxKey: a path's one source, or the seeds */
+	GxSpan targets; /* GxKey */
+	GxWeightColumn weight;
+
+	/* Unless 0, rows that so many others are better than may be left out. */
+	uint32_t best;
+	uint32_t order; /* by GX_FIELD_STEPS or GX_FIELD_MEASURE */
+} GxAlgorithm;
+
+static inline bool
+gx_algorithm_is_weighted(const GxAlgorithm *algorithm)
+{
+	return algorithm->weight.kind != GX_WEIGHT_NONE;
+}
+
 typedef enum GxMatchMode
 {
 	GX_MODE_EMBEDDINGS,
@@ -199,8 +276,16 @@ typedef struct GxGraphRequest
 	GxSpan row_tables;		/* GxRowTable */
 	GxSpan row_choices;		/* GxRowChoice */
 	GxSpan row_comparisons; /* GxRowComparison */
+	GxSpan algorithm;		/* one GxAlgorithm, or none */
 	GxGraphCursor cursor;
 } GxGraphRequest;
+
+/* NULL if the request is for a pattern. */
+static inline const GxAlgorithm *
+gx_graph_algorithm(const GxGraphRequest *request)
+{
+	return request->algorithm.count > 0 ? GX_SPAN(GxAlgorithm, request, request->algorithm) : NULL;
+}
 
 /* What EXPLAIN shows of one vertex. Steps come in matching order. */
 typedef struct GxStepReport
@@ -250,6 +335,11 @@ typedef struct GxGraphReply
 	GxSpan cells;	/* GxKey: an id for each output of each row, row after row */
 	GxSpan weights; /* uint64_t for each row: its count; empty if all are 1 */
 	GxSpan report;	/* one GxGraphReport, or none */
+
+	/* For each link of an algorithm's routes. */
+	GxSpan link_ids;	  /* GxKey */
+	GxSpan link_previous; /* uint32_t: the link before, or GX_NO_LINK */
+
 	GxGraphCursor cursor;
 } GxGraphReply;
 
@@ -279,8 +369,11 @@ extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);
 /* Roughly the microseconds that a backend would need for a request over so many rows. */
 extern double gx_graph_local_cost(const GxGraphRequest *request, double rows);
 
-/* Whether a request over so many rows is likely to be done on a CPU before the GPU would be. */
-extern bool gx_graph_prefers_cpu(const GxGraphRequest *request, double rows);
+/*
+ * Whether a request over so many rows is likely to be done on a CPU before the GPU would be.
+ * wedges is the sum of its segments'.
+ */
+extern bool gx_graph_prefers_cpu(const GxGraphRequest *request, double rows, double wedges);
 
 GX_END_C
 

@@ -23,6 +23,7 @@ typedef struct GxRunDevice
 	GxCsrDevice *csr;
 	const struct GxFilterDevice *filter;
 	const struct GxJoinDevice *join;
+	const struct GxAlgorithmDevice *algorithms;
 	struct GxCudaStream *stream; /* NULL for the CPU */
 	GxCosts costs;
 
@@ -141,15 +142,6 @@ static inline bool
 gx_run_has_flag(const GxRun *run, uint32_t flag)
 {
 	return (run->request->flags & flag) != 0;
-}
-
-static inline GxLists
-gx_lists_of(const GxAdjacency *adjacency)
-{
-	GxLists lists = {adjacency->offsets, NULL, adjacency->neighbours, NULL, NULL,
-					 adjacency->entries};
-
-	return lists;
 }
 
 GX_END_C

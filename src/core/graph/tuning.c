@@ -18,6 +18,9 @@ GxGraphTuning gx_graph_tuning = {
 	.hub_degree = 32,
 	.hub_visits = 20000,
 	.serial_effort = 200000,
+	.pulled_entries = 16384,
+	.relaxed_entries = 1 << 20,
+	.serial_vertices = 4096,
 	.batch_rows = 8 << 20,
 	.even_task = 16384,
 };

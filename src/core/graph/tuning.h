@@ -52,6 +52,14 @@ typedef struct GxGraphTuning
 	/* A listing on the CPU goes parallel after this much effort that has found few rows. */
 	int64_t serial_effort;
 
+	/* A search may pull once its frontier has so many entries, and always relaxes so many at once.
+	 */
+	uint32_t pulled_entries;
+	uint32_t relaxed_entries;
+
+	/* The vertices that Dijkstra's method may meet before it must show that the graph is sparse. */
+	uint32_t serial_vertices;
+
 	/* On the GPU: the most rows in a batch, and the longest task of a step that is cut evenly. */
 	uint32_t batch_rows;
 	uint32_t even_task;

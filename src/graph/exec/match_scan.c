@@ -1,6 +1,6 @@
 /*
  * match_scan.c
- *	  Executes the custom scan that stands in for gpu_match and gpu_count.
+ *	  Executes the custom scan that stands in for gpu_match, gpu_count or an algorithm.
  */
 #include "postgres.h"
 
@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat.h"
+#include "graph/algorithm/call.h"
 #include "graph/match.h"
 #include "graph/plan/match.h"
 #include "scan/scan.h"
@@ -29,9 +30,13 @@ typedef struct MatchScan
 	int nused;
 	bool whole_row;
 
+	bool runs_algorithm;
+	GxAlgorithmKind algorithm;
+
 	MemoryContext context; /* of one pass */
 	bool started;
-	GxMatch *match; /* NULL when there are no more rows */
+	GxMatch *match;		   /* NULL when there are no more rows */
+	GxAlgorithmCall *call; /* likewise, in its place */
 
 	/* For EXPLAIN. */
 	GxQueryProfile *profile;
@@ -74,12 +79,16 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	MatchScan *scan = (MatchScan *) node;
 	const RangeTblFunction *list = plan_item(scan, GX_MATCH_SCAN_COLUMNS);
+	Oid function = linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION));
 
-	gx_scan_check_function(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION)));
+	gx_scan_check_function(function);
+	scan->runs_algorithm = gx_is_algorithm(function, &scan->algorithm);
 	scan->kind = intVal(plan_item(scan, GX_MATCH_SCAN_KIND));
 	scan->arguments =
 		ExecInitExprList(((CustomScan *) node->ss.ps.plan)->custom_exprs, &node->ss.ps);
-	if (list != NULL)
+	if (list != NULL && list->funccolnames == NIL)
+		get_func_result_type(function, NULL, &scan->columns);
+	else if (list != NULL)
 		scan->columns = BuildDescFromLists(list->funccolnames, list->funccoltypes,
 										   list->funccoltypmods, list->funccolcollations);
 	if (gives_rows(scan))
@@ -101,53 +110,85 @@ remember_names(MatchScan *scan)
 	MemoryContextSwitchTo(caller);
 }
 
+static int
+count_arguments(const MatchScan *scan)
+{
+	return list_length(scan->arguments) - list_length(plan_item(scan, GX_MATCH_SCAN_PINS));
+}
+
 static void
 evaluate_pins(MatchScan *scan)
 {
+	int first = count_arguments(scan);
 	ListCell *cell;
 
 	foreach(cell, plan_item(scan, GX_MATCH_SCAN_PINS))
 	{
 		GxValues ids = {lsecond_oid(lfirst(cell)), lthird_oid(lfirst(cell))};
 
-		ids.datum = ExecEvalExpr(
-			list_nth(scan->arguments, GX_MATCH_ARGUMENTS + foreach_current_index(cell)),
-			scan->base.ss.ps.ps_ExprContext, &ids.null);
-		gx_match_pin(scan->match, (int) linitial_oid(lfirst(cell)), ids);
+		ids.datum = ExecEvalExpr(list_nth(scan->arguments, first + foreach_current_index(cell)),
+								 scan->base.ss.ps.ps_ExprContext, &ids.null);
+		if (scan->runs_algorithm)
+			gx_algorithm_pin(scan->call, (int) linitial_oid(lfirst(cell)), ids);
+		else
+			gx_match_pin(scan->match, (int) linitial_oid(lfirst(cell)), ids);
 	}
+}
+
+static void
+start_match(MatchScan *scan, bool plan_only)
+{
+	bool unplanned = scan->profile != NULL && !scan->profile->reported;
+	GxQuery *query = &scan->match->query;
+
+	query->action = gives_rows(scan) ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
+	query->plan_only = plan_only;
+	query->saturates = scan->kind == GX_SCAN_DISTINCT;
+	query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
+	query->profile = scan->profile;
+	if (gives_rows(scan))
+		evaluate_pins(scan);
+	if (!scan->whole_row)
+		gx_match_keep_columns(scan->match, scan->used, scan->nused);
+	if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
+		gx_match_group(scan->match);
+	gx_match_start(scan->match);
+	if (unplanned && (scan->names == NULL || scan->profile->reported))
+		remember_names(scan);
+}
+
+static void
+start_algorithm(MatchScan *scan)
+{
+	scan->call->query.profile = scan->profile;
+	evaluate_pins(scan);
+	gx_algorithm_keep_best(scan->call, plan_item(scan, GX_MATCH_SCAN_BEST));
+	if (!scan->whole_row)
+		gx_algorithm_keep_columns(scan->call, scan->used, scan->nused);
+	if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
+		gx_algorithm_group(scan->call);
+	gx_query_start(&scan->call->query);
 }
 
 static void
 start_pass(MatchScan *scan, bool plan_only)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	NullableDatum arguments[GX_MATCH_ARGUMENTS];
-	bool unplanned = scan->profile != NULL && !scan->profile->reported;
+	Snapshot snapshot = scan->base.ss.ps.state->es_snapshot;
+	NullableDatum *arguments = palloc(count_arguments(scan) * sizeof(NullableDatum));
 
-	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
+	for (int i = 0; i < count_arguments(scan); i++)
 		arguments[i].value = ExecEvalExpr(list_nth(scan->arguments, i),
 										  scan->base.ss.ps.ps_ExprContext, &arguments[i].isnull);
 	scan->started = true;
-	scan->match = gx_match_open(arguments, scan->columns, scan->base.ss.ps.state->es_snapshot);
-	if (scan->match != NULL)
-	{
-		GxQuery *query = &scan->match->query;
-
-		query->action = gives_rows(scan) ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
-		query->plan_only = plan_only;
-		query->saturates = scan->kind == GX_SCAN_DISTINCT;
-		query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
-		query->profile = scan->profile;
-		if (gives_rows(scan))
-			evaluate_pins(scan);
-		if (!scan->whole_row)
-			gx_match_keep_columns(scan->match, scan->used, scan->nused);
-		if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
-			gx_match_group(scan->match);
-		gx_match_start(scan->match);
-		if (unplanned && (scan->names == NULL || scan->profile->reported))
-			remember_names(scan);
-	}
+	if (scan->runs_algorithm)
+		scan->call = gx_algorithm_open(scan->algorithm, arguments, scan->columns, snapshot);
+	else
+		scan->match = gx_match_open(arguments, scan->columns, snapshot);
+	if (scan->call != NULL)
+		start_algorithm(scan);
+	else if (scan->match != NULL)
+		start_match(scan, plan_only);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -158,7 +199,10 @@ end_pass(CustomScanState *node)
 
 	if (scan->match != NULL)
 		gx_match_close(scan->match);
+	if (scan->call != NULL)
+		gx_algorithm_close(scan->call);
 	scan->match = NULL;
+	scan->call = NULL;
 	MemoryContextReset(scan->context);
 }
 
@@ -171,10 +215,20 @@ next_count(CustomScanState *node)
 	if (scan->started)
 		return NULL;
 	start_pass(scan, false);
-	slot->tts_values[0] = Int64GetDatum(scan->match != NULL ? gx_match_count(scan->match) : 0);
+	slot->tts_values[0] =
+		Int64GetDatum(scan->match != NULL  ? gx_match_count(scan->match)
+					  : scan->call != NULL ? (int64) scan->call->query.reply->count
+										   : 0);
 	slot->tts_isnull[0] = scan->match == NULL && scan->kind == GX_SCAN_COUNT;
 	end_pass(node);
 	return ExecStoreVirtualTuple(slot);
+}
+
+static inline bool
+next_row(MatchScan *scan, Datum *values)
+{
+	return scan->match != NULL ? gx_match_next(scan->match, values)
+							   : gx_algorithm_next(scan->call, values);
 }
 
 static bool
@@ -183,7 +237,7 @@ next_with_whole_row(MatchScan *scan, Datum *out)
 	Datum *values = palloc(scan->columns->natts * sizeof(Datum));
 	bool *nulls = palloc0(scan->columns->natts);
 
-	if (!gx_match_next(scan->match, values))
+	if (!next_row(scan, values))
 		return false;
 	for (int i = 0; i < scan->nused; i++)
 		out[i] = scan->used[i] >= 0
@@ -202,17 +256,18 @@ next_match(CustomScanState *node)
 
 	if (!scan->started)
 		start_pass(scan, false);
-	if (scan->match == NULL)
+	if (scan->match == NULL && scan->call == NULL)
 		return NULL;
 
 	/* No id is NULL, but a node above may have stored its own row here, as a trigger's is. */
 	memset(slot->tts_isnull, false, slot->tts_tupleDescriptor->natts);
 	caller = MemoryContextSwitchTo(node->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
 	found = scan->whole_row ? next_with_whole_row(scan, slot->tts_values)
-							: gx_match_next(scan->match, slot->tts_values);
+							: next_row(scan, slot->tts_values);
 	MemoryContextSwitchTo(caller);
 	if (scan->kind == GX_SCAN_GROUPS)
-		slot->tts_values[1] = Int64GetDatum(scan->match->weight);
+		slot->tts_values[1] =
+			Int64GetDatum(scan->match != NULL ? scan->match->weight : scan->call->weight);
 	if (found)
 		return ExecStoreVirtualTuple(slot);
 	end_pass(node);
@@ -251,11 +306,29 @@ known_before_execution(Node *expression)
 }
 
 static void
+explain_algorithm(MatchScan *scan, ExplainState *es)
+{
+	List *best = plan_item(scan, GX_MATCH_SCAN_BEST);
+
+	ExplainPropertyText("Function",
+						get_func_name(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION))), es);
+	if (best != NIL)
+		ExplainPropertyInteger("Best Rows", NULL, list_nth_int(best, GX_BEST_ROWS), es);
+	if (scan->profile != NULL)
+		gx_call_explain(&scan->profile->calls, es);
+}
+
+static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	MatchScan *scan = (MatchScan *) node;
 	List *arguments = ((CustomScan *) node->ss.ps.plan)->custom_exprs;
 
+	if (scan->runs_algorithm)
+	{
+		explain_algorithm(scan, es);
+		return;
+	}
 	gx_scan_explain(node, "Pattern", list_nth(arguments, GX_ARGUMENT_PATTERN), ancestors, es);
 	if (scan->profile == NULL)
 		return;
@@ -284,3 +357,4 @@ create_state(CustomScan *plan)
 
 const CustomScanMethods gx_match_scan_methods = {"GpuMatch", create_state};
 const CustomScanMethods gx_count_scan_methods = {"GpuCount", create_state};
+const CustomScanMethods gx_algorithm_scan_methods = {"GpuAlgorithm", create_state};

@@ -1,6 +1,6 @@
 /*
  * match.c
- *	  Plans calls of gpu_match and gpu_count as custom scans.
+ *	  Plans calls of gpu_match, gpu_count and the algorithms as custom scans.
  *
  * A function scan would store every row before returning the first, and has no way to add to
  * EXPLAIN.
@@ -21,6 +21,7 @@
 #include "tcop/pquery.h"
 
 #include "compat.h"
+#include "graph/algorithm/call.h"
 #include "graph/match.h"
 #include "init.h"
 #include "scan/counting.h"
@@ -91,6 +92,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 						   : gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
 										  &gx_count_scan_methods);
 
+	if (gx_is_algorithm(linitial_oid(list_nth(items, GX_MATCH_SCAN_FUNCTION)), NULL))
+		scan->methods = &gx_algorithm_scan_methods;
 	scan->scan.plan.qual = quals;
 	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
 	scan->custom_private = items;
@@ -125,8 +128,10 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const Fu
 	int limit = alone && root->limit_tuples > 0 && root->parse->sortClause == NIL
 					? (int) Min(root->limit_tuples, INT_MAX)
 					: 0;
-	List *items = list_make4(makeInteger(kind), list_make1_oid(call->funcid), makeInteger(limit),
-							 column_definitions(definitions));
+	List *items =
+		list_make5(makeInteger(kind), list_make1_oid(call->funcid), makeInteger(limit),
+				   column_definitions(definitions),
+				   gx_is_algorithm(call->funcid, NULL) ? gx_algorithm_best(root, rel) : NIL);
 
 	path->custom_private = list_make3(items, call->args, columns);
 	path->path.rows = 1;
@@ -151,6 +156,12 @@ lone_function(const RangeTblEntry *entry)
 	return linitial(entry->functions);
 }
 
+static bool
+gives_rows(const RangeTblFunction *function)
+{
+	return gx_is_match_call(function->funcexpr) || gx_is_algorithm_call(function->funcexpr);
+}
+
 static void
 plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
 {
@@ -165,7 +176,7 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 		(bms_membership(root->all_baserels) != BMS_SINGLETON &&
 		 gx_may_be_volatile(root, function->funcexpr)))
 		return;
-	if (gx_is_match_call(function->funcexpr))
+	if (gives_rows(function))
 		replace_paths(root, rel,
 					  !rel->consider_startup && gx_ignores_repeats(root, rel) ? GX_SCAN_DISTINCT
 																			  : GX_SCAN_MATCHES,
@@ -219,7 +230,7 @@ plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *
 		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
 		return;
 	function = lone_function(planner_rt_fetch(input->relid, root));
-	if (function == NULL || !gx_is_match_call(function->funcexpr))
+	if (function == NULL || !gives_rows(function))
 		return;
 	count = gx_lone_count(root, output, (Node *) having, &keys);
 	if (count == NULL)
@@ -286,6 +297,7 @@ gx_plan_match_init(void)
 {
 	RegisterCustomScanMethods(&gx_match_scan_methods);
 	RegisterCustomScanMethods(&gx_count_scan_methods);
+	RegisterCustomScanMethods(&gx_algorithm_scan_methods);
 	next_rel_hook = set_rel_pathlist_hook;
 	set_rel_pathlist_hook = plan_from_item;
 	next_upper_hook = create_upper_paths_hook;

@@ -1,6 +1,6 @@
 /*
  * match.h
- *	  The custom scan that stands in for gpu_match and gpu_count.
+ *	  The custom scan that stands in for gpu_match and gpu_count, and for the algorithms.
  */
 #ifndef GX_GRAPH_PLAN_MATCH_H
 #define GX_GRAPH_PLAN_MATCH_H
@@ -29,12 +29,14 @@ typedef enum GxMatchScanItem
 	GX_MATCH_SCAN_KIND,		/* Integer */
 	GX_MATCH_SCAN_FUNCTION, /* OID list of one */
 	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
-	GX_MATCH_SCAN_COLUMNS,	/* the column definition list: RangeTblFunction, or NULL */
+	GX_MATCH_SCAN_COLUMNS,	/* a RangeTblFunction for its column definitions, or NULL */
+	GX_MATCH_SCAN_BEST,		/* of an algorithm: what gx_algorithm_best gave */
 	GX_MATCH_SCAN_PINS		/* for each, an OID list: its column, type and whether it is an array */
 } GxMatchScanItem;
 
 extern const CustomScanMethods gx_match_scan_methods;
 extern const CustomScanMethods gx_count_scan_methods;
+extern const CustomScanMethods gx_algorithm_scan_methods;
 
 /* Adds the plan to EXPLAIN, and with ANALYZE the device and the times. names are the vertices'. */
 extern void gx_query_explain(const GxQueryProfile *profile, char *const *names,

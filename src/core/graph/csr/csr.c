@@ -11,6 +11,9 @@
 /* The sizes within a tier of small segments differ by up to so many bits. */
 #define TIER_BITS 3
 
+/* The most rows that a tentative job merges changes into. */
+#define TENTATIVE_ROWS 2000000
+
 static void
 add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *part)
 {
@@ -112,6 +115,13 @@ gx_csr_has_changes(const GxCsr *csr)
 		if (gx_source_has_changes(csr, source))
 			return true;
 	return false;
+}
+
+void
+gx_csr_expect_copy(const GxCsr *csr)
+{
+	if (csr->job->tentative && csr->rows > TENTATIVE_ROWS && gx_csr_has_changes(csr))
+		gx_fail(GX_ERROR_SLOW, "the changes are too much work for a CPU");
 }
 
 static GxCsr *

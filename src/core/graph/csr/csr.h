@@ -164,6 +164,9 @@ extern GxCsr *gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice
 /* Whether a snapshot may see anything else than the base's rows. */
 extern bool gx_csr_has_changes(const GxCsr *csr);
 
+/* Fails a tentative job over a large graph with changes, which the GPU merges in far sooner. */
+extern void gx_csr_expect_copy(const GxCsr *csr);
+
 /* The same graph, whose adjacencies are those that the changes apply to. */
 extern GxCsr *gx_csr_base(const GxCsr *csr);
 
@@ -184,6 +187,13 @@ extern const GxAdjacency *gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirect
  * single list with no offsets, which takes no memory for the vertices that it lacks.
  */
 extern const GxAdjacency *gx_csr_members(GxCsr *csr, GxEdgeSet edges);
+
+/*
+ * The least weight of the visible rows behind each entry of an adjacency of all a relation's edges,
+ * as the ordinal of a float8. It is infinite if all are NULL. Fails if any is negative.
+ */
+extern const uint64_t *gx_csr_weights(GxCsr *csr, const GxAdjacency *adjacency,
+									  GxDirection direction, GxWeightColumn column);
 
 /* The first position in [begin, end) whose value is at least the one sought, or else end. */
 #define GX_DEFINE_LOWER_BOUND(name, Type)                                                          \

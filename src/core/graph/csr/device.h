@@ -12,6 +12,7 @@
 #include "core/graph/csr/sort.h"
 #include "core/graph/csr/tasks.h"
 #include "core/graph/csr/vertices.h"
+#include "core/graph/csr/weights.h"
 
 GX_BEGIN_C
 
@@ -28,6 +29,8 @@ GX_BEGIN_C
 	STEP(write_changed, GxMerge)                                                                   \
 	STEP(copy_unchanged, GxMerge)                                                                  \
 	STEP(write_offsets, GxMerge)                                                                   \
+	STEP(clear_weights, GxWeighing)                                                                \
+	STEP(weigh_entries, GxWeighing)                                                                \
 	STEP(count_tasks, GxTaskCutting)                                                               \
 	STEP(write_tasks, GxTaskCutting)
 

@@ -52,6 +52,15 @@ typedef struct GxLists
 		*overlay; /* unless NULL, it gives the ranges; neighbours and entries are the base's */
 } GxLists;
 
+static inline GxLists
+gx_lists_of(const GxAdjacency *adjacency)
+{
+	GxLists lists = {adjacency->offsets, NULL, adjacency->neighbours, NULL, NULL,
+					 adjacency->entries};
+
+	return lists;
+}
+
 static inline bool
 gx_lists_are_shared(const GxLists *lists)
 {

@@ -52,6 +52,22 @@ gx_atomic_max(uint32_t *address, uint32_t value)
 #endif
 }
 
+/* Returns the old value. */
+GX_INLINE uint64_t
+gx_atomic_min_wide(uint64_t *address, uint64_t value)
+{
+#ifdef __CUDA_ARCH__
+	return atomicMin((unsigned long long *) address, (unsigned long long) value);
+#else
+	uint64_t old = __atomic_load_n(address, __ATOMIC_RELAXED);
+
+	while (value < old && !__atomic_compare_exchange_n(address, &old, value, true, __ATOMIC_RELAXED,
+													   __ATOMIC_RELAXED))
+		;
+	return old;
+#endif
+}
+
 /* What a scan of rows came to. */
 typedef struct GxScanOutcome
 {

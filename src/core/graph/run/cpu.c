@@ -2,6 +2,7 @@
  * cpu.c
  *	  The CPU's threads as a device for graph jobs.
  */
+#include "core/graph/algorithm/device.h"
 #include "core/graph/count/device.h"
 #include "core/graph/run/run.h"
 
@@ -19,6 +20,7 @@ gx_graph_run(GxJob *job)
 	GxRunDevice device = {.csr = gx_csr_cpu(),
 						  .filter = &gx_filter_cpu,
 						  .join = &join,
+						  .algorithms = &gx_algorithms_cpu,
 						  .costs = gx_graph_tuning.cpu,
 						  .holds = holds};
 

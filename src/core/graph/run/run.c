@@ -6,14 +6,14 @@
 
 #include <math.h>
 
+#include "core/graph/algorithm/device.h"
 #include "core/graph/csr/changes.h"
 
 /* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
 #define RARE_SHARE (1.0 / 64)
 
-/* The most entries that a tentative job filters, and the most rows that it merges changes into. */
+/* The most entries that a tentative job filters. */
 #define TENTATIVE_ENTRIES 20000
-#define TENTATIVE_ROWS 2000000
 
 static void
 prewarm(GxRun *run)
@@ -138,14 +138,6 @@ report_steps(GxRun *run)
 	}
 }
 
-/* A large graph with changes to merge in is left to the GPU, which does that far sooner. */
-static void
-expect_to_merge(const GxRun *run)
-{
-	if (run->csr->rows > TENTATIVE_ROWS && gx_csr_has_changes(run->csr))
-		gx_run_give_way(run);
-}
-
 static void
 open_graph(GxRun *run)
 {
@@ -186,7 +178,7 @@ plan_from_base(GxRun *run)
 	if (merging == GX_MERGE_OVERLAY)
 		return true;
 	if (merging == GX_MERGE_COPY)
-		expect_to_merge(run);
+		gx_csr_expect_copy(run->csr);
 	run->overlaid = false;
 	run->unread = planned ? gx_run_unread_routes(run) : NULL;
 	open_graph(run);
@@ -274,11 +266,13 @@ gx_graph_run_on(GxJob *job, const GxRunDevice *device)
 	run.csr = gx_csr_open(job, run.request, device->csr);
 	if (!device->csr->gpu && is_bound_and_changed(&run))
 		run.changes = gx_csr_changes(run.csr);
-	if (run.changes == NULL)
-		expect_to_merge(&run);
+	if (run.changes == NULL && run.request->algorithm.count == 0)
+		gx_csr_expect_copy(run.csr);
 	run.report.graph_ms = gx_milliseconds_since(start);
 	if (run.request->action == GX_GRAPH_PREWARM)
 		prewarm(&run);
+	else if (run.request->algorithm.count > 0)
+		gx_algorithm_run(run.csr, device->algorithms, &reply);
 	else
 		match(&run, &reply);
 	if (gx_run_has_flag(&run, GX_GRAPH_EXPLAIN))

@@ -197,6 +197,68 @@ derive_translation(GxDerived *into, void *arg)
 	return work->out;
 }
 
+/* Walks some of a segment's ranks beside every dictionary. */
+static void
+place_ranks(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Translation *work = arg;
+	const GxGraphKeys *keys = work->keys;
+
+	for (int place = 0; place < keys->ndictionaries; place++)
+	{
+		GxKey below = 0;
+
+		for (uint64_t rank = begin; rank < end; rank++)
+		{
+			below = gallop(&keys->readers[keys->dictionaries[place]], below,
+						   gx_graph_string(&keys->readers[work->segment], (GxKey) rank));
+			work->out[rank] = place == 0 ? gx_string_place(below, 0) : work->out[rank] + below;
+		}
+	}
+}
+
+/* The keys of all dictionaries but the first. */
+static size_t
+count_later_keys(const GxGraphKeys *keys)
+{
+	int last = keys->dictionaries[keys->ndictionaries - 1];
+
+	return keys->start[last] + keys->readers[last].footer.strings -
+		   keys->start[keys->dictionaries[1]];
+}
+
+static void *
+derive_order(GxDerived *into, void *arg)
+{
+	const GxGraphKeys *keys = arg;
+	GxKey *places = gx_derived_alloc(into, count_later_keys(keys) * sizeof(GxKey));
+	Translation work = {keys, .out = places};
+
+	for (int place = 1; place < keys->ndictionaries; place++)
+	{
+		uint32_t strings = keys->readers[work.segment = keys->dictionaries[place]].footer.strings;
+
+		gx_parallel_for(strings, RANKS_PER_PIECE / 8, place_ranks, &work);
+		work.out += strings;
+	}
+	return places;
+}
+
+const GxKey *
+gx_graph_keys_order(GxJob *job, const GxGraphKeys *keys, size_t *count)
+{
+	GxId *ids = GX_NEW(GxId, keys->count);
+	int last = keys->dictionaries[keys->ndictionaries - 1];
+	GxDerivedKey key = {"string order", ids, gx_graph_keys_origins(keys, last, ids)};
+
+	GX_ASSERT(keys->ndictionaries > 1);
+	*count = count_later_keys(keys);
+	if (*count >= UINT32_MAX)
+		gx_fail(GX_ERROR_LIMIT, "a graph has too many strings to put them in order");
+	key.series = ids[0];
+	return gx_derive(job, &key, derive_order, (void *) keys);
+}
+
 static void
 check_blocks(void *reader, uint64_t begin, uint64_t end, int thread)
 {

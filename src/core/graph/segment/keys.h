@@ -56,6 +56,19 @@ extern GxGraphRows gx_graph_rows(GxJob *job, const GxGraphKeys *keys, int segmen
  */
 extern int gx_graph_keys_origins(const GxGraphKeys *keys, int segment, GxId *ids);
 
+/*
+ * A number that sorts as a string does, from how many strings are below it: in the first
+ * dictionary, and in the others together. For one in the first, the latter is UINT32_MAX.
+ */
+GX_INLINE GxKey
+gx_string_place(GxKey in_first, GxKey in_others)
+{
+	return (GxKey) (((uint64_t) in_first << 32 | (uint64_t) in_others) ^ (uint64_t) 1 << 63);
+}
+
+/* Derives that for the keys of all dictionaries but the first, and gives their count. */
+extern const GxKey *gx_graph_keys_order(GxJob *job, const GxGraphKeys *keys, size_t *count);
+
 GX_END_C
 
 #endif

@@ -59,16 +59,6 @@ summary(const GxGraphReader *reader, uint32_t count)
 					  count * sizeof(GxKey));
 }
 
-/* The bytes that follow a block's header, up to its included columns. */
-static uint64_t
-fields_size(const GxGraphBlock *block)
-{
-	uint32_t runs = gx_graph_run_of(block, GX_GRAPH_BLOCK_ROWS - 1) + 1;
-
-	return sizeof(uint64_t) * (gx_graph_field_start(block, GX_SOURCE) +
-							   GX_BITMAP_WORDS(runs * block->width[GX_SOURCE]));
-}
-
 const GxGraphBlock *
 gx_graph_block(const GxGraphReader *reader, uint32_t number)
 {
@@ -85,7 +75,7 @@ gx_graph_block(const GxGraphReader *reader, uint32_t number)
 	for (int field = 0; field < GX_GRAPH_FIELDS; field++)
 		sound &= block->width[field] <= 64;
 	require(sound, "block");
-	gx_blob_at(blob, offset + sizeof(GxGraphBlock), fields_size(block));
+	gx_blob_at(blob, offset + sizeof(GxGraphBlock), gx_graph_fields_size(block));
 	return block;
 }
 
@@ -94,7 +84,8 @@ gx_graph_included_block(const GxGraphReader *reader, uint32_t number, int column
 {
 	const GxBlob *blob = &reader->segment->data;
 	const GxGraphBlock *block = gx_graph_block(reader, number);
-	uint64_t offset = (uint64_t) ((const uint8_t *) (block + 1) - blob->bytes) + fields_size(block);
+	uint64_t offset =
+		(uint64_t) ((const uint8_t *) (block + 1) - blob->bytes) + gx_graph_fields_size(block);
 
 	require(column < reader->footer.included.count, "list of columns");
 	for (;;)

@@ -239,6 +239,30 @@ gx_graph_row(const GxGraphRows *rows, uint32_t number)
 	return row;
 }
 
+/* The bytes that follow a block's header, up to its included columns. */
+GX_INLINE uint64_t
+gx_graph_fields_size(const GxGraphBlock *block)
+{
+	uint32_t runs = gx_graph_run_of(block, GX_GRAPH_BLOCK_ROWS - 1) + 1;
+
+	return sizeof(uint64_t) * (gx_graph_field_start(block, GX_SOURCE) +
+							   GX_BITMAP_WORDS(runs * block->width[GX_SOURCE]));
+}
+
+/* An included column of the block that has some row. gx_graph_included_block has checked it. */
+GX_INLINE const GxIncludedBlock *
+gx_graph_included(const GxGraphRows *rows, uint32_t number, uint32_t column)
+{
+	const GxGraphEntry *directory = (const GxGraphEntry *) (rows->bytes + rows->footer.directory);
+	const uint8_t *at = rows->bytes + directory[number / GX_GRAPH_BLOCK_ROWS].offset;
+
+	at += sizeof(GxGraphBlock) + gx_graph_fields_size((const GxGraphBlock *) at);
+	for (; column > 0; column--)
+		at += sizeof(GxIncludedBlock) +
+			  ((const GxIncludedBlock *) at)->width * (GX_GRAPH_BLOCK_ROWS / 8);
+	return (const GxIncludedBlock *) at;
+}
+
 /* A segment opened for reading on the host. Reads fill only the ranges that they need. */
 typedef struct GxGraphReader
 {
@@ -266,7 +290,7 @@ extern void gx_graph_read(const GxGraphReader *reader, uint32_t first, uint32_t 
 extern const GxIncludedBlock *gx_graph_included_block(const GxGraphReader *reader, uint32_t number,
 													  int column);
 
-static inline GxKey
+GX_INLINE GxKey
 gx_included_value(const GxIncludedBlock *block, uint32_t slot)
 {
 	if (gx_bit_test(block->nulls, slot))

@@ -1,0 +1,186 @@
+"""Shortest paths, components and PageRank, beside the GAP suite's published times and pgRouting.
+
+Each answer is checked against the other device's, and against what a pattern or the table says.
+"""
+
+import functools
+import json
+import math
+import random
+import statistics
+
+from graphs import published, tables
+from lib import Bench, Peer, main, named
+from lib.tables import parts
+
+WEIGHTED = "src, dst) INCLUDE (weight"
+PAIRS = 50
+
+
+def devices(bench: Bench) -> tuple[str, ...]:
+    return ("auto", "cpu") if bench.has_gpu else ("cpu",)
+
+
+def weighted_rmat(bench: Bench) -> str:
+    """R-MAT's edges with weights from 1 to 255."""
+    if not bench.exists("weighted"):
+        edges = tables.bare_rmat(bench, tables.shrunk(bench, 22), 57)
+        weight = "1 + (hashint8(src * 8388608::bigint + dst) & 2147483647) % 255"
+        bench.db.rows("CREATE UNLOGGED TABLE weighted (src int, dst int, weight int)")
+        bench.parallel(
+            f"INSERT INTO weighted SELECT src, dst, {weight} FROM {edges} WHERE {part}"
+            for part in parts(bench, edges)
+        )
+        bench.db.rows("VACUUM ANALYZE weighted")
+    return tables.add_graph_index(bench, "weighted", WEIGHTED)
+
+
+@functools.cache
+def connected(bench: Bench) -> list[int]:
+    """Vertices drawn evenly from the largest component, as GAP draws its sources."""
+    table = weighted_rmat(bench)
+    start = bench.db.value(f"SELECT src FROM {table} TABLESAMPLE SYSTEM (5) REPEATABLE (1) LIMIT 1")
+    drawn = random.Random(bench.seed).sample(range(1 << tables.shrunk(bench, 22)), 8 * PAIRS)
+    found = bench.db.rows(f"SELECT id FROM {search(table, start, f'targets => ARRAY{drawn}')}")
+    return sorted((int(row[0]) for row in found), key=drawn.index)
+
+
+def search(table: str, source: object, *arguments: str) -> str:
+    listed = ", ".join([f"'{table}'", str(source), "direction => 'both'", *arguments])
+    return f"gpu_shortest_paths({listed})"
+
+
+def on_each_device(
+    bench: Bench, work: str, sql: str, target: float | None = None, gap: str = ""
+) -> list[str]:
+    """Records a statement's time on each device, and returns the first row, on which they agree."""
+    peer = Peer("GAP", published.GAP_MS[gap] / 1000) if gap and bench.scale == 1 else None
+    answers = []
+    for device in devices(bench):
+        with bench.db.configured({"gpu_index.device": device}):
+            seconds, rows = bench.time(sql)
+        bound = target if device == "auto" else peer.value if peer else None
+        bench.record(work, seconds, peer=peer, variant=device, bound=bound)
+        answers.append(rows)
+    bench.check(f"{work} on both devices", answers[0], answers[-1])
+    return list(answers[0][0])
+
+
+def distances(bench: Bench) -> None:
+    table, source = weighted_rmat(bench), connected(bench)[0]
+    steps, costs = search(table, source), search(table, source, "weight => 'weight'")
+    pattern = f"""SELECT gpu_count('{table}', '(a)-[*0..]-(b)', bind => '{{"a": {source}}}')"""
+    reached = [bench.db.value(pattern)]
+    for work, call, target, gap in (
+        ("Steps from one vertex to all", steps, 0.0006, "bfs"),
+        ("Weighted distances from one vertex", costs, 0.01, "sssp"),
+    ):
+        count = on_each_device(bench, work, f"SELECT count(*) FROM {call}", target, gap)
+        bench.check(work, count, reached)
+    for work, sql in (
+        ("Vertices at each number of steps", f"steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"),
+        ("The 10 farthest by weight", f"id, cost FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
+        ("The same, with routes", f"id, path FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
+    ):
+        on_each_device(bench, work, f"SELECT {sql}")
+
+
+def route(table: str, source: object, target: object, *arguments: str) -> str:
+    call = search(table, source, f"targets => ARRAY[{target}]", *arguments)
+    return f"SELECT cost, to_json(path) FROM {call}"
+
+
+def time_routes(
+    bench: Bench, table: str, ends: list[tuple[int, int]], *arguments: str
+) -> tuple[float, list[float]]:
+    """The median seconds, and the costs. Those of the first few are checked by a whole search."""
+    times, costs = [], []
+    for source, target in ends:
+        bench.db.rows(route(table, source, target, *arguments))
+        seconds, rows = bench.db.timed(route(table, source, target, *arguments))
+        path = json.loads(rows[0][1])
+        bench.check("the ends of a route", (path[0], path[-1]), (source, target))
+        times.append(seconds)
+        costs.append(float(rows[0][0]))
+    for (source, target), cost in zip(ends[:2], costs, strict=False):
+        whole = search(table, source, f"targets => ARRAY[{target}, {source}]", *arguments)
+        bench.check("a route's cost", cost, float(bench.db.value(f"SELECT max(cost) FROM {whole}")))
+    return statistics.median(times), costs
+
+
+def pairs(bench: Bench) -> None:
+    table, vertices = weighted_rmat(bench), connected(bench)
+    ends = list(zip(vertices[:PAIRS], vertices[::-1], strict=False))
+    work = "Shortest path between two vertices, with its route"
+    bench.record(work, time_routes(bench, table, ends)[0], variant="auto", bound=0.0002)
+    seconds = time_routes(bench, table, ends[:5], "weight => 'weight'")[0]
+    bench.record("The same by weight", seconds, variant="auto")
+    picks = "".join(f"\\set {end} random(1, {len(vertices)})\n" for end in "st")
+    listed = f"('{{{','.join(map(str, vertices))}}}'::int[])"
+    rate = bench.pgbench([picks + route(table, f"{listed}[:s]", f"{listed}[:t]")], 64, warm_up=1)
+    bench.record(f"{work}, 64 clients", rate.per_second, "/s", variant="auto", bound=100_000)
+
+
+def whole(bench: Bench) -> None:
+    table = weighted_rmat(bench)
+    components = f"gpu_components('{table}') AS c(id int, component int)"
+    sql = f"SELECT count(*), component FROM {components} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT 10"
+    largest = on_each_device(bench, "The 10 largest components", sql, 0.002, "cc")
+    reached = f"SELECT count(*), min(id) FROM {search(table, connected(bench)[0])}"
+    bench.check("the largest component", largest, list(bench.db.rows(reached)[0]))
+    for work, seeds, gap in (
+        ("PageRank, 20 rounds, top 10", "NULL", "pr"),
+        ("The same, personalised", f"'[{connected(bench)[0]}]'", ""),
+    ):
+        ranks = f"gpu_pagerank('{table}', seeds => {seeds}, direction => 'both')"
+        ranks += " AS r(id int, rank float8)"
+        on_each_device(
+            bench, work, f"SELECT * FROM {ranks} ORDER BY 2 DESC, 1 LIMIT 10", 0.011, gap
+        )
+    total = bench.db.value(f"SELECT sum(rank)::numeric(9, 6) FROM {ranks}")
+    bench.check("the sum of the ranks", total, "1.000000")
+
+
+def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
+    if not (bench.peers and bench.has_extension("pgrouting")):
+        return None
+    bench.db.rows("CREATE EXTENSION IF NOT EXISTS pgrouting CASCADE")
+    edges = "SELECT number AS id, src AS source, dst AS target, weight AS cost FROM roads"
+    seconds, rows = bench.db.timed(
+        f"SELECT max(agg_cost) FROM pgr_bdDijkstra('{edges}', {ends[0]}, {ends[1]}, false)"
+    )
+    bench.check("the cost beside pgRouting's", cost, float(rows[0][0]))
+    return Peer("pgRouting", seconds)
+
+
+def roads(bench: Bench) -> None:
+    """A square grid, with weights from 1 to 100."""
+    side = round(1000 * math.sqrt(bench.scale))
+    grid = f"""SELECT 2 * v + down AS number, v AS src, v + step AS dst,
+                      1 + (hashint4(2 * v + down) & 2147483647) % 100 AS weight
+               FROM generate_series(0, {side * side - 1}) v,
+                    (VALUES (0, 1), (1, {side})) s (down, step)
+               WHERE v + step < {side * side} AND (down = 1 OR v % {side} < {side - 1})"""
+    table = tables.from_query(bench, "roads", grid, WEIGHTED)
+    generator = random.Random(bench.seed)
+    ends = [(generator.randrange(side * side), generator.randrange(side * side)) for _ in range(9)]
+    work = f"One pair on a grid of {side * side:,} vertices, by weight"
+    seconds, costs = time_routes(bench, table, ends, "weight => 'weight'")
+    bench.record(work, seconds, peer=pgrouting(bench, ends[0], costs[0]), variant="auto", times=50)
+    if bench.has_gpu:
+        with bench.db.configured({"gpu_index.device": "gpu"}):
+            seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
+        bench.check(work, same, costs)
+        bench.record(work, seconds, variant="gpu")
+    everywhere = f"SELECT count(*) FROM {search(table, ends[0][0], 'weight => $$weight$$')}"
+    for device in ("auto", "gpu") if bench.has_gpu else ("auto",):
+        with bench.db.configured({"gpu_index.device": device}):
+            seconds, count = bench.count(everywhere)
+        bench.check("the vertices of the grid", count, side * side)
+        bench.record("From one vertex of that grid to all", seconds, variant=device)
+
+
+SECTIONS = named(distances, pairs, whole, roads)
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS)

@@ -1,0 +1,111 @@
+/*
+ * algorithm.c
+ *	  Chooses the method for a job's algorithm, and completes its reply.
+ */
+#include "core/graph/algorithm/task.h"
+
+/* Replaces the slots in the reply's column of routes by links, and appends those. */
+static void
+report_routes(GxAlgorithmTask *task, GxGraphReply *reply)
+{
+	const GxGraphRequest *request = task->csr->request;
+	const uint8_t *fields = GX_SPAN(uint8_t, request, request->outputs);
+	const uint8_t *column = memchr(fields, GX_FIELD_ROUTE, request->outputs.count);
+	GxCsrDevice *device = task->csr->device;
+	GxBuffer *message = &task->csr->job->reply;
+	GxNaming work = {task->csr->vertices};
+	GxRoutes kept;
+
+	if (column == NULL || reply->count == 0)
+		return;
+	kept = gx_routes_keep(&task->routes,
+						  (GxKey *) (message->bytes + reply->cells.offset) + (column - fields),
+						  reply->count, request->outputs.count);
+	reply->link_previous =
+		gx_message_append(message, kept.previous.bytes, kept.count, sizeof(uint32_t));
+	reply->link_ids = gx_message_append(message, NULL, kept.count, sizeof(GxKey));
+	work.numbers = (uint32_t *) device->share(device, kept.vertices.bytes, kept.vertices.sink.size);
+	work.ids = GX_SCRATCH(device, GxKey, kept.count);
+	gx_task_run(task, GX_STEP_name_vertices, &work, kept.count);
+	device->fetch(device, message->bytes + reply->link_ids.offset, work.ids,
+				  kept.count * sizeof(GxKey));
+}
+
+/* A source that no row names reaches only itself, just as if the snapshot saw none of its rows. */
+static void
+report_lone_source(const GxAlgorithmTask *task, GxGraphReply *reply)
+{
+	const GxGraphRequest *request = task->csr->request;
+	const GxAlgorithm *algorithm = task->algorithm;
+	const GxKey *source = GX_SPAN(GxKey, request, algorithm->sources);
+	GxBuffer *message = &task->csr->job->reply;
+	GxKey cells[GX_ALGORITHM_FIELDS];
+
+	reply->count = task->targets.vertices == NULL;
+	for (uint32_t i = 0; i < algorithm->targets.count; i++)
+		reply->count |= GX_SPAN(GxKey, request, algorithm->targets)[i] == *source;
+	for (uint32_t i = 0; i < request->outputs.count; i++)
+		cells[i] = GX_SPAN(uint8_t, request, request->outputs)[i] == GX_FIELD_ID ? *source : 0;
+	reply->cells =
+		gx_message_append(message, cells, reply->count * request->outputs.count, sizeof(GxKey));
+	reply->link_ids = gx_message_append(message, source, 1, sizeof(GxKey));
+	reply->link_previous = gx_message_append(message, &(uint32_t){GX_NO_LINK}, 1, sizeof(uint32_t));
+}
+
+static GxResults
+search_from(GxAlgorithmTask *task, uint32_t source)
+{
+	bool weighted = gx_algorithm_is_weighted(task->algorithm);
+	GxResults results;
+
+	if (task->csr->device->gpu)
+		return gx_search_in_rounds(task, source);
+	if (!weighted && task->targets.count == 1)
+		return gx_search_pair(task, source, task->targets.vertices[0]);
+	if (weighted && task->algorithm->rounds == GX_ANY_STEPS &&
+		gx_search_dijkstra(task, source, &results))
+		return results;
+	gx_routes_init(&task->routes);
+	return gx_search_in_rounds(task, source);
+}
+
+static void
+find_paths(GxAlgorithmTask *task, GxGraphReply *reply)
+{
+	GxVertexList source = gx_task_find(task, task->algorithm->sources);
+
+	/* A bad weight is an error even if the search would not come to it. */
+	if (gx_algorithm_is_weighted(task->algorithm))
+		gx_task_weights(task, task->forward);
+	if (source.count == 0)
+	{
+		report_lone_source(task, reply);
+		return;
+	}
+	gx_routes_init(&task->routes);
+	gx_report_results(task, search_from(task, source.vertices[0]), reply);
+	report_routes(task, reply);
+}
+
+void
+gx_algorithm_run(GxCsr *csr, const GxAlgorithmDevice *device, GxGraphReply *reply)
+{
+	static const GxDirection directions[] = {GX_OUT, GX_IN, GX_EITHER};
+	static const GxDirection reverses[] = {GX_IN, GX_OUT, GX_EITHER};
+	const GxAlgorithm *algorithm = gx_graph_algorithm(csr->request);
+	GxAlgorithmTask task = {csr, device, algorithm, directions[algorithm->heading],
+							reverses[algorithm->heading]};
+	GxResults results;
+
+	if ((algorithm->flags & GX_ALGORITHM_TARGETED) != 0)
+		task.targets = gx_task_find(&task, algorithm->targets);
+	if (algorithm->kind == GX_ALGORITHM_PATHS)
+		find_paths(&task, reply);
+	else if (csr->vertices.count > 0)
+	{
+		results = algorithm->kind == GX_ALGORITHM_COMPONENTS ? gx_find_components(&task)
+															 : gx_rank_pages(&task);
+		gx_task_choose_targets(&task, &results);
+		gx_report_results(&task, results, reply);
+	}
+}

@@ -1,0 +1,255 @@
+/*
+ * search.c
+ *	  Shortest paths from one source, in rounds that a whole device works on.
+ *
+ * Without weights this is direction-optimizing breadth-first search. With them it is rho-stepping:
+ * each round relaxes the edges of the cheapest pending vertices, up to a budget of entries. Steps
+ * and routes then come from a breadth-first search over the tight edges.
+ */
+#include "core/graph/algorithm/task.h"
+#include "core/sort.h"
+
+/* A pull pays once the frontier has this share of the entries that a pull could have to read. */
+#define PULL_SHARE 16
+
+/* A round of relaxation has a budget of this share of all entries, which samples measure out. */
+#define BUDGET_SHARE 16
+#define SAMPLES 512
+
+/* One CPU thread pushes along so many entries in about the time of a round on the GPU. */
+#define TENTATIVE_ENTRIES 16384
+
+typedef struct Rounds
+{
+	GxAlgorithmTask *task;
+	GxCsrDevice *device;
+	GxSearch search;
+	GxResults results;
+} Rounds;
+
+static GxFrontier
+make_frontier(GxCsrDevice *device, uint32_t vertices)
+{
+	return (GxFrontier){GX_SCRATCH(device, uint32_t, vertices),
+						GX_SCRATCH(device, uint32_t, vertices)};
+}
+
+static void
+turn_over(GxSearch *search)
+{
+	GxFrontier spent = search->from;
+
+	search->from = search->to;
+	search->to = spent;
+}
+
+/* Readies the arrays that a kind of push needs, and makes the source the frontier. */
+static void
+start(Rounds *rounds, GxMove move)
+{
+	GxSearch *search = &rounds->search;
+
+	search->move = move;
+	search->round = 0;
+	search->to.count = 1;
+	search->to.entries =
+		(uint32_t) gx_task_sum(rounds->task, GX_STEP_start_search, search, search->vertices);
+	turn_over(search);
+}
+
+/* Queues a push from the frontier, or a pick among so many items. */
+static void
+move_on(Rounds *rounds, GxMove move, uint32_t items)
+{
+	GxSearch *search = &rounds->search;
+
+	if (rounds->task->csr->job->tentative && items > TENTATIVE_ENTRIES)
+		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
+	search->move = move;
+	search->gathered = gx_task_counter(rounds->task);
+	rounds->task->device->advance(rounds->device, search, items);
+}
+
+/* The same, and waits for the next frontier. */
+static void
+gather(Rounds *rounds, GxMove move, uint32_t items)
+{
+	GxSearch *search = &rounds->search;
+	uint64_t size;
+
+	move_on(rounds, move, items);
+	rounds->device->fetch(rounds->device, &size, search->gathered, sizeof(size));
+	search->to.count = (uint32_t) (size >> 32);
+	search->to.entries = (uint32_t) size;
+}
+
+/* Adds the vertices that this round has reached to the routes, if those are wanted. */
+static void
+trace(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+	size_t size = 2 * sizeof(uint32_t) * search->to.count;
+	uint32_t *pairs;
+
+	if (search->parents == NULL || size == 0)
+		return;
+	move_on(rounds, GX_MOVE_TRACE, search->from.entries);
+	gx_task_run(rounds->task, GX_STEP_take_parents, search, search->to.count);
+	pairs = gx_alloc(size);
+	rounds->device->fetch(rounds->device, pairs, search->traced, size);
+	gx_routes_extend(&rounds->task->routes, pairs, search->to.count);
+	gx_free(pairs);
+}
+
+static bool
+has_reached_targets(Rounds *rounds)
+{
+	GxReporting work = {rounds->results};
+	uint32_t targets = rounds->results.nchosen;
+
+	return rounds->results.chosen != NULL &&
+		   gx_task_sum(rounds->task, GX_STEP_count_rows, &work, targets) == targets;
+}
+
+static bool
+may_go_on(const Rounds *rounds)
+{
+	return rounds->search.from.entries > 0 &&
+		   rounds->search.round < rounds->task->algorithm->rounds;
+}
+
+static void
+count_steps(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+	uint64_t unread = search->lists.entries;
+
+	for (start(rounds, GX_MOVE_STEP); may_go_on(rounds) && !has_reached_targets(rounds);)
+	{
+		search->round++;
+		unread -= search->from.entries;
+		if (search->weights == NULL && search->from.entries > gx_graph_tuning.pulled_entries &&
+			search->from.entries > (unread + search->vertices) / PULL_SHARE)
+		{
+			search->back = *gx_task_adjacency(rounds->task, rounds->task->backward);
+			gather(rounds, GX_MOVE_PULL, search->back.level_start[GX_LEVELS]);
+		}
+		else
+			gather(rounds, GX_MOVE_STEP, search->from.entries);
+		trace(rounds);
+		turn_over(search);
+	}
+}
+
+/* A cost up to which the pending vertices have about so many entries; or none, if all have fewer.
+ */
+static uint64_t
+sample_bound(Rounds *rounds, uint64_t budget)
+{
+	GxSearch *search = &rounds->search;
+	int64_t samples[SAMPLES];
+
+	GX_ASSERT(budget < search->lists.entries);
+	gx_task_run(rounds->task, GX_STEP_sample_costs, search, SAMPLES);
+	rounds->device->fetch(rounds->device, samples, search->samples, sizeof(samples));
+	gx_keys_sort(samples, SAMPLES);
+	return (uint64_t) samples[budget * SAMPLES / search->lists.entries];
+}
+
+static void
+find_costs(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+	uint64_t budget = GX_MAX(search->lists.entries / BUDGET_SHARE, gx_graph_tuning.relaxed_entries);
+
+	search->samples = GX_SCRATCH(rounds->device, uint64_t, search->nsamples = SAMPLES);
+	search->gathers = true;
+	for (start(rounds, GX_MOVE_RELAX); search->from.count > 0; turn_over(search))
+	{
+		gx_task_run(rounds->task, GX_STEP_fix_costs, search, search->from.count);
+		(search->gathers ? gather : move_on)(rounds, GX_MOVE_RELAX, search->from.entries);
+		if (search->gathers && search->to.entries <= budget)
+			continue;
+
+		/* Once no pending vertex is left out, the pushes can again name them all. */
+		search->bound = sample_bound(rounds, budget);
+		search->gathers = search->bound == GX_NO_MEASURE;
+		gather(rounds, GX_MOVE_DUE, search->vertices);
+	}
+}
+
+/* Bellman and Ford's method: after each round, costs are those of paths with so many steps. */
+static void
+find_costs_within_steps(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+
+	search->gathers = true;
+	for (start(rounds, GX_MOVE_RELAX); may_go_on(rounds); turn_over(search))
+	{
+		search->round++;
+		gx_task_run(rounds->task, GX_STEP_fix_costs, search, search->from.count);
+		gather(rounds, GX_MOVE_RELAX, search->from.entries);
+		trace(rounds);
+	}
+}
+
+/* Makes room for the steps, and for the routes if they are wanted. */
+static void
+prepare_steps(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+
+	rounds->results.classes = search->steps =
+		GX_SCRATCH(rounds->device, uint32_t, search->vertices);
+	if (!gx_task_wants(rounds->task, GX_FIELD_ROUTE))
+		return;
+	search->order = gx_task_id_order(rounds->task);
+	search->parents = GX_SCRATCH(rounds->device, uint32_t, search->vertices);
+	search->traced = GX_SCRATCH(rounds->device, uint32_t, 2 * (size_t) search->vertices);
+	gx_routes_start(&rounds->task->routes, search->source, search->vertices);
+}
+
+static void
+search_with_weights(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+
+	search->weights = gx_task_weights(rounds->task, rounds->task->forward);
+	rounds->results.measures = search->costs =
+		GX_SCRATCH(rounds->device, uint64_t, search->vertices);
+	search->pushed = GX_SCRATCH(rounds->device, uint64_t, search->vertices);
+	if (rounds->task->algorithm->rounds != GX_ANY_STEPS)
+	{
+		prepare_steps(rounds);
+		find_costs_within_steps(rounds);
+		return;
+	}
+	find_costs(rounds);
+	if (gx_task_wants(rounds->task, GX_FIELD_STEPS) || gx_task_wants(rounds->task, GX_FIELD_ROUTE))
+	{
+		prepare_steps(rounds);
+		count_steps(rounds);
+	}
+}
+
+GxResults
+gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source)
+{
+	GxCsrDevice *device = task->csr->device;
+	uint32_t vertices = task->csr->vertices.count;
+	Rounds rounds = {task, device, {.source = source, .vertices = vertices}, {.count = vertices}};
+
+	rounds.search.lists = task->device->place(device, gx_task_adjacency(task, task->forward));
+	rounds.search.from = make_frontier(device, vertices);
+	rounds.search.to = make_frontier(device, vertices);
+	gx_task_choose_targets(task, &rounds.results);
+	if (gx_algorithm_is_weighted(task->algorithm))
+		search_with_weights(&rounds);
+	else
+	{
+		prepare_steps(&rounds);
+		count_steps(&rounds);
+	}
+	return rounds.results;
+}

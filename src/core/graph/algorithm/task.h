@@ -1,0 +1,81 @@
+/*
+ * task.h
+ *	  The state of a job that runs an algorithm, and what the algorithms share.
+ */
+#ifndef GX_CORE_GRAPH_ALGORITHM_TASK_H
+#define GX_CORE_GRAPH_ALGORITHM_TASK_H
+
+#include "core/graph/algorithm/device.h"
+#include "core/graph/algorithm/routes.h"
+
+/* Distinct vertices in ascending order, on the host. */
+typedef struct GxVertexList
+{
+	uint32_t *vertices;
+	uint32_t count;
+} GxVertexList;
+
+typedef struct GxAlgorithmTask
+{
+	GxCsr *csr;
+	const GxAlgorithmDevice *device;
+	const GxAlgorithm *algorithm;
+	GxDirection forward;
+	GxDirection backward;
+	GxVertexList targets; /* vertices is NULL if every row is wanted */
+	GxRoutes routes;
+
+	/* Zeros on the device, which are cleared many at a time. */
+	uint64_t *counters;
+	uint32_t counters_left;
+} GxAlgorithmTask;
+
+/* Every row is an edge, loops too. */
+#define GX_ALL_EDGES ((GxEdgeSet){.loops = true})
+
+/* The lists that the snapshot sees. A tentative job gives way rather than copy large ones. */
+extern const GxAdjacency *gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction);
+
+/* A measure for each entry of those: the least weight of its rows. */
+extern const uint64_t *gx_task_weights(GxAlgorithmTask *task, GxDirection direction);
+
+/* The vertices that have some of the request's ids. */
+extern GxVertexList gx_task_find(GxAlgorithmTask *task, GxSpan ids);
+
+/* Narrows results that have a slot for each vertex to the targets, if there are any. */
+extern void gx_task_choose_targets(GxAlgorithmTask *task, GxResults *results);
+
+/* Whether the reply has a field, or is ordered by it. */
+extern bool gx_task_wants(const GxAlgorithmTask *task, GxAlgorithmField field);
+
+extern GxIdOrder gx_task_id_order(GxAlgorithmTask *task);
+
+/* That order, without its table, for a job on the CPU that compares few ids. */
+extern bool gx_task_id_before(const GxAlgorithmTask *task, uint32_t one, uint32_t other);
+
+/* A zero in the device's memory. It lasts until the next. */
+extern uint64_t *gx_task_counter(GxAlgorithmTask *task);
+
+static inline void
+gx_task_run(GxAlgorithmTask *task, GxAlgorithmStep step, const void *arguments, uint32_t items)
+{
+	task->device->run(task->csr->device, step, arguments, items, NULL);
+}
+
+/* The same, but waits for the sum of what the items return. */
+extern uint64_t gx_task_sum(GxAlgorithmTask *task, GxAlgorithmStep step, const void *arguments,
+							uint32_t items);
+
+/* Each algorithm has a file. */
+extern GxResults gx_find_components(GxAlgorithmTask *task);
+extern GxResults gx_rank_pages(GxAlgorithmTask *task);
+extern GxResults gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source);
+
+/* On one thread of the CPU. Dijkstra's method returns false if the graph is too dense for that. */
+extern GxResults gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t target);
+extern bool gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results);
+
+/* results.c */
+extern void gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply);
+
+#endif

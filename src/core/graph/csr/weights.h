@@ -1,0 +1,89 @@
+/*
+ * weights.h
+ *	  Steps that give each entry of an adjacency the least weight of its rows, for host and device.
+ */
+#ifndef GX_CORE_GRAPH_CSR_WEIGHTS_H
+#define GX_CORE_GRAPH_CSR_WEIGHTS_H
+
+#include "core/columns/interval.h"
+#include "core/graph/csr/rows.h"
+
+/* No path adds up so many of these that its cost overflows. */
+#define GX_MAX_WEIGHT 1e298
+
+typedef struct GxWeighing
+{
+	GxGatherChanges rows; /* the values in its scan's outcome count the bad weights */
+	GxAdjacency lists;
+	GxWeightColumn column;
+	uint64_t *weights;
+} GxWeighing;
+
+/* The ordinal of a stored weight as a float8, or a negative number if it is bad. */
+GX_INLINE int64_t
+gx_weight_of(GxWeightColumn column, GxKey stored)
+{
+	double weight = (double) stored / column.divisor;
+
+	if (column.kind == GX_WEIGHT_DECIMAL && stored == INT64_MAX)
+		return -1;
+	if (column.kind == GX_WEIGHT_FLOAT4 || column.kind == GX_WEIGHT_FLOAT8)
+	{
+		int64_t infinity =
+			column.kind == GX_WEIGHT_FLOAT4 ? GX_FLOAT4_INFINITY : GX_FLOAT8_INFINITY;
+
+		if (stored == GX_MINUS_ZERO || stored >= infinity)
+			return stored == GX_MINUS_ZERO ? 0 : stored == infinity ? GX_FLOAT8_INFINITY : -1;
+		weight = column.kind == GX_WEIGHT_FLOAT4 ? gx_float4_of(stored) : gx_float8_of(stored);
+	}
+	return weight <= GX_MAX_WEIGHT ? gx_float8_ordinal(weight) : -1;
+}
+
+/* Items are entries. */
+GX_INLINE void
+gx_step_clear_weights(const GxWeighing *work, uint32_t begin, uint32_t end)
+{
+	for (uint32_t entry = begin; entry < end; entry++)
+		work->weights[entry] = GX_FLOAT8_INFINITY;
+}
+
+GX_INLINE void
+gx_weigh_entry(const GxWeighing *work, uint32_t from, uint32_t to, int64_t weight)
+{
+	const GxAdjacency *lists = &work->lists;
+	uint32_t entry =
+		gx_lower_bound(lists->neighbours, lists->offsets[from], lists->offsets[from + 1], to);
+
+	GX_ASSERT(entry < lists->offsets[from + 1] && lists->neighbours[entry] == to);
+	gx_atomic_min_wide(&work->weights[entry], (uint64_t) weight);
+}
+
+/* Items are rows. */
+GX_INLINE void
+gx_step_weigh_entries(const GxWeighing *work, uint32_t begin, uint32_t end)
+{
+	const GxRowScan *scan = &work->rows.scan;
+
+	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
+	{
+		const GxIncludedBlock *block = gx_graph_included(&scan->rows, number, work->column.number);
+		GxGraphRow row = gx_graph_row(&scan->rows, number);
+		int64_t weight =
+			gx_weight_of(work->column, gx_included_value(block, number % GX_GRAPH_BLOCK_ROWS));
+		uint32_t ends[2];
+
+		if (gx_bit_test(block->nulls, number % GX_GRAPH_BLOCK_ROWS) ||
+			!gx_row_visible(&work->rows, number))
+			continue;
+		if (!gx_row_vertices(scan, &work->rows.vertices, &row, ends))
+			gx_atomic_add(&scan->outcome->damaged, 1);
+		else if (weight < 0)
+			gx_atomic_add(&scan->outcome->values, 1);
+		else
+			for (int from = 0; from < 2; from++)
+				if (work->rows.direction != (from == 0 ? GX_IN : GX_OUT))
+					gx_weigh_entry(work, ends[from], ends[!from], weight);
+	}
+}
+
+#endif

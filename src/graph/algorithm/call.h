@@ -1,0 +1,80 @@
+/*
+ * call.h
+ *	  One call of gpu_components, gpu_pagerank or gpu_shortest_paths.
+ */
+#ifndef GX_GRAPH_ALGORITHM_CALL_H
+#define GX_GRAPH_ALGORITHM_CALL_H
+
+#include "access/tupdesc.h"
+#include "nodes/pathnodes.h"
+#include "utils/jsonb.h"
+
+#include "graph/query.h"
+
+typedef struct GxAlgorithmColumn
+{
+	GxAlgorithmField field;
+	GxValueWriter writer; /* of an id, or of those in a route */
+	int16 length;		  /* these three are of a route's elements */
+	bool by_value;
+	char alignment;
+} GxAlgorithmColumn;
+
+typedef struct GxAlgorithmCall
+{
+	GxQuery query; /* the caller may set its profile */
+	GxQueryInput input;
+	GxAlgorithm algorithm;
+	GxValueKind kind; /* of the graph's ids */
+	GxUnknownStrings unknown;
+
+	/* A type is InvalidOid, and seeds are NULL, if there are none. */
+	GxValues source;
+	GxValues targets;
+	Jsonb *seeds;
+
+	GxAlgorithmColumn *columns;
+	int ncolumns;
+	uint64 weight; /* the rows that the latest one stands for; 1 unless they are grouped */
+} GxAlgorithmCall;
+
+/* Whether a function is one of the three, and which. kind may be NULL. */
+extern bool gx_is_algorithm(Oid function, GxAlgorithmKind *kind);
+extern bool gx_is_algorithm_call(const Node *node);
+
+/*
+ * Checks the arguments and opens the index, ready for gx_query_start. columns are the function's.
+ * Returns NULL if a required argument is NULL.
+ */
+extern GxAlgorithmCall *gx_algorithm_open(GxAlgorithmKind kind, const NullableDatum *arguments,
+										  TupleDesc columns, Snapshot snapshot);
+extern void gx_algorithm_close(GxAlgorithmCall *call);
+
+/*
+ * Before the query starts, and in this order, the caller may say that it wants only the rows with
+ * some ids in a column, the best rows as gx_algorithm_best has found, some of the columns, and
+ * each value of a lone column just once.
+ */
+extern void gx_algorithm_pin(GxAlgorithmCall *call, int column, GxValues ids);
+extern void gx_algorithm_keep_best(GxAlgorithmCall *call, const List *best);
+extern void gx_algorithm_keep_columns(GxAlgorithmCall *call, const int *columns, int count);
+extern void gx_algorithm_group(GxAlgorithmCall *call);
+
+/* Gives the next row's columns, allocated in the current context. Returns false at the end. */
+extern bool gx_algorithm_next(GxAlgorithmCall *call, Datum *values);
+
+/* best.c: the items of an integer list. */
+typedef enum GxBestItem
+{
+	GX_BEST_ROWS,
+	GX_BEST_COLUMN, /* from 0 */
+	GX_BEST_DESCENDING
+} GxBestItem;
+
+/* Such a list, if a query needs only the first rows of a relation in one column's order; or NIL. */
+extern List *gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel);
+
+/* arguments.c: reads a call's arguments, and then opens its index. */
+extern bool gx_algorithm_read_arguments(GxAlgorithmCall *call, const NullableDatum *arguments);
+
+#endif
