@@ -4,6 +4,7 @@ import re
 
 import analysis
 import corners
+import facets
 import filters
 import graph
 import graph_joins
@@ -30,6 +31,7 @@ SUITES = (
     term_table,
     memory,
     graph_writes,
+    facets,
     filters,
     writes,
 )
