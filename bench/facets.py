@@ -108,7 +108,7 @@ def quiet_figure(bench: Bench, name: str, device: str) -> float:
     return shop.one_client(bench, shop.statements(bench, WORK[name].form()), device)
 
 
-def aggregate(aggregation: Aggregation, searcher: Any, query: object) -> object:
+def aggregate(aggregation: Aggregation, searcher: Any, query: object) -> object:  # noqa: ANN401
     return searcher.aggregate(query, aggregation)
 
 

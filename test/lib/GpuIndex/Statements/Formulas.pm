@@ -179,6 +179,17 @@ form truth => 'within a span', 1, sub {
 	return formula('timestamptz', $_[1]) . ' - ' . operand('timestamptz', $_[1]) . ' < ' . span();
 };
 
+# A sum of floats depends on the order of the rows.
+sub aggregate
+{
+	my ($type, $argument) = @_;
+	my @functions = ($type eq 'bool' ? 'bool_or' : qw(min max), $type =~ /^(int|numeric)/ ? qw(sum avg) : ());
+
+	return "count(*) FILTER (WHERE $argument)" if $type eq 'bool' && chance(0.8);
+	return pick((map { "$_($argument)" } @functions, @functions, 'count'), "count(DISTINCT $argument)")
+	  . (chance(0.2) ? ' FILTER (WHERE ' . formula('bool', pick(0, 1)) . ')' : '');
+}
+
 sub query
 {
 	my $type = pick(@TYPES);
@@ -186,13 +197,13 @@ sub query
 	my $lots = chance(0.5) ? int rand 20 : join ',', 0 .. rand $ORDINARY_LOTS;
 	my $from = "FROM measures WHERE lot && '{$lots}'";
 	my $order = pick('', ' DESC') . pick('', ' NULLS FIRST', ' NULLS LAST');
-	my $aggregate =
-	  $type eq 'bool' ? "count(*) FILTER (WHERE $key)" : pick(qw(min max), $type =~ /^int/ ? 'sum' : ()) . "($key)";
+	my $aggregate = aggregate($type, $key);
 
 	my $query = pick(
 		{ sql => "SELECT id $from ORDER BY $key$order, id LIMIT " . pick(1, 2, 5, 20), ordered => 1 },
 		{ sql => "SELECT $key, count(*) $from GROUP BY 1" },
-		{ sql => "SELECT $aggregate $from" });
+		{ sql => "SELECT $key, a_bool, " . aggregate('int8', 'a_int8') . " $from GROUP BY GROUPING SETS (1, 2)" },
+		{ sql => "SELECT $aggregate $from" . pick('', '', ' GROUP BY a_bool', ' GROUP BY ROLLUP (a_date)') });
 	return { %$query, may_fail => 1 };
 }
 

@@ -17,7 +17,7 @@ use GpuIndex::Statements::Scope qw(inner_scope with_from local_scope affordable 
 use GpuIndex::Statements::Types qw(type %LANGUAGES);
 use List::Util qw(max min shuffle);
 
-our @EXPORT_OK = qw(from_relation from_query conditions source select_from select_of sorted);
+our @EXPORT_OK = qw(from_relation from_query conditions source select_from select_of sorted limited);
 
 sub from_relation
 {
@@ -104,12 +104,12 @@ sub direction
 	  . pick(('') x 4, ' NULLS FIRST', ' NULLS LAST');
 }
 
-# Sorts a query by all its columns.
+# Sorts a query by all its columns, and first by those whose numbers are given.
 sub sorted
 {
-	my ($query) = @_;
-	my $number = 0;
-	my $keys = join ', ', map { ++$number . direction($_) } @{ $query->{columns} };
+	my ($query, @first) = @_;
+	my $columns = $query->{columns};
+	my $keys = join ', ', map { $_ . direction($columns->[ $_ - 1 ]) } @first, 1 .. @$columns;
 
 	$script->{merges} = 1;
 	return { %$query, sql => "$query->{sql} ORDER BY $keys", ordered => 1 };

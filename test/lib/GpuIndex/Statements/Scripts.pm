@@ -11,6 +11,7 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Batches;
 use GpuIndex::Statements::Filters;
+use GpuIndex::Statements::Groups;
 use GpuIndex::Statements::Highlights;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);
 use GpuIndex::Statements::Grammar qw(form expand both some $script);
