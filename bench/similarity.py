@@ -17,6 +17,7 @@ ROWS = 2_000_000
 VOCABULARY = 1_000_000
 TERMS_PER_ROW = 8
 FUZZY_QUERIES = 1000
+SIMILAR_QUERIES = 12
 BATCH = 1024
 DIMENSIONS, VALUES, RADIUS = 64, 64, 2
 
@@ -115,8 +116,8 @@ def load_names(bench: Bench) -> list[str]:
     return words
 
 
-def gist(bench: Bench, queries: Sequence[str]) -> Peer:
-    """A lower bound for pg_trgm's GiST, which takes minutes to build and seconds for each query.
+def gist(bench: Bench, queries: Sequence[str]) -> float:
+    """A lower bound for a query on pg_trgm's GiST, which takes minutes to build.
 
     It has a quarter of the rows, in partitions that are built at once, and runs four queries.
     """
@@ -133,13 +134,27 @@ def gist(bench: Bench, queries: Sequence[str]) -> Peer:
     nearest = [
         f"SELECT id FROM parts ORDER BY name <-> '{query}' LIMIT 10" for query in queries[:4]
     ]
-    return Peer("GiST", bench.latency(nearest) * len(queries), stopped=True)
+    return bench.latency(nearest)
 
 
-def fuzzy(bench: Bench) -> None:
+def misspelled_names(bench: Bench) -> list[str]:
     generator = random.Random(bench.seed)
     sample = f"SELECT name FROM names WHERE id % {max(row_count(bench) // FUZZY_QUERIES, 1)} = 0"
-    queries = [misspell(name, generator) for (name,) in bench.db.rows(sample)[:FUZZY_QUERIES]]
+    return [misspell(name, generator) for (name,) in bench.db.rows(sample)[:FUZZY_QUERIES]]
+
+
+def nearest(bench: Bench, queries: Sequence[str], gist_seconds: float | None) -> None:
+    """pg_trgm's orders."""
+    for key, target in (("name <-> '{}'", 20), ("'{}' <<-> name", None)):
+        form = f"SELECT {key} FROM names ORDER BY 1 LIMIT 10"
+        seconds, rows = run_each(bench, [form.format(query) for query in queries[:SIMILAR_QUERIES]])
+        with bench.db.configured({"enable_indexscan": "off"}):
+            bench.check(key, rows[0], bench.db.rows(form.format(queries[0])))
+        peer = Peer("GiST", gist_seconds, stopped=True) if gist_seconds and target else None
+        bench.record(f"ORDER BY {key.format('...')} LIMIT 10", seconds, "s", peer, times=target)
+
+
+def fuzzy(bench: Bench, queries: Sequence[str], gist_seconds: float | None) -> None:
     seconds, rows = bench.time(
         "SELECT distance FROM gpu_fuzzy('names_gpu', $1, 10)", array_of(queries)
     )
@@ -147,7 +162,7 @@ def fuzzy(bench: Bench) -> None:
     with bench.db.configured({"max_parallel_workers_per_gather": PROCESSORS}):
         expected = [row for query in queries[:2] for row in bench.db.rows(brute_force, query)]
     bench.check("gpu_fuzzy", rows[:20], expected)
-    peer = gist(bench, queries) if bench.peers else None
+    peer = Peer("GiST", gist_seconds * len(queries), stopped=True) if gist_seconds else None
     bench.record(f"gpu_fuzzy, {len(queries):,} names, k = 10", seconds, "s", peer, times=100)
 
 
@@ -156,23 +171,35 @@ def trigrams(bench: Bench) -> None:
         "CREATE EXTENSION IF NOT EXISTS pg_trgm; CREATE EXTENSION IF NOT EXISTS fuzzystrmatch"
     )
     words = load_names(bench)
-    counts = [
-        f"SELECT count(*) FROM names WHERE name LIKE '%{word}%'" for word in words[:3] + words[-3:]
-    ]
+    queries = misspelled_names(bench)
+    similar = queries[:SIMILAR_QUERIES]
+    count = "SELECT count(*) FROM names WHERE"
+    tests = {
+        "count(*) with LIKE '%word%'": (
+            [f"{count} name LIKE '%{word}%'" for word in words[:3] + words[-3:]],
+            5,
+        ),
+        "rows with %": ([f"SELECT sum(id) FROM names WHERE name % '{q}'" for q in similar], 20),
+        "count(*) with <%": ([f"{count} '{query}' <% name" for query in similar], 1),
+    }
     built = gpu_index(bench, "names", "name gpu_trgm_ops")
-    seconds, rows = run_each(bench, counts)
-    fuzzy(bench)
+    measured = {work: run_each(bench, statements) for work, (statements, _) in tests.items()}
+    gist_seconds = gist(bench, queries) if bench.peers else None
+    nearest(bench, queries, gist_seconds)
+    fuzzy(bench, queries, gist_seconds)
     bench.db.rows("DROP INDEX names_gpu")
-    gin_build = gin = None
+    gin = None
     if bench.peers:
-        theirs = build(bench, "names_gin", "names USING gin (name gin_trgm_ops)")
-        gin_build = ("GIN", theirs.seconds)
-        gin_seconds, expected = run_each(bench, counts)
-        gin = ("GIN", gin_seconds)
-        bench.check("LIKE", rows, expected)
+        gin = ("GIN", build(bench, "names_gin", "names USING gin (name gin_trgm_ops)").seconds)
+    bench.record("gpu_trgm_ops: build", built, "s", gin, times=1)
+    for work, (statements, times) in tests.items():
+        seconds, rows = measured[work]
+        if bench.peers:
+            gin_seconds, expected = run_each(bench, statements)
+            gin = ("GIN", gin_seconds)
+            bench.check(work, rows, expected)
+        bench.record(work, seconds, "s", gin, times=times)
     bench.db.rows("DROP TABLE IF EXISTS names, parts")
-    bench.record("gpu_trgm_ops: build", built, "s", gin_build, times=1)
-    bench.record("count(*) with LIKE '%word%'", seconds, "s", gin, times=5)
 
 
 def match_count(bench: Bench) -> None:

@@ -84,7 +84,8 @@ END
 $$;
 SELECT candidates($$name ~ '(東京é|éé東京)+[ab]*'$$) < 100 AS regex,
 	candidates($$name ~ 'é[ab]é'$$) < 15 AS class, candidates($$name ~ 'é(a|b)é'$$) < 15 AS choice,
-	candidates($$name ILIKE '%é東京%'$$) < 100 AS ilike;
+	candidates($$name ILIKE '%é東京%'$$) < 100 AS ilike,
+	candidates($$name ILIKE '%東%'$$) = checked_count('names', $$name LIKE '%東%'$$) AS one_character;
 
 SET enable_seqscan = off;
 SELECT * FROM names WHERE name ~ 'zzz(';

@@ -34,6 +34,7 @@
 #include "tsearch/ts_utils.h"
 #include "utils/acl.h"
 #include "utils/array.h"
+#include "utils/guc_tables.h"
 #include "utils/memutils.h"
 #include "utils/pg_locale.h"
 #include "utils/rel.h"
@@ -167,6 +168,29 @@ gx_count_index_search(IndexScanDesc scan)
 #define GX_TRANSAM_VARIABLES ShmemVariableCache
 #endif
 
+/* The value of a setting of type real, which must exist. Its text has only six digits. */
+static inline double
+gx_real_setting(const char *name)
+{
+#if PG_VERSION_NUM >= 160000
+	struct config_generic *setting = find_option(name, false, false, ERROR);
+#else
+	struct config_generic *setting = NULL;
+
+	for (int i = GetNumConfigOptions() - 1; i >= 0 && setting == NULL; i--)
+		if (strcmp(get_guc_variables()[i]->name, name) == 0)
+			setting = get_guc_variables()[i];
+#endif
+
+	if (setting == NULL || setting->vartype != PGC_REAL)
+		elog(ERROR, "there is no setting \"%s\" of type real", name);
+#if PG_VERSION_NUM >= 190000
+	return *setting->_real.variable;
+#else
+	return *((struct config_real *) setting)->variable;
+#endif
+}
+
 /* Before 19, each process names a tranche of lightweight locks for itself. */
 #if PG_VERSION_NUM >= 190000
 #define gx_new_tranche(name) LWLockNewTrancheId(name)
@@ -253,6 +277,18 @@ gx_entry_updated_columns(const Query *query, RangeTblEntry *entry)
 #endif
 
 /* Text search */
+
+/* How pg_trgm tells the characters of words, and folds them. */
+#if PG_VERSION_NUM >= 160000
+#define gx_trgm_is_alphanumeric(character) t_isalnum(character)
+#else
+#define gx_trgm_is_alphanumeric(character) (t_isalpha(character) || t_isdigit(character))
+#endif
+#if PG_VERSION_NUM >= 180000
+#define gx_trgm_lower(word, size) str_tolower(word, size, DEFAULT_COLLATION_OID)
+#else
+#define gx_trgm_lower(word, size) lowerstr_with_len(word, size)
+#endif
 
 /* What parse_tsquery passes on to its callback. */
 #if PG_VERSION_NUM >= 190000

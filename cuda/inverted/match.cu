@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cub/warp/warp_reduce.cuh>
 
+#include "core/inverted/overlap.h"
 #include "inverted/phrase.cuh"
 
 #define THREADS 128
@@ -67,8 +68,12 @@ contained_rows(const GxInvWindowRows &window, const GxInvNode *node, uint64_t ro
 					[&](const GxInvList &, uint32_t, const GxInvPosting &, uint32_t row)
 					{ atomicAdd(&counts[row - window.begin], 1u); });
 	__syncwarp();
-	return window.keep(rows, [&](uint32_t row)
-					   { return counts[row - window.begin] == window.segment.code(lengths, row); });
+	return window.keep(rows,
+					   [&](uint32_t row)
+					   {
+						   return gx_inv_overlaps(node, counts[row - window.begin],
+												  (uint32_t) window.segment.code(lengths, row));
+					   });
 }
 
 static __device__ uint64_t

@@ -15,14 +15,14 @@
 #include "inverted/describe.h"
 #include "inverted/field.h"
 #include "inverted/options.h"
+#include "inverted/similar/similarity.h"
 
 StaticAssertDecl(INDEX_MAX_KEYS <= GX_INV_MAX_COLUMNS, "a segment has room for every column");
 
 static size_t
-description_size(Relation index)
+description_size(uint32 ncolumns)
 {
-	return offsetof(GxDescription, columns) +
-		   IndexRelationGetNumberOfKeyAttributes(index) * sizeof(GxColumn);
+	return offsetof(GxDescription, columns) + ncolumns * sizeof(GxColumn);
 }
 
 static void
@@ -39,7 +39,7 @@ describe_column(Relation index, int number, GxColumn *column)
 						errmsg("an operator class of index \"%s\" lacks its support function",
 							   RelationGetRelationName(index))));
 	column->class = (const GxClass *) DatumGetPointer(OidFunctionCall1(support, (Datum) 0));
-	column->number = number;
+	column->number = column->source = number;
 	column->type = OidIsValid(element) ? getBaseType(element) : type;
 	column->typmod = typmod;
 	column->collation = index->rd_indcollation[number];
@@ -78,10 +78,37 @@ describe_config(GxDescription *description, GxColumn *column, Oid config)
 	gx_config_reread_files(config);
 }
 
+/* Returns the number of a new column like another, or 0 if there is no room for one. */
+static int
+add_companion(GxDescription *description, GxColumn like, const GxClass *class)
+{
+	if (description->schema.ncolumns == GX_INV_MAX_COLUMNS)
+		return 0;
+	like.class = class;
+	like.number = (int) description->schema.ncolumns++;
+	description->schema.kinds[like.number] = class->kind;
+	description->columns[like.number] = like;
+	return like.number;
+}
+
+static void
+add_companions(Relation index, GxDescription *description)
+{
+	for (GxColumn *column = description->columns;
+		 column < description->columns + description->ncolumns; column++)
+	{
+		const GxClass *class =
+			column->class->companion != NULL ? column->class->companion(index, column) : NULL;
+
+		if (class != NULL && !gx_store_has_first_records(index))
+			column->companion = add_companion(description, *column, class);
+	}
+}
+
 static GxDescription *
 make_description(Relation index)
 {
-	GxDescription *description = palloc0(description_size(index));
+	GxDescription *description = palloc0(description_size(GX_INV_MAX_COLUMNS));
 	const GxOptions *options = (const GxOptions *) index->rd_options;
 	Oid configs[INDEX_MAX_KEYS];
 
@@ -100,6 +127,7 @@ make_description(Relation index)
 		if (column->class == &gx_text_class)
 			describe_config(description, column, configs[i]);
 	}
+	add_companions(index, description);
 	return description;
 }
 
@@ -107,12 +135,12 @@ make_description(Relation index)
 const GxDescription *
 gx_describe(Relation index)
 {
-	size_t size = description_size(index);
-	GxDescription *description;
+	GxDescription *description =
+		index->rd_amcache != NULL ? index->rd_amcache : make_description(index);
+	size_t size = description_size(description->schema.ncolumns);
 
-	if (index->rd_amcache != NULL)
-		return memcpy(palloc(size), index->rd_amcache, size);
-	description = make_description(index);
+	if (description == index->rd_amcache)
+		return memcpy(palloc(size), description, size);
 	if (index->rd_rel->relkind == RELKIND_INDEX)
 		index->rd_amcache = memcpy(MemoryContextAlloc(index->rd_indexcxt, size), description, size);
 	return description;
@@ -195,12 +223,12 @@ encode_row(Relation index, Datum *values, bool *isnull, StringInfo record)
 
 	if (gx_field_begin(record, !OidIsValid(description->id_type) || isnull[id]))
 		gx_field_scalar(record, gx_inv_from_signed(gx_integer(description->id_type, values[id])));
-	for (int i = 0; i < description->ncolumns; i++)
+	for (uint32 i = 0; i < description->schema.ncolumns; i++)
 	{
 		const GxColumn *column = &description->columns[i];
 
-		if (gx_field_begin(record, isnull[i]))
-			column->class->encode(column, values[i], record);
+		if (gx_field_begin(record, isnull[column->source]))
+			column->class->encode(column, values[column->source], record);
 	}
 }
 
@@ -214,7 +242,7 @@ fingerprint(Relation index, GxFingerprintKind kind)
 	const GxDescription *description = gx_describe(index);
 	uint64 hash = 0;
 
-	for (int i = 0; i < description->ncolumns; i++)
+	for (uint32 i = 0; i < description->schema.ncolumns; i++)
 	{
 		const GxColumn *column = &description->columns[i];
 
@@ -222,6 +250,8 @@ fingerprint(Relation index, GxFingerprintKind kind)
 			hash = gx_mix(hash + gx_config_fingerprint(column->config, kind));
 		else if (column->class == &gx_trigram_class && OidIsValid(column->collation))
 			hash = gx_mix(hash + gx_case_fingerprint(column->collation));
+		else if (column->class == &gx_word_trigram_class)
+			hash = gx_mix(hash + gx_word_trigram_fingerprint());
 		else if (column->hashed && OidIsValid(column->collation))
 			hash = gx_mix(hash + gx_hashing_fingerprint(column->type, column->collation));
 	}

@@ -3,6 +3,7 @@
  *	  What a gpu index holds, and what an operator class supplies.
  *
  * Columns are numbered from 0 here and in requests; only a ScanKey's sk_attno counts from 1.
+ * After the key columns come their companions: columns that hold the same values in another form.
  */
 #ifndef GX_DESCRIBE_H
 #define GX_DESCRIBE_H
@@ -45,6 +46,9 @@ typedef struct GxClass
 	 */
 	bool (*write)(const GxColumn *column, const ScanKeyData *key, Datum argument,
 				  GxInvWriter *writer);
+
+	/* Optional: the class of a companion for the column, or NULL. */
+	const struct GxClass *(*companion)(Relation index, const GxColumn *column);
 } GxClass;
 
 extern const GxClass gx_text_class;
@@ -55,7 +59,9 @@ struct GxColumn
 {
 	const GxClass *class;
 	int number;
-	Oid type; /* without domains; of the elements, for an array */
+	int source;	   /* the number of the index's column that gives its values */
+	int companion; /* the number of that, or 0 if it has none */
+	Oid type;	   /* without domains; of the elements, for an array */
 	int32 typmod;
 	Oid collation;
 	Oid config;	 /* for gx_text_class */
@@ -78,7 +84,7 @@ typedef struct GxDescription
 	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
 	struct GxSearcher *searcher; /* that owns this copy, whose dictionaries predicates read */
 	GxInvSchema schema;
-	int ncolumns; /* key columns */
+	int ncolumns; /* key columns; the schema counts companions too */
 	GxColumn columns[FLEXIBLE_ARRAY_MEMBER];
 } GxDescription;
 

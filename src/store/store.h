@@ -41,6 +41,9 @@ extern IndexAmRoutine *gx_store_routine(void);
 /* Writes the init fork; each access method's ambuildempty calls it. */
 extern void gx_store_build_empty(Relation index);
 
+/* Whether an index was built in format 1, and so must go on with the records of that time. */
+extern bool gx_store_has_first_records(Relation index);
+
 /*
  * An index at one instant: every row is in exactly one segment. The pending log appears as a
  * few small segments built in memory, after the stored ones, with ids on which all backends

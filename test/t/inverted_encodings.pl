@@ -27,8 +27,8 @@ sub check_database
 
 	$node->safe_psql('postgres', "CREATE DATABASE $name TEMPLATE template0 $options");
 	$node->safe_psql($name,
-		"CREATE EXTENSION gpu_index; CREATE EXTENSION fuzzystrmatch;\n"
-		  . "\\i $ENV{GPU_INDEX_SOURCE}/sql/support/inverted.sql");
+		"CREATE EXTENSION gpu_index; CREATE EXTENSION fuzzystrmatch; CREATE EXTENSION pg_trgm;\n"
+		  . join '', map { "\\i $ENV{GPU_INDEX_SOURCE}/sql/support/$_.sql\n" } qw(inverted served));
 	$sql->(qq{
 		SELECT setseed(1.0 / @{[ seed() ]});
 		CREATE TABLE docs (id int, body text COLLATE "$collation");
@@ -62,6 +62,8 @@ sub check_database
 				(4, '~*', upper(part)), (5, '~*', lower(part))) cases (turn, op, pattern)
 			WHERE n % 6 = turn}),
 		't', "$name: patterns find the rows that a sequential scan finds");
+	is( $sql->(q{SELECT sum(served('docs', format('body %% %L', body))) > 0 FROM docs WHERE id % 150 = 7}),
+		't', "$name: trigrams equal pg_trgm's");
 	is( $sql->(q{
 			SELECT count(*) FROM (SELECT reverse(body) AS query FROM docs WHERE id % 100 = 5) q
 			WHERE ARRAY(SELECT id FROM gpu_fuzzy('docs_trigrams', ARRAY[query], 5))

@@ -15,6 +15,7 @@ my $node = new_node('format',
 	extra => [ '--encoding=UTF8', '--locale=C.UTF-8', '--data-checksums' ],
 	conf => 'autovacuum = off');
 $node->safe_psql('postgres', "DROP EXTENSION gpu_index; CREATE EXTENSION gpu_index VERSION '0.1.0'");
+$node->safe_psql('postgres', 'CREATE EXTENSION pg_trgm');
 
 my %indexes = (
 	searches => <<'END',
@@ -95,6 +96,7 @@ swap_files();
 my @pairs = (
 	(map { [ ("SELECT id FROM t WHERE $_") x 2 ] } q{words @@ 'all:A <4> w2:B'},
 		q{tags @> '{1, -4}'}, q{name LIKE '%me1%'},
+		q{tags @> '{1}' AND name % 'nme12'}, q{name > 'name3' COLLATE "POSIX" AND next NOT IN (7, 14)},
 		q{name = 'name3' AND next > 20 AND ratio < 0 AND price <= 1.25},
 		q{day > '2020-01-05' AND stamp = '2020-01-01 02:00' AND flag AND token = md5('4')::uuid}),
 	[

@@ -133,6 +133,17 @@ term_list(const ModelTable *table, GxInvOp op, int column, const uint32_t *words
 }
 
 static ModelNode
+random_within(const ModelTable *table, uint32_t *words)
+{
+	ModelNode node = term_list(table, GX_INV_WITHIN, TAGS, words,
+							   distinct_words(table, (uint32_t) unit_random(12), words));
+
+	node.quantity = (uint32_t) unit_random(GX_INV_OF_UNION + 1);
+	node.eighths = (uint32_t) unit_random(9);
+	return node;
+}
+
+static ModelNode
 random_leaf(const ModelTable *table)
 {
 	int column = model_chance(4) ? (int) unit_random(CATEGORY + 1) : BODY;
@@ -149,8 +160,7 @@ random_leaf(const ModelTable *table)
 		case 1:
 			return random_like(table);
 		case 2:
-			return term_list(table, GX_INV_WITHIN, TAGS, words,
-							 distinct_words(table, (uint32_t) unit_random(12), words));
+			return random_within(table, words);
 		case 3:
 		case 4:
 		case 5:
@@ -422,7 +432,8 @@ write_node(GxInvWriter *writer, const ModelNode *node)
 	else if (node->op == GX_INV_PRESENT)
 		gx_inv_write_present(writer, node->column);
 	else if (node->op == GX_INV_WITHIN)
-		gx_inv_write_within(writer, node->column, node->count);
+		gx_inv_write_within(writer, node->column, node->count, node->quantity,
+							(float) node->eighths / 8);
 	else if (node->op == GX_INV_LIKE)
 		write_like(writer, node->pattern);
 	else if (node->op == GX_INV_AT_LEAST)

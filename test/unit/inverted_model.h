@@ -109,6 +109,7 @@ typedef struct ModelNode
 	int weights;
 	uint32_t distance;
 	uint32_t quantity;
+	uint32_t eighths; /* of GX_INV_WITHIN: the least part */
 	ModelName pattern;
 	struct ModelNode *operands;
 	uint32_t count;

@@ -226,6 +226,17 @@ is_like(ModelName name, ModelName pattern)
 }
 
 static bool
+shares_enough(const ModelNode *node, uint32_t shared, uint32_t length)
+{
+	uint32_t wholes[] = {0, length, node->count, length + node->count - shared};
+
+	if (node->quantity == GX_INV_WHOLE_ROW)
+		return shared == length;
+	return node->eighths == 0 ||
+		   (shared > 0 && 8 * shared >= node->eighths * wholes[node->quantity]);
+}
+
+static bool
 matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 {
 	uint32_t matched = 0;
@@ -248,7 +259,7 @@ matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 		case GX_INV_PRESENT:
 			return !row->null[node->column];
 		case GX_INV_WITHIN:
-			return !row->null[TAGS] && matched == row->length[TAGS];
+			return !row->null[TAGS] && shares_enough(node, matched, row->length[TAGS]);
 		case GX_INV_LIKE:
 			return !row->null[NAME] && is_like(row->name, node->pattern);
 		case GX_INV_NOT:

@@ -76,10 +76,19 @@ typedef enum GxInvOp
 	GX_INV_AND,		 /* of arg operands; of none, every row */
 	GX_INV_OR,		 /* of arg operands; of none, no row */
 	GX_INV_PHRASE,	 /* left <arg> right, as in a tsquery */
-	GX_INV_WITHIN,	 /* rows, not NULL, that hold as many of arg plain terms as their length */
+	GX_INV_WITHIN,	 /* rows, not NULL, that hold enough of arg plain terms; see overlap.h */
 	GX_INV_AT_LEAST, /* rows that quantity of arg operands match; none of them has such a node */
 	GX_INV_LIKE		 /* rows whose stored value matches the text of term number arg; see verify.h */
 } GxInvOp;
+
+/* The quantity of a GX_INV_WITHIN: whose terms a row must share. Its length counts its own. */
+typedef enum GxInvShareOf
+{
+	GX_INV_WHOLE_ROW, /* all its own; for the others, at least some part */
+	GX_INV_OF_ROW,
+	GX_INV_OF_QUERY,
+	GX_INV_OF_UNION
+} GxInvShareOf;
 
 /*
  * A program is its nodes in postfix order, so a node's last operand is the node before it, and
@@ -98,6 +107,7 @@ typedef struct GxInvNode
 	uint8_t in_phrase; /* has a phrase above it */
 	uint32_t arg;
 	uint32_t span; /* nodes in the subtree, this one included */
+	float least;   /* of GX_INV_WITHIN: that part */
 } GxInvNode;
 
 typedef enum GxInvTest
@@ -408,7 +418,8 @@ extern void gx_inv_write_at_least(GxInvWriter *writer, uint32_t least, uint32_t 
 extern void gx_inv_write_slop(GxInvWriter *writer, uint32_t slop);
 
 /* Takes the last count operands, which are distinct terms without prefix or weights. */
-extern void gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count);
+extern void gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count, GxInvShareOf whole,
+								float least);
 extern void gx_inv_write_like(GxInvWriter *writer, int column, const void *pattern, uint32_t size);
 
 /* Starts a filter. The ranges that follow may come in any order, overlap or be empty. */

@@ -54,18 +54,30 @@ gx_inv_characters(const uint8_t *text, uint32_t size)
 }
 
 /*
- * In a pattern, these bytes make the lower-case ASCII letter after them match in either case. The
- * second goes before i and k, to match U+0130 or U+212A too. UTF-8 has neither byte.
+ * Two bytes that UTF-8 lacks. In a pattern, the first makes the lower-case ASCII letter after it
+ * match in either case. The second makes the character after it an alternative to what follows.
  */
 #define GX_INV_EITHER_CASE 0xFE
-#define GX_INV_ANY_CASE 0xFF
+#define GX_INV_OR_ELSE 0xFF
 
-/* Whether a character from gx_inv_next_character matches one of those bytes and its letter. */
+/* Whether a character matches the choice that starts at *p, which moves to its last byte. */
 GX_INLINE bool
-gx_inv_is_letter(uint32_t character, uint8_t mark, uint8_t letter)
+gx_inv_like_choice(const uint8_t *pattern, uint32_t size, uint32_t *p, uint32_t character)
 {
-	return (character | 0x20) == letter ||
-		   (mark == GX_INV_ANY_CASE && character == (letter == 'i' ? 0xC4B0 : 0xE284AA));
+	bool matches = false;
+
+	while (pattern[*p] == GX_INV_OR_ELSE && *p + 1 < size)
+	{
+		++*p;
+		matches |= gx_inv_next_character(pattern, size, p) == character;
+		if (*p == size)
+			return false;
+	}
+	if (pattern[*p] == GX_INV_EITHER_CASE && *p + 1 < size)
+		return ((character | 0x20) == pattern[++*p]) | matches;
+	matches |= gx_inv_next_character(pattern, size, p) == character;
+	--*p;
+	return matches;
 }
 
 /* Matches the pattern from *p up to its next % against the text from *t, advancing both. */
@@ -84,9 +96,7 @@ gx_inv_like_piece(const uint8_t *pattern, uint32_t pattern_size, uint32_t *p, co
 		}
 		if (pattern[*p] >= GX_INV_EITHER_CASE && *p + 1 < pattern_size)
 		{
-			++*p;
-			if (!gx_inv_is_letter(gx_inv_next_character(text, size, t), pattern[*p - 1],
-								  pattern[*p]))
+			if (!gx_inv_like_choice(pattern, pattern_size, p, gx_inv_next_character(text, size, t)))
 				return false;
 			continue;
 		}
@@ -117,7 +127,7 @@ gx_inv_like(const uint8_t *pattern, uint32_t pattern_size, const uint8_t *text, 
 
 		uint8_t fold = pattern[piece] == GX_INV_EITHER_CASE && piece + 1 < pattern_size ? 0x20 : 0;
 		uint8_t first = pattern[piece + (fold != 0)];
-		bool literal = first != '%' && first != '_' && first != '\\' && first != GX_INV_ANY_CASE;
+		bool literal = first != '%' && first != '_' && first != '\\' && first != GX_INV_OR_ELSE;
 
 		for (uint32_t start = t;; gx_inv_next_character(text, size, &start))
 		{

@@ -167,9 +167,14 @@ gx_inv_write_slop(GxInvWriter *writer, uint32_t slop)
 }
 
 void
-gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count)
+gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count, GxInvShareOf whole,
+					float least)
 {
-	add_node(writer, (GxInvNode){.op = GX_INV_WITHIN, .column = (uint8_t) column, .arg = count});
+	add_node(writer, (GxInvNode){.op = GX_INV_WITHIN,
+								 .column = (uint8_t) column,
+								 .quantity = (uint8_t) whole,
+								 .arg = count,
+								 .least = least});
 }
 
 void

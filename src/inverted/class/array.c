@@ -202,7 +202,7 @@ write_elements(const GxColumn *column, int strategy, Datum argument, GxInvWriter
 		gx_inv_write_operator(writer, GX_INV_OR, count);
 	else if (strategy == GX_CONTAINED_STRATEGY ||
 			 (strategy == GX_ARRAY_EQUAL_STRATEGY && count == 0 && !has_null))
-		gx_inv_write_within(writer, column->number, count);
+		gx_inv_write_within(writer, column->number, count, GX_INV_WHOLE_ROW, 1);
 	else if (count > 0)
 		gx_inv_write_operator(writer, GX_INV_AND, count);
 	else

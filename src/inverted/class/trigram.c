@@ -3,19 +3,21 @@
  *	  The operator class gpu_trgm_ops, for LIKE, ILIKE, = and regular expressions.
  *
  * Trigrams find candidates. LIKE and = are then decided against the stored string, and so is ILIKE
- * where case is a simple matter. The rest depends on the locale, and is rechecked in the table.
+ * where case is a simple matter. The rest is rechecked in the table. The column's companion serves
+ * pg_trgm's operators; see similar/similarity.h.
  */
 #include "postgres.h"
 
-#include "common/string.h"
+#include "access/reloptions.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
-#include "core/inverted/verify.h"
+#include "inverted/class/caseless.h"
 #include "inverted/class/trigram.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
+#include "inverted/similar/similarity.h"
 
 #define LIKE_STRATEGY 1
 #define ILIKE_STRATEGY 2
@@ -161,13 +163,6 @@ gx_trigrams_write(GxInvWriter *writer, const GxColumn *column, GxCharacters run)
 	return count;
 }
 
-/* Lower-casing may add a combining mark, as to a dotted I, that the row's own text lacks. */
-static bool
-is_combining_mark(pg_wchar character)
-{
-	return GetDatabaseEncoding() == PG_UTF8 && character >= 0x300 && character <= 0x36F;
-}
-
 /* Writes the operands for the literal runs of a pattern, and returns their number. */
 static uint32
 write_runs(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, bool any_case)
@@ -182,7 +177,7 @@ write_runs(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern, boo
 		bool wild = padded.items[i] == '%' || padded.items[i] == '_';
 
 		i += padded.items[i] == '\\';
-		wild |= any_case && is_combining_mark(padded.items[i]);
+		wild |= any_case && gx_is_combining_mark(padded.items[i]);
 		if (!wild)
 			run.items[run.count++] = padded.items[i];
 		if (!wild && i + 1 < padded.count)
@@ -237,50 +232,13 @@ write_like(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern)
 							  write_runs(writer, column, pattern, false));
 }
 
-static bool
-lowers_to(const GxColumn *column, const char *string, const char *lower)
-{
-	return strcmp(str_tolower(string, strlen(string), column->collation), lower) == 0;
-}
-
-/*
- * An ASCII letter is the lower case of its capital alone, or with i and k also of these two. That
- * does not hold in Turkish, nor in ICU, where the first becomes two characters.
- */
-#define WIDE_CAPITALS "\xC4\xB0\xE2\x84\xAA"
-
 static void
 describe_trigrams(GxColumn *column)
 {
 	gx_require_deterministic(column);
-	column->lossy_strategies = 1 << REGEX_STRATEGY | 1 << IREGEX_STRATEGY;
-	if (GetDatabaseEncoding() != PG_UTF8 || !OidIsValid(column->collation) ||
-		!(lowers_to(column, "I" WIDE_CAPITALS, "iik") ||
-		  lowers_to(column, "I" WIDE_CAPITALS, "i" WIDE_CAPITALS)))
+	column->lossy_strategies = 1 << REGEX_STRATEGY | 1 << IREGEX_STRATEGY | GX_LOSSY_SIMILARITIES;
+	if (!gx_lowers_each_character(column->collation))
 		column->lossy_strategies |= 1 << ILIKE_STRATEGY;
-}
-
-/* The pattern that matches whatever lowers to a match of this one, which is ASCII. */
-static GxTermBytes
-any_case_pattern(const GxColumn *column, const char *lower)
-{
-	bool wide = lowers_to(column, WIDE_CAPITALS, "ik");
-	uint8 *pattern = gx_alloc(2 * strlen(lower));
-	uint32 size = 0;
-
-	for (; *lower != '\0'; lower++)
-	{
-		bool escaped = *lower == '\\';
-
-		lower += escaped;
-		if (*lower >= 'a' && *lower <= 'z')
-			pattern[size++] =
-				wide && (*lower == 'i' || *lower == 'k') ? GX_INV_ANY_CASE : GX_INV_EITHER_CASE;
-		else if (escaped)
-			pattern[size++] = '\\';
-		pattern[size++] = *lower;
-	}
-	return (GxTermBytes){pattern, size};
 }
 
 /* Joins the operands that find candidates for a recheck; with none, every string is one. */
@@ -298,11 +256,14 @@ static bool
 write_ilike(GxInvWriter *writer, const GxColumn *column, GxTermBytes pattern)
 {
 	char *lower = str_tolower(pattern.bytes, pattern.size, column->collation);
-	bool exact = (column->lossy_strategies >> ILIKE_STRATEGY & 1) == 0 && pg_is_ascii(lower);
+	bool exact = (column->lossy_strategies >> ILIKE_STRATEGY & 1) == 0;
 	uint32 count = write_runs(writer, column, (GxTermBytes){lower, strlen(lower)}, true);
 
-	return exact ? write_verification(writer, column, any_case_pattern(column, lower), count)
-				 : write_candidates(writer, column, count);
+	if (GetDatabaseEncoding() != PG_UTF8)
+		return write_candidates(writer, column, count);
+	return write_verification(writer, column, gx_caseless_pattern(lower, column->collation, exact),
+							  count) &&
+		   exact;
 }
 
 static bool
@@ -310,6 +271,8 @@ write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, G
 {
 	GxTermBytes pattern = gx_varlena_key(argument);
 
+	if (key->sk_strategy >= GX_SIMILAR)
+		return gx_similarity_write(column, key, argument, writer);
 	if (key->sk_strategy == EQUAL_STRATEGY)
 		return write_like(writer, column, quote_pattern(pattern));
 	if (key->sk_strategy == REGEX_STRATEGY || key->sk_strategy == IREGEX_STRATEGY)
@@ -325,9 +288,38 @@ write_trigrams(const GxColumn *column, const ScanKeyData *key, Datum argument, G
 											 : write_ilike(writer, column, pattern);
 }
 
+typedef struct Options
+{
+	int32 vl_len_;
+	bool similarity;
+} Options;
+
+PG_FUNCTION_INFO_V1(gx_trigram_options);
+
+Datum
+gx_trigram_options(PG_FUNCTION_ARGS)
+{
+	local_relopts *options = (local_relopts *) PG_GETARG_POINTER(0);
+
+	init_local_reloptions(options, sizeof(Options));
+	add_local_bool_reloption(options, "similarity", "Serves pg_trgm's operators", true,
+							 offsetof(Options, similarity));
+	PG_RETURN_VOID();
+}
+
+/* The class has no options until the extension has been updated. */
+static const GxClass *
+similarity_class(Relation index, const GxColumn *column)
+{
+	const Options *options = (Options *) RelationGetIndexAttOptions(index, false)[column->number];
+
+	return options == NULL || options->similarity ? &gx_word_trigram_class : NULL;
+}
+
 const GxClass gx_trigram_class = {.kind = GX_INV_STORED,
 								  .describe = describe_trigrams,
 								  .encode = encode_trigrams,
-								  .write = write_trigrams};
+								  .write = write_trigrams,
+								  .companion = similarity_class};
 
 GX_CLASS_FUNCTION(gx_trigram_class);

@@ -34,7 +34,8 @@ score_row(void *arg, const GxInvHit *hit, double *score, GxTid *tid)
 		return false;
 	sum = gx_tuple_score(tuple);
 	*score = sum.isnull ? GX_INV_NULL_SCORE
-						: DatumGetFloat8(sum.value) * (scan->plan->order.descending ? 1 : -1);
+						: DatumGetFloat8(sum.value) * (scan->plan->order.descending ? 1 : -1) +
+							  scan->run.offset;
 	*tid = gx_tid_from_pointer(&tuple->tts_tid);
 	return true;
 }

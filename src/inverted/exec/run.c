@@ -9,6 +9,7 @@
 #include "inverted/class/value.h"
 #include "inverted/rank/ranking.h"
 #include "inverted/similar/distance.h"
+#include "inverted/similar/similarity.h"
 #include "inverted/exec/run.h"
 
 /* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
@@ -68,6 +69,8 @@ can_rank(const Start *start, int part)
 
 	if (query.isnull)
 		return false;
+	if (start->plan->order.parts[part].similarity != 0)
+		return gx_similarity_ranks(start->searchers->own, column, query.value);
 	if (column->class == &gx_position_class)
 		return gx_distance_ranks(start->searchers->own, column->number, query.value);
 	return (factor == 0 || (factor >= MIN_FACTOR && factor <= MAX_FACTOR)) &&
@@ -111,6 +114,11 @@ write_part(GxInvWriter *writer, const Start *start, int number)
 	Datum query = start->arguments->queries[number].value;
 	GxRanking ranking;
 
+	if (part->similarity != 0)
+	{
+		gx_similarity_write_part(writer, column, part->similarity, query);
+		return;
+	}
 	if (column->class == &gx_position_class)
 	{
 		gx_distance_write(writer, part->column, query, part->cosine);
@@ -185,6 +193,15 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	return exact;
 }
 
+/* The index gives only the order of pg_trgm's similarities, or bounds. Rows give the values. */
+static void
+score_by_rows(GxTextRun *run, const GxPlannedOrder *order)
+{
+	run->scores = GX_SCORES_NONE;
+	run->yield = order->parts->similarity == GX_SIMILAR ? GX_YIELD_HITS : GX_YIELD_MERGED;
+	run->offset = !order->descending + GX_SIMILARITY_MARGIN;
+}
+
 void
 gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
 			const GxSearchers *searchers)
@@ -218,4 +235,6 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 																				 : GX_YIELD_HITS;
 	run->cursors = palloc(sizeof(GxRankedCursor));
 	run->recheck = !open_cursor(run->cursors, &start, 0, nparts, arguments->first_piece);
+	if (nparts > 0 && plan->order.parts->similarity != 0)
+		score_by_rows(run, &plan->order);
 }

@@ -50,6 +50,7 @@ typedef struct GxTextRun
 	GxTextScores scores;
 	bool recheck;		 /* hits may fail the conditions */
 	bool nulls_may_fail; /* a NULL score may stand for an error, which only its row can tell */
+	double offset;		 /* in a merge: what a row's score lacks to compare with the cursors' */
 	GxRankedCursor *cursors;
 	GxCells *cells;
 } GxTextRun;

@@ -50,7 +50,8 @@ typedef struct GxPlannedPart
 	int column;
 	bool negated; /* its factor counts with the opposite sign */
 	bool null_is_zero;
-	bool cosine; /* on a column of gpu_position_ops, where the only part is a distance */
+	bool cosine;	  /* on a column of gpu_position_ops, where the only part is a distance */
+	uint8 similarity; /* a GxSimilarity on a column of gpu_trgm_ops, as the only part; else 0 */
 } GxPlannedPart;
 
 typedef struct GxPlannedOrder

@@ -10,28 +10,57 @@
 
 #include "access/stratnum.h"
 #include "catalog/pg_language.h"
+#include "nodes/makefuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "inverted/class/trigram.h"
 #include "inverted/class/value.h"
 #include "inverted/plan/match.h"
+#include "inverted/similar/similarity.h"
 
 /* An extension's operator, by the C function behind it. */
 typedef struct Foreign
 {
 	const char *library;
 	const char *symbol;
-	const GxClass *class;
 	StrategyNumber strategy;
 } Foreign;
 
-static const Foreign foreign_operators[] = {
-	{"_int", "_int_overlap", &gx_array_class, GX_INTARRAY_STRATEGIES + GX_OVERLAP_STRATEGY},
-	{"_int", "_int_contains", &gx_array_class, GX_INTARRAY_STRATEGIES + GX_CONTAINS_STRATEGY},
-	{"_int", "_int_contained", &gx_array_class, GX_INTARRAY_STRATEGIES + GX_CONTAINED_STRATEGY},
-	{"_int", "boolop", &gx_array_class, GX_QUERY_INT_STRATEGY}};
+static const Foreign array_operators[] = {
+	{"_int", "_int_overlap", GX_INTARRAY_STRATEGIES + GX_OVERLAP_STRATEGY},
+	{"_int", "_int_contains", GX_INTARRAY_STRATEGIES + GX_CONTAINS_STRATEGY},
+	{"_int", "_int_contained", GX_INTARRAY_STRATEGIES + GX_CONTAINED_STRATEGY},
+	{"_int", "boolop", GX_QUERY_INT_STRATEGY},
+	{NULL}};
+
+static const Foreign trigram_operators[] = {
+	{"pg_trgm", "similarity_op", GX_SIMILAR},
+	{"pg_trgm", "word_similarity_commutator_op", GX_HAS_SIMILAR_PART},
+	{"pg_trgm", "strict_word_similarity_commutator_op", GX_HAS_SIMILAR_WORDS},
+	{"pg_trgm", "word_similarity_op", GX_IS_SIMILAR_PART},
+	{"pg_trgm", "strict_word_similarity_op", GX_IS_SIMILAR_WORDS},
+	{NULL}};
+
+/* By the argument that is the column, and then by whether the nearest rows have the highest value.
+ */
+static const Foreign *const trigram_orders[2][2] = {
+	{(Foreign[]){{"pg_trgm", "similarity_dist", GX_SIMILAR},
+				 {"pg_trgm", "word_similarity_dist_commutator_op", GX_HAS_SIMILAR_PART},
+				 {"pg_trgm", "strict_word_similarity_dist_commutator_op", GX_HAS_SIMILAR_WORDS},
+				 {NULL}},
+	 (Foreign[]){{"pg_trgm", "similarity", GX_SIMILAR}, {NULL}}},
+	{(Foreign[]){{"pg_trgm", "similarity_dist", GX_SIMILAR},
+				 {"pg_trgm", "word_similarity_dist_op", GX_HAS_SIMILAR_PART},
+				 {"pg_trgm", "strict_word_similarity_dist_op", GX_HAS_SIMILAR_WORDS},
+				 {NULL}},
+	 (Foreign[]){{"pg_trgm", "similarity", GX_SIMILAR},
+				 {"pg_trgm", "word_similarity", GX_HAS_SIMILAR_PART},
+				 {"pg_trgm", "strict_word_similarity", GX_HAS_SIMILAR_WORDS},
+				 {NULL}}}};
 
 static char *
 function_source(HeapTuple function, AttrNumber attribute)
@@ -43,9 +72,10 @@ function_source(HeapTuple function, AttrNumber attribute)
 }
 
 static StrategyNumber
-foreign_strategy(const GxColumn *column, Oid opno)
+foreign_strategy(const Foreign *known, Oid oid)
 {
-	HeapTuple function = SearchSysCache1(PROCOID, ObjectIdGetDatum(get_opcode(opno)));
+	HeapTuple function =
+		oid >= FirstNormalObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(oid)) : NULL;
 	const char *library, *symbol;
 
 	if (!HeapTupleIsValid(function))
@@ -57,12 +87,16 @@ foreign_strategy(const GxColumn *column, Oid opno)
 	ReleaseSysCache(function);
 	if (last_dir_separator(library) != NULL)
 		library = last_dir_separator(library) + 1;
-	for (const Foreign *known = foreign_operators;
-		 known < foreign_operators + lengthof(foreign_operators); known++)
-		if (known->class == column->class && strcmp(known->library, library) == 0 &&
-			strcmp(known->symbol, symbol) == 0)
+	for (; known->library != NULL; known++)
+		if (strcmp(known->library, library) == 0 && strcmp(known->symbol, symbol) == 0)
 			return known->strategy;
 	return InvalidStrategy;
+}
+
+static bool
+has_word_trigrams(const GxColumn *column)
+{
+	return column->class == &gx_trigram_class && column->companion > 0;
 }
 
 /* Sets the key's strategy and subtype, if a column serves an operator. */
@@ -70,7 +104,7 @@ static bool
 find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxMatch *match)
 {
 	Oid collation = index->indexcollations[column->number];
-	int strategy;
+	int strategy = InvalidStrategy;
 	Oid left_type;
 
 	match->beyond_class = !op_in_opfamily(opno, index->opfamily[column->number]) ||
@@ -80,8 +114,14 @@ find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxMat
 								   &left_type, &match->key.subtype);
 	else if (column->class->kind == GX_INV_KEY)
 		strategy = gx_key_strategy(column->type, opno, match->key.collation);
-	else
-		strategy = opno >= FirstNormalObjectId ? foreign_strategy(column, opno) : InvalidStrategy;
+	else if (column->class == &gx_array_class)
+		strategy = foreign_strategy(array_operators, get_opcode(opno));
+	else if (has_word_trigrams(column))
+	{
+		strategy = foreign_strategy(trigram_operators, get_opcode(opno));
+		match->operands = list_make1(makeConst(OIDOID, -1, InvalidOid, sizeof(Oid),
+											   ObjectIdGetDatum(get_opcode(opno)), false, true));
+	}
 	match->key.strategy = (StrategyNumber) strategy;
 	return strategy != InvalidStrategy;
 }
@@ -105,4 +145,32 @@ gx_match_operator(const GxTextSearch *search, Node *operand, Oid opno, Oid colla
 		}
 	}
 	return false;
+}
+
+GxTextOrder *
+gx_read_similarity(const GxTextSearch *search, Node *node, bool descending)
+{
+	GxOperation call = gx_as_operation(node);
+	bool second = call.first != NULL && gx_is_scan_constant(call.first);
+	GxSimilarity similarity = foreign_strategy(trigram_orders[second][descending], call.function);
+	Node *query = second ? call.first : call.second;
+	GxTextOrder *order;
+	int column = 0;
+
+	if (similarity == InvalidStrategy || !gx_is_scan_constant(query))
+		return NULL;
+	while (!has_word_trigrams(&search->description->columns[column]) ||
+		   !match_index_to_operand(second ? call.second : call.first, column, search->index))
+		if (++column == search->index->nkeycolumns)
+			return NULL;
+	order = palloc0(sizeof(GxTextOrder));
+	order->planned = (GxPlannedOrder){.descending = descending, .nparts = 1};
+	order->planned.parts[0] =
+		(GxPlannedPart){search->index->indexoid, column, .similarity = similarity};
+	order->score = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID, list_make1(node), InvalidOid,
+										 InvalidOid, COERCE_IMPLICIT_CAST);
+	order->queries = list_make1(query);
+	order->factors = list_make1(makeConst(FLOAT8OID, -1, InvalidOid, sizeof(float8),
+										  Float8GetDatum(1), false, FLOAT8PASSBYVAL));
+	return order;
 }

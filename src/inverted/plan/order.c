@@ -117,7 +117,8 @@ read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 	if (IsA(node, Var) || key->pk_opfamily != natural_order(node))
 		return NULL;
 	node = strip_monotone(node, &descending);
-	order = gx_read_score(search, node, descending);
+	order = (exprType(node) == FLOAT4OID ? gx_read_similarity : gx_read_score)(search, node,
+																			   descending);
 	if (order != NULL)
 		order->planned.nulls_first = key->pk_nulls_first;
 	return order;

@@ -55,6 +55,9 @@ extern bool gx_is_scan_constant(Node *expression);
 /* Whether a column can answer a query: any can, but text only in its own configuration. */
 extern bool gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query);
 
+/* operator.c: reads one of pg_trgm's distances or similarities, nearest first; else NULL. */
+extern GxTextOrder *gx_read_similarity(const GxTextSearch *search, Node *node, bool descending);
+
 /* score.c */
 
 /* A call of an operator or a function. */

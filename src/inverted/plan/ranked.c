@@ -24,7 +24,7 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 {
 	const RelOptInfo *rel = search->index->rel;
 	Cost pages = gx_visibility_cost(rel, rows);
-	bool merges = gx_order_spans_indexes(&order->planned);
+	bool merges = gx_order_spans_indexes(&order->planned) || order->planned.parts->similarity != 0;
 	QualCost scoring = {0};
 
 	if (merges || !gx_needs_only_id(search, gx_mentioned_columns(search, list_make1(order->score))))
@@ -66,8 +66,8 @@ add_tail(const GxTextSearch *search, const GxTextOrder *order, CustomPath *path,
 	Path *tail;
 
 	if ((quals == NIL && list_length(search->root->query_pathkeys) == 1) ||
-		search->term_clauses != NIL || gx_is_distance((Node *) order->score) ||
-		gx_score_thresholds(order, quals) != NIL)
+		search->term_clauses != NIL || order->planned.parts->similarity != 0 ||
+		gx_is_distance((Node *) order->score) || gx_score_thresholds(order, quals) != NIL)
 		return;
 
 	/* The tail tests the quals too. Below a one-time filter, its scan would yield no ctid. */

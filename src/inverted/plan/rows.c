@@ -122,7 +122,8 @@ wanted_score(const GxTextSearch *search)
 	if (search->join != NULL)
 		return NULL;
 	if (search->order != NULL && !gx_order_spans_indexes(&search->order->planned) &&
-		!gx_is_distance((Node *) search->order->score))
+		!gx_is_distance((Node *) search->order->score) &&
+		search->order->planned.parts->similarity == 0)
 		return search->order;
 	if (search->index->rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
 		targets = targets_in_child(search->root, search->index->rel);

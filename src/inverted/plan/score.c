@@ -281,6 +281,7 @@ gx_find_score(const GxTextSearch *search, List *expressions)
 
 /*
  * Casts the first argument of each <#> and each distance to its own type, which computes nothing.
+ * pg_trgm's distances have been widened from real.
  */
 static Node *
 relabel_operands(Node *node, void *context)
@@ -291,8 +292,8 @@ relabel_operands(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	node = expression_tree_mutator(node, relabel_operands, context);
-	if (gx_is_distance(node))
-		args = ((FuncExpr *) node)->args;
+	if (gx_is_distance(node) || gx_as_operation(node).function == F_FLOAT8_FLOAT4)
+		args = IsA(node, FuncExpr) ? ((FuncExpr *) node)->args : NIL;
 	else if (IsA(node, OpExpr) && is_rank_function(((OpExpr *) node)->opfuncid))
 		args = ((OpExpr *) node)->args;
 	if (args == NIL)

@@ -88,7 +88,7 @@ typedef struct GxMeta
 	uint64 generation; /* changes that removed rows */
 	GxId id;		   /* new at each build; owns the log's pages */
 	uint32 nsegments;
-	uint32 unused;
+	uint32 built_format; /* the version at its build, which decides its records; 0 for format 1 */
 	BlockNumber log_blocks[GX_LOG_PAGES];	   /* 0 where there is none yet */
 	GxManifestEntry segments[GX_MAX_SEGMENTS]; /* largest first */
 	GxAnalysis analysis;					   /* on the page, it follows the last segment in use */

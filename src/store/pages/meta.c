@@ -64,7 +64,10 @@ meta_checksum(const GxMeta *meta)
 void
 gx_meta_create(Relation index, ForkNumber fork)
 {
-	GxMeta meta = {.magic = GX_MAGIC, .format_version = GX_FORMAT_VERSION, .id = gx_random_id()};
+	GxMeta meta = {.magic = GX_MAGIC,
+				   .format_version = GX_FORMAT_VERSION,
+				   .id = gx_random_id(),
+				   .built_format = GX_FORMAT_VERSION};
 	GxStamp stamp = {meta_owner, 0, meta_checksum(&meta)};
 	Buffer buffer = ReadBufferExtended(index, fork, P_NEW, RBM_ZERO_AND_LOCK, NULL);
 
@@ -128,6 +131,17 @@ void
 gx_meta_read(Relation index, GxMeta *meta)
 {
 	gx_meta_copy(index, gx_meta_lock(index, BUFFER_LOCK_SHARE), meta);
+}
+
+bool
+gx_store_has_first_records(Relation index)
+{
+	GxMeta meta;
+
+	if (!RELKIND_HAS_STORAGE(index->rd_rel->relkind) || RelationGetNumberOfBlocks(index) == 0)
+		return false;
+	gx_meta_read(index, &meta);
+	return meta.built_format == 0;
 }
 
 /* Returns a copy of an exclusively locked metapage, to be changed and then saved. */

@@ -21,7 +21,10 @@ longest_run(GxInvText pattern)
 	for (uint32_t start = 0, at = 0; at < pattern.size; at++)
 	{
 		if (pattern.bytes[at] >= GX_INV_EITHER_CASE)
-			start = ++at + 1;
+		{
+			(void) gx_inv_like_choice(pattern.bytes, pattern.size, &at, 0);
+			start = at + 1;
+		}
 		else if (pattern.bytes[at] == '%' || pattern.bytes[at] == '_' || pattern.bytes[at] == '\\')
 			start = at + 1;
 		else if (at + 1 - start > longest.size)

@@ -39,19 +39,27 @@ gx_inv_mark_list(GxInvCursor *cursor, const GxInvWindow *window, uint64_t *restr
 	}
 }
 
+#define COUNT_ROWS(cursor, window, counts)                                                         \
+	for (gx_inv_cursor_seek(cursor, (window)->begin); (cursor)->row < (window)->end;)              \
+	{                                                                                              \
+		uint32_t offsets[GX_INV_BLOCK_ROWS];                                                       \
+		size_t stop = gx_inv_read_offsets(cursor, window, offsets);                                \
+                                                                                                   \
+		_Pragma("GCC unroll 4") for (size_t i = (cursor)->posting; i < stop;                       \
+									 i++)(counts)[offsets[i]]++;                                   \
+		gx_inv_cursor_step_to(cursor, stop);                                                       \
+	}
+
 GX_INV_HOT void
 gx_inv_count_list(GxInvCursor *cursor, const GxInvWindow *window, uint32_t *restrict counts)
 {
-	uint32_t offsets[GX_INV_BLOCK_ROWS];
+	COUNT_ROWS(cursor, window, counts);
+}
 
-	for (gx_inv_cursor_seek(cursor, window->begin); cursor->row < window->end;)
-	{
-		uint32_t stop = gx_inv_read_offsets(cursor, window, offsets);
-
-		for (uint32_t i = cursor->posting; i < stop; i++)
-			counts[offsets[i]]++;
-		gx_inv_cursor_step_to(cursor, stop);
-	}
+GX_INV_HOT void
+gx_inv_tally_list(GxInvCursor *cursor, const GxInvWindow *window, uint8_t *restrict counts)
+{
+	COUNT_ROWS(cursor, window, counts);
 }
 
 /* The first of some offsets, after the first, whose row lies past last; end if there is none. */

@@ -62,6 +62,7 @@ extern void gx_inv_mark_list(GxInvCursor *cursor, const GxInvWindow *window, uin
 
 /* Adds one to the counts of a list's rows. */
 extern void gx_inv_count_list(GxInvCursor *cursor, const GxInvWindow *window, uint32_t *counts);
+extern void gx_inv_tally_list(GxInvCursor *cursor, const GxInvWindow *window, uint8_t *counts);
 
 /* Blocks are asked of memory this many at a time. */
 #define GX_INV_FINDER_BLOCKS 16

@@ -255,31 +255,6 @@ narrow_to_enough(GxInvMatcher *matcher, GxInvOperand *some, const GxInvWindow *w
 	return_bitmap(matcher, enough);
 }
 
-/* Not inlined, so that the counts are no part of every level of recursion. */
-GX_HOT __attribute__((noinline)) static void
-narrow_to_contained(const GxInvReader *reader, GxInvOperand *operand, const GxInvWindow *window,
-					uint64_t *bits)
-{
-	const GxInvArray *lengths = &reader->columns[operand->node->column].values;
-	const void *codes = gx_inv_window_codes(reader, lengths, window);
-	const uint64_t *nulls = (const uint64_t *) (reader->segment->data.bytes + lengths->nulls);
-	size_t rows = window->end - window->first;
-	uint32_t counts[GX_INV_WINDOW_ROWS];
-	uint8_t flags[GX_INV_WINDOW_ROWS];
-
-	memset(counts, 0, rows * sizeof(uint32_t));
-	memset(flags + ((size_t) window->words - 1) * 64, 0, 64);
-	for (uint32_t i = 0; i < operand->count; i++)
-		gx_inv_count_list(operand->operands[i].cursor, window, counts);
-	GX_INV_BY_WIDTH(lengths->width, {
-		for (size_t i = 0; i < rows; i++)
-			flags[i] = -(counts[i] == ((const Code *) codes)[i]);
-	});
-	for (size_t i = 0; i < window->words; i++)
-		bits[i] &= gx_inv_flag_bits(flags + 64 * i, 64) &
-				   ~gx_inv_array_null_word(nulls, lengths, window->first / 64 + i);
-}
-
 /* Clears the bits of the candidates that the operand does not match. */
 static void
 narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window, uint64_t *bits)
@@ -303,7 +278,7 @@ narrow(GxInvMatcher *matcher, GxInvOperand *operand, const GxInvWindow *window, 
 			gx_inv_positional_window(operand->positional, window, bits);
 			break;
 		case GX_INV_OPERAND_WITHIN:
-			narrow_to_contained(scope->reader, operand, window, bits);
+			gx_inv_overlap_window(scope->reader, operand, window, bits);
 			break;
 		case GX_INV_OPERAND_LIKE:
 			gx_inv_like_window(scope, operand->node, window, bits);

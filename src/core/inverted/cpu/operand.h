@@ -93,6 +93,8 @@ extern GxInvPositional *gx_inv_positional(const GxInvScope *scope, const GxInvNo
 /* These clear the bits of the candidates that do not match. */
 extern void gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,
 									 uint64_t *bits);
+extern void gx_inv_overlap_window(const GxInvReader *reader, const GxInvOperand *operand,
+								  const GxInvWindow *window, uint64_t *bits);
 extern void gx_inv_like_window(const GxInvScope *scope, const GxInvNode *node,
 							   const GxInvWindow *window, uint64_t *bits);
 

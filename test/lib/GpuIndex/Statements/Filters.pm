@@ -1,5 +1,5 @@
 # Forms of the conditions that no operator class lists: those on the fields of jsonb, those that are
-# evaluated on a column's dictionary, and joins with small tables.
+# evaluated on a column's dictionary, pg_trgm's, and joins with small tables.
 package GpuIndex::Statements::Filters;
 
 use strict;
@@ -43,6 +43,22 @@ form condition => "a type's own operator", 6, sub {
 	my $column = column_of(@_, sort keys %OPERATORS) or return;
 	return
 	  "($column->{sql} " . pick(@{ $OPERATORS{ $column->{type} } }) . ' ' . constant($column->{type}) . ')';
+};
+
+# A name and a constant, on either side of one of some operators.
+sub beside_name
+{
+	my ($scope, @operators) = @_;
+	my $name = column_of($scope, 'name') or return;
+	my @sides = ($name->{sql}, constant('name'));
+	return '(' . join(' ' . pick(@operators) . ' ', chance(0.4) ? reverse @sides : @sides) . ')';
+}
+
+form search => 'similar', 4, sub { beside_name(@_, qw(% % % <% %> <<% %>>)) };
+
+form measure => 'distance between strings', 4, sub {
+	my $distance = beside_name(@_, qw(<-> <-> <-> <<-> <->> <<<-> <->>>)) or return;
+	return { sql => $distance, type => 'float4' };
 };
 
 # A searched table, a small one, an equality between them, and a condition on the small one.

@@ -34,6 +34,7 @@ CREATE EXTENSION citext;
 CREATE EXTENSION dblink;
 CREATE EXTENSION fuzzystrmatch;
 CREATE EXTENSION ltree;
+CREATE EXTENSION pg_trgm;
 DO 'BEGIN CREATE ROLE tenant; EXCEPTION WHEN duplicate_object THEN END';
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
