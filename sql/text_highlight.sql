@@ -103,5 +103,7 @@ FROM (SELECT splice(ARRAY['cat', 'dog', '東', '五', '-', ' ', ' ', E'\n', chr(
 	generate_series(1, 5) words, CAST('cat | dog' AS tsquery) query;
 
 SELECT gpu_highlight(repeat('cat dog ', 200000) || 'fox owl', '"dog fox" cat', 4);
+SELECT length(gpu_highlight(repeat('cat,', 100000), 'cat'));
+SELECT gpu_highlight(repeat('cat ', 20000), '"' || repeat('cat ', 500) || '"');
 
 DROP SCHEMA text_highlight CASCADE;

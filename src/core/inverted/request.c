@@ -296,7 +296,7 @@ gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, 
 	const uint32_t *sizes = request->header.sizes;
 
 	locate_sections(request, job, bytes, size);
-	require(request->header.output <= GX_INV_POSTINGS);
+	require(request->header.output <= GX_INV_DISTANCES);
 	limit(request->nqueries, GX_INV_MAX_QUERIES, "queries in a batch");
 	for (uint32_t i = 0; i < request->nterms; i++)
 	{

@@ -29,13 +29,13 @@ GX_BEGIN_C
 
 typedef enum GxInvOutput
 {
-	GX_INV_ROWS,	  /* the first limit rows after after_tid, in TID order */
-	GX_INV_COUNT,	  /* the number of rows */
-	GX_INV_GROUPS,	  /* one query: the cells of each set; see core/columns/groups.h */
-	GX_INV_TOP,		  /* the best limit rows that rank after (after_score, after_tid) */
-	GX_INV_NEAREST,	  /* the same, scored by minus the edit distance; see gx_inv_write_needle */
-	GX_INV_DISTANCES, /* the rows that may be the nearest vectors; see vectors/search.h */
-	GX_INV_POSTINGS	  /* no queries: the posting list of each term */
+	GX_INV_ROWS,	 /* the first limit rows after after_tid, in TID order */
+	GX_INV_COUNT,	 /* the number of rows */
+	GX_INV_GROUPS,	 /* one query: the cells of each set; see core/columns/groups.h */
+	GX_INV_TOP,		 /* the best limit rows that rank after (after_score, after_tid) */
+	GX_INV_NEAREST,	 /* the same, scored by minus the edit distance; see gx_inv_write_needle */
+	GX_INV_POSTINGS, /* no queries: the posting list of each term */
+	GX_INV_DISTANCES /* the rows that may be the nearest vectors; see vectors/search.h */
 } GxInvOutput;
 
 /* Flags of a request. */

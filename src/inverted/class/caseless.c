@@ -56,7 +56,8 @@ append_character(StringInfo string, pg_wchar character)
 {
 	unsigned char bytes[MAX_MULTIBYTE_CHAR_LEN];
 
-	appendBinaryStringInfo(string, (char *) unicode_to_utf8(character, bytes), pg_utf_mblen(bytes));
+	unicode_to_utf8(character, bytes);
+	appendBinaryStringInfo(string, (char *) bytes, pg_utf_mblen(bytes));
 }
 
 /* The characters of a list come each with a space after it. */

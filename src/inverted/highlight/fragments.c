@@ -93,6 +93,9 @@ distance(const char *from, const char *to, const char *end, int limit)
 {
 	int count = 0;
 
+	/* One character past the place settles its word, however long that is. */
+	if (end - to > MAX_MULTIBYTE_CHAR_LEN)
+		end = to + MAX_MULTIBYTE_CHAR_LEN;
 	for (from = skip_spaces(from, to); count < limit && from < to; count++)
 	{
 		from = word_end(from, end);

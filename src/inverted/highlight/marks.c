@@ -13,6 +13,9 @@
 #include "inverted/analysis/match.h"
 #include "inverted/highlight/marks.h"
 
+/* A word counts once for each word of the search that it matches. */
+#define MAX_MARKS (1 << 23)
+
 typedef struct Marker
 {
 	GxMatcher matcher;
@@ -31,6 +34,9 @@ add_mark(Marker *marker, const GxLexeme *lexeme, int term)
 	if (lexeme->source < marker->text || lexeme->source >= marker->end ||
 		lexeme->source_size > (size_t) (marker->end - lexeme->source))
 		return;
+	if (marker->marks.count == MAX_MARKS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("cannot highlight more than %d matches in a text", MAX_MARKS));
 	if (marker->marks.count == marker->capacity)
 		marker->marks.items =
 			repalloc(marker->marks.items, (marker->capacity *= 2) * sizeof(GxMark));

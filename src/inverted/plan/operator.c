@@ -45,8 +45,7 @@ static const Foreign trigram_operators[] = {
 	{"pg_trgm", "strict_word_similarity_op", GX_IS_SIMILAR_WORDS},
 	{NULL}};
 
-/* By the argument that is the column, and then by whether the nearest rows have the highest value.
- */
+/* By the argument that is the column, then by whether the nearest rows have the highest value. */
 static const Foreign *const trigram_orders[2][2] = {
 	{(Foreign[]){{"pg_trgm", "similarity_dist", GX_SIMILAR},
 				 {"pg_trgm", "word_similarity_dist_commutator_op", GX_HAS_SIMILAR_PART},

@@ -1,7 +1,7 @@
 /*
  * predicate.c
- *	  Finds the conditions that depend on one value of a dictionary: a filter column, or a field of
- *a jsonb column. See inverted/predicate.h.
+ *	  Finds the conditions that depend on one value of a dictionary: a filter column, or a field
+ *	  of a jsonb column. See inverted/predicate.h.
  */
 #include "postgres.h"
 

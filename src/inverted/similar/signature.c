@@ -249,7 +249,8 @@ gpu_shingles(PG_FUNCTION_ARGS)
 {
 	GxTermBytes document = gx_varlena_key(PG_GETARG_DATUM(0));
 	size_t wanted = read_count(PG_GETARG_INT32(1), MAX_SHINGLE_WORDS, "words");
-	const GxLexemeList *list = gx_lexemes(PG_GETARG_OID(2), document.bytes, document.size);
+	const GxLexemeList *list =
+		gx_search_lexemes(PG_GETARG_OID(2), document.bytes, document.size, false);
 	size_t words = Min(wanted, list->count);
 	size_t count = list->count == 0 ? 0 : list->count - words + 1;
 	Datum *shingles = GX_NEW(Datum, count);

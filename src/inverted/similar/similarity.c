@@ -2,10 +2,10 @@
  * similarity.c
  *	  pg_trgm's similarities, as conditions and as orders.
  *
- * If a query has q trigrams and a row r, of which they share c, their similarity is c / (q + r -
- *c). That rises with c / (q + r), which is BM25 with k1 = b = 1 and avgdl = q, but for a factor. So
- *the ranked search finds the nearest strings as it is. No part of the row is more similar than c /
- *q.
+ * If a query has q trigrams and a row r, of which they share c, then their similarity is
+ * c / (q + r - c). That rises with c / (q + r), which is BM25 with k1 = b = 1 and avgdl = q, but
+ * for a factor. So the ranked search finds the nearest strings as it is. No part of the row is more
+ * similar than c / q.
  */
 #include "postgres.h"
 

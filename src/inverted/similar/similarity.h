@@ -2,8 +2,8 @@
  * similarity.h
  *	  pg_trgm's similarities, as conditions and as orders.
  *
- * pg_trgm cuts a string into words first, so its trigrams are not those of gpu_trgm_ops. They lie
- *in that column's companion, whose lengths count the distinct ones.
+ * pg_trgm cuts a string into words first, so its trigrams are not those of gpu_trgm_ops. They
+ * lie in that column's companion, whose lengths count the distinct ones.
  */
 #ifndef GX_SIMILARITY_H
 #define GX_SIMILARITY_H
