@@ -1,4 +1,4 @@
-EXTENSION = gpu_index
+EXTENSION = gpu_index gpu_index_vector
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpu_index.control)
 PG_CONFIG ?= pg_config
 
@@ -9,6 +9,7 @@ SERVER_SOURCES := src/gpu_index.c src/engine/limits.c src/engine/protocol.c \
 MODULE_big = gpu_index
 OBJS = $(patsubst %.c,%.o,$(CORE_SOURCES) $(SERVER_SOURCES))
 UPDATES := $(notdir $(wildcard sql/update/*))
+DATA = $(wildcard sql/vector/gpu_index_vector--*.sql)
 DATA_built = $(patsubst %,sql/gpu_index--%.sql,$(EXTVERSION) $(UPDATES))
 EXTRA_CLEAN = build $(OBJS:.o=.d)
 

@@ -188,7 +188,6 @@ void gx_inv_launch_tally(GxInvWave *wave);
 void gx_inv_launch_rank(GxInvWave *wave);
 void gx_inv_launch_probe(GxInvWave *wave);
 void gx_inv_launch_fuzzy(GxInvWave *wave);
-void gx_inv_launch_vectors(GxInvWave *wave);
 void gx_inv_launch_sweep(GxInvWave *wave);
 void gx_inv_launch_merge(GxInvWave *wave);
 

@@ -145,12 +145,7 @@ use_query_arrays(GxInvDemand *demand, const GxInvQuery *query, double matches)
 		if (node->op == GX_INV_LIKE)
 			use_stored(demand, node->column, matches / PRUNING);
 	}
-	if (output == GX_INV_NEAREST && (query->flags & GX_INV_VECTORS) != 0)
-		for (uint32_t d = 1; d <= query->needle.size / sizeof(float); d++)
-			use_array(demand,
-					  gx_inv_element(reader, (int) request->parts[query->first_part].column, d),
-					  matches);
-	else if (output == GX_INV_NEAREST)
+	if (output == GX_INV_NEAREST)
 		use_stored(demand, request->parts[query->first_part].column, matches / PRUNING);
 	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
 		if (request->group_inputs[i].origin != GX_INV_FROM_EXPRESSION)

@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "core/inverted/signature.h"
-#include "core/inverted/vector.h"
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
@@ -165,30 +164,6 @@ plan_distances(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	gx_free(needle.bytes);
 }
 
-/* The bins reach as far from the needle as the first segment's vectors can lie. */
-static void
-plan_measures(const GxInvTask *task, GxInvSearch *search)
-{
-	const GxInvRequest *request = &task->pass->job->request;
-	const uint8_t *needle = request->bytes + task->query.needle.offset;
-	uint32_t ndimensions = task->query.needle.size / sizeof(float);
-	int column = (int) request->parts[task->query.first_part].column;
-	double square = 0;
-
-	for (uint32_t d = 0; d < ndimensions; d++)
-	{
-		const GxInvArray *array = gx_inv_element(task->pass->slices->reader, column, d + 1);
-		double own = gx_inv_needle_element(needle, d);
-		double side = fmax(own - gx_inv_float((uint32_t) array->base),
-						   gx_inv_float((uint32_t) (array->base + array->max_code)) - own);
-
-		square += side * side;
-	}
-	search->needle_square = gx_inv_needle_square(needle, ndimensions);
-	search->scale = (task->query.flags & GX_INV_COSINE) != 0 || square == 0 ? 1 : 1 / sqrt(square);
-	search->bin_offset = GX_INV_SCORE_BINS;
-}
-
 /*
  * Finds the narrowest counters that hold a row's points exactly. Returns false if a probe is not
  * one range of a dimension.
@@ -225,11 +200,6 @@ plan_counters(const GxInvTask *task, GxInvSearch *search)
 static GxInvMethod
 choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 {
-	if (search->header.output == GX_INV_NEAREST && (search->query.flags & GX_INV_VECTORS) != 0)
-	{
-		plan_measures(task, search);
-		return GX_INV_MEASURE;
-	}
 	if (search->header.output == GX_INV_NEAREST)
 	{
 		plan_distances(wave, task, search);

@@ -12,7 +12,6 @@
  *	rank.cu		finds the best rows of a query with few terms, starting from its rarest
  *	probe.cu	finds those of a query made of probes, by counting the rows in their ranges
  *	fuzzy.cu	finds the strings nearest to a needle, by counting the trigrams that they share
- *	vectors.cu	finds the vectors nearest to a needle, by measuring every one
  *	sweep.cu	finds the best rows of any other query, by scoring, or sorting, every row
  *	top.cu		merges what the blocks of those five found
  */
@@ -44,7 +43,6 @@ typedef enum GxInvMethod
 	GX_INV_RANK,
 	GX_INV_PROBE,
 	GX_INV_FUZZY,
-	GX_INV_MEASURE,
 	GX_INV_SORT,
 	GX_INV_SWEEP
 } GxInvMethod;
@@ -189,7 +187,6 @@ struct __align__(16) GxInvSearch
 	GxInvRanking *ranking;	   /* in staging */
 	const GxInvNeedle *needle; /* for fuzzy.cu */
 	uint64_t signature;		   /* of that */
-	double needle_square;	   /* for vectors.cu */
 
 	/* For probe.cu: a row earns (its counter - counter_bias) * counter_step points. */
 	int64_t counter_step;

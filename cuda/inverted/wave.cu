@@ -87,7 +87,6 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	gx_inv_launch_rank(wave);
 	gx_inv_launch_probe(wave);
 	gx_inv_launch_fuzzy(wave);
-	gx_inv_launch_vectors(wave);
 	gx_inv_launch_sweep(wave);
 	gx_inv_launch_merge(wave);
 	gx_sync(wave->stream);

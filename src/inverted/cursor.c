@@ -41,6 +41,17 @@ gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
 	return count;
 }
 
+void
+gx_cursor_skip(GxCursor *cursor, double score)
+{
+	GxInvQuery *query = gx_inv_request_queries(cursor->request);
+
+	query->flags |= GX_INV_RESUME;
+	query->after_score = score;
+	query->after_tid = UINT64_MAX;
+	cursor->done = false;
+}
+
 bool
 gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys, int nkeys,
 					uint32 flags, uint64 first_piece)

@@ -22,6 +22,7 @@
 #include "inverted/plan/cost.h"
 #include "inverted/scan.h"
 #include "inverted/search.h"
+#include "inverted/vectors/distance.h"
 
 /* The highest strategy number of any operator class. */
 #define MAX_STRATEGY 6
@@ -93,7 +94,7 @@ gx_inverted_handler(PG_FUNCTION_ARGS)
 	IndexAmRoutine *routine = gx_store_routine();
 
 	routine->amstrategies = MAX_STRATEGY;
-	routine->amsupport = GX_OPTIONS_PROC;
+	routine->amsupport = GX_LAST_DISTANCE_PROC;
 	routine->amoptsprocnum = GX_OPTIONS_PROC;
 	routine->amcanmulticol = true;
 	routine->amoptionalkey = true;
@@ -121,7 +122,7 @@ load_for(const GxView *view, GxInvWriter *writer)
 	gx_call(&call);
 }
 
-/* Runs a search of terms and one of probes, so that the engine builds what those need. */
+/* Runs searches of vectors, terms and probes, so that the engine builds what those need. */
 static void
 prewarm(const GxView *view, Relation heap)
 {
@@ -129,6 +130,15 @@ prewarm(const GxView *view, Relation heap)
 	int positions = gx_find_column(description, &gx_position_class);
 	GxInvWriter writer;
 
+	/* These go first, since every search for vectors reads all of their codes. */
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		gx_inv_writer_init(&writer, GX_INV_DISTANCES, 0);
+		gx_inv_query_begin(&writer);
+		if (gx_vector_class(&description->columns[i]) != NULL &&
+			gx_distance_write_any(&writer, view, &description->columns[i]))
+			load_for(view, &writer);
+	}
 	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
 	gx_inv_query_begin(&writer);
 	for (int i = 0; i < description->ncolumns; i++)

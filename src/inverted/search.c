@@ -8,6 +8,7 @@
 
 #include "core/inverted/reader.h"
 #include "inverted/search.h"
+#include "inverted/vectors/distance.h"
 
 /* Microseconds of work on the pending log that are cheaper than handing it to the engine. */
 #define MAX_PENDING_COST 200
@@ -161,12 +162,16 @@ call_locally(void *call)
 void
 gx_searcher_start(GxSearcher *searcher, const void *request, size_t size)
 {
-	searcher->call = (GxCall){.service = GX_SERVICE_INVERTED,
-							  .inputs = &searcher->input,
-							  .ninputs = 1,
-							  .request = request,
-							  .request_size = size,
-							  .stats = &searcher->stats};
+	searcher->call =
+		(GxCall){.service = GX_SERVICE_INVERTED,
+				 .inputs = &searcher->input,
+				 .ninputs = 1,
+				 .request = request,
+				 .request_size = size,
+				 .is_short = gx_vec_is_asked(request, size) &&
+							 ((const GxInvHeader *) request)->sizes[GX_INV_SECTION_QUERIES] ==
+								 sizeof(GxInvQuery),
+				 .stats = &searcher->stats};
 	searcher->started = gx_view_attempt(start_call, searcher);
 }
 
@@ -231,6 +236,33 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 	return reply;
 }
 
+typedef struct Settling
+{
+	const GxSearcher *searcher;
+	GxVectorShare shares[2];
+	GxInvReply *reply;
+} Settling;
+
+static void
+settle(void *arg)
+{
+	Settling *settling = arg;
+
+	settling->reply = gx_distance_settle(settling->searcher, settling->shares);
+}
+
+/* Settles and frees the candidates for the nearest vectors. Returns NULL if the view was lost. */
+static GxInvReply *
+settle_replies(const GxSearcher *searcher, void *local)
+{
+	Settling settling = {searcher, {{searcher->call.reply, 0}, {local, searcher->input.count}}};
+
+	(void) gx_view_attempt(settle, &settling);
+	gx_free(searcher->call.reply);
+	gx_free(local);
+	return settling.reply;
+}
+
 /* Returns NULL if the view was lost. */
 static void *
 try_finish(GxSearcher *searcher)
@@ -251,6 +283,8 @@ try_finish(GxSearcher *searcher)
 	intact = rest.count == 0 || gx_view_attempt(call_locally, &local);
 	if (!gx_view_attempt(finish_call, &searcher->call) || !intact)
 		return NULL;
+	if (header->output == GX_INV_DISTANCES)
+		return settle_replies(searcher, local.reply);
 	if (rest.count == 0)
 		return searcher->call.reply;
 	if (header->output == GX_INV_GROUPS)

@@ -85,6 +85,9 @@ extern void gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request
  */
 extern size_t gx_cursor_next(GxCursor *cursor, GxInvHit **hits);
 
+/* Makes the next piece start with the best hit below a score. */
+extern void gx_cursor_skip(GxCursor *cursor, double score);
+
 /* Opens a cursor over the rows that pass conditions, in TID order. Returns false if inexact. */
 extern bool gx_cursor_open_rows(GxCursor *cursor, GxSearcher *searcher, const ScanKeyData *keys,
 								int nkeys, uint32 flags, uint64 first_piece);

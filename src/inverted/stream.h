@@ -34,6 +34,7 @@ extern Datum gx_stream_return(FunctionCallInfo fcinfo, GxStream *stream);
 extern PGDLLEXPORT Datum gx_search(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gpu_fuzzy(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gpu_similar(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gpu_nearest(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gpu_postings(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gpu_posting_tids(PG_FUNCTION_ARGS);
 

@@ -291,19 +291,22 @@ call_with_regclass(const FuncExpr *call)
 {
 	Oid relation_type = exprType(linitial(call->args));
 	FuncExpr *result = copyObject(unconstify(FuncExpr *, call));
-	Oid types[FUNC_MAX_ARGS];
+	Oid *types;
+	int count;
 	ListCell *cell;
 
+	(void) get_func_signature(call->funcid, &types, &count);
 	foreach(cell, result->args)
 	{
-		if (exprType(lfirst(cell)) == relation_type)
-			lfirst(cell) = regclass_argument(lfirst(cell));
-		types[foreach_current_index(cell)] = exprType(lfirst(cell));
+		if (exprType(lfirst(cell)) != relation_type)
+			continue;
+		lfirst(cell) = regclass_argument(lfirst(cell));
+		types[foreach_current_index(cell)] = REGCLASSOID;
 	}
-	result->funcid = GetSysCacheOid3(
-		PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(get_func_name(call->funcid)),
-		PointerGetDatum(buildoidvector(types, list_length(call->args))),
-		ObjectIdGetDatum(get_func_namespace(call->funcid)));
+	result->funcid = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid,
+									 CStringGetDatum(get_func_name(call->funcid)),
+									 PointerGetDatum(buildoidvector(types, count)),
+									 ObjectIdGetDatum(get_func_namespace(call->funcid)));
 	return OidIsValid(result->funcid) ? result : NULL;
 }
 

@@ -54,6 +54,7 @@ typedef struct GxCall
 	 */
 	double local_cost;
 	bool prefer_cpu;	/* it is probably short, and then fastest on one of the engine's threads */
+	bool is_short;		/* it should share launches with other backends' jobs, whatever its size */
 	GxCallStats *stats; /* may be NULL */
 
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */

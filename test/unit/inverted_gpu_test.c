@@ -312,63 +312,6 @@ counters_of_every_width(void)
 	check_request(table, &writer);
 }
 
-/* Adds a vector of small whole numbers, or now and then one that is short or has a gap. */
-static void
-add_vector(void *builder, uint32_t row, uint32_t ndimensions)
-{
-	uint32_t count = ndimensions - model_chance(50);
-	uint8_t *record = gx_alloc((count + 1) * GX_RECORD_ROOM);
-	uint8_t *end = gx_record_number(gx_record_present(gx_record_null(record)), count);
-
-	for (uint32_t d = 0; d < count; d++)
-	{
-		float magnitude = (float) unit_random(1 + d % 9);
-		int32_t ordinal;
-
-		memcpy(&ordinal, &magnitude, sizeof(ordinal));
-		if (model_chance(50 * ndimensions))
-			end = gx_record_null(end);
-		else
-			end = gx_record_scalar(gx_record_present(end),
-								   gx_inv_from_signed(model_chance(2) ? ordinal : -ordinal));
-	}
-	gx_inverted_format.add(builder, GX_TID(row, 1), record, end - record);
-	gx_free(record);
-}
-
-/* More dimensions than a block looks up at once, whole on the device and streamed. */
-static void
-long_vectors(void)
-{
-	GxInvSchema schema = {1, {GX_INV_VECTOR}};
-	void *builder = gx_inverted_format.begin(&schema);
-	ModelTable table = {.nsegments = 1, .segments[0].rows = unit_brief() ? 270 : 5000};
-	float needle[261];
-	GxInvWriter writer;
-
-	for (uint32_t row = 0; row < table.segments->rows; row++)
-		add_vector(builder, row, sizeof(needle) / sizeof(float));
-	table.segments->data = finish_segment(builder);
-	for (int streamed = 0; streamed < (unit_brief() ? 1 : 2); streamed++)
-	{
-		gx_inv_writer_init(&writer, GX_INV_NEAREST, 0);
-		for (int q = 0; q < (unit_brief() ? 1 : 4); q++)
-		{
-			for (size_t d = 0; d < sizeof(needle) / sizeof(float); d++)
-				needle[d] = (float) unit_random(1000) / 77 - 6;
-			gx_inv_query_begin(&writer);
-			gx_inv_write_needle(&writer, 0, needle, sizeof(needle));
-			writer.query.flags = GX_INV_VECTORS | (q % 2 == 0 ? 0 : GX_INV_COSINE);
-			writer.query.limit = q < 3 ? 10 : UINT64_MAX;
-			gx_inv_query_end(&writer);
-		}
-		CHECK(check_request(&table, &writer).zero_copy_bytes > 0 || !streamed,
-			  "nothing was streamed");
-		gx_cache_clear();
-		gx_gpu_set_limit(table.segments->data.size / 2);
-	}
-}
-
 /* A table of common and rare words, in one segment, which does not fit on the GPU. */
 static ModelTable *
 oversized_table(uint32_t nrows, uint32_t words_per_row)
@@ -448,7 +391,6 @@ main(void)
 	RUN_ON_GPU(many_terms_and_long_answers);
 	RUN_ON_GPU(a_union_of_many_words);
 	RUN_ON_GPU(counters_of_every_width);
-	RUN_ON_GPU(long_vectors);
 	if (unit_brief())
 		return unit_finish();
 	RUN_ON_GPU(several_waves);

@@ -1,7 +1,6 @@
 /*
  * vectors_test.c
- *	  The search for the nearest vectors, against distances in single precision and in several
- *orders.
+ *	  The search for the nearest vectors, against sums in single precision and in several orders.
  *
  * Whichever order a SQL function sums in, its best rows must be among a reply's candidates, within
  * their bounds. The GPU's reply must equal the CPU's.
@@ -192,7 +191,8 @@ static Table
 draw_table(int type, int metric, Shape shape, uint32_t dimensions, uint32_t nrows)
 {
 	Table table = {{dimensions, VECTOR, type == POSITIONS ? GX_VEC_FLOAT : type,
-					type == GX_VEC_SPARSE ? GX_VEC_PRODUCT : metric},
+					type == GX_VEC_SPARSE ? GX_VEC_PRODUCT : metric,
+					unit_random(GX_VEC_NAN_FIRST + 1)},
 				   type == POSITIONS,
 				   shape,
 				   nrows,
@@ -233,9 +233,10 @@ true_score(GxVecSpace space, const Vector *row, const Vector *needle, uint32_t w
 	for (uint32_t i = 4; i < 4 * ways; i++)
 		sums[i % 4][0] += sums[i % 4][i / 4];
 	if (space.metric != GX_VEC_COSINE)
-		return gx_vec_score_of(space.metric == GX_VEC_PRODUCT ? -sums[1][0] : sqrt(sums[0][0]));
+		return gx_vec_score_of(space,
+							   space.metric == GX_VEC_PRODUCT ? -sums[1][0] : sqrt(sums[0][0]));
 	cosine = sums[1][0] / sqrt((double) sums[2][0] * sums[3][0]);
-	return gx_vec_score_of(1 - (cosine > 1 ? 1 : cosine < -1 ? -1 : cosine));
+	return gx_vec_score_of(space, 1 - (cosine > 1 ? 1 : cosine < -1 ? -1 : cosine));
 }
 
 static int

@@ -88,7 +88,8 @@ struct Passed
 
 	__device__ void enter(const GxVecWave &wave, const Group &group, const GxVecCoded *coded) const
 	{
-		if (q < wave.count && (admitted_rows(wave, q, group) >> row & 1))
+		if (q < wave.count && (admitted_rows(wave, q, group) >> row & 1) &&
+			!(gx_vec_is_past_numbers(&wave.searches[q].query) && isfinite(reach + coded[q].offset)))
 			wave.add_entry(q, {gx_vec_above(reach + coded[q].offset), group.place + row});
 	}
 };

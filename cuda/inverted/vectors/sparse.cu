@@ -242,10 +242,12 @@ __launch_bounds__(THREADS, 2048 / THREADS / 2)
 	{
 		GxVecEntry entry = entry_of(tile, groups[row / 32], row);
 
-		if (entry.reach >= floor && entry.reach != 0 && (groups[row / 32].admitted >> row % 32 & 1))
+		if (entry.reach >= floor && entry.reach != 0 &&
+			(groups[row / 32].admitted >> row % 32 & 1) &&
+			!(gx_vec_is_past_numbers(&search.query) && isfinite(entry.reach)))
 			wave.add_entry(q, entry);
 	}
-	if (threadIdx.x < GX_WARP && floor <= 0)
+	if (threadIdx.x < GX_WARP && floor <= 0 && gx_vec_is_new(&search.query, 0, UINT64_MAX))
 		enter_zeros(wave, q, tile, groups);
 }
 

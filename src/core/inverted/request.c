@@ -143,11 +143,8 @@ check_needle(const GxInvRequest *request, const GxInvQuery *query)
 {
 	require(query->nparts == 1 && query->nprobes == 0);
 	check_string(request, query->needle);
-	if (query->flags & GX_INV_VECTORS)
-		require(query->needle.size >= sizeof(float));
-	else
-		limit(gx_inv_characters(request->bytes + query->needle.offset, query->needle.size),
-			  GX_INV_MAX_NEEDLE, "characters in a fuzzy query");
+	limit(gx_inv_characters(request->bytes + query->needle.offset, query->needle.size),
+		  GX_INV_MAX_NEEDLE, "characters in a fuzzy query");
 	for (uint32_t i = 0; i < query->nterms; i++)
 	{
 		const GxInvTerm *term = &request->terms[query->first_term + i];
@@ -386,8 +383,7 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 	for (const GxInvQuery *query = request->queries;
 		 request->header.output == GX_INV_NEAREST && query < request->queries + request->nqueries;
 		 query++)
-		require(kind_of(reader, request->parts[query->first_part].column) ==
-				(query->flags & GX_INV_VECTORS ? GX_INV_VECTOR : GX_INV_STORED));
+		require(kind_of(reader, request->parts[query->first_part].column) == GX_INV_STORED);
 	if (request->header.output == GX_INV_DISTANCES && request->nqueries > 0)
 	{
 		GxVecSpace space = gx_vec_space(request);

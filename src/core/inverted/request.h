@@ -216,13 +216,6 @@ gx_inv_origin_is_string(uint32_t origin)
 #define GX_INV_TAIL 1	/* for GX_INV_TOP: rows that score 0 or NULL are returned too */
 #define GX_INV_RESUME 2 /* after_score and after_tid apply */
 
-/*
- * For GX_INV_NEAREST on a vector column of floats: the needle is floats too, and a row scores minus
- * its distance (vector.h). One that has another length, or lacks an element, scores NULL.
- */
-#define GX_INV_VECTORS 4
-#define GX_INV_COSINE 8 /* with that: by angle */
-
 typedef struct GxInvQuery
 {
 	uint32_t first_term;
@@ -244,7 +237,7 @@ typedef struct GxInvQuery
 	double after_score;
 	uint64_t after_tie; /* if sorted */
 	GxTid after_tid;
-	GxInvString needle; /* for GX_INV_NEAREST */
+	GxInvString needle; /* for GX_INV_NEAREST and GX_INV_DISTANCES */
 } GxInvQuery;
 
 typedef enum GxInvSection

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "core/inverted/vectors/measure.h"
 #include "inverted/exec/state.h"
 #include "scan/scan.h"
 
@@ -110,6 +111,28 @@ next_sorted(GxTextScan *scan)
 					   (GxTid) DatumGetInt64(slot_getattr(scan->sorted, SORTED_TID, &isnull)));
 }
 
+/*
+ * NaN is greater than any number, and so is 1 - NaN. So it may fail a threshold that the rows after
+ * it pass, or pass one that those before it fail. Returns the tuple with which the scan goes on.
+ */
+static TupleTableSlot *
+past_threshold(GxTextScan *scan, TupleTableSlot *tuple)
+{
+	Datum *distance = &tuple->tts_values[tuple->tts_nvalid - 1];
+
+	if (isnan(DatumGetFloat8(*distance)))
+		return scan->plan->order.nan_first ? tuple : NULL;
+	*distance = Float8GetDatum(NAN);
+	if (scan->plan->order.nan_first || scan->run.nulls_may_fail ||
+		scan->plan->order.parts->metric == GX_VEC_EUCLIDEAN ||
+		gx_tuple_fails(scan, GX_EXPRS_THRESHOLDS, false))
+		return NULL;
+	gx_cursor_skip(&scan->run.cursors->cursor, -GX_VEC_INFINITE_SCORE);
+	scan->nunchecked = scan->nready = 0;
+	scan->fetching = false;
+	return gx_next_hit(scan);
+}
+
 TupleTableSlot *
 gx_next_ranked(GxTextScan *scan)
 {
@@ -127,5 +150,7 @@ gx_next_ranked(GxTextScan *scan)
 	}
 
 	/* After a score that is too low, all will be. */
-	return tuple == NULL || gx_tuple_fails(scan, GX_EXPRS_THRESHOLDS, false) ? NULL : tuple;
+	if (tuple == NULL || !gx_tuple_fails(scan, GX_EXPRS_THRESHOLDS, false))
+		return tuple;
+	return scan->plan->order.is_distance ? past_threshold(scan, tuple) : NULL;
 }

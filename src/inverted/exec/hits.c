@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "core/inverted/vectors/measure.h"
 #include "inverted/exec/state.h"
 
 /* Hits whose visibility is checked together, so that a LIMIT leaves the rest alone. */
@@ -37,6 +38,8 @@ computed_for(const GxTextScan *scan, const GxInvHit *hit)
 
 	if (scan->plan->shape == GX_SHAPE_COUNT)
 		return (NullableDatum){.isnull = true};
+	if (scan->plan->order.is_distance)
+		score = gx_vec_distance_of(hit->score);
 	return (NullableDatum){Float8GetDatum(scan->plan->order.descending ? -score : score),
 						   scan->run.scores == GX_SCORES_NULL || hit->score == GX_INV_NULL_SCORE};
 }

@@ -8,8 +8,8 @@
 
 #include "inverted/class/value.h"
 #include "inverted/rank/ranking.h"
-#include "inverted/similar/distance.h"
 #include "inverted/similar/similarity.h"
+#include "inverted/vectors/distance.h"
 #include "inverted/exec/run.h"
 
 /* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
@@ -71,19 +71,19 @@ can_rank(const Start *start, int part)
 		return false;
 	if (start->plan->order.parts[part].similarity != 0)
 		return gx_similarity_ranks(start->searchers->own, column, query.value);
-	if (column->class == &gx_position_class)
+	if (gx_vector_class(column) != NULL)
 		return gx_distance_ranks(start->searchers->own, column->number, query.value);
 	return (factor == 0 || (factor >= MIN_FACTOR && factor <= MAX_FACTOR)) &&
 		   (column->class != &gx_text_class ||
 			DatumGetGxTextQuery(query.value)->config == column->config);
 }
 
-/* Whether the score is a distance, which the index gives as NULL where the function fails. */
+/* Whether the score is a distance of arrays, which the index gives as NULL where that fails. */
 static bool
-is_distance(const Start *start)
+nulls_may_fail(const Start *start)
 {
-	return start->arguments->queries != NULL && start->plan->order.nparts > 0 &&
-		   column_of(start, 0)->class == &gx_position_class;
+	return start->arguments->queries != NULL && start->plan->order.is_distance &&
+		   gx_vector_class(column_of(start, 0))->is_array;
 }
 
 static GxTextScores
@@ -99,7 +99,7 @@ known_scores(const Start *start)
 		if (start->arguments->queries[i].isnull && !order->parts[i].null_is_zero)
 			return GX_SCORES_NULL;
 		if (!can_rank(start, i))
-			scores = is_distance(start) ? GX_SCORES_NULL : GX_SCORES_NONE;
+			scores = nulls_may_fail(start) ? GX_SCORES_NULL : GX_SCORES_NONE;
 		else if (scores == GX_SCORES_ALL && factor_of(start, i) == 0)
 			scores = GX_SCORES_BUT_ZERO;
 	}
@@ -119,9 +119,9 @@ write_part(GxInvWriter *writer, const Start *start, int number)
 		gx_similarity_write_part(writer, column, part->similarity, query);
 		return;
 	}
-	if (column->class == &gx_position_class)
+	if (start->plan->order.is_distance)
 	{
-		gx_distance_write(writer, part->column, query, part->cosine);
+		gx_distance_write(writer, column, part->metric, query, start->plan->order.nan_first);
 		return;
 	}
 	if (column->class == &gx_text_class)
@@ -151,7 +151,7 @@ may_be_null(const Start *start, int number)
 {
 	const GxPlannedPart *part = &start->plan->order.parts[number];
 
-	if (part->cosine)
+	if (nulls_may_fail(start) && part->metric == GX_VEC_COSINE)
 		return true;
 	return !part->null_is_zero &&
 		   !(part->index == start->plan->index && keys_exclude_nulls(start->plan, part->column)) &&
@@ -212,7 +212,7 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 	pgstat_count_index_scan(searchers->own->index);
 	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
 					   .scores = known_scores(&start),
-					   .nulls_may_fail = is_distance(&start)};
+					   .nulls_may_fail = nulls_may_fail(&start)};
 	if (plan->shape == GX_SHAPE_COUNT)
 		run->cells = gx_find_cells(searchers->own, start.keys, plan->nkeys, arguments->planned,
 								   arguments->operands);

@@ -50,7 +50,7 @@ typedef struct GxPlannedPart
 	int column;
 	bool negated; /* its factor counts with the opposite sign */
 	bool null_is_zero;
-	bool cosine;	  /* on a column of gpu_position_ops, where the only part is a distance */
+	uint8 metric;	  /* of a distance */
 	uint8 similarity; /* a GxSimilarity on a column of gpu_trgm_ops, as the only part; else 0 */
 } GxPlannedPart;
 
@@ -59,6 +59,8 @@ typedef struct GxPlannedOrder
 	bool descending; /* the score column is positive, where <#> itself is negative */
 	bool nulls_first;
 	bool zero_varies; /* a coalesce may give a 0 of another sign than a row without query words */
+	bool is_distance; /* between vectors, as the only part */
+	bool nan_first;	  /* the sort key descends, and so starts with any NaN */
 	int nparts;
 	GxPlannedPart parts[GX_INV_MAX_PARTS];
 } GxPlannedOrder;

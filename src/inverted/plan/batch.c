@@ -35,8 +35,8 @@ PG_FUNCTION_INFO_V1(gx_batch_support);
 static bool
 is_stream_call(const Node *node)
 {
-	static const PGFunction functions[] = {gx_search, gpu_fuzzy, gpu_similar, gpu_postings,
-										   gpu_posting_tids};
+	static const PGFunction functions[] = {gx_search,	gpu_fuzzy,	  gpu_similar,
+										   gpu_nearest, gpu_postings, gpu_posting_tids};
 
 	for (size_t i = 0; node != NULL && IsA(node, FuncExpr) && i < lengthof(functions); i++)
 		if (gx_function_is(((const FuncExpr *) node)->funcid, functions[i]))
@@ -72,7 +72,7 @@ gx_batch_support(PG_FUNCTION_ARGS)
 		PG_RETURN_POINTER(NULL);
 	queries = estimated_argument(request->root, (FuncExpr *) request->node, 1);
 	request->rows = UNKNOWN_QUERIES;
-	if (queries != NULL)
+	if (queries != NULL && queries->consttype != TEXTOID)
 	{
 		const ArrayType *array = DatumGetArrayTypeP(queries->constvalue);
 

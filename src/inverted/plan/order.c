@@ -119,8 +119,10 @@ read_sort_expression(const GxTextSearch *search, Node *node, const PathKey *key)
 	node = strip_monotone(node, &descending);
 	order = (exprType(node) == FLOAT4OID ? gx_read_similarity : gx_read_score)(search, node,
 																			   descending);
-	if (order != NULL)
-		order->planned.nulls_first = key->pk_nulls_first;
+	if (order == NULL)
+		return NULL;
+	order->planned.nulls_first = key->pk_nulls_first;
+	order->planned.nan_first = gx_pathkey_descends(key);
 	return order;
 }
 

@@ -9,6 +9,7 @@
 
 #include <math.h>
 
+#include "access/transam.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -18,7 +19,8 @@
 
 #include "inverted/class/value.h"
 #include "inverted/rank/ranking.h"
-#include "inverted/similar/distance.h"
+#include "inverted/vectors/array.h"
+#include "inverted/vectors/class.h"
 #include "inverted/plan/operand.h"
 #include "inverted/plan/path.h"
 
@@ -208,12 +210,19 @@ read_sum(const GxTextSearch *search, Node *node, bool negated, GxTextOrder *orde
 		   read_sum(search, call.second, second_negated, order) && add_term(order, &term);
 }
 
+/* Only an index can tell whether a function of two values of another extension's type is one. */
 bool
 gx_is_distance(Node *node)
 {
-	return IsA(node, FuncExpr) &&
-		   (gx_function_is(gx_as_operation(node).function, gpu_euclidean_distance) ||
-			gx_function_is(gx_as_operation(node).function, gpu_cosine_distance));
+	GxOperation call = gx_as_operation(node);
+
+	if (call.function < FirstNormalObjectId || exprType(node) != FLOAT8OID)
+		return false;
+	if (exprType(call.first) >= FirstNormalObjectId &&
+		exprType(call.first) == exprType(call.second))
+		return call.first != call.second;
+	return gx_function_is(call.function, gpu_euclidean_distance) ||
+		   gx_function_is(call.function, gpu_cosine_distance);
 }
 
 /* Reads the distance between a column of vectors and a constant, which may come in either order. */
@@ -221,15 +230,21 @@ static bool
 read_distance(const GxTextSearch *search, GxOperation call, GxTextOrder *order)
 {
 	bool query_first = gx_is_scan_constant(call.first);
-	Term term = {.part.index = search->index->indexoid,
-				 .part.cosine = gx_function_is(call.function, gpu_cosine_distance),
-				 .query = query_first ? call.first : call.second};
+	Node *query = query_first ? call.first : call.second;
 
-	for (; term.part.column < search->index->nkeycolumns; term.part.column++)
-		if (search->description->columns[term.part.column].class == &gx_position_class &&
-			match_index_to_operand(query_first ? call.second : call.first, term.part.column,
-								   search->index))
-			return gx_is_scan_constant(term.query) && add_term(order, &term);
+	order->planned.is_distance = true;
+	for (int i = 0; i < search->index->nkeycolumns && gx_is_scan_constant(query); i++)
+	{
+		const GxColumn *column = &search->description->columns[i];
+		int metric;
+
+		if (gx_vector_class(column) == NULL ||
+			!match_index_to_operand(query_first ? call.second : call.first, i, search->index))
+			continue;
+		metric = gx_vector_metric(column, search->index->opfamily[i], call.function);
+		if (metric >= 0)
+			return add_term(order, &(Term){{search->index->indexoid, i, .metric = metric}, query});
+	}
 	return false;
 }
 
@@ -262,7 +277,7 @@ find_score(Node *node, void *context)
 	/* A CASE may keep a factor from raising an error, and the scan would evaluate it anyway. */
 	if (node == NULL || IsA(node, PlaceHolderVar) || IsA(node, CaseExpr))
 		return false;
-	if (IsA(node, OpExpr) && ((OpExpr *) node)->opresulttype == FLOAT8OID)
+	if (IsA(node, OpExpr) && ((OpExpr *) node)->opresulttype == FLOAT8OID && !gx_is_distance(node))
 		state->found = gx_read_score(state->search, node, false);
 	if (state->found != NULL && !gx_order_spans_indexes(&state->found->planned))
 		return true;
@@ -292,9 +307,11 @@ relabel_operands(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	node = expression_tree_mutator(node, relabel_operands, context);
-	if (gx_is_distance(node) || gx_as_operation(node).function == F_FLOAT8_FLOAT4)
-		args = IsA(node, FuncExpr) ? ((FuncExpr *) node)->args : NIL;
-	else if (IsA(node, OpExpr) && is_rank_function(((OpExpr *) node)->opfuncid))
+	if (IsA(node, FuncExpr) &&
+		(gx_is_distance(node) || gx_as_operation(node).function == F_FLOAT8_FLOAT4))
+		args = ((FuncExpr *) node)->args;
+	else if (IsA(node, OpExpr) &&
+			 (is_rank_function(((OpExpr *) node)->opfuncid) || gx_is_distance(node)))
 		args = ((OpExpr *) node)->args;
 	if (args == NIL)
 		return node;

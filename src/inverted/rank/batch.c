@@ -27,6 +27,7 @@
 #define RESUME_GROWTH 4
 
 #define CTID_COLUMN 3
+#define VALUE_COLUMN 4
 
 /* The visible hits of a query, best first. */
 typedef struct Answer
@@ -217,7 +218,8 @@ keep_visible(GxInvHit *hits, const GxInvResult *result, Sight sight)
 	{
 		GxInvHit hit = hits[i];
 
-		if (!sight.visible[i])
+		/* Only a search for vectors returns rows that have no score. */
+		if (!sight.visible[i] || hit.score == GX_INV_NULL_SCORE)
 			continue;
 		hit.tagged ^= gx_inv_tid(hit.tagged) ^ sight.tids[i];
 		answer.hits[answer.count++] = hit;
@@ -245,7 +247,8 @@ take_reply(const Run *run, const GxSearcher *searcher, const Round *round, GxInv
 			asking.last = hits[result->first_hit + result->nhits - 1];
 		more = keep_visible(hits, result, sight);
 		merge_into(answer, more, run->batch->k);
-		if (answer->count == run->batch->k || result->nhits < asking.limit)
+		if (answer->count == run->batch->k || result->nhits < asking.limit ||
+			asking.last.score == GX_INV_NULL_SCORE)
 			continue;
 		asking.resumes = true;
 		asking.limit = Min(run->batch->k - answer->count +
@@ -306,6 +309,7 @@ start(Run *run)
 	MemoryContext caller = MemoryContextSwitchTo(run->context);
 
 	run->want_ctid = (run->stream.wanted >> CTID_COLUMN & 1) != 0;
+	run->batch->wants_value = (run->stream.wanted >> VALUE_COLUMN & 1) != 0;
 	run->searchers = palloc(tree->nleaves * sizeof(GxSearcher *));
 	for (int i = 0; i < tree->nleaves; i++)
 	{
@@ -352,8 +356,8 @@ next_row(GxStream *stream, Datum *values, bool *nulls)
 	values[1] = Int32GetDatum((int32) run->rank);
 	values[2] = Int64GetDatum(hit->id);
 	values[CTID_COLUMN] = PointerGetDatum(&run->ctid);
-	values[4] = batch->value(hit->score);
-	nulls[0] = nulls[1] = nulls[4] = false;
+	values[VALUE_COLUMN] = batch->value(hit->score);
+	nulls[0] = nulls[1] = nulls[VALUE_COLUMN] = false;
 	nulls[2] = !OidIsValid(batch->description->id_type) || (hit->tagged & GX_INV_NULL_ID) != 0;
 	nulls[CTID_COLUMN] = !run->want_ctid;
 	return true;

@@ -34,6 +34,8 @@ struct GxQueryBatch
 	/* The last column, from a hit's score. By default it is the score as a real. */
 	Datum (*value)(double score);
 
+	bool wants_value; /* set before the first query is written */
+
 	const int32 *numbers; /* query_no of each query, ascending; if NULL they count from 1 */
 	void *arg;
 };

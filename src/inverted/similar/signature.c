@@ -14,7 +14,7 @@
 #include "inverted/analysis/lexicon.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
-#include "inverted/similar/distance.h"
+#include "inverted/vectors/array.h"
 
 #define MAX_BITS 16
 #define MAX_SHINGLE_WORDS 64

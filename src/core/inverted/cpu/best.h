@@ -55,6 +55,5 @@ extern void gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, G
 /* Each offers the rows of a slice, in all the segments, that may enter. */
 extern void gx_inv_rank_top(const GxInvScope *scope, GxInvBest *best, GxBuffer *points);
 extern void gx_inv_rank_nearest(const GxInvScope *scope, GxInvBest *best);
-extern void gx_inv_rank_vectors(const GxInvScope *scope, GxInvBest *best);
 
 #endif

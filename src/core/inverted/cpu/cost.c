@@ -6,6 +6,7 @@
 #include "core/inverted/cpu/operand.h"
 #include "core/inverted/loader.h"
 #include "core/inverted/order.h"
+#include "core/inverted/vectors/search.h"
 
 /* A batch is judged by this many of its queries, and a prefix by this many of its terms. */
 #define SAMPLE 16
@@ -28,7 +29,6 @@
 #define DERIVED_COST 0.01 /* a posting or a key that goes into a loader's table */
 #define ENTRY_COST 0.2	  /* of a row that is scored and enters a heap */
 #define TERM_COST 0.15	  /* of one that scores */
-#define ELEMENT_COST 0.01 /* of a vector that is picked out */
 #define DISTANCE_COST 0.1
 #define SIGNATURE_COST 0.01 /* with the share of the rows that are verified all the same */
 
@@ -329,11 +329,6 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 static double
 nearest_cost(const Subject *subject, double rows)
 {
-	const GxInvQuery *query = subject->query;
-
-	if (query->flags & GX_INV_VECTORS)
-		return query->needle.size *
-			   fmin(subject->rows * 2 * BYTE_COST, rows * ELEMENT_COST / sizeof(float));
 	return fmin(rows, VERIFIED_ROWS) * DISTANCE_COST * subject->setup +
 		   subject->rows * SIGNATURE_COST;
 }
@@ -406,6 +401,8 @@ query_cost(const Subject *subject)
 	GxInvEstimate match = estimate_match(subject);
 	double wanted = fmin((double) subject->query->limit / (match.rows + 1), 1);
 
+	if (subject->request->header.output == GX_INV_DISTANCES)
+		return match.cost + gx_vec_cost(subject->request, subject->reader, match.rows);
 	if (gx_inv_is_ranked(subject->request->header.output))
 		return ranking_cost(subject, match);
 	if (subject->request->header.output != GX_INV_ROWS)

@@ -93,10 +93,7 @@ signed_columns(const GxInvRequest *request)
 	uint32_t columns = 0;
 
 	for (uint32_t i = 0; request->header.output == GX_INV_NEAREST && i < request->nqueries; i++)
-	{
-		if (!(request->queries[i].flags & GX_INV_VECTORS))
-			columns |= 1u << request->parts[request->queries[i].first_part].column;
-	}
+		columns |= 1u << request->parts[request->queries[i].first_part].column;
 	return columns;
 }
 

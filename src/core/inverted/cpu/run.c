@@ -83,8 +83,6 @@ rank_tile(const GxInvScope *scope, GxInvBest *best, GxInvCollector *out)
 {
 	if (scope->request->header.output == GX_INV_TOP)
 		gx_inv_rank_top(scope, best, &out->points);
-	else if (scope->query->flags & GX_INV_VECTORS)
-		gx_inv_rank_vectors(scope, best);
 	else
 		gx_inv_rank_nearest(scope, best);
 }

@@ -26,8 +26,6 @@ scanned_bytes(const GxInvRequest *request, const GxInvQuery *query, const GxInvR
 
 	if (!gx_inv_is_ranked(request->header.output) || query->nterms > 0)
 		return 0;
-	if (request->header.output == GX_INV_NEAREST)
-		return query->flags & GX_INV_VECTORS ? query->needle.size : 0;
 	for (uint32_t i = 0; i < query->nprobes; i++)
 		bytes += gx_inv_filter_array(reader, &probes[i])->width / 8;
 	return bytes;

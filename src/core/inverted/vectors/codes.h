@@ -66,8 +66,15 @@ typedef struct GxVecLoss
 	double error;
 } GxVecLoss;
 
-/* A row that has no codes has an infinite error: below 0 if its score is NaN or NULL. */
-typedef struct __attribute__((aligned(16))) GxVecRowTerms
+/* Kernels load a row's terms in one instruction. A backend's allocations are aligned only to 8. */
+#ifdef __cplusplus
+#define GX_VEC_ALIGNED alignas(16)
+#else
+#define GX_VEC_ALIGNED
+#endif
+
+/* A row that has no codes has an infinite error: below 0 if its score is NULL. */
+typedef struct GX_VEC_ALIGNED GxVecRowTerms
 {
 	float scale;
 	float error;
@@ -197,7 +204,7 @@ gx_vec_row_terms(GxVecSpace space, GxVecMoments moments, double center_square, f
 
 	if (fit.inverse == 0)
 	{
-		terms.error = moments.square > 0 && moments.square < HUGE_VAL ? HUGE_VALF : -HUGE_VALF;
+		terms.error = moments.square < HUGE_VAL ? HUGE_VALF : -HUGE_VALF;
 		return terms;
 	}
 	terms.scale = scale;

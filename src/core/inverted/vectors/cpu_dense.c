@@ -153,6 +153,7 @@ screen_codes(GxVecSeeker *seeker, const void *derived, const GxInvWindow *window
 	int32_t products[WINDOW_ROWS];
 	uint32_t count = gx_inv_window_list(window, bits, offsets);
 	float least = least_reach(seeker);
+	bool past_numbers = gx_vec_is_past_numbers(seeker->scope.query) && isfinite(seeker->offset);
 
 	memset(offsets + count, 0, ABREAST * sizeof(uint16_t));
 	MULTIPLIER(codes->codes + window->first * codes->width, codes->width / GX_VEC_STEP, offsets,
@@ -160,9 +161,10 @@ screen_codes(GxVecSeeker *seeker, const void *derived, const GxInvWindow *window
 	for (uint32_t i = 0; i < count; i++)
 	{
 		uint32_t row = window->first + offsets[i];
+		float reach = gx_vec_reach(codes->terms[row], seeker->terms,
+								   products[i] - CODE_BIAS * seeker->code_sum);
 
-		if (gx_vec_reach(codes->terms[row], seeker->terms,
-						 products[i] - CODE_BIAS * seeker->code_sum) < least)
+		if (reach < least || (past_numbers && isfinite(reach)))
 			continue;
 		gx_vec_offer(seeker, row);
 		least = least_reach(seeker);

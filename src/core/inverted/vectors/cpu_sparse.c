@@ -65,7 +65,7 @@ screen_postings(GxVecSeeker *seeker, const void *derived, const GxInvWindow *win
 		float reach = gx_vec_sparse_reach(gx_bit_test(present, offset), points[offset], worth);
 		GxInvHit hit;
 
-		if (reach < seeker->floor)
+		if (reach < seeker->floor || (gx_vec_is_past_numbers(scope->query) && isfinite(reach)))
 			continue;
 
 		/* Rows that score 0 go by TID, so only a tile's first can matter. */

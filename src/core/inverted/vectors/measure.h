@@ -15,12 +15,9 @@
 
 GX_BEGIN_C
 
-/*
- * A score is minus a distance. These stand for the distances that are not finite, so that they rank
- * as PostgreSQL sorts them, and before NULL.
- */
+/* A score is minus a distance. With either sign, these stand for those that are not finite. */
 #define GX_VEC_INFINITE_SCORE 1e300
-#define GX_VEC_NAN_SCORE (-2e300)
+#define GX_VEC_NAN_SCORE 2e300
 
 /* A sum of magnitudes up to this cannot overflow in single precision. */
 #define GX_VEC_LARGEST_SUM 1e37
@@ -47,17 +44,25 @@ typedef struct GxVecBounds
 } GxVecBounds;
 
 GX_INLINE double
-gx_vec_score_of(double distance)
+gx_vec_nan_score(GxVecSpace space)
+{
+	if (space.nan == GX_VEC_NAN_AS_NULL)
+		return GX_INV_NULL_SCORE;
+	return space.nan == GX_VEC_NAN_FIRST ? GX_VEC_NAN_SCORE : -GX_VEC_NAN_SCORE;
+}
+
+GX_INLINE double
+gx_vec_score_of(GxVecSpace space, double distance)
 {
 	if (distance != distance)
-		return GX_VEC_NAN_SCORE;
+		return gx_vec_nan_score(space);
 	return fmax(fmin(-distance, GX_VEC_INFINITE_SCORE), -GX_VEC_INFINITE_SCORE);
 }
 
 GX_INLINE double
 gx_vec_distance_of(double score)
 {
-	if (score == GX_VEC_NAN_SCORE)
+	if (fabs(score) == GX_VEC_NAN_SCORE)
 		return NAN;
 	return fabs(score) == GX_VEC_INFINITE_SCORE ? -score * HUGE_VAL : -score;
 }
@@ -98,6 +103,13 @@ gx_vec_known(double score)
 	return gx_vec_between(score, score);
 }
 
+/* Where sums in single precision may overflow or vanish. */
+GX_INLINE GxVecBounds
+gx_vec_unknown(void)
+{
+	return gx_vec_between(-GX_VEC_NAN_SCORE, GX_VEC_NAN_SCORE);
+}
+
 GX_INLINE GxVecBounds
 gx_vec_euclidean_bounds(double square, double rounding)
 {
@@ -119,7 +131,7 @@ gx_vec_product_bounds(GxVecSums sums, double rounding)
 	if (sums.magnitude == 0)
 		return gx_vec_known(0);
 	if (sums.magnitude > GX_VEC_LARGEST_SUM)
-		return gx_vec_between(GX_VEC_NAN_SCORE, GX_VEC_INFINITE_SCORE);
+		return gx_vec_unknown();
 	return gx_vec_between(sums.product - error, sums.product + error);
 }
 
@@ -132,7 +144,7 @@ gx_vec_cosine_bounds(GxVecSums sums, double needle_square, double rounding)
 
 	if (fmin(sums.square, needle_square) < GX_VEC_SMALLEST_SQUARE ||
 		fmax(sums.square, needle_square) > GX_VEC_LARGEST_SUM)
-		return gx_vec_between(GX_VEC_NAN_SCORE, 0);
+		return gx_vec_unknown();
 
 	/* The constant covers underflow, and the rounding of one less the cosine. */
 	return gx_vec_between(fmax((sums.product - error) / norms - 1 - 2e-9, -2.0),
@@ -152,7 +164,7 @@ gx_vec_bounds(GxVecSpace space, GxVecSums sums, double needle_square, uint32_t n
 	if (space.metric == GX_VEC_PRODUCT)
 		return gx_vec_product_bounds(sums, rounding);
 	if (sums.square == 0 || needle_square == 0)
-		return gx_vec_known(space.zero_is_null ? GX_INV_NULL_SCORE : GX_VEC_NAN_SCORE);
+		return gx_vec_known(gx_vec_nan_score(space));
 	return gx_vec_cosine_bounds(sums, needle_square, rounding);
 }
 

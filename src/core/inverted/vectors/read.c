@@ -94,6 +94,7 @@ gx_vec_derived_key(const char *kind, const GxInvReader *reader, GxVecSpace space
 {
 	GxDerivedKey key = {kind, &reader->segment->data.id, 1};
 
+	space.nan = 0;
 	memcpy(&key.detail.low, &space, sizeof(space));
 	return key;
 }

@@ -75,8 +75,8 @@ gx_vec_prune(GxVecCandidate *candidates, size_t count, const GxInvQuery *query, 
 }
 
 /*
- * Bounds that overlap no others already give a row its place. Known scores are still computed for
- * those who read them, since a zero has a sign.
+ * Bounds that overlap no others already give a row its place. A score that is known to be 0 is
+ * still computed for those who read it, since it has a sign.
  */
 void
 gx_vec_find_unsettled(const GxVecCandidate *candidates, size_t count, const GxInvQuery *query,
@@ -92,7 +92,7 @@ gx_vec_find_unsettled(const GxVecCandidate *candidates, size_t count, const GxIn
 						!is_new(query, &candidates[i], bounds.high);
 
 		unsettled[i] = flags & GX_VEC_ORDER_ONLY ? overlaps && bounds.low != bounds.high
-												 : bounds.high > GX_VEC_NAN_SCORE;
+												 : bounds.low != bounds.high || bounds.low == 0;
 		later_high = GX_MAX(later_high, bounds.high);
 	}
 }

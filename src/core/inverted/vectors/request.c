@@ -27,6 +27,7 @@ gx_vec_needle_is_valid(const GxInvRequest *request, const GxInvQuery *query)
 	space = gx_vec_space(request);
 	if (memcmp(&space, request->bytes + query->needle.offset, sizeof(space)) != 0 ||
 		space.dimensions == 0 || space.type > GX_VEC_SPARSE || space.metric >= GX_VEC_METRICS ||
+		space.nan > GX_VEC_NAN_AS_NULL ||
 		(space.type == GX_VEC_SPARSE && space.metric != GX_VEC_PRODUCT))
 		return false;
 	needle = gx_vec_needle(request, query);

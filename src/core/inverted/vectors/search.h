@@ -59,6 +59,13 @@ gx_vec_is_new(const GxInvQuery *query, double score, GxTid tid)
 		   gx_inv_ranks_before(query->after_score, query->after_tid, score, tid);
 }
 
+/* Whether a query has resumed past every row that a screen gives a finite bound. */
+GX_INLINE bool
+gx_vec_is_past_numbers(const GxInvQuery *query)
+{
+	return (query->flags & GX_INV_RESUME) != 0 && query->after_score <= -GX_VEC_INFINITE_SCORE;
+}
+
 /* Whether a job, which has not been checked, asks for vectors. */
 static inline bool
 gx_vec_is_asked(const void *request, size_t size)

@@ -30,6 +30,14 @@ typedef enum GxVecMetric
 	GX_VEC_METRICS
 } GxVecMetric;
 
+/* Where a distance that is not a number ranks. It is first in a descending order of similarity. */
+typedef enum GxVecNan
+{
+	GX_VEC_NAN_LAST, /* but before NULL */
+	GX_VEC_NAN_FIRST,
+	GX_VEC_NAN_AS_NULL
+} GxVecNan;
+
 /* What is searched, and by which distance. */
 typedef struct GxVecSpace
 {
@@ -37,7 +45,7 @@ typedef struct GxVecSpace
 	uint8_t column;
 	uint8_t type;
 	uint8_t metric;
-	uint8_t zero_is_null; /* the cosine of a zero vector is NULL, where otherwise it is NaN */
+	uint8_t nan;
 } GxVecSpace;
 
 typedef struct GxVecValue

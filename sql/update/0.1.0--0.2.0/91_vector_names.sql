@@ -1,0 +1,1 @@
+../../install/91_vector_names.sql
