@@ -11,6 +11,7 @@ import graph_joins
 import graph_writes
 import memory
 import paths
+import signatures
 import similarity
 import term_table
 import text
@@ -25,6 +26,7 @@ SUITES = (
     graph_joins,
     paths,
     similarity,
+    signatures,
     vectors,
     text,
     analysis,

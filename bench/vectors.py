@@ -1,145 +1,278 @@
-"""Nearest vectors, exactly and through signatures, beside pgvector's HNSW.
+"""The nearest of pgvector's vectors, beside PyTorch and pgvector's own scan and HNSW.
 
-Scale 1 is 100,000 vectors beside HNSW, whose build takes seconds then, and a million without it.
-Each way answers all queries in one statement of one backend.
+Scale 1 is a million vectors of 768 dimensions, and 4 million sparse ones. Tables are logged, and
+statements are not prepared unless a figure says so. Needs pgvector and NumPy.
 """
 
+import functools
 import statistics
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 
-from lib import Bench, main, named
-from lib.tables import build, inserts, prewarmed, series
+from harness.connection import Parameter
+from harness.installation import PROCESSORS
+from lib import Bench, Section, embeddings, main, named
+from lib.embeddings import DIMENSIONS, Draw
+from lib.tables import build
+from textlib import passages
 
-ROWS, MANY_ROWS = 100_000, 1_000_000
-DIMENSIONS, QUERIES = 128, 256
-CLUSTER_ROWS, NOISE = 200, 0.25
-CANDIDATES = 256
+ROWS, FEW_ROWS, HNSW_ROWS, SPARSE_ROWS, HUGE_ROWS = 10**6, 10**5, 20_000, 4 * 10**6, 10**7
+BATCH, SINGLES, CLIENTS = 256, 32, 64
+SCAN = {"enable_indexscan": "off", "parallel_setup_cost": 0}
+
+FUSED = """
+SELECT id FROM (
+    SELECT id, row_number() OVER () AS rank
+    FROM (SELECT id FROM {table} ORDER BY embedding <=> $1 LIMIT 50) by_vector
+    UNION ALL
+    SELECT id, row_number() OVER ()
+    FROM (SELECT id FROM texts WHERE body @@@ gpu_any($2)
+          ORDER BY body <#> gpu_any($2) LIMIT 50) by_text
+) ranks GROUP BY id ORDER BY sum(1 / (60 + rank)::float8) DESC, id LIMIT 10"""
 
 
 @dataclass(frozen=True)
-class Shape:
-    """How vectors are drawn: an expression, and the joins that it needs."""
+class Items:
+    """A table of (id, tenant, embedding) with an index NAME_gpu, and queries for it."""
 
     name: str
-    vector: str
-    source: str = ""
+    type: str
+    queries: list[bytes]
+    seconds: float  # to build and load the index
+
+    def nearest(self, where: str = "true", columns: str = "id", limit: int = 10) -> str:
+        operator = "<#>" if self.type == "sparsevec" else "<=>"
+        order = f"embedding {operator} $1"
+        listed = columns.replace("distance", order)
+        return f"SELECT {listed} FROM {self.name} WHERE {where} ORDER BY {order} LIMIT {limit}"
+
+    def singles(self) -> list[Sequence[Parameter]]:
+        return [[query] for query in self.queries[:SINGLES]]
 
 
-def clustered(bench: Bench, rows: int) -> Shape:
-    """Uniform noise around uniform centers, which are twice as far apart as clusters are wide."""
-    clusters = max(rows // CLUSTER_ROWS, 1)
-    center = ",".join(["random()"] * DIMENSIONS)
-    noisy = (f"center[{dim + 1}] + (random() - 0.5) * {2 * NOISE}" for dim in range(DIMENSIONS))
-    centers = series(f"id AS cluster, ARRAY[{center}] AS center", 0, clusters)
+def make(bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw]) -> Items:
+    """Draws the rows with the first function, and the queries with the second."""
+    kind = column.partition("(")[0]
+    operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
+    start = time.monotonic()
     bench.db.rows(
-        f"DROP TABLE IF EXISTS centers; SELECT setseed(1.0 / {bench.seed});"
-        f"CREATE TABLE centers AS {centers}; ANALYZE centers"
+        f"CREATE TABLE {name} (id int, tenant int, embedding {column})"
+        f" WITH (parallel_workers = {PROCESSORS})"
     )
-    return Shape("clustered", ",".join(noisy), f"JOIN centers ON cluster = id % {clusters}")
+    embeddings.fill(bench, name, round(rows * bench.scale), draws[0])
+    bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
+    index = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
+    filled = time.monotonic() - start
+    built = build(bench, f"{name}_gpu", index).seconds
+    loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
+    print(f"-- {name}: filled in {filled:.1f} s, built in {built:.1f} s, loaded in {loaded:.1f} s")
+    random = embeddings.generator(bench, 0)
+    return Items(name, kind, [draws[1](random, 1).tobytes() for _ in range(BATCH)], built + loaded)
 
 
-def unclustered() -> Shape:
-    """One cloud, in which the variance of dimension n is 1/n of the first's."""
-    elements = (f"(random() - 0.5) * {(dim + 1) ** -0.5}" for dim in range(DIMENSIONS))
-    return Shape("unclustered", ",".join(elements))
+def median(bench: Bench, sql: str, parameters: Sequence[Sequence[Parameter]]) -> float:
+    """Over the later of several rounds."""
+    times: list[float] = []
+    for values in [*parameters] * (128 // len(parameters)):
+        times.append(bench.db.seconds(sql, *values))
+        if len(times) > 4 and sum(times) > 0.5:
+            break
+    return statistics.median(times[len(times) // 4 :])
 
 
-def load(bench: Bench, shape: Shape, rows: int) -> None:
-    columns = f"id, ARRAY[{shape.vector}]::real[] AS embedding"
-    bench.db.rows(
-        f"DROP TABLE IF EXISTS vectors, queries; SELECT setseed(-1.0 / {bench.seed});"
-        f"CREATE TABLE queries (number, query) AS {series(columns, 0, QUERIES, shape.source)};"
-        f"CREATE UNLOGGED TABLE vectors AS {series(columns, 0, 0, shape.source)}"
+def checked(bench: Bench, items: Items, sql: str) -> float:
+    """The median seconds of a statement that answers as a sequential scan does."""
+    found = bench.db.rows(sql, items.queries[0])
+    with bench.db.configured(SCAN):
+        bench.check(sql, found, bench.db.rows(sql, items.queries[0]))
+    return median(bench, sql, items.singles())
+
+
+def as_text(bench: Bench, items: Items, count: int) -> list[str]:
+    return [bench.db.value(f"SELECT $1::{items.type}", query) for query in items.queries[:count]]
+
+
+@functools.cache
+def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
+    """A 16-bit product and topk, which is not exact, on data that is on the GPU already."""
+    if not (bench.peers and bench.has_gpu and find_spec("torch")):
+        return None
+    import torch
+
+    rows = torch.randn(round(ROWS * bench.scale), DIMENSIONS, dtype=torch.half, device="cuda")
+    needles = torch.randn(queries, DIMENSIONS, dtype=torch.half, device="cuda")
+    times = []
+    for _ in range(21):
+        start = time.perf_counter()
+        (needles @ rows.T).topk(10).indices.cpu()
+        times.append(time.perf_counter() - start)
+    del rows
+    torch.cuda.empty_cache()
+    return "PyTorch", statistics.median(times)
+
+
+def one_query(bench: Bench, items: Items, work: str) -> None:
+    seconds = checked(bench, items, items.nearest())
+    bench.record(f"{work}: one query", seconds, peer=pytorch(bench, 1), bound=0.45e-3)
+    texts = [[text] for text in as_text(bench, items, SINGLES)]
+    bench.record(f"{work}: one query, sent as text", median(bench, items.nearest(), texts))
+    for name, sql in {
+        "with the distances": items.nearest(columns="id, distance"),
+        "top 100": items.nearest(limit=100),
+        "filter that passes 50%": items.nearest("tenant < 50"),
+    }.items():
+        bench.record(f"{work}: {name}", median(bench, sql, items.singles()))
+    seconds = checked(bench, items, items.nearest("tenant = 7"))
+    bench.record(f"{work}: filter that passes 1%", seconds, bound=0.2e-3)
+
+
+def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
+    """Receiving so many vectors takes the server a while, so they are also given beforehand."""
+    element = int(bench.db.value("SELECT $1::regtype::oid", items.type))
+    vectors = embeddings.array_parameter(items.queries, element)
+    call = f"gpu_nearest('{items.name}_gpu', $1::{items.type}[], 10)"
+    ids = f"SELECT query_no, id FROM {call}"
+    singles = [bench.db.rows(items.nearest(), query) for query in items.queries]
+    expected = [(str(number), row[0]) for number, rows in enumerate(singles, 1) for row in rows]
+    bench.check(ids, bench.db.rows(ids, vectors), expected)
+    literal = bench.db.value(f"SELECT quote_literal($1::{items.type}[])", vectors)
+    work = f"{work}: {BATCH} queries in one call"
+    seconds = bench.latency([ids.replace("$1", literal)])
+    peer = pytorch(bench, BATCH) if bound else None
+    bench.record(f"{work}, prepared", seconds, peer=peer, bound=bound)
+    seconds = bench.latency([f"SELECT * FROM {call}".replace("$1", literal)])
+    bench.record(f"{work}, prepared, with the distances", seconds)
+    bench.record(f"{work}, sent with it", median(bench, ids, [[vectors]]))
+
+
+def clients(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
+    scripts = [items.nearest().replace("$1", f"'{text}'") for text in as_text(bench, items, 64)]
+    load = bench.pgbench(scripts, CLIENTS)
+    bench.record(f"{work}: {CLIENTS} clients", load.per_second, "/s", bound=bound)
+
+
+def fused(bench: Bench, items: Items, work: str) -> None:
+    """The texts are in a table of their own, which all kinds of vectors share."""
+    corpus = passages.Corpus("texts", round(ROWS * bench.scale), bench.seed)
+    if not bench.exists(corpus.table):
+        corpus.load(bench.cluster)
+        build(bench, "texts_gpu", "texts USING gpu (body) INCLUDE (id)")
+        bench.db.rows("SELECT gpu_prewarm('texts_gpu')")
+    words = map(" ".join, corpus.queries(SINGLES))
+    pairs = list(zip(items.queries, words, strict=False))
+    sql = FUSED.format(table=items.name)
+    bench.check(sql, len(bench.db.rows(sql, *pairs[0])), 10)
+    bench.record(f"{work}: text and vector top 50, fused", median(bench, sql, pairs), bound=0.8e-3)
+
+
+def changed(bench: Bench, items: Items, work: str) -> None:
+    """2% of the rows are deleted, and another session adds a row before each query."""
+    bench.db.rows(f"DELETE FROM {items.name} WHERE tenant < 2")
+    times = []
+    with bench.cluster.connect() as writer:
+        for number, query in enumerate(items.queries[:128]):
+            writer.rows(f"INSERT INTO {items.name} VALUES ({-1 - number}, 0, $1)", query)
+            seconds, rows = bench.db.timed(items.nearest(), query)
+            bench.check("the row just added", rows[0], (str(-1 - number),))
+            times.append(seconds)
+    bench.record(f"{work}: one query after each commit", statistics.median(times))
+
+
+def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw]) -> None:
+    items = make(bench, "items", f"vector({DIMENSIONS})", ROWS, draws)
+    bench.record(f"{work}: build and load", items.seconds, bound=5)
+    one_query(bench, items, work)
+    batch(bench, items, work, bound=1.4e-3)
+    clients(bench, items, work, bound=50_000)
+    fused(bench, items, work)
+    changed(bench, items, work)
+    bench.db.rows("DROP TABLE items")
+
+
+def random(bench: Bench) -> None:
+    every_target(bench, "Random", (embeddings.normal, embeddings.normal))
+
+
+def real(bench: Bench) -> None:
+    if embeddings.EMBEDDINGS:
+        every_target(bench, "Real", (embeddings.real(False), embeddings.real(True)))
+    else:
+        print("-- GPU_INDEX_EMBEDDINGS names no file of embeddings")
+
+
+def sparse(bench: Bench) -> None:
+    draws = embeddings.sparse(embeddings.ROW_TERMS), embeddings.sparse(embeddings.QUERY_TERMS)
+    items = make(bench, "terms", f"sparsevec({embeddings.VOCABULARY})", SPARSE_ROWS, draws)
+    bench.record("Sparse: build and load", items.seconds)
+    bench.record("Sparse: one query", checked(bench, items, items.nearest()), bound=0.3e-3)
+    batch(bench, items, "Sparse")
+    bench.db.rows("DROP TABLE terms")
+
+
+def cpu(bench: Bench) -> None:
+    """pgvector's scan is as the planner would run it on a table with its default options."""
+    with bench.db.configured({"gpu_index.device": "cpu"}):
+        items = make(bench, "few", f"vector({DIMENSIONS})", FEW_ROWS, (embeddings.normal,) * 2)
+        seconds = checked(bench, items, items.nearest())
+    bench.db.rows("DROP INDEX few_gpu; ALTER TABLE few RESET (parallel_workers)")
+    scan = "pgvector's scan", median(bench, items.nearest(), items.singles())
+    bench.record(f"{FEW_ROWS * bench.scale:,.0f} vectors on the CPU", seconds, peer=scan, times=20)
+    bench.db.rows("DROP TABLE few")
+
+
+def hnsw(bench: Bench) -> None:
+    """On few rows, since its build would take minutes on more. It has its default settings."""
+    if not bench.peers:
+        return
+    draws = (embeddings.normal, embeddings.normal)
+    if embeddings.EMBEDDINGS:
+        draws = (embeddings.real(False), embeddings.real(True))
+    items = make(bench, "beside", f"vector({DIMENSIONS})", HNSW_ROWS, draws)
+    work = f"{HNSW_ROWS * bench.scale:,.0f} {'real' if embeddings.EMBEDDINGS else 'random'} vectors"
+    sql = items.nearest()
+    seconds = checked(bench, items, sql)
+    truth = [set(bench.db.rows(sql, query)) for query in items.queries]
+    bench.db.rows("DROP INDEX beside_gpu")
+    built = build(bench, "beside_hnsw", "beside USING hnsw (embedding vector_cosine_ops)")
+    bench.record(f"{work}: build and load", items.seconds, peer=("HNSW", built.seconds))
+    with bench.db.configured({"enable_seqscan": "off"}):
+        bench.record(
+            f"{work}: one query", seconds, peer=("HNSW", median(bench, sql, items.singles()))
+        )
+        found = (set(bench.db.rows(sql, query)) for query in items.queries)
+        recall = statistics.fmean(len(a & b) / len(a) for a, b in zip(truth, found, strict=True))
+    bench.record(f"{work}: recall of HNSW", recall, "")
+    bench.db.rows("DROP TABLE beside")
+
+
+def huge(bench: Bench) -> None:
+    """Of halfvec, which is screened by the same bytes as vector. Takes 60 GB and a minute."""
+    items = make(
+        bench, "huge", f"halfvec({DIMENSIONS})", HUGE_ROWS, (embeddings.normal_halves,) * 2
     )
-    bench.parallel(inserts("vectors", columns, rows, bench.seed, shape.source))
-    bench.db.rows("VACUUM (ANALYZE) vectors, queries")
+    work = f"{HUGE_ROWS * bench.scale:,.0f} vectors"
+    bench.record(f"{work}: build and load", items.seconds)
+    bench.record(f"{work}: one query", checked(bench, items, items.nearest()), bound=3.5e-3)
+    bench.db.rows("DROP TABLE huge")
 
 
-def nearest(order: str, column: str = "id") -> str:
-    """For each query, an array of ten."""
-    ten = f"SELECT {column} FROM vectors ORDER BY {order} LIMIT 10"
-    return f"SELECT ARRAY({ten}) FROM queries ORDER BY number"
+def with_pgvector(section: Section) -> Section:
+    @functools.wraps(section)
+    def run(bench: Bench) -> None:
+        if not (bench.has_extension("vector") and find_spec("numpy")):
+            print(f"-- {bench.section} needs pgvector and NumPy")
+            return
+        if bench.has_extension("pg_stat_statements"):
+            bench.preload("pg_stat_statements")
+        bench.db.rows("CREATE EXTENSION IF NOT EXISTS gpu_index_vector CASCADE")
+        section(bench)
+
+    return run
 
 
-def members(array: str) -> list[str]:
-    return array.strip("{}").split(",")
-
-
-DISTANCE = "gpu_euclidean_distance(embedding, query)"
-
-
-def exact(bench: Bench, name: str) -> list[set[str]]:
-    """Returns each query's true neighbors."""
-    index = "vectors USING gpu (embedding gpu_position_ops) INCLUDE (id)"
-    bench.record(name, prewarmed(bench, "vectors_exact", index).seconds, variant="build")
-    found = bench.db.rows(nearest(DISTANCE))
-    with bench.db.configured({"enable_indexscan": "off"}):
-        bench.check(name, found[:2], bench.db.rows(f"{nearest(DISTANCE)} LIMIT 2"))
-    truth = [set(members(ids)) for (ids,) in found]
-    report(bench, name, nearest(DISTANCE), truth)
-    return truth
-
-
-def report(bench: Bench, name: str, sql: str, truth: Sequence[set[str]]) -> None:
-    seconds, rows = bench.time(sql, warm=False)
-    found = sum(len(true & set(members(ids))) for true, (ids,) in zip(truth, rows, strict=True))
-    bench.record(name, found / (10 * QUERIES), "", variant="recall@10")
-    bench.record(name, QUERIES / seconds, "/s", variant="queries")
-
-
-def signatures(bench: Bench, name: str, truth: Sequence[set[str]]) -> None:
-    """Reranks the candidates of one batch. Cells are as wide as a tenth neighbor is far."""
-    distances = bench.db.rows(f"{nearest(DISTANCE, DISTANCE)} LIMIT 9")
-    width = statistics.median(float(members(ten)[-1]) for (ten,) in distances)
-    signature = f"gpu_lsh_euclidean({{}}, {width:.2g})"
-    index = f"vectors USING gpu ({signature.format('embedding')} gpu_position_ops)"
-    bench.record(name, prewarmed(bench, "vectors_signature", index).seconds, variant="build")
-    probes = f"SELECT array_agg(gpu_probes({signature.format('query')}, 1, number)) FROM queries"
-    reranked = (
-        "SELECT ARRAY(SELECT id FROM vectors WHERE ctid = ANY(ctids)"
-        f" ORDER BY {DISTANCE} LIMIT 10)"
-        " FROM queries JOIN (SELECT query_no, array_agg(ctid) AS ctids"
-        f" FROM gpu_similar('vectors_signature', ({probes}), {CANDIDATES}) GROUP BY 1) candidates"
-        " ON query_no = number ORDER BY number"
-    )
-    bench.db.rows("DROP INDEX vectors_exact")
-    report(bench, name, reranked, truth)
-
-
-def hnsw(bench: Bench, name: str, truth: Sequence[set[str]]) -> None:
-    column = f"(embedding::vector({DIMENSIONS}))"
-    bench.db.rows("CREATE EXTENSION IF NOT EXISTS vector; SET maintenance_work_mem = '512MB'")
-    built = build(bench, "vectors_hnsw", f"vectors USING hnsw ({column} vector_l2_ops)")
-    bench.record(name, built.seconds, variant="build")
-    report(bench, name, nearest(f"{column} <-> query::vector"), truth)
-
-
-def compare(bench: Bench, shape: Shape, rows: int, peer: bool) -> None:
-    load(bench, shape, rows)
-    vectors = f"{rows:,} {shape.name} vectors"
-    truth = exact(bench, f"{vectors}, exact")
-    signatures(bench, f"{vectors}, signatures", truth)
-    if peer and bench.peers and bench.has_extension("vector"):
-        hnsw(bench, f"{vectors}, pgvector HNSW", truth)
-    bench.db.rows("DROP TABLE vectors")
-
-
-def easy(bench: Bench) -> None:
-    rows = round(ROWS * bench.scale)
-    compare(bench, clustered(bench, rows), rows, peer=True)
-
-
-def hard(bench: Bench) -> None:
-    compare(bench, unclustered(), round(ROWS * bench.scale), peer=True)
-
-
-def many(bench: Bench) -> None:
-    rows = round(MANY_ROWS * bench.scale)
-    compare(bench, clustered(bench, rows), rows, peer=False)
-
-
-SECTIONS = named(easy, hard, many)
+SECTIONS = named(*map(with_pgvector, (random, real, sparse, cpu, hnsw)))
 
 if __name__ == "__main__":
-    main(__doc__, SECTIONS)
+    main(__doc__, SECTIONS | named(with_pgvector(huge)))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.cluster import Cluster
-from harness.connection import Connection, Rows
+from harness.connection import Connection, Parameter, Rows
 from harness.installation import PROCESSORS
 
 from .figures import Figure, Peer, less_is_better, shown
@@ -115,7 +115,7 @@ class Bench:
         with contextlib.ExitStack() as sessions, ThreadPoolExecutor(PROCESSORS) as pool:
             return list(pool.map(run, statements))
 
-    def time(self, sql: str, *parameters: str, warm: bool = True) -> tuple[float, Rows]:
+    def time(self, sql: str, *parameters: Parameter, warm: bool = True) -> tuple[float, Rows]:
         """The median seconds after a first run, and the rows. Unless warm, a slow first counts."""
         seconds, rows = self.db.timed(sql, *parameters)
         if warm or seconds < 0.1:

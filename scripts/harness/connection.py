@@ -10,6 +10,7 @@ from typing import Any
 from .installation import pg_config
 
 Rows = list[tuple[str, ...]]
+Parameter = str | bytes  # bytes are in the binary format of their type
 
 COMMAND_OK, TUPLES_OK, COPY_IN = 1, 2, 4
 SQLSTATE_FIELD, QUERY_CANCELED = ord("C"), b"57014"
@@ -73,17 +74,21 @@ class Connection:
             raise error(libpq.PQerrorMessage(self.handle).decode())
         return result
 
-    def _execute(self, sql: str, parameters: Sequence[str]) -> tuple[float, int]:
+    def _execute(self, sql: str, parameters: Sequence[Parameter]) -> tuple[float, int]:
         text = sql.encode()
-        values = (c_char_p * len(parameters))(*(value.encode() for value in parameters))
+        count = len(parameters)
+        encoded = [value.encode() if isinstance(value, str) else value for value in parameters]
+        values = (c_char_p * count)(*encoded)
+        sizes = (c_int * count)(*map(len, encoded))
+        formats = (c_int * count)(*(isinstance(value, bytes) for value in parameters))
         start = time.perf_counter()
         if parameters:
-            result = libpq.PQexecParams(self.handle, text, len(values), None, values, None, None, 0)
+            result = libpq.PQexecParams(self.handle, text, count, None, values, sizes, formats, 0)
         else:
             result = libpq.PQexec(self.handle, text)
         return time.perf_counter() - start, self._checked(result)
 
-    def seconds(self, sql: str, *parameters: str) -> float:
+    def seconds(self, sql: str, *parameters: Parameter) -> float:
         """The time until the whole result had arrived."""
         seconds, result = self._execute(sql, parameters)
         libpq.PQclear(result)
@@ -97,7 +102,7 @@ class Connection:
         libpq.PQclear(self._checked(result))
         return seconds
 
-    def timed(self, sql: str, *parameters: str) -> tuple[float, Rows]:
+    def timed(self, sql: str, *parameters: Parameter) -> tuple[float, Rows]:
         """The time until the whole result had arrived, and its rows."""
         seconds, result = self._execute(sql, parameters)
         columns = range(libpq.PQnfields(result))
@@ -108,11 +113,11 @@ class Connection:
         libpq.PQclear(result)
         return seconds, rows
 
-    def rows(self, sql: str, *parameters: str) -> Rows:
+    def rows(self, sql: str, *parameters: Parameter) -> Rows:
         """Runs a statement with $1, $2, ... bound, or several statements without."""
         return self.timed(sql, *parameters)[1]
 
-    def value(self, sql: str, *parameters: str) -> str:
+    def value(self, sql: str, *parameters: Parameter) -> str:
         return self.rows(sql, *parameters)[0][0]
 
     @contextlib.contextmanager
