@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "core/inverted/reader.h"
 #include "inverted/class/value.h"
