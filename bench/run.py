@@ -15,6 +15,7 @@ import signatures
 import similarity
 import term_table
 import text
+import typos
 import vectors
 import writes
 from lib import main
@@ -30,6 +31,7 @@ SUITES = (
     vectors,
     text,
     analysis,
+    typos,
     term_table,
     memory,
     graph_writes,

@@ -11,7 +11,7 @@ CREATE INDEX docs_text ON docs USING gpu (title, body, category, tag gpu_value_o
 	INCLUDE (id);
 VACUUM ANALYZE docs;
 
--- Scores. Repeated words count once, negated ones not at all, and a prefix is each of its words.
+-- Scores. Repeated words count once, and negated ones not at all.
 CREATE FUNCTION wrong_scores(query text, lexemes text[], k1 float8 = 1.2, b float8 = 0.75)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
@@ -28,7 +28,7 @@ SELECT query, wrong_scores(query, lexemes::text[]) FROM (VALUES
 	($$'fast joins'$$, '{fast,join}'),
 	($$'cat cats "hash tables" or w40 -dog unheard'$$, '{cat,hash,tabl,w40}'),
 	($$'the'$$, '{}'),
-	($$'ind:* & !(cat & !dog)'::tsquery$$, '{index,indigo,dog}')) q(query, lexemes);
+	($$'index & indigo & !(cat & !dog)'::tsquery$$, '{index,indigo,dog}')) q(query, lexemes);
 ALTER INDEX docs_text SET (k1 = 0.4, b = 1);
 SELECT wrong_scores($$'fast cats'$$, '{fast,cat}', 0.4, 1);
 ALTER INDEX docs_text RESET (k1, b);

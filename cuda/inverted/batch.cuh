@@ -169,6 +169,9 @@ void gx_inv_plan(GxInvWave *wave);
 GxInvMethod gx_inv_plan_sorted(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search,
 							   bool few_terms);
 
+/* program.cu: tells the search of the wave's next task what its patterns stand for. */
+void gx_inv_plan_patterns(GxInvWave *wave, GxInvSearch *search);
+
 /* program.cu: translates the nodes of the wave's next task into its search's steps. */
 void gx_inv_compile(GxInvWave *wave, GxInvSearch *search);
 

@@ -233,8 +233,10 @@ static void
 add_prefix_activity(const GxInvDemand *demand, const GxInvTerm *term, uint64_t *active)
 {
 	const GxInvReader *reader = demand->reader;
-	GxInvSpan span =
-		gx_inv_find(reader, term->column, gx_inv_request_text(demand->request, term->text), true);
+	GxInvPattern pattern = gx_inv_term_pattern(demand->request, term);
+	GxInvSpan span = gx_inv_find(
+		reader, term->column,
+		term->kind == GX_INV_PREFIX ? pattern.text : gx_inv_pattern_typed(&pattern), true);
 	auto group_offset = [&](uint32_t group)
 	{
 		return (uint64_t) ((const uint8_t *) gx_inv_group(reader, term->column, group) -
@@ -275,7 +277,8 @@ gx_inv_add_activity(const GxInvDemand *demand, const GxInvSlice *slice, uint64_t
 						demand->stored_reads[c] * share * fmax(row_size, SECTOR));
 	}
 	for (uint32_t t = 0; t < demand->request->nterms; t++)
-		if (demand->request->terms[t].prefix)
+		if (demand->request->terms[t].kind == GX_INV_PREFIX ||
+			demand->request->terms[t].kind == GX_INV_SPELLING_PREFIX)
 			add_prefix_activity(demand, &demand->request->terms[t], active);
 }
 

@@ -130,6 +130,22 @@ struct __align__(16) GxInvList
 		return block(gx_inv_list_blocks(count)).bound;
 	}
 
+	/* How many of a posting's occurrences have a spelling. */
+	__device__ uint32_t spelled(const GxInvDeviceSegment &segment, const GxInvPosting &posting,
+								uint32_t spelling) const
+	{
+		const GxInvShape *shape = &posting.shape;
+		uint64_t begin = block(posting.block).positions +
+						 gx_inv_packed_size(posting.words, shape, shape->position_width);
+		uint64_t first = gx_inv_positions_before(posting.words, shape, posting.index);
+		uint32_t count = posting.frequency();
+		const uint8_t *base = gx_inv_base(segment.bytes, begin,
+										  begin + (first + count) * shape->spelling_width / 8 + 8);
+
+		return gx_inv_count_spelled((const uint32_t *) (base + begin), shape, first, count,
+									spelling);
+	}
+
 	__device__ GxInvPositions positions(const GxInvDeviceSegment &segment,
 										const GxInvPosting &posting) const
 	{

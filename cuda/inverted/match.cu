@@ -23,7 +23,7 @@
 
 #define MOST_PHRASE_MEMORY ((size_t) 256 << 20)
 
-/* The union of the lists of a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX. */
+/* The union of the lists of a GX_INV_PUSH_TERMS or GX_INV_PUSH_PATTERN. */
 static __device__ uint64_t
 unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 {
@@ -40,10 +40,10 @@ unite_lists(const GxInvWindowRows &window, const GxInvStep *step)
 		GxInvStepList own = search.operand(step, window.s, first + lane);
 
 		gx_inv_walk(
-			own.list, own.weights, window.begin, window.begin + GX_INV_WARP_ROWS,
-			[&](const GxInvList &list, uint32_t weights, const GxInvPosting &posting, uint32_t row)
+			own.list, own.wanted, window.begin, window.begin + GX_INV_WARP_ROWS,
+			[&](const GxInvList &list, uint32_t wanted, const GxInvPosting &posting, uint32_t row)
 			{
-				if (GxInvStepList{list, weights}.accepts(window.segment, posting))
+				if (GxInvStepList{list, wanted}.accepts(window.segment, posting))
 					atomicOr(&window.bitmap[(row - window.begin) / 32], 1u << (row % 32));
 			});
 	}
@@ -121,7 +121,7 @@ run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemor
 		switch (step->action)
 		{
 			case GX_INV_PUSH_TERMS:
-			case GX_INV_PUSH_PREFIX:
+			case GX_INV_PUSH_PATTERN:
 				top = unite_lists(window, step) & open;
 				break;
 			case GX_INV_PUSH_WITHIN:

@@ -74,7 +74,7 @@ gx_inv_phrase_next(void *arg, const GxInvNode *node, uint32_t least)
 
 	if (at->terms[slot] != node->arg)
 	{
-		if (at->search->terms[node->arg].prefix)
+		if (at->search->terms[node->arg].kind == GX_INV_PREFIX)
 			return at->next_of_prefix(node, least);
 		at->terms[slot] = node->arg;
 		at->positions[slot] = at->find(at->search->list(node->arg, at->s));
@@ -94,7 +94,8 @@ struct GxInvPhraseTest
 
 	__device__ bool is_prefix(uint32_t node) const
 	{
-		return nodes[node].op == GX_INV_TERM && window.search.terms[nodes[node].arg].prefix;
+		return nodes[node].op == GX_INV_TERM &&
+			   window.search.terms[nodes[node].arg].kind == GX_INV_PREFIX;
 	}
 
 	/* Chains go by term, so one serves all the nodes that name it. */

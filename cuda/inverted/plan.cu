@@ -214,7 +214,8 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	uint32_t most_terms = task->pass->job->request.nqueries < LEAST_BATCH ? GX_INV_LONE_RANK_TERMS
 																		  : GX_INV_RANK_TERMS;
-	bool few_terms = search->nscored > 0 && search->nscored <= most_terms && !task->past_terms;
+	bool few_terms = search->nscored > 0 && search->nscored <= most_terms && search->nsums == 0 &&
+					 !task->past_terms;
 
 	if (search->sorted())
 		return gx_inv_plan_sorted(wave, task, search, few_terms);
@@ -272,6 +273,7 @@ gx_inv_plan(GxInvWave *wave)
 	search->lists =
 		gx_inv_wave_scratch<GxInvList>(wave, (size_t) task->query.nterms * task->pass->nslices);
 	search->code_ranges = find_code_ranges(wave, task);
+	gx_inv_plan_patterns(wave, search);
 
 	if (gx_inv_is_ranked(search->header.output))
 		plan_ranking(wave, task, search);

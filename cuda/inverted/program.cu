@@ -7,6 +7,7 @@
  */
 #include <algorithm>
 
+#include "core/inverted/expand.h"
 #include "inverted/batch.cuh"
 
 struct Compiler
@@ -38,7 +39,7 @@ static bool
 is_whole_term(const Compiler *compiler, uint32_t node)
 {
 	return compiler->nodes[node].op == GX_INV_TERM &&
-		   !compiler->terms[compiler->nodes[node].arg].prefix;
+		   compiler->terms[compiler->nodes[node].arg].kind == GX_INV_WHOLE;
 }
 
 /* Calls visit for each operand of a node. */
@@ -166,7 +167,7 @@ compile_node(Compiler *compiler, uint32_t number)
 	const GxInvNode *node = &compiler->nodes[number];
 
 	if (node->op == GX_INV_TERM)
-		emit(compiler, is_whole_term(compiler, number) ? GX_INV_PUSH_TERMS : GX_INV_PUSH_PREFIX,
+		emit(compiler, is_whole_term(compiler, number) ? GX_INV_PUSH_TERMS : GX_INV_PUSH_PATTERN,
 			 node->arg, node->in_phrase ? 0 : node->weights);
 	else if (node->op == GX_INV_PRESENT)
 		emit(compiler, GX_INV_PUSH_PRESENT, node->column);
@@ -200,57 +201,97 @@ compile_node(Compiler *compiler, uint32_t number)
 		compile_phrase_test(compiler, number);
 }
 
-/* Finds what the prefixes stand for in each segment's sorted dictionary; NULL if there are none. */
-static GxInvSpan *
-find_prefixes(const GxInvPass *pass, const GxInvTerm *terms, size_t nterms)
+static GxInvExpansion
+expansion_in(const GxInvPass *pass, const GxInvTerm *term, uint32_t slice)
 {
-	if (std::none_of(terms, terms + nterms, [](const GxInvTerm &term) { return term.prefix; }))
-		return nullptr;
-
-	GxInvSpan *spans = GX_NEW_ZERO(GxInvSpan, nterms * pass->nslices);
-
-	for (size_t t = 0; t < nterms; t++)
-	{
-		for (uint32_t s = 0; terms[t].prefix && s < pass->nslices; s++)
-			spans[t * pass->nslices + s] =
-				gx_inv_find(pass->slices[s].reader, terms[t].column,
-							gx_inv_request_text(&pass->job->request, terms[t].text), true);
-	}
-	return spans;
+	return gx_inv_term_expansion(&pass->job->request, term, pass->job->readers,
+								 pass->slices[slice].segment);
 }
 
 /* The most lists that a step unites in one segment. */
 static uint32_t
-most_lists(const GxInvStep *step, const GxInvSpan *prefixes, size_t nsegments)
+most_lists(const GxInvPass *pass, const GxInvTerm *terms, const GxInvStep *step)
 {
+	bool pattern = step->action == GX_INV_PUSH_PATTERN || step->action == GX_INV_SUM_LISTS;
 	uint32_t most = step->action == GX_INV_PUSH_TERMS ? step->run : 0;
 
-	for (size_t s = 0; step->action == GX_INV_PUSH_PREFIX && s < nsegments; s++)
-		most = GX_MAX(most, prefixes[step->arg * nsegments + s].count);
+	for (uint32_t s = 0; pattern && s < pass->nslices; s++)
+		most = std::max(most, expansion_in(pass, &terms[step->arg], s).span.count);
 	return most;
 }
 
 static void
-upload_steps(const Compiler *compiler, GxInvSearch *search, const GxInvSpan *prefixes)
+upload_expansions(GxInvWave *wave, const GxInvPass *pass, const GxInvTerm *terms,
+				  GxInvSearch *search)
+{
+	size_t count = (size_t) search->query.nterms * pass->nslices;
+	GxInvExpansion *expansions = GX_NEW_ZERO(GxInvExpansion, count);
+
+	for (size_t i = 0; i < count; i++)
+	{
+		if (terms[i / pass->nslices].kind == GX_INV_WHOLE)
+			continue;
+		expansions[i] = expansion_in(pass, &terms[i / pass->nslices], i % pass->nslices);
+		if (expansions[i].members != nullptr)
+			expansions[i].members =
+				gx_upload(&wave->upload, expansions[i].members, expansions[i].span.count);
+	}
+	search->expansions = gx_upload(&wave->upload, expansions, count);
+	gx_free(expansions);
+}
+
+void
+gx_inv_plan_patterns(GxInvWave *wave, GxInvSearch *search)
+{
+	const GxInvPass *pass = wave->tasks[wave->count].pass;
+	const GxInvTerm *terms = pass->job->request.terms + search->query.first_term;
+	const GxInvTerm *end = terms + search->query.nterms;
+	auto is_pattern = [](const GxInvTerm &term) { return term.kind != GX_INV_WHOLE; };
+	auto is_sum = [&](const GxInvTerm &term)
+	{ return is_pattern(term) && term.part != GX_INV_NO_PART; };
+
+	if (std::none_of(terms, end, is_pattern))
+		return;
+	upload_expansions(wave, pass, terms, search);
+
+	GxInvStep *sums =
+		gx_upload_room(&wave->upload, std::count_if(terms, end, is_sum), &search->sums);
+
+	for (const GxInvTerm *term = terms; term < end; term++)
+	{
+		if (!is_sum(*term))
+			continue;
+
+		GxInvStep *sum = &sums[search->nsums];
+
+		*sum = {GX_INV_SUM_LISTS, 0, (uint32_t) (term - terms), 1};
+		gx_inv_plan_union(wave, sum, &search->sums[search->nsums++], most_lists(pass, terms, sum));
+	}
+}
+
+static void
+upload_steps(const Compiler *compiler, GxInvSearch *search)
 {
 	GxInvStep *steps = gx_upload_room(&compiler->wave->upload, compiler->nsteps, &search->steps);
 
 	search->nsteps = compiler->nsteps;
 	std::copy_n(compiler->steps, compiler->nsteps, steps);
 
-	/* The union of each prefix at all weights, so that one which is repeated is made once. */
-	const uint64_t **unions =
-		prefixes != nullptr ? GX_NEW_ZERO(const uint64_t *, search->query.nterms) : nullptr;
+	/* The union of each pattern at all weights, so that one which is repeated is made once. */
+	const uint64_t **unions = search->expansions != nullptr
+								  ? GX_NEW_ZERO(const uint64_t *, search->query.nterms)
+								  : nullptr;
 
 	for (uint32_t i = 0; i < compiler->nsteps; i++)
 	{
-		bool shared = steps[i].action == GX_INV_PUSH_PREFIX && steps[i].weights == 0;
+		bool shared = steps[i].action == GX_INV_PUSH_PATTERN && steps[i].weights == 0;
 
 		if (shared)
 			steps[i].united = unions[steps[i].arg];
 		if (steps[i].united == nullptr)
 			gx_inv_plan_union(compiler->wave, &steps[i], &search->steps[i],
-							  most_lists(&steps[i], prefixes, search->nsegments));
+							  most_lists(compiler->wave->tasks[compiler->wave->count].pass,
+										 compiler->terms, &steps[i]));
 		if (shared)
 			unions[steps[i].arg] = steps[i].united;
 	}
@@ -265,21 +306,16 @@ gx_inv_compile(GxInvWave *wave, GxInvSearch *search)
 	Compiler compiler = {wave, pass->job->request.nodes + query->first_node,
 						 pass->job->request.terms + query->first_term, query->nnodes,
 						 GX_NEW(GxInvStep, STEPS_PER_NODE * query->nnodes + 1)};
-	GxInvSpan *prefixes = find_prefixes(pass, compiler.terms, query->nterms);
 
 	if (query->nnodes == 0)
 		emit(&compiler, GX_INV_PUSH_ALL);
 	else
 		compile_node(&compiler, query->nnodes - 1);
 
-	upload_steps(&compiler, search, prefixes);
+	upload_steps(&compiler, search);
 	if (compiler.shifts != nullptr)
 		search->shifts = gx_upload(&wave->upload, compiler.shifts, query->nnodes);
-	if (prefixes != nullptr)
-		search->prefixes =
-			gx_upload(&wave->upload, prefixes, (size_t) query->nterms * pass->nslices);
 
-	gx_free(prefixes);
 	gx_free(compiler.shifts);
 	gx_free(compiler.steps);
 }

@@ -54,7 +54,7 @@ typedef enum GxInvMethod
 typedef enum GxInvAction
 {
 	GX_INV_PUSH_TERMS,	 /* the union of the terms of this step and the next run - 1 */
-	GX_INV_PUSH_PREFIX,	 /* the union of the lists of term arg */
+	GX_INV_PUSH_PATTERN, /* the union of the lists of term arg */
 	GX_INV_PUSH_WITHIN,	 /* the rows that the GX_INV_WITHIN at node arg matches */
 	GX_INV_PUSH_PRESENT, /* the rows whose column arg is not NULL */
 	GX_INV_PUSH_COUNTER, /* the digits of the GX_INV_AT_LEAST at node arg, and then no rows */
@@ -67,6 +67,7 @@ typedef enum GxInvAction
 	GX_INV_NARROW,	   /* leaves open only the top's rows; without any, skips run - 1 steps */
 	GX_INV_WIDEN,	   /* ends that; the top replaces the bitmap below it */
 	GX_INV_KEEP_LIKE,  /* keeps the rows that the GX_INV_LIKE at node arg matches */
+	GX_INV_SUM_LISTS,  /* in no program: the frequencies of term arg, a pattern that scores */
 	GX_INV_KEEP_PLAIN, /* the same for a plain phrase */
 	GX_INV_KEEP_PHRASE /* and for any other phrase */
 } GxInvAction;
@@ -77,18 +78,32 @@ struct GxInvStep
 	uint16_t weights;
 	uint32_t arg;
 	uint32_t run;
-	const uint64_t *united; /* the union of its lists, if unite.cu makes that */
+
+	/* If unite.cu unites its lists: a bit for each row, or for GX_INV_SUM_LISTS a uint32_t. */
+	const uint64_t *united;
 };
 
 /* One of the lists that a step unites. */
 struct GxInvStepList
 {
 	GxInvList list;
-	uint32_t weights;
+	uint32_t wanted; /* 0 for every occurrence; weights; or FIRST_SPELLING plus a spelling */
+
+	static constexpr uint32_t FIRST_SPELLING = 16;
+
+	/* Not for weights, which never score. */
+	__device__ uint32_t frequency(const GxInvDeviceSegment &segment,
+								  const GxInvPosting &posting) const
+	{
+		return wanted == 0 ? posting.frequency()
+						   : list.spelled(segment, posting, wanted - FIRST_SPELLING);
+	}
 
 	__device__ bool accepts(const GxInvDeviceSegment &segment, const GxInvPosting &posting) const
 	{
-		return weights == 0 || list.positions(segment, posting).next(weights, 0) != GX_INV_END;
+		if (wanted >= FIRST_SPELLING)
+			return frequency(segment, posting) > 0;
+		return wanted == 0 || list.positions(segment, posting).next(wanted, 0) != GX_INV_END;
 	}
 };
 
@@ -155,7 +170,7 @@ struct __align__(16) GxInvSearch
 	uint32_t method;
 	uint32_t window_end; /* the windows that match.cu runs for the wave, up to this search's */
 	GxInvList *lists;
-	const GxInvSpan *prefixes;			/* the terms that they stand for; NULL if no term is one */
+	const GxInvExpansion *expansions;	/* of the terms that are patterns; NULL if none is */
 	const GxInvCodeRanges *code_ranges; /* NULL unless a filter needs them */
 	const uint32_t *first_rows;			/* NULL unless GX_INV_ROWS resumes */
 
@@ -175,6 +190,8 @@ struct __align__(16) GxInvSearch
 	bool doubts; /* as one of them does */
 
 	/* For ranking. */
+	const GxInvStep *sums; /* for each pattern that scores */
+	uint32_t nsums;
 	double scale;
 	double bin_offset;
 	double least_score;		/* enough rows elsewhere are known to reach it */
@@ -200,13 +217,13 @@ struct __align__(16) GxInvSearch
 
 	__device__ GxInvSpan prefix(uint32_t term, uint32_t segment) const
 	{
-		return prefixes[(size_t) term * nsegments + segment];
+		return expansions[(size_t) term * nsegments + segment].span;
 	}
 
-	/* How many lists a GX_INV_PUSH_TERMS or GX_INV_PUSH_PREFIX unites in a segment. */
+	/* How many lists a step unites in a segment. */
 	__device__ uint32_t operands(const GxInvStep *step, uint32_t segment) const
 	{
-		return step->action == GX_INV_PUSH_PREFIX ? prefix(step->arg, segment).count : step->run;
+		return step->action == GX_INV_PUSH_TERMS ? step->run : prefix(step->arg, segment).count;
 	}
 
 	/* One of those lists, or past them an empty one. */
@@ -216,9 +233,14 @@ struct __align__(16) GxInvSearch
 			return {};
 		if (step->action == GX_INV_PUSH_TERMS)
 			return {list(step[i].arg, segment), step[i].weights};
-		return {gx_inv_list(segments[segment], terms[step->arg].column,
-							prefix(step->arg, segment).first + i),
-				step->weights};
+
+		GxInvMember member =
+			gx_inv_member(&expansions[(size_t) step->arg * nsegments + segment], i);
+
+		return {gx_inv_list(segments[segment], terms[step->arg].column, member.term),
+				member.spelling == GX_INV_ANY_SPELLING
+					? step->weights
+					: GxInvStepList::FIRST_SPELLING + member.spelling};
 	}
 
 	__host__ __device__ bool sorted() const

@@ -2,8 +2,8 @@
  * sweep.cu
  *	  Finds the best rows of any ranked search, by scoring every row.
  *
- * This serves searches with many terms, those that go on into rows without points, and sorted ones
- * whose keys depend little on scores, or not at all.
+ * This serves searches with many terms or with patterns, those that go on into rows without points,
+ * and sorted ones whose keys depend little on scores, or not at all.
  *
  * A block owns a tile at a time. Its warps add the terms' points in shared memory, and then a
  * thread finishes a row, or in a sorted search a run of rows. Bound by seeking each list in each
@@ -41,13 +41,58 @@ add_terms(const GxInvSearch &search, const Tile &tile)
 	for (uint32_t first = 0; first < search.query.nterms; first += THREADS)
 	{
 		uint32_t t = first + own;
-		bool scores = t < search.query.nterms && search.terms[t].part != GX_INV_NO_PART;
+		bool scores = t < search.query.nterms && search.terms[t].part != GX_INV_NO_PART &&
+					  search.terms[t].kind == GX_INV_WHOLE;
 
 		gx_inv_walk(
 			scores ? search.list(t, tile.s) : GxInvList{}, t, tile.begin, tile.begin + tile.rows,
 			[&](const GxInvList &, uint32_t number, const GxInvPosting &posting, uint32_t row)
 			{ add_posting(search, tile, search.terms[number], posting, row); });
 	}
+}
+
+/* Each row's frequency of a pattern, as unite.cu has it or else from the lists. */
+static __device__ const uint32_t *
+sum_lists(const GxInvSearch &search, const Tile &tile, const GxInvStep *step)
+{
+	__shared__ uint32_t sums[GX_INV_WARP_ROWS];
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	uint32_t own = threadIdx.x % GX_WARP * WARPS + threadIdx.x / GX_WARP;
+
+	if (step->united != nullptr)
+		return (const uint32_t *) step->united + (size_t) segment.first_window * GX_INV_WARP_ROWS +
+			   (tile.begin - segment.first_row);
+	for (uint32_t i = threadIdx.x; i < tile.rows; i += THREADS)
+		sums[i] = 0;
+	__syncthreads();
+	for (uint32_t first = 0; first < search.operands(step, tile.s); first += THREADS)
+	{
+		GxInvStepList operand = search.operand(step, tile.s, first + own);
+
+		gx_inv_walk(
+			operand.list, operand.wanted, tile.begin, tile.begin + tile.rows,
+			[&](const GxInvList &list, uint32_t wanted, const GxInvPosting &posting, uint32_t row) {
+				atomicAdd(&sums[row - tile.begin],
+						  GxInvStepList{list, wanted}.frequency(segment, posting));
+			});
+	}
+	__syncthreads();
+	return sums;
+}
+
+static __device__ void
+add_pattern(const GxInvSearch &search, const Tile &tile, const GxInvStep *step)
+{
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	const uint32_t *sums = sum_lists(search, tile, step);
+	GxInvTerm term = search.terms[step->arg];
+
+	for (uint32_t i = threadIdx.x; i < tile.rows; i += THREADS)
+		if (sums[i] > 0)
+			*tile.points(term.part, tile.begin + i) +=
+				gx_inv_points(&search.parts[term.part], term.weight, sums[i],
+							  segment.small_code(segment.values(term.column), tile.begin + i));
+	__syncthreads();
 }
 
 /* Finishes a row's score with its probes. Returns whether the row is wanted. */
@@ -76,6 +121,8 @@ score_tile(const GxInvSearch &search, const Tile &tile)
 	__syncthreads();
 	add_terms(search, tile);
 	__syncthreads();
+	for (uint32_t i = 0; i < search.nsums; i++)
+		add_pattern(search, tile, &search.sums[i]);
 }
 
 /* The rows of a tile whose points fit in shared memory. */

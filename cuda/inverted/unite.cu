@@ -1,8 +1,9 @@
 /*
  * unite.cu
- *	  Unites the lists of the steps that have many, such as short prefixes, before match.cu runs.
+ *	  Unites the lists of the steps that have many, such as short prefixes, into a bitmap of rows
+ *	  for match.cu, or into each row's frequency for sweep.cu.
  *
- * match.cu seeks each list in each window, which for many short lists costs far more than reading
+ * Those seek each list in each window, which for many short lists costs far more than reading
  * them. Here each block of postings is read once.
  *
  * A warp owns a share of the blocks of 32 lists in one segment, and a lane four postings of a
@@ -22,8 +23,9 @@
 struct Union
 {
 	uint32_t search;
-	uint32_t groups; /* of 32 lists, in the segment that has most */
-	uint32_t shares; /* the warps among which a group's blocks are dealt out */
+	uint32_t groups;	   /* of 32 lists, in the segment that has most */
+	uint32_t shares;	   /* the warps among which a group's blocks are dealt out */
+	uint32_t window_words; /* of 64 bits, that the rows of a window take */
 	const GxInvStep *step;
 	uint64_t *rows;
 };
@@ -51,7 +53,9 @@ __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted
 		return;
 
 	const GxInvDeviceSegment &segment = search.segments[s];
-	uint32_t *bitmap = (uint32_t *) (wanted.rows + (size_t) segment.first_window * GX_WARP);
+	bool sums = wanted.step->action == GX_INV_SUM_LISTS;
+	uint32_t *words =
+		(uint32_t *) (wanted.rows + (size_t) segment.first_window * wanted.window_words);
 	uint32_t i =
 		(uint32_t) (warp / wanted.shares % wanted.groups) * GX_WARP + threadIdx.x % GX_WARP;
 	GxInvStepList own = search.operand(wanted.step, s, i);
@@ -64,15 +68,18 @@ __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted
 	{
 		int owner = gx_lowest_bit(owners);
 		GxInvStepList operand = {gx_inv_list_of_lane(own.list, owner),
-								 __shfl_sync(GX_ALL_LANES, own.weights, owner)};
+								 __shfl_sync(GX_ALL_LANES, own.wanted, owner)};
 		uint32_t stop = __shfl_sync(GX_ALL_LANES, end, owner);
 
 		for (uint32_t b = __shfl_sync(GX_ALL_LANES, first, owner); b < stop; b += wanted.shares)
 			gx_inv_walk_block(operand.list, b, segment.first_row, segment.end_row,
 							  [&](const GxInvPosting &posting, uint32_t row)
 							  {
-								  if (operand.accepts(segment, posting))
-									  atomicOr(&bitmap[(row - segment.first_row) / 32],
+								  if (sums)
+									  atomicAdd(&words[row - segment.first_row],
+												operand.frequency(segment, posting));
+								  else if (operand.accepts(segment, posting))
+									  atomicOr(&words[(row - segment.first_row) / 32],
 											   1u << row % 32);
 							  });
 	}
@@ -84,18 +91,19 @@ gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, u
 	const GxInvPass *pass = wave->tasks[wave->count].pass;
 	uint32_t groups = GX_CEIL_DIV(lists, GX_WARP);
 	uint32_t blocks = 0;
+	uint32_t words = step->action == GX_INV_SUM_LISTS ? GX_INV_WARP_ROWS / 2 : GX_WARP;
 
-	if (groups < 2 || wave->scratch >= wave->room / 2)
+	if (groups < 2 || wave->scratch + (size_t) pass->windows * words * 8 >= wave->room / 2)
 		return;
 	for (const GxInvSlice *slice = pass->slices; slice < pass->slices + pass->nslices; slice++)
 		blocks = GX_MAX(blocks, gx_inv_list_blocks(slice->end_row - slice->first_row));
 
-	uint64_t *rows = gx_inv_wave_scratch<uint64_t>(wave, (size_t) pass->windows * GX_WARP);
+	uint64_t *rows = gx_inv_wave_scratch<uint64_t>(wave, (size_t) pass->windows * words);
 	uint32_t shares = 1 + std::min(MOST_WARPS / groups / pass->nslices, blocks / FEWEST_BLOCKS);
 
 	step->united = rows;
-	*(Union *) gx_buffer_extend(&wave->unions, sizeof(Union)) = {wave->count, groups, shares,
-																 uploaded, rows};
+	*(Union *) gx_buffer_extend(&wave->unions, sizeof(Union)) = {wave->count, groups,	shares,
+																 words,		  uploaded, rows};
 }
 
 void
@@ -108,7 +116,8 @@ gx_inv_launch_unions(GxInvWave *wave)
 		const GxInvSearch *search = &wave->searches[unions[i].search];
 		uint64_t warps = (uint64_t) search->nsegments * unions[i].groups * unions[i].shares;
 
-		gx_fill(wave->stream, unions[i].rows, 0, search->windows * (GX_INV_WARP_ROWS / (size_t) 8));
+		gx_fill(wave->stream, unions[i].rows, 0,
+				(size_t) search->windows * unions[i].window_words * 8);
 		gx_launch(wave->stream, unite_terms, GX_CEIL_DIV(warps, WARPS), THREADS, 0, wave->uploaded,
 				  unions[i]);
 	}

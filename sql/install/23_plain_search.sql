@@ -1,9 +1,11 @@
 
 -- Searches for text without operators. Each result is a search, as text.
 
-CREATE FUNCTION gpu_any(words text, at_least integer DEFAULT 1) RETURNS text
+CREATE FUNCTION gpu_any(words text, at_least integer DEFAULT 1, typos integer DEFAULT 0,
+	prefix boolean DEFAULT false) RETURNS text
 	AS 'MODULE_PATHNAME', 'gx_plain_any' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
-CREATE FUNCTION gpu_all(words text) RETURNS text
+CREATE FUNCTION gpu_all(words text, typos integer DEFAULT 0, prefix boolean DEFAULT false)
+	RETURNS text
 	AS 'MODULE_PATHNAME', 'gx_plain_all' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;
 CREATE FUNCTION gpu_phrase(words text, slop integer DEFAULT 0) RETURNS text
 	AS 'MODULE_PATHNAME', 'gx_plain_phrase' LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE;

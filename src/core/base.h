@@ -86,6 +86,7 @@ typedef enum GxError
 	GX_ERROR_LIMIT,		 /* past a documented limit */
 	GX_ERROR_OVERFLOW,	 /* a count does not fit in bigint */
 	GX_ERROR_CORRUPT,	 /* damaged segment; the backend suggests REINDEX */
+	GX_ERROR_OUTDATED,	 /* an old segment lacks what the job needs; the same */
 	GX_ERROR_MEMORY,	 /* the host has no room */
 	GX_ERROR_WORK_LIMIT, /* the job has passed its own limit on working memory */
 	GX_ERROR_DEVICE,	 /* a CUDA call failed */

@@ -25,6 +25,7 @@ typedef struct GxDocument
 {
 	const GxDocumentTerm *terms; /* in order of first appearance */
 	uint32 nterms;
+	const struct GxLexemeList *lexemes;
 	uint32 length; /* the sum of the counts, but for stop words: BM25's dl */
 } GxDocument;
 
@@ -37,6 +38,10 @@ extern const GxDocument *gx_document_of(const GxLexemeList *list);
 /* The term with these bytes in the document that was made last, or NULL. */
 extern const GxDocumentTerm *gx_document_find(const GxDocument *document, const char *bytes,
 											  size_t size);
+
+/* A pattern's frequency in a document. Unless positions is NULL, they are appended, ascending. */
+extern uint32 gx_document_count(const GxDocument *document, const GxInvPattern *pattern,
+								GxBuffer *positions);
 
 /* What the @@ operator would say of the text's tsvector, were its positions unlimited. */
 extern bool gx_matches(Oid config, const char *text, size_t size, const GxParsed *search);

@@ -37,6 +37,8 @@ sqlstate(GxError error)
 			return ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE;
 		case GX_ERROR_CORRUPT:
 			return ERRCODE_INDEX_CORRUPTED;
+		case GX_ERROR_OUTDATED:
+			return ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 		case GX_ERROR_MEMORY:
 			return ERRCODE_OUT_OF_MEMORY;
 		case GX_ERROR_WORK_LIMIT:
@@ -63,7 +65,8 @@ gx_fail(GxError error, const char *format, ...)
 	ereport(ERROR, errcode(sqlstate(error)), errmsg("%s", message),
 			error == GX_ERROR_WORK_LIMIT
 				? errhint("Simplify the query, or raise gpu_index.work_memory_limit.")
-				: 0);
+			: error == GX_ERROR_OUTDATED ? errhint("Please REINDEX it.")
+										 : 0);
 }
 
 void

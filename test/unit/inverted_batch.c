@@ -25,11 +25,45 @@ random_term(const ModelTable *table, int column)
 {
 	ModelNode node = plain_term(table, column);
 
-	node.prefix = model_chance(6);
-	if (node.prefix && node.text.size > 0 && model_chance(2))
+	node.kind = model_chance(6) ? GX_INV_PREFIX : GX_INV_WHOLE;
+	if (node.kind == GX_INV_PREFIX && node.text.size > 0 && model_chance(2))
 		node.text.size -= 1 + (uint32_t) unit_random(node.text.size);
 	if (model_chance(8))
 		node.weights = (int) unit_random(16);
+	return node;
+}
+
+/* The start of some spelling, with a few edits, and perhaps a term after it. */
+static ModelNode
+random_pattern(const ModelTable *table, int column)
+{
+	ModelToken token = {model_word(table), .ending = (uint32_t) unit_random(7)};
+	GxInvText own = table->words[model_chance(2) ? token.word : model_word(table)];
+	uint8_t *text = gx_alloc_zero(2 * MODEL_MAX_SPELLING);
+	ModelNode node = {GX_INV_TERM, column, model_spelling(table, token, text),
+					  model_chance(3) ? GX_INV_SPELLING_PREFIX : GX_INV_SPELLING,
+					  (int) unit_random(GX_INV_MAX_TYPOS + 1)};
+	uint32_t size = GX_MIN((uint32_t) strlen((const char *) text), GX_INV_MAX_TYPED - 2);
+
+	if (size > 0 && node.kind == GX_INV_SPELLING_PREFIX)
+		size -= (uint32_t) unit_random(size);
+	for (int edits = (int) unit_random(3); edits > 0 || size == 0; edits--)
+	{
+		uint32_t at = size - (uint32_t) unit_random(GX_MIN(size, 6) + 1);
+		uint8_t swapped = text[at];
+
+		if (at + 1 < size && model_chance(2))
+		{
+			text[at] = text[at + 1];
+			text[at + 1] = swapped;
+			continue;
+		}
+		text[at] = (uint8_t) "xys"[unit_random(3)];
+		size += at == size;
+	}
+	text[size] = '\0';
+	memcpy(text + size + 1, own.bytes, own.size);
+	node.text.size = model_chance(2) ? size : size + 1 + own.size;
 	return node;
 }
 
@@ -149,8 +183,11 @@ random_leaf(const ModelTable *table)
 	int column = model_chance(4) ? (int) unit_random(CATEGORY + 1) : BODY;
 	uint32_t words[12];
 
-	switch (unit_random(22))
+	switch (unit_random(24))
 	{
+		case 22:
+		case 23:
+			return random_pattern(table, (int) unit_random(TITLE + 1));
 		case 20:
 			return random_sloppy(table, 2 + (uint32_t) unit_random(MODEL_MAX_SLOPPY - 1));
 		case 21:
@@ -237,7 +274,7 @@ random_part(const ModelTable *table, const GxInvReader *readers, ModelPart *part
 	int column = model_chance(3) ? (int) unit_random(TAGS + 1) : BODY;
 	GxInvTotals totals = gx_inv_totals(readers, table->nsegments, column);
 	uint32_t most = model_chance(20) ? MODEL_MAX_SCORED : model_chance(10) ? 40 : 6;
-	double idfs[MODEL_MAX_SCORED];
+	double idfs[MODEL_MAX_SCORED + MODEL_MAX_PATTERNS];
 
 	part->count = distinct_words(table, (uint32_t) unit_random(most), part->words);
 	for (uint32_t i = 0; i < part->count; i++)
@@ -249,9 +286,18 @@ random_part(const ModelTable *table, const GxInvReader *readers, ModelPart *part
 					  : gx_inv_idf(totals.rows, gx_inv_df(readers, table->nsegments, column,
 														  word.bytes, word.size));
 	}
+	for (; part->npatterns < MODEL_MAX_PATTERNS && model_chance(4); part->npatterns++)
+	{
+		ModelNode *pattern = &part->patterns[part->npatterns];
+
+		*pattern = model_chance(2) ? random_pattern(table, column) : random_term(table, column);
+		pattern->kind = GX_MAX(pattern->kind, GX_INV_PREFIX);
+		pattern->weights = 0;
+		idfs[part->count + part->npatterns] = 0.5 + (double) unit_random(5);
+	}
 	gx_inv_part_init(&part->part, column, column == TAGS ? 0 : k1s[unit_random(5)],
 					 bs[unit_random(5)], (double) totals.length / (double) GX_MAX(totals.rows, 1),
-					 idfs, part->count, part->weights);
+					 idfs, part->count + part->npatterns, part->weights);
 	part->part.factor = model_chance(4) ? factors[unit_random(4)] : 1;
 	part->part.null_is_zero = model_chance(4);
 }
@@ -427,8 +473,8 @@ write_node(GxInvWriter *writer, const ModelNode *node)
 	for (uint32_t i = 0; i < node->count; i++)
 		write_node(writer, &node->operands[i]);
 	if (node->op == GX_INV_TERM)
-		gx_inv_write_term(writer, node->column, node->text.bytes, node->text.size, node->prefix,
-						  node->weights);
+		gx_inv_write_pattern(writer, node->column,
+							 &(GxInvPattern){node->text, node->kind, node->typos}, node->weights);
 	else if (node->op == GX_INV_PRESENT)
 		gx_inv_write_present(writer, node->column);
 	else if (node->op == GX_INV_WITHIN)
@@ -496,6 +542,11 @@ model_begin_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery
 		for (uint32_t i = 0; i < part->count; i++)
 			gx_inv_write_scored(writer, table->words[part->words[i]].bytes,
 								table->words[part->words[i]].size, part->weights[i]);
+		for (const ModelNode *node = part->patterns; node < part->patterns + part->npatterns;
+			 node++)
+			gx_inv_write_scored_pattern(writer,
+										&(GxInvPattern){node->text, node->kind, node->typos},
+										part->weights[part->count + (node - part->patterns)]);
 	}
 	if (writer->header.output == GX_INV_NEAREST)
 		write_needle(writer, query->needle);

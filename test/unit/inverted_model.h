@@ -105,7 +105,8 @@ typedef struct ModelNode
 	GxInvOp op;
 	int column;
 	GxInvText text; /* of a term */
-	bool prefix;
+	GxInvTermKind kind;
+	int typos;
 	int weights;
 	uint32_t distance;
 	uint32_t quantity;
@@ -126,13 +127,16 @@ typedef struct ModelFilter
 } ModelFilter;
 
 #define MODEL_MAX_SCORED 200
+#define MODEL_MAX_PATTERNS 3
 
 typedef struct ModelPart
 {
 	GxInvPart part;
 	uint32_t words[MODEL_MAX_SCORED];
-	float weights[MODEL_MAX_SCORED];
+	float weights[MODEL_MAX_SCORED + MODEL_MAX_PATTERNS];
 	uint32_t count;
+	ModelNode patterns[MODEL_MAX_PATTERNS]; /* their weights follow the words' */
+	uint32_t npatterns;
 } ModelPart;
 
 typedef struct ModelQuery

@@ -27,12 +27,79 @@ row_tokens(const ModelRow *row, int column, ModelToken *key, const ModelToken **
 	return column == CATEGORY ? !row->null[CATEGORY] : row->ntokens[column];
 }
 
+/* A byte of 0xC0 or more takes the continuation bytes that follow it. */
+static uint32_t
+split_characters(GxInvText text, uint32_t *characters)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < text.size; i++)
+	{
+		if (count > 0 && characters[count - 1] >= 0xC0 && text.bytes[i] >> 6 == 2)
+			characters[count - 1] = characters[count - 1] << 8 | text.bytes[i];
+		else
+			characters[count++] = text.bytes[i];
+	}
+	return count;
+}
+
+/* The optimal string alignment distance by its recurrence; for a prefix, to any start of the word.
+ */
+static int
+typos_between(GxInvText typed, GxInvText word, bool prefix)
+{
+	uint32_t a[MODEL_MAX_SPELLING], b[MODEL_MAX_SPELLING];
+	uint32_t m = split_characters(typed, a);
+	uint32_t n = split_characters(word, b);
+	int cells[MODEL_MAX_SPELLING + 1][MODEL_MAX_SPELLING + 1];
+	int nearest = INT32_MAX;
+
+	for (uint32_t i = 0; i <= m; i++)
+		for (uint32_t j = 0; j <= n; j++)
+		{
+			int best = (int) (i + j);
+
+			if (i > 0 && j > 0)
+				best = GX_MIN(GX_MIN(cells[i - 1][j], cells[i][j - 1]) + 1,
+							  cells[i - 1][j - 1] + (a[i - 1] != b[j - 1]));
+			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+				best = GX_MIN(best, cells[i - 2][j - 2] + 1);
+			cells[i][j] = best;
+			if (i == m && (prefix || j == n))
+				nearest = GX_MIN(nearest, best);
+		}
+	return nearest;
+}
+
+static bool
+spelling_matches(const ModelTable *table, const ModelNode *term, ModelToken token)
+{
+	GxInvText typed = {term->text.bytes, (uint32_t) strlen((const char *) term->text.bytes)};
+	uint8_t room[MODEL_MAX_SPELLING];
+	GxInvText spelling = model_spelling(table, token, room);
+
+	if (typed.size < term->text.size &&
+		gx_inv_text_compare(
+			table->words[token.word],
+			(GxInvText){typed.bytes + typed.size + 1, term->text.size - typed.size - 1}) == 0)
+		return true;
+	if (term->typos == 0)
+		return (spelling.size == typed.size ||
+				(spelling.size > typed.size && term->kind == GX_INV_SPELLING_PREFIX)) &&
+			   memcmp(spelling.bytes, typed.bytes, typed.size) == 0;
+	return spelling.size > 0 && spelling.size + 2 * term->typos >= typed.size &&
+		   typos_between(typed, spelling, term->kind == GX_INV_SPELLING_PREFIX) <= term->typos;
+}
+
 static bool
 token_matches(const ModelTable *table, const ModelNode *term, ModelToken token)
 {
 	GxInvText word = table->words[token.word];
 
-	return (term->prefix ? word.size >= term->text.size : word.size == term->text.size) &&
+	if (gx_inv_goes_by_spelling(term->kind))
+		return spelling_matches(table, term, token);
+	return (term->kind == GX_INV_PREFIX ? word.size >= term->text.size
+										: word.size == term->text.size) &&
 		   memcmp(word.bytes, term->text.bytes, term->text.size) == 0 &&
 		   (term->weights == 0 || token.position == 0 || (term->weights >> token.weight & 1));
 }
@@ -303,9 +370,11 @@ model_points(const ModelTable *table, const ModelRow *row, const ModelPart *part
 	int column = (int) part->part.column;
 	int64_t points = 0;
 
-	for (uint32_t i = 0; i < part->count; i++)
+	for (uint32_t i = 0; i < part->count + part->npatterns; i++)
 	{
-		uint32_t frequency = model_frequency(table, row, column, table->words[part->words[i]]);
+		uint32_t frequency =
+			i >= part->count ? count_tokens(table, row, &part->patterns[i - part->count])
+							 : model_frequency(table, row, column, table->words[part->words[i]]);
 
 		if (frequency > 0)
 			points += gx_inv_points(&part->part, part->weights[i], frequency, row->length[column]);

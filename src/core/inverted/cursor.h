@@ -98,7 +98,8 @@ static inline const uint32_t *
 gx_inv_cursor_occurrences(const GxInvCursor *cursor, uint32_t posting, GxInvOccurrences *found)
 {
 	*found = gx_inv_occurrences(cursor->words, &cursor->shape, cursor->block.positions, posting);
-	return gx_blob_at(&cursor->segment->data, found->offset, gx_inv_occurrences_size(found));
+	return (const uint32_t *) gx_blob_at(&cursor->segment->data, found->offset,
+										 gx_inv_occurrences_size(found));
 }
 
 /*
@@ -112,10 +113,10 @@ static inline const uint32_t *
 gx_inv_cursor_spellings(const GxInvCursor *cursor, uint64_t *count)
 {
 	*count = gx_inv_positions_before(cursor->words, &cursor->shape, cursor->shape.count);
-	return gx_blob_at(&cursor->segment->data,
-					  cursor->block.positions +
-						  GX_CEIL_DIV(*count * cursor->shape.position_width, 32) * 4,
-					  GX_CEIL_DIV(*count * cursor->shape.spelling_width, 32) * 4);
+	return (const uint32_t *) gx_blob_at(
+		&cursor->segment->data,
+		cursor->block.positions + GX_CEIL_DIV(*count * cursor->shape.position_width, 32) * 4,
+		GX_CEIL_DIV(*count * cursor->shape.spelling_width, 32) * 4);
 }
 
 /* Replaces a buffer's contents with those, which must be below limit. NULL if they have no width.

@@ -298,6 +298,21 @@ gx_inv_packed_size(const uint32_t *words, const GxInvShape *shape, uint32_t widt
 	return GX_CEIL_DIV(gx_inv_positions_before(words, shape, shape->count) * width, 32) * 4;
 }
 
+/* How many of count occurrences of a block, from first on, have a spelling. */
+GX_INLINE uint32_t
+gx_inv_count_spelled(const uint32_t *numbers, const GxInvShape *shape, uint64_t first,
+					 uint32_t count, uint32_t spelling)
+{
+	uint32_t width = shape->spelling_width;
+	uint32_t found = 0;
+
+	if (width == 0)
+		return spelling == 0 ? count : 0;
+	for (uint64_t bit = first * width; bit < (first + count) * width; bit += width)
+		found += gx_inv_unpack(numbers + bit / 32, (uint32_t) (bit % 32), width) == spelling;
+	return found;
+}
+
 /* Where one term occurs in one row. */
 typedef struct GxInvOccurrences
 {

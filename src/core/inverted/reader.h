@@ -28,6 +28,43 @@ typedef struct GxInvText
 	uint32_t size;
 } GxInvText;
 
+/* A request's term on the host. */
+typedef struct GxInvPattern
+{
+	GxInvText text;
+	uint8_t kind; /* a GxInvTermKind */
+	uint8_t typos;
+} GxInvPattern;
+
+/* What was typed, of a pattern that goes by spellings. */
+static inline GxInvText
+gx_inv_pattern_typed(const GxInvPattern *pattern)
+{
+	GxInvText typed = {pattern->text.bytes,
+					   (uint32_t) strnlen((const char *) pattern->text.bytes, pattern->text.size)};
+
+	return typed;
+}
+
+/* The term for which it stands too, if there is one. */
+static inline bool
+gx_inv_pattern_term(const GxInvPattern *pattern, GxInvText *term)
+{
+	uint32_t skipped = gx_inv_pattern_typed(pattern).size + 1;
+
+	if (skipped > pattern->text.size)
+		return false;
+	term->bytes = pattern->text.bytes + skipped;
+	term->size = pattern->text.size - skipped;
+	return true;
+}
+
+/* gx_inv_write_term and gx_inv_write_scored, for any kind of term. */
+extern void gx_inv_write_pattern(GxInvWriter *writer, int column, const GxInvPattern *pattern,
+								 int weights);
+extern void gx_inv_write_scored_pattern(GxInvWriter *writer, const GxInvPattern *pattern,
+										float weight);
+
 /* Compares two numbers as qsort wants. */
 #define GX_INV_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -65,6 +102,14 @@ gx_inv_request_text(const GxInvRequest *request, GxInvString string)
 	return text;
 }
 
+static inline GxInvPattern
+gx_inv_term_pattern(const GxInvRequest *request, const GxInvTerm *term)
+{
+	GxInvPattern pattern = {gx_inv_request_text(request, term->text), term->kind, term->typos};
+
+	return pattern;
+}
+
 extern void gx_inv_corrupt(void) __attribute__((noreturn));
 
 /* Fails unless something that holds in every sound segment does. */
@@ -90,7 +135,7 @@ extern GxInvReader *gx_inv_open(const GxSegment *segments, int count);
 extern GxInvReader gx_inv_open_directory(const GxSegment *segment);
 
 /* Checks the job's request, opens its segments and checks that the two fit each other. */
-extern GxInvReader *gx_inv_job_open(const GxJob *job, GxInvRequest *request);
+extern GxInvReader *gx_inv_job_open(GxJob *job, GxInvRequest *request);
 
 /* BM25's statistics. These two functions count every stored row, dead ones included. */
 typedef struct GxInvTotals
@@ -109,6 +154,30 @@ typedef struct GxInvSpan
 	uint32_t first;
 	uint32_t count;
 } GxInvSpan;
+
+/* The occurrences of a term that have one of its spellings, or all of them. */
+typedef struct GxInvMember
+{
+	uint32_t term;
+	uint32_t spelling;
+} GxInvMember;
+
+#define GX_INV_ANY_SPELLING UINT32_MAX
+
+/* What a request's term stands for in a segment: a span of terms, or else span.count members. */
+typedef struct GxInvExpansion
+{
+	GxInvSpan span;
+	const GxInvMember *members;
+} GxInvExpansion;
+
+GX_INLINE GxInvMember
+gx_inv_member(const GxInvExpansion *expansion, uint32_t number)
+{
+	GxInvMember whole = {expansion->span.first + number, GX_INV_ANY_SPELLING};
+
+	return expansion->members != NULL ? expansion->members[number] : whole;
+}
 
 /* The term itself, or every term that starts with it. If none, first is where it would be. */
 extern GxInvSpan gx_inv_find(const GxInvReader *reader, int column, GxInvText term, bool prefix);

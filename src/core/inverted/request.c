@@ -3,6 +3,7 @@
  *	  Checks a request, so that the executors can trust every number in it.
  */
 #include "core/inverted/loader.h"
+#include "core/inverted/expand.h"
 #include "core/inverted/vectors/search.h"
 #include "core/inverted/order.h"
 #include "core/inverted/verify.h"
@@ -34,6 +35,24 @@ check_string(const GxInvRequest *request, GxInvString string)
 	require_within(string.offset, string.size, request->header.sizes[GX_INV_SECTION_BYTES]);
 }
 
+static void
+check_term(const GxInvRequest *request, const GxInvTerm *term)
+{
+	GxInvPattern pattern;
+	GxInvText typed;
+
+	check_string(request, term->text);
+	require(term->kind == GX_INV_WHOLE ||
+			(term->kind <= GX_INV_SPELLING_PREFIX && request->header.output != GX_INV_POSTINGS));
+	if (!gx_inv_goes_by_spelling(term->kind))
+		return;
+	pattern = gx_inv_term_pattern(request, term);
+	typed = gx_inv_pattern_typed(&pattern);
+	require(typed.size > 0 && typed.size < GX_INV_SPELLED_AS_TERM &&
+			term->typos <= GX_INV_MAX_TYPOS &&
+			(term->typos == 0 || gx_inv_characters(typed.bytes, typed.size) <= GX_INV_MAX_TYPED));
+}
+
 /* Checks a node's operands, and returns the depth of the deepest. */
 static uint32_t
 check_operands(const GxInvNode *nodes, const uint16_t *depths, uint32_t node)
@@ -62,6 +81,8 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 			require(node->op == GX_INV_TERM || !node->in_phrase);
 			require(node->arg < query->nterms && node->weights < 16 &&
 					node->column == request->terms[query->first_term + node->arg].column);
+			require(!gx_inv_goes_by_spelling(request->terms[query->first_term + node->arg].kind) ||
+					(!node->in_phrase && node->weights == 0));
 			break;
 		case GX_INV_PRESENT:
 			require(!node->in_phrase);
@@ -70,7 +91,7 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 			require(!node->in_phrase && node->span == node->arg + 1);
 			for (const GxInvNode *leaf = node - node->arg; leaf < node; leaf++)
 				require(leaf->op == GX_INV_TERM && leaf->weights == 0 &&
-						!request->terms[query->first_term + leaf->arg].prefix);
+						request->terms[query->first_term + leaf->arg].kind == GX_INV_WHOLE);
 			break;
 		case GX_INV_AND:
 		case GX_INV_OR:
@@ -121,7 +142,7 @@ check_scoring(const GxInvRequest *request, const GxInvQuery *query)
 
 		if (term->part == GX_INV_NO_PART)
 			continue;
-		require(term->part < query->nparts && !term->prefix && term->weight >= 0 &&
+		require(term->part < query->nparts && term->weight >= 0 &&
 				term->column == parts[term->part].column);
 		points[term->part] += term->weight;
 	}
@@ -282,6 +303,7 @@ locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, s
 	request->sets = sections[GX_INV_SECTION_SETS];
 	request->bytes = sections[GX_INV_SECTION_BYTES];
 	request->mask = NULL;
+	request->expansions = NULL;
 	if (sizes[GX_INV_SECTION_MASK] > 0)
 		request->mask =
 			gx_page_mask_unpack(job, sections[GX_INV_SECTION_MASK], sizes[GX_INV_SECTION_MASK]);
@@ -297,8 +319,7 @@ gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, 
 	limit(request->nqueries, GX_INV_MAX_QUERIES, "queries in a batch");
 	for (uint32_t i = 0; i < request->nterms; i++)
 	{
-		check_string(request, request->terms[i].text);
-		require(request->terms[i].prefix <= (request->header.output != GX_INV_POSTINGS));
+		check_term(request, &request->terms[i]);
 	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 	{
@@ -400,12 +421,13 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 }
 
 GxInvReader *
-gx_inv_job_open(const GxJob *job, GxInvRequest *request)
+gx_inv_job_open(GxJob *job, GxInvRequest *request)
 {
 	GxInvReader *readers = gx_inv_open(job->segments, job->nsegments);
 
 	gx_inv_request_open(request, job, job->request, job->request_size);
 	if (job->nsegments > 0)
 		check_columns(request, &readers[0]);
+	gx_inv_expand_request(job, request, readers);
 	return readers;
 }

@@ -58,14 +58,38 @@ typedef struct GxInvString
 
 #define GX_INV_NO_PART 0xFF
 
+#define GX_INV_MAX_TYPOS 2
+#define GX_INV_MAX_TYPED 40 /* characters in a word that may have typos */
+
+/*
+ * What the text of a request's term stands for. One that is not a whole term is a pattern, whose
+ * frequency in a row is the number of tokens that it stands for.
+ *
+ * For the two kinds that go by spellings, the text is what was typed. A zero byte and a term may
+ * follow, for which the pattern then stands however it is spelled. They are no part of a phrase.
+ */
+typedef enum GxInvTermKind
+{
+	GX_INV_WHOLE,
+	GX_INV_PREFIX,			/* every term that starts so */
+	GX_INV_SPELLING,		/* every token whose spelling is within some typos of it */
+	GX_INV_SPELLING_PREFIX, /* every token whose spelling has a start that is */
+} GxInvTermKind;
+
+GX_INLINE bool
+gx_inv_goes_by_spelling(int kind)
+{
+	return kind >= GX_INV_SPELLING;
+}
+
 typedef struct GxInvTerm
 {
 	GxInvString text;
 	float weight;	/* for gx_inv_points */
 	uint8_t column; /* any kind that has terms */
 	uint8_t part;	/* of the query, in which the term scores; or GX_INV_NO_PART */
-	uint8_t prefix; /* stands for every term that starts with text; never scores */
-	uint8_t unused;
+	uint8_t kind;	/* a GxInvTermKind */
+	uint8_t typos;
 } GxInvTerm;
 
 typedef enum GxInvOp
@@ -288,6 +312,9 @@ typedef struct GxInvRequest
 	const GxGroupSet *sets;
 	const uint8_t *bytes;
 	const GxPageMask *mask; /* NULL if every row is visible */
+
+	/* For each of a job's segments and each term, if any goes by spellings; see expand.h. */
+	const struct GxInvExpansion *expansions;
 } GxInvRequest;
 
 GX_INLINE GxInvString

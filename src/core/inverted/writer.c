@@ -89,20 +89,23 @@ query_nodes(const GxInvWriter *writer)
 
 /* Finds or adds a term of the query. One that is to score must not score already. */
 static uint32_t
-add_term(GxInvWriter *writer, int column, const void *bytes, uint32_t size, bool prefix,
-		 bool scores)
+add_term(GxInvWriter *writer, int column, const GxInvPattern *pattern, bool scores)
 {
+	const uint8_t *bytes = pattern->text.bytes;
+	uint32_t size = pattern->text.size;
+
 	for (uint32_t i = 0; i < GX_MIN(writer->query.nterms, SHARED_TERMS); i++)
 	{
 		const GxInvTerm *term = query_term(writer, i);
 
-		if (term->text.size == size && term->column == column && term->prefix == prefix &&
-			(!scores || term->part == GX_INV_NO_PART) &&
+		if (term->text.size == size && term->column == column && term->kind == pattern->kind &&
+			term->typos == pattern->typos && (!scores || term->part == GX_INV_NO_PART) &&
 			(size == 0 || memcmp(string_text(writer, term->text).bytes, bytes, size) == 0))
 			return i;
 	}
 	gx_inv_write_list(writer, column, bytes, size);
-	query_term(writer, writer->query.nterms)->prefix = prefix;
+	query_term(writer, writer->query.nterms)->kind = pattern->kind;
+	query_term(writer, writer->query.nterms)->typos = pattern->typos;
 	return writer->query.nterms++;
 }
 
@@ -126,10 +129,18 @@ void
 gx_inv_write_term(GxInvWriter *writer, int column, const void *term, uint32_t size, bool prefix,
 				  int weights)
 {
+	gx_inv_write_pattern(writer, column,
+						 &(GxInvPattern){{term, size}, prefix ? GX_INV_PREFIX : GX_INV_WHOLE},
+						 weights);
+}
+
+void
+gx_inv_write_pattern(GxInvWriter *writer, int column, const GxInvPattern *pattern, int weights)
+{
 	add_node(writer, (GxInvNode){.op = GX_INV_TERM,
 								 .column = (uint8_t) column,
 								 .weights = (uint8_t) (weights == 15 ? 0 : weights),
-								 .arg = add_term(writer, column, term, size, prefix, false)});
+								 .arg = add_term(writer, column, pattern, false)});
 }
 
 void
@@ -180,9 +191,10 @@ gx_inv_write_within(GxInvWriter *writer, int column, uint32_t count, GxInvShareO
 void
 gx_inv_write_like(GxInvWriter *writer, int column, const void *pattern, uint32_t size)
 {
-	add_node(writer, (GxInvNode){.op = GX_INV_LIKE,
-								 .column = (uint8_t) column,
-								 .arg = add_term(writer, column, pattern, size, false, false)});
+	add_node(writer,
+			 (GxInvNode){.op = GX_INV_LIKE,
+						 .column = (uint8_t) column,
+						 .arg = add_term(writer, column, &(GxInvPattern){{pattern, size}}, false)});
 }
 
 static GxInvFilter *
@@ -269,8 +281,14 @@ gx_inv_write_needle(GxInvWriter *writer, int column, const void *text, uint32_t 
 void
 gx_inv_write_scored(GxInvWriter *writer, const void *term, uint32_t size, float weight)
 {
+	gx_inv_write_scored_pattern(writer, &(GxInvPattern){{term, size}}, weight);
+}
+
+void
+gx_inv_write_scored_pattern(GxInvWriter *writer, const GxInvPattern *pattern, float weight)
+{
 	int column = (int) ITEMS(writer, PARTS, GxInvPart)[COUNT(writer, PARTS, GxInvPart) - 1].column;
-	GxInvTerm *scored = query_term(writer, add_term(writer, column, term, size, false, true));
+	GxInvTerm *scored = query_term(writer, add_term(writer, column, pattern, true));
 
 	scored->part = (uint8_t) (writer->query.nparts - 1);
 	scored->weight = weight;

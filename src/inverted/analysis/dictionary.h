@@ -32,8 +32,20 @@ typedef struct GxLexeme
 	uint16 spelled_size;
 	uint16 variant; /* TSLexeme's nvariant */
 	bool prefix;
-	uint8 role; /* a GxLexemeRole */
+	uint8 role;	   /* a GxLexemeRole */
+	uint8 pattern; /* in a plain search: the operand's gx_pattern_code, or 0 */
 } GxLexeme;
+
+/* Whether a dictionary gave the same lexeme at the same position before. An index keeps the first.
+ */
+static inline bool
+gx_lexeme_is_repeat(const GxLexeme *first, const GxLexeme *lexeme)
+{
+	for (const GxLexeme *at = lexeme; at > first && at[-1].position == lexeme->position; at--)
+		if (at[-1].size == lexeme->size && memcmp(at[-1].bytes, lexeme->bytes, lexeme->size) == 0)
+			return true;
+	return false;
+}
 
 /* Lexemes in order of position. */
 typedef struct GxLexemeList

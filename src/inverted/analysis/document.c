@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "inverted/analyze.h"
 #include "inverted/analysis/lexicon.h"
+#include "inverted/analysis/pattern.h"
 
 /* A document, and the hash table that finds its terms. */
 typedef struct Analysis
@@ -91,6 +93,7 @@ gx_document_of(const GxLexemeList *list)
 
 	analysis.terms = MemoryContextAllocHuge(context, list->count * sizeof(GxDocumentTerm));
 	analysis.slots = memset(words, 0, nslots * sizeof(uint32));
+	analysis.document.lexemes = list;
 	analysis.mask = nslots - 1;
 	count_terms(&analysis, list, words + nslots);
 	gather_positions(&analysis, list, words + nslots, words + nslots + list->count);
@@ -110,4 +113,24 @@ gx_document_find(const GxDocument *document, const char *bytes, size_t size)
 	uint32 number = *find_slot(analysis, bytes, size, gx_lexeme_hash(bytes, size));
 
 	return number == 0 ? NULL : &analysis->terms[number - 1];
+}
+
+uint32
+gx_document_count(const GxDocument *document, const GxInvPattern *pattern, GxBuffer *positions)
+{
+	const GxLexeme *first = document->lexemes->items;
+	GxPatternTest test;
+	uint32 count = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	gx_pattern_test_init(&test, *pattern);
+	for (const GxLexeme *at = first; at < first + document->lexemes->count; at++)
+	{
+		if (!gx_pattern_matches(&test, at) || gx_lexeme_is_repeat(first, at))
+			continue;
+		count++;
+		if (positions != NULL)
+			gx_sink_write(&positions->sink, &at->position, sizeof(at->position));
+	}
+	return count;
 }

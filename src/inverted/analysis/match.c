@@ -11,90 +11,67 @@
 #include "utils/memutils.h"
 
 #include "inverted/analysis/match.h"
+#include "inverted/analysis/pattern.h"
 #include "inverted/tsquery.h"
 
 /* Every position of a document has the default weight, D. */
 #define DEFAULT_WEIGHT_BIT 1
 
-/* The positions of all the terms that start with some bytes. */
-typedef struct Prefix
+/* The positions of the tokens for which a pattern stands. */
+typedef struct Found
 {
-	const char *bytes;
-	size_t size;
+	GxInvPattern pattern;
 	GxPositions positions;
-} Prefix;
-
-static int
-compare_positions(const void *a, const void *b)
-{
-	return (*(const uint32 *) a > *(const uint32 *) b) -
-		   (*(const uint32 *) a < *(const uint32 *) b);
-}
+} Found;
 
 static GxPositions
-prefix_positions(const GxDocument *document, const char *prefix, size_t size)
+pattern_positions(GxMatcher *matcher, GxInvPattern pattern)
 {
-	GxBuffer items;
-	size_t count;
-
-	gx_buffer_init(&items);
-	for (uint32 i = 0; i < document->nterms; i++)
-	{
-		const GxDocumentTerm *term = &document->terms[i];
-
-		if (term->size >= size && memcmp(term->bytes, prefix, size) == 0)
-			gx_sink_write(&items.sink, term->positions, term->count * sizeof(uint32));
-	}
-	count = items.sink.size / sizeof(uint32);
-	if (count > 1)
-		qsort(items.bytes, count, sizeof(uint32), compare_positions);
-	return (GxPositions){(const uint32 *) items.bytes, (uint32) count};
-}
-
-static GxPositions
-find_prefix(GxMatcher *matcher, const char *bytes, size_t size)
-{
-	Prefix found = {bytes, size};
+	Found found = {pattern};
+	GxBuffer positions;
 	ListCell *cell;
 
-	foreach(cell, matcher->prefixes)
-	{
-		const Prefix *known = lfirst(cell);
-
-		if (known->size == size && memcmp(known->bytes, bytes, size) == 0)
-			return known->positions;
-	}
-	found.positions = prefix_positions(matcher->document, bytes, size);
+	foreach(cell, matcher->patterns)
+		if (gx_pattern_compare(&((const Found *) lfirst(cell))->pattern, &pattern) == 0)
+			return ((const Found *) lfirst(cell))->positions;
+	gx_buffer_init(&positions);
+	found.positions.count = gx_document_count(matcher->document, &pattern, &positions);
+	found.positions.items = (const uint32 *) positions.bytes;
 	if (found.positions.count > 0)
-		matcher->prefixes =
-			lappend(matcher->prefixes, memcpy(palloc(sizeof found), &found, sizeof found));
+		matcher->patterns =
+			lappend(matcher->patterns, memcpy(palloc(sizeof found), &found, sizeof found));
 	return found.positions;
 }
 
 GxSought
 gx_operand_sought(TSQuery tree, const QueryOperand *operand)
 {
-	return (GxSought){GETOPERAND(tree) + operand->distance, operand->length};
+	GxInvPattern pattern = gx_operand_pattern(tree, operand);
+
+	return gx_pattern_sought(&pattern);
 }
 
 bool
 gx_operand_matches(TSQuery tree, const QueryOperand *operand, const GxLexeme *lexeme)
 {
-	return (operand->prefix ? lexeme->size >= operand->length : lexeme->size == operand->length) &&
-		   memcmp(lexeme->bytes, GETOPERAND(tree) + operand->distance, operand->length) == 0;
+	GxPatternTest test;
+
+	gx_pattern_test_init(&test, gx_operand_pattern(tree, operand));
+	return gx_pattern_matches(&test, lexeme);
 }
 
 GxPositions
 gx_operand_positions(GxMatcher *matcher, const QueryOperand *operand)
 {
-	const char *bytes = GETOPERAND(matcher->query) + operand->distance;
+	GxInvPattern pattern = gx_operand_pattern(matcher->query, operand);
 	const GxDocumentTerm *term;
 
-	if (operand->weight != 0 && (operand->weight & DEFAULT_WEIGHT_BIT) == 0)
+	if (gx_operand_weights(operand) != 0 && (operand->weight & DEFAULT_WEIGHT_BIT) == 0)
 		return (GxPositions){0};
-	if (operand->prefix)
-		return find_prefix(matcher, bytes, operand->length);
-	term = gx_document_find(matcher->document, bytes, operand->length);
+	if (pattern.kind != GX_INV_WHOLE)
+		return pattern_positions(matcher, pattern);
+	term =
+		gx_document_find(matcher->document, (const char *) pattern.text.bytes, pattern.text.size);
 	return term != NULL ? (GxPositions){term->positions, term->count} : (GxPositions){0};
 }
 

@@ -20,7 +20,7 @@ typedef struct GxMatcher
 	const GxDocument *document;
 	TSQuery query;
 	int slop;
-	List *prefixes; /* those found so far that the document has, since a query may repeat them */
+	List *patterns; /* those found so far that the document has, since a query may repeat them */
 
 	/* The phrase being tested, in postfix order. A term's arg is the number of its item. */
 	GxInvNode *nodes;

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "inverted/analysis/lexicon.h"
+#include "inverted/analysis/loosen.h"
 #include "inverted/analysis/parsed.h"
 #include "inverted/analysis/plain.h"
 #include "inverted/analysis/tree.h"
@@ -84,7 +85,8 @@ make_phrase(const GxLexemeList *list)
 static bool
 same_lexeme(const GxLexeme *a, const GxLexeme *b)
 {
-	return a->hash == b->hash && a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+	return a->hash == b->hash && a->pattern == b->pattern && a->size == b->size &&
+		   memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
 /* Whether an earlier word has the same lexemes. */
@@ -111,7 +113,10 @@ compound_of(Run word, const GxLexeme *last)
 	for (const GxLexeme *at = word.first; at < word.end; at++)
 		if (at->role == GX_JOINED)
 			return at;
-	return last != NULL && word.first->source < last->source + last->source_size ? last : NULL;
+	return last != NULL && word.first->source != NULL &&
+				   word.first->source < last->source + last->source_size
+			   ? last
+			   : NULL;
 }
 
 static int
@@ -172,15 +177,20 @@ static GxParsed
 parse_plain(Oid config, const GxPlain *plain)
 {
 	const GxLexemeList *list = lexemes_of(config, plain);
-	GxParsed search = {.scored = gx_tree_of_list(list, OP_OR)};
+	GxLoosened loosened;
+	GxParsed search = {0};
 
 	if (plain->kind == GX_PLAIN_PHRASE)
 	{
+		search.scored = gx_tree_of_list(list, OP_OR);
 		search.tree = make_phrase(list);
 		search.slop =
 			word_at(list->items, list).end < list->items + list->count ? plain->quantity : 0;
 		return search;
 	}
+	loosened = gx_loosen_words(config, plain, list);
+	search.scored = gx_tree_of_list(&loosened.scored, OP_OR);
+	list = &loosened.matched;
 	if (plain->kind == GX_PLAIN_ANY && plain->quantity > 1 && list->count > 0)
 	{
 		search.at_least = plain->quantity;

@@ -11,6 +11,7 @@
 #include "tsearch/ts_type.h"
 
 #include "compat.h"
+#include "core/inverted/reader.h"
 
 /* A varlena without pointers: a TSQuery, or a plain search. */
 typedef struct GxPackedSearch GxPackedSearch;
@@ -42,6 +43,30 @@ static inline const GxPackedSearch *
 gx_search_of_tree(TSQuery tree)
 {
 	return (const GxPackedSearch *) tree;
+}
+
+/*
+ * An operand of a plain search may be a pattern that goes by spellings (request.h). Its kind and
+ * typos then lie above the four bits of its weights, where no tsquery has any.
+ */
+static inline uint8
+gx_pattern_code(GxInvTermKind kind, int typos)
+{
+	return (uint8) (kind << 4 | typos << 6);
+}
+
+static inline GxInvPattern
+gx_operand_pattern(TSQuery tree, const QueryOperand *operand)
+{
+	return (GxInvPattern){{(const uint8 *) GETOPERAND(tree) + operand->distance, operand->length},
+						  operand->prefix ? GX_INV_PREFIX : operand->weight >> 4 & 3,
+						  operand->weight >> 6};
+}
+
+static inline int
+gx_operand_weights(const QueryOperand *operand)
+{
+	return operand->weight & 15;
 }
 
 /* One of the nwords subtrees, counted from the last. Each takes the chain that the last left. */

@@ -2,8 +2,8 @@
  * plain.c
  *	  gpu_any, gpu_all and gpu_phrase.
  *
- * They know no configuration, so they only put a header before the words, such as "\1any 2:". It
- * starts with a control character, which no keyboard types, and nothing after it is ever syntax.
+ * They know no configuration, so they only put a header before the words, such as "\1any 2 1 0:".
+ * It starts with a control character, which no keyboard types. Nothing after it is ever syntax.
  */
 #include "postgres.h"
 
@@ -18,14 +18,15 @@ PG_FUNCTION_INFO_V1(gx_plain_all);
 PG_FUNCTION_INFO_V1(gx_plain_phrase);
 
 #define MARK '\1'
-#define MAX_HEADER 32
+#define MAX_HEADER 48
 
 static const char *const kind_names[] = {"any", "all", "phrase"};
 
 static int
 write_header(const GxPlain *plain, char *header)
 {
-	return snprintf(header, MAX_HEADER, "%c%s %d:", MARK, kind_names[plain->kind], plain->quantity);
+	return snprintf(header, MAX_HEADER, "%c%s %d %d %d:", MARK, kind_names[plain->kind],
+					plain->quantity, plain->typos, plain->prefix);
 }
 
 static int
@@ -48,6 +49,8 @@ gx_plain_read(GxPlain *plain, const char *text, size_t size)
 	memcpy(found, text, Min(size, MAX_HEADER - 1));
 	numbers = found + strcspn(found, " ");
 	*plain = (GxPlain){.quantity = (int) strtol(numbers, &numbers, 10)};
+	plain->typos = (int) strtol(numbers, &numbers, 10);
+	plain->prefix = strtol(numbers, &numbers, 10) != 0;
 	for (; plain->kind <= GX_PLAIN_PHRASE; plain->kind++)
 	{
 		length = write_header(plain, wanted);
@@ -56,7 +59,8 @@ gx_plain_read(GxPlain *plain, const char *text, size_t size)
 		plain->words = text + length;
 		plain->size = size - length;
 		return plain->quantity >= least_quantity(plain->kind) &&
-			   plain->quantity <= GX_INV_MAX_QUANTITY;
+			   plain->quantity <= GX_INV_MAX_QUANTITY && plain->typos >= 0 &&
+			   plain->typos <= GX_INV_MAX_TYPOS;
 	}
 	return false;
 }
@@ -70,6 +74,12 @@ checked(const char *name, int value, int least, int most)
 	return value;
 }
 
+int
+gx_checked_typos(int typos)
+{
+	return checked("typos", typos, 0, GX_INV_MAX_TYPOS);
+}
+
 static Datum
 with_header(GxPlain plain, const text *words)
 {
@@ -80,20 +90,23 @@ with_header(GxPlain plain, const text *words)
 							   PointerGetDatum(words));
 }
 
-/* gpu_any(words, at_least) */
+/* gpu_any(words, at_least, typos, prefix) */
 Datum
 gx_plain_any(PG_FUNCTION_ARGS)
 {
-	return with_header(
-		(GxPlain){GX_PLAIN_ANY, checked("at_least", PG_GETARG_INT32(1), 1, GX_INV_MAX_QUANTITY)},
-		PG_GETARG_TEXT_PP(0));
+	return with_header((GxPlain){GX_PLAIN_ANY,
+								 checked("at_least", PG_GETARG_INT32(1), 1, GX_INV_MAX_QUANTITY),
+								 gx_checked_typos(PG_GETARG_INT32(2)), PG_GETARG_BOOL(3)},
+					   PG_GETARG_TEXT_PP(0));
 }
 
-/* gpu_all(words) */
+/* gpu_all(words, typos, prefix) */
 Datum
 gx_plain_all(PG_FUNCTION_ARGS)
 {
-	return with_header((GxPlain){GX_PLAIN_ALL}, PG_GETARG_TEXT_PP(0));
+	return with_header(
+		(GxPlain){GX_PLAIN_ALL, 0, gx_checked_typos(PG_GETARG_INT32(1)), PG_GETARG_BOOL(2)},
+		PG_GETARG_TEXT_PP(0));
 }
 
 /* gpu_phrase(words, slop) */

@@ -54,6 +54,7 @@ gx_tree_push(GxTreeBuilder *builder, const GxLexeme *lexeme)
 	COMP_LEGACY_CRC32(crc, lexeme->bytes, lexeme->size);
 	FIN_LEGACY_CRC32(crc);
 	operand->valcrc = (int32) crc;
+	operand->weight = lexeme->pattern;
 	operand->prefix = lexeme->prefix;
 	operand->length = lexeme->size;
 	operand->distance = builder->bytes.len;

@@ -21,8 +21,9 @@ write_item(GxInvWriter *writer, int column, TSQuery query, const QueryItem *item
 	check_stack_depth();
 	if (item->type == QI_VAL)
 	{
-		gx_inv_write_term(writer, column, GETOPERAND(query) + item->qoperand.distance,
-						  item->qoperand.length, item->qoperand.prefix, item->qoperand.weight);
+		GxInvPattern pattern = gx_operand_pattern(query, &item->qoperand);
+
+		gx_inv_write_pattern(writer, column, &pattern, gx_operand_weights(&item->qoperand));
 		return;
 	}
 	op = gx_tsquery_operator(&item->qoperator, &arg);
@@ -60,16 +61,6 @@ gx_search_write(GxInvWriter *writer, int column, const GxPackedSearch *packed)
 	}
 }
 
-/* Whether a dictionary gave the same lexeme at the same position before. */
-static bool
-is_repeat(const GxLexeme *first, const GxLexeme *lexeme)
-{
-	for (const GxLexeme *at = lexeme; at > first && at[-1].position == lexeme->position; at--)
-		if (at[-1].size == lexeme->size && memcmp(at[-1].bytes, lexeme->bytes, lexeme->size) == 0)
-			return true;
-	return false;
-}
-
 /* A pair of stop words is no word, so its spelling is empty. */
 static void
 encode_lexeme(const GxLexeme *lexeme, StringInfo record)
@@ -95,7 +86,7 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 	record->data[record->len - 1] = GX_RECORD_SPELLED;
 	for (const GxLexeme *lexeme = list->items; lexeme < list->items + list->count; lexeme++)
 	{
-		if (is_repeat(list->items, lexeme))
+		if (gx_lexeme_is_repeat(list->items, lexeme))
 			continue;
 		encode_lexeme(lexeme, record);
 		length += lexeme->role != GX_STOP;

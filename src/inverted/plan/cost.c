@@ -70,6 +70,25 @@ prefix_postings(const Estimate *estimate, GxInvText prefix)
 	return postings;
 }
 
+/* Spellings are taken for terms, and what typos add is a guess. */
+static double
+pattern_postings(const Estimate *estimate, GxInvPattern pattern)
+{
+	double guess = pattern.typos * UNKNOWN_SELECTIVITY * estimate->documents;
+	GxInvText term = pattern.text;
+	double postings;
+
+	if (pattern.kind == GX_INV_PREFIX)
+		return prefix_postings(estimate, term);
+	if (pattern.kind != GX_INV_WHOLE)
+		(void) gx_inv_pattern_term(&pattern, &term);
+	postings = (double) gx_inv_df(estimate->readers, estimate->nreaders, estimate->column,
+								  term.bytes, term.size);
+	if (pattern.kind == GX_INV_SPELLING_PREFIX)
+		postings = Max(postings, prefix_postings(estimate, gx_inv_pattern_typed(&pattern)));
+	return postings + guess;
+}
+
 /* The share of documents that match a subtree, if words occur independently. */
 static Selectivity
 item_selectivity(const Estimate *estimate, const QueryItem *item)
@@ -79,16 +98,9 @@ item_selectivity(const Estimate *estimate, const QueryItem *item)
 
 	check_stack_depth();
 	if (item->type == QI_VAL)
-	{
-		GxInvText word = {(const uint8 *) GETOPERAND(estimate->tree) + item->qoperand.distance,
-						  item->qoperand.length};
-		double postings = item->qoperand.prefix
-							  ? prefix_postings(estimate, word)
-							  : (double) gx_inv_df(estimate->readers, estimate->nreaders,
-												   estimate->column, word.bytes, word.size);
-
-		return Min(postings / estimate->documents, 1);
-	}
+		return Min(pattern_postings(estimate, gx_operand_pattern(estimate->tree, &item->qoperand)) /
+					   estimate->documents,
+				   1);
 	right = item_selectivity(estimate, item + 1);
 	if (item->qoperator.oper == OP_NOT)
 		return 1 - right;

@@ -6,56 +6,86 @@
 
 #include "miscadmin.h"
 
-#include "inverted/analysis/skim.h"
+#include "inverted/analysis/pattern.h"
 #include "inverted/rank/ranking.h"
 
-#define ST_SORT sort_terms
-#define ST_ELEMENT_TYPE GxInvText
-#define ST_COMPARE(a, b) gx_inv_text_compare(*(a), *(b))
+/* A term, and how much of an idf it weighs. */
+typedef struct Weighed
+{
+	GxInvPattern pattern;
+	double weight;
+} Weighed;
+
+#define ST_SORT sort_weighed
+#define ST_ELEMENT_TYPE Weighed
+#define ST_COMPARE(a, b) gx_pattern_compare(&(a)->pattern, &(b)->pattern)
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-/* A ranking while its terms are collected and weighed. */
-typedef struct Weighing
-{
-	GxRanking *ranking;
-	uint32 capacity;
-	GxStatistics *statistics;
-	int column;
-	TSQuery tree;
-	GxInvText prefix; /* that is being completed */
-} Weighing;
+/* A word has at most so many: itself, its completions, and each number of typos. */
+#define MAX_LEVELS (2 + GX_INV_MAX_TYPOS)
 
-/* Sorts the terms and drops repeats. */
-static void
-make_distinct(GxRanking *ranking)
+/* Sorts some terms and makes them distinct. With sums, repeats add their weights. */
+static uint32
+make_distinct(Weighed *terms, uint32 count, bool sums)
 {
-	uint32 count = 0;
+	uint32 kept = 0;
 
-	sort_terms(ranking->terms, ranking->nterms);
-	for (uint32 i = 0; i < ranking->nterms; i++)
-		if (count == 0 || gx_inv_text_compare(ranking->terms[count - 1], ranking->terms[i]) != 0)
-			ranking->terms[count++] = ranking->terms[i];
-	ranking->nterms = count;
+	sort_weighed(terms, count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		if (kept == 0 || gx_pattern_compare(&terms[kept - 1].pattern, &terms[i].pattern) != 0)
+			terms[kept++] = terms[i];
+		else if (sums)
+			terms[kept - 1].weight += terms[i].weight;
+	}
+	return kept;
 }
 
-static void
-add_term(Weighing *weighing, GxInvText term)
+/* Lists the words of a subtree that lie under an even number of NOTs, and returns the list's end.
+ */
+static Weighed *
+list_words(TSQuery tree, const QueryItem *item, bool negated, Weighed *out)
 {
-	GxRanking *ranking = weighing->ranking;
-
-	if (ranking->nterms == weighing->capacity)
+	check_stack_depth();
+	for (; item->type == QI_OPR; item += item->qoperator.left)
 	{
-		make_distinct(ranking);
-		weighing->capacity = Max(weighing->capacity, 2 * ranking->nterms);
-		ranking->terms = repalloc(ranking->terms, weighing->capacity * sizeof(GxInvText));
+		if (item->qoperator.oper == OP_NOT)
+			return list_words(tree, item + 1, !negated, out);
+		out = list_words(tree, item + 1, negated, out);
 	}
-	ranking->terms[ranking->nterms++] = term;
+	if (!negated)
+		*out++ = (Weighed){gx_operand_pattern(tree, &item->qoperand), 1};
+	return out;
+}
+
+/*
+ * Lists the terms by which a word scores, and returns the list's end. Each stands for all that the
+ * one before does and more, and their weights add up to the word's. So the word as typed earns
+ * them all, and each step away from it half as much.
+ */
+static Weighed *
+list_levels(Weighed word, Weighed *out)
+{
+	GxInvPattern level = {word.pattern.text, GX_INV_WHOLE};
+	bool prefix = word.pattern.kind == GX_INV_PREFIX || word.pattern.kind == GX_INV_SPELLING_PREFIX;
+
+	if (prefix || word.pattern.typos > 0)
+	{
+		word.weight /= 2;
+		if (word.pattern.kind == GX_INV_PREFIX || gx_inv_pattern_term(&word.pattern, &level.text))
+			*out++ = (Weighed){level, word.weight};
+	}
+	level = word.pattern;
+	for (level.typos = prefix ? 0 : 1; level.typos < word.pattern.typos; level.typos++)
+		*out++ = (Weighed){level, word.weight /= 2};
+	*out++ = word;
+	return out;
 }
 
 static uint64 *
-count_terms(const Weighing *weighing, const GxInvText *texts, uint32 count)
+count_rows(GxStatistics *statistics, int column, const Weighed *words, uint32 count)
 {
 	GxGroupTerm *terms = GX_NEW(GxGroupTerm, count);
 	GxTermGroup *groups = GX_NEW(GxTermGroup, count);
@@ -63,85 +93,29 @@ count_terms(const Weighing *weighing, const GxInvText *texts, uint32 count)
 
 	for (uint32 i = 0; i < count; i++)
 	{
-		terms[i] = (GxGroupTerm){texts[i], weighing->column};
+		terms[i] = (GxGroupTerm){words[i].pattern, column};
 		groups[i] = (GxTermGroup){&terms[i], 1};
 	}
-	gx_statistics_count(weighing->statistics, groups, count, dfs);
+	gx_statistics_count(statistics, groups, count, dfs);
 	return dfs;
 }
 
-/* Adds the words that start with the prefix, and that some visible row holds. */
-static void
-add_completions(const GxInvReader *readers, int count, void *arg)
+/* Sets the terms, and returns their weights in an array. */
+static double *
+take_terms(GxRanking *ranking, const Weighed *terms, uint32 count)
 {
-	Weighing *weighing = arg;
+	double *weights = palloc(count * sizeof(double));
 
-	for (int i = 0; i < count; i++)
+	*ranking = (GxRanking){.terms = palloc(count * sizeof(GxInvPattern)),
+						   .weights = palloc(count * sizeof(float)),
+						   .nterms = count};
+	for (uint32 i = 0; i < count; i++)
 	{
-		int column = gx_statistics_column(weighing->statistics, i, weighing->column);
-		GxInvSpan span = gx_inv_find(&readers[i], column, weighing->prefix, true);
-		GxInvText *terms = GX_NEW(GxInvText, span.count);
-		const uint64 *dfs;
-
-		for (uint32 j = 0; j < span.count; j++)
-			(void) gx_inv_entry(&readers[i], column, span.first + j, &terms[j]);
-		dfs = count_terms(weighing, terms, span.count);
-		for (uint32 j = 0; j < span.count; j++)
-		{
-			terms[j].bytes = memcpy(palloc(terms[j].size), terms[j].bytes, terms[j].size);
-			if (dfs[j] > 0)
-				add_term(weighing, terms[j]);
-		}
+		ranking->terms[i] = terms[i].pattern;
+		ranking->nwhole += terms[i].pattern.kind == GX_INV_WHOLE;
+		weights[i] = terms[i].weight;
 	}
-}
-
-/* Adds the words of a subtree that lie under an even number of NOTs. */
-static void
-add_words(Weighing *weighing, const QueryItem *item, bool negated)
-{
-	GxInvText word;
-
-	check_stack_depth();
-	if (item->type == QI_OPR)
-	{
-		add_words(weighing, item + 1, negated != (item->qoperator.oper == OP_NOT));
-		if (item->qoperator.oper != OP_NOT)
-			add_words(weighing, item + item->qoperator.left, negated);
-		return;
-	}
-	if (negated)
-		return;
-	word.bytes = (const uint8 *) GETOPERAND(weighing->tree) + item->qoperand.distance;
-	word.size = item->qoperand.length;
-	weighing->prefix = word;
-	if (item->qoperand.prefix)
-		gx_statistics_read(weighing->statistics, add_completions, weighing);
-	else
-		add_term(weighing, word);
-}
-
-static int compare_terms(const void *a, const void *b);
-
-/* Multiplies each term's idf by how often the tree has it. */
-static void
-count_repeats(const GxRanking *ranking, TSQuery tree, double *idfs)
-{
-	uint32 *counts = palloc0(ranking->nterms * sizeof(uint32));
-
-	for (const QueryItem *item = GETQUERY(tree); item < GETQUERY(tree) + tree->size; item++)
-	{
-		const GxInvText *term =
-			item->type != QI_VAL
-				? NULL
-				: bsearch(&(GxInvText){(const uint8 *) GETOPERAND(tree) + item->qoperand.distance,
-									   item->qoperand.length},
-						  ranking->terms, ranking->nterms, sizeof(GxInvText), compare_terms);
-
-		if (term != NULL)
-			counts[term - ranking->terms]++;
-	}
-	for (uint32 i = 0; i < ranking->nterms; i++)
-		idfs[i] *= Max(counts[i], 1);
+	return weights;
 }
 
 void
@@ -150,31 +124,23 @@ gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 {
 	GxParsed parsed = gx_search_unpack(search);
 	TSQuery tree = parsed.scored;
-	Weighing weighing = {ranking, tree->size + 1, statistics, column, tree};
 	const GxDescription *description = gx_statistics_description(statistics);
 	GxInvTotals totals = gx_statistics_totals(statistics, column);
 	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
+	Weighed *words = GX_NEW(Weighed, tree->size);
+	uint32 count = tree->size > 0 ? list_words(tree, GETQUERY(tree), false, words) - words : 0;
+	Weighed *terms, *end;
+	const double *weights;
 	const uint64 *dfs;
-	double *idfs;
 
-	ranking->terms = palloc(weighing.capacity * sizeof(GxInvText));
-	ranking->nterms = 0;
-	if (tree->size > 0)
-		add_words(&weighing, GETQUERY(tree), false);
-	make_distinct(ranking);
-	if (ranking->nterms > GX_INV_MAX_QUERY_ITEMS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("cannot rank by more than %u words", GX_INV_MAX_QUERY_ITEMS),
-				errhint("Use a longer prefix."));
-
-	dfs = count_terms(&weighing, ranking->terms, ranking->nterms);
-	idfs = palloc(ranking->nterms * sizeof(double));
-	for (uint32 i = 0; i < ranking->nterms; i++)
-		idfs[i] = gx_inv_idf(totals.rows, dfs[i]);
-	if (parsed.plain != NULL)
-		count_repeats(ranking, tree, idfs);
-	ranking->weights = palloc(ranking->nterms * sizeof(float));
-	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, idfs,
+	count = make_distinct(words, count, parsed.plain != NULL);
+	dfs = count_rows(statistics, column, words, count);
+	end = terms = GX_NEW(Weighed, (size_t) count * MAX_LEVELS);
+	for (uint32 i = 0; i < count; i++)
+		end = list_levels(
+			(Weighed){words[i].pattern, words[i].weight * gx_inv_idf(totals.rows, dfs[i])}, end);
+	weights = take_terms(ranking, terms, make_distinct(terms, end - terms, true));
+	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, weights,
 					 ranking->nterms, ranking->weights);
 }
 
@@ -207,11 +173,11 @@ gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datum array)
 	const GxTermBytes *keys = gx_array_terms(column, array, &ranking->nterms, &has_null);
 	double *ones = palloc(ranking->nterms * sizeof(double));
 
-	ranking->terms = palloc(ranking->nterms * sizeof(GxInvText));
+	ranking->terms = palloc(ranking->nterms * sizeof(GxInvPattern));
 	ranking->weights = palloc(ranking->nterms * sizeof(float));
 	for (uint32 i = 0; i < ranking->nterms; i++)
 	{
-		ranking->terms[i] = (GxInvText){keys[i].bytes, keys[i].size};
+		ranking->terms[i] = (GxInvPattern){{keys[i].bytes, keys[i].size}};
 		ones[i] = 1;
 	}
 	gx_inv_part_init(&ranking->part, column->number, 0, 0, 1, ones, ranking->nterms,
@@ -229,37 +195,47 @@ gx_ranking_write(const GxRanking *ranking, int column, double factor, bool null_
 	part.null_is_zero = null_is_zero;
 	gx_inv_write_part(writer, &part);
 	for (uint32 i = 0; i < ranking->nterms; i++)
-		gx_inv_write_scored(writer, ranking->terms[i].bytes, ranking->terms[i].size,
-							ranking->weights[i]);
+		gx_inv_write_scored_pattern(writer, &ranking->terms[i], ranking->weights[i]);
 }
 
 static int
 compare_terms(const void *a, const void *b)
 {
-	return gx_inv_text_compare(*(const GxInvText *) a, *(const GxInvText *) b);
+	return gx_pattern_compare(a, b);
 }
 
-/* Walks the query's terms or the document's, whichever are fewer. */
+static int64
+points_of(const GxRanking *ranking, const GxInvPattern *term, uint32 frequency,
+		  const GxDocument *document)
+{
+	if (term == NULL || frequency == 0)
+		return 0;
+	return gx_inv_points(&ranking->part, ranking->weights[term - ranking->terms], frequency,
+						 document->length);
+}
+
+/* Of whole terms, this walks the query's or the document's, whichever are fewer. */
 static double
 score_document(const GxRanking *ranking, const GxDocument *document)
 {
-	bool by_query = ranking->nterms <= document->nterms;
+	bool by_query = ranking->nwhole <= document->nterms;
 	int64 points = 0;
 
-	for (uint32 i = 0; i < Min(ranking->nterms, document->nterms); i++)
+	for (uint32 i = 0; i < Min(ranking->nwhole, document->nterms); i++)
 	{
 		const GxDocumentTerm *held = &document->terms[i];
-		const GxInvText *wanted = &ranking->terms[i];
+		const GxInvPattern *wanted = &ranking->terms[i];
 
 		if (by_query)
-			held = gx_document_find(document, (const char *) wanted->bytes, wanted->size);
+			held = gx_document_find(document, (const char *) wanted->text.bytes, wanted->text.size);
 		else
-			wanted = bsearch(&(GxInvText){(const uint8 *) held->bytes, held->size}, ranking->terms,
-							 ranking->nterms, sizeof(GxInvText), compare_terms);
-		if (held != NULL && wanted != NULL)
-			points += gx_inv_points(&ranking->part, ranking->weights[wanted - ranking->terms],
-									held->count, document->length);
+			wanted = bsearch(&(GxInvPattern){{(const uint8 *) held->bytes, held->size}},
+							 ranking->terms, ranking->nwhole, sizeof(GxInvPattern), compare_terms);
+		points += points_of(ranking, wanted, held != NULL ? held->count : 0, document);
 	}
+	for (uint32 i = ranking->nwhole; i < ranking->nterms; i++)
+		points += points_of(ranking, &ranking->terms[i],
+							gx_document_count(document, &ranking->terms[i], NULL), document);
 	return gx_inv_part_score(&ranking->part, points);
 }
 
@@ -270,7 +246,7 @@ lacks_terms(const GxRanking *ranking, Oid config, const char *text, size_t size)
 	GxSought words[GX_MAX_SOUGHT];
 
 	for (uint32 i = 0; i < Min(ranking->nterms, GX_MAX_SOUGHT); i++)
-		words[i] = (GxSought){(const char *) ranking->terms[i].bytes, ranking->terms[i].size};
+		words[i] = gx_pattern_sought(&ranking->terms[i]);
 	return !gx_may_hold(config, text, size, words, (int) ranking->nterms);
 }
 

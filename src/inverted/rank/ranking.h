@@ -14,14 +14,15 @@
 typedef struct GxRanking
 {
 	GxInvPart part;
-	GxInvText *terms; /* distinct; sorted, for text */
+	GxInvPattern *terms; /* distinct; for text, as gx_pattern_compare orders them */
 	float *weights;
 	uint32 nterms;
+	uint32 nwhole; /* for text: the first so many are no patterns */
 } GxRanking;
 
 /*
- * BM25 of a search's words, with the statistics of a column. A prefix stands for every indexed word
- * that starts with it. The result is in the current memory context, and points into the search.
+ * BM25 of a search's words, with the statistics of a column. A pattern scores as one word.
+ * The result is in the current memory context, and points into the search.
  */
 extern void gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 								 const GxPackedSearch *search);
@@ -42,9 +43,6 @@ extern double gx_ranking_score(const GxRanking *ranking, Oid config, const char 
 /* The functions behind the gpu_query forms of @@@ and <#>. */
 extern PGDLLEXPORT Datum gx_text_matches(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_rank(PG_FUNCTION_ARGS);
-extern PGDLLEXPORT Datum gx_text_unbound(PG_FUNCTION_ARGS);
-
-/* The function behind their other forms, which the planner rewrites. */
 extern PGDLLEXPORT Datum gx_text_unbound(PG_FUNCTION_ARGS);
 
 #endif

@@ -10,7 +10,7 @@
 
 #include "miscadmin.h"
 
-#include "core/inverted/cursor.h"
+#include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
 #include "inverted/statistics/census.h"
 #include "inverted/statistics/history.h"
@@ -64,8 +64,9 @@ gx_term_group_id(const GxTermGroup *group, int shift)
 	GxId id = key_of(COUNTED_GROUP, group->nterms);
 
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
-		id = gx_id_of_bytes(gx_id_extend(id, 2 * (term->column + shift) + term->prefix),
-							term->text.bytes, term->text.size);
+		id = gx_id_of_bytes(gx_id_extend(id, (term->column + shift) << 16 |
+												 term->pattern.kind << 8 | term->pattern.typos),
+							term->pattern.text.bytes, term->pattern.text.size);
 	return id;
 }
 
@@ -192,15 +193,15 @@ gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
 static bool
 is_one_term(const GxTermGroup *group)
 {
-	return group->nterms == 1 && !group->terms->prefix;
+	return group->nterms == 1 && group->terms->pattern.kind == GX_INV_WHOLE;
 }
 
 /* The rows in the lists of a group of one term, hidden ones included. */
 static uint64
 listed_rows(const GxCensus *census, const GxInvReader *readers, int count, const GxTermGroup *group)
 {
-	return gx_inv_df(readers, count, group->terms->column + census->shift, group->terms->text.bytes,
-					 group->terms->text.size);
+	return gx_inv_df(readers, count, group->terms->column + census->shift,
+					 group->terms->pattern.text.bytes, group->terms->pattern.text.size);
 }
 
 /* Counts the rows of a list whose bits are not set, and with mark sets them. */
@@ -231,7 +232,7 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 	if (is_one_term(group))
 	{
 		GxInvEntry entry =
-			gx_inv_lookup(reader, group->terms->column + census->shift, group->terms->text);
+			gx_inv_lookup(reader, group->terms->column + census->shift, group->terms->pattern.text);
 
 		return small->nhidden == 0 ? entry.rows
 								   : count_unmarked(reader, entry, small->hidden, false);
@@ -240,11 +241,18 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
 	{
 		int column = term->column + census->shift;
-		GxInvSpan span = gx_inv_find(reader, column, term->text, term->prefix);
+		GxInvExpanded lists;
 
-		for (uint32 number = span.first; number < span.first + span.count; number++)
-			rows +=
-				count_unmarked(reader, gx_inv_entry(reader, column, number, NULL), marked, true);
+		gx_inv_expanded_open(&lists, reader, column,
+							 gx_inv_expand(NULL, reader, column, &term->pattern), 0,
+							 reader->segment->rows);
+		while (gx_inv_expanded_next(&lists))
+			for (const uint32 *row = lists.postings.rows; row < lists.postings.rows + lists.count;
+				 row++)
+			{
+				rows += !gx_bit_test(marked, *row);
+				gx_bit_set(marked, *row);
+			}
 	}
 	gx_free(marked);
 	return rows;
@@ -275,8 +283,11 @@ correct_count(const GxCensus *census, int segment, const GxTermGroup *group, con
 	{
 		const GxGroupTerm *term = &group->terms[i];
 		int column = term->column + census->shift;
-		GxInvSpan span = gx_inv_find(reader, column, term->text, term->prefix);
+		GxInvSpan span;
 
+		if (gx_inv_goes_by_spelling(term->pattern.kind))
+			return false;
+		span = gx_inv_expand(NULL, reader, column, &term->pattern).span;
 		if ((*budget -= (int64) span.count * nrows) < 0)
 			return false;
 		for (uint32 number = span.first; number < span.first + span.count; number++)
@@ -330,8 +341,7 @@ write_group(GxInvWriter *writer, const GxTermGroup *group, int shift)
 {
 	gx_inv_query_begin(writer);
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
-		gx_inv_write_term(writer, term->column + shift, term->text.bytes, term->text.size,
-						  term->prefix, 0);
+		gx_inv_write_pattern(writer, term->column + shift, &term->pattern, 0);
 	if (group->nterms != 1)
 		gx_inv_write_operator(writer, GX_INV_OR, group->nterms);
 	gx_inv_query_end(writer);

@@ -10,9 +10,8 @@
 
 typedef struct GxGroupTerm
 {
-	GxInvText text;
+	GxInvPattern pattern;
 	int column;
-	bool prefix; /* stands for every term that starts with text */
 } GxGroupTerm;
 
 /* Terms that count as one word: a row has it if it holds any of them. */

@@ -2,8 +2,8 @@
  * compile.c
  *	  Turns a query's program into operands that stand on the posting lists of one segment.
  */
-#include "core/inverted/cpu/lists.h"
 #include "core/inverted/cpu/operand.h"
+#include "core/inverted/cpu/unite.h"
 #include "core/inverted/sort.h"
 
 /* Lists that hold more than one row in this many are slower than a test of every row's key. */
@@ -31,25 +31,13 @@ typedef struct Shared
 
 /* Adds the rows of some lists to a bitmap operand, which may still lack its bitmap. */
 static void
-unite_lists(const GxInvScope *scope, int column, GxInvSpan span, GxInvOperand *united)
+unite_lists(const GxInvScope *scope, int column, GxInvExpansion lists, GxInvOperand *united)
 {
-	GxInvWindow all = gx_inv_window(scope, scope->begin, GX_SEGMENT_MAX_ROWS);
-	uint64_t rows = united->rows;
-
 	if (united->bitmap == NULL)
-		united->bitmap =
-			memset(GX_INV_TAKE(scope->arena, uint64_t, all.words), 0, all.words * sizeof(uint64_t));
-	for (uint32_t i = 0; i < span.count; i++)
-	{
-		GxInvCursor cursor;
-
-		gx_inv_cursor_open(&cursor, scope->reader,
-						   gx_inv_entry(scope->reader, column, span.first + i, NULL));
-		gx_inv_mark_list(&cursor, &all, united->bitmap);
-		rows += cursor.rows;
-		gx_check_cancel();
-	}
-	united->rows = (uint32_t) GX_MIN(rows, scope->reader->segment->rows);
+		united->bitmap = gx_inv_scope_bitmap(scope);
+	united->rows = (uint32_t) GX_MIN(
+		united->rows + gx_inv_mark_expansion(scope, column, lists, united->bitmap),
+		scope->reader->segment->rows);
 }
 
 /* Matching only reads a bitmap, so any number of operands can stand on one. */
@@ -66,7 +54,7 @@ find_union(const GxInvScope *scope, Shared *shared, int column, GxInvSpan span)
 		known->span.count != span.count)
 	{
 		*known = (Union){column, span, {GX_INV_OPERAND_BITMAP}};
-		unite_lists(scope, column, span, &known->operand);
+		unite_lists(scope, column, (GxInvExpansion){span}, &known->operand);
 	}
 	return known->operand;
 }
@@ -172,10 +160,22 @@ compile_lists(const GxInvScope *scope, Shared *shared, int column, GxInvSpan spa
 	return end_operator(scope, any);
 }
 
+static bool
+needs_bitmap(GxInvExpansion lists)
+{
+	return lists.span.count > (lists.members != NULL ? 0 : GX_INV_MOST_LISTS);
+}
+
 static GxInvOperand
 compile_term(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 {
-	return compile_lists(scope, shared, node->column, gx_inv_scope_find(scope, node->arg));
+	GxInvExpansion lists = gx_inv_scope_expand(scope, node->arg);
+	GxInvOperand united = {GX_INV_OPERAND_BITMAP};
+
+	if (lists.members == NULL || lists.span.count == 0)
+		return compile_lists(scope, shared, node->column, lists.span);
+	unite_lists(scope, node->column, lists, &united);
+	return united;
 }
 
 /* The rows that hold the terms without which a part of a phrase cannot match. */
@@ -267,14 +267,14 @@ compile_or(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
 	{
 		const GxInvNode *below = node - back;
-		GxInvSpan span;
+		GxInvExpansion lists;
 
 		if (below->op != GX_INV_TERM || below->weights != 0)
 			add_operand(scope, &any, compile(scope, shared, below));
-		else if ((span = gx_inv_scope_find(scope, below->arg)).count > GX_INV_MOST_LISTS)
-			unite_lists(scope, below->column, span, &prefixes);
+		else if (needs_bitmap(lists = gx_inv_scope_expand(scope, below->arg)))
+			unite_lists(scope, below->column, lists, &prefixes);
 		else
-			add_operand(scope, &any, compile_lists(scope, shared, below->column, span));
+			add_operand(scope, &any, compile_lists(scope, shared, below->column, lists.span));
 	}
 	add_operand(scope, &any, prefixes);
 	return end_operator(scope, any);

@@ -32,6 +32,12 @@
 #define DISTANCE_COST 0.1
 #define SIGNATURE_COST 0.01 /* with the share of the rows that are verified all the same */
 
+#define WORD_COST 0.02	  /* of a term whose spellings are tested */
+#define UNITED_COST 0.006 /* of a posting of a pattern that scores */
+
+/* The share of the rows that each typo adds to a word's. */
+#define TYPO_SHARE 0.01
+
 /* About so many values are verified before the signatures rule most others out. */
 #define VERIFIED_ROWS 1500
 
@@ -51,6 +57,29 @@ typedef struct Subject
 	double setup; /* 1, or 0 to leave out what every slice would repeat */
 } Subject;
 
+static GxInvEstimate estimate_term(const Subject *subject, const GxInvTerm *term);
+
+/*
+ * A prefix of spellings is much like one of terms. A word with typos is taken to be as frequent as
+ * the words of searches are. A backend would have to test every word; see vocabulary.c.
+ */
+static GxInvEstimate
+estimate_spellings(const Subject *subject, const GxInvTerm *term)
+{
+	GxInvPattern pattern = gx_inv_term_pattern(subject->request, term);
+	GxInvTerm like = {{term->text.offset, gx_inv_pattern_typed(&pattern).size},
+					  .column = term->column,
+					  .kind = term->kind == GX_INV_SPELLING_PREFIX ? GX_INV_PREFIX : GX_INV_WHOLE};
+	GxInvEstimate estimate = estimate_term(subject, &like);
+	double more = subject->rows * TYPO_SHARE * term->typos;
+
+	estimate.rows = fmin(estimate.rows + more, subject->rows);
+	estimate.cost += more * POSTING_COST;
+	if (subject->request->expansions == NULL)
+		estimate.cost += subject->reader->columns[term->column].nterms * WORD_COST;
+	return estimate;
+}
+
 static GxInvEstimate
 estimate_term(const Subject *subject, const GxInvTerm *term)
 {
@@ -59,8 +88,11 @@ estimate_term(const Subject *subject, const GxInvTerm *term)
 	double rows = 0;
 
 	gx_inv_expect(term->column < subject->reader->directory->ncolumns);
-	span = gx_inv_find(subject->reader, term->column,
-					   gx_inv_request_text(subject->request, term->text), term->prefix);
+	if (gx_inv_goes_by_spelling(term->kind))
+		return estimate_spellings(subject, term);
+	span =
+		gx_inv_find(subject->reader, term->column,
+					gx_inv_request_text(subject->request, term->text), term->kind == GX_INV_PREFIX);
 	step = span.count / SAMPLE + 1;
 	for (uint32_t i = step / 2; i < span.count; i += step)
 		rows +=
@@ -97,7 +129,8 @@ find_rarest_two(const Subject *subject, const GxInvNode *node, double rarest[2])
 
 		if (below->op == GX_INV_AND || below->op == GX_INV_PHRASE)
 			continue;
-		if (below->op != GX_INV_TERM || terms[below->arg].prefix || below->weights != 0)
+		if (below->op != GX_INV_TERM || terms[below->arg].kind != GX_INV_WHOLE ||
+			below->weights != 0)
 			return false;
 		rows = estimate_term(subject, &terms[below->arg]).rows;
 		rarest[1] = fmin(rarest[1], fmax(rarest[0], rows));
@@ -232,7 +265,7 @@ gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInvQuery *query
 		return false;
 	return query->nnodes == 0 ||
 		   (node->op == GX_INV_TERM && node->weights == 0 && reader->segment->dead == 0 &&
-			!request->terms[query->first_term + node->arg].prefix);
+			request->terms[query->first_term + node->arg].kind == GX_INV_WHOLE);
 }
 
 static GxInvEstimate
@@ -297,14 +330,18 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 	uint32_t step = query->nterms / (2 * SAMPLE) + 1;
 	double postings = 0;
 	double longest = 0;
+	double uniting = 0;
 	uint32_t count = 0;
 	double heap, accumulating;
 
 	for (uint32_t i = 0; i < query->nterms; i += step)
 	{
 		const GxInvTerm *term = &subject->request->terms[query->first_term + i];
-		double rows = term->part == GX_INV_NO_PART ? 0 : estimate_term(subject, term).rows;
+		GxInvEstimate own =
+			term->part == GX_INV_NO_PART ? (GxInvEstimate){0} : estimate_term(subject, term);
+		double rows = own.rows;
 
+		uniting += term->kind == GX_INV_WHOLE ? 0 : (own.cost + rows * UNITED_COST) * step;
 		postings += rows * step;
 		longest = fmax(longest, rows);
 		count += term->part == GX_INV_NO_PART ? 0 : step;
@@ -321,7 +358,7 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 				 match.cost + postings * (POSTING_COST + VALUE_COST * match.rows / subject->rows));
 	if (query->flags & GX_INV_TAIL)
 		heap += fmin((double) query->limit, match.rows) * 2 * HIT_COST;
-	return count * TERM_COST * subject->setup + heap +
+	return count * TERM_COST * subject->setup + heap + uniting +
 		   fmin(accumulating, gx_inv_matching_cost(match, count));
 }
 

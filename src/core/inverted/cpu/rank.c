@@ -9,6 +9,7 @@
 #include <float.h>
 
 #include "core/inverted/cpu/ranker.h"
+#include "core/inverted/cpu/unite.h"
 
 /* Probes go through the accumulator if more than one row in this many is a candidate. */
 #define SIFTED_SHARE 64
@@ -41,10 +42,14 @@ gx_inv_open_scorers(GxInvRanker *ranker)
 
 		if (terms[i].part == GX_INV_NO_PART)
 			continue;
-		gx_inv_cursor_open(&scorer->cursor, scope->reader,
-						   gx_inv_lookup_next(scope->reader, terms[i].column,
-											  gx_inv_request_text(scope->request, terms[i].text),
-											  &next));
+		if (terms[i].kind != GX_INV_WHOLE)
+			gx_inv_open_united(&scorer->cursor, scope, terms[i].column,
+							   gx_inv_scope_expand(scope, i));
+		else
+			gx_inv_cursor_open(
+				&scorer->cursor, scope->reader,
+				gx_inv_lookup_next(scope->reader, terms[i].column,
+								   gx_inv_request_text(scope->request, terms[i].text), &next));
 		scorer->part = &ranker->parts[terms[i].part];
 		scorer->lengths = &scope->reader->columns[terms[i].column].values;
 		scorer->weight = terms[i].weight;

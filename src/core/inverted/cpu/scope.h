@@ -8,6 +8,7 @@
 #include "core/inverted/cpu/derived.h"
 #include "core/inverted/cpu/window.h"
 #include "core/inverted/loader.h"
+#include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
 
 /* Memory that is freed all at once. It starts as zeros. */
@@ -95,16 +96,23 @@ gx_inv_window_span(const GxInvScope *scope, uint64_t rows)
 }
 
 /* The terms of the segment for which a term of the query stands. */
-static inline GxInvSpan
-gx_inv_scope_find(const GxInvScope *scope, uint32_t number)
+static inline GxInvExpansion
+gx_inv_scope_expand(const GxInvScope *scope, uint32_t number)
 {
 	const GxInvTerm *term = &scope->request->terms[scope->query->first_term + number];
 
-	return gx_inv_find(scope->reader, term->column, gx_inv_request_text(scope->request, term->text),
-					   term->prefix);
+	return gx_inv_term_expansion(scope->request, term, scope->readers,
+								 (uint32_t) (scope->reader - scope->readers));
 }
 
-/* The posting list of a term of the query that is not a prefix. */
+/* The same for a term that does not go by spellings. */
+static inline GxInvSpan
+gx_inv_scope_find(const GxInvScope *scope, uint32_t number)
+{
+	return gx_inv_scope_expand(scope, number).span;
+}
+
+/* The posting list of a term of the query that is not a pattern. */
 static inline GxInvEntry
 gx_inv_scope_lookup(const GxInvScope *scope, uint32_t number)
 {

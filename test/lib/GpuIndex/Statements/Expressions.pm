@@ -113,8 +113,6 @@ sub by_name
 	my $search = search_for($scope);
 	my $twin = ($operator eq '<#>' ? \&score : \&match)->({ %$body, sql => $column->{sql} }, $search);
 
-	# A prefix scores only the words that the index has, which the oracle does not know.
-	return if $operator eq '<#>' && $search->{type} eq 'tsquery';
 	return both("($column->{sql} $operator gpu_query('facts_all', $search->{sql}))", $twin);
 }
 

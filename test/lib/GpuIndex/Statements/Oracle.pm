@@ -32,10 +32,16 @@ BEGIN
 		FROM public.corpora WHERE name = wanted);
 END $$;
 
+-- Those that the generated queries have.
+CREATE FUNCTION prefixes() RETURNS text[] LANGUAGE sql IMMUTABLE RETURN '{ind,ca,w,w1}'::text[];
+
 CREATE FUNCTION statistics_of(documents tsvector[], k1 float8, b float8) RETURNS jsonb LANGUAGE sql
 RETURN (
 	SELECT jsonb_build_object('k1', k1, 'b', b, 'n', cardinality(documents), 'length', sum(occurrences),
-		'df', jsonb_object_agg(lexeme, df))
+		'df', jsonb_object_agg(lexeme, df), 'prefixes', (
+			SELECT jsonb_object_agg(prefix, (
+				SELECT count(*) FROM unnest(documents) document WHERE document @@ (prefix || ':*')::tsquery))
+			FROM unnest(prefixes()) prefix))
 	FROM (
 		SELECT lexeme, count(*) AS df, sum(cardinality(positions)) AS occurrences
 		FROM unnest(documents) document, unnest(document) GROUP BY lexeme) words);
@@ -50,10 +56,13 @@ END $$;
 
 -- The manual's formula. It rounds to single precision where the index does, so that the two agree
 -- on every tie and threshold.
-CREATE FUNCTION share(k1 float8, b float8, n float8, length float8, df float8, tf real, dl real)
+CREATE FUNCTION share(k1 float8, b float8, n float8, length float8, idf float8, tf real, dl real)
 RETURNS real LANGUAGE sql IMMUTABLE
-RETURN (ln(1 + (n - df + 0.5) / (df + 0.5)) * (k1 + 1))::real
+RETURN (idf * (k1 + 1))::real
 	* (tf / (tf + ((k1 * (1 - b))::real + coalesce(k1 * b / (length / n), 0)::real * dl)));
+
+CREATE FUNCTION idf(n jsonb, df jsonb) RETURNS float8 LANGUAGE sql IMMUTABLE
+RETURN ln(1 + (n::float8 - coalesce(df::float8, 0) + 0.5) / (coalesce(df::float8, 0) + 0.5));
 
 CREATE FUNCTION bm25(corpus jsonb, document tsvector, words tsquery) RETURNS float8
 LANGUAGE plpgsql IMMUTABLE STRICT COST 1000 AS $$
@@ -61,6 +70,7 @@ DECLARE
 	lexemes text[];
 	tfs int[];
 	dl int;
+	term record;
 	score float8 := 0;
 BEGIN
 	IF NOT document @@ words THEN
@@ -68,14 +78,29 @@ BEGIN
 	END IF;
 	SELECT array_agg(lexeme), array_agg(cardinality(positions)), sum(cardinality(positions))
 	INTO lexemes, tfs, dl FROM unnest(document);
-	FOR i IN 1 .. cardinality(lexemes) LOOP
-		IF array_to_tsvector(lexemes[i:i]) @@ words THEN
-			score := score - share(corpus['k1']::float8, corpus['b']::float8, corpus['n']::float8,
-				corpus['length']::float8, coalesce(corpus['df'][lexemes[i]]::float8, 0), tfs[i], dl);
-		END IF;
+	FOR term IN
+		SELECT sum(weight) AS weight, (
+			SELECT sum(tf) FROM unnest(lexemes, tfs) held(lexeme, tf)
+			WHERE lexeme = word OR (open AND starts_with(lexeme, word))) AS tf
+		FROM (SELECT DISTINCT operand[1] AS word, operand[2] IS NOT NULL AS prefix
+				FROM regexp_matches(words::text, '''([^'']*)''(:[*])?', 'g') operand) operands,
+			LATERAL (SELECT false, idf(corpus['n'], corpus['df'][word]) WHERE NOT prefix
+				UNION ALL SELECT open, idf(corpus['n'], corpus['prefixes'][word]) / 2
+				FROM unnest('{t,f}'::boolean[]) open WHERE prefix) shares(open, weight)
+		GROUP BY word, open
+	LOOP
+		score := score - coalesce(share(corpus['k1']::float8, corpus['b']::float8, corpus['n']::float8,
+			corpus['length']::float8, term.weight, term.tf, dl), 0);
 	END LOOP;
 	RETURN score;
 END $$;
+
+-- Whether a document holds a word, or one that is no stop word and is spelled in some way.
+CREATE FUNCTION has_word(config regconfig, document text, word text, spellings text) RETURNS boolean
+LANGUAGE sql IMMUTABLE STRICT
+RETURN to_tsvector(config, document) @@ plainto_tsquery(config, word) OR EXISTS (
+	SELECT FROM unnest(to_tsvector('simple', document))
+	WHERE lexeme ~ spellings AND to_tsvector(config, lexeme) <> '');
 
 CREATE FUNCTION websearches(config regconfig, queries text[]) RETURNS tsquery[]
 LANGUAGE sql IMMUTABLE STRICT

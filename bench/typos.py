@@ -1,0 +1,151 @@
+"""Typos and completion in the shop, beside Tantivy.
+
+Each statement is timed once, with typos or a prefix drawn anew, as people would type them.
+"""
+
+import functools
+import random
+import statistics
+import string
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lib import Bench, main, named
+from textlib import setup, shop, tantivy_shop
+
+WARM_UP = 10
+SEARCHES = 60
+
+Words = list[str]
+
+
+def misspelled(generator: random.Random, word: str) -> str:
+    """A letter dropped, added or replaced, or two swapped."""
+    at = generator.randrange(len(word) - 1)
+    letter = generator.choice(string.ascii_lowercase)
+    one, other = word[at : at + 2]
+    edit = generator.choice([other, letter + one + other, letter + other, other + one])
+    return word[:at] + edit + word[at + 2 :]
+
+
+def with_typos(generator: random.Random, words: Words) -> Words:
+    return [misspelled(generator, word) for word in words]
+
+
+def half_typed(_: random.Random, words: Words, letters: int = 2) -> Words:
+    return [*words[:-1], words[-1][:letters]]
+
+
+@functools.cache
+def sentences(bench: Bench) -> list[Words]:
+    return [words[:3] for words in setup.passages(bench).queries(2000) if len(words) >= 3]
+
+
+def drawn(bench: Bench, name: str, typing: Callable[[random.Random, Words], Words]) -> list[Words]:
+    generator = random.Random(f"{bench.seed} {name}")
+    chosen = generator.sample(sentences(bench), WARM_UP + SEARCHES)
+    return [typing(generator, words) for words in chosen]
+
+
+def once_each(bench: Bench, statements: Sequence[str], device: str = "auto") -> float:
+    with bench.db.configured({"gpu_index.device": device}):
+        return statistics.median([bench.db.seconds(sql) for sql in statements][WARM_UP:])
+
+
+def top(search: str, where: str = "", then: str = "") -> str:
+    return f"SELECT id FROM {shop.TABLE} {where} ORDER BY body <#> {search}{then} LIMIT 10"
+
+
+def filled(form: str, searches: Sequence[Words]) -> list[str]:
+    return [form.format(" ".join(words)) for words in searches]
+
+
+def check_scores(bench: Bench, search: str, words: Words) -> None:
+    """The index's scores are those that the operator gives the texts, on either device."""
+    search = search.format(" ".join(words))
+    best = f"SELECT body, body <#> {search} FROM {shop.TABLE} ORDER BY 2 LIMIT 5"
+    alone = f"SELECT $1::text <#> gpu_query('{shop.INDEX}', {search})"
+    for device in shop.devices(bench):
+        with bench.db.configured({"gpu_index.device": device}):
+            for body, score in bench.db.rows(best):
+                bench.check(search, score, bench.db.value(alone, body))
+
+
+def in_tantivy(bench: Bench, searches: Sequence[Words], prefix: bool) -> tuple[str, float] | None:
+    """Its fuzzy and prefix queries give every match one score, which spares it the frequencies."""
+    peer = tantivy_shop.load(bench)
+    if peer is None:
+        return None
+    fuzzy = functools.partial(peer.library.Query.fuzzy_term_query, peer.schema, "body")
+
+    def seconds(words: Words) -> float:
+        start = time.perf_counter()
+        parts: list[Any] = (
+            [peer.parse(" ".join(words[:-1])), fuzzy(words[-1], 0, prefix=True)]
+            if prefix
+            else [fuzzy(word, 1) for word in words]
+        )
+        query = peer.library.Query.boolean_query([(peer.library.Occur.Should, p) for p in parts])
+        peer.searcher.search(query, 10, count=False)
+        return time.perf_counter() - start
+
+    return "Tantivy", statistics.median([seconds(words) for words in searches][WARM_UP:])
+
+
+def ranking(bench: Bench) -> None:
+    shop.quiet(bench)
+    for work, search, typing, bound in [
+        (
+            "Top 10 of three words with a typo each",
+            "gpu_any('{0}', typos => 1)",
+            with_typos,
+            0.5e-3,
+        ),
+        (
+            "Top 10 with a two-letter prefix last",
+            "gpu_any('{0}', prefix => true)",
+            half_typed,
+            0.4e-3,
+        ),
+    ]:
+        for device in shop.devices(bench):
+            searches = drawn(bench, work + device, typing)
+            seconds = once_each(bench, filled(top(search), searches), device)
+            peer = in_tantivy(bench, searches, prefix=typing is half_typed)
+            if device == "cpu":
+                bench.record(f"{work}, on the CPU", seconds, "s", peer, times=2)
+            else:
+                bench.record(work, seconds, "s", peer, bound=bound)
+        check_scores(bench, search, searches[0])
+
+
+def neighbours(bench: Bench) -> None:
+    shop.quiet(bench)
+    typos, prefix = "gpu_any('{0}', typos => 1)", "gpu_any('{0}', prefix => true)"
+    every = "gpu_all('{0}', typos => 1, prefix => true)"
+    count = f"SELECT count(*) FROM {shop.TABLE} WHERE body @@@"
+    for work, form, typing in [
+        ("Top 10 with two typos allowed", top("gpu_any('{0}', typos => 2)"), with_typos),
+        ("Top 10 with typos, filtered", top(typos, "WHERE category = 7"), with_typos),
+        ("Top 10 with typos, and @@@", top(typos, f"WHERE body @@@ {typos}"), with_typos),
+        ("Top 10 with typos, ties by id", top(typos, then=", id"), with_typos),
+        (
+            "Top 10 with typos and a prefix, all words",
+            top(every, f"WHERE body @@@ {every}"),
+            functools.partial(half_typed, letters=4),
+        ),
+        ("Top 10 with a one-letter prefix", top(prefix), functools.partial(half_typed, letters=1)),
+        ("Top 10 with a four-letter prefix", top(prefix), functools.partial(half_typed, letters=4)),
+        ("Count with typos", f"{count} {typos}", with_typos),
+        ("Count with a two-letter prefix", f"{count} {prefix}", half_typed),
+    ]:
+        for device in shop.devices(bench):
+            statements = filled(form, drawn(bench, work + device, typing))
+            bench.record(work, once_each(bench, statements, device), variant=device)
+
+
+SECTIONS = named(ranking, neighbours)
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS)

@@ -1,0 +1,144 @@
+/*
+ * expand.c
+ *	  Finds the posting lists of a segment for which a pattern stands.
+ */
+#include "core/inverted/expand.h"
+#include "core/inverted/vocabulary.h"
+
+typedef struct Members
+{
+	GxBuffer items;
+	uint32_t own_term; /* of the pattern, whose whole list is a member already; or GX_INV_END */
+} Members;
+
+/* A term all of whose spellings are taken is one member, and its spellings need no reading. */
+static void
+take_members(void *arg, const GxInvWord *words, uint32_t count, uint32_t distance, uint32_t shared)
+{
+	Members *members = arg;
+	GxInvMember *first = gx_buffer_extend(&members->items, count * sizeof(GxInvMember));
+	GxInvMember *next = first;
+
+	for (const GxInvWord *word = words; word < words + count; word++)
+	{
+		bool whole = word->common >= shared;
+
+		*next = (GxInvMember){word->term, whole ? GX_INV_ANY_SPELLING : word->spelling};
+		next += word->term != members->own_term && (!whole || word->spelling == 0);
+	}
+	members->items.sink.size -= (first + count - next) * sizeof(GxInvMember);
+}
+
+GxInvExpansion
+gx_inv_expand(GxJob *job, const GxInvReader *reader, int column, const GxInvPattern *pattern)
+{
+	Members members = {.own_term = GX_INV_END};
+	GxInvAutomaton automaton;
+	GxInvSpan span = {0, 0};
+	GxInvText term;
+
+	if (!gx_inv_goes_by_spelling(pattern->kind))
+		return (GxInvExpansion){
+			gx_inv_find(reader, column, pattern->text, pattern->kind == GX_INV_PREFIX)};
+	gx_buffer_init(&members.items);
+	if (gx_inv_pattern_term(pattern, &term))
+		span = gx_inv_find(reader, column, term, false);
+	if (span.count > 0)
+	{
+		members.own_term = span.first;
+		gx_sink_write(&members.items.sink, &(GxInvMember){span.first, GX_INV_ANY_SPELLING},
+					  sizeof(GxInvMember));
+	}
+	gx_inv_automaton_init(&automaton, pattern);
+	gx_inv_find_words(job, reader, column, &automaton, take_members, &members);
+	return (GxInvExpansion){{0, (uint32_t) (members.items.sink.size / sizeof(GxInvMember))},
+							(const GxInvMember *) members.items.bytes};
+}
+
+void
+gx_inv_expand_request(GxJob *job, GxInvRequest *request, const GxInvReader *readers)
+{
+	GxInvExpansion *expansions = NULL;
+
+	for (uint32_t t = 0; t < request->nterms; t++)
+	{
+		GxInvPattern pattern = gx_inv_term_pattern(request, &request->terms[t]);
+
+		if (!gx_inv_goes_by_spelling(pattern.kind))
+			continue;
+		if (expansions == NULL)
+			expansions = GX_NEW(GxInvExpansion, (size_t) job->nsegments * request->nterms);
+		for (size_t s = 0; s < (size_t) job->nsegments; s++)
+			expansions[s * request->nterms + t] =
+				gx_inv_expand(job, &readers[s], request->terms[t].column, &pattern);
+		gx_check_cancel();
+	}
+	request->expansions = expansions;
+}
+
+void
+gx_inv_expanded_open(GxInvExpanded *expanded, const GxInvReader *reader, int column,
+					 GxInvExpansion expansion, uint32_t begin, uint32_t end)
+{
+	expanded->reader = reader;
+	expanded->column = column;
+	expanded->expansion = expansion;
+	expanded->begin = begin;
+	expanded->end = end;
+	expanded->next = 0;
+	expanded->cursor.row = GX_INV_END;
+}
+
+/* Replaces the frequencies of a block's postings, from the cursor's on, by those of a spelling. */
+static inline void
+count_spelling(const GxInvCursor *cursor, uint32_t spelling, uint32_t *frequencies)
+{
+	uint64_t count;
+	const uint32_t *numbers = gx_inv_cursor_spellings(cursor, &count);
+	uint64_t first = gx_inv_positions_before(cursor->words, &cursor->shape, cursor->posting);
+
+	for (uint32_t i = cursor->posting; i < cursor->shape.count; i++)
+	{
+		uint32_t all = frequencies[i];
+
+		frequencies[i] = gx_inv_count_spelled(numbers, &cursor->shape, first, all, spelling);
+		first += all;
+	}
+}
+
+GX_INV_HOT bool
+gx_inv_expanded_next(GxInvExpanded *expanded)
+{
+	GxInvCursor *cursor = &expanded->cursor;
+	GxInvDecoded *postings = &expanded->postings;
+	uint32_t count = 0;
+
+	while (cursor->row >= expanded->end)
+	{
+		GxInvMember member;
+
+		if (expanded->next == expanded->expansion.span.count)
+			return false;
+		if (expanded->next % 64 == 0)
+			gx_check_cancel();
+		member = gx_inv_member(&expanded->expansion, expanded->next++);
+		expanded->spelling = member.spelling;
+		gx_inv_cursor_open(cursor, expanded->reader,
+						   gx_inv_entry(expanded->reader, expanded->column, member.term, NULL));
+		gx_inv_cursor_seek(cursor, expanded->begin);
+	}
+	gx_inv_cursor_decode(cursor, cursor->shape.count, postings);
+	if (expanded->spelling != GX_INV_ANY_SPELLING)
+		count_spelling(cursor, expanded->spelling, postings->frequencies);
+	else if (cursor->posting == 0 && cursor->block.last_row < expanded->end)
+		count = cursor->shape.count;
+	for (uint32_t i = GX_MAX(cursor->posting, count); i < cursor->shape.count; i++)
+	{
+		postings->rows[count] = postings->rows[i];
+		postings->frequencies[count] = postings->frequencies[i];
+		count += (postings->frequencies[count] > 0) & (postings->rows[count] < expanded->end);
+	}
+	expanded->count = count;
+	gx_inv_cursor_next_block(cursor);
+	return true;
+}
