@@ -147,6 +147,17 @@ FROM unnest(ARRAY[
 	$$SELECT count(*), sum(n) FROM (SELECT sum(half) FROM many GROUP BY id % 900) s(n)$$]) statement;
 RESET work_mem;
 
+-- A whole table is counted, unless its index needs REINDEX.
+CREATE TEXT SEARCH CONFIGURATION changing (COPY = english);
+CREATE TABLE notes AS SELECT nullif(n % 5, 0) AS n, nullif('w' || n % 3, 'w0') AS body FROM generate_series(1, 90) n;
+CREATE INDEX ON notes USING gpu (body, n) WITH (config = 'text_groups.changing');
+DELETE FROM notes WHERE n = 1;
+CREATE VIEW whole AS SELECT scans(statement), rows_of(statement)
+FROM unnest('{"SELECT count(*) FROM notes", "SELECT max(n) FROM notes"}'::text[]) statement;
+TABLE whole;
+ALTER TEXT SEARCH CONFIGURATION changing DROP MAPPING FOR numword;
+TABLE whole;
+
 -- Partitions, whose columns and indexes may differ.
 ALTER TABLE goods RENAME TO plain;
 CREATE TABLE goods (LIKE plain) PARTITION BY RANGE (id);

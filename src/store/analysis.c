@@ -151,8 +151,9 @@ report_changed(Relation index, const char *detail)
 			errhint("Please REINDEX it. With CONCURRENTLY, writes go on meanwhile."));
 }
 
-void
-gx_analysis_verify(Relation index)
+/* How the analysis differs from that of the index's rows, or NULL. */
+static const char *
+find_change(Relation index)
 {
 	uint64 quick = fingerprint(index, GX_FINGERPRINT_QUICK);
 	GxAnalysis old, new;
@@ -160,24 +161,40 @@ gx_analysis_verify(Relation index)
 
 	if (quick == 0 || !gx_meta_analysis(index, &old) || old.full == 0 ||
 		(old.quick == quick && old.mixed == 0))
-		return;
+		return NULL;
 
 	/* The rows of a founder that has not committed are the only ones, and we see none of them. */
 	if (old.founder != 0 && fate_of(old.founder) < FATE_OURS)
-		return;
+		return NULL;
 	new = old.quick == quick ? old : current_analysis(index, old.mixed, old.founder);
 	if (new.full != old.full)
-		report_changed(index, "Its text search configuration, a dictionary, a stemmer or the "
-							  "case rules of a collation are not what its rows were indexed with.");
+		return "Its text search configuration, a dictionary, a stemmer or the case rules of a "
+			   "collation are not what its rows were indexed with.";
 	fate = fate_of(old.mixed);
 	if (fate >= FATE_OURS)
-		report_changed(index, "Some of its rows were indexed under another analysis.");
+		return "Some of its rows were indexed under another analysis.";
 
 	/* Spares later sessions the full fingerprint, and drops a mark while its fate is known. */
 	if (fate == FATE_ABORTED)
 		new.mixed = 0;
 	if (!RecoveryInProgress())
 		(void) gx_meta_replace_analysis(index, &old, &new);
+	return NULL;
+}
+
+bool
+gx_analysis_holds(Relation index)
+{
+	return find_change(index) == NULL;
+}
+
+void
+gx_analysis_verify(Relation index)
+{
+	const char *change = find_change(index);
+
+	if (change != NULL)
+		report_changed(index, change);
 }
 
 void

@@ -19,6 +19,9 @@ extern void gx_analysis_note_rows(Relation index);
 /* Raises an error unless all the index's rows were analyzed as this session would. */
 extern void gx_analysis_verify(Relation index);
 
+/* Whether that would pass. */
+extern bool gx_analysis_holds(Relation index);
+
 /* Drops the record's ended transactions, before the commit log forgets which of them aborted. */
 extern void gx_analysis_settle(Relation index);
 

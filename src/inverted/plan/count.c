@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -48,13 +49,29 @@ for_table(PlannerInfo *root, void *expressions, const RelOptInfo *top, Index tab
 								  &step);
 }
 
+/* A query that searches nothing must not begin to fail because an index needs REINDEX. */
+static bool
+may_be_read(const GxTextSearch *search)
+{
+	Relation index;
+	bool readable;
+
+	if (search->clauses != NIL)
+		return true;
+	index = index_open(search->index->indexoid, NoLock);
+	readable = gx_analysis_holds(index);
+	index_close(index, NoLock);
+	return readable;
+}
+
 static GxTextSearch *
 exact_search(PlannerInfo *root, IndexOptInfo *index)
 {
 	GxTextSearch *search = gx_text_search(root, index, NULL);
 
-	return search != NULL && search->exact && gx_scan_may_skip_heap(root, index->rel) ? search
-																					  : NULL;
+	if (search == NULL || !search->exact || !gx_scan_may_skip_heap(root, index->rel))
+		return NULL;
+	return may_be_read(search) ? search : NULL;
 }
 
 /* A scan that yields cells from one index, or NULL. */
@@ -74,7 +91,7 @@ index_path(const GxTextSearch *search, const GxGroupAnalysis *analysis)
 		inputs = lappend(inputs, analysis->inputs[i].expression);
 	groups =
 		gx_group_search(search, analysis, for_table(root, inputs, analysis->source.rel, table));
-	if (groups == NULL || (search->clauses == NIL && groups->plan->ninputs == 0))
+	if (groups == NULL)
 		return NULL;
 	cells = gx_estimate_cells(groups);
 	if (cells > gx_cell_budget(groups->plan))
@@ -95,6 +112,10 @@ index_path(const GxTextSearch *search, const GxGroupAnalysis *analysis)
 		path->path.startup_cost +=
 			gx_capped_if_unknown(search, gx_candidate_rows(search) * groups->plan->ninputs *
 											 cpu_operator_cost / VALUES_PER_OPERATOR);
+
+	/* A small table is counted sooner than the engine starts, which is much like a worker. */
+	if (groups->plan->ninputs == 0 && search->clauses == NIL)
+		path->path.startup_cost += parallel_setup_cost;
 	path->path.total_cost = path->path.startup_cost + gx_filter_cost(search, cells);
 	return &path->path;
 }
