@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from harness.connection import Parameter
-from harness.installation import PROCESSORS
 from lib import Bench, Section, embeddings, main, named
 from lib.embeddings import DIMENSIONS, Draw
 from lib.tables import build
@@ -57,10 +56,7 @@ def make(bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Dra
     kind = column.partition("(")[0]
     operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
     start = time.monotonic()
-    bench.db.rows(
-        f"CREATE TABLE {name} (id int, tenant int, embedding {column})"
-        f" WITH (parallel_workers = {PROCESSORS})"
-    )
+    bench.db.rows(f"CREATE TABLE {name} (id int, tenant int, embedding {column})")
     embeddings.fill(bench, name, round(rows * bench.scale), draws[0])
     bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
     index = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
@@ -212,11 +208,10 @@ def sparse(bench: Bench) -> None:
 
 
 def cpu(bench: Bench) -> None:
-    """pgvector's scan is as the planner would run it on a table with its default options."""
     with bench.db.configured({"gpu_index.device": "cpu"}):
         items = make(bench, "few", f"vector({DIMENSIONS})", FEW_ROWS, (embeddings.normal,) * 2)
         seconds = checked(bench, items, items.nearest())
-    bench.db.rows("DROP INDEX few_gpu; ALTER TABLE few RESET (parallel_workers)")
+    bench.db.rows("DROP INDEX few_gpu")
     scan = "pgvector's scan", median(bench, items.nearest(), items.singles())
     bench.record(f"{FEW_ROWS * bench.scale:,.0f} vectors on the CPU", seconds, peer=scan, times=20)
     bench.db.rows("DROP TABLE few")

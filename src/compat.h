@@ -31,6 +31,7 @@
 #include "storage/bufmgr.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
+#include "storage/smgr.h"
 #include "tsearch/ts_utils.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -98,16 +99,19 @@ gx_relation_path(Relation relation, char *path, size_t size)
 static inline void
 gx_extend(Relation index, BlockNumber blocks, BufferAccessStrategy strategy)
 {
-#if PG_VERSION_NUM >= 160000
-	if (RelationGetNumberOfBlocks(index) < blocks)
-		ReleaseBuffer(
-			ExtendBufferedRelTo(BMR_REL(index), MAIN_FORKNUM, strategy, 0, blocks, RBM_NORMAL));
-#else
+	BlockNumber have;
+
 	LockRelationForExtension(index, ExclusiveLock);
-	for (BlockNumber have = RelationGetNumberOfBlocks(index); have < blocks; have++)
+	have = RelationGetNumberOfBlocks(index);
+#if PG_VERSION_NUM >= 160000
+	/* Not through buffers, whose evictions other writers would have to wait for. */
+	if (have < blocks)
+		smgrzeroextend(RelationGetSmgr(index), MAIN_FORKNUM, have, (int) (blocks - have), false);
+#else
+	for (; have < blocks; have++)
 		ReleaseBuffer(ReadBufferExtended(index, MAIN_FORKNUM, P_NEW, RBM_NORMAL, strategy));
-	UnlockRelationForExtension(index, ExclusiveLock);
 #endif
+	UnlockRelationForExtension(index, ExclusiveLock);
 }
 
 /* Prunes a pinned heap page if that seems worthwhile, as an index scan does. */

@@ -44,6 +44,12 @@ for my $setting ('max_parallel_workers = 1', "maintenance_work_mem = '1MB'")
 	is($node->safe_psql('postgres', "SET $setting; $CHECKED"), 't|t|39999', "a build with $setting");
 }
 
+is($node->safe_psql('postgres', <<'END'), 't|1', 'several processes write the pages of a large segment');
+CREATE INDEX stripes ON t USING gpu (repeat(body, 3) gpu_trgm_ops);
+SELECT gpu_index_check('stripes'), count(*) FROM gpu_index_segments('stripes') WHERE bytes > 8e6;
+DROP INDEX stripes;
+END
+
 my %failures = (
 	'SELECT 1 / 0' => qr/division by zero/,
 	'SELECT pg_terminate_backend(pg_backend_pid())' => qr/administrator command/,

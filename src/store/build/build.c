@@ -210,6 +210,21 @@ gx_build_worker(dsm_segment *segment, shm_toc *toc)
 	table_close(setup.heap, NoLock);
 }
 
+/* Long values, such as vectors, leave little of themselves in the table. */
+static uint64
+toast_blocks(Relation heap)
+{
+	Relation toast;
+	BlockNumber blocks;
+
+	if (!OidIsValid(heap->rd_rel->reltoastrelid))
+		return 0;
+	toast = table_open(heap->rd_rel->reltoastrelid, AccessShareLock);
+	blocks = RelationGetNumberOfBlocks(toast);
+	table_close(toast, AccessShareLock);
+	return blocks;
+}
+
 /*
  * The planner says whether workers are safe and the table is large enough. Its count suits a
  * sort, which needs 32 MB for each and gains little from many, so the count here is our own.
@@ -225,8 +240,8 @@ plan_workers(const Build *plan, Relation heap)
 	if (RelationGetParallelWorkers(heap, -1) >= 0)
 		workers = Min(workers, RelationGetParallelWorkers(heap, -1));
 	else
-		workers = (int) Min((BlockNumber) workers,
-							1 + plan->blocks / Max(min_parallel_table_scan_size, 1));
+		workers = (int) Min((uint64) workers, 1 + (plan->blocks + toast_blocks(heap)) /
+													  Max(min_parallel_table_scan_size, 1));
 	return Min(workers, Max(maintenance_work_mem / PROCESS_MEMORY - 1, 0));
 }
 

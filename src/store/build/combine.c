@@ -3,7 +3,7 @@
  *	  Merges a build's runs into the index, sharing the work among its processes.
  *
  * Every member takes the same steps over the same runs. The members write the parts of a segment,
- * and the leader joins them as it fills the index's pages.
+ * and then a few of them each join the parts and fill their share of the index's pages.
  */
 #include "postgres.h"
 
@@ -23,6 +23,9 @@
 #define MEMBER_PARTS 3
 #define SMALLEST_PART ((uint64) 128 * 1024)
 #define MOST_PARTS 256
+
+/* More writers than this would only wait for the WAL. */
+#define MOST_WRITERS 6
 
 /* Runs that become one segment. */
 typedef struct RunGroup
@@ -127,23 +130,68 @@ merge_in_parts(GxParallelBuild *parallel, const GxFormat *format, RunGroup *grou
 	return parts;
 }
 
+/* The leader draws the id of a blob that several members write. */
+static GxId
+agree_on_id(GxParallelBuild *parallel)
+{
+	size_t count;
+
+	if (parallel->member == 0)
+	{
+		GxId id = gx_random_id();
+
+		gx_sink_write(gx_parallel_build_begin_run(parallel), &id, sizeof(id));
+		gx_parallel_build_end_run(parallel, 0, 0);
+	}
+	return *(const GxId *) gx_parallel_build_gather(parallel, &count)->bytes;
+}
+
+/* Hands the writers' shares to the leader's. The other members have none. */
+static void
+join_shares(GxParallelBuild *parallel, GxSink *share)
+{
+	const GxSortedRun *runs;
+	GxBuffer extents;
+	size_t count;
+
+	if (share != NULL)
+	{
+		gx_blob_end_share(share, gx_parallel_build_begin_run(parallel));
+		gx_parallel_build_end_run(parallel, parallel->member, 0);
+	}
+	runs = gx_parallel_build_gather(parallel, &count);
+	if (parallel->member > 0)
+		return;
+	gx_buffer_init(&extents);
+	for (size_t i = 0; i < count; i++)
+		gx_sink_write(&extents.sink, runs[i].bytes, runs[i].size);
+	gx_blob_join_shares(share, (GxExtent *) extents.bytes, extents.sink.size / sizeof(GxExtent));
+}
+
 static void
 write_segment(GxParallelBuild *parallel, Relation index, RunGroup *group, size_t memory)
 {
 	const GxFormat *format = gx_store_method(index)->format;
 	int nparts = count_parts(parallel, group, memory);
 	GxBlob *parts = nparts > 1 ? merge_in_parts(parallel, format, group, nparts) : NULL;
+	int writers = (int) Min(group->bytes / GX_STRIPE_SIZE + 1, Min(parallel->size, MOST_WRITERS));
+	GxId id = writers > 1 ? agree_on_id(parallel) : gx_random_id();
 	GxManifestEntry entry = {.rows = group->rows};
-	GxSink *out;
+	GxSink *out = NULL;
 
+	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
+	if (parallel->member < writers)
+	{
+		out = gx_blob_begin_share(index, id, parallel->member, writers);
+		if (parts != NULL)
+			format->join_parts(group->inputs, group->count, parts, nparts, out);
+		else
+			format->merge(group->inputs, group->count, memory, out);
+	}
+	if (writers > 1)
+		join_shares(parallel, out);
 	if (parallel->member > 0)
 		return;
-	pgstat_progress_update_param(PROGRESS_CREATEIDX_SUBPHASE, GX_PHASE_WRITE);
-	out = gx_blob_begin(index);
-	if (parts != NULL)
-		format->join_parts(group->inputs, group->count, parts, nparts, out);
-	else
-		format->merge(group->inputs, group->count, memory, out);
 	entry.data = gx_blob_end(out);
 	gx_meta_publish(index, &(GxChange){.added = &entry});
 }

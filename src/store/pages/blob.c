@@ -21,7 +21,9 @@ typedef struct Writer
 	MemoryContext context;
 	BufferAccessStrategy strategy;
 	GxId id;
-	uint32 pages; /* written so far */
+	uint32 share;
+	uint32 nshares;
+	uint32 pages; /* of all shares, so far */
 	GxExtent *extents;
 	uint32 nextents;
 	uint32 capacity;
@@ -44,16 +46,17 @@ write_page(Writer *writer, BlockNumber block, GxId owner, uint32 position, const
 }
 
 static void
-append_extent(Writer *writer, BlockNumber block, uint32 count)
+append_extent(Writer *writer, GxExtent extent)
 {
 	GxExtent *next = writer->extents + writer->nextents;
 
-	if (writer->nextents > 0 && next[-1].block + next[-1].count == block)
+	if (writer->nextents > 0 && next[-1].block + next[-1].count == extent.block &&
+		next[-1].position + next[-1].count == extent.position)
 	{
-		next[-1].count += count;
+		next[-1].count += extent.count;
 		return;
 	}
-	*next = (GxExtent){writer->pages, block, count};
+	*next = extent;
 	if (++writer->nextents == writer->capacity)
 	{
 		writer->capacity *= 2;
@@ -61,11 +64,27 @@ append_extent(Writer *writer, BlockNumber block, uint32 count)
 	}
 }
 
+/* No block before those that a writer has taken can have become free since. */
+static BlockNumber
+take_blocks(Writer *writer, uint32 wanted, uint32 *count)
+{
+	BlockNumber last = writer->nextents > 0 ? writer->extents[writer->nextents - 1].block : 0;
+
+	return gx_space_take(writer->index, last, wanted, count, writer->strategy);
+}
+
 static void
 write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 {
 	Writer *writer = (Writer *) batcher;
-	MemoryContext outer = MemoryContextSwitchTo(writer->context);
+	MemoryContext outer;
+
+	if ((uint64) writer->pages * GX_PAYLOAD / GX_STRIPE_SIZE % writer->nshares != writer->share)
+	{
+		writer->pages += GX_CEIL_DIV(size, GX_PAYLOAD);
+		return;
+	}
+	outer = MemoryContextSwitchTo(writer->context);
 
 	/* A large blob goes through a ring of buffers, so as not to empty the cache. */
 	if (writer->strategy == NULL && writer->pages > (uint32) NBuffers / 8)
@@ -74,10 +93,9 @@ write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 	for (size_t done = 0; done < size;)
 	{
 		uint32 count;
-		BlockNumber block = gx_space_take(writer->index, GX_CEIL_DIV(size - done, GX_PAYLOAD),
-										  &count, writer->strategy);
+		BlockNumber block = take_blocks(writer, GX_CEIL_DIV(size - done, GX_PAYLOAD), &count);
 
-		append_extent(writer, block, count);
+		append_extent(writer, (GxExtent){writer->pages, block, count});
 		for (uint32 i = 0; i < count; i++, done += GX_PAYLOAD)
 			write_page(writer, block + i, writer->id, writer->pages++, bytes + done,
 					   Min(size - done, GX_PAYLOAD));
@@ -85,19 +103,59 @@ write_batch(GxBatcher *batcher, const char *bytes, size_t size)
 	MemoryContextSwitchTo(outer);
 }
 
-/* Starts a blob. The caller is between gx_write_begin and gx_write_end, or building the index. */
+/*
+ * Starts one share of a blob that several processes write. Each is given all the bytes, and keeps
+ * every nshares-th stripe of them.
+ */
 GxSink *
-gx_blob_begin(Relation index)
+gx_blob_begin_share(Relation index, GxId id, int share, int nshares)
 {
 	Writer *writer = palloc0(sizeof(Writer));
 
 	gx_batcher_init(&writer->batcher, write_batch);
 	writer->index = index;
 	writer->context = CurrentMemoryContext;
-	writer->id = gx_random_id();
+	writer->id = id;
+	writer->share = share;
+	writer->nshares = nshares;
 	writer->capacity = 16;
 	writer->extents = GX_NEW(GxExtent, writer->capacity);
 	return &writer->batcher.sink;
+}
+
+/* Starts a blob. The caller is between gx_write_begin and gx_write_end, or building the index. */
+GxSink *
+gx_blob_begin(Relation index)
+{
+	return gx_blob_begin_share(index, gx_random_id(), 0, 1);
+}
+
+/* Ends a share, and writes its extents to out. */
+void
+gx_blob_end_share(GxSink *sink, GxSink *out)
+{
+	Writer *writer = (Writer *) sink;
+
+	gx_batcher_flush(&writer->batcher);
+	gx_sink_write(out, writer->extents, writer->nextents * sizeof(GxExtent));
+	writer->nextents = 0;
+}
+
+static int
+compare_positions(const void *one, const void *other)
+{
+	uint32 a = ((const GxExtent *) one)->position, b = ((const GxExtent *) other)->position;
+
+	return (a > b) - (a < b);
+}
+
+/* Gives one share the extents of all, in any order, so that it can end the blob. */
+void
+gx_blob_join_shares(GxSink *sink, GxExtent *extents, size_t count)
+{
+	qsort(extents, count, sizeof(GxExtent), compare_positions);
+	for (size_t i = 0; i < count; i++)
+		append_extent((Writer *) sink, extents[i]);
 }
 
 /* Writes the chain of extent pages from its end, and returns its head. */
@@ -109,7 +167,7 @@ write_extents(Writer *writer)
 	for (uint32 n = GX_CEIL_DIV(writer->nextents, GX_PAGE_EXTENTS); n-- > 0;)
 	{
 		uint32 taken;
-		BlockNumber block = gx_space_take(writer->index, 1, &taken, NULL);
+		BlockNumber block = take_blocks(writer, 1, &taken);
 
 		page.count = Min(writer->nextents - n * GX_PAGE_EXTENTS, GX_PAGE_EXTENTS);
 		memcpy(page.extents, writer->extents + n * GX_PAGE_EXTENTS, page.count * sizeof(GxExtent));

@@ -22,6 +22,8 @@ extern void gx_batcher_init(GxBatcher *batcher, void (*take)(GxBatcher *, const 
 extern void gx_batcher_flush(GxBatcher *batcher);
 
 /* blob.c */
+#define GX_STRIPE_SIZE (4 * GX_BATCH_SIZE)
+
 typedef struct GxBlobMap
 {
 	GxBlobRef ref;
@@ -31,6 +33,9 @@ typedef struct GxBlobMap
 } GxBlobMap;
 
 extern GxSink *gx_blob_begin(Relation index);
+extern GxSink *gx_blob_begin_share(Relation index, GxId id, int share, int nshares);
+extern void gx_blob_end_share(GxSink *sink, GxSink *out);
+extern void gx_blob_join_shares(GxSink *sink, GxExtent *extents, size_t count);
 extern GxBlobRef gx_blob_end(GxSink *sink);
 extern GxBlobMap *gx_blob_map(Relation index, const GxBlobRef *ref);
 extern void gx_blob_read(Relation index, const GxBlobMap *map, uint64 offset, uint64 size,

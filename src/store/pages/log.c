@@ -60,7 +60,7 @@ start_page(Relation index, Buffer meta_buffer, uint64 position)
 
 	gx_meta_verify(index, meta_buffer);
 	if (block == 0)
-		block = gx_space_take(index, 1, &taken, NULL);
+		block = gx_space_take(index, 0, 1, &taken, NULL);
 
 	/* Before the block is listed, because only this record extends a standby's file. */
 	gx_page_write(index, block, stamp, "", 0, NULL);

@@ -105,14 +105,18 @@ take_in_group(Relation index, uint32 group, uint32 wanted, uint32 *count,
 	return group_start(group) + first;
 }
 
-/* Takes between 1 and wanted consecutive blocks, the lowest there are, and returns the first. */
+/*
+ * Takes between 1 and wanted consecutive blocks, and returns the first. They are the lowest there
+ * are from the group of a given block on.
+ */
 BlockNumber
-gx_space_take(Relation index, uint32 wanted, uint32 *count, BufferAccessStrategy strategy)
+gx_space_take(Relation index, BlockNumber from, uint32 wanted, uint32 *count,
+			  BufferAccessStrategy strategy)
 {
 	uint32 groups = group_count(index);
 	BlockNumber first = InvalidBlockNumber;
 
-	for (uint32 group = 0; first == InvalidBlockNumber; group++)
+	for (uint32 group = (Max(from, 1) - 1) / GX_GROUP_BLOCKS; first == InvalidBlockNumber; group++)
 	{
 		if (group >= groups)
 			gx_extend(index, group_start(group) + 1, NULL);

@@ -8,7 +8,7 @@
 #include "store/pages/page.h"
 
 /* space.c */
-extern BlockNumber gx_space_take(Relation index, uint32 wanted, uint32 *count,
+extern BlockNumber gx_space_take(Relation index, BlockNumber from, uint32 wanted, uint32 *count,
 								 BufferAccessStrategy strategy);
 extern void gx_space_park(Relation index, const GxExtent *extents, uint32 count);
 extern void gx_space_release(Relation index);

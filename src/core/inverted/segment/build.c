@@ -620,15 +620,33 @@ source_values(GxInvSource *source, GxInvField field, GxInvChunk *chunk)
 }
 
 static GxInvText
-source_stored(GxInvSource *source, int number, uint32_t row)
+stored_value(const Builder *builder, int number, uint32_t row)
 {
-	const Builder *builder = (Builder *) source;
 	const Column *column = &builder->columns[number];
 	const uint64_t *ends = ITEMS(column->stored_ends, uint64_t);
 	uint32_t arrival = ITEMS(builder->rows, GxInvKeyed)[row].item;
 	uint64_t begin = arrival == 0 ? 0 : ends[arrival - 1];
 
 	return (GxInvText){column->stored.bytes + begin, (uint32_t) (ends[arrival] - begin)};
+}
+
+static uint32_t
+source_stored_size(GxInvSource *source, int number, uint32_t row)
+{
+	return stored_value((Builder *) source, number, row).size;
+}
+
+static void
+source_write_stored(GxInvSource *source, int number, GxSink *out)
+{
+	for (uint32_t row = 0; row < source->rows; row++)
+	{
+		GxInvText value = stored_value((Builder *) source, number, row);
+
+		gx_sink_write(out, value.bytes, value.size);
+		if (row % GX_INV_CHUNK_ROWS == 0)
+			gx_check_cancel();
+	}
 }
 
 /* The builder's buffers start as zeros: they are only ever extended, never used as sinks. */
@@ -638,7 +656,8 @@ gx_inv_build_begin(const void *schema)
 	const GxInvSchema *columns = schema;
 	Builder *builder = gx_alloc_zero(sizeof(Builder) + columns->ncolumns * sizeof(Column));
 
-	builder->source = (GxInvSource){*columns, 0, source_terms, source_values, source_stored};
+	builder->source = (GxInvSource){
+		*columns, 0, source_terms, source_values, source_stored_size, source_write_stored};
 	for (uint32_t i = 0; i < columns->ncolumns; i++)
 	{
 		if (gx_inv_has_terms(columns->kinds[i]))

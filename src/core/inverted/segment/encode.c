@@ -27,7 +27,7 @@ read_stored_ends(Encoder *encoder)
 	for (uint32_t i = 0; i < chunk->count; i++)
 	{
 		end +=
-			encoder->source->stored(encoder->source, encoder->field.column, chunk->first + i).size;
+			encoder->source->stored_size(encoder->source, encoder->field.column, chunk->first + i);
 		chunk->values[i] = end;
 		chunk->nulls[i] = false;
 	}
@@ -164,26 +164,10 @@ static void
 write_stored(Encoder *encoder, int column, GxInvColumn *described)
 {
 	GxInvSource *source = encoder->source;
-	uint32_t part = gx_inv_field_part(source, (GxInvField){column, STORED_ENDS});
 
 	described->stored = encoder->out->size;
-	if (source->parts != NULL)
-	{
-		const GxInvColumn *held = &source->parts[part].columns[column];
-
-		copy_bytes(encoder->out, &source->parts[part], held->stored, held->stored_ends.max_code);
-	}
-	else if (part == source->part)
-	{
-		for (uint32_t row = 0; row < source->rows; row++)
-		{
-			GxInvText value = source->stored(source, column, row);
-
-			gx_sink_write(encoder->out, value.bytes, value.size);
-			if (row % GX_INV_CHUNK_ROWS == 0)
-				gx_check_cancel();
-		}
-	}
+	if (source->nparts <= 1 || source->parts != NULL)
+		source->write_stored(source, column, encoder->out);
 	described->stored_ends = write_array(encoder, column, STORED_ENDS, true, false);
 }
 

@@ -120,9 +120,13 @@ typedef struct GxInvSource
 	uint32_t rows;
 	void (*terms)(struct GxInvSource *source, int column, GxInvTermEncoder *encoder);
 	void (*values)(struct GxInvSource *source, GxInvField field, GxInvChunk *chunk);
-	GxInvText (*stored)(struct GxInvSource *source, int column, uint32_t row);
+	uint32_t (*stored_size)(struct GxInvSource *source, int column, uint32_t row);
+	void (*write_stored)(struct GxInvSource *source, int column, GxSink *out);
 
-	/* If nparts is not 0, only one part's arrays are written, or all are copied from the parts. */
+	/*
+	 * If nparts is not 0, only one part's arrays are written, or all are copied from the parts.
+	 * Stored values need no merging, so they bypass the parts.
+	 */
 	uint32_t nparts;
 	uint32_t part;
 	const GxInvReader *parts;
@@ -137,6 +141,9 @@ gx_inv_field_part(const GxInvSource *source, GxInvField field)
 }
 
 extern void gx_inv_encode(GxInvSource *source, GxSink *out);
+
+/* The live rows of some segments, in order. */
+extern GxInvSource *gx_inv_merge_source(const GxSegment *inputs, int count);
 
 /* The members of gx_inverted_format. */
 extern void *gx_inv_build_begin(const void *schema);

@@ -23,19 +23,18 @@ source_terms(GxInvSource *source, int column, GxInvTermEncoder *encoder)
 void
 gx_inv_join_parts(const GxSegment *inputs, int count, const GxBlob *parts, int nparts, GxSink *out)
 {
-	GxInvSource source = {gx_inv_schema(gx_inv_open(inputs, 1)), .terms = source_terms,
-						  .nparts = nparts};
+	GxInvSource *source = gx_inv_merge_source(inputs, count);
 	GxSegment *segments = GX_NEW(GxSegment, nparts);
 	GxInvReader *readers = GX_NEW(GxInvReader, nparts);
 
-	for (int i = 0; i < count; i++)
-		source.rows += inputs[i].rows - inputs[i].dead;
 	for (int i = 0; i < nparts; i++)
 	{
-		segments[i] = (GxSegment){parts[i], .rows = source.rows};
+		segments[i] = (GxSegment){parts[i], .rows = source->rows};
 		readers[i] = gx_inv_open_directory(&segments[i]);
-		gx_inv_expect(readers[i].directory->ncolumns == source.schema.ncolumns);
+		gx_inv_expect(readers[i].directory->ncolumns == source->schema.ncolumns);
 	}
-	source.parts = readers;
-	gx_inv_encode(&source, out);
+	source->terms = source_terms;
+	source->nparts = nparts;
+	source->parts = readers;
+	gx_inv_encode(source, out);
 }

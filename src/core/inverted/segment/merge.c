@@ -476,48 +476,76 @@ source_values(GxInvSource *source, GxInvField field, GxInvChunk *chunk)
 	}
 }
 
-static GxInvText
-source_stored(GxInvSource *source, int column, uint32_t row)
+static uint32_t
+source_stored_size(GxInvSource *source, int column, uint32_t row)
 {
 	Merge *merge = (Merge *) source;
 	const Stretch *stretch = stretch_of(merge, row);
 
 	return gx_inv_stored(merge->inputs[stretch->input].reader, column,
-						 stretch->from + (row - stretch->to));
+						 stretch->from + (row - stretch->to))
+		.size;
+}
+
+/* The values of a stretch lie one after another. */
+static void
+source_write_stored(GxInvSource *source, int column, GxSink *out)
+{
+	const Merge *merge = (Merge *) source;
+	const Stretch *stretches = (const Stretch *) merge->stretches.bytes;
+
+	for (size_t i = 0; i < merge->stretches.sink.size / sizeof(Stretch); i++)
+	{
+		const GxInvReader *reader = merge->inputs[stretches[i].input].reader;
+		GxInvText first = gx_inv_stored(reader, column, stretches[i].from);
+		GxInvText last = gx_inv_stored(reader, column, stretches[i].from + stretches[i].count - 1);
+		const GxBlob *data = &reader->segment->data;
+		uint64_t size = last.bytes + last.size - first.bytes;
+
+		gx_sink_write(out, gx_blob_at(data, first.bytes - data->bytes, size), size);
+		gx_check_cancel();
+	}
+}
+
+GxInvSource *
+gx_inv_merge_source(const GxSegment *inputs, int count)
+{
+	const GxInvReader *readers = gx_inv_open(inputs, count);
+	Merge *merge = GX_NEW(Merge, 1);
+
+	*merge = (Merge){.source = {gx_inv_schema(readers), 0, source_terms, source_values,
+								source_stored_size, source_write_stored},
+					 .largest = readers,
+					 .inputs = GX_NEW_ZERO(Input, count),
+					 .ninputs = count,
+					 .heap = GX_NEW(GxInvKeyed, count),
+					 .lists = GX_NEW(GxInvKeyed, count)};
+	gx_buffer_init(&merge->stretches);
+	for (int i = 0; i < count; i++)
+	{
+		Input *input = &merge->inputs[i];
+
+		input->reader = &readers[i];
+		if (inputs[i].data.size > merge->largest->segment->data.size)
+			merge->largest = &readers[i];
+		input->key_maps = GX_NEW_ZERO(uint32_t *, merge->source.schema.ncolumns);
+		gx_buffer_init(&input->stretches);
+		gx_buffer_init(&input->occurrences);
+		gx_buffer_init(&input->spellings);
+	}
+	place_rows(merge);
+	gx_inv_expect(merge->source.rows > 0);
+	return &merge->source;
 }
 
 void
 gx_inv_merge_part(const GxSegment *inputs, int count, int part, int nparts, GxSink *out)
 {
-	const GxInvReader *readers = gx_inv_open(inputs, count);
-	Merge merge = {.source = {.terms = source_terms,
-							  .values = source_values,
-							  .stored = source_stored,
-							  .nparts = nparts,
-							  .part = part},
-				   .largest = readers,
-				   .inputs = GX_NEW_ZERO(Input, count),
-				   .ninputs = count,
-				   .heap = GX_NEW(GxInvKeyed, count),
-				   .lists = GX_NEW(GxInvKeyed, count)};
+	GxInvSource *source = gx_inv_merge_source(inputs, count);
 
-	merge.source.schema = gx_inv_schema(readers);
-	gx_buffer_init(&merge.stretches);
-	for (int i = 0; i < count; i++)
-	{
-		Input *input = &merge.inputs[i];
-
-		input->reader = &readers[i];
-		if (inputs[i].data.size > merge.largest->segment->data.size)
-			merge.largest = &readers[i];
-		input->key_maps = GX_NEW_ZERO(uint32_t *, merge.source.schema.ncolumns);
-		gx_buffer_init(&input->stretches);
-		gx_buffer_init(&input->occurrences);
-		gx_buffer_init(&input->spellings);
-	}
-	place_rows(&merge);
-	gx_inv_expect(merge.source.rows > 0);
-	gx_inv_encode(&merge.source, out);
+	source->nparts = nparts;
+	source->part = part;
+	gx_inv_encode(source, out);
 }
 
 void
