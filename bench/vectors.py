@@ -221,7 +221,7 @@ def hnsw(bench: Bench) -> None:
     """On few rows, since its build would take minutes on more. It has its default settings."""
     if not bench.peers:
         return
-    draws = (embeddings.normal, embeddings.normal)
+    draws: tuple[Draw, Draw] = (embeddings.normal, embeddings.normal)
     if embeddings.EMBEDDINGS:
         draws = (embeddings.real(False), embeddings.real(True))
     items = make(bench, "beside", f"vector({DIMENSIONS})", HNSW_ROWS, draws)

@@ -29,7 +29,7 @@ CHAINS = [
     ["src/core/", "cuda/", "src/engine/"],
     ["src/core/", "src/store/", "src/worker/", "src/scan/", "src/inverted/"],
     ["src/core/", "src/store/", "src/worker/", "src/scan/", "src/graph/"],
-    ["src/core/", "src/core/inverted/", "src/core/inverted/cpu/"],
+    ["src/core/", "src/core/inverted/", "src/core/inverted/cpu/", "src/core/inverted/vectors/cpu"],
     ["src/core/", *(f"src/core/graph/{step}" for step in GRAPH)],
 ]
 

@@ -84,7 +84,7 @@ def vectors(s: Survey) -> None:
     s.table(
         "points",
         f"id, id % 100 AS kind, ARRAY[{', '.join(['random() - 0.5'] * DIMENSIONS)}]::real[] AS v",
-        ["gpu (v gpu_position_ops, kind) INCLUDE (id)"]
+        ["gpu (v gpu_cosine_ops, kind) INCLUDE (id)"]
         + [f"gpu ({signature.format('v')} gpu_position_ops)" for signature in signatures.values()],
         ["btree (kind)"],
         rows=max(s.rows // 4, 2000),
@@ -104,6 +104,8 @@ def vectors(s: Survey) -> None:
             compare=len,
             prepared=True,
         )
+    batch = f"SELECT id FROM gpu_nearest('points_index1', {query}, 10)"
+    s.query("Ten nearest by gpu_nearest", SCAN, batch, exact, compare=list, prepared=True)
     filtered = f"SELECT id FROM points WHERE kind = 7 {nearest}"
     s.query("Ten nearest vectors under a filter", "B-tree", filtered, compare=list, prepared=True)
 

@@ -100,7 +100,7 @@ def fill(bench: Bench, table: str, rows: int, draw: Draw) -> None:
         yield COPY_HEADER
         for first in range(share * PIECE_ROWS, rows, PROCESSORS * PIECE_ROWS):
             random = generator(bench, 1, first)
-            ids = numpy.arange(first, min(first + PIECE_ROWS, rows), dtype=">i4")
+            ids: Array = numpy.arange(first, min(first + PIECE_ROWS, rows), dtype=">i4")
             tenants = random.integers(100, size=len(ids)).astype(">i4")
             values = draw(random, len(ids))
             fields, size = struct.pack(">h", 3), struct.Struct(">i").pack

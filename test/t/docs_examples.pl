@@ -13,6 +13,8 @@ use Test::More;
 my $MARK = 'end of statement';
 my $node = new_node('docs');
 my $source = $ENV{GPU_INDEX_SOURCE};
+my $has_pgvector =
+  $node->safe_psql('postgres', q{SELECT count(*) FROM pg_available_extensions WHERE name = 'vector'});
 
 # Rounds each number of some rows to the most decimals that the stated ones show.
 sub rounded_like
@@ -43,7 +45,7 @@ for my $page ("$source/README.md", glob "$source/docs/*.md")
 	my $name = basename($page);
 	my $examples = join "\n", slurp_file($page) =~ /^```sql\n(.*?)^```$/gms;
 	my ($script, @statements);
-	next if $examples eq '';
+	next if $examples eq '' || ($examples =~ /CREATE EXTENSION gpu_index_vector/ && !$has_pgvector);
 
 	$examples = "CREATE EXTENSION gpu_index;\n$examples"
 	  if $examples !~ /CREATE EXTENSION (IF NOT EXISTS )?gpu_index/;

@@ -137,6 +137,19 @@ form from => 'gpu_similar', 2, sub {
 		measure => [qw(score float4 DESC)], sql => "($sum)::real", keep => 'score <> 0');
 };
 
+form from => 'gpu_nearest', 2, sub {
+	my ($scope) = @_;
+	my $table = indexed_table($scope, 'items') or return;
+	my ($index, $distance) = @{ pick([qw(near euclidean)], [qw(angle cosine)]) };
+	my @vectors = some(pick(1, 2, 4), sub { '{' . join(',', some(3, sub { pick(-2, 0.1, 1, 3) })) . '}' });
+	my $values = join ', ', map { '(' . ($_ + 1) . ", '$vectors[$_]'::real[])" } keys @vectors;
+
+	return best_rows(
+		$table, call => "gpu_nearest('$table->{name}_$index', '{" . join(',', @vectors) . "}'::real[]",
+		queries => "(VALUES $values) q (query_no, query)", measure => [qw(distance score ASC)],
+		sql => "gpu_${distance}_distance(embedding, query)", keep => 'distance IS NOT NULL');
+};
+
 form from => 'gpu_postings', 1, sub {
 	my ($scope) = @_;
 	my $table = indexed_table($scope, 'text') or return;

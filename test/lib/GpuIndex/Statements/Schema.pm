@@ -360,7 +360,8 @@ sub add_items
 		add_index(
 			$schema,
 			"${name}_all ON $name USING gpu (name gpu_trgm_ops, tags, numbers, words, author) INCLUDE (id)",
-			"${name}_near ON $name USING gpu (embedding gpu_position_ops, author) INCLUDE (id)");
+			"${name}_near ON $name USING gpu (embedding gpu_position_ops, author) INCLUDE (id)",
+			"${name}_angle ON $name USING gpu (embedding gpu_cosine_ops, author) INCLUDE (id)");
 		$table->{keys} = ['author'];
 	}
 	my $stock = add_relation($schema, 'stock', $like, rows => 2 * $rows);
