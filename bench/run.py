@@ -11,6 +11,7 @@ import graph_joins
 import graph_writes
 import memory
 import paths
+import security
 import signatures
 import similarity
 import term_table
@@ -37,6 +38,7 @@ SUITES = (
     graph_writes,
     facets,
     filters,
+    security,
     writes,
 )
 

@@ -71,7 +71,7 @@ SELECT outcome($$gpu_posting_tids('t_partial', '{word}')$$),
 RESET ROLE;
 DROP INDEX t_partial, t_expression;
 
--- Under row security functions and scores are refused, and operators and joins obey the policy.
+-- Under row security all obey the policy, but for the functions that tell of the whole index.
 GRANT SELECT ON t TO regress_gpu_reader;
 ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 CREATE POLICY low ON t USING (id <= 4);

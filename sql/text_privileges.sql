@@ -132,7 +132,7 @@ SET ROLE regress_text_reader;
 SELECT count(body <#> 'cat') FROM notes WHERE id < 9;
 \set VERBOSITY default
 
--- Under row security matching works on the visible rows, and ranking is refused.
+-- Under row security matching and ranking work on the permitted rows.
 RESET ROLE;
 GRANT SELECT, INSERT ON docs TO regress_text_reader;
 CREATE POLICY flagged ON docs USING (flag);
@@ -148,11 +148,13 @@ SELECT count(DISTINCT plan_of(format('SELECT * FROM docs WHERE body @@@ %L', wor
 	AS distinct_estimates FROM unnest('{cat,w9,unheard}'::text[]) word;
 EXECUTE best('cat');
 \set VERBOSITY terse
-SELECT body <#> gpu_query('docs_text', 'cat') FROM docs;
-SELECT 'cat' <#> gpu_query('docs_text', 'cat');
-WITH c AS MATERIALIZED (TABLE docs) SELECT body <#> 'cat' FROM c;
-INSERT INTO docs (body, flag) VALUES ('cat', true) RETURNING body <#> 'cat';
-SELECT * FROM gpu_search('docs_text', '{cat}');
+SELECT -max(score) AS best FROM bm25('SELECT id, body FROM docs', '{cat}') \gset
+SELECT abs(min(body <#> gpu_query('docs_text', 'cat')) - :best) < 1e-5 AS named FROM docs;
+WITH c AS MATERIALIZED (TABLE docs) SELECT abs(min(body <#> 'cat') - :best) < 1e-5 AS through_with FROM c;
+BEGIN;
+INSERT INTO docs (body, flag) SELECT body, true FROM docs ORDER BY body <#> 'cat' LIMIT 1
+RETURNING abs((body <#> 'cat') - :best) < 1e-5 AS returned;
+ROLLBACK;
 \set VERBOSITY default
 
 -- A policy may itself search.

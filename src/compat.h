@@ -20,6 +20,7 @@
 #include "catalog/pg_type.h"
 #include "commands/explain.h"
 #include "commands/vacuum.h"
+#include "executor/executor.h"
 #include "executor/instrument.h"
 #include "optimizer/appendinfo.h"
 #include "optimizer/pathnode.h"
@@ -32,6 +33,7 @@
 #include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "storage/smgr.h"
+#include "tcop/tcopprot.h"
 #include "tsearch/ts_utils.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -259,6 +261,64 @@ gx_copy_entry_privileges(Query *to, const Query *from, RangeTblEntry *entry)
 	to->rteperminfos =
 		lappend(to->rteperminfos, copyObject(getRTEPermissionInfo(from->rteperminfos, entry)));
 	entry->perminfoindex = list_length(to->rteperminfos);
+#endif
+}
+
+/* The privileges that the executor checks for an entry. */
+static inline AclMode
+gx_entry_privileges(const Query *query, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex == 0)
+		return ACL_NO_RIGHTS;
+	return getRTEPermissionInfo(query->rteperminfos, entry)->requiredPerms;
+#else
+	return entry->requiredPerms;
+#endif
+}
+
+/* Gives a query the one entry of a parse state, to be read with a role's privileges. */
+static inline void
+gx_adopt_only_entry(Query *query, const ParseState *state, Oid reader)
+{
+	query->rtable = state->p_rtable;
+#if PG_VERSION_NUM >= 160000
+	query->rteperminfos = state->p_rteperminfos;
+	linitial_node(RTEPermissionInfo, query->rteperminfos)->checkAsUser = reader;
+#else
+	linitial_node(RangeTblEntry, query->rtable)->checkAsUser = reader;
+#endif
+}
+
+static inline PlannedStmt *
+gx_plan_query(Query *query, int options)
+{
+#if PG_VERSION_NUM >= 190000
+	return pg_plan_query(query, "", options, NULL, NULL);
+#else
+	return pg_plan_query(query, "", options, NULL);
+#endif
+}
+
+static inline void
+gx_executor_run(QueryDesc *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ExecutorRun(query, ForwardScanDirection, 0);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+/* All settings, placeholders included, in the order of their names. */
+static inline struct config_generic **
+gx_all_settings(int *count)
+{
+#if PG_VERSION_NUM >= 160000
+	return get_guc_variables(count);
+#else
+	*count = GetNumConfigOptions();
+	return get_guc_variables();
 #endif
 }
 

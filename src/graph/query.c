@@ -14,6 +14,7 @@
 
 #include "graph/nulls.h"
 #include "graph/query.h"
+#include "store/policy.h"
 
 /* Pieces start small, so that the first rows come at once, and grow up to 4 MB. */
 #define FIRST_PIECE_ROWS 2048
@@ -359,11 +360,30 @@ attempt(void *arg)
 	receive_reply(query);
 }
 
+/* Makes the policies the inputs' filters. A profile would tell of the rows that those hide. */
+static void
+apply_policies(GxQuery *query)
+{
+	for (GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
+	{
+		const GxIndexTree *tree = input->tree;
+
+		if (tree->policy == NULL)
+			continue;
+		query->profile = NULL;
+		input->filters = GX_NEW(GxPageMask *, tree->nleaves);
+		for (int i = 0; i < tree->nleaves; i++)
+			input->filters[i] =
+				unconstify(GxPageMask *, gx_policy_mask(tree->policy, tree->leaves[i].heap));
+	}
+}
+
 void
 gx_query_start(GxQuery *query)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
+	apply_policies(query);
 	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
 	while (!gx_view_attempt(attempt, query) || query->reply == NULL)
 	{

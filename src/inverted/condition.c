@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "inverted/condition.h"
+#include "inverted/policy.h"
 #include "inverted/predicate.h"
 
 static bool
@@ -147,9 +148,9 @@ write_condition(GxInvWriter *writer, const GxColumn *column, const ScanKeyData *
 	return exact;
 }
 
-bool
-gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *keys,
-					int nkeys)
+static bool
+write_keys(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *keys,
+		   int nkeys)
 {
 	bool exact = true;
 
@@ -164,6 +165,18 @@ gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const
 		if (keys[i].sk_flags & GX_SK_OR)
 			gx_inv_write_operator(writer, GX_INV_OR, 2);
 	}
+	return exact;
+}
+
+bool
+gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *keys,
+					int nkeys)
+{
+	bool exact = write_keys(writer, description, keys, nkeys);
+
+	if (description->policy != NULL &&
+		write_keys(writer, description, description->policy->keys, description->policy->nkeys))
+		writer->header.flags |= GX_INV_WITH_POLICY;
 	return exact;
 }
 

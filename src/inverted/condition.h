@@ -48,7 +48,8 @@ extern GxArguments gx_key_arguments(const ScanKeyData *key);
 
 /*
  * Adds conditions to the writer's open query, before any probe. Returns false if the query may
- * then match more rows than the conditions do, so that each row needs a recheck.
+ * then match more rows than the conditions do, so that each row needs a recheck. Also adds those
+ * of the description's policy, so a request calls this for all of its queries or for none.
  */
 extern bool gx_conditions_write(GxInvWriter *writer, const GxDescription *description,
 								const ScanKeyData *keys, int nkeys);

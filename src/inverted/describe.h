@@ -82,7 +82,8 @@ typedef struct GxDescription
 	double k1;
 	double b;
 	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
-	struct GxSearcher *searcher; /* that owns this copy, whose dictionaries predicates read */
+	struct GxSearcher *searcher;	   /* that owns this copy, whose dictionaries predicates read */
+	const struct GxPolicyKeys *policy; /* that every query has too, or NULL; see policy.h */
 	GxInvSchema schema;
 	int ncolumns; /* key columns; the schema counts companions too */
 	GxColumn columns[FLEXIBLE_ARRAY_MEMBER];

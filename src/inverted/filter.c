@@ -248,7 +248,7 @@ enumerate_matches(const Filter *filter, Comparison meant, ScanKeyData *key)
 	for (int i = 0; i < filter->tree->nleaves; i++)
 	{
 		const GxLeaf *leaf = &filter->tree->leaves[i];
-		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+		GxSearcher *searcher = gx_searcher_open(*leaf, GetActiveSnapshot());
 		size_t count;
 		const GxJudgedTerm *terms = gx_predicate_judge(&predicate, searcher, &count);
 

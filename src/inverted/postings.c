@@ -17,6 +17,7 @@
 #include "inverted/analyze.h"
 #include "inverted/class/value.h"
 #include "inverted/field.h"
+#include "inverted/policy.h"
 #include "inverted/postinglist.h"
 #include "inverted/stream.h"
 #include "inverted/tsquery.h"
@@ -172,8 +173,7 @@ fetch_round(Lookup *lookup)
 
 /* Adds the rows that match a search, with the frequency of its first word. */
 static void
-add_matches(const Lookup *lookup, GxSearcher *searcher, const GxPackedSearch *query,
-			GxPostingList *list)
+add_matches(const Lookup *lookup, GxSearcher *searcher, const Term *term, GxPostingList *list)
 {
 	GxInvWriter writer;
 	GxCursor cursor;
@@ -184,7 +184,12 @@ add_matches(const Lookup *lookup, GxSearcher *searcher, const GxPackedSearch *qu
 	gx_inv_writer_init(&writer, GX_INV_ROWS,
 					   GX_INV_WANT_FREQUENCY | (lookup->want_ids ? GX_INV_WANT_IDS : 0));
 	gx_inv_query_begin(&writer);
-	gx_search_write(&writer, lookup->column->number, query);
+	if (term->query != NULL)
+		gx_search_write(&writer, lookup->column->number, term->query);
+	else
+		gx_inv_write_term(&writer, lookup->column->number, term->key.bytes, term->key.size, false,
+						  0);
+	(void) gx_conditions_write(&writer, searcher->description, NULL, 0);
 	writer.query.limit = 1 << 16;
 	gx_inv_query_end(&writer);
 	request = gx_inv_writer_finish(&writer, NULL, &size);
@@ -198,9 +203,12 @@ add_matches(const Lookup *lookup, GxSearcher *searcher, const GxPackedSearch *qu
 static void
 make_arrays(Lookup *lookup, const Term *term, Datum *keys, Datum *frequencies)
 {
+	/* A request for whole lists has no conditions, so it would need the policy's mask. */
+	bool listed = term->key.bytes != NULL &&
+				  gx_policy_keys(lookup->tree->policy, lookup->tree->index) == NULL;
 	GxPostingList list = {0};
 
-	if (term->key.bytes != NULL)
+	if (listed)
 	{
 		if (lookup->fetched == 0)
 			fetch_round(lookup);
@@ -210,10 +218,10 @@ make_arrays(Lookup *lookup, const Term *term, Datum *keys, Datum *frequencies)
 	}
 	for (int i = 0; i < lookup->tree->nleaves; i++)
 	{
-		if (term->key.bytes != NULL)
+		if (listed)
 			gx_list_add_next(&list, &lookup->readers[i]);
-		else if (term->query != NULL)
-			add_matches(lookup, lookup->searchers[i], term->query, &list);
+		else if (term->query != NULL || term->key.bytes != NULL)
+			add_matches(lookup, lookup->searchers[i], term, &list);
 	}
 	gx_list_arrays(&list, lookup->want_ids, keys, frequencies);
 }
@@ -232,7 +240,7 @@ next_row(GxStream *stream, Datum *values, bool *nulls)
 	outer = MemoryContextSwitchTo(GetMemoryChunkContext(lookup));
 	for (int i = 0; number == 0 && i < lookup->tree->nleaves; i++)
 	{
-		lookup->searchers[i] = gx_searcher_open(leaves[i].index, leaves[i].heap, stream->snapshot);
+		lookup->searchers[i] = gx_searcher_open(leaves[i], stream->snapshot);
 		pgstat_count_index_scan(leaves[i].index);
 	}
 	MemoryContextReset(lookup->row_context);

@@ -85,8 +85,9 @@ start_scan(IndexScanDesc description, uint64 first_piece)
 	MemoryContext outer = MemoryContextSwitchTo(GetMemoryChunkContext(scan));
 
 	if (scan->searcher == NULL)
-		scan->searcher = gx_searcher_open(description->indexRelation, description->heapRelation,
-										  description->xs_snapshot);
+		scan->searcher =
+			gx_searcher_open((GxLeaf){description->indexRelation, description->heapRelation},
+							 description->xs_snapshot);
 	MemoryContextSwitchTo(scan->context);
 	scan->recheck = !gx_cursor_open_rows(&scan->cursor, scan->searcher, description->keyData,
 										 description->numberOfKeys, 0, first_piece);

@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "core/inverted/reader.h"
+#include "inverted/policy.h"
 #include "inverted/search.h"
 #include "inverted/vectors/distance.h"
 
@@ -40,16 +41,19 @@ replace_view(GxSearcher *searcher)
 }
 
 GxSearcher *
-gx_searcher_open(Relation index, Relation heap, Snapshot snapshot)
+gx_searcher_open(GxLeaf leaf, Snapshot snapshot)
 {
 	GxSearcher *searcher = palloc0(sizeof(GxSearcher));
 
-	gx_analysis_verify(index);
-	searcher->index = index;
-	searcher->heap = heap;
+	gx_analysis_verify(leaf.index);
+	searcher->index = leaf.index;
+	searcher->heap = leaf.heap;
+	searcher->policy = leaf.policy;
 	searcher->snapshot = snapshot;
-	searcher->description = gx_describe(index);
+	searcher->description = gx_describe(leaf.index);
 	unconstify(GxDescription *, searcher->description)->searcher = searcher;
+	unconstify(GxDescription *, searcher->description)->policy =
+		gx_policy_keys(leaf.policy, leaf.index);
 	searcher->context = CurrentMemoryContext;
 	open_view(searcher);
 	return searcher;
@@ -60,12 +64,15 @@ gx_searcher_close(GxSearcher *searcher)
 {
 	gx_view_close(searcher->view);
 	pfree(unconstify(GxDescription *, searcher->description));
+	gx_free(searcher->masked);
 	pfree(searcher);
 }
 
 void
 gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum)
 {
+	if (searcher->policy != NULL)
+		return;
 	sum->gpu_calls += searcher->stats.gpu_calls;
 	sum->engine_cpu_calls += searcher->stats.engine_cpu_calls;
 	sum->backend_calls += searcher->stats.backend_calls;
@@ -159,8 +166,8 @@ call_locally(void *call)
 	gx_call_local(call);
 }
 
-void
-gx_searcher_start(GxSearcher *searcher, const void *request, size_t size)
+static void
+start_request(GxSearcher *searcher, const void *request, size_t size)
 {
 	searcher->call =
 		(GxCall){.service = GX_SERVICE_INVERTED,
@@ -173,6 +180,39 @@ gx_searcher_start(GxSearcher *searcher, const void *request, size_t size)
 								 sizeof(GxInvQuery),
 				 .stats = &searcher->stats};
 	searcher->started = gx_view_attempt(start_call, searcher);
+}
+
+/* Starts a copy, with a mask, of a request that has none. */
+static void
+start_masked(GxSearcher *searcher, const void *request, size_t size, const GxPageMask *mask)
+{
+	size_t unpadded = size - sizeof(uint64);
+	size_t packed = gx_page_mask_packed_size(mask);
+	char *masked = MemoryContextAllocHuge(searcher->context, size + packed);
+
+	if (((const GxInvHeader *) request)->sizes[GX_INV_SECTION_MASK] > 0)
+		elog(ERROR, "the request has a mask already");
+	gx_free(searcher->masked);
+	searcher->masked = memcpy(masked, request, unpadded);
+	gx_page_mask_pack(mask, masked + unpadded);
+	memset(masked + unpadded + packed, 0, sizeof(uint64));
+	((GxInvHeader *) masked)->sizes[GX_INV_SECTION_MASK] = (uint32) packed;
+	start_request(searcher, masked, size + packed);
+}
+
+static bool
+lacks_policy(const GxSearcher *searcher, const GxInvHeader *request)
+{
+	return searcher->policy != NULL && (request->flags & GX_INV_WITH_POLICY) == 0;
+}
+
+void
+gx_searcher_start(GxSearcher *searcher, const void *request, size_t size)
+{
+	if (lacks_policy(searcher, request))
+		start_masked(searcher, request, size, gx_policy_mask(searcher->policy, searcher->heap));
+	else
+		start_request(searcher, request, size);
 }
 
 /* The hits of one query, or what is left of them. */
@@ -301,7 +341,7 @@ gx_searcher_finish(GxSearcher *searcher)
 	while ((reply = try_finish(searcher)) == NULL)
 	{
 		replace_view(searcher);
-		gx_searcher_start(searcher, searcher->call.request, searcher->call.request_size);
+		start_request(searcher, searcher->call.request, searcher->call.request_size);
 	}
 	return reply;
 }
@@ -329,26 +369,22 @@ get_mask(GxSearcher *searcher)
 void *
 gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size, uint32 passes)
 {
-	size_t unpadded = size - sizeof(uint64);
-
+	/* A policy's mask shows only visible rows, and holds for every view. */
+	if (lacks_policy(searcher, request))
+	{
+		gx_searcher_start(searcher, request, size);
+		return gx_searcher_finish(searcher);
+	}
 	searcher->passes += passes;
 	for (;; replace_view(searcher))
 	{
 		const GxPageMask *mask = get_mask(searcher);
-		size_t packed;
-		char *masked;
 		void *reply;
 
 		if (mask == NULL)
 			continue;
-		packed = gx_page_mask_packed_size(mask);
-		masked = memcpy(gx_alloc(size + packed), request, unpadded);
-		gx_page_mask_pack(mask, masked + unpadded);
-		memset(masked + unpadded + packed, 0, sizeof(uint64));
-		((GxInvHeader *) masked)->sizes[GX_INV_SECTION_MASK] = (uint32) packed;
-		gx_searcher_start(searcher, masked, size + packed);
+		start_masked(searcher, request, size, mask);
 		reply = try_finish(searcher);
-		gx_free(masked);
 		if (reply != NULL)
 			return reply;
 	}

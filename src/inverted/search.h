@@ -4,6 +4,7 @@
  *
  * A searcher shares a view's segments between the engine and this backend, merges their replies,
  * and opens a new view when a standby has lost a page of the old one. It takes no predicate locks.
+ * No reply has or counts a row that the searcher's policy hides; see policy.h.
  */
 #ifndef GX_SEARCH_H
 #define GX_SEARCH_H
@@ -17,6 +18,7 @@ typedef struct GxSearcher
 	Relation index;
 	Relation heap;
 	Snapshot snapshot;
+	struct GxPolicy *policy; /* may be NULL */
 	const GxDescription *description;
 	GxView *view; /* any function below may replace it */
 	GxCallStats stats;
@@ -28,13 +30,14 @@ typedef struct GxSearcher
 	bool started;
 	const GxPageMask *mask; /* for the view, once a request has needed it */
 	uint64 passes;
+	void *masked; /* the latest request that has been given a mask */
 } GxSearcher;
 
 /* The snapshot must have been taken already. Lasts until closed, or the current context goes. */
-extern GxSearcher *gx_searcher_open(Relation index, Relation heap, Snapshot snapshot);
+extern GxSearcher *gx_searcher_open(GxLeaf leaf, Snapshot snapshot);
 extern void gx_searcher_close(GxSearcher *searcher);
 
-/* Adds what the searcher's calls have cost to a sum. */
+/* Adds what the searcher's calls have cost to a sum, unless that would tell of hidden rows. */
 extern void gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum);
 
 /* The rows in the view, dead and invisible ones included. */

@@ -109,8 +109,7 @@ gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel)
 	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
 
 	return entry->rtekind == RTE_RELATION && !entry->inh && entry->tablesample == NULL &&
-		   !gx_has_security_quals(root, rel) && root->rowMarks == NIL &&
-		   !bms_is_member((int) rel->relid, root->all_result_relids);
+		   root->rowMarks == NIL && !bms_is_member((int) rel->relid, root->all_result_relids);
 }
 
 static bool

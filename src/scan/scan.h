@@ -91,7 +91,7 @@ extern bool gx_index_is_usable(const PlannerInfo *root, const IndexOptInfo *inde
 
 /*
  * Whether a base relation may be answered from its indexes alone: it is one table, read whole,
- * with no security quals, in a query level without row locks.
+ * in a query level without row locks.
  */
 extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
 

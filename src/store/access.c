@@ -68,12 +68,18 @@ gx_check_index_access(Relation index)
 	if (!may_read(table, indexed_columns(index), GetUserId()))
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(table)),
 					   get_rel_name(table));
+}
+
+void
+gx_check_no_policies(Relation index)
+{
+	Oid table = index->rd_index->indrelid;
+
 	if (gx_policies_apply(table, InvalidOid))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("row-level security on table \"%s\" forbids this use of index \"%s\"",
 					   get_rel_name(table), RelationGetRelationName(index)),
-				errdetail("The function would read rows that a policy may hide."),
-				errhint("Query the table with operators or joins, which obey its policies."));
+				errdetail("The function would tell of rows that a policy may hide."));
 }
 
 bool
@@ -131,11 +137,12 @@ gx_is_barrier_rule(const Query *query)
 }
 
 bool
-gx_reads_all_rows(const Query *query, RangeTblEntry *entry)
+gx_reads_permitted_rows(const Query *query, RangeTblEntry *entry)
 {
 	/* ON CONFLICT's "excluded" is marked as a composite type, and needs no privilege. */
-	if (entry->relkind == RELKIND_COMPOSITE_TYPE || entry->securityQuals != NIL ||
-		gx_policies_apply(entry->relid, gx_entry_reader(query, entry)))
+	if (entry->relkind == RELKIND_COMPOSITE_TYPE || gx_is_barrier_rule(query) ||
+		(entry->securityQuals != NIL &&
+		 !gx_policies_apply(entry->relid, gx_entry_reader(query, entry))))
 		return false;
 	return query->resultRelation == 0 || entry != rt_fetch(query->resultRelation, query->rtable) ||
 		   !writes_through_barrier(query);
@@ -167,14 +174,24 @@ gx_reads_index_rows(List *predicate, List *restrictions, GxReadable readable)
 		   predicate_implied_by(predicate, restrictions, false);
 }
 
-/* The entry of the table that a query names, for one that may be its partition or child. */
-static RangeTblEntry *
-named_entry(const PlannerInfo *root, Index table)
+Index
+gx_named_table(const PlannerInfo *root, Index table)
 {
 	while (root->append_rel_array != NULL && root->append_rel_array[table] != NULL &&
 		   OidIsValid(root->append_rel_array[table]->parent_reloid))
 		table = root->append_rel_array[table]->parent_relid;
-	return root->simple_rte_array[table];
+	return table;
+}
+
+List *
+gx_security_conditions(const RangeTblEntry *entry)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach(cell, entry->securityQuals)
+		conditions = list_concat(conditions, lfirst(cell));
+	return conditions;
 }
 
 /* A child's columns as its parent numbers them. A whole row stays so. */
@@ -198,11 +215,11 @@ bool
 gx_may_estimate(PlannerInfo *root, const IndexOptInfo *index, int column)
 {
 	Index table = index->rel->relid;
-	RangeTblEntry *named = named_entry(root, table);
+	RangeTblEntry *named = root->simple_rte_array[gx_named_table(root, table)];
 	Oid reader = gx_entry_reader(root->parse, named);
 	Bitmapset *columns = NULL;
 
-	if (named->securityQuals != NIL || (index->indpred != NIL && !index->predOK))
+	if (gx_security_conditions(named) != NIL || (index->indpred != NIL && !index->predOK))
 		return false;
 	pull_varattnos(list_nth(index->indextlist, column), table, &columns);
 	pull_varattnos((Node *) index->indpred, table, &columns);

@@ -15,17 +15,26 @@
 /* Whether policies hide rows of a table from a role. InvalidOid stands for the current user. */
 extern bool gx_policies_apply(Oid table, Oid role);
 
-/* Raises an error unless the user may read every row of every column that an index is built on. */
+/* Raises an error unless the user may read every column that an index is built on. */
 extern void gx_check_index_access(Relation index);
+
+/* Raises an error if the user is under row security on an index's table. */
+extern void gx_check_no_policies(Relation index);
 
 /* Whether the user may know an index's size: as a monitor, or by reading all of its table. */
 extern bool gx_may_know_size(Oid index);
 
 /*
- * Whether a query reads a table with no policy or security barrier in the way. If so, the
- * executor's own checks prove a right to all values of the columns that the query names.
+ * Whether a query reads a table with no security barrier in the way. If so, the executor's own
+ * checks prove a right to the columns that the query names, in all rows that the policies pass.
  */
-extern bool gx_reads_all_rows(const Query *query, RangeTblEntry *entry);
+extern bool gx_reads_permitted_rows(const Query *query, RangeTblEntry *entry);
+
+/* The table that a query names, for one that may be its partition or child. */
+extern Index gx_named_table(const PlannerInfo *root, Index table);
+
+/* The conditions of an entry's policies and barriers, once the planner has simplified them. */
+extern List *gx_security_conditions(const RangeTblEntry *entry);
 
 /* Whether a query is the action of a rule on a security_barrier view, and so all behind it. */
 extern bool gx_is_barrier_rule(const Query *query);

@@ -267,7 +267,7 @@ check_leaf(GxLeaf leaf)
 Datum
 gpu_index_check(PG_FUNCTION_ARGS)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_ROWS);
+	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
 
 	for (int i = 0; i < tree->nleaves; i++)
 		check_leaf(tree->leaves[i]);

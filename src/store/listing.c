@@ -33,7 +33,7 @@ list_segments(Relation index, ReturnSetInfo *result)
 Datum
 gpu_index_segments(PG_FUNCTION_ARGS)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_ROWS);
+	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (int i = 0; i < tree->nleaves; i++)

@@ -13,6 +13,7 @@
 #include "catalog/index.h"
 #include "catalog/pg_inherits.h"
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -21,6 +22,7 @@
 #include "store/access.h"
 #include "store/name.h"
 #include "store/open.h"
+#include "store/policy.h"
 
 char *
 gx_relation_name(Oid relation)
@@ -146,7 +148,7 @@ gx_check_leaf(GxLeaf leaf, GxAccess access)
 	if (!RelationIsPermanent(leaf.heap) && RecoveryInProgress())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot access temporary or unlogged relations during recovery"));
-	if (access != GX_ACCESS_ROWS)
+	if (access == GX_ACCESS_NONE)
 		return;
 
 	if (!RelationIsScannable(leaf.heap))
@@ -189,7 +191,7 @@ open_leaves(GxIndexTree *tree, GxAccess access)
 	ListCell *cell;
 
 	foreach(cell, tables)
-		if (access == GX_ACCESS_ROWS && get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+		if (access != GX_ACCESS_NONE && get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
 			gx_refuse_foreign_part(tree, lfirst_oid(cell));
 
 	tree->leaves = GX_NEW(GxLeaf, list_length(indexes));
@@ -232,11 +234,15 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 	 * Only now, and only this one: REINDEX CONCURRENTLY can make an index, or a partition's, look
 	 * invalid at any later moment, though our lock on the table keeps it up to date.
 	 */
-	if (access == GX_ACCESS_ROWS && !is_just_replaced(named.index))
+	if (access != GX_ACCESS_NONE && !is_just_replaced(named.index))
 		check_valid(named.index);
 	check_method(named.index, method);
-	if (access == GX_ACCESS_ROWS)
+	if (access != GX_ACCESS_NONE)
 		gx_check_index_access(named.index);
+	if (access == GX_ACCESS_WHOLE)
+		gx_check_no_policies(named.index);
+	if (access == GX_ACCESS_ROWS)
+		tree->policy = gx_policy(RelationGetRelid(named.heap), GetUserId(), NULL);
 
 	tree->index = named.index;
 	tree->heap = named.heap;
@@ -248,7 +254,10 @@ gx_index_tree_open(Oid index, const GxStoreMethod *method, GxAccess access)
 		tree->leaves[tree->nleaves++] = named;
 	}
 	for (int i = 0; i < tree->nleaves; i++)
+	{
+		tree->leaves[i].policy = tree->policy;
 		gx_check_leaf(tree->leaves[i], access);
+	}
 	return tree;
 }
 
@@ -262,6 +271,7 @@ gx_index_tree_extend(GxIndexTree *tree, List *indexes, GxAccess access)
 	foreach(cell, indexes)
 	{
 		leaves[tree->nleaves] = open_pair(lfirst_oid(cell));
+		leaves[tree->nleaves].policy = tree->policy;
 		gx_check_leaf(leaves[tree->nleaves++], access);
 	}
 	qsort(leaves, tree->nleaves, sizeof(GxLeaf), compare_leaves);

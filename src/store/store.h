@@ -118,6 +118,7 @@ typedef struct GxLeaf
 {
 	Relation index;
 	Relation heap;
+	struct GxPolicy *policy; /* that hides some of its rows, or NULL; see policy.h */
 } GxLeaf;
 
 /* An index, partitioned or not, and the indexes that hold its rows. */
@@ -125,19 +126,21 @@ typedef struct GxIndexTree
 {
 	Relation index; /* the one that was named */
 	Relation heap;
-	GxLeaf *leaves; /* ordered by their tables' OIDs; a plain index is its own only leaf */
-	int nleaves;	/* 0 for a table without partitions */
+	GxLeaf *leaves;			 /* ordered by their tables' OIDs; a plain index is its own only leaf */
+	int nleaves;			 /* 0 for a table without partitions */
+	struct GxPolicy *policy; /* the one that all leaves have */
 } GxIndexTree;
 
 typedef enum GxAccess
 {
 	/*
 	 * For a function that reads an index outside any plan. The index must be valid and old enough
-	 * for the active snapshot, and the user may read every row of the columns it is built on.
-	 * Takes predicate locks.
+	 * for the active snapshot, and the user may read the columns it is built on. The caller obeys
+	 * the tree's policy. Takes predicate locks.
 	 */
 	GX_ACCESS_ROWS,
-	GX_ACCESS_NONE /* the planner and the executor have made those checks */
+	GX_ACCESS_WHOLE, /* the same for one that tells of all rows, so that a policy is an error */
+	GX_ACCESS_NONE	 /* the planner and the executor have made those checks */
 } GxAccess;
 
 /*

@@ -157,7 +157,7 @@ prewarm_leaf(Relation index, Relation heap)
 Datum
 gx_prewarm(PG_FUNCTION_ARGS)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_ROWS);
+	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
 	int64 bytes = 0;
 
 	for (int i = 0; i < tree->nleaves; i++)

@@ -49,6 +49,9 @@ typedef enum GxInvOutput
  */
 #define GX_INV_SORTED 4
 
+/* For the backend alone: the queries' conditions include those of the table's policy. */
+#define GX_INV_WITH_POLICY 0x10000
+
 /* A string in the bytes of a request or a reply. */
 typedef struct GxInvString
 {

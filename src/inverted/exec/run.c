@@ -166,6 +166,7 @@ static bool
 open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, uint64 first_piece)
 {
 	GxSearcher *searcher = nparts > 0 ? start->searchers->of_part[first] : start->searchers->own;
+	bool own = searcher == start->searchers->own;
 	bool nulls_first = false;
 	GxInvWriter writer;
 	void *request;
@@ -177,8 +178,9 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	gx_inv_query_begin(&writer);
 	writer.query.limit = first_piece;
 	writer.query.flags = nparts > 0 ? GX_INV_TAIL : 0;
-	exact = searcher == start->searchers->own &&
-			gx_conditions_write(&writer, searcher->description, start->keys, start->plan->nkeys);
+	exact = gx_conditions_write(&writer, searcher->description, start->keys,
+								own ? start->plan->nkeys : 0) &&
+			own;
 	for (int i = first; i < first + nparts; i++)
 	{
 		write_part(&writer, start, i);
@@ -188,7 +190,7 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	gx_inv_query_end(&writer);
 	request = gx_inv_writer_finish(&writer, NULL, &size);
 	gx_ranked_open(cursor, searcher, request, size, nulls_first);
-	if (searcher != start->searchers->own)
+	if (!own)
 		pgstat_count_index_scan(searcher->index);
 	return exact;
 }

@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "scan/scan.h"
 #include "inverted/exec/state.h"
+#include "store/policy.h"
 
 /* The most rows that a LIMIT makes the scan ask for at once. */
 #define MAX_FIRST_PIECE (1 << 20)
@@ -74,9 +75,13 @@ open_searcher(const GxTextScan *scan, Oid oid)
 	Relation table = scan->base.ss.ss_currentRelation;
 	Relation index =
 		index_open(oid, exec_rt_fetch(scan->node->scan.scanrelid, estate)->rellockmode);
+	GxLeaf leaf = {index, table};
 
+	if (OidIsValid(scan->plan->policy.table))
+		leaf.policy =
+			gx_policy(scan->plan->policy.table, scan->plan->policy.reader, estate->es_query_cxt);
 	gx_predicate_lock(table, index, estate->es_snapshot);
-	return gx_searcher_open(index, table, estate->es_snapshot);
+	return gx_searcher_open(leaf, estate->es_snapshot);
 }
 
 static void
@@ -275,6 +280,17 @@ index_names(const GxTextPlan *plan)
 	return names;
 }
 
+/* Only the values of a policy's settings and subqueries decide this. */
+static const char *
+policy_method(const GxSearcher *searcher)
+{
+	if (searcher == NULL)
+		return "on";
+	if (searcher->policy == NULL)
+		return "all rows";
+	return searcher->description->policy != NULL ? "in the search" : "mask";
+}
+
 static void
 explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 {
@@ -289,6 +305,8 @@ explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 		gx_scan_explain(state, plan->shape == GX_SHAPE_RANKED ? "Rank By" : "Score",
 						(Node *) llast_node(TargetEntry, scan->node->custom_scan_tlist)->expr,
 						ancestors, es);
+	if (OidIsValid(plan->policy.table))
+		ExplainPropertyText("Row Security", policy_method(scan->searchers.own), es);
 	if (!es->analyze || scan->searchers.own == NULL)
 		return;
 	if (state->ss.ps.instrument->nfiltered2 > 0)

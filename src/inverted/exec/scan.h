@@ -72,12 +72,20 @@ typedef struct GxPlannedInputs
 	GxInvInput items[GX_PROGRAM_MAX_INPUTS];
 } GxPlannedInputs;
 
+/* The policy that a scan's search applies. Its table is invalid if there is none. */
+typedef struct GxPlannedPolicy
+{
+	Oid table; /* the one that the query names */
+	Oid reader;
+} GxPlannedPolicy;
+
 /* The first member of custom_private, as a bytea constant. */
 typedef struct GxTextPlan
 {
 	int32 vl_len_;
 	GxTextShape shape;
 	Oid index;
+	GxPlannedPolicy policy;
 	AttrNumber covered_attribute; /* the table's column that needs no heap: the id */
 	uint64 unread_attributes;	  /* a bit for each that the plan above carries but never reads */
 	uint32 first_piece;			  /* rows to ask for at first, if there are no limits */

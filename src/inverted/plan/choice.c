@@ -442,16 +442,23 @@ add_source(const GxChoice *choice, GxStatisticsSource *sources, int *count, cons
 		   const Candidate *candidate)
 {
 	GxStatisticsSource source = {
-		candidate->index, (int16) (candidate->column + 1),
+		candidate->index,
+		(int16) (candidate->column + 1),
 		part->origin.granted &&
 			gx_reads_index_rows(candidate->predicate, part->restrictions, part->readable),
-		part->origin.only};
+		part->origin.only,
+		part->origin.named,
+		part->origin.reader};
 
 	for (GxStatisticsSource *old = sources;
 		 list_length(choice->origins) > 1 && old < sources + *count; old++)
 		if (old->index == source.index && old->column == source.column)
 		{
-			old->granted &= source.granted;
+			/* Where their policies differ, the statistics are those of the user's own. */
+			old->granted &=
+				source.granted && ((old->table == source.table && old->reader == source.reader) ||
+								   (!gx_policies_apply(old->table, old->reader) &&
+									!gx_policies_apply(source.table, source.reader)));
 			old->only &= source.only;
 			return;
 		}
@@ -500,17 +507,7 @@ gx_choose_model(const GxChoice *choice, Oid wanted)
 {
 	List *parts;
 	Oid config;
-	ListCell *cell;
 
-	foreach(cell, choice->ranks ? choice->origins : NIL)
-	{
-		const GxOrigin *origin = lfirst(cell);
-
-		if (origin->row_security && choice->quiet)
-			return NULL;
-		if (origin->row_security)
-			gx_refuse_row_security(origin->table);
-	}
 	parts = find_parts(choice);
 	config = shared_config(choice, parts, wanted);
 	if (!OidIsValid(config))

@@ -21,6 +21,7 @@
 #include "scan/scan.h"
 #include "inverted/plan/match.h"
 #include "inverted/plan/operand.h"
+#include "inverted/plan/security.h"
 
 bool
 gx_is_scan_constant(Node *expression)
@@ -285,10 +286,9 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 	const RangeTblEntry *entry = root->simple_rte_array[index->rel->relid];
 	GxTextSearch *search;
 
-	/* The operators are not leakproof, so under security quals they must see only passed rows. */
 	if (!gx_is_inverted_index(index) || !enable_indexscan || entry->inh ||
 		entry->tablesample != NULL || !gx_index_is_usable(root, index) ||
-		gx_has_security_quals(root, index->rel) || !bms_is_empty(index->rel->lateral_relids))
+		!bms_is_empty(index->rel->lateral_relids))
 		return NULL;
 
 	search = palloc0(sizeof(GxTextSearch));
@@ -297,8 +297,10 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 	search->description = gx_planner_describe(index);
 	search->join = join;
 	search->exact = true;
-	add_restrictions(search, join != NULL
-								 ? list_concat_copy(index->indrestrictinfo, join->ppi_clauses)
-								 : index->indrestrictinfo);
+	if (!gx_search_secure(search))
+		return NULL;
+	add_restrictions(search,
+					 list_concat(list_difference_ptr(index->indrestrictinfo, search->policed),
+								 join != NULL ? join->ppi_clauses : NIL));
 	return search;
 }

@@ -114,7 +114,7 @@ index_path(const GxTextSearch *search, const GxGroupAnalysis *analysis)
 											 cpu_operator_cost / VALUES_PER_OPERATOR);
 
 	/* A small table is counted sooner than the engine starts, which is much like a worker. */
-	if (groups->plan->ninputs == 0 && search->clauses == NIL)
+	if (groups->plan->ninputs == 0 && search->clauses == NIL && search->policed == NIL)
 		path->path.startup_cost += parallel_setup_cost;
 	path->path.total_cost = path->path.startup_cost + gx_filter_cost(search, cells);
 	return &path->path;

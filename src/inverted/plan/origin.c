@@ -214,8 +214,11 @@ table_origin(const GxQueryScope *scope, RangeTblEntry *entry, Node *expression, 
 	origin->only =
 		!entry->inh && has_subclass(entry->relid) && entry->relkind != RELKIND_COMPOSITE_TYPE &&
 		!(query->commandType == CMD_INSERT && trail.step->entry == query->resultRelation);
-	origin->row_security = gx_policies_apply(entry->relid, gx_entry_reader(query, entry));
-	origin->granted = !trail.behind_barrier && gx_reads_all_rows(query, entry);
+	origin->named = entry->relid;
+	origin->reader = gx_entry_reader(query, entry);
+	if (!OidIsValid(origin->reader))
+		origin->reader = GetUserId();
+	origin->granted = !trail.behind_barrier && gx_reads_permitted_rows(query, entry);
 	origin->step = trail.step;
 	for (; scope != NULL; scope = scope->outer)
 		origin->levels = lappend(origin->levels, scope->query);

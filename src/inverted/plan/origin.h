@@ -12,10 +12,11 @@
 typedef struct GxOrigin
 {
 	Oid table;
-	Node *expression;  /* simplified, with Vars numbered as in an index definition */
-	bool only;		   /* the query leaves out the table's children */
-	bool row_security; /* a policy hides rows from the role that reads the table here */
-	bool granted;	   /* the statement is entitled to all of this expression's values */
+	Node *expression; /* simplified, with Vars numbered as in an index definition */
+	bool only;		  /* the query leaves out the table's children */
+	Oid named;	  /* the table whose policies apply, of which a copy may make table a partition */
+	Oid reader;	  /* the role that they apply to */
+	bool granted; /* the statement is entitled to this expression in all rows that they pass */
 	const struct GxTraceStep *step; /* the last on the way to it */
 	List *levels;					/* the Query that reads the table, and those around it */
 } GxOrigin;

@@ -131,6 +131,7 @@ make_text_plan(const GxTextSearch *search, GxTextShape shape)
 	SET_VARSIZE(plan, size);
 	plan->shape = shape;
 	plan->index = search->index->indexoid;
+	plan->policy = search->policy;
 	plan->covered_attribute = included_attribute(search);
 	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
 	if ((search->root->tuple_fraction > 0 && !search->root->parse->hasAggs) ||
@@ -198,7 +199,9 @@ gx_score_of_path(const Path *path)
 double
 gx_candidate_rows(const GxTextSearch *search)
 {
-	return clamp_row_est(gx_selectivity_of(search, search->clauses) * search->index->tuples);
+	return clamp_row_est(
+		gx_selectivity_of(search, list_concat_copy(search->clauses, search->policed)) *
+		search->index->tuples);
 }
 
 Cost
@@ -216,7 +219,7 @@ gx_capped_if_unknown(const GxTextSearch *search, Cost cost)
 Cost
 gx_text_visible_cost(const GxTextSearch *search)
 {
-	return search->predicate_cost +
+	return search->predicate_cost + search->policy_cost +
 		   gx_capped_if_unknown(
 			   search, gx_search_run_cost(search->root, search->index, search->term_clauses) +
 						   gx_visibility_cost(search->index->rel, gx_candidate_rows(search)));

@@ -33,6 +33,9 @@ typedef struct GxTextSearch
 	bool unknown;					 /* an argument of term_clauses is known only at run time */
 	bool beyond_class;				 /* some key is one that no index scan can have */
 	Cost predicate_cost;			 /* of the dictionaries that are read before the search */
+	GxPlannedPolicy policy;
+	List *policed;	  /* the RestrictInfos that the policy stands for, which are in no other list */
+	Cost policy_cost; /* of its mask */
 } GxTextSearch;
 
 /* A score that the index can compute, and the order in which it is wanted. */

@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -270,6 +271,10 @@ gx_match_predicate(GxTextSearch *search, RestrictInfo *restriction, GxMatch *mat
 	Subject subject = abstraction.subject;
 	double cost;
 
+	/* The dictionary has the values of hidden rows too, which an error or a recheck would betray.
+	 */
+	if (OidIsValid(search->policy.table) && contain_leaked_vars((Node *) restriction->clause))
+		return false;
 	if (abstraction.failed || subject.column < 0 ||
 		list_length(abstraction.parameters) >= PG_UINT16_MAX)
 		return false;

@@ -46,7 +46,7 @@ own_rows_cost(const GxTextSearch *search)
 	double pages = Min(index_pages_fetched(rows, rel->pages, 0, search->root), rel->pages);
 	double density = sqrt(pages / Max(rel->pages, 1));
 
-	return gx_search_startup_cost() + search->predicate_cost +
+	return gx_search_startup_cost() + search->predicate_cost + search->policy_cost +
 		   gx_search_run_cost(search->root, search->index, search->term_clauses) +
 		   pages * (random_page_cost - (random_page_cost - seq_page_cost) * density) +
 		   rows * cpu_index_tuple_cost + gx_filter_cost(search, rows);

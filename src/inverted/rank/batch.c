@@ -11,6 +11,7 @@
 #include "pgstat.h"
 #include "utils/memutils.h"
 
+#include "inverted/policy.h"
 #include "inverted/rank/batch.h"
 #include "inverted/stream.h"
 #include "inverted/tree.h"
@@ -91,6 +92,8 @@ gx_batch_init(Oid index, int32 k, Jsonb *filter)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("k must not be negative"));
 	batch->tree = gx_inverted_tree_open(index);
 	batch->description = gx_describe_tree(batch->tree);
+	unconstify(GxDescription *, batch->description)->policy =
+		gx_policy_keys(batch->tree->policy, batch->tree->index);
 	batch->output = GX_INV_TOP;
 	batch->k = (uint32) k;
 	batch->value = score_as_real;
@@ -313,7 +316,7 @@ start(Run *run)
 	run->searchers = palloc(tree->nleaves * sizeof(GxSearcher *));
 	for (int i = 0; i < tree->nleaves; i++)
 	{
-		run->searchers[i] = gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, snapshot);
+		run->searchers[i] = gx_searcher_open(tree->leaves[i], snapshot);
 		pgstat_count_index_scan(tree->leaves[i].index);
 	}
 	run->current.context =

@@ -22,7 +22,8 @@ typedef struct LastRanking
 	MemoryContext context;
 	GxTextQuery *query; /* NULL if there is none */
 	GxStatementStamp stamp;
-	Oid user; /* whose privileges were checked */
+	Oid user;	   /* whose privileges were checked */
+	GxId settings; /* if the ranking follows them */
 	GxRanking ranking;
 } LastRanking;
 
@@ -56,7 +57,8 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 		site->fn_extra = last;
 	}
 	if (last->query != NULL && gx_same_statement(last->stamp, stamp) && last->user == GetUserId() &&
-		VARSIZE(last->query) == VARSIZE(query) && memcmp(last->query, query, VARSIZE(query)) == 0)
+		VARSIZE(last->query) == VARSIZE(query) && memcmp(last->query, query, VARSIZE(query)) == 0 &&
+		(!last->ranking.follows_settings || gx_id_equal(last->settings, gx_settings_id())))
 		return &last->ranking;
 
 	last->query = NULL;
@@ -67,6 +69,8 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 	MemoryContextSwitchTo(caller);
 	last->query = copy;
 	last->stamp = stamp;
+	if (last->ranking.follows_settings)
+		last->settings = gx_settings_id();
 	last->user = GetUserId();
 	return &last->ranking;
 }

@@ -65,7 +65,10 @@ gx_text_query_make(Oid config, const GxStatisticsSource *source, const GxPackedS
 	SET_VARSIZE(query, size);
 	query->config = config;
 	if (source != NULL)
-		query->source = *source;
+	{
+		query->source.index = source->index;
+		query->source.column = source->column;
+	}
 	if (search != NULL)
 		memcpy(query + 1, search, VARSIZE(search));
 	else
@@ -73,7 +76,7 @@ gx_text_query_make(Oid config, const GxStatisticsSource *source, const GxPackedS
 	return query;
 }
 
-/* Where the sources after the first begin, or the names. */
+/* Where the sources begin, or the names. */
 static Size
 trailer_offset(const GxTextQuery *query)
 {
@@ -94,8 +97,8 @@ append_bytes(GxTextQuery *query, const void *bytes, Size size)
 GxTextQuery *
 gx_text_query_model(Oid config, const GxStatisticsSource *sources, int count)
 {
-	return append_bytes(gx_text_query_make(config, sources, NULL), sources + 1,
-						(count - 1) * sizeof(GxStatisticsSource));
+	return append_bytes(gx_text_query_make(config, sources, NULL), sources,
+						count * sizeof(GxStatisticsSource));
 }
 
 GxStatisticsSource *
@@ -105,9 +108,9 @@ gx_text_query_sources(const GxTextQuery *query, int *count)
 	Size size = VARSIZE(query) - offset;
 	GxStatisticsSource *sources = palloc(sizeof(GxStatisticsSource) + size);
 
-	sources[0] = query->source;
-	memcpy(sources + 1, (const char *) query + offset, size);
-	*count = (int) (1 + size / sizeof(GxStatisticsSource));
+	*sources = (GxStatisticsSource){query->source.index, query->source.column};
+	memcpy(sources, (const char *) query + offset, size);
+	*count = (int) Max(size / sizeof(GxStatisticsSource), 1);
 	return sources;
 }
 
@@ -116,9 +119,10 @@ static GxTextQuery *
 make_like_argument(FunctionCallInfo fcinfo, const GxPackedSearch *search)
 {
 	const GxTextQuery *model = (GxTextQuery *) PG_DETOAST_DATUM(PG_GETARG_DATUM(0));
+	GxStatisticsSource first = {model->source.index, model->source.column};
 	Size offset = trailer_offset(model);
 
-	return append_bytes(gx_text_query_make(model->config, &model->source, search),
+	return append_bytes(gx_text_query_make(model->config, &first, search),
 						(const char *) model + offset, VARSIZE(model) - offset);
 }
 

@@ -19,22 +19,31 @@ typedef struct GxStatisticsSource
 	int16 column; /* of the index, from 1; 0 for the first with the configuration */
 
 	/*
-	 * The statement itself reads this column of the index's table, free of row security, so the
-	 * executor has checked the privileges. Only the planner sets this; no input syntax does.
+	 * The statement itself reads this column of the index's table, so the executor has checked the
+	 * privileges. Only the planner sets this; no input syntax does.
 	 */
 	bool granted;
 	bool only; /* without the inheritance children of the index's table */
+
+	/* If granted, whose policies apply, and to whom. Otherwise the index's table's do, to the user.
+	 */
+	Oid table;
+	Oid reader;
 } GxStatisticsSource;
 
 /*
- * Followed by a search. A value in a plan, but none that a user can store, may end in further
- * sources, such as those of the other arms of a UNION ALL.
+ * Followed by a search. A value in a plan, but none that a user can store, ends in its sources in
+ * full. It has several for the arms of a UNION ALL, for example.
  */
 typedef struct GxTextQuery
 {
 	int32 vl_len_;
 	Oid config;
-	GxStatisticsSource source;
+	struct
+	{
+		Oid index;
+		int16 column;
+	} source; /* the first */
 } GxTextQuery;
 
 StaticAssertDecl(sizeof(GxTextQuery) == 16, "gpu_query values may be stored in tables");

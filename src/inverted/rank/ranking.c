@@ -164,6 +164,7 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);
 	gx_ranking_of_search(ranking, statistics, column, gx_text_query_search(query));
+	ranking->follows_settings = gx_statistics_follow_settings(statistics);
 }
 
 void

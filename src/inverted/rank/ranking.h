@@ -18,6 +18,7 @@ typedef struct GxRanking
 	float *weights;
 	uint32 nterms;
 	uint32 nwhole; /* for text: the first so many are no patterns */
+	bool follows_settings; /* as its statistics do */
 } GxRanking;
 
 /*

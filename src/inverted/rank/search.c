@@ -107,23 +107,21 @@ choose_columns(Search *search, const GxDescription *description, const double *w
 Datum
 gx_search(PG_FUNCTION_ARGS)
 {
-	GxStatisticsSource source = {.index = PG_GETARG_OID(0), .granted = true};
+	Oid index = PG_GETARG_OID(0);
 	Search *search = palloc0(sizeof(Search));
 	GxQueryBatch *batch;
 	int count;
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
 		return gx_batch_return(fcinfo, NULL);
-	gx_check_no_row_security(source.index);
-	batch = gx_batch_init(source.index, PG_GETARG_INT32(2),
-						  PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
-	(void) gx_first_text_column(batch->description, source.index);
+	batch = gx_batch_init(index, PG_GETARG_INT32(2), PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
+	(void) gx_first_text_column(batch->description, index);
 	choose_columns(search, batch->description,
 				   PG_ARGISNULL(4) ? NULL
 								   : read_weights(batch->description, PG_GETARG_ARRAYTYPE_P(4)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &search->queries,
 					  &search->nulls, &count);
-	search->statistics = gx_statistics(&source, 1, fcinfo->flinfo->fn_mcxt);
+	search->statistics = gx_tree_statistics(batch->tree, fcinfo->flinfo->fn_mcxt);
 
 	batch->nqueries = (uint32) count;
 	batch->write = write_query;

@@ -50,6 +50,8 @@ struct GxStatistics
 	MemoryContext context; /* a child of the statement's */
 	GxStatementStamp stamp;
 	GxStatisticsSource *sources;
+	GxPolicy **policies; /* of each source, or NULL */
+	bool follow_settings;
 	GxCorpus **corpora;
 	Oid *checked; /* for each source, a role that may read it, if one has been checked */
 	int nsources;
@@ -73,34 +75,6 @@ typedef struct Reading
 
 /* Those of all running statements. */
 static dlist_head open_statistics = DLIST_STATIC_INIT(open_statistics);
-
-GxStatementStamp
-gx_statement_stamp(void)
-{
-	GxStatementStamp stamp = {0};
-
-	if (ActiveSnapshotSet())
-	{
-		Snapshot snapshot = GetActiveSnapshot();
-
-		stamp.xmin = snapshot->xmin;
-		stamp.xmax = snapshot->xmax;
-		stamp.running = snapshot->xcnt + snapshot->subxcnt;
-		stamp.command = snapshot->curcid;
-	}
-	return stamp;
-}
-
-void
-gx_refuse_row_security(Oid table)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		errmsg("cannot rank table \"%s\" by BM25 under row-level security", get_rel_name(table)),
-		errdetail("Scores would reveal how many hidden rows hold each word."),
-		errhint("Rank with ts_rank, which reads only the row itself, or give each tenant a "
-				"partition and query that."));
-}
 
 int
 gx_first_text_column(const GxDescription *description, Oid index)
@@ -137,20 +111,10 @@ gx_text_index_config(Oid index, const char *name)
 	return column->config;
 }
 
-void
-gx_check_no_row_security(Oid index)
-{
-	Oid table = IndexGetRelation(index, true);
-
-	if (OidIsValid(table) && gx_policies_apply(table, InvalidOid))
-		gx_refuse_row_security(table);
-}
-
-/* Raises an error unless the user may read every row of the index's columns. */
+/* Raises an error unless the user may read the index's columns. */
 static void
 check_access(Oid index)
 {
-	gx_check_no_row_security(index);
 	gx_index_tree_close(gx_index_tree_open(index, &gx_inverted_method, GX_ACCESS_ROWS));
 }
 
@@ -161,7 +125,8 @@ unlink_statistics(void *arg)
 }
 
 static GxStatistics *
-make_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
+make_statistics(const GxStatisticsSource *sources, GxPolicy **policies, int count,
+				MemoryContext statement)
 {
 	MemoryContext context =
 		AllocSetContextCreate(statement, "gpu_index statistics", ALLOCSET_DEFAULT_SIZES);
@@ -173,10 +138,13 @@ make_statistics(const GxStatisticsSource *sources, int count, MemoryContext stat
 	statistics->nsources = count;
 	statistics->sources =
 		memcpy(palloc(count * sizeof(*sources)), sources, count * sizeof(*sources));
+	statistics->policies =
+		memcpy(palloc(count * sizeof(GxPolicy *)), policies, count * sizeof(GxPolicy *));
 	statistics->checked = palloc0(count * sizeof(Oid));
 	statistics->corpora = palloc(count * sizeof(GxCorpus *));
 	for (int i = 0; i < count; i++)
-		statistics->corpora[i] = gx_corpus_open(&sources[i], sources[i].column - sources[0].column);
+		statistics->corpora[i] =
+			gx_corpus_open(&sources[i], policies[i], sources[i].column - sources[0].column);
 	MemoryContextSwitchTo(caller);
 
 	/* The rest of the statement finds them only now that an error cannot leave them half made. */
@@ -196,7 +164,8 @@ context_within(MemoryContext inner, MemoryContext outer)
 
 /* Rankings of different columns of one index share its statistics. */
 static bool
-has_sources(const GxStatistics *statistics, const GxStatisticsSource *sources, int count)
+has_sources(const GxStatistics *statistics, const GxStatisticsSource *sources, GxPolicy **policies,
+			int count)
 {
 	const GxStatisticsSource *own = statistics->sources;
 
@@ -204,6 +173,7 @@ has_sources(const GxStatistics *statistics, const GxStatisticsSource *sources, i
 		return false;
 	for (int i = 0; i < count; i++)
 		if (own[i].index != sources[i].index || own[i].only != sources[i].only ||
+			statistics->policies[i] != policies[i] ||
 			own[i].column - own[0].column != sources[i].column - sources[0].column)
 			return false;
 	return true;
@@ -211,7 +181,8 @@ has_sources(const GxStatistics *statistics, const GxStatisticsSource *sources, i
 
 /* Finds a statement's statistics, and drops those that an earlier one left in its context. */
 static GxStatistics *
-find_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
+find_statistics(const GxStatisticsSource *sources, GxPolicy **policies, int count,
+				MemoryContext statement)
 {
 	GxStatementStamp stamp = gx_statement_stamp();
 	dlist_mutable_iter iter;
@@ -221,7 +192,7 @@ find_statistics(const GxStatisticsSource *sources, int count, MemoryContext stat
 		GxStatistics *statistics = dlist_container(GxStatistics, link, iter.cur);
 		MemoryContext owner = statistics->context->parent;
 
-		if (!has_sources(statistics, sources, count) || !context_within(statement, owner))
+		if (!has_sources(statistics, sources, policies, count) || !context_within(statement, owner))
 			continue;
 		if (gx_same_statement(statistics->stamp, stamp))
 			return statistics;
@@ -231,20 +202,63 @@ find_statistics(const GxStatisticsSource *sources, int count, MemoryContext stat
 	return NULL;
 }
 
+/*
+ * A source that is not granted may be named in an expression of PL/pgSQL, whose context outlasts
+ * changes of the settings that a policy reads. So that gets a policy of its own.
+ */
+static GxPolicy *
+policy_of(const GxStatisticsSource *source, MemoryContext statement, bool *own)
+{
+	Oid table;
+
+	if (source->granted)
+		return gx_policy(source->table, source->reader, statement);
+	table = IndexGetRelation(source->index, true);
+	if (!OidIsValid(table) || !gx_policies_apply(table, GetUserId()))
+		return NULL;
+	*own = true;
+	return gx_policy(table, GetUserId(), NULL);
+}
+
 GxStatistics *
 gx_statistics(const GxStatisticsSource *sources, int count, MemoryContext statement)
 {
-	GxStatistics *statistics = find_statistics(sources, count, statement);
+	GxPolicy **policies = palloc(count * sizeof(GxPolicy *));
+	GxStatistics *statistics;
+	bool own = false;
 
+	for (int i = 0; i < count; i++)
+		policies[i] = policy_of(&sources[i], statement, &own);
+	statistics = own ? NULL : find_statistics(sources, policies, count, statement);
 	for (int i = 0; i < count; i++)
 		if (!sources[i].granted && (statistics == NULL || statistics->checked[i] != GetUserId()))
 			check_access(sources[i].index);
 	if (statistics == NULL)
-		statistics = make_statistics(sources, count, statement);
+		statistics =
+			make_statistics(sources, policies, count, own ? CurrentMemoryContext : statement);
+	statistics->follow_settings |= own;
 	for (int i = 0; i < count; i++)
 		if (!sources[i].granted)
 			statistics->checked[i] = GetUserId();
 	return statistics;
+}
+
+GxStatistics *
+gx_tree_statistics(const GxIndexTree *tree, MemoryContext statement)
+{
+	GxStatisticsSource source = {RelationGetRelid(tree->index)};
+	GxPolicy *policy = tree->policy;
+	GxStatistics *statistics = find_statistics(&source, &policy, 1, statement);
+
+	if (statistics != NULL)
+		return statistics;
+	return make_statistics(&source, &policy, 1, policy != NULL ? policy->context : statement);
+}
+
+bool
+gx_statistics_follow_settings(const GxStatistics *statistics)
+{
+	return statistics->follow_settings;
 }
 
 const GxDescription *

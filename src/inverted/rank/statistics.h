@@ -8,32 +8,24 @@
 #include "inverted/describe.h"
 #include "inverted/rank/query.h"
 #include "inverted/statistics/census.h"
-
-/* Tells apart the statements that run in one memory context, as PL/pgSQL's expressions do. */
-typedef struct GxStatementStamp
-{
-	TransactionId xmin;
-	TransactionId xmax;
-	uint32 running;
-	CommandId command;
-} GxStatementStamp;
-
-extern GxStatementStamp gx_statement_stamp(void);
-
-static inline bool
-gx_same_statement(GxStatementStamp a, GxStatementStamp b)
-{
-	return memcmp(&a, &b, sizeof(a)) == 0;
-}
+#include "store/stamp.h"
 
 typedef struct GxStatistics GxStatistics;
 
 /*
  * The statistics of some sources together, under the active snapshot. The statement is
- * named by its executor's memory context. Checks privileges for each that is not granted.
+ * named by its executor's memory context. Checks privileges for each that is not granted. If such
+ * a one is under row security, they are not shared, and last as long as the current context.
  */
 extern GxStatistics *gx_statistics(const GxStatisticsSource *sources, int count,
 								   MemoryContext statement);
+
+/* The same for an index that a function has opened. They last as long as the tree's memory. */
+extern GxStatistics *gx_tree_statistics(const GxIndexTree *tree, MemoryContext statement);
+
+/* Whether they are under a policy that is the call's and not the statement's, so that a setting may
+ * change them. */
+extern bool gx_statistics_follow_settings(const GxStatistics *statistics);
 
 /* That of the first source, which also numbers the columns below. */
 extern const GxDescription *gx_statistics_description(const GxStatistics *statistics);
@@ -59,11 +51,5 @@ extern int gx_first_text_column(const GxDescription *description, Oid index);
 
 /* The configuration of the column with this name or, if that is NULL, of all text columns. */
 extern Oid gx_text_index_config(Oid index, const char *name);
-
-/* Raises the error for ranking a table whose policies hide rows. */
-extern void gx_refuse_row_security(Oid table) pg_attribute_cold;
-
-/* Raises it if policies hide rows of an index's table from the current user. */
-extern void gx_check_no_row_security(Oid index);
 
 #endif

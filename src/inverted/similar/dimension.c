@@ -86,9 +86,11 @@ gx_space(const GxIndexTree *tree)
 		return space;
 	space.positions = &description->columns[positions];
 	space.ndimensions = 0;
-	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
+
+	/* The longest array may be in a row that a policy hides. */
+	for (int i = 0; tree->policy == NULL && i < tree->nleaves; i++)
 	{
-		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+		GxSearcher *searcher = gx_searcher_open(tree->leaves[i], GetActiveSnapshot());
 
 		gx_searcher_read(searcher, measure_arrays, &space);
 		gx_searcher_close(searcher);

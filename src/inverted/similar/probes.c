@@ -17,6 +17,8 @@
 #include "inverted/search.h"
 #include "inverted/similar/dimension.h"
 #include "inverted/tree.h"
+#include "store/access.h"
+#include "store/policy.h"
 
 /* A sample is runs of rows spread over the index, since neighbors share its pages. */
 #define SAMPLE_ROWS 8192
@@ -50,6 +52,8 @@ typedef struct Sample
 	int ndimensions;
 	Values *values; /* ascending */
 	uint32 rows;
+	bool policed;
+	GxId settings; /* if so, those that the policy was given */
 } Sample;
 
 /* A partition being sampled. */
@@ -61,6 +65,7 @@ typedef struct Sampler
 	double step;	/* rows from the start of one run to the next */
 	double *values; /* row by row */
 	uint32 rows;
+	GxBuffer chosen; /* TIDs, under a policy */
 } Sampler;
 
 static Point
@@ -119,6 +124,18 @@ gpu_probes(PG_FUNCTION_ARGS)
 	return make_probes(fcinfo, point, spans, PG_GETARG_DATUM(2), PG_GETARG_DATUM(3));
 }
 
+/* Adds some rows of a segment, whose numbers stand in place of the hits' ids. */
+static void
+add_rows(Sampler *sampler, const GxInvReader *reader, const GxInvHit *hits, size_t count)
+{
+	sampler->values = gx_realloc(sampler->values,
+								 (sampler->rows + count) * sampler->ndimensions * sizeof(double));
+	for (size_t i = 0; i < count; i++, sampler->rows++)
+		for (int d = 0; d < sampler->ndimensions; d++)
+			sampler->values[(size_t) sampler->rows * sampler->ndimensions + d] =
+				gx_dimension_read(reader, sampler->dimensions[d], (uint32) hits[i].id);
+}
+
 /* Adds a segment's visible rows, from every run that starts in it. */
 static void
 sample_segment(Sampler *sampler, const GxSegment *segment, double start)
@@ -137,13 +154,8 @@ sample_segment(Sampler *sampler, const GxSegment *segment, double start)
 				hits[count++] =
 					(GxInvHit){gx_inv_value(reader, &reader->directory->tids, row), .id = row};
 	}
-	count = gx_searcher_keep_visible(sampler->searcher, hits, count, false);
-	sampler->values = gx_realloc(sampler->values,
-								 (sampler->rows + count) * sampler->ndimensions * sizeof(double));
-	for (size_t i = 0; i < count; i++, sampler->rows++)
-		for (int d = 0; d < sampler->ndimensions; d++)
-			sampler->values[(size_t) sampler->rows * sampler->ndimensions + d] =
-				gx_dimension_read(reader, sampler->dimensions[d], (uint32) hits[i].id);
+	add_rows(sampler, reader, hits,
+			 gx_searcher_keep_visible(sampler->searcher, hits, count, false));
 }
 
 static void
@@ -162,6 +174,58 @@ sample_view(const GxView *view, void *arg)
 							 : fmod(sampler->step - fmod(passed, sampler->step), sampler->step));
 		passed += view->segments[i].rows;
 	}
+}
+
+/* Adds the rows that have been chosen, from whichever segment has each. */
+static void
+sample_chosen(const GxView *view, void *arg)
+{
+	Sampler *sampler = arg;
+	const GxInvReader *readers = gx_inv_open(view->segments, view->nsegments);
+	const GxTid *chosen = (const GxTid *) sampler->chosen.bytes;
+
+	sampler->rows = 0;
+	for (size_t i = 0; i < sampler->chosen.sink.size / sizeof(GxTid); i++)
+		for (const GxInvReader *reader = readers; reader < readers + view->nsegments; reader++)
+		{
+			uint32 row = gx_inv_row_after(reader, chosen[i] - 1);
+
+			if (row < reader->segment->rows && !gx_inv_is_dead(reader, row) &&
+				gx_inv_value(reader, &reader->directory->tids, row) == chosen[i])
+				add_rows(sampler, reader, &(GxInvHit){.id = row}, 1);
+		}
+}
+
+/* Under a policy the runs are of the rows that it passes, so that no other row moves them. */
+static void
+choose_permitted(Sampler *sampler)
+{
+	GxCursor cursor;
+	GxInvHit *hits;
+	double seen = 0;
+	size_t count;
+
+	gx_buffer_init(&sampler->chosen);
+	(void) gx_cursor_open_rows(&cursor, sampler->searcher, NULL, 0, 0, UINT64_MAX);
+	while ((count = gx_cursor_next(&cursor, &hits)) > 0)
+	{
+		count = gx_searcher_keep_visible(sampler->searcher, hits, count, false);
+		for (size_t i = 0; i < count; i++)
+			if (fmod(seen++, sampler->step) < SAMPLE_RUN)
+				gx_sink_write(&sampler->chosen.sink, &(GxTid){gx_inv_tid(hits[i].tagged)},
+							  sizeof(GxTid));
+	}
+}
+
+static double
+rows_to_sample(GxSearcher *searcher)
+{
+	uint64 count;
+
+	if (searcher->policy == NULL)
+		return gx_searcher_rows(searcher);
+	(void) gx_search_count(searcher, NULL, 0, &count);
+	return (double) count;
 }
 
 static void
@@ -204,20 +268,25 @@ take_sample(Sample *sample)
 	GxSearcher **searchers = GX_NEW(GxSearcher *, tree->nleaves);
 	double rows = 0;
 
+	sample->policed = gx_policies_apply(RelationGetRelid(tree->heap), GetUserId());
+	if (sample->policed)
+		sample->settings = gx_settings_id();
 	for (int d = 0; d < sample->ndimensions; d++)
 		dimensions[d] = gx_dimension(&space, d + 1);
 	for (int i = 0; i < tree->nleaves; i++)
 	{
-		searchers[i] =
-			gx_searcher_open(tree->leaves[i].index, tree->leaves[i].heap, GetActiveSnapshot());
-		rows += gx_searcher_rows(searchers[i]);
+		searchers[i] = gx_searcher_open(tree->leaves[i], GetActiveSnapshot());
+		rows += rows_to_sample(searchers[i]);
 	}
 	for (int i = 0; i < tree->nleaves; i++)
 	{
 		Sampler sampler = {searchers[i], dimensions, sample->ndimensions,
 						   SAMPLE_RUN * Max(rows / SAMPLE_ROWS, 1)};
 
-		gx_searcher_read(searchers[i], sample_view, &sampler);
+		if (tree->policy != NULL)
+			choose_permitted(&sampler);
+		gx_searcher_read(searchers[i], tree->policy != NULL ? sample_chosen : sample_view,
+						 &sampler);
 		add_to_sample(sample, &sampler);
 		gx_searcher_close(searchers[i]);
 	}
@@ -234,6 +303,7 @@ get_sample(FmgrInfo *site, Oid index, int ndimensions)
 	MemoryContext context;
 
 	if (sample != NULL && sample->index == index && sample->user == GetUserId() &&
+		(!sample->policed || gx_id_equal(sample->settings, gx_settings_id())) &&
 		sample->ndimensions >= ndimensions)
 		return sample;
 	site->fn_extra = NULL;

@@ -5,6 +5,9 @@
  * Where no row is hidden, the dictionaries have the answer. Otherwise the lists of small segments
  * are read here. For the large ones an earlier count, by any backend, is corrected for the rows
  * that have flipped since. What has no such count is counted by a request, as count(*) would be.
+ *
+ * A policy's keys go into those requests, and into the names of their counts. Under a policy, what
+ * would be read here is left to a request too.
  */
 #include "postgres.h"
 
@@ -12,6 +15,7 @@
 
 #include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
+#include "inverted/condition.h"
 #include "inverted/statistics/census.h"
 #include "inverted/statistics/history.h"
 #include "inverted/statistics/memo.h"
@@ -29,22 +33,31 @@ typedef enum Counted
 } Counted;
 
 GxCensus *
-gx_census_open(Relation index, Relation heap, Snapshot snapshot, int shift)
+gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
 {
 	GxCensus *census = palloc0(sizeof(GxCensus));
+	const GxPolicyKeys *keys = gx_policy_keys(leaf.policy, leaf.index);
 
-	gx_predicate_lock(heap, index, snapshot);
+	gx_predicate_lock(leaf.heap, leaf.index, snapshot);
 	for (;; gx_view_close(census->view))
 	{
-		census->view = gx_view_open(index);
-		census->mask = gx_page_mask(census->view, heap, snapshot, true);
+		census->view = gx_view_open(leaf.index);
+		census->mask = leaf.policy != NULL && keys == NULL
+						   ? gx_policy_mask(leaf.policy, leaf.heap)
+						   : gx_page_mask(census->view, leaf.heap, snapshot, true);
 		if (census->mask != NULL)
 			break;
 		CHECK_FOR_INTERRUPTS();
 	}
+	if (keys != NULL)
+	{
+		census->description = gx_describe(leaf.index);
+		unconstify(GxDescription *, census->description)->policy = keys;
+	}
 	census->readers = gx_inv_open(census->view->segments, census->view->nsegments);
 	census->shift = shift;
-	census->whole = true;
+	census->policed = leaf.policy != NULL;
+	census->whole = !census->policed;
 	for (int i = 0; i < census->view->nsegments; i++)
 		census->whole &= census->view->segments[i].dead == 0 &&
 						 gx_inv_all_visible(&census->readers[i], census->mask);
@@ -70,16 +83,32 @@ gx_term_group_id(const GxTermGroup *group, int shift)
 	return id;
 }
 
-/* Runs the writer's request over the view's first segments. */
-static GxInvReply *
-run_request(const GxCensus *census, GxInvWriter *writer, int nsegments)
+/* The key of a count under the census's policy. */
+static GxId
+own_key(const GxCensus *census, GxId key)
 {
-	GxCallInput input = {census->view, 0, nsegments, census->mask};
+	return census->description != NULL ? gx_id_join(key, census->description->policy->id) : key;
+}
+
+static void
+end_query(const GxCensus *census, GxInvWriter *writer)
+{
+	if (census->description != NULL)
+		(void) gx_conditions_write(writer, census->description, NULL, 0);
+	gx_inv_query_end(writer);
+}
+
+/* Runs the writer's request over some of the view's segments. */
+static GxInvReply *
+run_request(const GxCensus *census, GxInvWriter *writer, int first, int nsegments)
+{
+	GxCallInput input = {census->view, first, nsegments, census->mask};
 	GxCall call = {.service = GX_SERVICE_INVERTED, .inputs = &input, .ninputs = 1};
 	void *request = gx_inv_writer_finish(writer, census->mask, &call.request_size);
 
 	call.request = request;
-	call.local_cost = gx_inv_cost(census->view->segments, nsegments, request, call.request_size);
+	call.local_cost =
+		gx_inv_cost(census->view->segments + first, nsegments, request, call.request_size);
 	gx_call(&call);
 	gx_free(request);
 	return call.reply;
@@ -96,7 +125,7 @@ add_row(GxInvTotals *totals, const GxInvReader *reader, int column, uint32 row, 
 
 /* The values of a text column are its lengths. */
 static GxInvTotals
-request_totals(const GxCensus *census, int column, int nsegments)
+request_totals(const GxCensus *census, int column, int first, int nsegments)
 {
 	GxGroupSet set = {
 		.nmeasures = 2,
@@ -110,8 +139,8 @@ request_totals(const GxCensus *census, int column, int nsegments)
 	gx_inv_write_group_input(&writer, (GxInvGroupInput){GX_INV_FROM_VALUE, column});
 	gx_inv_write_set(&writer, &set);
 	gx_inv_query_begin(&writer);
-	gx_inv_query_end(&writer);
-	reply = run_request(census, &writer, nsegments);
+	end_query(census, &writer);
+	reply = run_request(census, &writer, first, nsegments);
 	cell = gx_inv_reply_cells(reply);
 	if (reply->nwords > 0)
 		totals = (GxInvTotals){cell[1] - cell[2], cell[3]};
@@ -123,33 +152,62 @@ request_totals(const GxCensus *census, int column, int nsegments)
 static GxInvTotals
 shared_totals(const GxCensus *census, int column, int nsegments, uint64 state)
 {
-	GxId rows = key_of(COUNTED_ROWS, column);
-	GxId length = key_of(COUNTED_LENGTH, column);
+	GxId rows = own_key(census, key_of(COUNTED_ROWS, column));
+	GxId length = own_key(census, key_of(COUNTED_LENGTH, column));
 	GxInvTotals totals;
 
 	if (gx_memo_find(rows, state, &totals.rows) && gx_memo_find(length, state, &totals.length))
 		return totals;
-	totals = request_totals(census, column, nsegments);
+	totals = request_totals(census, column, 0, nsegments);
 	gx_memo_write(rows, state, totals.rows);
 	gx_memo_write(length, state, totals.length);
 	return totals;
 }
 
+/*
+ * Finds the latest of some states, as gx_history_since does, and its flips of the rows that the
+ * policy passes. Returns -1 if those cannot be told apart here.
+ */
+static int
+flips_since(const GxCensus *census, const GxHistory *history, const uint64 *states, int nstates,
+			GxFlip *flips, uint32 *nflips)
+{
+	int way = gx_history_since(history, states, nstates, flips, nflips);
+	const GxInvRequest *policy;
+	uint32 kept = 0;
+
+	if (way < 0 || census->description == NULL || *nflips == 0)
+		return way;
+	policy = &census->description->policy->request;
+	if (policy->queries->nnodes > 0)
+		return -1;
+	for (uint32 i = 0; i < *nflips; i++)
+		if (gx_policy_passes(policy, &census->readers[flips[i].segment], flips[i].row))
+			flips[kept++] = flips[i];
+	*nflips = kept;
+	return way;
+}
+
+/* The history keeps totals for one policy, whose name it has in their state. */
 static GxInvTotals
 large_totals(const GxCensus *census, GxHistory *history, int column)
 {
 	GxKeptTotals kept = history->kept[column];
+	uint64 policy = own_key(census, (GxId){0}).low;
 	GxFlip flips[GX_MAX_FLIPS];
 	uint32 nflips = 0;
 
 	if (history->nlarge == 0)
 		return (GxInvTotals){0};
-	if (gx_history_since(history, &kept.state, 1, flips, &nflips) < 0)
+	if (flips_since(census, history, &(uint64){kept.state ^ policy}, 1, flips, &nflips) < 0)
+	{
 		kept.totals = shared_totals(census, column, history->nlarge, history->state);
+		nflips = 0;
+	}
 	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
 		add_row(&kept.totals, &census->readers[flip->segment], column, flip->row,
 				flip->visible ? 1 : -1);
-	kept.state = history->state;
+	kept.state = history->state ^ policy;
 	history->kept[column] = kept;
 	return kept.totals;
 }
@@ -172,6 +230,17 @@ add_totals(GxInvTotals *sum, GxInvTotals totals)
 	sum->length += totals.length;
 }
 
+/* A policy's mask has no history, so that all segments count as small ones. */
+static GxHistory *
+history_of(const GxCensus *census)
+{
+	static GxHistory none;
+
+	if (census->policed && census->description == NULL)
+		return &none;
+	return gx_history_at(census->view, census->readers, census->mask);
+}
+
 void
 gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
 {
@@ -183,9 +252,12 @@ gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
 		add_totals(sum, gx_inv_totals(census->readers, census->view->nsegments, column));
 		return;
 	}
-	history = gx_history_at(census->view, census->readers, census->mask);
+	history = history_of(census);
 	add_totals(sum, large_totals(census, history, column));
-	for (int i = 0; i < history->nsmall; i++)
+	if (census->policed && history->nlarge < census->view->nsegments)
+		add_totals(sum, request_totals(census, column, history->nlarge,
+									   census->view->nsegments - history->nlarge));
+	for (int i = 0; !census->policed && i < history->nsmall; i++)
 		add_totals(sum,
 				   small_totals(&census->readers[history->nlarge + i], &history->small[i], column));
 }
@@ -313,10 +385,10 @@ recall_count(const GxCensus *census, GxHistory *history, const GxTermGroup *grou
 	*count = 0;
 	if (history->nlarge == 0 || group->nterms == 0)
 		return true;
-	key = gx_term_group_id(group, census->shift);
+	key = own_key(census, gx_term_group_id(group, census->shift));
 	memos = gx_memo_read(key);
-	way = gx_history_since(history, memos.states, GX_MEMO_WAYS, flips, &nflips);
-	if (way < 0 && is_one_term(group))
+	way = flips_since(census, history, memos.states, GX_MEMO_WAYS, flips, &nflips);
+	if (way < 0 && is_one_term(group) && !census->policed)
 	{
 		int column = group->terms->column + census->shift;
 
@@ -337,24 +409,27 @@ recall_count(const GxCensus *census, GxHistory *history, const GxTermGroup *grou
 }
 
 static void
-write_group(GxInvWriter *writer, const GxTermGroup *group, int shift)
+write_group(const GxCensus *census, GxInvWriter *writer, const GxTermGroup *group)
 {
+	int shift = census->shift;
+
 	gx_inv_query_begin(writer);
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
 		gx_inv_write_pattern(writer, term->column + shift, &term->pattern, 0);
 	if (group->nterms != 1)
 		gx_inv_write_operator(writer, GX_INV_OR, group->nterms);
-	gx_inv_query_end(writer);
+	end_query(census, writer);
 }
 
-/* Groups that are left to a request over the first segments, whose visible rows a state names. */
+/* Groups that are left to a request over some segments. */
 typedef struct Asking
 {
 	const GxCensus *census;
 	const GxTermGroup *groups;
 	uint64 *rows; /* for each group, to add to */
+	int first;
 	int nsegments;
-	uint64 state;
+	uint64 state; /* names their visible rows; 0 if the counts are not to be kept */
 	uint32 *numbers;
 	uint32 count;
 } Asking;
@@ -370,14 +445,16 @@ request_counts(Asking *asking)
 		return;
 	gx_inv_writer_init(&writer, GX_INV_COUNT, 0);
 	for (uint32 i = 0; i < asking->count; i++)
-		write_group(&writer, &asking->groups[asking->numbers[i]], shift);
-	reply = run_request(asking->census, &writer, asking->nsegments);
+		write_group(asking->census, &writer, &asking->groups[asking->numbers[i]]);
+	reply = run_request(asking->census, &writer, asking->first, asking->nsegments);
 	for (uint32 i = 0; i < asking->count; i++)
 	{
 		uint32 number = asking->numbers[i];
 		uint64 count = gx_inv_reply_results(reply)[i].count;
 
-		gx_memo_write(gx_term_group_id(&asking->groups[number], shift), asking->state, count);
+		if (asking->state != 0)
+			gx_memo_write(own_key(asking->census, gx_term_group_id(&asking->groups[number], shift)),
+						  asking->state, count);
 		asking->rows[number] += count;
 	}
 	asking->count = 0;
@@ -406,9 +483,9 @@ count_group(Asking *asking, uint32 number)
 		*rows = listed_rows(census, census->readers, census->view->nsegments, group);
 		return;
 	}
-	history = gx_history_at(census->view, census->readers, census->mask);
+	history = history_of(census);
 	*rows = 0;
-	for (int i = 0; i < history->nsmall; i++)
+	for (int i = 0; !census->policed && i < history->nsmall; i++)
 		*rows += count_in_small(census, &census->readers[history->nlarge + i], &history->small[i],
 								group);
 	asking->nsegments = history->nlarge;
@@ -429,6 +506,12 @@ gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
 		CHECK_FOR_INTERRUPTS();
 		count_group(&asking, i);
 	}
+	request_counts(&asking);
+	asking.first = asking.nsegments;
+	asking.nsegments = census->view->nsegments - asking.first;
+	asking.state = 0;
+	for (uint32 i = 0; census->policed && asking.nsegments > 0 && i < count; i++)
+		ask(&asking, i);
 	request_counts(&asking);
 	gx_free(asking.numbers);
 }

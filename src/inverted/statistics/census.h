@@ -6,7 +6,8 @@
 #define GX_STATISTICS_CENSUS_H
 
 #include "core/inverted/reader.h"
-#include "store/store.h"
+#include "inverted/describe.h"
+#include "inverted/policy.h"
 
 typedef struct GxGroupTerm
 {
@@ -29,11 +30,13 @@ typedef struct GxCensus
 
 	/* private */
 	const GxPageMask *mask;
-	bool whole; /* no row is dead or hidden */
+	bool whole;	  /* no row is dead or hidden */
+	bool policed; /* a policy hides rows: by the mask, unless there is a description */
+	const GxDescription *description; /* with the policy's keys; NULL if there are none */
 } GxCensus;
 
 /* Lasts until its view is closed, or the current context goes. */
-extern GxCensus *gx_census_open(Relation index, Relation heap, Snapshot snapshot, int shift);
+extern GxCensus *gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift);
 
 /* Adds the index's share to a column's totals. */
 extern void gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum);

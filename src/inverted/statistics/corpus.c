@@ -38,6 +38,8 @@ struct GxCorpus
 	Oid index;
 	Oid table;
 	int shift;
+	GxPolicy *policy;
+	GxId permitted; /* names the rows that it passes; 0 without one */
 	const GxDescription *description;
 	uint64 reader;	/* for the ledger; 0 if the index is not partitioned */
 	uint64 listing; /* of the ledger's partitions, to which the leaves correspond */
@@ -74,13 +76,16 @@ list_leaves(GxCorpus *corpus, bool only)
 }
 
 GxCorpus *
-gx_corpus_open(const GxStatisticsSource *source, int shift)
+gx_corpus_open(const GxStatisticsSource *source, GxPolicy *policy, int shift)
 {
 	static uint64 readers = 0;
 	GxLeaf named = gx_index_open(source->index, &gx_inverted_method);
 	GxCorpus *corpus = palloc(sizeof(GxCorpus));
 
-	*corpus = (GxCorpus){CurrentMemoryContext, source->index, RelationGetRelid(named.heap), shift};
+	*corpus = (GxCorpus){CurrentMemoryContext, source->index, RelationGetRelid(named.heap), shift,
+						 policy};
+	if (policy != NULL)
+		corpus->permitted = gx_policy_id(policy, named.index);
 	if (named.index->rd_rel->relkind == RELKIND_PARTITIONED_INDEX)
 	{
 		corpus->description = gx_describe(named.index);
@@ -153,9 +158,10 @@ open_leaf(GxCorpus *corpus, int number, GxLeaf *pair)
 		return false;
 	leaf->table = RelationGetRelid(pair->heap);
 	leaf->index = RelationGetRelid(pair->index);
+	pair->policy = corpus->policy;
 	caller = MemoryContextSwitchTo(corpus->context);
 	if (leaf->census == NULL)
-		leaf->census = gx_census_open(pair->index, pair->heap, GetActiveSnapshot(), corpus->shift);
+		leaf->census = gx_census_open(*pair, GetActiveSnapshot(), corpus->shift);
 	MemoryContextSwitchTo(caller);
 	leaf->census->view->index = pair->index;
 	if (corpus->reader != 0)
@@ -235,8 +241,10 @@ ask_partitions(Question *question, uint32 count, uint64 *sums)
 	GxId *keys = GX_NEW(GxId, count);
 
 	for (uint32 i = 0; i < count; i++)
-		keys[i] = question->groups != NULL ? gx_term_group_id(&question->groups[i], corpus->shift)
-										   : (GxId){i, question->column + corpus->shift};
+		keys[i] = gx_id_join(corpus->permitted,
+							 question->groups != NULL
+								 ? gx_term_group_id(&question->groups[i], corpus->shift)
+								 : (GxId){i, question->column + corpus->shift});
 	gx_ledger_add(open_ledger(corpus), keys, count, ask_leaf, question, sums);
 }
 

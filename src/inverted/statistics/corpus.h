@@ -11,8 +11,9 @@
 
 typedef struct GxCorpus GxCorpus;
 
-/* Checks no privilege. Lasts as long as the current context. shift is as in GxCensus. */
-extern GxCorpus *gx_corpus_open(const GxStatisticsSource *source, int shift);
+/* Checks no privilege. Lasts as long as the current context. policy may be NULL; shift is as in
+ * GxCensus. */
+extern GxCorpus *gx_corpus_open(const GxStatisticsSource *source, GxPolicy *policy, int shift);
 
 extern const GxDescription *gx_corpus_description(const GxCorpus *corpus);
 

@@ -39,11 +39,14 @@ gx_distance_ranks(GxSearcher *searcher, int number, Datum needle)
 	const GxColumn *column = &searcher->description->columns[number];
 	const GxVectorClass *class = gx_vector_class(column);
 	GxStoredVector vector = gx_vector_to_stored(class, needle);
-	LengthSearch search = {number, vector.dimensions};
+	LengthSearch search = {number, vector.dimensions, true};
 
 	if (!class->is_array)
 		return (int32) vector.dimensions == column->typmod;
-	gx_searcher_read(searcher, find_length, &search);
+
+	/* The lengths in the index would tell of the rows that a policy hides. */
+	if (searcher->policy == NULL)
+		gx_searcher_read(searcher, find_length, &search);
 	return search.fits && vector.dimensions <= GX_VEC_MAX_ELEMENTS &&
 		   gx_vector_is_valid(
 			   (GxVector){(const float *) vector.bytes.bytes, (int) vector.dimensions});

@@ -109,7 +109,7 @@ check_array_length(const GxQueryBatch *batch, const GxColumn *column, Datum need
 	for (int i = 0; i < batch->tree->nleaves; i++)
 	{
 		const GxLeaf *leaf = &batch->tree->leaves[i];
-		GxSearcher *searcher = gx_searcher_open(leaf->index, leaf->heap, GetActiveSnapshot());
+		GxSearcher *searcher = gx_searcher_open(*leaf, GetActiveSnapshot());
 
 		if (!gx_distance_ranks(searcher, column->number, needle))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -10,8 +10,10 @@
 
 #include <sys/mman.h>
 
+#include "compat.h"
 #include "store/context.h"
 #include "store/pages/blob.h"
+#include "store/policy.h"
 #include "store/read/copy.h"
 #include "store/read/view.h"
 
@@ -80,6 +82,7 @@ static void
 read_range(GxBlobCopy *copy, uint64 offset, uint64 size, void *out)
 {
 	Relation index = RelationIdGetRelation(copy->index);
+	BufferUsage before = pgBufferUsage;
 
 	if (index == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -102,6 +105,10 @@ read_range(GxBlobCopy *copy, uint64 offset, uint64 size, void *out)
 		RelationClose(index);
 	}
 	PG_END_TRY();
+
+	/* EXPLAIN's count of these pages would tell how many rows hold a word, hidden ones included. */
+	if (gx_policy_is_in_use())
+		pgBufferUsage = before;
 }
 
 /* Makes a range of addresses, and the slack after it, usable. */

@@ -20,8 +20,7 @@ sub indexed_table
 	my $table = pick(@tables) or return;
 
 	return
-		 if $script->{restricted}
-	  || ($table->{theme} eq 'items') != ($theme eq 'items')
+	  if ($table->{theme} eq 'items') != ($theme eq 'items')
 	  || !affordable($scope, 2 * $table->{rows});
 	return $table;
 }

@@ -19,7 +19,6 @@ our @EXPORT_OK = qw(form expand both for_index for_twin alias some $script);
 #   scores       'oracle' if the script may rank, or false
 #   first        set if it is the first of its connection
 #   inserts      set within the clauses of an INSERT ... VALUES
-#   restricted   set under row security, where the functions that name an index refuse
 #   parameters   if set, constants may become parameters, which are listed here
 #   merges       set by a form that may keep any one of several equal values, such as 1.0 and 1.00
 #   unlike       set if the sides' results differ, so that only an error is a failure

@@ -310,7 +310,7 @@ sub gpu_count
 sub may_match
 {
 	my ($scope) = @_;
-	return $script->{theme} eq 'graph' && !$script->{restricted} && affordable($scope, 60);
+	return $script->{theme} eq 'graph' && affordable($scope, 60);
 }
 
 form from => 'gpu_match', 20, sub {

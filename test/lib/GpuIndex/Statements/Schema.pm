@@ -425,7 +425,12 @@ sub add_helpers
 sub add_policies
 {
 	my ($schema) = @_;
-	my %policies = (docs => 'author < 7', parted => 'id % 4 <> 0', items => 'author > 1', edges => 'at <> 2');
+	my $level = "current_setting('app.level')::int";
+	my @forms = (
+		"author < $level", "author IN (SELECT generate_series(2, $level))",
+		"$level = 7 OR author = $level", "author = $level OR author > 5",
+		"author IS NULL OR id % 8 < $level", 'id % 4 <> 0');
+	my %policies = (edges => "at <> $level", map { $_ => pick(@forms) } qw(docs parted items));
 
 	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
 		"CREATE POLICY some_rows ON $_ USING ($policies{$_})")

@@ -105,9 +105,9 @@ form read => 'EXPLAIN', 2, sub {
 	return [ both("EXPLAIN ($options) " . query()->{sql}, '') ];
 };
 
-form read => 'under row security', 2, sub {
-	@$script{qw(scores restricted)} = ('', 1);
-	return [ 'BEGIN; SET LOCAL ROLE tenant', some(2, \&query), 'COMMIT' ];
+form read => 'under row security', 4, sub {
+	my $level = pick(1, 4, 7);
+	return [ "BEGIN; SET LOCAL app.level = $level; SET LOCAL ROLE tenant", some(2, \&query), 'COMMIT' ];
 };
 
 sub ordered_query

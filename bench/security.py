@@ -1,0 +1,115 @@
+"""Search under row security, beside the same search by a role that no policy binds.
+
+The table is the shop, with 50 tenants. Each statement is another tenant's, so that few find the
+statistics of their words already counted. Answers are checked against a copy of one tenant's rows.
+"""
+
+import functools
+import itertools
+import random
+import statistics
+
+from lib import Bench, main, named
+from textlib import setup, shop
+from textlib.shop import CHANGED_PERCENT, TABLE
+from writes import WORK, statements
+
+TENANTS = 50
+TENANT = "current_setting('app.tenant')::int"
+TARGETS = {"Top 10": 0.0003, "Count": 0.0002}
+POLICIES = {
+    "a tenant policy": f"tenant = {TENANT}",
+    "a table of members": f"tenant IN (SELECT tenant FROM members WHERE member = {TENANT})",
+    "a tenant's or public rows": f"tenant = {TENANT} OR category = 0",
+    "a policy that needs a mask": f"id % {TENANTS} = {TENANT}",
+}
+
+TURNS = itertools.count()
+
+
+@functools.cache
+def secure(bench: Bench) -> None:
+    bench.db.rows(f"""
+        CREATE ROLE tenant;
+        CREATE TABLE members AS SELECT member, (member + 7 * n) % {TENANTS} AS tenant
+        FROM generate_series(0, {TENANTS - 1}) member, generate_series(0, 2) n;
+        GRANT SELECT ON {TABLE}, members TO tenant;
+        ALTER TABLE {TABLE} ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY reading ON {TABLE} USING (false)""")
+
+
+def set_policy(bench: Bench, name: str) -> None:
+    secure(bench)
+    bench.db.rows(f"ALTER POLICY reading ON {TABLE} USING ({POLICIES[name]})")
+
+
+def as_tenants(bench: Bench, work: list[str], device: str, commits: bool = False) -> float:
+    """The median seconds of some statements, each after another session's update if asked."""
+    generator = random.Random(bench.seed)
+    times: list[float] = []
+    settings = {"role": "tenant", "gpu_index.device": device}
+    with bench.cluster.connect() as writer, bench.db.configured(settings):
+        for statement in work * 4:
+            if commits:
+                writer.rows(shop.update(generator.randrange(setup.passages(bench).rows)))
+
+            # A cycle of a prime length pairs a statement with another tenant in each round.
+            bench.db.rows(f"SET app.tenant = {next(TURNS) % 47}")
+            times.append(bench.db.seconds(statement))
+            if len(times) > 2 and sum(times) > 0.7:
+                break
+    return statistics.median(times[len(times) // 4 :])
+
+
+def check_answers(bench: Bench) -> None:
+    checked = [f"{statements(bench, 'One facet')[0]} ORDER BY 1", *statements(bench, "Count")[:2]]
+    scores = f"SELECT body <#> '{{0}}' AS score FROM {TABLE} ORDER BY score LIMIT 10"
+    checked += shop.statements(bench, scores, " ")[:2]
+    with bench.cluster.connect() as db:
+        db.rows("SET ROLE tenant; SET app.tenant = 7")
+        found = [db.rows(statement) for statement in checked]
+        db.rows(f"CREATE TEMP TABLE {TABLE} AS SELECT body, category FROM {TABLE}")
+        db.rows(f"CREATE INDEX ON {TABLE} USING gpu (body, category)")
+        bench.check("answers under a policy", found, [db.rows(statement) for statement in checked])
+
+
+def policies(bench: Bench) -> None:
+    shop.quiet(bench)
+    exempt = {
+        (work, device): shop.one_client(bench, statements(bench, work), device)
+        for device in shop.devices(bench)
+        for work in WORK
+    }
+    for number, name in enumerate(POLICIES):
+        set_policy(bench, name)
+        for (work, device), seconds in exempt.items():
+            if number > 0 and (work not in TARGETS or device != shop.devices(bench)[0]):
+                continue
+            bench.record(
+                f"{work} under {name}",
+                as_tenants(bench, statements(bench, work), device),
+                "s",
+                ("no policy", seconds),
+                variant=device,
+                bound=TARGETS.get(work) if number == 0 and device == "auto" else None,
+            )
+        if number == 0 or bench.scale < 0.1:
+            check_answers(bench)
+
+
+def changed(bench: Bench) -> None:
+    shop.changed(bench)
+    set_policy(bench, "a tenant policy")
+    for device, work in itertools.product(shop.devices(bench), TARGETS):
+        bench.record(
+            f"{work} under a tenant policy, {CHANGED_PERCENT}% changed, a commit before each",
+            as_tenants(bench, statements(bench, work), device, commits=True),
+            variant=device,
+        )
+    check_answers(bench)
+
+
+SECTIONS = named(policies, changed)
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS)

@@ -1,0 +1,257 @@
+/*
+ * policy.c
+ *	  A table's policy as conditions on the columns of a gpu index.
+ *
+ * This runs where there is no planner, as in a function or an operator, and with the values of the
+ * policy's settings and subqueries at hand. It takes the forms that a tenant's policy has.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_operator.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/lsyscache.h"
+
+#include "inverted/class/value.h"
+#include "inverted/condition.h"
+#include "inverted/policy.h"
+#include "store/shared.h"
+
+typedef struct Matching
+{
+	const GxPolicy *policy;
+	Relation index;
+	const GxDescription *description;
+} Matching;
+
+/* A condition as a key, and the expression for its argument. */
+typedef struct Match
+{
+	ScanKeyData key;
+	Node *argument; /* NULL if there is none */
+} Match;
+
+static Node *
+without_relabels(Node *node)
+{
+	while (IsA(node, RelabelType))
+		node = (Node *) ((RelabelType *) node)->arg;
+	return node;
+}
+
+/* Whether an operand is a column of the index, whose table may number it otherwise. */
+static bool
+is_column(const Matching *matching, Node *operand, int column)
+{
+	const Var *var = (Var *) without_relabels(operand);
+	Form_pg_index definition = matching->index->rd_index;
+
+	if (!IsA(var, Var) || var->varattno <= 0)
+		return false;
+	if (definition->indrelid == matching->policy->table)
+		return definition->indkey.values[column] == var->varattno;
+	return definition->indkey.values[column] ==
+		   get_attnum(definition->indrelid,
+					  get_attname(matching->policy->table, var->varattno, false));
+}
+
+static bool
+find_strategy(const Matching *matching, const GxColumn *column, Oid opno, ScanKeyData *key)
+{
+	Oid family = matching->index->rd_opfamily[column->number];
+	int strategy = InvalidStrategy;
+	Oid left_type;
+
+	/* A search of text would have to be bound to the column's configuration first. */
+	if (column->class == &gx_text_class)
+		return false;
+	if (op_in_opfamily(opno, family) &&
+		(!OidIsValid(column->collation) || column->collation == key->sk_collation))
+		get_op_opfamily_properties(opno, family, false, &strategy, &left_type, &key->sk_subtype);
+	else if (column->class->kind == GX_INV_KEY)
+		strategy = gx_key_strategy(column->type, opno, key->sk_collation);
+	key->sk_attno = (AttrNumber) (column->number + 1);
+	key->sk_strategy = (StrategyNumber) strategy;
+	return strategy != InvalidStrategy;
+}
+
+static bool
+match_operator(const Matching *matching, Node *operand, Oid opno, Node *argument, Match *match)
+{
+	match->argument = argument;
+	if (!OidIsValid(opno) || !gx_policy_is_constant(argument))
+		return false;
+	for (int i = 0; i < matching->description->ncolumns; i++)
+		if (is_column(matching, operand, i) &&
+			find_strategy(matching, &matching->description->columns[i], opno, &match->key))
+			return true;
+	return false;
+}
+
+static bool
+match_comparison(const Matching *matching, const OpExpr *clause, Match *match)
+{
+	Node *left = get_leftop(clause);
+	Node *right = get_rightop(clause);
+
+	match->key.sk_collation = clause->inputcollid;
+	return right != NULL &&
+		   (match_operator(matching, left, clause->opno, right, match) ||
+			match_operator(matching, right, get_commutator(clause->opno), left, match));
+}
+
+static bool
+match_any(const Matching *matching, const ScalarArrayOpExpr *clause, Match *match)
+{
+	match->key.sk_flags = SK_SEARCHARRAY;
+	match->key.sk_collation = clause->inputcollid;
+	return clause->useOr && match_operator(matching, linitial(clause->args), clause->opno,
+										   lsecond(clause->args), match);
+}
+
+/* Matches "column IN (subquery)" as "column = ANY (ARRAY(subquery))". */
+static bool
+match_in(const Matching *matching, const SubLink *clause, Match *match)
+{
+	const OpExpr *test = (OpExpr *) clause->testexpr;
+	SubLink *array = makeNode(SubLink);
+	Node *value;
+
+	if (clause->subLinkType != ANY_SUBLINK || !IsA(test, OpExpr))
+		return false;
+	value = get_rightop(test);
+	if (!IsA(value, Param) || !OidIsValid(get_array_type(exprType(value))))
+		return false;
+	array->subLinkType = ARRAY_SUBLINK;
+	array->subselect = clause->subselect;
+	match->key.sk_flags = SK_SEARCHARRAY;
+	match->key.sk_collation = test->inputcollid;
+	return match_operator(matching, get_leftop(test), test->opno, (Node *) array, match);
+}
+
+static bool
+match_null_test(const Matching *matching, const NullTest *test, Match *match)
+{
+	match->key.sk_flags = test->nulltesttype == IS_NULL ? SK_SEARCHNULL : SK_SEARCHNOTNULL;
+	for (int i = 0; i < matching->description->ncolumns; i++)
+		if (is_column(matching, (Node *) test->arg, i))
+			match->key.sk_attno = (AttrNumber) (i + 1);
+	return !test->argisrow && match->key.sk_attno != InvalidAttrNumber;
+}
+
+static bool
+match_condition(const Matching *matching, Node *condition, Match *match)
+{
+	bool negated = is_notclause(condition);
+
+	switch (nodeTag(condition))
+	{
+		case T_OpExpr:
+			return match_comparison(matching, (OpExpr *) condition, match);
+		case T_ScalarArrayOpExpr:
+			return match_any(matching, (ScalarArrayOpExpr *) condition, match);
+		case T_SubLink:
+			return match_in(matching, (SubLink *) condition, match);
+		case T_NullTest:
+			return match_null_test(matching, (NullTest *) condition, match);
+		default:
+			return match_operator(matching,
+								  negated ? (Node *) get_notclausearg(condition) : condition,
+								  BooleanEqualOperator, makeBoolConst(!negated, false), match);
+	}
+}
+
+/* Whether keys turn out exact for their values. Sets their request. */
+static bool
+are_exact(const GxDescription *description, GxPolicyKeys *keys, int count)
+{
+	GxInvWriter writer;
+	const void *request;
+	size_t size;
+	bool exact;
+
+	gx_inv_writer_init(&writer, GX_INV_COUNT, 0);
+	gx_inv_query_begin(&writer);
+	exact = gx_conditions_write(&writer, description, keys->keys, count);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_inv_request_open(&keys->request, NULL, request, size);
+	keys->id = gx_id_of_bytes(gx_shared()->run, request, size);
+	return exact;
+}
+
+static GxPolicyKeys *
+make_keys(const GxPolicy *policy, Relation index)
+{
+	Matching matching = {policy, index, gx_describe(index)};
+	int count = list_length(policy->conditions);
+	GxPolicyKeys *keys = palloc(sizeof(GxPolicyKeys));
+	Match *matches = GX_NEW_ZERO(Match, count);
+
+	*keys = (GxPolicyKeys){RelationGetRelid(index), GX_NEW(ScanKeyData, count)};
+	for (int i = 0; i < count; i++)
+		if (!match_condition(&matching, list_nth(policy->conditions, i), &matches[i]))
+			return keys;
+	for (int i = 0; i < count; i++)
+	{
+		const Const *value =
+			matches[i].argument != NULL ? gx_policy_evaluate(policy, matches[i].argument) : NULL;
+
+		keys->keys[i] = matches[i].key;
+		if (value == NULL || value->constisnull)
+			keys->keys[i].sk_flags |= SK_ISNULL;
+		else
+			keys->keys[i].sk_argument = value->constvalue;
+	}
+	keys->nkeys = are_exact(matching.description, keys, count) ? count : 0;
+	return keys;
+}
+
+const GxPolicyKeys *
+gx_policy_keys(GxPolicy *policy, Relation index)
+{
+	const GxPolicyKeys *keys = NULL;
+	ListCell *cell;
+
+	if (policy == NULL)
+		return NULL;
+	foreach(cell, policy->by_index)
+		if (((GxPolicyKeys *) lfirst(cell))->index == RelationGetRelid(index))
+			keys = lfirst(cell);
+	if (keys == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(policy->context);
+
+		policy->by_index = lappend(policy->by_index, make_keys(policy, index));
+		keys = llast(policy->by_index);
+		MemoryContextSwitchTo(caller);
+	}
+	return keys->nkeys > 0 ? keys : NULL;
+}
+
+GxId
+gx_policy_id(GxPolicy *policy, Relation index)
+{
+	const GxPolicyKeys *keys = gx_policy_keys(policy, index);
+
+	return keys != NULL ? keys->id : gx_policy_rows_id(policy);
+}
+
+bool
+gx_policy_passes(const GxInvRequest *request, const GxInvReader *reader, uint32 row)
+{
+	bool passes = true;
+
+	for (uint32 i = 0; passes && i < request->queries->nfilters; i++)
+	{
+		const GxInvFilter *filter = &request->filters[i];
+		const GxInvArray *array = gx_inv_filter_array(reader, filter);
+		GxInvRange *ranges = GX_NEW(GxInvRange, filter->nranges);
+		uint32 count = gx_inv_filter_ranges(reader, request, filter, ranges);
+
+		passes = gx_inv_filter_passes(filter->test, ranges, count, gx_inv_null(reader, array, row),
+									  gx_inv_value(reader, array, row) - array->base);
+		gx_free(ranges);
+	}
+	return passes;
+}

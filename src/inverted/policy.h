@@ -1,0 +1,34 @@
+/*
+ * policy.h
+ *	  A table's policy as conditions on the columns of a gpu index.
+ *
+ * gx_conditions_write adds them to each query, and marks the request. A searcher gives any request
+ * without that mark the policy's mask. So whatever a searcher returns has passed the policy.
+ */
+#ifndef GX_INVERTED_POLICY_H
+#define GX_INVERTED_POLICY_H
+
+#include "access/skey.h"
+
+#include "core/inverted/reader.h"
+#include "store/policy.h"
+
+typedef struct GxPolicyKeys
+{
+	Oid index;
+	ScanKeyData *keys;
+	int nkeys;			  /* 0 if the policy needs its mask */
+	GxInvRequest request; /* with one query, which has just them */
+	GxId id;			  /* a digest of that */
+} GxPolicyKeys;
+
+/* The exact keys for an index of the policy's table or of a part of it. NULL if there are none. */
+extern const GxPolicyKeys *gx_policy_keys(GxPolicy *policy, Relation index);
+
+/* Names the rows that pass, among those of that index which the snapshot sees. */
+extern GxId gx_policy_id(GxPolicy *policy, Relation index);
+
+/* Whether a row passes such a request, which has filters and no program. */
+extern bool gx_policy_passes(const GxInvRequest *request, const GxInvReader *reader, uint32 row);
+
+#endif

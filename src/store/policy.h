@@ -1,0 +1,60 @@
+/*
+ * policy.h
+ *	  The rows of a table that its policies let a role select, for one statement.
+ *
+ * An index can apply a policy in two ways: as conditions on its own columns, if the access method
+ * understands them, or else as a mask. For that, PostgreSQL runs a query of the whole table.
+ */
+#ifndef GX_STORE_POLICY_H
+#define GX_STORE_POLICY_H
+
+#include "lib/ilist.h"
+#include "nodes/parsenodes.h"
+
+#include "store/stamp.h"
+#include "store/store.h"
+
+typedef struct GxPolicy
+{
+	Oid table;		  /* its policies also cover its partitions and children */
+	List *conditions; /* that a row must pass, less the parts that are the same for all rows */
+	MemoryContext context;
+	List *by_index; /* for the access method's use */
+
+	/* private */
+	Oid reader;
+	Query *query;
+	struct GxPolicyRows *rows; /* NULL until the query has run */
+	dlist_node link;
+	MemoryContextCallback unlink;
+	MemoryContext statement; /* NULL unless it is shared */
+	GxStatementStamp stamp;
+} GxPolicy;
+
+/*
+ * The policy for a role under the active snapshot, or NULL if it hides no row. If statement is an
+ * executor's memory context, all calls that name it share one. If that is NULL, the policy is made
+ * afresh in the current context.
+ */
+extern GxPolicy *gx_policy(Oid table, Oid reader, MemoryContext statement);
+
+/* Whether a running statement has one. */
+extern bool gx_policy_is_in_use(void);
+
+/* Whether the query for a table's policy is being planned, which must not ask for that policy. */
+extern bool gx_policy_is_planning(Oid table);
+
+/* A digest of the settings that the session has made, on which a policy may depend. */
+extern GxId gx_settings_id(void);
+
+/* Whether part of a condition has one value for all rows, and that value. */
+extern bool gx_policy_is_constant(Node *expression);
+extern Const *gx_policy_evaluate(const GxPolicy *policy, Node *expression);
+
+/* The visible rows that pass, of the table or one of its parts. The first call runs the query. */
+extern const GxPageMask *gx_policy_mask(GxPolicy *policy, Relation heap);
+
+/* A digest of the rows that pass, in all parts. */
+extern GxId gx_policy_rows_id(GxPolicy *policy);
+
+#endif
