@@ -9,7 +9,8 @@ import math
 import random
 import statistics
 
-from graphs import published, tables
+import graph_writes
+from graphs import peers, published, tables
 from lib import Bench, Peer, main, named
 from lib.tables import parts
 
@@ -70,13 +71,13 @@ def distances(bench: Bench) -> None:
     table, source = weighted_rmat(bench), connected(bench)[0]
     steps, costs = search(table, source), search(table, source, "weight => 'weight'")
     pattern = f"""SELECT gpu_count('{table}', '(a)-[*0..]-(b)', bind => '{{"a": {source}}}')"""
-    reached = [bench.db.value(pattern)]
+    within_reach = [bench.db.value(pattern)]
     for work, call, target, gap in (
         ("Steps from one vertex to all", steps, 0.0006, "bfs"),
         ("Weighted distances from one vertex", costs, 0.01, "sssp"),
     ):
         count = on_each_device(bench, work, f"SELECT count(*) FROM {call}", target, gap)
-        bench.check(work, count, reached)
+        bench.check(work, count, within_reach)
     for work, sql in (
         ("Vertices at each number of steps", f"steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"),
         ("The 10 farthest by weight", f"id, cost FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
@@ -126,8 +127,8 @@ def whole(bench: Bench) -> None:
     components = f"gpu_components('{table}') AS c(id int, component int)"
     sql = f"SELECT count(*), component FROM {components} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT 10"
     largest = on_each_device(bench, "The 10 largest components", sql, 0.002, "cc")
-    reached = f"SELECT count(*), min(id) FROM {search(table, connected(bench)[0])}"
-    bench.check("the largest component", largest, list(bench.db.rows(reached)[0]))
+    sql = f"SELECT count(*), min(id) FROM {search(table, connected(bench)[0])}"
+    bench.check("the largest component", largest, list(bench.db.rows(sql)[0]))
     for work, seeds, gap in (
         ("PageRank, 20 rounds, top 10", "NULL", "pr"),
         ("The same, personalised", f"'[{connected(bench)[0]}]'", ""),
@@ -180,7 +181,64 @@ def roads(bench: Bench) -> None:
         bench.record("From one vertex of that grid to all", seconds, variant=device)
 
 
-SECTIONS = named(distances, pairs, whole, roads)
+def timed_payments(bench: Bench) -> str:
+    """A copy of the payments whose index includes the other columns."""
+    if not bench.exists(graph_writes.TABLE):
+        graph_writes.payments(bench)
+    if not bench.exists("trail"):
+        bench.db.rows(f"CREATE UNLOGGED TABLE trail (LIKE {graph_writes.TABLE})")
+        bench.parallel(
+            f"INSERT INTO trail SELECT * FROM {graph_writes.TABLE} WHERE {part}"
+            for part in parts(bench, graph_writes.TABLE)
+        )
+        bench.db.rows("VACUUM ANALYZE trail")
+    return tables.add_graph_index(bench, "trail", "src, dst) INCLUDE (amount, at")
+
+
+def reached(table: str, start: int, wanted: str = "count(*)", where: str = "true") -> str:
+    step = f"SELECT e.dst FROM r JOIN {table} e ON e.src = r.id WHERE {where}"
+    return f"WITH RECURSIVE r (id) AS (SELECT {start} UNION {step}) SELECT {wanted} FROM r"
+
+
+def recursion(bench: Bench) -> None:
+    table, start = timed_payments(bench), graph_writes.busy_accounts(bench, 1)[0]
+    schema = f"CREATE TABLE {table} (src int, dst int, amount int, moment timestamptz)"
+    duckdb = peers.DuckDb(bench, [table], schema) if peers.installed(bench, "duckdb") else None
+    levels = f"""WITH RECURSIVE r (id, depth) AS (SELECT {start}, 0 UNION
+                     SELECT e.dst, depth + 1 FROM r JOIN {table} e ON e.src = r.id WHERE depth < 3)
+                 SELECT count(*) FROM r"""
+    for work, sql, target in (
+        ("WITH RECURSIVE: how many accounts one reaches", reached(table, start), 0.002),
+        ("Those by payments above 1,000", reached(table, start, where="amount > 1000"), None),
+        ("Those accounts, into a sum", reached(table, start, "sum(id)"), None),
+        ("Accounts and depths up to 3", levels, None),
+    ):
+        count = int(on_each_device(bench, work, sql, target)[0])
+        other = duckdb.count(sql) if duckdb else peers.postgres(bench, sql)
+        bench.record(work, other.beside(bench, work, count).value, variant=other.name)
+    pattern = graph_writes.bound("(a)-[*0..]->(b)", start, table)
+    bench.check("reach", bench.db.rows(reached(table, start)), bench.db.rows(pattern))
+    constants = (f"amount > {1000 + number}" for number in range(1, 6))
+    seconds = statistics.median(bench.db.seconds(reached(table, start, where=c)) for c in constants)
+    bench.record("Those by payments above a new amount each time", seconds, variant="auto")
+
+
+def small_recursion(bench: Bench) -> None:
+    """Subtrees of several sizes in a table that also has a B-tree."""
+    rows = round(4e6 * bench.scale)
+    tree = f"SELECT n / 4 AS src, n AS dst FROM generate_series(1, {rows}) n"
+    table = tables.add_btree(bench, tables.from_query(bench, "tree", tree))
+    for size in (10, 300, 3000):
+        sql = reached(table, max(rows // size, 1), "sum(id)")
+        seconds, ours = bench.time(sql)
+        with bench.db.configured({"gpu_index.enable_join": "off"}):
+            plain, theirs = bench.time(sql)
+        bench.check("a subtree", ours, theirs)
+        work = f"WITH RECURSIVE: a subtree of about {size:,} rows"
+        bench.record(work, seconds, peer=("B-tree", plain), variant="auto", times=0.9)
+
+
+SECTIONS = named(distances, pairs, whole, roads, recursion, small_recursion)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

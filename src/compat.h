@@ -133,8 +133,10 @@ gx_prune_if_useful(Relation heap, Buffer buffer)
 
 #if PG_VERSION_NUM >= 190000
 #define gx_index_fetch_begin(heap) table_index_fetch_begin(heap, SO_NONE)
+#define gx_table_scan_begin(heap, snapshot) table_beginscan(heap, snapshot, 0, NULL, SO_NONE)
 #else
 #define gx_index_fetch_begin(heap) table_index_fetch_begin(heap)
+#define gx_table_scan_begin(heap, snapshot) table_beginscan(heap, snapshot, 0, NULL)
 #endif
 
 /* Access methods */

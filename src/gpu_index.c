@@ -26,5 +26,6 @@ _PG_init(void)
 	gx_plan_text_init();
 	gx_plan_match_init();
 	gx_plan_join_init();
+	gx_plan_recursion_init();
 	MarkGUCPrefixReserved("gpu_index");
 }

@@ -15,5 +15,6 @@ extern void gx_groups_init(void);
 extern void gx_plan_text_init(void);
 extern void gx_plan_match_init(void);
 extern void gx_plan_join_init(void);
+extern void gx_plan_recursion_init(void);
 
 #endif

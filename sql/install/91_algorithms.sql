@@ -52,11 +52,12 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets bigint[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id bigint, steps integer, cost float8, path bigint[])
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000
 	SUPPORT gpu_algorithm_support;
-COMMENT ON FUNCTION gpu_shortest_paths(regclass, bigint, bigint[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(regclass, bigint, bigint[], text, text, integer, text[])
 	IS 'the shortest path from a vertex of a graph to each target, or to each vertex that it reaches';
 
 CREATE FUNCTION gpu_shortest_paths(
@@ -65,11 +66,12 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets bigint[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id bigint, steps integer, cost float8, path bigint[])
 	AS 'MODULE_PATHNAME', 'gx_relation_unplanned' LANGUAGE C STABLE PARALLEL RESTRICTED
 	SUPPORT gpu_relation_support;
-COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, bigint, bigint[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, bigint, bigint[], text, text, integer, text[])
 	IS 'gpu_shortest_paths, by name';
 
 CREATE FUNCTION gpu_shortest_paths(
@@ -78,11 +80,12 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets text[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id text, steps integer, cost float8, path text[])
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000
 	SUPPORT gpu_algorithm_support;
-COMMENT ON FUNCTION gpu_shortest_paths(regclass, text, text[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(regclass, text, text[], text, text, integer, text[])
 	IS 'the shortest path from a vertex of a graph to each target, or to each vertex that it reaches';
 
 CREATE FUNCTION gpu_shortest_paths(
@@ -91,11 +94,12 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets text[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id text, steps integer, cost float8, path text[])
 	AS 'MODULE_PATHNAME', 'gx_relation_unplanned' LANGUAGE C STABLE PARALLEL RESTRICTED
 	SUPPORT gpu_relation_support;
-COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, text, text[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, text, text[], text, text, integer, text[])
 	IS 'gpu_shortest_paths, by name';
 
 CREATE FUNCTION gpu_shortest_paths(
@@ -104,11 +108,12 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets uuid[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id uuid, steps integer, cost float8, path uuid[])
 	AS 'MODULE_PATHNAME' LANGUAGE C STABLE PARALLEL RESTRICTED COST 10000
 	SUPPORT gpu_algorithm_support;
-COMMENT ON FUNCTION gpu_shortest_paths(regclass, uuid, uuid[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(regclass, uuid, uuid[], text, text, integer, text[])
 	IS 'the shortest path from a vertex of a graph to each target, or to each vertex that it reaches';
 
 CREATE FUNCTION gpu_shortest_paths(
@@ -117,9 +122,10 @@ CREATE FUNCTION gpu_shortest_paths(
 	targets uuid[] DEFAULT NULL,
 	weight text DEFAULT NULL,
 	direction text DEFAULT 'out',
-	max_steps integer DEFAULT NULL
+	max_steps integer DEFAULT NULL,
+	labels text[] DEFAULT NULL
 ) RETURNS TABLE (id uuid, steps integer, cost float8, path uuid[])
 	AS 'MODULE_PATHNAME', 'gx_relation_unplanned' LANGUAGE C STABLE PARALLEL RESTRICTED
 	SUPPORT gpu_relation_support;
-COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, uuid, uuid[], text, text, integer)
+COMMENT ON FUNCTION gpu_shortest_paths(gpu_relation, uuid, uuid[], text, text, integer, text[])
 	IS 'gpu_shortest_paths, by name';

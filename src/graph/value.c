@@ -73,7 +73,7 @@ gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values)
 }
 
 static uint32
-hash_unknown(const void *key, Size size)
+hash_string(const void *key, Size size)
 {
 	const GxGraphString *string = key;
 
@@ -81,9 +81,22 @@ hash_unknown(const void *key, Size size)
 }
 
 static int
-compare_unknown(const void *a, const void *b, Size size)
+compare_strings(const void *a, const void *b, Size size)
 {
 	return gx_graph_string_compare(*(const GxGraphString *) a, *(const GxGraphString *) b);
+}
+
+HTAB *
+gx_string_table(Size entry_size, MemoryContext context)
+{
+	HASHCTL control = {.keysize = sizeof(GxGraphString),
+					   .entrysize = entry_size,
+					   .hash = hash_string,
+					   .match = compare_strings,
+					   .hcxt = context};
+
+	return hash_create("graph ids", 8, &control,
+					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
 static GxKey
@@ -94,16 +107,10 @@ unknown_key(GxUnknownStrings *unknown, GxGraphString string)
 		GxGraphString string;
 		GxKey key;
 	} * entry;
-	HASHCTL control = {.keysize = sizeof(string),
-					   .entrysize = sizeof(*entry),
-					   .hash = hash_unknown,
-					   .match = compare_unknown,
-					   .hcxt = CurrentMemoryContext};
 	bool found;
 
 	if (unknown->keys == NULL)
-		unknown->keys = hash_create("unknown ids", 8, &control,
-									HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
+		unknown->keys = gx_string_table(sizeof(*entry), CurrentMemoryContext);
 	entry = hash_search(unknown->keys, &string, HASH_ENTER, &found);
 	if (!found)
 	{

@@ -59,6 +59,9 @@ typedef struct GxValues
 /* Adds the keys of those that are not NULL to a request. A string that no segment holds is -1. */
 extern GxSpan gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxValues values);
 
+/* A hash table whose entries begin with a GxGraphString. It does not copy their bytes. */
+extern HTAB *gx_string_table(Size entry_size, MemoryContext context);
+
 /*
  * Strings that no segment holds. They get the keys -1, -2 and so on, so that a pattern's symmetries
  * do not depend on the data. All zero is empty.

@@ -17,7 +17,7 @@ my %ids = (int => 'n * 7 - 20', text => q{'account ' || n}, uuid => 'md5(n::text
 sub insert_rows
 {
 	my ($count) = @_;
-	return "INSERT INTO e SELECT any_id(), any_id(), nullif((random() * 9)::int, 9) / 4.0, random() * 9 "
+	return "INSERT INTO e SELECT any_id(), any_id(), nullif((random() * 9)::int, 9) / 4.0, random() * 9, random() * 2 "
 	  . "FROM generate_series(1, $count);";
 }
 
@@ -36,11 +36,11 @@ DROP SCHEMA IF EXISTS s CASCADE; CREATE SCHEMA s; SET search_path = s, public;
 DO 'BEGIN PERFORM setseed(@{[ rand ]}); END';
 CREATE FUNCTION id(n int) RETURNS $type RETURN $ids{$type};
 CREATE FUNCTION any_id() RETURNS $type RETURN id(nullif((random() * $VERTICES)::int, $VERTICES));
-CREATE TABLE e (src $type $collation, dst $type $collation, w $weight, note int) $storage
+CREATE TABLE e (src $type $collation, dst $type $collation, w $weight, note int, kind int2) $storage
 @{[ insert_rows(1 + int rand 30) ]}
-CREATE INDEX ON e USING gpu_graph (src, dst) INCLUDE (note, w);
-CREATE VIEW "out" AS SELECT src, dst, w FROM e WHERE (src, dst) IS NOT NULL;
-CREATE VIEW "in" AS SELECT dst AS src, src AS dst, w FROM "out";
+CREATE INDEX ON e USING gpu_graph (src, dst, kind) INCLUDE (note, w);
+CREATE VIEW "out" AS SELECT src, dst, w, kind FROM e WHERE (src, dst) IS NOT NULL;
+CREATE VIEW "in" AS SELECT dst AS src, src AS dst, w, kind FROM "out";
 CREATE VIEW "both" AS TABLE "out" UNION ALL TABLE "in";
 SQL
 }
@@ -64,15 +64,18 @@ sub paths
 	my ($source, $direction) = ('id(' . int(rand $VERTICES + 1) . ')', pick(qw(out in both)));
 	my ($weighted, $most) = (chance(0.6), pick(undef, undef, 0 .. 3));
 	my $targets = pick(undef, map { 'ARRAY[' . join(', ', map { 'id(' . int(rand $VERTICES) . ')' } 1 .. $_) . ']' } 1, 3);
+	my $labels = pick(undef, undef, undef, "'{1}'", "'{2,0,2}'", "'{}'");
 	my $arguments = join ', ', "'e', $source, direction => '$direction'", $weighted ? "weight => 'w'" : (),
-	  defined $most ? "max_steps => $most" : (), $targets ? "targets => $targets" : ();
+	  defined $most ? "max_steps => $most" : (), $targets ? "targets => $targets" : (),
+	  $labels ? "labels => $labels" : ();
 	my ($wide, $collation) = ($type eq 'int' ? 'bigint' : $type, $type eq 'text' ? 'COLLATE "C"' : '');
 	my $cost = $weighted ? 'cost + w::float8' : 'cost + 1';
 	my $theirs = <<"SQL";
 (WITH RECURSIVE walk (id, steps, cost, path, back) AS (
 	SELECT $source\::$wide $collation, 0, 0::float8, ARRAY[$source]::$wide\[] $collation, '{}'::$wide\[] $collation
 	UNION ALL (SELECT DISTINCT ON (dst) dst, steps + 1, $cost, path || dst::$wide, id || back
-		FROM walk JOIN "$direction" ON src = id WHERE steps < @{[ $most // $VERTICES ]} AND $cost IS NOT NULL
+		FROM walk JOIN "$direction" ON src = id @{[ $labels ? "AND kind = ANY ($labels)" : '' ]}
+		WHERE steps < @{[ $most // $VERTICES ]} AND $cost IS NOT NULL
 		ORDER BY dst, 3, 5))
 SELECT DISTINCT ON (id) id, steps, cost, path FROM walk @{[ $targets ? "WHERE id = ANY ($targets)" : '' ]}
 ORDER BY id, cost, steps)

@@ -537,6 +537,7 @@ check_questions(Graph *graph, int count)
 		{
 			gx_graph_tuning.pulled_entries = 0;
 			gx_graph_tuning.relaxed_entries = 1;
+			gx_graph_tuning.serial_entries = unit_random(2) * 8;
 			gx_graph_tuning.serial_vertices = unit_random(2) * 4;
 		}
 		choose_arguments(&question);

@@ -3,6 +3,7 @@
  *	  Building and checking graph requests.
  */
 #include "core/graph/request.h"
+#include "core/sort.h"
 
 #define MAX_LABEL_TESTS 4096
 #define MAX_FIELDS 64
@@ -246,6 +247,15 @@ check_outputs(const GxJob *job, const GxGraphRequest *request)
 		require(request->max_rows > 0 && !request->cursor.finished, "piece");
 }
 
+void
+gx_algorithm_set_labels(GxAlgorithm *algorithm, GxBuffer *request, GxSpan labels)
+{
+	labels.count = gx_keys_sort_unique((GxKey *) (request->bytes + labels.offset), labels.count);
+	algorithm->labels = labels;
+	if (labels.count == 0)
+		algorithm->rounds = 0;
+}
+
 /* The set of the fields that an algorithm's rows have. */
 static uint32_t
 fields_of(GxAlgorithmKind kind)
@@ -254,7 +264,28 @@ fields_of(GxAlgorithmKind kind)
 								   1 << GX_FIELD_STEPS | 1 << GX_FIELD_MEASURE |
 									   1 << GX_FIELD_ROUTE};
 
-	return 1 << GX_FIELD_ID | own[kind];
+	return 1 << GX_FIELD_ID | (kind <= GX_ALGORITHM_PATHS ? own[kind] : 0);
+}
+
+static void
+check_edges_of(const GxJob *job, const GxAlgorithm *algorithm)
+{
+	const GxEdgeCondition *condition = &algorithm->condition;
+	const GxKey *labels = elements_of(job, algorithm->labels, sizeof(GxKey), UINT32_MAX, "labels");
+	const GxInstruction *code = elements_of(job, condition->code, sizeof(GxInstruction),
+											GX_PROGRAM_MAX_LENGTH, "condition");
+
+	for (uint32_t i = 1; i < algorithm->labels.count; i++)
+		require(labels[i - 1] < labels[i], "labels");
+	require(condition->code.count > 0
+				? algorithm->kind > GX_ALGORITHM_PATHS &&
+					  condition->ninputs <= GX_PROGRAM_MAX_INPUTS &&
+					  gx_program_is_valid(code, condition->code.count, condition->ninputs)
+				: condition->ninputs == 0,
+			"condition");
+	require(algorithm->kind != GX_ALGORITHM_HOP || algorithm->rounds <= 1, "rounds");
+	require(algorithm->kind == GX_ALGORITHM_PATHS || !gx_algorithm_is_weighted(algorithm),
+			"weight");
 }
 
 static void
@@ -265,7 +296,7 @@ check_algorithm(const GxJob *job, const GxGraphRequest *request)
 	const uint8_t *outputs = elements_of(job, request->outputs, 1, GX_ALGORITHM_FIELDS, "outputs");
 	uint32_t fields;
 
-	require(algorithm->kind <= GX_ALGORITHM_PATHS && algorithm->heading <= GX_HEADING_BOTH &&
+	require(algorithm->kind <= GX_ALGORITHM_HOP && algorithm->heading <= GX_HEADING_BOTH &&
 				algorithm->damping >= 0 && algorithm->damping <= 1 &&
 				algorithm->weight.kind <= GX_WEIGHT_FLOAT8 &&
 				algorithm->weight.number < GX_GRAPH_MAX_INCLUDED &&
@@ -276,6 +307,7 @@ check_algorithm(const GxJob *job, const GxGraphRequest *request)
 			"algorithm");
 	elements_of(job, algorithm->sources, sizeof(GxKey), UINT32_MAX, "sources");
 	elements_of(job, algorithm->targets, sizeof(GxKey), UINT32_MAX, "targets");
+	check_edges_of(job, algorithm);
 	fields = fields_of(algorithm->kind);
 	require(algorithm->best == 0 ||
 				((algorithm->order == GX_FIELD_STEPS || algorithm->order == GX_FIELD_MEASURE) &&
@@ -329,9 +361,12 @@ is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 {
 	bool pair = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 && algorithm->targets.count == 1;
 	bool weighted = gx_algorithm_is_weighted(algorithm);
+	bool road_like = wedges <= ROAD_DEGREE * rows;
 
-	return algorithm->kind == GX_ALGORITHM_PATHS &&
-		   ((pair && !weighted) || (algorithm->rounds > FEW_STEPS && wedges <= ROAD_DEGREE * rows));
+	if (algorithm->kind != GX_ALGORITHM_PATHS)
+		return algorithm->kind > GX_ALGORITHM_PATHS && algorithm->condition.code.count == 0 &&
+			   algorithm->sources.count <= FEW_MATCHES;
+	return algorithm->rounds > FEW_STEPS ? road_like || (pair && !weighted) : !weighted;
 }
 
 bool

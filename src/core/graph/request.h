@@ -9,6 +9,7 @@
 #ifndef GX_GRAPH_REQUEST_H
 #define GX_GRAPH_REQUEST_H
 
+#include "core/columns/program.h"
 #include "core/graph/segment/segment.h"
 #include "core/job.h"
 #include "core/pagemask.h"
@@ -152,7 +153,9 @@ typedef enum GxAlgorithmKind
 {
 	GX_ALGORITHM_COMPONENTS,
 	GX_ALGORITHM_PAGERANK,
-	GX_ALGORITHM_PATHS
+	GX_ALGORITHM_PATHS,
+	GX_ALGORITHM_REACH, /* the vertices that the sources reach, but for themselves */
+	GX_ALGORITHM_HOP	/* the far ends of the sources' edges */
 } GxAlgorithmKind;
 
 /* Which way an algorithm follows edges. */
@@ -199,6 +202,15 @@ typedef struct GxWeightColumn
 	double divisor; /* a power of ten for decimals, and else 1 */
 } GxWeightColumn;
 
+/* What a row must pass to be an edge: an expression of the column program, or none. */
+typedef struct GxEdgeCondition
+{
+	GxSpan code; /* GxInstruction */
+	uint32_t ninputs;
+	uint32_t floats;						/* the set of the inputs that are */
+	uint8_t columns[GX_PROGRAM_MAX_INPUTS]; /* a GxGraphColumn; after those come the included */
+} GxEdgeCondition;
+
 /*
  * Asks for a row for each vertex of the one relation, in place of matches. All come in one reply,
  * in no particular order.
@@ -210,9 +222,11 @@ typedef struct GxAlgorithm
 	uint32_t flags;
 	uint32_t rounds; /* of PageRank; or the most steps in a path, or GX_ANY_STEPS */
 	double damping;
-	GxSpan sources; /* GxKey: a path's one source, or the seeds */
+	GxSpan sources; /* GxKey; for paths, just one */
 	GxSpan targets; /* GxKey */
+	GxSpan labels;	/* GxKey, ascending: the edges have one of these; none means any */
 	GxWeightColumn weight;
+	GxEdgeCondition condition; /* for GX_ALGORITHM_REACH and GX_ALGORITHM_HOP */
 
 	/* Unless 0, rows that so many others are better than may be left out. */
 	uint32_t best;
@@ -336,6 +350,9 @@ typedef struct GxGraphReply
 	GxSpan weights; /* uint64_t for each row: its count; empty if all are 1 */
 	GxSpan report;	/* one GxGraphReport, or none */
 
+	/* Unless 0, only PostgreSQL can tell whether some row passes a GxEdgeCondition: no answer. */
+	uint64_t undecided;
+
 	/* For each link of an algorithm's routes. */
 	GxSpan link_ids;	  /* GxKey */
 	GxSpan link_previous; /* uint32_t: the link before, or GX_NO_LINK */
@@ -362,6 +379,9 @@ gx_graph_planned_action(const GxGraphRequest *request)
 /* Appends an array to a message. With NULL elements, the caller fills it. */
 extern GxSpan gx_message_append(GxBuffer *buffer, const void *elements, size_t count, size_t size);
 extern GxSpan gx_message_append_mask(GxBuffer *buffer, const GxPageMask *mask);
+
+/* Holds an algorithm to the edges with some labels, whose keys a request has in any order. */
+extern void gx_algorithm_set_labels(GxAlgorithm *algorithm, GxBuffer *request, GxSpan labels);
 
 /* Fails with GX_ERROR_INVALID unless the job's request is well formed. */
 extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);

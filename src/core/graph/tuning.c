@@ -20,6 +20,7 @@ GxGraphTuning gx_graph_tuning = {
 	.serial_effort = 200000,
 	.pulled_entries = 16384,
 	.relaxed_entries = 1 << 20,
+	.serial_entries = 16384,
 	.serial_vertices = 4096,
 	.batch_rows = 8 << 20,
 	.even_task = 16384,

@@ -57,6 +57,10 @@ typedef struct GxGraphTuning
 	uint32_t pulled_entries;
 	uint32_t relaxed_entries;
 
+	/* One CPU thread pushes along so many entries in about the time of a round on a whole device.
+	 */
+	uint32_t serial_entries;
+
 	/* The vertices that Dijkstra's method may meet before it must show that the graph is sparse. */
 	uint32_t serial_vertices;
 

@@ -29,7 +29,8 @@ enum
 	PATH_TARGETS,
 	PATH_WEIGHT,
 	PATH_DIRECTION,
-	PATH_MAX_STEPS
+	PATH_MAX_STEPS,
+	PATH_LABELS
 };
 
 static GxHeading
@@ -84,6 +85,8 @@ read_paths(GxAlgorithmCall *call, const NullableDatum *arguments)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("max_steps must not be negative"));
 	algorithm->rounds = steps.isnull ? GX_ANY_STEPS : (uint32) DatumGetInt32(steps.value);
+	if (!arguments[PATH_LABELS].isnull)
+		call->labels = (GxValues){TEXTOID, true, false, arguments[PATH_LABELS].value};
 	call->source.datum = arguments[PATH_SOURCE].value;
 	if (!arguments[PATH_TARGETS].isnull)
 		call->targets = (GxValues){call->source.type, true, false, arguments[PATH_TARGETS].value};
@@ -101,6 +104,10 @@ check_index(GxAlgorithmCall *call)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("index \"%s\" has only one column", RelationGetRelationName(index)),
 				errhint("Index edges on (source, target)."));
+	if (OidIsValid(call->labels.type) && gx_graph_column_kind(index, GX_LABEL) == GX_VALUE_NONE)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("index \"%s\" has no edge labels", RelationGetRelationName(index)),
+				errhint("Index the edges on (source, target, label)."));
 	if (target != call->kind || gx_graph_is_bipartite(index))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the sources and targets of index \"%s\" are different kinds of vertex",
@@ -159,7 +166,8 @@ gx_algorithm_read_arguments(GxAlgorithmCall *call, const NullableDatum *argument
 		return false;
 	if (kind == GX_ALGORITHM_PATHS && !arguments[PATH_WEIGHT].isnull)
 		weight = TextDatumGetCString(arguments[PATH_WEIGHT].value);
-	call->input.tree = gx_graph_index_open(DatumGetObjectId(arguments[0].value), 2, weight);
+	call->input.tree = gx_graph_index_open(DatumGetObjectId(arguments[0].value),
+										   OidIsValid(call->labels.type) ? 3 : 2, weight);
 	check_index(call);
 	if (weight != NULL)
 		call->algorithm.weight = find_weight(call->input.tree->index, weight);

@@ -11,6 +11,7 @@
 
 #include "core/columns/interval.h"
 #include "graph/algorithm/call.h"
+#include "graph/method.h"
 
 /* The field that each algorithm gives a column of some name, besides "id". */
 static const struct
@@ -86,6 +87,12 @@ describe(GxQuery *query, void *arg)
 		algorithm.targets =
 			gx_values_append_as(request, &query->keys, call->kind, call->targets, &call->unknown);
 	}
+	if (OidIsValid(call->labels.type))
+		gx_algorithm_set_labels(
+			&algorithm, request,
+			gx_values_append_as(request, &query->keys,
+								gx_graph_column_kind(call->input.tree->index, GX_LABEL),
+								call->labels, &call->unknown));
 	for (int i = 0; i < call->ncolumns; i++)
 		fields[i] = (uint8) call->columns[i].field;
 	head.outputs = gx_message_append(request, fields, call->ncolumns, 1);

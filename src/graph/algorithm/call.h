@@ -31,6 +31,7 @@ typedef struct GxAlgorithmCall
 	/* A type is InvalidOid, and seeds are NULL, if there are none. */
 	GxValues source;
 	GxValues targets;
+	GxValues labels;
 	Jsonb *seeds;
 
 	GxAlgorithmColumn *columns;

@@ -62,11 +62,38 @@ search_from(GxAlgorithmTask *task, uint32_t source)
 		return gx_search_in_rounds(task, source);
 	if (!weighted && task->targets.count == 1)
 		return gx_search_pair(task, source, task->targets.vertices[0]);
+	if (!weighted && task->targets.vertices == NULL && !gx_task_wants(task, GX_FIELD_ROUTE) &&
+		gx_search_nearby(task, &results))
+		return results;
 	if (weighted && task->algorithm->rounds == GX_ANY_STEPS &&
 		gx_search_dijkstra(task, source, &results))
 		return results;
 	gx_routes_init(&task->routes);
 	return gx_search_in_rounds(task, source);
+}
+
+static void
+check_weights(GxAlgorithmTask *task)
+{
+	if (gx_task_weights(task, task->forward) == NULL)
+		gx_fail(GX_ERROR_INVALID, "an edge has a weight that is negative, NaN or above %g",
+				GX_MAX_WEIGHT);
+}
+
+static void
+find_reach(GxAlgorithmTask *task, GxGraphReply *reply)
+{
+	bool conditional = task->algorithm->condition.code.count > 0;
+	GxResults results;
+
+	if (conditional && gx_task_weights(task, task->forward) == NULL)
+	{
+		reply->undecided = true;
+		return;
+	}
+	if (conditional || task->csr->device->gpu || !gx_search_nearby(task, &results))
+		results = gx_reach_in_rounds(task);
+	gx_report_results(task, results, reply);
 }
 
 static void
@@ -76,7 +103,7 @@ find_paths(GxAlgorithmTask *task, GxGraphReply *reply)
 
 	/* A bad weight is an error even if the search would not come to it. */
 	if (gx_algorithm_is_weighted(task->algorithm))
-		gx_task_weights(task, task->forward);
+		check_weights(task);
 	if (source.count == 0)
 	{
 		report_lone_source(task, reply);
@@ -97,10 +124,14 @@ gx_algorithm_run(GxCsr *csr, const GxAlgorithmDevice *device, GxGraphReply *repl
 							reverses[algorithm->heading]};
 	GxResults results;
 
+	task.edges = (GxEdgeSet){0, algorithm->labels.count,
+							 GX_SPAN(GxKey, csr->request, algorithm->labels), .loops = true};
 	if ((algorithm->flags & GX_ALGORITHM_TARGETED) != 0)
 		task.targets = gx_task_find(&task, algorithm->targets);
 	if (algorithm->kind == GX_ALGORITHM_PATHS)
 		find_paths(&task, reply);
+	else if (csr->vertices.count > 0 && algorithm->kind > GX_ALGORITHM_PATHS)
+		find_reach(&task, reply);
 	else if (csr->vertices.count > 0)
 	{
 		results = algorithm->kind == GX_ALGORITHM_COMPONENTS ? gx_find_components(&task)

@@ -27,6 +27,7 @@ GX_BEGIN_C
 	STEP(divide_ranks, GxPageRank)                                                                 \
 	STEP(finish_ranks, GxPageRank)                                                                 \
 	STEP(start_search, GxSearch)                                                                   \
+	STEP(forget_sources, GxSearch)                                                                 \
 	STEP(fix_costs, GxSearch)                                                                      \
 	STEP(sample_costs, GxSearch)                                                                   \
 	STEP(take_parents, GxSearch)                                                                   \

@@ -1,6 +1,7 @@
 /*
  * search.c
- *	  Shortest paths from one source, in rounds that a whole device works on.
+ *	  Shortest paths from one source, and the reach of several, in rounds that a whole device works
+ *on.
  *
  * Without weights this is direction-optimizing breadth-first search. With them it is rho-stepping:
  * each round relaxes the edges of the cheapest pending vertices, up to a budget of entries. Steps
@@ -15,9 +16,6 @@
 /* A round of relaxation has a budget of this share of all entries, which samples measure out. */
 #define BUDGET_SHARE 16
 #define SAMPLES 512
-
-/* One CPU thread pushes along so many entries in about the time of a round on the GPU. */
-#define TENTATIVE_ENTRIES 16384
 
 typedef struct Rounds
 {
@@ -63,7 +61,7 @@ move_on(Rounds *rounds, GxMove move, uint32_t items)
 {
 	GxSearch *search = &rounds->search;
 
-	if (rounds->task->csr->job->tentative && items > TENTATIVE_ENTRIES)
+	if (rounds->task->csr->job->tentative && items > gx_graph_tuning.serial_entries)
 		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	search->move = move;
 	search->gathered = gx_task_counter(rounds->task);
@@ -118,13 +116,14 @@ may_go_on(const Rounds *rounds)
 		   rounds->search.round < rounds->task->algorithm->rounds;
 }
 
+/* Goes on from the frontier of round 0. */
 static void
 count_steps(Rounds *rounds)
 {
 	GxSearch *search = &rounds->search;
 	uint64_t unread = search->lists.entries;
 
-	for (start(rounds, GX_MOVE_STEP); may_go_on(rounds) && !has_reached_targets(rounds);)
+	while (may_go_on(rounds) && !has_reached_targets(rounds))
 	{
 		search->round++;
 		unread -= search->from.entries;
@@ -229,12 +228,13 @@ search_with_weights(Rounds *rounds)
 	if (gx_task_wants(rounds->task, GX_FIELD_STEPS) || gx_task_wants(rounds->task, GX_FIELD_ROUTE))
 	{
 		prepare_steps(rounds);
+		start(rounds, GX_MOVE_STEP);
 		count_steps(rounds);
 	}
 }
 
-GxResults
-gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source)
+static Rounds
+open_rounds(GxAlgorithmTask *task, uint32_t source)
 {
 	GxCsrDevice *device = task->csr->device;
 	uint32_t vertices = task->csr->vertices.count;
@@ -244,11 +244,42 @@ gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source)
 	rounds.search.from = make_frontier(device, vertices);
 	rounds.search.to = make_frontier(device, vertices);
 	gx_task_choose_targets(task, &rounds.results);
+	return rounds;
+}
+
+GxResults
+gx_reach_in_rounds(GxAlgorithmTask *task)
+{
+	const GxAlgorithm *algorithm = task->algorithm;
+	Rounds rounds = open_rounds(task, GX_NO_VERTEX);
+	GxSearch *search = &rounds.search;
+
+	if (algorithm->condition.code.count > 0)
+		search->weights = gx_task_weights(task, task->forward);
+	search->sources = gx_task_number(task, algorithm->sources);
+	prepare_steps(&rounds);
+	gx_task_run(task, GX_STEP_start_search, search, search->vertices);
+	gather(&rounds, GX_MOVE_SOURCES, algorithm->sources.count);
+	turn_over(search);
+	if (algorithm->kind == GX_ALGORITHM_REACH)
+		count_steps(&rounds);
+	gx_task_run(task, GX_STEP_forget_sources, search, algorithm->sources.count);
+	if (algorithm->kind == GX_ALGORITHM_HOP && may_go_on(&rounds))
+		move_on(&rounds, GX_MOVE_STEP, search->from.entries);
+	return rounds.results;
+}
+
+GxResults
+gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source)
+{
+	Rounds rounds = open_rounds(task, source);
+
 	if (gx_algorithm_is_weighted(task->algorithm))
 		search_with_weights(&rounds);
 	else
 	{
 		prepare_steps(&rounds);
+		start(&rounds, GX_MOVE_STEP);
 		count_steps(&rounds);
 	}
 	return rounds.results;

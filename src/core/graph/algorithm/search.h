@@ -28,17 +28,19 @@ typedef enum GxMove
 
 	/* Picks. */
 	GX_MOVE_PULL, /* items are tasks: the vertices not yet reached that the last round can reach */
-	GX_MOVE_DUE	  /* items are vertices: the pending ones that cost no more than a bound */
+	GX_MOVE_SOURCES, /* items are sources: each, once */
+	GX_MOVE_DUE		 /* items are vertices: the pending ones that cost no more than a bound */
 } GxMove;
 
 /* Arrays are by vertex. Those that a search does without are NULL. */
 typedef struct GxSearch
 {
 	GxLists lists;
-	const uint64_t *weights; /* measures, by entry */
+	const uint64_t *weights; /* measures, by entry. Without costs, only the infinite ones matter */
 	GxAdjacency back;		 /* for a pull */
 	GxIdOrder order;
-	uint32_t source;
+	uint32_t source;		 /* or GX_NO_VERTEX, and there are several */
+	const uint32_t *sources; /* from gx_task_number */
 
 	uint32_t *steps;
 	uint64_t *costs;  /* measures: the least so far */
@@ -120,13 +122,15 @@ gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
 {
 	uint32_t to = gx_lists_entry(&search->lists, entry);
 
-	if (search->weights != NULL)
+	if (search->weights != NULL && search->weights[entry] == GX_NO_MEASURE)
+		return GX_NO_VERTEX;
+	if (search->costs != NULL)
 	{
 		uint64_t cost = gx_cost_after(search->pushed[from], search->weights[entry]);
 
 		if (search->move == GX_MOVE_RELAX)
 			return gx_search_relax(search, to, cost);
-		if (cost != search->costs[to] || cost == GX_NO_MEASURE)
+		if (cost != search->costs[to])
 			return GX_NO_VERTEX;
 	}
 	if (search->move == GX_MOVE_STEP)
@@ -167,6 +171,10 @@ gx_search_pick(const GxSearch *search, uint32_t item)
 {
 	if (search->move == GX_MOVE_PULL)
 		return gx_search_pull(search, search->back.tasks[item]);
+	if (search->move == GX_MOVE_SOURCES)
+		return search->sources[item] != GX_NO_VERTEX
+				   ? gx_search_claim(search, search->sources[item])
+				   : GX_NO_VERTEX;
 	return gx_search_is_pending(search, item) && search->costs[item] <= search->bound
 			   ? item
 			   : GX_NO_VERTEX;
@@ -191,6 +199,15 @@ gx_step_start_search(const GxSearch *search, uint32_t vertex)
 		return 0;
 	gx_frontier_put(search, 0, vertex);
 	return (uint32_t) gx_frontier_size(search, vertex);
+}
+
+/* Items are sources, which then count as not reached. */
+GX_INLINE uint64_t
+gx_step_forget_sources(const GxSearch *search, uint32_t item)
+{
+	if (search->sources[item] != GX_NO_VERTEX)
+		GX_POKE(&search->steps[search->sources[item]], GX_NO_CLASS);
+	return 0;
 }
 
 /* Items are the frontier's vertices, which are about to pass their costs on. */

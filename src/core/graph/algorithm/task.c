@@ -12,29 +12,37 @@ const GxAdjacency *
 gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction)
 {
 	gx_csr_expect_copy(task->csr);
-	return gx_csr_adjacency(task->csr, GX_ALL_EDGES, direction);
+	return gx_csr_adjacency(task->csr, task->edges, direction);
 }
 
 const uint64_t *
 gx_task_weights(GxAlgorithmTask *task, GxDirection direction)
 {
 	return gx_csr_weights(task->csr, gx_task_adjacency(task, direction), direction,
-						  task->algorithm->weight);
+						  task->algorithm);
+}
+
+const uint32_t *
+gx_task_number(GxAlgorithmTask *task, GxSpan ids)
+{
+	GxCsrDevice *device = task->csr->device;
+	GxNaming work = {task->csr->vertices};
+
+	work.ids = (GxKey *) device->share(device, GX_SPAN(GxKey, task->csr->request, ids),
+									   ids.count * sizeof(GxKey));
+	work.numbers = GX_SCRATCH(device, uint32_t, ids.count);
+	gx_task_run(task, GX_STEP_find_vertices, &work, ids.count);
+	return work.numbers;
 }
 
 GxVertexList
 gx_task_find(GxAlgorithmTask *task, GxSpan ids)
 {
 	GxCsrDevice *device = task->csr->device;
-	GxNaming work = {task->csr->vertices};
 	GxVertexList list = {GX_NEW(uint32_t, ids.count)};
 	GxKey *sorted = GX_NEW(GxKey, ids.count);
 
-	work.ids = (GxKey *) device->share(device, GX_SPAN(GxKey, task->csr->request, ids),
-									   ids.count * sizeof(GxKey));
-	work.numbers = GX_SCRATCH(device, uint32_t, ids.count);
-	gx_task_run(task, GX_STEP_find_vertices, &work, ids.count);
-	device->fetch(device, list.vertices, work.numbers, ids.count * sizeof(uint32_t));
+	device->fetch(device, list.vertices, gx_task_number(task, ids), ids.count * sizeof(uint32_t));
 	for (uint32_t i = 0; i < ids.count; i++)
 		if (list.vertices[i] != GX_NO_VERTEX)
 			sorted[list.count++] = list.vertices[i];

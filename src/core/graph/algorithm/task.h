@@ -22,6 +22,7 @@ typedef struct GxAlgorithmTask
 	const GxAlgorithm *algorithm;
 	GxDirection forward;
 	GxDirection backward;
+	GxEdgeSet edges;
 	GxVertexList targets; /* vertices is NULL if every row is wanted */
 	GxRoutes routes;
 
@@ -30,14 +31,14 @@ typedef struct GxAlgorithmTask
 	uint32_t counters_left;
 } GxAlgorithmTask;
 
-/* Every row is an edge, loops too. */
-#define GX_ALL_EDGES ((GxEdgeSet){.loops = true})
-
 /* The lists that the snapshot sees. A tentative job gives way rather than copy large ones. */
 extern const GxAdjacency *gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction);
 
-/* A measure for each entry of those: the least weight of its rows. */
+/* A measure for each entry of those: the least weight of its rows. See gx_csr_weights. */
 extern const uint64_t *gx_task_weights(GxAlgorithmTask *task, GxDirection direction);
+
+/* The vertex of each of some ids of the request, or GX_NO_VERTEX, on the device. */
+extern const uint32_t *gx_task_number(GxAlgorithmTask *task, GxSpan ids);
 
 /* The vertices that have some of the request's ids. */
 extern GxVertexList gx_task_find(GxAlgorithmTask *task, GxSpan ids);
@@ -70,9 +71,11 @@ extern uint64_t gx_task_sum(GxAlgorithmTask *task, GxAlgorithmStep step, const v
 extern GxResults gx_find_components(GxAlgorithmTask *task);
 extern GxResults gx_rank_pages(GxAlgorithmTask *task);
 extern GxResults gx_search_in_rounds(GxAlgorithmTask *task, uint32_t source);
+extern GxResults gx_reach_in_rounds(GxAlgorithmTask *task);
 
-/* On one thread of the CPU. Dijkstra's method returns false if the graph is too dense for that. */
+/* On one thread of the CPU. Two of these return false if the search grows too wide for that. */
 extern GxResults gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t target);
+extern bool gx_search_nearby(GxAlgorithmTask *task, GxResults *results);
 extern bool gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results);
 
 /* results.c */

@@ -189,11 +189,13 @@ extern const GxAdjacency *gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirect
 extern const GxAdjacency *gx_csr_members(GxCsr *csr, GxEdgeSet edges);
 
 /*
- * The least weight of the visible rows behind each entry of an adjacency of all a relation's edges,
- * as the ordinal of a float8. It is infinite if all are NULL. Fails if any is negative.
+ * The least weight of the visible rows behind each entry of an adjacency of an algorithm's edges,
+ * as the ordinal of a float8. It is infinite if each row has a NULL or fails the condition, and
+ * else 0 without a column of weights. Returns NULL if a weight is bad, or the condition is left
+ * undecided.
  */
 extern const uint64_t *gx_csr_weights(GxCsr *csr, const GxAdjacency *adjacency,
-									  GxDirection direction, GxWeightColumn column);
+									  GxDirection direction, const GxAlgorithm *algorithm);
 
 /* The first position in [begin, end) whose value is at least the one sought, or else end. */
 #define GX_DEFINE_LOWER_BOUND(name, Type)                                                          \

@@ -1,6 +1,7 @@
 /*
  * weights.c
- *	  Derives the weights of an adjacency from an included column, in one scan of the rows.
+ *	  Derives the weights of an adjacency from an included column or a condition, in one scan of the
+ *rows.
  */
 #include "core/graph/csr/device.h"
 
@@ -9,18 +10,41 @@
 typedef struct WeightBuild
 {
 	GxCsr *csr;
+	const GxAlgorithm *algorithm;
 	GxWeighing work;
 	const GxGraphReader *reader; /* at hand */
 } WeightBuild;
 
-/* A step takes the included values on trust. */
+/* The last of the included columns that are read, or a negative number. */
+static int
+last_included(const GxWeighing *work)
+{
+	int last = work->column.kind != GX_WEIGHT_NONE ? (int) work->column.number : -1;
+
+	for (uint32_t i = 0; i < work->condition.ninputs; i++)
+		last = GX_MAX(last, work->condition.columns[i] - GX_GRAPH_COLUMNS);
+	return last;
+}
+
+/* A step takes the included values on trust. Finding a column checks those before it too. */
 static void
 check_blocks(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const WeightBuild *build = arg;
+	int last = last_included(&build->work);
 
-	for (uint64_t block = begin; block < end; block++)
-		gx_graph_included_block(build->reader, (uint32_t) block, (int) build->work.column.number);
+	for (uint64_t block = begin; block < end && last >= 0; block++)
+		gx_graph_included_block(build->reader, (uint32_t) block, last);
+}
+
+static void *
+check_segment(GxDerived *into, void *arg)
+{
+	const GxGraphReader *reader = ((const WeightBuild *) arg)->reader;
+
+	gx_parallel_for(GX_CEIL_DIV(reader->footer.edges, GX_GRAPH_BLOCK_ROWS), BLOCKS_PER_PIECE,
+					check_blocks, arg);
+	return gx_derived_alloc(into, 1);
 }
 
 static void
@@ -29,18 +53,18 @@ weigh_source(WeightBuild *build, const GxCsrSource *source)
 	GxCsr *csr = build->csr;
 	GxGatherChanges *rows = &build->work.rows;
 	size_t mark = csr->device->mark(csr->device);
+	GxDerivedKey checked = {"checked columns", &csr->job->segments[source->segment].data.id, 1,
+							.detail = {1, last_included(&build->work)}};
 
 	build->reader = &csr->keys.readers[source->segment];
 	gx_blob_at(&build->reader->segment->data, 0, build->reader->segment->data.size);
-	gx_parallel_for(GX_CEIL_DIV(source->rows, GX_GRAPH_BLOCK_ROWS), BLOCKS_PER_PIECE, check_blocks,
-					build);
+	gx_derive(csr->job, &checked, check_segment, build);
 	rows->mask = source->mask != NULL ? csr->device->share_mask(csr, source) : NULL;
 	rows->dead = csr->device->share_dead(csr, source);
 	gx_csr_scan(csr, source, GX_STEP_weigh_entries, &rows->scan);
 	csr->device->release(csr->device, mark);
 }
 
-/* Returns NULL if a weight is bad. */
 static void *
 build_weights(GxDerived *into, void *arg)
 {
@@ -51,7 +75,16 @@ build_weights(GxDerived *into, void *arg)
 	size_t mark = device->mark(device);
 	uint32_t bad;
 
+	/* The segment that stands in for rows with a NULL end has no included columns. */
+	for (int i = 0; i < csr->nsources; i++)
+		if (csr->sources[i].footer->included.count <= last_included(work))
+			return NULL;
 	work->weights = GX_RESIDENT(device, into, uint64_t, work->lists.entries);
+	work->code = device->share(device, GX_SPAN(GxInstruction, csr->request, work->condition.code),
+							   work->condition.code.count * sizeof(GxInstruction));
+	work->rows.labels =
+		device->share(device, GX_SPAN(GxKey, csr->request, build->algorithm->labels),
+					  work->rows.nlabels * sizeof(GxKey));
 	work->rows.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
 	device->run(device, GX_STEP_clear_weights, work, work->lists.entries);
 	for (int i = 0; i < csr->nsources; i++)
@@ -61,24 +94,43 @@ build_weights(GxDerived *into, void *arg)
 	return bad == 0 ? work->weights : NULL;
 }
 
+static GxId
+name_condition(const GxCsr *csr, const GxEdgeCondition *condition)
+{
+	const GxInstruction *code = GX_SPAN(GxInstruction, csr->request, condition->code);
+	GxId name = {condition->floats, condition->ninputs};
+
+	for (uint32_t i = 0; i < condition->ninputs; i++)
+		name = gx_id_extend(name, condition->columns[i]);
+	for (const GxInstruction *at = code; at < code + condition->code.count; at++)
+		name = gx_id_extend(
+			gx_id_extend(gx_id_extend(name, (uint64_t) at->op << 32 | at->arg), (uint64_t) at->low),
+			(uint64_t) at->high);
+	return name;
+}
+
 const uint64_t *
 gx_csr_weights(GxCsr *csr, const GxAdjacency *adjacency, GxDirection direction,
-			   GxWeightColumn column)
+			   const GxAlgorithm *algorithm)
 {
-	WeightBuild build = {csr,
-						 {{.vertices = csr->vertices, .direction = direction}, *adjacency, column}};
+	GxWeightColumn column = algorithm->weight;
+	GxGatherChanges rows = {.vertices = csr->vertices,
+							.nlabels = algorithm->labels.count,
+							.direction = direction,
+							.loops = true};
+	WeightBuild build = {csr, algorithm, {rows, *adjacency, column, algorithm->condition}};
 	GxId name = {column.number << 8 | column.kind, (uint64_t) gx_float8_ordinal(column.divisor)};
 	GxDerivedKey key = adjacency->key;
-	const uint64_t *weights;
 
 	GX_ASSERT(csr->request->relations.count == 1 && !csr->base_only);
 	key.kind = "edge weights";
 	key.detail = gx_id_join(key.detail, name);
-	if (!gx_id_equal(key.series, (GxId){0, 0}))
-		key.series = gx_id_join(key.series, name);
-	weights = gx_derive(csr->job, &key, build_weights, &build);
-	if (weights == NULL)
-		gx_fail(GX_ERROR_INVALID, "an edge has a weight that is negative, NaN or above %g",
-				GX_MAX_WEIGHT);
-	return weights;
+
+	/* Conditions vary without end, so each replaces the one before, as a snapshot's copy does. */
+	if (algorithm->condition.code.count > 0)
+		key.variant = gx_id_join(key.variant, name_condition(csr, &algorithm->condition));
+	if (gx_id_equal(key.series, (GxId){0, 0}))
+		key.series = gx_derived_id(&adjacency->key);
+	key.series = gx_id_join(key.series, name);
+	return gx_derive(csr->job, &key, build_weights, &build);
 }

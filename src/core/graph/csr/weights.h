@@ -13,9 +13,11 @@
 
 typedef struct GxWeighing
 {
-	GxGatherChanges rows; /* the values in its scan's outcome count the bad weights */
+	GxGatherChanges rows; /* the values in its scan's outcome count the bad rows */
 	GxAdjacency lists;
 	GxWeightColumn column;
+	GxEdgeCondition condition;
+	const GxInstruction *code; /* the condition's */
 	uint64_t *weights;
 } GxWeighing;
 
@@ -58,6 +60,45 @@ gx_weigh_entry(const GxWeighing *work, uint32_t from, uint32_t to, int64_t weigh
 	gx_atomic_min_wide(&work->weights[entry], (uint64_t) weight);
 }
 
+/* A row's value in one of a GxEdgeCondition's columns. */
+GX_INLINE GxInterval
+gx_row_input(const GxGraphRows *rows, uint32_t number, const GxGraphRow *row, uint32_t column)
+{
+	const GxIncludedBlock *block;
+
+	if (column < GX_GRAPH_COLUMNS)
+		return (row->nulls >> column & 1) != 0 ? gx_null() : gx_exactly(row->key[column]);
+	block = gx_graph_included(rows, number, column - GX_GRAPH_COLUMNS);
+	return gx_bit_test(block->nulls, number % GX_GRAPH_BLOCK_ROWS)
+			   ? gx_null()
+			   : gx_exactly(gx_included_value(block, number % GX_GRAPH_BLOCK_ROWS));
+}
+
+/* The ordinal of a row's weight, or a negative number if it is bad. */
+GX_INLINE int64_t
+gx_row_weight(const GxWeighing *work, uint32_t number, const GxGraphRow *row)
+{
+	const GxGraphRows *rows = &work->rows.scan.rows;
+	const GxEdgeCondition *condition = &work->condition;
+	GxInterval inputs[GX_PROGRAM_MAX_INPUTS];
+	GxInterval value;
+
+	if (work->column.kind != GX_WEIGHT_NONE)
+	{
+		value = gx_row_input(rows, number, row, GX_GRAPH_COLUMNS + work->column.number);
+		return value.may == GX_MAY_BE_NULL ? GX_FLOAT8_INFINITY
+										   : gx_weight_of(work->column, value.low);
+	}
+	for (uint32_t i = 0; i < condition->ninputs; i++)
+	{
+		inputs[i] = gx_row_input(rows, number, row, condition->columns[i]);
+		if ((condition->floats >> i & 1) != 0 && inputs[i].low == GX_MINUS_ZERO)
+			inputs[i] = gx_exactly(0);
+	}
+	value = gx_program_evaluate(work->code, condition->code.count, inputs);
+	return !gx_may_be_true(value) ? GX_FLOAT8_INFINITY : gx_is_certain(value) ? 0 : -1;
+}
+
 /* Items are rows. */
 GX_INLINE void
 gx_step_weigh_entries(const GxWeighing *work, uint32_t begin, uint32_t end)
@@ -66,14 +107,12 @@ gx_step_weigh_entries(const GxWeighing *work, uint32_t begin, uint32_t end)
 
 	for (uint32_t number = scan->first + begin; number < scan->first + end; number++)
 	{
-		const GxIncludedBlock *block = gx_graph_included(&scan->rows, number, work->column.number);
 		GxGraphRow row = gx_graph_row(&scan->rows, number);
-		int64_t weight =
-			gx_weight_of(work->column, gx_included_value(block, number % GX_GRAPH_BLOCK_ROWS));
+		int64_t weight;
 		uint32_t ends[2];
 
-		if (gx_bit_test(block->nulls, number % GX_GRAPH_BLOCK_ROWS) ||
-			!gx_row_visible(&work->rows, number))
+		if (!gx_row_wanted(&work->rows, &row) || !gx_row_visible(&work->rows, number) ||
+			(weight = gx_row_weight(work, number, &row)) == GX_FLOAT8_INFINITY)
 			continue;
 		if (!gx_row_vertices(scan, &work->rows.vertices, &row, ends))
 			gx_atomic_add(&scan->outcome->damaged, 1);

@@ -321,6 +321,43 @@ form from => 'gpu_match', 20, sub {
 	return gpu_match($pattern, @names[ 0 .. rand @names ]);
 };
 
+form from => 'recursion', 12, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || !affordable($scope, 60);
+	my $type = $script->{schema}{vertex};
+	my $table = pick(qw(edges edges links roads trips));
+	my ($near, $far) = shuffle qw(src dst);
+	my $outer = pick(grep { $_->{type} eq $type } @{ $scope->{outer} });
+	my $start = $outer ? "coalesce($outer->{sql}, " . literal($type, 0) . ')' : literal($type, 0);
+	my $filters = join '',
+	  some(pick(0, 0, 1, 2), sub { ' AND e.' . pick('label = 1', 'label IN (0, 2)', 'at > 3', 'label <> ' . constant('small')) });
+	my ($first, $next, $bound) = chance(0.4) ? (', 0', ', r.depth + 1', ' AND r.depth < ' . int rand 4) : ('') x 3;
+	my @columns = ({ name => 'id', type => $type, end => 1 }, $next ? { name => 'depth', type => 'int8' } : ());
+	my $list = $next ? 'id, depth::bigint' : 'id';
+	my $names = join ', ', map { $_->{name} } @columns;
+
+	($list, @columns) = (pick('count(*)', 'count(DISTINCT id)') . ' AS n', { name => 'n', type => 'int8' }) if chance(0.3);
+	return from_relation({ rows => 40, columns => \@columns },
+			"(WITH RECURSIVE r ($names) AS (SELECT $start$first UNION SELECT e.$far$next "
+		  . "FROM r JOIN $table e ON e.$near = r.id$bound$filters) SELECT $list FROM r)");
+};
+
+form from => 'gpu_shortest_paths', 6, sub {
+	my ($scope) = @_;
+	return unless may_match($scope);
+	my $type = $script->{schema}{vertex};
+	my ($table, $source, $most) = (pick(qw(edges links roads)), literal($type, 0), 1 + int rand 4);
+	my $cast = type($type)->{sql};
+	my $from = from_relation(
+		{ rows => 30, columns => [ { name => 'steps', type => 'int4' }, { name => 'cost', type => 'float8' } ] }, '');
+
+	$from->{sql} = both(
+		"gpu_shortest_paths('${table}_all', $source, max_steps => $most) $from->{alias}",
+		"(WITH RECURSIVE r (id, n) AS (SELECT $source\::$cast, 0 UNION SELECT dst, n + 1 FROM r JOIN $table ON src = r.id "
+		  . "WHERE n < $most AND dst IS NOT NULL) SELECT min(n) AS steps, min(n)::float8 AS cost FROM r GROUP BY id) $from->{alias}");
+	return $from;
+};
+
 form from => 'gpu_count', 4, sub {
 	my ($scope) = @_;
 	return unless may_match($scope);

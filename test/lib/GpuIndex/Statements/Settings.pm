@@ -31,6 +31,7 @@ my @SETTINGS = (
 	[ 0.1, 'gpu_index.backend_cache = 0' ],
 	[ 0.1, 'gpu_index.enable_refinement = off' ],
 	[ 0.1, 'gpu_index.enable_levels = off' ],
+	(map { [ 0.5, "gpu_index.recursion_rows = $_" ] } 0, 2),
 	[ device() eq 'auto' ? 0.2 : 0, 'gpu_index.device = cpu' ],
 
 	# auto_explain shows which nodes ran. Nodes that are watched do extra work, so half are not.

@@ -1,7 +1,8 @@
 /*
- * pair.c
- *	  The path of fewest steps between two vertices, by breadth-first search from both ends.
+ * levels.c
+ *	  Breadth-first search on one CPU thread, whose cost follows the lists that it reads.
  *
+ * Between two vertices it runs from both ends.
  * The side with fewer entries ahead makes the next step, until one touches the other. The forward
  * side then goes on through the backward side's levels alone. A route is read off at the end, so
  * a side keeps nothing but a bit and a place in a level for each vertex.
@@ -11,6 +12,9 @@
 
 /* A binary search of a list costs about as much as reading so many entries in a row. */
 #define SEARCH_ENTRIES 32
+
+/* An overlay may read this share of the rows in one level before a copy would cost less. */
+#define OVERLAY_SHARE 64
 
 typedef struct Side
 {
@@ -78,25 +82,25 @@ close_level(Side *side)
 
 /* Lays the snapshot's changes over the base's lists, if that can be done. */
 static Side
-open_side(GxAlgorithmTask *task, GxDirection direction, uint32_t start)
+open_side(GxAlgorithmTask *task, GxDirection direction, GxVertexList starts)
 {
 	GxCsr *csr = task->csr;
 	const GxChanges *changes = gx_csr_has_changes(csr) ? gx_csr_changes(csr) : NULL;
 	Side side = {.seen = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(csr->vertices.count))};
 
-	side.base = changes != NULL ? gx_csr_adjacency(gx_csr_base(csr), GX_ALL_EDGES, direction)
+	side.base = changes != NULL ? gx_csr_adjacency(gx_csr_base(csr), task->edges, direction)
 								: gx_task_adjacency(task, direction);
 	side.lists = gx_lists_of(side.base);
 	if (changes != NULL)
 	{
 		side.lists.offsets = NULL;
-		side.lists.overlay = gx_overlay_open(changes, side.base, GX_ALL_EDGES, direction);
+		side.lists.overlay = gx_overlay_open(changes, side.base, task->edges, direction);
 	}
 	gx_buffer_init(&side.vertices);
 	gx_buffer_init(&side.levels);
-	append(&side, start);
-	gx_bit_set(side.seen, start);
-	gx_sink_write(&side.levels.sink, &(GxRange){0, 1}, sizeof(GxRange));
+	gx_sink_write(&side.vertices.sink, starts.vertices, starts.count * sizeof(uint32_t));
+	gx_sink_write(&side.levels.sink, &(GxRange){0, starts.count}, sizeof(GxRange));
+	see(&side, level_of(&side, 0));
 	return side;
 }
 
@@ -141,7 +145,7 @@ enter(Side *side, const Side *other)
 	}
 }
 
-/* Makes the next level. Returns false, and makes none, as soon as it would touch the other side. */
+/* Makes the next level. Returns false, and makes none, as soon as it would touch any other side. */
 GX_HOT static bool
 spread(Side *side, const Side *other)
 {
@@ -155,7 +159,8 @@ spread(Side *side, const Side *other)
 		uint32_t *next =
 			gx_buffer_extend(&side->vertices, (range.end - range.begin) * sizeof(uint32_t));
 
-		for (; range.begin < range.end && !gx_bit_test(other->seen, entries[range.begin]);
+		for (; range.begin < range.end &&
+			   (other == NULL || !gx_bit_test(other->seen, entries[range.begin]));
 			 range.begin++)
 		{
 			uint32_t vertex = *next = entries[range.begin];
@@ -257,8 +262,8 @@ meet(Side *forward, Side *backward, uint32_t most_steps)
 GxResults
 gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t target)
 {
-	Side forward = open_side(task, task->forward, source);
-	Side backward = open_side(task, task->backward, target);
+	Side forward = open_side(task, task->forward, (GxVertexList){&source, 1});
+	Side backward = open_side(task, task->backward, (GxVertexList){&target, 1});
 	uint32_t *vertices;
 	uint32_t *steps;
 	uint32_t last;
@@ -280,4 +285,48 @@ gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t target)
 		steps[step] =
 			gx_routes_add(&task->routes, vertices[step], step > 0 ? step - 1 : GX_NO_LINK);
 	return (GxResults){last + 1, vertices, steps, .chosen = &steps[last], .nchosen = 1};
+}
+
+/* The vertices of the levels from some depth on, with their steps. */
+static GxResults
+results_from(const Side *side, uint32_t depth)
+{
+	uint32_t first = depth <= side->depth ? level_of(side, depth).begin : vertex_count(side);
+	uint32_t *steps = GX_NEW(uint32_t, vertex_count(side) - first);
+
+	for (; depth <= side->depth; depth++)
+		for (uint32_t place = level_of(side, depth).begin; place < level_of(side, depth).end;
+			 place++)
+			steps[place - first] = depth;
+	return (GxResults){vertex_count(side) - first, (const uint32_t *) side->vertices.bytes + first,
+					   steps};
+}
+
+bool
+gx_search_nearby(GxAlgorithmTask *task, GxResults *results)
+{
+	const GxAlgorithm *algorithm = task->algorithm;
+	const GxJob *job = task->csr->job;
+	Side side = open_side(task, task->forward, gx_task_find(task, algorithm->sources));
+	uint32_t most_steps = algorithm->rounds;
+	uint64_t widest = gx_graph_tuning.serial_entries;
+
+	if (side.lists.overlay != NULL && !job->tentative)
+		widest = GX_MAX(widest, task->csr->rows / OVERLAY_SHARE);
+	if (algorithm->kind == GX_ALGORITHM_HOP)
+		unsee(&side, level_of(&side, 0));
+	while (side.depth < most_steps && width_of(&side) > 0)
+	{
+		if (entries_ahead(&side, UINT64_MAX, widest + 1) > widest)
+		{
+			if (job->tentative)
+				gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
+			return false;
+		}
+		spread(&side, NULL);
+	}
+
+	/* Only paths include their source. */
+	*results = results_from(&side, algorithm->kind != GX_ALGORITHM_PATHS);
+	return true;
 }
