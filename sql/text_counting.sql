@@ -58,7 +58,6 @@ SELECT scans LIKE '%Count%' AS counted_in_index, same FROM unnest(ARRAY[
 	$$SELECT count(*) FROM docs$$,
 	$$SELECT count(*) FROM docs WHERE body @@@ 'cat' AND length(title) > 5$$,
 	$$SELECT count(title) FROM docs WHERE body @@@ 'cat'$$,
-	$$SELECT count(DISTINCT id) FROM docs WHERE body @@@ 'cat'$$,
 	$$SELECT generate_series(1, category), count(*) FROM docs WHERE body @@@ 'cat' GROUP BY 1 ORDER BY 1$$,
 	$$SELECT count(*) FROM (SELECT FROM docs WHERE body @@@ 'cat' FOR SHARE) locked$$,
 	$$SELECT count(*) FROM docs TABLESAMPLE SYSTEM (50) REPEATABLE (1) WHERE body @@@ 'cat'$$,

@@ -118,7 +118,7 @@ FROM unnest(ARRAY[
 	$$SELECT tag, body <#> 'w5' FROM docs WHERE body @@@ 'w5'$$,
 	$$SELECT id % 3, min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY 1 ORDER BY 2, 1$$,
 	$$SELECT min(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY id ORDER BY id$$,
-	$$SELECT array_agg(id ORDER BY (body <#> 'w5') * id) FROM docs WHERE body @@@ 'w5' AND tag < 'u'$$,
+	$$SELECT array_agg(id ORDER BY (body <#> 'w5') * id) FROM docs WHERE body @@@ 'w5' AND title > tag$$,
 	$$SELECT count(body <#> 'w5'), max(length(body)) FROM docs WHERE body @@@ 'w5'$$,
 	$$SELECT max(body <#> 'w5') FROM docs WHERE body @@@ 'w5' GROUP BY tag
 		HAVING min(body) > 'cat' ORDER BY tag$$
