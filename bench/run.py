@@ -14,6 +14,7 @@ import paths
 import security
 import signatures
 import similarity
+import sorts
 import term_table
 import text
 import typos
@@ -36,6 +37,7 @@ SUITES = (
     term_table,
     memory,
     graph_writes,
+    sorts,
     facets,
     filters,
     security,

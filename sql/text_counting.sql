@@ -129,9 +129,9 @@ SELECT statement, jsonb_path_query_first(plan_of(statement), 'strict $.**."Index
 	scans(statement) LIKE 'Gpu%' AS custom_scan
 FROM unnest(ARRAY[
 	$$SELECT * FROM docs WHERE id = 7 AND body @@@ 'cat'$$,
-	$$SELECT * FROM docs WHERE id < 5 ORDER BY body <#> 'cat' LIMIT 3$$,
+	$$SELECT * FROM docs WHERE id < 0 ORDER BY body <#> 'cat' LIMIT 3$$,
 	$$SELECT * FROM docs WHERE id > 5 ORDER BY body <#> 'cat' LIMIT 3$$,
-	$$SELECT * FROM docs WHERE body @@@ 'cat' ORDER BY id LIMIT 3$$,
+	$$SELECT * FROM docs WHERE category > 1 ORDER BY id LIMIT 3$$,
 	$$SELECT id FROM docs WHERE body @@@ 'w250' ORDER BY id LIMIT 3$$]) statement;
 
 -- A float column's two zeros stay apart.

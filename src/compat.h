@@ -488,6 +488,17 @@ gx_var_is_nulled(const Var *column)
 #endif
 }
 
+static inline Path *
+gx_subquery_path(PlannerInfo *root, RelOptInfo *rel, Path *subpath, List *pathkeys)
+{
+#if PG_VERSION_NUM >= 160000
+	return &create_subqueryscan_path(root, rel, subpath, false, pathkeys, rel->lateral_relids)
+				->path;
+#else
+	return &create_subqueryscan_path(root, rel, subpath, pathkeys, rel->lateral_relids)->path;
+#endif
+}
+
 /* A serial, unordered Append. */
 static inline Path *
 gx_append_path(PlannerInfo *root, RelOptInfo *rel, List *paths)

@@ -15,6 +15,17 @@ gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t siz
 	*cursor = (GxCursor){.searcher = searcher, .request = request, .size = size};
 }
 
+void
+gx_cursor_resume(GxCursor *cursor, const GxInvHit *last)
+{
+	GxInvQuery *query = gx_inv_request_queries(cursor->request);
+
+	query->flags |= GX_INV_RESUME;
+	query->after_score = last->score;
+	query->after_tie = last->tie;
+	query->after_tid = gx_inv_tid(last->tagged);
+}
+
 size_t
 gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
 {
@@ -33,9 +44,7 @@ gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
 	cursor->done = count < query->limit;
 	if (!cursor->done)
 	{
-		query->flags |= GX_INV_RESUME;
-		query->after_score = (*hits)[count - 1].score;
-		query->after_tid = gx_inv_tid((*hits)[count - 1].tagged);
+		gx_cursor_resume(cursor, &(*hits)[count - 1]);
 		query->limit = Min(query->limit * PIECE_GROWTH, MAX_PIECE);
 	}
 	return count;

@@ -220,6 +220,7 @@ typedef struct Hits
 {
 	const GxInvHit *next;
 	const GxInvHit *end;
+	const uint8 *scores; /* of the next, if they are sorted; see GX_INV_SORTED */
 } Hits;
 
 static Hits
@@ -228,23 +229,30 @@ hits_of(const GxInvReply *reply, uint32 query)
 	const GxInvResult *result = &gx_inv_reply_results(reply)[query];
 	const GxInvHit *first = gx_inv_reply_hits(reply) + result->first_hit;
 
-	return (Hits){first, first + result->nhits};
+	return (Hits){first, first + result->nhits, gx_inv_reply_bytes(reply)};
 }
 
 /* Merges two runs of hits into at most limit, and returns how many that makes. */
 static uint32
-merge_hits(Hits a, Hits b, bool ranked, uint64 limit, GxInvHit *out)
+merge_hits(const GxInvHeader *request, Hits a, Hits b, uint64 limit, GxInvHit *out)
 {
-	uint32 count = 0;
+	uint32 count = (uint32) Min(limit, (uint64) ((a.end - a.next) + (b.end - b.next)));
+	bool sorted = (request->flags & GX_INV_SORTED) != 0;
+	size_t size =
+		sorted ? request->sizes[GX_INV_SECTION_PARTS] / sizeof(GxInvPart) * sizeof(double) : 0;
 
-	for (; count < limit && (a.next < a.end || b.next < b.end); count++)
+	for (uint32 i = 0; i < count; i++)
 	{
-		bool from_a = b.next == b.end ||
-					  (a.next < a.end &&
-					   gx_inv_ranks_before(ranked ? a.next->score : 0, gx_inv_tid(a.next->tagged),
-										   ranked ? b.next->score : 0, gx_inv_tid(b.next->tagged)));
+		bool from_a =
+			b.next == b.end ||
+			(a.next < a.end && (gx_inv_is_ranked(request->output)
+									? gx_inv_hit_before(a.next, b.next, sorted)
+									: gx_inv_tid(a.next->tagged) < gx_inv_tid(b.next->tagged)));
+		Hits *from = from_a ? &a : &b;
 
-		out[count] = from_a ? *a.next++ : *b.next++;
+		out[i] = *from->next++;
+		memcpy((uint8 *) (out + count) + i * size, from->scores, size);
+		from->scores += size;
 	}
 	return count;
 }
@@ -254,11 +262,13 @@ static GxInvReply *
 merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 {
 	const GxInvQuery *queries = gx_inv_request_queries(unconstify(GxInvHeader *, request));
-	GxInvReply *reply = gx_alloc(sizeof(GxInvReply) + a->nresults * sizeof(GxInvResult) +
-								 ((size_t) a->nhits + b->nhits) * sizeof(GxInvHit));
+	GxInvReply *reply =
+		gx_alloc(sizeof(GxInvReply) + a->nresults * sizeof(GxInvResult) +
+				 ((size_t) a->nhits + b->nhits) * sizeof(GxInvHit) + a->nbytes + b->nbytes);
 	GxInvResult *results = (GxInvResult *) (reply + 1);
 	GxInvHit *hits = (GxInvHit *) (results + a->nresults);
 
+	Assert(a->nresults == 1 || (request->flags & GX_INV_SORTED) == 0);
 	*reply = (GxInvReply){.nresults = a->nresults};
 	for (uint32 i = 0; i < reply->nresults; i++)
 	{
@@ -267,8 +277,7 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 		results[i] = (GxInvResult){
 			.count = gx_inv_reply_results(a)[i].count + gx_inv_reply_results(b)[i].count,
 			.first_hit = reply->nhits,
-			.nhits = merge_hits(hits_of(a, i), hits_of(b, i), gx_inv_is_ranked(request->output),
-								limit, hits + reply->nhits)};
+			.nhits = merge_hits(request, hits_of(a, i), hits_of(b, i), limit, hits + reply->nhits)};
 		reply->nhits += results[i].nhits;
 	}
 	pfree(a);

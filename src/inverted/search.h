@@ -82,6 +82,9 @@ typedef struct GxCursor
 /* The query's limit is the size of the first piece. Later pieces grow. */
 extern void gx_cursor_open(GxCursor *cursor, GxSearcher *searcher, void *request, size_t size);
 
+/* Makes the next piece start after a hit. */
+extern void gx_cursor_resume(GxCursor *cursor, const GxInvHit *last);
+
 /*
  * The next piece, visible or not, in the current memory context; 0 hits at the end. Frees the
  * piece before it. The caller may change the hits, as gx_searcher_keep_visible does.

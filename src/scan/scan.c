@@ -138,17 +138,23 @@ gx_may_be_volatile(const PlannerInfo *root, Node *node)
 	return contain_volatile_functions(node);
 }
 
-void
-gx_scan_explain(CustomScanState *state, const char *label, Node *expression, List *ancestors,
-				struct ExplainState *es)
+char *
+gx_scan_deparse(CustomScanState *state, Node *expression, List *ancestors, struct ExplainState *es)
 {
 	List *context = set_deparse_context_plan(es->deparse_cxt, state->ss.ps.plan, ancestors);
 	bool qualify = es->verbose ||
 				   (((Scan *) state->ss.ps.plan)->scanrelid == 0 && list_length(es->rtable) > 1);
 
+	return deparse_expression(expression, context, qualify, false);
+}
+
+void
+gx_scan_explain(CustomScanState *state, const char *label, Node *expression, List *ancestors,
+				struct ExplainState *es)
+{
 	if (expression == NULL)
 		return;
 	if (IsA(expression, List))
 		expression = (Node *) make_ands_explicit((List *) expression);
-	ExplainPropertyText(label, deparse_expression(expression, context, qualify, false), es);
+	ExplainPropertyText(label, gx_scan_deparse(state, expression, ancestors, es), es);
 }

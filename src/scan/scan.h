@@ -101,6 +101,10 @@ extern bool gx_scan_may_skip_heap(PlannerInfo *root, RelOptInfo *rel);
  */
 extern bool gx_may_be_volatile(const PlannerInfo *root, Node *node);
 
+/* An expression from a scan's custom_exprs, as EXPLAIN shows it. */
+extern char *gx_scan_deparse(CustomScanState *state, Node *expression, List *ancestors,
+							 ExplainState *es);
+
 /* Adds an expression from a scan's custom_exprs to EXPLAIN. A list stands for its conjunction. */
 extern void gx_scan_explain(CustomScanState *state, const char *label, Node *expression,
 							List *ancestors, ExplainState *es);

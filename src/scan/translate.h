@@ -37,6 +37,9 @@ typedef struct GxTranslator
  */
 extern Expr *gx_translate(GxTranslator *translator, Expr *expression, bool *exact);
 
+/* Whether an argument may be evaluated even if PostgreSQL would never come to it. */
+extern bool gx_argument_cannot_fail(const Node *node);
+
 /*
  * Returns a formula's instructions. arguments has a value for each of the translator's. If one
  * turns out to be beyond the program, such as an interval of months, the result is unknown.

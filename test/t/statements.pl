@@ -13,7 +13,8 @@ use Storable qw(retrieve store);
 use Test::More;
 
 my @NODES = (
-	qw(GpuIndexRows GpuIndexRank GpuIndexCount GpuIndexGroups GpuIndexBatch GpuJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
+	qw(GpuIndexRows GpuIndexRank GpuIndexSort GpuIndexCount GpuIndexGroups GpuIndexBatch),
+	qw(GpuJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
 	'Index Scan', 'Bitmap Index Scan', 'Gather', device() eq 'gpu' ? 'GPU' : ());
 my $MOST_FAILURES = 20;
 

@@ -33,7 +33,7 @@ passing_codes(const GxInvRequest *request, const GxInvFilter *filter, const GxIn
 	uint32_t count;
 
 	if (filter->test != GX_INV_IN)
-		return filter->test == GX_INV_NOT_IN ? codes : (GxInvRange){1, 0};
+		return filter->test != GX_INV_IS_NULL ? codes : (GxInvRange){1, 0};
 	ranges = GX_NEW(GxInvRange, filter->nranges);
 	count = gx_inv_filter_ranges(reader, request, filter, ranges);
 	codes = count == 0 ? (GxInvRange){1, 0}
@@ -58,7 +58,7 @@ open_column(GxInvBox *box, const GxInvReader *reader, uint32_t number)
 			filter->element != 0)
 			continue;
 		codes = passing_codes(box->request, filter, reader, codes);
-		null &= filter->test == GX_INV_IS_NULL;
+		null &= filter->test >= GX_INV_IS_NULL;
 	}
 	gx_inv_box_set(box, reader, number, codes, null);
 }

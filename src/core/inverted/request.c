@@ -323,7 +323,7 @@ gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, 
 	}
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 	{
-		require(request->filters[i].test <= GX_INV_IS_NULL);
+		require(request->filters[i].test <= GX_INV_NULL_OR_NOT_IN);
 		require_within(request->filters[i].first_range, request->filters[i].nranges,
 					   sizes[GX_INV_SECTION_RANGES] / sizeof(GxInvRange));
 	}

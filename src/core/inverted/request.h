@@ -141,7 +141,8 @@ typedef enum GxInvTest
 {
 	GX_INV_IN,	   /* not NULL, and in one of the ranges */
 	GX_INV_NOT_IN, /* not NULL, and in none of them; with no range, IS NOT NULL */
-	GX_INV_IS_NULL
+	GX_INV_IS_NULL,
+	GX_INV_NULL_OR_NOT_IN
 } GxInvTest;
 
 /*
@@ -405,7 +406,7 @@ GX_INLINE bool
 gx_inv_filter_passes(int test, const GxInvRange *ranges, uint32_t count, bool null, uint64_t value)
 {
 	if (null || test == GX_INV_IS_NULL)
-		return null && test == GX_INV_IS_NULL;
+		return null && test >= GX_INV_IS_NULL;
 	return gx_inv_in_ranges(ranges, count, value) == (test == GX_INV_IN);
 }
 

@@ -5,7 +5,7 @@
  * Executors keep only the ranks of the many rows that they consider. The few that they return are
  * looked up again here.
  */
-#include "core/inverted/cursor.h"
+#include "core/inverted/expand.h"
 #include "core/inverted/order.h"
 #include "core/inverted/sort.h"
 
@@ -13,11 +13,13 @@ typedef struct Rescoring
 {
 	const GxInvRequest *request;
 	const GxInvQuery *query;
+	const GxInvReader *readers;
 	const GxInvReader *reader;
 	GxInvKeyed *rows; /* of that segment, ascending, each with the number of its hit */
 	uint32_t nrows;
-	int64_t *points; /* for each hit, for each part */
-	double *scores;	 /* the same */
+	uint32_t *frequencies; /* of one term, in each of those */
+	int64_t *points;	   /* for each hit, for each part */
+	double *scores;		   /* the same */
 } Rescoring;
 
 static void
@@ -38,23 +40,46 @@ find_rows(Rescoring *rescoring, const GxInvHit *hits, uint32_t count)
 	gx_inv_sort(rescoring->rows, rescoring->nrows, NULL, NULL);
 }
 
+/* Adds one list's frequencies in the rows. Only blocks that may hold some of them are decoded. */
+static void
+add_list(const Rescoring *rescoring, int column, GxInvMember member)
+{
+	const GxInvKeyed *rows = rescoring->rows;
+	GxInvExpanded list;
+	uint32_t at = 0;
+
+	gx_inv_expanded_open(&list, rescoring->reader, column, (GxInvExpansion){{0, 1}, &member},
+						 (uint32_t) rows->key, (uint32_t) rows[rescoring->nrows - 1].key + 1);
+	while (at < rescoring->nrows && gx_inv_expanded_next(&list))
+	{
+		for (uint32_t i = 0; i < list.count && at < rescoring->nrows; i++)
+			for (; at < rescoring->nrows && rows[at].key <= list.postings.rows[i]; at++)
+				if (rows[at].key == list.postings.rows[i])
+					rescoring->frequencies[at] += list.postings.frequencies[i];
+		if (at < rescoring->nrows)
+			gx_inv_expanded_skip(&list, (uint32_t) rows[at].key);
+	}
+}
+
 static void
 add_term(const Rescoring *rescoring, const GxInvTerm *term)
 {
 	const GxInvReader *reader = rescoring->reader;
 	const GxInvQuery *query = rescoring->query;
 	const GxInvArray *lengths = &reader->columns[term->column].values;
-	GxInvCursor cursor;
+	GxInvExpansion lists = gx_inv_term_expansion(rescoring->request, term, rescoring->readers,
+												 (uint32_t) (reader - rescoring->readers));
 
-	gx_inv_cursor_open(
-		&cursor, reader,
-		gx_inv_lookup(reader, term->column, gx_inv_request_text(rescoring->request, term->text)));
-	for (const GxInvKeyed *at = rescoring->rows; at < rescoring->rows + rescoring->nrows; at++)
-		if (gx_inv_cursor_seek(&cursor, (uint32_t) at->key) == at->key)
-			rescoring->points[(size_t) at->item * query->nparts + term->part] +=
-				gx_inv_points(&rescoring->request->parts[query->first_part + term->part],
-							  term->weight, gx_inv_cursor_frequency(&cursor),
-							  (uint32_t) gx_inv_value(reader, lengths, (uint32_t) at->key));
+	memset(rescoring->frequencies, 0, rescoring->nrows * sizeof(uint32_t));
+	for (uint32_t i = 0; i < lists.span.count; i++)
+		add_list(rescoring, term->column, gx_inv_member(&lists, i));
+	for (uint32_t i = 0; i < rescoring->nrows; i++)
+		if (rescoring->frequencies[i] > 0)
+			rescoring->points[(size_t) rescoring->rows[i].item * query->nparts + term->part] +=
+				gx_inv_points(
+					&rescoring->request->parts[query->first_part + term->part], term->weight,
+					rescoring->frequencies[i],
+					(uint32_t) gx_inv_value(reader, lengths, (uint32_t) rescoring->rows[i].key));
 }
 
 static void
@@ -94,11 +119,12 @@ gx_inv_score_hits(const GxInvRequest *request, const GxInvQuery *query, const Gx
 				  int nsegments, const GxInvHit *hits, uint32_t count, GxBuffer *out)
 {
 	size_t size = (size_t) count * query->nparts * sizeof(double);
-	Rescoring rescoring = {request, query};
+	Rescoring rescoring = {request, query, readers};
 
 	if (size == 0)
 		return;
 	rescoring.rows = GX_NEW(GxInvKeyed, count);
+	rescoring.frequencies = GX_NEW(uint32_t, count);
 	rescoring.points = GX_NEW_ZERO(int64_t, (size_t) count * query->nparts);
 	rescoring.scores = memset(gx_buffer_extend(out, size), 0, size);
 	for (rescoring.reader = readers; rescoring.reader < readers + nsegments; rescoring.reader++)
@@ -108,5 +134,6 @@ gx_inv_score_hits(const GxInvRequest *request, const GxInvQuery *query, const Gx
 			score_rows(&rescoring);
 	}
 	gx_free(rescoring.rows);
+	gx_free(rescoring.frequencies);
 	gx_free(rescoring.points);
 }

@@ -12,10 +12,6 @@
 #include "inverted/vectors/distance.h"
 #include "inverted/exec/run.h"
 
-/* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
-#define MAX_FACTOR 1e100
-#define MIN_FACTOR 1e-100
-
 /* A merge reads further in each of its searches than it returns. */
 #define MERGE_DEPTH 8
 
@@ -73,7 +69,7 @@ can_rank(const Start *start, int part)
 		return gx_similarity_ranks(start->searchers->own, column, query.value);
 	if (gx_vector_class(column) != NULL)
 		return gx_distance_ranks(start->searchers->own, column->number, query.value);
-	return (factor == 0 || (factor >= MIN_FACTOR && factor <= MAX_FACTOR)) &&
+	return (factor == 0 || (factor >= GX_MIN_FACTOR && factor <= GX_MAX_FACTOR)) &&
 		   (column->class != &gx_text_class ||
 			DatumGetGxTextQuery(query.value)->config == column->config);
 }
@@ -129,6 +125,28 @@ write_part(GxInvWriter *writer, const Start *start, int number)
 	else
 		gx_ranking_of_array(&ranking, column, query);
 	gx_ranking_write(&ranking, part->column, factor_of(start, number), part->null_is_zero, writer);
+}
+
+bool
+gx_text_can_score(const GxTextPlan *plan, const GxTextArguments *arguments,
+				  const GxSearchers *searchers)
+{
+	for (int i = 0; i < plan->order.nparts; i++)
+		if (!can_rank(&(Start){plan, arguments, searchers}, i))
+			return false;
+	return true;
+}
+
+bool
+gx_text_write(GxInvWriter *writer, const GxTextPlan *plan, const GxTextArguments *arguments,
+			  const GxSearchers *searchers, bool scores)
+{
+	bool exact = gx_conditions_write(writer, searchers->own->description,
+									 make_keys(plan, arguments->keys), plan->nkeys);
+
+	for (int i = 0; scores && i < plan->order.nparts; i++)
+		write_part(writer, &(Start){plan, arguments, searchers}, i);
+	return exact;
 }
 
 /* Whether the keys alone leave out the rows in which a column is NULL. */
@@ -211,7 +229,6 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 	Start start = {plan, arguments, searchers, make_keys(plan, arguments->keys)};
 	int nparts;
 
-	pgstat_count_index_scan(searchers->own->index);
 	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
 					   .scores = known_scores(&start),
 					   .nulls_may_fail = nulls_may_fail(&start)};

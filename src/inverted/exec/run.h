@@ -59,4 +59,13 @@ typedef struct GxTextRun
 extern void gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
 						const GxSearchers *searchers);
 
+/* Whether the index can compute every part with these arguments. */
+extern bool gx_text_can_score(const GxTextPlan *plan, const GxTextArguments *arguments,
+							  const GxSearchers *searchers);
+
+/* Writes the conditions, and if asked the parts. Returns false if hits will need a recheck. */
+extern bool gx_text_write(GxInvWriter *writer, const GxTextPlan *plan,
+						  const GxTextArguments *arguments, const GxSearchers *searchers,
+						  bool scores);
+
 #endif

@@ -31,6 +31,8 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 	scan->plan = (GxTextPlan *) DatumGetPointer(
 		linitial_node(Const, scan->node->custom_private)->constvalue);
 	gx_tuple_begin(scan);
+	if (scan->plan->shape == GX_SHAPE_SORTED)
+		gx_sorted_begin(scan);
 	if (scan->node->custom_plans != NIL &&
 		((flags & EXEC_FLAG_EXPLAIN_ONLY) != 0 || estate->es_instrument != 0))
 		gx_tail_begin(scan);
@@ -120,16 +122,21 @@ start_run(GxTextScan *scan)
 	MemoryContextSwitchTo(scan->context);
 	scan->limit = evaluate_limit(scan);
 	arguments.keys = gx_scan_evaluate(scan, GX_EXPRS_ARGUMENTS);
-	arguments.operands = gx_scan_evaluate(scan, GX_EXPRS_OPERANDS);
+	if (scan->plan->shape == GX_SHAPE_COUNT)
+		arguments.operands = gx_scan_evaluate(scan, GX_EXPRS_OPERANDS);
 	arguments.planned = list_copy_tail(scan->node->custom_private, 1);
 	arguments.first_piece = first_piece(scan);
 	arguments.want_ids = scan->uses_covered_attribute && !scan->uses_table;
-	if (scan->plan->shape == GX_SHAPE_RANKED || scan->uses_computed)
+	if (gx_shape_is_ordered(scan->plan->shape) || scan->uses_computed)
 	{
 		arguments.queries = gx_scan_evaluate(scan, GX_EXPRS_QUERIES);
 		arguments.factors = gx_scan_evaluate(scan, GX_EXPRS_FACTORS);
 	}
-	gx_text_run(&scan->run, scan->plan, &arguments, &scan->searchers);
+	pgstat_count_index_scan(scan->searchers.own->index);
+	if (scan->plan->shape == GX_SHAPE_SORTED)
+		gx_sorted_start(scan, &arguments);
+	else
+		gx_text_run(&scan->run, scan->plan, &arguments, &scan->searchers);
 	scan->reads_heap = scan->uses_table || scan->run.recheck || is_cursor(estate);
 	scan->running = true;
 	MemoryContextSwitchTo(caller);
@@ -183,6 +190,8 @@ next_tuple(CustomScanState *state)
 		return next_supplied(scan);
 	if (!scan->running)
 		start_run(scan);
+	if (scan->plan->shape == GX_SHAPE_SORTED)
+		return gx_next_sorted(scan);
 	if (scan->run.yield == GX_YIELD_COUNTS)
 		return next_count(scan);
 	return scan->plan->shape == GX_SHAPE_RANKED ? gx_next_ranked(scan) : gx_next_hit(scan);
@@ -220,6 +229,7 @@ execute_scan(CustomScanState *state)
 static void
 end_run(GxTextScan *scan)
 {
+	gx_sorted_end(scan);
 	if (scan->sorter != NULL)
 		tuplesort_end(scan->sorter);
 	if (scan->fetcher != NULL)
@@ -307,6 +317,8 @@ explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 						ancestors, es);
 	if (OidIsValid(plan->policy.table))
 		ExplainPropertyText("Row Security", policy_method(scan->searchers.own), es);
+	if (plan->shape == GX_SHAPE_SORTED)
+		gx_sorted_explain(scan, ancestors, es);
 	if (!es->analyze || scan->searchers.own == NULL)
 		return;
 	if (state->ss.ps.instrument->nfiltered2 > 0)
@@ -336,4 +348,5 @@ create_state(CustomScan *node)
 const CustomScanMethods gx_text_scan_methods[GX_SHAPES] = {
 	[GX_SHAPE_ROWS] = {"GpuIndexRows", create_state},
 	[GX_SHAPE_RANKED] = {"GpuIndexRank", create_state},
+	[GX_SHAPE_SORTED] = {"GpuIndexSort", create_state},
 	[GX_SHAPE_COUNT] = {"GpuIndexCount", create_state}};

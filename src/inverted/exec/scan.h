@@ -16,6 +16,7 @@ typedef enum GxTextShape
 {
 	GX_SHAPE_ROWS,	 /* the matching rows */
 	GX_SHAPE_RANKED, /* the same, best first */
+	GX_SHAPE_SORTED, /* the same, by any sort keys; see sorted.h */
 	GX_SHAPE_COUNT,	 /* cells for their groups; see groups.h */
 	GX_SHAPES
 } GxTextShape;
@@ -27,10 +28,11 @@ typedef enum GxTextExprs
 	GX_EXPRS_ARGUMENTS,	 /* of each key */
 	GX_EXPRS_QUERIES,	 /* of each part */
 	GX_EXPRS_FACTORS,	 /* of each part */
-	GX_EXPRS_SCORE,		 /* computes the score from a row of the table */
+	GX_EXPRS_SCORE,		 /* computes each score from a row of the table */
 	GX_EXPRS_THRESHOLDS, /* quals on the score, at whose first failure the scan ends */
-	GX_EXPRS_OPERANDS,	 /* the arguments of the formulas */
-	GX_EXPRS_LIMITS		 /* LIMIT and OFFSET; may be empty */
+	GX_EXPRS_SORT_KEYS,
+	GX_EXPRS_OPERANDS, /* the arguments of the formulas */
+	GX_EXPRS_LIMITS	   /* LIMIT and OFFSET; may be empty */
 } GxTextExprs;
 
 /* A ScanKey without its argument. */
@@ -42,6 +44,10 @@ typedef struct GxPlannedKey
 	Oid subtype;
 	Oid collation;
 } GxPlannedKey;
+
+/* A larger factor could overflow, which SQL reports, and a smaller one underflow. */
+#define GX_MAX_FACTOR 1e100
+#define GX_MIN_FACTOR 1e-100
 
 /* One <#> of a ranking. */
 typedef struct GxPlannedPart
@@ -97,6 +103,12 @@ typedef struct GxTextPlan
 } GxTextPlan;
 
 extern const CustomScanMethods gx_text_scan_methods[GX_SHAPES];
+
+static inline bool
+gx_shape_is_ordered(GxTextShape shape)
+{
+	return shape == GX_SHAPE_RANKED || shape == GX_SHAPE_SORTED;
+}
 
 /* Whether the parts of a score are on more than one index. */
 static inline bool

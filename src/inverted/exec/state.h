@@ -9,7 +9,7 @@
 
 #include "inverted/fetch.h"
 #include "inverted/rank/merge.h"
-#include "inverted/exec/run.h"
+#include "inverted/exec/sorted.h"
 
 /* In place of an attribute number: the score, or a cell. */
 #define GX_COMPUTED PG_INT16_MIN
@@ -42,6 +42,7 @@ typedef struct GxTextScan
 
 	/* From the first row on. */
 	GxSearchers searchers;
+	GxSortedScan sort;
 	TupleTableSlot *row; /* of the table; NULL until one is read */
 	GxFetcher *fetcher;
 
@@ -86,6 +87,9 @@ extern void gx_tuple_begin(GxTextScan *scan);
 /* Evaluates a list of expressions, into the current memory context. */
 extern NullableDatum *gx_scan_evaluate(GxTextScan *scan, GxTextExprs which);
 
+/* The value of one of them for the scan's tuple, in the memory of that tuple. */
+extern NullableDatum gx_tuple_value(GxTextScan *scan, GxTextExprs which, int number);
+
 /* Whether some of these expressions is false of the scan's tuple, or with null_fails, not true. */
 extern bool gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails);
 
@@ -124,6 +128,34 @@ gx_hit_id(const GxTextScan *scan, const GxInvHit *hit)
 
 /* combine.c: the next tuple of a ranked scan, or NULL. */
 extern TupleTableSlot *gx_next_ranked(GxTextScan *scan);
+
+/* sorted.c: called once for a sorted scan; at the start and the end of each run; for each row. */
+extern void gx_sorted_begin(GxTextScan *scan);
+extern void gx_sorted_start(GxTextScan *scan, const GxTextArguments *arguments);
+extern void gx_sorted_end(GxTextScan *scan);
+extern TupleTableSlot *gx_next_sorted(GxTextScan *scan);
+
+extern void gx_sorted_explain(GxTextScan *scan, List *ancestors, struct ExplainState *es);
+
+/* source.c */
+
+#define GX_LAST_RANK ((GxInvRank){-HUGE_VAL, 0})
+
+/* Starts a sorted scan's search; or starts it again, where it is, without the groups it has seen.
+ */
+extern void gx_source_open(GxTextScan *scan, bool ranked);
+extern void gx_source_skip_seen(GxTextScan *scan);
+
+/* Moves on by at most so many hits, and returns how many. */
+extern uint64 gx_source_advance(GxTextScan *scan, uint64 most);
+
+/* Puts the next of their rows that passes the quals in the scan's tuple. Returns its hit, or NULL.
+ */
+extern const GxInvHit *gx_source_next(GxTextScan *scan);
+
+/* No row comes before this hit's, which has these keys, unless it has a higher rank than this. */
+extern GxInvRank gx_source_lowest_rank(const GxTextScan *scan, const GxInvHit *hit,
+									   const Datum *values, const bool *nulls);
 
 /* tail.c */
 

@@ -54,6 +54,7 @@ gx_tuple_begin(GxTextScan *scan)
 	}
 	note_used_columns((Node *) targets, scan);
 	note_used_columns((Node *) state->plan->qual, scan);
+	note_used_columns((Node *) gx_scan_expressions(scan, GX_EXPRS_SORT_KEYS), scan);
 	scan->lists_ids = scan->uses_covered_attribute && state->qual == NULL &&
 					  scan->node->custom_plans == NIL && state->ps_ProjInfo != NULL &&
 					  list_length(targets) == 1 &&
@@ -96,9 +97,8 @@ gx_scan_evaluate(GxTextScan *scan, GxTextExprs which)
 	return values;
 }
 
-/* The value of an expression over the scan's tuple, which is passed by value. */
-static NullableDatum
-value_for_tuple(GxTextScan *scan, GxTextExprs which, int number)
+NullableDatum
+gx_tuple_value(GxTextScan *scan, GxTextExprs which, int number)
 {
 	ExprContext *context = scan->base.ss.ps.ps_ExprContext;
 	MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
@@ -115,7 +115,7 @@ gx_tuple_fails(GxTextScan *scan, GxTextExprs which, bool null_fails)
 {
 	for (int i = 0; i < list_length(gx_scan_expressions(scan, which)); i++)
 	{
-		NullableDatum passed = value_for_tuple(scan, which, i);
+		NullableDatum passed = gx_tuple_value(scan, which, i);
 
 		if (passed.isnull ? null_fails : !DatumGetBool(passed.value))
 			return true;
@@ -197,6 +197,7 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 {
 	TupleTableSlot *tuple = ExecClearTuple(scan->base.ss.ss_ScanTupleSlot);
 	int ncolumns = tuple->tts_tupleDescriptor->natts;
+	int nscores = list_length(gx_scan_expressions(scan, GX_EXPRS_SCORE));
 
 	/* The row is deformed only as far as is needed, which for a recheck or a score is further. */
 	int last =
@@ -230,8 +231,8 @@ gx_tuple_from_row(GxTextScan *scan, TupleTableSlot *row, const NullableDatum *co
 		InstrCountFiltered2(scan, 1);
 		return NULL;
 	}
-	if (computed == NULL && scan->plan->order.nparts > 0)
-		set_column(tuple, ncolumns - 1, value_for_tuple(scan, GX_EXPRS_SCORE, 0));
+	for (int i = 0; computed == NULL && i < nscores; i++)
+		set_column(tuple, ncolumns - nscores + i, gx_tuple_value(scan, GX_EXPRS_SCORE, i));
 	return tuple;
 }
 
@@ -252,7 +253,7 @@ void
 gx_tuple_confirm_null(GxTextScan *scan)
 {
 	if (gx_tuple_score(scan->base.ss.ss_ScanTupleSlot).isnull)
-		(void) value_for_tuple(scan, GX_EXPRS_SCORE, 0);
+		(void) gx_tuple_value(scan, GX_EXPRS_SCORE, 0);
 }
 
 void

@@ -235,6 +235,21 @@ add_key(GxTextSearch *search, GxMatch *match)
 	}
 }
 
+bool
+gx_add_bound(GxTextSearch *search, Node *clause)
+{
+	GxMatch *match = match_clause(search, clause);
+	ScanKeyData key;
+
+	if (match == NULL)
+		return false;
+	key = gx_planned_scan_key(&match->key);
+	if (!gx_condition_is_exact(search->description, &key))
+		return false;
+	add_key(search, match);
+	return true;
+}
+
 static void
 add_restriction(GxTextSearch *search, RestrictInfo *restriction, List *matches)
 {

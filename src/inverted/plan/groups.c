@@ -20,34 +20,13 @@
 /* Older releases round a numeric to no more places than twice this. */
 #define MAX_SCALE 1000
 
-static bool
-is_text(Oid type)
-{
-	return type == TEXTOID || type == VARCHAROID;
-}
-
-/* Matching a column ignores a cast between types of the same form, which may order otherwise. */
-static bool
-find_column(const GxTextSearch *search, Expr *expression, GxInvInput *input)
-{
-	Oid wanted;
-	Oid held;
-
-	if (!gx_column_input(search, (Node *) expression, input))
-		return false;
-	wanted = getBaseType(exprType((Node *) expression));
-	held = input->kind == GX_INV_INPUT_ID ? search->description->id_type
-										  : search->description->columns[input->column].type;
-	return wanted == held || (is_text(wanted) && is_text(held));
-}
-
 static int
 formula_input(Expr *expression, void *context)
 {
 	GxGroupSearch *groups = context;
 	GxInvInput input;
 
-	if (!find_column(groups->search, expression, &input))
+	if (!gx_column_input(groups->search, (Node *) expression, &input))
 		return -1;
 	return gx_input_number(&groups->plan->formula_inputs, input);
 }
@@ -132,7 +111,7 @@ read_input(GxGroupSearch *groups, GxGroupInput wanted, Oid type, GxInvGroupInput
 
 	if (wanted.reading == GX_READ_ELEMENT)
 		return read_terms(search, wanted, input);
-	if (!find_column(search, wanted.expression, &column))
+	if (!gx_column_input(search, (Node *) wanted.expression, &column))
 		return (wanted.reading == GX_READ_PRESENCE && read_terms(search, wanted, input)) ||
 			   read_formula(groups, wanted, type, input);
 	if (column.kind != GX_INV_INPUT_SCALAR && column.kind != GX_INV_INPUT_ID)

@@ -8,6 +8,7 @@
 
 #include <float.h>
 
+#include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "optimizer/plancat.h"
 #include "optimizer/planner.h"
@@ -19,11 +20,28 @@
 #include "inverted/plan/path.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
+#include "inverted/plan/total.h"
 
 static planner_hook_type next_planner_hook;
 static GxTableHook next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
+
+/* Rewrites a query, and those in its FROM and WITH, into forms that the custom scans can serve. */
+static void
+rewrite_levels(Query *query, ParamListInfo parameters)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
+			rewrite_levels(lfirst_node(RangeTblEntry, cell)->subquery, parameters);
+	foreach(cell, query->cteList)
+		rewrite_levels((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, parameters);
+	gx_reduce_by_semijoins(query, parameters);
+	gx_split_total(query);
+}
 
 static PlannedStmt *
 plan_statement(GX_PLANNER_PARAMETERS)
@@ -36,7 +54,7 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	PG_TRY();
 	{
 		gx_bind_statement(query);
-		gx_reduce_by_semijoins(query, parameters);
+		rewrite_levels(query, parameters);
 		plan = (next_planner_hook != NULL ? next_planner_hook
 										  : standard_planner)(GX_PLANNER_ARGUMENTS);
 	}
@@ -72,6 +90,8 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 		next_scan_hook(root, rel, number, entry);
 	if (entry->rtekind != RTE_RELATION)
 		gx_bind_level(root);
+	if (entry->rtekind == RTE_SUBQUERY)
+		gx_add_best_groups_path(root, rel);
 	if (entry->rtekind == RTE_FUNCTION)
 	{
 		gx_supply_arguments(rel, entry);
@@ -86,6 +106,7 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 		search->order = gx_text_order(search);
 		gx_add_rows_path(search);
 		gx_add_ranked_path(search);
+		gx_add_sorted_path(search);
 		gx_add_inner_paths(root, search->index);
 	}
 }
@@ -104,6 +125,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, R
 	if (IS_JOIN_REL(input))
 		gx_pass_scores_through_joins(
 			root, input, stage == UPPERREL_GROUP_AGG && root->parse->groupingSets == NIL);
+	if (stage == UPPERREL_DISTINCT)
+		gx_add_distinct_path(root, input, output);
 	if (stage != UPPERREL_GROUP_AGG)
 		return;
 	if (IS_SIMPLE_REL(input))

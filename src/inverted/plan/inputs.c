@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
+#include "utils/lsyscache.h"
 
 #include "inverted/class/value.h"
 #include "inverted/plan/inputs.h"
@@ -28,8 +30,8 @@ input_kind(const GxColumn *column)
 																		   : GX_INV_INPUT_CODE;
 }
 
-bool
-gx_column_input(const GxTextSearch *search, Node *node, GxInvInput *input)
+static bool
+find_column(const GxTextSearch *search, Node *node, GxInvInput *input)
 {
 	for (int i = 0; i < search->index->nkeycolumns; i++)
 	{
@@ -44,6 +46,27 @@ gx_column_input(const GxTextSearch *search, Node *node, GxInvInput *input)
 	}
 	*input = (GxInvInput){GX_INV_INPUT_ID};
 	return is_included_id(search, node);
+}
+
+static bool
+is_text(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+/* Matching a column ignores a cast between types of the same form, which may order otherwise. */
+bool
+gx_column_input(const GxTextSearch *search, Node *node, GxInvInput *input)
+{
+	Oid wanted;
+	Oid held;
+
+	if (!find_column(search, node, input))
+		return false;
+	wanted = getBaseType(exprType(node));
+	held = input->kind == GX_INV_INPUT_ID ? search->description->id_type
+										  : search->description->columns[input->column].type;
+	return wanted == held || (is_text(wanted) && is_text(held));
 }
 
 int

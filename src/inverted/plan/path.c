@@ -88,7 +88,7 @@ gx_limit_applies(const PlannerInfo *root, GxTextShape shape)
 
 	return query->limitCount != NULL && !query->hasAggs && !query->hasWindowFuncs &&
 		   query->groupClause == NIL && query->distinctClause == NIL &&
-		   (shape == GX_SHAPE_RANKED || query->sortClause == NIL);
+		   (gx_shape_is_ordered(shape) || query->sortClause == NIL);
 }
 
 List *
@@ -121,6 +121,44 @@ gx_selectivity_of(const GxTextSearch *search, List *clauses)
 								  JOIN_INNER, NULL);
 }
 
+float
+gx_rows_per_result(const GxTextSearch *search)
+{
+	return (float) (1 / Max(gx_selectivity_of(search, search->residual), 0.001));
+}
+
+/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
+double
+gx_generic_share(const GxTextSearch *search)
+{
+	const PlannerInfo *root = search->root;
+
+	if (gx_limit_applies(root, GX_SHAPE_RANKED) && root->limit_tuples < 0 &&
+		root->tuple_fraction > 0 && gx_is_only_table(root))
+		return Min(1, GX_GENERIC_ROWS / search->index->rel->rows);
+	return 1;
+}
+
+void
+gx_undercut(Path *path, const Path *rival)
+{
+	path->total_cost = Min(path->total_cost, GX_REPLACING_SHARE * rival->total_cost);
+	path->startup_cost = Min(path->startup_cost, GX_REPLACING_SHARE * rival->startup_cost);
+}
+
+/* The planner charges every path alike for the scores, and that little however long the text is. */
+void
+gx_undercut_scoring(Path *path)
+{
+	ListCell *cell;
+
+	foreach(cell, path->parent->pathlist)
+		if (((Path *) lfirst(cell))->param_info == NULL)
+			path->total_cost =
+				Min(path->total_cost, GX_REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost);
+	path->startup_cost = Min(path->startup_cost, path->total_cost);
+}
+
 static GxTextPlan *
 make_text_plan(const GxTextSearch *search, GxTextShape shape)
 {
@@ -133,11 +171,11 @@ make_text_plan(const GxTextSearch *search, GxTextShape shape)
 	plan->index = search->index->indexoid;
 	plan->policy = search->policy;
 	plan->covered_attribute = included_attribute(search);
-	plan->first_piece = shape == GX_SHAPE_RANKED ? ALL_RANKED_ROWS : ALL_ROWS;
+	plan->first_piece = gx_shape_is_ordered(shape) ? ALL_RANKED_ROWS : ALL_ROWS;
 	if ((search->root->tuple_fraction > 0 && !search->root->parse->hasAggs) ||
 		(search->join != NULL && search->root->join_info_list != NIL))
 		plan->first_piece = FEW_ROWS;
-	plan->rows_per_result = (float) (1 / Max(gx_selectivity_of(search, search->residual), 0.001));
+	plan->rows_per_result = gx_rows_per_result(search);
 	foreach(cell, search->keys)
 		plan->keys[plan->nkeys++] = *(GxPlannedKey *) lfirst(cell);
 	return plan;
@@ -156,17 +194,19 @@ gx_text_path(const GxTextSearch *search, GxTextShape shape, PathTarget *target,
 	*plan = make_text_plan(search, shape);
 	if (order != NULL)
 	{
+		List *scores = shape == GX_SHAPE_SORTED ? order->operators : list_make1(order->score);
+
 		(*plan)->order = order->planned;
-		columns =
-			list_concat_unique(columns, gx_mentioned_columns(search, list_make1(order->score)));
-		columns = lappend(columns, order->score); /* the executor expects it last */
+		columns = list_concat_unique(columns,
+									 gx_mentioned_columns(search, list_make2(scores, order->keys)));
+		columns = list_concat(columns, scores); /* the executor expects them last */
 		exprs = list_concat(
-			exprs, list_make4(order->queries, order->factors,
-							  list_make1(gx_score_from_row((Node *) order->score)),
-							  shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL));
+			exprs, list_make5(order->queries, order->factors, gx_score_from_row((Node *) scores),
+							  shape == GX_SHAPE_RANKED ? gx_score_thresholds(order, quals) : NIL,
+							  order->keys));
 	}
 	else
-		exprs = list_concat(exprs, list_make4(NIL, NIL, NIL, NIL));
+		exprs = list_concat(exprs, list_make5(NIL, NIL, NIL, NIL, NIL));
 	exprs = list_concat(exprs, list_make2(NIL, gx_limit_expressions(search->root, shape)));
 
 	Assert(list_length(exprs) == GX_EXPRS_LIMITS + 1);

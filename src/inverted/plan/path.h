@@ -16,6 +16,12 @@
 #define GX_GENERIC_COST (100 * cpu_tuple_cost)
 #define GX_GENERIC_ROWS 100
 
+/* A tie-break reads on to the end of the last tie, and to ask twice would cost a second search. */
+#define GX_TIED_ROWS 2.5f
+
+/* Enough of a discount that the planner does not take two costs to be equal. */
+#define GX_REPLACING_SHARE 0.98
+
 /* How an index can serve a table's restrictions. */
 typedef struct GxTextSearch
 {
@@ -45,12 +51,17 @@ typedef struct GxTextOrder
 	Expr *score; /* a sum of <#>, of which the sort key is a monotone function */
 	List *queries;
 	List *factors;
+	List *operators; /* the <#> of each part */
+	List *keys;		 /* of a sorted scan, which has no score but hands over each <#> */
 } GxTextOrder;
 
 /* clause.c */
 
 /* Sorts a table's restrictions. Returns NULL if no custom scan may use the index. */
 extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join);
+
+/* Adds a key for a clause that the residual ones imply, if there is an exact one. */
+extern bool gx_add_bound(GxTextSearch *search, Node *clause);
 
 /* Whether the operand of a clause or a sort key can be evaluated once, before the scan. */
 extern bool gx_is_scan_constant(Node *expression);
@@ -129,6 +140,16 @@ extern List *gx_limit_expressions(const PlannerInfo *root, GxTextShape shape);
 
 extern Selectivity gx_selectivity_of(const GxTextSearch *search, List *clauses);
 
+/* How many of the index's rows it takes for one to pass the residual quals. */
+extern float gx_rows_per_result(const GxTextSearch *search);
+
+/* The share of an ordered path's rows to estimate with: 1, unless its LIMIT is unknown. */
+extern double gx_generic_share(const GxTextSearch *search);
+
+/* Lowers a path's costs to below another's; or to below those that would analyze the documents. */
+extern void gx_undercut(Path *path, const Path *rival);
+extern void gx_undercut_scoring(Path *path);
+
 /* How many of the index's rows pass the keys. */
 extern double gx_candidate_rows(const GxTextSearch *search);
 
@@ -151,11 +172,23 @@ extern void gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTbl
 
 extern void gx_add_rows_path(const GxTextSearch *search);
 
+/* The expressions that may read scores of the matching rows: the residual quals and the results. */
+extern List *gx_score_readers(const GxTextSearch *search);
+
 /* Adds such paths in place of the access method's on the inner side of a nested loop. */
 extern void gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index);
 
 /* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
 extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
+
+/* sorted.c */
+
+extern void gx_add_sorted_path(const GxTextSearch *search);
+
+/* Adds a path for a query's DISTINCT ON; and one for a subquery's, in the order of its best rows.
+ */
+extern void gx_add_distinct_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *distinct);
+extern void gx_add_best_groups_path(PlannerInfo *root, RelOptInfo *rel);
 
 /* pass.c */
 

@@ -12,9 +12,6 @@
 
 #include "inverted/plan/path.h"
 
-/* A tie-break reads on to the end of the last tie, and to ask twice would cost a second search. */
-#define TIED_ROWS 2.5f
-
 /* The share of the postings that a ranked search reads; bounds on scores exclude the rest. */
 #define RANKED_SHARE 0.1
 
@@ -104,7 +101,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 	PlannerInfo *root = search->root;
 	RelOptInfo *rel = search->index->rel;
 	const GxTextOrder *order = search->order;
-	double share = 1;
+	double share = gx_generic_share(search);
 	CustomPath *custom;
 	GxTextPlan *plan;
 	Path *path;
@@ -112,17 +109,12 @@ gx_add_ranked_path(const GxTextSearch *search)
 	if (order == NULL || is_blind_merge(search, order))
 		return;
 
-	/* The planner takes a LIMIT that it does not know to be a tenth of the path's rows. */
-	if (gx_limit_applies(root, GX_SHAPE_RANKED) && root->limit_tuples < 0 &&
-		root->tuple_fraction > 0 && gx_is_only_table(root))
-		share = Min(1, GX_GENERIC_ROWS / rel->rows);
-
 	custom = gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan);
 	add_tail(search, order, custom, plan);
 	path = &custom->path;
 	path->pathkeys = list_make1(linitial(root->query_pathkeys));
 	if (list_length(root->query_pathkeys) > 1)
-		plan->rows_per_result *= TIED_ROWS;
+		plan->rows_per_result *= GX_TIED_ROWS;
 	path->rows = rel->rows * share;
 	path->startup_cost =
 		gx_search_startup_cost() + search->predicate_cost +

@@ -18,9 +18,6 @@
 #include "compat.h"
 #include "inverted/plan/path.h"
 
-/* Enough of a discount that the planner does not take two costs to be equal. */
-#define REPLACING_SHARE 0.98
-
 bool
 gx_scans_same_rows(const GxTextSearch *search, const Path *path)
 {
@@ -67,7 +64,7 @@ table_rows_cost(const GxTextSearch *search)
 	foreach(cell, enable_bitmapscan ? search->index->rel->pathlist : NIL)
 		if (gx_scans_same_rows(search, lfirst(cell)))
 		{
-			Cost replacing = REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
+			Cost replacing = GX_REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost;
 
 			return own >= 0 ? Min(own, replacing) : replacing;
 		}
@@ -113,22 +110,28 @@ targets_in_child(PlannerInfo *root, RelOptInfo *child)
 	return (List *) gx_translate_to_child(root, (Node *) candidates, child);
 }
 
+List *
+gx_score_readers(const GxTextSearch *search)
+{
+	RelOptInfo *rel = search->index->rel;
+
+	return list_make2(extract_actual_clauses(search->residual, false),
+					  rel->reloptkind == RELOPT_OTHER_MEMBER_REL
+						  ? targets_in_child(search->root, rel)
+						  : search->root->processed_tlist);
+}
+
 /* A score that the query's results or the residual quals need of the matching rows, or NULL. */
 static const GxTextOrder *
 wanted_score(const GxTextSearch *search)
 {
-	List *targets = search->root->processed_tlist;
-
 	if (search->join != NULL)
 		return NULL;
 	if (search->order != NULL && !gx_order_spans_indexes(&search->order->planned) &&
 		!gx_is_distance((Node *) search->order->score) &&
 		search->order->planned.parts->similarity == 0)
 		return search->order;
-	if (search->index->rel->reloptkind == RELOPT_OTHER_MEMBER_REL)
-		targets = targets_in_child(search->root, search->index->rel);
-	return gx_find_score(search,
-						 list_make2(extract_actual_clauses(search->residual, false), targets));
+	return gx_find_score(search, gx_score_readers(search));
 }
 
 /*
@@ -181,6 +184,7 @@ gx_add_rows_path(const GxTextSearch *search)
 	RelOptInfo *rel = search->index->rel;
 	Cost startup = gx_search_startup_cost();
 	bool generic = suits_any_parameter(search);
+	const GxTextOrder *score;
 	GxTextPlan *plan;
 	Cost total;
 	Path *path;
@@ -192,15 +196,23 @@ gx_add_rows_path(const GxTextSearch *search)
 				gx_capped_if_unknown(search, gx_filter_cost(search, gx_candidate_rows(search)));
 	else
 		total = table_rows_cost(search);
+	score = wanted_score(search);
+	if (total < 0 && score != NULL && search->term_clauses != NIL && enable_bitmapscan)
+		total = own_rows_cost(search);
 	if (total < 0)
 		return;
-	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, wanted_score(search), &plan)->path;
+	path = &gx_text_path(search, GX_SHAPE_ROWS, rel->reltarget, score, &plan)->path;
 	plan->unread_attributes = unread_attributes(search);
 	path->rows = search->join != NULL ? search->join->ppi_rows : rel->rows;
 	if (generic)
 		path->rows = Min(path->rows, GX_GENERIC_ROWS);
-	path->startup_cost = REPLACING_SHARE * startup;
+	path->startup_cost = GX_REPLACING_SHARE * startup;
 	path->total_cost = total;
+
+	/* The first few rows by that score are a ranked scan's to give. */
+	if (score != NULL && search->term_clauses != NIL && search->residual == NIL &&
+		(search->order == NULL || search->root->tuple_fraction <= 0))
+		gx_undercut_scoring(path);
 	add_path(rel, path);
 }
 

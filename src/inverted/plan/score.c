@@ -31,6 +31,7 @@ typedef struct Term
 	Node *query;
 	Node *factor; /* NULL for 1 */
 	bool zero_varies;
+	Node *operator;
 } Term;
 
 GxOperation
@@ -167,6 +168,7 @@ read_term(const GxTextSearch *search, Node *node, Term *term)
 		case F_FLOAT84MUL:
 			return read_product(search, call, term);
 		default:
+			term->operator= node;
 			return IsA(node, OpExpr) && is_rank_function(call.function) &&
 				   read_operator(search, call, term);
 	}
@@ -185,6 +187,7 @@ add_term(GxTextOrder *order, const Term *term)
 		return false;
 	order->planned.parts[order->planned.nparts++] = term->part;
 	order->planned.zero_varies |= term->zero_varies;
+	order->operators = lappend(order->operators, term->operator);
 	order->queries = lappend(order->queries, term->query);
 	order->factors = lappend(order->factors, factor);
 	return true;

@@ -392,14 +392,6 @@ void
 gx_reduce_by_semijoins(Query *query, ParamListInfo parameters)
 {
 	Level level = {query, parameters};
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach(cell, query->rtable)
-		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY)
-			gx_reduce_by_semijoins(lfirst_node(RangeTblEntry, cell)->subquery, parameters);
-	foreach(cell, query->cteList)
-		gx_reduce_by_semijoins((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, parameters);
 
 	/* A locked row is checked again against the join's row that it had, not against any. */
 	if (!enable_indexscan || query->commandType != CMD_SELECT || query->rowMarks != NIL ||

@@ -8,7 +8,7 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 
-/* Changes a statement in place, before planning. parameters only serve estimates. */
+/* Changes one level of a statement in place, before planning. parameters only serve estimates. */
 extern void gx_reduce_by_semijoins(Query *query, ParamListInfo parameters);
 
 #endif

@@ -105,6 +105,24 @@ gx_search_can_filter(const Query *query, const List *searched, const Var *column
 	return found;
 }
 
+bool
+gx_reads_inverted_index(const Query *query)
+{
+	bool found = false;
+	ListCell *table, *cell;
+
+	foreach(table, query->rtable)
+		foreach(cell, indexes_of(lfirst(table)))
+		{
+			Relation index =
+				index_open(lfirst_oid(cell), lfirst_node(RangeTblEntry, table)->rellockmode);
+
+			found |= gx_store_method(index) == &gx_inverted_method;
+			index_close(index, NoLock);
+		}
+	return found;
+}
+
 /* An inheritance child may repeat its parent's keys. */
 bool
 gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno, Oid collation)

@@ -15,6 +15,9 @@
 extern bool gx_search_can_filter(const Query *query, const List *searched, const Var *column,
 								 Oid opno, Oid collation);
 
+/* Whether some table in a query's own FROM has a gpu index. */
+extern bool gx_reads_inverted_index(const Query *query);
+
 /* Whether no two rows of an entry have a column equal to one value, by an operator. */
 extern bool gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno,
 							 Oid collation);

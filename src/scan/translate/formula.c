@@ -47,8 +47,8 @@ reads_row(Node *node, void *context)
 }
 
 /* The result of a subquery is a Param too, but the subquery runs only when that is read. */
-static bool
-cannot_fail(const Node *node)
+bool
+gx_argument_cannot_fail(const Node *node)
 {
 	return (IsA(node, Param) && ((const Param *) node)->paramkind == PARAM_EXTERN) ||
 		   IsA(node, SQLValueFunction) ||
@@ -99,8 +99,9 @@ rewrite(Node *node, Rewriting *rewriting)
 	if (IsA(node, List) || IsA(node, CaseWhen))
 		return rewrite_operands(node, rewriting);
 	if (!reads_row(node, NULL))
-		return !rewriting->conditional || cannot_fail(node) ? argument(translator, node)
-															: rewrite_operands(node, rewriting);
+		return !rewriting->conditional || gx_argument_cannot_fail(node)
+				   ? argument(translator, node)
+				   : rewrite_operands(node, rewriting);
 	if ((input = translator->input((Expr *) node, translator->context)) >= 0)
 		return leaf(GX_FORMULA_INPUT, input, node);
 	rewriting->declined = IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, SubLink) ||

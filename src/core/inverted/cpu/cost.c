@@ -252,6 +252,8 @@ filter_share(const Subject *subject, const GxInvFilter *filter)
 	codes = fmin(codes / ((double) array->max_code + 1), 1);
 	if (filter->test == GX_INV_IS_NULL)
 		return 1 - present;
+	if (filter->test == GX_INV_NULL_OR_NOT_IN)
+		return 1 - present * codes;
 	return present * (filter->test == GX_INV_IN ? codes : 1 - codes);
 }
 

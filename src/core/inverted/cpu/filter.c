@@ -125,6 +125,14 @@ gx_inv_check_rows(const GxInvReader *reader, const GxInvCheck *check, const GxIn
 	const void *codes = gx_inv_window_codes(reader, check->array, window);
 	int test = check->filter->test;
 
+	if (test == GX_INV_NULL_OR_NOT_IN && check->array->present < reader->segment->rows)
+	{
+		KEEP_OFFSETS(
+			gx_inv_filter_passes(test, check->ranges, check->nranges,
+								 gx_inv_null(reader, check->array, window->first + offset),
+								 gx_inv_code(reader, check->array, window->first + offset)));
+		return count;
+	}
 	if (test == GX_INV_IS_NULL || check->array->present < reader->segment->rows)
 		KEEP_OFFSETS(gx_inv_null(reader, check->array, window->first + offset) ==
 					 (test == GX_INV_IS_NULL));
@@ -172,9 +180,9 @@ check_all_rows(const GxInvReader *reader, const GxInvCheck *check, const GxInvWi
 	for (size_t i = 0; i < window->words; i++)
 	{
 		uint64_t null = gx_inv_array_null_word(nulls, array, window->first / 64 + i);
+		uint64_t passing = test == GX_INV_IS_NULL ? 0 : test == GX_INV_IN ? inside[i] : ~inside[i];
 
-		bits[i] &=
-			test == GX_INV_IS_NULL ? null : ~null & (test == GX_INV_IN ? inside[i] : ~inside[i]);
+		bits[i] &= test >= GX_INV_IS_NULL ? passing | null : passing & ~null;
 	}
 }
 

@@ -201,6 +201,8 @@ sub query
 
 	my $query = pick(
 		{ sql => "SELECT id $from ORDER BY $key$order, id LIMIT " . pick(1, 2, 5, 20), ordered => 1 },
+		{ sql => "SELECT id $from ORDER BY a_" . pick(@TYPES) . ", $key$order, id DESC LIMIT 3", ordered => 1 },
+		{ sql => "SELECT DISTINCT ON (1) a_" . pick(@TYPES) . ", id $from ORDER BY 1, $key$order, id", ordered => 1 },
 		{ sql => "SELECT $key, count(*) $from GROUP BY 1" },
 		{ sql => "SELECT $key, a_bool, " . aggregate('int8', 'a_int8') . " $from GROUP BY GROUPING SETS (1, 2)" },
 		{ sql => "SELECT $aggregate $from" . pick('', '', ' GROUP BY a_bool', ' GROUP BY ROLLUP (a_date)') });

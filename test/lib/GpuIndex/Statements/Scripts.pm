@@ -12,6 +12,7 @@ use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Batches;
 use GpuIndex::Statements::Filters;
 use GpuIndex::Statements::Groups;
+use GpuIndex::Statements::Sorts;
 use GpuIndex::Statements::Highlights;
 use GpuIndex::Statements::Typos;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);

@@ -1,0 +1,170 @@
+-- ORDER BY columns and formulas, keyset paging, DISTINCT ON and count(*) OVER ().
+CREATE SCHEMA text_sorting;
+SET search_path = text_sorting, public;
+\getenv source PG_ABS_SRCDIR
+\set ECHO none
+\i :source/sql/support/ranking.sql
+\set ECHO all
+SET enable_seqscan = off;
+
+CREATE TABLE shop WITH (autovacuum_enabled = off) AS
+SELECT *, CASE WHEN id % 41 <> 0 THEN (floor(chance(id, 1001) * 300) / 4)::numeric(8, 2) END AS price,
+	(id * 7919 % 1000)::int8 AS stock, md5((id % 150)::text)::uuid AS maker,
+	'https://example.com/' || id * 31 % 500 AS address, id % 7 AS shelf
+FROM made_up;
+CREATE INDEX ON shop USING gpu (title, body, category, tag gpu_value_ops, flag, day, price, stock,
+	maker, address gpu_value_ops) INCLUDE (id);
+VACUUM ANALYZE shop;
+
+EXPLAIN (COSTS OFF)
+SELECT id FROM shop WHERE body @@@ 'cat' ORDER BY day DESC, price NULLS FIRST, shelf LIMIT 5;
+
+CREATE TABLE orders (key text);
+INSERT INTO orders VALUES ('day DESC'), ('price'), ('price DESC'), ('price DESC NULLS LAST'),
+	('category NULLS FIRST, flag DESC, day'), ('maker'), ('address COLLATE "C" DESC'),
+	('flag, shelf, title'), ('price * stock'), ('abs(day - date ''2024-06-01'')'),
+	('(body <#> ''cat dog'') * ln(2 + stock)'), ('-(body <#> ''cat dog'') * sqrt(price) DESC'),
+	('(body <#> ''cat'') * exp((day - date ''2025-01-01'') / 100.0)'),
+	('(2 * (title <#> ''cat'') + (body <#> ''dog'')) * power(1 + stock, 0.1)'),
+	('least(title <#> ''cat'', body <#> ''cat''), stock'),
+	('CASE WHEN flag THEN 2 ELSE 1 END * coalesce(body <#> ''cat'', 0)'),
+	('(body <#> ''ind:*''::tsquery) * stock'), ('category, body <#> ''hash'''), ('category DESC, (body <#> ''hash'') DESC');
+CREATE TABLE conditions (condition text);
+INSERT INTO conditions VALUES ('body @@@ ''cat or dog'''), ('title @@@ ''cat'' OR body @@@ ''cat'''),
+	('body @@@ ''w2'' AND shelf < 2 AND stock + category > 300'), ('true');
+CREATE VIEW every_order AS
+SELECT scans, count(*), bool_and(same) AS same, array_agg(key) FILTER (WHERE NOT same) AS wrong
+FROM orders, conditions, unnest('{LIMIT 3, LIMIT 20 OFFSET 60}'::text[]) page,
+	try(format('SELECT id, title <#> ''dog'' FROM shop WHERE %s ORDER BY %s, id %s', condition, key, page))
+GROUP BY 1 ORDER BY 1;
+TABLE every_order;
+
+-- Only the rows of the page are read, and a few more.
+SELECT measured(format('SELECT id FROM shop WHERE %s LIMIT 10', rest), 'Heap Fetches') AS fetched, rest
+FROM (VALUES ('body @@@ ''cat'' ORDER BY day DESC, id'),
+	('body @@@ ''cat'' ORDER BY (body <#> ''cat'') * ln(2 + stock)'),
+	('title @@@ ''cat'' OR body @@@ ''cat'' ORDER BY (coalesce(title <#> ''cat'', 0) + (body <#> ''cat'')) * stock'),
+	('(day, id) < (''2024-03-01'', 500) ORDER BY day DESC, id DESC'),
+	('(flag, stock) > (true, 500) ORDER BY flag, stock'),
+	('(price, maker) > (40, md5(''7'')::uuid) ORDER BY price, maker'),
+	('body @@@ ''cat'' AND (body <#> ''cat'', id) > (-1.2, 5) ORDER BY body <#> ''cat'', id')) t(rest);
+
+-- Pages that each start after the one before make up the whole order.
+CREATE FUNCTION paged(keys text, OUT pages int, OUT same boolean) LANGUAGE plpgsql AS $$
+DECLARE
+	query text := format('SELECT ROW(%s)::text FROM shop WHERE body @@@ ''cat'' AND price >= 0', keys);
+	found text[] := '{}';
+	page text[] := rows_of(format('%s ORDER BY %s LIMIT 50', query, keys));
+BEGIN
+	FOR n IN 0..100 LOOP
+		pages := n;
+		EXIT WHEN page = '{}';
+		found := found || page;
+		page := rows_of(format('%s AND (%s) > (%s) ORDER BY %2$s LIMIT 50', query, keys,
+			(SELECT string_agg(quote_literal(v), ',')
+			FROM string_to_table(btrim(page[cardinality(page)], '()"'), ',') v)));
+	END LOOP;
+	same := found = rows_without_index(format('%s ORDER BY %s', query, keys));
+END $$;
+SELECT keys, paged.* FROM (VALUES ('day, id'), ('price, maker, id'), ('flag, shelf, id'),
+	('body <#> ''cat'', id'), ('(body <#> ''cat'') * ln(2 + stock), id')) t(keys), paged(keys);
+
+-- An error is raised if the key of any matching row has it, however far down that row would be.
+SELECT id FROM shop ORDER BY stock, 1 / (stock - 999) LIMIT 1;
+SELECT id FROM shop ORDER BY ln(stock) DESC LIMIT 1;
+SELECT id FROM shop ORDER BY stock * 9300000000000000 LIMIT 1;
+SELECT id FROM shop WHERE stock > 0 ORDER BY ln(stock) DESC LIMIT 1;
+SELECT id FROM shop WHERE shelf <> 6 ORDER BY ln(stock) DESC LIMIT 1;
+BEGIN;
+DELETE FROM shop WHERE stock = 0;
+SELECT id FROM shop ORDER BY ln(stock) DESC LIMIT 1;
+ROLLBACK;
+
+-- Arguments that are known only at run time: NULL, negative, and failing where there is a row.
+SET plan_cache_mode = force_generic_plan;
+PREPARE boosted (text, float8, int) AS
+SELECT id FROM shop WHERE body @@@ $1 ORDER BY $2 * (title <#> $1) + stock * (10 / $3), id LIMIT 3;
+EXPLAIN (COSTS OFF) EXECUTE boosted ('cat', 1, 1);
+SELECT arguments, rows_of(statement) = rows_without_index(format(
+	'SELECT id FROM shop WHERE body @@@ ''cat'' ORDER BY %s * (title <#> ''cat'') + stock * 5, id LIMIT 3',
+	arguments)) AS same
+FROM unnest('{500, -500, 0, "NULL::int"}'::text[]) arguments,
+	format('EXECUTE boosted (''cat'', %s, 2)', arguments) statement;
+EXECUTE boosted ('absent', 1, 0);
+EXECUTE boosted ('cat', 1, 0);
+PREPARE unscored (text) AS SELECT id FROM shop ORDER BY coalesce((body <#> $1) * stock, -id) LIMIT 2;
+EXECUTE unscored (NULL);
+RESET plan_cache_mode;
+
+-- A rescan for each outer row, and a cursor that updates.
+SELECT * FROM try($$SELECT n, id FROM generate_series(1, 5) n, LATERAL (SELECT id FROM shop
+	WHERE body @@@ ('w' || n) ORDER BY abs(stock - 100 * n), id LIMIT 2) nearest$$);
+BEGIN;
+DECLARE cheapest CURSOR FOR SELECT id FROM shop WHERE body @@@ 'cat' ORDER BY price, id LIMIT 2 FOR UPDATE;
+FETCH cheapest;
+UPDATE shop SET shelf = 9 WHERE CURRENT OF cheapest RETURNING id;
+ROLLBACK;
+
+-- The total beside a page.
+EXPLAIN (COSTS OFF) SELECT id, count(*) OVER () FROM shop WHERE body @@@ 'cat' ORDER BY day LIMIT 3;
+SELECT t.* FROM unnest(ARRAY[
+	'count(*) OVER () FROM shop WHERE body @@@ ''cat'' ORDER BY body <#> ''cat'', id LIMIT 3 OFFSET 5',
+	'count(*) OVER () FROM shop WHERE body @@@ ''absent'' LIMIT 3',
+	'count(*) OVER w + 1 FROM shop WHERE body @@@ ''cat'' AND shelf = 1 WINDOW w AS () ORDER BY id LIMIT 3',
+	'(SELECT count(*) OVER () FROM shop WHERE category = s.id AND body @@@ ''cat'' LIMIT 1) FROM shop s ORDER BY id LIMIT 3',
+	'count(*) OVER (ORDER BY day) FROM shop WHERE body @@@ ''cat'' ORDER BY day, id LIMIT 3',
+	'count(price) OVER () FROM shop WHERE body @@@ ''cat'' ORDER BY id LIMIT 3',
+	'count(*) OVER () FROM shop WHERE body @@@ ''cat'' GROUP BY id ORDER BY id LIMIT 3']) rest,
+	try('SELECT id, ' || rest) t;
+
+-- The best row of each group, and the best groups.
+EXPLAIN (COSTS OFF)
+SELECT * FROM (SELECT DISTINCT ON (maker) id, body <#> 'cat' AS score FROM shop WHERE body @@@ 'cat'
+	ORDER BY maker, score) best ORDER BY score LIMIT 10;
+CREATE VIEW every_grouping AS
+SELECT scans, count(*), bool_and(same) AS same, array_agg(groups) FILTER (WHERE NOT same) AS wrong
+FROM unnest('{category, tag, maker, price, stock, address, shelf, "flag, category", "day - 1"}'::text[]) groups,
+	unnest(ARRAY['body <#> ''cat dog''', 'price', '(body <#> ''cat'') * ln(2 + stock)']) key,
+	unnest(ARRAY['%s', 'SELECT * FROM (%s) best ORDER BY key, id LIMIT 12']) form,
+	try(format(form, format('SELECT DISTINCT ON (%s) id, %s AS key FROM shop WHERE body @@@ ''cat or dog''
+		ORDER BY %1$s, key, id', groups, key)))
+GROUP BY 1 ORDER BY 1;
+TABLE every_grouping;
+
+-- Groups that are done are not read again, even while the group of NULLs is yet to come.
+SELECT measured(format('SELECT * FROM (SELECT DISTINCT ON (%s) id, day FROM shop ORDER BY %1$s, day) best
+	ORDER BY day LIMIT 20', groups), 'Heap Fetches') < 100 AS few
+FROM unnest('{tag, flag, category}'::text[]) groups;
+
+-- Rows that tie, and groups, beyond work_mem.
+SET work_mem = 64;
+SET hash_mem_multiplier = 1;
+SELECT * FROM try('SELECT * FROM shop ORDER BY address COLLATE "C", id LIMIT 900');
+SELECT * FROM try('SELECT * FROM (SELECT DISTINCT ON (address, flag, shelf % 2) id, day FROM shop
+	ORDER BY address, flag, shelf % 2, day, id) best ORDER BY day, id LIMIT 5000');
+RESET work_mem;
+
+-- Changed rows, in the pending log and in a further segment.
+UPDATE shop SET price = price + 1, stock = 999 - stock, day = day + 100 WHERE id % 9 = 0;
+DELETE FROM shop WHERE id % 13 = 0;
+TABLE every_order;
+TABLE every_grouping;
+RESET enable_seqscan;
+
+-- A B-tree on the date is not walked if each row would have to be analyzed, but is without a search.
+CREATE INDEX ON shop (day);
+CREATE INDEX ON shop USING gpu (to_tsvector('english', body), day);
+VACUUM ANALYZE shop;
+SELECT condition, scans(format('SELECT id FROM shop WHERE %s ORDER BY day DESC LIMIT 1', condition))
+FROM (VALUES ('body @@@ ''cat or dog or hash'''), ('body @@@ ''cat'' AND shelf > 0'),
+	('to_tsvector(''english'', body) @@ ''cat | dog'''), ('flag')) t(condition);
+
+-- Scores come from the index under an OR too, with a LIMIT or without.
+SELECT scans(format('SELECT id FROM shop WHERE title @@@ ''cat'' OR body @@@ ''cat'' ORDER BY %s', rest))
+FROM (VALUES ('(2 * (title <#> ''cat'') + (body <#> ''cat'')) * ln(2 + shelf) LIMIT 10'),
+	('((title <#> ''cat'') + (body <#> ''cat'')) * stock'),
+	('least(title <#> ''cat'', body <#> ''cat'')'),
+	('least(title <#> ''cat'', body <#> ''cat'') * shelf LIMIT 10')) t(rest);
+
+SET client_min_messages = warning;
+DROP SCHEMA text_sorting CASCADE;

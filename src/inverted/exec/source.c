@@ -1,0 +1,210 @@
+/*
+ * source.c
+ *	  Reads the rows of a sorted scan from the index, best first by their highest ranks.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "inverted/class/value.h"
+#include "inverted/exec/state.h"
+#include "scan/translate.h"
+
+static void
+write_formulas(GxInvWriter *writer, const GxSorting *run)
+{
+	const GxPlannedSort *plan = run->plan;
+	ListCell *cell;
+
+	for (int i = 0; i < plan->inputs.count; i++)
+		(void) gx_inv_write_input(writer, plan->inputs.items[i]);
+	foreach(cell, (List *) lsecond(run->arguments.planned))
+	{
+		int number = foreach_current_index(cell);
+		uint32 length;
+		const GxInstruction *code =
+			gx_formula_compile(lfirst(cell), run->arguments.operands, &length);
+
+		if (number < plan->nranked)
+			gx_inv_write_key(writer, code, length, plan->keys[plan->ngrouping + number].flags);
+		else
+			(void) gx_inv_write_expression(writer, code, length);
+	}
+}
+
+static void
+open_search(GxTextScan *scan, bool ranked, bool skips_seen)
+{
+	GxSorting *run = scan->sort.run;
+	GxSearcher *searcher = scan->searchers.own;
+	GxInvWriter writer;
+	void *request;
+	size_t size;
+
+	run->source = (GxSortedSource){.ranked = ranked, .reached = {HUGE_VAL, UINT64_MAX}};
+	gx_inv_writer_init(&writer, ranked ? GX_INV_TOP : GX_INV_ROWS, ranked ? GX_INV_SORTED : 0);
+	gx_inv_query_begin(&writer);
+	writer.query.limit = run->round;
+	writer.query.flags = ranked ? GX_INV_TAIL : 0;
+	run->source.recheck =
+		!gx_text_write(&writer, scan->plan, &run->arguments, &scan->searchers, ranked);
+	if (skips_seen)
+		gx_seen_exclude(run->seen, searcher->description, &writer);
+	if (ranked)
+		write_formulas(&writer, run);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_cursor_open(&run->source.cursor, searcher, request, size);
+}
+
+static GxInvExpression *
+keys_of(const GxCursor *cursor)
+{
+	GxInvRequest request;
+
+	gx_inv_request_open(&request, NULL, cursor->request, cursor->size);
+	return unconstify(GxInvExpression *, request.expressions);
+}
+
+static void
+fit_keys(const GxView *view, void *arg)
+{
+	GxCursor *cursor = arg;
+
+	gx_inv_fit_keys(cursor->request, cursor->size, gx_inv_open(view->segments, view->nsegments),
+					view->nsegments);
+}
+
+void
+gx_source_open(GxTextScan *scan, bool ranked)
+{
+	GxSorting *run = scan->sort.run;
+
+	open_search(scan, ranked, false);
+	if (!ranked)
+		return;
+	if (run->plan->nranked > 1)
+		gx_searcher_read(scan->searchers.own, fit_keys, &run->source.cursor);
+	memcpy(run->fields, keys_of(&run->source.cursor), run->plan->nranked * sizeof(GxInvExpression));
+}
+
+/* The ranks must keep their meaning, so the keys keep their fields. */
+void
+gx_source_skip_seen(GxTextScan *scan)
+{
+	GxSorting *run = scan->sort.run;
+	GxSortedSource before = run->source;
+	const GxInvHit *last = &before.piece[before.next - 1];
+
+	Assert(before.ranked && before.next > 0);
+	open_search(scan, true, true);
+	memcpy(keys_of(&run->source.cursor), run->fields, run->plan->nranked * sizeof(GxInvExpression));
+	gx_cursor_resume(&run->source.cursor, last);
+	run->source.reached = before.reached;
+	pfree(before.cursor.request);
+	pfree(before.cursor.reply);
+}
+
+uint64
+gx_source_advance(GxTextScan *scan, uint64 most)
+{
+	GxSortedSource *source = &scan->sort.run->source;
+	uint64 count;
+
+	if (source->next == source->size)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+		source->size = gx_cursor_next(&source->cursor, &source->piece);
+		source->next = 0;
+		MemoryContextSwitchTo(caller);
+	}
+	count = Min(most, source->size - source->next);
+	gx_fetcher_start(scan->fetcher, count > 0 ? source->piece + source->next : NULL, count);
+	source->next += count;
+	source->exhausted = source->cursor.done && source->next == source->size;
+	if (source->ranked && count > 0)
+		source->reached =
+			(GxInvRank){source->piece[source->next - 1].score, source->piece[source->next - 1].tie};
+	return count;
+}
+
+/* Puts the value of each <#> at the end of the scan's tuple. */
+static void
+set_scores(const GxTextScan *scan, const GxInvHit *hit, TupleTableSlot *tuple)
+{
+	const GxSortedSource *source = &scan->sort.run->source;
+	int nparts = scan->plan->order.nparts;
+	const double *scores =
+		(const double *) gx_inv_reply_bytes(source->cursor.reply) + (hit - source->piece) * nparts;
+
+	for (int i = 0; i < nparts; i++)
+	{
+		int column = tuple->tts_nvalid - nparts + i;
+
+		tuple->tts_values[column] = Float8GetDatum(0.0 - scores[i]);
+		tuple->tts_isnull[column] = scores[i] == GX_INV_NULL_SCORE;
+	}
+}
+
+const GxInvHit *
+gx_source_next(GxTextScan *scan)
+{
+	const GxSortedSource *source = &scan->sort.run->source;
+	ExprContext *context = scan->base.ss.ps.ps_ExprContext;
+	const GxInvHit *hit;
+
+	while ((hit = gx_fetcher_next(scan->fetcher)) != NULL)
+	{
+		TupleTableSlot *tuple = gx_tuple_from_row(
+			scan, scan->row, source->ranked ? &(NullableDatum){0} : NULL, source->recheck);
+
+		if (tuple == NULL)
+			continue;
+		if (source->ranked)
+			set_scores(scan, hit, tuple);
+		context->ecxt_scantuple = tuple;
+		if (ExecQual(scan->sort.qual, context))
+			return hit;
+		InstrCountFiltered1(scan, 1);
+	}
+	return NULL;
+}
+
+static GxInterval
+key_interval(const GxTextScan *scan, const GxPlannedSortKey *key, Datum value, bool null)
+{
+	const GxInvInput *input;
+	GxTermBytes bytes;
+
+	if (null || key->input < 0)
+		return gx_formula_interval(key->type, value, null);
+	input = &scan->sort.run->plan->inputs.items[key->input];
+	bytes = gx_column_key(&scan->searchers.own->description->columns[input->column], value);
+	return gx_inv_key_input(input, (GxInvText){bytes.bytes, bytes.size});
+}
+
+GxInvRank
+gx_source_lowest_rank(const GxTextScan *scan, const GxInvHit *hit, const Datum *values,
+					  const bool *nulls)
+{
+	const GxSorting *run = scan->sort.run;
+	const GxPlannedSort *plan = run->plan;
+	uint64 spare = (1 << GX_INV_SPARE_BITS) - 1;
+	GxInvRank rank = {hit->score, hit->tie};
+	GxInterval intervals[GX_INV_MAX_KEYS];
+
+	if (!run->source.ranked)
+		return GX_LAST_RANK;
+	if ((rank.tie & spare) != GX_INV_CERTAIN)
+	{
+		for (int i = 0, key = plan->ngrouping; i < plan->nranked; i++, key++)
+			intervals[i] = key_interval(scan, &plan->keys[key], values[key], nulls[key]);
+		rank = gx_inv_rank_of(run->fields, plan->nranked, intervals, false);
+	}
+
+	/* Further keys decide among the rows of one rank, so the row must wait for all of those. */
+	if (plan->ngrouping + plan->nranked < plan->nkeys)
+		rank.tie &= ~spare;
+	return rank;
+}

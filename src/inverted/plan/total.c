@@ -1,0 +1,125 @@
+/*
+ * total.c
+ *	  Turns count(*) OVER () beside a page of results into a subquery that counts them.
+ *
+ * The window would read every match before the first row. Apart, the page is a ranked or sorted
+ * scan and the total a count in the index, under the same snapshot.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
+
+#include "compat.h"
+#include "inverted/plan/sides.h"
+#include "inverted/plan/total.h"
+
+static bool
+has_other_window_call(Node *node, void *context)
+{
+	const WindowFunc *call = (WindowFunc *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, WindowFunc))
+		return call->winfnoid != F_COUNT_ || call->aggfilter != NULL;
+	return expression_tree_walker(node, has_other_window_call, context);
+}
+
+/* Whether every window function of a query counts all its rows. */
+static bool
+only_counts_rows(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->windowClause)
+	{
+		const WindowClause *window = lfirst(cell);
+
+		if (window->partitionClause != NIL || window->orderClause != NIL ||
+			(window->frameOptions & FRAMEOPTION_NONDEFAULT) != 0)
+			return false;
+	}
+	return !has_other_window_call((Node *) query->targetList, NULL);
+}
+
+/* Whether a node may give other rows when it is read again. */
+static bool
+may_vary(Node *node, void *context)
+{
+	const RangeTblEntry *entry = (RangeTblEntry *) node;
+	const Query *query = (Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return entry->rtekind == RTE_RELATION
+				   ? entry->tablesample != NULL || entry->relkind == RELKIND_FOREIGN_TABLE
+				   : entry->rtekind != RTE_JOIN && entry->rtekind != RTE_SUBQUERY &&
+						 entry->rtekind != RTE_VALUES && entry->rtekind != RTE_RESULT;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, may_vary, context);
+	return query->limitCount != NULL || query->limitOffset != NULL || query->hasDistinctOn ||
+		   query->hasWindowFuncs || query->rowMarks != NIL || query->cteList != NIL ||
+		   query_tree_walker(unconstify(Query *, query), may_vary, context,
+							 QTW_EXAMINE_RTES_BEFORE);
+}
+
+/* "SELECT count(*)" with a query's FROM and WHERE, which it shares. */
+static Query *
+count_of(const Query *query)
+{
+	Query *count = memcpy(makeNode(Query), query, sizeof(Query));
+	Aggref *call = makeNode(Aggref);
+
+	call->aggfnoid = F_COUNT_;
+	call->aggtype = INT8OID;
+	call->aggstar = true;
+	call->aggkind = 'n';
+	call->aggno = call->aggtransno = call->location = -1;
+	count->targetList = list_make1(makeTargetEntry((Expr *) call, 1, pstrdup("count"), false));
+	count->hasAggs = true;
+	count->hasWindowFuncs = count->hasTargetSRFs = count->hasDistinctOn = false;
+	count->windowClause = count->distinctClause = count->sortClause = NIL;
+	count->limitCount = count->limitOffset = NULL;
+	count->limitOption = LIMIT_OPTION_COUNT;
+	return count;
+}
+
+static Node *
+replace_counts(Node *node, void *count)
+{
+	SubLink *link;
+
+	if (node == NULL || !IsA(node, WindowFunc))
+		return expression_tree_mutator(node, replace_counts, count);
+	link = makeNode(SubLink);
+	link->subLinkType = EXPR_SUBLINK;
+	link->subselect = copyObject((Node *) count);
+	link->location = -1;
+	IncrementVarSublevelsUp(link->subselect, 1, 1);
+	return (Node *) link;
+}
+
+void
+gx_split_total(Query *query)
+{
+	Query *count;
+
+	if (!enable_indexscan || !query->hasWindowFuncs || query->limitCount == NULL ||
+		query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+		query->havingQual != NULL || !only_counts_rows(query) || !gx_reads_inverted_index(query))
+		return;
+	count = count_of(query);
+	if (may_vary((Node *) count, NULL) || contain_volatile_functions((Node *) count))
+		return;
+	query->targetList = (List *) replace_counts((Node *) query->targetList, count);
+	query->windowClause = NIL;
+	query->hasWindowFuncs = false;
+	query->hasSubLinks = true;
+}
