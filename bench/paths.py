@@ -238,7 +238,49 @@ def small_recursion(bench: Bench) -> None:
         bench.record(work, seconds, peer=("B-tree", plain), variant="auto", times=0.9)
 
 
-SECTIONS = named(distances, pairs, whole, roads, recursion, small_recursion)
+def cypher(bench: Bench) -> None:
+    """Each count is checked by a plain join that says the same, or by gpu_shortest_paths."""
+    table, (start, end) = timed_payments(bench), graph_writes.busy_accounts(bench, 2)
+    hops = f"{table} a JOIN {table} b ON b.src = a.dst"
+    trail = f"""SELECT count(*) FROM {hops} AND b.at > a.at JOIN {table} c ON c.src = b.dst
+                AND c.at > b.at AND c.at <= a.at + interval '7 days'"""
+    back = f"SELECT count(*) FROM {hops} AND b.dst = a.src AND b.at > a.at"
+    shortest = f"gpu_shortest_paths('{table}', {start}, ARRAY[{end}])"
+    week = "ORDER BY at WITHIN ''7 days''"
+    for work, pattern, rest, plain in (
+        (
+            "payments that come back later",
+            "(a)-[r]->(b)-[s]->(a)",
+            f"(r {table}, s {table}) WHERE (s).at > (r).at",
+            back,
+        ),
+        (
+            "trails of 3 from one account, in time order within a week",
+            f"(a)-[*3 {week}]->(b)",
+            f"(a int) WHERE a = {start}",
+            f"{trail} WHERE a.src = {start}",
+        ),
+        (
+            "all rings of 3 in time order within a week",
+            f"(a)-[*3 {week}]->(a)",
+            "(a int)",
+            f"{trail} WHERE c.dst = a.src",
+        ),
+    ):
+        sql = f"SELECT count(*) FROM gpu_match('{table}', '{pattern}', mode => 'cypher') m {rest}"
+        seconds, count = bench.count(sql, warm=False)
+        theirs, expected = bench.count(plain, warm=False)
+        bench.check(work, count, expected)
+        bench.record(f"Cypher: {work}", seconds, peer=("plain join", theirs), variant="auto")
+    bind = f"""mode => 'cypher', bind => '{{"a": {start}, "b": {end}}}'"""
+    for selector in ("shortestPath", "allShortestPaths"):
+        call = f"gpu_match('{table}', 'p = {selector}((a)-[*]->(b))', {bind}) m (p int[])"
+        seconds, rows = bench.time(f"SELECT DISTINCT cardinality(p) - 1 FROM {call}")
+        bench.check(selector, rows, bench.db.rows(f"SELECT steps FROM {shortest}"))
+        bench.record(f"Cypher: {selector} between two accounts", seconds, variant="auto")
+
+
+SECTIONS = named(distances, pairs, whole, roads, recursion, cypher, small_recursion)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

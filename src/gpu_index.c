@@ -27,5 +27,6 @@ _PG_init(void)
 	gx_plan_match_init();
 	gx_plan_join_init();
 	gx_plan_recursion_init();
+	gx_plan_cypher_init();
 	MarkGUCPrefixReserved("gpu_index");
 }

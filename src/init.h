@@ -16,5 +16,6 @@ extern void gx_plan_text_init(void);
 extern void gx_plan_match_init(void);
 extern void gx_plan_join_init(void);
 extern void gx_plan_recursion_init(void);
+extern void gx_plan_cypher_init(void);
 
 #endif

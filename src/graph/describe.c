@@ -98,25 +98,22 @@ append_bound_ids(GxMatch *match, int vertex, const JsonbValue *value)
 									&match->pattern.vertices[vertex]};
 	GxSpan ids;
 
-	if (value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data) &&
-		JsonContainerSize(value->val.binary.data) > MAX_BOUND_IDS)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a vertex may be bound to at most %d ids", MAX_BOUND_IDS));
 	error_context_stack = &context;
 	ids = gx_json_append(&match->query.request, &match->query.keys, kind, value, &match->unknown);
 	error_context_stack = context.previous;
 	return ids;
 }
 
-/* Reads the bind argument. Returns the number of binds. */
-static int
-read_binds(GxMatch *match, GxBind *binds)
+void
+gx_match_each_bind(GxMatch *match, void (*visit)(GxMatch *, int, const JsonbValue *, void *),
+				   void *arg)
 {
 	JsonbIterator *iterator;
 	JsonbValue name;
 	JsonbValue value;
-	int count = 0;
 
+	if (match->bind == NULL)
+		return;
 	if (!JB_ROOT_IS_OBJECT(match->bind))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("bind must be a JSON object"),
@@ -132,9 +129,20 @@ read_binds(GxMatch *match, GxBind *binds)
 					errmsg("bind names \"%.*s\", which is not a vertex of the pattern",
 						   name.val.string.len, name.val.string.val));
 		JsonbIteratorNext(&iterator, &value, true);
-		binds[count++] = (GxBind){.vertex = vertex, .ids = append_bound_ids(match, vertex, &value)};
+		if (value.type == jbvBinary && JsonContainerIsArray(value.val.binary.data) &&
+			JsonContainerSize(value.val.binary.data) > MAX_BOUND_IDS)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("a vertex may be bound to at most %d ids", MAX_BOUND_IDS));
+		visit(match, vertex, &value, arg);
 	}
-	return count;
+}
+
+static void
+add_bind(GxMatch *match, int vertex, const JsonbValue *ids, void *arg)
+{
+	GxBind **next = arg;
+
+	*(*next)++ = (GxBind){.vertex = vertex, .ids = append_bound_ids(match, vertex, ids)};
 }
 
 static GxSpan
@@ -142,12 +150,13 @@ append_binds(GxMatch *match)
 {
 	GxBind binds[GX_PATTERN_MAX_VERTICES + GX_MATCH_MAX_PINS];
 	GxBuffer *request = &match->query.request;
-	int count = match->bind != NULL ? read_binds(match, binds) : 0;
+	GxBind *next = binds;
 
+	gx_match_each_bind(match, add_bind, &next);
 	for (const GxMatchPin *pin = match->pins; pin < match->pins + match->npins; pin++)
-		binds[count++] = (GxBind){.vertex = pin->vertex,
-								  .ids = gx_values_append(request, &match->query.keys, pin->ids)};
-	return gx_message_append(request, binds, count, sizeof(GxBind));
+		*next++ = (GxBind){.vertex = pin->vertex,
+						   .ids = gx_values_append(request, &match->query.keys, pin->ids)};
+	return gx_message_append(request, binds, next - binds, sizeof(GxBind));
 }
 
 void

@@ -32,9 +32,6 @@ parse_pattern(GxMatch *match, Datum argument)
 											: 0);
 	if (error != GX_OK)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("invalid pattern: %s", pattern->error),
-				match->text[pattern->error_position] == '{'
-					? errhint("Pin a vertex to an id with the bind argument.")
-					: 0,
 				gx_match_errposition(match, pattern->error_position));
 }
 
@@ -50,7 +47,7 @@ parse_mode(Datum argument)
 	if (pg_strcasecmp(name, "homomorphisms") != 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("unrecognized mode \"%s\"", name),
-				errhint("The modes are embeddings, subgraphs and homomorphisms."));
+				errhint("The modes are embeddings, subgraphs, homomorphisms and cypher."));
 	return GX_MODE_HOMOMORPHISMS;
 }
 
@@ -251,9 +248,9 @@ choose_outputs(GxMatch *match, TupleDesc columns)
 void
 gx_match_pin(GxMatch *match, int column, GxValues ids)
 {
-	const GxValueWriter *writer = &match->writers[column];
+	const GxValueWriter *writer = match->cypher == NULL ? &match->writers[column] : NULL;
 
-	if (match->mode != GX_MODE_SUBGRAPHS && match->npins < GX_MATCH_MAX_PINS &&
+	if (writer != NULL && match->mode != GX_MODE_SUBGRAPHS && match->npins < GX_MATCH_MAX_PINS &&
 		writer->kind == gx_value_kind(ids.type) && writer->kind == gx_value_kind(writer->type))
 		match->pins[match->npins++] = (GxMatchPin){match->outputs[column], ids};
 }
@@ -264,7 +261,9 @@ gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 	uint8 *outputs = palloc(count);
 	GxValueWriter *writers = palloc(count * sizeof(GxValueWriter));
 
-	for (int i = 0; i < count; i++)
+	if (match->cypher != NULL)
+		gx_cypher_keep_columns(match->cypher, columns, count);
+	for (int i = 0; i < count && match->cypher == NULL; i++)
 	{
 		outputs[i] = match->outputs[columns[i]];
 		writers[i] = match->writers[columns[i]];
@@ -278,8 +277,9 @@ gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 void
 gx_match_group(GxMatch *match)
 {
-	if (match->ncolumns == 1 && match->mode != GX_MODE_SUBGRAPHS && match->bind == NULL &&
-		match->npins == 0 && !gx_graph_is_bipartite(input_index(match, GX_MATCH_EDGES)))
+	if (match->cypher == NULL && match->ncolumns == 1 && match->mode != GX_MODE_SUBGRAPHS &&
+		match->bind == NULL && match->npins == 0 &&
+		!gx_graph_is_bipartite(input_index(match, GX_MATCH_EDGES)))
 		match->query.action = GX_GRAPH_COUNT_GROUPS;
 }
 
@@ -298,11 +298,21 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 	match->query.describe = gx_match_describe;
 	match->query.arg = match;
 	parse_pattern(match, arguments[GX_ARGUMENT_PATTERN].value);
-	match->zero_length = gx_zero_length_open(&match->pattern);
-	match->mode = parse_mode(arguments[GX_ARGUMENT_MODE].value);
 	match->induced = DatumGetBool(arguments[GX_ARGUMENT_INDUCED].value);
 	if (!arguments[GX_ARGUMENT_BIND].isnull)
 		match->bind = DatumGetJsonbP(arguments[GX_ARGUMENT_BIND].value);
+	if (gx_is_cypher_mode(arguments[GX_ARGUMENT_MODE].value))
+	{
+		match->cypher = gx_cypher_open(match, arguments, columns);
+		return match;
+	}
+	match->mode = parse_mode(arguments[GX_ARGUMENT_MODE].value);
+	if (match->pattern.cypher_only.text != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			errmsg("invalid pattern: %s need mode => 'cypher'", match->pattern.cypher_only.text),
+			gx_match_errposition(match, match->pattern.cypher_only.position));
+	match->zero_length = gx_zero_length_open(&match->pattern);
 	open_edges(match, DatumGetObjectId(arguments[GX_ARGUMENT_GRAPH].value));
 	open_vertices(match, arguments[GX_ARGUMENT_VERTICES]);
 	settle_kinds(match);
@@ -316,7 +326,9 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 void
 gx_match_start(GxMatch *match)
 {
-	if (match->zero_length != NULL)
+	if (match->cypher != NULL)
+		gx_cypher_start(match->cypher);
+	else if (match->zero_length != NULL)
 		gx_zero_length_start(match);
 	else
 		gx_query_start(&match->query);
@@ -325,6 +337,10 @@ gx_match_start(GxMatch *match)
 int64
 gx_match_count(GxMatch *match)
 {
+	Datum count = 0;
+
+	if (match->cypher != NULL && gx_cypher_next(match->cypher, &count))
+		return DatumGetInt64(count);
 	return match->zero_length != NULL ? gx_zero_length_count(match)
 									  : (int64) match->query.reply->count;
 }
@@ -332,6 +348,8 @@ gx_match_count(GxMatch *match)
 void
 gx_match_close(GxMatch *match)
 {
+	if (match->cypher != NULL)
+		gx_cypher_close(match->cypher);
 	gx_query_end(&match->query);
 	for (int i = 0; i < match->query.ninputs; i++)
 		gx_index_tree_close(match->inputs[i].tree);

@@ -10,6 +10,7 @@
 #include "utils/jsonb.h"
 
 #include "core/graph/pattern.h"
+#include "graph/cypher/cypher.h"
 #include "graph/query.h"
 #include "graph/zero_length.h"
 
@@ -49,6 +50,7 @@ typedef struct GxMatch
 	GxMatchPin pins[GX_MATCH_MAX_PINS];
 	int npins;
 	GxUnknownStrings unknown;
+	GxCypher *cypher;		   /* in that mode, it does all the work */
 	GxZeroLength *zero_length; /* NULL unless the pattern has a path that may have no edges */
 
 	/* Of each vertex's id. GX_VALUE_NONE where the pattern leaves two kinds possible. */
@@ -88,6 +90,8 @@ gx_match_next(GxMatch *match, Datum *values)
 {
 	const GxKey *keys;
 
+	if (unlikely(match->cypher != NULL))
+		return gx_cypher_next(match->cypher, values);
 	if (unlikely(match->zero_length != NULL))
 		return gx_zero_length_next(match, values);
 	keys = gx_query_next(&match->query, &match->weight);
@@ -107,6 +111,12 @@ extern GxValueKind gx_match_vertex_kind(const GxMatch *match, int vertex);
 
 /* Points at a place in the pattern, within ereport. */
 extern int gx_match_errposition(const GxMatch *match, uint32 position);
+
+/* Calls visit for each vertex in the bind argument, with its id or array of ids. */
+extern void gx_match_each_bind(GxMatch *match,
+							   void (*visit)(GxMatch *match, int vertex, const JsonbValue *ids,
+											 void *arg),
+							   void *arg);
 
 /* The query's describe function. */
 extern void gx_match_describe(GxQuery *query, void *match);

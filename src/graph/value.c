@@ -171,16 +171,14 @@ json_id_text(const JsonbValue *id, GxValueKind kind)
 	return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(id->val.numeric)));
 }
 
-GxSpan
-gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind, const JsonbValue *ids,
-			   GxUnknownStrings *unknown)
+List *
+gx_json_id_texts(const JsonbValue *ids, GxValueKind kind)
 {
 	bool array = ids->type == jbvBinary && JsonContainerIsArray(ids->val.binary.data);
 	JsonbIterator *iterator = array ? JsonbIteratorInit(ids->val.binary.data) : NULL;
 	uint32 size = array ? JsonContainerSize(ids->val.binary.data) : 1;
-	GxKey *found = GX_NEW(GxKey, size);
 	JsonbValue id = *ids;
-	uint32 count = 0;
+	List *texts = NIL;
 
 	if (array)
 		JsonbIteratorNext(&iterator, &id, true);
@@ -190,9 +188,24 @@ gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind, con
 		if (array)
 			JsonbIteratorNext(&iterator, &id, true);
 		if (id.type != jbvNull)
-			found[count++] = gx_value_parse_key(keys, kind, json_id_text(&id, kind), unknown);
+			texts = lappend(texts, unconstify(char *, json_id_text(&id, kind)));
 	}
-	return gx_message_append(request, found, count, sizeof(GxKey));
+	return texts;
+}
+
+GxSpan
+gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind, const JsonbValue *ids,
+			   GxUnknownStrings *unknown)
+{
+	List *texts = gx_json_id_texts(ids, kind);
+	GxKey *found = GX_NEW(GxKey, list_length(texts));
+
+	for (int i = 0; i < list_length(texts); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found[i] = gx_value_parse_key(keys, kind, list_nth(texts, i), unknown);
+	}
+	return gx_message_append(request, found, list_length(texts), sizeof(GxKey));
 }
 
 static const char *

@@ -80,8 +80,11 @@ extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const
 extern GxSpan gx_values_append_as(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind,
 								  GxValues values, GxUnknownStrings *unknown);
 
-/* The same for a JSON number or string, or an array of them. A JSON null equals no id, as in SQL.
+/* The text of a JSON number or string, or of each in an array. A JSON null equals no id, as in SQL.
  */
+extern List *gx_json_id_texts(const JsonbValue *ids, GxValueKind kind);
+
+/* gx_values_append for those. */
 extern GxSpan gx_json_append(GxBuffer *request, const GxGraphKeys *keys, GxValueKind kind,
 							 const JsonbValue *ids, GxUnknownStrings *unknown);
 

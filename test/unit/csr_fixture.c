@@ -3,6 +3,7 @@
  *	  Stores given rows as segments, tombstones and masks, and opens them on each device.
  */
 #include "csr_fixture.h"
+#include "engine/cache.h"
 #include "gpu.h"
 #include "graph_rows.h"
 #include "unit.h"
@@ -269,13 +270,20 @@ fixture_try(Fixture *fixture, GxCudaStream *stream, void (*body)(GxCsr *csr, voi
 {
 	Attempt attempt = {&fixture->job, stream, body, arg};
 	GxTraffic traffic;
-	GxError error;
+	GxScope scope;
+	bool sound;
 
 	if (stream != NULL)
 		gx_stream_begin(stream, fixture->mode);
-	error = unit_try(open_and_run, &attempt);
-	CHECK(stream == NULL || gx_stream_end(stream, &traffic) == NULL, "the GPU broke");
-	return error;
+	gx_scope_begin(&scope, NULL);
+	gx_scope_run(&scope, open_and_run, &attempt);
+
+	/* As in the engine, the stream ends first: what it has pinned is noted in the job's memory. */
+	sound = stream == NULL || gx_stream_end(stream, &traffic) == NULL;
+	gx_cache_release(&scope);
+	gx_scope_end(&scope);
+	CHECK(sound, "the GPU broke");
+	return scope.error;
 }
 
 void

@@ -3,14 +3,20 @@
  *	  The parser for Cypher-style patterns.
  *
  *	pattern	= path { "," path }
- *	path	= vertex { edge vertex }
- *	vertex	= "(" [ name ] { ":" choice } ")"
- *	edge	= [ "<" ] "-" [ "[" [ name ] [ ":" choice ] [ lengths ] "]" "-" | "-" ] [ ">" ]
+ *	path	= [ name "=" ] ( chain | ( "shortestPath" | "allShortestPaths" ) "(" chain ")" )
+ *	chain	= vertex { edge vertex }
+ *	vertex	= "(" [ name ] { ":" choice } [ map ] ")"
+ *	edge	= [ "<" ] "-" [ "[" detail "]" "-" | "-" ] [ ">" ] [ repeat ]
+ *	detail	= [ name ] [ ":" choice ] [ lengths ] [ map ] [ "ORDER BY" name [ "WITHIN" value ] ]
+ *	map		= "{" [ name ":" value { "," name ":" value } ] "}"
+ *	repeat	= "*" | "+" | "{" [ number ] [ "," [ number ] ] "}"
  *	choice	= label { "|" [ ":" ] label }
  *	lengths	= "*" [ number ] [ ".." [ number ] ]
  *
  * The first error is kept and moves the parser to the end of the text, where every loop stops.
  */
+#include <strings.h>
+
 #include "core/graph/pattern.h"
 #include "core/segment.h"
 
@@ -30,6 +36,9 @@ typedef struct Parser
 	GxBuffer edges;
 	GxBuffer tests;
 	GxBuffer labels;
+	GxBuffer paths;
+	GxBuffer maps;
+	GxBuffer properties;
 	GxParsedPattern *pattern;
 } Parser;
 
@@ -148,7 +157,7 @@ static void
 expect(Parser *parser, char wanted, const char *message)
 {
 	if (!take(parser, wanted))
-		fail(parser, peek(parser) == '{' ? "properties are not supported" : message);
+		fail(parser, message);
 }
 
 static bool
@@ -241,6 +250,159 @@ parse_choice(Parser *parser)
 	return choice;
 }
 
+static bool
+is_word(GxParsedWord word, const char *keyword)
+{
+	return word.text != NULL && strcasecmp(word.text, keyword) == 0;
+}
+
+/* Reads a keyword, in any case, if it comes next. */
+static bool
+take_keyword(Parser *parser, const char *keyword)
+{
+	uint32_t length = (uint32_t) strlen(keyword);
+	uint32_t start = (peek(parser), parser->at);
+	uint32_t size;
+	int next;
+
+	if (parser->length - start < length || strncasecmp(parser->text + start, keyword, length) != 0)
+		return false;
+	parser->at += length;
+	next = current(parser, &size);
+	if (is_letter(next) || is_digit(next))
+		parser->at = start;
+	return parser->at != start;
+}
+
+static void
+need_cypher(Parser *parser, uint32_t position, const char *what)
+{
+	if (parser->pattern->cypher_only.text == NULL)
+		parser->pattern->cypher_only = (GxParsedWord){what, position};
+}
+
+/* Copies a string in single or double quotes. A backslash makes the next character plain. */
+static void
+copy_string(Parser *parser)
+{
+	static const char escapes[] = "b\bf\fn\nr\rt\t\\\\''\"\"";
+
+	for (uint32_t at = parser->at + 1; at < parser->length; at++)
+	{
+		const char *escape = escapes;
+
+		if (parser->text[at] == parser->text[parser->at])
+		{
+			parser->at = at + 1;
+			return;
+		}
+		if (parser->text[at] != '\\')
+		{
+			*parser->words++ = parser->text[at];
+			continue;
+		}
+		while (*escape != '\0' && (at + 1 == parser->length || *escape != parser->text[at + 1]))
+			escape += 2;
+		if (*escape == '\0')
+			fail_at(parser, at, GX_ERROR_INVALID, "unknown escape");
+		if (*escape == '\0')
+			return;
+		*parser->words++ = escape[1];
+		at++;
+	}
+	fail(parser, "unterminated string");
+}
+
+/* Copies the next character if it is one of some. */
+static bool
+copy_one_of(Parser *parser, const char *characters)
+{
+	if (parser->at == parser->length ||
+		memchr(characters, parser->text[parser->at], strlen(characters)) == NULL)
+		return false;
+	*parser->words++ = parser->text[parser->at++];
+	return true;
+}
+
+static bool
+copy_digits(Parser *parser)
+{
+	uint32_t start = parser->at;
+
+	while (copy_one_of(parser, "0123456789"))
+		;
+	return parser->at > start;
+}
+
+static bool
+copy_number(Parser *parser)
+{
+	bool whole = (copy_one_of(parser, "-"), copy_digits(parser));
+
+	if (!(copy_one_of(parser, ".") ? copy_digits(parser) : whole))
+		return false;
+	return !copy_one_of(parser, "eE") || (copy_one_of(parser, "+-"), copy_digits(parser));
+}
+
+static GxParsedValue
+parse_value(Parser *parser)
+{
+	int next = peek(parser);
+	GxParsedValue value = {{parser->words, parser->at}, next == '\'' || next == '"'};
+	bool valid = true;
+
+	if (value.quoted)
+		copy_string(parser);
+	else if (is_letter(next))
+		copy_plain(parser);
+	else
+		valid = copy_number(parser);
+	*parser->words++ = '\0';
+	if (!value.quoted && is_letter(next))
+		valid = is_word(value.word, "true") || is_word(value.word, "false") ||
+				is_word(value.word, "null");
+	if (!valid)
+		fail_at(parser, value.word.position, GX_ERROR_INVALID,
+				"expected a string, a number, true, false or null");
+	return value;
+}
+
+static GxParsedWord
+parse_column(Parser *parser)
+{
+	GxParsedWord column = parse_word(parser, false);
+
+	if (column.text == NULL)
+		fail(parser, "expected the name of a column");
+	return column;
+}
+
+/* Reads a map of properties, if one follows. */
+static GxParsedRange
+parse_map(Parser *parser)
+{
+	GxParsedRange range = {(uint32_t) parser->pattern->nproperties, 0};
+
+	if (peek(parser) == '{')
+		need_cypher(parser, parser->at, "properties");
+	if (!take(parser, '{') || take(parser, '}'))
+		return range;
+	do
+	{
+		GxParsedProperty property = {parse_column(parser)};
+
+		expect(parser, ':', "expected \":\"");
+		property.value = parse_value(parser);
+		if (parser->pattern->nproperties++ == GX_PATTERN_MAX_LABELS)
+			fail_at(parser, property.column.position, GX_ERROR_LIMIT,
+					TOO_MANY(GX_PATTERN_MAX_LABELS, "properties"));
+		gx_sink_write(&parser->properties.sink, &property, sizeof(property));
+		range.count++;
+	} while (take(parser, ','));
+	expect(parser, '}', "expected \"}\"");
+	return range;
+}
+
 /* The number of a vertex, which is added unless it was named before. */
 static uint8_t
 find_vertex(Parser *parser, GxParsedWord name)
@@ -264,6 +426,7 @@ static uint8_t
 parse_vertex(Parser *parser)
 {
 	uint8_t vertex;
+	GxParsedMap map;
 
 	expect(parser, '(', "expected \"(\"");
 	vertex = find_vertex(parser, parse_word(parser, false));
@@ -273,6 +436,12 @@ parse_vertex(Parser *parser)
 
 		gx_sink_write(&parser->tests.sink, &test, sizeof(test));
 		parser->pattern->ntests++;
+	}
+	map = (GxParsedMap){vertex, parse_map(parser)};
+	if (map.properties.count > 0)
+	{
+		gx_sink_write(&parser->maps.sink, &map, sizeof(map));
+		parser->pattern->nmaps++;
 	}
 	expect(parser, ')', "expected \")\"");
 	return vertex;
@@ -299,6 +468,13 @@ parse_length(Parser *parser, uint16_t otherwise)
 }
 
 static void
+check_lengths(Parser *parser, const GxParsedEdge *edge, uint32_t position)
+{
+	if (edge->min_length > edge->max_length)
+		fail_at(parser, position, GX_ERROR_INVALID, "the least length is above the greatest");
+}
+
+static void
 parse_lengths(Parser *parser, GxParsedEdge *edge)
 {
 	bool has_least = is_digit(peek(parser));
@@ -311,19 +487,72 @@ parse_lengths(Parser *parser, GxParsedEdge *edge)
 		parser->at += 2;
 		edge->max_length = parse_length(parser, GX_PATH_UNBOUNDED);
 	}
-	if (edge->min_length > edge->max_length)
-		fail_at(parser, position, GX_ERROR_INVALID, "the least length is above the greatest");
+	check_lengths(parser, edge, position);
 }
 
-/* Reads what stands in brackets. The edge's name is allowed, and serves nothing. */
+/* Reads GQL's way to give lengths, after an edge. There the least is 0 unless it is given. */
+static void
+parse_repeat(Parser *parser, GxParsedEdge *edge)
+{
+	int next = peek(parser);
+	uint32_t position = parser->at;
+
+	if (next != '*' && next != '+' && next != '{')
+		return;
+	if (edge->repeated)
+		fail(parser, "the edge has lengths already");
+	edge->repeated = true;
+	edge->min_length = next == '+';
+	edge->max_length = GX_PATH_UNBOUNDED;
+	if (!take(parser, (char) next) || next != '{')
+		return;
+	if (peek(parser) == '}')
+		fail(parser, "expected a length");
+	edge->min_length = edge->max_length = parse_length(parser, 0);
+	if (take(parser, ','))
+		edge->max_length = parse_length(parser, GX_PATH_UNBOUNDED);
+	expect(parser, '}', "expected \"}\"");
+	check_lengths(parser, edge, position);
+}
+
+static bool
+take_order_by(Parser *parser)
+{
+	uint32_t start = (peek(parser), parser->at);
+
+	if (take_keyword(parser, "order") && take_keyword(parser, "by"))
+	{
+		need_cypher(parser, start, "paths in time order");
+		return true;
+	}
+
+	/* An edge may be named "order". */
+	if (parser->status == GX_OK)
+		parser->at = start;
+	return false;
+}
+
+/* Reads what stands in brackets. */
 static void
 parse_detail(Parser *parser, GxParsedEdge *edge)
 {
-	parse_word(parser, false);
-	if (take(parser, ':'))
-		edge->labels = parse_choice(parser);
-	if (take(parser, '*'))
-		parse_lengths(parser, edge);
+	bool ordered = take_order_by(parser);
+
+	if (!ordered)
+	{
+		edge->name = parse_word(parser, false);
+		if (take(parser, ':'))
+			edge->labels = parse_choice(parser);
+		if ((edge->repeated = take(parser, '*')))
+			parse_lengths(parser, edge);
+		edge->properties = parse_map(parser);
+	}
+	if (ordered || take_order_by(parser))
+	{
+		edge->time = parse_column(parser);
+		if (take_keyword(parser, "within"))
+			edge->window = parse_value(parser);
+	}
 	expect(parser, ']', "expected \"]\"");
 	expect(parser, '-', "expected \"-\"");
 }
@@ -346,25 +575,60 @@ parse_edge(Parser *parser, uint8_t left)
 	else
 		take(parser, '-');
 	rightward = take(parser, '>');
+	parse_repeat(parser, &edge);
 	right = parse_vertex(parser);
+	edge.leftward = leftward && !rightward;
 	edge.directed = leftward != rightward;
-	edge.from = leftward && !rightward ? right : left;
-	edge.to = leftward && !rightward ? left : right;
+	edge.from = edge.leftward ? right : left;
+	edge.to = edge.leftward ? left : right;
 	gx_sink_write(&parser->edges.sink, &edge, sizeof(edge));
 	parser->pattern->nedges++;
 	return right;
+}
+
+static GxPathSelector
+parse_selector(Parser *parser)
+{
+	if (take_keyword(parser, "shortestPath"))
+		return GX_ONE_SHORTEST;
+	return take_keyword(parser, "allShortestPaths") ? GX_ALL_SHORTEST : GX_EVERY_PATH;
+}
+
+static void
+parse_path(Parser *parser)
+{
+	uint32_t position = (peek(parser), parser->at);
+	GxParsedPath path = {.selector = parse_selector(parser),
+						 .edges.first = (uint32_t) parser->pattern->nedges};
+	uint8_t vertex;
+
+	if (path.selector == GX_EVERY_PATH && (path.name = parse_word(parser, false)).text != NULL)
+	{
+		if (!take(parser, '='))
+			fail_at(parser, position, GX_ERROR_INVALID, "expected \"(\"");
+		need_cypher(parser, position, "path variables");
+		path.selector = parse_selector(parser);
+	}
+	if (path.selector != GX_EVERY_PATH)
+	{
+		need_cypher(parser, position, "shortest paths");
+		expect(parser, '(', "expected \"(\"");
+	}
+	for (vertex = path.start = parse_vertex(parser); peek(parser) == '-' || peek(parser) == '<';
+		 path.edges.count++)
+		vertex = parse_edge(parser, vertex);
+	if (path.selector != GX_EVERY_PATH)
+		expect(parser, ')', "expected \")\"");
+	gx_sink_write(&parser->paths.sink, &path, sizeof(path));
+	parser->pattern->npaths++;
 }
 
 static void
 parse_paths(Parser *parser)
 {
 	do
-	{
-		uint8_t vertex = parse_vertex(parser);
-
-		while (peek(parser) == '-' || peek(parser) == '<')
-			vertex = parse_edge(parser, vertex);
-	} while (take(parser, ','));
+		parse_path(parser);
+	while (take(parser, ','));
 	if (peek(parser) != END_OF_TEXT)
 		fail(parser, "expected an edge or \",\"");
 }
@@ -380,12 +644,18 @@ gx_pattern_parse(const char *text, size_t length, bool utf8, GxParsedPattern *pa
 		fail_at(&parser, 0, GX_ERROR_LIMIT, TOO_MANY(GX_PATTERN_MAX_BYTES, "bytes"));
 		return parser.status;
 	}
-	/* A word always follows some other character, which leaves room for its terminator. */
-	parser.words = gx_alloc(length + 1);
+	/* A word has at least one character, so this leaves room for the terminators. */
+	parser.words = gx_alloc(2 * length + 2);
 	gx_buffer_init(&parser.edges);
 	gx_buffer_init(&parser.tests);
 	gx_buffer_init(&parser.labels);
+	gx_buffer_init(&parser.paths);
+	gx_buffer_init(&parser.maps);
+	gx_buffer_init(&parser.properties);
 	parse_paths(&parser);
+	pattern->paths = (GxParsedPath *) parser.paths.bytes;
+	pattern->maps = (GxParsedMap *) parser.maps.bytes;
+	pattern->properties = (GxParsedProperty *) parser.properties.bytes;
 	pattern->edges = (GxParsedEdge *) parser.edges.bytes;
 	pattern->tests = (GxParsedTest *) parser.tests.bytes;
 	pattern->labels = (GxParsedWord *) parser.labels.bytes;

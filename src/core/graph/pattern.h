@@ -26,6 +26,23 @@ typedef struct GxParsedChoice
 	uint32_t count;
 } GxParsedChoice;
 
+/* Some consecutive properties, edges or the like. */
+typedef GxParsedChoice GxParsedRange;
+
+/* A string without its quotes and escapes; or a number, true, false or null, as written. */
+typedef struct GxParsedValue
+{
+	GxParsedWord word;
+	bool quoted;
+} GxParsedValue;
+
+/* A column must equal a value. */
+typedef struct GxParsedProperty
+{
+	GxParsedWord column;
+	GxParsedValue value;
+} GxParsedProperty;
+
 typedef struct GxParsedEdge
 {
 	uint8_t from; /* equal to "to" for a loop */
@@ -34,7 +51,37 @@ typedef struct GxParsedEdge
 	uint16_t min_length; /* both 1 for a plain edge */
 	uint16_t max_length; /* or GX_PATH_UNBOUNDED */
 	GxParsedChoice labels;
+
+	/* Only Cypher's meaning has a use for these. */
+	bool leftward; /* "from" was written on the right */
+	bool repeated; /* it has lengths, even if they are 1 to 1 */
+	GxParsedWord name;
+	GxParsedRange properties;
+	GxParsedWord time;	  /* the column that rises along the path, if any */
+	GxParsedValue window; /* the most that it rises by, if any */
 } GxParsedEdge;
+
+typedef enum GxPathSelector
+{
+	GX_EVERY_PATH,
+	GX_ONE_SHORTEST,
+	GX_ALL_SHORTEST
+} GxPathSelector;
+
+/* What stands between two commas. */
+typedef struct GxParsedPath
+{
+	GxParsedWord name;
+	GxPathSelector selector;
+	uint8_t start; /* its first vertex */
+	GxParsedRange edges;
+} GxParsedPath;
+
+typedef struct GxParsedMap
+{
+	uint8_t vertex;
+	GxParsedRange properties;
+} GxParsedMap;
 
 /* A vertex must carry one of these labels. It can have several such tests. */
 typedef struct GxParsedTest
@@ -50,10 +97,19 @@ typedef struct GxParsedPattern
 	GxParsedEdge *edges;
 	GxParsedTest *tests;
 	GxParsedWord *labels;
+	GxParsedPath *paths;
+	GxParsedMap *maps; /* of vertices */
+	GxParsedProperty *properties;
 	int nvertices;
 	int nedges;
 	int ntests;
 	int nlabels;
+	int npaths;
+	int nmaps;
+	int nproperties;
+
+	/* The first thing that needs Cypher's meaning, in words; its text is NULL if there is none. */
+	GxParsedWord cypher_only;
 
 	/* Set on failure. */
 	const char *error;

@@ -153,7 +153,8 @@ start_match(MatchScan *scan, bool plan_only)
 	if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
 		gx_match_group(scan->match);
 	gx_match_start(scan->match);
-	if (unplanned && (scan->names == NULL || scan->profile->reported))
+	if (unplanned && scan->match->cypher == NULL &&
+		(scan->names == NULL || scan->profile->reported))
 		remember_names(scan);
 }
 

@@ -1,0 +1,451 @@
+/*
+ * join.c
+ *	  Writes a pattern as a union of joins.
+ *
+ * A variant is a choice of a length for each edge, and of a table and a direction for each step. It
+ *is a plain join, which the engine can run whole. Where the variants would be too many, an edge's
+ * lengths are left to a recursive query, and then its tables and directions to a union of their
+ *own.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "graph/cypher/writer.h"
+
+#define MAX_VARIANTS 32
+#define MAX_STEPS 8 /* of one edge in a variant */
+#define MAX_CHOICES (GX_CYPHER_MAX_EDGES * (MAX_STEPS + 1))
+
+typedef enum Expansion
+{
+	EXPAND_NOTHING,
+	EXPAND_ARMS,
+	EXPAND_LENGTHS /* and arms */
+} Expansion;
+
+/* Goes through the variants, like the digits of a counter. */
+typedef struct Choices
+{
+	Expansion expansion;
+	int count;
+	int made; /* in this variant */
+	int chosen[MAX_CHOICES];
+	int options[MAX_CHOICES];
+} Choices;
+
+/* What an edge has become. */
+typedef struct Placed
+{
+	List *steps;		/* their aliases */
+	const char *search; /* or the alias of its paths */
+} Placed;
+
+typedef struct Variant
+{
+	const GxCypher *cypher;
+	Choices *choices;
+	StringInfoData from;
+	StringInfoData where;
+	int aliases;
+	const char *ids[GX_PATTERN_MAX_VERTICES]; /* NULL until something gives the vertex */
+	List *unjoined;							  /* ends that may be NULL, since nothing equals them */
+	Placed placed[GX_CYPHER_MAX_EDGES];
+} Variant;
+
+static int
+choose(Choices *choices, int options)
+{
+	if (choices->made == choices->count)
+	{
+		choices->chosen[choices->count] = 0;
+		choices->options[choices->count++] = options;
+	}
+	return choices->chosen[choices->made++];
+}
+
+static bool
+next_choices(Choices *choices)
+{
+	choices->made = 0;
+	while (choices->count > 0 &&
+		   ++choices->chosen[choices->count - 1] == choices->options[choices->count - 1])
+		choices->count--;
+	return choices->count > 0;
+}
+
+/* Returns its alias. */
+static char *
+add_from(Variant *variant, const char *item)
+{
+	char *alias = psprintf("s%d", ++variant->aliases);
+
+	appendStringInfo(&variant->from, "%s%s %s", variant->aliases > 1 ? ", " : "", item, alias);
+	return alias;
+}
+
+#define REQUIRE(variant, format, ...)                                                              \
+	appendStringInfo(&(variant)->where, " AND " format, __VA_ARGS__)
+
+/* Makes an expression the id at some place, or equal to the one that is there. */
+static void
+meet(Variant *variant, const char **place, const char *id, bool nullable)
+{
+	if (*place == NULL)
+	{
+		*place = id;
+		if (nullable)
+			variant->unjoined = lappend(variant->unjoined, unconstify(char *, id));
+		return;
+	}
+	REQUIRE(variant, "%s = %s", *place, id);
+	variant->unjoined = list_delete_ptr(variant->unjoined, unconstify(char *, *place));
+}
+
+static void
+append_ids_of(StringInfo text, const GxCypherTable *table, int ends)
+{
+	for (int end = 0; end < ends; end++)
+		appendStringInfo(
+			text,
+			"%sSELECT DISTINCT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
+			text->len > 0 ? " UNION " : "", table->columns[end], table->name, table->columns[0],
+			table->columns[ends - 1], table->predicate != NULL ? table->predicate : "true");
+}
+
+/* Gives a vertex every id that it may have. Unless an edge will show it, that must be in the graph.
+ */
+static void
+enumerate(Variant *variant, int vertex, bool has_edge)
+{
+	const GxCypher *cypher = variant->cypher;
+	StringInfoData ids;
+	ListCell *cell;
+
+	initStringInfo(&ids);
+	if (cypher->bound[vertex] && has_edge)
+		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id",
+						 gx_cypher_bound_ids(cypher, vertex));
+	else
+	{
+		foreach(cell, cypher->tables)
+			append_ids_of(&ids, lfirst(cell), 2);
+		if (cypher->vertices != NULL)
+			append_ids_of(&ids, cypher->vertices, 1);
+	}
+	variant->ids[vertex] = psprintf("%s.id", add_from(variant, psprintf("(%s)", ids.data)));
+}
+
+static void
+require_time_order(Variant *variant, const GxCypherEdge *edge, List *steps)
+{
+	bool falls = edge->parsed->leftward;
+
+	if (list_length(steps) == 1)
+		REQUIRE(variant, "%s.t IS NOT NULL", (char *) linitial(steps));
+	for (int i = 1; i < list_length(steps); i++)
+		REQUIRE(variant, "%s.t %s %s.t", (char *) list_nth(steps, i), falls ? "<" : ">",
+				(char *) list_nth(steps, i - 1));
+	if (edge->window != NULL && list_length(steps) > 1)
+		REQUIRE(variant, "%s.t <= %s.t + %s", (char *) (falls ? linitial(steps) : llast(steps)),
+				(char *) (falls ? llast(steps) : linitial(steps)), edge->window);
+}
+
+static List *
+place_steps(Variant *variant, const GxCypherEdge *edge, int length)
+{
+	const char *between[MAX_STEPS] = {0};
+	List *steps = NIL;
+
+	for (int i = 0; i < length; i++)
+	{
+		List *arms = gx_cypher_arms(edge);
+		const GxArm *arm;
+		bool mixed;
+
+		if (variant->choices->expansion >= EXPAND_ARMS)
+			arms = list_make1(list_nth(arms, choose(variant->choices, list_length(arms))));
+		arm = linitial(arms);
+		mixed = list_length(arms) > 1;
+		steps = lappend(steps, add_from(variant, gx_cypher_steps(variant->cypher, edge, arms)));
+		meet(variant, i == 0 ? &variant->ids[edge->left] : &between[i - 1],
+			 psprintf("%s.l", (char *) llast(steps)), mixed || arm->table->nullable[arm->backward]);
+		meet(variant, i == length - 1 ? &variant->ids[edge->right] : &between[i],
+			 psprintf("%s.r", (char *) llast(steps)),
+			 mixed || arm->table->nullable[!arm->backward]);
+	}
+	if (edge->time != NULL)
+		require_time_order(variant, edge, steps);
+	return steps;
+}
+
+/* The number of steps that an edge has in this variant, or -1 if it is left to a search. */
+static int
+choose_length(Variant *variant, const GxCypherEdge *edge)
+{
+	int least = edge->parsed->min_length;
+	int most = edge->parsed->max_length;
+
+	if (edge->selector != GX_EVERY_PATH || most > MAX_STEPS)
+		return -1;
+	if (least == most)
+		return least;
+	return variant->choices->expansion == EXPAND_LENGTHS
+			   ? least + choose(variant->choices, most - least + 1)
+			   : -1;
+}
+
+/* How good an end is to start from. */
+static int
+rank_of(const Variant *variant, int vertex)
+{
+	return variant->cypher->bound[vertex] ? 2 : variant->ids[vertex] != NULL;
+}
+
+static const char *
+place_search(Variant *variant, const GxCypherEdge *edge, bool stands_still)
+{
+	const GxCypher *cypher = variant->cypher;
+	bool leftward = rank_of(variant, edge->right) > rank_of(variant, edge->left);
+	int near = leftward ? edge->right : edge->left;
+	int far = leftward ? edge->left : edge->right;
+	const char *ends = NULL;
+	const char *alias;
+
+	if (variant->ids[near] == NULL)
+		enumerate(variant, near, edge->parsed->min_length > 0);
+	if (stands_still)
+	{
+		meet(variant, &variant->ids[far], variant->ids[near], false);
+		return NULL;
+	}
+	if (variant->ids[far] != NULL)
+		ends = psprintf("ARRAY[%s]", gx_cypher_id(cypher, variant->ids[far]));
+	else if (cypher->bound[far])
+		ends = gx_cypher_bound_ids(cypher, far);
+	alias = add_from(
+		variant,
+		psprintf("LATERAL %s", gx_cypher_paths(cypher, edge, variant->ids[near], ends, leftward)));
+	meet(variant, &variant->ids[far], psprintf("%s.far", alias), false);
+	return alias;
+}
+
+/* Plain steps come first, so that a search can start from what they find. */
+static void
+place_edges(Variant *variant)
+{
+	const GxCypher *cypher = variant->cypher;
+	int count = cypher->match->pattern.nedges;
+	int lengths[GX_CYPHER_MAX_EDGES];
+
+	for (int i = 0; i < count; i++)
+		if ((lengths[i] = choose_length(variant, &cypher->edges[i])) > 0)
+			variant->placed[i].steps = place_steps(variant, &cypher->edges[i], lengths[i]);
+	for (int left = count; left > 0; left--)
+	{
+		int best = -1;
+		int best_rank = -1;
+
+		for (int i = 0; i < count; i++)
+		{
+			int rank = Max(rank_of(variant, cypher->edges[i].left),
+						   rank_of(variant, cypher->edges[i].right));
+
+			if (lengths[i] <= 0 && rank > best_rank)
+				best = i, best_rank = rank;
+		}
+		if (best < 0)
+			return;
+		variant->placed[best].search =
+			place_search(variant, &cypher->edges[best], lengths[best] == 0);
+		lengths[best] = 1;
+	}
+}
+
+/* A shortest path is found by itself, and may share rows with the rest. */
+static void
+require_other_rows(Variant *variant, int one, int other)
+{
+	const GxCypherEdge *edges = variant->cypher->edges;
+	const Placed *a = &variant->placed[one];
+	const Placed *b = &variant->placed[other];
+	bool share = false;
+	ListCell *cell;
+
+	foreach(cell, edges[one].tables)
+		share |= list_member_ptr(edges[other].tables, lfirst(cell));
+	if (!share || edges[one].selector != GX_EVERY_PATH || edges[other].selector != GX_EVERY_PATH ||
+		(one == other && edges[one].time != NULL))
+		return;
+	foreach(cell, a->steps)
+	{
+		for (int i = one == other ? foreach_current_index(cell) + 1 : 0;
+			 i < list_length(b->steps) && one <= other; i++)
+			REQUIRE(variant, "%s.k <> %s.k", (char *) lfirst(cell), (char *) list_nth(b->steps, i));
+		if (b->search != NULL)
+			REQUIRE(variant, "%s.k <> ALL (%s.ks)", (char *) lfirst(cell), b->search);
+	}
+	if (a->search != NULL && b->search != NULL && one < other)
+		REQUIRE(variant, "NOT %s.ks && %s.ks", a->search, b->search);
+}
+
+/* A subquery for the rows of the table of vertices that pass a condition, by id. */
+static char *
+vertex_rows(const GxCypher *cypher, const char *more, const char *condition)
+{
+	const GxCypherTable *table = cypher->vertices;
+
+	return psprintf("(SELECT %s AS id%s FROM %s v WHERE %s%s)", table->columns[GX_SOURCE], more,
+					table->name, table->predicate != NULL ? table->predicate : "true", condition);
+}
+
+static void
+require_vertices(Variant *variant)
+{
+	const GxCypher *cypher = variant->cypher;
+	const GxParsedPattern *pattern = &cypher->match->pattern;
+	ListCell *cell;
+
+	for (int vertex = 0; vertex < pattern->nvertices; vertex++)
+	{
+		if (variant->ids[vertex] == NULL)
+			enumerate(variant, vertex, false);
+		if (list_length(cypher->binds[vertex]) == 1)
+			meet(variant, &variant->ids[vertex],
+				 psprintf("%s::%s", quote_literal_cstr(linitial(cypher->binds[vertex])),
+						  gx_cypher_id_type(cypher)),
+				 false);
+		else if (cypher->bound[vertex])
+			REQUIRE(variant, "%s = ANY (%s)", variant->ids[vertex],
+					gx_cypher_bound_ids(cypher, vertex));
+	}
+	for (const GxParsedTest *test = pattern->tests; test < pattern->tests + pattern->ntests; test++)
+		REQUIRE(variant, "%s IN %s", variant->ids[test->vertex],
+				vertex_rows(cypher, "",
+							psprintf(" AND %s IN (%s)", cypher->vertices->columns[GX_TARGET],
+									 gx_cypher_labels(cypher, test->labels))));
+	for (const GxParsedMap *map = pattern->maps; map < pattern->maps + pattern->nmaps; map++)
+		REQUIRE(variant, "%s IN %s", variant->ids[map->vertex],
+				vertex_rows(cypher, "",
+							gx_cypher_properties(cypher, cypher->vertices, map->properties)));
+	foreach(cell, variant->unjoined)
+		REQUIRE(variant, "%s IS NOT NULL", (char *) lfirst(cell));
+}
+
+static char *
+edge_value(const Variant *variant, int number)
+{
+	const Placed *placed = &variant->placed[number];
+	StringInfoData rows;
+	ListCell *cell;
+
+	if (placed->search != NULL)
+		return psprintf("%s.xs", placed->search);
+	initStringInfo(&rows);
+	foreach(cell, placed->steps)
+		appendStringInfo(&rows, "%s%s.x", rows.len > 0 ? ", " : "", (char *) lfirst(cell));
+	return variant->cypher->edges[number].parsed->repeated ? psprintf("ARRAY[%s]", rows.data)
+														   : rows.data;
+}
+
+static char *
+path_value(const Variant *variant, const GxParsedPath *path)
+{
+	const GxCypher *cypher = variant->cypher;
+	StringInfoData ids;
+	ListCell *cell;
+
+	initStringInfo(&ids);
+	appendStringInfo(&ids, "ARRAY[%s", gx_cypher_id(cypher, variant->ids[path->start]));
+	for (uint32 i = path->edges.first; i < path->edges.first + path->edges.count; i++)
+	{
+		foreach(cell, variant->placed[i].steps)
+			appendStringInfo(&ids, ", %s",
+							 gx_cypher_id(cypher, psprintf("%s.r", (char *) lfirst(cell))));
+		if (variant->placed[i].search != NULL)
+			appendStringInfo(&ids, "] || %s.ids[2:] || ARRAY[NULL::%s", variant->placed[i].search,
+							 gx_cypher_id_type(cypher));
+	}
+	appendStringInfoChar(&ids, ']');
+	return strstr(ids.data, "NULL::") != NULL ? psprintf("array_remove(%s, NULL)", ids.data)
+											  : ids.data;
+}
+
+/* A column of the type of the table of vertices gets the vertex's row. */
+static const char *
+vertex_value(Variant *variant, const GxCypherColumn *column)
+{
+	const GxCypher *cypher = variant->cypher;
+	Oid type = column->definition->atttypid;
+	char *alias;
+
+	if (cypher->vertices == NULL || type != get_rel_type_id(cypher->vertices->oid))
+		return variant->ids[column->number];
+	alias = add_from(variant,
+					 vertex_rows(cypher, psprintf(", v.*::%s AS x", format_type_be(type)), ""));
+	meet(variant, &variant->ids[column->number], psprintf("%s.id", alias), false);
+	return psprintf("%s.x", alias);
+}
+
+static void
+append_column(StringInfo list, Variant *variant, const GxCypherColumn *column)
+{
+	const FormData_pg_attribute *definition = column->definition;
+	const char *value =
+		column->kind == GX_VARIABLE_VERTEX ? vertex_value(variant, column)
+		: column->kind == GX_VARIABLE_EDGE
+			? edge_value(variant, column->number)
+			: path_value(variant, &variant->cypher->match->pattern.paths[column->number]);
+
+	appendStringInfo(list, "%sCAST(%s AS %s)", list->len > 0 ? ", " : "", value,
+					 format_type_with_typemod(definition->atttypid, definition->atttypmod));
+	if (OidIsValid(definition->attcollation))
+		appendStringInfo(list, " COLLATE %s", generate_collation_name(definition->attcollation));
+}
+
+static void
+append_variant(StringInfo text, const GxCypher *cypher, Choices *choices, bool counts)
+{
+	Variant variant = {cypher, choices};
+	int nedges = cypher->match->pattern.nedges;
+	StringInfoData list;
+
+	initStringInfo(&variant.from);
+	initStringInfo(&variant.where);
+	initStringInfo(&list);
+	place_edges(&variant);
+	for (int i = 0; i < nedges * nedges; i++)
+		require_other_rows(&variant, i / nedges, i % nedges);
+	require_vertices(&variant);
+	for (int i = 0; i < cypher->ncolumns && !counts; i++)
+		append_column(&list, &variant, &cypher->columns[i]);
+	if (text->len > 0)
+		appendStringInfoString(text, counts ? " + " : " UNION ALL ");
+	appendStringInfo(text, "(SELECT %s FROM %s WHERE true%s)", counts ? "count(*)" : list.data,
+					 variant.from.data, variant.where.data);
+}
+
+char *
+gx_cypher_statement(const GxCypher *cypher, bool counts)
+{
+	Choices *choices = palloc(sizeof(Choices));
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (Expansion expansion = EXPAND_LENGTHS;; expansion--)
+	{
+		*choices = (Choices){expansion};
+		resetStringInfo(&text);
+		for (int variants = 0; variants < MAX_VARIANTS; variants++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			append_variant(&text, cypher, choices, counts);
+			if (!next_choices(choices))
+				return counts ? psprintf("SELECT %s", text.data) : text.data;
+		}
+		Assert(expansion > EXPAND_NOTHING);
+	}
+}

@@ -1,0 +1,203 @@
+/*
+ * run.c
+ *	  Runs a pattern's join: as a part of the query that calls it, or else as a query of its own.
+ *
+ * The first needs the pattern while planning. It lets the caller's conditions, groups and limits
+ *reach into the join.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "graph/cypher/writer.h"
+#include "init.h"
+#include "scan/scan.h"
+
+static planner_hook_type next_planner_hook;
+
+void
+gx_cypher_keep_columns(GxCypher *cypher, const int *columns, int count)
+{
+	GxCypherColumn *kept = palloc(count * sizeof(GxCypherColumn));
+
+	for (int i = 0; i < count; i++)
+		kept[i] = cypher->columns[columns[i]];
+	cypher->columns = kept;
+	cypher->ncolumns = count;
+}
+
+void
+gx_cypher_start(GxCypher *cypher)
+{
+	const GxQuery *call = &cypher->match->query;
+	PlannedStmt *plan;
+
+	if (call->plan_only)
+		return;
+	cypher->match->weight = 1;
+	PushActiveSnapshot(call->snapshot);
+	plan = gx_standard_plan(gx_cypher_query(cypher, call->action == GX_GRAPH_COUNT), NULL);
+	cypher->running = CreateQueryDesc(plan, cypher->match->text, GetActiveSnapshot(),
+									  InvalidSnapshot, None_Receiver, NULL, NULL, 0);
+	standard_ExecutorStart(cypher->running, EXEC_FLAG_SKIP_TRIGGERS);
+	PopActiveSnapshot();
+}
+
+bool
+gx_cypher_next(GxCypher *cypher, Datum *values)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cypher->running->estate->es_query_cxt);
+	TupleTableSlot *row = ExecProcNode(cypher->running->planstate);
+
+	if (!TupIsNull(row))
+	{
+		slot_getallattrs(row);
+		memcpy(values, row->tts_values, row->tts_nvalid * sizeof(Datum));
+	}
+	MemoryContextSwitchTo(caller);
+	return !TupIsNull(row);
+}
+
+void
+gx_cypher_close(GxCypher *cypher)
+{
+	if (cypher->running == NULL)
+		return;
+	standard_ExecutorFinish(cypher->running);
+	standard_ExecutorEnd(cypher->running);
+	FreeQueryDesc(cypher->running);
+	cypher->running = NULL;
+}
+
+/* Every statement is searched for calls, so this test is cheap, and the exact one comes later. */
+static bool
+mentions_cypher(const Node *node)
+{
+	ListCell *cell;
+
+	foreach(cell, IsA(node, FuncExpr) && ((FuncExpr *) node)->funcresulttype == RECORDOID
+					  ? ((FuncExpr *) node)->args
+					  : NIL)
+	{
+		const Const *value = IsA(lfirst(cell), NamedArgExpr)
+								 ? (Const *) lfirst_node(NamedArgExpr, cell)->arg
+								 : lfirst(cell);
+
+		if (IsA(value, Const) && value->consttype == TEXTOID && !value->constisnull &&
+			gx_is_cypher_mode(value->constvalue))
+			return true;
+	}
+	return false;
+}
+
+/* Evaluates an argument if it is a constant, or a name that is cast to regclass. */
+static bool
+read_constant(Node *argument, NullableDatum *value)
+{
+	const FuncExpr *cast = (const FuncExpr *) argument;
+
+	if (IsA(cast, FuncExpr) && cast->funcresulttype == REGCLASSOID &&
+		cast->funcformat == COERCE_IMPLICIT_CAST && IsA(linitial(cast->args), Const) &&
+		linitial_node(Const, cast->args)->constlen > 0)
+		argument = (Node *) evaluate_expr((Expr *) argument, REGCLASSOID, -1, InvalidOid);
+	if (IsA(argument, Const))
+		*value =
+			(NullableDatum){((Const *) argument)->constvalue, ((Const *) argument)->constisnull};
+	return IsA(argument, Const);
+}
+
+/* Replaces a call of gpu_match in FROM by its join, and adds to the functions so replaced. */
+static void
+inline_call(RangeTblEntry *entry, List **functions)
+{
+	const RangeTblFunction *function = linitial(entry->functions);
+	NullableDatum arguments[GX_MATCH_ARGUMENTS];
+	const FuncExpr *call;
+	GxMatch *match;
+
+	if (entry->funcordinality || list_length(entry->functions) != 1 ||
+		!mentions_cypher(function->funcexpr) || checkExprHasSubLink(function->funcexpr))
+		return;
+	call = (FuncExpr *) eval_const_expressions(NULL, copyObject(function->funcexpr));
+	if (!gx_is_match_call((Node *) call) ||
+		gx_function_aclcheck(call->funcid, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		return;
+	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
+		if (!read_constant(list_nth(call->args, i), &arguments[i]))
+			return;
+	match = gx_match_open(arguments,
+						  BuildDescFromLists(function->funccolnames, function->funccoltypes,
+											 function->funccoltypmods, function->funccolcollations),
+						  NULL);
+	if (match != NULL && match->cypher != NULL)
+	{
+		*functions = lappend_oid(lappend_oid(*functions, ((FuncExpr *) function->funcexpr)->funcid),
+								 call->funcid);
+		entry->subquery = gx_cypher_query(match->cypher, false);
+		entry->rtekind = RTE_SUBQUERY;
+		entry->functions = NIL;
+		entry->lateral = false;
+	}
+	if (match != NULL)
+		gx_match_close(match);
+}
+
+static bool
+inline_calls(Node *node, void *functions)
+{
+	Query *query = (Query *) node;
+	ListCell *cell;
+
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, inline_calls, functions);
+	if (query->hasSubLinks)
+		query_tree_walker(query, inline_calls, functions, QTW_IGNORE_RC_SUBQUERIES);
+	inline_calls((Node *) query->cteList, functions);
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_SUBQUERY)
+			inline_calls((Node *) entry->subquery, functions);
+		else if (entry->rtekind == RTE_FUNCTION)
+			inline_call(entry, functions);
+	}
+	return false;
+}
+
+/* As for an inlined SQL function, the plan depends on the function, and on the role's policies. */
+static PlannedStmt *
+plan_statement(GX_PLANNER_PARAMETERS)
+{
+	List *functions = NIL;
+	PlannedStmt *plan;
+	ListCell *cell;
+
+	inline_calls((Node *) query, &functions);
+	plan = (next_planner_hook != NULL ? next_planner_hook : standard_planner)(GX_PLANNER_ARGUMENTS);
+	foreach(cell, functions)
+	{
+		PlanInvalItem *item = makeNode(PlanInvalItem);
+
+		item->cacheId = PROCOID;
+		item->hashValue = GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(lfirst_oid(cell)));
+		plan->invalItems = lappend(plan->invalItems, item);
+		plan->dependsOnRole = true;
+	}
+	return plan;
+}
+
+void
+gx_plan_cypher_init(void)
+{
+	next_planner_hook = planner_hook;
+	planner_hook = plan_statement;
+}
