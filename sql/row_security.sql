@@ -29,12 +29,12 @@ CREATE FUNCTION is_admin() RETURNS boolean STABLE LANGUAGE plpgsql AS
 	$$BEGIN RETURN current_setting('app.name') = 'root'; END$$;
 
 CREATE PROCEDURE add_indexes() LANGUAGE sql AS $$
-	CREATE INDEX docs_text ON docs USING gpu (body, tenant, category, tag, flag, readers) INCLUDE (id);
+	CREATE INDEX docs_text ON docs USING gpu (body, tenant, category, tag gpu_value_ops, flag, readers) INCLUDE (id);
 	CREATE INDEX docs_title ON docs USING gpu (title, tenant) INCLUDE (id);
 	CREATE INDEX docs_names ON docs USING gpu (title gpu_trgm_ops, tenant) INCLUDE (id);
 	CREATE INDEX docs_values ON docs USING gpu (category, tenant);
 	CREATE INDEX docs_graph ON docs USING gpu_graph (src, dst);
-	CREATE INDEX parts_text ON parts USING gpu (body, tenant, category, tag, flag, readers) INCLUDE (id);
+	CREATE INDEX parts_text ON parts USING gpu (body, tenant, category, tag gpu_value_ops, flag, readers) INCLUDE (id);
 	CREATE INDEX parts_graph ON parts USING gpu_graph (src, dst);
 $$;
 CALL add_indexes();
@@ -122,7 +122,8 @@ SELECT policy, (under).* FROM unnest(ARRAY[
 	$$tenant IN (SELECT tenant FROM members WHERE name = current_setting('app.name'))$$,
 	$$readers && '{5,6}' AND NOT flag$$,
 	$$tenant = 2 OR (flag AND category = 1)$$,
-	$$secret < 3$$,
+	$$6 = ANY (readers) OR (tag = 'tag1' AND (category IS NULL OR flag IS TRUE)) OR tenant = NULL$$,
+	$$tenant = 2 OR secret < 3$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$]) policy, under(policy);
 SET app.name = 'root';
 SELECT * FROM under($$is_admin() OR tenant = 0$$);
@@ -138,7 +139,7 @@ CREATE FUNCTION change(seed int, policy text) RETURNS text LANGUAGE sql AS $$
 	SELECT policy;
 $$;
 SELECT policy, (under).*
-FROM unnest(ARRAY['tenant = 1', 'tenant = 1', $$readers && '{5}'$$, $$readers && '{5}'$$, 'secret < 3'])
+FROM unnest(ARRAY['tenant = 1', 'tenant = 1', 'tenant = 1 OR flag', 'tenant = 1 OR flag', 'secret < 3'])
 	WITH ORDINALITY _(policy, seed), under(change(seed::int, policy));
 SELECT under($$tenant = 2$$), under($$tenant = current_setting('app.tenant')::int$$);
 

@@ -127,7 +127,7 @@ use_query_arrays(GxInvDemand *demand, const GxInvQuery *query, double matches)
 		matches = reader->segment->rows;
 	returned =
 		fmin(returned * (gx_inv_is_ranked(output) ? RUNNERS_UP(request->nqueries) : 1), matches);
-	for (uint32_t f = 0; f < query->nfilters + query->nprobes; f++)
+	for (uint32_t f = 0; f < gx_inv_filter_places(query); f++)
 		use_array(demand, gx_inv_filter_array(reader, &request->filters[query->first_filter + f]),
 				  matches);
 	for (uint32_t i = 0; i < query->ninputs; i++)

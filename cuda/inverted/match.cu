@@ -16,7 +16,7 @@
 
 /* Enough for GX_INV_MAX_QUERY_ITEMS nodes, in the order that program.cu gives them, and a counter.
  */
-#define STACK_DEPTH 58
+#define STACK_DEPTH 60
 
 /* After these, a program looks at every step whether the job was canceled. */
 #define UNWATCHED_STEPS 256
@@ -99,6 +99,14 @@ present_rows(const GxInvWindowRows &window, uint32_t column)
 	return ~window.segment.null_word(window.segment.values(column), window.own_row());
 }
 
+static __device__ uint64_t
+passing_rows(const GxInvWindowRows &window, uint32_t filter, uint64_t rows)
+{
+	GxInvRowTest test = gx_inv_row_test(window.search, window.s, filter);
+
+	return window.keep(rows, [&](uint32_t row) { return test.passes(row); });
+}
+
 /* Which of the lane's open rows the program matches. Steps pop only what earlier ones pushed. */
 /* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign) */
 static __device__ uint64_t
@@ -130,6 +138,10 @@ run_program(const GxInvWindowRows &window, uint64_t open, const GxInvPhraseMemor
 				break;
 			case GX_INV_PUSH_PRESENT:
 				top = present_rows(window, step->arg) & open;
+				break;
+			case GX_INV_PUSH_TEST:
+				top = passing_rows(
+					window, gx_inv_test_place(&window.search.query, &nodes[step->arg]), open);
 				break;
 			case GX_INV_PUSH_COUNTER:
 				for (uint32_t d = gx_inv_counter_digits(&nodes[step->arg]); d-- > 0;)
@@ -196,11 +208,7 @@ static __device__ uint64_t
 filter_rows(const GxInvWindowRows &window, uint64_t rows)
 {
 	for (uint32_t f = 0; f < window.search.query.nfilters && rows != 0; f++)
-	{
-		GxInvRowTest test = gx_inv_row_test(window.search, window.s, f);
-
-		rows = window.keep(rows, [&](uint32_t row) { return test.passes(row); });
-	}
+		rows = passing_rows(window, f, rows);
 	return rows;
 }
 

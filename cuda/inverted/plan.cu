@@ -33,9 +33,9 @@ static bool
 same_ranges(const GxInvTask *a, const GxInvTask *b)
 {
 	const GxInvJob *job = a->pass->job;
-	uint32_t count = a->query.nfilters + a->query.nprobes;
+	uint64_t count = gx_inv_filter_places(&a->query);
 
-	if (a->pass != b->pass || count != b->query.nfilters + b->query.nprobes)
+	if (a->pass != b->pass || count != gx_inv_filter_places(&b->query))
 		return false;
 	for (uint32_t f = 0; f < count; f++)
 	{
@@ -63,7 +63,7 @@ find_code_ranges(GxInvWave *wave, const GxInvTask *task)
 {
 	const GxInvPass *pass = task->pass;
 	const GxInvRequest *request = &pass->job->request;
-	size_t count = task->query.nfilters + task->query.nprobes;
+	size_t count = gx_inv_filter_places(&task->query);
 	GxInvCodeRanges *found = nullptr;
 
 	if (wave->count > 0 && same_ranges(task - 1, task))

@@ -52,6 +52,17 @@ each_operand(const Compiler *compiler, uint32_t node, Visit visit)
 		visit(node - done);
 }
 
+/* Whether a subtree looks at every open row, and so should follow those that have lists. */
+static bool
+tests_rows(const Compiler *compiler, uint32_t node)
+{
+	const GxInvNode *last = compiler->nodes + node;
+
+	return last->op == GX_INV_LIKE ||
+		   std::any_of(last + 1 - last->span, last + 1,
+					   [](const GxInvNode &below) { return below.op == GX_INV_TEST; });
+}
+
 static uint32_t
 largest_operand(const Compiler *compiler, uint32_t node)
 {
@@ -76,19 +87,26 @@ compile_narrowed(Compiler *compiler, uint32_t node)
 	narrow->run = (uint32_t) (emit(compiler, GX_INV_WIDEN) - narrow) + 1;
 }
 
-/* Patterns go last, since they are tested row by row. */
+/* Patterns and tests go last, since they are tested row by row. */
 static void
 compile_intersection(Compiler *compiler, uint32_t node)
 {
 	uint32_t largest = largest_operand(compiler, node);
 
+	/* The largest goes first to keep the stack low. That bound has room for one exception. */
+	if (node + 1 == compiler->nnodes)
+		each_operand(compiler, node,
+					 [&](uint32_t operand)
+					 {
+						 if (tests_rows(compiler, largest) && !tests_rows(compiler, operand))
+							 largest = operand;
+					 });
 	compile_node(compiler, largest);
 	for (bool patterns : {false, true})
 		each_operand(compiler, node,
 					 [&](uint32_t operand)
 					 {
-						 if (operand != largest &&
-							 (compiler->nodes[operand].op == GX_INV_LIKE) == patterns)
+						 if (operand != largest && tests_rows(compiler, operand) == patterns)
 							 compile_narrowed(compiler, operand);
 					 });
 }
@@ -171,6 +189,8 @@ compile_node(Compiler *compiler, uint32_t number)
 			 node->arg, node->in_phrase ? 0 : node->weights);
 	else if (node->op == GX_INV_PRESENT)
 		emit(compiler, GX_INV_PUSH_PRESENT, node->column);
+	else if (node->op == GX_INV_TEST)
+		emit(compiler, GX_INV_PUSH_TEST, number);
 	else if (node->op == GX_INV_LIKE)
 	{
 		emit(compiler, GX_INV_PUSH_PRESENT, node->column);

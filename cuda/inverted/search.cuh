@@ -57,6 +57,7 @@ typedef enum GxInvAction
 	GX_INV_PUSH_PATTERN, /* the union of the lists of term arg */
 	GX_INV_PUSH_WITHIN,	 /* the rows that the GX_INV_WITHIN at node arg matches */
 	GX_INV_PUSH_PRESENT, /* the rows whose column arg is not NULL */
+	GX_INV_PUSH_TEST,	 /* the rows that pass the GX_INV_TEST at node arg */
 	GX_INV_PUSH_COUNTER, /* the digits of the GX_INV_AT_LEAST at node arg, and then no rows */
 	GX_INV_PUSH_ALL,
 	GX_INV_PUSH_NONE,

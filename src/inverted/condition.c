@@ -156,12 +156,21 @@ write_keys(GxInvWriter *writer, const GxDescription *description, const ScanKeyD
 
 	for (int i = 0; i < nkeys; i++)
 	{
+		uint32 filters = writer->query.nfilters;
+
+		if (keys[i].sk_flags & GX_SK_JOIN)
+		{
+			gx_inv_write_operator(writer, keys[i].sk_strategy, DatumGetUInt32(keys[i].sk_argument));
+			continue;
+		}
 		Assert(keys[i].sk_attno >= 1 && keys[i].sk_attno <= description->ncolumns);
 		Assert(i > 0 || (keys[i].sk_flags & GX_SK_OR) == 0);
 		if (keys[i].sk_flags & GX_SK_PREDICATE)
 			exact &= gx_predicate_write(writer, description->searcher, &keys[i]);
 		else if ((keys[i].sk_flags & GX_SK_OPERAND) == 0)
 			exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
+		if ((keys[i].sk_flags & GX_SK_NESTED) && writer->query.nfilters > filters)
+			gx_inv_write_test(writer);
 		if (keys[i].sk_flags & GX_SK_OR)
 			gx_inv_write_operator(writer, GX_INV_OR, 2);
 	}

@@ -27,6 +27,13 @@
 /* In sk_flags: no condition, but one more value for the key before. */
 #define GX_SK_OPERAND (1 << 20)
 
+/* In sk_flags: the key is an operand of a later GX_SK_JOIN, and so cannot be a filter. */
+#define GX_SK_NESTED (1 << 21)
+
+/* In sk_flags: no condition, but sk_strategy, GX_INV_AND or GX_INV_OR, of the last sk_argument
+ * ones. */
+#define GX_SK_JOIN (1 << 22)
+
 /* One of the operands that follow a key. */
 static inline NullableDatum
 gx_key_operand(const ScanKeyData *key, int number)

@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "catalog/pg_operator.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "inverted/class/value.h"
 #include "inverted/condition.h"
@@ -22,6 +24,7 @@ typedef struct Matching
 	const GxPolicy *policy;
 	Relation index;
 	const GxDescription *description;
+	List *matches; /* in postfix order */
 } Matching;
 
 /* A condition as a key, and the expression for its argument. */
@@ -100,13 +103,32 @@ match_comparison(const Matching *matching, const OpExpr *clause, Match *match)
 			match_operator(matching, right, get_commutator(clause->opno), left, match));
 }
 
+/* Matches "value = ANY (column)" as "column && ARRAY[value]". */
+static bool
+match_member(const Matching *matching, const ScalarArrayOpExpr *clause, Match *match)
+{
+	Node *value = linitial(clause->args);
+	Node *column = lsecond(clause->args);
+	ArrayExpr *array = makeNode(ArrayExpr);
+
+	array->array_typeid = exprType(column);
+	array->array_collid = clause->inputcollid;
+	array->element_typeid = exprType(value);
+	array->elements = list_make1(value);
+	match->key.sk_flags = 0;
+	return get_element_type(array->array_typeid) == array->element_typeid &&
+		   clause->opno == lookup_type_cache(array->element_typeid, TYPECACHE_EQ_OPR)->eq_opr &&
+		   match_operator(matching, column, OID_ARRAY_OVERLAP_OP, (Node *) array, match);
+}
+
 static bool
 match_any(const Matching *matching, const ScalarArrayOpExpr *clause, Match *match)
 {
 	match->key.sk_flags = SK_SEARCHARRAY;
 	match->key.sk_collation = clause->inputcollid;
-	return clause->useOr && match_operator(matching, linitial(clause->args), clause->opno,
-										   lsecond(clause->args), match);
+	return clause->useOr && (match_operator(matching, linitial(clause->args), clause->opno,
+											lsecond(clause->args), match) ||
+							 match_member(matching, clause, match));
 }
 
 /* Matches "column IN (subquery)" as "column = ANY (ARRAY(subquery))". */
@@ -139,11 +161,28 @@ match_null_test(const Matching *matching, const NullTest *test, Match *match)
 	return !test->argisrow && match->key.sk_attno != InvalidAttrNumber;
 }
 
+/* Matches flag, NOT flag, flag IS TRUE and flag IS FALSE. */
+static bool
+match_flag(const Matching *matching, Node *condition, Match *match)
+{
+	const BooleanTest *test = (BooleanTest *) condition;
+	bool value = !is_notclause(condition);
+
+	if (!value)
+		condition = (Node *) get_notclausearg(condition);
+	else if (IsA(test, BooleanTest) &&
+			 (test->booltesttype == IS_TRUE || test->booltesttype == IS_FALSE))
+	{
+		value = test->booltesttype == IS_TRUE;
+		condition = (Node *) test->arg;
+	}
+	return match_operator(matching, condition, BooleanEqualOperator, makeBoolConst(value, false),
+						  match);
+}
+
 static bool
 match_condition(const Matching *matching, Node *condition, Match *match)
 {
-	bool negated = is_notclause(condition);
-
 	switch (nodeTag(condition))
 	{
 		case T_OpExpr:
@@ -155,10 +194,32 @@ match_condition(const Matching *matching, Node *condition, Match *match)
 		case T_NullTest:
 			return match_null_test(matching, (NullTest *) condition, match);
 		default:
-			return match_operator(matching,
-								  negated ? (Node *) get_notclausearg(condition) : condition,
-								  BooleanEqualOperator, makeBoolConst(!negated, false), match);
+			return match_flag(matching, condition, match);
 	}
+}
+
+/* Appends the matches for a condition. With no NOT above it, a NULL counts as false. */
+static bool
+add_matches(Matching *matching, Node *condition, bool nested)
+{
+	Match *match = palloc0(sizeof(Match));
+	ListCell *cell;
+
+	check_stack_depth();
+	if (is_andclause(condition) || is_orclause(condition))
+	{
+		foreach(cell, ((BoolExpr *) condition)->args)
+			if (!add_matches(matching, lfirst(cell), true))
+				return false;
+		match->key.sk_flags = GX_SK_JOIN;
+		match->key.sk_strategy = is_orclause(condition) ? GX_INV_OR : GX_INV_AND;
+		match->key.sk_argument = UInt32GetDatum(list_length(((BoolExpr *) condition)->args));
+	}
+	else if (!match_condition(matching, condition, match))
+		return false;
+	match->key.sk_flags |= nested ? GX_SK_NESTED : 0;
+	matching->matches = lappend(matching->matches, match);
+	return true;
 }
 
 /* Whether keys turn out exact for their values. Sets their request. */
@@ -184,24 +245,27 @@ static GxPolicyKeys *
 make_keys(const GxPolicy *policy, Relation index)
 {
 	Matching matching = {policy, index, gx_describe(index)};
-	int count = list_length(policy->conditions);
-	GxPolicyKeys *keys = palloc(sizeof(GxPolicyKeys));
-	Match *matches = GX_NEW_ZERO(Match, count);
+	GxPolicyKeys *keys = palloc0(sizeof(GxPolicyKeys));
+	int count = 0;
+	ListCell *cell;
 
-	*keys = (GxPolicyKeys){RelationGetRelid(index), GX_NEW(ScanKeyData, count)};
-	for (int i = 0; i < count; i++)
-		if (!match_condition(&matching, list_nth(policy->conditions, i), &matches[i]))
+	keys->index = RelationGetRelid(index);
+	foreach(cell, policy->conditions)
+		if (!add_matches(&matching, lfirst(cell), false))
 			return keys;
-	for (int i = 0; i < count; i++)
+	keys->keys = GX_NEW(ScanKeyData, list_length(matching.matches));
+	foreach(cell, matching.matches)
 	{
+		const Match *match = lfirst(cell);
+		ScanKeyData *key = &keys->keys[count++];
 		const Const *value =
-			matches[i].argument != NULL ? gx_policy_evaluate(policy, matches[i].argument) : NULL;
+			match->argument != NULL ? gx_policy_evaluate(policy, match->argument) : NULL;
 
-		keys->keys[i] = matches[i].key;
-		if (value == NULL || value->constisnull)
-			keys->keys[i].sk_flags |= SK_ISNULL;
+		*key = match->key;
+		if (value != NULL && !value->constisnull)
+			key->sk_argument = value->constvalue;
 		else
-			keys->keys[i].sk_argument = value->constvalue;
+			key->sk_flags |= SK_ISNULL;
 	}
 	keys->nkeys = are_exact(matching.description, keys, count) ? count : 0;
 	return keys;

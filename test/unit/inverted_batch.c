@@ -211,6 +211,17 @@ random_leaf(const ModelTable *table)
 	}
 }
 
+static ModelFilter random_filter(const ModelTable *table, bool probe);
+
+static ModelNode
+random_test(const ModelTable *table)
+{
+	ModelNode node = {GX_INV_TEST, .filter = GX_NEW(ModelFilter, 1)};
+
+	*node.filter = random_filter(table, false);
+	return node;
+}
+
 static ModelNode
 random_program(const ModelTable *table, int depth)
 {
@@ -220,7 +231,7 @@ random_program(const ModelTable *table, int depth)
 	ModelNode node;
 
 	if (depth == 0 || model_chance(3))
-		return random_leaf(table);
+		return model_chance(10) ? random_test(table) : random_leaf(table);
 	node = new_operator(op, 0, op == GX_INV_NOT ? 1 : count);
 	for (uint32_t i = 0; i < node.count; i++)
 		node.operands[i] = random_program(table, depth - 1);
@@ -468,30 +479,6 @@ write_like(GxInvWriter *writer, ModelName pattern)
 }
 
 static void
-write_node(GxInvWriter *writer, const ModelNode *node)
-{
-	for (uint32_t i = 0; i < node->count; i++)
-		write_node(writer, &node->operands[i]);
-	if (node->op == GX_INV_TERM)
-		gx_inv_write_pattern(writer, node->column,
-							 &(GxInvPattern){node->text, node->kind, node->typos}, node->weights);
-	else if (node->op == GX_INV_PRESENT)
-		gx_inv_write_present(writer, node->column);
-	else if (node->op == GX_INV_WITHIN)
-		gx_inv_write_within(writer, node->column, node->count, node->quantity,
-							(float) node->eighths / 8);
-	else if (node->op == GX_INV_LIKE)
-		write_like(writer, node->pattern);
-	else if (node->op == GX_INV_AT_LEAST)
-		gx_inv_write_at_least(writer, node->quantity, node->count);
-	else
-		gx_inv_write_operator(writer, node->op,
-							  node->op == GX_INV_PHRASE ? node->distance : node->count);
-	if (node->op == GX_INV_PHRASE)
-		gx_inv_write_slop(writer, node->quantity);
-}
-
-static void
 write_ranges(GxInvWriter *writer, const ModelTable *table, const ModelFilter *filter)
 {
 	for (const GxInvRange *range = filter->ranges; range < filter->ranges + filter->nranges;
@@ -504,6 +491,36 @@ write_ranges(GxInvWriter *writer, const ModelTable *table, const ModelFilter *fi
 		else
 			gx_inv_write_range(writer, range->low, range->high);
 	}
+}
+
+static void
+write_node(GxInvWriter *writer, const ModelTable *table, const ModelNode *node)
+{
+	for (uint32_t i = 0; i < node->count; i++)
+		write_node(writer, table, &node->operands[i]);
+	if (node->op == GX_INV_TERM)
+		gx_inv_write_pattern(writer, node->column,
+							 &(GxInvPattern){node->text, node->kind, node->typos}, node->weights);
+	else if (node->op == GX_INV_PRESENT)
+		gx_inv_write_present(writer, node->column);
+	else if (node->op == GX_INV_TEST)
+	{
+		gx_inv_write_filter(writer, node->filter->column, node->filter->test);
+		write_ranges(writer, table, node->filter);
+		gx_inv_write_test(writer);
+	}
+	else if (node->op == GX_INV_WITHIN)
+		gx_inv_write_within(writer, node->column, node->count, node->quantity,
+							(float) node->eighths / 8);
+	else if (node->op == GX_INV_LIKE)
+		write_like(writer, node->pattern);
+	else if (node->op == GX_INV_AT_LEAST)
+		gx_inv_write_at_least(writer, node->quantity, node->count);
+	else
+		gx_inv_write_operator(writer, node->op,
+							  node->op == GX_INV_PHRASE ? node->distance : node->count);
+	if (node->op == GX_INV_PHRASE)
+		gx_inv_write_slop(writer, node->quantity);
 }
 
 static void
@@ -535,7 +552,7 @@ model_begin_query(GxInvWriter *writer, const ModelTable *table, const ModelQuery
 {
 	gx_inv_query_begin(writer);
 	if (query->program != NULL)
-		write_node(writer, query->program);
+		write_node(writer, table, query->program);
 	for (const ModelPart *part = query->parts; part < query->parts + query->nparts; part++)
 	{
 		gx_inv_write_part(writer, &part->part);

@@ -112,6 +112,7 @@ typedef struct ModelNode
 	uint32_t quantity;
 	uint32_t eighths; /* of GX_INV_WITHIN: the least part */
 	ModelName pattern;
+	struct ModelFilter *filter; /* of GX_INV_TEST */
 	struct ModelNode *operands;
 	uint32_t count;
 } ModelNode;

@@ -254,6 +254,31 @@ can_place(const ModelTable *table, const ModelRow *row, const ModelNode *node, i
 	return fits;
 }
 
+static bool
+passes(const ModelTable *table, const ModelRow *row, const ModelFilter *filter)
+{
+	uint32_t element = (uint32_t) filter->element;
+	bool null = row->null[filter->column] ||
+				(element > 0 && (element > row->nelements || row->null_element[element - 1]));
+	bool inside = false;
+
+	if (null || filter->test == GX_INV_IS_NULL)
+		return null && filter->test == GX_INV_IS_NULL;
+	for (const GxInvRange *range = filter->ranges; range < filter->ranges + filter->nranges;
+		 range++)
+	{
+		uint64_t value = element > 0 ? row->elements[element - 1] : row->price;
+
+		if (filter->column == CATEGORY)
+			inside |=
+				gx_inv_text_compare(table->words[range->low], table->words[row->category]) <= 0 &&
+				gx_inv_text_compare(table->words[row->category], table->words[range->high]) <= 0;
+		else
+			inside |= range->low <= value && value <= range->high;
+	}
+	return inside == (filter->test == GX_INV_IN);
+}
+
 /* Tries every range of starts that begins at one of the row's tokens, for one of the words. */
 static bool
 matches_with_slop(const ModelTable *table, const ModelRow *row, const ModelNode *phrase)
@@ -323,6 +348,8 @@ matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 	{
 		case GX_INV_TERM:
 			return count_tokens(table, row, node) > 0;
+		case GX_INV_TEST:
+			return passes(table, row, node->filter);
 		case GX_INV_PRESENT:
 			return !row->null[node->column];
 		case GX_INV_WITHIN:
@@ -336,31 +363,6 @@ matches(const ModelTable *table, const ModelRow *row, const ModelNode *node)
 		default:
 			return node->op == GX_INV_OR ? matched > 0 : matched == node->count;
 	}
-}
-
-static bool
-passes(const ModelTable *table, const ModelRow *row, const ModelFilter *filter)
-{
-	uint32_t element = (uint32_t) filter->element;
-	bool null = row->null[filter->column] ||
-				(element > 0 && (element > row->nelements || row->null_element[element - 1]));
-	bool inside = false;
-
-	if (null || filter->test == GX_INV_IS_NULL)
-		return null && filter->test == GX_INV_IS_NULL;
-	for (const GxInvRange *range = filter->ranges; range < filter->ranges + filter->nranges;
-		 range++)
-	{
-		uint64_t value = element > 0 ? row->elements[element - 1] : row->price;
-
-		if (filter->column == CATEGORY)
-			inside |=
-				gx_inv_text_compare(table->words[range->low], table->words[row->category]) <= 0 &&
-				gx_inv_text_compare(table->words[row->category], table->words[range->high]) <= 0;
-		else
-			inside |= range->low <= value && value <= range->high;
-	}
-	return inside == (filter->test == GX_INV_IN);
 }
 
 /* As a sequential scan would work it out. */

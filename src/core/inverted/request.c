@@ -87,6 +87,9 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 		case GX_INV_PRESENT:
 			require(!node->in_phrase);
 			break;
+		case GX_INV_TEST:
+			require(!node->in_phrase && node->arg < query->ntests);
+			break;
 		case GX_INV_WITHIN:
 			require(!node->in_phrase && node->span == node->arg + 1);
 			for (const GxInvNode *leaf = node - node->arg; leaf < node; leaf++)
@@ -221,7 +224,7 @@ static void
 check_query(const GxInvRequest *request, const GxInvQuery *query)
 {
 	const uint32_t *sizes = request->header.sizes;
-	uint64_t ntests = (uint64_t) query->nfilters + query->nprobes;
+	uint64_t ntests = gx_inv_filter_places(query);
 
 	require_within(query->first_term, query->nterms, request->nterms);
 	require_within(query->first_node, query->nnodes,

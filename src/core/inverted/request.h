@@ -99,6 +99,7 @@ typedef enum GxInvOp
 {
 	GX_INV_TERM,	 /* rows that hold the query's term number arg, at one of the weights */
 	GX_INV_PRESENT,	 /* rows whose column is not NULL */
+	GX_INV_TEST,	 /* rows that pass the query's test number arg */
 	GX_INV_NOT,		 /* all other rows, those with NULL columns included */
 	GX_INV_AND,		 /* of arg operands; of none, every row */
 	GX_INV_OR,		 /* of arg operands; of none, no row */
@@ -253,6 +254,7 @@ typedef struct GxInvQuery
 	uint32_t first_filter;
 	uint32_t nfilters;
 	uint32_t nprobes; /* they follow the filters */
+	uint32_t ntests;  /* filters that are operands of the program; they follow the probes */
 	uint32_t first_part;
 	uint32_t nparts;
 	uint32_t first_input;
@@ -333,6 +335,19 @@ GX_INLINE uint64_t
 gx_inv_string_end(GxInvString string)
 {
 	return string.offset | (uint64_t) string.size << 32;
+}
+
+/* The place of a GX_INV_TEST's filter among the query's filters, probes and tests. */
+GX_INLINE uint32_t
+gx_inv_test_place(const GxInvQuery *query, const GxInvNode *node)
+{
+	return query->nfilters + query->nprobes + node->arg;
+}
+
+GX_INLINE uint64_t
+gx_inv_filter_places(const GxInvQuery *query)
+{
+	return (uint64_t) query->nfilters + query->nprobes + query->ntests;
 }
 
 GX_INLINE uint32_t
@@ -419,6 +434,7 @@ typedef struct GxInvWriter
 	GxInvHeader header; /* the caller may set budget */
 	GxInvQuery query;	/* the caller may set limit, flags, after_score and after_tid */
 	GxBuffer sections[GX_INV_SECTIONS];
+	GxBuffer tests; /* of the open query */
 } GxInvWriter;
 
 extern void gx_inv_writer_init(GxInvWriter *writer, GxInvOutput output, uint32_t flags);
@@ -451,6 +467,9 @@ extern void gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test)
 extern void gx_inv_write_range(GxInvWriter *writer, uint64_t low, uint64_t high);
 extern void gx_inv_write_key_range(GxInvWriter *writer, const void *low, uint32_t low_size,
 								   const void *high, uint32_t high_size);
+
+/* Turns the last filter, whose ranges are written, into an operand of the program. */
+extern void gx_inv_write_test(GxInvWriter *writer);
 
 /* The keys below one, and those from one on. */
 extern void gx_inv_write_keys_below(GxInvWriter *writer, const void *key, uint32_t size);

@@ -52,6 +52,7 @@ gx_inv_writer_init(GxInvWriter *writer, GxInvOutput output, uint32_t flags)
 	*writer = (GxInvWriter){.header = {.output = output, .flags = flags, .budget = 1 << 22}};
 	for (int i = 0; i < GX_INV_SECTIONS; i++)
 		gx_buffer_init(&writer->sections[i]);
+	gx_buffer_init(&writer->tests);
 }
 
 void
@@ -215,6 +216,18 @@ gx_inv_write_filter(GxInvWriter *writer, int column, GxInvTest test)
 		gx_fail(GX_ERROR_INVALID, "a search's filters must come before its probes");
 	add_filter(writer, column, test);
 	writer->query.nfilters++;
+}
+
+void
+gx_inv_write_test(GxInvWriter *writer)
+{
+	GX_ASSERT(writer->query.nfilters > 0 && writer->query.nprobes == 0);
+	writer->sections[GX_INV_SECTION_FILTERS].sink.size -= sizeof(GxInvFilter);
+	writer->query.nfilters--;
+	gx_sink_write(&writer->tests.sink,
+				  ITEMS(writer, FILTERS, GxInvFilter) + COUNT(writer, FILTERS, GxInvFilter),
+				  sizeof(GxInvFilter));
+	add_node(writer, (GxInvNode){.op = GX_INV_TEST, .arg = writer->query.ntests++});
 }
 
 void
@@ -474,6 +487,9 @@ gx_inv_query_end(GxInvWriter *writer)
 				 surely_scores(writer, &query_nodes(writer)[query->nnodes - 1], 0))
 			query->flags &= ~GX_INV_TAIL;
 	}
+	for (uint32_t i = 0; i < query->ntests; i++)
+		*APPEND(writer, FILTERS, GxInvFilter) = ((const GxInvFilter *) writer->tests.bytes)[i];
+	writer->tests.sink.size = 0;
 	*APPEND(writer, QUERIES, GxInvQuery) = *query;
 }
 
@@ -506,6 +522,7 @@ gx_inv_writer_finish(GxInvWriter *writer, const GxPageMask *mask, size_t *size)
 		at += writer->sections[i].sink.size;
 		gx_free(writer->sections[i].bytes);
 	}
+	gx_free(writer->tests.bytes);
 	memset(at, 0, 8);
 	return request;
 }

@@ -310,6 +310,10 @@ compile(const GxInvScope *scope, Shared *shared, const GxInvNode *node)
 		return compile_term(scope, shared, node);
 	if (node->op == GX_INV_PRESENT)
 		return compile_present(scope, node->column);
+	if (node->op == GX_INV_TEST)
+		return (GxInvOperand){GX_INV_OPERAND_CHECK, scope->reader->segment->rows,
+							  .check =
+								  gx_inv_checks(scope, gx_inv_test_place(scope->query, node), 1)};
 	if (node->op == GX_INV_WITHIN || node->op == GX_INV_LIKE)
 		return compile_row_test(scope, shared, node);
 	if (node->op == GX_INV_NOT)

@@ -182,37 +182,6 @@ estimate_all_of(const Subject *subject, const GxInvNode *node)
 						   cost + window_cost(subject, fewest) + fewest * fmax(share, 0.2) * tests};
 }
 
-static GxInvEstimate
-estimate_node(const Subject *subject, const GxInvNode *node)
-{
-	GxInvEstimate sum = {0, 0};
-
-	if (node->op == GX_INV_TERM)
-	{
-		sum = estimate_term(subject,
-							&subject->request->terms[subject->query->first_term + node->arg]);
-		sum.cost += node->weights != 0 ? sum.rows * POSITION_COST : 0;
-		return sum;
-	}
-	if (node->op == GX_INV_AND || node->op == GX_INV_PHRASE)
-		return estimate_all_of(subject, node);
-	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
-	{
-		GxInvEstimate operand = estimate_node(subject, node - back);
-
-		sum.rows += operand.rows * (1 - sum.rows / subject->rows);
-		sum.cost += operand.cost;
-	}
-	if (node->op == GX_INV_WITHIN)
-		return (GxInvEstimate){sum.rows * CORRELATION, sum.cost + subject->rows * 4 * BYTE_COST};
-	if (node->op == GX_INV_AT_LEAST)
-		return (GxInvEstimate){sum.rows * CORRELATION,
-							   sum.cost + node->arg * window_cost(subject, sum.rows)};
-	if (node->op == GX_INV_LIKE)
-		return (GxInvEstimate){subject->rows, subject->rows * VERIFY_COST};
-	return (GxInvEstimate){node->op == GX_INV_OR ? sum.rows : subject->rows - sum.rows, sum.cost};
-}
-
 /* The array of one of the query's filters or probes. */
 static const GxInvArray *
 tested_array(const Subject *subject, const GxInvFilter *filter)
@@ -255,6 +224,45 @@ filter_share(const Subject *subject, const GxInvFilter *filter)
 	if (filter->test == GX_INV_NULL_OR_NOT_IN)
 		return 1 - present * codes;
 	return present * (filter->test == GX_INV_IN ? codes : 1 - codes);
+}
+
+static GxInvEstimate
+estimate_node(const Subject *subject, const GxInvNode *node)
+{
+	GxInvEstimate sum = {0, 0};
+
+	if (node->op == GX_INV_TERM)
+	{
+		sum = estimate_term(subject,
+							&subject->request->terms[subject->query->first_term + node->arg]);
+		sum.cost += node->weights != 0 ? sum.rows * POSITION_COST : 0;
+		return sum;
+	}
+	if (node->op == GX_INV_TEST)
+	{
+		const GxInvFilter *filter = subject->request->filters + subject->query->first_filter +
+									gx_inv_test_place(subject->query, node);
+
+		return (GxInvEstimate){subject->rows * filter_share(subject, filter),
+							   test_cost(subject, filter, subject->rows)};
+	}
+	if (node->op == GX_INV_AND || node->op == GX_INV_PHRASE)
+		return estimate_all_of(subject, node);
+	for (uint32_t back = 1; back < node->span; back += (node - back)->span)
+	{
+		GxInvEstimate operand = estimate_node(subject, node - back);
+
+		sum.rows += operand.rows * (1 - sum.rows / subject->rows);
+		sum.cost += operand.cost;
+	}
+	if (node->op == GX_INV_WITHIN)
+		return (GxInvEstimate){sum.rows * CORRELATION, sum.cost + subject->rows * 4 * BYTE_COST};
+	if (node->op == GX_INV_AT_LEAST)
+		return (GxInvEstimate){sum.rows * CORRELATION,
+							   sum.cost + node->arg * window_cost(subject, sum.rows)};
+	if (node->op == GX_INV_LIKE)
+		return (GxInvEstimate){subject->rows, subject->rows * VERIFY_COST};
+	return (GxInvEstimate){node->op == GX_INV_OR ? sum.rows : subject->rows - sum.rows, sum.cost};
 }
 
 bool
