@@ -89,7 +89,7 @@ gx_inv_plan_groups(GxInvWave *wave, const GxInvPass *pass, GxInvSearch *search)
 }
 
 /* Not inlined, so that its stack and registers do not burden the rows of plain columns. */
-static __device__ __noinline__ GxInterval
+static __device__ __attribute__((noinline)) GxInterval
 evaluate(const GxInvSearch &search, const GxInvDeviceSegment &segment, uint32_t number,
 		 uint32_t row)
 {

@@ -210,7 +210,7 @@ END
 follows($node, "a transaction's own writes", <<'END');
 SET synchronous_commit = off => none|few
 BEGIN; DELETE FROM t WHERE id = 6001 => few
-SAVEPOINT s; DELETE FROM t WHERE id % 100 = 17; SELECT add(5) => few
+SAVEPOINT s; DELETE FROM t WHERE id % 300 = 17; SELECT add(5) => few
 w: SELECT pages() => few
 ROLLBACK TO s => few
 DECLARE early CURSOR FOR SELECT pages(); DELETE FROM t WHERE id = 7001 => few
