@@ -28,7 +28,8 @@ INSERT INTO orders VALUES ('day DESC'), ('price'), ('price DESC'), ('price DESC 
 	('(2 * (title <#> ''cat'') + (body <#> ''dog'')) * power(1 + stock, 0.1)'),
 	('least(title <#> ''cat'', body <#> ''cat''), stock'),
 	('CASE WHEN flag THEN 2 ELSE 1 END * coalesce(body <#> ''cat'', 0)'),
-	('(body <#> ''ind:*''::tsquery) * stock'), ('category, body <#> ''hash'''), ('category DESC, (body <#> ''hash'') DESC');
+	('(body <#> ''ind:*''::tsquery) * stock'), ('least(title <#> ''cat'', body <#> ''cat'') * shelf'),
+	('category, body <#> ''hash'''), ('category DESC, (body <#> ''hash'') DESC');
 CREATE TABLE conditions (condition text);
 INSERT INTO conditions VALUES ('body @@@ ''cat or dog'''), ('title @@@ ''cat'' OR body @@@ ''cat'''),
 	('body @@@ ''w2'' AND shelf < 2 AND stock + category > 300'), ('true');
@@ -95,6 +96,31 @@ EXECUTE boosted ('cat', 1, 0);
 PREPARE unscored (text) AS SELECT id FROM shop ORDER BY coalesce((body <#> $1) * stock, -id) LIMIT 2;
 EXECUTE unscored (NULL);
 RESET plan_cache_mode;
+
+-- Enums, text in a collation and other types whose stored form is not in their order.
+CREATE TYPE size AS ENUM ('small', 'large');
+ALTER TYPE size ADD VALUE 'medium' BEFORE 'large';
+CREATE COLLATION letters (provider = icu, locale = 'und');
+CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE labels AS
+SELECT id, (enum_range(NULL::size))[id % 4] AS size, int4range(id % 5, 300 - id % 3) AS span,
+	(ARRAY['apple', 'Banana', 'banana', 'Äpfel', 'cherry pie', 'cherry Tart', 'cherry jam', '', 'Zoo'])[id % 10]
+		COLLATE letters AS name
+FROM generate_series(1, 2000) id;
+CREATE INDEX ON labels USING gpu (size, name gpu_value_ops, span) INCLUDE (id);
+VACUUM ANALYZE labels;
+SELECT key, try.*, measured(statement, 'Heap Fetches') AS fetched
+FROM unnest(ARRAY['size', 'size DESC NULLS LAST', 'name', 'name DESC NULLS LAST', 'name COLLATE caseless DESC',
+	'name, size DESC', 'span DESC']) key,
+	format('SELECT id FROM labels ORDER BY %s, id DESC LIMIT 10', key) statement, try(statement);
+SELECT key, try.* FROM unnest('{size, name, name COLLATE caseless}'::text[]) key,
+	try(format('SELECT id FROM labels ORDER BY %s, id LIMIT 1900', key));
+
+-- A plan outlives the number of values for which it was made.
+PREPARE by_name AS SELECT name FROM labels ORDER BY name LIMIT 2 OFFSET 199;
+EXECUTE by_name;
+INSERT INTO labels (name) SELECT 'A' || n FROM generate_series(1, 5000) n;
+EXECUTE by_name;
 
 -- A rescan for each outer row, and a cursor that updates.
 SELECT * FROM try($$SELECT n, id FROM generate_series(1, 5) n, LATERAL (SELECT id FROM shop
@@ -165,6 +191,11 @@ FROM (VALUES ('(2 * (title <#> ''cat'') + (body <#> ''cat'')) * ln(2 + shelf) LI
 	('((title <#> ''cat'') + (body <#> ''cat'')) * stock'),
 	('least(title <#> ''cat'', body <#> ''cat'')'),
 	('least(title <#> ''cat'', body <#> ''cat'') * shelf LIMIT 10')) t(rest);
+
+-- Both scores pass through a join.
+SELECT plan_of($$SELECT id, title <#> 'cat' FROM shop JOIN labels USING (id) WHERE body @@@ 'cat'
+	ORDER BY (body <#> 'cat') * stock LIMIT 1$$, ', VERBOSE') @? '$.** ? (@."Custom Plan Provider" ==
+	"GpuIndexSort").Output ? (@ like_regex "title <#>")' AS passed;
 
 SET client_min_messages = warning;
 DROP SCHEMA text_sorting CASCADE;

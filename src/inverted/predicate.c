@@ -222,20 +222,28 @@ judge_until_error(const Judge *judge, GxJudgedTerm *terms, size_t count, volatil
 }
 
 GxJudgedTerm *
-gx_predicate_judge(const GxPredicate *predicate, GxSearcher *searcher, size_t *count)
+gx_column_dictionary(GxSearcher *searcher, int column, GxTermBytes field, size_t *count)
 {
-	Dictionary dictionary = {.column = predicate->column->number,
-							 .prefix = {predicate->field.bytes, predicate->field.size}};
-	Judge judge = open_judge(predicate);
-	volatile size_t next = 0;
+	Dictionary dictionary = {.column = column, .prefix = {field.bytes, field.size}};
 
 	gx_searcher_read(searcher, read_dictionary, &dictionary);
 	dictionary.terms[dictionary.count] = (GxJudgedTerm){0};
-	while (next <= dictionary.count)
-		judge_until_error(&judge, dictionary.terms, dictionary.count + 1, &next);
-	FreeExprContext(judge.context, true);
 	*count = dictionary.count;
 	return dictionary.terms;
+}
+
+GxJudgedTerm *
+gx_predicate_judge(const GxPredicate *predicate, GxSearcher *searcher, size_t *count)
+{
+	GxJudgedTerm *terms =
+		gx_column_dictionary(searcher, predicate->column->number, predicate->field, count);
+	Judge judge = open_judge(predicate);
+	volatile size_t next = 0;
+
+	while (next <= *count)
+		judge_until_error(&judge, terms, *count + 1, &next);
+	FreeExprContext(judge.context, true);
+	return terms;
 }
 
 /* A filter with a range for each run of keys that do not fail. */

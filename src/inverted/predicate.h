@@ -43,7 +43,11 @@ extern bool gx_predicate_may_read(const GxColumn *column, Oid opno);
 /* Whether a predicate may call a function on values that no row of the result has. */
 extern bool gx_predicate_may_call(Oid function, Oid opno);
 
-/* The terms of the predicate's column or field in a searcher's view, ascending; then NULL. */
+/* The terms of a column, or of a field of it, in a searcher's view, ascending; then NULL. */
+extern GxJudgedTerm *gx_column_dictionary(GxSearcher *searcher, int column, GxTermBytes field,
+										  size_t *count);
+
+/* The same for a predicate, each with its verdict. */
 extern GxJudgedTerm *gx_predicate_judge(const GxPredicate *predicate, GxSearcher *searcher,
 										size_t *count);
 

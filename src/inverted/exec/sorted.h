@@ -15,13 +15,17 @@
 #include "core/inverted/order.h"
 #include "inverted/exec/run.h"
 
+/* The most values that a column may have if PostgreSQL must sort them; see labels.c. */
+#define GX_MAX_LABELS 4000
+
 typedef struct GxPlannedSortKey
 {
 	Oid type; /* without domains */
 	Oid order;
 	Oid collation;
-	uint8 flags; /* as a GxInvExpression's */
-	int8 input;	 /* if the key is a whole column of byte strings; else -1 */
+	uint8 flags;  /* as a GxInvExpression's */
+	int8 input;	  /* if the key is a whole column; else -1 */
+	bool labeled; /* it is ranked by its values' places; see labels.c */
 } GxPlannedSortKey;
 
 /*
@@ -49,6 +53,12 @@ typedef struct GxSeenGroups
 	RBTree *tree;
 } GxSeenGroups;
 
+typedef struct GxCode
+{
+	const GxInstruction *instructions;
+	uint32 length;
+} GxCode;
+
 /* A search whose hits are being read. */
 typedef struct GxSortedSource
 {
@@ -67,6 +77,7 @@ typedef struct GxSorting
 	const GxPlannedSort *plan;
 	GxTextArguments arguments;
 	GxSortedSource source;
+	GxCode *codes;							 /* of the formulas */
 	GxInvExpression fields[GX_INV_MAX_KEYS]; /* the ranked keys, as the first request fits them */
 	uint64 round;							 /* how many hits to read next */
 
@@ -85,6 +96,10 @@ typedef struct GxSortedScan
 	TupleTableSlot *taken;
 	GxSorting *run;
 } GxSortedScan;
+
+/* labels.c: the instructions for a labeled key. */
+extern GxCode gx_label_code(GxSearcher *searcher, const GxPlannedSort *plan,
+							const GxPlannedSortKey *key);
 
 /* seen.c. A group is given by its keys' values. */
 

@@ -11,24 +11,40 @@
 #include "scan/translate.h"
 
 static void
+compile_formulas(GxSorting *run, GxSearcher *searcher)
+{
+	const GxPlannedSort *plan = run->plan;
+	const GxPlannedSortKey *keys = plan->keys + plan->ngrouping;
+	List *formulas = lsecond(run->arguments.planned);
+
+	run->codes = palloc(list_length(formulas) * sizeof(GxCode));
+	for (int i = 0; i < list_length(formulas); i++)
+		if (i < plan->nranked && keys[i].labeled)
+			run->codes[i] = gx_label_code(searcher, plan, &keys[i]);
+		else
+			run->codes[i].instructions = gx_formula_compile(
+				list_nth(formulas, i), run->arguments.operands, &run->codes[i].length);
+}
+
+/* With no key to rank by, all rows tie. The search then serves to score them. */
+static void
 write_formulas(GxInvWriter *writer, const GxSorting *run)
 {
 	const GxPlannedSort *plan = run->plan;
-	ListCell *cell;
 
 	for (int i = 0; i < plan->inputs.count; i++)
 		(void) gx_inv_write_input(writer, plan->inputs.items[i]);
-	foreach(cell, (List *) lsecond(run->arguments.planned))
+	if (plan->nranked == 0)
+		gx_inv_write_key(writer, &(GxInstruction){GX_OP_CONSTANT, GX_MAY_BE_VALUE}, 1, 0);
+	for (int i = 0; i < list_length(lsecond(run->arguments.planned)); i++)
 	{
-		int number = foreach_current_index(cell);
-		uint32 length;
-		const GxInstruction *code =
-			gx_formula_compile(lfirst(cell), run->arguments.operands, &length);
+		GxCode code = run->codes[i];
 
-		if (number < plan->nranked)
-			gx_inv_write_key(writer, code, length, plan->keys[plan->ngrouping + number].flags);
+		if (i < plan->nranked)
+			gx_inv_write_key(writer, code.instructions, code.length,
+							 plan->keys[plan->ngrouping + i].flags);
 		else
-			(void) gx_inv_write_expression(writer, code, length);
+			(void) gx_inv_write_expression(writer, code.instructions, code.length);
 	}
 }
 
@@ -80,6 +96,8 @@ gx_source_open(GxTextScan *scan, bool ranked)
 {
 	GxSorting *run = scan->sort.run;
 
+	if (ranked)
+		compile_formulas(run, scan->searchers.own);
 	open_search(scan, ranked, false);
 	if (!ranked)
 		return;
@@ -172,16 +190,30 @@ gx_source_next(GxTextScan *scan)
 }
 
 static GxInterval
-key_interval(const GxTextScan *scan, const GxPlannedSortKey *key, Datum value, bool null)
+key_input(const GxTextScan *scan, const GxPlannedSortKey *key, Datum value, bool null)
 {
-	const GxInvInput *input;
+	const GxInvInput *input =
+		key->input < 0 ? NULL : &scan->sort.run->plan->inputs.items[key->input];
 	GxTermBytes bytes;
 
-	if (null || key->input < 0)
+	if (null || input == NULL || !gx_inv_input_reads_key(input))
 		return gx_formula_interval(key->type, value, null);
-	input = &scan->sort.run->plan->inputs.items[key->input];
 	bytes = gx_column_key(&scan->searchers.own->description->columns[input->column], value);
 	return gx_inv_key_input(input, (GxInvText){bytes.bytes, bytes.size});
+}
+
+/* The value of a ranked key, as the program has it. */
+static GxInterval
+key_interval(const GxTextScan *scan, int number, Datum value, bool null)
+{
+	const GxSorting *run = scan->sort.run;
+	const GxPlannedSortKey *key = &run->plan->keys[run->plan->ngrouping + number];
+	GxInterval inputs[GX_PROGRAM_MAX_INPUTS];
+
+	if (!key->labeled)
+		return key_input(scan, key, value, null);
+	inputs[key->input] = key_input(scan, key, value, null);
+	return gx_program_evaluate(run->codes[number].instructions, run->codes[number].length, inputs);
 }
 
 GxInvRank
@@ -199,7 +231,7 @@ gx_source_lowest_rank(const GxTextScan *scan, const GxInvHit *hit, const Datum *
 	if ((rank.tie & spare) != GX_INV_CERTAIN)
 	{
 		for (int i = 0, key = plan->ngrouping; i < plan->nranked; i++, key++)
-			intervals[i] = key_interval(scan, &plan->keys[key], values[key], nulls[key]);
+			intervals[i] = key_interval(scan, i, values[key], nulls[key]);
 		rank = gx_inv_rank_of(run->fields, plan->nranked, intervals, false);
 	}
 

@@ -76,13 +76,13 @@ below_steps(const Path *path)
 	return IsA(path, ProjectionPath) ? ((const ProjectionPath *) path)->subpath : path;
 }
 
-/* A path's score, unless it is a distance, which may fail on a row that a later step leaves out. */
-static Expr *
-passable_score(const Path *path)
+/* A path's scores, but for a distance, which may fail on a row that a later step leaves out. */
+static List *
+passable_scores(const Path *path)
 {
-	Expr *score = gx_score_of_path(path);
+	List *scores = gx_scores_of_path(path);
 
-	return score != NULL && !gx_is_distance((Node *) score) ? score : NULL;
+	return scores != NIL && !gx_is_distance(linitial(scores)) ? scores : NIL;
 }
 
 /* Copies the steps down to a custom scan, to yield another target. Other paths may share them. */
@@ -110,12 +110,12 @@ gx_pass_scores_to_aggregates(PlannerInfo *root, RelOptInfo *grouped)
 	foreach(cell, root->parse->groupingSets == NIL ? grouped->pathlist : NIL)
 	{
 		AggPath *aggregation = lfirst(cell);
-		Expr *score =
-			IsA(aggregation, AggPath) ? passable_score(below_steps(aggregation->subpath)) : NULL;
+		List *scores =
+			IsA(aggregation, AggPath) ? passable_scores(below_steps(aggregation->subpath)) : NIL;
 
-		if (score != NULL)
+		if (scores != NIL)
 			aggregation->subpath =
-				with_target(aggregation->subpath, target_with_score(aggregation, score));
+				with_target(aggregation->subpath, target_with_score(aggregation, linitial(scores)));
 	}
 }
 
@@ -144,7 +144,8 @@ static List *
 scores_below(const PlannerInfo *root, Path *path)
 {
 	const JoinPath *join = (JoinPath *) path;
-	Expr *score;
+	List *used = NIL;
+	ListCell *cell;
 
 	check_stack_depth();
 	switch (nodeTag(path))
@@ -160,10 +161,10 @@ scores_below(const PlannerInfo *root, Path *path)
 				return yield_scores(root, join->outerjoinpath);
 			return NIL;
 		default:
-			score = passable_score(path);
-			return score != NULL && is_used((Node *) root->processed_tlist, &(Use){(Node *) score})
-					   ? list_make1(score)
-					   : NIL;
+			foreach(cell, passable_scores(path))
+				if (is_used((Node *) root->processed_tlist, &(Use){lfirst(cell)}))
+					used = lappend(used, lfirst(cell));
+			return used;
 	}
 }
 

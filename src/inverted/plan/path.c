@@ -54,7 +54,7 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		false);
 
 	/* Each must get its turn to leave out a row, before a distance can raise an error on that. */
-	if (plan_of(path)->order.nparts > 0 && gx_is_distance((Node *) gx_score_of_path(&path->path)))
+	if (plan_of(path)->order.nparts > 0 && gx_is_distance(llast(gx_scores_of_path(&path->path))))
 		scan->scan.plan.qual = (List *) gx_score_from_row((Node *) scan->scan.plan.qual);
 	scan->scan.scanrelid = rel->relid;
 	scan->custom_plans = children;
@@ -225,15 +225,19 @@ gx_text_path_extend(CustomPath *path, List *private, List *operands)
 	path->custom_private = list_concat(path->custom_private, private);
 }
 
-Expr *
-gx_score_of_path(const Path *path)
+List *
+gx_scores_of_path(const Path *path)
 {
 	const CustomPath *custom = (const CustomPath *) path;
+	List *columns;
 
-	if (!IsA(path, CustomPath) || custom->methods != &path_methods ||
-		plan_of(custom)->order.nparts == 0)
-		return NULL;
-	return llast(list_nth(custom->custom_private, PATH_COLUMNS));
+	if (!IsA(path, CustomPath) || custom->methods != &path_methods)
+		return NIL;
+	columns = list_nth(custom->custom_private, PATH_COLUMNS);
+	return list_copy_tail(
+		columns,
+		list_length(columns) -
+			list_length(list_nth(list_nth(custom->custom_private, PATH_EXPRS), GX_EXPRS_SCORE)));
 }
 
 double

@@ -120,8 +120,8 @@ extern CustomPath *gx_text_path(const GxTextSearch *search, GxTextShape shape, P
 /* Adds members to its plan's custom_private, and gives it the arguments of their formulas. */
 extern void gx_text_path_extend(CustomPath *path, List *private, List *operands);
 
-/* The score that a path can hand over, if it is such a scan; else NULL. */
-extern Expr *gx_score_of_path(const Path *path);
+/* The scores that a path can hand over, if it is such a scan. Only a sorted one has several. */
+extern List *gx_scores_of_path(const Path *path);
 
 /* The columns of the table, and the aggregates, that some expressions mention. */
 extern List *gx_mentioned_columns(const GxTextSearch *search, List *expressions);

@@ -21,6 +21,9 @@
 /* A clause that costs as much as this for each row analyzes a document. */
 #define ANALYSIS_COST (100 * cpu_operator_cost)
 
+/* Of sorting one value of a dictionary. */
+#define LABEL_COST (30 * cpu_operator_cost)
+
 /* About so many rows are read for each group, if those that are done can be left out. */
 #define ROWS_PER_GROUP 3
 #define MAX_FIRST_GROUPS 1024
@@ -81,6 +84,7 @@ sorted_path(const GxSortSearch *sort, PathTarget *target, double share, GxTextPl
 		gx_capped_if_unknown(&search,
 							 gx_search_run_cost(search.root, search.index, search.term_clauses) +
 								 tested * cpu_operator_cost / 2);
+	custom->path.startup_cost += sort->labels * LABEL_COST;
 	custom->path.total_cost =
 		custom->path.startup_cost + reading_cost(&search, Max(rows * share, tied));
 	custom->path.startup_cost += tied > 1 ? reading_cost(&search, tied) : 0;

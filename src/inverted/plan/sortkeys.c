@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -15,10 +16,15 @@
 #include "inverted/class/value.h"
 #include "inverted/plan/inputs.h"
 #include "inverted/plan/sortkeys.h"
+#include "inverted/predicate.h"
+#include "scan/scan.h"
 #include "scan/translate.h"
 
 /* Of the quals that the index applies; it evaluates them for many rows. */
 #define MAX_APPLIED 8
+
+/* A later key with more values than this is quicker to apply to the rows that tie. */
+#define MAX_LATER_LABELS 256
 
 /* The translation of one expression. */
 typedef struct Reading
@@ -102,17 +108,47 @@ sum_parts(GxTextOrder *order, const GxTextOrder *sum)
 	return parts;
 }
 
+/* How many values PostgreSQL would have to sort to rank by a column of byte strings; 0 if it must
+ * not. */
+static double
+count_labels(const Reading *reading, const GxColumn *column)
+{
+	const GxTextSearch *search = &reading->sort->search;
+	Relation index;
+	double count;
+
+	/* The values of hidden rows stay unread. */
+	if (gx_has_security_quals(search->root, search->index->rel) ||
+		!gx_predicate_may_read(column, reading->planned->order))
+		return 0;
+	index = index_open(search->index->indexoid, NoLock);
+	count = gx_predicate_terms(index, column->number, (GxTermBytes){""});
+	index_close(index, NoLock);
+	return count <= (reading->sort->plan->nranked == 0 ? GX_MAX_LABELS : MAX_LATER_LABELS) ? count
+																						   : 0;
+}
+
 /* A whole column of byte strings is ranked by their start, or by the nearest float to a numeric. */
 static int
 whole_key_input(Reading *reading, GxInvInput input)
 {
+	GxPlannedSortKey *key = reading->planned;
 	const GxColumn *column = &reading->sort->search.description->columns[input.column];
 
-	if (!gx_keys_are_ordered(column->type, reading->planned->collation))
-		return -1;
-	input.kind = input.kind == GX_INV_INPUT_NUMERIC ? GX_INV_INPUT_NEAREST : GX_INV_INPUT_HEAD;
-	reading->planned->input = (int8) gx_input_number(&reading->sort->plan->inputs, input);
-	return reading->planned->input;
+	key->labeled = type_is_enum(key->type);
+	if (input.kind == GX_INV_INPUT_CODE || input.kind == GX_INV_INPUT_NUMERIC)
+	{
+		double labels = count_labels(reading, column);
+
+		/* Labels also make a long key certain, which lets the next key rank its rows. */
+		key->labeled = labels > 0;
+		reading->sort->labels += labels;
+		if (!key->labeled && !gx_keys_are_ordered(column->type, key->collation))
+			return -1;
+		input.kind = input.kind == GX_INV_INPUT_NUMERIC ? GX_INV_INPUT_NEAREST : GX_INV_INPUT_HEAD;
+	}
+	key->input = (int8) gx_input_number(&reading->sort->plan->inputs, input);
+	return key->input;
 }
 
 static int
@@ -125,10 +161,8 @@ find_input(Expr *expression, void *context)
 	bool negated;
 
 	if (gx_column_input(&sort->search, (Node *) expression, &input))
-		return expression == reading->key && input.kind != GX_INV_INPUT_SCALAR &&
-					   input.kind != GX_INV_INPUT_ID
-				   ? whole_key_input(reading, input)
-				   : gx_input_number(&sort->plan->inputs, input);
+		return expression == reading->key ? whole_key_input(reading, input)
+										  : gx_input_number(&sort->plan->inputs, input);
 	sum = read_sum(&sort->search, (Node *) expression, &negated);
 	if (sum == NULL)
 		return -1;
@@ -190,7 +224,6 @@ describe_key(const GxSortSearch *sort, const PathKey *key, const EquivalenceMemb
 		   !expression_returns_set((Node *) member->em_expr);
 }
 
-/* An enum's ordinals are not in its order. */
 static bool
 add_key(GxSortSearch *sort, const PathKey *key, bool ranked)
 {
@@ -202,8 +235,7 @@ add_key(GxSortSearch *sort, const PathKey *key, bool ranked)
 		const EquivalenceMember *member = lfirst(cell);
 
 		if (!describe_key(sort, key, member, planned) ||
-			(ranked &&
-			 (type_is_enum(planned->type) || !add_formula(sort, member->em_expr, planned))))
+			(ranked && !add_formula(sort, member->em_expr, planned)))
 			continue;
 		sort->order.keys = lappend(sort->order.keys, member->em_expr);
 		sort->plan->nkeys++;
@@ -338,12 +370,12 @@ gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping)
 
 		if (ranks && add_key(sort, lfirst(cell), true))
 			continue;
-		if (plan->nkeys == ngrouping || !add_key(sort, lfirst(cell), false))
+		if (!add_key(sort, lfirst(cell), false))
 			break;
 	}
-	if (plan->nranked == 0)
+	if (plan->nkeys <= ngrouping)
 		return NULL;
 	sort->pathkeys = list_copy_tail(list_truncate(list_copy(pathkeys), plan->nkeys), ngrouping);
 	finish_search(sort);
-	return sort;
+	return plan->nranked > 0 || (sort->nscores > 1 && ngrouping == 0) ? sort : NULL;
 }

@@ -14,6 +14,7 @@ typedef struct GxSortSearch
 	GxPlannedSort *plan;
 	GxTextOrder order; /* has every <#> that the scan hands over, and the keys' expressions */
 	int nscores;	   /* the separate sums that they make */
+	double labels;	   /* how many values of columns PostgreSQL must sort first */
 	List *pathkeys;	   /* the order of the scan's rows */
 	List *formulas;
 	List *operands;
@@ -22,7 +23,8 @@ typedef struct GxSortSearch
 
 /*
  * Reads as many of some path keys as a scan of the table can compute. The first ngrouping of them
- * make groups. Returns NULL if the index cannot rank by the next.
+ * make groups. Returns NULL if the index can neither rank by the next, nor give more scores
+ * than a scan in no order would.
  */
 extern GxSortSearch *gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping);
 
