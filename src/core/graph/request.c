@@ -19,6 +19,10 @@
 /* In a graph like a road map, a row shares its source with no more than so many, on average. */
 #define ROAD_DEGREE 8
 
+/* Up to this size, one thread settles all of such a graph before the GPU has made its many rounds.
+ */
+#define ROAD_ROWS 1000000
+
 void
 gx_graph_request_init(GxBuffer *buffer)
 {
@@ -361,7 +365,8 @@ is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 {
 	bool pair = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 && algorithm->targets.count == 1;
 	bool weighted = gx_algorithm_is_weighted(algorithm);
-	bool road_like = wedges <= ROAD_DEGREE * rows;
+	bool ends_early = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 || algorithm->best > 0;
+	bool road_like = wedges <= ROAD_DEGREE * rows && (!weighted || ends_early || rows <= ROAD_ROWS);
 
 	if (algorithm->kind != GX_ALGORITHM_PATHS)
 		return algorithm->kind > GX_ALGORITHM_PATHS && algorithm->condition.code.count == 0 &&

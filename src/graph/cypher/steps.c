@@ -226,7 +226,7 @@ shortest_paths(const GxCypher *cypher, const GxCypherEdge *edge, const char *sta
 		"SELECT * FROM w WHERE rest = 0)",
 		search.in_engine ? "" : levels(&search, ends),
 		first_columns(&back, gx_cypher_id(cypher, "id")), gx_cypher_id(cypher, "id"), found,
-		edge->parsed->min_length, next_columns(&back), entering, previous, closer,
+		edge->parsed->min_length, next_columns(&back), entering, back.far, closer,
 		edge->selector == GX_ALL_SHORTEST
 			? "OFFSET 0"
 			: psprintf("ORDER BY %s%s, e.k LIMIT 1", back.far,

@@ -6,7 +6,6 @@
  * differ in rounding. They only prune the forward search, which goes on until it has the target.
  */
 #include "core/graph/algorithm/task.h"
-#include "core/hash.h"
 
 /* More than rounding can add to the cost of any path. */
 #define SLACK (1 + 1e-6)
@@ -17,6 +16,9 @@
 
 /* Or once its queue is so many times as long as it may be at first. */
 #define QUEUE_GROWTH 8
+
+/* The vertices whose labels are found through one page. Neighbours on a map mostly share one. */
+#define PAGE_VERTICES 256
 
 #define HEAP_FAN 4
 #define UNSETTLED UINT32_MAX
@@ -56,9 +58,9 @@ typedef struct Dijkstra
 {
 	GxAlgorithmTask *task;
 	Side sides[2];
-	GxHashTable table;
+	uint32_t *pages; /* 1 more than the number of each in places; 0 if it has no label */
+	GxBuffer places; /* likewise, of each vertex's label */
 	GxBuffer labels;
-	uint32_t sought;  /* the vertex that the table is being asked for */
 	uint32_t settled; /* by either side */
 	uint64_t best;	  /* of the whole paths seen, if there is a backward side */
 
@@ -74,24 +76,32 @@ label_at(const Dijkstra *search, uint32_t number)
 	return (Label *) search->labels.bytes + number;
 }
 
-static inline bool
-is_sought(const void *search, uint32_t number)
+static inline uint32_t
+count_labels(const Dijkstra *search)
 {
-	return label_at(search, number)->vertex == ((const Dijkstra *) search)->sought;
+	return (uint32_t) (search->labels.sink.size / sizeof(Label));
 }
 
-/* Neighbours on a map tend to have neighbouring numbers, which therefore share a cache line. */
 static inline uint32_t
 find_label(Dijkstra *search, uint32_t vertex)
 {
-	uint32_t number;
+	const size_t page_size = PAGE_VERTICES * sizeof(uint32_t);
+	uint32_t *page = &search->pages[vertex / PAGE_VERTICES];
+	uint32_t *place;
 
-	search->sought = vertex;
-	if (!gx_hash_find(&search->table, (uint32_t) gx_mix(vertex / 8) * 8 + vertex % 8, is_sought,
-					  search, &number))
+	if (*page == 0)
+	{
+		memset(gx_buffer_extend(&search->places, page_size), 0, page_size);
+		*page = (uint32_t) (search->places.sink.size / page_size);
+	}
+	place = (uint32_t *) (search->places.bytes + (*page - 1) * page_size) + vertex % PAGE_VERTICES;
+	if (*place == 0)
+	{
 		*(Label *) gx_buffer_extend(&search->labels, sizeof(Label)) =
 			(Label){{GX_NO_MEASURE, GX_NO_MEASURE}, vertex, .slot = UNSETTLED};
-	return number;
+		*place = count_labels(search);
+	}
+	return *place - 1;
 }
 
 static inline bool
@@ -258,7 +268,7 @@ is_too_dense(const Dijkstra *search)
 {
 	uint64_t allowed = gx_graph_tuning.serial_vertices;
 
-	return search->table.count > allowed + (uint64_t) MET_PER_SETTLED * search->settled ||
+	return count_labels(search) > allowed + (uint64_t) MET_PER_SETTLED * search->settled ||
 		   queued(&search->sides[FORWARD]) > allowed * QUEUE_GROWTH;
 }
 
@@ -298,12 +308,13 @@ gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 
 	for (size_t i = 0; i < sizeof(buffers) / sizeof(*buffers); i++)
 		gx_buffer_init(buffers[i]);
-	gx_hash_grow(&search.table);
+	gx_buffer_init(&search.places);
+	search.pages = GX_NEW_ZERO(uint32_t, GX_CEIL_DIV(task->csr->vertices.count, PAGE_VERTICES));
 	start_side(&search, FORWARD, task->forward, source);
 	if (task->targets.count == 1)
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
 	finished = settle_all(&search);
-	gx_free(search.table.slots);
+	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);
 	if (!finished && task->csr->job->tentative)
 		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");

@@ -4,6 +4,9 @@
  */
 #include "core/graph/algorithm/task.h"
 
+/* Rounds need nothing from the host, which waits for so many at a time only to see a cancel. */
+#define QUEUED_ROUNDS 32
+
 /* Returns the number of seeds. */
 static uint64_t
 assign_roles(GxAlgorithmTask *task, GxPageRank *work)
@@ -28,6 +31,7 @@ gx_rank_pages(GxAlgorithmTask *task)
 	GxCsrDevice *device = task->csr->device;
 	uint32_t vertices = task->csr->vertices.count;
 	GxPageRank work = {.damping = algorithm->damping};
+	uint64_t *totals = gx_csr_zeros(device, 2 * sizeof(uint64_t));
 	uint64_t seeds;
 
 	work.out = *gx_task_adjacency(task, task->forward);
@@ -39,14 +43,18 @@ gx_rank_pages(GxAlgorithmTask *task)
 	if (seeds == 0)
 		return (GxResults){0};
 	work.lists = task->device->place(device, &work.in);
-	work.seed_rank = GX_WHOLE_RANK / seeds;
-	for (uint32_t round = 0; round < algorithm->rounds; round++)
+	work.seed_part = 1.0 / (double) seeds;
+	work.passed = totals;
+	for (uint32_t round = 1; round <= algorithm->rounds; round++)
 	{
-		uint64_t passed = gx_task_sum(task, GX_STEP_divide_ranks, &work, vertices);
+		uint64_t *passed = &totals[round % 2];
 
-		/* With no damping, the rounding of doubles can pass along a little more than the whole. */
-		work.seed_rank = (GX_WHOLE_RANK - GX_MIN(passed, GX_WHOLE_RANK)) / seeds;
+		device->zero(device, passed, sizeof(uint64_t));
+		task->device->run(device, GX_STEP_divide_ranks, &work, vertices, passed);
+		work.passed = passed;
 		task->device->sum_shares(device, &work);
+		if (round % QUEUED_ROUNDS == 0)
+			device->fetch(device, &(uint64_t){0}, passed, sizeof(uint64_t));
 	}
 	gx_task_run(task, GX_STEP_finish_ranks, &work, vertices);
 	return (GxResults){.count = vertices, .measures = work.sums};

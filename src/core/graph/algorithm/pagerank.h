@@ -33,7 +33,8 @@ typedef struct GxPageRank
 	uint32_t *shares;	   /* packed */
 	uint64_t *sums;		   /* of the shares that a vertex has got; at the end, its rank's ordinal */
 	const uint32_t *seeds; /* distinct; NULL if every vertex is one */
-	uint64_t seed_rank;	   /* what each seed gets besides */
+	double seed_part;	   /* 1 over their number */
+	const uint64_t *passed; /* the sum of the sums */
 	double damping;
 } GxPageRank;
 
@@ -65,7 +66,12 @@ gx_add_shares(const GxPageRank *work, uint32_t vertex, bool whole_list, uint64_t
 GX_INLINE uint64_t
 gx_rank_of(const GxPageRank *work, uint32_t vertex)
 {
-	return work->sums[vertex] + (work->roles[vertex] == GX_ROLE_SEED ? work->seed_rank : 0);
+	/* With no damping, the rounding of doubles can pass along a little more than the whole. */
+	uint64_t rest = GX_WHOLE_RANK - GX_MIN(*work->passed, GX_WHOLE_RANK);
+
+	if (work->roles[vertex] != GX_ROLE_SEED)
+		return work->sums[vertex];
+	return work->sums[vertex] + (uint64_t) (int64_t) ((double) (int64_t) rest * work->seed_part);
 }
 
 /* Items are vertices, here and below. Counts the seeds, unless they are given. */

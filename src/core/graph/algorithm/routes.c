@@ -22,6 +22,13 @@ gx_routes_add(GxRoutes *routes, uint32_t vertex, uint32_t previous)
 	return routes->count++;
 }
 
+uint32_t *
+gx_routes_of_parents(GxRoutes *routes, uint32_t vertices)
+{
+	routes->count = vertices;
+	return gx_buffer_extend(&routes->previous, vertices * sizeof(uint32_t));
+}
+
 void
 gx_routes_start(GxRoutes *routes, uint32_t source, uint32_t vertices)
 {
@@ -54,7 +61,8 @@ keep_route(const GxRoutes *routes, uint32_t last, uint32_t *places, GxRoutes *ke
 
 		if (before != GX_NO_LINK)
 			before = places[before] > 0 ? places[before] - 1 : kept->count + 1;
-		places[link] = gx_routes_add(kept, vertices[link], before) + 1;
+		places[link] =
+			gx_routes_add(kept, routes->vertices.sink.size > 0 ? vertices[link] : link, before) + 1;
 	}
 	return places[last] - 1;
 }

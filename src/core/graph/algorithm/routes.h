@@ -15,7 +15,7 @@ GX_BEGIN_C
 /* Each array has a uint32_t for each link. */
 typedef struct GxRoutes
 {
-	GxBuffer vertices;
+	GxBuffer vertices; /* empty if they are the links' numbers */
 	GxBuffer previous; /* GX_NO_LINK at the source */
 	uint32_t count;
 	uint32_t *by_vertex; /* its latest link. If NULL, each slot of the results is a link */
@@ -26,7 +26,11 @@ extern void gx_routes_init(GxRoutes *routes);
 /* Returns the new link. */
 extern uint32_t gx_routes_add(GxRoutes *routes, uint32_t vertex, uint32_t previous);
 
-/* For a search in rounds: its source, and then each round's pairs of a vertex and its parent. */
+/* Makes each vertex the link of its own number. The caller fills in their parents. */
+extern uint32_t *gx_routes_of_parents(GxRoutes *routes, uint32_t vertices);
+
+/* Or, for a search in rounds: its source, and then each round's pairs of a vertex and its parent.
+ */
 extern void gx_routes_start(GxRoutes *routes, uint32_t source, uint32_t vertices);
 extern void gx_routes_extend(GxRoutes *routes, const uint32_t *pairs, uint32_t count);
 

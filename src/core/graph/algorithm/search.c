@@ -81,9 +81,17 @@ gather(Rounds *rounds, GxMove move, uint32_t items)
 	search->to.entries = (uint32_t) size;
 }
 
-/* Adds the vertices that this round has reached to the routes, if those are wanted. */
+/* Chooses the parents of the vertices that this round has reached, if routes are wanted. */
 static void
 trace(Rounds *rounds)
+{
+	if (rounds->search.parents != NULL && rounds->search.to.count > 0)
+		move_on(rounds, GX_MOVE_TRACE, rounds->search.from.entries);
+}
+
+/* Where a vertex may be reached again, its parent of each round becomes a link of its own. */
+static void
+take_links(Rounds *rounds)
 {
 	GxSearch *search = &rounds->search;
 	size_t size = 2 * sizeof(uint32_t) * search->to.count;
@@ -91,7 +99,6 @@ trace(Rounds *rounds)
 
 	if (search->parents == NULL || size == 0)
 		return;
-	move_on(rounds, GX_MOVE_TRACE, search->from.entries);
 	gx_task_run(rounds->task, GX_STEP_take_parents, search, search->to.count);
 	pairs = gx_alloc(size);
 	rounds->device->fetch(rounds->device, pairs, search->traced, size);
@@ -138,6 +145,10 @@ count_steps(Rounds *rounds)
 		trace(rounds);
 		turn_over(search);
 	}
+	if (search->parents != NULL)
+		rounds->device->fetch(rounds->device,
+							  gx_routes_of_parents(&rounds->task->routes, search->vertices),
+							  search->parents, search->vertices * sizeof(uint32_t));
 }
 
 /* A cost up to which the pending vertices have about so many entries; or none, if all have fewer.
@@ -183,6 +194,11 @@ find_costs_within_steps(Rounds *rounds)
 {
 	GxSearch *search = &rounds->search;
 
+	if (search->parents != NULL)
+	{
+		search->traced = GX_SCRATCH(rounds->device, uint32_t, 2 * (size_t) search->vertices);
+		gx_routes_start(&rounds->task->routes, search->source, search->vertices);
+	}
 	search->gathers = true;
 	for (start(rounds, GX_MOVE_RELAX); may_go_on(rounds); turn_over(search))
 	{
@@ -190,6 +206,7 @@ find_costs_within_steps(Rounds *rounds)
 		gx_task_run(rounds->task, GX_STEP_fix_costs, search, search->from.count);
 		gather(rounds, GX_MOVE_RELAX, search->from.entries);
 		trace(rounds);
+		take_links(rounds);
 	}
 }
 
@@ -205,8 +222,6 @@ prepare_steps(Rounds *rounds)
 		return;
 	search->order = gx_task_id_order(rounds->task);
 	search->parents = GX_SCRATCH(rounds->device, uint32_t, search->vertices);
-	search->traced = GX_SCRATCH(rounds->device, uint32_t, 2 * (size_t) search->vertices);
-	gx_routes_start(&rounds->task->routes, search->source, search->vertices);
 }
 
 static void
