@@ -3,12 +3,14 @@
  *	  Feeds a walk from bound vertices (core/graph/join/walk.h) with the rows that it touches.
  *
  * The walk first runs as if every row were visible, and the rows that it read are then checked in
- * one batch. Only if one of them is not visible does it run again, checking as it goes.
+ * one batch. Only if one of them is not visible does it run again, checking as it goes. Under
+ * row security it does so from the start, and so never follows an edge that a policy hides.
  */
 #include "postgres.h"
 
 #include "core/graph/join/walk.h"
 #include "graph/query.h"
+#include "store/policy.h"
 
 /* A walk may do about as much work as the trip to the engine, and the mask for it, would be. */
 #define TRIP_BUDGET 4000
@@ -66,8 +68,12 @@ check_touched(Neighbours *neighbours, int number)
 	if (count == 0)
 		return NULL;
 	visible = palloc(count);
-	gx_rows_visible(part->view, part->heap, neighbours->query->snapshot,
-					(const GxTid *) touched->bytes, count, visible, NULL);
+	if (part->policy != NULL)
+		gx_policy_rows_pass(part->policy, part->view, part->heap, (const GxTid *) touched->bytes,
+							count, visible);
+	else
+		gx_rows_visible(part->view, part->heap, neighbours->query->snapshot,
+						(const GxTid *) touched->bytes, count, visible, NULL);
 	touched->sink.size = 0;
 	if (memchr(visible, false, count) != NULL)
 		return visible;
@@ -136,7 +142,9 @@ pages_to_resolve(GxQuery *query)
 			GxQueryPart *part = &input->parts[leaf];
 			const GxPageMask *mask;
 
-			if (part->visible != NULL ||
+			/* A policy's mask reads every page. */
+			pages += part->policy != NULL ? part->heap->rd_rel->relpages : 0;
+			if (part->policy != NULL || part->visible != NULL ||
 				part->heap->rd_rel->relallvisible >= part->heap->rd_rel->relpages)
 				continue;
 			mask = gx_page_mask(part->view, part->heap, query->snapshot, false);
@@ -156,7 +164,10 @@ walk_within(GxQuery *query, uint64 budget)
 
 	neighbours.touched = palloc(query->call.ninputs * sizeof(GxBuffer));
 	for (int i = 0; i < query->call.ninputs; i++)
+	{
 		gx_buffer_init(&neighbours.touched[i]);
+		neighbours.hopeful &= query->parts[i].policy == NULL;
+	}
 	gx_buffer_init(&neighbours.rows);
 	gx_buffer_init(&reply);
 	while (gx_graph_walk(gx_graph_request(&query->request), &neighbours.source, budget, &reply))

@@ -56,6 +56,8 @@ open_parts(GxQuery *query, GxQueryInput *input)
 		input->parts = owner_of(query, input)->parts;
 		return;
 	}
+	if (input->tree->policy != NULL && input->filters != NULL)
+		elog(ERROR, "a graph under row security cannot have filters");
 	input->parts = query->parts + query->call.ninputs;
 	for (int i = 0; i < input->tree->nleaves; i++)
 	{
@@ -65,7 +67,7 @@ open_parts(GxQuery *query, GxQueryInput *input)
 		gx_view_test_snapshot(view, query->snapshot);
 		if (!query->plan_only)
 			pgstat_count_index_scan(leaf->index);
-		input->parts[i] = (GxQueryPart){leaf->heap, view};
+		input->parts[i] = (GxQueryPart){leaf->heap, leaf->policy, view};
 		query->views[query->call.ninputs++] = (GxCallInput){view, 0, view->nsegments};
 	}
 }
@@ -175,7 +177,9 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 		const GxPageMask *mask;
 		GxSpan bytes;
 
-		if (gx_query_mask(input, i) == NULL)
+		if (part->policy != NULL)
+			part->visible = gx_policy_mask(part->policy, part->heap);
+		else if (gx_query_mask(input, i) == NULL)
 			part->visible = gx_page_mask(part->view, part->heap, query->snapshot, true);
 		query->views[part - query->parts].mask = part->visible;
 		mask = gx_query_mask(input, i);
@@ -360,30 +364,15 @@ attempt(void *arg)
 	receive_reply(query);
 }
 
-/* Makes the policies the inputs' filters. A profile would tell of the rows that those hide. */
-static void
-apply_policies(GxQuery *query)
-{
-	for (GxQueryInput *input = query->inputs; input < query->inputs + query->ninputs; input++)
-	{
-		const GxIndexTree *tree = input->tree;
-
-		if (tree->policy == NULL)
-			continue;
-		query->profile = NULL;
-		input->filters = GX_NEW(GxPageMask *, tree->nleaves);
-		for (int i = 0; i < tree->nleaves; i++)
-			input->filters[i] =
-				unconstify(GxPageMask *, gx_policy_mask(tree->policy, tree->leaves[i].heap));
-	}
-}
-
 void
 gx_query_start(GxQuery *query)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
-	apply_policies(query);
+	/* A profile would tell of the rows that a policy hides. */
+	for (int i = 0; i < query->ninputs; i++)
+		if (query->inputs[i].tree->policy != NULL)
+			query->profile = NULL;
 	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
 	while (!gx_view_attempt(attempt, query) || query->reply == NULL)
 	{

@@ -16,6 +16,7 @@
 typedef struct GxQueryPart
 {
 	Relation heap;
+	struct GxPolicy *policy; /* may be NULL */
 	GxView *view;
 	int first_segment;					  /* among the job's */
 	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */

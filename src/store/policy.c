@@ -10,6 +10,7 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
@@ -20,6 +21,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -59,6 +61,10 @@ typedef struct GxPolicyRows
 	GxId digest; /* a sum, since the rows come in any order */
 } GxPolicyRows;
 
+/* To start a query, and to scan a page, take about as long as to fetch so many rows. */
+#define FETCHES_PER_QUERY 20
+#define FETCHES_PER_PAGE 4
+
 /* A function may be called for each row of a query, so the rows of so many policies are kept. */
 #define KEPT_ROWS 4
 
@@ -97,14 +103,14 @@ gx_policy_is_planning(Oid table)
 }
 
 static void
-execute(PlannedStmt *plan, Receiver receiver)
+execute(PlannedStmt *plan, ParamListInfo parameters, Receiver receiver)
 {
 	QueryDesc *query;
 
 	receiver.base = *None_Receiver;
 	receiver.base.receiveSlot = receive_row;
-	query = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, &receiver.base, NULL,
-							NULL, 0);
+	query = CreateQueryDesc(plan, "", GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
+							parameters, NULL, 0);
 	ExecutorStart(query, 0);
 	gx_executor_run(query);
 	ExecutorFinish(query);
@@ -112,9 +118,11 @@ execute(PlannedStmt *plan, Receiver receiver)
 	FreeQueryDesc(query);
 }
 
-/* Runs a query that has been rewritten, under the active snapshot. */
+/* Runs a query that has been rewritten, under the active snapshot. Keeps its plan in *plan, if
+ * given. */
 static void
-run_query(const GxPolicy *policy, const Query *query, Receiver receiver)
+run_query(const GxPolicy *policy, const Query *query, PlannedStmt **plan, ParamListInfo parameters,
+		  Receiver receiver)
 {
 	MemoryContext outer = gx_scratch_begin();
 	Running running = {policy->table, false, innermost};
@@ -128,10 +136,19 @@ run_query(const GxPolicy *policy, const Query *query, Receiver receiver)
 	innermost = &running;
 	PG_TRY();
 	{
-		PlannedStmt *plan = gx_plan_query(copyObjectImpl(query), CURSOR_OPT_PARALLEL_OK);
+		PlannedStmt *own = plan != NULL ? *plan : NULL;
 
+		if (own == NULL)
+			own = gx_plan_query(copyObjectImpl(query), plan == NULL ? CURSOR_OPT_PARALLEL_OK : 0);
+		if (plan != NULL && *plan == NULL)
+		{
+			MemoryContext scratch = MemoryContextSwitchTo(policy->context);
+
+			*plan = copyObject(own);
+			MemoryContextSwitchTo(scratch);
+		}
 		running.planned = true;
-		execute(plan, receiver);
+		execute(own, parameters, receiver);
 	}
 	PG_FINALLY();
 	{
@@ -209,7 +226,7 @@ gx_policy_evaluate(const GxPolicy *policy, Node *expression)
 	query = make_select(list_make1(expression));
 	query->hasSubLinks = true;
 	value = makeNullConst(type, -1, collation);
-	run_query(policy, query, (Receiver){.context = policy->context, take_value, value});
+	run_query(policy, query, NULL, NULL, (Receiver){.context = policy->context, take_value, value});
 	return value;
 }
 
@@ -402,7 +419,8 @@ collect_rows(const GxPolicy *policy, GxId occasion)
 
 	/* The only constant that can be left passes no row. */
 	if (!IsA(linitial(policy->conditions), Const))
-		run_query(policy, policy->query, (Receiver){.context = rows->held.context, take_row, rows});
+		run_query(policy, policy->query, NULL, NULL,
+				  (Receiver){.context = rows->held.context, take_row, rows});
 	return rows;
 }
 
@@ -451,6 +469,7 @@ rows_of(GxPolicy *policy)
 const GxPageMask *
 gx_policy_mask(GxPolicy *policy, Relation heap)
 {
+	BufferUsage before = pgBufferUsage;
 	GxPolicyRows *rows = rows_of(policy);
 	MemoryContext caller = MemoryContextSwitchTo(rows->held.context);
 	Leaf *leaf = find_leaf(rows->leaves, RelationGetRelid(heap));
@@ -465,6 +484,9 @@ gx_policy_mask(GxPolicy *policy, Relation heap)
 		rows->occasion = occasion;
 	}
 	MemoryContextSwitchTo(caller);
+
+	/* Whether a caller comes to need the mask can depend on hidden rows, so EXPLAIN is not told. */
+	pgBufferUsage = before;
 	return leaf->mask;
 }
 
@@ -472,4 +494,108 @@ GxId
 gx_policy_rows_id(GxPolicy *policy)
 {
 	return rows_of(policy)->digest;
+}
+
+/* The policy's query with "WHERE ctid = ANY ($1)". */
+static Query *
+select_by_tids(const GxPolicy *policy)
+{
+	Query *query = copyObject(policy->query);
+	ScalarArrayOpExpr *among = makeNode(ScalarArrayOpExpr);
+	Param *tids = makeNode(Param);
+
+	tids->paramkind = PARAM_EXTERN;
+	tids->paramid = 1;
+	tids->paramtype = TIDARRAYOID;
+	tids->paramtypmod = -1;
+	among->opno = TIDEqualOperator;
+	among->opfuncid = F_TIDEQ;
+	among->useOr = true;
+	among->args = list_make2(copyObject(llast_node(TargetEntry, query->targetList)->expr), tids);
+	query->jointree->quals = (Node *) among;
+	return query;
+}
+
+/* The rows of one table that a query has returned. */
+typedef struct Passed
+{
+	Oid table;
+	GxBuffer tids;
+} Passed;
+
+static void
+take_passed(TupleTableSlot *row, void *arg)
+{
+	Passed *passed = arg;
+	GxTid tid = gx_tid_from_pointer((ItemPointer) DatumGetPointer(row->tts_values[1]));
+
+	if (DatumGetObjectId(row->tts_values[0]) == passed->table)
+		gx_sink_write(&passed->tids.sink, &tid, sizeof(tid));
+}
+
+static int
+compare_tids(const void *a, const void *b)
+{
+	return (*(const GxTid *) a > *(const GxTid *) b) - (*(const GxTid *) a < *(const GxTid *) b);
+}
+
+/* Clears the flags of the row versions that fail. */
+static void
+test_versions(GxPolicy *policy, Relation heap, const GxTid *versions, size_t count, bool *passes)
+{
+	ArrayBuildState *array = initArrayResult(TIDOID, CurrentMemoryContext, false);
+	ParamListInfo parameters = makeParamList(1);
+	Passed passed = {RelationGetRelid(heap)};
+	ItemPointerData pointer;
+	size_t npassed;
+
+	for (size_t i = 0; i < count; i++)
+	{
+		if (!passes[i])
+			continue;
+		gx_tid_to_pointer(versions[i], &pointer);
+		accumArrayResult(array, PointerGetDatum(&pointer), false, TIDOID, CurrentMemoryContext);
+	}
+	parameters->params[0] =
+		(ParamExternData){makeArrayResult(array, CurrentMemoryContext), .ptype = TIDARRAYOID};
+	gx_buffer_init(&passed.tids);
+	run_query(policy, policy->by_tids == NULL ? select_by_tids(policy) : NULL, &policy->by_tids,
+			  parameters, (Receiver){.context = CurrentMemoryContext, take_passed, &passed});
+	npassed = passed.tids.sink.size / sizeof(GxTid);
+	if (npassed > 0)
+		qsort(passed.tids.bytes, npassed, sizeof(GxTid), compare_tids);
+	for (size_t i = 0; i < count; i++)
+		passes[i] =
+			passes[i] && npassed > 0 &&
+			bsearch(&versions[i], passed.tids.bytes, npassed, sizeof(GxTid), compare_tids) != NULL;
+
+	/* A subquery that is evaluated whole is so for each batch. */
+	policy->spent += policy->by_tids->planTree->startup_cost;
+}
+
+void
+gx_policy_rows_pass(GxPolicy *policy, const GxView *view, Relation heap, const GxTid *tids,
+					size_t count, bool *passes)
+{
+	BufferUsage before = pgBufferUsage;
+	MemoryContext outer = gx_scratch_begin();
+
+	policy->spent += FETCHES_PER_QUERY + (double) count;
+	if (policy->rows == NULL &&
+		policy->spent < (double) RelationGetNumberOfBlocks(heap) * FETCHES_PER_PAGE)
+	{
+		GxTid *versions = GX_NEW(GxTid, count);
+
+		gx_rows_visible(view, heap, GetActiveSnapshot(), tids, count, passes, versions);
+		test_versions(policy, heap, versions, count, passes);
+	}
+	else
+	{
+		const GxPageMask *mask = gx_policy_mask(policy, heap);
+
+		for (size_t i = 0; i < count; i++)
+			passes[i] = gx_page_mask_test(mask, tids[i]) == GX_VISIBLE;
+	}
+	gx_scratch_end(outer);
+	pgBufferUsage = before;
 }

@@ -9,7 +9,7 @@
 #define GX_STORE_POLICY_H
 
 #include "lib/ilist.h"
-#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
 
 #include "store/stamp.h"
 #include "store/store.h"
@@ -25,6 +25,8 @@ typedef struct GxPolicy
 	Oid reader;
 	Query *query;
 	struct GxPolicyRows *rows; /* NULL until the query has run */
+	PlannedStmt *by_tids;	   /* the same query for some TIDs; NULL until it is needed */
+	double spent;			   /* on that, in rows fetched */
 	dlist_node link;
 	MemoryContextCallback unlink;
 	MemoryContext statement; /* NULL unless it is shared */
@@ -53,6 +55,14 @@ extern Const *gx_policy_evaluate(const GxPolicy *policy, Node *expression);
 
 /* The visible rows that pass, of the table or one of its parts. The first call runs the query. */
 extern const GxPageMask *gx_policy_mask(GxPolicy *policy, Relation heap);
+
+/*
+ * Like gx_rows_visible, and the rows must pass too. It tests just those, until that has cost as
+ * much as the mask would. The table's own statistics then count them, so they must have been found
+ * by conditions that are leakproof.
+ */
+extern void gx_policy_rows_pass(GxPolicy *policy, const GxView *view, Relation heap,
+								const GxTid *tids, size_t count, bool *passes);
 
 /* A digest of the rows that pass, in all parts. */
 extern GxId gx_policy_rows_id(GxPolicy *policy);
