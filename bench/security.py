@@ -9,6 +9,8 @@ import itertools
 import random
 import statistics
 
+import graph_writes
+from graphs.shapes import TRIANGLE
 from lib import Bench, main, named
 from textlib import setup, shop
 from textlib.shop import CHANGED_PERCENT, TABLE
@@ -28,19 +30,21 @@ TURNS = itertools.count()
 
 
 @functools.cache
-def secure(bench: Bench) -> None:
+def add_role(bench: Bench) -> None:
     bench.db.rows(f"""
         CREATE ROLE tenant;
         CREATE TABLE members AS SELECT member, (member + 7 * n) % {TENANTS} AS tenant
         FROM generate_series(0, {TENANTS - 1}) member, generate_series(0, 2) n;
-        GRANT SELECT ON {TABLE}, members TO tenant;
-        ALTER TABLE {TABLE} ENABLE ROW LEVEL SECURITY;
-        CREATE POLICY reading ON {TABLE} USING (false)""")
+        GRANT SELECT ON members TO tenant""")
 
 
-def set_policy(bench: Bench, name: str) -> None:
-    secure(bench)
-    bench.db.rows(f"ALTER POLICY reading ON {TABLE} USING ({POLICIES[name]})")
+def set_policy(bench: Bench, table: str, condition: str) -> None:
+    add_role(bench)
+    bench.db.rows(f"""
+        GRANT SELECT ON {table} TO tenant;
+        ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+        DROP POLICY IF EXISTS reading ON {table};
+        CREATE POLICY reading ON {table} USING ({condition})""")
 
 
 def as_tenants(bench: Bench, work: list[str], device: str, commits: bool = False) -> float:
@@ -81,7 +85,7 @@ def policies(bench: Bench) -> None:
         for work in WORK
     }
     for number, name in enumerate(POLICIES):
-        set_policy(bench, name)
+        set_policy(bench, TABLE, POLICIES[name])
         for (work, device), seconds in exempt.items():
             if number > 0 and (work not in TARGETS or device != shop.devices(bench)[0]):
                 continue
@@ -93,13 +97,35 @@ def policies(bench: Bench) -> None:
                 variant=device,
                 bound=TARGETS.get(work) if number == 0 and device == "auto" else None,
             )
-        if number == 0 or bench.scale < 0.1:
+        if number in (0, 2) or bench.scale < 0.1:
             check_answers(bench)
+
+
+def payees(account: int) -> str:
+    return graph_writes.bound("(a)->(b)", account)
+
+
+def patterns(bench: Bench) -> None:
+    """The policy hides a tenth of the payments."""
+    if not bench.exists(graph_writes.TABLE):
+        graph_writes.make_quiet(bench)
+    set_policy(bench, graph_writes.TABLE, f"amount % 10 <> {TENANT} % 10")
+    accounts = random.Random(bench.seed).choices(range(graph_writes.accounts(bench)), k=50)
+    for work, sql in (
+        ("Payees of one account", [payees(account) for account in accounts]),
+        ("Triangles", [TRIANGLE.count(graph_writes.TABLE)]),
+    ):
+        exempt = statistics.median(bench.db.seconds(each) for each in sql * 3)
+        seconds = as_tenants(bench, sql, "auto")
+        bench.record(f"{work} under a policy", seconds, "s", ("no policy", exempt), variant="auto")
+    scan = f"SELECT count(DISTINCT dst) FROM {graph_writes.TABLE} WHERE src = 1 AND dst <> 1"
+    with bench.db.configured({"role": "tenant"}):
+        bench.check("payees", bench.db.value(payees(1)), bench.db.value(scan))
 
 
 def changed(bench: Bench) -> None:
     shop.changed(bench)
-    set_policy(bench, "a tenant policy")
+    set_policy(bench, TABLE, POLICIES["a tenant policy"])
     for device, work in itertools.product(shop.devices(bench), TARGETS):
         bench.record(
             f"{work} under a tenant policy, {CHANGED_PERCENT}% changed, a commit before each",
@@ -109,7 +135,7 @@ def changed(bench: Bench) -> None:
     check_answers(bench)
 
 
-SECTIONS = named(policies, changed)
+SECTIONS = named(policies, patterns, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

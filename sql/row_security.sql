@@ -56,6 +56,8 @@ SELECT replace(statement, 'TABLE', name) AS statement FROM unnest('{docs,parts}'
 	$$SELECT id, body <#> 'indi:*'::tsquery FROM TABLE WHERE flag ORDER BY 2, 1 LIMIT 12$$,
 	$$SELECT id, body <#> gpu_all('indiscret fas', typos => 1, prefix => true) FROM TABLE ORDER BY 2, 1 LIMIT 5$$,
 	$$SELECT id FROM TABLE WHERE body @@@ 'fast' ORDER BY category DESC, id LIMIT 7$$,
+	$$SELECT id, count(*) OVER () FROM TABLE WHERE body @@@ 'dog' ORDER BY (body <#> 'dog') * (2 + tenant), id LIMIT 4$$,
+	$$SELECT DISTINCT ON (category) category, id FROM TABLE WHERE body @@@ 'dog' ORDER BY 1, body <#> 'dog', id$$,
 	$$SELECT id, body <#> 'w250' FROM TABLE ORDER BY 2, 1 LIMIT 90$$,
 	$$SELECT id, body <#> 'hash cat' FROM TABLE WHERE id + 0 BETWEEN 390 AND 420$$,
 	$$SELECT 'cat and dog' <#> gpu_query('TABLE_text', 'cat indiscreet')$$,
@@ -65,6 +67,9 @@ SELECT replace(statement, 'TABLE', name) AS statement FROM unnest('{docs,parts}'
 	$$SELECT gpu_count('TABLE', '(a)->(b)->(c)->(a)'), gpu_count('TABLE', '(a)-[*]->(b)', bind => '{"a": 3}')$$,
 	$$SELECT * FROM gpu_match('TABLE', '(a)->(b)<-(c)', bind => '{"a": 11}') AS m(b int, c int)$$,
 	$$SELECT * FROM gpu_match('TABLE', '(a)-[*0..1]->(b)', bind => '{"a": [4, 153, 180]}') AS m(a int, b int)$$,
+	$$SELECT b, (r).id FROM gpu_match('TABLE', '(a)-[r]->(b)', mode => 'cypher', bind => '{"a": 11}') AS m(b int, r TABLE)$$,
+	$$WITH RECURSIVE r(n) AS (SELECT 3 UNION SELECT dst FROM r JOIN TABLE ON src = n) SELECT count(*) FROM r$$,
+	$$SELECT count(*) FROM TABLE a JOIN TABLE b ON b.src = a.dst AND b.dst = a.src$$,
 	$$SELECT * FROM gpu_components('TABLE') AS c(id int, component int)$$]) statement
 UNION ALL VALUES
 	($$SELECT id, (body <#> 'cat') + (title <#> 'dog') FROM docs ORDER BY 2, 1 LIMIT 10$$),
@@ -223,6 +228,18 @@ CREATE INDEX ON late USING gpu (body);
 SET ROLE regress_tenant;
 SELECT (:best everything) = :whole_min AS whole, (:best docs) = :lent_min AS lent, :whole_min <> :lent_min AS differ;
 SELECT abs((:best parts) + (SELECT max(score) FROM bm25('SELECT id, body FROM parts', '{cat}'))) < 1e-5 AS parent;
+
+-- Ranking neither reads nor locks the partitions that the policy rules out.
+RESET ROLE;
+CREATE INDEX ON parts USING gpu (body, id);
+ALTER POLICY reading ON parts USING (id BETWEEN 0 AND (SELECT 100 + current_setting('app.tenant')::int));
+SET ROLE regress_tenant;
+SELECT abs((:best parts) + (SELECT max(score) FROM bm25('SELECT id, body FROM parts', '{cat}'))) < 1e-5 AS pruned;
+BEGIN;
+SELECT (:best parts WHERE id BETWEEN 0 AND 399) < 0 AS scored;
+SELECT relname FROM pg_locks JOIN pg_class ON oid = relation
+WHERE pid = pg_backend_pid() AND relname IN ('early', 'late');
+COMMIT;
 
 -- A policy cannot rank its own table, since the statistics would depend on it.
 RESET ROLE;

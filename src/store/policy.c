@@ -78,7 +78,6 @@ static dlist_head policies = DLIST_STATIC_INIT(policies);
 typedef struct Running
 {
 	Oid table;
-	bool planned;
 	const struct Running *outer;
 } Running;
 
@@ -94,12 +93,6 @@ receive_row(TupleTableSlot *row, DestReceiver *self)
 	receiver->take(row, receiver->arg);
 	MemoryContextSwitchTo(caller);
 	return true;
-}
-
-bool
-gx_policy_is_planning(Oid table)
-{
-	return innermost != NULL && innermost->table == table && !innermost->planned;
 }
 
 static void
@@ -125,7 +118,7 @@ run_query(const GxPolicy *policy, const Query *query, PlannedStmt **plan, ParamL
 		  Receiver receiver)
 {
 	MemoryContext outer = gx_scratch_begin();
-	Running running = {policy->table, false, innermost};
+	Running running = {policy->table, innermost};
 
 	/* As when a policy ranks its own table, whose statistics are those of the rows that pass. */
 	for (const Running *other = innermost; other != NULL; other = other->outer)
@@ -147,7 +140,6 @@ run_query(const GxPolicy *policy, const Query *query, PlannedStmt **plan, ParamL
 			*plan = copyObject(own);
 			MemoryContextSwitchTo(scratch);
 		}
-		running.planned = true;
 		execute(own, parameters, receiver);
 	}
 	PG_FINALLY();
@@ -357,6 +349,52 @@ gx_settings_id(void)
 	return id;
 }
 
+/* Evaluates the constant operands of a comparison, in place, and leaves other conditions alone. */
+static void
+insert_values(const GxPolicy *policy, Node *condition)
+{
+	List *operands = IsA(condition, OpExpr)				 ? ((OpExpr *) condition)->args
+					 : IsA(condition, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) condition)->args
+														 : NIL;
+	ListCell *cell;
+
+	foreach(cell, operands)
+		if (gx_policy_is_constant(lfirst(cell)))
+			lfirst(cell) = gx_policy_evaluate(policy, lfirst(cell));
+}
+
+/*
+ * The query for the rows that pass. As a WHERE clause with values in it, the conditions can become
+ * joins and prune partitions, and no setting is read for each row.
+ */
+static Query *
+select_passing(const GxPolicy *policy)
+{
+	Query *query = copyObject(policy->query);
+	List *conditions = copyObject(policy->conditions);
+	ListCell *cell;
+
+	foreach(cell, conditions)
+		insert_values(policy, lfirst(cell));
+	linitial_node(RangeTblEntry, query->rtable)->securityQuals = NIL;
+	query->jointree->quals = (Node *) make_ands_explicit(conditions);
+	return query;
+}
+
+/* A plan depends on just the partitions that it has not pruned. This one is not run. */
+bool
+gx_policy_reaches(GxPolicy *policy, Oid partition)
+{
+	if (policy->reached == NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(policy->context);
+
+		policy->reached = gx_plan_query(select_passing(policy), 0)->relationOids;
+		MemoryContextSwitchTo(caller);
+	}
+	return list_member_oid(policy->reached, partition);
+}
+
 static Leaf *
 find_leaf(HTAB *leaves, Oid table)
 {
@@ -416,11 +454,8 @@ collect_rows(const GxPolicy *policy, GxId occasion)
 	rows->digest = rows->seed = gx_shared()->run;
 	rows->leaves =
 		hash_create("gpu_index policy rows", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-
-	/* The only constant that can be left passes no row. */
-	if (!IsA(linitial(policy->conditions), Const))
-		run_query(policy, policy->query, NULL, NULL,
-				  (Receiver){.context = rows->held.context, take_row, rows});
+	run_query(policy, select_passing(policy), NULL, NULL,
+			  (Receiver){.context = rows->held.context, take_row, rows});
 	return rows;
 }
 
@@ -500,7 +535,7 @@ gx_policy_rows_id(GxPolicy *policy)
 static Query *
 select_by_tids(const GxPolicy *policy)
 {
-	Query *query = copyObject(policy->query);
+	Query *query = select_passing(policy);
 	ScalarArrayOpExpr *among = makeNode(ScalarArrayOpExpr);
 	Param *tids = makeNode(Param);
 
@@ -512,7 +547,7 @@ select_by_tids(const GxPolicy *policy)
 	among->opfuncid = F_TIDEQ;
 	among->useOr = true;
 	among->args = list_make2(copyObject(llast_node(TargetEntry, query->targetList)->expr), tids);
-	query->jointree->quals = (Node *) among;
+	query->jointree->quals = make_and_qual((Node *) among, query->jointree->quals);
 	return query;
 }
 

@@ -27,6 +27,7 @@ typedef struct GxPolicy
 	struct GxPolicyRows *rows; /* NULL until the query has run */
 	PlannedStmt *by_tids;	   /* the same query for some TIDs; NULL until it is needed */
 	double spent;			   /* on that, in rows fetched */
+	List *reached;			   /* the OIDs of those partitions, among others; NIL at first */
 	dlist_node link;
 	MemoryContextCallback unlink;
 	MemoryContext statement; /* NULL unless it is shared */
@@ -42,9 +43,6 @@ extern GxPolicy *gx_policy(Oid table, Oid reader, MemoryContext statement);
 
 /* Whether a running statement has one. */
 extern bool gx_policy_is_in_use(void);
-
-/* Whether the query for a table's policy is being planned, which must not ask for that policy. */
-extern bool gx_policy_is_planning(Oid table);
 
 /* A digest of the settings that the session has made, on which a policy may depend. */
 extern GxId gx_settings_id(void);
@@ -63,6 +61,9 @@ extern const GxPageMask *gx_policy_mask(GxPolicy *policy, Relation heap);
  */
 extern void gx_policy_rows_pass(GxPolicy *policy, const GxView *view, Relation heap,
 								const GxTid *tids, size_t count, bool *passes);
+
+/* Whether a partition may have rows that pass, as far as its bounds tell. */
+extern bool gx_policy_reaches(GxPolicy *policy, Oid partition);
 
 /* A digest of the rows that pass, in all parts. */
 extern GxId gx_policy_rows_id(GxPolicy *policy);

@@ -15,7 +15,6 @@
 #include "inverted/plan/security.h"
 #include "scan/scan.h"
 #include "store/access.h"
-#include "store/policy.h"
 
 /* Rewrites conditions on the table that a query names in terms of a partition or a child. */
 static List *
@@ -91,7 +90,7 @@ gx_search_secure(GxTextSearch *search)
 
 	/* An UPDATE that reads no column is not held to the policy for SELECT. */
 	if (entry->securityQuals == NIL || (privileges & ACL_SELECT) == 0 ||
-		!gx_reads_permitted_rows(root->parse, entry) || gx_policy_is_planning(entry->relid))
+		!gx_reads_permitted_rows(root->parse, entry))
 		return false;
 	conditions = for_child(root, gx_security_conditions(entry), named, table);
 	search->policy = (GxPlannedPolicy){entry->relid, OidIsValid(reader) ? reader : GetUserId()};

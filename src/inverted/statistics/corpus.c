@@ -120,12 +120,15 @@ open_ledger(GxCorpus *corpus)
 	return ledger;
 }
 
-/* Locks and opens a partition. Returns false if it has been dropped since it was listed. */
+/* Locks and opens a partition. Returns false if it has been dropped since it was listed, or
+ * if the policy rules it out. */
 static bool
 open_partition(const GxCorpus *corpus, GxPartition *partition, GxLeaf *pair)
 {
 	GxIndexTree tree = {.leaves = pair, .nleaves = 1};
 
+	if (corpus->policy != NULL && !gx_policy_reaches(corpus->policy, partition->table))
+		return false;
 	pair->heap = try_relation_open(partition->table, AccessShareLock);
 	if (pair->heap == NULL)
 		return false;
