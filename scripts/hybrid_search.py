@@ -35,7 +35,7 @@ WITH by_meaning AS (
     SELECT id, rank() OVER (ORDER BY distance) FROM by_words
 )
 SELECT round(sum(1.0 / (60 + rank)), 4) AS score, left(body, 90)
-FROM ranks JOIN entries USING (id) GROUP BY entries.id ORDER BY score DESC, id LIMIT 5"""
+FROM ranks JOIN entries USING (id) GROUP BY id, body ORDER BY score DESC, id LIMIT 5"""
 
 
 class Embedder:

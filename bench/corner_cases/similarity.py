@@ -104,7 +104,7 @@ def vectors(s: Survey) -> None:
             compare=len,
             prepared=True,
         )
-    batch = f"SELECT id FROM gpu_nearest('points_index1', {query}, 10)"
+    batch = f"SELECT id FROM gpu_nearest('points_index', {query}, 10)"
     s.query("Ten nearest by gpu_nearest", SCAN, batch, exact, compare=list, prepared=True)
     filtered = f"SELECT id FROM points WHERE kind = 7 {nearest}"
     s.query("Ten nearest vectors under a filter", "B-tree", filtered, compare=list, prepared=True)

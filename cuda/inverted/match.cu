@@ -99,11 +99,75 @@ present_rows(const GxInvWindowRows &window, uint32_t column)
 	return ~window.segment.null_word(window.segment.values(column), window.own_row());
 }
 
+/* Which of 64 codes of so many bits lie from low to high. */
+template <int WIDTH>
+static __device__ __noinline__ uint64_t
+codes_between(const uint4 *codes, uint32_t low, uint32_t high)
+{
+	uint64_t rows = 0;
+
+#pragma unroll 4
+	for (int i = 0; i < WIDTH / 2; i++)
+	{
+		uint4 four = codes[i];
+		uint32_t words[] = {four.x, four.y, four.z, four.w};
+		uint32_t bits = 0;
+
+#pragma unroll
+		for (int j = 0; j < 128 / WIDTH; j++)
+		{
+			uint32_t code = words[j * WIDTH / 32] >> j * WIDTH % 32 & UINT32_MAX >> (32 - WIDTH);
+
+			bits |= (code - low <= high - low) << j;
+		}
+		rows |= (uint64_t) bits << i * (128 / WIDTH);
+	}
+	return rows;
+}
+
+/* Whether it pays to test all of a lane's rows at once, which then all exist. */
+static __device__ bool
+suits_word_test(const GxInvWindowRows &window, const GxInvRowTest &test, uint64_t rows)
+{
+	uint32_t width = test.array.width;
+
+	return test.test != GX_INV_IS_NULL && (width == 8 || width == 16 || width == 32) &&
+		   test.array.offset % sizeof(uint4) == 0 && test.array.base <= UINT64_MAX - UINT32_MAX &&
+		   window.own_row() + 64 <= window.segment.end_row &&
+		   test.ranges.count <= (uint32_t) gx_popcount(rows) / 8;
+}
+
+static __device__ uint64_t
+test_word(const GxInvWindowRows &window, const GxInvRowTest &test)
+{
+	const GxInvArray &array = test.array;
+	const uint4 *codes =
+		window.segment.at<uint4>(array.offset + (uint64_t) window.own_row() / 8 * array.width);
+	uint64_t inside = 0;
+
+	for (uint32_t i = 0; i < test.ranges.count; i++)
+	{
+		GxInvRange range = test.ranges.ranges[i];
+		uint64_t low = range.low - GX_MIN(range.low, array.base);
+		uint32_t high = (uint32_t) GX_MIN(range.high - array.base, UINT32_MAX);
+
+		if (range.high < array.base || low > high)
+			continue;
+		inside |= array.width == 8	  ? codes_between<8>(codes, (uint32_t) low, high)
+				  : array.width == 16 ? codes_between<16>(codes, (uint32_t) low, high)
+									  : codes_between<32>(codes, (uint32_t) low, high);
+	}
+	return (test.test == GX_INV_IN ? inside : ~inside) &
+		   ~window.segment.null_word(array, window.own_row());
+}
+
 static __device__ uint64_t
 passing_rows(const GxInvWindowRows &window, uint32_t filter, uint64_t rows)
 {
 	GxInvRowTest test = gx_inv_row_test(window.search, window.s, filter);
 
+	if (rows != 0 && suits_word_test(window, test, rows))
+		return rows & test_word(window, test);
 	return window.keep(rows, [&](uint32_t row) { return test.passes(row); });
 }
 

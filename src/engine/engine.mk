@@ -27,8 +27,12 @@ HOST_FLAGS = $(if $(ASSERTING),-DGX_ASSERTIONS) -O2 -g -Wall -Wextra -Wno-unused
 	-ffp-contract=off -ftree-vectorize -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off \
-	$(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
+	$(foreach a,$(NATIVE_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+
+# Instructions that no later GPU has need a target of their own.
+NATIVE_ARCHS = $(CUDA_ARCHS)
+$(BUILD)/%/hopper.cu.o: NATIVE_ARCHS = $(CUDA_ARCHS:90=90a)
 
 CUDA_SOURCES := $(sort $(shell find cuda -name '*.cu'))
 DEVICE_SOURCES_cpu := cuda/absent.c

@@ -36,8 +36,9 @@
 /* Each has runners of its own, so that long jobs never take all those of short ones. */
 typedef enum GxQueueKind
 {
-	GX_QUEUE_SHORT, /* small inverted jobs for the GPU, taken in batches */
-	GX_QUEUE_LONG,	/* other GPU jobs */
+	GX_QUEUE_SHORT,	  /* small inverted jobs for the GPU, taken in batches */
+	GX_QUEUE_VECTORS, /* single searches for the nearest vectors, likewise */
+	GX_QUEUE_LONG,	  /* other GPU jobs */
 	GX_QUEUE_CPU_SEARCH,
 	GX_QUEUE_CPU_TENTATIVE,
 	GX_QUEUE_CPU_PATTERN,

@@ -2,8 +2,8 @@
  * runner.c
  *	  The threads that take requests off the control block's queues, run them and answer.
  *
- * A runner of the short queue takes every request that is waiting, so batches grow by themselves
- * while the streams are busy. The others take one request at a time.
+ * A runner of short searches or of vectors takes every request that is waiting, so batches grow by
+ * themselves while the streams are busy. The others take one request at a time.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +14,12 @@
 
 #define SHORT_STREAMS 3
 #define LONG_STREAMS 6
+
+/* A pass takes as long for one vector as for 64, so more streams would only make batches smaller.
+ */
+#define VECTOR_STREAMS 2
+
+#define GPU_RUNNERS (SHORT_STREAMS + VECTOR_STREAMS + LONG_STREAMS)
 #define MAX_BATCH 128
 
 /* A CPU queue has this many more runners than threads, so that a few slow jobs do not block it. */
@@ -46,7 +52,7 @@ typedef struct Runner
 	int64_t canceled_at;
 } Runner;
 
-static Runner gpu_runners[SHORT_STREAMS + LONG_STREAMS];
+static Runner gpu_runners[GPU_RUNNERS];
 static int ngpu_runners;
 
 /* Each GPU queue's idle streams. The latest goes out first: it still has its working memory. */
@@ -119,7 +125,7 @@ static int
 await_requests(Runner *runner)
 {
 	GxQueue *queue = &gx_control->queues[runner->kind];
-	int limit = runner->kind == GX_QUEUE_SHORT ? MAX_BATCH : 1;
+	int limit = runner->kind < GX_QUEUE_LONG ? MAX_BATCH : 1;
 	bool may_watch = gx_control->processors > 2;
 
 	for (;;)
@@ -329,9 +335,13 @@ gx_runners_start(bool has_gpu, int cpu_threads)
 	for (int i = 0; i < count; i++)
 		start_runner(&cpu_runners[i], GX_GPU_QUEUES + i / (cpu_threads + EXTRA_RUNNERS),
 					 "cpu runner");
-	ngpu_runners = has_gpu ? SHORT_STREAMS + LONG_STREAMS : 0;
+	ngpu_runners = has_gpu ? GPU_RUNNERS : 0;
 	for (int i = 0; i < ngpu_runners; i++)
-		start_runner(&gpu_runners[i], i < SHORT_STREAMS ? GX_QUEUE_SHORT : GX_QUEUE_LONG, "stream");
+		start_runner(&gpu_runners[i],
+					 i < SHORT_STREAMS					  ? GX_QUEUE_SHORT
+					 : i < SHORT_STREAMS + VECTOR_STREAMS ? GX_QUEUE_VECTORS
+														  : GX_QUEUE_LONG,
+					 "stream");
 }
 
 bool

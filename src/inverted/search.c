@@ -175,9 +175,9 @@ start_request(GxSearcher *searcher, const void *request, size_t size)
 				 .ninputs = 1,
 				 .request = request,
 				 .request_size = size,
-				 .is_short = gx_vec_is_asked(request, size) &&
-							 ((const GxInvHeader *) request)->sizes[GX_INV_SECTION_QUERIES] ==
-								 sizeof(GxInvQuery),
+				 .has_one_vector = gx_vec_is_asked(request, size) &&
+								   ((const GxInvHeader *) request)->sizes[GX_INV_SECTION_QUERIES] ==
+									   sizeof(GxInvQuery),
 				 .stats = &searcher->stats};
 	searcher->started = gx_view_attempt(start_call, searcher);
 }

@@ -181,8 +181,9 @@ choose_queue(const GxCall *call)
 		return GX_QUEUE_CPU_TENTATIVE;
 	if (gx_device == GX_DEVICE_CPU || !control->has_gpu)
 		return call->service == GX_SERVICE_INVERTED ? GX_QUEUE_CPU_SEARCH : GX_QUEUE_CPU_PATTERN;
-	if (call->service == GX_SERVICE_INVERTED &&
-		(call->is_short || call->request_size <= SHORT_REQUEST_BYTES))
+	if (call->has_one_vector)
+		return GX_QUEUE_VECTORS;
+	if (call->service == GX_SERVICE_INVERTED && call->request_size <= SHORT_REQUEST_BYTES)
 		return GX_QUEUE_SHORT;
 	return GX_QUEUE_LONG;
 }

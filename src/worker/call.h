@@ -53,9 +53,9 @@ typedef struct GxCall
 	 * For gpu_prewarm it is infinite, which loads whatever the engine lacks.
 	 */
 	double local_cost;
-	bool prefer_cpu;	/* it is probably short, and then fastest on one of the engine's threads */
-	bool is_short;		/* it should share launches with other backends' jobs, whatever its size */
-	GxCallStats *stats; /* may be NULL */
+	bool prefer_cpu;	 /* it is probably short, and then fastest on one of the engine's threads */
+	bool has_one_vector; /* to search for, in a pass that other backends' jobs can share */
+	GxCallStats *stats;	 /* may be NULL */
 
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
 	void *reply;

@@ -16,6 +16,7 @@
 #define __device__
 #define __global__
 #define __grid_constant__
+#define __noinline__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))

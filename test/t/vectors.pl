@@ -151,6 +151,18 @@ check_batch('items', 'items_sparse', 's', '<#>', 'NULL', 'true');
 check_batch('parts', 'parts_gpu', 'v', '<->', 'NULL', 'true');
 check('on partitions', 'SELECT id, %1$s FROM parts ORDER BY 2, id LIMIT 10', q{name = 'v' AND n > 3});
 
+# One policy is on a key column, and the other becomes a mask.
+sql('CREATE ROLE reader; GRANT SELECT ON items, needles, distances TO reader;'
+	  . 'ALTER TABLE items ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON items USING (true)');
+for my $policy ('tenant = 7', 'id % 4 = 1')
+{
+	sql("ALTER POLICY own ON items USING ($policy)");
+	local $ENV{PGOPTIONS} = '-c role=reader';
+	check("under the policy $policy", "$SELECT ORDER BY 2, id LIMIT 10", 'n > 3');
+	check_batch('items', 'items_gpu', 'v', '<=>', 'NULL', 'true');
+	cmp_ok(sql('SELECT count(*) FROM items'), '<', 600, 'which hides rows');
+}
+
 is(sql(q{SELECT gpu_index_check('items_gpu'), bool_and(amvalidate(oid)) FROM pg_opclass WHERE opcname ~ 'vec'}),
 	't|t', 'the index and the classes are sound');
 

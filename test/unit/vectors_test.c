@@ -48,6 +48,7 @@ typedef struct Table
 	bool *dead;
 	GxSegment segments[MOST_SEGMENTS];
 	int nsegments;
+	bool unfiltered; /* every job admits all tenants */
 } Table;
 
 typedef struct Scored
@@ -275,7 +276,8 @@ static Trial
 draw_trial(const Table *table, uint32_t nqueries)
 {
 	static const uint64_t limits[] = {1, 3, 10, 10, 70, UINT64_MAX};
-	uint32_t tenants = unit_random(2) ? TENANTS : 1 + (uint32_t) unit_random(3);
+	uint32_t tenants =
+		unit_random(2) || table->unfiltered ? TENANTS : 1 + (uint32_t) unit_random(3);
 	Trial trial = {{GX_SERVICE_INVERTED, table->segments, table->nsegments},
 				   nqueries,
 				   GX_NEW(Scored *, nqueries)};
@@ -408,6 +410,22 @@ test_teams_of_every_size(void)
 		try_table(&table, 2, count);
 }
 
+/* Panels of needles come in three widths, by how many fit in shared memory. */
+static void
+test_large_batches(void)
+{
+	static const uint32_t dimensions[] = {70, 768, 1000, 2000};
+
+	for (int i = 0; i < (unit_brief() ? 1 : 4); i++)
+	{
+		Table table = draw_table(GX_VEC_FLOAT, i % GX_VEC_METRICS, (Shape) ((i + 3) % SHAPES),
+								 dimensions[i], 300);
+
+		table.unfiltered = true;
+		try_table(&table, 1, i == 0 ? 300 : 130);
+	}
+}
+
 static void
 test_most_dimensions(void)
 {
@@ -427,6 +445,16 @@ test_more_entries_than_room(void)
 	try_table(&sparse, 2, 2);
 }
 
+/* A warp then packs the rows of several tiles. */
+static void
+test_many_rows(void)
+{
+	Table table = draw_table(GX_VEC_FLOAT, GX_VEC_EUCLIDEAN, EVEN, 4, 150000);
+
+	for (int round = 0; round < 4; round++)
+		try_table(&table, 1 + round / 2, 1);
+}
+
 static void
 test_beyond_memory(void)
 {
@@ -442,12 +470,16 @@ main(void)
 {
 	RUN(test_every_type_and_shape);
 	RUN(test_teams_of_every_size);
+	RUN(test_large_batches);
 	if (!unit_brief())
 	{
 		RUN(test_most_dimensions);
 		RUN(test_more_entries_than_room);
 	}
 	if (!unit_brief() && unit_stream() != NULL)
+	{
+		RUN(test_many_rows);
 		RUN(test_beyond_memory);
+	}
 	return unit_finish();
 }

@@ -2,43 +2,72 @@
  * codes.cu
  *	  Codes a segment's dense vectors, and the needles of a wave; see codes.h.
  *
- * A warp owns a vector, and a lane every 32nd of its elements. Rows are bound by the rate of
- * double precision, and needles by the latency of three passes.
+ * A warp owns a row, and a block a needle. Rows are bound by the rate of double precision, and
+ * needles by the latency of three passes.
  */
 #include "inverted/gather.cuh"
 #include "inverted/vectors/multiply.cuh"
 
 #define THREADS 128
 #define WARPS (THREADS / GX_WARP)
+#define NEEDLE_THREADS 256
 
 /* The needles of a team take a thread's registers for their sums, and stay in the cache. */
 #define MOST_TEAM_SIZE 128
 #define MOST_TEAM_BYTES (128 * 1024)
 
-static __device__ GxVecMoments
-warp_moments(GxVecSpace space, const GxVecValue &value, GxVecCenter center)
+/* Combines a value from each of the SIZE threads that share a vector, and gives all the result. */
+template <int SIZE, typename Combine>
+static __device__ double
+reduce(double value, Combine combine)
 {
-	GxVecMoments own =
-		gx_vec_moments(space, &value, center.elements, threadIdx.x % GX_WARP, GX_WARP);
-
-	return {gx_vec_warp_sum(own.square), gx_vec_warp_sum(own.along)};
-}
-
-/* Calls store(dimension, code) for a lane's share, and returns the scale. */
-template <typename Store>
-static __device__ float
-warp_code(GxVecSpace space, const GxVecValue &value, GxVecCenter center, GxVecFit fit,
-		  GxVecLoss *loss, Store store)
-{
-	uint32_t lane = threadIdx.x % GX_WARP;
-	float scale = gx_vec_scale(space, &value, center.elements, fit, lane, GX_WARP);
-	GxVecLoss own = {};
+	__shared__ double shares[NEEDLE_THREADS / GX_WARP];
 
 	for (int half = GX_WARP / 2; half > 0; half /= 2)
-		scale = fmaxf(scale, __shfl_xor_sync(GX_ALL_LANES, scale, half));
-	for (uint32_t d = lane; d < gx_vec_code_steps(space) * GX_VEC_STEP; d += GX_WARP)
+		value = combine(value, __shfl_xor_sync(GX_ALL_LANES, value, half));
+	if (SIZE == GX_WARP)
+		return value;
+	if (threadIdx.x % GX_WARP == 0)
+		shares[threadIdx.x / GX_WARP] = value;
+	__syncthreads();
+	value = shares[0];
+	for (int i = 1; i < SIZE / GX_WARP; i++)
+		value = combine(value, shares[i]);
+	__syncthreads();
+	return value;
+}
+
+template <int SIZE>
+static __device__ double
+sum(double value)
+{
+	return reduce<SIZE>(value, [](double a, double b) { return a + b; });
+}
+
+template <int SIZE>
+static __device__ GxVecMoments
+find_moments(GxVecSpace space, const GxVecValue &value, GxVecCenter center)
+{
+	GxVecMoments own = gx_vec_moments(space, &value, center.elements, threadIdx.x % SIZE, SIZE);
+
+	return {sum<SIZE>(own.square), sum<SIZE>(own.along)};
+}
+
+/* Calls store(dimension, code) for a thread's share, and returns the scale. */
+template <int SIZE, typename Store>
+static __device__ float
+find_codes(GxVecSpace space, const GxVecValue &value, GxVecCenter center, GxVecFit fit,
+		   GxVecLoss *loss, Store store)
+{
+	uint32_t first = threadIdx.x % SIZE;
+	float scale =
+		(float) reduce<SIZE>(gx_vec_scale(space, &value, center.elements, fit, first, SIZE),
+							 [](double a, double b) { return fmax(a, b); });
+	GxVecLoss own = {};
+
+	for (uint32_t d = first; d < gx_vec_code_steps(space) * GX_VEC_STEP; d += SIZE)
 		store(d, (int8_t) gx_vec_code(space, &value, center.elements, fit, scale, d, &own));
-	*loss = {gx_vec_warp_sum(own.square), gx_vec_warp_sum(own.error)};
+	*loss = {sum<SIZE>(own.square), sum<SIZE>(own.error)};
 	return scale;
 }
 
@@ -50,11 +79,11 @@ __launch_bounds__(THREADS)
 	uint32_t steps = gx_vec_code_steps(space);
 	GxVecValue value =
 		row < segment.end_row ? gx_vec_device_value(segment, space, row) : GxVecValue{};
-	GxVecMoments moments = warp_moments(space, value, center);
+	GxVecMoments moments = find_moments<GX_WARP>(space, value, center);
 	GxVecLoss loss;
-	float scale =
-		warp_code(space, value, center, gx_vec_row_fit(space, moments), &loss,
-				  [&](uint32_t d, int8_t code) { out[gx_vec_code_offset(steps, row, d)] = code; });
+	float scale = find_codes<GX_WARP>(space, value, center, gx_vec_row_fit(space, moments), &loss,
+									  [&](uint32_t d, int8_t code)
+									  { out[gx_vec_code_offset(steps, row, d)] = code; });
 
 	if (threadIdx.x % GX_WARP == 0)
 		*(GxVecRowTerms *) (out + gx_vec_terms_offset(steps, segment.end_row, row)) =
@@ -108,32 +137,29 @@ gx_vec_cache_codes(GxCudaStream *stream, GxJob *job, const GxInvReader *reader, 
 	return (const GxVecScreened *) gx_derive(job, &key, make_codes, &coding);
 }
 
-/* A block is one warp, for a needle and a segment. */
+/* A block codes a needle for one segment. */
 static __global__ void
-__launch_bounds__(GX_WARP) code_needles(GxVecWave wave)
+__launch_bounds__(NEEDLE_THREADS) code_needles(const __grid_constant__ GxVecWave wave)
 {
 	uint32_t q = blockIdx.x % wave.count;
 	uint32_t s = blockIdx.x / wave.count;
 	GxVecSpace space = wave.space;
 	GxVecValue needle = wave.searches[q].needle;
 	GxVecCenter center = wave.segments[s].center;
-	int8_t *team = wave.needle_codes + (size_t) (s * wave.nteams + q / wave.team_size) *
-										   wave.team_size * gx_vec_code_steps(space) * GX_VEC_STEP;
-	GxVecMoments moments = warp_moments(space, needle, center);
+	int8_t *team = wave.team_codes(s, q / wave.team_size);
+	GxVecMoments moments = find_moments<NEEDLE_THREADS>(space, needle, center);
 	GxVecCoded coded = {};
 	GxVecLoss loss;
-	float scale =
-		warp_code(space, needle, center, gx_vec_needle_fit(space, moments, center.square), &loss,
-				  [&](uint32_t d, int8_t code)
-				  { team[gx_vec_needle_offset(wave.team_size, q % wave.team_size, d)] = code; });
+	float scale = find_codes<NEEDLE_THREADS>(
+		space, needle, center, gx_vec_needle_fit(space, moments, center.square), &loss,
+		[&](uint32_t d, int8_t code)
+		{ team[gx_vec_needle_offset(wave.team_size, q % wave.team_size, d)] = code; });
 
 	if (threadIdx.x > 0)
 		return;
 	coded.terms = gx_vec_needle_terms(space, moments, center.square, scale, loss, &coded.offset);
 	coded.ceiling = (float) (wave.searches[q].ceiling(space) - coded.offset);
 	wave.coded[blockIdx.x] = coded;
-	if (s == 0)
-		wave.progress[q].needle_square = moments.square;
 }
 
 void
@@ -149,5 +175,6 @@ gx_vec_launch_needles(GxCudaStream *stream, GxVecWave *wave)
 	wave->coded = gx_scratch<GxVecCoded>(stream, (size_t) wave->nsegments * wave->count);
 	wave->needle_codes =
 		gx_scratch<int8_t>(stream, width * wave->nsegments * wave->nteams * wave->team_size);
-	gx_launch(stream, code_needles, (uint64_t) wave->nsegments * wave->count, GX_WARP, 0, *wave);
+	gx_launch(stream, code_needles, (uint64_t) wave->nsegments * wave->count, NEEDLE_THREADS, 0,
+			  *wave);
 }

@@ -2,59 +2,88 @@
  * dense.cu
  *	  Screens dense vectors by their codes.
  *
- * A warp owns a group of rows for a team of needles, and a lane 8 of the rows for an eighth of the
- * needles. The teams of a group run side by side, so that its codes leave memory once. Bound by
- * memory bandwidth up to about 64 needles, and then by the tensor cores.
+ * A warp owns a span of rows for a team of needles. It packs those that some search admits into
+ * groups, of which a lane owns 8 rows for an eighth of the needles. The teams of a span run side by
+ * side, so that its codes leave memory once. Bound by memory bandwidth up to about 64 needles, and
+ * then by the tensor cores.
  */
+#include <cub/warp/warp_scan.cuh>
+
+#include "inverted/vectors/entry.cuh"
 #include "inverted/vectors/multiply.cuh"
 
 #define THREADS 64
 #define WARPS (THREADS / GX_WARP)
 #define LANE_ROWS (2 * GX_VEC_OCTETS)
 
-/* The group of rows that a warp screens. */
+/* Under conditions, spans grow until a multiprocessor has only so many. */
+#define RESIDENT_WARPS 16
+
+/* A lane's rows of a group. */
 struct Group
 {
-	uint32_t slot;	/* among those of the launch */
-	uint32_t place; /* of its first row */
-	uint32_t wanted;
+	uint32_t slot; /* of its span, among those of the launch */
+	uint32_t places[LANE_ROWS];
+	uint32_t wanted; /* a bit for each place that has a row */
 	GxVecRowTerms terms[LANE_ROWS];
 };
 
-/* The rows that some search admits. */
-static __device__ uint32_t
-wanted_rows(const GxVecWave &wave, const GxVecSegment &segment, uint32_t first)
+/* The rows that some search admits in a span of tiles. A lane has the bits of one tile. */
+struct Span
 {
-	uint32_t wanted = 0;
+	uint32_t first; /* row */
+	uint32_t bits;
+	uint32_t before; /* how many rows the lanes before have */
+	uint32_t count;
 
-	if (wave.nbitmaps == 0)
-		return gx_vec_live_rows(segment.rows, first);
-	for (uint32_t i = threadIdx.x % GX_WARP; i < wave.nbitmaps; i += GX_WARP)
-		wanted |= wave.bitmaps[i][(segment.first_place() + first) / 32];
-	for (int half = GX_WARP / 2; half > 0; half /= 2)
-		wanted |= __shfl_xor_sync(GX_ALL_LANES, wanted, half);
-	return wanted;
+	/* The row that has so many before it. */
+	__device__ uint32_t row(uint32_t rank) const
+	{
+		uint32_t lane = 0, bit = 0;
+
+		for (uint32_t half = GX_WARP / 2; half > 0; half /= 2)
+			lane += __shfl_sync(GX_ALL_LANES, before, lane + half) <= rank ? half : 0;
+
+		uint32_t word = __shfl_sync(GX_ALL_LANES, bits, lane);
+		uint32_t left = rank - __shfl_sync(GX_ALL_LANES, before, lane);
+
+		for (uint32_t half = 16; half > 0; half /= 2)
+			bit += (uint32_t) __popc(word & ((1u << (bit + half)) - 1)) <= left ? half : 0;
+		return rank < count ? first + lane * GX_VEC_GROUP_ROWS + bit : GX_VEC_NO_ROW;
+	}
+};
+
+/* tiles is a power of two. The lanes that have no tile of their own share the bitmaps out. */
+static __device__ Span
+open_span(const GxVecWave &wave, const GxVecSegment &segment, uint32_t first, uint32_t tiles)
+{
+	typedef cub::WarpScan<uint32_t> Scan;
+	__shared__ Scan::TempStorage storage[WARPS];
+	uint32_t lane = threadIdx.x % GX_WARP;
+	uint32_t row = first + lane % tiles * GX_VEC_GROUP_ROWS;
+	Span span = {first, wave.nbitmaps == 0 ? gx_vec_live_rows(segment.rows, row) : 0};
+
+	for (uint32_t i = lane / tiles; i < wave.nbitmaps; i += GX_WARP / tiles)
+		span.bits |= wave.bitmaps[i][(segment.first_place() + row) / 32];
+	for (uint32_t half = GX_WARP / 2; half >= tiles && wave.nbitmaps > 1; half /= 2)
+		span.bits |= __shfl_xor_sync(GX_ALL_LANES, span.bits, half);
+	span.bits = lane < tiles ? span.bits : 0;
+	Scan(storage[threadIdx.x / GX_WARP]).ExclusiveSum(__popc(span.bits), span.before, span.count);
+	return span;
 }
 
-static __device__ uint32_t
-admitted_rows(const GxVecWave &wave, uint32_t q, const Group &group)
-{
-	const uint32_t *admitted = wave.searches[q].admitted;
-
-	return admitted == nullptr ? group.wanted : admitted[group.place / 32];
-}
-
-/* Enters, for each needle, the group's best row that lies after the resume point. */
+/* Enters, for each needle, the best row of a tile's only group that lies after the resume point. */
 template <int BANDS>
 static __device__ __forceinline__ void
 enter_best(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &products,
-		   const GxVecCoded *coded, uint32_t first)
+		   const GxVecCoded *coded, uint32_t first, uint32_t tile)
 {
 #pragma unroll
 	for (int n = 0; n < 2 * BANDS; n++)
 	{
 		uint32_t q = min(first + products.needle(n), wave.count - 1);
-		uint32_t admitted = admitted_rows(wave, q, group);
+		const uint32_t *bitmap = wave.searches[q].admitted;
+		uint32_t admitted = bitmap == nullptr ? GX_ALL_LANES : bitmap[tile];
 		GxVecCoded needle = coded[q];
 		GxVecEntry best = {-HUGE_VALF, 0};
 
@@ -63,8 +92,9 @@ enter_best(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &prod
 		{
 			float reach = gx_vec_reach(group.terms[r], needle.terms, products.of(n, r));
 
-			if ((admitted >> products.row(r) & 1) && reach > best.reach && reach < needle.ceiling)
-				best = {reach, group.place + products.row(r)};
+			if ((group.wanted >> r & admitted >> group.places[r] % 32 & 1) && reach > best.reach &&
+				reach < needle.ceiling)
+				best = {reach, group.places[r]};
 		}
 		for (int half = 2; half > 0; half /= 2)
 		{
@@ -79,28 +109,13 @@ enter_best(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &prod
 	}
 }
 
-/* A row that may reach a needle's floor. */
-struct Passed
-{
-	uint32_t q;
-	uint32_t row;
-	float reach;
-
-	__device__ void enter(const GxVecWave &wave, const Group &group, const GxVecCoded *coded) const
-	{
-		if (q < wave.count && (admitted_rows(wave, q, group) >> row & 1) &&
-			!(gx_vec_is_past_numbers(&wave.searches[q].query) && isfinite(reach + coded[q].offset)))
-			wave.add_entry(q, {gx_vec_above(reach + coded[q].offset), group.place + row});
-	}
-};
-
 /* A lane holds its latest row back, so that the warp seldom waits for memory more than once. */
 template <int BANDS>
 static __device__ __forceinline__ void
 enter_all(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &products,
 		  const GxVecCoded *coded, uint32_t first)
 {
-	Passed held = {UINT32_MAX};
+	GxVecPassed held = {UINT32_MAX};
 
 #pragma unroll
 	for (int n = 0; n < 2 * BANDS; n++)
@@ -120,78 +135,102 @@ enter_all(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &produ
 			continue;
 #pragma unroll
 		for (int r = 0; r < LANE_ROWS; r++)
-			passed |= (reaches[r] >= floor ? group.wanted >> products.row(r) & 1 : 0) << r;
-		for (; passed != 0; passed &= passed - 1)
+			passed |= (reaches[r] >= floor) << r;
+		for (passed &= group.wanted; passed != 0; passed &= passed - 1)
 		{
 			int own = __ffs(passed) - 1;
 
-			held.enter(wave, group, coded);
-			held = {q, products.row(own)};
+			held.enter(wave, coded);
 #pragma unroll
 			for (int r = 0; r < LANE_ROWS; r++)
-				held.reach = r == own ? reaches[r] : held.reach;
+				held = r == own ? GxVecPassed{q, group.places[r], reaches[r]} : held;
 		}
 	}
-	held.enter(wave, group, coded);
+	held.enter(wave, coded);
+}
+
+/* Reads the terms of a lane's rows, from the row that each lane has given the group. */
+static __device__ __forceinline__ Group
+open_group(const GxVecSegment &segment, uint32_t steps, uint32_t slot, uint32_t own_row)
+{
+	Group group = {slot};
+
+#pragma unroll
+	for (int r = 0; r < LANE_ROWS; r++)
+	{
+		uint32_t row = __shfl_sync(GX_ALL_LANES, own_row, GxVecProducts<1>::row(r));
+
+		group.wanted |= (row != GX_VEC_NO_ROW) << r;
+		group.places[r] = segment.first_place() + row;
+		if (row != GX_VEC_NO_ROW)
+			group.terms[r] = *(const GxVecRowTerms *) segment.screen.at(
+				gx_vec_terms_offset(steps, segment.rows.end_row, row));
+	}
+	return group;
 }
 
 template <int BANDS, int DEPTH, bool SAMPLE>
 static __global__ void
-__launch_bounds__(THREADS) screen_codes(const __grid_constant__ GxVecWave wave)
+__launch_bounds__(THREADS, BANDS == 1 ? RESIDENT_WARPS / WARPS : 1)
+	screen_codes(const __grid_constant__ GxVecWave wave, uint32_t span_tiles)
 {
-	Group group = {blockIdx.x / wave.nteams * WARPS + threadIdx.x / GX_WARP};
+	uint32_t slot = blockIdx.x / wave.nteams * WARPS + threadIdx.x / GX_WARP;
 	uint32_t team = blockIdx.x % wave.nteams;
-	uint32_t tile = SAMPLE ? group.slot * wave.stride : group.slot;
+	uint32_t tile = slot * (SAMPLE ? wave.stride : span_tiles);
 
 	if (tile >= wave.ntiles)
 		return;
 
 	uint32_t s = wave.segment_of_tile(tile);
 	const GxVecSegment &segment = wave.segments[s];
-	uint32_t first = (tile - segment.first_tile) * GX_VEC_GROUP_ROWS;
+	const GxVecCoded *coded = wave.coded + s * wave.count;
 	uint32_t steps = gx_vec_code_steps(wave.space);
-	GxPagedView codes = segment.screen;
-	GxVecProducts<BANDS> products = {};
+	Span span =
+		open_span(wave, segment, (tile - segment.first_tile) * GX_VEC_GROUP_ROWS, span_tiles);
 
-	group.place = segment.first_place() + first;
-	group.wanted = wanted_rows(wave, segment, first);
-	if (!SAMPLE && group.wanted == 0)
-		return;
+	for (uint32_t done = 0; done < (SAMPLE ? 1 : span.count); done += GX_VEC_GROUP_ROWS)
+	{
+		uint32_t row = span.row(done + threadIdx.x % GX_WARP);
+		GxVecProducts<BANDS> products = {};
 
-	const GxVecRowTerms *terms =
-		(const GxVecRowTerms *) codes.at(gx_vec_terms_offset(steps, segment.rows.end_row, first));
+		if (span.count > 0)
+			gx_vec_multiply<BANDS, DEPTH>(products, segment.screen, steps, row,
+										  wave.team_codes(s, team));
 
-	if (group.wanted != 0)
-		gx_vec_multiply<BANDS, DEPTH>(products, codes, gx_vec_code_offset(steps, first, 0), steps,
-									  group.wanted,
-									  wave.needle_codes + (size_t) (s * wave.nteams + team) *
-															  wave.team_size * steps * GX_VEC_STEP);
-#pragma unroll
-	for (int r = 0; r < LANE_ROWS; r++)
-		group.terms[r] = terms[products.row(r)];
-	if (SAMPLE)
-		enter_best(wave, group, products, wave.coded + s * wave.count, team * wave.team_size);
-	else
-		enter_all(wave, group, products, wave.coded + s * wave.count, team * wave.team_size);
+		Group group = open_group(segment, steps, slot, row);
+
+		if (SAMPLE)
+			enter_best(wave, group, products, coded, team * wave.team_size, tile);
+		else
+			enter_all(wave, group, products, coded, team * wave.team_size);
+	}
 }
 
 template <int BANDS, int DEPTH>
 static void
 launch(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 {
-	uint64_t blocks = GX_CEIL_DIV(sample ? wave->nsampled : wave->ntiles, WARPS);
+	uint32_t tiles = 1;
 
-	if (wave->team_size == BANDS * GX_VEC_BAND_NEEDLES)
-		gx_launch(stream,
-				  sample ? screen_codes<BANDS, DEPTH, true> : screen_codes<BANDS, DEPTH, false>,
-				  blocks * wave->nteams, THREADS, 0, *wave);
+	if (wave->team_size != BANDS * GX_VEC_BAND_NEEDLES)
+		return;
+	while (!sample && wave->nbitmaps > 0 && tiles < GX_WARP &&
+		   wave->ntiles / tiles > (uint32_t) (RESIDENT_WARPS * stream->multiprocessors))
+		tiles *= 2;
+
+	uint64_t blocks = GX_CEIL_DIV(sample ? wave->nsampled : wave->ntiles / tiles, WARPS);
+
+	gx_launch(stream, sample ? screen_codes<BANDS, DEPTH, true> : screen_codes<BANDS, DEPTH, false>,
+			  blocks * wave->nteams, THREADS, 0, *wave, tiles);
 }
 
 void
 gx_vec_launch_dense(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 {
+	if (!sample && gx_vec_launch_hopper(stream, wave))
+		return;
 	launch<1, 3>(stream, wave, sample);
 	launch<2, 3>(stream, wave, sample);
 	launch<4, 3>(stream, wave, sample);
-	launch<8, 3>(stream, wave, sample);
+	launch<8, 2>(stream, wave, sample);
 }

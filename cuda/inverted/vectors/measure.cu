@@ -14,12 +14,19 @@
 /* Elements that a lane loads before it adds them. */
 #define IN_FLIGHT 8
 
+struct Sums
+{
+	GxVecSums row;
+	double needle_square;
+};
+
 /* element(i) and needle(i) give the i-th pair. */
 template <typename Element, typename Needle>
-static __device__ __forceinline__ GxVecSums
+static __device__ __forceinline__ Sums
 warp_sums(int metric, uint32_t count, Element element, Needle needle)
 {
 	GxVecSums sums = {};
+	double needle_square = 0;
 
 	for (uint32_t first = threadIdx.x % GX_WARP; first < count; first += IN_FLIGHT * GX_WARP)
 	{
@@ -35,15 +42,19 @@ warp_sums(int metric, uint32_t count, Element element, Needle needle)
 		}
 #pragma unroll
 		for (uint32_t i = 0; i < IN_FLIGHT; i++)
+		{
 			gx_vec_add(metric, elements[i], needles[i], &sums.product, &sums.magnitude,
 					   &sums.square);
+			needle_square += (double) needles[i] * needles[i];
+		}
 	}
-	return {gx_vec_warp_sum(sums.product), gx_vec_warp_sum(sums.magnitude),
-			gx_vec_warp_sum(sums.square)};
+	return {{gx_vec_warp_sum(sums.product), gx_vec_warp_sum(sums.magnitude),
+			 gx_vec_warp_sum(sums.square)},
+			gx_vec_warp_sum(needle_square)};
 }
 
 template <int TYPE>
-static __device__ __forceinline__ GxVecSums
+static __device__ __forceinline__ Sums
 dense_sums(int metric, GxVecValue row, GxVecValue needle)
 {
 	needle.arrays = nullptr;
@@ -58,7 +69,7 @@ measure(const GxVecWave &wave, uint32_t q, const GxVecSegment &segment, uint32_t
 	GxVecSpace space = wave.space;
 	GxVecValue row = gx_vec_device_value(segment.rows, space, place - segment.first_place());
 	GxVecValue needle = wave.searches[q].needle;
-	GxVecSums sums;
+	Sums sums;
 
 	if (!row.present)
 		return gx_vec_known(GX_INV_NULL_SCORE);
@@ -72,7 +83,7 @@ measure(const GxVecWave &wave, uint32_t q, const GxVecSegment &segment, uint32_t
 		sums = dense_sums<GX_VEC_FLOAT>(space.metric, {row.bytes, nullptr, 0, row.count}, needle);
 	else
 		sums = dense_sums<GX_VEC_HALF>(space.metric, {row.bytes, nullptr, 0, row.count}, needle);
-	return gx_vec_bounds(space, sums, wave.progress[q].needle_square, needle.count);
+	return gx_vec_bounds(space, sums.row, sums.needle_square, needle.count);
 }
 
 /* A number that orders like an entry's reach; 0 unless the row is after the resume point. */

@@ -15,6 +15,7 @@
 
 #include "inverted/vectors/search.cuh"
 
+#define GX_VEC_NO_ROW UINT32_MAX
 #define GX_VEC_BAND_NEEDLES 16
 #define GX_VEC_OCTETS (GX_VEC_GROUP_ROWS / 8)
 
@@ -94,30 +95,31 @@ gx_vec_mma(int32_t (&sums)[4], uint4 needles, uint32_t low, uint32_t high)
 }
 
 /*
- * Adds the products of the group whose codes start at an offset. Rows that are not wanted are not
- * read. DEPTH steps are on their way at any time.
+ * Adds the products of a row from each lane, or none where that gives GX_VEC_NO_ROW. DEPTH steps
+ * are on their way at any time.
  */
 template <int BANDS, int DEPTH>
 static __device__ __forceinline__ void
-gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint64_t offset, uint32_t steps,
-				uint32_t wanted, const int8_t *needle_codes)
+gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t own_row,
+				const int8_t *needle_codes)
 {
 	uint32_t lane = threadIdx.x % GX_WARP;
 	const uint4 *needles = (const uint4 *) needle_codes + lane;
+	uint32_t numbers[GX_VEC_OCTETS];
 	uint4 rows[DEPTH][GX_VEC_OCTETS] = {};
 	auto load = [&](uint4(&octets)[GX_VEC_OCTETS], uint32_t step)
 	{
-		if (step >= steps)
-			return;
-
-		const uint4 *from = (const uint4 *) codes.at(offset + step * GX_VEC_GROUP_STEP) + lane;
-
 #pragma unroll
 		for (int n = 0; n < GX_VEC_OCTETS; n++)
-			if (wanted >> (n * 8 + lane / 4) & 1)
-				octets[n] = __ldcg(from + n * GX_WARP);
+			if (step < steps && numbers[n] != GX_VEC_NO_ROW)
+				octets[n] = __ldcg(
+					(const uint4 *) codes.at(gx_vec_code_offset(steps, numbers[n], lane % 4 * 16) +
+											 step * GX_VEC_GROUP_STEP));
 	};
 
+#pragma unroll
+	for (int n = 0; n < GX_VEC_OCTETS; n++)
+		numbers[n] = __shfl_sync(GX_ALL_LANES, own_row, n * 8 + lane / 4);
 #pragma unroll
 	for (int d = 0; d < DEPTH; d++)
 		load(rows[d], d);
@@ -152,21 +154,24 @@ gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint64_t offs
 /* The same integers for the emulator, which has no tensor cores. */
 template <int BANDS, int DEPTH>
 static void
-gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint64_t offset, uint32_t steps,
-				uint32_t wanted, const int8_t *needle_codes)
+gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t own_row,
+				const int8_t *needle_codes)
 {
-	for (uint32_t d = 0; d < steps * GX_VEC_STEP; d += 4)
-		for (int r = 0; r < 2 * GX_VEC_OCTETS; r++)
-			for (int q = 0; q < 2 * BANDS && (wanted >> products.row(r) & 1); q++)
+	for (int r = 0; r < 2 * GX_VEC_OCTETS; r++)
+	{
+		uint32_t number = __shfl_sync(GX_ALL_LANES, own_row, products.row(r));
+
+		for (uint32_t d = 0; number != GX_VEC_NO_ROW && d < steps * GX_VEC_STEP; d += 4)
+			for (int q = 0; q < 2 * BANDS; q++)
 			{
-				const uint8_t *row =
-					codes.at(offset + gx_vec_code_offset(steps, products.row(r), d));
+				const uint8_t *row = codes.at(gx_vec_code_offset(steps, number, d));
 				uint32_t at =
 					gx_vec_needle_offset(BANDS * GX_VEC_BAND_NEEDLES, products.needle(q), d);
 
 				for (int i = 0; i < 4; i++)
 					products.of(q, r) += (int8_t) row[i] * needle_codes[at + i];
 			}
+	}
 }
 
 #endif

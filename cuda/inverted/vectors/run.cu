@@ -136,8 +136,10 @@ open_party(GxUpload *upload, Job *job)
 			gx_inv_add_slice(upload->stream, &job->pass, place_segment(upload, opened, &slices[s]));
 		segments[s] = {rows[s], place_screen(upload->stream, job->screened[s], sparse ? 0.1 : 1),
 					   job->screened[s]->center, party.ntiles};
-		party.ntiles +=
-			GX_CEIL_DIV(slices[s].end_row, sparse ? GX_VEC_TILE_ROWS : GX_VEC_GROUP_ROWS);
+
+		/* Dense tiles are numbered as the words of a bitmap are, so no span has two segments. */
+		party.ntiles = sparse ? party.ntiles + GX_CEIL_DIV(slices[s].end_row, GX_VEC_TILE_ROWS)
+							  : job->pass.windows * (GX_INV_WARP_ROWS / GX_VEC_GROUP_ROWS);
 	}
 	if ((uint64_t) job->pass.windows * GX_INV_WARP_ROWS > INT32_MAX)
 		gx_fail(GX_ERROR_LIMIT, "the GPU searches at most %d vectors of one index", INT32_MAX);

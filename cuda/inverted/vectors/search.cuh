@@ -39,7 +39,6 @@ struct __align__(8) GxVecEntry
 struct GxVecProgress
 {
 	double floor; /* enough rows reach this score */
-	double needle_square;
 	uint32_t nentries;
 	uint32_t nfound;
 };
@@ -102,6 +101,12 @@ struct GxVecWave
 	uint32_t nteams;
 	GxVecCoded *coded;
 	int8_t *needle_codes;
+
+	__device__ int8_t *team_codes(uint32_t s, uint32_t team) const
+	{
+		return needle_codes +
+			   (size_t) (s * nteams + team) * team_size * gx_vec_code_steps(space) * GX_VEC_STEP;
+	}
 
 	__device__ uint32_t segment_of_tile(uint32_t tile) const
 	{
@@ -170,7 +175,7 @@ struct GxVecScreened
 	GxVecCenter center;
 };
 
-/* codes.cu and postings.cu: the structure for a segment, and the launches that use it. */
+/* codes.cu and sparse.cu: the structure for a segment, and the launches that use it. */
 const GxVecScreened *gx_vec_cache_codes(GxCudaStream *stream, GxJob *job, const GxInvReader *reader,
 										GxVecSpace space);
 const GxVecScreened *gx_vec_cache_postings(GxCudaStream *stream, GxJob *job,
@@ -182,6 +187,9 @@ void gx_vec_launch_needles(GxCudaStream *stream, GxVecWave *wave);
 /* These enter the best row of each sampled group, or else all that may reach the floor. */
 void gx_vec_launch_dense(GxCudaStream *stream, const GxVecWave *wave, bool sample);
 void gx_vec_launch_sparse(GxCudaStream *stream, const GxVecWave *wave, bool sample);
+
+/* hopper.cu: does the latter for many needles, or returns false if it is not the one to. */
+bool gx_vec_launch_hopper(GxCudaStream *stream, const GxVecWave *wave);
 
 /* measure.cu: raises the floors by the best entries; and hands in the entries that reach them. */
 void gx_vec_launch_raise(GxCudaStream *stream, const GxVecWave *wave, bool sample);

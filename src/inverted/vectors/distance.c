@@ -87,13 +87,11 @@ gx_distance_write_any(GxInvWriter *writer, const GxView *view, const GxColumn *c
 		{
 			GxVecSpace space = space_of(column, gx_vector_class(column)->metric,
 										(uint32) gx_inv_value(reader, lengths, row), false);
-			GxBuffer copy;
 
 			if (space.dimensions == 0 || !gx_vec_read(reader, space, row).present)
 				continue;
-			gx_buffer_init(&copy);
-			gx_vec_copy(reader, space, row, &copy);
-			memcpy(gx_vec_write_needle(writer, space, copy.sink.size), copy.bytes, copy.sink.size);
+			gx_vec_copy(reader, space, row,
+						gx_vec_write_needle(writer, space, gx_vec_size(reader, space, row)));
 			return true;
 		}
 	}

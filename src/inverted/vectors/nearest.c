@@ -59,7 +59,7 @@ read_array(const GxColumn *column, Datum argument, Oid type)
 	bool is_varlena;
 
 	if (get_base_element_type(type) == column->type)
-		return DatumGetArrayTypePCopy(argument);
+		return DatumGetArrayTypeP(argument);
 	getTypeOutputInfo(type, &output, &is_varlena);
 	return DatumGetArrayTypeP(OidInputFunctionCall(
 		F_ARRAY_IN, OidOutputFunctionCall(output, argument), column->type, -1));

@@ -69,7 +69,8 @@ value_of(Settler *settler, const GxVecCandidate *candidate)
 	const GxView *view = settler->searcher->view;
 	const GxVectorShare *share =
 		&settler->shares[(int) candidate->segment >= settler->shares[1].first];
-	GxBuffer copy;
+	const GxInvReader *reader;
+	void *room;
 	Datum value;
 
 	if (candidate->vector.size > 0)
@@ -77,12 +78,13 @@ value_of(Settler *settler, const GxVecCandidate *candidate)
 						  candidate->vector.size);
 	if (settler->readers == NULL)
 		settler->readers = gx_inv_open(view->segments, view->nsegments);
+	reader = &settler->readers[candidate->segment];
 	if (settler->column->class->kind == GX_INV_STORED)
-		return read_stored(settler, &settler->readers[candidate->segment], candidate->row);
-	gx_buffer_init(&copy);
-	gx_vec_copy(&settler->readers[candidate->segment], settler->space, candidate->row, &copy);
-	value = make_value(settler, copy.bytes, copy.sink.size);
-	gx_free(copy.bytes);
+		return read_stored(settler, reader, candidate->row);
+	value = gx_vector_from_stored(settler->class,
+								  gx_vec_size(reader, settler->space, candidate->row), &room);
+	gx_vec_copy(reader, settler->space, candidate->row, room);
+	gx_vector_complete(settler->class, value);
 	return value;
 }
 

@@ -30,22 +30,25 @@ gx_vec_read(const GxInvReader *reader, GxVecSpace space, uint32_t row)
 	return value;
 }
 
-GxInvString
-gx_vec_copy(const GxInvReader *reader, GxVecSpace space, uint32_t row, GxBuffer *out)
+uint32_t
+gx_vec_size(const GxInvReader *reader, GxVecSpace space, uint32_t row)
+{
+	if (space.type == GX_VEC_SPARSE)
+		return gx_inv_stored(reader, space.column, row).size;
+	return space.dimensions * gx_vec_element_size(space.type);
+}
+
+void
+gx_vec_copy(const GxInvReader *reader, GxVecSpace space, uint32_t row, void *out)
 {
 	GxVecValue value = gx_vec_read(reader, space, row);
 	uint32_t head = space.type == GX_VEC_SPARSE ? sizeof(uint32_t) : 0;
-	GxInvString copied = {(uint32_t) out->sink.size,
-						  head + value.count * gx_vec_element_size(space.type)};
-	void *room;
 
 	gx_inv_expect(value.present);
-	room = gx_buffer_extend(out, copied.size);
 	if (value.arrays == NULL)
-		memcpy(room, value.bytes - head, copied.size);
+		memcpy(out, value.bytes - head, head + value.count * gx_vec_element_size(space.type));
 	for (uint32_t d = 0; value.arrays != NULL && d < value.count; d++)
-		((float *) room)[d] = gx_vec_element(space.type, &value, d);
-	return copied;
+		((float *) out)[d] = gx_vec_element(space.type, &value, d);
 }
 
 /* Adds a number to count others, which ascend. */

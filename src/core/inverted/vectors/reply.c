@@ -8,6 +8,9 @@
 /* A reply encloses vectors up to this size. The backend reads any others from the index. */
 #define ENCLOSED_BYTES ((size_t) 16 << 20)
 
+/* Each vector misses the caches, so threads share the copying out, in pieces of about this size. */
+#define PIECE_BYTES ((size_t) 256 << 10)
+
 static inline GxTid
 tid_of(const GxVecCandidate *candidate)
 {
@@ -97,31 +100,49 @@ gx_vec_find_unsettled(const GxVecCandidate *candidates, size_t count, const GxIn
 	}
 }
 
-/* Appends the vectors that the backend will need, from the reply's candidate first on. */
+/* Gives the vectors that the backend will need their places in the reply's bytes, from *size on. */
 static void
-enclose(GxJob *job, const GxInvRequest *request, const GxInvReader *readers, uint32_t query,
-		size_t first, size_t count)
+place_vectors(const GxInvRequest *request, const GxInvReader *readers, const GxInvQuery *query,
+			  GxVecCandidate *candidates, size_t count, uint32_t *size)
 {
-	const GxVecReply *reply = (GxVecReply *) job->reply.bytes;
-	size_t start = gx_vec_reply_bytes(reply) - job->reply.bytes;
 	bool *unsettled = GX_NEW(bool, count);
 
-	gx_vec_find_unsettled(gx_vec_reply_candidates(reply) + first, count, &request->queries[query],
-						  request->header.flags, unsettled);
-	for (size_t i = 0; i < count && job->reply.sink.size - start < ENCLOSED_BYTES; i++)
+	gx_vec_find_unsettled(candidates, count, query, request->header.flags, unsettled);
+	for (size_t i = 0; i < count && *size < ENCLOSED_BYTES; i++)
 	{
-		GxVecCandidate candidate =
-			gx_vec_reply_candidates((GxVecReply *) job->reply.bytes)[first + i];
-		GxInvString vector;
+		GxVecCandidate *candidate = &candidates[i];
 
 		if (!unsettled[i])
 			continue;
-		vector = gx_vec_copy(&readers[candidate.segment], gx_vec_space(request), candidate.row,
-							 &job->reply);
-		vector.offset -= (uint32_t) start;
-		gx_vec_reply_candidates((GxVecReply *) job->reply.bytes)[first + i].vector = vector;
+		candidate->vector =
+			(GxInvString){*size, gx_vec_size(&readers[candidate->segment], gx_vec_space(request),
+											 candidate->row)};
+		*size += candidate->vector.size;
 	}
 	gx_free(unsettled);
+}
+
+typedef struct Enclosing
+{
+	const GxInvRequest *request;
+	const GxInvReader *readers;
+	const GxVecCandidate *candidates;
+	uint8_t *bytes;
+} Enclosing;
+
+static void
+enclose(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Enclosing *enclosing = arg;
+
+	for (uint64_t i = begin; i < end; i++)
+	{
+		const GxVecCandidate *candidate = &enclosing->candidates[i];
+
+		if (candidate->vector.size > 0)
+			gx_vec_copy(&enclosing->readers[candidate->segment], gx_vec_space(enclosing->request),
+						candidate->row, enclosing->bytes + candidate->vector.offset);
+	}
 }
 
 void
@@ -130,22 +151,34 @@ gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *r
 {
 	uint64_t nqueries = request->nqueries;
 	uint64_t *ends = GX_NEW_ZERO(uint64_t, nqueries + 1);
+	uint32_t enclosed = 0;
+	GxVecCandidate *candidates;
+	GxVecReply *reply;
+	uint64_t total, size;
 
 	for (uint32_t q = 0; q < nqueries; q++)
 	{
+		GxVecCandidate *own = (GxVecCandidate *) found[q].bytes;
 		double floor;
+		size_t count =
+			gx_vec_prune(own, found[q].sink.size / sizeof(*own), &request->queries[q], &floor);
 
-		ends[q + 1] = ends[q] + gx_vec_prune((GxVecCandidate *) found[q].bytes,
-											 found[q].sink.size / sizeof(GxVecCandidate),
-											 &request->queries[q], &floor);
+		place_vectors(request, readers, &request->queries[q], own, count, &enclosed);
+		ends[q + 1] = ends[q] + count;
 	}
-	gx_inv_check_reply_size(ends[nqueries] * sizeof(GxVecCandidate) + 2 * ENCLOSED_BYTES);
-	gx_sink_write(&job->reply.sink, &nqueries, sizeof(nqueries));
-	gx_sink_write(&job->reply.sink, ends + 1, nqueries * sizeof(uint64_t));
+	total = ends[nqueries];
+	size = sizeof(GxVecReply) + nqueries * sizeof(uint64_t) + total * sizeof(GxVecCandidate) +
+		   enclosed;
+	gx_inv_check_reply_size(size);
+	reply = gx_buffer_extend(&job->reply, size);
+	reply->nqueries = nqueries;
+	memcpy(reply->ends, ends + 1, nqueries * sizeof(uint64_t));
+	candidates = gx_vec_reply_candidates(reply);
 	for (uint32_t q = 0; q < nqueries; q++)
-		gx_sink_write(&job->reply.sink, found[q].bytes,
-					  (ends[q + 1] - ends[q]) * sizeof(GxVecCandidate));
-	for (uint32_t q = 0; q < nqueries; q++)
-		enclose(job, request, readers, q, ends[q], ends[q + 1] - ends[q]);
+		if (ends[q + 1] > ends[q])
+			memcpy(candidates + ends[q], found[q].bytes,
+				   (ends[q + 1] - ends[q]) * sizeof(GxVecCandidate));
+	gx_parallel_for(total, total / (enclosed / PIECE_BYTES + 1) + 1, enclose,
+					&(Enclosing){request, readers, candidates, (uint8_t *) (candidates + total)});
 	gx_free(ends);
 }

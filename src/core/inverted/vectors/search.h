@@ -128,9 +128,9 @@ extern void gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const Gx
 /* A row's vector, which is then readable. */
 extern GxVecValue gx_vec_read(const GxInvReader *reader, GxVecSpace space, uint32_t row);
 
-/* Appends a row's vector, which is present, to a buffer as a needle would have it. */
-extern GxInvString gx_vec_copy(const GxInvReader *reader, GxVecSpace space, uint32_t row,
-							   GxBuffer *out);
+/* The size of a row's vector, which is present, and its bytes, as a needle would have them. */
+extern uint32_t gx_vec_size(const GxInvReader *reader, GxVecSpace space, uint32_t row);
+extern void gx_vec_copy(const GxInvReader *reader, GxVecSpace space, uint32_t row, void *out);
 
 /* Finds a center for a segment's dense vectors. elements has room for it. */
 extern GxVecCenter gx_vec_center(const GxInvReader *reader, GxVecSpace space, float *elements);
