@@ -50,6 +50,8 @@ RESET ROLE;
 
 \set VERBOSITY terse
 SELECT gpu_count('e', 'p = ()->()');
+SELECT gpu_count('e', '()-[*2..1]->()');
+SELECT gpu_count('e', '()->{2,1}()', mode => 'cypher');
 SELECT gpu_count('e', '()-[* ORDER BY at]->()');
 SELECT gpu_count('e', '()-[r]->()-[r]->()', mode => 'cypher');
 SELECT gpu_count('e', '(r)-[r]->()', mode => 'cypher');

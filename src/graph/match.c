@@ -18,14 +18,14 @@ gx_match_errposition(const GxMatch *match, uint32 position)
 }
 
 static void
-parse_pattern(GxMatch *match, Datum argument)
+parse_pattern(GxMatch *match, Datum argument, bool cypher)
 {
 	const GxParsedPattern *pattern = &match->pattern;
 	GxError error;
 
 	match->text = TextDatumGetCString(argument);
 	error = gx_pattern_parse(match->text, strlen(match->text), GetDatabaseEncoding() == PG_UTF8,
-							 &match->pattern);
+							 cypher, &match->pattern);
 	if (error == GX_ERROR_LIMIT)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("%s", pattern->error),
 				pattern->error_position > 0 ? gx_match_errposition(match, pattern->error_position)
@@ -297,7 +297,8 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 	match->query.action = columns != NULL ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
 	match->query.describe = gx_match_describe;
 	match->query.arg = match;
-	parse_pattern(match, arguments[GX_ARGUMENT_PATTERN].value);
+	parse_pattern(match, arguments[GX_ARGUMENT_PATTERN].value,
+				  gx_is_cypher_mode(arguments[GX_ARGUMENT_MODE].value));
 	match->induced = DatumGetBool(arguments[GX_ARGUMENT_INDUCED].value);
 	if (!arguments[GX_ARGUMENT_BIND].isnull)
 		match->bind = DatumGetJsonbP(arguments[GX_ARGUMENT_BIND].value);
@@ -307,11 +308,6 @@ gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapsh
 		return match;
 	}
 	match->mode = parse_mode(arguments[GX_ARGUMENT_MODE].value);
-	if (match->pattern.cypher_only.text != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-			errmsg("invalid pattern: %s need mode => 'cypher'", match->pattern.cypher_only.text),
-			gx_match_errposition(match, match->pattern.cypher_only.position));
 	match->zero_length = gx_zero_length_open(&match->pattern);
 	open_edges(match, DatumGetObjectId(arguments[GX_ARGUMENT_GRAPH].value));
 	open_vertices(match, arguments[GX_ARGUMENT_VERTICES]);

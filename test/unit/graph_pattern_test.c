@@ -37,7 +37,8 @@ describe(const char *text, size_t length)
 	GxBuffer out;
 
 	gx_buffer_init(&out);
-	if (gx_pattern_parse(memcpy(gx_alloc(length), text, length), length, true, &pattern) != GX_OK)
+	if (gx_pattern_parse(memcpy(gx_alloc(length), text, length), length, true, true, &pattern) !=
+		GX_OK)
 	{
 		CHECK(pattern.error_position <= length, "error past the end");
 		append(&out, "%u: %s", pattern.error_position, pattern.error);
@@ -88,9 +89,7 @@ static const char *const cases[][2] = {
 	{"(a {id: 'x\\q'})", "10: unknown escape"},
 	{"(a {id: 'x})", "8: unterminated string"},
 	{"(a)-[*2]->{3}(b)", "10: the edge has lengths already"},
-	{"(a)->{3,2}(b)", "5: the least length is above the greatest"},
 	{"(a)-[* ORDER BY]->(b)", "15: expected the name of a column"},
-	{"(a)-[*5..2]-(b)", "6: the least length is above the greatest"},
 	{"(a)-[*99999999999]-(b)", "6: a pattern may have at most 1000 edges in a path"},
 	{"(a) /* (b)", "4: unterminated comment"},
 	{"(`a``)", "1: unterminated quoted name"},
@@ -118,7 +117,7 @@ parse_repeated(const char *start, const char *piece, int times, const char *end)
 	for (int i = 0; i < times; i++)
 		gx_sink_write(&text.sink, piece, strlen(piece));
 	append(&text, "%s", end);
-	return gx_pattern_parse((const char *) text.bytes, text.sink.size, true, &pattern);
+	return gx_pattern_parse((const char *) text.bytes, text.sink.size, true, true, &pattern);
 }
 
 static void

@@ -31,6 +31,7 @@ typedef struct Parser
 	uint32_t length;
 	uint32_t at;
 	bool utf8;
+	bool cypher;
 	GxError status;
 	char *words; /* where the next name is copied */
 	GxBuffer edges;
@@ -274,11 +275,13 @@ take_keyword(Parser *parser, const char *keyword)
 	return parser->at != start;
 }
 
+#define NEEDS_CYPHER(things) things " need mode => 'cypher'"
+
 static void
-need_cypher(Parser *parser, uint32_t position, const char *what)
+need_cypher(Parser *parser, uint32_t position, const char *message)
 {
-	if (parser->pattern->cypher_only.text == NULL)
-		parser->pattern->cypher_only = (GxParsedWord){what, position};
+	if (!parser->cypher)
+		fail_at(parser, position, GX_ERROR_INVALID, message);
 }
 
 /* Copies a string in single or double quotes. A backslash makes the next character plain. */
@@ -384,7 +387,7 @@ parse_map(Parser *parser)
 	GxParsedRange range = {(uint32_t) parser->pattern->nproperties, 0};
 
 	if (peek(parser) == '{')
-		need_cypher(parser, parser->at, "properties");
+		need_cypher(parser, parser->at, NEEDS_CYPHER("properties"));
 	if (!take(parser, '{') || take(parser, '}'))
 		return range;
 	do
@@ -467,11 +470,12 @@ parse_length(Parser *parser, uint16_t otherwise)
 	return (uint16_t) length;
 }
 
+/* In Cypher such lengths match nothing. */
 static void
 check_lengths(Parser *parser, const GxParsedEdge *edge, uint32_t position)
 {
 	if (edge->min_length > edge->max_length)
-		fail_at(parser, position, GX_ERROR_INVALID, "the least length is above the greatest");
+		need_cypher(parser, position, "the least length is above the greatest");
 }
 
 static void
@@ -522,7 +526,7 @@ take_order_by(Parser *parser)
 
 	if (take_keyword(parser, "order") && take_keyword(parser, "by"))
 	{
-		need_cypher(parser, start, "paths in time order");
+		need_cypher(parser, start, NEEDS_CYPHER("paths in time order"));
 		return true;
 	}
 
@@ -606,12 +610,12 @@ parse_path(Parser *parser)
 	{
 		if (!take(parser, '='))
 			fail_at(parser, position, GX_ERROR_INVALID, "expected \"(\"");
-		need_cypher(parser, position, "path variables");
+		need_cypher(parser, position, NEEDS_CYPHER("path variables"));
 		path.selector = parse_selector(parser);
 	}
 	if (path.selector != GX_EVERY_PATH)
 	{
-		need_cypher(parser, position, "shortest paths");
+		need_cypher(parser, position, NEEDS_CYPHER("shortest paths"));
 		expect(parser, '(', "expected \"(\"");
 	}
 	for (vertex = path.start = parse_vertex(parser); peek(parser) == '-' || peek(parser) == '<';
@@ -634,9 +638,13 @@ parse_paths(Parser *parser)
 }
 
 GxError
-gx_pattern_parse(const char *text, size_t length, bool utf8, GxParsedPattern *pattern)
+gx_pattern_parse(const char *text, size_t length, bool utf8, bool cypher, GxParsedPattern *pattern)
 {
-	Parser parser = {.text = text, .length = (uint32_t) length, .utf8 = utf8, .pattern = pattern};
+	Parser parser = {.text = text,
+					 .length = (uint32_t) length,
+					 .utf8 = utf8,
+					 .cypher = cypher,
+					 .pattern = pattern};
 
 	memset(pattern, 0, sizeof(*pattern));
 	if (length > GX_PATTERN_MAX_BYTES)

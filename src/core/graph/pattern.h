@@ -108,16 +108,14 @@ typedef struct GxParsedPattern
 	int nmaps;
 	int nproperties;
 
-	/* The first thing that needs Cypher's meaning, in words; its text is NULL if there is none. */
-	GxParsedWord cypher_only;
-
 	/* Set on failure. */
 	const char *error;
 	uint32_t error_position;
 } GxParsedPattern;
 
-/* Parses text in a server encoding. Returns GX_OK, GX_ERROR_INVALID or GX_ERROR_LIMIT. */
-extern GxError gx_pattern_parse(const char *text, size_t length, bool utf8,
+/* Parses text in a server encoding, for the mode "cypher" or another. Returns GX_OK,
+ * GX_ERROR_INVALID or GX_ERROR_LIMIT. */
+extern GxError gx_pattern_parse(const char *text, size_t length, bool utf8, bool cypher,
 								GxParsedPattern *pattern);
 
 GX_END_C

@@ -189,7 +189,7 @@ choose_length(Variant *variant, const GxCypherEdge *edge)
 	int least = edge->parsed->min_length;
 	int most = edge->parsed->max_length;
 
-	if (edge->selector != GX_EVERY_PATH || most > MAX_STEPS)
+	if (edge->selector != GX_EVERY_PATH || most > MAX_STEPS || least > most)
 		return -1;
 	if (least == most)
 		return least;
