@@ -12,6 +12,7 @@ import graph_writes
 import memory
 import paths
 import security
+import shards
 import signatures
 import similarity
 import sorts
@@ -38,6 +39,7 @@ SUITES = (
     memory,
     graph_writes,
     sorts,
+    shards,
     facets,
     filters,
     security,

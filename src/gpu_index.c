@@ -23,6 +23,8 @@ _PG_init(void)
 	gx_graph_init();
 	gx_statement_init();
 	gx_groups_init();
+	gx_shards_init();
+	gx_gather_init();
 	gx_plan_text_init();
 	gx_plan_match_init();
 	gx_plan_join_init();

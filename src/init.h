@@ -12,6 +12,8 @@ extern void gx_inverted_init(void);
 extern void gx_graph_init(void);
 extern void gx_statement_init(void);
 extern void gx_groups_init(void);
+extern void gx_shards_init(void);
+extern void gx_gather_init(void);
 extern void gx_plan_text_init(void);
 extern void gx_plan_match_init(void);
 extern void gx_plan_join_init(void);

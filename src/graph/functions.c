@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "graph/functions.h"
 #include "graph/match.h"
+#include "store/citus/shards.h"
 
 /* The planner's guesses at the number of matches. */
 #define BOUND_ROWS 100
@@ -62,6 +63,8 @@ gpu_match(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("gpu_match needs a column definition list"),
 				errhint("Call it as in SELECT * FROM gpu_match(...) AS m(a bigint, b bigint)."));
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_NEVER);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	match = gx_match_open(fcinfo->args, result->setDesc, GetActiveSnapshot());
 	if (match == NULL)
@@ -75,9 +78,12 @@ gpu_match(PG_FUNCTION_ARGS)
 Datum
 gpu_count(PG_FUNCTION_ARGS)
 {
-	GxMatch *match = gx_match_open(fcinfo->args, NULL, GetActiveSnapshot());
+	GxMatch *match;
 	int64 count;
 
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_NEVER);
+	match = gx_match_open(fcinfo->args, NULL, GetActiveSnapshot());
 	if (match == NULL)
 		PG_RETURN_NULL();
 	gx_match_start(match);

@@ -22,6 +22,7 @@
 #include "inverted/stream.h"
 #include "inverted/tsquery.h"
 #include "inverted/tree.h"
+#include "store/citus/shards.h"
 
 /* What one request may ask for. Larger replies would leave the processor's caches. */
 #define ROUND_TERMS (1 << 14)
@@ -301,6 +302,8 @@ PG_FUNCTION_INFO_V1(gpu_postings);
 Datum
 gpu_postings(PG_FUNCTION_ARGS)
 {
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_NEVER);
 	return look_up(fcinfo, true);
 }
 

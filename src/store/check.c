@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "store/build/runs.h"
+#include "store/citus/shards.h"
 #include "store/context.h"
 #include "store/pages/log.h"
 #include "store/pages/meta.h"
@@ -267,8 +268,11 @@ check_leaf(GxLeaf leaf)
 Datum
 gpu_index_check(PG_FUNCTION_ARGS)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
+	GxIndexTree *tree;
 
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_ANY);
+	tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
 	for (int i = 0; i < tree->nleaves; i++)
 		check_leaf(tree->leaves[i]);
 	gx_index_tree_close(tree);

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "store/access.h"
+#include "store/citus/catalog.h"
 #include "store/name.h"
 #include "store/open.h"
 #include "store/policy.h"
@@ -151,6 +152,8 @@ gx_check_leaf(GxLeaf leaf, GxAccess access)
 	if (access == GX_ACCESS_NONE)
 		return;
 
+	if (gx_sharding_of(RelationGetRelid(leaf.heap)) != GX_UNSHARDED)
+		gx_refuse_sharded(RelationGetRelid(leaf.heap));
 	if (!RelationIsScannable(leaf.heap))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("materialized view \"%s\" has not been populated",

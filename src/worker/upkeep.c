@@ -14,6 +14,7 @@
 
 #include "core/clock.h"
 #include "store/access.h"
+#include "store/citus/shards.h"
 #include "worker/call.h"
 #include "worker/client.h"
 
@@ -157,9 +158,12 @@ prewarm_leaf(Relation index, Relation heap)
 Datum
 gx_prewarm(PG_FUNCTION_ARGS)
 {
-	GxIndexTree *tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
+	GxIndexTree *tree;
 	int64 bytes = 0;
 
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_SUM);
+	tree = gx_index_tree_open(PG_GETARG_OID(0), NULL, GX_ACCESS_WHOLE);
 	for (int i = 0; i < tree->nleaves; i++)
 		bytes += prewarm_leaf(tree->leaves[i].index, tree->leaves[i].heap);
 	gx_index_tree_close(tree);

@@ -1,4 +1,4 @@
-# Matching and ranking run on the shards of a postgres_fdw coordinator, as docs/text-search.md says.
+# Matching and ranking run on the shards of a postgres_fdw coordinator, as docs/shards.md says.
 use strict;
 use warnings;
 
@@ -23,6 +23,9 @@ query(
 	CREATE TABLE docs (id int, body text) PARTITION BY HASH (id);
 	CREATE TABLE ranked (shard int, query text, k int, id int, score float8)
 		PARTITION BY LIST (shard);
+	CREATE TABLE statistics (shard int, query text, numbers bigint[]) PARTITION BY LIST (shard);
+	CREATE TABLE whole AS SELECT id, title, body FROM made_up;
+	CREATE INDEX whole_text ON whole USING gpu (title, body) INCLUDE (id);
 });
 for my $n (0 .. $#shards)
 {
@@ -31,11 +34,14 @@ for my $n (0 .. $#shards)
 	$shards[$n]->safe_psql(
 		'postgres', qq{
 		CREATE TABLE docs (id int, body text);
-		CREATE INDEX ON docs USING gpu (body) INCLUDE (id);
+		CREATE INDEX docs_text ON docs USING gpu (body) INCLUDE (id);
 		CREATE VIEW ranked AS
 		SELECT $n AS shard, query, k, best.*
 		FROM gpu_arguments() AS (query text, k int), LATERAL (
 			SELECT id, -(body <#> query) AS score FROM docs ORDER BY body <#> query LIMIT k) best;
+		CREATE VIEW statistics AS
+		SELECT $n AS shard, query, gpu_statistics('public.docs_text', query) AS numbers
+		FROM gpu_arguments() AS (query text);
 	});
 	query(
 		qq{
@@ -46,6 +52,8 @@ for my $n (0 .. $#shards)
 			SERVER shard_$n OPTIONS (table_name 'docs');
 		CREATE FOREIGN TABLE ranked_$n PARTITION OF ranked FOR VALUES IN ($n)
 			SERVER shard_$n OPTIONS (table_name 'ranked');
+		CREATE FOREIGN TABLE statistics_$n PARTITION OF statistics FOR VALUES IN ($n)
+			SERVER shard_$n OPTIONS (table_name 'statistics');
 	});
 }
 query('INSERT INTO docs SELECT id, body FROM made_up');
@@ -100,6 +108,36 @@ is( query(
 		EXECUTE best('fast w9', 10)}),
 	query($best),
 	'parameters serve as well');
+
+for my $words (q{'fast w9'}, q{gpu_any('fasst w1 w1', typos => 1, prefix => true)})
+{
+	is( query(
+			qq{
+			SELECT score FROM ranked WHERE k = 10 AND query = (
+				SELECT gpu_with_statistics($words, gpu_sum_statistics(numbers)) FROM statistics WHERE query = $words)
+			ORDER BY score DESC LIMIT 10}),
+		query("SELECT -(body <#> $words) FROM whole ORDER BY body <#> $words LIMIT 10"),
+		"gathered statistics give one table's scores for $words");
+}
+
+is( query(q{SELECT gpu_statistics('whole_text', 'w9 -dog or cat', 'body')}),
+	query(
+		q{
+		SELECT ARRAY[count(*), (SELECT sum(cardinality(positions)) FROM whole, gpu_lexemes('gpu_english', body)),
+			count(*) FILTER (WHERE body ~* '\mcats?\M'), count(*) FILTER (WHERE body ~ '\mw9\M')]
+		FROM whole WHERE body IS NOT NULL}),
+	'they are the rows, their length, and the rows with each word that scores');
+is( query(q{SELECT gpu_query('whole_text', gpu_with_statistics('cats', '{9,20,3}'))::text::gpu_query}),
+	"gpu_english\@whole_text: \x{01}statistics 9 20 3:'cat'",
+	'a gpu_query keeps them');
+
+for my $wrong (
+	(map { "body <#> gpu_with_statistics('cat', '$_')" } qw({} {9,20} {9,20,3,3} {9,20,10} {9,-1,3} {9,NULL,3} {0,5,0})),
+	q{body <#> E'\1statistics 9 x:cat'}, q{body <#> E'\1statistics 99999999999999999999 1 1:cat'},
+	q{gpu_add_statistics('{1,1}', '{1,1,1}')}, q{gpu_search('whole_text', ARRAY[gpu_with_statistics('cat', '{9,20,3}')])})
+{
+	like(($coordinator->psql('postgres', "SELECT $wrong FROM whole"))[2], qr/not those of the search/, "refused: $wrong");
+}
 
 my (undef, undef, $error) = $coordinator->psql('postgres', 'SELECT * FROM ranked WHERE k = 1');
 like($error, qr/gpu_arguments\(\) needs a value/, 'a missing argument is an error');

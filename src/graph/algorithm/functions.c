@@ -16,6 +16,7 @@
 #include "compat.h"
 #include "graph/algorithm/call.h"
 #include "graph/functions.h"
+#include "store/citus/shards.h"
 
 /* The planner's guesses. */
 #define TARGETS 10
@@ -42,6 +43,8 @@ store_rows(FunctionCallInfo fcinfo, GxAlgorithmKind kind, const char *second_col
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("%s needs a column definition list", get_func_name(fcinfo->flinfo->fn_oid)),
 				errhint("Call it in FROM, followed by AS t(id bigint, %s).", second_column));
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_NEVER);
 	InitMaterializedSRF(fcinfo, 0);
 	call = gx_algorithm_open(kind, fcinfo->args, result->setDesc, GetActiveSnapshot());
 	if (call == NULL)

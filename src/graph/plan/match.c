@@ -28,6 +28,7 @@
 #include "graph/plan/match.h"
 #include "graph/plan/clause.h"
 #include "scan/scan.h"
+#include "store/citus/shards.h"
 
 #define STARTUP_COST 25.0
 
@@ -157,6 +158,12 @@ lone_function(const RangeTblEntry *entry)
 }
 
 static bool
+is_for_shards(PlannerInfo *root, const Node *call)
+{
+	return IsA(call, FuncExpr) && gx_call_may_be_sharded(root, (const FuncExpr *) call);
+}
+
+static bool
 gives_rows(const RangeTblFunction *function)
 {
 	return gx_is_match_call(function->funcexpr) || gx_is_algorithm_call(function->funcexpr);
@@ -175,6 +182,8 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	if (function == NULL || root->rowMarks != NIL || IS_DUMMY_REL(rel) ||
 		(bms_membership(root->all_baserels) != BMS_SINGLETON &&
 		 gx_may_be_volatile(root, function->funcexpr)))
+		return;
+	if (is_for_shards(root, function->funcexpr))
 		return;
 	if (gives_rows(function))
 		replace_paths(root, rel,
@@ -230,7 +239,7 @@ plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *
 		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
 		return;
 	function = lone_function(planner_rt_fetch(input->relid, root));
-	if (function == NULL || !gives_rows(function))
+	if (function == NULL || !gives_rows(function) || is_for_shards(root, function->funcexpr))
 		return;
 	count = gx_lone_count(root, output, (Node *) having, &keys);
 	if (count == NULL)
@@ -271,7 +280,7 @@ plan_bare_count(PlannerInfo *root, RelOptInfo *output)
 	{
 		Expr *call = lfirst_node(TargetEntry, cell)->expr;
 
-		if (gx_is_count_call((Node *) call))
+		if (gx_is_count_call((Node *) call) && !is_for_shards(root, (Node *) call))
 		{
 			replace_paths(root, output, GX_SCAN_COUNT, (FuncExpr *) call, NULL, list_make1(call))
 				->pathtarget = root->upper_targets[UPPERREL_FINAL];

@@ -19,6 +19,7 @@
 
 /* Where a TSQuery has the number of its items. */
 #define PLAIN_MARK (-1)
+#define GIVEN_MARK (-2)
 
 /* Followed by the tree and the scored words, each padded to 4 bytes, and the text with a zero. */
 struct GxPackedSearch
@@ -29,6 +30,13 @@ struct GxPackedSearch
 	int32 at_least;
 	int32 nwords;
 };
+
+/* Followed by the search itself, and then by the numbers, unaligned. */
+typedef struct WithGiven
+{
+	int32 vl_len_;
+	int32 mark;
+} WithGiven;
 
 /* Some consecutive lexemes. */
 typedef struct Run
@@ -217,9 +225,45 @@ pack(GxParsed search, const char *text, size_t size)
 	return packed;
 }
 
-GxParsed
-gx_search_unpack(const GxPackedSearch *search)
+static const GxPackedSearch *
+without_given(const GxPackedSearch *search)
 {
+	return search->mark == GIVEN_MARK ? (const void *) ((const WithGiven *) search + 1) : search;
+}
+
+const GxPackedSearch *
+gx_search_with_given(const GxPackedSearch *search, GxGiven given)
+{
+	const GxPackedSearch *bare = without_given(search);
+	size_t size = given.count * sizeof(int64);
+	WithGiven *packed;
+
+	if (given.numbers == NULL)
+		return search;
+	packed = palloc(sizeof(WithGiven) + VARSIZE(bare) + size);
+	SET_VARSIZE(packed, sizeof(WithGiven) + VARSIZE(bare) + size);
+	packed->mark = GIVEN_MARK;
+	memcpy(packed + 1, bare, VARSIZE(bare));
+	memcpy((char *) (packed + 1) + VARSIZE(bare), given.numbers, size);
+	return (const GxPackedSearch *) packed;
+}
+
+GxGiven
+gx_search_given(const GxPackedSearch *search)
+{
+	const GxPackedSearch *bare = without_given(search);
+	const char *numbers = (const char *) bare + VARSIZE(bare);
+	size_t size = (const char *) search + VARSIZE(search) - numbers;
+
+	if (bare == search)
+		return (GxGiven){0};
+	return (GxGiven){memcpy(palloc(size), numbers, size), (int) (size / sizeof(int64))};
+}
+
+GxParsed
+gx_search_unpack(const GxPackedSearch *packed)
+{
+	const GxPackedSearch *search = without_given(packed);
 	GxParsed parsed = {(TSQuery) search, (TSQuery) search};
 
 	if (search->mark != PLAIN_MARK)
@@ -237,8 +281,8 @@ gx_search_is_plain(const char *text, size_t size)
 	return gx_plain_read(&(GxPlain){0}, text, size);
 }
 
-GxPackedSearch *
-gx_search_parse(Oid config, const char *text, size_t size)
+static const GxPackedSearch *
+parse_bare(Oid config, const char *text, size_t size)
 {
 	GxPlain plain;
 
@@ -246,4 +290,12 @@ gx_search_parse(Oid config, const char *text, size_t size)
 		return (GxPackedSearch *) gx_websearch(config, text, size);
 	gx_check_search_size(plain.size);
 	return pack(parse_plain(config, &plain), text, size);
+}
+
+const GxPackedSearch *
+gx_search_parse(Oid config, const char *text, size_t size)
+{
+	GxGiven given = gx_given_read(&text, &size);
+
+	return gx_search_with_given(parse_bare(config, text, size), given);
 }

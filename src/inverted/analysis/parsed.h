@@ -12,8 +12,9 @@
 
 #include "compat.h"
 #include "core/inverted/reader.h"
+#include "inverted/analysis/given.h"
 
-/* A varlena without pointers: a TSQuery, or a plain search. */
+/* A varlena without pointers: a TSQuery or a plain search, perhaps with given statistics. */
 typedef struct GxPackedSearch GxPackedSearch;
 
 /* What it holds. */
@@ -32,12 +33,17 @@ typedef struct GxParsed
 } GxParsed;
 
 /* Parses a search, into the current memory context. */
-extern GxPackedSearch *gx_search_parse(Oid config, const char *text, size_t size);
+extern const GxPackedSearch *gx_search_parse(Oid config, const char *text, size_t size);
 
 /* Whether text starts as a plain search does. */
 extern bool gx_search_is_plain(const char *text, size_t size);
 
-extern GxParsed gx_search_unpack(const GxPackedSearch *search);
+extern GxParsed gx_search_unpack(const GxPackedSearch *packed);
+
+/* The search with these statistics in place of any that it had; with none, the search itself. */
+extern const GxPackedSearch *gx_search_with_given(const GxPackedSearch *search, GxGiven given);
+
+extern GxGiven gx_search_given(const GxPackedSearch *search);
 
 static inline const GxPackedSearch *
 gx_search_of_tree(TSQuery tree)

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
 #include "miscadmin.h"
 
 #include "inverted/class/value.h"

@@ -22,12 +22,15 @@
 #include "inverted/exec/batch.h"
 #include "inverted/plan/operand.h"
 #include "inverted/plan/path.h"
+#include "store/citus/shards.h"
 
 PG_FUNCTION_INFO_V1(gx_batch_support);
 
 /* Guesses for the number of queries and for k, when the planner cannot see them. */
 #define UNKNOWN_QUERIES 10
 #define UNKNOWN_K 10
+
+#define CTID_COLUMN 4
 
 /*
  * Whether an expression calls such a function. That it has their support function proves nothing.
@@ -141,6 +144,18 @@ batch_order(PlannerInfo *root, RelOptInfo *rel)
 	return order;
 }
 
+/* The ctid of a row in a shard is NULL, so that a join by it would quietly find nothing. */
+static void
+check_sharded_joins(PlannerInfo *root, const RelOptInfo *rel, const FuncExpr *call)
+{
+	if (is_top_k(call) && IsA(estimate_expression_value(root, linitial(call->args)), Const) &&
+		bms_overlap(rel->attr_needed[CTID_COLUMN - rel->min_attr],
+					bms_difference(root->all_baserels, rel->relids)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot join by ctid to the rows of a distributed table"),
+				errhint("Join by id."));
+}
+
 void
 gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry)
 {
@@ -153,6 +168,11 @@ gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry
 		!is_stream_call((Node *) call) || IS_DUMMY_REL(rel) ||
 		contain_volatile_functions((Node *) call) || contain_subplans((Node *) call))
 		return;
+	if (gx_call_may_be_sharded(root, call))
+	{
+		check_sharded_joins(root, rel, call);
+		return;
+	}
 	path = gx_scan_path(root, rel, &path_methods);
 	path->custom_private = wanted_columns(rel);
 

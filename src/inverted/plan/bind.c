@@ -38,6 +38,7 @@
 #include "inverted/highlight/highlight.h"
 #include "inverted/plan/bind.h"
 #include "inverted/plan/choice.h"
+#include "inverted/plan/citus.h"
 #include "inverted/plan/operand.h"
 #include "inverted/rank/ranking.h"
 
@@ -255,6 +256,29 @@ bind_elements(const Call *call, GxTextQuery *model)
 	return &array->xpr;
 }
 
+/* The operands of <#> on a Citus table, or NIL to leave them as they are. */
+static List *
+sharded_operands(Call *call)
+{
+	Const *value = gx_sharded_operand(call->choice.origins, call->query, call->query_type);
+	const GxTextQuery *bound, *serving;
+	ListCell *cell;
+
+	if (value == NULL || value->constisnull)
+		return NIL;
+	call->query = &value->xpr;
+	foreach(cell, find_models(call))
+		value = castNode(Const, eval_const_expressions(
+									NULL, (Node *) bind_to_model(call, lfirst(cell), &value->xpr)));
+	bound = value->consttype == call->query_type ? gx_constant_query((Node *) value) : NULL;
+	serving = bound != NULL ? choose_model(call, bound->config) : NULL;
+
+	/* A shard is told only the configuration, and cannot be made to take another index. */
+	if (serving == NULL || serving->source.index != bound->source.index)
+		return NIL;
+	return list_make2(call->document, gx_sharded_query(call->choice.origins, value));
+}
+
 /* The operands of a call once it is bound, or NIL if it cannot be. */
 static List *
 bound_operands(Call *call, const GxQueryScope *scope, bool array)
@@ -270,6 +294,8 @@ bound_operands(Call *call, const GxQueryScope *scope, bool array)
 		return NIL;
 	if (!array)
 		call->query = gx_inline_function_column(scope, call->query);
+	if (call->choice.ranks && gx_has_sharded_origin(call->choice.origins))
+		return sharded_operands(call);
 	models = find_models(call);
 	query = call->query;
 	foreach(cell, models)
@@ -361,9 +387,9 @@ bind_node(Node *node, const GxQueryScope *scope, void *context)
 }
 
 void
-gx_bind_statement(Query *statement)
+gx_bind_statement(Query *statement, ParamListInfo parameters)
 {
-	*gx_binding = (GxBinding){.complete = true};
+	*gx_binding = (GxBinding){.complete = true, .parameters = parameters};
 	gx_visit_query(&(GxQueryScope){statement, NULL}, bind_node, &(Pass){NULL});
 }
 

@@ -17,6 +17,7 @@
 #include "init.h"
 #include "inverted/exec/batch.h"
 #include "inverted/plan/bind.h"
+#include "inverted/plan/citus.h"
 #include "inverted/plan/path.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
@@ -53,7 +54,7 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	gx_binding = &binding;
 	PG_TRY();
 	{
-		gx_bind_statement(query);
+		gx_bind_statement(query, parameters);
 		rewrite_levels(query, parameters);
 		plan = (next_planner_hook != NULL ? next_planner_hook
 										  : standard_planner)(GX_PLANNER_ARGUMENTS);
@@ -65,6 +66,8 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	}
 	PG_END_TRY();
 	plan->relationOids = list_concat(plan->relationOids, binding.dependencies);
+	if (binding.single_use)
+		gx_plan_for_single_use(plan);
 
 	/* A generic plan that cannot run must lose to the custom ones. Nothing else can tell it so. */
 	if (binding.needs_values)

@@ -28,6 +28,7 @@
 #include "compat.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/sides.h"
+#include "store/citus/catalog.h"
 
 /* One level of a statement. */
 typedef struct Level
@@ -392,11 +393,17 @@ void
 gx_reduce_by_semijoins(Query *query, ParamListInfo parameters)
 {
 	Level level = {query, parameters};
+	ListCell *cell;
 
 	/* A locked row is checked again against the join's row that it had, not against any. */
 	if (!enable_indexscan || query->commandType != CMD_SELECT || query->rowMarks != NIL ||
 		(!query->hasSubLinks && list_length(query->rtable) < 2))
 		return;
+
+	/* Citus would run the subquery apart. Each shard's planner does this for itself. */
+	foreach(cell, query->rtable)
+		if (gx_sharding_of(lfirst_node(RangeTblEntry, cell)->relid) != GX_UNSHARDED)
+			return;
 	(void) list_searched((Node *) list_make2(query->jointree, query->targetList), &level);
 	if (level.searched != NIL)
 		reduce_region(&level, (Node *) query->jointree);

@@ -201,12 +201,14 @@ cut_at(char *string, char mark)
 static const GxPackedSearch *
 read_search(Oid config, const char *form)
 {
-	if (*form == '\0')
-		return NULL;
-	if (gx_search_is_plain(form, strlen(form)))
-		return gx_search_parse(config, form, strlen(form));
-	return gx_search_of_tree(
-		DatumGetTSQuery(DirectFunctionCall1(tsqueryin, CStringGetDatum(form))));
+	size_t size = strlen(form);
+	GxGiven given = gx_given_read(&form, &size);
+
+	return gx_search_with_given(size == 0 || gx_search_is_plain(form, size)
+									? gx_search_parse(config, form, size)
+									: gx_search_of_tree(DatumGetTSQuery(
+										  DirectFunctionCall1(tsqueryin, CStringGetDatum(form)))),
+								given);
 }
 
 /* Reads the text form. */
@@ -244,8 +246,11 @@ format_query(const GxTextQuery *query)
 	Datum tree = parsed.plain != NULL
 					 ? CStringGetDatum(parsed.plain)
 					 : DirectFunctionCall1(tsqueryout, PointerGetDatum(parsed.tree));
+	GxGiven given = gx_search_given(gx_text_query_search(query));
 	Datum index;
 
+	if (given.numbers != NULL)
+		tree = CStringGetDatum(gx_given_write(given, DatumGetCString(tree)));
 	if (!OidIsValid(query->source.index))
 		return psprintf("%s: %s", DatumGetCString(config), DatumGetCString(tree));
 	index = DirectFunctionCall1(regclassout, ObjectIdGetDatum(query->source.index));

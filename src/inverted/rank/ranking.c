@@ -84,20 +84,45 @@ list_levels(Weighed word, Weighed *out)
 	return out;
 }
 
-static uint64 *
+/* The distinct words that score. */
+static Weighed *
+scored_words(const GxPackedSearch *search, uint32 *count)
+{
+	GxParsed parsed = gx_search_unpack(search);
+	TSQuery tree = parsed.scored;
+	Weighed *words = GX_NEW(Weighed, tree->size);
+
+	*count = tree->size > 0 ? list_words(tree, GETQUERY(tree), false, words) - words : 0;
+	*count = make_distinct(words, *count, parsed.plain != NULL);
+	return words;
+}
+
+static GxGiven
 count_rows(GxStatistics *statistics, int column, const Weighed *words, uint32 count)
 {
+	GxInvTotals totals = gx_statistics_totals(statistics, column);
 	GxGroupTerm *terms = GX_NEW(GxGroupTerm, count);
 	GxTermGroup *groups = GX_NEW(GxTermGroup, count);
-	uint64 *dfs = GX_NEW(uint64, count);
+	int64 *numbers = GX_NEW(int64, GX_GIVEN_WORDS + count);
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		terms[i] = (GxGroupTerm){words[i].pattern, column};
 		groups[i] = (GxTermGroup){&terms[i], 1};
 	}
-	gx_statistics_count(statistics, groups, count, dfs);
-	return dfs;
+	numbers[GX_GIVEN_ROWS] = (int64) totals.rows;
+	numbers[GX_GIVEN_LENGTH] = (int64) totals.length;
+	gx_statistics_count(statistics, groups, count, (uint64 *) numbers + GX_GIVEN_WORDS);
+	return (GxGiven){numbers, (int) (GX_GIVEN_WORDS + count)};
+}
+
+GxGiven
+gx_search_statistics(GxStatistics *statistics, int column, const GxPackedSearch *search)
+{
+	uint32 count;
+	const Weighed *words = scored_words(search, &count);
+
+	return count_rows(statistics, column, words, count);
 }
 
 /* Sets the terms, and returns their weights in an array. */
@@ -122,23 +147,29 @@ void
 gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 					 const GxPackedSearch *search)
 {
-	GxParsed parsed = gx_search_unpack(search);
-	TSQuery tree = parsed.scored;
 	const GxDescription *description = gx_statistics_description(statistics);
-	GxInvTotals totals = gx_statistics_totals(statistics, column);
-	double average = totals.length > 0 ? (double) totals.length / (double) totals.rows : 1;
-	Weighed *words = GX_NEW(Weighed, tree->size);
-	uint32 count = tree->size > 0 ? list_words(tree, GETQUERY(tree), false, words) - words : 0;
-	Weighed *terms, *end;
+	GxGiven given = gx_search_given(search);
+	uint32 count;
+	const Weighed *words = scored_words(search, &count);
+	Weighed *terms = GX_NEW(Weighed, (size_t) count * MAX_LEVELS);
+	Weighed *end = terms;
 	const double *weights;
-	const uint64 *dfs;
+	int64 rows, length;
+	double average;
 
-	count = make_distinct(words, count, parsed.plain != NULL);
-	dfs = count_rows(statistics, column, words, count);
-	end = terms = GX_NEW(Weighed, (size_t) count * MAX_LEVELS);
+	if (given.numbers == NULL)
+		given = count_rows(statistics, column, words, count);
+	if (given.count != GX_GIVEN_WORDS + (int) count)
+		gx_refuse_given();
+	rows = given.numbers[GX_GIVEN_ROWS];
+	length = given.numbers[GX_GIVEN_LENGTH];
+	average = length > 0 ? (double) length / (double) rows : 1;
 	for (uint32 i = 0; i < count; i++)
-		end = list_levels(
-			(Weighed){words[i].pattern, words[i].weight * gx_inv_idf(totals.rows, dfs[i])}, end);
+	{
+		double idf = gx_inv_idf(rows, given.numbers[GX_GIVEN_WORDS + i]);
+
+		end = list_levels((Weighed){words[i].pattern, words[i].weight * idf}, end);
+	}
 	weights = take_terms(ranking, terms, make_distinct(terms, end - terms, true));
 	gx_inv_part_init(&ranking->part, column, description->k1, description->b, average, weights,
 					 ranking->nterms, ranking->weights);

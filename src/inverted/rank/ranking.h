@@ -17,7 +17,7 @@ typedef struct GxRanking
 	GxInvPattern *terms; /* distinct; for text, as gx_pattern_compare orders them */
 	float *weights;
 	uint32 nterms;
-	uint32 nwhole; /* for text: the first so many are no patterns */
+	uint32 nwhole;		   /* for text: the first so many are no patterns */
 	bool follows_settings; /* as its statistics do */
 } GxRanking;
 
@@ -28,7 +28,11 @@ typedef struct GxRanking
 extern void gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 								 const GxPackedSearch *search);
 
-/* The same for the right operand of <#>, in the statement that has this memory context. */
+/* The statistics that it takes from the column, unless the search has its own. */
+extern GxGiven gx_search_statistics(GxStatistics *statistics, int column,
+									const GxPackedSearch *search);
+
+/* The ranking for the right operand of <#>, in the statement that has this memory context. */
 extern void gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query,
 								MemoryContext statement);
 

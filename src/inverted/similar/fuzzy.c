@@ -9,6 +9,7 @@
 #include "inverted/class/trigram.h"
 #include "inverted/field.h"
 #include "inverted/rank/batch.h"
+#include "store/citus/shards.h"
 
 typedef struct Needles
 {
@@ -92,6 +93,8 @@ gpu_fuzzy(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
 		return gx_batch_return(fcinfo, NULL);
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_LEAST);
 	batch = gx_batch_init(PG_GETARG_OID(0), PG_GETARG_INT32(2),
 						  PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
 	column = gx_find_column(batch->description, &gx_trigram_class);

@@ -10,6 +10,7 @@
 
 #include "inverted/rank/batch.h"
 #include "inverted/similar/dimension.h"
+#include "store/citus/shards.h"
 
 typedef struct Probe
 {
@@ -151,6 +152,8 @@ gpu_similar(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(0) || PG_ARGISNULL(1) || PG_ARGISNULL(2))
 		return gx_batch_return(fcinfo, NULL);
+	if (gx_call_is_sharded(fcinfo))
+		return gx_call_on_shards(fcinfo, GX_MERGE_GREATEST);
 	batch = gx_batch_init(PG_GETARG_OID(0), PG_GETARG_INT32(2),
 						  PG_ARGISNULL(3) ? NULL : PG_GETARG_JSONB_P(3));
 	probes = read_probes(batch, PG_GETARG_ARRAYTYPE_P(1), &count);
