@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/stratnum.h"
 #include "catalog/pg_operator.h"
 #include "nodes/makefuncs.h"
@@ -318,4 +319,18 @@ gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join)
 					 list_concat(list_difference_ptr(index->indrestrictinfo, search->policed),
 								 join != NULL ? join->ppi_clauses : NIL));
 	return search;
+}
+
+bool
+gx_search_may_be_read(const GxTextSearch *search)
+{
+	Relation index;
+	bool readable;
+
+	if (search->clauses != NIL)
+		return true;
+	index = index_open(search->index->indexoid, NoLock);
+	readable = gx_analysis_holds(index);
+	index_close(index, NoLock);
+	return readable;
 }

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -49,21 +48,6 @@ for_table(PlannerInfo *root, void *expressions, const RelOptInfo *top, Index tab
 								  &step);
 }
 
-/* A query that searches nothing must not begin to fail because an index needs REINDEX. */
-static bool
-may_be_read(const GxTextSearch *search)
-{
-	Relation index;
-	bool readable;
-
-	if (search->clauses != NIL)
-		return true;
-	index = index_open(search->index->indexoid, NoLock);
-	readable = gx_analysis_holds(index);
-	index_close(index, NoLock);
-	return readable;
-}
-
 static GxTextSearch *
 exact_search(PlannerInfo *root, IndexOptInfo *index)
 {
@@ -71,7 +55,7 @@ exact_search(PlannerInfo *root, IndexOptInfo *index)
 
 	if (search == NULL || !search->exact || !gx_scan_may_skip_heap(root, index->rel))
 		return NULL;
-	return may_be_read(search) ? search : NULL;
+	return gx_search_may_be_read(search) ? search : NULL;
 }
 
 /* A scan that yields cells from one index, or NULL. */

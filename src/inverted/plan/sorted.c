@@ -171,7 +171,7 @@ gx_add_sorted_path(const GxTextSearch *search)
 
 	/* If all rows are wanted, they are best read in the table's order, which gives one score. */
 	if (sort == NULL || ranked_scan_suffices(sort) ||
-		(root->tuple_fraction <= 0 && sort->nscores <= 1))
+		(root->tuple_fraction <= 0 && sort->nscores <= 1) || !gx_search_may_be_read(search))
 		return;
 	path = &sorted_path(sort, rel->reltarget, share, &plan)->path;
 	path->rows = rel->rows * share;
@@ -209,7 +209,8 @@ best_rows_path(const GxTextSearch *search, PathTarget *target, double wanted)
 	double groups;
 	Path *path;
 
-	if (sort == NULL || sort->plan->nkeys < list_length(root->sort_pathkeys))
+	if (sort == NULL || sort->plan->nkeys < list_length(root->sort_pathkeys) ||
+		!gx_search_may_be_read(search))
 		return NULL;
 	groups = distinct_keys(sort, 0, ngrouping, rows);
 	path = &sorted_path(sort, target,
