@@ -182,6 +182,7 @@ INSERT INTO scales VALUES (1, 1), (0, 2), (-2.5, 3);
 ALTER TABLE scales ALTER n TYPE numeric;
 INSERT INTO scales VALUES (1.000, 4), (0.00, 5), (-2.50, 6), (1.0001, 7), ('Infinity', 8), (1e-30, 9);
 SELECT m, min(n), sum(n) FROM scales GROUP BY 1 ORDER BY 1;
+SELECT gpu_index_check('scales_n_m_idx');
 SELECT operator, (try(format('SELECT m FROM scales WHERE n %s %s ORDER BY 1', operator, n))).*
 FROM unnest('{<,<=,=,>=,>,<>}'::text[]) operator, unnest('{1,-2.5}'::numeric[]) n;
 

@@ -327,7 +327,7 @@ gx_search_may_be_read(const GxTextSearch *search)
 	Relation index;
 	bool readable;
 
-	if (search->clauses != NIL)
+	if (search->term_clauses != NIL)
 		return true;
 	index = index_open(search->index->indexoid, NoLock);
 	readable = gx_analysis_holds(index);

@@ -60,7 +60,7 @@ typedef struct GxTextOrder
 /* Sorts a table's restrictions. Returns NULL if no custom scan may use the index. */
 extern GxTextSearch *gx_text_search(PlannerInfo *root, IndexOptInfo *index, ParamPathInfo *join);
 
-/* False if it searches nothing, and would make the query fail because its index needs REINDEX. */
+/* False if it searches no terms, and would make the query fail because its index needs REINDEX. */
 extern bool gx_search_may_be_read(const GxTextSearch *search);
 
 /* Adds a key for a clause that the residual ones imply, if there is an exact one. */

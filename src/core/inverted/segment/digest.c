@@ -3,6 +3,7 @@
  *	  Verifies a segment, and sums a hash of everything that it says about its live rows.
  */
 #include "core/inverted/cursor.h"
+#include "core/inverted/numeric.h"
 #include "core/inverted/segment/encode.h"
 
 typedef struct Digest
@@ -143,6 +144,20 @@ check_spellings(Digest *digest, GxInvSpellings *term)
 	gx_free(tallies.bytes);
 }
 
+/*
+ * An older row's numeric may lack the scale that the table's row now gets. A segment does not know
+ * its types, but a key of another that looks the same loses only its end, and does so on both
+ * sides.
+ */
+static GxInvText
+without_scale(const GxInvColumn *column, GxInvText key)
+{
+	if (column->kind == GX_INV_KEY && gx_inv_numeric_scale(key.bytes, key.size) >= 0 &&
+		key.bytes[0] <= GX_NUMERIC_NAN)
+		key.size -= GX_NUMERIC_SCALE_BYTES;
+	return key;
+}
+
 static void
 add_terms(Digest *digest, int number)
 {
@@ -165,7 +180,8 @@ add_terms(Digest *digest, int number)
 					  heads[term / GX_INV_GROUP_TERMS] == gx_inv_padded_head(text));
 		for (; cursor.row != GX_INV_END; gx_inv_cursor_next_block(&cursor))
 		{
-			add_block(digest, &cursor, column, term, hash_text(number, text), &whole);
+			add_block(digest, &cursor, column, term, hash_text(number, without_scale(column, text)),
+					  &whole);
 			gx_check_cancel();
 		}
 		if (cursor.table != NULL)
