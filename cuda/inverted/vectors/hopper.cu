@@ -284,11 +284,14 @@ screen_segment(const Pass &pass)
 	pass.flush(1);
 }
 
+#define LAUNCH_BOUND THREADS
+#else
+#define LAUNCH_BOUND GX_WARP
 #endif
 
 template <int PANELS>
 static __global__ void
-__launch_bounds__(THREADS, 1) screen_panels(const __grid_constant__ GxVecWave wave)
+__launch_bounds__(LAUNCH_BOUND, 1) screen_panels(const __grid_constant__ GxVecWave wave)
 {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 	Stage *stage = (Stage *) gx_shared_memory();
@@ -310,14 +313,14 @@ __launch_bounds__(THREADS, 1) screen_panels(const __grid_constant__ GxVecWave wa
 #endif
 }
 
-/* A GPU of another generation runs a copy of the kernel that does nothing. */
+/* The driver may have loaded a copy of the kernel that does nothing. Its launch bound tells. */
 static bool
 has_wgmma(void)
 {
 	cudaFuncAttributes attributes;
 
 	GX_CUDA(cudaFuncGetAttributes(&attributes, screen_panels<1>));
-	return attributes.ptxVersion == 90 && attributes.binaryVersion == 90;
+	return attributes.maxThreadsPerBlock == THREADS;
 }
 
 bool
