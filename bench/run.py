@@ -8,6 +8,7 @@ import facets
 import filters
 import graph
 import graph_joins
+import graph_patterns
 import graph_writes
 import memory
 import paths
@@ -29,6 +30,7 @@ SUITES = (
     graph,
     graph_joins,
     paths,
+    graph_patterns,
     similarity,
     signatures,
     vectors,

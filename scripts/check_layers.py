@@ -18,6 +18,7 @@ GRAPH = [
     "plan",
     "count",
     "state",
+    "factor",
     "filter",
     "join",
     "run",

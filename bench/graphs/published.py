@@ -1,4 +1,4 @@
-"""Counts and kernel times of G2Miner and gMatch, measured on one H100 80GB."""
+"""Counts and kernel times of G2Miner, gMatch and GLumin, measured on one H100 80GB."""
 
 from .shapes import CLIQUE_4, CLIQUE_5, CYCLE_4, DIAMOND, TRIANGLE, Shape
 
@@ -40,3 +40,10 @@ GITHUB_MS = (
 
 # The GAP suite's own timers on R-MAT 22 57, undirected, on the 16 cores of the same host, in ms.
 GAP_MS = {"bfs": 10.5, "sssp": 115.0, "cc": 22.0, "pr": 629.0}
+
+# GLumin's milliseconds on R-MAT graphs of skew 57, by scale and by the size of the clique.
+GLUMIN_MS: dict[int, dict[int, float]] = {
+    17: {4: 10.1, 5: 30.5, 6: 296, 7: 6_722},
+    18: {4: 15.2, 5: 79.6},
+    20: {4: 76.5, 5: 642},
+}

@@ -12,9 +12,12 @@ class Shape:
     edges: Pairs
     ordered: Pairs  # pairs of vertices whose ids ascend, which leaves one match per subgraph
 
-    def count(self, table: str) -> str:
-        pattern = ", ".join(f"(v{a})-(v{b})" for a, b in self.edges)
-        return f"SELECT gpu_count('{table}', '{pattern}', mode => 'subgraphs')"
+    def pattern(self) -> str:
+        return ", ".join(f"(v{a})-(v{b})" for a, b in self.edges)
+
+    def count(self, table: str, induced: bool = False) -> str:
+        options = "mode => 'subgraphs'" + (", induced => true" if induced else "")
+        return f"SELECT gpu_count('{table}', '{self.pattern()}', {options})"
 
     def is_clique(self) -> bool:
         return set(self.edges) == set(self.ordered)
@@ -38,8 +41,38 @@ def clique(name: str, size: int) -> Shape:
     return Shape(name, edges, edges)
 
 
+def parsed(name: str, edges: str) -> Shape:
+    """From pairs of digits. It has no self-join."""
+    return Shape(name, tuple((int(pair[0]), int(pair[1])) for pair in edges.split()), ())
+
+
 TRIANGLE = clique("triangles", 3)
 CLIQUE_4 = clique("4-cliques", 4)
 CLIQUE_5 = clique("5-cliques", 5)
 DIAMOND = Shape("diamonds", ((0, 1), (0, 2), (1, 2), (0, 3), (1, 3)), ((0, 1), (2, 3)))
 CYCLE_4 = Shape("4-cycles", ((0, 1), (1, 2), (2, 3), (3, 0)), ((0, 1), (0, 2), (0, 3), (1, 3)))
+
+# The 21 connected graphs on five vertices.
+FIVE_VERTICES = (
+    parsed("stars", "01 02 03 04"),
+    parsed("forks", "01 02 03 34"),
+    parsed("paths", "01 12 23 34"),
+    parsed("crickets", "01 02 12 03 04"),
+    parsed("bulls", "01 02 12 03 14"),
+    parsed("triangles with a long tail", "01 02 12 03 34"),
+    parsed("4-cycles with a tail", "01 12 23 30 04"),
+    parsed("5-cycles", "01 12 23 34 40"),
+    parsed("bow ties", "01 02 12 03 04 34"),
+    parsed("darts", "01 02 12 03 13 04"),
+    parsed("kites", "01 02 12 03 13 24"),
+    parsed("houses", "01 12 23 30 04 14"),
+    parsed("K(2, 3)", "02 03 04 12 13 14"),
+    parsed("books of three pages", "01 02 03 04 12 13 14"),
+    parsed("gems", "01 02 03 04 12 23 34"),
+    parsed("4-cliques with a tail", "01 02 03 12 13 23 34"),
+    parsed("wheels less a spoke", "02 03 04 12 13 14 23"),
+    parsed("4-cliques with an ear", "01 02 03 12 13 23 04 14"),
+    parsed("wheels of four", "01 12 23 30 04 14 24 34"),
+    parsed("5-cliques less an edge", "01 02 03 04 12 13 14 23 24"),
+    CLIQUE_5,
+)

@@ -283,6 +283,16 @@ gx_match_group(GxMatch *match)
 		match->query.action = GX_GRAPH_COUNT_GROUPS;
 }
 
+/* Only with integers is it sure that no two ids are one value, whose counts would add up. */
+void
+gx_match_keep_best(GxMatch *match, int groups)
+{
+	const GxValueWriter *writer = match->writers;
+
+	if (writer->kind == GX_VALUE_INTEGER && (writer->type == INT8OID || writer->type == INT4OID))
+		match->query.best_groups = groups;
+}
+
 GxMatch *
 gx_match_open(const NullableDatum *arguments, TupleDesc columns, Snapshot snapshot)
 {

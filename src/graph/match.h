@@ -78,6 +78,9 @@ extern void gx_match_keep_columns(GxMatch *match, const int *columns, int count)
 /* Lets a listing of one column, before it starts, give each id once, where that is faster. */
 extern void gx_match_group(GxMatch *match);
 
+/* Lets it then leave out the groups that so many others exceed in count. */
+extern void gx_match_keep_best(GxMatch *match, int groups);
+
 /* Runs the query, up to its count or its first piece. */
 extern void gx_match_start(GxMatch *match);
 

@@ -24,6 +24,7 @@
 /* Developer options, by which benchmarks measure what each method gains. */
 static bool enable_refinement = true;
 static bool enable_levels = true;
+static bool enable_factors = true;
 
 void
 gx_query_init(void)
@@ -32,6 +33,9 @@ gx_query_init(void)
 							 "Refines the candidates of pattern vertices before the join.", NULL,
 							 &enable_refinement, true, PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE,
 							 NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"gpu_index.enable_factors", "Counts a pattern from counts on its vertices and edges.", NULL,
+		&enable_factors, true, PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomBoolVariable("gpu_index.enable_levels",
 							 "Cuts the neighbours of a hub into many tasks.", NULL, &enable_levels,
 							 true, PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
@@ -234,6 +238,15 @@ piece_rows(const GxQuery *query, uint64 wanted)
 						Max(sent, MAX_PIECE_CELLS) / width);
 }
 
+/* A formula counts all the groups again for each piece. */
+static uint64
+first_piece_rows(const GxQuery *query)
+{
+	if (query->rows_wanted > 0)
+		return query->rows_wanted;
+	return query->action == GX_GRAPH_COUNT_GROUPS ? MAX_PIECE_CELLS : FIRST_PIECE_ROWS;
+}
+
 static void
 write_request(GxQuery *query)
 {
@@ -246,14 +259,16 @@ write_request(GxQuery *query)
 	query->width = request->outputs.count;
 	request->action = query->plan_only ? GX_GRAPH_PLAN : query->action;
 	request->planned = query->action;
-	request->max_rows =
-		piece_rows(query, query->rows_wanted > 0 ? query->rows_wanted : FIRST_PIECE_ROWS);
+	request->best_groups = query->best_groups;
+	request->max_rows = piece_rows(query, first_piece_rows(query));
 	if (query->profile != NULL)
 		request->flags |= GX_GRAPH_EXPLAIN;
 	if (query->saturates)
 		request->flags |= GX_GRAPH_SATURATE;
 	if (!enable_refinement)
 		request->flags |= GX_GRAPH_NO_REFINEMENT;
+	if (!enable_factors)
+		request->flags |= GX_GRAPH_NO_FACTORS;
 	if (!enable_levels)
 		request->flags |= GX_GRAPH_WHOLE_LISTS;
 }

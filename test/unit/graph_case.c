@@ -232,6 +232,7 @@ tune_as_if_huge(const GraphCase *test, GxGraphTuning *tuning)
 		.anchor_gain = 1 / 16.0,
 		.variant_gain = tuning->variant_gain,
 		.variant_links = tuning->variant_links,
+		.factor_gain = test->by_factors ? 1e-30 : 1e30,
 		.serial_effort = INT64_MIN / 2,
 	};
 	/* Variants multiply with the absent edges, so they are forced only for a few. */

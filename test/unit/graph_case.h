@@ -46,6 +46,7 @@ typedef struct GraphCase
 	uint32_t flags;
 	bool tentative;
 	bool as_if_huge; /* runs with thresholds under which a small graph takes a large one's ways */
+	bool by_factors; /* and then counts by a formula wherever there is one */
 	int nvertices;
 	int nedges;
 	int ncomparisons;

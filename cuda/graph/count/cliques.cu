@@ -12,7 +12,7 @@
 
 /* Plain counts gain more from a full multiprocessor than from registers. */
 #if __CUDA_ARCH__ >= 800
-#define MIN_BLOCKS(goal) ((goal) >= TRIANGLES ? 2 : 1)
+#define MIN_BLOCKS(goal) ((goal) >= DIRECTED ? 2 : 1)
 #else
 #define MIN_BLOCKS(goal) 1
 #endif
@@ -187,10 +187,11 @@ static void
 launch_units(GxCudaStream *stream, const Launch &launch, int threads, size_t shared)
 {
 	const GxCliqueCount &work = launch.job.work;
-	auto kernel = work.support != NULL ? clique_kernel<SUPPORT, in_slabs>
-				  : work.dyads != NULL ? clique_kernel<TRIADS, in_slabs>
-				  : work.size == 3	   ? clique_kernel<TRIANGLES, in_slabs>
-									   : clique_kernel<FOUR_CLIQUES, in_slabs>;
+	auto kernel = work.support != NULL		? clique_kernel<SUPPORT, in_slabs>
+				  : work.directions != NULL ? clique_kernel<DIRECTED, in_slabs>
+				  : work.dyads != NULL		? clique_kernel<TRIADS, in_slabs>
+				  : work.size == 3			? clique_kernel<TRIANGLES, in_slabs>
+											: clique_kernel<FOUR_CLIQUES, in_slabs>;
 
 	if (work.size > 4)
 		launch_large<in_slabs>(stream, launch, threads, shared);
@@ -226,7 +227,7 @@ tasks_above(const GxCliqueCount *work, uint32_t floor)
 static int
 short_task_threads(const GxCliqueCount *work)
 {
-	return work->size > 4 || work->core.entries != NULL ? 256 : 128;
+	return work->size > 4 || (work->core.entries != NULL && work->directions == NULL) ? 256 : 128;
 }
 
 /* The warp level's workspaces, which a block-level task can have too. */

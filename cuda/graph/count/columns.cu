@@ -101,7 +101,7 @@ sweep_pivots(const GxPipeline *near, GxWedgeCount work, uint32_t first, uint32_t
 	gx_pipeline_each(near, skipped,
 					 [&](uint32_t chunk, const GxAdjacency &lists)
 					 {
-						 work.near = lists;
+						 work.tallied.near = lists;
 						 gx_count_wedges_pass(near->stream, &work, first, end);
 					 });
 }
@@ -110,14 +110,14 @@ sweep_pivots(const GxPipeline *near, GxWedgeCount work, uint32_t first, uint32_t
 static void
 sweep_bands(GxCudaStream *stream, const GxWedgeCount *work)
 {
-	size_t budget = gx_pipeline_reserve(stream, &work->far);
-	GxPipeline near = gx_pipeline_open(stream, &work->near, budget / GX_CHUNK_SHARE);
-	GxPipeline far = gx_pipeline_open(stream, &work->far, budget / GX_CHUNK_SHARE / 2);
-	size_t offsets = work->far.vertices + (size_t) 1;
+	size_t budget = gx_pipeline_reserve(stream, &work->tallied.far);
+	GxPipeline near = gx_pipeline_open(stream, &work->tallied.near, budget / GX_CHUNK_SHARE);
+	GxPipeline far = gx_pipeline_open(stream, &work->tallied.far, budget / GX_CHUNK_SHARE / 2);
+	size_t offsets = work->tallied.far.vertices + (size_t) 1;
 	size_t taken = near.bytes + far.bytes + offsets * sizeof(uint32_t);
 	size_t space = (budget - GX_MIN(taken, budget / 4 * 3)) / sizeof(uint32_t);
-	uint32_t bands = (uint32_t) (work->far.entries / (space / 11 * 10) + 1);
-	const uint32_t *columns = cut_bands(stream, &work->far, bands);
+	uint32_t bands = (uint32_t) (work->tallied.far.entries / (space / 11 * 10) + 1);
+	const uint32_t *columns = cut_bands(stream, &work->tallied.far, bands);
 	Band band = {0, 0, gx_scratch<uint32_t>(stream, offsets)};
 	uint32_t *usual = gx_scratch<uint32_t>(stream, space);
 	uint32_t *entries = gx_staging<uint32_t>(stream, 1);
@@ -127,15 +127,15 @@ sweep_bands(GxCudaStream *stream, const GxWedgeCount *work)
 	for (const uint32_t *column = columns; column < columns + bands; column++)
 	{
 		band = {column[0], column[1], band.offsets};
-		gx_fill(stream, band.offsets + work->far.vertices, 0, sizeof(uint32_t));
+		gx_fill(stream, band.offsets + work->tallied.far.vertices, 0, sizeof(uint32_t));
 		sweep_band(&far, band);
 		gx_exclusive_sum(stream, band.offsets, band.offsets, offsets);
-		gx_copy(stream, entries, band.offsets + work->far.vertices, sizeof(uint32_t));
+		gx_copy(stream, entries, band.offsets + work->tallied.far.vertices, sizeof(uint32_t));
 		gx_sync(stream);
 		band.neighbours = *entries <= space ? usual : gx_scratch<uint32_t>(stream, *entries);
 		sweep_band(&far, band);
-		part.far.offsets = band.offsets;
-		part.far.neighbours = band.neighbours;
+		part.tallied.far.offsets = band.offsets;
+		part.tallied.far.neighbours = band.neighbours;
 		sweep_pivots(&near, part, band.first, band.end);
 		gx_scratch_release(stream, mark);
 	}
@@ -146,12 +146,12 @@ gx_count_wedges_gpu(GxCudaStream *stream, const GxWedgeCount *work)
 {
 	size_t mark = gx_scratch_mark(stream);
 
-	if (gx_pipeline_wanted(stream, &work->far))
+	if (gx_pipeline_wanted(stream, &work->tallied.far))
 		sweep_bands(stream, work);
-	else if (gx_pipeline_wanted(stream, &work->near))
+	else if (gx_pipeline_wanted(stream, &work->tallied.near))
 	{
-		GxPipeline near =
-			gx_pipeline_open(stream, &work->near, gx_pipeline_reserve(stream, &work->near) / 4);
+		GxPipeline near = gx_pipeline_open(stream, &work->tallied.near,
+										   gx_pipeline_reserve(stream, &work->tallied.near) / 4);
 
 		sweep_pivots(&near, *work, 0, GX_NO_VERTEX);
 	}

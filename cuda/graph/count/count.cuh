@@ -8,6 +8,13 @@
 #include "core/graph/count/device.h"
 #include "stream.cuh"
 
+/* The blocks of 1,024 threads that fill a multiprocessor. */
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+#define GX_FULL_BLOCKS 2
+#else
+#define GX_FULL_BLOCKS 1
+#endif
+
 /* Some consecutive entries or vertices. */
 struct GxStretch
 {

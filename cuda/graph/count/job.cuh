@@ -10,7 +10,8 @@
 enum Goal
 {
 	SUPPORT,
-	TRIADS, /* triangles with weights */
+	TRIADS,	  /* triangles with weights */
+	DIRECTED, /* the same, where directions alone give them */
 	TRIANGLES,
 	FOUR_CLIQUES,
 	LARGE_CLIQUES

@@ -13,6 +13,9 @@
 /* A search polls for a cancel once in this many sets. */
 #define GX_SETS_PER_POLL 1024
 
+/* The words of a set that a lane keeps in registers. */
+#define GX_HELD_WORDS 12
+
 /* The word at which a row starts. */
 GX_INLINE uint32_t
 gx_matrix_row(uint32_t row)
@@ -22,10 +25,11 @@ gx_matrix_row(uint32_t row)
 	return 32 * (band * (band + 1) / 2 + band / 2) + row % 32 * ((band + 1) | 1);
 }
 
-/* One warp's depth-first search. All lanes follow the same path, and split the last two levels. */
+/* One warp's depth-first search. All lanes follow the same path, and split the last levels. */
 struct GxMatrixSearch
 {
 	const uint32_t *matrix;
+	uint32_t *list;	 /* a word for each member */
 	uint32_t *stack; /* a set for each level after the first */
 	uint32_t stride; /* words from one set to the next */
 	const volatile int *canceled;
@@ -49,6 +53,78 @@ struct GxMatrixSearch
 		return edges;
 	}
 
+	/* Lists a set's members, each as the start of its row times 32, plus its bit. */
+	__device__ __forceinline__ uint32_t list_members(const uint32_t *set, uint32_t words) const
+	{
+		uint32_t count = 0;
+
+		__syncwarp();
+		for (uint32_t band = 0; band < words; band++)
+		{
+			uint32_t bits = set[band];
+
+			if ((bits >> lane & 1) != 0)
+				list[count + __popc(bits & ((1u << lane) - 1))] =
+					gx_matrix_row(band * 32 + lane) * 32 + lane;
+			count += __popc(bits);
+		}
+		__syncwarp();
+		return count;
+	}
+
+	/*
+	 * This lane's share of the triangles that end at the 32 listed members before end. It holds
+	 * the neighbours of one, while all lanes read the row of each earlier member together.
+	 */
+	__device__ __forceinline__ uint32_t triangles_before(const uint32_t *set, uint32_t end) const
+	{
+		uint32_t own = lane < end ? list[end - 1 - lane] / 32 : 0;
+		uint32_t held[GX_HELD_WORDS];
+		uint32_t triangles = 0;
+		uint32_t next = 0;
+
+		auto neighbours = [&](uint32_t band) {
+			return own >= gx_matrix_row(band * 32) && lane < end ? set[band] & matrix[own + band]
+																 : 0;
+		};
+
+#pragma unroll
+		for (uint32_t band = 0; band < GX_HELD_WORDS; band++)
+		{
+			if (next + 1 >= end)
+				return triangles;
+			held[band] = neighbours(band);
+#pragma unroll 2
+			for (uint32_t last = min(next + __popc(set[band]), end - 1); next < last; next++)
+			{
+				uint32_t member = list[next];
+				uint32_t common = 0;
+
+#pragma unroll
+				for (uint32_t word = 0; word <= band; word++)
+					common += __popc(held[word] & matrix[member / 32 + word]);
+				triangles += (held[band] >> member % 32 & 1) != 0 ? common : 0;
+			}
+		}
+		for (uint32_t band = GX_HELD_WORDS; next + 1 < end; band++)
+			for (uint32_t last = min(next + __popc(set[band]), end - 1); next < last; next++)
+				if ((neighbours(band) >> list[next] % 32 & 1) != 0)
+					for (uint32_t word = 0; word <= band; word++)
+						triangles +=
+							__popc(set[word] & matrix[own + word] & matrix[list[next] / 32 + word]);
+		return triangles;
+	}
+
+	__device__ __forceinline__ void count_triangles(const uint32_t *set, uint32_t words)
+	{
+		for (int end = (int) list_members(set, words); end >= 3; end -= GX_WARP)
+		{
+			if (end > 32 * GX_HELD_WORDS && __any_sync(GX_ALL_LANES, *canceled))
+				return;
+			found = gx_saturating_add(found, triangles_before(set, end));
+		}
+	}
+
 	/* Counts a set's cliques if that needs no search. Returns whether it did. */
 	__device__ __forceinline__ bool settle(const uint32_t *set, uint32_t words, uint32_t size)
 	{
@@ -59,12 +135,16 @@ struct GxMatrixSearch
 			found = gx_saturating_add(found, edges_within(set, words));
 			return true;
 		}
+		if (size == 3)
+		{
+			count_triangles(set, words);
+			return true;
+		}
 		for (uint32_t word = 0; word < words; word++)
 			population += __popc(set[word]);
 		if (population < size)
 			return true;
-		if (size < GX_COMPLETE_TEST_SIZE ||
-			gx_warp_total(edges_within(set, words)) < gx_choose(population, 2))
+		if (gx_warp_total(edges_within(set, words)) < gx_choose(population, 2))
 			return false;
 		if (lane == 0)
 			found = gx_saturating_add(found, gx_choose(population, size));

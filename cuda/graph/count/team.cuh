@@ -17,7 +17,8 @@
 
 #define WARP_FILTER_WORDS 256
 #define BLOCK_FILTER_WORDS 512
-#define CORE_LOADS 8   /* that a lane has in flight */
+#define CORE_LOADS 8 /* that a lane has in flight */
+#define DIRECTED_LOADS 4
 #define LIST_READERS 8 /* lanes that share a list, 16 bytes each */
 
 /* Where the parts of a team's workspace start, in words. The two filters are first. */
@@ -28,7 +29,7 @@ struct Layout
 	uint32_t ends;
 	uint32_t matrix;
 	uint32_t stacks;
-	uint32_t stack_words; /* for each warp */
+	uint32_t stack_words; /* for each warp: a list of members, then sets */
 	uint32_t words;
 };
 
@@ -43,7 +44,7 @@ lay_out(uint32_t capacity, uint32_t warps, uint32_t size)
 	layout.ends = layout.begins + capacity;
 	layout.matrix = layout.ends + capacity;
 	layout.stacks = layout.matrix + (size > 3 ? gx_matrix_row(capacity) : 0);
-	layout.stack_words = size > 4 ? (size - 4) * (capacity / 32) : 0;
+	layout.stack_words = size > 4 ? capacity + (size - 5) * (capacity / 32) : 0;
 	layout.words = GX_ROUND_UP(layout.stacks + warps * layout.stack_words, 4);
 	return layout;
 }
@@ -180,6 +181,51 @@ struct Team
 			atomicAdd(job.work.support + first + band * 32 + lane, __popc(row_word));
 	}
 
+	/* The same for weights by direction, which the core gives without finding the entry. */
+	__device__ __forceinline__ void probe_directed_tile(uint32_t band, uint32_t chunk)
+	{
+		const GxCliqueCount &work = job.work;
+		const uint32_t *members = space + layout.members;
+		uint32_t lane = threadIdx.x % GX_WARP;
+		uint32_t rows = min(in_core - band * 32, 32u);
+		uint32_t row = band * 32 + lane;
+		uint32_t column = chunk * 32 + lane;
+		uint32_t vertex = column < in_core ? members[column] : 0;
+		uint32_t skipped = chunk < band ? 0 : lane + 1;
+		uint64_t weights =
+			column < in_core ? work.directed_weights[work.dyads[first + column] % GX_DYAD_LESS] : 0;
+
+		/* A row starts at a multiple of 8, which leaves room for its dyad. 0 has no weights. */
+		uint32_t start =
+			lane < rows ? gx_core_row(members[row]) | work.dyads[first + row] % GX_DYAD_LESS : 0;
+
+		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS)
+		{
+			uint32_t nibbles[DIRECTED_LOADS];
+			uint64_t words[DIRECTED_LOADS];
+
+#pragma unroll
+			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
+			{
+				uint32_t place = __shfl_sync(GX_ALL_LANES, start, base + i);
+
+				nibbles[i] = (uint16_t) (weights >> place % 4 * 16);
+				words[i] =
+					nibbles[i] != 0 && base + i >= skipped
+						? __ldg((const uint64_t *) work.directions + (place & ~7u) + vertex / 32)
+						: 0;
+			}
+#pragma unroll
+			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
+			{
+				nibbles[i] >>= ((uint32_t) words[i] >> vertex % 32 & 1) != 0 ? 4 * GX_DYAD_OUT : 0;
+				nibbles[i] >>=
+					((uint32_t) (words[i] >> 32) >> vertex % 32 & 1) != 0 ? 4 * GX_DYAD_IN : 0;
+				triangles += nibbles[i] % 16;
+			}
+		}
+	}
+
 	/* Deals the tiles of the triangle to the warps in turn. */
 	__device__ __forceinline__ void probe_core()
 	{
@@ -187,7 +233,10 @@ struct Team
 
 		for (uint32_t band = first_row / 32; band * 32 < in_core; chunk -= ++band)
 			for (; chunk <= band; chunk += threads() / GX_WARP)
-				probe_tile(band, chunk);
+				if (goal == DIRECTED)
+					probe_directed_tile(band, chunk);
+				else
+					probe_tile(band, chunk);
 	}
 
 	/* Looks up a vertex that passed the filter, from an entry of a row's list. */
@@ -198,7 +247,7 @@ struct Team
 
 		if (members[column] != vertex)
 			return;
-		triangles += goal == TRIADS
+		triangles += goal == TRIADS || goal == DIRECTED
 						 ? gx_triad_weight(&job.work, pivot, first + row, first + column, entry)
 						 : 1;
 		if (goal == TRIANGLES)
@@ -269,9 +318,10 @@ struct Team
 			return goal == SUPPORT ? 0 : triangles;
 		sync();
 
-		GxMatrixSearch search = {
-			space + layout.matrix, space + layout.stacks + warp * layout.stack_words,
-			(layout.begins - layout.members) / 32, job.canceled, threadIdx.x % GX_WARP};
+		uint32_t capacity = layout.begins - layout.members;
+		uint32_t *list = space + layout.stacks + warp * layout.stack_words;
+		GxMatrixSearch search = {space + layout.matrix, list,		  list + capacity,
+								 capacity / 32,			job.canceled, threadIdx.x % GX_WARP};
 
 		search.search_rows(own + warp * slices + slice, count, threads() / GX_WARP * slices,
 						   job.size<goal>() - 2);

@@ -96,7 +96,7 @@ visit_small_edges(const Job &job, GxTask task, uint64_t matrix)
 							   : gx_lower_bound(pass.neighbours, pass.offsets[member],
 												pass.offsets[member + 1], job.member(earlier));
 
-		if (goal == TRIADS)
+		if (goal != SUPPORT)
 			weight += gx_triad_weight(&work, task.vertex, later, earlier, between);
 		else
 		{
@@ -123,7 +123,7 @@ run_thread_task(const Job &job, GxTask task)
 
 	for (uint32_t row = 1; row < count; row++)
 		matrix |= (uint64_t) search_small_row<goal>(job, task.begin, row) << 8 * row;
-	if (goal <= TRIADS)
+	if (goal < TRIANGLES)
 		return visit_small_edges<goal>(job, task, matrix);
 	return goal == TRIANGLES ? __popcll(matrix)
 							 : count_small_cliques(matrix, count, job.size<goal>() - 1);

@@ -5,6 +5,7 @@
 #include "core/graph/algorithm/device.h"
 #include "core/graph/count/device.h"
 #include "core/graph/run/run.h"
+#include "graph/factor/team.cuh"
 #include "graph/join/join.cuh"
 
 static bool
@@ -21,6 +22,7 @@ gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 
 	device.csr = gx_csr_gpu(stream);
 	device.csr->counters = &gx_counters_gpu;
+	device.factors = &gx_factors_gpu;
 	device.filter = &gx_filter_gpu;
 	device.join = &join;
 	device.algorithms = &gx_algorithms_gpu;

@@ -255,13 +255,14 @@ typedef enum GxGraphAction
 	GX_GRAPH_PREWARM	   /* builds what patterns over the relations usually need */
 } GxGraphAction;
 
-/* Flags of a GxGraphRequest. The last two, for benchmarks and tests, change no match. */
+/* Flags of a GxGraphRequest. The last three, for benchmarks and tests, change no match. */
 #define GX_GRAPH_INDUCED 1	 /* no edge of relation 0 but the pattern's joins matched vertices */
 #define GX_GRAPH_EXPLAIN 2	 /* the reply reports on the plan */
 #define GX_GRAPH_BIPARTITE 4 /* a source and a target with the same id are different vertices */
 #define GX_GRAPH_SATURATE 8	 /* a row's weight stops at INT64_MAX rather than raise an error */
 #define GX_GRAPH_NO_REFINEMENT 16 /* skips the second filter stage */
 #define GX_GRAPH_WHOLE_LISTS 32	  /* schedules one task for each vertex, however large */
+#define GX_GRAPH_NO_FACTORS 64	  /* counts by no formula of factors */
 
 /* Where a listing stands. It is all zero at the start; after that, copy it from the last reply. */
 typedef struct GxGraphCursor
@@ -280,6 +281,9 @@ typedef struct GxGraphRequest
 	uint32_t flags;
 	uint32_t nvertices;
 	uint32_t max_rows; /* of one piece of a listing; at least 1 */
+
+	/* Unless 0, a group may be left out if at least so many others have larger counts. */
+	uint64_t best_groups;
 
 	GxSpan relations;		/* GxRelation */
 	GxSpan edges;			/* GxPatternEdge */
@@ -319,6 +323,7 @@ typedef enum GxGraphMethod
 	GX_METHOD_CLIQUES,
 	GX_METHOD_TRIANGLES,
 	GX_METHOD_WEDGES,
+	GX_METHOD_FACTORS,
 	GX_METHOD_VARIANTS /* absent edges, by inclusion and exclusion of patterns that have them */
 } GxGraphMethod;
 

@@ -21,6 +21,7 @@ typedef struct GxRun GxRun;
 typedef struct GxRunDevice
 {
 	GxCsrDevice *csr;
+	const struct GxFactorDevice *factors;
 	const struct GxFilterDevice *filter;
 	const struct GxJoinDevice *join;
 	const struct GxAlgorithmDevice *algorithms;

@@ -15,6 +15,7 @@ GxGraphTuning gx_graph_tuning = {
 	.anchor_gain = 1.2,
 	.variant_gain = 2,
 	.variant_links = 10,
+	.factor_gain = 0.5,
 	.hub_degree = 32,
 	.hub_visits = 20000,
 	.serial_effort = 200000,

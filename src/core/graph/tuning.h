@@ -45,6 +45,9 @@ typedef struct GxGraphTuning
 	double variant_gain;
 	int variant_links; /* the most absent edges that variants are tried for */
 
+	/* What a formula of factors must divide the cost of a join by. */
+	double factor_gain;
+
 	/* Hubs get a bit matrix if lists are this long on weighted average, and this often visited. */
 	uint32_t hub_degree;
 	float hub_visits;

@@ -18,6 +18,8 @@ method_name(uint32 method)
 			return "triangles";
 		case GX_METHOD_WEDGES:
 			return "wedges";
+		case GX_METHOD_FACTORS:
+			return "factors";
 		case GX_METHOD_VARIANTS:
 			return "variants";
 		default:
@@ -89,7 +91,9 @@ explain_report(const GxGraphReport *report, char *const *names, ExplainState *es
 	ExplainPropertyUInteger("Graph Vertices", NULL, report->vertices, es);
 	ExplainPropertyFloat("Symmetries", NULL, report->automorphisms, 0, es);
 	if (report->terms > 1)
-		ExplainPropertyUInteger("Joins Summed", NULL, report->terms, es);
+		ExplainPropertyUInteger(report->method == GX_METHOD_FACTORS ? "Terms Summed"
+																	: "Joins Summed",
+								NULL, report->terms, es);
 	if (report->nsteps > 0)
 		explain_steps(report, names, es);
 	if (!shows_times(es))

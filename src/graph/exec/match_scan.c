@@ -152,6 +152,8 @@ start_match(MatchScan *scan, bool plan_only)
 		gx_match_keep_columns(scan->match, scan->used, scan->nused);
 	if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
 		gx_match_group(scan->match);
+	if (plan_item(scan, GX_MATCH_SCAN_BEST) != NIL)
+		gx_match_keep_best(scan->match, linitial_int(plan_item(scan, GX_MATCH_SCAN_BEST)));
 	gx_match_start(scan->match);
 	if (unplanned && scan->match->cypher == NULL &&
 		(scan->names == NULL || scan->profile->reported))

@@ -19,6 +19,7 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
+#include "utils/typcache.h"
 
 #include "compat.h"
 #include "graph/algorithm/call.h"
@@ -198,6 +199,36 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	}
 }
 
+/* The value of a LIMIT or an OFFSET, or -1 unless that is a small constant. */
+static int
+constant_rows(const Node *clause)
+{
+	const Const *value = (const Const *) clause;
+
+	if (clause == NULL || !IsA(value, Const) || value->constisnull ||
+		(uint64) DatumGetInt64(value->constvalue) > PG_INT32_MAX / 2)
+		return -1;
+	return (int) DatumGetInt64(value->constvalue);
+}
+
+/* How many groups a query reads in the order of falling count, as a list of one, or NIL for all. */
+static List *
+best_groups(PlannerInfo *root, const Aggref *count)
+{
+	const Query *query = root->parse;
+	int limit = constant_rows(query->limitCount);
+	int offset = query->limitOffset != NULL ? constant_rows(query->limitOffset) : 0;
+	SortGroupClause *first = query->sortClause != NIL ? linitial(query->sortClause) : NULL;
+
+	if (limit <= 0 || offset < 0 || first == NULL || root->hasHavingQual || query->hasWindowFuncs ||
+		query->hasTargetSRFs || query->distinctClause != NIL ||
+		!equal(get_sortgroupclause_expr(first, root->processed_tlist), count) ||
+		first->sortop != lookup_type_cache(INT8OID, TYPECACHE_GT_OPR)->gt_opr ||
+		gx_may_be_volatile(root, (Node *) root->processed_tlist))
+		return NIL;
+	return list_make1_int(limit + offset);
+}
+
 /*
  * Counts for each value of a column. Two ids can be one value of the column's type, and some modes
  * give each match by itself, so the scan's counts are partial ones that an aggregate adds up.
@@ -221,6 +252,9 @@ plan_groups(PlannerInfo *root, RelOptInfo *output, const RangeTblFunction *funct
 						 target->exprs);
 	scan->pathtarget = set_pathtarget_cost_width(root, target);
 	scan->rows = groups;
+	if (gx_is_match_call(function->funcexpr))
+		lfirst(list_nth_cell(list_nth(((CustomPath *) scan)->custom_private, PATH_ITEMS),
+							 GX_MATCH_SCAN_BEST)) = best_groups(root, count);
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
 	output->pathlist =
 		list_make1(create_agg_path(root, output, scan, output->reltarget, AGG_HASHED,

@@ -30,7 +30,7 @@ typedef enum GxMatchScanItem
 	GX_MATCH_SCAN_FUNCTION, /* OID list of one */
 	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
 	GX_MATCH_SCAN_COLUMNS,	/* a RangeTblFunction for its column definitions, or NULL */
-	GX_MATCH_SCAN_BEST,		/* of an algorithm: what gx_algorithm_best gave */
+	GX_MATCH_SCAN_BEST,		/* what gx_algorithm_best gave; of gpu_match, the groups wanted */
 	GX_MATCH_SCAN_PINS		/* for each, an OID list: its column, type and whether it is an array */
 } GxMatchScanItem;
 

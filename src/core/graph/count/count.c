@@ -14,13 +14,9 @@ uint64_t
 gx_total_end(GxCsrDevice *device, const GxTotal *total)
 {
 	GxTotal fetched;
-	uint64_t sum;
 
 	device->fetch(device, &fetched, total, sizeof(fetched));
-	sum = fetched.saturated > 0 ? GX_SATURATED : 0;
-	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
-		sum = gx_saturating_add(sum, fetched.stripes[i]);
-	return sum;
+	return gx_total_sum(&fetched);
 }
 
 /* Sets up a count of cliques, which may need to know the entries of their edges. */
@@ -33,12 +29,24 @@ prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entrie
 						   .one_level = (csr->request->flags & GX_GRAPH_WHOLE_LISTS) != 0};
 }
 
+static const uint32_t *
+count_support(GxCsrDevice *device, GxCliqueCount triangles)
+{
+	triangles.support = gx_csr_zeros(device, triangles.lists.entries * sizeof(uint32_t));
+	device->counters->cliques(device, &triangles);
+	return triangles.support;
+}
+
+const uint32_t *
+gx_count_support(GxCsr *csr, const GxAdjacency *lists)
+{
+	return count_support(csr->device, prepare_cliques(csr, lists, 3, true));
+}
+
 void
 gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books)
 {
-	books->support = triangles->support =
-		gx_csr_zeros(device, books->lists.entries * sizeof(uint32_t));
-	device->counters->cliques(device, triangles);
+	books->support = count_support(device, *triangles);
 	device->counters->run(device, GX_STEP_sum_books, books, books->lists.vertices);
 }
 
@@ -63,8 +71,8 @@ count_wedges(GxCsr *csr, GxEdgeSet edges, GxDirection near, GxDirection far, uin
 {
 	GxWedgeCount wedges = {.total = total, .size = size};
 
-	wedges.far = *gx_csr_adjacency(csr, edges, far);
-	wedges.near = *gx_csr_adjacency(csr, edges, near);
+	wedges.tallied.far = *gx_csr_adjacency(csr, edges, far);
+	wedges.tallied.near = *gx_csr_adjacency(csr, edges, near);
 	csr->device->counters->wedges(csr->device, &wedges);
 }
 
@@ -126,6 +134,36 @@ build_dyads(GxDerived *into, void *arg)
 	return build->work.dyads;
 }
 
+static void *
+build_directions(GxDerived *into, void *arg)
+{
+	DyadBuild *build = arg;
+	GxCsrDevice *device = build->device;
+	uint32_t words = gx_core_row(build->work.core.vertices);
+
+	build->work.directions = GX_RESIDENT(device, into, uint32_t, 2 * (size_t) words + 1);
+	device->counters->run(device, GX_STEP_find_directions, &build->work, words);
+	device->fetch(device, NULL, NULL, 0);
+	return build->work.directions;
+}
+
+/* Fills in directed_weights. Returns false if ids or degrees matter too. */
+static bool
+pack_weights(const GxTriadWeights *weights, uint64_t *packed)
+{
+	for (int all = 0; all < GX_DYADS * GX_DYADS * GX_DYADS; all++)
+	{
+		int dyads[3] = {all % GX_DYADS, all / GX_DYADS % GX_DYADS, all / GX_DYADS / GX_DYADS};
+		int ways[3] = {dyads[0] % GX_DYAD_LESS, dyads[1] % GX_DYAD_LESS, dyads[2] % GX_DYAD_LESS};
+		int weight = weights->of[ways[0]][ways[1]][ways[2]].constant;
+
+		if (weights->has_leaf || weights->of[dyads[0]][dyads[1]][dyads[2]].constant != weight)
+			return false;
+		packed[ways[1]] |= (uint64_t) weight << (16 * ways[0] + 4 * ways[2]);
+	}
+	return true;
+}
+
 bool
 gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint64_t *count)
 {
@@ -144,7 +182,15 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 	key = build.work.lists.key;
 	key.kind = "edge dyads";
 	work = prepare_cliques(csr, &build.work.lists, 3, true);
-	work.dyads = gx_derive(csr->job, &key, build_dyads, &build);
+	work.dyads = build.work.dyads = gx_derive(csr->job, &key, build_dyads, &build);
+	if (csr->device->gpu && pack_weights(weights, work.directed_weights))
+	{
+		/* A core that is built again may have found more room, or less. */
+		key.kind = "core directions";
+		key.variant = gx_id_extend(key.variant, work.core.vertices);
+		build.work.core = work.core;
+		work.directions = gx_derive(csr->job, &key, build_directions, &build);
+	}
 	if (weights->has_leaf)
 		work.leaf_offsets = gx_csr_adjacency(csr, edges, weights->leaf)->offsets;
 	work.weights = csr->device->share(csr->device, weights, sizeof(*weights));

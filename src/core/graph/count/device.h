@@ -15,6 +15,7 @@ GX_BEGIN_C
 	STEP(fill_core, GxCoreFilling)                                                                 \
 	STEP(class_tasks, GxCoreFilling)                                                               \
 	STEP(find_dyads, GxDyadFinding)                                                                \
+	STEP(find_directions, GxDyadFinding)                                                           \
 	STEP(sum_books, GxBookCount)
 
 typedef enum GxCountStep
@@ -43,6 +44,9 @@ extern const GxCore *gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entr
 /* count.c: a total in scratch, and its sum once the work is done */
 extern GxTotal *gx_total_begin(GxCsrDevice *device);
 extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
+
+/* count.c: queues a count of the triangles on each oriented entry, into scratch */
+extern const uint32_t *gx_count_support(GxCsr *csr, const GxAdjacency *lists);
 
 /* count.c: counts books with the support of all entries in scratch at once */
 extern void gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);

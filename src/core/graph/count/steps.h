@@ -76,6 +76,17 @@ gx_total_add(GxTotal *total, uint32_t adder, uint64_t value)
 		gx_atomic_add_wide(&total->saturated, 1);
 }
 
+/* Of a total in the host's memory. */
+static inline uint64_t
+gx_total_sum(const GxTotal *total)
+{
+	uint64_t sum = total->saturated > 0 ? GX_SATURATED : 0;
+
+	for (int i = 0; i < GX_TOTAL_STRIPES; i++)
+		sum = gx_saturating_add(sum, total->stripes[i]);
+	return sum;
+}
+
 /* Pivots' lists are classed by length in steps of this many members. */
 #define GX_LENGTH_STEP 64
 #define GX_LENGTH_CLASSES 64
@@ -189,6 +200,13 @@ typedef struct GxCliqueCount
 	const uint8_t *dyads; /* by entry; if not NULL, triangles have weights */
 	const GxTriadWeights *weights;
 	const uint32_t *leaf_offsets; /* NULL if the weights take no degrees */
+
+	/*
+	 * Unless NULL, two words for each of the core's: its edges with GX_DYAD_OUT, and with
+	 * GX_DYAD_IN. Those alone then give the weights, as [2 to 0] >> 16 * [2 to 1] + 4 * [1 to 0].
+	 */
+	const uint32_t *directions;
+	uint64_t directed_weights[GX_DYAD_LESS];
 } GxCliqueCount;
 
 /* The weight of a triangle, by the pivot's entries for its other vertices and the entry between. */
@@ -218,6 +236,8 @@ typedef struct GxDyadFinding
 	GxAdjacency out;
 	GxVertices vertices;
 	uint8_t *dyads;
+	GxCore core;
+	uint32_t *directions;
 } GxDyadFinding;
 
 GX_INLINE bool
@@ -254,18 +274,71 @@ gx_step_find_dyads(const GxDyadFinding *work, uint32_t begin, uint32_t end)
 	}
 }
 
+/* Items are the core's words. */
+GX_INLINE void
+gx_step_find_directions(const GxDyadFinding *work, uint32_t begin, uint32_t end)
+{
+	for (size_t word = begin; word < end; word++)
+	{
+		uint32_t bits = work->core.bits[word];
+		uint32_t out = 0;
+		uint32_t in = 0;
+
+		for (uint32_t entry = bits != 0 ? work->core.entries[word] : 0; bits != 0; bits &= bits - 1)
+		{
+			out |= (work->dyads[entry] & GX_DYAD_OUT) != 0 ? bits & -bits : 0;
+			in |= (work->dyads[entry++] & GX_DYAD_IN) != 0 ? bits & -bits : 0;
+		}
+		work->directions[2 * word] = out;
+		work->directions[2 * word + 1] = in;
+	}
+}
+
+typedef struct GxWedgeSide
+{
+	GxAdjacency near; /* from the pivot to the middles */
+	GxAdjacency far;  /* from a middle to the far ends */
+
+	/* By entry; NULL if all are 1. A wedge counts as the product of its two. */
+	const uint64_t *near_weights;
+	const uint64_t *far_weights;
+} GxWedgeSide;
+
+GX_INLINE uint64_t
+gx_weight_at(const uint64_t *weights, uint32_t index)
+{
+	return weights != NULL ? weights[index] : 1;
+}
+
 /*
  * Sums, over pairs of vertices, the ways to choose size of their wedges. The pivot is the pair's
  * later vertex. For 4-cycles only wedges whose middle comes after the far end count, which finds
  * each cycle once and keeps hubs out of the middle.
+ *
+ * If the closing side has lists, a 4-cycle is instead any wedge of that with any tallied one. Only
+ * then are there weights. The tallies must fit in 32 bits, and all lists on the device.
  */
 typedef struct GxWedgeCount
 {
-	GxAdjacency near; /* from the pivot to the middles */
-	GxAdjacency far;  /* from a middle to the far ends */
+	GxWedgeSide tallied;
+	GxWedgeSide closing;
+	const uint64_t *pivot_weights;
 	GxTotal *total;
 	uint32_t size;
 } GxWedgeCount;
+
+GX_INLINE bool
+gx_wedges_close(const GxWedgeCount *work)
+{
+	return work->closing.near.offsets != NULL;
+}
+
+/* The fewest tallied wedges that can count. */
+GX_INLINE uint32_t
+gx_fewest_wedges(const GxWedgeCount *work)
+{
+	return gx_wedges_close(work) ? 1 : work->size;
+}
 
 /* The far ends of a pivot's wedges through a middle are below this. */
 GX_INLINE uint32_t

@@ -12,37 +12,69 @@ typedef struct Count
 	uint32_t **counters; /* by thread; all zero between pivots */
 } Count;
 
-/* Tallies the far ends of a pivot's wedges, and lists each once. Returns how many it listed. */
-static uint32_t
-tally_ends(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
+/*
+ * Reads a pivot's wedges. With ends, tallies their far ends, lists each once, and returns how many
+ * it listed. Without, returns the sum of their tallies. Each caller's constants remove the rest.
+ */
+static inline __attribute__((always_inline)) uint64_t
+read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, uint32_t *counters,
+			uint32_t *ends, bool weighted)
 {
-	const uint32_t *far = work->far.neighbours;
-	uint32_t nends = 0;
+	const uint32_t *far = side->far.neighbours;
+	uint64_t result = 0;
 	uint64_t unchecked = 0;
 
-	for (uint32_t near = work->near.offsets[pivot]; near < work->near.offsets[pivot + 1]; near++)
+	for (uint32_t near = side->near.offsets[pivot]; near < side->near.offsets[pivot + 1]; near++)
 	{
-		uint32_t middle = work->near.neighbours[near];
-		uint32_t bound = gx_wedge_bound(work, pivot, middle);
-		uint32_t last = work->far.offsets[middle + 1];
+		uint32_t middle = side->near.neighbours[near];
+		uint64_t weight = gx_weight_at(side->near_weights, near);
+		uint32_t bound = weight != 0 ? gx_wedge_bound(work, pivot, middle) : 0;
+		uint32_t last = side->far.offsets[middle + 1];
 
-		gx_prefetch_lists(&work->near, near, &work->far, 0);
-		for (uint32_t entry = work->far.offsets[middle]; entry < last && far[entry] < bound;
+		gx_prefetch_lists(&side->near, near, &side->far, 0);
+		for (uint32_t entry = side->far.offsets[middle]; entry < last && far[entry] < bound;
 			 entry++)
 		{
+			uint64_t wedges = weighted ? weight * gx_weight_at(side->far_weights, entry) : 1;
 			uint32_t end = far[entry];
 
-			ends[nends] = end;
-			nends += counters[end]++ == 0;
+			if (ends == NULL)
+				result += wedges * counters[end];
+			else
+			{
+				ends[result] = end;
+				result += counters[end] == 0 && wedges != 0;
+				counters[end] += (uint32_t) wedges;
+			}
 		}
-		unchecked += gx_degree(&work->far, middle);
+		unchecked += gx_degree(&side->far, middle);
 		if (unchecked > WEDGES_PER_CHECK)
 		{
 			gx_check_cancel();
 			unchecked = 0;
 		}
 	}
-	return nends;
+	return result;
+}
+
+static uint64_t
+count_pivot(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
+{
+	bool closes = gx_wedges_close(work);
+	uint64_t nends = closes ? read_wedges(work, &work->tallied, pivot, counters, ends, true)
+							: read_wedges(work, &work->tallied, pivot, counters, ends, false);
+	uint64_t sum = 0;
+
+	if (closes && nends > 0)
+		sum = read_wedges(work, &work->closing, pivot, counters, NULL, true) *
+			  gx_weight_at(work->pivot_weights, pivot);
+	for (uint32_t i = 0; i < nends; i++)
+	{
+		if (!closes)
+			sum = gx_saturating_add(sum, gx_choose(counters[ends[i]], work->size));
+		counters[ends[i]] = 0;
+	}
+	return sum;
 }
 
 /* Items are tasks, and a pivot's first stands for all of its list. */
@@ -51,29 +83,20 @@ count_pivots(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Count *count = arg;
 	const GxWedgeCount *work = count->work;
+	const GxAdjacency *near = &work->tallied.near;
 	uint32_t *counters = count->counters[thread];
 	uint32_t *ends;
 	uint64_t sum = 0;
 
 	if (counters == NULL)
-		counters = count->counters[thread] =
-			GX_NEW_ZERO(uint32_t, 2 * (size_t) work->near.vertices);
-	ends = counters + work->near.vertices;
-	for (const GxTask *task = work->near.tasks + begin; task < work->near.tasks + end; task++)
+		counters = count->counters[thread] = GX_NEW_ZERO(uint32_t, 2 * (size_t) near->vertices);
+	ends = counters + near->vertices;
+	for (const GxTask *task = near->tasks + begin; task < near->tasks + end; task++)
 	{
-		uint32_t pivot = task->vertex;
-		bool counts =
-			task->begin == work->near.offsets[pivot] && gx_degree(&work->near, pivot) >= work->size;
-		uint32_t nends = counts ? tally_ends(work, pivot, counters, ends) : 0;
-
-		for (uint32_t i = 0; i < nends; i++)
-		{
-			uint64_t wedges = counters[ends[i]];
-
-			sum = gx_saturating_add(sum, work->size == 2 ? wedges * (wedges - 1) / 2
-														 : gx_choose(wedges, work->size));
-			counters[ends[i]] = 0;
-		}
+		if (task->begin == near->offsets[task->vertex] &&
+			gx_degree(near, task->vertex) >= gx_fewest_wedges(work) &&
+			gx_weight_at(work->pivot_weights, task->vertex) != 0)
+			sum = gx_saturating_add(sum, count_pivot(work, task->vertex, counters, ends));
 	}
 	gx_total_add(work->total, (uint32_t) thread * 8, sum);
 }
@@ -83,7 +106,7 @@ gx_count_wedges_cpu(GxCsrDevice *device, const GxWedgeCount *work)
 {
 	Count count = {work, GX_NEW_ZERO(uint32_t *, gx_thread_count())};
 
-	gx_parallel_tasks(&work->near, count_pivots, &count);
+	gx_parallel_tasks(&work->tallied.near, count_pivots, &count);
 	for (int thread = 0; thread < gx_thread_count(); thread++)
 		gx_free(count.counters[thread]);
 }

@@ -121,6 +121,18 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	gx_free(planner);
 }
 
+double
+gx_plan_guess(const GxPatternQuery *query, const GxFacts *facts)
+{
+	GxPlanner *planner = start_planner(query, facts);
+	double cost;
+
+	gx_tree_grow(&planner->tree, &planner->quotient, &planner->rules);
+	cost = planner->tree.cost;
+	gx_free(planner);
+	return cost;
+}
+
 void
 gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts, int root)
 {

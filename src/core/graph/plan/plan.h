@@ -43,6 +43,7 @@ typedef struct GxFacts
 	GxVertexSet overlap[GX_PATTERN_MAX_VERTICES]; /* those that can share a candidate with each */
 	GxVertexSet tested;							  /* their lists hold more than their candidates */
 	GxCosts costs;
+	double rival;	/* unless 0, the cost of another way to count, which limits planning */
 	bool tentative; /* the join will be short or given up, so planning must be shorter still */
 } GxFacts;
 
@@ -88,6 +89,9 @@ typedef struct GxPlan
 
 /* Plans the count of the query's embeddings or homomorphisms. */
 extern void gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts);
+
+/* The cost of the first join that comes to mind, which checks every pair. */
+extern double gx_plan_guess(const GxPatternQuery *query, const GxFacts *facts);
 
 /* Plans one term whose only root is the given vertex. */
 extern void gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,

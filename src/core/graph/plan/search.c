@@ -136,7 +136,8 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 {
 	GxVertexSet all = quotient->coloring.vertices;
 	GxVertexSet roots = rules->root >= 0 ? GX_ONLY(rules->root) : all;
-	Search search = {tree, quotient, rules, quotient->facts->tentative ? 0 : limit,
+	Search search = {tree, quotient, rules,
+					 quotient->facts->tentative ? 0 : gx_beside_rival(quotient->facts, limit),
 					 gx_popcount(all)};
 
 	try_preference(&search);

@@ -224,6 +224,7 @@ gx_plan_try_rules(GxPlanner *planner, GxPlan *best, const uint8_t *preference, G
 	planner->rules.loose_if_memoized = loose_if_memoized;
 	planner->spent = 0;
 	planner->allowed = GX_MIN(best->cost * PLANNING_SHARE, GX_PLANNING_LIMIT);
+	planner->allowed = gx_beside_rival(planner->facts, planner->allowed);
 	planner->failed = false;
 	planner->nmergers = 1;
 	planner->mergers[0] = (GxMerger){.coefficient = 1, .nvertices = count};

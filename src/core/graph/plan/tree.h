@@ -68,6 +68,13 @@ typedef struct GxGrowth
 	int lists;
 } GxGrowth;
 
+/* Cuts a limit on planning to a small share of what a rival would take. */
+static inline double
+gx_beside_rival(const GxFacts *facts, double microseconds)
+{
+	return facts->rival > 0 ? GX_MIN(microseconds, facts->rival / 12) : microseconds;
+}
+
 /* Describes a query with merged vertices. Only the coloring, unless with_estimates. */
 extern void gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query,
 							  const GxFacts *facts, const uint8_t *merged_into, GxAnchor anchor,

@@ -8,6 +8,7 @@
  * rest. Variants are counted like any query, and added with alternating signs.
  */
 #include "core/graph/count/count.h"
+#include "core/graph/factor/formula.h"
 #include "core/graph/run/wide.h"
 
 #define MAX_ABSENT 10
@@ -240,9 +241,19 @@ gx_run_count(GxRun *run)
 	Variants variants = {.run = run};
 	GxWideCount sum = {{0}};
 	uint64_t count = 0;
+	GxFormula *formula;
+	bool possible;
 
-	if (count_shape(run, counting ? &count : NULL) || !gx_run_plan(run))
+	if (count_shape(run, counting ? &count : NULL))
 		return count;
+	formula = gx_run_choose_formula(run, -1, &possible);
+	if (formula != NULL && (!counting || gx_formula_count(formula, &count)))
+	{
+		gx_wide_add_term(&sum, &(GxTerm){.coefficient = 1}, count, 1);
+		return gx_wide_result(&sum, group_to_divide_by(run));
+	}
+	if (!possible || (formula != NULL && !gx_run_drop_formula(run)))
+		return 0;
 	if (choose_variants(&variants))
 	{
 		run->report.method = GX_METHOD_VARIANTS;

@@ -3,7 +3,7 @@
  *	  The CPU's threads as a device for graph jobs.
  */
 #include "core/graph/algorithm/device.h"
-#include "core/graph/count/device.h"
+#include "core/graph/factor/device.h"
 #include "core/graph/run/run.h"
 
 static bool
@@ -18,6 +18,7 @@ gx_graph_run(GxJob *job)
 	static const GxJoinDevice join = {gx_join_count_cpu, gx_join_list_cpu};
 	double threads = job->tentative ? 1 : gx_thread_count();
 	GxRunDevice device = {.csr = gx_csr_cpu(),
+						  .factors = &gx_factors_cpu,
 						  .filter = &gx_filter_cpu,
 						  .join = &join,
 						  .algorithms = &gx_algorithms_cpu,

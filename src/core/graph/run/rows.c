@@ -1,14 +1,8 @@
 /*
  * rows.c
- *	  Makes one piece of a listing, or of a count by groups.
+ *	  Makes one piece of a listing.
  */
 #include "core/graph/run/wide.h"
-
-/* The most cells in a piece, whatever the request allows. */
-#define MAX_CELLS (16 << 20)
-
-/* The fewest vertices whose groups are counted in one join. */
-#define GROUP_WINDOW 65536
 
 /* The vertices whose ids are known to be strings. Their keys are not in their order. */
 static GxVertexSet
@@ -89,19 +83,6 @@ describe_output(GxRun *run, const GxTerm *term, bool whole, GxOutput *output)
 			gx_run_share(run, run->group.maps, count * count * sizeof(GxPermutation));
 }
 
-/* A tally times the term's factors. */
-static uint64_t
-weight_of(const GxRun *run, GxTally tally)
-{
-	const GxTerm *term = &run->plan.terms[0];
-
-	for (int i = 0; i < term->nfactors; i++)
-		tally = gx_tally_multiply(tally, term->factors[i]);
-	if (tally > INT64_MAX && !gx_run_has_flag(run, GX_GRAPH_SATURATE))
-		gx_wide_overflow();
-	return (uint64_t) GX_MIN(tally, INT64_MAX);
-}
-
 static void
 append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
 {
@@ -111,7 +92,7 @@ append_weights(GxRun *run, const GxTally *tallies, GxGraphReply *reply)
 	reply->weights = gx_message_append(buffer, NULL, reply->count, sizeof(uint64_t));
 	weights = (uint64_t *) (buffer->bytes + reply->weights.offset);
 	for (size_t row = 0; row < reply->count; row++)
-		weights[row] = weight_of(run, tallies[row]);
+		weights[row] = gx_tally_weight(run, tallies[row]);
 }
 
 /* A device may weigh rows that another knows to count once, and their replies must be the same. */
@@ -142,7 +123,7 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 	memcpy(program.last, request->cursor.last, sizeof(program.last));
 	describe_output(run, term, strings != 0, &output);
 	width = GX_MAX(output.ncolumns, request->outputs.count);
-	piece.capacity = GX_MIN(request->max_rows, MAX_CELLS / GX_MAX(width, 1));
+	piece.capacity = GX_MIN(request->max_rows, GX_MAX_CELLS / GX_MAX(width, 1));
 	reply->cells = gx_message_append(buffer, NULL, piece.capacity * width, sizeof(GxKey));
 	piece.cells = (GxKey *) (buffer->bytes + reply->cells.offset);
 	for (int i = 0; i < program.nsteps && piece.weights == NULL; i++)
@@ -165,44 +146,4 @@ gx_run_listing(GxRun *run, GxGraphReply *reply)
 		reply->cursor.order[depth] = term->nodes[depth].vertex;
 		reply->cursor.last[depth] = piece.last[depth];
 	}
-}
-
-void
-gx_run_groups(GxRun *run, GxGraphReply *reply)
-{
-	const GxRunDevice *device = run->device;
-	const GxGraphRequest *request = run->request;
-	uint32_t vertices = run->facts.vertices;
-	uint32_t window = GX_MIN(GX_MIN(GX_MAX(request->max_rows, GROUP_WINDOW), MAX_CELLS), vertices);
-	uint32_t next = request->cursor.started ? request->cursor.last[0] : 0;
-	GxTally *by_root = gx_run_allocate(run, window * sizeof(GxTally));
-	GxTally *tallies = GX_NEW(GxTally, window);
-	GxKey *ids = GX_NEW(GxKey, window);
-	GxPass pass = {.vertices = run->csr->vertices};
-	GxProgram program;
-
-	pass.ids = gx_run_allocate(run, window * sizeof(GxKey));
-	gx_program_build(&program, run, &run->plan.terms[0]);
-	while (reply->count == 0 && next < vertices)
-	{
-		uint32_t count = GX_MIN(window, vertices - next);
-
-		pass.first = next;
-		program.roots = (GxRange){next, next + count};
-		gx_run_clear(run, by_root, count * sizeof(GxTally));
-		device->join->count(run, &program, by_root);
-		device->filter->pass(run, GX_PASS_IDENTIFY, &pass, count);
-		gx_run_fetch(run, tallies, by_root, count * sizeof(GxTally));
-		gx_run_fetch(run, ids, pass.ids, count * sizeof(GxKey));
-		for (uint32_t i = 0; i < count && reply->count < request->max_rows; i++, next++)
-			if (tallies[i] != 0)
-			{
-				ids[reply->count] = ids[i];
-				tallies[reply->count++] = tallies[i];
-			}
-	}
-	reply->cells = gx_message_append(&run->job->reply, ids, reply->count, sizeof(GxKey));
-	append_weights(run, tallies, reply);
-	if (next < vertices)
-		reply->cursor = (GxGraphCursor){.started = true, .last = {next}};
 }

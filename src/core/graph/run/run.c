@@ -51,8 +51,8 @@ start_clock(GxRun *run)
 		run->planned_at = gx_thread_time();
 }
 
-static void
-make_plan(GxRun *run)
+void
+gx_run_plan_join(GxRun *run)
 {
 	GxPlan *plan = &run->plan;
 	const GxGraphRequest *request = run->request;
@@ -100,7 +100,7 @@ plan_unfiltered(GxRun *run)
 
 	if (!tentative && !has_rare_vertex(run))
 		return false;
-	make_plan(run);
+	gx_run_plan_join(run);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
 		rows += plan->terms[0].nodes[i].visits;
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
@@ -205,7 +205,7 @@ gx_run_plan(GxRun *run)
 		return true;
 	possible = gx_filter(run);
 	if (possible || run->steps != NULL)
-		make_plan(run);
+		gx_run_plan_join(run);
 	return possible;
 }
 
@@ -245,8 +245,10 @@ match(GxRun *run, GxGraphReply *reply)
 	report->join_ms = report->graph_ms;
 	if (action == GX_GRAPH_COUNT)
 		reply->count = gx_run_count(run);
+	else if (action == GX_GRAPH_COUNT_GROUPS)
+		gx_run_groups(run, reply);
 	else if (gx_run_plan(run) && run->request->action == action)
-		(action == GX_GRAPH_LIST ? gx_run_listing : gx_run_groups)(run, reply);
+		gx_run_listing(run, reply);
 	report->join_ms += gx_milliseconds_since(start) - report->graph_ms - report->screen_ms -
 					   report->refine_ms - report->plan_ms;
 	report->terms += run->plan.nterms;

@@ -12,11 +12,26 @@
 
 GX_BEGIN_C
 
+/* The most cells in a piece, whatever the request allows. */
+#define GX_MAX_CELLS (16 << 20)
+
 /* Answers a job's request. */
 extern void gx_graph_run_on(GxJob *job, const GxRunDevice *device);
 
 /* Opens the graph, filters and plans. Returns false if there can be no match. */
 extern bool gx_run_plan(GxRun *run);
+
+/* Only plans, from the facts as they are. */
+extern void gx_run_plan_join(GxRun *run);
+
+/*
+ * formula.c: plans a count, by groups of a root unless that is -1. Returns a formula if that is
+ * cheaper than a join. Otherwise *possible is what gx_run_plan has returned.
+ */
+extern struct GxFormula *gx_run_choose_formula(GxRun *run, int root, bool *possible);
+
+/* formula.c: plans a join after all, as gx_run_plan does. */
+extern bool gx_run_drop_formula(GxRun *run);
 
 /* count.c: plans a count, and unless that is all, counts. */
 extern uint64_t gx_run_count(GxRun *run);
@@ -41,8 +56,10 @@ extern GxMerging gx_run_choose_merging(GxRun *run, double graph_size);
 /* reads.c: a flag for each route. A directed link has one each way, and a plan mostly reads one. */
 extern const bool *gx_run_unread_routes(const GxRun *run);
 
-/* rows.c: append the rows of a listing, or of a count by groups, to the reply. */
+/* rows.c: appends the rows of a planned listing to the reply. */
 extern void gx_run_listing(GxRun *run, GxGraphReply *reply);
+
+/* groups.c: plans a count by groups, and unless that is all, appends its rows. */
 extern void gx_run_groups(GxRun *run, GxGraphReply *reply);
 
 GX_END_C

@@ -48,6 +48,19 @@ gx_wide_add_term(GxWideCount *sum, const GxTerm *term, GxTally tally, int64_t ti
 	gx_wide_add(sum, &value, times * term->coefficient);
 }
 
+/* A row's tally times the factors of the plan's only term, if it has one. */
+static inline uint64_t
+gx_tally_weight(const GxRun *run, GxTally tally)
+{
+	const GxTerm *term = run->plan.terms;
+
+	for (int i = 0; run->plan.nterms > 0 && i < term->nfactors; i++)
+		tally = gx_tally_multiply(tally, term->factors[i]);
+	if (tally > INT64_MAX && !gx_run_has_flag(run, GX_GRAPH_SATURATE))
+		gx_wide_overflow();
+	return (uint64_t) GX_MIN(tally, INT64_MAX);
+}
+
 /* A sum as a bigint, divided by the order of a group unless that is NULL. */
 static inline uint64_t
 gx_wide_result(GxWideCount *sum, const GxGroup *group)

@@ -1,0 +1,188 @@
+"""Counts of small patterns of every shape: dense or sparse, induced or not, directed and labelled.
+
+Each count is checked against the CPU's on a smaller graph of the same kind.
+"""
+
+import itertools
+import math
+import random
+import statistics
+
+from graphs import published, tables
+from graphs.shapes import CLIQUE_4, FIVE_VERTICES, TRIANGLE, Shape, clique, parsed
+from harness.connection import CanceledError, SqlError
+from lib import Bench, Peer, main, named
+
+BY_JOIN = {"gpu_index.enable_factors": "off"}
+
+PATIENCE = 0.05  # seconds, with a random pattern
+
+TARGETS = {
+    parsed("4-cliques with a tail", "01 02 03 12 13 23 34"): 0.005,
+    parsed("houses", "01 12 23 30 04 14"): 0.03,
+    parsed("5-cycles", "01 12 23 34 40"): 0.04,
+    parsed("wheels of four", "01 12 23 30 04 14 24 34"): 0.1,
+    parsed("6-cycles", "01 12 23 34 45 50"): 0.25,
+}
+
+
+def patiently(bench: Bench, sql: str, patience: float) -> tuple[float, int | None]:
+    """The seconds and the count; or the patience and None, if that is too short, or bigint is."""
+    with bench.db.configured({"statement_timeout": math.ceil(patience * 1000)}):
+        try:
+            first, rows = bench.db.timed(sql)
+            seconds = bench.db.seconds(sql) if first < patience / 2 else first
+        except CanceledError:
+            return patience, None
+        except SqlError as error:
+            if "out of range" not in str(error):
+                raise
+            return patience, None
+    return min(first, seconds), int(rows[0][0])
+
+
+def check_on_cpu(bench: Bench, work: str, sql: str) -> None:
+    if bench.has_gpu:
+        with bench.db.configured({"gpu_index.device": "gpu"}):
+            rows = bench.db.rows(sql)
+        with bench.db.configured({"gpu_index.device": "cpu"}):
+            bench.check(work, rows, bench.db.rows(sql))
+
+
+def warm(bench: Bench, scale: int, skew: int = 57) -> str:
+    table = tables.rmat(bench, scale, skew)
+    bench.db.rows(f"{TRIANGLE.count(table)}; SELECT gpu_count('{table}', '()-()-()')")
+    return table
+
+
+def method(bench: Bench, sql: str) -> str:
+    lines = (row[0].strip() for row in bench.db.rows(f"EXPLAIN (COSTS OFF) {sql}"))
+    return " ".join(line for line in lines if line.startswith(("Method", "Terms")))
+
+
+def time_shape(bench: Bench, shape: Shape, bound: float, induced: bool = False) -> int | None:
+    table, variant = warm(bench, 17), "induced" if induced else ""
+    check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 11, 57), induced))
+    seconds, count = patiently(bench, shape.count(table, induced), max(4 * bound, 0.4))
+    print(f"{shape.name} {variant}: {count}; {method(bench, shape.count(table, induced))}")
+    work = f"{table}: {shape.name}"
+    bench.record(work, seconds, variant=variant if count is not None else "gave up", bound=bound)
+    return count
+
+
+def targets(bench: Bench) -> None:
+    for shape, bound in TARGETS.items():
+        count = time_shape(bench, shape, bound)
+        with bench.db.configured(BY_JOIN):
+            bench.check(shape.name, count, int(bench.db.value(shape.count(warm(bench, 17)))))
+
+
+def five(bench: Bench) -> None:
+    for induced, shape in itertools.product((False, True), FIVE_VERTICES):
+        time_shape(bench, shape, 0.1, induced)
+
+
+def cliques(bench: Bench) -> None:
+    for scale, times in published.GLUMIN_MS.items():
+        table = warm(bench, scale)
+        for size, milliseconds in times.items():
+            shape = clique(f"{size}-cliques", size)
+            check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 11, 57)))
+            seconds, count = bench.count(shape.count(table), warm=False)
+            print(f"{shape.name}: {count}")
+            peer = Peer("GLumin", milliseconds / 1000) if bench.scale == 1 else None
+            bench.record(table, seconds, peer=peer, variant=shape.name, times=4)
+
+
+def mixed(bench: Bench, scale: int) -> str:
+    """An R-MAT graph whose edges have random directions."""
+    table = tables.rmat(bench, scale, 57)
+    return tables.from_query(bench, f"{table}_mixed", tables.randomly_directed(table, "0 AS kind"))
+
+
+def directed(bench: Bench) -> None:
+    for name, ring, bound in (
+        ("directed triangles", "(a)->()->()->(a)", 0.0025),
+        ("directed 4-cycles", "(a)->()->()->()->(a)", 0.03),
+    ):
+        sql = f"SELECT gpu_count('%s', '{ring}', mode => 'subgraphs')"
+        check_on_cpu(bench, name, sql % mixed(bench, 11))
+        table = mixed(bench, 20)
+        bench.record(f"{table}: {name}", bench.count(sql % table)[0], bound=bound)
+    table = mixed(bench, 17)
+    for shape in (TRIANGLE, CLIQUE_4, clique("5-cliques", 5)):
+        check_on_cpu(bench, shape.name, shape.self_join(mixed(bench, 11)))
+        undirected = Peer("undirected", bench.count(shape.count(table))[0])
+        bench.db.rows(f"DEALLOCATE ALL; PREPARE mixed AS {shape.self_join(table)}")
+        work = f"{table}: {shape.name} as a plain join"
+        bench.record(work, bench.count("EXECUTE mixed")[0], peer=undirected, times=0.5)
+
+
+def local(bench: Bench) -> None:
+    """The vertices that are in the most triangles and 4-cliques."""
+    table = warm(bench, 17)
+    for shape in (TRIANGLE, CLIQUE_4):
+        sql = f"""SELECT v0, count(*) FROM gpu_match('%s', '{shape.pattern()}') AS m(v0 int)
+                  GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10"""
+        check_on_cpu(bench, shape.name, sql % tables.rmat(bench, 11, 57))
+        total = Peer("their total", bench.count(shape.count(table))[0])
+        work = f"{table}: {shape.name} of each vertex, top 10"
+        bench.record(work, bench.time(sql % table)[0], peer=total, times=0.5)
+
+
+def draw_pattern(draws: random.Random) -> str:
+    """A random tree of 4 to 8 vertices with some more edges, directions and labels."""
+    count = draws.randint(4, 8)
+    edges = {(draws.randrange(b), b) for b in range(1, count)}
+    edges |= set(draws.sample(list(itertools.combinations(range(count), 2)), draws.randint(0, 4)))
+    labels = [f"(v{v}:{draws.randrange(4)})" for v in range(count) if draws.random() < 0.5]
+    arrows = [f"(v{a}){draws.choice(('-', '->', '<-'))}(v{b})" for a, b in sorted(edges)]
+    return ", ".join(labels + arrows)
+
+
+def grid(bench: Bench) -> str:
+    """Streets that cross, with a diagonal in one block of eight."""
+    side = math.isqrt(1 << tables.shrunk(bench, 18))
+    streets = f"""(SELECT i AS src, i + step AS dst
+                   FROM generate_series(0, {side * (side - 1) - 2}) i,
+                        unnest(ARRAY[1, {side}, {side + 1}]) step
+                   WHERE step <= {side} OR hashint4(i) % 8 = 0) streets"""
+    return tables.from_query(bench, "grid", tables.randomly_directed(streets, "0 AS kind"))
+
+
+def time_drawn(bench: Bench, sql: str) -> float:
+    """Where a formula counts, checks it against the join, and says if that would be faster."""
+    seconds, count = patiently(bench, sql, PATIENCE)
+    if count is not None and "factors" in method(bench, sql):
+        with bench.db.configured(BY_JOIN):
+            join_seconds, join_count = patiently(bench, sql, min(3 * seconds + 0.002, PATIENCE))
+        if join_count is not None:
+            bench.check(sql, count, join_count)
+        if 1.5 * join_seconds < seconds:
+            print(f"{seconds * 1000:.1f} ms, but {join_seconds * 1000:.1f} by a join: {sql}")
+    return seconds
+
+
+def drawn(bench: Bench) -> None:
+    ids = f"generate_series(0, {1 << tables.shrunk(bench, 18)}) i"
+    tables.from_query(bench, "quarters", f"SELECT i, hashint4(i) & 3 AS kind FROM {ids}", "i, kind")
+    even = tables.randomly_directed(tables.rmat(bench, 16, 25), "0 AS kind")
+    draws = random.Random(bench.seed)
+    patterns = [draw_pattern(draws) for _ in range(200)]
+    sql = "SELECT gpu_count('{}', '{}', vertices => 'quarters', mode => 'subgraphs')"
+    for pattern in patterns[:20]:
+        check_on_cpu(bench, pattern, sql.format(mixed(bench, 7), pattern))
+    for table in (mixed(bench, 13), tables.from_query(bench, "even", even), grid(bench)):
+        times = sorted((time_drawn(bench, sql.format(table, p)), p) for p in patterns)
+        for seconds, pattern in times[-24::4]:
+            print(f"{seconds * 1000:.1f} ms: {pattern}")
+        work = f"{table}: 200 random patterns"
+        bench.record(work, statistics.median(seconds for seconds, _ in times), variant="median")
+        within = sum(seconds < PATIENCE for seconds, _ in times)
+        bench.record(work, 100 * within / len(times), "%", variant="within 50 ms")
+
+
+SECTIONS = named(targets, five, cliques, directed, local, drawn)
+
+if __name__ == "__main__":
+    main(__doc__, SECTIONS)

@@ -1,0 +1,145 @@
+/*
+ * cost.c
+ *	  Estimates a formula's time and memory from the totals of the graph's lists.
+ */
+#include "core/graph/factor/device.h"
+
+#include <math.h>
+
+/* The arrays by entry that one sum may make for itself, as a rule. */
+#define PASSING_ARRAYS 6
+
+typedef struct Estimate
+{
+	const GxFormula *formula;
+	bool *seen;		/* by factor */
+	double steps;	/* launches */
+	double probes;	/* work, in the join's unit */
+	double kept;	/* bytes of values */
+	double passing; /* and the most that one sum needs besides */
+} Estimate;
+
+static void add_factor(Estimate *estimate, GxFactor factor);
+
+/* The words of a row, for a root that has been reached by an edge. */
+static double
+row_words(const GxAdjacency *lists)
+{
+	return 1 + (double) lists->degree_squares / GX_MAX(lists->entries, 1) / 32;
+}
+
+static double
+plane_bytes(const Estimate *estimate, const GxAdjacency *lists)
+{
+	double side = lists->max_degree + 128.0;
+	int teams = gx_formula_device(estimate->formula)->gpu ? 8 : gx_thread_count();
+
+	return GX_LOCAL_PLANES * side * side / 8 * teams;
+}
+
+static void
+add_local(Estimate *estimate, const GxFactorNode *node)
+{
+	const GxAdjacency *oriented = estimate->formula->oriented;
+	const GxAdjacency *either = estimate->formula->either;
+	int size = gx_popcount(gx_dominating_vertices(node->graph));
+	bool complete = size == gx_popcount(node->graph->vertices);
+	double pairs = (double) oriented->degree_squares / 2;
+	double vertices = either->vertices;
+
+	/* The more the hubs stand out, the likelier two members are adjacent. */
+	double density = GX_MIN(row_words(either) * row_words(either) * 512 / either->entries, 0.4);
+	double onward = GX_MAX(density * 8 * row_words(oriented), 0.1);
+
+	estimate->steps += 2;
+	estimate->passing =
+		GX_MAX(estimate->passing, plane_bytes(estimate, complete ? oriented : either));
+	if (node->kind == GX_SUM_PAIR)
+		estimate->probes +=
+			2 * pairs + (double) either->degree_squares / 4 + vertices * vertices / 16;
+	else
+		estimate->probes +=
+			4.0 * either->entries + (complete ? 0.5 : 3) * pairs +
+			pairs * density * 0.2 * row_words(oriented) * pow(onward, size - (complete ? 4 : 3));
+}
+
+static void
+add_walks(Estimate *estimate, const GxFactorNode *node)
+{
+	const GxAdjacency *either = estimate->formula->either;
+	int length = gx_popcount(node->graph->vertices);
+	double vertices = either->vertices;
+	double mean = either->entries / vertices;
+
+	/* Hubs come first, so the later roots have few edges left. */
+	double left = either->entries * sqrt(mean / (32 * row_words(either))) / 3;
+	double reached = GX_MIN(pow(GX_MAX(mean, 2), length / 2.0) * GX_GROUP_ROOTS / 8, left);
+
+	estimate->steps += vertices / GX_GROUP_ROOTS / 8;
+	estimate->probes += vertices * (vertices / GX_GROUP_ROOTS + reached * (length - 3.5) / 16) +
+						4.0 * (double) estimate->formula->oriented->degree_squares;
+	estimate->passing = GX_MAX(estimate->passing, 2 * gx_frontier_bytes(either->vertices, length));
+}
+
+static void
+add_sum(Estimate *estimate, const GxFactorNode *node)
+{
+	const GxFactorGraph *graph = node->graph;
+	const GxAdjacency *oriented = estimate->formula->oriented;
+
+	gx_for_each_vertex(a, graph->vertices)
+		gx_for_each_vertex(b, graph->vertices & GX_FIRST_VERTICES(a + 1))
+			add_factor(estimate, a == b ? graph->vertex[a] : graph->edge[a][b]);
+	if (node->kind == GX_SUM_EDGE && !gx_is_plain(graph))
+		estimate->probes += 2.0 * oriented->entries;
+	else if (node->kind == GX_SUM_CLIQUE || node->kind == GX_SUM_PAIR)
+		add_local(estimate, node);
+	else if (node->kind == GX_SUM_WALKS)
+		add_walks(estimate, node);
+	else if (node->kind == GX_SUM_WEDGES)
+	{
+		estimate->steps += 2;
+		estimate->probes += 10.0 * oriented->entries + 0.7 * (double) oriented->degree_squares;
+	}
+}
+
+static void
+add_factor(Estimate *estimate, GxFactor factor)
+{
+	const GxFormula *formula = estimate->formula;
+
+	for (int i = 0; i < formula->nodes[factor].nparts; i++)
+	{
+		GxFactor part = formula->nodes[factor].parts[i];
+		const GxFactorNode *node;
+
+		part = formula->nodes[part].flipped ? formula->nodes[part].reverse : part;
+		node = &formula->nodes[part];
+		if (estimate->seen[part] || (node->arity == 2 && node->graph == NULL))
+			continue;
+		estimate->seen[part] = true;
+		estimate->steps += 0.4;
+		estimate->probes += formula->oriented->vertices / 4.0;
+		estimate->kept += node->arity == 2	 ? 16.0 * formula->oriented->entries
+						  : node->arity == 1 ? 8.0 * formula->oriented->vertices
+											 : sizeof(GxTotal);
+		if (node->graph != NULL)
+			add_sum(estimate, node);
+	}
+}
+
+void
+gx_formula_estimate(GxFormula *formula)
+{
+	const GxCosts *costs = &formula->run->device->costs;
+	Estimate estimate = {formula, GX_NEW_ZERO(bool, formula->nnodes), .steps = 1};
+
+	for (int i = 0; i < formula->count.nterms; i++)
+		add_factor(&estimate, formula->count.terms[i].factor);
+	for (int i = 0; i < formula->bound.nterms; i++)
+		add_factor(&estimate, formula->bound.terms[i].factor);
+	formula->cost = estimate.steps * costs->step + estimate.probes * costs->probe;
+	formula->failed |=
+		estimate.kept + estimate.passing + PASSING_ARRAYS * 8.0 * formula->either->entries >
+		gx_formula_room(formula);
+}
