@@ -15,6 +15,7 @@ from harness.connection import Parameter
 from lib import Bench, Section, embeddings, main, named
 from lib.embeddings import DIMENSIONS, Draw
 from lib.tables import build
+from memory import memory_limits
 from textlib import passages
 
 ROWS, FEW_ROWS, HNSW_ROWS, SPARSE_ROWS, HUGE_ROWS = 10**6, 10**5, 20_000, 4 * 10**6, 10**7
@@ -185,6 +186,17 @@ def changed(bench: Bench, items: Items, work: str) -> None:
     bench.record(f"{work}: one query after each commit", statistics.median(times))
 
 
+def beyond(bench: Bench, items: Items, work: str) -> None:
+    """With room on the GPU for the 8-bit copy but not the vectors, and then for two thirds of it."""
+    sql = items.nearest()
+    expected = bench.db.rows(sql, items.queries[0])
+    with memory_limits(bench) as set_limit:
+        for name, copies in ("the vectors do not fit", 1.5), ("nor does their copy", 0.67):
+            set_limit(round(ROWS * bench.scale * DIMENSIONS * copies))
+            bench.check(name, bench.db.rows(sql, items.queries[0]), expected)
+            bench.record(f"{work}: one query, {name}", median(bench, sql, items.singles()))
+
+
 def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw]) -> None:
     items = make(bench, "items", f"vector({DIMENSIONS})", ROWS, draws)
     bench.record(f"{work}: build and load", items.seconds, bound=5)
@@ -193,6 +205,8 @@ def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw]) -> None:
     clients(bench, items, work, bound=50_000)
     fused(bench, items, work)
     changed(bench, items, work)
+    if bench.has_gpu and work == "Real":
+        beyond(bench, items, work)
     bench.db.rows("DROP TABLE items")
 
 
