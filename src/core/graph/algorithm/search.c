@@ -128,13 +128,18 @@ static void
 count_steps(Rounds *rounds)
 {
 	GxSearch *search = &rounds->search;
+	const GxAlgorithmTask *task = rounds->task;
 	uint64_t unread = search->lists.entries;
+
+	/* To merge changes into the reverse lists too would cost more than pulling saves. */
+	bool may_pull = search->weights == NULL &&
+					(task->backward == task->forward || !gx_csr_has_changes(task->csr));
 
 	while (may_go_on(rounds) && !has_reached_targets(rounds))
 	{
 		search->round++;
 		unread -= search->from.entries;
-		if (search->weights == NULL && search->from.entries > gx_graph_tuning.pulled_entries &&
+		if (may_pull && search->from.entries > gx_graph_tuning.pulled_entries &&
 			search->from.entries > (unread + search->vertices) / PULL_SHARE)
 		{
 			search->back = *gx_task_adjacency(rounds->task, rounds->task->backward);

@@ -7,6 +7,9 @@
 /* Where the number of changes is not known, a first scan has room for this many. */
 #define GUESSED_CHANGES (1u << 17)
 
+/* A patch also has room for this share of the rows to be hidden, which spares it a second scan. */
+#define GUESSED_HIDDEN_SHARE 32
+
 /* A copy of so many of a directory's slots costs as much as one look-up across the bus. */
 #define IDS_PER_LOOKUP 16
 
@@ -132,6 +135,8 @@ expected_changes(const Build *build)
 			if (takes_all && (build->base == NULL || source->tier != GX_BASE))
 				certain += source->rows;
 		}
+	if (takes_all && build->base != NULL)
+		certain += possible / GUESSED_HIDDEN_SHARE;
 	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
 		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
 }
@@ -231,7 +236,8 @@ name_adjacency(const Build *build)
 
 	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
 	if (build->base != NULL)
-		key.series = gx_id_extend(gx_derived_id(&build->base->key), counts_rows(build));
+		key.series = gx_id_extend(gx_derived_id(&build->base->key),
+								  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 2 |
 											  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
@@ -266,29 +272,30 @@ derive_adjacency(Build *build)
 	return named;
 }
 
+/* If the base has no loops, one adjacency serves with them and without. */
 static const GxAdjacency *
-find_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
+base_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
-	Build build = {csr, edges, direction, NULL};
-	bool patch = csr->vertices.nadded > 0;
+	Build build = {csr, edges, GX_MEMBERS, NULL};
 
-	build.base = derive_adjacency(&build);
-	for (int i = 0; i < csr->nsources; i++)
-		patch |= has_changes(&build, &csr->sources[i]);
-	return patch && !csr->base_only ? derive_adjacency(&build) : build.base;
+	/* The look-up of the loops needs the flag clear. */
+	build.edges.loops = false;
+	build.edges.loops = edges.loops && derive_adjacency(&build)->entries > 0;
+	build.direction = direction;
+	return derive_adjacency(&build);
 }
 
 const GxAdjacency *
 gx_csr_adjacency(GxCsr *csr, GxEdgeSet edges, GxDirection direction)
 {
-	bool loops = edges.loops && direction < GX_ORIENTED;
+	Build build = {csr, edges, direction, NULL};
+	bool patch = csr->vertices.nadded > 0;
 
-	/*
-	 * The look-up of the loops needs the flag clear. If there are none, one adjacency serves both.
-	 */
-	edges.loops = false;
-	edges.loops = loops && find_adjacency(csr, edges, GX_MEMBERS)->entries > 0;
-	return find_adjacency(csr, edges, direction);
+	build.edges.loops &= direction < GX_ORIENTED;
+	build.base = base_adjacency(csr, build.edges, direction);
+	for (int i = 0; i < csr->nsources; i++)
+		patch |= has_changes(&build, &csr->sources[i]);
+	return patch && !csr->base_only ? derive_adjacency(&build) : build.base;
 }
 
 const GxAdjacency *

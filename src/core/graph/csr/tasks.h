@@ -87,9 +87,11 @@ gx_step_write_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 			uint32_t last = work->offsets[vertex + 1];
 			GxTask task = {vertex, work->offsets[vertex]};
 			uint32_t *next = gx_tasks_before(work, gx_level_of(last - task.begin), group);
+			uint32_t place = *next;
 
 			for (; task.begin < last; task.begin += GX_BLOCK_TASK)
-				work->tasks[(*next)++] = task;
+				work->tasks[place++] = task;
+			*next = place;
 		}
 }
 
