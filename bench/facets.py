@@ -149,10 +149,7 @@ def changed(bench: Bench) -> None:
     before = {(n, d): quiet_figure(bench, n, d) for n in TARGETS for d in shop.devices(bench)}
     shop.changed(bench)
     for (name, device), seconds in before.items():
-        work = shop.statements(bench, WORK[name].form())
-        after = shop.one_client(bench, work, device, commits=True)
-        title = f"{name}, {shop.CHANGED_PERCENT}% changed, a commit before each"
-        bench.record(title, after, "s", ("quiet", seconds), variant=device, bound=2 * seconds)
+        shop.record_changed(bench, name, shop.statements(bench, WORK[name].form()), device, seconds)
     check_answers(bench, TARGETS)
 
 

@@ -138,6 +138,8 @@ SELECT t.* FROM unnest(ARRAY[
 	'count(*) OVER () FROM shop WHERE body @@@ ''absent'' LIMIT 3',
 	'count(*) OVER w + 1 FROM shop WHERE body @@@ ''cat'' AND shelf = 1 WINDOW w AS () ORDER BY id LIMIT 3',
 	'(SELECT count(*) OVER () FROM shop WHERE category = s.id AND body @@@ ''cat'' LIMIT 1) FROM shop s ORDER BY id LIMIT 3',
+	'count(*) OVER () FROM (TABLE shop) s, to_tsquery(''english'', ''cat'') q WHERE body @@@ q ORDER BY day, id LIMIT 3',
+	'count(*) OVER () FROM shop WHERE body @@@ ''cat'' AND random() < 2 ORDER BY day, id LIMIT 3',
 	'count(*) OVER (ORDER BY day) FROM shop WHERE body @@@ ''cat'' ORDER BY day, id LIMIT 3',
 	'count(price) OVER () FROM shop WHERE body @@@ ''cat'' ORDER BY id LIMIT 3',
 	'count(*) OVER () FROM shop WHERE body @@@ ''cat'' GROUP BY id ORDER BY id LIMIT 3']) rest,

@@ -115,3 +115,13 @@ def one_client(
             if len(times) > 20 and sum(times) > 2:
                 break
     return statistics.median(times[len(times) // (1 + ROUNDS) :])
+
+
+def record_changed(
+    bench: Bench, name: str, work: Sequence[str], device: str, quiet_seconds: float
+) -> None:
+    """Times statements with a commit before each, which may take twice their quiet time."""
+    seconds = one_client(bench, work, device, commits=True)
+    title = f"{name}, {CHANGED_PERCENT}% changed, a commit before each"
+    beside = ("quiet", quiet_seconds)
+    bench.record(title, seconds, "s", beside, variant=device, bound=2 * quiet_seconds)

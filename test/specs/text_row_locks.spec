@@ -34,6 +34,18 @@ step lock
 		SELECT id, body <#> 'cat' AS score FROM docs WHERE body @@@ 'cat' AND NOT claimed
 		ORDER BY 2 LIMIT 3 FOR UPDATE) locked ORDER BY id;
 }
+step boosted
+{
+	SELECT id, rank() OVER (ORDER BY score) FROM (
+		SELECT id, (body <#> 'cat') / (1 + abs(id - 2)) AS score FROM docs
+		WHERE body @@@ 'cat' AND claimed::text <> body AND body NOT LIKE '%again'
+		ORDER BY 2 LIMIT 3 FOR UPDATE) locked ORDER BY id;
+}
+step explain_boosted
+{
+	EXPLAIN (COSTS OFF) SELECT id FROM docs WHERE body @@@ 'cat' AND claimed::text <> body AND body NOT LIKE '%again'
+	ORDER BY (body <#> 'cat') / (1 + abs(id - 2)) LIMIT 3 FOR UPDATE;
+}
 step update { UPDATE docs SET claimed = true WHERE body @@@ 'first' RETURNING id, body; }
 step skip
 {
@@ -43,6 +55,9 @@ step skip
 permutation explain reword lock commit
 permutation claim lock commit
 permutation lengthen lock commit
+permutation explain_boosted lengthen boosted commit
+permutation extend boosted commit
+permutation reword boosted commit
 permutation claim skip commit
 permutation reword update commit
 permutation extend update commit

@@ -99,6 +99,7 @@ my @pairs = (
 		q{tags @> '{1}' AND name % 'nme12'}, q{name > 'name3' COLLATE "POSIX" AND next NOT IN (7, 14)},
 		q{name = 'name3' AND next > 20 AND ratio < 0 AND price <= 1.25},
 		q{day > '2020-01-05' AND stamp = '2020-01-01 02:00' AND flag AND token = md5('4')::uuid}),
+	(map { [ ("(SELECT id FROM t ORDER BY $_, id LIMIT 30)") x 2 ] } 'price DESC, day', 'name, ratio * next', 'token'),
 	[
 		q{SELECT id FROM t WHERE body @@@ '"w1 all x7"'},
 		q{SELECT id FROM t WHERE body LIKE '% w1 all x7'}

@@ -225,7 +225,7 @@ gx_source_lowest_rank(const GxTextScan *scan, const GxInvHit *hit, const Datum *
 	const GxPlannedSort *plan = run->plan;
 	uint64 spare = (1 << GX_INV_SPARE_BITS) - 1;
 	GxInvRank rank = {hit->score, hit->tie};
-	GxInterval intervals[GX_INV_MAX_KEYS];
+	GxInterval intervals[GX_INV_MAX_KEYS] = {0};
 
 	if (!run->source.ranked)
 		return GX_LAST_RANK;

@@ -22,6 +22,7 @@
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
 #include "inverted/plan/total.h"
+#include "store/citus/catalog.h"
 
 static planner_hook_type next_planner_hook;
 static GxTableHook next_table_hook;
@@ -40,6 +41,13 @@ rewrite_levels(Query *query, ParamListInfo parameters)
 			rewrite_levels(lfirst_node(RangeTblEntry, cell)->subquery, parameters);
 	foreach(cell, query->cteList)
 		rewrite_levels((Query *) lfirst_node(CommonTableExpr, cell)->ctequery, parameters);
+
+	/* Citus would run a new subquery apart. Each shard's planner does this for itself. */
+	foreach(cell, query->hasSubLinks || query->hasWindowFuncs || list_length(query->rtable) > 1
+					  ? query->rtable
+					  : NIL)
+		if (gx_sharding_of(lfirst_node(RangeTblEntry, cell)->relid) != GX_UNSHARDED)
+			return;
 	gx_reduce_by_semijoins(query, parameters);
 	gx_split_total(query);
 }

@@ -22,13 +22,11 @@
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/sides.h"
-#include "store/citus/catalog.h"
 
 /* One level of a statement. */
 typedef struct Level
@@ -53,19 +51,6 @@ typedef struct Equality
 	Node *column;
 	Node *key;
 } Equality;
-
-static bool
-list_searched(Node *node, void *context)
-{
-	Level *level = context;
-	const OpExpr *call = (OpExpr *) node;
-
-	if (node == NULL || IsA(node, Query))
-		return false;
-	if (IsA(node, OpExpr) && (call->opno >= FirstNormalObjectId || call->opfuncid == F_TS_MATCH_VQ))
-		level->searched = list_concat(level->searched, pull_vars_of_level(linitial(call->args), 0));
-	return expression_tree_walker(node, list_searched, context);
-}
 
 static Node *
 without_relabel(Node *node)
@@ -393,18 +378,12 @@ void
 gx_reduce_by_semijoins(Query *query, ParamListInfo parameters)
 {
 	Level level = {query, parameters};
-	ListCell *cell;
 
 	/* A locked row is checked again against the join's row that it had, not against any. */
 	if (!enable_indexscan || query->commandType != CMD_SELECT || query->rowMarks != NIL ||
 		(!query->hasSubLinks && list_length(query->rtable) < 2))
 		return;
-
-	/* Citus would run the subquery apart. Each shard's planner does this for itself. */
-	foreach(cell, query->rtable)
-		if (gx_sharding_of(lfirst_node(RangeTblEntry, cell)->relid) != GX_UNSHARDED)
-			return;
-	(void) list_searched((Node *) list_make2(query->jointree, query->targetList), &level);
+	level.searched = gx_searched_columns(query);
 	if (level.searched != NIL)
 		reduce_region(&level, (Node *) query->jointree);
 }

@@ -10,12 +10,14 @@
 #include "access/table.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "compat.h"
@@ -28,6 +30,28 @@
  */
 #define MAX_KEYS 5000
 #define MAX_KEYS_COST (4 * MAX_KEYS * cpu_tuple_cost)
+
+static bool
+list_searched(Node *node, void *context)
+{
+	List **searched = context;
+	const OpExpr *call = (OpExpr *) node;
+
+	if (node == NULL || IsA(node, Query))
+		return false;
+	if (IsA(node, OpExpr) && (call->opno >= FirstNormalObjectId || call->opfuncid == F_TS_MATCH_VQ))
+		*searched = list_concat(*searched, pull_vars_of_level(linitial(call->args), 0));
+	return expression_tree_walker(node, list_searched, context);
+}
+
+List *
+gx_searched_columns(const Query *query)
+{
+	List *searched = NIL;
+
+	(void) list_searched((Node *) list_make2(query->jointree, query->targetList), &searched);
+	return searched;
+}
 
 /* A column that is an expression may read any of the table's. */
 static bool
@@ -111,15 +135,20 @@ gx_reads_inverted_index(const Query *query)
 	bool found = false;
 	ListCell *table, *cell;
 
+	check_stack_depth();
 	foreach(table, query->rtable)
-		foreach(cell, indexes_of(lfirst(table)))
+	{
+		const RangeTblEntry *entry = lfirst(table);
+
+		found |= entry->rtekind == RTE_SUBQUERY && gx_reads_inverted_index(entry->subquery);
+		foreach(cell, indexes_of(entry))
 		{
-			Relation index =
-				index_open(lfirst_oid(cell), lfirst_node(RangeTblEntry, table)->rellockmode);
+			Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
 
 			found |= gx_store_method(index) == &gx_inverted_method;
 			index_close(index, NoLock);
 		}
+	}
 	return found;
 }
 

@@ -8,6 +8,9 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 
+/* The Vars that may be the operands of a query's searches and scores. */
+extern List *gx_searched_columns(const Query *query);
+
 /*
  * Whether a column's table has a gpu index that searches one of some Vars, and that tests the
  * column with an operator which means equality.
@@ -15,7 +18,7 @@
 extern bool gx_search_can_filter(const Query *query, const List *searched, const Var *column,
 								 Oid opno, Oid collation);
 
-/* Whether some table in a query's own FROM has a gpu index. */
+/* Whether some table in a query's FROM, or in a view or subquery there, has a gpu index. */
 extern bool gx_reads_inverted_index(const Query *query);
 
 /* Whether no two rows of an entry have a column equal to one value, by an operator. */

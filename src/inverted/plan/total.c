@@ -48,20 +48,36 @@ only_counts_rows(const Query *query)
 	return !has_other_window_call((Node *) query->targetList, NULL);
 }
 
-/* Whether a node may give other rows when it is read again. */
+/* Whether an entry of FROM may give other rows when it is read again, or costs much to read. */
+static bool
+is_read_once(const RangeTblEntry *entry)
+{
+	switch (entry->rtekind)
+	{
+		case RTE_RELATION:
+			return entry->tablesample != NULL || entry->relkind == RELKIND_FOREIGN_TABLE;
+		case RTE_FUNCTION:
+			return expression_returns_set((Node *) entry->functions);
+		case RTE_JOIN:
+		case RTE_SUBQUERY:
+		case RTE_VALUES:
+		case RTE_RESULT:
+			return false;
+		default:
+			return true;
+	}
+}
+
+/* The same for all of a query. */
 static bool
 may_vary(Node *node, void *context)
 {
-	const RangeTblEntry *entry = (RangeTblEntry *) node;
 	const Query *query = (Query *) node;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
-		return entry->rtekind == RTE_RELATION
-				   ? entry->tablesample != NULL || entry->relkind == RELKIND_FOREIGN_TABLE
-				   : entry->rtekind != RTE_JOIN && entry->rtekind != RTE_SUBQUERY &&
-						 entry->rtekind != RTE_VALUES && entry->rtekind != RTE_RESULT;
+		return is_read_once((RangeTblEntry *) node);
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, may_vary, context);
 	return query->limitCount != NULL || query->limitOffset != NULL || query->hasDistinctOn ||
@@ -114,6 +130,12 @@ gx_split_total(Query *query)
 	if (!enable_indexscan || !query->hasWindowFuncs || query->limitCount == NULL ||
 		query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
 		query->havingQual != NULL || !only_counts_rows(query) || !gx_reads_inverted_index(query))
+		return;
+
+	/* Without a search, a join or a subquery would most likely just run twice. */
+	if (gx_searched_columns(query) == NIL &&
+		(list_length(query->rtable) > 1 ||
+		 linitial_node(RangeTblEntry, query->rtable)->rtekind != RTE_RELATION))
 		return;
 	count = count_of(query);
 	if (may_vary((Node *) count, NULL) || contain_volatile_functions((Node *) count))

@@ -87,7 +87,8 @@ sub difference
 	my ($error, $wanted_error) = map { $_->{error} ? $_->{error}{code} : '' } $result, $reference;
 	my $outcomes = 'got ' . outcome($result) . ', wanted ' . outcome($reference);
 
-	s/^22.../22000/ for $merges ? ($error, $wanted_error) : ();
+	# A NaN that is cast to an integer is 0A000, though it is an error in the data like the others.
+	s/^(22...|0A000)/22000/ for $merges ? ($error, $wanted_error) : ();
 	return $outcomes if $error ne $wanted_error || $result->{lost};
 	return if $error;
 	return warnings_in($result) if warnings_in($result) && !warnings_in($reference);
