@@ -310,6 +310,10 @@ gx_keys_are_unique(Oid type, Oid collation)
 
 	if (gx_keys_are_ordered(type, collation))
 		return true;
+
+	/* Equal values of char(n) may differ in their padding, which keys lack. */
+	if (type == BPCHAROID)
+		return OidIsValid(collation) && get_collation_isdeterministic(collation);
 	entry = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY);
 	function = get_opfamily_proc(entry->btree_opf, entry->btree_opintype, entry->btree_opintype,
 								 BTEQUALIMAGE_PROC);

@@ -25,12 +25,24 @@ sub indexed_table
 	return $table;
 }
 
+# Only what the index decides without the table: a key, or one value in an object.
+sub filter_on_jsonb
+{
+	my ($name) = @_;
+	my $key = pick(qw(a b 0));
+	my $part = qq{{"$key": } . pick(qw(true null 2.5 "a" "1")) . '}';
+
+	return pick([ qq{"$name": {"?": "$key"}}, "$name ? '$key'" ],
+		[ qq{"$name": {"\@>": $part}}, "$name \@> '$part'" ]);
+}
+
 # One condition of a filter, in JSON and in SQL.
 sub filter_on
 {
 	my ($column) = @_;
 	my ($name, $type) = @$column{qw(name type)};
-	my $operator = pick('=', '<>', $type =~ /^(tag|citext|char|mood)$/ ? () : qw(< <= > >=));
+	return filter_on_jsonb($name) if $type eq 'jsonb';
+	my $operator = pick(qw(= = <> <> < <= > >=));
 	my @values = some($operator =~ /^(=|<>)$/ ? pick(1, 2) : 1, sub { draw($type) });
 	my $json = join ', ', map { qq{"$_"} } @values;
 	my $sql = join ', ', map { quote($_) . '::' . type($type)->{sql} } @values;
