@@ -12,7 +12,6 @@ CREATE INDEX ON docs USING gpu (body) WITH (config = 'nowhere.english');
 CREATE INDEX ON docs USING gpu (body) WITH (k1 = -1);
 CREATE INDEX ON docs USING gpu (body) WITH (b = 1.5);
 CREATE INDEX ON docs USING gpu (body) WITH (fillfactor = 50);
-CREATE INDEX ON docs USING gpu (body) INCLUDE (code);
 CREATE INDEX ON docs USING gpu (body) INCLUDE (id, id);
 CREATE UNIQUE INDEX ON docs USING gpu (body);
 

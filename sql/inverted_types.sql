@@ -95,6 +95,9 @@ FROM (VALUES
 	('{"meta": {"@>": {"lang": "de"}, "?": "size"}}', $$meta @> '{"lang": "de"}'$$),
 	('{"meta": {"?&": ["lang", "colour"]}}', $$meta ?& '{lang,colour}'$$)
 ) cases (filter, condition);
+CREATE INDEX shops_padded ON shops USING gpu (body, CAST(code AS char(4)));
+SELECT count(*) FROM gpu_search('shops_padded', '{red}', 210, '{"code": {"<>": "de "}}');
+DROP INDEX shops_padded;
 SELECT * FROM gpu_search('shops_all', '{red}', 1, '{"meta": {"@>": [{"a": 1, "b": 2}]}}');
 SELECT * FROM gpu_search('shops_all', '{red}', 1, '{"path": {"||": "a"}}');
 
@@ -135,6 +138,40 @@ FROM unnest(ARRAY[$$j -> 'a' = '1'$$, $$j -> 'a' IS NULL$$, $$j['a'] > '"a"'$$, 
 SELECT condition, served('shops', condition) FROM unnest(ARRAY[
 	$$meta ->> 'lang' = 'de'$$, $$meta ->> 'lang' < 'f'$$, $$(meta ->> 'size')::int BETWEEN 1 AND 2$$,
 	$$(meta -> 'size')::numeric > 2.5$$, $$meta @> '{"size": 3.0, "lang": "en"}'$$]) condition;
+
+-- An included column of any type comes from the index, both from a segment and from the log.
+CREATE FUNCTION try_id(id text, OUT from_index boolean, OUT same boolean) LANGUAGE plpgsql AS $$
+DECLARE
+	source text := format($q$SELECT CASE WHEN n %% 7 > 0 THEN %s END AS id, repeat('fox ', n %% 5) AS body,
+		ARRAY[n]::real[] AS point FROM generate_series($1, $2) n$q$, id);
+	query text;
+	plan json;
+	found text[];
+	expected text[];
+BEGIN
+	EXECUTE 'CREATE TABLE keyed AS ' || source USING 1, 2500;
+	CREATE INDEX keyed_all ON keyed USING gpu (body, point gpu_position_ops) INCLUDE (id);
+	EXECUTE 'INSERT INTO keyed ' || source USING 2501, 2700;
+	SELECT true, gpu_index_check('keyed_all') INTO from_index, same;
+	FOREACH query IN ARRAY ARRAY[$q$WHERE body @@@ 'fox'$q$, $q$ORDER BY body <#> 'fox' LIMIT 540$q$,
+		$q$ORDER BY gpu_euclidean_distance(point, '{2500.2}') LIMIT 9$q$] LOOP
+		query := format('SELECT ARRAY(SELECT id::text FROM (SELECT id FROM keyed %s) k ORDER BY 1)', query);
+		SET LOCAL enable_seqscan = off;
+		SET LOCAL enable_indexscan = on;
+		EXECUTE 'EXPLAIN (ANALYZE, FORMAT json) ' || query INTO plan;
+		from_index := from_index AND (plan::text ~ '"Heap Fetches": 0' OR query ~ 'distance');
+		EXECUTE query INTO found;
+		SET LOCAL enable_indexscan = off;
+		EXECUTE query INTO expected;
+		same := same AND found = expected;
+	END LOOP;
+	DROP TABLE keyed;
+END
+$$;
+SELECT id, t.* FROM unnest(ARRAY['md5(n::text)::uuid', $$repeat('é', n % 11)$$, 'n / 8.0', '-n::real',
+	$$date '2020-01-01' + n$$, $$n * interval '1 day'$$, 'ARRAY[n, NULL]', $$(n, 'a')::pair$$]) id,
+	try_id(id) t;
+SELECT try_id($$repeat('x', n)$$);
 
 -- What cannot be indexed.
 CREATE TABLE others (j json, p point);

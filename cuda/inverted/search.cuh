@@ -393,7 +393,7 @@ gx_inv_identify(const GxInvDeviceSegment &segment, const GxPageMask *mask, uint3
 	GxTid tid = segment.tid(row);
 
 	hit->tagged = tid;
-	hit->id = 0;
+	hit->id = (flags & GX_INV_WANT_STORED_IDS) != 0 ? row : 0;
 	if ((flags & GX_INV_WANT_IDS) != 0)
 	{
 		if (segment.null(ids, row))

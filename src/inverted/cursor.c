@@ -26,6 +26,22 @@ gx_cursor_resume(GxCursor *cursor, const GxInvHit *last)
 	query->after_tid = gx_inv_tid(last->tagged);
 }
 
+/* Turns the offsets of stored ids into datums, which may point into the reply. */
+static void
+decode_ids(const GxCursor *cursor, GxInvHit *hits)
+{
+	const GxDescription *description = cursor->searcher->description;
+	bool by_value = description->columns[description->id_column].typbyval;
+
+	for (GxInvHit *hit = hits; hit < hits + cursor->reply->nhits; hit++)
+	{
+		const Datum *stored = (const Datum *) (gx_inv_reply_bytes(cursor->reply) + hit->id);
+
+		if (!(hit->tagged & GX_INV_NULL_ID))
+			hit->id = (int64) (by_value ? *stored : PointerGetDatum(stored));
+	}
+}
+
 size_t
 gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
 {
@@ -41,6 +57,8 @@ gx_cursor_next(GxCursor *cursor, GxInvHit **hits)
 	cursor->reply = gx_searcher_finish(cursor->searcher);
 	*hits = unconstify(GxInvHit *, gx_inv_reply_hits(cursor->reply));
 	count = cursor->reply->nhits;
+	if (((GxInvHeader *) cursor->request)->flags & GX_INV_WANT_STORED_IDS)
+		decode_ids(cursor, *hits);
 	cursor->done = count < query->limit;
 	if (!cursor->done)
 	{

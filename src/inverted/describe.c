@@ -48,25 +48,6 @@ describe_column(Relation index, int number, GxColumn *column)
 		column->class->describe(column);
 }
 
-static Oid
-included_type(Relation index)
-{
-	int nkeys = IndexRelationGetNumberOfKeyAttributes(index);
-	int included = IndexRelationGetNumberOfAttributes(index) - nkeys;
-	Oid type;
-
-	if (included == 0)
-		return InvalidOid;
-	type = getBaseType(TupleDescAttr(RelationGetDescr(index), nkeys)->atttypid);
-	if (included > 1 || (type != INT2OID && type != INT4OID && type != INT8OID))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			 errmsg("a gpu index can include only one column, of an integer type"),
-			 errhint("List columns to filter on as key columns. Join on ctid for other keys.")));
-	return type;
-}
-
 static void
 describe_config(GxDescription *description, GxColumn *column, Oid config)
 {
@@ -89,6 +70,26 @@ add_companion(GxDescription *description, GxColumn like, const GxClass *class)
 	description->schema.kinds[like.number] = class->kind;
 	description->columns[like.number] = like;
 	return like.number;
+}
+
+static void
+describe_id(Relation index, GxDescription *description)
+{
+	int included = IndexRelationGetNumberOfAttributes(index) - description->ncolumns;
+	GxColumn id = {.source = description->ncolumns};
+
+	if (included == 0)
+		return;
+	if (included > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a gpu index can include only one column"),
+				errhint("List columns to filter on as key columns."));
+	id.type = getBaseType(TupleDescAttr(RelationGetDescr(index), id.source)->atttypid);
+	get_typlenbyvalalign(id.type, &id.typlen, &id.typbyval, &id.typalign);
+	if (id.type == INT2OID || id.type == INT4OID || id.type == INT8OID)
+		description->id_type = id.type;
+	else
+		description->id_column = add_companion(description, id, &gx_stored_id_class);
 }
 
 static void
@@ -115,7 +116,6 @@ make_description(Relation index)
 	gx_index_configs(index, configs);
 	description->k1 = options != NULL ? options->k1 : GX_DEFAULT_K1;
 	description->b = options != NULL ? options->b : GX_DEFAULT_B;
-	description->id_type = included_type(index);
 	description->ncolumns = IndexRelationGetNumberOfKeyAttributes(index);
 	description->schema.ncolumns = description->ncolumns;
 	for (int i = 0; i < description->ncolumns; i++)
@@ -127,6 +127,7 @@ make_description(Relation index)
 		if (column->class == &gx_text_class)
 			describe_config(description, column, configs[i]);
 	}
+	describe_id(index, description);
 	add_companions(index, description);
 	return description;
 }

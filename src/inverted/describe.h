@@ -3,7 +3,8 @@
  *	  What a gpu index holds, and what an operator class supplies.
  *
  * Columns are numbered from 0 here and in requests; only a ScanKey's sk_attno counts from 1.
- * After the key columns come their companions: columns that hold the same values in another form.
+ * After the key columns comes an included id that is no integer. Then come the key columns'
+ * companions: columns that hold the same values in another form.
  */
 #ifndef GX_DESCRIBE_H
 #define GX_DESCRIBE_H
@@ -54,6 +55,7 @@ typedef struct GxClass
 extern const GxClass gx_text_class;
 extern const GxClass gx_tsvector_class;
 extern const GxClass gx_array_class;
+extern const GxClass gx_stored_id_class;
 
 struct GxColumn
 {
@@ -81,7 +83,8 @@ typedef struct GxDescription
 	Oid config; /* of the first column that is searchable text; invalid if none is */
 	double k1;
 	double b;
-	Oid id_type; /* of the included column: int2, int4 or int8; invalid if there is none */
+	Oid id_type;   /* of the included column if that is int2, int4 or int8; else invalid */
+	int id_column; /* if it has another type, the number of the column that stores it; else 0 */
 	struct GxSearcher *searcher;	   /* that owns this copy, whose dictionaries predicates read */
 	const struct GxPolicyKeys *policy; /* that every query has too, or NULL; see policy.h */
 	GxInvSchema schema;
@@ -107,10 +110,12 @@ extern const GxColumn *gx_column_named(Relation index, const GxDescription *desc
 /* The first column of a class, or -1. */
 extern int gx_find_column(const GxDescription *description, const GxClass *class);
 
-/* An included id as a datum of its column's type. */
+/* A hit's id as a datum of its column's type. A cursor has already made a stored one so. */
 static inline Datum
 gx_id_datum(const GxDescription *description, int64 id)
 {
+	if (description->id_column > 0)
+		return (Datum) id;
 	if (description->id_type == INT8OID)
 		return Int64GetDatum(id);
 	return description->id_type == INT4OID ? Int32GetDatum((int32) id) : Int16GetDatum((int16) id);

@@ -285,7 +285,8 @@ look_up(FunctionCallInfo fcinfo, bool want_ids)
 					   .round_size = ROUND_TERMS};
 	if (want_ids && !OidIsValid(description->id_type))
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("index \"%s\" includes no id", RelationGetRelationName(tree->index)),
+						errmsg("index \"%s\" includes no integer id",
+							   RelationGetRelationName(tree->index)),
 						errhint("Use gpu_posting_tids, or create the index with INCLUDE (id).")));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P_COPY(1), TEXTOID, -1, false, TYPALIGN_INT,
 					  &lookup->typed, &lookup->isnull, &lookup->nterms);

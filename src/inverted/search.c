@@ -267,9 +267,14 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 				 ((size_t) a->nhits + b->nhits) * sizeof(GxInvHit) + a->nbytes + b->nbytes);
 	GxInvResult *results = (GxInvResult *) (reply + 1);
 	GxInvHit *hits = (GxInvHit *) (results + a->nresults);
+	bool has_ids = (request->flags & GX_INV_WANT_STORED_IDS) != 0;
 
 	Assert(a->nresults == 1 || (request->flags & GX_INV_SORTED) == 0);
 	*reply = (GxInvReply){.nresults = a->nresults};
+
+	/* The stored ids of b will follow those of a. */
+	for (uint32 i = 0; has_ids && i < b->nhits; i++)
+		unconstify(GxInvHit *, gx_inv_reply_hits(b))[i].id += a->nbytes;
 	for (uint32 i = 0; i < reply->nresults; i++)
 	{
 		uint64 limit = request->output == GX_INV_COUNT ? UINT64_MAX : queries[i].limit;
@@ -280,6 +285,9 @@ merge_replies(const GxInvHeader *request, GxInvReply *a, GxInvReply *b)
 			.nhits = merge_hits(request, hits_of(a, i), hits_of(b, i), limit, hits + reply->nhits)};
 		reply->nhits += results[i].nhits;
 	}
+	if (has_ids)
+		memcpy(mempcpy(hits + reply->nhits, gx_inv_reply_bytes(a), a->nbytes),
+			   gx_inv_reply_bytes(b), b->nbytes);
 	pfree(a);
 	pfree(b);
 	return reply;

@@ -12,7 +12,7 @@ typedef struct Merger
 	GxBuffer *reply;
 	const GxInvReader *readers;
 	int nsegments;
-	GxBuffer scores; /* of sorted hits */
+	GxBuffer bytes; /* the scores of sorted hits, or stored ids */
 
 	/* For one query. */
 	GxBuffer hits;
@@ -133,6 +133,40 @@ append_hits(Merger *merger, const GxInvShare *shares, size_t nshares, uint64_t l
 	}
 }
 
+/* The stored id of a hit that has its row's number. A share may mix segments, so the TID tells. */
+static GxInvText
+stored_id(const Merger *merger, const GxInvHit *hit)
+{
+	uint32_t row = (uint32_t) hit->id;
+
+	for (const GxInvReader *reader = merger->readers;; reader++)
+	{
+		gx_inv_expect(reader < merger->readers + merger->nsegments);
+		if (row < reader->segment->rows &&
+			gx_inv_tid(gx_inv_value(reader, &reader->directory->tids, row)) ==
+				gx_inv_tid(hit->tagged) &&
+			!gx_inv_is_dead(reader, row))
+			return gx_inv_stored(reader, (int) merger->request->header.id_column, row);
+	}
+}
+
+/* Replaces the rows' numbers by the places of their stored ids. Only NULL has no bytes. */
+static void
+enclose_ids(Merger *merger, GxInvHit *hits, uint32_t count)
+{
+	for (GxInvHit *hit = hits; hit < hits + count; hit++)
+	{
+		GxInvText id = stored_id(merger, hit);
+		size_t size = GX_ROUND_UP(id.size, 8);
+
+		hit->id = (int64_t) merger->bytes.sink.size;
+		if (id.size == 0)
+			hit->tagged |= GX_INV_NULL_ID;
+		else
+			memcpy(memset(gx_buffer_extend(&merger->bytes, size), 0, size), id.bytes, id.size);
+	}
+}
+
 static void
 merge_query(Merger *merger, const GxInvQuery *query, const GxInvShare *shares, size_t nshares,
 			GxInvResult *result)
@@ -175,13 +209,14 @@ merge_queries(Merger *merger, const GxInvShare *shares, size_t nshares, GxInvRep
 {
 	size_t next = 0;
 
-	gx_buffer_init(&merger->scores);
+	gx_buffer_init(&merger->bytes);
 	gx_buffer_init(&merger->hits);
 	gx_buffer_init(&merger->order);
 	for (uint32_t i = 0; i < header->nresults; i++)
 	{
 		GxInvResult result = {.first_hit = header->nhits};
 		size_t first = next;
+		GxInvHit *hits;
 
 		while (next < nshares && shares[next].query == i)
 			next++;
@@ -189,17 +224,18 @@ merge_queries(Merger *merger, const GxInvShare *shares, size_t nshares, GxInvRep
 			merge_query(merger, &merger->request->queries[i], shares + first, next - first,
 						&result);
 		((GxInvResult *) (merger->reply->bytes + sizeof(*header)))[i] = result;
+		hits = (GxInvHit *) (merger->reply->bytes + merger->reply->sink.size) - result.nhits;
 		if (merger->request->header.flags & GX_INV_SORTED)
-			gx_inv_score_hits(
-				merger->request, &merger->request->queries[i], merger->readers, merger->nsegments,
-				(GxInvHit *) (merger->reply->bytes + merger->reply->sink.size) - result.nhits,
-				result.nhits, &merger->scores);
+			gx_inv_score_hits(merger->request, &merger->request->queries[i], merger->readers,
+							  merger->nsegments, hits, result.nhits, &merger->bytes);
+		if (merger->request->header.flags & GX_INV_WANT_STORED_IDS)
+			enclose_ids(merger, hits, result.nhits);
 		header->nhits += result.nhits;
 	}
-	gx_inv_check_reply_size(merger->reply->sink.size + merger->scores.sink.size);
-	header->nbytes = (uint32_t) merger->scores.sink.size;
-	gx_sink_write(&merger->reply->sink, merger->scores.bytes, merger->scores.sink.size);
-	gx_free(merger->scores.bytes);
+	gx_inv_check_reply_size(merger->reply->sink.size + merger->bytes.sink.size);
+	header->nbytes = (uint32_t) merger->bytes.sink.size;
+	gx_sink_write(&merger->reply->sink, merger->bytes.bytes, merger->bytes.sink.size);
+	gx_free(merger->bytes.bytes);
 	gx_free(merger->hits.bytes);
 	gx_free(merger->order.bytes);
 }

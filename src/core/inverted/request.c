@@ -408,6 +408,10 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 		 request->header.output == GX_INV_NEAREST && query < request->queries + request->nqueries;
 		 query++)
 		require(kind_of(reader, request->parts[query->first_part].column) == GX_INV_STORED);
+	if (request->header.flags & GX_INV_WANT_STORED_IDS)
+		require(!(request->header.flags & (GX_INV_WANT_IDS | GX_INV_SORTED)) &&
+				(request->header.output == GX_INV_ROWS || request->header.output == GX_INV_TOP) &&
+				kind_of(reader, request->header.id_column) == GX_INV_STORED);
 	if (request->header.output == GX_INV_DISTANCES && request->nqueries > 0)
 	{
 		GxVecSpace space = gx_vec_space(request);

@@ -49,6 +49,13 @@ typedef enum GxInvOutput
  */
 #define GX_INV_SORTED 4
 
+/*
+ * For GX_INV_ROWS and GX_INV_TOP, where the included id is no integer but the stored value of the
+ * header's id_column. A hit's id is the offset of that in the reply's bytes, a multiple of 8.
+ * Executors give the row's number there, and reply.c looks up only the hits that remain.
+ */
+#define GX_INV_WANT_STORED_IDS 8
+
 /* For the backend alone: the queries' conditions include those of the table's policy. */
 #define GX_INV_WITH_POLICY 0x10000
 
@@ -294,6 +301,7 @@ typedef struct __attribute__((aligned(8))) GxInvHeader
 	uint32_t output;
 	uint32_t flags;
 	uint32_t budget; /* the most cells, or for GX_INV_POSTINGS see GxInvPostings */
+	uint32_t id_column;
 	uint32_t sizes[GX_INV_SECTIONS];
 } GxInvHeader;
 
@@ -431,7 +439,7 @@ gx_inv_filter_passes(int test, const GxInvRange *ranges, uint32_t count, bool nu
  */
 typedef struct GxInvWriter
 {
-	GxInvHeader header; /* the caller may set budget */
+	GxInvHeader header; /* the caller may set budget and id_column */
 	GxInvQuery query;	/* the caller may set limit, flags, after_score and after_tid */
 	GxBuffer sections[GX_INV_SECTIONS];
 	GxBuffer tests; /* of the open query */

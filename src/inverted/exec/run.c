@@ -191,8 +191,11 @@ open_cursor(GxRankedCursor *cursor, const Start *start, int first, int nparts, u
 	size_t size;
 	bool exact;
 
-	gx_inv_writer_init(&writer, nparts > 0 ? GX_INV_TOP : GX_INV_ROWS,
-					   start->arguments->want_ids ? GX_INV_WANT_IDS : 0);
+	gx_inv_writer_init(&writer, nparts > 0 ? GX_INV_TOP : GX_INV_ROWS, 0);
+	writer.header.id_column = searcher->description->id_column;
+	if (start->arguments->want_ids)
+		writer.header.flags =
+			writer.header.id_column > 0 ? GX_INV_WANT_STORED_IDS : GX_INV_WANT_IDS;
 	gx_inv_query_begin(&writer);
 	writer.query.limit = first_piece;
 	writer.query.flags = nparts > 0 ? GX_INV_TAIL : 0;

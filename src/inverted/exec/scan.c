@@ -119,6 +119,10 @@ start_run(GxTextScan *scan)
 
 	if (scan->searchers.own == NULL)
 		open_searchers(scan);
+
+	/* A search for vectors has a reply of its own, without stored ids. */
+	scan->uses_table |= scan->uses_covered_attribute && scan->plan->order.is_distance &&
+						scan->searchers.own->description->id_column > 0;
 	MemoryContextSwitchTo(scan->context);
 	scan->limit = evaluate_limit(scan);
 	arguments.keys = gx_scan_evaluate(scan, GX_EXPRS_ARGUMENTS);

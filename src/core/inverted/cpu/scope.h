@@ -142,6 +142,8 @@ gx_inv_hit(const GxInvRequest *request, const GxInvReader *reader, uint32_t row,
 	GxSight sight = request->mask == NULL ? GX_VISIBLE : gx_page_mask_test(request->mask, tid);
 
 	*hit = (GxInvHit){.tagged = tid | (sight == GX_UNSURE ? GX_INV_UNSURE : 0)};
+	if (request->header.flags & GX_INV_WANT_STORED_IDS)
+		hit->id = row;
 	if (request->header.flags & GX_INV_WANT_IDS)
 	{
 		uint64_t id = gx_inv_value(reader, ids, row);
