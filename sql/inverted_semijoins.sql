@@ -67,6 +67,12 @@ SELECT * FROM try($$SELECT name, count(*) FROM goods g JOIN brands b ON b.id = b
 	WHERE country = 'DE' AND body @@@ 'red' GROUP BY 1$$);
 SELECT * FROM try($$SELECT j FROM (goods g JOIN brands b ON b.id = brand) j WHERE body @@@ 'red'$$);
 
+-- A side that reads a WITH stays in the join.
+SELECT t.* FROM unnest(ARRAY['JOIN few b ON b.id = brand WHERE true', 'JOIN (TABLE few) b ON b.id = brand WHERE true',
+		'JOIN brands b ON b.id = brand WHERE b.id IN (TABLE few)']) source,
+	try(format($$WITH few AS MATERIALIZED (SELECT id FROM brands WHERE id < 4)
+		SELECT g.id FROM goods g %s AND body @@@ 'red'$$, source)) t;
+
 -- Its privileges and policies still apply.
 CREATE ROLE regress_semijoins;
 GRANT USAGE ON SCHEMA inverted_semijoins TO regress_semijoins;

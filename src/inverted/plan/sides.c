@@ -177,11 +177,22 @@ gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno, Oid co
 	return found;
 }
 
-/* Whether a node so many levels deep refers to anything above, locks rows, or samples them. */
+/* How many levels deep a walk is in a query, and whether that has a WITH. */
+typedef struct Nesting
+{
+	Index depth;
+	bool has_with;
+} Nesting;
+
+/*
+ * Whether a node refers to anything above the query, locks rows, or samples them. A query that was
+ * cut out of a join still names the WITH of the join's level as its own.
+ */
 static bool
 is_dependent(Node *node, void *context)
 {
-	Index *depth = context;
+	Nesting *nesting = context;
+	Index *depth = &nesting->depth;
 	bool found;
 
 	if (node == NULL)
@@ -191,7 +202,7 @@ is_dependent(Node *node, void *context)
 		const RangeTblEntry *entry = (RangeTblEntry *) node;
 
 		return entry->tablesample != NULL ||
-			   (entry->rtekind == RTE_CTE && entry->ctelevelsup >= *depth);
+			   (entry->rtekind == RTE_CTE && entry->ctelevelsup + !nesting->has_with >= *depth);
 	}
 	if ((IsA(node, Var) && ((Var *) node)->varlevelsup >= *depth) ||
 		(IsA(node, Aggref) && ((Aggref *) node)->agglevelsup >= *depth) ||
@@ -230,7 +241,8 @@ gx_is_small_query(Query *query, ParamListInfo parameters)
 {
 	const Plan *plan;
 
-	if (is_dependent((Node *) query, &(Index){0}) || contain_volatile_functions((Node *) query))
+	if (is_dependent((Node *) query, &(Nesting){0, query->cteList != NIL}) ||
+		contain_volatile_functions((Node *) query))
 		return false;
 	if (reads_small_table(query))
 		return true;
