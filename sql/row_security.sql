@@ -16,11 +16,12 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA row_security GRANT ALL ON TABLES TO regress_t
 CREATE TABLE docs WITH (fillfactor = 80, autovacuum_enabled = off) AS
 SELECT id + 1000 * copy AS id, title, (id + copy) % 5 AS tenant, category, tag, flag,
 	body || CASE (id + copy) % 5 WHEN 3 THEN ' indiscreet' ELSE '' END AS body,
-	ARRAY[id % 7, copy] AS readers, id % 13 AS secret, id % 97 AS src, (id * 7 + copy) % 201 AS dst
+	ARRAY[id % 7, copy] AS readers, id % 13 AS secret, id % 97 AS src, (id * 7 + copy) % 201 AS dst,
+	ARRAY[chance(id, copy), chance(copy, id), 1]::real[] AS point
 FROM made_up, generate_series(0, 4) copy;
 CREATE TABLE parts (LIKE docs) PARTITION BY RANGE (id);
 CREATE TABLE early PARTITION OF parts FOR VALUES FROM (0) TO (400);
-CREATE TABLE late (dst int, src int, secret int, readers int[], body text, flag boolean, tag text,
+CREATE TABLE late (point real[], dst int, src int, secret int, readers int[], body text, flag boolean, tag text,
 	category int, tenant int, title text, id int);
 ALTER TABLE parts ATTACH PARTITION late DEFAULT;
 INSERT INTO parts SELECT * FROM docs WHERE id < 900;
@@ -33,6 +34,7 @@ CREATE PROCEDURE add_indexes() LANGUAGE sql AS $$
 	CREATE INDEX docs_title ON docs USING gpu (title, tenant) INCLUDE (id);
 	CREATE INDEX docs_names ON docs USING gpu (title gpu_trgm_ops, tenant) INCLUDE (id);
 	CREATE INDEX docs_values ON docs USING gpu (category, tenant);
+	CREATE INDEX docs_points ON docs USING gpu (point gpu_euclidean_ops, tenant) INCLUDE (id);
 	CREATE INDEX docs_graph ON docs USING gpu_graph (src, dst);
 	CREATE INDEX parts_text ON parts USING gpu (body, tenant, category, tag gpu_value_ops, flag, readers) INCLUDE (id);
 	CREATE INDEX parts_graph ON parts USING gpu_graph (src, dst);
@@ -74,6 +76,8 @@ SELECT replace(statement, 'TABLE', name) AS statement FROM unnest('{docs,parts}'
 UNION ALL VALUES
 	($$SELECT id, (body <#> 'cat') + (title <#> 'dog') FROM docs ORDER BY 2, 1 LIMIT 10$$),
 	($$SELECT id FROM docs WHERE title LIKE '%ash tab%'$$),
+	($$SELECT id FROM docs ORDER BY gpu_euclidean_distance(point, '{0.5,0.5,1}') LIMIT 8$$),
+	($$SELECT id, distance FROM gpu_nearest('docs_points', '{{0,0,0},{1,1,1}}'::real[], 6)$$),
 	($$SELECT distance FROM gpu_fuzzy('docs_names', '{hash tobles dog}', 20)$$),
 	($$SELECT id, score FROM gpu_similar('docs_text', ARRAY[(1, 2, 3, 3, 1), (1, 3, 4, 4, 2)]::gpu_probe[], 5000)$$),
 	($$SELECT gpu_probes_covering('docs_values', '{5,3}', 0.3)$$);

@@ -302,20 +302,51 @@ gx_policy_id(GxPolicy *policy, Relation index)
 }
 
 bool
+gx_policy_is_by_values(const GxInvRequest *request)
+{
+	for (const GxInvNode *node = request->nodes; node < request->nodes + request->queries->nnodes;
+		 node++)
+		if (node->op != GX_INV_TEST && node->op != GX_INV_AND && node->op != GX_INV_OR)
+			return false;
+	return true;
+}
+
+static bool
+passes_filter(const GxInvRequest *request, uint32 place, const GxInvReader *reader, uint32 row)
+{
+	const GxInvFilter *filter = &request->filters[place];
+	const GxInvArray *array = gx_inv_filter_array(reader, filter);
+	GxInvRange *ranges = GX_NEW(GxInvRange, filter->nranges);
+	uint32 count = gx_inv_filter_ranges(reader, request, filter, ranges);
+	bool passes = gx_inv_filter_passes(filter->test, ranges, count, gx_inv_null(reader, array, row),
+									   gx_inv_value(reader, array, row) - array->base);
+
+	gx_free(ranges);
+	return passes;
+}
+
+static bool
+passes_node(const GxInvRequest *request, const GxInvNode *node, const GxInvReader *reader,
+			uint32 row)
+{
+	bool any = node->op == GX_INV_OR;
+
+	if (node->op == GX_INV_TEST)
+		return passes_filter(request, gx_inv_test_place(request->queries, node), reader, row);
+	for (uint32 back = 1; back < node->span; back += (node - back)->span)
+		if (passes_node(request, node - back, reader, row) == any)
+			return any;
+	return !any;
+}
+
+bool
 gx_policy_passes(const GxInvRequest *request, const GxInvReader *reader, uint32 row)
 {
-	bool passes = true;
+	const GxInvQuery *query = request->queries;
 
-	for (uint32 i = 0; passes && i < request->queries->nfilters; i++)
-	{
-		const GxInvFilter *filter = &request->filters[i];
-		const GxInvArray *array = gx_inv_filter_array(reader, filter);
-		GxInvRange *ranges = GX_NEW(GxInvRange, filter->nranges);
-		uint32 count = gx_inv_filter_ranges(reader, request, filter, ranges);
-
-		passes = gx_inv_filter_passes(filter->test, ranges, count, gx_inv_null(reader, array, row),
-									  gx_inv_value(reader, array, row) - array->base);
-		gx_free(ranges);
-	}
-	return passes;
+	for (uint32 i = 0; i < query->nfilters; i++)
+		if (!passes_filter(request, i, reader, row))
+			return false;
+	return query->nnodes == 0 ||
+		   passes_node(request, request->nodes + query->nnodes - 1, reader, row);
 }

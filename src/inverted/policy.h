@@ -28,7 +28,8 @@ extern const GxPolicyKeys *gx_policy_keys(GxPolicy *policy, Relation index);
 /* Names the rows that pass, among those of that index which the snapshot sees. */
 extern GxId gx_policy_id(GxPolicy *policy, Relation index);
 
-/* Whether a row passes such a request, which has filters and no program. */
+/* Whether such a request tests only values, and no lists; and if so, whether a row passes it. */
+extern bool gx_policy_is_by_values(const GxInvRequest *request);
 extern bool gx_policy_passes(const GxInvRequest *request, const GxInvReader *reader, uint32 row);
 
 #endif

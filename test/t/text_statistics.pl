@@ -42,8 +42,8 @@ CREATE TABLE parted_rest PARTITION OF parted DEFAULT PARTITION BY LIST (part);
 CREATE TABLE parted_3 PARTITION OF parted_rest FOR VALUES IN (3);
 CREATE TABLE parted_4 PARTITION OF parted_rest FOR VALUES IN (4);
 INSERT INTO parted TABLE plain;
-CREATE INDEX ON plain USING gpu (body);
-CREATE INDEX ON parted USING gpu (body);
+CREATE INDEX ON plain USING gpu (body, part, code);
+CREATE INDEX ON parted USING gpu (body, part, code);
 CREATE INDEX ON plain (id);
 CREATE INDEX ON parted (id);
 
@@ -69,6 +69,21 @@ BEGIN
         RAISE 'word % of % scores %, not %', word, name, found, expected;
     END IF;
     RETURN true;
+END $$;
+
+-- The same under row security. The policy of tenant 1 is a filter, that of 2 a program, and that of 3 a mask.
+CREATE ROLE tenant;
+GRANT SELECT ON plain, parted TO tenant;
+CREATE FUNCTION tenant() RETURNS int STABLE RETURN current_setting('app.tenant')::int;
+ALTER TABLE plain ENABLE ROW LEVEL SECURITY;
+ALTER TABLE parted ENABLE ROW LEVEL SECURITY;
+SELECT format('CREATE POLICY own ON %I USING (%s)', name, 'tenant() = 1 AND part < 3 OR '
+    'tenant() = 2 AND (part = 0 OR code < 9) OR tenant() = 3 AND id % 3 < 2')
+FROM unnest('{plain,parted}'::text[]) name \gexec
+CREATE FUNCTION agree_as(tenant int, word int) RETURNS boolean LANGUAGE plpgsql SET role = tenant AS $$
+BEGIN
+    PERFORM set_config('app.tenant', tenant::text, true);
+    RETURN agree('plain', word) AND agree('parted', word);
 END $$;
 
 -- Clients keep to rows of their own, so they never wait for each other.
@@ -201,6 +216,7 @@ my %scripts = (
 		4, "BEGIN;\n${change}PREPARE TRANSACTION 'p:client_id';\n\\sleep 5 ms\nCOMMIT PREPARED 'p:client_id';" ],
 	vacuum => [ 1, 'VACUUM (SKIP_LOCKED, INDEX_CLEANUP on, TRUNCATE off) plain, parted;' ],
 	read => [ 30, $check ],
+	tenant => [ 20, "\\set word random(0, 3)\n\\set tenant random(1, 3)\nSELECT agree_as(:tenant, :word);" ],
 	repeat => [ 2, "BEGIN ISOLATION LEVEL REPEATABLE READ;\n$check\n\\sleep 30 ms\n$check\nCOMMIT;" ]);
 
 sub pgbench_command
@@ -215,7 +231,7 @@ sub pgbench_command
 }
 
 my $errors = '';
-my $readers = IPC::Run::start(pgbench_command($standby, 25, qw(read repeat)), '>', \my $ignored, '2>', \$errors);
+my $readers = IPC::Run::start(pgbench_command($standby, 25, qw(read repeat tenant)), '>', \my $ignored, '2>', \$errors);
 command_ok(pgbench_command($node, 120, sort keys %scripts), 'concurrent writers and readers agree with the table');
 ok($readers->finish, 'as do readers on a standby') or diag($errors);
 $standby->stop;

@@ -148,22 +148,6 @@ request_totals(const GxCensus *census, int column, int first, int nsegments)
 	return totals;
 }
 
-/* The totals of the first segments, whose visible rows a state names. */
-static GxInvTotals
-shared_totals(const GxCensus *census, int column, int nsegments, uint64 state)
-{
-	GxId rows = own_key(census, key_of(COUNTED_ROWS, column));
-	GxId length = own_key(census, key_of(COUNTED_LENGTH, column));
-	GxInvTotals totals;
-
-	if (gx_memo_find(rows, state, &totals.rows) && gx_memo_find(length, state, &totals.length))
-		return totals;
-	totals = request_totals(census, column, 0, nsegments);
-	gx_memo_write(rows, state, totals.rows);
-	gx_memo_write(length, state, totals.length);
-	return totals;
-}
-
 /*
  * Finds the latest of some states, as gx_history_since does, and its flips of the rows that the
  * policy passes. Returns -1 if those cannot be told apart here.
@@ -179,13 +163,49 @@ flips_since(const GxCensus *census, const GxHistory *history, const uint64 *stat
 	if (way < 0 || census->description == NULL || *nflips == 0)
 		return way;
 	policy = &census->description->policy->request;
-	if (policy->queries->nnodes > 0)
+	if (!gx_policy_is_by_values(policy))
 		return -1;
 	for (uint32 i = 0; i < *nflips; i++)
 		if (gx_policy_passes(policy, &census->readers[flips[i].segment], flips[i].row))
 			flips[kept++] = flips[i];
 	*nflips = kept;
 	return way;
+}
+
+static GxInvTotals
+correct_totals(const GxCensus *census, int column, GxInvTotals totals, const GxFlip *flips,
+			   uint32 nflips)
+{
+	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
+		add_row(&totals, &census->readers[flip->segment], column, flip->row,
+				flip->visible ? 1 : -1);
+	return totals;
+}
+
+/* The totals of the large segments, from those that any backend has had, or else by a request. */
+static GxInvTotals
+shared_totals(const GxCensus *census, const GxHistory *history, int column)
+{
+	GxId rows = own_key(census, key_of(COUNTED_ROWS, column));
+	GxId length = own_key(census, key_of(COUNTED_LENGTH, column));
+	GxMemos memos = gx_memo_read(rows);
+	GxFlip flips[GX_MAX_FLIPS];
+	GxInvTotals totals;
+	uint32 nflips;
+	int way = flips_since(census, history, memos.states, GX_MEMO_WAYS, flips, &nflips);
+
+	if (way >= 0 && gx_memo_find(length, memos.states[way], &totals.length))
+	{
+		totals.rows = memos.counts[way];
+		if (memos.states[way] == history->state)
+			return totals;
+		totals = correct_totals(census, column, totals, flips, nflips);
+	}
+	else
+		totals = request_totals(census, column, 0, history->nlarge);
+	gx_memo_write(rows, history->state, totals.rows);
+	gx_memo_write(length, history->state, totals.length);
+	return totals;
 }
 
 /* The history keeps totals for one policy, whose name it has in their state. */
@@ -195,18 +215,14 @@ large_totals(const GxCensus *census, GxHistory *history, int column)
 	GxKeptTotals kept = history->kept[column];
 	uint64 policy = own_key(census, (GxId){0}).low;
 	GxFlip flips[GX_MAX_FLIPS];
-	uint32 nflips = 0;
+	uint32 nflips;
 
 	if (history->nlarge == 0)
 		return (GxInvTotals){0};
-	if (flips_since(census, history, &(uint64){kept.state ^ policy}, 1, flips, &nflips) < 0)
-	{
-		kept.totals = shared_totals(census, column, history->nlarge, history->state);
-		nflips = 0;
-	}
-	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
-		add_row(&kept.totals, &census->readers[flip->segment], column, flip->row,
-				flip->visible ? 1 : -1);
+	if (flips_since(census, history, &(uint64){kept.state ^ policy}, 1, flips, &nflips) >= 0)
+		kept.totals = correct_totals(census, column, kept.totals, flips, nflips);
+	else
+		kept.totals = shared_totals(census, history, column);
 	kept.state = history->state ^ policy;
 	history->kept[column] = kept;
 	return kept.totals;
