@@ -133,7 +133,9 @@ SELECT policy, (under).* FROM unnest(ARRAY[
 	$$tenant = 2 OR (flag AND category = 1)$$,
 	$$6 = ANY (readers) OR (tag = 'tag1' AND (category IS NULL OR flag IS TRUE)) OR tenant = NULL$$,
 	$$tenant = 2 OR secret < 3$$,
-	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$]) policy, under(policy);
+	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$,
+	$$EXISTS (SELECT FROM members WHERE TABLE.category > members.tenant * 3)$$,
+	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND TABLE.flag)$$]) policy, under(policy);
 SET app.name = 'root';
 SELECT * FROM under($$is_admin() OR tenant = 0$$);
 

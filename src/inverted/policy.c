@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -131,24 +132,73 @@ match_any(const Matching *matching, const ScalarArrayOpExpr *clause, Match *matc
 							 match_member(matching, clause, match));
 }
 
-/* Matches "column IN (subquery)" as "column = ANY (ARRAY(subquery))". */
+/* Matches "column operator ANY (ARRAY(subquery))". */
+static bool
+match_subquery(const Matching *matching, Node *operand, Oid opno, Query *subquery, Match *match)
+{
+	Node *value = (Node *) linitial_node(TargetEntry, subquery->targetList)->expr;
+	SubLink *array = makeNode(SubLink);
+
+	array->subLinkType = ARRAY_SUBLINK;
+	array->subselect = (Node *) subquery;
+	match->key.sk_flags = SK_SEARCHARRAY;
+	return OidIsValid(get_array_type(exprType(value))) &&
+		   match_operator(matching, operand, opno, (Node *) array, match);
+}
+
 static bool
 match_in(const Matching *matching, const SubLink *clause, Match *match)
 {
 	const OpExpr *test = (OpExpr *) clause->testexpr;
-	SubLink *array = makeNode(SubLink);
-	Node *value;
 
-	if (clause->subLinkType != ANY_SUBLINK || !IsA(test, OpExpr))
+	if (!IsA(test, OpExpr) || !IsA(without_relabels(get_rightop(test)), Param))
 		return false;
-	value = get_rightop(test);
-	if (!IsA(value, Param) || !OidIsValid(get_array_type(exprType(value))))
-		return false;
-	array->subLinkType = ARRAY_SUBLINK;
-	array->subselect = clause->subselect;
-	match->key.sk_flags = SK_SEARCHARRAY;
 	match->key.sk_collation = test->inputcollid;
-	return match_operator(matching, get_leftop(test), test->opno, (Node *) array, match);
+	return match_subquery(matching, get_leftop(test), test->opno, (Query *) clause->subselect,
+						  match);
+}
+
+/* Whether a query has a row for each that passes its WHERE, whatever it selects. */
+static bool
+only_filters(const Query *query)
+{
+	return query->setOperations == NULL && !query->hasAggs && !query->hasWindowFuncs &&
+		   !query->hasTargetSRFs && query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->havingQual == NULL && query->distinctClause == NIL && query->sortClause == NIL &&
+		   query->limitCount == NULL && query->limitOffset == NULL && query->rowMarks == NIL;
+}
+
+/* Matches "EXISTS (SELECT ... WHERE column = value AND ...)" as "column IN (SELECT value ...)". */
+static bool
+match_exists(const Matching *matching, const SubLink *clause, Match *match)
+{
+	Query *query = copyObject((Query *) clause->subselect);
+	List *conditions = make_ands_implicit((Expr *) query->jointree->quals);
+	ListCell *cell;
+
+	foreach(cell, only_filters(query) ? conditions : NIL)
+	{
+		const OpExpr *test = lfirst(cell);
+		bool right;
+		Var *column;
+
+		if (!IsA(test, OpExpr) || list_length(test->args) != 2 ||
+			!contain_vars_of_level((Node *) test, 1))
+			continue;
+		right = contain_vars_of_level(lsecond(test->args), 1);
+		column = (Var *) without_relabels(list_nth(test->args, right));
+		if (!IsA(column, Var))
+			return false;
+
+		/* If anything else reads the row, the subquery turns out to be no constant. */
+		query->targetList =
+			list_make1(makeTargetEntry(list_nth(test->args, !right), 1, NULL, false));
+		query->jointree->quals = (Node *) make_ands_explicit(list_delete_cell(conditions, cell));
+		match->key.sk_collation = test->inputcollid;
+		return match_subquery(matching, (Node *) column,
+							  right ? get_commutator(test->opno) : test->opno, query, match);
+	}
+	return false;
 }
 
 static bool
@@ -190,7 +240,10 @@ match_condition(const Matching *matching, Node *condition, Match *match)
 		case T_ScalarArrayOpExpr:
 			return match_any(matching, (ScalarArrayOpExpr *) condition, match);
 		case T_SubLink:
-			return match_in(matching, (SubLink *) condition, match);
+			if (((SubLink *) condition)->subLinkType == EXISTS_SUBLINK)
+				return match_exists(matching, (SubLink *) condition, match);
+			return ((SubLink *) condition)->subLinkType == ANY_SUBLINK &&
+				   match_in(matching, (SubLink *) condition, match);
 		case T_NullTest:
 			return match_null_test(matching, (NullTest *) condition, match);
 		default:
