@@ -30,7 +30,7 @@ sub filter_on_jsonb
 {
 	my ($name) = @_;
 	my $key = pick(qw(a b 0));
-	my $part = qq{{"$key": } . pick(qw(true null 2.5 "a" "1")) . '}';
+	my $part = qq({"$key": ) . pick(qw(true null 2.5 "a" "1")) . '}';
 
 	return pick([ qq{"$name": {"?": "$key"}}, "$name ? '$key'" ],
 		[ qq{"$name": {"\@>": $part}}, "$name \@> '$part'" ]);
