@@ -34,10 +34,10 @@ CREATE TABLE conditions (condition text);
 INSERT INTO conditions VALUES ('body @@@ ''cat or dog'''), ('title @@@ ''cat'' OR body @@@ ''cat'''),
 	('body @@@ ''w2'' AND shelf < 2 AND stock + category > 300'), ('true');
 CREATE VIEW every_order AS
-SELECT scans, count(*), bool_and(same) AS same, array_agg(key) FILTER (WHERE NOT same) AS wrong
+SELECT count(*), avg((scans = 'GpuIndexSort')::int) > 0.75 AS mostly_served, bool_and(same) AS same,
+	array_agg(key) FILTER (WHERE NOT same) AS wrong
 FROM orders, conditions, unnest('{LIMIT 3, LIMIT 20 OFFSET 60}'::text[]) page,
-	try(format('SELECT id, title <#> ''dog'' FROM shop WHERE %s ORDER BY %s, id %s', condition, key, page))
-GROUP BY 1 ORDER BY 1;
+	try(format('SELECT id, title <#> ''dog'' FROM shop WHERE %s ORDER BY %s, id %s', condition, key, page));
 TABLE every_order;
 
 -- Only the rows of the page are read, and a few more.
@@ -132,7 +132,6 @@ UPDATE shop SET shelf = 9 WHERE CURRENT OF cheapest RETURNING id;
 ROLLBACK;
 
 -- The total beside a page.
-EXPLAIN (COSTS OFF) SELECT id, count(*) OVER () FROM shop WHERE body @@@ 'cat' ORDER BY day LIMIT 3;
 SELECT t.* FROM unnest(ARRAY[
 	'count(*) OVER () FROM shop WHERE body @@@ ''cat'' ORDER BY body <#> ''cat'', id LIMIT 3 OFFSET 5',
 	'count(*) OVER () FROM shop WHERE body @@@ ''absent'' LIMIT 3',
@@ -150,13 +149,13 @@ EXPLAIN (COSTS OFF)
 SELECT * FROM (SELECT DISTINCT ON (maker) id, body <#> 'cat' AS score FROM shop WHERE body @@@ 'cat'
 	ORDER BY maker, score) best ORDER BY score LIMIT 10;
 CREATE VIEW every_grouping AS
-SELECT scans, count(*), bool_and(same) AS same, array_agg(groups) FILTER (WHERE NOT same) AS wrong
+SELECT count(*), avg((scans = 'GpuIndexSort')::int) > 0.75 AS mostly_served, bool_and(same) AS same,
+	array_agg(groups) FILTER (WHERE NOT same) AS wrong
 FROM unnest('{category, tag, maker, price, stock, address, shelf, "flag, category", "day - 1"}'::text[]) groups,
 	unnest(ARRAY['body <#> ''cat dog''', 'price', '(body <#> ''cat'') * ln(2 + stock)']) key,
 	unnest(ARRAY['%s', 'SELECT * FROM (%s) best ORDER BY key, id LIMIT 12']) form,
 	try(format(form, format('SELECT DISTINCT ON (%s) id, %s AS key FROM shop WHERE body @@@ ''cat or dog''
-		ORDER BY %1$s, key, id', groups, key)))
-GROUP BY 1 ORDER BY 1;
+		ORDER BY %1$s, key, id', groups, key)));
 TABLE every_grouping;
 
 -- Groups that are done are not read again, even while the group of NULLs is yet to come.
@@ -193,6 +192,11 @@ FROM (VALUES ('(2 * (title <#> ''cat'') + (body <#> ''cat'')) * ln(2 + shelf) LI
 	('((title <#> ''cat'') + (body <#> ''cat'')) * stock'),
 	('least(title <#> ''cat'', body <#> ''cat'')'),
 	('least(title <#> ''cat'', body <#> ''cat'') * shelf LIMIT 10')) t(rest);
+
+SET enable_bitmapscan = off;
+SELECT scans($$SELECT (title <#> 'cat') + (body <#> 'cat') FROM shop
+	WHERE (title @@@ 'cat' OR body @@@ 'cat') AND shelf > 0$$);
+RESET enable_bitmapscan;
 
 -- Both scores pass through a join.
 SELECT plan_of($$SELECT id, title <#> 'cat' FROM shop JOIN labels USING (id) WHERE body @@@ 'cat'

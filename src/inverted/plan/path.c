@@ -146,16 +146,41 @@ gx_undercut(Path *path, const Path *rival)
 	path->startup_cost = Min(path->startup_cost, GX_REPLACING_SHARE * rival->startup_cost);
 }
 
-/* The planner charges every path alike for the scores, and that little however long the text is. */
+/* Whether a path finds its rows by no other index than this. */
+static bool
+has_no_other_index(const Path *path, const IndexOptInfo *index)
+{
+	ListCell *cell;
+
+	if (IsA(path, BitmapHeapPath))
+		return has_no_other_index(((const BitmapHeapPath *) path)->bitmapqual, index);
+	if (IsA(path, IndexPath))
+		return ((const IndexPath *) path)->indexinfo == index;
+	if (!IsA(path, BitmapOrPath))
+		return path->pathtype == T_SeqScan;
+	foreach(cell, ((const BitmapOrPath *) path)->bitmapquals)
+		if (!has_no_other_index(lfirst(cell), index))
+			return false;
+	return true;
+}
+
+/*
+ * The planner charges every path alike for the scores, and that little however long the text is.
+ * But another index may serve the residual quals, and so leave few documents to analyze.
+ */
 void
-gx_undercut_scoring(Path *path)
+gx_undercut_scoring(const GxTextSearch *search, Path *path)
 {
 	ListCell *cell;
 
 	foreach(cell, path->parent->pathlist)
-		if (((Path *) lfirst(cell))->param_info == NULL)
-			path->total_cost =
-				Min(path->total_cost, GX_REPLACING_SHARE * ((Path *) lfirst(cell))->total_cost);
+	{
+		const Path *rival = lfirst(cell);
+
+		if (rival->param_info == NULL &&
+			(search->residual == NIL || has_no_other_index(rival, search->index)))
+			path->total_cost = Min(path->total_cost, GX_REPLACING_SHARE * rival->total_cost);
+	}
 	path->startup_cost = Min(path->startup_cost, path->total_cost);
 }
 

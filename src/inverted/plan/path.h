@@ -151,7 +151,7 @@ extern double gx_generic_share(const GxTextSearch *search);
 
 /* Lowers a path's costs to below another's; or to below those that would analyze the documents. */
 extern void gx_undercut(Path *path, const Path *rival);
-extern void gx_undercut_scoring(Path *path);
+extern void gx_undercut_scoring(const GxTextSearch *search, Path *path);
 
 /* How many of the index's rows pass the keys. */
 extern double gx_candidate_rows(const GxTextSearch *search);

@@ -197,7 +197,7 @@ gx_add_rows_path(const GxTextSearch *search)
 	else
 		total = table_rows_cost(search);
 	score = wanted_score(search);
-	if (total < 0 && score != NULL && search->term_clauses != NIL && enable_bitmapscan)
+	if (total < 0 && score != NULL && search->term_clauses != NIL)
 		total = own_rows_cost(search);
 	if (total < 0)
 		return;
@@ -210,9 +210,9 @@ gx_add_rows_path(const GxTextSearch *search)
 	path->total_cost = total;
 
 	/* The first few rows by that score are a ranked scan's to give. */
-	if (score != NULL && search->term_clauses != NIL && search->residual == NIL &&
+	if (score != NULL && search->term_clauses != NIL &&
 		(search->order == NULL || search->root->tuple_fraction <= 0))
-		gx_undercut_scoring(path);
+		gx_undercut_scoring(search, path);
 	add_path(rel, path);
 }
 

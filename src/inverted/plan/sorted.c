@@ -176,8 +176,8 @@ gx_add_sorted_path(const GxTextSearch *search)
 	path = &sorted_path(sort, rel->reltarget, share, &plan)->path;
 	path->rows = rel->rows * share;
 	undercut_walks(sort, path);
-	if (sort->nscores > 1 && estimated_search(sort).residual == NIL)
-		gx_undercut_scoring(path);
+	if (sort->nscores > 1)
+		gx_undercut_scoring(search, path);
 	add_path(rel, path);
 }
 
