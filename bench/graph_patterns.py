@@ -130,6 +130,18 @@ def local(bench: Bench) -> None:
         bench.record(work, bench.time(sql % table)[0], peer=total, times=0.5)
 
 
+def listed(bench: Bench) -> None:
+    table = warm(bench, 17)
+    call = TRIANGLE.count(table).replace("SELECT gpu_count", "gpu_match")
+    sql = f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
+    for workers in (0, 2, 6):
+        with bench.db.configured({"max_parallel_workers_per_gather": workers}):
+            seconds, count = bench.count(sql, warm=False)
+        bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
+        work, bound = f"{table}: triangles into an aggregate", 100e6 if workers == 6 else None
+        bench.record(work, count / seconds, "/s", variant=f"{workers} workers", bound=bound)
+
+
 def draw_pattern(draws: random.Random) -> str:
     """A random tree of 4 to 8 vertices with some more edges, directions and labels."""
     count = draws.randint(4, 8)
@@ -182,7 +194,7 @@ def drawn(bench: Bench) -> None:
         bench.record(work, 100 * within / len(times), "%", variant="within 50 ms")
 
 
-SECTIONS = named(targets, five, cliques, directed, local, drawn)
+SECTIONS = named(targets, five, cliques, directed, local, listed, drawn)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -14,6 +14,7 @@
 
 #include "graph/nulls.h"
 #include "graph/query.h"
+#include "graph/shared.h"
 #include "store/policy.h"
 
 /* Pieces start small, so that the first rows come at once, and grow up to 4 MB. */
@@ -363,6 +364,53 @@ try_walk(GxQuery *query)
 	return true;
 }
 
+static GxId
+digest_segments(const GxQuery *query)
+{
+	GxId digest = {0};
+
+	for (int i = 0; i < query->call.ninputs; i++)
+	{
+		digest = gx_id_extend(digest, query->views[i].count);
+		for (int j = 0; j < query->views[i].count; j++)
+			digest = gx_id_join(digest, query->views[i].view->segments[j].data.id);
+	}
+	return digest;
+}
+
+/* Goes on from where other processes have come to. Returns false if this one gets no more rows. */
+static bool
+follow_others(GxQuery *query)
+{
+	static const GxGraphReply end = {.cursor.finished = true};
+	const GxSharedListing *shared = query->shared;
+
+	if (shared == NULL || !shared->begun)
+		return true;
+	if (shared->cursor.finished || !gx_id_equal(shared->segments, digest_segments(query)))
+	{
+		take_reply(query, &end);
+		return false;
+	}
+	gx_graph_request(&query->request)->cursor = shared->cursor;
+	gx_graph_request(&query->request)->max_rows = piece_rows(query, MAX_PIECE_CELLS);
+	return true;
+}
+
+/* Tells the other processes how far this one's turn has come, and ends it. */
+static void
+lead_others(GxQuery *query)
+{
+	GxSharedListing *shared = query->shared;
+
+	if (!shared->begun)
+		shared->segments = digest_segments(query);
+	shared->begun = true;
+	if (gx_id_equal(shared->segments, digest_segments(query)))
+		shared->cursor = query->reply->cursor;
+	gx_end_turn(shared);
+}
+
 /* Leaves the reply NULL if the views must be opened again. */
 static void
 attempt(void *arg)
@@ -373,7 +421,7 @@ attempt(void *arg)
 	open_keys(query);
 	add_null_segments(query);
 	write_request(query);
-	if (try_walk(query) || !append_masks(query))
+	if (!follow_others(query) || try_walk(query) || !append_masks(query))
 		return;
 	send_request(query);
 	receive_reply(query);
@@ -389,12 +437,28 @@ gx_query_start(GxQuery *query)
 		if (query->inputs[i].tree->policy != NULL)
 			query->profile = NULL;
 	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
+	if (query->shared != NULL)
+		gx_take_turn(query->shared);
 	while (!gx_view_attempt(attempt, query) || query->reply == NULL)
 	{
 		MemoryContextSwitchTo(caller);
 		gx_query_end(query);
 		CHECK_FOR_INTERRUPTS();
 	}
+	if (query->shared != NULL)
+		lead_others(query);
+}
+
+static void
+take_shared_piece(GxQuery *query)
+{
+	gx_take_turn(query->shared);
+	if (follow_others(query))
+	{
+		send_request(query);
+		receive_reply(query);
+	}
+	lead_others(query);
 }
 
 static void
@@ -414,6 +478,11 @@ gx_query_continue(GxQuery *query)
 {
 	while (query->rows_left == 0 && !query->reply->cursor.finished)
 	{
+		if (query->shared != NULL)
+		{
+			take_shared_piece(query);
+			continue;
+		}
 		if (!query->awaiting)
 			ask_for_next_piece(query);
 		receive_reply(query);

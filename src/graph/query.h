@@ -75,10 +75,11 @@ typedef struct GxQuery
 	Snapshot snapshot;
 	GxGraphAction action;
 	bool plan_only;
-	bool saturates;			 /* no weight becomes a count, so one beyond bigint is no error */
-	uint64 rows_wanted;		 /* probably all that will be read; 0 if unknown */
-	uint64 best_groups;		 /* see GxGraphRequest */
-	GxQueryProfile *profile; /* may be NULL */
+	bool saturates;		/* no weight becomes a count, so one beyond bigint is no error */
+	uint64 rows_wanted; /* probably all that will be read; 0 if unknown */
+	uint64 best_groups; /* see GxGraphRequest */
+	struct GxSharedListing *shared; /* NULL unless other processes read some of the pieces */
+	GxQueryProfile *profile;		/* may be NULL */
 
 	/* Writes the pattern into request, using keys. Called again whenever the views change. */
 	void (*describe)(struct GxQuery *query, void *arg);

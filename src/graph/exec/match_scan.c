@@ -18,6 +18,7 @@
 #include "graph/algorithm/call.h"
 #include "graph/match.h"
 #include "graph/plan/match.h"
+#include "graph/shared.h"
 #include "scan/scan.h"
 
 typedef struct MatchScan
@@ -33,7 +34,8 @@ typedef struct MatchScan
 	bool runs_algorithm;
 	GxAlgorithmKind algorithm;
 
-	MemoryContext context; /* of one pass */
+	GxSharedListing *shared; /* NULL unless it runs in parallel */
+	MemoryContext context;	 /* of one pass */
 	bool started;
 	GxMatch *match;		   /* NULL when there are no more rows */
 	GxAlgorithmCall *call; /* likewise, in its place */
@@ -143,6 +145,7 @@ start_match(MatchScan *scan, bool plan_only)
 
 	query->action = gives_rows(scan) ? GX_GRAPH_LIST : GX_GRAPH_COUNT;
 	query->plan_only = plan_only;
+	query->shared = plan_only ? NULL : scan->shared;
 	query->saturates = scan->kind == GX_SCAN_DISTINCT;
 	query->rows_wanted = intVal(plan_item(scan, GX_MATCH_SCAN_LIMIT));
 	query->profile = scan->profile;
@@ -343,12 +346,34 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 	gx_query_explain(scan->profile, scan->names, es);
 }
 
+static Size
+shared_size(CustomScanState *node, ParallelContext *context)
+{
+	return sizeof(GxSharedListing);
+}
+
+static void
+share_listing(CustomScanState *node, ParallelContext *context, void *shared)
+{
+	gx_shared_listing_init(((MatchScan *) node)->shared = shared);
+}
+
+static void
+join_listing(CustomScanState *node, shm_toc *contents, void *shared)
+{
+	((MatchScan *) node)->shared = shared;
+}
+
 static const CustomExecMethods execution_methods = {
 	.CustomName = "GpuMatch",
 	.BeginCustomScan = begin_scan,
 	.ExecCustomScan = execute_scan,
 	.EndCustomScan = end_pass,
 	.ReScanCustomScan = restart_scan,
+	.EstimateDSMCustomScan = shared_size,
+	.InitializeDSMCustomScan = share_listing,
+	.ReInitializeDSMCustomScan = share_listing,
+	.InitializeWorkerCustomScan = join_listing,
 	.ExplainCustomScan = explain_scan,
 };
 

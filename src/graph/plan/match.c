@@ -7,8 +7,11 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/index.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -19,6 +22,8 @@
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "compat.h"
@@ -148,6 +153,89 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const Fu
 	return &path->path;
 }
 
+/* Whether a worker can read a table, named by itself or by an index, as the leader would. */
+static bool
+workers_can_read(PlannerInfo *root, const Const *name)
+{
+	Oid table = DatumGetObjectId(name->constvalue);
+	HeapTuple tuple;
+	Form_pg_class class;
+	bool can;
+
+	if (name->constisnull)
+		return true;
+	if (OidIsValid(IndexGetRelation(table, true)))
+		table = IndexGetRelation(table, true);
+	tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	can = class->relpersistence != RELPERSISTENCE_TEMP && !class->relrowsecurity;
+	ReleaseSysCache(tuple);
+
+	/* The plan must not outlive that. */
+	root->glob->relationOids = lappend_oid(root->glob->relationOids, table);
+	return can;
+}
+
+/* A literal is cast to regclass when the plan runs, which only reads the catalogs. */
+static bool
+is_literal_name(const void *argument)
+{
+	const FuncExpr *cast = argument;
+
+	return IsA(cast, FuncExpr) && cast->funcformat == COERCE_IMPLICIT_CAST &&
+		   IsA(linitial(cast->args), Const);
+}
+
+/* Whether a call of gpu_match is one listing of the engine's, the same in every process. */
+static bool
+can_share(PlannerInfo *root, List *arguments)
+{
+	const Const *values[GX_MATCH_ARGUMENTS];
+
+	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
+	{
+		values[i] = list_nth(arguments, i);
+		if ((i == GX_ARGUMENT_GRAPH || i == GX_ARGUMENT_VERTICES) && is_literal_name(values[i]))
+			values[i] = (Const *) estimate_expression_value(root, list_nth(arguments, i));
+		if (!IsA(values[i], Const) ||
+			(i != GX_ARGUMENT_VERTICES && values[i]->constisnull != (i == GX_ARGUMENT_BIND)))
+			return false;
+	}
+
+	/* A path that may have no edges takes several listings. */
+	return !gx_is_cypher_mode(values[GX_ARGUMENT_MODE]->constvalue) &&
+		   strpbrk(TextDatumGetCString(values[GX_ARGUMENT_PATTERN]->constvalue), "*{") == NULL &&
+		   workers_can_read(root, values[GX_ARGUMENT_GRAPH]) &&
+		   workers_can_read(root, values[GX_ARGUMENT_VERTICES]);
+}
+
+/*
+ * One process aggregates far fewer rows than the engine lists. gpu_match is PARALLEL RESTRICTED for
+ * the sake of the calls that can_share declines, so PostgreSQL has ruled the relation out.
+ */
+static void
+offer_shared_listing(PlannerInfo *root, RelOptInfo *rel, const FuncExpr *call)
+{
+	int workers = max_parallel_workers_per_gather;
+	CustomPath *path;
+
+	if (!root->glob->parallelModeOK || workers == 0 || root->query_level > 1 ||
+		!root->parse->hasAggs || rel->reloptkind != RELOPT_BASEREL ||
+		bms_membership(root->all_baserels) != BMS_SINGLETON || rel->baserestrictinfo != NIL ||
+		!is_parallel_safe(root, (Node *) rel->reltarget->exprs) || !can_share(root, call->args))
+		return;
+	rel->consider_parallel = true;
+	path = makeNode(CustomPath);
+	*path = *linitial_node(CustomPath, rel->pathlist);
+	path->path.parallel_aware = path->path.parallel_safe = true;
+	path->path.parallel_workers = workers;
+	path->path.rows = clamp_row_est(path->path.rows / (workers + 1));
+	path->path.total_cost = STARTUP_COST + (path->path.total_cost - STARTUP_COST) / (workers + 1);
+	add_partial_path(rel, &path->path);
+}
+
 /* The function that an entry of the FROM list consists of, or NULL. */
 static RangeTblFunction *
 lone_function(const RangeTblEntry *entry)
@@ -187,10 +275,14 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 	if (is_for_shards(root, function->funcexpr))
 		return;
 	if (gives_rows(function))
-		replace_paths(root, rel,
-					  !rel->consider_startup && gx_ignores_repeats(root, rel) ? GX_SCAN_DISTINCT
-																			  : GX_SCAN_MATCHES,
+	{
+		bool distinct = !rel->consider_startup && gx_ignores_repeats(root, rel);
+
+		replace_paths(root, rel, distinct ? GX_SCAN_DISTINCT : GX_SCAN_MATCHES,
 					  (FuncExpr *) function->funcexpr, function, NIL);
+		if (!distinct && gx_is_match_call(function->funcexpr))
+			offer_shared_listing(root, rel, (FuncExpr *) function->funcexpr);
+	}
 	else if (gx_is_count_call(function->funcexpr))
 	{
 		count = makeVar((int) index, 1, INT8OID, -1, InvalidOid, 0);
