@@ -435,6 +435,15 @@ sub add_policies
 	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
 		"CREATE POLICY some_rows ON $_ USING ($policies{$_})")
 	  for sort keys %policies;
+
+	# The oracle takes a score's statistics from the rows that the user sees, not a view's owner.
+	add_sql($schema, <<"SQL");
+DO \$\$ DECLARE name regclass; BEGIN
+	FOR name IN SELECT oid FROM pg_class WHERE relkind = 'v' AND relnamespace = '$SIDE'::regnamespace LOOP
+		EXECUTE format('ALTER VIEW %s SET (security_invoker)', name);
+	END LOOP;
+END \$\$
+SQL
 	add_sql($schema, "GRANT USAGE ON SCHEMA $SIDE TO tenant",
 		"GRANT SELECT ON ALL TABLES IN SCHEMA $SIDE TO tenant");
 	return;
