@@ -359,6 +359,12 @@ gx_graph_local_cost(const GxGraphRequest *request, double rows)
 	return build + rows * 0.02 * edges * edges * edges;
 }
 
+bool
+gx_graph_is_road_like(double rows, double wedges)
+{
+	return wedges <= ROAD_DEGREE * rows;
+}
+
 /* Whether a search is likely to be small, or to have a narrow frontier for many rounds. */
 static bool
 is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
@@ -366,7 +372,8 @@ is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 	bool pair = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 && algorithm->targets.count == 1;
 	bool weighted = gx_algorithm_is_weighted(algorithm);
 	bool ends_early = (algorithm->flags & GX_ALGORITHM_TARGETED) != 0 || algorithm->best > 0;
-	bool road_like = wedges <= ROAD_DEGREE * rows && (!weighted || ends_early || rows <= ROAD_ROWS);
+	bool road_like =
+		gx_graph_is_road_like(rows, wedges) && (!weighted || ends_early || rows <= ROAD_ROWS);
 
 	if (algorithm->kind != GX_ALGORITHM_PATHS)
 		return algorithm->kind > GX_ALGORITHM_PATHS && algorithm->condition.code.count == 0 &&

@@ -324,6 +324,7 @@ typedef enum GxGraphMethod
 	GX_METHOD_TRIANGLES,
 	GX_METHOD_WEDGES,
 	GX_METHOD_FACTORS,
+	GX_METHOD_SEARCH,
 	GX_METHOD_VARIANTS /* absent edges, by inclusion and exclusion of patterns that have them */
 } GxGraphMethod;
 
@@ -393,6 +394,9 @@ extern const GxGraphRequest *gx_graph_request_check(const GxJob *job);
 
 /* Roughly the microseconds that a backend would need for a request over so many rows. */
 extern double gx_graph_local_cost(const GxGraphRequest *request, double rows);
+
+/* Whether a graph has no hubs, and so has long paths. wedges is the sum of its segments'. */
+extern bool gx_graph_is_road_like(double rows, double wedges);
 
 /*
  * Whether a request over so many rows is likely to be done on a CPU before the GPU would be.

@@ -20,6 +20,8 @@ method_name(uint32 method)
 			return "wedges";
 		case GX_METHOD_FACTORS:
 			return "factors";
+		case GX_METHOD_SEARCH:
+			return "search";
 		case GX_METHOD_VARIANTS:
 			return "variants";
 		default:

@@ -114,18 +114,39 @@ find_paths(GxAlgorithmTask *task, GxGraphReply *reply)
 	report_routes(task, reply);
 }
 
-void
-gx_algorithm_run(GxCsr *csr, const GxAlgorithmDevice *device, GxGraphReply *reply)
+static GxAlgorithmTask
+task_for(GxCsr *csr, const GxAlgorithmDevice *device, const GxAlgorithm *algorithm, GxEdgeSet edges)
 {
 	static const GxDirection directions[] = {GX_OUT, GX_IN, GX_EITHER};
 	static const GxDirection reverses[] = {GX_IN, GX_OUT, GX_EITHER};
+
+	return (GxAlgorithmTask){
+		csr,  device, algorithm, directions[algorithm->heading], reverses[algorithm->heading],
+		edges};
+}
+
+uint64_t
+gx_count_reach(GxCsr *csr, const GxAlgorithmDevice *device, const GxAlgorithm *algorithm,
+			   GxEdgeSet edges)
+{
+	GxAlgorithmTask task = task_for(csr, device, algorithm, edges);
+	GxGraphReply reply = {0};
+
+	GX_ASSERT(algorithm->kind == GX_ALGORITHM_REACH && csr->request->outputs.count == 0);
+	if (csr->vertices.count > 0)
+		find_reach(&task, &reply);
+	return reply.count;
+}
+
+void
+gx_algorithm_run(GxCsr *csr, const GxAlgorithmDevice *device, GxGraphReply *reply)
+{
 	const GxAlgorithm *algorithm = gx_graph_algorithm(csr->request);
-	GxAlgorithmTask task = {csr, device, algorithm, directions[algorithm->heading],
-							reverses[algorithm->heading]};
+	GxEdgeSet edges = {0, algorithm->labels.count, GX_SPAN(GxKey, csr->request, algorithm->labels),
+					   .loops = true};
+	GxAlgorithmTask task = task_for(csr, device, algorithm, edges);
 	GxResults results;
 
-	task.edges = (GxEdgeSet){0, algorithm->labels.count,
-							 GX_SPAN(GxKey, csr->request, algorithm->labels), .loops = true};
 	if ((algorithm->flags & GX_ALGORITHM_TARGETED) != 0)
 		task.targets = gx_task_find(&task, algorithm->targets);
 	if (algorithm->kind == GX_ALGORITHM_PATHS)

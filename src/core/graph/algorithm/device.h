@@ -65,6 +65,10 @@ extern const GxAlgorithmDevice gx_algorithms_gpu;
 /* Appends the rows of a job that asks for an algorithm to its reply. */
 extern void gx_algorithm_run(GxCsr *csr, const GxAlgorithmDevice *device, GxGraphReply *reply);
 
+/* The number of rows that a GX_ALGORITHM_REACH would have, for a job that counts a pattern. */
+extern uint64_t gx_count_reach(GxCsr *csr, const GxAlgorithmDevice *device,
+							   const GxAlgorithm *algorithm, GxEdgeSet edges);
+
 GX_END_C
 
 #endif

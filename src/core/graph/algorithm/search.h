@@ -98,7 +98,14 @@ gx_search_claim(const GxSearch *search, uint32_t vertex)
 GX_INLINE uint64_t
 gx_cost_after(uint64_t cost, uint64_t weight)
 {
-	return gx_measure(gx_float8_of((int64_t) cost) + gx_float8_of((int64_t) weight));
+	double terms[2];
+
+	/* Neither is negative or NaN, so a measure is just the bits of its number. */
+	memcpy(&terms[0], &cost, sizeof(cost));
+	memcpy(&terms[1], &weight, sizeof(weight));
+	terms[0] += terms[1];
+	memcpy(&cost, &terms[0], sizeof(cost));
+	return cost;
 }
 
 GX_INLINE uint32_t

@@ -7,9 +7,11 @@
  * subset of the absent edges gives a variant that has just those edges, and no condition on the
  * rest. Variants are counted like any query, and added with alternating signs.
  */
+#include "core/graph/algorithm/device.h"
 #include "core/graph/count/count.h"
 #include "core/graph/factor/formula.h"
 #include "core/graph/run/wide.h"
+#include "core/sort.h"
 
 #define MAX_ABSENT 10
 #define MAX_VARIANTS 64
@@ -55,6 +57,61 @@ count_shape(GxRun *run, uint64_t *count)
 	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
 						 : shape.kind == GX_SHAPE_BOOK ? GX_METHOD_TRIANGLES
 													   : GX_METHOD_WEDGES;
+	return true;
+}
+
+/* Whether a request is one path from one bound id to any other vertex, and nothing else. */
+static bool
+is_reach(const GxGraphRequest *request)
+{
+	const GxPatternEdge *edge = GX_SPAN(GxPatternEdge, request, request->edges);
+
+	return request->mode != GX_MODE_HOMOMORPHISMS && request->nvertices == 2 &&
+		   request->edges.count == 1 && request->binds.count == 1 &&
+		   GX_SPAN(GxBind, request, request->binds)->ids.count == 1 &&
+		   request->relations.count == 1 &&
+		   request->label_tests.count + request->comparisons.count + request->outputs.count == 0 &&
+		   (request->flags & (GX_GRAPH_INDUCED | GX_GRAPH_BIPARTITE)) == 0 &&
+		   (edge->flags & ~GX_EDGE_UNDIRECTED) == 0 && edge->from != edge->to &&
+		   edge->min_length == 1 && edge->max_length > 1;
+}
+
+/*
+ * Counts such a pattern by a search that need not list what it reaches. On the GPU that takes a
+ * launch for each step, so the join keeps the graphs without hubs, whose paths are long.
+ */
+static bool
+count_reach(GxRun *run, uint64_t *count)
+{
+	const GxGraphRequest *request = run->request;
+	const GxPatternEdge *edge = GX_SPAN(GxPatternEdge, request, request->edges);
+	const GxBind *bind = GX_SPAN(GxBind, request, request->binds);
+	GxAlgorithm search = {GX_ALGORITHM_REACH};
+	GxEdgeSet edges = {.loops = true};
+	double wedges = 0;
+
+	if (!is_reach(request))
+		return false;
+	for (int i = 0; i < run->csr->nsources; i++)
+		wedges += (double) run->csr->sources[i].footer->wedges;
+	if (run->device->csr->gpu && gx_graph_is_road_like((double) run->csr->rows, wedges))
+		return false;
+	search.heading = edge->flags != 0			  ? GX_HEADING_BOTH
+					 : bind->vertex == edge->from ? GX_HEADING_OUT
+												  : GX_HEADING_IN;
+	search.rounds = edge->max_length == GX_PATH_UNBOUNDED ? GX_ANY_STEPS : edge->max_length;
+	search.sources = bind->ids;
+	if (edge->labels.count > 0)
+	{
+		GxKey *labels =
+			memcpy(GX_NEW(GxKey, edge->labels.count), GX_SPAN(GxKey, request, edge->labels),
+				   edge->labels.count * sizeof(GxKey));
+
+		edges = (GxEdgeSet){0, gx_keys_sort_unique(labels, edge->labels.count), labels, true};
+	}
+	run->report.method = GX_METHOD_SEARCH;
+	if (count != NULL)
+		*count = gx_count_reach(run->csr, run->device->algorithms, &search, edges);
 	return true;
 }
 
@@ -244,7 +301,7 @@ gx_run_count(GxRun *run)
 	GxFormula *formula;
 	bool possible;
 
-	if (count_shape(run, counting ? &count : NULL))
+	if (count_reach(run, counting ? &count : NULL) || count_shape(run, counting ? &count : NULL))
 		return count;
 	formula = gx_run_choose_formula(run, -1, &possible);
 	if (formula != NULL && (!counting || gx_formula_count(formula, &count)))

@@ -375,6 +375,23 @@ form from => 'gpu_shortest_paths', 6, sub {
 	return $from;
 };
 
+# Two steps by different rows, or one.
+form from => 'cypher', 8, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || $script->{restricted} || !affordable($scope, 150);
+	my ($table, $type) = (pick(qw(edges links roads)), $script->{schema}{vertex});
+	my ($cast, $short) = (type($type)->{sql}, chance(0.3));
+	my $from = from_relation({ rows => 150, columns => [ map { +{ name => $_, type => $type, end => 1 } } qw(a b) ] }, '');
+	my $pattern = $short ? '(a)-[*1..2]->(b)' : '(a)->()->(b)';
+	my $twin = "SELECT x.src AS a, y.dst AS b FROM $table x JOIN $table y ON y.src = x.dst "
+	  . 'WHERE (x.src, y.dst) IS NOT NULL AND (x.tableoid, x.ctid) <> (y.tableoid, y.ctid)'
+	  . ($short ? " UNION ALL SELECT src, dst FROM $table WHERE (src, dst) IS NOT NULL" : '');
+
+	$from->{sql} = both("gpu_match('${table}_all', '$pattern', mode => 'cypher') $from->{alias} (a $cast, b $cast)",
+		"($twin) $from->{alias}");
+	return $from;
+};
+
 form from => 'gpu_count', 4, sub {
 	my ($scope) = @_;
 	return unless may_match($scope);
