@@ -187,7 +187,7 @@ def changed(bench: Bench, items: Items, work: str) -> None:
 
 
 def beyond(bench: Bench, items: Items, work: str) -> None:
-    """With room on the GPU for the 8-bit copy but not the vectors, and then for two thirds of it."""
+    """With room on the GPU for the 8-bit copy alone, and then for two thirds of it."""
     sql = items.nearest()
     expected = bench.db.rows(sql, items.queries[0])
     with memory_limits(bench) as set_limit:

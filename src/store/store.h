@@ -80,6 +80,12 @@ extern bool gx_view_attempt(void (*body)(void *arg), void *arg);
 /* Copies a range of a view's blob straight from its pages, keeping nothing in the backend. */
 extern void gx_blob_copy(const GxBlob *blob, uint64 offset, uint64 size, void *out);
 
+/*
+ * Copies all of it into a shared memory file that is long enough, with parallel workers. Returns
+ * false, having done nothing, if the blob is too small for that or they cannot be used.
+ */
+extern bool gx_blob_export(const GxBlob *blob, int fd);
+
 /* Takes the predicate locks that reading through the index alone needs under SERIALIZABLE. */
 extern void gx_predicate_lock(Relation heap, Relation index, Snapshot snapshot);
 

@@ -239,7 +239,8 @@ load_blobs(const GxCall *call, GxCallStats *stats)
 	{
 		GxBlob blob = find_blob(call, wanted[i]);
 
-		if (!gx_client_load(&blob))
+		/* Only gpu_prewarm starts workers, since it is no part of a query. */
+		if (!gx_client_load(&blob, isinf(call->local_cost)))
 			return LOST;
 	}
 	stats->load_ms += gx_milliseconds_since(start);

@@ -381,11 +381,17 @@ gx_client_working_bytes(void)
 
 /* Copies a blob from index pages into a new shared file. */
 static bool
-fill_file(const GxBlob *blob)
+fill_file(const GxBlob *blob, bool in_parallel)
 {
-	char *piece = palloc(Min(blob->size, LOAD_PIECE));
-	bool written = (loading_fd = gx_shared_create("gpu_index segment", 0)) >= 0;
+	bool written = true;
+	char *piece;
 
+	loading_fd = gx_shared_create("gpu_index segment", 0);
+	if (loading_fd < 0 || ftruncate(loading_fd, (off_t) blob->size + GX_BLOB_SLACK) != 0)
+		return false;
+	if (in_parallel && gx_blob_export(blob, loading_fd))
+		return true;
+	piece = palloc(Min(blob->size, LOAD_PIECE));
 	for (uint64 offset = 0; written && offset < blob->size; offset += LOAD_PIECE)
 	{
 		size_t size = Min(blob->size - offset, LOAD_PIECE);
@@ -395,17 +401,17 @@ fill_file(const GxBlob *blob)
 		written = write(loading_fd, piece, size) == (ssize_t) size;
 	}
 	pfree(piece);
-	return written && ftruncate(loading_fd, (off_t) blob->size + GX_BLOB_SLACK) == 0;
+	return written;
 }
 
 bool
-gx_client_load(const GxBlob *blob)
+gx_client_load(const GxBlob *blob, bool in_parallel)
 {
 	GxNote note = {.kind = GX_NOTE_BLOB, .blob = blob->id};
 	int fd;
 
 	busy = true;
-	if (!fill_file(blob))
+	if (!fill_file(blob, in_parallel))
 		return give_up("There is no shared memory for a segment.");
 	if (!gx_note_send(engine_socket, note, loading_fd) || !expect(GX_NOTE_STORED, &note, &fd))
 		return give_up("The engine stopped while it loaded a segment.");

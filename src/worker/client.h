@@ -37,7 +37,7 @@ extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_
 extern uint64 gx_client_working_bytes(void);
 
 /* Hands a view's blob to the engine. */
-extern bool gx_client_load(const GxBlob *blob);
+extern bool gx_client_load(const GxBlob *blob, bool in_parallel);
 
 /* Counts a query that this backend ran itself. */
 extern void gx_client_count_local(void);

@@ -44,9 +44,13 @@ for my $setting ('max_parallel_workers = 1', "maintenance_work_mem = '1MB'")
 	is($node->safe_psql('postgres', "SET $setting; $CHECKED"), 't|t|39999', "a build with $setting");
 }
 
-is($node->safe_psql('postgres', <<'END'), 't|1', 'several processes write the pages of a large segment');
+is($node->safe_psql('postgres', <<'END'), "t|1\nt\n1", 'several processes write a large segment, and load it');
 CREATE INDEX stripes ON t USING gpu (repeat(body, 3) gpu_trgm_ops);
 SELECT gpu_index_check('stripes'), count(*) FROM gpu_index_segments('stripes') WHERE bytes > 8e6;
+SET min_parallel_table_scan_size = 0;
+SELECT gpu_prewarm('stripes') > 8e6;
+SELECT count(*) FROM gpu_fuzzy('stripes', ARRAY(SELECT repeat(body, 3) FROM t WHERE id = 39999), 1)
+WHERE distance = 0;
 DROP INDEX stripes;
 END
 

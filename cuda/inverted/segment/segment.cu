@@ -9,6 +9,8 @@
 #include "inverted/segment/segment.cuh"
 
 #define CHECK_THREADS 128
+#define SMALLEST_PAGE 4096
+#define FAULT_PIECE (32 << 20)
 
 /* One column of a segment that has not been checked yet. It serves as a cuckoo table's keys. */
 struct UncheckedColumn
@@ -203,6 +205,14 @@ load_columns(const Loading *loading, GxInvLayout *layout)
 	}
 }
 
+/* The driver's copy would take a new mapping's page faults one by one. */
+static void
+fault_in(void *bytes, uint64_t begin, uint64_t end, int thread)
+{
+	for (uint64_t offset = begin; offset < end; offset += SMALLEST_PAGE)
+		(void) ((const volatile uint8_t *) bytes)[offset];
+}
+
 static void *
 load_segment(GxDerived *into, void *arg)
 {
@@ -219,6 +229,7 @@ load_segment(GxDerived *into, void *arg)
 	loading->into = into;
 	loading->damaged = gx_staging<uint32_t>(stream, 1);
 	*loading->damaged = 0;
+	gx_parallel_for(data->size, FAULT_PIECE, fault_in, (void *) gx_blob_at(data, 0, data->size));
 	gx_copy(stream, loading->bytes, gx_blob_at(data, 0, data->size), data->size + GX_BLOB_SLACK);
 	staged->directory = *loading->reader->directory;
 	load_columns(loading, staged);

@@ -229,6 +229,19 @@ gx_copy_drop(GxBlobCopy *copy)
 		MemoryContextDelete(copy->context);
 }
 
+/* Finds where a blob is stored; false if the backend has all its bytes. */
+bool
+gx_copy_origin(const GxBlob *blob, Oid *index, GxBlobRef *ref)
+{
+	const GxBlobCopy *copy = blob->source;
+
+	if (blob->fill != fill || copy->missing == 0)
+		return false;
+	*index = copy->index;
+	*ref = copy->ref;
+	return true;
+}
+
 void
 gx_blob_copy(const GxBlob *blob, uint64 offset, uint64 size, void *out)
 {
