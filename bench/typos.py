@@ -1,4 +1,4 @@
-"""Typos and completion in the shop, beside Tantivy.
+"""Typos, completion and several columns in the shop, beside Tantivy; and suggestions.
 
 Each statement is timed once, with typos or a prefix drawn anew, as people would type them.
 """
@@ -11,11 +11,19 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from harness.gcide import long_words, sentences
 from lib import Bench, main, named
+from lib.tables import prewarmed
 from textlib import setup, shop, tantivy_shop
 
 WARM_UP = 10
-SEARCHES = 60
+SEARCHES = 40
+DISTINCT_WORDS = 1_000_000
+WORDS_IN_ROW = 10
+ACROSS = (
+    f"SELECT id FROM {shop.TABLE} WHERE (title, body) @@@ {{1}}"
+    " ORDER BY (title, body) <#> {1} LIMIT 10"
+)
 
 Words = list[str]
 
@@ -33,18 +41,22 @@ def with_typos(generator: random.Random, words: Words) -> Words:
     return [misspelled(generator, word) for word in words]
 
 
+def as_they_are(_: random.Random, words: Words) -> Words:
+    return words
+
+
 def half_typed(_: random.Random, words: Words, letters: int = 2) -> Words:
     return [*words[:-1], words[-1][:letters]]
 
 
 @functools.cache
-def sentences(bench: Bench) -> list[Words]:
+def searches_of(bench: Bench) -> list[Words]:
     return [words[:3] for words in setup.passages(bench).queries(2000) if len(words) >= 3]
 
 
 def drawn(bench: Bench, name: str, typing: Callable[[random.Random, Words], Words]) -> list[Words]:
     generator = random.Random(f"{bench.seed} {name}")
-    chosen = generator.sample(sentences(bench), WARM_UP + SEARCHES)
+    chosen = generator.sample(searches_of(bench), WARM_UP + SEARCHES)
     return [typing(generator, words) for words in chosen]
 
 
@@ -137,6 +149,8 @@ def neighbours(bench: Bench) -> None:
         ),
         ("Top 10 with a one-letter prefix", top(prefix), functools.partial(half_typed, letters=1)),
         ("Top 10 with a four-letter prefix", top(prefix), functools.partial(half_typed, letters=4)),
+        ("Top 10 across two columns, all words", ACROSS.replace("{1}", "'{0}'"), as_they_are),
+        ("Top 10 across two columns, with typos", ACROSS.replace("{1}", typos), with_typos),
         ("Count with typos", f"{count} {typos}", with_typos),
         ("Count with a two-letter prefix", f"{count} {prefix}", half_typed),
     ]:
@@ -145,7 +159,52 @@ def neighbours(bench: Bench) -> None:
             bench.record(work, once_each(bench, statements, device), variant=device)
 
 
-SECTIONS = named(ranking, neighbours)
+def spliced_words(generator: random.Random, count: int) -> Words:
+    """Distinct words, each the start of a real one and the end of another."""
+    real = [word for line in generator.sample(sentences(), 20_000) for word in long_words(line)]
+    words = dict.fromkeys(real[: count // 10])
+    while len(words) < count:
+        head, tail = generator.choices(real, k=2)
+        words[head[: generator.randint(2, 6)] + tail[-generator.randint(2, 6) :]] = None
+    return list(words)
+
+
+def suggestions(bench: Bench) -> None:
+    generator = random.Random(bench.seed)
+    words = spliced_words(generator, max(round(DISTINCT_WORDS * bench.scale), 1000))
+    rows = (words[at : at + WORDS_IN_ROW] for at in range(0, len(words), WORDS_IN_ROW))
+    bench.db.rows("CREATE TABLE vocabulary (body text)")
+    text = "".join(" ".join([*row, generator.choice(words[:1000])]) + "\n" for row in rows)
+    bench.db.copy("COPY vocabulary FROM STDIN", [text.encode()])
+    bench.db.rows("VACUUM ANALYZE vocabulary")
+    prewarmed(bench, "vocabulary_gpu", "vocabulary USING gpu (body) WITH (config = 'gpu_simple')")
+    word = words[-1]
+    own = "SELECT word, distance FROM gpu_suggest('vocabulary_gpu', $1, 1)"
+    seconds, found = bench.db.timed(own, word)
+    bench.check("a word is nearest to itself", [list(row) for row in found], [[word, "0"]])
+    bench.record("gpu_suggest, the first call", seconds)
+    among = "gpu_suggest among a million words"
+    for work, call, typing, bound in [
+        (among, "gpu_suggest('vocabulary_gpu', '{0}', 5)", with_typos, 0.3e-3),
+        (
+            f"{among}, a prefix",
+            "gpu_suggest('vocabulary_gpu', '{0}', prefix => true)",
+            functools.partial(half_typed, letters=3),
+            None,
+        ),
+        ("gpu_suggest in the shop", f"gpu_suggest('{shop.INDEX}', '{{0}}')", with_typos, None),
+    ]:
+        if "shop" in work:
+            shop.quiet(bench)
+            words = [search[0] for search in searches_of(bench)]
+        for device in shop.devices(bench):
+            typed = [typing(generator, [w]) for w in generator.sample(words, WARM_UP + SEARCHES)]
+            seconds = once_each(bench, filled(f"SELECT * FROM {call}", typed), device)
+            bench.record(work, seconds, variant=device, bound=bound if device == "auto" else None)
+    bench.db.rows("DROP TABLE vocabulary")
+
+
+SECTIONS = named(neighbours, suggestions, ranking)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -200,6 +200,10 @@ void gx_inv_assign_workers(GxInvWave *wave);
 /* collect.cu: once the tallies are in, fetches hits and groups and adds the shares. */
 void gx_inv_collect(GxInvWave *wave);
 
+/* vocabulary.cu: a GxInvScanner's function, whose argument is the stream. */
+const struct GxInvFoundWord *gx_inv_scan_words(void *arg, const struct GxInvScan *scan,
+											   uint32_t *count);
+
 /* postings.cu: answers GX_INV_POSTINGS. */
 void gx_inv_fetch_postings(GxCudaStream *stream, const GxInvPass *pass);
 

@@ -130,9 +130,9 @@ struct __align__(16) GxInvList
 		return block(gx_inv_list_blocks(count)).bound;
 	}
 
-	/* How many of a posting's occurrences have a spelling. */
-	__device__ uint32_t spelled(const GxInvDeviceSegment &segment, const GxInvPosting &posting,
-								uint32_t spelling) const
+	/* Those of a posting's occurrences that have a spelling. */
+	__device__ GxInvChosen spelled(const GxInvDeviceSegment &segment, const GxInvPosting &posting,
+									uint32_t spelling) const
 	{
 		const GxInvShape *shape = &posting.shape;
 		uint64_t begin = block(posting.block).positions +
@@ -142,8 +142,7 @@ struct __align__(16) GxInvList
 		const uint8_t *base = gx_inv_base(segment.bytes, begin,
 										  begin + (first + count) * shape->spelling_width / 8 + 8);
 
-		return gx_inv_count_spelled((const uint32_t *) (base + begin), shape, first, count,
-									spelling);
+		return gx_inv_spelled((const uint32_t *) (base + begin), shape, first, spelling);
 	}
 
 	__device__ GxInvPositions positions(const GxInvDeviceSegment &segment,

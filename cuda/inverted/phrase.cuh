@@ -2,8 +2,9 @@
  * phrase.cuh
  *	  Tests a window's candidate rows against a phrase. A lane tests its own rows.
  *
- * A whole term is sought in its list for each row. A prefix has too many lists for that, so the
- * warp first walks them all, and chains to each candidate the postings that it has there.
+ * A whole term is sought in its list for each row. A prefix, or any other pattern, has too many
+ *lists for that, so the warp first walks them all, and chains to each candidate the postings that
+ *it has there.
  */
 #ifndef GX_INVERTED_PHRASE_CUH
 #define GX_INVERTED_PHRASE_CUH
@@ -19,8 +20,15 @@
 struct GxInvHolder
 {
 	GxInvPositions positions;
+	GxInvChosen spelled;
 	uint32_t term; /* the prefix */
 	uint32_t next; /* in the row's chain, from 1; 0 ends it */
+
+	__device__ uint32_t position(const GxInvNode *node, uint32_t least) const
+	{
+		return gx_inv_next_spelled(positions.words, &positions.found, &spelled, node->weights,
+								   least);
+	}
 };
 
 struct GxInvPhraseMemory
@@ -55,12 +63,18 @@ struct GxInvPhraseRow
 		uint32_t lowest = GX_INV_END;
 
 		for (uint32_t i = 0; holders == nullptr && i < span.count; i++)
-			lowest =
-				min(lowest, find(gx_inv_list(search->segments[s], node->column, span.first + i))
-								.next(node->weights, least));
+		{
+			GxInvStepList own = search->member(node->arg, s, i, 0);
+			GxInvPosting posting;
+
+			if (own.list.find(row, &posting))
+				lowest = min(lowest, GxInvHolder{own.list.positions(search->segments[s], posting),
+												 own.spelled(search->segments[s], posting)}
+										 .position(node, least));
+		}
 		for (uint32_t link = chain; link != 0; link = holders[link - 1].next)
 			if (holders[link - 1].term == node->arg)
-				lowest = min(lowest, holders[link - 1].positions.next(node->weights, least));
+				lowest = min(lowest, holders[link - 1].position(node, least));
 		return lowest;
 	}
 };
@@ -74,7 +88,7 @@ gx_inv_phrase_next(void *arg, const GxInvNode *node, uint32_t least)
 
 	if (at->terms[slot] != node->arg)
 	{
-		if (at->search->terms[node->arg].kind == GX_INV_PREFIX)
+		if (at->search->terms[node->arg].kind != GX_INV_WHOLE)
 			return at->next_of_prefix(node, least);
 		at->terms[slot] = node->arg;
 		at->positions[slot] = at->find(at->search->list(node->arg, at->s));
@@ -95,7 +109,7 @@ struct GxInvPhraseTest
 	__device__ bool is_prefix(uint32_t node) const
 	{
 		return nodes[node].op == GX_INV_TERM &&
-			   window.search.terms[nodes[node].arg].kind == GX_INV_PREFIX;
+			   window.search.terms[nodes[node].arg].kind != GX_INV_WHOLE;
 	}
 
 	/* Chains go by term, so one serves all the nodes that name it. */
@@ -137,7 +151,8 @@ struct GxInvPhraseTest
 								 uint32_t *taken) const
 	{
 		GxInvSpan span = window.search.prefix(node.arg, window.s);
-		auto chain = [&](const GxInvList &list, uint32_t, const GxInvPosting &posting, uint32_t row)
+		auto chain =
+			[&](const GxInvList &list, uint32_t wanted, const GxInvPosting &posting, uint32_t row)
 		{
 			uint32_t offset = row - window.begin;
 
@@ -147,14 +162,18 @@ struct GxInvPhraseTest
 			uint32_t place = atomicAdd(taken, 1u);
 
 			if (place < GX_INV_HOLDERS)
-				holders[place] = {list.positions(window.segment, posting), node.arg,
-								  atomicExch(&window.row_words()[offset], place + 1)};
+				holders[place] = {list.positions(window.segment, posting),
+								  GxInvStepList{list, wanted}.spelled(window.segment, posting),
+								  node.arg, atomicExch(&window.row_words()[offset], place + 1)};
 		};
 
 		for (uint32_t i = threadIdx.x % GX_WARP; i < GX_ROUND_UP(span.count, GX_WARP); i += GX_WARP)
-			gx_inv_walk(i < span.count ? gx_inv_list(window.segment, node.column, span.first + i)
-									   : GxInvList{},
-						0, begin, end, chain);
+		{
+			GxInvStepList own =
+				i < span.count ? window.search.member(node.arg, window.s, i, 0) : GxInvStepList{};
+
+			gx_inv_walk(own.list, own.wanted, begin, end, chain);
+		}
 	}
 
 	/* The same for all the prefixes. Returns whether there was room. */

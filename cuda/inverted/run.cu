@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "blob.cuh"
+#include "core/inverted/words.h"
 #include "inverted/batch.cuh"
 
 template <typename T>
@@ -82,14 +83,24 @@ gx_inv_load_job(GxUpload *upload, GxInvJob *job, const GxInvJob *previous)
 	upload_request(upload, job);
 }
 
-static void
+/* Returns false if the job is answered already, from its dictionaries. */
+static bool
 open_job(GxUpload *upload, GxInvJob *job, GxJob *from, const GxInvJob *previous)
 {
+	GxInvScanner scanner = {gx_inv_scan_words, upload->stream};
+
 	job->job = from;
-	job->readers = gx_inv_job_open(from, &job->request);
+	job->readers = gx_inv_job_open(from, &scanner, &job->request);
+	if (job->request.header.output == GX_INV_WORDS)
+	{
+		gx_inv_run_words(from, &job->request, job->readers);
+		return false;
+	}
+	job->request.scanner = nullptr;
 	job->nsegments = (uint32_t) from->nsegments;
 	gx_buffer_init(&job->shares);
 	gx_inv_load_job(upload, job, previous);
+	return true;
 }
 
 static bool
@@ -198,17 +209,19 @@ write_reply(GxInvJob *job)
 }
 
 void
-gx_inverted_run_gpu(GxCudaStream *stream, GxJob **batch, int count)
+gx_inverted_run_gpu(GxCudaStream *stream, GxJob **batch, int size)
 {
-	GxInvJob *jobs = GX_NEW_ZERO(GxInvJob, count);
-	GxInvPass *passes = GX_NEW_ZERO(GxInvPass, count);
+	GxInvJob *jobs = GX_NEW_ZERO(GxInvJob, size);
+	GxInvPass *passes = GX_NEW_ZERO(GxInvPass, size);
+	int count = 0;
 	GxUpload upload = {stream};
 	GxBuffer tasks;
 
 	gx_buffer_init(&tasks);
+	for (int i = 0; i < size; i++)
+		count += open_job(&upload, &jobs[count], batch[i], count > 0 ? &jobs[count - 1] : nullptr);
 	for (int j = 0; j < count; j++)
 	{
-		open_job(&upload, &jobs[j], batch[j], j > 0 ? &jobs[j - 1] : nullptr);
 		if (!is_resident(&jobs[j]))
 			continue;
 		passes[j] = whole_pass(&upload, &jobs[j]);

@@ -92,12 +92,19 @@ struct GxInvStepList
 
 	static constexpr uint32_t FIRST_SPELLING = 16;
 
+	__device__ GxInvChosen spelled(const GxInvDeviceSegment &segment,
+									const GxInvPosting &posting) const
+	{
+		return wanted < FIRST_SPELLING ? GxInvChosen{}
+									   : list.spelled(segment, posting, wanted - FIRST_SPELLING);
+	}
+
 	/* Not for weights, which never score. */
 	__device__ uint32_t frequency(const GxInvDeviceSegment &segment,
 								  const GxInvPosting &posting) const
 	{
 		return wanted == 0 ? posting.frequency()
-						   : list.spelled(segment, posting, wanted - FIRST_SPELLING);
+						   : gx_inv_count_spelled(spelled(segment, posting), posting.frequency());
 	}
 
 	__device__ bool accepts(const GxInvDeviceSegment &segment, const GxInvPosting &posting) const
@@ -234,14 +241,19 @@ struct __align__(16) GxInvSearch
 			return {};
 		if (step->action == GX_INV_PUSH_TERMS)
 			return {list(step[i].arg, segment), step[i].weights};
+		return member(step->arg, segment, i, step->weights);
+	}
 
-		GxInvMember member =
-			gx_inv_member(&expansions[(size_t) step->arg * nsegments + segment], i);
+	/* One of the lists of a term that is a pattern. */
+	__device__ GxInvStepList member(uint32_t term, uint32_t segment, uint32_t i, uint32_t weights)
+		const
+	{
+		GxInvMember found = gx_inv_member(&expansions[(size_t) term * nsegments + segment], i);
 
-		return {gx_inv_list(segments[segment], terms[step->arg].column, member.term),
-				member.spelling == GX_INV_ANY_SPELLING
-					? step->weights
-					: GxInvStepList::FIRST_SPELLING + member.spelling};
+		return {gx_inv_list(segments[segment], terms[term].column, found.term),
+				found.spelling == GX_INV_ANY_SPELLING
+					? weights
+					: GxInvStepList::FIRST_SPELLING + found.spelling};
 	}
 
 	__host__ __device__ bool sorted() const

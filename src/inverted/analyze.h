@@ -32,7 +32,10 @@ typedef struct GxDocument
 /* Analyzes text. The result lasts until other text is analyzed or parsed. */
 extern const GxDocument *gx_analyze(Oid config, const char *text, size_t size);
 
-/* The same from lexemes. If those are a skim's, so is the length. */
+/* The lexemes of a text[], a tsvector or else a text. They last as long. */
+extern const GxLexemeList *gx_value_lexemes(Oid config, Oid type, Datum value);
+
+/* A document from lexemes. If those are a skim's, so is the length. */
 extern const GxDocument *gx_document_of(const GxLexemeList *list);
 
 /* The term with these bytes in the document that was made last, or NULL. */
@@ -46,10 +49,20 @@ extern uint32 gx_document_count(const GxDocument *document, const GxInvPattern *
 /* What the @@ operator would say of the text's tsvector, were its positions unlimited. */
 extern bool gx_matches(Oid config, const char *text, size_t size, const GxParsed *search);
 
+/* The same for lexemes. */
+extern bool gx_lexemes_match(const GxLexemeList *list, const GxParsed *search);
+
 /* Refuses a search whose text has too many bytes. */
 extern void gx_check_search_size(size_t size);
 
 /* websearch_to_tsquery without its notices, allocated in the current memory context. */
 extern TSQuery gx_websearch(Oid config, const char *text, size_t size);
+
+/*
+ * The same tree with a number for each word or quoted phrase. take gives it, or -1 to leave that
+ * out like a stop word.
+ */
+typedef int (*GxUnitTaker)(const char *text, size_t size, void *arg);
+extern TSQuery gx_websearch_outline(Oid config, const char *text, GxUnitTaker take, void *arg);
 
 #endif

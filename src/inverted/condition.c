@@ -167,6 +167,8 @@ write_keys(GxInvWriter *writer, const GxDescription *description, const ScanKeyD
 		Assert(i > 0 || (keys[i].sk_flags & GX_SK_OR) == 0);
 		if (keys[i].sk_flags & GX_SK_PREDICATE)
 			exact &= gx_predicate_write(writer, description->searcher, &keys[i]);
+		else if (keys[i].sk_flags & GX_SK_ACROSS)
+			exact &= gx_across_write(writer, description, &keys[i]);
 		else if ((keys[i].sk_flags & GX_SK_OPERAND) == 0)
 			exact &= write_condition(writer, &description->columns[keys[i].sk_attno - 1], &keys[i]);
 		if ((keys[i].sk_flags & GX_SK_NESTED) && writer->query.nfilters > filters)

@@ -34,6 +34,13 @@
  * ones. */
 #define GX_SK_JOIN (1 << 22)
 
+/* In sk_flags: @@@ on a row. An operand follows, the int2vector of its columns' numbers. */
+#define GX_SK_ACROSS (1 << 24)
+
+/* class/text.c: writes such a key. Returns false if rows need a recheck. */
+extern bool gx_across_write(GxInvWriter *writer, const GxDescription *description,
+							const ScanKeyData *key);
+
 /* One of the operands that follow a key. */
 static inline NullableDatum
 gx_key_operand(const ScanKeyData *key, int number)

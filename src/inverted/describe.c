@@ -42,6 +42,7 @@ describe_column(Relation index, int number, GxColumn *column)
 	column->number = column->source = number;
 	column->type = OidIsValid(element) ? getBaseType(element) : type;
 	column->typmod = typmod;
+	column->is_array = OidIsValid(element);
 	column->collation = index->rd_indcollation[number];
 	get_typlenbyvalalign(column->type, &column->typlen, &column->typbyval, &column->typalign);
 	if (column->class->describe != NULL)
@@ -128,6 +129,8 @@ make_description(Relation index)
 		description->schema.kinds[i] = column->class->kind;
 		if (column->class == &gx_text_class)
 			describe_config(description, column, configs[i]);
+		else if (column->class == &gx_tsvector_class)
+			column->config = configs[i];
 	}
 	describe_id(index, description);
 	add_companions(index, description);
@@ -154,7 +157,8 @@ gx_same_configs(const GxDescription *one, const GxDescription *other)
 {
 	Assert(one->ncolumns == other->ncolumns);
 	for (int i = 0; i < one->ncolumns; i++)
-		if (one->columns[i].config != other->columns[i].config)
+		if (one->columns[i].class == &gx_text_class &&
+			one->columns[i].config != other->columns[i].config)
 			return false;
 	return true;
 }

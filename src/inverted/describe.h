@@ -66,7 +66,8 @@ struct GxColumn
 	Oid type;	   /* without domains; of the elements, for an array */
 	int32 typmod;
 	Oid collation;
-	Oid config;	 /* for gx_text_class */
+	bool is_array;
+	Oid config;	 /* for gx_text_class; and for gx_tsvector_class, that of a search's text */
 	bool hashed; /* for gx_array_class: terms are hashes, so matches need a recheck */
 
 	/* It would have a companion, or scales in its keys, but the index was built in format 1. */

@@ -133,7 +133,7 @@ keeps_pending(const GxSearcher *searcher)
 	const GxInvHeader *header = searcher->call.request;
 
 	return gx_device != GX_DEVICE_GPU && view->nstored > 0 && view->nstored < view->nsegments &&
-		   header->output != GX_INV_POSTINGS &&
+		   header->output != GX_INV_POSTINGS && header->output != GX_INV_WORDS &&
 		   cost_of(searcher, view->nstored, view->nsegments - view->nstored) <= MAX_PENDING_COST;
 }
 

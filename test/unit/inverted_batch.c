@@ -83,7 +83,8 @@ random_positional(const ModelTable *table, int column, GxInvOp op, int depth, bo
 	ModelNode node = new_operator(op, column, op == GX_INV_NOT ? 1 : 2);
 
 	if (op == GX_INV_TERM || depth == 0)
-		return random_term(table, column);
+		return column <= TITLE && model_chance(24) ? random_pattern(table, column)
+												  : random_term(table, column);
 	node.distance = model_chance(3) ? (uint32_t) unit_random(4) : 1;
 	for (uint32_t i = 0; i < node.count; i++)
 		node.operands[i] =

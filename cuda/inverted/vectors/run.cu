@@ -388,7 +388,7 @@ static void
 open_job(Job *job, GxJob *from)
 {
 	job->opened.job = from;
-	job->opened.readers = gx_inv_job_open(from, &job->opened.request);
+	job->opened.readers = gx_inv_job_open(from, nullptr, &job->opened.request);
 	job->opened.nsegments = (uint32_t) from->nsegments;
 	job->found = GX_NEW(GxBuffer, job->opened.request.nqueries);
 	for (uint32_t q = 0; q < job->opened.request.nqueries; q++)

@@ -29,8 +29,9 @@ take_members(void *arg, const GxInvWord *words, uint32_t count, uint32_t distanc
 	members->items.sink.size -= (first + count - next) * sizeof(GxInvMember);
 }
 
-GxInvExpansion
-gx_inv_expand(GxJob *job, const GxInvReader *reader, int column, const GxInvPattern *pattern)
+static GxInvExpansion
+expand(GxJob *job, const GxInvScanner *scanner, const GxInvReader *reader, int column,
+	   const GxInvPattern *pattern)
 {
 	Members members = {.own_term = GX_INV_END};
 	GxInvAutomaton automaton;
@@ -50,9 +51,16 @@ gx_inv_expand(GxJob *job, const GxInvReader *reader, int column, const GxInvPatt
 					  sizeof(GxInvMember));
 	}
 	gx_inv_automaton_init(&automaton, pattern);
-	gx_inv_find_words(job, reader, column, &automaton, take_members, &members);
+	gx_inv_find_words(job, scanner, reader, column, &automaton, take_members, &members);
+	gx_free(automaton.regex);
 	return (GxInvExpansion){{0, (uint32_t) (members.items.sink.size / sizeof(GxInvMember))},
 							(const GxInvMember *) members.items.bytes};
+}
+
+GxInvExpansion
+gx_inv_expand(const GxInvReader *reader, int column, const GxInvPattern *pattern)
+{
+	return expand(NULL, NULL, reader, column, pattern);
 }
 
 void
@@ -70,7 +78,7 @@ gx_inv_expand_request(GxJob *job, GxInvRequest *request, const GxInvReader *read
 			expansions = GX_NEW(GxInvExpansion, (size_t) job->nsegments * request->nterms);
 		for (size_t s = 0; s < (size_t) job->nsegments; s++)
 			expansions[s * request->nterms + t] =
-				gx_inv_expand(job, &readers[s], request->terms[t].column, &pattern);
+				expand(job, request->scanner, &readers[s], request->terms[t].column, &pattern);
 		gx_check_cancel();
 	}
 	request->expansions = expansions;
@@ -101,7 +109,8 @@ count_spelling(const GxInvCursor *cursor, uint32_t spelling, uint32_t *frequenci
 	{
 		uint32_t all = frequencies[i];
 
-		frequencies[i] = gx_inv_count_spelled(numbers, &cursor->shape, first, all, spelling);
+		frequencies[i] =
+			gx_inv_count_spelled(gx_inv_spelled(numbers, &cursor->shape, first, spelling), all);
 		first += all;
 	}
 }

@@ -9,8 +9,8 @@
 
 GX_BEGIN_C
 
-/* Those of one pattern. Any members are in job memory. job may be NULL; see gx_inv_find_words. */
-extern GxInvExpansion gx_inv_expand(GxJob *job, const GxInvReader *reader, int column,
+/* Those of one pattern. Any members are in job memory, and are found by testing every word. */
+extern GxInvExpansion gx_inv_expand(const GxInvReader *reader, int column,
 									const GxInvPattern *pattern);
 
 /* Those of a term of a job's request, in its segment that has this number. */
@@ -22,7 +22,7 @@ gx_inv_term_expansion(const GxInvRequest *request, const GxInvTerm *term,
 
 	if (gx_inv_goes_by_spelling(term->kind))
 		return request->expansions[(size_t) segment * request->nterms + (term - request->terms)];
-	return gx_inv_expand(NULL, &readers[segment], term->column, &pattern);
+	return gx_inv_expand(&readers[segment], term->column, &pattern);
 }
 
 /* Sets request->expansions. */

@@ -298,21 +298,6 @@ gx_inv_packed_size(const uint32_t *words, const GxInvShape *shape, uint32_t widt
 	return GX_CEIL_DIV(gx_inv_positions_before(words, shape, shape->count) * width, 32) * 4;
 }
 
-/* How many of count occurrences of a block, from first on, have a spelling. */
-GX_INLINE uint32_t
-gx_inv_count_spelled(const uint32_t *numbers, const GxInvShape *shape, uint64_t first,
-					 uint32_t count, uint32_t spelling)
-{
-	uint32_t width = shape->spelling_width;
-	uint32_t found = 0;
-
-	if (width == 0)
-		return spelling == 0 ? count : 0;
-	for (uint64_t bit = first * width; bit < (first + count) * width; bit += width)
-		found += gx_inv_unpack(numbers + bit / 32, (uint32_t) (bit % 32), width) == spelling;
-	return found;
-}
-
 /* Where one term occurs in one row. */
 typedef struct GxInvOccurrences
 {
@@ -352,13 +337,9 @@ gx_inv_occurrence(const uint32_t *words, const GxInvOccurrences *found, uint32_t
 		   << (found->weighted ? 0 : 2);
 }
 
-/*
- * The lowest position, from least on, that has one of the weights (see GxInvNode); GX_INV_END if
- * there is none. The unknown position 0 has every weight.
- */
+/* The number of the first occurrence whose position is at least so high. */
 GX_INLINE uint32_t
-gx_inv_next_position(const uint32_t *words, const GxInvOccurrences *found, uint32_t weights,
-					 uint32_t least)
+gx_inv_first_occurrence(const uint32_t *words, const GxInvOccurrences *found, uint32_t least)
 {
 	uint32_t number = 0;
 
@@ -367,13 +348,85 @@ gx_inv_next_position(const uint32_t *words, const GxInvOccurrences *found, uint3
 		if (gx_inv_occurrence(words, found, number + count / 2) >> 2 < least)
 			number += count - count / 2;
 	}
-	for (; number < found->count; number++)
+	return number;
+}
+
+/*
+ * The lowest position, from least on, that has one of the weights (see GxInvNode); GX_INV_END if
+ * there is none. The unknown position 0 has every weight.
+ */
+GX_INLINE uint32_t
+gx_inv_next_position(const uint32_t *words, const GxInvOccurrences *found, uint32_t weights,
+					 uint32_t least)
+{
+	for (uint32_t number = gx_inv_first_occurrence(words, found, least); number < found->count;
+		 number++)
 	{
 		uint32_t occurrence = gx_inv_occurrence(words, found, number);
 		bool accepted = weights == 0 || occurrence < 4 || (weights >> (occurrence & 3) & 1) != 0;
 
 		if (accepted && occurrence >> 2 >= least)
 			return occurrence >> 2;
+	}
+	return GX_INV_END;
+}
+
+/* Which of those occurrences count. */
+typedef struct GxInvChosen
+{
+	const uint32_t *numbers; /* the word with the first one's spelling; NULL if all count */
+	uint32_t spelling;
+	uint8_t bit;
+	uint8_t width;
+} GxInvChosen;
+
+/* numbers are those of the block, and first is the number of the posting's first occurrence. */
+GX_INLINE GxInvChosen
+gx_inv_spelled(const uint32_t *numbers, const GxInvShape *shape, uint64_t first, uint32_t spelling)
+{
+	uint64_t bit = first * shape->spelling_width;
+	GxInvChosen spelled = {numbers + bit / 32, spelling, (uint8_t) (bit % 32),
+							(uint8_t) shape->spelling_width};
+
+	return spelled;
+}
+
+GX_INLINE bool
+gx_inv_is_spelled(const GxInvChosen *spelled, uint32_t number)
+{
+	uint64_t bit = spelled->bit + (uint64_t) number * spelled->width;
+
+	if (spelled->width == 0)
+		return spelled->spelling == 0;
+	return gx_inv_unpack(spelled->numbers + bit / 32, (uint32_t) (bit % 32), spelled->width) ==
+		   spelled->spelling;
+}
+
+/* How many of count occurrences do. */
+GX_INLINE uint32_t
+gx_inv_count_spelled(GxInvChosen spelled, uint32_t count)
+{
+	uint32_t found = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		found += gx_inv_is_spelled(&spelled, i);
+	return found;
+}
+
+/* gx_inv_next_position among those that do. A spelling has no weights. */
+GX_INLINE uint32_t
+gx_inv_next_spelled(const uint32_t *words, const GxInvOccurrences *found,
+					const GxInvChosen *spelled, uint32_t weights, uint32_t least)
+{
+	if (spelled->numbers == NULL)
+		return gx_inv_next_position(words, found, weights, least);
+	for (uint32_t number = gx_inv_first_occurrence(words, found, least); number < found->count;
+		 number++)
+	{
+		uint32_t position = gx_inv_occurrence(words, found, number) >> 2;
+
+		if (position >= least && gx_inv_is_spelled(spelled, number))
+			return position;
 	}
 	return GX_INV_END;
 }

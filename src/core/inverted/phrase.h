@@ -236,6 +236,7 @@ gx_inv_sloppy_phrase_matches(const GxInvNode *nodes, uint32_t count, GxInvPhrase
 {
 	int64_t slop = nodes[count - 1].quantity;
 	int64_t start = INT32_MIN;
+	int64_t previous = 0; /* the position of the word before */
 
 	gx_inv_plain_phrase_prepare(nodes, count, state);
 	for (uint32_t i = count, word_start = count; i-- > 0;)
@@ -248,8 +249,9 @@ gx_inv_sloppy_phrase_matches(const GxInvNode *nodes, uint32_t count, GxInvPhrase
 		if (!state[i].holds)
 			continue;
 
+		int64_t least = nodes[count - 1].in_order ? previous + 1 : 1;
 		uint32_t found = gx_inv_word_position(
-			&nodes[i], (uint32_t) GX_MAX(start + state[i].shift, 1), next, arg);
+			&nodes[i], (uint32_t) GX_MAX(start + state[i].shift, least), next, arg);
 
 		for (uint32_t earlier = 0; earlier < i; earlier++)
 			if (state[earlier].holds && (uint32_t) state[earlier].width == found &&
@@ -258,9 +260,11 @@ gx_inv_sloppy_phrase_matches(const GxInvNode *nodes, uint32_t count, GxInvPhrase
 		if (found == GX_INV_END)
 			return false;
 		state[i].width = (int32_t) found;
+		previous = found;
 		if ((int64_t) found - state[i].shift > start + slop)
 		{
 			start = (int64_t) found - state[i].shift - slop;
+			previous = 0;
 			i = UINT32_MAX; /* begins again with the first word */
 		}
 	}

@@ -59,7 +59,9 @@ gx_inv_pattern_term(const GxInvPattern *pattern, GxInvText *term)
 	return true;
 }
 
-/* gx_inv_write_term and gx_inv_write_scored, for any kind of term. */
+/* gx_inv_write_list, gx_inv_write_term and gx_inv_write_scored, for any kind of term. */
+extern void gx_inv_write_listed_pattern(GxInvWriter *writer, int column,
+										const GxInvPattern *pattern);
 extern void gx_inv_write_pattern(GxInvWriter *writer, int column, const GxInvPattern *pattern,
 								 int weights);
 extern void gx_inv_write_scored_pattern(GxInvWriter *writer, const GxInvPattern *pattern,
@@ -135,7 +137,8 @@ extern GxInvReader *gx_inv_open(const GxSegment *segments, int count);
 extern GxInvReader gx_inv_open_directory(const GxSegment *segment);
 
 /* Checks the job's request, opens its segments and checks that the two fit each other. */
-extern GxInvReader *gx_inv_job_open(GxJob *job, GxInvRequest *request);
+extern GxInvReader *gx_inv_job_open(GxJob *job, const struct GxInvScanner *scanner,
+									GxInvRequest *request);
 
 /* BM25's statistics. These two functions count every stored row, dead ones included. */
 typedef struct GxInvTotals

@@ -43,7 +43,8 @@ check_term(const GxInvRequest *request, const GxInvTerm *term)
 
 	check_string(request, term->text);
 	require(term->kind == GX_INV_WHOLE ||
-			(term->kind <= GX_INV_SPELLING_PREFIX && request->header.output != GX_INV_POSTINGS));
+			(term->kind <= GX_INV_SPELLING_REGEX && request->header.output != GX_INV_POSTINGS));
+	require(request->header.output != GX_INV_WORDS || gx_inv_goes_by_spelling(term->kind));
 	if (!gx_inv_goes_by_spelling(term->kind))
 		return;
 	pattern = gx_inv_term_pattern(request, term);
@@ -82,7 +83,7 @@ check_node(const GxInvRequest *request, const GxInvQuery *query, const GxInvNode
 			require(node->arg < query->nterms && node->weights < 16 &&
 					node->column == request->terms[query->first_term + node->arg].column);
 			require(!gx_inv_goes_by_spelling(request->terms[query->first_term + node->arg].kind) ||
-					(!node->in_phrase && node->weights == 0));
+					node->weights == 0);
 			break;
 		case GX_INV_PRESENT:
 			require(!node->in_phrase);
@@ -307,6 +308,7 @@ locate_sections(GxInvRequest *request, const GxJob *job, const uint8_t *bytes, s
 	request->bytes = sections[GX_INV_SECTION_BYTES];
 	request->mask = NULL;
 	request->expansions = NULL;
+	request->scanner = NULL;
 	if (sizes[GX_INV_SECTION_MASK] > 0)
 		request->mask =
 			gx_page_mask_unpack(job, sections[GX_INV_SECTION_MASK], sizes[GX_INV_SECTION_MASK]);
@@ -321,9 +323,9 @@ gx_inv_request_open(GxInvRequest *request, const GxJob *job, const void *bytes, 
 	require(request->header.output <= GX_INV_DISTANCES);
 	limit(request->nqueries, GX_INV_MAX_QUERIES, "queries in a batch");
 	for (uint32_t i = 0; i < request->nterms; i++)
-	{
 		check_term(request, &request->terms[i]);
-	}
+	require(request->header.output != GX_INV_WORDS ||
+			(request->nqueries == 0 && request->header.budget > 0));
 	for (uint32_t i = 0; i < sizes[GX_INV_SECTION_FILTERS] / sizeof(GxInvFilter); i++)
 	{
 		require(request->filters[i].test <= GX_INV_NULL_OR_NOT_IN);
@@ -428,13 +430,15 @@ check_columns(const GxInvRequest *request, const GxInvReader *reader)
 }
 
 GxInvReader *
-gx_inv_job_open(GxJob *job, GxInvRequest *request)
+gx_inv_job_open(GxJob *job, const struct GxInvScanner *scanner, GxInvRequest *request)
 {
 	GxInvReader *readers = gx_inv_open(job->segments, job->nsegments);
 
 	gx_inv_request_open(request, job, job->request, job->request_size);
 	if (job->nsegments > 0)
 		check_columns(request, &readers[0]);
-	gx_inv_expand_request(job, request, readers);
+	request->scanner = scanner;
+	if (request->header.output != GX_INV_WORDS)
+		gx_inv_expand_request(job, request, readers);
 	return readers;
 }

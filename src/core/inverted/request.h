@@ -35,6 +35,7 @@ typedef enum GxInvOutput
 	GX_INV_TOP,		 /* the best limit rows that rank after (after_score, after_tid) */
 	GX_INV_NEAREST,	 /* the same, scored by minus the edit distance; see gx_inv_write_needle */
 	GX_INV_POSTINGS, /* no queries: the posting list of each term */
+	GX_INV_WORDS,	 /* no queries: the words that are nearest to the terms; see words.h */
 	GX_INV_DISTANCES /* the rows that may be the nearest vectors; see vectors/search.h */
 } GxInvOutput;
 
@@ -75,8 +76,8 @@ typedef struct GxInvString
  * What the text of a request's term stands for. One that is not a whole term is a pattern, whose
  * frequency in a row is the number of tokens that it stands for.
  *
- * For the two kinds that go by spellings, the text is what was typed. A zero byte and a term may
- * follow, for which the pattern then stands however it is spelled. They are no part of a phrase.
+ * For the kinds that go by spellings, the text is what was typed. A zero byte and a term may
+ * follow, for which the pattern then stands however it is spelled.
  */
 typedef enum GxInvTermKind
 {
@@ -84,6 +85,7 @@ typedef enum GxInvTermKind
 	GX_INV_PREFIX,			/* every term that starts so */
 	GX_INV_SPELLING,		/* every token whose spelling is within some typos of it */
 	GX_INV_SPELLING_PREFIX, /* every token whose spelling has a start that is */
+	GX_INV_SPELLING_REGEX,	/* every token whose spelling matches it; see regex.h */
 } GxInvTermKind;
 
 GX_INLINE bool
@@ -142,8 +144,23 @@ typedef struct GxInvNode
 	uint8_t in_phrase; /* has a phrase above it */
 	uint32_t arg;
 	uint32_t span; /* nodes in the subtree, this one included */
-	float least;   /* of GX_INV_WITHIN: that part */
+	union
+	{
+		float least;	   /* of GX_INV_WITHIN: that part */
+		uint32_t in_order; /* of a phrase with a slop: its words may not change places */
+	};
 } GxInvNode;
+
+/* Added to a slop, sets in_order. */
+#define GX_INV_IN_ORDER (GX_INV_MAX_QUANTITY + 1)
+
+GX_INLINE void
+gx_inv_set_slop(GxInvNode *phrase, uint32_t slop)
+{
+	GX_ASSERT(slop < 2 * GX_INV_IN_ORDER);
+	phrase->quantity = (uint8_t) slop;
+	phrase->in_order = slop / GX_INV_IN_ORDER;
+}
 
 typedef enum GxInvTest
 {
@@ -300,7 +317,7 @@ typedef struct __attribute__((aligned(8))) GxInvHeader
 {
 	uint32_t output;
 	uint32_t flags;
-	uint32_t budget; /* the most cells, or for GX_INV_POSTINGS see GxInvPostings */
+	uint32_t budget; /* the most cells, or words; for GX_INV_POSTINGS see GxInvPostings */
 	uint32_t id_column;
 	uint32_t sizes[GX_INV_SECTIONS];
 } GxInvHeader;
@@ -329,6 +346,7 @@ typedef struct GxInvRequest
 
 	/* For each of a job's segments and each term, if any goes by spellings; see expand.h. */
 	const struct GxInvExpansion *expansions;
+	const struct GxInvScanner *scanner; /* NULL on the CPU; see vocabulary.h */
 } GxInvRequest;
 
 GX_INLINE GxInvString

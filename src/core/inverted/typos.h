@@ -9,7 +9,7 @@
 #ifndef GX_INVERTED_TYPOS_H
 #define GX_INVERTED_TYPOS_H
 
-#include "core/inverted/reader.h"
+#include "core/inverted/regex.h"
 #include "core/inverted/verify.h"
 
 GX_BEGIN_C
@@ -21,7 +21,8 @@ typedef struct GxInvAutomaton
 {
 	GxInvText typed;
 	uint32_t typos;
-	bool prefix; /* what was typed need only be near the word's start */
+	bool prefix;	   /* what was typed need only be near the word's start */
+	GxInvRegex *regex; /* unless NULL, this decides instead, and typed is how its matches start */
 
 	/* The rest is set only if typos is not 0. */
 	uint32_t length;
@@ -38,7 +39,7 @@ typedef struct GxInvTypoState
 /* The automaton of a pattern that goes by spellings. It points into the pattern's text. */
 extern void gx_inv_automaton_init(GxInvAutomaton *automaton, const GxInvPattern *pattern);
 
-static inline GxInvTypoState
+GX_INLINE GxInvTypoState
 gx_inv_typo_start(const GxInvAutomaton *automaton)
 {
 	uint64_t all = UINT64_MAX >> (63 - automaton->length);
@@ -47,7 +48,7 @@ gx_inv_typo_start(const GxInvAutomaton *automaton)
 	return state;
 }
 
-static inline uint64_t
+GX_INLINE uint64_t
 gx_inv_typed_at(const GxInvAutomaton *automaton, uint32_t character)
 {
 	uint64_t places = 0;
@@ -60,7 +61,7 @@ gx_inv_typed_at(const GxInvAutomaton *automaton, uint32_t character)
 }
 
 /* The state after a character that was typed at some places. */
-static inline GxInvTypoState
+GX_INLINE GxInvTypoState
 gx_inv_typo_step(const GxInvAutomaton *automaton, const GxInvTypoState *state, uint64_t places)
 {
 	uint64_t all = UINT64_MAX >> (63 - automaton->length);
@@ -79,14 +80,14 @@ gx_inv_typo_step(const GxInvAutomaton *automaton, const GxInvTypoState *state, u
 }
 
 /* Whether any word that starts so can be near enough. */
-static inline bool
+GX_INLINE bool
 gx_inv_typo_alive(const GxInvAutomaton *automaton, const GxInvTypoState *state)
 {
 	return state->levels[automaton->typos] != 0;
 }
 
 /* The distance of a word that ends here. */
-static inline uint32_t
+GX_INLINE uint32_t
 gx_inv_typo_distance(const GxInvAutomaton *automaton, const GxInvTypoState *state)
 {
 	uint32_t distance = GX_INV_TOO_FAR;
@@ -97,13 +98,29 @@ gx_inv_typo_distance(const GxInvAutomaton *automaton, const GxInvTypoState *stat
 }
 
 /* The distance of a word, given the state after its first so many bytes. */
-extern uint32_t gx_inv_typo_finish(const GxInvAutomaton *automaton, GxInvTypoState state,
-								   GxInvText word, uint32_t done);
+GX_INLINE uint32_t
+gx_inv_typo_finish(const GxInvAutomaton *automaton, GxInvTypoState state, GxInvText word,
+				   uint32_t done)
+{
+	uint32_t nearest = GX_INV_TOO_FAR;
+
+	while (done < word.size && gx_inv_typo_alive(automaton, &state))
+	{
+		uint32_t character = gx_inv_next_character(word.bytes, word.size, &done);
+
+		if (automaton->prefix)
+			nearest = GX_MIN(nearest, gx_inv_typo_distance(automaton, &state));
+		state = gx_inv_typo_step(automaton, &state, gx_inv_typed_at(automaton, character));
+	}
+	return GX_MIN(nearest, gx_inv_typo_distance(automaton, &state));
+}
 
 /* The distance of a whole word. No empty one is near. */
 static inline uint32_t
 gx_inv_word_distance(const GxInvAutomaton *automaton, GxInvText word)
 {
+	if (automaton->regex != NULL)
+		return gx_inv_regex_matches(automaton->regex, word) ? 0 : GX_INV_TOO_FAR;
 	if (automaton->typos > 0)
 		return word.size == 0 || word.size + automaton->typos < automaton->length
 				   ? GX_INV_TOO_FAR

@@ -3,8 +3,9 @@
  *	  Finds the words of a segment's column, as they are spelled, that are near what was typed.
  *
  * The engine derives a trie of a large column's spellings, which the automaton walks. One typo then
- * visits some hundreds of nodes, which is less work than a kernel's launch, so the GPU executor
- * uses this too. A small segment, or one that a backend reads for itself, is tested word by word.
+ * visits some hundreds of nodes, which is less work than a kernel's launch. Two visit tens of
+ * thousands, so those go to the GPU if there is one. A small segment, or one that a backend reads
+ * for itself, is tested word by word.
  */
 #include "core/inverted/sort.h"
 #include "core/inverted/spellings.h"
@@ -12,6 +13,9 @@
 
 /* The pending log changes with every insert, and mostly has fewer terms than this. */
 #define LEAST_TRIE_TERMS 8192
+
+/* Fewer words than this leave a walk with two typos shorter than a launch. */
+#define LEAST_SCANNED_WORDS 16384
 
 /* A node with no more words than this has no children. Its words are tested one by one. */
 #define LEAF_WORDS 1
@@ -315,7 +319,7 @@ search_words(const Walk *walk, bool before)
 	{
 		GxInvText word = word_text(&walk->trie.words[first + count / 2]);
 
-		if (walk->automaton->prefix)
+		if (walk->automaton->prefix || walk->automaton->regex != NULL)
 			word.size = GX_MIN(word.size, typed.size);
 		if (gx_inv_text_compare(word, typed) < !before)
 			first += count - count / 2;
@@ -323,8 +327,39 @@ search_words(const Walk *walk, bool before)
 	return first;
 }
 
+static void
+test_words(const Walk *walk, uint32_t first, uint32_t end)
+{
+	for (uint32_t i = first; i < end; i++)
+	{
+		take_words(walk, i, i + 1,
+				   gx_inv_word_distance(walk->automaton, word_text(&walk->trie.words[i])),
+				   UINT16_MAX);
+		if (i % 65536 == 0)
+			gx_check_cancel();
+	}
+}
+
+/* Returns false if that is left to the walk. */
+static bool
+scan_words(const Walk *walk, const GxInvScanner *scanner, GxJob *job, const GxDerivedKey *key)
+{
+	GxInvScan scan = {job, key, walk->trie.words, walk->trie.nwords, walk->automaton};
+	const GxInvFoundWord *found;
+	uint32_t count;
+
+	if (scanner == NULL || walk->automaton->typos < 2 || walk->automaton->prefix ||
+		scan.nwords < LEAST_SCANNED_WORDS ||
+		(found = scanner->scan(scanner->arg, &scan, &count)) == NULL)
+		return false;
+	for (uint32_t i = 0; i < count; i++)
+		take_words(walk, found[i].number, found[i].number + 1, found[i].distance, UINT16_MAX);
+	gx_free((void *) found);
+	return true;
+}
+
 void
-gx_inv_find_words(GxJob *job, const GxInvReader *reader, int column,
+gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *reader, int column,
 				  const GxInvAutomaton *automaton, GxInvTakeWords take, void *arg)
 {
 	GxDerivedKey key = {"spellings", &reader->segment->data.id, 1, .detail.low = column};
@@ -340,10 +375,12 @@ gx_inv_find_words(GxJob *job, const GxInvReader *reader, int column,
 		return;
 	}
 	walk.trie = *(const Trie *) gx_derive(job, &key, derive_trie, &vocabulary);
-	if (automaton->typos == 0)
+	if (automaton->regex != NULL)
+		test_words(&walk, search_words(&walk, true), search_words(&walk, false));
+	else if (automaton->typos == 0)
 		take_words(&walk, search_words(&walk, true), search_words(&walk, false), 0,
 				   automaton->prefix ? automaton->typed.size : UINT16_MAX);
-	else
+	else if (!scan_words(&walk, scanner, job, &key))
 		visit(&walk, walk.trie.nodes, walk.trie.nwords,
 			  (Place){gx_inv_typo_start(automaton), 0, GX_INV_TOO_FAR, UINT16_MAX});
 }

@@ -88,6 +88,17 @@ query_nodes(const GxInvWriter *writer)
 	return ITEMS(writer, NODES, GxInvNode) + writer->query.first_node;
 }
 
+void
+gx_inv_write_listed_pattern(GxInvWriter *writer, int column, const GxInvPattern *pattern)
+{
+	GxInvTerm *term;
+
+	gx_inv_write_list(writer, column, pattern->text.bytes, pattern->text.size);
+	term = &ITEMS(writer, TERMS, GxInvTerm)[COUNT(writer, TERMS, GxInvTerm) - 1];
+	term->kind = pattern->kind;
+	term->typos = pattern->typos;
+}
+
 /* Finds or adds a term of the query. One that is to score must not score already. */
 static uint32_t
 add_term(GxInvWriter *writer, int column, const GxInvPattern *pattern, bool scores)
@@ -104,9 +115,7 @@ add_term(GxInvWriter *writer, int column, const GxInvPattern *pattern, bool scor
 			(size == 0 || memcmp(string_text(writer, term->text).bytes, bytes, size) == 0))
 			return i;
 	}
-	gx_inv_write_list(writer, column, bytes, size);
-	query_term(writer, writer->query.nterms)->kind = pattern->kind;
-	query_term(writer, writer->query.nterms)->typos = pattern->typos;
+	gx_inv_write_listed_pattern(writer, column, pattern);
 	return writer->query.nterms++;
 }
 
@@ -173,9 +182,8 @@ gx_inv_write_slop(GxInvWriter *writer, uint32_t slop)
 {
 	GxInvNode *last = &query_nodes(writer)[writer->query.nnodes - 1];
 
-	GX_ASSERT(slop <= GX_INV_MAX_QUANTITY);
 	if (last->op == GX_INV_PHRASE)
-		last->quantity = (uint8_t) slop;
+		gx_inv_set_slop(last, slop);
 }
 
 void

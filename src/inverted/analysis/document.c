@@ -132,5 +132,6 @@ gx_document_count(const GxDocument *document, const GxInvPattern *pattern, GxBuf
 		if (positions != NULL)
 			gx_sink_write(&positions->sink, &at->position, sizeof(at->position));
 	}
+	gx_pattern_test_end(&test);
 	return count;
 }

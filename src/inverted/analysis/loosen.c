@@ -1,6 +1,6 @@
 /*
  * loosen.c
- *	  Lets the words of gpu_any and gpu_all stand for those that are spelled nearly so.
+ *	  Lets the words of a plain search stand for those that are spelled nearly so.
  *
  * A word becomes a pattern, which no dictionary of an index has a part in. So whether a row matches
  * depends on that row alone.
@@ -10,6 +10,7 @@
 #include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
 
+#include "core/inverted/regex.h"
 #include "core/inverted/verify.h"
 #include "inverted/analysis/lexicon.h"
 #include "inverted/analysis/loosen.h"
@@ -19,7 +20,7 @@
 #define ONE_TYPO_LENGTH 4
 #define TWO_TYPOS_LENGTH 7
 
-#define MAX_WORDS_WITH_TYPOS 64
+#define MAX_PATTERNS 64
 
 static int
 typos_for(const GxLexeme *word, int most)
@@ -112,6 +113,28 @@ add_word(GxLoosened *loosened, Word word)
 		add_both(loosened, make_pattern(word.first, NULL, word.prefix, word.typos));
 }
 
+const GxLexemeList *
+gx_regex_words(const char *text)
+{
+	GxLexemeList *list = palloc0(sizeof(GxLexemeList));
+
+	gx_lexemes_reserve(list, MAX_PATTERNS);
+	for (size_t size; (size = strcspn(text += strspn(text, GX_SPACES), GX_SPACES)) > 0;
+		 text += size)
+	{
+		if (list->count == MAX_PATTERNS)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("a search may have at most %d regular expressions", MAX_PATTERNS));
+		gx_free(gx_inv_regex_compile((GxInvText){(const uint8 *) text, size}));
+		list->items[list->count++] =
+			(GxLexeme){.bytes = text,
+					   .size = size,
+					   .position = ++list->position,
+					   .pattern = gx_pattern_code(GX_INV_SPELLING_REGEX, 0)};
+	}
+	return list;
+}
+
 GxLexeme
 gx_last_word(Oid config, const char *text, size_t size)
 {
@@ -133,7 +156,7 @@ gx_last_word(Oid config, const char *text, size_t size)
 
 /*
  * A stop word at the end may be the start of another word. It may also be complete, and the index
- * does not have it, so gpu_all does not insist on it beside other words.
+ * does not have it, so only gpu_any asks for it beside other words.
  */
 static void
 add_stop_prefix(GxLoosened *loosened, Oid config, const GxPlain *plain, uint32 position)
@@ -169,9 +192,9 @@ gx_loosen_words(Oid config, const GxPlain *plain, const GxLexemeList *list)
 		word.joined = word.end[-1].role == GX_JOINED ? word.end - 1 : NULL;
 		word.prefix = plain->prefix && word.end == end && ends_in_word;
 		word.typos = typos_for(word.first, plain->typos);
-		if (word.typos > 0 && ++with_typos > MAX_WORDS_WITH_TYPOS)
+		if (word.typos > 0 && ++with_typos > MAX_PATTERNS)
 			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("a search may have at most %d words with typos", MAX_WORDS_WITH_TYPOS));
+					errmsg("a search may have at most %d words with typos", MAX_PATTERNS));
 		add_word(&loosened, word);
 	}
 	if (plain->prefix && !ends_in_word && list->position > 0)

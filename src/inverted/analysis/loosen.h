@@ -1,6 +1,6 @@
 /*
  * loosen.h
- *	  Lets the words of gpu_any and gpu_all stand for those that are spelled nearly so.
+ *	  Lets the words of a plain search stand for those that are spelled nearly so.
  */
 #ifndef GX_ANALYSIS_LOOSEN_H
 #define GX_ANALYSIS_LOOSEN_H
@@ -17,6 +17,9 @@ typedef struct GxLoosened
 
 /* The list is that of the search's words. This may analyze text, and so end the list. */
 extern GxLoosened gx_loosen_words(Oid config, const GxPlain *plain, const GxLexemeList *list);
+
+/* A pattern for each regular expression between spaces. They point into the text. */
+extern const GxLexemeList *gx_regex_words(const char *text);
 
 /* The last word of a text as it is spelled, also if it is a stop word; empty if there is none. */
 extern GxLexeme gx_last_word(Oid config, const char *text, size_t size);

@@ -55,9 +55,12 @@ bool
 gx_operand_matches(TSQuery tree, const QueryOperand *operand, const GxLexeme *lexeme)
 {
 	GxPatternTest test;
+	bool matches;
 
 	gx_pattern_test_init(&test, gx_operand_pattern(tree, operand));
-	return gx_pattern_matches(&test, lexeme);
+	matches = gx_pattern_matches(&test, lexeme);
+	gx_pattern_test_end(&test);
+	return matches;
 }
 
 GxPositions
@@ -124,13 +127,13 @@ gx_phrase_matches(GxMatcher *matcher, const QueryItem *item)
 	}
 	matcher->nnodes = 0;
 	add_nodes(matcher, item);
-	matcher->nodes[matcher->nnodes - 1].quantity = (uint8) matcher->slop;
+	gx_inv_set_slop(&matcher->nodes[matcher->nnodes - 1], matcher->slop);
 	return gx_inv_phrase_matches(matcher->nodes, matcher->nnodes, matcher->states,
 								 gx_matcher_next_position, matcher);
 }
 
-static bool
-item_matches(GxMatcher *matcher, const QueryItem *item)
+bool
+gx_item_matches(GxMatcher *matcher, const QueryItem *item)
 {
 	check_stack_depth();
 	if (item->type == QI_VAL)
@@ -138,13 +141,13 @@ item_matches(GxMatcher *matcher, const QueryItem *item)
 	switch (item->qoperator.oper)
 	{
 		case OP_NOT:
-			return !item_matches(matcher, item + 1);
+			return !gx_item_matches(matcher, item + 1);
 		case OP_AND:
-			return item_matches(matcher, item + 1) &&
-				   item_matches(matcher, item + item->qoperator.left);
+			return gx_item_matches(matcher, item + 1) &&
+				   gx_item_matches(matcher, item + item->qoperator.left);
 		case OP_OR:
-			return item_matches(matcher, item + 1) ||
-				   item_matches(matcher, item + item->qoperator.left);
+			return gx_item_matches(matcher, item + 1) ||
+				   gx_item_matches(matcher, item + item->qoperator.left);
 		default:
 			return gx_phrase_matches(matcher, item);
 	}
@@ -157,7 +160,7 @@ enough_words_match(GxMatcher *matcher, const GxParsed *search)
 	int count = 0;
 
 	for (int i = 0; i < search->nwords && count < search->at_least; i++)
-		count += item_matches(matcher, gx_search_next_word(search, i, &chain));
+		count += gx_item_matches(matcher, gx_search_next_word(search, i, &chain));
 	return count == search->at_least;
 }
 
@@ -184,20 +187,21 @@ gx_skim_for_tree(Oid config, const char *text, size_t size, const GxParsed *sear
 
 /* Works in the lexemes' memory, which the next analysis frees; see gx_text_matches. */
 bool
-gx_matches(Oid config, const char *text, size_t size, const GxParsed *search)
+gx_lexemes_match(const GxLexemeList *list, const GxParsed *search)
 {
-	const GxLexemeList *list;
-	MemoryContext caller;
-	GxMatcher matcher;
-	bool matches;
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(list->items));
+	GxMatcher matcher = {gx_document_of(list), search->tree, search->slop};
+	bool matches = search->tree->size > 0 &&
+				   (search->at_least > 0 ? enough_words_match(&matcher, search)
+										 : gx_item_matches(&matcher, GETQUERY(search->tree)));
 
-	if (search->tree->size == 0)
-		return false;
-	list = gx_skim_for_tree(config, text, size, search);
-	caller = MemoryContextSwitchTo(GetMemoryChunkContext(list->items));
-	matcher = (GxMatcher){gx_document_of(list), search->tree, search->slop};
-	matches = search->at_least > 0 ? enough_words_match(&matcher, search)
-								   : item_matches(&matcher, GETQUERY(search->tree));
 	MemoryContextSwitchTo(caller);
 	return matches;
+}
+
+bool
+gx_matches(Oid config, const char *text, size_t size, const GxParsed *search)
+{
+	return search->tree->size > 0 &&
+		   gx_lexemes_match(gx_skim_for_tree(config, text, size, search), search);
 }

@@ -47,4 +47,7 @@ extern bool gx_phrase_matches(GxMatcher *matcher, const QueryItem *item);
 /* The GxInvNextPosition of that phrase. The argument is the matcher. */
 extern uint32 gx_matcher_next_position(void *arg, const GxInvNode *node, uint32 least);
 
+/* Whether any subtree of the matcher's query holds. */
+extern bool gx_item_matches(GxMatcher *matcher, const QueryItem *item);
+
 #endif

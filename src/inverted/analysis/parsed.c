@@ -21,7 +21,10 @@
 #define PLAIN_MARK (-1)
 #define GIVEN_MARK (-2)
 
-/* Followed by the tree and the scored words, each padded to 4 bytes, and the text with a zero. */
+/*
+ * Followed by any configurations, by the tree and the scored words, each padded to 4 bytes, and by
+ * any text with a zero.
+ */
 struct GxPackedSearch
 {
 	int32 vl_len_;
@@ -29,6 +32,7 @@ struct GxPackedSearch
 	int32 slop;
 	int32 at_least;
 	int32 nwords;
+	int32 nconfigs;
 };
 
 /* Followed by the search itself, and then by the numbers, unaligned. */
@@ -73,10 +77,15 @@ push_word(GxTreeBuilder *builder, Run word)
 	}
 }
 
-static TSQuery
-make_phrase(const GxLexemeList *list)
+/*
+ * Sets the tree and the slop. gpu_near is a phrase whose words are meant to stand at one position,
+ * or if ordered at consecutive ones. What that takes from their own distances is added to the slop.
+ */
+static void
+make_phrase(GxParsed *search, const GxLexemeList *list, const GxPlain *plain)
 {
 	GxTreeBuilder builder;
+	int slop = plain->quantity;
 
 	gx_tree_begin(&builder);
 	for (Run word = word_at(list->items, list); word.first < word.end;
@@ -84,10 +93,21 @@ make_phrase(const GxLexemeList *list)
 	{
 		push_word(&builder, word);
 		if (word.first > list->items)
-			gx_tree_join(&builder, OP_PHRASE,
-						 (int) (word.first->position - word.first[-1].position));
+		{
+			int typed = (int) (word.first->position - word.first[-1].position);
+			int distance = plain->kind == GX_PLAIN_PHRASE ? typed : plain->kind == GX_PLAIN_ORDERED;
+
+			gx_tree_join(&builder, OP_PHRASE, distance);
+			search->slop = slop += typed - distance;
+		}
 	}
-	return gx_tree_finish(&builder);
+	if (slop > GX_INV_MAX_QUANTITY)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the words of gpu_near may span at most %d positions", GX_INV_MAX_QUANTITY + 1));
+	if (search->slop > 0 && plain->kind == GX_PLAIN_ORDERED)
+		search->slop |= GX_INV_IN_ORDER;
+	search->tree = gx_tree_finish(&builder);
 }
 
 static bool
@@ -170,8 +190,9 @@ lexemes_of(Oid config, const GxPlain *plain)
 {
 	char *words = gx_plain_search(plain->words, plain->size);
 	bool phrase = plain->kind == GX_PLAIN_PHRASE;
-	const GxLexemeList *list =
-		gx_search_lexemes(config, words, strlen(words), phrase && plain->quantity == 0);
+	const GxLexemeList *list = plain->regex ? gx_regex_words(words)
+											: gx_search_lexemes(config, words, strlen(words),
+																phrase && plain->quantity == 0);
 
 	if (list->count == 0 && phrase)
 		list = gx_search_lexemes(config, words, strlen(words), true);
@@ -181,24 +202,22 @@ lexemes_of(Oid config, const GxPlain *plain)
 	return list;
 }
 
-static GxParsed
-parse_plain(Oid config, const GxPlain *plain)
+GxParsed
+gx_parse_plain(Oid config, const GxPlain *plain)
 {
 	const GxLexemeList *list = lexemes_of(config, plain);
-	GxLoosened loosened;
+	GxLoosened loosened = {*list, *list};
 	GxParsed search = {0};
 
-	if (plain->kind == GX_PLAIN_PHRASE)
-	{
-		search.scored = gx_tree_of_list(list, OP_OR);
-		search.tree = make_phrase(list);
-		search.slop =
-			word_at(list->items, list).end < list->items + list->count ? plain->quantity : 0;
-		return search;
-	}
-	loosened = gx_loosen_words(config, plain, list);
+	if (!plain->regex && (!gx_plain_is_positional(plain) || plain->typos > 0 || plain->prefix))
+		loosened = gx_loosen_words(config, plain, list);
 	search.scored = gx_tree_of_list(&loosened.scored, OP_OR);
 	list = &loosened.matched;
+	if (gx_plain_is_positional(plain))
+	{
+		make_phrase(&search, list, plain);
+		return search;
+	}
 	if (plain->kind == GX_PLAIN_ANY && plain->quantity > 1 && list->count > 0)
 	{
 		search.at_least = plain->quantity;
@@ -213,16 +232,32 @@ pack(GxParsed search, const char *text, size_t size)
 {
 	size_t tree_size = INTALIGN(VARSIZE(search.tree));
 	size_t scored_size = INTALIGN(VARSIZE(search.scored));
-	size_t total = sizeof(GxPackedSearch) + tree_size + scored_size + size + 1;
+	size_t head = sizeof(GxPackedSearch) + search.nconfigs * sizeof(Oid);
+	size_t total = head + tree_size + scored_size + (text != NULL ? size + 1 : 0);
 	GxPackedSearch *packed = palloc0(total);
-	char *at = (char *) (packed + 1);
+	char *at = (char *) packed + head;
 
-	*packed = (GxPackedSearch){0, PLAIN_MARK, search.slop, search.at_least, search.nwords};
+	*packed = (GxPackedSearch){
+		0, PLAIN_MARK, search.slop, search.at_least, search.nwords, search.nconfigs};
 	SET_VARSIZE(packed, total);
+	if (search.nconfigs > 0)
+		memcpy(packed + 1, search.configs, search.nconfigs * sizeof(Oid));
 	memcpy(at, search.tree, VARSIZE(search.tree));
 	memcpy(at + tree_size, search.scored, VARSIZE(search.scored));
-	memcpy(at + tree_size + scored_size, text, size);
+	if (text != NULL)
+		memcpy(at + tree_size + scored_size, text, size);
 	return packed;
+}
+
+GxPackedSearch *
+gx_search_across(const Oid *configs, int count, const char *text, size_t size, TSQuery tree)
+{
+	TSQuery empty = gx_tree_of_list(&(GxLexemeList){0}, OP_OR);
+
+	gx_check_search_size(size);
+	return pack(
+		(GxParsed){tree != NULL ? tree : empty, empty, .configs = configs, .nconfigs = count}, text,
+		size);
 }
 
 static const GxPackedSearch *
@@ -268,10 +303,19 @@ gx_search_unpack(const GxPackedSearch *packed)
 
 	if (search->mark != PLAIN_MARK)
 		return parsed;
-	parsed =
-		(GxParsed){(TSQuery) (search + 1), NULL, search->slop, search->at_least, search->nwords};
+	parsed = (GxParsed){NULL,
+						NULL,
+						search->slop,
+						search->at_least,
+						search->nwords,
+						NULL,
+						(const Oid *) (search + 1),
+						search->nconfigs};
+	parsed.tree = (TSQuery) (parsed.configs + parsed.nconfigs);
 	parsed.scored = (TSQuery) ((char *) parsed.tree + INTALIGN(VARSIZE(parsed.tree)));
 	parsed.plain = (const char *) parsed.scored + INTALIGN(VARSIZE(parsed.scored));
+	if (parsed.plain == (const char *) search + VARSIZE(search))
+		parsed.plain = NULL;
 	return parsed;
 }
 
@@ -289,7 +333,7 @@ parse_bare(Oid config, const char *text, size_t size)
 	if (!gx_plain_read(&plain, text, size))
 		return (GxPackedSearch *) gx_websearch(config, text, size);
 	gx_check_search_size(plain.size);
-	return pack(parse_plain(config, &plain), text, size);
+	return pack(gx_parse_plain(config, &plain), text, size);
 }
 
 const GxPackedSearch *

@@ -27,6 +27,13 @@ gx_pattern_test_init(GxPatternTest *test, GxInvPattern pattern)
 	gx_inv_automaton_init(&test->automaton, &pattern);
 }
 
+static inline void
+gx_pattern_test_end(GxPatternTest *test)
+{
+	if (test->pattern.kind == GX_INV_SPELLING_REGEX)
+		gx_free(test->automaton.regex);
+}
+
 static inline bool
 gx_pattern_matches(const GxPatternTest *test, const GxLexeme *lexeme)
 {
@@ -51,6 +58,8 @@ gx_pattern_sought(const GxInvPattern *pattern)
 
 	if (!gx_inv_goes_by_spelling(pattern->kind))
 		return (GxSought){(const char *) pattern->text.bytes, pattern->text.size};
+	if (pattern->kind == GX_INV_SPELLING_REGEX)
+		return (GxSought){"", 0};
 	term = typed = gx_inv_pattern_typed(pattern);
 	(void) gx_inv_pattern_term(pattern, &term);
 	while (pattern->typos == 0 && size < Min(typed.size, term.size) &&

@@ -1,6 +1,6 @@
 /*
  * plain.c
- *	  gpu_any, gpu_all and gpu_phrase.
+ *	  gpu_any, gpu_all, gpu_phrase and gpu_near.
  *
  * They know no configuration, so they only put a header before the words, such as "\1any 2 1 0:".
  * It starts with a control character, which no keyboard types. Nothing after it is ever syntax.
@@ -16,17 +16,18 @@
 PG_FUNCTION_INFO_V1(gx_plain_any);
 PG_FUNCTION_INFO_V1(gx_plain_all);
 PG_FUNCTION_INFO_V1(gx_plain_phrase);
+PG_FUNCTION_INFO_V1(gx_plain_near);
 
 #define MARK '\1'
 #define MAX_HEADER 48
 
-static const char *const kind_names[] = {"any", "all", "phrase"};
+static const char *const kind_names[] = {"any", "all", "phrase", "near", "ordered"};
 
 static int
 write_header(const GxPlain *plain, char *header)
 {
 	return snprintf(header, MAX_HEADER, "%c%s %d %d %d:", MARK, kind_names[plain->kind],
-					plain->quantity, plain->typos, plain->prefix);
+					plain->quantity, plain->typos, plain->regex ? 2 : plain->prefix);
 }
 
 static int
@@ -42,6 +43,7 @@ gx_plain_read(GxPlain *plain, const char *text, size_t size)
 	char found[MAX_HEADER] = "";
 	char wanted[MAX_HEADER];
 	char *numbers;
+	long mode;
 	int length;
 
 	if (size == 0 || text[0] != MARK)
@@ -50,8 +52,10 @@ gx_plain_read(GxPlain *plain, const char *text, size_t size)
 	numbers = found + strcspn(found, " ");
 	*plain = (GxPlain){.quantity = (int) strtol(numbers, &numbers, 10)};
 	plain->typos = (int) strtol(numbers, &numbers, 10);
-	plain->prefix = strtol(numbers, &numbers, 10) != 0;
-	for (; plain->kind <= GX_PLAIN_PHRASE; plain->kind++)
+	mode = strtol(numbers, &numbers, 10);
+	plain->prefix = mode == 1;
+	plain->regex = mode == 2;
+	for (; plain->kind <= GX_PLAIN_ORDERED; plain->kind++)
 	{
 		length = write_header(plain, wanted);
 		if (strncmp(found, wanted, length) != 0)
@@ -65,8 +69,8 @@ gx_plain_read(GxPlain *plain, const char *text, size_t size)
 	return false;
 }
 
-static int
-checked(const char *name, int value, int least, int most)
+int
+gx_checked_argument(const char *name, int value, int least, int most)
 {
 	if (value < least || value > most)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -74,14 +78,8 @@ checked(const char *name, int value, int least, int most)
 	return value;
 }
 
-int
-gx_checked_typos(int typos)
-{
-	return checked("typos", typos, 0, GX_INV_MAX_TYPOS);
-}
-
-static Datum
-with_header(GxPlain plain, const text *words)
+Datum
+gx_plain_text(GxPlain plain, const text *words)
 {
 	char header[MAX_HEADER];
 	int length = write_header(&plain, header);
@@ -90,30 +88,44 @@ with_header(GxPlain plain, const text *words)
 							   PointerGetDatum(words));
 }
 
-/* gpu_any(words, at_least, typos, prefix) */
+/* Each function has the words, then any quantity, and ends in typos, prefix and regex. */
+static Datum
+plain_call(FunctionCallInfo fcinfo, GxPlainKind kind, const char *quantity)
+{
+	int last = PG_NARGS() - 1;
+	GxPlain plain = {kind, 0,
+					 gx_checked_argument("typos", PG_GETARG_INT32(last - 2), 0, GX_INV_MAX_TYPOS),
+					 PG_GETARG_BOOL(last - 1), PG_GETARG_BOOL(last)};
+
+	if (quantity != NULL)
+		plain.quantity = gx_checked_argument(quantity, PG_GETARG_INT32(1), least_quantity(kind),
+											 GX_INV_MAX_QUANTITY);
+	if (plain.regex && (plain.typos > 0 || plain.prefix))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("regex cannot be combined with typos or prefix"));
+	return gx_plain_text(plain, PG_GETARG_TEXT_PP(0));
+}
+
 Datum
 gx_plain_any(PG_FUNCTION_ARGS)
 {
-	return with_header((GxPlain){GX_PLAIN_ANY,
-								 checked("at_least", PG_GETARG_INT32(1), 1, GX_INV_MAX_QUANTITY),
-								 gx_checked_typos(PG_GETARG_INT32(2)), PG_GETARG_BOOL(3)},
-					   PG_GETARG_TEXT_PP(0));
+	return plain_call(fcinfo, GX_PLAIN_ANY, "at_least");
 }
 
-/* gpu_all(words, typos, prefix) */
 Datum
 gx_plain_all(PG_FUNCTION_ARGS)
 {
-	return with_header(
-		(GxPlain){GX_PLAIN_ALL, 0, gx_checked_typos(PG_GETARG_INT32(1)), PG_GETARG_BOOL(2)},
-		PG_GETARG_TEXT_PP(0));
+	return plain_call(fcinfo, GX_PLAIN_ALL, NULL);
 }
 
-/* gpu_phrase(words, slop) */
 Datum
 gx_plain_phrase(PG_FUNCTION_ARGS)
 {
-	return with_header(
-		(GxPlain){GX_PLAIN_PHRASE, checked("slop", PG_GETARG_INT32(1), 0, GX_INV_MAX_QUANTITY)},
-		PG_GETARG_TEXT_PP(0));
+	return plain_call(fcinfo, GX_PLAIN_PHRASE, "slop");
+}
+
+Datum
+gx_plain_near(PG_FUNCTION_ARGS)
+{
+	return plain_call(fcinfo, PG_GETARG_BOOL(2) ? GX_PLAIN_ORDERED : GX_PLAIN_NEAR, "distance");
 }

@@ -23,6 +23,8 @@ typedef struct Search
 	Oid config;
 	const char *text;
 	size_t size;
+	GxUnitTaker take; /* for an outline */
+	void *arg;
 } Search;
 
 static bool
@@ -91,6 +93,28 @@ find_joined(const GxLexemeList *list, const GxLexeme **end)
 	return first;
 }
 
+/* parse_tsquery copies an unquoted word, and leaves a quoted phrase where it is. */
+static bool
+is_quoted(const Search *search, const char *text)
+{
+	return text > search->text && text <= search->text + search->size;
+}
+
+static void
+push_unit(GxParseArgument argument, TSQueryParserState state, char *text, int size, int16 weight,
+		  bool prefix)
+{
+	const Search *search = (const Search *) argument;
+	char *unit = psprintf(is_quoted(search, text) ? "\"%.*s\"" : "%.*s", size, text);
+	int number = search->take(unit, strlen(unit), search->arg);
+	char *operand = psprintf("%d", number);
+
+	if (number < 0)
+		pushStop(state);
+	else
+		pushValue(state, operand, (int) strlen(operand), 0, false);
+}
+
 /*
  * Pushes a word or a quoted phrase of a query. An unquoted compound is found in parts or solid. If
  * it starts or ends with a stop word, the other parts would find too much, as "shirt" for
@@ -101,9 +125,7 @@ push_phrase(GxParseArgument argument, TSQueryParserState state, char *text, int 
 			bool prefix)
 {
 	const Search *search = (const Search *) argument;
-
-	/* parse_tsquery copies an unquoted word, and leaves a quoted phrase where it is. */
-	bool quoted = text > search->text && text <= search->text + search->size;
+	bool quoted = is_quoted(search, text);
 	const GxLexemeList *list = gx_search_lexemes(search->config, text, size, quoted);
 	const GxLexeme *end = list->items + list->count;
 	const GxLexeme *joined, *after;
@@ -134,10 +156,10 @@ keep_ampersands(char *text)
 }
 
 static TSQuery
-parse_search(Oid config, const char *text, size_t size)
+parse_search(Oid config, const char *text, size_t size, GxUnitTaker take, void *arg)
 {
 	char *input = gx_plain_search(text, size);
-	Search search = {config, input, strlen(input)};
+	Search search = {config, input, strlen(input), take, arg};
 	int level = client_min_messages;
 	TSQuery query;
 
@@ -148,7 +170,7 @@ parse_search(Oid config, const char *text, size_t size)
 	client_min_messages = Max(level, WARNING);
 	PG_TRY();
 	{
-		query = gx_parse_tsquery(input, push_phrase, &search, P_TSQ_WEB);
+		query = gx_parse_tsquery(input, take != NULL ? push_unit : push_phrase, &search, P_TSQ_WEB);
 	}
 	PG_FINALLY();
 	{
@@ -206,5 +228,11 @@ gx_websearch(Oid config, const char *text, size_t size)
 		if (has_lexeme_per_word(list))
 			return gx_tree_of_list(list, OP_AND);
 	}
-	return parse_search(config, text, size);
+	return parse_search(config, text, size, NULL, NULL);
+}
+
+TSQuery
+gx_websearch_outline(Oid config, const char *text, GxUnitTaker take, void *arg)
+{
+	return parse_search(config, text, strlen(text), take, arg);
 }

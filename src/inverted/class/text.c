@@ -8,7 +8,9 @@
 #include "tsearch/ts_utils.h"
 
 #include "inverted/field.h"
-#include "inverted/analysis/lexicon.h"
+#include "inverted/analysis/across.h"
+#include "inverted/analyze.h"
+#include "inverted/condition.h"
 #include "inverted/rank/query.h"
 #include "inverted/tsquery.h"
 
@@ -61,6 +63,78 @@ gx_search_write(GxInvWriter *writer, int column, const GxPackedSearch *packed)
 	}
 }
 
+static void
+write_across_leaf(GxInvWriter *writer, const GxAcrossStep *step, const int16 *columns)
+{
+	for (uint32 left = step->columns; left != 0; left &= left - 1)
+	{
+		int column = columns[gx_lowest_bit(left)];
+
+		write_item(writer, column, step->tree, step->item);
+		gx_inv_write_slop(writer, step->quantity);
+		if (tsquery_requires_match(unconstify(QueryItem *, step->item)))
+			continue;
+		gx_inv_write_present(writer, column);
+		gx_inv_write_operator(writer, GX_INV_AND, 2);
+	}
+	gx_inv_write_operator(writer, GX_INV_OR, gx_popcount(step->columns));
+}
+
+/* Leaves out the rows in which all of some columns are NULL. */
+static void
+write_any_present(GxInvWriter *writer, const int2vector *columns)
+{
+	for (int i = 0; i < columns->dim1; i++)
+		gx_inv_write_present(writer, columns->values[i]);
+	gx_inv_write_operator(writer, GX_INV_OR, columns->dim1);
+}
+
+static void
+write_across_operator(GxInvWriter *writer, const GxAcrossStep *step)
+{
+	if (step->op == GX_INV_AT_LEAST)
+		gx_inv_write_at_least(writer, step->quantity, step->count);
+	else
+		gx_inv_write_operator(writer, step->op, step->count);
+}
+
+bool
+gx_across_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *key)
+{
+	const int2vector *columns = (int2vector *) DatumGetPointer(gx_key_operand(key, 0).value);
+	const GxTextQuery *query;
+	const GxAcross *across;
+	bool negates = false;
+
+	if (key->sk_flags & SK_ISNULL)
+	{
+		gx_inv_write_operator(writer, GX_INV_OR, 0);
+		return true;
+	}
+	query = DatumGetGxTextQuery(key->sk_argument);
+	across = gx_across(query->config, gx_text_query_search(query), columns->dim1);
+	for (int i = 0; i < columns->dim1; i++)
+		if (across->configs[i] != description->columns[columns->values[i]].config)
+		{
+			write_any_present(writer, columns);
+			return false;
+		}
+	for (const GxAcrossStep *step = across->steps; step < across->steps + across->nsteps; step++)
+	{
+		negates |= step->op == GX_INV_NOT;
+		if (step->op == GX_INV_TERM)
+			write_across_leaf(writer, step, columns->values);
+		else
+			write_across_operator(writer, step);
+	}
+	if (negates)
+	{
+		write_any_present(writer, columns);
+		gx_inv_write_operator(writer, GX_INV_AND, 2);
+	}
+	return true;
+}
+
 /* A pair of stop words is no word, so its spelling is empty. */
 static void
 encode_lexeme(const GxLexeme *lexeme, StringInfo record)
@@ -79,8 +153,8 @@ encode_lexeme(const GxLexeme *lexeme, StringInfo record)
 static void
 encode_text(const GxColumn *column, Datum value, StringInfo record)
 {
-	GxTermBytes body = gx_varlena_key(value);
-	const GxLexemeList *list = gx_lexemes(column->config, body.bytes, body.size);
+	const GxLexemeList *list =
+		gx_value_lexemes(column->config, column->is_array ? TEXTARRAYOID : TEXTOID, value);
 	uint32 length = 0;
 
 	record->data[record->len - 1] = GX_RECORD_SPELLED;
@@ -119,6 +193,8 @@ encode_tsvector(const GxColumn *column, Datum value, StringInfo record)
 	TSVector vector = DatumGetTSVector(value);
 	uint32 length = 0;
 
+	/* Each lexeme is its own spelling. */
+	record->data[record->len - 1] = GX_RECORD_SPELLED;
 	for (WordEntry *entry = ARRPTR(vector); entry < ARRPTR(vector) + vector->size; entry++)
 	{
 		GxTermBytes term = {STRPTR(vector) + entry->pos, entry->len};

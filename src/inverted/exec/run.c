@@ -120,7 +120,7 @@ write_part(GxInvWriter *writer, const Start *start, int number)
 		gx_distance_write(writer, column, part->metric, query, start->plan->order.nan_first);
 		return;
 	}
-	if (column->class == &gx_text_class)
+	if (OidIsValid(column->config))
 		gx_ranking_of_query(&ranking, DatumGetGxTextQuery(query), start->arguments->statement);
 	else
 		gx_ranking_of_array(&ranking, column, query);
@@ -158,7 +158,9 @@ keys_exclude_nulls(const GxTextPlan *plan, int column)
 		int next_flags = i + 1 < plan->nkeys ? plan->keys[i + 1].flags : 0;
 
 		if (plan->keys[i].column == column &&
-			(plan->keys[i].flags & (SK_SEARCHNULL | GX_SK_OR)) == 0 && (next_flags & GX_SK_OR) == 0)
+			(plan->keys[i].flags & (SK_SEARCHNULL | GX_SK_OR | GX_SK_ACROSS | GX_SK_OPERAND)) ==
+				0 &&
+			(next_flags & GX_SK_OR) == 0)
 			return true;
 	}
 	return false;

@@ -39,6 +39,7 @@
 #include "inverted/plan/bind.h"
 #include "inverted/plan/choice.h"
 #include "inverted/plan/citus.h"
+#include "inverted/plan/forms.h"
 #include "inverted/plan/operand.h"
 #include "inverted/rank/ranking.h"
 
@@ -61,7 +62,8 @@ typedef struct Call
 	GxChoice choice;
 	Expr *document;
 	Expr *query;
-	Oid schema; /* the extension's */
+	Oid schema;		   /* the extension's */
+	Oid document_type; /* as the function declares it */
 	Oid query_type;
 	bool optional; /* it can run unbound */
 } Call;
@@ -131,12 +133,16 @@ static bool
 read_call(Call *call, Oid function, bool ranks, List *args)
 {
 	const GxTextQuery *model;
+	Oid *types;
+	int count;
 
 	*call = (Call){.choice.ranks = ranks, .document = linitial(args), .query = lsecond(args)};
 	call->schema = get_func_namespace(function);
+	(void) get_func_signature(function, &types, &count);
+	call->document_type = types[0];
 	call->query_type =
 		GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("gpu_query"), call->schema);
-	if (exprType((Node *) call->query) != call->query_type)
+	if (exprType((Node *) call->query) != call->query_type || call->document_type == RECORDOID)
 		return true;
 	model = gx_model_of((Node *) call->query);
 	return model == NULL || model->source.column == 0;
@@ -279,6 +285,69 @@ sharded_operands(Call *call)
 	return list_make2(call->document, gx_sharded_query(call->choice.origins, value));
 }
 
+/* The model for @@@ on a row. Where the columns differ in their configuration, it has them all. */
+static List *
+row_models(Call *call, const GxQueryScope *scope)
+{
+	List *columns = gx_row_columns((Node *) call->document);
+	Oid configs[INDEX_MAX_KEYS];
+	GxTextQuery *model = NULL;
+	bool differ = false;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		call->choice.origins = gx_trace_origins(scope, lfirst(cell));
+		model = call->choice.origins != NIL ? choose_model(call, InvalidOid) : NULL;
+		if (model == NULL)
+			return NIL;
+		configs[foreach_current_index(cell)] = model->config;
+		differ |= model->config != configs[0];
+	}
+	if (model == NULL)
+		return NIL;
+	call->document = copyObject(call->document);
+	((RowExpr *) call->document)->args = columns;
+	if (differ)
+		model = gx_text_query_make(configs[0], NULL,
+								   gx_search_across(configs, list_length(columns), NULL, 0, NULL));
+	return list_make1(model);
+}
+
+static void
+set_dependencies(Call *call)
+{
+	call->choice.dependencies = call->choice.root != NULL ? &call->choice.root->glob->relationOids
+														  : &gx_binding->dependencies;
+}
+
+/*
+ * What a call of <#> stands for, or NULL. PostgreSQL reads "tags <#> '{a,b}'" as a search, since it
+ * prefers text to any array. That is meant only where the column's words are indexed.
+ */
+static OpExpr *
+other_form(Call *call, const GxQueryScope *scope, Oid collation)
+{
+	Node *document = (Node *) call->document;
+	Node *query = (Node *) call->query;
+	bool ambiguous;
+
+	if (!call->choice.ranks)
+		return NULL;
+	if (call->document_type == RECORDOID && IsA(document, RowExpr))
+		return gx_sum_of_ranks(call->schema, gx_row_columns(document), query);
+	if (call->document_type != TEXTARRAYOID || !gx_may_be_array(query, scope != NULL))
+		return NULL;
+	call->choice.origins = scope != NULL ? gx_trace_origins(scope, document) : NIL;
+	if (call->choice.origins != NIL)
+	{
+		set_dependencies(call);
+		if (gx_possible_models(&call->choice, NULL, &ambiguous) != NIL)
+			return NULL;
+	}
+	return gx_rank_of_arrays(call->schema, document, query, collation);
+}
+
 /* The operands of a call once it is bound, or NIL if it cannot be. */
 static List *
 bound_operands(Call *call, const GxQueryScope *scope, bool array)
@@ -287,16 +356,20 @@ bound_operands(Call *call, const GxQueryScope *scope, bool array)
 	Expr *query;
 	ListCell *cell;
 
-	call->choice.dependencies = call->choice.root != NULL ? &call->choice.root->glob->relationOids
-														  : &gx_binding->dependencies;
-	call->choice.origins = gx_trace_origins(scope, (Node *) call->document);
-	if (call->choice.origins == NIL)
-		return NIL;
-	if (!array)
-		call->query = gx_inline_function_column(scope, call->query);
-	if (call->choice.ranks && gx_has_sharded_origin(call->choice.origins))
-		return sharded_operands(call);
-	models = find_models(call);
+	set_dependencies(call);
+	if (call->document_type == RECORDOID)
+		models = call->choice.ranks ? NIL : row_models(call, scope);
+	else
+	{
+		call->choice.origins = gx_trace_origins(scope, (Node *) call->document);
+		if (call->choice.origins == NIL)
+			return NIL;
+		if (!array)
+			call->query = gx_inline_function_column(scope, call->query);
+		if (call->choice.ranks && gx_has_sharded_origin(call->choice.origins))
+			return sharded_operands(call);
+		models = find_models(call);
+	}
 	query = call->query;
 	foreach(cell, models)
 		query =
@@ -309,9 +382,11 @@ static Oid
 bound_operator(const Call *call)
 {
 	return GetSysCacheOid4(OPERNAMENSP, Anum_pg_operator_oid,
-						   CStringGetDatum(call->choice.ranks ? "<#>" : "@@@"), TEXTOID,
+						   CStringGetDatum(call->choice.ranks ? "<#>" : "@@@"), call->document_type,
 						   call->query_type, call->schema);
 }
+
+static void bind_node(Node *node, const GxQueryScope *scope, void *context);
 
 /* Binds an operator in place. Returns false if it stays unbound. */
 static bool
@@ -323,6 +398,7 @@ bind_operator(Node *node, bool ranks, const GxQueryScope *scope, PlannerInfo *ro
 	List **args = array ? &any->args : &plain->args;
 	Oid *operator= array ? &any->opno : & plain->opno;
 	Oid *function = array ? &any->opfuncid : &plain->opfuncid;
+	const OpExpr *other;
 	List *bound;
 	Call call;
 
@@ -332,6 +408,13 @@ bind_operator(Node *node, bool ranks, const GxQueryScope *scope, PlannerInfo *ro
 	/* A subquery reports its own errors when it is planned, and knows its parameters then. */
 	call.choice.root = root;
 	call.choice.quiet = root == NULL || scope->query != root->parse;
+	other = array ? NULL : other_form(&call, scope, plain->inputcollid);
+	if (other != NULL)
+	{
+		*plain = *other;
+		gx_visit(node, scope, bind_node, &(Pass){root});
+		return true;
+	}
 	bound = bound_operands(&call, scope, array);
 	if (bound == NIL)
 		return false;
@@ -412,6 +495,9 @@ simplify_call(const Node *request, bool ranks)
 
 	/* The walk of this level will know which row is meant, and so may have more to choose by. */
 	call.choice.quiet = scope != NULL && scope->row == GX_ROW_WRITTEN;
+	result = other_form(&call, scope, simplify->fcall->inputcollid);
+	if (result != NULL)
+		return eval_const_expressions(simplify->root, (Node *) result);
 	bound = scope != NULL ? bound_operands(&call, scope, false) : NIL;
 	if (bound == NIL)
 		return NULL;

@@ -69,7 +69,7 @@ column_holding(Relation index, const GxDescription *description, const Node *exp
 						? IsA(expression, Var) && ((const Var *) expression)->varattno == attribute
 						: equal(gx_strip_relabels(list_nth(expressions, next++)), expression);
 
-		if (same && description->columns[i].class == &gx_text_class)
+		if (same && OidIsValid(description->columns[i].config))
 			return i;
 	}
 	return -1;
@@ -387,9 +387,11 @@ refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
 							   : "Match without an index: @@@ gpu_websearch('english', 'words').";
 
 	if (can_be_indexed(origin))
-		hint = psprintf("CREATE INDEX ON %s USING gpu (%s)%s;", table,
-						IsA(origin->expression, Var) ? column : psprintf("(%s)", column),
-						config_option(config));
+		hint = psprintf(
+			"CREATE INDEX ON %s USING gpu (%s%s)%s;", table,
+			IsA(origin->expression, Var) ? column : psprintf("(%s)", column),
+			type_is_array(getBaseType(exprType(origin->expression))) ? " gpu_text_array_ops" : "",
+			config_option(config));
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("operator %s needs a gpu index on %s of table %s", operator_name(choice), column,
 				   table),

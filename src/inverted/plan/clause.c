@@ -16,6 +16,7 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "inverted/condition.h"
@@ -23,6 +24,7 @@
 #include "inverted/plan/match.h"
 #include "inverted/plan/operand.h"
 #include "inverted/plan/security.h"
+#include "inverted/rank/ranking.h"
 
 bool
 gx_is_scan_constant(Node *expression)
@@ -158,6 +160,39 @@ match_negation(const GxTextSearch *search, Node *clause, GxMatch *match)
 	return searches_terms(search, match) && gx_condition_is_exact(search->description, &key);
 }
 
+/* Matches @@@ on a row, if all its columns are in the index. */
+static bool
+match_across(const GxTextSearch *search, const OpExpr *clause, GxMatch *match)
+{
+	const RowExpr *row = linitial(clause->args);
+	int16 columns[INDEX_MAX_KEYS];
+	ListCell *cell;
+
+	if (!gx_function_is(clause->opfuncid, gx_text_matches_across) || !IsA(row, RowExpr) ||
+		row->args == NIL || list_length(row->args) > INDEX_MAX_KEYS ||
+		!gx_is_argument(search, lsecond(clause->args)))
+		return false;
+	foreach(cell, row->args)
+	{
+		int16 *column = &columns[foreach_current_index(cell)];
+
+		for (*column = 0; *column < search->index->nkeycolumns; ++*column)
+			if (search->description->columns[*column].class == &gx_text_class &&
+				match_index_to_operand(lfirst(cell), *column, search->index))
+				break;
+		if (*column == search->index->nkeycolumns)
+			return false;
+	}
+	*match = (GxMatch){
+		{GX_SK_ACROSS, columns[0], .strategy = 1, .subtype = exprType(lsecond(clause->args))},
+		lsecond(clause->args),
+		list_make1(makeConst(INT2VECTOROID, -1, InvalidOid, -1,
+							 PointerGetDatum(buildint2vector(columns, list_length(row->args))),
+							 false, false)),
+		.beyond_class = true};
+	return true;
+}
+
 /* The key for a clause, or NULL. */
 static GxMatch *
 match_clause(const GxTextSearch *search, Node *clause)
@@ -170,7 +205,8 @@ match_clause(const GxTextSearch *search, Node *clause)
 	switch (nodeTag(clause))
 	{
 		case T_OpExpr:
-			found = match_comparison(search, (OpExpr *) clause, gx_match_operator, match) ||
+			found = match_across(search, (OpExpr *) clause, match) ||
+					match_comparison(search, (OpExpr *) clause, gx_match_operator, match) ||
 					match_comparison(search, (OpExpr *) clause, gx_match_field, match) ||
 					match_negation(search, clause, match);
 			break;

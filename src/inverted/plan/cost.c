@@ -74,7 +74,8 @@ prefix_postings(const Estimate *estimate, GxInvText prefix)
 static double
 pattern_postings(const Estimate *estimate, GxInvPattern pattern)
 {
-	double guess = pattern.typos * UNKNOWN_SELECTIVITY * estimate->documents;
+	double guess = (pattern.typos + (pattern.kind == GX_INV_SPELLING_REGEX)) * UNKNOWN_SELECTIVITY *
+				   estimate->documents;
 	GxInvText term = pattern.text;
 	double postings;
 
@@ -187,6 +188,30 @@ query_selectivity(PlannerInfo *root, const RelOptInfo *rel, Node *document,
 	return estimate.result;
 }
 
+/* A word in one column and another in the next is taken to be rare. */
+static Selectivity
+across_selectivity(PlannerInfo *root, const RelOptInfo *rel, Node *row, const GxTextQuery *query)
+{
+	GxParsed search = gx_text_query_parsed(query);
+	Selectivity none = 1;
+	ListCell *cell;
+
+	if (!IsA(row, RowExpr))
+		return UNKNOWN_SELECTIVITY;
+	foreach(cell, ((RowExpr *) row)->args)
+	{
+		Oid config =
+			search.nconfigs > 0 ? search.configs[foreach_current_index(cell)] : query->config;
+		const GxPackedSearch *own = gx_text_query_search(query);
+
+		if (search.nconfigs > 0 && search.plain != NULL)
+			own = gx_search_parse(config, search.plain, strlen(search.plain));
+		none *=
+			1 - query_selectivity(root, rel, lfirst(cell), gx_text_query_make(config, NULL, own));
+	}
+	return 1 - none;
+}
+
 /* The restriction estimator of @@@. */
 Datum
 gx_text_selectivity(PG_FUNCTION_ARGS)
@@ -197,15 +222,17 @@ gx_text_selectivity(PG_FUNCTION_ARGS)
 	VariableStatData document;
 	const GxTextQuery *query;
 	Node *other;
+	bool across = gx_function_is(get_opcode(PG_GETARG_OID(1)), gx_text_matches_across);
 	bool on_left;
 
 	/* Any role may name this estimator in an operator of its own, on operands of any type. */
-	if (!gx_function_is(get_opcode(PG_GETARG_OID(1)), gx_text_matches) ||
+	if (!(across || gx_function_is(get_opcode(PG_GETARG_OID(1)), gx_text_matches)) ||
 		!get_restriction_variable(root, args, PG_GETARG_INT32(3), &document, &other, &on_left))
 		PG_RETURN_FLOAT8(selectivity);
 	query = on_left && document.rel->indexlist != NIL ? gx_constant_query(other) : NULL;
 	if (query != NULL)
-		selectivity = query_selectivity(root, document.rel, document.var, query);
+		selectivity = (across ? across_selectivity : query_selectivity)(root, document.rel,
+																		document.var, query);
 	ReleaseVariableStats(document);
 	CLAMP_PROBABILITY(selectivity);
 	PG_RETURN_FLOAT8(selectivity);

@@ -91,9 +91,10 @@ read_operator_on(PlannerInfo *root, IndexOptInfo *index, const GxDescription *de
 	{
 		const GxColumn *column = &description->columns[i];
 
-		if (column->class == class && !column->hashed &&
-			match_index_to_operand(call.first, i, index) && gx_is_scan_constant(call.second) &&
-			gx_column_serves(root, column, call.second))
+		if ((column->class == class ||
+			 (class == &gx_text_class && column->class == &gx_tsvector_class)) &&
+			!column->hashed && match_index_to_operand(call.first, i, index) &&
+			gx_is_scan_constant(call.second) && gx_column_serves(root, column, call.second))
 		{
 			term->part.index = index->indexoid;
 			term->part.column = i;

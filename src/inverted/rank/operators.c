@@ -4,67 +4,160 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/plancache.h"
+#include "utils/typcache.h"
 
-#include "inverted/field.h"
+#include "inverted/analysis/across.h"
 #include "inverted/rank/ranking.h"
 
 PG_FUNCTION_INFO_V1(gx_text_matches);
+PG_FUNCTION_INFO_V1(gx_text_matches_across);
 PG_FUNCTION_INFO_V1(gx_text_rank);
 PG_FUNCTION_INFO_V1(gx_text_unbound);
 
-/* The ranking that a call site of <#> used last. */
-typedef struct LastRanking
+/* What a call site of either operator used last. */
+typedef struct Site
 {
+	Oid type; /* of its left operand */
 	MemoryContext context;
 	GxTextQuery *query; /* NULL if there is none */
+	GxAcross *across;
 	GxStatementStamp stamp;
 	Oid user;	   /* whose privileges were checked */
 	GxId settings; /* if the ranking follows them */
 	GxRanking ranking;
-} LastRanking;
+} Site;
 
-/* text @@@ gpu_query */
+static Site *
+site_of(FmgrInfo *function)
+{
+	Site *site = function->fn_extra;
+	Oid *types;
+	int count;
+
+	if (site != NULL)
+		return site;
+	site = MemoryContextAllocZero(function->fn_mcxt, sizeof(Site));
+	(void) get_func_signature(function->fn_oid, &types, &count);
+	site->type = types[0];
+	site->context =
+		AllocSetContextCreate(function->fn_mcxt, "gpu_index search", ALLOCSET_SMALL_SIZES);
+	return function->fn_extra = site;
+}
+
+static bool
+has_query(const Site *site, const GxTextQuery *query)
+{
+	return site->query != NULL && VARSIZE(site->query) == VARSIZE(query) &&
+		   memcmp(site->query, query, VARSIZE(query)) == 0;
+}
+
+/* Forgets a site's query, and returns a copy of another in its memory. */
+static GxTextQuery *
+replace_query(Site *site, const GxTextQuery *query)
+{
+	site->query = NULL;
+	MemoryContextReset(site->context);
+	return memcpy(MemoryContextAlloc(site->context, VARSIZE(query)), query, VARSIZE(query));
+}
+
+/* text @@@ gpu_query, and the same for text[] */
 Datum
 gx_text_matches(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
-	text *body = PG_GETARG_TEXT_PP(0);
 	GxParsed search = gx_text_query_parsed(query);
-	bool matches = gx_matches(query->config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body), &search);
+	text *body;
+	bool matches;
+
+	if (site_of(fcinfo->flinfo)->type == TEXTARRAYOID)
+		PG_RETURN_BOOL(gx_lexemes_match(
+			gx_value_lexemes(query->config, TEXTARRAYOID, PG_GETARG_DATUM(0)), &search));
+	body = PG_GETARG_TEXT_PP(0);
+	matches = gx_matches(query->config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body), &search);
 
 	/* ANY calls this for each element, and nothing resets the row's memory in between. */
 	PG_FREE_IF_COPY(body, 0);
 	PG_RETURN_BOOL(matches);
 }
 
+static GxAcross *
+across_at(Site *site, const GxTextQuery *query, int ncolumns)
+{
+	MemoryContext caller;
+	GxTextQuery *copy;
+
+	if (has_query(site, query) && site->across->ncolumns == ncolumns)
+		return site->across;
+	copy = replace_query(site, query);
+	caller = MemoryContextSwitchTo(site->context);
+	site->across = gx_across(copy->config, gx_text_query_search(copy), ncolumns);
+	MemoryContextSwitchTo(caller);
+	site->query = copy;
+	return site->across;
+}
+
+static Oid
+searchable_type(Oid type)
+{
+	Oid base = getBaseType(type);
+
+	if (base != TEXTOID && base != VARCHAROID && base != BPCHAROID && base != TEXTARRAYOID)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("cannot search a column of type %s for words", format_type_be(type)));
+	return base;
+}
+
+/* record @@@ gpu_query, which is NULL if all the columns are */
+Datum
+gx_text_matches_across(PG_FUNCTION_ARGS)
+{
+	HeapTupleHeader row = PG_GETARG_HEAPTUPLEHEADER(0);
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(row), .t_data = row};
+	TupleDesc columns =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(row), HeapTupleHeaderGetTypMod(row));
+	GxAcross *across =
+		across_at(site_of(fcinfo->flinfo), DatumGetGxTextQuery(PG_GETARG_DATUM(1)), columns->natts);
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	heap_deform_tuple(&tuple, columns, values, nulls);
+	gx_across_begin(across);
+	fcinfo->isnull = true;
+	for (int i = 0; i < columns->natts; i++)
+	{
+		if (nulls[i])
+			continue;
+		fcinfo->isnull = false;
+		gx_across_look(across, i,
+					   gx_value_lexemes(across->configs[i],
+										searchable_type(TupleDescAttr(columns, i)->atttypid),
+										values[i]));
+	}
+	ReleaseTupleDesc(columns);
+	PG_RETURN_BOOL(gx_across_matches(across));
+}
+
 static const GxRanking *
 ranking_at(FmgrInfo *site, const GxTextQuery *query)
 {
-	LastRanking *last = site->fn_extra;
+	Site *last = site_of(site);
 	GxStatementStamp stamp = gx_statement_stamp();
 	MemoryContext caller;
 	GxTextQuery *copy;
 
-	if (last == NULL)
-	{
-		last = MemoryContextAllocZero(site->fn_mcxt, sizeof(LastRanking));
-		last->context =
-			AllocSetContextCreate(site->fn_mcxt, "gpu_index ranking", ALLOCSET_SMALL_SIZES);
-		site->fn_extra = last;
-	}
-	if (last->query != NULL && gx_same_statement(last->stamp, stamp) && last->user == GetUserId() &&
-		VARSIZE(last->query) == VARSIZE(query) && memcmp(last->query, query, VARSIZE(query)) == 0 &&
+	if (has_query(last, query) && gx_same_statement(last->stamp, stamp) &&
+		last->user == GetUserId() &&
 		(!last->ranking.follows_settings || gx_id_equal(last->settings, gx_settings_id())))
 		return &last->ranking;
 
-	last->query = NULL;
-	MemoryContextReset(last->context);
+	copy = replace_query(last, query);
 	caller = MemoryContextSwitchTo(last->context);
-	copy = memcpy(palloc(VARSIZE(query)), query, VARSIZE(query));
 	gx_ranking_of_query(&last->ranking, copy, site->fn_mcxt);
 	MemoryContextSwitchTo(caller);
 	last->query = copy;
@@ -75,16 +168,16 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 	return &last->ranking;
 }
 
-/* text <#> gpu_query */
+/* text <#> gpu_query, and the same for text[] and tsvector */
 Datum
 gx_text_rank(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *query = DatumGetGxTextQuery(PG_GETARG_DATUM(1));
 	const GxRanking *ranking = ranking_at(fcinfo->flinfo, query);
-	GxTermBytes body = gx_varlena_key(PG_GETARG_DATUM(0));
+	Oid type = site_of(fcinfo->flinfo)->type;
 
 	/* Subtracting, unlike negating, gives 0 and not -0. */
-	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, query->config, body.bytes, body.size));
+	PG_RETURN_FLOAT8(0.0 - gx_ranking_score(ranking, query->config, type, PG_GETARG_DATUM(0)));
 }
 
 /* The other forms of both operators, which run only if the planner could not rewrite them. */

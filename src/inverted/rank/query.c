@@ -406,15 +406,27 @@ Datum
 gx_text_query_bind_text(PG_FUNCTION_ARGS)
 {
 	const GxTextQuery *model = DatumGetGxTextQuery(PG_GETARG_DATUM(0));
+	GxParsed columns = gx_text_query_parsed(model);
+	const text *words = PG_GETARG_TEXT_PP(1);
 
-	PG_RETURN_POINTER(make_like_argument(fcinfo, search_argument(fcinfo, model->config)));
+	PG_RETURN_POINTER(make_like_argument(
+		fcinfo, columns.nconfigs == 0
+					? search_argument(fcinfo, model->config)
+					: gx_search_across(columns.configs, columns.nconfigs, VARDATA_ANY(words),
+									   VARSIZE_ANY_EXHDR(words), NULL)));
 }
 
 /* gpu_bind(gpu_query, tsquery) */
 Datum
 gx_text_query_bind_tree(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(make_like_argument(fcinfo, gx_search_of_tree(PG_GETARG_TSQUERY(1))));
+	GxParsed columns = gx_text_query_parsed(DatumGetGxTextQuery(PG_GETARG_DATUM(0)));
+	TSQuery tree = PG_GETARG_TSQUERY(1);
+
+	PG_RETURN_POINTER(make_like_argument(
+		fcinfo, columns.nconfigs == 0
+					? gx_search_of_tree(tree)
+					: gx_search_across(columns.configs, columns.nconfigs, NULL, 0, tree)));
 }
 
 /*

@@ -191,7 +191,9 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 	statistics = gx_statistics(sources, count, statement);
 	description = gx_statistics_description(statistics);
 	for (int i = 0; column < 0 && i < description->ncolumns; i++)
-		column = description->columns[i].config == query->config ? i : -1;
+		if (description->columns[i].class == &gx_text_class &&
+			description->columns[i].config == query->config)
+			column = i;
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);
 	gx_ranking_of_search(ranking, statistics, column, gx_text_query_search(query));
@@ -283,9 +285,15 @@ lacks_terms(const GxRanking *ranking, Oid config, const char *text, size_t size)
 }
 
 double
-gx_ranking_score(const GxRanking *ranking, Oid config, const char *text, size_t size)
+gx_ranking_score(const GxRanking *ranking, Oid config, Oid type, Datum value)
 {
-	if (lacks_terms(ranking, config, text, size))
-		return 0;
-	return score_document(ranking, gx_analyze(config, text, size));
+	if (type == TEXTOID)
+	{
+		text *body = DatumGetTextPP(value);
+
+		if (lacks_terms(ranking, config, VARDATA_ANY(body), VARSIZE_ANY_EXHDR(body)))
+			return 0;
+		value = PointerGetDatum(body);
+	}
+	return score_document(ranking, gx_document_of(gx_value_lexemes(config, type, value)));
 }

@@ -43,10 +43,12 @@ extern void gx_ranking_of_array(GxRanking *ranking, const GxColumn *column, Datu
 extern void gx_ranking_write(const GxRanking *ranking, int column, double factor, bool null_is_zero,
 							 GxInvWriter *writer);
 
-extern double gx_ranking_score(const GxRanking *ranking, Oid config, const char *text, size_t size);
+/* The score of a text, a text[] or a tsvector. */
+extern double gx_ranking_score(const GxRanking *ranking, Oid config, Oid type, Datum value);
 
 /* The functions behind the gpu_query forms of @@@ and <#>. */
 extern PGDLLEXPORT Datum gx_text_matches(PG_FUNCTION_ARGS);
+extern PGDLLEXPORT Datum gx_text_matches_across(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_rank(PG_FUNCTION_ARGS);
 extern PGDLLEXPORT Datum gx_text_unbound(PG_FUNCTION_ARGS);
 

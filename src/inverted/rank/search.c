@@ -23,7 +23,8 @@ typedef struct Search
 	Datum *queries;
 	bool *nulls;
 	GxStatistics *statistics;
-	int ncolumns; /* that score */
+	const GxClass *class; /* of text, or if the index has none of tsvector */
+	int ncolumns;		  /* that score */
 	int columns[GX_INV_MAX_PARTS];
 	double weights[GX_INV_MAX_PARTS];
 } Search;
@@ -67,21 +68,21 @@ write_query(const GxQueryBatch *batch, uint32 query, GxInvWriter *writer)
 }
 
 static int
-count_text_columns(const GxDescription *description)
+count_columns(const GxDescription *description, const GxClass *class)
 {
 	int count = 0;
 
 	for (int i = 0; i < description->ncolumns; i++)
-		count += description->columns[i].class == &gx_text_class;
+		count += description->columns[i].class == class;
 	return count;
 }
 
 /* Checks the argument that weighs the text columns, and returns its elements. */
 static const double *
-read_weights(const GxDescription *description, ArrayType *array)
+read_weights(const GxDescription *description, const GxClass *class, ArrayType *array)
 {
 	const double *weights = (const double *) ARR_DATA_PTR(array);
-	int count = count_text_columns(description);
+	int count = count_columns(description, class);
 	bool valid =
 		ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)) == count && !array_contains_nulls(array);
 	bool any = false;
@@ -108,7 +109,7 @@ choose_columns(Search *search, const GxDescription *description, const double *w
 	{
 		double weight;
 
-		if (description->columns[i].class != &gx_text_class)
+		if (description->columns[i].class != search->class)
 			continue;
 		weight = weights != NULL ? *weights++ : 1;
 		if (weight == 0)
@@ -128,9 +129,9 @@ read_arguments(FunctionCallInfo fcinfo, const GxDescription *description, Search
 {
 	int count;
 
-	(void) gx_first_text_column(description, PG_GETARG_OID(0));
+	search->class = description->columns[gx_first_text_column(description, PG_GETARG_OID(0))].class;
 	choose_columns(search, description,
-				   PG_ARGISNULL(4) ? NULL : read_weights(description, PG_GETARG_ARRAYTYPE_P(4)));
+				   PG_ARGISNULL(4) ? NULL : read_weights(description, search->class, PG_GETARG_ARRAYTYPE_P(4)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &search->queries,
 					  &search->nulls, &count);
 	return count;

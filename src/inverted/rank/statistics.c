@@ -82,8 +82,25 @@ gx_first_text_column(const GxDescription *description, Oid index)
 	int column = gx_find_column(description, &gx_text_class);
 
 	if (column < 0)
+		column = gx_find_column(description, &gx_tsvector_class);
+	if (column < 0)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("index \"%s\" has no searchable text column", get_rel_name(index)));
+	return column;
+}
+
+const GxColumn *
+gx_searchable_column(Relation index, const GxDescription *description, const char *name)
+{
+	const GxColumn *column =
+		name != NULL && *name != '\0'
+			? gx_column_named(index, description, name)
+			: &description->columns[gx_first_text_column(description, RelationGetRelid(index))];
+
+	if (!OidIsValid(column->config))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("column \"%s\" of index \"%s\" is not searchable text", name,
+					   RelationGetRelationName(index)));
 	return column;
 }
 
@@ -92,17 +109,11 @@ gx_text_index_config(Oid index, const char *name)
 {
 	GxLeaf named = gx_index_open(index, &gx_inverted_method);
 	const GxDescription *description = gx_describe(named.index);
-	const GxColumn *column = name != NULL
-								 ? gx_column_named(named.index, description, name)
-								 : &description->columns[gx_first_text_column(description, index)];
+	const GxColumn *column = gx_searchable_column(named.index, description, name);
 
 	gx_index_close(named, NoLock);
-	if (!OidIsValid(column->config))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("column \"%s\" of index \"%s\" is not searchable text", name,
-					   get_rel_name(index)));
 	for (int i = 0; name == NULL && i < description->ncolumns; i++)
-		if (OidIsValid(description->columns[i].config) &&
+		if (description->columns[i].class == column->class &&
 			description->columns[i].config != column->config)
 			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
 					errmsg("the columns of index \"%s\" differ in their configuration",

@@ -46,8 +46,13 @@ extern GxInvTotals gx_statistics_totals(GxStatistics *statistics, int column);
 extern void gx_statistics_count(GxStatistics *statistics, const GxTermGroup *groups, uint32 count,
 								uint64 *dfs);
 
-/* The number of an index's first searchable text column. Raises an error if it has none. */
+/* The number of an index's first column of text, or else of tsvector. Raises an error without one.
+ */
 extern int gx_first_text_column(const GxDescription *description, Oid index);
+
+/* That column if name is NULL or empty, and else the named one, which must be of either kind. */
+extern const GxColumn *gx_searchable_column(Relation index, const GxDescription *description,
+											const char *name);
 
 /* The configuration of the column with this name or, if that is NULL, of all text columns. */
 extern Oid gx_text_index_config(Oid index, const char *name);

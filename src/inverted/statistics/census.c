@@ -331,9 +331,8 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 		int column = term->column + census->shift;
 		GxInvExpanded lists;
 
-		gx_inv_expanded_open(&lists, reader, column,
-							 gx_inv_expand(NULL, reader, column, &term->pattern), 0,
-							 reader->segment->rows);
+		gx_inv_expanded_open(&lists, reader, column, gx_inv_expand(reader, column, &term->pattern),
+							 0, reader->segment->rows);
 		while (gx_inv_expanded_next(&lists))
 			for (const uint32 *row = lists.postings.rows; row < lists.postings.rows + lists.count;
 				 row++)
@@ -375,7 +374,7 @@ correct_count(const GxCensus *census, int segment, const GxTermGroup *group, con
 
 		if (gx_inv_goes_by_spelling(term->pattern.kind))
 			return false;
-		span = gx_inv_expand(NULL, reader, column, &term->pattern).span;
+		span = gx_inv_expand(reader, column, &term->pattern).span;
 		if ((*budget -= (int64) span.count * nrows) < 0)
 			return false;
 		for (uint32 number = span.first; number < span.first + span.count; number++)

@@ -3,6 +3,7 @@
  *	  Estimates how long the CPU executor takes over a request.
  */
 #include "core/inverted/cpu/cost.h"
+#include "core/inverted/typos.h"
 #include "core/inverted/cpu/operand.h"
 #include "core/inverted/loader.h"
 #include "core/inverted/order.h"
@@ -71,7 +72,8 @@ estimate_spellings(const Subject *subject, const GxInvTerm *term)
 					  .column = term->column,
 					  .kind = term->kind == GX_INV_SPELLING_PREFIX ? GX_INV_PREFIX : GX_INV_WHOLE};
 	GxInvEstimate estimate = estimate_term(subject, &like);
-	double more = subject->rows * TYPO_SHARE * term->typos;
+	double more = subject->rows * TYPO_SHARE *
+				  (term->kind == GX_INV_SPELLING_REGEX ? GX_INV_TOO_FAR : term->typos);
 
 	estimate.rows = fmin(estimate.rows + more, subject->rows);
 	estimate.cost += more * POSTING_COST;
@@ -462,7 +464,8 @@ query_cost(const Subject *subject)
 static double
 request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments, double setup)
 {
-	bool lists = request->header.output == GX_INV_POSTINGS;
+	bool lists =
+		request->header.output == GX_INV_POSTINGS || request->header.output == GX_INV_WORDS;
 	uint32_t count = lists ? request->nterms : request->nqueries;
 	uint32_t sampled = GX_MIN(count, SAMPLE);
 	uint64_t total_rows = 0;
@@ -481,9 +484,13 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 			Subject subject = {request, lists ? NULL : &request->queries[item], &readers[i],
 							   readers[i].segment->rows, setup};
 
-			cost +=
-				lists ? LOOKUP_COST + estimate_term(&subject, &request->terms[item]).rows * HIT_COST
-					  : query_cost(&subject);
+			if (request->header.output == GX_INV_WORDS)
+				cost += readers[i].columns[request->terms[item].column].nterms * WORD_COST *
+						GX_INV_TOO_FAR;
+			else
+				cost += lists ? LOOKUP_COST +
+									estimate_term(&subject, &request->terms[item]).rows * HIT_COST
+							  : query_cost(&subject);
 		}
 	}
 	return cost == 0 ? 0 : cost * count / sampled * (double) total_rows / (double) rows;

@@ -16,14 +16,15 @@ typedef struct Link
 {
 	const uint32_t *words;
 	GxInvOccurrences found;
+	GxInvChosen spelled;
 	const struct Link *next;
 } Link;
 
-/* The lists of one term or prefix, however often the phrase names it. */
+/* The lists of one term or pattern, however often the phrase names it. */
 typedef struct Leaf
 {
 	int column;
-	GxInvSpan span;
+	GxInvExpansion lists;
 	GxInvCursor *cursors;
 } Leaf;
 
@@ -57,17 +58,19 @@ struct GxInvPositional
 static uint32_t
 find_leaf(const GxInvScope *scope, GxInvPositional *positional, const GxInvNode *node)
 {
-	GxInvSpan span = gx_inv_scope_find(scope, node->arg);
+	GxInvExpansion lists = gx_inv_scope_expand(scope, node->arg);
+	GxInvSpan span = lists.span;
 	Leaf *leaf = positional->leaves;
 
 	for (; leaf < positional->leaves + positional->nleaves; leaf++)
-		if (leaf->span.first == span.first && leaf->span.count == span.count &&
-			leaf->column == node->column)
+		if (leaf->lists.span.first == span.first && leaf->lists.span.count == span.count &&
+			leaf->lists.members == lists.members && leaf->column == node->column)
 			return (uint32_t) (leaf - positional->leaves);
-	*leaf = (Leaf){node->column, span, GX_INV_TAKE(scope->arena, GxInvCursor, span.count)};
+	*leaf = (Leaf){node->column, lists, GX_INV_TAKE(scope->arena, GxInvCursor, span.count)};
 	for (uint32_t i = 0; i < span.count; i++)
-		gx_inv_cursor_open(&leaf->cursors[i], scope->reader,
-						   gx_inv_entry(scope->reader, node->column, span.first + i, NULL));
+		gx_inv_cursor_open(
+			&leaf->cursors[i], scope->reader,
+			gx_inv_entry(scope->reader, node->column, gx_inv_member(&lists, i).term, NULL));
 	gx_check_cancel();
 	return positional->nleaves++;
 }
@@ -127,18 +130,26 @@ typedef struct Batch
 } Batch;
 
 static inline void
-add_link(GxInvPhraseSpace *space, const GxInvCursor *cursor, uint32_t posting, const Link **chain)
+add_link(GxInvPhraseSpace *space, const GxInvCursor *cursor, uint32_t spelling, uint32_t posting,
+		 const Link **chain)
 {
 	Link *link = new_link(space);
+	uint64_t count;
 
 	link->words = gx_inv_cursor_occurrences(cursor, posting, &link->found);
+	link->spelled.numbers = NULL;
+	if (spelling != GX_INV_ANY_SPELLING)
+		link->spelled = gx_inv_spelled(
+			gx_inv_cursor_spellings(cursor, &count), &cursor->shape,
+			gx_inv_positions_before(cursor->words, &cursor->shape, posting), spelling);
 	link->next = *chain;
 	*chain = link;
 	__builtin_prefetch(link->words);
 }
 
 static inline void
-chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, const Link **chains)
+chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, uint32_t spelling,
+		   const Link **chains)
 {
 	uint32_t first = batch->window->first;
 	GxInvFinder finder;
@@ -149,7 +160,8 @@ chain_list(GxInvPhraseSpace *space, const Batch *batch, GxInvCursor *cursor, con
 	while (gx_inv_finder_next(&finder))
 	{
 		for (uint32_t i = 0; i < finder.count; i++)
-			add_link(space, cursor, finder.postings[i], &chains[batch->numbers[finder.offsets[i]]]);
+			add_link(space, cursor, spelling, finder.postings[i],
+					 &chains[batch->numbers[finder.offsets[i]]]);
 	}
 }
 
@@ -165,7 +177,8 @@ next_position(void *arg, const GxInvNode *node, uint32_t least)
 	for (const Link *link = positional->chains[positional->first_chains[node - positional->nodes]];
 		 link != NULL; link = link->next)
 	{
-		uint32_t position = gx_inv_next_position(link->words, &link->found, node->weights, least);
+		uint32_t position =
+			gx_inv_next_spelled(link->words, &link->found, &link->spelled, node->weights, least);
 
 		lowest = GX_MIN(lowest, position);
 	}
@@ -203,8 +216,9 @@ test_batch(GxInvPositional *positional, Batch *batch)
 		const Link **chains = space->chains + number * space->batch_rows;
 
 		memset(chains, 0, batch->count * sizeof(Link *));
-		for (uint32_t i = 0; i < leaf->span.count; i++)
-			chain_list(space, batch, &leaf->cursors[i], chains);
+		for (uint32_t i = 0; i < leaf->lists.span.count; i++)
+			chain_list(space, batch, &leaf->cursors[i], gx_inv_member(&leaf->lists, i).spelling,
+					   chains);
 	}
 	for (uint32_t i = 0; i < batch->count; i++)
 	{
@@ -232,13 +246,13 @@ gx_inv_positional_window(GxInvPositional *positional, const GxInvWindow *window,
 }
 
 static inline void
-chain_rows(GxInvPhraseSpace *space, GxInvCursor *cursor, const uint32_t *rows, uint32_t count,
-		   const Link **chains)
+chain_rows(GxInvPhraseSpace *space, GxInvCursor *cursor, uint32_t spelling, const uint32_t *rows,
+		   uint32_t count, const Link **chains)
 {
 	for (uint32_t i = 0; i < count; i++)
 	{
 		if (gx_inv_cursor_seek(cursor, rows[i]) == rows[i])
-			add_link(space, cursor, cursor->posting, &chains[i]);
+			add_link(space, cursor, spelling, cursor->posting, &chains[i]);
 	}
 }
 
@@ -257,8 +271,9 @@ gx_inv_positional_rows(const GxInvScope *scope, const GxInvNode *root, uint32_t 
 	{
 		const Leaf *leaf = &positional->leaves[number];
 
-		for (uint32_t i = 0; i < leaf->span.count; i++)
-			chain_rows(space, &leaf->cursors[i], rows, count, chains + number * count);
+		for (uint32_t i = 0; i < leaf->lists.span.count; i++)
+			chain_rows(space, &leaf->cursors[i], gx_inv_member(&leaf->lists, i).spelling, rows,
+					   count, chains + number * count);
 		gx_check_cancel();
 	}
 	for (uint32_t i = 0; i < count; i++)

@@ -5,6 +5,7 @@
 #include "core/inverted/cpu/best.h"
 #include "core/inverted/cpu/schedule.h"
 #include "core/inverted/vectors/search.h"
+#include "core/inverted/words.h"
 
 typedef struct Worker
 {
@@ -219,11 +220,13 @@ void
 gx_inv_run_scheduled(GxJob *job, const GxInvSchedule *schedule)
 {
 	Run run = {.nsegments = job->nsegments};
-	GxInvReader *readers = gx_inv_job_open(job, &run.request);
+	GxInvReader *readers = gx_inv_job_open(job, NULL, &run.request);
 
 	run.readers = readers;
 	if (run.request.header.output == GX_INV_POSTINGS)
 		gx_inv_run_postings(job, &run.request, readers);
+	else if (run.request.header.output == GX_INV_WORDS)
+		gx_inv_run_words(job, &run.request, readers);
 	else if (run.request.header.output == GX_INV_DISTANCES)
 		gx_vec_run(job, &run.request, readers);
 	else

@@ -102,6 +102,10 @@ RETURN to_tsvector(config, document) @@ plainto_tsquery(config, word) OR EXISTS 
 	SELECT FROM unnest(to_tsvector('simple', document))
 	WHERE lexeme ~ spellings AND to_tsvector(config, lexeme) <> '');
 
+CREATE FUNCTION joined_words(config regconfig, one text, other text) RETURNS tsvector LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN one IS NOT NULL OR other IS NOT NULL THEN
+	to_tsvector(config, coalesce(one, '')) || 'gap:99' || to_tsvector(config, coalesce(other, '')) END;
+
 CREATE FUNCTION websearches(config regconfig, queries text[]) RETURNS tsquery[]
 LANGUAGE sql IMMUTABLE STRICT
 RETURN ARRAY(SELECT websearch_to_tsquery(config, query) FROM unnest(queries) query);

@@ -15,6 +15,7 @@ use GpuIndex::Statements::Groups;
 use GpuIndex::Statements::Sorts;
 use GpuIndex::Statements::Highlights;
 use GpuIndex::Statements::Typos;
+use GpuIndex::Statements::Across;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);
 use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
