@@ -2,6 +2,7 @@
 #
 #   NVCC=              build for the CPU alone, even where nvcc is installed
 #   CUDA_ARCHS="90"    compile kernels for these GPUs only
+#   CUDA_ARCHS=native  only for those of this machine; without one, build for the CPU alone
 #   EMULATE=1          run the kernels on the CPU, through test/emulator
 #   SANITIZE=1         add AddressSanitizer and UndefinedBehaviorSanitizer
 
@@ -13,11 +14,22 @@ NO_CUDA := $(NVCC) is older than CUDA $(OLDEST_CUDA).0
 override NVCC :=
 endif
 CUDA_ARCHS ?= 75 80 90
+
+# Such kernels get a folder of their own, so that a later make install does not take them.
+ifeq ($(CUDA_ARCHS)$(if $(NVCC),+),native+)
+override CUDA_ARCHS := $(strip $(shell scripts/cuda-archs $(NVCC)))
+NATIVE := -native
+ifeq ($(CUDA_ARCHS),)
+NO_CUDA := no GPU of compute capability 7.5 or later
+override NVCC :=
+NATIVE :=
+endif
+endif
 HOST_CC ?= cc
 HOST_CXX ?= c++
 
 FLAVOR := $(if $(EMULATE),emulated,$(if $(NVCC),cuda,cpu))
-BUILD := build/$(FLAVOR)$(if $(SANITIZE),-sanitized)
+BUILD := build/$(FLAVOR)$(NATIVE)$(if $(SANITIZE),-sanitized)
 ENGINE := $(BUILD)/gpu_index_engine
 
 # These builds check GX_ASSERT throughout. In the others, unit tests have their own copy of the core.

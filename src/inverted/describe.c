@@ -102,7 +102,7 @@ add_companions(Relation index, GxDescription *description)
 		const GxClass *class =
 			column->class->companion != NULL ? column->class->companion(index, column) : NULL;
 
-		if (class != NULL && !column->first_records)
+		if (class != NULL && !gx_store_has_first_records(index))
 			column->companion = add_companion(description, *column, class);
 	}
 }
@@ -124,8 +124,6 @@ make_description(Relation index)
 		GxColumn *column = &description->columns[i];
 
 		describe_column(index, i, column);
-		if (column->type == NUMERICOID || column->class->companion != NULL)
-			column->first_records = gx_store_has_first_records(index);
 		description->schema.kinds[i] = column->class->kind;
 		if (column->class == &gx_text_class)
 			describe_config(description, column, configs[i]);

@@ -70,9 +70,6 @@ struct GxColumn
 	Oid config;	 /* for gx_text_class; and for gx_tsvector_class, that of a search's text */
 	bool hashed; /* for gx_array_class: terms are hashes, so matches need a recheck */
 
-	/* It would have a companion, or scales in its keys, but the index was built in format 1. */
-	bool first_records;
-
 	/* Bit n is set if the class's write usually returns false for strategy n. */
 	uint32 lossy_strategies;
 

@@ -25,8 +25,7 @@ gx_require_deterministic(GxColumn *column)
 static void
 encode_key(const GxColumn *column, Datum value, StringInfo record)
 {
-	gx_field_bytes(record, gx_field_check(column->first_records ? gx_value_key(column->type, value)
-																: gx_column_key(column, value)));
+	gx_field_bytes(record, gx_field_check(gx_column_key(column, value)));
 }
 
 /* For <>, condition.c asks for = and inverts the filter. */
