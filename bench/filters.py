@@ -1,4 +1,4 @@
-"""Searches of the shop under filters on jsonb and on a joined table, for rare phrases, and for uuids.
+"""Searches of the shop under a jsonb filter or a join, for rare phrases, and for uuid ids.
 
 Answers are checked against the same conditions in a form that the index does not take.
 """
@@ -92,7 +92,7 @@ def quiet_figures(bench: Bench) -> dict[tuple[str, str], float]:
     }
 
 
-def best_ten(searcher: Any, query: object) -> object:
+def best_ten(searcher: Any, query: object) -> object:  # noqa: ANN401
     return searcher.search(query, 10, count=False)
 
 

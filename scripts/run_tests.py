@@ -117,7 +117,7 @@ def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iter
 def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
     # The server's user may be unable to read the checkout.
     source = installation.work / "source"
-    for part in ("sql", "expected", "test", "docs"):
+    for part in ("sql", "expected", "test", "docs", "examples"):
         shutil.copytree(ROOT / part, source / part)
     for file in ROOT.glob("*.md"):
         shutil.copy(file, source)
