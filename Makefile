@@ -61,7 +61,7 @@ setup:
 	@scripts/setup
 
 demo: setup
-	@python3 scripts/demo.py
+	@CUDA_ARCHS="$${CUDA_ARCHS:-native}" python3 scripts/demo.py
 
 test: setup
 	@python3 scripts/run_tests.py $(TESTS)

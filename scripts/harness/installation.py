@@ -25,11 +25,27 @@ def pg_config(option: str, program: str = PG_CONFIG) -> str:
     return subprocess.check_output([program, f"--{option}"], text=True).strip()
 
 
-def make(*arguments: str) -> str:
-    """Runs make in the checkout, and returns what it printed."""
-    command = ["make", "-s", "--no-print-directory", f"-j{PROCESSORS}", f"PG_CONFIG={PG_CONFIG}"]
+def make_lines(*arguments: str) -> Iterator[str]:
+    """Runs make in the checkout, and yields each line as it is printed."""
+    command = [
+        "make",
+        "--no-print-directory",
+        f"-j{PROCESSORS}",
+        f"PG_CONFIG={PG_CONFIG}",
+        *arguments,
+    ]
     environment = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MAKELEVEL")}
-    return subprocess.check_output([*command, *arguments], cwd=ROOT, env=environment, text=True)
+    with subprocess.Popen(
+        command, cwd=ROOT, env=environment, text=True, stdout=subprocess.PIPE
+    ) as process:
+        yield from process.stdout or ()
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+
+
+def make(*arguments: str) -> str:
+    """The same without echoing commands. Returns what they printed."""
+    return "".join(make_lines("-s", *arguments))
 
 
 def unprivileged(command: list[str]) -> list[str]:
