@@ -67,18 +67,24 @@ static void
 add_walks(Estimate *estimate, const GxFactorNode *node)
 {
 	const GxAdjacency *either = estimate->formula->either;
-	int length = gx_popcount(node->graph->vertices);
+	const GxFactorGraph *graph = node->graph;
+	bool anchored = node->kind == GX_SUM_CYCLE;
+	int starts = gx_popcount(gx_factor_neighbours(graph, graph->marked[0]));
+	int size = gx_popcount(graph->vertices);
+	double products = GX_MAX(size - starts - 2, 0.2);
 	double vertices = either->vertices;
 	double mean = either->entries / vertices;
+	double wedges = (double) (anchored ? estimate->formula->oriented : either)->degree_squares;
 
-	/* Hubs come first, so the later roots have few edges left. */
-	double left = either->entries * sqrt(mean / (32 * row_words(either))) / 3;
-	double reached = GX_MIN(pow(GX_MAX(mean, 2), length / 2.0) * GX_GROUP_ROOTS / 8, left);
+	/* Hubs come first, so the later anchors have few edges left. */
+	double left = either->entries * (anchored ? sqrt(mean / (32 * row_words(either))) / 3 : 1);
+	double reached =
+		GX_MIN(wedges / vertices * pow(GX_MAX(mean, 2), GX_MIN(products, 2)) * 8, left);
 
-	estimate->steps += vertices / GX_GROUP_ROOTS / 8;
-	estimate->probes += vertices * (vertices / GX_GROUP_ROOTS + reached * (length - 3.5) / 16) +
-						4.0 * (double) estimate->formula->oriented->degree_squares;
-	estimate->passing = GX_MAX(estimate->passing, 2 * gx_frontier_bytes(either->vertices, length));
+	estimate->steps += vertices / GX_GROUP_ROOTS / 8 * (size - 2) / 3;
+	estimate->probes += vertices * (vertices / GX_GROUP_ROOTS + reached * products / 16) +
+						(anchored ? 4 : starts) * wedges;
+	estimate->passing = GX_MAX(estimate->passing, size * gx_frontier_bytes(either->vertices));
 }
 
 static void
@@ -94,7 +100,7 @@ add_sum(Estimate *estimate, const GxFactorNode *node)
 		estimate->probes += 2.0 * oriented->entries;
 	else if (node->kind == GX_SUM_CLIQUE || node->kind == GX_SUM_PAIR)
 		add_local(estimate, node);
-	else if (node->kind == GX_SUM_WALKS)
+	else if (node->kind == GX_SUM_CYCLE || node->kind == GX_SUM_TREE)
 		add_walks(estimate, node);
 	else if (node->kind == GX_SUM_WEDGES)
 	{

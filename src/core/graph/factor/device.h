@@ -17,7 +17,6 @@ GX_BEGIN_C
 	STEP(sum_locally, GxLocalSum)                                                                  \
 	STEP(sum_deeply, GxLocalSum)                                                                   \
 	STEP(start_walks, GxWalks)                                                                     \
-	STEP(extend_walks, GxWalks)                                                                    \
 	STEP(meet_walks, GxWalks)
 
 typedef enum GxTeamStep
@@ -81,10 +80,11 @@ extern const GxAdjacency *gx_lists_of_factor(GxFormula *formula, GxFactor *edge)
 /* Whether a factor graph has nothing but its shape. */
 extern bool gx_is_plain(const GxFactorGraph *graph);
 
-/* local.c and cycles.c. Each adds to a total, or else to zeroed values. */
+/* local.c, wedges.c and walks.c. Each adds to a total, or else to zeroed values. */
 extern void gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values);
 extern void gx_sum_wedges(GxFormula *formula, const GxFactorGraph *graph, GxTotal *total);
-extern void gx_sum_walks(GxFormula *formula, const GxFactorGraph *graph, uint64_t *values);
+extern void gx_sum_walks(GxFormula *formula, const GxFactorGraph *graph, bool anchored,
+						 uint64_t *values);
 
 GX_END_C
 

@@ -3,8 +3,8 @@
  *	  Sums the vertices of a factor graph out (variable elimination).
  *
  * A clique that hangs on one vertex or one edge becomes a factor of that, as in ESCAPE (Pinar,
- * Seshadhri and Vishal). No factor is ever larger than the graph. What is left in the end must be
- * a shape that one of the sums of formula.h takes.
+ * Seshadhri and Vishal). No factor is ever larger than the graph. What is left may be a shape that
+ * one of the sums of formula.h takes whole. Failing that, cycles that share a vertex go next.
  */
 #include "core/graph/factor/local.h"
 #include "core/graph/factor/walks.h"
@@ -147,7 +147,7 @@ sum_arc(GxFormula *formula, const GxFactorGraph *graph, const uint8_t *cycle, in
 		gx_factor_link(formula, &arc, i, (i + 1) % length, graph->edge[cycle[i]][cycle[i + 1]]);
 	}
 	if (length > 3)
-		return gx_factor_sum(formula, GX_SUM_WALKS, &arc);
+		return gx_factor_sum(formula, GX_SUM_CYCLE, &arc);
 	return sum_piece(formula, before_neighbours(formula, arc, 0), (Piece){arc.vertices, 1});
 }
 
@@ -255,20 +255,79 @@ add_pair(GxFormula *formula, GxFactorSum *sum, const GxFactorGraph *graph, int64
 	return false;
 }
 
+/* The vertices that one reaches within a set. */
+static GxVertexSet
+component_of(const GxFactorGraph *graph, int vertex, GxVertexSet within)
+{
+	GxVertexSet reached = GX_ONLY(vertex);
+
+	for (GxVertexSet before = 0; before != reached;)
+	{
+		before = reached;
+		gx_for_each_vertex(member, before)
+			reached |= gx_factor_neighbours(graph, (int) member) & within;
+	}
+	return reached;
+}
+
+static bool
+is_tree(const GxFactorGraph *graph, GxVertexSet component)
+{
+	int ends = 0;
+
+	gx_for_each_vertex(vertex, component)
+		ends += gx_popcount(gx_factor_neighbours(graph, (int) vertex) & component);
+	return ends == 2 * (gx_popcount(component) - 1);
+}
+
+/*
+ * Turns a tree whose every cycle passes one vertex into a factor of that. The more of the tree is
+ * adjacent to the vertex, the fewer bindings the walks reach. Returns false if there is none.
+ */
+static bool
+eliminate_tree(GxFormula *formula, GxFactorGraph *graph)
+{
+	GxVertexSet marked = graph->nmarked > 0 ? GX_ONLY(graph->marked[0]) : 0;
+	GxFactorGraph best = {0};
+	int least = INT32_MAX;
+
+	gx_for_each_vertex(root, graph->vertices)
+		gx_for_each_vertex(vertex, gx_factor_neighbours(graph, (int) root))
+		{
+			GxVertexSet tree = component_of(graph, (int) vertex, graph->vertices & ~GX_ONLY(root));
+			int distant = gx_popcount(tree & ~gx_factor_neighbours(graph, (int) root));
+
+			if ((tree & marked) != 0 || distant >= least || !is_tree(graph, tree))
+				continue;
+			least = distant;
+			best = with_marks(*graph, 1, (int) root, 0);
+			best.vertices = tree | GX_ONLY(root);
+			best.vertex[root] = GX_ONE;
+		}
+	if (best.vertices == 0)
+		return false;
+	graph->vertices &= ~best.vertices | GX_ONLY(best.marked[0]);
+	graph->vertex[best.marked[0]] = gx_factor_multiply(formula, graph->vertex[best.marked[0]],
+													   gx_factor_sum(formula, GX_SUM_TREE, &best));
+	return true;
+}
+
 void
 gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t times)
 {
-	while (!formula->failed && eliminate_piece(formula, &graph))
-		;
-	if (formula->failed)
-		return;
-	if (gx_popcount(graph.vertices) == 1)
+	while (!formula->failed && gx_popcount(graph.vertices) > 1)
+	{
+		if (eliminate_piece(formula, &graph))
+			continue;
+		if (graph.nmarked == 0 &&
+			(add_cycle(formula, sum, &graph, times) || add_clique(formula, sum, &graph, times) ||
+			 add_pair(formula, sum, &graph, times)))
+			return;
+		formula->failed |= !eliminate_tree(formula, &graph);
+	}
+	if (!formula->failed)
 		add_term(sum,
 				 graph.nmarked > 0 ? graph.vertex[graph.marked[0]]
 								   : gx_factor_sum(formula, GX_SUM_VERTEX, &graph),
 				 times);
-	else if (graph.nmarked > 0 ||
-			 !(add_cycle(formula, sum, &graph, times) || add_clique(formula, sum, &graph, times) ||
-			   add_pair(formula, sum, &graph, times)))
-		formula->failed = true;
 }

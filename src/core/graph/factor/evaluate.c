@@ -219,8 +219,8 @@ run_sum(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values)
 		sum_edge(formula, graph, values);
 	else if (kind == GX_SUM_WEDGES)
 		gx_sum_wedges(formula, graph, total);
-	else if (kind == GX_SUM_WALKS)
-		gx_sum_walks(formula, graph, values);
+	else if (kind == GX_SUM_CYCLE || kind == GX_SUM_TREE)
+		gx_sum_walks(formula, graph, kind == GX_SUM_CYCLE, values);
 	else
 		gx_sum_locally(formula, factor, total, values);
 	device->release(device, mark);

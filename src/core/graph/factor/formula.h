@@ -50,7 +50,8 @@ typedef enum GxFactorKind
 	GX_SUM_CLIQUE, /* perhaps with leaves that are adjacent to all of it */
 	GX_SUM_PAIR,   /* all others are adjacent to both marked vertices, the first being the later */
 	GX_SUM_WEDGES, /* a 4-cycle whose marked vertex is before the others */
-	GX_SUM_WALKS   /* a cycle, for each binding of the marked vertex, which is before the others */
+	GX_SUM_CYCLE,  /* for each binding of the marked vertex, which is before the others */
+	GX_SUM_TREE	   /* for each binding of the marked vertex, without which it is a tree */
 } GxFactorKind;
 
 typedef struct GxFactorNode

@@ -1,6 +1,6 @@
 /*
  * walks.h
- *	  Sums a cycle for each binding of its first vertex, by walks from both sides that meet halfway.
+ *	  Sums a factor graph that is a tree without its root, such as a cycle, by walks that meet.
  *
  * The walks from a group of consecutive roots go on together, as in multi-source breadth-first
  * search: a vertex has a row with a cell for each root, and a flag if any walk has reached it. The
@@ -14,6 +14,8 @@
 
 #define GX_GROUP_ROOTS 64
 #define GX_LANE_ROOTS (GX_GROUP_ROOTS / GX_LANES)
+
+#define GX_MAX_SIDES GX_FACTOR_VERTICES
 
 /* Rows that a warp has in flight. */
 #define GX_ROW_LOADS (GX_LANES > 1 ? 4 : 1)
@@ -30,27 +32,37 @@ typedef struct GxWalkSide
 {
 	GxWalkEnds frontier;
 	GxMatrix back; /* unless it has no offsets, from a vertex to those before it on the walks */
+	int copies;
 } GxWalkSide;
 
+/* One stage. It starts walks, or multiplies the sides that meet at a vertex of the tree. */
 typedef struct GxWalks
 {
 	uint32_t vertices;
 	GxRange roots; /* of some groups */
+	bool anchored; /* walks pass only vertices after their root */
 	GxMatrix first_edges;
-	GxMatrix second_edges;
-	GxWalkSide sides[2];
-	bool symmetric;			 /* the second side is the first */
+	GxMatrix second_edges; /* no offsets for walks of one edge */
+	int nsides;
+	GxWalkSide sides[GX_MAX_SIDES];
 	const uint64_t *weights; /* of the vertex that the walks reach; NULL if all are 1 */
-	uint32_t times;
+	uint32_t times;			 /* 0 to clear the next frontier */
 	GxWalkEnds next;
-	uint64_t *by_root;
+	uint64_t *by_root; /* unless NULL, it gets the sums in place of that */
 } GxWalks;
 
-/* For one group of roots, on both sides of a cycle. */
+/* Of one frontier, for one group of roots. */
 static inline double
-gx_frontier_bytes(uint32_t vertices, int length)
+gx_frontier_bytes(uint32_t vertices)
 {
-	return 2.0 * GX_MAX((length - 3) / 2, 1) * vertices * (GX_GROUP_ROOTS * sizeof(uint64_t) + 1);
+	return (double) vertices * (GX_GROUP_ROOTS * sizeof(uint64_t) + 1);
+}
+
+/* The first vertex that a root's walks may pass. */
+GX_INLINE uint32_t
+gx_walks_floor(const GxWalks *work, uint32_t root)
+{
+	return work->anchored ? root + 1 : 0;
 }
 
 /* The most that the wedges along one side of a 4-cycle, through one of its vertices, add up to. */
@@ -71,7 +83,18 @@ gx_wedges_can_tally(const GxFormula *formula, const GxFactorGraph *graph, const 
 		   gx_largest_tally(formula, graph, cycle, 3) < UINT32_MAX;
 }
 
-/* Fills the next frontier with the walks of two edges. A warp owns the first edge. */
+GX_TEAM_INLINE void
+gx_add_walks(const GxWalks *work, uint32_t root, uint32_t end, uint64_t walks)
+{
+	size_t row = (size_t) ((root - work->roots.begin) / GX_GROUP_ROOTS) * work->vertices + end;
+
+	if (walks == 0)
+		return;
+	work->next.reached[row] = true;
+	gx_atomic_add_wide(&work->next.cells[row * GX_GROUP_ROOTS + root % GX_GROUP_ROOTS], walks);
+}
+
+/* Fills the next frontier with the walks of one edge or two. A warp owns the first edge. */
 GX_TEAM_INLINE void
 gx_step_start_walks(const GxWalks *work, const GxTeam *team)
 {
@@ -86,33 +109,31 @@ gx_step_start_walks(const GxWalks *work, const GxTeam *team)
 		uint32_t root =
 			gx_lower_bound(first->offsets, work->roots.begin, work->roots.end, near + 1) - 1;
 		uint32_t middle = first->neighbours[near];
-		uint64_t weight = middle > root ? gx_weight_at(first->weights, near) : 0;
-		size_t rows = (size_t) ((root - work->roots.begin) / GX_GROUP_ROOTS) * work->vertices;
-		uint32_t last = second->offsets[middle + 1];
+		uint32_t floor = gx_walks_floor(work, root);
+		uint64_t weight = middle >= floor ? gx_weight_at(first->weights, near) : 0;
+		uint32_t last;
+
+		if (second->offsets == NULL && gx_lane(team) == 0)
+			gx_add_walks(work, root, middle, weight);
+		if (second->offsets == NULL || weight == 0)
+			continue;
 
 		/* The later vertices are at the end of a list. */
-		for (uint32_t back = gx_lane(team); weight != 0 && back < last - second->offsets[middle];
+		last = second->offsets[middle + 1];
+		for (uint32_t back = gx_lane(team);
+			 back < last - second->offsets[middle] && second->neighbours[last - 1 - back] >= floor;
 			 back += GX_LANES)
-		{
-			uint32_t end = second->neighbours[last - 1 - back];
-			uint64_t walks = weight * gx_weight_at(second->weights, last - 1 - back);
-
-			if (end <= root)
-				break;
-			if (walks == 0)
-				continue;
-			work->next.reached[rows + end] = true;
-			gx_atomic_add_wide(
-				&work->next.cells[(rows + end) * GX_GROUP_ROOTS + root % GX_GROUP_ROOTS], walks);
-		}
+			gx_add_walks(work, root, second->neighbours[last - 1 - back],
+						 weight * gx_weight_at(second->weights, last - 1 - back));
 	}
 }
 
 /* A warp's 32 rows, which lie far apart so that each warp gets some hubs. */
 typedef struct GxRowBatch
 {
-	size_t rows;   /* the group's first */
-	uint32_t root; /* likewise */
+	size_t rows;	/* the group's first */
+	uint32_t root;	/* likewise */
+	uint32_t floor; /* of that root */
 	uint32_t first;
 	uint32_t step;
 } GxRowBatch;
@@ -120,7 +141,7 @@ typedef struct GxRowBatch
 GX_INLINE uint32_t
 gx_batches_of_group(const GxWalks *work)
 {
-	return GX_CEIL_DIV(work->vertices - work->roots.begin, 32);
+	return GX_CEIL_DIV(work->vertices - gx_walks_floor(work, work->roots.begin), 32);
 }
 
 GX_INLINE uint32_t
@@ -135,8 +156,9 @@ gx_row_batch(const GxWalks *work, uint32_t number)
 {
 	uint32_t step = gx_batches_of_group(work);
 	uint32_t root = work->roots.begin + number / step * GX_GROUP_ROOTS;
-	GxRowBatch batch = {(size_t) (number / step) * work->vertices, root, root + 1 + number % step,
-						step};
+	uint32_t floor = gx_walks_floor(work, root);
+	GxRowBatch batch = {(size_t) (number / step) * work->vertices, root, floor,
+						floor + number % step, step};
 
 	return batch;
 }
@@ -150,25 +172,26 @@ gx_side_reaches(const GxWalkSide *side, const GxRowBatch *batch, uint32_t vertex
 	if (back->offsets == NULL)
 		return reached[vertex];
 	for (uint32_t entry = back->offsets[vertex + 1];
-		 entry > back->offsets[vertex] && back->neighbours[entry - 1] > batch->root; entry--)
+		 entry > back->offsets[vertex] && back->neighbours[entry - 1] >= batch->floor; entry--)
 		if (reached[back->neighbours[entry - 1]])
 			return true;
 	return false;
 }
 
-/* A bit for each row of a batch that a side has reached. */
+/* A bit for each row of a batch that has a weight, and that all sides have reached. */
 GX_TEAM_INLINE uint32_t
-gx_reached_rows(const GxWalks *work, const GxTeam *team, const GxWalkSide *side,
-				const GxRowBatch *batch)
+gx_reached_rows(const GxWalks *work, const GxTeam *team, const GxRowBatch *batch)
 {
 	uint32_t rows = 0;
 
 	for (uint32_t base = 0; base < 32; base += GX_LANES)
 	{
 		uint32_t vertex = batch->first + (base + gx_lane(team)) * batch->step;
+		bool reached = vertex < work->vertices;
 
-		rows |= gx_warp_vote(vertex < work->vertices && gx_side_reaches(side, batch, vertex))
-				<< base;
+		for (int side = 0; side < work->nsides && reached; side++)
+			reached = gx_side_reaches(&work->sides[side], batch, vertex);
+		rows |= gx_warp_vote(reached && gx_weight_at(work->weights, vertex) != 0) << base;
 	}
 	return rows;
 }
@@ -213,78 +236,68 @@ gx_side_row(const GxTeam *team, const GxWalkSide *side, const GxRowBatch *batch,
 	{
 		uint32_t before =
 			gx_lane(team) < last - begin ? back->neighbours[last - 1 - gx_lane(team)] : 0;
-		bool later = before > batch->root;
+		bool later = gx_lane(team) < last - begin && before >= batch->floor;
 
 		gx_add_rows(back, cells, last, before,
 					gx_warp_vote(later && side->frontier.reached[batch->rows + before]), sums);
 		if (gx_warp_vote(!later) != 0)
 			break;
 	}
-	for (int i = 0; i < GX_LANE_ROOTS; i++)
-		if (vertex <= batch->root + gx_lane(team) * GX_LANE_ROOTS + i)
-			sums[i] = 0;
 }
 
-#define gx_for_each_batch(number, work, team)                                                      \
-	gx_for_each_warp(number, team, gx_team_share(team, gx_row_batches(work), 0),                   \
-					 gx_team_share(team, gx_row_batches(work), 1))
-
-/* Stores the first side as the next frontier. With times 0, clears that instead. */
+/* This lane's cells of the product of all sides. */
 GX_TEAM_INLINE void
-gx_step_extend_walks(const GxWalks *work, const GxTeam *team)
+gx_meet_sides(const GxWalks *work, const GxTeam *team, const GxRowBatch *batch, uint32_t vertex,
+			  uint64_t *products)
 {
-	gx_for_each_batch(number, work, team)
+	uint64_t weight = work->times * gx_weight_at(work->weights, vertex);
+	uint32_t root = batch->root + gx_lane(team) * GX_LANE_ROOTS;
+
+	for (int i = 0; i < GX_LANE_ROOTS; i++)
+		products[i] = vertex >= gx_walks_floor(work, root + i) ? weight : 0;
+	for (int side = 0; side < work->nsides && weight != 0; side++)
 	{
-		GxRowBatch batch = gx_row_batch(work, number);
+		uint64_t sums[GX_LANE_ROOTS];
 
-		for (uint32_t rows = gx_reached_rows(work, team, &work->sides[0], &batch); rows != 0;
-			 rows &= rows - 1)
-		{
-			uint32_t vertex = batch.first + gx_first_bit(rows) * batch.step;
-			uint64_t weight = gx_weight_at(work->weights, vertex);
-			uint64_t *cells = work->next.cells + (batch.rows + vertex) * GX_GROUP_ROOTS;
-			uint64_t sums[GX_LANE_ROOTS] = {0};
-
-			if (work->times > 0)
-				gx_side_row(team, &work->sides[0], &batch, vertex, sums);
+		gx_side_row(team, &work->sides[side], batch, vertex, sums);
+		for (int copy = 0; copy < work->sides[side].copies; copy++)
 			for (int i = 0; i < GX_LANE_ROOTS; i++)
-				cells[gx_lane(team) * GX_LANE_ROOTS + i] = sums[i] * weight;
-			if (gx_lane(team) == 0)
-				work->next.reached[batch.rows + vertex] = work->times > 0;
-		}
+				products[i] *= sums[i];
 	}
 }
 
-/* Adds the products of the two sides to the roots. */
+GX_TEAM_INLINE void
+gx_meet_in_batch(const GxWalks *work, const GxTeam *team, GxRowBatch batch)
+{
+	uint32_t first = gx_lane(team) * GX_LANE_ROOTS;
+	uint64_t totals[GX_LANE_ROOTS] = {0};
+
+	for (uint32_t rows = gx_reached_rows(work, team, &batch); rows != 0; rows &= rows - 1)
+	{
+		uint32_t vertex = batch.first + gx_first_bit(rows) * batch.step;
+		uint64_t products[GX_LANE_ROOTS];
+
+		gx_meet_sides(work, team, &batch, vertex, products);
+		for (int i = 0; i < GX_LANE_ROOTS; i++)
+			if (work->by_root != NULL)
+				totals[i] += products[i];
+			else
+				work->next.cells[(batch.rows + vertex) * GX_GROUP_ROOTS + first + i] = products[i];
+		if (work->by_root == NULL && gx_lane(team) == 0)
+			work->next.reached[batch.rows + vertex] = work->times > 0;
+	}
+	for (int i = 0; i < GX_LANE_ROOTS; i++)
+		if (totals[i] != 0)
+			gx_atomic_add_wide(&work->by_root[batch.root + first + i], totals[i]);
+}
+
 GX_TEAM_INLINE void
 gx_step_meet_walks(const GxWalks *work, const GxTeam *team)
 {
-	gx_for_each_batch(number, work, team)
-	{
-		GxRowBatch batch = gx_row_batch(work, number);
-		uint64_t totals[GX_LANE_ROOTS] = {0};
+	uint32_t end = gx_team_share(team, gx_row_batches(work), 1);
 
-		for (uint32_t rows = gx_reached_rows(work, team, &work->sides[0], &batch); rows != 0;
-			 rows &= rows - 1)
-		{
-			uint32_t vertex = batch.first + gx_first_bit(rows) * batch.step;
-			uint64_t weight = work->times * gx_weight_at(work->weights, vertex);
-			uint64_t first[GX_LANE_ROOTS];
-			uint64_t second[GX_LANE_ROOTS];
-
-			if (weight == 0)
-				continue;
-			gx_side_row(team, &work->sides[0], &batch, vertex, first);
-			if (!work->symmetric)
-				gx_side_row(team, &work->sides[1], &batch, vertex, second);
-			for (int i = 0; i < GX_LANE_ROOTS; i++)
-				totals[i] += weight * first[i] * (work->symmetric ? first[i] : second[i]);
-		}
-		for (int i = 0; i < GX_LANE_ROOTS; i++)
-			if (totals[i] != 0)
-				gx_atomic_add_wide(&work->by_root[batch.root + gx_lane(team) * GX_LANE_ROOTS + i],
-								   totals[i]);
-	}
+	gx_for_each_warp(number, team, gx_team_share(team, gx_row_batches(work), 0), end)
+		gx_meet_in_batch(work, team, gx_row_batch(work, number));
 }
 
 #endif
