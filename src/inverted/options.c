@@ -29,7 +29,10 @@ gx_options_parse(Datum options, bool validate)
 		{"config", RELOPT_TYPE_STRING, offsetof(GxOptions, config_name)},
 		{"k1", RELOPT_TYPE_REAL, offsetof(GxOptions, k1)},
 		{"b", RELOPT_TYPE_REAL, offsetof(GxOptions, b)},
-		{"generation", RELOPT_TYPE_INT, offsetof(GxOptions, generation)}};
+		{"generation", RELOPT_TYPE_INT, offsetof(GxOptions, generation)},
+		{"m", RELOPT_TYPE_INT, offsetof(GxOptions, ignored)},
+		{"ef_construction", RELOPT_TYPE_INT, offsetof(GxOptions, ignored)},
+		{"lists", RELOPT_TYPE_INT, offsetof(GxOptions, ignored)}};
 
 	return build_reloptions(options, validate, option_kind, sizeof(GxOptions), fields,
 							lengthof(fields));
@@ -89,6 +92,9 @@ gx_options_generation(Relation index)
 void
 gx_options_init(void)
 {
+	/* So that a definition written for HNSW or IVFFlat needs only another access method. */
+	static const char *const ignored[] = {"m", "ef_construction", "lists"};
+
 	option_kind = add_reloption_kind();
 	add_string_reloption(option_kind, "config", "Text search configuration", NULL, NULL,
 						 AccessExclusiveLock);
@@ -98,4 +104,7 @@ gx_options_init(void)
 					   AccessExclusiveLock);
 	add_int_reloption(option_kind, "generation", "Of several indexes, the lowest serves operators",
 					  GX_NO_GENERATION, 0, GX_NO_GENERATION, ShareUpdateExclusiveLock);
+	for (size_t i = 0; i < lengthof(ignored); i++)
+		add_int_reloption(option_kind, ignored[i], "Has no effect on an exact search", 0, 0,
+						  INT_MAX, AccessExclusiveLock);
 }

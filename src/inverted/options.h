@@ -14,6 +14,7 @@ typedef struct GxOptions
 	double k1;
 	double b;
 	int generation; /* see rivals.c */
+	int ignored;	/* the options of pgvector's own indexes */
 } GxOptions;
 
 #define GX_DEFAULT_K1 1.2

@@ -172,7 +172,7 @@ INSERT INTO small VALUES (1, NULL, NULL), (2, '[1,2,3]', '[1,2]'), (3, '[1,1,1]'
 CREATE INDEX small_v ON small USING gpu (v) INCLUDE (id);
 CREATE INDEX small_cast ON small USING gpu ((free::halfvec(2)) halfvec_cosine_ops);
 CREATE TABLE wide AS SELECT n AS id, array_fill(n, '{16000}')::vector(16000) AS v FROM generate_series(1, 20) n;
-CREATE INDEX ON wide USING gpu (v vector_l2_ops);
+CREATE INDEX ON wide USING gpu (v vector_l2_ops) WITH (m = 16, ef_construction = 64);
 SELECT gpu_prewarm('items_gpu'), gpu_prewarm('small_v');
 SQL
 is( sql(<<'SQL'), 't|t', 'a cast, and the most dimensions');
