@@ -163,6 +163,20 @@ SELECT measured(format('SELECT * FROM (SELECT DISTINCT ON (%s) id, day FROM shop
 	ORDER BY day LIMIT 20', groups), 'Heap Fetches') < 100 AS few
 FROM unnest('{tag, flag, category}'::text[]) groups;
 
+-- The same for groups of each type.
+CREATE TABLE kinds AS
+SELECT id, (enum_range(NULL::size))[n] AS a, ('{NaN,-0,0,Infinity}'::real[])[n] AS b,
+	('{infinity,2024-03-10 02:30,epoch}'::timestamptz[])[n] AS c, ('{1.0,1.00,NaN,-1e300}'::numeric[])[n] AS d,
+	('{a,"a ",b}'::char(3)[])[n] AS e, ('{1 mon,30 days,-1}'::interval[])[n] AS f, int4range(0, n) AS g,
+	('{4294967295,0}'::oid[])[n] AS h, ('{-9223372036854775808,9223372036854775807}'::int8[])[n] AS i
+FROM generate_series(1, 1000) id, LATERAL (SELECT 1 + id / 240 AS n) step;
+CREATE INDEX ON kinds USING gpu (a, b, c, d, e, f, g, h, i) INCLUDE (id);
+VACUUM ANALYZE kinds;
+SELECT groups, try.*, measured(statement, 'Heap Fetches') < 700 AS skips
+FROM string_to_table('abcdefghi', NULL) groups,
+	format('SELECT * FROM (SELECT DISTINCT ON (%s) id FROM kinds ORDER BY %1$s, id) best ORDER BY id LIMIT 9',
+		groups) statement, try(statement);
+
 -- Rows that tie, and groups, beyond work_mem.
 SET work_mem = 64;
 SET hash_mem_multiplier = 1;
