@@ -177,6 +177,23 @@ FROM string_to_table('abcdefghi', NULL) groups,
 	format('SELECT * FROM (SELECT DISTINCT ON (%s) id FROM kinds ORDER BY %1$s, id) best ORDER BY id LIMIT 9',
 		groups) statement, try(statement);
 
+-- Each partition gives its best groups, of which a LIMIT on just their order needs few.
+CREATE TABLE parted (LIKE shop) PARTITION BY LIST (flag);
+CREATE TABLE flagged PARTITION OF parted FOR VALUES IN (true);
+CREATE TABLE unflagged PARTITION OF parted DEFAULT PARTITION BY RANGE (id);
+CREATE TABLE early PARTITION OF unflagged FOR VALUES FROM (0) TO (500);
+CREATE TABLE late PARTITION OF unflagged DEFAULT;
+INSERT INTO parted TABLE shop;
+CREATE INDEX ON parted USING gpu (body, category, maker, stock) INCLUDE (id);
+VACUUM ANALYZE parted;
+SELECT groups, rest, try.rows, try.same, measured(statement, 'Heap Fetches') < 80 AS few
+FROM unnest('{maker, category}'::text[]) groups,
+	unnest(ARRAY['ORDER BY key, id LIMIT 3 OFFSET 2', 'WHERE id % 3 = 0 ORDER BY key, id LIMIT 3',
+		'ORDER BY key, id DESC LIMIT 3']) rest,
+	format('SELECT * FROM (SELECT DISTINCT ON (%s) id, (body <#> ''cat'') * stock AS key FROM parted
+		WHERE body @@@ ''cat'' ORDER BY %1$s, key, id) best %s', groups, rest) statement, try(statement);
+SELECT * FROM try('SELECT DISTINCT ON (category) * FROM parted ORDER BY category DESC, stock');
+
 -- Rows that tie, and groups, beyond work_mem.
 SET work_mem = 64;
 SET hash_mem_multiplier = 1;

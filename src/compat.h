@@ -488,6 +488,12 @@ gx_var_is_nulled(const Var *column)
 #endif
 }
 
+#if PG_VERSION_NUM >= 190000
+#define gx_unique_path create_unique_path
+#else
+#define gx_unique_path create_upper_unique_path
+#endif
+
 static inline Path *
 gx_subquery_path(PlannerInfo *root, RelOptInfo *rel, Path *subpath, List *pathkeys)
 {

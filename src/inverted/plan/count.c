@@ -23,18 +23,6 @@
 /* Values that are read and added up in the time of one cpu_operator_cost. */
 #define VALUES_PER_OPERATOR 20
 
-/* Appends a table, or each partition that pruning left. */
-static List *
-add_tables(List *tables, RelOptInfo *rel)
-{
-	if (rel->part_rels == NULL)
-		return lappend(tables, rel);
-	for (int i = -1; (i = bms_next_member(rel->live_parts, i)) >= 0;)
-		if (rel->part_rels[i] != NULL && !IS_DUMMY_REL(rel->part_rels[i]))
-			tables = add_tables(tables, rel->part_rels[i]);
-	return tables;
-}
-
 /* Rewrites expressions over a relation in terms of itself or a partition below it. */
 static void *
 for_table(PlannerInfo *root, void *expressions, const RelOptInfo *top, Index table)
@@ -180,7 +168,7 @@ gx_add_count_path(PlannerInfo *root, RelOptInfo *input, RelOptInfo *grouped,
 	if (!enable_indexonlyscan || !any_inverted_index(root) ||
 		!gx_group_source(root, input, extra, &source))
 		return;
-	tables = add_tables(NIL, source.rel);
+	tables = gx_append_tables(NIL, source.rel);
 	foreach(cell, tables == NIL ? NIL : linitial_node(RelOptInfo, tables)->indexlist)
 	{
 		Decider decider = {exact_search(root, lfirst(cell)), source.rel};

@@ -328,3 +328,14 @@ gx_is_only_table(const PlannerInfo *root)
 {
 	return bms_membership(root->all_baserels) == BMS_SINGLETON;
 }
+
+List *
+gx_append_tables(List *tables, RelOptInfo *rel)
+{
+	if (rel->part_rels == NULL)
+		return lappend(tables, rel);
+	for (int i = -1; (i = bms_next_member(rel->live_parts, i)) >= 0;)
+		if (rel->part_rels[i] != NULL && !IS_DUMMY_REL(rel->part_rels[i]))
+			tables = gx_append_tables(tables, rel->part_rels[i]);
+	return tables;
+}

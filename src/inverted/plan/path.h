@@ -132,6 +132,9 @@ extern List *gx_mentioned_columns(const GxTextSearch *search, List *expressions)
 /* Whether the query needs no column but the id, given those that only the score reads. */
 extern bool gx_needs_only_id(const GxTextSearch *search, List *scored);
 
+/* Appends a table, or each partition that pruning left. */
+extern List *gx_append_tables(List *tables, RelOptInfo *rel);
+
 /* Whether the query joins nothing, so that a scan's rows go straight to its LIMIT and targets. */
 extern bool gx_is_only_table(const PlannerInfo *root);
 
@@ -184,7 +187,7 @@ extern void gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index);
 /* Whether a path is a plain or bitmap scan of the index, by clauses that the search has too. */
 extern bool gx_scans_same_rows(const GxTextSearch *search, const Path *path);
 
-/* sorted.c */
+/* sorted.c and distinct.c */
 
 extern void gx_add_sorted_path(const GxTextSearch *search);
 

@@ -9,6 +9,7 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -351,8 +352,8 @@ finish_search(GxSortSearch *sort)
 		plan->group_column = group.column;
 }
 
-GxSortSearch *
-gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping)
+static GxSortSearch *
+read_keys(const GxTextSearch *search, List *pathkeys, int ngrouping)
 {
 	Size size = offsetof(GxPlannedSort, keys) + list_length(pathkeys) * sizeof(GxPlannedSortKey);
 	GxSortSearch *sort = palloc0(sizeof(GxSortSearch));
@@ -378,4 +379,17 @@ gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping)
 	sort->pathkeys = list_copy_tail(list_truncate(list_copy(pathkeys), plan->nkeys), ngrouping);
 	finish_search(sort);
 	return plan->nranked > 0 || (sort->nscores > 1 && ngrouping == 0) ? sort : NULL;
+}
+
+/* The scan tests rows before the plan above asks for them, which a volatile qual would show. */
+GxSortSearch *
+gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping)
+{
+	const Query *query = search->root->parse;
+
+	if (pathkeys == NIL || query->hasAggs || query->groupClause != NIL ||
+		query->groupingSets != NIL ||
+		gx_may_be_volatile(search->root, (Node *) extract_actual_clauses(search->residual, false)))
+		return NULL;
+	return read_keys(search, pathkeys, ngrouping);
 }

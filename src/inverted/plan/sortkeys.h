@@ -28,4 +28,13 @@ typedef struct GxSortSearch
  */
 extern GxSortSearch *gx_sort_search(const GxTextSearch *search, List *pathkeys, int ngrouping);
 
+/* sorted.c */
+
+/* An estimate of the different values that some of the keys have together, in so many rows. */
+extern double gx_distinct_keys(const GxSortSearch *sort, int first, int count, double rows);
+
+/* A path that reads a share of the rows that pass. The caller sets its rows. */
+extern CustomPath *gx_sorted_path(const GxSortSearch *sort, PathTarget *target, double share,
+								  GxTextPlan **plan);
+
 #endif

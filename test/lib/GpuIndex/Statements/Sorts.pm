@@ -77,7 +77,16 @@ form query => 'best groups', 4, sub {
 	my ($order) = $best->{sql} =~ /.* ORDER BY (.*)/s;
 	my @order = split /, /, $order;
 	my $query = select_from($from->{columns}, "FROM $from->{sql}", $scope->{rows});
-	push @order, splice @order, 0, scalar @groups;
+	my @group_order = splice @order, 0, scalar @groups;
+
+	# Without the groups as the last keys, rows that tie look alike only if the groups are not shown.
+	if (chance(0.5)) { push @order, @group_order }
+	else
+	{
+		$query = select_from([ @{ $from->{columns} }[ @groups .. $#{ $from->{columns} } ] ], "FROM $from->{sql}",
+			$scope->{rows});
+		s/^(\d+)/$1 - @groups/e for @order;
+	}
 	return limited({ %$query, sql => "$query->{sql} ORDER BY " . join(', ', @order), ordered => 1 });
 };
 
