@@ -39,8 +39,8 @@ QUERIES = {
 
 def compile_extension() -> None:
     """Counts the files as make starts on them: on a terminal each, and else each tenth."""
-    make("build/postgresql")  # which a dry run would otherwise take for changed
-    total = make("--dry-run", "--old-file=build/postgresql").count(" -c ")
+    make("build/postgresql")  # the stamp, which a dry run would otherwise take for changed
+    total = make("--dry-run", "--old-file=always").count(" -c ")
     live = sys.stdout.isatty()
     count = 0
     for line in make_lines():
