@@ -79,7 +79,11 @@ CREATE TABLE statements AS SELECT * FROM unnest(ARRAY[
 	-- These read some rows: with a float's zero, a NULL element, or a value on a boundary.
 	$$SELECT rating, count(*), min(rating) FROM goods WHERE GROUP BY 1$$,
 	$$SELECT upper(unnest(labels)), count(*) FROM goods WHERE GROUP BY 1$$,
-	$$SELECT width_bucket(cost, '{0,10.25,100}'::numeric[]), count(*) FROM goods WHERE GROUP BY 1$$
+	$$SELECT width_bucket(cost, '{0,10.25,100}'::numeric[]), count(*) FROM goods WHERE GROUP BY 1$$,
+
+	-- A whole number on a boundary is certain.
+	$$SELECT width_bucket(fee, 0, 10, 5), width_bucket(cost, '{0,50,100}'::numeric[]), count(*)
+		FROM goods WHERE GROUP BY 1, 2$$
 ]) WITH ORDINALITY s(statement, number);
 
 CREATE FUNCTION given(statement text, condition text) RETURNS text LANGUAGE sql

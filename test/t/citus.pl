@@ -93,6 +93,7 @@ same($_) for (
 	"SELECT id, body <#> q FROM docs, websearch_to_tsquery('gpu_english', 'w9') q WHERE body @@@ q $best",
 	"SELECT id, body <#> 'w9', count(*) OVER () FROM docs WHERE body @@@ 'w9' $best",
 	"SELECT id, (body <#> 'w9') * ln(2 + id) FROM docs WHERE body @@@ 'w9' $best",
+	"SELECT id, (title, body) <#> 'cat w9' FROM docs WHERE (title, body) @@@ 'cat w9' $best",
 	"SELECT id, day FROM docs WHERE body @@@ 'w9' $best",
 	q{SELECT DISTINCT ON (category) category, id FROM docs WHERE body @@@ 'w9' ORDER BY 1, body <#> 'w9', id},
 	"SELECT id, body <#> 'w9' FROM (SELECT id, body FROM docs UNION ALL SELECT id, title FROM docs) d $best",
@@ -132,6 +133,22 @@ same(   "BEGIN; PREPARE fixed AS SELECT id, body <#> 'w9' FROM docs $best;"
 	  . "PREPARE given (text) AS SELECT id, body <#> \$1 FROM docs $best;"
 	  . "EXECUTE fixed; EXECUTE given('w9'); $insert;" x 8
 	  . 'ROLLBACK');
+
+# Writes by a search or a ranking, a view, and a role that sees a part of the rows.
+same(   q{BEGIN; DELETE FROM docs WHERE body @@@ 'w40'; UPDATE docs SET category = 99 WHERE body @@@ 'w41';}
+	  . "CREATE TABLE kept AS SELECT id, body <#> 'w9' AS score FROM docs $best;"
+	  . q{SELECT count(*), sum(category) FROM docs; TABLE kept ORDER BY 1; ROLLBACK});
+same("BEGIN; CREATE VIEW cheap AS SELECT * FROM docs WHERE category < 5; SELECT id, body <#> 'w9' FROM cheap $best; ROLLBACK");
+query('CREATE ROLE reader LOGIN');
+query(<<"SQL") for qw(plain spread);
+GRANT USAGE ON SCHEMA $_ TO reader;
+GRANT SELECT ON $_.docs TO reader;
+CREATE POLICY some_rows ON $_.docs USING (category < 4);
+ALTER TABLE $_.docs ENABLE ROW LEVEL SECURITY;
+SQL
+same("SET ROLE reader; SELECT id, body <#> 'cat w9' FROM docs $best; SELECT score FROM gpu_search('docs_text', '{w9}')");
+like(error_of(q{SET ROLE reader; SELECT gpu_count('spread.edges', '(a)->(b)')}), qr/permission denied/,
+	'a function needs the right to read its table');
 
 my $plan = query("SET search_path = spread, public; SET enable_seqscan = off; BEGIN;"
 	  . 'SET LOCAL citus.propagate_set_commands = local; SET LOCAL enable_seqscan = off;'

@@ -31,6 +31,12 @@ BEGIN
 			AND o.opcname IN ('gpu_text_ops', 'gpu_trgm_ops', 'gpu_array_ops')
 			AND 0 <> ANY (i.indcollation)
 	LOOP
+		-- A Citus table's own index is never read, and each worker updates its shards.
+		IF pg_catalog.to_regclass('pg_catalog.pg_dist_partition') IS NOT NULL THEN
+			CONTINUE WHEN EXISTS (
+				SELECT FROM pg_catalog.pg_dist_partition JOIN pg_catalog.pg_index ON indrelid = logicalrelid
+				WHERE indexrelid = index);
+		END IF;
 		BEGIN
 			PERFORM @extschema@.gpu_index_check(index);
 			-- The rollback releases the index's locks, and leaves the record.

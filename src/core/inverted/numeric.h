@@ -112,7 +112,9 @@ gx_inv_numeric_magnitude(const uint8_t *key, uint32_t size, uint8_t flip, bool n
 	ordinal = gx_float8_ordinal(power < 0 ? (double) digits / scale : (double) digits * scale);
 	if (!whole || GX_MAX(power, -power) > GX_NUMERIC_EXACT_POWER)
 		return gx_loosen(gx_exactly(ordinal));
-	return nearest || power == 0 ? gx_exactly(ordinal) : gx_between(ordinal - 1, ordinal + 1);
+	if (nearest || (power >= 0 && (double) digits * scale < 9e15))
+		return gx_exactly(ordinal);
+	return gx_between(ordinal - 1, ordinal + 1);
 }
 
 /*

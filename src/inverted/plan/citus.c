@@ -167,11 +167,15 @@ single_use_hash(void)
 static void
 start_executor(QueryDesc *description, int flags)
 {
-	const List *items = description->plannedstmt->invalItems;
-	const PlanInvalItem *last = items != NIL ? llast(items) : NULL;
+	ListCell *cell;
 
-	if (last != NULL && last->cacheId == PROCOID && last->hashValue == single_use_hash())
-		CallSyscacheCallbacks(PROCOID, last->hashValue);
+	foreach(cell, description->plannedstmt->invalItems)
+	{
+		const PlanInvalItem *item = lfirst(cell);
+
+		if (item->cacheId == PROCOID && item->hashValue == single_use_hash())
+			CallSyscacheCallbacks(PROCOID, item->hashValue);
+	}
 	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(description, flags);
 }
 

@@ -22,7 +22,7 @@
 
 typedef struct Elements
 {
-	int64 ordinals[MAX_STEPS];
+	GxInterval values[MAX_STEPS]; /* certain, unless they are numerics */
 	int count;
 	bool has_null;
 } Elements;
@@ -56,15 +56,18 @@ elements_of(Datum datum)
 	{
 		elements->has_null |= null;
 		if (!null)
-			elements->ordinals[elements->count++] = gx_value_ordinal(type, datum);
+			elements->values[elements->count++] = gx_formula_interval(type, datum, false);
 	}
 	return elements;
 }
 
 static int
-compare_ordinals(const void *a, const void *b)
+compare_values(const void *one, const void *other)
 {
-	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
+	int64 a = ((const GxInterval *) one)->low;
+	int64 b = ((const GxInterval *) other)->low;
+
+	return (a > b) - (a < b);
 }
 
 bool
@@ -81,17 +84,30 @@ gx_emit_membership(GxEmitter *e, const Expr *operand, const Expr *array)
 		return gx_emit_undecided(e, operand, array);
 	if ((list = elements_of(value)) == NULL || !gx_emit(e, operand))
 		return false;
-	qsort(list->ordinals, list->count, sizeof(int64), compare_ordinals);
+	qsort(list->values, list->count, sizeof(GxInterval), compare_values);
 	absent = list->has_null ? gx_null() : gx_exactly(false);
 	steps = gx_emit_steps(e, GX_OP_STEP, absent);
 	for (int i = 0; i < list->count; i++)
 	{
-		if (i > 0 && list->ordinals[i] == list->ordinals[i - 1])
+		if (i > 0 && list->values[i].low == list->values[i - 1].low)
 			continue;
-		gx_emit_step(e, steps, list->ordinals[i], gx_exactly(true));
-		if (list->ordinals[i] < INT64_MAX)
-			gx_emit_step(e, steps, list->ordinals[i] + 1, absent);
+		gx_emit_step(e, steps, list->values[i].low, gx_exactly(true));
+		if (list->values[i].low < INT64_MAX)
+			gx_emit_step(e, steps, list->values[i].low + 1, absent);
 	}
+	return true;
+}
+
+/* Starts a bucket at an edge. Where only bounds are known of that, the bucket is unknown between
+ * them. */
+static bool
+emit_edge(GxEmitter *e, uint32 steps, GxInterval edge, int bucket)
+{
+	if (edge.may != GX_MAY_BE_VALUE || edge.low < e->code[e->length - 1].low)
+		return false;
+	if (edge.low < edge.high)
+		gx_emit_step(e, steps, edge.low, gx_unknown());
+	gx_emit_step(e, steps, edge.high, gx_exactly(bucket));
 	return true;
 }
 
@@ -102,7 +118,8 @@ emit_given_buckets(GxEmitter *e, const Expr *operand, const Expr *array)
 	uint32 steps;
 	Datum value;
 
-	if (!is_comparable(operand, array) || !gx_is_dimension(gx_formula_type(operand)))
+	if (gx_formula_type(operand) != NUMERICOID &&
+		(!is_comparable(operand, array) || !gx_is_dimension(gx_formula_type(operand))))
 		return false;
 	if (!gx_formula_fixed_value(e, array, &value))
 		return gx_emit_undecided(e, operand, array);
@@ -110,11 +127,8 @@ emit_given_buckets(GxEmitter *e, const Expr *operand, const Expr *array)
 		return false;
 	steps = gx_emit_steps(e, GX_OP_STEP, gx_exactly(0));
 	for (int i = 0; i < bounds->count; i++)
-	{
-		if (i > 0 && bounds->ordinals[i] < bounds->ordinals[i - 1])
+		if (!emit_edge(e, steps, bounds->values[i], i + 1))
 			return false;
-		gx_emit_step(e, steps, bounds->ordinals[i], gx_exactly(i + 1));
-	}
 	return true;
 }
 
@@ -146,20 +160,12 @@ next_bucket(int64 from, const Datum *fixed)
 
 /* Versions round differently at the buckets' edges, so the edges are found by bisection. */
 static bool
-emit_even_buckets(GxEmitter *e, const GxBuiltin *call)
+emit_float_buckets(GxEmitter *e, const Expr *operand, const Datum *fixed)
 {
-	Datum fixed[4];
 	uint32 steps;
 
-	for (int i = 1; i < 4; i++)
-		if (!gx_formula_is_fixed(call->args[i]))
-			return false;
-	for (int i = 1; i < 4; i++)
-		if (!gx_formula_fixed_value(e, call->args[i], &fixed[i]))
-			return gx_emit_undecided(e, call->args[0], call->args[i]);
 	if (!(fabs(DatumGetFloat8(fixed[1])) < 1e300 && fabs(DatumGetFloat8(fixed[2])) < 1e300) ||
-		DatumGetFloat8(fixed[1]) == DatumGetFloat8(fixed[2]) || DatumGetInt32(fixed[3]) < 1 ||
-		DatumGetInt32(fixed[3]) > MAX_STEPS || !gx_emit(e, call->args[0]))
+		DatumGetFloat8(fixed[1]) == DatumGetFloat8(fixed[2]) || !gx_emit(e, operand))
 		return false;
 	steps = gx_emit_steps(e, GX_OP_STEP, gx_unknown());
 	for (int64 from = 1 - GX_FLOAT8_INFINITY; from < GX_FLOAT8_INFINITY && !e->planning;
@@ -169,12 +175,63 @@ emit_even_buckets(GxEmitter *e, const GxBuiltin *call)
 	return true;
 }
 
+/*
+ * Takes whole numbers for the ends, in ascending order. Some versions round their quotient to 16
+ * digits, so what lies just below an edge is left to PostgreSQL.
+ */
+static bool
+emit_numeric_buckets(GxEmitter *e, const Expr *operand, const Datum *fixed)
+{
+	GxInterval first = gx_formula_interval(NUMERICOID, fixed[1], false);
+	GxInterval last = gx_formula_interval(NUMERICOID, fixed[2], false);
+	double start = gx_float8_of(first.low);
+	double width = gx_float8_of(last.low) - start;
+	double margin = (fabs(start) + width) * 1e-13;
+	int count = DatumGetInt32(fixed[3]);
+	uint32 steps;
+
+	if (!gx_is_certain(first) || !gx_is_certain(last) || width <= 0 || fabs(start) + width > 1e12 ||
+		!gx_emit(e, operand))
+		return false;
+	steps = gx_emit_steps(e, GX_OP_STEP, gx_unknown());
+	gx_emit_step(e, steps, 1 - GX_FLOAT8_INFINITY, gx_exactly(0));
+	for (int i = 0; i <= count; i++)
+	{
+		double edge = start + width * i / count;
+		double above = fmod(width * i, count) == 0 ? edge : edge + margin;
+
+		if (!emit_edge(e, steps,
+					   gx_between(gx_float8_ordinal(edge - margin), gx_float8_ordinal(above)),
+					   i + 1))
+			return false;
+	}
+	gx_emit_step(e, steps, GX_FLOAT8_INFINITY, gx_unknown());
+	return true;
+}
+
+static bool
+emit_even_buckets(GxEmitter *e, const GxBuiltin *call)
+{
+	Datum fixed[4];
+
+	for (int i = 1; i < 4; i++)
+		if (!gx_formula_is_fixed(call->args[i]))
+			return false;
+	for (int i = 1; i < 4; i++)
+		if (!gx_formula_fixed_value(e, call->args[i], &fixed[i]))
+			return gx_emit_undecided(e, call->args[0], call->args[i]);
+	if (DatumGetInt32(fixed[3]) < 1 || DatumGetInt32(fixed[3]) > MAX_STEPS)
+		return false;
+	return call->types[0] == FLOAT8OID ? emit_float_buckets(e, call->args[0], fixed)
+									   : emit_numeric_buckets(e, call->args[0], fixed);
+}
+
 bool
 gx_emit_width_bucket(GxEmitter *e, const GxBuiltin *call)
 {
 	if (call->nargs == 2)
 		return emit_given_buckets(e, call->args[0], call->args[1]);
-	return call->nargs == 4 && call->types[0] == FLOAT8OID && emit_even_buckets(e, call);
+	return call->nargs == 4 && emit_even_buckets(e, call);
 }
 
 /*

@@ -142,6 +142,16 @@ form number => 'even buckets', 1, sub {
 	  pick(1, 3, 10, 10, 0);
 };
 
+form number => 'even buckets of numerics', 2, sub {
+	return sprintf 'width_bucket(%s, %s, %s, %d)', formula('numeric', $_[1]), pick(0, 0, -5, 1, 0.5, fixed('numeric')),
+	  pick(2, 10, 10, 50, -9), pick(1, 3, 4, 10, 20, 0);
+};
+
+form number => 'given buckets of numerics', 2, sub {
+	my $edges = pick('0.1,1,2.5,9.99', '-4.5,0,10,10,100', '1,1.000000000000000000001', '1,NaN');
+	return 'width_bucket(' . formula('numeric', $_[1]) . ", '{$edges}'::numeric[])";
+};
+
 form number => 'given buckets', 1, sub {
 	my ($type, $depth) = @_;
 	return 'width_bucket(' . formula($type, $depth) . ", '{" . pick('1,2,2,9', '0', '9,1') . "}'::${type}[])";
