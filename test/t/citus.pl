@@ -45,6 +45,8 @@ CREATE TABLE late PARTITION OF logs FOR VALUES FROM (300) TO (9999);
 INSERT INTO logs SELECT id, day, body FROM made_up;
 CREATE TABLE "Help pages" AS SELECT id, body FROM made_up WHERE id < 200;
 CREATE INDEX help_text ON "Help pages" USING gpu (body) INCLUDE (id);
+CREATE TABLE mixed AS SELECT id, title, body, to_tsvector('english', body) AS words FROM made_up;
+CREATE INDEX ON mixed USING gpu (title gpu_text_ops (config = 'simple'), body, words);
 CREATE TABLE kinds AS SELECT n AS category, n % 3 AS family FROM generate_series(0, 9) n;
 CREATE TABLE edges AS SELECT DISTINCT n % 23 AS src, n * n % 29 AS dst FROM generate_series(1, 200) n;
 CREATE INDEX ON edges USING gpu_graph (src, dst);
@@ -56,7 +58,7 @@ SQL
 query(<<'SQL');
 SET search_path = spread, public;
 SET citus.shard_count = 6;
-SELECT create_distributed_table(name, 'id') FROM unnest('{docs, logs}'::regclass[]) name;
+SELECT create_distributed_table(name, 'id') FROM unnest('{docs, logs, mixed}'::regclass[]) name;
 SELECT create_distributed_table('payments', 'tenant');
 SELECT create_reference_table(name) FROM unnest(ARRAY['edges', 'people', 'kinds', '"Help pages"']::regclass[]) name;
 SQL
@@ -94,6 +96,8 @@ same($_) for (
 	"SELECT id, body <#> 'w9', count(*) OVER () FROM docs WHERE body @@@ 'w9' $best",
 	"SELECT id, (body <#> 'w9') * ln(2 + id) FROM docs WHERE body @@@ 'w9' $best",
 	"SELECT id, (title, body) <#> 'cat w9' FROM docs WHERE (title, body) @@@ 'cat w9' $best",
+	"SELECT id, (title, body) <#> 'cats w9' FROM mixed WHERE (title, body) @@@ 'cats w9' $best",
+	"SELECT id, words <#> to_tsquery('english', 'cats | w9') FROM mixed $best",
 	"SELECT id, day FROM docs WHERE body @@@ 'w9' $best",
 	q{SELECT DISTINCT ON (category) category, id FROM docs WHERE body @@@ 'w9' ORDER BY 1, body <#> 'w9', id},
 	"SELECT id, body <#> 'w9' FROM (SELECT id, body FROM docs UNION ALL SELECT id, title FROM docs) d $best",
@@ -116,6 +120,7 @@ same($_) for (
 	q{SELECT query_no, rank, id, score FROM gpu_search('help_text', '{w9, fast}')},
 	q{SELECT query_no, rank, distance FROM gpu_fuzzy('docs_names', '{cat17, dog}', 4)},
 	q{SELECT query_no, rank, id, distance FROM gpu_nearest('docs_places', '{{0,1,1}, {1,0,0.3}}'::real[], 4)},
+	q{SELECT * FROM gpu_suggest('help_text', 'fasst')},
 	q{SELECT * FROM gpu_postings('help_text', '{w9, unheard}')},
 	q{SELECT gpu_index_check('docs_text'), gpu_prewarm('docs_text') >= 0},
 	q{SELECT gpu_count('edges', '(a)->(b)->(c)->(a)'), gpu_count('edges', '(a:1)->(b:0)', 'people')},
@@ -170,6 +175,7 @@ my %refusals = (
 	q{SELECT body <#> title FROM docs} => qr/cannot gather the statistics/,
 	q{SELECT 'cat' <#> gpu_query('docs_text', 'cat')} => qr/cannot answer this for distributed table "docs"/,
 	q{SELECT * FROM gpu_postings('docs_text', '{cat}')} => qr/cannot answer this/,
+	q{SELECT * FROM gpu_suggest('docs_text', 'fasst')} => qr/cannot answer this/,
 	q{SELECT * FROM gpu_posting_tids('help_text', '{cat}')} => qr/cannot answer this/,
 	q{SELECT * FROM gpu_index_segments('docs_text')} => qr/cannot answer this/,
 	q{SELECT gpu_count('payments', '(a)->(b)')} => qr/cannot answer this/,

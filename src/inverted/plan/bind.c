@@ -304,7 +304,9 @@ row_models(Call *call, const GxQueryScope *scope)
 		configs[foreach_current_index(cell)] = model->config;
 		differ |= model->config != configs[0];
 	}
-	if (model == NULL)
+
+	/* Several configurations have no text form to send, so a shard binds such a call itself. */
+	if (model == NULL || (differ && gx_has_sharded_origin(call->choice.origins)))
 		return NIL;
 	call->document = copyObject(call->document);
 	((RowExpr *) call->document)->args = columns;

@@ -98,16 +98,9 @@ static GxColumn
 find_column(Oid index, const char *name)
 {
 	GxLeaf named = gx_index_open(index, &gx_inverted_method);
-	const GxDescription *description = gx_describe(named.index);
-	GxColumn column = *name != '\0'
-						  ? *gx_column_named(named.index, description, name)
-						  : description->columns[gx_first_text_column(description, index)];
+	GxColumn column = *gx_searchable_column(named.index, gx_describe(named.index), name);
 
 	gx_index_close(named, NoLock);
-	if (column.class != &gx_text_class)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("column \"%s\" of index \"%s\" is not searchable text", name,
-					   get_rel_name(index)));
 	return column;
 }
 

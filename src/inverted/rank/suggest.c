@@ -21,6 +21,7 @@
 #include "inverted/rank/statistics.h"
 #include "inverted/search.h"
 #include "inverted/tree.h"
+#include "store/citus/shards.h"
 
 PG_FUNCTION_INFO_V1(gx_suggest);
 
@@ -212,8 +213,8 @@ find_best(Suggester *suggester, uint32 k)
 }
 
 /* gpu_suggest(index, word, k, typos, prefix, column_name) */
-Datum
-gx_suggest(PG_FUNCTION_ARGS)
+static Datum
+suggest_here(FunctionCallInfo fcinfo)
 {
 	Oid index = PG_GETARG_OID(0);
 	int k = gx_checked_argument("k", PG_GETARG_INT32(2), 0, MAX_SUGGESTIONS);
@@ -244,4 +245,11 @@ gx_suggest(PG_FUNCTION_ARGS)
 					  Int32GetDatum((int32) word->distance), Int64GetDatum((int64) word->rows)},
 			(bool[3]){0});
 	return (Datum) 0;
+}
+
+Datum
+gx_suggest(PG_FUNCTION_ARGS)
+{
+	return gx_call_is_sharded(fcinfo) ? gx_call_on_shards(fcinfo, GX_MERGE_NEVER)
+									  : suggest_here(fcinfo);
 }
