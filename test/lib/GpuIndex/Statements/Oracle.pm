@@ -102,6 +102,13 @@ RETURN to_tsvector(config, document) @@ plainto_tsquery(config, word) OR EXISTS 
 	SELECT FROM unnest(to_tsvector('simple', document))
 	WHERE lexeme ~ spellings AND to_tsvector(config, lexeme) <> '');
 
+CREATE FUNCTION has_near(document text, one text, other text, distance int, ordered boolean) RETURNS boolean
+LANGUAGE sql IMMUTABLE STRICT
+RETURN EXISTS (
+	SELECT FROM unnest(to_tsvector('simple', document)) a, unnest(a.positions) p,
+		unnest(to_tsvector('simple', document)) b, unnest(b.positions) q
+	WHERE a.lexeme ~ one AND b.lexeme ~ other AND abs(q - p) <= distance + 1 AND (q > p OR NOT ordered));
+
 CREATE FUNCTION joined_words(config regconfig, one text, other text) RETURNS tsvector LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN one IS NOT NULL OR other IS NOT NULL THEN
 	to_tsvector(config, coalesce(one, '')) || 'gap:99' || to_tsvector(config, coalesce(other, '')) END;

@@ -46,4 +46,14 @@ form search => 'typos and completion', 4, sub {
 	return both("($document->{sql} @@@ $search)", '(' . join($joint, @tests) . ')');
 };
 
+form search => 'regular expressions near each other', 2, sub {
+	my ($scope) = @_;
+	my $document = column($scope, sub { $_->{config} }) or return;
+	my ($one, $other) = (pick('cats?', 'run.*', '(dog|hash)'), pick('ind[a-z]+', 'w[0-9]+', 'tables|fast'));
+	my ($distance, $ordered) = (pick(0, 1, 3), pick(qw(true false)));
+
+	return both("($document->{sql} @@@ gpu_near('$one $other', $distance, $ordered, regex => true))",
+		"has_near($document->{sql}, '^($one)\$', '^($other)\$', $distance, $ordered)");
+};
+
 1;
