@@ -49,6 +49,22 @@ def half_typed(_: random.Random, words: Words, letters: int = 2) -> Words:
     return [*words[:-1], words[-1][:letters]]
 
 
+TARGETS: list[tuple[str, str, Callable[[random.Random, Words], Words], float]] = [
+    (
+        "Top 10 of three words with a typo each",
+        "gpu_any('{0}', typos => 1)",
+        with_typos,
+        0.5e-3,
+    ),
+    (
+        "Top 10 with a two-letter prefix last",
+        "gpu_any('{0}', prefix => true)",
+        half_typed,
+        0.4e-3,
+    ),
+]
+
+
 @functools.cache
 def searches_of(bench: Bench) -> list[Words]:
     return [words[:3] for words in setup.passages(bench).queries(2000) if len(words) >= 3]
@@ -60,9 +76,17 @@ def drawn(bench: Bench, name: str, typing: Callable[[random.Random, Words], Word
     return [typing(generator, words) for words in chosen]
 
 
-def once_each(bench: Bench, statements: Sequence[str], device: str = "auto") -> float:
-    with bench.db.configured({"gpu_index.device": device}):
-        return statistics.median([bench.db.seconds(sql) for sql in statements][WARM_UP:])
+def once_each(
+    bench: Bench, statements: Sequence[str], device: str = "auto", commits: bool = False
+) -> float:
+    generator = random.Random(f"{bench.seed} {statements[0]}")
+    times = []
+    with bench.cluster.connect() as writer, bench.db.configured({"gpu_index.device": device}):
+        for statement in statements:
+            if commits:
+                writer.rows(shop.update(generator.randrange(setup.passages(bench).rows)))
+            times.append(bench.db.seconds(statement))
+    return statistics.median(times[WARM_UP:])
 
 
 def top(search: str, where: str = "", then: str = "") -> str:
@@ -107,20 +131,7 @@ def in_tantivy(bench: Bench, searches: Sequence[Words], prefix: bool) -> tuple[s
 
 def ranking(bench: Bench) -> None:
     shop.quiet(bench)
-    for work, search, typing, bound in [
-        (
-            "Top 10 of three words with a typo each",
-            "gpu_any('{0}', typos => 1)",
-            with_typos,
-            0.5e-3,
-        ),
-        (
-            "Top 10 with a two-letter prefix last",
-            "gpu_any('{0}', prefix => true)",
-            half_typed,
-            0.4e-3,
-        ),
-    ]:
+    for work, search, typing, bound in TARGETS:
         for device in shop.devices(bench):
             searches = drawn(bench, work + device, typing)
             seconds = once_each(bench, filled(top(search), searches), device)
@@ -204,7 +215,15 @@ def suggestions(bench: Bench) -> None:
     bench.db.rows("DROP TABLE vocabulary")
 
 
-SECTIONS = named(neighbours, suggestions, ranking)
+def changed(bench: Bench) -> None:
+    """After 2% of the rows were updated, and with a commit before each search."""
+    shop.changed(bench)
+    for work, search, typing, _ in TARGETS:
+        statements = filled(top(search), drawn(bench, f"{work} changed", typing))
+        bench.record(f"{work}, beside a writer", once_each(bench, statements, commits=True))
+
+
+SECTIONS = named(neighbours, suggestions, ranking, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -4,15 +4,16 @@
  *
  * The engine derives a trie of a large column's spellings, which the automaton walks. One typo then
  * visits some hundreds of nodes, which is less work than a kernel's launch. Two visit tens of
- * thousands, so those go to the GPU if there is one. A small segment, or one that a backend reads
- * for itself, is tested word by word.
+ * thousands, so those go to the GPU if there is one. A small segment changes too often to be
+ * sorted, so its words are only listed, with a mask of their characters that rules most of them
+ * out. A segment that a backend reads for itself is tested word by word.
  */
 #include "core/inverted/sort.h"
 #include "core/inverted/spellings.h"
 #include "core/inverted/vocabulary.h"
 
 /* The pending log changes with every insert, and mostly has fewer terms than this. */
-#define LEAST_TRIE_TERMS 8192
+#define LEAST_TRIE_TERMS 16384
 
 /* Fewer words than this leave a walk with two typos shorter than a launch. */
 #define LEAST_SCANNED_WORDS 16384
@@ -33,9 +34,10 @@ typedef struct Node
 
 typedef struct Trie
 {
-	const GxInvWord *words; /* in order of their bytes */
+	const GxInvWord *words; /* in order of their bytes, if there are nodes */
 	uint32_t nwords;
 	const Node *nodes;
+	const uint64_t *masks; /* of each word, if they are only listed and there are no nodes */
 } Trie;
 
 typedef struct Vocabulary
@@ -93,6 +95,13 @@ read_words(GxInvSpellings *term, GxBuffer *out)
 	return count;
 }
 
+/* For GxInvTakeWords, where nothing is known of a word's neighbours. */
+static uint32_t
+shared_bytes(const GxInvAutomaton *automaton)
+{
+	return automaton->prefix && automaton->typos == 0 ? automaton->typed.size : UINT16_MAX;
+}
+
 static void
 test_every_word(Vocabulary vocabulary, const GxInvAutomaton *automaton, GxInvTakeWords take,
 				void *arg)
@@ -109,10 +118,9 @@ test_every_word(Vocabulary vocabulary, const GxInvAutomaton *automaton, GxInvTak
 		{
 			const GxInvWord *word = (const GxInvWord *) words.bytes + i;
 			uint32_t distance = gx_inv_word_distance(automaton, word_text(word));
-			bool by_prefix = automaton->prefix && automaton->typos == 0;
 
 			if (distance != GX_INV_TOO_FAR)
-				take(arg, word, 1, distance, by_prefix ? automaton->typed.size : UINT16_MAX);
+				take(arg, word, 1, distance, shared_bytes(automaton));
 		}
 		if (term % 4096 == 0)
 			gx_check_cancel();
@@ -127,9 +135,9 @@ word_before(void *words, uint32_t word, uint32_t other)
 							   word_text((GxInvWord *) words + other)) < 0;
 }
 
-/* Copies the column's words and their bytes, in order, leaving out the empty ones. */
+/* Copies the column's words and their bytes, leaving out the empty ones. */
 static void
-sort_words(GxDerived *into, const Vocabulary *vocabulary, Trie *trie)
+copy_words(GxDerived *into, const Vocabulary *vocabulary, bool in_order, Trie *trie)
 {
 	GxInvSpellings spellings = {0};
 	GxInvWord *listed, *sorted;
@@ -151,11 +159,13 @@ sort_words(GxDerived *into, const Vocabulary *vocabulary, Trie *trie)
 	order = GX_NEW(GxInvKeyed, count);
 	for (uint32_t i = 0; i < count; i++)
 	{
-		order[trie->nwords] = (GxInvKeyed){gx_inv_padded_head(word_text(&listed[i])), i};
+		order[trie->nwords] =
+			(GxInvKeyed){in_order ? gx_inv_padded_head(word_text(&listed[i])) : 0, i};
 		trie->nwords += listed[i].size > 0;
 		size += listed[i].size;
 	}
-	gx_inv_sort(order, trie->nwords, word_before, listed);
+	if (in_order)
+		gx_inv_sort(order, trie->nwords, word_before, listed);
 	trie->words = sorted = gx_derived_alloc(into, trie->nwords * sizeof(GxInvWord));
 	bytes = gx_derived_alloc(into, size);
 	for (uint32_t i = 0; i < trie->nwords; i++)
@@ -166,6 +176,30 @@ sort_words(GxDerived *into, const Vocabulary *vocabulary, Trie *trie)
 	}
 	gx_free(order);
 	gx_free(listed);
+}
+
+/* A bit for each character of a text, which others may share. */
+static uint64_t
+character_mask(GxInvText text)
+{
+	uint64_t mask = 0;
+
+	for (uint32_t at = 0; at < text.size;)
+		mask |= (uint64_t) 1 << gx_inv_next_character(text.bytes, text.size, &at) % 64;
+	return mask;
+}
+
+static void *
+derive_list(GxDerived *into, void *arg)
+{
+	Trie *list = gx_derived_alloc(into, sizeof(Trie));
+	uint64_t *masks;
+
+	copy_words(into, arg, false, list);
+	list->masks = masks = gx_derived_alloc(into, list->nwords * sizeof(uint64_t));
+	for (uint32_t i = 0; i < list->nwords; i++)
+		masks[i] = character_mask(word_text(&list->words[i]));
+	return list;
 }
 
 /* A node while the trie is built. */
@@ -210,7 +244,7 @@ derive_trie(GxDerived *into, void *arg)
 	Node *nodes;
 	size_t count;
 
-	sort_words(into, arg, trie);
+	copy_words(into, arg, true, trie);
 	gx_buffer_init(&drafts);
 	gx_sink_write(&drafts.sink, &(Draft){.end_word = trie->nwords}, sizeof(Draft));
 	for (size_t i = 0; i < (count = drafts.sink.size / sizeof(Draft)); i++)
@@ -334,9 +368,27 @@ test_words(const Walk *walk, uint32_t first, uint32_t end)
 	{
 		take_words(walk, i, i + 1,
 				   gx_inv_word_distance(walk->automaton, word_text(&walk->trie.words[i])),
-				   UINT16_MAX);
+				   shared_bytes(walk->automaton));
 		if (i % 65536 == 0)
 			gx_check_cancel();
+	}
+}
+
+/* Each character that was typed and that a word lacks takes an edit. */
+static void
+sift_words(const Walk *walk)
+{
+	uint64_t typed = character_mask(walk->automaton->typed);
+	uint32_t typos = walk->automaton->typos;
+
+	for (uint32_t i = 0; i < walk->trie.nwords; i++)
+	{
+		uint64_t lacking = typed & ~walk->trie.masks[i];
+
+		lacking &= lacking - (typos > 0);
+		lacking &= lacking - (typos > 1);
+		if (lacking == 0)
+			test_words(walk, i, i + 1);
 	}
 }
 
@@ -368,18 +420,21 @@ gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *re
 
 	if (reader->columns[column].spellings != GX_INV_ALL_SPELLINGS)
 		gx_fail(GX_ERROR_OUTDATED, "index lacks the spellings of its words");
-	if (job == NULL || reader->segment->data.fill != NULL ||
-		reader->columns[column].nterms < LEAST_TRIE_TERMS)
+	if (job == NULL || reader->segment->data.fill != NULL)
 	{
 		test_every_word(vocabulary, automaton, take, arg);
 		return;
 	}
-	walk.trie = *(const Trie *) gx_derive(job, &key, derive_trie, &vocabulary);
-	if (automaton->regex != NULL)
+	walk.trie = *(const Trie *) gx_derive(
+		job, &key, reader->columns[column].nterms < LEAST_TRIE_TERMS ? derive_list : derive_trie,
+		&vocabulary);
+	if (walk.trie.nodes == NULL)
+		sift_words(&walk);
+	else if (automaton->regex != NULL)
 		test_words(&walk, search_words(&walk, true), search_words(&walk, false));
 	else if (automaton->typos == 0)
 		take_words(&walk, search_words(&walk, true), search_words(&walk, false), 0,
-				   automaton->prefix ? automaton->typed.size : UINT16_MAX);
+				   shared_bytes(automaton));
 	else if (!scan_words(&walk, scanner, job, &key))
 		visit(&walk, walk.trie.nodes, walk.trie.nwords,
 			  (Place){gx_inv_typo_start(automaton), 0, GX_INV_TOO_FAR, UINT16_MAX});

@@ -499,7 +499,6 @@ count_group(Asking *asking, uint32 number)
 		return;
 	}
 	history = history_of(census);
-	*rows = 0;
 	for (int i = 0; !census->policed && i < history->nsmall; i++)
 		*rows += count_in_small(census, &census->readers[history->nlarge + i], &history->small[i],
 								group);
@@ -511,22 +510,44 @@ count_group(Asking *asking, uint32 number)
 		ask(asking, number);
 }
 
+/*
+ * Whether a group is best left to one request over all segments. Here its patterns would be tested
+ * against every word of the small ones, whose words the engine keeps ready.
+ */
+static bool
+goes_by_request(const GxCensus *census, const GxTermGroup *group)
+{
+	for (uint32 i = 0; i < group->nterms; i++)
+		if (gx_inv_goes_by_spelling(group->terms[i].pattern.kind))
+			return history_of(census)->nlarge < census->view->nsegments;
+	return false;
+}
+
 void
 gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
 {
 	Asking asking = {census, groups, rows, .numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
+	Asking whole = {census, groups, rows, .nsegments = census->view->nsegments,
+					.numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
 
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		count_group(&asking, i);
+		rows[i] = 0;
+		if (goes_by_request(census, &groups[i]))
+			ask(&whole, i);
+		else
+			count_group(&asking, i);
 	}
+	request_counts(&whole);
 	request_counts(&asking);
 	asking.first = asking.nsegments;
 	asking.nsegments = census->view->nsegments - asking.first;
 	asking.state = 0;
 	for (uint32 i = 0; census->policed && asking.nsegments > 0 && i < count; i++)
-		ask(&asking, i);
+		if (!goes_by_request(census, &groups[i]))
+			ask(&asking, i);
 	request_counts(&asking);
+	gx_free(whole.numbers);
 	gx_free(asking.numbers);
 }
