@@ -160,7 +160,7 @@ gx_vec_scale(GxVecSpace space, const GxVecValue *value, const float *center, GxV
 {
 	double peak = 0;
 
-	for (uint32_t d = first; fit.inverse != 0 && d < space.dimensions; d += step)
+	for (uint32_t d = first; value->present && fit.inverse != 0 && d < space.dimensions; d += step)
 	{
 		double size = fabs(gx_vec_centered(space, value, center, fit, d));
 
@@ -174,7 +174,7 @@ GX_INLINE int
 gx_vec_code(GxVecSpace space, const GxVecValue *value, const float *center, GxVecFit fit,
 			float scale, uint32_t d, GxVecLoss *loss)
 {
-	if (fit.inverse == 0 || d >= space.dimensions)
+	if (!value->present || fit.inverse == 0 || d >= space.dimensions)
 		return 0;
 
 	double element = gx_vec_centered(space, value, center, fit, d);

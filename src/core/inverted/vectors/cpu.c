@@ -252,8 +252,9 @@ count_slices(const Run *run, uint32_t nbands)
 {
 	double cost = gx_vec_cost(run->request, run->readers, run->readers->segment->rows) *
 				  run->request->nqueries / nbands;
+	uint32_t threads = GX_CEIL_DIV(gx_thread_count(), nbands);
 
-	return (uint32_t) fmax(fmin(cost / SLICE_COST, GX_CEIL_DIV(gx_thread_count(), nbands)), 1);
+	return (uint32_t) fmax(fmin(cost / SLICE_COST, threads), 1);
 }
 
 static void
