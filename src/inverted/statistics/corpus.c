@@ -43,7 +43,7 @@ struct GxCorpus
 	const GxDescription *description;
 	uint64 reader;	/* for the ledger; 0 if the index is not partitioned */
 	uint64 listing; /* of the ledger's partitions, to which the leaves correspond */
-	GxPartition *partitions;
+	GxLedgerPart *partitions;
 	Leaf *leaves;
 	int nleaves;
 };
@@ -123,7 +123,7 @@ open_ledger(GxCorpus *corpus)
 /* Locks and opens a partition. Returns false if it has been dropped since it was listed, or
  * if the policy rules it out. */
 static bool
-open_partition(const GxCorpus *corpus, GxPartition *partition, GxLeaf *pair)
+open_partition(const GxCorpus *corpus, GxLedgerPart *partition, GxLeaf *pair)
 {
 	GxIndexTree tree = {.leaves = pair, .nleaves = 1};
 

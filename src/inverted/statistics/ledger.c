@@ -38,7 +38,7 @@ struct GxLedger
 	List *parents; /* the partitioned tables and indexes */
 	bool outdated; /* the list of partitions may be */
 	uint64 listing;
-	GxPartition *partitions; /* by table */
+	GxLedgerPart *partitions; /* by table */
 	int npartitions;
 	bool disturbed; /* a partition has been invalidated since the watch advanced */
 	uint64 reader;
@@ -51,12 +51,12 @@ struct GxLedger
 static dlist_head ledgers = DLIST_STATIC_INIT(ledgers); /* the latest used first */
 
 /* A partition starts with its table's OID. */
-static GxPartition *
+static GxLedgerPart *
 find_partition(const GxLedger *ledger, Oid table)
 {
 	return ledger->npartitions == 0 ? NULL
 									: bsearch(&table, ledger->partitions, ledger->npartitions,
-											  sizeof(GxPartition), oid_cmp);
+											  sizeof(GxLedgerPart), oid_cmp);
 }
 
 /* TRUNCATE and the like give a table a new file, whose pages the watch would not know. */
@@ -68,7 +68,7 @@ note_invalidation(Datum arg, Oid relation)
 	dlist_foreach(iter, &ledgers)
 	{
 		GxLedger *ledger = dlist_container(GxLedger, node, iter.cur);
-		GxPartition *partition = find_partition(ledger, relation);
+		GxLedgerPart *partition = find_partition(ledger, relation);
 
 		ledger->outdated |= !OidIsValid(relation) || list_member_oid(ledger->parents, relation);
 		if (partition != NULL)
@@ -94,7 +94,7 @@ list_partitions(GxLedger *ledger, Oid index, Oid table, GxBuffer *found)
 	ledger->outdated |= detaching || (index == ledger->index && !get_index_isvalid(index));
 	foreach(cell, find_inheritance_children(index, NoLock))
 	{
-		GxPartition child = {IndexGetRelation(lfirst_oid(cell), true), lfirst_oid(cell), index};
+		GxLedgerPart child = {IndexGetRelation(lfirst_oid(cell), true), lfirst_oid(cell), index};
 
 		if (!list_member_oid(tables, child.table))
 			continue;
@@ -116,9 +116,9 @@ fill_ledger(GxLedger *ledger, Oid table)
 	list_partitions(ledger, ledger->index, table, &found);
 	MemoryContextSwitchTo(caller);
 	if (found.sink.size > 0)
-		qsort(found.bytes, found.sink.size / sizeof(GxPartition), sizeof(GxPartition), oid_cmp);
-	ledger->partitions = (GxPartition *) found.bytes;
-	ledger->npartitions = (int) (found.sink.size / sizeof(GxPartition));
+		qsort(found.bytes, found.sink.size / sizeof(GxLedgerPart), sizeof(GxLedgerPart), oid_cmp);
+	ledger->partitions = (GxLedgerPart *) found.bytes;
+	ledger->npartitions = (int) (found.sink.size / sizeof(GxLedgerPart));
 	ledger->listing = ++listings;
 }
 
@@ -184,7 +184,7 @@ advance(GxLedger *ledger)
 		qsort(files.bytes, nfiles, sizeof(uint32), oid_cmp);
 	ledger->disturbed = false;
 	ledger->clock++;
-	for (GxPartition *partition = ledger->partitions;
+	for (GxLedgerPart *partition = ledger->partitions;
 		 partition < ledger->partitions + ledger->npartitions; partition++)
 	{
 		if (news == GX_NEWS_UNKNOWN || (nfiles > 0 && bsearch(&partition->file, files.bytes, nfiles,
@@ -212,7 +212,7 @@ gx_ledger(Oid index, Oid table, uint64 reader)
 	return ledger;
 }
 
-GxPartition *
+GxLedgerPart *
 gx_ledger_partitions(const GxLedger *ledger, int *count, uint64 *listing)
 {
 	*count = ledger->npartitions;
@@ -221,7 +221,7 @@ gx_ledger_partitions(const GxLedger *ledger, int *count, uint64 *listing)
 }
 
 void
-gx_ledger_note(GxPartition *partition, const GxView *view, Relation heap)
+gx_ledger_note(GxLedgerPart *partition, const GxView *view, Relation heap)
 {
 	uint32 file = gx_feed_file(heap);
 

@@ -10,7 +10,7 @@
 
 #include "store/visibility/watch.h"
 
-typedef struct GxPartition
+typedef struct GxLedgerPart
 {
 	Oid table;
 	Oid index;	/* as last seen; REINDEX CONCURRENTLY replaces it */
@@ -20,7 +20,7 @@ typedef struct GxPartition
 	uint32 file;
 	bool settled;
 	uint64 changed_at;
-} GxPartition;
+} GxLedgerPart;
 
 typedef struct GxLedger GxLedger;
 
@@ -31,10 +31,10 @@ typedef struct GxLedger GxLedger;
 extern GxLedger *gx_ledger(Oid index, Oid table, uint64 reader);
 
 /* The partitions that have storage, and a number that changes when their list does. */
-extern GxPartition *gx_ledger_partitions(const GxLedger *ledger, int *count, uint64 *listing);
+extern GxLedgerPart *gx_ledger_partitions(const GxLedger *ledger, int *count, uint64 *listing);
 
 /* Tells the ledger that a partition is being read, so that it can watch it from now on. */
-extern void gx_ledger_note(GxPartition *partition, const GxView *view, Relation heap);
+extern void gx_ledger_note(GxLedgerPart *partition, const GxView *view, Relation heap);
 
 /* Works out one partition's shares of some of the sums, which are given by number. */
 typedef void (*GxShareCounter)(int partition, const uint32 *numbers, uint32 count, uint64 *shares,
