@@ -65,6 +65,8 @@ SELECT replace(statement, 'TABLE', name) AS statement FROM unnest('{docs,parts}'
 	$$SELECT 'cat and dog' <#> gpu_query('TABLE_text', 'cat indiscreet')$$,
 	$$SELECT word, (SELECT count(*) FROM TABLE WHERE body @@@ word) FROM unnest('{hash,indiscreet}'::text[]) word$$,
 	$$SELECT query_no, score FROM gpu_search('TABLE_text', '{cat dog,indiscreet}', 9, '{"category": [1, 2]}')$$,
+	$$SELECT s.* FROM unnest('{indiscret,indexs,w25}'::text[]) typed, gpu_suggest('TABLE_text', typed, 4) s$$,
+	$$SELECT id FROM TABLE ORDER BY body <#> gpu_more_like('TABLE_text', 'indiscreet cats join w7 w90 w200', 3), id LIMIT 5$$,
 	$$SELECT * FROM gpu_postings('TABLE_text', '{cat,indiscreet,"hash tables"}')$$,
 	$$SELECT gpu_count('TABLE', '(a)->(b)->(c)->(a)'), gpu_count('TABLE', '(a)-[*]->(b)', bind => '{"a": 3}')$$,
 	$$SELECT * FROM gpu_match('TABLE', '(a)->(b)<-(c)', bind => '{"a": 11}') AS m(b int, c int)$$,
@@ -75,6 +77,7 @@ SELECT replace(statement, 'TABLE', name) AS statement FROM unnest('{docs,parts}'
 	$$SELECT * FROM gpu_components('TABLE') AS c(id int, component int)$$]) statement
 UNION ALL VALUES
 	($$SELECT id, (body <#> 'cat') + (title <#> 'dog') FROM docs ORDER BY 2, 1 LIMIT 10$$),
+	($$SELECT id, (title, body) <#> 'dog indiscreet' FROM docs WHERE (title, body) @@@ 'dog cat' ORDER BY 2, 1 LIMIT 9$$),
 	($$SELECT id FROM docs WHERE title LIKE '%ash tab%'$$),
 	($$SELECT id FROM docs ORDER BY gpu_euclidean_distance(point, '{0.5,0.5,1}') LIMIT 8$$),
 	($$SELECT id, distance FROM gpu_nearest('docs_points', '{{0,0,0},{1,1,1}}'::real[], 6)$$),
