@@ -61,6 +61,26 @@ GROUP BY 1, 2 ORDER BY 1, 2;
 EXPLAIN (COSTS OFF) SELECT id FROM names WHERE name % 'anna' ORDER BY name <-> 'anna' LIMIT 3;
 SELECT (name <-> 'anna')::float8 AS wide, name <-> NULL AS none FROM names ORDER BY name <-> 'anna' LIMIT 1;
 
+-- A join looks up each outer row. IS TRUE keeps the condition from the index.
+CREATE FUNCTION try_join(source text, test text, OUT inside boolean, OUT rows int, OUT same boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+	query text := 'SELECT ARRAY(SELECT (a, b) FROM ' || source || ' ON %s ORDER BY 1)::text[]';
+	plan json;
+	found text[];
+	expected text[];
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT json) ' || format(query, test) INTO plan;
+	inside := plan::text ~ 'Index Cond';
+	EXECUTE format(query, test) INTO found;
+	EXECUTE format(query, '(' || test || ') IS TRUE') INTO expected;
+	rows := cardinality(found);
+	same := found = expected;
+END
+$$;
+SELECT test, t.* FROM unnest(ARRAY['sought a JOIN names b', 'sought a LEFT JOIN names b']) source,
+	unnest(ARRAY['query % name', 'query <% name AND kind = 1']) test, try_join(source, test) t;
+
 -- A column may do without.
 DROP INDEX names_all;
 CREATE INDEX ON names USING gpu (name gpu_trgm_ops (similarity = false));
@@ -77,6 +97,7 @@ FROM unnest(ARRAY['v && %L', 'v @> %L', 'v <@ %L', '%L @> v', 'NOT v && %L']) fo
 SELECT count(*), sum(served('sets', format(form, query))) > 1000 AS found
 FROM unnest(ARRAY['v @@ %L', '%L::query_int ~~ v']) form,
 	unnest('{1,!1,-1&256,1|2|3,!(0|1)&2,!!3|!2,9}'::text[]) query;
+SELECT * FROM try_join($$(VALUES ('{1}'::int[]), ('{2,256}'), (NULL)) a (w) JOIN sets b$$, 'w && v');
 SET enable_seqscan = off;
 SELECT count(*) FROM sets WHERE v && '{1,NULL}';
 

@@ -216,15 +216,45 @@ gx_add_rows_path(const GxTextSearch *search)
 	add_path(rel, path);
 }
 
+/*
+ * The joins by an extension's operator, such as a.name % b.name. PostgreSQL offers no path for
+ * them, since no operator class of ours can list it.
+ */
+static List *
+foreign_joins(PlannerInfo *root, IndexOptInfo *index)
+{
+	RelOptInfo *rel = index->rel;
+	List *joins = NIL;
+	ListCell *cell;
+
+	foreach(cell, bms_is_empty(rel->lateral_relids) ? rel->joininfo : NIL)
+	{
+		RestrictInfo *join = lfirst(cell);
+		const GxTextSearch *search;
+		ParamPathInfo *outer;
+
+		if (!IsA(join->clause, OpExpr) || ((OpExpr *) join->clause)->opno < FirstNormalObjectId ||
+			!join_clause_is_movable_to(join, rel))
+			continue;
+		outer =
+			get_baserel_parampathinfo(root, rel, bms_difference(join->clause_relids, rel->relids));
+		search = outer != NULL ? gx_text_search(root, index, outer) : NULL;
+		if (search != NULL && search->beyond_class && list_member_ptr(search->term_clauses, join))
+			joins = list_append_unique_ptr(joins, outer);
+	}
+	return joins;
+}
+
 void
 gx_add_inner_paths(PlannerInfo *root, IndexOptInfo *index)
 {
-	List *joins = NIL;
+	List *joins;
 	ListCell *cell;
 
 	/* A join of partitions would have to translate the path's expressions. */
 	if (index->rel->consider_partitionwise_join)
 		return;
+	joins = foreign_joins(root, index);
 	foreach(cell, index->rel->pathlist)
 		if (((Path *) lfirst(cell))->param_info != NULL)
 			joins = list_append_unique_ptr(joins, ((Path *) lfirst(cell))->param_info);

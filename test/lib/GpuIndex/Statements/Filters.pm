@@ -45,12 +45,13 @@ form condition => "a type's own operator", 6, sub {
 	  "($column->{sql} " . pick(@{ $OPERATORS{ $column->{type} } }) . ' ' . constant($column->{type}) . ')';
 };
 
-# A name and a constant, on either side of one of some operators.
+# A name, and a constant or sometimes another name, on either side of one of some operators.
 sub beside_name
 {
 	my ($scope, @operators) = @_;
 	my $name = column_of($scope, 'name') or return;
-	my @sides = ($name->{sql}, constant('name'));
+	my $other = chance(0.3) && column_of($scope, 'name');
+	my @sides = ($name->{sql}, $other ? $other->{sql} : constant('name'));
 	return '(' . join(' ' . pick(@operators) . ' ', chance(0.4) ? reverse @sides : @sides) . ')';
 }
 
