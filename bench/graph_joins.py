@@ -1,7 +1,6 @@
 """Plain SQL joins that run as patterns, beside PostgreSQL's own plans and DuckDB."""
 
 import itertools
-import random
 import re
 import statistics
 
@@ -42,21 +41,6 @@ def cyclic(bench: Bench) -> None:
             rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
         for rival, times in rivals:
             bench.record(work, seconds, peer=rival.beside(bench, work, count), times=times)
-
-
-def rings(bench: Bench) -> None:
-    """Payments in a ring, in time order and within a window."""
-    at = "date '2020-01-01' + (hashint4(src + 7 * dst) & 1023) AS at"
-    query = tables.randomly_directed(tables.rmat(bench, 16, 57), at)
-    table = tables.add_btree(bench, tables.from_query(bench, "payments", query))
-    sql = f"""SELECT count(*) FROM {table} a JOIN {table} b ON b.src = a.dst AND b.at > a.at
-              JOIN {table} c ON c.src = b.dst AND c.dst = a.src AND c.at > b.at
-              WHERE c.at < a.at + 100"""
-    seconds, count = bench.count(sql)
-    some = f"{sql} AND a.src % 1000 = 7"
-    peers.postgres(bench, some, 10).beside(bench, "some rings", int(bench.db.value(some)))
-    peer = peers.postgres(bench, sql, 2).beside(bench, "rings", count) if bench.peers else None
-    bench.record("Rings of payments in time order within a window", seconds, peer=peer)
 
 
 def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
@@ -125,64 +109,7 @@ def lsqb(bench: Bench) -> None:
     bench.db.rows(f"DROP TABLE {', '.join(names)} CASCADE")
 
 
-def varied_join(generator: random.Random, table: str, vertices: int) -> str:
-    count = generator.choice((2, 2, 3))
-    conditions = [f"t{i}.src = t{i - 1}.dst" for i in range(1, count)]
-    start = generator.randrange(vertices)
-    selective = (f"t0.src = {start}", f"t0.src BETWEEN {start} AND {start + 50}", "t0.at < 1")
-    if count == 3 and generator.random() < 0.5:
-        conditions.append("t2.dst = t0.src")
-    if count == 3 or generator.random() < 0.7:
-        conditions.append(generator.choice(selective))
-    conditions += generator.sample(("t1.at > t0.at", "t1.at < 50", "t0.src < t1.dst", "true"), 1)
-    tail = ", ".join(f"{table} t{i}" for i in range(count)) + " WHERE " + " AND ".join(conditions)
-    return generator.choice(
-        (
-            f"SELECT count(*) FROM {tail}",
-            f"SELECT sum(t1.dst) FROM {tail}",
-            f"SELECT sum(t0.at + t1.at) FROM {tail}",
-            f"SELECT count(*) FROM (SELECT t0.src, t1.at FROM {tail} LIMIT 10) first_rows",
-        )
-    )
-
-
-def gain(bench: Bench, sql: str, seconds_each: float) -> float:
-    """The best time with gpu_index.enable_join off over the best with it on, taken in turns."""
-    times: dict[bool, list[float]] = {True: [], False: []}
-    while len(times[False]) < 4 or (len(times[False]) < 500 and sum(times[False]) < seconds_each):
-        answers = []
-        for enabled in (True, False) if len(times[False]) % 2 == 0 else (False, True):
-            with bench.db.configured({"gpu_index.enable_join": enabled}):
-                seconds, answer = bench.db.timed(sql)
-            times[enabled].append(seconds)
-            answers.append(answer)
-        bench.check(sql, *answers)
-    return min(times[False]) / min(times[True])
-
-
-def varied(bench: Bench) -> None:
-    """Small, selective and large joins with default settings. Close calls are timed for longer."""
-    sizes = {"tiny": 100, "small": 5_000, "medium": 50_000}
-    for table, size in sizes.items():
-        vertex = f"(random() * {size // 5})::int"
-        numbers = f"generate_series(1, {size}) i"
-        query = f"SELECT {vertex} src, {vertex} dst, i % 100 AS at FROM {numbers}"
-        tables.add_btree(bench, tables.from_query(bench, table, query))
-    generator = random.Random(bench.seed)
-    ratios = []
-    for _ in range(200):
-        table = generator.choice(list(sizes))
-        sql = varied_join(generator, table, sizes[table] // 5)
-        ratio = gain(bench, sql, 0.01)
-        ratios.append((ratio if ratio > 0.95 else gain(bench, sql, 0.2), sql))
-    worst, sql = min(ratios)
-    mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
-    bench.record("200 varied joins: mean gain", mean, "x")
-    bench.record("200 varied joins: least gain", worst, "x", bound=0.91)
-    print(f"the least is that of {sql}")
-
-
-SECTIONS = named(cyclic, rings, lsqb, varied)
+SECTIONS = named(cyclic, lsqb)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -9,6 +9,7 @@ import filters
 import graph
 import graph_joins
 import graph_patterns
+import graph_rows
 import graph_writes
 import memory
 import paths
@@ -40,6 +41,7 @@ SUITES = (
     term_table,
     memory,
     graph_writes,
+    graph_rows,
     sorts,
     shards,
     facets,

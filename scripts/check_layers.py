@@ -15,6 +15,7 @@ GRAPH = [
     "pattern",
     "csr",
     "algorithm",
+    "rowjoin",
     "plan",
     "count",
     "state",

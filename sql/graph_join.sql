@@ -14,13 +14,13 @@ CREATE TABLE accounts (id bigint, owner text);
 INSERT INTO accounts VALUES (1, 'ann'), (2, 'bo'), (3, 'cy'), (4, 'di');
 ANALYZE pays, accounts;
 
--- Whether a query's plan has a pattern in it, or one with some part.
+-- Whether a query's plan has a join in the engine, or one with some part.
 CREATE FUNCTION is_pattern(query text, part text DEFAULT '') RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
 	plan json;
 BEGIN
 	EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-	RETURN plan::text LIKE '%GpuJoin%' || part || '%';
+	RETURN plan::text ~ ('Gpu(Row)?Join.*' || part);
 END $$;
 \set ring 'pays a JOIN pays b ON b.src = a.dst JOIN pays c ON c.src = b.dst AND c.dst = a.src'
 \set path 'pays a JOIN pays b ON b.src = a.dst'
@@ -193,10 +193,10 @@ SELECT a.memo, c.amount FROM :ring WHERE :rising;
 
 -- Unless their tables are too large for a request.
 \set later 'SELECT a.src FROM ' :path ' WHERE b.at > a.at'
-SELECT is_pattern(:'later', 'a.at < b.at');
+SELECT is_pattern(:'later', 'given');
 BEGIN;
 UPDATE pg_class SET reltuples = 1e9 WHERE oid = 'pays'::regclass;
-SELECT is_pattern(:'later', 'a.at < b.at');
+SELECT is_pattern(:'later', 'given');
 ROLLBACK;
 
 RESET random_page_cost;
@@ -225,7 +225,7 @@ SELECT query, is_pattern(replace(query, 'PATH', :'path')) FROM (VALUES
 	('SELECT 1 FROM PATH FOR UPDATE'),
 	('SELECT 1 FROM PATH WHERE a.amount < random()'),
 	('SELECT 1 FROM pays a JOIN pays b ON a.src = b.dst + random()'),
-	('SELECT b.dst FROM pays a LEFT JOIN pays b ON b.src = a.dst'),
+	('SELECT b.dst FROM pays a FULL JOIN pays b ON b.src = a.dst'),
 	('SELECT 1 FROM pays a TABLESAMPLE SYSTEM (50) JOIN pays b ON b.src = a.dst'),
 	('DELETE FROM pays a USING pays b WHERE b.src = a.dst')) AS queries (query);
 

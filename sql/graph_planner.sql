@@ -9,7 +9,7 @@ SET client_min_messages = warning;
 
 CREATE FUNCTION as_pattern(statement text, OUT pattern boolean, OUT found text[]) LANGUAGE sql
 SET enable_nestloop = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
-AS $$ SELECT scans(statement) LIKE '%GpuJoin%', rows_of(statement) $$;
+AS $$ SELECT scans(statement) ~ 'Gpu(Row)?Join', rows_of(statement) $$;
 
 CREATE FUNCTION as_joins(statement text) RETURNS text[] LANGUAGE sql
 SET gpu_index.enable_join = off RETURN rows_of(statement);

@@ -465,6 +465,17 @@ gx_announce_replanning(PlannerInfo *root)
 #endif
 }
 
+/* Whether making a join also adds paths to such a twin as below. */
+static inline bool
+gx_join_has_grouped_twin(const RelOptInfo *join)
+{
+#if PG_VERSION_NUM >= 190000
+	return join->grouped_rel != NULL;
+#else
+	return false;
+#endif
+}
+
 /* What a join search owes to the partly aggregated twin that a join has under eager aggregation. */
 static inline void
 gx_finish_grouped_join(PlannerInfo *root, RelOptInfo *join)

@@ -91,6 +91,7 @@ typedef enum GxError
 	GX_ERROR_WORK_LIMIT, /* the job has passed its own limit on working memory */
 	GX_ERROR_DEVICE,	 /* a CUDA call failed */
 	GX_ERROR_SLOW,		 /* a tentative job proved long; see job.h */
+	GX_ERROR_COLD,		 /* a job has too little patience for what it must build */
 	GX_ERROR_CANCELED
 } GxError;
 

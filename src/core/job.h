@@ -35,6 +35,9 @@ typedef struct GxJob
 	bool tentative;		 /* fail with GX_ERROR_SLOW rather than run long; it is then sent again */
 	const GxBlob *masks; /* the resident parts of the request's page masks; see pagemask.h */
 	int nmasks;
+
+	/* Unless 0, the microseconds that it may spend on building, or else fail with GX_ERROR_COLD. */
+	double patience;
 } GxJob;
 
 /* The CPU executors. */
@@ -65,6 +68,8 @@ typedef struct GxDerivedKey
 
 	/* Unless zero, the engine drops the unused ones of this kind and series to build another. */
 	GxId series;
+
+	bool only_if_ready; /* the engine returns NULL rather than build it, or wait for it */
 } GxDerivedKey;
 
 static inline GxId

@@ -111,16 +111,19 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 	if (entry != NULL)
 		return entry->value;
 	pthread_mutex_lock(&gx_entries.lock);
-	while ((entry = gx_entry_find(id)) != NULL && !entry->ready)
+	while ((entry = gx_entry_find(id)) != NULL && !entry->ready && !key->only_if_ready)
 		await_build();
-	found = entry != NULL;
+	found = entry != NULL && entry->ready;
 	if (found)
 		gx_entry_pin(entry, pin);
-	else if ((entry = add_unbuilt(id, key)) != NULL && !gx_id_equal(key->series, (GxId){0, 0}))
+	else if (!key->only_if_ready && (entry = add_unbuilt(id, key)) != NULL &&
+			 !gx_id_equal(key->series, (GxId){0, 0}))
 		join_series(entry, key, &removed);
 	pthread_mutex_unlock(&gx_entries.lock);
 	gx_entries_free(&removed);
 
+	if (!found && key->only_if_ready)
+		return NULL;
 	if (entry == NULL)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a %s", key->kind);
 	if (!found)

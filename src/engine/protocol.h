@@ -174,6 +174,7 @@ typedef struct GxRequestHead
 	uint64_t request_size;
 	uint64_t work_limit;
 	double local_cost;
+	double patience; /* as in GxJob; it also bounds what the backend is asked to load */
 } GxRequestHead;
 
 typedef struct GxIndexName

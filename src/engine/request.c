@@ -13,6 +13,8 @@ typedef struct Reader
 	size_t left;
 } Reader;
 
+#define LOADED_BYTES_PER_MICROSECOND 500
+
 /* The blobs that a request needs and the cache lacks. */
 typedef struct Lack
 {
@@ -20,6 +22,7 @@ typedef struct Lack
 	double cost;
 	GxBuffer *wanted;
 	bool absent;
+	double patience; /* if not 0, it alone decides whether a blob is loaded */
 } Lack;
 
 static void
@@ -44,12 +47,15 @@ static void
 find_blob(const GxIndexName *index, const GxBlobName *name, const void *enclosed, Lack *lack,
 		  GxBlob *blob)
 {
+	double cost = lack->cost;
 	GxBlobState presence;
 
 	require(name->size < (uint64_t) 1 << 46);
 	if (name->size == 0)
 		return;
-	presence = gx_cache_find(index, name, enclosed, lack->cost, lack->connection, blob);
+	if (lack->patience > 0)
+		cost = (double) name->size <= lack->patience * LOADED_BYTES_PER_MICROSECOND ? HUGE_VAL : 0;
+	presence = gx_cache_find(index, name, enclosed, cost, lack->connection, blob);
 	if (presence == GX_WANTED)
 		gx_sink_write(&lack->wanted->sink, &name->id, sizeof name->id);
 	lack->absent |= presence == GX_ABSENT;
@@ -139,7 +145,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 	Reader current_ids = {(const uint8_t *) current, head->ncurrent * sizeof *current};
 	GxSegment *segments = GX_NEW(GxSegment, head->nsegments);
 	GxBlob *masks = GX_NEW(GxBlob, head->nindexes);
-	Lack lack = {connection, head->local_cost, &job->reply};
+	Lack lack = {connection, head->local_cost, &job->reply, .patience = head->patience};
 
 	require(head->service <= GX_LIST_RESIDENT && head->access_mode <= GX_ACCESS_ZERO_COPY);
 	require_room(named, head->nsegments);
@@ -149,7 +155,8 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 				   .request = take(&reader, head->request_size, 1),
 				   .request_size = head->request_size,
 				   .tentative = head->tentative != 0,
-				   .masks = masks};
+				   .masks = masks,
+				   .patience = head->patience};
 	gx_buffer_init(&job->reply);
 
 	for (const GxRequestIndex *index = indexes; index < indexes + head->nindexes; index++)

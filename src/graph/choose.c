@@ -42,16 +42,22 @@ column_expression(Relation index, int column)
 	return list_nth(RelationGetIndexExpressions(index), position);
 }
 
-/* Whether two indexes give the same answers where only so many columns matter. */
+/* Whether two indexes give the same answers where only so many columns matter, but for direction.
+ */
 static bool
-interchangeable(Relation a, Relation b, int columns)
+interchangeable(Relation a, Relation b, int columns, bool reversed)
 {
 	columns = Min(columns, IndexRelationGetNumberOfKeyAttributes(a));
 	columns = Min(columns, IndexRelationGetNumberOfKeyAttributes(b));
 	for (int column = 0; column < columns; column++)
-		if (a->rd_index->indkey.values[column] != b->rd_index->indkey.values[column] ||
-			!equal(column_expression(a, column), column_expression(b, column)))
+	{
+		int twin = reversed && column <= GX_TARGET ? GX_TARGET - column : column;
+
+		if (twin >= columns ||
+			a->rd_index->indkey.values[column] != b->rd_index->indkey.values[twin] ||
+			!equal(column_expression(a, column), column_expression(b, twin)))
 			return false;
+	}
 	return gx_graph_is_bipartite(a) == gx_graph_is_bipartite(b);
 }
 
@@ -81,6 +87,29 @@ misfit(Relation index, int wanted)
 	return columns >= wanted ? columns - wanted : GX_GRAPH_COLUMNS + wanted - columns;
 }
 
+/*
+ * Leaves out the indexes that are another's with its ends exchanged. A table's edges lead from the
+ * column that comes first in it, which unlike the indexes' ages is the same after a restore.
+ */
+static List *
+without_reversed(List *indexes)
+{
+	List *kept = list_copy(indexes);
+	ListCell *one;
+	ListCell *other;
+
+	foreach(one, indexes)
+		foreach(other, indexes)
+		{
+			const int16 *columns = ((Relation) lfirst(other))->rd_index->indkey.values;
+
+			if (one != other && interchangeable(lfirst(one), lfirst(other), GX_TARGET + 1, true) &&
+				columns[GX_SOURCE] > columns[GX_TARGET])
+				kept = list_delete_ptr(kept, lfirst(other));
+		}
+	return kept;
+}
+
 /* The best of several indexes, which must all describe the same graph. */
 static Relation
 best_index(Relation table, List *indexes, int wanted)
@@ -93,7 +122,7 @@ best_index(Relation table, List *indexes, int wanted)
 			best = lfirst(cell);
 	foreach(cell, indexes)
 		if (lfirst(cell) != best && misfit(lfirst(cell), wanted) < GX_GRAPH_COLUMNS &&
-			!interchangeable(best, lfirst(cell), wanted))
+			!interchangeable(best, lfirst(cell), wanted, false))
 			ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_PARAMETER),
 					errmsg("table \"%s\" has several gpu_graph indexes that differ",
 						   RelationGetRelationName(table)),
@@ -155,7 +184,8 @@ index_of_table(Relation table, int wanted, const char *included)
 	}
 	if (indexes == NIL)
 		report_no_index(table, partial);
-	chosen = RelationGetRelid(best_index(table, indexes_including(indexes, included), wanted));
+	chosen = RelationGetRelid(
+		best_index(table, indexes_including(without_reversed(indexes), included), wanted));
 	foreach(cell, indexes)
 		index_close(lfirst(cell), NoLock);
 	return chosen;

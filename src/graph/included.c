@@ -30,7 +30,7 @@ describe(Oid type, int32 typmod, int16 length, bool by_value)
 {
 	Oid base = type < FirstGenbkiObjectId ? type : getBaseTypeAndTypmod(type, &typmod);
 
-	return (GxStoredType){base, length, by_value,
+	return (GxStoredType){base, length, by_value, base >= FirstGenbkiObjectId && type_is_enum(base),
 						  (int8) (base == NUMERICOID ? readable_scale(typmod) : 0)};
 }
 
@@ -70,25 +70,21 @@ numeric_digits(Datum value)
 	return *text == '-' ? -digits : digits;
 }
 
-static bool
-is_float(GxStoredType type)
-{
-	return type.base == FLOAT4OID || type.base == FLOAT8OID;
-}
-
 GxKey
 gx_included_integer(GxStoredType type, Datum value)
 {
 	if (type.base == NUMERICOID)
 		return numeric_digits(value);
-	if (is_float(type))
+	if (gx_is_stored_as_float(type))
 	{
 		double number = type.base == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
 
 		return number == 0 && signbit(number) ? GX_MINUS_ZERO : gx_value_ordinal(type.base, value);
 	}
 
-	/* For the types that have ordinals of their own, but OIDs and enums, this gives those. */
+	/* For the types that have ordinals of their own, but OIDs, this gives those. */
+	if (type.is_enum)
+		return gx_value_ordinal(type.base, value);
 	if (type.length == sizeof(int64))
 		return DatumGetInt64(value);
 	if (type.length == sizeof(int32))
@@ -110,9 +106,9 @@ gx_integer_datum(GxStoredType type, GxKey stored)
 			ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 	if (type.base == NUMERICOID)
 		return NumericGetDatum(int64_div_fast_to_numeric(stored, type.scale));
-	if (is_float(type) && stored == GX_MINUS_ZERO)
+	if (gx_is_stored_as_float(type) && stored == GX_MINUS_ZERO)
 		return type.base == FLOAT4OID ? Float4GetDatum(-0.0F) : Float8GetDatum(-0.0);
-	if (is_float(type))
+	if (gx_is_stored_as_float(type))
 		return gx_ordinal_value(type.base, stored);
 
 	/* Each Datum must be as reading a tuple would give it. */
@@ -158,7 +154,7 @@ gx_included_schema(Relation index)
 			gx_stored_type_of(TupleDescAttr(RelationGetDescr(index), first + column));
 
 		schema.strings |= gx_is_stored_as_string(type) << column;
-		schema.floats |= is_float(type) << column;
+		schema.floats |= gx_is_stored_as_float(type) << column;
 	}
 	return schema;
 }

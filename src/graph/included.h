@@ -8,6 +8,7 @@
 #ifndef GX_GRAPH_INCLUDED_H
 #define GX_GRAPH_INCLUDED_H
 
+#include "catalog/pg_type_d.h"
 #include "utils/rel.h"
 
 #include "core/graph/segment/segment.h"
@@ -21,6 +22,7 @@ typedef struct GxStoredType
 	Oid base;
 	int16 length;
 	bool by_value;
+	bool is_enum;
 
 	/* Of a numeric that is declared with few enough digits; -1 if its values cannot be read back.
 	 */
@@ -34,6 +36,12 @@ static inline bool
 gx_is_stored_as_string(GxStoredType type)
 {
 	return !type.by_value && type.base != NUMERICOID;
+}
+
+static inline bool
+gx_is_stored_as_float(GxStoredType type)
+{
+	return type.base == FLOAT4OID || type.base == FLOAT8OID;
 }
 
 extern GxKey gx_included_integer(GxStoredType type, Datum value);

@@ -22,6 +22,9 @@
 #define PIECE_GROWTH 16
 #define MAX_PIECE_CELLS (1 << 19)
 
+/* Microseconds to find the visible rows of a page that may have to be read first. */
+#define PAGE_CHECK_TIME 10.0
+
 /* Developer options, by which benchmarks measure what each method gains. */
 static bool enable_refinement = true;
 static bool enable_levels = true;
@@ -168,7 +171,13 @@ add_null_segments(GxQuery *query)
 	query->null_string = gx_graph_key_of(&query->keys, gx_null_string);
 }
 
-/* Adds an input's parts and their masks to the request. Returns false if VACUUM overtook one. */
+static bool
+may_read_heap(const GxQuery *query, const GxQueryPart *part)
+{
+	return query->patience == 0 || query->patience > part->heap->rd_rel->relpages * PAGE_CHECK_TIME;
+}
+
+/* Adds an input's parts and their masks to the request. Returns false if one has no mask. */
 static bool
 append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 {
@@ -185,13 +194,17 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 		if (part->policy != NULL)
 			part->visible = gx_policy_mask(part->policy, part->heap);
 		else if (gx_query_mask(input, i) == NULL)
-			part->visible = gx_page_mask(part->view, part->heap, query->snapshot, true);
+			part->visible =
+				gx_page_mask(part->view, part->heap, query->snapshot, may_read_heap(query, part));
 		query->views[part - query->parts].mask = part->visible;
 		mask = gx_query_mask(input, i);
-		if (mask == NULL)
+		query->cold = mask != NULL && gx_page_mask_is_unresolved(mask);
+		if (mask == NULL || query->cold)
 			return false;
 		bytes = gx_message_append_mask(&query->request, mask);
-		parts[count++] = (GxRelationPart){part->first_segment, part->view->nsegments, bytes};
+		parts[count++] =
+			(GxRelationPart){part->first_segment, part->view->nsegments, bytes,
+							 input->reversed != NIL && list_nth_int(input->reversed, i)};
 		if (nulls != 0)
 			parts[count++] = (GxRelationPart){part->first_segment + nulls, 1, bytes};
 	}
@@ -257,7 +270,8 @@ write_request(GxQuery *query)
 	query->describe(query, query->arg);
 	append_relations(query);
 	request = gx_graph_request(&query->request);
-	query->width = request->outputs.count;
+	if (request->row_join.count == 0)
+		query->width = request->outputs.count;
 	request->action = query->plan_only ? GX_GRAPH_PLAN : query->action;
 	request->planned = query->action;
 	request->best_groups = query->best_groups;
@@ -307,7 +321,10 @@ take_reply(GxQuery *query, const GxGraphReply *reply)
 	if (query->plan_only || query->action == GX_GRAPH_COUNT)
 		return;
 	query->cells = GX_SPAN(GxKey, reply, reply->cells);
-	query->weights = reply->weights.count > 0 ? GX_SPAN(uint64, reply, reply->weights) : NULL;
+	query->weights =
+		reply->weights.count > 0 && gx_graph_request(&query->request)->row_join.count == 0
+			? GX_SPAN(uint64, reply, reply->weights)
+			: NULL;
 	query->rows_left = reply->count;
 }
 
@@ -329,6 +346,7 @@ send_request(GxQuery *query)
 	query->call.local_cost =
 		query->action == GX_GRAPH_PREWARM ? INFINITY : gx_graph_local_cost(request, rows);
 	query->call.prefer_cpu = gx_graph_prefers_cpu(request, rows, wedges);
+	query->call.patience = query->reply == NULL ? query->patience : 0;
 	gx_call_start(&query->call);
 	query->awaiting = true;
 }
@@ -341,7 +359,9 @@ receive_reply(GxQuery *query)
 	MemoryContextReset(query->piece_context);
 	query->awaiting = false;
 	gx_call_finish(&query->call);
-	take_reply(query, query->call.reply);
+	query->cold = query->call.cold;
+	if (!query->cold)
+		take_reply(query, query->call.reply);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -439,7 +459,7 @@ gx_query_start(GxQuery *query)
 	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
 	if (query->shared != NULL)
 		gx_take_turn(query->shared);
-	while (!gx_view_attempt(attempt, query) || query->reply == NULL)
+	while (!gx_view_attempt(attempt, query) || (query->reply == NULL && !query->cold))
 	{
 		MemoryContextSwitchTo(caller);
 		gx_query_end(query);
@@ -459,6 +479,16 @@ take_shared_piece(GxQuery *query)
 		receive_reply(query);
 	}
 	lead_others(query);
+}
+
+void
+gx_query_repeat(GxQuery *query)
+{
+	if (query->awaiting)
+		gx_call_drop(&query->call);
+	gx_graph_request(&query->request)->cursor = (GxGraphCursor){0};
+	send_request(query);
+	receive_reply(query);
 }
 
 static void

@@ -30,6 +30,7 @@ typedef struct GxQueryInput
 	bool vertices;		  /* its rows are (id, label) */
 	int null_ends;		  /* the set of ends where NULL counts as an id; see nulls.h */
 	GxPageMask **filters; /* the visible rows of each leaf that count; NULL for all */
+	List *reversed;		  /* for a row join: for each leaf, whether its ends change places */
 	GxQueryPart *parts;	  /* one for each leaf; set by gx_query_start */
 } GxQueryInput;
 
@@ -80,6 +81,7 @@ typedef struct GxQuery
 	uint64 best_groups; /* see GxGraphRequest */
 	struct GxSharedListing *shared; /* NULL unless other processes read some of the pieces */
 	GxQueryProfile *profile;		/* may be NULL */
+	double patience;				/* as in GxCall, for the first reply */
 
 	/* Writes the pattern into request, using keys. Called again whenever the views change. */
 	void (*describe)(struct GxQuery *query, void *arg);
@@ -91,12 +93,13 @@ typedef struct GxQuery
 	GxKey null_string;
 	GxBuffer request;
 	const GxGraphReply *reply;
+	bool cold; /* there is no reply, for want of patience */
 
 	/* The rows of the current piece that are still to be read. */
 	const GxKey *cells;
 	const uint64 *weights;
 	uint64 rows_left;
-	uint32 width;
+	uint32 width; /* describe sets it for a row join */
 
 	GxQueryPart *parts; /* of all inputs, one for each of the call's */
 	GxCallInput *views;
@@ -110,6 +113,9 @@ extern void gx_query_start(GxQuery *query);
 
 /* Answers a request that has no masks yet from its bound vertices' rows, or returns NULL. */
 extern const GxGraphReply *gx_query_walk(GxQuery *query);
+
+/* Sends the request again, perhaps changed, for its first piece over the same views. */
+extern void gx_query_repeat(GxQuery *query);
 
 /* Fetches the next piece of a listing. Returns false at its end. */
 extern bool gx_query_continue(GxQuery *query);

@@ -121,18 +121,32 @@ unknown_key(GxUnknownStrings *unknown, GxGraphString string)
 }
 
 GxKey
+gx_string_key(const GxGraphKeys *keys, GxGraphString string, GxUnknownStrings *unknown)
+{
+	GxKey key = gx_graph_key_of(keys, string);
+
+	return key >= 0 ? key : unknown_key(unknown, string);
+}
+
+GxGraphString
+gx_key_string(const GxGraphKeys *keys, GxKey key, const GxUnknownStrings *unknown)
+{
+	return key < 0 && unknown != NULL
+			   ? *(GxGraphString *) list_nth(unknown->strings, (int) -key - 1)
+			   : gx_graph_key_string(keys, key);
+}
+
+GxKey
 gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
 				   GxUnknownStrings *unknown)
 {
 	GxGraphString string = {text, (uint32) strlen(text)};
-	GxKey key;
 
 	if (kind == GX_VALUE_INTEGER)
 		return DatumGetInt64(DirectFunctionCall1(int8in, CStringGetDatum(text)));
 	if (kind == GX_VALUE_UUID)
 		string = gx_value_string(UUIDOID, DirectFunctionCall1(uuid_in, CStringGetDatum(text)));
-	key = gx_graph_key_of(keys, string);
-	return key >= 0 ? key : unknown_key(unknown, string);
+	return gx_string_key(keys, string, unknown);
 }
 
 GxSpan
@@ -223,9 +237,7 @@ gx_value_text(const GxGraphKeys *keys, GxValueKind kind, GxKey key, const GxUnkn
 
 	if (kind == GX_VALUE_INTEGER)
 		return DatumGetCString(DirectFunctionCall1(int8out, Int64GetDatum(key)));
-	string = key < 0 && unknown != NULL
-				 ? *(GxGraphString *) list_nth(unknown->strings, (int) -key - 1)
-				 : gx_graph_key_string(keys, key);
+	string = gx_key_string(keys, key, unknown);
 	if (kind == GX_VALUE_UUID)
 		return DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(uuid_bytes(string))));
 	return pnstrdup(string.bytes, string.length);

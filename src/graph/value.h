@@ -72,6 +72,12 @@ typedef struct GxUnknownStrings
 	List *strings; /* GxGraphString, in the order of their keys */
 } GxUnknownStrings;
 
+/* The key of a string, which must outlast unknown; and the reverse. */
+extern GxKey gx_string_key(const GxGraphKeys *keys, GxGraphString string,
+						   GxUnknownStrings *unknown);
+extern GxGraphString gx_key_string(const GxGraphKeys *keys, GxKey key,
+								   const GxUnknownStrings *unknown);
+
 /* The key of a value's text, which must outlast unknown. Raises the type's error if malformed. */
 extern GxKey gx_value_parse_key(const GxGraphKeys *keys, GxValueKind kind, const char *text,
 								GxUnknownStrings *unknown);

@@ -7,6 +7,7 @@
 #include "catalog/objectaccess.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "parser/parsetree.h"
@@ -50,6 +51,50 @@ gx_scan_plan(const CustomPath *path, List *tlist, List *columns, const CustomSca
 					makeTargetEntry(copyObject(lfirst(cell)), number, NULL, false));
 	}
 	return scan;
+}
+
+/* The struct follows a whole word, which keeps it aligned. */
+Const *
+gx_scan_pack(const void *bytes, Size size)
+{
+	char *packed = palloc0(MAXIMUM_ALIGNOF + size);
+
+	SET_VARSIZE(packed, MAXIMUM_ALIGNOF + size);
+	memcpy(packed + MAXIMUM_ALIGNOF, bytes, size);
+	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(packed), false, false);
+}
+
+const void *
+gx_scan_unpack(const Const *packed)
+{
+	return (const char *) DatumGetPointer(packed->constvalue) + MAXIMUM_ALIGNOF;
+}
+
+static Cost
+cost_of(PlannerInfo *root, Node *clause)
+{
+	QualCost cost;
+
+	cost_qual_eval_node(&cost, clause, root);
+	return cost.per_tuple;
+}
+
+List *
+gx_cheapest_first(PlannerInfo *root, List *clauses)
+{
+	List *ordered = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		int place = list_length(ordered);
+
+		while (place > 0 &&
+			   cost_of(root, list_nth(ordered, place - 1)) > cost_of(root, lfirst(cell)))
+			place--;
+		ordered = list_insert_nth(ordered, place, lfirst(cell));
+	}
+	return ordered;
 }
 
 Node *

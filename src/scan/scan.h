@@ -27,6 +27,14 @@ extern CustomPath *gx_scan_path(PlannerInfo *root, RelOptInfo *rel,
 extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *columns,
 								const CustomScanMethods *methods);
 
+/* A plan may hold only nodes that PostgreSQL can copy, so a struct travels as a constant. */
+extern Const *gx_scan_pack(const void *bytes, Size size);
+extern const void *gx_scan_unpack(const Const *packed);
+
+/* Clauses in the order in which PostgreSQL tests them, so that the same ones get to raise errors.
+ */
+extern List *gx_cheapest_first(PlannerInfo *root, List *clauses);
+
 /* Zeroed executor state of size bytes, which begins with a CustomScanState. */
 extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
 

@@ -107,6 +107,7 @@ write_request(const GxCall *call)
 						  .tentative = is_tentative(call),
 						  .request_size = call->request_size,
 						  .work_limit = gx_work_limit(call),
+						  .patience = call->patience,
 						  .local_cost = gx_device == GX_DEVICE_GPU ? HUGE_VAL : call->local_cost};
 	const GxCallInput *end = call->inputs + call->ninputs;
 	GxRequestHead *written;
@@ -159,15 +160,21 @@ refuse(const char *reason)
 			errhint("Set gpu_index.device to auto to fall back to the CPU."));
 }
 
+static double
+cost_without_engine(const GxCall *call)
+{
+	return call->patience > 0 ? Min(call->patience, call->local_cost) : call->local_cost;
+}
+
 /* How long the call may wait for the engine to become able to run it. */
 static int64
 patience(const GxCall *call)
 {
 	if (gx_device == GX_DEVICE_GPU || isinf(call->local_cost))
 		return GPU_PATIENCE;
-	return call->local_cost < 100000
+	return cost_without_engine(call) < 100000
 			   ? 0
-			   : (int64) Min(call->local_cost * GX_MICROSECOND, AUTO_PATIENCE);
+			   : (int64) Min(cost_without_engine(call) * GX_MICROSECOND, AUTO_PATIENCE);
 }
 
 static GxQueueKind
@@ -205,6 +212,7 @@ send_request(GxCall *call)
 void
 gx_call_start(GxCall *call)
 {
+	Assert(call->patience == 0 || gx_device != GX_DEVICE_GPU);
 	call->sent =
 		(gx_device == GX_DEVICE_GPU || call->local_cost >= ENGINE_THRESHOLD) && send_request(call);
 }
@@ -252,11 +260,11 @@ static Progress
 await_load(const GxCall *call, GxCallStats *stats, int64 since)
 {
 	/* A pattern always repays a load, so one is under way. Here it would build the whole graph. */
-	bool waits = patience(call) > 0 ||
-				 (call->service == GX_SERVICE_GRAPH && call->local_cost > LOAD_WAIT_THRESHOLD);
+	bool waits = patience(call) > 0 || (call->service == GX_SERVICE_GRAPH &&
+										cost_without_engine(call) > LOAD_WAIT_THRESHOLD);
 
 	if (gx_device != GX_DEVICE_GPU &&
-		(!waits || gx_milliseconds_since(since) * 1000 > call->local_cost))
+		(!waits || gx_milliseconds_since(since) * 1000 > cost_without_engine(call)))
 		return DECLINED;
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, 1,
 					 PG_WAIT_EXTENSION);
@@ -291,7 +299,8 @@ accept_answer(GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 
 	if (answer->outcome == GX_OUTCOME_FAILED)
 	{
-		bool passing = answer->error == GX_ERROR_MEMORY || answer->error == GX_ERROR_DEVICE;
+		bool passing = answer->error == GX_ERROR_MEMORY || answer->error == GX_ERROR_DEVICE ||
+					   answer->error == GX_ERROR_COLD;
 
 		if (answer->error == GX_ERROR_SLOW)
 		{
@@ -317,7 +326,7 @@ accept_answer(GxCall *call, const GxAnswer *answer, GxCallStats *stats)
 static int64
 queue_deadline(const GxCall *call)
 {
-	double wait = call->local_cost * GX_MICROSECOND + QUEUE_PATIENCE;
+	double wait = cost_without_engine(call) * GX_MICROSECOND + QUEUE_PATIENCE;
 
 	if (gx_device == GX_DEVICE_GPU || wait > (double) (PG_INT64_MAX / 2))
 		return PG_INT64_MAX;
@@ -379,6 +388,9 @@ gx_call_finish(GxCall *call)
 		return;
 	if (gx_device == GX_DEVICE_GPU)
 		refuse(gx_client_trouble());
+	call->cold = cost_without_engine(call) < call->local_cost;
+	if (call->cold)
+		return;
 	gx_call_local(call);
 	gx_client_count_local();
 }

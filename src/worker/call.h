@@ -57,9 +57,16 @@ typedef struct GxCall
 	bool has_one_vector; /* to search for, in a pass that other backends' jobs can share */
 	GxCallStats *stats;	 /* may be NULL */
 
+	/*
+	 * Unless 0, the caller has another way to the answer, and would rather take it than spend more
+	 * than so many microseconds on loading and building.
+	 */
+	double patience;
+
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
 	void *reply;
 	size_t reply_size;
+	bool cold; /* there is no reply, for want of patience */
 
 	/* private */
 	bool sent;

@@ -14,7 +14,7 @@ use Test::More;
 
 my @NODES = (
 	qw(GpuIndexRows GpuIndexRank GpuIndexSort GpuIndexCount GpuIndexGroups GpuIndexBatch),
-	qw(GpuJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
+	qw(GpuJoin GpuRowJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
 	'Index Scan', 'Bitmap Index Scan', 'Gather', device() eq 'gpu' ? 'GPU' : ());
 my $MOST_FAILURES = 20;
 

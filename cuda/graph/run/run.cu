@@ -4,6 +4,7 @@
  */
 #include "core/graph/algorithm/device.h"
 #include "core/graph/count/device.h"
+#include "core/graph/rowjoin/device.h"
 #include "core/graph/run/run.h"
 #include "graph/factor/team.cuh"
 #include "graph/join/join.cuh"
@@ -26,6 +27,7 @@ gx_graph_run_gpu(GxCudaStream *stream, GxJob *job)
 	device.filter = &gx_filter_gpu;
 	device.join = &join;
 	device.algorithms = &gx_algorithms_gpu;
+	device.rows = &gx_row_device_gpu;
 	device.stream = stream;
 	device.costs = gx_graph_tuning.gpu;
 	device.holds = holds;

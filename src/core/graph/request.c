@@ -2,7 +2,7 @@
  * request.c
  *	  Building and checking graph requests.
  */
-#include "core/graph/request.h"
+#include "core/graph/request_check.h"
 #include "core/sort.h"
 
 #define MAX_LABEL_TESTS 4096
@@ -57,23 +57,6 @@ gx_message_append_mask(GxBuffer *buffer, const GxPageMask *mask)
 }
 
 static void
-require(bool test, const char *what)
-{
-	if (!test)
-		gx_fail(GX_ERROR_INVALID, "malformed graph request: %s", what);
-}
-
-/* Returns a span's elements, once they are known to lie inside the request. */
-static const void *
-elements_of(const GxJob *job, GxSpan span, size_t size, uint32_t limit, const char *what)
-{
-	require(span.count <= limit && span.offset % 8 == 0 && span.offset <= job->request_size &&
-				span.count <= (job->request_size - span.offset) / size,
-			what);
-	return GX_SPAN(uint8_t, job->request, span);
-}
-
-static void
 check_mask(const GxJob *job, GxSpan span)
 {
 	const void *packed = elements_of(job, span, 1, UINT32_MAX, "mask");
@@ -88,7 +71,7 @@ check_relations(const GxJob *job, const GxGraphRequest *request)
 	const GxRelation *relations = elements_of(job, request->relations, sizeof(GxRelation),
 											  GX_PATTERN_MAX_RELATIONS, "relations");
 
-	require(request->relations.count > 0, "relations");
+	require(request->relations.count + request->row_join.count > 0, "relations");
 	for (uint32_t i = 0; i < request->relations.count; i++)
 	{
 		const GxRelationPart *parts =
@@ -103,7 +86,9 @@ check_relations(const GxJob *job, const GxGraphRequest *request)
 			check_mask(job, parts[j].mask);
 		}
 	}
-	require(!relations[0].vertices || (request->flags & GX_GRAPH_INDUCED) == 0, "relations");
+	require((request->flags & GX_GRAPH_INDUCED) == 0 ||
+				(request->relations.count > 0 && !relations[0].vertices),
+			"relations");
 }
 
 static void
@@ -336,7 +321,8 @@ gx_graph_request_check(const GxJob *job)
 	check_relations(job, request);
 	if (request->algorithm.count > 0)
 		check_algorithm(job, request);
-	if (request->algorithm.count > 0 || request->action == GX_GRAPH_PREWARM)
+	if (request->algorithm.count + request->row_join.count > 0 ||
+		request->action == GX_GRAPH_PREWARM)
 		return request;
 	require(request->nvertices > 0 && request->nvertices <= GX_PATTERN_MAX_VERTICES, "vertices");
 	check_pattern(job, request);
@@ -352,6 +338,9 @@ gx_graph_local_cost(const GxGraphRequest *request, double rows)
 	double build = 50 + rows * 0.1;
 	double edges = request->edges.count;
 
+	/* What lies before a row join in its request is mostly given rows. */
+	if (request->row_join.count > 0)
+		return build / 2 + request->row_join.offset * 0.005;
 	if (request->algorithm.count > 0)
 		return 2 * build;
 	if (request->action == GX_GRAPH_PLAN || request->binds.count > 0)
@@ -384,6 +373,9 @@ is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 bool
 gx_graph_prefers_cpu(const GxGraphRequest *request, double rows, double wedges)
 {
+	/* A row join knows its work before each step, and so gives way at little cost. */
+	if (request->row_join.count > 0)
+		return request->action != GX_GRAPH_PREWARM && !request->cursor.started;
 	if (request->algorithm.count > 0)
 		return rows <= FEW_ROWS || is_narrow_search(gx_graph_algorithm(request), rows, wedges);
 	for (uint32_t i = 0; i < request->binds.count; i++)

@@ -36,7 +36,8 @@ typedef struct GxRelationPart
 {
 	uint32_t first_segment;
 	uint32_t nsegments;
-	GxSpan mask; /* a resolved GxPageMask, packed */
+	GxSpan mask;	   /* a resolved GxPageMask, packed */
+	uint32_t reversed; /* for a row join: 1 if its ends change places */
 } GxRelationPart;
 
 /* The rows of one index. All relations of a request share their ids. */
@@ -295,6 +296,7 @@ typedef struct GxGraphRequest
 	GxSpan row_choices;		/* GxRowChoice */
 	GxSpan row_comparisons; /* GxRowComparison */
 	GxSpan algorithm;		/* one GxAlgorithm, or none */
+	GxSpan row_join;		/* one GxRowJoin (rowjoin/request.h), or none */
 	GxGraphCursor cursor;
 } GxGraphRequest;
 
@@ -320,6 +322,7 @@ typedef struct GxStepReport
 typedef enum GxGraphMethod
 {
 	GX_METHOD_JOIN,
+	GX_METHOD_ROWS, /* a row join, whose steps are tables */
 	GX_METHOD_CLIQUES,
 	GX_METHOD_TRIANGLES,
 	GX_METHOD_WEDGES,

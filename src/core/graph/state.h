@@ -25,6 +25,7 @@ typedef struct GxRunDevice
 	const struct GxFilterDevice *filter;
 	const struct GxJoinDevice *join;
 	const struct GxAlgorithmDevice *algorithms;
+	const struct GxRowDevice *rows;
 	struct GxCudaStream *stream; /* NULL for the CPU */
 	GxCosts costs;
 

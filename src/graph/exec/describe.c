@@ -36,7 +36,7 @@ add_constant(Description *description, const GxJoinSpec *spec, const GxJoinConst
 		description->binds[description->nbinds++] = (GxBind){.vertex = 0};
 }
 
-/* A table's rows multiply the matches, unless the engine or a fetch picks them one by one. */
+/* A table's rows multiply the matches, unless a fetch picks them one by one. */
 static uint8
 edge_flags(const GxJoinTable *table)
 {
@@ -47,7 +47,7 @@ edge_flags(const GxJoinTable *table)
 		case GX_ROLE_OPTIONAL:
 			return GX_EDGE_MULTIPLIES | GX_EDGE_OPTIONAL;
 		case GX_ROLE_INNER:
-			return table->fetched || table->fields != 0 ? 0 : GX_EDGE_MULTIPLIES;
+			return table->fetched ? 0 : GX_EDGE_MULTIPLIES;
 		default:
 			return 0;
 	}
@@ -92,10 +92,6 @@ gx_join_describe(GxQuery *query, void *arg)
 		gx_message_append(message, description.binds, description.nbinds, sizeof(GxBind));
 	request.comparisons =
 		gx_message_append(message, spec->comparisons, spec->ncomparisons, sizeof(GxComparison));
-	request.outputs =
-		gx_message_append(message, scan->outputs,
-						  scan->failing == GX_NO_TABLE ? scan->noutputs : scan->nall_outputs, 1);
+	request.outputs = gx_message_append(message, scan->outputs, scan->noutputs, 1);
 	*gx_graph_request(message) = request;
-	if (scan->values != NULL)
-		gx_row_values_describe(scan->values, query, scan->failing);
 }

@@ -27,14 +27,13 @@ table_name(const GxJoinScan *scan, int table)
 	return name_of(scan, scan->spec.nvertices + table);
 }
 
-/* first is where the names of the compared things start. */
 static char *
-comparison_text(const GxJoinScan *scan, GxComparison comparison, int first)
+comparison_text(const GxJoinScan *scan, GxComparison comparison)
 {
 	static const char *const operators[] = {"<>", "<", "<="};
 
-	return psprintf("%s %s %s", name_of(scan, first + comparison.left), operators[comparison.kind],
-					name_of(scan, first + comparison.right));
+	return psprintf("%s %s %s", name_of(scan, comparison.left), operators[comparison.kind],
+					name_of(scan, comparison.right));
 }
 
 /* The pattern, much as gpu_match would take it, with each edge named after its table. */
@@ -51,14 +50,10 @@ pattern_text(const GxJoinScan *scan)
 										table_name(scan, i),
 										vertex_name(scan, spec->tables[i].vertex[GX_TARGET])));
 	for (int i = 0; i < spec->ncomparisons; i++)
-		parts = lappend(parts, comparison_text(scan, spec->comparisons[i], 0));
-	for (int i = 0; i < spec->nvalue_comparisons; i++)
-		parts = lappend(parts, comparison_text(scan, spec->value_comparisons[i],
-											   spec->nvertices + spec->ntables));
+		parts = lappend(parts, comparison_text(scan, spec->comparisons[i]));
 	return parts;
 }
 
-/* A step matches a vertex, or picks a table's row. */
 static void
 explain_steps(const GxJoinScan *scan, ExplainState *es)
 {
@@ -67,9 +62,6 @@ explain_steps(const GxJoinScan *scan, ExplainState *es)
 
 	for (int i = 0; i < spec->nvertices; i++)
 		names[i] = vertex_name(scan, i);
-	for (int i = 0; i < spec->ntables; i++)
-		if (spec->tables[i].fields != 0)
-			names[spec->nvertices + spec->tables[i].choice] = table_name(scan, i);
 	gx_query_explain(scan->profile, names, es);
 }
 

@@ -22,12 +22,17 @@
 
 #define NO_RELATION GX_JOIN_MAX_TABLES
 
-/* The rows of a relation that have two ends, or the one that lies at a place. */
+typedef struct GxRowPlace
+{
+	uint64 leaf : 16;
+	uint64 tid : 48;
+} GxRowPlace;
+
+/* The rows of a relation that have two ends. */
 typedef struct Sought
 {
 	GxKey ends[2];
 	uint32 relation;
-	uint32 by_place;
 } Sought;
 
 typedef struct CacheEntry
@@ -41,28 +46,20 @@ typedef struct CacheEntry
 static inline bool
 same_rows(Sought a, Sought b)
 {
-	return a.ends[0] == b.ends[0] && a.ends[1] == b.ends[1] && a.relation == b.relation &&
-		   a.by_place == b.by_place;
+	return a.ends[0] == b.ends[0] && a.ends[1] == b.ends[1] && a.relation == b.relation;
 }
 
 #define SH_PREFIX cache
 #define SH_ELEMENT_TYPE CacheEntry
 #define SH_KEY_TYPE Sought
 #define SH_KEY sought
-#define SH_HASH_KEY(table, key) gx_row_bucket((key).ends[0], (key).ends[1] ^ (key).relation, 32)
+#define SH_HASH_KEY(table, key)                                                                    \
+	((uint32) gx_mix(gx_mix((key).ends[0]) + (key).ends[1] + (key).relation))
 #define SH_EQUAL(table, a, b) same_rows(a, b)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
-
-/* Reads one leaf for one table. */
-typedef struct Reader
-{
-	IndexFetchTableData *heap; /* NULL until it is needed */
-	TupleTableSlot *slot;
-	GxTid held; /* the row in the slot, or 0 */
-} Reader;
 
 /* Where a column of a relation goes in the scan's tuple. */
 typedef struct Output
@@ -78,7 +75,7 @@ typedef struct Table
 	List *columns; /* that any table of the relation needs: their numbers in each leaf */
 	Output *outputs;
 	int noutputs;
-	Reader *readers;
+	GxLeafReader *readers;
 
 	/* The rows of the latest seek: cells that are cached, or else places to read. */
 	Sought sought;
@@ -103,6 +100,50 @@ struct GxFetches
 	int64 uncached_seeks; /* seeks until caching starts */
 	uint64 hits;
 };
+
+GxLeafReader *
+gx_leaf_readers(const GxIndexTree *tree)
+{
+	GxLeafReader *readers = palloc(tree->nleaves * sizeof(GxLeafReader));
+
+	for (int leaf = 0; leaf < tree->nleaves; leaf++)
+		readers[leaf] = (GxLeafReader){tree->leaves[leaf].heap, CurrentMemoryContext};
+	return readers;
+}
+
+void
+gx_leaf_readers_end(GxLeafReader *readers, int count)
+{
+	for (GxLeafReader *reader = readers; reader < readers + count; reader++)
+		if (reader->fetch != NULL)
+		{
+			ExecDropSingleTupleTableSlot(reader->slot);
+			table_index_fetch_end(reader->fetch);
+		}
+}
+
+TupleTableSlot *
+gx_leaf_read(GxLeafReader *reader, GxTid tid, Snapshot snapshot)
+{
+	ItemPointerData pointer;
+	bool again = false;
+
+	if (reader->fetch == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(reader->context);
+
+		reader->fetch = gx_index_fetch_begin(reader->heap);
+		reader->slot = table_slot_create(reader->heap, NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	if (reader->held == tid)
+		return reader->slot;
+	gx_tid_to_pointer(tid, &pointer);
+	reader->held =
+		table_index_fetch_tuple(reader->fetch, &pointer, snapshot, reader->slot, &again, NULL) ? tid
+																							   : 0;
+	return reader->held != 0 ? reader->slot : NULL;
+}
 
 /* The position of a column among those of a relation, to which it is added if it is new. */
 static int
@@ -140,7 +181,7 @@ gx_fetches_begin(const GxQuery *query, const GxJoinSpec *spec, List *numbers, Da
 			table->relation = spec->tables[spec->columns[i].subject].relation;
 			table->input = &query->inputs[table->relation];
 			table->outputs = palloc(spec->ncolumns * sizeof(Output));
-			table->readers = palloc0(table->input->tree->nleaves * sizeof(Reader));
+			table->readers = gx_leaf_readers(table->input->tree);
 			table->sought.relation = NO_RELATION;
 			gx_buffer_init(&table->places);
 			gx_buffer_extend(&table->places, 0); /* allocates in this context, not a row's */
@@ -158,12 +199,8 @@ void
 gx_fetches_end(GxFetches *fetches)
 {
 	for (Table *table = fetches->tables; table < fetches->tables + GX_JOIN_MAX_TABLES; table++)
-		for (int leaf = 0; table->input != NULL && leaf < table->input->tree->nleaves; leaf++)
-			if (table->readers[leaf].heap != NULL)
-			{
-				ExecDropSingleTupleTableSlot(table->readers[leaf].slot);
-				table_index_fetch_end(table->readers[leaf].heap);
-			}
+		if (table->input != NULL)
+			gx_leaf_readers_end(table->readers, table->input->tree->nleaves);
 }
 
 /* If few of the rows were met again, the cache stays off for several times as long. */
@@ -207,47 +244,12 @@ add_places(const GxGraphKeys *keys, Table *table, int leaf, int segment)
 static void
 find_places(const GxFetches *fetches, Table *table)
 {
-	const GxKey *ends = table->sought.ends;
-
 	table->places.sink.size = 0;
-	if (table->sought.by_place)
-		gx_sink_write(&table->places.sink, &(GxRowPlace){ends[0], ends[1]}, sizeof(GxRowPlace));
-	else
-		for (int leaf = 0; leaf < table->input->tree->nleaves; leaf++)
-			for (int i = 0; i < gx_query_segment_count(table->input, leaf); i++)
-				add_places(&fetches->query->keys, table, leaf,
-						   gx_query_segment(table->input, leaf, i));
+	for (int leaf = 0; leaf < table->input->tree->nleaves; leaf++)
+		for (int i = 0; i < gx_query_segment_count(table->input, leaf); i++)
+			add_places(&fetches->query->keys, table, leaf, gx_query_segment(table->input, leaf, i));
 	table->cells = NULL;
 	table->count = table->places.sink.size / sizeof(GxRowPlace);
-}
-
-/* The row at a place, or NULL. A scan gave the version's own TID, and the index its HOT chain's. */
-static TupleTableSlot *
-read_row(const GxFetches *fetches, Table *table, GxRowPlace place)
-{
-	Reader *reader = &table->readers[place.leaf];
-	Snapshot snapshot = fetches->query->snapshot;
-	ItemPointerData pointer;
-	bool again = false;
-	bool found;
-
-	if (reader->heap == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(fetches->context);
-
-		reader->heap = gx_index_fetch_begin(table->input->parts[place.leaf].heap);
-		reader->slot = table_slot_create(reader->heap->rel, NULL);
-		MemoryContextSwitchTo(caller);
-	}
-	if (reader->held == place.tid)
-		return reader->slot;
-	gx_tid_to_pointer(place.tid, &pointer);
-	found =
-		table->sought.by_place
-			? table_tuple_fetch_row_version(reader->heap->rel, &pointer, snapshot, reader->slot)
-			: table_index_fetch_tuple(reader->heap, &pointer, snapshot, reader->slot, &again, NULL);
-	reader->held = found ? place.tid : 0;
-	return found ? reader->slot : NULL;
 }
 
 /* Copies the columns of a table's visible rows into the current memory context. */
@@ -261,7 +263,8 @@ copy_rows(const GxFetches *fetches, Table *table, CacheEntry *entry)
 	for (size_t i = 0; i < table->count; i++)
 	{
 		GxRowPlace place = ((const GxRowPlace *) table->places.bytes)[i];
-		TupleTableSlot *row = read_row(fetches, table, place);
+		TupleTableSlot *row =
+			gx_leaf_read(&table->readers[place.leaf], place.tid, fetches->query->snapshot);
 
 		for (int column = 0; row != NULL && column < list_length(table->columns); column++, cell++)
 		{
@@ -297,9 +300,11 @@ add_to_cache(GxFetches *fetches, Table *table)
 	return entry;
 }
 
-static inline void
-seek(GxFetches *fetches, Table *table, Sought sought)
+void
+gx_fetches_seek(GxFetches *fetches, int number, GxKey source, GxKey target)
 {
+	Table *table = &fetches->tables[number];
+	Sought sought = {{source, target}, table->relation};
 	const CacheEntry *entry;
 
 	Assert(table->input != NULL);
@@ -322,29 +327,14 @@ seek(GxFetches *fetches, Table *table, Sought sought)
 	table->count = entry->rows;
 }
 
-void
-gx_fetches_seek(GxFetches *fetches, int number, GxKey source, GxKey target)
-{
-	Table *table = &fetches->tables[number];
-
-	seek(fetches, table, (Sought){{source, target}, table->relation, false});
-}
-
-void
-gx_fetches_seek_row(GxFetches *fetches, int number, GxRowPlace place)
-{
-	Table *table = &fetches->tables[number];
-
-	seek(fetches, table, (Sought){{place.leaf, place.tid}, table->relation, true});
-}
-
 static bool
 read_next(GxFetches *fetches, Table *table)
 {
 	while (table->next < table->count)
 	{
 		GxRowPlace place = ((const GxRowPlace *) table->places.bytes)[table->next++];
-		TupleTableSlot *row = read_row(fetches, table, place);
+		TupleTableSlot *row =
+			gx_leaf_read(&table->readers[place.leaf], place.tid, fetches->query->snapshot);
 
 		if (row == NULL)
 			continue;

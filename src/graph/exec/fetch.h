@@ -5,7 +5,27 @@
 #ifndef GX_GRAPH_EXEC_FETCH_H
 #define GX_GRAPH_EXEC_FETCH_H
 
-#include "graph/exec/values.h"
+#include "executor/tuptable.h"
+
+#include "graph/plan/join.h"
+#include "graph/query.h"
+
+/* Reads one leaf for one table. */
+typedef struct GxLeafReader
+{
+	Relation heap;
+	MemoryContext context;
+	struct IndexFetchTableData *fetch; /* NULL until it is needed */
+	TupleTableSlot *slot;
+	GxTid held; /* the row in the slot, or 0 */
+} GxLeafReader;
+
+/* One for each leaf, in the current memory context. */
+extern GxLeafReader *gx_leaf_readers(const GxIndexTree *tree);
+extern void gx_leaf_readers_end(GxLeafReader *readers, int count);
+
+/* The version that a snapshot sees of the row that an index names, or NULL. */
+extern TupleTableSlot *gx_leaf_read(GxLeafReader *reader, GxTid tid, Snapshot snapshot);
 
 typedef struct GxFetches GxFetches;
 
@@ -22,9 +42,6 @@ extern void gx_fetches_release(GxFetches *fetches);
 
 /* Goes to a table's rows with these ends. */
 extern void gx_fetches_seek(GxFetches *fetches, int table, GxKey source, GxKey target);
-
-/* Goes to one row that a scan returned. */
-extern void gx_fetches_seek_row(GxFetches *fetches, int table, GxRowPlace place);
 
 /* Fills a table's columns from its next visible row. Returns false if it has no more. */
 extern bool gx_fetches_next(GxFetches *fetches, int table);

@@ -5,10 +5,6 @@
  * The engine gives each distinct combination of ids once, with the number of ways in which the
  * tables that are not fetched make it. The rows of the fetched tables are then combined here,
  * depth first, and each check runs as soon as its columns are known.
- *
- * A compared value that overflowed must raise its error only if the answer depends on it. So the
- * join leaves such rows out, and an error query for each table lists the matches that they are in.
- * The first to pass every other comparison and every check raises the error.
  */
 #include "postgres.h"
 
@@ -16,84 +12,67 @@
 #include "miscadmin.h"
 
 #include "graph/exec/scan.h"
+#include "store/visibility/rowset.h"
 
-/* Takes an input's predicate locks, and runs its scans. */
-static void
-prepare_input(GxJoinScan *scan, int number, bool masked)
+void
+gx_join_lock_leaves(const GxIndexTree *tree, Snapshot snapshot)
 {
-	GxQueryInput *input = &scan->inputs[number];
-	int first = list_nth_int(gx_join_item(scan, GX_JOIN_SCANS), number);
-	bool valued = scan->values != NULL && scan->values->relations[number].fields != 0;
-
-	input->filters = masked ? palloc(input->tree->nleaves * sizeof(GxPageMask *)) : NULL;
-	for (int i = 0; i < input->tree->nleaves; i++)
+	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
 	{
-		const GxLeaf *leaf = &input->tree->leaves[i];
-		GxPageMask *mask;
-
 		if (!RelationIsScannable(leaf->heap))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("materialized view \"%s\" has not been populated",
 						   RelationGetRelationName(leaf->heap)));
-		gx_predicate_lock(leaf->heap, leaf->index, scan->base.ss.ps.state->es_snapshot);
-		if (first < 0)
-			continue;
-		mask =
-			gx_join_scan_leaf(list_nth(scan->base.custom_ps, first + i), masked ? leaf->heap : NULL,
-							  valued ? scan->values : NULL, number, i);
-		if (masked)
-			input->filters[i] = mask;
+		gx_predicate_lock(leaf->heap, leaf->index, snapshot);
 	}
 }
 
+/* The rows whose TIDs a plan returns. */
+static GxPageMask *
+scan_mask(PlanState *plan, Relation heap)
+{
+	GxRowSet rows;
+	MemoryContext caller;
+	bool null;
+
+	gx_row_set_init(&rows);
+	gx_buffer_extend(&rows.pages, 0); /* allocates in this context */
+	caller = MemoryContextSwitchTo(plan->state->es_query_cxt);
+	for (TupleTableSlot *slot = ExecProcNode(plan); !TupIsNull(slot); slot = ExecProcNode(plan))
+		gx_row_set_add(&rows, gx_tid_from_pointer(
+								  (ItemPointer) DatumGetPointer(slot_getattr(slot, 1, &null))));
+	MemoryContextSwitchTo(caller);
+	return gx_row_set_mask(&rows, heap);
+}
+
 static void
-prepare_inputs(GxJoinScan *scan)
+prepare_input(GxJoinScan *scan, int number)
+{
+	GxQueryInput *input = &scan->inputs[number];
+	int first = list_nth_int(gx_join_item(scan, GX_JOIN_SCANS), number);
+
+	gx_join_lock_leaves(input->tree, scan->base.ss.ps.state->es_snapshot);
+	input->filters = first >= 0 ? palloc(input->tree->nleaves * sizeof(GxPageMask *)) : NULL;
+	for (int i = 0; first >= 0 && i < input->tree->nleaves; i++)
+		input->filters[i] =
+			scan_mask(list_nth(scan->base.custom_ps, first + i), input->tree->leaves[i].heap);
+}
+
+static void
+start_pass(GxJoinScan *scan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(scan->pass_context);
-	const GxJoinSpec *spec = &scan->spec;
 
-	if (spec->nfields > 0)
-		scan->values = gx_row_values_begin(spec, scan->inputs, gx_join_item(scan, GX_JOIN_FIELDS));
-
-	/* Relations are numbered in the order of their first tables. */
-	for (int table = 0, relation = 0; relation < spec->nrelations; table++)
-		if (spec->tables[table].relation == relation)
-			prepare_input(scan, relation++, spec->tables[table].masked);
-	if (scan->values != NULL)
-		gx_row_values_finish(scan->values);
-	MemoryContextSwitchTo(caller);
-}
-
-static void
-end_query(GxJoinScan *scan)
-{
-	if (scan->query == NULL)
-		return;
-	if (scan->nfetched > 0)
-		gx_fetches_end(scan->fetches);
-	gx_query_end(scan->query);
-	MemoryContextReset(scan->query_context);
-	scan->query = NULL;
-	scan->repeats = 0;
-	scan->depth = 0;
-}
-
-/* Starts the join itself, or the error query for a table in whose rows some value failed. */
-static void
-start_query(GxJoinScan *scan, int failing)
-{
-	MemoryContext caller = MemoryContextSwitchTo(scan->query_context);
-
-	end_query(scan);
-	scan->failing = failing;
+	for (int i = 0; i < scan->spec.nrelations; i++)
+		prepare_input(scan, i);
 	scan->query = palloc(sizeof(GxQuery));
 	*scan->query = (GxQuery){.inputs = scan->inputs,
 							 .ninputs = scan->spec.nrelations,
 							 .snapshot = scan->base.ss.ps.state->es_snapshot,
-							 .action = failing == GX_NO_TABLE ? scan->spec.action : GX_GRAPH_LIST,
-							 .saturates = !scan->spec.counted || failing != GX_NO_TABLE,
+							 .action = scan->spec.action,
+							 .saturates = !scan->spec.counted,
 							 .rows_wanted = scan->spec.rows_wanted,
-							 .profile = failing == GX_NO_TABLE ? scan->profile : NULL,
+							 .profile = scan->profile,
 							 .describe = gx_join_describe,
 							 .arg = scan};
 	gx_query_start(scan->query);
@@ -109,9 +88,16 @@ start_query(GxJoinScan *scan, int failing)
 void
 gx_join_end_pass(GxJoinScan *scan)
 {
-	end_query(scan);
+	if (scan->query == NULL)
+		return;
+	if (scan->nfetched > 0)
+		gx_fetches_end(scan->fetches);
+	gx_query_end(scan->query);
 	MemoryContextReset(scan->pass_context);
-	scan->started = scan->finished = false;
+	scan->query = NULL;
+	scan->repeats = 0;
+	scan->depth = 0;
+	scan->finished = false;
 }
 
 /* Fills the scan's tuple. A node above may rewrite the slot's arrays, so these are only a copy. */
@@ -160,13 +146,6 @@ read_match(GxJoinScan *scan)
 	return scan->match != NULL;
 }
 
-static const GxValuedRow *
-chosen_row(const GxJoinScan *scan, const GxJoinTable *table)
-{
-	return gx_chosen_row(scan->values, table,
-						 scan->match[scan->places[scan->spec.nvertices + table->choice]]);
-}
-
 /* Goes down to the next fetched table's rows for the current match. */
 static void
 descend(GxJoinScan *scan)
@@ -177,22 +156,8 @@ descend(GxJoinScan *scan)
 	Assert(scan->depth < scan->nfetched);
 	if (scan->depth++ == 0)
 		gx_fetches_release(scan->fetches);
-	if (table->fields != 0)
-		gx_fetches_seek_row(scan->fetches, number, chosen_row(scan, table)->place);
-	else
-		gx_fetches_seek(scan->fetches, number, scan->match[scan->places[table->vertex[GX_SOURCE]]],
-						scan->match[scan->places[table->vertex[GX_TARGET]]]);
-}
-
-/* Whether an error query's match passes the comparisons that the engine left out. */
-static bool
-passes_comparisons(const GxJoinScan *scan)
-{
-	const GxValuedRow *rows[GX_JOIN_MAX_TABLES];
-
-	for (int i = 0; i < scan->spec.ntables; i++)
-		rows[i] = scan->spec.tables[i].fields != 0 ? chosen_row(scan, &scan->spec.tables[i]) : NULL;
-	return gx_row_values_agree(scan->values, rows);
+	gx_fetches_seek(scan->fetches, number, scan->match[scan->places[table->vertex[GX_SOURCE]]],
+					scan->match[scan->places[table->vertex[GX_TARGET]]]);
 }
 
 /* Moves to the next combination of a match and fetched rows that passes the checks. */
@@ -209,42 +174,12 @@ advance(GxJoinScan *scan)
 		}
 		if (scan->depth == 0 && !read_match(scan))
 			return false;
-		if ((scan->failing != GX_NO_TABLE && !passes_comparisons(scan)) || !passes_checks(scan))
+		if (!passes_checks(scan))
 			continue;
 		if (scan->depth == scan->nfetched)
 			return true;
 		descend(scan);
 	}
-}
-
-static void
-raise_failures(GxJoinScan *scan)
-{
-	for (int i = 0; i < scan->spec.ntables && scan->values != NULL; i++)
-	{
-		const GxJoinTable *table = &scan->spec.tables[i];
-
-		if ((table->fields & scan->values->failed) == 0)
-			continue;
-		start_query(scan, i);
-		if (advance(scan))
-			ReThrowError(
-				scan->values
-					->errors[gx_lowest_bit(chosen_row(scan, table)->failed & table->fields)]);
-	}
-}
-
-/*
- * A count would be wrong without the failed rows. Other rows come first, and may satisfy a LIMIT.
- */
-static void
-start_pass(GxJoinScan *scan)
-{
-	scan->started = true;
-	prepare_inputs(scan);
-	if (scan->spec.counted)
-		raise_failures(scan);
-	start_query(scan, GX_NO_TABLE);
 }
 
 /* Moves to the next distinct tuple. Returns false at the end. */
@@ -253,7 +188,7 @@ next_tuple(GxJoinScan *scan)
 {
 	const GxJoinSpec *spec = &scan->spec;
 
-	if (!scan->started)
+	if (scan->query == NULL)
 		start_pass(scan);
 	if (scan->finished)
 		return false;
@@ -265,8 +200,6 @@ next_tuple(GxJoinScan *scan)
 	else if (!advance(scan))
 	{
 		scan->finished = true;
-		if (!spec->counted)
-			raise_failures(scan);
 		return false;
 	}
 

@@ -10,9 +10,9 @@
 #include "graph/exec/scan.h"
 #include "scan/scan.h"
 
-/* Opens some partitions' indexes as one tree. The executor has checked the privileges. */
-static GxIndexTree *
-open_tree(GxJoinScan *scan, List *indexes)
+/* The executor has checked the privileges. */
+GxIndexTree *
+gx_join_open_leaves(List *indexes, List **opened)
 {
 	GxIndexTree *tree = palloc0(sizeof(GxIndexTree));
 	ListCell *cell;
@@ -22,7 +22,7 @@ open_tree(GxJoinScan *scan, List *indexes)
 	{
 		GxIndexTree *leaf = gx_index_tree_open(lfirst_oid(cell), &gx_graph_method, GX_ACCESS_NONE);
 
-		scan->opened = lappend(scan->opened, leaf);
+		*opened = lappend(*opened, leaf);
 		tree->leaves[tree->nleaves++] = leaf->leaves[0];
 	}
 	return tree;
@@ -39,8 +39,8 @@ open_inputs(GxJoinScan *scan)
 
 		while (!equal(list_nth(indexes, twin), list_nth(indexes, i)))
 			twin++;
-		scan->inputs[i].tree =
-			twin < i ? scan->inputs[twin].tree : open_tree(scan, list_nth(indexes, i));
+		scan->inputs[i].tree = twin < i ? scan->inputs[twin].tree
+										: gx_join_open_leaves(list_nth(indexes, i), &scan->opened);
 	}
 	for (int i = 0; i < scan->spec.ntables; i++)
 		scan->inputs[scan->spec.tables[i].relation].null_ends = scan->spec.tables[i].null_ends;
@@ -49,10 +49,10 @@ open_inputs(GxJoinScan *scan)
 static void
 add_output(GxJoinScan *scan, int vertex)
 {
-	if (memchr(scan->outputs, vertex, scan->nall_outputs) != NULL)
+	if (memchr(scan->outputs, vertex, scan->noutputs) != NULL)
 		return;
-	scan->places[vertex] = (uint8) scan->nall_outputs;
-	scan->outputs[scan->nall_outputs++] = (uint8) vertex;
+	scan->places[vertex] = (uint8) scan->noutputs;
+	scan->outputs[scan->noutputs++] = (uint8) vertex;
 }
 
 static void
@@ -72,7 +72,7 @@ prepare_columns(GxJoinScan *scan)
 		}
 }
 
-/* A fetch finds a table's rows by its choice if it has one, and otherwise by its ends. */
+/* A fetch finds a table's rows by its ends. */
 static void
 prepare_fetches(GxJoinScan *scan)
 {
@@ -85,15 +85,9 @@ prepare_fetches(GxJoinScan *scan)
 		if (!table->fetched)
 			continue;
 		for (int end = 0; end < 2; end++)
-			add_output(scan,
-					   table->fields != 0 ? spec->nvertices + table->choice : table->vertex[end]);
+			add_output(scan, table->vertex[end]);
 		scan->fetched[scan->nfetched++] = i;
 	}
-
-	/* The join itself lists only the outputs so far. */
-	scan->noutputs = scan->nall_outputs;
-	for (int i = 0; i < spec->nchoices; i++)
-		add_output(scan, spec->nvertices + i);
 }
 
 static List *
@@ -122,11 +116,9 @@ static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
 	GxJoinScan *scan = (GxJoinScan *) node;
-	const Const *packed = gx_join_item(scan, GX_JOIN_SPEC);
 	ListCell *cell;
 
-	Assert(VARSIZE(DatumGetPointer(packed->constvalue)) == VARHDRSZ + sizeof(GxJoinSpec));
-	memcpy(&scan->spec, VARDATA(DatumGetPointer(packed->constvalue)), sizeof(GxJoinSpec));
+	memcpy(&scan->spec, gx_scan_unpack(gx_join_item(scan, GX_JOIN_SPEC)), sizeof(GxJoinSpec));
 	foreach(cell, gx_join_plan(scan)->custom_plans)
 		node->custom_ps = lappend(node->custom_ps, ExecInitNode(lfirst(cell), estate, flags));
 	open_inputs(scan);
@@ -135,8 +127,6 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	prepare_expressions(scan);
 	scan->pass_context =
 		AllocSetContextCreate(estate->es_query_cxt, "GpuJoin pass", ALLOCSET_DEFAULT_SIZES);
-	scan->query_context =
-		AllocSetContextCreate(estate->es_query_cxt, "GpuJoin query", ALLOCSET_DEFAULT_SIZES);
 	if (estate->es_instrument != 0)
 		scan->profile = palloc0(sizeof(GxQueryProfile));
 }

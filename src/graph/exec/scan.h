@@ -18,23 +18,16 @@ typedef struct GxJoinScan
 	GxValueWriter *writers;					   /* by column */
 	GxQueryProfile *profile;
 
-	uint8 outputs[GX_PATTERN_MAX_VERTICES]; /* the vertices and choices that the engine lists */
+	uint8 outputs[GX_PATTERN_MAX_VERTICES]; /* the vertices that the engine lists */
 	uint8 places[GX_PATTERN_MAX_VERTICES];	/* of those in outputs */
 	int noutputs;
-	int nall_outputs; /* an error query lists every choice too */
 	int fetched[GX_JOIN_MAX_TABLES];
 	int nfetched;
 
-	/*
-	 * One pass: the scans' results, then a query for the join and one for each table with errors.
-	 */
+	/* One pass: the scans' results, and the query. */
 	MemoryContext pass_context;
-	MemoryContext query_context;
-	bool started;
 	bool finished;
-	GxRowValues *values; /* NULL if none are compared */
 	GxQuery *query;
-	int failing;		/* the table whose errors the query looks for, or GX_NO_TABLE */
 	GxFetches *fetches; /* NULL if no table is fetched */
 
 	/* The current row. */
@@ -58,12 +51,11 @@ gx_join_item(const GxJoinScan *scan, GxJoinItem item)
 	return list_nth(gx_join_plan(scan)->custom_private, item);
 }
 
-/*
- * mask.c: runs the scan of a relation's leaf, and adds its rows to values unless that is NULL.
- * Returns them as a mask if it is given the table.
- */
-extern GxPageMask *gx_join_scan_leaf(PlanState *plan, Relation masked, GxRowValues *values,
-									 int relation, int leaf);
+/* scan.c: opens some partitions' indexes as one tree, and adds the trees to close to a list. */
+extern GxIndexTree *gx_join_open_leaves(List *indexes, List **opened);
+
+/* run.c: makes the checks of a scan of a tree's tables, and takes its predicate locks. */
+extern void gx_join_lock_leaves(const GxIndexTree *tree, Snapshot snapshot);
 
 /* describe.c: the query's describe function. */
 extern void gx_join_describe(GxQuery *query, void *scan);

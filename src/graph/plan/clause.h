@@ -21,6 +21,14 @@ typedef struct GxKeyTest
 
 extern GxKeyTest gx_key_test(const RestrictInfo *clause);
 
+/* Whether PostgreSQL could join two relations on a clause by hashing or merging. */
+static inline bool
+gx_is_join_equality(const RestrictInfo *clause)
+{
+	return clause->can_join &&
+		   (clause->mergeopfamilies != NIL || OidIsValid(clause->hashjoinoperator));
+}
+
 /* The side on which a column stands that must equal the same values in every row, or -1. */
 extern int gx_pinned_side(const GxKeyTest *test);
 

@@ -28,10 +28,7 @@
 #define UNSURE_ROW_COST 0.3	   /* checking a row on a page that is not all-visible */
 #define SELECTED_ROW_COST 0.5  /* putting a row that passed a filter in the mask */
 #define NULL_END_COST 4.0	   /* making an edge of a row with a NULL end */
-#define VALUED_ROW_COST 3.0	   /* handing the engine a row whose values it compares */
-#define RANK_COST 15.0		   /* sorting a compared value that is not its own key */
 #define PARTIAL_MATCH_COST 0.1 /* a row of an intermediate result, in the engine */
-#define CHOICE_COST 0.8		   /* finding the values of one table for a match */
 #define MATCH_COST 2.0		   /* listing a match and making its tuple */
 #define REPEAT_COST 0.3		   /* giving the same tuple again */
 #define FETCH_COST 16.0		   /* finding and reading one table's row for a match */
@@ -68,7 +65,7 @@ is_walk(const GxJoinPattern *pattern)
 	uint64 reached = 0;
 
 	for (int i = 0; i < spec->ntables; i++)
-		if (gx_join_is_scanned(pattern, i) ||
+		if (pattern->spec.tables[i].masked ||
 			memchr(spec->tables[i].vertex, GX_ANY_VERTEX, 2) != NULL)
 			return false;
 	for (int i = 0; i < spec->nconstants; i++)
@@ -91,8 +88,12 @@ walk_cost(const GxJoinPattern *pattern, double matches)
 {
 	Cost cost = pattern->parameter != NULL ? LOOP_COST * cpu_tuple_cost
 										   : gx_join_least_walk_cost(pattern->spec.ntables);
+	bool alone = pattern->spec.ntables == 1;
 
-	if (matches > WALK_ROWS || !is_walk(pattern))
+	/* A walk that meets a hub needs the engine, which may be cold. A B-tree would be safer. */
+	for (int i = 0; i < pattern->spec.ntables && !alone; i++)
+		alone = gx_join_is_looked_up(pattern->members[i].rel);
+	if (!alone || matches > WALK_ROWS || !is_walk(pattern))
 		return INFINITY;
 	for (int i = 0; i < pattern->spec.ntables; i++)
 	{
@@ -115,24 +116,6 @@ match_cost(const GxJoinSpec *spec)
 		if (spec->tables[i].fetched)
 			cost += FETCH_COST * cpu_tuple_cost + FETCH_MISSES * random_page_cost;
 	return cost;
-}
-
-/* What the join adds to the cost of each row that a table's scan returns. */
-static Cost
-scanned_row_cost(PlannerInfo *root, const GxJoinPattern *pattern, const GxJoinTable *table)
-{
-	double units = SELECTED_ROW_COST * table->masked;
-	List *fields = NIL;
-	QualCost computing;
-
-	for (int i = 0; i < pattern->spec.nfields; i++)
-		if (pattern->spec.fields[i].relation == table->relation)
-		{
-			fields = lappend(fields, linitial(list_nth(pattern->fields, i)));
-			units += RANK_COST * OidIsValid(pattern->spec.fields[i].less);
-		}
-	cost_qual_eval(&computing, fields, root);
-	return (units + VALUED_ROW_COST * (fields != NIL)) * cpu_tuple_cost + computing.per_tuple;
 }
 
 /* The engine's cost over so many rows, before any match. Groups take a pass over all vertices. */
@@ -168,14 +151,14 @@ reading_cost(PlannerInfo *root, const GxJoinPattern *pattern, List *scans, Cost 
 		{
 			const GxJoinLeaf *leaf = lfirst(cell);
 			Cost each = leaf->index->tuples * cpu_tuple_cost;
-			const Path *scan = gx_join_is_scanned(pattern, i) ? list_nth(scans, scanned++) : NULL;
+			const Path *scan = pattern->spec.tables[i].masked ? list_nth(scans, scanned++) : NULL;
 
 			*nulls += each * NULL_END_COST * gx_join_null_share(root, leaf, table->null_ends);
 			cost += each * (table->masked ? MASKED_ROW_COST
 										  : UNSURE_ROW_COST * (1 - leaf->rel->allvisfrac));
 			if (scan != NULL)
 				cost += scan->total_cost + gx_join_least_scan_cost() +
-						scan->rows * scanned_row_cost(root, pattern, table);
+						scan->rows * SELECTED_ROW_COST * cpu_tuple_cost;
 		}
 	}
 	return cost + trip_cost(&pattern->spec, rows);
@@ -190,8 +173,7 @@ gx_join_cost(PlannerInfo *root, CustomPath *custom, const GxJoinPattern *pattern
 	Cost reading = reading_cost(root, pattern, custom->custom_paths, &nulls);
 	const GxJoinSpec *spec = &pattern->spec;
 	double listed = matches * pattern->overcount;
-	double choices = spec->nchoices * listed / DEFAULT_INEQ_SEL;
-	Cost joining = ((work + listed) * PARTIAL_MATCH_COST + choices * CHOICE_COST) * cpu_tuple_cost;
+	Cost joining = (work + listed) * PARTIAL_MATCH_COST * cpu_tuple_cost;
 	QualCost checks;
 
 	path->rows = matches;

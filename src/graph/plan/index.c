@@ -54,6 +54,36 @@ gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel)
 	return false;
 }
 
+static bool
+level_reads_graph(PlannerInfo *root)
+{
+	for (int table = 1; table < root->simple_rel_array_size; table++)
+		if (root->simple_rel_array[table] != NULL &&
+			root->simple_rel_array[table]->reloptkind == RELOPT_BASEREL &&
+			gx_join_rel_indexed(root, root->simple_rel_array[table]))
+			return true;
+	return false;
+}
+
+/* Finds a CTE's plan as set_cte_pathlist does. */
+bool
+gx_join_reads_graph(PlannerInfo *root, RelOptInfo *rel)
+{
+	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
+	const PlannerInfo *owner = root;
+	ListCell *cte;
+	ListCell *plan;
+
+	if (entry->rtekind != RTE_CTE || entry->self_reference)
+		return gx_join_rel_indexed(root, rel);
+	for (Index level = 0; level < entry->ctelevelsup; level++)
+		owner = owner->parent_root;
+	forboth(cte, owner->parse->cteList, plan, owner->cte_plan_ids)
+		if (strcmp(lfirst_node(CommonTableExpr, cte)->ctename, entry->ctename) == 0)
+			return level_reads_graph(list_nth(root->glob->subroots, lfirst_int(plan) - 1));
+	return false;
+}
+
 AttrNumber
 gx_join_leaf_column(const GxJoinLeaf *leaf, AttrNumber column)
 {
@@ -144,11 +174,15 @@ holds_keys(const GxJoinMember *member, const GxJoinLeaf *leaf, const IndexOptInf
 	if (index->nkeycolumns != model->nkeycolumns)
 		return false;
 	for (int key = 0; key < index->nkeycolumns; key++)
-		if (index->opcintype[key] != model->opcintype[key] ||
+	{
+		int own = leaf->reversed && key <= GX_TARGET ? GX_TARGET - key : key;
+
+		if (own == index->nkeycolumns || index->opcintype[own] != model->opcintype[key] ||
 			(member->keys[key] != 0 &&
-			 (index->indexkeys[key] == 0 ||
-			  index->indexkeys[key] != gx_join_leaf_column(leaf, member->keys[key]))))
+			 (index->indexkeys[own] == 0 ||
+			  index->indexkeys[own] != gx_join_leaf_column(leaf, member->keys[key]))))
 			return false;
+	}
 	return true;
 }
 
@@ -174,6 +208,13 @@ gx_join_null_share(PlannerInfo *root, const GxJoinLeaf *leaf, int ends)
 	return share;
 }
 
+static double
+misfit(PlannerInfo *root, const GxJoinLeaf *leaf, const IndexOptInfo *model)
+{
+	return 2 * (leaf->index->ncolumns != model->ncolumns) +
+		   gx_join_null_share(root, leaf, GX_GRAPH_ENDS);
+}
+
 /* Gives each leaf an index like the model, which belongs to the first, with the fewest NULLs. */
 static bool
 assign_indexes(PlannerInfo *root, GxJoinMember *member, IndexOptInfo *model)
@@ -189,15 +230,17 @@ assign_indexes(PlannerInfo *root, GxJoinMember *member, IndexOptInfo *model)
 		GxJoinLeaf *leaf = lfirst(cell);
 
 		leaf->index = NULL;
-		foreach(candidate, leaf->rel->indexlist)
-		{
-			GxJoinLeaf other = {leaf->rel, leaf->columns, lfirst(candidate)};
+		for (int reversed = 0; reversed <= member->by_rows && leaf->index == NULL; reversed++)
+			foreach(candidate, leaf->rel->indexlist)
+			{
+				GxJoinLeaf other = {leaf->rel, leaf->columns, lfirst(candidate), reversed};
 
-			if (is_usable(root, other.index) && holds_keys(member, leaf, other.index, model) &&
-				(leaf->index == NULL || gx_join_null_share(root, &other, GX_GRAPH_ENDS) <
-											gx_join_null_share(root, leaf, GX_GRAPH_ENDS)))
-				leaf->index = other.index;
-		}
+				if (is_usable(root, other.index) &&
+					holds_keys(member, &other, other.index, model) &&
+					(leaf->index == NULL ||
+					 misfit(root, &other, model) < misfit(root, leaf, model)))
+					*leaf = other;
+			}
 		if (leaf->index == NULL)
 			return false;
 	}
@@ -225,6 +268,10 @@ worth(PlannerInfo *root, const GxJoinMember *member, const Bitmapset *joined, co
 		total += key != GX_LABEL && has_column(joined, member->keys[key])
 					 ? JOINED_WORTH
 					 : USED_WORTH * has_column(used, member->keys[key]);
+	for (AttrNumber column = 1; member->by_rows && column <= member->rel->max_attr; column++)
+		for (int place = leaf->index->nkeycolumns; place < leaf->index->ncolumns; place++)
+			if (leaf->index->indexkeys[place] == gx_join_leaf_column(leaf, column))
+				total += USED_WORTH * (has_column(used, column) || has_column(joined, column));
 	return total;
 }
 

@@ -11,20 +11,11 @@
 
 #include "nodes/extensible.h"
 
-#include "core/graph/request.h"
+#include "core/graph/rowjoin/request.h"
 
 #define GX_JOIN_MAX_TABLES 32
 #define GX_JOIN_MAX_CONDITIONS 128
 #define GX_JOIN_MAX_COLUMNS 256
-#define GX_JOIN_MAX_VALUES 16
-
-typedef enum GxJoinRole
-{
-	GX_ROLE_INNER,
-	GX_ROLE_EXISTS,
-	GX_ROLE_NOT_EXISTS,
-	GX_ROLE_OPTIONAL /* the right side of a LEFT JOIN, none of whose columns are used */
-} GxJoinRole;
 
 typedef struct GxJoinTable
 {
@@ -34,30 +25,7 @@ typedef struct GxJoinTable
 	uint8 null_ends; /* the set of ends that the join allows to be NULL */
 	bool fetched;	 /* some of its columns come from the heap */
 	bool masked;	 /* only the rows that its relation's scan returns are edges */
-	uint8 choice;	 /* if it has fields, its number among such tables */
-	uint16 fields;	 /* the set of those that are compared in its rows */
 } GxJoinTable;
-
-/* An expression over a relation's rows whose values the engine compares. */
-typedef struct GxJoinField
-{
-	Oid type;
-	Oid collation;
-	Oid less; /* the operator that ranks the values; InvalidOid if they are their own keys */
-	uint8 relation;
-} GxJoinField;
-
-/* A field in one table's row. */
-typedef struct GxJoinValue
-{
-	uint8 table;
-	uint8 field;
-} GxJoinValue;
-
-/* Where a relation's scan has its columns. All but the TID are there only with fields. */
-#define GX_SCANNED_TID 0
-#define GX_SCANNED_ENDS 1
-#define GX_SCANNED_OPERANDS 3 /* the columns and parameters that the fields read */
 
 /* An expression, evaluated once, that a vertex or a table's label must equal. */
 typedef struct GxJoinConstant
@@ -84,22 +52,15 @@ typedef struct GxJoinSpec
 	int nvertices;
 	int ntables;
 	int nrelations;
-	int nchoices;
 	int ncomparisons;
 	int nconstants;
 	int nchecks;
 	int ncolumns;
-	int nfields;
-	int nvalues;
-	int nvalue_comparisons;
 	GxJoinTable tables[GX_JOIN_MAX_TABLES];
 	GxComparison comparisons[GX_JOIN_MAX_CONDITIONS];
 	GxJoinConstant constants[GX_JOIN_MAX_CONDITIONS];
 	uint8 check_depths[GX_JOIN_MAX_CONDITIONS]; /* fetched tables that each check must wait for */
 	GxJoinColumn columns[GX_JOIN_MAX_COLUMNS];
-	GxJoinField fields[GX_JOIN_MAX_VALUES];
-	GxJoinValue values[GX_JOIN_MAX_VALUES];
-	GxComparison value_comparisons[2 * GX_JOIN_MAX_VALUES]; /* of values, not of vertices */
 } GxJoinSpec;
 
 /*
@@ -108,12 +69,11 @@ typedef struct GxJoinSpec
  */
 typedef enum GxJoinItem
 {
-	GX_JOIN_SPEC,	 /* Const of type bytea */
+	GX_JOIN_SPEC,	 /* packed */
 	GX_JOIN_INDEXES, /* for each relation, the OIDs of its partitions' indexes */
 	GX_JOIN_SCANS,	 /* for each relation, the first of its partitions' child plans, or -1 */
 	GX_JOIN_FETCHES, /* for each column, its number in each partition if it is fetched */
-	GX_JOIN_NAMES,	 /* String for each vertex, then for each table, then for each value */
-	GX_JOIN_FIELDS	 /* for each field, its expression, whose outer tuple is a scanned row */
+	GX_JOIN_NAMES	 /* String for each vertex, then for each table */
 } GxJoinItem;
 
 extern const CustomScanMethods gx_join_scan_methods;

@@ -36,6 +36,12 @@ gx_join_may_be_pinned(const RelOptInfo *rel)
 	return false;
 }
 
+bool
+gx_join_is_looked_up(const RelOptInfo *rel)
+{
+	return rel->cheapest_total_path != NULL && rel->cheapest_total_path->pathtype == T_CustomScan;
+}
+
 /*
  * The cost of scanning all of a table, or 0 if there is a cheaper way, such as a B-tree. It is 0
  * too in a LATERAL union, where every path has parameters whose clauses a pattern would have to
@@ -62,7 +68,6 @@ lookup_of(PlannerInfo *root, RelOptInfo *rel, RestrictInfo *parameter, List *out
 	GxJoinPattern *pattern = palloc0(sizeof(GxJoinPattern));
 
 	pattern->members[pattern->spec.ntables++].rel = rel;
-	pattern->scans = GX_SCAN_FOR_NOTHING;
 	pattern->parameter = parameter;
 	return gx_join_pattern_build(root, pattern, outputs) && gx_join_is_bound(&pattern->spec)
 			   ? pattern
@@ -174,7 +179,7 @@ plan_table(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry
 		return;
 	pattern = lookup_of(root, rel, NULL, rel->reltarget->exprs);
 	if (pattern != NULL)
-		gx_join_offer_rows(root, rel, pattern, 0);
+		add_path(rel, gx_join_rows_path(root, rel, pattern, 0));
 }
 
 void

@@ -6,7 +6,6 @@
 
 #include "access/sysattr.h"
 #include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -14,8 +13,6 @@
 #include "optimizer/restrictinfo.h"
 #include "optimizer/tlist.h"
 #include "parser/parsetree.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "graph/plan/path.h"
@@ -68,77 +65,20 @@ cheapest_heap_scan(List *paths)
 	return NULL;
 }
 
-static Expr *
-column_of(PlannerInfo *root, const RelOptInfo *rel, AttrNumber column)
-{
-	Oid type;
-	int32 typmod;
-	Oid collation;
-
-	get_atttypetypmodcoll(planner_rt_fetch(rel->relid, root)->relid, column, &type, &typmod,
-						  &collation);
-	return (Expr *) makeVar((int) rel->relid, column, type, typmod, collation, 0);
-}
-
-/* Moves an expression's columns and parameters to a scan's target, and reads them from there. */
-static Node *
-move_operands(Node *node, PathTarget *target)
-{
-	if (node == NULL || !(IsA(node, Var) || IsA(node, Param)))
-		return expression_tree_mutator(node, move_operands, target);
-	add_column_to_pathtarget(target, (Expr *) node, 0);
-	return (Node *) makeVar(OUTER_VAR, (AttrNumber) list_length(target->exprs), exprType(node),
-							exprTypmod(node), exprCollation(node), 0);
-}
-
-/* The fields in terms of their scans' targets, which are laid out alike for all leaves. */
-static List *
-field_expressions(const GxJoinPattern *pattern)
-{
-	PathTarget targets[GX_JOIN_MAX_TABLES] = {0};
-	List *expressions = NIL;
-
-	for (int i = 0; i < pattern->spec.nfields; i++)
-	{
-		PathTarget *target = &targets[pattern->spec.fields[i].relation];
-
-		/* Only positions matter here, so blanks stand in for the TID and the ends. */
-		while (list_length(target->exprs) < GX_SCANNED_OPERANDS)
-			add_column_to_pathtarget(target, NULL, 0);
-		expressions =
-			lappend(expressions, move_operands(linitial(list_nth(pattern->fields, i)), target));
-	}
-	fix_opfuncids((Node *) expressions);
-	return expressions;
-}
-
-/* What the scan of a relation's number-th leaf returns. */
 static PathTarget *
-scan_target(PlannerInfo *root, const GxJoinPattern *pattern, int relation, const GxJoinLeaf *leaf,
-			int number)
+tid_target(PlannerInfo *root, const RelOptInfo *rel)
 {
 	PathTarget *target = create_empty_pathtarget();
-	const IndexOptInfo *index = leaf->index;
 
-	add_column_to_pathtarget(target, column_of(root, leaf->rel, SelfItemPointerAttributeNumber), 0);
-	for (int i = 0; i < pattern->spec.nfields; i++)
-	{
-		if (pattern->spec.fields[i].relation != relation)
-			continue;
-		for (int end = list_length(target->exprs) - GX_SCANNED_ENDS; end < 2; end++)
-			add_column_to_pathtarget(
-				target,
-				column_of(root, leaf->rel,
-						  (AttrNumber) index->indexkeys[Min(end, index->nkeycolumns - 1)]),
-				0);
-		move_operands(list_nth(list_nth(pattern->fields, i), number), target);
-	}
+	add_column_to_pathtarget(target,
+							 (Expr *) makeVar((int) rel->relid, SelfItemPointerAttributeNumber,
+											  TIDOID, -1, InvalidOid, 0),
+							 0);
 	return set_pathtarget_cost_width(root, target);
 }
 
-/* A path that gives a target for the rows which pass a table's clauses. */
-static Path *
-scan_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target)
+Path *
+gx_join_scan_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target)
 {
 	Path *serial = cheapest_heap_scan(rel->pathlist);
 	Path *partial = cheapest_heap_scan(rel->partial_pathlist);
@@ -168,17 +108,16 @@ add_relations(PlannerInfo *root, CustomPath *path, const GxJoinPattern *pattern,
 			continue;
 		Assert(relation == list_length(*indexes));
 		*scans = lappend_int(*scans,
-							 gx_join_is_scanned(pattern, i) ? list_length(path->custom_paths) : -1);
+							 pattern->spec.tables[i].masked ? list_length(path->custom_paths) : -1);
 		foreach(cell, pattern->members[i].leaves)
 		{
 			const GxJoinLeaf *leaf = lfirst(cell);
 
 			oids = lappend_oid(oids, leaf->index->indexoid);
-			if (gx_join_is_scanned(pattern, i))
-				path->custom_paths = lappend(path->custom_paths,
-											 scan_path(root, leaf->rel,
-													   scan_target(root, pattern, relation, leaf,
-																   foreach_current_index(cell))));
+			if (pattern->spec.tables[i].masked)
+				path->custom_paths =
+					lappend(path->custom_paths,
+							gx_join_scan_path(root, leaf->rel, tid_target(root, leaf->rel)));
 		}
 		*indexes = lappend(*indexes, oids);
 	}
@@ -210,7 +149,7 @@ column_name(const RangeTblEntry *table, const char *column)
 	return psprintf("%s.%s", table->eref->aliasname, column);
 }
 
-/* Names each vertex after the first column that it stands for, then each table and each value. */
+/* Names each vertex after the first column that it stands for, and then each table. */
 static List *
 names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 {
@@ -235,27 +174,7 @@ names_of(PlannerInfo *root, const GxJoinPattern *pattern)
 		list = lappend(
 			list,
 			makeString(planner_rt_fetch(pattern->members[i].rel->relid, root)->eref->aliasname));
-	for (int i = 0; i < spec->nvalues; i++)
-	{
-		RangeTblEntry *entry =
-			planner_rt_fetch(pattern->members[spec->values[i].table].rel->relid, root);
-		const Var *column = gx_operand_column(list_nth(pattern->values, i));
-
-		list = lappend(list,
-					   makeString(column_name(
-						   entry, column != NULL ? get_rte_attribute_name(entry, column->varattno)
-												 : psprintf("expr%d", spec->values[i].field + 1))));
-	}
 	return list;
-}
-
-/* A plan may hold only nodes that PostgreSQL can copy, so the struct travels as bytes. */
-static Const *
-pack_spec(const GxJoinSpec *spec)
-{
-	text *bytes = cstring_to_text_with_len((const char *) spec, sizeof(GxJoinSpec));
-
-	return makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(bytes), false, false);
 }
 
 CustomPath *
@@ -269,9 +188,8 @@ gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, L
 
 	add_relations(root, path, pattern, &indexes, &scans);
 	gx_join_cost(root, path, pattern, work, matches);
-	items = list_make5(pack_spec(&pattern->spec), indexes, scans, fetched_columns(pattern),
-					   names_of(root, pattern));
-	items = lappend(items, field_expressions(pattern));
+	items = list_make5(gx_scan_pack(&pattern->spec, sizeof(GxJoinSpec)), indexes, scans,
+					   fetched_columns(pattern), names_of(root, pattern));
 	path->custom_private = list_make4(
 		items, list_concat_copy(pattern->columns, aggregates),
 		list_concat_copy(pattern->constants, extract_actual_clauses(pattern->checks, false)),

@@ -3,8 +3,8 @@
  *	  Turns the clauses of a join into a pattern.
  *
  * A clause becomes the first of these that can express it: a shared vertex, a comparison of
- * vertices, a bind or an edge label, a filter on one table's rows, a comparison of values
- * (compare.c), or a check on each result row.
+ * vertices, a bind or an edge label, a filter on one table's rows, or a check
+ * on each result row.
  *
  * An end is one of the two id columns of a member, numbered 2 * member + column.
  */
@@ -166,6 +166,19 @@ number_vertices(Builder *builder)
 	return spec->nvertices <= GX_PATTERN_MAX_VERTICES;
 }
 
+/* Equal ends are one vertex by now. */
+static GxComparison
+comparison_of(int left, int right, int strategy)
+{
+	if (strategy == GX_NOT_EQUAL)
+		return (GxComparison){left, right, GX_COMPARE_DIFFERENT};
+	if (strategy > BTEqualStrategyNumber)
+		return comparison_of(right, left, BTMaxStrategyNumber + 1 - strategy);
+	Assert(strategy != BTEqualStrategyNumber);
+	return (GxComparison){
+		left, right, strategy == BTLessStrategyNumber ? GX_COMPARE_LESS : GX_COMPARE_LESS_OR_EQUAL};
+}
+
 static bool
 add_comparison(Builder *builder, const RestrictInfo *clause)
 {
@@ -176,9 +189,8 @@ add_comparison(Builder *builder, const RestrictInfo *clause)
 	if (strategy == 0 || builder->vertex[ends[0]] == builder->vertex[ends[1]] ||
 		spec->ncomparisons == GX_JOIN_MAX_CONDITIONS)
 		return false;
-	spec->ncomparisons +=
-		gx_join_write_comparison(&spec->comparisons[spec->ncomparisons], builder->vertex[ends[0]],
-								 builder->vertex[ends[1]], strategy);
+	spec->comparisons[spec->ncomparisons++] =
+		comparison_of(builder->vertex[ends[0]], builder->vertex[ends[1]], strategy);
 	builder->strict[ends[0]] = builder->strict[ends[1]] = true;
 	return true;
 }
@@ -236,9 +248,8 @@ add_not_null(Builder *builder, const RestrictInfo *clause)
 	return true;
 }
 
-/* A member's own clauses, less those that its partial index implies. */
-static List *
-restrictions_of(const GxJoinMember *member)
+List *
+gx_join_restrictions(const GxJoinMember *member)
 {
 	const GxJoinLeaf *leaf = linitial(member->leaves);
 
@@ -265,7 +276,7 @@ add_restrictions(Builder *builder, int number, List *clauses)
 		else if (add_not_null(builder, lfirst(cell)) ||
 				 (inner && add_comparison(builder, lfirst(cell))))
 			continue;
-		else if (inner && builder->pattern->scans == GX_SCAN_FOR_NOTHING)
+		else if (inner && !builder->pattern->may_scan)
 			builder->unscanned = lappend(builder->unscanned, lfirst(cell));
 		else
 			builder->spec->tables[number].masked = true;
@@ -347,11 +358,9 @@ add_join_clauses(Builder *builder, List *clauses)
 	{
 		RestrictInfo *clause = lfirst(cell);
 
-		if (add_comparison(builder, clause) || (builder->pattern->scans == GX_SCAN_FOR_VALUES &&
-												gx_join_compare_values(builder->pattern, clause)))
+		if (add_comparison(builder, clause))
 			continue;
-		if ((clause->can_join && clause->mergeopfamilies != NIL) ||
-			!add_check(builder, clause, false))
+		if (gx_is_join_equality(clause) || !add_check(builder, clause, false))
 			return false;
 		builder->pattern->overcount /= clause->norm_selec > 0 && clause->norm_selec <= 1
 										   ? clause->norm_selec
@@ -382,34 +391,35 @@ place_checks(Builder *builder)
 		}
 }
 
+bool
+gx_same_restrictions(const RelOptInfo *one, const RelOptInfo *other)
+{
+	Node *filter = copyObject((Node *) extract_actual_clauses(one->baserestrictinfo, false));
+
+	ChangeVarNodes(filter, (int) one->relid, (int) other->relid, 0);
+	return equal(filter, extract_actual_clauses(other->baserestrictinfo, false));
+}
+
 /* Whether two members read the same rows of the same indexes. */
 static bool
 same_rows(const Builder *builder, int first, int second)
 {
 	const GxJoinMember *a = &builder->pattern->members[first];
 	const GxJoinMember *b = &builder->pattern->members[second];
-	bool scanned = gx_join_is_scanned(builder->pattern, first);
 	ListCell *left;
 	ListCell *right;
 
 	if (builder->spec->tables[first].null_ends != builder->spec->tables[second].null_ends ||
 		builder->spec->tables[first].masked != builder->spec->tables[second].masked ||
-		scanned != gx_join_is_scanned(builder->pattern, second) ||
 		list_length(a->leaves) != list_length(b->leaves))
 		return false;
 	forboth(left, a->leaves, right, b->leaves)
 	{
 		const GxJoinLeaf *one = lfirst(left);
 		const GxJoinLeaf *other = lfirst(right);
-		Node *filter;
 
-		if (one->index->indexoid != other->index->indexoid)
-			return false;
-		if (!scanned)
-			continue;
-		filter = copyObject((Node *) extract_actual_clauses(one->rel->baserestrictinfo, false));
-		ChangeVarNodes(filter, (int) one->rel->relid, (int) other->rel->relid, 0);
-		if (!equal(filter, extract_actual_clauses(other->rel->baserestrictinfo, false)))
+		if (one->index->indexoid != other->index->indexoid ||
+			(builder->spec->tables[first].masked && !gx_same_restrictions(one->rel, other->rel)))
 			return false;
 	}
 	return true;
@@ -434,9 +444,8 @@ assign_relations(Builder *builder)
 	}
 }
 
-/* Whether clauses may be evaluated more or less often than PostgreSQL would, and in any order. */
-static bool
-can_move(const PlannerInfo *root, List *clauses)
+bool
+gx_join_can_move(const PlannerInfo *root, List *clauses)
 {
 	ListCell *cell;
 
@@ -455,10 +464,10 @@ choose_indexes(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 	for (int i = 0; i < pattern->spec.ntables; i++)
 		clauses = list_concat_copy(clauses, pattern->members[i].conditions);
 	for (int i = 0; i < pattern->spec.ntables; i++)
-		if (!can_move(root, pattern->members[i].rel->baserestrictinfo) ||
+		if (!gx_join_can_move(root, pattern->members[i].rel->baserestrictinfo) ||
 			!gx_join_choose_indexes(root, &pattern->members[i], clauses, outputs))
 			return false;
-	return can_move(root, clauses);
+	return gx_join_can_move(root, clauses);
 }
 
 bool
@@ -480,7 +489,7 @@ gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 	clauses = merge_equal_ends(&builder, pattern->clauses);
 	for (int i = 0; i < ntables; i++)
 	{
-		restrictions[i] = restrictions_of(&pattern->members[i]);
+		restrictions[i] = gx_join_restrictions(&pattern->members[i]);
 		if (pattern->members[i].role == GX_ROLE_INNER)
 			restrictions[i] = merge_equal_ends(&builder, restrictions[i]);
 		else if (!attach_subquery(&builder, i))
@@ -498,11 +507,10 @@ gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs)
 	/* Rows are fetched by their ends, so those with other labels must be weeded out again. */
 	for (int i = 0; i < ntables; i++)
 		if (labels[i] != NULL && pattern->spec.tables[i].fetched &&
-			!gx_join_is_scanned(pattern, i) && !add_check(&builder, labels[i], true))
+			!pattern->spec.tables[i].masked && !add_check(&builder, labels[i], true))
 			return false;
 	place_checks(&builder);
 	assign_relations(&builder);
-	gx_join_share_fields(pattern);
 	return true;
 }
 

@@ -14,6 +14,7 @@ typedef struct GxJoinLeaf
 	RelOptInfo *rel;
 	List *columns; /* the member's columns in this table's terms; NIL if it is the member */
 	IndexOptInfo *index;
+	bool reversed; /* it has the member's source as its target */
 } GxJoinLeaf;
 
 /* A table of the join. It may be partitioned, have inheritance children or be a UNION ALL. */
@@ -22,20 +23,12 @@ typedef struct GxJoinMember
 	RelOptInfo *rel;
 	GxJoinRole role;
 	List *conditions; /* RestrictInfo: those that tie it to the others, unless it is inner */
+	bool by_rows;	  /* in a row join, which reads included columns and reversed leaves */
 
 	List *leaves;
 	AttrNumber keys[GX_GRAPH_COLUMNS]; /* its columns that the indexes hold; 0 if absent */
 	Oid types[GX_GRAPH_COLUMNS];	   /* as the indexes read them */
-	bool valued;					   /* the engine compares values of its rows */
 } GxJoinMember;
-
-/* What a pattern may scan its tables for. The other conditions are checked in each match. */
-typedef enum GxJoinScans
-{
-	GX_SCAN_FOR_NOTHING,
-	GX_SCAN_FOR_FILTERS,
-	GX_SCAN_FOR_VALUES /* and for filters */
-} GxJoinScans;
 
 typedef struct GxJoinPattern
 {
@@ -43,20 +36,21 @@ typedef struct GxJoinPattern
 	GxJoinMember members[GX_JOIN_MAX_TABLES];
 	List *clauses; /* RestrictInfo: conditions on the inner join of the members */
 	List *quals;   /* that the scan applies to its tuples, such as the HAVING of a count */
-	GxJoinScans scans;
+	bool may_scan; /* its tables, for masks; or else their filters become checks */
 	RestrictInfo *parameter; /* for one member: an id's equality with the outer side of a loop */
 
 	GxJoinSpec spec;
 	List *constants;
-	List *checks;  /* RestrictInfo */
-	List *columns; /* Var */
-	List *values;
-	List *fields;	  /* for each, an expression for each leaf */
+	List *checks;	  /* RestrictInfo */
+	List *columns;	  /* Var */
 	double overcount; /* matches for each one that passes the checks */
 } GxJoinPattern;
 
 /* Whether a base relation, or its first partition, has a graph index. Cheap. */
 extern bool gx_join_rel_indexed(PlannerInfo *root, RelOptInfo *rel);
+
+/* The same, or whether it is a CTE over such a relation. */
+extern bool gx_join_reads_graph(PlannerInfo *root, RelOptInfo *rel);
 
 /* Finds a member's leaves, and the indexes that best cover the clauses and outputs. */
 extern bool gx_join_choose_indexes(PlannerInfo *root, GxJoinMember *member, List *clauses,
@@ -73,21 +67,14 @@ extern bool gx_join_has_column(const GxJoinMember *member, AttrNumber column);
 
 extern int gx_join_member_of(const GxJoinPattern *pattern, const Var *column);
 
-/* Whether a member's rows are read by a scan before the join. */
-static inline bool
-gx_join_is_scanned(const GxJoinPattern *pattern, int member)
-{
-	return pattern->spec.tables[member].masked || pattern->members[member].valued;
-}
+/* A member's own clauses, less those that its partial index implies. */
+extern List *gx_join_restrictions(const GxJoinMember *member);
 
-/* Writes a comparison, and returns how many places it took: two for an equality, otherwise one. */
-extern int gx_join_write_comparison(GxComparison *next, int left, int right, int strategy);
+/* Whether two scans of one relation have the same clauses. */
+extern bool gx_same_restrictions(const RelOptInfo *one, const RelOptInfo *other);
 
-/* Takes a clause that compares an expression over one member with one over another. */
-extern bool gx_join_compare_values(GxJoinPattern *pattern, const RestrictInfo *clause);
-
-/* Once the members have their relations, makes one field of the values that are computed alike. */
-extern void gx_join_share_fields(GxJoinPattern *pattern);
+/* Whether clauses may be evaluated more or less often than PostgreSQL would, and in any order. */
+extern bool gx_join_can_move(const PlannerInfo *root, List *clauses);
 
 /* Works out the pattern of spec.ntables members. Returns false if there is none. */
 extern bool gx_join_pattern_build(PlannerInfo *root, GxJoinPattern *pattern, List *outputs);

@@ -1,6 +1,6 @@
 /*
  * search.c
- *	  Skips the search for a join order where a pattern would win anyway.
+ *	  Searches for a join order, unless a pattern would win anyway, and offers the engine for it.
  *
  * Trying every order of a six-way self-join takes many times longer than the GPU needs for its
  * answer. So whole tables are first joined in one greedy order. If that ends in a cyclic pattern
@@ -30,13 +30,14 @@ joins_whole_tables(PlannerInfo *root, List *rels)
 	ListCell *cell;
 
 	if (list_length(rels) < LEAST_TABLES || root->join_info_list != NIL || root->hasLateralRTEs ||
-		root->tuple_fraction > 0 || !gx_join_is_allowed(root))
+		root->tuple_fraction > 0)
 		return false;
 	foreach(cell, rels)
 	{
 		RelOptInfo *rel = lfirst(cell);
 
-		if (rel->baserestrictinfo != NIL || !gx_join_is_candidate(root, rel))
+		if (rel->baserestrictinfo != NIL || !gx_join_is_candidate(root, rel) ||
+			(IS_SIMPLE_REL(rel) && !gx_join_rel_indexed(root, rel)))
 			return false;
 		rows += rel->rows;
 	}
@@ -93,30 +94,66 @@ is_best_as_cycle(const RelOptInfo *join)
 {
 	const GxJoinTree *tree = gx_join_tree(join);
 
-	return tree != NULL && tree->cyclic && IsA(join->cheapest_total_path, CustomPath);
+	return tree != NULL && tree->cyclic && tree->taken != GX_NOT_TAKEN;
+}
+
+/* Returns NULL if the greedy order does not stand. */
+static RelOptInfo *
+try_greedy_order(PlannerInfo *root, List *rels)
+{
+	int known = list_length(root->join_rel_list);
+	RelOptInfo *join;
+
+	gx_announce_replanning(root);
+	join = join_greedily(root, rels);
+	gx_join_offer(root, join, rels);
+	if (is_best_as_cycle(join))
+		return join;
+	gx_forget_joins(root, known);
+	return NULL;
+}
+
+static RelOptInfo *
+search_as_usual(PlannerInfo *root, int levels, List *rels)
+{
+	if (next_search_hook != NULL)
+		return next_search_hook(root, levels, rels);
+	if (enable_geqo && levels >= geqo_threshold)
+		return geqo(root, levels, rels);
+	return standard_join_search(root, levels, rels);
+}
+
+static bool
+is_for_engine(PlannerInfo *root)
+{
+	for (int table = -1; (table = bms_next_member(root->all_baserels, table)) >= 0;)
+		if (gx_join_reads_graph(root, root->simple_rel_array[table]))
+			return gx_join_is_allowed(root) ||
+				   gx_join_decline(
+					   "it is turned off, or the query locks or changes rows, is under row "
+					   "security, has a condition on no table, or computes a value below an outer join");
+	return false;
 }
 
 static RelOptInfo *
 search_orders(PlannerInfo *root, int levels, List *rels)
 {
-	/* An extension that was loaded earlier, such as pg_hint_plan, has the search to itself. */
-	if (next_search_hook != NULL)
-		return next_search_hook(root, levels, rels);
-	if (joins_whole_tables(root, rels))
-	{
-		int known = list_length(root->join_rel_list);
-		RelOptInfo *join;
+	const PlannerInfo *outer = gx_join_searching;
+	RelOptInfo *join = NULL;
 
-		gx_announce_replanning(root);
-		join = join_greedily(root, rels);
-		if (is_best_as_cycle(join))
-			return join;
-		root->join_rel_list = list_truncate(root->join_rel_list, known);
-		root->join_rel_hash = NULL; /* the planner rebuilds it from the list */
+	gx_join_searching = is_for_engine(root) ? root : NULL;
+
+	/* An extension that was loaded earlier, such as pg_hint_plan, has the search to itself. */
+	if (gx_join_searching != NULL && next_search_hook == NULL && joins_whole_tables(root, rels))
+		join = try_greedy_order(root, rels);
+	if (join == NULL)
+	{
+		join = search_as_usual(root, levels, rels);
+		if (gx_join_searching != NULL)
+			gx_join_offer(root, join, rels);
 	}
-	if (enable_geqo && levels >= geqo_threshold)
-		return geqo(root, levels, rels);
-	return standard_join_search(root, levels, rels);
+	gx_join_searching = outer;
+	return join;
 }
 
 void

@@ -1,6 +1,7 @@
 /*
  * tree.c
- *	  Remembers, for each join of tables with graph indexes, one way in which it was built.
+ *	  Remembers, for each join in a query level that has a graph index, one way in which it was
+ *built.
  *
  * Before PostgreSQL 19 a RelOptInfo has no field for extensions, so the trees are found through a
  * hash table on its address.
@@ -11,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "graph/plan/path.h"
 #include "graph/plan/tree.h"
 
 typedef struct Entry
@@ -76,7 +78,7 @@ gx_join_is_candidate(PlannerInfo *root, RelOptInfo *rel)
 {
 	if (rel->reloptkind != RELOPT_BASEREL)
 		return gx_join_tree(rel) != NULL && !IS_DUMMY_REL(rel);
-	return rel == root->simple_rel_array[rel->relid] && gx_join_rel_indexed(root, rel);
+	return rel == root->simple_rel_array[rel->relid] && !IS_DUMMY_REL(rel);
 }
 
 /* Adds a side's tables, rows and work to a tree's. */
@@ -100,18 +102,29 @@ gx_join_tree_add(RelOptInfo *join, RelOptInfo *outer, RelOptInfo *inner, GxJoinR
 	Assert(role == GX_ROLE_INNER || inner->reloptkind == RELOPT_BASEREL);
 	add_side(&way, outer);
 	add_side(&way, inner);
+	way.probes =
+		inner->reloptkind != RELOPT_BASEREL
+			? way.work
+			: outer->rows + (gx_join_tree(outer) != NULL ? gx_join_tree(outer)->probes : 0);
 	if (way.ntables > GX_JOIN_MAX_TABLES)
 		return NULL;
 	if (tree == NULL)
 		return remember_tree(join, way);
 	Assert(tree->ntables == way.ntables);
 	tree->work = Min(tree->work, way.work);
+	tree->probes = Min(tree->probes, way.probes);
 	return tree;
 }
 
-/* Adds a relation's tables and clauses to a pattern. */
+typedef struct Collection
+{
+	GxJoinMember *members;
+	int count;
+	List *clauses;
+} Collection;
+
 static void
-collect(GxJoinPattern *pattern, RelOptInfo *rel)
+collect(Collection *found, RelOptInfo *rel)
 {
 	const GxJoinTree *tree = gx_join_tree(rel);
 	GxJoinMember *last;
@@ -119,12 +132,12 @@ collect(GxJoinPattern *pattern, RelOptInfo *rel)
 
 	if (tree == NULL)
 	{
-		pattern->members[pattern->spec.ntables++].rel = rel;
+		found->members[found->count++].rel = rel;
 		return;
 	}
-	collect(pattern, tree->outer);
-	collect(pattern, tree->inner);
-	last = &pattern->members[pattern->spec.ntables - 1];
+	collect(found, tree->outer);
+	collect(found, tree->inner);
+	last = &found->members[found->count - 1];
 	if (tree->role != GX_ROLE_INNER)
 		last->role = tree->role;
 	foreach(cell, tree->clauses)
@@ -139,13 +152,13 @@ collect(GxJoinPattern *pattern, RelOptInfo *rel)
 		if (inside)
 			last->conditions = lappend(last->conditions, clause);
 		else
-			pattern->clauses = lappend(pattern->clauses, clause);
+			found->clauses = lappend(found->clauses, clause);
 	}
 }
 
 /* Whether a clause above an outer join reads its NULL-extended side. */
 static bool
-reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
+reads_absent_rows(const Collection *found, RelOptInfo *rel)
 {
 	const GxJoinTree *tree = gx_join_tree(rel);
 	ListCell *cell;
@@ -153,9 +166,9 @@ reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
 	if (tree == NULL)
 		return false;
 	foreach(cell, tree->clauses)
-		for (int i = 0; i < pattern->spec.ntables; i++)
+		for (int i = 0; i < found->count; i++)
 		{
-			const GxJoinMember *member = &pattern->members[i];
+			const GxJoinMember *member = &found->members[i];
 			RestrictInfo *clause = lfirst(cell);
 
 			if ((member->role == GX_ROLE_NOT_EXISTS || member->role == GX_ROLE_OPTIONAL) &&
@@ -163,17 +176,43 @@ reads_absent_rows(const GxJoinPattern *pattern, RelOptInfo *rel)
 				(member->rel != tree->inner || RINFO_IS_PUSHED_DOWN(clause, rel->relids)))
 				return true;
 		}
-	return reads_absent_rows(pattern, tree->outer) || reads_absent_rows(pattern, tree->inner);
+	return reads_absent_rows(found, tree->outer) || reads_absent_rows(found, tree->inner);
+}
+
+bool
+gx_join_tree_members(RelOptInfo *join, GxJoinMember *members, List **clauses)
+{
+	Collection found = {members};
+
+	collect(&found, join);
+	*clauses = found.clauses;
+	return !reads_absent_rows(&found, join) ||
+		   gx_join_decline("a condition reads the outer side of another join");
+}
+
+static bool
+has_lookup(const RelOptInfo *rel)
+{
+	const GxJoinTree *tree = gx_join_tree(rel);
+
+	return tree != NULL ? has_lookup(tree->outer) || has_lookup(tree->inner)
+						: gx_join_is_looked_up(rel);
 }
 
 GxJoinPattern *
-gx_join_tree_pattern(PlannerInfo *root, RelOptInfo *join, List *outputs, GxJoinScans scans)
+gx_join_tree_pattern(PlannerInfo *root, RelOptInfo *join, List *outputs, Cost rival)
 {
-	GxJoinPattern *pattern = palloc0(sizeof(GxJoinPattern));
+	const GxJoinTree *tree = gx_join_tree(join);
+	Cost least = gx_join_least_cost(tree->input_rows, true);
+	GxJoinPattern *pattern;
 
-	pattern->scans = scans;
-	collect(pattern, join);
-	if (!reads_absent_rows(pattern, join) && gx_join_pattern_build(root, pattern, outputs))
+	if (rival <= least && !has_lookup(join))
+		return NULL;
+	pattern = palloc0(sizeof(GxJoinPattern));
+	pattern->may_scan = rival > least + gx_join_least_scan_cost();
+	pattern->spec.ntables = tree->ntables;
+	if (gx_join_tree_members(join, pattern->members, &pattern->clauses) &&
+		gx_join_pattern_build(root, pattern, outputs))
 		return pattern;
 	pfree(pattern);
 	return NULL;

@@ -144,7 +144,7 @@ add_path_for(const GxTextSearch *first, List *tables, const GxGroupAnalysis *ana
 		path = gx_append_path(analysis->root, top, scans);
 		path->pathtarget = analysis->target;
 	}
-	gx_add_groups_path(analysis, grouped, path, list_length(scans));
+	add_path(grouped, gx_groups_path(analysis, grouped, path, list_length(scans)));
 }
 
 /* Whether any table of the query has a gpu index. */

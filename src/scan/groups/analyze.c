@@ -50,7 +50,7 @@ input_number(const Analyzer *analyzer, Node *expression, GxReading reading)
 			return i;
 	if (analysis->ninputs == GX_GROUP_MAX_INPUTS || !contain_var_clause(expression) ||
 		expression_returns_set(expression) ||
-		!bms_equal(pull_varnos(analysis->root, expression), analysis->source.rel->relids) ||
+		!bms_is_subset(pull_varnos(analysis->root, expression), analysis->source.rel->relids) ||
 		!analyzer->supplies(input, analyzer->supplier))
 		return -1;
 	analysis->inputs[analysis->ninputs] = input;
@@ -130,8 +130,10 @@ is_never_null(const GxGroupAnalysis *analysis, const Node *node)
 
 	if (IsA(node, Const))
 		return !((const Const *) node)->constisnull;
-	if (!IsA(node, Var) || column->varno != (int) rel->relid || column->varattno < 1 ||
-		!gx_not_null_is_valid(rel, column->varattno))
+	if (IsA(node, Var) && IS_JOIN_REL(rel) && analysis->root->join_info_list == NIL)
+		rel = find_base_rel(analysis->root, column->varno);
+	if (!IsA(node, Var) || rel->rtekind != RTE_RELATION || column->varno != (int) rel->relid ||
+		column->varattno < 1 || !gx_not_null_is_valid(rel, column->varattno))
 		return false;
 	tuple = SearchSysCache2(ATTNUM,
 							ObjectIdGetDatum(analysis->root->simple_rte_array[rel->relid]->relid),

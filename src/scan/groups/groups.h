@@ -93,8 +93,8 @@ extern GxGroupAnalysis *gx_analyze_groups(PlannerInfo *root, const GxGroupSource
 										  const GroupPathExtraData *extra, GxSupplies supplies,
 										  void *supplier);
 
-/* Offers the grouping step a path over the supplier's, which appends so many scans. */
-extern void gx_add_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *cells,
-							   int nscans);
+/* A path for the grouping step over the supplier's, which appends so many scans. */
+extern Path *gx_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *cells,
+							int nscans);
 
 #endif

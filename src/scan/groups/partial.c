@@ -88,7 +88,8 @@ rewrite(Node *node, void *context)
 	if (!IsA(node, Var))
 		return expression_tree_mutator(node, rewrite, context);
 	foreach(cell, carried(partials, GX_CARRIED_COLUMNS))
-		if (lfirst_node(Var, cell)->varattno == ((Var *) node)->varattno)
+		if (lfirst_node(Var, cell)->varno == ((Var *) node)->varno &&
+			lfirst_node(Var, cell)->varattno == ((Var *) node)->varattno)
 			return reference(OUTER_VAR, 1 + foreach_current_index(cell), node);
 
 	/* Only a column that is counted and never NULL is left out of the supplier's rows. */

@@ -82,25 +82,6 @@ cost_of(PlannerInfo *root, void *expression)
 	return cost.per_tuple;
 }
 
-/* Cheap ones first, as in PostgreSQL's own plan, so that the same ones get to raise errors. */
-static List *
-order_quals(PlannerInfo *root, List *quals)
-{
-	List *ordered = NIL;
-	ListCell *cell;
-
-	foreach(cell, quals)
-	{
-		int place = list_length(ordered);
-
-		while (place > 0 &&
-			   cost_of(root, list_nth(ordered, place - 1)) > cost_of(root, lfirst(cell)))
-			place--;
-		ordered = list_insert_nth(ordered, place, lfirst(cell));
-	}
-	return ordered;
-}
-
 /* The work on the supplier's tuples, before the first group is whole. */
 static Cost
 combining_cost(const GxGroupAnalysis *analysis, double cells)
@@ -117,8 +98,8 @@ combining_cost(const GxGroupAnalysis *analysis, double cells)
 	return plan->streams ? 0 : cells * each;
 }
 
-void
-gx_add_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *cells, int nscans)
+Path *
+gx_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *cells, int nscans)
 {
 	PlannerInfo *root = analysis->root;
 	CustomPath *path = gx_scan_path(root, grouped, &path_methods);
@@ -139,8 +120,8 @@ gx_add_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *c
 	path->custom_private =
 		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(plan), false, false),
 				   root->parse->groupClause, lappend(columns, carried_expressions(analysis)),
-				   order_quals(root, analysis->having));
-	add_path(grouped, &path->path);
+				   gx_cheapest_first(root, analysis->having));
+	return &path->path;
 }
 
 void

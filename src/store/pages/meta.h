@@ -17,6 +17,8 @@
 #define GX_LOCK_WRITING 1 /* shared, while holding blocks that the manifest does not list */
 #define GX_LOCK_MASK MaxBlockNumber		   /* exclusive, to publish the index's mask */
 #define GX_LOCK_PIECE (MaxBlockNumber - 1) /* exclusive, to build a large piece of the log */
+#define GX_LOCK_WARMING                                                                            \
+	(MaxBlockNumber - 2) /* exclusive, to build a join's lists in the background */
 
 typedef struct GxChange
 {

@@ -4,6 +4,7 @@
  */
 #include "core/graph/algorithm/device.h"
 #include "core/graph/factor/device.h"
+#include "core/graph/rowjoin/device.h"
 #include "core/graph/run/run.h"
 
 static bool
@@ -22,6 +23,7 @@ gx_graph_run(GxJob *job)
 						  .filter = &gx_filter_cpu,
 						  .join = &join,
 						  .algorithms = &gx_algorithms_cpu,
+						  .rows = &gx_row_device_cpu,
 						  .costs = gx_graph_tuning.cpu,
 						  .holds = holds};
 

@@ -8,6 +8,7 @@
 
 #include "core/graph/algorithm/device.h"
 #include "core/graph/csr/changes.h"
+#include "core/graph/rowjoin/device.h"
 
 /* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
 #define RARE_SHARE (1.0 / 64)
@@ -265,6 +266,11 @@ gx_graph_run_on(GxJob *job, const GxRunDevice *device)
 	int64_t start = gx_now();
 
 	gx_message_append(&job->reply, NULL, 1, sizeof(reply));
+	if (run.request->row_join.count > 0)
+	{
+		gx_row_join_run(job, device->csr, device->rows);
+		return;
+	}
 	run.csr = gx_csr_open(job, run.request, device->csr);
 	if (!device->csr->gpu && is_bound_and_changed(&run))
 		run.changes = gx_csr_changes(run.csr);

@@ -14,7 +14,7 @@ use GpuIndex::Statements::Scope qw(affordable column column_of constant);
 use GpuIndex::Statements::Types qw(type literal);
 use List::Util qw(any shuffle);
 
-our @EXPORT_OK = qw(pattern gpu_match);
+our @EXPORT_OK = qw(edge_join pattern gpu_match);
 
 sub edge_table
 {

@@ -7,12 +7,15 @@ package GpuIndex::Statements::Groups;
 use strict;
 use warnings;
 
+use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison);
 use GpuIndex::Statements::Grammar qw(form expand alias some $script);
 use GpuIndex::Statements::Queries qw(from_relation select_from sorted limited);
 use GpuIndex::Statements::Scope qw(with_from local_scope affordable column column_of constant);
 use GpuIndex::Statements::Types qw(type);
+
+our @EXPORT_OK = qw(grouping measure);
 
 my @EXACT = qw(small int2 int4 int8 numeric);
 my %ELEMENTS = (tags => 'tag', numbers => 'int8');

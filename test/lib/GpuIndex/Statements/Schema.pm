@@ -385,15 +385,20 @@ sub add_graphs
 	add_partitioned($schema, 'roads', $like, 'at');
 	add_table($schema, 'people',
 		{ %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
-	add_relation($schema, 'trips', $like);
+	add_relation($schema, $_, $like) for qw(trips both_ways);
+	my @included = map { pick('', ' INCLUDE (at)', (' INCLUDE (at, x)', ' INCLUDE (x, label, at)') x 2) } 0 .. 3;
 	add_index(
 		$schema,
-		'edges_all ON edges USING gpu_graph (src, dst)', 'ON edges USING gpu_graph (dst, src) WHERE label = 1',
-		'links_all ON links USING gpu_graph (src, dst, label)', 'ON links USING gpu_graph (dst)',
-		'ON wide USING gpu_graph (src, dst)', 'roads_all ON roads USING gpu_graph (src, dst, label)',
-		'ON roads_high USING gpu_graph (dst, src, label)', 'ON people USING gpu_graph (vertex, label)');
+		"edges_all ON edges USING gpu_graph (src, dst)$included[0]",
+		'ON edges USING gpu_graph (dst, src) WHERE label = 1',
+		"links_all ON links USING gpu_graph (src, dst, label)$included[1]", 'ON links USING gpu_graph (dst)',
+		"ON wide USING gpu_graph (src, dst)$included[2]",
+		"roads_all ON roads USING gpu_graph (src, dst, label)$included[3]",
+		'ON roads_high USING gpu_graph (dst, src, label)', 'ON people USING gpu_graph (vertex, label) INCLUDE (at)');
 	add_sql(
 		$schema, 'CREATE INDEX ON links (label)',
+		'CREATE VIEW both_ways AS SELECT src, dst, label, at, x FROM edges'
+		  . ' UNION ALL SELECT dst, src, label, at, x FROM edges',
 		'CREATE VIEW trips AS SELECT src, dst, label, at, x FROM roads_low'
 		  . ' UNION ALL SELECT dst, src, label, at, x FROM roads_high'
 	);

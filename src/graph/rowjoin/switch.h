@@ -1,0 +1,19 @@
+/*
+ * switch.h
+ *	  A plan node that runs a plan with a row join, or else PostgreSQL's own.
+ */
+#ifndef GX_GRAPH_ROWJOIN_SWITCH_H
+#define GX_GRAPH_ROWJOIN_SWITCH_H
+
+#include "nodes/extensible.h"
+#include "nodes/pathnodes.h"
+
+/* Both paths give rel's target, in the first one's order. The result costs what that does. */
+extern Path *gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise);
+
+/* Makes a grouping step that reads a switch read its other side instead. */
+extern void gx_switch_bypass(Path *grouping);
+
+extern const CustomScanMethods gx_switch_scan_methods;
+
+#endif

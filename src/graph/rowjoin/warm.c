@@ -1,0 +1,184 @@
+/*
+ * warm.c
+ *	  Builds a row join's lists in the background, while its queries run PostgreSQL's plan.
+ *
+ * Only a backend can read an index for the engine, so a short-lived worker sends the query's
+ *request again, as one that builds and stops. It returns nothing, and so needs no privileges.
+ */
+#include "postgres.h"
+
+#include <float.h>
+
+#include "access/xact.h"
+#include "catalog/index.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/dsm.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "core/clock.h"
+#include "graph/rowjoin/scan.h"
+#include "store/pages/meta.h"
+
+/* The pause between a backend's workers doubles while they do not help, as when memory is short. */
+#define SHORTEST_PAUSE (20 * GX_MILLISECOND)
+#define LONGEST_PAUSE (600 * GX_SECOND)
+
+/* Followed by the request, and by the relations as a string. */
+typedef struct Order
+{
+	Oid database;
+	int device;
+	size_t size;
+} Order;
+
+PGDLLEXPORT void gx_warm_main(Datum handle);
+
+/* Whether another process can read an input, and none is warming it. */
+static bool
+may_warm(const GxIndexTree *tree)
+{
+	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
+		if (RelationUsesLocalBuffers(leaf->index) ||
+			leaf->index->rd_createSubid != InvalidSubTransactionId)
+			return false;
+	if (!ConditionalLockPage(tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock))
+		return false;
+	UnlockPage(tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock);
+	return true;
+}
+
+/* Returns NULL if the server has no shared memory segment to spare. */
+static dsm_segment *
+write_order(const GxRowScan *scan)
+{
+	const char *relations = nodeToString(gx_row_item(scan, GX_ROW_RELATIONS));
+	dsm_segment *segment = dsm_create(sizeof(Order) + scan->described + strlen(relations) + 1,
+									  DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	Order *order;
+
+	if (segment == NULL)
+		return NULL;
+	dsm_pin_mapping(segment);
+	order = dsm_segment_address(segment);
+	*order = (Order){MyDatabaseId, gx_device, scan->described};
+	memcpy(order + 1, scan->query->request.bytes, order->size);
+	memcpy((char *) (order + 1) + order->size, relations, strlen(relations) + 1);
+	return segment;
+}
+
+void
+gx_row_warm_up(const GxRowScan *scan)
+{
+	static dsm_segment *segment;
+	static int64 pause;
+	static int64 next;
+	BackgroundWorker worker = {.bgw_name = "gpu_index warm-up",
+							   .bgw_type = "gpu_index warm-up",
+							   .bgw_flags =
+								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "gpu_index",
+							   .bgw_function_name = "gx_warm_main"};
+	int64 now = gx_now();
+
+	if (now < next || scan->spec->nrelations == 0)
+		return;
+	for (int i = 0; i < scan->spec->nrelations; i++)
+		if (!may_warm(scan->inputs[i].tree))
+			return;
+	pause = now - next > Max(2 * pause, 10 * GX_SECOND) ? SHORTEST_PAUSE
+														: Min(2 * pause, LONGEST_PAUSE);
+	next = now + pause;
+	if (segment != NULL)
+		dsm_detach(segment);
+	segment = NULL; /* in case the next line fails */
+	segment = write_order(scan);
+	if (segment == NULL)
+		return;
+	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
+	(void) RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+/* The worker never waits for DDL, nor complains of what that has dropped. */
+static bool
+lock_relations(List *relations)
+{
+	ListCell *relation;
+	ListCell *cell;
+
+	foreach(relation, relations)
+		foreach(cell, (List *) linitial(lfirst(relation)))
+		{
+			Oid table = IndexGetRelation(lfirst_oid(cell), true);
+
+			if (!OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock) ||
+				!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ||
+				!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
+				return false;
+		}
+	return true;
+}
+
+static void
+copy_request(GxQuery *query, void *arg)
+{
+	const Order *order = arg;
+
+	query->request.sink.size = 0;
+	gx_sink_write(&query->request.sink, order + 1, order->size);
+}
+
+static void
+warm(Order *order)
+{
+	List *relations = stringToNode((char *) (order + 1) + order->size);
+	GxQueryInput inputs[GX_ROW_MAX_TABLES];
+	GxQuery query = {.inputs = inputs,
+					 .ninputs = list_length(relations),
+					 .snapshot = GetActiveSnapshot(),
+					 .action = GX_GRAPH_PREWARM,
+					 .patience = DBL_MAX, /* so that it never runs in this process */
+					 .describe = copy_request,
+					 .arg = order};
+	List *opened;
+	ListCell *cell;
+
+	if (!lock_relations(relations))
+		return;
+	opened = gx_row_open_inputs(relations, inputs);
+	if (ConditionalLockPage(inputs->tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock))
+	{
+		gx_device = order->device;
+		gx_query_start(&query);
+		gx_query_end(&query);
+	}
+	foreach(cell, opened)
+		gx_index_tree_close(lfirst(cell));
+}
+
+void
+gx_warm_main(Datum handle)
+{
+	dsm_segment *segment;
+	Order *order;
+
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	segment = dsm_attach(DatumGetUInt32(handle));
+	if (segment == NULL)
+		return;
+	order = dsm_segment_address(segment);
+	BackgroundWorkerInitializeConnectionByOid(order->database, InvalidOid, 0);
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	warm(order);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+}
