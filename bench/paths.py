@@ -167,6 +167,11 @@ def roads(bench: Bench) -> None:
     ends = [(generator.randrange(side * side), generator.randrange(side * side)) for _ in range(9)]
     work = f"One pair on a grid of {side * side:,} vertices, by weight"
     seconds, costs = time_routes(bench, table, ends, "weight => 'weight'")
+    bench.record(f"{work}, the first few", seconds, variant="auto")
+    for _ in range(10):
+        bench.db.rows(route(table, 0, side * side - 1, "weight => 'weight'"))
+    seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
+    bench.check(work, same, costs)
     bench.record(work, seconds, peer=pgrouting(bench, ends[0], costs[0]), variant="auto", times=50)
     if bench.has_gpu:
         with bench.db.configured({"gpu_index.device": "gpu"}):

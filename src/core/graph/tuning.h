@@ -64,6 +64,9 @@ typedef struct GxGraphTuning
 	 */
 	uint32_t serial_entries;
 
+	/* Landmarks are found once searches for pairs have settled each vertex so often on average. */
+	uint32_t landmark_searches;
+
 	/* The vertices that Dijkstra's method may meet before it must show that the graph is sparse. */
 	uint32_t serial_vertices;
 

@@ -68,6 +68,8 @@ search_from(GxAlgorithmTask *task, uint32_t source)
 	if (weighted && task->algorithm->rounds == GX_ANY_STEPS &&
 		gx_search_dijkstra(task, source, &results))
 		return results;
+	if (weighted && task->algorithm->rounds == GX_ANY_STEPS && task->csr->job->tentative)
+		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	gx_routes_init(&task->routes);
 	return gx_search_in_rounds(task, source);
 }

@@ -4,8 +4,10 @@
  *
  * For one target a second search runs backward. Its costs are added in another order, and so may
  * differ in rounding. They only prune the forward search, which goes on until it has the target.
+ * With landmarks the backward search is A*, and runs first, through every vertex of a cheapest
+ *path.
  */
-#include "core/graph/algorithm/task.h"
+#include "core/graph/algorithm/landmarks.h"
 
 /* More than rounding can add to the cost of any path. */
 #define SLACK (1 + 1e-6)
@@ -63,6 +65,9 @@ typedef struct Dijkstra
 	GxBuffer labels;
 	uint32_t settled; /* by either side */
 	uint64_t best;	  /* of the whole paths seen, if there is a backward side */
+
+	const GxLandmarkCosts *landmarks; /* by vertex; may be NULL */
+	uint32_t source;
 
 	/* By slot, as is the task's routes. */
 	GxBuffer steps;
@@ -156,6 +161,25 @@ radius_of(const Side *side)
 	return queued(side) > 0 ? ((const Offer *) side->heap.bytes)->cost : GX_NO_MEASURE;
 }
 
+/* What a vertex is queued by in the backward search. */
+static inline uint64_t
+backward_key(const Dijkstra *search, const Label *label)
+{
+	const GxLandmarkCosts *landmarks = search->landmarks;
+
+	if (landmarks == NULL)
+		return label->costs[BACKWARD];
+	return gx_cost_after(label->costs[BACKWARD],
+						 gx_least_cost(&landmarks[search->source], &landmarks[label->vertex]));
+}
+
+static inline bool
+exceeds_best(const Dijkstra *search, uint64_t cost)
+{
+	return cost == GX_NO_MEASURE ||
+		   gx_float8_of((int64_t) cost) > gx_float8_of((int64_t) search->best) * SLACK;
+}
+
 static void
 start_side(Dijkstra *search, int way, GxDirection direction, uint32_t vertex)
 {
@@ -166,7 +190,8 @@ start_side(Dijkstra *search, int way, GxDirection direction, uint32_t vertex)
 	side->weights = gx_task_weights(search->task, direction);
 	label_at(search, number)->costs[way] = 0;
 	label_at(search, number)->parent = GX_NO_LINK;
-	enqueue(side, (Offer){0, 0, number});
+	enqueue(side, (Offer){way == BACKWARD ? backward_key(search, label_at(search, number)) : 0, 0,
+						  number});
 }
 
 static inline uint32_t
@@ -203,6 +228,8 @@ relax(Dijkstra *search, int way, Label from)
 			continue;
 		to->costs[way] = offer.cost;
 		search->best = GX_MIN(search->best, gx_cost_after(to->costs[FORWARD], to->costs[BACKWARD]));
+		if (way == BACKWARD)
+			offer.cost = backward_key(search, to);
 		enqueue(side, offer);
 	}
 	search->settled++;
@@ -212,11 +239,11 @@ relax(Dijkstra *search, int way, Label from)
 static inline bool
 is_off_course(const Dijkstra *search, const Label *label)
 {
-	uint64_t rest = GX_MIN(label->costs[BACKWARD], radius_of(&search->sides[BACKWARD]));
+	uint64_t rest = label->costs[BACKWARD];
 
-	return rest == GX_NO_MEASURE ||
-		   gx_float8_of((int64_t) gx_cost_after(label->costs[FORWARD], rest)) >
-			   gx_float8_of((int64_t) search->best) * SLACK;
+	if (search->landmarks == NULL)
+		rest = GX_MIN(rest, radius_of(&search->sides[BACKWARD]));
+	return exceeds_best(search, gx_cost_after(label->costs[FORWARD], rest));
 }
 
 static void
@@ -243,7 +270,7 @@ settle_backward(Dijkstra *search)
 {
 	Offer offer = dequeue(&search->sides[BACKWARD]);
 
-	if (offer.cost == label_at(search, offer.label)->costs[BACKWARD])
+	if (offer.cost == backward_key(search, label_at(search, offer.label)))
 		relax(search, BACKWARD, *label_at(search, offer.label));
 }
 
@@ -277,6 +304,8 @@ is_backward_turn(const Dijkstra *search)
 {
 	const Side *sides = search->sides;
 
+	if (search->landmarks != NULL)
+		return !exceeds_best(search, radius_of(&sides[BACKWARD]));
 	return queued(&sides[BACKWARD]) < queued(&sides[FORWARD]) &&
 		   gx_cost_after(radius_of(&sides[FORWARD]), radius_of(&sides[BACKWARD])) < search->best;
 }
@@ -301,7 +330,7 @@ settle_all(Dijkstra *search)
 bool
 gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 {
-	Dijkstra search = {task, .best = GX_NO_MEASURE};
+	Dijkstra search = {task, .best = GX_NO_MEASURE, .source = source};
 	GxBuffer *buffers[] = {&search.sides[0].heap, &search.sides[1].heap, &search.labels,
 						   &search.steps,		  &search.costs,		 &search.chosen};
 	bool finished;
@@ -312,18 +341,23 @@ gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 	search.pages = GX_NEW_ZERO(uint32_t, GX_CEIL_DIV(task->csr->vertices.count, PAGE_VERTICES));
 	start_side(&search, FORWARD, task->forward, source);
 	if (task->targets.count == 1)
+	{
+		search.landmarks = gx_landmarks(task);
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
+	}
 	finished = settle_all(&search);
+	if (finished && task->targets.count == 1 && search.landmarks == NULL)
+		gx_atomic_add_wide(gx_landmark_account(task), search.settled);
 	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);
-	if (!finished && task->csr->job->tentative)
-		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	*results = (GxResults){task->routes.count,
 						   (const uint32_t *) task->routes.vertices.bytes,
 						   (const uint32_t *) search.steps.bytes,
 						   (const uint64_t *) search.costs.bytes,
 						   (const uint32_t *) search.chosen.bytes,
 						   (uint32_t) (search.chosen.sink.size / sizeof(uint32_t))};
+	if (task->targets.vertices == NULL)
+		results->chosen = NULL;
 	if (task->targets.vertices != NULL && results->nchosen == 0)
 		results->count = 0;
 	return finished;
