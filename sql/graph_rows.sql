@@ -99,7 +99,7 @@ SELECT in_engine('SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a
 -- EXPLAIN names the columns that are not included, and a setting says why a join is left alone.
 SELECT jsonb_path_query(plan::jsonb, 'strict $.**."Not Included"') FROM cases, in_engine(statement) WHERE number = 13;
 SET gpu_index.trace_join = on;
-SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst * 2 WHERE b.at < a.at - interval '1 year';
+SELECT a.id FROM pay a JOIN pay b ON b.src = a.dst * 2 WHERE b.id > a.id + 10000;
 SELECT count(*) FROM watched w JOIN accounts a USING (id);
 RESET gpu_index.trace_join;
 
