@@ -5,68 +5,98 @@ It is called in process, on one segment, with PostgreSQL's stop words and an Eng
 
 import functools
 import importlib.util
+import json
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from harness.installation import pg_config
+from harness.cluster import Cluster
+from harness.installation import PROCESSORS, pg_config
 from lib import Bench
-from lib.tables import parts
 
-from . import shop
+from . import setup, shop
 
-# Tantivy merges by itself once there are this many segments, one from each thread.
-THREADS = 8
+# Tantivy merges by itself once there are eight segments of like size.
+SEGMENTS = max(PROCESSORS, 8)
 BYTES_PER_ROW = 1500
-LEAST_BYTES_PER_THREAD = 50_000_000
+LEAST_BYTES = 50_000_000
 
 NUMBERS = ("id", "category", "brand", "tenant", "created", "price", "tags")
 DOCUMENT = """id, body, category, brand, tenant, created - date '2020-01-01' AS created, price,
               tags, meta ->> 'lang' AS lang"""
 
 
-class Peer:
+def open_index(folder: Path) -> Any:  # noqa: ANN401
     """Has the fields body, lang and NUMBERS, of which created counts days."""
+    import tantivy
 
+    fields = tantivy.SchemaBuilder()
+    fields.add_text_field("body", tokenizer_name="english")
+    fields.add_text_field("lang", fast=True, tokenizer_name="raw", index_option="basic")
+    for name in NUMBERS:
+        fields.add_integer_field(name, indexed=name != "id", fast=True)
+    stop_words = Path(pg_config("sharedir"), "tsearch_data/english.stop").read_text("utf-8")
+    analyzer = (
+        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.simple())
+        .filter(tantivy.Filter.lowercase())
+        .filter(tantivy.Filter.custom_stopword(stop_words.split()))
+        .filter(tantivy.Filter.stemmer("english"))
+    )
+    index = tantivy.Index(fields.build(), str(folder))
+    index.register_tokenizer("english", analyzer.build())
+    return index
+
+
+def write_segment(cluster: Cluster, folder: Path, source: str, rows: int) -> None:
+    """Indexes so many rows of a FROM and a WHERE, in a folder of their own."""
+    writer = open_index(folder).writer(max(rows * BYTES_PER_ROW, LEAST_BYTES), 1)
+    with cluster.connect() as db:
+        db.rows("SET max_parallel_workers_per_gather = 0")
+        for (document,) in db.rows(f"SELECT row_to_json(d) FROM (SELECT {DOCUMENT} {source}) d"):
+            writer.add_json(document)
+    writer.commit()
+    writer.wait_merging_threads()
+
+
+def write_segments(bench: Bench) -> Path:
+    """Returns the folder of an index whose segments were each written by a process.
+
+    One Python process takes longer to hand over the documents than Tantivy does to index them.
+    """
+    rows = setup.passages(bench).rows
+    step = -(-rows // SEGMENTS)
+    whole, *folders = (bench.cluster.installation.directory("peer") for _ in range(SEGMENTS + 1))
+    sources = [
+        f"FROM {shop.TABLE} WHERE id >= {n * step} AND id < {(n + 1) * step}"
+        for n in range(SEGMENTS)
+    ]
+    with ProcessPoolExecutor(PROCESSORS, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(write_segment, repeat(bench.cluster), folders, sources, repeat(step)))
+    listings = [json.loads((folder / "meta.json").read_bytes()) for folder in folders]
+    for file in (file for folder in folders for file in folder.glob("[!.]*")):
+        file.replace(whole / file.name)
+    segments = [segment for listing in listings for segment in listing["segments"]]
+    (whole / "meta.json").write_text(json.dumps(listings[0] | {"segments": segments}), "utf-8")
+    return whole
+
+
+class Peer:
     def __init__(self, bench: Bench) -> None:
-        import tantivy
-
-        self.library = tantivy
-        fields = tantivy.SchemaBuilder()
-        fields.add_text_field("body", tokenizer_name="english")
-        fields.add_text_field("lang", fast=True, tokenizer_name="raw", index_option="basic")
-        for name in NUMBERS:
-            fields.add_integer_field(name, indexed=name != "id", fast=True)
-        self.schema = fields.build()
-        self.index = tantivy.Index(self.schema, str(bench.cluster.installation.directory("peer")))
-        self.index.register_tokenizer("english", self.analyzer())
-        self.fill(bench)
+        self.library = importlib.import_module("tantivy")
+        self.index = open_index(write_segments(bench))
+        self.schema = self.index.schema
+        writer = self.index.writer(LEAST_BYTES, 1)
+        writer.commit()  # which starts the merge
+        writer.wait_merging_threads()
         self.index.reload()
         self.searcher = self.index.searcher()
-
-    def analyzer(self) -> object:
-        stop_words = Path(pg_config("sharedir"), "tsearch_data/english.stop").read_text("utf-8")
-        steps = self.library.Filter
-        return (
-            self.library.TextAnalyzerBuilder(self.library.Tokenizer.simple())
-            .filter(steps.lowercase())
-            .filter(steps.custom_stopword(stop_words.split()))
-            .filter(steps.stemmer("english"))
-            .build()
-        )
-
-    def fill(self, bench: Bench) -> None:
-        rows = int(bench.db.value(f"SELECT count(*) FROM {shop.TABLE}"))
-        memory = max(rows * BYTES_PER_ROW, THREADS * LEAST_BYTES_PER_THREAD)
-        writer = self.index.writer(memory, THREADS)
-        for part in parts(bench, shop.TABLE):
-            documents = f"SELECT {DOCUMENT} FROM {shop.TABLE} WHERE {part}"
-            for (document,) in bench.db.rows(f"SELECT row_to_json(d) FROM ({documents}) d"):
-                writer.add_json(document)
-        writer.commit()
-        writer.wait_merging_threads()
+        found = self.searcher.num_segments, self.searcher.num_docs
+        bench.check("Tantivy's index", found, (1, setup.passages(bench).rows))
 
     def parse(self, text: str) -> object:
         """A query in Tantivy's syntax. Bare words are sought in the body, and any will do."""
