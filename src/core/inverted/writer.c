@@ -491,7 +491,9 @@ gx_inv_query_end(GxInvWriter *writer)
 			query->nnodes = 0;
 			query->flags &= ~GX_INV_TAIL;
 		}
-		else if (ranks_by_scores(writer) && (writer->header.flags & GX_INV_SORTED) &&
+		else if (ranks_by_scores(writer) &&
+				 ((writer->header.flags & GX_INV_SORTED) ||
+				  (query->nparts == 1 && query->nprobes == 0)) &&
 				 surely_scores(writer, &query_nodes(writer)[query->nnodes - 1], 0))
 			query->flags &= ~GX_INV_TAIL;
 	}
