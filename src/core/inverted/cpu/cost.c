@@ -359,7 +359,9 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 		count += term->part == GX_INV_NO_PART ? 0 : step;
 	}
 	heap = heap_cost(subject, fmin(postings, match.rows)) * (1 + fmin(count, 2 * SAMPLE) / 8);
-	if (query->nfilters == 0)
+
+	/* The best of few matches set a low threshold, under which even the longest list is read. */
+	if (query->nfilters == 0 && query->nnodes == 0)
 		postings -= longest * 0.75;
 	accumulating = window_cost(subject, postings) * (1 + count / 4.0) +
 				   gx_inv_accumulating_cost(postings, subject->rows * 4 / (match.rows + 1) *

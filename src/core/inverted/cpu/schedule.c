@@ -7,7 +7,7 @@
 #include "core/inverted/loader.h"
 
 /* A slice is worth waking a thread for if it takes this many microseconds. */
-#define SLICE_COST 400
+#define SLICE_COST 150
 
 /* Microseconds for one group of one slice. */
 #define MERGE_COST 0.03
