@@ -92,7 +92,7 @@ def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
         headline = "ts_headline('english', body, websearch_to_tsquery('english', '{0}'))"
         peer = ("ts_headline", top(headline))
     bench.record(f"{work}, highlighted", top("gpu_highlight(body, '{0}')"), "s", peer, bound=bound)
-    bench.record(f"{work}, with their length", top("length(body)"))
+    bench.record(f"{work}, only read from the table", top("ascii(body)"))
     bench.record(f"{work}, three fragments", top("gpu_highlight(body, '{0}', fragments => 3)"))
     for name, search in [
         ("a phrase with a slop", "gpu_phrase('{0}', slop => 20)"),
