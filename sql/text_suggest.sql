@@ -63,6 +63,11 @@ SELECT gpu_prewarm('triples_text') IS NOT NULL AS loaded;
 SELECT distance, count(*), min(word COLLATE "C"), max(word COLLATE "C")
 FROM gpu_suggest('triples_text', 'q1ж1', 1000) GROUP BY 1;
 SELECT distance, count(*) FROM gpu_suggest('triples_text', 'aqbc', 10000, typos => 1) GROUP BY 1;
+SET enable_seqscan = off;
+SELECT expression, (SELECT count(*) FROM triples WHERE body @@@ gpu_any(expression, regex => true)) AS rows,
+	(SELECT count(*) FROM triples WHERE body ~ format('(^| )(%s)( |$)', replace(expression, '.', '[^ ]'))) AS wanted
+FROM unnest('{qa.b, .*zzy?, "..(xy|xz)", .ж[а-я]., "qb?c+"}'::text[]) expression;
+RESET enable_seqscan;
 
 SELECT count(*) FROM gpu_suggest('docs_text', ' ?! ');
 SELECT count(*) FROM gpu_suggest('docs_text', 'water', 0);

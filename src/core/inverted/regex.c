@@ -329,3 +329,16 @@ gx_inv_regex_start(const GxInvRegex *regex)
 {
 	return (GxInvText){regex->start, regex->nstart};
 }
+
+bool
+gx_inv_regex_needs(const GxInvRegex *regex, uint8_t character)
+{
+	uint64_t avoided = 0;
+	uint64_t reached = 1;
+
+	for (uint64_t left = regex->ascii[character]; left != 0; left &= left - 1)
+		avoided |= only_character(regex, left & -left) != 0 ? left & -left : 0;
+	for (uint64_t more = 1; avoided != 0 && more != 0; reached |= more)
+		more = following(regex, more) & ~avoided & ~reached;
+	return avoided != 0 && (reached & regex->last) == 0;
+}

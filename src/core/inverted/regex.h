@@ -19,6 +19,9 @@ extern GxInvRegex *gx_inv_regex_compile(GxInvText expression);
 
 extern bool gx_inv_regex_matches(const GxInvRegex *regex, GxInvText word);
 
+/* Whether every match has an ASCII character. */
+extern bool gx_inv_regex_needs(const GxInvRegex *regex, uint8_t character);
+
 /* Some bytes with which every match starts; perhaps none. They last as long as the regex. */
 extern GxInvText gx_inv_regex_start(const GxInvRegex *regex);
 

@@ -36,8 +36,8 @@ typedef struct Trie
 {
 	const GxInvWord *words; /* in order of their bytes, if there are nodes */
 	uint32_t nwords;
-	const Node *nodes;
-	const uint64_t *masks; /* of each word, if they are only listed and there are no nodes */
+	const Node *nodes;	   /* NULL if the words are only listed */
+	const uint64_t *masks; /* of each word; see character_mask */
 } Trie;
 
 typedef struct Vocabulary
@@ -135,6 +135,17 @@ word_before(void *words, uint32_t word, uint32_t other)
 							   word_text((GxInvWord *) words + other)) < 0;
 }
 
+/* A bit for each character of a text, which others may share. */
+static uint64_t
+character_mask(GxInvText text)
+{
+	uint64_t mask = 0;
+
+	for (uint32_t at = 0; at < text.size;)
+		mask |= (uint64_t) 1 << gx_inv_next_character(text.bytes, text.size, &at) % 64;
+	return mask;
+}
+
 /* Copies the column's words and their bytes, leaving out the empty ones. */
 static void
 copy_words(GxDerived *into, const Vocabulary *vocabulary, bool in_order, Trie *trie)
@@ -143,6 +154,7 @@ copy_words(GxDerived *into, const Vocabulary *vocabulary, bool in_order, Trie *t
 	GxInvWord *listed, *sorted;
 	GxInvKeyed *order;
 	GxBuffer all;
+	uint64_t *masks;
 	uint8_t *bytes;
 	size_t size = 0;
 	size_t count = 0;
@@ -167,38 +179,25 @@ copy_words(GxDerived *into, const Vocabulary *vocabulary, bool in_order, Trie *t
 	if (in_order)
 		gx_inv_sort(order, trie->nwords, word_before, listed);
 	trie->words = sorted = gx_derived_alloc(into, trie->nwords * sizeof(GxInvWord));
+	trie->masks = masks = gx_derived_alloc(into, trie->nwords * sizeof(uint64_t));
 	bytes = gx_derived_alloc(into, size);
 	for (uint32_t i = 0; i < trie->nwords; i++)
 	{
 		sorted[i] = listed[order[i].item];
 		sorted[i].bytes = memcpy(bytes, sorted[i].bytes, sorted[i].size);
+		masks[i] = character_mask(word_text(&sorted[i]));
 		bytes += sorted[i].size;
 	}
 	gx_free(order);
 	gx_free(listed);
 }
 
-/* A bit for each character of a text, which others may share. */
-static uint64_t
-character_mask(GxInvText text)
-{
-	uint64_t mask = 0;
-
-	for (uint32_t at = 0; at < text.size;)
-		mask |= (uint64_t) 1 << gx_inv_next_character(text.bytes, text.size, &at) % 64;
-	return mask;
-}
-
 static void *
 derive_list(GxDerived *into, void *arg)
 {
 	Trie *list = gx_derived_alloc(into, sizeof(Trie));
-	uint64_t *masks;
 
 	copy_words(into, arg, false, list);
-	list->masks = masks = gx_derived_alloc(into, list->nwords * sizeof(uint64_t));
-	for (uint32_t i = 0; i < list->nwords; i++)
-		masks[i] = character_mask(word_text(&list->words[i]));
 	return list;
 }
 
@@ -361,34 +360,29 @@ search_words(const Walk *walk, bool before)
 	return first;
 }
 
+/* Tests some words. Each character that is needed and that a word lacks takes an edit. */
 static void
-test_words(const Walk *walk, uint32_t first, uint32_t end)
+sift_words(const Walk *walk, uint32_t first, uint32_t end)
 {
+	const GxInvAutomaton *automaton = walk->automaton;
+	uint64_t needed = character_mask(automaton->typed);
+
+	for (uint8_t character = 1; automaton->regex != NULL && character < 128; character++)
+		needed |= gx_inv_regex_needs(automaton->regex, character)
+					  ? character_mask((GxInvText){&character, 1})
+					  : 0;
 	for (uint32_t i = first; i < end; i++)
 	{
-		take_words(walk, i, i + 1,
-				   gx_inv_word_distance(walk->automaton, word_text(&walk->trie.words[i])),
-				   shared_bytes(walk->automaton));
+		uint64_t lacking = needed & ~walk->trie.masks[i];
+
+		lacking &= lacking - (automaton->typos > 0);
+		lacking &= lacking - (automaton->typos > 1);
+		if (lacking == 0)
+			take_words(walk, i, i + 1,
+					   gx_inv_word_distance(automaton, word_text(&walk->trie.words[i])),
+					   shared_bytes(automaton));
 		if (i % 65536 == 0)
 			gx_check_cancel();
-	}
-}
-
-/* Each character that was typed and that a word lacks takes an edit. */
-static void
-sift_words(const Walk *walk)
-{
-	uint64_t typed = character_mask(walk->automaton->typed);
-	uint32_t typos = walk->automaton->typos;
-
-	for (uint32_t i = 0; i < walk->trie.nwords; i++)
-	{
-		uint64_t lacking = typed & ~walk->trie.masks[i];
-
-		lacking &= lacking - (typos > 0);
-		lacking &= lacking - (typos > 1);
-		if (lacking == 0)
-			test_words(walk, i, i + 1);
 	}
 }
 
@@ -429,9 +423,9 @@ gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *re
 		job, &key, reader->columns[column].nterms < LEAST_TRIE_TERMS ? derive_list : derive_trie,
 		&vocabulary);
 	if (walk.trie.nodes == NULL)
-		sift_words(&walk);
+		sift_words(&walk, 0, walk.trie.nwords);
 	else if (automaton->regex != NULL)
-		test_words(&walk, search_words(&walk, true), search_words(&walk, false));
+		sift_words(&walk, search_words(&walk, true), search_words(&walk, false));
 	else if (automaton->typos == 0)
 		take_words(&walk, search_words(&walk, true), search_words(&walk, false), 0,
 				   shared_bytes(automaton));

@@ -98,21 +98,13 @@ write_across_operator(GxInvWriter *writer, const GxAcrossStep *step)
 		gx_inv_write_operator(writer, step->op, step->count);
 }
 
-bool
-gx_across_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *key)
+static bool
+write_across(GxInvWriter *writer, const GxDescription *description, const int2vector *columns,
+			 const GxTextQuery *query, bool negated)
 {
-	const int2vector *columns = (int2vector *) DatumGetPointer(gx_key_operand(key, 0).value);
-	const GxTextQuery *query;
-	const GxAcross *across;
-	bool negates = false;
+	const GxAcross *across = gx_across(query->config, gx_text_query_search(query), columns->dim1);
+	bool negates = negated;
 
-	if (key->sk_flags & SK_ISNULL)
-	{
-		gx_inv_write_operator(writer, GX_INV_OR, 0);
-		return true;
-	}
-	query = DatumGetGxTextQuery(key->sk_argument);
-	across = gx_across(query->config, gx_text_query_search(query), columns->dim1);
 	for (int i = 0; i < columns->dim1; i++)
 		if (across->configs[i] != description->columns[columns->values[i]].config)
 		{
@@ -127,12 +119,32 @@ gx_across_write(GxInvWriter *writer, const GxDescription *description, const Sca
 		else
 			write_across_operator(writer, step);
 	}
+	if (negated)
+		gx_inv_write_operator(writer, GX_INV_NOT, 1);
 	if (negates)
 	{
 		write_any_present(writer, columns);
 		gx_inv_write_operator(writer, GX_INV_AND, 2);
 	}
 	return true;
+}
+
+bool
+gx_across_write(GxInvWriter *writer, const GxDescription *description, const ScanKeyData *key)
+{
+	const int2vector *columns = (int2vector *) DatumGetPointer(gx_key_operand(key, 0).value);
+	GxArguments arguments = gx_key_arguments(key);
+	bool exact = true;
+
+	for (int i = 0; i < arguments.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		exact &=
+			write_across(writer, description, columns, DatumGetGxTextQuery(arguments.values[i]),
+						 (key->sk_flags & GX_SK_NOT) != 0);
+	}
+	gx_inv_write_operator(writer, GX_INV_OR, arguments.count);
+	return exact;
 }
 
 /* A pair of stop words is no word, so its spelling is empty. */

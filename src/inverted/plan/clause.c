@@ -160,17 +160,26 @@ match_negation(const GxTextSearch *search, Node *clause, GxMatch *match)
 	return searches_terms(search, match) && gx_condition_is_exact(search->description, &key);
 }
 
-/* Matches @@@ on a row, if all its columns are in the index. */
+/* Matches @@@ on a row, also with ANY or under NOT, if all its columns are in the index. */
 static bool
-match_across(const GxTextSearch *search, const OpExpr *clause, GxMatch *match)
+match_across(const GxTextSearch *search, Node *clause, GxMatch *match)
 {
-	const RowExpr *row = linitial(clause->args);
+	bool any = IsA(clause, ScalarArrayOpExpr) && ((ScalarArrayOpExpr *) clause)->useOr;
+	int flags = any ? SK_SEARCHARRAY : is_notclause(clause) ? GX_SK_NOT : 0;
+	Node *call = flags == GX_SK_NOT ? (Node *) get_notclausearg(clause) : clause;
 	int16 columns[INDEX_MAX_KEYS];
+	const RowExpr *row;
 	ListCell *cell;
+	List *args;
 
-	if (!gx_function_is(clause->opfuncid, gx_text_matches_across) || !IsA(row, RowExpr) ||
-		row->args == NIL || list_length(row->args) > INDEX_MAX_KEYS ||
-		!gx_is_argument(search, lsecond(clause->args)))
+	if (!(any || IsA(call, OpExpr)) ||
+		!gx_function_is(any ? ((ScalarArrayOpExpr *) call)->opfuncid : ((OpExpr *) call)->opfuncid,
+						gx_text_matches_across))
+		return false;
+	args = any ? ((ScalarArrayOpExpr *) call)->args : ((OpExpr *) call)->args;
+	row = linitial(args);
+	if (!IsA(row, RowExpr) || row->args == NIL || list_length(row->args) > INDEX_MAX_KEYS ||
+		!gx_is_argument(search, lsecond(args)))
 		return false;
 	foreach(cell, row->args)
 	{
@@ -184,8 +193,8 @@ match_across(const GxTextSearch *search, const OpExpr *clause, GxMatch *match)
 			return false;
 	}
 	*match = (GxMatch){
-		{GX_SK_ACROSS, columns[0], .strategy = 1, .subtype = exprType(lsecond(clause->args))},
-		lsecond(clause->args),
+		{GX_SK_ACROSS | flags, columns[0], .strategy = 1},
+		lsecond(args),
 		list_make1(makeConst(INT2VECTOROID, -1, InvalidOid, -1,
 							 PointerGetDatum(buildint2vector(columns, list_length(row->args))),
 							 false, false)),
@@ -200,13 +209,12 @@ match_clause(const GxTextSearch *search, Node *clause)
 	GxMatch *match = palloc0(sizeof(GxMatch));
 	bool found;
 
-	if (match_flag(search, clause, match))
+	if (match_across(search, clause, match) || match_flag(search, clause, match))
 		return match;
 	switch (nodeTag(clause))
 	{
 		case T_OpExpr:
-			found = match_across(search, (OpExpr *) clause, match) ||
-					match_comparison(search, (OpExpr *) clause, gx_match_operator, match) ||
+			found = match_comparison(search, (OpExpr *) clause, gx_match_operator, match) ||
 					match_comparison(search, (OpExpr *) clause, gx_match_field, match) ||
 					match_negation(search, clause, match);
 			break;

@@ -18,13 +18,18 @@ sub search
 
 form search => 'match across columns', 4, sub {
 	my ($scope) = @_;
+
+	# As for any ANY, something must load the library before the statement is planned.
+	return if $script->{first} && $script->{inserts};
 	my $one = column($scope, sub { $_->{config} }) or return;
 	my $other = column($scope, sub { ($_->{config} // '') eq $one->{config} }) or return;
 	my $search = search();
 	my $words = "joined_words('$one->{config}', $one->{sql}, $other->{sql})";
+	my $form = pick(('(%s %s %s)') x 3, '(NOT %s %s %s)', '(%s %s ANY (ARRAY[%s]))');
 
-	return both("(($one->{sql}, $other->{sql}) @@@ $search->{sql})",
-		"($words @@ " . tsquery_of($one, $search) . ')');
+	return both(
+		sprintf($form, "($one->{sql}, $other->{sql})", '@@@', $search->{sql}),
+		sprintf($form, $words, '@@', tsquery_of($one, $search)));
 };
 
 form measure => 'score across columns', 2, sub {
