@@ -42,6 +42,7 @@ SELECT statement, try.* FROM unnest(ARRAY[
 	$$SELECT id, title <#> 'cat' FROM docs WHERE (title, body) @@@ 'cat' ORDER BY 2 NULLS FIRST, 1 LIMIT 9$$,
 	$$SELECT id, (title, body) <#> 'cat w3' FROM docs WHERE (title, body) @@@ 'cat w3' ORDER BY 2, 1 LIMIT 9$$,
 	$$SELECT id, ROW(lines) <#> gpu_any('runing', 1, 1) FROM docs ORDER BY 2, 1 LIMIT 9$$,
+	$$SELECT max((title, body) <#> NULL::text) FROM docs$$,
 	$$SELECT id, lines <#> 'cat w3' FROM docs ORDER BY 2, 1 LIMIT 9$$,
 	$$SELECT id, words <#> q FROM docs, to_tsquery('english', 'cats | ind:*') q WHERE words @@ q ORDER BY 2, 1 LIMIT 9$$,
 	$$SELECT id, words <#> gpu_any('hahs w1', 1, 1, true) FROM docs ORDER BY 2, 1 LIMIT 9$$

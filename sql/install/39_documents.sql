@@ -65,22 +65,23 @@ CREATE OPERATOR @@@ (LEFTARG = record, RIGHTARG = tsquery, FUNCTION = gpu_text_m
 COMMENT ON FUNCTION gpu_text_matches(record, tsquery) IS 'implementation of the @@@ operator';
 COMMENT ON OPERATOR @@@ (record, tsquery) IS 'matches the search, each word in any of the columns';
 
+-- These stand for a sum in which a NULL counts 0, so they are not strict.
 CREATE FUNCTION gpu_text_rank(record, gpu_query) RETURNS double precision
-	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 100
+	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100
 	SUPPORT gpu_text_rank_support;
 CREATE OPERATOR <#> (LEFTARG = record, RIGHTARG = gpu_query, FUNCTION = gpu_text_rank);
 COMMENT ON FUNCTION gpu_text_rank(record, gpu_query) IS 'implementation of the <#> operator';
 COMMENT ON OPERATOR <#> (record, gpu_query) IS 'minus the sum of the columns'' BM25 scores';
 
 CREATE FUNCTION gpu_text_rank(record, text) RETURNS double precision
-	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 100
+	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100
 	SUPPORT gpu_text_rank_support;
 CREATE OPERATOR <#> (LEFTARG = record, RIGHTARG = text, FUNCTION = gpu_text_rank);
 COMMENT ON FUNCTION gpu_text_rank(record, text) IS 'implementation of the <#> operator';
 COMMENT ON OPERATOR <#> (record, text) IS 'minus the sum of the columns'' BM25 scores';
 
 CREATE FUNCTION gpu_text_rank(record, tsquery) RETURNS double precision
-	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 100
+	AS 'MODULE_PATHNAME', 'gx_text_unbound' LANGUAGE c STABLE PARALLEL RESTRICTED COST 100
 	SUPPORT gpu_text_rank_support;
 CREATE OPERATOR <#> (LEFTARG = record, RIGHTARG = tsquery, FUNCTION = gpu_text_rank);
 COMMENT ON FUNCTION gpu_text_rank(record, tsquery) IS 'implementation of the <#> operator';

@@ -81,7 +81,7 @@ static void
 expect_clean(GxError error)
 {
 	CHECK(error == GX_OK || error == GX_ERROR_CORRUPT || error == GX_ERROR_INVALID ||
-			  error == GX_ERROR_LIMIT,
+			  error == GX_ERROR_LIMIT || error == GX_ERROR_OUTDATED,
 		  "error %d: %s", error, unit_message);
 }
 

@@ -3,6 +3,7 @@
  *	  Estimates how long the CPU executor takes over a request.
  */
 #include "core/inverted/cpu/cost.h"
+#include "core/inverted/expand.h"
 #include "core/inverted/typos.h"
 #include "core/inverted/cpu/operand.h"
 #include "core/inverted/loader.h"
@@ -34,7 +35,7 @@
 #define SIGNATURE_COST 0.01 /* with the share of the rows that are verified all the same */
 
 #define WORD_COST 0.02	  /* of a term whose spellings are tested */
-#define UNITED_COST 0.006 /* of a posting of a pattern that scores */
+#define UNITED_COST 0.015 /* of a posting of a pattern that scores */
 
 /* The share of the rows that each typo adds to a word's. */
 #define TYPO_SHARE 0.01
@@ -55,58 +56,62 @@ typedef struct Subject
 	const GxInvQuery *query;
 	const GxInvReader *reader;
 	double rows;
-	double setup; /* 1, or 0 to leave out what every slice would repeat */
+	double setup;	  /* 1, or 0 to leave out what every slice would repeat */
+	uint32_t segment; /* the reader's number in the job */
 } Subject;
 
-static GxInvEstimate estimate_term(const Subject *subject, const GxInvTerm *term);
+static GxInvEstimate
+estimate_lists(const Subject *subject, int column, GxInvExpansion lists)
+{
+	uint32_t count = lists.span.count;
+	uint32_t step = count / (lists.members != NULL ? SAMPLE * SAMPLE : SAMPLE) + 1;
+	double rows = 0;
+
+	for (uint32_t i = step / 2; i < count; i += step)
+		rows += (double) step *
+				gx_inv_entry(subject->reader, column, gx_inv_member(&lists, i).term, NULL).rows;
+
+	/* A sample seldom meets the few long lists, which hold most of the postings. */
+	if (step > 1)
+		rows = fmax(rows, (double) subject->reader->columns[column].total_length * count /
+							  subject->reader->columns[column].nterms / 2);
+	return (GxInvEstimate){fmin(rows, subject->rows),
+						   (LOOKUP_COST + count * LIST_COST) * subject->setup +
+							   rows * POSTING_COST};
+}
 
 /*
- * A prefix of spellings is much like one of terms. A word with typos is taken to be as frequent as
- * the words of searches are. A backend would have to test every word; see vocabulary.c.
+ * Before a job has expanded them. A prefix of spellings is much like one of terms. A word with
+ * typos is taken to be as frequent as the words of searches are. A backend would have to test every
+ * word; see vocabulary.c.
  */
 static GxInvEstimate
 estimate_spellings(const Subject *subject, const GxInvTerm *term)
 {
 	GxInvPattern pattern = gx_inv_term_pattern(subject->request, term);
-	GxInvTerm like = {{term->text.offset, gx_inv_pattern_typed(&pattern).size},
-					  .column = term->column,
-					  .kind = term->kind == GX_INV_SPELLING_PREFIX ? GX_INV_PREFIX : GX_INV_WHOLE};
-	GxInvEstimate estimate = estimate_term(subject, &like);
+	GxInvEstimate estimate = estimate_lists(
+		subject, term->column,
+		(GxInvExpansion){gx_inv_find(subject->reader, term->column, gx_inv_pattern_typed(&pattern),
+									 term->kind == GX_INV_SPELLING_PREFIX)});
 	double more = subject->rows * TYPO_SHARE *
 				  (term->kind == GX_INV_SPELLING_REGEX ? GX_INV_TOO_FAR : term->typos);
 
 	estimate.rows = fmin(estimate.rows + more, subject->rows);
 	estimate.cost += more * POSTING_COST;
-	if (subject->request->expansions == NULL)
-		estimate.cost += subject->reader->columns[term->column].nterms * WORD_COST;
+	estimate.cost += subject->reader->columns[term->column].nterms * WORD_COST;
 	return estimate;
 }
 
 static GxInvEstimate
 estimate_term(const Subject *subject, const GxInvTerm *term)
 {
-	GxInvSpan span;
-	uint32_t step;
-	double rows = 0;
-
 	gx_inv_expect(term->column < subject->reader->directory->ncolumns);
-	if (gx_inv_goes_by_spelling(term->kind))
+	if (gx_inv_goes_by_spelling(term->kind) && subject->request->expansions == NULL)
 		return estimate_spellings(subject, term);
-	span =
-		gx_inv_find(subject->reader, term->column,
-					gx_inv_request_text(subject->request, term->text), term->kind == GX_INV_PREFIX);
-	step = span.count / SAMPLE + 1;
-	for (uint32_t i = step / 2; i < span.count; i += step)
-		rows +=
-			(double) step * gx_inv_entry(subject->reader, term->column, span.first + i, NULL).rows;
-
-	/* A sample seldom meets the few long lists, which hold most of the postings. */
-	if (step > 1)
-		rows = fmax(rows, (double) subject->reader->columns[term->column].total_length *
-							  span.count / subject->reader->columns[term->column].nterms / 2);
-	return (GxInvEstimate){fmin(rows, subject->rows),
-						   (LOOKUP_COST + span.count * LIST_COST) * subject->setup +
-							   rows * POSTING_COST};
+	return estimate_lists(subject, term->column,
+						  gx_inv_term_expansion(subject->request, term,
+												subject->reader - subject->segment,
+												subject->segment));
 }
 
 /* Of a pass over the windows that hold so many rows. */
@@ -483,8 +488,9 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 		for (uint64_t sample = 0; sample < sampled; sample++)
 		{
 			uint64_t item = sample * count / sampled;
-			Subject subject = {request, lists ? NULL : &request->queries[item], &readers[i],
-							   readers[i].segment->rows, setup};
+			Subject subject = {request,		lists ? NULL : &request->queries[item],
+							   &readers[i], readers[i].segment->rows,
+							   setup,		i};
 
 			if (request->header.output == GX_INV_WORDS)
 				cost += readers[i].columns[request->terms[item].column].nterms * WORD_COST *
