@@ -223,7 +223,7 @@ def changed(bench: Bench) -> None:
         bench.record(f"{work}, beside a writer", once_each(bench, statements, commits=True))
 
 
-SECTIONS = named(neighbours, suggestions, ranking, changed)
+SECTIONS = named(ranking, suggestions, neighbours, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -132,22 +132,61 @@ scored_rows(const GxInvSearch &search)
 	return GX_INV_WARP_ROWS >> gx_bit_width(max(search.query.nparts, 1u) - 1);
 }
 
+/*
+ * Takes the best of a thread's rows, of which left has a bit each, and drops those that cannot
+ * enter. Without probes, their points alone tell that, and those are in shared memory.
+ */
+static __device__ bool
+take_row(const GxInvTop &top, const Tile &tile, uint32_t *left, uint32_t *row)
+{
+	const GxInvSearch &search = top.search;
+	uint32_t least_bin = top.floor_bin();
+	uint32_t best = 0;
+	double highest = -1;
+
+	for (uint32_t rest = *left; rest != 0; rest &= rest - 1)
+	{
+		uint32_t i = gx_lowest_bit(rest);
+		double bound = 0;
+
+		for (uint32_t p = 0; p < search.query.nparts; p++)
+			bound =
+				gx_inv_score_add(bound, &search.parts[p],
+								 (int64_t) *tile.points(p, tile.begin + i * THREADS + threadIdx.x));
+		if (search.query.nprobes == 0 &&
+			!(gx_inv_score_wanted(search, bound) && top.within_reach(bound, least_bin)))
+			*left &= ~(1u << i);
+		else if (bound > highest)
+		{
+			highest = bound;
+			best = i;
+		}
+	}
+	if (*left == 0)
+		return false;
+	*left &= ~(1u << best);
+	*row = tile.begin + best * THREADS + threadIdx.x;
+	return true;
+}
+
+/* Each thread offers its best row first, which mostly raises the threshold above its others. */
 static __device__ void
 search_tile(GxInvTop *top, const Tile &tile)
 {
 	const GxInvSearch &search = top->search;
-	uint32_t least_bin = top->floor_bin();
+	uint32_t left = (1u << (tile.rows + THREADS - 1 - threadIdx.x) / THREADS) - 1;
 
 	score_tile(search, tile);
-	for (uint32_t first = 0; first < tile.rows; first += THREADS)
+	do
 	{
-		GxInvScored scored = {0, tile.s, tile.begin + first + threadIdx.x};
-		bool have = gx_inv_row_admitted(search, tile.s, scored.row) &&
+		GxInvScored scored = {0, tile.s};
+		bool have = take_row(*top, tile, &left, &scored.row) &&
+					gx_inv_row_admitted(search, tile.s, scored.row) &&
 					score_points(search, tile, &scored) &&
-					top->within_reach(scored.score, least_bin);
+					top->within_reach(scored.score, top->floor_bin());
 
 		top->offer(have, scored);
-	}
+	} while (__syncthreads_or(left != 0));
 }
 
 static __global__ void

@@ -313,9 +313,10 @@ estimate_match(const Subject *subject)
 
 GxInvEstimate
 gx_inv_estimate_match(const GxInvRequest *request, const GxInvQuery *query,
-					  const GxInvReader *reader)
+					  const GxInvReader *readers, uint32_t segment)
 {
-	return estimate_match(&(Subject){request, query, reader, reader->segment->rows, 1});
+	return estimate_match(
+		&(Subject){request, query, &readers[segment], readers[segment].segment->rows, 1, segment});
 }
 
 double

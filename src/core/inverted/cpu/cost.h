@@ -20,7 +20,7 @@ extern bool gx_inv_counts_by_dictionary(const GxInvRequest *request, const GxInv
 
 /* Of a query's program and filters, in one segment. */
 extern GxInvEstimate gx_inv_estimate_match(const GxInvRequest *request, const GxInvQuery *query,
-										   const GxInvReader *reader);
+										   const GxInvReader *readers, uint32_t segment);
 
 /* Of ranking by so many terms, with the candidates that match. */
 extern double gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms);

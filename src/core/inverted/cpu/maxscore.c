@@ -386,7 +386,8 @@ gx_inv_rank_by_terms(GxInvRanker *ranker)
 {
 	const GxInvScope *scope = &ranker->scope;
 	Search search = {ranker,
-					 .match = gx_inv_estimate_match(scope->request, scope->query, scope->reader),
+					 .match = gx_inv_estimate_match(scope->request, scope->query, scope->readers,
+													(uint32_t) (scope->reader - scope->readers)),
 					 .span = ranker->best->full ? GX_INV_WINDOW_ROWS : FIRST_SPAN};
 
 	open_terms(&search);

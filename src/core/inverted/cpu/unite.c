@@ -62,38 +62,66 @@ typedef struct United
 	uint32_t count;
 } United;
 
-/* The first pass finds the rows, so that the second can add to each one's place among them. */
+typedef struct Posting
+{
+	uint32_t offset; /* from the scope's first word */
+	uint32_t frequency;
+} Posting;
+
+/* Decodes the lists once, and marks their rows. Opening a short list costs more than all else. */
+static inline const Posting *
+read_lists(const GxInvScope *scope, int column, GxInvExpansion expansion, uint64_t *bitmap,
+		   GxBuffer *into)
+{
+	GxInvWindow all = whole_scope(scope);
+	GxInvExpanded lists;
+
+	gx_buffer_init(into);
+	gx_inv_expanded_open(&lists, scope->reader, column, expansion, all.begin, all.end);
+	while (gx_inv_expanded_next(&lists))
+	{
+		Posting *postings = gx_buffer_extend(into, lists.count * sizeof(Posting));
+
+		for (uint32_t i = 0; i < lists.count; i++)
+		{
+			postings[i] =
+				(Posting){lists.postings.rows[i] - all.first, lists.postings.frequencies[i]};
+			gx_bit_set(bitmap, postings[i].offset);
+		}
+	}
+	return (const Posting *) into->bytes;
+}
+
+/* Once the rows are known, each posting adds to its row's place among them. */
 GX_INV_HOT static United
 unite(const GxInvScope *scope, int column, GxInvExpansion expansion)
 {
 	GxInvWindow all = whole_scope(scope);
 	uint64_t *bitmap = gx_inv_scope_bitmap(scope);
 	uint32_t *before = GX_INV_TAKE(scope->arena, uint32_t, all.words);
-	size_t room =
-		GX_MIN(gx_inv_mark_expansion(scope, column, expansion, bitmap), all.words * 64) + 8;
-	United united = {GX_INV_TAKE(scope->arena, uint32_t, room)};
-	GxInvExpanded lists;
+	GxBuffer buffer;
+	const Posting *postings = read_lists(scope, column, expansion, bitmap, &buffer);
+	size_t npostings = buffer.sink.size / sizeof(Posting);
+	United united = {0};
 
 	for (uint32_t i = 0; i < all.words; i++)
 	{
 		before[i] = united.count;
-		for (uint64_t left = bitmap[i]; left != 0; left &= left - 1)
-			united.rows[united.count++] = all.first + 64 * i + gx_lowest_bit(left);
+		united.count += gx_popcount(bitmap[i]);
 	}
+	united.rows = GX_INV_TAKE(scope->arena, uint32_t, united.count + 8);
 	united.frequencies = memset(GX_INV_TAKE(scope->arena, uint32_t, united.count + 8), 0,
 								(united.count + 8) * sizeof(uint32_t));
-	gx_inv_expanded_open(&lists, scope->reader, column, expansion, all.begin, all.end);
-	while (gx_inv_expanded_next(&lists))
+	for (size_t i = 0; i < npostings; i++)
 	{
-		for (uint32_t i = 0; i < lists.count; i++)
-		{
-			uint32_t offset = lists.postings.rows[i] - all.first;
-			uint64_t earlier = bitmap[offset / 64] & (((uint64_t) 1 << offset % 64) - 1);
+		uint32_t offset = postings[i].offset;
+		uint32_t place = before[offset / 64] +
+						 gx_popcount(bitmap[offset / 64] & (((uint64_t) 1 << offset % 64) - 1));
 
-			united.frequencies[before[offset / 64] + gx_popcount(earlier)] +=
-				lists.postings.frequencies[i];
-		}
+		united.rows[place] = all.first + offset;
+		united.frequencies[place] += postings[i].frequency;
 	}
+	gx_free(buffer.bytes);
 	return united;
 }
 
