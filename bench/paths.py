@@ -273,8 +273,8 @@ def cypher(bench: Bench) -> None:
         ),
     ):
         sql = f"SELECT count(*) FROM gpu_match('{table}', '{pattern}', mode => 'cypher') m {rest}"
-        seconds, count = bench.count(sql, warm=False)
-        theirs, expected = bench.count(plain, warm=False)
+        seconds, count = bench.count(sql)
+        theirs, expected = bench.count(plain)
         bench.check(work, count, expected)
         bench.record(f"Cypher: {work}", seconds, peer=("plain join", theirs), variant="auto")
     bind = f"""mode => 'cypher', bind => '{{"a": {start}, "b": {end}}}'"""

@@ -97,6 +97,12 @@ is_tentative(const GxCall *call)
 	return gx_device != GX_DEVICE_GPU && !call->proved_slow && (call->prefer_cpu || spares_gpu);
 }
 
+bool
+gx_call_has_gpu(void)
+{
+	return gx_device != GX_DEVICE_CPU && gx_client_connect(0) && gx_client_control()->has_gpu;
+}
+
 /* Writes the call into the channel, as protocol.h lays it out. */
 static bool
 write_request(const GxCall *call)

@@ -94,6 +94,9 @@ gx_call(GxCall *call)
 	gx_call_finish(call);
 }
 
+/* Whether a long job would now run on a GPU. */
+extern bool gx_call_has_gpu(void);
+
 /* Runs the job in this backend, whatever the device setting. */
 extern void gx_call_local(GxCall *call);
 

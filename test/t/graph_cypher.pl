@@ -234,7 +234,7 @@ for my $round (1 .. 12 * scale())
 {
 	my $graph = random_graph();
 	my @checks = map { check($graph) } 1 .. 12;
-	my $settings = chance(0.5) ? 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off;' : '';
+	my $settings = chance(0.5) ? 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET cpu_operator_cost = 1000;' : '';
 	my @answers = split /\n/, $node->safe_psql('postgres', create_graph($graph) . $settings . join "\n", map { $_->[0] } @checks);
 	my ($wrong) = grep { $answers[$_] ne $checks[$_][1] } 0 .. $#checks;
 	ok(!defined $wrong, "graph $round") or diag join "\n", create_graph($graph), @{ $checks[$wrong] }, $answers[$wrong];

@@ -14,7 +14,7 @@
 #include "scan/scan.h"
 
 /* The rows of a table that a filter tests in the time that the union takes for one of its own. */
-#define ENGINE_TESTS_PER_ROW 1024
+#define CPU_TESTS_PER_ROW 1024
 #define SCANNED_PER_ROW 16
 
 /* The ids of one depth; or all of them, if there are no depths. */
@@ -173,11 +173,14 @@ static bool
 is_wide(const RecursionScan *scan)
 {
 	const GxRecursionSpec *spec = &scan->edges.spec;
-	double more = 0;
+	int more = scan->current.ids->nelems - gx_recursion_rows;
 
-	if (spec->scans || spec->condition.ninputs > 0)
-		more = spec->rows / (spec->scans ? SCANNED_PER_ROW : ENGINE_TESTS_PER_ROW);
-	return scan->plain->recursing && scan->current.ids->nelems >= gx_recursion_rows + more;
+	if (!scan->plain->recursing || more < 0)
+		return false;
+	if (spec->scans)
+		return more >= spec->rows / SCANNED_PER_ROW;
+	return spec->condition.ninputs == 0 || more >= spec->rows / CPU_TESTS_PER_ROW ||
+		   (more == 0 && gx_call_has_gpu());
 }
 
 /* The next new row of the union, or if the scan is eager of its first term. */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -183,6 +184,35 @@ compare_numerics(const GxRowBuilder *builder, const OpExpr *call)
 						 : below);
 }
 
+/* The relation whose rows an operand is the ctid of, if that is one table read by an inner join; or
+ * -1. */
+static int
+relation_of_ctid(const GxRowBuilder *builder, const Var *column)
+{
+	int member;
+
+	if (!IsA(column, Var) || column->varattno != SelfItemPointerAttributeNumber)
+		return -1;
+	member = gx_row_member_of(builder, column);
+	if (builder->spec.tables[member].given || builder->members[member].role != GX_ROLE_INNER ||
+		list_length(builder->members[member].leaves) != 1)
+		return -1;
+	return builder->spec.tables[member].source;
+}
+
+/* Two rows of one relation are the same just when their places are. Cypher's patterns ask that. */
+static Expr *
+compare_places(const GxRowBuilder *builder, const OpExpr *call)
+{
+	int relation =
+		get_opcode(call->opno) == F_TIDNE ? relation_of_ctid(builder, linitial(call->args)) : -1;
+
+	if (relation < 0 || relation != relation_of_ctid(builder, lsecond(call->args)))
+		return NULL;
+	return operation("<>", gx_stored_column(linitial(call->args)),
+					 gx_stored_column(lsecond(call->args)));
+}
+
 static Node *
 compare_as_bigints(Node *node, void *builder)
 {
@@ -194,6 +224,8 @@ compare_as_bigints(Node *node, void *builder)
 		rewritten = compare_strings(builder, (Expr *) node);
 	if (rewritten == NULL && IsA(node, OpExpr) && list_length(((OpExpr *) node)->args) == 2)
 		rewritten = compare_numerics(builder, (OpExpr *) node);
+	if (rewritten == NULL && IsA(node, OpExpr))
+		rewritten = compare_places(builder, (OpExpr *) node);
 	return rewritten != NULL ? (Node *) rewritten
 							 : expression_tree_mutator(node, compare_as_bigints, builder);
 }
@@ -215,7 +247,8 @@ find_input(Expr *expression, void *context)
 	GxStoredType type;
 	int input;
 
-	if (!IsA(column, Var) || !gx_row_is_stored(translation->builder, column))
+	if (!IsA(column, Var) || !(gx_row_is_stored(translation->builder, column) ||
+							   (stored && column->varattno == SelfItemPointerAttributeNumber)))
 		return -1;
 	type = gx_column_type(column);
 

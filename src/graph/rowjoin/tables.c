@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "catalog/pg_class.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -156,6 +157,8 @@ gx_row_input(GxRowBuilder *builder, const Var *column, uint8 scale)
 	int member = gx_row_member_of(builder, column);
 	GxRowTableRef table = builder->spec.tables[member];
 
+	if (column->varattno == SelfItemPointerAttributeNumber)
+		return input_number(&builder->spec, member, GX_COLUMN_PLACE, scale);
 	return input_number(&builder->spec, member,
 						table.given ? given_column(list_nth(builder->given, table.source), column)
 									: place_in_indexes(&builder->members[member], column),
