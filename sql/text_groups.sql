@@ -156,8 +156,9 @@ CREATE TEXT SEARCH CONFIGURATION changing (COPY = english);
 CREATE TABLE notes AS SELECT nullif(n % 5, 0) AS n, nullif('w' || n % 3, 'w0') AS body FROM generate_series(1, 90) n;
 CREATE INDEX ON notes USING gpu (body, n) WITH (config = 'text_groups.changing');
 DELETE FROM notes WHERE n = 1;
+SELECT scans('SELECT count(*) FROM notes'), (SELECT count(*) FROM notes);
 CREATE VIEW whole AS SELECT scans(statement), rows_of(statement)
-FROM unnest('{"SELECT count(*) FROM notes", "SELECT max(n) FROM notes"}'::text[]) statement;
+FROM unnest('{"SELECT sum(n) FROM notes", "SELECT n FROM notes ORDER BY n LIMIT 1"}'::text[]) statement;
 TABLE whole;
 ALTER TEXT SEARCH CONFIGURATION changing DROP MAPPING FOR numword;
 TABLE whole;
