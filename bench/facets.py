@@ -4,6 +4,8 @@ Answers are checked against PostgreSQL's own aggregation of the table's rows.
 """
 
 import functools
+import json
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
@@ -103,8 +105,32 @@ def check_answers(bench: Bench, names: list[str], condition: str = MATCHES) -> N
 
 
 @functools.cache
+def warm_up(bench: Bench) -> None:
+    """Lets the machine settle after the build."""
+    for _ in range(5):
+        shop.one_client(bench, shop.statements(bench, WORK["One facet"].form()))
+
+
+def record_parts(bench: Bench, title: str, commits: bool) -> None:
+    """Where the time of a mean goes, by EXPLAIN ANALYZE."""
+    name = "Mean price by category"
+    explain = "EXPLAIN (ANALYZE, BUFFERS OFF, FORMAT JSON)"
+    plans = []
+    with bench.cluster.connect() as writer:
+        for row, statement in enumerate(shop.statements(bench, WORK[name].form())):
+            if commits:
+                writer.rows(shop.update(row * 331))
+            plan = json.loads(bench.db.value(f"{explain} {statement}"))[0]
+            plans.append(plan["Plan"]["Plans"][0] | plan)
+    for part in ("Planning", "Execution", "Load", "Wait", "Run"):
+        seconds = statistics.median(plan[f"{part} Time"] for plan in plans) / 1000
+        bench.record(f"{name}, {title}", seconds, variant=f"{part} Time")
+
+
+@functools.cache
 def quiet_figure(bench: Bench, name: str, device: str) -> float:
     shop.quiet(bench)
+    warm_up(bench)
     return shop.one_client(bench, shop.statements(bench, WORK[name].form()), device)
 
 
@@ -125,6 +151,9 @@ def record_quiet(bench: Bench, names: list[str]) -> None:
 
 def quiet(bench: Bench) -> None:
     record_quiet(bench, TARGETS)
+    record_parts(bench, "quiet", commits=False)
+    rows = "SELECT n % 100, n % 50, n FROM generate_series(1, 5000) n"
+    bench.record("Sending any 5,000 rows of three numbers", bench.time(rows)[0])
 
 
 def others(bench: Bench) -> None:
@@ -150,6 +179,8 @@ def changed(bench: Bench) -> None:
     shop.changed(bench)
     for (name, device), seconds in before.items():
         shop.record_changed(bench, name, shop.statements(bench, WORK[name].form()), device, seconds)
+    record_parts(bench, "changed", commits=False)
+    record_parts(bench, "changed, a commit before each", commits=True)
     check_answers(bench, TARGETS)
 
 

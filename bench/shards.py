@@ -13,7 +13,7 @@ from lib import Bench, main, named
 from lib.driver import SETTINGS
 from textlib.passages import Corpus
 
-ROWS = 500_000
+ROWS = 250_000
 QUERIES = 40
 WORKERS = (1, 2, 4)
 CLIENTS = 16

@@ -101,6 +101,18 @@ FROM statements, unnest(ARRAY[$$body @@@ 'dog -hash' AND day > '2024-03-01'$$, $
 WHERE NOT same OR scans <> 'GpuIndexCount';
 TABLE failures;
 
+-- Only the largest groups leave the scan, with their ties. Extremes need just one scan.
+SELECT same, rows, plan_of(statement, ', ANALYZE') @? 'strict $.** ? (exists (@.Index) && @."Actual Rows" < 60)' AS few
+FROM unnest(ARRAY['ORDER BY n DESC, 1, 2 LIMIT 5 OFFSET 3', 'ORDER BY n DESC, 1, 2 LIMIT 999', 'ORDER BY n, 1, 2 LIMIT 5',
+		'HAVING count(*) < 3 ORDER BY n DESC, 1, 2 LIMIT 5']) rest,
+	format($$SELECT share, category, count(*) AS n FROM goods WHERE body @@@ 'cat' GROUP BY 1, 2 %s$$,
+		rest) statement, try(statement);
+EXPLAIN (COSTS OFF) SELECT min(price), max(day) FROM goods WHERE body @@@ 'cat';
+SELECT (try(statement)).* FROM unnest(ARRAY[
+	$$SELECT min(price) FROM goods WHERE body @@@ 'cat' UNION SELECT max(price) FROM goods WHERE body @@@ 'dog' ORDER BY 1$$,
+	$$SELECT e, ARRAY(SELECT max(day) FROM goods WHERE body @@@ 'dog' AND price < e.min)
+		FROM (SELECT min(price), max(cost) FROM goods WHERE body @@@ 'w9') e$$]) statement;
+
 EXPLAIN (COSTS OFF) SELECT category, brand, avg(price) FROM goods WHERE body @@@ 'cat'
 GROUP BY GROUPING SETS (category, (category, brand), ()) HAVING count(*) > 3;
 EXPLAIN (VERBOSE, COSTS OFF) SELECT tag, count(*) FROM goods, unnest(tags) tag GROUP BY 1;

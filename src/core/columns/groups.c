@@ -74,29 +74,38 @@ gx_group_used_slots(const GxGroupLayout *layout, const uint64_t *slots)
 }
 
 static inline void
-write_keys(const GxGroupLayout *layout, uint32_t slot, uint64_t *cell)
+write_keys(const GxGroupLayout *layout, const uint32_t *digits, uint64_t *cell)
 {
 	cell[0] = (uint64_t) layout->number << 32;
-	for (uint32_t i = layout->set.nkeys; i-- > 0; slot /= layout->radices[i])
+	for (uint32_t i = 0; i < layout->set.nkeys; i++)
 	{
-		uint32_t digit = slot % layout->radices[i];
-		bool null = (layout->nullable >> i & 1) != 0 && digit == layout->radices[i] - 1;
+		bool null = (layout->nullable >> i & 1) != 0 && digits[i] == layout->radices[i] - 1;
 
 		gx_cell_set_key(cell, i,
-						(GxGroupValue){(int64_t) ((uint64_t) layout->lows[i] + digit), null});
+						(GxGroupValue){(int64_t) ((uint64_t) layout->lows[i] + digits[i]), null});
 	}
+}
+
+/* Moves on to the digits of the next slot, which spares dividing its number. */
+static inline void
+count_up(const GxGroupLayout *layout, uint32_t *digits)
+{
+	for (uint32_t i = layout->set.nkeys; i-- > 0 && ++digits[i] == layout->radices[i];)
+		digits[i] = 0;
 }
 
 uint64_t *
 gx_group_cells(const GxGroupLayout *layout, const uint64_t *slots, uint64_t *cells)
 {
 	uint32_t ntotals = gx_group_totals(&layout->set);
+	uint32_t digits[GX_GROUP_MAX_KEYS] = {0};
 
-	for (uint32_t slot = 0; slot < layout->nslots; slot++, slots += ntotals)
+	for (uint32_t slot = 0; slot < layout->nslots;
+		 slot++, slots += ntotals, count_up(layout, digits))
 	{
 		if (slots[0] == 0)
 			continue;
-		write_keys(layout, slot, cells);
+		write_keys(layout, digits, cells);
 		cells += 1 + layout->set.nkeys;
 		for (uint32_t i = 0; i < ntotals; i++)
 			*cells++ = slots[i];

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
@@ -141,6 +142,39 @@ count_cells(GxCells *cells, GxSearcher *searcher, const ScanKeyData *keys, int n
 	return true;
 }
 
+static int
+fewer_first(Datum a, Datum b, void *arg)
+{
+	return (a < b) - (a > b);
+}
+
+/* Drops the cells that have fewer rows than so many others. There is one set. */
+static void
+keep_largest(GxCells *cells, int wanted)
+{
+	size_t width = gx_cell_words(cells->plan->sets);
+	size_t rows = 1 + cells->plan->sets->nkeys;
+	binaryheap *largest = binaryheap_allocate(wanted, fewer_first, NULL);
+	uint64 *kept = unconstify(uint64 *, cells->next);
+	uint64 least = 0;
+
+	for (const uint64 *cell = cells->next; cell < cells->end; cell += width)
+	{
+		if (cell[rows] <= least)
+			continue;
+		if (largest->bh_size < wanted)
+			binaryheap_add(largest, UInt64GetDatum(cell[rows]));
+		else
+			binaryheap_replace_first(largest, UInt64GetDatum(cell[rows]));
+		if (largest->bh_size == wanted)
+			least = DatumGetUInt64(binaryheap_first(largest));
+	}
+	for (const uint64 *cell = cells->next; cell < cells->end; cell += width)
+		if (cell[rows] >= least)
+			kept = (uint64 *) memmove(kept, cell, width * sizeof(uint64)) + width;
+	cells->end = kept;
+}
+
 GxCells *
 gx_find_cells(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, List *planned,
 			  const NullableDatum *operands)
@@ -161,6 +195,8 @@ gx_find_cells(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, List *pl
 	if (!request_cells(cells, searcher, &writer))
 		return NULL;
 	cells->cell.sole &= cells->nhits == 0;
+	if (cells->cell.sole && cells->plan->largest > 0)
+		keep_largest(cells, (int) cells->plan->largest);
 	return cells;
 }
 

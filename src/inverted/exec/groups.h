@@ -23,6 +23,7 @@ typedef struct GxPlannedGroups
 	int32 vl_len_;
 	bool sole;		  /* two cells of a set have keys that the query tells apart */
 	uint32 cell_size; /* about, in bytes */
+	uint32 largest;	  /* see gx_largest_groups */
 	GxPlannedInputs formula_inputs;
 	int ninputs;
 	GxInvGroupInput inputs[GX_GROUP_MAX_INPUTS];

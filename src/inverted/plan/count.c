@@ -69,6 +69,8 @@ index_path(const GxTextSearch *search, const GxGroupAnalysis *analysis)
 	if (cells > gx_cell_budget(groups->plan))
 		return NULL;
 
+	if (search->index->rel == analysis->source.rel && search->residual == NIL)
+		groups->plan->largest = gx_largest_groups(analysis);
 	target->exprs = for_table(root, target->exprs, analysis->source.rel, table);
 	path = gx_text_path(search, GX_SHAPE_COUNT, target, NULL, &plan);
 	plan->covered_attribute = InvalidAttrNumber;

@@ -50,6 +50,7 @@ rewrite_levels(Query *query, ParamListInfo parameters)
 			return;
 	gx_reduce_by_semijoins(query, parameters);
 	gx_split_total(query);
+	gx_count_beside_extremes(query);
 }
 
 static PlannedStmt *

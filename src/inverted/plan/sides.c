@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "inverted/class/value.h"
 #include "inverted/plan/sides.h"
+#include "store/citus/catalog.h"
 
 /*
  * A ranked search under a filter that passes most rows is quick without help, so little time may be
@@ -124,6 +125,53 @@ gx_search_can_filter(const Query *query, const List *searched, const Var *column
 		Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
 
 		found |= index_can_filter(index, searched, column, opno, collation);
+		index_close(index, NoLock);
+	}
+	return found;
+}
+
+static bool
+index_holds(Relation index, const List *searched, const List *mentioned)
+{
+	const GxDescription *description;
+	Bitmapset *held = NULL;
+	bool searching = false;
+	ListCell *cell;
+
+	if (gx_store_method(index) != &gx_inverted_method || !index->rd_index->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return false;
+	description = gx_describe(index);
+	for (int i = 0; i < description->ncolumns; i++)
+	{
+		searching |= searches(index, &description->columns[i], searched, 1);
+		held = bms_add_member(held, index->rd_index->indkey.values[i]);
+	}
+	foreach(cell, mentioned)
+		if (!IsA(lfirst(cell), Var) || lfirst_node(Var, cell)->varattno < 1 ||
+			!bms_is_member(lfirst_node(Var, cell)->varattno, held))
+			return false;
+	return searching;
+}
+
+bool
+gx_index_holds_search(const Query *query)
+{
+	const RangeTblEntry *entry = list_length(query->rtable) == 1 ? linitial(query->rtable) : NULL;
+	List *searched = entry != NULL ? gx_searched_columns(query) : NIL;
+	bool found = false;
+	ListCell *cell;
+
+	/* Citus would send the hidden column to its shards, whose planners add their own. */
+	if (searched == NIL || gx_sharding_of(entry->relid) != GX_UNSHARDED)
+		return false;
+	foreach(cell, indexes_of(entry))
+	{
+		Relation index = index_open(lfirst_oid(cell), entry->rellockmode);
+
+		found |= index_holds(
+			index, searched,
+			pull_vars_of_level((Node *) list_make2(query->jointree, query->targetList), 0));
 		index_close(index, NoLock);
 	}
 	return found;

@@ -18,6 +18,9 @@ extern List *gx_searched_columns(const Query *query);
 extern bool gx_search_can_filter(const Query *query, const List *searched, const Var *column,
 								 Oid opno, Oid collation);
 
+/* Whether a query reads one table, of which one gpu index searches and has all that it mentions. */
+extern bool gx_index_holds_search(const Query *query);
+
 /* Whether some table in a query's FROM, or in a view or subquery there, has a gpu index. */
 extern bool gx_reads_inverted_index(const Query *query);
 

@@ -86,11 +86,9 @@ may_vary(Node *node, void *context)
 							 QTW_EXAMINE_RTES_BEFORE);
 }
 
-/* "SELECT count(*)" with a query's FROM and WHERE, which it shares. */
-static Query *
-count_of(const Query *query)
+static Expr *
+count_call(void)
 {
-	Query *count = memcpy(makeNode(Query), query, sizeof(Query));
 	Aggref *call = makeNode(Aggref);
 
 	call->aggfnoid = F_COUNT_;
@@ -98,7 +96,16 @@ count_of(const Query *query)
 	call->aggstar = true;
 	call->aggkind = 'n';
 	call->aggno = call->aggtransno = call->location = -1;
-	count->targetList = list_make1(makeTargetEntry((Expr *) call, 1, pstrdup("count"), false));
+	return (Expr *) call;
+}
+
+/* "SELECT count(*)" with a query's FROM and WHERE, which it shares. */
+static Query *
+count_of(const Query *query)
+{
+	Query *count = memcpy(makeNode(Query), query, sizeof(Query));
+
+	count->targetList = list_make1(makeTargetEntry(count_call(), 1, pstrdup("count"), false));
 	count->hasAggs = true;
 	count->hasWindowFuncs = count->hasTargetSRFs = count->hasDistinctOn = false;
 	count->windowClause = count->distinctClause = count->sortClause = NIL;
@@ -144,4 +151,35 @@ gx_split_total(Query *query)
 	query->windowClause = NIL;
 	query->hasWindowFuncs = false;
 	query->hasSubLinks = true;
+}
+
+/* Whether all outputs are built-in aggregates that give a column's own type, as min and max do. */
+static bool
+has_only_extremes(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->targetList)
+	{
+		const Aggref *call = (Aggref *) lfirst_node(TargetEntry, cell)->expr;
+
+		if (!IsA(call, Aggref) || list_length(call->args) != 1 || call->aggfilter != NULL ||
+			call->aggfnoid >= FirstGenbkiObjectId ||
+			!IsA(linitial_node(TargetEntry, call->args)->expr, Var) ||
+			call->aggtype != exprType((Node *) linitial_node(TargetEntry, call->args)->expr))
+			return false;
+	}
+	return true;
+}
+
+void
+gx_count_beside_extremes(Query *query)
+{
+	AttrNumber number = (AttrNumber) (list_length(query->targetList) + 1);
+
+	if (enable_indexonlyscan && enable_indexscan && query->hasAggs && !query->hasSubLinks &&
+		query->groupClause == NIL && query->groupingSets == NIL && has_only_extremes(query) &&
+		gx_index_holds_search(query))
+		query->targetList =
+			lappend(query->targetList, makeTargetEntry(count_call(), number, NULL, true));
 }

@@ -10,4 +10,10 @@
 /* Rewrites one level of a statement, before planning. */
 extern void gx_split_total(Query *query);
 
+/*
+ * PostgreSQL plans each lone min and max a second time, as an ORDER BY with LIMIT 1, which takes
+ * longer than the index needs to answer. A hidden count(*) beside those of a search spares that.
+ */
+extern void gx_count_beside_extremes(Query *query);
+
 #endif

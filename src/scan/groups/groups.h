@@ -97,4 +97,10 @@ extern GxGroupAnalysis *gx_analyze_groups(PlannerInfo *root, const GxGroupSource
 extern Path *gx_groups_path(const GxGroupAnalysis *analysis, RelOptInfo *grouped, Path *cells,
 							int nscans);
 
+/*
+ * Unless 0: if one scan has all the rows and its cells are sole, then only so many of them with the
+ * most rows can reach the result, and those that tie with them.
+ */
+extern uint32 gx_largest_groups(const GxGroupAnalysis *analysis);
+
 #endif

@@ -276,11 +276,14 @@ take_cell(GxPartials *partials, const GxCell *cell)
 {
 	const GxGroupPlan *plan = partials->plan;
 	const GxEvaluator *evaluator = partials->of_cells;
-	int set = cell->set / plan->nvariants;
+	int set = plan->nvariants == 1 ? cell->set : cell->set / plan->nvariants;
+	int variant = cell->set - set * plan->nvariants;
 
 	for (int i = 0; i < partials->inputs->tts_nvalid; i++)
-		set_column((GxDatums){partials->inputs->tts_values, partials->inputs->tts_isnull}, i,
-				   cell->inputs[i]);
+	{
+		partials->inputs->tts_values[i] = cell->inputs[i].value;
+		partials->inputs->tts_isnull[i] = cell->inputs[i].isnull;
+	}
 	if (!passes(partials, evaluator->quals))
 		return false;
 	clear_columns(partials);
@@ -289,7 +292,7 @@ take_cell(GxPartials *partials, const GxCell *cell)
 		set_column(partials->current, GX_FIRST_KEY_COLUMN + gx_lowest_bit(left),
 				   evaluate(partials, evaluator->keys[gx_lowest_bit(left)]));
 	for (int i = 0; i < plan->naggregates; i++)
-		if (plan->aggregates[i].variant == cell->set % plan->nvariants)
+		if (plan->aggregates[i].variant == variant)
 			fill_aggregate(partials, i, &evaluator->calls[i], cell);
 	return true;
 }

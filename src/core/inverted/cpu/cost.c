@@ -413,7 +413,7 @@ static double
 grouping_cost(const Subject *subject, double rows)
 {
 	const GxInvRequest *request = subject->request;
-	double each = 0;
+	double each = VALUE_COST; /* to list the row */
 	double once = 0;
 
 	for (uint32_t i = 0; i < request->nsets; i++)
@@ -423,7 +423,7 @@ grouping_cost(const Subject *subject, double rows)
 		const GxInvGroupInput *input = &request->group_inputs[i];
 		const GxInvColumn *column;
 
-		each += input->origin == GX_INV_FROM_EXPRESSION ? EXPRESSION_COST : VALUE_COST / 4;
+		each += input->origin == GX_INV_FROM_EXPRESSION ? EXPRESSION_COST : VALUE_COST;
 		if (input->origin != GX_INV_FROM_ELEMENT && !gx_inv_origin_is_decimal(input->origin))
 			continue;
 		gx_inv_expect(input->number < subject->reader->directory->ncolumns);

@@ -125,6 +125,7 @@ form query => 'groups of key columns', 10, sub {
 	my @keys = keys_of($own);
 	my ($groups, @grouping) = grouping(@keys);
 	my @measures = some(pick(1, 1, 2, 3), sub { measure($own) });
+	push @measures, { sql => 'count(*)', type => 'int8' } if chance(0.3);
 	my $limit = measure($own);
 	my $having = chance(0.2) ? " HAVING $limit->{sql} " . comparison() . ' ' . constant($limit->{type}) : '';
 	my $rest = "FROM $from->{sql} WHERE " . join(' AND ', @conditions) . $groups . $having;
@@ -132,6 +133,7 @@ form query => 'groups of key columns', 10, sub {
 
 	$script->{merges} = 1;
 	return $query if chance(0.7);
+	$query->{columns}[-1]{descending} = 1;
 
 	# The best groups by their last aggregate.
 	return limited(sorted($query, scalar @{ $query->{columns} }));
