@@ -200,4 +200,7 @@ model_chance(uint32_t one_in)
 	return unit_random(one_in) == 0;
 }
 
+/* The optimal string alignment distance; for a prefix, to any start of the word. */
+extern int model_typos(GxInvText typed, GxInvText word, bool prefix);
+
 #endif

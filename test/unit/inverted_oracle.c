@@ -43,10 +43,8 @@ split_characters(GxInvText text, uint32_t *characters)
 	return count;
 }
 
-/* The optimal string alignment distance by its recurrence; for a prefix, to any start of the word.
- */
-static int
-typos_between(GxInvText typed, GxInvText word, bool prefix)
+int
+model_typos(GxInvText typed, GxInvText word, bool prefix)
 {
 	uint32_t a[MODEL_MAX_SPELLING], b[MODEL_MAX_SPELLING];
 	uint32_t m = split_characters(typed, a);
@@ -88,7 +86,7 @@ spelling_matches(const ModelTable *table, const ModelNode *term, ModelToken toke
 				(spelling.size > typed.size && term->kind == GX_INV_SPELLING_PREFIX)) &&
 			   memcmp(spelling.bytes, typed.bytes, typed.size) == 0;
 	return spelling.size > 0 && spelling.size + 2 * term->typos >= typed.size &&
-		   typos_between(typed, spelling, term->kind == GX_INV_SPELLING_PREFIX) <= term->typos;
+		   model_typos(typed, spelling, term->kind == GX_INV_SPELLING_PREFIX) <= term->typos;
 }
 
 static bool
