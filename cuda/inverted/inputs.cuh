@@ -23,12 +23,19 @@ gx_inv_device_term(const GxInvDeviceSegment &segment, uint32_t column, uint32_t 
 	return {gx_inv_base(segment.bytes, begin, end) + begin, (uint32_t) (end - begin)};
 }
 
+/* The array of any input but a score. */
+static __device__ inline const GxInvArray &
+gx_inv_device_array(const GxInvDeviceSegment &segment, GxInvInput input)
+{
+	return input.kind == GX_INV_INPUT_ID ? segment.layout->directory.ids
+										 : segment.values(input.column);
+}
+
 /* Any input but a score. */
 static __device__ inline GxInterval
 gx_inv_device_input(const GxInvDeviceSegment &segment, GxInvInput input, uint32_t row)
 {
-	const GxInvArray &array = input.kind == GX_INV_INPUT_ID ? segment.layout->directory.ids
-															: segment.values(input.column);
+	const GxInvArray &array = gx_inv_device_array(segment, input);
 	uint64_t code = segment.code(array, row);
 
 	if (segment.null(array, row))

@@ -131,7 +131,7 @@ suits_word_test(const GxInvWindowRows &window, const GxInvRowTest &test, uint64_
 {
 	uint32_t width = test.array.width;
 
-	return test.test != GX_INV_IS_NULL && (width == 8 || width == 16 || width == 32) &&
+	return test.test <= GX_INV_NOT_IN && (width == 8 || width == 16 || width == 32) &&
 		   test.array.offset % sizeof(uint4) == 0 && test.array.base <= UINT64_MAX - UINT32_MAX &&
 		   window.own_row() + 64 <= window.segment.end_row &&
 		   test.ranges.count <= (uint32_t) gx_popcount(rows) / 8;

@@ -93,7 +93,7 @@ struct GxInvStepList
 	static constexpr uint32_t FIRST_SPELLING = 16;
 
 	__device__ GxInvChosen spelled(const GxInvDeviceSegment &segment,
-									const GxInvPosting &posting) const
+								   const GxInvPosting &posting) const
 	{
 		return wanted < FIRST_SPELLING ? GxInvChosen{}
 									   : list.spelled(segment, posting, wanted - FIRST_SPELLING);
@@ -205,6 +205,7 @@ struct __align__(16) GxInvSearch
 	double least_score;		/* enough rows elsewhere are known to reach it */
 	const double *ceilings; /* for rank.cu, if the search is sorted */
 	double zero_ceiling;	/* the same, of the rows that earn nothing */
+	uint32_t leading_input; /* from 1, if every key is an input and the first a scalar; else 0 */
 	GxInvSource *sources;	/* by rank, then segment */
 	uint64_t *source_ends;	/* their postings, summed */
 	GxInvProgress *progress;

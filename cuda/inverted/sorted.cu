@@ -76,6 +76,23 @@ plan_bins(GxInvBox *box, GxInvSearch *search)
 	search->bin_offset = search->scale == 0 ? 0 : -low * search->scale * GX_INV_SCORE_BINS;
 }
 
+/* See GxInvSearch.leading_input. A later key that could fail would put its row before all. */
+static uint32_t
+leading_input(const GxInvRequest *request, const GxInvQuery *query)
+{
+	int input = -1;
+
+	for (uint32_t i = query->nkeys; i-- > 0;)
+	{
+		const GxInvExpression *key = &request->expressions[query->first_expression + i];
+
+		input = gx_program_bare_input(request->instructions + key->first_instruction, key->length);
+		if (input < 0)
+			return 0;
+	}
+	return request->inputs[query->first_input + input].kind <= GX_INV_INPUT_ID ? input + 1 : 0;
+}
+
 GxInvMethod
 gx_inv_plan_sorted(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search, bool few_terms)
 {
@@ -94,6 +111,7 @@ gx_inv_plan_sorted(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search, 
 	}
 	if (tail && !reads_scores)
 		search->nscored = 0;
+	search->leading_input = leading_input(&task->pass->job->request, &task->query);
 	plan_bins(&box, search);
 	return GX_INV_SORT;
 }

@@ -291,6 +291,52 @@ take_best(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best,
 	return found > 0;
 }
 
+/*
+ * The same for keys that are whole columns, the first of which alone shows which row to take and
+ * which to drop. The interpreter is slow, and then runs for just that row.
+ */
+static __device__ bool
+take_leader(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best)
+{
+	const GxInvSearch &search = top.search;
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+	const GxInvExpression key = search.expressions[0];
+	const GxInvInput input = search.inputs[search.leading_input - 1];
+	const GxInvArray array = gx_inv_device_array(segment, input);
+	double highest = search.query.flags & GX_INV_RESUME ? search.query.after_score : HUGE_VAL;
+	uint32_t least_bin = top.floor_bin();
+
+	while (run->left != 0)
+	{
+		double lead = -HUGE_VAL;
+		Run leader = {run->first, 0};
+
+		for (uint32_t rest = run->left; rest != 0; rest &= rest - 1)
+		{
+			uint32_t row = run->first + gx_lowest_bit(rest);
+			GxInterval value = segment.null(array, row)
+								   ? gx_null()
+								   : gx_inv_code_input(&input, &array, segment.code(array, row));
+			double score = gx_inv_rank_of(&key, 1, &value, true).score;
+
+			if (score > highest)
+				run->left &= ~(rest & -rest);
+			else if (score > lead)
+			{
+				lead = score;
+				leader.left = rest & -rest;
+			}
+		}
+		if (leader.left == 0 || !top.within_reach(lead, least_bin))
+			break;
+		run->left &= ~leader.left;
+		if (rank_next(search, tile, &leader, best) && may_enter(top, *best, least_bin))
+			return true;
+	}
+	run->left = 0;
+	return false;
+}
+
 /* Each thread offers its best row first. Its others then seldom need a second look. */
 static __device__ void
 sort_tile(GxInvTop *top, const Tile &tile, uint32_t length)
@@ -302,6 +348,12 @@ sort_tile(GxInvTop *top, const Tile &tile, uint32_t length)
 		return;
 	if (top->search.nscored > 0)
 		score_tile(top->search, tile);
+	if (top->search.leading_input != 0)
+	{
+		while (top->offer(take_leader(*top, tile, &run, &best), best))
+			continue;
+		return;
+	}
 	while (top->offer(take_best(*top, tile, &run, &best, &runner_up), best))
 		if (run.left != 0 && !may_enter(*top, runner_up, top->floor_bin()))
 			run.left = 0;

@@ -63,7 +63,8 @@ typedef struct GxCode
 typedef struct GxSortedSource
 {
 	GxCursor cursor;
-	bool ranked; /* else the hits come in the table's order, and without scores */
+	bool ranked;   /* else the hits come in the table's order, and without scores */
+	bool by_score; /* the only ranked key is a <#>, and the search an ordinary ranked one */
 	bool recheck;
 	bool exhausted;
 	GxInvHit *piece;

@@ -49,17 +49,39 @@ write_formulas(GxInvWriter *writer, const GxSorting *run)
 	}
 }
 
+/* Whether the only formula is one <#>, best first. Executors put its NULLs last. */
+static bool
+ranks_by_score(const GxTextScan *scan)
+{
+	const GxSorting *run = scan->sort.run;
+	const GxPlannedSort *plan = run->plan;
+	const GxPlannedPart *part = scan->plan->order.parts;
+	int flags = plan->keys[plan->ngrouping].flags;
+
+	if (plan->nranked != 1 || list_length(lsecond(run->arguments.planned)) != 1 ||
+		scan->plan->order.nparts != 1 || plan->inputs.items->kind != GX_INV_INPUT_SCORE ||
+		gx_program_bare_input(run->codes->instructions, run->codes->length) != 0)
+		return false;
+	return fabs(DatumGetFloat8(run->arguments.factors->value)) == 1 && !part->null_is_zero &&
+		   plan->inputs.items->negated == ((flags & GX_INV_KEY_DESCENDING) == 0) &&
+		   ((flags & GX_INV_KEY_NULLS_FIRST) == 0 ||
+			!gx_column_has_nulls(scan->searchers.own, part->column));
+}
+
 static void
 open_search(GxTextScan *scan, bool ranked, bool skips_seen)
 {
 	GxSorting *run = scan->sort.run;
 	GxSearcher *searcher = scan->searchers.own;
+	bool by_score = skips_seen ? run->source.by_score : ranked && ranks_by_score(scan);
+	bool sorted = ranked && !by_score;
 	GxInvWriter writer;
 	void *request;
 	size_t size;
 
-	run->source = (GxSortedSource){.ranked = ranked, .reached = {HUGE_VAL, UINT64_MAX}};
-	gx_inv_writer_init(&writer, ranked ? GX_INV_TOP : GX_INV_ROWS, ranked ? GX_INV_SORTED : 0);
+	run->source =
+		(GxSortedSource){.ranked = ranked, .by_score = by_score, .reached = {HUGE_VAL, UINT64_MAX}};
+	gx_inv_writer_init(&writer, ranked ? GX_INV_TOP : GX_INV_ROWS, sorted ? GX_INV_SORTED : 0);
 	gx_inv_query_begin(&writer);
 	writer.query.limit = run->round;
 	writer.query.flags = ranked ? GX_INV_TAIL : 0;
@@ -67,7 +89,7 @@ open_search(GxTextScan *scan, bool ranked, bool skips_seen)
 		!gx_text_write(&writer, scan->plan, &run->arguments, &scan->searchers, ranked);
 	if (skips_seen)
 		gx_seen_exclude(run->seen, searcher->description, &writer);
-	if (ranked)
+	if (sorted)
 		write_formulas(&writer, run);
 	gx_inv_query_end(&writer);
 	request = gx_inv_writer_finish(&writer, NULL, &size);
@@ -100,7 +122,7 @@ gx_source_open(GxTextScan *scan, bool ranked)
 	if (ranked)
 		compile_formulas(run, scan->searchers.own);
 	open_search(scan, ranked, false);
-	if (!ranked)
+	if (!ranked || run->source.by_score)
 		return;
 	if (run->plan->nranked > 1)
 		gx_searcher_read(scan->searchers.own, fit_keys, &run->source.cursor);
@@ -117,7 +139,9 @@ gx_source_skip_seen(GxTextScan *scan)
 
 	Assert(before.ranked && before.next > 0);
 	open_search(scan, true, true);
-	memcpy(keys_of(&run->source.cursor), run->fields, run->plan->nranked * sizeof(GxInvExpression));
+	if (!before.by_score)
+		memcpy(keys_of(&run->source.cursor), run->fields,
+			   run->plan->nranked * sizeof(GxInvExpression));
 	gx_cursor_resume(&run->source.cursor, last);
 	run->source.reached = before.reached;
 	pfree(before.cursor.request);
@@ -136,6 +160,8 @@ gx_source_advance(GxTextScan *scan, uint64 most)
 
 		source->size = gx_cursor_next(&source->cursor, &source->piece);
 		source->next = 0;
+		for (size_t i = 0; source->by_score && i < source->size; i++)
+			source->piece[i].tie = GX_INV_CERTAIN;
 		MemoryContextSwitchTo(caller);
 	}
 	count = Min(most, source->size - source->next);
@@ -154,8 +180,10 @@ set_scores(const GxTextScan *scan, const GxInvHit *hit, TupleTableSlot *tuple)
 {
 	const GxSortedSource *source = &scan->sort.run->source;
 	int nparts = scan->plan->order.nparts;
-	const double *scores =
-		(const double *) gx_inv_reply_bytes(source->cursor.reply) + (hit - source->piece) * nparts;
+	const double *scores = source->by_score
+							   ? &hit->score
+							   : (const double *) gx_inv_reply_bytes(source->cursor.reply) +
+									 (hit - source->piece) * nparts;
 
 	for (int i = 0; i < nparts; i++)
 	{
