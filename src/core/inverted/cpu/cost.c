@@ -40,6 +40,9 @@
 /* The share of the rows that each typo adds to a word's. */
 #define TYPO_SHARE 0.01
 
+/* A formula bounds scores more loosely than a plain ranking, and is evaluated for more rows. */
+#define SORTED_FACTOR 2.5
+
 /* About so many values are verified before the signatures rule most others out. */
 #define VERIFIED_ROWS 1500
 
@@ -400,6 +403,8 @@ ranking_cost(const Subject *subject, GxInvEstimate match)
 		!gx_inv_reads_scores(subject->request, query))
 		return match.cost + fmin(match.rows * VALUE_COST, subject->rows * 2 * BYTE_COST) +
 			   heap_cost(subject, match.rows);
+	if (subject->request->header.flags & GX_INV_SORTED)
+		return SORTED_FACTOR * terms_cost(subject, match);
 	if (subject->request->header.output == GX_INV_TOP && query->nprobes == 0)
 		return terms_cost(subject, match);
 	if (subject->request->header.output == GX_INV_NEAREST)
