@@ -4,7 +4,9 @@ The table is the shop. Only pgbench prepares its statements. Answers are checked
 PostgreSQL's own scans of the table under the same snapshot.
 """
 
+import collections
 import functools
+import re
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,6 +81,18 @@ def quiet(bench: Bench) -> None:
     quiet_figures(bench)
 
 
+def print_phases(bench: Bench, work: str) -> None:
+    """The median milliseconds that EXPLAIN gives each phase after a commit."""
+    phases = collections.defaultdict(list)
+    with bench.cluster.connect() as writer:
+        for number, statement in enumerate(statements(bench, work)):
+            writer.rows(shop.update(number * 997))
+            for (line,) in bench.db.rows(f"EXPLAIN (ANALYZE) {statement}"):
+                if found := re.search(r"(\w+) Time: ([\d.]+)", line or ""):
+                    phases[found[1]].append(float(found[2]))
+    print(f"   {work}:", *(f"{name} {statistics.median(ms):.3f}" for name, ms in phases.items()))
+
+
 def commits(bench: Bench) -> None:
     before = quiet_figures(bench)
     shop.changed(bench)
@@ -92,6 +106,8 @@ def commits(bench: Bench) -> None:
                 variant=device,
                 bound=target if device == "auto" else 3 * before[work, device],
             )
+    for work in WORK:
+        print_phases(bench, work)
     check_answers(bench)
 
 

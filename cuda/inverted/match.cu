@@ -298,18 +298,19 @@ keep_shown(const GxInvWindowRows &window, uint64_t rows)
 	if (place == mask->nrecent ||
 		*gx_recent_page(mask, place) > GX_TID_BLOCK(segment.tid(last_row)))
 		return rows & ~hidden;
-	return window.keep(rows,
-					   [&](uint32_t row)
-					   {
-						   GxTid tid = segment.tid(row);
+	return window.keep(
+		rows,
+		[&](uint32_t row)
+		{
+			GxTid tid = segment.tid(row);
 
-						   while (place + 1 < mask->nrecent &&
-								  *gx_recent_page(mask, place) < GX_TID_BLOCK(tid))
-							   place++;
-						   if (*gx_recent_page(mask, place) != GX_TID_BLOCK(tid))
-							   return (hidden >> (row % 64) & 1) == 0;
-						   return gx_recent_test(mask, place, GX_TID_OFFSET(tid)) == GX_VISIBLE;
-					   });
+			/* A window of a small segment can span all the recent pages. */
+			if (place + 1 < mask->nrecent && *gx_recent_page(mask, place) < GX_TID_BLOCK(tid))
+				place = min(gx_recent_search(mask, GX_TID_BLOCK(tid)), mask->nrecent - 1);
+			if (*gx_recent_page(mask, place) != GX_TID_BLOCK(tid))
+				return (hidden >> (row % 64) & 1) == 0;
+			return gx_recent_test(mask, place, GX_TID_OFFSET(tid)) == GX_VISIBLE;
+		});
 }
 
 /* Sorts the lane's rows into those to count and those to list, and tallies the window. */
