@@ -113,6 +113,10 @@ unlike(explained(3000, $_), qr/GpuRecursion/, "declined: $_")
   'SELECT dst FROM r JOIN tree ON src = id AND dst > id', 'SELECT dst FROM r JOIN tree ON src = id WHERE id > 4',
   'SELECT dst FROM r JOIN tree ON src = id WHERE random() > odd', '(SELECT dst FROM r JOIN tree ON src = id LIMIT 1)',
   'SELECT dst FROM r JOIN tree ON src = id WHERE odd = (SELECT 1)', 'SELECT odd FROM r JOIN tree ON src = id WHERE src > 9';
+is($node->safe_psql('postgres', 'SET gpu_index.recursion_rows = 0; BEGIN ISOLATION LEVEL SERIALIZABLE;' . below(3000) . <<'SQL'),
+; SELECT count(*) FROM pg_locks WHERE mode = 'SIReadLock' AND relation = 'tree'::regclass AND page IS NULL
+SQL
+	"13\n1", 'a serializable transaction has read the whole table');
 like(($node->psql('postgres', 'SET gpu_index.recursion_rows = 0; SET ROLE reader;' . below(0)))[2],
 	qr/permission denied/, 'privileges are checked');
 is($node->safe_psql('postgres', <<'SQL' . below(0)), 10, 'policies hold');

@@ -320,8 +320,8 @@ copy_string(Parser *parser)
 static bool
 copy_one_of(Parser *parser, const char *characters)
 {
-	if (parser->at == parser->length ||
-		memchr(characters, parser->text[parser->at], strlen(characters)) == NULL)
+	if (parser->at == parser->length || parser->text[parser->at] == '\0' ||
+		strchr(characters, parser->text[parser->at]) == NULL)
 		return false;
 	*parser->words++ = parser->text[parser->at++];
 	return true;

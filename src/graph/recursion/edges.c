@@ -8,27 +8,20 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
-#include "graph/method.h"
+#include "graph/exec/scan.h"
 #include "graph/recursion/recursion.h"
 #include "scan/translate.h"
 #include "store/visibility/rowset.h"
 
-/* The executor has checked the privileges. */
 void
 gx_recursion_open(GxRecursionEdges *edges)
 {
-	List *indexes = list_nth(edges->items, GX_RECURSION_INDEXES);
-	GxIndexTree *tree = palloc0(sizeof(GxIndexTree));
-	ListCell *cell;
+	GxIndexTree *tree =
+		gx_join_open_leaves(list_nth(edges->items, GX_RECURSION_INDEXES), &edges->opened);
 
-	tree->leaves = palloc(list_length(indexes) * sizeof(GxLeaf));
-	foreach(cell, indexes)
-	{
-		GxIndexTree *leaf = gx_index_tree_open(lfirst_oid(cell), &gx_graph_method, GX_ACCESS_NONE);
-
-		edges->opened = lappend(edges->opened, leaf);
-		tree->leaves[tree->nleaves++] = leaf->leaves[0];
-	}
+	for (int i = 0; i < tree->nleaves; i++)
+		gx_predicate_lock(tree->leaves[i].heap, tree->leaves[i].index,
+						  edges->context->ecxt_estate->es_snapshot);
 
 	/* A row whose far end is NULL gives the result a NULL, which leads nowhere. */
 	edges->input =
