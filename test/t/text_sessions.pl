@@ -34,7 +34,7 @@ my $no_index = 'SET enable_indexscan = off; SET enable_bitmapscan = off;';
 my @first_statements = (
 	[ Rank => q{SELECT id FROM docs ORDER BY body <#> 'cats', id LIMIT 5} ],
 	[ Rank => q{SELECT id FROM parts ORDER BY body <#> 'cats', id LIMIT 5} ],
-	[ Rows => q{SELECT sum(id) FROM docs WHERE body @@@ 'cats'} ],
+	[ Rows => q{SELECT bit_xor(id # 1) FROM docs WHERE body @@@ 'cats'} ],
 	[ Count => q{SELECT count(*) FROM docs WHERE body @@@ 'cats'} ],
 	[ Count => q{SELECT count(*) FROM sets WHERE vector @@ 'cat'} ],
 	[ Count => q{SELECT count(*) FROM docs WHERE body @@@ 'w1' GROUP BY category ORDER BY 1} ],

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -162,6 +163,9 @@ ranking_at(FmgrInfo *site, const GxTextQuery *query)
 	MemoryContextSwitchTo(caller);
 	last->query = copy;
 	last->stamp = stamp;
+
+	/* A call on a column belongs to one statement, unlike an expression of PL/pgSQL. */
+	last->ranking.follows_settings &= !contain_var_clause(site->fn_expr);
 	if (last->ranking.follows_settings)
 		last->settings = gx_settings_id();
 	last->user = GetUserId();
