@@ -85,7 +85,9 @@ SELECT document, array_agg(typed) FILTER (
 FROM unnest('{Running shoes for the theatre, Wi-Fi router, 東京大学, studies of happiness}'::text[]) document,
 	generate_series(1, length(document)) size, left(document, size) typed
 GROUP BY document ORDER BY document;
+SELECT 'shoes for theatres' @@@ gpu_websearch('gpu_english', gpu_phrase('shoes for the', prefix => true));
 
+SELECT * FROM gpu_postings('docs_text', ARRAY[gpu_any('cats', typos => 1)]);
 SELECT gpu_any('cat', typos => 3);
 SELECT gpu_all('cat', typos => -1);
 SELECT count(*) FROM docs

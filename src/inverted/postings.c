@@ -90,6 +90,13 @@ analyze_term(Oid config, GxTermBytes typed)
 	TSQuery query = parsed.tree;
 	const QueryOperand *first = &GETQUERY(query)->qoperand;
 
+	for (const QueryItem *item = GETQUERY(query); item < GETQUERY(query) + query->size; item++)
+		if (item->type == QI_VAL &&
+			gx_inv_goes_by_spelling(gx_operand_pattern(query, &item->qoperand).kind))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a word with typos, a prefix or a regular expression has no posting list"),
+				errhint("Search with @@@, or find the words with gpu_suggest."));
 	if (query->size == 1 && !first->prefix && parsed.plain == NULL)
 		return (Term){{GETOPERAND(query) + first->distance, first->length}};
 	return (Term){.query = query->size > 0 ? search : NULL};

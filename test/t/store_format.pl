@@ -90,6 +90,8 @@ swap_files();
 like(($node->psql('postgres', "$map simple; SELECT gpu_index_check('searches'); $map english_stem; $search"))[2],
 	qr/needs REINDEX/, 'a check records an analysis that agrees');
 $node->safe_psql('postgres', "$map simple");
+like(($node->psql('postgres', "SELECT * FROM gpu_suggest('searches', 'alll')"))[2],
+	qr/lacks the spellings.*REINDEX/s, 'suggestions ask for a REINDEX');
 swap_files();
 
 # Each is a query that an index answers, and one that needs none.

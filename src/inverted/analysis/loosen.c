@@ -184,6 +184,10 @@ gx_loosen_words(Oid config, const GxPlain *plain, const GxLexemeList *list)
 	GxLoosened loosened = {0};
 	int with_typos = 0;
 
+	/* A phrase's last two stop words are one lexeme, which the second's completions do not have. */
+	if (plain->prefix && list->count > 1 && end[-1].role == GX_STOP &&
+		end[-1].position + 1 == list->position)
+		end--;
 	for (Word word = {.end = list->items}; word.end < end;)
 	{
 		word = (Word){word.end, word.end};
