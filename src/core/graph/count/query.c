@@ -29,13 +29,6 @@ typedef struct Reduction
 	GxVertexSet apart[GX_PATTERN_MAX_VERTICES];
 } Reduction;
 
-static bool
-same_edges(GxEdgeSet a, GxEdgeSet b)
-{
-	return a.relation == b.relation && a.nlabels == b.nlabels &&
-		   (a.nlabels == 0 || memcmp(a.labels, b.labels, a.nlabels * sizeof(GxKey)) == 0);
-}
-
 /* Takes in one link. Returns false unless it is a comparison or about an edge of the one set. */
 static bool
 read_link(Reduction *work, const GxLink *link)
@@ -49,7 +42,7 @@ read_link(Reduction *work, const GxLink *link)
 		return true;
 	}
 	if (link->kind > GX_LINK_ABSENT || gx_route_is_path(route) ||
-		!same_edges(route->edges, work->edges))
+		!gx_same_edges(route->edges, work->edges))
 		return false;
 	if (link->kind == GX_LINK_ABSENT)
 	{
@@ -257,7 +250,7 @@ read_query(Reduction *work, GxShape *shape)
 	memcpy(work->apart, query->apart, sizeof(work->apart));
 	for (const GxVertexTest *test = query->tests; test < query->tests + query->ntests; test++)
 		if (test->kind != GX_TEST_ABSENT ||
-			!same_edges(query->routes[test->route].edges, work->edges))
+			!gx_same_edges(query->routes[test->route].edges, work->edges))
 			return false;
 	for (int i = 0; i < query->nlinks; i++)
 		if (!read_link(work, &query->links[i]))

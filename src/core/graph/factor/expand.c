@@ -9,6 +9,7 @@
  */
 #include "core/graph/count/steps.h"
 #include "core/graph/factor/formula.h"
+#include "core/graph/plan/terms.h"
 
 #include <math.h>
 
@@ -47,20 +48,13 @@ typedef struct Expansion
 	GxPermutation merged_into;
 } Expansion;
 
-static bool
-same_edges(GxEdgeSet a, GxEdgeSet b)
-{
-	return a.nlabels == b.nlabels &&
-		   (a.nlabels == 0 || memcmp(a.labels, b.labels, a.nlabels * sizeof(GxKey)) == 0);
-}
-
 static GxFactor
 route_factor(GxFormula *formula, int number, GxLinkKind kind)
 {
 	const GxEdgeRoute *route = &formula->run->query.routes[number];
 
 	if (kind == GX_LINK_PRESENT && route->direction == GX_EITHER &&
-		same_edges(route->edges, formula->edges))
+		gx_same_edges(route->edges, formula->edges))
 		return GX_ONE;
 	return gx_factor_atom(formula, GX_FACTOR_ROUTE, number, kind);
 }
@@ -221,18 +215,17 @@ expand_variant(Expansion *work, const Multiple *variant)
 static void
 expand(Expansion *work, GxFactorSum *sum)
 {
-	static const GxPermutation unmerged = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
 	GxFormula *formula = work->formula;
 	GxFactorSum trial = {0};
 	Multiples variants = {0};
 
 	/* Most patterns that have no formula fail here, before their many quotients are listed. */
-	gx_eliminate(formula, &trial, quotient_of(work, 0, unmerged), 1);
+	gx_eliminate(formula, &trial, quotient_of(work, 0, gx_unmerged), 1);
 
 	/* A factor graph does not say which pairs must differ, unless all must. */
 	for (uint32_t present = 0; present < 1u << work->nabsent && !formula->failed; present++)
 		add_multiple(formula, &variants,
-					 (Multiple){quotient_of(work, present, unmerged), .present = present,
+					 (Multiple){quotient_of(work, present, gx_unmerged), .present = present,
 								.times = gx_popcount(present) % 2 == 0 ? 1 : -1},
 					 work->query.request->mode != GX_MODE_HOMOMORPHISMS);
 	for (int i = 0; i < variants.count && !formula->failed; i++)
@@ -260,42 +253,73 @@ span(const GxPatternQuery *query, int vertex, GxVertexSet reached, GxPatternQuer
 	return reached;
 }
 
-/* Finds the edges that hold every link's. Returns false if a link or a test has no factor. */
+/* The tree's links are in the caller's array. Returns false if the query is not connected. */
 static bool
-read_query(Expansion *work)
+find_tree(const GxPatternQuery *query, GxPatternQuery *tree, GxLink *links)
+{
+	*tree = *query;
+	tree->links = links;
+	tree->nlinks = 0;
+	return span(query, 0, 0, tree) == GX_FIRST_VERTICES(query->nvertices);
+}
+
+static bool
+joins_ends(const GxPatternQuery *query, const GxLink *link)
+{
+	for (const GxLink *other = query->links; other < query->links + query->nlinks; other++)
+		if (gx_link_joins(other) && (GX_ONLY(other->from) | GX_ONLY(other->to)) ==
+										(GX_ONLY(link->from) | GX_ONLY(link->to)))
+			return true;
+	return false;
+}
+
+bool
+gx_has_factors(const GxPatternQuery *query)
+{
+	GxLink links[GX_FACTOR_VERTICES];
+	GxPatternQuery tree;
+	int nabsent = 0;
+
+	if (query->nvertices < 3 || query->nvertices > GX_FACTOR_VERTICES ||
+		(gx_tested_vertices(query, GX_TEST_BOUND) | gx_tested_vertices(query, GX_TEST_EXISTS)) !=
+			0 ||
+		!find_tree(query, &tree, links))
+		return false;
+	for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
+	{
+		const GxEdgeRoute *route = &query->routes[link->route];
+
+		if (!joins_ends(query, link) && (link->kind != GX_LINK_ABSENT || ++nabsent > MAX_ABSENT))
+			return false;
+		if (link->kind <= GX_LINK_ABSENT &&
+			(gx_route_is_path(route) ||
+			 route->edges.relation != query->routes[links[0].route].edges.relation))
+			return false;
+	}
+	return true;
+}
+
+/* Finds the absent links, and widens the edges to hold every link's. Returns false if any spill. */
+static bool
+read_links(Expansion *work)
 {
 	const GxPatternQuery *query = &work->query;
 	GxFormula *formula = work->formula;
-	GxVertexSet joined[GX_FACTOR_VERTICES] = {0};
 
-	for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
-		if (gx_link_joins(link))
-		{
-			joined[link->from] |= GX_ONLY(link->to);
-			joined[link->to] |= GX_ONLY(link->from);
-			formula->edges = query->routes[link->route].edges;
-		}
 	for (int i = 0; i < query->nlinks; i++)
 	{
 		const GxLink *link = &query->links[i];
-		const GxEdgeRoute *route = &query->routes[link->route];
 
-		if (!GX_HAS(joined[link->from], link->to))
-		{
-			if (link->kind != GX_LINK_ABSENT || work->nabsent == MAX_ABSENT)
-				return false;
+		if (!joins_ends(query, link))
 			work->absent[work->nabsent++] = i;
-		}
 		if (link->kind > GX_LINK_ABSENT)
 			continue;
-		if (gx_route_is_path(route) || route->edges.relation != formula->edges.relation ||
-			!formula->run->device->holds(formula->run->adjacencies[link->route]))
+		if (!formula->run->device->holds(formula->run->adjacencies[link->route]))
 			return false;
-		if (!same_edges(route->edges, formula->edges))
+		if (!gx_same_edges(query->routes[link->route].edges, formula->edges))
 			formula->edges.nlabels = 0;
 	}
-	return (gx_tested_vertices(query, GX_TEST_BOUND) | gx_tested_vertices(query, GX_TEST_EXISTS)) ==
-		   0;
+	return true;
 }
 
 static bool
@@ -362,14 +386,14 @@ gx_formula_plan(GxRun *run, int root, double allowed)
 {
 	GxFormula *formula = GX_NEW(GxFormula, 1);
 	Expansion work = {formula, run->query, root};
-	GxPatternQuery tree = run->query;
+	GxLink links[GX_FACTOR_VERTICES] = {0};
+	GxPatternQuery tree;
 
 	*formula = (GxFormula){run, .tests = run->tests, .lists = run->lists, .allowed = allowed};
-	tree.links = GX_NEW(GxLink, tree.nvertices);
-	tree.nlinks = 0;
-	if (tree.nvertices < 3 || tree.nvertices > GX_FACTOR_VERTICES ||
-		span(&run->query, 0, 0, &tree) != GX_FIRST_VERTICES(tree.nvertices) || !read_query(&work) ||
-		!open_edges(formula))
+	if (!find_tree(&run->query, &tree, links))
+		return NULL;
+	formula->edges = tree.routes[links[0].route].edges;
+	if (!read_links(&work) || !open_edges(formula))
 		return NULL;
 	gx_formula_init(formula);
 	expand(&work, &formula->count);

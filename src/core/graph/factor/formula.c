@@ -57,10 +57,10 @@ gx_factor_atom(GxFormula *formula, GxFactorKind kind, int argument, GxLinkKind l
 		kind == GX_FACTOR_TEST ? formula->tests[argument].multiplies : link == GX_LINK_MULTIPLIES;
 	GxFactor factor;
 
-	for (factor = GX_ONE; factor < formula->nnodes; factor++)
-		if (formula->nodes[factor].kind == kind && formula->nodes[factor].argument == argument &&
-			formula->nodes[factor].link == link && !formula->nodes[factor].flipped)
-			return factor;
+	for (int known = GX_ONE; known < formula->nnodes; known++)
+		if (formula->nodes[known].kind == kind && formula->nodes[known].argument == argument &&
+			formula->nodes[known].link == link && !formula->nodes[known].flipped)
+			return (GxFactor) known;
 	node.argument = argument;
 	node.link = link;
 	if (counts_rows)
@@ -224,10 +224,10 @@ gx_factor_sum(GxFormula *formula, GxFactorKind kind, const GxFactorGraph *graph)
 	GxFactorGraph *graphs;
 	GxFactor factor;
 
-	for (factor = GX_ONE; factor < formula->nnodes; factor++)
-		if (formula->nodes[factor].hash == node.hash && formula->nodes[factor].kind == kind &&
-			gx_factor_isomorphic(formula, formula->nodes[factor].graph, graph))
-			return factor;
+	for (int known = GX_ONE; known < formula->nnodes; known++)
+		if (formula->nodes[known].hash == node.hash && formula->nodes[known].kind == kind &&
+			gx_factor_isomorphic(formula, formula->nodes[known].graph, graph))
+			return (GxFactor) known;
 	node.graph = graphs = GX_NEW(GxFactorGraph, 2);
 	graphs[0] = graphs[1] = *graph;
 	factor = add_node(formula, node);

@@ -176,8 +176,11 @@ extern void gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph gra
 /* cost.c: sets the cost, or fails a formula that the device has no room for. */
 extern void gx_formula_estimate(GxFormula *formula);
 
+/* expand.c: whether a query is small and connected, and all its conditions can be factors. */
+extern bool gx_has_factors(const GxPatternQuery *query);
+
 /*
- * expand.c: plans the count of an open run's embeddings or homomorphisms, in at most so many
+ * expand.c: plans the count of the embeddings or homomorphisms of such a query, in at most so many
  * microseconds, and for each binding of a root unless that is -1. Returns NULL if it cannot.
  */
 extern GxFormula *gx_formula_plan(GxRun *run, int root, double allowed);

@@ -200,7 +200,8 @@ gx_fill_neighbourhood(const GxLocalSum *work, const GxTeam *team, GxNeighbourhoo
 					 work->nplanes > 0 ? around->count : 0) if (space[row] < work->core.vertices)
 		gx_probe_row(work, team, around, row);
 	else gx_scan_row(work, team, around, row);
-	gx_team_sync();
+}
+gx_team_sync();
 }
 
 /* The candidates of a node, given the rows of the chain's first so many vertices. */

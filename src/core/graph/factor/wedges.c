@@ -25,7 +25,7 @@ gx_sum_wedges(GxFormula *formula, const GxFactorGraph *graph, GxTotal *total)
 {
 	GxCsrDevice *device = gx_formula_device(formula);
 	GxWedgeCount work = {.total = total, .size = 2};
-	uint8_t cycle[GX_FACTOR_VERTICES + 1];
+	uint8_t cycle[GX_FACTOR_VERTICES + 1] = {0};
 	int tallied;
 
 	gx_follow_cycle(graph, graph->marked[0], cycle);

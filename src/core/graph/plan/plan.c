@@ -26,6 +26,7 @@ start_planner(const GxPatternQuery *query, const GxFacts *facts)
 	planner->rules = (GxTreeRules){.root = -1};
 	planner->anchor_gain = 0;
 	planner->mergers = NULL;
+	planner->hurried = false;
 	gx_quotient_build(&planner->quotient, query, facts, gx_unmerged, (GxAnchor){0}, true);
 	memset(planner->tree.preference, 0, sizeof(GxPermutation));
 	gx_tree_guess(&planner->quotient, planner->quotient.coloring.vertices,
@@ -61,11 +62,18 @@ outer_vertices(const GxQuotient *quotient, int count)
 	return chosen;
 }
 
+static void
+search(GxPlanner *planner, double limit)
+{
+	gx_plan_note_hurry(planner,
+					   gx_tree_search(&planner->tree, &planner->quotient, &planner->rules, limit));
+}
+
 /* Makes the planner's tree the only term of a plan. */
 static void
 single_term(GxPlan *plan, const GxPlanner *planner)
 {
-	*plan = (GxPlan){0};
+	*plan = (GxPlan){.hurried = planner->hurried};
 	gx_plan_append(plan, &planner->tree, 1);
 }
 
@@ -90,8 +98,7 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 	small = gx_popcount(skippable) <= 8;
 
 	/* This plan is always right. Where looser rules may beat it, it gets only a short search. */
-	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules,
-				   skippable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
+	search(planner, skippable != 0 ? GX_LATER_SEARCH_LIMIT : GX_FIRST_SEARCH_LIMIT);
 	gx_tree_break_symmetry(&planner->tree, &planner->quotient, 0);
 	single_term(plan, planner);
 	memcpy(preference, planner->tree.preference, sizeof(preference));
@@ -117,6 +124,7 @@ gx_plan_count(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts)
 		gx_plan_try_rules(planner, plan, preference, 0, false);
 	if (skippable != 0 && small && gx_plan_repays(planner, plan->cost, SHORTEST_CYCLE))
 		gx_plan_try_rules(planner, plan, preference, all, true);
+	plan->hurried = planner->hurried;
 	gx_free(planner->mergers);
 	gx_free(planner);
 }
@@ -139,7 +147,7 @@ gx_plan_groups(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts, 
 	GxPlanner *planner = start_planner(query, facts);
 
 	planner->rules.root = root;
-	gx_tree_search(&planner->tree, &planner->quotient, &planner->rules, GX_FIRST_SEARCH_LIMIT);
+	search(planner, GX_FIRST_SEARCH_LIMIT);
 	gx_tree_break_symmetry(&planner->tree, &planner->quotient, GX_ONLY(root));
 	single_term(plan, planner);
 	gx_free(planner);
@@ -157,7 +165,7 @@ gx_plan_listing(GxPlan *plan, const GxPatternQuery *query, const GxFacts *facts,
 	planner = start_planner(query, &neutral);
 	planner->rules.chain = true;
 	if (order == NULL)
-		gx_tree_search(&planner->tree, &planner->quotient, &planner->rules, LISTING_SEARCH_LIMIT);
+		search(planner, LISTING_SEARCH_LIMIT);
 	else
 	{
 		memcpy(planner->tree.preference, order, sizeof(GxPermutation));

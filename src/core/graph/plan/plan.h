@@ -84,6 +84,7 @@ typedef struct GxPlan
 	GxTerm *terms; /* the first has no merged vertices */
 	int nterms;
 	bool anchored; /* otherwise the first term counts every match, and perhaps more */
+	bool hurried;  /* a rival has cut the planning short */
 	double cost;
 } GxPlan;
 

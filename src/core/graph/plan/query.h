@@ -42,6 +42,14 @@ gx_route_is_path(const GxEdgeRoute *route)
 	return route->min_length != 1 || route->max_length != 1;
 }
 
+/* Loops aside. */
+static inline bool
+gx_same_edges(GxEdgeSet a, GxEdgeSet b)
+{
+	return a.relation == b.relation && a.nlabels == b.nlabels &&
+		   (a.nlabels == 0 || memcmp(a.labels, b.labels, a.nlabels * sizeof(GxKey)) == 0);
+}
+
 typedef enum GxLinkKind
 {
 	GX_LINK_PRESENT,

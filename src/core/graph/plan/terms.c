@@ -233,6 +233,7 @@ gx_plan_try_rules(GxPlanner *planner, GxPlan *best, const uint8_t *preference, G
 	for (int size = count; size > 0; size--)
 		plan_mergers(planner, &plan, size,
 					 best->cost / (planner->anchor_gain > 0 ? planner->anchor_gain : 1));
+	gx_plan_note_hurry(planner, planner->spent);
 	gx_free(planner->failed ? plan.terms : best->terms);
 	if (!planner->failed)
 		*best = plan;

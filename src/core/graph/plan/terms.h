@@ -33,7 +33,8 @@ typedef struct GxPlanner
 	double anchor_gain; /* what anchors must divide a cost by; 0 if there may be none */
 	double spent;		/* microseconds, by a count of work */
 	double allowed;
-	bool failed; /* the rules being tried are too slow to plan, or give no cheaper plan */
+	bool hurried; /* see GxPlan */
+	bool failed;  /* the rules being tried are too slow to plan, or give no cheaper plan */
 
 	GxMerger *mergers;
 	int nmergers;
@@ -52,6 +53,12 @@ gx_plan_repays(const GxPlanner *planner, double cost, int terms)
 {
 	return !planner->facts->tentative &&
 		   cost > terms * (4 * planner->facts->costs.step * planner->query->nvertices + 200);
+}
+
+static inline void
+gx_plan_note_hurry(GxPlanner *planner, double spent)
+{
+	planner->hurried |= gx_beside_rival(planner->facts, spent) < spent;
 }
 
 /* terms.c */

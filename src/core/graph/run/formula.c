@@ -8,6 +8,8 @@
 #include "core/graph/factor/formula.h"
 #include "core/graph/run/run.h"
 
+#include <math.h>
+
 /* A formula's planning may take this share of a join's cost, up to so many microseconds. */
 #define PLANNING_SHARE 0.05
 #define PLANNING_LIMIT 20000
@@ -36,7 +38,7 @@ plan_formula(GxRun *run, int root, double join_cost)
 
 	/* Each piece of a count by groups computes them all. */
 	if (formula != NULL && root >= 0 && run->request->best_groups == 0)
-		formula->cost *= GX_CEIL_DIV((uint64_t) run->facts.vertices, run->request->max_rows);
+		formula->cost *= ceil((double) run->facts.vertices / run->request->max_rows);
 	return formula != NULL && formula->cost < worth ? formula : NULL;
 }
 
@@ -70,7 +72,7 @@ plan_join_first(GxRun *run, int root, bool *possible)
 		return NULL;
 	formula = plan_formula(run, root, run->plan.cost);
 	run->facts.rival = formula != NULL ? formula->cost : 0;
-	if (run->plan.cost > FIRST_RIVAL / 4 && (formula == NULL || formula->cost > 2 * FIRST_RIVAL))
+	if (run->plan.hurried && (formula == NULL || formula->cost > 2 * FIRST_RIVAL))
 		gx_run_plan_join(run);
 	return formula;
 }
@@ -82,7 +84,7 @@ gx_run_choose_formula(GxRun *run, int root, bool *possible)
 
 	*possible = true;
 	if (run->job->tentative || gx_run_has_flag(run, GX_GRAPH_NO_FACTORS) ||
-		run->request->binds.count > 0 || run->query.nvertices > GX_FACTOR_VERTICES)
+		!gx_has_factors(&run->query))
 		*possible = gx_run_plan(run);
 	else if (run->query.ntests == 0 && run->query.nvertices <= FEW_VERTICES)
 		formula = plan_formula_first(run, root, possible);
