@@ -187,7 +187,8 @@ static void
 launch_units(GxCudaStream *stream, const Launch &launch, int threads, size_t shared)
 {
 	const GxCliqueCount &work = launch.job.work;
-	auto kernel = work.support != NULL		? clique_kernel<SUPPORT, in_slabs>
+	auto kernel = work.by_vertex			? clique_kernel<CORNERS, in_slabs>
+				  : work.support != NULL	? clique_kernel<SUPPORT, in_slabs>
 				  : work.directions != NULL ? clique_kernel<DIRECTED, in_slabs>
 				  : work.dyads != NULL		? clique_kernel<TRIADS, in_slabs>
 				  : work.size == 3			? clique_kernel<TRIANGLES, in_slabs>

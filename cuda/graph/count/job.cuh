@@ -12,6 +12,7 @@ enum Goal
 	SUPPORT,
 	TRIADS,	  /* triangles with weights */
 	DIRECTED, /* the same, where directions alone give them */
+	CORNERS,  /* the triangles on each vertex */
 	TRIANGLES,
 	FOUR_CLIQUES,
 	LARGE_CLIQUES

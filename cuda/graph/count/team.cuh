@@ -175,6 +175,10 @@ struct Team
 		triangles += hits;
 		if (goal >= FOUR_CLIQUES && lane < rows)
 			space[layout.matrix + gx_matrix_row(band * 32 + lane) + chunk] = row_word;
+		if (goal == CORNERS && hits > 0)
+			atomicAdd(job.work.support + vertex, (uint32_t) hits);
+		if (goal == CORNERS && row_word != 0)
+			atomicAdd(job.work.support + members[band * 32 + lane], __popc(row_word));
 		if (goal == SUPPORT && hits > 0)
 			atomicAdd(job.work.support + first + column, (uint32_t) hits);
 		if (goal == SUPPORT && row_word != 0)
@@ -254,6 +258,11 @@ struct Team
 			job.mark(first + row);
 		if (goal >= FOUR_CLIQUES)
 			atomicOr(&space[layout.matrix + gx_matrix_row(row) + column / 32], 1u << column % 32);
+		if (goal == CORNERS)
+		{
+			atomicAdd(job.work.support + members[row], 1);
+			atomicAdd(job.work.support + vertex, 1);
+		}
 		if (goal == SUPPORT)
 		{
 			atomicAdd(job.work.support + first + row, 1);
@@ -314,8 +323,10 @@ struct Team
 		if (job.pass.first_vertex == 0)
 			probe_core();
 		scan_lists();
+		if (goal == CORNERS && (triangles = gx_warp_total(triangles)) != 0 && rank() % GX_WARP == 0)
+			atomicAdd(job.work.support + pivot, (uint32_t) triangles);
 		if (goal < FOUR_CLIQUES)
-			return goal == SUPPORT ? 0 : triangles;
+			return goal == SUPPORT || goal == CORNERS ? 0 : triangles;
 		sync();
 
 		uint32_t capacity = layout.begins - layout.members;

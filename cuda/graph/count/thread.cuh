@@ -91,6 +91,15 @@ visit_small_edges(const Job &job, GxTask task, uint64_t matrix)
 		uint32_t later = task.begin + gx_lowest_bit(matrix) / 8;
 		uint32_t earlier = task.begin + gx_lowest_bit(matrix) % 8;
 		uint32_t member = job.member(later);
+
+		if (goal == CORNERS)
+		{
+			atomicAdd(work.support + task.vertex, 1);
+			atomicAdd(work.support + member, 1);
+			atomicAdd(work.support + job.member(earlier), 1);
+			continue;
+		}
+
 		uint32_t between = member < work.core.vertices
 							   ? gx_core_entry(&work.core, gx_core_row(member), job.member(earlier))
 							   : gx_lower_bound(pass.neighbours, pass.offsets[member],

@@ -94,7 +94,8 @@ add_support(const Pivot *pivot, uint32_t row, uint32_t nhits)
 	for (uint32_t i = 0; i < nhits; i++)
 	{
 		pivot->support[pivot->hits[i]]++;
-		gx_atomic_add(&pivot->work->support[pivot->hit_entries[i]], 1);
+		if (!pivot->work->by_vertex)
+			gx_atomic_add(&pivot->work->support[pivot->hit_entries[i]], 1);
 	}
 }
 
@@ -241,9 +242,13 @@ count_task(Pivot *pivot, GxTask task)
 	else
 		cliques = count_in_matrix(pivot, task.begin - pivot->first);
 	mark_members(pivot, 0);
+	if (pivot->work->by_vertex)
+		gx_atomic_add(&pivot->work->support[pivot->vertex], (uint32_t) cliques);
 	for (uint32_t i = 0; i < pivot->count && cliques > 0 && pivot->work->support != NULL; i++)
 	{
-		gx_atomic_add(&pivot->work->support[pivot->first + i], pivot->support[i]);
+		gx_atomic_add(
+			&pivot->work->support[pivot->work->by_vertex ? pivot->members[i] : pivot->first + i],
+			pivot->support[i]);
 		pivot->support[i] = 0;
 	}
 	return cliques;

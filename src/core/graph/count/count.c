@@ -32,15 +32,20 @@ prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entrie
 static const uint32_t *
 count_support(GxCsrDevice *device, GxCliqueCount triangles)
 {
-	triangles.support = gx_csr_zeros(device, triangles.lists.entries * sizeof(uint32_t));
+	size_t count = triangles.by_vertex ? triangles.lists.vertices : triangles.lists.entries;
+
+	triangles.support = gx_csr_zeros(device, count * sizeof(uint32_t));
 	device->counters->cliques(device, &triangles);
 	return triangles.support;
 }
 
 const uint32_t *
-gx_count_support(GxCsr *csr, const GxAdjacency *lists)
+gx_count_support(GxCsr *csr, const GxAdjacency *lists, bool by_vertex)
 {
-	return count_support(csr->device, prepare_cliques(csr, lists, 3, true));
+	GxCliqueCount triangles = prepare_cliques(csr, lists, 3, !by_vertex);
+
+	triangles.by_vertex = by_vertex;
+	return count_support(csr->device, triangles);
 }
 
 void

@@ -45,8 +45,8 @@ extern const GxCore *gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entr
 extern GxTotal *gx_total_begin(GxCsrDevice *device);
 extern uint64_t gx_total_end(GxCsrDevice *device, const GxTotal *total);
 
-/* count.c: queues a count of the triangles on each oriented entry, into scratch */
-extern const uint32_t *gx_count_support(GxCsr *csr, const GxAdjacency *lists);
+/* count.c: queues a count of the triangles on each oriented entry or each vertex, into scratch */
+extern const uint32_t *gx_count_support(GxCsr *csr, const GxAdjacency *lists, bool by_vertex);
 
 /* count.c: counts books with the support of all entries in scratch at once */
 extern void gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books);

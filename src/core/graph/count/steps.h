@@ -195,6 +195,7 @@ typedef struct GxCliqueCount
 	GxCore core;
 	GxTotal *total;	   /* for the device to set */
 	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
+	bool by_vertex;	   /* it gets those on each vertex instead; the lists must be on the device */
 	uint32_t size;
 	bool one_level;		  /* for benchmarks: treats every task as one of the block level */
 	const uint8_t *dyads; /* by entry; if not NULL, triangles have weights */

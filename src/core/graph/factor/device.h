@@ -80,8 +80,12 @@ extern const GxAdjacency *gx_lists_of_factor(GxFormula *formula, GxFactor *edge)
 /* Whether a factor graph has nothing but its shape. */
 extern bool gx_is_plain(const GxFactorGraph *graph);
 
-/* local.c, wedges.c and walks.c. Each adds to a total, or else to zeroed values. */
-extern void gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values);
+/*
+ * local.c, wedges.c and walks.c. Each adds to a total, or else to zeroed values. Up to
+ * GX_LOCAL_ROLES plain pairs can be summed at once, and share their planes.
+ */
+extern void gx_sum_locally(GxFormula *formula, const GxFactor *factors, GxTotal *const *totals,
+						   int count, uint64_t *values);
 extern void gx_sum_wedges(GxFormula *formula, const GxFactorGraph *graph, GxTotal *total);
 extern void gx_sum_walks(GxFormula *formula, const GxFactorGraph *graph, bool anchored,
 						 uint64_t *values);

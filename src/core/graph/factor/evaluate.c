@@ -35,9 +35,9 @@ gx_is_plain(const GxFactorGraph *graph)
 
 /* The counter of cliques is faster than the general sum, where it serves. */
 static bool
-is_support(const GxFactorNode *node)
+is_plain_triangle(const GxFactorNode *node, int arity)
 {
-	return node->kind == GX_SUM_CLIQUE && node->arity == 2 &&
+	return node->kind == GX_SUM_CLIQUE && node->arity == arity &&
 		   gx_popcount(node->graph->vertices) == 3 && gx_is_plain(node->graph);
 }
 
@@ -105,7 +105,7 @@ pass_entries(GxFormula *formula, GxEntryPass *pass, const GxAdjacency *lists, Gx
 		*part = (GxEdgePart){node->kind, node->link, node->flipped};
 		if (node->kind == GX_FACTOR_ROUTE)
 			part->check = check_of(formula, node);
-		else if (is_support(node))
+		else if (is_plain_triangle(node, 2))
 			part->support = formula->values[factor];
 		else if (node->kind == GX_SUM_CLIQUE)
 			part->table = formula->values[node->flipped ? node->reverse : factor];
@@ -221,8 +221,15 @@ run_sum(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values)
 		gx_sum_wedges(formula, graph, total);
 	else if (kind == GX_SUM_CYCLE || kind == GX_SUM_TREE)
 		gx_sum_walks(formula, graph, kind == GX_SUM_CYCLE, values);
+	else if (is_plain_triangle(&formula->nodes[factor], 1))
+		pass_vertices(
+			formula,
+			(GxVertexPass){.counts = gx_count_support(formula->run->csr, formula->oriented, true),
+						   .coefficient = 2,
+						   .products = values},
+			GX_ONE);
 	else
-		gx_sum_locally(formula, factor, total, values);
+		gx_sum_locally(formula, &factor, &total, 1, values);
 	device->release(device, mark);
 }
 
@@ -238,9 +245,9 @@ compute(GxFormula *formula, GxFactor factor)
 		compute(formula, node.reverse);
 	if (node.flipped || (node.arity == 2 && node.graph == NULL) || formula->values[factor] != NULL)
 		return;
-	if (is_support(&node))
+	if (is_plain_triangle(&node, 2))
 	{
-		formula->values[factor] = gx_count_support(formula->run->csr, lists);
+		formula->values[factor] = gx_count_support(formula->run->csr, lists, false);
 		return;
 	}
 	values =
@@ -277,10 +284,24 @@ count_terms(GxFormula *formula, const GxFactorSum *sum)
 	GxTotal *totals = gx_csr_zeros(device, size);
 	GxTotal *fetched = gx_alloc(size);
 	uint64_t *counts = GX_NEW_ZERO(uint64_t, sum->nterms + 1);
+	GxFactor pairs[GX_LOCAL_ROLES];
+	GxTotal *pair_totals[GX_LOCAL_ROLES];
+	int npairs = 0;
 
 	for (int i = 0; i < sum->nterms; i++)
-		if (!count_clique(formula, &formula->nodes[sum->terms[i].factor], &counts[i]))
+	{
+		const GxFactorNode *node = &formula->nodes[sum->terms[i].factor];
+
+		if (node->kind == GX_SUM_PAIR && gx_is_plain(node->graph) && npairs < GX_LOCAL_ROLES)
+		{
+			pairs[npairs] = sum->terms[i].factor;
+			pair_totals[npairs++] = &totals[i];
+		}
+		else if (!count_clique(formula, node, &counts[i]))
 			run_sum(formula, sum->terms[i].factor, &totals[i], NULL);
+	}
+	if (npairs > 0)
+		gx_sum_locally(formula, pairs, pair_totals, npairs, NULL);
 	device->fetch(device, fetched, totals, size);
 	for (int i = 0; i < sum->nterms; i++)
 		counts[i] += gx_total_sum(&fetched[i]);
@@ -335,4 +356,15 @@ gx_formula_count_groups(GxFormula *formula, uint64_t *by_root)
 			term->factor);
 	}
 	return !formula->failed;
+}
+
+uint32_t
+gx_formula_last_group(GxFormula *formula, const uint64_t *by_root, uint64_t least)
+{
+	GxCsrDevice *device = gx_formula_device(formula);
+	GxVertexPass pass = {formula->oriented->vertices, 1, {by_root}, .least = least};
+
+	pass.end = gx_csr_zeros(device, sizeof(uint32_t));
+	gx_run_teams(formula, GX_STEP_pass_vertices, &pass, teams_for(pass.vertices));
+	return gx_csr_fetch(device, pass.end);
 }

@@ -189,6 +189,9 @@ extern GxFormula *gx_formula_plan(GxRun *run, int root, double allowed);
 extern bool gx_formula_count(GxFormula *formula, uint64_t *count);
 extern bool gx_formula_count_groups(GxFormula *formula, uint64_t *by_root);
 
+/* The vertex after the last whose group is at least so large. */
+extern uint32_t gx_formula_last_group(GxFormula *formula, const uint64_t *by_root, uint64_t least);
+
 GX_END_C
 
 #endif

@@ -25,6 +25,7 @@ typedef struct Compiler
 	GxFormula *formula;
 	const GxFactorGraph *graph;
 	GxColoring coloring;
+	GxTotal *total;
 	bool outer;
 	GxVertexSet dominating;
 	GxLocalSum work;
@@ -192,10 +193,10 @@ output_of(const Compiler *compiler)
 static int
 counted_leaf(const GxLocalRole *role)
 {
-	int counted = -1;
+	int counted = GX_COUNT_CHAIN;
 
 	if (role->depth > 2 || role->chain[1].weighted || role->output == GX_OUTPUT_FIRST_EDGE)
-		return -1;
+		return GX_COUNT_NOTHING;
 	for (int i = 0; i < role->nleaves; i++)
 	{
 		const GxLocalNode *leaf = &role->leaves[i];
@@ -203,7 +204,7 @@ counted_leaf(const GxLocalRole *role)
 		if (leaf->beside)
 			continue;
 		if (counted >= 0 || leaf->weighted || leaf->copies > 2)
-			return -1;
+			return GX_COUNT_NOTHING;
 		counted = i;
 	}
 	return counted;
@@ -219,7 +220,7 @@ compile_role(Compiler *compiler, int root, uint32_t times)
 	uint32_t twins = 1;
 
 	compiler->root = root;
-	*role = (GxLocalRole){times, output_of(compiler)};
+	*role = (GxLocalRole){times, output_of(compiler), .total = compiler->total};
 	role->weights = gx_vertex_weights(compiler->formula, graph->vertex[root]);
 
 	/* A clique's last vertex is its leaf. */
@@ -297,23 +298,18 @@ launch(const GxFormula *formula, GxLocalSum *work)
 	}
 }
 
-void
-gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values)
+static void
+compile_sum(Compiler *compiler, GxFactor factor, GxTotal *total)
 {
-	Compiler *compiler = GX_NEW_ZERO(Compiler, 1);
+	const GxFormula *formula = compiler->formula;
 	const GxFactorGraph *graph = compiler->graph = formula->nodes[factor].graph;
-	const GxAdjacency *oriented = formula->oriented;
-	GxLocalSum *work = &compiler->work;
 
-	compiler->formula = formula;
+	compiler->total = total;
 	compiler->outer = formula->nodes[factor].kind == GX_SUM_PAIR;
 	compiler->dominating = compiler->outer ? 0 : gx_dominating_vertices(graph);
+	compiler->work.members =
+		*(compiler->dominating == graph->vertices ? formula->oriented : formula->either);
 	gx_color_factors(&compiler->coloring, graph);
-	work->members = *(compiler->dominating == graph->vertices ? oriented : formula->either);
-	work->oriented = (GxMatrix){oriented->offsets, oriented->neighbours};
-	work->core = *gx_csr_core(formula->run->csr, oriented, true);
-	work->total = total;
-	work->output = values;
 	if (compiler->outer)
 		compile_role(compiler, graph->marked[0], 1);
 	for (GxVertexSet open = compiler->dominating; open != 0;)
@@ -323,6 +319,22 @@ gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *va
 		compile_role(compiler, gx_lowest_bit(open), (uint32_t) gx_popcount(orbit));
 		open &= ~orbit;
 	}
+}
+
+void
+gx_sum_locally(GxFormula *formula, const GxFactor *factors, GxTotal *const *totals, int count,
+			   uint64_t *values)
+{
+	Compiler *compiler = GX_NEW_ZERO(Compiler, 1);
+	const GxAdjacency *oriented = formula->oriented;
+	GxLocalSum *work = &compiler->work;
+
+	compiler->formula = formula;
+	for (int i = 0; i < count; i++)
+		compile_sum(compiler, factors[i], totals[i]);
+	work->oriented = (GxMatrix){oriented->offsets, oriented->neighbours};
+	work->core = *gx_csr_core(formula->run->csr, oriented, true);
+	work->output = values;
 	work->types = types_of(formula, oriented, compiler->planes, work->nplanes, true);
 	work->outer_types =
 		types_of(formula, formula->either, compiler->outer_planes, work->outer_planes, false);

@@ -46,6 +46,9 @@ typedef enum GxLocalOutput
 	GX_OUTPUT_FIRST_EDGE /* from the chain's first vertex to its second */
 } GxLocalOutput;
 
+#define GX_COUNT_NOTHING (-1)
+#define GX_COUNT_CHAIN (-2) /* its second vertex has no weight, and nothing below it */
+
 /* What to sum when the root stands for one vertex of the factor graph. */
 typedef struct GxLocalRole
 {
@@ -53,7 +56,8 @@ typedef struct GxLocalRole
 	GxLocalOutput output;
 	int depth; /* of the chain: at least 2 */
 	int nleaves;
-	int counted;			 /* a leaf whose bits are all there is below a chain of 2, or -1 */
+	int counted; /* the leaf whose bits are all there is below a chain of 2, or one of the above */
+	GxTotal *total;			 /* NULL unless that is the output */
 	const uint64_t *weights; /* by root; NULL if all are 1 */
 	GxLocalNode chain[GX_LOCAL_DEPTH];
 	GxLocalNode leaves[GX_LOCAL_LEAVES];
@@ -76,7 +80,6 @@ typedef struct GxLocalSum
 	int nroles;
 	GxLocalRole roles[GX_LOCAL_ROLES];
 
-	GxTotal *total;
 	uint64_t *output; /* zeroed; by vertex, or a table */
 
 	/* One launch takes the roots with more members than floor, and at most capacity. */
@@ -136,31 +139,63 @@ gx_set_planes(const GxNeighbourhood *around, uint32_t start, uint32_t plane_word
 		gx_team_set(word + gx_first_bit(planes) * plane_words, 1u << column % 32);
 }
 
+/* The types of a hub's edges to this lane's columns. The loads go in stages, to overlap. */
+GX_TEAM_INLINE void
+gx_probe_columns(const GxLocalSum *work, const GxNeighbourhood *around, uint32_t row,
+				 uint32_t column, uint32_t *types)
+{
+	uint32_t start = gx_core_row(around->space[row]);
+	uint32_t entries[GX_LOADS];
+	uint32_t vertices[GX_LOADS];
+
+	GX_UNROLL
+	for (uint32_t i = 0; i < GX_LOADS; i++)
+	{
+		bool earlier = column + i * GX_LANES < row;
+
+		vertices[i] = earlier ? around->space[column + i * GX_LANES] : 0;
+		types[i] = earlier ? work->core.bits[start + vertices[i] / 32] : 0;
+		entries[i] =
+			earlier && work->types != NULL ? work->core.entries[start + vertices[i] / 32] : 0;
+	}
+	GX_UNROLL
+	for (uint32_t i = 0; i < GX_LOADS; i++)
+	{
+		uint32_t bit = 1u << vertices[i] % 32;
+
+		types[i] = (types[i] & bit) != 0
+					   ? gx_edge_type(work, entries[i] + gx_count_bits(types[i] & (bit - 1)))
+					   : 0;
+	}
+}
+
 /* A warp tests a hub's row of the core against the earlier members. */
 GX_TEAM_INLINE void
 gx_probe_row(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *around,
 			 uint32_t row)
 {
-	uint32_t start = gx_core_row(around->space[row]);
 	uint32_t *words = around->space + around->planes + gx_row_place(around, row);
 
-	for (uint32_t base = 0; base < row; base += GX_LANES)
+	for (uint32_t base = 0; base < row; base += GX_LOADS * GX_LANES)
 	{
-		uint32_t column = base + gx_lane(team);
-		uint32_t vertex = around->space[GX_MIN(column, row - 1)];
-		uint32_t type = 0;
+		uint32_t types[GX_LOADS];
 
-		if (column < row && (work->core.bits[start + vertex / 32] >> vertex % 32 & 1) != 0)
-			type =
-				work->types == NULL ? 0x11 : work->types[gx_core_entry(&work->core, start, vertex)];
-		gx_set_planes(around, around->planes, around->plane_words, type >> 4, column, row);
-		for (uint32_t plane = 0; plane < work->nplanes; plane++)
+		gx_probe_columns(work, around, row, base + gx_lane(team), types);
+		GX_UNROLL
+		for (uint32_t i = 0; i < GX_LOADS; i++)
 		{
-			uint32_t bits = gx_warp_vote((type >> plane & 1) != 0);
+			uint32_t first = base + i * GX_LANES;
 
-			if (gx_lane(team) == 0 && bits != 0)
-				gx_team_set(words + plane * around->plane_words + base / 32 * 32,
-							bits << base % 32);
+			gx_set_planes(around, around->planes, around->plane_words, types[i] / 16,
+						  first + gx_lane(team), row);
+			for (uint32_t plane = 0; plane < work->nplanes && first < row; plane++)
+			{
+				uint32_t bits = gx_warp_vote((types[i] >> plane & 1) != 0);
+
+				if (gx_lane(team) == 0 && bits != 0)
+					gx_team_set(words + plane * around->plane_words + first - first % 32,
+								bits << first % 32);
+			}
 		}
 	}
 }
@@ -187,21 +222,24 @@ gx_fill_neighbourhood(const GxLocalSum *work, const GxTeam *team, GxNeighbourhoo
 {
 	uint32_t *space = around->space;
 
-	gx_for_each_thread(i, team, 0, around->count) space[i] =
-		work->members.neighbours[around->first + i];
+	gx_for_each_thread(i, team, 0, around->count)
+		space[i] = work->members.neighbours[around->first + i];
 	gx_for_each_thread(i, team, around->masks, (uint32_t) gx_local_words(work, around->words))
 		space[i] = 0;
 	gx_team_sync();
 	around->earlier = gx_lower_bound(space, 0, around->count, around->root);
 	for (uint32_t mask = 0; mask < work->nmasks; mask++)
-		gx_for_each_thread(i, team, 0, around->count) if (work->masks[mask][around->first + i] != 0)
-			gx_team_set(&space[around->masks + mask * around->words + i / 32], 1u << i % 32);
-	gx_for_each_warp(row, team, 1,
-					 work->nplanes > 0 ? around->count : 0) if (space[row] < work->core.vertices)
-		gx_probe_row(work, team, around, row);
-	else gx_scan_row(work, team, around, row);
-}
-gx_team_sync();
+		gx_for_each_thread(i, team, 0, around->count)
+			if (work->masks[mask][around->first + i] != 0)
+				gx_team_set(&space[around->masks + mask * around->words + i / 32], 1u << i % 32);
+	gx_for_each_warp(row, team, 1, work->nplanes > 0 ? around->count : 0)
+	{
+		if (space[row] < work->core.vertices)
+			gx_probe_row(work, team, around, row);
+		else
+			gx_scan_row(work, team, around, row);
+	}
+	gx_team_sync();
 }
 
 /* The candidates of a node, given the rows of the chain's first so many vertices. */
@@ -380,8 +418,7 @@ gx_sum_row(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *ar
 	const GxLocalNode *node = &role->chain[1];
 	uint32_t bound[GX_LOCAL_DEPTH] = {row};
 	GxCandidates set = gx_candidates(around, node, bound, 1);
-	bool plain = role->depth == 2 && role->nleaves == 0 && !node->weighted &&
-				 role->output != GX_OUTPUT_FIRST_EDGE;
+	bool plain = role->counted == GX_COUNT_CHAIN;
 	uint64_t sum = 0;
 
 	for (; word * 32 < set.end && (!around->deep || !gx_thread_stops(team)); word += step)
@@ -420,8 +457,8 @@ gx_first_weight(const GxLocalSum *work, const GxNeighbourhood *around, const GxL
 			   0;
 }
 
-/* Returns this thread's share of a role's sum over some rows. */
-GX_TEAM_INLINE uint64_t
+/* Adds a role's sum over some rows to its output. */
+GX_TEAM_INLINE void
 gx_sum_role(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *around,
 			const GxLocalRole *role, uint32_t rows)
 {
@@ -451,12 +488,13 @@ gx_sum_role(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *a
 							   sum);
 		total += sum;
 	}
-	if (role->output != GX_OUTPUT_ROOT)
-		return total;
+	if ((role->output != GX_OUTPUT_ROOT && role->total == NULL) || gx_warp_vote(total != 0) == 0)
+		return;
 	total = gx_warp_total(total);
-	if (gx_lane(team) == 0 && total != 0)
+	if (gx_lane(team) == 0 && role->total != NULL)
+		gx_total_add(role->total, around->root, total);
+	else if (gx_lane(team) == 0)
 		gx_atomic_add_wide(&work->output[around->root], total);
-	return 0;
 }
 
 /* A warp sets a member's column for the outer vertices before end, and moves its cursor on. */
@@ -504,12 +542,11 @@ gx_fill_window(const GxLocalSum *work, const GxTeam *team, GxNeighbourhood *arou
 	return rows;
 }
 
-GX_TEAM_INLINE uint64_t
+GX_TEAM_INLINE void
 gx_sum_root(const GxLocalSum *work, const GxTeam *team, uint32_t root, uint32_t first,
 			uint32_t count, bool deep)
 {
 	GxNeighbourhood around = {team->space, deep, root, first, count, 0, GX_CEIL_DIV(count, 32)};
-	uint64_t total = 0;
 
 	around.masks = around.words * (work->outer_planes > 0 ? 64 : 32);
 	around.first_planes = around.planes = around.masks + work->nmasks * around.words;
@@ -521,33 +558,29 @@ gx_sum_root(const GxLocalSum *work, const GxTeam *team, uint32_t root, uint32_t 
 			work->outer_planes > 0 ? gx_fill_window(work, team, &around) : around.earlier;
 
 		for (int role = 0; role < work->nroles && rows > 0; role++)
-			total += gx_sum_role(work, team, &around, &work->roles[role], rows);
+			gx_sum_role(work, team, &around, &work->roles[role], rows);
 		around.first_row += rows;
 	} while (work->outer_planes > 0 && around.first_row < root && !gx_team_stops(team));
-	return total;
 }
 
 GX_TEAM_INLINE void
 gx_sum_roots(const GxLocalSum *work, const GxTeam *team, bool deep)
 {
-	uint64_t total = 0;
-
 	for (uint32_t i = work->tasks.begin + team->number; i < work->tasks.end; i += team->count)
 	{
 		GxTask task = work->members.tasks[i];
 		uint32_t count = gx_degree(&work->members, task.vertex);
 
-		/* A root's first task stands for all of its list. The first root has no vertex before it.
+		/* A root's first task stands for all of its list. The first root has no vertex before
+		 * it.
 		 */
 		if (count <= work->floor || count > work->capacity || task.vertex == 0 ||
 			task.begin != work->members.offsets[task.vertex])
 			continue;
 		if (gx_team_stops(team))
 			break;
-		total += gx_sum_root(work, team, task.vertex, task.begin, count, deep);
+		gx_sum_root(work, team, task.vertex, task.begin, count, deep);
 	}
-	if (work->total != NULL)
-		gx_team_report(team, work->total, total);
 }
 
 GX_TEAM_INLINE void

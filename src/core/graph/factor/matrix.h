@@ -43,10 +43,15 @@ typedef struct GxVertexPass
 	bool tests;
 	GxCheck check;
 	const uint32_t *offsets; /* unless NULL, the degree is a part too */
+	const uint32_t *counts;	 /* or this */
 
 	GxTotal *total;		  /* unless NULL, it gets the products */
 	uint64_t *products;	  /* or else this does */
 	uint64_t coefficient; /* unless 0, so many times each is added there, modulo 2^64 */
+
+	/* Unless NULL, this gets the vertex after the last whose product is at least so large. */
+	uint32_t *end;
+	uint64_t least;
 } GxVertexPass;
 
 GX_TEAM_INLINE uint64_t
@@ -69,10 +74,14 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 
 		if (work->offsets != NULL)
 			value = work->offsets[vertex + 1] - work->offsets[vertex];
+		else if (work->counts != NULL)
+			value = work->counts[vertex];
 		for (int i = 0; i < work->nparts; i++)
 			value = gx_saturating_multiply(value, work->parts[i][vertex]);
 		if (work->total != NULL)
 			sum = gx_saturating_add(sum, value);
+		else if (work->end != NULL)
+			gx_atomic_max(work->end, value >= work->least ? vertex + 1 : 0);
 		else if (work->coefficient != 0)
 			work->products[vertex] += work->coefficient * value;
 		else

@@ -84,6 +84,9 @@ gx_first_bit(uint32_t bits)
 }
 #endif
 
+/* The loads that a thread has in flight, where it must see to that itself. */
+#define GX_LOADS (GX_LANES > 1 ? 4 : 1)
+
 GX_TEAM_INLINE uint32_t
 gx_lane(const GxTeam *team)
 {

@@ -17,9 +17,6 @@
 
 #define GX_MAX_SIDES GX_FACTOR_VERTICES
 
-/* Rows that a warp has in flight. */
-#define GX_ROW_LOADS (GX_LANES > 1 ? 4 : 1)
-
 /* The walks of some length that end at each vertex, by group and then by vertex. */
 typedef struct GxWalkEnds
 {
@@ -204,7 +201,7 @@ gx_add_rows(const GxMatrix *back, const uint64_t *cells, uint32_t last, uint32_t
 	while (bits != 0)
 	{
 		GX_UNROLL
-		for (int load = 0; load < GX_ROW_LOADS; load++)
+		for (int load = 0; load < GX_LOADS; load++)
 		{
 			uint32_t lane = bits != 0 ? gx_first_bit(bits) : 0;
 			const uint64_t *row = cells + (size_t) gx_warp_read(vertex, lane) * GX_GROUP_ROOTS;

@@ -8,6 +8,8 @@
 /* The fewest vertices whose groups are counted in one join. */
 #define GROUP_WINDOW 65536
 
+#define HUBS_PER_GROUP 3
+
 /* The counts of some consecutive vertices, in the host's memory. */
 typedef struct Window
 {
@@ -105,22 +107,40 @@ join_groups(GxRun *run, uint32_t next, GxGraphReply *reply)
 	return next;
 }
 
+static Window
+fetch_window(GxRun *run, const uint64_t *by_root, uint32_t first, uint32_t end)
+{
+	Window window = {first, end - first, GX_NEW(uint64_t, end - first)};
+
+	gx_run_fetch(run, window.weights, by_root + first, window.count * sizeof(uint64_t));
+	for (uint32_t i = 0; i < window.count; i++)
+		if (window.weights[i] > INT64_MAX)
+			window.weights[i] = gx_tally_weight(run, window.weights[i]);
+	return window;
+}
+
 /* Moves *next on. Returns false if the counts may be too large for the formula. */
 static bool
 compute_groups(GxRun *run, GxFormula *formula, uint32_t *next, GxGraphReply *reply)
 {
-	uint32_t vertices = run->facts.vertices;
-	uint64_t *by_root = gx_csr_zeros(run->device->csr, vertices * sizeof(uint64_t));
-	Window window = {*next, vertices - *next};
+	uint64_t best = run->request->best_groups;
+	uint32_t end = run->facts.vertices;
+	uint64_t *by_root = gx_csr_zeros(run->device->csr, end * sizeof(uint64_t));
+	Window window;
 
 	if (!gx_formula_count_groups(formula, by_root))
 		return false;
-	window.weights = GX_NEW(uint64_t, window.count);
-	gx_run_fetch(run, window.weights, by_root + window.first, window.count * sizeof(uint64_t));
-	for (uint32_t i = 0; i < window.count; i++)
-		if (window.weights[i] > INT64_MAX)
-			window.weights[i] = gx_tally_weight(run, window.weights[i]);
+
+	/* The best groups are mostly hubs, so those show how far the others need be fetched. */
+	if (best > 0 && best < end / HUBS_PER_GROUP)
+	{
+		window = fetch_window(run, by_root, 0, (uint32_t) best * HUBS_PER_GROUP);
+		end = GX_MAX(gx_formula_last_group(formula, by_root, least_weight(&window, best)), *next);
+	}
+	window = fetch_window(run, by_root, *next, end);
 	*next = append_groups(run, &window, reply);
+	if (*next == end)
+		*next = run->facts.vertices;
 	return true;
 }
 

@@ -330,9 +330,9 @@ form from => 'best groups of gpu_match', 5, sub {
 	my $matches = gpu_match($pattern, $name)->{sql};
 	my $having = chance(0.2) ? ' HAVING count(*) % 2 = 1' : '';
 	my $order = pick('DESC', 'DESC', 'DESC NULLS LAST', 'ASC');
-	my $cut = 'OFFSET ' . int(rand 3) . ' FETCH FIRST ' . (1 + int rand 3) . ' ROWS';
+	my $cut = 'FETCH FIRST ' . (1 + int rand 3) . ' ROWS';
 
-	$cut = chance(0.7) ? ", 1 $cut ONLY" : " $cut WITH TIES";
+	$cut = chance(0.7) ? ', 1 OFFSET ' . int(rand 3) . " $cut ONLY" : " $cut WITH TIES";
 	return from_relation(
 		{ rows => 4, columns => [ { name => 'id', type => $script->{schema}{vertex}, end => 1 }, { name => 'n', type => 'int8' } ] },
 		"(SELECT $name AS id, count(*) AS n FROM $matches GROUP BY 1$having ORDER BY 2 $order$cut)");
