@@ -156,45 +156,6 @@ append_pattern(GxBuffer *request, const GraphCase *test, GxGraphRequest *header)
 		gx_message_append(request, test->comparisons, test->ncomparisons, sizeof(GxComparison));
 }
 
-GxKey *
-case_table(const GraphCase *test, uint32_t starts[CASE_BUCKETS + 1])
-{
-	GxKey *cells = GX_NEW(GxKey, (size_t) test->nrows[0] * CASE_WIDTH);
-
-	starts[0] = 0;
-	for (uint32_t bucket = 0; bucket < CASE_BUCKETS; bucket++)
-	{
-		starts[bucket + 1] = starts[bucket];
-		for (int i = 0; i < test->nrows[0]; i++)
-		{
-			CaseRow row = test->rows[0][i];
-			GxKey own[CASE_WIDTH] = {case_id(row.from), case_id(row.to), row.label, i % 5 - 1};
-
-			if (gx_row_bucket(own[GX_SOURCE], own[GX_TARGET], CASE_BUCKET_BITS) == bucket)
-				memcpy(cells + (size_t) starts[bucket + 1]++ * CASE_WIDTH, own, sizeof(own));
-		}
-	}
-	return cells;
-}
-
-static void
-append_choices(GxBuffer *request, const GraphCase *test, GxGraphRequest *header)
-{
-	GxRowTable table = {CASE_FIELDS, CASE_BUCKET_BITS};
-	uint32_t starts[CASE_BUCKETS + 1];
-	GxKey *cells = case_table(test, starts);
-
-	table.starts = gx_message_append(request, starts, CASE_BUCKETS + 1, sizeof(*starts));
-	table.cells =
-		gx_message_append(request, cells, (size_t) test->nrows[0] * CASE_WIDTH, sizeof(GxKey));
-	header->row_tables = gx_message_append(request, &table, 1, sizeof(table));
-	header->row_choices =
-		gx_message_append(request, test->choices, test->nchoices, sizeof(GxRowChoice));
-	header->row_comparisons = gx_message_append(request, test->row_comparisons,
-												test->nrow_comparisons, sizeof(GxRowComparison));
-	gx_free(cells);
-}
-
 GxBuffer
 case_request(GraphCase *test, GxGraphAction action, int outputs)
 {
@@ -210,8 +171,6 @@ case_request(GraphCase *test, GxGraphAction action, int outputs)
 	gx_graph_request_init(&request);
 	header.relations = append_relations(&request, test);
 	append_pattern(&request, test, &header);
-	if (test->nchoices > 0)
-		append_choices(&request, test, &header);
 	header.outputs = gx_message_append(&request, NULL, outputs, 1);
 	for (int i = 0; i < outputs; i++)
 		request.bytes[header.outputs.offset + i] = (uint8_t) i;

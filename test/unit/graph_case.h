@@ -30,12 +30,6 @@ typedef struct CaseEdge
 	CaseKeys labels;
 } CaseEdge;
 
-/* The table of choices holds the rows of relation 0. A row's fields are its label and its place. */
-#define CASE_FIELDS 2
-#define CASE_WIDTH (GX_ROW_ENDS + CASE_FIELDS)
-#define CASE_BUCKET_BITS 3
-#define CASE_BUCKETS (1 << CASE_BUCKET_BITS)
-
 typedef struct GraphCase
 {
 	CaseRow *rows[CASE_RELATIONS];
@@ -52,10 +46,6 @@ typedef struct GraphCase
 	int ncomparisons;
 	CaseEdge edges[GX_PATTERN_MAX_EDGES];
 	GxComparison comparisons[4];
-	int nchoices;
-	int nrow_comparisons;
-	GxRowChoice choices[3];
-	GxRowComparison row_comparisons[4];
 	CaseKeys labels[GX_PATTERN_MAX_VERTICES][2]; /* up to two tests */
 	CaseKeys bind[GX_PATTERN_MAX_VERTICES];		 /* empty if not bound */
 
@@ -79,9 +69,6 @@ extern CaseEdge *case_add_edge(GraphCase *test, int from, int to, uint8_t flags)
 
 /* The stored id of a small number. The order differs, and the ids are far from dense. */
 extern GxKey case_id(int number);
-
-/* The cells of the table of choices, and the rows before each of its buckets. */
-extern GxKey *case_table(const GraphCase *test, uint32_t starts[CASE_BUCKETS + 1]);
 
 /* A request whose outputs are the first so many vertices. */
 extern GxBuffer case_request(GraphCase *test, GxGraphAction action, int outputs);

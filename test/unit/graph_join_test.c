@@ -22,9 +22,8 @@ enum
 	ODDITIES = 8,  /* loops, binds, induced, bipartite, several components */
 	JOINS = 16,	   /* what plain SQL joins ask for */
 	ANCHORED = 32, /* the first vertex is bound, and most edges lead away from it */
-	CHOICES = 64,  /* rows are picked for some edges, and compared */
-	OPEN_EDGES = 128,
-	CYCLES = 256, /* the first vertices make a cycle with no chord */
+	OPEN_EDGES = 64,
+	CYCLES = 128, /* the first vertices make a cycle with no chord */
 	EVERYTHING = DIRECTIONS | LABELS | PATHS | ODDITIES
 };
 
@@ -140,25 +139,6 @@ random_vertex(GraphCase *test, int vertex, int features)
 									   : 1 + unit_random((CaseKeys) 1 << test->nids);
 }
 
-static void
-random_choices(GraphCase *test)
-{
-	for (int count = 1 + (int) unit_random(3); test->nedges > 0 && test->nchoices < count;)
-	{
-		const GxPatternEdge *edge = &test->edges[unit_random(test->nedges)].edge;
-
-		test->choices[test->nchoices++] = (GxRowChoice){0, edge->from, edge->to};
-	}
-	while (test->nchoices > 1 && test->nrow_comparisons < 3 && !one_in(3))
-	{
-		int left = (int) unit_random(test->nchoices);
-		int right = (left + 1 + (int) unit_random(test->nchoices - 1)) % test->nchoices;
-
-		test->row_comparisons[test->nrow_comparisons++] =
-			(GxRowComparison){left, one_in(2), right, one_in(2), unit_random(3)};
-	}
-}
-
 static GraphCase *
 random_case(int features)
 {
@@ -182,8 +162,6 @@ random_case(int features)
 
 		test->comparisons[test->ncomparisons++] = (GxComparison){left, right, unit_random(5) % 3};
 	}
-	if (features & CHOICES)
-		random_choices(test);
 	if (features & ODDITIES)
 		test->flags = (one_in(4) ? GX_GRAPH_INDUCED : 0) | (one_in(6) ? GX_GRAPH_BIPARTITE : 0);
 	test->as_if_huge = one_in(2);
@@ -431,12 +409,6 @@ cycles(void)
 }
 
 static void
-compared_rows(void)
-{
-	check_cases(JOINS | CHOICES);
-}
-
-static void
 bound_patterns(void)
 {
 	check_cases(EVERYTHING | ANCHORED);
@@ -445,7 +417,6 @@ bound_patterns(void)
 	CHECK(cases_walked > 0, "no case was answered by a walk");
 	check_cases(CYCLES | DIRECTIONS | LABELS | ANCHORED);
 	check_cases(JOINS | OPEN_EDGES | ANCHORED);
-	check_cases(JOINS | CHOICES | ANCHORED);
 	printf("# %d cases were reported as overlaid\n", cases_overlaid);
 	CHECK(cases_overlaid > 0, "no case was answered over an overlay");
 }
@@ -453,7 +424,6 @@ bound_patterns(void)
 int
 main(void)
 {
-	RUN(compared_rows);
 	RUN(everything_at_once);
 	if (unit_brief())
 		return unit_finish();

@@ -175,10 +175,6 @@ malformed_requests(void)
 	case_add_edge(test, 0, 2, 0)->edge.max_length = 2;
 	test->bind[0] = 6;
 	test->comparisons[test->ncomparisons++] = (GxComparison){0, 2, GX_COMPARE_LESS};
-	test->choices[test->nchoices++] = (GxRowChoice){0, 1, 2};
-	test->choices[test->nchoices++] = (GxRowChoice){0, 1, 0};
-	test->row_comparisons[test->nrow_comparisons++] =
-		(GxRowComparison){0, 1, 1, 1, GX_COMPARE_LESS};
 	for (int round = 0; round < 1000 * unit_scale(); round++)
 	{
 		GxBuffer request = case_request(test, unit_random(GX_GRAPH_PREWARM), 1);

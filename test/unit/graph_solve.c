@@ -24,7 +24,6 @@ typedef struct Solver
 	uint8_t (*automorphisms)[GX_PATTERN_MAX_VERTICES];
 	int nautomorphisms;
 	int nodes[GX_PATTERN_MAX_VERTICES];
-	const GxKey *table;
 	CaseRows *matches;
 	size_t budget;
 } Solver;
@@ -277,39 +276,6 @@ weigh_vertex(const Solver *solver, int vertex)
 	return weight;
 }
 
-/* Completes a match of the vertices, whose ids are followed by the rows picked so far. */
-static void
-pick_rows(Solver *solver, GxKey *ids, int choice, uint64_t weight)
-{
-	const GraphCase *test = solver->test;
-	GxKey *picked = ids + test->nvertices;
-
-	if (choice < test->nchoices)
-	{
-		for (picked[choice] = 0; picked[choice] < test->nrows[0]; picked[choice]++)
-		{
-			const GxKey *cells = solver->table + picked[choice] * CASE_WIDTH;
-
-			if (cells[GX_SOURCE] == ids[test->choices[choice].from] &&
-				cells[GX_TARGET] == ids[test->choices[choice].to])
-				pick_rows(solver, ids, choice + 1, weight);
-		}
-		return;
-	}
-	for (int i = 0; i < test->nrow_comparisons; i++)
-	{
-		GxRowComparison comparison = test->row_comparisons[i];
-		const GxKey *fields = solver->table + GX_ROW_ENDS;
-
-		if (!compares_as(
-				comparison.kind,
-				fields[picked[comparison.left] * CASE_WIDTH + comparison.left_field] -
-					fields[picked[comparison.right] * CASE_WIDTH + comparison.right_field]))
-			return;
-	}
-	case_rows_add(solver->matches, ids, weight);
-}
-
 static void
 extend(Solver *solver, int vertex, uint64_t weight)
 {
@@ -333,7 +299,7 @@ extend(Solver *solver, int vertex, uint64_t weight)
 	for (int i = 0; i < vertex; i++)
 		ids[i] = case_id(solver->nodes[i] % SECOND_SIDE);
 	if (is_first_of_class(solver))
-		pick_rows(solver, ids, 0, weight);
+		case_rows_add(solver->matches, ids, weight);
 }
 
 bool
@@ -341,9 +307,7 @@ case_solve(const GraphCase *test, CaseRows *matches, size_t limit)
 {
 	Solver solver = {.test = test, .matches = matches, .budget = limit};
 	uint8_t map[GX_PATTERN_MAX_VERTICES];
-	uint32_t starts[CASE_BUCKETS + 1];
 
-	solver.table = case_table(test, starts);
 	solver.ways = GX_NEW(Matrix, test->nedges);
 	for (int i = 0; i < test->nedges; i++)
 		weigh_edge(test, &test->edges[i], &solver.ways[i]);
@@ -362,10 +326,9 @@ case_solve(const GraphCase *test, CaseRows *matches, size_t limit)
 	solver.automorphisms = gx_alloc(MAX_AUTOMORPHISMS * sizeof(*solver.automorphisms));
 	if (test->mode == GX_MODE_SUBGRAPHS)
 		find_automorphisms(&solver, map, 0);
-	case_rows_init(matches, test->nvertices + test->nchoices);
+	case_rows_init(matches, test->nvertices);
 	extend(&solver, 0, 1);
 	gx_free(solver.automorphisms);
 	gx_free(solver.ways);
-	gx_free((void *) solver.table);
 	return solver.budget > 0 && matches->count <= limit;
 }

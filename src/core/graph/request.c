@@ -6,8 +6,6 @@
 #include "core/sort.h"
 
 #define MAX_LABEL_TESTS 4096
-#define MAX_FIELDS 64
-#define MAX_BUCKET_BITS 29
 #define ALL_EDGE_FLAGS (GX_EDGE_UNDIRECTED | GX_EDGE_ABSENT | GX_EDGE_MULTIPLIES)
 
 /* With no more than one of these, a CPU tries first. */
@@ -168,57 +166,6 @@ check_pattern(const GxJob *job, const GxGraphRequest *request)
 }
 
 static void
-check_row_table(const GxJob *job, const GxRowTable *table)
-{
-	const uint32_t *starts =
-		elements_of(job, table->starts, sizeof(uint32_t), UINT32_MAX, "row table");
-	bool ascending = true;
-
-	elements_of(job, table->cells, sizeof(GxKey), UINT32_MAX, "row table");
-	require(table->nfields <= MAX_FIELDS && table->bucket_bits <= MAX_BUCKET_BITS &&
-				table->starts.count == (1u << table->bucket_bits) + 1,
-			"row table");
-	for (uint32_t i = 1; i < table->starts.count; i++)
-		ascending &= starts[i - 1] <= starts[i];
-	require(ascending && starts[table->starts.count - 1] <=
-							 table->cells.count / (GX_ROW_ENDS + table->nfields),
-			"row table");
-}
-
-static void
-check_choices(const GxJob *job, const GxGraphRequest *request)
-{
-	const GxRowTable *tables = elements_of(job, request->row_tables, sizeof(GxRowTable),
-										   GX_PATTERN_MAX_VERTICES, "row tables");
-	const GxRowChoice *choices =
-		elements_of(job, request->row_choices, sizeof(GxRowChoice),
-					GX_PATTERN_MAX_VERTICES - request->nvertices, "choices");
-	const GxRowComparison *comparisons =
-		elements_of(job, request->row_comparisons, sizeof(GxRowComparison), GX_PATTERN_MAX_EDGES,
-					"row comparisons");
-	uint32_t count = request->row_choices.count;
-
-	for (uint32_t i = 0; i < request->row_tables.count; i++)
-		check_row_table(job, &tables[i]);
-	for (uint32_t i = 0; i < count; i++)
-		require(request->mode == GX_MODE_HOMOMORPHISMS &&
-					choices[i].table < request->row_tables.count &&
-					choices[i].from < request->nvertices && choices[i].to < request->nvertices,
-				"choice");
-	for (uint32_t i = 0; i < request->row_comparisons.count; i++)
-	{
-		GxRowComparison comparison = comparisons[i];
-
-		require(comparison.left < count && comparison.right < count &&
-					comparison.left != comparison.right &&
-					comparison.left_field < tables[choices[comparison.left].table].nfields &&
-					comparison.right_field < tables[choices[comparison.right].table].nfields &&
-					comparison.kind <= GX_COMPARE_LESS_OR_EQUAL,
-				"row comparison");
-	}
-}
-
-static void
 check_outputs(const GxJob *job, const GxGraphRequest *request)
 {
 	const uint8_t *outputs = elements_of(job, request->outputs, 1, UINT16_MAX, "outputs");
@@ -226,9 +173,7 @@ check_outputs(const GxJob *job, const GxGraphRequest *request)
 
 	require(action <= GX_GRAPH_COUNT_GROUPS, "action");
 	for (uint32_t i = 0; i < request->outputs.count; i++)
-		require(outputs[i] <
-					request->nvertices + (action == GX_GRAPH_LIST ? request->row_choices.count : 0),
-				"outputs");
+		require(outputs[i] < request->nvertices, "outputs");
 	require(action != GX_GRAPH_COUNT_GROUPS ||
 				(request->outputs.count == 1 && request->mode != GX_MODE_SUBGRAPHS),
 			"groups");
@@ -326,7 +271,6 @@ gx_graph_request_check(const GxJob *job)
 		return request;
 	require(request->nvertices > 0 && request->nvertices <= GX_PATTERN_MAX_VERTICES, "vertices");
 	check_pattern(job, request);
-	check_choices(job, request);
 	check_outputs(job, request);
 	return request;
 }

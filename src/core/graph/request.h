@@ -109,47 +109,6 @@ typedef struct GxComparison
 	uint16_t kind; /* GxComparisonKind */
 } GxComparison;
 
-/* The cells of a table's row before its fields: the keys of its source and its target. */
-#define GX_ROW_ENDS 2
-
-/* Rows with values that matches compare. They are grouped by gx_row_bucket. */
-typedef struct GxRowTable
-{
-	uint32_t nfields;
-	uint32_t bucket_bits; /* at most 29 */
-	GxSpan starts;		  /* uint32_t: the rows before each bucket, then all of them */
-	GxSpan cells;		  /* GxKey, row after row */
-} GxRowTable;
-
-GX_INLINE uint32_t
-gx_row_bucket(GxKey source, GxKey target, uint32_t bits)
-{
-	return (uint32_t) (gx_mix(gx_mix((uint64_t) source) + (uint64_t) target) >> 32 >> (32 - bits));
-}
-
-/*
- * A match also picks one of a table's rows, whose ends are the ids of two vertices. This is for
- * homomorphisms only. The choices are numbered on from the vertices and share their limit; as an
- * output, one gives the number of its row. Only an edge of the pattern leads the search from one
- * end to the other.
- */
-typedef struct GxRowChoice
-{
-	uint8_t table;
-	uint8_t from;
-	uint8_t to;
-} GxRowChoice;
-
-/* Compares fields of the rows of two different choices, which here count from 0. */
-typedef struct GxRowComparison
-{
-	uint8_t left;
-	uint8_t left_field;
-	uint8_t right;
-	uint8_t right_field;
-	uint16_t kind; /* GxComparisonKind */
-} GxRowComparison;
-
 typedef enum GxAlgorithmKind
 {
 	GX_ALGORITHM_COMPONENTS,
@@ -286,17 +245,14 @@ typedef struct GxGraphRequest
 	/* Unless 0, a group may be left out if at least so many others have larger counts. */
 	uint64_t best_groups;
 
-	GxSpan relations;		/* GxRelation */
-	GxSpan edges;			/* GxPatternEdge */
-	GxSpan label_tests;		/* GxLabelTest; all must hold */
-	GxSpan binds;			/* GxBind; all must hold */
-	GxSpan comparisons;		/* GxComparison */
-	GxSpan outputs;			/* uint8_t: the vertex of each column of a listing */
-	GxSpan row_tables;		/* GxRowTable */
-	GxSpan row_choices;		/* GxRowChoice */
-	GxSpan row_comparisons; /* GxRowComparison */
-	GxSpan algorithm;		/* one GxAlgorithm, or none */
-	GxSpan row_join;		/* one GxRowJoin (rowjoin/request.h), or none */
+	GxSpan relations;	/* GxRelation */
+	GxSpan edges;		/* GxPatternEdge */
+	GxSpan label_tests; /* GxLabelTest; all must hold */
+	GxSpan binds;		/* GxBind; all must hold */
+	GxSpan comparisons; /* GxComparison */
+	GxSpan outputs;		/* uint8_t: the vertex of each column of a listing */
+	GxSpan algorithm;	/* one GxAlgorithm, or none */
+	GxSpan row_join;	/* one GxRowJoin (rowjoin/request.h), or none */
 	GxGraphCursor cursor;
 } GxGraphRequest;
 

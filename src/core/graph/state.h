@@ -58,8 +58,6 @@ struct GxRun
 	const bool *unread;				 /* unless NULL, by route: the plan is known not to read it */
 	GxCheck *tests;					 /* the host's, by the query's tests */
 	GxPresence presence;
-	struct GxChoiceStep
-		*row_tables; /* the host's: what the steps that pick from each table share */
 
 	/* Unless NULL, a join may lay these over the base's lists (csr/overlay.h). */
 	struct GxChanges *changes;

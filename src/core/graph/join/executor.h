@@ -34,11 +34,6 @@ extern void gx_program_build(GxProgram *program, GxRun *run, const GxTerm *term)
 /* hubs.c: gives a route's lists a square of bits for their hubs, if they have any. */
 extern void gx_add_hub_bits(GxRun *run, int route, GxLists *lists);
 
-/* choice.c: puts the request's tables on the device, and makes a node's step pick from one. */
-extern void gx_share_row_tables(GxRun *run);
-extern void gx_choice_step_build(GxJoinStep *step, GxRun *run, const GxTerm *term,
-								 const GxNode *node, const uint8_t *depth_of);
-
 /* count.c and list.c: the CPU's GxJoinDevice. */
 extern GxTally gx_join_count_cpu(GxRun *run, const GxProgram *program, GxTally *by_root);
 extern void gx_join_list_cpu(GxRun *run, const GxProgram *program, const GxOutput *output,

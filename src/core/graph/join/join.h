@@ -10,7 +10,7 @@
 #ifndef GX_CORE_GRAPH_JOIN_JOIN_H
 #define GX_CORE_GRAPH_JOIN_JOIN_H
 
-#include "core/graph/join/choice.h"
+#include "core/graph/csr/lists.h"
 #include "core/graph/join/tally.h"
 #include "core/graph/plan/symmetry.h"
 
@@ -37,17 +37,16 @@ typedef struct GxJoinStep
 	bool multiplies;
 	uint32_t wanted; /* bits of the filters' masks */
 	GxVertexSet context;
-	GxVertexSet apart;			/* the candidate must differ from these */
-	GxVertexSet listed;			/* those of them that are sure to be in a direct leaf's list */
-	GxVertexSet above;			/* by number, or equal */
-	GxVertexSet below;			/* likewise */
-	GxVertexSet unequal;		/* of those two, not equal */
-	GxVertexSet after;			/* by key, or equal */
-	GxVertexSet before;			/* likewise */
-	GxVertexSet strict;			/* of those two, not equal */
-	uint32_t longest;			/* a bound on the pivot's length */
-	float visits;				/* estimated */
-	const GxChoiceStep *choice; /* unless NULL, its candidates are rows of a table */
+	GxVertexSet apart;	 /* the candidate must differ from these */
+	GxVertexSet listed;	 /* those of them that are sure to be in a direct leaf's list */
+	GxVertexSet above;	 /* by number, or equal */
+	GxVertexSet below;	 /* likewise */
+	GxVertexSet unequal; /* of those two, not equal */
+	GxVertexSet after;	 /* by key, or equal */
+	GxVertexSet before;	 /* likewise */
+	GxVertexSet strict;	 /* of those two, not equal */
+	uint32_t longest;	 /* a bound on the pivot's length */
+	float visits;		 /* estimated */
 } GxJoinStep;
 
 typedef struct GxProgram
@@ -113,13 +112,6 @@ gx_resume(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch
 			: gx_lists_seek(&program->checks[step->first_check + pivot->list].lists, *range, least);
 }
 
-GX_INLINE GxKey
-gx_choice_end(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match,
-			  int end)
-{
-	return gx_vertex_id(&program->vertices, gx_bound(match, step->choice->ends[end]));
-}
-
 /* The interval of vertex numbers that a step may take. */
 GX_INLINE GxRange
 gx_join_interval(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
@@ -160,9 +152,6 @@ gx_join_open(const GxProgram *program, const GxJoinStep *step, const GxPartialMa
 	GxRange interval = gx_join_interval(program, step, match);
 	GxPivot pivot = {interval, GX_NO_PIVOT};
 
-	if (step->choice != NULL)
-		pivot.range = gx_choice_open(step->choice, gx_choice_end(program, step, match, GX_SOURCE),
-									 gx_choice_end(program, step, match, GX_TARGET));
 	for (uint32_t list = 0; list < step->nlists && pivot.range.begin < pivot.range.end; list++)
 	{
 		GxRange range = gx_check_open(program, &checks[list], match, interval);
@@ -215,18 +204,13 @@ gx_join_keys_agree(const GxProgram *program, const GxJoinStep *step, const GxPar
 GX_INLINE bool
 gx_join_admits_others(const GxJoinStep *step)
 {
-	return (step->wanted | step->after | step->before) == 0 && !step->must_exist &&
-		   step->choice == NULL;
+	return (step->wanted | step->after | step->before) == 0 && !step->must_exist;
 }
 
 /* The tests of a candidate that need no list. */
 GX_INLINE bool
 gx_join_admits(const GxProgram *program, const GxJoinStep *step, const GxPartialMatch *match)
 {
-	if (step->choice != NULL)
-		return gx_choice_admits(
-			step->choice, match->candidate, gx_choice_end(program, step, match, GX_SOURCE),
-			gx_choice_end(program, step, match, GX_TARGET), match->bound, match->stride);
 	if (step->wanted != 0 && (program->masks[match->candidate] & step->wanted) != step->wanted)
 		return false;
 	gx_for_each_vertex(depth, step->apart)

@@ -13,8 +13,7 @@ typedef struct GxOutput
 	uint32_t ncolumns;
 	const uint8_t *columns; /* the pattern vertex of each */
 	GxPermutation depth_of; /* by pattern vertex */
-	GxVertexSet choices;
-	GxGroup group; /* trivial unless each match must become the first of its class */
+	GxGroup group;			/* trivial unless each match must become the first of its class */
 } GxOutput;
 
 /* Writes the ids of a whole match, given by depth. */
@@ -29,13 +28,8 @@ gx_output_row(const GxOutput *output, const GxVertices *vertices, const uint32_t
 	if (output->group.trivial)
 	{
 		for (uint32_t column = 0; column < output->ncolumns; column++)
-		{
-			int vertex = output->columns[column];
-			uint32_t number = bound[output->depth_of[vertex]];
-
 			cells[column] =
-				GX_HAS(output->choices, vertex) ? number : gx_vertex_id(vertices, number);
-		}
+				gx_vertex_id(vertices, bound[output->depth_of[output->columns[column]]]);
 		return;
 	}
 	for (int vertex = 0; vertex < output->group.nvertices; vertex++)

@@ -273,12 +273,6 @@ build_step(Builder *builder, int number)
 						 .unequal = depths_of(builder, (node->above | node->below) & ~node->tying),
 						 .longest = run->facts.vertices,
 						 .visits = node->visits};
-	if (GX_HAS(run->query.choices, node->vertex))
-	{
-		gx_choice_step_build(step, run, builder->term, node, builder->depth_of);
-		step->memoized = node->memoized;
-		return;
-	}
 	builder->implied = 0;
 	builder->latest_source = -1;
 	find_members(builder);

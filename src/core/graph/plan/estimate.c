@@ -60,7 +60,7 @@ GxGrowth
 gx_growth_of(const GxQuotient *quotient, int vertex, GxVertexSet known)
 {
 	GxVertexSet sources = quotient->joined[vertex] & known;
-	GxGrowth growth = {GX_HAS(quotient->choices, vertex) ? 1 : quotient->candidates[vertex], 0, 0};
+	GxGrowth growth = {quotient->candidates[vertex], 0, 0};
 	double fans[GX_PATTERN_MAX_VERTICES];
 	int pivot = -1;
 

@@ -183,25 +183,6 @@ add_comparison(GxPatternQuery *query, const GxComparison *comparison)
 				 comparison->kind == GX_COMPARE_LESS ? GX_LINK_LESS : GX_LINK_AT_MOST, 0);
 }
 
-static void
-add_choices(GxPatternQuery *query)
-{
-	const GxGraphRequest *request = query->request;
-	const GxRowChoice *choices = GX_SPAN(GxRowChoice, request, request->row_choices);
-	const GxRowComparison *comparisons =
-		GX_SPAN(GxRowComparison, request, request->row_comparisons);
-	uint32_t first = request->nvertices;
-
-	for (uint32_t i = 0; i < request->row_choices.count; i++)
-	{
-		add_link(query, choices[i].from, first + i, GX_LINK_ROW, GX_SOURCE);
-		add_link(query, choices[i].to, first + i, GX_LINK_ROW, GX_TARGET);
-		query->choices |= GX_ONLY(query->nvertices++);
-	}
-	for (uint32_t i = 0; i < request->row_comparisons.count; i++)
-		add_link(query, first + comparisons[i].left, first + comparisons[i].right, GX_LINK_ROW, 0);
-}
-
 GxVertexSet
 gx_tested_vertices(const GxPatternQuery *query, GxTestKind kind)
 {
@@ -263,8 +244,7 @@ find_alike(GxPatternQuery *query)
 		for (int i = 0; i < query->ntests; i++)
 			alike &= GX_HAS(query->tests[i].vertices, vertex) ? query->tests[i].vertices
 															  : ~query->tests[i].vertices;
-		query->alike[vertex] =
-			GX_HAS(query->choices, vertex) ? GX_ONLY(vertex) : alike & ~query->choices;
+		query->alike[vertex] = alike;
 	}
 }
 
@@ -275,18 +255,15 @@ gx_pattern_normalize(GxPatternQuery *query, const GxGraphRequest *request)
 	const GxBind *binds = GX_SPAN(GxBind, request, request->binds);
 	uint32_t count = request->nvertices;
 	uint32_t pairs = (request->flags & GX_GRAPH_INDUCED) ? count * count : 0;
-	uint32_t row_links = 2 * request->row_choices.count + request->row_comparisons.count;
 	uint32_t items = request->edges.count + request->label_tests.count;
 
 	memset(query, 0, sizeof(*query));
 	query->request = request;
 	query->nvertices = (int) count;
 	query->routes = GX_NEW(GxEdgeRoute, 2 * items + 4);
-	query->links =
-		GX_NEW(GxLink, 2 * request->edges.count + request->comparisons.count + pairs + row_links);
+	query->links = GX_NEW(GxLink, 2 * request->edges.count + request->comparisons.count + pairs);
 	query->tests = GX_NEW(GxVertexTest, items + request->binds.count + 2);
 
-	add_choices(query);
 	for (uint32_t i = 0; i < request->edges.count; i++)
 		add_edge(query, &GX_SPAN(GxPatternEdge, request, request->edges)[i]);
 	for (uint32_t i = 0; i < request->label_tests.count; i++)

@@ -57,8 +57,7 @@ typedef enum GxLinkKind
 	GX_LINK_ABSENT,
 	GX_LINK_LESS,
 	GX_LINK_AT_MOST,
-	GX_LINK_SAME,
-	GX_LINK_ROW /* to a choice: from one of its ends, or from a choice that it is compared with */
+	GX_LINK_SAME
 } GxLinkKind;
 
 typedef struct GxLink
@@ -66,7 +65,7 @@ typedef struct GxLink
 	uint8_t from;
 	uint8_t to;
 	uint16_t kind; /* GxLinkKind */
-	int route;	   /* for the first three kinds; for GX_LINK_ROW, which end */
+	int route;	   /* for the first three kinds */
 } GxLink;
 
 static inline bool
@@ -98,8 +97,7 @@ typedef struct GxVertexTest
 typedef struct GxPatternQuery
 {
 	const GxGraphRequest *request;
-	int nvertices; /* the request's, then its choices of rows, then the added ones */
-	GxVertexSet choices;
+	int nvertices; /* the request's, then the added ones */
 	int nroutes;
 	int nlinks;
 	int ntests;

@@ -40,7 +40,7 @@ note_link(GxQuotient *quotient, const GxPatternQuery *query, int number, bool wi
 	if (!edge || GX_HAS(quotient->tied[from], to))
 		relate(quotient->not_plain, from, to);
 	relate(quotient->tied, from, to);
-	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST || GX_HAS(query->choices, from))
+	if (link->kind == GX_LINK_LESS || link->kind == GX_LINK_AT_MOST)
 		relate(quotient->compared, from, to);
 
 	/*
@@ -139,7 +139,6 @@ gx_quotient_build(GxQuotient *quotient, const GxPatternQuery *query, const GxFac
 				  const uint8_t *merged_into, GxAnchor anchor, bool with_estimates)
 {
 	quotient->facts = facts;
-	quotient->choices = query->choices;
 	memcpy(quotient->merged_into, merged_into, sizeof(GxPermutation));
 
 	/* Only the sets. The fans are large, and are written before they are read. */

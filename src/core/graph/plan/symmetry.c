@@ -10,7 +10,6 @@
 #define COLOR_LESS 2
 #define COLOR_AT_MOST 4
 #define COLOR_SAME 8
-#define COLOR_FIRST_END 2 /* and the next bit; a choice has no other links */
 #define COLOR_FIRST_ROUTE_BIT 4
 
 typedef struct Colors
@@ -49,8 +48,6 @@ color_links(GxColoring *coloring, const GxPatternQuery *query, const uint8_t *me
 			else if (bit == 0)
 				*color += gx_mix((uint64_t) (route + 1) << 8 | link->kind) << 1;
 		}
-		else if (!hashes && !backward && link->kind == GX_LINK_ROW)
-			*color |= COLOR_FIRST_END << link->route;
 		else if (!hashes && !backward)
 			*color |= link->kind == GX_LINK_LESS	  ? COLOR_LESS
 					  : link->kind == GX_LINK_AT_MOST ? COLOR_AT_MOST
@@ -70,9 +67,7 @@ gx_color_query(GxColoring *coloring, const GxPatternQuery *query, const uint8_t 
 		GX_ASSERT(merged_into[vertex] <= vertex &&
 				  merged_into[merged_into[vertex]] == merged_into[vertex]);
 		coloring->vertices |= GX_ONLY(merged_into[vertex]);
-		coloring->vertex[merged_into[vertex]] |=
-			domains[vertex] | (uint64_t) (query->choices & GX_ONLY(vertex))
-								  << GX_PATTERN_MAX_VERTICES;
+		coloring->vertex[merged_into[vertex]] |= domains[vertex];
 	}
 
 	/* Bits first: one that was set after a sum would depend on the order of the links. */

@@ -107,8 +107,7 @@ try_memoizing(Grower *grower, GxNode *node, Branch *branch, GxVertexSet context,
 	double bindings;
 
 	/* With every ancestor in the context no visit repeats. The table's key is one word. */
-	if (context == branch->known || (context & quotient->choices) != 0 ||
-		gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
+	if (context == branch->known || gx_popcount(context) * gx_bit_width(facts->vertices) > 63)
 		return false;
 	bindings = GX_MIN(distinct_bindings(grower, node, context, false), branch->visits);
 	if (bindings * gain > branch->visits)
@@ -252,17 +251,14 @@ try_long_wedges(Grower *grower, GxNode *node, double visits, double cost_before)
 		tree->unchecked[other] |= quotient->apart[other] & inner;
 }
 
-/* A row is picked as soon as its ends are known, and else a vertex that a list leads to. */
+/* A vertex that a list leads to, if there is one. */
 static int
 first_vertex(const Grower *grower, GxVertexSet subtree, GxVertexSet known)
 {
 	const GxQuotient *quotient = grower->quotient;
 	GxVertexSet reachable = union_over(quotient->joined, known) & subtree;
 
-	gx_for_each_vertex(choice, subtree & quotient->choices)
-		if ((quotient->tied[choice] & ~quotient->choices & ~known) == 0)
-			return (int) choice;
-	return most_preferred(grower, reachable != 0 ? reachable : subtree & ~quotient->choices);
+	return most_preferred(grower, reachable != 0 ? reachable : subtree);
 }
 
 static double grow_forest(Grower *grower, GxVertexSet vertices, Branch branch);

@@ -28,7 +28,6 @@ typedef struct GxQuotient
 	const GxFacts *facts;
 	GxPermutation merged_into;
 	GxColoring coloring;
-	GxVertexSet choices;
 	GxAnchor anchor;
 	GxVertexSet tested;								/* must test each candidate that a list gives */
 	GxVertexSet joined[GX_PATTERN_MAX_VERTICES];	/* by a link that can give candidates */

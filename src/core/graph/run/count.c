@@ -222,8 +222,7 @@ start_variant(const Variants *variants, const Variant *variant, GxRun *run)
 				   .request = whole->request,
 				   .device = whole->device,
 				   .csr = whole->csr,
-				   .changes = whole->changes,
-				   .row_tables = whole->row_tables};
+				   .changes = whole->changes};
 	run->query = query_of(variants, variant->present);
 	gx_group_of(&run->group, &run->query);
 }

@@ -75,7 +75,6 @@ describe_output(GxRun *run, const GxTerm *term, bool whole, GxOutput *output)
 	output->columns = gx_run_share(run, columns, output->ncolumns);
 	for (int depth = 0; depth < term->nnodes; depth++)
 		output->depth_of[term->nodes[depth].vertex] = (uint8_t) depth;
-	output->choices = run->query.choices;
 	output->group = run->group;
 	output->group.trivial |= request->mode != GX_MODE_SUBGRAPHS;
 	if (!output->group.trivial)

@@ -235,7 +235,6 @@ match(GxRun *run, GxGraphReply *reply)
 
 	gx_pattern_normalize(&run->query, run->request);
 	drop_idle_tests(run);
-	gx_share_row_tables(run);
 	gx_group_of(&run->group, &run->query);
 	report->vertices = run->csr->vertices.count;
 	report->automorphisms = 1;
