@@ -210,6 +210,39 @@ larger_graphs(void)
 	}
 }
 
+/* The groups of triangles, 4-cliques and cycles, from lists of every level. */
+static void
+larger_groups(void)
+{
+	for (size_t round = 0; round < 6; round++)
+	{
+		GraphCase *test = case_new(150, 0, GX_MODE_EMBEDDINGS);
+		const GxGraphReply *joined;
+		GxBuffer request;
+
+		test->as_if_huge = true;
+		add_pattern(test, shapes[round % 3], round < 3);
+		test->flags = GX_GRAPH_EXPLAIN;
+		add_graph(test, round == 0 ? 12000 : 1500, 20);
+		request = case_request(test, GX_GRAPH_COUNT_GROUPS, 1);
+		joined = case_answer(test, &request, NULL);
+		test->by_factors = true;
+		for (int gpu = 0; gpu <= 1; gpu++)
+		{
+			const GxGraphReply *reply = case_answer(test, &request, gpu ? unit_stream() : NULL);
+
+			CHECK(reply->count == joined->count &&
+					  memcmp(GX_SPAN(uint64_t, reply, reply->weights),
+							 GX_SPAN(uint64_t, joined, joined->weights),
+							 reply->count * sizeof(uint64_t)) == 0,
+				  "the groups differ");
+			CHECK(round >= 3 ||
+					  GX_SPAN(GxGraphReport, reply, reply->report)->method == GX_METHOD_FACTORS,
+				  "no formula counted");
+		}
+	}
+}
+
 /* In a complete graph a star of 7 leaves passes 2^64, or stays just below, before the division. */
 static void
 wide_counts(void)
@@ -237,6 +270,7 @@ main(void)
 {
 	RUN(small_graphs);
 	RUN(larger_graphs);
+	RUN(larger_groups);
 	RUN(wide_counts);
 	return unit_finish();
 }
