@@ -2,10 +2,10 @@
  * dense.cu
  *	  Screens dense vectors by their codes.
  *
- * A warp owns a span of rows for a team of needles. It packs those that some search admits into
- * groups, of which a lane owns 8 rows for an eighth of the needles. The teams of a span run side by
- * side, so that its codes leave memory once. Bound by memory bandwidth up to about 64 needles, and
- * then by the tensor cores.
+ * A warp owns a group of rows for a team of needles, and a lane 8 of the rows for an eighth of the
+ * needles. Under conditions a warp owns a span of tiles, and packs the rows that pass into groups.
+ * The teams of a group run side by side, so that its codes leave memory once. Bound by memory
+ * bandwidth up to about 64 needles, and then by the loads of the needles.
  */
 #include <cub/warp/warp_scan.cuh>
 
@@ -53,21 +53,33 @@ struct Span
 	}
 };
 
-/* tiles is a power of two. The lanes that have no tile of their own share the bitmaps out. */
+/*
+ * The bits of the lane's tile, among a power of two of them. Lanes that have the same tile share
+ * the bitmaps out.
+ */
+static __device__ __forceinline__ uint32_t
+admitted_bits(const GxVecWave &wave, const GxVecSegment &segment, uint32_t first, uint32_t tiles)
+{
+	uint32_t lane = threadIdx.x % GX_WARP;
+	uint32_t row = first + (lane & (tiles - 1)) * GX_VEC_GROUP_ROWS;
+	uint32_t bits = 0;
+
+	if (wave.nbitmaps == 0)
+		return gx_vec_live_rows(segment.rows, row);
+	for (uint32_t i = lane / tiles; i < wave.nbitmaps; i += GX_WARP / tiles)
+		bits |= wave.bitmaps[i][(segment.first_place() + row) / 32];
+	for (uint32_t half = GX_WARP / 2; half >= tiles; half /= 2)
+		bits |= __shfl_xor_sync(GX_ALL_LANES, bits, half);
+	return bits;
+}
+
 static __device__ Span
-open_span(const GxVecWave &wave, const GxVecSegment &segment, uint32_t first, uint32_t tiles)
+open_span(uint32_t first, uint32_t tiles, uint32_t bits)
 {
 	typedef cub::WarpScan<uint32_t> Scan;
 	__shared__ Scan::TempStorage storage[WARPS];
-	uint32_t lane = threadIdx.x % GX_WARP;
-	uint32_t row = first + lane % tiles * GX_VEC_GROUP_ROWS;
-	Span span = {first, wave.nbitmaps == 0 ? gx_vec_live_rows(segment.rows, row) : 0};
+	Span span = {first, threadIdx.x % GX_WARP < tiles ? bits : 0};
 
-	for (uint32_t i = lane / tiles; i < wave.nbitmaps; i += GX_WARP / tiles)
-		span.bits |= wave.bitmaps[i][(segment.first_place() + row) / 32];
-	for (uint32_t half = GX_WARP / 2; half >= tiles && wave.nbitmaps > 1; half /= 2)
-		span.bits |= __shfl_xor_sync(GX_ALL_LANES, span.bits, half);
-	span.bits = lane < tiles ? span.bits : 0;
 	Scan(storage[threadIdx.x / GX_WARP]).ExclusiveSum(__popc(span.bits), span.before, span.count);
 	return span;
 }
@@ -151,8 +163,14 @@ enter_all(const GxVecWave &wave, const Group &group, GxVecProducts<BANDS> &produ
 
 /* Reads the terms of a lane's rows, from the row that each lane has given the group. */
 static __device__ __forceinline__ Group
-open_group(const GxVecSegment &segment, uint32_t steps, uint32_t slot, uint32_t own_row)
+open_group(const GxVecSegment &segment, uint32_t steps, uint32_t slot, uint32_t first,
+		   uint32_t own_row)
 {
+	uint32_t end = segment.rows.end_row;
+
+	/* A sampled tile may lie past the end. */
+	const GxVecRowTerms *terms =
+		(const GxVecRowTerms *) segment.screen.at(gx_vec_terms_offset(steps, end, min(first, end)));
 	Group group = {slot};
 
 #pragma unroll
@@ -163,20 +181,30 @@ open_group(const GxVecSegment &segment, uint32_t steps, uint32_t slot, uint32_t 
 		group.wanted |= (row != GX_VEC_NO_ROW) << r;
 		group.places[r] = segment.first_place() + row;
 		if (row != GX_VEC_NO_ROW)
-			group.terms[r] = *(const GxVecRowTerms *) segment.screen.at(
-				gx_vec_terms_offset(steps, segment.rows.end_row, row));
+			group.terms[r] = terms[row - first];
 	}
 	return group;
 }
 
-template <int BANDS, int DEPTH, bool SAMPLE>
+enum Mode
+{
+	SAMPLE,
+	WHOLE,
+	PACKED
+};
+
+template <int BANDS, int DEPTH, Mode MODE>
 static __global__ void
-__launch_bounds__(THREADS, BANDS == 1 ? RESIDENT_WARPS / WARPS : 1)
+__launch_bounds__(THREADS, BANDS <= 2	? RESIDENT_WARPS / WARPS
+						   : BANDS == 4 ? 6
+										: 1)
 	screen_codes(const __grid_constant__ GxVecWave wave, uint32_t span_tiles)
 {
 	uint32_t slot = blockIdx.x / wave.nteams * WARPS + threadIdx.x / GX_WARP;
 	uint32_t team = blockIdx.x % wave.nteams;
-	uint32_t tile = slot * (SAMPLE ? wave.stride : span_tiles);
+	uint32_t tiles = MODE == PACKED ? span_tiles : 1;
+	uint32_t tile = slot * (MODE == SAMPLE ? wave.stride : tiles);
+	uint32_t lane = threadIdx.x % GX_WARP;
 
 	if (tile >= wave.ntiles)
 		return;
@@ -185,25 +213,33 @@ __launch_bounds__(THREADS, BANDS == 1 ? RESIDENT_WARPS / WARPS : 1)
 	const GxVecSegment &segment = wave.segments[s];
 	const GxVecCoded *coded = wave.coded + s * wave.count;
 	uint32_t steps = gx_vec_code_steps(wave.space);
-	Span span =
-		open_span(wave, segment, (tile - segment.first_tile) * GX_VEC_GROUP_ROWS, span_tiles);
-
-	for (uint32_t done = 0; done < (SAMPLE ? 1 : span.count); done += GX_VEC_GROUP_ROWS)
+	uint32_t first = (tile - segment.first_tile) * GX_VEC_GROUP_ROWS;
+	uint32_t bits = admitted_bits(wave, segment, first, tiles);
+	auto screen = [&](uint32_t row)
 	{
-		uint32_t row = span.row(done + threadIdx.x % GX_WARP);
 		GxVecProducts<BANDS> products = {};
 
-		if (span.count > 0)
-			gx_vec_multiply<BANDS, DEPTH>(products, segment.screen, steps, row,
+		if (MODE != SAMPLE || bits != 0)
+			gx_vec_multiply<BANDS, DEPTH>(products, segment.screen, steps, first, row,
 										  wave.team_codes(s, team));
 
-		Group group = open_group(segment, steps, slot, row);
+		Group group = open_group(segment, steps, slot, first, row);
 
-		if (SAMPLE)
+		if (MODE == SAMPLE)
 			enter_best(wave, group, products, coded, team * wave.team_size, tile);
 		else
 			enter_all(wave, group, products, coded, team * wave.team_size);
+	};
+
+	if (MODE == PACKED)
+	{
+		Span span = open_span(first, tiles, bits);
+
+		for (uint32_t done = 0; done < span.count; done += GX_VEC_GROUP_ROWS)
+			screen(span.row(done + lane));
 	}
+	else if (MODE == SAMPLE || bits != 0)
+		screen(bits >> lane & 1 ? first + lane : GX_VEC_NO_ROW);
 }
 
 template <int BANDS, int DEPTH>
@@ -214,13 +250,16 @@ launch(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 
 	if (wave->team_size != BANDS * GX_VEC_BAND_NEEDLES)
 		return;
-	while (!sample && wave->nbitmaps > 0 && tiles < GX_WARP &&
+	while (wave->nbitmaps > 0 && !wave->paged && tiles < GX_WARP &&
 		   wave->ntiles / tiles > (uint32_t) (RESIDENT_WARPS * stream->multiprocessors))
 		tiles *= 2;
 
 	uint64_t blocks = GX_CEIL_DIV(sample ? wave->nsampled : wave->ntiles / tiles, WARPS);
 
-	gx_launch(stream, sample ? screen_codes<BANDS, DEPTH, true> : screen_codes<BANDS, DEPTH, false>,
+	gx_launch(stream,
+			  sample	   ? screen_codes<BANDS, DEPTH, SAMPLE>
+			  : tiles == 1 ? screen_codes<BANDS, DEPTH, WHOLE>
+						   : screen_codes<BANDS, DEPTH, PACKED>,
 			  blocks * wave->nteams, THREADS, 0, *wave, tiles);
 }
 
@@ -232,5 +271,5 @@ gx_vec_launch_dense(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 	launch<1, 3>(stream, wave, sample);
 	launch<2, 3>(stream, wave, sample);
 	launch<4, 3>(stream, wave, sample);
-	launch<8, 2>(stream, wave, sample);
+	launch<8, 3>(stream, wave, sample);
 }

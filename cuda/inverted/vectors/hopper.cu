@@ -27,17 +27,41 @@
 /* The steps of a row that are loaded together, while those before are multiplied. */
 #define CHUNK_STEPS 4
 
-#define QUEUE_ROOM 96
+/*
+ * Entering a row takes several trips to memory, for which a whole warpgroup would wait. So each
+ * warp only notes what passes in a queue, which another kernel empties.
+ */
+#define QUEUE_ROOM 1024
+
+struct Queue
+{
+	uint32_t count;
+	GxVecPassed items[QUEUE_ROOM];
+};
+
+static __device__ __noinline__ void
+enter_queued(const GxVecWave *wave, const Queue *queue, uint32_t count, uint32_t first,
+			 uint32_t step)
+{
+	for (uint32_t i = first; i < count; i += step)
+	{
+		GxVecPassed passed = queue->items[i];
+
+		passed.enter(*wave, wave->coded + wave->segment_of_place(passed.place) * wave->count);
+	}
+}
+
+static __global__ void
+__launch_bounds__(THREADS) empty_queues(const __grid_constant__ GxVecWave wave, const Queue *queues)
+{
+	enter_queued(&wave, &queues[blockIdx.x], queues[blockIdx.x].count, threadIdx.x, THREADS);
+}
 
 /* What a block keeps in shared memory, before the needles' codes. */
 struct __align__(128) Stage
 {
 	GxVecNeedleTerms terms[MOST_PANELS * PANEL_NEEDLES];
 	float floors[MOST_PANELS * PANEL_NEEDLES];
-
-	/* Each warp gathers what passes, so that its lanes wait for the lists' counters together. */
-	GxVecPassed queues[WARPS][QUEUE_ROOM];
-	uint32_t queued[WARPS];
 };
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -90,10 +114,10 @@ typedef int32_t Sums[PANEL_NEEDLES / 2];
 		"+r"(sums[(i) + 4]), "+r"(sums[(i) + 5]), "+r"(sums[(i) + 6]), "+r"(sums[(i) + 7])
 
 static __device__ __forceinline__ void
-multiply_panel(Sums &sums, uint4 rows, uint32_t address)
+multiply_panel(Sums &sums, uint4 rows, uint32_t place)
 {
 	/* In units of 16 bytes: where the panel lies, its second 16 codes, and its second 8 needles. */
-	uint64_t descriptor = address / 16 | PANEL_BYTES / 32 << 16 | (uint64_t) 8 << 32;
+	uint64_t descriptor = (place + (PANEL_BYTES / 32 << 16)) | (uint64_t) 8 << 32;
 
 	asm volatile("wgmma.mma_async.sync.aligned.m64n64k32.s32.s8.s8"
 				 " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15,"
@@ -139,13 +163,16 @@ load_chunk(const GxVecSegment &segment, uint32_t steps, uint32_t row, uint32_t f
 	return chunk;
 }
 
-/* Zeros are multiplied by the last step again, since a branch would make the instructions wait. */
+/* place is that of the chunk's first panel. Zeros are multiplied too, since a branch would stall.
+ */
 template <int PANELS>
 static __device__ __forceinline__ void
-multiply_chunk(Sums (&sums)[PANELS], const Chunk &chunk, uint32_t codes, uint32_t first,
-			   uint32_t steps)
+multiply_chunk(Sums (&sums)[PANELS], const Chunk &chunk, uint32_t place)
 {
 	uint4 halves[2 * CHUNK_STEPS];
+
+	/* Shows the compiler that all lanes have the same, which keeps it in a uniform register. */
+	place = __shfl_sync(GX_ALL_LANES, place, 0);
 
 #pragma unroll
 	for (int i = 0; i < 2 * CHUNK_STEPS; i++)
@@ -163,9 +190,7 @@ multiply_chunk(Sums (&sums)[PANELS], const Chunk &chunk, uint32_t codes, uint32_
 	for (int i = 0; i < 2 * CHUNK_STEPS; i++)
 #pragma unroll
 		for (int p = 0; p < PANELS; p++)
-			multiply_panel(sums[p], halves[i],
-						   codes + ((min(first + i / 2, steps - 1) * 2 + i % 2) * PANELS + p) *
-									   PANEL_BYTES);
+			multiply_panel(sums[p], halves[i], place + (i * PANELS + p) * (PANEL_BYTES / 16));
 	asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
 	pin(sums);
 }
@@ -174,48 +199,18 @@ multiply_chunk(Sums (&sums)[PANELS], const Chunk &chunk, uint32_t codes, uint32_
 struct Pass
 {
 	const GxVecWave &wave;
-	const GxVecSegment &segment;
-	const GxVecCoded *coded;
-	Stage *stage;
+	const Stage *stage;
+	Queue *queue; /* the warp's */
+	uint32_t queued;
 	uint32_t first;
-
-	/* Empties the warp's queue if it has at least so many rows. */
-	__device__ void flush(uint32_t least) const
-	{
-		uint32_t warp = threadIdx.x / GX_WARP;
-
-		__syncwarp();
-
-		uint32_t count = min(stage->queued[warp], (uint32_t) QUEUE_ROOM);
-
-		__syncwarp();
-		if (count < least)
-			return;
-		for (uint32_t i = threadIdx.x % GX_WARP; i < count; i += GX_WARP)
-			stage->queues[warp][i].enter(wave, coded);
-		stage->queued[warp] = 0;
-		__syncwarp();
-	}
 };
-
-/* Not inline, since it is seldom called and from many places. */
-static __device__ __noinline__ void
-enqueue(const GxVecWave *wave, const GxVecCoded *coded, GxVecPassed passed)
-{
-	Stage *stage = (Stage *) gx_shared_memory();
-	uint32_t slot = atomicAdd(&stage->queued[threadIdx.x / GX_WARP], 1u);
-
-	if (slot < QUEUE_ROOM)
-		stage->queues[threadIdx.x / GX_WARP][slot] = passed;
-	else
-		passed.enter(*wave, coded);
-}
 
 /* Queues what passes among a lane's products with 16 needles, the first at some sums. */
 static __device__ __forceinline__ void
-test_band(const Pass &pass, const int32_t *sums, uint32_t needle, const GxVecRowTerms (&terms)[2],
+test_band(Pass &pass, const int32_t *sums, uint32_t needle, const GxVecRowTerms (&terms)[2],
 		  uint32_t place, uint32_t live)
 {
+	uint32_t lane = threadIdx.x % GX_WARP;
 	float reaches[8];
 	uint32_t passed = 0;
 
@@ -228,7 +223,9 @@ test_band(const Pass &pass, const int32_t *sums, uint32_t needle, const GxVecRow
 		if (reaches[i] >= pass.stage->floors[own])
 			passed |= 1 << i;
 	}
-	for (passed &= live; passed != 0; passed &= passed - 1)
+	passed &= live;
+	for (uint32_t lanes; (lanes = __ballot_sync(GX_ALL_LANES, passed != 0)) != 0;
+		 passed &= passed - 1)
 	{
 		int own = __ffs(passed) - 1;
 		float reach = 0;
@@ -236,18 +233,39 @@ test_band(const Pass &pass, const int32_t *sums, uint32_t needle, const GxVecRow
 #pragma unroll
 		for (int i = 0; i < 8; i++)
 			reach = i == own ? reaches[i] : reach;
-		enqueue(&pass.wave, pass.coded,
-				{pass.first + needle + own / 4 * 8 + own % 2, place + own / 2 % 2 * 8, reach});
+		if (passed != 0)
+			pass.queue->items[pass.queued + __popc(lanes & ((1u << lane) - 1))] = {
+				pass.first + needle + (own & 4) * 2 + (own & 1), place + (own & 2) * 4, reach};
+		pass.queued += __popc(lanes);
+		if (pass.queued <= QUEUE_ROOM - GX_WARP)
+			continue;
+		__syncwarp();
+		enter_queued(&pass.wave, pass.queue, pass.queued, lane, GX_WARP);
+		pass.queued = 0;
+		__syncwarp();
 	}
+}
+
+/* Brings a warp's rows into the second-level cache, a line of 128 bytes for each lane. */
+static __device__ __forceinline__ void
+prefetch(const GxVecSegment &segment, uint32_t steps, uint32_t row)
+{
+	uint32_t lane = threadIdx.x % GX_WARP;
+
+	if (row >= segment.rows.end_row || segment.screen.partitions != nullptr)
+		return;
+	for (uint32_t step = lane / 8; step < steps; step += GX_WARP / 8)
+		asm volatile("prefetch.global.L2 [%0];" ::"l"(
+			segment.screen.whole +
+			gx_vec_code_offset(steps, row + lane % 8 * 2, step * GX_VEC_STEP)));
 }
 
 template <int PANELS>
 static __device__ __forceinline__ void
-screen_segment(const Pass &pass)
+screen_segment(Pass &pass, const GxVecSegment segment)
 {
-	const GxVecSegment segment = pass.segment;
 	uint32_t steps = gx_vec_code_steps(pass.wave.space);
-	uint32_t codes = (uint32_t) __cvta_generic_to_shared(pass.stage + 1);
+	uint32_t codes = (uint32_t) __cvta_generic_to_shared(pass.stage + 1) / 16;
 	uint32_t own = threadIdx.x % GX_WARP / 4;
 	uint32_t stride = gridDim.x * BLOCK_ROWS;
 	uint32_t offset = threadIdx.x / GX_WARP * WARP_ROWS;
@@ -260,6 +278,7 @@ screen_segment(const Pass &pass)
 		GxVecRowTerms terms[2] = {};
 		Sums sums[PANELS] = {};
 
+		prefetch(segment, steps, row + stride);
 #pragma unroll
 		for (int i = 0; i < 2; i++)
 			if (row < segment.rows.end_row)
@@ -272,16 +291,14 @@ screen_segment(const Pass &pass)
 
 			next = load_chunk(segment, steps, last ? row + stride : row,
 							  last ? 0 : first + CHUNK_STEPS);
-			multiply_chunk(sums, chunk, codes, first, steps);
+			multiply_chunk(sums, chunk, codes + 2 * first * PANELS * (PANEL_BYTES / 16));
 		}
 		live = (live & 1 ? 0x33 : 0) | (live >> 8 & 1 ? 0xCC : 0);
 #pragma unroll
 		for (int band = 0; band < 4 * PANELS; band++)
 			test_band(pass, &sums[band / 4][band % 4 * 8], band * 16 + threadIdx.x % 4 * 2, terms,
 					  segment.first_place() + row + own, live);
-		pass.flush(GX_WARP);
 	}
-	pass.flush(1);
 }
 
 #define LAUNCH_BOUND THREADS
@@ -291,25 +308,26 @@ screen_segment(const Pass &pass)
 
 template <int PANELS>
 static __global__ void
-__launch_bounds__(LAUNCH_BOUND, 1) screen_panels(const __grid_constant__ GxVecWave wave)
+__launch_bounds__(LAUNCH_BOUND, 1)
+	screen_panels(const __grid_constant__ GxVecWave wave, Queue *queues)
 {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 	Stage *stage = (Stage *) gx_shared_memory();
+	Pass pass = {wave, stage, &queues[blockIdx.x * WARPS + threadIdx.x / GX_WARP]};
 
-	stage->queued[threadIdx.x / GX_WARP] = 0;
 	for (uint32_t s = 0; s < wave.nsegments; s++)
 	{
 		if (blockIdx.x * BLOCK_ROWS >= wave.segments[s].rows.end_row)
 			continue;
-		for (uint32_t first = 0; first < wave.count; first += PANELS * PANEL_NEEDLES)
+		for (pass.first = 0; pass.first < wave.count; pass.first += PANELS * PANEL_NEEDLES)
 		{
-			stage_needles<PANELS>(wave, s, first, stage);
+			stage_needles<PANELS>(wave, s, pass.first, stage);
 			__syncthreads();
-			screen_segment<PANELS>(
-				{wave, wave.segments[s], wave.coded + s * wave.count, stage, first});
+			screen_segment<PANELS>(pass, wave.segments[s]);
 			__syncthreads();
 		}
 	}
+	pass.queue->count = pass.queued;
 #endif
 }
 
@@ -326,18 +344,24 @@ has_wgmma(void)
 bool
 gx_vec_launch_hopper(GxCudaStream *stream, const GxVecWave *wave)
 {
-	size_t panel = (size_t) 2 * gx_vec_code_steps(wave->space) * PANEL_BYTES;
+	size_t panel =
+		(size_t) 2 * GX_ROUND_UP(gx_vec_code_steps(wave->space), CHUNK_STEPS) * PANEL_BYTES;
 	size_t fitting = (stream->shared_limit - sizeof(Stage)) / panel;
 	size_t wanted = GX_CEIL_DIV(wave->count, PANEL_NEEDLES);
 	int panels = wanted > 2 && fitting >= MOST_PANELS ? MOST_PANELS : fitting >= 2 ? 2 : 1;
 
 	if (wanted < 2 || fitting == 0 || wave->nbitmaps > 0 || !has_wgmma())
 		return false;
+
+	Queue *queues = gx_scratch<Queue>(stream, (size_t) stream->multiprocessors * WARPS);
+
 	gx_launch(stream,
 			  panels == 1	? screen_panels<1>
 			  : panels == 2 ? screen_panels<2>
 							: screen_panels<MOST_PANELS>,
-			  stream->multiprocessors, THREADS, sizeof(Stage) + panels * panel, *wave);
+			  stream->multiprocessors, THREADS, sizeof(Stage) + panels * panel, *wave, queues);
+	gx_launch(stream, empty_queues, (uint64_t) stream->multiprocessors * WARPS, THREADS, 0, *wave,
+			  queues);
 	return true;
 }
 

@@ -95,31 +95,42 @@ gx_vec_mma(int32_t (&sums)[4], uint4 needles, uint32_t low, uint32_t high)
 }
 
 /*
- * Adds the products of a row from each lane, or none where that gives GX_VEC_NO_ROW. DEPTH steps
- * are on their way at any time.
+ * Adds the products of a row from each lane, or none where that gives GX_VEC_NO_ROW. The rows lie
+ * in the group that starts at base, or in later ones if the codes are not paged. DEPTH steps are on
+ * their way at any time.
  */
 template <int BANDS, int DEPTH>
 static __device__ __forceinline__ void
-gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t own_row,
-				const int8_t *needle_codes)
+gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t base,
+				uint32_t own_row, const int8_t *needle_codes)
 {
 	uint32_t lane = threadIdx.x % GX_WARP;
 	const uint4 *needles = (const uint4 *) needle_codes + lane;
-	uint32_t numbers[GX_VEC_OCTETS];
+	uint64_t start = gx_vec_code_offset(steps, base, 0);
+	uint32_t offsets[GX_VEC_OCTETS];
 	uint4 rows[DEPTH][GX_VEC_OCTETS] = {};
 	auto load = [&](uint4(&octets)[GX_VEC_OCTETS], uint32_t step)
 	{
+		if (step >= steps)
+			return;
+
+		const uint8_t *from = codes.at(start + step * GX_VEC_GROUP_STEP);
+
 #pragma unroll
 		for (int n = 0; n < GX_VEC_OCTETS; n++)
-			if (step < steps && numbers[n] != GX_VEC_NO_ROW)
-				octets[n] = __ldcg(
-					(const uint4 *) codes.at(gx_vec_code_offset(steps, numbers[n], lane % 4 * 16) +
-											 step * GX_VEC_GROUP_STEP));
+			if (offsets[n] != GX_VEC_NO_ROW)
+				octets[n] = __ldcg((const uint4 *) (from + offsets[n]));
 	};
 
 #pragma unroll
 	for (int n = 0; n < GX_VEC_OCTETS; n++)
-		numbers[n] = __shfl_sync(GX_ALL_LANES, own_row, n * 8 + lane / 4);
+	{
+		uint32_t row = __shfl_sync(GX_ALL_LANES, own_row, n * 8 + lane / 4);
+
+		offsets[n] = row == GX_VEC_NO_ROW
+						 ? row
+						 : (uint32_t) gx_vec_code_offset(steps, row - base, lane % 4 * 16);
+	}
 #pragma unroll
 	for (int d = 0; d < DEPTH; d++)
 		load(rows[d], d);
@@ -154,8 +165,8 @@ gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t step
 /* The same integers for the emulator, which has no tensor cores. */
 template <int BANDS, int DEPTH>
 static void
-gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t own_row,
-				const int8_t *needle_codes)
+gx_vec_multiply(GxVecProducts<BANDS> &products, GxPagedView codes, uint32_t steps, uint32_t base,
+				uint32_t own_row, const int8_t *needle_codes)
 {
 	for (int r = 0; r < 2 * GX_VEC_OCTETS; r++)
 	{

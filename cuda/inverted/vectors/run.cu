@@ -136,6 +136,7 @@ open_party(GxUpload *upload, Job *job)
 			gx_inv_add_slice(upload->stream, &job->pass, place_segment(upload, opened, &slices[s]));
 		segments[s] = {rows[s], place_screen(upload->stream, job->screened[s], sparse ? 0.1 : 1),
 					   job->screened[s]->center, party.ntiles};
+		party.paged |= !gx_paged_fits(job->screened[s]->paged);
 
 		/* Dense tiles are numbered as the words of a bitmap are, so no span has two segments. */
 		party.ntiles = sparse ? party.ntiles + GX_CEIL_DIV(slices[s].end_row, GX_VEC_TILE_ROWS)

@@ -84,6 +84,7 @@ struct GxVecWave
 	const GxVecSegment *segments;
 	uint32_t nsegments;
 	uint32_t ntiles;
+	bool paged; /* some screen does not fit on the device */
 	const GxVecSearch *searches;
 	GxVecProgress *progress;
 	uint32_t count;
