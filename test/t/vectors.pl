@@ -47,6 +47,7 @@ CREATE INDEX items_gpu ON items
 	USING gpu (v vector_cosine_ops, h halfvec_l2_ops, s sparsevec_ip_ops, tenant, body) INCLUDE (id);
 CALL add_items(2001, 2500);
 DELETE FROM items WHERE id % 9 = 0;
+CREATE INDEX ON items (id);
 ANALYZE items;
 CREATE TABLE needles AS
 SELECT n, v::vector, half(v) AS h, sparse(v) AS s FROM unnest('{1,2,3,4,5,50}'::int[]) n, draw(n) v;
@@ -90,6 +91,16 @@ sub check
 my $SELECT = 'SELECT id, %1$s FROM items';
 check('the nearest ten', "$SELECT ORDER BY 2, id LIMIT 10");
 check('every row, NaN and NULL last', "$SELECT ORDER BY 2, id", 'n IN (3, 50)');
+
+# Where only the order is wanted, most distances are never computed. Ties come in any order.
+for my $limit ('10', '300 OFFSET 20')
+{
+	is( sql(<<"SQL"), '', "the order alone, with LIMIT $limit");
+SELECT name, operator, n FROM distances
+WHERE NOT agrees(format('SELECT (SELECT %1\$s + 0 FROM items WHERE id = near.id)
+	FROM (SELECT id FROM items ORDER BY %1\$s LIMIT $limit) near', distance))
+SQL
+}
 check('under filters', "$SELECT WHERE tenant < 3 AND body @@@ 'word1 OR word2' ORDER BY 2, id LIMIT 9");
 check('under a condition that the index lacks', "$SELECT WHERE id %% 50 = 1 ORDER BY 2, id LIMIT 5", 'n = 50');
 check('by descending similarity, NULL and NaN first',
@@ -165,6 +176,15 @@ for my $policy ('tenant = 7', 'id % 4 = 1')
 
 is(sql(q{SELECT gpu_index_check('items_gpu'), bool_and(amvalidate(oid)) FROM pg_opclass WHERE opcname ~ 'vec'}),
 	't|t', 'the index and the classes are sound');
+
+sql(<<'SQL');
+CREATE TABLE named AS SELECT md5(id::text)::uuid AS id, v FROM items;
+CREATE INDEX named_gpu ON named USING gpu (v vector_l2_ops) INCLUDE (id);
+INSERT INTO named SELECT md5(n::text || 'x')::uuid, v FROM needles;
+VACUUM named;
+INSERT INTO named SELECT md5(n::text || 'y')::uuid, v FROM needles;
+SQL
+check('with a uuid as the id', 'SELECT id, %1$s FROM named ORDER BY 2, id LIMIT 10', q{name = 'v' AND n > 3});
 
 sql(<<'SQL');
 CREATE TABLE small (id int, v vector(3), free vector);

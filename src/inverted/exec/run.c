@@ -118,6 +118,7 @@ write_part(GxInvWriter *writer, const Start *start, int number)
 	if (start->plan->order.is_distance)
 	{
 		gx_distance_write(writer, column, part->metric, query, start->plan->order.nan_first);
+		writer->header.flags |= start->plan->order.is_unread ? GX_VEC_ORDER_ONLY : 0;
 		return;
 	}
 	if (OidIsValid(column->config))

@@ -66,6 +66,7 @@ typedef struct GxPlannedOrder
 	bool nulls_first;
 	bool zero_varies; /* a coalesce may give a 0 of another sign than a row without query words */
 	bool is_distance; /* between vectors, as the only part */
+	bool is_unread;	  /* nothing reads that distance, so any value in the same order will do */
 	bool nan_first;	  /* the sort key descends, and so starts with any NaN */
 	int nparts;
 	GxPlannedPart parts[GX_INV_MAX_PARTS];

@@ -95,6 +95,31 @@ is_blind_merge(const GxTextSearch *search, const GxTextOrder *order)
 	return false;
 }
 
+/*
+ * Whether a distance serves only to order the rows of one table, which no later step sorts or
+ * compares by it. The planner of an outer query ignores a junk column.
+ */
+static bool
+is_unread(const GxTextSearch *search, const GxTextOrder *order)
+{
+	const PlannerInfo *root = search->root;
+	List *scored = gx_mentioned_columns(search, list_make1(order->score));
+	ListCell *cell;
+
+	if (search->index->rel->reloptkind != RELOPT_BASEREL || search->residual != NIL ||
+		list_length(root->parse->sortClause) != 1 || rows_within_limit(search) == 0)
+		return false;
+	foreach(cell, root->processed_tlist)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if (!(entry->resjunk && equal(entry->expr, order->score)) &&
+			list_intersection(scored, gx_mentioned_columns(search, list_make1(entry->expr))) != NIL)
+			return false;
+	}
+	return true;
+}
+
 void
 gx_add_ranked_path(const GxTextSearch *search)
 {
@@ -110,6 +135,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 		return;
 
 	custom = gx_text_path(search, GX_SHAPE_RANKED, rel->reltarget, order, &plan);
+	plan->order.is_unread = order->planned.is_distance && is_unread(search, order);
 	add_tail(search, order, custom, plan);
 	path = &custom->path;
 	path->pathkeys = list_make1(linitial(root->query_pathkeys));
