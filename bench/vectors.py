@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from harness.connection import Parameter
+from harness.installation import PROCESSORS
 from lib import Bench, Section, embeddings, main, named
 from lib.embeddings import DIMENSIONS, Draw
 from lib.tables import build
@@ -20,7 +21,12 @@ from textlib import passages
 
 ROWS, FEW_ROWS, HNSW_ROWS, SPARSE_ROWS, HUGE_ROWS = 10**6, 10**5, 20_000, 4 * 10**6, 10**7
 BATCH, SINGLES, CLIENTS = 256, 32, 64
-SCAN = {"enable_indexscan": "off", "parallel_setup_cost": 0}
+SCAN = {
+    "enable_indexscan": "off",
+    "parallel_setup_cost": 0,
+    "min_parallel_table_scan_size": 0,
+    "max_parallel_workers_per_gather": PROCESSORS,
+}
 
 FUSED = """
 SELECT id FROM (
