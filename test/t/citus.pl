@@ -74,9 +74,9 @@ query('VACUUM ANALYZE');
 
 sub same
 {
-	my ($sql) = @_;
+	my ($sql, $schema) = (@_, 'spread');
 	my $wanted = query("SET search_path = plain, public; $sql");
-	my (undef, $got, $error) = $coordinator->psql('postgres', "SET search_path = spread, public; $sql");
+	my (undef, $got, $error) = $coordinator->psql('postgres', "SET search_path = $schema, public; $sql");
 
 	die "no rows: $sql" if $wanted eq '';
 	return is($got . $error, $wanted, $sql =~ s/\s+/ /gr);
@@ -98,6 +98,7 @@ same($_) for (
 	"SELECT id, (title, body) <#> 'cat w9' FROM docs WHERE (title, body) @@@ 'cat w9' $best",
 	"SELECT id, (title, body) <#> 'cats w9' FROM mixed WHERE (title, body) @@@ 'cats w9' $best",
 	"SELECT id, words <#> to_tsquery('english', 'cats | w9') FROM mixed $best",
+	q{SELECT min(day), max(day) FROM docs WHERE body @@@ 'w9'},
 	"SELECT id, day FROM docs WHERE body @@@ 'w9' $best",
 	q{SELECT DISTINCT ON (category) category, id FROM docs WHERE body @@@ 'w9' ORDER BY 1, body <#> 'w9', id},
 	"SELECT id, body <#> 'w9' FROM (SELECT id, body FROM docs UNION ALL SELECT id, title FROM docs) d $best",
@@ -154,6 +155,28 @@ SQL
 same("SET ROLE reader; SELECT id, body <#> 'cat w9' FROM docs $best; SELECT score FROM gpu_search('docs_text', '{w9}')");
 like(error_of(q{SET ROLE reader; SELECT gpu_count('spread.edges', '(a)->(b)')}), qr/permission denied/,
 	'a function needs the right to read its table');
+
+# A tenant that has a schema to itself.
+query(<<'SQL');
+CREATE SCHEMA tenant;
+CREATE TABLE tenant.edges AS TABLE plain.edges;
+CREATE INDEX ON tenant.edges USING gpu_graph (src, dst);
+CREATE TABLE tenant."Help pages" AS TABLE plain."Help pages";
+CREATE INDEX help_text ON tenant."Help pages" USING gpu (body) INCLUDE (id);
+SELECT citus_schema_distribute('tenant');
+SQL
+same(qq{SELECT gpu_count('edges', '(a)->(b)->(c)->(a)'); SELECT id, body <#> 'w9' FROM "Help pages" $best}, 'tenant');
+
+SKIP:
+{
+	skip 'pgvector is not installed', 2 unless -f "$shared/extension/vector.control";
+	query('CREATE EXTENSION vector; CREATE EXTENSION gpu_index_vector');
+	query("CREATE TABLE $_.points AS SELECT id, place::vector(3) FROM plain.docs") for qw(plain spread);
+	query("SELECT create_distributed_table('spread.points', 'id', shard_count => 3)");
+	query("CREATE INDEX points_near ON $_.points USING gpu (place) INCLUDE (id)") for qw(plain spread);
+	same("SELECT id, place <-> '[0,1,1]' FROM points $best");
+	same(q{SELECT query_no, rank, id, distance FROM gpu_nearest('points_near', ARRAY['[0,1,1]'::vector], 4)});
+}
 
 my $plan = query("SET search_path = spread, public; SET enable_seqscan = off; BEGIN;"
 	  . 'SET LOCAL citus.propagate_set_commands = local; SET LOCAL enable_seqscan = off;'
