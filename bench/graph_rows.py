@@ -363,7 +363,7 @@ def generated(bench: Bench) -> None:
     within = sum(ratio <= 1.2 for ratio, _ in ratios) / len(ratios)
     bench.record(f"{work}: share within 1.2 times PostgreSQL's", within, "", bound=0.99)
     bench.record(f"{work}: least gain", 1 / ratios[0][0], "x", bound=1 / 3)
-    for ratio, sql in ratios[:8]:
+    for ratio, sql in ratios[:12]:
         print(f"{ratio:.1f} times slower, {sql}")
 
 

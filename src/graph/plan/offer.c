@@ -212,7 +212,7 @@ may_switch(PlannerInfo *root, const RelOptInfo *top, const RelOptInfo *core)
 
 /* The tables of a join that have graph indexes, and those that may be scanned for the engine. */
 static Relids
-sort_tables(PlannerInfo *root, const RelOptInfo *top, Cost rival, Relids *given)
+sort_tables(PlannerInfo *root, const RelOptInfo *top, const GxRival *rival, Relids *given)
 {
 	Relids tables = bms_intersect(top->relids, root->all_baserels);
 	Relids graphs = NULL;
@@ -223,7 +223,8 @@ sort_tables(PlannerInfo *root, const RelOptInfo *top, Cost rival, Relids *given)
 
 		if (gx_join_reads_graph(root, rel))
 			graphs = bms_add_member(graphs, table);
-		else if (rel->cheapest_total_path->total_cost <= GIVEN_SHARE * rival &&
+		else if (gx_rival_scan_cost(rival, rel, rel->cheapest_total_path) <=
+					 GIVEN_SHARE * rival->cost &&
 				 gx_may_plan_twice(root, rel))
 			*given = bms_add_member(*given, table);
 	}
@@ -231,9 +232,9 @@ sort_tables(PlannerInfo *root, const RelOptInfo *top, Cost rival, Relids *given)
 }
 
 static Path *
-row_join(PlannerInfo *root, RelOptInfo *top, List *rels, RelOptInfo *core, Cost rival)
+row_join(PlannerInfo *root, RelOptInfo *top, List *rels, RelOptInfo *core, const GxRival *rival)
 {
-	if (core == NULL || (rival <= gx_row_least_cost() && !gx_join_decline(TOO_CHEAP)) ||
+	if (core == NULL || (rival->cost <= gx_row_least_cost() && !gx_join_decline(TOO_CHEAP)) ||
 		!may_switch(root, top, core))
 		return NULL;
 	return complete(root, top, rels, core, gx_row_listing_path(root, core, rival));
@@ -249,6 +250,21 @@ wins(const PlannerInfo *root, const Path *path, Cost rival)
 						   used_cost(root, path), rival);
 }
 
+/*
+ * A pattern has no switch, and may have to build and screen its whole tables. So it needs a wide
+ * margin over a plan that only probes some of them, unless it is a walk.
+ */
+static Path *
+if_safe(const PlannerInfo *root, Path *pattern, const RelOptInfo *core, const GxRival *rival)
+{
+	bool safe = pattern == NULL ||
+				bms_is_subset(bms_intersect(core->relids, root->all_baserels), rival->scanned) ||
+				gx_join_has_lookup(core) ||
+				used_cost(root, pattern) * GX_PROBE_DISCOUNT < rival->cost;
+
+	return safe ? pattern : NULL;
+}
+
 void
 gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 {
@@ -261,7 +277,7 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 	RelOptInfo *wider;
 	GxJoinPattern *pattern;
 	Path *path;
-	Cost cost;
+	GxRival own;
 
 	if (rival == NULL || used_cost(root, rival) <= gx_join_least_walk_cost(2) ||
 		!bms_is_empty(top->lateral_relids))
@@ -272,19 +288,20 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 	if (top->partial_pathlist != NIL && bms_is_subset(root->all_baserels, top->relids))
 		generate_useful_gather_paths(root, top, false);
 	rival = likely_path(root, top);
-	cost = used_cost(root, rival);
+	own = gx_rival_of(rival, used_cost(root, rival));
 	if (tree != NULL)
-		tree->rival = cost;
-	graphs = sort_tables(root, top, cost, &given);
+		tree->rival = own;
+	graphs = sort_tables(root, top, &own, &given);
 	core = largest_join(root, graphs, graphs);
 	wider = given != NULL ? largest_join(root, bms_union(graphs, given), graphs) : core;
 	if (wider == NULL)
 		gx_join_decline("no two of its tables have gpu_graph indexes or are cheap to scan");
-	pattern = core != NULL ? gx_join_tree_pattern(root, core, core->reltarget->exprs, cost) : NULL;
+	pattern =
+		core != NULL ? gx_join_tree_pattern(root, core, core->reltarget->exprs, own.cost) : NULL;
 	if (wider != core)
-		rows = row_join(root, top, rels, wider, cost);
+		rows = row_join(root, top, rels, wider, &own);
 	if (rows == NULL && !gx_join_is_plain(root, pattern))
-		rows = row_join(root, top, rels, core, cost);
+		rows = row_join(root, top, rels, core, &own);
 
 	/* A check in a pattern would meet every match of the ids, with nothing to bound that. */
 	if (pattern != NULL && pattern->checks != NIL &&
@@ -294,8 +311,10 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 			   ? complete(root, top, rels, core,
 						  gx_join_rows_path(root, core, pattern, gx_join_tree(core)->work))
 			   : NULL;
+	if (core != top || !gx_join_is_plain(root, pattern))
+		path = if_safe(root, path, core, &own);
 	path = cheaper(root, path, rows);
-	if (wins(root, path, cost))
+	if (wins(root, path, own.cost))
 	{
 		add_path(top, path == rows ? switch_between(root, top, path, rival) : path);
 		if (tree != NULL && path == rows)
@@ -319,8 +338,9 @@ gx_join_offer_groups(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped,
 					 GroupPathExtraData *extra)
 {
 	const GxJoinTree *tree = gx_join_tree(join);
-	Path *rival =
-		tree != NULL && tree->rival > 0 && !IS_DUMMY_REL(join) ? likely_path(root, grouped) : NULL;
+	Path *rival = tree != NULL && tree->rival.cost > 0 && !IS_DUMMY_REL(join)
+					  ? likely_path(root, grouped)
+					  : NULL;
 	Path *rows = NULL;
 	Path *path;
 	bool plain;
@@ -328,10 +348,10 @@ gx_join_offer_groups(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped,
 	if (rival == NULL)
 		return;
 	path = gx_join_count_path(root, join, grouped, extra->havingQual, &plain);
-	if (!plain && tree->taken != GX_TAKEN_BY_COUNTS && tree->rival > gx_row_least_cost() &&
+	if (!plain && tree->taken != GX_TAKEN_BY_COUNTS && tree->rival.cost > gx_row_least_cost() &&
 		!contain_volatile_functions((Node *) grouped->reltarget->exprs))
-		rows = gx_row_groups_path(root, join, tree->rival, grouped, extra);
-	path = cheaper(root, path, rows);
+		rows = gx_row_groups_path(root, join, &tree->rival, grouped, extra);
+	path = cheaper(root, plain ? path : if_safe(root, path, join, &tree->rival), rows);
 	if (path == NULL ||
 		(tree->taken != GX_TAKEN_BY_ROWS && !wins(root, path, used_cost(root, rival))))
 		return;

@@ -68,7 +68,7 @@ gx_join_count_path(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped, Nod
 	List *keys;
 	Node *count = gx_lone_count(root, grouped, having, &keys);
 	GxJoinPattern *pattern =
-		count != NULL ? gx_join_tree_pattern(root, join, keys, tree->rival) : NULL;
+		count != NULL ? gx_join_tree_pattern(root, join, keys, tree->rival.cost) : NULL;
 
 	*plain = false;
 	if (pattern == NULL || pattern->checks != NIL ||

@@ -190,12 +190,12 @@ gx_join_tree_members(RelOptInfo *join, GxJoinMember *members, List **clauses)
 		   gx_join_decline("a condition reads the outer side of another join");
 }
 
-static bool
-has_lookup(const RelOptInfo *rel)
+bool
+gx_join_has_lookup(const RelOptInfo *rel)
 {
 	const GxJoinTree *tree = gx_join_tree(rel);
 
-	return tree != NULL ? has_lookup(tree->outer) || has_lookup(tree->inner)
+	return tree != NULL ? gx_join_has_lookup(tree->outer) || gx_join_has_lookup(tree->inner)
 						: gx_join_is_looked_up(rel);
 }
 
@@ -206,7 +206,7 @@ gx_join_tree_pattern(PlannerInfo *root, RelOptInfo *join, List *outputs, Cost ri
 	Cost least = gx_join_least_cost(tree->input_rows, true);
 	GxJoinPattern *pattern;
 
-	if (rival <= least && !has_lookup(join))
+	if (rival <= least && !gx_join_has_lookup(join))
 		return NULL;
 	pattern = palloc0(sizeof(GxJoinPattern));
 	pattern->may_scan = rival > least + gx_join_least_scan_cost();

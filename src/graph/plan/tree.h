@@ -11,6 +11,7 @@
 #define GX_GRAPH_PLAN_TREE_H
 
 #include "graph/plan/pattern.h"
+#include "graph/plan/rival.h"
 
 typedef struct GxJoinTree
 {
@@ -24,7 +25,7 @@ typedef struct GxJoinTree
 	double probes;	   /* the same, for the ways that add one table at a time by an index */
 
 	/* Once it has been offered to the engine. */
-	Cost rival; /* of PostgreSQL's own plan */
+	GxRival rival;
 	bool cyclic;
 	enum
 	{
@@ -55,6 +56,9 @@ gx_forget_joins(PlannerInfo *root, int known)
 
 /* Lists the tables of a join that has a tree, and its other clauses. Returns false if it cannot. */
 extern bool gx_join_tree_members(RelOptInfo *join, GxJoinMember *members, List **clauses);
+
+/* Whether some table of such a join is best read by a lookup. */
+extern bool gx_join_has_lookup(const RelOptInfo *rel);
 
 /* The pattern that gives some outputs of such a join, in place of a plan of some cost; or NULL. */
 extern GxJoinPattern *gx_join_tree_pattern(PlannerInfo *root, RelOptInfo *join, List *outputs,

@@ -21,7 +21,7 @@ typedef struct GxRowBuilder
 {
 	PlannerInfo *root;
 	RelOptInfo *rel;
-	Cost rival; /* PostgreSQL's own cost for the join */
+	const GxRival *rival;
 
 	/* The members are the first tables. Those of IN lists follow. */
 	GxJoinMember members[GX_ROW_MAX_TABLES];
@@ -88,7 +88,8 @@ extern Expr *gx_exact_digits(const GxRowBuilder *builder, Node *expression, int 
 extern Expr *gx_bigint_operation(const char *name, Expr *left, int64 right);
 
 /* conditions.c: the row join for a join that has a tree, without its fields; or NULL. */
-extern GxRowBuilder *gx_row_build(PlannerInfo *root, RelOptInfo *join, Cost rival, bool scan_all);
+extern GxRowBuilder *gx_row_build(PlannerInfo *root, RelOptInfo *join, const GxRival *rival,
+								  bool scan_all);
 
 /* groups.c: makes it supply a grouping step, or returns NULL. */
 extern GxGroupAnalysis *gx_row_analyze_groups(GxRowBuilder *builder, const RelOptInfo *grouped,

@@ -150,7 +150,7 @@ is_pinned(const GxRowBuilder *builder)
 }
 
 GxRowBuilder *
-gx_row_build(PlannerInfo *root, RelOptInfo *join, Cost rival, bool scan_all)
+gx_row_build(PlannerInfo *root, RelOptInfo *join, const GxRival *rival, bool scan_all)
 {
 	GxRowBuilder *builder;
 	List *clauses;

@@ -25,10 +25,6 @@
 #define MATCH_COST 1.0
 #define FETCH_COST 16.0
 
-/* Microseconds for a unit of cost, in a plan that finds its pages in memory through B-trees. */
-#define LEAST_UNIT_TIME 0.2
-#define LEAST_PATIENCE 100.0
-
 /* The items of a path's custom_private. */
 enum
 {
@@ -91,10 +87,11 @@ add_given(const GxRowBuilder *builder, const GxGroupAnalysis *groups, CustomPath
 		{
 			source->spec.child = (int16) list_length(path->custom_paths);
 			path->custom_paths = lappend(path->custom_paths, scan);
-			path->path.startup_cost += scan->total_cost + scan->rows * source->spec.ncolumns *
-															  GIVEN_CELL_COST * cpu_tuple_cost;
+			path->path.startup_cost +=
+				gx_rival_scan_cost(builder->rival, source->rel, scan) +
+				scan->rows * source->spec.ncolumns * GIVEN_CELL_COST * cpu_tuple_cost;
 			if (scan->rows > source->spec.max_rows)
-				path->path.startup_cost += builder->rival;
+				path->path.startup_cost += builder->rival->cost;
 		}
 		appendBinaryStringInfo(&arrays, (const char *) &source->spec, sizeof(GxGivenSpec));
 	}
@@ -132,8 +129,10 @@ set_costs(GxRowBuilder *builder, Path *path, double rows)
 	path->startup_cost += gx_row_least_cost();
 	path->total_cost = path->startup_cost + joining + rows * match_cost(builder);
 	path->startup_cost += streams ? 0 : joining;
-	builder->spec.max_checks = builder->rival / match_cost(builder);
-	builder->spec.patience = Max(builder->rival * LEAST_UNIT_TIME, LEAST_PATIENCE);
+	builder->spec.max_checks =
+		builder->rival->cost / match_cost(builder) /
+		(bms_is_subset(builder->rel->relids, builder->rival->scanned) ? 1 : GX_PROBE_DISCOUNT);
+	builder->spec.patience = gx_rival_patience(builder->rival);
 }
 
 static List *
@@ -206,7 +205,7 @@ listing_path(GxRowBuilder *builder)
 
 /* Columns that are not included can be fetched for each match, or scanned beforehand. */
 Path *
-gx_row_listing_path(PlannerInfo *root, RelOptInfo *join, Cost rival)
+gx_row_listing_path(PlannerInfo *root, RelOptInfo *join, const GxRival *rival)
 {
 	GxRowBuilder *builder = gx_row_build(root, join, rival, false);
 	Path *fetching = listing_path(builder);
@@ -220,7 +219,7 @@ gx_row_listing_path(PlannerInfo *root, RelOptInfo *join, Cost rival)
 }
 
 Path *
-gx_row_groups_path(PlannerInfo *root, RelOptInfo *join, Cost rival, RelOptInfo *grouped,
+gx_row_groups_path(PlannerInfo *root, RelOptInfo *join, const GxRival *rival, RelOptInfo *grouped,
 				   const GroupPathExtraData *extra)
 {
 	GxRowBuilder *builder = gx_row_build(root, join, rival, false);

@@ -251,8 +251,9 @@ is_better_given(GxRowBuilder *builder, const GxJoinMember *member, List *clauses
 				bool scan_all)
 {
 	List *own = gx_join_restrictions(member);
-	bool cheap =
-		own != NIL && member->rel->cheapest_total_path->total_cost <= CHEAP_SHARE * builder->rival;
+	bool cheap = own != NIL && gx_rival_scan_cost(builder->rival, member->rel,
+												  member->rel->cheapest_total_path) <=
+								   CHEAP_SHARE * builder->rival->cost;
 	bool filtered = lacks_column(builder, member, own, false);
 	bool compared = lacks_column(builder, member, clauses, false);
 

@@ -106,6 +106,7 @@ open_relation(const GxHostTables *tables, const GxRelation *relation, GxHostTabl
 		uint32_t most = size == 0 ? UINT32_MAX : GX_MIN(base, run_limits[size]);
 		uint32_t least = size + 1 == GX_ROW_MAX_RUNS ? 0 : GX_MIN(base, run_limits[size + 1]);
 
+		run->is_later = size > 0;
 		run->members = GX_NEW(GxRunMember, count);
 		for (uint32_t i = 0; i < count; i++)
 			if (rows_of(tables, &members[i]) >= least && rows_of(tables, &members[i]) < most)
@@ -173,9 +174,10 @@ gx_run_derive(GxHostTables *tables, const GxHostRun *run, GxDerivedKey *key, con
 	key->kind = kind;
 	key->detail = gx_id_extend(key->detail, detail);
 
-	/* Runs below a limit change with every few writes, so building them aside would be in vain. */
-	return gx_row_derive(tables, *key,
-						 run->rows < SHORT_LIVED_ROWS ? 0 : run->rows * ROW_BUILD_TIME, body, arg);
+	/* A small run beside others changes with every few writes, so building it aside is in vain. */
+	return gx_row_derive(
+		tables, *key,
+		run->is_later && run->rows < SHORT_LIVED_ROWS ? 0 : run->rows * ROW_BUILD_TIME, body, arg);
 }
 
 void *
@@ -214,7 +216,7 @@ GxRowBlock
 gx_run_dead(GxHostTables *tables, const GxHostRun *run)
 {
 	GxId *ids = GX_NEW(GxId, 2 * run->nmembers);
-	GxHostRun named = {.key = {run->key.kind, ids}};
+	GxHostRun named = {.key = {run->key.kind, ids}}; /* without rows, as it is quick to build */
 	Burial work = {tables->job, run};
 	GxRowBlock block = {.size = GX_BITMAP_WORDS(run->rows) * sizeof(uint64_t)};
 

@@ -48,6 +48,7 @@ typedef struct GxHostRun
 	GxRunMember *members;
 	uint32_t nmembers;
 	uint32_t rows;
+	bool is_later; /* than its table's first */
 	const GxGivenRows *given;
 	GxDerivedKey key; /* for what is derived from it; as in GxRowBlock */
 	GxHostColumn *columns[GX_ROW_MAX_INPUTS];

@@ -1,0 +1,32 @@
+/*
+ * rival.h
+ *	  PostgreSQL's own plan for a join, which the engine must beat.
+ *
+ * A unit of cost stands for a dozen times less time in a B-tree's probes of cached pages than in a
+ * scan, and the rows that skewed probes find are anyone's guess. So only the scans that the rival
+ * makes too can be weighed against it one for one.
+ */
+#ifndef GX_GRAPH_PLAN_RIVAL_H
+#define GX_GRAPH_PLAN_RIVAL_H
+
+#include "nodes/pathnodes.h"
+
+#define GX_PROBE_DISCOUNT 12
+
+typedef struct GxRival
+{
+	Cost cost;		/* 0 until the join has been offered */
+	Relids scanned; /* the tables that it reads once, and not for each row of another */
+	double rows;	/* the most that one of those gives */
+} GxRival;
+
+/* cost is what the query would pay for the path. */
+extern GxRival gx_rival_of(const Path *path, Cost cost);
+
+/* What a scan of a table beforehand adds, in the rival's terms. */
+extern Cost gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *scan);
+
+/* The microseconds that may go into loading and building, rather than run the rival. */
+extern double gx_rival_patience(const GxRival *rival);
+
+#endif
