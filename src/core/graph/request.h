@@ -278,7 +278,6 @@ typedef struct GxStepReport
 typedef enum GxGraphMethod
 {
 	GX_METHOD_JOIN,
-	GX_METHOD_ROWS, /* a row join, whose steps are tables */
 	GX_METHOD_CLIQUES,
 	GX_METHOD_TRIANGLES,
 	GX_METHOD_WEDGES,

@@ -330,8 +330,8 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 }
 
 /*
- * If a row join gives the rows already, it gives their groups too: an estimate of next to no rows,
- * as cycles get, would hide what listing them costs.
+ * If a row join gives the rows already, its groups get the benefit of the doubt: an estimate of
+ * next to no rows, as cycles get, would hide what listing them costs.
  */
 void
 gx_join_offer_groups(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped,
@@ -352,8 +352,7 @@ gx_join_offer_groups(PlannerInfo *root, RelOptInfo *join, RelOptInfo *grouped,
 		!contain_volatile_functions((Node *) grouped->reltarget->exprs))
 		rows = gx_row_groups_path(root, join, &tree->rival, grouped, extra);
 	path = cheaper(root, plain ? path : if_safe(root, path, join, &tree->rival), rows);
-	if (path == NULL ||
-		(tree->taken != GX_TAKEN_BY_ROWS && !wins(root, path, used_cost(root, rival))))
+	if (!wins(root, path, used_cost(root, rival) * (tree->taken == GX_TAKEN_BY_ROWS ? 2 : 1)))
 		return;
 	if (path == rows)
 	{

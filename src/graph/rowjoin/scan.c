@@ -9,7 +9,6 @@
 #include "executor/executor.h"
 
 #include "graph/exec/scan.h"
-#include "graph/plan/match.h"
 #include "graph/rowjoin/scan.h"
 #include "scan/scan.h"
 
@@ -225,6 +224,21 @@ end_scan(CustomScanState *node)
 }
 
 static void
+explain_work(const GxQueryProfile *profile, char *const *names, ExplainState *es)
+{
+	const GxGraphReport *report = &profile->report;
+	List *steps = NIL;
+
+	for (const GxStepReport *step = report->steps; step < report->steps + report->nsteps; step++)
+		steps = lappend(steps, psprintf("%s " UINT64_FORMAT, names[step->vertex], step->rows));
+	if (steps != NIL)
+		ExplainPropertyList("Rows Tried", steps, es);
+	if (profile->reported && es->timing)
+		ExplainPropertyFloat("List Time", "ms", report->graph_ms, 3, es);
+	gx_call_explain(&profile->calls, es);
+}
+
+static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	static const char *const prefixes[] = {"", "EXISTS ", "NOT EXISTS ", "OPTIONAL "};
@@ -253,7 +267,7 @@ explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 	if (spec->has_best)
 		gx_scan_explain(node, "Best", list_nth(expressions, spec->narguments), ancestors, es);
 	if (scan->profile != NULL)
-		gx_query_explain(scan->profile, names, es);
+		explain_work(scan->profile, names, es);
 }
 
 static const CustomExecMethods execution_methods = {

@@ -188,7 +188,6 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	run->device = device;
 	run->reply.cursor.finished = true;
 	run->resuming = request->cursor.started;
-	run->report.method = GX_METHOD_ROWS;
 	if (gx_row_plan(&run->planner, job, gx_row_join_check(job)))
 		answer(run, start);
 	run->reply.weights = gx_message_append(&job->reply, &run->verdict, 1, sizeof(run->verdict));
