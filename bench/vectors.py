@@ -221,10 +221,10 @@ def random(bench: Bench) -> None:
 
 
 def real(bench: Bench) -> None:
-    if embeddings.EMBEDDINGS:
+    if embeddings.EMBEDDINGS.exists():
         every_target(bench, "Real", (embeddings.real(False), embeddings.real(True)))
     else:
-        print("-- GPU_INDEX_EMBEDDINGS names no file of embeddings")
+        print(f"-- {bench.section} needs {embeddings.EMBEDDINGS}")
 
 
 def sparse(bench: Bench) -> None:
@@ -251,10 +251,11 @@ def hnsw(bench: Bench) -> None:
     if not bench.peers:
         return
     draws: tuple[Draw, Draw] = (embeddings.normal, embeddings.normal)
-    if embeddings.EMBEDDINGS:
+    if embeddings.EMBEDDINGS.exists():
         draws = (embeddings.real(False), embeddings.real(True))
     items = make(bench, "beside", f"vector({DIMENSIONS})", HNSW_ROWS, draws)
-    work = f"{HNSW_ROWS * bench.scale:,.0f} {'real' if embeddings.EMBEDDINGS else 'random'} vectors"
+    kind = "real" if embeddings.EMBEDDINGS.exists() else "random"
+    work = f"{HNSW_ROWS * bench.scale:,.0f} {kind} vectors"
     sql = items.nearest()
     seconds = checked(bench, items, sql)
     truth = [set(bench.db.rows(sql, query)) for query in items.queries]

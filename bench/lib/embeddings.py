@@ -4,9 +4,10 @@ import os
 import struct
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
-from harness.installation import PROCESSORS
+from harness.installation import PROCESSORS, ROOT
 
 from .bench import Bench
 
@@ -16,7 +17,7 @@ PIECE_ROWS = 1000
 COPY_HEADER, COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 # A .npy file with a row for each text; scripts/hybrid_search.py --save writes one.
-EMBEDDINGS = os.environ.get("GPU_INDEX_EMBEDDINGS")
+EMBEDDINGS = Path(os.environ.get("GPU_INDEX_EMBEDDINGS") or ROOT / "build/embeddings.npy")
 HELD_OUT = 512
 
 Array = Any
@@ -63,7 +64,7 @@ def real(queries: bool) -> Draw:
     """Embeddings put end to end until they have DIMENSIONS. Queries have texts of their own."""
     import numpy
 
-    stored = numpy.load(EMBEDDINGS or "").astype("f4")
+    stored = numpy.load(EMBEDDINGS).astype("f4")
     pool = stored[:HELD_OUT] if queries else stored[HELD_OUT:]
     each = max(DIMENSIONS // pool.shape[1], 1)
     return lambda random, count: dense(
