@@ -162,23 +162,24 @@ gx_same_configs(const GxDescription *one, const GxDescription *other)
 }
 
 /* PostgreSQL attaches a partition's index without comparing its options. */
+void
+gx_check_part(Relation part, Oid parent, const GxDescription *description)
+{
+	gx_analysis_verify(part);
+	if (RelationGetRelid(part) != parent && !gx_same_configs(gx_describe(part), description))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("index \"%s\" has another text search configuration than its parent \"%s\"",
+					   RelationGetRelationName(part), get_rel_name(parent)),
+				errhint("Detach the partition, drop that index, and attach the partition again."));
+}
+
 const GxDescription *
 gx_describe_tree(const GxIndexTree *tree)
 {
 	const GxDescription *description = gx_describe(tree->index);
 
 	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
-	{
-		gx_analysis_verify(leaf->index);
-		if (leaf->index != tree->index && !gx_same_configs(gx_describe(leaf->index), description))
-			ereport(
-				ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("index \"%s\" has another text search configuration than its parent \"%s\"",
-						RelationGetRelationName(leaf->index), RelationGetRelationName(tree->index)),
-				 errhint(
-					 "Detach the partition, drop that index, and attach the partition again.")));
-	}
+		gx_check_part(leaf->index, RelationGetRelid(tree->index), description);
 	return description;
 }
 

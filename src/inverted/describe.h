@@ -101,6 +101,9 @@ extern const GxDescription *gx_describe(Relation index);
 /* The same, after checking that the index's partitions agree with it, and can be searched. */
 extern const GxDescription *gx_describe_tree(const GxIndexTree *tree);
 
+/* That check, of one partition's index against its parent's description. */
+extern void gx_check_part(Relation part, Oid parent, const GxDescription *description);
+
 /* Whether two indexes with the same columns analyze each of them alike. */
 extern bool gx_same_configs(const GxDescription *one, const GxDescription *other);
 

@@ -125,8 +125,6 @@ open_ledger(GxCorpus *corpus)
 static bool
 open_partition(const GxCorpus *corpus, GxLedgerPart *partition, GxLeaf *pair)
 {
-	GxIndexTree tree = {.leaves = pair, .nleaves = 1};
-
 	if (corpus->policy != NULL && !gx_policy_reaches(corpus->policy, partition->table))
 		return false;
 	pair->heap = try_relation_open(partition->table, AccessShareLock);
@@ -142,9 +140,7 @@ open_partition(const GxCorpus *corpus, GxLedgerPart *partition, GxLeaf *pair)
 	}
 	pair->index = index_open(partition->index, AccessShareLock);
 	gx_check_leaf(*pair, GX_ACCESS_NONE);
-	tree.index = index_open(corpus->index, NoLock);
-	(void) gx_describe_tree(&tree);
-	index_close(tree.index, NoLock);
+	gx_check_part(pair->index, corpus->index, corpus->description);
 	return true;
 }
 
