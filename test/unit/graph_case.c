@@ -184,8 +184,8 @@ tune_as_if_huge(const GraphCase *test, GxGraphTuning *tuning)
 	double threads = test->tentative ? 1 : gx_thread_count();
 
 	*tuning = (GxGraphTuning){
-		.cpu = {.row = 100 * threads, .probe = 100 * threads, .wedge = threads},
-		.gpu = {.row = 100, .probe = 100, .wedge = 1},
+		.cpu = {.row = 100 * threads, .probe = 100 * threads, .wedge = threads, .factor = threads},
+		.gpu = {.row = 100, .probe = 100, .wedge = 1, .factor = 1},
 		.dense_members = 1,
 		.round_entries = -1e30,
 		.anchor_gain = 1 / 16.0,

@@ -5,8 +5,13 @@
 #include "core/graph/tuning.h"
 
 GxGraphTuning gx_graph_tuning = {
-	.cpu = {.step = 2, .row = 0.02, .probe = 0.002, .wedge = 0.003, .merges_wedges = true},
-	.gpu = {.step = 20, .row = 1e-4, .probe = 1.5e-5, .wedge = 1.2e-4},
+	.cpu = {.step = 2,
+			.row = 0.02,
+			.probe = 0.002,
+			.wedge = 0.003,
+			.factor = 0.01,
+			.merges_wedges = true},
+	.gpu = {.step = 20, .row = 1e-4, .probe = 1.5e-5, .wedge = 1.2e-4, .factor = 1.2e-5},
 	.dense_members = 1.0 / 128,
 	.layered_rows = 100000,
 	.unfiltered_share = 0.25,
@@ -15,7 +20,7 @@ GxGraphTuning gx_graph_tuning = {
 	.anchor_gain = 1.2,
 	.variant_gain = 2,
 	.variant_links = 10,
-	.factor_gain = 0.5,
+	.factor_gain = 1,
 	.hub_degree = 32,
 	.hub_visits = 20000,
 	.serial_effort = 200000,

@@ -19,6 +19,7 @@ typedef struct GxCosts
 	double row;			/* finding a partial match's lists */
 	double probe;		/* one candidate in one list */
 	double wedge;		/* tallying one wedge */
+	double factor;		/* one unit of a formula's work */
 	bool merges_wedges; /* those that meet go on as one */
 } GxCosts;
 

@@ -14,7 +14,7 @@ typedef struct Estimate
 	const GxFormula *formula;
 	bool *seen;		/* by factor */
 	double steps;	/* launches */
-	double probes;	/* work, in the join's unit */
+	double work;	/* in the unit of GxCosts */
 	double kept;	/* bytes of values */
 	double passing; /* and the most that one sum needs besides */
 } Estimate;
@@ -55,10 +55,10 @@ add_local(Estimate *estimate, const GxFactorNode *node)
 	estimate->passing =
 		GX_MAX(estimate->passing, plane_bytes(estimate, complete ? oriented : either));
 	if (node->kind == GX_SUM_PAIR)
-		estimate->probes +=
+		estimate->work +=
 			2 * pairs + (double) either->degree_squares / 4 + vertices * vertices / 16;
 	else
-		estimate->probes +=
+		estimate->work +=
 			4.0 * either->entries + (complete ? 0.5 : 3) * pairs +
 			pairs * density * 0.2 * row_words(oriented) * pow(onward, size - (complete ? 4 : 3));
 }
@@ -82,8 +82,8 @@ add_walks(Estimate *estimate, const GxFactorNode *node)
 		GX_MIN(wedges / vertices * pow(GX_MAX(mean, 2), GX_MIN(products, 2)) * 8, left);
 
 	estimate->steps += vertices / GX_GROUP_ROOTS / 8 * (size - 2) / 3;
-	estimate->probes += vertices * (vertices / GX_GROUP_ROOTS + reached * products / 16) +
-						(anchored ? 4 : starts) * wedges;
+	estimate->work += vertices * (vertices / GX_GROUP_ROOTS + reached * products / 16) +
+					  (anchored ? 4 : starts) * wedges;
 	estimate->passing = GX_MAX(estimate->passing, size * gx_frontier_bytes(either->vertices));
 }
 
@@ -95,9 +95,18 @@ add_sum(Estimate *estimate, const GxFactorNode *node)
 
 	gx_for_each_vertex(a, graph->vertices)
 		gx_for_each_vertex(b, graph->vertices & GX_FIRST_VERTICES(a + 1))
+		{
 			add_factor(estimate, a == b ? graph->vertex[a] : graph->edge[a][b]);
+
+			/* A sum with more than one edge multiplies each one's factor out, by searches. */
+			if (graph->edge[a][b] > GX_ONE && node->kind != GX_SUM_EDGE)
+			{
+				estimate->steps += 0.3;
+				estimate->work += 4.0 * oriented->entries;
+			}
+		}
 	if (node->kind == GX_SUM_EDGE && !gx_is_plain(graph))
-		estimate->probes += 2.0 * oriented->entries;
+		estimate->work += 2.0 * oriented->entries;
 	else if (node->kind == GX_SUM_CLIQUE || node->kind == GX_SUM_PAIR)
 		add_local(estimate, node);
 	else if (node->kind == GX_SUM_CYCLE || node->kind == GX_SUM_TREE)
@@ -105,7 +114,7 @@ add_sum(Estimate *estimate, const GxFactorNode *node)
 	else if (node->kind == GX_SUM_WEDGES)
 	{
 		estimate->steps += 2;
-		estimate->probes += 10.0 * oriented->entries + 0.7 * (double) oriented->degree_squares;
+		estimate->work += 10.0 * oriented->entries + 0.7 * (double) oriented->degree_squares;
 	}
 }
 
@@ -125,7 +134,7 @@ add_factor(Estimate *estimate, GxFactor factor)
 			continue;
 		estimate->seen[part] = true;
 		estimate->steps += 0.4;
-		estimate->probes += formula->oriented->vertices / 4.0;
+		estimate->work += formula->oriented->vertices / 4.0;
 		estimate->kept += node->arity == 2	 ? 16.0 * formula->oriented->entries
 						  : node->arity == 1 ? 8.0 * formula->oriented->vertices
 											 : sizeof(GxTotal);
@@ -144,7 +153,7 @@ gx_formula_estimate(GxFormula *formula)
 		add_factor(&estimate, formula->count.terms[i].factor);
 	for (int i = 0; i < formula->bound.nterms; i++)
 		add_factor(&estimate, formula->bound.terms[i].factor);
-	formula->cost = estimate.steps * costs->step + estimate.probes * costs->probe;
+	formula->cost = estimate.steps * costs->step + estimate.work * costs->factor;
 	formula->failed |=
 		estimate.kept + estimate.passing + PASSING_ARRAYS * 8.0 * formula->either->entries >
 		gx_formula_room(formula);

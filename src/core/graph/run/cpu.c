@@ -30,6 +30,7 @@ gx_graph_run(GxJob *job)
 	device.costs.row /= threads;
 	device.costs.probe /= threads;
 	device.costs.wedge /= threads;
+	device.costs.factor /= threads;
 	device.csr->counters = &gx_counters_cpu;
 	gx_graph_run_on(job, &device);
 }
