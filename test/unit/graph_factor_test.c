@@ -80,8 +80,10 @@ add_pattern(GraphCase *test, const char *shape, bool plain)
 		test->labels[vertex][0] = one_in(5) ? 3 : 0;
 	if (!plain && one_in(4))
 		case_add_edge(test, 0, test->nvertices - 1, GX_EDGE_ABSENT);
-	if (test->nvertices <= 5 && one_in(4))
+	else if (test->nvertices <= 5 && one_in(3))
 		test->flags |= GX_GRAPH_INDUCED;
+	if (!plain && one_in(12))
+		test->flags |= GX_GRAPH_BIPARTITE * (test->ncomparisons == 0);
 }
 
 /* The first ids are hubs. */
@@ -132,7 +134,8 @@ static void
 check_groups(GraphCase *test, const CaseRows *matches, struct GxCudaStream *stream)
 {
 	GxBuffer request = case_request(test, GX_GRAPH_COUNT_GROUPS, 1);
-	uint64_t best = gx_graph_request(&request)->best_groups = unit_random(4);
+	bool sided = (test->flags & GX_GRAPH_BIPARTITE) != 0; /* an id may then have two groups */
+	uint64_t best = gx_graph_request(&request)->best_groups = sided ? 0 : unit_random(4);
 	const GxKey *rows = (const GxKey *) matches->buffer.bytes;
 	GxKey expected[SMALL_IDS] = {0};
 	GxKey found[SMALL_IDS] = {0};
@@ -162,6 +165,27 @@ check_groups(GraphCase *test, const CaseRows *matches, struct GxCudaStream *stre
 	}
 }
 
+/* Frees the case. Returns whether it has matches, and a formula counted them. */
+static bool
+check_by_brute_force(GraphCase *test, bool on_gpu_too)
+{
+	uint64_t expected = 0;
+	CaseRows matches;
+	bool by_formula;
+
+	CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");
+	for (size_t row = 1; row <= matches.count; row++)
+		expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
+	by_formula = check_count(test, NULL, expected);
+	if (on_gpu_too)
+		check_count(test, unit_stream(), expected);
+	if (test->mode != GX_MODE_SUBGRAPHS)
+		check_groups(test, &matches, on_gpu_too ? unit_stream() : NULL);
+	gx_free(matches.buffer.bytes);
+	gx_free(test);
+	return by_formula && expected > 0;
+}
+
 static void
 small_graphs(void)
 {
@@ -171,22 +195,44 @@ small_graphs(void)
 	for (int round = 0; round < rounds; round++)
 	{
 		GraphCase *test = draw_case(SMALL_IDS, round % 4 == 3 ? NULL : shapes[round / 2 % SHAPES]);
-		uint64_t expected = 0;
-		CaseRows matches;
 
 		add_graph(test, 20 + (int) unit_random(test->nedges * 8), SMALL_IDS);
-		CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");
-		for (size_t row = 1; row <= matches.count; row++)
-			expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
-		by_formula += check_count(test, NULL, expected) && expected > 0;
-		if (round % 8 == 0)
-			check_count(test, unit_stream(), expected);
-		if (test->mode != GX_MODE_SUBGRAPHS)
-			check_groups(test, &matches, round % 16 == 0 ? unit_stream() : NULL);
-		gx_free(matches.buffer.bytes);
-		gx_free(test);
+		by_formula += check_by_brute_force(test, round % 8 == 0);
 	}
 	CHECK(by_formula > rounds / 4, "only %d counts had a formula", by_formula);
+}
+
+/* Three vertices hang on the same edge or vertex, and some pairs of them are compared. */
+static void
+compared_twins(void)
+{
+	int by_formula = 0;
+
+	for (int round = 0; round < 100 * unit_scale(); round++)
+	{
+		GraphCase *test =
+			case_new(SMALL_IDS, 5, one_in(2) ? GX_MODE_HOMOMORPHISMS : GX_MODE_EMBEDDINGS);
+		uint8_t flags = test->mode == GX_MODE_HOMOMORPHISMS && one_in(2) ? GX_EDGE_MULTIPLIES : 0;
+		bool book = one_in(2);
+
+		test->flags = GX_GRAPH_EXPLAIN;
+		test->as_if_huge = test->by_factors = true;
+		case_add_edge(test, 0, 1, flags);
+		for (int twin = 2; twin < test->nvertices; twin++)
+			for (int end = !book; end <= 1; end++)
+				case_add_edge(test, end, twin, one_in(12) ? GX_EDGE_UNDIRECTED : flags);
+		for (int count = 1 + (int) unit_random(3); test->ncomparisons < count;)
+		{
+			uint32_t left = unit_random(3);
+
+			test->comparisons[test->ncomparisons++] =
+				(GxComparison){2 + left, 2 + (left + 1 + unit_random(2)) % 3,
+							   one_in(8) ? unit_random(3) : GX_COMPARE_LESS};
+		}
+		add_graph(test, 50, SMALL_IDS);
+		by_formula += check_by_brute_force(test, round % 16 == 0);
+	}
+	CHECK(by_formula > 20, "only %d counts had a formula", by_formula);
 }
 
 /* Rows of several words, many groups of roots, and more than one window of outer vertices. */
@@ -269,6 +315,7 @@ int
 main(void)
 {
 	RUN(small_graphs);
+	RUN(compared_twins);
 	RUN(larger_graphs);
 	RUN(larger_groups);
 	RUN(wide_counts);

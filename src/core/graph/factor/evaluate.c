@@ -337,6 +337,7 @@ gx_formula_count(GxFormula *formula, uint64_t *count)
 	*count = 0;
 	for (int i = 0; i < formula->count.nterms; i++)
 		*count += counts[i] * (uint64_t) formula->count.terms[i].coefficient;
+	*count /= formula->divisor;
 	return !formula->failed;
 }
 
@@ -355,6 +356,9 @@ gx_formula_count_groups(GxFormula *formula, uint64_t *by_root)
 			(GxVertexPass){.products = by_root, .coefficient = (uint64_t) term->coefficient},
 			term->factor);
 	}
+	if (formula->divisor > 1)
+		pass_vertices(formula, (GxVertexPass){.products = by_root, .divisor = formula->divisor},
+					  GX_ONE);
 	return !formula->failed;
 }
 

@@ -263,16 +263,6 @@ find_tree(const GxPatternQuery *query, GxPatternQuery *tree, GxLink *links)
 	return span(query, 0, 0, tree) == GX_FIRST_VERTICES(query->nvertices);
 }
 
-static bool
-joins_ends(const GxPatternQuery *query, const GxLink *link)
-{
-	for (const GxLink *other = query->links; other < query->links + query->nlinks; other++)
-		if (gx_link_joins(other) && (GX_ONLY(other->from) | GX_ONLY(other->to)) ==
-										(GX_ONLY(link->from) | GX_ONLY(link->to)))
-			return true;
-	return false;
-}
-
 bool
 gx_has_factors(const GxPatternQuery *query)
 {
@@ -289,7 +279,8 @@ gx_has_factors(const GxPatternQuery *query)
 	{
 		const GxEdgeRoute *route = &query->routes[link->route];
 
-		if (!joins_ends(query, link) && (link->kind != GX_LINK_ABSENT || ++nabsent > MAX_ABSENT))
+		if (link->kind != GX_LINK_LESS && !gx_joins_ends(query, link) &&
+			(link->kind != GX_LINK_ABSENT || ++nabsent > MAX_ABSENT))
 			return false;
 		if (link->kind <= GX_LINK_ABSENT &&
 			(gx_route_is_path(route) ||
@@ -310,7 +301,7 @@ read_links(Expansion *work)
 	{
 		const GxLink *link = &query->links[i];
 
-		if (!joins_ends(query, link))
+		if (!gx_joins_ends(query, link))
 			work->absent[work->nabsent++] = i;
 		if (link->kind > GX_LINK_ABSENT)
 			continue;
@@ -390,7 +381,8 @@ gx_formula_plan(GxRun *run, int root, double allowed)
 	GxPatternQuery tree;
 
 	*formula = (GxFormula){run, .tests = run->tests, .lists = run->lists, .allowed = allowed};
-	if (!find_tree(&run->query, &tree, links))
+	formula->divisor = gx_unorder_twins(&work.query, root);
+	if (formula->divisor == 0 || !find_tree(&run->query, &tree, links))
 		return NULL;
 	formula->edges = tree.routes[links[0].route].edges;
 	if (!read_links(&work) || !open_edges(formula))

@@ -48,6 +48,7 @@ typedef struct GxVertexPass
 	GxTotal *total;		  /* unless NULL, it gets the products */
 	uint64_t *products;	  /* or else this does */
 	uint64_t coefficient; /* unless 0, so many times each is added there, modulo 2^64 */
+	uint32_t divisor;	  /* unless 0, what is there is only divided by this */
 
 	/* Unless NULL, this gets the vertex after the last whose product is at least so large. */
 	uint32_t *end;
@@ -82,6 +83,8 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 			sum = gx_saturating_add(sum, value);
 		else if (work->end != NULL)
 			gx_atomic_max(work->end, value >= work->least ? vertex + 1 : 0);
+		else if (work->divisor != 0)
+			work->products[vertex] /= work->divisor;
 		else if (work->coefficient != 0)
 			work->products[vertex] += work->coefficient * value;
 		else
