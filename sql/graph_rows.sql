@@ -96,6 +96,10 @@ FROM unnest(ARRAY['SELECT b.rate::text, count(*) FROM pay a JOIN pay b ON b.src 
 	'SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.amount < ''NaN'' AND b.amount > ''Infinity''']) statement;
 SELECT in_engine('SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.cents + b.cents > 0');
 
+-- Under a LIMIT, checks stop at the rows that are wanted.
+SELECT count(*), bool_and(same) FROM in_engine($$SELECT a.note = b.note FROM pay a JOIN pay b ON b.src = a.dst
+	WHERE a.note || b.note LIKE '%1%1' LIMIT 5$$), LATERAL (SELECT digest = as_joins('SELECT true FROM generate_series(1, 5)') AS same) s;
+
 -- EXPLAIN names the columns that are not included, and a setting says why a join is left alone.
 SELECT jsonb_path_query(plan::jsonb, 'strict $.**."Not Included"') FROM cases, in_engine(statement) WHERE number = 13;
 SET gpu_index.trace_join = on;

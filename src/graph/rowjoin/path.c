@@ -114,17 +114,18 @@ match_cost(const GxRowBuilder *builder)
 	return (MATCH_COST + FETCH_COST * gx_popcount(fetched)) * cpu_tuple_cost + checks.per_tuple;
 }
 
-/* The planner knows nothing of clustering, and expects too few cycles for checks to drop. */
+/* If there are many more matches to check than expected, the switch takes the rival. */
 static void
 set_costs(GxRowBuilder *builder, Path *path, double rows)
 {
 	double work = gx_join_tree(builder->rel)->probes * sqrt(builder->overcount);
 	double listed = builder->rel->rows * builder->overcount;
 	Cost joining = (work + listed) * CANDIDATE_COST * cpu_tuple_cost;
-	bool streams = builder->spec.nsets == 0 && !builder->spec.has_best && builder->checks == NIL;
+	bool streams = builder->spec.nsets == 0 && !builder->spec.has_best &&
+				   (builder->checks == NIL || builder->spec.rows_wanted > 0);
 
 	if (builder->checks != NIL)
-		rows = Max(listed, sqrt(listed * work));
+		rows = listed;
 	path->rows = builder->checks != NIL ? builder->rel->rows : rows;
 	path->startup_cost += gx_row_least_cost();
 	path->total_cost = path->startup_cost + joining + rows * match_cost(builder);
@@ -132,6 +133,7 @@ set_costs(GxRowBuilder *builder, Path *path, double rows)
 	builder->spec.max_checks =
 		builder->rival->cost / match_cost(builder) /
 		(bms_is_subset(builder->rel->relids, builder->rival->scanned) ? 1 : GX_PROBE_DISCOUNT);
+	builder->spec.max_checks += 2 * builder->spec.rows_wanted * builder->overcount;
 	builder->spec.patience = gx_rival_patience(builder->rival);
 }
 
@@ -213,7 +215,10 @@ gx_row_listing_path(PlannerInfo *root, RelOptInfo *join, const GxRival *rival)
 						 ? listing_path(gx_row_build(root, join, rival, true))
 						 : NULL;
 
-	return scanning != NULL && (fetching == NULL || scanning->total_cost < fetching->total_cost)
+	if (scanning == NULL || fetching == NULL)
+		return scanning != NULL ? scanning : fetching;
+	return compare_fractional_path_costs(scanning, fetching,
+										 builder->spec.rows_wanted / join->rows) < 0
 			   ? scanning
 			   : fetching;
 }

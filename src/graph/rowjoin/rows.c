@@ -58,7 +58,7 @@ gx_row_next_row(GxRowScan *scan, TupleTableSlot *slot)
 	uint64 weight;
 
 	context->ecxt_scantuple = slot;
-	while ((cells = gx_query_next(scan->query, &weight)) != NULL)
+	while (--scan->checks_left >= 0 && (cells = gx_query_next(scan->query, &weight)) != NULL)
 	{
 		uint64 flags = (uint64) cells[scan->spec->noutputs];
 		MemoryContext caller = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);

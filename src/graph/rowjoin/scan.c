@@ -12,8 +12,9 @@
 #include "graph/rowjoin/scan.h"
 #include "scan/scan.h"
 
-/* The engine may try so many candidates for each match that may be checked. */
+/* The engine may try so many candidates for each match that may be checked; more under a LIMIT. */
 #define WORK_PER_CHECK 8
+#define WORK_PER_WANTED 32
 
 List *
 gx_row_open_inputs(List *relations, GxQueryInput *inputs)
@@ -79,7 +80,20 @@ ask_for_rows(GxRowScan *scan)
 	gx_query_repeat(scan->query);
 }
 
-/* With checks, the first request only counts the matches, since each one costs a heap fetch. */
+/* Whether the rows that a LIMIT wants pass their checks soon enough. They are then read again. */
+static bool
+finds_wanted_rows(GxRowScan *scan)
+{
+	uint32 found = 0;
+
+	scan->checks_left = scan->spec->max_checks;
+	while (found < scan->spec->rows_wanted && gx_row_next_row(scan, scan->base.ss.ss_ScanTupleSlot))
+		found++;
+	return found == scan->spec->rows_wanted ||
+		   (scan->checks_left >= 0 && gx_row_verdict(scan->query->reply) != GX_ROW_DECLINED);
+}
+
+/* A check may cost a heap fetch, so with any the first request only tells whether to go on. */
 static GxRowStart
 judge_reply(GxRowScan *scan)
 {
@@ -89,10 +103,13 @@ judge_reply(GxRowScan *scan)
 		return GX_START_COLD;
 	if (gx_row_verdict(reply) == GX_ROW_DECLINED)
 		return scan->spec->nchecks > 0 ? GX_START_TOO_LARGE : GX_START_UNDECIDED;
-	if (gx_row_request(scan)->max_work > 0 && reply->count > 0 &&
-		(double) GX_SPAN(uint64, reply, reply->cells)[1] > scan->spec->max_checks)
-		return GX_START_TOO_LARGE;
-	return GX_START_DONE;
+	if (gx_row_request(scan)->max_work == 0 || reply->count == 0)
+		return GX_START_DONE;
+	if (scan->spec->rows_wanted > 0)
+		return finds_wanted_rows(scan) ? GX_START_DONE : GX_START_TOO_LARGE;
+	return (double) GX_SPAN(uint64, reply, reply->cells)[1] <= scan->spec->max_checks
+			   ? GX_START_DONE
+			   : GX_START_TOO_LARGE;
 }
 
 static void
@@ -105,8 +122,11 @@ describe_with_bound(GxQuery *query, void *arg)
 	join = gx_row_request(scan);
 	if (scan->spec->nchecks == 0 || gx_device == GX_DEVICE_GPU)
 		return;
-	join->end = GX_END_GROUPS;
-	join->max_work = (uint64) fmin(1 + WORK_PER_CHECK * scan->spec->max_checks, 1e18);
+	join->end = scan->spec->rows_wanted > 0 ? GX_END_ROWS : GX_END_GROUPS;
+	join->max_work =
+		(uint64) fmin(1 + (scan->spec->rows_wanted > 0 ? WORK_PER_WANTED : WORK_PER_CHECK) *
+							  scan->spec->max_checks,
+					  1e18);
 }
 
 static GxRowStart
@@ -129,12 +149,13 @@ run_query(GxRowScan *scan)
 							 .arg = scan};
 	gx_query_start(scan->query);
 	outcome = judge_reply(scan);
+	scan->checks_left = INFINITY;
 	scan->listing = scan->spec->nsets == 0;
 	if (outcome == GX_START_COLD)
 		gx_row_warm_up(scan);
 	else if (outcome == GX_START_DONE && scan->spec->nsets > 0)
 		gx_row_gather_cells(scan);
-	else if (outcome == GX_START_DONE && gx_row_request(scan)->end != GX_END_ROWS)
+	else if (outcome == GX_START_DONE && gx_row_request(scan)->max_work > 0)
 		ask_for_rows(scan);
 	return outcome;
 }

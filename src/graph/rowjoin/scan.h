@@ -38,8 +38,9 @@ typedef struct GxRowScan
 	GxQuery *query;
 	size_t described; /* the bytes of the request before its relations */
 	bool read;		  /* some of the result has been */
-	bool rewinds;	  /* and must be read again */
-	bool listing;	  /* the query has rows to read */
+	double checks_left;
+	bool rewinds; /* and must be read again */
+	bool listing; /* the query has rows to read */
 
 	/* The cells of each set, which follow those rows. */
 	List *replies;

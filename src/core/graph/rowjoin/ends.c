@@ -139,7 +139,7 @@ gx_row_list(GxRowRun *run)
 		start_totals(run, 0);
 	run->step.totals.threshold = gx_cursor_word(&run->planner.request->cursor, GX_ROW_MAX_TABLES);
 	reply->cells = gx_message_append(&run->job->reply, NULL, 0, sizeof(GxKey));
-	reply->cursor.finished = gx_row_search(run);
+	reply->cursor.finished = gx_row_search(run) || run->verdict == GX_ROW_DECLINED;
 	reply->cursor.started = true;
 	reply->cells.count = (uint32_t) (reply->count * (run->planner.goal.noutputs + 1));
 	gx_cursor_set_word(&reply->cursor, GX_ROW_MAX_TABLES, run->step.totals.threshold);

@@ -109,7 +109,7 @@ typedef struct GxRowJoin
 	GxSpan outputs;	   /* uint8_t: inputs */
 	uint32_t end;	   /* GxRowEnd */
 	uint32_t max_groups;
-	uint64_t max_work; /* the candidates after which to decline, or 0 */
+	uint64_t max_work; /* the candidates in one piece after which to decline, or 0 */
 	GxRowBest best;
 	GxGroupSet set;
 } GxRowJoin;

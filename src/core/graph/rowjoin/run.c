@@ -106,7 +106,8 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 			run->reply.cursor.order[0] = (uint8_t) depth;
 			return false;
 		}
-		if (run->planner.join->max_work > 0 && run->work + (end - at) > run->planner.join->max_work)
+		if (run->planner.join->max_work > 0 &&
+			run->work + (grouping ? end - at : 0) > run->planner.join->max_work)
 		{
 			run->verdict = GX_ROW_DECLINED;
 			return false;
