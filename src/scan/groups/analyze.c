@@ -80,7 +80,8 @@ find_leaves(Node *node, void *context)
 		return false;
 	if (gx_is_element(node, analyzer->analysis->source.element))
 		input = analyzer->plan->element;
-	else if (IsA(node, Var) || !(only_columns || IsA(node, List) || IsA(node, TargetEntry)))
+	else if (IsA(node, Var) ||
+			 !(only_columns || IsA(node, List) || IsA(node, TargetEntry) || IsA(node, CaseWhen)))
 		input = input_number(analyzer, node, GX_READ_VALUE);
 	if (input >= 0)
 		analyzer->leaves |= 1u << input;
