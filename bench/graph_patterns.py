@@ -6,6 +6,7 @@ Each count is checked against the CPU's on a smaller graph of the same kind.
 import itertools
 import math
 import random
+import re
 import statistics
 
 from graphs import published, tables
@@ -16,6 +17,7 @@ from lib import Bench, Peer, main, named
 BY_JOIN = {"gpu_index.enable_factors": "off"}
 
 PATIENCE = 0.05  # seconds, with a random pattern
+NEIGHBOURS = 50  # of those, are also timed with another edge
 
 TARGETS = {
     parsed("4-cliques with a tail", "01 02 03 12 13 23 34"): 0.005,
@@ -152,6 +154,11 @@ def draw_pattern(draws: random.Random) -> str:
     return ", ".join(labels + arrows)
 
 
+def with_another_edge(pattern: str, draws: random.Random) -> str:
+    a, b = draws.sample(sorted(set(re.findall(r"v\d", pattern))), 2)
+    return f"{pattern}, ({a})->({b})"
+
+
 def grid(bench: Bench) -> str:
     """Streets that cross, with a diagonal in one block of eight."""
     side = math.isqrt(1 << tables.shrunk(bench, 18))
@@ -185,13 +192,19 @@ def drawn(bench: Bench) -> None:
     for pattern in patterns[:20]:
         check_on_cpu(bench, pattern, sql.format(mixed(bench, 7), pattern))
     for table in (mixed(bench, 13), tables.from_query(bench, "even", even), grid(bench)):
-        times = sorted((time_drawn(bench, sql.format(table, p)), p) for p in patterns)
+        timed = {pattern: time_drawn(bench, sql.format(table, pattern)) for pattern in patterns}
+        times = sorted((seconds, pattern) for pattern, seconds in timed.items())
         for seconds, pattern in times[-24::4]:
             print(f"{seconds * 1000:.1f} ms: {pattern}")
         work = f"{table}: 200 random patterns"
         bench.record(work, statistics.median(seconds for seconds, _ in times), variant="median")
         within = sum(seconds < PATIENCE for seconds, _ in times)
         bench.record(work, 100 * within / len(times), "%", variant="within 50 ms")
+        near = 0
+        for pattern in patterns[:NEIGHBOURS]:
+            neighbour = sql.format(table, with_another_edge(pattern, draws))
+            near += 0.1 < patiently(bench, neighbour, PATIENCE)[0] / timed[pattern] < 10
+        bench.record(work, 100 * near / NEIGHBOURS, "%", variant="within 10× of one edge more")
 
 
 SECTIONS = named(targets, five, cliques, directed, local, listed, drawn)

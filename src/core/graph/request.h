@@ -304,8 +304,8 @@ typedef struct GxGraphReport
 
 /*
  * A piece of a listing has at most max_rows rows, and none only if it is the last. Rows come in the
- * order that the first piece chose, whichever device makes the others. Without GX_GRAPH_EXPLAIN,
- * all devices that hold the graph in their own memory give the same bytes.
+ * order that the first piece chose, whichever device makes the others. Without GX_GRAPH_EXPLAIN
+ * and best_groups, all devices that hold the graph in their own memory give the same bytes.
  */
 typedef struct GxGraphReply
 {
