@@ -196,7 +196,7 @@ run_stage(const GxFormula *formula, GxWalks work, GxRange roots)
 
 	work.roots = roots;
 	if (work.nsides > 0)
-		teams.count = GX_CEIL_DIV(gx_row_batches(&work), GX_TEAM_THREADS / 32);
+		teams.count = GX_CEIL_DIV(gx_walk_batches(&work), GX_TEAM_THREADS / 32);
 	gx_run_teams(formula, work.nsides > 0 ? GX_STEP_meet_walks : GX_STEP_start_walks, &work, teams);
 }
 

@@ -126,14 +126,14 @@ gx_step_start_walks(const GxWalks *work, const GxTeam *team)
 }
 
 /* A warp's 32 rows, which lie far apart so that each warp gets some hubs. */
-typedef struct GxRowBatch
+typedef struct GxWalkBatch
 {
 	size_t rows;	/* the group's first */
 	uint32_t root;	/* likewise */
 	uint32_t floor; /* of that root */
 	uint32_t first;
 	uint32_t step;
-} GxRowBatch;
+} GxWalkBatch;
 
 GX_INLINE uint32_t
 gx_batches_of_group(const GxWalks *work)
@@ -142,26 +142,26 @@ gx_batches_of_group(const GxWalks *work)
 }
 
 GX_INLINE uint32_t
-gx_row_batches(const GxWalks *work)
+gx_walk_batches(const GxWalks *work)
 {
 	return gx_batches_of_group(work) *
 		   GX_CEIL_DIV(work->roots.end - work->roots.begin, GX_GROUP_ROOTS);
 }
 
-GX_TEAM_INLINE GxRowBatch
-gx_row_batch(const GxWalks *work, uint32_t number)
+GX_TEAM_INLINE GxWalkBatch
+gx_walk_batch(const GxWalks *work, uint32_t number)
 {
 	uint32_t step = gx_batches_of_group(work);
 	uint32_t root = work->roots.begin + number / step * GX_GROUP_ROOTS;
 	uint32_t floor = gx_walks_floor(work, root);
-	GxRowBatch batch = {(size_t) (number / step) * work->vertices, root, floor,
-						floor + number % step, step};
+	GxWalkBatch batch = {(size_t) (number / step) * work->vertices, root, floor,
+						 floor + number % step, step};
 
 	return batch;
 }
 
 GX_TEAM_INLINE bool
-gx_side_reaches(const GxWalkSide *side, const GxRowBatch *batch, uint32_t vertex)
+gx_side_reaches(const GxWalkSide *side, const GxWalkBatch *batch, uint32_t vertex)
 {
 	const uint8_t *reached = side->frontier.reached + batch->rows;
 	const GxMatrix *back = &side->back;
@@ -177,7 +177,7 @@ gx_side_reaches(const GxWalkSide *side, const GxRowBatch *batch, uint32_t vertex
 
 /* A bit for each row of a batch that has a weight, and that all sides have reached. */
 GX_TEAM_INLINE uint32_t
-gx_reached_rows(const GxWalks *work, const GxTeam *team, const GxRowBatch *batch)
+gx_reached_rows(const GxWalks *work, const GxTeam *team, const GxWalkBatch *batch)
 {
 	uint32_t rows = 0;
 
@@ -216,7 +216,7 @@ gx_add_rows(const GxMatrix *back, const uint64_t *cells, uint32_t last, uint32_t
 
 /* This lane's cells of a side's row. */
 GX_TEAM_INLINE void
-gx_side_row(const GxTeam *team, const GxWalkSide *side, const GxRowBatch *batch, uint32_t vertex,
+gx_side_row(const GxTeam *team, const GxWalkSide *side, const GxWalkBatch *batch, uint32_t vertex,
 			uint64_t *sums)
 {
 	const uint64_t *cells =
@@ -244,7 +244,7 @@ gx_side_row(const GxTeam *team, const GxWalkSide *side, const GxRowBatch *batch,
 
 /* This lane's cells of the product of all sides. */
 GX_TEAM_INLINE void
-gx_meet_sides(const GxWalks *work, const GxTeam *team, const GxRowBatch *batch, uint32_t vertex,
+gx_meet_sides(const GxWalks *work, const GxTeam *team, const GxWalkBatch *batch, uint32_t vertex,
 			  uint64_t *products)
 {
 	uint64_t weight = work->times * gx_weight_at(work->weights, vertex);
@@ -264,7 +264,7 @@ gx_meet_sides(const GxWalks *work, const GxTeam *team, const GxRowBatch *batch, 
 }
 
 GX_TEAM_INLINE void
-gx_meet_in_batch(const GxWalks *work, const GxTeam *team, GxRowBatch batch)
+gx_meet_in_batch(const GxWalks *work, const GxTeam *team, GxWalkBatch batch)
 {
 	uint32_t first = gx_lane(team) * GX_LANE_ROOTS;
 	uint64_t totals[GX_LANE_ROOTS] = {0};
@@ -291,10 +291,10 @@ gx_meet_in_batch(const GxWalks *work, const GxTeam *team, GxRowBatch batch)
 GX_TEAM_INLINE void
 gx_step_meet_walks(const GxWalks *work, const GxTeam *team)
 {
-	uint32_t end = gx_team_share(team, gx_row_batches(work), 1);
+	uint32_t end = gx_team_share(team, gx_walk_batches(work), 1);
 
-	gx_for_each_warp(number, team, gx_team_share(team, gx_row_batches(work), 0), end)
-		gx_meet_in_batch(work, team, gx_row_batch(work, number));
+	gx_for_each_warp(number, team, gx_team_share(team, gx_walk_batches(work), 0), end)
+		gx_meet_in_batch(work, team, gx_walk_batch(work, number));
 }
 
 #endif
