@@ -127,7 +127,7 @@ open_partition(const GxCorpus *corpus, GxLedgerPart *partition, GxLeaf *pair)
 {
 	if (corpus->policy != NULL && !gx_policy_reaches(corpus->policy, partition->table))
 		return false;
-	pair->heap = try_relation_open(partition->table, AccessShareLock);
+	*pair = (GxLeaf){.heap = try_relation_open(partition->table, AccessShareLock)};
 	if (pair->heap == NULL)
 		return false;
 	if (!list_member_oid(RelationGetIndexList(pair->heap), partition->index) ||
