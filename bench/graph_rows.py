@@ -180,7 +180,7 @@ def best_other(
 
 def measure(
     bench: Bench, cases: tuple[tuple[str, str, bool, float | None], ...], devices: list[str]
-) -> dict[str, float]:
+) -> None:
     prepare(bench)
     busy = busy_accounts(bench, 100)
     modest = random.Random(bench.seed).sample(range(accounts(bench)), 40)
@@ -190,7 +190,6 @@ def measure(
         if peers.installed(bench, "duckdb") and cases is CASES
         else None
     )
-    times = {}
     for work, sql, bound, target in cases:
         statements = statements_of(sql, bound, busy)
         peer = first = None
@@ -212,9 +211,7 @@ def measure(
                 bound=target if on_gpu else None,
                 times=None if on_gpu else 2,
             )
-            times.setdefault(work, seconds)
         check_some(bench, work, sql, modest)
-    return times
 
 
 def first_device(bench: Bench) -> list[str]:
@@ -285,20 +282,22 @@ def make_moves(bench: Bench, vertices: int) -> None:
     bench.db.rows(f"""
         SELECT setseed(1.0 / {bench.seed});
         CREATE TABLE moves AS
-        SELECT floor({vertices} * random() ^ 2)::int AS src, floor({vertices} * random() ^ 3)::int AS dst,
+        SELECT floor({vertices} * random() ^ 2)::int AS src,
+               floor({vertices} * random() ^ 3)::int AS dst,
                (random() * 10000)::int AS amount, i % 7 AS note,
                timestamptz '2026-01-01' + i * interval '365 days' / {10 * vertices} AS at
         FROM generate_series(1, {10 * vertices}) AS i;
         CREATE TABLE seen AS
         SELECT floor(random() * {vertices})::int AS account FROM generate_series(1, {2 * vertices});
-        CREATE INDEX ON moves (src, at); CREATE INDEX ON moves (dst, at); CREATE INDEX ON moves (at);
+        CREATE INDEX ON moves (src, at); CREATE INDEX ON moves (dst, at);
+        CREATE INDEX ON moves (at);
         CREATE INDEX ON seen (account); CREATE INDEX ON seen USING gpu_graph (account);
         CREATE INDEX moves_graph ON moves USING gpu_graph (src, dst) INCLUDE (amount, at)""")
     bench.db.rows("VACUUM ANALYZE moves, seen")
 
 
 def slowdown(bench: Bench, sql: str, tries: int) -> float | None:
-    """The best time with enable_join on, less 0.2 ms, over the best with it off. None if that is long."""
+    """The best time with enable_join on, less 0.2 ms, over that with it off; None if slow."""
     best = {"on": 1e9, "off": 1e9}
     for attempt in range(tries):
         answers = []
@@ -324,7 +323,8 @@ def writer(bench: Bench) -> Iterator[None]:
         with bench.cluster.connect() as db:
             while not done:
                 db.rows(
-                    "INSERT INTO moves SELECT -1 - random() * 1e6, -2e6 - random() * 1e6, 0, 0, '2020-01-01'"
+                    "INSERT INTO moves"
+                    " SELECT -1 - random() * 1e6, -2e6 - random() * 1e6, 0, 0, '2020-01-01'"
                 )
                 time.sleep(0.0008)
 

@@ -32,7 +32,7 @@ def misspelled(generator: random.Random, word: str) -> str:
     """A letter dropped, added or replaced, or two swapped."""
     at = generator.randrange(len(word) - 1)
     letter = generator.choice(string.ascii_lowercase)
-    one, other = word[at : at + 2]
+    one, other = word[at], word[at + 1]
     edit = generator.choice([other, letter + one + other, letter + other, other + one])
     return word[:at] + edit + word[at + 2 :]
 

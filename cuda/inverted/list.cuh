@@ -132,7 +132,7 @@ struct __align__(16) GxInvList
 
 	/* Those of a posting's occurrences that have a spelling. */
 	__device__ GxInvChosen spelled(const GxInvDeviceSegment &segment, const GxInvPosting &posting,
-									uint32_t spelling) const
+								   uint32_t spelling) const
 	{
 		const GxInvShape *shape = &posting.shape;
 		uint64_t begin = block(posting.block).positions +

@@ -84,7 +84,7 @@ random_positional(const ModelTable *table, int column, GxInvOp op, int depth, bo
 
 	if (op == GX_INV_TERM || depth == 0)
 		return column <= TITLE && model_chance(24) ? random_pattern(table, column)
-												  : random_term(table, column);
+												   : random_term(table, column);
 	node.distance = model_chance(3) ? (uint32_t) unit_random(4) : 1;
 	for (uint32_t i = 0; i < node.count; i++)
 		node.operands[i] =

@@ -386,7 +386,7 @@ gx_inv_spelled(const uint32_t *numbers, const GxInvShape *shape, uint64_t first,
 {
 	uint64_t bit = first * shape->spelling_width;
 	GxInvChosen spelled = {numbers + bit / 32, spelling, (uint8_t) (bit % 32),
-							(uint8_t) shape->spelling_width};
+						   (uint8_t) shape->spelling_width};
 
 	return spelled;
 }

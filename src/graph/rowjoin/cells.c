@@ -25,7 +25,7 @@ has_exact_sums(const GxGroupSet *set, const GxGraphReply *reply)
 }
 
 static void
-ask_for(GxRowScan *scan, GxRowEnd end)
+ask_for(GxRowJoinScan *scan, GxRowEnd end)
 {
 	GxRowJoin *join = gx_row_request(scan);
 
@@ -36,7 +36,7 @@ ask_for(GxRowScan *scan, GxRowEnd end)
 }
 
 void
-gx_row_gather_cells(GxRowScan *scan)
+gx_row_gather_cells(GxRowJoinScan *scan)
 {
 	GxRowVerdict verdict = GX_ROW_ANSWERED;
 
@@ -69,7 +69,7 @@ gx_row_gather_cells(GxRowScan *scan)
 }
 
 static Datum
-value_of(const GxRowScan *scan, int input, int64 ordinal)
+value_of(const GxRowJoinScan *scan, int input, int64 ordinal)
 {
 	const GxValueSpec *value = &scan->spec->value_types[input];
 
@@ -79,7 +79,7 @@ value_of(const GxRowScan *scan, int input, int64 ordinal)
 
 /* A least or greatest value of no rows is nonsense, but the grouping step does not read it. */
 static void
-fill_cell(GxRowScan *scan, const GxGroupSet *set, const uint64 *words)
+fill_cell(GxRowJoinScan *scan, const GxGroupSet *set, const uint64 *words)
 {
 	GxCell *cell = &scan->cell;
 	const uint64 *totals = words + 1 + set->nkeys;
@@ -108,7 +108,7 @@ fill_cell(GxRowScan *scan, const GxGroupSet *set, const uint64 *words)
 }
 
 const GxCell *
-gx_row_next_cell(GxRowScan *scan)
+gx_row_next_cell(GxRowJoinScan *scan)
 {
 	for (; scan->set < list_length(scan->replies); scan->set++, scan->next_cell = 0)
 	{

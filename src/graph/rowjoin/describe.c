@@ -22,14 +22,14 @@
 #define BEYOND_DIGITS ((int64) 1 << 62)
 
 static Datum
-key_datum(GxRowScan *scan, Oid type, Datum value)
+key_datum(GxRowJoinScan *scan, Oid type, Datum value)
 {
 	return Int64GetDatum(gx_string_key(&scan->query->keys,
 									   gx_value_string(getBaseType(type), value), &scan->unknown));
 }
 
 static Datum
-keys_of(GxRowScan *scan, Oid type, Datum value)
+keys_of(GxRowJoinScan *scan, Oid type, Datum value)
 {
 	ArrayIterator elements;
 	ArrayBuildState *keys;
@@ -71,7 +71,7 @@ digits_of(Datum number, GxArgumentSpec how)
 
 /* The values of the arguments, and then of the bounds. */
 static NullableDatum *
-evaluate_arguments(GxRowScan *scan)
+evaluate_arguments(GxRowJoinScan *scan)
 {
 	NullableDatum *values = palloc(list_length(scan->arguments) * sizeof(NullableDatum));
 	ListCell *cell;
@@ -105,7 +105,8 @@ addend_check(Oid type)
 }
 
 static GxSpan
-append_expressions(GxRowScan *scan, GxBuffer *message, const NullableDatum *arguments, bool values)
+append_expressions(GxRowJoinScan *scan, GxBuffer *message, const NullableDatum *arguments,
+				   bool values)
 {
 	const GxRowSpec *spec = scan->spec;
 	int count = values ? spec->nvalues : spec->nconditions;
@@ -143,7 +144,7 @@ best_count(const NullableDatum *bounds)
 void
 gx_row_describe(GxQuery *query, void *arg)
 {
-	GxRowScan *scan = arg;
+	GxRowJoinScan *scan = arg;
 	const GxRowSpec *spec = scan->spec;
 	GxBuffer *message = &query->request;
 	GxRowJoin join = {.end = spec->nsets > 0 ? GX_END_GROUPS : GX_END_ROWS, .best = spec->best};

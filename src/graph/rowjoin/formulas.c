@@ -218,7 +218,9 @@ compare_as_bigints(Node *node, void *builder)
 {
 	Expr *rewritten = NULL;
 
-	if (node == NULL || is_conversion((Expr *) node) || !contain_var_clause(node))
+	/* PostgreSQL's walkers cannot start from an arm of a CASE. */
+	if (node == NULL || is_conversion((Expr *) node) ||
+		(!IsA(node, CaseWhen) && !IsA(node, List) && !contain_var_clause(node)))
 		return node;
 	if (IsA(node, OpExpr) || IsA(node, ScalarArrayOpExpr))
 		rewritten = compare_strings(builder, (Expr *) node);

@@ -30,7 +30,7 @@ hold_string(GxGraphString string, MemoryContext context)
 
 /* Converting may leave garbage in the current memory context, so the row goes elsewhere. */
 static void
-add_row(GxRowScan *scan, int number, const Datum *values, const bool *nulls)
+add_row(GxRowJoinScan *scan, int number, const Datum *values, const bool *nulls)
 {
 	const GxGivenSpec *spec = &scan->given_specs[number];
 	GxGivenBuffer *given = &scan->given[number];
@@ -56,7 +56,7 @@ add_row(GxRowScan *scan, int number, const Datum *values, const bool *nulls)
 }
 
 static bool
-add_scanned(GxRowScan *scan, int number)
+add_scanned(GxRowJoinScan *scan, int number)
 {
 	const GxGivenSpec *spec = &scan->given_specs[number];
 	PlanState *plan = list_nth(scan->base.custom_ps, spec->child);
@@ -79,7 +79,7 @@ add_scanned(GxRowScan *scan, int number)
 }
 
 static void
-add_elements(GxRowScan *scan, int number)
+add_elements(GxRowJoinScan *scan, int number)
 {
 	bool null;
 	Datum value =
@@ -93,7 +93,7 @@ add_elements(GxRowScan *scan, int number)
 }
 
 bool
-gx_given_collect(GxRowScan *scan)
+gx_given_collect(GxRowJoinScan *scan)
 {
 	bool fits = true;
 
@@ -117,7 +117,7 @@ gx_given_collect(GxRowScan *scan)
 }
 
 static void
-find_keys(GxRowScan *scan, const GxGivenSpec *spec, const GxGivenBuffer *given, GxKey *cells)
+find_keys(GxRowJoinScan *scan, const GxGivenSpec *spec, const GxGivenBuffer *given, GxKey *cells)
 {
 	for (int column = 0; column < spec->ncolumns; column++)
 		for (size_t at = column; gx_is_stored_as_string(spec->types[column]) &&
@@ -155,7 +155,7 @@ keep_distinct(GxKey *cells, uint8 *marks, uint32 rows, size_t width)
 }
 
 GxSpan
-gx_given_append(GxRowScan *scan, GxQuery *query)
+gx_given_append(GxRowJoinScan *scan, GxQuery *query)
 {
 	GxBuffer *message = &query->request;
 	GxGivenRows all[GX_ROW_MAX_TABLES];

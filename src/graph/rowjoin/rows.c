@@ -10,7 +10,7 @@
 #include "graph/rowjoin/scan.h"
 
 Datum
-gx_row_datum(const GxRowScan *scan, GxStoredType type, GxKey stored)
+gx_row_datum(const GxRowJoinScan *scan, GxStoredType type, GxKey stored)
 {
 	if (gx_is_stored_as_string(type))
 		return gx_string_datum(type, gx_key_string(&scan->query->keys, stored, &scan->unknown));
@@ -18,7 +18,7 @@ gx_row_datum(const GxRowScan *scan, GxStoredType type, GxKey stored)
 }
 
 static Datum
-fetch_field(GxRowScan *scan, int number, uint64 place, bool *null)
+fetch_field(GxRowJoinScan *scan, int number, uint64 place, bool *null)
 {
 	int leaf = (int) (place >> 48);
 	TupleTableSlot *row = gx_leaf_read(&scan->readers[scan->spec->fields[number].table][leaf],
@@ -31,7 +31,7 @@ fetch_field(GxRowScan *scan, int number, uint64 place, bool *null)
 }
 
 static void
-fill_fields(GxRowScan *scan, const GxKey *cells, uint64 flags, TupleTableSlot *slot)
+fill_fields(GxRowJoinScan *scan, const GxKey *cells, uint64 flags, TupleTableSlot *slot)
 {
 	ExecClearTuple(slot);
 	for (int i = 0; i < scan->spec->nfields; i++)
@@ -51,7 +51,7 @@ fill_fields(GxRowScan *scan, const GxKey *cells, uint64 flags, TupleTableSlot *s
 }
 
 bool
-gx_row_next_row(GxRowScan *scan, TupleTableSlot *slot)
+gx_row_next_row(GxRowJoinScan *scan, TupleTableSlot *slot)
 {
 	ExprContext *context = scan->base.ss.ps.ps_ExprContext;
 	const GxKey *cells;

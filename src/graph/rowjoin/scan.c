@@ -32,7 +32,7 @@ gx_row_open_inputs(List *relations, GxQueryInput *inputs)
 static void
 begin_scan(CustomScanState *node, EState *estate, int flags)
 {
-	GxRowScan *scan = (GxRowScan *) node;
+	GxRowJoinScan *scan = (GxRowJoinScan *) node;
 	const CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 	const GxRowSpec *spec = scan->spec = gx_scan_unpack(gx_row_item(scan, GX_ROW_SPEC));
 	int first = spec->narguments + GX_ROW_BOUNDS;
@@ -60,7 +60,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 }
 
 static void
-end_pass(GxRowScan *scan)
+end_pass(GxRowJoinScan *scan)
 {
 	if (scan->query != NULL)
 		gx_query_end(scan->query);
@@ -71,7 +71,7 @@ end_pass(GxRowScan *scan)
 }
 
 static void
-ask_for_rows(GxRowScan *scan)
+ask_for_rows(GxRowJoinScan *scan)
 {
 	GxRowJoin *join = gx_row_request(scan);
 
@@ -82,7 +82,7 @@ ask_for_rows(GxRowScan *scan)
 
 /* Whether the rows that a LIMIT wants pass their checks soon enough. They are then read again. */
 static bool
-finds_wanted_rows(GxRowScan *scan)
+finds_wanted_rows(GxRowJoinScan *scan)
 {
 	uint32 found = 0;
 
@@ -95,7 +95,7 @@ finds_wanted_rows(GxRowScan *scan)
 
 /* A check may cost a heap fetch, so with any the first request only tells whether to go on. */
 static GxRowStart
-judge_reply(GxRowScan *scan)
+judge_reply(GxRowJoinScan *scan)
 {
 	const GxGraphReply *reply = scan->query->reply;
 
@@ -115,7 +115,7 @@ judge_reply(GxRowScan *scan)
 static void
 describe_with_bound(GxQuery *query, void *arg)
 {
-	GxRowScan *scan = arg;
+	GxRowJoinScan *scan = arg;
 	GxRowJoin *join;
 
 	gx_row_describe(query, scan);
@@ -130,7 +130,7 @@ describe_with_bound(GxQuery *query, void *arg)
 }
 
 static GxRowStart
-run_query(GxRowScan *scan)
+run_query(GxRowJoinScan *scan)
 {
 	Snapshot snapshot = scan->base.ss.ps.state->es_snapshot;
 	GxRowStart outcome;
@@ -161,7 +161,7 @@ run_query(GxRowScan *scan)
 }
 
 GxRowStart
-gx_row_scan_start(GxRowScan *scan, Bitmapset *changed)
+gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed)
 {
 	MemoryContext caller;
 	GxRowStart outcome;
@@ -183,7 +183,7 @@ gx_row_scan_start(GxRowScan *scan, Bitmapset *changed)
 static TupleTableSlot *
 next_tuple(CustomScanState *node)
 {
-	GxRowScan *scan = (GxRowScan *) node;
+	GxRowJoinScan *scan = (GxRowJoinScan *) node;
 	TupleTableSlot *slot = node->ss.ss_ScanTupleSlot;
 	MemoryContext caller = MemoryContextSwitchTo(scan->pass_context);
 	int nfields = scan->spec->nfields;
@@ -220,7 +220,7 @@ execute_scan(CustomScanState *node)
 static void
 rewind_scan(CustomScanState *node)
 {
-	GxRowScan *scan = (GxRowScan *) node;
+	GxRowJoinScan *scan = (GxRowJoinScan *) node;
 
 	scan->rewinds |= scan->read;
 	scan->set = 0;
@@ -230,7 +230,7 @@ rewind_scan(CustomScanState *node)
 static void
 end_scan(CustomScanState *node)
 {
-	GxRowScan *scan = (GxRowScan *) node;
+	GxRowJoinScan *scan = (GxRowJoinScan *) node;
 	ListCell *cell;
 
 	end_pass(scan);
@@ -263,7 +263,7 @@ static void
 explain_scan(CustomScanState *node, List *ancestors, ExplainState *es)
 {
 	static const char *const prefixes[] = {"", "EXISTS ", "NOT EXISTS ", "OPTIONAL "};
-	const GxRowScan *scan = (const GxRowScan *) node;
+	const GxRowJoinScan *scan = (const GxRowJoinScan *) node;
 	const GxRowSpec *spec = scan->spec;
 	List *expressions = ((CustomScan *) node->ss.ps.plan)->custom_exprs;
 	char *names[GX_ROW_MAX_TABLES];
@@ -310,7 +310,7 @@ gx_is_row_scan(const PlanState *plan)
 static Node *
 create_state(CustomScan *plan)
 {
-	return gx_scan_state(sizeof(GxRowScan), &execution_methods);
+	return gx_scan_state(sizeof(GxRowJoinScan), &execution_methods);
 }
 
 const CustomScanMethods gx_row_scan_methods = {"GpuRowJoin", create_state};

@@ -16,7 +16,7 @@ typedef struct GxGivenBuffer
 	uint32 rows;
 } GxGivenBuffer;
 
-typedef struct GxRowScan
+typedef struct GxRowJoinScan
 {
 	CustomScanState base;
 	const GxRowSpec *spec;
@@ -47,17 +47,17 @@ typedef struct GxRowScan
 	int set;
 	uint64 next_cell;
 	GxCell cell;
-} GxRowScan;
+} GxRowJoinScan;
 
 static inline void *
-gx_row_item(const GxRowScan *scan, GxRowItem item)
+gx_row_item(const GxRowJoinScan *scan, GxRowItem item)
 {
 	return list_nth(((CustomScan *) scan->base.ss.ps.plan)->custom_private, item);
 }
 
 /* The row join in the query's request, which may be changed before that is sent again. */
 static inline GxRowJoin *
-gx_row_request(const GxRowScan *scan)
+gx_row_request(const GxRowJoinScan *scan)
 {
 	GxBuffer *request = &scan->query->request;
 
@@ -76,31 +76,31 @@ typedef enum GxRowStart
 
 /* scan.c. A rescan only rewinds; it is the switch that starts over, with the changed parameters. */
 extern bool gx_is_row_scan(const PlanState *plan);
-extern GxRowStart gx_row_scan_start(GxRowScan *scan, Bitmapset *changed);
+extern GxRowStart gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed);
 
 /* given.c */
 
 /* Runs the child scans, and reads the lists. Returns false if one has too many rows. */
-extern bool gx_given_collect(GxRowScan *scan);
-extern GxSpan gx_given_append(GxRowScan *scan, GxQuery *query);
+extern bool gx_given_collect(GxRowJoinScan *scan);
+extern GxSpan gx_given_append(GxRowJoinScan *scan, GxQuery *query);
 
 /* describe.c: the query's describe function. */
 extern void gx_row_describe(GxQuery *query, void *scan);
 
 /* rows.c */
-extern Datum gx_row_datum(const GxRowScan *scan, GxStoredType type, GxKey stored);
+extern Datum gx_row_datum(const GxRowJoinScan *scan, GxStoredType type, GxKey stored);
 
 /* Fills the scan's tuple from the next listed row that passes, or returns false. */
-extern bool gx_row_next_row(GxRowScan *scan, TupleTableSlot *slot);
+extern bool gx_row_next_row(GxRowJoinScan *scan, TupleTableSlot *slot);
 
 /* cells.c */
 
 /* Takes the first set's reply, asks for the others, and for any rows that must be listed. */
-extern void gx_row_gather_cells(GxRowScan *scan);
-extern const GxCell *gx_row_next_cell(GxRowScan *scan);
+extern void gx_row_gather_cells(GxRowJoinScan *scan);
+extern const GxCell *gx_row_next_cell(GxRowJoinScan *scan);
 
 /* warm.c: has a background worker build what the query lacked. */
-extern void gx_row_warm_up(const GxRowScan *scan);
+extern void gx_row_warm_up(const GxRowJoinScan *scan);
 
 /* scan.c: opens a GX_ROW_RELATIONS item's indexes. Returns the trees to close. */
 extern List *gx_row_open_inputs(List *relations, GxQueryInput *inputs);

@@ -18,7 +18,7 @@ typedef struct Switch
 {
 	CustomScanState base;
 	int flags;
-	GxRowScan *join;
+	GxRowJoinScan *join;
 	PlanState *chosen;	/* NULL until the join has been tried */
 	Bitmapset *changed; /* parameters, since it was last tried */
 	int64 outcomes[GX_START_OUTCOMES];
@@ -83,7 +83,7 @@ static bool
 find_join(PlanState *plan, void *context)
 {
 	if (gx_is_row_scan(plan))
-		((Switch *) context)->join = (GxRowScan *) plan;
+		((Switch *) context)->join = (GxRowJoinScan *) plan;
 	if (IsA(plan, CustomScanState) && ((CustomScanState *) plan)->methods == &execution_methods)
 		return false;
 	return gx_is_row_scan(plan) || planstate_tree_walker(plan, find_join, context);

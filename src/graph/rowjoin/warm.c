@@ -54,7 +54,7 @@ may_warm(const GxIndexTree *tree)
 
 /* Returns NULL if the server has no shared memory segment to spare. */
 static dsm_segment *
-write_order(const GxRowScan *scan)
+write_order(const GxRowJoinScan *scan)
 {
 	const char *relations = nodeToString(gx_row_item(scan, GX_ROW_RELATIONS));
 	dsm_segment *segment = dsm_create(sizeof(Order) + scan->described + strlen(relations) + 1,
@@ -72,7 +72,7 @@ write_order(const GxRowScan *scan)
 }
 
 void
-gx_row_warm_up(const GxRowScan *scan)
+gx_row_warm_up(const GxRowJoinScan *scan)
 {
 	static dsm_segment *segment;
 	static int64 pause;

@@ -62,10 +62,11 @@ gx_column_serves(PlannerInfo *root, const GxColumn *column, Node *query)
 }
 
 typedef bool (*Matcher)(const GxTextSearch *search, Node *operand, Oid opno, Oid collation,
-						Node *argument, GxMatch *match);
+						Node *argument, GxTextMatch *match);
 
 static bool
-match_comparison(const GxTextSearch *search, const OpExpr *clause, Matcher matcher, GxMatch *match)
+match_comparison(const GxTextSearch *search, const OpExpr *clause, Matcher matcher,
+				 GxTextMatch *match)
 {
 	Node *left = get_leftop(clause);
 	Node *right = get_rightop(clause);
@@ -77,7 +78,7 @@ match_comparison(const GxTextSearch *search, const OpExpr *clause, Matcher match
 
 static bool
 match_any(const GxTextSearch *search, const ScalarArrayOpExpr *clause, Matcher matcher,
-		  GxMatch *match)
+		  GxTextMatch *match)
 {
 	match->key.flags = clause->useOr ? SK_SEARCHARRAY : GX_SK_NONE_OF;
 	return matcher(search, linitial(clause->args), clause->opno, clause->inputcollid,
@@ -87,7 +88,7 @@ match_any(const GxTextSearch *search, const ScalarArrayOpExpr *clause, Matcher m
 /* Matches <> ALL. Where a time zone comes in, a value cannot be placed exactly enough to exclude.
  */
 static bool
-match_none_of(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMatch *match)
+match_none_of(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxTextMatch *match)
 {
 	const GxColumn *column;
 	ScanKeyData key;
@@ -102,7 +103,7 @@ match_none_of(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMat
 }
 
 static bool
-match_list(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMatch *match)
+match_list(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxTextMatch *match)
 {
 	if (!clause->useOr)
 		return match_none_of(search, clause, match);
@@ -111,7 +112,7 @@ match_list(const GxTextSearch *search, const ScalarArrayOpExpr *clause, GxMatch 
 }
 
 static bool
-match_null_test(const GxTextSearch *search, const NullTest *test, GxMatch *match)
+match_null_test(const GxTextSearch *search, const NullTest *test, GxTextMatch *match)
 {
 	match->key.flags = test->nulltesttype == IS_NULL ? SK_SEARCHNULL : SK_SEARCHNOTNULL;
 	match->key.column = key_column(search, (Node *) test->arg);
@@ -121,7 +122,7 @@ match_null_test(const GxTextSearch *search, const NullTest *test, GxMatch *match
 
 /* Matches flag, NOT flag, flag IS TRUE and flag IS FALSE. */
 static bool
-match_flag(const GxTextSearch *search, Node *clause, GxMatch *match)
+match_flag(const GxTextSearch *search, Node *clause, GxTextMatch *match)
 {
 	const BooleanTest *test = (BooleanTest *) clause;
 	bool value = !is_notclause(clause);
@@ -139,7 +140,7 @@ match_flag(const GxTextSearch *search, Node *clause, GxMatch *match)
 }
 
 static bool
-searches_terms(const GxTextSearch *search, const GxMatch *match)
+searches_terms(const GxTextSearch *search, const GxTextMatch *match)
 {
 	return (match->key.flags & (SK_SEARCHNULL | SK_SEARCHNOTNULL)) == 0 &&
 		   gx_column_has_terms(&search->description->columns[match->key.column]);
@@ -147,7 +148,7 @@ searches_terms(const GxTextSearch *search, const GxMatch *match)
 
 /* Matches the opposite of a search that is exact, such as NOT (tags && '{1}') or NOT LIKE. */
 static bool
-match_negation(const GxTextSearch *search, Node *clause, GxMatch *match)
+match_negation(const GxTextSearch *search, Node *clause, GxTextMatch *match)
 {
 	Node *opposite = negate_clause(clause);
 	ScanKeyData key;
@@ -162,7 +163,7 @@ match_negation(const GxTextSearch *search, Node *clause, GxMatch *match)
 
 /* Matches @@@ on a row, also with ANY or under NOT, if all its columns are in the index. */
 static bool
-match_across(const GxTextSearch *search, Node *clause, GxMatch *match)
+match_across(const GxTextSearch *search, Node *clause, GxTextMatch *match)
 {
 	bool any = IsA(clause, ScalarArrayOpExpr) && ((ScalarArrayOpExpr *) clause)->useOr;
 	int flags = any ? SK_SEARCHARRAY : is_notclause(clause) ? GX_SK_NOT : 0;
@@ -192,7 +193,7 @@ match_across(const GxTextSearch *search, Node *clause, GxMatch *match)
 		if (*column == search->index->nkeycolumns)
 			return false;
 	}
-	*match = (GxMatch){
+	*match = (GxTextMatch){
 		{GX_SK_ACROSS | flags, columns[0], .strategy = 1},
 		lsecond(args),
 		list_make1(makeConst(INT2VECTOROID, -1, InvalidOid, -1,
@@ -203,10 +204,10 @@ match_across(const GxTextSearch *search, Node *clause, GxMatch *match)
 }
 
 /* The key for a clause, or NULL. */
-static GxMatch *
+static GxTextMatch *
 match_clause(const GxTextSearch *search, Node *clause)
 {
-	GxMatch *match = palloc0(sizeof(GxMatch));
+	GxTextMatch *match = palloc0(sizeof(GxTextMatch));
 	bool found;
 
 	if (match_across(search, clause, match) || match_flag(search, clause, match))
@@ -239,7 +240,7 @@ match_restriction(const GxTextSearch *search, const RestrictInfo *restriction)
 {
 	List *matches = NIL;
 	ListCell *cell;
-	GxMatch *match;
+	GxTextMatch *match;
 
 	if (!is_orclause(restriction->clause))
 	{
@@ -259,7 +260,7 @@ match_restriction(const GxTextSearch *search, const RestrictInfo *restriction)
 }
 
 static void
-add_key(GxTextSearch *search, GxMatch *match)
+add_key(GxTextSearch *search, GxTextMatch *match)
 {
 	ScanKeyData key = gx_planned_scan_key(&match->key);
 	ListCell *cell;
@@ -283,7 +284,7 @@ add_key(GxTextSearch *search, GxMatch *match)
 bool
 gx_add_bound(GxTextSearch *search, Node *clause)
 {
-	GxMatch *match = match_clause(search, clause);
+	GxTextMatch *match = match_clause(search, clause);
 	ScanKeyData key;
 
 	if (match == NULL)
@@ -333,7 +334,7 @@ add_restrictions(GxTextSearch *search, List *restrictions)
 	search->residual = NIL;
 	foreach(cell, restrictions)
 	{
-		GxMatch *match = palloc(sizeof(GxMatch));
+		GxTextMatch *match = palloc(sizeof(GxTextMatch));
 
 		add_restriction(search, lfirst(cell),
 						gx_match_predicate(search, lfirst(cell), match) ? list_make1(match) : NIL);

@@ -100,7 +100,7 @@ has_word_trigrams(const GxColumn *column)
 
 /* Sets the key's strategy and subtype, if a column serves an operator. */
 static bool
-find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxMatch *match)
+find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxTextMatch *match)
 {
 	Oid collation = index->indexcollations[column->number];
 	int strategy = InvalidStrategy;
@@ -128,12 +128,12 @@ find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxMat
 /* One expression may be several columns of the index. */
 bool
 gx_match_operator(const GxTextSearch *search, Node *operand, Oid opno, Oid collation,
-				  Node *argument, GxMatch *match)
+				  Node *argument, GxTextMatch *match)
 {
 	for (int i = 0; i < search->index->nkeycolumns && OidIsValid(opno); i++)
 	{
 		const GxColumn *column = &search->description->columns[i];
-		GxMatch found = {{match->key.flags, i, .collation = collation}, argument};
+		GxTextMatch found = {{match->key.flags, i, .collation = collation}, argument};
 
 		if (match_index_to_operand(operand, i, search->index) &&
 			find_strategy(search->index, column, opno, &found) &&

@@ -114,17 +114,17 @@ field_subject(const GxTextSearch *search, Node *node)
 
 bool
 gx_match_field(const GxTextSearch *search, Node *operand, Oid opno, Oid collation, Node *argument,
-			   GxMatch *match)
+			   GxTextMatch *match)
 {
 	Subject subject = opno == TextEqualOperator ? field_subject(search, operand) : (Subject){-1};
 
 	if (subject.column < 0 || !OidIsValid(collation) || !get_collation_isdeterministic(collation) ||
 		!gx_is_argument(search, argument))
 		return false;
-	*match = (GxMatch){{match->key.flags, subject.column, GX_JSON_FIELD_STRATEGY},
-					   argument,
-					   list_make1(subject.field),
-					   .beyond_class = true};
+	*match = (GxTextMatch){{match->key.flags, subject.column, GX_JSON_FIELD_STRATEGY},
+						   argument,
+						   list_make1(subject.field),
+						   .beyond_class = true};
 	return true;
 }
 
@@ -264,7 +264,7 @@ rows_to_test(const GxTextSearch *search, RestrictInfo *restriction)
 }
 
 bool
-gx_match_predicate(GxTextSearch *search, RestrictInfo *restriction, GxMatch *match)
+gx_match_predicate(GxTextSearch *search, RestrictInfo *restriction, GxTextMatch *match)
 {
 	Abstraction abstraction = {search, {-1}};
 	Node *expression = abstract((Node *) restriction->clause, &abstraction);
@@ -285,10 +285,11 @@ gx_match_predicate(GxTextSearch *search, RestrictInfo *restriction, GxMatch *mat
 		return false;
 	search->predicate_cost += cost * cpu_operator_cost;
 	fix_opfuncids(expression);
-	*match = (GxMatch){{GX_SK_PREDICATE, subject.column, 1 + list_length(abstraction.parameters),
-						abstraction.value_type},
-					   (Node *) bytes_constant(TEXTOID, cstring_to_text(nodeToString(expression))),
-					   lcons(subject.field, abstraction.parameters),
-					   .beyond_class = true};
+	*match =
+		(GxTextMatch){{GX_SK_PREDICATE, subject.column, 1 + list_length(abstraction.parameters),
+					   abstraction.value_type},
+					  (Node *) bytes_constant(TEXTOID, cstring_to_text(nodeToString(expression))),
+					  lcons(subject.field, abstraction.parameters),
+					  .beyond_class = true};
 	return true;
 }

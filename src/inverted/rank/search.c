@@ -131,7 +131,9 @@ read_arguments(FunctionCallInfo fcinfo, const GxDescription *description, Search
 
 	search->class = description->columns[gx_first_text_column(description, PG_GETARG_OID(0))].class;
 	choose_columns(search, description,
-				   PG_ARGISNULL(4) ? NULL : read_weights(description, search->class, PG_GETARG_ARRAYTYPE_P(4)));
+				   PG_ARGISNULL(4)
+					   ? NULL
+					   : read_weights(description, search->class, PG_GETARG_ARRAYTYPE_P(4)));
 	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), TEXTOID, -1, false, TYPALIGN_INT, &search->queries,
 					  &search->nulls, &count);
 	return count;
