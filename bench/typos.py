@@ -37,12 +37,16 @@ def misspelled(generator: random.Random, word: str) -> str:
     return word[:at] + edit + word[at + 2 :]
 
 
-def with_typos(generator: random.Random, words: Words) -> Words:
+def with_typos(generator: random.Random, words: Words, /) -> Words:
     return [misspelled(generator, word) for word in words]
 
 
-def as_they_are(_: random.Random, words: Words) -> Words:
+def as_they_are(_: random.Random, words: Words, /) -> Words:
     return words
+
+
+def cut_at(letters: int) -> Callable[[random.Random, Words], Words]:
+    return lambda generator, words: half_typed(generator, words, letters)
 
 
 def half_typed(_: random.Random, words: Words, letters: int = 2) -> Words:
@@ -59,7 +63,7 @@ TARGETS: list[tuple[str, str, Callable[[random.Random, Words], Words], float]] =
     (
         "Top 10 with a two-letter prefix last",
         "gpu_any('{0}', prefix => true)",
-        half_typed,
+        cut_at(2),
         0.4e-3,
     ),
 ]
@@ -156,14 +160,14 @@ def neighbours(bench: Bench) -> None:
         (
             "Top 10 with typos and a prefix, all words",
             top(every, f"WHERE body @@@ {every}"),
-            functools.partial(half_typed, letters=4),
+            cut_at(4),
         ),
-        ("Top 10 with a one-letter prefix", top(prefix), functools.partial(half_typed, letters=1)),
-        ("Top 10 with a four-letter prefix", top(prefix), functools.partial(half_typed, letters=4)),
+        ("Top 10 with a one-letter prefix", top(prefix), cut_at(1)),
+        ("Top 10 with a four-letter prefix", top(prefix), cut_at(4)),
         ("Top 10 across two columns, all words", ACROSS.replace("{1}", "'{0}'"), as_they_are),
         ("Top 10 across two columns, with typos", ACROSS.replace("{1}", typos), with_typos),
         ("Count with typos", f"{count} {typos}", with_typos),
-        ("Count with a two-letter prefix", f"{count} {prefix}", half_typed),
+        ("Count with a two-letter prefix", f"{count} {prefix}", cut_at(2)),
     ]:
         for device in shop.devices(bench):
             statements = filled(form, drawn(bench, work + device, typing))
@@ -200,7 +204,7 @@ def suggestions(bench: Bench) -> None:
         (
             f"{among}, a prefix",
             "gpu_suggest('vocabulary_gpu', '{0}', prefix => true)",
-            functools.partial(half_typed, letters=3),
+            cut_at(3),
             None,
         ),
         ("gpu_suggest in the shop", f"gpu_suggest('{shop.INDEX}', '{{0}}')", with_typos, None),

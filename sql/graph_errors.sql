@@ -22,7 +22,7 @@ SELECT gpu_count('edge_view', '(a)');
 SELECT gpu_count(0, '(a)');
 CREATE INDEX edges_forward ON edges USING gpu_graph (src, dst);
 SELECT gpu_count('edges', '(a)-[:1]->(b)');
-CREATE INDEX edges_backward ON edges USING gpu_graph (dst, src);
+CREATE INDEX edges_backward ON edges USING gpu_graph (dst, (-src));
 SELECT gpu_count('edges', '(a)');
 DROP INDEX edges_backward;
 CREATE INDEX edges_kinds ON edges USING gpu_graph (src, dst, kind);

@@ -51,7 +51,7 @@ CREATE TABLE "Else where".few (LIKE "Else where".edges);
 CREATE INDEX ON "Else where".few USING gpu_graph (source, target) WHERE source > 0;
 CREATE TABLE "Else where".twice (LIKE "Else where".edges);
 CREATE INDEX ON "Else where".twice USING gpu_graph (source, target);
-CREATE INDEX ON "Else where".twice USING gpu_graph (target, source);
+CREATE INDEX ON "Else where".twice USING gpu_graph (target, (-source));
 
 \pset format unaligned
 SELECT works, hint FROM unnest(ARRAY[

@@ -426,7 +426,7 @@ lead_others(GxQuery *query)
 	if (!shared->begun)
 		shared->segments = digest_segments(query);
 	shared->begun = true;
-	if (gx_id_equal(shared->segments, digest_segments(query)))
+	if (query->reply != NULL && gx_id_equal(shared->segments, digest_segments(query)))
 		shared->cursor = query->reply->cursor;
 	gx_end_turn(shared);
 }

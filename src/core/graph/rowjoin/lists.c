@@ -47,6 +47,7 @@ choose_buckets(Ordering *work)
 			gx_bit_width(span) - (work->has_ids ? gx_bit_width((uint64_t) work->first->distinct)
 												: GX_MIN(gx_bit_width(work->nrows) + 1, 12)),
 			1);
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it misses the GX_MAX */
 	work->list.buckets = (uint32_t) (span >> work->list.shift) + 1;
 	work->list.pair_mask = (1u << gx_bit_width(work->nrows / ROWS_PER_FILTER_WORD)) - 1;
 }

@@ -257,6 +257,7 @@ gx_entry_row(const GxRowPlan *plan, const GxRowAccess *access, uint32_t run, uin
 {
 	const GxRowList *list = &plan->lists[access->lists.first + run];
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): opening the root reads no row */
 	return plan->runs[access->table * GX_ROW_MAX_RUNS + run].first +
 		   (list->rows != NULL ? list->rows[entry] : entry);
 }

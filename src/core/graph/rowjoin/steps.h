@@ -196,6 +196,7 @@ gx_step_total_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 		if (group != held_group && held_group != GX_NO_GROUP)
 			gx_totals_add(&step->totals, set, held_group, held);
 		for (uint32_t i = 0; i < gx_group_totals(set); i++)
+			/* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a held group has totals */
 			held[i] = group == held_group ? gx_measure_fold(gx_total_kind(set, i), held[i], own[i])
 										  : own[i];
 		held_group = group;
