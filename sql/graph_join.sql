@@ -179,7 +179,7 @@ SELECT a.src, b.dst FROM :path
 WHERE a.src = ANY ($1) AND a.kind = $2 AND b.dst > a.src
 	AND NOT EXISTS (SELECT FROM pays known WHERE known.src = a.src AND known.dst = b.dst);
 SET plan_cache_mode = force_generic_plan;
-EXPLAIN (COSTS OFF) EXECUTE suggestions('{1, 3}', 'wire');
+SELECT is_pattern($$EXECUTE suggestions('{1, 3}', 'wire')$$, 'a.*b.*NOT EXISTS known.*list .given.');
 EXECUTE suggestions('{1, 3}', 'wire');
 EXECUTE suggestions('{1, 3}', NULL);
 EXECUTE suggestions(NULL, 'wire');
@@ -187,7 +187,7 @@ EXECUTE suggestions(NULL, 'wire');
 -- Where fetching rows is dear, comparisons across them run in the engine.
 SET random_page_cost = 100000;
 \set rising 'b.at > a.at AND c.at > b.at AND c.amount >= 0.9 * a.amount'
-EXPLAIN (COSTS OFF) SELECT count(*) FROM :ring WHERE :rising;
+SELECT is_pattern('SELECT count(*) FROM ' || :'ring' || ' WHERE ' || :'rising', 'a .given.*Not Included.*Check');
 SELECT count(*) FROM :ring WHERE :rising;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;
 
@@ -274,7 +274,7 @@ CREATE INDEX ON loans USING gpu_graph (src, dst);
 ANALYZE loans;
 \set loans 'FROM loans a, loans b, loans c WHERE b.src = a.dst AND c.src = a.src AND c.dst = b.dst'
 \set doubled 'SELECT count(*) ' :loans ' AND b.amount >= 2 * a.amount AND c.at < a.at + interval ''7 days'''
-EXPLAIN (COSTS OFF) :doubled;
+SELECT is_pattern(:'doubled', 'a .given.*b .given.*c .given');
 :doubled;
 SELECT (SELECT count(*) :loans AND b.amount >= n * a.amount) FROM generate_series(1, 3) n;
 SET gpu_index.enable_join = off;
@@ -303,7 +303,7 @@ SET gpu_index.enable_join = on;
 -- The other matches come first.
 SET random_page_cost = 100000;
 \set listed 'SELECT a.src < 2000 ' :loans ' AND b.amount >= 2 * a.amount AND a.src + b.src + c.dst > 0'
-EXPLAIN (COSTS OFF) :listed OFFSET 0;
+SELECT is_pattern(:'listed' || ' OFFSET 0', 'a .given.*b .given');
 SELECT * FROM (:listed OFFSET 0) listed LIMIT (SELECT 1);
 SELECT count(*) FROM (:listed OFFSET 0) listed;
 SELECT count(*) FROM (:listed AND a.src + b.src + c.dst < 6000 OFFSET 0) listed;

@@ -131,7 +131,8 @@ REINDEX INDEX t_body;
 REINDEX INDEX CONCURRENTLY t_graph;
 SET gpu_index.backend_cache = 0;
 SELECT * FROM counts(), shape('t_graph');
-SELECT pg_relation_size(leaf) / 8192 - ceil(bytes / 8144.0) AS other_blocks
+-- A segment that several processes write may need a third other block, for its extents.
+SELECT pg_relation_size(leaf) / 8192 - ceil(bytes / 8144.0) IN (2, 3) AS wastes_no_block
 FROM gpu_index_segments('t_body');
 
 -- Merges in parts: by workers, and by one process with the least memory and hundreds of runs.
