@@ -242,6 +242,30 @@ BEGIN
 	RAISE NOTICE 'a commoner word scores less: %', scores[1] < scores[2];
 END $$;
 
+-- Rows that are rolled back count no more, though the snapshot stays the same. A cursor goes on.
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+DO $$
+DECLARE
+	ranked CURSOR FOR SELECT 'zebra' <#> gpu_query('docs_text', title) FROM docs WHERE title = 'zebra' ORDER BY title <#> 'zebra';
+	before float8 := 'zebra' <#> gpu_query('docs_text', 'zebra');
+	during float8;
+	first float8;
+	second float8;
+BEGIN
+	OPEN ranked;
+	BEGIN
+		INSERT INTO docs (title) VALUES ('zebra');
+		during := 'zebra' <#> gpu_query('docs_text', 'zebra');
+		FETCH ranked INTO first;
+		RAISE division_by_zero;
+	EXCEPTION WHEN division_by_zero THEN
+		FETCH ranked INTO second;
+	END;
+	RAISE NOTICE 'changed: %, restored: %, in the cursor: %', during <> before,
+		('zebra' <#> gpu_query('docs_text', 'zebra')) = before, first = before AND second = before;
+END $$;
+COMMIT;
+
 -- Workers may match, but only the leader scores.
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;

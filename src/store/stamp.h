@@ -5,31 +5,28 @@
 #ifndef GX_STORE_STAMP_H
 #define GX_STORE_STAMP_H
 
-#include "utils/snapmgr.h"
-
 typedef struct GxStatementStamp
 {
-	TransactionId xmin;
 	TransactionId xmax;
 	uint32 running;
 	CommandId command;
+	uint32 rollbacks; /* of subtransactions that wrote, which need not change the snapshot */
 } GxStatementStamp;
 
-static inline GxStatementStamp
-gx_statement_stamp(void)
-{
-	Snapshot snapshot = ActiveSnapshotSet() ? GetActiveSnapshot() : NULL;
+extern GxStatementStamp gx_statement_stamp(void);
 
-	if (snapshot == NULL)
-		return (GxStatementStamp){0};
-	return (GxStatementStamp){snapshot->xmin, snapshot->xmax, snapshot->xcnt + snapshot->subxcnt,
-							  snapshot->curcid};
+/* If not, the earlier statement is over. A cursor keeps its snapshot, and outlives rollbacks. */
+static inline bool
+gx_same_snapshot(GxStatementStamp a, GxStatementStamp b)
+{
+	return a.xmax == b.xmax && a.running == b.running && a.command == b.command;
 }
 
+/* Whether what was read under one stamp holds under another. */
 static inline bool
 gx_same_statement(GxStatementStamp a, GxStatementStamp b)
 {
-	return memcmp(&a, &b, sizeof(a)) == 0;
+	return gx_same_snapshot(a, b) && a.rollbacks == b.rollbacks;
 }
 
 #endif

@@ -207,7 +207,7 @@ find_statistics(const GxStatisticsSource *sources, GxPolicy **policies, int coun
 			continue;
 		if (gx_same_statement(statistics->stamp, stamp))
 			return statistics;
-		if (owner == statement)
+		if (owner == statement && !gx_same_snapshot(statistics->stamp, stamp))
 			MemoryContextDelete(statistics->context);
 	}
 	return NULL;
