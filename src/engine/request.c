@@ -23,6 +23,7 @@ typedef struct Lack
 	GxBuffer *wanted;
 	bool absent;
 	double patience; /* if not 0, it alone decides whether a blob is loaded */
+	bool too_slow;	 /* an absent one takes longer than that to load */
 } Lack;
 
 static void
@@ -59,6 +60,7 @@ find_blob(const GxIndexName *index, const GxBlobName *name, const void *enclosed
 	if (presence == GX_WANTED)
 		gx_sink_write(&lack->wanted->sink, &name->id, sizeof name->id);
 	lack->absent |= presence == GX_ABSENT;
+	lack->too_slow |= presence == GX_ABSENT && lack->patience > 0 && cost == 0;
 }
 
 /* Unless reader is NULL, it has the segment's data next. */
@@ -170,6 +172,11 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 						 &segments[job->nsegments]);
 		if (index->mask.size > 0)
 			find_mask(index, &lack, &masks[job->nmasks++]);
+	}
+	if (lack.too_slow)
+	{
+		gx_cache_cancel_loads(connection);
+		gx_fail(GX_ERROR_COLD, "the query's segments are not loaded");
 	}
 	make_room(&lack);
 	if (job->reply.sink.size > 0)
