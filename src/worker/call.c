@@ -253,7 +253,7 @@ load_blobs(const GxCall *call, GxCallStats *stats)
 	{
 		GxBlob blob = find_blob(call, wanted[i]);
 
-		/* Only gpu_prewarm starts workers, since it is no part of a query. */
+		/* Only a warm-up starts workers, since it is no part of a query. */
 		if (!gx_client_load(&blob, isinf(call->local_cost)))
 			return LOST;
 	}

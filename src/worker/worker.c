@@ -56,22 +56,30 @@ lock_is_free(int fd, bool take)
 }
 
 bool
-gx_worker_launch(void)
+gx_worker_register(const char *name, const char *function, Datum arg)
 {
-	BackgroundWorker worker = {.bgw_name = "gpu_index worker",
-							   .bgw_type = "gpu_index worker",
-							   .bgw_flags =
+	BackgroundWorker worker = {.bgw_flags =
 								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 							   .bgw_start_time = BgWorkerStart_ConsistentState,
 							   .bgw_restart_time = BGW_NEVER_RESTART,
 							   .bgw_library_name = "gpu_index",
-							   .bgw_function_name = "gx_worker_main"};
+							   .bgw_main_arg = arg};
+
+	strlcpy(worker.bgw_name, name, BGW_MAXLEN);
+	strlcpy(worker.bgw_type, name, BGW_MAXLEN);
+	strlcpy(worker.bgw_function_name, function, BGW_MAXLEN);
+	return RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+bool
+gx_worker_launch(void)
+{
 	int fd = open(GX_LOCK_PATH, O_RDWR | O_CLOEXEC);
 	bool running = fd >= 0 && !lock_is_free(fd, false);
 
 	if (fd >= 0)
 		close(fd);
-	return running || RegisterDynamicBackgroundWorker(&worker, NULL);
+	return running || gx_worker_register("gpu_index worker", "gx_worker_main", 0);
 }
 
 static void

@@ -33,12 +33,11 @@ my $expected = answer($narrow, $off);
 
 for my $state ('after CREATE INDEX', 'after a restart')
 {
-	# The session lasts until the worker has its order.
-	like(answer("EXPLAIN ANALYZE $narrow; SELECT pg_sleep(0.2)", $lenient), qr/Switched While Cold: 1/,
+	like(answer("EXPLAIN ANALYZE $narrow", $lenient), qr/Switched While Cold: 1/,
 		"$state, PostgreSQL's plan answers");
 	is(answer($narrow, $lenient), $expected, "$state, with the right rows");
 	ok( eventually(
-			sub { answer("EXPLAIN ANALYZE $narrow; SELECT pg_sleep(0.1)", $lenient) !~ /Switched/ }),
+			sub { answer("EXPLAIN ANALYZE $narrow", $lenient) !~ /Switched/ }),
 		"$state, the lists are built in the background");
 	is(answer($narrow, $lenient), $expected, "$state, the engine gives the same rows");
 	$node->restart;

@@ -3,7 +3,7 @@
  *	  Builds a row join's lists in the background, while its queries run PostgreSQL's plan.
  *
  * Only a backend can read an index for the engine, so a short-lived worker sends the query's
- *request again, as one that builds and stops. It returns nothing, and so needs no privileges.
+ * request again, as one that builds and stops. It returns nothing, and so needs no privileges.
  */
 #include "postgres.h"
 
@@ -23,6 +23,8 @@
 #include "core/clock.h"
 #include "graph/rowjoin/scan.h"
 #include "store/pages/meta.h"
+#include "worker/client.h"
+#include "worker/worker.h"
 
 /* The pause between a backend's workers doubles while they do not help, as when memory is short. */
 #define SHORTEST_PAUSE (20 * GX_MILLISECOND)
@@ -52,42 +54,40 @@ may_warm(const GxIndexTree *tree)
 	return true;
 }
 
-/* Returns NULL if the server has no shared memory segment to spare. */
-static dsm_segment *
-write_order(const GxRowJoinScan *scan)
+/* Does nothing if the server has no shared memory segment, or no process, to spare. */
+static void
+send_order(const GxRowJoinScan *scan)
 {
 	const char *relations = nodeToString(gx_row_item(scan, GX_ROW_RELATIONS));
 	dsm_segment *segment = dsm_create(sizeof(Order) + scan->described + strlen(relations) + 1,
 									  DSM_CREATE_NULL_IF_MAXSEGMENTS);
+	dsm_handle handle;
 	Order *order;
 
 	if (segment == NULL)
-		return NULL;
-	dsm_pin_mapping(segment);
+		return;
 	order = dsm_segment_address(segment);
 	*order = (Order){MyDatabaseId, gx_device, scan->described};
 	memcpy(order + 1, scan->query->request.bytes, order->size);
 	memcpy((char *) (order + 1) + order->size, relations, strlen(relations) + 1);
-	return segment;
+
+	/* This session may end before the worker starts, so the order stays until that unpins it. */
+	handle = dsm_segment_handle(segment);
+	dsm_pin_segment(segment);
+	if (!gx_worker_register("gpu_index warm-up", "gx_warm_main", UInt32GetDatum(handle)))
+		dsm_unpin_segment(handle);
+	dsm_detach(segment);
 }
 
 void
 gx_row_warm_up(const GxRowJoinScan *scan)
 {
-	static dsm_segment *segment;
 	static int64 pause;
 	static int64 next;
-	BackgroundWorker worker = {.bgw_name = "gpu_index warm-up",
-							   .bgw_type = "gpu_index warm-up",
-							   .bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_ConsistentState,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "gpu_index",
-							   .bgw_function_name = "gx_warm_main"};
 	int64 now = gx_now();
 
-	if (now < next || scan->spec->nrelations == 0)
+	/* A worker would wait for an engine that is not running, and hold up DDL meanwhile. */
+	if (now < next || scan->spec->nrelations == 0 || !gx_client_connect(0))
 		return;
 	for (int i = 0; i < scan->spec->nrelations; i++)
 		if (!may_warm(scan->inputs[i].tree))
@@ -95,14 +95,7 @@ gx_row_warm_up(const GxRowJoinScan *scan)
 	pause = now - next > Max(2 * pause, 10 * GX_SECOND) ? SHORTEST_PAUSE
 														: Min(2 * pause, LONGEST_PAUSE);
 	next = now + pause;
-	if (segment != NULL)
-		dsm_detach(segment);
-	segment = NULL; /* in case the next line fails */
-	segment = write_order(scan);
-	if (segment == NULL)
-		return;
-	worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment));
-	(void) RegisterDynamicBackgroundWorker(&worker, NULL);
+	send_order(scan);
 }
 
 /* The worker never waits for DDL, nor complains of what that has dropped. */
@@ -165,15 +158,15 @@ warm(Order *order)
 void
 gx_warm_main(Datum handle)
 {
-	dsm_segment *segment;
+	dsm_segment *segment = dsm_attach(DatumGetUInt32(handle));
 	Order *order;
 
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	segment = dsm_attach(DatumGetUInt32(handle));
 	if (segment == NULL)
 		return;
+	dsm_unpin_segment(DatumGetUInt32(handle));
 	order = dsm_segment_address(segment);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(order->database, InvalidOid, 0);
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	StartTransactionCommand();
