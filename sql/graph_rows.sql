@@ -97,6 +97,23 @@ FROM unnest(ARRAY['SELECT b.rate::text, count(*) FROM pay a JOIN pay b ON b.src 
 	'SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.amount < ''NaN'' AND b.amount > ''Infinity''']) statement;
 SELECT in_engine('SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.cents + b.cents > 0');
 
+-- Equal values that are stored differently are one group. A parameter may be read in several ways.
+CREATE TABLE terms AS SELECT id, src, dst, note, (ARRAY['1 day', '24 hours', '2 days']::interval[])[id % 3 + 1] AS span,
+	(ARRAY['a', 'a ', 'b']::bpchar[])[id % 3 + 1] AS code, (ARRAY['1.0', '1.00', '2']::jsonb[])[id % 3 + 1] AS body,
+	(id % 40 / 8.0)::numeric(5, 3) AS fee
+FROM pay WHERE id % 4 = 0;
+CREATE INDEX ON terms USING gpu_graph (src, dst) INCLUDE (id, span, code, body, fee);
+ANALYZE terms;
+SELECT number, digest = as_joins(statement) AS same, plan ~ 'GpuRowJoin' AS row_join, plan ~ 'GpuIndexGroups' AS grouped
+FROM unnest(ARRAY['SELECT count(*) FROM HOPS GROUP BY b.span', 'SELECT count(*) FROM HOPS GROUP BY b.code ORDER BY 1 DESC LIMIT 1',
+	'SELECT sum(a.fee) FROM HOPS GROUP BY b.body',
+	'SELECT (SELECT count(*) FROM HOPS WHERE a.fee > w.x AND b.fee * 2 > w.x) FROM (VALUES (0.5), (2.0001)) w (x)',
+	'SELECT (a.fee > 1.1245) <> (b.fee >= 1.1245), (a.fee > 1.1245) <> (a.fee >= 1.1245), sum(a.id) FROM HOPS GROUP BY 1, 2',
+	'SELECT count(*) FROM HOPS WHERE (a.fee = 1.125 OR a.fee = 1.2501 OR 4 < b.fee) AND b.fee <> 0.1251 AND a.fee <> b.fee',
+	'SELECT a.id FROM HOPS WHERE a.src = 1 AND a.code <> b.code AND 100 / (a.id % 3 - b.id % 3) > 1'])
+	WITH ORDINALITY AS c (form, number), replace(form, 'HOPS', 'terms a JOIN terms b ON b.src = a.dst') AS statement, in_engine(statement)
+ORDER BY number;
+
 -- Under a LIMIT, checks stop at the rows that are wanted.
 SELECT count(*), bool_and(same) FROM in_engine($$SELECT a.note = b.note FROM pay a JOIN pay b ON b.src = a.dst
 	WHERE a.note || b.note LIKE '%1%1' LIMIT 5$$), LATERAL (SELECT digest = as_joins('SELECT true FROM generate_series(1, 5)') AS same) s;

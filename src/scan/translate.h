@@ -28,6 +28,9 @@ typedef struct GxTranslator
 
 	/* Grows by the subexpressions that the scan must evaluate when it starts: for custom_exprs. */
 	List *arguments;
+
+	/* Unless NULL, stands in for gx_argument_cannot_fail. */
+	bool (*cannot_fail)(const Node *node);
 } GxTranslator;
 
 /*

@@ -79,6 +79,9 @@ gx_column_type(const Var *column)
 extern Expr *gx_row_translate(GxRowBuilder *builder, Expr *expression, GxRowExpression *into,
 							  bool *exact);
 
+/* Notes in the spec how each argument is converted, and returns what the executor evaluates. */
+extern List *gx_row_unwrap_arguments(GxRowBuilder *builder);
+
 /* Stands for a column as stored, which is a bigint. */
 extern Expr *gx_stored_column(const Var *column);
 

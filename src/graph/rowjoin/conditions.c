@@ -79,9 +79,11 @@ add_list(GxRowBuilder *builder, const RestrictInfo *clause)
 	return true;
 }
 
+/* A doubtful row meets it in its turn, since it may guard a later clause against an error. */
 static void
 add_check(GxRowBuilder *builder, RestrictInfo *clause)
 {
+	builder->rechecks = lappend(builder->rechecks, clause->clause);
 	builder->checks = lappend(builder->checks, clause->clause);
 	builder->overcount /=
 		Max(clause_selectivity(builder->root, (Node *) clause, 0, JOIN_INNER, NULL), 1e-9);

@@ -69,6 +69,16 @@ digits_of(Datum number, GxArgumentSpec how)
 	return exceeds(number, 0) ? BEYOND_DIGITS : -BEYOND_DIGITS;
 }
 
+static int64
+exact_digits_of(Datum number, uint8 scale)
+{
+	int64 digits = digits_of(number, (GxArgumentSpec){GX_ARGUMENT_FLOOR, scale});
+
+	return digits == digits_of(number, (GxArgumentSpec){GX_ARGUMENT_CEILING, scale})
+			   ? digits
+			   : BEYOND_DIGITS;
+}
+
 /* The values of the arguments, and then of the bounds. */
 static NullableDatum *
 evaluate_arguments(GxRowJoinScan *scan)
@@ -87,9 +97,12 @@ evaluate_arguments(GxRowJoinScan *scan)
 		value->value = ExecEvalExpr(state, scan->base.ss.ps.ps_ExprContext, &value->isnull);
 		if (value->isnull || how.kind == GX_ARGUMENT_VALUE)
 			continue;
-		value->value = how.kind == GX_ARGUMENT_KEY
-						   ? keys_of(scan, exprType((Node *) state->expr), value->value)
-						   : Int64GetDatum(digits_of(value->value, how));
+		if (how.kind == GX_ARGUMENT_KEY)
+			value->value = keys_of(scan, exprType((Node *) state->expr), value->value);
+		else
+			value->value = Int64GetDatum(how.kind == GX_ARGUMENT_DIGITS
+											 ? exact_digits_of(value->value, how.scale)
+											 : digits_of(value->value, how));
 	}
 	return values;
 }

@@ -21,9 +21,10 @@
 #include "scan/ordinal.h"
 #include "scan/translate.h"
 
-/* A conversion is marked as a cast through text, at a place below this that no query has. */
-#define CONVERSION_LOCATION (-100)
-
+/*
+ * A conversion is marked as a cast to bigints that has a collation, which no real one has. equal()
+ * reads that field, so two conversions of one value stay two arguments.
+ */
 static Expr *
 conversion(Node *operand, Oid type, GxArgumentKind kind, int scale)
 {
@@ -31,15 +32,27 @@ conversion(Node *operand, Oid type, GxArgumentKind kind, int scale)
 
 	cast->arg = (Expr *) operand;
 	cast->resulttype = type;
-	cast->location = CONVERSION_LOCATION - (int) (kind << 8 | scale);
+	cast->resultcollid = 1u << 16 | kind << 8 | scale;
+	cast->location = -1;
 	return (Expr *) cast;
 }
 
 static bool
 is_conversion(const Expr *expression)
 {
-	return IsA(expression, CoerceViaIO) &&
-		   ((const CoerceViaIO *) expression)->location <= CONVERSION_LOCATION;
+	const CoerceViaIO *cast = (const CoerceViaIO *) expression;
+
+	return IsA(cast, CoerceViaIO) && OidIsValid(cast->resultcollid) &&
+		   (cast->resulttype == INT8OID || cast->resulttype == INT8ARRAYOID);
+}
+
+/* A conversion takes any value. */
+static bool
+cannot_fail(const Node *argument)
+{
+	if (is_conversion((const Expr *) argument))
+		argument = (const Node *) ((const CoerceViaIO *) argument)->arg;
+	return IsA(argument, Const) || gx_argument_cannot_fail(argument);
 }
 
 Expr *
@@ -156,32 +169,34 @@ compare_strings(const GxRowBuilder *builder, Expr *clause)
 static Expr *
 compare_numerics(const GxRowBuilder *builder, const OpExpr *call)
 {
-	static const char *const names[] = {NULL, "<", "<=", "=", ">=", ">"};
+	static const struct
+	{
+		const char *name;
+		GxArgumentKind kind;
+	} ways[] = {[BTLessStrategyNumber] = {"<", GX_ARGUMENT_CEILING},
+				[BTLessEqualStrategyNumber] = {"<=", GX_ARGUMENT_FLOOR},
+				[BTEqualStrategyNumber] = {"=", GX_ARGUMENT_DIGITS},
+				[BTGreaterEqualStrategyNumber] = {">=", GX_ARGUMENT_CEILING},
+				[BTGreaterStrategyNumber] = {">", GX_ARGUMENT_FLOOR},
+				[GX_NOT_EQUAL] = {"<>", GX_ARGUMENT_DIGITS}};
 	int side = digits_scale(builder, linitial(call->args)) < 0;
 	int scale = digits_scale(builder, list_nth(call->args, side));
 	int strategy = scale < 0 ? 0 : gx_default_strategy(call->opno, NUMERICOID);
 	Node *other = list_nth(call->args, !side);
-	Expr *digits;
-	Expr *below;
-	Expr *above;
+	Expr *right;
 
-	if (strategy == 0 || strategy == GX_NOT_EQUAL)
+	if (strategy == 0)
 		return NULL;
-	strategy = side ? BTMaxStrategyNumber + 1 - strategy : strategy;
-	digits = gx_stored_column(gx_operand_column(list_nth(call->args, side)));
+	if (side && strategy != GX_NOT_EQUAL)
+		strategy = BTMaxStrategyNumber + 1 - strategy;
 	if (digits_scale(builder, other) == scale)
-		return operation(names[strategy], digits, gx_stored_column(gx_operand_column(other)));
-	if (!is_fixed(other))
+		right = gx_stored_column(gx_operand_column(other));
+	else if (is_fixed(other))
+		right = conversion(other, INT8OID, ways[strategy].kind, scale);
+	else
 		return NULL;
-	below = conversion(other, INT8OID, GX_ARGUMENT_FLOOR, scale);
-	above = conversion(other, INT8OID, GX_ARGUMENT_CEILING, scale);
-	if (strategy == BTEqualStrategyNumber)
-		return make_andclause(
-			list_make2(operation(">=", digits, above), operation("<=", digits, below)));
-	return operation(names[strategy], digits,
-					 strategy == BTLessStrategyNumber || strategy == BTGreaterEqualStrategyNumber
-						 ? above
-						 : below);
+	return operation(ways[strategy].name,
+					 gx_stored_column(gx_operand_column(list_nth(call->args, side))), right);
 }
 
 /* The relation whose rows an operand is the ctid of, if that is one table read by an inner join; or
@@ -267,30 +282,30 @@ find_input(Expr *expression, void *context)
 	return into->ninputs++;
 }
 
-/* Notes what to do with each new argument, and leaves the executor just its operand. */
-static void
-unwrap_arguments(GxRowBuilder *builder)
+List *
+gx_row_unwrap_arguments(GxRowBuilder *builder)
 {
+	List *operands = NIL;
 	ListCell *cell;
 
-	for_each_from(cell, builder->arguments, builder->spec.narguments)
+	foreach(cell, builder->arguments)
 	{
 		const CoerceViaIO *cast = lfirst(cell);
-		int mark = is_conversion(lfirst(cell)) ? CONVERSION_LOCATION - cast->location : 0;
+		Oid mark = is_conversion(lfirst(cell)) ? cast->resultcollid : 0;
 
 		builder->spec.arguments[foreach_current_index(cell)] =
 			(GxArgumentSpec){(uint8) (mark >> 8), (uint8) mark};
-		if (mark != 0)
-			lfirst(cell) = cast->arg;
+		operands = lappend(operands, mark != 0 ? cast->arg : lfirst(cell));
 	}
-	builder->spec.narguments = list_length(builder->arguments);
+	return operands;
 }
 
 Expr *
 gx_row_translate(GxRowBuilder *builder, Expr *expression, GxRowExpression *into, bool *exact)
 {
 	Translation translation = {builder, into};
-	GxTranslator translator = {find_input, &translation, list_copy(builder->arguments)};
+	GxTranslator translator = {find_input, &translation, list_copy(builder->arguments),
+							   cannot_fail};
 	int ninputs = builder->spec.ninputs;
 	Expr *formula;
 
@@ -303,6 +318,6 @@ gx_row_translate(GxRowBuilder *builder, Expr *expression, GxRowExpression *into,
 		return NULL;
 	}
 	builder->arguments = translator.arguments;
-	unwrap_arguments(builder);
+	builder->spec.narguments = list_length(builder->arguments);
 	return formula;
 }

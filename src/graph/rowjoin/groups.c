@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "graph/rowjoin/builder.h"
+#include "scan/groups/plan.h"
 #include "scan/ordinal.h"
 
 #define FRACTION_DIGITS 18
@@ -93,6 +94,17 @@ supplies(GxGroupInput input, void *supplier)
 	return possible;
 }
 
+/* Whether equal values are stored alike. '1 day' and '24 hours' are not, and make two cells. */
+static bool
+is_stored_one_way(Node *key)
+{
+	Oid type = getBaseType(exprType(key));
+
+	if (type == TEXTOID || type == VARCHAROID)
+		return OidIsValid(exprCollation(key)) && get_collation_isdeterministic(exprCollation(key));
+	return gx_has_ordinals(type) || type == NUMERICOID || type == UUIDOID || type == BYTEAOID;
+}
+
 GxGroupAnalysis *
 gx_row_analyze_groups(GxRowBuilder *builder, const RelOptInfo *grouped,
 					  const GroupPathExtraData *extra)
@@ -101,7 +113,10 @@ gx_row_analyze_groups(GxRowBuilder *builder, const RelOptInfo *grouped,
 		builder->checks != NIL ? NULL
 							   : gx_analyze_groups(builder->root, &(GxGroupSource){builder->rel},
 												   grouped, extra, supplies, builder);
+	ListCell *cell;
 
+	foreach(cell, analysis != NULL ? analysis->keys : NIL)
+		analysis->plan->streams &= is_stored_one_way(lfirst(cell));
 	for (int i = 0; analysis != NULL && i < analysis->ninputs; i++)
 		if (!add_value(builder, analysis->inputs[i]))
 			return NULL;

@@ -169,6 +169,8 @@ make_path(GxRowBuilder *builder, const GxGroupAnalysis *groups, double rows)
 		return NULL;
 	spec->nsets = groups != NULL ? groups->nsets : 0;
 	spec->nchecks = list_length(builder->checks);
+	expressions = list_concat(gx_row_unwrap_arguments(builder),
+							  spec->has_best ? builder->bounds : list_make2(none, none));
 	arrays = add_given(builder, groups, path);
 	set_costs(builder, &path->path, rows);
 	columns = builder->fields;
@@ -180,8 +182,6 @@ make_path(GxRowBuilder *builder, const GxGroupAnalysis *groups, double rows)
 	items = list_make5(gx_scan_pack(spec, sizeof(GxRowSpec)), arrays, builder->relations,
 					   list_concat_copy(builder->conditions, builder->values), builder->fetches);
 	items = list_concat(items, list_make2(table_names(builder), builder->missing));
-	expressions = list_concat_copy(builder->arguments,
-								   spec->has_best ? builder->bounds : list_make2(none, none));
 	path->custom_private = list_make3(
 		items, columns, list_concat(list_concat(expressions, builder->rechecks), builder->checks));
 	return &path->path;

@@ -36,6 +36,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	const CustomScan *plan = (CustomScan *) node->ss.ps.plan;
 	const GxRowSpec *spec = scan->spec = gx_scan_unpack(gx_row_item(scan, GX_ROW_SPEC));
 	int first = spec->narguments + GX_ROW_BOUNDS;
+	int nrechecks = list_length(plan->custom_exprs) - first - spec->nchecks;
 	ListCell *cell;
 
 	scan->given_specs = gx_scan_unpack(gx_row_item(scan, GX_ROW_ARRAYS));
@@ -45,10 +46,10 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 	scan->opened = gx_row_open_inputs(gx_row_item(scan, GX_ROW_RELATIONS), scan->inputs);
 	scan->arguments =
 		ExecInitExprList(list_truncate(list_copy(plan->custom_exprs), first), &node->ss.ps);
-	scan->rechecks = ExecInitQual(list_copy_tail(plan->custom_exprs, first), &node->ss.ps);
-	scan->checks = ExecInitQual(
-		list_copy_tail(plan->custom_exprs, list_length(plan->custom_exprs) - spec->nchecks),
-		&node->ss.ps);
+	scan->rechecks = ExecInitQual(
+		list_truncate(list_copy_tail(plan->custom_exprs, first), nrechecks), &node->ss.ps);
+	scan->checks =
+		ExecInitQual(list_copy_tail(plan->custom_exprs, first + nrechecks), &node->ss.ps);
 	for (const GxRowField *field = spec->fields; field < spec->fields + spec->nfields; field++)
 		if (field->fetched && scan->readers[field->table] == NULL)
 			scan->readers[field->table] =

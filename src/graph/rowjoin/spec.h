@@ -34,7 +34,8 @@ typedef enum GxArgumentKind
 	GX_ARGUMENT_VALUE,
 	GX_ARGUMENT_KEY,   /* a string's key, or an array of those */
 	GX_ARGUMENT_FLOOR, /* a numeric, as the digits of a column with some scale */
-	GX_ARGUMENT_CEILING
+	GX_ARGUMENT_CEILING,
+	GX_ARGUMENT_DIGITS /* or digits that no column has, if it would have to be rounded */
 } GxArgumentKind;
 
 typedef struct GxArgumentSpec
@@ -105,7 +106,7 @@ typedef enum GxRowItem
 
 /*
  * custom_exprs are the arguments, the LIMIT and the OFFSET, the clauses that a doubtful row must
- * pass, and last those that every row must.
+ * pass, and last those that any other row must.
  */
 #define GX_ROW_BOUNDS 2
 

@@ -92,6 +92,8 @@ static Node *
 rewrite(Node *node, Rewriting *rewriting)
 {
 	GxTranslator *translator = rewriting->translator;
+	bool (*cannot_fail)(const Node *) =
+		translator->cannot_fail != NULL ? translator->cannot_fail : gx_argument_cannot_fail;
 	int input;
 
 	if (node == NULL || IsA(node, Const) || IsA(node, CaseTestExpr) || rewriting->declined)
@@ -99,9 +101,8 @@ rewrite(Node *node, Rewriting *rewriting)
 	if (IsA(node, List) || IsA(node, CaseWhen))
 		return rewrite_operands(node, rewriting);
 	if (!reads_row(node, NULL))
-		return !rewriting->conditional || gx_argument_cannot_fail(node)
-				   ? argument(translator, node)
-				   : rewrite_operands(node, rewriting);
+		return !rewriting->conditional || cannot_fail(node) ? argument(translator, node)
+															: rewrite_operands(node, rewriting);
 	if ((input = translator->input((Expr *) node, translator->context)) >= 0)
 		return leaf(GX_FORMULA_INPUT, input, node);
 	rewriting->declined = IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, SubLink) ||

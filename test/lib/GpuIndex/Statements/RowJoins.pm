@@ -24,6 +24,7 @@ sub step_condition
 		"$other.at - $one.at BETWEEN 0 AND 3", "$other.label <> $one.label",
 		"$other.x " . comparison() . " $one.x", "$other.x " . comparison() . ' ' . constant($type),
 		"$other.at " . comparison() . ' ' . constant('small'), "($other.at < 2 OR $one.x IS NULL)",
+		"($other.x = " . constant($type) . " OR $one.x " . comparison() . ' ' . constant($type) . ')',
 		"$one.src = " . $vertex->(), "$one.src IN (" . join(', ', some(3, $vertex)) . ')',
 		"$other.dst <> " . $vertex->(), "$other.dst IN (SELECT vertex FROM people WHERE at < 5)",
 		"NOT EXISTS (SELECT FROM links n WHERE n.src = $other.dst AND n.at > $other.at)");
