@@ -53,6 +53,27 @@ gx_scan_plan(const CustomPath *path, List *tlist, List *columns, const CustomSca
 	return scan;
 }
 
+List *
+gx_scan_parts(List *columns, List *items, List *expressions, List *quals)
+{
+	return list_make4(columns, items, expressions, quals);
+}
+
+Plan *
+gx_scan_assemble(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
+				 List *children)
+{
+	List *parts = path->custom_private;
+	CustomScan *scan =
+		gx_scan_plan(path, tlist, linitial(parts), ((const GxScanMethods *) path->methods)->scan);
+
+	scan->custom_private = lsecond(parts);
+	scan->custom_exprs = lthird(parts);
+	scan->scan.plan.qual = lfourth(parts);
+	scan->custom_plans = children;
+	return &scan->scan.plan;
+}
+
 /* The struct follows a whole word, which keeps it aligned. */
 Const *
 gx_scan_pack(const void *bytes, Size size)

@@ -27,6 +27,22 @@ extern CustomPath *gx_scan_path(PlannerInfo *root, RelOptInfo *rel,
 extern CustomScan *gx_scan_plan(const CustomPath *path, List *tlist, List *columns,
 								const CustomScanMethods *methods);
 
+/*
+ * For a scan whose whole plan is known with its path. The path's methods are those in a
+ * GxScanMethods, with gx_scan_assemble as PlanCustomPath, and its custom_private is from
+ * gx_scan_parts. The parts must have all of the relation's clauses.
+ */
+typedef struct GxScanMethods
+{
+	CustomPathMethods path;
+	const CustomScanMethods *scan;
+} GxScanMethods;
+
+/* items become custom_private, and expressions custom_exprs. */
+extern List *gx_scan_parts(List *columns, List *items, List *expressions, List *quals);
+extern Plan *gx_scan_assemble(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
+							  List *clauses, List *children);
+
 /* A plan may hold only nodes that PostgreSQL can copy, so a struct travels as a constant. */
 extern Const *gx_scan_pack(const void *bytes, Size size);
 extern const void *gx_scan_unpack(const Const *packed);

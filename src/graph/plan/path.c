@@ -18,33 +18,8 @@
 #include "graph/plan/path.h"
 #include "scan/scan.h"
 
-/* The items of a path's custom_private. */
-enum
-{
-	PATH_ITEMS, /* the plan's custom_private */
-	PATH_COLUMNS,
-	PATH_EXPRESSIONS,
-	PATH_QUALS
-};
-
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		  List *children)
-{
-	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
-									&gx_join_scan_methods);
-
-	/* clauses are not needed: the pattern, its scans and its checks have each of them already. */
-	Assert(list_length(children) == list_length(path->custom_paths));
-	scan->scan.plan.qual = list_nth(path->custom_private, PATH_QUALS);
-	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRESSIONS);
-	scan->custom_private = list_nth(path->custom_private, PATH_ITEMS);
-	scan->custom_plans = children;
-	return &scan->scan.plan;
-}
-
-static const CustomPathMethods path_methods = {.CustomName = "GpuJoin",
-											   .PlanCustomPath = make_plan};
+static const GxScanMethods path_methods = {
+	{.CustomName = "GpuJoin", .PlanCustomPath = gx_scan_assemble}, &gx_join_scan_methods};
 
 /* The cheapest of some paths that reads the heap, and so knows each row's TID. */
 static Path *
@@ -181,7 +156,7 @@ CustomPath *
 gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, List *aggregates,
 			 double work, double matches)
 {
-	CustomPath *path = gx_scan_path(root, rel, &path_methods);
+	CustomPath *path = gx_scan_path(root, rel, &path_methods.path);
 	List *indexes = NIL;
 	List *scans = NIL;
 	List *items;
@@ -190,8 +165,8 @@ gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, L
 	gx_join_cost(root, path, pattern, work, matches);
 	items = list_make5(gx_scan_pack(&pattern->spec, sizeof(GxJoinSpec)), indexes, scans,
 					   fetched_columns(pattern), names_of(root, pattern));
-	path->custom_private = list_make4(
-		items, list_concat_copy(pattern->columns, aggregates),
+	path->custom_private = gx_scan_parts(
+		list_concat_copy(pattern->columns, aggregates), items,
 		list_concat_copy(pattern->constants, extract_actual_clauses(pattern->checks, false)),
 		pattern->quals);
 	return path;

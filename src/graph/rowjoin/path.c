@@ -25,29 +25,8 @@
 #define MATCH_COST 1.0
 #define FETCH_COST 16.0
 
-/* The items of a path's custom_private. */
-enum
-{
-	PATH_ITEMS, /* the plan's custom_private */
-	PATH_COLUMNS,
-	PATH_EXPRESSIONS
-};
-
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		  List *children)
-{
-	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(path->custom_private, PATH_COLUMNS),
-									&gx_row_scan_methods);
-
-	scan->custom_exprs = list_nth(path->custom_private, PATH_EXPRESSIONS);
-	scan->custom_private = list_nth(path->custom_private, PATH_ITEMS);
-	scan->custom_plans = children;
-	return &scan->scan.plan;
-}
-
-static const CustomPathMethods path_methods = {.CustomName = "GpuRowJoin",
-											   .PlanCustomPath = make_plan};
+static const GxScanMethods path_methods = {
+	{.CustomName = "GpuRowJoin", .PlanCustomPath = gx_scan_assemble}, &gx_row_scan_methods};
 
 Cost
 gx_row_least_cost(void)
@@ -155,7 +134,7 @@ table_names(const GxRowBuilder *builder)
 static Path *
 make_path(GxRowBuilder *builder, const GxGroupAnalysis *groups, double rows)
 {
-	CustomPath *path = gx_scan_path(builder->root, builder->rel, &path_methods);
+	CustomPath *path = gx_scan_path(builder->root, builder->rel, &path_methods.path);
 	GxRowSpec *spec = &builder->spec;
 	List *columns =
 		groups != NULL ? list_copy_tail(groups->target->exprs, 1) : builder->rel->reltarget->exprs;
@@ -182,8 +161,8 @@ make_path(GxRowBuilder *builder, const GxGroupAnalysis *groups, double rows)
 	items = list_make5(gx_scan_pack(spec, sizeof(GxRowSpec)), arrays, builder->relations,
 					   list_concat_copy(builder->conditions, builder->values), builder->fetches);
 	items = list_concat(items, list_make2(table_names(builder), builder->missing));
-	path->custom_private = list_make3(
-		items, columns, list_concat(list_concat(expressions, builder->rechecks), builder->checks));
+	expressions = list_concat(list_concat(expressions, builder->rechecks), builder->checks);
+	path->custom_private = gx_scan_parts(columns, items, expressions, NIL);
 	return &path->path;
 }
 

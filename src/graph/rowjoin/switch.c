@@ -24,19 +24,8 @@ typedef struct Switch
 	int64 outcomes[GX_START_OUTCOMES];
 } Switch;
 
-static Plan *
-make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, List *clauses,
-		  List *children)
-{
-	CustomScan *scan = gx_scan_plan(path, tlist, path->custom_private, &gx_switch_scan_methods);
-
-	scan->custom_private = NIL;
-	scan->custom_plans = children;
-	return &scan->scan.plan;
-}
-
-static const CustomPathMethods path_methods = {.CustomName = "GpuSwitch",
-											   .PlanCustomPath = make_plan};
+static const GxScanMethods path_methods = {
+	{.CustomName = "GpuSwitch", .PlanCustomPath = gx_scan_assemble}, &gx_switch_scan_methods};
 
 /* Where a path of a grouping step has its input, or NULL. */
 static Path **
@@ -57,14 +46,14 @@ void
 gx_switch_bypass(Path *grouping)
 {
 	for (Path **input = input_of(grouping); input != NULL; input = input_of(*input))
-		if (IsA(*input, CustomPath) && ((CustomPath *) *input)->methods == &path_methods)
+		if (IsA(*input, CustomPath) && ((CustomPath *) *input)->methods == &path_methods.path)
 			*input = lsecond(((CustomPath *) *input)->custom_paths);
 }
 
 Path *
 gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise)
 {
-	CustomPath *path = gx_scan_path(root, rel, &path_methods);
+	CustomPath *path = gx_scan_path(root, rel, &path_methods.path);
 
 	Assert(equal(joining->pathtarget->exprs, otherwise->pathtarget->exprs));
 	path->path.rows = joining->rows;
@@ -72,7 +61,7 @@ gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwis
 	path->path.total_cost = joining->total_cost;
 	path->path.pathkeys = joining->pathkeys;
 	path->custom_paths = list_make2(joining, otherwise);
-	path->custom_private = joining->pathtarget->exprs;
+	path->custom_private = gx_scan_parts(joining->pathtarget->exprs, NIL, NIL, NIL);
 	return &path->path;
 }
 
