@@ -149,6 +149,26 @@ sub follows
 is($node->safe_psql('postgres', "BEGIN; SELECT score('parted', 0) < 0; SELECT locked()"),
 	"t\nparted_0", 'a ranking leaves no lock on the partitions that it prunes');
 
+# The other session never has the mask under which this one counts a word. Both have seen the fold
+# of the recent pages that the large delete brings about.
+my $other = sub { "SELECT FROM dblink(\$o\$SELECT agree('plain', $_[0])\$o\$) _(agrees boolean);" };
+my $jobs = 'SELECT gpu_queries + cpu_queries FROM gpu_index_status;';
+my @jobs = $node->safe_psql('postgres', <<"END") =~ /^(\d+)$/mg;
+SELECT FROM dblink_connect(\$c\$@{[ $node->connstr('postgres') ]}\$c\$);
+SET gpu_index.device = cpu;
+SELECT gpu_prewarm('plain_body_part_code_idx') > 0;
+DELETE FROM plain WHERE id = 11001;
+SELECT agree('plain'); @{[ $other->(0) ]}
+DELETE FROM plain WHERE id % 200 = 199;
+SELECT agree('plain'); @{[ $other->(0) ]}
+DELETE FROM plain WHERE id BETWEEN 11002 AND 11009;
+SELECT agree('plain', 1);
+DELETE FROM plain WHERE id BETWEEN 11010 AND 11019;
+$jobs @{[ $other->(1) ]} $jobs @{[ $other->(1) ]} $jobs @{[ $other->(2) ]} $jobs
+END
+is_deeply([ map { $jobs[ $_ + 1 ] - $jobs[$_] - ($jobs[2] - $jobs[1]) } 0, 2 ],
+	[ 0, 1 ], 'a word that one session has counted takes another no request, unlike a new word');
+
 follows('only the partitions that have changed are read', <<'END');
 => parted_1 parted_3 parted_4
 => none

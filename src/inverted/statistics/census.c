@@ -16,21 +16,12 @@
 #include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
 #include "inverted/condition.h"
-#include "inverted/statistics/census.h"
-#include "inverted/statistics/history.h"
-#include "inverted/statistics/memo.h"
+#include "inverted/statistics/tally.h"
+#include "store/shared.h"
 #include "worker/call.h"
 
 /* A request has at most this many queries, which bounds its size. */
 #define REQUEST_GROUPS 16384
-
-/* What a key in the memo is for. */
-typedef enum Counted
-{
-	COUNTED_ROWS,
-	COUNTED_LENGTH,
-	COUNTED_GROUP
-} Counted;
 
 GxCensus *
 gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
@@ -66,15 +57,15 @@ gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
 
 /* Keys start from a secret, so that no user can make two words share one. */
 static GxId
-key_of(Counted counted, uint64 detail)
+key_of(GxTallied tallied, uint64 detail)
 {
-	return gx_id_extend(gx_id_extend(gx_shared()->run, counted), detail);
+	return gx_id_extend(gx_id_extend(gx_shared()->run, tallied), detail);
 }
 
 GxId
 gx_term_group_id(const GxTermGroup *group, int shift)
 {
-	GxId id = key_of(COUNTED_GROUP, group->nterms);
+	GxId id = key_of(GX_TALLY_GROUP, group->nterms);
 
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
 		id = gx_id_of_bytes(gx_id_extend(id, (term->column + shift) << 16 |
@@ -114,15 +105,6 @@ run_request(const GxCensus *census, GxInvWriter *writer, int first, int nsegment
 	return call.reply;
 }
 
-static void
-add_row(GxInvTotals *totals, const GxInvReader *reader, int column, uint32 row, int64 times)
-{
-	const GxInvArray *lengths = &reader->columns[column].values;
-
-	totals->length += times * gx_inv_value(reader, lengths, row);
-	totals->rows += times * !gx_inv_null(reader, lengths, row);
-}
-
 /* The values of a text column are its lengths. */
 static GxInvTotals
 request_totals(const GxCensus *census, int column, int first, int nsegments)
@@ -148,94 +130,60 @@ request_totals(const GxCensus *census, int column, int first, int nsegments)
 	return totals;
 }
 
-/*
- * Finds the latest of some states, as gx_history_since does, and its flips of the rows that the
- * policy passes. Returns -1 if those cannot be told apart here.
- */
-static int
-flips_since(const GxCensus *census, const GxHistory *history, const uint64 *states, int nstates,
-			GxFlip *flips, uint32 *nflips)
+static GxTally
+total_tally(const GxCensus *census, const GxHistory *history, GxTallied tallied, int column)
 {
-	int way = gx_history_since(history, states, nstates, flips, nflips);
-	const GxInvRequest *policy;
-	uint32 kept = 0;
-
-	if (way < 0 || census->description == NULL || *nflips == 0)
-		return way;
-	policy = &census->description->policy->request;
-	if (!gx_policy_is_by_values(policy))
-		return -1;
-	for (uint32 i = 0; i < *nflips; i++)
-		if (gx_policy_passes(policy, &census->readers[flips[i].segment], flips[i].row))
-			flips[kept++] = flips[i];
-	*nflips = kept;
-	return way;
+	return (GxTally){census, history, own_key(census, key_of(tallied, column)), tallied, column};
 }
 
-static GxInvTotals
-correct_totals(const GxCensus *census, int column, GxInvTotals totals, const GxFlip *flips,
-			   uint32 nflips)
+/* Brings a total up to date from this backend's last value, or else from the memo's. */
+static bool
+update_total(const GxTally *tally, GxDatedSum *value)
 {
-	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
-		add_row(&totals, &census->readers[flip->segment], column, flip->row,
-				flip->visible ? 1 : -1);
-	return totals;
+	if (gx_tally_update(tally, value))
+		return true;
+	*value = gx_tally_recall(tally);
+	return gx_tally_update(tally, value);
 }
 
-/* The totals of the large segments, from those that any backend has had, or else by a request. */
-static GxInvTotals
-shared_totals(const GxCensus *census, const GxHistory *history, int column)
-{
-	GxId rows = own_key(census, key_of(COUNTED_ROWS, column));
-	GxId length = own_key(census, key_of(COUNTED_LENGTH, column));
-	GxMemos memos = gx_memo_read(rows);
-	GxFlip flips[GX_MAX_FLIPS];
-	GxInvTotals totals;
-	uint32 nflips;
-	int way = flips_since(census, history, memos.states, GX_MEMO_WAYS, flips, &nflips);
-
-	if (way >= 0 && gx_memo_find(length, memos.states[way], &totals.length))
-	{
-		totals.rows = memos.counts[way];
-		if (memos.states[way] == history->state)
-			return totals;
-		totals = correct_totals(census, column, totals, flips, nflips);
-	}
-	else
-		totals = request_totals(census, column, 0, history->nlarge);
-	gx_memo_write(rows, history->state, totals.rows);
-	gx_memo_write(length, history->state, totals.length);
-	return totals;
-}
-
-/* The history keeps totals for one policy, whose name it has in their state. */
+/* A request for totals reads every row, so the history keeps them too, for one policy. */
 static GxInvTotals
 large_totals(const GxCensus *census, GxHistory *history, int column)
 {
-	GxKeptTotals kept = history->kept[column];
-	uint64 policy = own_key(census, (GxId){0}).low;
-	GxFlip flips[GX_MAX_FLIPS];
-	uint32 nflips;
+	GxTally rows = total_tally(census, history, GX_TALLY_ROWS, column);
+	GxTally length = total_tally(census, history, GX_TALLY_LENGTH, column);
+	GxKeptTotals *kept = &history->kept[column];
 
 	if (history->nlarge == 0)
 		return (GxInvTotals){0};
-	if (flips_since(census, history, &(uint64){kept.state ^ policy}, 1, flips, &nflips) >= 0)
-		kept.totals = correct_totals(census, column, kept.totals, flips, nflips);
-	else
-		kept.totals = shared_totals(census, history, column);
-	kept.state = history->state ^ policy;
-	history->kept[column] = kept;
-	return kept.totals;
+	if (!gx_id_equal(kept->key, rows.key))
+		*kept = (GxKeptTotals){rows.key};
+	if (!update_total(&rows, &kept->rows) || !update_total(&length, &kept->length))
+	{
+		GxInvTotals totals = request_totals(census, column, 0, history->nlarge);
+
+		kept->rows = (GxDatedSum){totals.rows, history->nflips};
+		kept->length = (GxDatedSum){totals.length, history->nflips};
+		(void) gx_tally_update(&rows, &kept->rows);
+		(void) gx_tally_update(&length, &kept->length);
+	}
+	return (GxInvTotals){kept->rows.sum, kept->length.sum};
 }
 
 static GxInvTotals
 small_totals(const GxInvReader *reader, const GxSmallSegment *small, int column)
 {
+	const GxInvArray *lengths = &reader->columns[column].values;
 	GxInvTotals totals = gx_inv_totals(reader, 1, column);
 
 	for (uint32 i = 0; small->nhidden > 0 && i < GX_BITMAP_WORDS(reader->segment->rows); i++)
 		for (uint64 left = small->hidden[i]; left != 0; left &= left - 1)
-			add_row(&totals, reader, column, 64 * i + gx_lowest_bit(left), -1);
+		{
+			uint32 row = 64 * i + gx_lowest_bit(left);
+
+			totals.length -= gx_inv_value(reader, lengths, row);
+			totals.rows -= !gx_inv_null(reader, lengths, row);
+		}
 	return totals;
 }
 
@@ -345,82 +293,39 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 	return rows;
 }
 
-/*
- * Corrects a group's count for the flips in one segment. Returns false if that takes more look-ups
- * than are left in a budget.
- */
-static bool
-correct_count(const GxCensus *census, int segment, const GxTermGroup *group, const GxFlip *flips,
-			  uint32 nflips, int64 *budget, uint64 *count)
+static GxTally
+group_tally(const GxCensus *census, const GxHistory *history, const GxTermGroup *group)
 {
-	const GxInvReader *reader = &census->readers[segment];
-	uint32 rows[GX_MAX_FLIPS];
-	bool visible[GX_MAX_FLIPS];
-	bool held[GX_MAX_FLIPS];
-	uint32 nrows = 0;
-
-	for (const GxFlip *flip = flips; flip < flips + nflips; flip++)
-	{
-		rows[nrows] = flip->row;
-		visible[nrows] = flip->visible;
-		held[nrows] = false;
-		nrows += flip->segment == segment;
-	}
-	for (uint32 i = 0; nrows > 0 && i < group->nterms; i++)
-	{
-		const GxGroupTerm *term = &group->terms[i];
-		int column = term->column + census->shift;
-		GxInvSpan span;
-
-		if (gx_inv_goes_by_spelling(term->pattern.kind))
-			return false;
-		span = gx_inv_expand(reader, column, &term->pattern).span;
-		if ((*budget -= (int64) span.count * nrows) < 0)
-			return false;
-		for (uint32 number = span.first; number < span.first + span.count; number++)
-			gx_inv_list_probe(reader, gx_inv_entry(reader, column, number, NULL), rows, nrows,
-							  held);
-	}
-	for (uint32 i = 0; i < nrows; i++)
-		*count += held[i] ? (visible[i] ? 1 : -1) : 0;
-	return true;
+	return (GxTally){census, history, own_key(census, gx_term_group_id(group, census->shift)),
+					 GX_TALLY_GROUP, .group = group};
 }
 
 /* Counts a group in the large segments without a request, if it can. */
 static bool
 recall_count(const GxCensus *census, GxHistory *history, const GxTermGroup *group, uint64 *count)
 {
-	GxFlip flips[GX_MAX_FLIPS];
-	int64 budget = GX_MAX_FLIPS;
-	uint32 nflips;
-	GxMemos memos;
-	GxId key;
-	int way;
+	GxDatedSum value;
+	GxTally tally;
+	int column;
 
 	*count = 0;
 	if (history->nlarge == 0 || group->nterms == 0)
 		return true;
-	key = own_key(census, gx_term_group_id(group, census->shift));
-	memos = gx_memo_read(key);
-	way = flips_since(census, history, memos.states, GX_MEMO_WAYS, flips, &nflips);
-	if (way < 0 && is_one_term(group) && !census->policed)
+	tally = group_tally(census, history, group);
+	value = gx_tally_recall(&tally);
+	if (gx_tally_update(&tally, &value))
 	{
-		int column = group->terms->column + census->shift;
-
-		/* Rows are often hidden only in the small segments. */
-		*count = listed_rows(census, census->readers, history->nlarge, group);
-		return *count == 0 || large_totals(census, history, column).rows ==
-								  gx_inv_totals(census->readers, history->nlarge, column).rows;
+		*count = value.sum;
+		return true;
 	}
-	if (way < 0)
+	if (!is_one_term(group) || census->policed)
 		return false;
-	*count = memos.counts[way];
-	for (int segment = 0; nflips > 0 && segment < history->nlarge; segment++)
-		if (!correct_count(census, segment, group, flips, nflips, &budget, count))
-			return false;
-	if (memos.states[way] != history->state)
-		gx_memo_write(key, history->state, *count);
-	return true;
+
+	/* Rows are often hidden only in the small segments. */
+	column = group->terms->column + census->shift;
+	*count = listed_rows(census, census->readers, history->nlarge, group);
+	return *count == 0 || large_totals(census, history, column).rows ==
+							  gx_inv_totals(census->readers, history->nlarge, column).rows;
 }
 
 static void
@@ -444,7 +349,7 @@ typedef struct Asking
 	uint64 *rows; /* for each group, to add to */
 	int first;
 	int nsegments;
-	uint64 state; /* names their visible rows; 0 if the counts are not to be kept */
+	const GxHistory *history; /* if they are its large segments, whose counts are kept */
 	uint32 *numbers;
 	uint32 count;
 } Asking;
@@ -452,7 +357,6 @@ typedef struct Asking
 static void
 request_counts(Asking *asking)
 {
-	int shift = asking->census->shift;
 	GxInvWriter writer;
 	GxInvReply *reply;
 
@@ -467,9 +371,12 @@ request_counts(Asking *asking)
 		uint32 number = asking->numbers[i];
 		uint64 count = gx_inv_reply_results(reply)[i].count;
 
-		if (asking->state != 0)
-			gx_memo_write(own_key(asking->census, gx_term_group_id(&asking->groups[number], shift)),
-						  asking->state, count);
+		if (asking->history != NULL)
+		{
+			GxTally tally = group_tally(asking->census, asking->history, &asking->groups[number]);
+
+			(void) gx_tally_update(&tally, &(GxDatedSum){count, asking->history->nflips});
+		}
 		asking->rows[number] += count;
 	}
 	asking->count = 0;
@@ -503,7 +410,7 @@ count_group(Asking *asking, uint32 number)
 		*rows += count_in_small(census, &census->readers[history->nlarge + i], &history->small[i],
 								group);
 	asking->nsegments = history->nlarge;
-	asking->state = history->state;
+	asking->history = history;
 	if (recall_count(census, history, group, &count))
 		*rows += count;
 	else
@@ -543,7 +450,7 @@ gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
 	request_counts(&asking);
 	asking.first = asking.nsegments;
 	asking.nsegments = census->view->nsegments - asking.first;
-	asking.state = 0;
+	asking.history = NULL;
 	for (uint32 i = 0; census->policed && asking.nsegments > 0 && i < count; i++)
 		if (!goes_by_request(census, &groups[i]))
 			ask(&asking, i);

@@ -130,17 +130,18 @@ follow_large_segments(GxHistory *history, const GxView *view, const GxInvReader 
 {
 	GxId large = gx_segments_id(view->segments, history->nlarge);
 	uint64 state = gx_id_join(large, gx_page_mask_digest(after)).low;
+	bool continues = changes->count >= 0 && gx_id_equal(history->large, large);
 
 	if (history->flips == NULL)
 		history->flips = GX_NEW(GxFlip, GX_MAX_FLIPS);
 	if (history->moments == NULL)
 		history->moments = GX_NEW(GxMoment, GX_MAX_FLIPS);
-	if (changes->count < 0 || !gx_id_equal(history->large, large))
-		history->nmoments = 0;
-	for (int i = 0; history->nmoments > 0 && i < changes->count; i++)
+	if (!continues)
+		history->nflips += GX_MAX_FLIPS + 1;
+	for (int i = 0; continues && i < changes->count; i++)
 		for (int segment = 0; segment < history->nlarge; segment++)
 			note_flips(history, readers, segment, changes->blocks[i], before, after);
-	if (history->nmoments == 0 || state != history->state)
+	if (!continues || state != history->state)
 		history->moments[history->nmoments++ % GX_MAX_FLIPS] = (GxMoment){state, history->nflips};
 	history->large = large;
 	history->state = state;
@@ -157,20 +158,49 @@ release_mask(void *arg)
 }
 
 static void
-follow(GxHistory *history, const GxView *view, const GxInvReader *readers, const GxPageMask *mask)
+step(GxHistory *history, const GxView *view, const GxInvReader *readers, const GxPageMask *before,
+	 const GxPageMask *after)
 {
-	const GxPageMask *before = history->mask;
 	Changes changes;
 
 	changes.count =
-		before != NULL ? gx_page_mask_compare(before, mask, changes.blocks, GX_MAX_FLIPS) : -1;
-	history->nlarge = count_large(view);
+		before != NULL ? gx_page_mask_compare(before, after, changes.blocks, GX_MAX_FLIPS) : -1;
 	if (history->nlarge > 0)
-		follow_large_segments(history, view, readers, before, mask, &changes);
+		follow_large_segments(history, view, readers, before, after, &changes);
 	else
-		history->nmoments = 0;
+		history->large = (GxId){0};
 	follow_small_segments(history, readers + history->nlarge, view->nsegments - history->nlarge,
-						  mask, &changes);
+						  after, &changes);
+}
+
+/*
+ * A new session sets no anchor: finding the rows of all recent pages would cost it more than its
+ * first requests do.
+ */
+static bool
+needs_anchor(const GxHistory *history, const GxView *view, const GxPageMask *mask)
+{
+	return history->mask != NULL && history->nlarge > 0 && mask->nrecent <= GX_MAX_FLIPS / 2 &&
+		   (!gx_id_equal(history->mask->id, mask->id) ||
+			!gx_id_equal(history->large, gx_segments_id(view->segments, history->nlarge)));
+}
+
+static void
+follow(GxHistory *history, const GxView *view, const GxInvReader *readers, const GxPageMask *mask)
+{
+	const GxPageMask *before = history->mask;
+	GxPageMask settled = *mask;
+
+	history->nlarge = count_large(view);
+	if (needs_anchor(history, view, mask))
+	{
+		settled.nrecent = 0;
+		step(history, view, readers, before, &settled);
+		memmove(history->anchors + 1, history->anchors, (GX_ANCHORS - 1) * sizeof(GxMoment));
+		history->anchors[0] = (GxMoment){history->state, history->nflips};
+		before = &settled;
+	}
+	step(history, view, readers, before, mask);
 }
 
 GxHistory *
@@ -203,24 +233,30 @@ gx_history_at(const GxView *view, const GxInvReader *readers, const GxPageMask *
 }
 
 int
-gx_history_since(const GxHistory *history, const uint64 *states, int nstates, GxFlip *flips,
-				 uint32 *nflips)
+gx_history_find(const GxHistory *history, const uint64 *states, int nstates, uint64 *flips)
 {
 	for (uint64 back = 1; back <= Min(history->nmoments, GX_MAX_FLIPS); back++)
 	{
 		const GxMoment *moment = &history->moments[(history->nmoments - back) % GX_MAX_FLIPS];
 
-		if (history->nflips - moment->flips > GX_MAX_FLIPS)
+		if (!gx_history_reaches(history, moment->flips))
 			break;
 		for (int i = 0; i < nstates; i++)
 		{
 			if (states[i] != moment->state)
 				continue;
-			*nflips = 0;
-			for (uint64 flip = moment->flips; flip < history->nflips; flip++)
-				flips[(*nflips)++] = history->flips[flip % GX_MAX_FLIPS];
+			*flips = moment->flips;
 			return i;
 		}
 	}
 	return -1;
+}
+
+uint32
+gx_history_flips(const GxHistory *history, uint64 begin, uint64 end, GxFlip *flips)
+{
+	Assert(gx_history_reaches(history, begin) && begin <= end && end <= history->nflips);
+	for (uint64 flip = begin; flip < end; flip++)
+		*flips++ = history->flips[flip % GX_MAX_FLIPS];
+	return (uint32) (end - begin);
 }

@@ -4,6 +4,9 @@
  *
  * A small segment gets a bitmap of its hidden rows. The large ones get a journal of the rows that
  * have appeared and disappeared, by which a count under an earlier mask is brought up to date.
+ *
+ * Backends see different masks, but they share the settled parts. So whenever that part changes,
+ * the journal passes through the state that it describes alone, which is called an anchor.
  */
 #ifndef GX_STATISTICS_HISTORY_H
 #define GX_STATISTICS_HISTORY_H
@@ -35,18 +38,30 @@ typedef struct GxMoment
 	uint64 flips; /* how many there had been */
 } GxMoment;
 
-/* The totals of a column's visible rows in the large segments. */
+/* A sum over the visible rows of the large segments, when there had been so many flips. */
+typedef struct GxDatedSum
+{
+	uint64 sum;
+	uint64 flips;
+} GxDatedSum;
+
+/* The totals of a column. */
 typedef struct GxKeptTotals
 {
-	uint64 state;
-	GxInvTotals totals;
+	GxId key;
+	GxDatedSum rows;
+	GxDatedSum length;
 } GxKeptTotals;
+
+#define GX_ANCHORS 2
 
 typedef struct GxHistory
 {
 	/* Names the visible rows of the large segments, alike in every backend that has this mask. */
 	uint64 state;
-	int nlarge; /* the view's first segments */
+	uint64 nflips;				  /* so far; a gap in the journal counts as more than it holds */
+	GxMoment anchors[GX_ANCHORS]; /* the latest first */
+	int nlarge;					  /* the view's first segments */
 	int nsmall;
 	GxSmallSegment *small;
 	GxKeptTotals kept[GX_INV_MAX_COLUMNS]; /* for the caller's use */
@@ -55,7 +70,6 @@ typedef struct GxHistory
 	const GxPageMask *mask; /* held; NULL if nothing else is valid */
 	uint64 version;
 	GxId large;
-	uint64 nflips;
 	uint64 nmoments;
 	GxFlip *flips; /* rings of GX_MAX_FLIPS */
 	GxMoment *moments;
@@ -69,11 +83,21 @@ extern GxId gx_segments_id(const GxSegment *segments, int count);
 extern GxHistory *gx_history_at(const GxView *view, const GxInvReader *readers,
 								const GxPageMask *mask);
 
+/* Whether the journal has every flip since there had been so many. It never reaches 0. */
+static inline bool
+gx_history_reaches(const GxHistory *history, uint64 flips)
+{
+	return history->nflips - flips <= GX_MAX_FLIPS;
+}
+
 /*
- * Finds the latest of some states that the history has been in, and returns its place among them,
- * or -1. Writes the flips since then, for which there must be room.
+ * Finds the latest of some states that the journal reaches, and returns its place among them, or
+ * -1. Sets *flips to how many there had been then.
  */
-extern int gx_history_since(const GxHistory *history, const uint64 *states, int nstates,
-							GxFlip *flips, uint32 *nflips);
+extern int gx_history_find(const GxHistory *history, const uint64 *states, int nstates,
+						   uint64 *flips);
+
+/* Copies a range of flips that the journal reaches, and returns their number. */
+extern uint32 gx_history_flips(const GxHistory *history, uint64 begin, uint64 end, GxFlip *flips);
 
 #endif
