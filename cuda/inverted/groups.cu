@@ -212,7 +212,7 @@ struct Grouper
 												 const uint32_t *element) const
 	{
 		if (input == unnested)
-			return {*element};
+			return {*element}; /* NOLINT(clang-analyzer-core.NullDereference): an input exists */
 		if (loaders[input].input.origin != GX_INV_FROM_EXPRESSION)
 			return load_column(segment, loaders[input], row);
 

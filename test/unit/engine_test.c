@@ -518,7 +518,8 @@ tidying_reaches_all_of_a_large_cache(void)
 		snprintf(index.name.path, sizeof index.name.path, "%s",
 				 i % 10 == 0 ? "/proc/self/exe" : "no such file");
 		gx_cache_note_index(&index, &entry->id);
-		entry->is_blob = entry->ready = true;
+		entry->is_blob = true;
+		entry->ready = true;
 		entry->index = index.name;
 		entry->used_at -= 10 * GX_SECOND;
 	}

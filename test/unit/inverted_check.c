@@ -34,7 +34,8 @@ check_hits(const Expected *expected, const GxInvHit *hits, uint32_t count)
 		const GxInvHit *wanted = &expected->hits[i];
 
 		CHECK(hits[i].tagged == wanted->tagged && hits[i].id == wanted->id &&
-				  memcmp(&hits[i].score, &wanted->score, sizeof(double)) == 0,
+				  memcmp((const char *) &hits[i].score, (const char *) &wanted->score,
+						 sizeof(double)) == 0,
 			  "query %u, hit %u: %" PRIx64 " scoring %.17g, not %" PRIx64 " scoring %.17g",
 			  expected->number, i, hits[i].tagged, hits[i].score, wanted->tagged, wanted->score);
 	}

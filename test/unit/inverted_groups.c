@@ -140,8 +140,8 @@ compare_values(Value a, Value b)
 {
 	if (a.null || b.null)
 		return a.null - b.null;
-	return a.text.bytes != NULL ? gx_inv_text_compare(a.text, b.text)
-								: GX_INV_ORDER(a.number, b.number);
+	return a.text.bytes != NULL && b.text.bytes != NULL ? gx_inv_text_compare(a.text, b.text)
+														: GX_INV_ORDER(a.number, b.number);
 }
 
 static int

@@ -234,8 +234,8 @@ true_score(GxVecSpace space, const Vector *row, const Vector *needle, uint32_t w
 	for (uint32_t i = 4; i < 4 * ways; i++)
 		sums[i % 4][0] += sums[i % 4][i / 4];
 	if (space.metric != GX_VEC_COSINE)
-		return gx_vec_score_of(space,
-							   space.metric == GX_VEC_PRODUCT ? -sums[1][0] : sqrt(sums[0][0]));
+		return gx_vec_score_of(space, space.metric == GX_VEC_PRODUCT ? -sums[1][0]
+																	 : sqrt((double) sums[0][0]));
 	cosine = sums[1][0] / sqrt((double) sums[2][0] * sums[3][0]);
 	return gx_vec_score_of(space, 1 - (cosine > 1 ? 1 : cosine < -1 ? -1 : cosine));
 }

@@ -51,15 +51,14 @@ has_keys(const void *arg, uint32_t number)
 }
 
 static void
-start_cell(GxGroupTable *table, uint32_t number, const uint64_t *keys)
+start_cell(GxGroupTable *table, uint32_t number, const uint64_t *keys, uint32_t nkeys)
 {
-	const GxGroupSet *set = &table->layout.set;
-	size_t width = gx_cell_words(set);
+	size_t width = gx_cell_words(&table->layout.set);
 
 	if (number >= FIRST_CELLS && (number & (number - 1)) == 0)
 		table->words = gx_realloc(table->words, 2 * width * number * sizeof(uint64_t));
 	for (size_t i = 0; i < width; i++)
-		table->words[number * width + i] = i <= set->nkeys ? keys[i] : 0;
+		table->words[number * width + i] = i <= nkeys ? keys[i] : 0;
 }
 
 /* The number of the cell with this head and these keys. May move the cells. */
@@ -71,7 +70,7 @@ find_cell(GxGroupTable *table, const uint64_t *keys, uint32_t nkeys)
 
 	if (!gx_hash_find(&table->hash, (uint32_t) gx_cell_hash(keys, nkeys), has_keys, &sought,
 					  &number))
-		start_cell(table, number, keys);
+		start_cell(table, number, keys, nkeys);
 	return number;
 }
 

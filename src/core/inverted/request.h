@@ -405,7 +405,7 @@ gx_inv_counter_start(const GxInvNode *node, uint32_t digit)
 GX_INLINE uint64_t
 gx_inv_counter_add(uint64_t *digit, uint64_t rows)
 {
-	*digit ^= rows;
+	*digit ^= rows; /* NOLINT(clang-analyzer-core.uninitialized.Assign): a step has pushed it */
 	return rows & ~*digit;
 }
 

@@ -220,6 +220,7 @@ gx_key_value(const GxColumn *column, GxTermBytes key)
 		return PointerGetDatum(memcpy(palloc(key.size), key.bytes, key.size));
 	memcpy((char *) (&number + 1) - key.size, key.bytes, key.size);
 	number = pg_ntoh64(number) ^ sign_bit(column->type);
+	/* NOLINTNEXTLINE(clang-diagnostic-return-stack-address): it is fetched by value */
 	return fetch_att(&number, true, column->typlen);
 }
 

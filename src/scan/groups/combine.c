@@ -68,7 +68,7 @@ plan_feed(const List *columns)
 
 	scan->methods = &feed_methods;
 	plan->plan_width = list_length(columns) * COLUMN_WIDTH;
-	for (AttrNumber number = 1; number <= list_length(columns); number++)
+	for (int number = 1; number <= list_length(columns); number++)
 	{
 		TargetEntry *column = makeTargetEntry(list_nth(columns, number - 1), number, NULL, false);
 		TargetEntry *target = flatCopyTargetEntry(column);

@@ -133,6 +133,7 @@ gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
 		return GX_NO_VERTEX;
 	if (search->costs != NULL)
 	{
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): costs come with weights */
 		uint64_t cost = gx_cost_after(search->pushed[from], search->weights[entry]);
 
 		if (search->move == GX_MOVE_RELAX)

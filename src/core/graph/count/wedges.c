@@ -39,6 +39,7 @@ read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, u
 			uint32_t end = far[entry];
 
 			if (ends == NULL)
+				/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): gx_alloc gives no NULL */
 				result += wedges * counters[end];
 			else
 			{
