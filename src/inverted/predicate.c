@@ -246,14 +246,14 @@ gx_predicate_judge(const GxPredicate *predicate, GxSearcher *searcher, size_t *c
 	return terms;
 }
 
-/* A filter with a range for each run of keys that do not fail. */
+/* A filter with a range for each run of keys that do not fail, or if inverted of those that do. */
 static void
-write_runs(GxInvWriter *writer, int column, const GxJudgedTerm *terms, size_t count)
+write_runs(GxInvWriter *writer, int column, const GxJudgedTerm *terms, size_t count, bool inverted)
 {
-	gx_inv_write_filter(writer, column, GX_INV_IN);
+	gx_inv_write_filter(writer, column, inverted ? GX_INV_NULL_OR_NOT_IN : GX_INV_IN);
 	for (size_t first = 0, end; first < count; first = end + 1)
 	{
-		for (end = first; end < count && terms[end].verdict != GX_TERM_FAILS;)
+		for (end = first; end < count && (terms[end].verdict == GX_TERM_FAILS) == inverted;)
 			end++;
 		if (end > first)
 			gx_inv_write_key_range(writer, terms[first].term.bytes, terms[first].term.size,
@@ -310,8 +310,9 @@ gx_predicate_write(GxInvWriter *writer, GxSearcher *searcher, const ScanKeyData 
 	bool null_fails = terms[count].verdict == GX_TERM_FAILS;
 	bool exact = true;
 
-	if (null_fails && predicate.column->class->kind == GX_INV_KEY)
-		write_runs(writer, column, terms, count);
+	/* A filter is exact however many keys it has, so a recheck tells nothing of hidden ones. */
+	if (predicate.column->class->kind == GX_INV_KEY)
+		write_runs(writer, column, terms, count, !null_fails);
 	else
 		exact = write_lists(writer, column, terms, count, !null_fails);
 	for (size_t i = 0; i <= count; i++)

@@ -15,6 +15,7 @@ GX_BEGIN_C
 
 /* So many of a key's bytes, and its size, make a whole number that a float8 holds. */
 #define GX_INV_HEAD_BYTES 6
+#define GX_INV_HEAD_END ((int64_t) 1 << (8 * GX_INV_HEAD_BYTES + 4))
 
 GX_INLINE bool
 gx_inv_input_reads_key(const GxInvInput *input)

@@ -151,9 +151,8 @@ gx_inv_highest_score(const GxInvRequest *request, const GxInvQuery *query)
 	return highest;
 }
 
-/* Gives a key a field for its range, or the bits that are left. Returns how many are left then. */
-static uint32_t
-fit_key(GxInvExpression *key, GxInterval range, uint32_t left)
+uint32_t
+gx_inv_fit_key(GxInvExpression *key, GxInterval range, uint32_t left)
 {
 	int64_t one = gx_inv_key_merit(key, range.low);
 	int64_t other = gx_inv_key_merit(key, range.high);
@@ -174,7 +173,7 @@ fit_keys(const GxInvRequest *request, const GxInvQuery *query, const GxInvReader
 		 int nsegments)
 {
 	GxInvExpression *keys = (GxInvExpression *) request->expressions + query->first_expression;
-	uint32_t left = 64 - GX_INV_SPARE_BITS;
+	uint32_t left = GX_INV_TIE_BITS;
 	GxInvBox whole = {request, query};
 	GxInvBox box;
 
@@ -188,8 +187,8 @@ fit_keys(const GxInvRequest *request, const GxInvQuery *query, const GxInvReader
 		gx_inv_box_widen(&whole, &box);
 	}
 	for (uint32_t i = 1; i < query->nkeys; i++)
-		left =
-			fit_key(&keys[i], gx_inv_evaluate(request->instructions, &keys[i], whole.inputs), left);
+		left = gx_inv_fit_key(&keys[i],
+							  gx_inv_evaluate(request->instructions, &keys[i], whole.inputs), left);
 }
 
 void

@@ -24,6 +24,7 @@ GX_BEGIN_C
 /* The tie-break's lowest bits are no key's. This puts certain keys between the two fillings. */
 #define GX_INV_SPARE_BITS 2
 #define GX_INV_CERTAIN 1
+#define GX_INV_TIE_BITS (64 - GX_INV_SPARE_BITS)
 
 typedef struct GxInvRank
 {
@@ -187,6 +188,12 @@ extern bool gx_inv_reads_scores(const GxInvRequest *request, const GxInvQuery *q
 
 /* No row's parts add up to more by their terms. */
 extern double gx_inv_highest_score(const GxInvRequest *request, const GxInvQuery *query);
+
+/*
+ * Gives a later key a field for a range, or the bits that are left, and returns how many are left
+ * then. Values outside the range keep their order too, but more of them tie.
+ */
+extern uint32_t gx_inv_fit_key(GxInvExpression *key, GxInterval range, uint32_t left);
 
 /* Fits the later keys of a finished request's queries into the tie-break, for some segments. */
 extern void gx_inv_fit_keys(void *request, size_t size, const GxInvReader *readers, int nsegments);

@@ -6,9 +6,11 @@
 
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 
 #include "inverted/class/value.h"
 #include "inverted/exec/state.h"
+#include "scan/ordinal.h"
 #include "scan/translate.h"
 
 static void
@@ -114,6 +116,37 @@ fit_keys(const GxView *view, void *arg)
 					view->nsegments);
 }
 
+/* The ordinals of a key's type. For a whole number, those nearest to 0 that fit in some bits. */
+static GxInterval
+likely_range(const GxPlannedSortKey *key, uint32 bits)
+{
+	int64 most;
+
+	if (key->labeled)
+		return gx_between(0, GX_MAX_LABELS);
+	if (key->flags & GX_INV_KEY_FLOAT)
+		return gx_unknown();
+	if (!gx_has_ordinals(key->type))
+		return gx_between(0, GX_INV_HEAD_END);
+	most = (int64) 1 << Min(8 * get_typlen(key->type) - 1, Max((int) bits - 2, 0));
+	return gx_between(-most, most);
+}
+
+/*
+ * The fields decide how many rows tie, and so how many are read. The index's ranges are also those
+ * of hidden rows, whose extremes a formula could search out by that number.
+ */
+static void
+fit_keys_by_type(GxSorting *run)
+{
+	const GxPlannedSortKey *planned = run->plan->keys + run->plan->ngrouping;
+	GxInvExpression *keys = keys_of(&run->source.cursor);
+	uint32 left = GX_INV_TIE_BITS;
+
+	for (int i = 1; i < run->plan->nranked; i++)
+		left = gx_inv_fit_key(&keys[i], likely_range(&planned[i], left), left);
+}
+
 void
 gx_source_open(GxTextScan *scan, bool ranked)
 {
@@ -124,7 +157,9 @@ gx_source_open(GxTextScan *scan, bool ranked)
 	open_search(scan, ranked, false);
 	if (!ranked || run->source.by_score)
 		return;
-	if (run->plan->nranked > 1)
+	if (scan->searchers.own->policy != NULL)
+		fit_keys_by_type(run);
+	else if (run->plan->nranked > 1)
 		gx_searcher_read(scan->searchers.own, fit_keys, &run->source.cursor);
 	memcpy(run->fields, keys_of(&run->source.cursor), run->plan->nranked * sizeof(GxInvExpression));
 }

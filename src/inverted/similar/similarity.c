@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "core/inverted/reader.h"
 #include "inverted/analysis/samples.h"
+#include "inverted/condition.h"
 #include "inverted/field.h"
 #include "inverted/similar/similarity.h"
 
@@ -237,19 +238,50 @@ find_longest(const GxView *view, void *arg)
 
 	for (int i = 0; i < view->nsegments; i++)
 	{
+		const GxInvArray *lengths;
+
 		gx_inv_expect((uint32) longest->column < readers[i].directory->ncolumns);
-		longest->length = Max(longest->length, readers[i].columns[longest->column].values.max_code);
+		lengths = &readers[i].columns[longest->column].values;
+		if (lengths->present > 0)
+			longest->length = Max(longest->length, lengths->base + lengths->max_code);
 	}
+}
+
+/* Whether a row that the searcher's policy passes has at least so many terms in a column. */
+static bool
+has_long_row(GxSearcher *searcher, int column, uint64 length)
+{
+	GxInvWriter writer;
+	GxCursor cursor;
+	void *request;
+	size_t size;
+
+	gx_inv_writer_init(&writer, GX_INV_ROWS, 0);
+	gx_inv_query_begin(&writer);
+	writer.query.limit = 1;
+	(void) gx_conditions_write(&writer, searcher->description, NULL, 0);
+	gx_inv_write_filter(&writer, column, GX_INV_IN);
+	gx_inv_write_range(&writer, length, UINT64_MAX);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
+	gx_cursor_open(&cursor, searcher, request, size);
+	return gx_cursor_next(&cursor, &(GxInvHit *){NULL}) > 0;
 }
 
 bool
 gx_similarity_ranks(GxSearcher *searcher, const GxColumn *column, Datum argument)
 {
 	double count = (double) trigrams_of(argument).count;
+	double too_long = ceil(MAX_RANKED_PRODUCT / Max(count, 1) - count);
 	Longest longest = {column->companion};
 
+	if (too_long <= 0)
+		return false;
 	gx_searcher_read(searcher, find_longest, &longest);
-	return count * (count + (double) longest.length) < MAX_RANKED_PRODUCT;
+
+	/* The rows that a scan reads must not tell how long a hidden one is. */
+	return (double) longest.length < too_long ||
+		   (searcher->policy != NULL && !has_long_row(searcher, longest.column, (uint64) too_long));
 }
 
 void
