@@ -73,6 +73,16 @@ SELECT t.* FROM unnest(ARRAY['JOIN few b ON b.id = brand WHERE true', 'JOIN (TAB
 	try(format($$WITH few AS MATERIALIZED (SELECT id FROM brands WHERE id < 4)
 		SELECT g.id FROM goods g %s AND body @@@ 'red'$$, source)) t;
 
+-- So does one whose rows depend on its plan. For its keys alone, this one would read the B-tree.
+CREATE TABLE makers (id int PRIMARY KEY, notes text);
+INSERT INTO makers SELECT n, repeat('x', 900) FROM generate_series(36, 1, -1) n;
+VACUUM ANALYZE makers;
+SET random_page_cost = 0.1;
+SELECT t.* FROM unnest(ARRAY['SELECT * FROM makers LIMIT 5', 'SELECT * FROM makers OFFSET 30',
+		'SELECT *, row_number() OVER () AS place FROM makers']) side,
+	try(format($$SELECT g.id, notes FROM goods g JOIN (%s) m ON m.id = brand WHERE body @@@ 'red'$$, side)) t;
+RESET random_page_cost;
+
 -- Its privileges and policies still apply.
 CREATE ROLE regress_semijoins;
 GRANT USAGE ON SCHEMA inverted_semijoins TO regress_semijoins;

@@ -71,7 +71,7 @@ CREATE INDEX shops_all ON shops USING gpu (body, code gpu_value_ops, path, kind,
 SELECT condition, served('shops', $$body @@@ 'red' AND ($$ || condition || ')') FROM unnest(ARRAY[
 	$$lower(code) = 'de'$$, $$code LIKE '_' OR code IS NULL$$, $$coalesce(code, 'x') > 'Z'$$,
 	$$code IS DISTINCT FROM 'DE'$$, $$code >= (SELECT '9'::text) COLLATE "POSIX"$$,
-	$$path ~ '*.c' AND length(code) = 2$$, $$code = (SELECT NULL::text) OR code = '9'$$,
+	$$path ~ '*.c' AND length(code) = 2$$, $$code IS DISTINCT FROM (SELECT NULL::text)$$,
 	$$kind NOT IN (1, 2)$$, $$kind <> ALL ('{}')$$, $$kind <> ALL (ARRAY(SELECT NULL::int))$$,
 	$$code ~ '^\d' AND code::int > 9$$]) condition;
 
@@ -82,6 +82,21 @@ BEGIN;
 DELETE FROM shops WHERE lower(code) = 'de';
 SELECT count(*) FROM shops WHERE body @@@ 'red' AND code::int > 9;
 ROLLBACK;
+BEGIN;
+UPDATE shops SET code = CASE WHEN body = 'red fox' THEN '7' ELSE 'NaN' END;
+SELECT count(*) FROM shops WHERE body @@@ 'red' AND code::numeric::int = 7;
+UPDATE shops SET code = 'a b' WHERE code = 'NaN';
+SELECT count(*) FROM shops WHERE body @@@ 'red' AND numnode(to_tsquery('simple', code)) = 1;
+ROLLBACK;
+
+-- Nor does an operand raise one that an OR passes over.
+SET plan_cache_mode = force_generic_plan;
+PREPARE optional (text) AS
+SELECT count(*) FROM shops WHERE body @@@ 'red' AND ($1 = '' OR (meta ->> 'size')::int > $1::int);
+EXECUTE optional ('');
+EXECUTE optional ('1');
+EXECUTE optional ('x');
+RESET plan_cache_mode;
 RESET enable_seqscan;
 
 -- The filter of a batch function.

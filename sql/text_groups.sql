@@ -149,7 +149,20 @@ SELECT outcome(statement) FROM unnest(ARRAY[
 	$$SELECT sum(share) FROM goods$$,
 	$$SELECT sum(rating) FROM goods WHERE rating < 1e300$$,
 	$$SELECT avg(rating) FROM goods WHERE rating < 1e300$$]) statement;
+UPDATE goods SET weight = CASE id WHEN 3 THEN 1e400 ELSE 1e-400 END WHERE id IN (3, 4);
+SELECT right(outcome(format('SELECT count(*) FILTER (WHERE weight::float8 > -9) FROM goods WHERE id <> %s', id)), 41)
+FROM generate_series(3, 4) id;
 DELETE FROM goods WHERE id IN (3, 4, 5);
+
+-- The same holds for an operand that reads no row.
+SELECT outcome(format(statement, '(SELECT 1 / (n - 1) FROM generate_series(1, 1) n)'))
+FROM unnest(ARRAY[
+	$$SELECT sum(price + %s) FROM goods WHERE body @@@ 'cat'$$,
+	$$SELECT sum(price + %s) FROM goods WHERE body @@@ 'unheard'$$,
+	$$SELECT sum(price + %s) FROM goods WHERE body @@@ 'cat' AND stock * stock < 0$$,
+	$$SELECT sum(price + %s) FILTER (WHERE stock < 0) FROM goods$$,
+	$$SELECT sum(CASE WHEN brand = 'none' THEN price + %s END) FROM goods$$,
+	$$SELECT sum(price + %s) FROM goods, unnest(tags) WHERE tags IS NULL$$]) statement;
 
 -- More groups than the plan expects are read as rows, and spill.
 CREATE TABLE many AS SELECT n AS id, n % 2 AS half FROM generate_series(1, 20000) n;

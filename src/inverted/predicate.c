@@ -191,6 +191,19 @@ evaluate(const Judge *judge, GxTermBytes term)
 			   : GX_TERM_FAILS;
 }
 
+/*
+ * Whether a value may be to blame for an error. Besides data exceptions, a NaN that is cast to an
+ * integer is "not supported", a bad tsquery is a syntax error, and a result may be too long.
+ */
+static bool
+is_error_in_data(int code)
+{
+	int category = ERRCODE_TO_CATEGORY(code);
+
+	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_FEATURE_NOT_SUPPORTED ||
+		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || code == ERRCODE_SYNTAX_ERROR;
+}
+
 /* Judges terms from *next on, and stops past the first that raises an error in the data. */
 static void
 judge_until_error(const Judge *judge, GxJudgedTerm *terms, size_t count, volatile size_t *next)
@@ -210,7 +223,7 @@ judge_until_error(const Judge *judge, GxJudgedTerm *terms, size_t count, volatil
 	}
 	PG_CATCH();
 	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+		if (!is_error_in_data(geterrcode()))
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
 		FlushErrorState();

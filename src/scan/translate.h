@@ -31,6 +31,9 @@ typedef struct GxTranslator
 
 	/* Unless NULL, stands in for gx_argument_cannot_fail. */
 	bool (*cannot_fail)(const Node *node);
+
+	/* PostgreSQL may evaluate the expression for no row, so its arguments must not fail. */
+	bool conditional;
 } GxTranslator;
 
 /*
@@ -39,6 +42,9 @@ typedef struct GxTranslator
  * it is a tight bound. Rows with infinities, errors and the like are unknown either way.
  */
 extern Expr *gx_translate(GxTranslator *translator, Expr *expression, bool *exact);
+
+/* Whether PostgreSQL may get a node's value without evaluating all of its operands. */
+extern bool gx_may_skip_operands(const Node *node);
 
 /* Whether an argument may be evaluated even if PostgreSQL would never come to it. */
 extern bool gx_argument_cannot_fail(const Node *node);

@@ -95,6 +95,10 @@ gx_inv_numeric_magnitude(const uint8_t *key, uint32_t size, uint8_t flip, bool n
 	for (int i = 1; i <= GX_NUMERIC_EXPONENT_BYTES; i++)
 		power = power << 8 | (key[i] ^ flip);
 	power -= GX_NUMERIC_EXPONENT_BIAS;
+
+	/* A formula may cast such a number to a float, which may fail. */
+	if (!nearest && GX_MAX(power, -power) > GX_NUMERIC_MOST_POWER)
+		return gx_unknown();
 	if (power > GX_NUMERIC_MOST_POWER)
 		return gx_between(gx_float8_ordinal(9e279), GX_FLOAT8_INFINITY);
 	if (power < -GX_NUMERIC_MOST_POWER)

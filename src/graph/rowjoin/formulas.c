@@ -52,7 +52,7 @@ cannot_fail(const Node *argument)
 {
 	if (is_conversion((const Expr *) argument))
 		argument = (const Node *) ((const CoerceViaIO *) argument)->arg;
-	return IsA(argument, Const) || gx_argument_cannot_fail(argument);
+	return gx_argument_cannot_fail(argument);
 }
 
 Expr *

@@ -6,12 +6,14 @@
 
 #include <math.h>
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "catalog/pg_enum.h"
 #include "pgtime.h"
-#include "utils/catcache.h"
 #include "utils/date.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
@@ -135,16 +137,39 @@ write_ordinals(const GxColumn *column, const ScanKeyData *key, Datum argument, G
 	return place.slack == 0;
 }
 
+/*
+ * Not from the catalog cache. A prepared statement whose transaction holds its locks already takes
+ * in no invalidations, and yet it sees the rows of a label that has just been added.
+ */
+List *
+gx_enum_labels(Oid type)
+{
+	Relation catalog = table_open(EnumRelationId, AccessShareLock);
+	List *labels = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_enum_enumtypid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(catalog, EnumTypIdLabelIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		labels = lappend_oid(labels, ((Form_pg_enum) GETSTRUCT(tuple))->oid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return labels;
+}
+
 /* An enum's ordinals are OIDs, which are in no order, so each of its labels is compared. */
 static void
 write_labels(Oid type, int strategy, Datum argument, GxInvWriter *writer)
 {
 	TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_CMP_PROC_FINFO);
-	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	ListCell *cell;
 
-	for (int i = 0; i < labels->n_members; i++)
+	foreach(cell, gx_enum_labels(type))
 	{
-		Oid label = ((Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple))->oid;
+		Oid label = lfirst_oid(cell);
 		int order =
 			DatumGetInt32(FunctionCall2(&entry->cmp_proc_finfo, ObjectIdGetDatum(label), argument));
 
@@ -152,7 +177,6 @@ write_labels(Oid type, int strategy, Datum argument, GxInvWriter *writer)
 					   : (order < 0) == (strategy < BTEqualStrategyNumber))
 			gx_inv_write_range(writer, gx_inv_from_signed(label), gx_inv_from_signed(label));
 	}
-	ReleaseSysCacheList(labels);
 }
 
 static bool

@@ -43,6 +43,9 @@ extern StrategyNumber gx_key_strategy(Oid type, Oid opno, Oid collation);
 /* The nearest double to the numeric behind a key. */
 extern double gx_numeric_key_value(GxTermBytes key);
 
+/* The OIDs of an enum's labels, in no order. */
+extern List *gx_enum_labels(Oid type);
+
 /* Refuses a column whose collation can find different bytes equal. */
 extern void gx_require_deterministic(GxColumn *column);
 

@@ -7,10 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_enum.h"
-#include "utils/catcache.h"
-#include "utils/syscache.h"
-
 #include "compat.h"
 #include "inverted/class/value.h"
 #include "inverted/exec/sorted.h"
@@ -26,17 +22,14 @@ typedef struct Label
 static Label *
 enum_labels(Oid type, size_t *count)
 {
-	CatCList *members = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
-	Label *labels = palloc(members->n_members * sizeof(Label));
+	List *members = gx_enum_labels(type);
+	Label *labels = palloc(list_length(members) * sizeof(Label));
+	ListCell *cell;
 
-	for (int i = 0; i < members->n_members; i++)
-	{
-		Oid label = ((Form_pg_enum) GETSTRUCT(&members->members[i]->tuple))->oid;
-
-		labels[i] = (Label){ObjectIdGetDatum(label), gx_exactly(label)};
-	}
-	*count = members->n_members;
-	ReleaseSysCacheList(members);
+	foreach(cell, members)
+		labels[foreach_current_index(cell)] =
+			(Label){ObjectIdGetDatum(lfirst_oid(cell)), gx_exactly(lfirst_oid(cell))};
+	*count = list_length(members);
 	return labels;
 }
 

@@ -228,6 +228,15 @@ score_by_rows(GxTextRun *run, const GxPlannedOrder *order)
 	run->offset = !order->descending + GX_SIMILARITY_MARGIN;
 }
 
+bool
+gx_text_has_matches(const GxTextPlan *plan, const GxTextArguments *arguments, GxSearcher *searcher)
+{
+	uint64 count;
+
+	return gx_search_count(searcher, make_keys(plan, arguments->keys), plan->nkeys, &count) &&
+		   count > 0;
+}
+
 void
 gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,
 			const GxSearchers *searchers)
@@ -238,7 +247,7 @@ gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *argum
 	*run = (GxTextRun){.yield = GX_YIELD_COUNTS,
 					   .scores = known_scores(&start),
 					   .nulls_may_fail = nulls_may_fail(&start)};
-	if (plan->shape == GX_SHAPE_COUNT)
+	if (arguments->want_cells)
 		run->cells = gx_find_cells(searchers->own, start.keys, plan->nkeys, arguments->planned,
 								   arguments->operands);
 	if (run->cells != NULL)

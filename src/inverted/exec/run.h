@@ -19,6 +19,7 @@ typedef struct GxTextArguments
 	uint64 first_piece;
 	MemoryContext statement; /* the executor's */
 	bool want_ids;
+	bool want_cells; /* else a counting scan yields only rows */
 } GxTextArguments;
 
 typedef struct GxSearchers
@@ -54,6 +55,10 @@ typedef struct GxTextRun
 	GxRankedCursor *cursors;
 	GxCells *cells;
 } GxTextRun;
+
+/* Whether the index alone shows that some visible row meets the keys. */
+extern bool gx_text_has_matches(const GxTextPlan *plan, const GxTextArguments *arguments,
+								GxSearcher *searcher);
 
 /* Starts a search, in the current memory context. */
 extern void gx_text_run(GxTextRun *run, const GxTextPlan *plan, const GxTextArguments *arguments,

@@ -126,7 +126,10 @@ start_run(GxTextScan *scan)
 	MemoryContextSwitchTo(scan->context);
 	scan->limit = evaluate_limit(scan);
 	arguments.keys = gx_scan_evaluate(scan, GX_EXPRS_ARGUMENTS);
-	if (scan->plan->shape == GX_SHAPE_COUNT)
+	arguments.want_cells = scan->plan->shape == GX_SHAPE_COUNT &&
+						   (!gx_operands_may_fail(scan) ||
+							gx_text_has_matches(scan->plan, &arguments, scan->searchers.own));
+	if (arguments.want_cells)
 		arguments.operands = gx_scan_evaluate(scan, GX_EXPRS_OPERANDS);
 	arguments.planned = list_copy_tail(scan->node->custom_private, 1);
 	arguments.first_piece = first_piece(scan);

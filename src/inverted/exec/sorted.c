@@ -330,8 +330,7 @@ gx_sorted_start(GxTextScan *scan, const GxTextArguments *arguments)
 	run->round = arguments->first_piece;
 	gx_scan_open_heap(scan);
 
-	/* PostgreSQL would raise an operand's error only when it came to a row. */
-	if (run->plan->operands_may_fail && !has_rows(scan))
+	if (gx_operands_may_fail(scan) && !has_rows(scan))
 		return;
 	run->arguments.operands = gx_scan_evaluate(scan, GX_EXPRS_OPERANDS);
 	run->seen = run->plan->ngrouping > 0 ? gx_seen_create(run->plan) : NULL;

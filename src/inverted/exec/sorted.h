@@ -36,7 +36,6 @@ typedef struct GxPlannedSort
 {
 	int32 vl_len_;
 	GxPlannedInputs inputs;
-	bool operands_may_fail;
 	int ngrouping;	  /* so many of the first keys do not sort, but make groups that give one row */
 	int group_column; /* of the index, if it is the only such key; else -1 */
 	int nranked;	  /* the index ranks by so many of the keys that follow them */

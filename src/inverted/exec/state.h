@@ -87,6 +87,9 @@ extern void gx_tuple_begin(GxTextScan *scan);
 /* Evaluates a list of expressions, into the current memory context. */
 extern NullableDatum *gx_scan_evaluate(GxTextScan *scan, GxTextExprs which);
 
+/* If so, they must wait for a row: PostgreSQL would raise their errors no sooner. */
+extern bool gx_operands_may_fail(const GxTextScan *scan);
+
 /* The value of one of them for the scan's tuple, in the memory of that tuple. */
 extern NullableDatum gx_tuple_value(GxTextScan *scan, GxTextExprs which, int number);
 

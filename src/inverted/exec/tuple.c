@@ -11,6 +11,7 @@
 
 #include "compat.h"
 #include "inverted/exec/state.h"
+#include "scan/translate.h"
 
 /* Notes which columns an expression over the scan's tuple uses. */
 static bool
@@ -95,6 +96,17 @@ gx_scan_evaluate(GxTextScan *scan, GxTextExprs which)
 	for (int i = 0; i < count; i++)
 		values[i] = value_of(scan, which, i);
 	return values;
+}
+
+bool
+gx_operands_may_fail(const GxTextScan *scan)
+{
+	ListCell *cell;
+
+	foreach(cell, gx_scan_expressions(scan, GX_EXPRS_OPERANDS))
+		if (!gx_argument_cannot_fail(lfirst(cell)))
+			return true;
+	return false;
 }
 
 NullableDatum

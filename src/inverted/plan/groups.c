@@ -34,7 +34,9 @@ formula_input(Expr *expression, void *context)
 static bool
 read_formula(GxGroupSearch *groups, GxGroupInput wanted, Oid type, GxInvGroupInput *input)
 {
-	GxTranslator translator = {formula_input, groups, groups->operands};
+	GxTranslator translator = {formula_input, groups, groups->operands,
+							   .conditional =
+								   wanted.conditional || groups->search->residual != NIL};
 	bool exact = false;
 	Expr *formula;
 
@@ -237,8 +239,13 @@ gx_group_search(const GxTextSearch *search, const GxGroupAnalysis *analysis, Lis
 	groups->plan->nsets = analysis->nsets;
 	memcpy(groups->plan->sets, analysis->sets, analysis->nsets * sizeof(GxGroupSet));
 	for (int i = 0; i < analysis->ninputs; i++)
-		if (!add_value(groups, (GxGroupInput){list_nth(inputs, i), analysis->inputs[i].reading}))
+	{
+		GxGroupInput input = analysis->inputs[i];
+
+		input.expression = list_nth(inputs, i);
+		if (!add_value(groups, input))
 			return NULL;
+	}
 	foreach(cell, list_concat_unique(NIL, pull_var_clause(quals, PVC_INCLUDE_PLACEHOLDERS)))
 		if (!add_qual_column(groups, lfirst(cell)))
 			return NULL;

@@ -23,6 +23,7 @@
 #include "inverted/field.h"
 #include "inverted/plan/match.h"
 #include "inverted/predicate.h"
+#include "scan/translate.h"
 #include "store/access.h"
 
 /* In units of cpu_operator_cost, which is some 30 ns: a key, a field's value and its list, a row.
@@ -136,6 +137,7 @@ typedef struct Abstraction
 	Oid value_type;
 	List *parameters; /* from $2 */
 	Oid opno;		  /* right above the node that is being visited, if any */
+	bool conditional; /* PostgreSQL may not evaluate that node */
 	bool failed;
 } Abstraction;
 
@@ -215,13 +217,16 @@ static Node *
 abstract(Node *node, void *context)
 {
 	Abstraction *abstraction = context;
+	bool conditional = abstraction->conditional;
 	Subject subject;
 
 	if (node == NULL || abstraction->failed || IsA(node, Const))
 		return node;
 	if (IsA(node, List))
 		return expression_tree_mutator(node, abstract, context);
-	if (gx_is_scan_constant(node))
+
+	/* An operand is evaluated at once. Within the predicate, its error is held back. */
+	if (gx_is_scan_constant(node) && (!conditional || gx_argument_cannot_fail(node)))
 	{
 		abstraction->parameters = lappend(abstraction->parameters, node);
 		return gx_predicate_parameter(1 + list_length(abstraction->parameters), exprType(node),
@@ -232,8 +237,10 @@ abstract(Node *node, void *context)
 		return abstract_subject(abstraction, subject, node);
 	abstraction->failed = !may_evaluate(node);
 	abstraction->opno = IsA(node, OpExpr) ? ((OpExpr *) node)->opno : InvalidOid;
+	abstraction->conditional |= gx_may_skip_operands(node);
 	node = expression_tree_mutator(node, abstract, context);
 	abstraction->opno = InvalidOid;
+	abstraction->conditional = conditional;
 	return node;
 }
 

@@ -292,7 +292,9 @@ reduce_join(const Level *level, const Region *region, Node **place, Equality equ
 	if (entry->lateral || (!only_filters && own == NIL && entry->rtekind == RTE_RELATION))
 		return false;
 	keys = select_keys(level->query, table, equality.key, conditions);
-	if (!gx_is_small_query(keys, level->parameters))
+
+	/* A side that stays in the join is read twice, and perhaps by different plans. */
+	if ((!only_filters && !gx_is_repeatable(keys)) || !gx_is_small_query(keys, level->parameters))
 		return false;
 	equality.column = copyObject(equality.column);
 	if (!only_filters)

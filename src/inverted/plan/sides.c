@@ -265,6 +265,49 @@ is_dependent(Node *node, void *context)
 	return found;
 }
 
+/* Whether an entry of FROM may give other rows when it is read again. */
+static bool
+is_read_once(const RangeTblEntry *entry)
+{
+	switch (entry->rtekind)
+	{
+		case RTE_RELATION:
+			return entry->tablesample != NULL || entry->relkind == RELKIND_FOREIGN_TABLE;
+		case RTE_FUNCTION:
+		case RTE_JOIN:
+		case RTE_SUBQUERY:
+		case RTE_VALUES:
+		case RTE_RESULT:
+			return false;
+		default:
+			return true;
+	}
+}
+
+/* The same for all of a query. */
+static bool
+may_vary(Node *node, void *context)
+{
+	const Query *query = (Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return is_read_once((RangeTblEntry *) node);
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, may_vary, context);
+	return query->limitCount != NULL || query->limitOffset != NULL || query->hasDistinctOn ||
+		   query->hasWindowFuncs || query->rowMarks != NIL || query->cteList != NIL ||
+		   query_tree_walker(unconstify(Query *, query), may_vary, context,
+							 QTW_EXAMINE_RTES_BEFORE);
+}
+
+bool
+gx_is_repeatable(Query *query)
+{
+	return !may_vary((Node *) query, NULL) && !contain_volatile_functions((Node *) query);
+}
+
 /* Spares the usual case a planning of its own. */
 static bool
 reads_small_table(const Query *query)

@@ -28,7 +28,10 @@ extern bool gx_reads_inverted_index(const Query *query);
 extern bool gx_is_unique_key(const RangeTblEntry *entry, AttrNumber column, Oid opno,
 							 Oid collation);
 
-/* Whether a subquery stands alone, always gives the same rows, and gives few of them quickly. */
+/* Whether every plan for a query gives the same rows. With a LIMIT, for one, it need not. */
+extern bool gx_is_repeatable(Query *query);
+
+/* Whether a subquery stands alone, calls nothing volatile, and gives few rows quickly. */
 extern bool gx_is_small_query(Query *query, ParamListInfo parameters);
 
 #endif

@@ -343,8 +343,6 @@ finish_search(GxSortSearch *sort)
 		sort->nscores += plan->inputs.items[i].kind == GX_INV_INPUT_SCORE;
 	(void) add_other_scores((Node *) list_make2(sort->order.keys, gx_score_readers(&sort->search)),
 							sort);
-	foreach(cell, sort->operands)
-		plan->operands_may_fail |= !gx_argument_cannot_fail(lfirst(cell));
 	plan->group_column = -1;
 	if (plan->ngrouping == 1 &&
 		gx_column_input(&sort->search, linitial(sort->order.keys), &group) &&

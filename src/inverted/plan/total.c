@@ -48,44 +48,6 @@ only_counts_rows(const Query *query)
 	return !has_other_window_call((Node *) query->targetList, NULL);
 }
 
-/* Whether an entry of FROM may give other rows when it is read again, or costs much to read. */
-static bool
-is_read_once(const RangeTblEntry *entry)
-{
-	switch (entry->rtekind)
-	{
-		case RTE_RELATION:
-			return entry->tablesample != NULL || entry->relkind == RELKIND_FOREIGN_TABLE;
-		case RTE_FUNCTION:
-			return expression_returns_set((Node *) entry->functions);
-		case RTE_JOIN:
-		case RTE_SUBQUERY:
-		case RTE_VALUES:
-		case RTE_RESULT:
-			return false;
-		default:
-			return true;
-	}
-}
-
-/* The same for all of a query. */
-static bool
-may_vary(Node *node, void *context)
-{
-	const Query *query = (Query *) node;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, RangeTblEntry))
-		return is_read_once((RangeTblEntry *) node);
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, may_vary, context);
-	return query->limitCount != NULL || query->limitOffset != NULL || query->hasDistinctOn ||
-		   query->hasWindowFuncs || query->rowMarks != NIL || query->cteList != NIL ||
-		   query_tree_walker(unconstify(Query *, query), may_vary, context,
-							 QTW_EXAMINE_RTES_BEFORE);
-}
-
 static Expr *
 count_call(void)
 {
@@ -129,6 +91,19 @@ replace_counts(Node *node, void *count)
 	return (Node *) link;
 }
 
+/* A set-returning function may cost much to call again. */
+static bool
+calls_for_rows(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return expression_returns_set((Node *) ((RangeTblEntry *) node)->functions);
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, calls_for_rows, context, QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, calls_for_rows, context);
+}
+
 void
 gx_split_total(Query *query)
 {
@@ -145,7 +120,7 @@ gx_split_total(Query *query)
 		 linitial_node(RangeTblEntry, query->rtable)->rtekind != RTE_RELATION))
 		return;
 	count = count_of(query);
-	if (may_vary((Node *) count, NULL) || contain_volatile_functions((Node *) count))
+	if (!gx_is_repeatable(count) || calls_for_rows((Node *) count, NULL))
 		return;
 	query->targetList = (List *) replace_counts((Node *) query->targetList, count);
 	query->windowClause = NIL;

@@ -16,6 +16,7 @@
 #include "compat.h"
 #include "scan/groups/aggregate.h"
 #include "scan/scan.h"
+#include "scan/translate.h"
 
 typedef struct Variant
 {
@@ -35,6 +36,8 @@ typedef struct Analyzer
 	/* While an expression's leaves are sought. */
 	uint32 leaves;
 	bool only_columns;
+
+	bool conditional; /* as in a GxGroupInput, for what is being read */
 } Analyzer;
 
 /* Finds or adds an input. Returns -1 if the supplier cannot read it, or there is no room. */
@@ -42,7 +45,8 @@ static int
 input_number(const Analyzer *analyzer, Node *expression, GxReading reading)
 {
 	GxGroupAnalysis *analysis = analyzer->analysis;
-	GxGroupInput input = {(Expr *) expression, reading};
+	GxGroupInput input = {(Expr *) expression, reading,
+						  analyzer->conditional || analysis->source.array != NULL};
 
 	for (int i = 0; i < analysis->ninputs; i++)
 		if (analysis->inputs[i].reading == reading &&
@@ -73,6 +77,7 @@ find_leaves(Node *node, void *context)
 {
 	Analyzer *analyzer = context;
 	bool only_columns = analyzer->only_columns;
+	bool conditional = analyzer->conditional;
 	int input = -1;
 	bool failed;
 
@@ -88,8 +93,10 @@ find_leaves(Node *node, void *context)
 	if (input >= 0 || IsA(node, Var))
 		return input < 0;
 	analyzer->only_columns |= !has_free_operands(node);
+	analyzer->conditional |= gx_may_skip_operands(node);
 	failed = expression_tree_walker(node, find_leaves, analyzer);
 	analyzer->only_columns = only_columns;
+	analyzer->conditional = conditional;
 	return failed;
 }
 
@@ -146,8 +153,7 @@ is_never_null(const GxGroupAnalysis *analysis, const Node *node)
 
 /* Tries to have the supplier measure an aggregate's argument, and if so its filter. */
 static void
-find_measures(const Analyzer *analyzer, const Aggref *call, GxAggregate *aggregate,
-			  GxMeasure *measures)
+find_measures(Analyzer *analyzer, const Aggref *call, GxAggregate *aggregate, GxMeasure *measures)
 {
 	GxGroupAnalysis *analysis = analyzer->analysis;
 	Node *argument =
@@ -172,6 +178,7 @@ find_measures(const Analyzer *analyzer, const Aggref *call, GxAggregate *aggrega
 		}
 		measures[i] = (GxMeasure){(uint8) wanted[i].kind, (uint8) input};
 	}
+	analyzer->conditional = false;
 	if (count > 0 && call->aggfilter != NULL)
 		filter = input_number(analyzer, (Node *) call->aggfilter, GX_READ_PRESENCE);
 	for (int i = 0; i < count; i++)
@@ -221,9 +228,13 @@ add_aggregate(Analyzer *analyzer, Aggref *call, GxAggregate *aggregate)
 
 	if (!gx_aggregate_classify(call, aggregate) || contain_var_clause((Node *) call->aggdirectargs))
 		return false;
+	analyzer->conditional = call->aggfilter != NULL;
 	find_measures(analyzer, call, aggregate, measures);
-	if ((!aggregate->measured && !add_leaves(analyzer, call->args, &aggregate->leaves)) ||
-		(!aggregate->filtered && !add_leaves(analyzer, call->aggfilter, &aggregate->leaves)))
+	analyzer->conditional = call->aggfilter != NULL;
+	if (!aggregate->measured && !add_leaves(analyzer, call->args, &aggregate->leaves))
+		return false;
+	analyzer->conditional = false;
+	if (!aggregate->filtered && !add_leaves(analyzer, call->aggfilter, &aggregate->leaves))
 		return false;
 	variant = find_variant(analyzer, aggregate);
 	for (int i = 0; i < aggregate->nmeasures; i++)

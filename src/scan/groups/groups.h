@@ -31,6 +31,7 @@ typedef struct GxGroupInput
 {
 	Expr *expression;
 	GxReading reading;
+	bool conditional; /* PostgreSQL evaluates it only for some rows, as under a CASE or a FILTER */
 } GxGroupInput;
 
 typedef bool (*GxSupplies)(GxGroupInput input, void *supplier);

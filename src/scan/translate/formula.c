@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
@@ -46,13 +47,54 @@ reads_row(Node *node, void *context)
 	}
 }
 
+bool
+gx_may_skip_operands(const Node *node)
+{
+	return IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || is_andclause(node) ||
+		   is_orclause(node);
+}
+
+/*
+ * Whether a node is a moment that follows from the clock and constants, as a month ago does. If one
+ * fails it always does, like the constant expressions that the planner evaluates in any case.
+ */
+static bool
+is_relative_moment(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	const OpExpr *operation = (const OpExpr *) node;
+	bool relative = IsA(node, FuncExpr) && call->funcid == F_NOW;
+	ListCell *cell;
+
+	if (!(IsA(node, FuncExpr) || IsA(node, OpExpr)) || !gx_is_moment_type(exprType(node)) ||
+		(IsA(node, FuncExpr) ? call->funcid : operation->opno) >= FirstGenbkiObjectId)
+		return IsA(node, SQLValueFunction);
+	foreach(cell, IsA(node, FuncExpr) ? call->args : operation->args)
+	{
+		if (IsA(lfirst(cell), Const))
+			continue;
+		if (!is_relative_moment(lfirst(cell)))
+			return false;
+		relative = true;
+	}
+	return relative;
+}
+
 /* The result of a subquery is a Param too, but the subquery runs only when that is read. */
 bool
 gx_argument_cannot_fail(const Node *node)
 {
-	return (IsA(node, Param) && ((const Param *) node)->paramkind == PARAM_EXTERN) ||
-		   IsA(node, SQLValueFunction) ||
-		   (IsA(node, FuncExpr) && ((const FuncExpr *) node)->funcid == F_NOW);
+	ListCell *cell;
+
+	if (IsA(node, RelabelType))
+		return gx_argument_cannot_fail((const Node *) ((const RelabelType *) node)->arg);
+	if (!IsA(node, ArrayExpr) || ((const ArrayExpr *) node)->multidims)
+		return IsA(node, Const) || is_relative_moment(node) ||
+			   (IsA(node, Param) && ((const Param *) node)->paramkind == PARAM_EXTERN);
+	foreach(cell, ((const ArrayExpr *) node)->elements)
+		if (!gx_argument_cannot_fail(lfirst(cell)))
+			return false;
+	return true;
 }
 
 static Node *
@@ -82,7 +124,7 @@ rewrite_operands(Node *node, Rewriting *rewriting)
 {
 	bool conditional = rewriting->conditional;
 
-	rewriting->conditional |= IsA(node, CaseExpr) || IsA(node, CoalesceExpr) || IsA(node, BoolExpr);
+	rewriting->conditional |= gx_may_skip_operands(node);
 	node = expression_tree_mutator(node, rewrite, rewriting);
 	rewriting->conditional = conditional;
 	return node;
@@ -132,7 +174,7 @@ Expr *
 gx_translate(GxTranslator *translator, Expr *expression, bool *exact)
 {
 	int narguments = list_length(translator->arguments);
-	Rewriting rewriting = {translator};
+	Rewriting rewriting = {translator, translator->conditional};
 	GxEmitter e = {.planning = true};
 	Expr *formula;
 
