@@ -3,7 +3,7 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" gpu_index.cont
 PG_CONFIG ?= pg_config
 
 CORE_SOURCES := $(sort $(shell find src/core -name '*.c'))
-SERVER_SOURCES := src/gpu_index.c src/engine/limits.c src/engine/protocol.c \
+SERVER_SOURCES := src/gpu_index.c src/planner.c src/engine/limits.c src/engine/protocol.c \
 	$(sort $(shell find $(addprefix src/,worker store scan inverted graph) -name '*.c'))
 
 MODULE_big = gpu_index

@@ -21,7 +21,7 @@ _PG_init(void)
 	gx_name_init();
 	gx_inverted_init();
 	gx_graph_init();
-	gx_statement_init();
+	gx_planner_init();
 	gx_groups_init();
 	gx_shards_init();
 	gx_gather_init();
@@ -29,6 +29,5 @@ _PG_init(void)
 	gx_plan_match_init();
 	gx_plan_join_init();
 	gx_plan_recursion_init();
-	gx_plan_cypher_init();
 	MarkGUCPrefixReserved("gpu_index");
 }

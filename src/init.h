@@ -10,7 +10,7 @@ extern void gx_store_init(void);
 extern void gx_name_init(void);
 extern void gx_inverted_init(void);
 extern void gx_graph_init(void);
-extern void gx_statement_init(void);
+extern void gx_planner_init(void);
 extern void gx_groups_init(void);
 extern void gx_shards_init(void);
 extern void gx_gather_init(void);
@@ -18,6 +18,5 @@ extern void gx_plan_text_init(void);
 extern void gx_plan_match_init(void);
 extern void gx_plan_join_init(void);
 extern void gx_plan_recursion_init(void);
-extern void gx_plan_cypher_init(void);
 
 #endif

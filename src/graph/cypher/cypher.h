@@ -11,6 +11,7 @@
 
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
 
 struct GxMatch;
 typedef struct GxCypher GxCypher;
@@ -23,6 +24,10 @@ extern GxCypher *gx_cypher_open(struct GxMatch *match, const NullableDatum *argu
 
 /* The join, analyzed and rewritten: its rows have the columns, or else it gives their count. */
 extern Query *gx_cypher_query(GxCypher *cypher, bool counts);
+
+/* Replaces a statement's calls by their joins. Its plan must be told of the functions returned. */
+extern List *gx_cypher_inline_calls(Query *statement);
+extern void gx_cypher_note_inlined(PlannedStmt *plan, const List *functions);
 
 /* These do for that mode what their namesakes in match.h do. A count is a single row. */
 extern void gx_cypher_keep_columns(GxCypher *cypher, const int *columns, int count);

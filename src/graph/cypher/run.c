@@ -3,7 +3,7 @@
  *	  Runs a pattern's join: as a part of the query that calls it, or else as a query of its own.
  *
  * The first needs the pattern while planning. It lets the caller's conditions, groups and limits
- *reach into the join.
+ * reach into the join.
  */
 #include "postgres.h"
 
@@ -18,10 +18,7 @@
 
 #include "compat.h"
 #include "graph/cypher/writer.h"
-#include "init.h"
 #include "scan/scan.h"
-
-static planner_hook_type next_planner_hook;
 
 void
 gx_cypher_keep_columns(GxCypher *cypher, const int *columns, int count)
@@ -173,16 +170,21 @@ inline_calls(Node *node, void *functions)
 	return false;
 }
 
-/* As for an inlined SQL function, the plan depends on the function, and on the role's policies. */
-static PlannedStmt *
-plan_statement(GX_PLANNER_PARAMETERS)
+List *
+gx_cypher_inline_calls(Query *statement)
 {
 	List *functions = NIL;
-	PlannedStmt *plan;
+
+	inline_calls((Node *) statement, &functions);
+	return functions;
+}
+
+/* As for an inlined SQL function, the plan depends on the function, and on the role's policies. */
+void
+gx_cypher_note_inlined(PlannedStmt *plan, const List *functions)
+{
 	ListCell *cell;
 
-	inline_calls((Node *) query, &functions);
-	plan = (next_planner_hook != NULL ? next_planner_hook : standard_planner)(GX_PLANNER_ARGUMENTS);
 	foreach(cell, functions)
 	{
 		PlanInvalItem *item = makeNode(PlanInvalItem);
@@ -192,12 +194,4 @@ plan_statement(GX_PLANNER_PARAMETERS)
 		plan->invalItems = lappend(plan->invalItems, item);
 		plan->dependsOnRole = true;
 	}
-	return plan;
-}
-
-void
-gx_plan_cypher_init(void)
-{
-	next_planner_hook = planner_hook;
-	planner_hook = plan_statement;
 }

@@ -14,7 +14,7 @@
 
 #include "graph/method.h"
 #include "graph/plan/path.h"
-#include "scan/statement.h"
+#include "planner.h"
 
 /* In units of cpu_tuple_cost: a cheaper scan does not repay the planning of nested loops. */
 #define LEAST_LOOP_SAVING 5000.0

@@ -16,15 +16,14 @@
 #include "compat.h"
 #include "init.h"
 #include "inverted/exec/batch.h"
-#include "inverted/plan/bind.h"
 #include "inverted/plan/citus.h"
+#include "inverted/plan/hooks.h"
 #include "inverted/plan/path.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/shard.h"
 #include "inverted/plan/total.h"
 #include "store/citus/catalog.h"
 
-static planner_hook_type next_planner_hook;
 static GxTableHook next_table_hook;
 static set_rel_pathlist_hook_type next_scan_hook;
 static create_upper_paths_hook_type next_upper_hook;
@@ -53,35 +52,23 @@ rewrite_levels(Query *query, ParamListInfo parameters)
 	gx_count_beside_extremes(query);
 }
 
-static PlannedStmt *
-plan_statement(GX_PLANNER_PARAMETERS)
+void
+gx_text_before_planning(Query *statement, ParamListInfo parameters)
 {
-	GxBinding *enclosing = gx_binding;
-	GxBinding binding;
-	PlannedStmt *plan;
+	gx_bind_statement(statement, parameters);
+	rewrite_levels(statement, parameters);
+}
 
-	gx_binding = &binding;
-	PG_TRY();
-	{
-		gx_bind_statement(query, parameters);
-		rewrite_levels(query, parameters);
-		plan = (next_planner_hook != NULL ? next_planner_hook
-										  : standard_planner)(GX_PLANNER_ARGUMENTS);
-	}
-	PG_FINALLY();
-	{
-		/* Planning may call functions that plan statements of their own. */
-		gx_binding = enclosing;
-	}
-	PG_END_TRY();
-	plan->relationOids = list_concat(plan->relationOids, binding.dependencies);
-	if (binding.single_use)
+void
+gx_text_after_planning(PlannedStmt *plan, const GxBinding *binding)
+{
+	plan->relationOids = list_concat(plan->relationOids, binding->dependencies);
+	if (binding->single_use)
 		gx_plan_for_single_use(plan);
 
 	/* A generic plan that cannot run must lose to the custom ones. Nothing else can tell it so. */
-	if (binding.needs_values)
+	if (binding->needs_values)
 		plan->planTree->total_cost = DBL_MAX;
-	return plan;
 }
 
 /* Runs before the table's restrictions are estimated, or copied to it from its parent. */
@@ -152,8 +139,6 @@ gx_plan_text_init(void)
 	for (int shape = 0; shape < GX_SHAPES; shape++)
 		RegisterCustomScanMethods(&gx_text_scan_methods[shape]);
 	RegisterCustomScanMethods(&gx_batch_scan_methods);
-	next_planner_hook = planner_hook;
-	planner_hook = plan_statement;
 	next_table_hook = GX_TABLE_HOOK;
 	GX_TABLE_HOOK = note_table;
 	next_scan_hook = set_rel_pathlist_hook;
