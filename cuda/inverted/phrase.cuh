@@ -3,8 +3,8 @@
  *	  Tests a window's candidate rows against a phrase. A lane tests its own rows.
  *
  * A whole term is sought in its list for each row. A prefix, or any other pattern, has too many
- *lists for that, so the warp first walks them all, and chains to each candidate the postings that
- *it has there.
+ * lists for that, so the warp first walks them all, and chains to each candidate the postings that
+ * it has there.
  */
 #ifndef GX_INVERTED_PHRASE_CUH
 #define GX_INVERTED_PHRASE_CUH

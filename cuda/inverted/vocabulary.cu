@@ -1,7 +1,7 @@
 /*
  * vocabulary.cu
  *	  Tests every word of a large vocabulary for typos, where the trie would leave too many to
- *visit.
+ *	  visit.
  *
  * A thread owns a word. The words are in order, so those of a warp mostly fail at the same
  * character. Bound by the launch and the wait for it.

@@ -4,7 +4,7 @@
  *
  * They take turns to fetch the next piece with one cursor, and then read their pieces side by side.
  * A cursor holds vertex numbers, which depend on the segments. So a process that sees other
- *segments than the first one did takes no part.
+ * segments than the first one did takes no part.
  */
 #ifndef GX_GRAPH_SHARED_H
 #define GX_GRAPH_SHARED_H

@@ -15,7 +15,7 @@
  *
  * A group is a GxInvEntry for each of its terms, the terms' bytes, and their spellings. The group
  * table is the first eight bytes of each group's first term (gx_inv_head), then each group's
- *offset.
+ * offset.
  *
  * A posting list is cut into blocks of GX_INV_BLOCK_ROWS postings. A block is 32-bit words:
  *

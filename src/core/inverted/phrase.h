@@ -14,8 +14,8 @@
  *
  * A phrase with a slop has Lucene's meaning instead. Each of its words occurs, a repeated one as
  * often, and the starts that those imply lie at most the slop apart: a word in between costs 1, and
- *a swap of two words 2. There a word is any subtree that is no phrase, and occurs where a term
- *does.
+ * a swap of two words 2. There a word is any subtree that is no phrase, and occurs where a term
+ * does.
  */
 #ifndef GX_INVERTED_PHRASE_H
 #define GX_INVERTED_PHRASE_H

@@ -3,7 +3,7 @@
  *	  The SQL functions gpu_components, gpu_pagerank and gpu_shortest_paths.
  *
  * In most queries a custom scan (plan/match.c) stands in for them, which asks the engine for no
- *more than the query needs.
+ * more than the query needs.
  */
 #include "postgres.h"
 

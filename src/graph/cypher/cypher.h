@@ -3,8 +3,8 @@
  *	  gpu_match and gpu_count with mode => 'cypher'.
  *
  * Cypher's meaning is that of a SQL join in which no two tables give the same row. So the pattern
- *is written as that join, and the planner runs it as it would any other: on the engine, if that is
- *best.
+ * is written as that join, and the planner runs it as it would any other: on the engine, if that is
+ * best.
  */
 #ifndef GX_GRAPH_CYPHER_CYPHER_H
 #define GX_GRAPH_CYPHER_CYPHER_H

@@ -3,9 +3,9 @@
  *	  Writes a pattern as a union of joins.
  *
  * A variant is a choice of a length for each edge, and of a table and a direction for each step. It
- *is a plain join, which the engine can run whole. Where the variants would be too many, an edge's
+ * is a plain join, which the engine can run whole. Where the variants would be too many, an edge's
  * lengths are left to a recursive query, and then its tables and directions to a union of their
- *own.
+ * own.
  */
 #include "postgres.h"
 

@@ -1,7 +1,7 @@
 /*
  * rows.c
  *	  Makes a path for a pattern's rows or their count, in the way that makes the engine list the
- *least.
+ *	  least.
  *
  * If the query reads only one id of the join, the engine counts the matches of each id and lists
  * none. The scan then repeats each id, or gives it once if the query cannot tell the difference.

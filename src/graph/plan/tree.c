@@ -1,7 +1,7 @@
 /*
  * tree.c
  *	  Remembers, for each join in a query level that has a graph index, one way in which it was
- *built.
+ *	  built.
  *
  * Before PostgreSQL 19 a RelOptInfo has no field for extensions, so the trees are found through a
  * hash table on its address.

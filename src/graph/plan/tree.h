@@ -1,7 +1,7 @@
 /*
  * tree.h
  *	  Remembers, for each join in a query level that has a graph index, one way in which it was
- *built.
+ *	  built.
  *
  * The planner builds a join from two smaller ones and the clauses between them. One such way for
  * each join is enough to list its tables and clauses later, with no need to read equivalence

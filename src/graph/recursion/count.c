@@ -3,7 +3,7 @@
  *	  Counts the rows of a recursion, of which the engine then need not list its part.
  *
  * A recursive query is a plan of its own, which the outer query reads through a CTE scan. If that
- *is its only reader, this node above it tells the recursion to keep the engine's rows as a number.
+ * is its only reader, this node above it tells the recursion to keep the engine's rows as a number.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * A word is a run of letters and digits with their marks, as in Unicode's word boundaries
  * (https://www.unicode.org/reports/tr29/), tailored for search: all punctuation parts words, except
  * a point between digits or initials. So the parts of a path or an address are words. In a script
- *that does not set off its words, each character is a token, and a search for several is a phrase.
+ * that does not set off its words, each character is a token, and a search for several is a phrase.
  *
  * Words that are also written solid, as those of "Wi-Fi" are, make a compound, and two characters
  * in a row make a pair. A parser cannot give two tokens one position, but a dictionary can do so

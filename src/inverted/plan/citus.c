@@ -3,8 +3,8 @@
  *	  Prepares <#> on a Citus table for its shards, each of which binds it to its own index.
  *
  * Citus writes the shards' SQL while it plans. So that is when the search's statistics are
- *gathered, and written into the operand. Such a plan holds what was true at one moment, and runs
- *only once.
+ * gathered, and written into the operand. Such a plan holds what was true at one moment, and runs
+ * only once.
  */
 #include "postgres.h"
 

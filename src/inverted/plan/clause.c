@@ -3,7 +3,7 @@
  *	  Finds the restrictions of a table that a gpu index can evaluate inside its search.
  *
  * These are what an index scan accepts, and also NOT IN, the NOT of a search, an OR of searches
- *such as of a title and a body, and what operator.c and predicate.c find.
+ * such as of a title and a body, and what operator.c and predicate.c find.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * For one target a second search runs backward. Its costs are added in another order, and so may
  * differ in rounding. They only prune the forward search, which goes on until it has the target.
  * With landmarks the backward search is A*, and runs first, through every vertex of a cheapest
- *path.
+ * path.
  */
 #include "core/graph/algorithm/landmarks.h"
 

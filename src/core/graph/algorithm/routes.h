@@ -3,7 +3,7 @@
  *	  The routes that a search has found, on the host.
  *
  * A route is its last link. A link is a vertex and the link before it, so routes share their
- *starts.
+ * starts.
  */
 #ifndef GX_CORE_GRAPH_ALGORITHM_ROUTES_H
 #define GX_CORE_GRAPH_ALGORITHM_ROUTES_H

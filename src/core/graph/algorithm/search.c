@@ -1,7 +1,7 @@
 /*
  * search.c
- *	  Shortest paths from one source, and the reach of several, in rounds that a whole device works
- *on.
+ *	  Shortest paths from one source, and the reach of several, in rounds that a whole device
+ *	  works on.
  *
  * Without weights this is direction-optimizing breadth-first search. With them it is rho-stepping:
  * each round relaxes the edges of the cheapest pending vertices, up to a budget of entries. Steps

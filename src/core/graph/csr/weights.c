@@ -1,7 +1,7 @@
 /*
  * weights.c
- *	  Derives the weights of an adjacency from an included column or a condition, in one scan of the
- *rows.
+ *	  Derives the weights of an adjacency from an included column or a condition, in one scan of
+ *	  the rows.
  */
 #include "core/graph/csr/device.h"
 

@@ -3,7 +3,7 @@
  *	  Compiles a tree and its root into the stages of walks.h, and runs them for all roots.
  *
  * Walks go from the tree's leaves, which are adjacent to the root, to its centre. So they stay
- *short, and reach few vertices. Branches that are alike share their stages.
+ * short, and reach few vertices. Branches that are alike share their stages.
  */
 #include "core/graph/factor/device.h"
 

@@ -5,7 +5,7 @@
  * The root is the table from which a greedy order is expected to try the fewest candidates. Below
  * it, estimates matter less: where two tables could come next, the node gets both as children, and
  * each partial match takes the one with fewer rows. So a ring is closed from its end of lower
- *degree, and a path between two given vertices meets in the middle.
+ * degree, and a path between two given vertices meets in the middle.
  */
 #include <math.h>
 

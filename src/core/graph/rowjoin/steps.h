@@ -4,8 +4,8 @@
  *
  * A batch has a state and a count for each candidate of one node. The count is that of the
  * candidate's own candidates at the next node, and 0 if it failed. After a prefix sum of the
- *counts, the next batch is any stretch of those, and each finds its parent by a binary search. So
- *no hub is left to one thread, nothing is compacted, and the order is the same on every device.
+ * counts, the next batch is any stretch of those, and each finds its parent by a binary search. So
+ * no hub is left to one thread, nothing is compacted, and the order is the same on every device.
  */
 #ifndef GX_GRAPH_ROWJOIN_STEPS_H
 #define GX_GRAPH_ROWJOIN_STEPS_H
