@@ -23,6 +23,7 @@ POLICIES = {
     "a tenant policy": f"tenant = {TENANT}",
     "a table of members": f"tenant IN (SELECT tenant FROM members WHERE member = {TENANT})",
     "a tenant's or public rows": f"tenant = {TENANT} OR category = 0",
+    "a function of the tenant": "tenant::text = current_setting('app.tenant')",
     "a policy that needs a mask": f"id % {TENANTS} = {TENANT}",
 }
 

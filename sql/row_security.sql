@@ -29,6 +29,9 @@ CREATE TABLE members AS SELECT * FROM (VALUES ('ann', 1), ('ann', 2), ('bob', 3)
 CREATE FUNCTION is_admin() RETURNS boolean STABLE LANGUAGE plpgsql AS
 	$$BEGIN RETURN current_setting('app.name') = 'root'; END$$;
 
+CREATE FUNCTION is_member(int) RETURNS boolean STABLE LANGUAGE plpgsql AS
+	$$BEGIN RETURN EXISTS (SELECT FROM members WHERE tenant = $1 AND name = current_setting('app.name')); END$$;
+
 CREATE PROCEDURE add_indexes() LANGUAGE sql AS $$
 	CREATE INDEX docs_text ON docs USING gpu (body, tenant, category, tag gpu_value_ops, flag, readers) INCLUDE (id);
 	CREATE INDEX docs_title ON docs USING gpu (title, tenant) INCLUDE (id);
@@ -135,12 +138,18 @@ SELECT policy, (under).* FROM unnest(ARRAY[
 	$$readers && '{5,6}' AND NOT flag$$,
 	$$tenant = 2 OR (flag AND category = 1)$$,
 	$$6 = ANY (readers) OR (tag = 'tag1' AND (category IS NULL OR flag IS TRUE)) OR tenant = NULL$$,
+	$$is_member(tenant)$$,
+	$$flag OR (is_member(tenant) AND tag = 'tag1')$$,
+	$$coalesce(category, 1) % 3 = 1 AND (upper(tag) = 'TAG1' OR length(tag) > 9)$$,
+	$$tenant = 0 OR 2 / tenant = 1$$,
+	$$is_member(tenant) OR category % 2 = 0$$,
 	$$tenant = 2 OR secret < 3$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$,
 	$$EXISTS (SELECT FROM members WHERE TABLE.category > members.tenant * 3)$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND TABLE.flag)$$]) policy, under(policy);
 SET app.name = 'root';
 SELECT * FROM under($$is_admin() OR tenant = 0$$);
+SET app.name = 'ann';
 
 -- Counts that were made for one tenant are corrected for that tenant's changes, and serve no other.
 CREATE FUNCTION change(seed int, policy text) RETURNS text LANGUAGE sql AS $$
@@ -153,9 +162,17 @@ CREATE FUNCTION change(seed int, policy text) RETURNS text LANGUAGE sql AS $$
 	SELECT policy;
 $$;
 SELECT policy, (under).*
-FROM unnest(ARRAY['tenant = 1', 'tenant = 1', 'tenant = 1 OR flag', 'tenant = 1 OR flag', 'secret < 3'])
+FROM unnest(ARRAY['tenant = 1', 'tenant = 1', 'tenant = 1 OR flag', 'tenant = 1 OR flag', 'secret < 3',
+	'is_member(tenant)'])
 	WITH ORDINALITY _(policy, seed), under(change(seed::int, policy));
 SELECT under($$tenant = 2$$), under($$tenant = current_setting('app.tenant')::int$$);
+
+-- A condition that is tested once for each value does not meet those of dead rows.
+INSERT INTO docs (id, tenant) VALUES (0, 9);
+DELETE FROM docs WHERE id = 0;
+SELECT * FROM under($$is_member(tenant * 9 / (9 - tenant))$$);
+ALTER POLICY reading ON docs USING (tenant = current_setting('app.tenant')::int);
+ALTER POLICY reading ON parts USING (tenant = current_setting('app.tenant')::int);
 
 -- The index finds, counts and groups under the policy, and a prepared plan follows the setting.
 SET ROLE regress_tenant;

@@ -28,13 +28,14 @@ CREATE POLICY reading ON docs USING (true);
 CREATE POLICY reading ON labels USING (tenant = 1);
 GRANT SELECT ON docs, labels TO regress_watcher;
 
-CREATE VIEW statements AS SELECT * FROM unnest(ARRAY['tenant = 1', 'secret = 1']) policy, unnest(ARRAY[
+CREATE VIEW statements AS SELECT * FROM unnest(ARRAY['tenant = 1', 'tenant % 2 = 1', 'secret = 1']) policy,
+unnest(ARRAY[
 	$$SELECT * FROM gpu_suggest('docs_text', 'connectoins')$$,
 	$$SELECT id FROM docs WHERE body @@@ gpu_all('connectoins', typos => 1)$$,
 	$$SELECT id, body <#> gpu_any('runnr cat', typos => 1, prefix => true) FROM docs ORDER BY 2, 1 LIMIT 5$$,
 	$$SELECT gpu_statistics('docs_text', 'cat runner')$$,
 	$$SELECT id FROM docs WHERE (category, pay) > (3, 500) ORDER BY category, pay, id LIMIT 5$$,
-	$$SELECT id FROM docs WHERE body @@@ 'cat' AND (id + secret) % 2 = 0
+	$$SELECT id FROM docs WHERE body @@@ 'cat'
 	  ORDER BY category, CASE WHEN pay > 5000 THEN pay ELSE 0 END, id LIMIT 5$$,
 	$$SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY tenant, tag COLLATE "C" DESC, id LIMIT 5$$,
 	$$SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY category * 1000, price, id LIMIT 5$$,

@@ -5,9 +5,12 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "inverted/class/value.h"
 #include "inverted/condition.h"
 #include "inverted/policy.h"
 #include "inverted/predicate.h"
@@ -189,6 +192,34 @@ gx_conditions_write(GxInvWriter *writer, const GxDescription *description, const
 		write_keys(writer, description, description->policy->keys, description->policy->nkeys))
 		writer->header.flags |= GX_INV_WITH_POLICY;
 	return exact;
+}
+
+bool
+gx_find_strategy(const GxColumn *column, Oid family, Oid opno, ScanKeyData *key)
+{
+	bool listed = op_in_opfamily(opno, family) &&
+				  (!OidIsValid(column->collation) || column->collation == key->sk_collation);
+	int strategy = InvalidStrategy;
+
+	if (listed)
+		get_op_opfamily_properties(opno, family, false, &strategy, &(Oid){0}, &key->sk_subtype);
+	else if (column->class->kind == GX_INV_KEY)
+		strategy = gx_key_strategy(column->type, opno, key->sk_collation);
+	key->sk_strategy = (StrategyNumber) strategy;
+	return listed;
+}
+
+GxFlagTest
+gx_flag_test(Node *condition)
+{
+	const BooleanTest *test = (BooleanTest *) condition;
+
+	if (is_notclause(condition))
+		return (GxFlagTest){(Node *) get_notclausearg(condition), makeBoolConst(false, false)};
+	if (IsA(test, BooleanTest) && (test->booltesttype == IS_TRUE || test->booltesttype == IS_FALSE))
+		return (GxFlagTest){(Node *) test->arg,
+							makeBoolConst(test->booltesttype == IS_TRUE, false)};
+	return (GxFlagTest){condition, makeBoolConst(true, false)};
 }
 
 bool

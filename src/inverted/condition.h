@@ -68,6 +68,21 @@ extern GxArguments gx_key_arguments(const ScanKeyData *key);
 extern bool gx_conditions_write(GxInvWriter *writer, const GxDescription *description,
 								const ScanKeyData *keys, int nkeys);
 
+/*
+ * Sets the strategy, if any, and the subtype by which a column serves an operator in the key's
+ * collation. Returns whether the column's operator family lists it so.
+ */
+extern bool gx_find_strategy(const GxColumn *column, Oid family, Oid opno, ScanKeyData *key);
+
+/* flag, NOT flag, flag IS TRUE or flag IS FALSE, as "flag = value". Any condition is a flag. */
+typedef struct GxFlagTest
+{
+	Node *flag;
+	Node *value;
+} GxFlagTest;
+
+extern GxFlagTest gx_flag_test(Node *condition);
+
 /* The likely result of gx_conditions_write, from a key without its argument. */
 extern bool gx_condition_is_exact(const GxDescription *description, const ScanKeyData *key);
 

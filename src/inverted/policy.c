@@ -3,7 +3,8 @@
  *	  A table's policy as conditions on the columns of a gpu index.
  *
  * This runs where there is no planner, as in a function or an operator, and with the values of the
- * policy's settings and subqueries at hand. It takes the forms that a tenant's policy has.
+ * policy's settings and subqueries at hand. It takes the forms that a tenant's policy has,
+ * and asks for the values that pass any other condition on one column.
  */
 #include "postgres.h"
 
@@ -18,14 +19,17 @@
 #include "inverted/class/value.h"
 #include "inverted/condition.h"
 #include "inverted/policy.h"
+#include "inverted/predicate.h"
 #include "store/shared.h"
 
 typedef struct Matching
 {
-	const GxPolicy *policy;
+	GxPolicy *policy;
 	Relation index;
 	const GxDescription *description;
 	List *matches; /* in postfix order */
+	List *opaque;  /* the conditions that are no keys, but can be turned into lists of values */
+	int nested;	   /* how many of those are under an OR */
 } Matching;
 
 /* A condition as a key, and the expression for its argument. */
@@ -62,21 +66,11 @@ is_column(const Matching *matching, Node *operand, int column)
 static bool
 find_strategy(const Matching *matching, const GxColumn *column, Oid opno, ScanKeyData *key)
 {
-	Oid family = matching->index->rd_opfamily[column->number];
-	int strategy = InvalidStrategy;
-	Oid left_type;
+	key->sk_attno = (AttrNumber) (column->number + 1);
+	(void) gx_find_strategy(column, matching->index->rd_opfamily[column->number], opno, key);
 
 	/* A search of text would have to be bound to the column's configuration first. */
-	if (column->class == &gx_text_class)
-		return false;
-	if (op_in_opfamily(opno, family) &&
-		(!OidIsValid(column->collation) || column->collation == key->sk_collation))
-		get_op_opfamily_properties(opno, family, false, &strategy, &left_type, &key->sk_subtype);
-	else if (column->class->kind == GX_INV_KEY)
-		strategy = gx_key_strategy(column->type, opno, key->sk_collation);
-	key->sk_attno = (AttrNumber) (column->number + 1);
-	key->sk_strategy = (StrategyNumber) strategy;
-	return strategy != InvalidStrategy;
+	return key->sk_strategy != InvalidStrategy && column->class != &gx_text_class;
 }
 
 static bool
@@ -211,23 +205,12 @@ match_null_test(const Matching *matching, const NullTest *test, Match *match)
 	return !test->argisrow && match->key.sk_attno != InvalidAttrNumber;
 }
 
-/* Matches flag, NOT flag, flag IS TRUE and flag IS FALSE. */
 static bool
 match_flag(const Matching *matching, Node *condition, Match *match)
 {
-	const BooleanTest *test = (BooleanTest *) condition;
-	bool value = !is_notclause(condition);
+	GxFlagTest test = gx_flag_test(condition);
 
-	if (!value)
-		condition = (Node *) get_notclausearg(condition);
-	else if (IsA(test, BooleanTest) &&
-			 (test->booltesttype == IS_TRUE || test->booltesttype == IS_FALSE))
-	{
-		value = test->booltesttype == IS_TRUE;
-		condition = (Node *) test->arg;
-	}
-	return match_operator(matching, condition, BooleanEqualOperator, makeBoolConst(value, false),
-						  match);
+	return match_operator(matching, test.flag, BooleanEqualOperator, test.value, match);
 }
 
 static bool
@@ -251,6 +234,38 @@ match_condition(const Matching *matching, Node *condition, Match *match)
 	}
 }
 
+/* Whether no function can tell a column's equal values apart, as it can 0 and -0, or 1 and 1.0. */
+static bool
+equals_are_identical(const GxColumn *column, Oid collation)
+{
+	if (column->class->kind == GX_INV_SCALAR)
+		return column->type != FLOAT4OID && column->type != FLOAT8OID;
+	return gx_predicate_may_read(column, InvalidOid) && gx_keys_are_unique(column->type, collation);
+}
+
+/* The only column that a condition reads, if its values can be listed; else NULL. */
+static const Var *
+sole_column(const Matching *matching, Node *condition)
+{
+	List *columns = pull_vars_of_level(condition, 0);
+	ListCell *cell;
+
+	foreach(cell, columns)
+		if (!IsA(lfirst(cell), Var) ||
+			lfirst_node(Var, cell)->varattno != linitial_node(Var, columns)->varattno)
+			return NULL;
+	if (columns == NIL || contain_volatile_functions(condition))
+		return NULL;
+	for (int i = 0; i < matching->description->ncolumns; i++)
+		if (is_column(matching, linitial(columns), i) &&
+			equals_are_identical(&matching->description->columns[i],
+								 linitial_node(Var, columns)->varcollid))
+			return linitial(columns);
+	return NULL;
+}
+
+static bool add_condition(Matching *matching, Node *condition, bool nested);
+
 /* Appends the matches for a condition. With no NOT above it, a NULL counts as false. */
 static bool
 add_matches(Matching *matching, Node *condition, bool nested)
@@ -262,7 +277,7 @@ add_matches(Matching *matching, Node *condition, bool nested)
 	if (is_andclause(condition) || is_orclause(condition))
 	{
 		foreach(cell, ((BoolExpr *) condition)->args)
-			if (!add_matches(matching, lfirst(cell), true))
+			if (!add_condition(matching, lfirst(cell), true))
 				return false;
 		match->key.sk_flags = GX_SK_JOIN;
 		match->key.sk_strategy = is_orclause(condition) ? GX_INV_OR : GX_INV_AND;
@@ -273,6 +288,56 @@ add_matches(Matching *matching, Node *condition, bool nested)
 	match->key.sk_flags |= nested ? GX_SK_NESTED : 0;
 	matching->matches = lappend(matching->matches, match);
 	return true;
+}
+
+/* The same, or else notes the whole condition as opaque, after which the matches are of no use. */
+static bool
+add_condition(Matching *matching, Node *condition, bool nested)
+{
+	int nopaque = list_length(matching->opaque);
+	int nnested = matching->nested + nested;
+
+	if (add_matches(matching, condition, nested))
+		return true;
+	matching->opaque = lappend(list_truncate(matching->opaque, nopaque), condition);
+	matching->nested = nnested;
+	return nnested <= 1 && sole_column(matching, condition) != NULL;
+}
+
+static bool
+match_conditions(Matching *matching, List *conditions)
+{
+	ListCell *cell;
+
+	matching->matches = matching->opaque = NIL;
+	matching->nested = 0;
+	foreach(cell, conditions)
+		if (!add_condition(matching, lfirst(cell), false))
+			return false;
+	return true;
+}
+
+/* No values are asked for until it is known that they would spare the mask. */
+static bool
+match_policy(Matching *matching)
+{
+	Node *whole = (Node *) make_andclause(matching->policy->conditions);
+	ListCell *cell;
+
+	if (!match_conditions(matching, matching->policy->conditions))
+		return false;
+	if (matching->opaque == NIL)
+		return true;
+	foreach(cell, matching->opaque)
+	{
+		Node *test = gx_policy_by_values(matching->policy, lfirst(cell),
+										 sole_column(matching, lfirst(cell)));
+
+		if (test == NULL)
+			return false;
+		whole = gx_policy_replace(whole, lfirst(cell), test);
+	}
+	return match_conditions(matching, ((BoolExpr *) whole)->args) && matching->opaque == NIL;
 }
 
 /* Whether keys turn out exact for their values. Sets their request. */
@@ -295,7 +360,7 @@ are_exact(const GxDescription *description, GxPolicyKeys *keys, int count)
 }
 
 static GxPolicyKeys *
-make_keys(const GxPolicy *policy, Relation index)
+make_keys(GxPolicy *policy, Relation index)
 {
 	Matching matching = {policy, index, gx_describe(index)};
 	GxPolicyKeys *keys = palloc0(sizeof(GxPolicyKeys));
@@ -303,9 +368,8 @@ make_keys(const GxPolicy *policy, Relation index)
 	ListCell *cell;
 
 	keys->index = RelationGetRelid(index);
-	foreach(cell, policy->conditions)
-		if (!add_matches(&matching, lfirst(cell), false))
-			return keys;
+	if (!match_policy(&matching))
+		return keys;
 	keys->keys = GX_NEW(ScanKeyData, list_length(matching.matches));
 	foreach(cell, matching.matches)
 	{

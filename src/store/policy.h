@@ -28,6 +28,7 @@ typedef struct GxPolicy
 	PlannedStmt *by_tids;	   /* the same query for some TIDs; NULL until it is needed */
 	double spent;			   /* on that, in rows fetched */
 	List *reached;			   /* the OIDs of those partitions, among others; NIL at first */
+	List *listings;			   /* of the parts that have been turned into values */
 	dlist_node link;
 	MemoryContextCallback unlink;
 	MemoryContext statement; /* NULL unless it is shared */
@@ -50,6 +51,16 @@ extern GxId gx_settings_id(void);
 /* Whether part of a condition has one value for all rows, and that value. */
 extern bool gx_policy_is_constant(Node *expression);
 extern Const *gx_policy_evaluate(const GxPolicy *policy, Node *expression);
+
+/*
+ * A test of a column against a list of values, which can replace a part of the conditions that
+ * reads no other column. NULL if the list is long, or to find it would cost as much as the mask.
+ * Equal values of the column must be identical. Of the parts under an OR, only one may be replaced.
+ */
+extern Node *gx_policy_by_values(GxPolicy *policy, const Node *part, const Var *column);
+
+/* A condition with another in the place of one of the parts that its ANDs and ORs join. */
+extern Node *gx_policy_replace(Node *condition, const Node *part, Node *replacement);
 
 /* The visible rows that pass, of the table or one of its parts. The first call runs the query. */
 extern const GxPageMask *gx_policy_mask(GxPolicy *policy, Relation heap);

@@ -120,23 +120,13 @@ match_null_test(const GxTextSearch *search, const NullTest *test, GxTextMatch *m
 	return !test->argisrow && match->key.column >= 0;
 }
 
-/* Matches flag, NOT flag, flag IS TRUE and flag IS FALSE. */
 static bool
 match_flag(const GxTextSearch *search, Node *clause, GxTextMatch *match)
 {
-	const BooleanTest *test = (BooleanTest *) clause;
-	bool value = !is_notclause(clause);
+	GxFlagTest test = gx_flag_test(clause);
 
-	if (!value)
-		clause = (Node *) get_notclausearg(clause);
-	else if (IsA(clause, BooleanTest) &&
-			 (test->booltesttype == IS_TRUE || test->booltesttype == IS_FALSE))
-	{
-		value = test->booltesttype == IS_TRUE;
-		clause = (Node *) test->arg;
-	}
-	return gx_match_operator(search, clause, BooleanEqualOperator, InvalidOid,
-							 makeBoolConst(value, false), match);
+	return gx_match_operator(search, test.flag, BooleanEqualOperator, InvalidOid, test.value,
+							 match);
 }
 
 static bool

@@ -19,6 +19,7 @@
 #include "compat.h"
 #include "inverted/class/trigram.h"
 #include "inverted/class/value.h"
+#include "inverted/condition.h"
 #include "inverted/plan/match.h"
 #include "inverted/similar/similarity.h"
 
@@ -102,17 +103,13 @@ has_word_trigrams(const GxColumn *column)
 static bool
 find_strategy(const IndexOptInfo *index, const GxColumn *column, Oid opno, GxTextMatch *match)
 {
-	Oid collation = index->indexcollations[column->number];
+	ScanKeyData key = {.sk_collation = match->key.collation};
 	int strategy = InvalidStrategy;
-	Oid left_type;
 
-	match->beyond_class = !op_in_opfamily(opno, index->opfamily[column->number]) ||
-						  (OidIsValid(collation) && collation != match->key.collation);
-	if (!match->beyond_class)
-		get_op_opfamily_properties(opno, index->opfamily[column->number], false, &strategy,
-								   &left_type, &match->key.subtype);
-	else if (column->class->kind == GX_INV_KEY)
-		strategy = gx_key_strategy(column->type, opno, match->key.collation);
+	match->beyond_class = !gx_find_strategy(column, index->opfamily[column->number], opno, &key);
+	match->key.subtype = key.sk_subtype;
+	if (!match->beyond_class || column->class->kind == GX_INV_KEY)
+		strategy = key.sk_strategy;
 	else if (column->class == &gx_array_class)
 		strategy = foreign_strategy(array_operators, get_opcode(opno));
 	else if (has_word_trigrams(column))

@@ -434,7 +434,8 @@ sub add_policies
 	my @forms = (
 		"author < $level", "author IN (SELECT generate_series(2, $level))",
 		"$level = 7 OR author = $level", "author = $level OR author > 5",
-		"author IS NULL OR id % 8 < $level", 'id % 4 <> 0');
+		"author IS NULL OR id % 8 < $level", "coalesce(author, 0) % 8 < $level",
+		"author = 1 OR author::text = current_setting('app.level')", 'id % 4 <> 0');
 	my %policies = (edges => "at <> $level", map { $_ => pick(@forms) } qw(docs parted items));
 
 	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
