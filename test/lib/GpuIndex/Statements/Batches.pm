@@ -176,4 +176,23 @@ form from => 'gpu_postings', 1, sub {
 		2, term => 'tag', ids => 'numbers');
 };
 
+form from => 'gpu_suggest', 2, sub {
+	my ($scope) = @_;
+	my $table = indexed_table($scope, 'text') or return;
+	my @documents = grep { $_->{corpus} } @{ $table->{columns} };
+	my $only = chance(0.4) ? pick(@documents)->{name} : '';
+	my $typed = pick(qw(cat ca tabel Tables runing hahs indx ind chevau naive w w1 w21 the 4));
+	my ($k, $typos, $prefix) = (pick(1, 3, 100), pick(0, 1, 2), pick(qw(true false)));
+	my $words = join ' || ', map { "to_tsvector('simple', coalesce($_, ''))" } $only || map { $_->{name} } @documents;
+	my $counted =
+		"SELECT lexeme AS word, count(*) AS rows FROM $table->{name}, unnest($words) GROUP BY 1"
+	  . " HAVING to_tsvector('$documents[0]{config}', lexeme) <> ''";
+
+	return from_call(
+		"gpu_suggest('$table->{name}_all', '$typed', $k, $typos, $prefix, '$only')",
+		"SELECT word, distance, rows FROM ($counted) c, edits(lower('$typed'), word, $prefix) distance"
+		  . " WHERE distance <= $typos ORDER BY distance, rows DESC, word COLLATE \"C\" LIMIT $k",
+		10, word => 'tag', distance => 'small', rows => 'int8');
+};
+
 1;

@@ -16,7 +16,7 @@ use GpuIndex::Statements::Oracle qw(matches tsquery_of bm25);
 use GpuIndex::Statements::Scope qw(column column_of comparable parameter constant);
 use GpuIndex::Statements::Types qw(type draw quote literal);
 
-our @EXPORT_OK = qw(comparison match score value_of);
+our @EXPORT_OK = qw(comparison match score search_for value_of);
 
 sub comparison
 {

@@ -2,7 +2,8 @@
 #   number, moment, truth   SQL of a given type, so many levels deep
 #
 # Formulas may raise errors. So they stand only where every plan evaluates them for the same rows:
-# in the keys and aggregates of a query on that one table.
+# in the keys and aggregates of a query on that one table. A later sort key is the exception: if the
+# index cannot rank by it, only the rows near the page have it computed, as in an incremental sort.
 package GpuIndex::Statements::Formulas;
 
 use strict;
@@ -38,6 +39,7 @@ sub ordinary
 sub value
 {
 	my ($type, $extremes) = @_;
+	return "'1e400'::numeric" if $type eq 'numeric' && chance($extremes / 10);
 	return (chance(0.05) ? 'NULL' : quote(chance($extremes) ? draw($type) : ordinary($type))) . "::$type";
 }
 
@@ -62,7 +64,10 @@ sub fixed
 	my ($type) = @_;
 	return value($type, 0.1) unless $script->{arguments} && chance(0.4);
 	push @{ $script->{arguments} }, $type;
-	return '$' . @{ $script->{arguments} } . "::$type";
+	my $argument = '$' . @{ $script->{arguments} } . "::$type";
+
+	# This one fails for some arguments, though it reads no row.
+	return $type =~ /^int/ && chance(0.3) ? "(1 / $argument)::$type" : $argument;
 }
 
 sub formula
@@ -204,14 +209,15 @@ sub query
 {
 	my $type = pick(@TYPES);
 	my $key = formula($type, pick(1, 1, 2, 2, 3));
-	my $lots = chance(0.5) ? int rand 20 : join ',', 0 .. rand $ORDINARY_LOTS;
+	my $lots = chance(0.5) ? int rand 21 : join ',', 0 .. rand $ORDINARY_LOTS;
 	my $from = "FROM measures WHERE lot && '{$lots}'";
 	my $order = pick('', ' DESC') . pick('', ' NULLS FIRST', ' NULLS LAST');
 	my $aggregate = aggregate($type, $key);
 
 	my $query = pick(
 		{ sql => "SELECT id $from ORDER BY $key$order, id LIMIT " . pick(1, 2, 5, 20), ordered => 1 },
-		{ sql => "SELECT id $from ORDER BY a_" . pick(@TYPES) . ", $key$order, id DESC LIMIT 3", ordered => 1 },
+		{ sql => "SELECT id $from ORDER BY a_" . pick(@TYPES) . ", $key$order, id DESC LIMIT 3", ordered => 1,
+			may_skip_errors => 1 },
 		{ sql => "SELECT DISTINCT ON (1) a_" . pick(@TYPES) . ", id $from ORDER BY 1, $key$order, id", ordered => 1 },
 		{ sql => "SELECT $key, count(*) $from GROUP BY 1" },
 		{ sql => "SELECT $key, a_bool, " . aggregate('int8', 'a_int8') . " $from GROUP BY GROUPING SETS (1, 2)" },

@@ -113,6 +113,42 @@ CREATE FUNCTION joined_words(config regconfig, one text, other text) RETURNS tsv
 RETURN CASE WHEN one IS NOT NULL OR other IS NOT NULL THEN
 	to_tsvector(config, coalesce(one, '')) || 'gap:99' || to_tsvector(config, coalesce(other, '')) END;
 
+-- The lexemes of each kind of document. No phrase spans two elements of an array.
+CREATE FUNCTION words_of(config regconfig, document text) RETURNS tsvector LANGUAGE sql IMMUTABLE
+RETURN to_tsvector(config, document);
+
+CREATE FUNCTION words_of(config regconfig, document tsvector) RETURNS tsvector LANGUAGE sql IMMUTABLE
+RETURN document;
+
+CREATE FUNCTION words_of(config regconfig, document text[]) RETURNS tsvector LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+	words tsvector := '';
+	line text;
+BEGIN
+	FOREACH line IN ARRAY document LOOP
+		words := words || 'gap:99' || coalesce(to_tsvector(config, line), '');
+	END LOOP;
+	RETURN ts_delete(words, 'gap');
+END $$;
+
+-- The edits between two words, where a swap of neighbours is one; or between the first and the
+-- nearest start of the second.
+CREATE FUNCTION edits(typed text, word text, prefix boolean) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+	a text[] := string_to_array(typed, NULL);
+	b text[] := string_to_array(word, NULL);
+	d int[] := array_fill(0, ARRAY[length(typed) + 1, length(word) + 1], '{0,0}');
+BEGIN
+	FOR i IN 0 .. length(typed) LOOP
+		FOR j IN 0 .. length(word) LOOP
+			d[i][j] := CASE WHEN i = 0 OR j = 0 THEN i + j ELSE
+				least(d[i - 1][j] + 1, d[i][j - 1] + 1, d[i - 1][j - 1] + (a[i] <> b[j])::int,
+					CASE WHEN a[i] = b[j - 1] AND a[i - 1] = b[j] THEN d[i - 2][j - 2] + 1 END) END;
+		END LOOP;
+	END LOOP;
+	RETURN (SELECT min(d[length(typed)][j]) FROM generate_series(0, length(word)) j WHERE prefix OR j = length(word));
+END $$;
+
 CREATE FUNCTION websearches(config regconfig, queries text[]) RETURNS tsquery[]
 LANGUAGE sql IMMUTABLE STRICT
 RETURN ARRAY(SELECT websearch_to_tsquery(config, query) FROM unnest(queries) query);
@@ -128,7 +164,7 @@ sub corpora_sql
 {
 	my (@corpora) = @_;
 	my @rows = map {
-			"('$_->{name}', \$\$SELECT statistics_of(ARRAY(SELECT to_tsvector('$_->{config}', $_->{text})"
+			"('$_->{name}', \$\$SELECT statistics_of(ARRAY(SELECT words_of('$_->{config}', $_->{text})"
 		  . " FROM $_->{from} AND $_->{text} IS NOT NULL), $_->{k1}, $_->{b})\$\$)"
 	} @corpora;
 	return both('', 'DELETE FROM corpora; INSERT INTO corpora VALUES ' . join(', ', @rows));
@@ -158,14 +194,14 @@ sub tsquery_of
 sub matches
 {
 	my ($document, $tsquery) = @_;
-	return "(to_tsvector('$document->{config}', $document->{sql}) @@ $tsquery)";
+	return "(words_of('$document->{config}', $document->{sql}) @@ $tsquery)";
 }
 
 sub bm25
 {
 	my ($document, $tsquery) = @_;
 	return
-	  "bm25(corpus('$document->{corpus}'), to_tsvector('$document->{config}', $document->{sql}), scored($tsquery))";
+	  "bm25(corpus('$document->{corpus}'), words_of('$document->{config}', $document->{sql}), scored($tsquery))";
 }
 
 1;

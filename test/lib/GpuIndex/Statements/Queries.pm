@@ -79,7 +79,7 @@ sub select_from
 	my $list = join ', ', map { "$_->{sql} AS $_->{name}" } @columns;
 
 	# To an outer query, which is planned before a function is inlined here, its result is no column.
-	delete @$_{qw(config corpus)} for grep { $_->{inlined} } @columns;
+	delete @$_{qw(config corpus ranked)} for grep { $_->{inlined} } @columns;
 	return { sql => 'SELECT ' . ($distinct // '') . "$list $rest", columns => \@columns, rows => $rows };
 }
 
@@ -110,9 +110,13 @@ sub sorted
 	my ($query, @first) = @_;
 	my $columns = $query->{columns};
 	my $keys = join ', ', map { $_ . direction($columns->[ $_ - 1 ]) } @first, 1 .. @$columns;
+	my $sql = $query->{sql};
 
+	# Before version 18, PostgreSQL drops a sort key that WHERE fixes even if a grouping set makes it NULL.
+	$sql = "SELECT * FROM ($sql) AS sets"
+	  if $script->{version} < 18 && $sql =~ /\b(ROLLUP|CUBE|GROUPING SETS) / && $sql !~ /^SELECT DISTINCT ON/;
 	$script->{merges} = 1;
-	return { %$query, sql => "$query->{sql} ORDER BY $keys", ordered => 1 };
+	return { %$query, sql => "$sql ORDER BY $keys", ordered => 1 };
 }
 
 sub limited

@@ -8,7 +8,7 @@ use Exporter qw(import);
 use GpuIndex::Statements::Session;
 use List::Util qw(pairvalues);
 
-our @EXPORT_OK = qw(any_error difference nodes_run);
+our @EXPORT_OK = qw(any_error difference is_data_error nodes_run);
 
 # By type OID, what equal values have in common. Other types are extensions', of which citext is one.
 my $FIRST_NORMAL_OID = 16384;
@@ -80,16 +80,26 @@ sub any_error
 	return outcome($failed);
 }
 
+# The errors that PostgreSQL raises for some values of a row, and yet reports as "not supported".
+my $UNSUPPORTED_VALUE = join '|', 'cannot convert (NaN|infinity) to (smallint|integer|bigint)',
+  'unit "\w+" not supported for type date', 'timestamps cannot be binned into intervals containing months or years';
+
+sub is_data_error
+{
+	my ($result) = @_;
+	my $error = $result->{error} or return 0;
+	return $error->{code} =~ /^22/ || $error->{message} =~ /^($UNSUPPORTED_VALUE)$/;
+}
+
 # How a result differs from the reference, or nothing. With $merges, equal values count as the same,
-# and so do data exceptions: either way, it depends on which row a plan meets first.
+# and so do errors in the data: either way, it depends on which row a plan meets first.
 sub difference
 {
 	my ($result, $reference, $ordered, $merges) = @_;
 	my ($error, $wanted_error) = map { $_->{error} ? $_->{error}{code} : '' } $result, $reference;
 	my $outcomes = 'got ' . outcome($result) . ', wanted ' . outcome($reference);
 
-	# A NaN that is cast to an integer is 0A000, though it is an error in the data like the others.
-	s/^(22...|0A000)/22000/ for $merges ? ($error, $wanted_error) : ();
+	return if $merges && is_data_error($result) && is_data_error($reference);
 	return $outcomes if $error ne $wanted_error || $result->{lost};
 	return if $error;
 	return warnings_in($result) if warnings_in($result) && !warnings_in($reference);

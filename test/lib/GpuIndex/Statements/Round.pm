@@ -9,7 +9,7 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(both for_index for_twin);
 use GpuIndex::Statements::Oracle qw(corpora_sql count_sql forget_sql);
-use GpuIndex::Statements::Results qw(any_error difference nodes_run);
+use GpuIndex::Statements::Results qw(any_error difference is_data_error nodes_run);
 use GpuIndex::Statements::Schema qw(database_sql new_schema $SIDE);
 use GpuIndex::Statements::Scripts qw(new_script);
 use GpuIndex::Statements::Session;
@@ -113,7 +113,7 @@ sub count_step
 	$round->{left}--;
 	$tally->{counts}{statements}++;
 	$tally->{counts}{'with rows'}++ if @{ $result->{rows} };
-	return if !$result->{error} || ($step->{may_fail} && $result->{error}{code} =~ /^22/);
+	return if !$result->{error} || ($step->{may_fail} && is_data_error($result));
 	$tally->{counts}{refused}++;
 	$tally->{refusals}{ $result->{error}{message} =~ s/\d+/N/gr } //= for_index($step->{sql});
 	return;
@@ -131,6 +131,8 @@ sub run_script
 		  $script->{upkeep} || $script->{unlike}
 		  ? any_error($result, $reference)
 		  : difference($result, $reference, ref $step && $step->{ordered}, $script->{merges});
+
+		undef $difference if ref $step && $step->{may_skip_errors} && !$result->{error} && is_data_error($reference);
 
 		# The session that crashed the server reports it.
 		die $ABANDON if any { $_->{code} eq '57P02' } @{ $result->{notices} }, @{ $reference->{notices} };

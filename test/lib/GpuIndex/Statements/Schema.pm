@@ -4,6 +4,7 @@
 # `writable`, and `base` if it is a view. A column has a name and a type of Types.pm, and may have:
 #   config     it can be searched, with this text search configuration
 #   corpus     it can be scored, with the statistics of this name
+#   ranked     for an array of texts or a tsvector, which fewer forms take: its config and corpus
 #   required   it is NOT NULL
 #   unique     it is the row's id
 #   end        it is an end of an edge
@@ -350,8 +351,10 @@ sub add_items
 	my $like = {
 		theme => 'items', rows => $rows,
 		columns => columns(
-			qw(id small author small name name tags tags numbers numbers words tsvector embedding vector)) };
+			qw(id small author small name name tags tags numbers numbers words tsvector lines lines),
+			embedding => 'vector') };
 	my $names = names($like);
+	my $options = text_options(pick(qw(english simple)));
 
 	for my $table (add_table($schema, 'items', $like, weight => 4),
 		add_partitioned($schema, 'goods', $like, 'author'))
@@ -359,10 +362,17 @@ sub add_items
 		my $name = $table->{name};
 		add_index(
 			$schema,
-			"${name}_all ON $name USING gpu (name gpu_trgm_ops, tags, numbers, words, author) INCLUDE (id)",
+			"${name}_all ON $name USING gpu (name gpu_trgm_ops, tags, numbers, words, author,"
+			  . ' lines gpu_text_array_ops) INCLUDE (id) ' . with($options),
 			"${name}_near ON $name USING gpu (embedding gpu_position_ops, author) INCLUDE (id)",
 			"${name}_angle ON $name USING gpu (embedding gpu_cosine_ops, author) INCLUDE (id)");
 		$table->{keys} = ['author'];
+		for my $column (grep { $_->{type} =~ /^(tsvector|lines)$/ } @{ $table->{columns} })
+		{
+			$column->{ranked} = { config => $options->{config}, corpus => "$name.$column->{name}" };
+			push @{ $schema->{corpora} },
+			  { %$options, name => "$name.$column->{name}", text => $column->{name}, from => "$name WHERE true" };
+		}
 	}
 	my $stock = add_relation($schema, 'stock', $like, rows => 2 * $rows);
 	push @{ $stock->{columns} }, { name => 'part', type => 'small' };

@@ -10,6 +10,7 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Batches;
+use GpuIndex::Statements::Documents;
 use GpuIndex::Statements::Filters;
 use GpuIndex::Statements::Groups;
 use GpuIndex::Statements::Sorts;

@@ -19,6 +19,7 @@ our %LANGUAGES = (en => 'english', fr => 'french');
 
 my @WORDS = qw(cat running dog the cats hash runs tables Table fast chevaux cheval joins of index
   indexes indigo naïve well-known 42);
+my @LINES = ('cat', 'the cats', 'running dog', 'dog, cat dog', 'hash tables of', 'fast index w1', 'well-known w12');
 my @FLOATS = qw(-Infinity -1.5 -0 0 0.1 1 Infinity NaN);
 my @DAYS = ('-infinity', '4713-01-01 BC', '1999-12-31', '2000-01-01', '2024-03-10', 'infinity');
 my @INSTANTS = (@DAYS, '2024-03-10 07:30', '1999-12-31 23:59:59.999999', '294276-12-30');
@@ -135,6 +136,7 @@ my %TYPES = (
 	search => { sql => 'text', values => \&websearch },
 	tsquery => { values => \&tsquery },
 	tsvector => { values => \&tsvector },
+	lines => { sql => 'text[]', values => array_of('NULL', '""', map { qq{"$_"} } @LINES) },
 	tags => { sql => 'text[]', values => array_of(qw(a A b c d "" NULL)) },
 	numbers =>
 	  { sql => 'int8[]', values => array_of(qw(-9223372036854775808 0 1 2 3 9223372036854775807 NULL)) },
