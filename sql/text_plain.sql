@@ -98,6 +98,13 @@ SELECT count(*) FROM docs WHERE body @@@ gpu_phrase(repeat('cat ', 2000));
 SELECT count(*) FROM docs WHERE body @@@ gpu_phrase('cat ' || repeat('a ', 17000) || 'dog');
 SELECT count(*) FROM docs
 WHERE body @@@ (SELECT gpu_any(string_agg('w' || i, ' '), 12) FROM generate_series(1, 10000) i);
+SELECT gpu_websearch('english', repeat('"', 200001));
+SELECT gpu_websearch('gpu_english', '"' || repeat('a ', 60000));
+
+-- Any row of dashes negates as a short one does, also where websearch_to_tsquery fails.
+SELECT dashes, bool_and((body @@@ gpu_websearch('english', 'dog ' || repeat(dash, dashes) || 'cat'))
+	= (body @@@ gpu_websearch('english', 'dog ' || repeat(dash, dashes % 2) || 'cat'))) AS alike
+FROM docs, unnest('{16,17,18,33,70,1001}'::int[]) dashes, unnest('{-,-(}'::text[]) dash GROUP BY 1 ORDER BY 1;
 
 SET client_min_messages = warning;
 DROP SCHEMA text_plain CASCADE;

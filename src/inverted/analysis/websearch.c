@@ -15,6 +15,12 @@
 /* The time that parse_tsquery takes grows with the square of the text. */
 #define MAX_SEARCH (256 * 1024)
 
+/* And with the square of the operands. A tree of so many would be too deep for the stack anyway. */
+#define MAX_OPERANDS 50000
+
+/* parse_tsquery keeps pending negations on a stack of 32, and fails if that is full. */
+#define MAX_NEGATIONS 16
+
 /* Far from every limit that parse_tsquery checks. */
 #define MAX_PLAIN_SEARCH 1000
 
@@ -25,7 +31,17 @@ typedef struct Search
 	size_t size;
 	GxUnitTaker take; /* for an outline */
 	void *arg;
+	size_t operands;
 } Search;
+
+static void
+count_operands(Search *search, size_t count)
+{
+	search->operands += count;
+	if (search->operands > MAX_OPERANDS)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("search has too many words"),
+				errdetail("The limit is %d.", MAX_OPERANDS));
+}
 
 static bool
 is_ascii_letter(char character)
@@ -104,11 +120,12 @@ static void
 push_unit(GxParseArgument argument, TSQueryParserState state, char *text, int size, int16 weight,
 		  bool prefix)
 {
-	const Search *search = (const Search *) argument;
+	Search *search = (Search *) argument;
 	char *unit = psprintf(is_quoted(search, text) ? "\"%.*s\"" : "%.*s", size, text);
 	int number = search->take(unit, strlen(unit), search->arg);
 	char *operand = psprintf("%d", number);
 
+	count_operands(search, 1);
 	if (number < 0)
 		pushStop(state);
 	else
@@ -124,12 +141,15 @@ static void
 push_phrase(GxParseArgument argument, TSQueryParserState state, char *text, int size, int16 weight,
 			bool prefix)
 {
-	const Search *search = (const Search *) argument;
+	Search *search = (Search *) argument;
 	bool quoted = is_quoted(search, text);
 	const GxLexemeList *list = gx_search_lexemes(search->config, text, size, quoted);
 	const GxLexeme *end = list->items + list->count;
 	const GxLexeme *joined, *after;
 
+	/* Each stop word within a phrase is an operand too. */
+	count_operands(
+		search, list->count == 0 ? 1 : Max(list->count, end[-1].position - list->items->position));
 	if (list->count == 0)
 		pushStop(state);
 	else if (quoted || (joined = find_joined(list, &after)) == NULL)
@@ -155,6 +175,29 @@ keep_ampersands(char *text)
 			*at = '_';
 }
 
+/* Blanks pairs in a long row of dashes before a word, such as a rule in pasted text. */
+static void
+limit_negations(char *text)
+{
+	char *last = NULL; /* the latest of them */
+	int pending = 0;   /* -1 within a word */
+
+	for (char *at = text; *at != '\0'; at++)
+	{
+		if (*at == '"')
+			pending = 0;
+		else if (*at != '-')
+			pending = strchr(" \t\n\v\f\r!&|()<:", *at) != NULL ? Max(pending, 0) : -1;
+		else if (pending >= 0 && ++pending <= MAX_NEGATIONS)
+			last = at;
+		else if (pending > MAX_NEGATIONS)
+		{
+			*last = *at = ' ';
+			pending -= 2;
+		}
+	}
+}
+
 static TSQuery
 parse_search(Oid config, const char *text, size_t size, GxUnitTaker take, void *arg)
 {
@@ -163,6 +206,7 @@ parse_search(Oid config, const char *text, size_t size, GxUnitTaker take, void *
 	int level = client_min_messages;
 	TSQuery query;
 
+	limit_negations(input);
 	if (gx_lexicon_parser(gx_lexicon_open(config)) == GX_PARSER_OWN)
 		keep_ampersands(input);
 
