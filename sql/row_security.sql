@@ -167,6 +167,17 @@ FROM unnest(ARRAY['tenant = 1', 'tenant = 1', 'tenant = 1 OR flag', 'tenant = 1 
 	WITH ORDINALITY _(policy, seed), under(change(seed::int, policy));
 SELECT under($$tenant = 2$$), under($$tenant = current_setting('app.tenant')::int$$);
 
+-- With so long a list, a batch and the count of its words each take several requests.
+\set batch 'SELECT result($$SELECT * FROM gpu_search(''docs_text'', ''{cat dog fast,hash,w7}'', 3)$$)'
+ALTER POLICY reading ON docs USING (tenant IN (0, 1));
+SET ROLE regress_tenant;
+:batch \gset
+RESET ROLE;
+ALTER POLICY reading ON docs USING (tenant IN (SELECT generate_series(-140000, 1)));
+SET ROLE regress_tenant;
+:batch = :'result' AS alike;
+RESET ROLE;
+
 -- A condition that is tested once for each value does not meet those of dead rows.
 INSERT INTO docs (id, tenant) VALUES (0, 9);
 DELETE FROM docs WHERE id = 0;

@@ -35,10 +35,10 @@ unnest(ARRAY[
 	$$SELECT id, body <#> gpu_any('runnr cat', typos => 1, prefix => true) FROM docs ORDER BY 2, 1 LIMIT 5$$,
 	$$SELECT gpu_statistics('docs_text', 'cat runner')$$,
 	$$SELECT id FROM docs WHERE (category, pay) > (3, 500) ORDER BY category, pay, id LIMIT 5$$,
-	$$SELECT id FROM docs WHERE body @@@ 'cat'
+	$$SELECT id FROM docs
 	  ORDER BY category, CASE WHEN pay > 5000 THEN pay ELSE 0 END, id LIMIT 5$$,
-	$$SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY tenant, tag COLLATE "C" DESC, id LIMIT 5$$,
-	$$SELECT id FROM docs WHERE body @@@ 'cat' ORDER BY category * 1000, price, id LIMIT 5$$,
+	$$SELECT id FROM docs ORDER BY tenant, tag COLLATE "C" DESC, id LIMIT 5$$,
+	$$SELECT id FROM docs ORDER BY category * 1000, price, id LIMIT 5$$,
 	$$SELECT id FROM docs ORDER BY -(body <#> 'cat') DESC, id LIMIT 5$$,
 	$$SELECT DISTINCT ON (category) id FROM docs WHERE body @@@ 'cat' ORDER BY category, body <#> 'cat', pay, id$$,
 	$$SELECT price, sum(pay * 1000), max(share), count(DISTINCT tag) FROM docs GROUP BY 1$$,

@@ -22,6 +22,9 @@
 #include "inverted/predicate.h"
 #include "store/shared.h"
 
+/* What the keys may add to a request, unless it has a single query. */
+#define MAX_REPEATED_BYTES ((size_t) 4 << 20)
+
 typedef struct Matching
 {
 	GxPolicy *policy;
@@ -346,16 +349,15 @@ are_exact(const GxDescription *description, GxPolicyKeys *keys, int count)
 {
 	GxInvWriter writer;
 	const void *request;
-	size_t size;
 	bool exact;
 
 	gx_inv_writer_init(&writer, GX_INV_COUNT, 0);
 	gx_inv_query_begin(&writer);
 	exact = gx_conditions_write(&writer, description, keys->keys, count);
 	gx_inv_query_end(&writer);
-	request = gx_inv_writer_finish(&writer, NULL, &size);
-	gx_inv_request_open(&keys->request, NULL, request, size);
-	keys->id = gx_id_of_bytes(gx_shared()->run, request, size);
+	request = gx_inv_writer_finish(&writer, NULL, &keys->size);
+	gx_inv_request_open(&keys->request, NULL, request, keys->size);
+	keys->id = gx_id_of_bytes(gx_shared()->run, request, keys->size);
 	return exact;
 }
 
@@ -408,6 +410,12 @@ gx_policy_keys(GxPolicy *policy, Relation index)
 		MemoryContextSwitchTo(caller);
 	}
 	return keys->nkeys > 0 ? keys : NULL;
+}
+
+uint32
+gx_policy_most_queries(const GxPolicyKeys *keys, uint32 most)
+{
+	return keys == NULL ? most : (uint32) Min(most, MAX_REPEATED_BYTES / keys->size + 1);
 }
 
 GxId

@@ -20,10 +20,14 @@ typedef struct GxPolicyKeys
 	int nkeys;			  /* 0 if the policy needs its mask */
 	GxInvRequest request; /* with one query, which has just them */
 	GxId id;			  /* a digest of that */
+	size_t size;		  /* of that */
 } GxPolicyKeys;
 
 /* The exact keys for an index of the policy's table or of a part of it. NULL if there are none. */
 extern const GxPolicyKeys *gx_policy_keys(GxPolicy *policy, Relation index);
+
+/* Lowers the most queries for one request, since each repeats the keys. Those may be NULL. */
+extern uint32 gx_policy_most_queries(const GxPolicyKeys *keys, uint32 most);
 
 /* Names the rows that pass, among those of that index which the snapshot sees. */
 extern GxId gx_policy_id(GxPolicy *policy, Relation index);

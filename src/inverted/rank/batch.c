@@ -149,7 +149,8 @@ write_piece(Run *run, uint32 first)
 {
 	const GxQueryBatch *batch = run->batch;
 	Piece *piece = &run->next;
-	uint32 most = Min(piece_queries(run, first), PIECE_HITS / batch->k + 1);
+	uint32 most = gx_policy_most_queries(batch->description->policy,
+										 Min(piece_queries(run, first), PIECE_HITS / batch->k + 1));
 	MemoryContext caller = MemoryContextSwitchTo(piece->context);
 	Round *round = &piece->round;
 

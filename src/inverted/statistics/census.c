@@ -386,8 +386,11 @@ request_counts(Asking *asking)
 static void
 ask(Asking *asking, uint32 number)
 {
+	const GxDescription *description = asking->census->description;
+
 	asking->numbers[asking->count++] = number;
-	if (asking->count == REQUEST_GROUPS)
+	if (asking->count ==
+		gx_policy_most_queries(description != NULL ? description->policy : NULL, REQUEST_GROUPS))
 		request_counts(asking);
 }
 
