@@ -61,6 +61,14 @@ CASES = (
     ),
 )
 
+RINGS_OF_FOUR = "Rings of four within a day through one account"
+
+# What follows from a case's conditions. Without it, PostgreSQL would try every path of three hops.
+IMPLIED = {
+    RINGS_OF_FOUR: " AND d.at > a.at AND c.at > a.at"
+    " AND b.at < a.at + interval '1 day' AND c.at < a.at + interval '1 day'"
+}
+
 # The same with one thing more, and shapes that nothing was tuned to.
 NEIGHBOURS = (
     (
@@ -82,7 +90,7 @@ NEIGHBOURS = (
         None,
     ),
     (
-        "Rings of four within a day through one account",
+        RINGS_OF_FOUR,
         f"""SELECT count(*) FROM {HOPS} JOIN {TABLE} c ON c.src = b.dst
             JOIN {TABLE} d ON d.src = c.dst AND d.dst = a.src
             WHERE {IN_ORDER} AND d.at > c.at AND d.at < a.at + interval '1 day' AND {{}}""",
@@ -157,7 +165,7 @@ def check_some(bench: Bench, work: str, sql: str, accounts_tried: list[int]) -> 
     """Against PostgreSQL's joins, from accounts that are not so busy."""
     some = sql.format(f"a.src IN ({', '.join(map(str, accounts_tried))})")
     with bench.db.configured(OFF):
-        expected = bench.db.rows(some)
+        expected = bench.db.rows(some + IMPLIED.get(work, ""))
     warm(bench, some)
     bench.check(work, bench.db.rows(some), expected)
 
