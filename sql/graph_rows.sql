@@ -100,7 +100,8 @@ SELECT in_engine('SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a
 -- Equal values that are stored differently are one group. A parameter may be read in several ways.
 CREATE TABLE terms AS SELECT id, src, dst, note, (ARRAY['1 day', '24 hours', '2 days']::interval[])[id % 3 + 1] AS span,
 	(ARRAY['a', 'a ', 'b']::bpchar[])[id % 3 + 1] AS code, (ARRAY['1.0', '1.00', '2']::jsonb[])[id % 3 + 1] AS body,
-	(id % 40 / 8.0)::numeric(5, 3) AS fee
+	(id % 40 / 8.0)::numeric(5, 3) AS fee,
+	(ARRAY[1, 1.00, 1 + 1e-30, -2.5, 0, 1e-400, -1e400, 'NaN', 'Infinity', NULL, 3])[id % 11 + 1] AS free
 FROM pay WHERE id % 4 = 0;
 CREATE INDEX ON terms USING gpu_graph (src, dst) INCLUDE (id, span, code, body, fee);
 ANALYZE terms;
@@ -110,9 +111,16 @@ FROM unnest(ARRAY['SELECT count(*) FROM HOPS GROUP BY b.span', 'SELECT count(*) 
 	'SELECT (SELECT count(*) FROM HOPS WHERE a.fee > w.x AND b.fee * 2 > w.x) FROM (VALUES (0.5), (2.0001)) w (x)',
 	'SELECT (a.fee > 1.1245) <> (b.fee >= 1.1245), (a.fee > 1.1245) <> (a.fee >= 1.1245), sum(a.id) FROM HOPS GROUP BY 1, 2',
 	'SELECT count(*) FROM HOPS WHERE (a.fee = 1.125 OR a.fee = 1.2501 OR 4 < b.fee) AND b.fee <> 0.1251 AND a.fee <> b.fee',
-	'SELECT a.id FROM HOPS WHERE a.src = 1 AND a.code <> b.code AND 100 / (a.id % 3 - b.id % 3) > 1'])
+	'SELECT a.id FROM HOPS WHERE a.src = 1 AND a.code <> b.code AND 100 / (a.id % 3 - b.id % 3) > 1',
+	'SELECT count(*) FROM HOPS WHERE a.free < b.free AND b.free >= a.fee', 'SELECT a.free, b.id FROM HOPS WHERE a.free <> b.free ORDER BY 1, 2 LIMIT 9'])
 	WITH ORDINALITY AS c (form, number), replace(form, 'HOPS', 'terms a JOIN terms b ON b.src = a.dst') AS statement, in_engine(statement)
 ORDER BY number;
+
+-- Given rows whose values are far larger than their table looks are left to PostgreSQL.
+CREATE TABLE files AS SELECT n AS id, repeat('x', 4000000) AS body FROM generate_series(1, 10) n;
+ANALYZE files;
+SELECT substring(plan_of($$SELECT octet_length(body) FROM pay a JOIN pay b ON b.src = a.dst JOIN pay c ON c.src = b.dst AND c.dst = a.src
+	JOIN files f ON f.id <> a.src WHERE a.rate < b.rate AND a.src > 200$$, ', ANALYZE')::text FROM 'Switched [A-Za-z ]+') AS switched;
 
 -- Under a LIMIT, checks stop at the rows that are wanted.
 SELECT count(*), bool_and(same) FROM in_engine($$SELECT a.note = b.note FROM pay a JOIN pay b ON b.src = a.dst

@@ -118,6 +118,8 @@ add_clause(GxRowBuilder *builder, RestrictInfo *clause, uint8 owner)
 	{
 		int table = spec->inputs[condition->inputs[i]].table;
 
+		if (owner != GX_NO_TABLE && spec->inputs[condition->inputs[i]].scale != GX_AS_STORED)
+			return gx_join_decline("the index cannot test a condition of an outer join or EXISTS");
 		if (table != owner && spec->tables[table].role != GX_ROLE_INNER)
 			return gx_join_decline("a condition reads the outer side of another join");
 		builder->ties_ends |= gx_is_join_equality(clause) && is_end(builder, condition->inputs[i]);

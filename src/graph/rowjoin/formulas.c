@@ -262,6 +262,7 @@ find_input(Expr *expression, void *context)
 	const Var *column = (const Var *) (stored ? ((CoerceViaIO *) expression)->arg : expression);
 	const uint8 *known;
 	GxStoredType type;
+	uint8 scale = GX_AS_STORED;
 	int input;
 
 	if (!IsA(column, Var) || !(gx_row_is_stored(translation->builder, column) ||
@@ -270,10 +271,11 @@ find_input(Expr *expression, void *context)
 	type = gx_column_type(column);
 
 	/* An OID is stored as the integer that it may be altered into, which is not its ordinal. */
-	if (!stored && (type.base == OIDOID || type.scale < 0))
+	if (!stored && type.base == OIDOID)
 		return -1;
-	input = gx_row_input(translation->builder, column,
-						 !stored && type.base == NUMERICOID ? (uint8) type.scale : GX_AS_STORED);
+	if (!stored && type.base == NUMERICOID)
+		scale = type.scale < 0 ? GX_AS_NEAREST : (uint8) type.scale;
+	input = gx_row_input(translation->builder, column, scale);
 	if (input >= 0 && (known = memchr(into->inputs, input, into->ninputs)) != NULL)
 		return (int) (known - into->inputs);
 	if (input < 0 || into->ninputs == GX_PROGRAM_MAX_INPUTS)

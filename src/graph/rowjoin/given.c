@@ -10,6 +10,7 @@
 #include "utils/array.h"
 
 #include "graph/rowjoin/scan.h"
+#include "scan/translate.h"
 
 /* A string that waits for its key, which depends on the segments. */
 typedef struct HeldString
@@ -19,13 +20,24 @@ typedef struct HeldString
 } HeldString;
 
 static GxKey
-hold_string(GxGraphString string, MemoryContext context)
+hold_string(GxRowJoinScan *scan, GxGraphString string)
 {
-	HeldString *held = MemoryContextAlloc(context, sizeof(HeldString) + string.length);
+	HeldString *held = MemoryContextAlloc(scan->pass_context, sizeof(HeldString) + string.length);
 
 	held->length = string.length;
 	memcpy(held->bytes, string.bytes, string.length);
+	scan->held += string.length;
 	return (GxKey) (uintptr_t) held;
+}
+
+/* For GX_AS_NEAREST. One beyond the floats is like NaN, which only PostgreSQL can compare. */
+static GxKey
+nearest_float(Datum number)
+{
+	GxInterval bounds = gx_formula_interval(NUMERICOID, number, false);
+
+	return bounds.may == GX_MAY_BE_VALUE ? bounds.low + (bounds.high - bounds.low) / 2
+										 : GX_NUMERIC_NAN;
 }
 
 /* Converting may leave garbage in the current memory context, so the row goes elsewhere. */
@@ -47,9 +59,11 @@ add_row(GxRowJoinScan *scan, int number, const Datum *values, const bool *nulls)
 		marks[i] = i == spec->ncolumns || nulls[i] ? GX_MARK_NULL : 0;
 		if (marks[i] != 0)
 			continue;
-		cells[i] = gx_is_stored_as_string(type)
-					   ? hold_string(gx_included_string(type, values[i]), scan->pass_context)
-					   : gx_included_integer(type, values[i]);
+		if (gx_is_stored_as_string(type))
+			cells[i] = hold_string(scan, gx_included_string(type, values[i]));
+		else
+			cells[i] =
+				type.scale < 0 ? nearest_float(values[i]) : gx_included_integer(type, values[i]);
 		if (gx_is_stored_as_float(type) && cells[i] == GX_MINUS_ZERO)
 			marks[i] = GX_MARK_MINUS_ZERO;
 	}
@@ -62,7 +76,7 @@ add_scanned(GxRowJoinScan *scan, int number)
 	PlanState *plan = list_nth(scan->base.custom_ps, spec->child);
 	MemoryContext scratch = scan->base.ss.ps.ps_ExprContext->ecxt_per_tuple_memory;
 
-	while (scan->given[number].rows <= spec->max_rows)
+	while (scan->given[number].rows <= spec->max_rows && scan->held <= scan->spec->max_held)
 	{
 		TupleTableSlot *slot;
 
@@ -97,6 +111,7 @@ gx_given_collect(GxRowJoinScan *scan)
 {
 	bool fits = true;
 
+	scan->held = 0;
 	for (int i = 0; i < scan->spec->ngiven && fits; i++)
 	{
 		GxGivenBuffer *given = &scan->given[i];

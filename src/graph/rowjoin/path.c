@@ -25,6 +25,10 @@
 #define MATCH_COST 1.0
 #define FETCH_COST 16.0
 
+/* Bytes of given strings. Beyond a page for each unit of the rival's cost, they are from TOAST. */
+#define LEAST_HELD 1e6
+#define MOST_HELD 5e8
+
 static const GxScanMethods path_methods = {
 	{.CustomName = "GpuRowJoin", .PlanCustomPath = gx_scan_assemble}, &gx_row_scan_methods};
 
@@ -39,7 +43,7 @@ given_path(PlannerInfo *root, const GxGivenSource *source)
 {
 	PathTarget *target = create_empty_pathtarget();
 
-	add_new_columns_to_pathtarget(target, source->columns);
+	target->exprs = list_copy(source->columns);
 	set_pathtarget_cost_width(root, target);
 
 	/* The table's best path may have only the columns that the first of its readers needs. */
@@ -113,6 +117,7 @@ set_costs(GxRowBuilder *builder, Path *path, double rows)
 		builder->rival->cost / match_cost(builder) /
 		(bms_is_subset(builder->rel->relids, builder->rival->scanned) ? 1 : GX_PROBE_DISCOUNT);
 	builder->spec.max_checks += 2 * builder->spec.rows_wanted * builder->overcount;
+	builder->spec.max_held = Min(LEAST_HELD + builder->rival->cost * BLCKSZ, MOST_HELD);
 	builder->spec.patience = gx_rival_patience(builder->rival);
 }
 

@@ -34,6 +34,7 @@ typedef struct GxRowJoinScan
 	/* From one start to the next. */
 	MemoryContext pass_context;
 	GxGivenBuffer given[GX_ROW_MAX_TABLES];
+	double held; /* bytes in their strings */
 	GxUnknownStrings unknown;
 	GxQuery *query;
 	size_t described; /* the bytes of the request before its relations */
@@ -80,7 +81,7 @@ extern GxRowStart gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed);
 
 /* given.c */
 
-/* Runs the child scans, and reads the lists. Returns false if one has too many rows. */
+/* Runs the child scans, and reads the lists. Returns false if they give too much. */
 extern bool gx_given_collect(GxRowJoinScan *scan);
 extern GxSpan gx_given_append(GxRowJoinScan *scan, GxQuery *query);
 

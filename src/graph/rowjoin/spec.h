@@ -80,6 +80,7 @@ typedef struct GxRowSpec
 	uint32 rows_wanted;
 	double patience;   /* as in GxCall */
 	double max_checks; /* matches that may be checked, if there are checks */
+	double max_held;   /* bytes in the strings of given rows */
 	bool has_best;
 	GxRowBest best;
 	GxRowTableRef tables[GX_ROW_MAX_TABLES];

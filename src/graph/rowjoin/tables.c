@@ -114,21 +114,21 @@ gx_row_is_stored(const GxRowBuilder *builder, const Var *column)
 			   : place_in_indexes(&builder->members[member], column) >= 0;
 }
 
+/* A numeric that has no digits travels as a string, and to be compared as the nearest float too. */
 static int
-given_column(GxGivenSource *source, const Var *column)
+given_column(GxGivenSource *source, const Var *column, bool nearest)
 {
 	GxStoredType type = gx_column_type(column);
 	ListCell *cell;
 
+	if (type.scale < 0 && !nearest)
+		type = gx_stored_type(BYTEAOID, -1);
 	foreach(cell, source->columns)
-		if (lfirst_node(Var, cell)->varattno == column->varattno)
+		if (lfirst_node(Var, cell)->varattno == column->varattno &&
+			source->spec.types[foreach_current_index(cell)].base == type.base)
 			return foreach_current_index(cell);
 	if (source->spec.ncolumns == GX_ROW_MAX_INPUTS)
 		return -1;
-
-	/* A numeric of any scale can still travel as a string. */
-	if (type.scale < 0)
-		type = gx_stored_type(BYTEAOID, -1);
 	source->columns =
 		lappend(source->columns, makeVar((int) source->rel->relid, column->varattno,
 										 column->vartype, column->vartypmod, column->varcollid, 0));
@@ -160,7 +160,8 @@ gx_row_input(GxRowBuilder *builder, const Var *column, uint8 scale)
 	if (column->varattno == SelfItemPointerAttributeNumber)
 		return input_number(&builder->spec, member, GX_COLUMN_PLACE, scale);
 	return input_number(&builder->spec, member,
-						table.given ? given_column(list_nth(builder->given, table.source), column)
+						table.given ? given_column(list_nth(builder->given, table.source), column,
+												   scale == GX_AS_NEAREST)
 									: place_in_indexes(&builder->members[member], column),
 						scale);
 }

@@ -87,7 +87,7 @@ typedef struct GxInputView
 	uint32_t ends[GX_ROW_MAX_RUNS];
 	uint32_t table;
 	bool is_place;
-	double unit; /* the numeric that a 1 stands for, or 0 if it is read as stored */
+	double unit; /* the numeric that a 1 stands for; 0 for GX_AS_STORED, -1 for GX_AS_NEAREST */
 } GxInputView;
 
 typedef struct GxRowPlan
@@ -181,7 +181,9 @@ gx_scaled(GxInterval digits, double unit)
 		return digits;
 	if (digits.high == INT64_MAX)
 		return gx_unknown();
-	value = gx_loosen(gx_floats_between((double) digits.low * unit, (double) digits.high * unit));
+	value = gx_loosen(
+		unit < 0 ? digits
+				 : gx_floats_between((double) digits.low * unit, (double) digits.high * unit));
 	value.may = digits.may;
 	return value;
 }

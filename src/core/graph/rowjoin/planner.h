@@ -41,7 +41,9 @@ typedef struct GxRowPlanner
 static inline double
 gx_input_unit(GxRowInput input)
 {
-	return input.scale == GX_AS_STORED ? 0 : pow(10, -(double) input.scale);
+	if (input.scale >= GX_AS_NEAREST)
+		return input.scale == GX_AS_NEAREST ? -1 : 0;
+	return pow(10, -(double) input.scale);
 }
 
 /* A way to find a table's rows once some others have one. */

@@ -53,7 +53,7 @@ check_inputs(const Checking *checking)
 		require(input->table < checking->join->tables.count &&
 					input->column < (table->given ? checking->given[table->source].columns
 												  : GX_ROW_MAX_COLUMNS) &&
-					(input->scale == GX_AS_STORED || input->scale <= GX_ROW_MAX_DIGITS),
+					(input->scale >= GX_AS_NEAREST || input->scale <= GX_ROW_MAX_DIGITS),
 				"inputs");
 	}
 }

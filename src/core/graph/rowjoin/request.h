@@ -54,6 +54,8 @@ typedef struct GxRowTableRef
 } GxRowTableRef;
 
 #define GX_AS_STORED 0xFF
+#define GX_AS_NEAREST                                                                              \
+	0xFE /* the ordinal of the float8 nearest a numeric, which is read as bounds */
 
 /* A column of one table. */
 typedef struct GxRowInput
