@@ -112,7 +112,8 @@ FROM unnest(ARRAY['SELECT count(*) FROM HOPS GROUP BY b.span', 'SELECT count(*) 
 	'SELECT (a.fee > 1.1245) <> (b.fee >= 1.1245), (a.fee > 1.1245) <> (a.fee >= 1.1245), sum(a.id) FROM HOPS GROUP BY 1, 2',
 	'SELECT count(*) FROM HOPS WHERE (a.fee = 1.125 OR a.fee = 1.2501 OR 4 < b.fee) AND b.fee <> 0.1251 AND a.fee <> b.fee',
 	'SELECT a.id FROM HOPS WHERE a.src = 1 AND a.code <> b.code AND 100 / (a.id % 3 - b.id % 3) > 1',
-	'SELECT count(*) FROM HOPS WHERE a.free < b.free AND b.free >= a.fee', 'SELECT a.free, b.id FROM HOPS WHERE a.free <> b.free ORDER BY 1, 2 LIMIT 9'])
+	'SELECT count(*) FROM HOPS WHERE a.free < b.free AND b.free >= a.fee', 'SELECT a.free, b.id FROM HOPS WHERE a.free <> b.free ORDER BY 1, 2 LIMIT 9',
+	'SELECT (SELECT sum(b.id * (100 / w.x)) FILTER (WHERE a.id < w.x) FROM HOPS) FROM (VALUES (0), (50)) w (x)'])
 	WITH ORDINALITY AS c (form, number), replace(form, 'HOPS', 'terms a JOIN terms b ON b.src = a.dst') AS statement, in_engine(statement)
 ORDER BY number;
 

@@ -55,7 +55,7 @@ add_ranking_value(GxRowBuilder *builder, Expr *key)
 	bool exact;
 
 	if (key != NULL && spec->nvalues < GX_ROW_MAX_VALUES)
-		formula = gx_row_translate(builder, key, &spec->values[spec->nvalues], &exact);
+		formula = gx_row_translate(builder, key, false, &spec->values[spec->nvalues], &exact);
 	if (formula == NULL)
 		return false;
 	builder->values = lappend(builder->values, formula);

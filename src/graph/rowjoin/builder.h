@@ -75,9 +75,12 @@ gx_column_type(const Var *column)
 
 /* formulas.c */
 
-/* Translates an expression. Returns NULL, and leaves the builder as it was, if it cannot. */
-extern Expr *gx_row_translate(GxRowBuilder *builder, Expr *expression, GxRowExpression *into,
-							  bool *exact);
+/*
+ * Translates an expression. Returns NULL, and leaves the builder as it was, if it cannot.
+ * conditional is as in a GxTranslator.
+ */
+extern Expr *gx_row_translate(GxRowBuilder *builder, Expr *expression, bool conditional,
+							  GxRowExpression *into, bool *exact);
 
 /* Notes in the spec how each argument is converted, and returns what the executor evaluates. */
 extern List *gx_row_unwrap_arguments(GxRowBuilder *builder);

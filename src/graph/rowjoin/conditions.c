@@ -70,7 +70,7 @@ add_list(GxRowBuilder *builder, const RestrictInfo *clause)
 
 	/* The formula for "column = 0" gets the list's column as a second input in place of the 0. */
 	formula = gx_row_translate(builder, gx_bigint_operation("=", gx_stored_column(column), 0),
-							   condition, &exact);
+							   false, condition, &exact);
 	lsecond(((OpExpr *) formula)->args) = copyObject(linitial(((OpExpr *) formula)->args));
 	lsecond_node(Var, ((OpExpr *) formula)->args)->varattno++;
 	condition->inputs[condition->ninputs++] = (uint8) input;
@@ -101,7 +101,7 @@ add_clause(GxRowBuilder *builder, RestrictInfo *clause, uint8 owner)
 		return gx_join_decline("it has too many conditions");
 	if (owner == GX_NO_TABLE && add_list(builder, clause))
 		return true;
-	formula = gx_row_translate(builder, clause->clause, condition, &exact);
+	formula = gx_row_translate(builder, clause->clause, false, condition, &exact);
 
 	/* PostgreSQL can hash any equality, where the engine would try every pair of rows. */
 	if (gx_is_join_equality(clause) && (formula == NULL || !is_plain_comparison(formula)))

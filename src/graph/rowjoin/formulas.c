@@ -303,11 +303,12 @@ gx_row_unwrap_arguments(GxRowBuilder *builder)
 }
 
 Expr *
-gx_row_translate(GxRowBuilder *builder, Expr *expression, GxRowExpression *into, bool *exact)
+gx_row_translate(GxRowBuilder *builder, Expr *expression, bool conditional, GxRowExpression *into,
+				 bool *exact)
 {
 	Translation translation = {builder, into};
 	GxTranslator translator = {find_input, &translation, list_copy(builder->arguments),
-							   cannot_fail};
+							   .cannot_fail = cannot_fail, .conditional = conditional};
 	int ninputs = builder->spec.ninputs;
 	Expr *formula;
 

@@ -74,9 +74,9 @@ add_value(GxRowBuilder *builder, GxGroupInput input)
 	GxRowSpec *spec = &builder->spec;
 	Expr *reading = reading_of(builder, input, &spec->value_types[spec->nvalues]);
 	bool exact = false;
-	Expr *formula = reading != NULL
-						? gx_row_translate(builder, reading, &spec->values[spec->nvalues], &exact)
-						: NULL;
+	Expr *formula = reading != NULL ? gx_row_translate(builder, reading, input.conditional,
+													   &spec->values[spec->nvalues], &exact)
+									: NULL;
 
 	builder->values = lappend(list_copy(builder->values), formula);
 	spec->nvalues++;
