@@ -24,6 +24,68 @@ CREATE TABLE dense AS SELECT a AS src, b AS dst FROM generate_series(1, 30) a, g
 CREATE INDEX ON dense USING gpu_graph (src, dst);
 SELECT count(*) FROM (SELECT FROM gpu_match('dense', '(a)-[*]->(b)', mode => 'cypher') AS m(b int) LIMIT 2000) t;
 SELECT count(*) FROM (SELECT FROM gpu_match('dense', (SELECT '(a)-[*]->(b)'), mode => 'cypher') AS m(b int) LIMIT 2000) t;
+SELECT cardinality(p) FROM gpu_match('dense', 'p = (a)-[*40]-(b)', mode => 'cypher') AS m(p int[]) LIMIT 1;
+
+-- A grid has (x + y choose x) shortest paths to each place. Few ends and many are searched differently.
+CREATE TABLE grid AS
+SELECT md5(v::text)::uuid AS src, md5((v + step)::text)::uuid AS dst, 1 AS w
+FROM generate_series(0, 899) v, (VALUES (1), (30)) s (step) WHERE v + step < 900 AND (step = 30 OR v % 30 < 29);
+CREATE INDEX ON grid USING gpu_graph (src, dst);
+CREATE TABLE places AS
+SELECT md5(v::text)::uuid AS id, v % 30 AS x, v / 30 AS y, factorial(v % 30 + v / 30) / factorial(v % 30) / factorial(v / 30) AS paths
+FROM generate_series(0, 899) v;
+SELECT edge, count(*) AS ends, count(*) FILTER (WHERE found <> paths) AS wrong
+FROM places JOIN (
+    SELECT edge, b, count(DISTINCT p) AS found
+    FROM unnest('{-[*..9]->, -[*..9]-, "-[*..9 {w: 1}]->"}'::text[]) edge,
+         gpu_match('grid', 'p = allShortestPaths((a)' || edge || '(b))', mode => 'cypher',
+                   bind => jsonb_build_object('a', md5('0')::uuid)) AS m(b uuid, p uuid[])
+    GROUP BY 1, 2) t ON b = id
+GROUP BY 1 ORDER BY edge COLLATE "C";
+SELECT cardinality(p) FROM gpu_match('grid', 'p = allShortestPaths((a)-[*]->(b))', mode => 'cypher') AS m(a uuid, b uuid, p uuid[])
+WHERE a = md5('0')::uuid AND b = md5('899')::uuid LIMIT 2;
+
+-- With its rows or without, a shortest path is the one that gpu_shortest_paths gives.
+SELECT count(*), count(*) FILTER (WHERE p = path AND cardinality(r) = steps) AS same
+FROM gpu_match('grid', 'p = shortestPath((a)-[r*]->(b))', mode => 'cypher') AS m(a uuid, b uuid, p uuid[], r grid[])
+     JOIN gpu_shortest_paths('grid', md5('0')::uuid) ON id = b
+WHERE a = md5('0')::uuid;
+
+-- A search agrees with joins on windows, from either end. A month from 28 to 31 January ends on one day.
+CREATE TABLE timed AS
+SELECT n % 7 AS src, n * n % 11 % 7 AS dst, at, at::date AS day
+FROM generate_series(1, 40) n, LATERAL (
+    SELECT CASE WHEN n % 2 = 0 THEN timestamp '2026-01-28' ELSE '2026-02-27' END + n * 17 % 90 * interval '1 hour' AS at) t;
+CREATE INDEX ON timed USING gpu_graph (src, dst);
+SELECT col, bound, gpu_count('timed', format(pattern, 3), mode => 'cypher', bind => bind) AS joined,
+       (SELECT count(*) FROM gpu_match('timed', format(pattern, ''), mode => 'cypher', bind => bind) AS m(p int[])
+        WHERE cardinality(p) <= 4) AS searched
+FROM unnest('{at, day}'::text[]) col, unnest('{a, b}'::text[]) bound,
+     LATERAL (SELECT 'p = (a)-[*1..%s ORDER BY ' || col || $$ WITHIN '1 month']->(b)$$ AS pattern,
+                     jsonb_build_object(bound, ARRAY[1, 2, 4]) AS bind) t
+ORDER BY 1, 2;
+
+-- A window does not wrap around at midnight.
+CREATE TABLE late (src int, dst int, at time);
+INSERT INTO late VALUES (1, 2, '23:00'), (2, 3, '23:30');
+CREATE INDEX ON late USING gpu_graph (src, dst) INCLUDE (at);
+SELECT gpu_count('late', $$()-[*2 ORDER BY at WITHIN '2 hours']->()$$, mode => 'cypher') AS joined,
+       gpu_count('late', $$()-[*2.. ORDER BY at WITHIN '2 hours']->()$$, mode => 'cypher') AS searched;
+
+-- The edges that a search keeps are held to the limit.
+CREATE TABLE wide AS SELECT 0 AS src, n AS dst, repeat('x', 1900) AS note FROM generate_series(1, 20000) n;
+CREATE INDEX ON wide USING gpu_graph (src, dst);
+SET gpu_index.work_memory_limit = '32MB';
+SELECT count(r) FROM gpu_match('wide', '(a)-[r*]->()', mode => 'cypher', bind => '{"a": 0}') AS m(r wide[]);
+RESET gpu_index.work_memory_limit;
+
+-- A plan follows a table that only its search reads.
+CREATE TABLE chain AS SELECT n AS src, n + 1 AS dst FROM generate_series(1, 300) n;
+CREATE INDEX ON chain USING gpu_graph (src, dst);
+PREPARE onward AS SELECT count(*) FROM gpu_match('chain'::regclass, '(a)-[*]->()', mode => 'cypher', bind => '{"a": 1}') AS m(a int);
+EXECUTE onward;
+ALTER TABLE chain RENAME src TO source;
+EXECUTE onward;
 
 -- The caller's conditions reach the table.
 EXPLAIN (COSTS OFF) SELECT b FROM gpu_match('e', '(a)-[r]->(b)', mode => 'cypher') AS m(b text, r e) WHERE (r).e > 1;
@@ -46,6 +108,8 @@ EXECUTE edges;
 SET ROLE regress_cypher;
 EXECUTE edges;
 SELECT gpu_count('e', 'allShortestPaths((a)-[*]->(b))', mode => 'cypher');
+SELECT gpu_count('e', '(a)-[*]->(b)', mode => 'cypher', bind => '{"a": "a"}');
+SELECT gpu_cypher_paths('SELECT dst AS indexed FROM graph_cypher.chain', NULL, 0, 0, 1::bigint, NULL, 1, 1);
 RESET ROLE;
 
 \set VERBOSITY terse
@@ -65,6 +129,13 @@ SELECT gpu_count('e', '()->()', mode => 'cypher', induced => true);
 SELECT gpu_count('e', '(a)' || repeat('->(a)', 65), mode => 'cypher');
 SELECT * FROM gpu_match('e', '()-[r]->()', mode => 'cypher') AS m(r text);
 SELECT * FROM gpu_match('e', '()-[r]->()', mode => 'cypher') AS m(s e);
+CREATE TABLE days (src int, dst int, at date);
+CREATE INDEX ON days USING gpu_graph (src, dst);
+SELECT gpu_count('timed', '()-[:days|timed*2 ORDER BY at]->()', mode => 'cypher');
+SELECT gpu_cypher_paths('SELECT 1 AS indexed', NULL, 0, 0, 1::bigint, NULL, 1, 1);
+SELECT gpu_cypher_paths('SELECT 1) q; SELECT FROM (SELECT 1', NULL, 0, 0, 1::bigint, NULL, 1, 1);
+SELECT gpu_cypher_paths(name, NULL, 0, 0, 1::bigint, NULL, 1, 1) FROM people;
+SELECT gpu_cypher_paths('', NULL, 0, 0, 1.5, NULL, 1, 1);
 \set VERBOSITY default
 
 DROP SCHEMA graph_cypher CASCADE;

@@ -19,7 +19,7 @@ static planner_hook_type next_planner_hook;
 static PlannedStmt *
 plan_statement(GX_PLANNER_PARAMETERS)
 {
-	List *inlined = gx_cypher_inline_calls(query);
+	GxInlined *inlined = gx_cypher_inline_calls(query);
 	bool enclosing_cursor = gx_planning_cursor;
 	GxBinding *enclosing_binding = gx_binding;
 	GxBinding binding;

@@ -99,6 +99,21 @@ gx_string_table(Size entry_size, MemoryContext context)
 					   HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 }
 
+void *
+gx_value_entry(HTAB *table, Oid type, Datum id, MemoryContext context, bool *found)
+{
+	bool integer = gx_value_kind(type) == GX_VALUE_INTEGER;
+	int64 number = integer ? gx_value_integer(type, id) : 0;
+	GxGraphString bytes = integer ? (GxGraphString){(const char *) &number, sizeof(number)}
+								  : gx_value_string(type, id);
+	GxGraphString *entry =
+		hash_search(table, &bytes, context != NULL ? HASH_ENTER : HASH_FIND, found);
+
+	if (context != NULL && !*found)
+		entry->bytes = memcpy(MemoryContextAlloc(context, bytes.length), bytes.bytes, bytes.length);
+	return entry;
+}
+
 static GxKey
 unknown_key(GxUnknownStrings *unknown, GxGraphString string)
 {

@@ -62,6 +62,9 @@ extern GxSpan gx_values_append(GxBuffer *request, const GxGraphKeys *keys, GxVal
 /* A hash table whose entries begin with a GxGraphString. It does not copy their bytes. */
 extern HTAB *gx_string_table(Size entry_size, MemoryContext context);
 
+/* An id's entry in such a table. If it has none, a context gets its bytes and a new one is made. */
+extern void *gx_value_entry(HTAB *table, Oid type, Datum id, MemoryContext context, bool *found);
+
 /*
  * Strings that no segment holds. They get the keys -1, -2 and so on, so that a pattern's symmetries
  * do not depend on the data. All zero is empty.

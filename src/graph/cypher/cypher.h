@@ -15,6 +15,7 @@
 
 struct GxMatch;
 typedef struct GxCypher GxCypher;
+typedef struct GxInlined GxInlined;
 
 extern bool gx_is_cypher_mode(Datum mode);
 
@@ -25,9 +26,9 @@ extern GxCypher *gx_cypher_open(struct GxMatch *match, const NullableDatum *argu
 /* The join, analyzed and rewritten: its rows have the columns, or else it gives their count. */
 extern Query *gx_cypher_query(GxCypher *cypher, bool counts);
 
-/* Replaces a statement's calls by their joins. Its plan must be told of the functions returned. */
-extern List *gx_cypher_inline_calls(Query *statement);
-extern void gx_cypher_note_inlined(PlannedStmt *plan, const List *functions);
+/* Replaces a statement's calls by their joins. Its plan must be told of what is returned. */
+extern GxInlined *gx_cypher_inline_calls(Query *statement);
+extern void gx_cypher_note_inlined(PlannedStmt *plan, const GxInlined *inlined);
 
 /* These do for that mode what their namesakes in match.h do. A count is a single row. */
 extern void gx_cypher_keep_columns(GxCypher *cypher, const int *columns, int count);

@@ -4,8 +4,7 @@
  *
  * A variant is a choice of a length for each edge, and of a table and a direction for each step. It
  * is a plain join, which the engine can run whole. Where the variants would be too many, an edge's
- * lengths are left to a recursive query, and then its tables and directions to a union of their
- * own.
+ * lengths are left to a search (walk.h), and then its tables and directions to a union.
  */
 #include "postgres.h"
 

@@ -6,13 +6,14 @@
 
 #include "nodes/makefuncs.h"
 #include "parser/scansup.h"
-#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
+#include "graph/cypher/nested.h"
 #include "graph/cypher/writer.h"
 #include "graph/method.h"
 
@@ -24,17 +25,6 @@ bool
 gx_is_cypher_mode(Datum mode)
 {
 	return pg_strcasecmp(TextDatumGetCString(mode), "cypher") == 0;
-}
-
-/* Returns the level for AtEOXact_GUC. An error restores the path by itself. */
-static int
-restrict_search_path(void)
-{
-	int level = NewGUCNestLevel();
-
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
-	return level;
 }
 
 static void
@@ -190,22 +180,52 @@ table_of_label(GxCypher *cypher, GxParsedWord label)
 	return llast(cypher->tables);
 }
 
+static Oid
+time_type_of(const GxCypher *cypher, const GxCypherTable *table, GxParsedWord name)
+{
+	return getBaseType(get_atttype(table->oid, find_column(cypher, table, name)));
+}
+
+/* A month from 30 or 31 January ends on one day, and a day from a repeated hour at one time. */
+static const char *
+slack_of(const char *window)
+{
+	const Interval *span = DatumGetIntervalP(DirectFunctionCall3(
+		interval_in, CStringGetDatum(window), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+
+	if (span->month != 0)
+		return " + interval '26 hours'";
+	return span->day != 0 ? " + interval '2 hours'" : NULL;
+}
+
 static void
 resolve_time(const GxCypher *cypher, GxCypherEdge *edge)
 {
 	const GxCypherTable *table = linitial(edge->tables);
 	const GxParsedEdge *parsed = edge->parsed;
 	const char *window = parsed->window.word.text;
+	ListCell *cell;
 
 	if (edge->selector != GX_EVERY_PATH)
 		FAIL_AT(cypher, parsed->time, ERRCODE_FEATURE_NOT_SUPPORTED,
 				errmsg("a shortest path cannot be in time order"));
 	edge->time = column_name(cypher, table, parsed->time);
-	edge->time_type = format_type_with_typemod(
-		getBaseType(get_atttype(table->oid, find_column(cypher, table, parsed->time))), -1);
-	if (window != NULL)
-		edge->window =
-			parsed->window.quoted ? psprintf("interval %s", quote_literal_cstr(window)) : window;
+	edge->time_type = format_type_with_typemod(time_type_of(cypher, table, parsed->time), -1);
+	foreach(cell, edge->tables)
+		if (time_type_of(cypher, lfirst(cell), parsed->time) !=
+			time_type_of(cypher, table, parsed->time))
+			FAIL_AT(cypher, parsed->time, ERRCODE_DATATYPE_MISMATCH,
+					errmsg("column \"%s\" has different types in the tables of one edge",
+						   parsed->time.text));
+	edge->window = window;
+	if (window == NULL || !parsed->window.quoted)
+		return;
+	edge->window = psprintf("interval %s", quote_literal_cstr(window));
+	edge->slack = slack_of(window);
+
+	/* A time of day would wrap around at midnight. */
+	if (time_type_of(cypher, table, parsed->time) == TIMEOID)
+		edge->time_type = "interval";
 }
 
 static void
@@ -348,7 +368,7 @@ GxCypher *
 gx_cypher_open(GxMatch *match, const NullableDatum *arguments, TupleDesc columns)
 {
 	GxCypher *cypher = palloc0(sizeof(GxCypher));
-	int level = restrict_search_path();
+	int level = gx_restrict_search_path();
 	bool labelled = false;
 
 	if (match->induced)
@@ -371,34 +391,29 @@ gx_cypher_open(GxMatch *match, const NullableDatum *arguments, TupleDesc columns
 	return cypher;
 }
 
-/* The position of an error is one in the statement, which the user has not seen. */
 static void
-show_statement(void *text)
+note_wanted(GxCypher *cypher, const GxCypherColumn *column)
 {
-	int position = geterrposition();
+	GxParsedRange edges;
 
-	if (position <= 0)
+	if (column->kind == GX_VARIABLE_EDGE)
+		cypher->edges[column->number].gives_rows = true;
+	if (column->kind != GX_VARIABLE_PATH)
 		return;
-	errposition(0);
-	internalerrposition(position);
-	internalerrquery(text);
+	edges = cypher->match->pattern.paths[column->number].edges;
+	for (uint32 i = edges.first; i < edges.first + edges.count; i++)
+		cypher->edges[i].gives_ids = true;
 }
 
 Query *
 gx_cypher_query(GxCypher *cypher, bool counts)
 {
-	int level = restrict_search_path();
-	ErrorContextCallback context = {error_context_stack, show_statement};
-	List *queries;
+	int level = gx_restrict_search_path();
+	const char *text;
 
 	for (int i = 0; i < cypher->ncolumns && !counts; i++)
-		if (cypher->columns[i].kind == GX_VARIABLE_EDGE)
-			cypher->edges[cypher->columns[i].number].gives_rows = true;
-	context.arg = gx_cypher_statement(cypher, counts);
-	error_context_stack = &context;
-	queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(context.arg)), context.arg,
-												 NULL, 0, NULL);
-	error_context_stack = context.previous;
+		note_wanted(cypher, &cypher->columns[i]);
+	text = gx_cypher_statement(cypher, counts);
 	AtEOXact_GUC(true, level);
-	return linitial_node(Query, queries);
+	return gx_nested_analyze(text, NULL, 0);
 }

@@ -13,12 +13,19 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "graph/cypher/nested.h"
 #include "graph/cypher/writer.h"
 #include "scan/scan.h"
+
+/* The OIDs of what a plan depends on, since calls were replaced. */
+struct GxInlined
+{
+	List *functions;
+	List *tables; /* which the plan may name only inside a text */
+};
 
 void
 gx_cypher_keep_columns(GxCypher *cypher, const int *columns, int count)
@@ -35,42 +42,29 @@ void
 gx_cypher_start(GxCypher *cypher)
 {
 	const GxQuery *call = &cypher->match->query;
-	PlannedStmt *plan;
 
 	if (call->plan_only)
 		return;
 	cypher->match->weight = 1;
-	PushActiveSnapshot(call->snapshot);
-	plan = gx_standard_plan(gx_cypher_query(cypher, call->action == GX_GRAPH_COUNT), NULL);
-	cypher->running = CreateQueryDesc(plan, cypher->match->text, GetActiveSnapshot(),
-									  InvalidSnapshot, None_Receiver, NULL, NULL, 0);
-	standard_ExecutorStart(cypher->running, EXEC_FLAG_SKIP_TRIGGERS);
-	PopActiveSnapshot();
+	cypher->running = gx_nested_start(gx_cypher_query(cypher, call->action == GX_GRAPH_COUNT),
+									  cypher->match->text, NULL, call->snapshot);
 }
 
 bool
 gx_cypher_next(GxCypher *cypher, Datum *values)
 {
-	MemoryContext caller = MemoryContextSwitchTo(cypher->running->estate->es_query_cxt);
-	TupleTableSlot *row = ExecProcNode(cypher->running->planstate);
+	const TupleTableSlot *row = gx_nested_next(cypher->running);
 
-	if (!TupIsNull(row))
-	{
-		slot_getallattrs(row);
+	if (row != NULL)
 		memcpy(values, row->tts_values, row->tts_nvalid * sizeof(Datum));
-	}
-	MemoryContextSwitchTo(caller);
-	return !TupIsNull(row);
+	return row != NULL;
 }
 
 void
 gx_cypher_close(GxCypher *cypher)
 {
-	if (cypher->running == NULL)
-		return;
-	standard_ExecutorFinish(cypher->running);
-	standard_ExecutorEnd(cypher->running);
-	FreeQueryDesc(cypher->running);
+	if (cypher->running != NULL)
+		gx_nested_end(cypher->running);
 	cypher->running = NULL;
 }
 
@@ -111,14 +105,15 @@ read_constant(Node *argument, NullableDatum *value)
 	return IsA(argument, Const);
 }
 
-/* Replaces a call of gpu_match in FROM by its join, and adds to the functions so replaced. */
+/* Replaces a call of gpu_match in FROM by its join. */
 static void
-inline_call(RangeTblEntry *entry, List **functions)
+inline_call(RangeTblEntry *entry, GxInlined *inlined)
 {
 	const RangeTblFunction *function = linitial(entry->functions);
 	NullableDatum arguments[GX_MATCH_ARGUMENTS];
 	const FuncExpr *call;
 	GxMatch *match;
+	ListCell *cell;
 
 	if (entry->funcordinality || list_length(entry->functions) != 1 ||
 		!mentions_cypher(function->funcexpr) || checkExprHasSubLink(function->funcexpr))
@@ -136,8 +131,11 @@ inline_call(RangeTblEntry *entry, List **functions)
 						  NULL);
 	if (match != NULL && match->cypher != NULL)
 	{
-		*functions = lappend_oid(lappend_oid(*functions, ((FuncExpr *) function->funcexpr)->funcid),
-								 call->funcid);
+		inlined->functions =
+			list_concat(inlined->functions,
+						list_make2_oid(((FuncExpr *) function->funcexpr)->funcid, call->funcid));
+		foreach(cell, match->cypher->tables)
+			inlined->tables = lappend_oid(inlined->tables, ((GxCypherTable *) lfirst(cell))->oid);
 		entry->subquery = gx_cypher_query(match->cypher, false);
 		entry->rtekind = RTE_SUBQUERY;
 		entry->functions = NIL;
@@ -148,44 +146,45 @@ inline_call(RangeTblEntry *entry, List **functions)
 }
 
 static bool
-inline_calls(Node *node, void *functions)
+inline_calls(Node *node, void *inlined)
 {
 	Query *query = (Query *) node;
 	ListCell *cell;
 
 	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, inline_calls, functions);
+		return expression_tree_walker(node, inline_calls, inlined);
 	if (query->hasSubLinks)
-		query_tree_walker(query, inline_calls, functions, QTW_IGNORE_RC_SUBQUERIES);
-	inline_calls((Node *) query->cteList, functions);
+		query_tree_walker(query, inline_calls, inlined, QTW_IGNORE_RC_SUBQUERIES);
+	inline_calls((Node *) query->cteList, inlined);
 	foreach(cell, query->rtable)
 	{
 		RangeTblEntry *entry = lfirst(cell);
 
 		if (entry->rtekind == RTE_SUBQUERY)
-			inline_calls((Node *) entry->subquery, functions);
+			inline_calls((Node *) entry->subquery, inlined);
 		else if (entry->rtekind == RTE_FUNCTION)
-			inline_call(entry, functions);
+			inline_call(entry, inlined);
 	}
 	return false;
 }
 
-List *
+GxInlined *
 gx_cypher_inline_calls(Query *statement)
 {
-	List *functions = NIL;
+	GxInlined *inlined = palloc0(sizeof(GxInlined));
 
-	inline_calls((Node *) statement, &functions);
-	return functions;
+	inline_calls((Node *) statement, inlined);
+	return inlined;
 }
 
 /* As for an inlined SQL function, the plan depends on the function, and on the role's policies. */
 void
-gx_cypher_note_inlined(PlannedStmt *plan, const List *functions)
+gx_cypher_note_inlined(PlannedStmt *plan, const GxInlined *inlined)
 {
 	ListCell *cell;
 
-	foreach(cell, functions)
+	plan->relationOids = list_concat(plan->relationOids, inlined->tables);
+	foreach(cell, inlined->functions)
 	{
 		PlanInvalItem *item = makeNode(PlanInvalItem);
 

@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "graph/cypher/walk.h"
 #include "graph/cypher/writer.h"
 
 List *
@@ -65,172 +66,171 @@ gx_cypher_steps(const GxCypher *cypher, const GxCypherEdge *edge, List *arms)
 	return text.data;
 }
 
-/* A recursive query w that grows paths by the step e, toward one side. */
-typedef struct Walk
-{
-	const GxCypher *cypher;
-	const GxCypherEdge *edge;
-	bool leftward;
-	const char *steps;
-	const char *near; /* the ends of e */
-	const char *far;
-} Walk;
-
-static Walk
-walk_toward(const GxCypher *cypher, const GxCypherEdge *edge, bool leftward)
-{
-	return (Walk){cypher,
-				  edge,
-				  leftward,
-				  gx_cypher_steps(cypher, edge, gx_cypher_arms(edge)),
-				  leftward ? "e.r" : "e.l",
-				  leftward ? "e.l" : "e.r"};
-}
-
-/* The columns of a path without edges. Its head is the end at which it grows. */
-static char *
-first_columns(const Walk *walk, const char *start)
-{
-	const GxCypherTable *table = linitial(walk->edge->tables);
-
-	return psprintf("%s AS head, ARRAY[%s] AS ids, '{}'::%s[] AS ks%s", start, start,
-					walk->cypher->tids_suffice ? "tid" : "text",
-					walk->edge->gives_rows ? psprintf(", '{}'::%s[] AS xs",
-													  format_type_be(get_rel_type_id(table->oid)))
-										   : "");
-}
-
-static char *
-grown(const Walk *walk, const char *array, const char *element)
-{
-	return walk->leftward ? psprintf("array_prepend(%s, %s)", element, array)
-						  : psprintf("array_append(%s, %s)", array, element);
-}
-
-static char *
-next_columns(const Walk *walk)
-{
-	const char *head = gx_cypher_id(walk->cypher, walk->far);
-
-	return psprintf("%s, %s, %s%s", head, grown(walk, "w.ids", head), grown(walk, "w.ks", "e.k"),
-					walk->edge->gives_rows ? psprintf(", %s", grown(walk, "w.xs", "e.x")) : "");
-}
-
 static int
 most_steps(const GxCypherEdge *edge)
 {
 	return edge->parsed->max_length == GX_PATH_UNBOUNDED ? PG_INT32_MAX : edge->parsed->max_length;
 }
 
-/* Times rise along the arrows, so they fall in a walk against those. */
-static char *
-time_condition(const Walk *walk)
+static bool
+searches_in_engine(const GxCypherEdge *edge)
 {
-	const GxCypherEdge *edge = walk->edge;
-	bool rising = walk->leftward == edge->parsed->leftward;
-	const char *window = edge->window == NULL ? ""
-											  : psprintf(rising ? " AND e.t <= w.first + %s"
-																: " AND w.first <= e.t + %s",
-														 edge->window);
-
-	return psprintf("e.t IS NOT NULL AND (w.first IS NULL OR e.t %s w.latest%s)",
-					rising ? ">" : "<", window);
+	return list_length(edge->tables) == 1 && edge->parsed->properties.count == 0;
 }
 
-/* A trail is a path that uses no row twice, which one in time order cannot. */
+/* Where a search for the fewest steps starts, the vertices that it may give, and how far it goes.
+ */
+typedef struct Search
+{
+	const char *start;
+	const char *among; /* an array; or one that is NULL, for any */
+	const char *steps;
+} Search;
+
+static char *
+search_in_engine(const GxCypher *cypher, const GxCypherEdge *edge, Search search, bool leftward)
+{
+	const char *direction = !edge->parsed->directed				 ? "both"
+							: leftward == edge->parsed->leftward ? "out"
+																 : "in";
+
+	return psprintf("%s.gpu_shortest_paths('%u'::regclass, %s, %s, NULL, '%s', %s, %s)",
+					cypher->schema, ((GxCypherTable *) linitial(edge->tables))->index, search.start,
+					search.among, direction, search.steps,
+					edge->labels != NULL ? psprintf("ARRAY[%s]", edge->labels) : "NULL");
+}
+
+/*
+ * OFFSET keeps the planner from computing a level once for each use. <@ compares every pair, so the
+ * search stops early only for a few vertices.
+ */
+static char *
+search_by_levels(const GxCypher *cypher, const GxCypherEdge *edge, Search search, bool leftward)
+{
+	const char *far = leftward ? "e.l" : "e.r";
+
+	return psprintf(
+		"(WITH RECURSIVE b AS (SELECT 0 AS steps, ARRAY[%s] AS level, ARRAY[%s] AS seen UNION ALL "
+		"SELECT b.steps + 1, n.level, b.seen || n.level FROM b, LATERAL (SELECT ARRAY("
+		"SELECT %s FROM unnest(b.level) id JOIN %s e ON %s = id WHERE %s IS NOT NULL "
+		"EXCEPT SELECT unnest(b.seen)) AS level OFFSET 0) n "
+		"WHERE b.steps < %s AND cardinality(b.level) > 0 AND (%s IS NULL OR cardinality(%s) > 8 OR NOT %s <@ b.seen)) "
+		"SELECT id, steps FROM b, unnest(level) id WHERE %s IS NULL OR id IN (SELECT unnest(%s)))",
+		search.start, search.start, gx_cypher_id(cypher, far),
+		gx_cypher_steps(cypher, edge, gx_cypher_arms(edge)), leftward ? "e.r" : "e.l", far,
+		search.steps, search.among, search.among, search.among, search.among, search.among);
+}
+
+/* An item of FROM for the vertices that a search finds: their id, and steps. */
+static char *
+distances(const GxCypher *cypher, const GxCypherEdge *edge, Search search, bool leftward)
+{
+	return (searches_in_engine(edge) ? search_in_engine : search_by_levels)(cypher, edge, search,
+																			leftward);
+}
+
+/* A step's time, deadline and horizon. The branches that are never taken give them one type. */
+static char *
+step_times(const GxCypherEdge *edge, int options)
+{
+	const char *time = edge->time != NULL ? "e.t" : "NULL::int";
+	char *deadline = edge->window != NULL ? psprintf("e.t + %s", edge->window)
+										  : psprintf("CASE WHEN false THEN %s END", time);
+
+	return psprintf("CASE WHEN true THEN %s ELSE %s END, %s, CASE WHEN %s THEN %s%s END", time,
+					deadline, deadline, (options & GX_WALK_FALLING) != 0 ? "true" : "false",
+					deadline, edge->slack != NULL ? edge->slack : "");
+}
+
+/* A literal for the query of all steps toward one side, whose columns GxStepColumn describes. */
+static char *
+all_steps(const GxCypher *cypher, const GxCypherEdge *edge, bool leftward, int options)
+{
+	const char *near = leftward ? "e.r" : "e.l";
+
+	/* Without the keys, the index can answer. */
+	bool keyed = (options & GX_WALK_GIVES_KEYS) != 0 ||
+				 (edge->selector == GX_EVERY_PATH && edge->time == NULL && !edge->parsed->directed);
+
+	return quote_literal_cstr(psprintf(
+		"SELECT %s, %s, %s, %s, %s, %s AS indexed FROM %s e WHERE e.l IS NOT NULL AND e.r IS NOT NULL",
+		keyed ? "e.k" : "NULL::tid", step_times(edge, options),
+		edge->gives_rows ? "e.x" : "NULL::int", gx_cypher_id(cypher, leftward ? "e.l" : "e.r"),
+		gx_cypher_id(cypher, near), near, gx_cypher_steps(cypher, edge, gx_cypher_arms(edge))));
+}
+
+static int
+walk_options(const GxCypher *cypher, const GxCypherEdge *edge, bool leftward)
+{
+	int options = (leftward ? GX_WALK_LEFTWARD : 0) | (edge->gives_ids ? GX_WALK_GIVES_IDS : 0) |
+				  (edge->gives_rows ? GX_WALK_GIVES_ROWS : 0) |
+				  (edge->selector == GX_ONE_SHORTEST ? GX_WALK_ONE_STEP : 0);
+
+	if (edge->selector == GX_EVERY_PATH && cypher->match->pattern.nedges > 1)
+		options |= GX_WALK_GIVES_KEYS;
+
+	/* Times rise along the arrows, so they fall in a walk against those. */
+	if (edge->time != NULL)
+		options |= leftward == edge->parsed->leftward ? GX_WALK_RISING : GX_WALK_FALLING;
+	return options;
+}
+
+/*
+ * A subquery with a column w for each path. ends are the function's last four arguments. In FROM,
+ * the executor would store all of its rows before it gave the first.
+ */
+static char *
+walk(const GxCypher *cypher, const GxCypherEdge *edge, bool leftward, const char *search,
+	 const char *ends)
+{
+	const GxCypherTable *table = linitial(edge->tables);
+	int options = walk_options(cypher, edge, leftward);
+
+	return psprintf("(SELECT %s.gpu_cypher_paths(%s, %s, %d, NULL::%s, %s) AS w)", cypher->schema,
+					all_steps(cypher, edge, leftward, options), search, options,
+					edge->gives_rows ? format_type_be(get_rel_type_id(table->oid)) : "int", ends);
+}
+
+/* A trail is a path that uses no row twice. */
 static char *
 trails(const GxCypher *cypher, const GxCypherEdge *edge, const char *start, bool leftward)
 {
-	Walk walk = walk_toward(cypher, edge, leftward);
-	bool timed = edge->time != NULL;
-
 	return psprintf(
-		"(WITH RECURSIVE w AS (SELECT %s%s UNION ALL SELECT %s%s FROM w JOIN %s e ON %s = w.head "
-		"WHERE %s IS NOT NULL AND cardinality(w.ks) < %d AND %s) "
-		"SELECT head AS far, * FROM w WHERE cardinality(ks) >= %d)",
-		first_columns(&walk, start),
-		timed
-			? psprintf(", NULL::%s AS first, NULL::%s AS latest", edge->time_type, edge->time_type)
-			: "",
-		next_columns(&walk), timed ? ", coalesce(w.first, e.t), e.t" : "", walk.steps, walk.near,
-		walk.far, most_steps(edge), timed ? time_condition(&walk) : "e.k <> ALL (w.ks)",
-		edge->parsed->min_length);
+		"(SELECT (w).far, (w).ids, (w).%s AS ks, (w).edges AS xs FROM %s w)",
+		cypher->tids_suffice ? "tids" : "keys",
+		walk(cypher, edge, leftward, "NULL",
+			 psprintf("%s, NULL, %d, %d", start, edge->parsed->min_length, most_steps(edge))));
 }
 
-/* A search for the fewest steps. In the engine it is a function; else a recursive query b of
- * levels. */
-typedef struct Search
-{
-	Walk walk;
-	const char *start;
-	bool in_engine;
-} Search;
-
-/* A query for the vertices among some, or any, within so many steps: their id, and those steps. */
-static char *
-distances(const Search *search, const char *among, const char *steps)
-{
-	const GxCypherEdge *edge = search->walk.edge;
-	const char *direction = !edge->parsed->directed							  ? "both"
-							: search->walk.leftward == edge->parsed->leftward ? "out"
-																			  : "in";
-
-	if (!search->in_engine)
-		return psprintf("SELECT id, steps FROM b, unnest(level) id WHERE steps <= %s%s", steps,
-						among != NULL ? psprintf(" AND id = ANY (%s)", among) : "");
-	return psprintf(
-		"SELECT * FROM %s.gpu_shortest_paths('%u'::regclass, %s, %s::%s[], NULL, '%s', %s, %s)",
-		search->walk.cypher->schema, ((GxCypherTable *) linitial(edge->tables))->index,
-		search->start, among != NULL ? among : "NULL", gx_cypher_id_type(search->walk.cypher),
-		direction, steps, edge->labels != NULL ? psprintf("ARRAY[%s]", edge->labels) : "NULL");
-}
-
-/* OFFSET keeps the planner from computing a level once for each use. */
-static char *
-levels(const Search *search, const char *ends)
-{
-	const Walk *walk = &search->walk;
-
-	return psprintf(
-		"b AS (SELECT 0 AS steps, ARRAY[%s] AS level, ARRAY[%s] AS seen UNION ALL "
-		"SELECT b.steps + 1, n.level, b.seen || n.level FROM b, LATERAL (SELECT ARRAY("
-		"SELECT %s FROM unnest(b.level) id JOIN %s e ON %s = id WHERE %s IS NOT NULL EXCEPT SELECT unnest(b.seen)) AS level OFFSET 0) n "
-		"WHERE b.steps < %d AND cardinality(b.level) > 0%s), ",
-		search->start, search->start, gx_cypher_id(walk->cypher, walk->far), walk->steps,
-		walk->near, walk->far, most_steps(walk->edge),
-		ends != NULL ? psprintf(" AND NOT %s <@ b.seen", ends) : "");
-}
-
-/* Walks back from each end, by the steps that bring it closer to the start. */
+/* Finds the ends first, so that the caller's conditions on them spare the others' paths. */
 static char *
 shortest_paths(const GxCypher *cypher, const GxCypherEdge *edge, const char *start,
 			   const char *ends, bool leftward)
 {
-	Search search = {walk_toward(cypher, edge, leftward), start,
-					 list_length(edge->tables) == 1 && edge->parsed->properties.count == 0};
-	Walk back = walk_toward(cypher, edge, !leftward);
-	const char *found = distances(&search, ends, psprintf("%d", most_steps(edge)));
-	const char *previous = gx_cypher_id(cypher, back.far);
-	const char *entering = psprintf("FROM %s e WHERE %s = w.head", back.steps, back.near);
-	const char *closer =
-		distances(&search, psprintf("ARRAY(SELECT %s %s)", previous, entering), "w.rest - 1");
+	Search whole = {start,
+					psprintf("%s::%s[]", ends != NULL ? ends : "NULL", gx_cypher_id_type(cypher)),
+					psprintf("%d", most_steps(edge))};
+	Search part = {gx_cypher_id(cypher, "p.start"), "p.among", "p.steps"};
+	const char *found = distances(cypher, edge, whole, leftward);
+	int least = edge->parsed->min_length;
 
-	if (search.in_engine && edge->selector == GX_ONE_SHORTEST && !edge->gives_rows && !leftward)
-		return psprintf("(SELECT id AS far, path AS ids FROM (%s) d WHERE steps >= %d)", found,
-						edge->parsed->min_length);
+	if (edge->selector == GX_ONE_SHORTEST && !edge->gives_rows && !edge->gives_ids)
+		return psprintf("(SELECT id AS far FROM %s d WHERE steps >= %d)", found, least);
+	if (edge->selector == GX_ONE_SHORTEST && !edge->gives_rows && searches_in_engine(edge))
+		return psprintf("(SELECT id AS far, %s AS ids FROM %s d WHERE steps >= %d)",
+						leftward ? "ARRAY(SELECT path[i] FROM generate_subscripts(path, 1, true) i)"
+								 : "path",
+						found, least);
 
-	/* Of equal paths, this picks the one that gpu_shortest_paths would. */
+	/* Walks back from each end, by the steps that bring it closer to the start. */
 	return psprintf(
-		"(WITH RECURSIVE %sw AS (SELECT %s, %s AS far, steps AS rest FROM (%s) d WHERE steps >= %d UNION ALL "
-		"SELECT %s, w.far, w.rest - 1 FROM w, LATERAL (SELECT * %s AND w.rest > 0 AND %s = ANY (ARRAY(SELECT id FROM (%s) d)) %s) e) "
-		"SELECT * FROM w WHERE rest = 0)",
-		search.in_engine ? "" : levels(&search, ends),
-		first_columns(&back, gx_cypher_id(cypher, "id")), gx_cypher_id(cypher, "id"), found,
-		edge->parsed->min_length, next_columns(&back), entering, back.far, closer,
-		edge->selector == GX_ALL_SHORTEST
-			? "OFFSET 0"
-			: psprintf("ORDER BY %s%s, e.k LIMIT 1", back.far,
-					   cypher->kind == GX_VALUE_TEXT ? " COLLATE \"C\"" : ""));
+		"(SELECT d.id AS far, (w).ids, (w).edges AS xs FROM %s d, LATERAL %s w WHERE d.steps >= %d)",
+		found,
+		walk(cypher, edge, !leftward,
+			 quote_literal_cstr(
+				 psprintf("SELECT id, steps FROM %s d", distances(cypher, edge, part, leftward))),
+			 psprintf("%s, %s, d.steps, d.steps", gx_cypher_id(cypher, "d.id"), start)),
+		least);
 }
 
 char *

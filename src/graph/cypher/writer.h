@@ -40,7 +40,9 @@ typedef struct GxCypherEdge
 	const char *time; /* the name of that column, quoted; NULL if the path has no order */
 	const char *time_type;
 	const char *window;
-	bool gives_rows; /* a column of the call wants them */
+	const char *slack; /* adds the most by which an earlier row's window can end later; or NULL */
+	bool gives_rows;   /* a column of the call wants them */
+	bool gives_ids;	   /* likewise */
 } GxCypherEdge;
 
 typedef enum GxVariableKind
@@ -110,8 +112,8 @@ extern char *gx_cypher_steps(const GxCypher *cypher, const GxCypherEdge *edge, L
 
 /*
  * A lateral subquery for the paths of an edge from its left vertex, or if leftward from its right
- * one. Its columns are far, for the other end, and arrays from left to right: ids, ks, and perhaps
- * xs. ends is an array that holds the far ends that count, or NULL.
+ * one. Its columns are far, for the other end, and as far as they are wanted arrays from left to
+ * right: ids, ks and xs. ends is an array that holds the far ends that count, or NULL.
  */
 extern char *gx_cypher_paths(const GxCypher *cypher, const GxCypherEdge *edge, const char *start,
 							 const char *ends, bool leftward);

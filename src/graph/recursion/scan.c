@@ -111,25 +111,12 @@ add_id(RecursionScan *scan, NullableDatum id)
 		accumArrayResult(level->ids, id.value, false, scan->edges.spec.type, level->context);
 }
 
-/* The bytes that tell ids apart. Those of an integer lie in number. */
-static GxGraphString
-bytes_of(Oid type, Datum id, int64 *number)
-{
-	if (gx_value_kind(type) != GX_VALUE_INTEGER)
-		return gx_value_string(type, id);
-	*number = gx_value_integer(type, id);
-	return (GxGraphString){(const char *) number, sizeof(*number)};
-}
-
 /* Whether the union has given an id in the current level. With enter, it counts as given from now
  * on. */
 static bool
 was_given(RecursionScan *scan, NullableDatum id, bool enter)
 {
 	Level *level = &scan->current;
-	GxGraphString bytes;
-	GxGraphString *entry;
-	int64 number;
 	bool found;
 
 	if (id.isnull)
@@ -138,11 +125,8 @@ was_given(RecursionScan *scan, NullableDatum id, bool enter)
 		return false;
 	if (level->given == NULL)
 		level->given = gx_string_table(sizeof(GxGraphString), level->context);
-	bytes = bytes_of(scan->edges.spec.type, id.value, &number);
-	entry = hash_search(level->given, &bytes, enter ? HASH_ENTER : HASH_FIND, &found);
-	if (enter && !found)
-		entry->bytes =
-			memcpy(MemoryContextAlloc(level->context, bytes.length), bytes.bytes, bytes.length);
+	gx_value_entry(level->given, scan->edges.spec.type, id.value, enter ? level->context : NULL,
+				   &found);
 	return found;
 }
 

@@ -1,0 +1,1 @@
+../../install/91_cypher.sql

@@ -1,0 +1,440 @@
+/*
+ * lists.c
+ *	  Reads and keeps the steps from the vertices that a walk comes to.
+ *
+ * A query may have to scan its whole table, so each one serves a whole level of vertices.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_oper.h"
+#include "utils/array.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "graph/cypher/nested.h"
+#include "graph/cypher/walk.h"
+#include "worker/host.h"
+
+/* After so many searches for the vertices of one level, one search lists them all. */
+#define LEVEL_SEARCHES 32
+
+/* Once queries have cost so many scans of all steps, the next keeps them all, if they fit. */
+#define SCANS_BEFORE_WHOLE 16
+#define STEP_BYTES 200
+
+/* What the planner takes the length of an unknown array to be. */
+#define PLANNED_IDS 10.0
+
+static void
+end_query(Datum running)
+{
+	gx_nested_end((QueryDesc *) DatumGetPointer(running));
+}
+
+/*
+ * The parameters reach a query from a nested loop, which at a rewind tells each node of the plan
+ * that they have changed. Nothing rescans the new context, so its callback runs only at the end.
+ */
+static QueryDesc *
+open_query(const GxWalkGraph *graph, const char *query, EState *estate)
+{
+	Oid types[] = {graph->id_type, get_array_type(graph->id_type), INT4OID};
+	ParamListInfo parameters = makeParamList(lengthof(types));
+	char *text = psprintf("SELECT q.* FROM (SELECT $1 AS start, $2 AS among, $3 AS steps OFFSET 0) "
+						  "p, LATERAL (%s OFFSET 0) q",
+						  query);
+	QueryDesc *running;
+
+	for (size_t i = 0; i < lengthof(types); i++)
+		parameters->params[i] = (ParamExternData){.isnull = true, .ptype = types[i]};
+	running = gx_nested_start(gx_nested_analyze(text, types, lengthof(types)), text, parameters,
+							  estate->es_snapshot);
+	RegisterExprContextCallback(CreateExprContext(estate), end_query, PointerGetDatum(running));
+	return running;
+}
+
+/* Runs a query again, for some vertices, or with NIL for all. */
+static void
+restart(const GxWalkGraph *graph, QueryDesc *running, const List *vertices, int steps)
+{
+	ParamExternData *parameters = running->params->params;
+	ArrayBuildState *ids = initArrayResult(graph->id_type, CurrentMemoryContext, true);
+	ListCell *cell;
+
+	foreach(cell, vertices)
+		accumArrayResult(ids, ((GxWalkVertex *) lfirst(cell))->id, false, graph->id_type,
+						 CurrentMemoryContext);
+	parameters[0].value = graph->goal != NULL ? graph->goal->id : 0;
+	parameters[0].isnull = graph->goal == NULL;
+	parameters[1].value = makeArrayResult(ids, CurrentMemoryContext);
+	parameters[1].isnull = vertices == NIL;
+	parameters[2].value = Int32GetDatum(steps);
+	parameters[2].isnull = false;
+	ExecutorRewind(running);
+}
+
+static Oid
+type_of(const QueryDesc *running, int column)
+{
+	return column < running->tupDesc->natts ? TupleDescAttr(running->tupDesc, column)->atttypid
+											: InvalidOid;
+}
+
+static void
+check_columns(const GxWalkGraph *graph, const QueryDesc *steps, Oid row_type)
+{
+	Oid key = type_of(graph->all_steps, GX_STEP_KEY);
+	Oid time = type_of(graph->all_steps, GX_STEP_TIME);
+	const Oid types[] = {key == TIDOID ? TIDOID : TEXTOID,
+						 time,
+						 time,
+						 time,
+						 row_type,
+						 graph->id_type,
+						 graph->id_type};
+	bool fits = graph->search == NULL || (type_of(graph->search, 0) == graph->id_type &&
+										  type_of(graph->search, 1) == INT4OID);
+
+	for (GxStepColumn column = 0; column < GX_STEP_INDEXED; column++)
+		fits &= type_of(steps, column) == types[column];
+	if (!fits)
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("a query of gpu_cypher_paths has the wrong columns"));
+}
+
+void
+gx_walk_open(GxWalkGraph *graph, const char *steps, const char *search, Oid row_type,
+			 EState *estate)
+{
+	Oid less;
+
+	graph->all_steps = open_query(graph, steps, estate);
+	graph->some_steps = open_query(
+		graph, psprintf("SELECT * FROM (%s) s WHERE indexed = ANY (p.among)", steps), estate);
+	graph->search = search != NULL ? open_query(graph, search, estate) : NULL;
+	graph->columns = graph->all_steps->tupDesc;
+	check_columns(graph, graph->all_steps, row_type);
+	check_columns(graph, graph->some_steps, row_type);
+	graph->memory_limit = (double) gx_work_limit(&(GxCall){0});
+	graph->context =
+		AllocSetContextCreate(CurrentMemoryContext, "steps of paths", ALLOCSET_DEFAULT_SIZES);
+	get_sort_group_operators(type_of(graph->all_steps, GX_STEP_TIME), true, false, false, &less,
+							 NULL, NULL, NULL);
+	graph->time_order = (SortSupportData){
+		CurrentMemoryContext, TupleDescAttr(graph->columns, GX_STEP_TIME)->attcollation};
+	PrepareSortSupportFromOrderingOp(less, &graph->time_order);
+	graph->time_order.ssup_reverse = (graph->options & GX_WALK_FALLING) != 0;
+}
+
+/* The copy is not compressed, so that looking at it allocates nothing. */
+static Datum
+copy_value(const GxWalkGraph *graph, GxStepColumn column, Datum value)
+{
+	const FormData_pg_attribute *type = TupleDescAttr(graph->columns, column);
+	MemoryContext caller = MemoryContextSwitchTo(graph->context);
+	Datum copy = type->attlen == -1 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(value))
+									: datumCopy(value, type->attbyval, type->attlen);
+
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+static GxWalkVertex *
+find_vertex(GxWalkGraph *graph, Datum id, bool add)
+{
+	bool found;
+	GxWalkVertex *vertex =
+		gx_value_entry(graph->vertices, graph->id_type, id, add ? graph->context : NULL, &found);
+
+	if (add && !found)
+		*vertex = (GxWalkVertex){vertex->bytes, copy_value(graph, GX_STEP_FAR, id), .distance = -1};
+	return vertex;
+}
+
+static double
+memory_used(const GxWalkGraph *graph)
+{
+	return (double) MemoryContextMemAllocated(graph->context, true);
+}
+
+static void
+check_memory(const GxWalkGraph *graph)
+{
+	if (memory_used(graph) > graph->memory_limit)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("the edges that the paths come to do not fit gpu_index.work_memory_limit"),
+				errhint("Bound the paths' length, or raise the limit."));
+}
+
+static void
+add_step(GxWalkGraph *graph, GxWalkVertex *near, GxWalkVertex *far, const TupleTableSlot *row)
+{
+	GxStep *step;
+
+	/* The room doubles. */
+	if (near->count == 0)
+		near->steps = MemoryContextAlloc(graph->context, sizeof(GxStep));
+	else if ((near->count & (near->count - 1)) == 0)
+		near->steps = repalloc(near->steps, 2 * sizeof(GxStep) * near->count);
+	step = &near->steps[near->count++];
+	*step = (GxStep){far};
+	for (GxStepColumn column = 0; column < GX_STEP_FAR; column++)
+		if ((step->has[column] = !row->tts_isnull[column]))
+			step->values[column] = copy_value(graph, column, row->tts_values[column]);
+	step->digest = step->has[GX_STEP_KEY]
+					   ? datum_image_hash(step->values[GX_STEP_KEY], false,
+										  TupleDescAttr(graph->columns, GX_STEP_KEY)->attlen)
+					   : murmurhash32((uint32) (uintptr_t) near + near->count);
+	check_memory(graph);
+}
+
+static bool
+is_step(const GxWalkGraph *graph, const bool *nulls)
+{
+	return !nulls[GX_STEP_NEAR] && !nulls[GX_STEP_FAR] &&
+		   !(nulls[GX_STEP_TIME] && gx_walk_is_timed(graph)) &&
+		   !(nulls[GX_STEP_KEY] && (graph->options & GX_WALK_GIVES_KEYS) != 0) &&
+		   !(nulls[GX_STEP_ROW] && (graph->options & GX_WALK_GIVES_ROWS) != 0);
+}
+
+static bool
+leads_closer(const GxWalkVertex *near, const GxWalkVertex *far)
+{
+	return far != NULL && far->distance >= 0 && far->distance == near->distance - 1;
+}
+
+static int
+compare_steps(const void *one, const void *other, void *graph)
+{
+	CHECK_FOR_INTERRUPTS();
+	return gx_walk_compare(graph, ((const GxStep *) one)->values[GX_STEP_TIME],
+						   ((const GxStep *) other)->values[GX_STEP_TIME]);
+}
+
+void
+gx_walk_want(GxWalkGraph *graph, GxWalkVertex *vertex)
+{
+	MemoryContext caller;
+
+	if (vertex->wanted || graph->whole)
+		return;
+	caller = MemoryContextSwitchTo(graph->context);
+	graph->wanted = lappend(graph->wanted, vertex);
+	vertex->wanted = true;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Starts the cheaper query for the wanted vertices' steps, and decides whether to keep all steps.
+ */
+static QueryDesc *
+start_reading(GxWalkGraph *graph, bool *keeps_all)
+{
+	const Plan *plan = graph->all_steps->plannedstmt->planTree;
+	Cost all = plan->total_cost + plan->plan_rows * cpu_tuple_cost;
+	Cost some = graph->some_steps->plannedstmt->planTree->total_cost *
+				Max(list_length(graph->wanted) / PLANNED_IDS, 1);
+
+	*keeps_all = graph->search == NULL && graph->spent > SCANS_BEFORE_WHOLE * all &&
+				 plan->plan_rows * STEP_BYTES < (graph->memory_limit - memory_used(graph)) / 2;
+	graph->spent += Min(some, all);
+	if (some < all && !*keeps_all)
+	{
+		restart(graph, graph->some_steps, graph->wanted, 0);
+		return graph->some_steps;
+	}
+	restart(graph, graph->all_steps, NIL, 0);
+	return graph->all_steps;
+}
+
+/* Returns the vertices that were wanted. If all distances are known, it keeps fewer steps. */
+static List *
+read_steps(GxWalkGraph *graph, bool measured)
+{
+	bool keeps_all = false;
+	QueryDesc *query = graph->wanted != NIL ? start_reading(graph, &keeps_all) : NULL;
+	List *level;
+	ListCell *cell;
+
+	for (TupleTableSlot *row; query != NULL && (row = gx_nested_next(query)) != NULL;)
+	{
+		GxWalkVertex *near = is_step(graph, row->tts_isnull)
+								 ? find_vertex(graph, row->tts_values[GX_STEP_NEAR], keeps_all)
+								 : NULL;
+		GxWalkVertex *far;
+
+		if (near != NULL && keeps_all)
+			gx_walk_want(graph, near);
+		if (near == NULL || !near->wanted || near->read)
+			continue;
+		far = find_vertex(graph, row->tts_values[GX_STEP_FAR], !measured);
+		if (!measured || leads_closer(near, far))
+			add_step(graph, near, far, row);
+	}
+	level = graph->wanted;
+	graph->wanted = NIL;
+	graph->whole |= keeps_all;
+	foreach(cell, level)
+	{
+		GxWalkVertex *vertex = lfirst(cell);
+
+		vertex->read = true;
+		if (gx_walk_is_timed(graph))
+			qsort_arg(vertex->steps, vertex->count, sizeof(GxStep), compare_steps, graph);
+	}
+	return level;
+}
+
+void
+gx_walk_read(GxWalkGraph *graph)
+{
+	list_free(read_steps(graph, false));
+}
+
+/* The far ends of some vertices' steps, but for those that a set has. Adds them to that. */
+static List *
+next_level(const List *level, HTAB *seen)
+{
+	List *next = NIL;
+	ListCell *cell;
+	bool found;
+
+	foreach(cell, level)
+		for (int i = 0; i < ((GxWalkVertex *) lfirst(cell))->count; i++)
+		{
+			GxWalkVertex *far = ((GxWalkVertex *) lfirst(cell))->steps[i].far;
+
+			CHECK_FOR_INTERRUPTS();
+			hash_search(seen, &far->bytes, HASH_ENTER, &found);
+			if (!found)
+				next = lappend(next, far);
+		}
+	return next;
+}
+
+/* Notes the distances of some vertices, or of all, up to a limit. It wants those of all. */
+static void
+search(GxWalkGraph *graph, const List *among, int limit)
+{
+	restart(graph, graph->search, among, limit);
+	for (TupleTableSlot *row; (row = gx_nested_next(graph->search)) != NULL;)
+		if (!row->tts_isnull[0] && !row->tts_isnull[1])
+		{
+			GxWalkVertex *vertex = find_vertex(graph, row->tts_values[0], true);
+
+			vertex->distance = DatumGetInt32(row->tts_values[1]);
+			if (among == NIL)
+				gx_walk_want(graph, vertex);
+			check_memory(graph);
+		}
+	graph->searches++;
+}
+
+static bool
+has_smaller_id(const GxWalkGraph *graph, const GxWalkVertex *one, const GxWalkVertex *other)
+{
+	return graph->id_type == INT8OID ? DatumGetInt64(one->id) < DatumGetInt64(other->id)
+									 : gx_graph_string_compare(one->bytes, other->bytes) < 0;
+}
+
+/* Of equal paths, a single step picks the one that gpu_shortest_paths would. */
+static void
+keep_closer_steps(const GxWalkGraph *graph, const List *level)
+{
+	ListCell *cell;
+
+	foreach(cell, level)
+	{
+		GxWalkVertex *vertex = lfirst(cell);
+		GxStep *steps = vertex->steps;
+		int kept = 0;
+
+		for (int i = 0; i < vertex->count; i++)
+			if (!leads_closer(vertex, steps[i].far))
+				continue;
+			else if (kept == 0 || (graph->options & GX_WALK_ONE_STEP) == 0)
+				steps[kept++] = steps[i];
+			else if (has_smaller_id(graph, steps[i].far, steps->far))
+				*steps = steps[i];
+		vertex->count = kept;
+	}
+}
+
+/* Reads the wanted vertices, which are equally far from the goal, and keeps their steps toward it.
+ */
+static void
+read_toward_goal(GxWalkGraph *graph, int distance)
+{
+	List *level = read_steps(graph, false);
+	List *neighbours =
+		next_level(level, gx_string_table(sizeof(GxGraphString), CurrentMemoryContext));
+
+	if (neighbours != NIL && distance > 1)
+		search(graph, neighbours, distance - 1);
+	keep_closer_steps(graph, level);
+	list_free(level);
+}
+
+static void
+read_levels(GxWalkGraph *graph, GxWalkVertex *start, int length)
+{
+	HTAB *seen = NULL;
+	ListCell *cell;
+
+	for (List *level = list_make1(start); level != NIL && length > 0 && !graph->whole; length--)
+	{
+		foreach(cell, level)
+			gx_walk_want(graph, lfirst(cell));
+		if (graph->search != NULL)
+			read_toward_goal(graph, length);
+		else
+			gx_walk_read(graph);
+		if (length == 1)
+			return;
+		if (seen == NULL)
+			seen = gx_string_table(sizeof(GxGraphString), CurrentMemoryContext);
+		level = next_level(level, seen);
+	}
+}
+
+static void
+forget_steps(GxWalkGraph *graph)
+{
+	MemoryContextReset(graph->context);
+	graph->vertices = gx_string_table(sizeof(GxWalkVertex), graph->context);
+	graph->wanted = NIL;
+	graph->whole = false;
+	graph->spent = graph->radius = graph->searches = 0;
+}
+
+GxWalkVertex *
+gx_walk_prepare(GxWalkGraph *graph, Datum start, Datum goal, int length)
+{
+	GxWalkVertex *vertex;
+
+	if (graph->vertices == NULL ||
+		(!graph->whole && memory_used(graph) > graph->memory_limit / 2) ||
+		(graph->search != NULL && find_vertex(graph, goal, false) != graph->goal))
+		forget_steps(graph);
+	vertex = find_vertex(graph, start, true);
+	if (graph->search != NULL)
+	{
+		graph->goal = find_vertex(graph, goal, true);
+		vertex->distance = length;
+		graph->goal->distance = 0;
+		if (length <= graph->radius)
+			return vertex;
+	}
+	if (graph->search == NULL || length <= LEVEL_SEARCHES - graph->searches)
+		read_levels(graph, vertex, length);
+	else
+	{
+		graph->radius = (int) Min(Max(2 * (int64) graph->radius, length), PG_INT32_MAX);
+		search(graph, NIL, graph->radius);
+		keep_closer_steps(graph, read_steps(graph, true));
+	}
+	return vertex;
+}
