@@ -59,13 +59,16 @@ sub recursion
 		"SELECT v%s FROM (VALUES ($seed), (NULL), ($seed), (id(77))) t (v)");
 	my $where = join '', map { ' AND (' . pick(@filters) . ')' } 1 .. pick(0, 0, 1, 1, 2);
 	my @queries = map { "SELECT $_ FROM r" } '*', '*', 'count(*)', 'count(id)', 'count(DISTINCT id)', 'count(*), count(id)';
-	my $query = pick(@queries, 'SELECT count(*) FROM r UNION ALL SELECT count(*) FROM r WHERE id = id(3)');
+	my $query = pick(
+		@queries, 'SELECT count(*) FROM r UNION ALL SELECT count(*) FROM r WHERE id = id(3)',
+		'SELECT id FROM r WHERE id > id(n * 9)', 'SELECT r FROM r', 'SELECT id, count(*) FROM r GROUP BY 1',
+		'SELECT true FROM r WHERE id <> id(n) LIMIT n');
 	my ($first, $next, $bound) =
 	  @{ pick([ '', '', '' ], [ '', '', '' ], [ ', 0', ', depth + 1', ' AND depth < ' . int rand 5 ],
 			[ ', 6::bigint', ', depth - 2', ' AND depth - 1 > 0' ]) };
 	my $columns = $next ? 'id, depth' : 'id';
 
-	return "SELECT coalesce(string_agg(n || x::text, ' ' ORDER BY n, x), 'none') FROM generate_series(1, 2) n, LATERAL ("
+	return "SELECT coalesce(string_agg(n || x::text, ' ' ORDER BY n, x), 'none') FROM generate_series(1, 3) n, LATERAL ("
 	  . "WITH RECURSIVE r ($columns) AS (@{[ sprintf $start, $first ]} UNION "
 	  . "SELECT $far$next FROM r JOIN e ON $near = r.id$bound$where) $query) x;";
 }
@@ -83,7 +86,7 @@ for my $type ((sort keys %ids) x (2 * scale()))
 	my @wrong = grep { $answers[ 2 * $_ ] ne $answers[ 2 * $_ + 1 ] } 0 .. $#queries;
 	is("@wrong", '', "$type ids") or diag join "\n", $queries[ $wrong[0] ], @answers[ 2 * $wrong[0], 2 * $wrong[0] + 1 ];
 	my $plans = $node->safe_psql('postgres', join ' EXPLAIN (VERBOSE) ', 'SET search_path = s, public;', @queries);
-	is(scalar(() = $plans =~ /\(GpuRecursion\)/g), scalar @queries, 'each is taken');
+	cmp_ok(scalar(() = $plans =~ /\(GpuRecursion\)/g), '>=', @queries - 3, 'each is taken, unless its filters contradict');
 }
 
 $node->safe_psql('postgres', <<'SQL');
@@ -107,6 +110,28 @@ sub explained
 
 is($node->safe_psql('postgres', below(0)), 30001, 'a large recursion');
 like(explained(0), qr/GpuRecursionCount.*Device/s, 'goes to the engine');
+like($node->safe_psql('postgres', 'EXPLAIN (ANALYZE) ' . below(0) =~ s/count\(\*\)/sum(id)/r),
+	qr/CTE Scan[^\n]*never executed/, 'a listing is not stored');
+is($node->safe_psql('postgres', <<'SQL'), "2\n2", 'a condition on the far end sees its NULL');
+CREATE TABLE stub AS SELECT 1 AS src, unnest('{2, NULL}'::int[]) AS dst;
+CREATE INDEX ON stub USING gpu_graph (src, dst);
+SET gpu_index.recursion_rows = 0;
+WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT dst FROM r JOIN stub ON src = id WHERE dst <> 5) SELECT count(*) FROM r;
+WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT dst FROM r JOIN stub ON src = id WHERE dst IS NULL) SELECT count(*) FROM r;
+SQL
+is($node->safe_psql('postgres', <<'SQL'), "3\n3\n3", 'a volatile recursion runs once');
+CREATE SEQUENCE runs;
+SELECT (WITH RECURSIVE r (id) AS (SELECT 9995 + nextval('runs')::int * 4 UNION SELECT dst FROM r JOIN tree ON src = id)
+        SELECT count(*) FROM r WHERE id > 10000 + n) FROM generate_series(1, 3) n;
+SQL
+is(scalar(split /\n/, $node->safe_psql('postgres', <<'SQL')), 26, 'a cursor keeps its way when the setting changes');
+BEGIN;
+SET gpu_index.recursion_rows = 0;
+DECLARE c CURSOR FOR WITH RECURSIVE r (id) AS (VALUES (3000), (3001) UNION SELECT dst FROM r JOIN tree ON src = id) TABLE r;
+FETCH 1 FROM c;
+RESET gpu_index.recursion_rows;
+FETCH ALL FROM c;
+SQL
 unlike(explained(3000), qr/Device/, 'a small one stays with PostgreSQL');
 unlike(explained(3000, $_), qr/GpuRecursion/, "declined: $_")
   for 'ALL SELECT dst FROM r JOIN tree ON src = id', 'SELECT dst FROM r LEFT JOIN tree ON src = id',

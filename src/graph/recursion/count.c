@@ -9,7 +9,6 @@
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parsetree.h"
 #include "utils/fmgroids.h"
 
 #include "graph/plan/clause.h"
@@ -23,27 +22,6 @@ enum
 	PATH_SKIPS_NULLS, /* Boolean: the count is of the ids, which the CTE scan then gives */
 	PATH_COUNT
 };
-
-/* The plan of a relation, if that is a recursion which nothing else reads. */
-static const CustomScan *
-lone_recursion(PlannerInfo *root, const RelOptInfo *rel)
-{
-	const RangeTblEntry *entry = planner_rt_fetch(rel->relid, root);
-	ListCell *cell;
-
-	foreach(cell, entry->ctelevelsup == 0 ? root->parse->cteList : NIL)
-	{
-		const CommonTableExpr *query = lfirst(cell);
-		const CustomScan *plan;
-
-		if (strcmp(query->ctename, entry->ctename) != 0 || query->cterefcount != 1)
-			continue;
-		plan = list_nth(root->glob->subplans,
-						list_nth_int(root->cte_plan_ids, foreach_current_index(cell)) - 1);
-		return IsA(plan, CustomScan) && plan->methods == &gx_recursion_methods ? plan : NULL;
-	}
-	return NULL;
-}
 
 /* The query's only aggregate, if that is count(id); without depths also count(DISTINCT id). */
 static Node *
@@ -81,17 +59,18 @@ gx_recursion_offer_count(PlannerInfo *root, RelOptInfo *input, RelOptInfo *outpu
 	static const CustomPathMethods methods = {.CustomName = "GpuRecursionCount",
 											  .PlanCustomPath = make_plan};
 	const Query *query = root->parse;
-	const CustomScan *recursion;
+	const CustomScan *recursion = gx_lone_recursion(root, input, &(const CommonTableExpr *){NULL});
+	Path *rows;
 	CustomPath *path;
 	Node *count;
 	bool of_ids;
 	List *keys;
 
-	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_CTE ||
-		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || root->hasHavingQual ||
-		query->groupClause != NIL || query->groupingSets != NIL ||
-		input->cheapest_total_path->pathtype != T_CteScan ||
-		!IsA(input->cheapest_total_path, Path) || (recursion = lone_recursion(root, input)) == NULL)
+	if (recursion == NULL || input->baserestrictinfo != NIL || root->hasHavingQual ||
+		query->groupClause != NIL || query->groupingSets != NIL)
+		return;
+	rows = gx_recursion_stored_path(input->cheapest_total_path);
+	if (rows->pathtype != T_CteScan || !IsA(rows, Path))
 		return;
 	count = gx_lone_count(root, output, NULL, &keys);
 	of_ids = count == NULL;
@@ -101,8 +80,8 @@ gx_recursion_offer_count(PlannerInfo *root, RelOptInfo *input, RelOptInfo *outpu
 		return;
 	path = gx_scan_path(root, output, &methods);
 	path->path.rows = 1;
-	path->path.startup_cost = path->path.total_cost = input->cheapest_total_path->total_cost;
-	path->custom_paths = list_make1(input->cheapest_total_path);
+	path->path.startup_cost = path->path.total_cost = rows->total_cost;
+	path->custom_paths = list_make1(rows);
 	path->custom_private = list_make2(makeBoolean(of_ids), count);
 	output->pathlist = list_make1(path);
 }

@@ -13,6 +13,12 @@
 #include "scan/translate.h"
 #include "store/visibility/rowset.h"
 
+static GxGraphColumn
+far_end(const GxRecursionEdges *edges)
+{
+	return edges->spec.backward ? GX_SOURCE : GX_TARGET;
+}
+
 void
 gx_recursion_open(GxRecursionEdges *edges)
 {
@@ -24,8 +30,7 @@ gx_recursion_open(GxRecursionEdges *edges)
 						  edges->context->ecxt_estate->es_snapshot);
 
 	/* A row whose far end is NULL gives the result a NULL, which leads nowhere. */
-	edges->input =
-		(GxQueryInput){tree, .null_ends = 1 << (edges->spec.backward ? GX_SOURCE : GX_TARGET)};
+	edges->input = (GxQueryInput){tree, .null_ends = 1 << far_end(edges)};
 }
 
 void
@@ -145,6 +150,16 @@ describe(GxQuery *query, void *arg)
 	*gx_graph_request(&query->request) = head;
 }
 
+/* Whether the engine's condition may have tested the id that stands in for NULL. */
+static bool
+has_tested_stand_in(const GxRecursionEdges *edges)
+{
+	const GxEdgeCondition *condition = &edges->spec.condition;
+
+	return edges->input.filters == NULL && edges->query.has_nulls &&
+		   memchr(condition->columns, far_end(edges), condition->ninputs) != NULL;
+}
+
 void
 gx_recursion_ask(GxRecursionEdges *edges, GxQueryProfile *profile, MemoryContext lasting)
 {
@@ -159,7 +174,7 @@ gx_recursion_ask(GxRecursionEdges *edges, GxQueryProfile *profile, MemoryContext
 								 .describe = describe,
 								 .arg = edges};
 		gx_query_start(&edges->query);
-		if (!edges->query.reply->undecided)
+		if (!edges->query.reply->undecided && !has_tested_stand_in(edges))
 			return;
 		gx_query_end(&edges->query);
 	}

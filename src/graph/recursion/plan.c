@@ -4,8 +4,8 @@
  *
  *	WITH RECURSIVE r (id, depth) AS (
  *		any query, with a constant depth
- *		UNION SELECT e.dst, r.depth + 1 FROM r JOIN e ON e.src = r.id WHERE r.depth < 3 AND e.amount
- *> 9)
+ *		UNION SELECT e.dst, r.depth + 1 FROM r JOIN e ON e.src = r.id
+ *			WHERE r.depth < 3 AND e.amount > 9)
  *
  * The depth, its bounds and the filters may be absent, and the edges may be followed backward.
  */
@@ -17,10 +17,10 @@
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
+#include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -38,6 +38,7 @@
 int gx_recursion_rows = 256;
 
 static create_upper_paths_hook_type next_upper_hook;
+static set_rel_pathlist_hook_type next_rel_hook;
 
 typedef struct Recursion
 {
@@ -403,22 +404,19 @@ replace_path(PlannerInfo *root, RelOptInfo *rel, Recursion *recursion, Recursive
 											  .PlanCustomPath = make_plan};
 	CustomPath *path = makeNode(CustomPath);
 	List *indexes = NIL;
-	text *packed;
 	ListCell *cell;
 
 	foreach(cell, recursion->edges.leaves)
 		indexes = lappend_oid(indexes, ((GxJoinLeaf *) lfirst(cell))->index->indexoid);
 	recursion->spec.eager =
 		plain->rightpath->total_cost > (recursion->spec.rows + TRIP_COST) * cpu_tuple_cost;
-	packed = cstring_to_text_with_len((const char *) &recursion->spec, sizeof(GxRecursionSpec));
 	path->path = plain->path;
 	path->path.type = T_CustomPath;
 	path->path.pathtype = T_CustomScan;
 	path->path.parallel_safe = false;
 	path->custom_paths = list_make1(plain);
-	path->custom_private =
-		list_make4(makeConst(BYTEAOID, -1, InvalidOid, -1, PointerGetDatum(packed), false, false),
-				   indexes, recursion->filters, recursion->labels);
+	path->custom_private = list_make4(gx_scan_pack(&recursion->spec, sizeof(GxRecursionSpec)),
+									  indexes, recursion->filters, recursion->labels);
 	path->custom_private = list_concat(
 		path->custom_private, list_make4(recursion->formula, recursion->translator.arguments,
 										 recursion->next_depth, recursion->bounds));
@@ -456,6 +454,14 @@ plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 		gx_recursion_offer_count(root, input, output);
 }
 
+static void
+plan_relation(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *entry)
+{
+	if (next_rel_hook != NULL)
+		next_rel_hook(root, rel, index, entry);
+	gx_recursion_offer_rows(root, rel);
+}
+
 void
 gx_plan_recursion_init(void)
 {
@@ -465,6 +471,9 @@ gx_plan_recursion_init(void)
 		PGC_USERSET, GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_recursion_methods);
 	RegisterCustomScanMethods(&gx_recursion_count_methods);
+	RegisterCustomScanMethods(&gx_recursion_rows_methods);
+	next_rel_hook = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = plan_relation;
 	next_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = plan_upper;
 }

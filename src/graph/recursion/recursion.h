@@ -13,6 +13,7 @@
 
 #include "compat.h"
 #include "graph/query.h"
+#include "scan/scan.h"
 
 typedef struct GxRecursionSpec
 {
@@ -33,7 +34,7 @@ typedef struct GxRecursionSpec
 /* The items of custom_private. They belong to another query level, so none is in custom_exprs. */
 typedef enum GxRecursionItem
 {
-	GX_RECURSION_SPEC,		 /* Const of type bytea */
+	GX_RECURSION_SPEC,		 /* from gx_scan_pack */
 	GX_RECURSION_INDEXES,	 /* OID list: one for each leaf */
 	GX_RECURSION_FILTERS,	 /* for each leaf, a list of the conditions on its rows */
 	GX_RECURSION_LABELS,	 /* an expression for the values that the label must have, or NULL */
@@ -75,6 +76,16 @@ extern void gx_recursion_close(GxRecursionEdges *edges);
 extern void gx_recursion_count_only(PlanState *scan, bool skips_nulls);
 extern uint64 gx_recursion_counted(const PlanState *scan);
 
+/* rows.c: the plan and the query of a recursion, if a query level reads nothing else, and only it.
+ */
+extern const CustomScan *gx_lone_recursion(PlannerInfo *root, const RelOptInfo *rel,
+										   const CommonTableExpr **query);
+extern const CustomScanMethods gx_recursion_rows_methods;
+extern void gx_recursion_offer_rows(PlannerInfo *root, RelOptInfo *rel);
+
+/* The CTE scan below a path that was so offered; or any other path itself. */
+extern Path *gx_recursion_stored_path(Path *path);
+
 /* count.c */
 extern const CustomScanMethods gx_recursion_count_methods;
 extern void gx_recursion_offer_count(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output);
@@ -82,10 +93,9 @@ extern void gx_recursion_offer_count(PlannerInfo *root, RelOptInfo *input, RelOp
 static inline GxRecursionSpec
 gx_recursion_spec(const CustomScan *scan)
 {
-	const Const *packed = list_nth(scan->custom_private, GX_RECURSION_SPEC);
 	GxRecursionSpec spec;
 
-	memcpy(&spec, VARDATA(DatumGetPointer(packed->constvalue)), sizeof(spec));
+	memcpy(&spec, gx_scan_unpack(list_nth(scan->custom_private, GX_RECURSION_SPEC)), sizeof(spec));
 	return spec;
 }
 

@@ -35,6 +35,7 @@ typedef struct RecursionScan
 	ExprState *next_depth;
 	ExprState *bounds;
 	GxValueWriter writer;
+	int plain_rows; /* gx_recursion_rows, which may change while a cursor is open */
 	bool counts;
 	GxQueryProfile *profile;
 
@@ -70,6 +71,7 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 
 	scan->edges =
 		(GxRecursionEdges){gx_recursion_spec(plan), items, .context = CreateExprContext(estate)};
+	scan->plain_rows = gx_recursion_rows;
 	scan->plain =
 		castNode(RecursiveUnionState, ExecInitNode(linitial(plan->custom_plans), estate, flags));
 	node->custom_ps = list_make1(scan->plain);
@@ -149,7 +151,7 @@ store_row(RecursionScan *scan, NullableDatum id)
 static bool
 is_eager(const RecursionScan *scan)
 {
-	return scan->edges.spec.eager || gx_recursion_rows == 0;
+	return scan->edges.spec.eager || scan->plain_rows == 0;
 }
 
 /* Whether the union has by now spent about as much on this level as the engine would. */
@@ -157,7 +159,7 @@ static bool
 is_wide(const RecursionScan *scan)
 {
 	const GxRecursionSpec *spec = &scan->edges.spec;
-	int more = scan->current.ids->nelems - gx_recursion_rows;
+	int more = scan->current.ids->nelems - scan->plain_rows;
 
 	if (!scan->plain->recursing || more < 0)
 		return false;

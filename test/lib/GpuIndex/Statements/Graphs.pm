@@ -345,7 +345,8 @@ form from => 'recursion', 12, sub {
 	my $table = pick(qw(edges edges links roads trips));
 	my ($near, $far) = shuffle qw(src dst);
 	my $outer = pick(grep { $_->{type} eq $type } @{ $scope->{outer} });
-	my $start = $outer ? "coalesce($outer->{sql}, " . literal($type, 0) . ')' : literal($type, 0);
+	my $where = chance(0.3) ? ' WHERE id <> ' . ($outer ? $outer->{sql} : literal($type, 0)) : '';
+	my $start = $outer && chance(0.7) ? "coalesce($outer->{sql}, " . literal($type, 0) . ')' : literal($type, 0);
 	my $filters = join '',
 	  some(pick(0, 0, 1, 2), sub { ' AND e.' . pick('label = 1', 'label IN (0, 2)', 'at > 3', 'label <> ' . constant('small')) });
 	my ($first, $next, $bound) = chance(0.4) ? (', 0', ', r.depth + 1', ' AND r.depth < ' . int rand 4) : ('') x 3;
@@ -356,7 +357,7 @@ form from => 'recursion', 12, sub {
 	($list, @columns) = (pick('count(*)', 'count(DISTINCT id)') . ' AS n', { name => 'n', type => 'int8' }) if chance(0.3);
 	return from_relation({ rows => 40, columns => \@columns },
 			"(WITH RECURSIVE r ($names) AS (SELECT $start$first UNION SELECT e.$far$next "
-		  . "FROM r JOIN $table e ON e.$near = r.id$bound$filters) SELECT $list FROM r)");
+		  . "FROM r JOIN $table e ON e.$near = r.id$bound$filters) SELECT $list FROM r$where)");
 };
 
 form from => 'gpu_shortest_paths', 6, sub {
