@@ -91,12 +91,15 @@ static void
 add_support(const Pivot *pivot, uint32_t row, uint32_t nhits)
 {
 	pivot->support[row] += nhits;
-	for (uint32_t i = 0; i < nhits; i++)
-	{
-		pivot->support[pivot->hits[i]]++;
-		if (!pivot->work->by_vertex)
+	if (pivot->work->by_vertex)
+		for (uint32_t i = 0; i < nhits; i++)
+			pivot->support[pivot->hits[i]]++;
+	else
+		for (uint32_t i = 0; i < nhits; i++)
+		{
+			pivot->support[pivot->hits[i]]++;
 			gx_atomic_add(&pivot->work->support[pivot->hit_entries[i]], 1);
-	}
+		}
 }
 
 static inline uint64_t

@@ -27,7 +27,7 @@ read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, u
 	for (uint32_t near = side->near.offsets[pivot]; near < side->near.offsets[pivot + 1]; near++)
 	{
 		uint32_t middle = side->near.neighbours[near];
-		uint64_t weight = gx_weight_at(side->near_weights, near);
+		uint64_t weight = weighted ? gx_weight_at(side->near_weights, near) : 1;
 		uint32_t bound = weight != 0 ? gx_wedge_bound(work, pivot, middle) : 0;
 		uint32_t last = side->far.offsets[middle + 1];
 
@@ -59,23 +59,32 @@ read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, u
 }
 
 static uint64_t
-count_pivot(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
+choose_wedges(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
 {
-	bool closes = gx_wedges_close(work);
-	uint64_t nends = closes ? read_wedges(work, &work->tallied, pivot, counters, ends, true)
-							: read_wedges(work, &work->tallied, pivot, counters, ends, false);
+	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, false);
+	uint32_t size = work->size;
 	uint64_t sum = 0;
 
-	if (closes && nends > 0)
-		sum = read_wedges(work, &work->closing, pivot, counters, NULL, true) *
-			  gx_weight_at(work->pivot_weights, pivot);
 	for (uint32_t i = 0; i < nends; i++)
 	{
-		if (!closes)
-			sum = gx_saturating_add(sum, gx_choose(counters[ends[i]], work->size));
+		uint64_t wedges = counters[ends[i]];
+
+		sum = gx_saturating_add(sum, size == 2 ? wedges * (wedges - 1) / 2
+											   : gx_choose((uint32_t) wedges, size));
 		counters[ends[i]] = 0;
 	}
 	return sum;
+}
+
+static uint64_t
+close_wedges(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
+{
+	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, true);
+	uint64_t sum = nends > 0 ? read_wedges(work, &work->closing, pivot, counters, NULL, true) : 0;
+
+	for (uint32_t i = 0; i < nends; i++)
+		counters[ends[i]] = 0;
+	return sum * gx_weight_at(work->pivot_weights, pivot);
 }
 
 /* Items are tasks, and a pivot's first stands for all of its list. */
@@ -97,7 +106,8 @@ count_pivots(void *arg, uint64_t begin, uint64_t end, int thread)
 		if (task->begin == near->offsets[task->vertex] &&
 			gx_degree(near, task->vertex) >= gx_fewest_wedges(work) &&
 			gx_weight_at(work->pivot_weights, task->vertex) != 0)
-			sum = gx_saturating_add(sum, count_pivot(work, task->vertex, counters, ends));
+			sum = gx_saturating_add(sum, (gx_wedges_close(work) ? close_wedges : choose_wedges)(
+											 work, task->vertex, counters, ends));
 	}
 	gx_total_add(work->total, (uint32_t) thread * 8, sum);
 }
