@@ -234,5 +234,10 @@ SELECT plan_of($$SELECT id, title <#> 'cat' FROM shop JOIN labels USING (id) WHE
 	ORDER BY (body <#> 'cat') * stock LIMIT 1$$, ', VERBOSE') @? '$.** ? (@."Custom Plan Provider" ==
 	"GpuIndexSort").Output ? (@ like_regex "title <#>")' AS passed;
 
+-- A branch that is sorted by a constant of its own reads no column.
+SET enable_seqscan = off;
+SET enable_sort = off;
+SELECT part FROM (SELECT 2 AS part FROM shop UNION ALL SELECT 1 FROM shop) parts ORDER BY 1 LIMIT 2;
+
 SET client_min_messages = warning;
 DROP SCHEMA text_sorting CASCADE;

@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
@@ -42,8 +43,14 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		  List *children)
 {
 	List *private = path->custom_private;
-	CustomScan *scan = gx_scan_plan(path, tlist, list_nth(private, PATH_COLUMNS),
-									&gx_text_scan_methods[plan_of(path)->shape]);
+	List *columns = list_nth(private, PATH_COLUMNS);
+	CustomScan *scan;
+
+	/* Without any column, the scan's tuple would be laid out like the table's row. */
+	if (columns == NIL)
+		columns = list_make1(
+			makeVar((int) rel->relid, SelfItemPointerAttributeNumber, TIDOID, -1, InvalidOid, 0));
+	scan = gx_scan_plan(path, tlist, columns, &gx_text_scan_methods[plan_of(path)->shape]);
 
 	/*
 	 * This keeps the residual ones in the order of clauses, which is that in which they should run.
