@@ -5,6 +5,9 @@
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/cpu/match.h"
 
+/* Finding a recent page's rows takes about as long as testing so many matches by the whole mask. */
+#define RECENT_PAGE_TESTS 8
+
 static inline uint32_t
 block_of(const GxInvReader *reader, uint32_t row)
 {
@@ -79,6 +82,23 @@ test_rows(const GxInvScope *scope, const GxInvWindow *window, const uint64_t *bi
 	}
 }
 
+/* Clears the bits of the matches that a resolved mask hides. */
+static void
+drop_hidden(const GxInvScope *scope, const GxInvWindow *window, uint64_t *bits)
+{
+	const GxInvReader *reader = scope->reader;
+
+	for (uint32_t i = 0; i < window->words; i++)
+		for (uint64_t left = bits[i]; left != 0; left &= left - 1)
+		{
+			uint32_t row = window->first + 64 * i + gx_lowest_bit(left);
+			GxTid tid = gx_inv_value(reader, &reader->directory->tids, row);
+
+			if (gx_page_mask_test(scope->request->mask, tid) == GX_HIDDEN)
+				bits[i] ^= left & -left;
+		}
+}
+
 GX_INV_HOT void
 gx_inv_keep_visible(const GxInvScope *scope, const GxInvWindow *window, uint64_t *bits,
 					GxInvCollector *out)
@@ -88,20 +108,30 @@ gx_inv_keep_visible(const GxInvScope *scope, const GxInvWindow *window, uint64_t
 	const uint64_t *derived;
 	uint32_t first;
 	uint32_t last;
+	uint32_t place;
+	uint32_t end;
 
 	if (gx_inv_all_visible(scope->reader, mask))
 		return;
 	derived = scope->hidden[scope->reader - scope->readers];
 	first = block_of(scope->reader, window->begin);
 	last = block_of(scope->reader, window->end - 1);
+	place = gx_recent_search(mask, first);
+	end = gx_recent_search(mask, last + 1);
+
+	/* A small segment has rows all over the table, so that its window spans most recent pages. */
+	if (place < end && gx_inv_window_count(window, bits) < (end - place) * RECENT_PAGE_TESTS)
+	{
+		drop_hidden(scope, window, bits);
+		return;
+	}
 	if (derived != NULL)
 		memcpy(hidden, derived + window->first / 64, window->words * sizeof(uint64_t));
 	else
 		memset(hidden, 0, window->words * sizeof(uint64_t));
 	if (derived == NULL && !shows_pages(mask->settled, first, last))
 		test_rows(scope, window, bits, hidden, out);
-	for (uint32_t place = gx_recent_search(mask, first);
-		 place < mask->nrecent && *gx_recent_page(mask, place) <= last; place++)
+	for (; place < end; place++)
 		apply_recent(scope, window, place, hidden);
 	for (uint32_t i = 0; i < window->words; i++)
 		bits[i] &= ~hidden[i];
