@@ -31,6 +31,9 @@ PG_FUNCTION_INFO_V1(gx_text_selectivity);
 /* How many of the words under a prefix are looked at. */
 #define PREFIX_SAMPLE 256
 
+/* The last segments are passed over while together they have less than this share of the rows. */
+#define NEGLIGIBLE_SHARE (1.0 / 256)
+
 /* Postings or filter values that are decoded in the time of one cpu_operator_cost. */
 #define ROWS_PER_OPERATOR 10
 
@@ -114,14 +117,18 @@ estimate_from_view(void *arg)
 {
 	Estimate *estimate = arg;
 	GxView *view = gx_view_open(estimate->index);
+	int count = view->nsegments;
 	double rows = 0;
+	double least;
 
-	estimate->readers = gx_inv_open(view->segments, view->nsegments);
-	estimate->nreaders = view->nsegments;
-	estimate->documents =
-		(double) gx_inv_totals(estimate->readers, view->nsegments, estimate->column).rows;
-	for (int i = 0; i < view->nsegments; i++)
+	for (int i = 0; i < count; i++)
 		rows += view->segments[i].rows;
+	for (least = rows * (1 - NEGLIGIBLE_SHARE);
+		 count > 0 && rows - view->segments[count - 1].rows > least;)
+		rows -= view->segments[--count].rows;
+	estimate->readers = gx_inv_open(view->segments, count);
+	estimate->nreaders = count;
+	estimate->documents = (double) gx_inv_totals(estimate->readers, count, estimate->column).rows;
 	if (estimate->documents > 0)
 		estimate->result =
 			item_selectivity(estimate, GETQUERY(estimate->tree)) * estimate->documents / rows;
