@@ -16,6 +16,10 @@
 #define LOAD_PATIENCE (2 * GX_SECOND)
 #define LOAD_TIME_PER_BYTE 20
 
+/* Others wait for the load of a blob of up to this size, until it has taken this long. */
+#define SHORT_LOAD_BYTES ((uint64_t) 4 << 20)
+#define SHORT_LOAD_TIME (10 * GX_MILLISECOND)
+
 #define BLOB_ALIGNMENT 128
 
 typedef struct Mapping
@@ -28,10 +32,11 @@ static GxBlobState
 want(GxCacheEntry *entry, double cost, const void *connection)
 {
 	int64_t patience = LOAD_PATIENCE + (int64_t) entry->size * LOAD_TIME_PER_BYTE;
+	int64_t waited = gx_now() - entry->used_at;
 
-	if (entry->loader != NULL && entry->loader != connection &&
-		gx_now() - entry->used_at < patience)
-		return GX_ABSENT;
+	if (entry->loader != NULL && entry->loader != connection && waited < patience)
+		return entry->size <= SHORT_LOAD_BYTES && waited < SHORT_LOAD_TIME ? GX_ARRIVING
+																		   : GX_ABSENT;
 	gx_entry_touch(entry);
 	entry->demand += cost;
 

@@ -17,7 +17,8 @@ extern void gx_cache_note_index(const GxRequestIndex *index, const GxId *current
 typedef enum GxBlobState
 {
 	GX_PRESENT,
-	GX_WANTED, /* the caller's connection is now the one expected to load it */
+	GX_WANTED,	 /* the caller's connection is now the one expected to load it */
+	GX_ARRIVING, /* another connection should have loaded it in a few milliseconds */
 	GX_ABSENT
 } GxBlobState;
 

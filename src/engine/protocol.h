@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 5
+#define GX_PROTOCOL_VERSION 6
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -109,7 +109,8 @@ typedef enum GxOutcome
 	GX_OUTCOME_DONE,
 	GX_OUTCOME_FAILED,
 	GX_OUTCOME_LOAD, /* the body lists blobs for the backend to load, as GxId */
-	GX_OUTCOME_COLD	 /* another backend is loading a blob, or it is not worth loading yet */
+	GX_OUTCOME_COLD, /* another backend is loading a blob, or it is not worth loading yet */
+	GX_OUTCOME_SOON	 /* the same, but all are short loads that have only just begun */
 } GxOutcome;
 
 typedef struct GxAnswer
@@ -154,10 +155,11 @@ typedef struct GxChannel
 #define GX_LIST_RESIDENT GX_SERVICE_COUNT
 
 /*
- * Each insert makes a new last piece of the pending log. If that has at most so many bytes it
- * travels with every request, since loading it would take two more trips and hold up all readers.
+ * Each insert makes a new piece of the pending log. One of at most so many bytes travels with a
+ * backend's first request for it, since loading it would take two more trips and hold up all
+ * readers.
  */
-#define GX_MAX_ENCLOSED 4096
+#define GX_MAX_ENCLOSED (120 * 1024)
 
 /*
  * Followed by its indexes, their current blobs' ids, its segments, the service's request and the
@@ -195,9 +197,7 @@ typedef struct GxRequestIndex
 	GxIndexName name;
 	uint32_t ncurrent;
 	uint32_t nsegments;
-	GxBlobName mask;   /* the resident part of its page mask; the size is 0 if there is none */
-	uint32_t encloses; /* whether its last segment is enclosed */
-	uint32_t unused;
+	GxBlobName mask; /* the resident part of its page mask; the size is 0 if there is none */
 } GxRequestIndex;
 
 typedef struct GxRequestSegment
@@ -206,6 +206,7 @@ typedef struct GxRequestSegment
 	GxBlobName tombstones;
 	uint32_t rows;
 	uint32_t dead;
+	uint64_t enclosed; /* whether its data comes with the request */
 } GxRequestSegment;
 
 typedef struct GxResidentRow

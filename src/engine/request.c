@@ -22,6 +22,7 @@ typedef struct Lack
 	double cost;
 	GxBuffer *wanted;
 	bool absent;
+	bool arriving;
 	double patience; /* if not 0, it alone decides whether a blob is loaded */
 	bool too_slow;	 /* an absent one takes longer than that to load */
 } Lack;
@@ -57,13 +58,16 @@ find_blob(const GxIndexName *index, const GxBlobName *name, const void *enclosed
 	if (lack->patience > 0)
 		cost = (double) name->size <= lack->patience * LOADED_BYTES_PER_MICROSECOND ? HUGE_VAL : 0;
 	presence = gx_cache_find(index, name, enclosed, cost, lack->connection, blob);
+	if (presence == GX_ARRIVING && lack->patience > 0)
+		presence = GX_ABSENT;
 	if (presence == GX_WANTED)
 		gx_sink_write(&lack->wanted->sink, &name->id, sizeof name->id);
 	lack->absent |= presence == GX_ABSENT;
+	lack->arriving |= presence == GX_ARRIVING;
 	lack->too_slow |= presence == GX_ABSENT && lack->patience > 0 && cost == 0;
 }
 
-/* Unless reader is NULL, it has the segment's data next. */
+/* The reader has the data of an enclosed segment next. */
 static void
 find_segment(const GxIndexName *index, const GxRequestSegment *named, Reader *reader, Lack *lack,
 			 GxSegment *segment)
@@ -71,8 +75,8 @@ find_segment(const GxIndexName *index, const GxRequestSegment *named, Reader *re
 	require(named->rows <= GX_SEGMENT_MAX_ROWS && named->dead <= named->rows);
 	*segment = (GxSegment){.rows = named->rows, .dead = named->dead};
 	segment->tombstones.id = named->tombstones.id;
-	require(reader == NULL || named->data.size <= GX_MAX_ENCLOSED);
-	find_blob(index, &named->data, reader != NULL ? take(reader, named->data.size, 1) : NULL, lack,
+	require(!named->enclosed || named->data.size <= GX_MAX_ENCLOSED);
+	find_blob(index, &named->data, named->enclosed ? take(reader, named->data.size, 1) : NULL, lack,
 			  &segment->data);
 	find_blob(index, &named->tombstones, NULL, lack, &segment->tombstones);
 }
@@ -167,8 +171,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 				index->nsegments <= head->nsegments - job->nsegments);
 		gx_cache_note_index(index, take(&current_ids, index->ncurrent, sizeof(GxId)));
 		for (uint32_t i = 0; i < index->nsegments; i++, job->nsegments++)
-			find_segment(&index->name, &named[job->nsegments],
-						 index->encloses && i + 1 == index->nsegments ? &reader : NULL, &lack,
+			find_segment(&index->name, &named[job->nsegments], &reader, &lack,
 						 &segments[job->nsegments]);
 		if (index->mask.size > 0)
 			find_mask(index, &lack, &masks[job->nmasks++]);
@@ -181,5 +184,7 @@ gx_request_open(const uint8_t *body, size_t size, const void *connection, GxJob 
 	make_room(&lack);
 	if (job->reply.sink.size > 0)
 		return GX_OUTCOME_LOAD;
-	return lack.absent ? GX_OUTCOME_COLD : GX_OUTCOME_DONE;
+	if (lack.absent)
+		return GX_OUTCOME_COLD;
+	return lack.arriving ? GX_OUTCOME_SOON : GX_OUTCOME_DONE;
 }

@@ -77,6 +77,10 @@ extern void gx_view_test_snapshot(const GxView *view, Snapshot snapshot);
  */
 extern bool gx_view_attempt(void (*body)(void *arg), void *arg);
 
+/* Whether this backend has sent the engine a blob. One that a query made for itself never was. */
+extern bool gx_blob_was_sent(const GxBlob *blob);
+extern void gx_blob_note_sent(const GxBlob *blob);
+
 /* Copies a range of a view's blob straight from its pages, keeping nothing in the backend. */
 extern void gx_blob_copy(const GxBlob *blob, uint64 offset, uint64 size, void *out);
 

@@ -25,6 +25,9 @@
 /* Nor does a pattern cheaper than this repay a sleep while another backend loads a segment. */
 #define LOAD_WAIT_THRESHOLD 1000
 
+/* Microseconds between requests while another backend makes a short load. */
+#define SHORT_LOAD_PAUSE 200
+
 /* Larger inverted requests would hold up the batches of single searches. */
 #define SHORT_REQUEST_BYTES 8192
 
@@ -47,30 +50,43 @@ typedef enum Progress
 	DECLINED
 } Progress;
 
-/* The data that a request encloses for an input, or NULL. */
-static const GxBlob *
-enclosed_blob(const GxCallInput *input)
+/* Whether a request encloses a segment's data. If the engine loses it later, it asks for a load. */
+static bool
+is_to_enclose(const GxView *view, int segment)
 {
-	const GxBlob *blob;
+	const GxBlob *blob = &view->segments[segment].data;
 
-	if (input->count == 0 || input->first + input->count <= input->view->nstored)
-		return NULL;
-	blob = &input->view->segments[input->first + input->count - 1].data;
-	return blob->size <= GX_MAX_ENCLOSED ? blob : NULL;
+	return segment >= view->nstored && blob->size <= GX_MAX_ENCLOSED && !gx_blob_was_sent(blob);
 }
 
-static void
-write_enclosed(const GxCall *call, char *to)
+static size_t
+enclosed_bytes(const GxCallInput *input)
 {
-	for (const GxCallInput *input = call->inputs; input < call->inputs + call->ninputs; input++)
-	{
-		const GxBlob *blob = enclosed_blob(input);
+	size_t bytes = 0;
 
-		if (blob == NULL)
-			continue;
-		memcpy(to, gx_blob_at(blob, 0, blob->size), blob->size);
-		to += blob->size;
+	for (int i = input->first; i < input->first + input->count; i++)
+		bytes += is_to_enclose(input->view, i) ? input->view->segments[i].data.size : 0;
+	return bytes;
+}
+
+/* Names a segment, and writes any data that it encloses at *enclosed, which moves on. */
+static GxRequestSegment
+write_segment(const GxView *view, int number, char **enclosed)
+{
+	const GxSegment *segment = &view->segments[number];
+	const GxBlob *data = &segment->data;
+	GxRequestSegment named = {{data->id, data->size},
+							  {segment->tombstones.id, segment->tombstones.size},
+							  segment->rows,
+							  segment->dead,
+							  is_to_enclose(view, number)};
+
+	if (named.enclosed)
+	{
+		*enclosed = mempcpy(*enclosed, gx_blob_at(data, 0, data->size), data->size);
+		gx_blob_note_sent(data);
 	}
+	return named;
 }
 
 static void
@@ -82,7 +98,6 @@ write_index(GxRequestIndex *described, const GxCallInput *input)
 	*described = (GxRequestIndex){.name = {MyDatabaseId, RelationGetRelid(index)},
 								  .ncurrent = 2 * input->view->nsegments,
 								  .nsegments = input->count,
-								  .encloses = enclosed_blob(input) != NULL,
 								  .mask = {mask.id, mask.size}};
 	gx_relation_path(index, described->name.path, GX_PATH_LENGTH);
 }
@@ -120,23 +135,25 @@ write_request(const GxCall *call)
 	GxRequestIndex *index;
 	GxId *current;
 	GxRequestSegment *named;
-	size_t enclosed = 0;
+	size_t enclosed_size = 0;
+	char *enclosed;
 
 	for (const GxCallInput *input = call->inputs; input < end; input++)
 	{
 		head.ncurrent += 2 * input->view->nsegments;
 		head.nsegments += input->count;
-		enclosed += enclosed_blob(input) != NULL ? enclosed_blob(input)->size : 0;
+		enclosed_size += enclosed_bytes(input);
 	}
 	written = gx_client_prepare(sizeof head + head.nindexes * sizeof *index +
 								head.ncurrent * sizeof *current + head.nsegments * sizeof *named +
-								call->request_size + enclosed);
+								call->request_size + enclosed_size);
 	if (written == NULL)
 		return false;
 	*written = head;
 	index = (GxRequestIndex *) (written + 1);
 	current = (GxId *) (index + head.nindexes);
 	named = (GxRequestSegment *) (current + head.ncurrent);
+	enclosed = mempcpy(named + head.nsegments, call->request, call->request_size);
 	for (const GxCallInput *input = call->inputs; input < end; input++)
 	{
 		write_index(index++, input);
@@ -147,14 +164,9 @@ write_request(const GxCall *call)
 			*current++ = segment->data.id;
 			*current++ = segment->tombstones.id;
 			if (i >= input->first && i < input->first + input->count)
-				*named++ = (GxRequestSegment){{segment->data.id, segment->data.size},
-											  {segment->tombstones.id, segment->tombstones.size},
-											  segment->rows,
-											  segment->dead};
+				*named++ = write_segment(input->view, i, &enclosed);
 		}
 	}
-	memcpy(named, call->request, call->request_size);
-	write_enclosed(call, (char *) named + call->request_size);
 	return true;
 }
 
@@ -281,6 +293,21 @@ await_load(const GxCall *call, GxCallStats *stats, int64 since)
 }
 
 /*
+ * Beside a writer, all backends need each new segment at the same moment. Were they to run their
+ * jobs here meanwhile, each would copy what it reads of the large segments too.
+ */
+static Progress
+await_short_load(const GxCall *call, GxCallStats *stats)
+{
+	pgstat_report_wait_start(PG_WAIT_EXTENSION);
+	pg_usleep(SHORT_LOAD_PAUSE);
+	pgstat_report_wait_end();
+	CHECK_FOR_INTERRUPTS();
+	stats->load_ms += gx_milliseconds_since(call->sent_at);
+	return SEND_AGAIN;
+}
+
+/*
  * Raises an error if the job that the engine could not finish had taken more memory than its
  * segments explain. Running it here would exhaust the backend too, whose death restarts the
  * cluster.
@@ -362,7 +389,9 @@ complete(GxCall *call)
 		}
 		else if (answer.outcome == GX_OUTCOME_LOAD)
 			progress = ++rounds > MAX_LOAD_ROUNDS ? DECLINED : load_blobs(call, stats);
-		else if (answer.outcome == GX_OUTCOME_COLD)
+		else if (answer.outcome == GX_OUTCOME_SOON && gx_now() - since < QUEUE_PATIENCE)
+			progress = await_short_load(call, stats);
+		else if (answer.outcome == GX_OUTCOME_SOON || answer.outcome == GX_OUTCOME_COLD)
 			progress = await_load(call, stats, since);
 		else
 			progress = accept_answer(call, &answer, stats);

@@ -100,11 +100,41 @@ one_backend_loads_a_blob_once_it_is_worthwhile(void)
 
 	CHECK(outcome_of(opening(5, 1, &one_backend)) == GX_OUTCOME_COLD, "loaded for a tiny query");
 	CHECK(outcome_of(opening(5, 1e6, &another_backend)) == GX_OUTCOME_LOAD, "not asked for");
-	CHECK(outcome_of(opening(5, 1e6, &one_backend)) == GX_OUTCOME_COLD, "asked for twice");
+	CHECK(outcome_of(opening(5, 1e6, &one_backend)) != GX_OUTCOME_LOAD, "asked for twice");
+	usleep(20000);
+	CHECK(outcome_of(opening(5, 1e6, &one_backend)) == GX_OUTCOME_COLD, "a late load is awaited");
 	gx_cache_cancel_loads(&another_backend);
 	CHECK(!load(5, BLOB_SIZE / 2), "a partial upload was cached");
 	CHECK(load(5, BLOB_SIZE + GX_BLOB_SLACK), "not stored");
 	CHECK(unit_try(open_message, &served) == GX_OK && served.first_byte == 5, "not served");
+}
+
+/* What a second backend hears right after the first has been asked for a blob. */
+static GxOutcome
+outcome_beside_a_load(uint64_t size)
+{
+	Opening open = opening(8, 1e6, &one_backend);
+	GxOutcome outcome;
+
+	open.message.segment.data.size = size;
+	CHECK(outcome_of(open) == GX_OUTCOME_LOAD, "not asked for");
+	open.connection = &another_backend;
+	outcome = outcome_of(open);
+	gx_cache_cancel_loads(&one_backend);
+	gx_cache_clear();
+	return outcome;
+}
+
+static void
+others_wait_only_for_a_short_load(void)
+{
+	int tries = 0;
+
+	/* On a busy machine the load can be late already. */
+	while (tries < 1000 && outcome_beside_a_load(BLOB_SIZE) != GX_OUTCOME_SOON)
+		tries++;
+	CHECK(tries < 1000, "a short load is not awaited");
+	CHECK(outcome_beside_a_load(64 * MB) == GX_OUTCOME_COLD, "a long load is awaited");
 }
 
 static void
@@ -115,12 +145,12 @@ an_enclosed_blob_needs_no_load(void)
 	open.message.segment.data.size = sizeof(open.message.enclosed);
 	CHECK(outcome_of(open) == GX_OUTCOME_LOAD, "not asked for");
 	open.connection = &another_backend;
-	open.message.index.encloses = true;
+	open.message.segment.enclosed = true;
 	open.message.enclosed[0] = 66;
 	CHECK(unit_try(open_message, &open) == GX_OK && open.first_byte == 66, "not served");
-	open.message.index.encloses = false;
+	open.message.segment.enclosed = false;
 	CHECK(outcome_of(open) == GX_OUTCOME_DONE, "not cached");
-	open.message.index.encloses = true;
+	open.message.segment.enclosed = true;
 	open.size--;
 	CHECK(unit_try(open_message, &open) == GX_ERROR_INVALID, "read past the request's end");
 }
@@ -534,6 +564,7 @@ int
 main(void)
 {
 	RUN(one_backend_loads_a_blob_once_it_is_worthwhile);
+	RUN(others_wait_only_for_a_short_load);
 	RUN(an_enclosed_blob_needs_no_load);
 	RUN(eviction_spares_what_a_job_uses);
 	RUN(damaged_requests_are_refused);

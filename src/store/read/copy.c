@@ -28,6 +28,7 @@ struct GxBlobCopy
 	uint64 *present; /* a bit for each page */
 	uint32 missing;	 /* pages */
 	int holders;
+	bool sent;
 	GxBlob blob;
 	MemoryContext context;
 	MemoryContextCallback callback;
@@ -240,6 +241,19 @@ gx_copy_origin(const GxBlob *blob, Oid *index, GxBlobRef *ref)
 	*index = copy->index;
 	*ref = copy->ref;
 	return true;
+}
+
+bool
+gx_blob_was_sent(const GxBlob *blob)
+{
+	return blob->source != NULL && ((const GxBlobCopy *) blob->source)->sent;
+}
+
+void
+gx_blob_note_sent(const GxBlob *blob)
+{
+	if (blob->source != NULL)
+		((GxBlobCopy *) blob->source)->sent = true;
 }
 
 void
