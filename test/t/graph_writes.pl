@@ -144,6 +144,28 @@ $copies 'patched adjacency';
 SELECT ($copies 'added rows') > 0;
 SQL
 
+# Every hub has changes, most of which are old. Each round lengthens a path of new accounts.
+$node->safe_psql('of_int', <<'SQL');
+CREATE TABLE hubs AS SELECT n, n % 4000 AS src, CASE WHEN n < 200 THEN 0 ELSE n % 199 END AS dst
+	FROM generate_series(1, 40000) n;
+CREATE INDEX ON hubs (dst);
+CREATE INDEX wide ON hubs USING gpu_graph (src, dst);
+UPDATE hubs SET dst = (dst + 1) % 199 WHERE n % 40 = 0;
+ANALYZE hubs;
+SQL
+my $wide = join '', map { <<"SQL" } 1 .. 12;
+INSERT INTO hubs VALUES (0, 5000 + $_, 4999 + $_), (0, 5000, 7);
+DELETE FROM hubs WHERE dst = $_ AND n % 40 < 9 AND n > 38000;
+SELECT gpu_count('hubs', '(a)<-(b)<-(c)', mode => 'homomorphisms', bind => '{"a": 0}') =
+	(SELECT count(DISTINCT (src, dst)) FROM hubs WHERE dst IN (SELECT src FROM hubs WHERE dst = 0))
+	AND gpu_count('hubs', '(a)<-[*]-(b)', bind => '{"a": 0}') = (SELECT count(DISTINCT src) - 1 FROM hubs);
+SQL
+is( $node->safe_psql('of_int', <<"SQL"), "t\n" x 12 . 'settled adjacency', 'wide patterns copy no lists for a commit');
+SET gpu_index.device = cpu;
+$wide
+SELECT kind FROM gpu_index_resident WHERE index = 'wide'::regclass AND kind LIKE '% adjacency';
+SQL
+
 # The graph is a tree, and each new edge joins two vertices that have the same parent.
 my $triangles = q{SELECT gpu_count('pay', '(a)-(b)-(c)-(a)', mode => 'subgraphs');};
 my $bytes = $copies =~ s/count\(\*\)/sum(device_bytes + host_bytes)/r . q{'patched adjacency';};

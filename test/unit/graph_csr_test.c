@@ -2,7 +2,7 @@
  * graph_csr_test.c
  *	  Compares the Level-CSR, on each device, with lists made directly from the visible rows.
  */
-#include "core/graph/csr/overlay.h"
+#include "core/graph/csr/settled.h"
 #include "csr_fixture.h"
 #include "graph_rows.h"
 #include "unit.h"
@@ -18,7 +18,7 @@ typedef struct Case
 } Case;
 
 /* How many overlays have been checked that had each kind of layer, and several added ones. */
-static int layers_checked[GX_LAYER_ADDED + 1];
+static int layers_checked[GX_LAYER_FLIPPED + 1];
 static int tiers_checked;
 
 static void *
@@ -175,6 +175,8 @@ check_overlay(GxCsr *csr, GxEdgeSet edges, GxDirection direction, const uint64_t
 			  uint32_t expected)
 {
 	const GxChanges *changes = gx_csr_changes(csr);
+	GxGraphTuning usual = gx_graph_tuning;
+	GxSettledGraph *settled = NULL;
 	const GxAdjacency *base;
 	GxLists lists = {0};
 
@@ -189,6 +191,14 @@ check_overlay(GxCsr *csr, GxEdgeSet edges, GxDirection direction, const uint64_t
 	}
 	lists.neighbours = base->neighbours;
 	lists.overlay = gx_overlay_open(changes, base, edges, direction);
+
+	/* Half of the overlays lie on a copy that has some of the tiers. */
+	gx_graph_tuning.settled_rows = unit_random(3) * unit_random(100);
+	gx_graph_tuning.settling_work = 0;
+	if (direction < GX_ORIENTED && unit_random(2) == 0 && (settled = gx_settled_open(csr)) != NULL)
+		gx_settled_underlay(settled, base, edges, direction, &lists);
+	gx_graph_tuning = usual;
+	changes = settled != NULL && settled->since != NULL ? settled->since : changes;
 	gx_lists_count_rows(&lists, base);
 
 	/* The second time, the merged lists are found again. */
@@ -352,7 +362,7 @@ random_graphs(void)
 		}
 		run_case(&test);
 	}
-	for (int kind = 0; kind <= GX_LAYER_ADDED; kind++)
+	for (int kind = 0; kind <= GX_LAYER_FLIPPED; kind++)
 		CHECK(layers_checked[kind] > 0, "no overlay had a layer of kind %d", kind);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/graph/join/walk.h"
+#include "core/graph/tuning.h"
 #include "graph_case.h"
 #include "unit.h"
 
@@ -421,6 +422,18 @@ bound_patterns(void)
 	CHECK(cases_overlaid > 0, "no case was answered over an overlay");
 }
 
+static void
+bound_patterns_over_settled_copies(void)
+{
+	GxGraphTuning usual = gx_graph_tuning;
+
+	gx_graph_tuning.settling_work = 0;
+	check_cases(EVERYTHING | ANCHORED);
+	gx_graph_tuning.settled_rows = 0;
+	check_cases(JOINS | ANCHORED);
+	gx_graph_tuning = usual;
+}
+
 int
 main(void)
 {
@@ -435,5 +448,6 @@ main(void)
 	RUN(cycles);
 	RUN(sql_joins);
 	RUN(bound_patterns);
+	RUN(bound_patterns_over_settled_copies);
 	return unit_finish();
 }

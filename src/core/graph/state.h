@@ -61,8 +61,9 @@ struct GxRun
 
 	/* Unless NULL, a join may lay these over the base's lists (csr/overlay.h). */
 	struct GxChanges *changes;
-	bool overlaid;		/* it does, and the adjacencies are the base's */
-	int64_t merge_time; /* what a tentative job thus spares the GPU */
+	struct GxSettledGraph *settled; /* unless NULL, its copies may spare the overlays work */
+	bool overlaid;					/* it does, and the adjacencies are the base's */
+	int64_t merge_time;				/* what a tentative job thus spares the GPU */
 
 	GxArc *arcs; /* the host's */
 	int narcs;

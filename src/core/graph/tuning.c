@@ -14,6 +14,8 @@ GxGraphTuning gx_graph_tuning = {
 	.gpu = {.step = 20, .row = 1e-4, .probe = 1.5e-5, .wedge = 1.2e-4, .factor = 1.2e-5},
 	.dense_members = 1.0 / 128,
 	.layered_rows = 100000,
+	.settled_rows = 512,
+	.settling_work = 4,
 	.unfiltered_share = 0.25,
 	.unfiltered_rows = 2000,
 	.round_entries = 200000,

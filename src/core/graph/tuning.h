@@ -34,6 +34,13 @@ typedef struct GxGraphTuning
 	/* From so many rows on, the CPU finds the changes for a copy in layers, and not by a scan. */
 	uint64_t layered_rows;
 
+	/*
+	 * The changes in segments of so many rows are settled. A copy with the settled changes takes
+	 * one thread as long, for each row, as an overlay takes over so many entries.
+	 */
+	uint32_t settled_rows;
+	uint32_t settling_work;
+
 	/* The filters are skipped for a plan that visits this share of the graph, or so many rows. */
 	double unfiltered_share;
 	double unfiltered_rows;

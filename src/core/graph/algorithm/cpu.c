@@ -2,11 +2,12 @@
  * cpu.c
  *	  The CPU's threads as a device for the algorithms.
  */
-#include "core/graph/algorithm/device.h"
+#include "core/graph/algorithm/task.h"
 
 /* Items, and entries of a push, that are worth waking another thread for. */
 #define ITEM_GRAIN 16384
 #define ENTRY_GRAIN 32768
+#define CHANGE_GRAIN 2048
 
 /* The vertices that a thread gathers before it reserves room for them in the frontier. */
 #define GATHERED 1024
@@ -81,6 +82,84 @@ gather(const GxSearch *search, Gathering *gathering, uint32_t vertex)
 		hand_in(search, gathering);
 }
 
+/* Whether the snapshot sees no row from one vertex to another, which an entry stands for. */
+static inline bool
+is_lost(const GxSearchChanges *changes, uint32_t from, uint32_t to, const GxAdjacency *lists,
+		uint32_t entry)
+{
+	uint32_t lost =
+		gx_bit_test(changes->losing, to) ? gx_rows_lost(&changes->forward, from, to) : 0;
+
+	return lost > 0 && lost == gx_multiplicity(lists, entry);
+}
+
+bool
+gx_search_has_lost(const GxSearch *search, uint32_t vertex, uint32_t entry)
+{
+	return is_lost(search->changes, search->back.neighbours[entry], vertex, &search->back, entry);
+}
+
+/* Whether a step or a trace would do anything at a vertex. Only then are changes looked up. */
+static inline bool
+is_awaited(const GxSearch *search, uint32_t vertex)
+{
+	return GX_PEEK(&search->steps[vertex]) ==
+		   (search->move == GX_MOVE_TRACE ? search->round : GX_NO_CLASS);
+}
+
+/* Pushes along some entries of a base's list, but for those that have lost their rows. */
+static inline void
+push_kept(const GxSearch *search, uint32_t vertex, GxRange range, Gathering *gathering)
+{
+	const GxSearchChanges *changes = search->changes;
+
+	for (uint32_t entry = range.begin; entry < range.end; entry++)
+	{
+		uint32_t to = search->lists.neighbours[entry];
+
+		if (is_awaited(search, to) && !is_lost(changes, vertex, to, changes->base, entry))
+			gather(search, gathering, gx_search_arrive(search, vertex, to));
+	}
+}
+
+static inline void
+push_layer(const GxSearch *search, const GxLayer *layer, int end, uint32_t vertex,
+		   Gathering *gathering)
+{
+	const GxChangedRow *row;
+
+	for (uint32_t place = gx_first_change(layer->rows, end, vertex);
+		 (row = gx_change_at(layer->rows, end, vertex, place)) != NULL; place++)
+		if (is_awaited(search, row->ends[!end]) &&
+			gx_change_neighbour(&search->changes->forward, layer, row, end) != GX_NO_VERTEX &&
+			gx_change_effect(layer, row) > 0)
+			gather(search, gathering, gx_search_arrive(search, vertex, row->ends[!end]));
+}
+
+/* Pushes from some of the frontier's vertices along the rows that the base lacks. */
+GX_HOT static void
+push_added(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const GxSearch *search = arg;
+	const GxListChanges *lists = &search->changes->forward;
+	const GxLayer *last = lists->changes->layers + lists->changes->nlayers;
+	Gathering gathering;
+
+	gathering.count = 0;
+	for (; begin < end; begin++)
+	{
+		uint32_t vertex = search->from.vertices[begin];
+
+		if (!gx_bit_test(search->changes->gaining, vertex))
+			continue;
+		for (const GxLayer *layer = lists->changes->layers; layer < last; layer++)
+			for (int side = 0; side < 2 && layer->kind == GX_LAYER_ADDED; side++)
+				if (gx_may_have_rows(lists, layer->rows, side, vertex))
+					push_layer(search, layer, side, vertex, &gathering);
+	}
+	hand_in(search, &gathering);
+}
+
 GX_HOT static void
 push(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -97,8 +176,12 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 		uint32_t entry = search.lists.offsets[vertex] + ((uint32_t) begin - from->starts[place]);
 		uint32_t last = (uint32_t) GX_MIN(search.lists.offsets[vertex + 1], entry + (end - begin));
 
-		for (begin += last - entry; entry < last; entry++)
-			gather(arg, &gathering, gx_search_push(&search, vertex, entry));
+		begin += last - entry;
+		if (search.changes != NULL)
+			push_kept(arg, vertex, (GxRange){entry, last}, &gathering);
+		else
+			for (; entry < last; entry++)
+				gather(arg, &gathering, gx_search_push(&search, vertex, entry));
 	}
 	hand_in(arg, &gathering);
 }
@@ -121,6 +204,8 @@ cpu_advance(GxCsrDevice *device, const GxSearch *search, uint32_t items)
 		gx_parallel_for(items, ENTRY_GRAIN, push, (void *) search);
 	else
 		gx_parallel_for(items, ITEM_GRAIN, pick, (void *) search);
+	if (search->changes != NULL && search->move <= GX_MOVE_PULL)
+		gx_parallel_for(search->from.count, CHANGE_GRAIN, push_added, (void *) search);
 }
 
 /* The longest tasks come first, so the last pieces of the loop are short. */

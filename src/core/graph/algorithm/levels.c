@@ -13,9 +13,6 @@
 /* A binary search of a list costs about as much as reading so many entries in a row. */
 #define SEARCH_ENTRIES 32
 
-/* An overlay may read this share of the rows in one level before a copy would cost less. */
-#define OVERLAY_SHARE 64
-
 typedef struct Side
 {
 	GxLists lists;
@@ -311,8 +308,6 @@ gx_search_nearby(GxAlgorithmTask *task, GxResults *results)
 	uint32_t most_steps = algorithm->rounds;
 	uint64_t widest = gx_graph_tuning.serial_entries;
 
-	if (side.lists.overlay != NULL && !job->tentative)
-		widest = GX_MAX(widest, task->csr->rows / OVERLAY_SHARE);
 	if (algorithm->kind == GX_ALGORITHM_HOP)
 		unsee(&side, level_of(&side, 0));
 	while (side.depth < most_steps && width_of(&side) > 0)

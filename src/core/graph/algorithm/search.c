@@ -1,7 +1,6 @@
 /*
  * search.c
- *	  Shortest paths from one source, and the reach of several, in rounds that a whole device
- *	  works on.
+ *	  Shortest paths from one source, and the reach of several, in rounds on a whole device.
  *
  * Without weights this is direction-optimizing breadth-first search. With them it is rho-stepping:
  * each round relaxes the edges of the cheapest pending vertices, up to a budget of entries. Steps
@@ -119,8 +118,21 @@ has_reached_targets(Rounds *rounds)
 static bool
 may_go_on(const Rounds *rounds)
 {
-	return rounds->search.from.entries > 0 &&
-		   rounds->search.round < rounds->task->algorithm->rounds;
+	const GxSearch *search = &rounds->search;
+
+	/* A vertex with no entries in the base may have added rows. */
+	return (search->changes != NULL ? search->from.count : search->from.entries) > 0 &&
+		   search->round < rounds->task->algorithm->rounds;
+}
+
+static const GxAdjacency *
+lists_for(const Rounds *rounds, GxDirection direction)
+{
+	GxAlgorithmTask *task = rounds->task;
+
+	return rounds->search.changes != NULL
+			   ? gx_csr_adjacency(gx_csr_base(task->csr), task->edges, direction)
+			   : gx_task_adjacency(task, direction);
 }
 
 /* Goes on from the frontier of round 0. */
@@ -132,8 +144,9 @@ count_steps(Rounds *rounds)
 	uint64_t unread = search->lists.entries;
 
 	/* To merge changes into the reverse lists too would cost more than pulling saves. */
-	bool may_pull = search->weights == NULL &&
-					(task->backward == task->forward || !gx_csr_has_changes(task->csr));
+	bool may_pull =
+		search->weights == NULL && (task->backward == task->forward || search->changes != NULL ||
+									!gx_csr_has_changes(task->csr));
 
 	while (may_go_on(rounds) && !has_reached_targets(rounds))
 	{
@@ -142,7 +155,7 @@ count_steps(Rounds *rounds)
 		if (may_pull && search->from.entries > gx_graph_tuning.pulled_entries &&
 			search->from.entries > (unread + search->vertices) / PULL_SHARE)
 		{
-			search->back = *gx_task_adjacency(rounds->task, rounds->task->backward);
+			search->back = *lists_for(rounds, task->backward);
 			gather(rounds, GX_MOVE_PULL, search->back.level_start[GX_LEVELS]);
 		}
 		else
@@ -253,6 +266,46 @@ search_with_weights(Rounds *rounds)
 	}
 }
 
+/* The base's offsets, with empty lists for the vertices that only small segments have. */
+static const uint32_t *
+extend_offsets(const GxAdjacency *base, uint32_t vertices)
+{
+	uint32_t *offsets = GX_NEW(uint32_t, vertices + (size_t) 1);
+
+	memcpy(offsets, base->offsets, base->vertices * sizeof(uint32_t));
+	for (uint32_t vertex = base->vertices; vertex <= vertices; vertex++)
+		offsets[vertex] = base->entries;
+	return offsets;
+}
+
+/*
+ * A search by steps reads most lists once at most, so on the CPU it is cheaper to correct the few
+ * entries that reach a new vertex than to merge all the changes. Weights go by a copy's entries.
+ */
+static void
+open_lists(Rounds *rounds)
+{
+	GxAlgorithmTask *task = rounds->task;
+	GxCsr *csr = task->csr;
+	GxSearch *search = &rounds->search;
+	GxSearchChanges *changes = NULL;
+	const GxAdjacency *lists;
+
+	if (!csr->device->gpu && !gx_algorithm_is_weighted(task->algorithm) &&
+		task->algorithm->condition.code.count == 0 && gx_csr_has_changes(csr) &&
+		gx_csr_changes(csr) != NULL)
+		search->changes = changes = GX_NEW(GxSearchChanges, 1);
+	lists = lists_for(rounds, task->forward);
+	search->lists = task->device->place(csr->device, lists);
+	if (changes == NULL)
+		return;
+	*changes = (GxSearchChanges){lists, {csr->changes, task->edges, task->forward}};
+	changes->gaining = gx_changed_vertices(&changes->forward, true, search->vertices);
+	changes->losing = gx_changed_vertices(&changes->forward, false, search->vertices);
+	if (lists->vertices < search->vertices)
+		search->lists.offsets = extend_offsets(lists, search->vertices);
+}
+
 static Rounds
 open_rounds(GxAlgorithmTask *task, uint32_t source)
 {
@@ -260,7 +313,7 @@ open_rounds(GxAlgorithmTask *task, uint32_t source)
 	uint32_t vertices = task->csr->vertices.count;
 	Rounds rounds = {task, device, {.source = source, .vertices = vertices}, {.count = vertices}};
 
-	rounds.search.lists = task->device->place(device, gx_task_adjacency(task, task->forward));
+	open_lists(&rounds);
 	rounds.search.from = make_frontier(device, vertices);
 	rounds.search.to = make_frontier(device, vertices);
 	gx_task_choose_targets(task, &rounds.results);

@@ -61,7 +61,15 @@ typedef struct GxSearch
 	uint32_t nsamples;
 	uint32_t vertices;
 	uint32_t *traced; /* pairs of a vertex and its parent */
+
+	/* Unless NULL, the lists are the base's, and these correct them. Kernels never meet any. */
+	const struct GxSearchChanges *changes;
 } GxSearch;
+
+GX_BEGIN_C
+/* cpu.c: whether the snapshot sees no row behind an entry of a pull's list. */
+extern bool gx_search_has_lost(const GxSearch *search, uint32_t vertex, uint32_t entry);
+GX_END_C
 
 GX_INLINE uint64_t
 gx_frontier_size(const GxSearch *search, uint32_t vertex)
@@ -123,6 +131,17 @@ gx_search_relax(const GxSearch *search, uint32_t to, uint64_t cost)
 	return search->gathers && old == search->pushed[to] ? to : GX_NO_VERTEX;
 }
 
+/* Ends a step or a trace along one edge. */
+GX_INLINE uint32_t
+gx_search_arrive(const GxSearch *search, uint32_t from, uint32_t to)
+{
+	if (search->move != GX_MOVE_TRACE)
+		return gx_search_claim(search, to);
+	if (search->steps[to] == search->round)
+		gx_offer_vertex(&search->order, &search->parents[to], from);
+	return GX_NO_VERTEX;
+}
+
 /* Pushes along one edge. An edge is tight if the cheapest way to its end leads through it. */
 GX_INLINE uint32_t
 gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
@@ -141,11 +160,7 @@ gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
 		if (cost != search->costs[to])
 			return GX_NO_VERTEX;
 	}
-	if (search->move == GX_MOVE_STEP)
-		return gx_search_claim(search, to);
-	if (search->steps[to] == search->round)
-		gx_offer_vertex(&search->order, &search->parents[to], from);
-	return GX_NO_VERTEX;
+	return gx_search_arrive(search, from, to);
 }
 
 GX_INLINE bool
@@ -166,6 +181,10 @@ gx_search_pull(const GxSearch *search, GxTask task)
 	{
 		if (GX_PEEK(&search->steps[back->neighbours[entry]]) != search->round - 1)
 			continue;
+#ifndef __CUDA_ARCH__
+		if (search->changes != NULL && gx_search_has_lost(search, task.vertex, entry))
+			continue;
+#endif
 		if (gx_degree(back, task.vertex) > GX_BLOCK_TASK)
 			return gx_search_claim(search, task.vertex);
 		GX_POKE(&search->steps[task.vertex], search->round);

@@ -7,6 +7,7 @@
 
 #include "core/graph/algorithm/device.h"
 #include "core/graph/algorithm/routes.h"
+#include "core/graph/csr/changes.h"
 
 /* Distinct vertices in ascending order, on the host. */
 typedef struct GxVertexList
@@ -14,6 +15,15 @@ typedef struct GxVertexList
 	uint32_t *vertices;
 	uint32_t count;
 } GxVertexList;
+
+/* What a search by steps on the CPU needs in order to do without copies of the lists. */
+typedef struct GxSearchChanges
+{
+	const GxAdjacency *base; /* of the pushes */
+	GxListChanges forward;
+	const uint64_t *gaining; /* gx_changed_vertices of the added rows */
+	const uint64_t *losing;	 /* and of the others */
+} GxSearchChanges;
 
 typedef struct GxAlgorithmTask
 {

@@ -234,7 +234,14 @@ name_adjacency(const Build *build)
 	const GxCsr *csr = build->csr;
 	GxDerivedKey key = build->base == NULL ? csr->base_key : csr->tier_keys[csr->ntiers - 1];
 
-	key.kind = build->base == NULL ? "adjacency" : "patched adjacency";
+	key.kind = build->base == NULL ? "adjacency"
+			   : csr->settled	   ? "settled adjacency"
+								   : "patched adjacency";
+	key.only_if_ready = build->base != NULL && csr->only_if_ready;
+
+	/* The base can stand in for a settled copy, so that goes when it is idle even without masks. */
+	if (build->base != NULL && csr->settled)
+		key.variant = gx_id_extend(key.variant, 1);
 	if (build->base != NULL)
 		key.series = gx_id_extend(gx_derived_id(&build->base->key),
 								  counts_rows(build) << 1 | build->edges.loops);
@@ -264,11 +271,14 @@ derive_adjacency(Build *build)
 	const GxAdjacency *derived = gx_derive(build->csr->job, &key, build_adjacency, build);
 	GxAdjacency *named;
 
+	if (derived == NULL)
+		return NULL;
 	if (derived->offsets == NULL)
 		return build->base;
 	named = GX_NEW(GxAdjacency, 1);
 	*named = *derived;
 	named->key = key;
+	named->key.only_if_ready = false;
 	return named;
 }
 

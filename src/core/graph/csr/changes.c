@@ -13,6 +13,7 @@
 
 #define ROWS_PER_PIECE 1024
 #define FILTER_BITS_PER_ROW 16
+#define FEWEST_FILTER_BITS 4095
 
 /* An overlay numbers its entries on from the base's, and each may have two for a row. */
 #define MAX_ROWS 1000000000
@@ -83,24 +84,26 @@ settled_hides(const GxSettledMask *settled, uint32_t page, uint32_t word)
 	return page < settled->blocks || settled->open_ended ? 0 : UINT64_MAX;
 }
 
-/* The same for the offsets that a recent page hides, and the settled part does not. */
+/* The same for those that a recent page alone hides, and for flipped rows those that it shows. */
 static uint64_t
-recent_hides(const GxPageMask *mask, const uint64_t *recent, uint32_t word)
+recent_changes(GxLayerKind kind, const GxPageMask *mask, const uint64_t *recent, uint32_t word)
 {
-	if ((recent[1] & GX_ALL_ROWS) != 0)
-		return 0;
-	return (word < mask->page_words ? ~recent[1 + word] : UINT64_MAX) &
-		   ~settled_hides(mask->settled, (uint32_t) recent[0], word);
+	uint64_t settled = settled_hides(mask->settled, (uint32_t) recent[0], word);
+	uint64_t hidden = 0;
+
+	if ((recent[1] & GX_ALL_ROWS) == 0)
+		hidden = word < mask->page_words ? ~recent[1 + word] : UINT64_MAX;
+	return kind == GX_LAYER_FLIPPED ? hidden ^ settled : hidden & ~settled;
 }
 
-/* Lists the ranks of the TIDs on a page that a recent page hides, or with none the settled part. */
+/* Lists the ranks of the TIDs that a recent page changes, or with none the settled part hides. */
 static bool
 list_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, uint32_t page,
 			const uint64_t *recent, GxBuffer *ranks)
 {
 	for (uint32_t word = 0; word < tids->page_words; word++)
 	{
-		uint64_t hidden = recent != NULL ? recent_hides(mask, recent, word)
+		uint64_t hidden = recent != NULL ? recent_changes(build->layer.kind, mask, recent, word)
 										 : settled_hides(mask->settled, page, word);
 
 		hidden &= gx_tids_on_page(tids, page)[word];
@@ -119,7 +122,7 @@ list_all_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask,
 	const GxSettledMask *settled = mask->settled;
 	bool fit = true;
 
-	if (build->layer.kind == GX_LAYER_RECENT)
+	if (build->layer.kind != GX_LAYER_SETTLED)
 		for (uint32_t i = 0, count = gx_recent_search(mask, tids->pages); fit && i < count; i++)
 			fit = list_hidden(build, tids, mask, (uint32_t) *gx_recent_page(mask, i),
 							  gx_recent_page(mask, i), ranks);
@@ -136,7 +139,7 @@ is_masked(const GxCsrSource *source, GxLayerKind kind)
 {
 	return source->mask != NULL &&
 		   (kind == GX_LAYER_SETTLED ||
-			(kind == GX_LAYER_RECENT && source->mask->nrecent > 0 &&
+			(kind != GX_LAYER_DEAD && source->mask->nrecent > 0 &&
 			 *gx_recent_page(source->mask, 0) <= source->footer->last_page));
 }
 
@@ -168,6 +171,34 @@ pick_hidden(LayerBuild *build, int place)
 	return true;
 }
 
+/* The flipped rows of a small segment, whose TIDs are too few for a bitmap of the table. */
+static void
+pick_flipped(LayerBuild *build, int place)
+{
+	const GxCsrSource *source = build->layer.sources[place];
+	const GxPageMask *mask = source->mask;
+	const uint64_t *dead = gx_segment_dead(segment_of(build, place));
+	const uint64_t *order = gx_segment_rows_by_page(build->csr, source->segment);
+	uint32_t count = source->footer->rows;
+
+	for (uint32_t i = 0; i < mask->nrecent; i++)
+	{
+		uint64_t page = *gx_recent_page(mask, i);
+
+		for (uint32_t at = gx_lower_bound_wide(order, 0, count, page << 32);
+			 at < count && order[at] >> 32 == page; at++)
+		{
+			uint32_t number = (uint32_t) order[at];
+			GxTid tid = gx_segment_tid(&build->csr->keys.readers[source->segment], number);
+
+			if (gx_recent_test(mask, i, GX_TID_OFFSET(tid)) !=
+					gx_settled_test(mask->settled, tid) &&
+				(dead == NULL || !gx_bit_test(dead, number)))
+				pick_row(build, place, number);
+		}
+	}
+}
+
 /* Returns false if the rows are too many, or cannot be found. */
 static bool
 pick_rows(LayerBuild *build)
@@ -183,8 +214,12 @@ pick_rows(LayerBuild *build)
 			pick_live(build, place);
 		else if (kind == GX_LAYER_DEAD)
 			picked = pick_dead(build, place);
-		else if (is_masked(build->layer.sources[place], kind))
+		else if (!is_masked(build->layer.sources[place], kind))
+			continue;
+		else if (build->layer.sources[place]->tier == GX_BASE)
 			picked = pick_hidden(build, place);
+		else
+			pick_flipped(build, place);
 	return picked;
 }
 
@@ -253,6 +288,23 @@ list_loops(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
 			memcpy(gx_derived_alloc(into, loops.sink.size), loops.bytes, loops.sink.size);
 }
 
+/* Copies the rows that have been read, and have vertices, in the order of their targets. */
+static void
+keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows *changed)
+{
+	int64_t *order = (int64_t *) build->picks.bytes;
+	int bits = gx_bit_width(npicks);
+	GxChangedRow *rows;
+
+	for (size_t i = 0; i < npicks; i++)
+		if (build->rows[i].ends[0] != GX_NO_VERTEX)
+			order[changed->count++] = (int64_t) ((uint64_t) build->rows[i].ends[1] << bits | i);
+	gx_keys_sort(order, changed->count);
+	changed->rows = rows = gx_derived_alloc(into, changed->count * sizeof(GxChangedRow));
+	for (uint32_t i = 0; i < changed->count; i++)
+		rows[i] = build->rows[order[i] & (((int64_t) 1 << bits) - 1)];
+}
+
 static void *
 build_layer(GxDerived *into, void *arg)
 {
@@ -265,15 +317,15 @@ build_layer(GxDerived *into, void *arg)
 	if (!pick_rows(build))
 		return NULL;
 	npicks = build->picks.sink.size / sizeof(uint64_t);
-	changed->rows = build->rows = gx_derived_alloc(into, npicks * sizeof(GxChangedRow));
+	build->rows = GX_NEW(GxChangedRow, npicks);
 	gx_parallel_for(npicks, ROWS_PER_PIECE, read_rows, build);
+	keep_rows(into, build, npicks, changed);
 	gx_free(build->picks.bytes);
-	for (size_t i = 0; i < npicks; i++)
-		if (build->rows[i].ends[0] != GX_NO_VERTEX)
-			build->rows[changed->count++] = build->rows[i];
+	gx_free(build->rows);
 
 	filter_bits =
 		GX_MIN((uint64_t) changed->count * FILTER_BITS_PER_ROW, build->csr->vertices.count);
+	filter_bits = GX_MAX(filter_bits, FEWEST_FILTER_BITS);
 	changed->filter_mask = (uint32_t) (((uint64_t) 1 << gx_bit_width(filter_bits)) - 1);
 	changed->row_bits = gx_bit_width(changed->count);
 	for (int end = 0; end < 2; end++)
@@ -282,7 +334,7 @@ build_layer(GxDerived *into, void *arg)
 	return changed;
 }
 
-/* Names a layer of the base's rows. Returns false if it is sure to be empty. */
+/* Names a layer of any kind but added rows. Returns false if it is sure to be empty. */
 static bool
 name_hidden(const LayerBuild *build, GxDerivedKey *key)
 {
@@ -300,7 +352,7 @@ name_hidden(const LayerBuild *build, GxDerivedKey *key)
 		key->detail = gx_id_extend(key->detail, masked);
 		if (!masked)
 			continue;
-		if (kind == GX_LAYER_RECENT)
+		if (kind != GX_LAYER_SETTLED)
 			key->variant = gx_id_join(key->variant, source->mask_digest);
 		else if (source->mask->resident)
 			key->detail = gx_id_join(key->detail, from[key->nfrom++] = source->mask->id);
@@ -315,20 +367,30 @@ static bool
 add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
 {
 	static const char *const names[] = {"dead rows", "hidden rows", "recently hidden rows",
-										"added rows"};
+										"added rows", "flipped rows"};
 	LayerBuild build = {csr, {kind, NULL, GX_NEW(const GxCsrSource *, csr->nsources)}};
 	GxDerivedKey key = csr->tier_keys[tier];
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
-		if (source->tier == tier)
+		if (source->tier == tier || (kind == GX_LAYER_FLIPPED && source->tier < tier))
 			build.layer.sources[build.nsources++] = source;
-	if (tier == GX_BASE && !name_hidden(&build, &key))
+	if (kind != GX_LAYER_ADDED && !name_hidden(&build, &key))
 		return true;
 	key.kind = names[kind];
 	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
 	if (build.layer.rows != NULL && build.layer.rows->count > 0)
 		changes->layers[changes->nlayers++] = build.layer;
 	return build.layer.rows != NULL;
+}
+
+static bool
+add_tiers(GxCsr *csr, GxChanges *changes, int first)
+{
+	bool few = true;
+
+	for (int tier = first; few && tier < csr->ntiers; tier++)
+		few = add_layer(csr, changes, GX_LAYER_ADDED, tier);
+	return few;
 }
 
 GxChanges *
@@ -341,30 +403,40 @@ gx_csr_changes(GxCsr *csr)
 		return csr->changes;
 	GX_ASSERT(!csr->device->gpu && gx_csr_has_changes(csr));
 	changes = GX_NEW_ZERO(GxChanges, 1);
+	changes->meter = GX_NEW_ZERO(GxMergeMeter, 1);
 	for (GxLayerKind kind = GX_LAYER_DEAD; few && kind < GX_LAYER_ADDED; kind++)
 		few = add_layer(csr, changes, kind, GX_BASE);
-	for (int tier = GX_BASE + 1; few && tier < csr->ntiers; tier++)
-		few = add_layer(csr, changes, GX_LAYER_ADDED, tier);
-	return csr->changes = few ? changes : NULL;
+	return csr->changes = few && add_tiers(csr, changes, GX_BASE + 1) ? changes : NULL;
+}
+
+GxChanges *
+gx_csr_changes_since(GxCsr *csr, int ntiers)
+{
+	GxChanges *changes = GX_NEW_ZERO(GxChanges, 1);
+
+	changes->meter = csr->changes->meter;
+	return add_layer(csr, changes, GX_LAYER_FLIPPED, ntiers - 1) && add_tiers(csr, changes, ntiers)
+			   ? changes
+			   : NULL;
 }
 
 static void *
 open_account(GxDerived *into, void *arg)
 {
-	return gx_derived_alloc(into, sizeof(uint64_t));
+	return gx_derived_alloc(into, sizeof(GxAccount));
 }
 
 /* The one derived structure that is written to. No reply depends on it. */
-uint64_t
-gx_changes_keep_account(GxCsr *csr, GxChanges *changes)
+GxAccount *
+gx_csr_account(GxCsr *csr, GxId purpose)
 {
 	GxDerivedKey key = csr->tier_keys[csr->ntiers - 1];
 
 	/* Snapshots that take turns would replace each other's copies, so they replace the account. */
 	key.kind = "overlay work";
-	key.series = csr->base_key.nfrom > 0 ? csr->base_key.from[0] : key.detail;
+	key.series = gx_id_join(csr->base_key.nfrom > 0 ? csr->base_key.from[0] : key.detail, purpose);
+	key.detail = gx_id_join(key.detail, purpose);
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		key.variant = gx_id_join(key.variant, source->mask_digest);
-	changes->account = gx_derive(csr->job, &key, open_account, NULL);
-	return __atomic_load_n(changes->account, __ATOMIC_RELAXED);
+	return gx_derive(csr->job, &key, open_account, NULL);
 }

@@ -16,7 +16,10 @@ typedef enum GxLayerKind
 	GX_LAYER_DEAD,	  /* the base's rows with tombstones */
 	GX_LAYER_SETTLED, /* its other rows that the settled part of their mask hides */
 	GX_LAYER_RECENT,  /* its remaining rows that a recent page hides */
-	GX_LAYER_ADDED	  /* the live rows of one tier of small segments */
+	GX_LAYER_ADDED,	  /* the live rows of one tier of small segments */
+
+	/* Over a settled copy: the live rows of its tiers on which a recent page overrides the mask. */
+	GX_LAYER_FLIPPED
 } GxLayerKind;
 
 #define GX_CHANGE_SOURCE_BITS 15
@@ -39,7 +42,7 @@ typedef struct GxRowsByEnd
 
 typedef struct GxChangedRows
 {
-	const GxChangedRow *rows;
+	const GxChangedRow *rows; /* by target, so that those of one source are in that order too */
 	uint32_t count;
 	int row_bits;
 	uint32_t filter_mask;
@@ -52,14 +55,29 @@ typedef struct GxLayer
 {
 	GxLayerKind kind;
 	const GxChangedRows *rows;
-	const GxCsrSource **sources; /* those of one tier, in the job's order */
+	const GxCsrSource **sources; /* those of its tiers, in the job's order */
 } GxLayer;
+
+/* What overlays have spent that a copy would have spared them. Jobs write to it at any time. */
+typedef struct GxAccount
+{
+	uint64_t work; /* 1 for each entry copied */
+	uint32_t copies;
+} GxAccount;
+
+/* The work of one job's overlays. */
+typedef struct GxMergeMeter
+{
+	uint64_t work;
+	uint64_t most_work; /* unless 0, the job gives way beyond this */
+	GxAccount *account; /* unless NULL, that of its snapshot */
+} GxMergeMeter;
 
 typedef struct GxChanges
 {
 	GxLayer layers[GX_LAYER_ADDED + GX_MAX_TIERS]; /* none is empty */
 	int nlayers;
-	uint64_t *account; /* unless NULL, overlays add their work to it: 1 for each entry copied */
+	GxMergeMeter *meter;
 } GxChanges;
 
 /*
@@ -68,8 +86,29 @@ typedef struct GxChanges
  */
 extern GxChanges *gx_csr_changes(GxCsr *csr);
 
-/* Gives changes the account that all jobs with the same snapshot share. Returns its sum so far. */
-extern uint64_t gx_changes_keep_account(GxCsr *csr, GxChanges *changes);
+/* The same for the changes that a settled copy of so many tiers lacks. */
+extern GxChanges *gx_csr_changes_since(GxCsr *csr, int ntiers);
+
+/* The account for one purpose that all jobs share whose graphs have the same rows and masks. */
+extern GxAccount *gx_csr_account(GxCsr *csr, GxId purpose);
+
+/* The changes to one adjacency. Unlike an overlay, they can be read by many threads. */
+typedef struct GxListChanges
+{
+	const GxChanges *changes;
+	GxEdgeSet edges;
+	GxDirection direction;
+} GxListChanges;
+
+/*
+ * A bit for each of so many vertices, set at least for those whose lists have added rows; or else
+ * for those that a lost row may take out of another's list.
+ */
+extern const uint64_t *gx_changed_vertices(const GxListChanges *lists, bool added,
+										   uint32_t vertices);
+
+/* How many of the base's rows behind an entry of a vertex's list the snapshot does not see. */
+extern uint32_t gx_rows_lost(const GxListChanges *lists, uint32_t vertex, uint32_t neighbour);
 
 /* Whether a row is one of some edges, if it is visible. */
 static inline bool
@@ -87,8 +126,59 @@ gx_change_effect(const GxLayer *layer, const GxChangedRow *row)
 
 	if (layer->kind == GX_LAYER_DEAD)
 		return -1;
-	return (mask == NULL || gx_page_mask_test(mask, row->tid) == GX_VISIBLE) -
-		   (layer->kind != GX_LAYER_ADDED);
+	if (mask == NULL || gx_page_mask_test(mask, row->tid) == GX_VISIBLE)
+		return layer->kind >= GX_LAYER_ADDED;
+	return layer->kind == GX_LAYER_ADDED ? 0 : -1;
+}
+
+/* Whether a row is in the list of one of its ends. */
+static inline bool
+gx_end_is_listed(const GxListChanges *lists, int end)
+{
+	return lists->direction != (end == 0 ? GX_IN : GX_OUT);
+}
+
+/* Whether the list of a vertex can have rows that meet it at one of their ends. */
+static inline bool
+gx_may_have_rows(const GxListChanges *lists, const GxChangedRows *rows, int end, uint32_t vertex)
+{
+	return gx_end_is_listed(lists, end) &&
+		   gx_bit_test(rows->by_end[end].filter, vertex & rows->filter_mask);
+}
+
+/* The place, in the order of one end, of the first row with a vertex there or a later one. */
+static inline uint32_t
+gx_first_change(const GxChangedRows *rows, int end, uint32_t vertex)
+{
+	return gx_lower_bound_wide(rows->by_end[end].order, 0, rows->count,
+							   (uint64_t) vertex << rows->row_bits);
+}
+
+/* The row at such a place, or NULL if it does not have the vertex. */
+static inline const GxChangedRow *
+gx_change_at(const GxChangedRows *rows, int end, uint32_t vertex, uint32_t place)
+{
+	const uint64_t *order = rows->by_end[end].order;
+
+	if (place >= rows->count || order[place] >> rows->row_bits != vertex)
+		return NULL;
+	return &rows->rows[order[place] - ((uint64_t) vertex << rows->row_bits)];
+}
+
+/* The entry that a row stands behind in the list of one of its ends, or GX_NO_VERTEX. */
+static inline uint32_t
+gx_change_neighbour(const GxListChanges *lists, const GxLayer *layer, const GxChangedRow *row,
+					int end)
+{
+	bool same = row->ends[0] == row->ends[1];
+
+	/* A loop is met at both its ends, and counts once. */
+	if (!gx_change_is_among(layer, row, lists->edges) ||
+		(same && end == 1 && lists->direction != GX_IN))
+		return GX_NO_VERTEX;
+	if (lists->direction == GX_LOOPS)
+		return same || layer->sources[row->source]->vertices ? row->ends[end] : GX_NO_VERTEX;
+	return !same || lists->edges.loops ? row->ends[!end] : GX_NO_VERTEX;
 }
 
 #endif

@@ -146,8 +146,10 @@ typedef struct GxCsr
 	uint64_t rows; /* of them all */
 	int ntiers;
 	struct GxChanges *changes; /* once gx_csr_changes has found them */
-	bool counts_rows; /* copies with changes need rows_before, as when an edge multiplies */
-	bool base_only;	  /* adjacencies have all the base's rows, and no changes */
+	bool counts_rows;	/* copies with changes need rows_before, as when an edge multiplies */
+	bool base_only;		/* adjacencies have all the base's rows, and no changes */
+	bool settled;		/* it has only the changes that many snapshots share (settled.h) */
+	bool only_if_ready; /* a copy with changes is NULL unless it has been made */
 
 	GxDerivedKey base_key;				  /* what the base's structures depend on */
 	GxDerivedKey tier_keys[GX_MAX_TIERS]; /* each with the earlier tiers, and with tombstones */

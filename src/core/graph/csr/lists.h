@@ -27,6 +27,7 @@ typedef struct GxOverlay
 	uint32_t first;				/* the entries from this one on are the overlay's own */
 	const uint32_t *neighbours; /* by entry, for those */
 	bool counts_rows;			/* set before any list is read, if gx_overlay_rows will be called */
+	uint64_t *account;			/* unless NULL, it adds its work to this too */
 } GxOverlay;
 
 GX_BEGIN_C

@@ -9,7 +9,7 @@
 /* Meeting a changed row is about as much work as copying so many entries. */
 #define ROW_WORK 64
 
-/* Work goes to the shared account in sums of at least this much, which few lookups reach. */
+/* Work goes to the shared accounts in sums of at least this much, which few lookups reach. */
 #define CHARGED_WORK 4096
 
 #define FIRST_ENTRIES 256
@@ -21,13 +21,20 @@ typedef struct Slot
 	GxRange range;
 } Slot;
 
+/* The filter of one end of a layer. */
+typedef struct Filter
+{
+	const uint64_t *bits;
+	uint32_t mask;
+} Filter;
+
 typedef struct Overlay
 {
 	GxOverlay head;
-	const GxChanges *changes;
+	GxListChanges of;
 	const GxAdjacency *base;
-	GxEdgeSet edges;
-	GxDirection direction;
+	Filter *filters;
+	int nfilters;
 
 	/* The lists that have been merged. Their entries are numbered from head.first on. */
 	uint32_t *neighbours;
@@ -40,7 +47,7 @@ typedef struct Overlay
 	uint32_t nfilled;
 
 	GxBuffer found; /* uint64_t: the changes to the list at hand, each neighbour << 1 | adds */
-	uint64_t work;	/* not yet in the account */
+	uint64_t work;	/* not yet in the meter and the accounts */
 } Overlay;
 
 int64_t
@@ -59,53 +66,93 @@ gx_changed_loops(const GxChanges *changes, GxEdgeSet edges)
 	return loops;
 }
 
-/* Whether the list of a vertex can have rows that meet it at one of their ends. */
-static bool
-may_have_rows(const Overlay *overlay, const GxChangedRows *rows, int end, uint32_t vertex)
+/* The place, by source, of the first row from one vertex to another, or of a later row. */
+static uint32_t
+first_between(const GxChangedRows *rows, uint32_t source, uint32_t target)
 {
-	return overlay->direction != (end == 0 ? GX_IN : GX_OUT) &&
-		   gx_bit_test(rows->by_end[end].filter, vertex & rows->filter_mask);
+	uint32_t low = gx_first_change(rows, 0, source);
+
+	for (uint32_t stride = 1; stride > 0;)
+	{
+		const GxChangedRow *row = gx_change_at(rows, 0, source, low + stride - 1);
+		bool before = row != NULL && row->ends[1] < target;
+
+		low += before ? stride : 0;
+		stride = before ? 2 * stride : stride / 2;
+	}
+	return low;
 }
 
-static bool
+/* Those of a layer's lost rows that meet the vertex at one of their ends. */
+static uint32_t
+lost_in_layer(const GxListChanges *lists, const GxLayer *layer, int end, uint32_t vertex,
+			  uint32_t neighbour)
+{
+	const GxChangedRows *rows = layer->rows;
+	uint32_t source = end == 0 ? vertex : neighbour;
+	uint32_t target = end == 0 ? neighbour : vertex;
+	const GxChangedRow *row;
+	uint32_t lost = 0;
+
+	if (!gx_may_have_rows(lists, rows, end, vertex) ||
+		!gx_bit_test(rows->by_end[!end].filter, neighbour & rows->filter_mask))
+		return 0;
+	for (uint32_t place = first_between(rows, source, target);
+		 (row = gx_change_at(rows, 0, source, place)) != NULL && row->ends[1] == target; place++)
+		lost += gx_change_neighbour(lists, layer, row, end) == neighbour &&
+				gx_change_effect(layer, row) < 0;
+	return lost;
+}
+
+uint32_t
+gx_rows_lost(const GxListChanges *lists, uint32_t vertex, uint32_t neighbour)
+{
+	const GxChanges *changes = lists->changes;
+	uint32_t lost = 0;
+
+	for (int i = 0; i < changes->nlayers && changes->layers[i].kind < GX_LAYER_ADDED; i++)
+		for (int end = 0; end < 2; end++)
+			lost += lost_in_layer(lists, &changes->layers[i], end, vertex, neighbour);
+	return lost;
+}
+
+const uint64_t *
+gx_changed_vertices(const GxListChanges *lists, bool added, uint32_t vertices)
+{
+	const GxLayer *last = lists->changes->layers + lists->changes->nlayers;
+	uint64_t *bits = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(vertices));
+
+	for (const GxLayer *layer = lists->changes->layers; layer < last; layer++)
+		for (int end = 0; end < 2 && (layer->kind == GX_LAYER_ADDED) == added; end++)
+		{
+			const uint64_t *filter = layer->rows->by_end[added ? end : !end].filter;
+			uint32_t mask = layer->rows->filter_mask / 64;
+
+			for (size_t i = 0; gx_end_is_listed(lists, end) && i < GX_BITMAP_WORDS(vertices); i++)
+				bits[i] |= filter[i & mask];
+		}
+	return bits;
+}
+
+static inline bool
 may_have_changes(const Overlay *overlay, uint32_t vertex)
 {
-	const GxChanges *changes = overlay->changes;
+	bool any = false;
 
-	for (int i = 0; i < changes->nlayers; i++)
-		for (int end = 0; end < 2; end++)
-			if (may_have_rows(overlay, changes->layers[i].rows, end, vertex))
-				return true;
-	return false;
-}
-
-/* The entry that a row stands behind in the list of one of its ends, or GX_NO_VERTEX. */
-static uint32_t
-neighbour_by(const Overlay *overlay, const GxLayer *layer, const GxChangedRow *row, int end)
-{
-	bool same = row->ends[0] == row->ends[1];
-
-	/* A loop is met at both its ends, and counts once. */
-	if (!gx_change_is_among(layer, row, overlay->edges) ||
-		(same && end == 1 && overlay->direction != GX_IN))
-		return GX_NO_VERTEX;
-	if (overlay->direction == GX_LOOPS)
-		return same || layer->sources[row->source]->vertices ? row->ends[end] : GX_NO_VERTEX;
-	return !same || overlay->edges.loops ? row->ends[!end] : GX_NO_VERTEX;
+	for (int i = 0; i < overlay->nfilters; i++)
+		any |= gx_bit_test(overlay->filters[i].bits, vertex & overlay->filters[i].mask);
+	return any;
 }
 
 static void
 gather_layer(Overlay *overlay, const GxLayer *layer, int end, uint32_t vertex)
 {
-	const GxChangedRows *rows = layer->rows;
-	const uint64_t *order = rows->by_end[end].order;
-	uint64_t least = (uint64_t) vertex << rows->row_bits;
+	const GxChangedRow *row;
 
-	for (uint32_t i = gx_lower_bound_wide(order, 0, rows->count, least);
-		 i < rows->count && order[i] >> rows->row_bits == vertex; i++)
+	for (uint32_t place = gx_first_change(layer->rows, end, vertex);
+		 (row = gx_change_at(layer->rows, end, vertex, place)) != NULL; place++)
 	{
-		const GxChangedRow *row = &rows->rows[order[i] - least];
-		uint32_t neighbour = neighbour_by(overlay, layer, row, end);
+		uint32_t neighbour = gx_change_neighbour(&overlay->of, layer, row, end);
 		int effect = neighbour == GX_NO_VERTEX ? 0 : gx_change_effect(layer, row);
 
 		overlay->work += ROW_WORK;
@@ -119,13 +166,13 @@ gather_layer(Overlay *overlay, const GxLayer *layer, int end, uint32_t vertex)
 static uint32_t
 gather_changes(Overlay *overlay, uint32_t vertex)
 {
-	const GxChanges *changes = overlay->changes;
+	const GxChanges *changes = overlay->of.changes;
 	uint32_t count;
 
 	overlay->found.sink.size = 0;
 	for (int i = 0; i < changes->nlayers; i++)
 		for (int end = 0; end < 2; end++)
-			if (may_have_rows(overlay, changes->layers[i].rows, end, vertex))
+			if (gx_may_have_rows(&overlay->of, changes->layers[i].rows, end, vertex))
 				gather_layer(overlay, &changes->layers[i], end, vertex);
 	count = (uint32_t) (overlay->found.sink.size / sizeof(uint64_t));
 	gx_keys_sort((int64_t *) overlay->found.bytes, count);
@@ -133,7 +180,7 @@ gather_changes(Overlay *overlay, uint32_t vertex)
 }
 
 /* A vertex that only small segments have has no list in the base. */
-static GxRange
+static inline GxRange
 base_range(const GxAdjacency *base, uint32_t vertex)
 {
 	if (base->offsets == NULL)
@@ -262,31 +309,49 @@ double_slots(Overlay *overlay)
 static void
 charge_work(Overlay *overlay)
 {
-	if (overlay->work < CHARGED_WORK || overlay->changes->account == NULL)
+	GxMergeMeter *meter = overlay->of.changes->meter;
+
+	if (overlay->work < CHARGED_WORK)
 		return;
-	gx_atomic_add_wide(overlay->changes->account, overlay->work);
+	if (meter->account != NULL)
+		gx_atomic_add_wide(&meter->account->work, overlay->work);
+	if (overlay->head.account != NULL)
+		gx_atomic_add_wide(overlay->head.account, overlay->work);
+	meter->work += overlay->work;
 	overlay->work = 0;
 }
 
-GxRange
-gx_overlay_range(GxOverlay *head, uint32_t vertex)
+/* Not inlined, so that the way to an unchanged list stays short. */
+__attribute__((noinline)) static GxRange
+changed_range(Overlay *overlay, uint32_t vertex)
 {
-	Overlay *overlay = (Overlay *) head;
 	Slot *slot;
 
-	if (!may_have_changes(overlay, vertex))
-		return base_range(overlay->base, vertex);
 	if (overlay->nfilled >= overlay->nslots / 2)
 		double_slots(overlay);
 	slot = slot_of(overlay, vertex);
 	if (slot->vertex == 0)
 	{
+		const GxMergeMeter *meter = overlay->of.changes->meter;
+
+		/* A join looks at its clock by the entries that it reads, which a count may not do. */
+		if (meter->most_work > 0 && meter->work > meter->most_work)
+			gx_fail(GX_ERROR_SLOW, "the changes are too much work for a CPU");
 		gx_check_cancel();
 		*slot = (Slot){vertex + 1, merge_list(overlay, vertex)};
 		overlay->nfilled++;
 		charge_work(overlay);
 	}
 	return slot->range;
+}
+
+GX_HOT GxRange
+gx_overlay_range(GxOverlay *head, uint32_t vertex)
+{
+	Overlay *overlay = (Overlay *) head;
+
+	return may_have_changes(overlay, vertex) ? changed_range(overlay, vertex)
+											 : base_range(overlay->base, vertex);
 }
 
 uint32_t
@@ -308,7 +373,14 @@ gx_overlay_open(const GxChanges *changes, const GxAdjacency *base, GxEdgeSet edg
 	Overlay *overlay = GX_NEW(Overlay, 1);
 
 	/* The entry after the base's last stays unused, since an empty range can begin there. */
-	*overlay = (Overlay){{.first = base->entries + 1}, changes, base, edges, direction};
+	*overlay = (Overlay){{.first = base->entries + 1}, {changes, edges, direction}, base};
 	gx_buffer_init(&overlay->found);
+	overlay->filters = GX_NEW(Filter, 2 * changes->nlayers);
+	for (const GxLayer *layer = changes->layers; layer < changes->layers + changes->nlayers;
+		 layer++)
+		for (int end = 0; end < 2; end++)
+			if (gx_end_is_listed(&overlay->of, end))
+				overlay->filters[overlay->nfilters++] =
+					(Filter){layer->rows->by_end[end].filter, layer->rows->filter_mask};
 	return &overlay->head;
 }

@@ -4,6 +4,8 @@
  */
 #include "core/graph/csr/tids.h"
 
+#include "core/sort.h"
+
 #define BLOCKS_PER_PIECE 256
 
 /* A set may take this many words for each row, and so many more. */
@@ -117,4 +119,24 @@ gx_segment_rows_by_tid(const GxCsr *csr, int segment, const GxTidSet *tids)
 	GxDerivedKey key = {"rows by TID", &csr->job->segments[segment].data.id, 1};
 
 	return gx_derive(csr->job, &key, build_rows, &(TidBuild){&csr->keys.readers[segment], tids});
+}
+
+static void *
+build_pages(GxDerived *into, void *arg)
+{
+	const GxGraphReader *reader = arg;
+	uint64_t *order = gx_derived_alloc(into, reader->footer.rows * sizeof(uint64_t));
+
+	for (uint32_t row = 0; row < reader->footer.rows; row++)
+		order[row] = (uint64_t) GX_TID_BLOCK(gx_segment_tid(reader, row)) << 32 | row;
+	gx_radix_sort(order, reader->footer.rows, 32 + gx_bit_width(reader->footer.last_page));
+	return order;
+}
+
+const uint64_t *
+gx_segment_rows_by_page(const GxCsr *csr, int segment)
+{
+	GxDerivedKey key = {"rows by page", &csr->job->segments[segment].data.id, 1};
+
+	return gx_derive(csr->job, &key, build_pages, (void *) &csr->keys.readers[segment]);
 }

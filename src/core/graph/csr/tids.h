@@ -22,6 +22,16 @@ extern const GxTidSet *gx_segment_tids(const GxCsr *csr, int segment);
 /* The number of the row with each rank. This takes 4 bytes a row, where the set takes 3 bits. */
 extern const uint32_t *gx_segment_rows_by_tid(const GxCsr *csr, int segment, const GxTidSet *tids);
 
+/* Each row's page << 32 | its number, ascending. This suits a small segment of a large table. */
+extern const uint64_t *gx_segment_rows_by_page(const GxCsr *csr, int segment);
+
+static inline GxTid
+gx_segment_tid(const GxGraphReader *reader, uint32_t row)
+{
+	return gx_graph_block_tid(gx_graph_block(reader, row / GX_GRAPH_BLOCK_ROWS),
+							  row % GX_GRAPH_BLOCK_ROWS);
+}
+
 static inline const uint64_t *
 gx_tids_on_page(const GxTidSet *tids, uint32_t page)
 {

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-#include "core/graph/csr/overlay.h"
+#include "core/graph/csr/settled.h"
 
 static GxLists
 lists_over(const GxRun *run, const GxAdjacency *adjacency, GxEdgeSet edges, GxDirection direction)
@@ -19,6 +19,8 @@ lists_over(const GxRun *run, const GxAdjacency *adjacency, GxEdgeSet edges, GxDi
 	{
 		lists.offsets = NULL;
 		lists.overlay = gx_overlay_open(run->changes, adjacency, edges, direction);
+		if (run->settled != NULL && direction < GX_ORIENTED)
+			gx_settled_underlay(run->settled, adjacency, edges, direction, &lists);
 	}
 	return lists;
 }

@@ -14,6 +14,9 @@
 /* What the CPU's copy costs for each row, in the units of an overlay's work. */
 #define COPY_WORK 16
 
+/* About the nanoseconds for one such unit. */
+#define WORK_TIME 2
+
 /* Whether every search of the plan starts from given ids, and not from all vertices. */
 static bool
 starts_from_ids(const GxRun *run)
@@ -33,6 +36,13 @@ starts_from_ids(const GxRun *run)
 	return true;
 }
 
+bool
+gx_run_reads_one_list(const GxRun *run)
+{
+	return run->query.nvertices <= 2 && run->query.nlinks <= 1 &&
+		   (run->query.nlinks == 0 || gx_link_is_edge(&run->query, run->query.links));
+}
+
 /*
  * Whether the overlays for this snapshot have cost as much as a copy. Making one then at most
  * doubles the work, and lets a table that is no longer written be read at full speed.
@@ -40,11 +50,23 @@ starts_from_ids(const GxRun *run)
 static bool
 has_paid_for_copy(GxRun *run)
 {
-	/* One edge is one list, which costs little more than looking this up. */
-	if (run->plan.terms[0].nnodes <= 2 && run->query.nlinks <= 1 &&
-		(run->query.nlinks == 0 || gx_link_is_edge(&run->query, run->query.links)))
+	GxAccount *account;
+
+	if (gx_run_reads_one_list(run))
 		return false;
-	return gx_changes_keep_account(run->csr, run->changes) / COPY_WORK > run->csr->rows;
+	run->changes->meter->account = account = gx_csr_account(run->csr, (GxId){0, 0});
+	return __atomic_load_n(&account->work, __ATOMIC_RELAXED) / COPY_WORK > run->csr->rows;
+}
+
+/* An overlay has kept the other threads out of the join. */
+void
+gx_run_charge_join(const GxRun *run)
+{
+	if (run->overlaid && !run->job->tentative && gx_thread_count() > 1 &&
+		run->changes->meter->account != NULL)
+		gx_atomic_add_wide(
+			&run->changes->meter->account->work,
+			(uint64_t) (GX_MAX(run->report.join_ms, 0) * GX_MILLISECOND / WORK_TIME));
 }
 
 GxMerging
@@ -57,8 +79,12 @@ gx_run_choose_merging(GxRun *run, double graph_size)
 		return GX_MERGE_COPY;
 	if (has_paid_for_copy(run))
 		return GX_MERGE_PAID_COPY;
+	if (run->job->tentative)
+		run->changes->meter->most_work = MERGE_TIME / WORK_TIME;
+
+	/* The lists of the last steps, which a count need not read, are merged at most once each. */
 	for (int i = 0; i < term->nnodes; i++)
-		rows += term->nodes[i].rows * run->plan.nterms;
+		rows += term->nodes[i].visits * run->plan.nterms;
 	if (rows <= GX_MAX(OVERLAID_SHARE * graph_size, gx_graph_tuning.unfiltered_rows))
 	{
 		run->merge_time = MERGE_TIME;

@@ -7,7 +7,7 @@
 #include <math.h>
 
 #include "core/graph/algorithm/device.h"
-#include "core/graph/csr/changes.h"
+#include "core/graph/csr/settled.h"
 #include "core/graph/rowjoin/device.h"
 
 /* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
@@ -168,6 +168,7 @@ plan_from_base(GxRun *run)
 	run->csr = gx_csr_base(whole);
 	run->overlaid =
 		run->changes != NULL && (run->changes->nlayers > 0 || whole->vertices.nadded > 0);
+	run->settled = run->overlaid && !gx_run_reads_one_list(run) ? gx_settled_open(whole) : NULL;
 	open_graph(run);
 	planned = plan_unfiltered(run);
 	run->csr = whole;
@@ -251,6 +252,7 @@ match(GxRun *run, GxGraphReply *reply)
 		gx_run_listing(run, reply);
 	report->join_ms += gx_milliseconds_since(start) - report->graph_ms - report->screen_ms -
 					   report->refine_ms - report->plan_ms;
+	gx_run_charge_join(run);
 	report->terms += run->plan.nterms;
 	report->overlaid = run->overlaid;
 	if (run->plan.nterms > 0)

@@ -53,6 +53,12 @@ typedef enum GxMerging
 /* reads.c: chooses that for a plan without filters. */
 extern GxMerging gx_run_choose_merging(GxRun *run, double graph_size);
 
+/* reads.c: whether a bound query is one edge, whose list is merged sooner than a copy is found. */
+extern bool gx_run_reads_one_list(const GxRun *run);
+
+/* reads.c: notes, when a join has ended, the time that an overlay has cost it. */
+extern void gx_run_charge_join(const GxRun *run);
+
 /* reads.c: a flag for each route. A directed link has one each way, and a plan mostly reads one. */
 extern const bool *gx_run_unread_routes(const GxRun *run);
 
