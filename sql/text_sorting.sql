@@ -81,6 +81,18 @@ DELETE FROM shop WHERE stock = 0;
 SELECT id FROM shop ORDER BY ln(stock) DESC LIMIT 1;
 ROLLBACK;
 
+-- But not for a row that a join drops.
+CREATE TABLE stocked AS SELECT id, stock AS amount FROM shop WHERE stock > 0;
+CREATE UNIQUE INDEX ON stocked (id);
+ANALYZE stocked;
+SET enable_sort = off;
+SELECT keys, scans(statement) ~ 'GpuIndexSort' AS sorted, rows_of(statement) = rows_without_index(statement) AS same
+FROM unnest(ARRAY['ln(stock) DESC', '(body <#> ''cat'') / stock', 'flag, 1 / stock',
+		'day, length(title) / stock']) keys,
+	format('SELECT id, amount FROM shop JOIN stocked USING (id) ORDER BY %s, id LIMIT 5', keys) statement;
+SELECT id, amount FROM shop JOIN stocked USING (id) ORDER BY ln(stock - 1) DESC LIMIT 1;
+RESET enable_sort;
+
 -- Arguments that are known only at run time: NULL, negative, and failing where there is a row.
 SET plan_cache_mode = force_generic_plan;
 PREPARE boosted (text, float8, int) AS

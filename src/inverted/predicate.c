@@ -19,6 +19,7 @@
 #include "inverted/class/value.h"
 #include "inverted/field.h"
 #include "inverted/predicate.h"
+#include "scan/attempt.h"
 
 /* To unite more lists than this takes longer than to recheck the rows. */
 #define MAX_LISTS 65536
@@ -158,6 +159,8 @@ typedef struct Judge
 	const GxPredicate *predicate;
 	ExprState *state;
 	ExprContext *context;
+	GxJudgedTerm *next;
+	GxJudgedTerm *end;
 } Judge;
 
 static Judge
@@ -191,46 +194,19 @@ evaluate(const Judge *judge, GxTermBytes term)
 			   : GX_TERM_FAILS;
 }
 
-/*
- * Whether a value may be to blame for an error. Besides data exceptions, a NaN that is cast to an
- * integer is "not supported", a bad tsquery is a syntax error, and a result may be too long.
- */
-static bool
-is_error_in_data(int code)
-{
-	int category = ERRCODE_TO_CATEGORY(code);
-
-	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_FEATURE_NOT_SUPPORTED ||
-		   category == ERRCODE_PROGRAM_LIMIT_EXCEEDED || code == ERRCODE_SYNTAX_ERROR;
-}
-
-/* Judges terms from *next on, and stops past the first that raises an error in the data. */
 static void
-judge_until_error(const Judge *judge, GxJudgedTerm *terms, size_t count, volatile size_t *next)
+judge_remaining(void *arg)
 {
+	Judge *judge = arg;
 	MemoryContext caller = MemoryContextSwitchTo(judge->context->ecxt_per_tuple_memory);
-	uint32 holdoff = InterruptHoldoffCount;
 
-	PG_TRY();
+	for (size_t judged = 0; judge->next < judge->end; judge->next++, judged++)
 	{
-		for (; *next < count; ++*next)
-		{
-			CHECK_FOR_INTERRUPTS();
-			if (*next % 64 == 0)
-				ResetExprContext(judge->context);
-			terms[*next].verdict = evaluate(judge, terms[*next].term);
-		}
+		CHECK_FOR_INTERRUPTS();
+		if (judged % 64 == 0)
+			ResetExprContext(judge->context);
+		judge->next->verdict = evaluate(judge, judge->next->term);
 	}
-	PG_CATCH();
-	{
-		if (!is_error_in_data(geterrcode()))
-			PG_RE_THROW();
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
-		InterruptHoldoffCount = holdoff;
-		terms[(*next)++].verdict = GX_TERM_UNDECIDED;
-	}
-	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
 }
 
@@ -251,10 +227,11 @@ gx_predicate_judge(const GxPredicate *predicate, GxSearcher *searcher, size_t *c
 	GxJudgedTerm *terms =
 		gx_column_dictionary(searcher, predicate->column->number, predicate->field, count);
 	Judge judge = open_judge(predicate);
-	volatile size_t next = 0;
 
-	while (next <= *count)
-		judge_until_error(&judge, terms, *count + 1, &next);
+	judge.next = terms;
+	judge.end = terms + *count + 1;
+	while (!gx_attempt_on_values(judge_remaining, &judge))
+		judge.next++->verdict = GX_TERM_UNDECIDED;
 	FreeExprContext(judge.context, true);
 	return terms;
 }

@@ -8,6 +8,9 @@
  *
  * For DISTINCT ON, the first row of each group in that order is its best. Once many rows belong to
  * groups that have had theirs, the search goes on under a filter that leaves those groups out.
+ *
+ * Below a join, a row whose key raises an error goes out ahead of all others. The plan above
+ * computes the key again, and so raises the error only if the join keeps the row.
  */
 #include "postgres.h"
 
@@ -17,6 +20,7 @@
 #include "optimizer/optimizer.h"
 
 #include "inverted/exec/state.h"
+#include "scan/attempt.h"
 #include "scan/scan.h"
 
 /* The search is filtered anew if more than one row in this many was of a group that is done. */
@@ -135,6 +139,47 @@ take_entry(GxTextScan *scan, Tuplesortstate *sorter)
 	return true;
 }
 
+static void
+compute_keys(void *arg)
+{
+	GxTextScan *scan = arg;
+	TupleTableSlot *entry = scan->sort.added;
+
+	for (int i = 0; i < scan->sort.run->plan->nkeys; i++)
+	{
+		NullableDatum key = gx_tuple_value(scan, GX_EXPRS_SORT_KEYS, i);
+
+		entry->tts_values[first_key(scan) + i] = key.value;
+		entry->tts_isnull[first_key(scan) + i] = key.isnull;
+	}
+}
+
+static void
+put_failed(GxTextScan *scan, TupleTableSlot *entry)
+{
+	GxSorting *run = scan->sort.run;
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	if (run->failed == NULL)
+		run->failed = tuplestore_begin_heap(false, false, work_mem);
+	MemoryContextSwitchTo(caller);
+	tuplestore_puttupleslot(run->failed, entry);
+	run->nfailed++;
+}
+
+static bool
+take_failed(GxTextScan *scan)
+{
+	GxSorting *run = scan->sort.run;
+
+	if (run->nfailed == 0)
+		return false;
+	run->nfailed--;
+	(void) tuplestore_gettupleslot(run->failed, true, false, scan->sort.taken);
+	slot_getallattrs(scan->sort.taken);
+	return true;
+}
+
 /* Computes the keys of the row in the scan's tuple, and gives it to the sorter. */
 static void
 add_row(GxTextScan *scan, const GxInvHit *hit)
@@ -144,15 +189,13 @@ add_row(GxTextScan *scan, const GxInvHit *hit)
 	TupleTableSlot *entry = ExecClearTuple(scan->sort.added);
 	Datum *keys = entry->tts_values + first_key(scan);
 	bool *nulls = entry->tts_isnull + first_key(scan);
-	GxInvRank rank;
+	GxInvRank rank = GX_LAST_RANK;
+	bool failed = false;
 
-	for (int i = 0; i < run->plan->nkeys; i++)
-	{
-		NullableDatum key = gx_tuple_value(scan, GX_EXPRS_SORT_KEYS, i);
-
-		keys[i] = key.value;
-		nulls[i] = key.isnull;
-	}
+	if (run->plan->defers_errors)
+		failed = !gx_attempt_on_values(compute_keys, scan);
+	else
+		compute_keys(scan);
 	if (run->seen != NULL && gx_seen_has(run->seen, keys, nulls))
 	{
 		run->repeats++;
@@ -163,12 +206,18 @@ add_row(GxTextScan *scan, const GxInvHit *hit)
 		entry->tts_values[i] = tuple->tts_values[i];
 		entry->tts_isnull[i] = tuple->tts_isnull[i] || !bms_is_member(i + 1, scan->sort.kept);
 	}
-	rank = gx_source_lowest_rank(scan, hit, keys, nulls);
+	if (failed)
+		memset(nulls, true, run->plan->nkeys);
+	else
+		rank = gx_source_lowest_rank(scan, hit, keys, nulls);
 	extras_of(entry)[ENTRY_TID] = Int64GetDatum(gx_tid_from_pointer(&tuple->tts_tid));
 	extras_of(entry)[ENTRY_SCORE] = Float8GetDatum(rank.score);
 	extras_of(entry)[ENTRY_TIE] = UInt64GetDatum(rank.tie);
 	memset(nulls + run->plan->nkeys, false, ENTRY_EXTRAS);
-	put_entry(run, ExecStoreVirtualTuple(entry));
+	if (failed)
+		put_failed(scan, ExecStoreVirtualTuple(entry));
+	else
+		put_entry(run, ExecStoreVirtualTuple(entry));
 }
 
 static void
@@ -281,7 +330,7 @@ next_in_order(GxTextScan *scan)
 
 	if (run->seen != NULL && gx_seen_is_full(run->seen))
 		sort_remainder(scan);
-	for (;;)
+	while (!take_failed(scan))
 	{
 		bool taken = take_entry(scan, run->sorter);
 
@@ -295,6 +344,7 @@ next_in_order(GxTextScan *scan)
 		else
 			run->repeats++;
 	}
+	return tuple_from_entry(scan);
 }
 
 /* What comparisons and keys allocate lasts for one row. */
@@ -344,6 +394,8 @@ gx_sorted_end(GxTextScan *scan)
 	{
 		ExecClearTuple(scan->sort.taken);
 		tuplesort_end(scan->sort.run->sorter);
+		if (scan->sort.run->failed != NULL)
+			tuplestore_end(scan->sort.run->failed);
 	}
 	scan->sort.run = NULL;
 }

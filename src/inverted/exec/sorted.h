@@ -11,6 +11,7 @@
 #include "lib/rbtree.h"
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
+#include "utils/tuplestore.h"
 
 #include "core/inverted/order.h"
 #include "inverted/exec/run.h"
@@ -36,6 +37,7 @@ typedef struct GxPlannedSort
 {
 	int32 vl_len_;
 	GxPlannedInputs inputs;
+	bool defers_errors; /* of its keys, since a join above may drop their rows */
 	int ngrouping;	  /* so many of the first keys do not sort, but make groups that give one row */
 	int group_column; /* of the index, if it is the only such key; else -1 */
 	int nranked;	  /* the index ranks by so many of the keys that follow them */
@@ -81,10 +83,12 @@ typedef struct GxSorting
 	GxInvExpression fields[GX_INV_MAX_KEYS]; /* the ranked keys, as the first request fits them */
 	uint64 round;							 /* how many hits to read next */
 
-	Tuplesortstate *sorter; /* the rows that have been read but not returned */
-	GxInvRank safest;		/* the highest of their lowest ranks */
-	GxSeenGroups *seen;		/* NULL if every row counts */
-	uint64 repeats;			/* rows of such groups in this round */
+	Tuplesortstate *sorter;	 /* the rows that have been read but not returned */
+	GxInvRank safest;		 /* the highest of their lowest ranks */
+	Tuplestorestate *failed; /* the entries of the rows whose errors are deferred; or NULL */
+	uint64 nfailed;			 /* not yet returned */
+	GxSeenGroups *seen;		 /* NULL if every row counts */
+	uint64 repeats;			 /* rows of such groups in this round */
 } GxSorting;
 
 /* What lasts from one run to the next. */

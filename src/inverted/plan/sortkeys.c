@@ -225,6 +225,25 @@ describe_key(const GxSortSearch *sort, const PathKey *key, const EquivalenceMemb
 		   !expression_returns_set((Node *) member->em_expr);
 }
 
+/*
+ * A join above may drop the rows on which a key fails. The scan can defer the error of a formula,
+ * which calls nothing but arithmetic. It cannot if an append has it yield the key itself.
+ */
+static bool
+may_compute_key(GxSortSearch *sort, Node *key, bool ranked)
+{
+	Node *bare = IsA(key, RelabelType) ? (Node *) ((RelabelType *) key)->arg : key;
+	GxInvInput input;
+	bool negated;
+
+	if (gx_is_only_table(sort->search.root) || IsA(bare, Var) ||
+		gx_column_input(&sort->search, key, &input) ||
+		read_sum(&sort->search, key, &negated) != NULL)
+		return true;
+	sort->plan->defers_errors = true;
+	return ranked && sort->search.index->rel->reloptkind == RELOPT_BASEREL;
+}
+
 static bool
 add_key(GxSortSearch *sort, const PathKey *key, bool ranked)
 {
@@ -236,6 +255,7 @@ add_key(GxSortSearch *sort, const PathKey *key, bool ranked)
 		const EquivalenceMember *member = lfirst(cell);
 
 		if (!describe_key(sort, key, member, planned) ||
+			!may_compute_key(sort, (Node *) member->em_expr, ranked) ||
 			(ranked && !add_formula(sort, member->em_expr, planned)))
 			continue;
 		sort->order.keys = lappend(sort->order.keys, member->em_expr);

@@ -2,7 +2,7 @@
 #   number, moment, truth   SQL of a given type, so many levels deep
 #
 # Formulas may raise errors. So they stand only where every plan evaluates them for the same rows:
-# in the keys and aggregates of a query on that one table. A later sort key is the exception: if the
+# in the keys and aggregates of a query on that one table, or a join of it. A later sort key is the exception: if the
 # index cannot rank by it, only the rows near the page have it computed, as in an incremental sort.
 package GpuIndex::Statements::Formulas;
 
@@ -55,6 +55,9 @@ sub measures_sql
 
 	return (
 		'CREATE TABLE measures (id int, lot int[], ' . join(', ', map { "a_$_ $_" } @TYPES) . ')',
+
+		# A parallel plan of PostgreSQL's own may sort below a join.
+		'ALTER TABLE measures SET (parallel_workers = 0)',
 		'INSERT INTO measures VALUES ' . join(', ', map { $row->($_, $lots[$_]) } 0 .. $#lots),
 		both("CREATE INDEX measures_all ON measures USING gpu (lot, id, $names)", ''));
 }
@@ -211,6 +214,7 @@ sub query
 	my $key = formula($type, pick(1, 1, 2, 2, 3));
 	my $lots = chance(0.5) ? int rand 21 : join ',', 0 .. rand $ORDINARY_LOTS;
 	my $from = "FROM measures WHERE lot && '{$lots}'";
+	my $joined = $from =~ s/WHERE/JOIN generate_series(0, 200, 3) kept ON kept = id + 0 WHERE/r;
 	my $order = pick('', ' DESC') . pick('', ' NULLS FIRST', ' NULLS LAST');
 	my $aggregate = aggregate($type, $key);
 
@@ -218,6 +222,7 @@ sub query
 		{ sql => "SELECT id $from ORDER BY $key$order, id LIMIT " . pick(1, 2, 5, 20), ordered => 1 },
 		{ sql => "SELECT id $from ORDER BY a_" . pick(@TYPES) . ", $key$order, id DESC LIMIT 3", ordered => 1,
 			may_skip_errors => 1 },
+		{ sql => "SELECT id $joined ORDER BY $key$order, id LIMIT 3", ordered => 1 },
 		{ sql => "SELECT DISTINCT ON (1) a_" . pick(@TYPES) . ", id $from ORDER BY 1, $key$order, id", ordered => 1 },
 		{ sql => "SELECT $key, count(*) $from GROUP BY 1" },
 		{ sql => "SELECT $key, a_bool, " . aggregate('int8', 'a_int8') . " $from GROUP BY GROUPING SETS (1, 2)" },
