@@ -25,11 +25,8 @@
 /* A CPU queue has this many more runners than threads, so that a few slow jobs do not block it. */
 #define EXTRA_RUNNERS 6
 
-/*
- * One idle runner of a queue polls it this long before it sleeps. That spans a short write between
- * two searches, since waking an idle virtual processor can take longer than a search.
- */
-#define WATCH_TIME GX_MILLISECOND
+/* One idle runner of a queue polls it this long before it sleeps. */
+#define WATCH_TIME (300 * GX_MICROSECOND)
 
 /* A GPU job that outlives its cancellation by this long is taken for a hung kernel. */
 #define STUCK_TIME (20 * GX_SECOND)

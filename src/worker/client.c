@@ -26,7 +26,7 @@
 #define LAUNCH_INTERVAL (500 * GX_MILLISECOND)
 
 /* A backend polls for its answer this long, provided that processors are idle. */
-#define POLL_TIME GX_MILLISECOND
+#define POLL_TIME (400 * GX_MICROSECOND)
 
 /*
  * It then sleeps this long on a futex, deaf to its latch. A timer that is due before the kernel's
