@@ -246,6 +246,14 @@ SELECT plan_of($$SELECT id, title <#> 'cat' FROM shop JOIN labels USING (id) WHE
 	ORDER BY (body <#> 'cat') * stock LIMIT 1$$, ', VERBOSE') @? '$.** ? (@."Custom Plan Provider" ==
 	"GpuIndexSort").Output ? (@ like_regex "title <#>")' AS passed;
 
+-- Among rows that await VACUUM, the first search still finds the whole page.
+CREATE TABLE revised WITH (autovacuum_enabled = off) AS
+SELECT id, id * 7919 % 3001 AS price FROM generate_series(1, 3000) id;
+CREATE INDEX ON revised USING gpu (price) INCLUDE (id);
+UPDATE revised SET price = price + 1 WHERE id % 6 = 0;
+SELECT try.*, measured(statement, 'Heap Fetches') < 200 AS few
+FROM format('SELECT id FROM revised ORDER BY price, id LIMIT 100') statement, try(statement);
+
 -- A branch that is sorted by a constant of its own reads no column.
 SET enable_seqscan = off;
 SET enable_sort = off;

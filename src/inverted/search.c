@@ -17,6 +17,10 @@
 /* With more rows than this on uncertain pages, a mask settles their visibility beforehand. */
 #define MAX_UNSURE_ROWS ((double) (16 << 20))
 
+/* Autovacuum leaves fewer dead rows than this for each live one. Any more are taken for new rows.
+ */
+#define MAX_SURPLUS 0.25
+
 /* One small request over so few rows costs no more than its estimate would. */
 #define TRIVIAL_ROWS 2000
 #define TRIVIAL_REQUEST_BYTES 1024
@@ -91,6 +95,20 @@ gx_searcher_rows(const GxSearcher *searcher)
 	for (int i = 0; i < searcher->view->nsegments; i++)
 		rows += searcher->view->segments[i].rows;
 	return rows;
+}
+
+/* Under a policy it is 0, or the rows that a scan reads would tell of the hidden ones. */
+double
+gx_searcher_surplus(const GxSearcher *searcher)
+{
+	double live = searcher->index->rd_rel->reltuples;
+	double versions = gx_searcher_rows(searcher);
+
+	if (searcher->policy != NULL || live <= 0)
+		return 0;
+	for (int i = 0; i < searcher->view->nsegments; i++)
+		versions -= searcher->view->segments[i].dead;
+	return Min(Max(versions / live - 1, 0), MAX_SURPLUS);
 }
 
 typedef struct Reading

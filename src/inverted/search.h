@@ -43,6 +43,9 @@ extern void gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum);
 /* The rows in the view, dead and invisible ones included. */
 extern double gx_searcher_rows(const GxSearcher *searcher);
 
+/* A guess at how many replaced row versions the view has for each live row. */
+extern double gx_searcher_surplus(const GxSearcher *searcher);
+
 /* Runs body, which reads the view's segments, as often as it takes to finish on one view. */
 extern void gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg),
 							 void *arg);

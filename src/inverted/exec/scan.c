@@ -57,9 +57,14 @@ evaluate_limit(GxTextScan *scan)
 static uint64
 first_piece(const GxTextScan *scan)
 {
+	double rows = scan->limit * scan->plan->rows_per_result;
+
 	if (isinf(scan->limit))
 		return scan->plan->first_piece;
-	return gx_hits_for((uint64) Min(scan->limit * scan->plan->rows_per_result, MAX_FIRST_PIECE));
+
+	/* Twice the expected number of dead hits, since asking again repeats the whole search. */
+	rows *= 1 + 2 * gx_searcher_surplus(scan->searchers.own);
+	return gx_hits_for((uint64) Min(rows, MAX_FIRST_PIECE));
 }
 
 /* Whether WHERE CURRENT OF could ask for the TID of the scan's row, which only the heap knows. */
