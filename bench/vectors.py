@@ -1,7 +1,8 @@
 """The nearest of pgvector's vectors, beside PyTorch and pgvector's own scan and HNSW.
 
-Scale 1 is a million vectors of 768 dimensions, and 4 million sparse ones. Tables are logged, and
-statements are not prepared unless a figure says so. Needs pgvector and NumPy.
+Scale 1 is a million vectors of 768 dimensions, and 4 million sparse ones. Statements are not
+prepared unless a figure says so. Only the real vectors are in a logged table, whose 7 GB of WAL
+take longer to write than all else. Needs pgvector and NumPy.
 """
 
 import functools
@@ -58,19 +59,22 @@ class Items:
         return [[query] for query in self.queries[:SINGLES]]
 
 
-def make(bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw]) -> Items:
+def make(
+    bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw], logged: bool = False
+) -> Items:
     """Draws the rows with the first function, and the queries with the second."""
     kind = column.partition("(")[0]
     operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
     start = time.monotonic()
-    bench.db.rows(f"CREATE TABLE {name} (id int, tenant int, embedding {column})")
+    table = "TABLE" if logged else "UNLOGGED TABLE"
+    bench.db.rows(f"CREATE {table} {name} (id int, tenant int, embedding {column})")
     embeddings.fill(bench, name, round(rows * bench.scale), draws[0])
     bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
     index = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
-    filled = time.monotonic() - start
+    print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
     built = build(bench, f"{name}_gpu", index).seconds
+    print(f"-- {name}_gpu built in {built:.1f} s", flush=True)
     loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
-    print(f"-- {name}: filled in {filled:.1f} s, built in {built:.1f} s, loaded in {loaded:.1f} s")
     random = embeddings.generator(bench, 0)
     return Items(name, kind, [draws[1](random, 1).tobytes() for _ in range(BATCH)], built + loaded)
 
@@ -203,28 +207,32 @@ def beyond(bench: Bench, items: Items, work: str) -> None:
             bench.record(f"{work}: one query, {name}", median(bench, sql, items.singles()))
 
 
-def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw]) -> None:
-    items = make(bench, "items", f"vector({DIMENSIONS})", ROWS, draws)
-    bench.record(f"{work}: build and load", items.seconds, bound=5)
+def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw], logged: bool) -> Items:
+    items = make(bench, "items", f"vector({DIMENSIONS})", ROWS, draws, logged)
+    kind = "logged" if logged else "unlogged"
+    bench.record(f"{work}: build and load, {kind}", items.seconds, bound=5)
     one_query(bench, items, work)
     batch(bench, items, work, bound=1.4e-3)
     clients(bench, items, work, bound=50_000)
     fused(bench, items, work)
-    changed(bench, items, work)
-    if bench.has_gpu and work == "Real":
-        beyond(bench, items, work)
-    bench.db.rows("DROP TABLE items")
+    return items
 
 
 def random(bench: Bench) -> None:
-    every_target(bench, "Random", (embeddings.normal, embeddings.normal))
+    every_target(bench, "Random", (embeddings.normal, embeddings.normal), logged=False)
+    bench.db.rows("DROP TABLE items")
 
 
 def real(bench: Bench) -> None:
-    if embeddings.EMBEDDINGS.exists():
-        every_target(bench, "Real", (embeddings.real(False), embeddings.real(True)))
-    else:
+    if not embeddings.EMBEDDINGS.exists():
         print(f"-- {bench.section} needs {embeddings.EMBEDDINGS}")
+        return
+    draws = embeddings.real(False), embeddings.real(True)
+    items = every_target(bench, "Real", draws, logged=True)
+    changed(bench, items, "Real")
+    if bench.has_gpu:
+        beyond(bench, items, "Real")
+    bench.db.rows("DROP TABLE items")
 
 
 def sparse(bench: Bench) -> None:
@@ -273,7 +281,7 @@ def hnsw(bench: Bench) -> None:
 
 
 def huge(bench: Bench) -> None:
-    """Of halfvec, which is screened by the same bytes as vector. Takes 60 GB and a minute."""
+    """Of halfvec, which is screened by the same bytes as vector. Takes 50 GB and minutes."""
     items = make(
         bench, "huge", f"halfvec({DIMENSIONS})", HUGE_ROWS, (embeddings.normal_halves,) * 2
     )
