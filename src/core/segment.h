@@ -20,7 +20,7 @@ GX_BEGIN_C
 /*
  * Immutable bytes at a fixed address, aligned to 128. In a backend the address range is filled
  * from index pages on demand, so host code must pass every range through gx_blob_at before it
- * reads there. A range stays readable until the job or the store's view ends.
+ * reads there. A range stays readable until the job or the store's view ends, or it is released.
  */
 typedef struct GxBlob
 {
@@ -30,6 +30,8 @@ typedef struct GxBlob
 	/* NULL when every byte is present */
 	void (*fill)(const struct GxBlob *blob, uint64_t offset, uint64_t size);
 	void *source; /* for fill */
+	/* May be NULL. Says that no pointer into a range will be used again, so its memory may go. */
+	void (*release)(const struct GxBlob *blob, uint64_t offset, uint64_t size);
 } GxBlob;
 
 /* Checks a range against the blob's bounds and makes it readable. */

@@ -213,4 +213,22 @@ is( error_of('CREATE INDEX ON small USING gpu (free vector_l2_ops)') =~ s/^\w+//
 	error_of('CREATE INDEX ON small USING hnsw (free vector_l2_ops)') =~ s/^\w+//r,
 	'a column without dimensions');
 
+# These 48 MB of vectors do not fit in the engine, so a backend reads them all from the index.
+sql(<<'SQL');
+CREATE UNLOGGED TABLE large (id int, v vector(4000));
+INSERT INTO large SELECT n, array_fill(n, '{4000}') FROM generate_series(1, 3000) n;
+CREATE INDEX ON large USING gpu (v) INCLUDE (id);
+ALTER SYSTEM SET gpu_index.host_memory_limit = '32MB';
+ALTER SYSTEM SET shared_buffers = '1MB';
+SQL
+$node->restart;
+my $PEAK = q{SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:\s+(\d+)')::int / 1024};
+my $NEAREST = q{SELECT id FROM large ORDER BY v <-> array_fill(1500.4, '{4000}')::vector LIMIT};
+my ($before, @ids) = split /\n/, sql(<<"SQL");
+SET gpu_index.device = cpu; SET gpu_index.backend_cache = '1MB'; SET enable_seqscan = off;
+$NEAREST 0; $PEAK; $NEAREST 2; $NEAREST 1 OFFSET 2; $PEAK
+SQL
+cmp_ok(pop(@ids) - $before, '<', 24, 'a backend keeps few of the vectors that it reads');
+is("@ids", '1500 1501 1499', 'and finds the nearest');
+
 done_testing();

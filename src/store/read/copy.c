@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "compat.h"
 #include "store/context.h"
@@ -16,6 +17,7 @@
 #include "store/policy.h"
 #include "store/read/copy.h"
 #include "store/read/view.h"
+#include "store/settings.h"
 
 /* What a copy counts for besides its bytes. It also bounds the number of mappings. */
 #define COPY_OVERHEAD ((size_t) 16 * 1024)
@@ -41,7 +43,7 @@ struct GxBlobCopy
 };
 
 static void
-charge(GxBlobCopy *copy, size_t bytes)
+charge(GxBlobCopy *copy, int64 bytes)
 {
 	copy->charged += bytes;
 	gx_cache_bytes += bytes;
@@ -148,7 +150,7 @@ fill_pages(GxBlobCopy *copy, uint32 first, uint32 last)
 		end = Min((uint64) page * GX_PAYLOAD, copy->blob.size);
 		commit(copy, begin, end);
 		read_range(copy, begin, end - begin, unconstify(uint8 *, copy->blob.bytes) + begin);
-		charge(copy, end - begin);
+		charge(copy, (int64) (end - begin));
 		copy->missing -= page - from;
 		while (from < page)
 			gx_bit_set(copy->present, from++);
@@ -164,6 +166,29 @@ fill(const GxBlob *blob, uint64_t offset, uint64_t size)
 
 	if (copy->missing > 0 && (first != last || !gx_bit_test(copy->present, first)))
 		fill_pages(copy, first, last);
+}
+
+/* Gives up the pages that lie wholly in a range, unless the backend's cache has room for them. */
+static void
+release(const GxBlob *blob, uint64_t offset, uint64_t size)
+{
+	GxBlobCopy *copy = blob->source;
+	uint32 first = GX_CEIL_DIV(offset, GX_PAYLOAD);
+	uint32 end = (offset + size) / GX_PAYLOAD;
+	uint64 from = TYPEALIGN(getpagesize(), (uint64) first * GX_PAYLOAD);
+	uint64 to = TYPEALIGN_DOWN(getpagesize(), (uint64) end * GX_PAYLOAD);
+
+	if (from >= to || gx_cache_bytes <= (size_t) gx_backend_cache * 1024 ||
+		madvise(unconstify(uint8 *, blob->bytes) + from, to - from, MADV_DONTNEED) != 0)
+		return;
+	for (uint32 page = first; page < end; page++)
+	{
+		if (!gx_bit_test(copy->present, page))
+			continue;
+		copy->present[page / 64] &= ~(UINT64CONST(1) << page % 64);
+		copy->missing++;
+		charge(copy, -(int64) GX_PAYLOAD);
+	}
 }
 
 /* Starts a copy of a stored blob, without reading anything yet. */
@@ -188,6 +213,7 @@ gx_copy_stored(Relation index, const GxBlobRef *ref)
 	copy->mapped = size;
 	copy->blob.bytes = address;
 	copy->blob.fill = fill;
+	copy->blob.release = release;
 
 	/* Most of a huge page would be cleared for nothing. */
 	(void) madvise(address, size, MADV_NOHUGEPAGE);
@@ -205,7 +231,7 @@ gx_copy_built(GxId id, const void *bytes, size_t size)
 	memcpy(aligned, bytes, size);
 	memset(aligned + size, 0, GX_BLOB_SLACK);
 	copy->blob.bytes = aligned;
-	charge(copy, size);
+	charge(copy, (int64) size);
 	return copy;
 }
 

@@ -11,6 +11,10 @@
 #define MEASURE_COST 0.0004
 #define SCREEN_COST 0.00005
 
+/* For one that a backend reads from index pages, as it must in a segment larger than its cache. */
+#define READ_COST 0.004
+#define CACHED_SEGMENT_SIZE ((uint64_t) 128 << 20)
+
 /* A slice is worth waking a thread for if it takes this many microseconds. */
 #define SLICE_COST 200
 
@@ -196,11 +200,13 @@ search_segment(const Run *run, GxVecSeeker *seekers, uint32_t count, int segment
 		if (run->derived[segment] != NULL && run->screen->enter != NULL)
 			run->screen->enter(seeker, run->derived[segment]);
 	}
-	for (uint32_t first = begin; first < end; first += span)
+	for (uint32_t first = begin, kept = begin; first < end; first += span)
 	{
 		gx_check_cancel();
 		for (uint32_t i = 0; i < count; i++)
 			search_window(run, &seekers[i], run->derived[segment], first);
+		kept = gx_vec_release(reader, seekers->space, kept,
+							  GX_MIN(first + span, reader->segment->rows));
 	}
 	gx_inv_arena_reset(&arena);
 	gx_free(arena.chunk);
@@ -243,8 +249,12 @@ row_elements(GxVecSpace space, const GxInvReader *reader)
 double
 gx_vec_cost(const GxInvRequest *request, const GxInvReader *reader, double rows)
 {
-	return rows * (row_elements(gx_vec_space(request), reader) + GX_VEC_PARTIALS) *
-		   (is_screened(reader) ? SCREEN_COST : MEASURE_COST);
+	const GxBlob *data = &reader->segment->data;
+	double each = is_screened(reader) ? SCREEN_COST : MEASURE_COST;
+
+	if (data->fill != NULL && data->size > CACHED_SEGMENT_SIZE)
+		each += READ_COST / GX_MIN(request->nqueries, GX_VEC_BAND);
+	return rows * (row_elements(gx_vec_space(request), reader) + GX_VEC_PARTIALS) * each;
 }
 
 static uint32_t

@@ -7,6 +7,9 @@
 /* The center is the median of so many rows, which outliers do not move. */
 #define CENTER_ROWS 31
 
+/* The pages at either end of a released range stay, so a range has at least this size. */
+#define RELEASED_BYTES ((uint64_t) 2 << 20)
+
 GxVecValue
 gx_vec_read(const GxInvReader *reader, GxVecSpace space, uint32_t row)
 {
@@ -28,6 +31,24 @@ gx_vec_read(const GxInvReader *reader, GxVecSpace space, uint32_t row)
 		gx_inv_touch(reader, value.arrays, row, row);
 	}
 	return value;
+}
+
+uint32_t
+gx_vec_release(const GxInvReader *reader, GxVecSpace space, uint32_t first, uint32_t end)
+{
+	const GxInvColumn *column = &reader->columns[space.column];
+	const GxBlob *data = &reader->segment->data;
+	uint64_t from, to;
+
+	if (data->release == NULL || column->kind != GX_INV_STORED)
+		return end;
+	from = first == 0 ? 0 : gx_inv_value(reader, &column->stored_ends, first - 1);
+	to = gx_inv_value(reader, &column->stored_ends, end - 1);
+	gx_inv_expect(from <= to && to <= data->size && column->stored <= data->size - to);
+	if (to - from < RELEASED_BYTES)
+		return first;
+	data->release(data, column->stored + from, to - from);
+	return end;
 }
 
 uint32_t

@@ -128,6 +128,13 @@ extern void gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const Gx
 /* A row's vector, which is then readable. */
 extern GxVecValue gx_vec_read(const GxInvReader *reader, GxVecSpace space, uint32_t row);
 
+/*
+ * Lets a backend forget the vectors of some rows, if they are many. Returns the first row that it
+ * has not been asked to forget.
+ */
+extern uint32_t gx_vec_release(const GxInvReader *reader, GxVecSpace space, uint32_t first,
+							   uint32_t end);
+
 /* The size of a row's vector, which is present, and its bytes, as a needle would have them. */
 extern uint32_t gx_vec_size(const GxInvReader *reader, GxVecSpace space, uint32_t row);
 extern void gx_vec_copy(const GxInvReader *reader, GxVecSpace space, uint32_t row, void *out);
