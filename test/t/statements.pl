@@ -20,7 +20,7 @@ my $MOST_FAILURES = 20;
 
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
 my @rounds =
-  $ENV{GPU_INDEX_TEST_ROUND} ? $ENV{GPU_INDEX_TEST_ROUND} : (1 .. ceil($statements / $ROUND_STATEMENTS));
+  $ENV{GPU_INDEX_TEST_ROUND} ? split(/,/, $ENV{GPU_INDEX_TEST_ROUND}) : (1 .. ceil($statements / $ROUND_STATEMENTS));
 my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || (run_command(['nproc']))[0] || 1);
 my $folder = PostgreSQL::Test::Utils::tempdir();
 
@@ -45,6 +45,10 @@ CONF
 my $version = $node->safe_psql('postgres', "SELECT current_setting('server_version_num')::int / 10000");
 $node->safe_psql('template1', database_sql());
 
+# Where pgvector is installed, one round in ten is about its types.
+my $pgvector = $node->safe_psql('template1', "SELECT count(*) FROM pg_extension WHERE extname = 'vector'");
+my %about_vectors = map { $_ => 1 } grep { $pgvector && $_ % 10 == 0 } @rounds;
+
 # Each worker has a database of its own, so that no other's snapshot keeps VACUUM from its rows.
 sub work
 {
@@ -58,7 +62,7 @@ sub work
 		# Whoever makes this folder first runs the round.
 		next unless mkdir "$folder/round_$number";
 		run_round(node => $node, database => "worker_$worker", version => $version, number => $number,
-			tally => $tally);
+			pgvector => $about_vectors{$number}, tally => $tally);
 	}
 	return store($tally, "$folder/$worker");
 }
@@ -110,6 +114,7 @@ is(($node->psql('postgres', 'SELECT restarts FROM gpu_index_status'))[1], 0, 'th
 cmp_ok($counts{refused} // 0, '<', 0.02 * $counts{statements}, 'few statements are refused by both sides');
 cmp_ok($counts{'with rows'}, '>', 0.5 * $counts{statements}, 'most statements return rows');
 ok($nodes{$_}, "$_ ran") for $ENV{GPU_INDEX_TEST_ROUND} ? () : @NODES;
+ok($nodes{pgvector}, 'a distance of pgvector was ranked') if %about_vectors;
 
 done_testing();
 note(   "Summary: $counts{statements} statements compared, "

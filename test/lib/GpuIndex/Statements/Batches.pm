@@ -4,6 +4,7 @@ package GpuIndex::Statements::Batches;
 use strict;
 use warnings;
 
+use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(score);
 use GpuIndex::Statements::Grammar qw(form both some $script);
@@ -11,6 +12,8 @@ use GpuIndex::Statements::Queries qw(from_relation);
 use GpuIndex::Statements::Scope qw(affordable constant);
 use GpuIndex::Statements::Types qw(type draw quote word);
 use List::Util qw(pairmap shuffle);
+
+our @EXPORT_OK = qw(best_rows queries);
 
 # A table of the script's theme with an index named after it, or nothing.
 sub indexed_table

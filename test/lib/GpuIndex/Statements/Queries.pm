@@ -355,7 +355,7 @@ form aggregate => 'filtered count', 1,
 
 form aggregate => 'extreme', 3, sub {
 	my $value = expand(pick(qw(value rank)) => @_);
-	return if $value->{type} =~ /^(bool|uuid|tsvector|char|ltree|numrange|jsonb)$/;
+	return if $value->{type} =~ /^(bool|uuid|tsvector|char|ltree|numrange|jsonb|dense|half|sparse)$/;
 	return { sql => pick(qw(min max)) . "($value->{sql})", type => $value->{type} };
 };
 

@@ -123,6 +123,7 @@ sub nodes_run
 	{
 		$nodes{$1} = 1 while $plan =~ /Custom Scan \((\w+)\).*\(actual /g;
 		$nodes{$1} = 1 while $plan =~ /((?:Bitmap )?Index Scan) (?:on|using) \w+_all .*\(actual /g;
+		$nodes{pgvector} = 1 if $plan =~ /Rank By: .*\b(dense|half|sparse)\b/;
 		$nodes{Gather} = 1 if $plan =~ /Workers Launched: [1-9]/;
 		$nodes{GPU} = 1 if $plan =~ /Device: GPU/;
 	}

@@ -1,5 +1,6 @@
 # Runs one round: makes the same tables on two sides, with gpu indexes on one, and has both run the
-# same scripts. A round depends on nothing but its seed, its number and PostgreSQL's version.
+# same scripts. A round depends on nothing but its seed, its number, PostgreSQL's version and
+# whether pgvector is installed.
 package GpuIndex::Statements::Round;
 
 use strict;
@@ -176,7 +177,7 @@ sub settle
 sub create_tables
 {
 	my ($round) = @_;
-	my $schema = $round->{schema} = new_schema($round->{number});
+	my $schema = $round->{schema} = new_schema(@$round{qw(number pgvector)});
 	my @tables = map { $_->{name} } @{ $schema->{writable} };
 	my $analyze = 'ANALYZE ' . join ', ', @tables;
 

@@ -36,6 +36,9 @@ CREATE EXTENSION dblink;
 CREATE EXTENSION fuzzystrmatch;
 CREATE EXTENSION ltree;
 CREATE EXTENSION pg_trgm;
+DO $$BEGIN IF 'vector' IN (SELECT name FROM pg_available_extensions) THEN
+	CREATE EXTENSION gpu_index_vector CASCADE;
+END IF; END$$;
 DO 'BEGIN CREATE ROLE tenant; EXCEPTION WHEN duplicate_object THEN END';
 CREATE TYPE mood AS ENUM ('sad', 'glad');
 ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';
@@ -381,6 +384,26 @@ sub add_items
 	return;
 }
 
+# pgvector's types, in one index with a text. `nearest` has the column and the distance of gpu_nearest.
+sub add_embeddings
+{
+	my ($schema, $rows) = @_;
+	my %types = (dense => 'vector', half => 'halfvec', sparse => 'sparsevec');
+	my $like = { theme => 'vectors', rows => $rows,
+		columns => columns(qw(id small author small body document), map { ($_, $_) } sort keys %types) };
+
+	for my $table (add_table($schema, 'embedded', $like, weight => 3),
+		add_partitioned($schema, 'spread', $like, 'author'))
+	{
+		my @classes = map { [ $_, $_ eq 'sparse' ? 'ip' : pick(qw(l2 ip cosine)) ] } shuffle sort keys %types;
+
+		add_text_index($schema, $table, text_options('english'),
+			(map { "$_->[0] $types{ $_->[0] }_$_->[1]_ops" } @classes), qw(body author));
+		$table->{nearest} = $classes[0];
+	}
+	return;
+}
+
 sub add_graphs
 {
 	my ($schema, $rows) = @_;
@@ -446,7 +469,8 @@ sub add_policies
 		"$level = 7 OR author = $level", "author = $level OR author > 5",
 		"author IS NULL OR id % 8 < $level", "coalesce(author, 0) % 8 < $level",
 		"author = 1 OR author::text = current_setting('app.level')", 'id % 4 <> 0');
-	my %policies = (edges => "at <> $level", map { $_ => pick(@forms) } qw(docs parted items));
+	my @tables = grep { $schema->{named}{$_} } qw(docs parted items embedded);
+	my %policies = (edges => "at <> $level", map { $_ => pick(@forms) } @tables);
 
 	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
 		"CREATE POLICY some_rows ON $_ USING ($policies{$_})")
@@ -488,7 +512,7 @@ sub filling
 # every type of vertex, and once tables large enough for posting lists of several blocks.
 sub new_schema
 {
-	my ($round) = @_;
+	my ($round, $pgvector) = @_;
 	my $schema = { vertex => $VERTEX_TYPES[ $round % @VERTEX_TYPES ] };
 	my $rows = $round % 12 == 1 ? 600 : pick(15, 30, 40, 60);
 
@@ -498,6 +522,7 @@ sub new_schema
 	add_languages($schema, $rows);
 	add_items($schema, $rows);
 	add_graphs($schema, pick(12, 16, 16, 28));
+	add_embeddings($schema, pick(30, 60, 100)) if $pgvector;
 	add_helpers($schema);
 	add_policies($schema);
 	$schema->{commands} = [ @{ $schema->{tables} }, filling($schema), measures_sql() ];

@@ -18,6 +18,7 @@ use GpuIndex::Statements::Highlights;
 use GpuIndex::Statements::RowJoins;
 use GpuIndex::Statements::Typos;
 use GpuIndex::Statements::Across;
+use GpuIndex::Statements::Vectors;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);
 use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
@@ -33,6 +34,7 @@ sub new_script
 	my ($kind, %facts) = @_;
 
 	$script = { %facts, theme => pick(qw(text text text text text facts items items graph graph graph)) };
+	$script->{theme} = 'vectors' if $script->{schema}{named}{embedded};
 	$script->{steps} = expand($kind);
 	return $script;
 }

@@ -83,6 +83,19 @@ sub array_of
 	};
 }
 
+# Some vectors are zero, nearly tie, or make sums that vanish or overflow.
+sub elements
+{
+	my @extremes = @_;
+	return some(3, sub { chance(0.06) ? pick(@extremes) : pick(-2, 0, 0, 0.1, 1, 1.0000001, 3) });
+}
+
+sub sparse
+{
+	my @elements = elements(qw(1e-30 3e38 -3e38));
+	return '{' . join(',', map { "$_:$elements[$_ - 1]" } 1 .. 3) . '}/3';
+}
+
 # sql       the SQL type, if it has another name
 # values    the values, or a function that draws one
 # family    types of one family can be compared with each other
@@ -146,6 +159,9 @@ my %TYPES = (
 			'{' . join(',', some(3, sub { pick(-2, 0.1, 1, 3) })) . '}';
 		}
 	},
+	dense => { sql => 'vector(3)', values => sub { '[' . join(',', elements(qw(1e-30 3e38 -3e38))) . ']' } },
+	half => { sql => 'halfvec(3)', values => sub { '[' . join(',', elements(qw(6e-8 65504))) . ']' } },
+	sparse => { sql => 'sparsevec(3)', values => \&sparse },
 	score => { sql => 'float8', values => [qw(0 -0.5 -1 -2 -3 1)] });
 
 for my $name (keys %TYPES)
