@@ -106,6 +106,11 @@ check('under a condition that the index lacks', "$SELECT WHERE id %% 50 = 1 ORDE
 check('by descending similarity, NULL and NaN first',
 	'SELECT id, 1 - %1$s FROM items ORDER BY 2 DESC, id LIMIT 70', 'n > 3');
 
+sql('CREATE TABLE far AS SELECT n AS id, ARRAY[n * 1e37]::vector(1) AS v FROM generate_series(1, 30) n;'
+	  . 'CREATE INDEX ON far USING gpu (v) INCLUDE (id)');
+is(sql(q{SET enable_seqscan = off; SELECT id, 0 * (v <#> '[10]') FROM far ORDER BY 2, id LIMIT 1}),
+	'1|-0', 'zero times an infinite distance is not first');
+
 my $BOUND = q{(CASE WHEN '%1$s' ~ '<=>' THEN 0.02 ELSE 0 END)} =~ s/'%1\$s'/%1\$L/r;
 for my $condition ("%1\$s < $BOUND", "1 - %1\$s > 1 - $BOUND")
 {

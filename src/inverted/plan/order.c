@@ -44,8 +44,9 @@ monotone_argument(Node *node, bool *reversed)
 			return isnan(gx_constant_value(constant)) ? NULL : argument;
 		case F_FLOAT8MUL:
 		case F_FLOAT8DIV:
+			/* Zero times an infinite distance is NaN. */
 			*reversed = gx_constant_value(constant) < 0;
-			return isnan(gx_constant_value(constant)) ||
+			return !(fabs(gx_constant_value(constant)) > 0) ||
 						   (constant_first && call.function == F_FLOAT8DIV)
 					   ? NULL
 					   : argument;
