@@ -74,6 +74,11 @@ SELECT number, digest = as_joins(statement) AS same, digest LIKE '0 %' AS empty,
 FROM cases, in_engine(statement) ORDER BY number;
 TABLE outcomes;
 
+-- A subquery with grouping sets cannot be in both plans of a switch.
+SELECT digest = as_joins(statement) AS same, plan ~ 'GpuRowJoin' AS row_join
+FROM format('SELECT n, max(b.at) FROM pay a JOIN pay b ON b.src = a.dst JOIN (%s) w ON w.id = a.src GROUP BY 1',
+	'SELECT id, count(*) AS n FROM watched GROUP BY ROLLUP (1)') statement, in_engine(statement);
+
 -- Segments of every size, rows that VACUUM has removed, rows that the snapshot hides, and its own
 SET gpu_index.pending_limit = '4kB';
 CALL add(300);

@@ -23,7 +23,10 @@
 /* A request holds all given rows. */
 #define MAX_GIVEN_CELLS 5e7
 
-/* setrefs.c rewrites a subquery's links to its children in place, which it can do only once. */
+/*
+ * setrefs.c rewrites a subquery's links to its children in place, which it can do only once. Nor
+ * may its grouping sets be mapped to columns a second time.
+ */
 static bool
 is_simple_subquery(const PlannerInfo *root, const RelOptInfo *rel)
 {
@@ -31,7 +34,8 @@ is_simple_subquery(const PlannerInfo *root, const RelOptInfo *rel)
 
 	if (below == NULL || below->append_rel_list != NIL || below->minmax_aggs != NIL ||
 		below->rowMarks != NIL || below->parse->cteList != NIL ||
-		below->parse->setOperations != NULL || gx_may_be_volatile(root, (Node *) below->parse))
+		below->parse->setOperations != NULL || below->parse->groupingSets != NIL ||
+		gx_may_be_volatile(root, (Node *) below->parse))
 		return false;
 	for (int i = 1; i < below->simple_rel_array_size; i++)
 		if (below->simple_rel_array[i] != NULL &&
