@@ -70,6 +70,7 @@ typedef struct GxDerivedKey
 	GxId series;
 
 	bool only_if_ready; /* the engine returns NULL rather than build it, or wait for it */
+	bool brief; /* it is built sooner than a thread sleeps and wakes, so no job waits for another */
 } GxDerivedKey;
 
 static inline GxId

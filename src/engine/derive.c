@@ -1,6 +1,6 @@
 /*
  * derive.c
- *	  Builds each derived structure once, while other jobs that need it wait.
+ *	  Builds each derived structure once, while other jobs that need it wait or build a spare.
  */
 #include <sys/mman.h>
 
@@ -15,6 +15,7 @@ typedef struct Build
 	GxCacheEntry *entry;
 	GxDeriveBody body;
 	void *arg;
+	bool spare; /* the entry serves this job alone */
 } Build;
 
 static pthread_cond_t build_ended = PTHREAD_COND_INITIALIZER;
@@ -92,7 +93,7 @@ build_entry(Build *build, GxPin *pin)
 	gx_entry_pin(build->entry, pin);
 	build->entry->pins--;
 	build->entry->ready = built;
-	build->entry->failed = !built;
+	build->entry->discarded = !built || build->spare;
 	pthread_cond_broadcast(&build_ended);
 	pthread_mutex_unlock(&gx_entries.lock);
 	if (!built)
@@ -106,13 +107,23 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 	GxPin *pin = GX_NEW(GxPin, 1);
 	GxEntryList removed = TAILQ_HEAD_INITIALIZER(removed);
 	GxCacheEntry *entry = gx_entry_try_pin(id, pin);
+	bool spare = false;
 	bool found;
 
 	if (entry != NULL)
 		return entry->value;
 	pthread_mutex_lock(&gx_entries.lock);
 	while ((entry = gx_entry_find(id)) != NULL && !entry->ready && !key->only_if_ready)
-		await_build();
+	{
+		/* A spare goes by an id that no other job has. */
+		static uint64_t spares;
+
+		spare = key->brief;
+		if (spare)
+			id = gx_id_extend(id, ++spares);
+		else
+			await_build();
+	}
 	found = entry != NULL && entry->ready;
 	if (found)
 		gx_entry_pin(entry, pin);
@@ -127,7 +138,7 @@ gx_derive(GxJob *job, const GxDerivedKey *key, GxDeriveBody body, void *arg)
 	if (entry == NULL)
 		gx_fail(GX_ERROR_MEMORY, "the engine could not cache a %s", key->kind);
 	if (!found)
-		build_entry(&(Build){entry, body, arg}, pin);
+		build_entry(&(Build){entry, body, arg, spare}, pin);
 	return entry->value;
 }
 

@@ -42,7 +42,7 @@ gx_entry_find(GxId id)
 	GxCacheEntry *entry;
 
 	LIST_FOREACH(entry, &buckets[bucket_of(id)], in_bucket)
-		if (gx_id_equal(entry->id, id) && !entry->failed)
+		if (gx_id_equal(entry->id, id) && !entry->discarded)
 			return entry;
 	return NULL;
 }
@@ -209,7 +209,7 @@ gx_entries_free(GxEntryList *removed)
 static bool
 needs_lock(const GxCacheEntry *entry, int64_t now)
 {
-	return entry->failed || now - entry->used_at > TOUCH_TIME;
+	return entry->discarded || now - entry->used_at > TOUCH_TIME;
 }
 
 void
@@ -232,7 +232,7 @@ gx_cache_release(GxScope *scope)
 		GX_ASSERT(pin->entry->pins > 0);
 		gx_entry_touch(pin->entry);
 		pin->entry->pins--;
-		if (pin->entry->failed)
+		if (pin->entry->discarded)
 			gx_entry_remove(pin->entry, &removed);
 	}
 	pthread_mutex_unlock(&gx_entries.lock);

@@ -27,7 +27,7 @@ struct GxDerived
 	TAILQ_ENTRY(GxDerived) by_check;
 	const char *kind;
 	GxIndexName index;
-	bool failed; /* freed with its builder's pin, since kernels may still use its memory */
+	bool discarded; /* failed, or a spare. Kernels may use it until its builder's pin goes */
 	atomic_int_fast64_t used_at;
 	void *value;
 	GxHolding *holdings;

@@ -101,7 +101,7 @@ is_outdated(const GxCacheEntry *entry, Tidying *tidying)
 			   (!gx_entry_is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
 
 	/* One that would fit is dropped so that its next use builds it on the device. */
-	return entry->failed || (entry->has_variant && idle > VARIANT_LIFE) ||
+	return entry->discarded || (entry->has_variant && idle > VARIANT_LIFE) ||
 		   has_lost_a_source(entry) || would_fit(entry, tidying);
 }
 

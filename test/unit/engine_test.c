@@ -223,6 +223,38 @@ only_a_finished_structure_is_kept(void)
 	derive(&builds);
 }
 
+static const GxDerivedKey brief_key = {.kind = "brief", .brief = true};
+
+/* The first build asks for its own structure, as another job might meanwhile. */
+static void *
+build_brief(GxDerived *into, void *arg)
+{
+	int *builds = arg;
+	int *value = gx_derived_alloc(into, sizeof *value);
+
+	*value = ++*builds;
+	if (*value == 1)
+		CHECK(*(int *) gx_derive(NULL, &brief_key, build_brief, builds) == 2, "no spare was built");
+	return value;
+}
+
+static void
+derive_brief(void *builds)
+{
+	CHECK(*(int *) gx_derive(NULL, &brief_key, build_brief, builds) == 1, "the spare was kept");
+}
+
+static void
+no_job_waits_for_a_brief_build(void)
+{
+	size_t before = gx_entries.count;
+	int builds = 0;
+
+	for (int job = 0; job < 2; job++)
+		CHECK(unit_try(derive_brief, &builds) == GX_OK && builds == 2, "%d builds", builds);
+	CHECK(gx_entries.count == before + 1, "the spare outlived its job");
+}
+
 static int releases;
 
 static void
@@ -569,6 +601,7 @@ main(void)
 	RUN(eviction_spares_what_a_job_uses);
 	RUN(damaged_requests_are_refused);
 	RUN(only_a_finished_structure_is_kept);
+	RUN(no_job_waits_for_a_brief_build);
 	RUN(a_structure_replaces_the_unused_ones_of_its_series);
 	RUN(a_dear_structure_outlasts_a_later_cheap_one);
 	RUN(pins_hold_while_other_threads_evict);

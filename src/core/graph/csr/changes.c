@@ -377,6 +377,7 @@ add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
 	if (kind != GX_LAYER_ADDED && !name_hidden(&build, &key))
 		return true;
 	key.kind = names[kind];
+	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(csr, tier);
 	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
 	if (build.layer.rows != NULL && build.layer.rows->count > 0)
 		changes->layers[changes->nlayers++] = build.layer;

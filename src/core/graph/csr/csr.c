@@ -11,6 +11,9 @@
 /* The sizes within a tier of small segments differ by up to so many bits. */
 #define TIER_BITS 3
 
+/* What the CPU derives from a tier of so many rows takes some microseconds. */
+#define TINY_ROWS 128
+
 /* The most rows that a tentative job merges changes into. */
 #define TENTATIVE_ROWS 2000000
 
@@ -106,6 +109,17 @@ name_sources(const GxCsr *csr, int tier, bool tombstones)
 	key.detail = gx_id_extend(key.detail, (csr->request->flags & GX_GRAPH_BIPARTITE) << 2 |
 											  (uint64_t) csr->device->gpu << 1 | tombstones);
 	return key;
+}
+
+/* Each insert replaces such a tier, and then all the running jobs need it at the same moment. */
+bool
+gx_csr_is_tiny(const GxCsr *csr, int tier)
+{
+	uint64_t rows = 0;
+
+	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
+		rows += source->tier == tier ? source->rows : 0;
+	return !csr->device->gpu && rows <= TINY_ROWS;
 }
 
 bool

@@ -162,6 +162,7 @@ gx_csr_fetch(GxCsrDevice *device, const uint32_t *from)
 
 /* csr.c */
 extern GxCsr *gx_csr_rebase(const GxCsr *old);
+extern bool gx_csr_is_tiny(const GxCsr *csr, int tier);
 extern void gx_csr_scan(GxCsr *csr, const GxCsrSource *source, GxCsrStep step, GxRowScan *scan);
 extern GxScanOutcome gx_csr_outcome(GxCsrDevice *device, const GxRowScan *scan);
 

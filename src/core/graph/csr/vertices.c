@@ -194,6 +194,7 @@ derive_table(GxCsr *csr, int tier, GxVertices known)
 	TableBuild build = {csr, tier, known};
 
 	key.kind = tier == GX_BASE ? "vertices" : "added vertices";
+	key.brief = gx_csr_is_tiny(csr, tier);
 	return *(const GxVertexTable *) gx_derive(csr->job, &key, build_table, &build);
 }
 
