@@ -12,14 +12,19 @@ typedef struct Count
 	uint32_t **counters; /* by thread; all zero between pivots */
 } Count;
 
-/*
- * Reads a pivot's wedges. With ends, tallies their far ends, lists each once, and returns how many
- * it listed. Without, returns the sum of their tallies. Each caller's constants remove the rest.
- */
+typedef enum Reading
+{
+	TALLY, /* the far ends, list each once, and return how many were listed */
+	TALLY_WEIGHTS,
+	SUM_TALLIES /* of the far ends, times the weights */
+} Reading;
+
+/* Reads a pivot's wedges. Each caller's constant removes the other readings. */
 static inline __attribute__((always_inline)) uint64_t
 read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, uint32_t *counters,
-			uint32_t *ends, bool weighted)
+			uint32_t *ends, Reading reading)
 {
+	bool weighted = reading != TALLY;
 	const uint32_t *far = side->far.neighbours;
 	uint64_t result = 0;
 	uint64_t unchecked = 0;
@@ -38,7 +43,7 @@ read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, u
 			uint64_t wedges = weighted ? weight * gx_weight_at(side->far_weights, entry) : 1;
 			uint32_t end = far[entry];
 
-			if (ends == NULL)
+			if (reading == SUM_TALLIES)
 				/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): gx_alloc gives no NULL */
 				result += wedges * counters[end];
 			else
@@ -61,7 +66,7 @@ read_wedges(const GxWedgeCount *work, const GxWedgeSide *side, uint32_t pivot, u
 static uint64_t
 choose_wedges(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
 {
-	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, false);
+	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, TALLY);
 	uint32_t size = work->size;
 	uint64_t sum = 0;
 
@@ -79,8 +84,9 @@ choose_wedges(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint
 static uint64_t
 close_wedges(const GxWedgeCount *work, uint32_t pivot, uint32_t *counters, uint32_t *ends)
 {
-	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, true);
-	uint64_t sum = nends > 0 ? read_wedges(work, &work->closing, pivot, counters, NULL, true) : 0;
+	uint64_t nends = read_wedges(work, &work->tallied, pivot, counters, ends, TALLY_WEIGHTS);
+	uint64_t sum =
+		nends > 0 ? read_wedges(work, &work->closing, pivot, counters, ends, SUM_TALLIES) : 0;
 
 	for (uint32_t i = 0; i < nends; i++)
 		counters[ends[i]] = 0;
