@@ -87,6 +87,18 @@ EXECUTE onward;
 ALTER TABLE chain RENAME src TO source;
 EXECUTE onward;
 
+-- A condition on the far end is the target of a shortest path, also if its id is narrower than bigint.
+CREATE FUNCTION rows_removed(query text) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+    RETURN jsonb_path_query_array(plan, 'strict $.** ? (@.Function == "gpu_shortest_paths")."Rows Removed by Filter"');
+END $$;
+PREPARE pair AS SELECT p FROM gpu_match('chain', 'p = shortestPath((a)-[*]->(b))', mode => 'cypher') AS m(a int, b int, p int[])
+WHERE a = 1 AND b = 4;
+EXECUTE pair;
+SELECT rows_removed('EXECUTE pair');
+
 -- The caller's conditions reach the table.
 EXPLAIN (COSTS OFF) SELECT b FROM gpu_match('e', '(a)-[r]->(b)', mode => 'cypher') AS m(b text, r e) WHERE (r).e > 1;
 

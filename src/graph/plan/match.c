@@ -23,6 +23,7 @@
 #include "parser/parsetree.h"
 #include "tcop/pquery.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -66,6 +67,19 @@ used_columns(RelOptInfo *rel, const Path *path, List *clauses)
 	return columns;
 }
 
+/* An id that is cast to a narrower integer, as mode "cypher" does, keeps its value. */
+static Node *
+before_narrowing(Node *operand)
+{
+	const FuncExpr *cast = (const FuncExpr *) operand;
+
+	return operand != NULL && IsA(cast, FuncExpr) &&
+				   (cast->funcid == F_INT4_INT8 || cast->funcid == F_INT2_INT8) &&
+				   IsA(linitial(cast->args), Var)
+			   ? linitial(cast->args)
+			   : operand;
+}
+
 /* Adds the clauses that hold a column to some values, which then need not be searched for. */
 static void
 add_pins(CustomScan *scan, const RelOptInfo *rel)
@@ -76,9 +90,11 @@ add_pins(CustomScan *scan, const RelOptInfo *rel)
 	foreach(cell, rel->baserestrictinfo)
 	{
 		GxKeyTest test = gx_key_test(lfirst(cell));
-		int side = gx_pinned_side(&test);
+		int side;
 
-		if (side < 0)
+		for (side = 0; side < 2; side++)
+			test.operands[side] = before_narrowing(test.operands[side]);
+		if ((side = gx_pinned_side(&test)) < 0)
 			continue;
 		pins = lappend(pins, list_make3_oid(gx_operand_column(test.operands[side])->varattno - 1,
 											test.types[!side], test.array));
