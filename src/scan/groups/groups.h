@@ -10,6 +10,7 @@
 #ifndef GX_SCAN_GROUPS_GROUPS_H
 #define GX_SCAN_GROUPS_GROUPS_H
 
+#include "catalog/pg_type.h"
 #include "nodes/pathnodes.h"
 
 #include "core/columns/groups.h"
