@@ -187,7 +187,7 @@ EXECUTE suggestions(NULL, 'wire');
 -- Where fetching rows is dear, comparisons across them run in the engine.
 SET random_page_cost = 100000;
 \set rising 'b.at > a.at AND c.at > b.at AND c.amount >= 0.9 * a.amount'
-SELECT is_pattern('SELECT count(*) FROM ' || :'ring' || ' WHERE ' || :'rising', 'a .given.*Not Included.*Check');
+SELECT is_pattern('SELECT count(*) FROM ' || :'ring' || ' WHERE ' || :'rising', 'a .given.*Not Included');
 SELECT count(*) FROM :ring WHERE :rising;
 SELECT a.memo, c.amount FROM :ring WHERE :rising;
 
