@@ -131,6 +131,15 @@ CREATE FUNCTION all_docs() RETURNS TABLE (id int, body text) LANGUAGE sql STABLE
 AS 'SELECT id, body FROM docs';
 SELECT agrees('all_docs()');
 
+-- So do its sort keys, over a union that stays a subquery.
+CREATE VIEW twice AS SELECT id, body, 1::smallint AS part FROM docs UNION ALL SELECT id, body, 2 FROM docs;
+CREATE FUNCTION best_twice(query text) RETURNS TABLE (score float8) LANGUAGE sql STABLE
+BEGIN ATOMIC SELECT 2 * (body <#> query) FROM twice WHERE body @@@ query ORDER BY 1; END;
+SELECT ARRAY(SELECT score FROM best_twice('cat'))
+	= ARRAY(SELECT 2 * (body <#> 'cat') FROM twice WHERE body @@@ 'cat' ORDER BY 1) AS same;
+DROP FUNCTION best_twice;
+DROP VIEW twice;
+
 -- A view's columns need an index only if they are used. Its check option searches too.
 CREATE VIEW tagged AS SELECT id, tag @@@ 'tag1' AS first FROM docs;
 SELECT count(id) FROM tagged;

@@ -562,6 +562,24 @@ planner_copies(const PlannerInfo *root)
 	return copies;
 }
 
+/*
+ * The copies of the sort keys, which must stay equal to the target list's. A level that reads only
+ * subqueries has made them before any hook runs.
+ */
+static List *
+sort_key_copies(const PlannerInfo *root)
+{
+	List *copies = NIL;
+	ListCell *cell, *member;
+
+	foreach(cell, root->eq_classes)
+		foreach(member, lfirst_node(EquivalenceClass, cell)->ec_members)
+			if (lfirst_node(EquivalenceClass, cell)->ec_sortref != 0 &&
+				!lfirst_node(EquivalenceMember, member)->em_is_child)
+				copies = lappend(copies, lfirst_node(EquivalenceMember, member)->em_expr);
+	return copies;
+}
+
 void
 gx_bind_level(PlannerInfo *root)
 {
@@ -575,7 +593,8 @@ gx_bind_level(PlannerInfo *root)
 	scope = gx_planner_scope(root);
 	scope->row = GX_ROW_FOUND; /* until the walk enters a clause that reads the new row */
 	gx_visit_query(scope, bind_node, &(Pass){root});
-	gx_visit((Node *) list_make2(root->append_rel_list, root->processed_tlist), scope, bind_node,
-			 &(Pass){root});
+	gx_visit(
+		(Node *) list_make3(root->append_rel_list, root->processed_tlist, sort_key_copies(root)),
+		scope, bind_node, &(Pass){root});
 	gx_visit((Node *) planner_copies(root), scope, bind_node, &(Pass){root, .matches_only = true});
 }
