@@ -43,6 +43,11 @@ for my $state ('after CREATE INDEX', 'after a restart')
 	$node->restart;
 }
 
+# PostgreSQL counts on meeting the wanted rows soon, which is not trusted for a ring.
+my $loops = "$lenient; SET enable_hashjoin = off; SET enable_mergejoin = off";
+like(answer("EXPLAIN ANALYZE SELECT a.at $hops JOIN pay c ON c.src = b.dst AND c.dst = a.src LIMIT 10", $loops),
+	qr/\A(?!.*Switched).*GpuRowJoin/s, 'a cold ring with a LIMIT builds its lists');
+
 my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
 like(answer("EXPLAIN ANALYZE $wide", $forced), qr/\A(?!.*Switched).*GpuRowJoin/s, 'a wide join is not switched');
 is(answer($wide, $forced), answer($wide, $off), 'its lists may exceed the memory limit');

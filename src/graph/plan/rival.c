@@ -46,8 +46,10 @@ gx_rival_of(const Path *path, Cost cost)
 	 * option. */
 	if (cost >= disable_cost)
 		return (GxRival){cost, path->parent->relids, MANY_ROWS};
-	return cost < path->total_cost / 2 ? (GxRival){cost, NULL, rival.rows * cost / path->total_cost}
-									   : rival;
+	if (cost >= path->total_cost / 2)
+		return rival;
+	return (GxRival){cost, NULL, rival.rows * cost / path->total_cost,
+					 rival.rows >= MANY_ROWS ? path->total_cost : 0};
 }
 
 Cost
@@ -58,8 +60,10 @@ gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *sc
 }
 
 double
-gx_rival_patience(const GxRival *rival)
+gx_rival_patience(const GxRival *rival, bool cyclic)
 {
+	if (cyclic && rival->unlucky > 0)
+		return rival->unlucky * STEADY_UNIT_TIME;
 	return Max(rival->cost * (rival->rows >= MANY_ROWS ? STEADY_UNIT_TIME : SKEWED_UNIT_TIME),
 			   LEAST_PATIENCE);
 }

@@ -18,6 +18,7 @@ typedef struct GxRival
 	Cost cost;		/* 0 until the join has been offered */
 	Relids scanned; /* the tables that it reads once, and not for each row of another */
 	double rows;	/* the most that one of those gives */
+	Cost unlucky;	/* its whole cost, if it counts on stopping early in a large table; or 0 */
 } GxRival;
 
 /* cost is what the query would pay for the path. */
@@ -26,7 +27,10 @@ extern GxRival gx_rival_of(const Path *path, Cost cost);
 /* What a scan of a table beforehand adds, in the rival's terms. */
 extern Cost gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *scan);
 
-/* The microseconds that may go into loading and building, rather than run the rival. */
-extern double gx_rival_patience(const GxRival *rival);
+/*
+ * The microseconds that may go into loading and building, rather than run the rival. How soon that
+ * meets the rows of a cyclic join is not known: one hub can take it longer than any build.
+ */
+extern double gx_rival_patience(const GxRival *rival, bool cyclic);
 
 #endif

@@ -39,7 +39,7 @@ typedef struct GxRowBuilder
 	List *missing;	  /* String */
 	List *bounds;	  /* LIMIT and OFFSET */
 	double overcount; /* matches for each one that passes the checks */
-	bool ties_ends;
+	int end_ties;	  /* equalities between tables that read an end */
 } GxRowBuilder;
 
 /* tables.c */

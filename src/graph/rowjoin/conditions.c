@@ -96,6 +96,7 @@ add_clause(GxRowBuilder *builder, RestrictInfo *clause, uint8 owner)
 	GxRowExpression *condition = &spec->conditions[spec->nconditions];
 	Expr *formula;
 	bool exact;
+	bool reads_end = false;
 
 	if (spec->nconditions == GX_ROW_MAX_CONDITIONS)
 		return gx_join_decline("it has too many conditions");
@@ -122,8 +123,9 @@ add_clause(GxRowBuilder *builder, RestrictInfo *clause, uint8 owner)
 			return gx_join_decline("the index cannot test a condition of an outer join or EXISTS");
 		if (table != owner && spec->tables[table].role != GX_ROLE_INNER)
 			return gx_join_decline("a condition reads the outer side of another join");
-		builder->ties_ends |= gx_is_join_equality(clause) && is_end(builder, condition->inputs[i]);
+		reads_end |= is_end(builder, condition->inputs[i]);
 	}
+	builder->end_ties += reads_end && gx_is_join_equality(clause);
 	if (owner == GX_NO_TABLE && !is_plain_comparison(formula))
 		builder->rechecks = lappend(builder->rechecks, clause->clause);
 	condition->owner = owner;
@@ -184,7 +186,7 @@ gx_row_build(PlannerInfo *root, RelOptInfo *join, const GxRival *rival, bool sca
 	}
 	if (!add_clauses(builder, clauses, GX_NO_TABLE))
 		return NULL;
-	if (builder->ties_ends || is_pinned(builder) || builder->spec.nrelations == 0)
+	if (builder->end_ties > 0 || is_pinned(builder) || builder->spec.nrelations == 0)
 		return builder;
 	gx_join_decline("it joins on no column that a gpu_graph index has as an end");
 	return NULL;
