@@ -150,13 +150,15 @@ is($node->safe_psql('postgres', "BEGIN; SELECT score('parted', 0) < 0; SELECT lo
 	"t\nparted_0", 'a ranking leaves no lock on the partitions that it prunes');
 
 # The other session never has the mask under which this one counts a word. Both have seen the fold
-# of the recent pages that the large delete brings about.
+# of the recent pages that the large delete brings about. A session's jobs show in the status once it has
+# met the engine.
 my $other = sub { "SELECT FROM dblink(\$o\$SELECT agree('plain', $_[0])\$o\$) _(agrees boolean);" };
+my $prewarm = "gpu_prewarm('plain_body_part_code_idx') > 0";
 my $jobs = 'SELECT gpu_queries + cpu_queries FROM gpu_index_status;';
 my @jobs = $node->safe_psql('postgres', <<"END") =~ /^(\d+)$/mg;
 SELECT FROM dblink_connect(\$c\$@{[ $node->connstr('postgres') ]}\$c\$);
-SET gpu_index.device = cpu;
-SELECT gpu_prewarm('plain_body_part_code_idx') > 0;
+SELECT $prewarm;
+SELECT FROM dblink(\$o\$SELECT $prewarm\$o\$) _(loaded boolean);
 DELETE FROM plain WHERE id = 11001;
 SELECT agree('plain'); @{[ $other->(0) ]}
 DELETE FROM plain WHERE id % 200 = 199;
