@@ -121,6 +121,8 @@ same($_) for (
 	q{SELECT query_no, rank, id, score FROM gpu_search('help_text', '{w9, fast}')},
 	q{SELECT query_no, rank, distance FROM gpu_fuzzy('docs_names', '{cat17, dog}', 4)},
 	q{SELECT query_no, rank, id, distance FROM gpu_nearest('docs_places', '{{0,1,1}, {1,0,0.3}}'::real[], 4)},
+	q{SET extra_float_digits = -15;
+		SELECT id, encode(float8send(distance), 'hex') FROM gpu_nearest('docs_places', '{{0.123,1,0.456}}'::real[], 4)},
 	q{SELECT * FROM gpu_suggest('help_text', 'fasst')},
 	q{SELECT * FROM gpu_postings('help_text', '{w9, unheard}')},
 	q{SELECT gpu_index_check('docs_text'), gpu_prewarm('docs_text') >= 0},

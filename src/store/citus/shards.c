@@ -26,6 +26,7 @@
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/sortsupport.h"
@@ -55,6 +56,20 @@ enum
 
 static create_upper_paths_hook_type next_upper_hook;
 
+/* Has values written as text that any session reads back exactly, until AtEOXact_GUC. */
+static int
+begin_exact_text(void)
+{
+	int level = NewGUCNestLevel();
+	const char *settings[][2] = {
+		{"extra_float_digits", "3"}, {"datestyle", "ISO"}, {"intervalstyle", "postgres"}};
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
 /* The callback runs in a context that is reset after each batch of rows. */
 static void
 run_query(const char *query, Oid relation, GxTakeText take, void *arg)
@@ -71,13 +86,16 @@ run_query(const char *query, Oid relation, GxTakeText take, void *arg)
 	{
 		SPITupleTable *rows;
 		MemoryContext caller;
+		int level;
 
 		SPI_cursor_fetch(portal, true, FETCHED_ROWS);
 		rows = SPI_tuptable;
 		count = SPI_processed;
 		caller = MemoryContextSwitchTo(batch);
+		level = begin_exact_text();
 		for (uint64 i = 0; i < count; i++)
 			take(SPI_getvalue(rows->vals[i], rows->tupdesc, 1), arg);
+		AtEOXact_GUC(true, level);
 		MemoryContextSwitchTo(caller);
 		SPI_freetuptable(rows);
 	}
@@ -104,12 +122,16 @@ gx_own_function(const char *name)
 char *
 gx_typed_literal(Oid type, NullableDatum value)
 {
+	int level = begin_exact_text();
 	Oid output;
+	const char *literal;
 
 	getTypeOutputInfo(type, &output, &(bool){0});
+	literal =
+		value.isnull ? "NULL" : quote_literal_cstr(OidOutputFunctionCall(output, value.value));
+	AtEOXact_GUC(true, level);
 	return psprintf(
-		"%s::%s",
-		value.isnull ? "NULL" : quote_literal_cstr(OidOutputFunctionCall(output, value.value)),
+		"%s::%s", literal,
 		format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 }
 
