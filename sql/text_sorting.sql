@@ -112,11 +112,17 @@ RESET plan_cache_mode;
 -- Enums, text in a collation and other types whose stored form is not in their order.
 CREATE TYPE size AS ENUM ('small', 'large');
 ALTER TYPE size ADD VALUE 'medium' BEFORE 'large';
-CREATE COLLATION letters (provider = icu, locale = 'und');
-CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+DO $$
+BEGIN
+	CREATE COLLATION letters (provider = icu, locale = 'und');
+	CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+EXCEPTION WHEN feature_not_supported THEN -- a server without ICU
+	CREATE COLLATION letters FROM "C";
+	CREATE COLLATION caseless FROM "POSIX";
+END $$;
 CREATE TABLE labels AS
 SELECT id, (enum_range(NULL::size))[id % 4] AS size, int4range(id % 5, 300 - id % 3) AS span,
-	(ARRAY['apple', 'Banana', 'banana', 'Äpfel', 'cherry pie', 'cherry Tart', 'cherry jam', '', 'Zoo'])[id % 10]
+	(ARRAY['Aardvark', 'Banana', 'banana', 'Äpfel', 'cherry pie', 'cherry Tart', 'cherry jam', '', 'Zoo'])[id % 10]
 		COLLATE letters AS name
 FROM generate_series(1, 2000) id;
 CREATE INDEX ON labels USING gpu (size, name gpu_value_ops, span) INCLUDE (id);
