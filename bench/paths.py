@@ -52,7 +52,12 @@ def search(table: str, source: object, *arguments: str) -> str:
 
 
 def on_each_device(
-    bench: Bench, work: str, sql: str, target: float | None = None, gap: str = ""
+    bench: Bench,
+    work: str,
+    sql: str,
+    target: float | None = None,
+    gap: str = "",
+    other: peers.Result | None = None,
 ) -> list[str]:
     """Records a statement's time on each device, and returns the first row, on which they agree."""
     peer = Peer("GAP", published.GAP_MS[gap] / 1000) if gap and bench.scale == 1 else None
@@ -61,7 +66,8 @@ def on_each_device(
         with bench.db.configured({"gpu_index.device": device}):
             seconds, rows = bench.time(sql)
         bound = target if device == "auto" else peer.value if peer else None
-        bench.record(work, seconds, peer=peer, variant=device, bound=bound)
+        beside = other.beside(bench, work, int(rows[0][0])) if other else peer
+        bench.record(work, seconds, peer=beside, variant=device, bound=bound)
         answers.append(rows)
     bench.check(f"{work} on both devices", answers[0], answers[-1])
     return list(answers[0][0])
@@ -218,9 +224,8 @@ def recursion(bench: Bench) -> None:
         ("Those accounts, into a sum", reached(table, start, "sum(id)"), None),
         ("Accounts and depths up to 3", levels, None),
     ):
-        count = int(on_each_device(bench, work, sql, target)[0])
         other = duckdb.count(sql) if duckdb else peers.postgres(bench, sql)
-        bench.record(work, other.beside(bench, work, count).value, variant=other.name)
+        on_each_device(bench, work, sql, target, other=other)
     pattern = graph_writes.bound("(a)-[*0..]->(b)", start, table)
     bench.check("reach", bench.db.rows(reached(table, start)), bench.db.rows(pattern))
     constants = (f"amount > {1000 + number}" for number in range(1, 6))

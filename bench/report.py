@@ -20,13 +20,14 @@ PLACE = re.compile(r"(<!-- figures: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 # By section, work, variant and peer: the words for a figure in the README and in the chart.
 HEADLINES = {
     ("text.top", "Top 10, one client", "", "pg_textsearch"): "BM25 top 10 of 4 million passages",
-    ("text.top", "Top 10, 64 clients", "", "pg_textsearch"): "The same from 64 clients",
-    ("text.build", "Build", "", "pg_textsearch"): "Building that index",
-    ("text.match", "count(*), any word", "", "GIN"): "Counting the passages that match",
-    ("graph.counts", "rmat_20_57", "triangles", "G2Miner"): "Triangles among 16 million edges",
-    ("graph.counts", "rmat_20_57", "4-cliques", "G2Miner"): "4-cliques among them",
-    ("graph_joins.cyclic", "facebook: 4-cliques", "", "PostgreSQL"): (
-        "4-cliques as a join, 88,000 edges"
+    ("sorts.quiet", "Newest 10 matches", "auto", "Tantivy"): "Their newest 10 matches",
+    ("facets.quiet", "Three facets", "auto", "Tantivy"): "Three facets of the matches",
+    ("graph_patterns.cliques", "rmat_20_57", "4-cliques", "GLumin"): (
+        "4-cliques among 16 million edges"
+    ),
+    ("graph_joins.lsqb", "LSQB-shaped q3", "", "DuckDB"): "A cyclic join of 50 million rows",
+    ("paths.distances", "Steps from one vertex to all", "auto", "GAP"): (
+        "Breadth first over 64 million edges"
     ),
 }
 
