@@ -46,7 +46,11 @@ form total => 'count of distinct values', 2,
 form total => 'sum', 6, sub {
 	my $column = column_of(@_, @EXACT) or return;
 	my $function = pick(qw(sum avg));
-	return { sql => "$function(" . pick(('') x 5, 'DISTINCT ') . "$column->{sql})",
+	my $distinct = pick(('') x 5, 'DISTINCT ');
+
+	# DISTINCT keeps either of 1 and 1.00, and that decides how a mean is rounded.
+	$distinct = '' if $function eq 'avg' && $column->{type} eq 'numeric';
+	return { sql => "$function($distinct$column->{sql})",
 		type => $function eq 'sum' && $column->{type} =~ /^(small|int[24])$/ ? 'int8' : 'numeric' };
 };
 
