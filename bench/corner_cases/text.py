@@ -51,6 +51,11 @@ def matching(s: Survey, word: str) -> None:
             f"gpu_phrase('salt {word}', slop => 1)",
             f"to_tsquery('salt <-> {word} | salt <2> {word}')",
         ),
+        (
+            "gpu_near",
+            f"gpu_near('salt {word}', 0)",
+            f"to_tsquery('salt <-> {word} | {word} <-> salt')",
+        ),
         ("gpu_websearch", f"gpu_websearch('gpu_english', '{word} -a')", f"to_tsquery('{word}')"),
     ]:
         s.query(name, "GIN", f"{count} body @@@ {ours}", f"{count} words @@ {theirs}")
@@ -88,6 +93,52 @@ def ranking(s: Survey, word: str) -> None:
         top = f"SELECT id FROM documents, {parsed} q WHERE {{}} ORDER BY {{}} LIMIT 10"
         ours = top.format("body @@@ q", f"body <#> {query}")
         s.query(name, "GIN", ours, top.format("words @@ q", "-ts_rank(words, q)"), compare=len)
+
+
+def pages(s: Survey, word: str) -> None:
+    matches = "FROM documents WHERE {match}"
+    for name, template in [
+        ("A page by a column", f"SELECT id {matches} ORDER BY category DESC, id LIMIT 10"),
+        ("A page and its total", f"SELECT id, count(*) OVER () {matches} ORDER BY id LIMIT 10"),
+        ("DISTINCT ON", f"SELECT DISTINCT ON (category) id {matches} ORDER BY category, id"),
+        ("Aggregates", f"SELECT min(category), avg(category), count(DISTINCT category) {matches}"),
+        ("ROLLUP", f"SELECT category / 10, count(*) {matches} GROUP BY ROLLUP (1)"),
+    ]:
+        text_query(s, name, f"SELECT page::text FROM ({template}) page", f"'{word}'")
+
+
+def vocabulary(s: Survey, word: str) -> None:
+    """The alternatives know only stems, or have other scores, so rows are at most counted."""
+    stems = "ts_stat('SELECT words FROM documents')"
+    s.query(
+        "gpu_suggest",
+        "ts_stat",
+        f"SELECT word FROM gpu_suggest('documents_index', '{word[:2]}', 3, 0, prefix => true)",
+        f"SELECT word FROM {stems} WHERE word ^@ '{word[:2]}' ORDER BY ndoc DESC LIMIT 3",
+        compare=len,
+    )
+    text = "(SELECT body FROM documents WHERE category = 1 ORDER BY id LIMIT 1)"
+    either = f"(SELECT replace(plainto_tsquery({text})::text, '&', '|')::tsquery)"
+    s.query(
+        "gpu_more_like",
+        "GIN",
+        f"SELECT id FROM documents ORDER BY body <#> gpu_more_like('documents_index', {text})"
+        " LIMIT 1",
+        f"SELECT id FROM documents WHERE words @@ {either}"
+        f" ORDER BY ts_rank(words, {either}) DESC LIMIT 1",
+        compare=len,
+    )
+    summed = f"gpu_sum_statistics(gpu_statistics('documents_index', '{word}'))"
+    holding = f"FROM documents WHERE words @@ to_tsquery('{word}')"
+    s.query("gpu_statistics", "GIN", f"SELECT ({summed})[3]", f"SELECT count(*) {holding}")
+    s.query(
+        "gpu_with_statistics",
+        "GIN",
+        "SELECT id FROM documents"
+        f" ORDER BY body <#> (SELECT gpu_with_statistics('{word}', {summed})) LIMIT 1",
+        f"SELECT id {holding} ORDER BY ts_rank(words, to_tsquery('{word}')) DESC LIMIT 1",
+        compare=len,
+    )
 
 
 def many_queries(s: Survey) -> None:
@@ -177,6 +228,8 @@ def survey(s: Survey) -> None:
     word = s.random.choice(COMMON_WORDS)
     matching(s, word)
     ranking(s, word)
+    pages(s, word)
+    vocabulary(s, word)
     many_queries(s)
     several_indexes(s, word)
     partitions(s, word)
