@@ -74,6 +74,29 @@ gx_scan_assemble(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tli
 	return &scan->scan.plan;
 }
 
+/* ExecReScan passes changed parameters on to a node's outer and inner plans, but not to these. */
+void
+gx_scan_restart_children(CustomScanState *node)
+{
+	ListCell *cell;
+
+	foreach(cell, node->custom_ps)
+	{
+		if (node->ss.ps.chgParam != NULL)
+			UpdateChangedParamSet(lfirst(cell), node->ss.ps.chgParam);
+		ExecReScan(lfirst(cell));
+	}
+}
+
+void
+gx_scan_end_children(CustomScanState *node)
+{
+	ListCell *cell;
+
+	foreach(cell, node->custom_ps)
+		ExecEndNode(lfirst(cell));
+}
+
 /* The struct follows a whole word, which keeps it aligned. */
 Const *
 gx_scan_pack(const void *bytes, Size size)

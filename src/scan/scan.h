@@ -51,6 +51,10 @@ extern const void *gx_scan_unpack(const Const *packed);
  */
 extern List *gx_cheapest_first(PlannerInfo *root, List *clauses);
 
+/* Each does so for every node in custom_ps. */
+extern void gx_scan_restart_children(CustomScanState *node);
+extern void gx_scan_end_children(CustomScanState *node);
+
 /* Zeroed executor state of size bytes, which begins with a CustomScanState. */
 extern Node *gx_scan_state(Size size, const CustomExecMethods *methods);
 

@@ -140,15 +140,8 @@ execute_scan(CustomScanState *node)
 static void
 restart_scan(CustomScanState *node)
 {
-	ListCell *cell;
-
 	gx_join_end_pass((GxJoinScan *) node);
-	foreach(cell, node->custom_ps)
-	{
-		if (node->ss.ps.chgParam != NULL)
-			UpdateChangedParamSet(lfirst(cell), node->ss.ps.chgParam);
-		ExecReScan(lfirst(cell));
-	}
+	gx_scan_restart_children(node);
 }
 
 static void
@@ -158,8 +151,7 @@ end_scan(CustomScanState *node)
 	ListCell *cell;
 
 	gx_join_end_pass(scan);
-	foreach(cell, node->custom_ps)
-		ExecEndNode(lfirst(cell));
+	gx_scan_end_children(node);
 	foreach(cell, scan->opened)
 		gx_index_tree_close(lfirst(cell));
 }

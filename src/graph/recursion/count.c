@@ -135,18 +135,8 @@ execute_scan(CustomScanState *node)
 static void
 restart_scan(CustomScanState *node)
 {
-	PlanState *rows = linitial(node->custom_ps);
-
 	((CountScan *) node)->done = false;
-	if (node->ss.ps.chgParam != NULL)
-		UpdateChangedParamSet(rows, node->ss.ps.chgParam);
-	ExecReScan(rows);
-}
-
-static void
-end_scan(CustomScanState *node)
-{
-	ExecEndNode(linitial(node->custom_ps));
+	gx_scan_restart_children(node);
 }
 
 static Node *
@@ -156,7 +146,7 @@ create_state(CustomScan *plan)
 		.CustomName = "GpuRecursionCount",
 		.BeginCustomScan = begin_scan,
 		.ExecCustomScan = execute_scan,
-		.EndCustomScan = end_scan,
+		.EndCustomScan = gx_scan_end_children,
 		.ReScanCustomScan = restart_scan,
 	};
 

@@ -170,15 +170,7 @@ restart_scan(CustomScanState *node)
 		scan->source = stored;
 	}
 	scan->started = false;
-	if (node->ss.ps.chgParam != NULL)
-		UpdateChangedParamSet(stored, node->ss.ps.chgParam);
-	ExecReScan(stored);
-}
-
-static void
-end_scan(CustomScanState *node)
-{
-	ExecEndNode(linitial(node->custom_ps));
+	gx_scan_restart_children(node);
 }
 
 static Node *
@@ -188,7 +180,7 @@ create_state(CustomScan *plan)
 		.CustomName = "GpuRecursionRows",
 		.BeginCustomScan = begin_scan,
 		.ExecCustomScan = execute_scan,
-		.EndCustomScan = end_scan,
+		.EndCustomScan = gx_scan_end_children,
 		.ReScanCustomScan = restart_scan,
 	};
 

@@ -326,7 +326,6 @@ static void
 restart_scan(CustomScanState *node)
 {
 	RecursionScan *scan = (RecursionScan *) node;
-	PlanState *plain = &scan->plain->ps;
 
 	gx_recursion_close(&scan->edges);
 	MemoryContextReset(scan->pass_context);
@@ -334,16 +333,14 @@ restart_scan(CustomScanState *node)
 	scan->previous = scan->current = (Level){0};
 	scan->started = scan->handed_over = scan->finished = false;
 	scan->counted = 0;
-	if (node->ss.ps.chgParam != NULL)
-		UpdateChangedParamSet(plain, node->ss.ps.chgParam);
-	ExecReScan(plain);
+	gx_scan_restart_children(node);
 }
 
 static void
 end_scan(CustomScanState *node)
 {
 	gx_recursion_close(&((RecursionScan *) node)->edges);
-	ExecEndNode(linitial(node->custom_ps));
+	gx_scan_end_children(node);
 }
 
 static void
