@@ -24,16 +24,8 @@ def devices(bench: Bench) -> tuple[str, ...]:
 
 def weighted_rmat(bench: Bench) -> str:
     """R-MAT's edges with weights from 1 to 255."""
-    if not bench.exists("weighted"):
-        edges = tables.bare_rmat(bench, tables.shrunk(bench, 22), 57)
-        weight = "1 + (hashint8(src * 8388608::bigint + dst) & 2147483647) % 255"
-        bench.db.rows("CREATE UNLOGGED TABLE weighted (src int, dst int, weight int)")
-        bench.parallel(
-            f"INSERT INTO weighted SELECT src, dst, {weight} FROM {edges} WHERE {part}"
-            for part in parts(bench, edges)
-        )
-        bench.db.rows("VACUUM ANALYZE weighted")
-    return tables.add_graph_index(bench, "weighted", WEIGHTED)
+    table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 57, weighted=True)
+    return tables.add_graph_index(bench, table, WEIGHTED)
 
 
 @functools.cache

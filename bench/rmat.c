@@ -2,11 +2,12 @@
  * rmat.c
  *	  Writes a reproducible R-MAT graph as the files of a table.
  *
- *	rmat SCALE SKEW SEED TABLE_FILE
+ *	rmat SCALE SKEW SEED TABLE_FILE [weighted]
  *
  * The graph has 2^SCALE vertices and 16 draws for each; SKEW is the percentage of draws that take
- * the top-left quadrant. Each edge appears once, as two int4 with the smaller first. The random
- * numbers are SplitMix64's, so any thread can jump to any draw.
+ * the top-left quadrant. Each edge appears once, as two int4 with the smaller first, and if
+ * weighted a third from 1 to 255. The random numbers are SplitMix64's, so any thread can jump to
+ * any draw.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static int scale;
 static unsigned skew;
 static uint64_t seed;
 static const char *table_file;
+static bool weighted;
 
 /* The edges of each chunk of draws, by the bucket that they go to. */
 static GxBuffer drawn[CHUNKS][BUCKETS];
@@ -159,13 +161,14 @@ generate(void)
 	gx_parallel_for(BUCKETS, 1, finish_bucket, NULL);
 	for (int bucket = 0; bucket < BUCKETS; bucket++)
 		rows_before[bucket + 1] += rows_before[bucket];
-	write_table(table_file, rows_before[BUCKETS], row_at);
+	write_table(table_file, rows_before[BUCKETS], row_at, weighted);
 }
 
 int
 main(int argc, char **argv)
 {
-	if (argc == 5)
+	weighted = argc == 6 && strcmp(argv[5], "weighted") == 0;
+	if (argc == 5 + weighted)
 	{
 		scale = (int) strtol(argv[1], NULL, 10);
 		skew = (unsigned) strtoul(argv[2], NULL, 10);
@@ -174,7 +177,7 @@ main(int argc, char **argv)
 	}
 	if (scale < 2 || scale > 28 || skew < 25 || skew > 90)
 	{
-		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED TABLE_FILE\n");
+		fprintf(stderr, "usage: rmat SCALE(2-28) SKEW(25-90) SEED TABLE_FILE [weighted]\n");
 		return 2;
 	}
 	RUN(generate);

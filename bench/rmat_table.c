@@ -16,8 +16,10 @@
 #undef snprintf
 
 #define HEADER_SIZE MAXALIGN(SizeofHeapTupleHeader)
-#define TUPLE_SIZE (HEADER_SIZE + 2 * sizeof(int32))
-#define ROWS_PER_PAGE ((BLCKSZ - SizeOfPageHeaderData) / (TUPLE_SIZE + sizeof(ItemIdData)))
+#define TUPLE_SIZE(table) (HEADER_SIZE + (table)->columns * sizeof(int32))
+#define ROWS_PER_PAGE(table)                                                                       \
+	((BLCKSZ - SizeOfPageHeaderData) / (MAXALIGN(TUPLE_SIZE(table)) + sizeof(ItemIdData)))
+#define MAX_WEIGHT 255
 #define BLOCKS_PER_BYTE (BITS_PER_BYTE / BITS_PER_HEAPBLOCK)
 #define BLOCKS_PER_MAP_PAGE ((BLCKSZ - MAXALIGN(SizeOfPageHeaderData)) * BLOCKS_PER_BYTE)
 #define PAGES_PER_WRITE 32
@@ -26,8 +28,9 @@ typedef struct Table
 {
 	const char *path;
 	uint64 rows;
-	uint64 blocks;
 	RowAt row_at;
+	int columns;
+	uint64 blocks;
 } Table;
 
 typedef void (*FillPage)(const Table *table, char *page, BlockNumber block);
@@ -36,25 +39,26 @@ static void
 fill_heap_page(const Table *table, char *page, BlockNumber block)
 {
 	PageHeader header = (PageHeader) page;
-	uint64 first = block * ROWS_PER_PAGE;
+	uint64 first = block * ROWS_PER_PAGE(table);
 
 	header->pd_flags = PD_ALL_VISIBLE;
-	for (uint64 i = 0; i < Min(ROWS_PER_PAGE, table->rows - first); i++)
+	for (uint64 i = 0; i < Min(ROWS_PER_PAGE(table), table->rows - first); i++)
 	{
 		uint64 row = table->row_at(first + i);
-		int32 columns[] = {(int32) (row >> 32), (int32) row};
+		int32 columns[] = {(int32) (row >> 32), (int32) row,
+						   (int32) (1 + gx_mix(row) % MAX_WEIGHT)};
 		HeapTupleHeader tuple;
 
 		header->pd_lower += sizeof(ItemIdData);
-		header->pd_upper -= TUPLE_SIZE;
-		ItemIdSetNormal(&header->pd_linp[i], header->pd_upper, TUPLE_SIZE);
+		header->pd_upper -= MAXALIGN(TUPLE_SIZE(table));
+		ItemIdSetNormal(&header->pd_linp[i], header->pd_upper, TUPLE_SIZE(table));
 		tuple = (HeapTupleHeader) (page + header->pd_upper);
 		HeapTupleHeaderSetXmin(tuple, FrozenTransactionId);
 		ItemPointerSet(&tuple->t_ctid, block, FirstOffsetNumber + i);
-		tuple->t_infomask2 = lengthof(columns);
+		tuple->t_infomask2 = table->columns;
 		tuple->t_infomask = HEAP_XMIN_FROZEN | HEAP_XMAX_INVALID;
 		tuple->t_hoff = HEADER_SIZE;
-		memcpy((char *) tuple + HEADER_SIZE, columns, sizeof(columns));
+		memcpy((char *) tuple + HEADER_SIZE, columns, table->columns * sizeof(int32));
 	}
 }
 
@@ -108,10 +112,11 @@ write_segment(void *arg, uint64_t segment, uint64_t end, int thread)
 }
 
 void
-write_table(const char *path, uint64_t rows, RowAt row_at)
+write_table(const char *path, uint64_t rows, RowAt row_at, bool weighted)
 {
-	Table table = {path, rows, (rows + ROWS_PER_PAGE - 1) / ROWS_PER_PAGE, row_at};
+	Table table = {path, rows, row_at, weighted ? 3 : 2};
 
+	table.blocks = GX_CEIL_DIV(rows, ROWS_PER_PAGE(&table));
 	gx_parallel_for((table.blocks + RELSEG_SIZE - 1) / RELSEG_SIZE, 1, write_segment, &table);
 	write_pages(&table, "_vm", fill_map_page, 0,
 				(table.blocks + BLOCKS_PER_MAP_PAGE - 1) / BLOCKS_PER_MAP_PAGE);

@@ -27,15 +27,16 @@ def shrunk(bench: Bench, scale: int) -> int:
     return max(scale + round(math.log2(bench.scale)), 6)
 
 
-def bare_rmat(bench: Bench, scale: int, skew: int) -> str:
+def bare_rmat(bench: Bench, scale: int, skew: int, weighted: bool = False) -> str:
     """An unlogged, frozen table of sorted R-MAT edges, each once with src < dst."""
-    table = f"rmat_{scale}_{skew}"
+    table = f"{'weighted' if weighted else 'rmat'}_{scale}_{skew}"
     if bench.exists(table):
         return table
     with bench.cluster.connect() as creator:
-        creator.rows(f"CREATE UNLOGGED TABLE {table} (src int, dst int)")
+        columns = "src int, dst int, weight int" if weighted else "src int, dst int"
+        creator.rows(f"CREATE UNLOGGED TABLE {table} ({columns})")
         path = bench.cluster.data / creator.value("SELECT pg_relation_filepath($1)", table)
-    run_program("rmat", scale, skew, bench.seed, path)
+    run_program("rmat", scale, skew, bench.seed, path, *(["weighted"] if weighted else []))
     for file in path.parent.glob(f"{path.name}[._]*"):
         os.chown(file, SERVER_USER.pw_uid, SERVER_USER.pw_gid)
     bench.db.rows(f"ANALYZE {table}")
