@@ -8,6 +8,7 @@
 #include "columns/groups.cuh"
 #include "inverted/collect.cuh"
 #include "inverted/inputs.cuh"
+#include "core/trace.h"
 
 #define THREADS (GX_INV_COLLECT_WARPS * GX_WARP)
 
@@ -314,8 +315,10 @@ launch(GxInvWave *wave, const GxInvGroupWork *listed, GxGroupTables *tables)
 		work[i].block_end = blocks += GX_CEIL_DIV(work[i].windows, GX_INV_COLLECT_WARPS);
 	}
 	gx_upload_flush(&wave->upload);
+	GX_TRACE_KERNEL(wave->stream, 16);
 	gx_launch(wave->stream, group_rows, blocks, THREADS, 0, wave->uploaded, uploaded,
 			  tables->count);
+	GX_TRACE_KERNEL(wave->stream, 17);
 	gx_fetch_group_tables(tables);
 	gx_sync(wave->stream);
 }
