@@ -45,7 +45,7 @@ sub conditions
 		some(pick(0, 0, 0, 1, 1, 2), sub { expand(condition => $scope) }));
 }
 
-# An equality between two sets of columns, and the share of pairs that pass it.
+# An equality between two sets of columns, the share of pairs that pass it, and its left column.
 sub equality
 {
 	my ($left, $right) = @_;
@@ -55,7 +55,7 @@ sub equality
 	my $other = pick(comparable($one, $right)) or return;
 
 	return ("$one->{sql} = $other->{sql}",
-		1 / max(map { $_->{distinct} // type($_->{type})->{distinct} } $one, $other));
+		1 / max(map { $_->{distinct} // type($_->{type})->{distinct} } $one, $other), $one);
 }
 
 # A FROM and a WHERE, and the scope that they give.
@@ -190,9 +190,10 @@ form from => 'inlined function', 1, sub {
 	my ($scope) = @_;
 	my $found = $script->{schema}{named}{found};
 	return if $script->{theme} ne 'text' || !affordable($scope, $found->{rows});
-	my $search = pick(grep { $_->{type} eq 'search' } @{ $scope->{outer} });
 
 	# With a subquery for an argument it would not be inlined, and its result could not be searched.
+	# A column of VALUES or of a query may stand for one.
+	my $search = pick(grep { $_->{type} eq 'search' && $_->{sql} !~ /[.]c(?:olumn)?\d/ } @{ $scope->{outer} });
 	my $from =
 	  from_relation($found, 'found(' . ($search ? $search->{sql} : for_twin(constant('search'))) . ')');
 	$_->{inlined} = 1 for @{ $from->{columns} };
@@ -209,13 +210,16 @@ form from => 'join', 8, sub {
 	my ($scope) = @_;
 	return if $script->{joins}-- <= 0;
 	my ($left, $right) = some(2, sub { expand(from => $scope) });
-	my ($equality, $share) = equality($left->{columns}, $right->{columns}) or return;
+	my ($equality, $share, $key) = equality($left->{columns}, $right->{columns}) or return;
 	my $rows = max($left->{rows} * $right->{rows} * $share, $left->{rows}, $right->{rows});
 	my $join = { columns => [ map { @{ $_->{columns} } } $left, $right ], rows => $rows };
 	return unless affordable($scope, $rows);
 
 	my @on = ($equality, chance(0.5) ? conditions(with_from($scope, chance(0.5) ? $right : $join)) : ());
 	my $kind = pick('', '', '', 'LEFT ', 'LEFT ', 'RIGHT ', 'FULL ');
+
+	# PostgreSQL takes further conditions in a FULL JOIN only if it can hash the key.
+	@on = $equality if $kind eq 'FULL ' && $key->{type} =~ /^(?:tsvector|tsquery|ltree|dense|half|sparse)$/;
 	$join->{sql} = "($left->{sql} ${kind}JOIN $right->{sql} ON " . join(' AND ', @on) . ')';
 	$join->{where} = [ map { @{ $_->{where} // [] } } $left, $right ];
 	return $join;
