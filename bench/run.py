@@ -4,6 +4,7 @@ import re
 
 import analysis
 import corners
+import disk
 import facets
 import filters
 import graph
@@ -44,6 +45,7 @@ SUITES = (
     graph_rows,
     sorts,
     shards,
+    disk,
     facets,
     filters,
     security,
