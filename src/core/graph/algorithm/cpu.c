@@ -12,6 +12,9 @@
 /* The vertices that a thread gathers before it reserves room for them in the frontier. */
 #define GATHERED 1024
 
+/* How many lists ahead one is asked for. Most are too short for the processor to do that itself. */
+#define LISTS_AHEAD 8
+
 typedef struct Loop
 {
 	const void *arguments;
@@ -107,18 +110,31 @@ is_awaited(const GxSearch *search, uint32_t vertex)
 		   (search->move == GX_MOVE_TRACE ? search->round : GX_NO_CLASS);
 }
 
-/* Pushes along some entries of a base's list, but for those that have lost their rows. */
-static inline void
-push_kept(const GxSearch *search, uint32_t vertex, GxRange range, Gathering *gathering)
+/* Skips the entries along which a push would do nothing, as nearly all are. */
+static inline uint32_t
+next_useful(const GxSearch *search, uint32_t vertex, uint32_t entry, uint32_t last)
 {
-	const GxSearchChanges *changes = search->changes;
+	const uint32_t *neighbours = search->lists.neighbours;
 
-	for (uint32_t entry = range.begin; entry < range.end; entry++)
+	if (search->move == GX_MOVE_RELAX)
+		for (uint64_t cost = search->pushed[vertex];
+			 entry < last && gx_cost_after(cost, search->weights[entry]) >=
+								 GX_PEEK(&search->costs[neighbours[entry]]);)
+			entry++;
+	else
+		while (entry < last && !is_awaited(search, neighbours[entry]))
+			entry++;
+	return entry;
+}
+
+static inline void
+prefetch_list(const GxSearch *search, uint32_t vertex)
+{
+	__builtin_prefetch(&search->lists.neighbours[search->lists.offsets[vertex]]);
+	if (search->move == GX_MOVE_RELAX)
 	{
-		uint32_t to = search->lists.neighbours[entry];
-
-		if (is_awaited(search, to) && !is_lost(changes, vertex, to, changes->base, entry))
-			gather(search, gathering, gx_search_arrive(search, vertex, to));
+		__builtin_prefetch(&search->weights[search->lists.offsets[vertex]]);
+		__builtin_prefetch(&search->weights[search->lists.offsets[vertex + 1]]);
 	}
 }
 
@@ -177,10 +193,12 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 		uint32_t last = (uint32_t) GX_MIN(search.lists.offsets[vertex + 1], entry + (end - begin));
 
 		begin += last - entry;
-		if (search.changes != NULL)
-			push_kept(arg, vertex, (GxRange){entry, last}, &gathering);
-		else
-			for (; entry < last; entry++)
+		if (place + LISTS_AHEAD < from->count)
+			prefetch_list(&search, from->vertices[place + LISTS_AHEAD]);
+		for (; (entry = next_useful(&search, vertex, entry, last)) < last; entry++)
+			if (search.changes == NULL ||
+				!is_lost(search.changes, vertex, search.lists.neighbours[entry],
+						 search.changes->base, entry))
 				gather(arg, &gathering, gx_search_push(&search, vertex, entry));
 	}
 	hand_in(arg, &gathering);

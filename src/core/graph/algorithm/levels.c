@@ -13,11 +13,16 @@
 /* A binary search of a list costs about as much as reading so many entries in a row. */
 #define SEARCH_ENTRIES 32
 
+/* The vertices in a page of a side's bits. To clear a bit for every vertex would outlast a search.
+ */
+#define PAGE_VERTICES 1024
+
 typedef struct Side
 {
 	GxLists lists;
 	const GxAdjacency *base; /* whose degrees stand for those of the lists */
-	uint64_t *seen;
+	uint32_t *pages; /* each one's first word in seen. Those without a bit share the first */
+	GxBuffer seen;
 	GxBuffer vertices; /* uint32_t, level after level */
 	GxBuffer levels;   /* GxRange: each one's part of those */
 	uint32_t depth;	   /* the last level */
@@ -47,18 +52,50 @@ append(Side *side, uint32_t vertex)
 	*(uint32_t *) gx_buffer_extend(&side->vertices, sizeof(uint32_t)) = vertex;
 }
 
+static uint32_t
+add_page(Side *side)
+{
+	memset(gx_buffer_extend(&side->seen, PAGE_VERTICES / 8), 0, PAGE_VERTICES / 8);
+	return (uint32_t) ((side->seen.sink.size - PAGE_VERTICES / 8) / sizeof(uint64_t));
+}
+
+static inline uint64_t *
+word_of(const Side *side, uint32_t vertex)
+{
+	return (uint64_t *) side->seen.bytes + side->pages[vertex / PAGE_VERTICES] +
+		   vertex % PAGE_VERTICES / 64;
+}
+
+static inline bool
+has_seen(const Side *side, uint32_t vertex)
+{
+	return gx_bit_test(word_of(side, vertex), vertex % 64);
+}
+
+/* Returns whether the vertex is new. */
+static inline bool
+mark(Side *side, uint32_t vertex)
+{
+	bool is_new = !has_seen(side, vertex);
+
+	if (side->pages[vertex / PAGE_VERTICES] == 0)
+		side->pages[vertex / PAGE_VERTICES] = add_page(side);
+	gx_bit_set(word_of(side, vertex), vertex % 64);
+	return is_new;
+}
+
 static void
 see(Side *side, GxRange places)
 {
 	for (uint32_t place = places.begin; place < places.end; place++)
-		gx_bit_set(side->seen, vertex_at(side, place));
+		mark(side, vertex_at(side, place));
 }
 
 static void
 unsee(Side *side, GxRange places)
 {
 	for (uint32_t place = places.begin; place < places.end; place++)
-		side->seen[vertex_at(side, place) / 64] &= ~((uint64_t) 1 << vertex_at(side, place) % 64);
+		*word_of(side, vertex_at(side, place)) &= ~((uint64_t) 1 << vertex_at(side, place) % 64);
 }
 
 /* The vertices that have been appended since the last level. */
@@ -83,7 +120,7 @@ open_side(GxAlgorithmTask *task, GxDirection direction, GxVertexList starts)
 {
 	GxCsr *csr = task->csr;
 	const GxChanges *changes = gx_csr_has_changes(csr) ? gx_csr_changes(csr) : NULL;
-	Side side = {.seen = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(csr->vertices.count))};
+	Side side = {.pages = GX_NEW_ZERO(uint32_t, GX_CEIL_DIV(csr->vertices.count, PAGE_VERTICES))};
 
 	side.base = changes != NULL ? gx_csr_adjacency(gx_csr_base(csr), task->edges, direction)
 								: gx_task_adjacency(task, direction);
@@ -93,6 +130,8 @@ open_side(GxAlgorithmTask *task, GxDirection direction, GxVertexList starts)
 		side.lists.offsets = NULL;
 		side.lists.overlay = gx_overlay_open(changes, side.base, task->edges, direction);
 	}
+	gx_buffer_init(&side.seen);
+	add_page(&side);
 	gx_buffer_init(&side.vertices);
 	gx_buffer_init(&side.levels);
 	gx_sink_write(&side.vertices.sink, starts.vertices, starts.count * sizeof(uint32_t));
@@ -133,12 +172,8 @@ enter(Side *side, const Side *other)
 		const uint32_t *entries = gx_lists_array(&side->lists, range.begin);
 
 		for (uint32_t entry = range.begin; entry < range.end; entry++)
-			if (gx_bit_test(other->seen, entries[entry]) &&
-				!gx_bit_test(side->seen, entries[entry]))
-			{
-				gx_bit_set(side->seen, entries[entry]);
+			if (has_seen(other, entries[entry]) && mark(side, entries[entry]))
 				append(side, entries[entry]);
-			}
 	}
 }
 
@@ -147,7 +182,6 @@ GX_HOT static bool
 spread(Side *side, const Side *other)
 {
 	GxRange level = level_of(side, side->depth);
-	uint64_t *seen = side->seen;
 
 	for (uint32_t place = level.begin; place < level.end; place++)
 	{
@@ -156,14 +190,12 @@ spread(Side *side, const Side *other)
 		uint32_t *next =
 			gx_buffer_extend(&side->vertices, (range.end - range.begin) * sizeof(uint32_t));
 
-		for (; range.begin < range.end &&
-			   (other == NULL || !gx_bit_test(other->seen, entries[range.begin]));
+		for (; range.begin < range.end && (other == NULL || !has_seen(other, entries[range.begin]));
 			 range.begin++)
 		{
 			uint32_t vertex = *next = entries[range.begin];
 
-			next += !gx_bit_test(seen, vertex);
-			gx_bit_set(seen, vertex);
+			next += mark(side, vertex);
 		}
 		side->vertices.sink.size = (uint8_t *) next - side->vertices.bytes;
 		if (range.begin < range.end)
@@ -196,7 +228,7 @@ find_parent(const GxAlgorithmTask *task, const Side *forward, const Side *backwa
 		uint32_t other = searches ? vertex_at(forward, i) : gx_lists_entry(&backward->lists, i);
 
 		if ((searches ? gx_lists_find(&backward->lists, range, other) != GX_NO_ENTRY
-					  : gx_bit_test(forward->seen, other)) &&
+					  : has_seen(forward, other)) &&
 			(parent == GX_NO_VERTEX || gx_task_id_before(task, other, parent)))
 			parent = other;
 	}
@@ -267,7 +299,7 @@ gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t target)
 
 	if (source != target && !meet(&forward, &backward, task->algorithm->rounds))
 		return (GxResults){0};
-	while (!gx_bit_test(forward.seen, target))
+	while (!has_seen(&forward, target))
 		cross(&forward, &backward);
 	last = forward.depth;
 	vertices = GX_NEW(uint32_t, last + 1);
