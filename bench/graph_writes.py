@@ -150,8 +150,8 @@ def lookups(bench: Bench) -> None:
         writing.result()
 
 
-def pages_of(bench: Bench) -> int:
-    return int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{TABLE}'::regclass"))
+def pages_of(bench: Bench, table: str = TABLE) -> int:
+    return int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{table}'::regclass"))
 
 
 def hops(bench: Bench) -> None:
@@ -177,15 +177,18 @@ def hops(bench: Bench) -> None:
     bench.check("two hops after writes", bench.db.value(sql), expected)
 
 
-def after_commits(bench: Bench, sql: str, busy: list[int]) -> float:
-    """The median seconds of a statement, each time after a payment is made and one is removed."""
+def after_commits(
+    bench: Bench, sql: str, busy: list[int], table: str = TABLE, rest: str = ", 1, now()"
+) -> float:
+    """The median seconds of a statement, each time after an edge is added and one is removed."""
     generator = random.Random(bench.seed)
-    pages = pages_of(bench)
+    pages = pages_of(bench, table)
     times: list[float] = []
     with bench.cluster.connect() as writer:
         while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 1):
-            removal = f"DELETE FROM {TABLE} WHERE ctid = '({generator.randrange(pages)},1)'"
-            writer.rows(f"{payment(*generator.sample(busy, 2))}; {removal}")
+            removal = f"DELETE FROM {table} WHERE ctid = '({generator.randrange(pages)},1)'"
+            source, target = generator.sample(busy, 2)
+            writer.rows(f"INSERT INTO {table} VALUES ({source}, {target}{rest}); {removal}")
             times.append(bench.db.seconds(sql))
     return statistics.median(times[1:])
 

@@ -140,6 +140,31 @@ def whole(bench: Bench) -> None:
     bench.check("the sum of the ranks", total, "1.000000")
 
 
+def changed(bench: Bench) -> None:
+    """1% of the edges get another end, and are not vacuumed. It is the graph's last section."""
+    table, vertices = weighted_rmat(bench), connected(bench)
+    steps = f"SELECT count(*) FROM {search(table, vertices[0])}"
+    costs = f"SELECT count(*) FROM {search(table, vertices[0], 'weight => $$weight$$')}"
+    cases = {
+        "Steps from one vertex to all": steps,
+        "Weighted distances from one vertex": costs,
+        "Shortest path between two vertices": route(table, vertices[0], vertices[-1]),
+    }
+    quiet = {work: bench.time(sql)[0] for work, sql in cases.items()}
+    moved = f"(dst * 31::bigint + weight) % {1 << tables.shrunk(bench, 22)}"
+    bench.parallel(
+        f"UPDATE {table} SET dst = {moved} WHERE hashint4(src # dst) % 100 = 0 AND {part}"
+        for part in parts(bench, table)
+    )
+    for work, sql in cases.items():
+        seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 1")
+        label = f"{work}, 1% changed, a commit before each"
+        bench.record(label, seconds, peer=("quiet", quiet[work]), variant="auto")
+    with bench.db.configured({"gpu_index.device": "cpu"}):
+        expected = bench.db.rows(steps)
+    bench.check("reach after writes", [bench.db.rows(steps), bench.db.rows(costs)], [expected] * 2)
+
+
 def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
     if not (bench.peers and bench.has_extension("pgrouting")):
         return None
@@ -282,7 +307,7 @@ def cypher(bench: Bench) -> None:
         bench.record(f"Cypher: {selector} between two accounts", seconds, variant="auto")
 
 
-SECTIONS = named(distances, pairs, whole, roads, recursion, cypher, small_recursion)
+SECTIONS = named(distances, pairs, whole, changed, roads, recursion, cypher, small_recursion)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
