@@ -59,24 +59,32 @@ class Items:
         return [[query] for query in self.queries[:SINGLES]]
 
 
+def fill(bench: Bench, name: str, column: str, rows: int, draw: Draw, logged: bool = False) -> None:
+    start = time.monotonic()
+    table = "TABLE" if logged else "UNLOGGED TABLE"
+    bench.db.rows(f"CREATE {table} {name} (id int, tenant int, embedding {column})")
+    embeddings.fill(bench, name, round(rows * bench.scale), draw)
+    bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
+    print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
+
+
+def index(bench: Bench, name: str, kind: str, draw: Draw) -> Items:
+    """Builds and loads a table's index, and draws its queries."""
+    operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
+    definition = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
+    built = build(bench, f"{name}_gpu", definition).seconds
+    loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
+    print(f"-- {name}_gpu built in {built:.1f} s, loaded in {loaded:.1f} s", flush=True)
+    random = embeddings.generator(bench, 0)
+    return Items(name, kind, [draw(random, 1).tobytes() for _ in range(BATCH)], built + loaded)
+
+
 def make(
     bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw], logged: bool = False
 ) -> Items:
     """Draws the rows with the first function, and the queries with the second."""
-    kind = column.partition("(")[0]
-    operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
-    start = time.monotonic()
-    table = "TABLE" if logged else "UNLOGGED TABLE"
-    bench.db.rows(f"CREATE {table} {name} (id int, tenant int, embedding {column})")
-    embeddings.fill(bench, name, round(rows * bench.scale), draws[0])
-    bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
-    index = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
-    print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
-    built = build(bench, f"{name}_gpu", index).seconds
-    print(f"-- {name}_gpu built in {built:.1f} s", flush=True)
-    loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
-    random = embeddings.generator(bench, 0)
-    return Items(name, kind, [draws[1](random, 1).tobytes() for _ in range(BATCH)], built + loaded)
+    fill(bench, name, column, rows, draws[0], logged)
+    return index(bench, name, column.partition("(")[0], draws[1])
 
 
 def median(bench: Bench, sql: str, parameters: Sequence[Sequence[Parameter]]) -> float:
@@ -123,8 +131,8 @@ def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
 def one_query(bench: Bench, items: Items, work: str) -> None:
     seconds = checked(bench, items, items.nearest())
     bench.record(f"{work}: one query", seconds, peer=pytorch(bench, 1), bound=0.45e-3)
-    texts = [[text] for text in as_text(bench, items, SINGLES)]
-    bench.record(f"{work}: one query, sent as text", median(bench, items.nearest(), texts))
+    literals = [[text] for text in as_text(bench, items, SINGLES)]
+    bench.record(f"{work}: one query, sent as text", median(bench, items.nearest(), literals))
     for name, sql in {
         "with the distances": items.nearest(columns="id, distance"),
         "top 100": items.nearest(limit=100),
@@ -164,19 +172,24 @@ def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> 
 
 
 def clients(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
-    scripts = [items.nearest().replace("$1", f"'{text}'") for text in as_text(bench, items, 64)]
-    load = bench.pgbench(scripts, CLIENTS)
+    """Each client prepares each script first, which the warm-up leaves out."""
+    scripts = [items.nearest().replace("$1", f"'{text}'") for text in as_text(bench, items, 32)]
+    load = bench.pgbench(scripts, CLIENTS, warm_up=1)
     bench.record(f"{work}: {CLIENTS} clients", load.per_second, "/s", bound=bound)
 
 
-def fused(bench: Bench, items: Items, work: str) -> None:
-    """The texts are in a table of their own, which all kinds of vectors share."""
+def texts(bench: Bench) -> passages.Corpus:
+    """They are in a table of their own, which all kinds of vectors share."""
     corpus = passages.Corpus("texts", round(ROWS * bench.scale), bench.seed)
     if not bench.exists(corpus.table):
         corpus.load(bench.cluster)
         build(bench, "texts_gpu", "texts USING gpu (body) INCLUDE (id)")
         bench.db.rows("SELECT gpu_prewarm('texts_gpu')")
-    words = map(" ".join, corpus.queries(SINGLES))
+    return corpus
+
+
+def fused(bench: Bench, items: Items, work: str) -> None:
+    words = map(" ".join, texts(bench).queries(SINGLES))
     pairs = list(zip(items.queries, words, strict=False))
     sql = FUSED.format(table=items.name)
     bench.check(sql, len(bench.db.rows(sql, *pairs[0])), 10)
