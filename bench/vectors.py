@@ -197,8 +197,9 @@ def fused(bench: Bench, items: Items, work: str) -> None:
 
 
 def changed(bench: Bench, items: Items, work: str) -> None:
-    """2% of the rows are deleted, and another session adds a row before each query."""
-    bench.db.rows(f"DELETE FROM {items.name} WHERE tenant < 2")
+    """1% of the rows are updated, and another session adds a row before each query."""
+    quiet = "quiet", median(bench, items.nearest(), items.singles())
+    bench.db.rows(f"UPDATE {items.name} SET tenant = 100 WHERE tenant = 0")
     times = []
     with bench.cluster.connect() as writer:
         for number, query in enumerate(items.queries[:128]):
@@ -206,7 +207,8 @@ def changed(bench: Bench, items: Items, work: str) -> None:
             seconds, rows = bench.db.timed(items.nearest(), query)
             bench.check("the row just added", rows[0], (str(-1 - number),))
             times.append(seconds)
-    bench.record(f"{work}: one query after each commit", statistics.median(times))
+    name = f"{work}: one query, 1% changed, a commit before each"
+    bench.record(name, statistics.median(times), peer=quiet)
 
 
 def beyond(bench: Bench, items: Items, work: str) -> None:
