@@ -16,7 +16,7 @@ from harness.connection import Parameter
 from harness.installation import PROCESSORS
 from lib import Bench, Section, embeddings, main, named
 from lib.embeddings import DIMENSIONS, Draw
-from lib.tables import build
+from lib.tables import build, inserts
 from memory import memory_limits
 from textlib import passages
 
@@ -48,10 +48,11 @@ class Items:
     type: str
     queries: list[bytes]
     seconds: float  # to build and load the index
+    column: str = "embedding"
 
     def nearest(self, where: str = "true", columns: str = "id", limit: int = 10) -> str:
         operator = "<#>" if self.type == "sparsevec" else "<=>"
-        order = f"embedding {operator} $1"
+        order = f"{self.column} {operator} $1"
         listed = columns.replace("distance", order)
         return f"SELECT {listed} FROM {self.name} WHERE {where} ORDER BY {order} LIMIT {limit}"
 
@@ -68,15 +69,16 @@ def fill(bench: Bench, name: str, column: str, rows: int, draw: Draw, logged: bo
     print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
 
 
-def index(bench: Bench, name: str, kind: str, draw: Draw) -> Items:
+def index(bench: Bench, name: str, kind: str, draw: Draw, column: str = "embedding") -> Items:
     """Builds and loads a table's index, and draws its queries."""
     operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
-    definition = f"{name} USING gpu (embedding {operators}, tenant) INCLUDE (id)"
+    definition = f"{name} USING gpu ({column} {operators}, tenant) INCLUDE (id)"
     built = build(bench, f"{name}_gpu", definition).seconds
     loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
     print(f"-- {name}_gpu built in {built:.1f} s, loaded in {loaded:.1f} s", flush=True)
     random = embeddings.generator(bench, 0)
-    return Items(name, kind, [draw(random, 1).tobytes() for _ in range(BATCH)], built + loaded)
+    queries = [draw(random, 1).tobytes() for _ in range(BATCH)]
+    return Items(name, kind, queries, built + loaded, column)
 
 
 def make(
@@ -295,14 +297,36 @@ def hnsw(bench: Bench) -> None:
     bench.db.rows("DROP TABLE beside")
 
 
-def huge(bench: Bench) -> None:
-    """Of halfvec, which is screened by the same bytes as vector. Takes 50 GB and minutes."""
-    items = make(
-        bench, "huge", f"halfvec({DIMENSIONS})", HUGE_ROWS, (embeddings.normal_halves,) * 2
+def make_huge(bench: Bench) -> Items:
+    """The vectors are in the index alone. Each is two stretches of one long random halfvec."""
+    half, length = DIMENSIONS // 2, 16_000
+    numbers = embeddings.generator(bench, 2).standard_normal(length).round(4).tolist()
+    halves = (f"public.subvector('{numbers}'::public.halfvec, {at}, {half})" for at in "ab")
+    first = f"1 + (random() * {length - half})::int"
+    # In SQL, the planner would parse the numbers anew for each query.
+    bench.db.rows(
+        "CREATE FUNCTION embedding(a int, b int) RETURNS halfvec IMMUTABLE PARALLEL SAFE"
+        f" LANGUAGE plpgsql AS $$ BEGIN RETURN {' OPERATOR(public.||) '.join(halves)}; END $$;"
+        "CREATE UNLOGGED TABLE huge (id int, tenant int, a int, b int)"
     )
+    rows = round(HUGE_ROWS * bench.scale)
+    bench.parallel(inserts("huge", f"id, random() * 99, {first}, {first}", rows, bench.seed))
+    bench.db.rows("VACUUM ANALYZE huge")
+    column = f"(embedding(a, b)::halfvec({DIMENSIONS}))"
+    return index(bench, "huge", "halfvec", embeddings.normal_halves, column)
+
+
+def time_huge(bench: Bench, items: Items) -> None:
     work = f"{HUGE_ROWS * bench.scale:,.0f} vectors"
     bench.record(f"{work}: build and load", items.seconds)
     bench.record(f"{work}: one query", checked(bench, items, items.nearest()), bound=3.5e-3)
+    seconds = median(bench, items.nearest("tenant = 7"), items.singles())
+    bench.record(f"{work}: filter that passes 1%", seconds)
+
+
+def huge(bench: Bench) -> None:
+    """Of halfvec, which is screened by the same bytes as vector. Takes 30 GB."""
+    time_huge(bench, make_huge(bench))
     bench.db.rows("DROP TABLE huge")
 
 
