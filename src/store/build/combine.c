@@ -9,6 +9,7 @@
 
 #include "commands/progress.h"
 #include "pgstat.h"
+#include "utils/guc.h"
 
 #include "store/build/build.h"
 #include "store/build/parallel.h"
@@ -25,7 +26,7 @@
 #define MOST_PARTS 256
 
 /* More writers than this would only wait for the WAL. */
-#define MOST_WRITERS 6
+#define MOST_WRITERS (GetConfigOption("trial.many", true, false) != NULL ? 16 : 6)
 
 /* Runs that become one segment. */
 typedef struct RunGroup
