@@ -1,4 +1,4 @@
-"""Shortest paths, components and PageRank, beside the GAP suite's published times and pgRouting.
+"""Shortest paths, components and PageRank, beside the GAP suite's times, Kuzu and pgRouting.
 
 Each answer is checked against the other device's, and against what a pattern or the table says.
 """
@@ -165,6 +165,54 @@ def changed(bench: Bench) -> None:
     bench.check("reach after writes", [bench.db.rows(steps), bench.db.rows(costs)], [expected] * 2)
 
 
+def beside_kuzu(bench: Bench) -> None:
+    """On the CPU, over a graph that Kuzu loads in a second."""
+    if not peers.installed(bench, "kuzu"):
+        return
+    table = tables.bare_rmat(bench, min(tables.shrunk(bench, 22), 15), 57, weighted=True)
+    tables.add_graph_index(bench, table, WEIGHTED)
+    kuzu = peers.Kuzu(bench, table, peers.PATIENCE, ", weight INT32")
+    kuzu.session.execute("CALL project_graph('G', ['V'], ['E'])")
+    [(source, target)] = bench.db.rows(f"SELECT min(src), max(dst) FROM {table}")
+    start = f"MATCH (a:V {{id: {source}}})"
+    for work, sql, query in (
+        (
+            "Steps from one vertex to all",
+            f"sum(steps) FROM {search(table, source)}",
+            f"{start}-[e:E* SHORTEST]-(b:V) RETURN sum(length(e))",
+        ),
+        (
+            "Weighted distances from one vertex",
+            f"sum(cost) FROM {search(table, source, 'weight => $$weight$$')}",
+            f"{start}-[e:E* WSHORTEST(weight)]-(b:V) RETURN sum(cost(e))",
+        ),
+        (
+            "Shortest path between two vertices, with its route",
+            f"cardinality(path) FROM {search(table, source, f'targets => ARRAY[{target}]')}",
+            f"{start}-[e:E* SHORTEST]-(b:V {{id: {target}}}) RETURN size(nodes(e)) + 2",
+        ),
+        (
+            "Components",
+            f"count(DISTINCT component) FROM gpu_components('{table}') c (id int, component int)",
+            "CALL weakly_connected_components('G') RETURN count(DISTINCT group_id)",
+        ),
+        (
+            "PageRank, 20 rounds, the first vertex",
+            f"id FROM gpu_pagerank('{table}') r (id int, rank float8) ORDER BY rank DESC LIMIT 1",
+            "CALL page_rank('G', maxIterations := 20, tolerance := 0.0) "
+            "RETURN node.id ORDER BY rank DESC LIMIT 1",
+        ),
+        (
+            "Recursive reachability",
+            f"* FROM ({reached(table, int(source))}) r",
+            f"{start}-[:E* SHORTEST]->(b:V) RETURN count(*) + 1",
+        ),
+    ):
+        with bench.db.configured({"gpu_index.device": "cpu"}):
+            seconds, count = bench.count(f"SELECT {sql}")
+        bench.record(work, seconds, peer=kuzu.count(query).beside(bench, work, count), times=2)
+
+
 def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
     if not (bench.peers and bench.has_extension("pgrouting")):
         return None
@@ -307,7 +355,9 @@ def cypher(bench: Bench) -> None:
         bench.record(f"Cypher: {selector} between two accounts", seconds, variant="auto")
 
 
-SECTIONS = named(distances, pairs, whole, changed, roads, recursion, cypher, small_recursion)
+SECTIONS = named(
+    distances, pairs, whole, changed, beside_kuzu, roads, recursion, cypher, small_recursion
+)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

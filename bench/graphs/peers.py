@@ -120,21 +120,23 @@ class DuckDb:
 class Kuzu:
     """An in-memory copy of a table of edges."""
 
-    def __init__(self, bench: Bench, table: str, patience: float) -> None:
+    def __init__(self, bench: Bench, table: str, patience: float, more_columns: str = "") -> None:
         self.patience = patience
         kuzu = importlib.import_module("kuzu")
         self.session = kuzu.Connection(kuzu.Database(":memory:"), num_threads=PROCESSORS)
         ids = f"SELECT src FROM {table} UNION SELECT dst FROM {table}"
         vertices, edges = export(bench, ids), export(bench, f"TABLE {table}")
         self.session.execute("CREATE NODE TABLE V (id INT32, PRIMARY KEY (id))")
-        self.session.execute("CREATE REL TABLE E (FROM V TO V)")
+        self.session.execute(f"CREATE REL TABLE E (FROM V TO V{more_columns})")
         self.session.execute(f"COPY V FROM '{vertices}/0.csv' (HEADER = false)")
         self.session.execute(f"COPY E FROM '{edges}/0.csv' (HEADER = false)")
         self.session.set_query_timeout(round(1000 * patience) + 1)
 
     def count_cliques(self, shape: Shape) -> Result:
         pattern = ", ".join(f"(v{a}:V)-[:E]->(v{b}:V)" for a, b in shape.edges)
-        query = f"MATCH {pattern} RETURN count(*)"
+        return self.count(f"MATCH {pattern} RETURN count(*)")
+
+    def count(self, query: str) -> Result:
         return stopwatch(
             "Kuzu", lambda: self.session.execute(query).get_next()[0], RuntimeError, self.patience
         )
