@@ -353,6 +353,10 @@ def cypher(bench: Bench) -> None:
         seconds, rows = bench.time(f"SELECT DISTINCT cardinality(p) - 1 FROM {call}")
         bench.check(selector, rows, bench.db.rows(f"SELECT steps FROM {shortest}"))
         bench.record(f"Cypher: {selector} between two accounts", seconds, variant="auto")
+    call = f"gpu_match('{table}', 'p = (a)-[*10]->(b)', mode => 'cypher') m (a int, p int[])"
+    seconds, rows = bench.time(f"SELECT cardinality(p) FROM {call} WHERE a = {start} LIMIT 100")
+    bench.check("long paths", [row[0] for row in rows], ["11"] * 100)
+    bench.record("Cypher: the first 100 paths of 10 from one account", seconds, variant="auto")
 
 
 SECTIONS = named(

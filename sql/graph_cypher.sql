@@ -77,6 +77,11 @@ CREATE TABLE wide AS SELECT 0 AS src, n AS dst, repeat('x', 1900) AS note FROM g
 CREATE INDEX ON wide USING gpu_graph (src, dst);
 SET gpu_index.work_memory_limit = '32MB';
 SELECT count(r) FROM gpu_match('wide', '(a)-[r*]->()', mode => 'cypher', bind => '{"a": 0}') AS m(r wide[]);
+
+-- A LIMIT spares it the rest of a level.
+UPDATE wide SET src = (dst - 1) / 140;
+VACUUM ANALYZE wide;
+SELECT cardinality(r) FROM gpu_match('wide', '(a)-[r*2..]->()', mode => 'cypher', bind => '{"a": 0}') AS m(r wide[]) LIMIT 2;
 RESET gpu_index.work_memory_limit;
 
 -- A plan follows a table that only its search reads.

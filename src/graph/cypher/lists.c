@@ -2,7 +2,9 @@
  * lists.c
  *	  Reads and keeps the steps from the vertices that a walk comes to.
  *
- * A query may have to scan its whole table, so each one serves a whole level of vertices.
+ * A query may have to scan its whole table, so each one serves a whole level of vertices. But a few
+ * levels can be the whole graph, so the first vertices are read singly, in case a LIMIT comes
+ *first.
  */
 #include "postgres.h"
 
@@ -25,6 +27,9 @@
 /* Once queries have cost so many scans of all steps, the next keeps them all, if they fit. */
 #define SCANS_BEFORE_WHOLE 16
 #define STEP_BYTES 200
+
+/* The most vertices that are read singly. */
+#define SINGLE_READS 64
 
 /* What the planner takes the length of an unknown array to be. */
 #define PLANNED_IDS 10.0
@@ -400,6 +405,21 @@ read_levels(GxWalkGraph *graph, GxWalkVertex *start, int length)
 	}
 }
 
+void
+gx_walk_visit(GxWalkGraph *graph, GxWalkVertex *vertex, GxWalkVertex *start, int length)
+{
+	if (vertex->read || graph->whole || graph->search != NULL)
+		return;
+	if (graph->single_reads < SINGLE_READS &&
+		graph->spent < graph->all_steps->plannedstmt->planTree->total_cost)
+	{
+		graph->single_reads++;
+		read_levels(graph, vertex, 1);
+	}
+	else
+		read_levels(graph, start, length);
+}
+
 static void
 forget_steps(GxWalkGraph *graph)
 {
@@ -420,15 +440,14 @@ gx_walk_prepare(GxWalkGraph *graph, Datum start, Datum goal, int length)
 		(graph->search != NULL && find_vertex(graph, goal, false) != graph->goal))
 		forget_steps(graph);
 	vertex = find_vertex(graph, start, true);
-	if (graph->search != NULL)
-	{
-		graph->goal = find_vertex(graph, goal, true);
-		vertex->distance = length;
-		graph->goal->distance = 0;
-		if (length <= graph->radius)
-			return vertex;
-	}
-	if (graph->search == NULL || length <= LEVEL_SEARCHES - graph->searches)
+	if (graph->search == NULL)
+		return vertex;
+	graph->goal = find_vertex(graph, goal, true);
+	vertex->distance = length;
+	graph->goal->distance = 0;
+	if (length <= graph->radius)
+		return vertex;
+	if (length <= LEVEL_SEARCHES - graph->searches)
 		read_levels(graph, vertex, length);
 	else
 	{

@@ -60,7 +60,7 @@ typedef struct Walk
 
 	MemoryContext context; /* of the paths from one start, like all that follows */
 	bool running;
-	const GxWalkVertex *start;
+	GxWalkVertex *start;
 	int fewest;
 	int most;
 	Frame *frames;
@@ -96,6 +96,7 @@ first_after(Walk *walk, const GxWalkVertex *vertex, Datum time)
 static void
 enter(Walk *walk, const GxStep *step)
 {
+	gx_walk_visit(&walk->graph, step->far, walk->start, walk->length);
 	walk->taken[step->digest % FILTER_SLOTS]++;
 	walk->frames[walk->depth++] =
 		(Frame){step->far, gx_walk_is_timed(&walk->graph)
@@ -159,6 +160,7 @@ start_pass(Walk *walk)
 		return false;
 	gx_walk_read(&walk->graph);
 	walk->frames = repalloc(walk->frames, ++walk->length * sizeof(Frame));
+	gx_walk_visit(&walk->graph, walk->start, walk->start, walk->length);
 	walk->frames[walk->depth++] = (Frame){walk->start};
 	walk->found = false;
 	return true;

@@ -65,6 +65,7 @@ typedef struct GxWalkGraph
 	QueryDesc *all_steps;
 	QueryDesc *some_steps;
 	Cost spent; /* on those two */
+	int single_reads;
 	double memory_limit;
 
 	MemoryContext context; /* of all that follows but the search */
@@ -88,10 +89,14 @@ extern void gx_walk_open(GxWalkGraph *graph, const char *steps, const char *sear
 						 EState *estate);
 
 /*
- * Returns the vertex at which a walk starts, and reads the steps of all paths from there up to some
- * length. If there is a search, that is the distance to the goal. Times allow no length above 1.
+ * Returns the vertex at which a walk starts. If there is a search, length is its distance to the
+ * goal, and the steps of all paths there are read.
  */
 extern GxWalkVertex *gx_walk_prepare(GxWalkGraph *graph, Datum start, Datum goal, int length);
+
+/* Reads a vertex's steps if need be, and perhaps those of all paths of some length from a start. */
+extern void gx_walk_visit(GxWalkGraph *graph, GxWalkVertex *vertex, GxWalkVertex *start,
+						  int length);
 
 /* Notes that a vertex's steps will be needed, and reads those of all such vertices. */
 extern void gx_walk_want(GxWalkGraph *graph, GxWalkVertex *vertex);
