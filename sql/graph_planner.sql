@@ -117,5 +117,19 @@ FROM unnest(ARRAY[
 	$$SELECT id, kind FROM notes WHERE body @@@ 'cat'$$,
 	$$SELECT query_no, rank FROM gpu_search('notes_body', '{cat,cats}')$$
 ]) source;
+RESET enable_nestloop;
+RESET enable_hashjoin;
+RESET enable_mergejoin;
+RESET enable_seqscan;
+
+-- Matches abound, so nested scans seem to meet a LIMIT at once. If their first row has none, they never do.
+CREATE TABLE skewed AS SELECT 1000 / (n % 997 + 1) AS src, 1000 / (n % 991 + 1) AS dst FROM generate_series(1, 12000) n;
+CREATE INDEX ON skewed USING gpu_graph (src, dst);
+ANALYZE skewed;
+SELECT scans(statement) ~ 'Gpu(Row)?Join' AS engine, rows_of(statement)
+FROM unnest(ARRAY[
+	$$SELECT a FROM gpu_match('skewed', '(a)-[*4]->()', mode => 'cypher') AS m(a int) WHERE a = 5 LIMIT 2$$,
+	$$SELECT a.src FROM skewed a JOIN skewed b ON b.src = a.dst JOIN skewed c ON c.src = b.dst WHERE a.src = 5 LIMIT 2$$
+]) statement;
 
 DROP SCHEMA graph_planner CASCADE;

@@ -279,7 +279,8 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 	Path *path;
 	GxRival own;
 
-	if (rival == NULL || used_cost(root, rival) <= gx_join_least_walk_cost(2) ||
+	if (rival == NULL ||
+		gx_rival_of(rival, used_cost(root, rival)).cost <= gx_join_least_walk_cost(2) ||
 		!bms_is_empty(top->lateral_relids))
 	{
 		gx_join_decline(TOO_CHEAP);
@@ -316,6 +317,8 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 	path = cheaper(root, path, rows);
 	if (wins(root, path, own.cost))
 	{
+		if (own.gambles)
+			top->pathlist = NIL;
 		add_path(top, path == rows ? switch_between(root, top, path, rival) : path);
 		if (tree != NULL && path == rows)
 			tree->taken = GX_TAKEN_BY_ROWS;

@@ -35,10 +35,29 @@ add_scans(GxRival *rival, const Path *path)
 		add_scans(rival, ((const MaterialPath *) path)->subpath);
 }
 
+/* Counts the nested loops that read all of their inner side for each row, and adds up a pass of
+ * each. */
+static int
+count_rereads(const Path *path, Cost *passes)
+{
+	const JoinPath *join = (const JoinPath *) path;
+
+	if (IsA(path, MaterialPath))
+		return count_rereads(((const MaterialPath *) path)->subpath, passes);
+	if (!IsA(path, NestPath))
+		return 0;
+	if (join->innerjoinpath->param_info != NULL)
+		return count_rereads(join->outerjoinpath, passes);
+	*passes += join->innerjoinpath->total_cost;
+	return 1 + count_rereads(join->outerjoinpath, passes) +
+		   count_rereads(join->innerjoinpath, passes);
+}
+
 GxRival
 gx_rival_of(const Path *path, Cost cost)
 {
 	GxRival rival = {cost};
+	Cost passes = 0;
 
 	add_scans(&rival, path);
 
@@ -48,6 +67,8 @@ gx_rival_of(const Path *path, Cost cost)
 		return (GxRival){cost, path->parent->relids, MANY_ROWS};
 	if (cost >= path->total_cost / 2)
 		return rival;
+	if (rival.rows >= MANY_ROWS && count_rereads(path, &passes) > 1)
+		return (GxRival){cost + passes, NULL, rival.rows, path->total_cost, .gambles = true};
 	return (GxRival){cost, NULL, rival.rows * cost / path->total_cost,
 					 rival.rows >= MANY_ROWS ? path->total_cost : 0};
 }
@@ -62,7 +83,7 @@ gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *sc
 double
 gx_rival_patience(const GxRival *rival, bool cyclic)
 {
-	if (cyclic && rival->unlucky > 0)
+	if ((cyclic || rival->gambles) && rival->unlucky > 0)
 		return rival->unlucky * STEADY_UNIT_TIME;
 	return Max(rival->cost * (rival->rows >= MANY_ROWS ? STEADY_UNIT_TIME : SKEWED_UNIT_TIME),
 			   LEAST_PATIENCE);

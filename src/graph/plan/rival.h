@@ -19,6 +19,12 @@ typedef struct GxRival
 	Relids scanned; /* the tables that it reads once, and not for each row of another */
 	double rows;	/* the most that one of those gives */
 	Cost unlucky;	/* its whole cost, if it counts on stopping early in a large table; or 0 */
+
+	/*
+	 * It does so in nested loops that reread whole tables. One row that leads nowhere then takes as
+	 * long as their product, so its cost includes a pass over each.
+	 */
+	bool gambles;
 } GxRival;
 
 /* cost is what the query would pay for the path. */
