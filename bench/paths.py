@@ -243,7 +243,8 @@ def roads(bench: Bench) -> None:
         bench.db.rows(route(table, 0, side * side - 1, "weight => 'weight'"))
     seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
     bench.check(work, same, costs)
-    bench.record(work, seconds, peer=pgrouting(bench, ends[0], costs[0]), variant="auto", times=50)
+    cost, median = sorted(zip(costs, ends, strict=True))[len(ends) // 2]
+    bench.record(work, seconds, peer=pgrouting(bench, median, cost), variant="auto", times=50)
     if bench.has_gpu:
         with bench.db.configured({"gpu_index.device": "gpu"}):
             seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
