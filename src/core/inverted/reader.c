@@ -110,17 +110,45 @@ gx_inv_array_fill(const GxInvReader *reader, const GxInvArray *array, uint32_t f
 				   (uint64_t) (last / 64 - first / 64 + 1) * 8);
 }
 
+/* Guesses where a TID lies from its distance to a row's, as if the rows were spread evenly. */
+static uint32_t
+interpolate(const GxInvReader *reader, GxTid tid, uint32_t row, GxTid own)
+{
+	double rows = reader->directory->rows;
+	double guess =
+		row + ((double) tid - (double) own) * rows / (double) reader->directory->tids.max_code;
+
+	return (uint32_t) GX_MIN(GX_MAX(guess, 0), rows - 1);
+}
+
+/*
+ * Gallops from a guess, which is mostly on the right page. Bisecting the whole array would miss the
+ * cache a dozen times, and make a backend copy several of its pages.
+ */
 uint32_t
 gx_inv_row_after(const GxInvReader *reader, GxTid tid)
 {
 	const GxInvArray *tids = &reader->directory->tids;
-	uint32_t row = 0;
+	uint32_t rows = reader->directory->rows;
+	uint32_t row, end;
 
 	if (tid < tids->base)
 		return 0;
 	if (tid >= tids->base + tids->max_code)
-		return reader->directory->rows;
-	for (uint32_t count = reader->directory->rows; count > 0; count /= 2)
+		return rows;
+	row = interpolate(reader, tid, 0, tids->base);
+	row = end = interpolate(reader, tid, row, gx_inv_value(reader, tids, row));
+	for (uint32_t step = 16; row > 0 && gx_inv_value(reader, tids, row) > tid; step *= 2)
+	{
+		end = row;
+		row -= GX_MIN(step, row);
+	}
+	for (uint32_t step = 16; end < rows && gx_inv_value(reader, tids, end) <= tid; step *= 2)
+	{
+		row = end;
+		end += GX_MIN(step, rows - end);
+	}
+	for (uint32_t count = end - row; count > 0; count /= 2)
 	{
 		if (gx_inv_value(reader, tids, row + count / 2) <= tid)
 			row += count - count / 2;
