@@ -93,6 +93,8 @@ gather_side(const TableBuild *build, int number, IdBounds bounds, Side *side)
 		if (csr->sources[i].tier == build->tier)
 			gx_csr_scan(csr, &csr->sources[i], GX_STEP_gather_ids, &work.scan);
 	gx_sorter_finish(&side->ids, &work.scan, gx_csr_outcome(device, &work.scan).values);
+	if (work.tally == NULL && side->ids.count == 0)
+		return;
 	for (GxSortedPiece piece = {0}; gx_sorter_next(&side->ids, &piece);)
 		side->slots.distinct += mark_slots(device, &side->slots, &piece);
 }
@@ -161,6 +163,13 @@ build_table(GxDerived *into, void *arg)
 		sides[side].slots.first = table->count;
 		table->count += sides[side].slots.distinct;
 		work.most_rows = GX_MAX(work.most_rows, bounds.ends);
+	}
+
+	/* Most writes add no vertex, and each step below is a launch on the GPU. */
+	if (table->count == 0 && build->tier != GX_BASE)
+	{
+		device->release(device, mark);
+		return table;
 	}
 	if (table->count > MAX_VERTICES - table->first)
 		gx_fail(GX_ERROR_LIMIT, "a graph can have at most %u vertices", MAX_VERTICES);
