@@ -12,7 +12,6 @@
 #include "postgres.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
@@ -35,11 +34,17 @@ typedef struct Reading
 {
 	GxFeed *feed;
 	XLogRecPtr limit;
-	bool at_limit; /* the latest record could not be read because it ends later */
-	int file;	   /* -1, or that of segment */
-	XLogSegNo segment;
+	bool at_limit;				  /* the latest record could not be read because it ends later */
 	uint64 added[FILTER_ENTRIES]; /* by hash, so that a page with many records gets few entries */
 } Reading;
+
+/* The WAL segment that was last read. Opening it takes longer than reading a commit's records. */
+static struct
+{
+	File file; /* 0 if none is open */
+	XLogSegNo number;
+	TimeLineID timeline;
+} segment;
 
 static uint32
 header_size(XLogRecPtr page)
@@ -86,11 +91,27 @@ hash_file(const GxFile *file)
 }
 
 static void
-close_segment(Reading *reading)
+close_segment(void)
 {
-	if (reading->file >= 0)
-		CloseTransientFile(reading->file);
-	reading->file = -1;
+	if (segment.file > 0)
+		FileClose(segment.file);
+	segment.file = 0;
+}
+
+static bool
+open_segment(XLogRecPtr page, TimeLineID timeline)
+{
+	char path[MAXPGPATH];
+
+	if (segment.file > 0 && segment.timeline == timeline &&
+		XLByteInSeg(page, segment.number, wal_segment_size))
+		return true;
+	close_segment();
+	XLByteToSeg(page, segment.number, wal_segment_size);
+	segment.timeline = timeline;
+	XLogFilePath(path, timeline, segment.number, wal_segment_size);
+	segment.file = PathNameOpenFile(path, O_RDONLY | PG_BINARY);
+	return segment.file > 0;
 }
 
 /* An XLogPageReadCB. Unlike PostgreSQL's own, it neither waits for WAL nor minds its absence. */
@@ -98,27 +119,13 @@ static int
 read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr record, char *bytes)
 {
 	Reading *reading = reader->private_data;
-	char path[MAXPGPATH];
-	XLogSegNo segment;
-	ssize_t count;
 
 	reading->at_limit = page + needed > reading->limit;
-	if (reading->at_limit)
+	if (reading->at_limit || !open_segment(page, reading->feed->timeline) ||
+		FileRead(segment.file, bytes, XLOG_BLCKSZ, XLogSegmentOffset(page, wal_segment_size),
+				 WAIT_EVENT_WAL_READ) != XLOG_BLCKSZ)
 		return -1;
-	XLByteToSeg(page, segment, wal_segment_size);
-	if (reading->file < 0 || segment != reading->segment)
-	{
-		close_segment(reading);
-		XLogFilePath(path, reading->feed->timeline, segment, wal_segment_size);
-		reading->file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
-		reading->segment = segment;
-	}
-	if (reading->file < 0)
-		return -1;
-	pgstat_report_wait_start(WAIT_EVENT_WAL_READ);
-	count = pread(reading->file, bytes, XLOG_BLCKSZ, XLogSegmentOffset(page, wal_segment_size));
-	pgstat_report_wait_end();
-	return count == XLOG_BLCKSZ ? (int) Min(XLOG_BLCKSZ, reading->limit - page) : -1;
+	return (int) Min(XLOG_BLCKSZ, reading->limit - page);
 }
 
 /* Every record that is being read is already applied, so one entry serves all of a page's. */
@@ -163,7 +170,7 @@ add_record(Reading *reading, XLogReaderState *reader)
 static bool
 read_records(GxFeed *feed, XLogRecPtr limit)
 {
-	Reading reading = {.feed = feed, .limit = limit, .file = -1};
+	Reading reading = {.feed = feed, .limit = limit};
 	XLogReaderState *reader =
 		XLogReaderAllocate(wal_segment_size, NULL, XL_ROUTINE(.page_read = read_page), &reading);
 	XLogRecPtr start = feed->next_record;
@@ -178,7 +185,6 @@ read_records(GxFeed *feed, XLogRecPtr limit)
 		add_record(&reading, reader);
 		feed->next_record = reader->EndRecPtr;
 	}
-	close_segment(&reading);
 	XLogReaderFree(reader);
 	return feed->next_record >= limit || reading.at_limit;
 }
@@ -186,6 +192,8 @@ read_records(GxFeed *feed, XLogRecPtr limit)
 static void
 skip_to_end(GxFeed *feed)
 {
+	/* A standby may have replaced the file by one from the archive. */
+	close_segment();
 	feed->timeline = current_timeline();
 	feed->next_record = gx_wal_end();
 	pg_atomic_fetch_add_u64(&feed->head, GX_FEED_ENTRIES);
