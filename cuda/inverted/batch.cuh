@@ -114,7 +114,7 @@ struct GxInvWave
 
 	uint32_t by_method[GX_INV_SWEEP + 1];
 	uint32_t sorted_by_terms; /* of those for rank.cu */
-	GxBuffer unions;		  /* for unite.cu */
+	GxBuffer unions[2];		  /* for unite.cu: bitmaps, and sums */
 	size_t most_lists;		  /* of one search */
 	uint32_t matched_windows;
 	uint32_t phrase_nodes; /* in the largest phrase that is not plain */
@@ -178,13 +178,16 @@ void gx_inv_compile(GxInvWave *wave, GxInvSearch *search);
 /* unite.cu: takes over a step of that search, if so many lists in a segment are worth it. */
 void gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists);
 
+/* unite.cu: uploads the wave's bitmaps or sums to be made, and later queues their kernel. */
+const struct GxInvUnion *gx_inv_upload_unions(GxInvWave *wave, bool sums);
+void gx_inv_launch_unions(GxInvWave *wave, bool sums, const struct GxInvUnion *uploaded);
+
 /* groups.cu: opens a job's loaders; and gives a search those of its pass. */
 void gx_inv_cache_loaders(GxCudaStream *stream, GxInvJob *job);
 void gx_inv_plan_groups(GxInvWave *wave, const GxInvPass *pass, GxInvSearch *search);
 
 /* Each of these queues one file's kernels for the searches that need them. */
 void gx_inv_launch_prepare(GxInvWave *wave);
-void gx_inv_launch_unions(GxInvWave *wave);
 void gx_inv_launch_match(GxInvWave *wave);
 void gx_inv_launch_doubts(GxInvWave *wave);
 void gx_inv_launch_tally(GxInvWave *wave);

@@ -214,8 +214,8 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	uint32_t most_terms = task->pass->job->request.nqueries < LEAST_BATCH ? GX_INV_LONE_RANK_TERMS
 																		  : GX_INV_RANK_TERMS;
-	bool few_terms = search->nscored > 0 && search->nscored <= most_terms && search->nsums == 0 &&
-					 !task->past_terms;
+	bool few_terms = search->nscored > 0 && search->nscored <= most_terms &&
+					 !search->sums_in_tiles && !task->past_terms;
 
 	if (search->sorted())
 		return gx_inv_plan_sorted(wave, task, search, few_terms);

@@ -44,6 +44,24 @@ reset_progress(const GxInvSearch &search)
 				: 0;
 }
 
+/* The source of a term in a segment, without its bounds. */
+static __device__ GxInvSource
+open_source(const GxInvSearch &search, uint32_t t, uint32_t s)
+{
+	const GxInvStep *step = search.sums;
+
+	if (search.terms[t].kind == GX_INV_WHOLE)
+		return {search.list(t, s)};
+	while (step->arg != t)
+		step++;
+	if (step->united == nullptr)
+		return {};
+
+	GxInvSum sum = search.sum(step, s);
+
+	return {{(const uint8_t *) sum.rows, nullptr, 0, *sum.count}, sum.frequencies};
+}
+
 /* From a term's points to an estimate. */
 static __device__ float
 term_scale(const GxInvSearch &search, const GxInvTerm &term)
@@ -53,12 +71,14 @@ term_scale(const GxInvSearch &search, const GxInvTerm &term)
 
 /* The most that a term adds to the estimate of a row in a segment. */
 static __device__ float
-term_bound(const GxInvSearch &search, const GxInvTerm &term, const GxInvList &list)
+source_bound(const GxInvSearch &search, const GxInvSource &source)
 {
-	if (list.count == 0)
+	if (source.list.count == 0)
 		return 0;
-	return term.weight * term_scale(search, term) *
-		   gx_inv_bound_saturation(&search.parts[term.part], list.bound());
+	return source.weight * source.scale *
+		   (source.frequencies != nullptr
+				? 1
+				: gx_inv_bound_saturation(&search.parts[source.part], source.list.bound()));
 }
 
 /* Lists the query's scored terms. */
@@ -95,9 +115,12 @@ order_sources(const GxInvSearch &search, const uint32_t *scored, uint32_t first_
 		uint32_t t = scored[threadIdx.x - first];
 		GxInvTerm term = search.terms[t];
 
-		source = {search.list(t, s), term.weight, term_scale(search, term), 0, 0,
-				  term.part,		 term.column};
-		bounds[threadIdx.x] = fmaxf(term_bound(search, term, source.list), 0);
+		source = open_source(search, t, s);
+		source.weight = term.weight;
+		source.scale = term_scale(search, term);
+		source.part = term.part;
+		source.column = term.column;
+		bounds[threadIdx.x] = fmaxf(source_bound(search, source), 0);
 		yields[threadIdx.x] = bounds[threadIdx.x] / (float) max(source.list.count, 1u);
 	}
 	__syncthreads();

@@ -285,7 +285,11 @@ gx_inv_plan_patterns(GxInvWave *wave, GxInvSearch *search)
 		GxInvStep *sum = &sums[search->nsums];
 
 		*sum = {GX_INV_SUM_LISTS, 0, (uint32_t) (term - terms), 1};
-		gx_inv_plan_union(wave, sum, &search->sums[search->nsums++], most_lists(pass, terms, sum));
+
+		uint32_t lists = most_lists(pass, terms, sum);
+
+		gx_inv_plan_union(wave, sum, &search->sums[search->nsums++], lists);
+		search->sums_in_tiles |= lists > 0 && sum->united == nullptr;
 	}
 }
 

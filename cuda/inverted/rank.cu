@@ -5,6 +5,7 @@
  * A row is a candidate of the first list that holds it, in the order of prepare.cu, and earns its
  * other points by probing the later lists. The lists are read one after another, so the rare terms
  * set the threshold, and the search ends where the lists that are left cannot reach it together.
+ * A pattern is one list, which unite.cu has made.
  *
  * The blocks of a search take its postings from a shared cursor, one for each thread. Those that
  * pass the screen queue up until every thread has one to score. A wave's first blocks go to
@@ -22,12 +23,35 @@ struct Candidate
 	uint32_t posting;
 };
 
+/* The row of a source's posting. This and the next set *posting only for a stored list. */
+static __device__ uint32_t
+source_row(const GxInvSource &source, uint32_t number, GxInvPosting *posting)
+{
+	if (source.frequencies != nullptr)
+		return ((const uint32_t *) source.list.bytes)[number];
+	*posting = source.list.posting(number);
+	return posting->row();
+}
+
+static __device__ bool
+source_holds(const GxInvSource &source, const GxInvDeviceSegment &segment, uint32_t row,
+			 GxInvPosting *posting)
+{
+	if (source.frequencies != nullptr)
+		return source.frequencies[row - segment.first_row] > 0;
+	return source.list.find(row, posting);
+}
+
 static __device__ int64_t
 source_points(const GxInvSearch &search, const GxInvSource &source, uint32_t s,
 			  const GxInvPosting &posting, uint32_t row)
 {
-	return gx_inv_posting_points(search.segments[s], &search.parts[source.part], source.column,
-								 source.weight, posting, row);
+	const GxInvDeviceSegment &segment = search.segments[s];
+	uint32_t frequency = source.frequencies != nullptr ? source.frequencies[row - segment.first_row]
+													   : posting.frequency();
+
+	return gx_inv_points(&search.parts[source.part], source.weight, frequency,
+						 (uint32_t) segment.code(segment.values(source.column), row));
 }
 
 /* Finds the posting at a position in the search's lists, unless the search ends before it. */
@@ -58,8 +82,8 @@ screen(const GxInvSearch &search, Candidate candidate, float least)
 	if (source.ceiling < least)
 		return false;
 
-	GxInvPosting posting = source.list.posting(candidate.posting);
-	uint32_t row = posting.row();
+	GxInvPosting posting = {};
+	uint32_t row = source_row(source, candidate.posting, &posting);
 
 	return gx_inv_row_admitted(search, s, row) &&
 		   (source.rest >= least ||
@@ -69,14 +93,14 @@ screen(const GxInvSearch &search, Candidate candidate, float least)
 
 /* Whether one of the lists before a candidate's own holds its row. */
 static __device__ bool
-belongs_earlier(const GxInvSearch &search, Candidate candidate, uint32_t row)
+belongs_earlier(const GxInvSearch &search, Candidate candidate, uint32_t s, uint32_t row)
 {
 	GxInvPosting posting;
 
 	for (uint32_t i = candidate.source; i >= search.nsegments;)
 	{
 		i -= search.nsegments;
-		if (search.sources[i].list.find(row, &posting))
+		if (source_holds(search.sources[i], search.segments[s], row, &posting))
 			return true;
 	}
 	return false;
@@ -89,8 +113,8 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScor
 {
 	const GxInvSearch &search = top.search;
 	uint32_t s = candidate.source % search.nsegments;
-	GxInvPosting posting = search.sources[candidate.source].list.posting(candidate.posting);
-	uint32_t row = posting.row();
+	GxInvPosting posting = {};
+	uint32_t row = source_row(search.sources[candidate.source], candidate.posting, &posting);
 	float least = top.least_estimate(least_bin);
 	float estimate = 0;
 	int64_t points[GX_INV_MAX_PARTS];
@@ -102,7 +126,7 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScor
 	{
 		GxInvSource source = search.sources[i];
 
-		if (i == candidate.source || source.list.find(row, &posting))
+		if (i == candidate.source || source_holds(source, search.segments[s], row, &posting))
 		{
 			int64_t earned = source_points(search, source, s, posting, row);
 
@@ -117,7 +141,8 @@ evaluate(const GxInvTop &top, Candidate candidate, uint32_t least_bin, GxInvScor
 		scored->score = gx_inv_row_score(search, s, row, [&](uint32_t p) { return points[p]; });
 	return (sorted ? gx_inv_row_scores(search, points) && gx_inv_rank_row(search, points, scored)
 				   : scored->score > 0) &&
-		   top.within_reach(scored->score, least_bin) && !belongs_earlier(search, candidate, row);
+		   top.within_reach(scored->score, least_bin) &&
+		   !belongs_earlier(search, candidate, s, row);
 }
 
 /* Sorted searches have a kernel of their own, so that the others spend no registers on keys. */

@@ -5,7 +5,7 @@
  * Searches run in waves, through the kernels of these files; a wave skips those it does not need.
  *
  *	prepare.cu	looks the terms up
- *	unite.cu	unites the lists of the steps that have many
+ *	unite.cu	adds up the lists of patterns that score, and unites those of steps that have many
  *	match.cu	runs the program and the filters, giving a bitmap of rows
  *	collect.cu	turns that into counts and hits
  *	groups.cu	groups its rows
@@ -80,8 +80,16 @@ struct GxInvStep
 	uint32_t arg;
 	uint32_t run;
 
-	/* If unite.cu unites its lists: a bit for each row, or for GX_INV_SUM_LISTS a uint32_t. */
+	/* If unite.cu unites its lists: a bit for each row, or for GX_INV_SUM_LISTS a GxInvSum. */
 	const uint64_t *united;
+};
+
+/* The lists of a pattern that scores, added up in one segment. */
+struct GxInvSum
+{
+	uint32_t *frequencies; /* of each row, from the slice's first */
+	uint32_t *count;	   /* of the rows that have one */
+	uint32_t *rows;		   /* those, in any order */
 };
 
 /* One of the lists that a step unites. */
@@ -128,7 +136,8 @@ struct GxInvCodeRanges
  */
 struct __align__(16) GxInvSource
 {
-	GxInvList list;
+	GxInvList list;				 /* of a GxInvSum, just the count, and its rows as bytes */
+	const uint32_t *frequencies; /* of a GxInvSum; else NULL */
 	float weight;
 	float scale;   /* from points to an estimate */
 	float ceiling; /* the most that this list and the later ones add to an estimate */
@@ -200,6 +209,7 @@ struct __align__(16) GxInvSearch
 	/* For ranking. */
 	const GxInvStep *sums; /* for each pattern that scores */
 	uint32_t nsums;
+	bool sums_in_tiles; /* some of them found no room in unite.cu, and are left to sweep.cu */
 	double scale;
 	double bin_offset;
 	double least_score;		/* enough rows elsewhere are known to reach it */
@@ -255,6 +265,16 @@ struct __align__(16) GxInvSearch
 				found.spelling == GX_INV_ANY_SPELLING
 					? weights
 					: GxInvStepList::FIRST_SPELLING + found.spelling};
+	}
+
+	/* For a GX_INV_SUM_LISTS that is united. Each of the three has all segments in turn. */
+	__device__ GxInvSum sum(const GxInvStep *step, uint32_t segment) const
+	{
+		uint32_t *frequencies = (uint32_t *) step->united;
+		uint32_t *counts = frequencies + (size_t) windows * GX_INV_WARP_ROWS;
+		size_t first = (size_t) segments[segment].first_window * GX_INV_WARP_ROWS;
+
+		return {frequencies + first, counts + segment, counts + nsegments + first};
 	}
 
 	__host__ __device__ bool sorted() const
@@ -355,14 +375,6 @@ gx_inv_row_admitted(const GxInvSearch &search, uint32_t s, uint32_t row)
 		if (!gx_inv_row_test(search, s, f).passes(row))
 			return false;
 	return true;
-}
-
-static __device__ inline int64_t
-gx_inv_posting_points(const GxInvDeviceSegment &segment, const GxInvPart *part, uint32_t column,
-					  float weight, const GxInvPosting &posting, uint32_t row)
-{
-	return gx_inv_points(part, weight, posting.frequency(),
-						 (uint32_t) segment.code(segment.values(column), row));
 }
 
 /* A row's score. points(part) gives what it earns in each part. */

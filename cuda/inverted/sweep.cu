@@ -2,7 +2,7 @@
  * sweep.cu
  *	  Finds the best rows of any ranked search, by scoring every row.
  *
- * This serves searches with many terms or with patterns, those that go on into rows without points,
+ * This serves searches with many terms, those that go on into rows without points,
  * and sorted ones whose keys depend little on scores, or not at all.
  *
  * A block owns a tile at a time. Its warps add the terms' points in shared memory, and then a
@@ -27,9 +27,12 @@ static __device__ void
 add_posting(const GxInvSearch &search, const Tile &tile, const GxInvTerm &term,
 			const GxInvPosting &posting, uint32_t row)
 {
-	atomicAdd(tile.points(term.part, row), (unsigned long long) gx_inv_posting_points(
-											   search.segments[tile.s], &search.parts[term.part],
-											   term.column, term.weight, posting, row));
+	const GxInvDeviceSegment &segment = search.segments[tile.s];
+
+	atomicAdd(tile.points(term.part, row),
+			  (unsigned long long) gx_inv_points(
+				  &search.parts[term.part], term.weight, posting.frequency(),
+				  (uint32_t) segment.code(segment.values(term.column), row)));
 }
 
 /* Each warp walks every WARPS-th term. */
@@ -60,8 +63,7 @@ sum_lists(const GxInvSearch &search, const Tile &tile, const GxInvStep *step)
 	uint32_t own = threadIdx.x % GX_WARP * WARPS + threadIdx.x / GX_WARP;
 
 	if (step->united != nullptr)
-		return (const uint32_t *) step->united + (size_t) segment.first_window * GX_INV_WARP_ROWS +
-			   (tile.begin - segment.first_row);
+		return search.sum(step, tile.s).frequencies + (tile.begin - segment.first_row);
 	for (uint32_t i = threadIdx.x; i < tile.rows; i += THREADS)
 		sums[i] = 0;
 	__syncthreads();

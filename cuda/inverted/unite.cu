@@ -1,15 +1,16 @@
 /*
  * unite.cu
- *	  Unites the lists of the steps that have many, such as short prefixes, into a bitmap of rows
- *	  for match.cu, or into each row's frequency for sweep.cu.
+ *	  Adds up the lists of each pattern that scores, so that rank.cu can take it for one list. And
+ *	  unites those of steps that have many, such as short prefixes, into a bitmap for match.cu.
  *
- * Those seek each list in each window, which for many short lists costs far more than reading
- * them. Here each block of postings is read once.
+ * Seeking each of many short lists in each window would cost far more than reading them. Here each
+ * block of postings is read once.
  *
  * A warp owns a share of the blocks of 32 lists in one segment, and a lane four postings of a
  * block. Bound by the atomics.
  */
 #include <algorithm>
+#include <cub/warp/warp_scan.cuh>
 
 #include "inverted/batch.cuh"
 
@@ -20,14 +21,13 @@
 #define MOST_WARPS 65536
 #define FEWEST_BLOCKS 4
 
-struct Union
+struct GxInvUnion
 {
 	uint32_t search;
-	uint32_t groups;	   /* of 32 lists, in the segment that has most */
-	uint32_t shares;	   /* the warps among which a group's blocks are dealt out */
-	uint32_t window_words; /* of 64 bits, that the rows of a window take */
+	uint32_t groups; /* of 32 lists, in the segment that has most */
+	uint32_t shares; /* the warps among which a group's blocks are dealt out */
 	const GxInvStep *step;
-	uint64_t *rows;
+	uint64_t warp_end; /* the launch's warps, up to this union's */
 };
 
 /* The blocks of a list that hold a slice's rows. */
@@ -42,25 +42,72 @@ slice_blocks(const GxInvDeviceSegment &segment, const GxInvList &list)
 	return {first, list.block_of(segment.end_row - 1) + 1 - first};
 }
 
-static __global__ void
-__launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted)
+static __device__ void
+mark_block(const GxInvDeviceSegment &segment, const GxInvStepList &operand, uint32_t block,
+		   const uint64_t *united)
 {
-	const GxInvSearch &search = searches[wanted.search];
+	uint32_t *words = (uint32_t *) (united + (size_t) segment.first_window * GX_WARP);
+
+	gx_inv_walk_block(operand.list, block, segment.first_row, segment.end_row,
+					  [&](const GxInvPosting &posting, uint32_t row)
+					  {
+						  if (operand.accepts(segment, posting))
+							  atomicOr(&words[(row - segment.first_row) / 32], 1u << row % 32);
+					  });
+}
+
+/* The posting that first adds to a row lists it. A block takes its places there all at once. */
+static __device__ void
+add_block(const GxInvDeviceSegment &segment, const GxInvStepList &operand, uint32_t block,
+		  GxInvSum sum)
+{
+	typedef cub::WarpScan<uint32_t> Scan;
+	__shared__ Scan::TempStorage storage[WARPS];
+	uint32_t fresh[GX_INV_BLOCK_ROWS / GX_WARP] = {GX_INV_END, GX_INV_END, GX_INV_END, GX_INV_END};
+	uint32_t count = 0, place, total, first = 0;
+
+	gx_inv_walk_block(operand.list, block, segment.first_row, segment.end_row,
+					  [&](const GxInvPosting &posting, uint32_t row)
+					  {
+						  uint32_t frequency = operand.frequency(segment, posting);
+
+						  if (frequency > 0 &&
+							  atomicAdd(&sum.frequencies[row - segment.first_row], frequency) == 0)
+							  fresh[posting.index / GX_WARP] = row;
+					  });
+	for (uint32_t row : fresh)
+		count += row != GX_INV_END;
+	Scan(storage[threadIdx.x / GX_WARP]).ExclusiveSum(count, place, total);
+	if (threadIdx.x % GX_WARP == 0 && total > 0)
+		first = atomicAdd(sum.count, total);
+	place += __shfl_sync(GX_ALL_LANES, first, 0);
+	for (uint32_t row : fresh)
+		if (row != GX_INV_END)
+			sum.rows[place++] = row;
+}
+
+static __global__ void
+__launch_bounds__(THREADS)
+	unite_terms(const GxInvSearch *searches, const GxInvUnion *unions, uint32_t nunions)
+{
 	uint64_t warp = (uint64_t) blockIdx.x * WARPS + threadIdx.x / GX_WARP;
-	uint32_t s = (uint32_t) (warp / wanted.shares / wanted.groups);
+	uint32_t number =
+		gx_first_where(nunions, [&](uint32_t i) { return unions[i].warp_end > warp; });
 
-	if (s >= search.nsegments)
+	if (number == nunions)
 		return;
+	warp -= number > 0 ? unions[number - 1].warp_end : 0;
 
+	GxInvUnion wanted = unions[number];
+	const GxInvSearch &search = searches[wanted.search];
+	uint32_t share = (uint32_t) warp % wanted.shares;
+	uint32_t group = (uint32_t) warp / wanted.shares;
+	uint32_t s = group / wanted.groups;
 	const GxInvDeviceSegment &segment = search.segments[s];
-	bool sums = wanted.step->action == GX_INV_SUM_LISTS;
-	uint32_t *words =
-		(uint32_t *) (wanted.rows + (size_t) segment.first_window * wanted.window_words);
-	uint32_t i =
-		(uint32_t) (warp / wanted.shares % wanted.groups) * GX_WARP + threadIdx.x % GX_WARP;
+	uint32_t i = group % wanted.groups * GX_WARP + threadIdx.x % GX_WARP;
 	GxInvStepList own = search.operand(wanted.step, s, i);
 	GxInvSpan blocks = slice_blocks(segment, own.list);
-	uint32_t first = blocks.first + (uint32_t) ((warp + i) % wanted.shares);
+	uint32_t first = blocks.first + (share + i) % wanted.shares;
 	uint32_t end = blocks.first + blocks.count;
 
 	for (uint32_t owners = __ballot_sync(GX_ALL_LANES, first < end); owners != 0;
@@ -72,54 +119,70 @@ __launch_bounds__(THREADS) unite_terms(const GxInvSearch *searches, Union wanted
 		uint32_t stop = __shfl_sync(GX_ALL_LANES, end, owner);
 
 		for (uint32_t b = __shfl_sync(GX_ALL_LANES, first, owner); b < stop; b += wanted.shares)
-			gx_inv_walk_block(operand.list, b, segment.first_row, segment.end_row,
-							  [&](const GxInvPosting &posting, uint32_t row)
-							  {
-								  if (sums)
-									  atomicAdd(&words[row - segment.first_row],
-												operand.frequency(segment, posting));
-								  else if (operand.accepts(segment, posting))
-									  atomicOr(&words[(row - segment.first_row) / 32],
-											   1u << row % 32);
-							  });
+			if (wanted.step->action == GX_INV_SUM_LISTS)
+				add_block(segment, operand, b, search.sum(wanted.step, s));
+			else
+				mark_block(segment, operand, b, wanted.step->united);
 	}
+}
+
+static uint32_t
+count_unions(const GxBuffer *unions)
+{
+	return (uint32_t) (unions->sink.size / sizeof(GxInvUnion));
+}
+
+static uint64_t
+count_warps(const GxBuffer *unions)
+{
+	uint32_t count = count_unions(unions);
+
+	return count > 0 ? ((const GxInvUnion *) unions->bytes)[count - 1].warp_end : 0;
 }
 
 void
 gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists)
 {
 	const GxInvPass *pass = wave->tasks[wave->count].pass;
+	bool sums = step->action == GX_INV_SUM_LISTS;
+	size_t rows = (size_t) pass->windows * GX_INV_WARP_ROWS;
+	size_t zeros = sums ? (rows + pass->nslices) * sizeof(uint32_t) : rows / 8;
+	size_t size = zeros + (sums ? rows * sizeof(uint32_t) : 0);
 	uint32_t groups = GX_CEIL_DIV(lists, GX_WARP);
 	uint32_t blocks = 0;
-	uint32_t words = step->action == GX_INV_SUM_LISTS ? GX_INV_WARP_ROWS / 2 : GX_WARP;
 
-	if (groups < 2 || wave->scratch + (size_t) pass->windows * words * 8 >= wave->room / 2)
+	if (groups < (sums ? 1 : 2) || wave->scratch + size >= wave->room / 2)
 		return;
 	for (const GxInvSlice *slice = pass->slices; slice < pass->slices + pass->nslices; slice++)
 		blocks = GX_MAX(blocks, gx_inv_list_blocks(slice->end_row - slice->first_row));
 
-	uint64_t *rows = gx_inv_wave_scratch<uint64_t>(wave, (size_t) pass->windows * words);
+	void *memory = gx_inv_wave_scratch<uint8_t>(wave, size);
 	uint32_t shares = 1 + std::min(MOST_WARPS / groups / pass->nslices, blocks / FEWEST_BLOCKS);
+	uint64_t warp_end =
+		count_warps(&wave->unions[sums]) + (uint64_t) pass->nslices * groups * shares;
 
-	step->united = rows;
-	*(Union *) gx_buffer_extend(&wave->unions, sizeof(Union)) = {wave->count, groups,	shares,
-																 words,		  uploaded, rows};
+	gx_fill(wave->stream, memory, 0, zeros);
+	step->united = (const uint64_t *) memory;
+	*(GxInvUnion *) gx_buffer_extend(&wave->unions[sums], sizeof(GxInvUnion)) = {
+		wave->count, groups, shares, uploaded, warp_end};
+}
+
+const GxInvUnion *
+gx_inv_upload_unions(GxInvWave *wave, bool sums)
+{
+	const GxBuffer *unions = &wave->unions[sums];
+
+	if (count_unions(unions) == 0)
+		return nullptr;
+	return gx_upload(&wave->upload, (const GxInvUnion *) unions->bytes, count_unions(unions));
 }
 
 void
-gx_inv_launch_unions(GxInvWave *wave)
+gx_inv_launch_unions(GxInvWave *wave, bool sums, const GxInvUnion *uploaded)
 {
-	const Union *unions = (const Union *) wave->unions.bytes;
+	const GxBuffer *unions = &wave->unions[sums];
 
-	for (size_t i = 0; i < wave->unions.sink.size / sizeof(Union); i++)
-	{
-		const GxInvSearch *search = &wave->searches[unions[i].search];
-		uint64_t warps = (uint64_t) search->nsegments * unions[i].groups * unions[i].shares;
-
-		gx_fill(wave->stream, unions[i].rows, 0,
-				(size_t) search->windows * unions[i].window_words * 8);
-		gx_launch(wave->stream, unite_terms, GX_CEIL_DIV(warps, WARPS), THREADS, 0, wave->uploaded,
-				  unions[i]);
-	}
-	gx_free(wave->unions.bytes);
+	gx_launch(wave->stream, unite_terms, GX_CEIL_DIV(count_warps(unions), WARPS), THREADS, 0,
+			  wave->uploaded, uploaded, count_unions(unions));
+	gx_free(unions->bytes);
 }

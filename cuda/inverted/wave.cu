@@ -62,12 +62,19 @@ take_ranking(GxInvTask *task, const GxInvSearch *search, GxInvHit **out)
 void
 gx_inv_launch_matches(GxInvWave *wave)
 {
+	const GxInvUnion *sums = gx_inv_upload_unions(wave, true);
+	const GxInvUnion *bitmaps = gx_inv_upload_unions(wave, false);
+
 	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
 	gx_upload_flush(&wave->upload);
 	GX_TRACE_KERNEL(wave->stream, 7);
+
+	/* prepare.cu orders lists by their lengths, and finds those that a bitmap may unite. */
+	gx_inv_launch_unions(wave, true, sums);
+	GX_TRACE_KERNEL(wave->stream, 22);
 	gx_inv_launch_prepare(wave);
 	GX_TRACE_KERNEL(wave->stream, 8);
-	gx_inv_launch_unions(wave);
+	gx_inv_launch_unions(wave, false, bitmaps);
 	gx_inv_launch_match(wave);
 	GX_TRACE_KERNEL(wave->stream, 9);
 }
@@ -149,7 +156,6 @@ gx_inv_run_tasks(GxUpload *upload, GxInvTask *tasks, size_t count)
 	size_t most = GX_MIN(count, WAVE_SEARCHES);
 	GxInvWave empty = {upload->stream};
 
-	gx_buffer_init(&empty.unions);
 	empty.searches = GX_NEW(GxInvSearch, most);
 	empty.ranking_size = ranking_size(tasks, count);
 	empty.rankings = gx_staging<uint8_t>(upload->stream, most * empty.ranking_size);

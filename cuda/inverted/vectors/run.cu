@@ -183,7 +183,6 @@ admit_rows(GxUpload *upload, Job *jobs, uint32_t count)
 
 	wave.tasks = GX_NEW(GxInvTask, count);
 	wave.searches = GX_NEW(GxInvSearch, count);
-	gx_buffer_init(&wave.unions);
 	for (Job *job = jobs; job < jobs + count; job++)
 	{
 		GxInvQuery query = job->opened.request.queries[0];
