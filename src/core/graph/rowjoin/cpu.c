@@ -6,12 +6,16 @@
 
 GX_ROW_STEPS(GX_DEFINE_RUNNER)
 
+/* A candidate that is extended, or a word of a sieve, costs some cache misses. */
+#define SHORT_GRAIN 512
+
 static void
 run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items)
 {
 	static const GxRangeBody runners[] = {GX_ROW_STEPS(GX_LIST_RUNNER)};
 
-	gx_parallel_for(items, GX_STEP_GRAIN, runners[step], (void *) arguments);
+	gx_parallel_for(items, step <= GX_STEP_extend_rows ? SHORT_GRAIN : GX_STEP_GRAIN, runners[step],
+					(void *) arguments);
 }
 
 static void

@@ -11,6 +11,7 @@ GX_BEGIN_C
 
 /* As GX_STEPS; see steps.h. */
 #define GX_ROW_STEPS(STEP)                                                                         \
+	STEP(sift_rows, GxRowStep)                                                                     \
 	STEP(extend_rows, GxRowStep)                                                                   \
 	STEP(total_rows, GxRowStep)                                                                    \
 	STEP(prune_rows, GxRowStep)                                                                    \

@@ -225,7 +225,7 @@ group_into(GxRowRun *run, uint32_t nslots)
 
 	start_totals(run, nslots);
 	if (!gx_row_search(run))
-		return GX_ROW_DECLINED;
+		return run->verdict;
 	size = 1 + totals->nstrips + (size_t) nslots * totals->words;
 	if (size <= SHORT_FETCH && totals->direct)
 	{
@@ -250,19 +250,21 @@ gx_row_group(GxRowRun *run)
 	uint64_t slots = run->job->tentative ? TENTATIVE_SLOTS
 					 : run->memory->gpu	 ? GPU_SLOTS
 										 : CPU_SLOTS;
+	uint64_t most = GX_MIN(GX_MAX(room, TENTATIVE_SLOTS), MAX_SLOTS);
 	uint64_t groups = 1, flags = GX_GROUPS_TOO_MANY;
 
 	for (uint32_t i = 0; i < goal->set.nkeys; i++)
 		groups *= goal->radices[i];
-	while (slots > GX_MAX(room, TENTATIVE_SLOTS))
+	while (slots > most)
 		slots /= 2;
 	run->reply.cells = gx_message_append(&run->job->reply, NULL, 0, sizeof(uint64_t));
-	for (; flags == GX_GROUPS_TOO_MANY && slots <= GX_MIN(GX_MAX(room, TENTATIVE_SLOTS), MAX_SLOTS);
-		 slots *= SLOT_GROWTH)
+	for (; flags == GX_GROUPS_TOO_MANY && slots <= most; slots *= SLOT_GROWTH)
 	{
 		size_t mark = run->memory->mark(run->memory);
 
 		run->step.totals.direct = groups <= slots;
+		run->may_be_direct =
+			groups > slots && groups <= slots * SLOT_GROWTH && slots * SLOT_GROWTH <= most;
 		flags = group_into(run, (uint32_t) GX_MIN(groups, slots));
 		run->memory->release(run->memory, mark);
 		gx_row_expect(run, flags == GX_GROUPS_TOO_MANY ? slots : 0);

@@ -66,6 +66,12 @@ gx_pair_bits(uint64_t hash)
 		   (uint64_t) 1 << (hash >> 46 & 63);
 }
 
+GX_INLINE bool
+gx_list_may_have(const GxRowList *list, uint64_t hash)
+{
+	return (~list->pairs[hash & list->pair_mask] & gx_pair_bits(hash)) == 0;
+}
+
 /* The values from low to high among some ascending ones. The end is mostly near, so it gallops. */
 GX_INLINE GxEntryRange
 gx_values_between(const GxKey *values, GxEntryRange range, GxKey low, GxKey high)
@@ -97,14 +103,9 @@ gx_list_search(const GxRowList *list, GxRowWindow window)
 		range.count = list->entries;
 	else
 	{
-		if (window.low == window.high)
-		{
-			uint64_t hash = gx_pair_hash(window.id, window.low);
-
-			if ((~list->pairs[hash & list->pair_mask] & gx_pair_bits(hash)) != 0)
-				return range;
-		}
-		if (bucket >= list->buckets)
+		if (bucket >= list->buckets ||
+			(window.low == window.high &&
+			 !gx_list_may_have(list, gx_pair_hash(window.id, window.low))))
 			return range;
 		range.begin = list->starts[bucket];
 		range.count = list->starts[bucket + 1] - range.begin;

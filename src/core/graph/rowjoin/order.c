@@ -124,6 +124,19 @@ node_at(const GxRowPlanner *planner, uint32_t number)
 	return (GxRowNode *) planner->nodes.bytes + number;
 }
 
+/* Whether a child seeks one value of its parent's list, paired with one that is known before. */
+static bool
+is_closing(const GxRowPlanner *planner, const GxRowAccess *parent, const GxRowRoute *child)
+{
+	const GxRowAccess *access = &child->access;
+	bool by_id = gx_access_lists(parent, access->id.input);
+	uint32_t other = by_id ? access->lows->input : access->id.input;
+
+	return child->seeks_pair && access->role == GX_ROLE_INNER &&
+		   (by_id || gx_access_lists(parent, access->lows->input)) &&
+		   (other == GX_ZERO || planner->inputs[other].table != parent->table);
+}
+
 static uint8_t
 add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 {
@@ -149,8 +162,11 @@ add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 	for (uint32_t i = 0; i < (number < BRANCHING_NODES ? count : GX_MIN(count, 1)); i++)
 	{
 		uint8_t child = add_subtree(planner, bound, &next[i]);
+		GxRowNode *node = node_at(planner, number);
 
-		node_at(planner, number)->children[node_at(planner, number)->nchildren++] = child;
+		node->children[node->nchildren++] = child;
+		if (node->closing == 0 && is_closing(planner, &node->access, &next[i]))
+			node->closing = child;
 	}
 	return number;
 }

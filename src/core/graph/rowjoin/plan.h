@@ -26,6 +26,13 @@ typedef struct GxRowTerm
 	uint32_t input;
 } GxRowTerm;
 
+/* It wraps around. */
+GX_INLINE GxKey
+gx_term_sum(GxRowTerm term, GxKey input)
+{
+	return (GxKey) ((uint64_t) input + (uint64_t) term.offset);
+}
+
 /* The input, or 0, is at most the term, and neither is NULL. */
 typedef struct GxRowTest
 {
@@ -56,6 +63,12 @@ typedef struct GxRowAccess
 	GxRowRange checks; /* expressions */
 } GxRowAccess;
 
+GX_INLINE bool
+gx_access_lists(const GxRowAccess *access, uint32_t input)
+{
+	return input != GX_NO_INPUT && (input == access->key_input || input == access->far_input);
+}
+
 /* A node of the plan's tree. Each partial match goes on to the child that has fewer rows for it. */
 typedef struct GxRowNode
 {
@@ -63,6 +76,9 @@ typedef struct GxRowNode
 	GxRowRange probes; /* for EXISTS and NOT EXISTS: nodes without children */
 	uint8_t children[2];
 	uint8_t nchildren;
+
+	/* A child that seeks a pair of values, just one of them from this node's list; or 0. */
+	uint8_t closing;
 } GxRowNode;
 
 typedef struct GxRunView
@@ -244,7 +260,7 @@ gx_match_window(const GxRowPlan *plan, const GxRowMatch *match, const GxRowAcces
 	GxRowValue id = gx_match_value(plan, match, access->id.input);
 	bool open = id.mark != GX_MARK_NULL && !gx_sum_overflows(id.value, access->id.offset);
 
-	window->id = (GxKey) ((uint64_t) id.value + (uint64_t) access->id.offset);
+	window->id = gx_term_sum(access->id, id.value);
 	window->low = INT64_MIN;
 	window->high = INT64_MAX;
 	for (uint32_t i = 0; open && i < access->nlows; i++)
@@ -384,7 +400,7 @@ gx_match_pick(const GxRowPlan *plan, GxRowMatch *match, const GxRowAccess *acces
 		match->key_input = access->key_input;
 		match->key = list->keys[number];
 	}
-	if (access->far_input != GX_NO_INPUT && list->far_ends != NULL)
+	if (access->far_input != GX_NO_INPUT)
 	{
 		match->far_input = access->far_input;
 		match->far_end = list->far_ends[number];

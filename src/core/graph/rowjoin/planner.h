@@ -54,6 +54,7 @@ typedef struct GxRowRoute
 	uint32_t key_input;
 	double candidates; /* for each partial match */
 	double rows;	   /* those that pass */
+	bool seeks_pair;   /* the window has an id and just one key */
 } GxRowRoute;
 
 /* route.c */

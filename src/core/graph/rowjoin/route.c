@@ -188,6 +188,7 @@ gx_row_route(GxRowPlanner *planner, GxTableSet bound, uint32_t table)
 		route.access.nlows = key->counts[0];
 		route.access.nhighs = key->counts[1];
 		route.candidates *= window;
+		route.seeks_pair = key->equal && route.id_input != GX_NO_INPUT;
 	}
 	return route;
 }
@@ -285,7 +286,7 @@ gx_row_access(GxRowPlanner *planner, GxTableSet bound, const GxRowRoute *route)
 												   : (far != GX_NO_COLUMN ? far : id);
 
 	access.key_input = input_for(planner, access.table, key);
-	access.far_input = key != far ? input_for(planner, access.table, far) : GX_NO_INPUT;
+	access.far_input = key > GX_TARGET ? input_for(planner, access.table, far) : GX_NO_INPUT;
 	access.lists =
 		(GxRowRange){(uint16_t) GX_COUNT_OF(GxHostList *, planner->lists), (uint16_t) table->nruns};
 	for (GxHostRun *run = table->runs; run < table->runs + table->nruns; run++)

@@ -18,8 +18,14 @@
 #define GPU_BATCH (1 << 24)
 #define CPU_BATCH (1 << 19)
 
+/* A GPU tries so many candidates in the time that it takes to wait for a sieve. */
+#define GPU_UNSIFTED (1 << 17)
+
 /* About as many candidates as a CPU thread tries while a job goes to the GPU and back. */
 #define TENTATIVE_WORK 3000
+
+/* Groups start with so few, whose own candidates show early that the work is more. */
+#define TENTATIVE_BATCH 32
 
 void
 gx_row_expect(GxRowRun *run, uint64_t work)
@@ -42,6 +48,8 @@ batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
 	size_t room = run->memory->room(run->memory) / run->step.plan.ntables /
 				  (state_size(run) + 3 * sizeof(uint64_t));
 
+	if (goal->end == GX_END_GROUPS && run->job->tentative)
+		return (uint32_t) GX_MAX(GX_MAX(done, parents), TENTATIVE_BATCH);
 	if (goal->end == GX_END_GROUPS)
 		return (uint32_t) GX_MAX(GX_MIN(room, run->memory->gpu ? GPU_BATCH : CPU_BATCH),
 								 FIRST_BATCH);
@@ -53,11 +61,29 @@ batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
 static bool search(GxRowRun *run, uint32_t node, uint32_t depth, GxRowBatch parents, uint64_t begin,
 				   uint64_t end);
 
+/* Returns how many of the candidates at hand remain. A listing does the same on every device. */
+static uint32_t
+sift(GxRowRun *run, const GxRowNode *node)
+{
+	uint32_t size = (uint32_t) (run->step.end - run->step.first);
+	uint32_t words = GX_CEIL_DIV(size, GX_SIEVE_BITS);
+	GxCsrDevice *memory = run->memory;
+
+	run->step.sieve.size = 0;
+	if (node->closing == 0 ||
+		(memory->gpu && run->planner.goal.end == GX_END_GROUPS && size < GPU_UNSIFTED))
+		return size;
+	run->step.sieve = (GxRowBatch){GX_SCRATCH(memory, uint32_t, words),
+								   GX_SCRATCH(memory, uint64_t, words + 1), words};
+	run->device->run(memory, GX_STEP_sift_rows, &run->step, words);
+	run->device->scan(memory, run->step.sieve.offsets, words + 1);
+	return (uint32_t) gx_row_fetch(run, run->step.sieve.offsets + words);
+}
+
 /* Fills a batch, and goes on with what it leads to. Returns false if the piece is full. */
 static bool
-extend(GxRowRun *run, uint32_t depth, uint32_t size)
+extend(GxRowRun *run, const GxRowNode *node, uint32_t depth, uint32_t size)
 {
-	const GxRowNode *node = (const GxRowNode *) run->planner.nodes.bytes + run->step.node;
 	size_t counts = (size_t) GX_MAX(node->nchildren, 1) * size;
 	GxCsrDevice *memory = run->memory;
 	GxRowBatch batch = {memory->scratch(memory, size * state_size(run)),
@@ -91,7 +117,7 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 	bool grouping = run->planner.goal.end == GX_END_GROUPS;
 	uint64_t at = run->resuming ? GX_MAX(gx_cursor_word(&request->cursor, depth), begin) : begin;
 
-	for (uint32_t size; at < end; at += size)
+	for (uint32_t size, kept; at < end; at += size)
 	{
 		size_t mark = run->memory->mark(run->memory);
 		bool totals = grouping && node->nchildren == 0;
@@ -112,17 +138,23 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 			run->verdict = GX_ROW_DECLINED;
 			return false;
 		}
-		gx_row_expect(run, size);
+		if (totals && run->may_be_direct && end - at > run->step.totals.nslots)
+		{
+			run->verdict = GX_GROUPS_TOO_MANY;
+			return false;
+		}
+		gx_row_expect(run, grouping ? end - at : size);
 		gx_check_cancel();
 		run->work += size;
 		run->report.steps[node->access.table].rows += size;
 		run->step.node = number;
 		run->step.parents = parents;
 		run->step.first = at;
+		run->step.end = at + size;
 		if (totals)
 			run->device->run(run->memory, GX_STEP_total_rows, &run->step, size);
-		else
-			going = extend(run, depth, size);
+		else if ((kept = sift(run, node)) > 0)
+			going = extend(run, node, depth, kept);
 		run->memory->release(run->memory, mark);
 		if (!going)
 			return false;

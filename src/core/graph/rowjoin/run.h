@@ -19,9 +19,10 @@ typedef struct GxRowRun
 	bool resuming;
 	uint64_t work; /* candidates tried */
 	uint64_t verdict;
+	bool may_be_direct; /* the next larger table of groups would be */
 } GxRowRun;
 
-/* run.c: tries every candidate, or returns false once a piece is full or it declines. */
+/* run.c: tries every candidate, or returns false once a piece is full or it has a verdict. */
 extern bool gx_row_search(GxRowRun *run);
 
 /* A tentative job gives up if so much more work would be too much. */

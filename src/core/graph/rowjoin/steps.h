@@ -5,7 +5,10 @@
  * A batch has a state and a count for each candidate of one node. The count is that of the
  * candidate's own candidates at the next node, and 0 if it failed. After a prefix sum of the
  * counts, the next batch is any stretch of those, and each finds its parent by a binary search. So
- * no hub is left to one thread, nothing is compacted, and the order is the same on every device.
+ * no hub is left to one thread, and the order is the same on every device.
+ *
+ * Few of the candidates that could close a cycle do. Those are first sifted by a short loop over a
+ * Bloom filter, and the batch has only the ones that remain.
  */
 #ifndef GX_GRAPH_ROWJOIN_STEPS_H
 #define GX_GRAPH_ROWJOIN_STEPS_H
@@ -21,6 +24,8 @@ GX_BEGIN_C
 #define GX_STATE_DOUBTFUL 2
 #define GX_STATE_ROWS 3
 
+#define GX_SIEVE_BITS 32
+
 typedef struct GxRowBatch
 {
 	uint32_t *states;
@@ -33,25 +38,105 @@ typedef struct GxRowStep
 	GxRowPlan plan;
 	GxRowBatch parents; /* its offsets are those of this node alone */
 	GxRowBatch batch;
-	uint64_t first; /* the candidate that item 0 stands for */
+	GxRowBatch sieve; /* unless its size is 0, each state has a bit for some candidates */
+	uint64_t first;	  /* the candidates at hand */
+	uint64_t end;
 	uint32_t node;
 	GxRowTotals totals;
 	GxKey *cells;
 } GxRowStep;
 
-/* The last parent, from one on, whose candidates start at or before this one. */
+/* The last parent whose candidates start at or before this one. from is 0, or shortly before it. */
 GX_INLINE uint32_t
 gx_batch_parent(const GxRowBatch *parents, uint32_t from, uint64_t candidate)
 {
-	if (parents->offsets[from + 1] > candidate)
-		return from;
-	return gx_lower_bound_wide(parents->offsets, from + 1, parents->size, candidate + 1) - 1;
+	uint32_t step = from > 0 || parents->offsets[1] > candidate ? 1 : parents->size;
+
+	for (; step < parents->size - from && parents->offsets[from + step] <= candidate; step *= 4)
+		from += step;
+	return gx_lower_bound_wide(parents->offsets, from + 1,
+							   from + GX_MIN(step, parents->size - from), candidate + 1) -
+		   1;
 }
 
 GX_INLINE uint32_t *
 gx_batch_state(const GxRowPlan *plan, const GxRowBatch *batch, uint32_t item)
 {
 	return batch->states + (size_t) item * (GX_STATE_ROWS + plan->ntables);
+}
+
+/*
+ * Fills a sieve. Items are its states. It keeps all candidates of the later runs, which are few.
+ * One loop goes through parents and candidates alike, so that the lanes of a warp keep in step.
+ */
+GX_INLINE void
+gx_step_sift_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
+{
+	const GxRowPlan *plan = &step->plan;
+	const GxRowAccess *access = &plan->nodes[step->node].access;
+	const GxRowAccess *closing = &plan->nodes[plan->nodes[step->node].closing].access;
+	const GxRowList *list = &plan->lists[access->lists.first];
+	const GxRowList *filters = &plan->lists[closing->lists.first];
+	const GxRowList filter = *filters;
+	uint32_t nfilters = closing->lists.count;
+	bool by_id = gx_access_lists(access, closing->id.input);
+	GxRowTerm own = by_id ? closing->id : closing->lows[0];
+	GxRowTerm other = by_id ? closing->lows[0] : closing->id;
+	const GxKey *values = own.input == access->key_input ? list->keys : list->far_ends;
+	uint64_t parent_end = 0, run_end = 0, to_entry = 0;
+	GxKey known = 0;
+
+	for (uint32_t item = begin, parent = 0; item < end; item++)
+	{
+		uint64_t at = step->first + (uint64_t) item * GX_SIEVE_BITS;
+		uint32_t count = (uint32_t) GX_MIN(step->end - at, (uint64_t) GX_SIEVE_BITS), kept = 0;
+
+		for (uint32_t bit = 0; bit < count; bit++, at++)
+		{
+			bool keeps = true;
+
+			if (at >= parent_end)
+			{
+				const uint32_t *state;
+				GxRowMatch match;
+
+				parent = gx_batch_parent(&step->parents, parent, at);
+				state = gx_batch_state(plan, &step->parents, parent);
+				match = gx_match_of(state + GX_STATE_ROWS);
+				known = gx_term_sum(other, gx_match_value(plan, &match, other.input).value);
+				parent_end = step->parents.offsets[parent + 1];
+				run_end = step->parents.offsets[parent] + state[GX_STATE_COUNT];
+				to_entry = state[GX_STATE_BEGIN] - step->parents.offsets[parent];
+			}
+			if (at < run_end)
+			{
+				GxKey value = gx_term_sum(own, values[at + to_entry]);
+				uint64_t hash = gx_pair_hash(by_id ? value : known, by_id ? known : value);
+
+				keeps = gx_list_may_have(&filter, hash);
+				for (uint32_t run = 1; run < nfilters; run++)
+					keeps |= gx_list_may_have(&filters[run], hash);
+			}
+			kept |= (uint32_t) keeps << bit;
+		}
+		step->sieve.states[item] = kept;
+		step->sieve.offsets[item] = gx_popcount(kept);
+	}
+}
+
+/* The candidate that an item of the batch stands for. *word is where the last one was found. */
+GX_INLINE uint64_t
+gx_item_candidate(const GxRowStep *step, uint32_t item, uint32_t *word)
+{
+	uint32_t kept;
+
+	if (step->sieve.size == 0)
+		return step->first + item;
+	*word = gx_batch_parent(&step->sieve, *word, item);
+	kept = step->sieve.states[*word];
+	for (uint32_t before = (uint32_t) step->sieve.offsets[*word]; before < item; before++)
+		kept &= kept - 1;
+	return step->first + (uint64_t) *word * GX_SIEVE_BITS + gx_lowest_bit(kept);
 }
 
 /* Opens the child that has the fewest candidates, and returns which that is. */
@@ -151,15 +236,16 @@ gx_step_extend_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 	const GxRowPlan *plan = &step->plan;
 	uint32_t nchildren = plan->nodes[step->node].nchildren;
 
-	for (uint32_t item = begin, parent = 0; item < end; item++)
+	for (uint32_t item = begin, parent = 0, word = 0; item < end; item++)
 	{
+		uint64_t candidate = gx_item_candidate(step, item, &word);
 		uint32_t *state = gx_batch_state(plan, &step->batch, item);
 		GxRowOutcome outcome = {gx_match_of(NULL)};
 		bool passed;
 
-		parent = gx_batch_parent(&step->parents, parent, step->first + item);
-		passed = gx_try_candidate(step, parent, step->first + item, &outcome) &&
-				 (nchildren > 0 || gx_match_is_listed(step, step->first + item, &outcome));
+		parent = gx_batch_parent(&step->parents, parent, candidate);
+		passed = gx_try_candidate(step, parent, candidate, &outcome) &&
+				 (nchildren > 0 || gx_match_is_listed(step, candidate, &outcome));
 		for (uint32_t child = 0; child < GX_MAX(nchildren, 1u); child++)
 			step->batch.offsets[(size_t) child * step->batch.size + item] =
 				passed && child == outcome.child ? outcome.next.count : 0;
@@ -181,6 +267,9 @@ gx_step_total_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 	uint64_t held[1 + GX_GROUP_MAX_MEASURES], own[1 + GX_GROUP_MAX_MEASURES];
 	uint64_t held_group = GX_NO_GROUP, group;
 
+	/* The join will start over, and a full table is slow to search. */
+	if (!step->totals.direct && gx_atomic_read(step->totals.flags) == GX_GROUPS_TOO_MANY)
+		return;
 	for (uint32_t item = begin, parent = 0; item < end; item++)
 	{
 		GxRowOutcome outcome = {gx_match_of(NULL)};
