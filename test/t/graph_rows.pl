@@ -51,6 +51,20 @@ like(answer("EXPLAIN ANALYZE SELECT a.at $hops JOIN pay c ON c.src = b.dst AND c
 my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
 like(answer("EXPLAIN ANALYZE $wide", $forced), qr/\A(?!.*Switched).*GpuRowJoin/s, 'a wide join is not switched');
 is(answer($wide, $forced), answer($wide, $off), 'its lists may exceed the memory limit');
+
+# The warm-up starts a second late, by when the engine is stopped, and so lasts as long as the test likes.
+$node->safe_psql('postgres', 'CREATE DATABASE dropped TEMPLATE postgres');
+$node->safe_psql('dropped', 'REINDEX INDEX pay_src_dst_amount_at_idx');
+my $engine = answer('SELECT engine_pid FROM gpu_index_status');
+answer('ALTER SYSTEM SET post_auth_delay = 1; SELECT pg_reload_conf()');
+$node->safe_psql('dropped', "$lenient; $narrow; ALTER SYSTEM RESET post_auth_delay; SELECT pg_reload_conf()");
+kill 'STOP', $engine;
+ok($node->poll_query_until('postgres', "SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'page'"), 'a warm-up runs');
+my $dropping = IPC::Run::start([ 'psql', '-Xq', '-d', $node->connstr('postgres'), '-c', 'DROP DATABASE dropped' ]);
+ok(eventually(sub { answer("SELECT count(*) FROM pg_locks WHERE locktype = 'object' AND NOT granted") }),
+	'DROP DATABASE waits for it');
+kill 'CONT', $engine;
+ok($dropping->finish, 'and then succeeds');
 unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile), qr/ERROR|terminated by|WARNING/, 'the log is clean');
 
 done_testing();

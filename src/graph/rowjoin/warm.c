@@ -11,6 +11,7 @@
 
 #include "access/xact.h"
 #include "catalog/index.h"
+#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/dsm.h"
@@ -98,6 +99,19 @@ gx_row_warm_up(const GxRowJoinScan *scan)
 	send_order(scan);
 }
 
+/*
+ * DROP DATABASE and its like wait for this lock, as DROP INDEX does for that on the index. For a
+ * mere connection they would wait 5 s, and then fail.
+ */
+static bool
+lock_database(void)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	return LockAcquire(&tag, RowExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
 /* The worker never waits for DDL, nor complains of what that has dropped. */
 static bool
 lock_relations(List *relations)
@@ -142,7 +156,7 @@ warm(Order *order)
 	List *opened;
 	ListCell *cell;
 
-	if (!lock_relations(relations))
+	if (!lock_database() || !lock_relations(relations))
 		return;
 	opened = gx_row_open_inputs(relations, inputs);
 	if (ConditionalLockPage(inputs->tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock))
