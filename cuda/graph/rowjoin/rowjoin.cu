@@ -11,9 +11,41 @@
 
 #define COPY_BYTES ((size_t) 64 << 20)
 
+template <void (*Step)(const GxRowStep *, uint32_t, uint32_t), int Blocks, bool Plain>
+static __global__ void
+__launch_bounds__(GX_STEP_THREADS, Blocks)
+	row_kernel(GxRowStep arguments, uint32_t items, uint32_t each)
+{
+	uint32_t item = (blockIdx.x * GX_STEP_THREADS + threadIdx.x) * each;
+
+	arguments.plan.plain = Plain;
+	if (item < items)
+		Step(&arguments, item, GX_MIN(item + each, items));
+}
+
+#define TRY(name, knob, blocks, is)                                                                \
+	if (step == GX_STEP_##name && gx_row_knobs[is ? 3 : 0] == knob &&                              \
+		is == ((const GxRowStep *) arguments)->plan.plain)                                         \
+		return gx_launch(gx_stream_of(device), row_kernel<gx_step_##name, blocks, is>,             \
+						 GX_CEIL_DIV((uint64_t) items, GX_STEP_THREADS * each), GX_STEP_THREADS,   \
+						 0, *(const GxRowStep *) arguments, items, each);
+
 static void
 run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items)
 {
+	uint32_t each = step != GX_STEP_total_rows
+						? 1
+						: GX_MIN(1 + items / (gx_stream_of(device)->multiprocessors * 1024),
+								 gx_row_knobs[4] ? gx_row_knobs[4] : 16u);
+
+	TRY(extend_rows, 0, 2, false)
+	TRY(extend_rows, 4, 4, false)
+	TRY(extend_rows, 0, 4, true)
+	TRY(extend_rows, 6, 5, true)
+	TRY(total_rows, 0, 2, false)
+	TRY(total_rows, 4, 4, false)
+	TRY(total_rows, 0, 4, true)
+	TRY(total_rows, 6, 5, true)
 	switch (step)
 	{
 		GX_ROW_STEPS(GX_LAUNCH_STEP)

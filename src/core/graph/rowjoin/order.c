@@ -137,6 +137,23 @@ is_closing(const GxRowPlanner *planner, const GxRowAccess *parent, const GxRowRo
 		   (other == GX_ZERO || planner->inputs[other].table != parent->table);
 }
 
+static bool
+is_plain(const GxRowPlanner *planner, const GxRowNode *node)
+{
+	const GxRowExpression *values = (const GxRowExpression *) planner->expressions.bytes;
+	bool plain = node->access.checks.count == 0 && node->probes.count == 0;
+
+	for (uint32_t i = 0; i < node->nchildren; i++)
+		plain &= node_at(planner, node->children[i])->access.role != GX_ROLE_OPTIONAL;
+	for (uint32_t i = 0; i < planner->join->values.count && node->nchildren == 0; i++)
+	{
+		uint32_t bare = gx_bare_input((const GxInstruction *) planner->code.bytes, &values[i]);
+
+		plain &= bare != GX_NO_INPUT && planner->inputs[bare].scale == GX_AS_STORED;
+	}
+	return plain;
+}
+
 static uint8_t
 add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 {
@@ -168,6 +185,7 @@ add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 		if (node->closing == 0 && is_closing(planner, &node->access, &next[i]))
 			node->closing = child;
 	}
+	node_at(planner, number)->plain = is_plain(planner, node_at(planner, number));
 	return number;
 }
 

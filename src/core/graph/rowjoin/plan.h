@@ -79,6 +79,7 @@ typedef struct GxRowNode
 
 	/* A child that seeks a pair of values, just one of them from this node's list; or 0. */
 	uint8_t closing;
+	bool plain; /* its candidates need neither the column program nor a probe */
 } GxRowNode;
 
 typedef struct GxRunView
@@ -118,6 +119,7 @@ typedef struct GxRowPlan
 	const GxMemberView *members;
 	const struct GxRowGoal *goal;
 	uint32_t ntables;
+	bool plain; /* as the node at hand is */
 } GxRowPlan;
 
 /* A partial match, and the row that is being tried with it. */
@@ -219,16 +221,25 @@ gx_match_compute(GxRowPlan plan, GxRowMatch match, const GxRowExpression *expres
 	return gx_program_evaluate(plan.code + expression->code.offset, expression->code.count, inputs);
 }
 
+/* The input that an expression just passes on, or GX_NO_INPUT. */
+GX_INLINE uint32_t
+gx_bare_input(const GxInstruction *code, const GxRowExpression *expression)
+{
+	int bare = gx_program_bare_input(code + expression->code.offset, expression->code.count);
+
+	return bare < 0 ? GX_NO_INPUT : expression->inputs[bare];
+}
+
 GX_INLINE GxInterval
 gx_match_evaluate(const GxRowPlan *plan, const GxRowMatch *match, uint32_t number)
 {
 	const GxRowExpression *expression = &plan->expressions[number];
-	int bare = gx_program_bare_input(plan->code + expression->code.offset, expression->code.count);
+	uint32_t bare = gx_bare_input(plan->code, expression);
 	GxRowValue value;
 
-	if (bare < 0 || plan->inputs[expression->inputs[bare]].unit != 0)
+	if (!plan->plain && (bare == GX_NO_INPUT || plan->inputs[bare].unit != 0))
 		return gx_match_compute(*plan, *match, expression);
-	value = gx_match_value(plan, match, expression->inputs[bare]);
+	value = gx_match_value(plan, match, bare);
 
 	/* As a group's key or its least value, a zero would lose its sign. */
 	if (value.mark == GX_MARK_MINUS_ZERO)
@@ -311,7 +322,7 @@ gx_match_passes(const GxRowPlan *plan, const GxRowMatch *match, const GxRowAcces
 			value.value > most)
 			return false;
 	}
-	for (uint32_t i = 0; i < access->checks.count; i++)
+	for (uint32_t i = 0; !plan->plain && i < access->checks.count; i++)
 	{
 		GxInterval truth = gx_match_evaluate(plan, match, access->checks.first + i);
 
@@ -361,7 +372,7 @@ gx_match_open(const GxRowPlan *plan, const GxRowMatch *match, const GxRowAccess 
 	GxRowOpening opening = {{0, 0}, 0};
 	GxRowWindow window;
 
-	if (access->role == GX_ROLE_OPTIONAL && !gx_match_probe(*plan, *match, access))
+	if (!plan->plain && access->role == GX_ROLE_OPTIONAL && !gx_match_probe(*plan, *match, access))
 	{
 		opening.base.begin = GX_NO_ROW;
 		opening.count = 1;

@@ -4,7 +4,29 @@
  */
 #include "core/graph/rowjoin/run.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
 #include "core/clock.h"
+
+/* Temporary, for tuning. */
+static const uint8_t no_knobs[16];
+const volatile uint8_t *gx_row_knobs = no_knobs;
+static __thread char trace[8192];
+static __thread int traced;
+static __thread int64_t trace_start;
+
+static void
+stamp(GxRowRun *run, const char *what, uint64_t size)
+{
+	if (gx_row_knobs[1] == 2)
+		run->memory->fetch(run->memory, NULL, NULL, 0);
+	if (gx_row_knobs[1] && traced < 8000)
+		traced += snprintf(trace + traced, 100, " %s %llu @%d;", what, (unsigned long long) size,
+						   (int) ((gx_now() - trace_start) / GX_MICROSECOND));
+}
 
 /*
  * The batches of a listing start small, for its first rows, and double. Their sizes are the same on
@@ -70,12 +92,13 @@ sift(GxRowRun *run, const GxRowNode *node)
 	GxCsrDevice *memory = run->memory;
 
 	run->step.sieve.size = 0;
-	if (node->closing == 0 ||
+	if (node->closing == 0 || gx_row_knobs[2] ||
 		(memory->gpu && run->planner.goal.end == GX_END_GROUPS && size < GPU_UNSIFTED))
 		return size;
 	run->step.sieve = (GxRowBatch){GX_SCRATCH(memory, uint32_t, words),
 								   GX_SCRATCH(memory, uint64_t, words + 1), words};
 	run->device->run(memory, GX_STEP_sift_rows, &run->step, words);
+	stamp(run, "sift", size);
 	run->device->scan(memory, run->step.sieve.offsets, words + 1);
 	return (uint32_t) gx_row_fetch(run, run->step.sieve.offsets + words);
 }
@@ -93,7 +116,9 @@ extend(GxRowRun *run, const GxRowNode *node, uint32_t depth, uint32_t size)
 	/* The sum reads the last word, which has no count, but no result depends on it. */
 	run->step.batch = batch;
 	run->device->run(memory, GX_STEP_extend_rows, &run->step, size);
+	stamp(run, "extend", size);
 	run->device->scan(memory, batch.offsets, counts + 1);
+	stamp(run, "scan", counts);
 	if (node->nchildren == 0)
 		gx_row_write(run, batch, gx_row_fetch(run, batch.offsets + size));
 	for (uint32_t child = 0; child < node->nchildren; child++, batch.offsets += size)
@@ -147,7 +172,9 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 		gx_check_cancel();
 		run->work += size;
 		run->report.steps[node->access.table].rows += size;
+		stamp(run, "node", number);
 		run->step.node = number;
+		run->step.plan.plain = node->plain;
 		run->step.parents = parents;
 		run->step.first = at;
 		run->step.end = at + size;
@@ -155,6 +182,7 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 			run->device->run(run->memory, GX_STEP_total_rows, &run->step, size);
 		else if ((kept = sift(run, node)) > 0)
 			going = extend(run, node, depth, kept);
+		stamp(run, totals ? "total" : "back", size);
 		run->memory->release(run->memory, mark);
 		if (!going)
 			return false;
@@ -198,7 +226,9 @@ answer(GxRowRun *run, int64_t start)
 		run->verdict = GX_GROUPS_TOO_MANY;
 	else
 	{
+		stamp(run, "planned", run->memory->gpu);
 		run->step.plan = gx_row_load(&run->planner, run->memory, run->device);
+		stamp(run, "loaded", 0);
 		run->report.graph_ms = gx_milliseconds_since(start);
 		if (run->planner.request->action == GX_GRAPH_PREWARM)
 			run->memory->fetch(run->memory, NULL, NULL, 0);
@@ -216,6 +246,11 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	GxRowRun *run = GX_NEW_ZERO(GxRowRun, 1);
 	int64_t start = gx_now();
 
+	if (gx_row_knobs == no_knobs && getenv("GX_ROW_KNOBS") != NULL)
+		gx_row_knobs =
+			mmap(NULL, 16, PROT_READ, MAP_SHARED, open(getenv("GX_ROW_KNOBS"), O_RDONLY), 0);
+	trace_start = start;
+	traced = 0;
 	run->job = job;
 	run->memory = memory;
 	run->device = device;
@@ -223,6 +258,9 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	run->resuming = request->cursor.started;
 	if (gx_row_plan(&run->planner, job, gx_row_join_check(job)))
 		answer(run, start);
+	stamp(run, "end", 0);
+	if (traced > 0)
+		fprintf(stderr, "ROWTRACE%s\n", trace);
 	run->reply.weights = gx_message_append(&job->reply, &run->verdict, 1, sizeof(run->verdict));
 	if (request->flags & GX_GRAPH_EXPLAIN)
 		run->reply.report = gx_message_append(&job->reply, &run->report, 1, sizeof(run->report));

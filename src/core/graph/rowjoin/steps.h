@@ -163,7 +163,7 @@ gx_open_child(const GxRowPlan *plan, const GxRowMatch *match, const GxRowNode *n
 GX_INLINE bool
 gx_passes_probes(const GxRowPlan *plan, const GxRowMatch *match, const GxRowNode *node)
 {
-	for (uint32_t i = 0; i < node->probes.count; i++)
+	for (uint32_t i = 0; !plan->plain && i < node->probes.count; i++)
 	{
 		const GxRowAccess *access = &plan->nodes[node->probes.first + i].access;
 
