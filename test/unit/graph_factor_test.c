@@ -235,6 +235,22 @@ compared_twins(void)
 	CHECK(by_formula > 20, "only %d counts had a formula", by_formula);
 }
 
+/* Frees the case. Returns whether it has matches, and a formula counted them. */
+static bool
+check_by_join(GraphCase *test)
+{
+	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
+	uint64_t expected;
+	bool by_formula;
+
+	test->by_factors = false;
+	expected = case_answer(test, &request, NULL)->count;
+	test->by_factors = true;
+	by_formula = check_count(test, NULL, expected) && check_count(test, unit_stream(), expected);
+	gx_free(test);
+	return by_formula && expected > 0;
+}
+
 /* Rows of several words, many groups of roots, and more than one window of outer vertices. */
 static void
 larger_graphs(void)
@@ -242,18 +258,71 @@ larger_graphs(void)
 	for (size_t round = 0; round < (unit_brief() ? 1 : unit_scale()) * SHAPES; round++)
 	{
 		GraphCase *test = draw_case(150, shapes[round % SHAPES]);
-		GxBuffer request;
-		uint64_t expected;
 
 		add_graph(test, test->nvertices > 5 ? 500 : 1200, 5);
-		request = case_request(test, GX_GRAPH_COUNT, 0);
-		test->by_factors = false;
-		expected = case_answer(test, &request, NULL)->count;
-		test->by_factors = true;
-		if (check_count(test, NULL, expected))
-			check_count(test, unit_stream(), expected);
-		gx_free(test);
+		check_by_join(test);
 	}
+}
+
+/*
+ * The last two ids are adjacent to most others, and yet come after them, since hidden rows count
+ * towards a number. The others are sparse, but for a dense sixteenth. No row repeats.
+ */
+static void
+add_large_roots(GraphCase *test)
+{
+	for (int a = 0; a < test->nids; a++)
+	{
+		bool root = a >= test->nids - 2;
+
+		for (int b = 0; b < a; b++)
+		{
+			bool linked = root || (a % 16 == 0 && b % 16 == 0) ? !one_in(16) : one_in(40);
+			int ways = linked ? 1 + (int) unit_random(3) : 0;
+
+			if ((ways & 1) != 0)
+				case_add_row(test, 0, (CaseRow){a, b, 0});
+			if ((ways & 2) != 0)
+				case_add_row(test, 0, (CaseRow){b, a, 0});
+		}
+		for (int row = 0; row < test->nids && !root; row++)
+			case_add_row(test, 0, (CaseRow){a, (a + 1) % (test->nids - 2), 0, true});
+		case_add_row(test, CASE_LABELS, (CaseRow){a, (int) unit_random(3)});
+	}
+}
+
+/* Dense patterns on planes of many tiles, with rows of one chunk and of two. */
+static void
+large_planes(void)
+{
+	static const char *const dense[] = {
+		"01 02 03 12 13 23",
+		"01 02 03 12 13 23 34",
+		"01 02 03 04 12 13 14 23 24",
+		"01 02 03 04 12 13 14 23 24 34",
+		"01 02 03 04 12 13 14 23 24 34 45",
+		"01 02 03 04 05 12 13 14 15 23 24 25 34 35",
+		"01 02 03 04 05 12 13 14 15 23 24 25 34 35 45",
+		"01 12 23 30 04 14 24 34",
+	};
+	int count = (int) (sizeof(dense) / sizeof(dense[0]));
+	int rounds = (unit_brief() ? 1 : 3 * unit_scale()) * count;
+	int by_formula = 0;
+
+	for (int round = 0; round < rounds; round++)
+	{
+		GraphCase *test = case_new(round % 3 == 0 ? 300 : 120, 0, GX_MODE_EMBEDDINGS);
+
+		test->as_if_huge = true;
+		add_pattern(test, dense[round % count], round / count % 3 == 1);
+		test->flags = GX_GRAPH_EXPLAIN;
+		test->ncomparisons = 0;
+		for (int i = 0; i < test->nedges; i++)
+			test->edges[i].labels = 0;
+		add_large_roots(test);
+		by_formula += check_by_join(test);
+	}
+	CHECK(by_formula > rounds / 2, "only %d counts had a formula", by_formula);
 }
 
 /* The groups of triangles, 4-cliques and cycles, from lists of every level. */
@@ -317,6 +386,7 @@ main(void)
 	RUN(small_graphs);
 	RUN(compared_twins);
 	RUN(larger_graphs);
+	RUN(large_planes);
 	RUN(larger_groups);
 	RUN(wide_counts);
 	return unit_finish();

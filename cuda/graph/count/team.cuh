@@ -185,7 +185,10 @@ struct Team
 			atomicAdd(job.work.support + first + band * 32 + lane, __popc(row_word));
 	}
 
-	/* The same for weights by direction, which the core gives without finding the entry. */
+	/*
+	 * The same for weights by direction, which the core gives without finding the entry. A lane
+	 * gathers its column's edges as bits, and then weighs all rows of one kind at once.
+	 */
 	__device__ __forceinline__ void probe_directed_tile(uint32_t band, uint32_t chunk)
 	{
 		const GxCliqueCount &work = job.work;
@@ -195,39 +198,55 @@ struct Team
 		uint32_t row = band * 32 + lane;
 		uint32_t column = chunk * 32 + lane;
 		uint32_t vertex = column < in_core ? members[column] : 0;
-		uint32_t skipped = chunk < band ? 0 : lane + 1;
+		uint32_t bit = 1u << vertex % 32;
+		uint32_t start = lane < rows ? gx_core_row(members[row]) : 0;
+		uint32_t dyad = lane < rows ? work.dyads[first + row] % GX_DYAD_LESS : 0;
 		uint64_t weights =
 			column < in_core ? work.directed_weights[work.dyads[first + column] % GX_DYAD_LESS] : 0;
+		uint32_t of_dyad[GX_DYAD_LESS];
+		uint32_t tested = 0;
+		uint32_t out = 0;
+		uint32_t in = 0;
 
-		/* A row starts at a multiple of 8, which leaves room for its dyad. 0 has no weights. */
-		uint32_t start =
-			lane < rows ? gx_core_row(members[row]) | work.dyads[first + row] % GX_DYAD_LESS : 0;
-
-		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS)
+#pragma unroll
+		for (uint32_t kind = 1; kind < GX_DYAD_LESS; kind++)
 		{
-			uint32_t nibbles[DIRECTED_LOADS];
+			of_dyad[kind] = __ballot_sync(GX_ALL_LANES, dyad == kind);
+			tested |= (uint16_t) (weights >> 16 * kind) != 0 ? of_dyad[kind] : 0;
+		}
+		tested &= chunk < band ? ~0u : ~1u << lane;
+#pragma unroll
+		for (uint32_t base = 0; base < 32; base += DIRECTED_LOADS)
+		{
 			uint64_t words[DIRECTED_LOADS];
 
+			if (base >= rows)
+				break;
 #pragma unroll
 			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
 			{
-				uint32_t place = __shfl_sync(GX_ALL_LANES, start, base + i);
+				uint32_t place = __shfl_sync(GX_ALL_LANES, start, base + i) + vertex / 32;
 
-				nibbles[i] = (uint16_t) (weights >> place % 4 * 16);
-				words[i] =
-					nibbles[i] != 0 && base + i >= skipped
-						? __ldg((const uint64_t *) work.directions + (place & ~7u) + vertex / 32)
-						: 0;
+				words[i] = (tested >> (base + i) & 1) != 0
+							   ? __ldg((const uint64_t *) work.directions + place)
+							   : 0;
 			}
 #pragma unroll
 			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
 			{
-				nibbles[i] >>= ((uint32_t) words[i] >> vertex % 32 & 1) != 0 ? 4 * GX_DYAD_OUT : 0;
-				nibbles[i] >>=
-					((uint32_t) (words[i] >> 32) >> vertex % 32 & 1) != 0 ? 4 * GX_DYAD_IN : 0;
-				triangles += nibbles[i] % 16;
+				if (((uint32_t) words[i] & bit) != 0)
+					out |= 1u << (base + i);
+				if (((uint32_t) (words[i] >> 32) & bit) != 0)
+					in |= 1u << (base + i);
 			}
 		}
+#pragma unroll
+		for (uint32_t kind = 1; kind < GX_DYAD_LESS; kind++)
+#pragma unroll
+			for (uint32_t between = 1; between < GX_DYAD_LESS; between++)
+				triangles += (uint32_t) (weights >> (16 * kind + 4 * between)) % 16 *
+							 __popc(of_dyad[kind] & ((between & GX_DYAD_OUT) != 0 ? out : ~out) &
+									((between & GX_DYAD_IN) != 0 ? in : ~in));
 	}
 
 	/* Deals the tiles of the triangle to the warps in turn. */

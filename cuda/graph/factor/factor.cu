@@ -4,8 +4,9 @@
  *
  * A team's space is shared memory, or a slab of scratch where that is too small.
  */
-#include "graph/factor/team.cuh"
+#include "graph/factor/tiles.cuh"
 
+#include "core/graph/knob.h"
 #include "graph/csr/csr.cuh"
 
 #define MAX_THREADS 512
@@ -54,6 +55,25 @@ launch(GxCudaStream *stream, const Arguments &arguments, GxTeams teams)
 	gx_scratch_release(stream, mark);
 }
 
+/* Returns false if tiles do not serve. The planes of small roots would leave them mostly empty. */
+static bool
+launch_tiles(GxCudaStream *stream, const GxLocalSum &work, GxTeams teams)
+{
+	for (const GxLocalRole *role = work.roles; role < work.roles + work.nroles; role++)
+		if (!role->counted || role->nleaves == 0)
+			return false;
+	if (work.capacity < gx_knob(4, GX_WARP_TASK + 1))
+		return false;
+	teams.space += (size_t) teams.threads / GX_WARP * 2 * work.most_rows;
+	if (work.roles->depth == 2)
+		launch<GxLocalSum, gx_step_sum_tiles<2>>(stream, work, teams);
+	else if (work.roles->depth == 3)
+		launch<GxLocalSum, gx_step_sum_tiles<3>>(stream, work, teams);
+	else
+		launch<GxLocalSum, gx_step_sum_tiles<4>>(stream, work, teams);
+	return true;
+}
+
 #define LAUNCH_TEAMS(name, Arguments)                                                              \
 	case GX_STEP_##name:                                                                           \
 		launch<Arguments, gx_step_##name>(gx_stream_of(device), *(const Arguments *) arguments,    \
@@ -63,6 +83,9 @@ launch(GxCudaStream *stream, const Arguments &arguments, GxTeams teams)
 static void
 run_step(GxCsrDevice *device, GxTeamStep step, const void *arguments, GxTeams teams)
 {
+	if ((step == GX_STEP_sum_locally || step == GX_STEP_sum_deeply) &&
+		launch_tiles(gx_stream_of(device), *(const GxLocalSum *) arguments, teams))
+		return;
 	switch (step)
 	{
 		GX_TEAM_STEPS(LAUNCH_TEAMS)

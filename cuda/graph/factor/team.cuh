@@ -20,6 +20,25 @@
 #define gx_count_bits(bits) ((uint32_t) __popc(bits))
 #define gx_first_bit(bits) ((uint32_t) __ffs(bits) - 1)
 
+/* Transposes the warp's bits, by exchanging ever smaller blocks, so that a lane has a row's word.
+ */
+GX_TEAM_INLINE void
+gx_warp_set_column(uint32_t *rows, uint32_t stride, uint32_t column, uint32_t bits)
+{
+	uint32_t lane = column % 32;
+
+#pragma unroll
+	for (uint32_t width = 16, low = 0xFFFF; width > 0; width /= 2, low ^= low << width)
+	{
+		uint32_t other = __shfl_xor_sync(GX_ALL_LANES, bits, width);
+
+		bits = (lane & width) == 0 ? (bits & low) | (other & low) << width
+								   : (bits & ~low) | (other & ~low) >> width;
+	}
+	if (bits != 0)
+		atomicOr(&rows[lane * stride + column / 32], bits);
+}
+
 #include "core/graph/factor/device.h"
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "core/graph/count/device.h"
 #include "core/graph/factor/local.h"
+#include "core/graph/factor/pairs.h"
 #include "core/graph/factor/walks.h"
 
 GX_BEGIN_C
@@ -16,6 +17,7 @@ GX_BEGIN_C
 	STEP(pass_entries, GxEntryPass)                                                                \
 	STEP(sum_locally, GxLocalSum)                                                                  \
 	STEP(sum_deeply, GxLocalSum)                                                                   \
+	STEP(sum_pairs, GxLocalSum)                                                                    \
 	STEP(start_walks, GxWalks)                                                                     \
 	STEP(meet_walks, GxWalks)
 
@@ -81,11 +83,11 @@ extern const GxAdjacency *gx_lists_of_factor(GxFormula *formula, GxFactor *edge)
 extern bool gx_is_plain(const GxFactorGraph *graph);
 
 /*
- * local.c, wedges.c and walks.c. Each adds to a total, or else to zeroed values. Up to
- * GX_LOCAL_ROLES plain pairs can be summed at once, and share their planes.
+ * local.c, wedges.c and walks.c. Each adds to a total, or else to zeroed values. Unless NULL, the
+ * squares of a plain pair get the sums in which both leaves are beside the centre, or neither is.
  */
-extern void gx_sum_locally(GxFormula *formula, const GxFactor *factors, GxTotal *const *totals,
-						   int count, uint64_t *values);
+extern void gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values,
+						   GxTotal *const *squares);
 extern void gx_sum_wedges(GxFormula *formula, const GxFactorGraph *graph, GxTotal *total);
 extern void gx_sum_walks(GxFormula *formula, const GxFactorGraph *graph, bool anchored,
 						 uint64_t *values);

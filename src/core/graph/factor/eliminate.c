@@ -6,7 +6,7 @@
  * Seshadhri and Vishal). No factor is ever larger than the graph. What is left may be a shape that
  * one of the sums of formula.h takes whole. Failing that, cycles that share a vertex go next.
  */
-#include "core/graph/factor/local.h"
+#include "core/graph/factor/planes.h"
 #include "core/graph/factor/walks.h"
 
 typedef struct Piece

@@ -229,7 +229,7 @@ run_sum(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values)
 						   .products = values},
 			GX_ONE);
 	else
-		gx_sum_locally(formula, &factor, &total, 1, values);
+		gx_sum_locally(formula, factor, total, values, NULL);
 	device->release(device, mark);
 }
 
@@ -275,6 +275,20 @@ count_clique(const GxFormula *formula, const GxFactorNode *node, uint64_t *count
 	return true;
 }
 
+/* The edges among the three other vertices of a plain pair, or -1 for any other sum. */
+static int
+edges_between_pair(const GxFactorNode *node)
+{
+	int ends = 0;
+
+	if (node->kind != GX_SUM_PAIR || gx_popcount(node->graph->vertices) != 5 ||
+		!gx_is_plain(node->graph))
+		return -1;
+	gx_for_each_vertex(vertex, node->graph->vertices)
+		ends += gx_popcount(gx_factor_neighbours(node->graph, (int) vertex));
+	return ends / 2 - 6;
+}
+
 /* The value of each of a sum's terms, without its coefficient. */
 static uint64_t *
 count_terms(GxFormula *formula, const GxFactorSum *sum)
@@ -284,24 +298,22 @@ count_terms(GxFormula *formula, const GxFactorSum *sum)
 	GxTotal *totals = gx_csr_zeros(device, size);
 	GxTotal *fetched = gx_alloc(size);
 	uint64_t *counts = GX_NEW_ZERO(uint64_t, sum->nterms + 1);
-	GxFactor pairs[GX_LOCAL_ROLES];
-	GxTotal *pair_totals[GX_LOCAL_ROLES];
-	int npairs = 0;
+	GxTotal *pairs[3] = {NULL};
 
+	/* The pair with one such edge yields those with none and two as well. */
+	for (int i = 0; i < sum->nterms; i++)
+		if (edges_between_pair(&formula->nodes[sum->terms[i].factor]) >= 0)
+			pairs[edges_between_pair(&formula->nodes[sum->terms[i].factor])] = &totals[i];
 	for (int i = 0; i < sum->nterms; i++)
 	{
-		const GxFactorNode *node = &formula->nodes[sum->terms[i].factor];
+		GxFactor factor = sum->terms[i].factor;
 
-		if (node->kind == GX_SUM_PAIR && gx_is_plain(node->graph) && npairs < GX_LOCAL_ROLES)
-		{
-			pairs[npairs] = sum->terms[i].factor;
-			pair_totals[npairs++] = &totals[i];
-		}
-		else if (!count_clique(formula, node, &counts[i]))
-			run_sum(formula, sum->terms[i].factor, &totals[i], NULL);
+		if (pairs[1] == &totals[i])
+			gx_sum_locally(formula, factor, pairs[1], NULL, (GxTotal *[]){pairs[0], pairs[2]});
+		else if ((pairs[1] == NULL || edges_between_pair(&formula->nodes[factor]) < 0) &&
+				 !count_clique(formula, &formula->nodes[factor], &counts[i]))
+			run_sum(formula, factor, &totals[i], NULL);
 	}
-	if (npairs > 0)
-		gx_sum_locally(formula, pairs, pair_totals, npairs, NULL);
 	device->fetch(device, fetched, totals, size);
 	for (int i = 0; i < sum->nterms; i++)
 		counts[i] += gx_total_sum(&fetched[i]);

@@ -1,11 +1,12 @@
 /*
  * local.c
- *	  Compiles a dense factor graph into the roles of local.h, and launches them.
+ *	  Compiles a dense factor graph into roles (planes.h), and launches them.
  *
  * The root is the last by number of the vertices that are adjacent to all others, and so has the
  * fewest neighbours. Each of those vertices is a role, but symmetric ones share theirs.
  */
 #include "core/graph/factor/device.h"
+#include "core/graph/knob.h"
 
 #define MAX_MEMBER_WEIGHTS (GX_LOCAL_ROLES * (GX_LOCAL_DEPTH + GX_LOCAL_LEAVES))
 
@@ -25,7 +26,6 @@ typedef struct Compiler
 	GxFormula *formula;
 	const GxFactorGraph *graph;
 	GxColoring coloring;
-	GxTotal *total;
 	bool outer;
 	GxVertexSet dominating;
 	GxLocalSum work;
@@ -61,14 +61,6 @@ compile_edge(Compiler *compiler, GxLocalNode *node, int depth, int vertex)
 	int from = compiler->chain[depth];
 	GxFactor edge = compiler->graph->edge[from][vertex];
 	int plane;
-
-	if (compiler->outer && depth == 0)
-	{
-		/* There are no more of these than the chain's second vertex and the leaves. */
-		node->planes[0] = (uint8_t) plane_of(compiler->outer_planes, &work->outer_planes,
-											 compiler->graph->edge[vertex][from], GX_LOCAL_PLANES);
-		return;
-	}
 
 	/* The last plane is kept for all edges. With weights, that can stand in for any other. */
 	plane = plane_of(compiler->planes, &work->nplanes, gx_factor_support(formula, edge),
@@ -121,7 +113,7 @@ compile_node(Compiler *compiler, int vertex, int depth)
 
 	node.weighted = node.weights != NULL;
 	node.earlier = GX_HAS(compiler->dominating, vertex);
-	for (int i = 0; i < depth; i++)
+	for (int i = compiler->outer ? 1 : 0; i < depth; i++)
 		compile_edge(compiler, &node, i, vertex);
 	return node;
 }
@@ -155,6 +147,21 @@ next_vertex(const Compiler *compiler, GxVertexSet open, int previous)
 	return best;
 }
 
+/* Finds or adds the plane from outer vertices to the members that a leaf allows. */
+static uint8_t
+outer_plane_of(Compiler *compiler, int vertex, uint8_t mask)
+{
+	GxLocalSum *work = &compiler->work;
+	GxFactor edge = compiler->graph->edge[vertex][compiler->chain[0]];
+
+	for (uint32_t i = 0; i < work->outer_planes; i++)
+		if (compiler->outer_planes[i] == edge && work->outer_masks[i] == mask)
+			return (uint8_t) i;
+	compiler->outer_planes[work->outer_planes] = edge;
+	work->outer_masks[work->outer_planes] = mask;
+	return (uint8_t) work->outer_planes++;
+}
+
 static void
 compile_leaves(Compiler *compiler, GxLocalRole *role, GxVertexSet open)
 {
@@ -166,6 +173,8 @@ compile_leaves(Compiler *compiler, GxLocalRole *role, GxVertexSet open)
 
 		*leaf = compile_node(compiler, vertex, beside ? 1 : role->depth);
 		leaf->beside = beside;
+		if (compiler->outer)
+			leaf->planes[0] = outer_plane_of(compiler, vertex, leaf->mask);
 		open &= open - 1;
 		gx_for_each_vertex(twin, open)
 			if (gx_are_twins(&compiler->coloring, vertex, (int) twin))
@@ -190,24 +199,24 @@ output_of(const Compiler *compiler)
 												: GX_OUTPUT_FIRST_EDGE;
 }
 
-static int
-counted_leaf(const GxLocalRole *role)
+/* The steps count up to two copies of one leaf below a chain, and two leaves of a pair. */
+static bool
+is_counted(const Compiler *compiler, const GxLocalRole *role)
 {
-	int counted = GX_COUNT_CHAIN;
+	int copies = 0;
 
-	if (role->depth > 2 || role->chain[1].weighted || role->output == GX_OUTPUT_FIRST_EDGE)
-		return GX_COUNT_NOTHING;
 	for (int i = 0; i < role->nleaves; i++)
 	{
-		const GxLocalNode *leaf = &role->leaves[i];
-
-		if (leaf->beside)
-			continue;
-		if (counted >= 0 || leaf->weighted || leaf->copies > 2)
-			return GX_COUNT_NOTHING;
-		counted = i;
+		if (role->leaves[i].weighted)
+			return false;
+		copies += role->leaves[i].copies;
 	}
-	return counted;
+	if (compiler->outer)
+		return copies == 2;
+	for (int i = 1; i < role->depth; i++)
+		if (role->chain[i].weighted)
+			return false;
+	return role->nleaves <= 1 && copies <= 2 && role->output != GX_OUTPUT_FIRST_EDGE;
 }
 
 static void
@@ -220,7 +229,7 @@ compile_role(Compiler *compiler, int root, uint32_t times)
 	uint32_t twins = 1;
 
 	compiler->root = root;
-	*role = (GxLocalRole){times, output_of(compiler), .total = compiler->total};
+	*role = (GxLocalRole){times, output_of(compiler)};
 	role->weights = gx_vertex_weights(compiler->formula, graph->vertex[root]);
 
 	/* A clique's last vertex is its leaf. */
@@ -246,7 +255,7 @@ compile_role(Compiler *compiler, int root, uint32_t times)
 		previous = vertex;
 	}
 	compile_leaves(compiler, role, open);
-	role->counted = counted_leaf(role);
+	role->counted = is_counted(compiler, role);
 }
 
 /* With both_ways, the high half has the planes of each entry's reverse. */
@@ -254,9 +263,12 @@ static const uint8_t *
 types_of(GxFormula *formula, const GxAdjacency *lists, const GxFactor *planes, uint32_t count,
 		 bool both_ways)
 {
+	uint32_t plain = 0;
 	uint8_t *types;
 
-	if (count == 0 || (count == 1 && planes[0] == GX_ONE))
+	while (plain < count && planes[plain] == GX_ONE)
+		plain++;
+	if (plain == count)
 		return NULL;
 	types = gx_csr_zeros(gx_formula_device(formula), lists->entries);
 	for (int plane = 0; plane < (int) count; plane++)
@@ -269,49 +281,83 @@ types_of(GxFormula *formula, const GxAdjacency *lists, const GxFactor *planes, u
 	return types;
 }
 
+static GxTeams
+teams_for_class(GxLocalSum *work)
+{
+	uint32_t members = GX_MIN(work->capacity, work->members.max_degree);
+	size_t words = GX_CEIL_DIV(members, 32);
+	GxTeams teams = {work->tasks.end - work->tasks.begin, GX_MIN(work->capacity / 2, 512)};
+
+	if (work->outer_planes > 0)
+	{
+		teams.threads =
+			work->capacity == 64 ? gx_knob(0, 64) : GX_MIN(work->capacity * gx_knob(1, 2) / 2, 512);
+		teams.space = gx_window_words(words) + GX_MAX(32 * words * work->outer_planes,
+													  gx_knob(2, WINDOW_WORDS) * teams.threads);
+	}
+	else if (work->capacity > 64)
+		teams.threads = GX_MIN(work->capacity * gx_knob(3, 2) / 4, 512);
+	work->most_rows = GX_MIN(work->most_rows, members);
+	teams.space += gx_local_words(work, words, work->most_rows);
+	work->space = (uint32_t) teams.space;
+	return teams;
+}
+
 /* Roots go by classes of their degree, so that the many small ones take little space each. */
 static void
 launch(const GxFormula *formula, GxLocalSum *work)
 {
 	const uint32_t *levels = work->members.level_start;
-	uint32_t longest = work->members.max_degree;
+	bool outer = work->outer_planes > 0;
+	GxTeamStep step = outer					   ? GX_STEP_sum_pairs
+					  : work->roles->depth > 2 ? GX_STEP_sum_deeply
+											   : GX_STEP_sum_locally;
 
-	for (work->floor = 0; work->floor < longest; work->floor = work->capacity)
+	/* The vertices of a clique differ, so a root with fewer members has none. */
+	work->floor = outer ? 0 : work->roles->depth - (work->roles->nleaves == 0);
+	for (; work->floor < work->members.max_degree; work->floor = work->capacity)
 	{
-		uint32_t words;
-		GxTeams teams;
+		bool first = work->floor < GX_WARP_TASK;
 
-		work->capacity = work->floor == 0	 ? GX_WARP_TASK
-						 : work->floor < 256 ? 4 * work->floor
-											 : 2 * work->floor;
-		work->tasks = work->floor == 0 ? (GxRange){levels[GX_LEVEL_WARP], levels[GX_LEVELS]}
-									   : (GxRange){0, levels[GX_LEVEL_WARP]};
-		words = GX_CEIL_DIV(GX_MIN(work->capacity, longest), 32);
-		teams.count = work->tasks.end - work->tasks.begin;
-		teams.threads =
-			GX_MIN(work->outer_planes > 0 ? 2 * work->capacity : work->capacity / 2, 512);
-		teams.space = gx_local_words(work, words) +
-					  work->outer_planes * GX_MAX(32 * words, WINDOW_WORDS * teams.threads);
-		work->space = (uint32_t) teams.space;
-		gx_run_teams(formula, work->roles->depth > 2 ? GX_STEP_sum_deeply : GX_STEP_sum_locally,
-					 work, teams);
+		work->capacity = first ? GX_WARP_TASK : work->floor * (work->floor < 256 ? 4 : 2);
+		work->tasks = first ? (GxRange){levels[GX_LEVEL_WARP], levels[GX_LEVELS]}
+							: (GxRange){0, levels[GX_LEVEL_WARP]};
+		work->most_rows = (outer ? formula->either : formula->oriented)->max_degree;
+		gx_run_teams(formula, step, work, teams_for_class(work));
 	}
 }
 
 static void
-compile_sum(Compiler *compiler, GxFactor factor, GxTotal *total)
+compile_pair(Compiler *compiler, GxTotal *const *squares)
 {
-	const GxFormula *formula = compiler->formula;
-	const GxFactorGraph *graph = compiler->graph = formula->nodes[factor].graph;
+	const GxFactorGraph *graph = compiler->graph;
+	GxLocalSum *work = &compiler->work;
 
-	compiler->total = total;
+	compile_role(compiler, graph->marked[0], 1);
+	compiler->outer_planes[work->outer_planes] =
+		graph->edge[compiler->chain[1]][compiler->chain[0]];
+	work->outer_types = types_of(compiler->formula, &work->members, compiler->outer_planes,
+								 work->outer_planes + 1, false);
+	for (int i = 0; i < 2 && squares != NULL; i++)
+		work->squares[i] = squares[work->roles->leaves[i].beside ? 0 : 1];
+}
+
+void
+gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *values,
+			   GxTotal *const *squares)
+{
+	Compiler *compiler = GX_NEW_ZERO(Compiler, 1);
+	const GxFactorGraph *graph = compiler->graph = formula->nodes[factor].graph;
+	const GxAdjacency *oriented = formula->oriented;
+	GxLocalSum *work = &compiler->work;
+
+	compiler->formula = formula;
 	compiler->outer = formula->nodes[factor].kind == GX_SUM_PAIR;
 	compiler->dominating = compiler->outer ? 0 : gx_dominating_vertices(graph);
-	compiler->work.members =
-		*(compiler->dominating == graph->vertices ? formula->oriented : formula->either);
+	work->members = *(compiler->dominating == graph->vertices ? oriented : formula->either);
 	gx_color_factors(&compiler->coloring, graph);
 	if (compiler->outer)
-		compile_role(compiler, graph->marked[0], 1);
+		compile_pair(compiler, squares);
 	for (GxVertexSet open = compiler->dominating; open != 0;)
 	{
 		GxVertexSet orbit = gx_orbit(&compiler->coloring, 0, gx_lowest_bit(open), NULL);
@@ -319,25 +365,11 @@ compile_sum(Compiler *compiler, GxFactor factor, GxTotal *total)
 		compile_role(compiler, gx_lowest_bit(open), (uint32_t) gx_popcount(orbit));
 		open &= ~orbit;
 	}
-}
-
-void
-gx_sum_locally(GxFormula *formula, const GxFactor *factors, GxTotal *const *totals, int count,
-			   uint64_t *values)
-{
-	Compiler *compiler = GX_NEW_ZERO(Compiler, 1);
-	const GxAdjacency *oriented = formula->oriented;
-	GxLocalSum *work = &compiler->work;
-
-	compiler->formula = formula;
-	for (int i = 0; i < count; i++)
-		compile_sum(compiler, factors[i], totals[i]);
 	work->oriented = (GxMatrix){oriented->offsets, oriented->neighbours};
 	work->core = *gx_csr_core(formula->run->csr, oriented, true);
+	work->total = total;
 	work->output = values;
 	work->types = types_of(formula, oriented, compiler->planes, work->nplanes, true);
-	work->outer_types =
-		types_of(formula, formula->either, compiler->outer_planes, work->outer_planes, false);
 	launch(formula, work);
 	gx_free(compiler);
 }

@@ -68,6 +68,7 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 {
 	uint32_t end = gx_team_share(team, work->vertices, 1);
 	uint64_t sum = 0;
+	uint32_t last = 0;
 
 	gx_for_each_thread(vertex, team, gx_team_share(team, work->vertices, 0), end)
 	{
@@ -82,7 +83,7 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 		if (work->total != NULL)
 			sum = gx_saturating_add(sum, value);
 		else if (work->end != NULL)
-			gx_atomic_max(work->end, value >= work->least ? vertex + 1 : 0);
+			last = value >= work->least ? vertex + 1 : last;
 		else if (work->divisor != 0)
 			work->products[vertex] /= work->divisor;
 		else if (work->coefficient != 0)
@@ -92,6 +93,8 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 	}
 	if (work->total != NULL)
 		gx_team_report(team, work->total, sum);
+	if (last > 0)
+		gx_atomic_max(work->end, last);
 }
 
 /* A part of a factor of an edge. */

@@ -71,6 +71,17 @@ gx_warp_total(uint64_t value)
 	return value;
 }
 
+/*
+ * Sets a column in those of 32 rows that some bits name. Whole warps call it, with the lanes on the
+ * columns of one word.
+ */
+GX_TEAM_INLINE void
+gx_warp_set_column(uint32_t *rows, size_t stride, uint32_t column, uint32_t bits)
+{
+	for (; bits != 0; bits &= bits - 1)
+		rows[gx_lowest_bit(bits) * stride + column / 32] |= 1u << column % 32;
+}
+
 GX_TEAM_INLINE uint32_t
 gx_count_bits(uint32_t bits)
 {
