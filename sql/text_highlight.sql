@@ -48,6 +48,9 @@ SELECT gpu_highlight(title, 'horse'), gpu_highlight(body, 'cheval'::tsquery),
 	gpu_highlight(note, 'horse')
 FROM (SELECT * FROM docs LIMIT 1) first;
 SELECT * FROM shown, show('cheval');
+SELECT gpu_highlight_positions(title, 'horse'), gpu_highlight_positions(body, 'cheval'::tsquery),
+	gpu_highlight_positions(query => 'owl', document => note)
+FROM docs;
 UPDATE docs SET note = gpu_highlight(body, 'cheval') RETURNING note, gpu_highlight(title, 'horse');
 \connect
 SELECT gpu_highlight(body, 'cheval') FROM text_highlight.docs;
@@ -101,6 +104,17 @@ SELECT count(*) FILTER (WHERE regexp_count(gpu_highlight(body, query, words, 100
 FROM (SELECT splice(ARRAY['cat', 'dog', '東', '五', '-', ' ', ' ', E'\n', chr(160), chr(769), '&'], n % 60)
 	  FROM generate_series(1, 400) n) texts (body),
 	generate_series(1, 5) words, CAST('cat | dog' AS tsquery) query;
+
+-- The positions are those of the marks in the whole text.
+SELECT count(*) FILTER (WHERE gpu_highlight_positions(body, query) <> ARRAY(
+	SELECT ARRAY[(stop - length(piece)), stop]::int[]
+	FROM (SELECT n, piece, sum(length(piece)) OVER (ORDER BY n) AS stop
+		  FROM string_to_table(gpu_highlight(body, query, 1000, 1, '|', '|', false), '|')
+			WITH ORDINALITY pieces (piece, n)) ends
+	WHERE n % 2 = 0 ORDER BY n)) AS differences
+FROM (SELECT splice(ARRAY['cat', 'CÄT', '東京', '五', '-', ' ', ' ', '👍', chr(769), '&'], n % 60)
+	  FROM generate_series(1, 400) n) texts (body),
+	gpu_any('cat 東京 👍 cat-cat') query;
 
 SELECT gpu_highlight(repeat('cat dog ', 200000) || 'fox owl', '"dog fox" cat', 4);
 SELECT length(gpu_highlight(repeat('cat,', 100000), 'cat'));

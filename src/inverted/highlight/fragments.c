@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type_d.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
 #include "inverted/analysis/unicode.h"
@@ -244,7 +246,19 @@ write_text(StringInfo result, const char *at, const char *end, bool escape)
 	}
 }
 
-/* Marks that touch become one. Takes those that it has passed off the front of marks. */
+/* Takes the first of some sorted marks, with those that touch it and start before a limit. */
+static Span
+take_marks(GxMarks *marks, const char *limit)
+{
+	Span marked = {marks->items->start, marks->items->end};
+
+	for (; marks->count > 0 && marks->items->start <= marked.end && marks->items->start < limit;
+		 marks->items++, marks->count--)
+		marked.end = Max(marked.end, marks->items->end);
+	return marked;
+}
+
+/* Takes the marks that it has passed off the front of marks. */
 static void
 write_fragment(StringInfo result, Span span, GxMarks *marks, const GxHighlightStyle *style)
 {
@@ -252,12 +266,9 @@ write_fragment(StringInfo result, Span span, GxMarks *marks, const GxHighlightSt
 
 	while (marks->count > 0 && marks->items->start < span.end)
 	{
-		Span marked = {Max(marks->items->start, at), marks->items->end};
+		Span marked = take_marks(marks, span.end);
 
-		for (; marks->count > 0 && marks->items->start <= marked.end &&
-			   marks->items->start < span.end;
-			 marks->items++, marks->count--)
-			marked.end = Max(marked.end, marks->items->end);
+		marked.start = Max(marked.start, at);
 		marked.end = Min(marked.end, span.end);
 		if (marked.start >= marked.end)
 			continue;
@@ -294,4 +305,27 @@ gx_write_fragments(StringInfo result, const char *text, size_t size, GxMarks mar
 			span.end = fragments[++i].end;
 		write_fragment(result, span, &marks, style);
 	}
+}
+
+ArrayType *
+gx_mark_positions(const char *text, size_t size, GxMarks marks)
+{
+	Datum *ends = palloc(2 * sizeof(Datum) * marks.count);
+	const char *at = text;
+	int characters = 0;
+	int count = 0;
+
+	sort_marks(marks.items, marks.count);
+	while (marks.count > 0)
+	{
+		Span marked = take_marks(&marks, text + size);
+
+		characters += pg_mbstrlen_with_len(at, (int) (marked.start - at));
+		ends[count++] = Int32GetDatum(characters);
+		characters += pg_mbstrlen_with_len(marked.start, (int) (marked.end - marked.start));
+		ends[count++] = Int32GetDatum(characters);
+		at = marked.end;
+	}
+	return construct_md_array(ends, NULL, 2, (int[]){count / 2, 2}, (int[]){1, 1}, INT4OID,
+							  sizeof(int32), true, TYPALIGN_INT);
 }

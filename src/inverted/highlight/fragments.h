@@ -6,6 +6,7 @@
 #define GX_HIGHLIGHT_FRAGMENTS_H
 
 #include "lib/stringinfo.h"
+#include "utils/array.h"
 
 /* A word of the text that matched. */
 typedef struct GxMark
@@ -36,5 +37,8 @@ typedef struct GxHighlightStyle
 /* Appends the best fragments in the order of the text, or its beginning if it has no marks. */
 extern void gx_write_fragments(StringInfo result, const char *text, size_t size, GxMarks marks,
 							   const GxHighlightStyle *style);
+
+/* An integer[][] of the characters before the start and before the end of each marked stretch. */
+extern ArrayType *gx_mark_positions(const char *text, size_t size, GxMarks marks);
 
 #endif

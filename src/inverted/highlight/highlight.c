@@ -1,6 +1,6 @@
 /*
  * highlight.c
- *	  gpu_highlight, for each type of search.
+ *	  gpu_highlight and gpu_highlight_positions, for each type of search.
  */
 #include "postgres.h"
 
@@ -42,16 +42,21 @@ read_style(FunctionCallInfo fcinfo)
 static Datum
 highlight(FunctionCallInfo fcinfo, Oid config, const GxPackedSearch *packed)
 {
-	GxHighlightStyle style = read_style(fcinfo);
 	GxParsed search = gx_search_unpack(packed);
 	const text *document = PG_GETARG_TEXT_PP(0);
 	const char *bytes = VARDATA_ANY(document);
 	size_t size = VARSIZE_ANY_EXHDR(document);
+	GxMarks marks = gx_find_marks(config, bytes, size, &search);
+	GxHighlightStyle style;
 	StringInfoData result;
 
+	/* gpu_highlight_positions has no style. */
+	if (PG_NARGS() == 2)
+		PG_RETURN_ARRAYTYPE_P(gx_mark_positions(bytes, size, marks));
+	style = read_style(fcinfo);
 	initStringInfo(&result);
 	appendStringInfoSpaces(&result, VARHDRSZ);
-	gx_write_fragments(&result, bytes, size, gx_find_marks(config, bytes, size, &search), &style);
+	gx_write_fragments(&result, bytes, size, marks, &style);
 	SET_VARSIZE(result.data, result.len);
 	PG_RETURN_TEXT_P(result.data);
 }

@@ -53,7 +53,7 @@ typedef enum FunctionKind
 	EXPANDABLE, /* the planner may put another expression or query in its place */
 	MATCHES,	/* a form of @@@ that needs binding */
 	RANKS,		/* any form of <#> */
-	HIGHLIGHTS	/* a form of gpu_highlight that can be bound */
+	HIGHLIGHTS	/* a form of gpu_highlight or gpu_highlight_positions that can be bound */
 } FunctionKind;
 
 /* A call of one of the operators. */
@@ -431,7 +431,7 @@ static bool
 bind_highlight(FuncExpr *function, const GxQueryScope *scope, PlannerInfo *root)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function->funcid));
-	oidvector *types = &((Form_pg_proc) GETSTRUCT(tuple))->proargtypes;
+	Form_pg_proc row = (Form_pg_proc) GETSTRUCT(tuple);
 
 	/* Before planning, arguments may be named and in any order. */
 	List *args = expand_function_arguments(function->args, false, function->funcresulttype, tuple);
@@ -445,10 +445,10 @@ bind_highlight(FuncExpr *function, const GxQueryScope *scope, PlannerInfo *root)
 	bound = bound_operands(&call, scope, false);
 	if (bound == NIL)
 		return false;
-	types->values[1] = call.query_type;
+	row->proargtypes.values[1] = call.query_type;
 	function->funcid =
-		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("gpu_highlight"),
-						PointerGetDatum(types), call.schema);
+		GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, NameGetDatum(&row->proname),
+						PointerGetDatum(&row->proargtypes), call.schema);
 	function->args = list_concat(bound, list_copy_tail(args, 2));
 	return true;
 }
