@@ -132,6 +132,14 @@ SELECT substring(plan_of($$SELECT octet_length(body) FROM pay a JOIN pay b ON b.
 SELECT count(*), bool_and(same) FROM in_engine($$SELECT a.note = b.note FROM pay a JOIN pay b ON b.src = a.dst
 	WHERE a.note || b.note LIKE '%1%1' LIMIT 5$$), LATERAL (SELECT digest = as_joins('SELECT true FROM generate_series(1, 5)') AS same) s;
 
+-- A path between two vertices starts from the one of lower degree, though no sample has either.
+CREATE TABLE hops AS SELECT n AS src, n + 1 AS dst, n AS at FROM generate_series(1, 20000) n
+	UNION ALL SELECT 10, 100 * n, n FROM generate_series(1, 9) n UNION ALL SELECT 100 * n, 22, n FROM generate_series(1, 9) n;
+CREATE INDEX ON hops USING gpu_graph (src, dst) INCLUDE (at);
+SELECT source, jsonb_path_query(plan::jsonb, 'strict $.**."Rows Tried"[0]') AS start
+FROM unnest(ARRAY[10, 20]) source, in_engine(format(
+	'SELECT count(*) FROM hops a JOIN hops b ON b.src = a.dst AND b.at > a.at WHERE a.src = %s AND b.dst = %s', source, source + 2));
+
 -- EXPLAIN names the columns that are not included, and a setting says why a join is left alone.
 SELECT jsonb_path_query(plan::jsonb, 'strict $.**."Not Included"') FROM cases, in_engine(statement) WHERE number = 13;
 SET gpu_index.trace_join = on;

@@ -7,6 +7,7 @@
 #include "core/graph/rowjoin/tables.h"
 
 #define BLOCKS_PER_PIECE 512
+#define ROWS_PER_DEGREE 4
 
 typedef struct Unpacking
 {
@@ -155,6 +156,19 @@ take_sample(GxDerived *into, GxHostColumn *host, uint32_t rows)
 	}
 }
 
+/* Dense ids get a counter each. Others share one with a few more, and seem a little busier. */
+static void
+count_degrees(GxDerived *into, GxHostColumn *host, uint32_t rows)
+{
+	uint32_t count = rows / ROWS_PER_DEGREE | 1;
+	uint32_t *degrees = gx_run_alloc(into, count * sizeof(uint32_t));
+
+	for (uint32_t row = 0; row < rows; row++)
+		degrees[(uint64_t) host->column.values[row] % count] += host->column.marks[row] == 0;
+	host->degrees = degrees;
+	host->ndegrees = count;
+}
+
 static void *
 unpack_column(GxDerived *into, void *arg)
 {
@@ -171,6 +185,8 @@ unpack_column(GxDerived *into, void *arg)
 	else
 		unpack_members(work);
 	take_sample(into, host, (uint32_t) rows);
+	if (work->run->given == NULL && work->column <= GX_TARGET)
+		count_degrees(into, host, (uint32_t) rows);
 	if (measure(host, (uint32_t) rows))
 		host->block.size += rows;
 	else
@@ -194,12 +210,29 @@ gx_run_column(GxHostTables *tables, GxHostRun *run, uint32_t column)
 	return host;
 }
 
+/* At least 1, so that what follows a vertex still counts in the cost of an order. */
+static double
+degree_of(GxHostTables *tables, GxHostTable *table, uint32_t column, GxKey vertex)
+{
+	double degree = 0;
+
+	for (GxHostRun *run = table->runs; run < table->runs + table->nruns; run++)
+	{
+		const GxHostColumn *host = gx_run_column(tables, run, column);
+
+		degree += host->degrees[(uint64_t) vertex % host->ndegrees];
+	}
+	return fmax(degree, 1);
+}
+
 double
 gx_column_share(GxHostTables *tables, GxHostTable *table, uint32_t column, GxKey low, GxKey high)
 {
 	const GxHostColumn *host = gx_run_column(tables, table->runs, column);
 	uint32_t found = 0;
 
+	if (low == high && host->degrees != NULL && table->rows > 0)
+		return degree_of(tables, table, column, low) / table->rows;
 	if (low > host->range.high || high < host->range.low || table->runs->rows == 0)
 		return 0;
 	for (uint32_t i = 0; i < host->nsampled; i++)

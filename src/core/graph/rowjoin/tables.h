@@ -26,6 +26,8 @@ typedef struct GxHostColumn
 	double distinct;
 	const GxKey *sample; /* of GX_COLUMN_SAMPLE random rows, those that are not NULL */
 	uint32_t nsampled;
+	const uint32_t *degrees; /* for an end, the rows by their value modulo ndegrees; or NULL */
+	uint32_t ndegrees;
 } GxHostColumn;
 
 typedef struct GxHostList
@@ -93,7 +95,7 @@ extern GxRowBlock gx_run_dead(GxHostTables *tables, const GxHostRun *run);
 /* columns.c. In GX_COLUMN_PLACE, a member's number stands for its part's. */
 extern const GxHostColumn *gx_run_column(GxHostTables *tables, GxHostRun *run, uint32_t column);
 
-/* The share of a table's rows whose value lies in a range, from a sample. */
+/* The share of a table's rows whose value lies in a range: from a degree, or from a sample. */
 extern double gx_column_share(GxHostTables *tables, GxHostTable *table, uint32_t column, GxKey low,
 							  GxKey high);
 
