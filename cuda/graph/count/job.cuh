@@ -57,6 +57,11 @@ struct Job
 					: GxStretch{0, 0};
 	}
 
+	__device__ __forceinline__ void add_corners(uint32_t vertex, uint32_t triangles) const
+	{
+		atomicAdd(work.support + gx_corner_place(vertex, blockIdx.x), triangles);
+	}
+
 	__device__ __forceinline__ void mark(uint32_t entry) const
 	{
 		if (pass.marks != NULL)

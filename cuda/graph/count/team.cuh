@@ -176,9 +176,9 @@ struct Team
 		if (goal >= FOUR_CLIQUES && lane < rows)
 			space[layout.matrix + gx_matrix_row(band * 32 + lane) + chunk] = row_word;
 		if (goal == CORNERS && hits > 0)
-			atomicAdd(job.work.support + vertex, (uint32_t) hits);
+			job.add_corners(vertex, (uint32_t) hits);
 		if (goal == CORNERS && row_word != 0)
-			atomicAdd(job.work.support + members[band * 32 + lane], __popc(row_word));
+			job.add_corners(members[band * 32 + lane], __popc(row_word));
 		if (goal == SUPPORT && hits > 0)
 			atomicAdd(job.work.support + first + column, (uint32_t) hits);
 		if (goal == SUPPORT && row_word != 0)
@@ -279,8 +279,8 @@ struct Team
 			atomicOr(&space[layout.matrix + gx_matrix_row(row) + column / 32], 1u << column % 32);
 		if (goal == CORNERS)
 		{
-			atomicAdd(job.work.support + members[row], 1);
-			atomicAdd(job.work.support + vertex, 1);
+			job.add_corners(members[row], 1);
+			job.add_corners(vertex, 1);
 		}
 		if (goal == SUPPORT)
 		{
@@ -343,7 +343,7 @@ struct Team
 			probe_core();
 		scan_lists();
 		if (goal == CORNERS && (triangles = gx_warp_total(triangles)) != 0 && rank() % GX_WARP == 0)
-			atomicAdd(job.work.support + pivot, (uint32_t) triangles);
+			job.add_corners(pivot, (uint32_t) triangles);
 		if (goal < FOUR_CLIQUES)
 			return goal == SUPPORT || goal == CORNERS ? 0 : triangles;
 		sync();

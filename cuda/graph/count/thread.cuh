@@ -94,9 +94,9 @@ visit_small_edges(const Job &job, GxTask task, uint64_t matrix)
 
 		if (goal == CORNERS)
 		{
-			atomicAdd(work.support + task.vertex, 1);
-			atomicAdd(work.support + member, 1);
-			atomicAdd(work.support + job.member(earlier), 1);
+			job.add_corners(task.vertex, 1);
+			job.add_corners(member, 1);
+			job.add_corners(job.member(earlier), 1);
 			continue;
 		}
 

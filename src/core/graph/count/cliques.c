@@ -246,12 +246,13 @@ count_task(Pivot *pivot, GxTask task)
 		cliques = count_in_matrix(pivot, task.begin - pivot->first);
 	mark_members(pivot, 0);
 	if (pivot->work->by_vertex)
-		gx_atomic_add(&pivot->work->support[pivot->vertex], (uint32_t) cliques);
+		gx_atomic_add(&pivot->work->support[gx_corner_place(pivot->vertex, 0)], (uint32_t) cliques);
 	for (uint32_t i = 0; i < pivot->count && cliques > 0 && pivot->work->support != NULL; i++)
 	{
-		gx_atomic_add(
-			&pivot->work->support[pivot->work->by_vertex ? pivot->members[i] : pivot->first + i],
-			pivot->support[i]);
+		gx_atomic_add(&pivot->work->support[pivot->work->by_vertex
+												? gx_corner_place(pivot->members[i], pivot->vertex)
+												: pivot->first + i],
+					  pivot->support[i]);
 		pivot->support[i] = 0;
 	}
 	return cliques;

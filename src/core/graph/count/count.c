@@ -32,7 +32,9 @@ prepare_cliques(GxCsr *csr, const GxAdjacency *lists, uint32_t size, bool entrie
 static const uint32_t *
 count_support(GxCsrDevice *device, GxCliqueCount triangles)
 {
-	size_t count = triangles.by_vertex ? triangles.lists.vertices : triangles.lists.entries;
+	size_t count = triangles.by_vertex
+					   ? gx_corner_place(triangles.lists.vertices, GX_HUB_STRIPES - 1)
+					   : triangles.lists.entries;
 
 	triangles.support = gx_csr_zeros(device, count * sizeof(uint32_t));
 	device->counters->cliques(device, &triangles);

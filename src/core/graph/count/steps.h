@@ -195,7 +195,7 @@ typedef struct GxCliqueCount
 	GxCore core;
 	GxTotal *total;	   /* for the device to set */
 	uint32_t *support; /* if not NULL, zeroed, and gets the triangles on each entry; size is 3 */
-	bool by_vertex;	   /* it gets those on each vertex instead; the lists must be on the device */
+	bool by_vertex;	   /* it gets those on vertices instead; the lists must be on the device */
 	uint32_t size;
 	bool one_level;		  /* for benchmarks: treats every task as one of the block level */
 	const uint8_t *dyads; /* by entry; if not NULL, triangles have weights */
@@ -209,6 +209,28 @@ typedef struct GxCliqueCount
 	const uint32_t *directions;
 	uint64_t directed_weights[GX_DYAD_LESS];
 } GxCliqueCount;
+
+/* Most triangles have a corner at one of a few hubs, so the counts of those come in stripes. */
+#define GX_STRIPED_HUBS 1024
+#define GX_HUB_STRIPES 16
+
+/* Where an adder counts the triangles on a vertex. Any other vertex than a hub has one place. */
+GX_INLINE uint32_t
+gx_corner_place(uint32_t vertex, uint32_t adder)
+{
+	return vertex + (vertex < GX_STRIPED_HUBS ? adder % GX_HUB_STRIPES : GX_HUB_STRIPES - 1) *
+						GX_STRIPED_HUBS;
+}
+
+GX_INLINE uint32_t
+gx_corners_at(const uint32_t *counts, uint32_t vertex)
+{
+	uint32_t sum = 0;
+
+	for (uint32_t stripe = 0; stripe < (vertex < GX_STRIPED_HUBS ? GX_HUB_STRIPES : 1); stripe++)
+		sum += counts[gx_corner_place(vertex, stripe)];
+	return sum;
+}
 
 /* The weight of a triangle, by the pivot's entries for its other vertices and the entry between. */
 GX_INLINE uint64_t

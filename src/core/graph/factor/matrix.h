@@ -43,7 +43,7 @@ typedef struct GxVertexPass
 	bool tests;
 	GxCheck check;
 	const uint32_t *offsets; /* unless NULL, the degree is a part too */
-	const uint32_t *counts;	 /* or this */
+	const uint32_t *counts;	 /* or the triangles that these corners add up to */
 
 	GxTotal *total;		  /* unless NULL, it gets the products */
 	uint64_t *products;	  /* or else this does */
@@ -77,7 +77,7 @@ gx_step_pass_vertices(const GxVertexPass *work, const GxTeam *team)
 		if (work->offsets != NULL)
 			value = work->offsets[vertex + 1] - work->offsets[vertex];
 		else if (work->counts != NULL)
-			value = work->counts[vertex];
+			value = gx_corners_at(work->counts, vertex);
 		for (int i = 0; i < work->nparts; i++)
 			value = gx_saturating_multiply(value, work->parts[i][vertex]);
 		if (work->total != NULL)
