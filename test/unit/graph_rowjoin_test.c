@@ -139,19 +139,41 @@ add_condition(Join *join, uint32_t table, bool ends)
 	}
 }
 
+/* Leads from each of three tables to the next, or to an id nearby, and perhaps through one vertex.
+ */
+static void
+add_ring(Join *join)
+{
+	static const uint8_t ends[][2] = {{COLUMNS + GX_SOURCE, GX_TARGET},
+									  {2 * COLUMNS + GX_SOURCE, COLUMNS + GX_TARGET},
+									  {2 * COLUMNS + GX_TARGET, GX_SOURCE}};
+
+	for (int i = 0; i < 3; i++)
+		join->conditions[join->nconditions++] = (Condition){
+			EQUAL, ends[i][0], ends[i][1], GX_NO_TABLE, join->spacing == 1 && unit_random(4) == 0};
+	if (unit_random(2) == 0)
+		join->conditions[join->nconditions++] =
+			(Condition){EQUAL, GX_SOURCE, GX_NO_INPUT, GX_NO_TABLE, random_id(join)};
+}
+
+/* The inner tables of a ring have few other conditions, so that some rings close. */
 static void
 random_shape(Join *join)
 {
-	join->ntables = 1 + (uint32_t) unit_random(MAX_TABLES);
-	join->ninner = join->ntables - (uint32_t) unit_random(GX_MIN(join->ntables, 3));
+	bool ring = unit_random(3) == 0;
+
+	join->ntables = ring ? 3 + (uint32_t) unit_random(2) : 1 + (uint32_t) unit_random(MAX_TABLES);
+	join->ninner = ring ? 3 : join->ntables - (uint32_t) unit_random(GX_MIN(join->ntables, 3));
 	join->nconditions = join->noutputs = 0;
+	if (ring)
+		add_ring(join);
 	for (uint32_t table = 0; table < join->ntables; table++)
 	{
 		uint8_t role = table < join->ninner ? GX_ROLE_INNER : (uint8_t) (1 + unit_random(3));
 		uint8_t source = (uint8_t) (unit_random(2) * unit_random(GIVEN + 1));
 
 		join->tables[table] = (GxRowTableRef){role, source == GIVEN, source % GIVEN};
-		for (int i = table == 0 ? 1 : 0; i < 4; i++)
+		for (int i = ring && role == GX_ROLE_INNER ? 3 : table == 0; i < 4; i++)
 			if (unit_random(i == 0 ? 20 : 9) > (i == 0 ? 0 : i == 1 ? 6 : 5))
 				add_condition(join, table, i < 2);
 		for (int column = 0; column < COLUMNS; column++)
