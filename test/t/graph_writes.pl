@@ -144,6 +144,20 @@ $copies 'patched adjacency';
 SELECT ($copies 'added rows') > 0;
 SQL
 
+# Autovacuum would not have come yet. Each round changes enough pages for a new settled part.
+my $deletions = join '', map { <<"SQL" } 1 .. 6;
+DELETE FROM pay WHERE src % 100 = $_ AND dst NOT BETWEEN 101 AND 108;
+SELECT sum(gpu_count('pay', '(a)<-(b)', bind => jsonb_build_object('a', a))) =
+	(SELECT count(*) FROM pay WHERE dst BETWEEN 50 AND 99) FROM generate_series(50, 99) a;
+SQL
+is( $node->safe_psql('of_int', <<"SQL"), "t\n" x 6 . "0\nt", 'nor does one when a fifth of the rows are deleted');
+SET gpu_index.device = cpu;
+DELETE FROM pay WHERE src % 7 = 0 AND dst NOT BETWEEN 101 AND 108;
+$deletions
+$copies 'patched adjacency';
+SELECT ($copies 'earlier hidden rows') > 0;
+SQL
+
 # Every hub has changes, most of which are old. Each round lengthens a path of new accounts.
 $node->safe_psql('of_int', <<'SQL');
 CREATE TABLE hubs AS SELECT n, n % 4000 AS src, CASE WHEN n < 200 THEN 0 ELSE n % 199 END AS dst

@@ -102,7 +102,7 @@ make_settled(const bool *masked, uint32_t count)
 
 /* Recent pages correct the settled part, which may say anything of a dead row. */
 static GxSpan
-append_mask(GxBuffer *request, const FixtureRelation *relation, const FixturePart *part)
+append_mask(GxJob *job, GxBuffer *request, const FixtureRelation *relation, const FixturePart *part)
 {
 	uint32_t blocks = GX_CEIL_DIV(part->count, ROWS_PER_PAGE);
 	GxPageMask *mask = gx_page_mask_of(make_settled(part->settled, part->count));
@@ -120,6 +120,9 @@ append_mask(GxBuffer *request, const FixtureRelation *relation, const FixturePar
 		recent[2 * nrecent++ + 1] = hidden == 0 ? GX_ALL_ROWS : ~hidden & ~GX_ALL_ROWS;
 	}
 	gx_page_mask_set_recent(mask, recent, nrecent, 1);
+	mask->resident = part->count % 3 != 0;
+	if (mask->resident)
+		((GxBlob *) job->masks)[job->nmasks++] = gx_page_mask_blob(mask);
 	return gx_message_append_mask(request, mask);
 }
 
@@ -169,6 +172,8 @@ write_request(Fixture *fixture)
 	GxSpan span;
 
 	gx_graph_request_init(&request);
+	fixture->job.masks = GX_NEW(GxBlob, FIXTURE_RELATIONS * FIXTURE_PARTS);
+	fixture->job.nmasks = 0;
 	for (uint32_t r = 0; r < fixture->nrelations; r++)
 	{
 		const FixtureRelation *relation = &fixture->relations[r];
@@ -177,7 +182,7 @@ write_request(Fixture *fixture)
 		for (int p = 0; p < FIXTURE_PARTS; p++)
 		{
 			parts[p] = relation->parts[p].stored;
-			parts[p].mask = append_mask(&request, relation, &relation->parts[p]);
+			parts[p].mask = append_mask(&fixture->job, &request, relation, &relation->parts[p]);
 		}
 		relations[r] =
 			(GxRelation){gx_message_append(&request, parts, FIXTURE_PARTS, sizeof(GxRelationPart)),

@@ -354,7 +354,7 @@ random_graphs(void)
 		bool strings = unit_random(5) == 0;
 
 		test.fixture.flags = unit_random(4) == 0 ? GX_GRAPH_BIPARTITE : 0;
-		test.more_snapshots = round % 4 == 0 ? 3 : 0;
+		test.more_snapshots = round % 4 == 0 ? 3 + round % 16 : 0;
 		for (uint32_t r = 0; r < test.fixture.nrelations; r++)
 		{
 			test.fixture.relations[r].vertices = r == 1;

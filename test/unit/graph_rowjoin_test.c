@@ -380,8 +380,13 @@ write_request(const Join *join, GxRowJoin ask)
 static const GxGraphReply *
 answer(const Join *join, const GxBuffer *request, bool gpu)
 {
-	GxJob job = {GX_SERVICE_GRAPH, join->fixture.job.segments, join->fixture.job.nsegments,
-				 .request = request->bytes, .request_size = request->sink.size};
+	GxJob job = {GX_SERVICE_GRAPH,
+				 join->fixture.job.segments,
+				 join->fixture.job.nsegments,
+				 .request = request->bytes,
+				 .request_size = request->sink.size,
+				 .masks = join->fixture.job.masks,
+				 .nmasks = join->fixture.job.nmasks};
 	GxJob *jobs = &job;
 
 	gx_buffer_init(&job.reply);

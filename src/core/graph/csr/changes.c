@@ -1,14 +1,21 @@
 /*
  * changes.c
  *	  Picks the rows of each layer of changes, and sorts them by vertex.
+ *
+ * Beside a writer the settled part of a mask is replaced several times a second, and hides nearly
+ * the same rows as the last. So one part's rows stay as a layer, and later parts add only theirs.
  */
 #include "core/graph/csr/changes.h"
 
 #include "core/graph/csr/tids.h"
 #include "core/sort.h"
 
-/* A layer of the base's rows has at most this fraction of them, and so many more. */
-#define HIDDEN_SHARE 8
+/*
+ * A layer of the base's rows has at most this fraction of them, and so many more. Autovacuum lets a
+ * fifth of a table's rows die, and a copy for each snapshot would then cost far more than a layer.
+ */
+#define FILTERED_SHARE 8
+#define DELETED_SHARE 3
 #define SPARE_ROWS 1024
 
 #define ROWS_PER_PIECE 1024
@@ -23,7 +30,9 @@ typedef struct LayerBuild
 	GxCsr *csr;
 	GxLayer layer;
 	int nsources;
-	uint64_t room;	/* for more rows of the base */
+	const GxChangedRows *earlier; /* whose rows are left out; may be NULL */
+	bool built;					  /* by this job */
+	uint64_t room;				  /* for more rows of the base */
 	GxBuffer picks; /* uint64_t: the place of a row's source << 32 | the row's number */
 	GxChangedRow *rows;
 } LayerBuild;
@@ -75,6 +84,12 @@ pick_dead(LayerBuild *build, int place)
 	return true;
 }
 
+static bool
+goes_by_settled(GxLayerKind kind)
+{
+	return kind == GX_LAYER_EARLIER || kind == GX_LAYER_SETTLED;
+}
+
 /* A word of the bitmap of the offsets that a settled part hides on a page. */
 static uint64_t
 settled_hides(const GxSettledMask *settled, uint32_t page, uint32_t word)
@@ -98,15 +113,20 @@ recent_changes(GxLayerKind kind, const GxPageMask *mask, const uint64_t *recent,
 
 /* Lists the ranks of the TIDs that a recent page changes, or with none the settled part hides. */
 static bool
-list_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, uint32_t page,
+list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 			const uint64_t *recent, GxBuffer *ranks)
 {
+	const GxPageMask *mask = build->layer.sources[place]->mask;
+	const GxSettledMask *earlier = build->earlier != NULL ? build->earlier->parts[place] : NULL;
+
 	for (uint32_t word = 0; word < tids->page_words; word++)
 	{
 		uint64_t hidden = recent != NULL ? recent_changes(build->layer.kind, mask, recent, word)
 										 : settled_hides(mask->settled, page, word);
 
 		hidden &= gx_tids_on_page(tids, page)[word];
+		if (hidden != 0 && earlier != NULL)
+			hidden &= ~settled_hides(earlier, page, word);
 		if (!take_room(build, gx_popcount(hidden)))
 			return false;
 		for (; hidden != 0; hidden &= hidden - 1)
@@ -117,19 +137,20 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, uin
 }
 
 static bool
-list_all_hidden(LayerBuild *build, const GxTidSet *tids, const GxPageMask *mask, GxBuffer *ranks)
+list_all_hidden(LayerBuild *build, const GxTidSet *tids, int place, GxBuffer *ranks)
 {
+	const GxPageMask *mask = build->layer.sources[place]->mask;
 	const GxSettledMask *settled = mask->settled;
 	bool fit = true;
 
-	if (build->layer.kind != GX_LAYER_SETTLED)
+	if (!goes_by_settled(build->layer.kind))
 		for (uint32_t i = 0, count = gx_recent_search(mask, tids->pages); fit && i < count; i++)
-			fit = list_hidden(build, tids, mask, (uint32_t) *gx_recent_page(mask, i),
+			fit = list_hidden(build, tids, place, (uint32_t) *gx_recent_page(mask, i),
 							  gx_recent_page(mask, i), ranks);
 	else
 		for (uint32_t page = 0; fit && page < tids->pages; page++)
 			if (page >= settled->blocks || gx_settled_is_uncertain(settled, page))
-				fit = list_hidden(build, tids, mask, page, NULL, ranks);
+				fit = list_hidden(build, tids, place, page, NULL, ranks);
 	return fit;
 }
 
@@ -138,7 +159,7 @@ static bool
 is_masked(const GxCsrSource *source, GxLayerKind kind)
 {
 	return source->mask != NULL &&
-		   (kind == GX_LAYER_SETTLED ||
+		   (goes_by_settled(kind) ||
 			(kind != GX_LAYER_DEAD && source->mask->nrecent > 0 &&
 			 *gx_recent_page(source->mask, 0) <= source->footer->last_page));
 }
@@ -153,7 +174,7 @@ pick_hidden(LayerBuild *build, int place)
 	GxBuffer ranks;
 
 	gx_buffer_init(&ranks);
-	if (tids == NULL || !list_all_hidden(build, tids, source->mask, &ranks))
+	if (tids == NULL || !list_all_hidden(build, tids, place, &ranks))
 		return false;
 
 	/* A table that only grows never needs its rows by TID. */
@@ -199,6 +220,13 @@ pick_flipped(LayerBuild *build, int place)
 	}
 }
 
+/* Whether a source's mask is a snapshot's that hides much, and not one query's filter. */
+static bool
+has_resident_mask(const GxCsrSource *source)
+{
+	return source->mask != NULL && source->mask->resident;
+}
+
 /* Returns false if the rows are too many, or cannot be found. */
 static bool
 pick_rows(LayerBuild *build)
@@ -208,7 +236,12 @@ pick_rows(LayerBuild *build)
 
 	build->room = SPARE_ROWS;
 	for (int place = 0; place < build->nsources; place++)
-		build->room += build->layer.sources[place]->rows / HIDDEN_SHARE;
+	{
+		const GxCsrSource *source = build->layer.sources[place];
+		bool deleted = kind == GX_LAYER_DEAD || has_resident_mask(source);
+
+		build->room += source->rows / (deleted ? DELETED_SHARE : FILTERED_SHARE);
+	}
 	for (int place = 0; picked && place < build->nsources; place++)
 		if (kind == GX_LAYER_ADDED)
 			pick_live(build, place);
@@ -305,6 +338,24 @@ keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows
 		rows[i] = build->rows[order[i] & (((int64_t) 1 << bits) - 1)];
 }
 
+/* The segments of one partition come in a row, and share their mask. */
+static void
+keep_parts(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
+{
+	changed->parts = gx_derived_alloc(into, build->nsources * sizeof(GxSettledMask *));
+	for (int place = 0; place < build->nsources; place++)
+	{
+		const GxPageMask *mask = build->layer.sources[place]->mask;
+
+		changed->parts_id = gx_id_join(changed->parts_id, mask != NULL ? mask->id : (GxId){0, 0});
+		if (place > 0 && mask == build->layer.sources[place - 1]->mask)
+			changed->parts[place] = changed->parts[place - 1];
+		else if (mask != NULL)
+			changed->parts[place] = memcpy(gx_derived_alloc(into, mask->settled->size),
+										   mask->settled, mask->settled->size);
+	}
+}
+
 static void *
 build_layer(GxDerived *into, void *arg)
 {
@@ -331,10 +382,13 @@ build_layer(GxDerived *into, void *arg)
 	for (int end = 0; end < 2; end++)
 		changed->by_end[end] = order_by_end(into, changed, end);
 	list_loops(into, build, changed);
+	if (build->layer.kind == GX_LAYER_EARLIER)
+		keep_parts(into, build, changed);
+	build->built = true;
 	return changed;
 }
 
-/* Names a layer of any kind but added rows. Returns false if it is sure to be empty. */
+/* Names a layer of any kind but added or earlier rows. Returns false if it is sure to be empty. */
 static bool
 name_hidden(const LayerBuild *build, GxDerivedKey *key)
 {
@@ -343,6 +397,8 @@ name_hidden(const LayerBuild *build, GxDerivedKey *key)
 	bool any = false;
 
 	key->from = memcpy(from, key->from, key->nfrom * sizeof(GxId));
+	if (build->earlier != NULL)
+		key->detail = gx_id_join(key->detail, build->earlier->parts_id);
 	for (int place = 0; place < build->nsources; place++)
 	{
 		const GxCsrSource *source = build->layer.sources[place];
@@ -362,26 +418,121 @@ name_hidden(const LayerBuild *build, GxDerivedKey *key)
 	return any;
 }
 
-/* Adds a layer unless it is empty. Returns false if it has too many rows. */
-static bool
-add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
+static LayerBuild
+begin_layer(GxCsr *csr, GxLayerKind kind, int tier)
 {
-	static const char *const names[] = {"dead rows", "hidden rows", "recently hidden rows",
-										"added rows", "flipped rows"};
 	LayerBuild build = {csr, {kind, NULL, GX_NEW(const GxCsrSource *, csr->nsources)}};
-	GxDerivedKey key = csr->tier_keys[tier];
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		if (source->tier == tier || (kind == GX_LAYER_FLIPPED && source->tier < tier))
 			build.layer.sources[build.nsources++] = source;
-	if (kind != GX_LAYER_ADDED && !name_hidden(&build, &key))
+	return build;
+}
+
+static void
+keep_layer(GxChanges *changes, GxLayer layer)
+{
+	if (layer.rows != NULL && layer.rows->count > 0)
+		changes->layers[changes->nlayers++] = layer;
+}
+
+/* Adds a layer unless it is empty. Returns false if it has too many rows. */
+static bool
+derive_layer(LayerBuild *build, GxChanges *changes, int tier)
+{
+	static const char *const names[] = {[GX_LAYER_DEAD] = "dead rows",
+										[GX_LAYER_SETTLED] = "hidden rows",
+										[GX_LAYER_RECENT] = "recently hidden rows",
+										[GX_LAYER_ADDED] = "added rows",
+										[GX_LAYER_FLIPPED] = "flipped rows"};
+	GxLayerKind kind = build->layer.kind;
+	GxDerivedKey key = build->csr->tier_keys[tier];
+
+	if (kind != GX_LAYER_ADDED && !name_hidden(build, &key))
 		return true;
 	key.kind = names[kind];
-	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(csr, tier);
+	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(build->csr, tier);
+	build->layer.rows = gx_derive(build->csr->job, &key, build_layer, build);
+	keep_layer(changes, build->layer);
+	return build->layer.rows != NULL;
+}
+
+static bool
+add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
+{
+	LayerBuild build = begin_layer(csr, kind, tier);
+
+	return derive_layer(&build, changes, tier);
+}
+
+static void *
+open_account(GxDerived *into, void *arg)
+{
+	return gx_derived_alloc(into, sizeof(GxAccount));
+}
+
+/* Its copies number the layers of earlier rows. NULL if the base's masks hide too little for one.
+ */
+static GxAccount *
+earlier_account(const LayerBuild *build)
+{
+	GxDerivedKey key = build->csr->tier_keys[GX_BASE];
+
+	key.kind = "hidden rows' work";
+	for (int place = 0; place < build->nsources; place++)
+		if (has_resident_mask(build->layer.sources[place]))
+			return gx_derive(build->csr->job, &key, open_account, NULL);
+	return NULL;
+}
+
+/* It goes by a number and not by its masks, since any will do. Its rows may be NULL. */
+static GxLayer
+derive_earlier(GxCsr *csr, uint32_t number, bool only_if_ready)
+{
+	LayerBuild build = begin_layer(csr, GX_LAYER_EARLIER, GX_BASE);
+	GxDerivedKey key = csr->tier_keys[GX_BASE];
+
+	key.kind = "earlier hidden rows";
+	key.variant = (GxId){0, number};
+	key.only_if_ready = only_if_ready;
 	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
-	if (build.layer.rows != NULL && build.layer.rows->count > 0)
-		changes->layers[changes->nlayers++] = build.layer;
-	return build.layer.rows != NULL;
+	return build.layer;
+}
+
+/*
+ * Charges a new layer of settled rows. Once those have cost twice as much as a new layer of earlier
+ * rows would, this job makes one, while the others go on with the old.
+ */
+static void
+renew_earlier(const LayerBuild *build, GxAccount *account, uint32_t number)
+{
+	uint64_t rows = build->layer.rows->count;
+	uint64_t price = 2 * (rows + (build->earlier != NULL ? build->earlier->count : 0));
+
+	if (__atomic_add_fetch(&account->work, rows, __ATOMIC_RELAXED) < price || rows == 0)
+		return;
+	__atomic_store_n(&account->work, 0, __ATOMIC_RELAXED);
+	if (derive_earlier(build->csr, number + 1, false).rows != NULL)
+		__atomic_store_n(&account->copies, number + 1, __ATOMIC_RELAXED);
+}
+
+/* Adds the layers of the base's rows that masks hide. */
+static bool
+add_hidden(GxCsr *csr, GxChanges *changes)
+{
+	LayerBuild settled = begin_layer(csr, GX_LAYER_SETTLED, GX_BASE);
+	LayerBuild recent = begin_layer(csr, GX_LAYER_RECENT, GX_BASE);
+	GxAccount *account = earlier_account(&settled);
+	uint32_t number = account != NULL ? __atomic_load_n(&account->copies, __ATOMIC_RELAXED) : 0;
+	GxLayer earlier = number > 0 ? derive_earlier(csr, number, true) : (GxLayer){0};
+
+	keep_layer(changes, earlier);
+	settled.earlier = recent.earlier = earlier.rows;
+	if (!derive_layer(&settled, changes, GX_BASE))
+		return false;
+	if (account != NULL && settled.built)
+		renew_earlier(&settled, account, number);
+	return derive_layer(&recent, changes, GX_BASE);
 }
 
 static bool
@@ -405,8 +556,7 @@ gx_csr_changes(GxCsr *csr)
 	GX_ASSERT(!csr->device->gpu && gx_csr_has_changes(csr));
 	changes = GX_NEW_ZERO(GxChanges, 1);
 	changes->meter = GX_NEW_ZERO(GxMergeMeter, 1);
-	for (GxLayerKind kind = GX_LAYER_DEAD; few && kind < GX_LAYER_ADDED; kind++)
-		few = add_layer(csr, changes, kind, GX_BASE);
+	few = few && add_layer(csr, changes, GX_LAYER_DEAD, GX_BASE) && add_hidden(csr, changes);
 	return csr->changes = few && add_tiers(csr, changes, GX_BASE + 1) ? changes : NULL;
 }
 
@@ -421,13 +571,7 @@ gx_csr_changes_since(GxCsr *csr, int ntiers)
 			   : NULL;
 }
 
-static void *
-open_account(GxDerived *into, void *arg)
-{
-	return gx_derived_alloc(into, sizeof(GxAccount));
-}
-
-/* The one derived structure that is written to. No reply depends on it. */
+/* Accounts are the only derived structures that are written to. No reply depends on them. */
 GxAccount *
 gx_csr_account(GxCsr *csr, GxId purpose)
 {

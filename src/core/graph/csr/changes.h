@@ -14,7 +14,8 @@
 typedef enum GxLayerKind
 {
 	GX_LAYER_DEAD,	  /* the base's rows with tombstones */
-	GX_LAYER_SETTLED, /* its other rows that the settled part of their mask hides */
+	GX_LAYER_EARLIER, /* its other rows that some earlier settled part of their mask hid */
+	GX_LAYER_SETTLED, /* its further rows that the present one hides */
 	GX_LAYER_RECENT,  /* its remaining rows that a recent page hides */
 	GX_LAYER_ADDED,	  /* the live rows of one tier of small segments */
 
@@ -49,6 +50,11 @@ typedef struct GxChangedRows
 	GxRowsByEnd by_end[2];
 	const uint32_t *loops; /* the rows of edge relations whose ends are the same */
 	uint32_t nloops;
+
+	/* Of GX_LAYER_EARLIER: for each source a copy of that settled part or NULL, and their digest.
+	 */
+	const GxSettledMask **parts;
+	GxId parts_id;
 } GxChangedRows;
 
 typedef struct GxLayer
@@ -58,10 +64,10 @@ typedef struct GxLayer
 	const GxCsrSource **sources; /* those of its tiers, in the job's order */
 } GxLayer;
 
-/* What overlays have spent that a copy would have spared them. Jobs write to it at any time. */
+/* What jobs have spent that a copy, or a layer, would have spared them. They write at any time. */
 typedef struct GxAccount
 {
-	uint64_t work; /* 1 for each entry copied */
+	uint64_t work; /* 1 for each entry copied, or each row of a layer */
 	uint32_t copies;
 } GxAccount;
 
