@@ -161,14 +161,17 @@ gx_probe_hubs(const GxLocalSum *work, const GxNeighbourhood *around, uint32_t pl
 	}
 	GX_UNROLL
 	for (uint32_t i = 0; i < GX_LOADS; i++)
-		types[i] = (words[i] & bit) == 0 ? 0
-				   : typed ? work->types[types[i] + gx_count_bits(words[i] & (bit - 1))]
-						   : 0x11;
+	{
+		uint32_t found = (words[i] & bit) != 0 ? ~0u : 0;
+
+		/* A mask, since the CPU could not predict a branch. */
+		types[i] = found & (typed ? work->types[(types[i] + gx_count_bits(words[i] & (bit - 1))) & found] : 0x11);
+	}
 	GX_UNROLL
 	for (uint32_t i = 0; i < GX_LOADS; i++)
 	{
-		edges.from_hubs |= (types[i] & 1 << plane) != 0 ? 1u << i : 0;
-		edges.to_hubs |= (types[i] & 16 << plane) != 0 ? 1u << i : 0;
+		edges.from_hubs |= (types[i] >> plane & 1) << i;
+		edges.to_hubs |= (types[i] >> (GX_LOCAL_PLANES + plane) & 1) << i;
 	}
 	return edges;
 }
