@@ -23,6 +23,17 @@
 /* Up to so many vertices, a formula is planned in less time than the filters run. */
 #define FEW_VERTICES 6
 
+/* A formula passes over the lists at least once. Planning one would build more of them. */
+static double
+least_cost(const GxRun *run)
+{
+	double entries = 0;
+
+	for (int i = 0; i < run->narcs; i++)
+		entries = GX_MAX(entries, run->adjacencies[run->arcs[i].route]->entries);
+	return FEWEST_STEPS * run->facts.costs.step + entries * run->facts.costs.factor;
+}
+
 /* A formula that beats a join of some cost, or NULL. */
 static GxFormula *
 plan_formula(GxRun *run, int root, double join_cost)
@@ -31,7 +42,7 @@ plan_formula(GxRun *run, int root, double join_cost)
 	int64_t start = gx_now();
 	GxFormula *formula;
 
-	if (worth < FEWEST_STEPS * run->facts.costs.step)
+	if (worth < least_cost(run))
 		return NULL;
 	formula = gx_formula_plan(run, root, GX_MIN(worth * PLANNING_SHARE, PLANNING_LIMIT));
 	run->report.plan_ms += gx_milliseconds_since(start);
