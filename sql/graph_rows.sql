@@ -99,6 +99,7 @@ INSERT INTO pay (src, dst, amount, rate, at, state) VALUES
 SELECT * FROM outcomes WHERE NOT same OR NOT row_join OR switched IS NOT NULL;
 SELECT (in_engine(statement)).digest = as_joins(statement) AS same
 FROM unnest(ARRAY['SELECT b.rate::text, count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE b.at = ''-infinity'' GROUP BY b.rate',
+	'SELECT sum(b.rate)::text FROM pay a JOIN pay b ON b.src = a.dst WHERE b.at = ''-infinity''',
 	'SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.amount < ''NaN'' AND b.amount > ''Infinity''']) statement;
 SELECT in_engine('SELECT count(*) FROM pay a JOIN pay b ON b.src = a.dst WHERE a.cents + b.cents > 0');
 

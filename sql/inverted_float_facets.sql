@@ -17,4 +17,14 @@ SELECT small::text, count(*) FROM changes WHERE body @@@ 'cat' GROUP BY 1 ORDER 
 SELECT large, count(*) FROM changes GROUP BY 1 ORDER BY 1;
 SELECT floor(small), count(*) FROM changes WHERE small > 0 GROUP BY 1 ORDER BY 1;
 
+-- A sum is -0 if all that it adds are. A mean never is.
+CREATE TABLE sums AS SELECT 'cat' AS body, kind, amount, amount::real AS small
+FROM (VALUES (1, '{-0,-0,NULL}'::float8[]), (2, '{-0,0}'), (3, '{-0,1,-1}'), (4, '{-0,2}'), (5, '{NULL}'), (6, '{0}')) v (kind, amounts),
+	unnest(amounts) amount;
+CREATE INDEX ON sums USING gpu (body, kind, amount, small);
+EXPLAIN (COSTS OFF) SELECT kind, sum(amount) FROM sums WHERE body @@@ 'cat' GROUP BY 1;
+SELECT kind, sum(amount), sum(small), sum(-amount) AS negated, sum(kind * -0.0::float8) AS product, avg(amount)
+FROM sums WHERE body @@@ 'cat' GROUP BY 1 ORDER BY 1;
+SELECT sum(amount) FILTER (WHERE kind = 1), sum(amount) FILTER (WHERE kind = 5), sum(amount) FROM sums WHERE body @@@ 'cat';
+
 DROP SCHEMA inverted_float_facets CASCADE;

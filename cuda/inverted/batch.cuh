@@ -186,6 +186,14 @@ void gx_inv_launch_unions(GxInvWave *wave, bool sums, const struct GxInvUnion *u
 void gx_inv_cache_loaders(GxCudaStream *stream, GxInvJob *job);
 void gx_inv_plan_groups(GxInvWave *wave, const GxInvPass *pass, GxInvSearch *search);
 
+/*
+ * groups.cu: the sets with few slots, or once the tallies are in the others; NULL if there is none.
+ * Closing follows a wait for the stream, and adds their cells to the jobs' shares.
+ */
+struct GxInvGrouping *gx_inv_open_grouping(GxInvWave *wave, bool tallied);
+void gx_inv_launch_grouping(GxInvWave *wave, struct GxInvGrouping *grouping);
+void gx_inv_close_grouping(const GxInvWave *wave, struct GxInvGrouping *grouping);
+
 /* Each of these queues one file's kernels for the searches that need them. */
 void gx_inv_launch_prepare(GxInvWave *wave);
 void gx_inv_launch_match(GxInvWave *wave);

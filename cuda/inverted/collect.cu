@@ -15,6 +15,18 @@
 #define TALLY_THREADS 1024
 #define HIT_WORDS (sizeof(GxInvHit) / sizeof(uint64_t))
 
+/* What is wanted from one segment for one search. */
+struct GxInvPiece
+{
+	uint32_t search;
+	uint32_t segment;
+	uint32_t window_end; /* the windows of the pieces up to this one */
+	uint32_t windows;
+	uint32_t nhits;
+	bool overflowed; /* it has too many hits for groups, and lists none */
+	GxInvHit *hits;	 /* in staging */
+};
+
 /* A block turns a search's tallies into running sums, a thread for each window. */
 static __global__ void
 __launch_bounds__(TALLY_THREADS) sum_tallies(const GxInvSearch *searches)
@@ -204,8 +216,13 @@ run_pieces(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces)
 		gx_launch(wave->stream, list_rows, GX_CEIL_DIV(windows, GX_INV_COLLECT_WARPS),
 				  GX_INV_COLLECT_WARPS * GX_WARP, 0, wave->uploaded, uploaded, npieces);
 	}
-	if (!gx_inv_group_pieces(wave, pieces, npieces) && windows > 0)
+
+	GxInvGrouping *grouping = gx_inv_open_grouping(wave, true);
+
+	gx_inv_launch_grouping(wave, grouping);
+	if (grouping != nullptr || windows > 0)
 		gx_sync(wave->stream);
+	gx_inv_close_grouping(wave, grouping);
 }
 
 void

@@ -4,6 +4,9 @@
  *
  * A block owns a few windows of one segment for one set, a warp one of those windows, and a lane
  * one of its rows at a time. Bound by the latency of reading values.
+ *
+ * A set with few slots is grouped right behind match.cu. Any other waits for the number of rows,
+ * which sizes its table.
  */
 #include "columns/groups.cuh"
 #include "inverted/collect.cuh"
@@ -14,9 +17,9 @@
 
 /* A direct table may have this many slots for each row, or be this small. */
 #define SLOTS_PER_ROW 2
-#define FEW_SLOTS 4096
+#define FEW_SLOTS 8192
 
-/* One set of one piece. */
+/* One set in one segment. */
 struct GxInvGroupWork
 {
 	GxDeviceGroups table;
@@ -25,6 +28,14 @@ struct GxInvGroupWork
 	uint32_t windows;
 	uint32_t block_end; /* the blocks of the work up to this one */
 	uint32_t unnested;
+};
+
+/* The work of one launch, and a table for each item. */
+struct GxInvGrouping
+{
+	const GxInvGroupWork *work;
+	const GxInvGroupWork *uploaded;
+	GxGroupTables tables;
 };
 
 struct LoadingTable
@@ -269,90 +280,104 @@ __launch_bounds__(THREADS)
 	groups.close();
 }
 
-/* Adds a table for each set of a piece that has rows to group. */
+/* Adds the sets of a search's segment that have few slots; or, once tallied, the others. */
 static void
-list_work(const GxInvWave *wave, const GxInvPiece *piece, GxBuffer *work, GxBuffer *tables)
+list_work(const GxInvWave *wave, uint32_t search, uint32_t s, bool tallied, GxBuffer *work)
 {
-	const GxInvPass *pass = wave->tasks[piece->search].pass;
+	const GxInvPass *pass = wave->tasks[search].pass;
 	const GxInvRequest *request = &pass->job->request;
-	uint64_t rows = wave->searches[piece->search].totals[piece->segment] >> 32;
+	const GxInvLoader *loaders = loaders_of(pass, s);
+	uint32_t unnested = gx_inv_unnested_input(request);
+	uint64_t rows = tallied ? wave->searches[search].totals[s] >> 32 : 0;
 
-	if (request->header.output != GX_INV_GROUPS || rows == 0)
-		return;
-
-	const GxInvLoader *loaders = loaders_of(pass, piece->segment);
-	GxInvGroupWork item = {{},
-						   piece->search,
-						   piece->segment,
-						   gx_inv_slice_windows(&pass->slices[piece->segment]),
-						   0,
-						   gx_inv_unnested_input(request)};
-
-	rows *= item.unnested == GX_NO_INPUT ? 1 : loaders[item.unnested].most_elements;
+	rows *= unnested == GX_NO_INPUT ? 1 : loaders[unnested].most_elements;
 	for (uint32_t set = 0; set < request->nsets; set++)
 	{
-		GxGroupLayout layout =
-			gx_inv_lay_out(request, loaders, set, GX_MAX(SLOTS_PER_ROW * rows, FEW_SLOTS));
+		GxGroupLayout layout = gx_inv_lay_out(request, loaders, set, FEW_SLOTS);
 
-		*(GxDeviceGroups *) gx_buffer_extend(tables, sizeof(GxDeviceGroups)) =
-			gx_device_groups(&layout, GX_MIN(rows, request->header.budget));
-		gx_sink_write(&work->sink, &item, sizeof(item));
+		if (tallied ? layout.nslots > 0 || rows == 0 : layout.nslots == 0)
+			continue;
+		if (tallied)
+			layout = gx_inv_lay_out(request, loaders, set, SLOTS_PER_ROW * rows);
+		*(GxInvGroupWork *) gx_buffer_extend(work, sizeof(GxInvGroupWork)) = {
+			gx_device_groups(&layout, GX_MIN(rows, request->header.budget)),
+			search,
+			s,
+			gx_inv_slice_windows(&pass->slices[s]),
+			0,
+			unnested};
 	}
 }
 
-static void
-launch(GxInvWave *wave, const GxInvGroupWork *listed, GxGroupTables *tables)
-{
-	const GxInvGroupWork *uploaded;
-	GxInvGroupWork *work = gx_upload_room(&wave->upload, tables->count, &uploaded);
-	uint32_t blocks = 0;
-
-	gx_clear_group_tables(tables);
-	memcpy(work, listed, tables->count * sizeof(GxInvGroupWork));
-	for (uint32_t i = 0; i < tables->count; i++)
-	{
-		work[i].table = tables->tables[i];
-		work[i].block_end = blocks += GX_CEIL_DIV(work[i].windows, GX_INV_COLLECT_WARPS);
-	}
-	gx_upload_flush(&wave->upload);
-	GX_TRACE_KERNEL(wave->stream, 16);
-	gx_launch(wave->stream, group_rows, blocks, THREADS, 0, wave->uploaded, uploaded,
-			  tables->count);
-	GX_TRACE_KERNEL(wave->stream, 17);
-	gx_fetch_group_tables(tables);
-	gx_sync(wave->stream);
-}
-
-bool
-gx_inv_group_pieces(GxInvWave *wave, const GxInvPiece *pieces, uint32_t npieces)
+GxInvGrouping *
+gx_inv_open_grouping(GxInvWave *wave, bool tallied)
 {
 	GxBuffer listed;
-	GxBuffer room;
 
 	gx_buffer_init(&listed);
-	gx_buffer_init(&room);
-	for (uint32_t i = 0; i < npieces; i++)
-		list_work(wave, &pieces[i], &listed, &room);
+	for (uint32_t i = 0; i < wave->count; i++)
+		if (wave->searches[i].header.output == GX_INV_GROUPS)
+			for (uint32_t s = 0; s < wave->searches[i].nsegments; s++)
+				list_work(wave, i, s, tallied, &listed);
+	if (listed.sink.size == 0)
+		return nullptr;
 
-	GxGroupTables tables = {wave->stream, (GxDeviceGroups *) room.bytes,
-							(uint32_t) (room.sink.size / sizeof(GxDeviceGroups))};
+	GxInvGroupWork *work = (GxInvGroupWork *) listed.bytes;
+	uint32_t count = (uint32_t) (listed.sink.size / sizeof(GxInvGroupWork));
+	GxInvGrouping *grouping = GX_NEW(GxInvGrouping, 1);
+	uint32_t blocks = 0;
 
-	if (tables.count > 0)
-		launch(wave, (const GxInvGroupWork *) listed.bytes, &tables);
-	for (uint32_t i = 0; i < tables.count; i++)
+	*grouping = {work, nullptr, {wave->stream, GX_NEW(GxDeviceGroups, count), count}};
+	for (uint32_t i = 0; i < count; i++)
+		grouping->tables.tables[i] = work[i].table;
+	gx_clear_group_tables(&grouping->tables);
+	for (uint32_t i = 0; i < count; i++)
 	{
-		const GxInvGroupWork *work = (const GxInvGroupWork *) listed.bytes + i;
+		work[i].table = grouping->tables.tables[i];
+		work[i].block_end = blocks += GX_CEIL_DIV(work[i].windows, GX_INV_COLLECT_WARPS);
+	}
+	grouping->uploaded = gx_upload(&wave->upload, work, count);
+	return grouping;
+}
+
+void
+gx_inv_launch_grouping(GxInvWave *wave, GxInvGrouping *grouping)
+{
+	if (grouping == nullptr)
+		return;
+
+	uint32_t count = grouping->tables.count;
+
+	gx_upload_flush(&wave->upload);
+	gx_launch(wave->stream, group_rows, grouping->work[count - 1].block_end, THREADS, 0,
+			  wave->uploaded, grouping->uploaded, count);
+	GX_TRACE_KERNEL(wave->stream, 17);
+	gx_fetch_group_tables(&grouping->tables);
+}
+
+void
+gx_inv_close_grouping(const GxInvWave *wave, GxInvGrouping *grouping)
+{
+	if (grouping == nullptr)
+		return;
+	for (uint32_t i = 0; i < grouping->tables.count; i++)
+	{
+		const GxInvGroupWork *work = &grouping->work[i];
 		const GxInvTask *task = &wave->tasks[work->search];
-		GxInvShare *share = gx_inv_add_share(task->pass->job, task->number,
-											 task->pass->slices[work->segment].segment);
 		uint32_t ncells;
 
-		share->cells = gx_read_group_table(&tables, i, &ncells);
+		if (wave->searches[work->search].totals[work->segment] >> 32 == 0)
+			continue;
+
+		GxInvShare *share = gx_inv_add_share(task->pass->job, task->number,
+											 task->pass->slices[work->segment].segment);
+
+		share->cells = gx_read_group_table(&grouping->tables, i, &ncells);
 		share->overflowed = share->cells == nullptr;
 		share->nwords =
-			share->overflowed ? 0 : (uint64_t) ncells * gx_cell_words(&tables.tables[i].layout.set);
+			share->overflowed ? 0 : (uint64_t) ncells * gx_cell_words(&work->table.layout.set);
 	}
-	gx_free(listed.bytes);
-	gx_free(room.bytes);
-	return tables.count > 0;
+	gx_free((void *) grouping->work);
+	gx_free(grouping->tables.tables);
+	gx_free(grouping);
 }

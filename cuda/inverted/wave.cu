@@ -93,12 +93,16 @@ run_wave(GxInvWave *wave, size_t ntasks)
 		   wave->scratch + wave->upload.total - uploaded_before < wave->room / 2);
 
 	gx_inv_assign_workers(wave);
+
+	GxInvGrouping *grouping = gx_inv_open_grouping(wave, false);
+
 	gx_trace_mark(6);
 	gx_inv_launch_matches(wave);
 	gx_inv_launch_doubts(wave);
 	GX_TRACE_KERNEL(wave->stream, 10);
 	gx_inv_launch_tally(wave);
 	GX_TRACE_KERNEL(wave->stream, 11);
+	gx_inv_launch_grouping(wave, grouping);
 	gx_inv_launch_rank(wave);
 	GX_TRACE_KERNEL(wave->stream, 12);
 	gx_inv_launch_probe(wave);
@@ -109,6 +113,7 @@ run_wave(GxInvWave *wave, size_t ntasks)
 	gx_trace_mark(14);
 	gx_sync(wave->stream);
 	gx_trace_mark(15);
+	gx_inv_close_grouping(wave, grouping);
 	gx_inv_collect(wave);
 	gx_trace_mark(18);
 }

@@ -119,6 +119,10 @@ wider_inputs_give_wider_results(void)
 		CHECK(
 			holds(gx_program_evaluate(code, length, range), gx_program_evaluate(code, length, row)),
 			"operation %u, round %d", op, i);
+		CHECK(!gx_program_is_exact(code, length) ||
+				  (gx_program_evaluate(code, length, range).may & GX_MAY_FAIL) != 0 ||
+				  gx_is_certain(gx_program_evaluate(code, length, row)),
+			  "operation %u is not exact in round %d", op, i);
 	}
 }
 

@@ -21,6 +21,29 @@ gx_group_set_is_valid(const GxGroupSet *set, uint32_t ninputs)
 	return valid;
 }
 
+/* The rows of a cell that a measure takes, or more if no other counts those that it skips. */
+static uint64_t
+rows_taken(const GxGroupSet *set, const uint64_t *totals, GxMeasure measure)
+{
+	for (uint32_t i = 0; i < set->nmeasures; i++)
+		if (set->measures[i].kind == GX_MEASURE_SKIPPED &&
+			set->measures[i].input == measure.input && set->measures[i].filter == measure.filter)
+			return totals[0] - totals[1 + i];
+	return totals[0];
+}
+
+bool
+gx_cell_lacks_sign(const GxGroupSet *set, const uint64_t *cell)
+{
+	const uint64_t *totals = cell + 1 + set->nkeys;
+
+	for (uint32_t i = 0; i < set->nmeasures; i++)
+		if (set->measures[i].signs && gx_measure_float(totals[1 + i]) == 0 &&
+			rows_taken(set, totals, set->measures[i]) > 0)
+			return true;
+	return false;
+}
+
 /* NULL counts as one. */
 static double
 values_in(GxInterval range)

@@ -47,7 +47,7 @@ typedef struct GxMeasure
 	uint8_t kind;
 	uint8_t input;	/* or GX_NO_INPUT, which is never NULL */
 	uint8_t filter; /* a boolean input, or GX_NO_INPUT, which is true */
-	uint8_t unused;
+	uint8_t signs;	/* of a sum of floats: the result shows the sign of a zero */
 } GxMeasure;
 
 typedef struct GxGroupSet
@@ -215,6 +215,12 @@ gx_group_digit(int64_t low, uint32_t radix, GxGroupValue value)
 
 /* Whether a set is within the limits, and names no input beyond so many. */
 extern bool gx_group_set_is_valid(const GxGroupSet *set, uint32_t ninputs);
+
+/*
+ * Whether a cell has a sum that is 0 and shows its sign. Ordinals have one zero, so only the rows
+ * can tell whether all of them add -0.
+ */
+extern bool gx_cell_lacks_sign(const GxGroupSet *set, const uint64_t *cell);
 
 /* The most groups that a set can have, given what is known of each input. */
 extern double gx_group_bound(const GxGroupSet *set, const GxInterval *ranges);

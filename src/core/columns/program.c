@@ -56,6 +56,34 @@ gx_program_is_valid(const GxInstruction *code, uint32_t length, uint32_t ninputs
 	return depth == 1;
 }
 
+static bool
+is_one_thing(uint32_t may)
+{
+	return may == GX_MAY_BE_VALUE || may == GX_MAY_BE_NULL || (may & GX_MAY_FAIL) != 0;
+}
+
+/* A product of floats is left out, since a range may hide its underflow. */
+static bool
+instruction_is_exact(const GxInstruction *at)
+{
+	if (at->op == GX_OP_CONSTANT)
+		return at->low == at->high && is_one_thing(at->arg);
+	for (uint32_t i = 1; i < gx_instruction_length(at); i++)
+		if (!is_one_thing(at[i].arg))
+			return false;
+	return at->op <= GX_OP_WIDEN || (at->op >= GX_OP_AND && at->op <= GX_OP_FLOAT_ADD) ||
+		   at->op == GX_OP_CHOOSE;
+}
+
+bool
+gx_program_is_exact(const GxInstruction *code, uint32_t length)
+{
+	for (uint32_t i = 0; i < length; i += gx_instruction_length(&code[i]))
+		if (!instruction_is_exact(&code[i]))
+			return false;
+	return true;
+}
+
 uint32_t
 gx_program_inputs(const GxInstruction *code, uint32_t length)
 {

@@ -293,6 +293,9 @@ gx_program_bare_input(const GxInstruction *code, uint32_t length)
 /* Whether an expression is whole and within the limits, so that evaluating it is safe. */
 extern bool gx_program_is_valid(const GxInstruction *code, uint32_t length, uint32_t ninputs);
 
+/* Whether a checked expression takes certain inputs to a certain result, unless it may fail. */
+extern bool gx_program_is_exact(const GxInstruction *code, uint32_t length);
+
 /* The inputs that a checked expression reads, a bit each. */
 extern uint32_t gx_program_inputs(const GxInstruction *code, uint32_t length);
 

@@ -74,14 +74,29 @@ find_cell(GxGroupTable *table, const uint64_t *keys, uint32_t nkeys)
 	return number;
 }
 
+static uint64_t *
+totals_for(GxGroupTable *table, const uint64_t *cell)
+{
+	const GxGroupLayout *layout = &table->layout;
+	size_t number = 0;
+
+	if (layout->nslots == 0)
+	{
+		number = find_cell(table, cell, layout->set.nkeys);
+		return table->words + number * gx_cell_words(&layout->set) + 1 + layout->set.nkeys;
+	}
+	for (uint32_t i = 0; i < layout->set.nkeys; i++)
+		number = number * layout->radices[i] +
+				 gx_group_digit(layout->lows[i], layout->radices[i], gx_cell_key(cell, i));
+	return table->words + number * gx_group_totals(&layout->set);
+}
+
 void
 gx_group_table_add_cell(GxGroupTable *table, const uint64_t *cell)
 {
 	const GxGroupSet *set = &table->layout.set;
-	size_t number = find_cell(table, cell, set->nkeys);
-	uint64_t *totals = table->words + number * gx_cell_words(set) + 1 + set->nkeys;
+	uint64_t *totals = totals_for(table, cell);
 
-	GX_ASSERT(table->layout.nslots == 0);
 	for (uint32_t i = 0; i < gx_group_totals(set); i++)
 		totals[i] = gx_measure_fold(gx_total_kind(set, i), totals[i], cell[1 + set->nkeys + i]);
 }

@@ -35,8 +35,6 @@ extern void gx_group_table_free(GxGroupTable *table);
 /* columns has one for each input. */
 extern void gx_group_table_add_rows(GxGroupTable *table, const GxGroupColumn *columns,
 									uint32_t count);
-
-/* For a table whose keys are hashed. */
 extern void gx_group_table_add_cell(GxGroupTable *table, const uint64_t *cell);
 
 /* Appends the table's cells, and returns how many. */

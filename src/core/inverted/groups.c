@@ -13,6 +13,9 @@
 /* So many recent codes are remembered, since cells repeat them. */
 #define MEMO_SLOTS 256
 
+/* Cells are merged in a direct table if that has no more than so many slots for each. */
+#define SLOTS_PER_CELL 4
+
 typedef struct Memo
 {
 	const void *source; /* a reader, or a reply's bytes */
@@ -204,13 +207,60 @@ find_runs(const GxInvRequest *request, const GxInvShare *share, GxBuffer *runs)
 	}
 }
 
+/* Lays out a table for all the cells of a set. */
+static GxGroupLayout
+lay_out(const GxInvRequest *request, uint32_t number, const Run *runs, size_t nruns)
+{
+	const GxGroupSet *set = &request->sets[number];
+	size_t width = gx_cell_words(set);
+	GxInterval ranges[GX_GROUP_MAX_INPUTS] = {{0}};
+	uint64_t count = 0;
+
+	for (const Run *run = runs; run < runs + nruns; run++)
+	{
+		if (run->set != number)
+			continue;
+		count += run->count;
+		for (uint32_t i = 0; i < set->nkeys; i++)
+		{
+			GxInterval range = ranges[set->keys[i]];
+
+			for (size_t cell = 0; cell < run->count; cell++)
+			{
+				GxGroupValue key = gx_cell_key(run->cells + cell * width, i);
+
+				range = gx_hull(range, key.null ? gx_null() : gx_exactly(key.ordinal));
+			}
+			ranges[set->keys[i]] = range;
+		}
+	}
+	return gx_group_layout(request->sets, number, ranges,
+						   GX_MIN(count, request->header.budget) * SLOTS_PER_CELL);
+}
+
+/* Appends the cells of a set that has several runs, in order. */
+static uint32_t
+merge_runs(GxGroupLayout layout, const Run *runs, size_t nruns, GxBuffer *reply)
+{
+	GxGroupTable table;
+	uint32_t count;
+
+	gx_group_table_init(&table, &layout);
+	for (const Run *run = runs; run < runs + nruns; run++, gx_check_cancel())
+		for (size_t i = 0; run->set == layout.number && i < run->count; i++)
+			gx_group_table_add_cell(&table, run->cells + i * gx_cell_words(&layout.set));
+	count = layout.nslots > 0 ? gx_group_table_cells(&table, reply) : table.hash.count;
+	if (layout.nslots == 0)
+		gx_sort_cells(&layout.set, table.words, count, reply);
+	gx_group_table_free(&table);
+	return count;
+}
+
 /* Appends a set's cells to the reply, and returns how many there are. */
 static uint32_t
 merge_set(Merger *merger, uint32_t number, const Run *runs, size_t nruns, GxBuffer *reply)
 {
-	const GxGroupSet *set = &merger->request->sets[number];
 	size_t start = reply->sink.size;
-	GxGroupTable table = {0};
 	Run all = {.set = number};
 	size_t found = 0;
 
@@ -218,17 +268,11 @@ merge_set(Merger *merger, uint32_t number, const Run *runs, size_t nruns, GxBuff
 		if (run->set == number && found++ == 0)
 			all = *run;
 	if (found > 1)
-	{
-		gx_group_table_init(&table, &(GxGroupLayout){*set, number});
-		for (const Run *run = runs; run < runs + nruns; run++, gx_check_cancel())
-			for (size_t i = 0; run->set == number && i < run->count; i++)
-				gx_group_table_add_cell(&table, run->cells + i * gx_cell_words(set));
-		all = (Run){NULL, table.words, table.hash.count, number};
-	}
-	gx_sort_cells(set, all.cells, all.count, reply);
+		all.count = merge_runs(lay_out(merger->request, number, runs, nruns), runs, nruns, reply);
+	else
+		gx_sort_cells(&merger->request->sets[number], all.cells, all.count, reply);
 	all.cells = (uint64_t *) (reply->bytes + start);
 	rewrite_strings(merger, all, rank_to_string);
-	gx_group_table_free(&table);
 	return all.count;
 }
 

@@ -243,19 +243,36 @@ may_doubt(const GxInvGroupInput *input, GxInterval range)
 								  (uint64_t) magnitudes.high >= input->first_doubt);
 }
 
+/* Whether an expression has a certain result in every row, given that none can fail. */
+static bool
+expression_is_exact(const GxInvRequest *request, uint32_t number)
+{
+	const GxInvQuery *query = request->queries;
+	const GxInvExpression *expression = &request->expressions[query->first_expression + number];
+	const GxInstruction *code = request->instructions + expression->first_instruction;
+
+	for (uint32_t left = gx_program_inputs(code, expression->length); left != 0; left &= left - 1)
+		if (gx_inv_input_reads_key(&request->inputs[query->first_input + gx_lowest_bit(left)]))
+			return false;
+	return gx_program_is_exact(code, expression->length);
+}
+
 static GxInvLoader
 open_loader(GxJob *job, const GxInvRequest *request, const GxInvReader *reader,
 			const GxInvGroupInput *input)
 {
-	GxInvLoader loader = {*input, .range = range_of(request, reader, input), .doubts = true,
-						  .most_elements = 1};
+	GxInvLoader loader = {*input, .range = range_of(request, reader, input), .most_elements = 1};
 	bool elements = input->origin == GX_INV_FROM_ELEMENT;
 
+	loader.doubts = may_doubt(input, loader.range);
 	if (input->origin == GX_INV_FROM_EXPRESSION)
+	{
+		loader.doubts |=
+			(loader.range.may & GX_MAY_FAIL) != 0 || !expression_is_exact(request, input->number);
 		return loader;
+	}
 	loader.array = *gx_inv_group_array(reader, input);
 	loader.offset = offset_of(reader, input);
-	loader.doubts = may_doubt(input, loader.range);
 	if (elements || gx_inv_origin_is_decimal(input->origin))
 	{
 		GxDerivedKey key = gx_inv_table_key(reader, input);

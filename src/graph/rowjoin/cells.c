@@ -14,12 +14,16 @@ static bool
 has_exact_sums(const GxGroupSet *set, const GxGraphReply *reply)
 {
 	const uint64 *cells = GX_SPAN(uint64, reply, reply->cells);
-	bool sums = false;
+	bool wraps = false;
+	bool signs = false;
 
 	for (int i = 0; i < set->nmeasures; i++)
-		sums |= set->measures[i].kind == GX_MEASURE_SUM;
-	for (uint64 i = 0; i < reply->count && sums; i++)
-		if (cells[i * gx_cell_words(set) + 1 + set->nkeys] >= GX_GROUP_MAX_ROWS)
+	{
+		wraps |= set->measures[i].kind == GX_MEASURE_SUM;
+		signs |= set->measures[i].signs;
+	}
+	for (uint64 i = 0; i < reply->count && (wraps || signs); i++, cells += gx_cell_words(set))
+		if ((wraps && cells[1 + set->nkeys] >= GX_GROUP_MAX_ROWS) || gx_cell_lacks_sign(set, cells))
 			return false;
 	return true;
 }

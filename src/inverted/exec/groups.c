@@ -66,6 +66,43 @@ write_sets(GxInvWriter *writer, const GxPlannedGroups *plan)
 	}
 }
 
+/* The inputs of the request that are added up in sums that show their signs, a bit each. */
+static uint32
+signed_inputs(const GxPlannedGroups *plan)
+{
+	uint32 inputs = 0;
+
+	for (const GxGroupSet *set = plan->sets; set < plan->sets + plan->nsets; set++)
+		for (int i = 0; i < set->nmeasures; i++)
+			if (set->measures[i].signs)
+				inputs |= 1u << plan->values[set->measures[i].input].input;
+	return inputs;
+}
+
+/* Adds inputs that no set reads, but that make a row doubtful in which one of some others is 0. */
+static void
+doubt_zeros(GxInvWriter *writer, const GxPlannedGroups *plan, uint32 inputs)
+{
+	for (; inputs != 0; inputs &= inputs - 1)
+	{
+		GxInvGroupInput input = plan->inputs[gx_lowest_bit(inputs)];
+
+		gx_inv_write_group_input(writer, (GxInvGroupInput){input.origin, input.number, 0, 1});
+	}
+}
+
+static bool
+lack_signs(const GxCells *cells)
+{
+	const GxGroupSet *sets = cells->plan->sets;
+
+	for (const uint64 *cell = cells->next; cell < cells->end;
+		 cell += gx_cell_words(&sets[gx_cell_set(cell)]))
+		if (gx_cell_lacks_sign(&sets[gx_cell_set(cell)], cell))
+			return true;
+	return false;
+}
+
 typedef struct Sizing
 {
 	const GxPlannedGroups *plan;
@@ -96,21 +133,40 @@ check_size(const GxView *view, void *arg)
 	}
 }
 
-static bool
-request_cells(GxCells *cells, GxSearcher *searcher, GxInvWriter *writer)
+/* What a scan's cells are asked for with. */
+typedef struct Asking
 {
+	GxSearcher *searcher;
+	const ScanKeyData *keys;
+	int nkeys;
+	List *formulas;
+	const NullableDatum *operands;
+} Asking;
+
+/* zeros are the inputs for doubt_zeros. */
+static bool
+request_cells(GxCells *cells, const Asking *asking, uint32 zeros)
+{
+	GxSearcher *searcher = asking->searcher;
 	Sizing sizing = {cells->plan};
+	GxInvWriter writer;
 	GxInvReply *reply;
 	void *request;
 	size_t size;
 
-	gx_searcher_read(searcher, check_size, &sizing);
-	if (!sizing.fits)
+	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
+	gx_inv_query_begin(&writer);
+	if (!gx_conditions_write(&writer, searcher->description, asking->keys, asking->nkeys))
 		return false;
-	writer->header.budget = gx_cell_budget(cells->plan);
-	write_sets(writer, cells->plan);
-	gx_inv_query_end(writer);
-	request = gx_inv_writer_finish(writer, NULL, &size);
+	write_formulas(&writer, cells->plan, asking->formulas, asking->operands);
+	gx_searcher_read(searcher, check_size, &sizing);
+	if (!sizing.fits || cells->plan->ninputs + gx_popcount(zeros) > GX_GROUP_MAX_INPUTS)
+		return false;
+	writer.header.budget = gx_cell_budget(cells->plan);
+	write_sets(&writer, cells->plan);
+	doubt_zeros(&writer, cells->plan, zeros);
+	gx_inv_query_end(&writer);
+	request = gx_inv_writer_finish(&writer, NULL, &size);
 	reply = gx_searcher_run_masked(searcher, request, size, 1);
 	cells->strings = gx_inv_reply_bytes(reply);
 	cells->next = gx_inv_reply_cells(reply);
@@ -180,19 +236,20 @@ gx_find_cells(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, List *pl
 			  const NullableDatum *operands)
 {
 	GxCells *cells = palloc0(sizeof(GxCells));
-	GxInvWriter writer;
+	Asking asking = {searcher, keys, nkeys, lsecond(planned), operands};
+	uint32 zeros;
 
 	cells->plan = (GxPlannedGroups *) DatumGetPointer(linitial_node(Const, planned)->constvalue);
 	cells->description = searcher->description;
 	cells->cell.sole = cells->plan->sole;
 	if (cells->plan->ninputs == 0)
 		return count_cells(cells, searcher, keys, nkeys) ? cells : NULL;
-	gx_inv_writer_init(&writer, GX_INV_GROUPS, 0);
-	gx_inv_query_begin(&writer);
-	if (!gx_conditions_write(&writer, searcher->description, keys, nkeys))
+	if (!request_cells(cells, &asking, 0))
 		return NULL;
-	write_formulas(&writer, cells->plan, lsecond(planned), operands);
-	if (!request_cells(cells, searcher, &writer))
+
+	/* Zeros are common and sums of 0 are not, so only then are their rows read from the table. */
+	zeros = signed_inputs(cells->plan);
+	if (zeros != 0 && lack_signs(cells) && !request_cells(cells, &asking, zeros))
 		return NULL;
 	cells->cell.sole &= cells->nhits == 0;
 	if (cells->cell.sole && cells->plan->largest > 0)

@@ -176,7 +176,8 @@ find_measures(Analyzer *analyzer, const Aggref *call, GxAggregate *aggregate, Gx
 			analysis->ninputs = ninputs;
 			return;
 		}
-		measures[i] = (GxMeasure){(uint8) wanted[i].kind, (uint8) input};
+		measures[i] = (GxMeasure){(uint8) wanted[i].kind, (uint8) input,
+								  .signs = gx_measure_is_float(wanted[i].kind) && !aggregate->mean};
 	}
 	analyzer->conditional = false;
 	if (count > 0 && call->aggfilter != NULL)

@@ -57,7 +57,8 @@ form total => 'sum', 6, sub {
 form total => 'sum of floats', 1, sub {
 	my $column = column_of(@_, 'small') or return;
 	my ($function, $type) = (pick(qw(sum avg)), pick(qw(float4 float8)));
-	return { sql => "$function($column->{sql}::$type)", type => $function eq 'sum' ? $type : 'float8' };
+	my $sign = pick('', '', '-', '0 * -');
+	return { sql => "$function($sign$column->{sql}::$type)", type => $function eq 'sum' ? $type : 'float8' };
 };
 
 form total => 'extreme', 5, sub {
