@@ -5,6 +5,9 @@
 #include "core/inverted/expand.h"
 #include "core/inverted/vocabulary.h"
 
+/* Most blocks have fewer occurrences than this. */
+#define RUNNING_COUNTS (4 * GX_INV_BLOCK_ROWS)
+
 typedef struct Members
 {
 	GxBuffer items;
@@ -97,29 +100,78 @@ gx_inv_expanded_open(GxInvExpanded *expanded, const GxInvReader *reader, int col
 	expanded->cursor.row = GX_INV_END;
 }
 
-/* Replaces the frequencies of a block's postings, from the cursor's on, by those of a spelling. */
+/*
+ * Replaces the frequencies of a block's postings, from the cursor's on, by those of a spelling. A
+ * loop for each posting mispredicts, so they are differences of a running count where that fits.
+ */
 static inline void
 count_spelling(const GxInvCursor *cursor, uint32_t spelling, uint32_t *frequencies)
 {
 	uint64_t count;
-	const uint32_t *numbers = gx_inv_cursor_spellings(cursor, &count);
+	const uint32_t *words = gx_inv_cursor_spellings(cursor, &count);
 	uint64_t first = gx_inv_positions_before(cursor->words, &cursor->shape, cursor->posting);
+	uint32_t numbers[RUNNING_COUNTS];
+	uint32_t before[RUNNING_COUNTS + 1];
 
-	for (uint32_t i = cursor->posting; i < cursor->shape.count; i++)
+	if (count <= RUNNING_COUNTS)
+	{
+		gx_inv_unpack_values(words, cursor->shape.spelling_width, 0, count, 0, 0, numbers);
+		before[0] = 0;
+		for (uint32_t i = 0, sum = 0; i < count; i++)
+			before[i + 1] = sum += numbers[i] == spelling;
+	}
+	for (size_t i = cursor->posting, stop = cursor->shape.count; i < stop; i++)
 	{
 		uint32_t all = frequencies[i];
 
 		frequencies[i] =
-			gx_inv_count_spelled(gx_inv_spelled(numbers, &cursor->shape, first, spelling), all);
+			count <= RUNNING_COUNTS
+				? before[first + all] - before[first]
+				: gx_inv_count_spelled(gx_inv_spelled(words, &cursor->shape, first, spelling), all);
 		first += all;
 	}
+}
+
+/* Moves the wanted postings of a block, from first on, to its front. Returns how many they are. */
+static inline uint32_t
+keep_postings(GxInvDecoded *postings, uint32_t first, uint32_t stop, uint32_t end_row)
+{
+	uint32_t count = 0;
+
+	/* With the bits known first, no store's address waits for a load. */
+	for (; first < stop; first += 64)
+	{
+		uint64_t kept = 0;
+
+		for (uint32_t i = GX_MIN(stop, first + 64); i-- > first;)
+			kept += kept + ((postings->frequencies[i] > 0) & (postings->rows[i] < end_row));
+		for (; kept != 0; kept &= kept - 1, count++)
+		{
+			postings->rows[count] = postings->rows[first + gx_lowest_bit(kept)];
+			postings->frequencies[count] = postings->frequencies[first + gx_lowest_bit(kept)];
+		}
+	}
+	return count;
+}
+
+/* Decodes the wanted postings of the cursor's block, and returns how many they are. */
+static inline uint32_t
+read_block(GxInvExpanded *expanded)
+{
+	const GxInvCursor *cursor = &expanded->cursor;
+
+	gx_inv_cursor_decode(cursor, cursor->shape.count, &expanded->postings);
+	if (expanded->spelling != GX_INV_ANY_SPELLING && cursor->shape.spelling_width > 0)
+		count_spelling(cursor, expanded->spelling, expanded->postings.frequencies);
+	else if (cursor->posting == 0 && cursor->block.last_row < expanded->end)
+		return cursor->shape.count;
+	return keep_postings(&expanded->postings, cursor->posting, cursor->shape.count, expanded->end);
 }
 
 GX_INV_HOT bool
 gx_inv_expanded_next(GxInvExpanded *expanded)
 {
 	GxInvCursor *cursor = &expanded->cursor;
-	GxInvDecoded *postings = &expanded->postings;
 	uint32_t count = 0;
 
 	while (cursor->row >= expanded->end)
@@ -136,17 +188,11 @@ gx_inv_expanded_next(GxInvExpanded *expanded)
 						   gx_inv_entry(expanded->reader, expanded->column, member.term, NULL));
 		gx_inv_cursor_seek(cursor, expanded->begin);
 	}
-	gx_inv_cursor_decode(cursor, cursor->shape.count, postings);
-	if (expanded->spelling != GX_INV_ANY_SPELLING)
-		count_spelling(cursor, expanded->spelling, postings->frequencies);
-	else if (cursor->posting == 0 && cursor->block.last_row < expanded->end)
-		count = cursor->shape.count;
-	for (uint32_t i = GX_MAX(cursor->posting, count); i < cursor->shape.count; i++)
-	{
-		postings->rows[count] = postings->rows[i];
-		postings->frequencies[count] = postings->frequencies[i];
-		count += (postings->frequencies[count] > 0) & (postings->rows[count] < expanded->end);
-	}
+
+	/* A block's numbers are too narrow for the rare spellings that it lacks. */
+	if (expanded->spelling == GX_INV_ANY_SPELLING ||
+		(uint64_t) expanded->spelling >> cursor->shape.spelling_width == 0)
+		count = read_block(expanded);
 	expanded->count = count;
 	gx_inv_cursor_next_block(cursor);
 	return true;

@@ -34,8 +34,9 @@
 #define DISTANCE_COST 0.1
 #define SIGNATURE_COST 0.01 /* with the share of the rows that are verified all the same */
 
-#define WORD_COST 0.02	  /* of a term whose spellings are tested */
-#define UNITED_COST 0.015 /* of a posting of a pattern that scores */
+#define WORD_COST 0.02	   /* of a term whose spellings are tested */
+#define SPELLED_COST 0.005 /* of a posting whose occurrences may have other spellings */
+#define UNITED_COST 0.015  /* of a posting of a pattern that scores */
 
 /* The share of the rows that each typo adds to a word's. */
 #define TYPO_SHARE 0.01
@@ -69,10 +70,16 @@ estimate_lists(const Subject *subject, int column, GxInvExpansion lists)
 	uint32_t count = lists.span.count;
 	uint32_t step = count / (lists.members != NULL ? SAMPLE * SAMPLE : SAMPLE) + 1;
 	double rows = 0;
+	double spelled = 0;
 
 	for (uint32_t i = step / 2; i < count; i += step)
-		rows += (double) step *
-				gx_inv_entry(subject->reader, column, gx_inv_member(&lists, i).term, NULL).rows;
+	{
+		GxInvMember member = gx_inv_member(&lists, i);
+		double own = (double) step * gx_inv_entry(subject->reader, column, member.term, NULL).rows;
+
+		rows += own;
+		spelled += member.spelling != GX_INV_ANY_SPELLING ? own : 0;
+	}
 
 	/* A sample seldom meets the few long lists, which hold most of the postings. */
 	if (step > 1)
@@ -80,7 +87,7 @@ estimate_lists(const Subject *subject, int column, GxInvExpansion lists)
 							  subject->reader->columns[column].nterms / 2);
 	return (GxInvEstimate){fmin(rows, subject->rows),
 						   (LOOKUP_COST + count * LIST_COST) * subject->setup +
-							   rows * POSTING_COST};
+							   rows * POSTING_COST + spelled * SPELLED_COST};
 }
 
 /*
@@ -100,7 +107,7 @@ estimate_spellings(const Subject *subject, const GxInvTerm *term)
 				  (term->kind == GX_INV_SPELLING_REGEX ? GX_INV_TOO_FAR : term->typos);
 
 	estimate.rows = fmin(estimate.rows + more, subject->rows);
-	estimate.cost += more * POSTING_COST;
+	estimate.cost += more * (POSTING_COST + SPELLED_COST);
 	estimate.cost += subject->reader->columns[term->column].nterms * WORD_COST;
 	return estimate;
 }
