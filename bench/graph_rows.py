@@ -7,7 +7,7 @@ import contextlib
 import random
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from graph_writes import TABLE, accounts, busy_accounts, make_quiet, payment
@@ -115,6 +115,9 @@ NEIGHBOURS = (
     ),
 )
 
+# For all the statements of one case.
+PEER_SECONDS = 2
+
 OFF = {"gpu_index.enable_join": "off"}
 
 
@@ -170,20 +173,18 @@ def check_some(bench: Bench, work: str, sql: str, accounts_tried: list[int]) -> 
     bench.check(work, bench.db.rows(some), expected)
 
 
-def best_other(
-    bench: Bench, duckdb: peers.DuckDb | None, statements: list[str], answers: list[Rows]
+def peer_mean(
+    bench: Bench, run: Callable[[str], peers.Result], statements: list[str], answers: list[Rows]
 ) -> Peer:
-    found = []
-    for run in (lambda sql: peers.postgres(bench, sql), duckdb.count if duckdb else None):
-        results = [run(f"SELECT coalesce(({sql}), 0)") for sql in statements] if run else []
-        for result, answer in zip(results, answers, strict=False):
-            result.beside(bench, statements[0], int(answer[0][0] or 0))
-        if results:
-            seconds = statistics.fmean(result.seconds for result in results)
-            found.append(
-                Peer(results[0].name, seconds, stopped=any(r.rows is None for r in results))
-            )
-    return min(found, key=lambda peer: peer.value)
+    """A peer that is stopped gets the remaining statements for free."""
+    seconds = 0.0
+    for sql, answer in zip(statements, answers, strict=True):
+        result = run(f"SELECT coalesce(({sql}), 0)")
+        peer = result.beside(bench, sql, int(answer[0][0] or 0))
+        seconds += result.seconds
+        if peer.stopped or seconds > PEER_SECONDS:
+            return Peer(peer.name, seconds / len(statements), stopped=True)
+    return Peer(peer.name, seconds / len(statements))
 
 
 def measure(
@@ -192,12 +193,10 @@ def measure(
     prepare(bench)
     busy = busy_accounts(bench, 100)
     modest = random.Random(bench.seed).sample(range(accounts(bench)), 40)
-    schema = f"CREATE TABLE {TABLE} (src int, dst int, amount int, at timestamptz)"
-    duckdb = (
-        peers.DuckDb(bench, [TABLE], schema)
-        if peers.installed(bench, "duckdb") and cases is CASES
-        else None
-    )
+    schema = f'CREATE TABLE {TABLE} (src int, dst int, amount int, "at" timestamptz)'
+    runs: list[Callable[[str], peers.Result]] = [lambda sql: peers.postgres(bench, sql)]
+    if peers.installed(bench, "duckdb") and cases is CASES:
+        runs.append(peers.DuckDb(bench, [TABLE], schema).count)
     for work, sql, bound, target in cases:
         statements = statements_of(sql, bound, busy)
         peer = first = None
@@ -209,7 +208,8 @@ def measure(
             first = first or answers
             bench.check(f"{work} on each device", answers, first)
             if bench.peers and target and peer is None:
-                peer = best_other(bench, duckdb, statements, answers)
+                others = (peer_mean(bench, run, statements, answers) for run in runs)
+                peer = min(others, key=lambda other: other.value)
             on_gpu = device == "auto"
             bench.record(
                 work,
