@@ -134,9 +134,11 @@ struct GxBlockGroups
 		uint32_t place = (uint32_t) ((gx_cell_hash(keys, nkeys) >> 32) * table.nslots >> 32);
 		bool claimed;
 
-		for (; !gx_claim_slot(table.slots + (size_t) place * width, keys, nkeys, &claimed);
+		/* A full table has overflowed, though those who filled it may not have counted yet. */
+		for (uint32_t left = table.nslots;
+			 !gx_claim_slot(table.slots + (size_t) place * width, keys, nkeys, &claimed);
 			 place = place + 1 == table.nslots ? 0 : place + 1)
-			if (*(volatile uint32_t *) &table.counters->cells > table.most_cells)
+			if (--left == 0 || *(volatile uint32_t *) &table.counters->cells > table.most_cells)
 				return nullptr;
 		if (claimed)
 			atomicAdd(&table.counters->cells, 1u);
