@@ -2,6 +2,7 @@
  * graph_count_test.c
  *	  Compares the counters, on each device, with backtracking and with closed forms.
  */
+#include "core/graph/count/steps.h"
 #include "count_oracle.h"
 #include "unit.h"
 
@@ -75,6 +76,38 @@ skewed_graphs(void)
 			check_cliques(&graph, size);
 		check_pairs(&graph);
 		check_directed_triangles(&graph);
+	}
+}
+
+/* Dense graphs, and one that only pivoting can count: all pairs of 70 vertices but for three. */
+static void
+large_cliques(void)
+{
+	Graph nearly = new_graph(70);
+
+	for (uint32_t a = 0; a < 70; a++)
+		for (uint32_t b = 0; b < a - (a < 6 && a % 2 == 1); b++)
+			add_edge(&nearly, a, b, false);
+
+	/* Hidden rows put the vertices that lack an edge first, so that no set is complete. */
+	for (uint32_t row = 0; row < 30; row++)
+		add_edge(&nearly, row % 6, 6 + row, true);
+	fixture_finish(&nearly.fixture);
+	expect_subgraphs(&nearly.fixture, GX_SHAPE_CLIQUE, 14,
+					 gx_choose(70, 14) - 3 * gx_choose(68, 12) + 3 * gx_choose(66, 10) -
+						 gx_choose(64, 8));
+	for (int round = 0; round < 2 * unit_scale(); round++)
+	{
+		uint32_t size = round % 2 == 0 ? 24 : 70;
+		Graph graph = new_graph(size);
+
+		for (uint32_t a = 0; a < size; a++)
+			for (uint32_t b = 0; b < a; b++)
+				if (unit_random(size) < (round % 2 == 0 ? 21u : 42u))
+					add_edge(&graph, a, b, false);
+		fixture_finish(&graph.fixture);
+		for (uint32_t clique = 6; clique <= (round % 2 == 0 ? 10u : 7u); clique++)
+			check_cliques(&graph, clique);
 	}
 }
 
@@ -230,6 +263,7 @@ main(void)
 		return unit_finish();
 	RUN(random_shapes);
 	RUN(skewed_graphs);
+	RUN(large_cliques);
 	RUN(late_hubs);
 	RUN(huge_late_hub);
 	RUN(grid);

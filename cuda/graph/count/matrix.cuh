@@ -30,7 +30,7 @@ struct GxMatrixSearch
 {
 	const uint32_t *matrix;
 	uint32_t *list;	 /* a word for each member */
-	uint32_t *stack; /* a set for each level after the first */
+	uint32_t *stack; /* a set for each level */
 	uint32_t stride; /* words from one set to the next */
 	const volatile int *canceled;
 	uint32_t lane;
@@ -115,9 +115,16 @@ struct GxMatrixSearch
 		return triangles;
 	}
 
-	__device__ __forceinline__ void count_triangles(const uint32_t *set, uint32_t words)
+	__device__ __forceinline__ void count_triangles(const uint32_t *set, uint32_t words,
+													uint32_t optional)
 	{
-		for (int end = (int) list_members(set, words); end >= 3; end -= GX_WARP)
+		uint32_t population = list_members(set, words);
+
+		if (optional > 0)
+			found = gx_saturating_add(
+				found, (uint64_t) optional * edges_within(set, words) +
+						   (lane == 0 ? gx_optional_triangles(optional, population) : 0));
+		for (int end = (int) population; end >= 3; end -= GX_WARP)
 		{
 			if (end > 32 * GX_HELD_WORDS && __any_sync(GX_ALL_LANES, *canceled))
 				return;
@@ -125,83 +132,140 @@ struct GxMatrixSearch
 		}
 	}
 
-	/* Counts a set's cliques if that needs no search. Returns whether it did. */
-	__device__ __forceinline__ bool settle(const uint32_t *set, uint32_t words, uint32_t size)
+	/* Counts the cliques of a set and some optional members, unless that needs a search. */
+	__device__ __forceinline__ bool settle(const uint32_t *set, uint32_t words, uint32_t size,
+										   uint32_t optional)
 	{
 		uint32_t population = 0;
 
-		if (size == 2)
-		{
-			found = gx_saturating_add(found, edges_within(set, words));
-			return true;
-		}
 		if (size == 3)
 		{
-			count_triangles(set, words);
+			count_triangles(set, words, optional);
 			return true;
 		}
 		for (uint32_t word = 0; word < words; word++)
 			population += __popc(set[word]);
-		if (population < size)
+		if (population + optional < size)
 			return true;
 		if (gx_warp_total(edges_within(set, words)) < gx_choose(population, 2))
 			return false;
 		if (lane == 0)
-			found = gx_saturating_add(found, gx_choose(population, size));
+			found = gx_saturating_add(found, gx_choose(population + optional, size));
 		return true;
 	}
 
-	/* The last member of a set before a position, or -1. */
-	static __device__ __forceinline__ int previous(const uint32_t *set, int position)
+	/* The members in one word of a set that are adjacent to one outside it, before or after it. */
+	__device__ __forceinline__ uint32_t adjacent_word(const uint32_t *set, uint32_t word,
+													  uint32_t member) const
 	{
-		if (position == 0)
-			return -1;
+		uint32_t bits = word <= member / 32 ? set[word] & matrix[gx_matrix_row(member) + word] : 0;
 
-		int word = (position - 1) / 32;
-		uint32_t bits = set[word] & (~0u >> (31 - (position - 1) % 32));
-
-		while (bits == 0 && word > 0)
-			bits = set[--word];
-		return bits == 0 ? -1 : word * 32 + 31 - __clz(bits);
+		if (word >= member / 32)
+			bits |= __ballot_sync(
+				GX_ALL_LANES,
+				(set[word] >> lane & 1) != 0 &&
+					(matrix[gx_matrix_row(word * 32 + lane) + member / 32] >> member % 32 & 1) !=
+						0);
+		return bits;
 	}
 
-	/* Counts the cliques of size members in a row. Lane d keeps the position at depth d. */
-	__device__ __forceinline__ void search(uint32_t row, uint32_t size)
+	/* Takes a member out of a set, and returns it. */
+	__device__ __forceinline__ int take(uint32_t *set, uint32_t word, uint32_t bit) const
 	{
-		const uint32_t *root = matrix + gx_matrix_row(row);
-		int position = (int) row;
-		int kept = 0;
-		int depth = 0;
+		__syncwarp();
+		if (lane == 0)
+			set[word] ^= 1u << bit;
+		__syncwarp();
+		return (int) (word * 32 + bit);
+	}
 
-		if (settle(root, row / 32 + 1, size))
-			return;
+	/* Both return -1 if there is no such member. */
+	__device__ __forceinline__ int take_first(uint32_t *set, uint32_t words) const
+	{
+		for (uint32_t word = 0; word < words; word++)
+			if (set[word] != 0)
+				return take(set, word, __ffs(set[word]) - 1);
+		return -1;
+	}
+
+	__device__ __forceinline__ int take_last_apart(uint32_t *set, uint32_t words,
+												   uint32_t member) const
+	{
+		for (uint32_t word = words; word-- > member / 32;)
+		{
+			uint32_t apart = set[word] != 0 ? set[word] & ~adjacent_word(set, word, member) : 0;
+
+			if (apart != 0)
+				return take(set, word, 31 - __clz(apart));
+		}
+		return -1;
+	}
+
+	/* Counts the cliques of size members in the stack's first set. Lane d keeps depth d's state. */
+	__device__ __forceinline__ void pivot(uint32_t words, uint32_t size)
+	{
+		uint32_t *set = stack;
+		int first = take_first(set, words);
+		uint32_t optional = 0;
+		uint32_t depth = 0;
+		int kept_first = 0;
+		uint32_t kept_optional = 0;
+
 		while (++sets % GX_SETS_PER_POLL != 0 || !__any_sync(GX_ALL_LANES, *canceled))
 		{
-			const uint32_t *set = depth == 0 ? root : stack + (depth - 1) * stride;
-			uint32_t *next = stack + depth * stride;
+			int member = take_last_apart(set, words, first);
+			uint32_t used = 0;
 
-			position = previous(set, position);
-			if (position < (int) size - depth - 1)
+			if (member < 0)
 			{
+				optional++;
+				if ((first = take_first(set, words)) >= 0)
+					continue;
+				if (lane == 0)
+					found = gx_saturating_add(found, gx_choose(optional, size - depth));
 				if (depth == 0)
 					return;
-				position = __shfl_sync(GX_ALL_LANES, kept, --depth);
+				set -= stride;
+				first = __shfl_sync(GX_ALL_LANES, kept_first, (int) --depth);
+				optional = __shfl_sync(GX_ALL_LANES, kept_optional, (int) depth);
 				continue;
 			}
+			for (uint32_t word = 0; word < words; word++)
+			{
+				uint32_t bits = set[word] != 0 ? adjacent_word(set, word, member) : 0;
 
-			const uint32_t *earlier = matrix + gx_matrix_row(position);
-			uint32_t words = position / 32 + 1;
-
+				if (lane == 0)
+					set[stride + word] = bits;
+				used = bits != 0 ? word + 1 : used;
+			}
 			__syncwarp();
-			for (uint32_t word = lane; word < words; word += GX_WARP)
-				next[word] = set[word] & earlier[word];
-			__syncwarp();
-			if (settle(next, words, size - depth - 1))
+			if (settle(set + stride, used, size - depth - 1, optional))
 				continue;
-			if ((int) lane == depth)
-				kept = position;
-			depth++;
+			if (lane == depth++)
+			{
+				kept_first = first;
+				kept_optional = optional;
+			}
+			set += stride;
+			first = take_first(set, words);
 		}
+	}
+
+	/* Counts the cliques of size members in a row. */
+	__device__ __forceinline__ void search(uint32_t row, uint32_t size)
+	{
+		const uint32_t *set = matrix + gx_matrix_row(row);
+		uint32_t words = row / 32 + 1;
+
+		if (size == 2)
+			found = gx_saturating_add(found, edges_within(set, words));
+		if (size == 2 || settle(set, words, size, 0))
+			return;
+		__syncwarp();
+		for (uint32_t word = lane; word < words; word += GX_WARP)
+			stack[word] = set[word];
+		__syncwarp();
+		pivot(words, size);
 	}
 
 	/* Counts in every step-th row from first to end. Rows too sparse for a clique cost little. */

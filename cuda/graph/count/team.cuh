@@ -44,7 +44,7 @@ lay_out(uint32_t capacity, uint32_t warps, uint32_t size)
 	layout.ends = layout.begins + capacity;
 	layout.matrix = layout.ends + capacity;
 	layout.stacks = layout.matrix + (size > 3 ? gx_matrix_row(capacity) : 0);
-	layout.stack_words = size > 4 ? capacity + (size - 5) * (capacity / 32) : 0;
+	layout.stack_words = size > 4 ? capacity + (size > 5 ? size - 4 : 0) * (capacity / 32) : 0;
 	layout.words = GX_ROUND_UP(layout.stacks + warps * layout.stack_words, 4);
 	return layout;
 }

@@ -6,6 +6,7 @@
 
 #define FILTER_SLOTS 16384
 #define WORK_PER_CHECK 16384 /* a set costs its words squared */
+#define LONG_SET_WORDS 8	 /* a longer one is polled for a cancel at every member */
 
 /* One thread's view of a task. */
 typedef struct Pivot
@@ -138,6 +139,12 @@ find_edges(Pivot *pivot, uint32_t first_row)
 	return edges;
 }
 
+static inline const uint64_t *
+row_of(const Pivot *pivot, uint32_t member)
+{
+	return pivot->matrix + (size_t) member * pivot->words;
+}
+
 GX_HOT static uint64_t
 edges_within(const Pivot *pivot, const uint64_t *set, uint32_t words)
 {
@@ -146,8 +153,7 @@ edges_within(const Pivot *pivot, const uint64_t *set, uint32_t words)
 	for (uint32_t word = 0; word < words; word++)
 		for (uint64_t rest = set[word]; rest != 0; rest &= rest - 1)
 		{
-			const uint64_t *row =
-				pivot->matrix + (size_t) (word * 64 + gx_lowest_bit(rest)) * pivot->words;
+			const uint64_t *row = row_of(pivot, word * 64 + gx_lowest_bit(rest));
 
 			for (uint32_t i = 0; i <= word; i++)
 				edges += gx_popcount(set[i] & row[i]);
@@ -155,42 +161,105 @@ edges_within(const Pivot *pivot, const uint64_t *set, uint32_t words)
 	return edges;
 }
 
-/* The cliques of size members, at least 2, within a set. stack has room for size - 2 more sets. */
+/* spare has room for another set. */
 GX_HOT static uint64_t
-cliques_within(Pivot *pivot, const uint64_t *set, uint32_t words, uint32_t size, uint64_t *stack)
+triangles_within(const Pivot *pivot, const uint64_t *set, uint32_t words, uint64_t *spare)
+{
+	uint64_t triangles = 0;
+
+	for (uint32_t word = 0; word < words; word++)
+		for (uint64_t rest = set[word]; rest != 0; rest &= rest - 1)
+		{
+			const uint64_t *row = row_of(pivot, word * 64 + gx_lowest_bit(rest));
+
+			if (words > LONG_SET_WORDS)
+				gx_check_cancel();
+			for (uint32_t i = 0; i <= word; i++)
+				spare[i] = set[i] & row[i];
+			triangles += edges_within(pivot, spare, word + 1);
+		}
+	return triangles;
+}
+
+/* The members in one word of a set that are adjacent to one outside it, before or after it. */
+static inline uint64_t
+adjacent_word(const Pivot *pivot, const uint64_t *set, uint32_t word, uint32_t member)
+{
+	uint64_t bits = set[word] & row_of(pivot, member)[word];
+
+	for (uint64_t rest = word >= member / 64 ? set[word] : 0; rest != 0; rest &= rest - 1)
+		bits |= (uint64_t) gx_bit_test(row_of(pivot, word * 64 + gx_lowest_bit(rest)), member)
+				<< gx_lowest_bit(rest);
+	return bits;
+}
+
+static uint64_t cliques_within(Pivot *pivot, uint64_t *set, uint32_t words, uint32_t size,
+							   uint32_t optional);
+
+/* Counts the cliques with a member that is not adjacent to one, and takes those out of the set. */
+static inline uint64_t
+branch_apart_from(Pivot *pivot, uint64_t *set, uint32_t words, uint32_t size, uint32_t optional,
+				  uint32_t member)
+{
+	uint64_t *next = set + pivot->words;
+	uint64_t cliques = 0;
+
+	for (uint32_t word = words; word-- > member / 64;)
+		for (uint64_t apart = set[word] & ~adjacent_word(pivot, set, word, member); apart != 0;
+			 apart &= set[word])
+		{
+			uint32_t last = word * 64 + 63 - __builtin_clzll(apart);
+			uint32_t used = 0;
+
+			set[word] ^= (uint64_t) 1 << last % 64;
+			for (uint32_t i = 0; i < words; i++)
+			{
+				next[i] = adjacent_word(pivot, set, i, last);
+				used = next[i] != 0 ? i + 1 : used;
+			}
+			cliques =
+				gx_saturating_add(cliques, cliques_within(pivot, next, used, size - 1, optional));
+		}
+	return cliques;
+}
+
+/*
+ * The cliques of size members, at least 3, within a set and so many optional members (steps.h).
+ * Uses the set up. Room for size - 2 more sets follows it.
+ */
+GX_HOT static uint64_t
+cliques_within(Pivot *pivot, uint64_t *set, uint32_t words, uint32_t size, uint32_t optional)
 {
 	uint32_t population = 0;
 	uint64_t cliques = 0;
+	uint64_t edges;
 
-	pivot->unchecked += words * words;
+	pivot->unchecked += words * words + 1;
 	if (pivot->unchecked > WORK_PER_CHECK)
 	{
 		gx_check_cancel();
 		pivot->unchecked = 0;
 	}
-	if (size == 2)
-		return edges_within(pivot, set, words);
 	for (uint32_t word = 0; word < words; word++)
 		population += gx_popcount(set[word]);
-	if (population < size)
+	if (population + optional < size)
 		return 0;
-
-	/* In a complete set every choice is a clique, and there may be too many to visit. */
-	if (size >= GX_COMPLETE_TEST_SIZE &&
-		edges_within(pivot, set, words) == gx_choose(population, 2))
-		return gx_choose(population, size);
+	edges = size > 3 || optional > 0 ? edges_within(pivot, set, words) : 0;
+	if (size == 3)
+		return triangles_within(pivot, set, words, set + pivot->words) + optional * edges +
+			   gx_optional_triangles(optional, population);
+	if (edges == gx_choose(population, 2))
+		return gx_choose(population + optional, size);
 	for (uint32_t word = 0; word < words; word++)
-		for (uint64_t rest = set[word]; rest != 0; rest &= rest - 1)
+		for (; set[word] != 0; optional++)
 		{
-			const uint64_t *row =
-				pivot->matrix + (size_t) (word * 64 + gx_lowest_bit(rest)) * pivot->words;
+			uint32_t first = word * 64 + gx_lowest_bit(set[word]);
 
-			for (uint32_t i = 0; i <= word; i++)
-				stack[i] = set[i] & row[i];
+			set[word] &= set[word] - 1;
 			cliques = gx_saturating_add(
-				cliques, cliques_within(pivot, stack, word + 1, size - 1, stack + pivot->words));
+				cliques, branch_apart_from(pivot, set, words, size, optional, first));
 		}
-	return cliques;
+	return gx_saturating_add(cliques, gx_choose(optional, size));
 }
 
 /* Counts a task's cliques of more than three vertices. */
@@ -211,10 +280,19 @@ count_in_matrix(Pivot *pivot, uint32_t first_row)
 	if (find_edges(pivot, 0) < gx_choose(size - 1, 2))
 		return 0;
 	for (uint32_t row = first_row; row < pivot->count; row++)
-		cliques = gx_saturating_add(
-			cliques,
-			cliques_within(pivot, pivot->matrix + (size_t) row * pivot->words, row / 64 + 1,
-						   size - 2, pivot->matrix + (size_t) pivot->count * pivot->words));
+	{
+		uint64_t *set = pivot->matrix + (size_t) pivot->count * pivot->words;
+		uint32_t used = row / 64 + 1;
+
+		if (used > LONG_SET_WORDS)
+			gx_check_cancel();
+		if (size == 4)
+			cliques += edges_within(pivot, row_of(pivot, row), used);
+		else
+			cliques = gx_saturating_add(
+				cliques, cliques_within(pivot, memcpy(set, row_of(pivot, row), used * sizeof(*set)),
+										used, size - 2, 0));
+	}
 	return cliques;
 }
 

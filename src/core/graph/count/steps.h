@@ -182,8 +182,19 @@ gx_step_class_tasks(const GxCoreFilling *work, uint32_t begin, uint32_t end)
 /* The longest list whose bit matrix is built. A longer one takes 134 million rows. */
 #define GX_MAX_CLIQUE_MEMBERS 16384
 
-/* A set in which cliques of this size are sought is first tested for being complete. */
-#define GX_COMPLETE_TEST_SIZE 4
+/*
+ * Cliques of four members or more are sought by pivoting (Jain and Seshadhri, "The power of
+ * pivoting for exact clique counting"). A set's first member, its largest hub, is taken out, and
+ * the search branches only on the members that are not adjacent to it. All the rest are, so from
+ * then on it is optional: any clique counts with it and without it.
+ *
+ * These are the triangles with two optional members or three, beside a set of some population.
+ */
+GX_INLINE uint64_t
+gx_optional_triangles(uint32_t optional, uint32_t population)
+{
+	return gx_choose(optional, 2) * (3 * population + optional - 2) / 3;
+}
 
 /*
  * A task's members are its vertex's list up to the task's end. It counts the cliques of which
