@@ -138,7 +138,7 @@ def ndcg(ranked: Sequence[int], relevant: set[int]) -> float:
 
 
 def relevance(bench: Bench) -> None:
-    """Titles and abstracts in one column, and each question as it stands. k1 is 1.2 by default."""
+    """Titles and abstracts in one column, and each question as it stands."""
     if "GPU_INDEX_COLLECTIONS" not in os.environ:
         return
     folder = Path(os.environ["GPU_INDEX_COLLECTIONS"])
@@ -149,15 +149,11 @@ def relevance(bench: Bench) -> None:
             bench.db.rows("INSERT INTO abstracts VALUES ($1, $2)", str(number), body)
         build(bench, "abstracts_gpu", "abstracts USING gpu (body) INCLUDE (id)")
         asked = read_records(folder / questions, "W")
-        for k1 in (1.2, 1.5):
-            bench.db.rows(f"ALTER INDEX abstracts_gpu SET (k1 = {k1})")
-            score = statistics.fmean(
-                ndcg([int(row) for (row,) in bench.db.rows(best, asked[question - 1])], relevant)
-                for question, relevant in read_judgements(folder / judgements).items()
-            )
-            bench.record(
-                f"nDCG@10 on {name}", 100 * score, "%", variant=f"k1 = {k1}", bound=100 * bound
-            )
+        score = statistics.fmean(
+            ndcg([int(row) for (row,) in bench.db.rows(best, asked[question - 1])], relevant)
+            for question, relevant in read_judgements(folder / judgements).items()
+        )
+        bench.record(f"nDCG@10 on {name}", 100 * score, "%", bound=100 * bound)
         bench.db.rows("DROP TABLE abstracts")
 
 

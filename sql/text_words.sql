@@ -126,6 +126,19 @@ FROM twins;
 SELECT body ~ '\mof the\M' AS holds, count(*) > 0 FROM (
 	SELECT body FROM twins ORDER BY body <#> '"of the"' LIMIT 5) best GROUP BY 1;
 
+-- A text's length is its positions that hold more than a lone ASCII character.
+CREATE TABLE lengths AS
+SELECT body, (SELECT count(DISTINCT place) FROM unnest(to_tsvector('gpu_english', body)) words,
+	unnest(positions) place WHERE octet_length(lexeme) > 1) AS dl
+FROM (SELECT 'q ' || splice('{the,of,7,x-ray,Wi-Fi,on-line,U.S.A.,dogs,東京都,я,I''d}', n % 9, ' ')
+	  FROM generate_series(1, 300) n) texts (body);
+CREATE INDEX ON lengths USING gpu (body);
+SELECT count(*) FILTER (WHERE abs(score / expected - 1) > 1e-5) AS wrong_in_index,
+	count(*) FILTER (WHERE (body || '' <#> gpu_query('lengths_body_idx', 'q')) <> score) AS wrong_alone
+FROM (SELECT *, body <#> 'q' AS score FROM lengths ORDER BY score LIMIT 300) ranked,
+	LATERAL (SELECT -ln(1 + 0.5 / 300.5) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * ranked.dl / avg(dl)))
+			 FROM lengths) formula (expected);
+
 -- Each column keeps its own configuration, through renaming and rebuilding.
 CREATE SCHEMA text_words_old;
 CREATE TEXT SEARCH CONFIGURATION text_words_old.one (COPY = gpu_french);

@@ -26,7 +26,7 @@ typedef struct GxDocument
 	const GxDocumentTerm *terms; /* in order of first appearance */
 	uint32 nterms;
 	const struct GxLexemeList *lexemes;
-	uint32 length; /* the sum of the counts, but for stop words: BM25's dl */
+	uint32 length; /* the sum of the counts, less the uncounted lexemes: BM25's dl */
 } GxDocument;
 
 /* Analyzes text. The result lasts until other text is analyzed or parsed. */

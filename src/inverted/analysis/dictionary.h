@@ -16,7 +16,7 @@ typedef enum GxLexemeRole
 	GX_WORD,
 	GX_JOINED, /* a compound written solid, as "wifi" is; it follows the compound's first part */
 	GX_PAIR,   /* two characters of a script without spaces; it follows the first of them */
-	GX_STOP	   /* stop words, which no tsvector has and no document's length counts */
+	GX_STOP	   /* stop words, which no tsvector has */
 } GxLexemeRole;
 
 /* One lexeme that a dictionary returned. */
@@ -32,8 +32,9 @@ typedef struct GxLexeme
 	uint16 spelled_size;
 	uint16 variant; /* TSLexeme's nvariant */
 	bool prefix;
-	uint8 role;	   /* a GxLexemeRole */
-	uint8 pattern; /* in a plain search: the operand's gx_pattern_code, or 0 */
+	bool uncounted; /* adds nothing to its document's length */
+	uint8 role;		/* a GxLexemeRole */
+	uint8 pattern;	/* in a plain search: the operand's gx_pattern_code, or 0 */
 } GxLexeme;
 
 /* Whether a dictionary gave the same lexeme at the same position before. An index keeps the first.

@@ -79,7 +79,7 @@ gather_positions(Analysis *analysis, const GxLexemeList *list, const uint32 *ter
 		if (term->count > 0 && own[term->count - 1] == list->items[i].position)
 			continue;
 		own[term->count++] = list->items[i].position;
-		analysis->document.length += !term->stop;
+		analysis->document.length += !list->items[i].uncounted;
 	}
 }
 

@@ -42,7 +42,8 @@ typedef struct Output
 	uint16 source_size;
 	uint16 step; /* position, from the one before the entry's text */
 	uint16 variant;
-	bool prefix;
+	bool prefix : 1;
+	bool uncounted : 1;
 	uint8 role;
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
 } Output;
@@ -198,6 +199,7 @@ append_entry(GxLexemeList *list, const Entry *entry, const GxToken *token)
 							 .position = list->position + output->step,
 							 .variant = output->variant,
 							 .prefix = output->prefix,
+							 .uncounted = output->uncounted,
 							 .role = output->role,
 							 .spelled = output->bytes + output->spelled,
 							 .spelled_size = output->spelled_size,
@@ -318,6 +320,7 @@ write_output(Output *output, const GxLexeme *lexeme, const GxToken *token)
 	output->step = lexeme->position;
 	output->variant = lexeme->variant;
 	output->prefix = lexeme->prefix;
+	output->uncounted = lexeme->uncounted;
 	output->role = lexeme->role;
 	memcpy(output->bytes, lexeme->bytes, lexeme->size);
 	memcpy(output->bytes + output->spelled, lexeme->spelled, lexeme->spelled_size);

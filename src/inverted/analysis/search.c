@@ -32,6 +32,7 @@ make_stop_pair(const GxLexeme *first, const GxLexeme *second, MemoryContext cont
 					  .hash = gx_lexeme_hash(bytes, size),
 					  .position = first->position,
 					  .variant = STOP_VARIANT,
+					  .uncounted = true,
 					  .role = GX_STOP,
 					  .spelled = bytes,
 					  .source = first->source,

@@ -177,25 +177,34 @@ is_stop_word(GxFoldingDictionary *dictionary, const GxToken *token)
 	return searchstoplist(&dictionary->stop_words, fold_token(dictionary, token).plain);
 }
 
-/* Appends a lexeme of a word, unless its position has that already. */
+/*
+ * Appends a lexeme of a word, unless its position has that already. A position counts once towards
+ * a document's length, however many ways it is read. A lone letter or digit, which is mostly an
+ * initial, a list's number or the rest of a contraction, is found but makes no text longer.
+ */
 static void
 append_lexeme(GxLexemeList *list, const Word *word, const char *bytes, uint16 variant)
 {
 	size_t size = strlen(bytes);
 	const char *spelled = strcmp(bytes, word->folded.plain) == 0 ? bytes : word->folded.plain;
+	bool uncounted = word->role == GX_STOP || size == 1;
 
 	/* Folding can make a word longer, or leave nothing of it. */
 	if (size == 0 || size >= MAXSTRLEN || strlen(spelled) >= MAXSTRLEN)
 		return;
 	for (size_t i = list->count; i > 0 && list->items[i - 1].position == list->position; i--)
+	{
 		if (list->items[i - 1].size == size && memcmp(list->items[i - 1].bytes, bytes, size) == 0)
 			return;
+		uncounted |= !list->items[i - 1].uncounted;
+	}
 	gx_lexemes_reserve(list, 1);
 	list->items[list->count++] = (GxLexeme){.bytes = bytes,
 											.size = size,
 											.hash = gx_lexeme_hash(bytes, size),
 											.position = list->position,
 											.variant = variant,
+											.uncounted = uncounted,
 											.role = word->role,
 											.spelled = spelled,
 											.spelled_size = strlen(spelled),

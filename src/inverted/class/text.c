@@ -175,7 +175,7 @@ encode_text(const GxColumn *column, Datum value, StringInfo record)
 		if (gx_lexeme_is_repeat(list->items, lexeme))
 			continue;
 		encode_lexeme(lexeme, record);
-		length += lexeme->role != GX_STOP;
+		length += !lexeme->uncounted;
 	}
 	gx_field_length(record, length);
 }
