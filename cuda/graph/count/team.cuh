@@ -198,7 +198,6 @@ struct Team
 		uint32_t row = band * 32 + lane;
 		uint32_t column = chunk * 32 + lane;
 		uint32_t vertex = column < in_core ? members[column] : 0;
-		uint32_t bit = 1u << vertex % 32;
 		uint32_t start = lane < rows ? gx_core_row(members[row]) : 0;
 		uint32_t dyad = lane < rows ? work.dyads[first + row] % GX_DYAD_LESS : 0;
 		uint64_t weights =
@@ -215,13 +214,11 @@ struct Team
 			tested |= (uint16_t) (weights >> 16 * kind) != 0 ? of_dyad[kind] : 0;
 		}
 		tested &= chunk < band ? ~0u : ~1u << lane;
-#pragma unroll
-		for (uint32_t base = 0; base < 32; base += DIRECTED_LOADS)
+#pragma unroll 1 /* unrolled, it makes ptxas 13.0 run out of predicate registers */
+		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS)
 		{
 			uint64_t words[DIRECTED_LOADS];
 
-			if (base >= rows)
-				break;
 #pragma unroll
 			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
 			{
@@ -234,10 +231,8 @@ struct Team
 #pragma unroll
 			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
 			{
-				if (((uint32_t) words[i] & bit) != 0)
-					out |= 1u << (base + i);
-				if (((uint32_t) (words[i] >> 32) & bit) != 0)
-					in |= 1u << (base + i);
+				out |= ((uint32_t) words[i] >> vertex % 32 & 1) << (base + i);
+				in |= ((uint32_t) (words[i] >> 32) >> vertex % 32 & 1) << (base + i);
 			}
 		}
 #pragma unroll
