@@ -65,7 +65,8 @@ INSERT INTO cases (statement) VALUES
 	('WITH r AS (SELECT * FROM pay WHERE amount > 100) SELECT a.note, count(*) FROM r a JOIN r b ON b.src = a.dst JOIN r c ON c.src = b.dst AND c.dst = a.src GROUP BY 1'),
 	('SELECT id, (SELECT sum(b.amount) FROM HOPS WHERE a.src = w.id AND b.channel <> w.why) FROM watched w'),
 	('SELECT a.src, b.amount FROM HOPS WHERE b.at > a.at'),
-	('SELECT CASE WHEN b.channel = ''channel 1'' THEN a.src END, max(b.at) FROM HOPS WHERE a.rate < 3 GROUP BY 1');
+	('SELECT CASE WHEN b.channel = ''channel 1'' THEN a.src END, max(b.at) FROM HOPS WHERE a.rate < 3 GROUP BY 1'),
+	('SELECT a.src, count(*) FROM RING WHERE a.rate >= 11 AND b.rate <= 5 AND c.amount BETWEEN 100 AND 180 GROUP BY 1');
 UPDATE cases SET statement = replace(replace(statement, 'RING', 'HOPS JOIN pay c ON c.src = b.dst AND c.dst = a.src'),
 	'HOPS', 'pay a JOIN pay b ON b.src = a.dst');
 CREATE VIEW outcomes AS

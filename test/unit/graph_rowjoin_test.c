@@ -104,12 +104,12 @@ fill(const Join *join, FixtureRelation *relation, uint64_t count, bool hides)
 }
 
 static Join *
-random_tables(uint32_t rows, GxKey spacing)
+random_tables(uint32_t rows, GxKey spacing, bool rings)
 {
 	Join *join = GX_NEW_ZERO(Join, 1);
 
 	join->spacing = spacing;
-	join->nids = 4 + rows / (1 + (uint32_t) unit_random(5));
+	join->nids = 4 + rows / (rings ? 12 : 1 + (uint32_t) unit_random(5));
 	join->fixture.nrelations = RELATIONS;
 	fill(join, &join->fixture.relations[0], rows, unit_random(3) > 0);
 	fill(join, &join->fixture.relations[1], unit_random(rows), unit_random(2) > 0);
@@ -139,7 +139,9 @@ add_condition(Join *join, uint32_t table, bool ends)
 	}
 }
 
-/* Leads from each of three tables to the next, or to an id nearby, and perhaps through one vertex.
+/*
+ * Leads from each of three tables to the next, or to an id nearby. The ring may have to pass
+ * through one vertex, and to have just the highest or the lowest third of the amounts.
  */
 static void
 add_ring(Join *join)
@@ -147,10 +149,19 @@ add_ring(Join *join)
 	static const uint8_t ends[][2] = {{COLUMNS + GX_SOURCE, GX_TARGET},
 									  {2 * COLUMNS + GX_SOURCE, COLUMNS + GX_TARGET},
 									  {2 * COLUMNS + GX_TARGET, GX_SOURCE}};
+	bool narrow = unit_random(2) == 0;
 
 	for (int i = 0; i < 3; i++)
 		join->conditions[join->nconditions++] = (Condition){
 			EQUAL, ends[i][0], ends[i][1], GX_NO_TABLE, join->spacing == 1 && unit_random(4) == 0};
+	for (int table = narrow ? 0 : 3; table < 3; table++)
+	{
+		bool low = unit_random(2) == 0;
+
+		join->conditions[join->nconditions++] =
+			(Condition){low ? LESS : NOT_LESS, (uint8_t) (table * COLUMNS + AMOUNT), GX_NO_INPUT,
+						GX_NO_TABLE, (low ? -MAX_AMOUNT : MAX_AMOUNT) / 3};
+	}
 	if (unit_random(2) == 0)
 		join->conditions[join->nconditions++] =
 			(Condition){EQUAL, GX_SOURCE, GX_NO_INPUT, GX_NO_TABLE, random_id(join)};
@@ -158,10 +169,8 @@ add_ring(Join *join)
 
 /* The inner tables of a ring have few other conditions, so that some rings close. */
 static void
-random_shape(Join *join)
+random_shape(Join *join, bool ring)
 {
-	bool ring = unit_random(3) == 0;
-
 	join->ntables = ring ? 3 + (uint32_t) unit_random(2) : 1 + (uint32_t) unit_random(MAX_TABLES);
 	join->ninner = ring ? 3 : join->ntables - (uint32_t) unit_random(GX_MIN(join->ntables, 3));
 	join->nconditions = join->noutputs = 0;
@@ -598,15 +607,15 @@ check_join(Join *join, bool on_gpu)
 
 /* Each set of tables serves several joins and snapshots. The first on_gpu also run there. */
 static void
-check_joins(int count, uint32_t rows, GxKey spacing, int on_gpu)
+check_joins(int count, uint32_t rows, GxKey spacing, int on_gpu, bool rings)
 {
 	for (int checked = 0; checked < count;)
 	{
-		Join *join = random_tables(rows / 2 + (uint32_t) unit_random(rows / 2), spacing);
+		Join *join = random_tables(rows / 2 + (uint32_t) unit_random(rows / 2), spacing, rings);
 
 		for (int i = 0; i < 4 && checked < count; i++)
 		{
-			random_shape(join);
+			random_shape(join, rings || unit_random(4) == 0);
 			checked += check_join(join, checked < on_gpu);
 			fixture_next_snapshot(&join->fixture);
 		}
@@ -618,7 +627,7 @@ small_tables(void)
 {
 	int count = unit_brief() ? 4 : 150 * unit_scale();
 
-	check_joins(count, 80, 1, count);
+	check_joins(count, 80, 1, count, false);
 }
 
 /* They have several runs. */
@@ -627,7 +636,16 @@ larger_tables(void)
 {
 	int count = unit_brief() ? 1 : 40 * unit_scale();
 
-	check_joins(count, 1200, 1, count);
+	check_joins(count, 1200, 1, count, false);
+}
+
+/* They have enough candidates for a filter. */
+static void
+dense_rings(void)
+{
+	int count = unit_brief() ? 2 : 100 * unit_scale();
+
+	check_joins(count, 160, 1, count / 4 + 9, true);
 }
 
 /* Their lists have buckets of several ids. Their groups are hashed, which is slow to emulate. */
@@ -636,8 +654,8 @@ sparse_ids(void)
 {
 	int count = unit_brief() ? 1 : 20 * unit_scale();
 
-	check_joins(count, 100, 10007, 3);
-	check_joins(count, 100, INT64_MAX / 128, 3);
+	check_joins(count, 100, 10007, 3, false);
+	check_joins(count, 100, INT64_MAX / 128, 3, false);
 }
 
 int
@@ -645,6 +663,7 @@ main(void)
 {
 	RUN(small_tables);
 	RUN(larger_tables);
+	RUN(dense_rings);
 	RUN(sparse_ids);
 	return unit_finish();
 }

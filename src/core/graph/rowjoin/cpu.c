@@ -13,24 +13,25 @@ static void
 run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items)
 {
 	static const GxRangeBody runners[] = {GX_ROW_STEPS(GX_LIST_RUNNER)};
+	bool slow = step == GX_STEP_sift_rows || step == GX_STEP_extend_rows;
 
-	gx_parallel_for(items, step <= GX_STEP_extend_rows ? SHORT_GRAIN : GX_STEP_GRAIN, runners[step],
-					(void *) arguments);
+	gx_parallel_for(items, slow ? SHORT_GRAIN : GX_STEP_GRAIN, runners[step], (void *) arguments);
 }
 
 static void
-scan(GxCsrDevice *device, uint64_t *values, uint64_t count)
+sum(GxCsrDevice *device, uint64_t *values, uint32_t size, uint32_t parts, uint64_t *ends)
 {
-	uint64_t sum = 0;
+	uint64_t total = 0;
 
-	for (uint64_t i = 0; i + 1 < count; i++)
-	{
-		uint64_t value = values[i];
+	for (uint32_t part = 0; part < parts; ends[part++] = total)
+		for (const uint64_t *end = values + size; values < end; values++)
+		{
+			uint64_t value = *values;
 
-		values[i] = sum;
-		sum += value;
-	}
-	values[count - 1] = sum;
+			*values = total;
+			total += value;
+		}
+	*values = total;
 }
 
-const GxRowDevice gx_row_device_cpu = {run_step, scan, NULL};
+const GxRowDevice gx_row_device_cpu = {run_step, sum, NULL};

@@ -11,9 +11,14 @@ GX_BEGIN_C
 
 /* As GX_STEPS; see steps.h. */
 #define GX_ROW_STEPS(STEP)                                                                         \
-	STEP(sift_rows, GxRowStep)                                                                     \
 	STEP(extend_rows, GxRowStep)                                                                   \
 	STEP(total_rows, GxRowStep)                                                                    \
+	GX_LIGHT_ROW_STEPS(STEP)
+
+/* Those that run no column program. */
+#define GX_LIGHT_ROW_STEPS(STEP)                                                                   \
+	STEP(filter_pairs, GxRowStep)                                                                  \
+	STEP(sift_rows, GxRowStep)                                                                     \
 	STEP(prune_rows, GxRowStep)                                                                    \
 	STEP(write_matches, GxRowStep)                                                                 \
 	STEP(rank_groups, GxRowStep)                                                                   \
@@ -29,8 +34,12 @@ typedef struct GxRowDevice
 {
 	void (*run)(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items);
 
-	/* Replaces each value by the sum of those before it. */
-	void (*scan)(GxCsrDevice *device, uint64_t *values, uint64_t count);
+	/*
+	 * Replaces some parts of so many values, and one value more, by the sums of those before them.
+	 * Waits for that, and gives the sum after each part.
+	 */
+	void (*sum)(GxCsrDevice *device, uint64_t *values, uint32_t size, uint32_t parts,
+				uint64_t *ends);
 
 	/* Queues a copy from the host, whose bytes may change once it returns. NULL for the CPU. */
 	void (*copy)(GxCsrDevice *device, void *to, const void *from, size_t size);

@@ -116,9 +116,8 @@ gx_row_write(GxRowRun *run, GxRowBatch batch, uint64_t count)
 		read_strips(run);
 		step->batch.offsets = GX_SCRATCH(run->memory, uint64_t, batch.size + 1);
 		run->device->run(run->memory, GX_STEP_prune_rows, step, batch.size);
-		run->device->scan(run->memory, step->batch.offsets, batch.size + 1);
 		step->parents.offsets = step->batch.offsets;
-		count = gx_row_fetch(run, step->batch.offsets + batch.size);
+		count = gx_row_sum(run, step->parents);
 	}
 	if (count == 0)
 		return;
@@ -267,7 +266,7 @@ gx_row_group(GxRowRun *run)
 			groups > slots && groups <= slots * SLOT_GROWTH && slots * SLOT_GROWTH <= most;
 		flags = group_into(run, (uint32_t) GX_MIN(groups, slots));
 		run->memory->release(run->memory, mark);
-		gx_row_expect(run, flags == GX_GROUPS_TOO_MANY ? slots : 0);
+		gx_row_expect(run, flags == GX_GROUPS_TOO_MANY ? (double) slots : 0);
 	}
 	run->reply.cells.count = (uint32_t) (run->reply.count * gx_cell_words(&goal->set));
 	run->verdict = flags == REPLY_TOO_LONG ? GX_GROUPS_TOO_MANY : flags;

@@ -102,8 +102,6 @@ distribute(const Ordering *work, uint32_t *ends, bool place)
 static void
 write_entry(const Ordering *work, uint32_t entry, const GxKey *sorted)
 {
-	uint64_t hash = gx_pair_hash(sorted[0], sorted[1]);
-
 	work->keys[entry] = sorted[1];
 	work->rows[entry] = (uint32_t) sorted[2];
 	if (work->ids != NULL)
@@ -111,8 +109,7 @@ write_entry(const Ordering *work, uint32_t entry, const GxKey *sorted)
 	if (work->far_ends != NULL)
 		work->far_ends[entry] = work->far->column.values[sorted[2]];
 	if (work->pairs != NULL)
-		__atomic_fetch_or(&work->pairs[hash & work->list.pair_mask], gx_pair_bits(hash),
-						  __ATOMIC_RELAXED);
+		gx_pairs_add(work->pairs, work->list.pair_mask, gx_pair_hash(sorted[0], sorted[1]));
 }
 
 /* Sorts the buckets that start among some entries. */

@@ -66,10 +66,20 @@ gx_pair_bits(uint64_t hash)
 		   (uint64_t) 1 << (hash >> 46 & 63);
 }
 
-GX_INLINE bool
-gx_list_may_have(const GxRowList *list, uint64_t hash)
+GX_INLINE void
+gx_pairs_add(uint64_t *pairs, uint32_t mask, uint64_t hash)
 {
-	return (~list->pairs[hash & list->pair_mask] & gx_pair_bits(hash)) == 0;
+#ifdef __CUDA_ARCH__
+	atomicOr((unsigned long long *) &pairs[hash & mask], gx_pair_bits(hash));
+#else
+	__atomic_fetch_or(&pairs[hash & mask], gx_pair_bits(hash), __ATOMIC_RELAXED);
+#endif
+}
+
+GX_INLINE bool
+gx_pairs_may_have(const uint64_t *pairs, uint32_t mask, uint64_t hash)
+{
+	return (~pairs[hash & mask] & gx_pair_bits(hash)) == 0;
 }
 
 /* The values from low to high among some ascending ones. The end is mostly near, so it gallops. */
@@ -105,7 +115,7 @@ gx_list_search(const GxRowList *list, GxRowWindow window)
 	{
 		if (bucket >= list->buckets ||
 			(window.low == window.high &&
-			 !gx_list_may_have(list, gx_pair_hash(window.id, window.low))))
+			 !gx_pairs_may_have(list->pairs, list->pair_mask, gx_pair_hash(window.id, window.low))))
 			return range;
 		range.begin = list->starts[bucket];
 		range.count = list->starts[bucket + 1] - range.begin;

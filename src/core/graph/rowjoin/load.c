@@ -207,9 +207,29 @@ lay_out(Loader *loader)
 	plan.expressions = enclose(loader, planner->expressions.bytes, planner->expressions.sink.size);
 	plan.code = enclose(loader, planner->code.bytes, planner->code.sink.size);
 	plan.goal = enclose(loader, &planner->goal, sizeof(GxRowGoal));
+	plan.start = (GxRowOrigin *) enclose(loader, &planner->start, sizeof(GxRowOrigin));
 	plan.lists = load_lists(loader);
 	plan.inputs = load_inputs(loader);
 	return plan;
+}
+
+/* The root's window is made of constants, so the host's lists are all that it takes. */
+static GxRowOrigin
+open_root(const GxRowPlanner *planner)
+{
+	const GxRowNode *root = (const GxRowNode *) planner->nodes.bytes;
+	GxRowList lists[GX_ROW_MAX_RUNS];
+	GxInputView no_input = {0};
+	GxRowPlan plan = {.lists = lists, .inputs = &no_input};
+	uint32_t no_rows[GX_ROW_MAX_TABLES] = {0};
+	GxRowMatch match = gx_match_of(no_rows);
+	GxRowOpening opening;
+
+	GX_ASSERT(root->access.lists.first == 0 && root->access.role == GX_ROLE_INNER);
+	for (uint32_t run = 0; run < root->access.lists.count; run++)
+		lists[run] = ((const GxHostList *const *) planner->lists.bytes)[run]->list;
+	opening = gx_match_open(&plan, &match, &root->access);
+	return (GxRowOrigin){{0, opening.count}, {opening.base.begin, opening.base.count}};
 }
 
 GxRowPlan
@@ -220,6 +240,7 @@ gx_row_load(GxRowPlanner *planner, GxCsrDevice *memory, const GxRowDevice *devic
 	void *address;
 
 	*loader = (Loader){planner, memory, device};
+	planner->start = open_root(planner);
 	gx_buffer_init(&loader->image);
 	plan = lay_out(loader);
 	if (device->copy == NULL)
@@ -229,21 +250,4 @@ gx_row_load(GxRowPlanner *planner, GxCsrDevice *memory, const GxRowDevice *devic
 	plan = lay_out(loader);
 	device->copy(memory, address, loader->image.bytes, loader->image.sink.size);
 	return plan;
-}
-
-/* Its window is made of constants, so the host's lists are all that it takes. */
-GxRowOpening
-gx_row_open_root(const GxRowPlanner *planner)
-{
-	const GxRowNode *root = (const GxRowNode *) planner->nodes.bytes;
-	GxRowList lists[GX_ROW_MAX_RUNS];
-	GxInputView no_input = {0};
-	GxRowPlan plan = {.lists = lists, .inputs = &no_input};
-	uint32_t no_rows[GX_ROW_MAX_TABLES] = {0};
-	GxRowMatch match = gx_match_of(no_rows);
-
-	GX_ASSERT(root->access.lists.first == 0 && root->access.role == GX_ROLE_INNER);
-	for (uint32_t run = 0; run < root->access.lists.count; run++)
-		lists[run] = ((const GxHostList *const *) planner->lists.bytes)[run]->list;
-	return gx_match_open(&plan, &match, &root->access);
 }

@@ -183,7 +183,10 @@ add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 
 		node->children[node->nchildren++] = child;
 		if (node->closing == 0 && is_closing(planner, &node->access, &next[i]))
+		{
 			node->closing = child;
+			node->filter = gx_row_filter(planner, &next[i]);
+		}
 	}
 	node_at(planner, number)->plain = is_plain(planner, node_at(planner, number));
 	return number;

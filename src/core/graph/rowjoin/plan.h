@@ -69,6 +69,21 @@ gx_access_lists(const GxRowAccess *access, uint32_t input)
 	return input != GX_NO_INPUT && (input == access->key_input || input == access->far_input);
 }
 
+/*
+ * A closing table's pairs whose rows have a third input within its constant bounds. If those leave
+ * few, a long join makes a Bloom filter of just them, which passes fewer candidates than the
+ * lists'.
+ */
+typedef struct GxRowFilter
+{
+	GxKey low;
+	GxKey high;
+	uint32_t words; /* a power of two, or 0 if there is no such filter */
+	uint8_t input;
+	uint8_t id_input;
+	uint8_t key_input;
+} GxRowFilter;
+
 /* A node of the plan's tree. Each partial match goes on to the child that has fewer rows for it. */
 typedef struct GxRowNode
 {
@@ -79,7 +94,8 @@ typedef struct GxRowNode
 
 	/* A child that seeks a pair of values, just one of them from this node's list; or 0. */
 	uint8_t closing;
-	bool plain; /* its candidates need neither the column program nor a probe */
+	GxRowFilter filter; /* for that child */
+	bool plain;			/* its candidates need neither the column program nor a probe */
 } GxRowNode;
 
 typedef struct GxRunView
@@ -107,6 +123,19 @@ typedef struct GxInputView
 	double unit; /* the numeric that a 1 stands for; 0 for GX_AS_STORED, -1 for GX_AS_NEAREST */
 } GxInputView;
 
+/* The words of a state (steps.h). A whole match has its best rank in the first two. */
+#define GX_STATE_BEGIN 0
+#define GX_STATE_COUNT 1
+#define GX_STATE_DOUBTFUL 2
+#define GX_STATE_ROWS 3
+
+/* The batch that is the root's parent. */
+typedef struct GxRowOrigin
+{
+	uint64_t offsets[2];
+	uint32_t state[GX_STATE_ROWS + GX_ROW_MAX_TABLES];
+} GxRowOrigin;
+
 typedef struct GxRowPlan
 {
 	const GxRowNode *nodes; /* the root is the first */
@@ -118,6 +147,7 @@ typedef struct GxRowPlan
 	const GxRunView *runs; /* GX_ROW_MAX_RUNS for each table */
 	const GxMemberView *members;
 	const struct GxRowGoal *goal;
+	GxRowOrigin *start;
 	uint32_t ntables;
 	bool plain; /* as the node at hand is */
 } GxRowPlan;

@@ -33,6 +33,7 @@ typedef struct GxRowPlanner
 	GxBuffer expressions;
 	GxBuffer code;
 	GxRowGoal goal;
+	GxRowOrigin start;
 } GxRowPlanner;
 
 #define GX_COUNT_OF(Type, buffer) ((uint32_t) ((buffer).sink.size / sizeof(Type)))
@@ -60,6 +61,7 @@ typedef struct GxRowRoute
 /* route.c */
 extern void gx_row_measure(GxRowPlanner *planner);
 extern GxRowRoute gx_row_route(GxRowPlanner *planner, GxTableSet bound, uint32_t table);
+extern GxRowFilter gx_row_filter(const GxRowPlanner *planner, const GxRowRoute *closing);
 
 /* Completes a route with its lists and its conditions. */
 extern GxRowAccess gx_row_access(GxRowPlanner *planner, GxTableSet bound, const GxRowRoute *route);
@@ -79,8 +81,5 @@ extern void gx_row_add_expression(GxRowPlanner *planner, const GxRowExpression *
 
 /* load.c: the plan as a device reads it, until its scratch is released. */
 extern GxRowPlan gx_row_load(GxRowPlanner *planner, GxCsrDevice *memory, const GxRowDevice *device);
-
-/* The root's candidates. */
-extern GxRowOpening gx_row_open_root(const GxRowPlanner *planner);
 
 #endif

@@ -10,6 +10,10 @@
 #define WINDOW_SHARE 0.6
 #define SCAN_WINDOW_SHARE 0.25
 
+/* Likewise for a filter of its own. */
+#define FILTER_SHARE 0.4
+#define ROWS_PER_FILTER_WORD 4
+
 /* What passes a comparison that nothing else is known of. */
 #define OPEN_SHARE 0.5
 
@@ -191,6 +195,31 @@ gx_row_route(GxRowPlanner *planner, GxTableSet bound, uint32_t table)
 		route.seeks_pair = key->equal && route.id_input != GX_NO_INPUT;
 	}
 	return route;
+}
+
+GxRowFilter
+gx_row_filter(const GxRowPlanner *planner, const GxRowRoute *closing)
+{
+	uint32_t table = closing->access.table;
+	GxRowFilter filter = {0};
+	double share = FILTER_SHARE;
+
+	for (uint32_t input = 0; input < planner->join->inputs.count; input++)
+	{
+		if (planner->inputs[input].table != table || input == closing->id_input ||
+			input == closing->key_input || planner->shares[input] >= share)
+			continue;
+		share = planner->shares[input];
+		filter = (GxRowFilter){
+			clamped(-*gx_most(&planner->constraints, GX_ZERO, input)),
+			clamped(*gx_most(&planner->constraints, input, GX_ZERO)),
+			1u << gx_bit_width((uint64_t) (share * planner->tables.tables[table]->rows) /
+							   ROWS_PER_FILTER_WORD),
+			(uint8_t) input,
+			(uint8_t) closing->id_input,
+			(uint8_t) closing->key_input};
+	}
+	return filter;
 }
 
 /* Whether each value within one of some bounds on an input passes a test. */

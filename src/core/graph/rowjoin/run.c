@@ -37,23 +37,39 @@ stamp(GxRowRun *run, const char *what, uint64_t size)
 #define BEST_BATCH (1 << 21)
 
 /* For groups they are as large as the device's memory or the CPU's caches have room for. */
-#define GPU_BATCH (1 << 24)
+#define GPU_BATCH (1 << 25)
 #define CPU_BATCH (1 << 19)
 
 /* A GPU tries so many candidates in the time that it takes to wait for a sieve. */
 #define GPU_UNSIFTED (1 << 17)
 
-/* About as many candidates as a CPU thread tries while a job goes to the GPU and back. */
-#define TENTATIVE_WORK 3000
+/* A filter takes a pass over its table, which is repaid by one candidate for so many rows. */
+#define ROWS_PER_FILTERED 8
 
-/* Groups start with so few, whose own candidates show early that the work is more. */
-#define TENTATIVE_BATCH 32
+/* A join whose root has less than this share of its table's rows has no room set aside for one. */
+#define FILTERING_ROOT_SHARE 256
+
+/*
+ * A CPU thread sifts or totals about so many candidates while a job goes to the GPU and back. One
+ * that opens a window counts as several.
+ */
+#define TENTATIVE_EFFORT 3000
+#define OPENING_EFFORT 4
+
+/* Groups start with so few, whose own candidates show early that the effort is more. */
+#define TENTATIVE_BATCH 16
 
 void
-gx_row_expect(GxRowRun *run, uint64_t work)
+gx_row_expect(GxRowRun *run, double effort)
 {
-	if (run->job->tentative && run->work + work > TENTATIVE_WORK)
+	if (run->job->tentative && run->effort + effort > TENTATIVE_EFFORT)
 		gx_fail(GX_ERROR_SLOW, "the join is too much work for a CPU");
+}
+
+static const GxRowNode *
+node_of(const GxRowRun *run, uint32_t number)
+{
+	return (const GxRowNode *) run->planner.nodes.bytes + number;
 }
 
 static size_t
@@ -83,52 +99,85 @@ batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
 static bool search(GxRowRun *run, uint32_t node, uint32_t depth, GxRowBatch parents, uint64_t begin,
 				   uint64_t end);
 
+/* A listing of all rows may be stopped early, and so makes no filters. */
+static void
+reserve_filters(GxRowRun *run)
+{
+	const GxRowPlanner *planner = &run->planner;
+	uint32_t count = GX_COUNT_OF(GxRowNode, planner->nodes);
+	uint32_t root_rows = planner->tables.tables[node_of(run, 0)->access.table]->rows;
+
+	run->filters = GX_NEW_ZERO(GxFilterMemory, count);
+	if ((planner->goal.end != GX_END_GROUPS && planner->goal.best.count == 0) ||
+		planner->start.offsets[1] < root_rows / FILTERING_ROOT_SHARE)
+		return;
+	for (uint32_t i = 0; i < count; i++)
+		if (node_of(run, i)->filter.words > 0)
+			run->filters[i].words =
+				GX_SCRATCH(run->memory, uint64_t, node_of(run, i)->filter.words);
+}
+
+/*
+ * Has the step use its node's filter if there are enough candidates. Whether that is filled already
+ * must not count, or the next piece of a listing would make other batches.
+ */
+static void
+choose_filter(GxRowRun *run, const GxRowNode *node, uint64_t candidates)
+{
+	const GxHostTable *table =
+		run->planner.tables.tables[node_of(run, node->closing)->access.table];
+	GxFilterMemory *filter = &run->filters[run->step.node];
+
+	run->step.filter = candidates >= table->rows / ROWS_PER_FILTERED ? filter->words : NULL;
+	if (run->step.filter == NULL || filter->filled)
+		return;
+	run->memory->zero(run->memory, filter->words, node->filter.words * sizeof(uint64_t));
+	for (run->step.run = 0; run->step.run < table->nruns; run->step.run++)
+		run->device->run(run->memory, GX_STEP_filter_pairs, &run->step,
+						 table->runs[run->step.run].rows);
+	filter->filled = true;
+	stamp(run, "filter", table->rows);
+}
+
 /* Returns how many of the candidates at hand remain. A listing does the same on every device. */
 static uint32_t
-sift(GxRowRun *run, const GxRowNode *node)
+sift(GxRowRun *run, const GxRowNode *node, uint64_t candidates)
 {
 	uint32_t size = (uint32_t) (run->step.end - run->step.first);
 	uint32_t words = GX_CEIL_DIV(size, GX_SIEVE_BITS);
 	GxCsrDevice *memory = run->memory;
 
 	run->step.sieve.size = 0;
-	if (node->closing == 0 || gx_row_knobs[2] ||
+	if (node->closing == 0 ||
 		(memory->gpu && run->planner.goal.end == GX_END_GROUPS && size < GPU_UNSIFTED))
 		return size;
+	choose_filter(run, node, candidates);
 	run->step.sieve = (GxRowBatch){GX_SCRATCH(memory, uint32_t, words),
 								   GX_SCRATCH(memory, uint64_t, words + 1), words};
 	run->device->run(memory, GX_STEP_sift_rows, &run->step, words);
 	stamp(run, "sift", size);
-	run->device->scan(memory, run->step.sieve.offsets, words + 1);
-	return (uint32_t) gx_row_fetch(run, run->step.sieve.offsets + words);
+	return (uint32_t) gx_row_sum(run, run->step.sieve);
 }
 
 /* Fills a batch, and goes on with what it leads to. Returns false if the piece is full. */
 static bool
 extend(GxRowRun *run, const GxRowNode *node, uint32_t depth, uint32_t size)
 {
-	size_t counts = (size_t) GX_MAX(node->nchildren, 1) * size;
+	uint32_t parts = GX_MAX(node->nchildren, 1);
 	GxCsrDevice *memory = run->memory;
 	GxRowBatch batch = {memory->scratch(memory, size * state_size(run)),
-						GX_SCRATCH(memory, uint64_t, counts + 1), size};
-	uint64_t begin = 0;
+						GX_SCRATCH(memory, uint64_t, (size_t) parts * size + 1), size};
+	uint64_t ends[3] = {0};
 
-	/* The sum reads the last word, which has no count, but no result depends on it. */
 	run->step.batch = batch;
 	run->device->run(memory, GX_STEP_extend_rows, &run->step, size);
 	stamp(run, "extend", size);
-	run->device->scan(memory, batch.offsets, counts + 1);
-	stamp(run, "scan", counts);
+	run->device->sum(memory, batch.offsets, size, parts, ends + 1);
 	if (node->nchildren == 0)
-		gx_row_write(run, batch, gx_row_fetch(run, batch.offsets + size));
+		gx_row_write(run, batch, ends[1]);
 	for (uint32_t child = 0; child < node->nchildren; child++, batch.offsets += size)
-	{
-		uint64_t end = gx_row_fetch(run, batch.offsets + size);
-
-		if (!search(run, node->children[child], depth + 1, batch, begin, end))
+		if (!search(run, node->children[child], depth + 1, batch, ends[child], ends[child + 1]))
 			return false;
-		begin = end;
-	}
 	return true;
 }
 
@@ -137,10 +186,12 @@ static bool
 search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint64_t begin,
 	   uint64_t end)
 {
-	const GxRowNode *node = (const GxRowNode *) run->planner.nodes.bytes + number;
+	const GxRowNode *node = node_of(run, number);
 	const GxGraphRequest *request = run->planner.request;
 	bool grouping = run->planner.goal.end == GX_END_GROUPS;
 	uint64_t at = run->resuming ? GX_MAX(gx_cursor_word(&request->cursor, depth), begin) : begin;
+	double effort = node->nchildren > 0 && node->closing == 0 ? OPENING_EFFORT : 1;
+	double earlier = run->effort;
 
 	for (uint32_t size, kept; at < end; at += size)
 	{
@@ -168,7 +219,11 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 			run->verdict = GX_GROUPS_TOO_MANY;
 			return false;
 		}
-		gx_row_expect(run, grouping ? end - at : size);
+		gx_row_expect(run, effort * (double) (grouping ? end - at : size));
+		if (grouping && at > begin)
+			gx_row_expect(run,
+						  (run->effort - earlier) / (double) (at - begin) * (double) (end - at));
+		run->effort += effort * size;
 		gx_check_cancel();
 		run->work += size;
 		run->report.steps[node->access.table].rows += size;
@@ -180,7 +235,7 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 		run->step.end = at + size;
 		if (totals)
 			run->device->run(run->memory, GX_STEP_total_rows, &run->step, size);
-		else if ((kept = sift(run, node)) > 0)
+		else if ((kept = sift(run, node, end - begin)) > 0)
 			going = extend(run, node, depth, kept);
 		stamp(run, totals ? "total" : "back", size);
 		run->memory->release(run->memory, mark);
@@ -193,22 +248,18 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 bool
 gx_row_search(GxRowRun *run)
 {
-	GxRowOpening root = gx_row_open_root(&run->planner);
-	struct Start
-	{
-		uint64_t offsets[2];
-		uint32_t state[GX_STATE_ROWS + GX_ROW_MAX_TABLES];
-	} start = {{0, root.count}, {root.base.begin, root.base.count}};
-	struct Start *shared = (struct Start *) run->memory->share(run->memory, &start, sizeof(start));
+	GxRowOrigin *start = run->step.plan.start;
 
-	return search(run, 0, 0, (GxRowBatch){shared->state, shared->offsets, 1}, 0, root.count);
+	reserve_filters(run);
+	return search(run, 0, 0, (GxRowBatch){start->state, start->offsets, 1}, 0,
+				  run->planner.start.offsets[1]);
 }
 
 /* Puts the report's steps, which were counted by table, in the order of the first children. */
 static void
 report_order(GxRowRun *run)
 {
-	const GxRowNode *nodes = (const GxRowNode *) run->planner.nodes.bytes;
+	const GxRowNode *nodes = node_of(run, 0);
 	GxGraphReport counted = run->report;
 
 	for (const GxRowNode *node = nodes; node != NULL;

@@ -7,6 +7,12 @@
 
 #include "core/graph/rowjoin/planner.h"
 
+typedef struct GxFilterMemory
+{
+	uint64_t *words; /* NULL if the node is to have no filter */
+	bool filled;
+} GxFilterMemory;
+
 typedef struct GxRowRun
 {
 	GxJob *job;
@@ -17,7 +23,9 @@ typedef struct GxRowRun
 	GxGraphReply reply;
 	GxGraphReport report;
 	bool resuming;
-	uint64_t work; /* candidates tried */
+	GxFilterMemory *filters; /* by node */
+	uint64_t work;			 /* candidates tried */
+	double effort;			 /* of a tentative job, on them */
 	uint64_t verdict;
 	bool may_be_direct; /* the next larger table of groups would be */
 } GxRowRun;
@@ -25,8 +33,8 @@ typedef struct GxRowRun
 /* run.c: tries every candidate, or returns false once a piece is full or it has a verdict. */
 extern bool gx_row_search(GxRowRun *run);
 
-/* A tentative job gives up if so much more work would be too much. */
-extern void gx_row_expect(GxRowRun *run, uint64_t work);
+/* A tentative job gives up if so much more effort would be too much. */
+extern void gx_row_expect(GxRowRun *run, double effort);
 
 /* ends.c */
 
@@ -40,13 +48,14 @@ extern void gx_row_group(GxRowRun *run);
 /* Takes the listed matches of a leaf's batch, of which there are so many. */
 extern void gx_row_write(GxRowRun *run, GxRowBatch batch, uint64_t count);
 
+/* Turns a batch's counts, which are for one child or none, into offsets. Returns their total. */
 static inline uint64_t
-gx_row_fetch(const GxRowRun *run, const uint64_t *from)
+gx_row_sum(const GxRowRun *run, GxRowBatch batch)
 {
-	uint64_t value;
+	uint64_t total;
 
-	run->memory->fetch(run->memory, &value, from, sizeof(value));
-	return value;
+	run->device->sum(run->memory, batch.offsets, batch.size, 1, &total);
+	return total;
 }
 
 /* A cursor has the start of the batch at each depth, and last the threshold. */

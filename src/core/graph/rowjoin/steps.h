@@ -18,12 +18,6 @@
 
 GX_BEGIN_C
 
-/* The words of a state. A whole match has its best rank in the first two. */
-#define GX_STATE_BEGIN 0
-#define GX_STATE_COUNT 1
-#define GX_STATE_DOUBTFUL 2
-#define GX_STATE_ROWS 3
-
 #define GX_SIEVE_BITS 32
 
 typedef struct GxRowBatch
@@ -42,6 +36,8 @@ typedef struct GxRowStep
 	uint64_t first;	  /* the candidates at hand */
 	uint64_t end;
 	uint32_t node;
+	uint64_t *filter; /* the node's, if the sieve is to use that */
+	uint32_t run;	  /* that is being put in it */
 	GxRowTotals totals;
 	GxKey *cells;
 } GxRowStep;
@@ -65,6 +61,20 @@ gx_batch_state(const GxRowPlan *plan, const GxRowBatch *batch, uint32_t item)
 	return batch->states + (size_t) item * (GX_STATE_ROWS + plan->ntables);
 }
 
+/* Fills a node's filter. Items are the rows of a run of its closing table. */
+GX_INLINE void
+gx_step_filter_pairs(const GxRowStep *step, uint32_t begin, uint32_t end)
+{
+	const GxRowFilter filter = step->plan.nodes[step->node].filter;
+	const GxKey *values = step->plan.inputs[filter.input].columns[step->run].values;
+	const GxKey *ids = step->plan.inputs[filter.id_input].columns[step->run].values;
+	const GxKey *keys = step->plan.inputs[filter.key_input].columns[step->run].values;
+
+	for (uint32_t row = begin; row < end; row++)
+		if (values[row] >= filter.low && values[row] <= filter.high)
+			gx_pairs_add(step->filter, filter.words - 1, gx_pair_hash(ids[row], keys[row]));
+}
+
 /*
  * Fills a sieve. Items are its states. It keeps all candidates of the later runs, which are few.
  * One loop goes through parents and candidates alike, so that the lanes of a warp keep in step.
@@ -77,8 +87,10 @@ gx_step_sift_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 	const GxRowAccess *closing = &plan->nodes[plan->nodes[step->node].closing].access;
 	const GxRowList *list = &plan->lists[access->lists.first];
 	const GxRowList *filters = &plan->lists[closing->lists.first];
-	const GxRowList filter = *filters;
-	uint32_t nfilters = closing->lists.count;
+	const uint64_t *pairs = step->filter != NULL ? step->filter : filters->pairs;
+	uint32_t mask =
+		step->filter != NULL ? plan->nodes[step->node].filter.words - 1 : filters->pair_mask;
+	uint32_t nfilters = step->filter != NULL ? 1 : closing->lists.count;
 	bool by_id = gx_access_lists(access, closing->id.input);
 	GxRowTerm own = by_id ? closing->id : closing->lows[0];
 	GxRowTerm other = by_id ? closing->lows[0] : closing->id;
@@ -113,9 +125,9 @@ gx_step_sift_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 				GxKey value = gx_term_sum(own, values[at + to_entry]);
 				uint64_t hash = gx_pair_hash(by_id ? value : known, by_id ? known : value);
 
-				keeps = gx_list_may_have(&filter, hash);
+				keeps = gx_pairs_may_have(pairs, mask, hash);
 				for (uint32_t run = 1; run < nfilters; run++)
-					keeps |= gx_list_may_have(&filters[run], hash);
+					keeps |= gx_pairs_may_have(filters[run].pairs, filters[run].pair_mask, hash);
 			}
 			kept |= (uint32_t) keeps << bit;
 		}
