@@ -218,8 +218,10 @@ def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
         return None
     bench.db.rows("CREATE EXTENSION IF NOT EXISTS pgrouting CASCADE")
     edges = "SELECT number AS id, src AS source, dst AS target, weight AS cost FROM roads"
+
+    # pgr_bdDijkstra can miss the cheapest path.
     seconds, rows = bench.db.timed(
-        f"SELECT max(agg_cost) FROM pgr_bdDijkstra('{edges}', {ends[0]}, {ends[1]}, false)"
+        f"SELECT max(agg_cost) FROM pgr_dijkstra('{edges}', {ends[0]}, {ends[1]}, false)"
     )
     bench.check("the cost beside pgRouting's", cost, float(rows[0][0]))
     return Peer("pgRouting", seconds)
