@@ -9,31 +9,11 @@
 #include "core/graph/algorithm/task.h"
 #include "core/sort.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
-#include "core/clock.h"
-
-static int knobs[4] = {16, 16};
-
-static void
-read_knobs(void)
-{
-	const char *path = getenv("GX_SEARCH_KNOBS");
-	FILE *file = path != NULL ? fopen(path, "rb") : NULL;
-
-	if (file != NULL && fread(knobs, sizeof(knobs), 1, file) != 1)
-		knobs[0] = knobs[1] = 16;
-	if (file != NULL)
-		fclose(file);
-}
-
 /* A pull pays once the frontier has this share of the entries that a pull could have to read. */
-#define PULL_SHARE knobs[0]
+#define PULL_SHARE 16
 
 /* A round of relaxation has a budget of this share of all entries, which samples measure out. */
-#define BUDGET_SHARE knobs[1]
+#define BUDGET_SHARE 16
 #define SAMPLES 512
 
 typedef struct Rounds
@@ -79,17 +59,12 @@ static void
 move_on(Rounds *rounds, GxMove move, uint32_t items)
 {
 	GxSearch *search = &rounds->search;
-	int64_t started = gx_now();
 
 	if (rounds->task->csr->job->tentative && items > gx_graph_tuning.serial_entries)
 		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	search->move = move;
 	search->gathered = gx_task_counter(rounds->task);
 	rounds->task->device->advance(rounds->device, search, items);
-	if (knobs[2])
-		fprintf(stderr, "move %d of %u (%u) at %.2f: %.2f ms\n", move, items, search->from.count,
-				gx_milliseconds_since(started / GX_SECOND * GX_SECOND),
-				gx_milliseconds_since(started));
 }
 
 /* The same, and waits for the next frontier. */
@@ -276,14 +251,6 @@ search_with_weights(Rounds *rounds)
 	rounds->results.measures = search->costs =
 		GX_SCRATCH(rounds->device, uint64_t, search->vertices);
 	search->pushed = GX_SCRATCH(rounds->device, uint64_t, search->vertices);
-	if (knobs[3])
-	{
-		char *first = (char *) search->costs + (-(uintptr_t) search->costs & 4095);
-		size_t size = search->vertices / 512 * 4096 - 4096;
-
-		madvise(first, size, MADV_DONTNEED);
-		madvise(first, size, MADV_HUGEPAGE);
-	}
 	if (rounds->task->algorithm->rounds != GX_ANY_STEPS)
 	{
 		prepare_steps(rounds);
@@ -346,7 +313,6 @@ open_rounds(GxAlgorithmTask *task, uint32_t source)
 	uint32_t vertices = task->csr->vertices.count;
 	Rounds rounds = {task, device, {.source = source, .vertices = vertices}, {.count = vertices}};
 
-	read_knobs();
 	open_lists(&rounds);
 	rounds.search.from = make_frontier(device, vertices);
 	rounds.search.to = make_frontier(device, vertices);
