@@ -9,6 +9,6 @@
 #include "graph/csr/csr.cuh"
 
 void gx_advance_gpu(GxCsrDevice *device, const GxSearch *search, uint32_t items);
-void gx_sum_shares_gpu(GxCsrDevice *device, const GxPageRank *work);
+void gx_sum_shares_gpu(GxCsrDevice *device, GxPageRank *work);
 
 #endif

@@ -2,9 +2,10 @@
  * pagerank.cu
  *	  Adds up the shares that each vertex gets in a round of PageRank.
  *
- * A block stays on its multiprocessor, and keeps the shares of the first vertices in shared memory:
- * they are the hubs, which most entries name. A team of threads owns a task at a time: a warp for a
- * long one, eight threads or one for the shorter. Bound by reading the other shares from L2.
+ * Bound by reading shares from L2, a sector for each. So a block stays on its multiprocessor, and
+ * keeps a window of them in shared memory: those of the first vertices, the hubs, which most
+ *entries name. Long tasks are split where they leave that window, and their rest is read under a
+ *second one. A team of threads owns a task at a time: eight threads, or one for the shortest.
  */
 #include "graph/algorithm/algorithm.cuh"
 
@@ -13,16 +14,18 @@
 /* The entries that a thread loads before it looks any of them up. */
 #define BATCH 8
 
-/* Shared memory is taken from the L1 cache, through which the lists stream. */
-#define SHARED_EIGHTHS 6
+/* Shared memory is taken from the L1 cache, which needs this much for the loads in flight. */
+#define CACHE_BYTES (32 << 10)
+
+#define WINDOWS 2
 
 struct Summing
 {
 	GxPageRank work;
-	uint32_t nhubs;
+	uint32_t window_size;
 };
 
-/* A task, with all that takes loads of its own. An absent one is empty. */
+/* A task or a part of one, with all that takes loads of its own. An absent one is empty. */
 struct Span
 {
 	uint32_t vertex;
@@ -31,24 +34,47 @@ struct Span
 	bool whole_list;
 };
 
-static __device__ __forceinline__ Span
-span_of(const GxAdjacency &lists, uint64_t number, uint32_t end)
+/* A thread owns a long task. */
+static __global__ void
+split_tasks_kernel(const __grid_constant__ Summing summing)
 {
-	if (number >= end)
+	const GxPageRank &work = summing.work;
+	uint32_t number = blockIdx.x * blockDim.x + threadIdx.x;
+
+	if (number >= work.in.level_start[GX_LEVEL_BLOCK + 1])
+		return;
+
+	GxTask task = work.in.tasks[number];
+
+	work.splits[number] =
+		gx_lists_seek(&work.lists, {task.begin, gx_task_end(&work.in, task)}, summing.window_size);
+}
+
+static __device__ __forceinline__ Span
+span_of(const GxPageRank &work, GxLevel level, uint32_t window, uint64_t number)
+{
+	if (number >= work.in.level_start[level + 1])
 		return {};
 
-	GxTask task = lists.tasks[number];
+	GxTask task = work.in.tasks[number];
 
-	return {task.vertex, task.begin, gx_task_end(&lists, task) - task.begin,
-			gx_degree(&lists, task.vertex) <= GX_BLOCK_TASK};
+	if (level != GX_LEVEL_BLOCK)
+		return {task.vertex, task.begin, gx_task_end(&work.in, task) - task.begin, true};
+
+	uint32_t split = work.splits[number];
+
+	if (window == 0)
+		return {task.vertex, task.begin, split - task.begin};
+	return {task.vertex, split, gx_task_end(&work.in, task) - split};
 }
 
 /* One thread's part of a team's sum. */
 template <int TEAM, bool PAGED>
 static __device__ __forceinline__ uint64_t
-sum_span(const Summing &summing, const uint32_t *hubs, Span span)
+sum_span(const Summing &summing, const uint32_t *shares, uint32_t window, Span span)
 {
 	const GxPageRank &work = summing.work;
+	uint32_t first = window * summing.window_size;
 	uint64_t sum = 0;
 
 	for (uint32_t done = threadIdx.x % TEAM; done < span.length; done += TEAM * BATCH)
@@ -66,9 +92,9 @@ sum_span(const Summing &summing, const uint32_t *hubs, Span span)
 		}
 #pragma unroll
 		for (int i = 0; i < BATCH; i++)
-			loaded[i] = loaded[i] < summing.nhubs	? hubs[loaded[i]]
-						: loaded[i] != GX_NO_VERTEX ? __ldg(&work.shares[loaded[i]])
-													: 0;
+			loaded[i] = loaded[i] - first < summing.window_size ? shares[loaded[i] - first]
+						: loaded[i] != GX_NO_VERTEX				? __ldg(&work.shares[loaded[i]])
+																: 0;
 #pragma unroll
 		for (int i = 0; i < BATCH; i++)
 			sum += gx_share_unpack(loaded[i]);
@@ -79,7 +105,7 @@ sum_span(const Summing &summing, const uint32_t *hubs, Span span)
 /* Tasks shorten as they go, so dealing them out in turn gives each warp about the same work. */
 template <int TEAM, bool PAGED>
 static __device__ __forceinline__ void
-sum_level(const Summing &summing, const uint32_t *hubs, GxLevel level)
+sum_level(const Summing &summing, const uint32_t *shares, uint32_t window, GxLevel level)
 {
 	const GxAdjacency &lists = summing.work.in;
 	uint32_t end = lists.level_start[level + 1];
@@ -88,13 +114,14 @@ sum_level(const Summing &summing, const uint32_t *hubs, GxLevel level)
 	uint64_t first = lists.level_start[level] +
 					 (threadIdx.x / GX_WARP * gridDim.x + blockIdx.x) * (GX_WARP / TEAM);
 
-	for (Span next = span_of(lists, first + team, end); first < end; first += teams)
+	for (Span next = span_of(summing.work, level, window, first + team); first < end;
+		 first += teams)
 	{
 		Span span = next;
 		uint64_t sum;
 
-		next = span_of(lists, first + teams + team, end);
-		sum = sum_span<TEAM, PAGED>(summing, hubs, span);
+		next = span_of(summing.work, level, window, first + teams + team);
+		sum = sum_span<TEAM, PAGED>(summing, shares, window, span);
 		for (int reach = TEAM / 2; reach > 0; reach /= 2)
 			sum += __shfl_xor_sync(GX_ALL_LANES, sum, reach);
 		if (threadIdx.x % TEAM == 0 && span.length > 0)
@@ -102,33 +129,51 @@ sum_level(const Summing &summing, const uint32_t *hubs, GxLevel level)
 	}
 }
 
+/* The first window needs little of L2 and the second much, so half the blocks start with each. */
 template <bool PAGED>
 static __global__ void
 __launch_bounds__(THREADS, 1) sum_shares_kernel(const __grid_constant__ Summing summing)
 {
-	uint32_t *hubs = (uint32_t *) gx_shared_memory();
+	uint32_t *shares = (uint32_t *) gx_shared_memory();
 
-	for (uint32_t vertex = threadIdx.x; vertex < summing.nhubs; vertex += THREADS)
-		hubs[vertex] = summing.work.shares[vertex];
-	__syncthreads();
-	sum_level<GX_WARP, PAGED>(summing, hubs, GX_LEVEL_BLOCK);
-	sum_level<GX_WARP_TASK / BATCH, PAGED>(summing, hubs, GX_LEVEL_WARP);
-	sum_level<GX_THREAD_TASK / BATCH, PAGED>(summing, hubs, GX_LEVEL_THREAD);
+	for (uint32_t turn = 0; turn < WINDOWS; turn++)
+	{
+		uint32_t window = (blockIdx.x + turn) % WINDOWS;
+		const uint4 *source = (const uint4 *) &summing.work.shares[window * summing.window_size];
+
+		for (uint32_t i = threadIdx.x; i < summing.window_size / 4; i += THREADS)
+			((uint4 *) shares)[i] = source[i];
+		__syncthreads();
+		sum_level<GX_WARP_TASK / BATCH, PAGED>(summing, shares, window, GX_LEVEL_BLOCK);
+		if (window == 0)
+		{
+			sum_level<GX_WARP_TASK / BATCH, PAGED>(summing, shares, 0, GX_LEVEL_WARP);
+			sum_level<GX_THREAD_TASK / BATCH, PAGED>(summing, shares, 0, GX_LEVEL_THREAD);
+		}
+		__syncthreads();
+	}
 }
 
 void
-gx_sum_shares_gpu(GxCsrDevice *device, const GxPageRank *work)
+gx_sum_shares_gpu(GxCsrDevice *device, GxPageRank *work)
 {
 	GxCudaStream *stream = gx_stream_of(device);
-	size_t room = stream->shared_limit / 8 * SHARED_EIGHTHS / sizeof(uint32_t);
+	size_t room = (stream->shared_limit - CACHE_BYTES) / sizeof(uint32_t);
 	uint64_t blocks = GX_CEIL_DIV((uint64_t) work->in.entries, THREADS * BATCH);
+	uint32_t long_tasks = work->in.level_start[GX_LEVEL_BLOCK + 1];
 
-	/* A hub's share that is not read several times is not worth its copy. */
-	Summing summing = {*work, (uint32_t) GX_MIN(room, work->in.vertices / 8)};
+	/* A share that is not read several times is not worth its copy. */
+	Summing summing = {*work, (uint32_t) GX_MIN(room, work->in.vertices / 8) / 4 * 4};
 
+	if (work->splits == nullptr)
+	{
+		summing.work.splits = work->splits = GX_SCRATCH(device, uint32_t, long_tasks);
+		gx_launch(stream, split_tasks_kernel, GX_CEIL_DIV(long_tasks, GX_STEP_THREADS),
+				  GX_STEP_THREADS, 0, summing);
+	}
 	gx_launch(stream,
 			  work->lists.partitions != nullptr ? sum_shares_kernel<true>
 												: sum_shares_kernel<false>,
 			  GX_MIN(blocks, (uint64_t) stream->multiprocessors), THREADS,
-			  summing.nhubs * sizeof(uint32_t), summing);
+			  summing.window_size * sizeof(uint32_t), summing);
 }

@@ -247,9 +247,9 @@ sum_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 }
 
 static void
-cpu_sum_shares(GxCsrDevice *device, const GxPageRank *work)
+cpu_sum_shares(GxCsrDevice *device, GxPageRank *work)
 {
-	gx_parallel_for(work->in.level_start[GX_LEVELS], GATHERED, sum_tasks, (void *) work);
+	gx_parallel_for(work->in.level_start[GX_LEVELS], GATHERED, sum_tasks, work);
 }
 
 const GxAlgorithmDevice gx_algorithms_cpu = {cpu_run, cpu_place, cpu_advance, cpu_sum_shares};

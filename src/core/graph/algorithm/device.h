@@ -56,7 +56,7 @@ typedef struct GxAlgorithmDevice
 	void (*advance)(GxCsrDevice *device, const GxSearch *search, uint32_t items);
 
 	/* Adds up the shares in each task of the lists. */
-	void (*sum_shares)(GxCsrDevice *device, const GxPageRank *work);
+	void (*sum_shares)(GxCsrDevice *device, GxPageRank *work);
 } GxAlgorithmDevice;
 
 extern const GxAlgorithmDevice gx_algorithms_cpu;

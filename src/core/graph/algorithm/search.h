@@ -10,6 +10,10 @@
 
 #include "core/graph/algorithm/results.h"
 
+/* A pull tries so many entries one by one, and then so many at a time. */
+#define GX_PULL_SINGLY 2
+#define GX_PULL_BATCH 8
+
 /* Some vertices, with their lists laid end to end so that a push can be cut evenly. */
 typedef struct GxFrontier
 {
@@ -169,6 +173,28 @@ gx_search_is_pending(const GxSearch *search, uint32_t vertex)
 	return search->costs[vertex] < search->pushed[vertex];
 }
 
+/*
+ * Skips the batches of a pull's entries that the last round has not reached. A GPU's thread would
+ * take milliseconds over a piece of a hub's list, so it stops once another piece has succeeded.
+ */
+GX_INLINE uint32_t
+gx_search_skip(const GxSearch *search, uint32_t vertex, uint32_t entry, uint32_t end)
+{
+	for (; end - entry >= GX_PULL_BATCH; entry += GX_PULL_BATCH)
+	{
+		bool found = false;
+
+		for (int i = 0; i < GX_PULL_BATCH; i++)
+			found |=
+				GX_PEEK(&search->steps[search->back.neighbours[entry + i]]) == search->round - 1;
+		if (GX_PEEK((volatile uint32_t *) &search->steps[vertex]) != GX_NO_CLASS)
+			return end;
+		if (found)
+			break;
+	}
+	return entry;
+}
+
 /* Lists begin with hubs, which are reached early, so most pulls end at their first entry. */
 GX_INLINE uint32_t
 gx_search_pull(const GxSearch *search, GxTask task)
@@ -179,6 +205,9 @@ gx_search_pull(const GxSearch *search, GxTask task)
 		return GX_NO_VERTEX;
 	for (uint32_t entry = task.begin, end = gx_task_end(back, task); entry < end; entry++)
 	{
+		if (entry == task.begin + GX_PULL_SINGLY &&
+			(entry = gx_search_skip(search, task.vertex, entry, end)) == end)
+			break;
 		if (GX_PEEK(&search->steps[back->neighbours[entry]]) != search->round - 1)
 			continue;
 #ifndef __CUDA_ARCH__
