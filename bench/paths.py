@@ -15,7 +15,9 @@ from lib import Bench, Peer, main, named
 from lib.tables import parts
 
 WEIGHTED = "src, dst) INCLUDE (weight"
+WEIGHT = "weight => 'weight'"
 PAIRS = 50
+SOURCES = 8
 
 
 def devices(bench: Bench) -> tuple[str, ...]:
@@ -46,36 +48,43 @@ def search(table: str, source: object, *arguments: str) -> str:
 def on_each_device(
     bench: Bench,
     work: str,
-    sql: str,
+    sql: str | list[str],
     target: float | None = None,
     gap: str = "",
     other: peers.Result | None = None,
 ) -> list[str]:
-    """Records a statement's time on each device, and returns the first row, on which they agree."""
+    """Records the mean time on each device, and returns the first row, on which all agree."""
     peer = Peer("GAP", published.GAP_MS[gap] / 1000) if gap and bench.scale == 1 else None
     answers = []
     for device in devices(bench):
         with bench.db.configured({"gpu_index.device": device}):
-            seconds, rows = bench.time(sql)
+            timed = [bench.time(each) for each in ([sql] if isinstance(sql, str) else sql)]
+        seconds, rows = statistics.fmean(seconds for seconds, _ in timed), timed[0][1]
         bound = target if device == "auto" else peer.value if peer else None
         beside = other.beside(bench, work, int(rows[0][0])) if other else peer
         bench.record(work, seconds, peer=beside, variant=device, bound=bound)
-        answers.append(rows)
-    bench.check(f"{work} on both devices", answers[0], answers[-1])
+        answers += [rows for _, rows in timed]
+    bench.check(f"{work} on both devices", answers, [answers[0]] * len(answers))
     return list(answers[0][0])
 
 
 def distances(bench: Bench) -> None:
     table, source = weighted_rmat(bench), connected(bench)[0]
-    steps, costs = search(table, source), search(table, source, "weight => 'weight'")
+    steps, costs = search(table, source), search(table, source, WEIGHT)
     pattern = f"""SELECT gpu_count('{table}', '(a)-[*0..]-(b)', bind => '{{"a": {source}}}')"""
     within_reach = [bench.db.value(pattern)]
-    for work, call, target, gap in (
-        ("Steps from one vertex to all", steps, 0.0006, "bfs"),
-        ("Weighted distances from one vertex", costs, 0.01, "sssp"),
+    sources = connected(bench)[:SOURCES]
+    for work, calls, target, gap in (
+        ("Steps from one vertex to all", [search(table, each) for each in sources], 0.0006, "bfs"),
+        (
+            "Weighted distances from one vertex",
+            [search(table, each, WEIGHT) for each in sources[:3]],
+            0.01,
+            "sssp",
+        ),
     ):
-        count = on_each_device(bench, work, f"SELECT count(*) FROM {call}", target, gap)
-        bench.check(work, count, within_reach)
+        counts = [f"SELECT count(*) FROM {call}" for call in calls]
+        bench.check(work, on_each_device(bench, work, counts, target, gap), within_reach)
     for work, sql in (
         ("Vertices at each number of steps", f"steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"),
         ("The 10 farthest by weight", f"id, cost FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
@@ -112,7 +121,7 @@ def pairs(bench: Bench) -> None:
     ends = list(zip(vertices[:PAIRS], vertices[::-1], strict=False))
     work = "Shortest path between two vertices, with its route"
     bench.record(work, time_routes(bench, table, ends)[0], variant="auto", bound=0.0002)
-    seconds = time_routes(bench, table, ends[:5], "weight => 'weight'")[0]
+    seconds = time_routes(bench, table, ends[:5], WEIGHT)[0]
     bench.record("The same by weight", seconds, variant="auto")
     picks = "".join(f"\\set {end} random(1, {len(vertices)})\n" for end in "st")
     listed = f"('{{{','.join(map(str, vertices))}}}'::int[])"
@@ -144,7 +153,7 @@ def changed(bench: Bench) -> None:
     """1% of the edges get another end, and are not vacuumed. It is the graph's last section."""
     table, vertices = weighted_rmat(bench), connected(bench)
     steps = f"SELECT count(*) FROM {search(table, vertices[0])}"
-    costs = f"SELECT count(*) FROM {search(table, vertices[0], 'weight => $$weight$$')}"
+    costs = f"SELECT count(*) FROM {search(table, vertices[0], WEIGHT)}"
     cases = {
         "Steps from one vertex to all": steps,
         "Weighted distances from one vertex": costs,
@@ -183,7 +192,7 @@ def beside_kuzu(bench: Bench) -> None:
         ),
         (
             "Weighted distances from one vertex",
-            f"sum(cost) FROM {search(table, source, 'weight => $$weight$$')}",
+            f"sum(cost) FROM {search(table, source, WEIGHT)}",
             f"{start}-[e:E* WSHORTEST(weight)]-(b:V) RETURN sum(cost(e))",
         ),
         (
@@ -239,20 +248,20 @@ def roads(bench: Bench) -> None:
     generator = random.Random(bench.seed)
     ends = [(generator.randrange(side * side), generator.randrange(side * side)) for _ in range(9)]
     work = f"One pair on a grid of {side * side:,} vertices, by weight"
-    seconds, costs = time_routes(bench, table, ends, "weight => 'weight'")
+    seconds, costs = time_routes(bench, table, ends, WEIGHT)
     bench.record(f"{work}, the first few", seconds, variant="auto")
     for _ in range(10):
-        bench.db.rows(route(table, 0, side * side - 1, "weight => 'weight'"))
-    seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
+        bench.db.rows(route(table, 0, side * side - 1, WEIGHT))
+    seconds, same = time_routes(bench, table, ends, WEIGHT)
     bench.check(work, same, costs)
     cost, median = sorted(zip(costs, ends, strict=True))[len(ends) // 2]
     bench.record(work, seconds, peer=pgrouting(bench, median, cost), variant="auto", times=50)
     if bench.has_gpu:
         with bench.db.configured({"gpu_index.device": "gpu"}):
-            seconds, same = time_routes(bench, table, ends, "weight => 'weight'")
+            seconds, same = time_routes(bench, table, ends, WEIGHT)
         bench.check(work, same, costs)
         bench.record(work, seconds, variant="gpu")
-    everywhere = f"SELECT count(*) FROM {search(table, ends[0][0], 'weight => $$weight$$')}"
+    everywhere = f"SELECT count(*) FROM {search(table, ends[0][0], WEIGHT)}"
     for device in ("auto", "gpu") if bench.has_gpu else ("auto",):
         with bench.db.configured({"gpu_index.device": device}):
             seconds, count = bench.count(everywhere)
@@ -292,7 +301,7 @@ def recursion(bench: Bench) -> None:
         ("Those accounts, into a sum", reached(table, start, "sum(id)"), None),
         ("Accounts and depths up to 3", levels, None),
     ):
-        other = duckdb.count(sql) if duckdb else peers.postgres(bench, sql)
+        other = duckdb.count(sql) if duckdb else peers.postgres(bench, sql) if target else None
         on_each_device(bench, work, sql, target, other=other)
     pattern = graph_writes.bound("(a)-[*0..]->(b)", start, table)
     bench.check("reach", bench.db.rows(reached(table, start)), bench.db.rows(pattern))

@@ -14,7 +14,7 @@
 /* The row of that number, with its first column in the high half. Called from many threads. */
 typedef uint64_t (*RowAt)(uint64_t number);
 
-/* path is the file of an empty, unlogged table that no session has read. */
+/* path is the file of an empty table that no session has read. */
 extern void write_table(const char *path, uint64_t rows, RowAt row_at, bool weighted);
 
 #endif

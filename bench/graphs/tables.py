@@ -28,13 +28,16 @@ def shrunk(bench: Bench, scale: int) -> int:
 
 
 def bare_rmat(bench: Bench, scale: int, skew: int, weighted: bool = False) -> str:
-    """An unlogged, frozen table of sorted R-MAT edges, each once with src < dst."""
+    """A frozen table of sorted R-MAT edges, each once with src < dst.
+
+    Only a weighted one is logged, as a table must be that is read beside a writer.
+    """
     table = f"{'weighted' if weighted else 'rmat'}_{scale}_{skew}"
     if bench.exists(table):
         return table
     with bench.cluster.connect() as creator:
         columns = "src int, dst int, weight int" if weighted else "src int, dst int"
-        creator.rows(f"CREATE UNLOGGED TABLE {table} ({columns})")
+        creator.rows(f"CREATE {'' if weighted else 'UNLOGGED'} TABLE {table} ({columns})")
         path = bench.cluster.data / creator.value("SELECT pg_relation_filepath($1)", table)
     run_program("rmat", scale, skew, bench.seed, path, *(["weighted"] if weighted else []))
     for file in path.parent.glob(f"{path.name}[._]*"):

@@ -21,8 +21,8 @@
 #include "graph/cypher/walk.h"
 #include "worker/host.h"
 
-/* After so many searches for the vertices of one level, one search lists them all. */
-#define LEVEL_SEARCHES 32
+/* After so many levels on the way from single starts, one search lists all vertices. */
+#define SINGLE_LEVELS 32
 
 /* Once queries have cost so many scans of all steps, the next keeps them all, if they fit. */
 #define SCANS_BEFORE_WHOLE 16
@@ -33,6 +33,16 @@
 
 /* What the planner takes the length of an unknown array to be. */
 #define PLANNED_IDS 10.0
+
+/* The parameters of a query, which it reads as columns of p. */
+typedef struct Question
+{
+	const GxWalkVertex *start;
+	const List *among; /* NIL for all */
+	const List *toward;
+	int steps;
+	bool outward;
+} Question;
 
 static void
 end_query(Datum running)
@@ -47,10 +57,11 @@ end_query(Datum running)
 static QueryDesc *
 open_query(const GxWalkGraph *graph, const char *query, EState *estate)
 {
-	Oid types[] = {graph->id_type, get_array_type(graph->id_type), INT4OID};
+	Oid array = get_array_type(graph->id_type);
+	Oid types[] = {graph->id_type, array, array, INT4OID, BOOLOID};
 	ParamListInfo parameters = makeParamList(lengthof(types));
-	char *text = psprintf("SELECT q.* FROM (SELECT $1 AS start, $2 AS among, $3 AS steps OFFSET 0) "
-						  "p, LATERAL (%s OFFSET 0) q",
+	char *text = psprintf("SELECT q.* FROM (SELECT $1 AS start, $2 AS among, $3 AS toward, "
+						  "$4 AS steps, $5 AS outward OFFSET 0) p, LATERAL (%s OFFSET 0) q",
 						  query);
 	QueryDesc *running;
 
@@ -62,24 +73,33 @@ open_query(const GxWalkGraph *graph, const char *query, EState *estate)
 	return running;
 }
 
-/* Runs a query again, for some vertices, or with NIL for all. */
 static void
-restart(const GxWalkGraph *graph, QueryDesc *running, const List *vertices, int steps)
+set_ids(const GxWalkGraph *graph, ParamExternData *parameter, const List *vertices)
 {
-	ParamExternData *parameters = running->params->params;
 	ArrayBuildState *ids = initArrayResult(graph->id_type, CurrentMemoryContext, true);
 	ListCell *cell;
 
 	foreach(cell, vertices)
 		accumArrayResult(ids, ((GxWalkVertex *) lfirst(cell))->id, false, graph->id_type,
 						 CurrentMemoryContext);
-	parameters[0].value = graph->goal != NULL ? graph->goal->id : 0;
-	parameters[0].isnull = graph->goal == NULL;
-	parameters[1].value = makeArrayResult(ids, CurrentMemoryContext);
-	parameters[1].isnull = vertices == NIL;
-	parameters[2].value = Int32GetDatum(steps);
-	parameters[2].isnull = false;
+	parameter->value = makeArrayResult(ids, CurrentMemoryContext);
+	parameter->isnull = vertices == NIL;
+}
+
+static QueryDesc *
+restart(const GxWalkGraph *graph, QueryDesc *running, Question question)
+{
+	ParamExternData *parameters = running->params->params;
+
+	parameters[0].value = question.start != NULL ? question.start->id : 0;
+	parameters[0].isnull = question.start == NULL;
+	set_ids(graph, &parameters[1], question.among);
+	set_ids(graph, &parameters[2], question.toward);
+	parameters[3].value = Int32GetDatum(question.steps);
+	parameters[4].value = BoolGetDatum(question.outward);
+	parameters[3].isnull = parameters[4].isnull = false;
 	ExecutorRewind(running);
+	return running;
 }
 
 static Oid
@@ -115,15 +135,22 @@ void
 gx_walk_open(GxWalkGraph *graph, const char *steps, const char *search, Oid row_type,
 			 EState *estate)
 {
+	char *some = psprintf("SELECT * FROM (%s) s WHERE indexed = ANY (p.among)", steps);
 	Oid less;
 
 	graph->all_steps = open_query(graph, steps, estate);
-	graph->some_steps = open_query(
-		graph, psprintf("SELECT * FROM (%s) s WHERE indexed = ANY (p.among)", steps), estate);
-	graph->search = search != NULL ? open_query(graph, search, estate) : NULL;
+	graph->some_steps = open_query(graph, some, estate);
+	if (search != NULL)
+	{
+		graph->level_steps =
+			open_query(graph, psprintf("%s AND onward = ANY (p.toward)", some), estate);
+		graph->search = open_query(graph, search, estate);
+	}
 	graph->columns = graph->all_steps->tupDesc;
 	check_columns(graph, graph->all_steps, row_type);
 	check_columns(graph, graph->some_steps, row_type);
+	if (search != NULL)
+		check_columns(graph, graph->level_steps, row_type);
 	graph->memory_limit = (double) gx_work_limit(&(GxCall){0});
 	graph->context =
 		AllocSetContextCreate(CurrentMemoryContext, "steps of paths", ALLOCSET_DEFAULT_SIZES);
@@ -236,7 +263,7 @@ gx_walk_want(GxWalkGraph *graph, GxWalkVertex *vertex)
 /* Starts the cheaper query for the wanted vertices' steps, and decides whether to keep all steps.
  */
 static QueryDesc *
-start_reading(GxWalkGraph *graph, bool *keeps_all)
+start_reading(GxWalkGraph *graph, const List *toward, bool *keeps_all)
 {
 	const Plan *plan = graph->all_steps->plannedstmt->planTree;
 	Cost all = plan->total_cost + plan->plan_rows * cpu_tuple_cost;
@@ -246,21 +273,23 @@ start_reading(GxWalkGraph *graph, bool *keeps_all)
 	*keeps_all = graph->search == NULL && graph->spent > SCANS_BEFORE_WHOLE * all &&
 				 plan->plan_rows * STEP_BYTES < (graph->memory_limit - memory_used(graph)) / 2;
 	graph->spent += Min(some, all);
+	if (toward != NIL && graph->level_steps->plannedstmt->planTree->total_cost < plan->total_cost)
+		return restart(graph, graph->level_steps, (Question){NULL, graph->wanted, toward});
 	if (some < all && !*keeps_all)
-	{
-		restart(graph, graph->some_steps, graph->wanted, 0);
-		return graph->some_steps;
-	}
-	restart(graph, graph->all_steps, NIL, 0);
-	return graph->all_steps;
+		return restart(graph, graph->some_steps, (Question){NULL, graph->wanted});
+	return restart(graph, graph->all_steps, (Question){0});
 }
 
-/* Returns the vertices that were wanted. If all distances are known, it keeps fewer steps. */
+/*
+ * Returns the vertices that were wanted. If there is a search, it keeps only the steps that lead
+ * closer, all of whose far ends have their distance. Unless NIL, toward has those.
+ */
 static List *
-read_steps(GxWalkGraph *graph, bool measured)
+read_steps(GxWalkGraph *graph, const List *toward)
 {
+	bool measured = graph->search != NULL;
 	bool keeps_all = false;
-	QueryDesc *query = graph->wanted != NIL ? start_reading(graph, &keeps_all) : NULL;
+	QueryDesc *query = graph->wanted != NIL ? start_reading(graph, toward, &keeps_all) : NULL;
 	List *level;
 	ListCell *cell;
 
@@ -296,7 +325,7 @@ read_steps(GxWalkGraph *graph, bool measured)
 void
 gx_walk_read(GxWalkGraph *graph)
 {
-	list_free(read_steps(graph, false));
+	list_free(read_steps(graph, NIL));
 }
 
 /* The far ends of some vertices' steps, but for those that a set has. Adds them to that. */
@@ -320,22 +349,24 @@ next_level(const List *level, HTAB *seen)
 	return next;
 }
 
-/* Notes the distances of some vertices, or of all, up to a limit. It wants those of all. */
-static void
-search(GxWalkGraph *graph, const List *among, int limit)
+/* Returns the vertices that a search finds, and notes their distance or their way. */
+static List *
+search(GxWalkGraph *graph, Question question)
 {
-	restart(graph, graph->search, among, limit);
+	List *found = NIL;
+
+	restart(graph, graph->search, question);
 	for (TupleTableSlot *row; (row = gx_nested_next(graph->search)) != NULL;)
 		if (!row->tts_isnull[0] && !row->tts_isnull[1])
 		{
 			GxWalkVertex *vertex = find_vertex(graph, row->tts_values[0], true);
 
-			vertex->distance = DatumGetInt32(row->tts_values[1]);
-			if (among == NIL)
-				gx_walk_want(graph, vertex);
+			*(question.outward ? &vertex->way : &vertex->distance) =
+				DatumGetInt32(row->tts_values[1]);
+			found = lappend(found, vertex);
 			check_memory(graph);
 		}
-	graph->searches++;
+	return found;
 }
 
 static bool
@@ -345,42 +376,52 @@ has_smaller_id(const GxWalkGraph *graph, const GxWalkVertex *one, const GxWalkVe
 									 : gx_graph_string_compare(one->bytes, other->bytes) < 0;
 }
 
-/* Of equal paths, a single step picks the one that gpu_shortest_paths would. */
-static void
-keep_closer_steps(const GxWalkGraph *graph, const List *level)
-{
-	ListCell *cell;
-
-	foreach(cell, level)
-	{
-		GxWalkVertex *vertex = lfirst(cell);
-		GxStep *steps = vertex->steps;
-		int kept = 0;
-
-		for (int i = 0; i < vertex->count; i++)
-			if (!leads_closer(vertex, steps[i].far))
-				continue;
-			else if (kept == 0 || (graph->options & GX_WALK_ONE_STEP) == 0)
-				steps[kept++] = steps[i];
-			else if (has_smaller_id(graph, steps[i].far, steps->far))
-				*steps = steps[i];
-		vertex->count = kept;
-	}
-}
-
-/* Reads the wanted vertices, which are equally far from the goal, and keeps their steps toward it.
+/* Reads the steps from some vertices toward the goal. A single one is gpu_shortest_paths' choice.
  */
 static void
-read_toward_goal(GxWalkGraph *graph, int distance)
+read_toward_goal(GxWalkGraph *graph, const List *vertices, const List *toward)
 {
-	List *level = read_steps(graph, false);
-	List *neighbours =
-		next_level(level, gx_string_table(sizeof(GxGraphString), CurrentMemoryContext));
+	List *level;
+	ListCell *cell;
 
-	if (neighbours != NIL && distance > 1)
-		search(graph, neighbours, distance - 1);
-	keep_closer_steps(graph, level);
+	foreach(cell, vertices)
+		gx_walk_want(graph, lfirst(cell));
+	level = read_steps(graph, toward);
+	foreach(cell, (graph->options & GX_WALK_ONE_STEP) != 0 ? level : NIL)
+		for (GxWalkVertex *vertex = lfirst(cell); vertex->count > 1; vertex->count--)
+			if (has_smaller_id(graph, vertex->steps[vertex->count - 1].far, vertex->steps->far))
+				*vertex->steps = vertex->steps[vertex->count - 1];
 	list_free(level);
+}
+
+/*
+ * Reads the shortest paths from one start. Their vertices are mostly hubs, whose lists are far too
+ * long to read. So they are found first, each half among the vertices that are near one end.
+ */
+static void
+read_between(GxWalkGraph *graph, const GxWalkVertex *start, int length)
+{
+	const GxWalkVertex *ends[] = {graph->goal, start};
+	List *levels[SINGLE_LEVELS + 1] = {0};
+	ListCell *cell;
+
+	for (int end = 0; end < 2; end++)
+	{
+		List *near =
+			search(graph, (Question){ends[end], .steps = (length - end) / 2, .outward = end});
+
+		foreach(cell, search(graph, (Question){ends[!end], near, .steps = length, .outward = !end}))
+		{
+			GxWalkVertex *vertex = lfirst(cell);
+
+			if (vertex->distance >= 0 && vertex->distance <= length &&
+				vertex->way == length - vertex->distance)
+				levels[vertex->distance] = lappend(levels[vertex->distance], vertex);
+		}
+	}
+	for (int distance = length; distance > 0; distance--)
+		read_toward_goal(graph, levels[distance], levels[distance - 1]);
+	graph->levels += length;
 }
 
 static void
@@ -393,10 +434,7 @@ read_levels(GxWalkGraph *graph, GxWalkVertex *start, int length)
 	{
 		foreach(cell, level)
 			gx_walk_want(graph, lfirst(cell));
-		if (graph->search != NULL)
-			read_toward_goal(graph, length);
-		else
-			gx_walk_read(graph);
+		gx_walk_read(graph);
 		if (length == 1)
 			return;
 		if (seen == NULL)
@@ -427,7 +465,7 @@ forget_steps(GxWalkGraph *graph)
 	graph->vertices = gx_string_table(sizeof(GxWalkVertex), graph->context);
 	graph->wanted = NIL;
 	graph->whole = false;
-	graph->spent = graph->radius = graph->searches = 0;
+	graph->spent = graph->radius = graph->levels = 0;
 }
 
 GxWalkVertex *
@@ -447,13 +485,13 @@ gx_walk_prepare(GxWalkGraph *graph, Datum start, Datum goal, int length)
 	graph->goal->distance = 0;
 	if (length <= graph->radius)
 		return vertex;
-	if (length <= LEVEL_SEARCHES - graph->searches)
-		read_levels(graph, vertex, length);
+	if (length <= SINGLE_LEVELS - graph->levels)
+		read_between(graph, vertex, length);
 	else
 	{
 		graph->radius = (int) Min(Max(2 * (int64) graph->radius, length), PG_INT32_MAX);
-		search(graph, NIL, graph->radius);
-		keep_closer_steps(graph, read_steps(graph, true));
+		read_toward_goal(graph, search(graph, (Question){graph->goal, .steps = graph->radius}),
+						 NIL);
 	}
 	return vertex;
 }

@@ -147,16 +147,19 @@ static char *
 all_steps(const GxCypher *cypher, const GxCypherEdge *edge, bool leftward, int options)
 {
 	const char *near = leftward ? "e.r" : "e.l";
+	const char *far = leftward ? "e.l" : "e.r";
 
 	/* Without the keys, the index can answer. */
 	bool keyed = (options & GX_WALK_GIVES_KEYS) != 0 ||
 				 (edge->selector == GX_EVERY_PATH && edge->time == NULL && !edge->parsed->directed);
 
-	return quote_literal_cstr(psprintf(
-		"SELECT %s, %s, %s, %s, %s, %s AS indexed FROM %s e WHERE e.l IS NOT NULL AND e.r IS NOT NULL",
-		keyed ? "e.k" : "NULL::tid", step_times(edge, options),
-		edge->gives_rows ? "e.x" : "NULL::int", gx_cypher_id(cypher, leftward ? "e.l" : "e.r"),
-		gx_cypher_id(cypher, near), near, gx_cypher_steps(cypher, edge, gx_cypher_arms(edge))));
+	return quote_literal_cstr(
+		psprintf("SELECT %s, %s, %s, %s, %s, %s AS indexed, %s AS onward FROM %s e "
+				 "WHERE e.l IS NOT NULL AND e.r IS NOT NULL",
+				 keyed ? "e.k" : "NULL::tid", step_times(edge, options),
+				 edge->gives_rows ? "e.x" : "NULL::int", gx_cypher_id(cypher, far),
+				 gx_cypher_id(cypher, near), near, far,
+				 gx_cypher_steps(cypher, edge, gx_cypher_arms(edge))));
 }
 
 static int
@@ -227,8 +230,10 @@ shortest_paths(const GxCypher *cypher, const GxCypherEdge *edge, const char *sta
 		"(SELECT d.id AS far, (w).ids, (w).edges AS xs FROM %s d, LATERAL %s w WHERE d.steps >= %d)",
 		found,
 		walk(cypher, edge, !leftward,
-			 quote_literal_cstr(
-				 psprintf("SELECT id, steps FROM %s d", distances(cypher, edge, part, leftward))),
+			 quote_literal_cstr(psprintf("SELECT id, steps FROM %s d WHERE NOT p.outward UNION ALL "
+										 "SELECT id, steps FROM %s d WHERE p.outward",
+										 distances(cypher, edge, part, leftward),
+										 distances(cypher, edge, part, !leftward))),
 			 psprintf("%s, %s, d.steps, d.steps", gx_cypher_id(cypher, "d.id"), start)),
 		least);
 }

@@ -34,7 +34,7 @@ typedef enum GxStepColumn
 	GX_STEP_ROW,
 	GX_STEP_FAR,
 	GX_STEP_NEAR,
-	GX_STEP_INDEXED /* the near end again, in the type that its index has */
+	GX_STEP_INDEXED /* both ends again, in the types that their index has */
 } GxStepColumn;
 
 typedef struct GxStep
@@ -52,6 +52,7 @@ typedef struct GxWalkVertex
 	GxStep *steps; /* if there are times, in the order in which they must pass */
 	int count;
 	int distance; /* from the goal; -1 if unknown */
+	int way;	  /* from the start of the latest search that found it */
 	bool wanted;  /* its steps have been read, or will be next */
 	bool read;
 } GxWalkVertex;
@@ -64,7 +65,8 @@ typedef struct GxWalkGraph
 	SortSupportData time_order;
 	QueryDesc *all_steps;
 	QueryDesc *some_steps;
-	Cost spent; /* on those two */
+	QueryDesc *level_steps; /* from some vertices to some others, if there is a search */
+	Cost spent;				/* on those */
 	int single_reads;
 	double memory_limit;
 
@@ -76,12 +78,12 @@ typedef struct GxWalkGraph
 	/*
 	 * For shortest paths, only steps toward a goal count. This query gives the id and the distance
 	 * of the vertices in the array p.among, or of all, that are at most p.steps from the goal
-	 * p.start.
+	 * p.start. With p.outward, it searches from the walk's start instead.
 	 */
 	QueryDesc *search;
 	GxWalkVertex *goal;
-	int radius;	  /* up to which all vertices have been read */
-	int searches; /* for some vertices only */
+	int radius; /* up to which all vertices have been read */
+	int levels; /* read for single starts */
 } GxWalkGraph;
 
 /* lists.c. The caller has set options and id_type. The graph lasts as long as the executor. */
