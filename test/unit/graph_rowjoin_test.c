@@ -643,9 +643,9 @@ larger_tables(void)
 static void
 dense_rings(void)
 {
-	int count = unit_brief() ? 2 : 100 * unit_scale();
+	int count = unit_brief() ? 2 : 400 * unit_scale();
 
-	check_joins(count, 160, 1, count / 4 + 9, true);
+	check_joins(count, 160, 1, GX_MAX(count / 10, 2), true);
 }
 
 /* Their lists have buckets of several ids. Their groups are hashed, which is slow to emulate. */
