@@ -1,6 +1,6 @@
 """Counts of small patterns of every shape: dense or sparse, induced or not, directed and labelled.
 
-Each count is checked against the CPU's on a smaller graph of the same kind.
+Each count is checked against the CPU's: a slow one on a smaller graph of the same kind.
 """
 
 import itertools
@@ -9,6 +9,7 @@ import random
 import re
 import statistics
 
+import graph_writes
 from graphs import published, tables
 from graphs.shapes import CLIQUE_4, FIVE_VERTICES, TRIANGLE, Shape, clique, parsed
 from harness.connection import CanceledError, SqlError
@@ -64,7 +65,7 @@ def method(bench: Bench, sql: str) -> str:
 
 def time_shape(bench: Bench, shape: Shape, bound: float, induced: bool = False) -> int | None:
     table, variant = warm(bench, 17), "induced" if induced else ""
-    check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 11, 57), induced))
+    check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 13, 57), induced))
     seconds, count = patiently(bench, shape.count(table, induced), max(4 * bound, 0.4))
     print(f"{shape.name} {variant}: {count}; {method(bench, shape.count(table, induced))}")
     work = f"{table}: {shape.name}"
@@ -89,7 +90,7 @@ def cliques(bench: Bench) -> None:
         table = warm(bench, scale)
         for size, milliseconds in times.items():
             shape = clique(f"{size}-cliques", size)
-            check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 11, 57)))
+            check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 13, 57)))
             seconds, count = bench.count(shape.count(table), warm=False)
             print(f"{shape.name}: {count}")
             peer = Peer("GLumin", milliseconds / 1000) if bench.scale == 1 else None
@@ -108,12 +109,12 @@ def directed(bench: Bench) -> None:
         ("directed 4-cycles", "(a)->()->()->()->(a)", 0.03),
     ):
         sql = f"SELECT gpu_count('%s', '{ring}', mode => 'subgraphs')"
-        check_on_cpu(bench, name, sql % mixed(bench, 11))
+        check_on_cpu(bench, name, sql % mixed(bench, 17))
         table = mixed(bench, 20)
         bench.record(f"{table}: {name}", bench.count(sql % table)[0], bound=bound)
     table = mixed(bench, 17)
     for shape in (TRIANGLE, CLIQUE_4, clique("5-cliques", 5)):
-        check_on_cpu(bench, shape.name, shape.self_join(mixed(bench, 11)))
+        check_on_cpu(bench, shape.name, shape.self_join(table))
         undirected = Peer("undirected", bench.count(shape.count(table))[0])
         bench.db.rows(f"DEALLOCATE ALL; PREPARE mixed AS {shape.self_join(table)}")
         work = f"{table}: {shape.name} as a plain join"
@@ -126,7 +127,7 @@ def local(bench: Bench) -> None:
     for shape in (TRIANGLE, CLIQUE_4):
         sql = f"""SELECT v0, count(*) FROM gpu_match('%s', '{shape.pattern()}') AS m(v0 int)
                   GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10"""
-        check_on_cpu(bench, shape.name, sql % tables.rmat(bench, 11, 57))
+        check_on_cpu(bench, shape.name, sql % table)
         total = Peer("their total", bench.count(shape.count(table))[0])
         work = f"{table}: {shape.name} of each vertex, top 10"
         bench.record(work, bench.time(sql % table)[0], peer=total, times=0.5)
@@ -207,7 +208,20 @@ def drawn(bench: Bench) -> None:
         bench.record(work, 100 * near / NEIGHBOURS, "%", variant="within 10× of one edge more")
 
 
-SECTIONS = named(targets, five, cliques, directed, local, listed, drawn)
+def changed(bench: Bench) -> None:
+    """1% of the edges get another end, and are not vacuumed."""
+    table = mixed(bench, 20)
+    sql = CLIQUE_4.count(table)
+    quiet = Peer("quiet", bench.count(sql)[0])
+    moved = f"(dst * 31 + src) % {1 << tables.shrunk(bench, 20)}"
+    bench.db.rows(f"UPDATE {table} SET dst = {moved} WHERE hashint4(src # dst) % 100 = 0")
+    vertices = [int(row[0]) for row in bench.db.rows(f"SELECT dst FROM {table} LIMIT 32")]
+    seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 0")
+    bench.record(f"{table}: 4-cliques, 1% changed, a commit before each", seconds, peer=quiet)
+    check_on_cpu(bench, "4-cliques after writes", sql)
+
+
+SECTIONS = named(targets, five, cliques, directed, local, listed, drawn, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
