@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "core/graph/knob.h"
 #include "graph/nulls.h"
 #include "graph/query.h"
 #include "graph/shared.h"
@@ -20,7 +21,7 @@
 /* Pieces start small, so that the first rows come at once, and grow up to 4 MB. */
 #define FIRST_PIECE_ROWS 2048
 #define PIECE_GROWTH 16
-#define MAX_PIECE_CELLS (1 << 19)
+#define MAX_PIECE_CELLS (1 << gx_knob(10, 19))
 
 /* Microseconds to find the visible rows of a page that may have to be read first. */
 #define PAGE_CHECK_TIME 10.0
@@ -469,16 +470,26 @@ gx_query_start(GxQuery *query)
 		lead_others(query);
 }
 
+/* Turns bound the rate of a listing, so one ends before its piece is copied if it can. */
 static void
 take_shared_piece(GxQuery *query)
 {
+	const GxGraphReply *reply;
+
 	gx_take_turn(query->shared);
-	if (follow_others(query))
+	if (!follow_others(query))
 	{
-		send_request(query);
-		receive_reply(query);
+		gx_end_turn(query->shared);
+		return;
 	}
-	lead_others(query);
+	send_request(query);
+	reply = gx_knob(9, 0) ? NULL : gx_call_peek(&query->call);
+	if (reply == NULL)
+		receive_reply(query);
+	query->shared->cursor = (reply != NULL ? reply : query->reply)->cursor;
+	gx_end_turn(query->shared);
+	if (reply != NULL)
+		receive_reply(query);
 }
 
 void

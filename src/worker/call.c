@@ -407,6 +407,13 @@ complete(GxCall *call)
 	return false;
 }
 
+const void *
+gx_call_peek(const GxCall *call)
+{
+	return call->sent && gx_client_awaits(call->ticket) ? gx_client_peek(queue_deadline(call))
+														: NULL;
+}
+
 void
 gx_call_drop(GxCall *call)
 {

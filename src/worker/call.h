@@ -87,6 +87,9 @@ extern void gx_call_start(GxCall *call);
 extern void gx_call_finish(GxCall *call);
 extern void gx_call_drop(GxCall *call);
 
+/* Waits for a started call. Returns the reply that gx_call_finish will copy, or NULL if unsure. */
+extern const void *gx_call_peek(const GxCall *call);
+
 static inline void
 gx_call(GxCall *call)
 {

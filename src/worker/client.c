@@ -376,6 +376,15 @@ gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
 	return true;
 }
 
+const void *
+gx_client_peek(int64 deadline)
+{
+	bool done = await_answer(deadline) && channel.head->answer.outcome == GX_OUTCOME_DONE;
+
+	return done && gx_channel_reserve(&channel, channel.head->body_size, false) ? channel.body
+																				: NULL;
+}
+
 uint64
 gx_client_working_bytes(void)
 {

@@ -33,6 +33,9 @@ extern bool gx_client_awaits(uint64 ticket);
  */
 extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size);
 
+/* Waits likewise, but leaves the answer there. Returns its body if the job is done, or NULL. */
+extern const void *gx_client_peek(int64 deadline);
+
 /* The working memory that the awaited job last reached, also if it failed or its engine died. */
 extern uint64 gx_client_working_bytes(void);
 
