@@ -43,6 +43,7 @@
 	}
 
 GX_EMULATED_PAIR(int2, int)
+GX_EMULATED_PAIR(uint2, unsigned)
 GX_EMULATED_PAIR(ulonglong2, unsigned long long)
 GX_EMULATED_QUAD(int4, int)
 GX_EMULATED_QUAD(uint4, unsigned)
@@ -164,6 +165,18 @@ inline unsigned
 __umulhi(unsigned a, unsigned b)
 {
 	return (unsigned) ((uint64_t) a * b >> 32);
+}
+
+inline unsigned
+__funnelshift_lc(unsigned low, unsigned high, unsigned shift)
+{
+	return (unsigned) (((uint64_t) high << 32 | low) << (shift < 32 ? shift : 32) >> 32);
+}
+
+inline unsigned
+__funnelshift_r(unsigned low, unsigned high, unsigned shift)
+{
+	return (unsigned) (((uint64_t) high << 32 | low) >> shift % 32);
 }
 
 #define __float_as_uint emulator::reinterpret<unsigned, float>

@@ -264,6 +264,27 @@ larger_graphs(void)
 	}
 }
 
+/* An induced K(2, 3) needs all three plain pairs, which are summed in one pass. */
+static void
+plain_pairs(void)
+{
+	for (int round = 0; round < 4; round++)
+	{
+		GraphCase *test = case_new(150, 0, GX_MODE_EMBEDDINGS);
+
+		test->as_if_huge = true;
+		add_pattern(test, round % 2 == 0 ? "02 03 04 12 13 14" : "02 03 04 12 13 14 34", true);
+		test->flags = GX_GRAPH_EXPLAIN | GX_GRAPH_INDUCED;
+		for (int row = 0; row < 1000; row++)
+		{
+			int a = (int) unit_random(149);
+
+			case_add_row(test, 0, (CaseRow){a + 1, (int) unit_random(unit_random(a + 1) + 1)});
+		}
+		CHECK(check_by_join(test), "no formula counted");
+	}
+}
+
 /*
  * The last two ids are adjacent to most others, and yet come after them, since hidden rows count
  * towards a number. The others are sparse, but for a dense sixteenth. No row repeats.
@@ -386,6 +407,7 @@ main(void)
 	RUN(small_graphs);
 	RUN(compared_twins);
 	RUN(larger_graphs);
+	RUN(plain_pairs);
 	RUN(large_planes);
 	RUN(larger_groups);
 	RUN(wide_counts);

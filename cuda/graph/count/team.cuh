@@ -215,7 +215,7 @@ struct Team
 		}
 		tested &= chunk < band ? ~0u : ~1u << lane;
 #pragma unroll 1 /* unrolled, it makes ptxas 13.0 run out of predicate registers */
-		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS)
+		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS, tested >>= DIRECTED_LOADS)
 		{
 			uint64_t words[DIRECTED_LOADS];
 
@@ -224,17 +224,20 @@ struct Team
 			{
 				uint32_t place = __shfl_sync(GX_ALL_LANES, start, base + i) + vertex / 32;
 
-				words[i] = (tested >> (base + i) & 1) != 0
-							   ? __ldg((const uint64_t *) work.directions + place)
-							   : 0;
+				words[i] =
+					(tested >> i & 1) != 0 ? __ldg((const uint64_t *) work.directions + place) : 0;
 			}
 #pragma unroll
 			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
 			{
-				out |= ((uint32_t) words[i] >> vertex % 32 & 1) << (base + i);
-				in |= ((uint32_t) (words[i] >> 32) >> vertex % 32 & 1) << (base + i);
+				out = __funnelshift_r(out, (uint32_t) words[i] >> vertex % 32, 1);
+				in = __funnelshift_r(in, (uint32_t) (words[i] >> 32) >> vertex % 32, 1);
 			}
 		}
+
+		/* The rows' bits came in from the top. */
+		out >>= 32 - GX_ROUND_UP(rows, DIRECTED_LOADS);
+		in >>= 32 - GX_ROUND_UP(rows, DIRECTED_LOADS);
 #pragma unroll
 		for (uint32_t kind = 1; kind < GX_DYAD_LESS; kind++)
 #pragma unroll

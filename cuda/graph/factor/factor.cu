@@ -64,7 +64,7 @@ launch_tiles(GxCudaStream *stream, const GxLocalSum &work, GxTeams teams)
 			return false;
 	if (work.capacity < gx_knob(4, GX_WARP_TASK + 1))
 		return false;
-	teams.space += (size_t) teams.threads / GX_WARP * 2 * work.most_rows;
+	teams.space += (size_t) teams.threads / GX_WARP * 2 * gx_tile_list_words(&work);
 	if (work.roles->depth == 2)
 		launch<GxLocalSum, gx_step_sum_tiles<2>>(stream, work, teams);
 	else if (work.roles->depth == 3)

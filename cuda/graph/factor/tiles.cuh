@@ -13,10 +13,15 @@
 #ifndef GX_GRAPH_FACTOR_TILES_CUH
 #define GX_GRAPH_FACTOR_TILES_CUH
 
+#include <type_traits>
+
 #include "graph/factor/team.cuh"
 
 #define TILE_ROWS 16
 #define TILE_COLUMNS 8
+
+/* Lists hold 16 bits, since planes have at most GX_MAX_CLIQUE_MEMBERS rows. This is -1 there. */
+#define NO_MEMBER UINT32_MAX
 
 /* Adds the bits that each row has in common with each column. */
 static __device__ __forceinline__ void
@@ -53,7 +58,42 @@ count_common(uint32_t (&counts)[4], const uint32_t (&rows)[4], const uint32_t (&
 static __device__ __forceinline__ uint32_t
 bits_before(uint32_t end, uint32_t word)
 {
-	return (uint32_t) ((1ull << min(max((int) (end - word * 32), 0), 32)) - 1);
+	return __funnelshift_lc(~0u, 0, max((int) (end - word * 32), 0));
+}
+
+/* The words for a list of candidates, which is filled up to a whole strip. */
+GX_INLINE uint32_t
+gx_tile_list_words(const GxLocalSum *work)
+{
+	return GX_ROUND_UP(work->most_rows, TILE_ROWS) / 2;
+}
+
+/* A warp lists a set's members, and returns how many there are. */
+template <int depth>
+static __device__ __forceinline__ uint32_t
+list_members(const GxCandidates &set, int16_t *list)
+{
+	uint32_t lane = threadIdx.x % GX_WARP;
+	uint32_t count = 0;
+
+	for (uint32_t first = 0; first * 32 < set.end; first += GX_WARP)
+	{
+		uint32_t own =
+			(first + lane) * 32 < set.end ? gx_candidate_word(&set, first + lane, depth) : 0;
+
+		for (uint32_t word = 0, rest = gx_warp_vote(own != 0); rest != 0; word++, rest /= 2)
+		{
+			uint32_t bits = gx_warp_read(own, word);
+
+			if ((bits >> lane & 1) != 0)
+				list[count + __popc(bits & ((1u << lane) - 1))] =
+					(int16_t) ((first + word) * 32 + lane);
+			count += __popc(bits);
+		}
+	}
+	if (count + lane < GX_ROUND_UP(count, TILE_ROWS))
+		list[count + lane] = -1;
+	return count;
 }
 
 /* The candidates of the chain's last two vertices, and of the leaf, given the first depth. */
@@ -61,138 +101,161 @@ template <int depth>
 struct Tiles
 {
 	const GxNeighbourhood &around;
-	const GxLocalNode *nodes; /* the last two */
+	const GxLocalNode &second;
 	const GxLocalNode &leaf;
 	GxCandidates leaves;
-	uint32_t *lists[2];
+	int16_t *lists[2];
 	uint32_t lengths[2];
 
-	/* A chunk of the rows of 16 members, in the planes to the leaf and to the next vertex. */
+	/* A chunk of the rows of 16 members, in the planes to the leaf and to the second vertex. */
 	struct Strip
 	{
 		uint32_t leaves[4];
 		uint32_t edges[4];
 	};
 
-	/* A twin's order is kept by the strips, so the second list and the leaf disregard it. */
-	__device__ __forceinline__ void list_candidates(const uint32_t *bound)
+	/* The strips keep the second vertex before a twin. The leaf's order is left to tile_weight. */
+	__device__ __forceinline__ Tiles(const GxLocalSum *work, const GxNeighbourhood &around,
+									 const GxLocalRole *role, const uint32_t *bound)
+		: around(around), second(role->chain[depth + 1]), leaf(role->leaves[0]),
+		  leaves(gx_candidates(&around, &leaf, bound, depth))
 	{
-		uint32_t lane = threadIdx.x % GX_WARP;
-		GxCandidates sets[2] = {gx_candidates(&around, &nodes[0], bound, depth),
-								gx_candidates(&around, &nodes[1], bound, depth)};
+		GxCandidates firsts = gx_candidates(&around, &role->chain[depth], bound, depth);
+		GxCandidates seconds = gx_candidates(&around, &second, bound, depth);
+		uint32_t words = gx_tile_list_words(work);
+		bool same = firsts.mask == seconds.mask;
 
-		sets[1].end = nodes[1].descends ? sets[0].end : around.rows;
-		leaves = gx_candidates(&around, &leaf, bound, depth);
-		leaves.end = leaf.descends ? sets[1].end : leaves.end;
+		seconds.end = second.descends ? firsts.end : around.rows;
+		leaves.end = leaf.descends ? seconds.end : leaves.end;
+		for (int i = 0; i < depth; i++)
+			same &= firsts.rows[i] == seconds.rows[i];
+		same &= firsts.end == seconds.end;
+		lists[0] = (int16_t *) (around.space + (work->space + threadIdx.x / GX_WARP * 2 * words));
+		lists[1] = same ? lists[0] : lists[0] + (size_t) 2 * words;
 		__syncwarp();
-#pragma unroll
-		for (int i = 0; i < 2; i++)
-		{
-			lengths[i] = 0;
-			for (uint32_t member = lane; member - lane < sets[i].end; member += GX_WARP)
-			{
-				bool listed = (gx_whole_word(&sets[i], member / 32, depth) >> lane & 1) != 0 &&
-							  member < sets[i].end;
-				uint32_t bits = gx_warp_vote(listed);
-
-				if (listed)
-					lists[i][lengths[i] + __popc(bits & ((1u << lane) - 1))] = member;
-				lengths[i] += __popc(bits);
-			}
-		}
+		lengths[0] = lengths[1] = list_members<depth>(firsts, lists[0]);
+		if (!same && lengths[0] > 0)
+			lengths[1] = list_members<depth>(seconds, lists[1]);
 		__syncwarp();
 	}
 
-	/* Past its end a list reads as GX_NO_VERTEX, which has no edges. */
-	__device__ __forceinline__ uint32_t listed(int list, uint32_t place) const
+	/* This lane's words of a chunk of the leaf's candidates. */
+	__device__ __forceinline__ uint2 load_leaves(uint32_t chunk) const
 	{
-		return place < lengths[list] ? lists[list][place] : GX_NO_VERTEX;
+		auto load = [&](uint32_t word)
+		{ return word * 32 < leaves.end ? gx_candidate_word(&leaves, word, depth) : 0; };
+
+		return make_uint2(load(chunk + threadIdx.x % 4), load(chunk + threadIdx.x % 4 + 4));
 	}
 
-	__device__ __forceinline__ Strip load_strip(const uint32_t (&rows)[2], uint32_t chunk) const
+	/* This lane's first word of a chunk of a row. NO_MEMBER has some other member's row. */
+	__device__ __forceinline__ const uint32_t *words_of(uint32_t plane, uint32_t member,
+														uint32_t chunk) const
+	{
+		return gx_plane_row(&around, plane, 0) +
+			   (threadIdx.x % 4 + min(member, around.rows - 1) * around.stride + chunk);
+	}
+
+	__device__ __forceinline__ Strip load_strip(const uint32_t (&rows)[2], uint32_t chunk,
+												uint2 allowed) const
 	{
 		Strip strip;
 
 #pragma unroll
-		for (uint32_t i = 0; i < 4; i++)
+		for (uint32_t i = 0; i < 2; i++)
 		{
-			uint32_t word = chunk + i / 2 * 4 + threadIdx.x % 4;
-			uint32_t row = rows[i % 2];
-			bool exists = row != GX_NO_VERTEX && word < around.words;
+			const uint32_t *to_leaf = words_of(leaf.planes[depth], rows[i], chunk);
+			const uint32_t *to_second = words_of(second.planes[depth], rows[i], chunk);
 
-			strip.leaves[i] = exists ? gx_plane_row(&around, leaf.planes[depth], row)[word] &
-										   gx_whole_word(&leaves, word, depth) &
-										   bits_before(leaves.end, word)
-									 : 0;
-			strip.edges[i] = exists ? gx_plane_row(&around, nodes[1].planes[depth], row)[word] : 0;
-			strip.edges[i] &= nodes[1].descends ? bits_before(row, word) : ~0u;
+			strip.leaves[i] = to_leaf[0] & allowed.x;
+			strip.leaves[2 + i] = to_leaf[4] & allowed.y;
+			strip.edges[i] = to_second[0];
+			strip.edges[2 + i] = to_second[4];
 		}
+		if (second.descends)
+			for (uint32_t i = 0; i < 4; i++)
+				strip.edges[i] &= bits_before(rows[i % 2], chunk + i / 2 * 4 + threadIdx.x % 4);
 		return strip;
 	}
 
-	/* A column with the member's bit alone picks its edges out of the strip. */
-	__device__ __forceinline__ void multiply(const Strip &strip, uint32_t column, uint32_t chunk,
+	/* A column that has only the member's own bit picks its edges out of the strip. */
+	__device__ __forceinline__ void multiply(const Strip &strip, uint32_t member, uint32_t chunk,
 											 uint32_t (&counts)[4], uint32_t (&edges)[4]) const
 	{
-		const uint32_t *row =
-			gx_plane_row(&around, leaf.planes[depth + 1], min(column, around.rows - 1));
-		uint32_t words[2];
-		uint32_t own[2];
+		const uint32_t *words = words_of(leaf.planes[depth + 1], member, chunk);
+		uint32_t bit = member - (chunk + threadIdx.x % 4) * 32;
 
-#pragma unroll
-		for (uint32_t i = 0; i < 2; i++)
-		{
-			uint32_t word = chunk + i * 4 + threadIdx.x % 4;
-
-			own[i] = column / 32 == word ? 1u << column % 32 : 0;
-			words[i] =
-				row[word] & (leaf.descends && column / 32 <= word ? own[i] - (own[i] != 0) : ~0u);
-		}
-		count_common(counts, strip.leaves, words);
-		count_common(edges, strip.edges, own);
+		count_common(counts, strip.leaves, {words[0], words[4]});
+		count_common(edges, strip.edges,
+					 {__funnelshift_lc(0, 1, bit), __funnelshift_lc(0, 1, bit - 128)});
 	}
 
-	/* Adds this lane's share of the sums below its two rows of the strip that starts at a place. */
-	__device__ __forceinline__ void sum_strip(uint32_t place, uint32_t (&rows)[2],
-											  uint64_t (&sums)[2]) const
+	/*
+	 * Gives visit this lane's share of the sum below each of its rows, in every step-th strip from
+	 * one on. Rows of so many chunks are held in registers. With 0 they may be of any length.
+	 */
+	template <int held, typename Visit>
+	__device__ __forceinline__ void sum_strips_of(uint32_t strip, uint32_t step, Visit visit) const
 	{
 		uint32_t group = threadIdx.x % GX_WARP / 4;
-		uint32_t end = nodes[1].descends ? min(place + TILE_ROWS, lengths[1]) : lengths[1];
 		uint32_t bits = max(leaves.end, around.rows);
+		uint2 allowed[2];
 
-		rows[0] = listed(0, place + group);
-		rows[1] = listed(0, place + group + TILE_ROWS / 2);
-
-		const Strip first = load_strip(rows, 0);
-
-		for (uint32_t tile = 0; tile < end; tile += TILE_COLUMNS)
+		for (int i = 0; i < held; i++)
+			allowed[i] = load_leaves(i * GX_ROW_CHUNK);
+		for (uint32_t place = strip * TILE_ROWS; place < lengths[0]; place += step * TILE_ROWS)
 		{
-			uint32_t column = listed(1, tile + group);
-			uint32_t counts[4] = {0};
-			uint32_t edges[4] = {0};
+			uint32_t rows[2] = {(uint32_t) lists[0][place + group],
+								(uint32_t) lists[0][place + group + TILE_ROWS / 2]};
+			uint32_t end = second.descends ? min(place + TILE_ROWS, lengths[1]) : lengths[1];
+			std::conditional_t<held == 0, uint64_t, uint32_t> sums[2] = {0};
+			Strip strips[2];
 
-			multiply(first, column, 0, counts, edges);
-			for (uint32_t chunk = GX_ROW_CHUNK; chunk * 32 < bits; chunk += GX_ROW_CHUNK)
-				multiply(load_strip(rows, chunk), column, chunk, counts, edges);
-#pragma unroll
-			for (uint32_t i = 0; i < 4; i++)
-				sums[i / 2] +=
-					(uint64_t) counts[i] * (leaf.copies == 2 ? counts[i] * edges[i] : edges[i]);
+			for (int i = 0; i < held; i++)
+				strips[i] = load_strip(rows, i * GX_ROW_CHUNK, allowed[i]);
+#pragma unroll(held == 1 ? 2 : 1)
+			for (uint32_t tile = 0; tile < end; tile += TILE_COLUMNS)
+			{
+				uint32_t member = (uint32_t) lists[1][tile + group];
+				uint32_t counts[4] = {0};
+				uint32_t edges[4] = {0};
+
+				for (int i = 0; i < held; i++)
+					multiply(strips[i], member, i * GX_ROW_CHUNK, counts, edges);
+				for (uint32_t chunk = 0; held == 0 && chunk * 32 < bits; chunk += GX_ROW_CHUNK)
+					multiply(load_strip(rows, chunk, load_leaves(chunk)), member, chunk, counts,
+							 edges);
+				for (uint32_t i = 0; i < 4; i++)
+					sums[i / 2] += (uint64_t) (counts[i] * edges[i]) *
+								   (held == 0 && leaf.copies == 2 ? counts[i] : 1);
+			}
+			visit(rows, rows[0] != NO_MEMBER ? sums[0] : 0, rows[1] != NO_MEMBER ? sums[1] : 0);
 		}
+	}
+
+	template <typename Visit>
+	__device__ __forceinline__ void sum_strips(uint32_t strip, uint32_t step, Visit visit) const
+	{
+		uint32_t chunks = GX_CEIL_DIV(max(leaves.end, around.rows), GX_ROW_CHUNK * 32);
+
+		if (lengths[0] == 0 || lengths[1] == 0)
+			return;
+		if (chunks > 2 || leaf.copies > 1)
+			sum_strips_of<0>(strip, step, visit);
+		else if (chunks == 2)
+			sum_strips_of<2>(strip, step, visit);
+		else
+			sum_strips_of<1>(strip, step, visit);
 	}
 };
 
-template <int depth>
-static __device__ __forceinline__ Tiles<depth>
-open_tiles(const GxLocalSum *work, const GxNeighbourhood &around, const GxLocalRole *role,
-		   const uint32_t *bound)
+/* A leaf that is a twin is taken in each of its places among the last two vertices. */
+static __device__ __forceinline__ uint64_t
+tile_weight(const GxNeighbourhood &around, const GxLocalRole *role)
 {
-	uint32_t *lists = around.space + (work->space + threadIdx.x / GX_WARP * 2 * work->most_rows);
-	Tiles<depth> tiles = {
-		around, role->chain + depth, role->leaves[0], {}, {lists, lists + work->most_rows}};
+	uint32_t places = !role->leaves[0].descends ? 1 : role->chain[role->depth - 1].descends ? 3 : 2;
 
-	tiles.list_candidates(bound);
-	return tiles;
+	return role->times / places * gx_root_weight(&around, role);
 }
 
 /* This lane's share of the sum below the chain's first so many vertices, which leave two. */
@@ -201,13 +264,12 @@ static __device__ __forceinline__ uint64_t
 sum_below(const GxLocalSum *work, const GxNeighbourhood &around, const GxLocalRole *role,
 		  const uint32_t *bound)
 {
-	const Tiles<depth> tiles = open_tiles<depth>(work, around, role, bound);
-	uint64_t sums[2] = {0};
-	uint32_t rows[2];
+	uint64_t sum = 0;
 
-	for (uint32_t place = 0; place < tiles.lengths[0] && tiles.lengths[1] > 0; place += TILE_ROWS)
-		tiles.sum_strip(place, rows, sums);
-	return sums[0] + sums[1];
+	Tiles<depth>(work, around, role, bound)
+		.sum_strips(
+			0, 1, [&](const uint32_t *, uint64_t upper, uint64_t lower) { sum += upper + lower; });
+	return sum;
 }
 
 /* A chain of two is one product, whose strips the warps take in turn. */
@@ -215,30 +277,31 @@ static __device__ __forceinline__ uint64_t
 sum_strips(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood &around,
 		   const GxLocalRole *role, uint64_t times)
 {
-	const Tiles<0> tiles = open_tiles<0>(work, around, role, nullptr);
+	bool by_row = role->output > GX_OUTPUT_ROOT || role->chain[0].weights != NULL;
 	uint64_t total = 0;
 
-	gx_for_each_warp(strip, team, 0, GX_CEIL_DIV(tiles.lengths[0], TILE_ROWS))
+	/* Of the four lanes that share two rows, the first two end up with one each. */
+	auto report = [&](const uint32_t *rows, uint64_t upper, uint64_t lower)
 	{
-		uint64_t sums[2] = {0};
-		uint32_t rows[2];
+		bool odd = threadIdx.x % 2 != 0;
+		uint32_t row = odd ? rows[1] : rows[0];
+		uint64_t sum = upper + lower;
 
-		tiles.sum_strip(strip * TILE_ROWS, rows, sums);
-
-		/* Of the four lanes that share two rows, the first two end up with one each. */
-		bool second = threadIdx.x % 2 != 0;
-		uint32_t row = second ? rows[1] : rows[0];
-		uint64_t sum = (second ? sums[1] : sums[0]) +
-					   __shfl_xor_sync(GX_ALL_LANES, second ? sums[0] : sums[1], 1);
-
-		sum += __shfl_xor_sync(GX_ALL_LANES, sum, 2);
-		if (sum == 0 || threadIdx.x % 4 >= 2)
-			continue;
-		sum *= times * gx_first_weight(work, &around, role->chain, row);
-		gx_report_row(work, &around, role, row, sum);
+		if (by_row)
+		{
+			sum = (odd ? lower : upper) + __shfl_xor_sync(GX_ALL_LANES, odd ? upper : lower, 1);
+			sum += __shfl_xor_sync(GX_ALL_LANES, sum, 2);
+			if (sum == 0 || threadIdx.x % 4 >= 2)
+				return;
+			sum *= gx_member_weight(work, &around, role->chain, nullptr, 0, row);
+			gx_report_row(work, &around, role, row, sum * times);
+		}
 		total += sum;
-	}
-	return total;
+	};
+
+	Tiles<0>(work, around, role, nullptr)
+		.sum_strips(team->rank / GX_WARP, team->size / GX_WARP, report);
+	return total * times;
 }
 
 /* In a longer chain, a warp owns a binding of the first vertex. */
@@ -276,7 +339,7 @@ sum_rows(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood &arou
 	return total;
 }
 
-/* Each warp has two lists of most_rows members, after the space that the work names. */
+/* Each warp has two lists, after the space that the work names. */
 template <int length>
 static __device__ __forceinline__ void
 gx_step_sum_tiles(const GxLocalSum *work, const GxTeam *team)
@@ -286,7 +349,7 @@ gx_step_sum_tiles(const GxLocalSum *work, const GxTeam *team)
 	for (uint32_t next = team->number; gx_next_root(work, team, &next, &around);)
 		for (const GxLocalRole *role = work->roles; role < work->roles + work->nroles; role++)
 		{
-			uint64_t times = gx_root_weight(&around, role);
+			uint64_t times = tile_weight(around, role);
 
 			if (times != 0)
 				gx_report_root(work, team, &around, role,

@@ -28,7 +28,7 @@ gx_is_plain(const GxFactorGraph *graph)
 {
 	gx_for_each_vertex(a, graph->vertices)
 		gx_for_each_vertex(b, graph->vertices)
-			if ((a == b ? graph->vertex[a] : graph->edge[a][b]) != GX_ONE)
+			if ((a == b ? graph->vertex[a] : graph->edge[a][b]) > GX_ONE)
 				return false;
 	return true;
 }
@@ -269,6 +269,7 @@ count_clique(const GxFormula *formula, const GxFactorNode *node, uint64_t *count
 	GxShape shape = {GX_SHAPE_CLIQUE, (uint32_t) gx_popcount(node->graph->vertices)};
 
 	if (node->kind != GX_SUM_CLIQUE || !gx_is_plain(node->graph) ||
+		gx_dominating_vertices(node->graph) != node->graph->vertices ||
 		!gx_count_shape(formula->run->csr, formula->edges, &shape, GX_MODE_SUBGRAPHS, count))
 		return false;
 	*count *= gx_shape_automorphisms(&shape);

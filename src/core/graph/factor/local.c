@@ -10,8 +10,9 @@
 
 #define MAX_MEMBER_WEIGHTS (GX_LOCAL_ROLES * (GX_LOCAL_DEPTH + GX_LOCAL_LEAVES))
 
-/* The least space for outer rows, in words for each thread. */
-#define WINDOW_WORDS 32
+/* With so many words for each thread, planes leave a multiprocessor room for all its threads. */
+#define THREAD_WORDS ((size_t) gx_knob(1, 36))
+#define MOST_THREADS 512
 
 typedef struct MemberWeights
 {
@@ -286,19 +287,24 @@ teams_for_class(GxLocalSum *work)
 {
 	uint32_t members = GX_MIN(work->capacity, work->members.max_degree);
 	size_t words = GX_CEIL_DIV(members, 32);
-	GxTeams teams = {work->tasks.end - work->tasks.begin, GX_MIN(work->capacity / 2, 512)};
+	GxTeams teams = {work->tasks.end - work->tasks.begin, GX_WARP_TASK / 2};
 
+	work->most_rows = GX_MIN(work->most_rows, members);
+	teams.space = gx_local_words(work, words, work->most_rows);
 	if (work->outer_planes > 0)
 	{
-		teams.threads =
-			work->capacity == 64 ? gx_knob(0, 64) : GX_MIN(work->capacity * gx_knob(1, 2) / 2, 512);
-		teams.space = gx_window_words(words) + GX_MAX(32 * words * work->outer_planes,
-													  gx_knob(2, WINDOW_WORDS) * teams.threads);
+		size_t window;
+
+		teams.threads = GX_MIN(work->capacity, MOST_THREADS);
+		window = GX_MAX(32 * words * work->outer_planes, THREAD_WORDS * teams.threads);
+		teams.space += gx_window_words(words) + window;
 	}
-	else if (work->capacity > 64)
-		teams.threads = GX_MIN(work->capacity * gx_knob(3, 2) / 4, 512);
-	work->most_rows = GX_MIN(work->most_rows, members);
-	teams.space += gx_local_words(work, words, work->most_rows);
+	else if (work->capacity > GX_WARP_TASK)
+	{
+		teams.threads = gx_knob(3, work->roles->depth > 2 ? 256 : 128);
+		while (teams.threads < MOST_THREADS && teams.space > THREAD_WORDS * teams.threads)
+			teams.threads *= 2;
+	}
 	work->space = (uint32_t) teams.space;
 	return teams;
 }
@@ -319,7 +325,8 @@ launch(const GxFormula *formula, GxLocalSum *work)
 	{
 		bool first = work->floor < GX_WARP_TASK;
 
-		work->capacity = first ? GX_WARP_TASK : work->floor * (work->floor < 256 ? 4 : 2);
+		work->capacity =
+			first ? GX_WARP_TASK : GX_MAX(2 * work->floor, outer ? 256 : gx_knob(0, 512));
 		work->tasks = first ? (GxRange){levels[GX_LEVEL_WARP], levels[GX_LEVELS]}
 							: (GxRange){0, levels[GX_LEVEL_WARP]};
 		work->most_rows = (outer ? formula->either : formula->oriented)->max_degree;

@@ -232,7 +232,7 @@ GX_TEAM_INLINE void
 gx_sum_role(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *around,
 			const GxLocalRole *role, bool deep)
 {
-	uint64_t times = gx_root_weight(around, role);
+	uint64_t times = role->times * gx_root_weight(around, role);
 	uint32_t rows = around->rows;
 	uint32_t parts = GX_MIN(GX_MAX(4 * (team->size - 1) / rows, 1), GX_CEIL_DIV(rows, 32));
 	uint64_t total = 0;

@@ -130,6 +130,9 @@ gx_mask_allows(const GxNeighbourhood *around, uint32_t mask, uint32_t member)
 	return mask == GX_NO_MASK || (gx_mask_row(around, mask)[member / 32] >> member % 32 & 1) != 0;
 }
 
+/* The probes that a lane has in flight. */
+#define GX_PROBES (GX_LANES > 1 ? 8 : 1)
+
 /* A member's edges with some hubs, as a bit for each. */
 typedef struct GxHubEdges
 {
@@ -147,11 +150,10 @@ gx_probe_hubs(const GxLocalSum *work, const GxNeighbourhood *around, uint32_t pl
 	uint32_t vertex = column < end ? around->space[column] : 0;
 	uint32_t bit = 1u << vertex % 32;
 	GxHubEdges edges = {0, 0};
-	uint32_t words[GX_LOADS];
-	uint32_t types[GX_LOADS];
+	uint32_t words[GX_PROBES];
+	uint32_t types[GX_PROBES];
 
-	GX_UNROLL
-	for (uint32_t i = 0; i < GX_LOADS; i++)
+	for (uint32_t i = 0; i < GX_PROBES; i++)
 	{
 		bool tested = hub + i > column && hub + i < end;
 		uint32_t place = tested ? starts[i] + vertex / 32 : 0;
@@ -159,16 +161,16 @@ gx_probe_hubs(const GxLocalSum *work, const GxNeighbourhood *around, uint32_t pl
 		words[i] = tested ? work->core.bits[place] : 0;
 		types[i] = tested && typed ? work->core.entries[place] : 0;
 	}
-	GX_UNROLL
-	for (uint32_t i = 0; i < GX_LOADS; i++)
+	for (uint32_t i = 0; i < GX_PROBES; i++)
 	{
 		uint32_t found = (words[i] & bit) != 0 ? ~0u : 0;
 
 		/* A mask, since the CPU could not predict a branch. */
-		types[i] = found & (typed ? work->types[(types[i] + gx_count_bits(words[i] & (bit - 1))) & found] : 0x11);
+		types[i] =
+			found &
+			(typed ? work->types[(types[i] + gx_count_bits(words[i] & (bit - 1))) & found] : 0x11);
 	}
-	GX_UNROLL
-	for (uint32_t i = 0; i < GX_LOADS; i++)
+	for (uint32_t i = 0; i < GX_PROBES; i++)
 	{
 		edges.from_hubs |= (types[i] >> plane & 1) << i;
 		edges.to_hubs |= (types[i] >> (GX_LOCAL_PLANES + plane) & 1) << i;
@@ -183,7 +185,7 @@ gx_probe_band(const GxLocalSum *work, const GxNeighbourhood *around, uint32_t pl
 {
 	GxHubEdges edges = {0, 0};
 
-	for (uint32_t i = 0; i < GX_MIN(hubs - band * 32, 32); i += GX_LOADS)
+	for (uint32_t i = 0; i < GX_MIN(hubs - band * 32, 32); i += GX_PROBES)
 	{
 		GxHubEdges more =
 			work->types != NULL
@@ -365,7 +367,7 @@ gx_first_weight(const GxLocalSum *work, const GxNeighbourhood *around, const GxL
 GX_TEAM_INLINE uint64_t
 gx_root_weight(const GxNeighbourhood *around, const GxLocalRole *role)
 {
-	return role->times * (role->weights != NULL ? role->weights[around->root] : 1);
+	return gx_weight_at(role->weights, around->root);
 }
 
 #endif

@@ -126,7 +126,7 @@ compute_groups(GxRun *run, GxFormula *formula, uint32_t *next, GxGraphReply *rep
 	uint64_t best = run->request->best_groups;
 	uint32_t end = run->facts.vertices;
 	uint64_t *by_root = gx_csr_zeros(run->device->csr, end * sizeof(uint64_t));
-	Window window;
+	Window window = {0};
 
 	if (!gx_formula_count_groups(formula, by_root))
 		return false;
@@ -135,9 +135,13 @@ compute_groups(GxRun *run, GxFormula *formula, uint32_t *next, GxGraphReply *rep
 	if (best > 0 && best < end / HUBS_PER_GROUP)
 	{
 		window = fetch_window(run, by_root, 0, (uint32_t) best * HUBS_PER_GROUP);
-		end = GX_MAX(gx_formula_last_group(formula, by_root, least_weight(&window, best)), *next);
+		end = gx_formula_last_group(formula, by_root, least_weight(&window, best));
+		end = GX_MAX(end, *next);
 	}
-	window = fetch_window(run, by_root, *next, end);
+	if (end <= window.count)
+		window = (Window){*next, end - *next, window.weights + *next};
+	else
+		window = fetch_window(run, by_root, *next, end);
 	*next = append_groups(run, &window, reply);
 	if (*next == end)
 		*next = run->facts.vertices;
