@@ -259,11 +259,11 @@ main(void)
 {
 	RUN(every_level);
 	RUN(longest_list);
+	RUN(large_cliques);
 	if (unit_brief())
 		return unit_finish();
 	RUN(random_shapes);
 	RUN(skewed_graphs);
-	RUN(large_cliques);
 	RUN(late_hubs);
 	RUN(huge_late_hub);
 	RUN(grid);
