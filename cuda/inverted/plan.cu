@@ -217,10 +217,6 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	bool few_terms = search->nscored > 0 && search->nscored <= most_terms &&
 					 !search->sums_in_tiles && !task->past_terms;
 
-	/* For one measurement: factors of 13 and 17 ask for the sweep. */
-	for (uint32_t p = 0; p < search->query.nparts; p++)
-		few_terms &= task->pass->job->request.parts[search->query.first_part + p].factor != 13 &&
-					 task->pass->job->request.parts[search->query.first_part + p].factor != 17;
 	if (search->sorted())
 		return gx_inv_plan_sorted(wave, task, search, few_terms);
 	return few_terms ? GX_INV_RANK : GX_INV_SWEEP;
