@@ -18,8 +18,8 @@
 #define WARPS (THREADS / GX_WARP)
 
 /* Lists are dealt out among about this many warps, unless that leaves each fewer blocks than so. */
-#define MOST_WARPS 65536
-#define FEWEST_BLOCKS 4
+#define MOST_WARPS 32768
+#define FEWEST_BLOCKS 16
 
 struct GxInvUnion
 {
@@ -29,6 +29,14 @@ struct GxInvUnion
 	const GxInvStep *step;
 	uint64_t warp_end; /* the launch's warps, up to this union's */
 };
+
+static __device__ cub::WarpScan<uint32_t>
+warp_scan()
+{
+	__shared__ cub::WarpScan<uint32_t>::TempStorage storage[WARPS];
+
+	return cub::WarpScan<uint32_t>(storage[threadIdx.x / GX_WARP]);
+}
 
 /* The blocks of a list that hold a slice's rows. */
 static __device__ GxInvSpan
@@ -61,8 +69,6 @@ static __device__ void
 add_block(const GxInvDeviceSegment &segment, const GxInvStepList &operand, uint32_t block,
 		  GxInvSum sum)
 {
-	typedef cub::WarpScan<uint32_t> Scan;
-	__shared__ Scan::TempStorage storage[WARPS];
 	uint32_t fresh[GX_INV_BLOCK_ROWS / GX_WARP] = {GX_INV_END, GX_INV_END, GX_INV_END, GX_INV_END};
 	uint32_t count = 0, place, total, first = 0;
 
@@ -77,7 +83,7 @@ add_block(const GxInvDeviceSegment &segment, const GxInvStepList &operand, uint3
 					  });
 	for (uint32_t row : fresh)
 		count += row != GX_INV_END;
-	Scan(storage[threadIdx.x / GX_WARP]).ExclusiveSum(count, place, total);
+	warp_scan().ExclusiveSum(count, place, total);
 	if (threadIdx.x % GX_WARP == 0 && total > 0)
 		first = atomicAdd(sum.count, total);
 	place += __shfl_sync(GX_ALL_LANES, first, 0);
@@ -107,7 +113,13 @@ __launch_bounds__(THREADS)
 	uint32_t i = group % wanted.groups * GX_WARP + threadIdx.x % GX_WARP;
 	GxInvStepList own = search.operand(wanted.step, s, i);
 	GxInvSpan blocks = slice_blocks(segment, own.list);
-	uint32_t first = blocks.first + (share + i) % wanted.shares;
+	uint32_t before;
+
+	/* The group's blocks are dealt out in turn, each list's from where the last one ended. */
+	warp_scan().ExclusiveSum(blocks.count % wanted.shares, before);
+
+	uint32_t first =
+		blocks.first + (share + wanted.shares - before % wanted.shares) % wanted.shares;
 	uint32_t end = blocks.first + blocks.count;
 
 	for (uint32_t owners = __ballot_sync(GX_ALL_LANES, first < end); owners != 0;
@@ -140,6 +152,16 @@ count_warps(const GxBuffer *unions)
 	return count > 0 ? ((const GxInvUnion *) unions->bytes)[count - 1].warp_end : 0;
 }
 
+/* A pattern's lists are looked up again in each window that seeks them, and so are united sooner.
+ */
+static uint32_t
+fewest_lists(const GxInvStep *step)
+{
+	return step->action == GX_INV_SUM_LISTS		 ? 1
+		   : step->action == GX_INV_PUSH_PATTERN ? 4
+												 : GX_WARP + 1;
+}
+
 void
 gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists)
 {
@@ -151,7 +173,7 @@ gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, u
 	uint32_t groups = GX_CEIL_DIV(lists, GX_WARP);
 	uint32_t blocks = 0;
 
-	if (groups < (sums ? 1 : 2) || wave->scratch + size >= wave->room / 2)
+	if (lists < fewest_lists(step) || wave->scratch + size >= wave->room / 2)
 		return;
 	for (const GxInvSlice *slice = pass->slices; slice < pass->slices + pass->nslices; slice++)
 		blocks = GX_MAX(blocks, gx_inv_list_blocks(slice->end_row - slice->first_row));

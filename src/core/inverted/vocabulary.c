@@ -2,13 +2,13 @@
  * vocabulary.c
  *	  Finds the words of a segment's column, as they are spelled, that are near what was typed.
  *
- * The engine derives a trie of a large column's spellings, which the automaton walks. One typo then
- * visits some hundreds of nodes, which is less work than a kernel's launch. Two visit tens of
- * thousands, so those go to the GPU if there is one. A small segment changes too often to be
- * sorted, so its words are only listed, with a mask of their characters that rules most of them
- * out. A segment that a backend reads for itself is tested word by word.
+ * The engine derives a trie of a large column's spellings, which the automaton walks. Two typos
+ * visit tens of thousands of nodes, so those go to the GPU if there is one. One typo in a whole
+ *word is looked up in a table, in less time than a kernel's launch. A small segment changes too
+ *often to be sorted, so its words are only listed, with a mask of their characters that rules most
+ *of them out. A segment that a backend reads for itself is tested word by word.
  */
-#include "core/inverted/sort.h"
+#include "core/inverted/deletions.h"
 #include "core/inverted/spellings.h"
 #include "core/inverted/vocabulary.h"
 
@@ -404,6 +404,38 @@ scan_words(const Walk *walk, const GxInvScanner *scanner, GxJob *job, const GxDe
 	return true;
 }
 
+static void *
+derive_deletions(GxDerived *into, void *arg)
+{
+	const Trie *trie = arg;
+
+	return gx_inv_deletions_make(into, trie->words, trie->nwords);
+}
+
+static void
+look_up_words(Walk *walk, GxJob *job, GxDerivedKey key)
+{
+	const GxInvWord *words = walk->trie.words;
+	GxInvKeyed *found;
+	size_t count;
+
+	key.kind = "spellings by deletions";
+	found = gx_inv_deletions_find(gx_derive(job, &key, derive_deletions, &walk->trie),
+								  walk->automaton->typed, &count);
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(words[found[i].item].bytes);
+	for (size_t i = 0; i < count; i++)
+	{
+		uint32_t number = found[i].item;
+
+		if (i == 0 || number != found[i - 1].item)
+			take_words(walk, number, number + 1,
+					   gx_inv_word_distance(walk->automaton, word_text(&words[number])),
+					   UINT16_MAX);
+	}
+	gx_free(found);
+}
+
 void
 gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *reader, int column,
 				  const GxInvAutomaton *automaton, GxInvTakeWords take, void *arg)
@@ -429,6 +461,9 @@ gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *re
 	else if (automaton->typos == 0)
 		take_words(&walk, search_words(&walk, true), search_words(&walk, false), 0,
 				   shared_bytes(automaton));
+	else if (automaton->typos == 1 && !automaton->prefix &&
+			 walk.trie.nwords <= GX_INV_DELETIONS_WORDS)
+		look_up_words(&walk, job, key);
 	else if (!scan_words(&walk, scanner, job, &key))
 		visit(&walk, walk.trie.nodes, walk.trie.nwords,
 			  (Place){gx_inv_typo_start(automaton), 0, GX_INV_TOO_FAR, UINT16_MAX});

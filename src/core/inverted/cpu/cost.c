@@ -38,8 +38,9 @@
 #define SPELLED_COST 0.005 /* of a posting whose occurrences may have other spellings */
 #define UNITED_COST 0.015  /* of a posting of a pattern that scores */
 
-/* The share of the rows that each typo adds to a word's. */
-#define TYPO_SHARE 0.01
+/* The share of the rows that a word has, and each typo adds; and that a prefix's letter leaves. */
+#define WORD_SHARE 0.01
+#define LETTER_SHARE 0.2
 
 /* A formula bounds scores more loosely than a plain ranking, and is evaluated for more rows. */
 #define SORTED_FACTOR 2.5
@@ -91,25 +92,23 @@ estimate_lists(const Subject *subject, int column, GxInvExpansion lists)
 }
 
 /*
- * Before a job has expanded them. A prefix of spellings is much like one of terms. A word with
- * typos is taken to be as frequent as the words of searches are. A backend would have to test every
- * word; see vocabulary.c.
+ * Before a job has expanded them. A backend would have to test every word (see vocabulary.c), which
+ * alone sends a large segment to the engine. So this is a guess, and loads no page of the
+ * dictionary.
  */
 static GxInvEstimate
 estimate_spellings(const Subject *subject, const GxInvTerm *term)
 {
 	GxInvPattern pattern = gx_inv_term_pattern(subject->request, term);
-	GxInvEstimate estimate = estimate_lists(
-		subject, term->column,
-		(GxInvExpansion){gx_inv_find(subject->reader, term->column, gx_inv_pattern_typed(&pattern),
-									 term->kind == GX_INV_SPELLING_PREFIX)});
-	double more = subject->rows * TYPO_SHARE *
-				  (term->kind == GX_INV_SPELLING_REGEX ? GX_INV_TOO_FAR : term->typos);
+	double share =
+		WORD_SHARE * (1 + (term->kind == GX_INV_SPELLING_REGEX ? GX_INV_MAX_TYPOS : term->typos));
+	double rows;
 
-	estimate.rows = fmin(estimate.rows + more, subject->rows);
-	estimate.cost += more * (POSTING_COST + SPELLED_COST);
-	estimate.cost += subject->reader->columns[term->column].nterms * WORD_COST;
-	return estimate;
+	if (term->kind == GX_INV_SPELLING_PREFIX)
+		share += pow(LETTER_SHARE, gx_inv_pattern_typed(&pattern).size - 1.0);
+	rows = subject->rows * fmin(share, 1);
+	return (GxInvEstimate){rows, rows * (POSTING_COST + SPELLED_COST) +
+									 subject->reader->columns[term->column].nterms * WORD_COST};
 }
 
 static GxInvEstimate

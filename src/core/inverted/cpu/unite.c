@@ -76,7 +76,10 @@ read_lists(const GxInvScope *scope, int column, GxInvExpansion expansion, uint64
 	GxInvWindow all = whole_scope(scope);
 	GxInvExpanded lists;
 
+	/* Room for most unions, since threads that grow their buffers wait for one another. */
 	gx_buffer_init(into);
+	gx_buffer_extend(into, (size_t) all.words * 8 * sizeof(Posting));
+	into->sink.size = 0;
 	gx_inv_expanded_open(&lists, scope->reader, column, expansion, all.begin, all.end);
 	while (gx_inv_expanded_next(&lists))
 	{
