@@ -12,14 +12,15 @@
 #include <algorithm>
 #include <cub/warp/warp_scan.cuh>
 
+#include "core/trace.h"
 #include "inverted/batch.cuh"
 
 #define THREADS 128
 #define WARPS (THREADS / GX_WARP)
 
 /* Lists are dealt out among about this many warps, unless that leaves each fewer blocks than so. */
-#define MOST_WARPS 32768
-#define FEWEST_BLOCKS 16
+#define MOST_WARPS (gx_trace()[8] ? (uint32_t) gx_trace()[8] : 32768)
+#define FEWEST_BLOCKS (gx_trace()[9] ? (uint32_t) gx_trace()[9] : 16)
 
 struct GxInvUnion
 {
@@ -158,7 +159,7 @@ static uint32_t
 fewest_lists(const GxInvStep *step)
 {
 	return step->action == GX_INV_SUM_LISTS		 ? 1
-		   : step->action == GX_INV_PUSH_PATTERN ? 4
+		   : step->action == GX_INV_PUSH_PATTERN ? 4 + (uint32_t) gx_trace()[10]
 												 : GX_WARP + 1;
 }
 
