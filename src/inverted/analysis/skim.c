@@ -104,27 +104,32 @@ is_place(const Skimmer *skimmer, const char *at)
 	return false;
 }
 
-/* The top bit of each of 16 bytes where a place may be. COMPARED - 1 more are readable. */
+/* The top bit of each of 16 bytes where a place may be. One before them and COMPARED - 1 after are
+ * readable. */
 static inline void
 find_candidates(const Skimmer *skimmer, const char *at, uint64 *halves)
 {
-	Bytes first, second, third, found;
+	Bytes before, first, second, third;
+	Bytes found = {0};
 	Bytes joins_second, joins_third;
 
+	memcpy(&before, at - 1, sizeof(Bytes));
 	memcpy(&first, at, sizeof(Bytes));
 	memcpy(&second, at + 1, sizeof(Bytes));
 	memcpy(&third, at + 2, sizeof(Bytes));
 	joins_second = (Bytes) MAY_JOIN(second);
 	joins_third = (Bytes) MAY_JOIN(third);
-	found = first;
-	first |= LOWER_CASE;
 	for (const Beginning *word = skimmer->beginnings; word < skimmer->beginnings + skimmer->count;
 		 word++)
 		found |=
-			(Bytes) (first == word->first[0]) &
+			(Bytes) ((first | LOWER_CASE) == word->first[0]) &
 			(joins_second | ((Bytes) ((second | word->fill[1]) == word->first[1]) &
 							 (joins_third | (Bytes) ((third | word->fill[2]) == word->first[2]))));
-	found &= HIGHBIT;
+
+	/* As in is_place, which would meet most false candidates in the middle of a word. */
+	if (skimmer->own_parser)
+		found &= (Bytes) ((before | LOWER_CASE) - 'a' > 'z' - 'a');
+	found = (found | first) & HIGHBIT;
 	memcpy(halves, &found, sizeof(Bytes));
 }
 
@@ -135,12 +140,14 @@ find_place(const Skimmer *skimmer, const char *at)
 	for (; at < skimmer->end; at += sizeof(Bytes))
 	{
 		size_t left = skimmer->end - at;
-		char padded[sizeof(Bytes) + COMPARED - 1];
+		char padded[1 + sizeof(Bytes) + COMPARED - 1];
+		const char *bytes = at;
 		uint64 halves[2];
 
-		if (unlikely(left < sizeof(padded)))
-			memcpy(memset(padded, ' ', sizeof(padded)), at, left);
-		find_candidates(skimmer, left < sizeof(padded) ? padded : at, halves);
+		if (unlikely(at == skimmer->text || left < sizeof(padded) - 1))
+			bytes = memcpy((char *) memset(padded, ' ', sizeof(padded)) + 1, at,
+						   Min(left, sizeof(padded) - 1));
+		find_candidates(skimmer, bytes, halves);
 		if (likely((halves[0] | halves[1]) == 0))
 			continue;
 		for (size_t half = 0; half < 2; half++)

@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
+#include "core/bits.h"
 #include "inverted/analysis/unicode.h"
 #include "inverted/highlight/fragments.h"
 
@@ -80,10 +81,45 @@ word_end(const char *at, const char *end)
 	}
 }
 
+/*
+ * Passes fewer than *count words, of those that end in a run of ASCII, and subtracts how many. It
+ * takes eight bytes at a time, since a loop over a word's bytes mispredicts its end.
+ */
+static const char *
+skip_ascii_words(const char *at, const char *end, int *count)
+{
+	const uint64 ones = UINT64CONST(0x0101010101010101);
+	const uint64 tops = ones * HIGHBIT;
+	const char *passed = at;
+	uint64 after_space = HIGHBIT;
+
+	for (uint64 bytes; end - at >= 8; at += 8)
+	{
+		uint64 spaces, ends;
+		int found;
+
+		memcpy(&bytes, at, 8);
+
+		/* Adding HIGHBIT - c to a byte of ASCII sets its top bit if it is at least c. */
+		spaces = ((bytes + ones * (HIGHBIT - '\t')) ^ (bytes + ones * (HIGHBIT - '\r' - 1)) ^
+				  (bytes + ones * (HIGHBIT - ' ')) ^ (bytes + ones * (HIGHBIT - ' ' - 1))) &
+				 tops;
+		ends = spaces & ~(spaces << 8 | after_space);
+		found = (int) ((ends >> 7) * ones >> 56);
+		if ((bytes & tops) != 0 || found >= *count)
+			break;
+		*count -= found;
+		passed = found > 0 ? at + gx_bit_width(ends) / 8 - 1 : passed;
+		after_space = spaces >> 56;
+	}
+	return passed;
+}
+
 /* Passes up to *count words and the spaces before them, and subtracts how many there were. */
 static const char *
 skip_words(const char *at, const char *end, int *count)
 {
+	at = skip_ascii_words(at, end, count);
 	for (const char *start; *count > 0 && (start = skip_spaces(at, end)) < end; --*count)
 		at = word_end(start, end);
 	return at;
@@ -93,19 +129,19 @@ skip_words(const char *at, const char *end, int *count)
 static int
 distance(const char *from, const char *to, const char *end, int limit)
 {
-	int count = 0;
+	int left = limit;
 
 	/* One character past the place settles its word, however long that is. */
 	if (end - to > MAX_MULTIBYTE_CHAR_LEN)
 		end = to + MAX_MULTIBYTE_CHAR_LEN;
-	for (from = skip_spaces(from, to); count < limit && from < to; count++)
+	for (from = skip_spaces(skip_ascii_words(from, to, &left), to); left > 0 && from < to; left--)
 	{
 		from = word_end(from, end);
 		if (from > to)
 			break;
 		from = skip_spaces(from, to);
 	}
-	return count;
+	return limit - left;
 }
 
 /* The start of the word that is so many before that of a place, or of the first in a span. */
