@@ -31,13 +31,15 @@ COLLECTIONS = {
 
 
 def cost(bench: Bench) -> None:
+    """On a quarter of the passages."""
     corpus = setup.passages(bench)
     if not bench.exists(corpus.table):
         setup.load(bench, corpus)
 
     def trial(config: str) -> Build:
         bench.db.rows("BEGIN")
-        built = build(bench, "trial", f"{corpus.table} USING gpu (body) WITH (config = {config})")
+        index = f"{corpus.table} USING gpu (body) WITH (config = {config}) WHERE id % 4 = 0"
+        built = build(bench, "trial", index)
         bench.db.rows("ROLLBACK")
         return built
 
@@ -81,9 +83,9 @@ def check_marks(bench: Bench, table: str) -> None:
 
 
 def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
-    def top(column: str, search: str = "'{0}'", joint: str = " or ") -> float:
-        form = f"SELECT id, {column} FROM {table} ORDER BY body <#> {search} LIMIT 10"
-        return shop.one_client(bench, shop.statements(bench, form, joint)[:40])
+    def top(column: str) -> float:
+        form = f"SELECT id, {column} FROM {table} ORDER BY body <#> '{{0}}' LIMIT 10"
+        return shop.one_client(bench, shop.statements(bench, form)[:40])
 
     check_marks(bench, table)
     work = f"Top 10 of {documents}"
@@ -94,13 +96,8 @@ def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
     bench.record(f"{work}, highlighted", top("gpu_highlight(body, '{0}')"), "s", peer, bound=bound)
     bench.record(f"{work}, only read from the table", top("ascii(body)"))
     bench.record(f"{work}, three fragments", top("gpu_highlight(body, '{0}', fragments => 3)"))
-    for name, search in [
-        ("a phrase with a slop", "gpu_phrase('{0}', slop => 20)"),
-        ("a stemmer that allows no skim", "gpu_websearch('gpu_french', '{0}')"),
-    ]:
-        bench.record(
-            f"{work}, highlighted for {name}", top(f"gpu_highlight(body, {search})", joint=" ")
-        )
+    unskimmed = top("gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))")
+    bench.record(f"{work}, highlighted for a stemmer that allows no skim", unskimmed)
 
 
 def highlight(bench: Bench) -> None:

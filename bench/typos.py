@@ -133,8 +133,14 @@ def in_tantivy(bench: Bench, searches: Sequence[Words], prefix: bool) -> tuple[s
     return "Tantivy", statistics.median([seconds(words) for words in searches][WARM_UP:])
 
 
-def ranking(bench: Bench) -> None:
+def warm(bench: Bench) -> None:
+    """A pooled connection has read the dictionary's pages. Exact words tell it of no pattern."""
     shop.quiet(bench)
+    once_each(bench, filled(top("gpu_any('{0}')"), searches_of(bench)))
+
+
+def ranking(bench: Bench) -> None:
+    warm(bench)
     for work, search, typing, bound in TARGETS:
         for device in shop.devices(bench):
             searches = drawn(bench, work + device, typing)
@@ -148,7 +154,7 @@ def ranking(bench: Bench) -> None:
 
 
 def neighbours(bench: Bench) -> None:
-    shop.quiet(bench)
+    warm(bench)
     typos, prefix = "gpu_any('{0}', typos => 1)", "gpu_any('{0}', prefix => true)"
     every = "gpu_all('{0}', typos => 1, prefix => true)"
     count = f"SELECT count(*) FROM {shop.TABLE} WHERE body @@@"
@@ -163,7 +169,6 @@ def neighbours(bench: Bench) -> None:
             cut_at(4),
         ),
         ("Top 10 with a one-letter prefix", top(prefix), cut_at(1)),
-        ("Top 10 with a four-letter prefix", top(prefix), cut_at(4)),
         ("Top 10 across two columns, all words", ACROSS.replace("{1}", "'{0}'"), as_they_are),
         ("Top 10 across two columns, with typos", ACROSS.replace("{1}", typos), with_typos),
         ("Count with typos", f"{count} {typos}", with_typos),
