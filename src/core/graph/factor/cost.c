@@ -29,13 +29,13 @@ row_words(const GxAdjacency *lists)
 	return 1 + (double) lists->degree_squares / GX_MAX(lists->entries, 1) / 32;
 }
 
+/* The planes have a row for each entry of some lists, and a column for each of others. */
 static double
-plane_bytes(const Estimate *estimate, const GxAdjacency *lists)
+plane_bytes(const Estimate *estimate, const GxAdjacency *rows, const GxAdjacency *columns)
 {
-	double side = lists->max_degree + 128.0;
 	int teams = gx_formula_device(estimate->formula)->gpu ? 8 : gx_thread_count();
 
-	return GX_LOCAL_PLANES * side * side / 8 * teams;
+	return GX_LOCAL_PLANES * (rows->max_degree + 128.0) * (columns->max_degree + 128.0) / 8 * teams;
 }
 
 static void
@@ -53,8 +53,9 @@ add_local(Estimate *estimate, const GxFactorNode *node)
 	double onward = GX_MAX(density * 8 * row_words(oriented), 0.1);
 
 	estimate->steps += gx_knob(11, 2);
-	estimate->passing =
-		GX_MAX(estimate->passing, plane_bytes(estimate, complete ? oriented : either));
+	estimate->passing = GX_MAX(estimate->passing,
+							   plane_bytes(estimate, node->kind == GX_SUM_PAIR ? either : oriented,
+										   complete ? oriented : either));
 	if (node->kind == GX_SUM_PAIR)
 		estimate->work +=
 			2 * pairs + (double) either->degree_squares / 4 + vertices * vertices / 16;

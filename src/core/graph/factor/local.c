@@ -306,6 +306,7 @@ teams_for_class(GxLocalSum *work)
 			teams.threads *= 2;
 	}
 	work->space = (uint32_t) teams.space;
+	work->long_row = gx_knob(14, 32);
 	return teams;
 }
 
