@@ -95,4 +95,13 @@ WHERE body @@@ (SELECT gpu_any(string_agg('word' || i, ' '), typos => 1) FROM ge
 SELECT count(*) FROM docs WHERE body @@@ gpu_any(repeat('x', 41) || ' ' || repeat('y', 1500), 1, 2, true);
 
 SET client_min_messages = warning;
+-- Among enough words for the engine's table, the longest that may have a typo still finds its own.
+CREATE TABLE codes AS
+SELECT md5(n::text) || left(md5((-n)::text), 7 + n % 4) AS code FROM generate_series(1, 20000) n;
+CREATE INDEX ON codes USING gpu (code);
+SELECT gpu_prewarm('codes_code_idx') > 0 AS warm;
+SELECT length(typed), length(own), (SELECT count(*) FROM codes WHERE code @@@ gpu_any(typed, typos => 1))
+FROM (SELECT * FROM codes LIMIT 4) first (own), unnest(ARRAY[substr(own, 2), 'z' || own]) typed
+ORDER BY 1, 2;
+
 DROP SCHEMA text_typos CASCADE;
