@@ -125,6 +125,22 @@ struct Team
 		sync();
 	}
 
+	/* No list of a member in the core is read, so its begin is 0, and free to count triangles. */
+	__device__ __forceinline__ uint32_t *corners() const
+	{
+		return space + layout.begins;
+	}
+
+	__device__ __forceinline__ void report_corners()
+	{
+		sync();
+		for (uint32_t i = rank(); i < in_core; i += threads())
+			if (corners()[i] != 0)
+				job.add_corners(space[layout.members + i], corners()[i]);
+		if ((triangles = gx_warp_total(triangles)) != 0 && rank() % GX_WARP == 0)
+			job.add_corners(pivot, (uint32_t) triangles);
+	}
+
 	/* A warp tests 32 rows against 32 columns. A lane owns a column, and keeps one row's word. */
 	__device__ __forceinline__ void probe_tile(uint32_t band, uint32_t chunk)
 	{
@@ -176,9 +192,9 @@ struct Team
 		if (goal >= FOUR_CLIQUES && lane < rows)
 			space[layout.matrix + gx_matrix_row(band * 32 + lane) + chunk] = row_word;
 		if (goal == CORNERS && hits > 0)
-			job.add_corners(vertex, (uint32_t) hits);
+			atomicAdd(corners() + column, (uint32_t) hits);
 		if (goal == CORNERS && row_word != 0)
-			job.add_corners(members[band * 32 + lane], __popc(row_word));
+			atomicAdd(corners() + band * 32 + lane, __popc(row_word));
 		if (goal == SUPPORT && hits > 0)
 			atomicAdd(job.work.support + first + column, (uint32_t) hits);
 		if (goal == SUPPORT && row_word != 0)
@@ -340,8 +356,8 @@ struct Team
 		if (job.pass.first_vertex == 0)
 			probe_core();
 		scan_lists();
-		if (goal == CORNERS && (triangles = gx_warp_total(triangles)) != 0 && rank() % GX_WARP == 0)
-			job.add_corners(pivot, (uint32_t) triangles);
+		if (goal == CORNERS)
+			report_corners();
 		if (goal < FOUR_CLIQUES)
 			return goal == SUPPORT || goal == CORNERS ? 0 : triangles;
 		sync();
