@@ -440,6 +440,24 @@ refill(GxBuffer *buffer, size_t size)
 	return gx_buffer_extend(buffer, size);
 }
 
+/* Writes a term's spelling, unless that is the term itself, where there is room for its size. */
+static GxInvText
+spell_out(const Column *column, uint32_t number, uint8_t *at)
+{
+	GxInvText term = term_text(column, number);
+	Input input = {term.bytes + term.size, term.bytes + ITEMS(column->terms, Term)[number].size};
+	GxInvText rest;
+	uint32_t shared;
+
+	if (input.at == input.end)
+		return (GxInvText){NULL, 0};
+	rest = read_spelling(&input, &shared);
+	gx_inv_expect(shared <= term.size);
+	memcpy(at, term.bytes, shared);
+	memcpy(at + shared, rest.bytes, rest.size);
+	return (GxInvText){at, shared + rest.size};
+}
+
 /* Gives the encoder some spellings of one term, whose ids then count from 1. */
 static void
 offer_spellings(Lister *lister, const GxInvKeyed *forms, uint32_t count)
@@ -453,21 +471,10 @@ offer_spellings(Lister *lister, const GxInvKeyed *forms, uint32_t count)
 	at = refill(&lister->texts, size);
 	for (uint32_t i = 0; i < count; i++)
 	{
-		GxInvText term = term_text(lister->column, forms[i].item);
-		Input input = {term.bytes + term.size, term.bytes + terms[forms[i].item].size};
-		GxInvText spelling = {NULL, 0};
-		uint32_t shared;
+		GxInvText spelling = spell_out(lister->column, forms[i].item, at);
 
-		if (input.at < input.end)
-		{
-			GxInvText rest = read_spelling(&input, &shared);
-
-			gx_inv_expect(shared <= term.size);
-			spelling = (GxInvText){memcpy(at, term.bytes, shared), shared + rest.size};
-			memcpy(at + shared, rest.bytes, rest.size);
-			at += spelling.size;
-		}
 		gx_inv_offer_spelling(lister->encoder, spelling);
+		at += spelling.size;
 	}
 }
 
@@ -513,17 +520,21 @@ merge_spellings(Lister *lister, const GxInvKeyed *forms, uint32_t count)
 	return kept;
 }
 
-/* Writes the list of a term that has so many spellings. */
-static void
-write_list(Lister *lister, const GxInvKeyed *forms, uint32_t count)
+/* Writes a term that has so many spellings, whose tokens go up to end, and returns its number. */
+static uint32_t
+write_term(Lister *lister, const GxInvKeyed *forms, uint32_t count, Token *end)
 {
 	const Term *term = ITEMS(lister->column->terms, Term) + forms->item;
-	Token *following = lister->placed + lister->ends[forms[count - 1].item];
+	GxInvText text = term_text(lister->column, forms->item);
 	bool spelled = count > 1 || term->size > term->term_size;
 	const uint32_t *spellings = NULL;
 	Token *first = lister->token;
-	Token *end = following;
 
+	if (end == first + 1)
+		return gx_inv_encode_lone_term(
+			lister->encoder, text,
+			spell_out(lister->column, forms->item, refill(&lister->texts, term->size)),
+			first->owner, first->occurrence);
 	if (spelled)
 		offer_spellings(lister, forms, count);
 	if (count > 1)
@@ -537,7 +548,7 @@ write_list(Lister *lister, const GxInvKeyed *forms, uint32_t count)
 	for (Token *token = first; token < end;)
 		token = encode_tokens(lister->encoder, token, end, lister->lengths,
 							  spellings != NULL ? spellings + (token - first) : NULL, spelled);
-	lister->token = following;
+	return gx_inv_encode_term(lister->encoder, text);
 }
 
 /* How many of some sorted terms are spellings of the first. */
@@ -570,11 +581,12 @@ source_terms(GxInvSource *source, int number, GxInvTermEncoder *encoder)
 	/* Each term's end is replaced by its rank. */
 	for (uint32_t i = 0, count; i < nterms; i += count)
 	{
-		uint32_t term = sorted[i].item;
+		Token *following;
 
 		count = count_spellings(column, sorted + i, nterms - i);
-		write_list(&lister, sorted + i, count);
-		ends[term] = gx_inv_encode_term(encoder, term_text(column, term));
+		following = placed + ends[sorted[i + count - 1].item];
+		ends[sorted[i].item] = write_term(&lister, sorted + i, count, following);
+		lister.token = following;
 	}
 	column->ranks = ends;
 	gx_free(lister.texts.bytes);

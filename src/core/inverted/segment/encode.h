@@ -44,6 +44,11 @@ extern void gx_inv_encode_postings(GxInvTermEncoder *encoder, GxInvPostingRun *r
 /* Ends the current list, and returns the term's number. A term without postings is left out. */
 extern uint32_t gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term);
 
+/* Writes the same bytes, in one quick step, for a term that occurs once. Most of a small segment's
+ * do. */
+extern uint32_t gx_inv_encode_lone_term(GxInvTermEncoder *encoder, GxInvText term,
+										GxInvText spelling, uint32_t row, uint32_t occurrence);
+
 /* Adds a term whose list another segment holds, for the same rows, in its final form. */
 extern void gx_inv_copy_term(GxInvTermEncoder *encoder, GxInvSpellings *term);
 

@@ -270,6 +270,24 @@ gx_inv_encode_term(GxInvTermEncoder *encoder, GxInvText term)
 					 rows, term);
 }
 
+uint32_t
+gx_inv_encode_lone_term(GxInvTermEncoder *encoder, GxInvText term, GxInvText spelling, uint32_t row,
+						uint32_t occurrence)
+{
+	bool weighted = (occurrence & 3) != 0;
+	uint32_t words[2] = {row, weighted ? occurrence : occurrence >> 2};
+	GxInvShape shape = {encoder->out->size,		1,		 gx_bit_width(row), 0,
+						gx_bit_width(words[1]), weighted};
+
+	/* A 0 is packed into no bits. */
+	gx_sink_write(encoder->out, words + (row == 0),
+				  ((row > 0) + (words[1] > 0)) * sizeof(uint32_t));
+	gx_inv_expect(spelling.size < GX_INV_SPELLED_AS_TERM);
+	if (spelling.bytes != NULL)
+		gx_inv_speller_record(&encoder->speller, encoder->nterms % GX_INV_GROUP_TERMS, spelling, 1);
+	return add_entry(encoder, gx_inv_place(&shape), 1, term);
+}
+
 /* Copies a list of one block, with the positions that follow it, and returns its place. */
 static uint64_t
 copy_short_list(GxSink *out, const GxInvCursor *cursor)
