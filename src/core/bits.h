@@ -125,4 +125,25 @@ gx_id_join(GxId id, GxId other)
 	return gx_id_extend(gx_id_extend(id, other.high), other.low);
 }
 
+#define GX_DIGEST_CHAINS 4
+
+/* Folds in a long string. Its words go to several digests, which the processor overlaps. */
+static inline GxId
+gx_id_of_long_bytes(GxId id, const void *bytes, size_t size)
+{
+	GxId chains[GX_DIGEST_CHAINS] = {{0}};
+	uint64_t words[GX_DIGEST_CHAINS];
+	size_t done = 0;
+
+	for (; size - done >= sizeof(words); done += sizeof(words))
+	{
+		memcpy(words, (const char *) bytes + done, sizeof(words));
+		for (int chain = 0; chain < GX_DIGEST_CHAINS; chain++)
+			chains[chain] = gx_id_extend(chains[chain], words[chain]);
+	}
+	for (int chain = 0; done > 0 && chain < GX_DIGEST_CHAINS; chain++)
+		id = gx_id_join(id, chains[chain]);
+	return gx_id_of_bytes(id, (const char *) bytes + done, size - done);
+}
+
 #endif

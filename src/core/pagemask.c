@@ -4,7 +4,6 @@
  */
 #include "core/pagemask.h"
 
-#define DIGEST_CHAINS 4
 #define MAX_PAGE_WORDS GX_BITMAP_WORDS(UINT16_MAX + 1)
 
 /* Followed by the recent pages, and then by the settled part unless that is resident. */
@@ -17,23 +16,6 @@ typedef struct PackedMask
 	uint32_t resident;
 } PackedMask;
 
-/* A mask can have megabytes, so its words go to several digests, which the processor overlaps. */
-static GxId
-digest_words(GxId digest, const uint64_t *words, uint64_t count)
-{
-	GxId chains[DIGEST_CHAINS] = {{0}};
-	uint64_t at = 0;
-
-	for (; at + DIGEST_CHAINS <= count; at += DIGEST_CHAINS)
-		for (int chain = 0; chain < DIGEST_CHAINS; chain++)
-			chains[chain] = gx_id_extend(chains[chain], words[at + chain]);
-	for (int chain = 0; at > 0 && chain < DIGEST_CHAINS; chain++)
-		digest = gx_id_extend(gx_id_extend(digest, chains[chain].high), chains[chain].low);
-	for (; at < count; at++)
-		digest = gx_id_extend(digest, words[at]);
-	return digest;
-}
-
 GxPageMask *
 gx_page_mask_of(const GxSettledMask *settled)
 {
@@ -43,8 +25,7 @@ gx_page_mask_of(const GxSettledMask *settled)
 	if (settled->nuncertain == 0)
 		mask->clear_blocks = settled->open_ended ? UINT32_MAX : settled->blocks;
 	if (!gx_page_mask_is_unresolved(mask))
-		mask->id =
-			digest_words(mask->id, (const uint64_t *) settled, settled->size / sizeof(uint64_t));
+		mask->id = gx_id_of_long_bytes(mask->id, settled, settled->size);
 	return mask;
 }
 
@@ -64,8 +45,8 @@ gx_page_mask_digest(const GxPageMask *mask)
 {
 	if (mask->nrecent == 0)
 		return mask->id;
-	return digest_words(gx_id_extend(mask->id, mask->page_words), mask->recent,
-						gx_recent_size(mask) / sizeof(uint64_t));
+	return gx_id_of_long_bytes(gx_id_extend(mask->id, mask->page_words), mask->recent,
+							   gx_recent_size(mask));
 }
 
 GxBlob

@@ -33,8 +33,9 @@ typedef struct GxFeed
 /* Indexes whose ids collide share a slot, which costs them some time and nothing else. */
 typedef struct GxSharedSlot
 {
-	pg_atomic_uint32 publications; /* of masks; see visibility/publish.c */
-	pg_atomic_uint32 lookups;	   /* in the heap, for want of a mask */
+	pg_atomic_uint32 publications;	 /* of masks; see visibility/publish.c */
+	pg_atomic_uint32 lookups;		 /* in the heap, for want of a mask */
+	pg_atomic_uint64 building_until; /* a large piece of the log; see read/pieces.c */
 } GxSharedSlot;
 
 typedef struct GxSharedPiece

@@ -102,6 +102,19 @@ SELECT min(n), max(n) FROM (SELECT matches(body) n FROM t WHERE id > 300 AND id 
 END
 is(last_line('postgres', q{SELECT cheaply('SELECT matches(''word'')')}), '9360 true', 'which the next session uses');
 
+# Nearly every round completes a large piece of the log, which one builds while the others go on.
+my $rounds = $node->basedir . '/pieces.pgbench';
+append_to_file($rounds, <<'END');
+INSERT INTO wide SELECT 'word ' || string_agg(md5(random()::text), ' ') FROM generate_series(1, 100);
+SELECT 1 / ((SELECT count(*) FROM wide WHERE body @@@ 'word') = (SELECT count(*) FROM wide WHERE body > ''))::int;
+END
+$node->safe_psql('postgres', 'CREATE TABLE wide (body text); CREATE INDEX ON wide USING gpu (body)');
+{
+	local $ENV{PGOPTIONS} = '-c enable_seqscan=off';
+	command_ok([ 'pgbench', '--no-vacuum', '--client=4', '--transactions=150', "--file=$rounds", $node->connstr('postgres') ],
+		'readers have each row of the log once, however they cut it');
+}
+
 SKIP:
 {
 	skip 'old_snapshot_threshold is gone', 1

@@ -9,12 +9,12 @@
 #include "postgres.h"
 
 #include "compat.h"
+#include "core/clock.h"
 #include "store/pages/meta.h"
 #include "store/read/pieces.h"
 #include "store/shared.h"
 
-/* Building a piece of more records than these takes longer than sleeping until another has. */
-#define AWAITED_BYTES (8 * 1024)
+#define LONGEST_BUILD (50 * GX_MILLISECOND)
 
 static GxBlobCopy *
 find_shared(GxId id)
@@ -58,24 +58,43 @@ build(GxLogReader *reader, GxId id, uint64 bound)
 	return gx_copy_built(id, buffer.bytes, buffer.sink.size);
 }
 
-/*
- * Takes the lock for building a large piece, or waits for its holder to finish and returns false.
- */
-static bool
-lock_or_wait(Relation index)
+/* A clock time, so that a build that has failed does not stay announced. */
+static pg_atomic_uint64 *
+building_until(GxId owner)
 {
-	if (ConditionalLockPage(index, GX_LOCK_PIECE, ExclusiveLock))
-		return true;
-	gx_lock_after_reader(index, GX_LOCK_PIECE, ShareLock);
-	UnlockPage(index, GX_LOCK_PIECE, ShareLock);
-	return false;
+	return &gx_shared()->slots[owner.low % GX_SHARED_SLOTS].building_until;
+}
+
+bool
+gx_piece_is_building(GxId owner)
+{
+	uint64 until = pg_atomic_read_u64(building_until(owner));
+
+	return until != 0 && until > (uint64) gx_now();
+}
+
+/* Builds a large piece unless another backend is building one. Returns NULL if it is. */
+static GxBlobCopy *
+build_in_turn(GxLogReader *reader, GxId owner, GxId id, uint64 bound)
+{
+	GxBlobCopy *copy;
+
+	if (!ConditionalLockPage(reader->index, GX_LOCK_PIECE, ExclusiveLock))
+		return NULL;
+	if ((copy = find_shared(id)) == NULL)
+	{
+		pg_atomic_write_u64(building_until(owner), gx_now() + LONGEST_BUILD);
+		copy = build(reader, id, bound);
+		pg_atomic_write_u64(building_until(owner), 0);
+	}
+	UnlockPage(reader->index, GX_LOCK_PIECE, ExclusiveLock);
+	return copy;
 }
 
 GxBlobCopy *
-gx_piece_make(GxLogReader *reader, GxId owner, uint64 bound, uint32 *rows)
+gx_piece_make(GxLogReader *reader, GxId owner, uint64 bound, bool optional, uint32 *rows)
 {
 	GxLogReader start = *reader;
-	bool locked = false;
 	GxBlobCopy *copy;
 	size_t size;
 	GxId id;
@@ -84,16 +103,17 @@ gx_piece_make(GxLogReader *reader, GxId owner, uint64 bound, uint32 *rows)
 	size = reader->position - start.position;
 
 	/* Their position would not name the records: a copy of a database goes on with the same log. */
-	id = gx_id_of_bytes(owner, start.next, size);
+	id = gx_id_of_long_bytes(owner, start.next, size);
 	copy = find_shared(id);
-	if (copy == NULL && size > AWAITED_BYTES)
+	if (copy == NULL && size > GX_SMALL_PIECE)
+		copy = build_in_turn(&start, owner, id, bound);
+	if (copy == NULL && size > GX_SMALL_PIECE)
 	{
-		locked = lock_or_wait(reader->index);
+		if (optional)
+			return NULL;
+		gx_lock_after_reader(reader->index, GX_LOCK_PIECE, ShareLock);
+		UnlockPage(reader->index, GX_LOCK_PIECE, ShareLock);
 		copy = find_shared(id);
 	}
-	if (copy == NULL)
-		copy = build(&start, id, bound);
-	if (locked)
-		UnlockPage(reader->index, GX_LOCK_PIECE, ExclusiveLock);
-	return copy;
+	return copy != NULL ? copy : build(&start, id, bound);
 }

@@ -4,7 +4,8 @@
  *
  * The log is measured in cells, and each set bit of its number of whole cells gives a piece, with
  * one more for the rest. An insert therefore changes only the smallest pieces, and every backend
- * cuts the same log in the same places.
+ * cuts the same log in the same places. While one builds a large piece, the others go on with its
+ * halves, most of which they have.
  */
 #include "postgres.h"
 
@@ -24,7 +25,7 @@
 /* A standby copies blobs up to this size at once, since they are the ones that go soonest. */
 #define EAGER_SIZE ((uint64) 1 << 20)
 
-GX_STATIC_ASSERT(GX_LOG_CAPACITY / CELL < 1 << (GX_MAX_PIECES - 1));
+GX_STATIC_ASSERT(GX_LOG_CAPACITY / CELL < 1 << (GX_MAX_CUTS - 1));
 
 typedef struct Making
 {
@@ -32,6 +33,8 @@ typedef struct Making
 	const GxMeta *meta;
 	const GxIndexVersion *earlier;
 	GxIndexVersion *version;
+	uint64 position; /* in the log, of the next piece */
+	int splits;
 	GxLogReader reader; /* opened when the first piece has to be built */
 	bool complete;
 } Making;
@@ -112,17 +115,52 @@ share_piece(const Making *making, GxLogSegment *piece, GxSegment *segment)
 	return false;
 }
 
+/* Whether the halves of a large piece can stand in for it, at the cost of building small ones. */
 static bool
-build_piece(Making *making, GxLogSegment *piece, GxSegment *segment)
+can_split(const Making *making, uint64 from, uint64 bound)
 {
+	const GxIndexVersion *earlier = making->earlier;
+
+	return bound - from > GX_SMALL_PIECE && making->splits < GX_MAX_PIECES - GX_MAX_CUTS &&
+		   earlier != NULL && earlier->nsegments > earlier->nstored &&
+		   earlier->pieces[0].begin == making->meta->log_start &&
+		   bound <= earlier->mark.log_end + 2 * GX_SMALL_PIECE;
+}
+
+/* Adds the records that start in some cells. Returns false if the log has moved on. */
+static bool
+add_cells(Making *making, uint64 from, uint64 bound)
+{
+	GxIndexVersion *version = making->version;
+	GxSegment *segment = &version->segments[version->nsegments];
+	GxLogSegment piece = {.begin = making->position, .bound = bound};
+	bool optional = can_split(making, from, bound);
 	GxLogReader *reader = &making->reader;
 
-	if ((reader->index == NULL || reader->position != piece->begin) &&
-		!gx_log_open(reader, making->index, making->meta, piece->begin))
-		return false;
+	if (bound <= piece.begin)
+		return true;
+	if (!share_piece(making, &piece, segment))
+	{
+		GxBlobCopy *copy = NULL;
 
-	segment->data = hold(gx_piece_make(reader, making->meta->id, piece->bound, &segment->rows));
-	piece->end = reader->position;
+		if (!optional || !gx_piece_is_building(version->id))
+		{
+			if ((reader->index == NULL || reader->position != piece.begin) &&
+				!gx_log_open(reader, making->index, making->meta, piece.begin))
+				return false;
+			copy = gx_piece_make(reader, version->id, bound, optional, &segment->rows);
+		}
+		if (copy == NULL)
+		{
+			making->splits++;
+			return add_cells(making, from, (from + bound) / 2) &&
+				   add_cells(making, (from + bound) / 2, bound);
+		}
+		segment->data = hold(copy);
+		piece.end = reader->position;
+	}
+	version->pieces[version->nsegments++ - version->nstored] = piece;
+	making->position = piece.end;
 	return true;
 }
 
@@ -130,23 +168,15 @@ static bool
 add_pieces(Making *making)
 {
 	const GxMeta *meta = making->meta;
-	GxIndexVersion *version = making->version;
-	uint64 position = meta->log_start;
 
-	for (uint64 bound = meta->log_start; position < meta->log_end;)
+	making->position = meta->log_start;
+	for (uint64 from = meta->log_start, bound; making->position < meta->log_end; from = bound)
 	{
-		uint64 cells = (meta->log_end - bound) / CELL;
-		GxSegment *segment = &version->segments[version->nsegments];
-		GxLogSegment *piece = &version->pieces[version->nsegments - version->nstored];
+		uint64 cells = (meta->log_end - from) / CELL;
 
-		bound = cells > 0 ? bound + pg_prevpower2_64(cells) * CELL : meta->log_end;
-		if (bound <= position)
-			continue;
-		*piece = (GxLogSegment){.begin = position, .bound = bound};
-		if (!share_piece(making, piece, segment) && !build_piece(making, piece, segment))
+		bound = cells > 0 ? from + pg_prevpower2_64(cells) * CELL : meta->log_end;
+		if (!add_cells(making, from, bound))
 			return false;
-		version->nsegments++;
-		position = piece->end;
 	}
 	return true;
 }

@@ -7,8 +7,10 @@
 
 #include "store/read/view.h"
 
-/* The most segments that the pending log appears as. */
-#define GX_MAX_PIECES 12
+/* The most pieces that a log is cut into, and that it appears as while larger ones are being built.
+ */
+#define GX_MAX_CUTS 12
+#define GX_MAX_PIECES (2 * GX_MAX_CUTS)
 
 /* A segment made from the log's records that start from begin up to bound. */
 typedef struct GxLogSegment
