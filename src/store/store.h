@@ -117,6 +117,9 @@ extern void gx_page_mask_release(const GxPageMask *mask);
 extern int gx_page_mask_compare(const GxPageMask *one, const GxPageMask *other, BlockNumber *blocks,
 								int room);
 
+/* Folds what such a mask says of a page into a digest. */
+extern GxId gx_page_digest(GxId digest, const GxPageMask *mask, BlockNumber block);
+
 /*
  * A structure, zeroed at first and in a memory context of its own, in which the access method keeps
  * what it derives from an index's masks. It may go whenever a view is closed.

@@ -136,13 +136,14 @@ total_tally(const GxCensus *census, const GxHistory *history, GxTallied tallied,
 	return (GxTally){census, history, own_key(census, key_of(tallied, column)), tallied, column};
 }
 
-/* Brings a total up to date from this backend's last value, or else from the memo's. */
+/* Brings a total up to date from this backend's last value or the memo's, whichever is later. */
 static bool
 update_total(const GxTally *tally, GxDatedSum *value)
 {
-	if (gx_tally_update(tally, value))
-		return true;
-	*value = gx_tally_recall(tally);
+	GxDatedSum recalled = value->flips < tally->history->nflips ? gx_tally_recall(tally) : *value;
+
+	if (recalled.flips > value->flips)
+		*value = recalled;
 	return gx_tally_update(tally, value);
 }
 

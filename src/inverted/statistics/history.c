@@ -5,10 +5,13 @@
 #include "postgres.h"
 
 #include "inverted/statistics/history.h"
+#include "inverted/statistics/memo.h"
 #include "store/context.h"
 
 /* Every backend reads all the TIDs of a segment with fewer rows than this. */
 #define LARGE_ROWS 4096
+
+#define NO_FLIP PG_UINT64_MAX
 
 GxId
 gx_segments_id(const GxSegment *segments, int count)
@@ -109,7 +112,13 @@ follow_small_segments(GxHistory *history, const GxInvReader *readers, int count,
 }
 
 static void
-note_flips(GxHistory *history, const GxInvReader *readers, int segment, BlockNumber block,
+add_flip(GxHistory *history, GxFlip flip)
+{
+	history->flips[history->nflips++ % GX_MAX_FLIPS] = flip;
+}
+
+static void
+find_flips(GxHistory *history, const GxInvReader *readers, int segment, BlockNumber block,
 		   const GxPageMask *before, const GxPageMask *after)
 {
 	const GxInvReader *reader = &readers[segment];
@@ -119,9 +128,39 @@ note_flips(GxHistory *history, const GxInvReader *readers, int segment, BlockNum
 		GxSight sight = gx_page_mask_test(after, tid_of(reader, row));
 
 		if (sight != gx_page_mask_test(before, tid_of(reader, row)) && !gx_inv_is_dead(reader, row))
-			history->flips[history->nflips++ % GX_MAX_FLIPS] =
-				(GxFlip){row, (uint8) segment, sight == GX_VISIBLE};
+			add_flip(history, (GxFlip){row, (uint8) segment, sight == GX_VISIBLE});
 	}
+}
+
+/*
+ * Most changes flip one row of a page, or none. The first backend to find it tells the others
+ * through the memo, which spares each of them the copy of a page of TIDs.
+ */
+static void
+note_flips(GxHistory *history, const GxInvReader *readers, BlockNumber block,
+		   const GxPageMask *before, const GxPageMask *after)
+{
+	GxId key = gx_id_join(gx_shared()->run, history->large);
+	uint64 first = history->nflips;
+	uint64 code;
+	GxFlip flip;
+
+	key = gx_page_digest(gx_page_digest(key, before, block), after, block);
+	if (gx_memo_find(key, key.low, &code))
+	{
+		if (code != NO_FLIP)
+			add_flip(history, (GxFlip){(uint32) code, (uint8) (code >> 32), code >> 40 != 0});
+		return;
+	}
+	for (int segment = 0; segment < history->nlarge; segment++)
+		find_flips(history, readers, segment, block, before, after);
+	if (history->nflips == first)
+		gx_memo_write(key, key.low, NO_FLIP);
+	if (history->nflips != first + 1)
+		return;
+	flip = history->flips[first % GX_MAX_FLIPS];
+	gx_memo_write(key, key.low,
+				  flip.row | (uint64) flip.segment << 32 | (uint64) flip.visible << 40);
 }
 
 static void
@@ -139,8 +178,7 @@ follow_large_segments(GxHistory *history, const GxView *view, const GxInvReader 
 	if (!continues)
 		history->nflips += GX_MAX_FLIPS + 1;
 	for (int i = 0; continues && i < changes->count; i++)
-		for (int segment = 0; segment < history->nlarge; segment++)
-			note_flips(history, readers, segment, changes->blocks[i], before, after);
+		note_flips(history, readers, changes->blocks[i], before, after);
 	if (!continues || state != history->state)
 		history->moments[history->nmoments++ % GX_MAX_FLIPS] = (GxMoment){state, history->nflips};
 	history->large = large;

@@ -117,3 +117,12 @@ gx_page_mask_compare(const GxPageMask *one, const GxPageMask *other, BlockNumber
 		compare_settled(&comparison);
 	return comparison.count <= room ? comparison.count : -1;
 }
+
+GxId
+gx_page_digest(GxId digest, const GxPageMask *mask, BlockNumber block)
+{
+	GxPageRows page;
+
+	gx_mask_rows(mask, block, &page);
+	return gx_id_of_bytes(gx_id_extend(digest, block), page.rows, sizeof(page.rows));
+}
