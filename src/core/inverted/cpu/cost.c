@@ -480,6 +480,22 @@ query_cost(const Subject *subject)
 	return (match.cost + match.rows * HIT_COST) * (wanted < 1 ? wanted * subject->setup : 1);
 }
 
+/* The first segments are the largest, and those with half of the rows stand for the rest. */
+static int
+count_leading(const GxSegment *segments, int nsegments, double *factor)
+{
+	uint64_t total_rows = 0;
+	uint64_t rows = 0;
+	int count = 0;
+
+	for (int i = 0; i < nsegments; i++)
+		total_rows += segments[i].rows;
+	while (2 * rows < total_rows)
+		rows += segments[count++].rows;
+	*factor = count == 0 ? 0 : (double) total_rows / (double) rows;
+	return count;
+}
+
 static double
 request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments, double setup)
 {
@@ -487,15 +503,9 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 		request->header.output == GX_INV_POSTINGS || request->header.output == GX_INV_WORDS;
 	uint32_t count = lists ? request->nterms : request->nqueries;
 	uint32_t sampled = GX_MIN(count, SAMPLE);
-	uint64_t total_rows = 0;
-	uint64_t rows = 0;
 	double cost = 0;
 
 	for (int i = 0; i < nsegments; i++)
-		total_rows += readers[i].segment->rows;
-
-	/* The first segments are the largest, and stand for the rest. */
-	for (int i = 0; 2 * rows < total_rows; rows += readers[i++].segment->rows)
 	{
 		for (uint64_t sample = 0; sample < sampled; sample++)
 		{
@@ -513,24 +523,29 @@ request_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegme
 							  : query_cost(&subject);
 		}
 	}
-	return cost == 0 ? 0 : cost * count / sampled * (double) total_rows / (double) rows;
+	return cost == 0 ? 0 : cost * count / sampled;
 }
 
 double
 gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers, int nsegments)
 {
-	return request_cost(request, readers, nsegments, 0);
+	double factor = 0;
+	int count = nsegments > 0 ? count_leading(readers->segment, nsegments, &factor) : 0;
+
+	return factor * request_cost(request, readers, count, 0);
 }
 
 double
 gx_inv_cost(const GxSegment *segments, int nsegments, const void *bytes, size_t size)
 {
-	GxInvReader *readers = gx_inv_open(segments, nsegments);
+	double factor;
+	int count = count_leading(segments, nsegments, &factor);
+	GxInvReader *readers = gx_inv_open(segments, count);
 	GxInvRequest request;
 	double cost;
 
 	gx_inv_request_open(&request, NULL, bytes, size);
-	cost = 1 + request_cost(&request, readers, nsegments, 1);
+	cost = 1 + factor * request_cost(&request, readers, count, 1);
 	gx_free(readers);
 	return cost;
 }
