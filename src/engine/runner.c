@@ -25,8 +25,8 @@
 /* A CPU queue has this many more runners than threads, so that a few slow jobs do not block it. */
 #define EXTRA_RUNNERS 6
 
-/* One idle runner of a queue polls it this long before it sleeps. */
-#define WATCH_TIME (300 * GX_MICROSECOND)
+/* One idle runner of a queue polls it this long before it sleeps: a query, a write and the next. */
+#define WATCH_TIME GX_MILLISECOND
 
 /* A GPU job that outlives its cancellation by this long is taken for a hung kernel. */
 #define STUCK_TIME (20 * GX_SECOND)

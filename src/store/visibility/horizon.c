@@ -7,6 +7,7 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "port/atomics.h"
 #include "storage/lwlock.h"
 #include "utils/builtins.h"
 
@@ -30,6 +31,17 @@ is_writing(void)
 	return TransactionIdIsValid(GetTopTransactionIdIfAny());
 }
 
+/* Without the lock where that is possible, since each writer waits for those who hold it. */
+static FullTransactionId
+next_xid(void)
+{
+#ifdef PG_HAVE_8BYTE_SINGLE_COPY_ATOMICITY
+	return FullTransactionIdFromU64(*(volatile uint64 *) &GX_TRANSAM_VARIABLES->nextXid.value);
+#else
+	return ReadNextFullTransactionId();
+#endif
+}
+
 GxHorizon *
 gx_horizon_of(Snapshot snapshot)
 {
@@ -37,7 +49,7 @@ gx_horizon_of(Snapshot snapshot)
 	const TransactionId *running = running_of(snapshot, &count);
 	GxHorizon *horizon = palloc0(sizeof(GxHorizon) + MAXALIGN((count + 1) * sizeof(TransactionId)));
 
-	horizon->next_xid = ReadNextFullTransactionId();
+	horizon->next_xid = next_xid();
 	horizon->xmax = snapshot->xmax;
 	horizon->writing = is_writing();
 	for (uint32 i = 0; i < count; i++)
@@ -54,8 +66,7 @@ gx_horizon_of(Snapshot snapshot)
 static bool
 is_comparable(const GxHorizon *horizon)
 {
-	return U64FromFullTransactionId(ReadNextFullTransactionId()) -
-			   U64FromFullTransactionId(horizon->next_xid) <
+	return U64FromFullTransactionId(next_xid()) - U64FromFullTransactionId(horizon->next_xid) <
 		   PG_INT32_MAX / 2;
 }
 

@@ -234,7 +234,11 @@ read_page(Visit *visit, BlockNumber block, const GxUnsettledPage *unsettled)
 	GxPageSight sight;
 
 	gx_heap_next(&visit->reader);
-	known = known && BufferGetLSNAtomic(visit->reader.buffer) <= visit->seen_lsn;
+
+	/* The exact read takes a spinlock, which all backends would want for a page that just changed.
+	 */
+	known = known && PageGetLSN(BufferGetPage(visit->reader.buffer)) <= visit->seen_lsn &&
+			BufferGetLSNAtomic(visit->reader.buffer) <= visit->seen_lsn;
 	if (!known)
 		gx_heap_survey(&visit->reader, &sight);
 	gx_heap_release(&visit->reader);
