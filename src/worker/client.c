@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -328,12 +329,16 @@ is_answered(void)
 static bool
 await_answer(int64 deadline)
 {
-	bool idle_processors = control->in_flight < control->processors / 4;
+	int64 way = gx_trace()[5];
+	bool idle_processors = way >= 3 || (way != 2 && control->in_flight < control->processors / 4);
 	GxNote note;
 	int fd;
 
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < POLL_TIME;)
-		gx_spin();
+		if (way == 0)
+			gx_spin();
+		else if (sched_yield() == 0 && way == 4 && control->in_flight >= control->processors / 4)
+			break;
 	if (!is_answered())
 	{
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
