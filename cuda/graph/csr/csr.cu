@@ -9,6 +9,8 @@
 #define FETCH_BYTES 4096
 #define SHARE_BYTES ((size_t) 64 << 20)
 
+#define SIFTED_ROWS 16
+
 static void *
 gpu_scratch(GxCsrDevice *device, size_t size)
 {
@@ -133,9 +135,53 @@ gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 	gx_staging_release(gpu->stream, mark);
 }
 
+/*
+ * gx_step_gather_changes for the rows that a mask hides, which are few. A thread owns several rows
+ * and tests them all first, so that their loads overlap, and its warp takes the long way of a
+ * hidden row once or twice instead of for most rounds. Bound by the latency of that way.
+ */
+static __global__ void
+gather_hidden(const __grid_constant__ GxGatherChanges work, uint32_t items)
+{
+	uint32_t first = blockIdx.x * GX_STEP_THREADS * SIFTED_ROWS + threadIdx.x;
+	GxTid tids[SIFTED_ROWS];
+	uint32_t hidden = 0;
+
+#pragma unroll
+	for (uint32_t i = 0; i < SIFTED_ROWS; i++)
+		tids[i] = gx_graph_row(&work.scan.rows,
+							   work.scan.first + GX_MIN(first + i * GX_STEP_THREADS, items - 1))
+					  .tid;
+#pragma unroll
+	for (uint32_t i = 0; i < SIFTED_ROWS; i++)
+	{
+		uint32_t item = first + i * GX_STEP_THREADS;
+
+		if (item < items &&
+			((work.dead != NULL && gx_bit_test(work.dead, work.scan.first + item)) ||
+			 gx_page_mask_test(work.mask, tids[i]) != GX_VISIBLE))
+			hidden |= 1u << i;
+	}
+	for (; hidden != 0; hidden &= hidden - 1)
+	{
+		uint32_t item = first + gx_lowest_bit(hidden) * GX_STEP_THREADS;
+
+		gx_step_gather_changes(&work, item, item + 1);
+	}
+}
+
 static void
 gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t items)
 {
+	const GxGatherChanges *work = (const GxGatherChanges *) arguments;
+
+	if (step == GX_STEP_gather_changes && !work->adds && work->mask != NULL)
+	{
+		gx_launch(gx_stream_of(device), gather_hidden,
+				  GX_CEIL_DIV((uint64_t) items, GX_STEP_THREADS * SIFTED_ROWS), GX_STEP_THREADS, 0,
+				  *work, items);
+		return;
+	}
 	switch (step)
 	{
 		GX_STEPS(GX_LAUNCH_STEP)
