@@ -52,6 +52,13 @@ CREATE INDEX ON wide USING gpu_graph (src, dst);
 VACUUM ANALYZE wide;
 EXPLAIN (COSTS OFF) SELECT dst FROM wide WHERE src = 147;
 SELECT dst FROM wide WHERE src = 147 ORDER BY 1;
+
+-- It gives the ctid of the version that the snapshot sees.
+UPDATE wide SET total = total WHERE src = 20000;
+EXPLAIN (COSTS OFF) SELECT ctid FROM wide WHERE src = 147;
+SELECT count(*) AS vertices, count(*) FILTER (WHERE
+	ARRAY(SELECT ctid FROM wide WHERE src = n ORDER BY 1) <> places) AS wrong
+FROM (SELECT src AS n, array_agg(ctid ORDER BY ctid) AS places FROM wide WHERE src NOT BETWEEN 1000 AND 19500 GROUP BY 1) scanned;
 \set looped 'SELECT n, total FROM (VALUES (148), (149), (NULL)) few (n) LEFT JOIN wide ON src = n AND dst > n + 1'
 EXPLAIN (COSTS OFF) :looped;
 :looped;

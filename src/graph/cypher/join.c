@@ -148,8 +148,10 @@ require_time_order(Variant *variant, const GxCypherEdge *edge, List *steps)
 	for (int i = 1; i < list_length(steps); i++)
 		REQUIRE(variant, "%s.t %s %s.t", (char *) list_nth(steps, i), falls ? "<" : ">",
 				(char *) list_nth(steps, i - 1));
-	if (edge->window != NULL && list_length(steps) > 1)
-		REQUIRE(variant, "%s.t <= %s.t + %s", (char *) (falls ? linitial(steps) : llast(steps)),
+
+	/* The latest step would do, but PostgreSQL's own joins could then not prune by the window. */
+	for (int i = 1; i < list_length(steps) && edge->window != NULL; i++)
+		REQUIRE(variant, "%s.t <= %s.t + %s", (char *) list_nth(steps, falls ? i - 1 : i),
 				(char *) (falls ? llast(steps) : linitial(steps)), edge->window);
 }
 

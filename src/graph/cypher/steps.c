@@ -38,7 +38,7 @@ append_arm(StringInfo text, const GxCypher *cypher, const GxCypherEdge *edge, co
 	if (edge->time != NULL)
 		appendStringInfo(text, ", %s::%s AS t", edge->time, edge->time_type);
 	if (edge->gives_rows)
-		appendStringInfo(text, ", e.*::%s AS x", format_type_be(get_rel_type_id(table->oid)));
+		appendStringInfo(text, ", ROW(e.*)::%s AS x", format_type_be(get_rel_type_id(table->oid)));
 	appendStringInfo(text, " FROM %s e WHERE %s%s", table->name,
 					 table->predicate != NULL ? table->predicate : "true",
 					 gx_cypher_properties(cypher, table, edge->parsed->properties));

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "catalog/heap.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
@@ -252,6 +253,12 @@ find_places(const GxFetches *fetches, Table *table)
 	table->count = table->places.sink.size / sizeof(GxRowPlace);
 }
 
+static Datum
+read_column(TupleTableSlot *row, int number, bool *isnull)
+{
+	return number > 0 ? slot_getattr(row, number, isnull) : slot_getsysattr(row, number, isnull);
+}
+
 /* Copies the columns of a table's visible rows into the current memory context. */
 static void
 copy_rows(const GxFetches *fetches, Table *table, CacheEntry *entry)
@@ -269,9 +276,11 @@ copy_rows(const GxFetches *fetches, Table *table, CacheEntry *entry)
 		for (int column = 0; row != NULL && column < list_length(table->columns); column++, cell++)
 		{
 			int number = list_nth_int(list_nth(table->columns, column), place.leaf);
-			Form_pg_attribute type = TupleDescAttr(row->tts_tupleDescriptor, number - 1);
+			const FormData_pg_attribute *type =
+				number > 0 ? TupleDescAttr(row->tts_tupleDescriptor, number - 1)
+						   : SystemAttributeDefinition((AttrNumber) number);
 
-			cell->value = slot_getattr(row, number, &cell->isnull);
+			cell->value = read_column(row, number, &cell->isnull);
 			if (!cell->isnull)
 				cell->value = datumCopy(cell->value, type->attbyval, type->attlen);
 		}
@@ -340,9 +349,9 @@ read_next(GxFetches *fetches, Table *table)
 			continue;
 		for (const Output *output = table->outputs; output < table->outputs + table->noutputs;
 			 output++)
-			fetches->datums[output->to] = slot_getattr(
-				row, list_nth_int(list_nth(table->columns, output->column), place.leaf),
-				&fetches->nulls[output->to]);
+			fetches->datums[output->to] =
+				read_column(row, list_nth_int(list_nth(table->columns, output->column), place.leaf),
+							&fetches->nulls[output->to]);
 		return true;
 	}
 	return false;

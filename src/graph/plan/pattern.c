@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -284,6 +285,15 @@ add_restrictions(Builder *builder, int number, List *clauses)
 	return label;
 }
 
+/* Of the system columns, only a lookup in a plain table gives one: the ctid. */
+static bool
+may_fetch(const Builder *builder, const GxJoinMember *member, AttrNumber column)
+{
+	if (column != SelfItemPointerAttributeNumber)
+		return gx_join_has_column(member, column);
+	return builder->spec->ntables == 1 && ((GxJoinLeaf *) linitial(member->leaves))->columns == NIL;
+}
+
 /* Makes a column part of the scan's tuple. */
 static bool
 add_column(Builder *builder, Var *var)
@@ -296,9 +306,9 @@ add_column(Builder *builder, Var *var)
 
 	if (list_member(pattern->columns, var))
 		return true;
-	if (!IsA(var, Var) || var->varattno <= 0 || spec->ncolumns == GX_JOIN_MAX_COLUMNS)
+	if (!IsA(var, Var) || spec->ncolumns == GX_JOIN_MAX_COLUMNS)
 		return false;
-	key = key_of(builder, (Node *) var, &member);
+	key = var->varattno > 0 ? key_of(builder, (Node *) var, &member) : -1;
 	if (key == GX_SOURCE || key == GX_TARGET)
 	{
 		*column =
@@ -312,7 +322,7 @@ add_column(Builder *builder, Var *var)
 		*column = (GxJoinColumn){InvalidOid, member};
 		spec->tables[member].fetched = true;
 		if (pattern->members[member].role != GX_ROLE_INNER ||
-			!gx_join_has_column(&pattern->members[member], var->varattno))
+			!may_fetch(builder, &pattern->members[member], var->varattno))
 			return false;
 	}
 	pattern->columns = lappend(pattern->columns, var);

@@ -404,6 +404,13 @@ form from => 'gpu_count', 4, sub {
 		columns => [ { sql => "($from->{alias}.n)", type => 'int8' } ] };
 };
 
+form value => 'rows of a vertex', 2, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || $script->{restricted} || !affordable($scope, 10);
+	my ($table, $id) = (pick(qw(edges links roads)), literal($script->{schema}{vertex}, 0));
+	return { sql => "(SELECT count(DISTINCT ctid) FROM $table WHERE " . pick(qw(src dst)) . " = $id)", type => 'int8' };
+};
+
 form value => 'gpu_count', 1, sub {
 	my ($scope) = @_;
 	return unless may_match($scope) && $scope->{rows} <= 16 && $scope->{depth} == 0;
