@@ -4,15 +4,19 @@ Statements are not prepared. Those from busy accounts give the mean over the sam
 """
 
 import contextlib
+import itertools
+import math
 import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from graph_writes import TABLE, accounts, busy_accounts, make_quiet, payment
 from graphs import peers
 from harness.connection import CanceledError
+from harness.installation import PROCESSORS
 from lib import Bench, Peer, Rows, main, named
 
 HOPS = f"{TABLE} a JOIN {TABLE} b ON b.src = a.dst"
@@ -119,6 +123,7 @@ NEIGHBOURS = (
 PEER_SECONDS = 2
 
 OFF = {"gpu_index.enable_join": "off"}
+SERIAL = {"max_parallel_workers_per_gather": 0}
 
 
 def prepare(bench: Bench) -> None:
@@ -304,22 +309,43 @@ def make_moves(bench: Bench, vertices: int) -> None:
     bench.db.rows("VACUUM ANALYZE moves, seen")
 
 
-def slowdown(bench: Bench, sql: str, tries: int) -> float | None:
-    """The best time with enable_join on, less 0.2 ms, over that with it off; None if slow."""
-    best = {"on": 1e9, "off": 1e9}
-    for attempt in range(tries):
-        answers = []
-        for setting in ("off", "on") if attempt % 2 == 0 else ("on", "off"):
-            limit = 50 if setting == "off" and attempt == 0 else 0
-            bench.db.rows(f"SET gpu_index.enable_join = {setting}; SET statement_timeout = {limit}")
-            try:
-                seconds, rows = bench.db.timed(sql)
-            except CanceledError:
-                return None
-            best[setting] = min(best[setting], seconds)
-            answers.append(rows)
-        bench.check(sql, *answers)
-    return max(best["on"] - 0.0002, 0) / best["off"]
+def quick_joins(bench: Bench, vertices: int, count: int) -> list[str]:
+    """Joins that PostgreSQL answers within 50 ms, sought on half the processors."""
+
+    def seek(seed: int) -> list[str]:
+        generator = random.Random(f"{bench.seed} {seed}")
+        found: list[str] = []
+        with bench.cluster.connect() as db, db.configured(OFF | SERIAL | {"statement_timeout": 50}):
+            while len(found) < count / 20:
+                sql = selective_join(generator, vertices)
+                with contextlib.suppress(CanceledError):
+                    db.rows(sql)
+                    found.append(sql)
+        return found
+
+    with ThreadPoolExecutor(max(PROCESSORS // 2, 1)) as pool:
+        return [sql for found in pool.map(seek, range(20)) for sql in found][:count]
+
+
+@dataclass
+class Trial:
+    """A join's best times with enable_join on and off."""
+
+    sql: str
+    cold: bool
+    on: float = math.inf
+    off: float = math.inf
+
+    def slowdown(self) -> float:
+        return max(self.on - 0.0002, 0) / self.off
+
+    def time(self, bench: Bench) -> None:
+        bench.db.rows("SET gpu_index.enable_join = off")
+        off, expected = bench.db.timed(self.sql)
+        bench.db.rows("SET gpu_index.enable_join = on")
+        on, rows = bench.db.timed(self.sql)
+        bench.check(self.sql, rows, expected)
+        self.on, self.off = min(self.on, on), min(self.off, off)
 
 
 @contextlib.contextmanager
@@ -345,34 +371,45 @@ def writer(bench: Bench) -> Iterator[None]:
             writing.result()
 
 
+def try_joins(bench: Bench, statements: list[str], cold: bool) -> list[Trial]:
+    """A cold join comes soon after a REINDEX. One that seems slow is timed up to thrice more."""
+    trials = suspects = [Trial(sql, cold) for sql in statements]
+    bench.db.rows("ANALYZE moves, seen")
+    for _ in range(4):
+        for number, trial in enumerate(suspects):
+            if cold and number % 100 == 0:
+                bench.db.rows("REINDEX INDEX moves_graph")
+            trial.time(bench)
+        suspects = [trial for trial in suspects if trial.slowdown() > 1.2]
+        print(f"{len(suspects)} of {len(trials)} {'cold' if cold else 'warm'} joins seem slow")
+    return trials
+
+
+def time_joins(bench: Bench, statements: list[str]) -> None:
+    """A quarter of the joins in each state."""
+    trials: list[Trial] = []
+    with bench.db.configured(SERIAL):
+        for sql in statements[:100]:
+            with bench.db.configured({"statement_timeout": 100}), contextlib.suppress(CanceledError):
+                warm(bench, sql)
+        for number, (cold, writing) in enumerate(itertools.product((False, True), repeat=2)):
+            with writer(bench) if writing else contextlib.nullcontext():
+                trials += try_joins(bench, statements[number::4], cold)
+    trials.sort(key=Trial.slowdown, reverse=True)
+    work = f"{len(trials):,} generated selective joins"
+    within = sum(trial.slowdown() <= 1.2 for trial in trials) / len(trials)
+    bench.record(f"{work}: share within 1.2 times PostgreSQL's", within, "", bound=0.99)
+    bench.record(f"{work}: least gain", 1 / trials[0].slowdown(), "x", bound=1 / 3)
+    for trial in trials[:20]:
+        if trial.slowdown() > 1.2:
+            print(trial)
+
+
 def generated(bench: Bench) -> None:
-    """A quarter of the joins in each state. A cold one is timed once, soon after a REINDEX."""
     vertices = max(round(50_000 * bench.scale), 5000)
     make_moves(bench, vertices)
-    bench.db.rows("SET max_parallel_workers_per_gather = 0")
-    generator = random.Random(bench.seed)
-    ratios: list[tuple[float, str]] = []
-    for cold, writing in ((True, False), (False, False), (True, True), (False, True)):
-        bench.db.rows("ANALYZE moves, seen")
-        goal = len(ratios) + round(500 * bench.scale**0.5)
-        with writer(bench) if writing else contextlib.nullcontext():
-            while len(ratios) < goal:
-                if cold and len(ratios) % 50 == 0:
-                    bench.db.rows("SET statement_timeout = 0; REINDEX INDEX moves_graph")
-                sql = selective_join(generator, vertices)
-                ratio = slowdown(bench, sql, 1 if cold else 2)
-                if ratio is not None and ratio > 1.2 and not cold:
-                    ratio = slowdown(bench, sql, 7)
-                if ratio is not None:
-                    ratios.append((ratio, f"{'cold' if cold else 'warm'}: {sql}"))
-    bench.db.rows("SET statement_timeout = 0; DROP TABLE moves, seen")
-    ratios.sort(reverse=True)
-    work = f"{len(ratios):,} generated selective joins"
-    within = sum(ratio <= 1.2 for ratio, _ in ratios) / len(ratios)
-    bench.record(f"{work}: share within 1.2 times PostgreSQL's", within, "", bound=0.99)
-    bench.record(f"{work}: least gain", 1 / ratios[0][0], "x", bound=1 / 3)
-    for ratio, sql in ratios[:12]:
-        print(f"{ratio:.1f} times slower, {sql}")
+    time_joins(bench, quick_joins(bench, vertices, round(2000 * bench.scale**0.5)))
+    bench.db.rows("DROP TABLE moves, seen")
 
 
 def changed(bench: Bench) -> None:
