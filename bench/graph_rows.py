@@ -18,6 +18,7 @@ from graphs import peers
 from harness.connection import CanceledError
 from harness.installation import PROCESSORS
 from lib import Bench, Peer, Rows, main, named
+from lib.tables import parts
 
 HOPS = f"{TABLE} a JOIN {TABLE} b ON b.src = a.dst"
 TRIANGLES = f"{HOPS} JOIN {TABLE} c ON c.src = b.dst AND c.dst = a.src"
@@ -26,40 +27,46 @@ RINGS = f"{TRIANGLES} WHERE {IN_ORDER} AND c.at < a.at + interval '7 days'"
 LARGE = "a.amount > 9000 AND b.amount > 9000 AND c.amount > 9000"
 
 
-def top(value: str, rest: str) -> str:
-    return f"SELECT sum(x) FROM (SELECT {value} AS x FROM {rest} ORDER BY 1 DESC LIMIT 10) AS best"
+def top(key: str, value: str, rest: str) -> str:
+    return f"SELECT {key}, {value} AS x FROM {rest} ORDER BY x DESC, {key} LIMIT 10"
 
 
-# Each has a place for a condition on a.src, and says whether that is a busy account.
+# Each has a place for a condition on a.src, and says whether that is a busy account. The sum
+# of its column x is compared with the peers.
 CASES = (
-    ("Rings in time order within 7 days", f"SELECT count(*) FROM {RINGS} AND {{}}", False, 0.03),
+    (
+        "Rings in time order within 7 days",
+        f"SELECT count(*) AS x FROM {RINGS} AND {{}}",
+        False,
+        0.03,
+    ),
     (
         "Their top 10 by total amount",
-        top("a.amount + b.amount + c.amount", RINGS + " AND {}"),
+        top("a.src, b.src, c.src", "a.amount + b.amount + c.amount", RINGS + " AND {}"),
         False,
         0.035,
     ),
     (
         "Triangles of payments above 9,000",
-        f"SELECT count(*) FROM {TRIANGLES} WHERE {LARGE} AND {{}}",
+        f"SELECT count(*) AS x FROM {TRIANGLES} WHERE {LARGE} AND {{}}",
         False,
         0.003,
     ),
     (
         "Rings in time order through one account",
-        f"SELECT count(*) FROM {RINGS} AND {{}}",
+        f"SELECT count(*) AS x FROM {RINGS} AND {{}}",
         True,
         0.001,
     ),
     (
         "Sum of amounts two hops from one",
-        f"SELECT sum(b.amount) FROM {HOPS} WHERE {{}}",
+        f"SELECT sum(b.amount) AS x FROM {HOPS} WHERE {{}}",
         True,
         0.0004,
     ),
     (
         "Top 10 accounts by paths of two hops from one",
-        top("count(*)", HOPS + " WHERE {} GROUP BY b.dst"),
+        top("b.dst", "count(*)", HOPS + " WHERE {} GROUP BY b.dst"),
         True,
         0.0007,
     ),
@@ -77,7 +84,7 @@ IMPLIED = {
 NEIGHBOURS = (
     (
         "Rings by day",
-        top("count(*)", RINGS + " AND {} GROUP BY date_trunc('day', a.at)"),
+        top("date_trunc('day', a.at)", "count(*)", RINGS + " AND {} GROUP BY 1"),
         False,
         None,
     ),
@@ -89,7 +96,7 @@ NEIGHBOURS = (
     ),
     (
         "Top 10 accounts by amount two hops from one",
-        top("sum(b.amount)", HOPS + " WHERE {} GROUP BY b.dst"),
+        top("b.dst", "sum(b.amount)", HOPS + " WHERE {} GROUP BY b.dst"),
         True,
         None,
     ),
@@ -104,6 +111,7 @@ NEIGHBOURS = (
     (
         "Fan-in, then fan-out within an hour",
         top(
+            "a.dst",
             "count(*)",
             HOPS + " WHERE b.at > a.at AND b.at < a.at + interval '1 hour' AND {} GROUP BY a.dst",
         ),
@@ -139,12 +147,13 @@ def prepare(bench: Bench) -> None:
     )
 
 
-def warm(bench: Bench, sql: str) -> None:
+def warm(bench: Bench, *statements: str) -> None:
     """With PostgreSQL's joins ruled out, a statement builds its lists and does not switch."""
     with bench.db.configured(
         {f"enable_{way}": "off" for way in ("nestloop", "hashjoin", "mergejoin")}
     ):
-        bench.db.rows(sql)
+        for sql in statements:
+            bench.db.rows(sql)
 
 
 def mean_seconds(
@@ -184,8 +193,8 @@ def peer_mean(
     """A peer that is stopped gets the remaining statements for free."""
     seconds = 0.0
     for sql, answer in zip(statements, answers, strict=True):
-        result = run(f"SELECT coalesce(({sql}), 0)")
-        peer = result.beside(bench, sql, int(answer[0][0] or 0))
+        result = run(f"SELECT coalesce(sum(x), 0) FROM ({sql}) AS answer")
+        peer = result.beside(bench, sql, sum(int(row[-1] or 0) for row in answer))
         seconds += result.seconds
         if peer.stopped or seconds > PEER_SECONDS:
             return Peer(peer.name, seconds / len(statements), stopped=True)
@@ -205,10 +214,9 @@ def measure(
     for work, sql, bound, target in cases:
         statements = statements_of(sql, bound, busy)
         peer = first = None
+        warm(bench, *statements)
         for device in devices:
             with bench.db.configured({"gpu_index.device": device}):
-                for statement in statements[:8]:
-                    warm(bench, statement)
                 seconds, answers = mean_seconds(bench, statements)
             first = first or answers
             bench.check(f"{work} on each device", answers, first)
@@ -389,9 +397,10 @@ def time_joins(bench: Bench, statements: list[str]) -> None:
     """A quarter of the joins in each state."""
     trials: list[Trial] = []
     with bench.db.configured(SERIAL):
-        for sql in statements[:100]:
-            with bench.db.configured({"statement_timeout": 100}), contextlib.suppress(CanceledError):
-                warm(bench, sql)
+        with bench.db.configured({"statement_timeout": 100}):
+            for sql in statements[:100]:
+                with contextlib.suppress(CanceledError):
+                    warm(bench, sql)
         for number, (cold, writing) in enumerate(itertools.product((False, True), repeat=2)):
             with writer(bench) if writing else contextlib.nullcontext():
                 trials += try_joins(bench, statements[number::4], cold)
@@ -419,15 +428,15 @@ def changed(bench: Bench) -> None:
     modest = random.Random(bench.seed).sample(range(accounts(bench)), 40)
     before = {}
     for work, sql, bound, _ in CASES:
-        for statement in statements_of(sql, bound, busy)[:8]:
-            warm(bench, statement)
+        warm(bench, *statements_of(sql, bound, busy))
         before[work] = mean_seconds(bench, statements_of(sql, bound, busy))[0]
-    bench.db.rows(
-        f"UPDATE {TABLE} SET amount = 10000 - amount WHERE hashint4(src # amount) % 100 = 0"
+    bench.parallel(
+        f"""UPDATE {TABLE} SET amount = 10000 - amount
+            WHERE hashint4(src # amount) % 100 = 0 AND {part}"""
+        for part in parts(bench, TABLE)
     )
     for work, sql, bound, _ in CASES:
-        for statement in statements_of(sql, bound, busy)[:8]:
-            warm(bench, statement)
+        warm(bench, *statements_of(sql, bound, busy))
         seconds = mean_seconds(bench, statements_of(sql, bound, busy), writes=True)[0]
         quiet_time = before[work]
         bench.record(
