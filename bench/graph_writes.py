@@ -92,7 +92,8 @@ def make_quiet(bench: Bench) -> None:
 
 def busy_accounts(bench: Bench, count: int) -> list[int]:
     """The sources of random rows."""
-    sample = f"SELECT src FROM {TABLE} TABLESAMPLE SYSTEM (1) REPEATABLE ({bench.seed})"
+    percent = min(1 / bench.scale, 100)
+    sample = f"SELECT src FROM {TABLE} TABLESAMPLE SYSTEM ({percent}) REPEATABLE ({bench.seed})"
     return [int(row[0]) for row in bench.db.rows(f"{sample} ORDER BY amount, at LIMIT {count}")]
 
 
