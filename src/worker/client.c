@@ -330,15 +330,17 @@ static bool
 await_answer(int64 deadline)
 {
 	int64 way = gx_trace()[5];
-	bool idle_processors = way >= 3 || (way != 2 && control->in_flight < control->processors / 4);
+	bool idle_processors = way == 3 || (way != 2 && control->in_flight < control->processors / 4);
 	GxNote note;
 	int fd;
 
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < POLL_TIME;)
-		if (way == 0)
-			gx_spin();
-		else if (sched_yield() == 0 && way == 4 && control->in_flight >= control->processors / 4)
+		if (way == 1 || way == 3)
+			sched_yield();
+		else if (way == 4 && gx_now() - start > 20 * GX_MICROSECOND)
 			break;
+		else
+			gx_spin();
 	if (!is_answered())
 	{
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);
