@@ -19,7 +19,7 @@ from lib.tables import inserts
 TABLE = "pay"
 CLIENTS = 64
 WRITES_PER_SECOND = 1000
-COMMITS = 15
+COMMITS = 60
 
 
 def bound(pattern: str, account: object, table: str = TABLE) -> str:
