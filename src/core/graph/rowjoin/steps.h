@@ -294,6 +294,11 @@ gx_step_total_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 			gx_totals_flag(&step->totals, GX_GROUPS_DOUBTFUL);
 			continue;
 		}
+#ifndef __CUDA_ARCH__
+		/* An atomic addition would wait for its slot, and let nothing else be read meanwhile. */
+		if (group != held_group)
+			__builtin_prefetch(gx_totals_probe(&step->totals, group, 0), 1);
+#endif
 		if (group != held_group && held_group != GX_NO_GROUP)
 			gx_totals_add(&step->totals, set, held_group, held);
 		for (uint32_t i = 0; i < gx_group_totals(set); i++)

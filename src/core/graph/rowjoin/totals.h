@@ -134,16 +134,21 @@ gx_totals_slot(const GxRowTotals *totals, uint64_t slot)
 	return totals->slots + slot * totals->words;
 }
 
+/* Where a group is sought after so many other slots. */
+GX_INLINE uint64_t *
+gx_totals_probe(const GxRowTotals *totals, uint64_t group, int probe)
+{
+	return gx_totals_slot(totals,
+						  totals->direct ? group : (gx_mix(group) + probe) & (totals->nslots - 1));
+}
+
 /* Returns NULL if the table is too full. */
 GX_INLINE uint64_t *
 gx_totals_find(const GxRowTotals *totals, uint64_t group)
 {
-	uint64_t slot = totals->direct ? group : gx_mix(group);
-
-	for (int probe = 0; probe < GX_MAX_PROBES; probe++, slot++)
+	for (int probe = 0; probe < GX_MAX_PROBES; probe++)
 	{
-		uint64_t *words =
-			gx_totals_slot(totals, totals->direct ? slot : slot & (totals->nslots - 1));
+		uint64_t *words = gx_totals_probe(totals, group, probe);
 		uint64_t held = gx_atomic_read(words);
 
 		if (held == 0)
