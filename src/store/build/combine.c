@@ -9,7 +9,6 @@
 
 #include "commands/progress.h"
 #include "pgstat.h"
-#include "utils/guc.h"
 
 #include "store/build/build.h"
 #include "store/build/parallel.h"
@@ -26,7 +25,7 @@
 #define MOST_PARTS 256
 
 /* More writers than this would only wait for the WAL. */
-#define MOST_WRITERS (GetConfigOption("trial.many", true, false) != NULL ? 16 : 6)
+#define MOST_WRITERS 6
 
 /* Runs that become one segment. */
 typedef struct RunGroup

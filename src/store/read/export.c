@@ -14,7 +14,6 @@
 #include "miscadmin.h"
 #include "optimizer/paths.h"
 #include "storage/fd.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "store/build/parallel.h"
@@ -25,7 +24,7 @@
 #define PIECE_SIZE ((uint64) 4 << 20)
 
 /* Beyond this many, the processes wait for each other in the kernel. */
-#define MOST_WORKERS (GetConfigOption("trial.many", true, false) != NULL ? 15 : 7)
+#define MOST_WORKERS 7
 
 typedef struct Export
 {
