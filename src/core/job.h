@@ -38,6 +38,12 @@ typedef struct GxJob
 
 	/* Unless 0, the microseconds that it may spend on building, or else fail with GX_ERROR_COLD. */
 	double patience;
+
+	/*
+	 * Unless NULL, gives the empty reply its whole size where the host wants it, which spares a
+	 * copy. That may be over the request, so the job must have no more need of it, nor of memory.
+	 */
+	void *(*place_reply)(struct GxJob *job, size_t size);
 } GxJob;
 
 /* The CPU executors. */

@@ -18,9 +18,8 @@
 /* A multiple of every page size. */
 #define BODY_OFFSET ((size_t) 64 << 10)
 
-/* A body starts this large, and keeps no more than BODY_KEPT between requests. */
+/* A body starts this large. */
 #define BODY_INITIAL ((size_t) 16 << 10)
-#define BODY_KEPT ((size_t) 16 << 20)
 
 typedef union DescriptorSpace
 {
@@ -219,8 +218,8 @@ gx_channel_reserve(GxChannel *channel, size_t size, bool writing)
 {
 	uint8_t *body;
 
-	/* What is mapped beyond BODY_KEPT may have been punched out, and must be allocated again. */
-	if (size <= GX_MIN(channel->mapped, BODY_KEPT))
+	/* What is mapped beyond GX_BODY_KEPT may have been punched out, and must be allocated again. */
+	if (size <= GX_MIN(channel->mapped, GX_BODY_KEPT))
 		return true;
 	errno = EMSGSIZE;
 	if (size > GX_MESSAGE_LIMIT)
@@ -243,9 +242,9 @@ gx_channel_reserve(GxChannel *channel, size_t size, bool writing)
 void
 gx_channel_trim(GxChannel *channel, size_t used)
 {
-	if (used > BODY_KEPT)
-		fallocate(channel->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, BODY_OFFSET + BODY_KEPT,
-				  GX_MESSAGE_LIMIT);
+	if (used > GX_BODY_KEPT)
+		fallocate(channel->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				  BODY_OFFSET + GX_BODY_KEPT, GX_MESSAGE_LIMIT);
 }
 
 void

@@ -141,6 +141,9 @@ typedef struct GxChannelHead
 	GxAnswer answer;
 } GxChannelHead;
 
+/* A body keeps no more than this between requests. */
+#define GX_BODY_KEPT ((size_t) 16 << 20)
+
 /* One side's mapping of a channel. */
 typedef struct GxChannel
 {

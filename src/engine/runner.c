@@ -172,6 +172,18 @@ open_request(void *arg)
 	scope->limit = GX_MIN(scope->limit, ((const GxRequestHead *) channel->body)->work_limit);
 }
 
+static void *
+place_reply(GxJob *job, size_t size)
+{
+	GxChannel *channel =
+		&((Request *) ((char *) job - offsetof(Request, job)))->connection->channel;
+
+	if (!gx_channel_reserve(channel, size, true))
+		gx_fail(GX_ERROR_MEMORY, "no room for a reply of %zu bytes", size);
+	job->reply = (GxBuffer){.sink.size = size, .bytes = channel->body};
+	return channel->body;
+}
+
 static bool
 is_to_run(const Request *request)
 {
@@ -198,7 +210,7 @@ write_answer(const Request *request, const GxScope *scope, const GxJobBatch *bat
 		answer->error = GX_ERROR_MEMORY;
 		snprintf(answer->message, sizeof answer->message, "no room for a reply of %zu bytes", size);
 	}
-	else if (size > 0)
+	else if (size > 0 && request->job.reply.bytes != channel->body)
 		memcpy(channel->body, request->job.reply.bytes, size);
 	if (answer->error != GX_OK)
 		answer->outcome = GX_OUTCOME_FAILED;
@@ -261,6 +273,9 @@ run_requests(Runner *runner, Request *requests, int count)
 		if (done && is_to_run(request))
 			jobs[batch.count++] = &request->job;
 		batch.mode = request->mode;
+
+		/* The requests of a batch are needed again if any of them fails. */
+		request->job.place_reply = count == 1 ? place_reply : NULL;
 	}
 	if (done && batch.count > 0)
 	{

@@ -196,6 +196,7 @@ start_request(GxSearcher *searcher, const void *request, size_t size)
 				 .has_one_vector = gx_vec_is_asked(request, size) &&
 								   ((const GxInvHeader *) request)->sizes[GX_INV_SECTION_QUERIES] ==
 									   sizeof(GxInvQuery),
+				 .reads_at_once = gx_vec_is_asked(request, size),
 				 .stats = &searcher->stats};
 	searcher->started = gx_view_attempt(start_call, searcher);
 }
@@ -333,7 +334,8 @@ settle_replies(const GxSearcher *searcher, void *local)
 	Settling settling = {searcher, {{searcher->call.reply, 0}, {local, searcher->input.count}}};
 
 	(void) gx_view_attempt(settle, &settling);
-	gx_free(searcher->call.reply);
+	if (!searcher->call.in_place)
+		gx_free(searcher->call.reply);
 	gx_free(local);
 	return settling.reply;
 }

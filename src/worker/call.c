@@ -378,11 +378,13 @@ complete(GxCall *call)
 
 	do
 	{
+		bool in_place = call->reads_at_once;
 		Progress progress;
 		GxAnswer answer;
 
 		call->reply = NULL;
-		if (!gx_client_await(queue_deadline(call), &answer, &call->reply, &call->reply_size))
+		if (!gx_client_await(queue_deadline(call), &answer, &call->reply, &call->reply_size,
+							 &in_place))
 		{
 			refuse_runaway(call, "the engine stopped");
 			progress = LOST;
@@ -395,6 +397,7 @@ complete(GxCall *call)
 			progress = await_load(call, stats, since);
 		else
 			progress = accept_answer(call, &answer, stats);
+		call->in_place = progress == ANSWERED && in_place;
 		if (progress == ANSWERED)
 			return true;
 		gx_free(call->reply);

@@ -55,6 +55,7 @@ typedef struct GxCall
 	double local_cost;
 	bool prefer_cpu;	 /* it is probably short, and then fastest on one of the engine's threads */
 	bool has_one_vector; /* to search for, in a pass that other backends' jobs can share */
+	bool reads_at_once;	 /* the caller is done with the reply before the backend's next call */
 	GxCallStats *stats;	 /* may be NULL */
 
 	/*
@@ -66,7 +67,8 @@ typedef struct GxCall
 	/* Set by gx_call_finish, aligned to 8, allocated in the current memory context. */
 	void *reply;
 	size_t reply_size;
-	bool cold; /* there is no reply, for want of patience */
+	bool in_place; /* it is not allocated after all; only if reads_at_once */
+	bool cold;	   /* there is no reply, for want of patience */
 
 	/* private */
 	bool sent;

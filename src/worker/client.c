@@ -30,11 +30,18 @@
 /* A backend polls for its answer this long, provided that processors are idle. */
 #define POLL_TIME (400 * GX_MICROSECOND)
 
+/* A pass over a million vectors takes just about that long. */
+#define VECTOR_POLL_TIME (600 * GX_MICROSECOND)
+
 /*
  * It then sleeps this long on a futex, deaf to its latch. A timer that is due before the kernel's
  * next tick would have to be programmed, which is slow in a virtual machine.
  */
 #define FUTEX_TIME (12 * GX_MILLISECOND)
+
+/* The block from which glibc maps, at first; and the most freed memory that it is made to keep. */
+#define MALLOC_MAPS ((size_t) 128 << 10)
+#define MOST_RETAINED ((size_t) 8 << 20)
 
 #define LOAD_PIECE ((size_t) 256 << 10)
 
@@ -331,10 +338,11 @@ await_answer(int64 deadline)
 {
 	int64 way = gx_trace()[5];
 	bool idle_processors = way == 3 || (way != 2 && control->in_flight < control->processors / 4);
+	int64 poll_time = channel.head->queue == GX_QUEUE_VECTORS ? VECTOR_POLL_TIME : POLL_TIME;
 	GxNote note;
 	int fd;
 
-	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < POLL_TIME;)
+	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < poll_time;)
 		if (way == 1 || way == 3)
 			sched_yield();
 		else if (way == 4 && gx_now() - start > 20 * GX_MICROSECOND)
@@ -362,8 +370,25 @@ await_answer(int64 deadline)
 	return true;
 }
 
+/*
+ * glibc gives freed memory back once that is twice the largest block so far. The few buffers behind
+ * a large message pass that, and faulting them in again takes longer than the job.
+ */
+static void
+retain_memory(size_t message_size)
+{
+	static size_t largest = MALLOC_MAPS;
+	size_t size = Min(4 * message_size, MOST_RETAINED / 2);
+
+	if (size > largest)
+	{
+		largest = size;
+		gx_free(palloc_extended(size, MCXT_ALLOC_NO_OOM));
+	}
+}
+
 bool
-gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
+gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size, bool *in_place)
 {
 	bool answered = busy && await_answer(deadline);
 
@@ -376,9 +401,10 @@ gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size)
 	*size = channel.head->body_size;
 	if (!gx_channel_reserve(&channel, *size, false))
 		return give_up("The reply could not be mapped.");
-	*body = gx_alloc(*size);
-	memcpy(*body, channel.body, *size);
+	*in_place &= answer->outcome == GX_OUTCOME_DONE && *size <= GX_BODY_KEPT;
+	*body = *in_place ? channel.body : memcpy(gx_alloc(*size), channel.body, *size);
 	gx_channel_trim(&channel, Max(*size, channel.used));
+	retain_memory(Max(*in_place ? 0 : *size, channel.used));
 	busy = false;
 	return true;
 }

@@ -29,9 +29,11 @@ extern bool gx_client_awaits(uint64 ticket);
 
 /*
  * Waits for the answer, and copies its body into the current memory context. A request that is
- * still queued after the deadline is withdrawn.
+ * still queued after the deadline is withdrawn. If *in_place stays true, the body has been left in
+ * the channel instead, until the next request.
  */
-extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size);
+extern bool gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size,
+							bool *in_place);
 
 /* Waits likewise, but leaves the answer there. Returns its body if the job is done, or NULL. */
 extern const void *gx_client_peek(int64 deadline);

@@ -65,7 +65,8 @@ list_resident(const GxResidentRow **rows)
 		return 0;
 	*head = (GxRequestHead){.service = GX_LIST_RESIDENT};
 	gx_client_post(GX_QUEUE_CPU_SEARCH);
-	if (!gx_client_await(gx_now() + STATUS_PATIENCE, &answer, (void **) rows, &size) ||
+	if (!gx_client_await(gx_now() + STATUS_PATIENCE, &answer, (void **) rows, &size,
+						 &(bool){false}) ||
 		answer.outcome != GX_OUTCOME_DONE)
 		return 0;
 	return size / sizeof **rows;

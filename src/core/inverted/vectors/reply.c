@@ -124,7 +124,7 @@ place_vectors(const GxInvRequest *request, const GxInvReader *readers, const GxI
 
 typedef struct Enclosing
 {
-	const GxInvRequest *request;
+	GxVecSpace space;
 	const GxInvReader *readers;
 	const GxVecCandidate *candidates;
 	uint8_t *bytes;
@@ -140,8 +140,8 @@ enclose(void *arg, uint64_t begin, uint64_t end, int thread)
 		const GxVecCandidate *candidate = &enclosing->candidates[i];
 
 		if (candidate->vector.size > 0)
-			gx_vec_copy(&enclosing->readers[candidate->segment], gx_vec_space(enclosing->request),
-						candidate->row, enclosing->bytes + candidate->vector.offset);
+			gx_vec_copy(&enclosing->readers[candidate->segment], enclosing->space, candidate->row,
+						enclosing->bytes + candidate->vector.offset);
 	}
 }
 
@@ -151,6 +151,7 @@ gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *r
 {
 	uint64_t nqueries = request->nqueries;
 	uint64_t *ends = GX_NEW_ZERO(uint64_t, nqueries + 1);
+	GxVecSpace space = nqueries > 0 ? gx_vec_space(request) : (GxVecSpace){0};
 	uint32_t enclosed = 0;
 	GxVecCandidate *candidates;
 	GxVecReply *reply;
@@ -170,7 +171,8 @@ gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *r
 	size = sizeof(GxVecReply) + nqueries * sizeof(uint64_t) + total * sizeof(GxVecCandidate) +
 		   enclosed;
 	gx_inv_check_reply_size(size);
-	reply = gx_buffer_extend(&job->reply, size);
+	reply = job->place_reply != NULL ? job->place_reply(job, size)
+									 : gx_buffer_extend(&job->reply, size);
 	reply->nqueries = nqueries;
 	memcpy(reply->ends, ends + 1, nqueries * sizeof(uint64_t));
 	candidates = gx_vec_reply_candidates(reply);
@@ -179,6 +181,6 @@ gx_vec_reply_write(GxJob *job, const GxInvRequest *request, const GxInvReader *r
 			memcpy(candidates + ends[q], found[q].bytes,
 				   (ends[q + 1] - ends[q]) * sizeof(GxVecCandidate));
 	gx_parallel_for(total, total / (enclosed / PIECE_BYTES + 1) + 1, enclose,
-					&(Enclosing){request, readers, candidates, (uint8_t *) (candidates + total)});
+					&(Enclosing){space, readers, candidates, (uint8_t *) (candidates + total)});
 	gx_free(ends);
 }
