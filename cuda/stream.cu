@@ -299,6 +299,21 @@ lower_flag(Stream *stream)
 	return cudaStreamSynchronize(stream->paging.copier);
 }
 
+static __global__ void
+do_nothing()
+{
+}
+
+/* The architecture that the loaded kernels were compiled for, which may be older than the GPU. */
+static int
+kernel_architecture()
+{
+	cudaFuncAttributes attributes;
+
+	GX_CUDA(cudaFuncGetAttributes(&attributes, do_nothing));
+	return attributes.ptxVersion;
+}
+
 GxCudaStream *
 gx_stream_create(bool urgent)
 {
@@ -314,6 +329,7 @@ gx_stream_create(bool urgent)
 	GX_CUDA(cudaStreamCreateWithPriority(&stream->paging.copier, cudaStreamNonBlocking, highest));
 	stream->shown.multiprocessors = gx_gpu_properties.multiProcessorCount;
 	stream->shown.shared_limit = gx_gpu_properties.sharedMemPerBlockOptin;
+	stream->shown.starts_early = kernel_architecture() >= 90;
 	stream->shown.canceled = (int *) gx_block(sizeof(int), GX_USE_STRUCTURE).bytes;
 	stream->one = (int *) gx_block(sizeof(int), GX_USE_STAGING).bytes;
 	*stream->one = 1;

@@ -21,6 +21,7 @@ struct GxCudaStream
 	cudaStream_t handle;
 	int multiprocessors;
 	size_t shared_limit; /* most dynamic shared memory that a block can be granted */
+	bool starts_early;	 /* kernels have the instructions behind gx_follow */
 
 	/* In device memory; becomes nonzero when the job is canceled. Long kernels poll it. */
 	const volatile int *canceled;
@@ -30,8 +31,20 @@ void gx_cuda_check(cudaError_t status, const char *call);
 
 #define GX_CUDA(call) gx_cuda_check((call), #call)
 
-/* Launches on the stream. An empty grid is skipped. */
-template <typename... Params, typename... Args>
+/*
+ * Waits for the kernel before, and lets the next one start if that was launched EARLY. In a chain
+ * of short kernels, this hides the microseconds that each takes to start.
+ */
+static __device__ __forceinline__ void
+gx_follow()
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+	asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+/* Launches on the stream. An empty grid is skipped. If EARLY, the kernel begins with gx_follow. */
+template <bool EARLY = false, typename... Params, typename... Args>
 static inline void
 gx_launch(GxCudaStream *stream, void (*kernel)(Params...), uint64_t blocks, int threads,
 		  size_t shared, Args... args)
@@ -53,6 +66,13 @@ gx_launch(GxCudaStream *stream, void (*kernel)(Params...), uint64_t blocks, int 
 	config.blockDim = dim3((unsigned) threads);
 	config.dynamicSmemBytes = shared;
 	config.stream = stream->handle;
+#ifdef __CUDACC__
+	cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+
+	early.val.programmaticStreamSerializationAllowed = 1;
+	config.attrs = &early;
+	config.numAttrs = EARLY && stream->starts_early;
+#endif
 	GX_CUDA(cudaLaunchKernelEx(&config, kernel, args...));
 }
 

@@ -62,6 +62,7 @@ struct cudaDeviceProp
 struct cudaFuncAttributes
 {
 	size_t sharedSizeBytes;
+	int ptxVersion;
 };
 
 struct cudaLaunchConfig_t
@@ -131,7 +132,7 @@ template <typename Kernel>
 cudaError_t
 cudaFuncGetAttributes(cudaFuncAttributes *attributes, Kernel)
 {
-	attributes->sharedSizeBytes = 0;
+	*attributes = {};
 	return cudaSuccess;
 }
 

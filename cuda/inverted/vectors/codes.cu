@@ -141,6 +141,8 @@ gx_vec_cache_codes(GxCudaStream *stream, GxJob *job, const GxInvReader *reader, 
 static __global__ void
 __launch_bounds__(NEEDLE_THREADS) code_needles(const __grid_constant__ GxVecWave wave)
 {
+	gx_follow();
+
 	uint32_t q = blockIdx.x % wave.count;
 	uint32_t s = blockIdx.x / wave.count;
 	GxVecSpace space = wave.space;
@@ -175,6 +177,6 @@ gx_vec_launch_needles(GxCudaStream *stream, GxVecWave *wave)
 	wave->coded = gx_scratch<GxVecCoded>(stream, (size_t) wave->nsegments * wave->count);
 	wave->needle_codes =
 		gx_scratch<int8_t>(stream, width * wave->nsegments * wave->nteams * wave->team_size);
-	gx_launch(stream, code_needles, (uint64_t) wave->nsegments * wave->count, NEEDLE_THREADS, 0,
-			  *wave);
+	gx_launch<true>(stream, code_needles, (uint64_t) wave->nsegments * wave->count, NEEDLE_THREADS,
+					0, *wave);
 }

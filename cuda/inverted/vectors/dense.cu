@@ -200,6 +200,8 @@ __launch_bounds__(THREADS, BANDS <= 2	? RESIDENT_WARPS / WARPS
 										: 1)
 	screen_codes(const __grid_constant__ GxVecWave wave, uint32_t span_tiles)
 {
+	gx_follow();
+
 	uint32_t slot = blockIdx.x / wave.nteams * WARPS + threadIdx.x / GX_WARP;
 	uint32_t team = blockIdx.x % wave.nteams;
 	uint32_t tiles = MODE == PACKED ? span_tiles : 1;
@@ -256,11 +258,11 @@ launch(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 
 	uint64_t blocks = GX_CEIL_DIV(sample ? wave->nsampled : wave->ntiles / tiles, WARPS);
 
-	gx_launch(stream,
-			  sample	   ? screen_codes<BANDS, DEPTH, SAMPLE>
-			  : tiles == 1 ? screen_codes<BANDS, DEPTH, WHOLE>
-						   : screen_codes<BANDS, DEPTH, PACKED>,
-			  blocks * wave->nteams, THREADS, 0, *wave, tiles);
+	gx_launch<true>(stream,
+					sample		 ? screen_codes<BANDS, DEPTH, SAMPLE>
+					: tiles == 1 ? screen_codes<BANDS, DEPTH, WHOLE>
+								 : screen_codes<BANDS, DEPTH, PACKED>,
+					blocks * wave->nteams, THREADS, 0, *wave, tiles);
 }
 
 void

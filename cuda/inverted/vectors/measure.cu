@@ -7,12 +7,14 @@
  */
 #include "inverted/vectors/search.cuh"
 
-#define RAISE_THREADS 512
+/* Half as many while that gives each leader a warp, since they find room sooner. */
+#define RAISE_THREADS 1024
+
 #define MEASURE_THREADS 128
 #define DIGITS 256
 
 /* Elements that a lane loads before it adds them. */
-#define IN_FLIGHT 8
+#define IN_FLIGHT 12
 
 struct Sums
 {
@@ -143,7 +145,7 @@ find_cut(const GxVecEntry *entries, uint32_t count, float ceiling, Cut *cut)
 		if (threadIdx.x < DIGITS)
 			counts[threadIdx.x] = 0;
 		__syncthreads();
-		for (uint32_t i = threadIdx.x; i < count; i += RAISE_THREADS)
+		for (uint32_t i = threadIdx.x; i < count; i += blockDim.x)
 		{
 			uint32_t key = entry_key(entries[i], ceiling);
 
@@ -172,7 +174,7 @@ list_leaders(const GxVecSearch &search, uint32_t count, float ceiling)
 		listed = tied = 0;
 	}
 	find_cut(search.entries, count, ceiling, &cut);
-	for (uint32_t i = threadIdx.x; i < count && cut.key > 0; i += RAISE_THREADS)
+	for (uint32_t i = threadIdx.x; i < count && cut.key > 0; i += blockDim.x)
 	{
 		uint32_t key = entry_key(search.entries[i], ceiling);
 
@@ -188,6 +190,9 @@ static __global__ void
 __launch_bounds__(RAISE_THREADS) raise_floors(const __grid_constant__ GxVecWave wave, bool sample)
 {
 	__shared__ double lows[RAISE_THREADS / GX_WARP];
+
+	gx_follow();
+
 	uint32_t q = blockIdx.x;
 	const GxVecSearch &search = wave.searches[q];
 	GxVecProgress *progress = &wave.progress[q];
@@ -197,7 +202,7 @@ __launch_bounds__(RAISE_THREADS) raise_floors(const __grid_constant__ GxVecWave 
 	double low = enough ? HUGE_VAL : floor;
 
 	for (uint32_t i = threadIdx.x / GX_WARP; enough && i < search.query.limit;
-		 i += RAISE_THREADS / GX_WARP)
+		 i += blockDim.x / GX_WARP)
 	{
 		uint32_t place = search.leaders[i];
 
@@ -206,8 +211,8 @@ __launch_bounds__(RAISE_THREADS) raise_floors(const __grid_constant__ GxVecWave 
 	if (threadIdx.x % GX_WARP == 0)
 		lows[threadIdx.x / GX_WARP] = low;
 	__syncthreads();
-	for (double other : lows)
-		low = fmin(low, other);
+	for (uint32_t warp = 0; warp < blockDim.x / GX_WARP; warp++)
+		low = fmin(low, lows[warp]);
 	floor = fmax(floor, low);
 	if (sample && wave.coded != nullptr && threadIdx.x < wave.nsegments)
 	{
@@ -219,14 +224,16 @@ __launch_bounds__(RAISE_THREADS) raise_floors(const __grid_constant__ GxVecWave 
 		return;
 	progress->floor = floor;
 	progress->nentries = sample ? 0 : progress->nentries;
-	progress->nfound = 0;
+	progress->nfound = progress->nended = 0;
 }
 
 void
 gx_vec_launch_raise(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 {
-	GX_ASSERT(wave->nsegments <= RAISE_THREADS);
-	gx_launch(stream, raise_floors, wave->count, RAISE_THREADS, 0, *wave, sample);
+	int threads = wave->most_rows > RAISE_THREADS / 2 / GX_WARP ? RAISE_THREADS : RAISE_THREADS / 2;
+
+	GX_ASSERT(wave->nsegments <= RAISE_THREADS / 2);
+	gx_launch<true>(stream, raise_floors, wave->count, threads, 0, *wave, sample);
 }
 
 static __device__ void
@@ -250,11 +257,9 @@ hand_in(const GxVecWave &wave, uint32_t q, uint32_t place)
 }
 
 /* Neighbouring entries go to different warps of a search, since they may well pass together. */
-static __global__ void
-__launch_bounds__(MEASURE_THREADS)
-	measure_entries(const __grid_constant__ GxVecWave wave, const volatile int *canceled)
+static __device__ void
+measure_share(const GxVecWave &wave, uint32_t q, const volatile int *canceled)
 {
-	uint32_t q = blockIdx.x % wave.count;
 	uint32_t nwarps = gridDim.x / wave.count * (MEASURE_THREADS / GX_WARP);
 	uint32_t warp = (blockIdx.x / wave.count * MEASURE_THREADS + threadIdx.x) / GX_WARP;
 	const GxVecSearch &search = wave.searches[q];
@@ -277,12 +282,33 @@ __launch_bounds__(MEASURE_THREADS)
 	}
 }
 
+/* A search's last block reports its progress, sooner than a copy would. */
+static __global__ void
+__launch_bounds__(MEASURE_THREADS)
+	measure_entries(const __grid_constant__ GxVecWave wave, const volatile int *canceled,
+					GxVecProgress *reports)
+{
+	uint32_t q = blockIdx.x % wave.count;
+	GxVecProgress *progress = &wave.progress[q];
+
+	gx_follow();
+	measure_share(wave, q, canceled);
+	__syncthreads();
+	if (threadIdx.x > 0)
+		return;
+	__threadfence();
+	if (atomicAdd(&progress->nended, 1u) + 1 < gridDim.x / wave.count)
+		return;
+	__threadfence();
+	reports[q] = {progress->floor, progress->nentries, atomicAdd(&progress->nfound, 0u)};
+}
+
 void
-gx_vec_launch_measure(GxCudaStream *stream, const GxVecWave *wave)
+gx_vec_launch_measure(GxCudaStream *stream, const GxVecWave *wave, GxVecProgress *reports)
 {
 	uint64_t blocks =
 		GX_CEIL_DIV((wave->count == 1 ? 4 : 16) * stream->multiprocessors, wave->count);
 
-	gx_launch(stream, measure_entries, blocks * wave->count, MEASURE_THREADS, 0, *wave,
-			  stream->canceled);
+	gx_launch<true>(stream, measure_entries, blocks * wave->count, MEASURE_THREADS, 0, *wave,
+					stream->canceled, reports);
 }

@@ -175,9 +175,9 @@ open_party(GxUpload *upload, Job *job)
 	return party;
 }
 
-/* Has match.cu find the rows that each job's conditions and mask admit, if it has any. */
-static void
-admit_rows(GxUpload *upload, Job *jobs, uint32_t count)
+/* Plans for match.cu to find the rows that each job's conditions and mask admit, if it has any. */
+static GxInvWave
+plan_matches(GxUpload *upload, Job *jobs, uint32_t count)
 {
 	GxInvWave wave = {upload->stream, *upload, gx_scratch_room(upload->stream)};
 
@@ -198,9 +198,8 @@ admit_rows(GxUpload *upload, Job *jobs, uint32_t count)
 		job->opened.request.header.output = GX_INV_DISTANCES;
 		job->admitted = (const uint32_t *) wave.searches[wave.count - 1].listed;
 	}
-	if (wave.count > 0)
-		gx_inv_launch_matches(&wave);
 	*upload = wave.upload;
+	return wave;
 }
 
 static void
@@ -208,10 +207,13 @@ plan_sample(GxVecWave *wave, const Task *tasks)
 {
 	bool sparse = wave->space.type == GX_VEC_SPARSE;
 	uint32_t groups = sparse ? GX_VEC_TILE_ROWS / GX_VEC_GROUP_ROWS : 1; /* of a tile */
-	uint64_t wanted = LEAST_SAMPLED;
 
 	for (const Task *task = tasks; task < tasks + wave->count; task++)
-		wanted = GX_MAX(wanted, GX_MIN(task->query()->limit, UINT32_MAX) * SAMPLED_FOR_EACH);
+		wave->most_rows =
+			(uint32_t) std::clamp<uint64_t>(task->query()->limit, wave->most_rows, UINT32_MAX);
+
+	uint64_t wanted = GX_MAX((uint64_t) wave->most_rows * SAMPLED_FOR_EACH, LEAST_SAMPLED);
+
 	wave->stride = (uint32_t) std::clamp<uint64_t>((uint64_t) wave->ntiles * groups / wanted, 1,
 												   sparse ? SPARSE_STRIDE : DENSE_STRIDE);
 	wave->nsampled = GX_CEIL_DIV(wave->ntiles, wave->stride) * groups;
@@ -308,8 +310,7 @@ launch_wave(GxCudaStream *stream, GxVecWave *wave)
 		gx_vec_launch_raise(stream, wave, sample);
 		mark("raise", stream);
 	}
-	gx_vec_launch_measure(stream, wave);
-	gx_copy(stream, progress, wave->progress, wave->count * sizeof(GxVecProgress));
+	gx_vec_launch_measure(stream, wave, progress);
 	mark("launch");
 	gx_sync(stream);
 	mark("sync");
@@ -355,9 +356,13 @@ wave_size(GxCudaStream *stream, const GxVecWave *party, const Task *tasks, size_
 	return taken;
 }
 
-/* Runs a wave of the first tasks. Copies the unfinished ones to *again, and returns its size. */
+/*
+ * Runs a wave of the first tasks. Copies the unfinished ones to *again, and returns its size. The
+ * matches go with the party's first wave, so that one copy uploads both.
+ */
 static uint32_t
-run_wave(GxUpload *outer, GxVecWave wave, const Task *tasks, size_t count, Task **again)
+run_wave(GxUpload *outer, GxInvWave *matches, GxVecWave wave, const Task *tasks, size_t count,
+		 Task **again)
 {
 	GxUpload upload = *outer;
 	size_t scratch = gx_scratch_mark(upload.stream);
@@ -368,7 +373,12 @@ run_wave(GxUpload *outer, GxVecWave wave, const Task *tasks, size_t count, Task 
 
 	GxVecSearch *searches = plan_searches(&upload, &wave, tasks);
 
-	gx_upload_flush(&upload);
+	matches->upload = upload;
+	if (matches->count > 0)
+		gx_inv_launch_matches(matches);
+	else
+		gx_upload_flush(&upload);
+	matches->count = 0;
 	outer->sent = outer->used;
 
 	const GxVecProgress *progress = launch_wave(upload.stream, &wave);
@@ -402,10 +412,9 @@ run_party(GxUpload *upload, Job *jobs, uint32_t njobs)
 	GxVecWave party = open_party(upload, jobs);
 	Task *tasks = GX_NEW(Task, count);
 	Task *end = tasks;
+	GxInvWave matches = plan_matches(upload, jobs, njobs);
 
 	mark("load");
-	admit_rows(upload, jobs, njobs);
-	mark("admit");
 	for (uint32_t s = 0; s < party.nsegments; s++)
 		rows += jobs->opened.readers[s].segment->rows;
 	for (Job *job = jobs; job < jobs + njobs; job++)
@@ -415,7 +424,7 @@ run_party(GxUpload *upload, Job *jobs, uint32_t njobs)
 	{
 		end = tasks;
 		for (size_t done = 0; done < count;)
-			done += run_wave(upload, party, tasks + done, count - done, &end);
+			done += run_wave(upload, &matches, party, tasks + done, count - done, &end);
 	}
 }
 
@@ -436,6 +445,8 @@ gx_vec_run_gpu(GxCudaStream *stream, GxJob **batch, int count)
 	Job *jobs = GX_NEW_ZERO(Job, count);
 	GxUpload upload = {stream};
 
+	if (getenv("GX_VEC_TRACE") != nullptr)
+		stream->starts_early = gx_now() / 250000000 % 2 == 0;
 	trace.runs++;
 	trace.on = getenv("GX_VEC_TRACE") != nullptr &&
 			   trace.runs % (batch[0]->request_size > 100000 ? 5 : 201) == 0;

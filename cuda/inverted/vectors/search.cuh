@@ -41,6 +41,7 @@ struct GxVecProgress
 	double floor; /* enough rows reach this score */
 	uint32_t nentries;
 	uint32_t nfound;
+	uint32_t nended; /* of the blocks that hand in */
 };
 
 struct GxVecSearch
@@ -88,6 +89,7 @@ struct GxVecWave
 	const GxVecSearch *searches;
 	GxVecProgress *progress;
 	uint32_t count;
+	uint32_t most_rows; /* the highest limit */
 
 	/* The different bitmaps of the searches; none if one of them takes every live row. */
 	const uint32_t *const *bitmaps;
@@ -194,6 +196,6 @@ bool gx_vec_launch_hopper(GxCudaStream *stream, const GxVecWave *wave);
 
 /* measure.cu: raises the floors by the best entries; and hands in the entries that reach them. */
 void gx_vec_launch_raise(GxCudaStream *stream, const GxVecWave *wave, bool sample);
-void gx_vec_launch_measure(GxCudaStream *stream, const GxVecWave *wave);
+void gx_vec_launch_measure(GxCudaStream *stream, const GxVecWave *wave, GxVecProgress *reports);
 
 #endif

@@ -209,6 +209,9 @@ __launch_bounds__(THREADS, 2048 / THREADS / 2)
 {
 	__shared__ uint32_t points[GX_VEC_TILE_ROWS];
 	__shared__ Group groups[TILE_GROUPS];
+
+	gx_follow();
+
 	uint32_t q = blockIdx.x % wave.count;
 	uint32_t slot = blockIdx.x / wave.count;
 	uint32_t number = sample ? slot * wave.stride : slot;
@@ -256,5 +259,5 @@ gx_vec_launch_sparse(GxCudaStream *stream, const GxVecWave *wave, bool sample)
 {
 	uint64_t tiles = sample ? wave->nsampled / TILE_GROUPS : wave->ntiles;
 
-	gx_launch(stream, screen_postings, tiles * wave->count, THREADS, 0, *wave, sample);
+	gx_launch<true>(stream, screen_postings, tiles * wave->count, THREADS, 0, *wave, sample);
 }
