@@ -111,6 +111,10 @@ def as_text(bench: Bench, items: Items, count: int) -> list[str]:
     return [bench.db.value(f"SELECT $1::{items.type}", query) for query in items.queries[:count]]
 
 
+def with_literals(bench: Bench, items: Items, sql: str) -> list[str]:
+    return [sql.replace("$1", f"'{text}'") for text in as_text(bench, items, SINGLES)]
+
+
 @functools.cache
 def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
     """A 16-bit product and topk, which is not exact, on data that is on the GPU already."""
@@ -138,11 +142,14 @@ def one_query(bench: Bench, items: Items, work: str) -> None:
     for name, sql in {
         "with the distances": items.nearest(columns="id, distance"),
         "top 100": items.nearest(limit=100),
+        "top 1,000": items.nearest(limit=1000),
         "filter that passes 50%": items.nearest("tenant < 50"),
     }.items():
         bench.record(f"{work}: {name}", median(bench, sql, items.singles()))
     seconds = checked(bench, items, items.nearest("tenant = 7"))
     bench.record(f"{work}: filter that passes 1%", seconds, bound=0.2e-3)
+    seconds = bench.latency(with_literals(bench, items, items.nearest("tenant = 7")))
+    bench.record(f"{work}: filter that passes 1%, prepared", seconds)
 
 
 def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
@@ -175,8 +182,7 @@ def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> 
 
 def clients(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
     """Each client prepares each script first, which the warm-up leaves out."""
-    scripts = [items.nearest().replace("$1", f"'{text}'") for text in as_text(bench, items, 32)]
-    load = bench.pgbench(scripts, CLIENTS, warm_up=1)
+    load = bench.pgbench(with_literals(bench, items, items.nearest()), CLIENTS, warm_up=1)
     bench.record(f"{work}: {CLIENTS} clients", load.per_second, "/s", bound=bound)
 
 
@@ -191,11 +197,14 @@ def texts(bench: Bench) -> passages.Corpus:
 
 
 def fused(bench: Bench, items: Items, work: str) -> None:
-    words = map(" ".join, texts(bench).queries(SINGLES))
+    words = [*map(" ".join, texts(bench).queries(SINGLES))]
     pairs = list(zip(items.queries, words, strict=False))
     sql = FUSED.format(table=items.name)
     bench.check(sql, len(bench.db.rows(sql, *pairs[0])), 10)
     bench.record(f"{work}: text and vector top 50, fused", median(bench, sql, pairs), bound=0.8e-3)
+    pairs_as_text = zip(with_literals(bench, items, sql), words, strict=True)
+    seconds = bench.latency([one.replace("$2", f"'{text}'") for one, text in pairs_as_text])
+    bench.record(f"{work}: text and vector top 50, fused, prepared", seconds)
 
 
 def changed(bench: Bench, items: Items, work: str) -> None:
