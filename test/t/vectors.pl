@@ -218,11 +218,21 @@ is( error_of('CREATE INDEX ON small USING gpu (free vector_l2_ops)') =~ s/^\w+//
 	error_of('CREATE INDEX ON small USING hnsw (free vector_l2_ops)') =~ s/^\w+//r,
 	'a column without dimensions');
 
-# These 48 MB of vectors do not fit in the engine, so a backend reads them all from the index.
 sql(<<'SQL');
 CREATE UNLOGGED TABLE large (id int, v vector(4000));
 INSERT INTO large SELECT n, array_fill(n, '{4000}') FROM generate_series(1, 3000) n;
-CREATE INDEX ON large USING gpu (v) INCLUDE (id);
+CREATE INDEX large_v ON large USING gpu (v) INCLUDE (id);
+SELECT gpu_prewarm('large_v');
+SQL
+
+# A backend reads a reply in its channel, unless that is cut back afterwards.
+is( sql(<<'SQL'), 't', 'replies of 3 MB and of 16 MB, in turn');
+SELECT bool_and(agrees(format('SELECT id, v <-> %L FROM large ORDER BY 2 LIMIT %s',
+	array_fill(1500.4, '{4000}')::vector, k))) FROM unnest('{200,1500,200}'::int[]) k
+SQL
+
+# Those 48 MB of vectors now do not fit in the engine, so a backend reads them all from the index.
+sql(<<'SQL');
 ALTER SYSTEM SET gpu_index.host_memory_limit = '32MB';
 ALTER SYSTEM SET shared_buffers = '1MB';
 SQL
