@@ -2,13 +2,36 @@
  * top.cu
  *	  Shares ranked searches out among blocks, and merges what those found.
  *
- * A block owns a search. Nearly all of its pool lies below the search's final threshold, so the
- * time is a few loads and a small sort.
+ * A block owns a search. Nearly all of its pool lies below the search's final threshold, or below
+ * the best that its threads find first, so the time is a few loads and a small sort.
  */
 #include "inverted/top.cuh"
 
 /* However large a wave is, this many blocks may come to the help of its slowest search. */
 #define FEWEST_WORKERS 16
+
+/*
+ * Raises the search's bar to what enough of the threads' best hits reach. Rows that tie, as by a
+ * date, share a bin, and would otherwise all be sorted.
+ */
+static __device__ void
+raise_bar(const GxInvSearch &search, uint32_t pooled)
+{
+	__shared__ unsigned long long leaders[GX_INV_TOP_THREADS];
+	unsigned long long own = 0;
+	uint32_t reached = 0;
+
+#pragma unroll 4
+	for (uint32_t i = threadIdx.x; i < pooled; i += GX_INV_TOP_THREADS)
+		own = max(own, gx_inv_rank_key(search, search.pool[i], false));
+	leaders[threadIdx.x] = own;
+	__syncthreads();
+#pragma unroll 16
+	for (unsigned long long leader : leaders)
+		reached += leader >= own;
+	if (reached >= search.query.limit)
+		atomicMax(&search.progress->bar, own);
+}
 
 static __global__ void
 __launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
@@ -22,6 +45,9 @@ __launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
 	uint32_t pooled = search.progress->pooled;
 	uint32_t least_bin = search.progress->floor_bin;
 
+	if (pooled > GX_INV_TOP_THREADS / 2 && top.limit < GX_INV_TOP_THREADS &&
+		!(search.header.budget & 1))
+		raise_bar(search, pooled);
 	__syncthreads();
 	for (uint32_t first = 0; first < pooled; first += GX_INV_TOP_THREADS)
 	{

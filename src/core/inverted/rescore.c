@@ -9,6 +9,9 @@
 #include "core/inverted/order.h"
 #include "core/inverted/sort.h"
 
+/* So many rows are sought in a skip table side by side. */
+#define ROWS_ABREAST 16
+
 typedef struct Rescoring
 {
 	const GxInvRequest *request;
@@ -40,7 +43,46 @@ find_rows(Rescoring *rescoring, const GxInvHit *hits, uint32_t count)
 	gx_inv_sort(rescoring->rows, rescoring->nrows, NULL, NULL);
 }
 
-/* Adds one list's frequencies in the rows. Only blocks that may hold some of them are decoded. */
+/* Finds the blocks of some rows, and starts to fetch them. No cache miss waits for another row's.
+ */
+static void
+find_blocks(const GxInvCursor *cursor, const GxInvKeyed *rows, uint32_t count, uint32_t *blocks)
+{
+	memset(blocks, 0, count * sizeof(uint32_t));
+	if (cursor->table == NULL)
+		return;
+	for (uint32_t left = cursor->nblocks - 1; left > 0; left /= 2)
+		for (uint32_t i = 0; i < count; i++)
+			blocks[i] += (left - left / 2) &
+						 -(uint32_t) (cursor->table[blocks[i] + left / 2].last_row < rows[i].key);
+	for (uint32_t i = 0; i < count; i++)
+		for (size_t at = 0; at < 320; at += 64)
+			__builtin_prefetch(cursor->segment->data.bytes +
+							   gx_inv_shape(cursor->table[blocks[i]].place).offset + at);
+}
+
+/* Sets a whole term's frequencies in the rows, without decoding a block. */
+static void
+seek_rows(const Rescoring *rescoring, GxInvEntry entry)
+{
+	uint32_t blocks[ROWS_ABREAST];
+	GxInvCursor cursor;
+
+	gx_inv_cursor_open(&cursor, rescoring->reader, entry);
+	for (uint32_t at = 0; at < rescoring->nrows && cursor.row != GX_INV_END; at++)
+	{
+		const GxInvKeyed *row = &rescoring->rows[at];
+
+		if (at % ROWS_ABREAST == 0)
+			find_blocks(&cursor, row, GX_MIN(rescoring->nrows - at, ROWS_ABREAST), blocks);
+		if (blocks[at % ROWS_ABREAST] > cursor.number)
+			gx_inv_cursor_enter(&cursor, blocks[at % ROWS_ABREAST]);
+		if (gx_inv_cursor_seek(&cursor, (uint32_t) row->key) == row->key)
+			rescoring->frequencies[at] = gx_inv_cursor_frequency(&cursor);
+	}
+}
+
+/* Adds the frequencies of a pattern's list. Only blocks that may hold a row are decoded. */
 static void
 add_list(const Rescoring *rescoring, int column, GxInvMember member)
 {
@@ -71,8 +113,15 @@ add_term(const Rescoring *rescoring, const GxInvTerm *term)
 												 (uint32_t) (reader - rescoring->readers));
 
 	memset(rescoring->frequencies, 0, rescoring->nrows * sizeof(uint32_t));
+	for (uint32_t i = 0; i < rescoring->nrows; i++)
+		gx_inv_prefetch(reader, lengths, (uint32_t) rescoring->rows[i].key);
 	for (uint32_t i = 0; i < lists.span.count; i++)
-		add_list(rescoring, term->column, gx_inv_member(&lists, i));
+	{
+		if (term->kind == GX_INV_WHOLE)
+			seek_rows(rescoring, gx_inv_entry(reader, term->column, lists.span.first, NULL));
+		else
+			add_list(rescoring, term->column, gx_inv_member(&lists, i));
+	}
 	for (uint32_t i = 0; i < rescoring->nrows; i++)
 		if (rescoring->frequencies[i] > 0)
 			rescoring->points[(size_t) rescoring->rows[i].item * query->nparts + term->part] +=

@@ -45,6 +45,10 @@
 /* A formula bounds scores more loosely than a plain ranking, and is evaluated for more rows. */
 #define SORTED_FACTOR 2.5
 
+/* A ranking under a selective condition reads scattered blocks, which seldom are in the cache. */
+#define SELECTIVE_SHARE (1.0 / 32)
+#define SELECTIVE_FACTOR 2
+
 /* About so many values are verified before the signatures rule most others out. */
 #define VERIFIED_ROWS 1500
 
@@ -388,7 +392,8 @@ terms_cost(const Subject *subject, GxInvEstimate match)
 	if (query->flags & GX_INV_TAIL)
 		heap += fmin((double) query->limit, match.rows) * 2 * HIT_COST;
 	return count * TERM_COST * subject->setup + heap + uniting +
-		   fmin(accumulating, gx_inv_matching_cost(match, count));
+		   fmin(accumulating, gx_inv_matching_cost(match, count)) *
+			   (match.rows < subject->rows * SELECTIVE_SHARE ? SELECTIVE_FACTOR : 1);
 }
 
 /* Of measuring the distances of so many rows. */
