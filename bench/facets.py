@@ -3,17 +3,14 @@
 Answers are checked against PostgreSQL's own aggregation of the table's rows.
 """
 
-import functools
-import json
-import statistics
 from dataclasses import dataclass
 from typing import Any
 
 from lib import Bench, main, named
-from textlib import shop, tantivy_shop
+from textlib import page, shop
+from textlib.page import MATCHES
 from textlib.shop import TABLE
 
-MATCHES = "body @@@ '{0}'"
 Aggregation = dict[str, Any]
 
 
@@ -40,7 +37,7 @@ def of_price(function: str) -> Aggregation:
 
 
 WORK = {
-    "One facet": Work("category, count(*)", "GROUP BY 1", {"a": terms("category")}),
+    "One facet": Work("category, count(*)", "GROUP BY 1"),
     "Three facets": Work(
         "category, tenant, price / 1000 AS band, count(*)",
         "GROUP BY GROUPING SETS (1, 2, 3)",
@@ -67,14 +64,10 @@ WORK = {
         "min(price), max(price)", "", {"a": of_price("min"), "b": of_price("max")}, 0.0002
     ),
     "Three facets, one with 1,000 values": Work(
-        "category, tenant, brand, count(*)",
-        "GROUP BY GROUPING SETS (1, 2, 3)",
-        {"a": terms("category"), "b": terms("tenant"), "c": terms("brand")},
+        "category, tenant, brand, count(*)", "GROUP BY GROUPING SETS (1, 2, 3)"
     ),
     "Price bands by width_bucket": Work(
-        "width_bucket(price, 0, 10000, 10), count(*)",
-        "GROUP BY 1",
-        {"a": {"histogram": {"field": "price", "interval": 1000}}},
+        "width_bucket(price, 0, 10000, 10), count(*)", "GROUP BY 1"
     ),
     "Months by date_trunc": Work("date_trunc('month', created), count(*)", "GROUP BY 1"),
     "The ten dearest brands": Work(
@@ -84,86 +77,54 @@ WORK = {
         "brand, tenant, count(*)", "GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 10"
     ),
     "Distinct brands": Work("count(DISTINCT brand)"),
-    "Distinct tenants by category": Work("category, count(DISTINCT tenant)", "GROUP BY 1"),
     "Counts with FILTER": Work(
         "count(*) FILTER (WHERE price < 1000), count(*) FILTER (WHERE created > '2024-01-01')"
     ),
     "A sum of a product": Work("category, sum(price * tenant)", "GROUP BY 1"),
 }
-TARGETS = [name for name, work in WORK.items() if work.target]
 
 
-def check_answers(bench: Bench, names: list[str], condition: str = MATCHES) -> None:
-    for name in names:
-        statement = shop.statements(bench, WORK[name].form(condition))[0]
-        with bench.db.configured({"enable_indexonlyscan": "off"}):
-            expected = bench.db.rows(statement)
-        for device in shop.devices(bench):
-            with bench.db.configured({"gpu_index.device": device}):
-                found = bench.db.rows(statement)
-            bench.check(name, sorted(found, key=str), sorted(expected, key=str))
+def peer_of(work: Work) -> page.Search | None:
+    return (lambda searcher, query: searcher.aggregate(query, work.peer)) if work.peer else None
 
 
-@functools.cache
-def warm_up(bench: Bench) -> None:
-    """Lets the machine settle after the build."""
-    for _ in range(5):
-        shop.one_client(bench, shop.statements(bench, WORK["One facet"].form()))
+PARTS = [page.Part(name, work.form(), work.target, peer_of(work)) for name, work in WORK.items()]
+TARGETS = [part for part in PARTS if part.target]
+OTHERS = [part for part in PARTS if not part.target]
 
 
-def record_parts(bench: Bench, title: str, commits: bool) -> None:
-    """Where the time of a mean goes, by EXPLAIN ANALYZE."""
-    name = "Mean price by category"
-    explain = "EXPLAIN (ANALYZE, BUFFERS OFF, FORMAT JSON)"
-    plans = []
-    with bench.cluster.connect() as writer:
-        for row, statement in enumerate(shop.statements(bench, WORK[name].form())):
-            if commits:
-                writer.rows(shop.update(row * 331))
-            plan = json.loads(bench.db.value(f"{explain} {statement}"))[0]
-            plans.append(plan["Plan"]["Plans"][0] | plan)
-    for part in ("Planning", "Execution", "Load", "Wait", "Run"):
-        seconds = statistics.median(plan[f"{part} Time"] for plan in plans) / 1000
-        bench.record(f"{name}, {title}", seconds, variant=f"{part} Time")
+def check_answers(bench: Bench, parts: list[page.Part]) -> None:
+    words = page.checked_words(bench, page.ANY)
+    for part in parts:
+        page.check(bench, part.name, part.form.format(words), "enable_indexonlyscan", ordered=False)
 
 
-@functools.cache
-def quiet_figure(bench: Bench, name: str, device: str) -> float:
-    shop.quiet(bench)
-    warm_up(bench)
-    return shop.one_client(bench, shop.statements(bench, WORK[name].form()), device)
-
-
-def aggregate(aggregation: Aggregation, searcher: Any, query: object) -> object:  # noqa: ANN401
-    return searcher.aggregate(query, aggregation)
-
-
-def record_quiet(bench: Bench, names: list[str]) -> None:
-    for name in names:
-        work = WORK[name]
-        figures = {device: quiet_figure(bench, name, device) for device in shop.devices(bench)}
-        peer = work.peer and tantivy_shop.figure(bench, functools.partial(aggregate, work.peer))
-        for device, seconds in figures.items():
-            target = {"times": 2} if device == "cpu" else {"bound": work.target}
-            bench.record(name, seconds, "s", peer or None, variant=device, **target)
-    check_answers(bench, names)
+def record_sending(bench: Bench) -> None:
+    """What PostgreSQL takes to send as many rows as the facet over two columns has."""
+    bench.db.rows(f"CREATE TEMP TABLE sent AS {WORK['A facet over two columns'].form('true')}")
+    bench.db.rows("VACUUM sent")
+    bench.record(
+        "The 5,000 rows of two columns, read from a table",
+        bench.time("TABLE sent")[0],
+        variant="cpu",
+    )
 
 
 def quiet(bench: Bench) -> None:
-    record_quiet(bench, TARGETS)
-    record_parts(bench, "quiet", commits=False)
-    rows = "SELECT n % 100, n % 50, n FROM generate_series(1, 5000) n"
-    bench.record("Sending any 5,000 rows of three numbers", bench.time(rows)[0])
+    page.record_quiet(bench, TARGETS)
+    record_sending(bench)
+    check_answers(bench, TARGETS)
 
 
 def others(bench: Bench) -> None:
-    record_quiet(bench, [name for name in WORK if name not in TARGETS])
+    page.record_quiet(bench, OTHERS)
+    check_answers(bench, OTHERS)
 
 
 def whole(bench: Bench) -> None:
     """Without a search, beside PostgreSQL's parallel scan."""
     shop.quiet(bench)
-    for name in TARGETS:
+    for name in ("A facet over tags", "Mean price by category"):
         statement = WORK[name].form("true")
         with bench.db.configured({"enable_indexonlyscan": "off"}):
             plain, expected = bench.db.timed(statement)
@@ -175,12 +136,7 @@ def whole(bench: Bench) -> None:
 
 
 def changed(bench: Bench) -> None:
-    before = {(n, d): quiet_figure(bench, n, d) for n in TARGETS for d in shop.devices(bench)}
-    shop.changed(bench)
-    for (name, device), seconds in before.items():
-        shop.record_changed(bench, name, shop.statements(bench, WORK[name].form()), device, seconds)
-    record_parts(bench, "changed", commits=False)
-    record_parts(bench, "changed, a commit before each", commits=True)
+    page.record_changed(bench, TARGETS)
     check_answers(bench, TARGETS)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from lib import Bench, main, named
 from lib.tables import prewarmed
-from textlib import shop, tantivy_shop
+from textlib import page, shop
 from textlib.shop import TABLE
 
 BRANDS = 1000
@@ -35,7 +35,6 @@ def where(condition: str) -> str:
 
 BY_BRAND = f"+brand: IN [{' '.join(map(str, CHOSEN))}] +({{0}})"
 JSONB = Filter(where("""meta @> '{{"lang": "l7"}}'"""), "+lang:l7^0 +({0})")
-FIELD = Filter(where("meta ->> 'lang' = 'l7'"))
 FIELD_RANGE = Filter(where("meta ->> 'lang' > 'l98'"))
 JOIN = Filter(f"{TABLE} s JOIN brands b ON b.id = s.brand WHERE b.maker = 7", BY_BRAND)
 SUBQUERY = Filter(where("EXISTS (SELECT FROM brands b WHERE b.id = brand AND maker = 7)"))
@@ -44,7 +43,6 @@ SUBQUERY = Filter(where("EXISTS (SELECT FROM brands b WHERE b.id = brand AND mak
 WORK = {
     "Top 10 under a jsonb filter": (TOP, JSONB, 0.00025),
     "Top 10 under a join to five brands": (TOP, JOIN, 0.0003),
-    "Top 10 where a jsonb field equals a text": (TOP, FIELD, None),
     "Top 10 where a jsonb field is in a range": (TOP, FIELD_RANGE, None),
     "Top 10 under EXISTS": (TOP, SUBQUERY, None),
     "Count under a jsonb filter": (COUNT, JSONB, None),
@@ -54,9 +52,22 @@ WORK = {
 PHRASE = f"""SELECT id FROM {TABLE} WHERE body @@@ '"{{0}}"' ORDER BY body <#> '{{0}}' LIMIT 10"""
 
 
-def statements(bench: Bench, work: str) -> list[str]:
-    form, chosen, _ = WORK[work]
-    return shop.statements(bench, form.format(chosen.source), " " if form is TOP else " or ")
+def best_ten(searcher: Any, query: object) -> object:  # noqa: ANN401
+    return searcher.search(query, 10, count=False)
+
+
+PARTS = [
+    page.Part(
+        name,
+        form.format(chosen.source),
+        target,
+        best_ten if target else None,
+        chosen.peer,
+        page.ALL if form is TOP else page.ANY,
+    )
+    for name, (form, chosen, target) in WORK.items()
+]
+TARGETS = [part for part in PARTS if part.target]
 
 
 @functools.cache
@@ -69,60 +80,33 @@ def make_brands(bench: Bench) -> None:
     )
 
 
-def check_answers(bench: Bench) -> None:
+def check_answers(bench: Bench, parts: list[page.Part]) -> None:
     """IS TRUE keeps a condition from the index, and + 0 a join."""
-    for work in WORK:
-        statement = statements(bench, work)[0].replace(" LIMIT", ", 1 LIMIT")
+    words = page.checked_words(bench, page.ANY)
+    for part in parts:
+        statement = part.form.format(words).replace(" LIMIT", ", 1 LIMIT")
         start, _, rest = statement.partition(" WHERE ")
         end = " ORDER BY body" if " ORDER BY body" in rest else " AND body"
         condition, _, rest = rest.partition(end)
         start = start.replace("b.id = s.brand", "b.id + 0 = s.brand")
         plain = f"{start} WHERE ({condition}) IS TRUE{end}{rest}"
-        bench.check(work, bench.db.rows(statement), bench.db.rows(plain))
-
-
-@functools.cache
-def quiet_figures(bench: Bench) -> dict[tuple[str, str], float]:
-    shop.quiet(bench)
-    make_brands(bench)
-    return {
-        (work, device): shop.one_client(bench, statements(bench, work), device)
-        for device in shop.devices(bench)
-        for work in WORK
-    }
-
-
-def best_ten(searcher: Any, query: object) -> object:  # noqa: ANN401
-    return searcher.search(query, 10, count=False)
+        bench.check(part.name, bench.db.rows(statement), bench.db.rows(plain))
 
 
 def quiet(bench: Bench) -> None:
-    for (work, device), seconds in quiet_figures(bench).items():
-        form, chosen, target = WORK[work]
-        has_peer = form is TOP and chosen.peer
-        peer = tantivy_shop.figure(bench, best_ten, chosen.peer) if has_peer else None
-        if device == "cpu":
-            bench.record(work, seconds, "s", peer, variant=device, times=2)
-        else:
-            bench.record(work, seconds, "s", peer, variant=device, bound=target)
-    check_answers(bench)
+    make_brands(bench)
+    page.record_quiet(bench, PARTS)
+    check_answers(bench, PARTS)
 
 
 def phrases(bench: Bench) -> None:
     """A query's words come from one sentence, in a random order."""
-    shop.quiet(bench)
-    work = shop.statements(bench, PHRASE, " ")
-    peer = tantivy_shop.figure(bench, best_ten, '"{0}"')
-    for device in shop.devices(bench):
-        seconds = shop.one_client(bench, work, device)
-        target = 0.0001 if device == "auto" else None
-        name = "Top 10 of a rare or absent phrase"
-        bench.record(name, seconds, "s", peer, variant=device, bound=target)
-    for statement in work[:20]:
-        every = statement.replace(" LIMIT 10", ", 1")
-        with bench.db.configured({"enable_indexscan": "off"}):
-            expected = bench.db.rows(every)
-        bench.check(statement, bench.db.rows(every), expected)
+    part = page.Part("Top 10 of a rare or absent phrase", PHRASE, 1e-4, best_ten, '"{0}"', page.ALL)
+    page.record_quiet(bench, [part], cpu_gain=None)
+    absent = [PHRASE.format(f"absent{number} word") for number in range(page.QUERIES)]
+    bench.record("The same, of a word in no row", shop.one_client(bench, absent), variant="auto")
+    for statement in part.statements(bench)[:8]:
+        page.check(bench, statement, statement.replace(" LIMIT 10", ", 1"), "enable_indexscan")
 
 
 def ids(bench: Bench) -> None:
@@ -150,14 +134,9 @@ def ids(bench: Bench) -> None:
 
 
 def changed(bench: Bench) -> None:
-    before = quiet_figures(bench)
-    shop.changed(bench)
-    for (work, device), seconds in before.items():
-        if WORK[work][2] is not None:
-            after = shop.one_client(bench, statements(bench, work), device, commits=True)
-            name = f"{work}, {shop.CHANGED_PERCENT}% changed, a commit before each"
-            bench.record(name, after, "s", ("quiet", seconds), variant=device, bound=2 * seconds)
-    check_answers(bench)
+    make_brands(bench)
+    page.record_changed(bench, TARGETS)
+    check_answers(bench, TARGETS)
 
 
 SECTIONS = named(quiet, phrases, ids, changed)

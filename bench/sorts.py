@@ -3,18 +3,15 @@
 Answers are checked against PostgreSQL's own sort of the table's rows.
 """
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from lib import Bench, main, named
-from textlib import shop, tantivy_shop
+from textlib import page
+from textlib.page import MATCHES, Search
 from textlib.shop import TABLE
 
-MATCHES = "body @@@ '{0}'"
 SCORE = "(body <#> '{0}')"
-Search = Callable[[Any, Any], object]
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Work:
     target: float | None = None
     columns: str = "id"
     condition: str = MATCHES
-    page: str = "LIMIT 10"
+    limit: str = "LIMIT 10"
     groups: str = ""
 
     def form(self, tie_break: str = "") -> str:
@@ -36,13 +33,11 @@ class Work:
             best = f"""SELECT DISTINCT ON ({self.groups}) id, {order} AS key FROM {source}
                        ORDER BY {self.groups}, key{tie_break}"""
             source, order = f"({best}) best", "key"
-        return f"SELECT {self.columns} FROM {source} ORDER BY {order}{tie_break} {self.page}"
+        return f"SELECT {self.columns} FROM {source} ORDER BY {order}{tie_break} {self.limit}"
 
 
-def by_field(field: str, offset: int = 0) -> Search:
-    return lambda searcher, query: searcher.search(
-        query, 10, count=False, order_by_field=field, offset=offset
-    )
+def newest(searcher: Any, query: object) -> object:  # noqa: ANN401
+    return searcher.search(query, 10, count=False, order_by_field="created")
 
 
 def boosted(searcher: Any, query: object) -> object:  # noqa: ANN401
@@ -56,7 +51,7 @@ def counted(searcher: Any, query: object) -> object:  # noqa: ANN401
 
 BOOSTED = f"{SCORE} * ln(2 + price)"
 WORK = {
-    "Newest 10 matches": Work("created DESC", by_field("created"), 0.00025),
+    "Newest 10 matches": Work("created DESC", newest, 0.00025),
     "Top 10 by score times ln(2 + price)": Work(BOOSTED, boosted, 0.0003),
     "Top 10 with count(*) OVER ()": Work(SCORE, counted, 0.0003, "id, count(*) OVER ()"),
     "The best hit of each brand, top 10": Work(SCORE, None, 0.0004, groups="brand"),
@@ -65,9 +60,7 @@ WORK = {
     "Newest 10 of one tenant": Work("created DESC", condition=f"{MATCHES} AND tenant = 7"),
     "Newest 10 of all rows": Work("created DESC", condition="true"),
     "By three columns": Work("category, created DESC, price"),
-    "The 20th page by OFFSET": Work(
-        "price DESC", by_field("price", 190), page="LIMIT 10 OFFSET 190"
-    ),
+    "The 20th page by OFFSET": Work("price DESC", limit="LIMIT 10 OFFSET 190"),
     "A middle page by its keys": Work(
         "created DESC, id DESC", condition=f"{MATCHES} AND (created, id) < ('2022-06-01', 1000)"
     ),
@@ -79,57 +72,34 @@ WORK = {
         f"(2 * (title <#> '{{0}}') + {SCORE}) * ln(2 + price)",
         condition=f"title @@@ '{{0}}' OR {MATCHES}",
     ),
-    "The best hit of each tenant": Work(SCORE, groups="tenant", page=""),
+    "The best hit of each tenant": Work(SCORE, groups="tenant", limit=""),
     "The cheapest hit of each brand, top 10": Work("price", groups="brand"),
 }
-TARGETS = [name for name, work in WORK.items() if work.target]
+PARTS = [page.Part(name, work.form(), work.target, work.peer) for name, work in WORK.items()]
+TARGETS = [part for part in PARTS if part.target]
+OTHERS = [part for part in PARTS if not part.target]
 
 
-def check_answers(bench: Bench, names: list[str]) -> None:
-    """A bitmap scan analyzes each match for its score, so this takes the query with the fewest."""
-    counts = shop.statements(bench, f"SELECT count(*) FROM {TABLE} WHERE {MATCHES}")
-    sizes = [int(bench.db.value(count)) for count in counts]
-    chosen = min(range(len(sizes)), key=lambda number: (sizes[number] < 300, sizes[number]))
-    for name in names:
-        statement = shop.statements(bench, WORK[name].form(", id"))[chosen]
-        with bench.db.configured({"enable_indexscan": "off"}):
-            expected = bench.db.rows(statement)
-        for device in shop.devices(bench):
-            with bench.db.configured({"gpu_index.device": device}):
-                bench.check(name, bench.db.rows(statement), expected)
-
-
-@functools.cache
-def quiet_figure(bench: Bench, name: str, device: str) -> float:
-    shop.quiet(bench)
-    return shop.one_client(bench, shop.statements(bench, WORK[name].form()), device)
-
-
-def record_quiet(bench: Bench, names: list[str]) -> None:
-    for name in names:
-        work = WORK[name]
-        figures = {device: quiet_figure(bench, name, device) for device in shop.devices(bench)}
-        peer = tantivy_shop.figure(bench, work.peer) if work.peer else None
-        for device, seconds in figures.items():
-            target = {"times": 2} if device == "cpu" else {"bound": work.target}
-            bench.record(name, seconds, "s", peer, variant=device, **target)
-    check_answers(bench, names)
+def check_answers(bench: Bench, parts: list[page.Part], joint: str) -> None:
+    """A bitmap scan analyzes each match for its score."""
+    words = page.checked_words(bench, joint)
+    for part in parts:
+        page.check(bench, part.name, WORK[part.name].form(", id").format(words), "enable_indexscan")
 
 
 def quiet(bench: Bench) -> None:
-    record_quiet(bench, TARGETS)
+    page.record_quiet(bench, TARGETS)
+    check_answers(bench, TARGETS, page.ANY)
 
 
 def others(bench: Bench) -> None:
-    record_quiet(bench, [name for name in WORK if name not in TARGETS])
+    page.record_quiet(bench, OTHERS)
+    check_answers(bench, OTHERS, page.ALL)
 
 
 def changed(bench: Bench) -> None:
-    before = {(n, d): quiet_figure(bench, n, d) for n in TARGETS for d in shop.devices(bench)}
-    shop.changed(bench)
-    for (name, device), seconds in before.items():
-        shop.record_changed(bench, name, shop.statements(bench, WORK[name].form()), device, seconds)
-    check_answers(bench, TARGETS)
+    page.record_changed(bench, TARGETS)
+    check_answers(bench, TARGETS, page.ALL)
 
 
 SECTIONS = named(quiet, others, changed)

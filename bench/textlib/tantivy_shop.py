@@ -123,11 +123,11 @@ def load(bench: Bench) -> Peer | None:
 
 
 def figure(
-    bench: Bench, search: Callable[[Any, Any], object], form: str = "{0}"
+    bench: Bench, search: Callable[[Any, Any], object], form: str = "{0}", count: int | None = None
 ) -> tuple[str, float] | None:
     """For Bench.record: the time of search(searcher, query), with the shop's words in a form."""
     peer = load(bench)
     if peer is None:
         return None
-    texts = shop.statements(bench, form, " ")
+    texts = shop.statements(bench, form, " ")[:count]
     return "Tantivy", peer.seconds(texts, functools.partial(search, peer.searcher))
