@@ -232,7 +232,7 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	search->method = choose_method(wave, task, search);
 	search->query.limit = limit;
-	search->header.budget |= gx_trace()[3] != 0;
+	search->header.budget |= (uint32_t) gx_trace()[3];
 	search->least_score = task->least_score;
 	search->progress = gx_inv_wave_scratch<GxInvProgress>(wave, 1);
 	search->ranking = (GxInvRanking *) (wave->rankings + wave->count * wave->ranking_size);

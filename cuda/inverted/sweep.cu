@@ -310,7 +310,8 @@ take_best(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best,
 
 /*
  * The same for keys that are whole columns, the first of which alone shows which row to take and
- * which to drop. The interpreter is slow, and then runs for just that row.
+ * which to drop. The interpreter is slow, and then runs for just that row, or with one key not at
+ * all.
  */
 static __device__ bool
 take_leader(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best)
@@ -321,11 +322,13 @@ take_leader(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best)
 	const GxInvInput input = search.inputs[search.leading_input - 1];
 	const GxInvArray array = gx_inv_device_array(segment, input);
 	double highest = search.query.flags & GX_INV_RESUME ? search.query.after_score : HUGE_VAL;
+	bool is_whole_rank = search.query.nexpressions == 1 &&
+						 (search.query.flags & GX_INV_TAIL) != 0 && !(search.header.budget & 4);
 	uint32_t least_bin = top.floor_bin();
 
 	while (run->left != 0)
 	{
-		double lead = -HUGE_VAL;
+		GxInvRank lead = {-HUGE_VAL, 0};
 		Run leader = {run->first, 0};
 
 		for (uint32_t rest = run->left; rest != 0; rest &= rest - 1)
@@ -334,20 +337,22 @@ take_leader(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best)
 			GxInterval value = segment.null(array, row)
 								   ? gx_null()
 								   : gx_inv_code_input(&input, &array, segment.code(array, row));
-			double score = gx_inv_rank_of(&key, 1, &value, true).score;
+			GxInvRank rank = gx_inv_rank_of(&key, 1, &value, true);
 
-			if (score > highest)
+			if (rank.score > highest)
 				run->left &= ~(rest & -rest);
-			else if (score > lead)
+			else if (rank.score > lead.score)
 			{
-				lead = score;
+				lead = rank;
 				leader.left = rest & -rest;
 			}
 		}
-		if (leader.left == 0 || !top.within_reach(lead, least_bin))
+		if (leader.left == 0 || !top.within_reach(lead.score, least_bin))
 			break;
 		run->left &= ~leader.left;
-		if (rank_next(search, tile, &leader, best) && may_enter(top, *best, least_bin))
+		*best = {lead.score, tile.s, run->first + gx_lowest_bit(leader.left), lead.tie};
+		if ((is_whole_rank || rank_next(search, tile, &leader, best)) &&
+			may_enter(top, *best, least_bin))
 			return true;
 	}
 	run->left = 0;

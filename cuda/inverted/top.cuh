@@ -17,6 +17,9 @@
 #define GX_INV_TOP_THREADS 256
 #define GX_INV_TOP_BLOCKS 4 /* on a multiprocessor */
 
+/* So few hits are sorted by counting, for each, those that come before it. */
+#define GX_INV_COUNTED_HITS (GX_INV_TOP_THREADS / 4)
+
 /* Covers the rounding in an estimate, which is a sum of floats. */
 #define GX_INV_ESTIMATE_ERROR 1e-5f
 
@@ -187,8 +190,26 @@ struct GxInvTop
 			   gx_inv_is_after_resume(&search.query, hit, search.sorted());
 	}
 
+	/* Four threads count for one hit. That takes two barriers, where a network takes up to 21. */
+	__device__ void sort_by_counting() const
+	{
+		uint32_t own = threadIdx.x / 4;
+		GxInvHit hit = own < count ? hits[own] : GxInvHit{};
+		uint32_t place = 0;
+
+		for (uint32_t i = threadIdx.x % 4; own < count && i < count; i += 4)
+			place += i < own ? !gx_inv_hit_before(&hit, &hits[i], search.sorted())
+							 : gx_inv_hit_before(&hits[i], &hit, search.sorted());
+		place += __shfl_xor_sync(GX_ALL_LANES, place, 1);
+		place += __shfl_xor_sync(GX_ALL_LANES, place, 2);
+		__syncthreads();
+		if (own < count && threadIdx.x % 4 == 0)
+			hits[place] = hit;
+		__syncthreads();
+	}
+
 	/* A bitonic sort whose comparators all point one way, so that any count will do. */
-	__device__ void sort_and_cut()
+	__device__ void sort_by_network() const
 	{
 		for (uint32_t size = 2; size / 2 < count; size *= 2)
 			for (uint32_t stride = size / 2; stride > 0; stride /= 2)
@@ -208,6 +229,14 @@ struct GxInvTop
 				}
 				__syncthreads();
 			}
+	}
+
+	__device__ void sort_and_cut()
+	{
+		if (count <= GX_INV_COUNTED_HITS && !(search.header.budget & 2))
+			sort_by_counting();
+		else
+			sort_by_network();
 		full = count >= limit;
 		count = min(count, limit);
 		if (full && threadIdx.x == 0)
