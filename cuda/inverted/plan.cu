@@ -225,6 +225,26 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	return few_terms ? GX_INV_RANK : GX_INV_SWEEP;
 }
 
+/* Whether every match holds every term that scores, as under a phrase or an AND of the words. */
+static bool
+needs_all_scored(const GxInvTask *task, uint32_t nscored)
+{
+	const GxInvRequest *request = &task->pass->job->request;
+	const GxInvNode *nodes = request->nodes + task->query.first_node;
+	const GxInvTerm *terms = request->terms + task->query.first_term;
+	uint64_t needed = 0; /* of the first 64 terms */
+
+	for (uint32_t end = task->query.nnodes; end > 0;)
+	{
+		const GxInvNode *node = &nodes[end - 1];
+
+		if (node->op == GX_INV_TERM && node->arg < 64 && terms[node->arg].part != GX_INV_NO_PART)
+			needed |= (uint64_t) 1 << node->arg;
+		end -= node->op == GX_INV_AND || node->op == GX_INV_PHRASE ? 1 : node->span;
+	}
+	return (uint32_t) gx_popcount(needed) == nscored;
+}
+
 static void
 plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 {
@@ -240,6 +260,9 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	{
 		size_t sources = (size_t) search->nscored * search->nsegments;
 
+		search->nleading = needs_all_scored(task, search->nscored) && !(search->header.budget & 8)
+							   ? 1
+							   : search->nscored;
 		search->sources = gx_inv_wave_scratch<GxInvSource>(wave, sources);
 		search->source_ends = gx_inv_wave_scratch<uint64_t>(wave, sources);
 	}

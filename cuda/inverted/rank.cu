@@ -58,7 +58,7 @@ source_points(const GxInvSearch &search, const GxInvSource &source, uint32_t s,
 static __device__ bool
 locate(const GxInvSearch &search, uint64_t position, float least, Candidate *candidate)
 {
-	uint32_t count = search.nscored * search.nsegments;
+	uint32_t count = search.nleading * search.nsegments;
 	uint32_t source =
 		gx_first_where(count, [&](uint32_t i) { return __ldg(&search.source_ends[i]) > position; });
 

@@ -209,6 +209,7 @@ struct __align__(16) GxInvSearch
 	/* For ranking. */
 	const GxInvStep *sums; /* for each pattern that scores */
 	uint32_t nsums;
+	uint32_t nleading;	/* for rank.cu: every match is in one of the lists of so many ranks */
 	bool sums_in_tiles; /* some of them found no room in unite.cu, and are left to sweep.cu */
 	double scale;
 	double bin_offset;
