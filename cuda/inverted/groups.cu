@@ -8,6 +8,8 @@
  * A set with few slots is grouped right behind match.cu. Any other waits for the number of rows,
  * which sizes its table.
  */
+#include <algorithm>
+
 #include "columns/groups.cuh"
 #include "inverted/collect.cuh"
 #include "inverted/inputs.cuh"
@@ -28,13 +30,15 @@ struct GxInvGroupWork
 	uint32_t windows;
 	uint32_t block_end; /* the blocks of the work up to this one */
 	uint32_t unnested;
+	uint32_t table_number; /* consecutive items may share one */
 };
 
-/* The work of one launch, and a table for each item. */
+/* The work of one launch, and its tables. */
 struct GxInvGrouping
 {
 	const GxInvGroupWork *work;
 	const GxInvGroupWork *uploaded;
+	uint32_t count;
 	GxGroupTables tables;
 };
 
@@ -280,32 +284,71 @@ __launch_bounds__(THREADS)
 	groups.close();
 }
 
-/* Adds the sets of a search's segment that have few slots; or, once tallied, the others. */
+/* Whether a set's cells hold codes of strings, which each segment numbers in its own way. */
+static bool
+holds_strings(const GxInvRequest *request, const GxGroupSet *set)
+{
+	auto is_string = [&](uint32_t input)
+	{ return gx_inv_origin_is_string(request->group_inputs[input].origin); };
+
+	return std::any_of(set->keys, set->keys + set->nkeys, is_string) ||
+		   std::any_of(set->measures, set->measures + set->nmeasures,
+					   [&](GxMeasure measure)
+					   { return gx_measure_is_extreme(measure.kind) && is_string(measure.input); });
+}
+
+/* One direct table for all of a pass's segments, which spares merging. No slots if there is none.
+ */
+static GxGroupLayout
+common_layout(const GxInvPass *pass, uint32_t set)
+{
+	const GxInvRequest *request = &pass->job->request;
+	GxInvLoader widest[GX_GROUP_MAX_INPUTS];
+
+	if (holds_strings(request, &request->sets[set]))
+		return {};
+	for (uint32_t i = 0; i < request->ngroup_inputs; i++)
+	{
+		widest[i].range = {};
+		for (uint32_t s = 0; s < pass->nslices; s++)
+			widest[i].range = gx_hull(widest[i].range, loaders_of(pass, s)[i].range);
+	}
+	return gx_inv_lay_out(request, widest, set, FEW_SLOTS);
+}
+
+/* Adds a set for the segments in which it has few slots; or, once tallied, for the others. */
 static void
-list_work(const GxInvWave *wave, uint32_t search, uint32_t s, bool tallied, GxBuffer *work)
+list_work(const GxInvWave *wave, uint32_t search, uint32_t set, bool tallied, GxBuffer *work,
+		  GxBuffer *tables)
 {
 	const GxInvPass *pass = wave->tasks[search].pass;
 	const GxInvRequest *request = &pass->job->request;
-	const GxInvLoader *loaders = loaders_of(pass, s);
 	uint32_t unnested = gx_inv_unnested_input(request);
-	uint64_t rows = tallied ? wave->searches[search].totals[s] >> 32 : 0;
+	GxGroupLayout common = common_layout(pass, set);
 
-	rows *= unnested == GX_NO_INPUT ? 1 : loaders[unnested].most_elements;
-	for (uint32_t set = 0; set < request->nsets; set++)
+	for (uint32_t s = 0; s < pass->nslices; s++)
 	{
-		GxGroupLayout layout = gx_inv_lay_out(request, loaders, set, FEW_SLOTS);
+		const GxInvLoader *loaders = loaders_of(pass, s);
+		uint64_t rows = tallied ? wave->searches[search].totals[s] >> 32 : 0;
+		GxGroupLayout layout =
+			common.nslots > 0 ? common : gx_inv_lay_out(request, loaders, set, FEW_SLOTS);
 
 		if (tallied ? layout.nslots > 0 || rows == 0 : layout.nslots == 0)
 			continue;
+		rows *= unnested == GX_NO_INPUT ? 1 : loaders[unnested].most_elements;
 		if (tallied)
 			layout = gx_inv_lay_out(request, loaders, set, SLOTS_PER_ROW * rows);
+		if (s == 0 || common.nslots == 0)
+			*(GxDeviceGroups *) gx_buffer_extend(tables, sizeof(GxDeviceGroups)) =
+				gx_device_groups(&layout, GX_MIN(rows, request->header.budget));
 		*(GxInvGroupWork *) gx_buffer_extend(work, sizeof(GxInvGroupWork)) = {
-			gx_device_groups(&layout, GX_MIN(rows, request->header.budget)),
+			{},
 			search,
 			s,
 			gx_inv_slice_windows(&pass->slices[s]),
 			0,
-			unnested};
+			unnested,
+			(uint32_t) (tables->sink.size / sizeof(GxDeviceGroups)) - 1};
 	}
 }
 
@@ -313,12 +356,13 @@ GxInvGrouping *
 gx_inv_open_grouping(GxInvWave *wave, bool tallied)
 {
 	GxBuffer listed;
+	GxBuffer tables;
 
 	gx_buffer_init(&listed);
+	gx_buffer_init(&tables);
 	for (uint32_t i = 0; i < wave->count; i++)
-		if (wave->searches[i].header.output == GX_INV_GROUPS)
-			for (uint32_t s = 0; s < wave->searches[i].nsegments; s++)
-				list_work(wave, i, s, tallied, &listed);
+		for (uint32_t set = 0; set < wave->tasks[i].pass->job->request.nsets; set++)
+			list_work(wave, i, set, tallied, &listed, &tables);
 	if (listed.sink.size == 0)
 		return nullptr;
 
@@ -327,13 +371,14 @@ gx_inv_open_grouping(GxInvWave *wave, bool tallied)
 	GxInvGrouping *grouping = GX_NEW(GxInvGrouping, 1);
 	uint32_t blocks = 0;
 
-	*grouping = {work, nullptr, {wave->stream, GX_NEW(GxDeviceGroups, count), count}};
-	for (uint32_t i = 0; i < count; i++)
-		grouping->tables.tables[i] = work[i].table;
+	*grouping = {work,
+				 nullptr,
+				 count,
+				 {wave->stream, (GxDeviceGroups *) tables.bytes, work[count - 1].table_number + 1}};
 	gx_clear_group_tables(&grouping->tables);
 	for (uint32_t i = 0; i < count; i++)
 	{
-		work[i].table = grouping->tables.tables[i];
+		work[i].table = grouping->tables.tables[work[i].table_number];
 		work[i].block_end = blocks += GX_CEIL_DIV(work[i].windows, GX_INV_COLLECT_WARPS);
 	}
 	grouping->uploaded = gx_upload(&wave->upload, work, count);
@@ -345,12 +390,9 @@ gx_inv_launch_grouping(GxInvWave *wave, GxInvGrouping *grouping)
 {
 	if (grouping == nullptr)
 		return;
-
-	uint32_t count = grouping->tables.count;
-
 	gx_upload_flush(&wave->upload);
-	gx_launch(wave->stream, group_rows, grouping->work[count - 1].block_end, THREADS, 0,
-			  wave->uploaded, grouping->uploaded, count);
+	gx_launch(wave->stream, group_rows, grouping->work[grouping->count - 1].block_end, THREADS, 0,
+			  wave->uploaded, grouping->uploaded, grouping->count);
 	GX_TRACE_KERNEL(wave->stream, 17);
 	gx_fetch_group_tables(&grouping->tables);
 }
@@ -360,20 +402,20 @@ gx_inv_close_grouping(const GxInvWave *wave, GxInvGrouping *grouping)
 {
 	if (grouping == nullptr)
 		return;
-	for (uint32_t i = 0; i < grouping->tables.count; i++)
+	for (uint32_t i = 0; i < grouping->count; i++)
 	{
 		const GxInvGroupWork *work = &grouping->work[i];
 		const GxInvTask *task = &wave->tasks[work->search];
 		uint32_t ncells;
 
-		if (wave->searches[work->search].totals[work->segment] >> 32 == 0)
+		if (i > 0 && work[-1].table_number == work->table_number)
 			continue;
 
 		GxInvShare *share = gx_inv_add_share(task->pass->job, task->number,
 											 task->pass->slices[work->segment].segment);
 
-		share->cells = gx_read_group_table(&grouping->tables, i, &ncells);
-		share->overflowed = share->cells == nullptr;
+		share->cells = gx_read_group_table(&grouping->tables, work->table_number, &ncells);
+		share->overflowed = share->cells == nullptr && ncells > 0;
 		share->nwords =
 			share->overflowed ? 0 : (uint64_t) ncells * gx_cell_words(&work->table.layout.set);
 	}
