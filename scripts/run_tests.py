@@ -29,11 +29,12 @@ from harness.installation import (
     unprivileged,
 )
 
+# The regression files run one after another, so they start first.
 KINDS = {
+    "regress": "sql/[a-z]*.sql",
     "tap": "test/t/*.pl",
     "emulated": "test/unit/*_test.c",
     "unit": "test/unit/*_test.c",
-    "regress": "sql/[a-z]*.sql",
     "isolation": "test/specs/*.spec",
 }
 PGXS = Path(pg_config("pgxs")).parents[1]
