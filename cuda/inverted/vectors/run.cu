@@ -6,10 +6,6 @@
  */
 #include <algorithm>
 
-#include <stdio.h>
-#include <stdlib.h>
-
-#include "core/clock.h"
 #include "inverted/gather.cuh"
 #include "inverted/vectors/search.cuh"
 
@@ -25,28 +21,6 @@
 #define NEAR_MISSES 16
 #define SPARE_ENTRIES 8192
 #define SPARE_FOUND 64
-
-/* Temporary: the stages of some batches, on the host and on the device. */
-static thread_local struct
-{
-	int64_t at;
-	char text[600];
-	int used;
-	unsigned runs;
-	bool on;
-} trace;
-
-static void
-mark(const char *stage, GxCudaStream *stream = nullptr)
-{
-	if (!trace.on || trace.used > 560 || (stream != nullptr && trace.runs % 2 == 0))
-		return;
-	if (stream != nullptr)
-		gx_sync(stream);
-	trace.used += snprintf(trace.text + trace.used, 32, " %s %d", stage,
-						   (int) ((gx_now() - trace.at) / 1000));
-	trace.at = gx_now();
-}
 
 struct Job
 {
@@ -298,22 +272,15 @@ launch_wave(GxCudaStream *stream, GxVecWave *wave)
 	GxVecProgress *progress = gx_staging<GxVecProgress>(stream, wave->count);
 	bool sparse = wave->space.type == GX_VEC_SPARSE;
 
-	mark("plan");
-	mark("upload", stream);
 	if (!sparse)
 		gx_vec_launch_needles(stream, wave);
-	mark("code", stream);
 	for (bool sample : {true, false})
 	{
 		(sparse ? gx_vec_launch_sparse : gx_vec_launch_dense)(stream, wave, sample);
-		mark("screen", stream);
 		gx_vec_launch_raise(stream, wave, sample);
-		mark("raise", stream);
 	}
 	gx_vec_launch_measure(stream, wave, progress);
-	mark("launch");
 	gx_sync(stream);
-	mark("sync");
 	return progress;
 }
 
@@ -414,7 +381,6 @@ run_party(GxUpload *upload, Job *jobs, uint32_t njobs)
 	Task *end = tasks;
 	GxInvWave matches = plan_matches(upload, jobs, njobs);
 
-	mark("load");
 	for (uint32_t s = 0; s < party.nsegments; s++)
 		rows += jobs->opened.readers[s].segment->rows;
 	for (Job *job = jobs; job < jobs + njobs; job++)
@@ -445,16 +411,8 @@ gx_vec_run_gpu(GxCudaStream *stream, GxJob **batch, int count)
 	Job *jobs = GX_NEW_ZERO(Job, count);
 	GxUpload upload = {stream};
 
-	if (getenv("GX_VEC_TRACE") != nullptr)
-		stream->starts_early = gx_now() / 250000000 % 2 == 0;
-	trace.runs++;
-	trace.on = getenv("GX_VEC_TRACE") != nullptr &&
-			   trace.runs % (batch[0]->request_size > 100000 ? 5 : 201) == 0;
-	trace.used = 0;
-	trace.at = gx_now();
 	for (int j = 0; j < count; j++)
 		open_job(&jobs[j], batch[j]);
-	mark("open");
 
 	Job *busy = std::partition(jobs, jobs + count, [](const Job &job) { return is_idle(&job); });
 
@@ -466,11 +424,6 @@ gx_vec_run_gpu(GxCudaStream *stream, GxJob **batch, int count)
 		run_party(&upload, busy, (uint32_t) (end - busy));
 		busy = end;
 	}
-	mark("take");
 	for (Job *job = jobs; job < jobs + count; job++)
 		gx_vec_reply_write(job->opened.job, &job->opened.request, job->opened.readers, job->found);
-	mark("reply");
-	if (trace.on)
-		fprintf(stderr, "trace %d jobs %zu B -> %zu B:%s\n", count, batch[0]->request_size,
-				(size_t) batch[0]->reply.sink.size, trace.text);
 }
