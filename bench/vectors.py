@@ -66,6 +66,7 @@ def fill(bench: Bench, name: str, column: str, rows: int, draw: Draw, logged: bo
     bench.db.rows(f"CREATE {table} {name} (id int, tenant int, embedding {column})")
     embeddings.fill(bench, name, round(rows * bench.scale), draw)
     bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
+    bench.db.rows("CHECKPOINT")
     print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
 
 
@@ -81,11 +82,9 @@ def index(bench: Bench, name: str, kind: str, draw: Draw, column: str = "embeddi
     return Items(name, kind, queries, built + loaded, column)
 
 
-def make(
-    bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw], logged: bool = False
-) -> Items:
+def make(bench: Bench, name: str, column: str, rows: int, draws: tuple[Draw, Draw]) -> Items:
     """Draws the rows with the first function, and the queries with the second."""
-    fill(bench, name, column, rows, draws[0], logged)
+    fill(bench, name, column, rows, draws[0])
     return index(bench, name, column.partition("(")[0], draws[1])
 
 
@@ -137,6 +136,11 @@ def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
 def one_query(bench: Bench, items: Items, work: str) -> None:
     seconds = checked(bench, items, items.nearest())
     bench.record(f"{work}: one query", seconds, peer=pytorch(bench, 1), bound=0.45e-3)
+    seconds = checked(bench, items, items.nearest("tenant = 7"))
+    bench.record(f"{work}: filter that passes 1%", seconds, bound=0.2e-3)
+
+
+def neighbours(bench: Bench, items: Items, work: str) -> None:
     literals = [[text] for text in as_text(bench, items, SINGLES)]
     bench.record(f"{work}: one query, sent as text", median(bench, items.nearest(), literals))
     for name, sql in {
@@ -146,10 +150,6 @@ def one_query(bench: Bench, items: Items, work: str) -> None:
         "filter that passes 50%": items.nearest("tenant < 50"),
     }.items():
         bench.record(f"{work}: {name}", median(bench, sql, items.singles()))
-    seconds = checked(bench, items, items.nearest("tenant = 7"))
-    bench.record(f"{work}: filter that passes 1%", seconds, bound=0.2e-3)
-    seconds = bench.latency(with_literals(bench, items, items.nearest("tenant = 7")))
-    bench.record(f"{work}: filter that passes 1%, prepared", seconds)
 
 
 def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
@@ -233,29 +233,37 @@ def beyond(bench: Bench, items: Items, work: str) -> None:
             bench.record(f"{work}: one query, {name}", median(bench, sql, items.singles()))
 
 
-def every_target(bench: Bench, work: str, draws: tuple[Draw, Draw], logged: bool) -> Items:
-    items = make(bench, "items", f"vector({DIMENSIONS})", ROWS, draws, logged)
-    kind = "logged" if logged else "unlogged"
-    bench.record(f"{work}: build and load, {kind}", items.seconds, bound=5)
-    one_query(bench, items, work)
-    batch(bench, items, work, bound=1.4e-3)
-    clients(bench, items, work, bound=50_000)
-    fused(bench, items, work)
-    return items
+def time_random(bench: Bench, table: str) -> None:
+    items = index(bench, table, "vector", embeddings.normal)
+    bench.record("Random: build and load, unlogged", items.seconds, bound=5)
+    one_query(bench, items, "Random")
+    batch(bench, items, "Random", bound=1.4e-3)
 
 
 def random(bench: Bench) -> None:
-    every_target(bench, "Random", (embeddings.normal, embeddings.normal), logged=False)
-    bench.db.rows("DROP TABLE items")
+    fill(bench, "noise", f"vector({DIMENSIONS})", ROWS, embeddings.normal)
+    time_random(bench, "noise")
+    bench.db.rows("DROP TABLE noise")
+
+
+def time_real(bench: Bench, table: str) -> Items:
+    items = index(bench, table, "vector", embeddings.real(True))
+    bench.record("Real: build and load, logged", items.seconds, bound=5)
+    one_query(bench, items, "Real")
+    neighbours(bench, items, "Real")
+    batch(bench, items, "Real", bound=1.4e-3)
+    clients(bench, items, "Real", bound=50_000)
+    fused(bench, items, "Real")
+    changed(bench, items, "Real")
+    return items
 
 
 def real(bench: Bench) -> None:
     if not embeddings.EMBEDDINGS.exists():
         print(f"-- {bench.section} needs {embeddings.EMBEDDINGS}")
         return
-    draws = embeddings.real(False), embeddings.real(True)
-    items = every_target(bench, "Real", draws, logged=True)
-    changed(bench, items, "Real")
+    fill(bench, "items", f"vector({DIMENSIONS})", ROWS, embeddings.real(False), logged=True)
+    items = time_real(bench, "items")
     if bench.has_gpu:
         beyond(bench, items, "Real")
     bench.db.rows("DROP TABLE items")
@@ -293,8 +301,13 @@ def hnsw(bench: Bench) -> None:
     sql = items.nearest()
     seconds = checked(bench, items, sql)
     truth = [set(bench.db.rows(sql, query)) for query in items.queries]
-    bench.db.rows("DROP INDEX beside_gpu")
-    built = build(bench, "beside_hnsw", "beside USING hnsw (embedding vector_cosine_ops)")
+    # The vectors lie outside the table, which thus looks too small for workers.
+    bench.db.rows(
+        f"DROP INDEX beside_gpu; ALTER TABLE beside SET (parallel_workers = {PROCESSORS})"
+    )
+    # They would allocate all of a larger setting first.
+    with bench.db.configured({"maintenance_work_mem": "256MB"}):
+        built = build(bench, "beside_hnsw", "beside USING hnsw (embedding vector_cosine_ops)")
     bench.record(f"{work}: build and load", items.seconds, peer=("HNSW", built.seconds))
     with bench.db.configured({"enable_seqscan": "off"}):
         bench.record(
