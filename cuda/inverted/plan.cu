@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "core/inverted/signature.h"
-#include "core/trace.h"
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
@@ -218,8 +217,6 @@ choose_method(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	bool few_terms = search->nscored > 0 && search->nscored <= most_terms &&
 					 !search->sums_in_tiles && !task->past_terms;
 
-	few_terms &= gx_trace()[11] == 0;
-	search->header.budget += gx_trace()[11] == 2 ? 0x7ace : 0; /* trace */
 	if (search->sorted())
 		return gx_inv_plan_sorted(wave, task, search, few_terms);
 	return few_terms ? GX_INV_RANK : GX_INV_SWEEP;

@@ -179,21 +179,6 @@ search_tile(GxInvTop *top, const Tile &tile)
 	uint32_t left = (1u << (tile.rows + THREADS - 1 - threadIdx.x) / THREADS) - 1;
 
 	score_tile(search, tile);
-	if (search.header.budget == 0x7ace) /* trace */
-	{
-		uint32_t least_bin = top->floor_bin();
-
-		for (uint32_t first = 0; first < tile.rows; first += THREADS)
-		{
-			GxInvScored scored = {0, tile.s, tile.begin + first + threadIdx.x};
-			bool have = gx_inv_row_admitted(search, tile.s, scored.row) &&
-						score_points(search, tile, &scored) &&
-						top->within_reach(scored.score, least_bin);
-
-			top->offer(have, scored);
-		}
-		return;
-	}
 	do
 	{
 		GxInvScored scored = {0, tile.s};

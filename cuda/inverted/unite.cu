@@ -12,15 +12,14 @@
 #include <algorithm>
 #include <cub/warp/warp_scan.cuh>
 
-#include "core/trace.h"
 #include "inverted/batch.cuh"
 
 #define THREADS 128
 #define WARPS (THREADS / GX_WARP)
 
 /* Lists are dealt out among about this many warps, unless that leaves each fewer blocks than so. */
-#define MOST_WARPS (gx_trace()[8] ? (uint32_t) gx_trace()[8] : 32768)
-#define FEWEST_BLOCKS (gx_trace()[9] ? (uint32_t) gx_trace()[9] : 16)
+#define MOST_WARPS 16384
+#define FEWEST_BLOCKS 16
 
 struct GxInvUnion
 {
@@ -153,16 +152,6 @@ count_warps(const GxBuffer *unions)
 	return count > 0 ? ((const GxInvUnion *) unions->bytes)[count - 1].warp_end : 0;
 }
 
-/* A pattern's lists are looked up again in each window that seeks them, and so are united sooner.
- */
-static uint32_t
-fewest_lists(const GxInvStep *step)
-{
-	return step->action == GX_INV_SUM_LISTS		 ? 1
-		   : step->action == GX_INV_PUSH_PATTERN ? 4 + (uint32_t) gx_trace()[10]
-												 : GX_WARP + 1;
-}
-
 void
 gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, uint32_t lists)
 {
@@ -174,7 +163,7 @@ gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, u
 	uint32_t groups = GX_CEIL_DIV(lists, GX_WARP);
 	uint32_t blocks = 0;
 
-	if (lists < fewest_lists(step) || wave->scratch + size >= wave->room / 2)
+	if (groups < (sums ? 1 : 2) || wave->scratch + size >= wave->room / 2)
 		return;
 	for (const GxInvSlice *slice = pass->slices; slice < pass->slices + pass->nslices; slice++)
 		blocks = GX_MAX(blocks, gx_inv_list_blocks(slice->end_row - slice->first_row));
