@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/inverted/signature.h"
+#include "core/trace.h"
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
