@@ -6,14 +6,16 @@
 
 GX_ROW_STEPS(GX_DEFINE_RUNNER)
 
-/* A candidate that is extended, or a word of a sieve, costs some cache misses. */
+/* A candidate, or a word of a sieve, costs some cache misses. A few thousand stay on one thread. */
 #define SHORT_GRAIN 512
 
 static void
 run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items)
 {
 	static const GxRangeBody runners[] = {GX_ROW_STEPS(GX_LIST_RUNNER)};
-	bool slow = step == GX_STEP_sift_rows || step == GX_STEP_extend_rows;
+	bool slow =
+		items > GX_STEP_GRAIN &&
+		(step == GX_STEP_sift_rows || step == GX_STEP_extend_rows || step == GX_STEP_total_rows);
 
 	gx_parallel_for(items, slow ? SHORT_GRAIN : GX_STEP_GRAIN, runners[step], (void *) arguments);
 }

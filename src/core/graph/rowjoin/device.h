@@ -45,7 +45,6 @@ typedef struct GxRowDevice
 	void (*copy)(GxCsrDevice *device, void *to, const void *from, size_t size);
 } GxRowDevice;
 
-extern const volatile uint8_t *gx_row_knobs; /* temporary */
 extern const GxRowDevice gx_row_device_cpu;
 extern const GxRowDevice gx_row_device_gpu;
 

@@ -4,29 +4,7 @@
  */
 #include "core/graph/rowjoin/run.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
 #include "core/clock.h"
-
-/* Temporary, for tuning. */
-static const uint8_t no_knobs[16];
-const volatile uint8_t *gx_row_knobs = no_knobs;
-static __thread char trace[8192];
-static __thread int traced;
-static __thread int64_t trace_start;
-
-static void
-stamp(GxRowRun *run, const char *what, uint64_t size)
-{
-	if (gx_row_knobs[1] == 2)
-		run->memory->fetch(run->memory, NULL, NULL, 0);
-	if (gx_row_knobs[1] && traced < 8000)
-		traced += snprintf(trace + traced, 100, " %s %llu @%d;", what, (unsigned long long) size,
-						   (int) ((gx_now() - trace_start) / GX_MICROSECOND));
-}
 
 /*
  * The batches of a listing start small, for its first rows, and double. Their sizes are the same on
@@ -99,6 +77,26 @@ batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
 static bool search(GxRowRun *run, uint32_t node, uint32_t depth, GxRowBatch parents, uint64_t begin,
 				   uint64_t end);
 
+static const GxHostTable *
+closing_table(const GxRowRun *run, const GxRowNode *node)
+{
+	return run->planner.tables.tables[node_of(run, node->closing)->access.table];
+}
+
+/* As they often are where either of two tables can close a ring. */
+static bool
+filters_are_same(const GxRowRun *run, const GxRowNode *one, const GxRowNode *other)
+{
+	const GxRowInput *inputs = run->planner.inputs;
+	GxRowFilter a = one->filter, b = other->filter;
+
+	return a.words == b.words && a.low == b.low && a.high == b.high &&
+		   closing_table(run, one) == closing_table(run, other) &&
+		   inputs[a.input].column == inputs[b.input].column &&
+		   inputs[a.id_input].column == inputs[b.id_input].column &&
+		   inputs[a.key_input].column == inputs[b.key_input].column;
+}
+
 /* A listing of all rows may be stopped early, and so makes no filters. */
 static void
 reserve_filters(GxRowRun *run)
@@ -107,14 +105,22 @@ reserve_filters(GxRowRun *run)
 	uint32_t count = GX_COUNT_OF(GxRowNode, planner->nodes);
 	uint32_t root_rows = planner->tables.tables[node_of(run, 0)->access.table]->rows;
 
-	run->filters = GX_NEW_ZERO(GxFilterMemory, count);
+	run->filters = GX_NEW_ZERO(GxFilterMemory *, count);
 	if ((planner->goal.end != GX_END_GROUPS && planner->goal.best.count == 0) ||
 		planner->start.offsets[1] < root_rows / FILTERING_ROOT_SHARE)
 		return;
 	for (uint32_t i = 0; i < count; i++)
-		if (node_of(run, i)->filter.words > 0)
-			run->filters[i].words =
-				GX_SCRATCH(run->memory, uint64_t, node_of(run, i)->filter.words);
+	{
+		uint32_t words = node_of(run, i)->filter.words, twin = 0;
+
+		if (words == 0)
+			continue;
+		while (!filters_are_same(run, node_of(run, twin), node_of(run, i)))
+			twin++;
+		run->filters[i] = twin < i ? run->filters[twin] : GX_NEW(GxFilterMemory, 1);
+		if (twin == i)
+			*run->filters[i] = (GxFilterMemory){GX_SCRATCH(run->memory, uint64_t, words)};
+	}
 }
 
 /*
@@ -124,19 +130,18 @@ reserve_filters(GxRowRun *run)
 static void
 choose_filter(GxRowRun *run, const GxRowNode *node, uint64_t candidates)
 {
-	const GxHostTable *table =
-		run->planner.tables.tables[node_of(run, node->closing)->access.table];
-	GxFilterMemory *filter = &run->filters[run->step.node];
+	const GxHostTable *table = closing_table(run, node);
+	GxFilterMemory *filter = run->filters[run->step.node];
+	bool repaid = filter != NULL && candidates >= table->rows / ROWS_PER_FILTERED;
 
-	run->step.filter = candidates >= table->rows / ROWS_PER_FILTERED ? filter->words : NULL;
-	if (run->step.filter == NULL || filter->filled)
+	run->step.filter = repaid ? filter->words : NULL;
+	if (!repaid || filter->filled)
 		return;
 	run->memory->zero(run->memory, filter->words, node->filter.words * sizeof(uint64_t));
 	for (run->step.run = 0; run->step.run < table->nruns; run->step.run++)
 		run->device->run(run->memory, GX_STEP_filter_pairs, &run->step,
 						 table->runs[run->step.run].rows);
 	filter->filled = true;
-	stamp(run, "filter", table->rows);
 }
 
 /* Returns how many of the candidates at hand remain. A listing does the same on every device. */
@@ -155,7 +160,6 @@ sift(GxRowRun *run, const GxRowNode *node, uint64_t candidates)
 	run->step.sieve = (GxRowBatch){GX_SCRATCH(memory, uint32_t, words),
 								   GX_SCRATCH(memory, uint64_t, words + 1), words};
 	run->device->run(memory, GX_STEP_sift_rows, &run->step, words);
-	stamp(run, "sift", size);
 	return (uint32_t) gx_row_sum(run, run->step.sieve);
 }
 
@@ -171,7 +175,6 @@ extend(GxRowRun *run, const GxRowNode *node, uint32_t depth, uint32_t size)
 
 	run->step.batch = batch;
 	run->device->run(memory, GX_STEP_extend_rows, &run->step, size);
-	stamp(run, "extend", size);
 	run->device->sum(memory, batch.offsets, size, parts, ends + 1);
 	if (node->nchildren == 0)
 		gx_row_write(run, batch, ends[1]);
@@ -227,7 +230,6 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 		gx_check_cancel();
 		run->work += size;
 		run->report.steps[node->access.table].rows += size;
-		stamp(run, "node", number);
 		run->step.node = number;
 		run->step.plan.plain = node->plain;
 		run->step.parents = parents;
@@ -237,7 +239,6 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 			run->device->run(run->memory, GX_STEP_total_rows, &run->step, size);
 		else if ((kept = sift(run, node, end - begin)) > 0)
 			going = extend(run, node, depth, kept);
-		stamp(run, totals ? "total" : "back", size);
 		run->memory->release(run->memory, mark);
 		if (!going)
 			return false;
@@ -277,9 +278,7 @@ answer(GxRowRun *run, int64_t start)
 		run->verdict = GX_GROUPS_TOO_MANY;
 	else
 	{
-		stamp(run, "planned", run->memory->gpu);
 		run->step.plan = gx_row_load(&run->planner, run->memory, run->device);
-		stamp(run, "loaded", 0);
 		run->report.graph_ms = gx_milliseconds_since(start);
 		if (run->planner.request->action == GX_GRAPH_PREWARM)
 			run->memory->fetch(run->memory, NULL, NULL, 0);
@@ -297,11 +296,6 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	GxRowRun *run = GX_NEW_ZERO(GxRowRun, 1);
 	int64_t start = gx_now();
 
-	if (gx_row_knobs == no_knobs && getenv("GX_ROW_KNOBS") != NULL)
-		gx_row_knobs =
-			mmap(NULL, 16, PROT_READ, MAP_SHARED, open(getenv("GX_ROW_KNOBS"), O_RDONLY), 0);
-	trace_start = start;
-	traced = 0;
 	run->job = job;
 	run->memory = memory;
 	run->device = device;
@@ -309,9 +303,6 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	run->resuming = request->cursor.started;
 	if (gx_row_plan(&run->planner, job, gx_row_join_check(job)))
 		answer(run, start);
-	stamp(run, "end", 0);
-	if (traced > 0)
-		fprintf(stderr, "ROWTRACE%s\n", trace);
 	run->reply.weights = gx_message_append(&job->reply, &run->verdict, 1, sizeof(run->verdict));
 	if (request->flags & GX_GRAPH_EXPLAIN)
 		run->reply.report = gx_message_append(&job->reply, &run->report, 1, sizeof(run->report));

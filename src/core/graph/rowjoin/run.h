@@ -9,7 +9,7 @@
 
 typedef struct GxFilterMemory
 {
-	uint64_t *words; /* NULL if the node is to have no filter */
+	uint64_t *words;
 	bool filled;
 } GxFilterMemory;
 
@@ -23,9 +23,9 @@ typedef struct GxRowRun
 	GxGraphReply reply;
 	GxGraphReport report;
 	bool resuming;
-	GxFilterMemory *filters; /* by node */
-	uint64_t work;			 /* candidates tried */
-	double effort;			 /* of a tentative job, on them */
+	GxFilterMemory **filters; /* by node, or NULL */
+	uint64_t work;			  /* candidates tried */
+	double effort;			  /* of a tentative job, on them */
 	uint64_t verdict;
 	bool may_be_direct; /* the next larger table of groups would be */
 } GxRowRun;
