@@ -72,14 +72,6 @@ CASES = (
     ),
 )
 
-RINGS_OF_FOUR = "Rings of four within a day through one account"
-
-# What follows from a case's conditions. Without it, PostgreSQL would try every path of three hops.
-IMPLIED = {
-    RINGS_OF_FOUR: " AND d.at > a.at AND c.at > a.at"
-    " AND b.at < a.at + interval '1 day' AND c.at < a.at + interval '1 day'"
-}
-
 # The same with one thing more, and shapes that nothing was tuned to.
 NEIGHBOURS = (
     (
@@ -101,7 +93,7 @@ NEIGHBOURS = (
         None,
     ),
     (
-        RINGS_OF_FOUR,
+        "Rings of four within a day through one account",
         f"""SELECT count(*) FROM {HOPS} JOIN {TABLE} c ON c.src = b.dst
             JOIN {TABLE} d ON d.src = c.dst AND d.dst = a.src
             WHERE {IN_ORDER} AND d.at > c.at AND d.at < a.at + interval '1 day' AND {{}}""",
@@ -126,6 +118,13 @@ NEIGHBOURS = (
         None,
     ),
 )
+
+# What follows from a ring's conditions. Without it, PostgreSQL would try every path.
+IMPLIED = {
+    "c.at < a.at + interval '7 days'": "c.at > a.at AND b.at < a.at + interval '7 days'",
+    "d.at < a.at + interval '1 day'": "d.at > a.at AND c.at > a.at"
+    " AND b.at < a.at + interval '1 day' AND c.at < a.at + interval '1 day'",
+}
 
 # For all the statements of one case.
 PEER_SECONDS = 2
@@ -179,10 +178,13 @@ def statements_of(sql: str, bound: bool, busy: list[int]) -> list[str]:
 
 
 def check_some(bench: Bench, work: str, sql: str, accounts_tried: list[int]) -> None:
-    """Against PostgreSQL's joins, from accounts that are not so busy."""
+    """Against PostgreSQL's nested loops, from accounts that are not so busy."""
     some = sql.format(f"a.src IN ({', '.join(map(str, accounts_tried))})")
-    with bench.db.configured(OFF):
-        expected = bench.db.rows(some + IMPLIED.get(work, ""))
+    oracle = some
+    for condition, implied in IMPLIED.items():
+        oracle = oracle.replace(condition, f"{condition} AND {implied}")
+    with bench.db.configured(OFF | SERIAL | {"enable_hashjoin": "off", "enable_mergejoin": "off"}):
+        expected = bench.db.rows(oracle)
     warm(bench, some)
     bench.check(work, bench.db.rows(some), expected)
 
