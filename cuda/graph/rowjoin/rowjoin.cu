@@ -2,8 +2,8 @@
  * rowjoin.cu
  *	  A stream of the GPU as a device for row joins.
  *
- * A thread owns one candidate. The lanes of a warp mostly have the same parent, so they read its
- * state together and its list in order. Bound by the scattered reads of the next table's lists.
+ * A thread owns a candidate or a few. The lanes of a warp mostly have the same parent, so they read
+ *its state together and its list in order. Bound by the scattered reads of the next table's lists.
  */
 #include <cub/block/block_scan.cuh>
 
