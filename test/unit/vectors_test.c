@@ -465,9 +465,35 @@ test_beyond_memory(void)
 	gx_gpu_set_limit(0);
 }
 
+/* Between a 1 and the last product, single precision loses as much as it can of each other one. */
+static void
+test_worst_rounding(void)
+{
+	GxVecSpace space = {GX_VEC_MAX_ELEMENTS, .type = GX_VEC_FLOAT, GX_VEC_PRODUCT};
+
+	for (int last = -2; last <= 2; last++)
+	{
+		GxVecSums sums = {0};
+		GxVecBounds bounds;
+		float sum = 0;
+
+		for (uint32_t d = 0; d < space.dimensions; d++)
+		{
+			float element = d == 0 ? 1 : d + 1 == space.dimensions ? (float) last : 0x1p-24f;
+
+			sum += element;
+			gx_vec_add(space.metric, element, 1, &sums.product, &sums.magnitude, &sums.square);
+		}
+		bounds = gx_vec_bounds(space, sums, space.dimensions, space.dimensions);
+		CHECK(sum == (float) (1 + last) && bounds.low <= sum && sum <= bounds.high,
+			  "%g is not between %g and %g", sum, bounds.low, bounds.high);
+	}
+}
+
 int
 main(void)
 {
+	RUN(test_worst_rounding);
 	RUN(test_every_type_and_shape);
 	RUN(test_teams_of_every_size);
 	RUN(test_large_batches);

@@ -123,10 +123,21 @@ gx_vec_euclidean_bounds(double square, double rounding)
 						  -sqrt(fmax(least, 0.0)));
 }
 
+/*
+ * Each addition is off by at most u times its result, and no result passes the sum of the positive
+ * products, or that of the negative ones. So the larger of those can stand for the magnitude, which
+ * is at most twice as much: that adds two roundings, for the products themselves.
+ */
+GX_INLINE double
+gx_vec_product_error(GxVecSums sums, double rounding)
+{
+	return (sums.magnitude + fabs(sums.product)) / 2 * rounding;
+}
+
 GX_INLINE GxVecBounds
 gx_vec_product_bounds(GxVecSums sums, double rounding)
 {
-	double error = sums.magnitude * rounding + GX_VEC_UNDERFLOW;
+	double error = gx_vec_product_error(sums, rounding) + GX_VEC_UNDERFLOW;
 
 	if (sums.magnitude == 0)
 		return gx_vec_known(0);
@@ -135,12 +146,12 @@ gx_vec_product_bounds(GxVecSums sums, double rounding)
 	return gx_vec_between(sums.product - error, sums.product + error);
 }
 
-/* The product is off by a share of its magnitude, and the two norms by half a share each. */
+/* Each of the two norms is off by half the rounding. */
 GX_INLINE GxVecBounds
 gx_vec_cosine_bounds(GxVecSums sums, double needle_square, double rounding)
 {
 	double norms = sqrt(sums.square * needle_square);
-	double error = (sums.magnitude + fabs(sums.product)) * rounding;
+	double error = gx_vec_product_error(sums, rounding) + fabs(sums.product) * rounding;
 
 	if (fmin(sums.square, needle_square) < GX_VEC_SMALLEST_SQUARE ||
 		fmax(sums.square, needle_square) > GX_VEC_LARGEST_SUM)
