@@ -260,6 +260,9 @@ UPDATE revised SET price = price + 1 WHERE id % 6 = 0;
 SELECT try.*, measured(statement, 'Heap Fetches') < 200 AS few
 FROM format('SELECT id FROM revised ORDER BY price, id LIMIT 100') statement, try(statement);
 
+-- An extreme is one row, whatever the query does with ties.
+SELECT * FROM try($$SELECT max(category) FROM shop WHERE shelf < 5 ORDER BY 1 FETCH FIRST 1 ROW WITH TIES$$);
+
 -- A branch that is sorted by a constant of its own reads no column.
 SET enable_seqscan = off;
 SET enable_sort = off;

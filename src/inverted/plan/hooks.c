@@ -80,6 +80,20 @@ note_table(GX_TABLE_HOOK_PARAMETERS)
 	gx_bind_level(root);
 }
 
+/*
+ * PostgreSQL reads min or max as the first row of an ordered path, in a copy of the query. Some
+ * versions leave WITH TIES in that copy, and then fail on a tie. Only while it plans that copy has
+ * the parent its aggregates but not yet its relations.
+ */
+static void
+mend_extreme(PlannerInfo *root)
+{
+	const PlannerInfo *parent = root->parent_root;
+
+	if (parent != NULL && parent->agginfos != NIL && parent->simple_rel_array == NULL)
+		root->parse->limitOption = LIMIT_OPTION_COUNT;
+}
+
 static void
 add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *entry)
 {
@@ -87,6 +101,7 @@ add_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index number, RangeTblEntry *
 
 	if (next_scan_hook != NULL)
 		next_scan_hook(root, rel, number, entry);
+	mend_extreme(root);
 	if (entry->rtekind != RTE_RELATION)
 		gx_bind_level(root);
 	if (entry->rtekind == RTE_SUBQUERY)
