@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -32,6 +31,9 @@
 
 /* A pass over a million vectors takes just about that long. */
 #define VECTOR_POLL_TIME (600 * GX_MICROSECOND)
+
+/* Processors are busy if a request comes this often for each. */
+#define CROWDED_INTERVAL (500 * GX_MICROSECOND)
 
 /*
  * It then sleeps this long on a futex, deaf to its latch. A timer that is due before the kernel's
@@ -332,23 +334,40 @@ is_answered(void)
 	return channel.head->state == GX_CHANNEL_ANSWERED;
 }
 
+/*
+ * The engine's jobs do not tell alone: with short ones, it is the backends that fill the
+ * processors. So this also counts the requests that have come since this backend's last.
+ */
+static bool
+has_idle_processors(void)
+{
+	static struct
+	{
+		unsigned bell;
+		int64 time;
+	} last[GX_QUEUE_COUNT];
+	int queue = (int) channel.head->queue;
+	unsigned bell = control->queues[queue].bell;
+	int64 now = gx_now();
+	int64 most = Max((now - last[queue].time) / CROWDED_INTERVAL, 1) * control->processors;
+	bool crowded = bell - last[queue].bell > most;
+
+	last[queue].bell = bell;
+	last[queue].time = now;
+	return !crowded && control->in_flight < control->processors / 4;
+}
+
 /* Fails if the engine goes, or if no runner has taken the request by the deadline. */
 static bool
 await_answer(int64 deadline)
 {
-	int64 way = gx_trace()[5];
-	bool idle_processors = way == 3 || (way != 2 && control->in_flight < control->processors / 4);
+	bool idle_processors = has_idle_processors();
 	int64 poll_time = channel.head->queue == GX_QUEUE_VECTORS ? VECTOR_POLL_TIME : POLL_TIME;
 	GxNote note;
 	int fd;
 
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < poll_time;)
-		if (way == 1 || way == 3)
-			sched_yield();
-		else if (way == 4 && gx_now() - start > 20 * GX_MICROSECOND)
-			break;
-		else
-			gx_spin();
+		gx_spin();
 	if (!is_answered())
 	{
 		pgstat_report_wait_start(PG_WAIT_EXTENSION);

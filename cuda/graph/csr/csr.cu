@@ -3,7 +3,6 @@
  *	  A stream of the GPU as a device for building the Level-CSR.
  */
 #include "blob.cuh"
-#include "core/trace.h"
 #include "graph/csr/csr.cuh"
 #include "primitives.cuh"
 
@@ -176,34 +175,29 @@ gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 {
 	const GxGatherChanges *work = (const GxGatherChanges *) arguments;
 
-	GX_TRACE_KERNEL(gx_stream_of(device), 39);
-	if (step == GX_STEP_gather_changes && !work->adds && work->mask != NULL && gx_trace()[6] == 0)
+	if (step == GX_STEP_gather_changes && !work->adds && work->mask != NULL)
 	{
 		gx_launch(gx_stream_of(device), gather_hidden,
 				  GX_CEIL_DIV((uint64_t) items, GX_STEP_THREADS * SIFTED_ROWS), GX_STEP_THREADS, 0,
 				  *work, items);
-		GX_TRACE_KERNEL(gx_stream_of(device), 38);
 		return;
 	}
 	switch (step)
 	{
 		GX_STEPS(GX_LAUNCH_STEP)
 	}
-	GX_TRACE_KERNEL(gx_stream_of(device), 40 + step);
 }
 
 static void
 gpu_sort(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits)
 {
 	gx_sort(gx_stream_of(device), keys, count, bits);
-	GX_TRACE_KERNEL(gx_stream_of(device), 36);
 }
 
 static void
 gpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
 {
 	gx_exclusive_sum(gx_stream_of(device), values, values, count);
-	GX_TRACE_KERNEL(gx_stream_of(device), 37);
 }
 
 GxCsrDevice *
@@ -212,7 +206,6 @@ gx_csr_gpu(GxCudaStream *stream)
 	GxCsrGpu *gpu = GX_NEW_ZERO(GxCsrGpu, 1);
 	GxCsrDevice *device = &gpu->device;
 
-	gx_trace_mark(35);
 	gpu->stream = stream;
 	gpu->fetched = gx_staging<uint8_t>(stream, FETCH_BYTES);
 	device->gpu = true;

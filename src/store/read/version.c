@@ -12,7 +12,6 @@
 #include "access/xlog.h"
 #include "port/pg_bitutils.h"
 
-#include "core/trace.h"
 #include "store/context.h"
 #include "store/pages/log.h"
 #include "store/pages/meta.h"
@@ -173,10 +172,9 @@ add_pieces(Making *making)
 	making->position = meta->log_start;
 	for (uint64 from = meta->log_start, bound; making->position < meta->log_end; from = bound)
 	{
-		uint64 cell = CELL >> gx_trace()[7];
-		uint64 cells = (meta->log_end - from) / cell;
+		uint64 cells = (meta->log_end - from) / CELL;
 
-		bound = cells > 0 ? from + pg_prevpower2_64(cells) * cell : meta->log_end;
+		bound = cells > 0 ? from + pg_prevpower2_64(cells) * CELL : meta->log_end;
 		if (!add_cells(making, from, bound))
 			return false;
 	}
