@@ -20,7 +20,8 @@
 #include "store/read/version.h"
 #include "store/read/view.h"
 
-#define CELL (BLCKSZ / 4)
+/* About one row of text, so that most commits make a reader build no more than that. */
+#define CELL (BLCKSZ / 16)
 
 /* A standby copies blobs up to this size at once, since they are the ones that go soonest. */
 #define EAGER_SIZE ((uint64) 1 << 20)
@@ -121,7 +122,7 @@ can_split(const Making *making, uint64 from, uint64 bound)
 {
 	const GxIndexVersion *earlier = making->earlier;
 
-	return bound - from > GX_SMALL_PIECE && making->splits < GX_MAX_PIECES - GX_MAX_CUTS &&
+	return bound - from >= GX_SMALL_PIECE && making->splits < GX_MAX_PIECES - GX_MAX_CUTS &&
 		   earlier != NULL && earlier->nsegments > earlier->nstored &&
 		   earlier->pieces[0].begin == making->meta->log_start &&
 		   bound <= earlier->mark.log_end + 2 * GX_SMALL_PIECE;

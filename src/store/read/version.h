@@ -9,7 +9,7 @@
 
 /* The most pieces that a log is cut into, and that it appears as while larger ones are being built.
  */
-#define GX_MAX_CUTS 12
+#define GX_MAX_CUTS 13
 #define GX_MAX_PIECES (2 * GX_MAX_CUTS)
 
 /* A segment made from the log's records that start from begin up to bound. */

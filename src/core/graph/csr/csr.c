@@ -72,7 +72,7 @@ choose_tiers(GxCsr *csr)
 	{
 		int previous = size;
 
-		/* The last tier takes all below 64 rows, about the most in the last piece of a log. */
+		/* The last tier takes all below 64 rows, which the last pieces of a log are. */
 		size = gx_bit_width(by_size[i]->rows >> TIER_BITS | 1);
 		size = GX_CEIL_DIV(size, TIER_BITS);
 		csr->ntiers += size != previous;
