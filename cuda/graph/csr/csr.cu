@@ -10,6 +10,7 @@
 #define SHARE_BYTES ((size_t) 64 << 20)
 
 #define SIFTED_ROWS 16
+#define FILTER_BITS (32 * GX_STEP_THREADS)
 
 static void *
 gpu_scratch(GxCsrDevice *device, size_t size)
@@ -135,18 +136,47 @@ gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 	gx_staging_release(gpu->stream, mark);
 }
 
+/* Makes a block's Bloom filter of a mask's recent pages, with one hash: their low bits. */
+static __device__ void
+filter_recent(const GxPageMask *mask, uint32_t *filter)
+{
+	filter[threadIdx.x] = 0;
+	__syncthreads();
+	for (uint32_t place = threadIdx.x; place < mask->nrecent; place += GX_STEP_THREADS)
+	{
+		uint32_t bit = (uint32_t) *gx_recent_page(mask, place) % FILTER_BITS;
+
+		atomicOr(&filter[bit / 32], 1u << bit % 32);
+	}
+	__syncthreads();
+}
+
+static __device__ bool
+is_hidden(const GxGatherChanges &work, const uint32_t *filter, uint32_t item, GxTid tid)
+{
+	uint32_t bit = GX_TID_BLOCK(tid) % FILTER_BITS;
+
+	if (work.dead != NULL && gx_bit_test(work.dead, work.scan.first + item))
+		return true;
+	if ((filter[bit / 32] >> bit % 32 & 1) != 0)
+		return gx_page_mask_test(work.mask, tid) != GX_VISIBLE;
+	return gx_settled_test(work.mask->settled, tid) != GX_VISIBLE;
+}
+
 /*
  * gx_step_gather_changes for the rows that a mask hides, which are few. A thread owns several rows
- * and tests them all first, so that their loads overlap, and its warp takes the long way of a
- * hidden row once or twice instead of for most rounds. Bound by the latency of that way.
+ * and tests them all first, so that its warp takes the long way of a hidden row once or twice, and
+ * not in most rounds. Bound by the scattered reads of the mask.
  */
 static __global__ void
 gather_hidden(const __grid_constant__ GxGatherChanges work, uint32_t items)
 {
 	uint32_t first = blockIdx.x * GX_STEP_THREADS * SIFTED_ROWS + threadIdx.x;
+	__shared__ uint32_t filter[FILTER_BITS / 32];
 	GxTid tids[SIFTED_ROWS];
 	uint32_t hidden = 0;
 
+	filter_recent(work.mask, filter);
 #pragma unroll
 	for (uint32_t i = 0; i < SIFTED_ROWS; i++)
 		tids[i] = gx_graph_row(&work.scan.rows,
@@ -157,9 +187,7 @@ gather_hidden(const __grid_constant__ GxGatherChanges work, uint32_t items)
 	{
 		uint32_t item = first + i * GX_STEP_THREADS;
 
-		if (item < items &&
-			((work.dead != NULL && gx_bit_test(work.dead, work.scan.first + item)) ||
-			 gx_page_mask_test(work.mask, tids[i]) != GX_VISIBLE))
+		if (item < items && is_hidden(work, filter, item, tids[i]))
 			hidden |= 1u << i;
 	}
 	for (; hidden != 0; hidden &= hidden - 1)
