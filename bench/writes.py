@@ -4,9 +4,7 @@ The table is the shop. Only pgbench prepares its statements. Answers are checked
 PostgreSQL's own scans of the table under the same snapshot.
 """
 
-import collections
 import functools
-import re
 import statistics
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +14,9 @@ from textlib.shop import CHANGED_PERCENT, TABLE
 
 CLIENTS = 64
 UPDATES_PER_SECOND = 1000
+
+# Seconds in which the new connections copy what they read of a changed index's segments.
+WARM_UP = 2
 
 # Each is a statement with a place for the words, how they are joined, and the targets for one
 # client after a commit and for many beside the updates.
@@ -81,18 +82,6 @@ def quiet(bench: Bench) -> None:
     quiet_figures(bench)
 
 
-def print_phases(bench: Bench, work: str) -> None:
-    """The median milliseconds that EXPLAIN gives each phase after a commit."""
-    phases = collections.defaultdict(list)
-    with bench.cluster.connect() as writer:
-        for number, statement in enumerate(statements(bench, work)):
-            writer.rows(shop.update(number * 997))
-            for (line,) in bench.db.rows(f"EXPLAIN (ANALYZE) {statement}"):
-                if found := re.search(r"(\w+) Time: ([\d.]+)", line or ""):
-                    phases[found[1]].append(float(found[2]))
-    print(f"   {work}:", *(f"{name} {statistics.median(ms):.3f}" for name, ms in phases.items()))
-
-
 def commits(bench: Bench) -> None:
     before = quiet_figures(bench)
     shop.changed(bench)
@@ -106,8 +95,6 @@ def commits(bench: Bench) -> None:
                 variant=device,
                 bound=target if device == "auto" else 3 * before[work, device],
             )
-    for work in WORK:
-        print_phases(bench, work)
     check_answers(bench)
 
 
@@ -132,12 +119,12 @@ def clients(bench: Bench) -> None:
     before = quiet_figures(bench)
     shop.changed(bench)
     writer = f"\\set id random(0, {setup.passages(bench).rows - 1})\n{shop.update(':id')}"
-    write = functools.partial(bench.pgbench, [writer], 4, warm_up=1, rate=UPDATES_PER_SECOND)
+    write = functools.partial(bench.pgbench, [writer], 4, rate=UPDATES_PER_SECOND)
     bench.record(f"{UPDATES_PER_SECOND:,} updates/s alone, p99", write().p99)
     with ThreadPoolExecutor(1) as pool:
         for work in ("Top 10", "Count"):
-            writing = pool.submit(write)
-            rate = bench.pgbench(statements(bench, work), CLIENTS, warm_up=1).per_second
+            writing = pool.submit(write, warm_up=WARM_UP)
+            rate = bench.pgbench(statements(bench, work), CLIENTS, warm_up=WARM_UP).per_second
             used = engine_bytes(bench)
             written = writing.result()
             name = f"{work}, {CLIENTS} clients beside {UPDATES_PER_SECOND:,} updates/s"
