@@ -7,6 +7,9 @@
 
 #include "scan/groups/plan.h"
 
+/* The most partial columns of an aggregate that is measured. */
+#define GX_PARTIAL_COLUMNS 3
+
 /* Some columns of a tuple. */
 typedef struct GxDatums
 {

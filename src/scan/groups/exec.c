@@ -163,20 +163,50 @@ finish_group(const GroupsState *state, GxDatums group, Datum *values, bool *null
 	*nulls = true;
 }
 
+/* The same straight from a plain cell. Thousands of groups would notice the way round. */
+static inline void
+finish_cell(const GroupsState *state, const GxCell *cell, Datum *values, bool *nulls)
+{
+	const GxGroupPlan *plan = state->plan;
+
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		*values++ = cell->inputs[state->partials.key_inputs[i]].value;
+		*nulls++ = cell->inputs[state->partials.key_inputs[i]].isnull;
+	}
+	for (int i = 0; i < plan->naggregates; i++)
+	{
+		GxDatums partial = {(Datum[GX_PARTIAL_COLUMNS]){0}, (bool[GX_PARTIAL_COLUMNS]){true}};
+		NullableDatum result;
+
+		gx_aggregate_from_cell(&plan->aggregates[i], cell, partial);
+		result = gx_aggregate_result(&plan->aggregates[i], partial);
+		*values++ = result.value;
+		*nulls++ = result.isnull;
+	}
+	*nulls = true;
+}
+
 static TupleTableSlot *
 next_group(CustomScanState *base)
 {
 	GroupsState *state = (GroupsState *) base;
 	TupleTableSlot *tuple = ExecClearTuple(base->ss.ss_ScanTupleSlot);
+	const GxCell *cell = NULL;
 	MemoryContext caller;
-	GxDatums group;
+	GxDatums group = {0};
 
 	if (!state->running)
 		start_run(state);
-	if (!next_whole_group(state, &group))
+	if (state->partials.plain && !state->combining
+			? (cell = gx_partials_next_cell(&state->partials)) == NULL
+			: !next_whole_group(state, &group))
 		return NULL;
 	caller = MemoryContextSwitchTo(base->ss.ps.ps_ExprContext->ecxt_per_tuple_memory);
-	finish_group(state, group, tuple->tts_values, tuple->tts_isnull);
+	if (cell != NULL)
+		finish_cell(state, cell, tuple->tts_values, tuple->tts_isnull);
+	else
+		finish_group(state, group, tuple->tts_values, tuple->tts_isnull);
 	MemoryContextSwitchTo(caller);
 	return ExecStoreVirtualTuple(tuple);
 }

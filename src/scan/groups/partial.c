@@ -377,6 +377,34 @@ cell_of(TupleTableSlot *tuple)
 	return isnull ? NULL : (const GxCell *) DatumGetPointer(cell);
 }
 
+/* Notes each key's input, if the cells need no expression and there is one grouping set. */
+static bool
+find_plain_keys(GxPartials *partials)
+{
+	const GxGroupPlan *plan = partials->plan;
+	const GxEvaluator *evaluator = partials->of_cells;
+	bool plain = plan->ngrouping_sets == 1 && plan->ngroupings == 0 && plan->nkeys > 0 &&
+				 gx_popcount(plan->grouping_sets[0]) == plan->nkeys &&
+				 carried(partials, GX_CARRIED_QUALS) == NIL;
+
+	for (int i = 0; i < plan->nkeys; i++)
+	{
+		plain &= evaluator->keys[i].state == NULL;
+		partials->key_inputs[i] = evaluator->keys[i].input;
+	}
+	for (int i = 0; i < plan->naggregates; i++)
+		plain &= plan->aggregates[i].measured && plan->aggregates[i].filtered;
+	return plain;
+}
+
+const GxCell *
+gx_partials_next_cell(GxPartials *partials)
+{
+	TupleTableSlot *tuple = next_tuple(partials);
+
+	return tuple == NULL ? NULL : cell_of(tuple);
+}
+
 bool
 gx_partials_start(GxPartials *partials)
 {
@@ -387,6 +415,7 @@ gx_partials_start(GxPartials *partials)
 	partials->unseen = partials->repeats = partials->nelements = partials->sets_left = 0;
 	for (int i = 0; i < plan->ngrouping_sets; i++)
 		partials->unseen |= (uint64) (plan->grouping_sets[i] == 0) << i;
+	partials->plain = find_plain_keys(partials);
 	partials->held = next_tuple(partials);
 	if (partials->held == NULL)
 		return plan->streams;

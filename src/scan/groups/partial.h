@@ -19,6 +19,10 @@ typedef struct GxPartials
 	int firsts[GX_MAX_AGGREGATES]; /* each aggregate's first column */
 	GxDatums current;
 
+	/* A cell has all that its group needs: each key as an input, and each aggregate's measures. */
+	bool plain;
+	int key_inputs[GX_MAX_GROUP_KEYS];
+
 	/* private */
 	CustomScanState *node;
 	ExprContext *context;
@@ -46,5 +50,8 @@ extern bool gx_partials_start(GxPartials *partials);
 
 /* Moves to the next partial group, or returns false at the end. */
 extern bool gx_partials_next(GxPartials *partials);
+
+/* May take the place of that if the cells are plain, and each is its group's only one. */
+extern const GxCell *gx_partials_next_cell(GxPartials *partials);
 
 #endif
