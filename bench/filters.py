@@ -84,12 +84,12 @@ def check_answers(bench: Bench, parts: list[page.Part]) -> None:
     """IS TRUE keeps a condition from the index, and + 0 a join."""
     words = page.checked_words(bench, page.ANY)
     for part in parts:
-        statement = part.form.format(words).replace(" LIMIT", ", 1 LIMIT")
+        form = part.form.replace(" ORDER BY body", f" AND {page.MATCHES} ORDER BY body")
+        statement = form.format(words).replace(" LIMIT", ", 1 LIMIT")
         start, _, rest = statement.partition(" WHERE ")
-        end = " ORDER BY body" if " ORDER BY body" in rest else " AND body"
-        condition, _, rest = rest.partition(end)
+        condition, _, rest = rest.partition(" AND body")
         start = start.replace("b.id = s.brand", "b.id + 0 = s.brand")
-        plain = f"{start} WHERE ({condition}) IS TRUE{end}{rest}"
+        plain = f"{start} WHERE ({condition}) IS TRUE AND body{rest}"
         bench.check(part.name, bench.db.rows(statement), bench.db.rows(plain))
 
 

@@ -11,7 +11,6 @@
 #include "init.h"
 #include "inverted/plan/hooks.h"
 #include "planner.h"
-#include "core/trace.h"
 
 bool gx_planning_cursor;
 
@@ -26,7 +25,6 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	GxBinding binding;
 	PlannedStmt *plan;
 
-	gx_trace_mark(0);
 	gx_binding = &binding;
 	gx_planning_cursor = (options & CURSOR_OPT_FAST_PLAN) != 0;
 	PG_TRY();
@@ -44,7 +42,6 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	PG_END_TRY();
 	gx_text_after_planning(plan, &binding);
 	gx_cypher_note_inlined(plan, inlined);
-	gx_trace_mark(1);
 	return plan;
 }
 

@@ -2,8 +2,8 @@
  * collect.cu
  *	  Turns the bitmaps of match.cu into counts and hits, and has groups.cu group the rows.
  *
- * The counts come first. They tell the host how much room the hits and groups need, and which
- * segments have any.
+ * The counts come first. They tell the host how much room the hits and large tables of groups need,
+ * and which segments have any.
  *
  * A block sums one search's counts. Listing gives a warp a window and a lane a row, and is bound by
  * the bus.

@@ -13,7 +13,6 @@
 #include "columns/groups.cuh"
 #include "inverted/collect.cuh"
 #include "inverted/inputs.cuh"
-#include "core/trace.h"
 
 #define THREADS (GX_INV_COLLECT_WARPS * GX_WARP)
 
@@ -393,7 +392,6 @@ gx_inv_launch_grouping(GxInvWave *wave, GxInvGrouping *grouping)
 	gx_upload_flush(&wave->upload);
 	gx_launch(wave->stream, group_rows, grouping->work[grouping->count - 1].block_end, THREADS, 0,
 			  wave->uploaded, grouping->uploaded, grouping->count);
-	GX_TRACE_KERNEL(wave->stream, 17);
 	gx_fetch_group_tables(&grouping->tables);
 }
 

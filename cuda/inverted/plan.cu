@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "core/inverted/signature.h"
-#include "core/trace.h"
 #include "inverted/batch.cuh"
 
 #define LEAST_BATCH 8
@@ -250,7 +249,6 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 
 	search->method = choose_method(wave, task, search);
 	search->query.limit = limit;
-	search->header.budget |= (uint32_t) gx_trace()[3];
 	search->least_score = task->least_score;
 	search->progress = gx_inv_wave_scratch<GxInvProgress>(wave, 1);
 	search->ranking = (GxInvRanking *) (wave->rankings + wave->count * wave->ranking_size);
@@ -258,9 +256,7 @@ plan_ranking(GxInvWave *wave, const GxInvTask *task, GxInvSearch *search)
 	{
 		size_t sources = (size_t) search->nscored * search->nsegments;
 
-		search->nleading = needs_all_scored(task, search->nscored) && !(search->header.budget & 8)
-							   ? 1
-							   : search->nscored;
+		search->nleading = needs_all_scored(task, search->nscored) ? 1 : search->nscored;
 		search->sources = gx_inv_wave_scratch<GxInvSource>(wave, sources);
 		search->source_ends = gx_inv_wave_scratch<uint64_t>(wave, sources);
 	}

@@ -5,6 +5,7 @@
  * A row is a candidate of the first list that holds it, in the order of prepare.cu, and earns its
  * other points by probing the later lists. The lists are read one after another, so the rare terms
  * set the threshold, and the search ends where the lists that are left cannot reach it together.
+ * If every match holds all the terms, it ends with the first list.
  * A pattern is one list, which unite.cu has made.
  *
  * The blocks of a search take its postings from a shared cursor, one for each thread. Those that

@@ -10,7 +10,6 @@
 #include "blob.cuh"
 #include "core/inverted/words.h"
 #include "inverted/batch.cuh"
-#include "core/trace.h"
 
 template <typename T>
 static void
@@ -207,7 +206,6 @@ write_reply(GxInvJob *job)
 	if (!std::is_sorted(shares, shares + count, before))
 		std::sort(shares, shares + count, before);
 	gx_inv_reply_write(job->job, &job->request, job->readers, shares, count);
-	gx_trace_mark(19);
 }
 
 void
@@ -219,7 +217,6 @@ gx_inverted_run_gpu(GxCudaStream *stream, GxJob **batch, int size)
 	GxUpload upload = {stream};
 	GxBuffer tasks;
 
-	gx_trace_mark(4);
 	gx_buffer_init(&tasks);
 	for (int i = 0; i < size; i++)
 		count += open_job(&upload, &jobs[count], batch[i], count > 0 ? &jobs[count - 1] : nullptr);

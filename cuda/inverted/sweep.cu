@@ -307,8 +307,7 @@ take_leader(const GxInvTop &top, const Tile &tile, Run *run, GxInvScored *best)
 	const GxInvInput input = search.inputs[search.leading_input - 1];
 	const GxInvArray array = gx_inv_device_array(segment, input);
 	double highest = search.query.flags & GX_INV_RESUME ? search.query.after_score : HUGE_VAL;
-	bool is_whole_rank = search.query.nexpressions == 1 &&
-						 (search.query.flags & GX_INV_TAIL) != 0 && !(search.header.budget & 4);
+	bool is_whole_rank = search.query.nexpressions == 1 && (search.query.flags & GX_INV_TAIL) != 0;
 	uint32_t least_bin = top.floor_bin();
 
 	while (run->left != 0)

@@ -45,8 +45,7 @@ __launch_bounds__(GX_INV_TOP_THREADS) merge_pools(const GxInvSearch *searches)
 	uint32_t pooled = search.progress->pooled;
 	uint32_t least_bin = search.progress->floor_bin;
 
-	if (pooled > GX_INV_TOP_THREADS / 2 && top.limit < GX_INV_TOP_THREADS &&
-		!(search.header.budget & 1))
+	if (pooled > GX_INV_TOP_THREADS / 2 && top.limit < GX_INV_TOP_THREADS)
 		raise_bar(search, pooled);
 	__syncthreads();
 	for (uint32_t first = 0; first < pooled; first += GX_INV_TOP_THREADS)

@@ -233,7 +233,7 @@ struct GxInvTop
 
 	__device__ void sort_and_cut()
 	{
-		if (count <= GX_INV_COUNTED_HITS && !(search.header.budget & 2))
+		if (count <= GX_INV_COUNTED_HITS)
 			sort_by_counting();
 		else
 			sort_by_network();

@@ -8,7 +8,6 @@
 #include <algorithm>
 
 #include "inverted/batch.cuh"
-#include "core/trace.h"
 
 /* These bound how long a wave keeps other streams' searches waiting. */
 #define WAVE_SEARCHES 4096
@@ -67,16 +66,12 @@ gx_inv_launch_matches(GxInvWave *wave)
 
 	wave->uploaded = gx_upload(&wave->upload, wave->searches, wave->count);
 	gx_upload_flush(&wave->upload);
-	GX_TRACE_KERNEL(wave->stream, 7);
 
 	/* prepare.cu orders lists by their lengths, and finds those that a bitmap may unite. */
 	gx_inv_launch_unions(wave, true, sums);
-	GX_TRACE_KERNEL(wave->stream, 22);
 	gx_inv_launch_prepare(wave);
-	GX_TRACE_KERNEL(wave->stream, 8);
 	gx_inv_launch_unions(wave, false, bitmaps);
 	gx_inv_launch_match(wave);
-	GX_TRACE_KERNEL(wave->stream, 9);
 }
 
 /* Runs as many of the tasks as fit in the wave. */
@@ -85,7 +80,6 @@ run_wave(GxInvWave *wave, size_t ntasks)
 {
 	size_t uploaded_before = wave->upload.total;
 
-	gx_trace_mark(5);
 	wave->room = std::max(gx_scratch_room(wave->stream), wave->tasks->pass->room);
 	do
 		gx_inv_plan(wave);
@@ -96,26 +90,18 @@ run_wave(GxInvWave *wave, size_t ntasks)
 
 	GxInvGrouping *grouping = gx_inv_open_grouping(wave, false);
 
-	gx_trace_mark(6);
 	gx_inv_launch_matches(wave);
 	gx_inv_launch_doubts(wave);
-	GX_TRACE_KERNEL(wave->stream, 10);
 	gx_inv_launch_tally(wave);
-	GX_TRACE_KERNEL(wave->stream, 11);
 	gx_inv_launch_grouping(wave, grouping);
 	gx_inv_launch_rank(wave);
-	GX_TRACE_KERNEL(wave->stream, 12);
 	gx_inv_launch_probe(wave);
 	gx_inv_launch_fuzzy(wave);
 	gx_inv_launch_sweep(wave);
-	GX_TRACE_KERNEL(wave->stream, 13);
 	gx_inv_launch_merge(wave);
-	gx_trace_mark(14);
 	gx_sync(wave->stream);
-	gx_trace_mark(15);
 	gx_inv_close_grouping(wave, grouping);
 	gx_inv_collect(wave);
-	gx_trace_mark(18);
 }
 
 /*

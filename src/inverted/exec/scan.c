@@ -18,7 +18,6 @@
 #include "scan/scan.h"
 #include "inverted/exec/state.h"
 #include "store/policy.h"
-#include "core/trace.h"
 
 /* The most rows that a LIMIT makes the scan ask for at once. */
 #define MAX_FIRST_PIECE (1 << 20)
@@ -123,7 +122,6 @@ start_run(GxTextScan *scan)
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	GxTextArguments arguments = {.statement = estate->es_query_cxt};
 
-	gx_trace_mark(2);
 	if (scan->searchers.own == NULL)
 		open_searchers(scan);
 
@@ -273,7 +271,6 @@ end_scan(CustomScanState *state)
 	GxTextScan *scan = (GxTextScan *) state;
 
 	end_run(scan);
-	gx_trace_mark(21);
 	ExecEndNode(scan->tail.plan);
 	for (int part = -1; part < scan->plan->order.nparts; part++)
 	{

@@ -6,7 +6,6 @@
 #include "core/inverted/cpu/schedule.h"
 #include "core/inverted/vectors/search.h"
 #include "core/inverted/words.h"
-#include "core/trace.h"
 
 typedef struct Worker
 {
@@ -151,7 +150,6 @@ static void
 run_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const Run *run = arg;
-	int64_t start = gx_now(); /* trace */
 
 	for (uint64_t task = begin; task < end; task++)
 	{
@@ -163,7 +161,6 @@ run_tasks(void *arg, uint64_t begin, uint64_t end, int thread)
 		else
 			run_unranked(run, query, slice, &run->workers[thread]);
 	}
-	__atomic_fetch_add(&gx_trace()[16 + 2 * 24], gx_now() - start, __ATOMIC_RELAXED);
 }
 
 static void
@@ -187,7 +184,6 @@ run_queries(GxJob *job, Run *run)
 	size_t nshares = run->request.nqueries * nslices * run->nshares;
 	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
-	gx_trace_mark(4);
 	run->derived = gx_inv_derive(job, &run->request, run->readers);
 	run->hidden = gx_inv_derive_hidden(job, &run->request, run->readers);
 	run->loaders = gx_inv_open_loaders(job, &run->request, run->readers);
@@ -198,7 +194,6 @@ run_queries(GxJob *job, Run *run)
 	run->shares = GX_NEW(GxInvShare, nshares);
 	run->places = GX_NEW(Place, nshares);
 	gx_parallel_for(ntasks, 1, run_tasks, run);
-	gx_trace_mark(23);
 	for (size_t i = 0; i < nshares; i++)
 	{
 		const Place *place = &run->places[i];
@@ -209,7 +204,6 @@ run_queries(GxJob *job, Run *run)
 			run->shares[i].cells = (uint64_t *) (place->collector->cells.bytes + place->cells);
 	}
 	gx_inv_reply_write(job, &run->request, run->readers, run->shares, nshares);
-	gx_trace_mark(19);
 
 	for (int i = 0; i < nworkers; i++)
 		free_worker(&run->workers[i], run->schedule.band);
@@ -239,9 +233,6 @@ gx_inv_run_scheduled(GxJob *job, const GxInvSchedule *schedule)
 	{
 		run.schedule =
 			schedule != NULL ? *schedule : gx_inv_schedule(&run.request, readers, run.nsegments);
-		if (gx_trace()[2] > 0)
-			run.schedule.nslices = (uint32_t) gx_trace()[2];
-		gx_trace()[16 + 2 * 25] = (int64_t) run.schedule.nslices * 1000;
 		run.nshares = gx_inv_is_ranked(run.request.header.output) ? 1 : run.nsegments;
 		run_queries(job, &run);
 	}
