@@ -236,15 +236,19 @@ def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
     return Peer("pgRouting", seconds)
 
 
-def roads(bench: Bench) -> None:
+def road_grid(bench: Bench, side: int) -> str:
     """A square grid, with weights from 1 to 100."""
-    side = round(1000 * math.sqrt(bench.scale))
     grid = f"""SELECT 2 * v + down AS number, v AS src, v + step AS dst,
                       1 + (hashint4(2 * v + down) & 2147483647) % 100 AS weight
                FROM generate_series(0, {side * side - 1}) v,
                     (VALUES (0, 1), (1, {side})) s (down, step)
                WHERE v + step < {side * side} AND (down = 1 OR v % {side} < {side - 1})"""
-    table = tables.from_query(bench, "roads", grid, WEIGHTED)
+    return tables.from_query(bench, "roads", grid, WEIGHTED)
+
+
+def roads(bench: Bench) -> None:
+    side = round(1000 * math.sqrt(bench.scale))
+    table = road_grid(bench, side)
     generator = random.Random(bench.seed)
     ends = [(generator.randrange(side * side), generator.randrange(side * side)) for _ in range(9)]
     work = f"One pair on a grid of {side * side:,} vertices, by weight"
@@ -310,11 +314,15 @@ def recursion(bench: Bench) -> None:
     bench.record("Those by payments above a new amount each time", seconds, variant="auto")
 
 
+def tree(bench: Bench, rows: int) -> str:
+    edges = f"SELECT n / 4 AS src, n AS dst FROM generate_series(1, {rows}) n"
+    return tables.add_btree(bench, tables.from_query(bench, "tree", edges))
+
+
 def small_recursion(bench: Bench) -> None:
     """Subtrees of several sizes in a table that also has a B-tree."""
     rows = round(4e6 * bench.scale)
-    tree = f"SELECT n / 4 AS src, n AS dst FROM generate_series(1, {rows}) n"
-    table = tables.add_btree(bench, tables.from_query(bench, "tree", tree))
+    table = tree(bench, rows)
     for size in (10, 300, 3000):
         sql = reached(table, max(rows // size, 1), "sum(id)")
         seconds, ours = bench.time(sql)

@@ -4,8 +4,8 @@
  *
  * Bound by reading shares from L2, a sector for each. So a block stays on its multiprocessor, and
  * keeps a window of them in shared memory: those of the first vertices, the hubs, which most
- *entries name. Long tasks are split where they leave that window, and their rest is read under a
- *second one. A team of threads owns a task at a time: eight threads, or one for the shortest.
+ * entries name. Long tasks are split where they leave that window, and their rest is read under a
+ * second one. A team of threads owns a task at a time: eight, or for the shorter four or one.
  */
 #include "graph/algorithm/algorithm.cuh"
 
@@ -18,6 +18,10 @@
 #define CACHE_BYTES (32 << 10)
 
 #define WINDOWS 2
+
+/* The threads of a team, at each level. */
+#define LONG_TEAM 8
+#define MIDDLE_TEAM 4
 
 struct Summing
 {
@@ -68,8 +72,8 @@ span_of(const GxPageRank &work, GxLevel level, uint32_t window, uint64_t number)
 	return {task.vertex, split, gx_task_end(&work.in, task) - split};
 }
 
-/* One thread's part of a team's sum. */
-template <int TEAM, bool PAGED>
+/* One thread's part of a team's sum. With WITHIN, all of the span lies in the window. */
+template <int TEAM, bool PAGED, bool WITHIN>
 static __device__ __forceinline__ uint64_t
 sum_span(const Summing &summing, const uint32_t *shares, uint32_t window, Span span)
 {
@@ -93,7 +97,7 @@ sum_span(const Summing &summing, const uint32_t *shares, uint32_t window, Span s
 #pragma unroll
 		for (int i = 0; i < BATCH; i++)
 			loaded[i] = loaded[i] - first < summing.window_size ? shares[loaded[i] - first]
-						: loaded[i] != GX_NO_VERTEX				? __ldg(&work.shares[loaded[i]])
+						: !WITHIN && loaded[i] != GX_NO_VERTEX	? __ldg(&work.shares[loaded[i]])
 																: 0;
 #pragma unroll
 		for (int i = 0; i < BATCH; i++)
@@ -103,7 +107,7 @@ sum_span(const Summing &summing, const uint32_t *shares, uint32_t window, Span s
 }
 
 /* Tasks shorten as they go, so dealing them out in turn gives each warp about the same work. */
-template <int TEAM, bool PAGED>
+template <int TEAM, bool PAGED, bool WITHIN>
 static __device__ __forceinline__ void
 sum_level(const Summing &summing, const uint32_t *shares, uint32_t window, GxLevel level)
 {
@@ -121,7 +125,7 @@ sum_level(const Summing &summing, const uint32_t *shares, uint32_t window, GxLev
 		uint64_t sum;
 
 		next = span_of(summing.work, level, window, first + teams + team);
-		sum = sum_span<TEAM, PAGED>(summing, shares, window, span);
+		sum = sum_span<TEAM, PAGED, WITHIN>(summing, shares, window, span);
 		for (int reach = TEAM / 2; reach > 0; reach /= 2)
 			sum += __shfl_xor_sync(GX_ALL_LANES, sum, reach);
 		if (threadIdx.x % TEAM == 0 && span.length > 0)
@@ -144,12 +148,14 @@ __launch_bounds__(THREADS, 1) sum_shares_kernel(const __grid_constant__ Summing 
 		for (uint32_t i = threadIdx.x; i < summing.window_size / 4; i += THREADS)
 			((uint4 *) shares)[i] = source[i];
 		__syncthreads();
-		sum_level<GX_WARP_TASK / BATCH, PAGED>(summing, shares, window, GX_LEVEL_BLOCK);
 		if (window == 0)
 		{
-			sum_level<GX_WARP_TASK / BATCH, PAGED>(summing, shares, 0, GX_LEVEL_WARP);
-			sum_level<GX_THREAD_TASK / BATCH, PAGED>(summing, shares, 0, GX_LEVEL_THREAD);
+			sum_level<LONG_TEAM, PAGED, true>(summing, shares, 0, GX_LEVEL_BLOCK);
+			sum_level<MIDDLE_TEAM, PAGED, false>(summing, shares, 0, GX_LEVEL_WARP);
+			sum_level<1, PAGED, false>(summing, shares, 0, GX_LEVEL_THREAD);
 		}
+		else
+			sum_level<LONG_TEAM, PAGED, false>(summing, shares, 1, GX_LEVEL_BLOCK);
 		__syncthreads();
 	}
 }

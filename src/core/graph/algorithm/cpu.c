@@ -15,6 +15,9 @@
 /* How many lists ahead one is asked for. Most are too short for the processor to do that itself. */
 #define LISTS_AHEAD 8
 
+/* The useful entries that a thread collects before it pushes along them. */
+#define SIFTED 64
+
 typedef struct Loop
 {
 	const void *arguments;
@@ -110,21 +113,55 @@ is_awaited(const GxSearch *search, uint32_t vertex)
 		   (search->move == GX_MOVE_TRACE ? search->round : GX_NO_CLASS);
 }
 
-/* Skips the entries along which a push would do nothing, as nearly all are. */
-static inline uint32_t
-next_useful(const GxSearch *search, uint32_t vertex, uint32_t entry, uint32_t last)
+/*
+ * Few entries are worth a push, and each of those costs a wrong guess of a branch and an atomic
+ * operation, which both stall the reading of the others. So they are first sifted out.
+ */
+typedef struct Sieve
+{
+	size_t count;
+	uint32_t entries[2 * SIFTED];
+	uint32_t owners[2 * SIFTED];
+} Sieve;
+
+static inline void
+sift(const GxSearch *search, Sieve *sieve, uint32_t vertex, uint32_t entry, uint32_t last)
 {
 	const uint32_t *neighbours = search->lists.neighbours;
+	const uint64_t *weights = search->weights;
+	const uint64_t *costs = search->costs;
+	size_t count = sieve->count;
 
 	if (search->move == GX_MOVE_RELAX)
-		for (uint64_t cost = search->pushed[vertex];
-			 entry < last && gx_cost_after(cost, search->weights[entry]) >=
-								 GX_PEEK(&search->costs[neighbours[entry]]);)
-			entry++;
+		for (uint64_t cost = search->pushed[vertex]; entry < last; entry++)
+		{
+			sieve->entries[count] = entry;
+			count += gx_cost_after(cost, weights[entry]) < GX_PEEK(&costs[neighbours[entry]]);
+		}
 	else
-		while (entry < last && !is_awaited(search, neighbours[entry]))
-			entry++;
-	return entry;
+		for (; entry < last; entry++)
+		{
+			sieve->entries[count] = entry;
+			count += is_awaited(search, neighbours[entry]);
+		}
+	while (sieve->count < count)
+		sieve->owners[sieve->count++] = vertex;
+}
+
+static void
+push_sifted(const GxSearch *search, Sieve *sieve, Gathering *gathering)
+{
+	const GxSearchChanges *changes = search->changes;
+
+	for (size_t i = 0; i < sieve->count; i++)
+	{
+		uint32_t entry = sieve->entries[i];
+
+		if (changes == NULL || !is_lost(changes, sieve->owners[i], search->lists.neighbours[entry],
+										changes->base, entry))
+			gather(search, gathering, gx_search_push(search, sieve->owners[i], entry));
+	}
+	sieve->count = 0;
 }
 
 static inline void
@@ -179,13 +216,13 @@ push_added(void *arg, uint64_t begin, uint64_t end, int thread)
 GX_HOT static void
 push(void *arg, uint64_t begin, uint64_t end, int thread)
 {
-	GxSearch search = *(const GxSearch *) arg;
+	const GxSearch search = *(const GxSearch *) arg;
 	const GxFrontier *from = &search.from;
 	uint32_t place = gx_frontier_owner(from, 0, from->count - 1, (uint32_t) begin);
 	Gathering gathering;
+	Sieve sieve;
 
-	/* This tells the compiler to leave out the tests for one. */
-	search.lists.overlay = NULL;
+	sieve.count = 0;
 	for (gathering.count = 0; begin < end; place++)
 	{
 		uint32_t vertex = from->vertices[place];
@@ -195,12 +232,14 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 		begin += last - entry;
 		if (place + LISTS_AHEAD < from->count)
 			prefetch_list(&search, from->vertices[place + LISTS_AHEAD]);
-		for (; (entry = next_useful(&search, vertex, entry, last)) < last; entry++)
-			if (search.changes == NULL ||
-				!is_lost(search.changes, vertex, search.lists.neighbours[entry],
-						 search.changes->base, entry))
-				gather(arg, &gathering, gx_search_push(&search, vertex, entry));
+		for (uint32_t size; (size = GX_MIN(last - entry, SIFTED)) > 0; entry += size)
+		{
+			sift(&search, &sieve, vertex, entry, entry + size);
+			if (sieve.count >= SIFTED)
+				push_sifted(arg, &sieve, &gathering);
+		}
 	}
+	push_sifted(arg, &sieve, &gathering);
 	hand_in(arg, &gathering);
 }
 

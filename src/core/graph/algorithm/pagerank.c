@@ -31,7 +31,7 @@ gx_rank_pages(GxAlgorithmTask *task)
 	GxCsrDevice *device = task->csr->device;
 	uint32_t vertices = task->csr->vertices.count;
 	GxPageRank work = {.damping = algorithm->damping};
-	uint64_t *totals = gx_csr_zeros(device, 2 * sizeof(uint64_t));
+	uint64_t *totals = gx_csr_zeros(device, (algorithm->rounds + (size_t) 1) * sizeof(uint64_t));
 	uint64_t seeds;
 
 	work.out = *gx_task_adjacency(task, task->forward);
@@ -47,9 +47,8 @@ gx_rank_pages(GxAlgorithmTask *task)
 	work.passed = totals;
 	for (uint32_t round = 1; round <= algorithm->rounds; round++)
 	{
-		uint64_t *passed = &totals[round % 2];
+		uint64_t *passed = &totals[round];
 
-		device->zero(device, passed, sizeof(uint64_t));
 		task->device->run(device, GX_STEP_divide_ranks, &work, vertices, passed);
 		work.passed = passed;
 		task->device->sum_shares(device, &work);

@@ -109,7 +109,10 @@ gx_step_divide_ranks(const GxPageRank *work, uint32_t vertex)
 	uint32_t share = degree > 0 ? gx_share_pack((uint64_t) (int64_t) (passed / degree)) : 0;
 
 	work->shares[vertex] = share;
-	work->sums[vertex] = 0;
+
+	/* A short list's sum is stored whole. */
+	if (gx_degree(&work->in, vertex) > GX_WARP_TASK)
+		work->sums[vertex] = 0;
 	return gx_share_unpack(share) * degree;
 }
 
