@@ -98,9 +98,10 @@ def cliques(bench: Bench) -> None:
 
 
 def mixed(bench: Bench, scale: int) -> str:
-    """An R-MAT graph whose edges have random directions."""
+    """An R-MAT graph whose edges have random directions. It is logged, for a writer's sake."""
     table = tables.rmat(bench, scale, 57)
-    return tables.from_query(bench, f"{table}_mixed", tables.randomly_directed(table, "0 AS kind"))
+    query = tables.randomly_directed(table, "0 AS kind")
+    return tables.from_query(bench, f"{table}_mixed", query, logged=True)
 
 
 def directed(bench: Bench) -> None:
