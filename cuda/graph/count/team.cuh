@@ -17,8 +17,7 @@
 
 #define WARP_FILTER_WORDS 256
 #define BLOCK_FILTER_WORDS 512
-#define CORE_LOADS 8 /* that a lane has in flight */
-#define DIRECTED_LOADS 4
+#define CORE_LOADS 8   /* that a lane has in flight */
 #define LIST_READERS 8 /* lanes that share a list, 16 bytes each */
 
 /* Where the parts of a team's workspace start, in words. The two filters are first. */
@@ -98,6 +97,10 @@ struct Team
 		{
 			GxStretch list = job.list_of<goal>(first + i, members[i] = job.member(first + i));
 
+			/* No list of a member in the core is read, so its bounds can hold its row and dyad. */
+			if (goal == DIRECTED && members[i] < job.work.core.vertices)
+				list = {2 * gx_core_row(members[i]),
+						job.work.dyads[first + i] % (uint32_t) GX_DYAD_LESS};
 			space[layout.begins + i] = list.begin;
 			space[layout.ends + i] = list.end;
 		}
@@ -207,21 +210,17 @@ struct Team
 	 */
 	__device__ __forceinline__ void probe_directed_tile(uint32_t band, uint32_t chunk)
 	{
-		const GxCliqueCount &work = job.work;
-		const uint32_t *members = space + layout.members;
+		const uint4 *starts = (const uint4 *) (space + layout.begins + band * 32);
 		uint32_t lane = threadIdx.x % GX_WARP;
 		uint32_t rows = min(in_core - band * 32, 32u);
-		uint32_t row = band * 32 + lane;
 		uint32_t column = chunk * 32 + lane;
-		uint32_t vertex = column < in_core ? members[column] : 0;
-		uint32_t start = lane < rows ? gx_core_row(members[row]) : 0;
-		uint32_t dyad = lane < rows ? work.dyads[first + row] % GX_DYAD_LESS : 0;
+		uint32_t vertex = column < in_core ? space[layout.members + column] : 0;
+		uint32_t dyad = lane < rows ? space[layout.ends + band * 32 + lane] : 0;
 		uint64_t weights =
-			column < in_core ? work.directed_weights[work.dyads[first + column] % GX_DYAD_LESS] : 0;
+			column < in_core ? job.work.directed_weights[space[layout.ends + column]] : 0;
 		uint32_t of_dyad[GX_DYAD_LESS];
 		uint32_t tested = 0;
-		uint32_t out = 0;
-		uint32_t in = 0;
+		uint32_t pairs[2] = {0, 0}; /* of the even rows, and of the odd ones */
 
 #pragma unroll
 		for (uint32_t kind = 1; kind < GX_DYAD_LESS; kind++)
@@ -229,35 +228,40 @@ struct Team
 			of_dyad[kind] = __ballot_sync(GX_ALL_LANES, dyad == kind);
 			tested |= (uint16_t) (weights >> 16 * kind) != 0 ? of_dyad[kind] : 0;
 		}
+
+		auto load = [&](uint32_t start)
+		{ return __ldg(job.work.directions + (start + vertex / 16)); };
+
 		tested &= chunk < band ? ~0u : ~1u << lane;
 #pragma unroll 1 /* unrolled, it makes ptxas 13.0 run out of predicate registers */
-		for (uint32_t base = 0; base < rows; base += DIRECTED_LOADS, tested >>= DIRECTED_LOADS)
+		for (uint32_t base = 0; base < rows; base += CORE_LOADS, tested >>= CORE_LOADS)
 		{
-			uint64_t words[DIRECTED_LOADS];
+			uint32_t words[CORE_LOADS];
 
 #pragma unroll
-			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
+			for (uint32_t i = 0; i < CORE_LOADS; i += 4)
 			{
-				uint32_t place = __shfl_sync(GX_ALL_LANES, start, base + i) + vertex / 32;
+				uint4 four = starts[(base + i) / 4];
 
-				words[i] =
-					(tested >> i & 1) != 0 ? __ldg((const uint64_t *) work.directions + place) : 0;
+				words[i] = (tested >> i & 1) != 0 ? load(four.x) : 0;
+				words[i + 1] = (tested >> i & 2) != 0 ? load(four.y) : 0;
+				words[i + 2] = (tested >> i & 4) != 0 ? load(four.z) : 0;
+				words[i + 3] = (tested >> i & 8) != 0 ? load(four.w) : 0;
 			}
 #pragma unroll
-			for (uint32_t i = 0; i < DIRECTED_LOADS; i++)
-			{
-				out = __funnelshift_r(out, (uint32_t) words[i] >> vertex % 32, 1);
-				in = __funnelshift_r(in, (uint32_t) (words[i] >> 32) >> vertex % 32, 1);
-			}
+			for (uint32_t i = 0; i < CORE_LOADS; i++)
+				pairs[i % 2] = __funnelshift_r(pairs[i % 2], words[i] >> vertex % 16 * 2, 2);
 		}
 
 		/* The rows' bits came in from the top. */
-		out >>= 32 - GX_ROUND_UP(rows, DIRECTED_LOADS);
-		in >>= 32 - GX_ROUND_UP(rows, DIRECTED_LOADS);
+		uint32_t missing = 32 - GX_ROUND_UP(rows, CORE_LOADS);
+		uint32_t out = ((pairs[0] & 0x55555555) | (pairs[1] << 1 & 0xAAAAAAAA)) >> missing;
+		uint32_t in = ((pairs[0] >> 1 & 0x55555555) | (pairs[1] & 0xAAAAAAAA)) >> missing;
+
 #pragma unroll
 		for (uint32_t kind = 1; kind < GX_DYAD_LESS; kind++)
 #pragma unroll
-			for (uint32_t between = 1; between < GX_DYAD_LESS; between++)
+			for (uint32_t between = 1; between < GX_DYAD_LESS && of_dyad[kind] != 0; between++)
 				triangles += (uint32_t) (weights >> (16 * kind + 4 * between)) % 16 *
 							 __popc(of_dyad[kind] & ((between & GX_DYAD_OUT) != 0 ? out : ~out) &
 									((between & GX_DYAD_IN) != 0 ? in : ~in));

@@ -214,8 +214,8 @@ typedef struct GxCliqueCount
 	const uint32_t *leaf_offsets; /* NULL if the weights take no degrees */
 
 	/*
-	 * Unless NULL, two words for each of the core's: its edges with GX_DYAD_OUT, and with
-	 * GX_DYAD_IN. Those alone then give the weights, as [2 to 0] >> 16 * [2 to 1] + 4 * [1 to 0].
+	 * Unless NULL, the core with two bits for each pair: the GX_DYAD_OUT and GX_DYAD_IN of its
+	 * edge. Those alone then give the weights, as [2 to 0] >> 16 * [2 to 1] + 4 * [1 to 0].
 	 */
 	const uint32_t *directions;
 	uint64_t directed_weights[GX_DYAD_LESS];
@@ -315,16 +315,12 @@ gx_step_find_directions(const GxDyadFinding *work, uint32_t begin, uint32_t end)
 	for (size_t word = begin; word < end; word++)
 	{
 		uint32_t bits = work->core.bits[word];
-		uint32_t out = 0;
-		uint32_t in = 0;
+		uint64_t pairs = 0;
 
 		for (uint32_t entry = bits != 0 ? work->core.entries[word] : 0; bits != 0; bits &= bits - 1)
-		{
-			out |= (work->dyads[entry] & GX_DYAD_OUT) != 0 ? bits & -bits : 0;
-			in |= (work->dyads[entry++] & GX_DYAD_IN) != 0 ? bits & -bits : 0;
-		}
-		work->directions[2 * word] = out;
-		work->directions[2 * word + 1] = in;
+			pairs |= (uint64_t) (work->dyads[entry++] % GX_DYAD_LESS) << 2 * gx_lowest_bit(bits);
+		work->directions[2 * word] = (uint32_t) pairs;
+		work->directions[2 * word + 1] = (uint32_t) (pairs >> 32);
 	}
 }
 
