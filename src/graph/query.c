@@ -12,7 +12,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "core/graph/knob.h"
 #include "graph/nulls.h"
 #include "graph/query.h"
 #include "graph/shared.h"
@@ -21,7 +20,7 @@
 /* Pieces start small, so that the first rows come at once, and grow up to 4 MB. */
 #define FIRST_PIECE_ROWS 2048
 #define PIECE_GROWTH 16
-#define MAX_PIECE_CELLS (1 << gx_knob(10, 19))
+#define MAX_PIECE_CELLS (1 << 19)
 
 /* Microseconds to find the visible rows of a page that may have to be read first. */
 #define PAGE_CHECK_TIME 10.0
@@ -483,7 +482,7 @@ take_shared_piece(GxQuery *query)
 		return;
 	}
 	send_request(query);
-	reply = gx_knob(9, 0) ? NULL : gx_call_peek(&query->call);
+	reply = gx_call_peek(&query->call);
 	if (reply == NULL)
 		receive_reply(query);
 	query->shared->cursor = (reply != NULL ? reply : query->reply)->cursor;

@@ -404,11 +404,11 @@ wide_counts(void)
 int
 main(void)
 {
+	RUN(plain_pairs);
+	RUN(large_planes);
 	RUN(small_graphs);
 	RUN(compared_twins);
 	RUN(larger_graphs);
-	RUN(plain_pairs);
-	RUN(large_planes);
 	RUN(larger_groups);
 	RUN(wide_counts);
 	return unit_finish();

@@ -6,7 +6,6 @@
  */
 #include "graph/factor/tiles.cuh"
 
-#include "core/graph/knob.h"
 #include "graph/csr/csr.cuh"
 
 #define MAX_THREADS 512
@@ -62,7 +61,7 @@ launch_tiles(GxCudaStream *stream, const GxLocalSum &work, GxTeams teams)
 	for (const GxLocalRole *role = work.roles; role < work.roles + work.nroles; role++)
 		if (!role->counted || role->nleaves == 0)
 			return false;
-	if (work.capacity < gx_knob(4, GX_WARP_TASK + 1))
+	if (work.capacity <= GX_WARP_TASK)
 		return false;
 	teams.space += (size_t) teams.threads / GX_WARP * 2 * gx_tile_list_words(&work);
 	if (work.roles->depth == 2)

@@ -3,7 +3,6 @@
  *	  Estimates a formula's time and memory from the totals of the graph's lists.
  */
 #include "core/graph/factor/device.h"
-#include "core/graph/knob.h"
 
 #include <math.h>
 
@@ -52,7 +51,7 @@ add_local(Estimate *estimate, const GxFactorNode *node)
 	double density = GX_MIN(row_words(either) * row_words(either) * 512 / either->entries, 0.4);
 	double onward = GX_MAX(density * 8 * row_words(oriented), 0.1);
 
-	estimate->steps += gx_knob(11, 2);
+	estimate->steps += 2;
 	estimate->passing = GX_MAX(estimate->passing,
 							   plane_bytes(estimate, node->kind == GX_SUM_PAIR ? either : oriented,
 										   complete ? oriented : either));
@@ -155,7 +154,7 @@ gx_formula_estimate(GxFormula *formula)
 		add_factor(&estimate, formula->count.terms[i].factor);
 	for (int i = 0; i < formula->bound.nterms; i++)
 		add_factor(&estimate, formula->bound.terms[i].factor);
-	formula->cost = estimate.steps * costs->step + estimate.work * costs->factor * gx_knob(12, 1);
+	formula->cost = estimate.steps * costs->step + estimate.work * costs->factor;
 	formula->failed |=
 		estimate.kept + estimate.passing + PASSING_ARRAYS * 8.0 * formula->either->entries >
 		gx_formula_room(formula);

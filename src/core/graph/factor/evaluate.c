@@ -7,14 +7,18 @@
  */
 #include "core/graph/factor/device.h"
 
-#define ITEMS_PER_TEAM (4 * GX_TEAM_THREADS)
+/* A thread's items wait for each other's searches, so it has one until the teams fill a GPU. */
+#define MANY_TEAMS 1024
+#define ITEMS_PER_THREAD 4
 
 static void compute(GxFormula *formula, GxFactor factor);
 
 static GxTeams
 teams_for(uint32_t items)
 {
-	return (GxTeams){GX_CEIL_DIV(items, ITEMS_PER_TEAM), GX_TEAM_THREADS};
+	uint32_t most = GX_CEIL_DIV(items, GX_TEAM_THREADS);
+
+	return (GxTeams){GX_MIN(most, GX_MAX(most / ITEMS_PER_THREAD, MANY_TEAMS)), GX_TEAM_THREADS};
 }
 
 static uint64_t *

@@ -6,12 +6,13 @@
  * fewest neighbours. Each of those vertices is a role, but symmetric ones share theirs.
  */
 #include "core/graph/factor/device.h"
-#include "core/graph/knob.h"
 
 #define MAX_MEMBER_WEIGHTS (GX_LOCAL_ROLES * (GX_LOCAL_DEPTH + GX_LOCAL_LEAVES))
 
-/* With so many words for each thread, planes leave a multiprocessor room for all its threads. */
-#define THREAD_WORDS ((size_t) gx_knob(1, 36))
+/* In words for each thread: the least space for outer rows, and what fills a multiprocessor. */
+#define WINDOW_WORDS ((size_t) 32)
+#define THREAD_WORDS ((size_t) 36)
+
 #define MOST_THREADS 512
 
 typedef struct MemberWeights
@@ -296,17 +297,16 @@ teams_for_class(GxLocalSum *work)
 		size_t window;
 
 		teams.threads = GX_MIN(work->capacity, MOST_THREADS);
-		window = GX_MAX(32 * words * work->outer_planes, THREAD_WORDS * teams.threads);
+		window = GX_MAX(32 * words * work->outer_planes, WINDOW_WORDS * teams.threads);
 		teams.space += gx_window_words(words) + window;
 	}
 	else if (work->capacity > GX_WARP_TASK)
 	{
-		teams.threads = gx_knob(3, work->roles->depth > 2 ? 256 : 128);
+		teams.threads = work->roles->depth > 2 ? 256 : 128;
 		while (teams.threads < MOST_THREADS && teams.space > THREAD_WORDS * teams.threads)
 			teams.threads *= 2;
 	}
 	work->space = (uint32_t) teams.space;
-	work->long_row = gx_knob(14, 32);
 	return teams;
 }
 
@@ -320,14 +320,16 @@ launch(const GxFormula *formula, GxLocalSum *work)
 					  : work->roles->depth > 2 ? GX_STEP_sum_deeply
 											   : GX_STEP_sum_locally;
 
+	/* A launch of their own would leave a few roots of up to 512 members running alone. */
+	uint32_t second = !outer && work->members.max_degree <= 512 ? 512 : 256;
+
 	/* The vertices of a clique differ, so a root with fewer members has none. */
 	work->floor = outer ? 0 : work->roles->depth - (work->roles->nleaves == 0);
 	for (; work->floor < work->members.max_degree; work->floor = work->capacity)
 	{
 		bool first = work->floor < GX_WARP_TASK;
 
-		work->capacity =
-			first ? GX_WARP_TASK : GX_MAX(2 * work->floor, outer ? 256 : gx_knob(0, 512));
+		work->capacity = first ? GX_WARP_TASK : GX_MAX(2 * work->floor, second);
 		work->tasks = first ? (GxRange){levels[GX_LEVEL_WARP], levels[GX_LEVELS]}
 							: (GxRange){0, levels[GX_LEVEL_WARP]};
 		work->most_rows = (outer ? formula->either : formula->oriented)->max_degree;

@@ -177,21 +177,6 @@ gx_count_wedge(const GxNeighbourhood *around, const GxWindow *window, const GxLe
 	return (uint64_t) first * second;
 }
 
-/* Whether both leaves may have candidates. A warp's lanes read the centre's rows side by side. */
-GX_TEAM_INLINE bool
-gx_centre_has_leaves(const GxTeam *team, const GxNeighbourhood *around, const GxLeafRows *leaves)
-{
-	uint32_t bits[2] = {0, 0};
-
-	GX_UNROLL
-	for (uint32_t word = gx_lane(team); word < around->words; word += GX_LANES)
-	{
-		bits[0] |= leaves[0].centre[word];
-		bits[1] |= leaves[1].centre[word];
-	}
-	return gx_warp_vote(bits[0] != 0) != 0 && gx_warp_vote(bits[1] != 0) != 0;
-}
-
 /* A warp adds the wedges from the window through one centre. */
 GX_TEAM_INLINE void
 gx_sum_centre(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *around,
@@ -205,10 +190,6 @@ gx_sum_centre(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood 
 							gx_leaf_rows(around, window, &role->leaves[role->nleaves - 1], centre)};
 	uint64_t sum = 0;
 
-	/* This also brings long rows into the cache, where the loop would wait for each few words. */
-	if (around->words > work->long_row && !gx_centre_has_leaves(team, around, leaves) &&
-		work->squares[0] == NULL && work->squares[1] == NULL)
-		return;
 	for (uint32_t entry = window->begins[centre] + gx_lane(team); entry < end; entry += GX_LANES)
 	{
 		uint32_t outer = work->members.neighbours[entry];

@@ -86,7 +86,6 @@ typedef struct GxLocalSum
 	uint32_t capacity;
 	uint32_t most_rows; /* in a plane of any of those */
 	uint32_t space;		/* in words */
-	uint32_t long_row;
 } GxLocalSum;
 
 /* One root's members, and where things lie in the team's space. The members are first. */

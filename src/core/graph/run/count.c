@@ -10,7 +10,6 @@
 #include "core/graph/algorithm/device.h"
 #include "core/graph/count/count.h"
 #include "core/graph/factor/formula.h"
-#include "core/graph/knob.h"
 #include "core/graph/run/wide.h"
 #include "core/sort.h"
 
@@ -53,7 +52,7 @@ count_shape(GxRun *run, uint64_t *count)
 {
 	GxShape shape;
 
-	if (gx_knob(8, 0) != 0 || !gx_count_query(run->csr, &run->query, &run->group, &shape, count))
+	if (!gx_count_query(run->csr, &run->query, &run->group, &shape, count))
 		return false;
 	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
 						 : shape.kind == GX_SHAPE_BOOK ? GX_METHOD_TRIANGLES

@@ -6,7 +6,6 @@
  * matches, however small the graph.
  */
 #include "core/graph/factor/formula.h"
-#include "core/graph/knob.h"
 #include "core/graph/run/run.h"
 
 #include <math.h>
@@ -84,7 +83,7 @@ plan_join_first(GxRun *run, int root, bool *possible)
 		return NULL;
 	formula = plan_formula(run, root, run->plan.cost);
 	run->facts.rival = formula != NULL ? formula->cost : 0;
-	if (run->plan.hurried && (formula == NULL || formula->cost > gx_knob(13, 2 * FIRST_RIVAL)))
+	if (run->plan.hurried && (formula == NULL || formula->cost > 2 * FIRST_RIVAL))
 		gx_run_plan_join(run);
 	return formula;
 }
