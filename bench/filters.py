@@ -104,7 +104,9 @@ def phrases(bench: Bench) -> None:
     part = page.Part("Top 10 of a rare or absent phrase", PHRASE, 1e-4, best_ten, '"{0}"', page.ALL)
     page.record_quiet(bench, [part], cpu_gain=None)
     absent = [PHRASE.format(f"absent{number} word") for number in range(page.QUERIES)]
-    bench.record("The same, of a word in no row", shop.one_client(bench, absent), variant="auto")
+    bench.record(
+        "Top 10 of a phrase with a word in no row", shop.one_client(bench, absent), variant="auto"
+    )
     for statement in part.statements(bench)[:8]:
         page.check(bench, statement, statement.replace(" LIMIT 10", ", 1"), "enable_indexscan")
 
