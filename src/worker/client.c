@@ -19,7 +19,6 @@
 #include "worker/call.h"
 #include "worker/client.h"
 #include "worker/worker.h"
-#include "core/trace.h"
 
 /* The worker and the engine show a sign of life several times in this span. */
 #define SILENCE (2 * GX_SECOND)
@@ -314,7 +313,6 @@ uint64
 gx_client_post(GxQueueKind queue)
 {
 	busy = true;
-	gx_trace_mark(3);
 	channel.head->queue = queue;
 	atomic_store_explicit(&channel.head->working_bytes, 0, memory_order_relaxed);
 	channel.head->state = GX_CHANNEL_REQUESTED;
@@ -414,7 +412,6 @@ gx_client_await(int64 deadline, GxAnswer *answer, void **body, size_t *size, boo
 	working_bytes = busy ? channel.head->working_bytes : 0;
 	if (!answered)
 		return give_up("The engine stopped during the query; see gpu_index_status.");
-	gx_trace_mark(20);
 	*answer = channel.head->answer;
 	answer->message[GX_TEXT_LENGTH - 1] = '\0';
 	*size = channel.head->body_size;
