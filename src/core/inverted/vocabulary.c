@@ -2,18 +2,18 @@
  * vocabulary.c
  *	  Finds the words of a segment's column, as they are spelled, that are near what was typed.
  *
- * The engine derives a trie of a large column's spellings, which the automaton walks. Two typos
- * visit tens of thousands of nodes, so those go to the GPU if there is one. One typo in a whole
- *word is looked up in a table, in less time than a kernel's launch. A small segment changes too
- *often to be sorted, so its words are only listed, with a mask of their characters that rules most
- *of them out. A segment that a backend reads for itself is tested word by word.
+ * One typo in a whole word is looked up in a table, in less time than a kernel's launch. For the
+ * rest, the engine derives a trie of a large column's spellings, which the automaton walks. Two
+ * typos visit tens of thousands of nodes, so those go to the GPU if there is one. A small segment
+ * changes too often to be sorted, so its words are only listed, with a mask of their characters
+ * that rules most of them out. A segment that a backend reads for itself is tested word by word.
  */
 #include "core/inverted/deletions.h"
 #include "core/inverted/spellings.h"
 #include "core/inverted/vocabulary.h"
 
-/* The pending log changes with every insert, and mostly has fewer terms than this. */
-#define LEAST_TRIE_TERMS 16384
+/* The pieces of the pending log that change with every few inserts have fewer terms than this. */
+#define LEAST_TRIE_TERMS 4096
 
 /* Fewer words than this leave a walk with two typos shorter than a launch. */
 #define LEAST_SCANNED_WORDS 16384
@@ -454,16 +454,15 @@ gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *re
 	walk.trie = *(const Trie *) gx_derive(
 		job, &key, reader->columns[column].nterms < LEAST_TRIE_TERMS ? derive_list : derive_trie,
 		&vocabulary);
-	if (walk.trie.nodes == NULL)
+	if (automaton->typos == 1 && !automaton->prefix && walk.trie.nwords <= GX_INV_DELETIONS_WORDS)
+		look_up_words(&walk, job, key);
+	else if (walk.trie.nodes == NULL)
 		sift_words(&walk, 0, walk.trie.nwords);
 	else if (automaton->regex != NULL)
 		sift_words(&walk, search_words(&walk, true), search_words(&walk, false));
 	else if (automaton->typos == 0)
 		take_words(&walk, search_words(&walk, true), search_words(&walk, false), 0,
 				   shared_bytes(automaton));
-	else if (automaton->typos == 1 && !automaton->prefix &&
-			 walk.trie.nwords <= GX_INV_DELETIONS_WORDS)
-		look_up_words(&walk, job, key);
 	else if (!scan_words(&walk, scanner, job, &key))
 		visit(&walk, walk.trie.nodes, walk.trie.nwords,
 			  (Place){gx_inv_typo_start(automaton), 0, GX_INV_TOO_FAR, UINT16_MAX});
