@@ -9,7 +9,6 @@
  * A warp owns a share of the blocks of 32 lists in one segment, and a lane four postings of a
  * block. Bound by the atomics.
  */
-#include <algorithm>
 #include <cub/warp/warp_scan.cuh>
 
 #include "inverted/batch.cuh"
@@ -21,11 +20,12 @@
 #define MOST_WARPS 16384
 #define FEWEST_BLOCKS 16
 
+/* The work on one step in one segment. */
 struct GxInvUnion
 {
 	uint32_t search;
-	uint32_t groups; /* of 32 lists, in the segment that has most */
-	uint32_t shares; /* the warps among which a group's blocks are dealt out */
+	uint32_t segment;
+	uint32_t shares; /* the warps among which the blocks of a group of 32 lists are dealt out */
 	const GxInvStep *step;
 	uint64_t warp_end; /* the launch's warps, up to this union's */
 };
@@ -107,10 +107,9 @@ __launch_bounds__(THREADS)
 	GxInvUnion wanted = unions[number];
 	const GxInvSearch &search = searches[wanted.search];
 	uint32_t share = (uint32_t) warp % wanted.shares;
-	uint32_t group = (uint32_t) warp / wanted.shares;
-	uint32_t s = group / wanted.groups;
+	uint32_t s = wanted.segment;
 	const GxInvDeviceSegment &segment = search.segments[s];
-	uint32_t i = group % wanted.groups * GX_WARP + threadIdx.x % GX_WARP;
+	uint32_t i = (uint32_t) warp / wanted.shares * GX_WARP + threadIdx.x % GX_WARP;
 	GxInvStepList own = search.operand(wanted.step, s, i);
 	GxInvSpan blocks = slice_blocks(segment, own.list);
 	uint32_t before;
@@ -161,22 +160,30 @@ gx_inv_plan_union(GxInvWave *wave, GxInvStep *step, const GxInvStep *uploaded, u
 	size_t zeros = sums ? (rows + pass->nslices) * sizeof(uint32_t) : rows / 8;
 	size_t size = zeros + (sums ? rows * sizeof(uint32_t) : 0);
 	uint32_t groups = GX_CEIL_DIV(lists, GX_WARP);
-	uint32_t blocks = 0;
 
 	if (groups < (sums ? 1 : 2) || wave->scratch + size >= wave->room / 2)
 		return;
-	for (const GxInvSlice *slice = pass->slices; slice < pass->slices + pass->nslices; slice++)
-		blocks = GX_MAX(blocks, gx_inv_list_blocks(slice->end_row - slice->first_row));
 
 	void *memory = gx_inv_wave_scratch<uint8_t>(wave, size);
-	uint32_t shares = 1 + std::min(MOST_WARPS / groups / pass->nslices, blocks / FEWEST_BLOCKS);
-	uint64_t warp_end =
-		count_warps(&wave->unions[sums]) + (uint64_t) pass->nslices * groups * shares;
 
 	gx_fill(wave->stream, memory, 0, zeros);
 	step->united = (const uint64_t *) memory;
-	*(GxInvUnion *) gx_buffer_extend(&wave->unions[sums], sizeof(GxInvUnion)) = {
-		wave->count, groups, shares, uploaded, warp_end};
+
+	/* Warps go by a segment's rows. But a small one has as many lists, which should not queue up.
+	 */
+	uint32_t fewest = GX_MIN(MOST_WARPS / groups / pass->nslices, GX_WARP / 2);
+
+	for (uint32_t s = 0; s < pass->nslices; s++)
+	{
+		uint32_t own = pass->slices[s].end_row - pass->slices[s].first_row;
+		uint32_t by_rows = GX_MIN((uint32_t) ((uint64_t) MOST_WARPS * own / rows / groups),
+								  gx_inv_list_blocks(own) / FEWEST_BLOCKS);
+		uint32_t shares = 1 + GX_MAX(by_rows, fewest);
+		uint64_t warp_end = count_warps(&wave->unions[sums]) + (uint64_t) groups * shares;
+
+		*(GxInvUnion *) gx_buffer_extend(&wave->unions[sums], sizeof(GxInvUnion)) = {
+			wave->count, s, shares, uploaded, warp_end};
+	}
 }
 
 const GxInvUnion *
