@@ -3,8 +3,7 @@
  *	  Reads and keeps the steps from the vertices that a walk comes to.
  *
  * A query may have to scan its whole table, so each one serves a whole level of vertices. But a few
- * levels can be the whole graph, so the first vertices are read singly, in case a LIMIT comes
- *first.
+ * levels can be the whole graph, so the first vertices are read singly: a LIMIT may come first.
  */
 #include "postgres.h"
 
@@ -376,8 +375,7 @@ has_smaller_id(const GxWalkGraph *graph, const GxWalkVertex *one, const GxWalkVe
 									 : gx_graph_string_compare(one->bytes, other->bytes) < 0;
 }
 
-/* Reads the steps from some vertices toward the goal. A single one is gpu_shortest_paths' choice.
- */
+/* Reads some vertices' steps toward the goal. A single one is gpu_shortest_paths' choice. */
 static void
 read_toward_goal(GxWalkGraph *graph, const List *vertices, const List *toward)
 {

@@ -13,8 +13,7 @@
 /* A binary search of a list costs about as much as reading so many entries in a row. */
 #define SEARCH_ENTRIES 32
 
-/* The vertices in a page of a side's bits. To clear a bit for every vertex would outlast a search.
- */
+/* A side's bits come in pages, since clearing one for each vertex would outlast most searches. */
 #define PAGE_VERTICES 1024
 
 typedef struct Side
