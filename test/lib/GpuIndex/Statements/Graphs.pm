@@ -408,7 +408,10 @@ form value => 'rows of a vertex', 2, sub {
 	my ($scope) = @_;
 	return if $script->{theme} ne 'graph' || $script->{restricted} || !affordable($scope, 10);
 	my ($table, $id) = (pick(qw(edges links roads)), literal($script->{schema}{vertex}, 0));
-	return { sql => "(SELECT count(DISTINCT ctid) FROM $table WHERE " . pick(qw(src dst)) . " = $id)", type => 'int8' };
+
+	# Rows of different partitions share a ctid by chance.
+	my $row = $table eq 'roads' ? '(tableoid, ctid)' : 'ctid';
+	return { sql => "(SELECT count(DISTINCT $row) FROM $table WHERE " . pick(qw(src dst)) . " = $id)", type => 'int8' };
 };
 
 form value => 'gpu_count', 1, sub {
