@@ -9,6 +9,7 @@ A page marks a place for tables with the sections or suites whose figures go the
 import re
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.installation import ROOT
 from lib import chart, markdown
@@ -17,30 +18,73 @@ from lib.figures import Figure, read_figures
 PAGES = ("README.md", "docs/performance.md")
 PLACE = re.compile(r"(<!-- figures: (.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
-# By section, work, variant and peer: the words for a figure in the README and in the chart.
+
+class Headline(NamedTuple):
+    """The section, work and variant of a quiet figure, and of that beside a writer."""
+
+    quiet: tuple[str, str, str]
+    written: tuple[str, str, str]
+
+
+def in_suite(suite: str, section: str, work: str, percent: int, variant: str) -> Headline:
+    written = f"{work}, {percent}% changed, a commit before each"
+    return Headline((f"{suite}.{section}", work, variant), (f"{suite}.changed", written, variant))
+
+
 HEADLINES = {
-    ("text.top", "Top 10, one client", "", "pg_textsearch"): "BM25 top 10 of 4 million passages",
-    ("sorts.quiet", "Newest 10 matches", "auto", "Tantivy"): "Their newest 10 matches",
-    ("facets.quiet", "Three facets", "auto", "Tantivy"): "Three facets of the matches",
-    ("graph_patterns.cliques", "rmat_20_57", "4-cliques", "GLumin"): (
-        "4-cliques among 16 million edges"
+    "Newest 10 matches among 4 million passages": in_suite(
+        "sorts", "quiet", "Newest 10 matches", 2, "auto"
     ),
-    ("graph_joins.lsqb", "LSQB-shaped q3", "", "DuckDB"): "A cyclic join of 50 million rows",
-    ("paths.distances", "Steps from one vertex to all", "auto", "GAP"): (
-        "Breadth first over 64 million edges"
+    "Top 10 by BM25 and price": in_suite(
+        "sorts", "quiet", "Top 10 by score times ln(2 + price)", 2, "auto"
+    ),
+    "Three facets of the matches": in_suite("facets", "quiet", "Three facets", 2, "auto"),
+    "Exact top 10 of a million vectors": Headline(
+        ("vectors.real", "Real: one query", ""),
+        ("vectors.real", "Real: one query, 1% changed, a commit before each", ""),
+    ),
+    "4-cliques among 16 million edges": Headline(
+        ("graph_patterns.cliques", "rmat_20_57", "4-cliques"),
+        (
+            "graph_patterns.changed",
+            "rmat_20_57_mixed: 4-cliques, 1% changed, a commit before each",
+            "",
+        ),
+    ),
+    "Triangles of large payments, 16 million rows": Headline(
+        ("graph_rows.quiet", "Triangles of payments above 9,000", "auto"),
+        (
+            "graph_rows.changed",
+            "Triangles of payments above 9,000, 1% changed, a commit before each",
+            "",
+        ),
+    ),
+    "Breadth first over 64 million edges": in_suite(
+        "paths", "distances", "Steps from one vertex to all", 1, "auto"
     ),
 }
 
 
-def headlines(figures: list[Figure]) -> dict[str, Figure]:
-    by_key = {figure.key: figure for figure in figures}
-    return {words: by_key[key] for key, words in HEADLINES.items() if key in by_key}
+def headlines(figures: list[Figure], written: bool = False) -> dict[str, Figure]:
+    by_key = {figure.key[:3]: figure for figure in figures}
+    keys = {words: line.written if written else line.quiet for words, line in HEADLINES.items()}
+    return {words: by_key[key] for words, key in keys.items() if key in by_key}
+
+
+def headline_table(figures: list[Figure]) -> str:
+    written = {words: f.shown() for words, f in headlines(figures, written=True).items()}
+    rows = (
+        (words, f.shown(), written.get(words, ""), f.peer, f.shown_peer(), f.shown_gain())
+        for words, f in headlines(figures).items()
+    )
+    heads = ("Work", "Quiet", "Beside a writer", "Peer", "Its time", "Gain, quiet")
+    return markdown.table(heads, "lrrlrr", rows)
 
 
 def content(names: list[str], figures: list[Figure], unplaced: set[str]) -> str:
     """What stands in one place. Takes the sections that it shows out of unplaced."""
     if names == ["headlines"]:
-        return markdown.plain(headlines(figures).items())
+        return headline_table(figures)
     picked: list[Figure] = []
     for name in names:
         found = [f for f in figures if name in (f.section, f.section.split(".")[0])]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from .figures import Figure
 
-WIDTH, LEFT, DECADE, DECADES, TOP, ROW = 900, 240, 100, 5, 44, 28
+WIDTH, LEFT, DECADE, DECADES, TOP, ROW = 900, 300, 120, 4, 44, 28
 
 
 def text(x: float, y: float, words: str, anchor: str = "start", fill: str = "#1f2328") -> str:
