@@ -312,6 +312,11 @@ sum_rows(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood &arou
 {
 	uint64_t total = 0;
 
+	/* A root with fewer rows than this is done within some milliseconds. */
+	auto stops = [&] {
+		return around.rows > (length == 3 ? 1024 : 256) && gx_warp_vote(gx_thread_stops(team)) != 0;
+	};
+
 	gx_for_each_warp(row, team, 0, around.rows)
 	{
 		uint64_t weight = times * gx_first_weight(work, &around, role->chain, row);
@@ -321,12 +326,13 @@ sum_rows(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood &arou
 
 		if (weight == 0)
 			continue;
-		if ((length > 3 || around.rows > 1024) && gx_warp_vote(gx_thread_stops(team)) != 0)
+		if (stops())
 			break;
 		if (length == 3)
 			sum = sum_below<1>(work, around, role, bound);
 		for (uint32_t word = 0; length > 3 && word * 32 < set.end; word++)
-			for (uint32_t bits = gx_candidate_word(&set, word, 1); bits != 0; bits &= bits - 1)
+			for (uint32_t bits = gx_candidate_word(&set, word, 1); bits != 0 && !stops();
+				 bits &= bits - 1)
 			{
 				bound[1] = word * 32 + gx_first_bit(bits);
 				sum += sum_below<2>(work, around, role, bound);
