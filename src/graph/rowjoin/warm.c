@@ -16,6 +16,7 @@
 #include "postmaster/bgworker.h"
 #include "storage/dsm.h"
 #include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
