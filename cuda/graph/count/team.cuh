@@ -254,7 +254,7 @@ struct Team
 		}
 
 		/* The rows' bits came in from the top. */
-		uint32_t missing = 32 - GX_ROUND_UP(rows, CORE_LOADS);
+		uint32_t missing = (32 - GX_ROUND_UP(rows, CORE_LOADS)) % 32;
 		uint32_t out = ((pairs[0] & 0x55555555) | (pairs[1] << 1 & 0xAAAAAAAA)) >> missing;
 		uint32_t in = ((pairs[0] >> 1 & 0x55555555) | (pairs[1] & 0xAAAAAAAA)) >> missing;
 
