@@ -1,4 +1,4 @@
-"""Searches of the shop under a jsonb filter or a join, for rare phrases, and for uuid ids.
+"""Searches of the shop under a jsonb filter or a join, and for rare phrases.
 
 Answers are checked against the same conditions in a form that the index does not take.
 """
@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from lib import Bench, main, named
-from lib.tables import prewarmed
 from textlib import page, shop
 from textlib.shop import TABLE
 
@@ -111,37 +110,13 @@ def phrases(bench: Bench) -> None:
         page.check(bench, statement, statement.replace(" LIMIT 10", ", 1"), "enable_indexscan")
 
 
-def ids(bench: Bench) -> None:
-    """A tenth of the shop's texts, with an index that includes an integer and then a uuid."""
-    shop.quiet(bench)
-    bench.db.rows(
-        "CREATE TABLE keyed AS SELECT id, md5(id::text)::uuid AS key, body"
-        f" FROM {TABLE} WHERE id % 10 = 0"
-    )
-    bench.db.rows("VACUUM ANALYZE keyed")
-    forms = {"Top 10": "ORDER BY body <#> '{0}' LIMIT 10", "All matches": "WHERE body @@@ '{0}'"}
-    seconds = {}
-    for column in ("id", "key"):
-        prewarmed(bench, f"keyed_{column}", f"keyed USING gpu (body) INCLUDE ({column})")
-        for work, form in forms.items():
-            asked = shop.statements(bench, f"SELECT {column} FROM keyed {form}")[:40]
-            seconds[work, column] = shop.one_client(bench, asked)
-            from_table = bench.db.rows(asked[0].replace("SELECT", "SELECT body,"))
-            bench.check(work, bench.db.rows(asked[0]), [row[1:] for row in from_table])
-        bench.db.rows(f"DROP INDEX keyed_{column}")
-    bench.db.rows("DROP TABLE keyed")
-    for work in forms:
-        name = f"{work} of a tenth of the rows, with uuid ids"
-        bench.record(name, seconds[work, "key"], "s", ("integer ids", seconds[work, "id"]))
-
-
 def changed(bench: Bench) -> None:
     make_brands(bench)
     page.record_changed(bench, TARGETS)
     check_answers(bench, TARGETS)
 
 
-SECTIONS = named(quiet, phrases, ids, changed)
+SECTIONS = named(quiet, phrases, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -18,12 +18,12 @@ from lib import Bench, Rows, main, named
 from lib.programs import run_program
 from textlib import setup
 
-SHARES = (50, 25, 10)
+SHARES = (25, 10)
 MODES = ("hybrid", "migrate", "zero_copy")
 SMALLEST_LIMIT = 32 << 20
 LEFT_BY_OTHERS = 320 << 20
 LABELS = 1000
-REPEATS = 5
+REPEATS = 3
 
 # Statements that warm the engine and others like them that are timed; or one that is repeated.
 Work = tuple[Sequence[str], Sequence[str]] | str
@@ -97,8 +97,8 @@ def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, floa
     return {mode: statistics.fmean(seconds) for mode, seconds in times.items()}
 
 
-def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[str, float]:
-    """Records each work at each limit. Returns hybrid's times at the lowest."""
+def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> None:
+    """Records each work at each limit."""
     bench.db.rows("SET gpu_index.device = gpu")
     resident: dict[str, tuple[float, list[Rows]]] = {}
     size = 0
@@ -108,18 +108,16 @@ def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> dict[s
         resident[name] = run(bench, work)
         size = size or bench.resident_bytes(index)
     bench.record(f"{index}: resident size", size, "B")
-    lowest = {}
     with memory_limits(bench) as set_limit:
         for share, (name, work) in itertools.product(SHARES, works.items()):
             set_limit(size * share // 100)
             times = time_modes(bench, work, resident[name][1])
-            label, lowest[name] = f"{name} at {share}%", times["hybrid"]
+            label, hybrid = f"{name} at {share}%", times["hybrid"]
             bound = 1 / 4 if share == 25 and isinstance(work, str) else None
-            bench.record(label, lowest[name], peer=("resident", resident[name][0]), times=bound)
+            bench.record(label, hybrid, peer=("resident", resident[name][0]), times=bound)
             for mode in MODES[1:]:
-                bench.record(label, lowest[name], peer=(mode, times[mode]), times=0.95)
+                bench.record(label, hybrid, peer=(mode, times[mode]), times=0.95)
     bench.db.rows("RESET gpu_index.access_mode; RESET gpu_index.device")
-    return lowest
 
 
 def together(bench: Bench) -> None:
@@ -167,10 +165,7 @@ def text(bench: Bench) -> None:
     array = ",".join(" ".join(words) for words in queries)
     batch = f"SELECT sum(id * rank) FROM gpu_search('{corpus.table}_gpu', '{{{array}}}', 10)"
     works: dict[str, Work] = {"One search": (singly[:600], singly[600:]), "Batch search": batch}
-    lowest = compare_modes(bench, f"{corpus.table}_gpu", works)["One search"]
-    if theirs := setup.peer_statements(bench, corpus, queries[600:720]):
-        peer = ("pg_textsearch", run(bench, (theirs, theirs))[0])
-        bench.record(f"One search at {SHARES[-1]}%", lowest, peer=peer, times=5)
+    compare_modes(bench, f"{corpus.table}_gpu", works)
 
 
 def contention(bench: Bench) -> None:

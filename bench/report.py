@@ -40,8 +40,8 @@ HEADLINES = {
     ),
     "Three facets of the matches": in_suite("facets", "quiet", "Three facets", 2, "auto"),
     "Exact top 10 of a million vectors": Headline(
-        ("vectors.real", "Real: one query", ""),
-        ("vectors.real", "Real: one query, 1% changed, a commit before each", ""),
+        ("vectors.dense", "One query", ""),
+        ("vectors.dense", "One query, 1% changed, a commit before each", ""),
     ),
     "4-cliques among 16 million edges": Headline(
         ("graph_patterns.cliques", "rmat_20_57", "4-cliques"),

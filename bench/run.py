@@ -24,9 +24,11 @@ import text
 import typos
 import vectors
 import writes
-from lib import main
+from graphs import published, tables
+from lib import Bench, main
+from lib.programs import built
+from textlib import setup, shop, tantivy_shop
 
-# The first two restart the server, which takes longer once other suites have filled its buffers.
 SUITES = (
     corners,
     graph,
@@ -52,8 +54,32 @@ SUITES = (
     writes,
 )
 
-# Sections that change the shop follow all that need it quiet. The longest comes last.
-LAST = r"\w+\.changed|writes\.(?!quiet).*|memory\.huge"
+# Sections that change the shop follow all that need it quiet.
+LAST = r"\w+\.changed|writes\.(?!quiet).*"
+
+# These would not fit ten minutes, and run only when they are named.
+APART = r"memory\.(huge|threshold)|vectors\.(huge|sparse)|term_table\..*|shards\..*"
+
+
+def rmat_graphs(bench: Bench) -> None:
+    for scale, skew in published.RMAT:
+        tables.rmat(bench, scale, skew)
+
+
+def large_tables(bench: Bench) -> None:
+    """Sections make what they lack. Much of that work is serial, so a whole run overlaps it."""
+    built("rmat")
+    tables.rmat(bench, 20, 57)
+    setup.load(bench, setup.passages(bench))
+    bench.together(
+        lambda own: (shop.make(own), tantivy_shop.load(own)),
+        paths.timed_payments,
+        paths.weighted_rmat,
+        rmat_graphs,
+        vectors.with_pgvector(vectors.fill_dense),
+    )
+    bench.db.rows("CHECKPOINT")
+
 
 if __name__ == "__main__":
     sections = {
@@ -61,8 +87,11 @@ if __name__ == "__main__":
         for suite in SUITES
         for name, section in suite.SECTIONS.items()
     }
-    late = [name for name in sections if re.fullmatch(LAST, name)]
-    for name in sorted(late, key=lambda name: name == "memory.huge"):
+    # The corners restart the server, which takes longer once large tables have filled its buffers.
+    first = {name: section for name, section in sections.items() if name.startswith("corners.")}
+    sections = first | {"tables": large_tables} | sections
+    for name in [name for name in sections if re.fullmatch(LAST, name)]:
         sections[name] = sections.pop(name)
     need_gpu = [name for name in sections if name.startswith(("term_table.", "memory."))]
-    main(__doc__, sections, need_gpu, finish=corners.summary)
+    apart = [name for name in sections if re.fullmatch(APART, name)]
+    main(__doc__, sections, need_gpu, finish=corners.summary, apart=apart)

@@ -1,7 +1,6 @@
 """Sets, strings and tuples beside GIN, pg_trgm and plain SQL.
 
-Scale 1 is 4 million arrays, and 2 million rows in each other table. Single queries are prepared,
-without parallel query.
+Scale 1 is 2 million rows in each table. Single queries are prepared, without parallel query.
 """
 
 import random
@@ -49,53 +48,32 @@ def run_each(bench: Bench, statements: Sequence[str]) -> tuple[float, list[Rows]
     return bench.latency(statements), rows
 
 
-def drop_in(bench: Bench, kind: str, rows: int, value: str, tests: dict[str, list[str]]) -> None:
+def arrays(bench: Bench) -> None:
     """Builds, searches and inserts with a gpu index and then with GIN."""
-    load(bench, "sets", f"{value} AS terms", rows, logged=True)
-    measured: dict[str, dict[str, tuple[float, list[Rows]]]] = {}
+    value = f"ARRAY[{','.join([zipf(VOCABULARY)] * TERMS_PER_ROW)}]"
+    load(bench, "sets", f"{value} AS terms", row_count(bench), logged=True)
+    count, total = (f"SELECT {what} FROM sets WHERE terms && " for what in ("count(*)", "sum(id)"))
+    tests = {
+        "count(*) with &&, common terms": [f"{count}'{{3,9}}'", f"{count}'{{2,5,30}}'"],
+        "rows with &&, rare terms": [f"{total}'{{200000}}'", f"{total}'{{400000,90000}}'"],
+    }
+    scanned = {work: bench.parallel(statements) for work, statements in tests.items()}
+    measured: dict[str, dict[str, float]] = {}
     for method, builder in [("gpu", prewarmed), ("gin", build)][: 1 + bench.peers]:
         if measured:
             bench.db.rows("DROP INDEX sets_index; DELETE FROM sets WHERE id < 0")
             bench.db.rows("VACUUM sets")
         built = builder(bench, "sets_index", f"sets USING {method} (terms)")
-        figures = measured[method] = {"build": (built.seconds, list[Rows]())}
-        for work, conditions in tests.items():
-            select = f"SELECT {'count(*)' if 'common' in work else 'sum(id)'} FROM sets"
-            figures[work] = run_each(bench, [f"{select} WHERE {test}" for test in conditions])
-        load_of_inserts = bench.pgbench([f"INSERT INTO sets VALUES (-1, {value})"], 16)
-        figures["an insert, from 16 clients"] = (load_of_inserts.mean, [])
+        figures = measured[method] = {"build": built.seconds}
+        for work, statements in tests.items():
+            figures[work], rows = run_each(bench, statements)
+            bench.check(work, rows, scanned[work])
+        inserting = bench.pgbench([f"INSERT INTO sets VALUES (-1, {value})"], 16)
+        figures["an insert, from 16 clients"] = inserting.mean
     bench.db.rows("DROP TABLE sets")
-    for work, (seconds, found) in measured["gpu"].items():
-        gin, expected = measured.get("gin", measured["gpu"])[work]
-        bench.check(work, found, expected)
-        peer = ("GIN", gin) if bench.peers else None
-        bench.record(f"{kind}: {work}", seconds, "s", peer, times=100 if "common" in work else 1)
-
-
-def zipf_terms(prefix: str = "") -> str:
-    return "ARRAY[" + ",".join([prefix + zipf(VOCABULARY)] * TERMS_PER_ROW) + "]"
-
-
-def tsvector(bench: Bench) -> None:
-    tests = {
-        "count(*) with @@, common terms": [f"terms @@ '{q}'" for q in ("w3 | w9", "w2 & w5")],
-        "rows with @@, rare terms": [f"terms @@ '{q}'" for q in ("w200000", "w400000 | w90000")],
-    }
-    drop_in(
-        bench,
-        "tsvector",
-        row_count(bench),
-        f"array_to_tsvector({zipf_terms('chr(119) || ')})",
-        tests,
-    )
-
-
-def arrays(bench: Bench) -> None:
-    tests = {
-        "count(*) with &&, common terms": [f"terms && '{q}'" for q in ("{3,9}", "{2,5,30}")],
-        "rows with &&, rare terms": [f"terms && '{q}'" for q in ("{200000}", "{400000,90000}")],
-    }
-    drop_in(bench, "int[]", 2 * row_count(bench), zipf_terms(), tests)
+    for work, seconds in measured["gpu"].items():
+        peer = ("GIN", measured["gin"][work]) if bench.peers else None
+        bench.record(f"int[]: {work}", seconds, "s", peer, times=100 if "common" in work else 1)
 
 
 def misspell(name: str, generator: random.Random) -> str:
@@ -154,15 +132,16 @@ def nearest(bench: Bench, queries: Sequence[str], gist_seconds: float | None) ->
         bench.record(f"ORDER BY {key.format('...')} LIMIT 10", seconds, "s", peer, times=target)
 
 
-def fuzzy(bench: Bench, queries: Sequence[str], gist_seconds: float | None) -> None:
+def fuzzy(bench: Bench, queries: Sequence[str]) -> None:
+    """No other index gives the nearest by edit distance, so a scan is scaled up from two."""
     seconds, rows = bench.time(
         "SELECT distance FROM gpu_fuzzy('names_gpu', $1, 10)", array_of(queries)
     )
     brute_force = "SELECT levenshtein(name, $1) FROM names ORDER BY 1 LIMIT 10"
     with bench.db.configured({"max_parallel_workers_per_gather": PROCESSORS}):
-        expected = [row for query in queries[:2] for row in bench.db.rows(brute_force, query)]
-    bench.check("gpu_fuzzy", rows[:20], expected)
-    peer = Peer("GiST", gist_seconds * len(queries), stopped=True) if gist_seconds else None
+        scans = [bench.db.timed(brute_force, query) for query in queries[:2]]
+    bench.check("gpu_fuzzy", rows[:20], [row for _, found in scans for row in found])
+    peer = ("parallel SQL", min(seconds for seconds, _ in scans) * len(queries))
     bench.record(f"gpu_fuzzy, {len(queries):,} names, k = 10", seconds, "s", peer, times=100)
 
 
@@ -184,9 +163,8 @@ def trigrams(bench: Bench) -> None:
     }
     built = gpu_index(bench, "names", "name gpu_trgm_ops")
     measured = {work: run_each(bench, statements) for work, (statements, _) in tests.items()}
-    gist_seconds = gist(bench, queries) if bench.peers else None
-    nearest(bench, queries, gist_seconds)
-    fuzzy(bench, queries, gist_seconds)
+    nearest(bench, queries, gist(bench, queries) if bench.peers else None)
+    fuzzy(bench, queries)
     bench.db.rows("DROP INDEX names_gpu")
     gin = None
     if bench.peers:
@@ -194,10 +172,9 @@ def trigrams(bench: Bench) -> None:
     bench.record("gpu_trgm_ops: build", built, "s", gin, times=1)
     for work, (statements, times) in tests.items():
         seconds, rows = measured[work]
+        bench.check(work, rows, bench.parallel(statements))
         if bench.peers:
-            gin_seconds, expected = run_each(bench, statements)
-            gin = ("GIN", gin_seconds)
-            bench.check(work, rows, expected)
+            gin = ("GIN", bench.latency(statements))
         bench.record(work, seconds, "s", gin, times=times)
     bench.db.rows("DROP TABLE IF EXISTS names, parts")
 
@@ -233,7 +210,7 @@ def match_count(bench: Bench) -> None:
     bench.record("gpu_similar, postings counted", postings / seconds / 1e9, "G/s", bound=50)
 
 
-SECTIONS = named(tsvector, arrays, trigrams, match_count)
+SECTIONS = named(arrays, trigrams, match_count)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

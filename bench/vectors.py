@@ -1,8 +1,8 @@
 """The nearest of pgvector's vectors, beside PyTorch and pgvector's own scan and HNSW.
 
 Scale 1 is a million vectors of 768 dimensions, and 4 million sparse ones. Statements are not
-prepared unless a figure says so. Only the real vectors are in a logged table, whose 7 GB of WAL
-take longer to write than all else. Needs pgvector and NumPy.
+prepared unless a figure says so. They are real embeddings if a file has some, and else random.
+Only the million are in a logged table. Needs pgvector and NumPy.
 """
 
 import functools
@@ -133,26 +133,26 @@ def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
     return "PyTorch", statistics.median(times)
 
 
-def one_query(bench: Bench, items: Items, work: str) -> None:
+def one_query(bench: Bench, items: Items) -> None:
     seconds = checked(bench, items, items.nearest())
-    bench.record(f"{work}: one query", seconds, peer=pytorch(bench, 1), bound=0.45e-3)
+    bench.record("One query", seconds, peer=pytorch(bench, 1), bound=0.45e-3)
     seconds = checked(bench, items, items.nearest("tenant = 7"))
-    bench.record(f"{work}: filter that passes 1%", seconds, bound=0.2e-3)
+    bench.record("Filter that passes 1%", seconds, bound=0.2e-3)
 
 
-def neighbours(bench: Bench, items: Items, work: str) -> None:
+def neighbours(bench: Bench, items: Items) -> None:
     literals = [[text] for text in as_text(bench, items, SINGLES)]
-    bench.record(f"{work}: one query, sent as text", median(bench, items.nearest(), literals))
+    bench.record("One query, sent as text", median(bench, items.nearest(), literals))
     for name, sql in {
-        "with the distances": items.nearest(columns="id, distance"),
-        "top 100": items.nearest(limit=100),
-        "top 1,000": items.nearest(limit=1000),
-        "filter that passes 50%": items.nearest("tenant < 50"),
+        "With the distances": items.nearest(columns="id, distance"),
+        "Top 100": items.nearest(limit=100),
+        "Top 1,000": items.nearest(limit=1000),
+        "Filter that passes 50%": items.nearest("tenant < 50"),
     }.items():
-        bench.record(f"{work}: {name}", median(bench, sql, items.singles()))
+        bench.record(name, median(bench, sql, items.singles()))
 
 
-def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
+def batch(bench: Bench, items: Items) -> None:
     """Receiving so many vectors takes the server a while, so they are also given beforehand."""
     element = int(bench.db.value("SELECT $1::regtype::oid", items.type))
     vectors = embeddings.array_parameter(items.queries, element)
@@ -169,21 +169,18 @@ def batch(bench: Bench, items: Items, work: str, bound: float | None = None) -> 
         " LANGUAGE sql AS 'TABLE batch'"
     )
     literal = f"{items.type}_batch()"
-    work = f"{work}: {BATCH} queries in one call"
+    work = f"{BATCH} queries in one call"
     seconds = bench.latency([ids.replace("$1", literal)])
-    peer = pytorch(bench, BATCH) if bound else None
-    bench.record(f"{work}, prepared", seconds, peer=peer, bound=bound)
+    bench.record(f"{work}, prepared", seconds, peer=pytorch(bench, BATCH), bound=1.4e-3)
     seconds = bench.latency([f"SELECT * FROM {call}".replace("$1", literal)])
     bench.record(f"{work}, prepared, with the distances", seconds)
-    seconds = bench.latency([f"SELECT count(id) FROM {call}".replace("$1", literal)])
-    bench.record(f"{work}, prepared, without sending the rows", seconds)
     bench.record(f"{work}, sent with it", median(bench, ids, [[vectors]]))
 
 
-def clients(bench: Bench, items: Items, work: str, bound: float | None = None) -> None:
+def clients(bench: Bench, items: Items) -> None:
     """Each client prepares each script first, which the warm-up leaves out."""
     load = bench.pgbench(with_literals(bench, items, items.nearest()), CLIENTS, warm_up=1)
-    bench.record(f"{work}: {CLIENTS} clients", load.per_second, "/s", bound=bound)
+    bench.record(f"{CLIENTS} clients", load.per_second, "/s", bound=50_000)
 
 
 def texts(bench: Bench) -> passages.Corpus:
@@ -196,18 +193,18 @@ def texts(bench: Bench) -> passages.Corpus:
     return corpus
 
 
-def fused(bench: Bench, items: Items, work: str) -> None:
+def fused(bench: Bench, items: Items) -> None:
     words = [*map(" ".join, texts(bench).queries(SINGLES))]
     pairs = list(zip(items.queries, words, strict=False))
     sql = FUSED.format(table=items.name)
     bench.check(sql, len(bench.db.rows(sql, *pairs[0])), 10)
-    bench.record(f"{work}: text and vector top 50, fused", median(bench, sql, pairs), bound=0.8e-3)
+    bench.record("Text and vector top 50, fused", median(bench, sql, pairs), bound=0.8e-3)
     pairs_as_text = zip(with_literals(bench, items, sql), words, strict=True)
     seconds = bench.latency([one.replace("$2", f"'{text}'") for one, text in pairs_as_text])
-    bench.record(f"{work}: text and vector top 50, fused, prepared", seconds)
+    bench.record("Text and vector top 50, fused, prepared", seconds)
 
 
-def changed(bench: Bench, items: Items, work: str) -> None:
+def changed(bench: Bench, items: Items) -> None:
     """1% of the rows are updated, and another session adds a row before each query."""
     quiet = "quiet", median(bench, items.nearest(), items.singles())
     bench.db.rows(f"UPDATE {items.name} SET tenant = 100 WHERE tenant = 0")
@@ -218,11 +215,11 @@ def changed(bench: Bench, items: Items, work: str) -> None:
             seconds, rows = bench.db.timed(items.nearest(), query)
             bench.check("the row just added", rows[0], (str(-1 - number),))
             times.append(seconds)
-    name = f"{work}: one query, 1% changed, a commit before each"
+    name = "One query, 1% changed, a commit before each"
     bench.record(name, statistics.median(times), peer=quiet)
 
 
-def beyond(bench: Bench, items: Items, work: str) -> None:
+def beyond(bench: Bench, items: Items) -> None:
     """With room on the GPU for the 8-bit copy alone, and then for two thirds of it."""
     sql = items.nearest()
     expected = bench.db.rows(sql, items.queries[0])
@@ -230,42 +227,34 @@ def beyond(bench: Bench, items: Items, work: str) -> None:
         for name, copies in ("the vectors do not fit", 1.5), ("nor does their copy", 0.67):
             set_limit(round(ROWS * bench.scale * DIMENSIONS * copies))
             bench.check(name, bench.db.rows(sql, items.queries[0]), expected)
-            bench.record(f"{work}: one query, {name}", median(bench, sql, items.singles()))
+            bench.record(f"One query, {name}", median(bench, sql, items.singles()))
 
 
-def time_random(bench: Bench, table: str) -> None:
-    items = index(bench, table, "vector", embeddings.normal)
-    bench.record("Random: build and load, unlogged", items.seconds, bound=5)
-    one_query(bench, items, "Random")
-    batch(bench, items, "Random", bound=1.4e-3)
+def dense_draws() -> tuple[Draw, Draw]:
+    """For the rows and for the queries."""
+    if embeddings.EMBEDDINGS.exists():
+        return embeddings.real(False), embeddings.real(True)
+    print(f"-- {embeddings.EMBEDDINGS} is absent, so the vectors are random")
+    return embeddings.normal, embeddings.normal
 
 
-def random(bench: Bench) -> None:
-    fill(bench, "noise", f"vector({DIMENSIONS})", ROWS, embeddings.normal)
-    time_random(bench, "noise")
-    bench.db.rows("DROP TABLE noise")
+@functools.cache
+def fill_dense(bench: Bench) -> None:
+    fill(bench, "items", f"vector({DIMENSIONS})", ROWS, dense_draws()[0], logged=True)
 
 
-def time_real(bench: Bench, table: str) -> Items:
-    items = index(bench, table, "vector", embeddings.real(True))
-    bench.record("Real: build and load, logged", items.seconds, bound=5)
-    one_query(bench, items, "Real")
-    neighbours(bench, items, "Real")
-    batch(bench, items, "Real", bound=1.4e-3)
-    clients(bench, items, "Real", bound=50_000)
-    fused(bench, items, "Real")
-    changed(bench, items, "Real")
-    return items
-
-
-def real(bench: Bench) -> None:
-    if not embeddings.EMBEDDINGS.exists():
-        print(f"-- {bench.section} needs {embeddings.EMBEDDINGS}")
-        return
-    fill(bench, "items", f"vector({DIMENSIONS})", ROWS, embeddings.real(False), logged=True)
-    items = time_real(bench, "items")
+def dense(bench: Bench) -> None:
+    fill_dense(bench)
+    items = index(bench, "items", "vector", dense_draws()[1])
+    bench.record("Build and load", items.seconds, bound=5)
+    one_query(bench, items)
+    neighbours(bench, items)
+    batch(bench, items)
+    clients(bench, items)
+    fused(bench, items)
+    changed(bench, items)
     if bench.has_gpu:
-        beyond(bench, items, "Real")
+        beyond(bench, items)
     bench.db.rows("DROP TABLE items")
 
 
@@ -274,7 +263,6 @@ def sparse(bench: Bench) -> None:
     items = make(bench, "terms", f"sparsevec({embeddings.VOCABULARY})", SPARSE_ROWS, draws)
     bench.record("Sparse: build and load", items.seconds)
     bench.record("Sparse: one query", checked(bench, items, items.nearest()), bound=0.3e-3)
-    batch(bench, items, "Sparse")
     bench.db.rows("DROP TABLE terms")
 
 
@@ -292,12 +280,8 @@ def hnsw(bench: Bench) -> None:
     """On few rows, since its build would take minutes on more. It has its default settings."""
     if not bench.peers:
         return
-    draws: tuple[Draw, Draw] = (embeddings.normal, embeddings.normal)
-    if embeddings.EMBEDDINGS.exists():
-        draws = (embeddings.real(False), embeddings.real(True))
-    items = make(bench, "beside", f"vector({DIMENSIONS})", HNSW_ROWS, draws)
-    kind = "real" if embeddings.EMBEDDINGS.exists() else "random"
-    work = f"{HNSW_ROWS * bench.scale:,.0f} {kind} vectors"
+    items = make(bench, "beside", f"vector({DIMENSIONS})", HNSW_ROWS, dense_draws())
+    work = f"{HNSW_ROWS * bench.scale:,.0f} vectors"
     sql = items.nearest()
     seconds = checked(bench, items, sql)
     truth = [set(bench.db.rows(sql, query)) for query in items.queries]
@@ -358,15 +342,13 @@ def with_pgvector(section: Section) -> Section:
         if not (bench.has_extension("vector") and find_spec("numpy")):
             print(f"-- {bench.section} needs pgvector and NumPy")
             return
-        if bench.has_extension("pg_stat_statements"):
-            bench.preload("pg_stat_statements")
         bench.db.rows("CREATE EXTENSION IF NOT EXISTS gpu_index_vector CASCADE")
         section(bench)
 
     return run
 
 
-SECTIONS = named(*map(with_pgvector, (random, real, sparse, cpu, hnsw)))
+SECTIONS = named(*map(with_pgvector, (dense, cpu, hnsw, sparse, huge)))
 
 if __name__ == "__main__":
-    main(__doc__, SECTIONS | named(with_pgvector(huge)))
+    main(__doc__, SECTIONS)

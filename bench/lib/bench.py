@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import copy
 import queue
 import shutil
 import statistics
@@ -69,6 +70,30 @@ class Bench:
         self.section = ""
         self.figures: list[Figure] = []
         self.failures: list[str] = []
+
+    # What functools.cache keeps for a Bench then holds for the copies that together() makes.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bench) and other.cluster is self.cluster
+
+    def __hash__(self) -> int:
+        return id(self.cluster)
+
+    def together(self, *makers: Callable[["Bench"], object]) -> None:
+        """Runs functions that make different tables at once, each with a session of its own."""
+
+        def run(maker: Callable[[Bench], object]) -> None:
+            own = copy.copy(self)
+            with self.cluster.connect() as own.db:
+                maker(own)
+
+        with ThreadPoolExecutor(len(makers)) as pool:
+            list(pool.map(run, makers))
+        # The others' transactions kept each maker's VACUUM from marking pages all-visible.
+        unmarked = self.db.rows(
+            "SELECT oid::regclass FROM pg_class WHERE relkind = 'r' AND relallvisible < relpages"
+            " AND relnamespace = 'public'::regnamespace"
+        )
+        self.parallel(f"VACUUM (PROCESS_TOAST false) {table}" for (table,) in unmarked)
 
     def reconnect(self) -> None:
         self.db.close()

@@ -37,7 +37,9 @@ def named(*sections: Section) -> dict[str, Section]:
     return {section.__name__: section for section in sections}
 
 
-def parse_arguments(description: str | None, names: Sequence[str]) -> argparse.Namespace:
+def parse_arguments(
+    description: str | None, names: Sequence[str], apart: Container[str]
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(names)}")
     parser.add_argument("--scale", type=float, help="1 with a GPU, else 0.025")
@@ -48,12 +50,14 @@ def parse_arguments(description: str | None, names: Sequence[str]) -> argparse.N
     parser.add_argument("--cases", default="", help="only the corners that this pattern finds")
     parser.add_argument("--size", choices=("small", "large"), help="only these corners")
     arguments = parser.parse_args()
+    usual = [name for name in names if name not in apart]
 
     def picked_by(word: str) -> list[str]:
-        picked = [name for name in names if word in (name, name.split(".")[0])]
+        picked = [name for name in usual if word == name.split(".")[0]]
+        picked = picked or [name for name in names if word in (name, name.split(".")[0])]
         return picked or parser.error(f"no such section: {word}")
 
-    arguments.sections = [name for word in arguments.sections for name in picked_by(word)] or names
+    arguments.sections = [name for word in arguments.sections for name in picked_by(word)] or usual
     return arguments
 
 
@@ -62,10 +66,10 @@ def describe(bench: Bench) -> str:
     parts = [bench.db.value("SELECT device FROM gpu_index_status"), f"{PROCESSORS} processors"]
     parts.append(pg_config("version"))
     extensions = bench.db.rows(
-        "SELECT name, default_version FROM pg_available_extensions"
-        " WHERE name IN ('pg_textsearch', 'vector') ORDER BY 1"
+        "SELECT 'pgvector', default_version FROM pg_available_extensions WHERE name = 'vector'"
     )
-    modules = [(name, version(name)) for name in ("duckdb", "kuzu") if find_spec(name)]
+    peers = ("duckdb", "kuzu", "tantivy", "torch")
+    modules = [(name, version(name)) for name in peers if find_spec(name)]
     return ", ".join([*parts, *map(" ".join, extensions + modules), f"scale {bench.scale:g}"])
 
 
@@ -86,14 +90,17 @@ def main(
     sections: Mapping[str, Section],
     need_gpu: Container[str] = (),
     finish: Section | None = None,
+    apart: Container[str] = (),
 ) -> None:
-    """Runs the sections named on the command line, or all, in one cluster."""
+    """Runs the sections named on the command line, or all but those set apart, in one cluster."""
     start = time.monotonic()
     # Python would wait for the running statement before it raised KeyboardInterrupt.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    arguments = parse_arguments(description, list(sections))
+    arguments = parse_arguments(description, list(sections), apart)
     with private_installation() as installation, running_cluster(installation, SETTINGS) as cluster:
         bench = Bench(cluster, arguments)
+        if bench.has_extension("pg_stat_statements"):
+            bench.preload("pg_stat_statements")
         machine = describe(bench)
         print(machine, flush=True)
         for name in arguments.sections:

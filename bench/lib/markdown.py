@@ -14,7 +14,7 @@ CODE = re.compile(
     | @@@ | @@ | && | @> | <@ | <\#> | <-> | ~\*?""",
     re.VERBOSE,
 )
-PRODUCTS = ("gpu_index", "pg_textsearch", "pg_trgm")
+PRODUCTS = ("gpu_index", "pg_trgm")
 
 
 def marked(text: str) -> str:

@@ -62,10 +62,7 @@ def devices(bench: Bench) -> Sequence[str]:
 @functools.cache
 def make(bench: Bench) -> State:
     corpus = setup.passages(bench)
-    if bench.has_extension("pg_stat_statements"):
-        bench.preload("pg_stat_statements")
-    if not bench.exists(corpus.table):
-        corpus.load(bench.cluster)
+    setup.load(bench, corpus)
     shop = f"""SELECT id, body, left(body, 40) AS title, category,
                       abs(hashint8(id) % 1000) AS brand, abs(hashint8(id + 1) % 50) AS tenant,
                       date '2020-01-01' + abs(hashint8(id + 2) % 2000) AS created,

@@ -103,14 +103,17 @@ class Peer:
         # The strict parser refuses a query that has only stop words.
         return self.index.parse_query_lenient(text, ["body"])[0]
 
-    def seconds(self, texts: Sequence[str], search: Callable[[Any], object]) -> float:
-        """The median time to parse a query and search for it, after a first round."""
+    def times(self, texts: Sequence[str], search: Callable[[Any], object]) -> list[float]:
+        """The seconds to parse each query and search for it, after a first round."""
         times = []
         for text in [*texts] * 2:
             start = time.perf_counter()
             search(self.parse(text))
             times.append(time.perf_counter() - start)
-        return statistics.median(times[len(texts) :])
+        return times[len(texts) :]
+
+    def seconds(self, texts: Sequence[str], search: Callable[[Any], object]) -> float:
+        return statistics.median(self.times(texts, search))
 
 
 @functools.cache
