@@ -23,7 +23,7 @@ OFFERED = """
     SELECT oprname FROM pg_operator WHERE oprcode::text LIKE 'gpu%'
     UNION SELECT proname FROM pg_proc p
      WHERE proname LIKE 'gpu%' AND NOT proargtypes::regtype[] && '{internal,cstring}'
-       AND proname !~ '_(out|send|bind|arguments|on_shard|engine_.*)$'
+       AND proname !~ '_(out|send|bind|on_shard|engine_.*)$'
        AND NOT EXISTS (SELECT FROM pg_operator WHERE oprcode = p.oid)
        AND NOT EXISTS (SELECT FROM pg_cast WHERE castfunc = p.oid)
        AND NOT EXISTS (SELECT FROM pg_aggregate WHERE aggtransfn = p.oid)

@@ -19,6 +19,7 @@ def make_tables(s: Survey) -> None:
     gpu, plain = ["gpu_graph (src, dst)"], ["btree (src, dst)"]
     some = f"FROM edges WHERE label < {shared_tables.LABELS // 8}"
     s.table_as("timed", f"SELECT src, dst, hashint4(src - dst) & 1023 AS at {some}", gpu, plain)
+    s.table_as("paid", "TABLE timed", ["gpu_graph (src, dst) INCLUDE (at)"], plain)
     s.table_as("named", "SELECT 'user' || src AS src, 'user' || dst AS dst FROM timed", gpu, plain)
     s.both(
         "CREATE TABLE parted (src int, dst int) PARTITION BY HASH (dst);"
@@ -41,6 +42,10 @@ def whole_tables(s: Survey) -> None:
         "rings with fetched columns": f"SELECT sum(a.at + c.at) FROM {timed}",
         "rings under a filter": f"SELECT count(*) FROM {timed} WHERE a.at < 500",
         "rings in time order": f"SELECT count(*) FROM {timed} WHERE a.at < b.at AND b.at < c.at",
+        "rings in time order, included": f"SELECT count(*) FROM {ring('paid')}"
+        " WHERE a.at < b.at AND b.at < c.at",
+        "sums by vertex, included, top 10": f"SELECT a.src, sum(b.at) FROM {path('paid')}"
+        " GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 10",
         "vertices on a ring, by EXISTS": "SELECT count(*) FROM vertices v"
         f" WHERE EXISTS (SELECT FROM {timed} WHERE a.src = v.id)",
         "paths by a vertex's kind": f"SELECT v.kind, count(*) FROM {path('timed')}"

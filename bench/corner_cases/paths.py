@@ -50,6 +50,38 @@ def recursions(s: Survey, start: int) -> None:
     )
 
 
+def with_columns(s: Survey, start: int) -> None:
+    """A quarter of the edges, with a number that serves as a weight and as a time."""
+    s.table_as(
+        "roads",
+        "SELECT src, dst, 1 + (hashint4(src - dst) & 1023) AS km FROM edges WHERE label < 2",
+        ["gpu_graph (src, dst) INCLUDE (km)"],
+        ["btree (src, dst)"],
+    )
+    walks = f"""WITH RECURSIVE walks (id, steps, cost, last) AS (SELECT {start}, 0, 0, 0 UNION ALL
+        SELECT dst, steps + 1, cost + km, km FROM walks JOIN roads ON src = id WHERE steps < 3"""
+    s.query(
+        "gpu_shortest_paths with weights, up to 3 steps",
+        RECURSION,
+        "SELECT id, cost"
+        f" FROM gpu_shortest_paths('roads', {start}, weight => 'km', max_steps => 3)",
+        f"{walks}) SELECT id, min(cost) FROM walks GROUP BY id",
+    )
+    match = "gpu_match('roads', '{}', mode => 'cypher') AS m(a int, {}) WHERE a = " + str(start)
+    s.query(
+        "Cypher's paths in time order",
+        RECURSION,
+        "SELECT b FROM " + match.format("(a)-[*1..3 ORDER BY km]->(b)", "b int"),
+        f"{walks} AND km > last) SELECT id FROM walks WHERE steps > 0",
+    )
+    s.query(
+        "Cypher's edge variables",
+        "B-tree joins",
+        "SELECT (r).km + (t).km FROM " + match.format("(a)-[r]->()-[t]->()", "r roads, t roads"),
+        f"SELECT r.km + t.km FROM roads r JOIN roads t ON t.src = r.dst WHERE r.src = {start}",
+    )
+
+
 def components(s: Survey) -> None:
     s.query(
         "gpu_components, the size of one",
@@ -89,5 +121,6 @@ def survey(s: Survey) -> None:
     start, goal = s.random.sample(range(shared_tables.vertex_count(s)), 2)
     shortest(s, start, goal)
     recursions(s, start)
+    with_columns(s, start // 100)
     components(s)
     ranks(s)

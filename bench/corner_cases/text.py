@@ -59,13 +59,6 @@ def matching(s: Survey, word: str) -> None:
         ("gpu_websearch", f"gpu_websearch('gpu_english', '{word} -a')", f"to_tsquery('{word}')"),
     ]:
         s.query(name, "GIN", f"{count} body @@@ {ours}", f"{count} words @@ {theirs}")
-    shown = "SELECT id, length({}) > 0 FROM documents WHERE category = 1 AND id % 8 = 0"
-    s.query(
-        "gpu_highlight",
-        "ts_headline",
-        shown.format(f"gpu_highlight(body, '{word}')"),
-        shown.format(f"ts_headline(body, to_tsquery('{word}'))"),
-    )
     lexemes = "SELECT count(*) FROM documents, {} WHERE category = 1 AND id % 8 = 0"
     s.query(
         "gpu_lexemes",

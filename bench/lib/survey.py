@@ -11,7 +11,7 @@ from .figures import Figure, Peer
 from .sides import Sides
 
 # In seconds: how long a statement is repeated, and when ours and the alternative are stopped.
-SPEND, OUR_PATIENCE, THEIR_PATIENCE = 0.01, 3, 0.2
+SPEND, OUR_PATIENCE, THEIR_PATIENCE = 0.005, 3, 0.1
 
 Settings = Mapping[str, object]
 
