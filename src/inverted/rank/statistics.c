@@ -55,9 +55,6 @@ struct GxStatistics
 	GxCorpus **corpora;
 	Oid *checked; /* for each source, a role that may read it, if one has been checked */
 	int nsources;
-	GxInvReader *readers; /* of all leaves; NULL until they are wanted */
-	int *shifts;		  /* for each reader, that of its census */
-	int nreaders;
 	uint32 totaled; /* a bit for each column */
 	GxInvTotals totals[GX_INV_MAX_COLUMNS];
 	uint64 counted;
@@ -65,13 +62,6 @@ struct GxStatistics
 };
 
 GX_STATIC_ASSERT(GX_INV_MAX_COLUMNS <= 32);
-
-typedef struct Reading
-{
-	GxStatistics *statistics;
-	GxStatisticsBody body;
-	void *arg;
-} Reading;
 
 /* Those of all running statements. */
 static dlist_head open_statistics = DLIST_STATIC_INIT(open_statistics);
@@ -276,59 +266,6 @@ const GxDescription *
 gx_statistics_description(const GxStatistics *statistics)
 {
 	return gx_corpus_description(statistics->corpora[0]);
-}
-
-static void
-gather_readers(GxStatistics *statistics)
-{
-	List *censuses = NIL;
-	ListCell *cell;
-	int count = 0;
-
-	for (int i = 0; i < statistics->nsources; i++)
-		censuses = gx_corpus_censuses(statistics->corpora[i], censuses);
-	foreach(cell, censuses)
-		count += ((GxCensus *) lfirst(cell))->view->nsegments;
-	statistics->shifts = MemoryContextAlloc(statistics->context, count * sizeof(int));
-	statistics->readers = MemoryContextAlloc(statistics->context, count * sizeof(GxInvReader));
-	statistics->nreaders = 0;
-	foreach(cell, censuses)
-	{
-		const GxCensus *census = lfirst(cell);
-
-		for (int i = 0; i < census->view->nsegments; i++)
-		{
-			statistics->readers[statistics->nreaders] = census->readers[i];
-			statistics->shifts[statistics->nreaders++] = census->shift;
-		}
-	}
-}
-
-static void
-read_segments(void *arg)
-{
-	const Reading *reading = arg;
-
-	reading->body(reading->statistics->readers, reading->statistics->nreaders, reading->arg);
-}
-
-void
-gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg)
-{
-	if (statistics->readers == NULL)
-		gather_readers(statistics);
-	while (!gx_view_attempt(read_segments, &(Reading){statistics, body, arg}))
-	{
-		for (int i = 0; i < statistics->nsources; i++)
-			gx_corpus_forget_views(statistics->corpora[i]);
-		gather_readers(statistics);
-	}
-}
-
-int
-gx_statistics_column(const GxStatistics *statistics, int reader, int column)
-{
-	return column + statistics->shifts[reader];
 }
 
 GxInvTotals

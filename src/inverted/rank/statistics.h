@@ -30,16 +30,6 @@ extern bool gx_statistics_follow_settings(const GxStatistics *statistics);
 /* That of the first source, which also numbers the columns below. */
 extern const GxDescription *gx_statistics_description(const GxStatistics *statistics);
 
-/*
- * Runs body, perhaps more than once, over the segments of all leaves. Their dictionaries have the
- * words of hidden rows too, so nothing may depend on a word before its rows have been counted.
- */
-typedef void (*GxStatisticsBody)(const GxInvReader *readers, int count, void *arg);
-extern void gx_statistics_read(GxStatistics *statistics, GxStatisticsBody body, void *arg);
-
-/* The number that a column has in one of the body's readers. */
-extern int gx_statistics_column(const GxStatistics *statistics, int reader, int column);
-
 extern GxInvTotals gx_statistics_totals(GxStatistics *statistics, int column);
 
 /* How many rows have each of some groups. A call may cost a request, however few they are. */

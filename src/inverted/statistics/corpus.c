@@ -281,28 +281,3 @@ gx_corpus_count(GxCorpus *corpus, const GxTermGroup *groups, uint32 count, uint6
 {
 	ask(&(Question){corpus, .groups = groups}, count, sums);
 }
-
-List *
-gx_corpus_censuses(GxCorpus *corpus, List *censuses)
-{
-	GxLeaf pair;
-
-	if (corpus->reader != 0)
-		(void) open_ledger(corpus);
-	for (Leaf *leaf = corpus->leaves; leaf < corpus->leaves + corpus->nleaves; leaf++)
-	{
-		leaf->readings = READINGS_BEFORE_KEEPING;
-		if (leaf->census == NULL && open_leaf(corpus, (int) (leaf - corpus->leaves), &pair))
-			close_leaf(corpus, leaf, pair);
-		if (leaf->census != NULL)
-			censuses = lappend(censuses, leaf->census);
-	}
-	return censuses;
-}
-
-void
-gx_corpus_forget_views(GxCorpus *corpus)
-{
-	for (int i = 0; i < corpus->nleaves; i++)
-		corpus->leaves[i].census = NULL;
-}

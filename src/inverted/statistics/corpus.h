@@ -22,10 +22,4 @@ extern void gx_corpus_totals(GxCorpus *corpus, int column, GxInvTotals *sum);
 extern void gx_corpus_count(GxCorpus *corpus, const GxTermGroup *groups, uint32 count,
 							uint64 *sums);
 
-/* Appends a GxCensus for each leaf, of which only the segments may be used. */
-extern List *gx_corpus_censuses(GxCorpus *corpus, List *censuses);
-
-/* Makes later calls open new views, because a standby has lost a page of one. */
-extern void gx_corpus_forget_views(GxCorpus *corpus);
-
 #endif
