@@ -145,6 +145,7 @@ SELECT policy, (under).* FROM unnest(ARRAY[
 	$$is_member(tenant) OR category % 2 = 0$$,
 	$$tenant = 2 OR secret < 3$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$,
+	$$EXISTS (SELECT FROM members WHERE true AND (name = 'bob' AND TABLE.tenant = members.tenant))$$,
 	$$EXISTS (SELECT FROM members WHERE TABLE.category > members.tenant * 3)$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND TABLE.flag)$$]) policy, under(policy);
 SET app.name = 'root';

@@ -1,11 +1,25 @@
 /*
  * planner.h
- *	  What the path hooks cannot tell about the statement that is being planned.
+ *	  What the planner code of both access methods shares.
  */
 #ifndef GX_PLANNER_H
 #define GX_PLANNER_H
 
-/* Whether it is a cursor's. False also if it began before the library was loaded. */
+#include "nodes/primnodes.h"
+
+/*
+ * Whether the statement that is being planned is a cursor's, which the path hooks cannot tell.
+ * False also if it began before the library was loaded.
+ */
 extern bool gx_planning_cursor;
+
+/* An expression without the casts at its top that change no bytes. */
+static inline Node *
+gx_strip_relabels(Node *expression)
+{
+	while (IsA(expression, RelabelType))
+		expression = (Node *) ((RelabelType *) expression)->arg;
+	return expression;
+}
 
 #endif

@@ -20,6 +20,8 @@
 #include "inverted/condition.h"
 #include "inverted/policy.h"
 #include "inverted/predicate.h"
+#include "inverted/sublink.h"
+#include "planner.h"
 #include "store/shared.h"
 
 /* What the keys may add to a request, unless it has a single query. */
@@ -42,19 +44,11 @@ typedef struct Match
 	Node *argument; /* NULL if there is none */
 } Match;
 
-static Node *
-without_relabels(Node *node)
-{
-	while (IsA(node, RelabelType))
-		node = (Node *) ((RelabelType *) node)->arg;
-	return node;
-}
-
 /* Whether an operand is a column of the index, whose table may number it otherwise. */
 static bool
 is_column(const Matching *matching, Node *operand, int column)
 {
-	const Var *var = (Var *) without_relabels(operand);
+	const Var *var = (Var *) gx_strip_relabels(operand);
 	Form_pg_index definition = matching->index->rd_index;
 
 	if (!IsA(var, Var) || var->varattno <= 0)
@@ -129,73 +123,17 @@ match_any(const Matching *matching, const ScalarArrayOpExpr *clause, Match *matc
 							 match_member(matching, clause, match));
 }
 
-/* Matches "column operator ANY (ARRAY(subquery))". */
 static bool
-match_subquery(const Matching *matching, Node *operand, Oid opno, Query *subquery, Match *match)
+match_sublink(const Matching *matching, Node *condition, Match *match)
 {
-	Node *value = (Node *) linitial_node(TargetEntry, subquery->targetList)->expr;
-	SubLink *array = makeNode(SubLink);
+	GxKeyTest comparison;
+	SubLink *keys = gx_read_sublink(condition, &comparison);
 
-	array->subLinkType = ARRAY_SUBLINK;
-	array->subselect = (Node *) subquery;
-	match->key.sk_flags = SK_SEARCHARRAY;
-	return OidIsValid(get_array_type(exprType(value))) &&
-		   match_operator(matching, operand, opno, (Node *) array, match);
-}
-
-static bool
-match_in(const Matching *matching, const SubLink *clause, Match *match)
-{
-	const OpExpr *test = (OpExpr *) clause->testexpr;
-
-	if (!IsA(test, OpExpr) || !IsA(without_relabels(get_rightop(test)), Param))
+	if (keys == NULL)
 		return false;
-	match->key.sk_collation = test->inputcollid;
-	return match_subquery(matching, get_leftop(test), test->opno, (Query *) clause->subselect,
-						  match);
-}
-
-/* Whether a query has a row for each that passes its WHERE, whatever it selects. */
-static bool
-only_filters(const Query *query)
-{
-	return query->setOperations == NULL && !query->hasAggs && !query->hasWindowFuncs &&
-		   !query->hasTargetSRFs && query->groupClause == NIL && query->groupingSets == NIL &&
-		   query->havingQual == NULL && query->distinctClause == NIL && query->sortClause == NIL &&
-		   query->limitCount == NULL && query->limitOffset == NULL && query->rowMarks == NIL;
-}
-
-/* Matches "EXISTS (SELECT ... WHERE column = value AND ...)" as "column IN (SELECT value ...)". */
-static bool
-match_exists(const Matching *matching, const SubLink *clause, Match *match)
-{
-	Query *query = copyObject((Query *) clause->subselect);
-	List *conditions = make_ands_implicit((Expr *) query->jointree->quals);
-	ListCell *cell;
-
-	foreach(cell, only_filters(query) ? conditions : NIL)
-	{
-		const OpExpr *test = lfirst(cell);
-		bool right;
-		Var *column;
-
-		if (!IsA(test, OpExpr) || list_length(test->args) != 2 ||
-			!contain_vars_of_level((Node *) test, 1))
-			continue;
-		right = contain_vars_of_level(lsecond(test->args), 1);
-		column = (Var *) without_relabels(list_nth(test->args, right));
-		if (!IsA(column, Var))
-			return false;
-
-		/* If anything else reads the row, the subquery turns out to be no constant. */
-		query->targetList =
-			list_make1(makeTargetEntry(list_nth(test->args, !right), 1, NULL, false));
-		query->jointree->quals = (Node *) make_ands_explicit(list_delete_cell(conditions, cell));
-		match->key.sk_collation = test->inputcollid;
-		return match_subquery(matching, (Node *) column,
-							  right ? get_commutator(test->opno) : test->opno, query, match);
-	}
-	return false;
+	match->key.sk_flags = SK_SEARCHARRAY;
+	match->key.sk_collation = comparison.collation;
+	return match_operator(matching, comparison.column, comparison.opno, (Node *) keys, match);
 }
 
 static bool
@@ -226,10 +164,7 @@ match_condition(const Matching *matching, Node *condition, Match *match)
 		case T_ScalarArrayOpExpr:
 			return match_any(matching, (ScalarArrayOpExpr *) condition, match);
 		case T_SubLink:
-			if (((SubLink *) condition)->subLinkType == EXISTS_SUBLINK)
-				return match_exists(matching, (SubLink *) condition, match);
-			return ((SubLink *) condition)->subLinkType == ANY_SUBLINK &&
-				   match_in(matching, (SubLink *) condition, match);
+			return match_sublink(matching, condition, match);
 		case T_NullTest:
 			return match_null_test(matching, (NullTest *) condition, match);
 		default:

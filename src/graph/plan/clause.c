@@ -11,12 +11,12 @@
 
 #include "graph/value.h"
 #include "graph/plan/clause.h"
+#include "planner.h"
 
 Var *
 gx_operand_column(Node *operand)
 {
-	while (IsA(operand, RelabelType))
-		operand = (Node *) ((RelabelType *) operand)->arg;
+	operand = gx_strip_relabels(operand);
 	return IsA(operand, Var) && ((Var *) operand)->varattno > 0 ? (Var *) operand : NULL;
 }
 

@@ -15,6 +15,7 @@
 #include "graph/plan/path.h"
 #include "graph/rowjoin/builder.h"
 #include "graph/value.h"
+#include "planner.h"
 #include "scan/scan.h"
 
 static bool
@@ -36,10 +37,8 @@ is_plain_comparison(const Expr *formula)
 		return false;
 	for (int side = 0; side < 2; side++)
 	{
-		Node *operand = list_nth(call->args, side);
+		Node *operand = gx_strip_relabels(list_nth(call->args, side));
 
-		while (IsA(operand, RelabelType))
-			operand = (Node *) ((RelabelType *) operand)->arg;
 		if (!IsA(operand, Var) && !IsA(operand, Const))
 			return false;
 		types[side] = exprType(list_nth(call->args, side));

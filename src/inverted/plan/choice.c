@@ -33,6 +33,7 @@
 #include "inverted/plan/choice.h"
 #include "inverted/plan/operand.h"
 #include "inverted/rank/statistics.h"
+#include "planner.h"
 #include "store/access.h"
 #include "store/open.h"
 

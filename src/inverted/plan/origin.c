@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "inverted/plan/origin.h"
+#include "planner.h"
 #include "store/access.h"
 
 /* A range table entry that a trace has come to. */
@@ -57,14 +58,6 @@ typedef struct Source
 } Source;
 
 static bool trace(const GxQueryScope *scope, Node *expression, Trail trail);
-
-Node *
-gx_strip_relabels(Node *expression)
-{
-	while (IsA(expression, RelabelType))
-		expression = (Node *) ((RelabelType *) expression)->arg;
-	return expression;
-}
 
 static const GxQueryScope *
 scope_above(const GxQueryScope *scope, Index levels)

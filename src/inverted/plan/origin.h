@@ -41,7 +41,4 @@ extern GxReadable gx_origin_readable(const GxOrigin *origin);
  */
 extern Expr *gx_inline_function_column(const GxQueryScope *scope, Expr *expression);
 
-/* An expression without the casts at its top that change no bytes. */
-extern Node *gx_strip_relabels(Node *expression);
-
 #endif

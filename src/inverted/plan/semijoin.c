@@ -27,6 +27,8 @@
 #include "compat.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/sides.h"
+#include "inverted/sublink.h"
+#include "planner.h"
 
 /* One level of a statement. */
 typedef struct Level
@@ -43,62 +45,29 @@ typedef struct Region
 	List *conjuncts; /* Node **: the places of the conditions */
 } Region;
 
-/* "column = key", where the key is of the small side. */
-typedef struct Equality
-{
-	Oid opno;
-	Oid collation;
-	Node *column;
-	Node *key;
-} Equality;
-
-static Node *
-without_relabel(Node *node)
-{
-	return IsA(node, RelabelType) ? (Node *) ((RelabelType *) node)->arg : node;
-}
-
-/* Whether the column, which is so many levels up, is one by which a search can be filtered. */
+/* Whether a search can be filtered by the column of "column = key". */
 static bool
-is_filter(const Level *level, Equality equality, Index levels_up)
+is_filter(const Level *level, GxKeyTest equality)
 {
-	const Var *column = (Var *) without_relabel(equality.column);
-
-	return OidIsValid(equality.opno) && IsA(column, Var) && column->varlevelsup == levels_up &&
-		   OidIsValid(get_array_type(exprType(equality.key))) &&
-		   gx_search_can_filter(level->query, level->searched, column, equality.opno,
+	return OidIsValid(get_array_type(exprType(equality.key))) &&
+		   gx_search_can_filter(level->query, level->searched,
+								(Var *) gx_strip_relabels(equality.column), equality.opno,
 								equality.collation);
 }
 
-/* Reads a clause with the column on one of its sides. */
-static bool
-read_equality(const Level *level, Node *clause, int side, Index levels_up, Equality *equality)
-{
-	const OpExpr *call = (OpExpr *) clause;
-
-	if (!IsA(clause, OpExpr) || list_length(call->args) != 2)
-		return false;
-	*equality = (Equality){side == 0 ? call->opno : get_commutator(call->opno), call->inputcollid,
-						   list_nth(call->args, side), list_nth(call->args, 1 - side)};
-	return is_filter(level, *equality, levels_up);
-}
-
-/* "column = ANY (ARRAY(keys))". The keys may be of a type that is only relabelled to the key's. */
+/* "column = ANY (keys)". The keys may be of a type that is only relabelled to the key's. */
 static Node *
-make_filter(const Level *level, Equality equality, Query *keys)
+make_filter(const Level *level, GxKeyTest equality, SubLink *keys)
 {
 	ScalarArrayOpExpr *any = makeNode(ScalarArrayOpExpr);
-	SubLink *array = makeNode(SubLink);
 
-	array->subLinkType = ARRAY_SUBLINK;
-	array->subselect = (Node *) keys;
-	array->location = any->location = -1;
+	any->location = -1;
 	any->opno = equality.opno;
 	any->opfuncid = get_opcode(equality.opno);
 	any->useOr = true;
 	any->inputcollid = equality.collation;
 	any->args = list_make2(equality.column,
-						   coerce_to_target_type(NULL, (Node *) array, exprType((Node *) array),
+						   coerce_to_target_type(NULL, (Node *) keys, exprType((Node *) keys),
 												 get_array_type(exprType(equality.key)), -1,
 												 COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1));
 	Assert(lsecond(any->args) != NULL);
@@ -107,74 +76,14 @@ make_filter(const Level *level, Equality equality, Query *keys)
 }
 
 static void
-collect_conjuncts(Node **place, List **conjuncts)
+reduce_sublink(const Level *level, Node **place)
 {
-	ListCell *cell;
+	GxKeyTest equality;
+	SubLink *keys = gx_read_sublink(*place, &equality);
 
-	if (is_andclause(*place))
-		foreach(cell, ((BoolExpr *) *place)->args)
-			collect_conjuncts((Node **) &lfirst(cell), conjuncts);
-	else if (*place != NULL)
-		*conjuncts = lappend(*conjuncts, place);
-}
-
-static void
-reduce_in(const Level *level, Node **place)
-{
-	const SubLink *link = (SubLink *) *place;
-	Query *keys = (Query *) link->subselect;
-	Equality equality;
-
-	if (read_equality(level, link->testexpr, 0, 0, &equality) &&
-		IsA(without_relabel(equality.key), Param) &&
-		OidIsValid(get_array_type(exprType(without_relabel(equality.key)))) &&
-		gx_is_small_query(keys, level->parameters))
+	if (keys != NULL && is_filter(level, equality) &&
+		gx_is_small_query((Query *) keys->subselect, level->parameters))
 		*place = make_filter(level, equality, keys);
-}
-
-/* Whether a query's rows are those of its FROM and WHERE. */
-static bool
-is_plain(const Query *query)
-{
-	return query->setOperations == NULL && !query->hasAggs && !query->hasWindowFuncs &&
-		   !query->hasTargetSRFs && query->groupClause == NIL && query->groupingSets == NIL &&
-		   query->havingQual == NULL && query->distinctClause == NIL && query->sortClause == NIL &&
-		   query->limitCount == NULL && query->limitOffset == NULL;
-}
-
-static void
-set_key(Query *keys, Node *key)
-{
-	keys->targetList = list_make1(makeTargetEntry((Expr *) key, 1, pstrdup("key"), false));
-}
-
-/* The subquery must not depend on the searched table but by the one equality. */
-static void
-reduce_exists(const Level *level, Node **place)
-{
-	Query *keys = copyObject((Query *) ((SubLink *) *place)->subselect);
-	List *conjuncts = NIL;
-	Equality equality;
-	ListCell *cell;
-
-	if (is_plain(keys))
-		collect_conjuncts(&keys->jointree->quals, &conjuncts);
-	foreach(cell, conjuncts)
-	{
-		Node **conjunct = lfirst(cell);
-
-		if (!read_equality(level, *conjunct, 0, 1, &equality) &&
-			!read_equality(level, *conjunct, 1, 1, &equality))
-			continue;
-		*conjunct = makeBoolConst(true, false);
-		set_key(keys, equality.key);
-		if (gx_is_small_query(keys, level->parameters))
-		{
-			IncrementVarSublevelsUp(equality.column, -1, 1);
-			*place = make_filter(level, equality, keys);
-		}
-		return;
-	}
 }
 
 /* Counts the references to a table. One to a join may hide some. */
@@ -233,13 +142,14 @@ own_conjuncts(const Region *region, int table)
 	return own;
 }
 
-/* "SELECT key FROM table WHERE conditions", from copies. */
-static Query *
+/* "ARRAY(SELECT key FROM table WHERE conditions)", from copies. */
+static SubLink *
 select_keys(const Query *query, int table, Node *key, List *conditions)
 {
 	RangeTblEntry *entry = copyObject(rt_fetch(table, query->rtable));
 	RangeTblRef *reference = makeNode(RangeTblRef);
 	Query *keys = makeNode(Query);
+	SubLink *array = gx_array_of_keys(keys, copyObject(key));
 
 	keys->commandType = CMD_SELECT;
 	keys->canSetTag = true;
@@ -250,9 +160,8 @@ select_keys(const Query *query, int table, Node *key, List *conditions)
 	reference->rtindex = table;
 	keys->jointree =
 		makeFromExpr(list_make1(reference), (Node *) make_ands_explicit(copyObject(conditions)));
-	set_key(keys, copyObject(key));
 	ChangeVarNodes((Node *) keys, table, 1, 0);
-	return keys;
+	return array;
 }
 
 /* A table of one empty row, which the planner drops from a join. */
@@ -267,18 +176,18 @@ remove_table(Query *query, int table)
 }
 
 static bool
-reduce_join(const Level *level, const Region *region, Node **place, Equality equality)
+reduce_join(const Level *level, const Region *region, Node **place, GxKeyTest equality)
 {
-	Var *key = (Var *) without_relabel(equality.key);
+	Var *key = (Var *) gx_strip_relabels(equality.key);
 	int table = IsA(key, Var) && key->varlevelsup == 0 ? key->varno : 0;
 	List *own, *conditions = NIL;
 	const RangeTblEntry *entry;
 	bool only_filters;
 	ListCell *cell;
-	Query *keys;
+	SubLink *keys;
 
 	if (!bms_is_member(table, region->tables) ||
-		table == ((Var *) without_relabel(equality.column))->varno)
+		table == ((Var *) gx_strip_relabels(equality.column))->varno)
 		return false;
 	entry = rt_fetch(table, level->query->rtable);
 	own = own_conjuncts(region, table);
@@ -294,7 +203,8 @@ reduce_join(const Level *level, const Region *region, Node **place, Equality equ
 	keys = select_keys(level->query, table, equality.key, conditions);
 
 	/* A side that stays in the join is read twice, and perhaps by different plans. */
-	if ((!only_filters && !gx_is_repeatable(keys)) || !gx_is_small_query(keys, level->parameters))
+	if ((!only_filters && !gx_is_repeatable((Query *) keys->subselect)) ||
+		!gx_is_small_query((Query *) keys->subselect, level->parameters))
 		return false;
 	equality.column = copyObject(equality.column);
 	if (!only_filters)
@@ -310,26 +220,24 @@ reduce_join(const Level *level, const Region *region, Node **place, Equality equ
 }
 
 static bool
-is_sublink(const Node *node, SubLinkType type)
+is_in(const Node *node)
 {
-	return IsA(node, SubLink) && ((const SubLink *) node)->subLinkType == type;
+	return IsA(node, SubLink) && ((const SubLink *) node)->subLinkType == ANY_SUBLINK;
 }
 
-/* The planner makes NOT (x = ANY (...)) into <> ALL. */
+/* The planner makes NOT (x = ANY (...)) into <> ALL. NOT EXISTS differs from that for a NULL. */
 static void
 reduce_conjunct(const Level *level, const Region *region, Node **place)
 {
-	Equality equality;
+	GxKeyTest equality;
 
-	if (is_sublink(*place, ANY_SUBLINK))
-		reduce_in(level, place);
-	else if (is_notclause(*place) && is_sublink((Node *) get_notclausearg(*place), ANY_SUBLINK))
-		reduce_in(level, (Node **) &linitial(((BoolExpr *) *place)->args));
-	else if (is_sublink(*place, EXISTS_SUBLINK))
-		reduce_exists(level, place);
+	if (IsA(*place, SubLink))
+		reduce_sublink(level, place);
+	else if (is_notclause(*place) && is_in((Node *) get_notclausearg(*place)))
+		reduce_sublink(level, (Node **) &linitial(((BoolExpr *) *place)->args));
 	else
 		for (int side = 0; side < 2; side++)
-			if (read_equality(level, *place, side, 0, &equality) &&
+			if (gx_read_comparison(*place, side, 0, &equality) && is_filter(level, equality) &&
 				reduce_join(level, region, place, equality))
 				return;
 }
@@ -349,13 +257,13 @@ collect_region(const Level *level, Node *tree, Region *region)
 	{
 		foreach(cell, ((FromExpr *) tree)->fromlist)
 			collect_region(level, lfirst(cell), region);
-		collect_conjuncts(&((FromExpr *) tree)->quals, &region->conjuncts);
+		gx_collect_conjuncts(&((FromExpr *) tree)->quals, &region->conjuncts);
 	}
 	else if (join->jointype == JOIN_INNER)
 	{
 		collect_region(level, join->larg, region);
 		collect_region(level, join->rarg, region);
-		collect_conjuncts(&join->quals, &region->conjuncts);
+		gx_collect_conjuncts(&join->quals, &region->conjuncts);
 	}
 	else
 	{

@@ -17,6 +17,7 @@
 #include "inverted/plan/origin.h"
 #include "inverted/plan/path.h"
 #include "inverted/plan/shard.h"
+#include "planner.h"
 
 PG_FUNCTION_INFO_V1(gx_arguments);
 PG_FUNCTION_INFO_V1(gx_arguments_support);

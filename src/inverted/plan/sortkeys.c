@@ -18,6 +18,7 @@
 #include "inverted/plan/inputs.h"
 #include "inverted/plan/sortkeys.h"
 #include "inverted/predicate.h"
+#include "planner.h"
 #include "scan/scan.h"
 #include "scan/translate.h"
 
@@ -232,7 +233,7 @@ describe_key(const GxSortSearch *sort, const PathKey *key, const EquivalenceMemb
 static bool
 may_compute_key(GxSortSearch *sort, Node *key, bool ranked)
 {
-	Node *bare = IsA(key, RelabelType) ? (Node *) ((RelabelType *) key)->arg : key;
+	Node *bare = gx_strip_relabels(key);
 	GxInvInput input;
 	bool negated;
 

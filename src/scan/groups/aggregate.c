@@ -19,6 +19,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "planner.h"
 #include "scan/groups/aggregate.h"
 #include "scan/scan.h"
 
@@ -46,8 +47,7 @@ scale_of(Node *argument)
 {
 	int32 typmod;
 
-	while (IsA(argument, RelabelType))
-		argument = (Node *) ((RelabelType *) argument)->arg;
+	argument = gx_strip_relabels(argument);
 	typmod = exprTypmod(argument);
 	(void) getBaseTypeAndTypmod(exprType(argument), &typmod);
 	return (int16) gx_fixed_scale(typmod);
