@@ -127,11 +127,14 @@ gx_id_join(GxId id, GxId other)
 
 #define GX_DIGEST_CHAINS 4
 
-/* Folds in a long string. Its words go to several digests, which the processor overlaps. */
+/*
+ * Folds in a long string. Its words go to several digests, which the processor overlaps. Each
+ * starts from the id, so that where that is secret, nobody can work out two strings that collide.
+ */
 static inline GxId
 gx_id_of_long_bytes(GxId id, const void *bytes, size_t size)
 {
-	GxId chains[GX_DIGEST_CHAINS] = {{0}};
+	GxId chains[GX_DIGEST_CHAINS] = {id, id, id, id};
 	uint64_t words[GX_DIGEST_CHAINS];
 	size_t done = 0;
 
