@@ -126,7 +126,7 @@ match_any(const Matching *matching, const ScalarArrayOpExpr *clause, Match *matc
 static bool
 match_sublink(const Matching *matching, Node *condition, Match *match)
 {
-	GxKeyTest comparison;
+	GxKeyComparison comparison;
 	SubLink *keys = gx_read_sublink(condition, &comparison);
 
 	if (keys == NULL)

@@ -25,7 +25,7 @@ gx_collect_conjuncts(Node **place, List **conjuncts)
 }
 
 bool
-gx_read_comparison(Node *clause, int side, Index levels_up, GxKeyTest *comparison)
+gx_read_comparison(Node *clause, int side, Index levels_up, GxKeyComparison *comparison)
 {
 	const OpExpr *call = (OpExpr *) clause;
 	const Var *column;
@@ -33,8 +33,8 @@ gx_read_comparison(Node *clause, int side, Index levels_up, GxKeyTest *compariso
 	if (!IsA(clause, OpExpr) || list_length(call->args) != 2)
 		return false;
 	*comparison =
-		(GxKeyTest){side == 0 ? call->opno : get_commutator(call->opno), call->inputcollid,
-					list_nth(call->args, side), list_nth(call->args, 1 - side)};
+		(GxKeyComparison){side == 0 ? call->opno : get_commutator(call->opno), call->inputcollid,
+						  list_nth(call->args, side), list_nth(call->args, 1 - side)};
 	column = (Var *) gx_strip_relabels(comparison->column);
 	return OidIsValid(comparison->opno) && IsA(column, Var) && column->varlevelsup == levels_up;
 }
@@ -63,7 +63,7 @@ only_filters(const Query *query)
 }
 
 static SubLink *
-read_exists(Query *keys, GxKeyTest *comparison)
+read_exists(Query *keys, GxKeyComparison *comparison)
 {
 	List *conjuncts = NIL;
 	ListCell *cell;
@@ -91,7 +91,7 @@ has_array_type(Node *value)
 }
 
 SubLink *
-gx_read_sublink(Node *condition, GxKeyTest *comparison)
+gx_read_sublink(Node *condition, GxKeyComparison *comparison)
 {
 	const SubLink *link = (SubLink *) condition;
 	SubLink *keys = NULL;

@@ -47,7 +47,7 @@ typedef struct Region
 
 /* Whether a search can be filtered by the column of "column = key". */
 static bool
-is_filter(const Level *level, GxKeyTest equality)
+is_filter(const Level *level, GxKeyComparison equality)
 {
 	return OidIsValid(get_array_type(exprType(equality.key))) &&
 		   gx_search_can_filter(level->query, level->searched,
@@ -57,7 +57,7 @@ is_filter(const Level *level, GxKeyTest equality)
 
 /* "column = ANY (keys)". The keys may be of a type that is only relabelled to the key's. */
 static Node *
-make_filter(const Level *level, GxKeyTest equality, SubLink *keys)
+make_filter(const Level *level, GxKeyComparison equality, SubLink *keys)
 {
 	ScalarArrayOpExpr *any = makeNode(ScalarArrayOpExpr);
 
@@ -78,7 +78,7 @@ make_filter(const Level *level, GxKeyTest equality, SubLink *keys)
 static void
 reduce_sublink(const Level *level, Node **place)
 {
-	GxKeyTest equality;
+	GxKeyComparison equality;
 	SubLink *keys = gx_read_sublink(*place, &equality);
 
 	if (keys != NULL && is_filter(level, equality) &&
@@ -176,7 +176,7 @@ remove_table(Query *query, int table)
 }
 
 static bool
-reduce_join(const Level *level, const Region *region, Node **place, GxKeyTest equality)
+reduce_join(const Level *level, const Region *region, Node **place, GxKeyComparison equality)
 {
 	Var *key = (Var *) gx_strip_relabels(equality.key);
 	int table = IsA(key, Var) && key->varlevelsup == 0 ? key->varno : 0;
@@ -229,7 +229,7 @@ is_in(const Node *node)
 static void
 reduce_conjunct(const Level *level, const Region *region, Node **place)
 {
-	GxKeyTest equality;
+	GxKeyComparison equality;
 
 	if (IsA(*place, SubLink))
 		reduce_sublink(level, place);
