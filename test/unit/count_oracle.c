@@ -88,16 +88,15 @@ check_count(GxCsr *csr, void *arg)
 	const GxShape *shape = &expected->shape;
 	uint64_t count;
 
-	CHECK(gx_count_shape(csr, (GxEdgeSet){0}, shape, expected->mode, &count), "declined");
-	CHECK(count == expected->count, "shape %d of %u with %u and %u leaves: %llu, not %llu",
-		  shape->kind, shape->size, shape->leaves[0], shape->leaves[1], (unsigned long long) count,
-		  (unsigned long long) expected->count);
+	CHECK(gx_count_shape(csr, (GxEdgeSet){0}, shape, &count), "declined");
+	CHECK(count == expected->count, "shape %d of %u: %llu, not %llu", shape->kind, shape->size,
+		  (unsigned long long) count, (unsigned long long) expected->count);
 }
 
 void
 expect_subgraphs(Fixture *fixture, GxShapeKind kind, uint32_t size, uint64_t count)
 {
-	fixture_run(fixture, check_count, &(Expected){{kind, size}, GX_MODE_SUBGRAPHS, count});
+	fixture_run(fixture, check_count, &(Expected){{kind, size}, count});
 }
 
 void

@@ -26,7 +26,6 @@ typedef struct Pattern
 typedef struct Expected
 {
 	GxShape shape;
-	GxMatchMode mode;
 	uint64_t count;
 } Expected;
 

@@ -22,7 +22,7 @@ one_in(int n)
 	return unit_random(n) == 0;
 }
 
-/* A graph stored in one of the usual ways, now and then spoiled by a stray row. */
+/* A graph stored in one of the usual ways, and mostly spoiled by some missing or stray rows. */
 static void
 add_graph(GraphCase *test, Storage storage)
 {
@@ -35,11 +35,11 @@ add_graph(GraphCase *test, Storage storage)
 				continue;
 			if (forward || (storage == ARBITRARY && one_in(3)))
 				case_add_row(test, 0, (CaseRow){a, b});
-			if (!forward || storage == SYMMETRIC)
+			if (!forward || (storage == SYMMETRIC && !one_in(40)))
 				case_add_row(test, 0, (CaseRow){b, a});
 		}
-	while (one_in(3))
-		case_add_row(test, 0, (CaseRow){unit_random(IDS), unit_random(IDS), 0, one_in(2)});
+	while (!one_in(3))
+		case_add_row(test, 0, (CaseRow){unit_random(IDS), unit_random(IDS), 0, one_in(4)});
 }
 
 /* Whether two vertices of a clique, a book, a biclique or a triangle with leaves are adjacent. */
@@ -78,8 +78,8 @@ add_pattern(GraphCase *test)
 	}
 }
 
-/* Checks the count on a device, and returns whether a shape's counter made it. */
-static bool
+/* Checks the count on a device, and returns the report. */
+static const GxGraphReport *
 check_count(GraphCase *test, struct GxCudaStream *stream, uint64_t expected)
 {
 	GxBuffer request = case_request(test, GX_GRAPH_COUNT, 0);
@@ -91,21 +91,23 @@ check_count(GraphCase *test, struct GxCudaStream *stream, uint64_t expected)
 	if (reply->count != expected)
 		case_describe(test);
 	CHECK(reply->count == expected, "counted %lu, not %lu", reply->count, expected);
-	return GX_SPAN(GxGraphReport, reply, reply->report)->method != GX_METHOD_JOIN;
+	return GX_SPAN(GxGraphReport, reply, reply->report);
 }
 
 static void
 random_queries(void)
 {
-	int reduced[STORAGES] = {0};
+	int reduced[STORAGES][2] = {{0}}; /* without odd edges, and with them */
 
 	for (int round = 0; round < (unit_brief() ? 40 : 1500 * unit_scale()); round++)
 	{
 		GraphCase *test = case_new(IDS, 3 + unit_random(3), unit_random(3));
 		Storage storage = unit_random(STORAGES);
 		uint64_t expected = 0;
+		const GxGraphReport *report;
 		CaseRows matches;
 
+		test->as_if_huge = !one_in(4);
 		test->flags = GX_GRAPH_EXPLAIN | (one_in(8) ? GX_GRAPH_BIPARTITE : 0) |
 					  (one_in(8) ? GX_GRAPH_INDUCED : 0);
 		add_graph(test, storage);
@@ -113,17 +115,21 @@ random_queries(void)
 		CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");
 		for (size_t row = 1; row <= matches.count; row++)
 			expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
-		if (check_count(test, NULL, expected))
+		report = check_count(test, NULL, expected);
+		if (report->method != GX_METHOD_JOIN && report->method < GX_METHOD_FACTORS)
 		{
-			reduced[storage] += expected > 0 && test->edges[0].edge.flags != GX_EDGE_UNDIRECTED;
-			CHECK(round % 4 > 0 || check_count(test, unit_stream(), expected),
-				  "the devices differ");
+			reduced[storage][report->terms > 1] +=
+				expected > 0 && test->edges[0].edge.flags != GX_EDGE_UNDIRECTED;
+			if (round % 4 == 0)
+				check_count(test, unit_stream(), expected);
 		}
 		gx_free(matches.buffer.bytes);
 		gx_free(test);
 	}
 	for (int storage = 0; storage < STORAGES && !unit_brief(); storage++)
-		CHECK(reduced[storage] > 5, "only %d directed queries were reduced", reduced[storage]);
+		CHECK(reduced[storage][0] > 5 && reduced[storage][1] > 5,
+			  "only %d and %d directed queries were reduced", reduced[storage][0],
+			  reduced[storage][1]);
 }
 
 int

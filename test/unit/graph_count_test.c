@@ -17,7 +17,7 @@ random_shapes(void)
 	for (int round = 0; round < 150 * unit_scale();)
 	{
 		Pattern pattern = {3 + unit_random(MAX_SHAPE - 2)};
-		Expected expected = {.mode = unit_random(2) ? GX_MODE_SUBGRAPHS : GX_MODE_EMBEDDINGS};
+		Expected expected = {0};
 		Graph graph;
 
 		for (uint32_t v = 1; v < pattern.size; v++)
@@ -34,9 +34,8 @@ random_shapes(void)
 		for (uint64_t edges = unit_random(7 * graph.size); edges > 0; edges--)
 			add_edge(&graph, unit_random(graph.size), unit_random(graph.size), unit_random(8) == 0);
 		fixture_finish(&graph.fixture);
-		expected.count = embeddings(&graph, &pattern, false);
-		if (expected.mode == GX_MODE_SUBGRAPHS)
-			expected.count /= GX_MAX(automorphisms(&pattern), 1);
+		CHECK(automorphisms(&pattern) == gx_shape_automorphisms(&expected.shape), "wrong group");
+		expected.count = embeddings(&graph, &pattern, false) / automorphisms(&pattern);
 		fixture_run(&graph.fixture, check_count, &expected);
 		kinds[expected.shape.kind]++;
 		round++;
@@ -217,9 +216,9 @@ grid(void)
 }
 
 static void
-expect_overflow(Fixture *fixture, GxShape shape, GxMatchMode mode)
+expect_overflow(Fixture *fixture, GxShape shape)
 {
-	Expected expected = {shape, mode};
+	Expected expected = {shape};
 
 	CHECK(fixture_try(fixture, NULL, check_count, &expected) == GX_ERROR_OVERFLOW &&
 			  fixture_try(fixture, unit_stream(), check_count, &expected) == GX_ERROR_OVERFLOW,
@@ -246,12 +245,10 @@ counts_at_the_edge_of_bigint(void)
 	expect_subgraphs(&complete, GX_SHAPE_CLIQUE, 29, 7886597962249166160);
 	expect_subgraphs(&book, GX_SHAPE_BOOK, 29, 7886597962249166160);
 	expect_subgraphs(&book, GX_SHAPE_BICLIQUE, 29, 7886597962249166160);
-	expect_overflow(&complete, (GxShape){GX_SHAPE_CLIQUE, 30}, GX_MODE_SUBGRAPHS);
-	expect_overflow(&complete, (GxShape){GX_SHAPE_CLIQUE, 11}, GX_MODE_EMBEDDINGS);
-	expect_overflow(&complete, (GxShape){GX_SHAPE_BOOK, 10, {10, 10}}, GX_MODE_SUBGRAPHS);
-	expect_overflow(&complete, (GxShape){GX_SHAPE_BICLIQUE, 29}, GX_MODE_SUBGRAPHS);
-	expect_overflow(&book, (GxShape){GX_SHAPE_BOOK, 30}, GX_MODE_SUBGRAPHS);
-	expect_overflow(&book, (GxShape){GX_SHAPE_BICLIQUE, 30}, GX_MODE_SUBGRAPHS);
+	expect_overflow(&complete, (GxShape){GX_SHAPE_CLIQUE, 30});
+	expect_overflow(&complete, (GxShape){GX_SHAPE_BICLIQUE, 29});
+	expect_overflow(&book, (GxShape){GX_SHAPE_BOOK, 30});
+	expect_overflow(&book, (GxShape){GX_SHAPE_BICLIQUE, 30});
 }
 
 int

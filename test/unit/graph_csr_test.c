@@ -482,8 +482,7 @@ read_all(GxCsr *csr, void *arg)
 
 	if (!csr->device->gpu && gx_csr_has_changes(csr))
 		gx_csr_changes(csr);
-	gx_count_shape(csr, (GxEdgeSet){0}, &(GxShape){GX_SHAPE_BICLIQUE, 2}, GX_MODE_SUBGRAPHS,
-				   &count);
+	gx_count_shape(csr, (GxEdgeSet){0}, &(GxShape){GX_SHAPE_BICLIQUE, 2}, &count);
 }
 
 static void

@@ -235,6 +235,36 @@ compared_twins(void)
 	CHECK(by_formula > 20, "only %d counts had a formula", by_formula);
 }
 
+/* One vertex of a ring is the smallest or the largest of some others, which may break its symmetry.
+ */
+static void
+compared_rings(void)
+{
+	int by_formula = 0;
+
+	for (int round = 0; round < (unit_brief() ? 4 : 100 * unit_scale()); round++)
+	{
+		GraphCase *test = case_new(SMALL_IDS, 4 + (int) unit_random(2),
+								   one_in(4) ? GX_MODE_HOMOMORPHISMS : GX_MODE_EMBEDDINGS);
+		uint8_t flags = one_in(2) ? GX_EDGE_UNDIRECTED : 0;
+		bool largest = one_in(2);
+
+		test->flags = GX_GRAPH_EXPLAIN;
+		test->as_if_huge = test->by_factors = true;
+		for (int vertex = 0; vertex < test->nvertices; vertex++)
+			case_add_edge(test, vertex, (vertex + 1) % test->nvertices, one_in(20) ? 0 : flags);
+		for (int other = 1; other < test->nvertices; other++)
+			if (!one_in(8))
+				test->comparisons[test->ncomparisons++] =
+					(GxComparison){largest ? other : 0, largest ? 0 : other, GX_COMPARE_LESS};
+		if (test->ncomparisons < 4 && one_in(2))
+			test->comparisons[test->ncomparisons++] = (GxComparison){1, 3, unit_random(3)};
+		add_graph(test, 50, SMALL_IDS);
+		by_formula += check_by_brute_force(test, round % 16 == 0);
+	}
+	CHECK(by_formula > 20 || unit_brief(), "only %d counts had a formula", by_formula);
+}
+
 /* Frees the case. Returns whether it has matches, and a formula counted them. */
 static bool
 check_by_join(GraphCase *test)
@@ -408,6 +438,7 @@ main(void)
 	RUN(large_planes);
 	RUN(small_graphs);
 	RUN(compared_twins);
+	RUN(compared_rings);
 	RUN(larger_graphs);
 	RUN(larger_groups);
 	RUN(wide_counts);

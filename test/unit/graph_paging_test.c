@@ -15,20 +15,6 @@ check_spilled(GxCsr *csr, void *arg)
 	CHECK(gx_gpu_usage().peak <= gx_gpu_usage().limit, "the limit was exceeded");
 }
 
-/* A book with a leaf also reads its stripe's lists and the degrees. */
-static void
-check_tailed_triangles(Graph *graph)
-{
-	Pattern tailed = {4};
-	Expected expected = {{GX_SHAPE_BOOK, 1, {1}}, GX_MODE_EMBEDDINGS};
-
-	for (uint32_t v = 1; v < 4; v++)
-		connect_pattern(&tailed, v, v - 1);
-	connect_pattern(&tailed, 0, 2);
-	expected.count = embeddings(graph, &tailed, false);
-	fixture_run(&graph->fixture, check_count, &expected);
-}
-
 static Graph
 random_graph(uint32_t size)
 {
@@ -72,7 +58,7 @@ clumped_graph(void)
 	fixture_finish(&graph.fixture);
 	for (uint32_t clique = 3; clique <= 5; clique++)
 		check_cliques(&graph, clique);
-	check_tailed_triangles(&graph);
+	check_pairs(&graph);
 	check_paged(&graph);
 }
 

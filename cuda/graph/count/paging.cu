@@ -217,18 +217,17 @@ sweep_books(GxCsrDevice *device, GxCudaStream *stream, const GxCliqueCount *tria
 	GxCut parked = cuts[stripe_from(&sweep, 0).end];
 
 	sweep.work.core.vertices = GX_MIN(triangles->core.vertices, parked.vertex);
-	sweep.parked = gx_staging<uint32_t>(stream, books.lists.entries - parked.entry) - parked.entry;
+	sweep.parked =
+		gx_staging<uint32_t>(stream, triangles->lists.entries - parked.entry) - parked.entry;
 	for (uint32_t first = 0; first < sweep.pipeline.chunks;)
 	{
 		Stripe stripe = stripe_from(&sweep, first);
 
 		run_pass(&sweep, stripe, first == 0);
-		books.lists.offsets = stripe.offsets;
-		books.lists.neighbours = stripe.neighbours;
-		books.support = stripe.support;
-		books.first_vertex = cuts[first].vertex;
+		books.support = stripe.support + cuts[first].entry;
+		books.entries = cuts[stripe.end].entry - cuts[first].entry;
 		device->counters->run(device, GX_STEP_sum_books, &books,
-							  cuts[stripe.end].vertex - books.first_vertex);
+							  GX_CEIL_DIV(books.entries, GX_BOOK_RUN));
 		gx_sync(stream);
 		first = stripe.end;
 	}
@@ -254,7 +253,7 @@ void
 gx_count_books_gpu(GxCsrDevice *device, GxCudaStream *stream, GxCliqueCount *triangles,
 				   GxBookCount *books)
 {
-	const GxAdjacency *lists = &books->lists;
+	const GxAdjacency *lists = &triangles->lists;
 
 	if (lists->spilled ? gx_pipeline_wanted(stream, lists)
 					   : lists->entries * sizeof(uint32_t) > gx_scratch_room(stream))

@@ -22,6 +22,7 @@ GxGraphTuning gx_graph_tuning = {
 	.anchor_gain = 1.2,
 	.variant_gain = 2,
 	.variant_links = 10,
+	.odd_cost = 4,
 	.factor_gain = 1,
 	.hub_degree = 32,
 	.hub_visits = 20000,

@@ -53,6 +53,9 @@ typedef struct GxGraphTuning
 	double variant_gain;
 	int variant_links; /* the most absent edges that variants are tried for */
 
+	/* A join through some odd edges costs so many times their share of the whole. 0 forces it. */
+	double odd_cost;
+
 	/* What a formula of factors must divide the cost of a join by. */
 	double factor_gain;
 

@@ -54,20 +54,18 @@ void
 gx_count_books_whole(GxCsrDevice *device, GxCliqueCount *triangles, GxBookCount *books)
 {
 	books->support = count_support(device, *triangles);
-	device->counters->run(device, GX_STEP_sum_books, books, books->lists.vertices);
+	device->counters->run(device, GX_STEP_sum_books, books,
+						  GX_CEIL_DIV(books->entries, GX_BOOK_RUN));
 }
 
 static uint64_t
-count_books(GxCsr *csr, GxEdgeSet edges, const GxShape *shape)
+count_books(GxCsr *csr, GxEdgeSet edges, uint32_t pages)
 {
 	GxCsrDevice *device = csr->device;
-	GxBookCount books = {.lists = *gx_csr_adjacency(csr, edges, GX_ORIENTED), .shape = *shape};
-	GxCliqueCount triangles;
+	const GxAdjacency *lists = gx_csr_adjacency(csr, edges, GX_ORIENTED);
+	GxBookCount books = {NULL, lists->entries, pages, gx_total_begin(device)};
+	GxCliqueCount triangles = prepare_cliques(csr, lists, 3, true);
 
-	if (shape->leaves[0] + shape->leaves[1] > 0)
-		books.offsets = gx_csr_adjacency(csr, edges, GX_EITHER)->offsets;
-	books.total = gx_total_begin(device);
-	triangles = prepare_cliques(csr, &books.lists, 3, true);
 	device->counters->books(device, &triangles, &books);
 	return gx_total_end(device, books.total);
 }
@@ -206,26 +204,23 @@ gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights, uint
 }
 
 bool
-gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode, uint64_t *count)
+gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, uint64_t *count)
 {
 	GxCsrDevice *device = csr->device;
 	size_t mark = device->mark(device);
 	bool counted = true;
-	uint64_t sum = 0;
 
 	/* The vertices of a copy differ, so no loop is part of one. */
 	edges.loops = false;
 	csr = with_hubs_first(csr, edges);
 	if (shape->kind == GX_SHAPE_CLIQUE)
-		counted = count_cliques(csr, edges, shape->size, &sum);
+		counted = count_cliques(csr, edges, shape->size, count);
 	else if (shape->kind == GX_SHAPE_BOOK)
-		sum = count_books(csr, edges, shape);
+		*count = count_books(csr, edges, shape->size);
 	else
-		sum = count_bicliques(csr, edges, shape);
+		*count = count_bicliques(csr, edges, shape);
 	device->release(device, mark);
-	GX_ASSERT(sum == GX_SATURATED || sum % gx_shape_times_counted(shape) == 0);
-	*count = gx_saturating_multiply(sum == GX_SATURATED ? sum : sum / gx_shape_times_counted(shape),
-									mode == GX_MODE_SUBGRAPHS ? 1 : gx_shape_automorphisms(shape));
-	gx_check_count(*count);
+	if (counted)
+		gx_check_count(*count);
 	return counted;
 }

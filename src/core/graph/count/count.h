@@ -14,10 +14,7 @@ typedef enum GxShapeKind
 	/* size vertices, at least 3, all adjacent */
 	GX_SHAPE_CLIQUE,
 
-	/*
-	 * An edge, size common neighbours of its ends, and leaves on either end: the diamond, the
-	 * tailed triangle, the bull, the path of four vertices and the like.
-	 */
+	/* an edge and size common neighbours of its ends, at least 2: the diamond and the like */
 	GX_SHAPE_BOOK,
 
 	/* two vertices and size common neighbours, at least 2: the 4-cycle and K(2, size) */
@@ -28,7 +25,6 @@ typedef struct GxShape
 {
 	GxShapeKind kind;
 	uint32_t size;
-	uint32_t leaves[2];
 	bool directed; /* only a biclique: its edges all leave the two vertices, or all enter them */
 	bool entering;
 } GxShape;
@@ -37,12 +33,11 @@ typedef struct GxShape
 extern bool gx_shape_of(const uint32_t *neighbours, uint32_t nvertices, GxShape *shape);
 
 /*
- * Counts a shape's embeddings or subgraphs, not induced, on the graph's device. Fails with
+ * Counts a shape's copies, not induced, on the graph's device. Fails with
  * GX_ERROR_OVERFLOW past INT64_MAX. Returns false, on every device alike, in the rare case that
  * the graph does not suit the method; the general join must then count.
  */
-extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, GxMatchMode mode,
-						   uint64_t *count);
+extern bool gx_count_shape(GxCsr *csr, GxEdgeSet edges, const GxShape *shape, uint64_t *count);
 
 /* The type of a dyad: how an edge's later vertex, by number, stands to its earlier one. */
 #define GX_DYAD_OUT 1  /* it is the source of a row */
@@ -79,18 +74,43 @@ extern bool gx_weigh_triads(const GxPatternQuery *query, const GxVertexSet *neig
 extern bool gx_count_triads(GxCsr *csr, GxEdgeSet edges, const GxTriadWeights *weights,
 							uint64_t *count);
 
-/* How often a shape's counter meets each copy. */
-extern uint64_t gx_shape_times_counted(const GxShape *shape);
-
 /* The order of a shape's group, or UINT64_MAX if it is larger. */
 extern uint64_t gx_shape_automorphisms(const GxShape *shape);
 
-/*
- * Finds a shape whose copies give a query's count on this graph, and unless count is NULL counts.
- * Returns false if there is none.
- */
-extern bool gx_count_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group,
-						   GxShape *shape, uint64_t *count);
+/* The ways of an edge's rows: from the smaller id to the larger, the reverse, or both. */
+#define GX_RISING 1
+#define GX_FALLING 2
+
+/* Which edges are odd. */
+typedef struct GxOddEdges
+{
+	uint32_t most; /* a bound on their number */
+	uint8_t usual; /* unless 0, those that have other ways than these */
+	bool repeats;  /* and those with more than one row for a way */
+	bool loops;
+} GxOddEdges;
+
+/* odd.c: their lists in both directions. Sorting them must fit in the device's room. */
+extern const GxAdjacency *gx_odd_adjacency(GxCsr *csr, GxEdgeSet edges, GxOddEdges odd);
+
+/* A query as a shape. It gives the query's count in a graph whose odd edges are made usual. */
+typedef struct GxShapeCount
+{
+	GxEdgeSet edges;
+	GxShape shape;
+	GxOddEdges odd;
+	uint64_t class_size;		  /* of the embeddings that count as one match */
+	uint64_t weight;			  /* the matches in each copy */
+	uint64_t folded;			  /* and those that are in none */
+	const GxTriadWeights *triads; /* unless NULL, it stands for the last two */
+} GxShapeCount;
+
+/* Returns false if no shape gives the query's count. */
+extern bool gx_reduce_query(GxCsr *csr, const GxPatternQuery *query, const GxGroup *group,
+							GxShapeCount *result);
+
+/* Fails and declines as gx_count_shape does. */
+extern bool gx_count_reduced(GxCsr *csr, const GxShapeCount *work, uint64_t *count);
 
 GX_END_C
 

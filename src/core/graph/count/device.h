@@ -16,6 +16,8 @@ GX_BEGIN_C
 	STEP(class_tasks, GxCoreFilling)                                                               \
 	STEP(find_dyads, GxDyadFinding)                                                                \
 	STEP(find_directions, GxDyadFinding)                                                           \
+	STEP(find_odd_edges, GxOddFinding)                                                             \
+	STEP(list_loops, GxOddFinding)                                                                 \
 	STEP(sum_books, GxBookCount)
 
 typedef enum GxCountStep

@@ -283,28 +283,77 @@ gx_has_entry(const GxAdjacency *lists, uint32_t vertex, uint32_t neighbour)
 	return entry < end && lists->neighbours[entry] == neighbour;
 }
 
+/* The dyad of an entry. The list that holds it is *later's or one after that, which becomes *later.
+ */
+GX_INLINE int
+gx_dyad_of(const GxDyadFinding *work, uint32_t *later, uint32_t entry)
+{
+	const GxAdjacency *lists = &work->lists;
+	uint32_t earlier = lists->neighbours[entry];
+	int dyad;
+
+	while (lists->offsets[*later + 1] <= entry)
+		++*later;
+	dyad = gx_has_entry(&work->out, *later, earlier) ? GX_DYAD_OUT : GX_DYAD_IN;
+
+	/* Both directions take two rows, so a single row spares the second search. */
+	if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, *later))
+		dyad |= GX_DYAD_IN;
+	if (gx_vertex_id(&work->vertices, *later) < gx_vertex_id(&work->vertices, earlier))
+		dyad |= GX_DYAD_LESS;
+	return dyad;
+}
+
 /* Items are entries. */
 GX_INLINE void
 gx_step_find_dyads(const GxDyadFinding *work, uint32_t begin, uint32_t end)
 {
-	const GxAdjacency *lists = &work->lists;
+	uint32_t later = gx_lower_bound(work->lists.offsets, 0, work->lists.vertices, begin + 1) - 1;
+
+	for (uint32_t entry = begin; entry < end; entry++)
+		work->dyads[entry] = (uint8_t) gx_dyad_of(work, &later, entry);
+}
+
+typedef struct GxOddFinding
+{
+	GxDyadFinding graph;
+	GxOddEdges odd;
+	const uint32_t *loops;
+	GxRowScan scan; /* it gets a change for each end of an odd edge */
+	int bits;
+} GxOddFinding;
+
+/* Items are entries. */
+GX_INLINE void
+gx_step_find_odd_edges(const GxOddFinding *work, uint32_t begin, uint32_t end)
+{
+	const GxAdjacency *lists = &work->graph.lists;
 	uint32_t later = gx_lower_bound(lists->offsets, 0, lists->vertices, begin + 1) - 1;
 
 	for (uint32_t entry = begin; entry < end; entry++)
 	{
-		uint32_t earlier = lists->neighbours[entry];
-		int dyad;
+		int dyad = gx_dyad_of(&work->graph, &later, entry);
+		int rising = (dyad & GX_DYAD_LESS) != 0 ? GX_DYAD_OUT : GX_DYAD_IN;
+		int ways = ((dyad & rising) != 0 ? GX_RISING : 0) |
+				   (dyad % GX_DYAD_LESS != rising ? GX_FALLING : 0);
+		uint64_t ends[2] = {gx_change(later, lists->neighbours[entry], work->bits, true),
+							gx_change(lists->neighbours[entry], later, work->bits, true)};
 
-		while (lists->offsets[later + 1] <= entry)
-			later++;
-		dyad = gx_has_entry(&work->out, later, earlier) ? GX_DYAD_OUT : GX_DYAD_IN;
+		if (ways != work->odd.usual ||
+			(work->odd.repeats && gx_multiplicity(lists, entry) > (uint32_t) gx_popcount(ways)))
+			gx_scan_append(&work->scan, ends, 2);
+	}
+}
 
-		/* Both directions take two rows, so a single row spares the second search. */
-		if (gx_multiplicity(lists, entry) > 1 && gx_has_entry(&work->out, earlier, later))
-			dyad |= GX_DYAD_IN;
-		if (gx_vertex_id(&work->vertices, later) < gx_vertex_id(&work->vertices, earlier))
-			dyad |= GX_DYAD_LESS;
-		work->dyads[entry] = (uint8_t) dyad;
+/* Items are the vertices with a loop. */
+GX_INLINE void
+gx_step_list_loops(const GxOddFinding *work, uint32_t begin, uint32_t end)
+{
+	for (const uint32_t *loop = work->loops + begin; loop < work->loops + end; loop++)
+	{
+		uint64_t change = gx_change(*loop, *loop, work->bits, true);
+
+		gx_scan_append(&work->scan, &change, 1);
 	}
 }
 
@@ -379,66 +428,23 @@ gx_wedge_bound(const GxWedgeCount *work, uint32_t pivot, uint32_t middle)
 
 typedef struct GxBookCount
 {
-	GxAdjacency lists;		 /* GX_ORIENTED */
-	const uint32_t *support; /* by entry */
-	const uint32_t *offsets; /* of GX_EITHER; NULL if the shape has no leaves */
+	const uint32_t *support;
+	uint32_t entries;
+	uint32_t pages;
 	GxTotal *total;
-	GxShape shape;
-	uint32_t first_vertex;
 } GxBookCount;
 
-/* The ways to give two vertices distinct leaves, from neighbours that they share or have alone. */
-GX_INLINE uint64_t
-gx_leaf_choices(uint32_t shared, uint32_t first_alone, uint32_t second_alone, uint32_t first_leaves,
-				uint32_t second_leaves)
-{
-	uint64_t ways = 0;
+#define GX_BOOK_RUN 32
 
-	for (uint32_t taken = 0; taken <= GX_MIN(first_leaves, shared); taken++)
-	{
-		uint64_t first = gx_saturating_multiply(gx_choose(shared, taken),
-												gx_choose(first_alone, first_leaves - taken));
-		uint64_t second = gx_choose(second_alone + shared - taken, second_leaves);
-
-		ways = gx_saturating_add(ways, gx_saturating_multiply(first, second));
-	}
-	return ways;
-}
-
-/* The books on an entry, with its ends taken in both orders. */
-GX_INLINE uint64_t
-gx_books_on(const GxBookCount *work, uint32_t vertex, uint32_t entry)
-{
-	const GxShape *shape = &work->shape;
-	uint32_t triangles = work->support[entry];
-	uint64_t leaves = 2;
-
-	if (triangles < shape->size)
-		return 0;
-	if (work->offsets != NULL)
-	{
-		uint32_t other = work->lists.neighbours[entry];
-		uint32_t a = work->offsets[vertex + 1] - work->offsets[vertex] - 1 - triangles;
-		uint32_t b = work->offsets[other + 1] - work->offsets[other] - 1 - triangles;
-		uint32_t shared = triangles - shape->size;
-
-		leaves =
-			gx_saturating_add(gx_leaf_choices(shared, a, b, shape->leaves[0], shape->leaves[1]),
-							  gx_leaf_choices(shared, b, a, shape->leaves[0], shape->leaves[1]));
-	}
-	return gx_saturating_multiply(gx_choose(triangles, shape->size), leaves);
-}
-
-/* Items are the vertices from first_vertex on. */
+/* Items are runs of entries. */
 GX_INLINE void
 gx_step_sum_books(const GxBookCount *work, uint32_t begin, uint32_t end)
 {
-	const uint32_t *offsets = work->lists.offsets;
 	uint64_t sum = 0;
 
-	for (uint32_t vertex = work->first_vertex + begin; vertex < work->first_vertex + end; vertex++)
-		for (uint32_t entry = offsets[vertex]; entry < offsets[vertex + 1]; entry++)
-			sum = gx_saturating_add(sum, gx_books_on(work, vertex, entry));
+	for (uint32_t entry = begin * GX_BOOK_RUN; entry < GX_MIN(end * GX_BOOK_RUN, work->entries);
+		 entry++)
+		sum = gx_saturating_add(sum, gx_choose(work->support[entry], work->pages));
 	gx_total_add(work->total, begin, sum);
 }
 

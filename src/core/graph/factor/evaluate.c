@@ -274,7 +274,7 @@ count_clique(const GxFormula *formula, const GxFactorNode *node, uint64_t *count
 
 	if (node->kind != GX_SUM_CLIQUE || !gx_is_plain(node->graph) ||
 		gx_dominating_vertices(node->graph) != node->graph->vertices ||
-		!gx_count_shape(formula->run->csr, formula->edges, &shape, GX_MODE_SUBGRAPHS, count))
+		!gx_count_shape(formula->run->csr, formula->edges, &shape, count))
 		return false;
 	*count *= gx_shape_automorphisms(&shape);
 	return true;

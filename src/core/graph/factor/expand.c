@@ -236,6 +236,79 @@ expand(Expansion *work, GxFactorSum *sum)
 						 work->quotients.list[i].times);
 }
 
+/* Whether an edge that must be there joins two vertices. */
+static bool
+are_joined(const GxPatternQuery *query, int a, int b)
+{
+	for (const GxLink *link = query->links; link < query->links + query->nlinks; link++)
+		if (gx_link_joins(link) &&
+			(GX_ONLY(link->from) | GX_ONLY(link->to)) == (GX_ONLY(a) | GX_ONLY(b)))
+			return true;
+	return false;
+}
+
+/* Links the comparisons that no others imply. Returns false if one is not along an edge. */
+static bool
+link_orders(GxPatternQuery *query, const GxVertexSet *above)
+{
+	for (int a = 0; a < query->nvertices; a++)
+	{
+		GxVertexSet implied = 0;
+
+		gx_for_each_vertex(via, above[a])
+			implied |= above[via];
+		if (GX_HAS(implied, a))
+			return false;
+		gx_for_each_vertex(b, above[a] & ~implied)
+		{
+			if (!are_joined(query, a, (int) b))
+				return false;
+			query->links[query->nlinks++] = (GxLink){(uint8_t) a, (uint8_t) b, GX_LINK_LESS};
+		}
+	}
+	return true;
+}
+
+/*
+ * A factor cannot span vertices that are not adjacent, so their comparisons must go. Returns what
+ * the changed query's count is divided by, or 0 if they cannot.
+ */
+static uint32_t
+drop_distant_orders(GxPatternQuery *query, int root)
+{
+	const GxPatternQuery whole = *query;
+	GxVertexSet above[GX_FACTOR_VERTICES] = {0};
+	bool distant = false;
+	GxColoring coloring;
+	uint64_t divisor;
+
+	for (const GxLink *link = whole.links; link < whole.links + whole.nlinks; link++)
+		distant |= link->kind == GX_LINK_LESS && !are_joined(&whole, link->from, link->to);
+
+	/* In a bipartite graph, two vertices that differ can have one id. */
+	if (!distant || (query->request->flags & GX_GRAPH_BIPARTITE) != 0)
+		return !distant;
+	query->links = GX_NEW(GxLink, 2 * whole.nlinks);
+	query->nlinks = 0;
+	for (const GxLink *link = whole.links; link < whole.links + whole.nlinks; link++)
+		if (link->kind == GX_LINK_LESS)
+			above[link->from] |= GX_ONLY(link->to);
+		else
+			query->links[query->nlinks++] = *link;
+	gx_close_order(above, query->nvertices);
+	for (int a = 0; a < query->nvertices; a++)
+		gx_for_each_vertex(b, above[a])
+		{
+			query->apart[a] |= GX_ONLY(b);
+			query->apart[b] |= GX_ONLY(a);
+		}
+	gx_color_pattern(&coloring, query);
+	if (root >= 0)
+		coloring.vertex[root] = ~coloring.vertex[root];
+	divisor = gx_drop_orders(&coloring, above);
+	return link_orders(query, above) ? (uint32_t) divisor : 0;
+}
+
 /* Appends the links of a depth-first spanning tree, which has few branches and so few matches. */
 static GxVertexSet
 span(const GxPatternQuery *query, int vertex, GxVertexSet reached, GxPatternQuery *tree)
@@ -279,7 +352,7 @@ gx_has_factors(const GxPatternQuery *query)
 	{
 		const GxEdgeRoute *route = &query->routes[link->route];
 
-		if (link->kind != GX_LINK_LESS && !gx_joins_ends(query, link) &&
+		if (link->kind != GX_LINK_LESS && !are_joined(query, link->from, link->to) &&
 			(link->kind != GX_LINK_ABSENT || ++nabsent > MAX_ABSENT))
 			return false;
 		if (link->kind <= GX_LINK_ABSENT &&
@@ -301,7 +374,7 @@ read_links(Expansion *work)
 	{
 		const GxLink *link = &query->links[i];
 
-		if (!gx_joins_ends(query, link))
+		if (!are_joined(query, link->from, link->to))
 			work->absent[work->nabsent++] = i;
 		if (link->kind > GX_LINK_ABSENT)
 			continue;
@@ -381,7 +454,7 @@ gx_formula_plan(GxRun *run, int root, double allowed)
 	GxPatternQuery tree;
 
 	*formula = (GxFormula){run, .tests = run->tests, .lists = run->lists, .allowed = allowed};
-	formula->divisor = gx_unorder_twins(&work.query, root);
+	formula->divisor = drop_distant_orders(&work.query, root);
 	if (formula->divisor == 0 || !find_tree(&run->query, &tree, links))
 		return NULL;
 	formula->edges = tree.routes[links[0].route].edges;

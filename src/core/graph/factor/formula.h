@@ -174,12 +174,6 @@ extern bool gx_factor_isomorphic(GxFormula *formula, const GxFactorGraph *a,
 /* eliminate.c: adds so many times a factor graph to a sum, or fails the formula. */
 extern void gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t times);
 
-/* orders.c: whether an edge that must be there joins the ends of a link. */
-extern bool gx_joins_ends(const GxPatternQuery *query, const GxLink *link);
-
-/* orders.c: returns what the changed query's count must be divided by, or 0 if nothing will do. */
-extern uint32_t gx_unorder_twins(GxPatternQuery *query, int root);
-
 /* cost.c: sets the cost, or fails a formula that the device has no room for. */
 extern void gx_formula_estimate(GxFormula *formula);
 

@@ -33,7 +33,8 @@ typedef struct GxEdgeRoute
 	GxDirection direction;
 	uint16_t min_length;
 	uint16_t max_length;
-	int reverse; /* the route back */
+	int reverse;			  /* the route back */
+	const GxAdjacency *given; /* unless NULL, it has only these of the edges */
 } GxEdgeRoute;
 
 static inline bool

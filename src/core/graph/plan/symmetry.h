@@ -52,6 +52,16 @@ extern GxVertexSet gx_orbit(const GxColoring *coloring, GxVertexSet fixed, int v
 extern uint64_t gx_fingerprint(const GxColoring *coloring);
 extern bool gx_isomorphic(const GxColoring *a, const GxColoring *b);
 
+/* orders.c: above has, for each vertex, those whose ids must be larger. Makes that transitive. */
+extern void gx_close_order(GxVertexSet *above, int count);
+
+/*
+ * orders.c: takes what only breaks symmetry out of a transitive order of at most 20 vertices, and
+ * returns what the count must then be divided by. The coloring has no comparisons, but keeps the
+ * compared pairs apart.
+ */
+extern uint64_t gx_drop_orders(const GxColoring *coloring, GxVertexSet *above);
+
 /* A query's automorphisms, as the chain of orbits in vertex order. */
 typedef struct GxGroup
 {

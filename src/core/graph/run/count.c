@@ -5,7 +5,8 @@
  * An absent edge ties two vertices without narrowing the search, so an induced pattern must be
  * enumerated. But its matches are those without the condition, less those with the edge. So each
  * subset of the absent edges gives a variant that has just those edges, and no condition on the
- * rest. Variants are counted like any query, and added with alternating signs.
+ * rest. Variants are counted like any query, and added with alternating signs. Those that correct a
+ * counter for odd edges are joined in the same way.
  */
 #include "core/graph/algorithm/device.h"
 #include "core/graph/count/count.h"
@@ -23,6 +24,10 @@
 /* About what a shape's counter costs, in probes for each entry; and filters, in steps. */
 #define COUNTER_PROBES 20
 #define FILTER_STEPS 10
+
+/* The steps of a join through odd edges, and the memory that it takes to list one. */
+#define ODD_STEPS 6
+#define ODD_EDGE_BYTES 64
 
 typedef struct Variant
 {
@@ -46,18 +51,27 @@ group_to_divide_by(const GxRun *run)
 	return run->request->mode == GX_MODE_SUBGRAPHS ? &run->group : NULL;
 }
 
-/* Whether a shape's own counter serves the query. Unless count is NULL, it counts. */
+/* Returns false if the shape's counter declines. Unless count is NULL, it counts. */
 static bool
-count_shape(GxRun *run, uint64_t *count)
+count_reduced(GxRun *run, const GxShapeCount *work, uint64_t *count)
 {
-	GxShape shape;
-
-	if (!gx_count_query(run->csr, &run->query, &run->group, &shape, count))
+	if (count != NULL && !gx_count_reduced(run->csr, work, count))
 		return false;
-	run->report.method = shape.kind == GX_SHAPE_CLIQUE ? GX_METHOD_CLIQUES
-						 : shape.kind == GX_SHAPE_BOOK ? GX_METHOD_TRIANGLES
-													   : GX_METHOD_WEDGES;
+	run->report.method = work->triads != NULL && work->triads->has_leaf ? GX_METHOD_TRIANGLES
+						 : work->shape.kind == GX_SHAPE_CLIQUE			? GX_METHOD_CLIQUES
+						 : work->shape.kind == GX_SHAPE_BOOK			? GX_METHOD_TRIANGLES
+																		: GX_METHOD_WEDGES;
 	return true;
+}
+
+/* The same for a query, if it is a shape and no edge is odd. */
+static bool
+count_shape(GxRun *run, GxShapeCount *work, uint64_t *count)
+{
+	if (gx_reduce_query(run->csr, &run->query, &run->group, work))
+		return work->odd.most == 0 && count_reduced(run, work, count);
+	work->odd.most = 0;
+	return false;
 }
 
 /* Whether a request is one path from one bound id to any other vertex, and nothing else. */
@@ -214,30 +228,36 @@ add_variant(Variants *variants, uint32_t present)
 }
 
 static void
-start_variant(const Variants *variants, const Variant *variant, GxRun *run)
+start_variant(const GxRun *whole, GxPatternQuery query, GxRun *run)
 {
-	const GxRun *whole = variants->run;
-
 	*run = (GxRun){.job = whole->job,
 				   .request = whole->request,
 				   .device = whole->device,
 				   .csr = whole->csr,
 				   .changes = whole->changes};
-	run->query = query_of(variants, variant->present);
+	run->query = query;
 	gx_group_of(&run->group, &run->query);
+}
+
+static double
+cost_of_counter(const GxRun *run)
+{
+	const GxCosts *costs = &run->facts.costs;
+
+	return costs->step + COUNTER_PROBES * costs->probe * run->arcs[0].lists.entries;
 }
 
 static double
 cost_of_variant(const Variants *variants, const Variant *variant)
 {
 	const GxRun *whole = variants->run;
-	const GxCosts *costs = &whole->facts.costs;
+	GxShapeCount shape;
 	GxRun run;
 
-	start_variant(variants, variant, &run);
-	if (count_shape(&run, NULL))
-		return costs->step + COUNTER_PROBES * costs->probe * whole->arcs[0].lists.entries;
-	return FILTER_STEPS * costs->step + (gx_run_plan(&run) ? run.plan.cost : 0);
+	start_variant(whole, query_of(variants, variant->present), &run);
+	if (count_shape(&run, &shape, NULL))
+		return cost_of_counter(whole);
+	return FILTER_STEPS * whole->facts.costs.step + (gx_run_plan(&run) ? run.plan.cost : 0);
 }
 
 /* Lists the query's variants, and returns whether they are cheaper than its own plan. */
@@ -263,31 +283,130 @@ choose_variants(Variants *variants)
 	return left > 0;
 }
 
+/* A counter has divided by the query's group, and the sum is of embeddings. */
 static void
-add_variant_count(const Variants *variants, const Variant *variant, GxWideCount *sum)
+add_matches(const GxRun *run, GxWideCount *sum, uint64_t count, int64_t times)
 {
-	GxCsrDevice *device = variants->run->device->csr;
+	GxTerm classes = {.coefficient = 1};
+
+	for (int vertex = 0; group_to_divide_by(run) != NULL && vertex < run->group.nvertices; vertex++)
+		classes.factors[classes.nfactors++] = (uint8_t) gx_popcount(run->group.orbits[vertex]);
+	gx_wide_add_term(sum, &classes, count, times);
+}
+
+static void
+add_variant_count(const GxRun *whole, GxPatternQuery query, GxWideCount *sum, int64_t times)
+{
+	GxCsrDevice *device = whole->device->csr;
 	size_t mark = device->mark(device);
+	GxShapeCount shape;
 	uint64_t count;
 	GxRun run;
 
-	start_variant(variants, variant, &run);
-	if (count_shape(&run, &count))
-	{
-		/* The counter has divided by the variant's own group, and the sum is of embeddings. */
-		GxTerm classes = {.coefficient = 1};
-
-		for (int vertex = 0; group_to_divide_by(&run) != NULL && vertex < run.group.nvertices;
-			 vertex++)
-			classes.factors[classes.nfactors++] = (uint8_t) gx_popcount(run.group.orbits[vertex]);
-		gx_wide_add_term(sum, &classes, count, variant->coefficient);
-	}
+	start_variant(whole, query, &run);
+	if (count_shape(&run, &shape, &count))
+		add_matches(&run, sum, count, times);
 	else if (gx_run_plan(&run))
 	{
 		run.steps = NULL;
-		add_terms(&run, sum, variant->coefficient);
+		add_terms(&run, sum, times);
 	}
 	device->release(device, mark);
+}
+
+/*
+ * The matches that have an odd edge for one link, where the links from another on take each edge
+ * as if it were stored in the usual way.
+ */
+static GxPatternQuery
+query_through(const GxPatternQuery *whole, const GxShapeCount *shape, const GxAdjacency *odd,
+			  int through, int first_usual)
+{
+	GxPatternQuery query = *whole;
+	GxLink link = whole->links[through];
+	GxVertexSet ends = GX_ONLY(link.from) | GX_ONLY(link.to);
+	int either = query.nroutes++;
+	int given = query.nroutes++;
+
+	query.routes = memcpy(GX_NEW(GxEdgeRoute, query.nroutes), whole->routes,
+						  whole->nroutes * sizeof(GxEdgeRoute));
+	query.routes[either] = (GxEdgeRoute){shape->edges, GX_EITHER, 1, 1, either};
+	query.routes[given] = (GxEdgeRoute){shape->edges, GX_EITHER, 1, 1, given, odd};
+	query.routes[given].edges.loops = shape->odd.loops;
+	query.links = GX_NEW(GxLink, 2 * whole->nlinks + 1);
+	query.links[0] = (GxLink){link.from, link.to, GX_LINK_PRESENT, given};
+	query.nlinks = 1;
+	for (int i = 0; i < whole->nlinks; i++)
+	{
+		link = query.links[query.nlinks++] = whole->links[i];
+		if (i < first_usual || !gx_link_joins(&link))
+			continue;
+		query.links[query.nlinks - 1] = (GxLink){link.from, link.to, GX_LINK_PRESENT, either};
+		if (whole->routes[link.route].direction == GX_OUT && shape->odd.usual == GX_RISING)
+			query.links[query.nlinks++] = (GxLink){link.from, link.to, GX_LINK_LESS};
+		if (whole->routes[link.route].direction == GX_OUT && shape->odd.usual == GX_FALLING)
+			query.links[query.nlinks++] = (GxLink){link.to, link.from, GX_LINK_LESS};
+	}
+
+	/* The link implies this test, which tells the planner that few vertices pass. */
+	query.tests = GX_NEW(GxVertexTest, 1);
+	query.tests[query.ntests++] = (GxVertexTest){GX_TEST_OPEN, ends, given};
+	for (int vertex = 0; vertex < query.nvertices; vertex++)
+		query.alike[vertex] &= GX_HAS(ends, vertex) ? ends : ~ends;
+	return query;
+}
+
+/* Whether a shape's counter and the joins through its odd edges beat the query's other methods. */
+static bool
+has_few_odd_edges(GxRun *run, const GxShapeCount *shape)
+{
+	GxCsrDevice *device = run->device->csr;
+	double edges = gx_csr_adjacency(run->csr, shape->edges, GX_ORIENTED)->entries;
+	double share = shape->odd.most / GX_MAX(edges, 1) * gx_graph_tuning.odd_cost;
+	double join;
+	double cost = 0;
+
+	if (run->job->tentative || share > 1 ||
+		(double) shape->odd.most * ODD_EDGE_BYTES > (double) device->room(device))
+		return false;
+	gx_run_open_graph(run);
+	join = gx_plan_guess(&run->query, &run->facts);
+	for (const GxLink *link = run->query.links; link < run->query.links + run->query.nlinks; link++)
+		if (gx_link_joins(link))
+			cost += 2 * (ODD_STEPS * run->facts.costs.step + share * join);
+	cost += cost_of_counter(run);
+	return gx_graph_tuning.odd_cost == 0 || (cost < join && !gx_run_has_formula(run, cost));
+}
+
+/*
+ * Turns the usual graph's count into the stored one's, a link at a time. Each step changes only the
+ * matches that have an odd edge for that link. Returns false if the counter declines.
+ */
+static bool
+count_with_odd_edges(GxRun *run, const GxShapeCount *shape, uint64_t *count)
+{
+	const GxPatternQuery *query = &run->query;
+	GxWideCount sum = {{0}};
+	const GxAdjacency *odd;
+
+	if (!count_reduced(run, shape, count))
+		return false;
+	odd = gx_odd_adjacency(run->csr, shape->edges, shape->odd);
+	run->report.terms = 1;
+	for (int i = 0; i < query->nlinks; i++)
+		for (int stored = 0; stored <= 1 && gx_link_joins(&query->links[i]); stored++)
+		{
+			run->report.terms++;
+			if (count != NULL)
+				add_variant_count(run, query_through(query, shape, odd, i, i + stored), &sum,
+								  stored ? 1 : -1);
+		}
+	if (count != NULL)
+	{
+		add_matches(run, &sum, *count, 1);
+		*count = gx_wide_result(&sum, group_to_divide_by(run));
+	}
+	return true;
 }
 
 uint64_t
@@ -297,10 +416,14 @@ gx_run_count(GxRun *run)
 	Variants variants = {.run = run};
 	GxWideCount sum = {{0}};
 	uint64_t count = 0;
+	uint64_t *wanted = counting ? &count : NULL;
+	GxShapeCount shape;
 	GxFormula *formula;
 	bool possible;
 
-	if (count_reach(run, counting ? &count : NULL) || count_shape(run, counting ? &count : NULL))
+	if (count_reach(run, wanted) || count_shape(run, &shape, wanted) ||
+		(shape.odd.most > 0 && has_few_odd_edges(run, &shape) &&
+		 count_with_odd_edges(run, &shape, wanted)))
 		return count;
 	formula = gx_run_choose_formula(run, -1, &possible);
 	if (formula != NULL && (!counting || gx_formula_count(formula, &count)))
@@ -316,7 +439,8 @@ gx_run_count(GxRun *run)
 		run->report.terms = variants.count;
 		run->plan.nterms = 0;
 		for (int i = 0; i < variants.count && counting; i++)
-			add_variant_count(&variants, &variants.list[i], &sum);
+			add_variant_count(run, query_of(&variants, variants.list[i].present), &sum,
+							  variants.list[i].coefficient);
 	}
 	else if (counting)
 		add_terms(run, &sum, 1);

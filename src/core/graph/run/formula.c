@@ -53,6 +53,13 @@ plan_formula(GxRun *run, int root, double join_cost)
 	return formula != NULL && formula->cost < worth ? formula : NULL;
 }
 
+bool
+gx_run_has_formula(GxRun *run, double cost)
+{
+	return !gx_run_has_flag(run, GX_GRAPH_NO_FACTORS) && gx_has_factors(&run->query) &&
+		   plan_formula(run, -1, cost) != NULL;
+}
+
 /* With no test for filters to make use of, a guess at the join is enough to start from. */
 static GxFormula *
 plan_formula_first(GxRun *run, int root, bool *possible)

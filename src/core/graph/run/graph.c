@@ -35,7 +35,8 @@ open_route(GxRun *run, int number)
 		/* The base's lists can stand in for those that are not read, and cost no copy. */
 		GxCsr *csr = gx_run_reads(run, number) ? run->csr : gx_csr_base(run->csr);
 
-		run->adjacencies[number] = route->direction == GX_LOOPS
+		run->adjacencies[number] = route->given != NULL ? route->given
+								   : route->direction == GX_LOOPS
 									   ? gx_csr_members(csr, route->edges)
 									   : gx_csr_adjacency(csr, route->edges, route->direction);
 		run->lists[number] =

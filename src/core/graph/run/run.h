@@ -30,6 +30,9 @@ extern void gx_run_plan_join(GxRun *run);
  */
 extern struct GxFormula *gx_run_choose_formula(GxRun *run, int root, bool *possible);
 
+/* formula.c: whether the count of a query whose graph is open has a formula below some cost. */
+extern bool gx_run_has_formula(GxRun *run, double cost);
+
 /* formula.c: plans a join after all, as gx_run_plan does. */
 extern bool gx_run_drop_formula(GxRun *run);
 
