@@ -28,7 +28,10 @@ extern double gx_inv_matching_cost(GxInvEstimate match, uint32_t nterms);
 /* The same by the accumulator, for so many postings and candidates. */
 extern double gx_inv_accumulating_cost(double postings, double candidates);
 
-/* Of the part of a request's work that slices would share, not repeat. */
+/*
+ * Of the part of a request's work that slices would share, not repeat. The readers must come from
+ * one gx_inv_open, so that their segments lie in a row too.
+ */
 extern double gx_inv_shared_cost(const GxInvRequest *request, const GxInvReader *readers,
 								 int nsegments);
 
