@@ -9,6 +9,9 @@
 /* The arrays by entry that one sum may make for itself, as a rule. */
 #define PASSING_ARRAYS 6
 
+/* The most bytes of those that are kept for other sums. */
+#define KEPT_BYTES ((double) (256 << 20))
+
 typedef struct Estimate
 {
 	const GxFormula *formula;
@@ -17,6 +20,7 @@ typedef struct Estimate
 	double work;	/* in the unit of GxCosts */
 	double kept;	/* bytes of values */
 	double passing; /* and the most that one sum needs besides */
+	double arrays;	/* by entry, that all the sums make */
 } Estimate;
 
 static void add_factor(Estimate *estimate, GxFactor factor);
@@ -102,6 +106,7 @@ add_sum(Estimate *estimate, const GxFactorNode *node)
 			/* A sum with more than one edge multiplies each one's factor out, by searches. */
 			if (graph->edge[a][b] > GX_ONE && node->kind != GX_SUM_EDGE)
 			{
+				estimate->arrays++;
 				estimate->steps += 0.3;
 				estimate->work += 4.0 * oriented->entries;
 			}
@@ -149,13 +154,18 @@ gx_formula_estimate(GxFormula *formula)
 {
 	const GxCosts *costs = &formula->run->device->costs;
 	Estimate estimate = {formula, GX_NEW_ZERO(bool, formula->nnodes), .steps = 1};
+	double array = 8.0 * formula->either->entries;
+	double spare;
 
 	for (int i = 0; i < formula->count.nterms; i++)
 		add_factor(&estimate, formula->count.terms[i].factor);
 	for (int i = 0; i < formula->bound.nterms; i++)
 		add_factor(&estimate, formula->bound.terms[i].factor);
 	formula->cost = estimate.steps * costs->step + estimate.work * costs->factor;
-	formula->failed |=
-		estimate.kept + estimate.passing + PASSING_ARRAYS * 8.0 * formula->either->entries >
-		gx_formula_room(formula);
+	spare = gx_formula_room(formula) - estimate.kept - estimate.passing - PASSING_ARRAYS * array;
+	formula->failed |= spare < 0;
+
+	/* Few sizes, so that one job's scratch serves the next. */
+	spare = GX_MIN(GX_MIN(spare / 2, KEPT_BYTES), estimate.arrays * array);
+	formula->space_left = spare < 1 ? 0 : (size_t) 1 << ilogb(spare);
 }

@@ -73,8 +73,10 @@ extern const uint64_t *gx_vertex_weights(GxFormula *formula, GxFactor factor);
 extern const uint64_t *gx_entry_weights(GxFormula *formula, const GxAdjacency *lists, GxFactor edge,
 										GxFactor target);
 extern const uint64_t *gx_edge_table(GxFormula *formula, GxFactor edge);
-extern void gx_set_types(GxFormula *formula, const GxAdjacency *lists, GxFactor edge,
-						 uint8_t *types, int bit);
+
+/* Likewise a bit for each plane. With both_ways, the high half is for each entry's reverse. */
+extern const uint8_t *gx_entry_types(GxFormula *formula, const GxAdjacency *lists,
+									 const GxFactor *planes, uint32_t count, bool both_ways);
 
 /* The shortest lists that hold a factor's edges. They take over the part that they stand for. */
 extern const GxAdjacency *gx_lists_of_factor(GxFormula *formula, GxFactor *edge);

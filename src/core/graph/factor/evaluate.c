@@ -11,6 +11,32 @@
 #define MANY_TEAMS 1024
 #define ITEMS_PER_THREAD 4
 
+#define MAX_KEPT 512
+#define KEPT_ALIGNMENT 256
+
+typedef enum Form
+{
+	BY_VERTEX,
+	BY_ENTRY,
+	AS_TABLE,
+	AS_TYPES,
+	AS_TYPES_BOTH_WAYS
+} Form;
+
+/* It has no padding, so that memcmp compares it. */
+typedef struct Name
+{
+	const uint32_t *neighbours;
+	GxFactor factors[GX_LOCAL_PLANES];
+	uint64_t form;
+} Name;
+
+typedef struct GxKeptProduct
+{
+	Name name;
+	void *values;
+} GxKeptProduct;
+
 static void compute(GxFormula *formula, GxFactor factor);
 
 static GxTeams
@@ -25,6 +51,26 @@ static uint64_t *
 new_values(const GxFormula *formula, size_t count)
 {
 	return gx_csr_zeros(gx_formula_device(formula), count * sizeof(uint64_t));
+}
+
+/* Room for a product, which may be known to be there already. */
+static void *
+space_for(GxFormula *formula, Name name, size_t size, bool *known)
+{
+	void *space = formula->space;
+
+	*known = true;
+	for (const GxKeptProduct *kept = formula->kept; kept < formula->kept + formula->nkept; kept++)
+		if (memcmp(&kept->name, &name, sizeof(name)) == 0)
+			return kept->values;
+	*known = false;
+	size = GX_ROUND_UP(size, KEPT_ALIGNMENT);
+	if (size > formula->space_left || formula->nkept == MAX_KEPT)
+		return GX_SCRATCH(gx_formula_device(formula), uint8_t, size);
+	formula->kept[formula->nkept++] = (GxKeptProduct){name, space};
+	formula->space += size;
+	formula->space_left -= size;
+	return space;
 }
 
 bool
@@ -83,11 +129,14 @@ const uint64_t *
 gx_vertex_weights(GxFormula *formula, GxFactor factor)
 {
 	uint64_t *products;
+	bool known;
 
 	if (formula->nodes[factor].nparts <= 1)
 		return formula->values[factor];
-	products = GX_SCRATCH(gx_formula_device(formula), uint64_t, formula->oriented->vertices);
-	pass_vertices(formula, (GxVertexPass){.products = products}, factor);
+	products = space_for(formula, (Name){NULL, {factor}, BY_VERTEX},
+						 formula->oriented->vertices * sizeof(uint64_t), &known);
+	if (!known)
+		pass_vertices(formula, (GxVertexPass){.products = products}, factor);
 	return products;
 }
 
@@ -120,33 +169,56 @@ pass_entries(GxFormula *formula, GxEntryPass *pass, const GxAdjacency *lists, Gx
 const uint64_t *
 gx_entry_weights(GxFormula *formula, const GxAdjacency *lists, GxFactor edge, GxFactor target)
 {
-	GxEntryPass pass = {.stride = 1};
+	Name name = {lists->neighbours, {edge, target}, BY_ENTRY};
+	uint64_t *weights;
+	bool known;
 
 	if (edge == GX_ONE && target == GX_ONE)
 		return NULL;
-	pass.weights = GX_SCRATCH(gx_formula_device(formula), uint64_t, lists->entries + 1);
-	pass_entries(formula, &pass, lists, edge, target);
-	return pass.weights;
+	weights = space_for(formula, name, (lists->entries + (size_t) 1) * sizeof(uint64_t), &known);
+	if (!known)
+		pass_entries(formula, &(GxEntryPass){.weights = weights, .stride = 1}, lists, edge, target);
+	return weights;
 }
 
 const uint64_t *
 gx_edge_table(GxFormula *formula, GxFactor edge)
 {
-	uint64_t *table = GX_SCRATCH(gx_formula_device(formula), uint64_t,
-								 gx_table_cell(formula->oriented->entries, false));
+	size_t size = gx_table_cell(formula->oriented->entries, false) * sizeof(uint64_t);
+	bool known;
+	uint64_t *table = space_for(formula, (Name){NULL, {edge}, AS_TABLE}, size, &known);
 
-	for (int from_earlier = 0; from_earlier <= 1; from_earlier++)
+	for (int from_earlier = 0; from_earlier <= 1 && !known; from_earlier++)
 		pass_entries(formula, &(GxEntryPass){.weights = table + from_earlier, .stride = 2},
 					 formula->oriented, from_earlier ? gx_factor_reverse(formula, edge) : edge,
 					 GX_ONE);
 	return table;
 }
 
-void
-gx_set_types(GxFormula *formula, const GxAdjacency *lists, GxFactor edge, uint8_t *types, int bit)
+const uint8_t *
+gx_entry_types(GxFormula *formula, const GxAdjacency *lists, const GxFactor *planes, uint32_t count,
+			   bool both_ways)
 {
-	pass_entries(formula, &(GxEntryPass){.types = types, .bit = (uint8_t) (1 << bit)}, lists, edge,
-				 GX_ONE);
+	Name name = {lists->neighbours, .form = both_ways ? AS_TYPES_BOTH_WAYS : AS_TYPES};
+	GxCsrDevice *device = gx_formula_device(formula);
+	bool plain = true;
+	uint8_t *types;
+	bool known;
+
+	for (uint32_t plane = 0; plane < count; plane++)
+		plain &= (name.factors[plane] = planes[plane]) == GX_ONE;
+	if (plain)
+		return NULL;
+	types = space_for(formula, name, lists->entries, &known);
+	if (!known)
+		device->zero(device, types, lists->entries);
+	for (uint32_t plane = 0; plane < count && !known; plane++)
+		for (int back = 0; back <= both_ways; back++)
+			pass_entries(
+				formula,
+				&(GxEntryPass){.types = types, .bit = 1 << (plane + back * GX_LOCAL_PLANES)}, lists,
+				back ? gx_factor_reverse(formula, planes[plane]) : planes[plane], GX_ONE);
+	return types;
 }
 
 const GxAdjacency *
@@ -334,6 +406,8 @@ start(GxFormula *formula)
 
 	/* Only products are added from here on, and those have no values. */
 	formula->values = GX_NEW_ZERO(const void *, formula->nnodes);
+	formula->kept = GX_NEW(GxKeptProduct, MAX_KEPT);
+	formula->space = GX_SCRATCH(gx_formula_device(formula), uint8_t, formula->space_left);
 	if (sum->nterms == 0)
 		return true;
 	counts = count_terms(formula, sum);

@@ -105,6 +105,12 @@ typedef struct GxFormula
 	bool failed;
 
 	const void **values; /* by factor, once it has been computed */
+
+	/* Products that have been multiplied out are kept for later sums, while there is space. */
+	struct GxKeptProduct *kept;
+	int nkept;
+	uint8_t *space;
+	size_t space_left;
 } GxFormula;
 
 /* Whether a factor's only values are 0 and 1. */

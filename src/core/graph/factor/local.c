@@ -260,29 +260,6 @@ compile_role(Compiler *compiler, int root, uint32_t times)
 	role->counted = is_counted(compiler, role);
 }
 
-/* With both_ways, the high half has the planes of each entry's reverse. */
-static const uint8_t *
-types_of(GxFormula *formula, const GxAdjacency *lists, const GxFactor *planes, uint32_t count,
-		 bool both_ways)
-{
-	uint32_t plain = 0;
-	uint8_t *types;
-
-	while (plain < count && planes[plain] == GX_ONE)
-		plain++;
-	if (plain == count)
-		return NULL;
-	types = gx_csr_zeros(gx_formula_device(formula), lists->entries);
-	for (int plane = 0; plane < (int) count; plane++)
-	{
-		gx_set_types(formula, lists, planes[plane], types, plane);
-		if (both_ways)
-			gx_set_types(formula, lists, gx_factor_reverse(formula, planes[plane]), types,
-						 GX_LOCAL_PLANES + plane);
-	}
-	return types;
-}
-
 static GxTeams
 teams_for_class(GxLocalSum *work)
 {
@@ -346,8 +323,8 @@ compile_pair(Compiler *compiler, GxTotal *const *squares)
 	compile_role(compiler, graph->marked[0], 1);
 	compiler->outer_planes[work->outer_planes] =
 		graph->edge[compiler->chain[1]][compiler->chain[0]];
-	work->outer_types = types_of(compiler->formula, &work->members, compiler->outer_planes,
-								 work->outer_planes + 1, false);
+	work->outer_types = gx_entry_types(compiler->formula, &work->members, compiler->outer_planes,
+									   work->outer_planes + 1, false);
 	for (int i = 0; i < 2 && squares != NULL; i++)
 		work->squares[i] = squares[work->roles->leaves[i].beside ? 0 : 1];
 }
@@ -379,7 +356,7 @@ gx_sum_locally(GxFormula *formula, GxFactor factor, GxTotal *total, uint64_t *va
 	work->core = *gx_csr_core(formula->run->csr, oriented, true);
 	work->total = total;
 	work->output = values;
-	work->types = types_of(formula, oriented, compiler->planes, work->nplanes, true);
+	work->types = gx_entry_types(formula, oriented, compiler->planes, work->nplanes, true);
 	launch(formula, work);
 	gx_free(compiler);
 }

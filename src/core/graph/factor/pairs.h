@@ -47,34 +47,48 @@ gx_has_outer_type(const GxLocalSum *work, uint32_t entry, uint32_t bit)
 	return work->outer_types == NULL || (work->outer_types[entry] >> bit & 1) != 0;
 }
 
-/* A warp sets a member's column of a plane. Returns where the window ends in the member's list. */
+/* A warp sets a member's column of the planes. Returns where the window ends in its list. */
 GX_TEAM_INLINE uint32_t
 gx_fill_column(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood *around,
-			   const GxWindow *window, uint32_t plane, uint32_t column)
+			   const GxWindow *window, uint32_t column)
 {
-	uint32_t *words = gx_outer_plane(around, window, plane) + (size_t) (column / 32) * window->rows;
-	uint32_t bit = (uint32_t) gx_mask_allows(around, work->outer_masks[plane], column)
-				   << column % 32;
+	uint32_t *words = window->planes + (size_t) (column / 32) * window->rows;
+	uint32_t plane_words = around->words * window->rows;
+	uint32_t allowed = 0;
 	uint32_t last = window->lasts[column];
 	uint32_t next = window->begins[column];
 
+	for (uint32_t plane = 0; plane < work->outer_planes; plane++)
+		allowed |= (uint32_t) gx_mask_allows(around, work->outer_masks[plane], column) << plane;
+
+	/* A member that is neither a leaf nor a centre keeps an empty window. */
+	if (allowed == 0 && !gx_mask_allows(around, work->roles->chain[1].mask, column))
+		return next;
 	for (;;)
 	{
 		uint32_t entry = next + gx_lane(team);
 		uint32_t rows[GX_LOADS];
+		uint32_t types[GX_LOADS];
 
 		GX_UNROLL
 		for (uint32_t i = 0; i < GX_LOADS; i++)
-			rows[i] = entry + i * GX_LANES < last
-						  ? work->members.neighbours[entry + i * GX_LANES] - window->first
-						  : window->rows;
+		{
+			bool listed = entry + i * GX_LANES < last;
+
+			rows[i] = listed ? work->members.neighbours[entry + i * GX_LANES] - window->first
+							 : window->rows;
+			types[i] =
+				listed && work->outer_types != NULL ? work->outer_types[entry + i * GX_LANES] : ~0u;
+		}
 		GX_UNROLL
 		for (uint32_t i = 0; i < GX_LOADS; i++)
 		{
 			uint32_t taken = gx_count_bits(gx_warp_vote(rows[i] < window->rows));
 
-			if (rows[i] < window->rows && gx_has_outer_type(work, entry + i * GX_LANES, plane))
-				gx_team_set(&words[rows[i]], bit);
+			for (uint32_t planes = rows[i] < window->rows ? allowed & types[i] : 0; planes != 0;
+				 planes &= planes - 1)
+				gx_team_set(&words[gx_first_bit(planes) * plane_words + rows[i]],
+							1u << column % 32);
 			next += taken;
 			if (taken < GX_LANES)
 				return next;
@@ -93,13 +107,12 @@ gx_fill_window(const GxLocalSum *work, const GxTeam *team, const GxNeighbourhood
 		window->begins[i] = window->ends[i];
 	gx_team_sync();
 	gx_for_each_warp(column, team, 0, around->count)
-		for (uint32_t plane = 0; plane < work->outer_planes; plane++)
-		{
-			uint32_t end = gx_fill_column(work, team, around, window, plane, column);
+	{
+		uint32_t end = gx_fill_column(work, team, around, window, column);
 
-			if (gx_lane(team) == 0)
-				window->ends[column] = end;
-		}
+		if (gx_lane(team) == 0)
+			window->ends[column] = end;
+	}
 	gx_team_sync();
 }
 
