@@ -41,6 +41,8 @@ static const char *const shapes[] = {
 	"01 02 03 04 05 12 13 14 15 23 24 25 34 35",
 	"01 02 03 04 05 12 13 14 15 23 24 25 34 35 45",
 	"01 02 12 03 04 15 25 05 14 24 13 23",
+	"01 12 23 30 04 45 52 16",
+	"01 12 23 34 45 50 03 06 61",
 };
 
 #define SHAPES (sizeof(shapes) / sizeof(shapes[0]))
@@ -362,7 +364,8 @@ large_planes(void)
 
 	for (int round = 0; round < rounds; round++)
 	{
-		GraphCase *test = case_new(round % 3 == 0 ? 300 : 120, 0, GX_MODE_EMBEDDINGS);
+		int ids = unit_brief() && round > 0 ? 80 : round % 3 == 0 ? 300 : 120;
+		GraphCase *test = case_new(ids, 0, GX_MODE_EMBEDDINGS);
 
 		test->as_if_huge = true;
 		add_pattern(test, dense[round % count], round / count % 3 == 1);

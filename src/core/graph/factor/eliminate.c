@@ -249,7 +249,8 @@ add_pair(GxFormula *formula, GxFactorSum *sum, const GxFactorGraph *graph, int64
 			orders[1] = with_marks(*graph, 2, (int) b, (int) a);
 			for (int i = 0; i < 2; i++)
 				add_term(sum, gx_factor_sum(formula, GX_SUM_PAIR, &orders[i]), times);
-			gx_eliminate(formula, sum, merged(formula, *graph, (int) a, (int) b), times);
+			formula->failed |=
+				!gx_eliminate(formula, sum, merged(formula, *graph, (int) a, (int) b), times);
 			return true;
 		}
 	return false;
@@ -312,7 +313,7 @@ eliminate_tree(GxFormula *formula, GxFactorGraph *graph)
 	return true;
 }
 
-void
+bool
 gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t times)
 {
 	while (!formula->failed && gx_popcount(graph.vertices) > 1)
@@ -322,12 +323,14 @@ gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t 
 		if (graph.nmarked == 0 &&
 			(add_cycle(formula, sum, &graph, times) || add_clique(formula, sum, &graph, times) ||
 			 add_pair(formula, sum, &graph, times)))
-			return;
-		formula->failed |= !eliminate_tree(formula, &graph);
+			return true;
+		if (!eliminate_tree(formula, &graph))
+			return false;
 	}
 	if (!formula->failed)
 		add_term(sum,
 				 graph.nmarked > 0 ? graph.vertex[graph.marked[0]]
 								   : gx_factor_sum(formula, GX_SUM_VERTEX, &graph),
 				 times);
+	return true;
 }

@@ -425,7 +425,6 @@ gx_formula_count(GxFormula *formula, uint64_t *count)
 	if (!start(formula))
 		return false;
 	counts = count_terms(formula, &formula->count);
-	*count = 0;
 	for (int i = 0; i < formula->count.nterms; i++)
 		*count += counts[i] * (uint64_t) formula->count.terms[i].coefficient;
 	*count /= formula->divisor;

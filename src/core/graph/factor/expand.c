@@ -14,6 +14,7 @@
 #include <math.h>
 
 #define MAX_ABSENT 10
+#define MAX_JOINED 128
 #define UNKNOWN INT32_MIN
 
 /* So many times a factor graph. */
@@ -23,6 +24,7 @@ typedef struct Multiple
 	uint64_t fingerprint;
 	uint32_t present; /* a bit for each absent link that it has as an edge */
 	int64_t times;
+	uint8_t merged_into[GX_FACTOR_VERTICES];
 } Multiple;
 
 typedef struct Multiples
@@ -77,6 +79,22 @@ add_link(GxFormula *formula, GxFactorGraph *graph, GxLink link)
 						   : gx_factor_atom(formula, GX_FACTOR_KEY_ORDER, 0, kind));
 }
 
+/* A link of a variant, between the vertices that its ends go into. Returns false if it has none. */
+static bool
+variant_link(const Expansion *work, uint32_t present, const uint8_t *into, int number, GxLink *link)
+{
+	*link = work->query.links[number];
+	link->from = into[link->from];
+	link->to = into[link->to];
+	for (int i = 0; i < work->nabsent; i++)
+		if (work->absent[i] == number)
+		{
+			link->kind = GX_LINK_PRESENT;
+			return GX_HAS(present, i);
+		}
+	return true;
+}
+
 /* The factor graph of a variant in which vertices are merged. */
 static GxFactorGraph
 quotient_of(const Expansion *work, uint32_t present, const uint8_t *merged_into)
@@ -85,6 +103,7 @@ quotient_of(const Expansion *work, uint32_t present, const uint8_t *merged_into)
 	GxFormula *formula = work->formula;
 	GxFactorGraph graph = {.nmarked = work->root >= 0,
 						   .marked = {merged_into[GX_MAX(work->root, 0)]}};
+	GxLink link;
 
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 	{
@@ -96,20 +115,9 @@ quotient_of(const Expansion *work, uint32_t present, const uint8_t *merged_into)
 			graph.vertex[merged_into[vertex]] =
 				gx_factor_multiply(formula, graph.vertex[merged_into[vertex]],
 								   gx_factor_atom(formula, GX_FACTOR_TEST, i, GX_LINK_PRESENT));
-	for (int i = 0, nabsent = 0; i < query->nlinks; i++)
-	{
-		GxLink link = query->links[i];
-
-		if (nabsent < work->nabsent && work->absent[nabsent] == i)
-		{
-			link.kind = GX_LINK_PRESENT;
-			if ((present >> nabsent++ & 1) == 0)
-				continue;
-		}
-		link.from = merged_into[link.from];
-		link.to = merged_into[link.to];
-		add_link(formula, &graph, link);
-	}
+	for (int i = 0; i < query->nlinks; i++)
+		if (variant_link(work, present, merged_into, i, &link))
+			add_link(formula, &graph, link);
 	return graph;
 }
 
@@ -170,7 +178,9 @@ add_partitions(Expansion *work, GxVertexSet open, int64_t times)
 	{
 		Multiple quotient = {quotient_of(work, work->variant->present, work->merged_into)};
 
+		quotient.present = work->variant->present;
 		quotient.times = times;
+		memcpy(quotient.merged_into, work->merged_into, sizeof(quotient.merged_into));
 		add_multiple(work->formula, &work->quotients, quotient, true);
 		return;
 	}
@@ -212,6 +222,40 @@ expand_variant(Expansion *work, const Multiple *variant)
 	add_partitions(work, variant->graph.vertices, variant->times);
 }
 
+/* Leaves a quotient to the join, which takes no loop for a link, and no test twice. */
+static void
+add_joined(const Expansion *work, const Multiple *quotient)
+{
+	const GxPatternQuery *whole = &work->query;
+	GxFormula *formula = work->formula;
+	GxPatternQuery query = {whole->request, gx_popcount(quotient->graph.vertices), whole->nroutes,
+							.ntests = whole->ntests, .routes = whole->routes};
+	uint8_t numbers[GX_FACTOR_VERTICES];
+
+	formula->failed |= work->root >= 0 || formula->loops || formula->njoined == MAX_JOINED;
+	query.links = GX_NEW(GxLink, whole->nlinks);
+	query.tests = GX_NEW(GxVertexTest, whole->ntests);
+	for (int vertex = 0; vertex < whole->nvertices; vertex++)
+		numbers[vertex] = (uint8_t) gx_popcount(quotient->graph.vertices &
+												GX_FIRST_VERTICES(quotient->merged_into[vertex]));
+	for (int i = 0; i < whole->nlinks; i++)
+		query.nlinks +=
+			variant_link(work, quotient->present, numbers, i, &query.links[query.nlinks]);
+	for (int i = 0; i < whole->ntests; i++)
+	{
+		query.tests[i] = whole->tests[i];
+		query.tests[i].vertices = 0;
+		gx_for_each_vertex(vertex, whole->tests[i].vertices)
+			query.tests[i].vertices |= GX_ONLY(numbers[vertex]);
+		formula->failed |=
+			formula->tests[i].multiplies &&
+			gx_popcount(query.tests[i].vertices) < gx_popcount(whole->tests[i].vertices);
+	}
+	gx_find_alike(&query);
+	formula->joined = gx_realloc(formula->joined, (formula->njoined + 1) * sizeof(GxJoinedTerm));
+	formula->joined[formula->njoined++] = (GxJoinedTerm){query, quotient->times};
+}
+
 static void
 expand(Expansion *work, GxFactorSum *sum)
 {
@@ -219,8 +263,8 @@ expand(Expansion *work, GxFactorSum *sum)
 	GxFactorSum trial = {0};
 	Multiples variants = {0};
 
-	/* Most patterns that have no formula fail here, before their many quotients are listed. */
-	gx_eliminate(formula, &trial, quotient_of(work, 0, gx_unmerged), 1);
+	/* If the pattern itself must be joined, little is to be gained from its quotients. */
+	formula->failed |= !gx_eliminate(formula, &trial, quotient_of(work, 0, gx_unmerged), 1);
 
 	/* A factor graph does not say which pairs must differ, unless all must. */
 	for (uint32_t present = 0; present < 1u << work->nabsent && !formula->failed; present++)
@@ -231,9 +275,12 @@ expand(Expansion *work, GxFactorSum *sum)
 	for (int i = 0; i < variants.count && !formula->failed; i++)
 		expand_variant(work, &variants.list[i]);
 	for (int i = 0; i < work->quotients.count && !formula->failed; i++)
-		if (work->quotients.list[i].times != 0)
-			gx_eliminate(formula, sum, work->quotients.list[i].graph,
-						 work->quotients.list[i].times);
+	{
+		const Multiple *quotient = &work->quotients.list[i];
+
+		if (quotient->times != 0 && !gx_eliminate(formula, sum, quotient->graph, quotient->times))
+			add_joined(work, quotient);
+	}
 }
 
 /* Whether an edge that must be there joins two vertices. */

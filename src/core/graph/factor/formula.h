@@ -84,6 +84,13 @@ typedef struct GxFactorSum
 	int nterms;
 } GxFactorSum;
 
+/* So many times the homomorphisms of a quotient that no sum takes. The driver joins it. */
+typedef struct GxJoinedTerm
+{
+	GxPatternQuery query;
+	int64_t coefficient;
+} GxJoinedTerm;
+
 typedef struct GxFormula
 {
 	GxRun *run;
@@ -97,7 +104,9 @@ typedef struct GxFormula
 	GxFactorNode *nodes;
 	int nnodes;
 	GxFactorSum count;
-	uint32_t divisor;  /* of that */
+	GxJoinedTerm *joined;
+	int njoined;
+	uint32_t divisor;  /* of those together */
 	GxFactorSum bound; /* no less than the count; no terms if that surely fits in 64 bits */
 	double cost;	   /* microseconds on the device */
 
@@ -177,8 +186,8 @@ extern uint64_t gx_factor_fingerprint(GxFormula *formula, const GxFactorGraph *g
 extern bool gx_factor_isomorphic(GxFormula *formula, const GxFactorGraph *a,
 								 const GxFactorGraph *b);
 
-/* eliminate.c: adds so many times a factor graph to a sum, or fails the formula. */
-extern void gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t times);
+/* eliminate.c: adds so many times a factor graph to a sum, unless no sum takes it. */
+extern bool gx_eliminate(GxFormula *formula, GxFactorSum *sum, GxFactorGraph graph, int64_t times);
 
 /* cost.c: sets the cost, or fails a formula that the device has no room for. */
 extern void gx_formula_estimate(GxFormula *formula);
@@ -192,7 +201,10 @@ extern bool gx_has_factors(const GxPatternQuery *query);
  */
 extern GxFormula *gx_formula_plan(GxRun *run, int root, double allowed);
 
-/* evaluate.c. Both return false if the count may not fit in 64 bits. */
+/*
+ * evaluate.c. Both return false if the count may not fit in 64 bits. *count starts as the sum of
+ * the joined terms, modulo 2^64.
+ */
 extern bool gx_formula_count(GxFormula *formula, uint64_t *count);
 extern bool gx_formula_count_groups(GxFormula *formula, uint64_t *by_root);
 

@@ -78,9 +78,10 @@ demand_of(GxFilter *filter, int route, GxDemand *demand)
 	}
 	gx_for_each_vertex(member, filter->classes)
 		/* In a homomorphism all of a vertex's neighbours can be one. */
-		demand->degree[member] = run->request->mode == GX_MODE_HOMOMORPHISMS
-									 ? neighbours[member] != 0
-									 : gx_popcount(neighbours[member]);
+		demand->degree[member] =
+			run->request->mode == GX_MODE_HOMOMORPHISMS || run->query.apart[member] == 0
+				? neighbours[member] != 0
+				: gx_popcount(neighbours[member]);
 	return any;
 }
 

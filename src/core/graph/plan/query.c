@@ -231,10 +231,11 @@ keep_added_apart(GxPatternQuery *query)
 	}
 }
 
-static void
-find_alike(GxPatternQuery *query)
+void
+gx_find_alike(GxPatternQuery *query)
 {
-	GxVertexSet named = GX_FIRST_VERTICES(query->request->nvertices);
+	GxVertexSet named =
+		GX_FIRST_VERTICES(GX_MIN((int) query->request->nvertices, query->nvertices));
 
 	for (int vertex = 0; vertex < query->nvertices; vertex++)
 	{
@@ -288,5 +289,5 @@ gx_pattern_normalize(GxPatternQuery *query, const GxGraphRequest *request)
 		query->apart[vertex] = GX_FIRST_VERTICES(count) & ~GX_ONLY(vertex);
 	keep_added_apart(query);
 	require_existence(query);
-	find_alike(query);
+	gx_find_alike(query);
 }

@@ -112,6 +112,9 @@ typedef struct GxPatternQuery
 /* Normalizes a checked request. */
 extern void gx_pattern_normalize(GxPatternQuery *query, const GxGraphRequest *request);
 
+/* Sets alike from the tests. */
+extern void gx_find_alike(GxPatternQuery *query);
+
 /* The vertices that must pass a test of some kind. */
 extern GxVertexSet gx_tested_vertices(const GxPatternQuery *query, GxTestKind kind);
 

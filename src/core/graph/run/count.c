@@ -21,9 +21,8 @@
 #define SORTING_COST 20
 #define SORTING_SHARE 0.1
 
-/* About what a shape's counter costs, in probes for each entry; and filters, in steps. */
+/* About what a shape's counter costs, in probes for each entry. */
 #define COUNTER_PROBES 20
-#define FILTER_STEPS 10
 
 /* The steps of a join through odd edges, and the memory that it takes to list one. */
 #define ODD_STEPS 6
@@ -227,18 +226,6 @@ add_variant(Variants *variants, uint32_t present)
 	return true;
 }
 
-static void
-start_variant(const GxRun *whole, GxPatternQuery query, GxRun *run)
-{
-	*run = (GxRun){.job = whole->job,
-				   .request = whole->request,
-				   .device = whole->device,
-				   .csr = whole->csr,
-				   .changes = whole->changes};
-	run->query = query;
-	gx_group_of(&run->group, &run->query);
-}
-
 static double
 cost_of_counter(const GxRun *run)
 {
@@ -254,10 +241,10 @@ cost_of_variant(const Variants *variants, const Variant *variant)
 	GxShapeCount shape;
 	GxRun run;
 
-	start_variant(whole, query_of(variants, variant->present), &run);
+	gx_run_start_variant(whole, query_of(variants, variant->present), &run);
 	if (count_shape(&run, &shape, NULL))
 		return cost_of_counter(whole);
-	return FILTER_STEPS * whole->facts.costs.step + (gx_run_plan(&run) ? run.plan.cost : 0);
+	return GX_FILTER_STEPS * whole->facts.costs.step + (gx_run_plan(&run) ? run.plan.cost : 0);
 }
 
 /* Lists the query's variants, and returns whether they are cheaper than its own plan. */
@@ -303,7 +290,7 @@ add_variant_count(const GxRun *whole, GxPatternQuery query, GxWideCount *sum, in
 	uint64_t count;
 	GxRun run;
 
-	start_variant(whole, query, &run);
+	gx_run_start_variant(whole, query, &run);
 	if (count_shape(&run, &shape, &count))
 		add_matches(&run, sum, count, times);
 	else if (gx_run_plan(&run))
@@ -351,8 +338,7 @@ query_through(const GxPatternQuery *whole, const GxShapeCount *shape, const GxAd
 	/* The link implies this test, which tells the planner that few vertices pass. */
 	query.tests = GX_NEW(GxVertexTest, 1);
 	query.tests[query.ntests++] = (GxVertexTest){GX_TEST_OPEN, ends, given};
-	for (int vertex = 0; vertex < query.nvertices; vertex++)
-		query.alike[vertex] &= GX_HAS(ends, vertex) ? ends : ~ends;
+	gx_find_alike(&query);
 	return query;
 }
 
@@ -409,6 +395,18 @@ count_with_odd_edges(GxRun *run, const GxShapeCount *shape, uint64_t *count)
 	return true;
 }
 
+/* Returns false if the count may be too large for the formula. */
+static bool
+count_by_formula(const GxRun *run, GxFormula *formula, uint64_t *count)
+{
+	GxWideCount joined = {{0}};
+
+	for (int i = 0; i < formula->njoined; i++)
+		add_variant_count(run, formula->joined[i].query, &joined, formula->joined[i].coefficient);
+	*count = (uint64_t) joined.limbs[1] << 32 | joined.limbs[0];
+	return gx_formula_count(formula, count);
+}
+
 uint64_t
 gx_run_count(GxRun *run)
 {
@@ -426,7 +424,7 @@ gx_run_count(GxRun *run)
 		 count_with_odd_edges(run, &shape, wanted)))
 		return count;
 	formula = gx_run_choose_formula(run, -1, &possible);
-	if (formula != NULL && (!counting || gx_formula_count(formula, &count)))
+	if (formula != NULL && (!counting || count_by_formula(run, formula, &count)))
 	{
 		gx_wide_add_term(&sum, &(GxTerm){.coefficient = 1}, count, 1);
 		return gx_wide_result(&sum, group_to_divide_by(run));

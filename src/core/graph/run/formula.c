@@ -34,6 +34,16 @@ least_cost(const GxRun *run)
 	return FEWEST_STEPS * run->facts.costs.step + entries * run->facts.costs.factor;
 }
 
+static double
+cost_of_joined(const GxRun *whole, const GxJoinedTerm *term)
+{
+	GxRun run;
+
+	gx_run_start_variant(whole, term->query, &run);
+	gx_run_open_graph(&run);
+	return GX_FILTER_STEPS * run.facts.costs.step + gx_plan_guess(&run.query, &run.facts);
+}
+
 /* A formula that beats a join of some cost, or NULL. */
 static GxFormula *
 plan_formula(GxRun *run, int root, double join_cost)
@@ -45,6 +55,8 @@ plan_formula(GxRun *run, int root, double join_cost)
 	if (worth < least_cost(run))
 		return NULL;
 	formula = gx_formula_plan(run, root, GX_MIN(worth * PLANNING_SHARE, PLANNING_LIMIT));
+	for (int i = 0; formula != NULL && i < formula->njoined && formula->cost < worth; i++)
+		formula->cost += cost_of_joined(run, &formula->joined[i]);
 	run->report.plan_ms += gx_milliseconds_since(start);
 
 	/* Each piece of a count by groups computes them all. */
@@ -72,7 +84,7 @@ plan_formula_first(GxRun *run, int root, bool *possible)
 	formula = plan_formula(run, root, gx_plan_guess(&run->query, &run->facts));
 
 	/* Where the formula has one term, further terms cannot help a join either. */
-	if (formula != NULL && formula->count.nterms <= 1)
+	if (formula != NULL && formula->count.nterms + formula->njoined <= 1)
 		return formula;
 	run->facts.rival = formula != NULL ? formula->cost : 0;
 	*possible = gx_run_plan(run);
@@ -113,7 +125,7 @@ gx_run_choose_formula(GxRun *run, int root, bool *possible)
 		return NULL;
 	run->plan.nterms = 0;
 	run->report.method = GX_METHOD_FACTORS;
-	run->report.terms = formula->count.nterms;
+	run->report.terms = formula->count.nterms + formula->njoined;
 	return formula;
 }
 

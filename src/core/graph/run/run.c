@@ -211,6 +211,18 @@ gx_run_plan(GxRun *run)
 	return possible;
 }
 
+void
+gx_run_start_variant(const GxRun *whole, GxPatternQuery query, GxRun *run)
+{
+	*run = (GxRun){.job = whole->job,
+				   .request = whole->request,
+				   .device = whole->device,
+				   .csr = whole->csr,
+				   .changes = whole->changes};
+	run->query = query;
+	gx_group_of(&run->group, &run->query);
+}
+
 /* Drops the test that "induced" makes of every vertex for a loop, if the graph has none. */
 static void
 drop_idle_tests(GxRun *run)

@@ -15,8 +15,14 @@ GX_BEGIN_C
 /* The most cells in a piece, whatever the request allows. */
 #define GX_MAX_CELLS (16 << 20)
 
+/* About what the filters cost. */
+#define GX_FILTER_STEPS 10
+
 /* Answers a job's request. */
 extern void gx_graph_run_on(GxJob *job, const GxRunDevice *device);
+
+/* Starts a run of another query on the same graph. */
+extern void gx_run_start_variant(const GxRun *whole, GxPatternQuery query, GxRun *run);
 
 /* Opens the graph, filters and plans. Returns false if there can be no match. */
 extern bool gx_run_plan(GxRun *run);
