@@ -75,6 +75,9 @@ typedef struct GxDerivedKey
 	/* Unless zero, the engine drops the unused ones of this kind and series to build another. */
 	GxId series;
 
+	/* Instead, those serve on until they are idle, and the latest may be idle for minutes. */
+	bool lingers;
+
 	bool only_if_ready; /* the engine returns NULL rather than build it, or wait for it */
 	bool brief; /* it is built sooner than a thread sleeps and wakes, so no job waits for another */
 } GxDerivedKey;

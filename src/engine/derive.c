@@ -57,11 +57,16 @@ join_series(GxCacheEntry *entry, const GxDerivedKey *key, GxEntryList *removed)
 	GxCacheEntry *next;
 
 	entry->has_series = true;
+	entry->lingers = key->lingers;
 	entry->series = gx_derived_id(&(GxDerivedKey){.kind = key->kind, .detail = key->series});
 	for (GxCacheEntry *other = LIST_FIRST(&gx_entries.serial); other != NULL; other = next)
 	{
 		next = LIST_NEXT(other, in_series);
-		if (gx_id_equal(other->series, entry->series))
+		if (!gx_id_equal(other->series, entry->series))
+			continue;
+		if (key->lingers)
+			other->lingers = false;
+		else
 			gx_entry_remove(other, removed);
 	}
 	LIST_INSERT_HEAD(&gx_entries.serial, entry, in_series);

@@ -48,6 +48,7 @@ struct GxDerived
 	int64_t built_at;
 	int64_t build_time;
 	bool has_variant;
+	bool lingers; /* it is the latest of a series whose keys say so */
 	bool has_series;
 	GxId series; /* with the kind folded in */
 	LIST_ENTRY(GxDerived) in_series;

@@ -13,6 +13,9 @@
 #define VARIANT_LIFE (5 * GX_SECOND)
 #define DEMAND_LIFE (600 * GX_SECOND)
 
+/* How long one that lingers is, so that a query now and then need not build it anew. */
+#define LINGERING_LIFE (600 * GX_SECOND)
+
 /*
  * A structure keeps its device memory until it has been unused for this many times its build. So
  * queries that compete for the memory spend at most a tenth of the time on rebuilding.
@@ -101,7 +104,8 @@ is_outdated(const GxCacheEntry *entry, Tidying *tidying)
 			   (!gx_entry_is_current(entry) || (!entry->ready && idle > DEMAND_LIFE));
 
 	/* One that would fit is dropped so that its next use builds it on the device. */
-	return entry->discarded || (entry->has_variant && idle > VARIANT_LIFE) ||
+	return entry->discarded ||
+		   (entry->has_variant && idle > (entry->lingers ? LINGERING_LIFE : VARIANT_LIFE)) ||
 		   has_lost_a_source(entry) || would_fit(entry, tidying);
 }
 

@@ -180,6 +180,43 @@ $wide
 SELECT kind FROM gpu_index_resident WHERE index = 'wide'::regclass AND kind LIKE '% adjacency';
 SQL
 
+# Rows repeat, with other weights. Each write comes before a search of each kind, against a recursion.
+my $within = <<'SQL';
+WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT dst FROM r JOIN roads ON src = id WHERE km < 7)
+SELECT count(*) FROM r
+SQL
+my $searches = <<"SQL";
+SET gpu_index.enable_join = on; CREATE TEMP TABLE ours AS $within; RESET gpu_index.enable_join;
+SELECT (TABLE ours) = ($within); DROP TABLE ours;
+SELECT (SELECT (count(*), sum(cost)::int) FROM gpu_shortest_paths('roads', 1, weight => 'km')) =
+	(WITH RECURSIVE r (id, cost) AS (SELECT 1, 0 UNION SELECT dst, cost + km FROM r JOIN roads ON src = id)
+		SELECT (count(*), sum(cost)::int) FROM (SELECT min(cost) AS cost FROM r GROUP BY id) c);
+SELECT (SELECT count(*) FROM gpu_components('roads') c (id int, component int) WHERE component = 1) =
+	(WITH RECURSIVE r (id) AS (SELECT 1 UNION SELECT src + dst - id FROM r JOIN roads ON id IN (src, dst))
+		SELECT count(*) FROM r);
+SQL
+my $roads = join '', map { "$_; $searches" } 'DELETE FROM roads WHERE km = 1 AND src % 3 = 0',
+  'INSERT INTO roads SELECT n * 50, 4000 + n, n FROM generate_series(1, 9) n',
+  'UPDATE roads SET km = km + 5 WHERE dst % 40 = 2', 'DELETE FROM roads WHERE dst % 90 = 5', 'VACUUM roads',
+  'INSERT INTO roads VALUES (1, 2, -1); DELETE FROM roads WHERE km < 0';
+$node->safe_psql('of_int', <<'SQL');
+CREATE TABLE roads AS SELECT n / 4 AS src, n / 2 AS dst, 1 + n % 7 AS km FROM generate_series(4, 8000) n;
+CREATE INDEX ON roads (src);
+CREATE INDEX ON roads (dst);
+CREATE INDEX map ON roads USING gpu_graph (src, dst) INCLUDE (km);
+VACUUM ANALYZE roads;
+SQL
+is($node->safe_psql('of_int', $roads), join("\n", ('t') x 18), 'searches of the whole graph follow the writes');
+
+my $components = q{SELECT count(DISTINCT component) FROM gpu_components('forest') c (id int, component int);};
+my $kinds = q{SELECT DISTINCT kind FROM gpu_index_resident WHERE index = 'trees'::regclass AND kind LIKE 'patch%' ORDER BY 1;};
+is( $node->safe_psql('of_int', <<"SQL"), "2\npatch\n3\npatch\npatched adjacency", 'only many repeated rows make components copy');
+CREATE TABLE forest AS SELECT least(n, 60000) / 2 AS src, least(n, 60000) AS dst FROM generate_series(2, 90000) n;
+CREATE INDEX trees ON forest USING gpu_graph (src, dst);
+DELETE FROM forest WHERE dst = 5; $components $kinds
+DELETE FROM forest WHERE dst = 6 OR ctid = (SELECT max(ctid) FROM forest); $components $kinds
+SQL
+
 # The graph is a tree, and each new edge joins two vertices that have the same parent.
 my $triangles = q{SELECT gpu_count('pay', '(a)-(b)-(c)-(a)', mode => 'subgraphs');};
 my $bytes = $copies =~ s/count\(\*\)/sum(device_bytes + host_bytes)/r . q{'patched adjacency';};

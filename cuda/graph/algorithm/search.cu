@@ -116,7 +116,7 @@ gx_advance_gpu(GxCsrDevice *device, const GxSearch *search, uint32_t items)
 {
 	uint64_t tiles = GX_CEIL_DIV((uint64_t) items, TILE);
 
-	if (search->move < GX_MOVE_PULL)
+	if (search->move < GX_MOVE_PULL && !search->loose)
 		gx_launch(gx_stream_of(device), push_kernel, tiles, THREADS, 0, *search);
 	else
 		gx_launch(gx_stream_of(device), pick_kernel, tiles, THREADS, 0, *search, items);

@@ -59,17 +59,23 @@ gpu_zero(GxCsrDevice *device, void *memory, size_t size)
 }
 
 /* A copy from pageable memory blocks, so a long one is cut where a cancel can get in. */
-static const void *
-gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
+static void
+gpu_copy(GxCsrDevice *device, void *to, const void *bytes, size_t size)
 {
-	uint8_t *copy = (uint8_t *) gpu_scratch(device, size);
-
 	for (size_t done = 0; done < size; done += SHARE_BYTES)
 	{
 		gx_check_cancel();
-		gx_copy(gx_stream_of(device), copy + done, (const uint8_t *) bytes + done,
+		gx_copy(gx_stream_of(device), (uint8_t *) to + done, (const uint8_t *) bytes + done,
 				GX_MIN(SHARE_BYTES, size - done));
 	}
+}
+
+static const void *
+gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
+{
+	void *copy = gpu_scratch(device, size);
+
+	gpu_copy(device, copy, bytes, size);
 	return copy;
 }
 
@@ -244,6 +250,7 @@ gx_csr_gpu(GxCudaStream *stream)
 	device->resident = gpu_resident;
 	device->paged = gpu_paged;
 	device->zero = gpu_zero;
+	device->copy = gpu_copy;
 	device->share = gpu_share;
 	device->stash = gpu_stash;
 	device->drop_stashes = gpu_drop_stashes;

@@ -77,7 +77,7 @@ search_from(GxAlgorithmTask *task, uint32_t source)
 static void
 check_weights(GxAlgorithmTask *task)
 {
-	if (gx_task_weights(task, task->forward) == NULL)
+	if (gx_task_searched(task, task->forward).weights == NULL)
 		gx_fail(GX_ERROR_INVALID, "an edge has a weight that is negative, NaN or above %g",
 				GX_MAX_WEIGHT);
 }
@@ -88,7 +88,7 @@ find_reach(GxAlgorithmTask *task, GxGraphReply *reply)
 	bool conditional = task->algorithm->condition.code.count > 0;
 	GxResults results;
 
-	if (conditional && gx_task_weights(task, task->forward) == NULL)
+	if (conditional && gx_task_searched(task, task->forward).weights == NULL)
 	{
 		reply->undecided = true;
 		return;

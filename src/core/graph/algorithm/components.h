@@ -10,13 +10,20 @@
 #define GX_CORE_GRAPH_ALGORITHM_COMPONENTS_H
 
 #include "core/graph/algorithm/ids.h"
+#include "core/graph/csr/patch.h"
 
 typedef struct GxComponents
 {
 	GxAdjacency lists; /* in both directions */
+	GxPatch patch;
 	GxIdOrder order;
 	uint32_t *parents;
-	uint32_t *roots; /* a vertex's at some time; at the end, the vertex that names its component */
+
+	/*
+	 * A vertex's at some time, or GX_NO_VERTEX if it has no edge. At the end, the vertex that
+	 * names its component.
+	 */
+	uint32_t *roots;
 	uint32_t *names; /* by root */
 } GxComponents;
 
@@ -52,15 +59,27 @@ gx_unite(uint32_t *parents, uint32_t one, uint32_t other)
 	return one;
 }
 
+/* The first neighbour of a vertex from some place in its list on, or GX_NO_VERTEX. */
+GX_INLINE uint32_t
+gx_neighbour_from(const GxComponents *work, uint32_t vertex, uint32_t place)
+{
+	const GxAdjacency *lists = &work->lists;
+
+	for (uint32_t entry = lists->offsets[vertex] + place; entry < lists->offsets[vertex + 1];
+		 entry++)
+		if (!gx_is_struck(work->patch.struck, entry))
+			return lists->neighbours[entry];
+	return GX_NO_VERTEX;
+}
+
 /* Items are vertices, here and below. A list's first entry is its smallest. */
 GX_INLINE uint64_t
 gx_step_link_first(const GxComponents *work, uint32_t vertex)
 {
-	const GxAdjacency *lists = &work->lists;
-	uint32_t first =
-		gx_degree(lists, vertex) > 0 ? lists->neighbours[lists->offsets[vertex]] : vertex;
+	uint32_t first = gx_neighbour_from(work, vertex, 0);
 
 	work->parents[vertex] = GX_MIN(vertex, first);
+	work->roots[vertex] = first;
 	work->names[vertex] = GX_NO_VERTEX;
 	return 0;
 }
@@ -68,18 +87,32 @@ gx_step_link_first(const GxComponents *work, uint32_t vertex)
 GX_INLINE uint64_t
 gx_step_link_second(const GxComponents *work, uint32_t vertex)
 {
-	const GxAdjacency *lists = &work->lists;
+	uint32_t second = gx_neighbour_from(work, vertex, 1);
 
-	if (gx_degree(lists, vertex) > 1)
-		gx_unite(work->parents, vertex, lists->neighbours[lists->offsets[vertex] + 1]);
+	if (second != GX_NO_VERTEX)
+		gx_unite(work->parents, vertex, second);
 	return 0;
 }
 
 GX_INLINE uint64_t
 gx_step_find_roots(const GxComponents *work, uint32_t vertex)
 {
-	work->roots[vertex] =
-		gx_degree(&work->lists, vertex) > 0 ? gx_find_root(work->parents, vertex) : GX_NO_VERTEX;
+	if (work->roots[vertex] != GX_NO_VERTEX)
+		work->roots[vertex] = gx_find_root(work->parents, vertex);
+	return 0;
+}
+
+/* Items are the patch's loose edges, which come in both directions. */
+GX_INLINE uint64_t
+gx_step_link_loose(const GxComponents *work, uint32_t item)
+{
+	GxLooseEdge edge = work->patch.loose[item];
+	uint32_t root = GX_PEEK(&work->roots[edge.from]);
+
+	if (root == GX_NO_VERTEX)
+		GX_POKE(&work->roots[edge.from], edge.from);
+	if (root != 0)
+		gx_unite(work->parents, edge.from, edge.to);
 	return 0;
 }
 
@@ -92,7 +125,8 @@ gx_step_link_rest(const GxComponents *work, uint32_t item)
 
 	if (root != 0)
 		for (uint32_t end = gx_task_end(&work->lists, task); task.begin < end; task.begin++)
-			root = gx_unite(work->parents, root, work->lists.neighbours[task.begin]);
+			if (!gx_is_struck(work->patch.struck, task.begin))
+				root = gx_unite(work->parents, root, work->lists.neighbours[task.begin]);
 	return 0;
 }
 

@@ -158,7 +158,7 @@ push_sifted(const GxSearch *search, Sieve *sieve, Gathering *gathering)
 		uint32_t entry = sieve->entries[i];
 
 		if (changes == NULL || !is_lost(changes, sieve->owners[i], search->lists.neighbours[entry],
-										changes->base, entry))
+										&changes->base, entry))
 			gather(search, gathering, gx_search_push(search, sieve->owners[i], entry));
 	}
 	sieve->count = 0;

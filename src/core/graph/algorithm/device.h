@@ -20,6 +20,7 @@ GX_BEGIN_C
 	STEP(link_second, GxComponents)                                                                \
 	STEP(find_roots, GxComponents)                                                                 \
 	STEP(link_rest, GxComponents)                                                                  \
+	STEP(link_loose, GxComponents)                                                                 \
 	STEP(offer_names, GxComponents)                                                                \
 	STEP(take_names, GxComponents)                                                                 \
 	STEP(assign_roles, GxPageRank)                                                                 \

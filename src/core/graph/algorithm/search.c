@@ -22,13 +22,18 @@ typedef struct Rounds
 	GxCsrDevice *device;
 	GxSearch search;
 	GxResults results;
+	GxAdjacency forward; /* that of the search's lists */
 } Rounds;
 
 static GxFrontier
-make_frontier(GxCsrDevice *device, uint32_t vertices)
+make_frontier(GxCsrDevice *device, const GxSearch *search)
 {
-	return (GxFrontier){GX_SCRATCH(device, uint32_t, vertices),
-						GX_SCRATCH(device, uint32_t, vertices)};
+	GxFrontier frontier = {GX_SCRATCH(device, uint32_t, search->vertices),
+						   GX_SCRATCH(device, uint32_t, search->vertices)};
+
+	if (search->patch.nloose > 0)
+		frontier.stamps = gx_csr_zeros(device, search->vertices * sizeof(uint32_t));
+	return frontier;
 }
 
 static void
@@ -49,6 +54,7 @@ start(Rounds *rounds, GxMove move)
 	search->move = move;
 	search->round = 0;
 	search->to.count = 1;
+	search->to.stamp++;
 	search->to.entries =
 		(uint32_t) gx_task_sum(rounds->task, GX_STEP_start_search, search, search->vertices);
 	turn_over(search);
@@ -65,6 +71,10 @@ move_on(Rounds *rounds, GxMove move, uint32_t items)
 	search->move = move;
 	search->gathered = gx_task_counter(rounds->task);
 	rounds->task->device->advance(rounds->device, search, items);
+	search->loose = search->patch.nloose > 0 && move <= GX_MOVE_PULL;
+	if (search->loose)
+		rounds->task->device->advance(rounds->device, search, search->patch.nloose);
+	search->loose = false;
 }
 
 /* The same, and waits for the next frontier. */
@@ -74,6 +84,7 @@ gather(Rounds *rounds, GxMove move, uint32_t items)
 	GxSearch *search = &rounds->search;
 	uint64_t size;
 
+	search->to.stamp++;
 	move_on(rounds, move, items);
 	rounds->device->fetch(rounds->device, &size, search->gathered, sizeof(size));
 	search->to.count = (uint32_t) (size >> 32);
@@ -121,18 +132,33 @@ may_go_on(const Rounds *rounds)
 	const GxSearch *search = &rounds->search;
 
 	/* A vertex with no entries in the base may have added rows. */
-	return (search->changes != NULL ? search->from.count : search->from.entries) > 0 &&
+	bool adds = search->changes != NULL || search->patch.nloose > 0;
+
+	return (adds ? search->from.count : search->from.entries) > 0 &&
 		   search->round < rounds->task->algorithm->rounds;
 }
 
-static const GxAdjacency *
+static GxPatchedLists
 lists_for(const Rounds *rounds, GxDirection direction)
 {
 	GxAlgorithmTask *task = rounds->task;
 
-	return rounds->search.changes != NULL
-			   ? gx_csr_adjacency(gx_csr_base(task->csr), task->edges, direction)
-			   : gx_task_adjacency(task, direction);
+	if (rounds->search.changes == NULL)
+		return gx_task_searched(task, direction);
+	return (GxPatchedLists){*gx_csr_adjacency(gx_csr_base(task->csr), task->edges, direction)};
+}
+
+static void
+pull(Rounds *rounds)
+{
+	GxSearch *search = &rounds->search;
+	GxPatchedLists back = {rounds->forward, NULL, search->patch};
+
+	if (rounds->task->backward != rounds->task->forward)
+		back = lists_for(rounds, rounds->task->backward);
+	search->back = back.lists;
+	search->struck_back = back.patch.struck;
+	gather(rounds, GX_MOVE_PULL, search->back.level_start[GX_LEVELS]);
 }
 
 /* Goes on from the frontier of round 0. */
@@ -146,7 +172,7 @@ count_steps(Rounds *rounds)
 	/* To merge changes into the reverse lists too would cost more than pulling saves. */
 	bool may_pull =
 		search->weights == NULL && (task->backward == task->forward || search->changes != NULL ||
-									!gx_csr_has_changes(task->csr));
+									search->patch.struck != NULL || !gx_csr_has_changes(task->csr));
 
 	while (may_go_on(rounds) && !has_reached_targets(rounds))
 	{
@@ -154,10 +180,7 @@ count_steps(Rounds *rounds)
 		unread -= search->from.entries;
 		if (may_pull && search->from.entries > gx_graph_tuning.pulled_entries &&
 			search->from.entries > (unread + search->vertices) / PULL_SHARE)
-		{
-			search->back = *lists_for(rounds, task->backward);
-			gather(rounds, GX_MOVE_PULL, search->back.level_start[GX_LEVELS]);
-		}
+			pull(rounds);
 		else
 			gather(rounds, GX_MOVE_STEP, search->from.entries);
 		trace(rounds);
@@ -247,7 +270,6 @@ search_with_weights(Rounds *rounds)
 {
 	GxSearch *search = &rounds->search;
 
-	search->weights = gx_task_weights(rounds->task, rounds->task->forward);
 	rounds->results.measures = search->costs =
 		GX_SCRATCH(rounds->device, uint64_t, search->vertices);
 	search->pushed = GX_SCRATCH(rounds->device, uint64_t, search->vertices);
@@ -289,21 +311,24 @@ open_lists(Rounds *rounds)
 	GxCsr *csr = task->csr;
 	GxSearch *search = &rounds->search;
 	GxSearchChanges *changes = NULL;
-	const GxAdjacency *lists;
+	GxPatchedLists forward;
 
 	if (!csr->device->gpu && !gx_algorithm_is_weighted(task->algorithm) &&
 		task->algorithm->condition.code.count == 0 && gx_csr_has_changes(csr) &&
 		gx_csr_changes(csr) != NULL)
 		search->changes = changes = GX_NEW(GxSearchChanges, 1);
-	lists = lists_for(rounds, task->forward);
-	search->lists = task->device->place(csr->device, lists);
+	forward = lists_for(rounds, task->forward);
+	rounds->forward = forward.lists;
+	search->lists = task->device->place(csr->device, &forward.lists);
+	search->weights = forward.weights;
+	search->patch = forward.patch;
 	if (changes == NULL)
 		return;
-	*changes = (GxSearchChanges){lists, {csr->changes, task->edges, task->forward}};
+	*changes = (GxSearchChanges){forward.lists, {csr->changes, task->edges, task->forward}};
 	changes->gaining = gx_changed_vertices(&changes->forward, true, search->vertices);
 	changes->losing = gx_changed_vertices(&changes->forward, false, search->vertices);
-	if (lists->vertices < search->vertices)
-		search->lists.offsets = extend_offsets(lists, search->vertices);
+	if (forward.lists.vertices < search->vertices)
+		search->lists.offsets = extend_offsets(&forward.lists, search->vertices);
 }
 
 static Rounds
@@ -314,8 +339,8 @@ open_rounds(GxAlgorithmTask *task, uint32_t source)
 	Rounds rounds = {task, device, {.source = source, .vertices = vertices}, {.count = vertices}};
 
 	open_lists(&rounds);
-	rounds.search.from = make_frontier(device, vertices);
-	rounds.search.to = make_frontier(device, vertices);
+	rounds.search.from = make_frontier(device, &rounds.search);
+	rounds.search.to = make_frontier(device, &rounds.search);
 	gx_task_choose_targets(task, &rounds.results);
 	return rounds;
 }
@@ -327,8 +352,6 @@ gx_reach_in_rounds(GxAlgorithmTask *task)
 	Rounds rounds = open_rounds(task, GX_NO_VERTEX);
 	GxSearch *search = &rounds.search;
 
-	if (algorithm->condition.code.count > 0)
-		search->weights = gx_task_weights(task, task->forward);
 	search->sources = gx_task_number(task, algorithm->sources);
 	prepare_steps(&rounds);
 	gx_task_run(task, GX_STEP_start_search, search, search->vertices);

@@ -9,6 +9,7 @@
 #define GX_CORE_GRAPH_ALGORITHM_SEARCH_H
 
 #include "core/graph/algorithm/results.h"
+#include "core/graph/csr/patch.h"
 
 /* A pull tries so many entries one by one, and then so many at a time. */
 #define GX_PULL_SINGLY 2
@@ -21,6 +22,10 @@ typedef struct GxFrontier
 	uint32_t *starts; /* the entries of the vertices before each */
 	uint32_t count;
 	uint32_t entries;
+
+	/* Beside a patch, whose loose edges must tell: by vertex, the stamp if it is among them. */
+	uint32_t *stamps;
+	uint32_t stamp;
 } GxFrontier;
 
 typedef enum GxMove
@@ -42,6 +47,8 @@ typedef struct GxSearch
 	GxLists lists;
 	const uint64_t *weights; /* measures, by entry. Without costs, only the infinite ones matter */
 	GxAdjacency back;		 /* for a pull */
+	GxPatch patch;			 /* of the lists */
+	const uint32_t *struck_back;
 	GxIdOrder order;
 	uint32_t source;		 /* or GX_NO_VERTEX, and there are several */
 	const uint32_t *sources; /* from gx_task_number */
@@ -52,6 +59,7 @@ typedef struct GxSearch
 	uint32_t *parents;
 
 	GxMove move;
+	bool loose; /* the move goes on as a pick, whose items are the patch's loose edges */
 	uint32_t round;
 	uint64_t bound;
 	bool gathers; /* a relaxation names the vertices that it makes pending */
@@ -87,6 +95,8 @@ gx_frontier_put(const GxSearch *search, uint64_t before, uint32_t vertex)
 {
 	search->to.vertices[before >> 32] = vertex;
 	search->to.starts[before >> 32] = (uint32_t) before;
+	if (search->to.stamps != NULL)
+		search->to.stamps[vertex] = search->to.stamp;
 }
 
 /* The place of the vertex that owns one of a frontier's entries, which is from low to high. */
@@ -148,16 +158,13 @@ gx_search_arrive(const GxSearch *search, uint32_t from, uint32_t to)
 
 /* Pushes along one edge. An edge is tight if the cheapest way to its end leads through it. */
 GX_INLINE uint32_t
-gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
+gx_search_follow(const GxSearch *search, uint32_t from, uint32_t to, uint64_t weight)
 {
-	uint32_t to = gx_lists_entry(&search->lists, entry);
-
-	if (search->weights != NULL && search->weights[entry] == GX_NO_MEASURE)
+	if (weight == GX_NO_MEASURE)
 		return GX_NO_VERTEX;
 	if (search->costs != NULL)
 	{
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): costs come with weights */
-		uint64_t cost = gx_cost_after(search->pushed[from], search->weights[entry]);
+		uint64_t cost = gx_cost_after(search->pushed[from], weight);
 
 		if (search->move == GX_MOVE_RELAX)
 			return gx_search_relax(search, to, cost);
@@ -165,6 +172,28 @@ gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
 			return GX_NO_VERTEX;
 	}
 	return gx_search_arrive(search, from, to);
+}
+
+GX_INLINE uint32_t
+gx_search_push(const GxSearch *search, uint32_t from, uint32_t entry)
+{
+	uint32_t to = gx_lists_entry(&search->lists, entry);
+	uint64_t weight = search->weights != NULL ? search->weights[entry] : 0;
+
+	return gx_is_struck(search->patch.struck, entry) ? GX_NO_VERTEX
+													 : gx_search_follow(search, from, to, weight);
+}
+
+GX_INLINE uint32_t
+gx_search_push_loose(const GxSearch *search, uint32_t item)
+{
+	const GxPatch *patch = &search->patch;
+	GxLooseEdge edge = patch->loose[item];
+
+	if (search->from.stamps[edge.from] != search->from.stamp)
+		return GX_NO_VERTEX;
+	return gx_search_follow(search, edge.from, edge.to,
+							patch->weights != NULL ? patch->weights[item] : 0);
 }
 
 GX_INLINE bool
@@ -208,7 +237,8 @@ gx_search_pull(const GxSearch *search, GxTask task)
 		if (entry == task.begin + GX_PULL_SINGLY &&
 			(entry = gx_search_skip(search, task.vertex, entry, end)) == end)
 			break;
-		if (GX_PEEK(&search->steps[back->neighbours[entry]]) != search->round - 1)
+		if (GX_PEEK(&search->steps[back->neighbours[entry]]) != search->round - 1 ||
+			gx_is_struck(search->struck_back, entry))
 			continue;
 #ifndef __CUDA_ARCH__
 		if (search->changes != NULL && gx_search_has_lost(search, task.vertex, entry))
@@ -225,6 +255,8 @@ gx_search_pull(const GxSearch *search, GxTask task)
 GX_INLINE uint32_t
 gx_search_pick(const GxSearch *search, uint32_t item)
 {
+	if (search->loose)
+		return gx_search_push_loose(search, item);
 	if (search->move == GX_MOVE_PULL)
 		return gx_search_pull(search, search->back.tasks[item]);
 	if (search->move == GX_MOVE_SOURCES)

@@ -22,6 +22,33 @@ gx_task_weights(GxAlgorithmTask *task, GxDirection direction)
 						  task->algorithm);
 }
 
+static GxPatchedLists
+copied_lists(GxAlgorithmTask *task, GxDirection direction, bool weighted)
+{
+	return (GxPatchedLists){*gx_task_adjacency(task, direction),
+							weighted ? gx_task_weights(task, direction) : NULL};
+}
+
+GxPatchedLists
+gx_task_patched(GxAlgorithmTask *task, GxDirection direction, bool weighted)
+{
+	GxPatchedLists lists;
+
+	gx_csr_expect_copy(task->csr);
+	if (gx_csr_patch(task->csr, task->edges, direction, weighted ? task->algorithm : NULL, &lists))
+		return lists;
+	return copied_lists(task, direction, weighted);
+}
+
+GxPatchedLists
+gx_task_searched(GxAlgorithmTask *task, GxDirection direction)
+{
+	bool weighted =
+		gx_algorithm_is_weighted(task->algorithm) || task->algorithm->condition.code.count > 0;
+
+	return (task->csr->device->gpu ? gx_task_patched : copied_lists)(task, direction, weighted);
+}
+
 const uint32_t *
 gx_task_number(GxAlgorithmTask *task, GxSpan ids)
 {

@@ -19,7 +19,7 @@ typedef struct GxVertexList
 /* What a search by steps on the CPU needs in order to do without copies of the lists. */
 typedef struct GxSearchChanges
 {
-	const GxAdjacency *base; /* of the pushes */
+	GxAdjacency base; /* of the pushes */
 	GxListChanges forward;
 	const uint64_t *gaining; /* gx_changed_vertices of the added rows */
 	const uint64_t *losing;	 /* and of the others */
@@ -46,6 +46,18 @@ extern const GxAdjacency *gx_task_adjacency(GxAlgorithmTask *task, GxDirection d
 
 /* A measure for each entry of those: the least weight of its rows. See gx_csr_weights. */
 extern const uint64_t *gx_task_weights(GxAlgorithmTask *task, GxDirection direction);
+
+/*
+ * The same with a patch, if one will do, and with weights if they are wanted. Those are NULL if one
+ * is bad.
+ */
+extern GxPatchedLists gx_task_patched(GxAlgorithmTask *task, GxDirection direction, bool weighted);
+
+/*
+ * What a search in rounds reads. The CPU takes no patch, since each round reads all of it: one
+ * thread may need thousands of rounds, and Dijkstra's method a copy anyway.
+ */
+extern GxPatchedLists gx_task_searched(GxAlgorithmTask *task, GxDirection direction);
 
 /* The vertex of each of some ids of the request, or GX_NO_VERTEX, on the device. */
 extern const uint32_t *gx_task_number(GxAlgorithmTask *task, GxSpan ids);

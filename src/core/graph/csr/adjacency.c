@@ -264,6 +264,12 @@ name_adjacency(const Build *build)
 	return key;
 }
 
+GxDerivedKey
+gx_name_snapshot(GxCsr *csr, const GxAdjacency *base, GxEdgeSet edges, GxDirection direction)
+{
+	return name_adjacency(&(Build){csr, edges, direction, base});
+}
+
 static const GxAdjacency *
 derive_adjacency(Build *build)
 {

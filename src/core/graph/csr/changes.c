@@ -29,7 +29,6 @@ typedef struct LayerBuild
 {
 	GxCsr *csr;
 	GxLayer layer;
-	int nsources;
 	const GxChangedRows *earlier; /* whose rows are left out; may be NULL */
 	bool built;					  /* by this job */
 	uint64_t room;				  /* for more rows of the base */
@@ -235,14 +234,14 @@ pick_rows(LayerBuild *build)
 	bool picked = true;
 
 	build->room = SPARE_ROWS;
-	for (int place = 0; place < build->nsources; place++)
+	for (int place = 0; place < build->layer.nsources; place++)
 	{
 		const GxCsrSource *source = build->layer.sources[place];
 		bool deleted = kind == GX_LAYER_DEAD || has_resident_mask(source);
 
 		build->room += source->rows / (deleted ? DELETED_SHARE : FILTERED_SHARE);
 	}
-	for (int place = 0; picked && place < build->nsources; place++)
+	for (int place = 0; picked && place < build->layer.nsources; place++)
 		if (kind == GX_LAYER_ADDED)
 			pick_live(build, place);
 		else if (kind == GX_LAYER_DEAD)
@@ -342,8 +341,8 @@ keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows
 static void
 keep_parts(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
 {
-	changed->parts = gx_derived_alloc(into, build->nsources * sizeof(GxSettledMask *));
-	for (int place = 0; place < build->nsources; place++)
+	changed->parts = gx_derived_alloc(into, build->layer.nsources * sizeof(GxSettledMask *));
+	for (int place = 0; place < build->layer.nsources; place++)
 	{
 		const GxPageMask *mask = build->layer.sources[place]->mask;
 
@@ -393,13 +392,13 @@ static bool
 name_hidden(const LayerBuild *build, GxDerivedKey *key)
 {
 	GxLayerKind kind = build->layer.kind;
-	GxId *from = GX_NEW(GxId, key->nfrom + build->nsources);
+	GxId *from = GX_NEW(GxId, key->nfrom + build->layer.nsources);
 	bool any = false;
 
 	key->from = memcpy(from, key->from, key->nfrom * sizeof(GxId));
 	if (build->earlier != NULL)
 		key->detail = gx_id_join(key->detail, build->earlier->parts_id);
-	for (int place = 0; place < build->nsources; place++)
+	for (int place = 0; place < build->layer.nsources; place++)
 	{
 		const GxCsrSource *source = build->layer.sources[place];
 		bool masked = is_masked(source, kind);
@@ -425,7 +424,7 @@ begin_layer(GxCsr *csr, GxLayerKind kind, int tier)
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		if (source->tier == tier || (kind == GX_LAYER_FLIPPED && source->tier < tier))
-			build.layer.sources[build.nsources++] = source;
+			build.layer.sources[build.layer.nsources++] = source;
 	return build;
 }
 
@@ -452,6 +451,7 @@ derive_layer(LayerBuild *build, GxChanges *changes, int tier)
 		return true;
 	key.kind = names[kind];
 	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(build->csr, tier);
+	build->layer.key = key;
 	build->layer.rows = gx_derive(build->csr->job, &key, build_layer, build);
 	keep_layer(changes, build->layer);
 	return build->layer.rows != NULL;
@@ -479,7 +479,7 @@ earlier_account(const LayerBuild *build)
 	GxDerivedKey key = build->csr->tier_keys[GX_BASE];
 
 	key.kind = "hidden rows' work";
-	for (int place = 0; place < build->nsources; place++)
+	for (int place = 0; place < build->layer.nsources; place++)
 		if (has_resident_mask(build->layer.sources[place]))
 			return gx_derive(build->csr->job, &key, open_account, NULL);
 	return NULL;
@@ -494,7 +494,10 @@ derive_earlier(GxCsr *csr, uint32_t number, bool only_if_ready)
 
 	key.kind = "earlier hidden rows";
 	key.variant = (GxId){0, number};
+	key.series = gx_id_join(key.detail, key.from[0]);
+	key.lingers = true;
 	key.only_if_ready = only_if_ready;
+	build.layer.key = key;
 	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
 	return build.layer;
 }

@@ -62,6 +62,8 @@ typedef struct GxLayer
 	GxLayerKind kind;
 	const GxChangedRows *rows;
 	const GxCsrSource **sources; /* those of its tiers, in the job's order */
+	int nsources;
+	GxDerivedKey key; /* with the rows' parts_id, it names them */
 } GxLayer;
 
 /* What jobs have spent that a copy, or a layer, would have spared them. They write at any time. */
@@ -79,9 +81,11 @@ typedef struct GxMergeMeter
 	GxAccount *account; /* unless NULL, that of its snapshot */
 } GxMergeMeter;
 
+#define GX_MAX_LAYERS (GX_LAYER_ADDED + GX_MAX_TIERS)
+
 typedef struct GxChanges
 {
-	GxLayer layers[GX_LAYER_ADDED + GX_MAX_TIERS]; /* none is empty */
+	GxLayer layers[GX_MAX_LAYERS]; /* none is empty */
 	int nlayers;
 	GxMergeMeter *meter;
 } GxChanges;

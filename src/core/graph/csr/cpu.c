@@ -175,6 +175,7 @@ gx_csr_cpu(void)
 		.resident = cpu_resident,
 		.paged = cpu_paged,
 		.zero = cpu_zero,
+		.copy = cpu_fetch,
 		.share = cpu_share,
 		.fetch = cpu_fetch,
 		.run = cpu_run,

@@ -184,6 +184,7 @@ gx_csr_rebase(const GxCsr *old)
 	}
 	csr->ntiers = GX_BASE + 1;
 	csr->changes = NULL;
+	csr->host = NULL;
 	return finish_opening(csr);
 }
 

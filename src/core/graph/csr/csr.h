@@ -8,7 +8,8 @@
  *
  * The job's large segments are its base, whose structures outlive writes. The small segments,
  * the tombstones and the masks are changes to it. A job that reads a few lists lays the changes
- * over them (overlay.h). For one that reads many, they are merged into a copy in one pass.
+ * over them (overlay.h). A search reads the base's lists with a patch (patch.h). For any other
+ * job they are merged into a copy in one pass.
  */
 #ifndef GX_CORE_GRAPH_CSR_CSR_H
 #define GX_CORE_GRAPH_CSR_CSR_H
@@ -146,6 +147,7 @@ typedef struct GxCsr
 	uint64_t rows; /* of them all */
 	int ntiers;
 	struct GxChanges *changes; /* once gx_csr_changes has found them */
+	struct GxCsr *host;		   /* the same graph on the CPU, once a patch has needed it */
 	bool counts_rows;	/* copies with changes need rows_before, as when an edge multiplies */
 	bool base_only;		/* adjacencies have all the base's rows, and no changes */
 	bool settled;		/* it has only the changes that many snapshots share (settled.h) */

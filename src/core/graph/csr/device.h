@@ -9,6 +9,7 @@
 #define GX_CORE_GRAPH_CSR_DEVICE_H
 
 #include "core/graph/csr/merge.h"
+#include "core/graph/csr/patch.h"
 #include "core/graph/csr/sort.h"
 #include "core/graph/csr/tasks.h"
 #include "core/graph/csr/vertices.h"
@@ -31,6 +32,8 @@ GX_BEGIN_C
 	STEP(write_offsets, GxMerge)                                                                   \
 	STEP(clear_weights, GxWeighing)                                                                \
 	STEP(weigh_entries, GxWeighing)                                                                \
+	STEP(patch_rows, GxPatching)                                                                   \
+	STEP(extend_offsets, GxPatching)                                                               \
 	STEP(count_tasks, GxTaskCutting)                                                               \
 	STEP(write_tasks, GxTaskCutting)
 
@@ -104,6 +107,9 @@ struct GxCsrDevice
 
 	void (*zero)(GxCsrDevice *device, void *memory, size_t size);
 
+	/* Copies host bytes, which must stay until the next fetch. */
+	void (*copy)(GxCsrDevice *device, void *to, const void *bytes, size_t size);
+
 	/* Makes host bytes readable until the scratch is released. */
 	const void *(*share)(GxCsrDevice *device, const void *bytes, size_t size);
 
@@ -159,6 +165,20 @@ gx_csr_fetch(GxCsrDevice *device, const uint32_t *from)
 	device->fetch(device, &value, from, sizeof(value));
 	return value;
 }
+
+/* adjacency.c: names what is derived from an adjacency of the base and from a snapshot's changes */
+extern GxDerivedKey gx_name_snapshot(GxCsr *csr, const GxAdjacency *base, GxEdgeSet edges,
+									 GxDirection direction);
+
+/* weights.c: makes a name that of something with an algorithm's weights */
+extern void gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDerivedKey *key);
+
+/*
+ * Readies gx_row_wanted for a source, and gx_row_weight too unless the algorithm is NULL. Returns
+ * false if the source lacks the columns.
+ */
+extern bool gx_weighing_on_host(GxCsr *csr, const GxCsrSource *source, GxEdgeSet edges,
+								const GxAlgorithm *algorithm, GxWeighing *work);
 
 /* csr.c */
 extern GxCsr *gx_csr_rebase(const GxCsr *old);

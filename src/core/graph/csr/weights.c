@@ -47,22 +47,57 @@ check_segment(GxDerived *into, void *arg)
 	return gx_derived_alloc(into, 1);
 }
 
+/* Returns false if a source lacks them, as does the one that stands in for rows with NULL ends. */
+static bool
+check_columns(WeightBuild *build, const GxCsrSource *source)
+{
+	GxCsr *csr = build->csr;
+	GxDerivedKey checked = {"checked columns", &csr->job->segments[source->segment].data.id, 1,
+							.detail = {1, last_included(&build->work)}};
+
+	if (source->footer->included.count <= last_included(&build->work))
+		return false;
+	build->reader = &csr->keys.readers[source->segment];
+	gx_blob_at(&build->reader->segment->data, 0, build->reader->segment->data.size);
+	gx_derive(csr->job, &checked, check_segment, build);
+	return true;
+}
+
+bool
+gx_weighing_on_host(GxCsr *csr, const GxCsrSource *source, GxEdgeSet edges,
+					const GxAlgorithm *algorithm, GxWeighing *work)
+{
+	*work = (GxWeighing){{.labels = edges.labels, .nlabels = edges.nlabels, .loops = edges.loops}};
+	work->rows.scan.rows = gx_graph_rows(csr->job, &csr->keys, source->segment);
+	work->rows.scan.bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0;
+	if (algorithm == NULL)
+		return true;
+	work->column = algorithm->weight;
+	work->condition = algorithm->condition;
+	work->code = GX_SPAN(GxInstruction, csr->request, algorithm->condition.code);
+	return check_columns(&(WeightBuild){csr, algorithm, *work}, source);
+}
+
 static void
 weigh_source(WeightBuild *build, const GxCsrSource *source)
 {
 	GxCsr *csr = build->csr;
 	GxGatherChanges *rows = &build->work.rows;
 	size_t mark = csr->device->mark(csr->device);
-	GxDerivedKey checked = {"checked columns", &csr->job->segments[source->segment].data.id, 1,
-							.detail = {1, last_included(&build->work)}};
 
-	build->reader = &csr->keys.readers[source->segment];
-	gx_blob_at(&build->reader->segment->data, 0, build->reader->segment->data.size);
-	gx_derive(csr->job, &checked, check_segment, build);
-	rows->mask = source->mask != NULL ? csr->device->share_mask(csr, source) : NULL;
-	rows->dead = csr->device->share_dead(csr, source);
+	if (!csr->base_only)
+	{
+		rows->mask = source->mask != NULL ? csr->device->share_mask(csr, source) : NULL;
+		rows->dead = csr->device->share_dead(csr, source);
+	}
 	gx_csr_scan(csr, source, GX_STEP_weigh_entries, &rows->scan);
 	csr->device->release(csr->device, mark);
+}
+
+static bool
+is_weighed(const GxCsr *csr, int source)
+{
+	return !csr->base_only || csr->sources[source].tier == GX_BASE;
 }
 
 static void *
@@ -75,9 +110,8 @@ build_weights(GxDerived *into, void *arg)
 	size_t mark = device->mark(device);
 	uint32_t bad;
 
-	/* The segment that stands in for rows with a NULL end has no included columns. */
 	for (int i = 0; i < csr->nsources; i++)
-		if (csr->sources[i].footer->included.count <= last_included(work))
+		if (is_weighed(csr, i) && !check_columns(build, &csr->sources[i]))
 			return NULL;
 	work->weights = GX_RESIDENT(device, into, uint64_t, work->lists.entries);
 	work->code = device->share(device, GX_SPAN(GxInstruction, csr->request, work->condition.code),
@@ -88,7 +122,8 @@ build_weights(GxDerived *into, void *arg)
 	work->rows.scan.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
 	device->run(device, GX_STEP_clear_weights, work, work->lists.entries);
 	for (int i = 0; i < csr->nsources; i++)
-		weigh_source(build, &csr->sources[i]);
+		if (is_weighed(csr, i))
+			weigh_source(build, &csr->sources[i]);
 	bad = gx_csr_outcome(device, &work->rows.scan).values;
 	device->release(device, mark);
 	return bad == 0 ? work->weights : NULL;
@@ -109,28 +144,37 @@ name_condition(const GxCsr *csr, const GxEdgeCondition *condition)
 	return name;
 }
 
+void
+gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDerivedKey *key)
+{
+	GxWeightColumn column = algorithm->weight;
+	GxId name = {column.number << 8 | column.kind, (uint64_t) gx_float8_ordinal(column.divisor)};
+
+	key->detail = gx_id_join(key->detail, name);
+	if (!gx_id_equal(key->series, (GxId){0, 0}))
+		key->series = gx_id_join(key->series, name);
+
+	/* Conditions vary without end, so each replaces the one before, as a snapshot's copy does. */
+	if (algorithm->condition.code.count > 0)
+		key->variant = gx_id_join(key->variant, name_condition(csr, &algorithm->condition));
+}
+
 const uint64_t *
 gx_csr_weights(GxCsr *csr, const GxAdjacency *adjacency, GxDirection direction,
 			   const GxAlgorithm *algorithm)
 {
-	GxWeightColumn column = algorithm->weight;
 	GxGatherChanges rows = {.vertices = csr->vertices,
 							.nlabels = algorithm->labels.count,
 							.direction = direction,
 							.loops = true};
-	WeightBuild build = {csr, algorithm, {rows, *adjacency, column, algorithm->condition}};
-	GxId name = {column.number << 8 | column.kind, (uint64_t) gx_float8_ordinal(column.divisor)};
+	WeightBuild build = {
+		csr, algorithm, {rows, *adjacency, algorithm->weight, algorithm->condition}};
 	GxDerivedKey key = adjacency->key;
 
-	GX_ASSERT(csr->request->relations.count == 1 && !csr->base_only);
+	GX_ASSERT(csr->request->relations.count == 1);
 	key.kind = "edge weights";
-	key.detail = gx_id_join(key.detail, name);
-
-	/* Conditions vary without end, so each replaces the one before, as a snapshot's copy does. */
-	if (algorithm->condition.code.count > 0)
-		key.variant = gx_id_join(key.variant, name_condition(csr, &algorithm->condition));
 	if (gx_id_equal(key.series, (GxId){0, 0}))
 		key.series = gx_derived_id(&adjacency->key);
-	key.series = gx_id_join(key.series, name);
+	gx_name_weights(csr, algorithm, &key);
 	return gx_derive(csr->job, &key, build_weights, &build);
 }
