@@ -7,12 +7,17 @@
 #include "miscadmin.h"
 
 #include "core/inverted/reader.h"
+#include "core/tune.h"
 #include "inverted/policy.h"
 #include "inverted/search.h"
 #include "inverted/vectors/distance.h"
+#include "store/read/view.h"
 
 /* Microseconds of work on the pending log that are cheaper than handing it to the engine. */
-#define MAX_PENDING_COST 200
+#define MAX_PENDING_COST gx_tune(1, 200)
+
+/* The pieces of the log that hold its last so many rows are replaced too soon to repay a load. */
+#define FRESH_ROWS 64
 
 /* With more rows than this on uncertain pages, a mask settles their visibility beforehand. */
 #define MAX_UNSURE_ROWS ((double) (16 << 20))
@@ -143,16 +148,37 @@ cost_of(const GxSearcher *searcher, int first, int count)
 					   searcher->call.request_size);
 }
 
-/* The pending log changes with every insert, so the engine could seldom use its copy twice. */
+/* Whether the backend had best search the segments from one on itself. */
 static bool
-keeps_pending(const GxSearcher *searcher)
+keeps_from(const GxSearcher *searcher, int first)
+{
+	int count = searcher->view->nsegments - first;
+
+	return first > 0 && count > 0 && cost_of(searcher, first, count) <= MAX_PENDING_COST;
+}
+
+/*
+ * How many of the view's segments go to the engine. The pending log changes with every insert, so
+ * the engine could seldom use its copy twice. If the whole log is too much work for the backend,
+ * its last pieces may not be, and only those change that often.
+ */
+static int
+count_sent(const GxSearcher *searcher)
 {
 	const GxView *view = searcher->view;
 	const GxInvHeader *header = searcher->call.request;
+	int fresh = view->nsegments;
+	uint32 rows = 0;
 
-	return gx_device != GX_DEVICE_GPU && view->nstored > 0 && view->nstored < view->nsegments &&
-		   header->output != GX_INV_POSTINGS && header->output != GX_INV_WORDS &&
-		   cost_of(searcher, view->nstored, view->nsegments - view->nstored) <= MAX_PENDING_COST;
+	if (gx_device == GX_DEVICE_GPU || header->output == GX_INV_POSTINGS ||
+		header->output == GX_INV_WORDS)
+		return view->nsegments;
+	if (keeps_from(searcher, view->nstored))
+		return view->nstored;
+	while (fresh > view->nstored &&
+		   (rows += view->segments[fresh - 1].rows) <= (uint32) gx_tune(0, FRESH_ROWS))
+		fresh--;
+	return keeps_from(searcher, fresh) ? fresh : view->nsegments;
 }
 
 static void
@@ -162,9 +188,8 @@ start_call(void *arg)
 	const GxView *view = searcher->view;
 	const GxInvHeader *header = searcher->call.request;
 
-	searcher->input =
-		(GxCallInput){view, 0, keeps_pending(searcher) ? view->nstored : view->nsegments,
-					  header->sizes[GX_INV_SECTION_MASK] > 0 ? searcher->mask : NULL};
+	searcher->input = (GxCallInput){view, 0, count_sent(searcher),
+									header->sizes[GX_INV_SECTION_MASK] > 0 ? searcher->mask : NULL};
 	if (gx_device != GX_DEVICE_GPU)
 		searcher->call.local_cost = cost_of(searcher, 0, searcher->input.count);
 	gx_call_start(&searcher->call);
@@ -380,6 +405,18 @@ gx_searcher_finish(GxSearcher *searcher)
 		replace_view(searcher);
 		start_request(searcher, searcher->call.request, searcher->call.request_size);
 	}
+	return reply;
+}
+
+void *
+gx_view_search(GxView *view, const GxPageMask *mask, const void *request, size_t size)
+{
+	GxSearcher searcher = {.view = view, .mask = mask};
+	void *reply;
+
+	start_request(&searcher, request, size);
+	if ((reply = try_finish(&searcher)) == NULL)
+		gx_view_overtaken(view->index);
 	return reply;
 }
 

@@ -65,6 +65,9 @@ extern void *gx_searcher_finish(GxSearcher *searcher);
 extern void *gx_searcher_run_masked(GxSearcher *searcher, const void *request, size_t size,
 									uint32 passes);
 
+/* Runs a request that has its mask on a view of the caller's, within gx_view_attempt. */
+extern void *gx_view_search(GxView *view, const GxPageMask *mask, const void *request, size_t size);
+
 /*
  * Removes the hits that the snapshot does not see, and returns how many remain. With current, the
  * TID in each hit becomes that of the visible row version, at the cost of reading its heap page.

@@ -360,12 +360,25 @@ search_words(const Walk *walk, bool before)
 	return first;
 }
 
-/* Tests some words. Each character that is needed and that a word lacks takes an edit. */
+/* Whether a mask has no more bits than there are typos. */
+static inline bool
+is_within(uint64_t mask, uint32_t typos)
+{
+	mask &= mask - (typos > 0);
+	return (mask & (mask - (typos > 1))) == 0;
+}
+
+/*
+ * Tests some words. Each character that is needed and that a word lacks takes an edit, and so does
+ * each that a whole word has and that was not typed.
+ */
 static void
 sift_words(const Walk *walk, uint32_t first, uint32_t end)
 {
 	const GxInvAutomaton *automaton = walk->automaton;
 	uint64_t needed = character_mask(automaton->typed);
+	uint64_t untyped = automaton->prefix || automaton->regex != NULL ? 0 : ~needed;
+	uint32_t typos = automaton->typos;
 
 	for (uint8_t character = 1; automaton->regex != NULL && character < 128; character++)
 		needed |= gx_inv_regex_needs(automaton->regex, character)
@@ -373,11 +386,9 @@ sift_words(const Walk *walk, uint32_t first, uint32_t end)
 					  : 0;
 	for (uint32_t i = first; i < end; i++)
 	{
-		uint64_t lacking = needed & ~walk->trie.masks[i];
+		uint64_t mask = walk->trie.masks[i];
 
-		lacking &= lacking - (automaton->typos > 0);
-		lacking &= lacking - (automaton->typos > 1);
-		if (lacking == 0)
+		if (is_within(mask & untyped, typos) && is_within(needed & ~mask, typos))
 			take_words(walk, i, i + 1,
 					   gx_inv_word_distance(automaton, word_text(&walk->trie.words[i])),
 					   shared_bytes(automaton));
@@ -454,10 +465,11 @@ gx_inv_find_words(GxJob *job, const GxInvScanner *scanner, const GxInvReader *re
 	walk.trie = *(const Trie *) gx_derive(
 		job, &key, reader->columns[column].nterms < LEAST_TRIE_TERMS ? derive_list : derive_trie,
 		&vocabulary);
-	if (automaton->typos == 1 && !automaton->prefix && walk.trie.nwords <= GX_INV_DELETIONS_WORDS)
-		look_up_words(&walk, job, key);
-	else if (walk.trie.nodes == NULL)
+	if (walk.trie.nodes == NULL)
 		sift_words(&walk, 0, walk.trie.nwords);
+	else if (automaton->typos == 1 && !automaton->prefix &&
+			 walk.trie.nwords <= GX_INV_DELETIONS_WORDS)
+		look_up_words(&walk, job, key);
 	else if (automaton->regex != NULL)
 		sift_words(&walk, search_words(&walk, true), search_words(&walk, false));
 	else if (automaton->typos == 0)

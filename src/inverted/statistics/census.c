@@ -16,6 +16,7 @@
 #include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
 #include "inverted/condition.h"
+#include "inverted/search.h"
 #include "inverted/statistics/tally.h"
 #include "store/shared.h"
 #include "worker/call.h"
@@ -98,9 +99,14 @@ run_request(const GxCensus *census, GxInvWriter *writer, int first, int nsegment
 	void *request = gx_inv_writer_finish(writer, census->mask, &call.request_size);
 
 	call.request = request;
-	call.local_cost =
-		gx_inv_cost(census->view->segments + first, nsegments, request, call.request_size);
-	gx_call(&call);
+	if (nsegments == census->view->nsegments)
+		call.reply = gx_view_search(census->view, census->mask, request, call.request_size);
+	else
+	{
+		call.local_cost =
+			gx_inv_cost(census->view->segments + first, nsegments, request, call.request_size);
+		gx_call(&call);
+	}
 	gx_free(request);
 	return call.reply;
 }
