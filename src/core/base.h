@@ -128,6 +128,9 @@ typedef void (*GxRangeBody)(void *arg, uint64_t begin, uint64_t end, int thread)
 extern int gx_thread_count(void);
 extern void gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg);
 
+/* Whether so few other jobs run that the threads which this one takes are missed by none. */
+extern bool gx_threads_are_idle(void);
+
 GX_END_C
 
 #endif

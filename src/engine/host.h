@@ -37,6 +37,7 @@ typedef struct GxScope
 	GxError error;				 /* the first failure */
 	char message[GX_MESSAGE_LENGTH];
 	bool alone;			/* the pool does not help with its loops */
+	bool idle;			/* see gx_threads_are_idle */
 	struct GxPin *pins; /* cache entries in use */
 
 	/* Unless NULL, GX_ARENA_BYTES from which the first small allocations are cut, and not freed. */

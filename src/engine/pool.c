@@ -4,8 +4,14 @@
  *
  * The caller works on its own loop, so a loop advances even while every pool thread is busy.
  */
+#include "core/clock.h"
+#include "core/tune.h"
 #include "engine/host.h"
 #include "gpu.h"
+
+/* Where processors are idle, a thread polls this long before it sleeps. Waking takes about as long.
+ */
+#define POLL_TIME (gx_tune(2, 150) * GX_MICROSECOND)
 
 typedef struct Loop
 {
@@ -17,13 +23,14 @@ typedef struct Loop
 	uint64_t grain;
 	atomic_uint_fast64_t position;
 	atomic_bool failed;
-	int helpers; /* pool threads inside the loop */
+	atomic_int helpers; /* pool threads inside the loop */
 } Loop;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = GX_BRIEF_LOCK;
 static pthread_cond_t loop_posted = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t helper_left = PTHREAD_COND_INITIALIZER;
 static Loop *loops;
+static atomic_int posted; /* changes with each new loop */
 static int thread_count = 1;
 static int threads_numbered;
 static __thread int thread_number;
@@ -63,20 +70,40 @@ neediest_loop(void)
 	return best;
 }
 
+/* Waits a little for a number to change, and returns whether it has. */
+static bool
+poll_change(const atomic_int *number, int old)
+{
+	for (int64_t start = gx_now(); *number == old && gx_now() - start < POLL_TIME;)
+		gx_spin();
+	return *number != old;
+}
+
 static void *
 help(void *arg)
 {
+	bool polls = false;
+
 	pthread_mutex_lock(&lock);
 	thread_number = ++threads_numbered;
 	for (;;)
 	{
 		Loop *loop = neediest_loop();
+		int seen = posted;
 
+		if (loop == NULL && polls)
+		{
+			pthread_mutex_unlock(&lock);
+			polls = poll_change(&posted, seen);
+			pthread_mutex_lock(&lock);
+			continue;
+		}
 		if (loop == NULL)
 		{
 			pthread_cond_wait(&loop_posted, &lock);
 			continue;
 		}
+		polls = loop->scope->idle;
 		loop->helpers++;
 		pthread_cond_signal(&loop_posted); /* each helper wakes another while work remains */
 		pthread_mutex_unlock(&lock);
@@ -103,11 +130,20 @@ gx_thread_count(void)
 	return scope != NULL && scope->alone ? 1 : thread_count;
 }
 
+bool
+gx_threads_are_idle(void)
+{
+	const GxScope *scope = gx_current_scope();
+
+	return scope != NULL && scope->idle;
+}
+
 void
 gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 {
 	Loop loop = {.scope = gx_current_scope(), .body = body, .arg = arg, .count = count};
 	Loop **link = &loops;
+	int helpers;
 
 	loop.grain = GX_MAX(GX_MIN(grain, count), 1);
 	if (count <= loop.grain || gx_thread_count() == 1)
@@ -119,10 +155,16 @@ gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 	loop.next = loops;
 	loops = &loop;
 	pthread_mutex_unlock(&lock);
-	for (uint64_t woken = 1; woken < GX_MIN(GX_CEIL_DIV(count, loop.grain), 5); woken++)
+	posted++;
+	if (gx_tune(3, 5) == 0)
+		pthread_cond_broadcast(&loop_posted);
+	for (uint64_t woken = 1;
+		 woken < GX_MIN(GX_CEIL_DIV(count, loop.grain), (uint64_t) gx_tune(3, 5)); woken++)
 		pthread_cond_signal(&loop_posted);
 
 	work_on(&loop);
+	while (loop.scope->idle && (helpers = loop.helpers) > 0 && poll_change(&loop.helpers, helpers))
+		continue;
 
 	pthread_mutex_lock(&lock);
 	while (*link != &loop)

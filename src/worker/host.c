@@ -201,6 +201,12 @@ gx_free(void *memory)
 		pfree(memory);
 }
 
+bool
+gx_threads_are_idle(void)
+{
+	return false;
+}
+
 int
 gx_thread_count(void)
 {

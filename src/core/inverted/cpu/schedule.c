@@ -5,9 +5,14 @@
 #include "core/inverted/cpu/schedule.h"
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/loader.h"
+#include "core/tune.h"
 
-/* A slice is worth waking a thread for if it takes this many microseconds. */
+/*
+ * A slice is worth a thread if it takes this many microseconds. Each repeats some work, which
+ * counts for less while no other job wants the thread.
+ */
 #define SLICE_COST 150
+#define IDLE_SLICE_COST gx_tune(4, 30)
 
 /* Microseconds for one group of one slice. */
 #define MERGE_COST 0.03
@@ -36,7 +41,9 @@ static uint32_t
 choose_slices(const GxInvRequest *request, const GxInvReader *readers, int nsegments,
 			  uint32_t nbands)
 {
-	uint32_t most = GX_CEIL_DIV(TASKS_PER_THREAD * (uint32_t) gx_thread_count(), nbands);
+	uint32_t most =
+		GX_CEIL_DIV(gx_tune(5, TASKS_PER_THREAD) * (uint32_t) gx_thread_count(), nbands);
+	double least = gx_threads_are_idle() ? IDLE_SLICE_COST : SLICE_COST;
 	double cost;
 
 	if (gx_thread_count() == 1 || most == 1)
@@ -47,7 +54,7 @@ choose_slices(const GxInvRequest *request, const GxInvReader *readers, int nsegm
 	if (request->header.output == GX_INV_GROUPS)
 		most = (uint32_t) fmin(
 			most, sqrt(cost / ((gx_inv_most_groups(request, readers) + 1) * MERGE_COST)));
-	return (uint32_t) fmax(fmin(cost / SLICE_COST, most), 1);
+	return (uint32_t) fmax(fmin(cost / least, most), 1);
 }
 
 GxInvSchedule
