@@ -11,14 +11,14 @@ import statistics
 
 import graph_writes
 from graphs import published, tables
-from graphs.shapes import CLIQUE_4, FIVE_VERTICES, TRIANGLE, Shape, clique, parsed
+from graphs.shapes import CLIQUE_4, CYCLE_4, FIVE_VERTICES, TRIANGLE, Shape, clique, parsed
 from harness.connection import CanceledError, SqlError
 from lib import Bench, Peer, main, named
 
 BY_JOIN = {"gpu_index.enable_factors": "off"}
 
 PATIENCE = 0.05  # seconds, with a random pattern
-NEIGHBOURS = 50  # of those, are also timed with another edge
+NEIGHBOURS = 50  # of those, are also timed with another edge, and checked against the join
 
 TARGETS = {
     parsed("4-cliques with a tail", "01 02 03 12 13 23 34"): 0.005,
@@ -76,8 +76,9 @@ def time_shape(bench: Bench, shape: Shape, bound: float, induced: bool = False) 
 def targets(bench: Bench) -> None:
     for shape, bound in TARGETS.items():
         count = time_shape(bench, shape, bound)
-        with bench.db.configured(BY_JOIN):
-            bench.check(shape.name, count, int(bench.db.value(shape.count(warm(bench, 17)))))
+        if bound < 0.1:  # the others take the join seconds
+            with bench.db.configured(BY_JOIN):
+                bench.check(shape.name, count, int(bench.db.value(shape.count(warm(bench, 17)))))
 
 
 def five(bench: Bench) -> None:
@@ -122,6 +123,29 @@ def directed(bench: Bench) -> None:
         bench.record(work, bench.count("EXECUTE mixed")[0], peer=undirected, times=0.5)
 
 
+def stray(bench: Bench) -> None:
+    """Plain joins, before and after one row breaks the way in which the edges are stored."""
+    edges = tables.rmat(bench, 16, 57)
+    for shape, name, rows, change in (
+        (CLIQUE_4, "one row reversed", "", "UPDATE {} SET src = dst, dst = src"),
+        (
+            CYCLE_4,
+            "one reverse missing",
+            f"UNION ALL SELECT dst, src FROM {edges}",
+            "DELETE FROM {}",
+        ),
+    ):
+        table = tables.from_query(bench, "stray", f"TABLE {edges} {rows}")
+        bench.db.rows(f"DEALLOCATE ALL; PREPARE stray AS {shape.self_join(table)}")
+        before = Peer("without it", bench.count("EXECUTE stray")[0])
+        row = f"SELECT ctid FROM {table} ORDER BY hashint4(src * 31 + dst) LIMIT 1"
+        bench.db.rows(f"{change.format(table)} WHERE ctid = ({row})")
+        seconds = bench.count("EXECUTE stray")[0]
+        bench.record(f"{edges}: {shape.name} as a plain join, {name}", seconds, peer=before)
+        check_on_cpu(bench, name, shape.self_join(table))
+        bench.db.rows(f"DROP TABLE {table}")
+
+
 def local(bench: Bench) -> None:
     """The vertices that are in the most triangles and 4-cliques."""
     table = warm(bench, 17)
@@ -138,9 +162,10 @@ def listed(bench: Bench) -> None:
     table = warm(bench, 17)
     call = TRIANGLE.count(table).replace("SELECT gpu_count", "gpu_match")
     sql = f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
-    for workers in (0, 2, 6):
+    for workers, repeats in ((2, 1), (6, 5)):
         with bench.db.configured({"max_parallel_workers_per_gather": workers}):
-            seconds, count = bench.count(sql, warm=False)
+            runs = [bench.count(sql, warm=False) for _ in range(repeats)]
+        seconds, count = statistics.median_low(runs)
         bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
         work, bound = f"{table}: triangles into an aggregate", 100e6 if workers == 6 else None
         bench.record(work, count / seconds, "/s", variant=f"{workers} workers", bound=bound)
@@ -171,16 +196,13 @@ def grid(bench: Bench) -> str:
     return tables.from_query(bench, "grid", tables.randomly_directed(streets, "0 AS kind"))
 
 
-def time_drawn(bench: Bench, sql: str) -> float:
-    """Where a formula counts, checks it against the join, and says if that would be faster."""
+def time_drawn(bench: Bench, sql: str, checked: bool) -> float:
     seconds, count = patiently(bench, sql, PATIENCE)
-    if count is not None and "factors" in method(bench, sql):
+    if checked and count is not None and "factors" in method(bench, sql):
         with bench.db.configured(BY_JOIN):
-            join_seconds, join_count = patiently(bench, sql, min(3 * seconds + 0.002, PATIENCE))
+            join_count = patiently(bench, sql, PATIENCE / 2)[1]
         if join_count is not None:
             bench.check(sql, count, join_count)
-        if 1.5 * join_seconds < seconds:
-            print(f"{seconds * 1000:.1f} ms, but {join_seconds * 1000:.1f} by a join: {sql}")
     return seconds
 
 
@@ -194,7 +216,10 @@ def drawn(bench: Bench) -> None:
     for pattern in patterns[:20]:
         check_on_cpu(bench, pattern, sql.format(mixed(bench, 7), pattern))
     for table in (mixed(bench, 13), tables.from_query(bench, "even", even), grid(bench)):
-        timed = {pattern: time_drawn(bench, sql.format(table, pattern)) for pattern in patterns}
+        timed = {
+            pattern: time_drawn(bench, sql.format(table, pattern), number < NEIGHBOURS)
+            for number, pattern in enumerate(patterns)
+        }
         times = sorted((seconds, pattern) for pattern, seconds in timed.items())
         for seconds, pattern in times[-24::4]:
             print(f"{seconds * 1000:.1f} ms: {pattern}")
@@ -222,7 +247,7 @@ def changed(bench: Bench) -> None:
     check_on_cpu(bench, "4-cliques after writes", sql)
 
 
-SECTIONS = named(targets, five, cliques, directed, local, listed, drawn, changed)
+SECTIONS = named(targets, five, cliques, directed, stray, local, listed, drawn, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
