@@ -1,4 +1,4 @@
-# A join runs PostgreSQL's plan until its lists are built, and is right in little GPU memory.
+# A join runs PostgreSQL's plan until its lists are built, and no longer, and is right in little GPU memory.
 use strict;
 use warnings;
 
@@ -43,10 +43,41 @@ for my $state ('after CREATE INDEX', 'after a restart')
 	$node->restart;
 }
 
-# PostgreSQL counts on meeting the wanted rows soon, which is not trusted for a ring.
-my $loops = "$lenient; SET enable_hashjoin = off; SET enable_mergejoin = off";
-like(answer("EXPLAIN ANALYZE SELECT a.at $hops JOIN pay c ON c.src = b.dst AND c.dst = a.src LIMIT 10", $loops),
-	qr/\A(?!.*Switched).*GpuRowJoin/s, 'a cold ring with a LIMIT builds its lists');
+# The sample is taken before account 1 gets busy, so PostgreSQL's plan takes far longer than it expects.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE busy WITH (autovacuum_enabled = off) AS
+SELECT 2 + n % 2000 AS src, 2 + (hashint4(n) & 2047) AS dst, n AS at FROM generate_series(1, 30000) n;
+CREATE INDEX ON busy (src);
+CREATE INDEX busy_graph ON busy USING gpu_graph (src, dst) INCLUDE (at);
+ANALYZE busy;
+INSERT INTO busy SELECT 1, 2 + n % 3, n FROM generate_series(1, 1200) n;
+INSERT INTO busy SELECT 2 + n % 3, 5 + n % 50, 1199 * n % 1201 FROM generate_series(1, 1200) n;
+VACUUM busy;
+SQL
+
+my $paths = 'FROM busy a JOIN busy b ON b.src = a.dst AND b.at <> a.at JOIN busy c ON c.src = b.dst AND c.at <> b.at';
+my $rare = 'AND a.at + b.at + c.at = 1500';
+my $parallel = 'SET max_parallel_workers_per_gather = 2; SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0';
+for my $race (
+	[ 'nested loops', 'SET enable_hashjoin = off', "SELECT 100 / count(*), sum(c.at) $paths WHERE a.src = 1 $rare" ],
+	[ 'hash joins', 'SET enable_nestloop = off', "SELECT b.src, count(*) $paths WHERE a.src = 1 $rare GROUP BY 1 ORDER BY 1" ],
+	[ 'sorts on disk', "SET enable_nestloop = off; SET enable_hashjoin = off; SET work_mem = '64kB'", "SELECT count(*) $paths WHERE a.src = 1 $rare" ],
+	[ 'parallel joins', "$parallel; SET enable_nestloop = off", "SELECT count(*) $paths WHERE a.src = 1 $rare" ],
+	[ 'rows that are held back', '', "SELECT a.at, b.at, c.at $paths WHERE a.src = 1 $rare ORDER BY 1, 2, 3" ],
+	[ 'a ring with a LIMIT', '', "SELECT count(*) FROM (SELECT a.at $paths WHERE a.src < 3 AND c.dst = a.src LIMIT 5000) s" ],
+	[ 'a subquery that starts over', '', "SELECT (SELECT count(*) $paths WHERE a.src = n $rare) FROM unnest(ARRAY[9, 1, 10]) n" ])
+{
+	my ($name, $settings, $query) = @$race;
+	my $cold = "REINDEX INDEX busy_graph; $lenient; $settings";
+
+	like(answer("EXPLAIN ANALYZE $query", $cold), qr/Switched Back: 1/, "the engine overtakes $name");
+	is(answer($query, $cold), answer($query, "$off; $settings"), "with the same rows as $name");
+}
+
+# PostgreSQL would hash the whole table, were it not for the first join's finding nothing.
+like(
+	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1", "$lenient; SET enable_nestloop = off"),
+	qr/Switched While Cold: 1(?!.*Switched Back)/s, 'a plan that may end early is tried before the lists are built');
 
 my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
 like(answer("EXPLAIN ANALYZE $wide", $forced), qr/\A(?!.*Switched).*GpuRowJoin/s, 'a wide join is not switched');

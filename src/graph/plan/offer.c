@@ -92,8 +92,7 @@ switch_between(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *rival)
 	if (keys > 0)
 		joining = (Path *) create_sort_path(
 			root, rel, joining, list_truncate(list_copy(root->sort_pathkeys), keys), -1);
-	path = gx_switch_path(root, rel, joining, rival);
-	path->pathkeys = keys > 0 ? joining->pathkeys : NIL;
+	path = gx_switch_path(root, rel, joining, rival, keys > 0 ? joining->pathkeys : NIL);
 
 	/* add_path would free it. */
 	rel->pathlist = list_delete_ptr(rel->pathlist, rival);

@@ -8,31 +8,40 @@
 
 #include "graph/plan/rival.h"
 
-/* Microseconds for a unit of cost. From so many rows on, skew evens out. */
 #define MANY_ROWS 10000
-#define STEADY_UNIT_TIME 0.5
-#define SKEWED_UNIT_TIME 0.002
+
+/* Microseconds: for a unit of cost, and for any rival. */
+#define UNIT_TIME 0.5
 #define LEAST_PATIENCE 100.0
 
+/* The tables that a path reads once, and the fewest and the most rows that one of them gives. */
+typedef struct Scans
+{
+	Relids tables;
+	double fewest;
+	double most;
+} Scans;
+
 static void
-add_scans(GxRival *rival, const Path *path)
+add_scans(Scans *scans, const Path *path)
 {
 	if (IS_SIMPLE_REL(path->parent))
 	{
 		if (path->param_info != NULL)
 			return;
-		rival->scanned = bms_add_members(rival->scanned, path->parent->relids);
-		rival->rows = Max(rival->rows, path->parent->rows);
+		scans->tables = bms_add_members(scans->tables, path->parent->relids);
+		scans->fewest = Min(scans->fewest, path->parent->rows);
+		scans->most = Max(scans->most, path->parent->rows);
 	}
 	else if (IsA(path, NestPath) || IsA(path, HashPath) || IsA(path, MergePath))
 	{
-		add_scans(rival, ((const JoinPath *) path)->outerjoinpath);
-		add_scans(rival, ((const JoinPath *) path)->innerjoinpath);
+		add_scans(scans, ((const JoinPath *) path)->outerjoinpath);
+		add_scans(scans, ((const JoinPath *) path)->innerjoinpath);
 	}
 	else if (IsA(path, GatherPath))
-		add_scans(rival, ((const GatherPath *) path)->subpath);
+		add_scans(scans, ((const GatherPath *) path)->subpath);
 	else if (IsA(path, MaterialPath))
-		add_scans(rival, ((const MaterialPath *) path)->subpath);
+		add_scans(scans, ((const MaterialPath *) path)->subpath);
 }
 
 /* Counts the nested loops that read all of their inner side for each row, and adds up a pass of
@@ -56,21 +65,28 @@ count_rereads(const Path *path, Cost *passes)
 GxRival
 gx_rival_of(const Path *path, Cost cost)
 {
-	GxRival rival = {cost};
+	double whole = Max(Max(cost, path->total_cost) * UNIT_TIME, LEAST_PATIENCE);
+	GxRival rival = {cost, NULL, {LEAST_PATIENCE, whole}};
+	Scans scans = {NULL, MANY_ROWS, 0};
 	Cost passes = 0;
 
-	add_scans(&rival, path);
-
-	/* A plan that stops early reads only a part of its tables, and one that is ruled out is no
-	 * option. */
+	/* A plan that is ruled out is no option. */
 	if (cost >= disable_cost)
-		return (GxRival){cost, path->parent->relids, MANY_ROWS};
+		return (GxRival){cost, path->parent->relids, {whole, whole}};
+	add_scans(&scans, path);
 	if (cost >= path->total_cost / 2)
-		return rival;
-	if (rival.rows >= MANY_ROWS && count_rereads(path, &passes) > 1)
-		return (GxRival){cost + passes, NULL, rival.rows, path->total_cost, .gambles = true};
-	return (GxRival){cost, NULL, rival.rows * cost / path->total_cost,
-					 rival.rows >= MANY_ROWS ? path->total_cost : 0};
+	{
+		/* A few rows may lead nowhere, and a join with an empty side skips its other one. */
+		if (scans.tables != NULL && scans.fewest >= MANY_ROWS)
+			rival.patience.first = Max(cost * UNIT_TIME, LEAST_PATIENCE);
+		rival.scanned = scans.tables;
+	}
+	else if (scans.most >= MANY_ROWS && count_rereads(path, &passes) > 1)
+	{
+		rival.cost += passes;
+		rival.gambles = true;
+	}
+	return rival;
 }
 
 Cost
@@ -78,13 +94,4 @@ gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *sc
 {
 	return scan->total_cost *
 		   (bms_is_subset(table->relids, rival->scanned) ? 1 : GX_PROBE_DISCOUNT);
-}
-
-double
-gx_rival_patience(const GxRival *rival, bool cyclic)
-{
-	if ((cyclic || rival->gambles) && rival->unlucky > 0)
-		return rival->unlucky * STEADY_UNIT_TIME;
-	return Max(rival->cost * (rival->rows >= MANY_ROWS ? STEADY_UNIT_TIME : SKEWED_UNIT_TIME),
-			   LEAST_PATIENCE);
 }

@@ -13,16 +13,22 @@
 
 #define GX_PROBE_DISCOUNT 12
 
+/* Microseconds that may go into loading and building, rather than run the rival. */
+typedef struct GxPatience
+{
+	double first; /* before it has run at all */
+	double most;  /* if it takes as long as its whole cost says */
+} GxPatience;
+
 typedef struct GxRival
 {
 	Cost cost;		/* 0 until the join has been offered */
 	Relids scanned; /* the tables that it reads once, and not for each row of another */
-	double rows;	/* the most that one of those gives */
-	Cost unlucky;	/* its whole cost, if it counts on stopping early in a large table; or 0 */
+	GxPatience patience;
 
 	/*
-	 * It does so in nested loops that reread whole tables. One row that leads nowhere then takes as
-	 * long as their product, so its cost includes a pass over each.
+	 * It counts on stopping early in nested loops that reread large tables. One row that leads
+	 * nowhere then takes as long as their product, so its cost includes a pass over each.
 	 */
 	bool gambles;
 } GxRival;
@@ -32,11 +38,5 @@ extern GxRival gx_rival_of(const Path *path, Cost cost);
 
 /* What a scan of a table beforehand adds, in the rival's terms. */
 extern Cost gx_rival_scan_cost(const GxRival *rival, const RelOptInfo *table, const Path *scan);
-
-/*
- * The microseconds that may go into loading and building, rather than run the rival. How soon that
- * meets the rows of a cyclic join is not known: one hub can take it longer than any build.
- */
-extern double gx_rival_patience(const GxRival *rival, bool cyclic);
 
 #endif

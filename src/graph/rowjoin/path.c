@@ -118,8 +118,7 @@ set_costs(GxRowBuilder *builder, Path *path, double rows)
 		(bms_is_subset(builder->rel->relids, builder->rival->scanned) ? 1 : GX_PROBE_DISCOUNT);
 	builder->spec.max_checks += 2 * builder->spec.rows_wanted * builder->overcount;
 	builder->spec.max_held = Min(LEAST_HELD + builder->rival->cost * BLCKSZ, MOST_HELD);
-	builder->spec.patience =
-		gx_rival_patience(builder->rival, builder->end_ties >= builder->nmembers);
+	builder->spec.patience = builder->rival->patience;
 }
 
 static List *

@@ -131,7 +131,7 @@ describe_with_bound(GxQuery *query, void *arg)
 }
 
 static GxRowStart
-run_query(GxRowJoinScan *scan)
+run_query(GxRowJoinScan *scan, double patience)
 {
 	Snapshot snapshot = scan->base.ss.ps.state->es_snapshot;
 	GxRowStart outcome;
@@ -144,7 +144,7 @@ run_query(GxRowJoinScan *scan)
 							 .snapshot = snapshot,
 							 .action = GX_GRAPH_LIST,
 							 .rows_wanted = scan->spec->rows_wanted,
-							 .patience = gx_device == GX_DEVICE_GPU ? 0 : scan->spec->patience,
+							 .patience = gx_device == GX_DEVICE_GPU ? 0 : patience,
 							 .profile = scan->profile,
 							 .describe = describe_with_bound,
 							 .arg = scan};
@@ -162,7 +162,7 @@ run_query(GxRowJoinScan *scan)
 }
 
 GxRowStart
-gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed)
+gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed, double patience)
 {
 	MemoryContext caller;
 	GxRowStart outcome;
@@ -176,7 +176,7 @@ gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed)
 	}
 	scan->started = true;
 	caller = MemoryContextSwitchTo(scan->pass_context);
-	outcome = gx_given_collect(scan) ? run_query(scan) : GX_START_TOO_LARGE;
+	outcome = gx_given_collect(scan) ? run_query(scan, patience) : GX_START_TOO_LARGE;
 	MemoryContextSwitchTo(caller);
 	return outcome;
 }

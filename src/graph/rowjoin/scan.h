@@ -77,7 +77,7 @@ typedef enum GxRowStart
 
 /* scan.c. A rescan only rewinds; it is the switch that starts over, with the changed parameters. */
 extern bool gx_is_row_scan(const PlanState *plan);
-extern GxRowStart gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed);
+extern GxRowStart gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed, double patience);
 
 /* given.c */
 
@@ -102,6 +102,9 @@ extern const GxCell *gx_row_next_cell(GxRowJoinScan *scan);
 
 /* warm.c: has a background worker build what the query lacked. */
 extern void gx_row_warm_up(const GxRowJoinScan *scan);
+
+/* A join that was cold no longer is, so building helps. */
+extern void gx_row_note_warmth(void);
 
 /* scan.c: opens a GX_ROW_RELATIONS item's indexes. Returns the trees to close. */
 extern List *gx_row_open_inputs(List *relations, GxQueryInput *inputs);

@@ -9,6 +9,7 @@
 
 #include "core/graph/rowjoin/request.h"
 #include "graph/included.h"
+#include "graph/plan/rival.h"
 #include "scan/groups/groups.h"
 
 #define GX_ROW_MAX_ARGUMENTS 128
@@ -78,7 +79,7 @@ typedef struct GxRowSpec
 	int nchecks;
 	int nsets; /* 0 if the scan gives rows */
 	uint32 rows_wanted;
-	double patience;   /* as in GxCall */
+	GxPatience patience;
 	double max_checks; /* matches that may be checked, if there are checks */
 	double max_held;   /* bytes in the strings of given rows */
 	bool has_best;

@@ -4,15 +4,31 @@
  *
  * The planner cannot know whether the engine holds the join's lists, or how many matches there are
  * to check. So the switch starts the row join before it returns any row, and that may decline.
+ *
+ * If it does because the lists are cold, a worker builds them while PostgreSQL's plan runs, for a
+ * time that no estimate can tell. So the two race: the switch holds back that plan's first rows,
+ * tries the row join again now and then, and abandons the plan once the row join has started.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/tlist.h"
+#include "utils/tuplestore.h"
 
+#include "core/clock.h"
+#include "graph/rowjoin/race.h"
 #include "graph/rowjoin/scan.h"
 #include "graph/rowjoin/switch.h"
 #include "scan/scan.h"
+
+#define MOST_HELD_ROWS 10000
+
+/* Tries may build for this part of a race's time, and take up about as much. */
+#define TRYING_SHARE 8
+
+/* No worker starts sooner. */
+#define LEAST_PAUSE (4 * GX_MILLISECOND)
 
 typedef struct Switch
 {
@@ -22,6 +38,19 @@ typedef struct Switch
 	PlanState *chosen;	/* NULL until the join has been tried */
 	Bitmapset *changed; /* parameters, since it was last tried */
 	int64 outcomes[GX_START_OUTCOMES];
+	int64 switched_back;
+
+	/* The latest race. */
+	int64 began;
+	int64 next_try;
+	bool parallel;		   /* it keeps workers from PostgreSQL's plan */
+	GxRowStart outcome;	   /* of its latest try */
+	Tuplestorestate *held; /* rows that come before any more of the chosen plan's; or NULL */
+	TupleTableSlot *held_slot;
+	bool finished; /* there are no more */
+
+	bool restarted;
+	List *abandoned; /* PlanState */
 } Switch;
 
 static const GxScanMethods path_methods = {
@@ -50,8 +79,20 @@ gx_switch_bypass(Path *grouping)
 			*input = lsecond(((CustomPath *) *input)->custom_paths);
 }
 
+/* The rows that may be read ahead: those that the query will surely want. With 0 there is no race.
+ */
+static int
+rows_to_hold(const PlannerInfo *root, const Path *path)
+{
+	if (gx_may_be_volatile(root, (Node *) root->parse->jointree))
+		return 0;
+	if (root->tuple_fraction <= 0 || (root->sort_pathkeys != NIL && path->pathkeys == NIL))
+		return MOST_HELD_ROWS;
+	return (int) Max(Min(root->limit_tuples, MOST_HELD_ROWS), 1);
+}
+
 Path *
-gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise)
+gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise, List *pathkeys)
 {
 	CustomPath *path = gx_scan_path(root, rel, &path_methods.path);
 
@@ -59,9 +100,11 @@ gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwis
 	path->path.rows = joining->rows;
 	path->path.startup_cost = joining->startup_cost;
 	path->path.total_cost = joining->total_cost;
-	path->path.pathkeys = joining->pathkeys;
+	path->path.pathkeys = pathkeys;
 	path->custom_paths = list_make2(joining, otherwise);
-	path->custom_private = gx_scan_parts(joining->pathtarget->exprs, NIL, NIL, NIL);
+	path->custom_private =
+		gx_scan_parts(joining->pathtarget->exprs,
+					  list_make1(makeInteger(rows_to_hold(root, &path->path))), NIL, NIL);
 	return &path->path;
 }
 
@@ -109,6 +152,92 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 		(void) child(node, 1);
 }
 
+static void
+try_join(Switch *node, double patience)
+{
+	int64 start = gx_now();
+	int64 end;
+
+	node->outcome = gx_row_scan_start(node->join, node->changed, patience);
+	bms_free(node->changed);
+	node->changed = NULL;
+	end = gx_now();
+	node->next_try =
+		end + Max(TRYING_SHARE * (end - start), LEAST_PAUSE + (end - node->began) / TRYING_SHARE);
+}
+
+/* A plan is kept from its workers no longer than its cost would justify building for. */
+static bool
+abandons_plan(void *arg)
+{
+	Switch *node = arg;
+	const GxPatience *patience = &node->join->spec->patience;
+	int64 now = gx_now();
+	double elapsed = (double) (now - node->began) / GX_MICROSECOND;
+	bool last = node->parallel && elapsed >= patience->most;
+
+	if (node->outcome == GX_START_COLD && (last || now >= node->next_try))
+		try_join(node, last ? elapsed : Max(patience->first, elapsed / TRYING_SHARE));
+	return last || node->outcome == GX_START_DONE;
+}
+
+static void
+end_race(Switch *node)
+{
+	if (node->held != NULL)
+		tuplestore_end(node->held);
+	node->held = NULL;
+	node->finished = false;
+}
+
+static void
+race(Switch *node)
+{
+	EState *estate = node->base.ss.ps.state;
+	const GxPatience *patience = &node->join->spec->patience;
+	int most = intVal(linitial(((CustomScan *) node->base.ss.ps.plan)->custom_private));
+	PlanState *plan = child(node, 1);
+	GxRaceEnd end;
+
+	node->parallel = estate->es_use_parallel_mode;
+	if (most == 0 || !gx_may_race(plan) ||
+		(node->parallel && (node->restarted || patience->first >= patience->most)))
+		return;
+	if (node->held_slot == NULL)
+		node->held_slot =
+			ExecInitExtraTupleSlot(estate, ExecGetResultType(plan), &TTSOpsMinimalTuple);
+	node->held = tuplestore_begin_heap(false, false, work_mem);
+	end = gx_race(plan, node->held, most, abandons_plan, node);
+	node->finished = end == GX_RACE_FINISHED;
+	if (end != GX_RACE_ABANDONED)
+		return;
+	end_race(node);
+
+	/* It is ended last, since it may own the rows of a CTE that others read. */
+	node->abandoned = lappend(node->abandoned, plan);
+	node->base.custom_ps = list_truncate(node->base.custom_ps, 1);
+	if (estate->es_instrument != 0)
+		(void) child(node, 1);
+	if (node->outcome != GX_START_DONE)
+		return;
+	node->switched_back++;
+	gx_row_note_warmth();
+}
+
+static void
+choose_plan(Switch *node)
+{
+	MemoryContext caller = MemoryContextSwitchTo(node->base.ss.ps.state->es_query_cxt);
+
+	node->began = gx_now();
+	try_join(node, node->join->spec->patience.first);
+	node->outcomes[node->outcome]++;
+	if (node->outcome == GX_START_COLD)
+		race(node);
+	node->chosen = child(node, node->outcome != GX_START_DONE);
+	MemoryContextSwitchTo(caller);
+}
+
 static TupleTableSlot *
 next_tuple(CustomScanState *state)
 {
@@ -118,15 +247,11 @@ next_tuple(CustomScanState *state)
 	TupleTableSlot *row;
 
 	if (node->chosen == NULL)
-	{
-		GxRowStart outcome = gx_row_scan_start(node->join, node->changed);
-
-		bms_free(node->changed);
-		node->changed = NULL;
-		node->outcomes[outcome]++;
-		node->chosen = child(node, outcome != GX_START_DONE);
-	}
-	row = ExecProcNode(node->chosen);
+		choose_plan(node);
+	if (node->held != NULL && tuplestore_gettupleslot(node->held, true, false, node->held_slot))
+		row = node->held_slot;
+	else
+		row = node->finished ? NULL : ExecProcNode(node->chosen);
 	if (TupIsNull(row))
 		return NULL;
 	slot_getsomeattrs(row, count);
@@ -151,7 +276,9 @@ restart_scan(CustomScanState *state)
 
 	node->changed = bms_add_members(node->changed, state->ss.ps.chgParam);
 	MemoryContextSwitchTo(caller);
+	node->restarted |= node->chosen != NULL;
 	node->chosen = NULL;
+	end_race(node);
 	foreach(cell, state->custom_ps)
 	{
 		UpdateChangedParamSet(lfirst(cell), state->ss.ps.chgParam);
@@ -163,9 +290,12 @@ restart_scan(CustomScanState *state)
 static void
 end_scan(CustomScanState *state)
 {
+	Switch *node = (Switch *) state;
 	ListCell *cell;
 
-	foreach(cell, state->custom_ps)
+	end_race(node);
+	gx_scan_end_children(state);
+	foreach(cell, node->abandoned)
 		ExecEndNode(lfirst(cell));
 }
 
@@ -179,6 +309,8 @@ explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 	for (int outcome = GX_START_COLD; outcome < GX_START_OUTCOMES; outcome++)
 		if (node->outcomes[outcome] > 0)
 			ExplainPropertyInteger(labels[outcome], NULL, node->outcomes[outcome], es);
+	if (node->switched_back > 0)
+		ExplainPropertyInteger("Switched Back", NULL, node->switched_back, es);
 }
 
 static const CustomExecMethods execution_methods = {

@@ -8,8 +8,9 @@
 #include "nodes/extensible.h"
 #include "nodes/pathnodes.h"
 
-/* Both paths give rel's target, in the first one's order. The result costs what that does. */
-extern Path *gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise);
+/* Both paths give rel's target, in that order. The result costs what the first does. */
+extern Path *gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, Path *otherwise,
+							List *pathkeys);
 
 /* Makes a grouping step that reads a switch read its other side instead. */
 extern void gx_switch_bypass(Path *grouping);

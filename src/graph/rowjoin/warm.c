@@ -40,6 +40,9 @@ typedef struct Order
 	size_t size;
 } Order;
 
+/* When this backend may start another worker. */
+static int64 next_start;
+
 PGDLLEXPORT void gx_warm_main(Datum handle);
 
 /* Whether another process can read an input, and none is warming it. */
@@ -85,19 +88,24 @@ void
 gx_row_warm_up(const GxRowJoinScan *scan)
 {
 	static int64 pause;
-	static int64 next;
 	int64 now = gx_now();
 
 	/* A worker would wait for an engine that is not running, and hold up DDL meanwhile. */
-	if (now < next || scan->spec->nrelations == 0 || !gx_client_connect(0))
+	if (now < next_start || scan->spec->nrelations == 0 || !gx_client_connect(0))
 		return;
 	for (int i = 0; i < scan->spec->nrelations; i++)
 		if (!may_warm(scan->inputs[i].tree))
 			return;
-	pause = now - next > Max(2 * pause, 10 * GX_SECOND) ? SHORTEST_PAUSE
-														: Min(2 * pause, LONGEST_PAUSE);
-	next = now + pause;
+	pause = now - next_start > Max(2 * pause, 10 * GX_SECOND) ? SHORTEST_PAUSE
+															  : Min(2 * pause, LONGEST_PAUSE);
+	next_start = now + pause;
 	send_order(scan);
+}
+
+void
+gx_row_note_warmth(void)
+{
+	next_start = 0;
 }
 
 /*
