@@ -5,17 +5,18 @@ Statements are not prepared. Those from busy accounts give the mean over the sam
 
 import contextlib
 import itertools
-import math
+import multiprocessing
 import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, field
 
 from graph_writes import TABLE, accounts, busy_accounts, make_quiet, payment
 from graphs import peers
-from harness.connection import CanceledError
+from harness.cluster import Cluster
+from harness.connection import CanceledError, Connection
 from harness.installation import PROCESSORS
 from lib import Bench, Peer, Rows, main, named
 from lib.tables import parts
@@ -78,19 +79,16 @@ NEIGHBOURS = (
         "Rings by day",
         top("date_trunc('day', a.at)", "count(*)", RINGS + " AND {} GROUP BY 1"),
         False,
-        None,
     ),
     (
         "Rings whose amounts fall",
         f"SELECT count(*) FROM {RINGS} AND b.amount < 0.9 * a.amount AND {{}}",
         False,
-        None,
     ),
     (
         "Top 10 accounts by amount two hops from one",
         top("b.dst", "sum(b.amount)", HOPS + " WHERE {} GROUP BY b.dst"),
         True,
-        None,
     ),
     (
         "Rings of four within a day through one account",
@@ -98,7 +96,6 @@ NEIGHBOURS = (
             JOIN {TABLE} d ON d.src = c.dst AND d.dst = a.src
             WHERE {IN_ORDER} AND d.at > c.at AND d.at < a.at + interval '1 day' AND {{}}""",
         True,
-        None,
     ),
     (
         "Fan-in, then fan-out within an hour",
@@ -108,14 +105,12 @@ NEIGHBOURS = (
             HOPS + " WHERE b.at > a.at AND b.at < a.at + interval '1 hour' AND {} GROUP BY a.dst",
         ),
         False,
-        None,
     ),
     (
         "Accounts that share a payee with one within a day",
         f"""SELECT count(DISTINCT b.src) FROM {TABLE} a JOIN {TABLE} b ON b.dst = a.dst
             WHERE b.at BETWEEN a.at - interval '1 day' AND a.at + interval '1 day' AND {{}}""",
         True,
-        None,
     ),
 )
 
@@ -126,8 +121,17 @@ IMPLIED = {
     " AND b.at < a.at + interval '1 day' AND c.at < a.at + interval '1 day'",
 }
 
-# For all the statements of one case.
-PEER_SECONDS = 2
+# A peer is stopped once a case has taken it so long, and so many times as long as the CPU.
+PEER_SECONDS, PEER_TIMES = 1.5, 2.1
+
+# The generated joins run on so many copies of their tables at once, half of them beside a writer.
+COPIES = 4
+
+# A turn of one side times so many joins. A cold one follows a REINDEX.
+TURN = 50
+
+# The value of gpu_index.enable_join on each side. The control shows how much is noise.
+SIDES = {"on": "on", "off": "off", "control": "off"}
 
 OFF = {"gpu_index.enable_join": "off"}
 SERIAL = {"max_parallel_workers_per_gather": 0}
@@ -146,27 +150,30 @@ def prepare(bench: Bench) -> None:
     )
 
 
-def warm(bench: Bench, *statements: str) -> None:
+def warm(db: Connection, *statements: str) -> None:
     """With PostgreSQL's joins ruled out, a statement builds its lists and does not switch."""
-    with bench.db.configured(
-        {f"enable_{way}": "off" for way in ("nestloop", "hashjoin", "mergejoin")}
-    ):
+    with db.configured({f"enable_{way}": "off" for way in ("nestloop", "hashjoin", "mergejoin")}):
         for sql in statements:
-            bench.db.rows(sql)
+            db.rows(sql)
 
 
 def mean_seconds(
     bench: Bench, statements: list[str], writes: bool = False
 ) -> tuple[float, list[Rows]]:
-    """Each statement's best of some rounds, of which slow statements get just one."""
+    """The mean of each statement's median over three rounds or more.
+
+    A lone statement that takes half a second gets just one.
+    """
     rounds: list[list[tuple[float, Rows]]] = []
     start = time.monotonic()
-    while not rounds or (len(rounds) < 5 and time.monotonic() < start + 0.25):
+    while len(rounds) < 3 or time.monotonic() < start + 0.15:
         rounds.append([])
         for sql in statements:
             if writes:
                 bench.db.rows(payment(-1, -2))
             rounds[-1].append(bench.db.timed(sql))
+        if len(statements) == 1 and not writes and rounds[0][0][0] > 0.5:
+            break
     seconds = statistics.fmean(
         statistics.median(s for s, _ in runs) for runs in zip(*rounds, strict=True)
     )
@@ -177,76 +184,82 @@ def statements_of(sql: str, bound: bool, busy: list[int]) -> list[str]:
     return [sql.format(f"a.src = {account}") for account in busy] if bound else [sql.format("true")]
 
 
-def check_some(bench: Bench, work: str, sql: str, accounts_tried: list[int]) -> None:
+def check_some(bench: Bench, work: str, sql: str) -> None:
     """Against PostgreSQL's nested loops, from accounts that are not so busy."""
-    some = sql.format(f"a.src IN ({', '.join(map(str, accounts_tried))})")
+    modest = random.Random(bench.seed).sample(range(accounts(bench)), 20)
+    some = sql.format(f"a.src IN ({', '.join(map(str, modest))})")
     oracle = some
     for condition, implied in IMPLIED.items():
         oracle = oracle.replace(condition, f"{condition} AND {implied}")
     with bench.db.configured(OFF | SERIAL | {"enable_hashjoin": "off", "enable_mergejoin": "off"}):
         expected = bench.db.rows(oracle)
-    warm(bench, some)
+    warm(bench.db, some)
     bench.check(work, bench.db.rows(some), expected)
 
 
 def peer_mean(
-    bench: Bench, run: Callable[[str], peers.Result], statements: list[str], answers: list[Rows]
+    bench: Bench,
+    run: Callable[[str, float], peers.Result],
+    statements: list[str],
+    answers: list[Rows],
+    patience: float,
 ) -> Peer:
     """A peer that is stopped gets the remaining statements for free."""
     seconds = 0.0
     for sql, answer in zip(statements, answers, strict=True):
-        result = run(f"SELECT coalesce(sum(x), 0) FROM ({sql}) AS answer")
+        result = run(f"SELECT coalesce(sum(x), 0) FROM ({sql}) AS answer", patience - seconds)
         peer = result.beside(bench, sql, sum(int(row[-1] or 0) for row in answer))
         seconds += result.seconds
-        if peer.stopped or seconds > PEER_SECONDS:
+        if peer.stopped or seconds > patience - 0.01:
             return Peer(peer.name, seconds / len(statements), stopped=True)
     return Peer(peer.name, seconds / len(statements))
 
 
-def measure(
-    bench: Bench, cases: tuple[tuple[str, str, bool, float | None], ...], devices: list[str]
-) -> None:
-    prepare(bench)
-    busy = busy_accounts(bench, 100)
-    modest = random.Random(bench.seed).sample(range(accounts(bench)), 40)
-    schema = f'CREATE TABLE {TABLE} (src int, dst int, amount int, "at" timestamptz)'
-    runs: list[Callable[[str], peers.Result]] = [lambda sql: peers.postgres(bench, sql)]
-    if peers.installed(bench, "duckdb") and cases is CASES:
-        runs.append(peers.DuckDb(bench, [TABLE], schema).count)
-    for work, sql, bound, target in cases:
-        statements = statements_of(sql, bound, busy)
-        peer = first = None
-        warm(bench, *statements)
-        for device in devices:
-            with bench.db.configured({"gpu_index.device": device}):
-                seconds, answers = mean_seconds(bench, statements)
-            first = first or answers
-            bench.check(f"{work} on each device", answers, first)
-            if bench.peers and target and peer is None:
-                others = (peer_mean(bench, run, statements, answers) for run in runs)
-                peer = min(others, key=lambda other: other.value)
-            on_gpu = device == "auto"
-            bench.record(
-                work,
-                seconds,
-                peer=peer,
-                variant=device,
-                bound=target if on_gpu else None,
-                times=None if on_gpu else 2,
-            )
-        check_some(bench, work, sql, modest)
-
-
-def first_device(bench: Bench) -> list[str]:
-    return ["auto" if bench.has_gpu else "cpu"]
+def first_device(bench: Bench) -> str:
+    return "auto" if bench.has_gpu else "cpu"
 
 
 def quiet(bench: Bench) -> None:
-    measure(bench, CASES, ["auto", "cpu"] if bench.has_gpu else ["cpu"])
+    """DuckDB is the best other, except that B-trees find the rings through one account sooner."""
+    prepare(bench)
+    busy = busy_accounts(bench, 100)
+    schema = f'CREATE TABLE {TABLE} (src int, dst int, amount int, "at" timestamptz)'
+    duckdb = peers.DuckDb(bench, [TABLE], schema) if peers.installed(bench, "duckdb") else None
+
+    def by_btrees(sql: str, patience: float) -> peers.Result:
+        with bench.db.configured(OFF | {"statement_timeout": round(1000 * patience)}):
+            return peers.stopwatch(
+                "PostgreSQL", lambda: int(bench.db.value(sql)), CanceledError, patience, runs=1
+            )
+
+    first: dict[str, list[Rows]] = {}
+    for work, sql, bound, target in CASES:
+        statements = statements_of(sql, bound, busy)
+        warm(bench.db, *statements)
+        timed = {}
+        for device in dict.fromkeys((first_device(bench), "cpu")):
+            with bench.db.configured({"gpu_index.device": device}):
+                timed[device], answers = mean_seconds(bench, statements)
+            bench.check(f"{work} on each device", answers, first.setdefault(work, answers))
+        runs = [by_btrees] if bench.peers and bound and RINGS in sql else []
+        runs += [duckdb.count_once] if duckdb else []
+        patience = max(PEER_SECONDS, PEER_TIMES * timed["cpu"] * len(statements))
+        others = [peer_mean(bench, run, statements, answers, patience) for run in runs]
+        peer = min(others, key=lambda other: other.value, default=None)
+        if bench.has_gpu:
+            bench.record(work, timed["auto"], peer=peer, variant="auto", bound=target)
+        bench.record(work, timed["cpu"], peer=peer, variant="cpu", times=2)
+        check_some(bench, work, sql)
 
 
 def neighbours(bench: Bench) -> None:
-    measure(bench, NEIGHBOURS, first_device(bench))
+    prepare(bench)
+    busy = busy_accounts(bench, 100)
+    for work, sql, bound in NEIGHBOURS:
+        statements = statements_of(sql, bound, busy)
+        warm(bench.db, *statements)
+        bench.record(work, mean_seconds(bench, statements)[0], variant=first_device(bench))
+        check_some(bench, work, sql)
 
 
 def selective_join(generator: random.Random, vertices: int) -> str:
@@ -300,137 +313,154 @@ def selective_join(generator: random.Random, vertices: int) -> str:
     )
 
 
-def make_moves(bench: Bench, vertices: int) -> None:
-    """Skewed payments with B-trees on each end and on the time. The note is not included."""
-    bench.db.rows(f"""
-        SELECT setseed(1.0 / {bench.seed});
-        CREATE TABLE moves AS
-        SELECT floor({vertices} * random() ^ 2)::int AS src,
-               floor({vertices} * random() ^ 3)::int AS dst,
-               (random() * 10000)::int AS amount, i % 7 AS note,
-               timestamptz '2026-01-01' + i * interval '365 days' / {10 * vertices} AS at
-        FROM generate_series(1, {10 * vertices}) AS i;
-        CREATE TABLE seen AS
-        SELECT floor(random() * {vertices})::int AS account FROM generate_series(1, {2 * vertices});
-        CREATE INDEX ON moves (src, at); CREATE INDEX ON moves (dst, at);
-        CREATE INDEX ON moves (at);
-        CREATE INDEX ON seen (account); CREATE INDEX ON seen USING gpu_graph (account);
-        CREATE INDEX moves_graph ON moves USING gpu_graph (src, dst) INCLUDE (amount, at)""")
-    bench.db.rows("VACUUM ANALYZE moves, seen")
+@dataclass
+class Trial:
+    """A join's times on each side."""
 
+    sql: str
+    state: str
+    times: dict[str, list[float]] = field(default_factory=dict)
 
-def quick_joins(bench: Bench, vertices: int, count: int) -> list[str]:
-    """Joins that PostgreSQL answers within 50 ms, sought on half the processors."""
-
-    def seek(seed: int) -> list[str]:
-        generator = random.Random(f"{bench.seed} {seed}")
-        found: list[str] = []
-        with bench.cluster.connect() as db, db.configured(OFF | SERIAL | {"statement_timeout": 50}):
-            while len(found) < count / 20:
-                sql = selective_join(generator, vertices)
-                with contextlib.suppress(CanceledError):
-                    db.rows(sql)
-                    found.append(sql)
-        return found
-
-    with ThreadPoolExecutor(max(PROCESSORS // 2, 1)) as pool:
-        return [sql for found in pool.map(seek, range(20)) for sql in found][:count]
+    def slowdown(self, side: str = "on") -> float:
+        seconds, off = (statistics.median(self.times[one]) for one in (side, "off"))
+        return max(seconds - 0.0002, 0) / off
 
 
 @dataclass
-class Trial:
-    """A join's best times with enable_join on and off."""
+class Moves:
+    """Skewed payments with B-trees on each end and on the time, in a schema of their own."""
 
-    sql: str
-    cold: bool
-    on: float = math.inf
-    off: float = math.inf
+    cluster: Cluster
+    number: int
+    vertices: int
+    seed: int
 
-    def slowdown(self) -> float:
-        return max(self.on - 0.0002, 0) / self.off
+    def connect(self) -> Connection:
+        db = self.cluster.connect()
+        db.rows(f"SET search_path = moves_{self.number}, public")
+        db.rows("SET max_parallel_workers_per_gather = 0")
+        return db
 
-    def time(self, bench: Bench) -> None:
-        bench.db.rows("SET gpu_index.enable_join = off")
-        off, expected = bench.db.timed(self.sql)
-        bench.db.rows("SET gpu_index.enable_join = on")
-        on, rows = bench.db.timed(self.sql)
-        bench.check(self.sql, rows, expected)
-        self.on, self.off = min(self.on, on), min(self.off, off)
+    def make(self, count: int) -> list[str]:
+        """Returns so many joins that PostgreSQL answers within 50 ms. The note is not included."""
+        vertices, seekers = self.vertices, max(PROCESSORS // COPIES, 1)
+        with self.connect() as db:
+            db.rows(f"""
+                SELECT setseed(1.0 / {self.seed + self.number});
+                CREATE SCHEMA moves_{self.number};
+                CREATE TABLE moves AS
+                SELECT floor({vertices} * random() ^ 2)::int AS src,
+                    floor({vertices} * random() ^ 3)::int AS dst,
+                    (random() * 10000)::int AS amount, i % 7 AS note,
+                    timestamptz '2026-01-01' + i * interval '365 days' / {10 * vertices} AS at
+                FROM generate_series(1, {10 * vertices}) AS i;
+                CREATE TABLE seen AS SELECT floor(random() * {vertices})::int AS account
+                FROM generate_series(1, {2 * vertices});
+                CREATE INDEX ON moves (src, at); CREATE INDEX ON moves (dst, at);
+                CREATE INDEX ON moves (at);
+                CREATE INDEX ON seen (account); CREATE INDEX ON seen USING gpu_graph (account);
+                CREATE INDEX moves_graph ON moves USING gpu_graph (src, dst)
+                INCLUDE (amount, at)""")
+            db.rows("VACUUM ANALYZE moves, seen")
 
+        def seek(seeker: int) -> list[str]:
+            generator = random.Random(f"{self.seed} {self.number} {seeker}")
+            found: list[str] = []
+            with self.connect() as db, db.configured(OFF | {"statement_timeout": 50}):
+                while len(found) < count / seekers:
+                    sql = selective_join(generator, vertices)
+                    with contextlib.suppress(CanceledError):
+                        db.rows(sql)
+                        found.append(sql)
+            return found
 
-@contextlib.contextmanager
-def writer(bench: Bench) -> Iterator[None]:
-    """Commits about 1,000 payments a second, between accounts that no join meets."""
-    done: list[bool] = []
-
-    def write() -> None:
-        with bench.cluster.connect() as db:
-            while not done:
-                db.rows(
-                    "INSERT INTO moves"
-                    " SELECT -1 - random() * 1e6, -2e6 - random() * 1e6, 0, 0, '2020-01-01'"
-                )
-                time.sleep(0.0008)
-
-    with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(write)
-        try:
-            yield
-        finally:
-            done.append(True)
-            writing.result()
-
-
-def try_joins(bench: Bench, statements: list[str], cold: bool) -> list[Trial]:
-    """A cold join comes soon after a REINDEX. One that seems slow is timed up to thrice more."""
-    trials = suspects = [Trial(sql, cold) for sql in statements]
-    bench.db.rows("ANALYZE moves, seen")
-    for _ in range(4):
-        for number, trial in enumerate(suspects):
-            if cold and number % 100 == 0:
-                bench.db.rows("REINDEX INDEX moves_graph")
-            trial.time(bench)
-        suspects = [trial for trial in suspects if trial.slowdown() > 1.2]
-        print(f"{len(suspects)} of {len(trials)} {'cold' if cold else 'warm'} joins seem slow")
-    return trials
-
-
-def time_joins(bench: Bench, statements: list[str]) -> None:
-    """A quarter of the joins in each state."""
-    trials: list[Trial] = []
-    with bench.db.configured(SERIAL):
-        with bench.db.configured({"statement_timeout": 100}):
-            for sql in statements[:100]:
+        with ThreadPoolExecutor(seekers) as pool:
+            joins = [sql for found in pool.map(seek, range(seekers)) for sql in found][:count]
+        with self.connect() as db, db.configured({"statement_timeout": 100}):
+            for sql in joins[:TURN]:
                 with contextlib.suppress(CanceledError):
-                    warm(bench, sql)
-        for number, (cold, writing) in enumerate(itertools.product((False, True), repeat=2)):
-            with writer(bench) if writing else contextlib.nullcontext():
-                trials += try_joins(bench, statements[number::4], cold)
-    trials.sort(key=Trial.slowdown, reverse=True)
+                    warm(db, sql)
+        return joins
+
+    @contextlib.contextmanager
+    def writer(self) -> Iterator[None]:
+        """Commits about 1,000 payments a second, between accounts that no join meets."""
+        done: list[bool] = []
+
+        def write() -> None:
+            with self.connect() as db:
+                while not done:
+                    db.rows(
+                        "INSERT INTO moves"
+                        " SELECT -1 - random() * 1e6, -2e6 - random() * 1e6, 0, 0, '2020-01-01'"
+                    )
+                    time.sleep(0.0008)
+
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(write)
+            try:
+                yield
+            finally:
+                done.append(True)
+                writing.result()
+
+    def time(self, joins: list[str], cold: bool) -> list[Trial]:
+        """In each of three rounds the sides take turns, and another one goes first."""
+        writing = self.number % 2 == 1
+        state = f"{'cold' if cold else 'warm'}, {'a writer' if writing else 'quiet'}"
+        trials = [Trial(sql, state) for sql in joins]
+        answers: dict[str, Rows] = {}
+        with self.connect() as db, self.writer() if writing else contextlib.nullcontext():
+            for lead, start in itertools.product(range(3), range(0, len(trials), TURN)):
+                for side in (2 * list(SIDES))[lead : lead + 3]:
+                    if cold and side == "on":
+                        db.rows("REINDEX INDEX moves_graph")
+                    db.rows(f"SET gpu_index.enable_join = {SIDES[side]}")
+                    for trial in trials[start : start + TURN]:
+                        seconds, rows = db.timed(trial.sql)
+                        trial.times.setdefault(side, []).append(seconds)
+                        Bench.check(trial.sql, rows, answers.setdefault(trial.sql, rows))
+        return trials
+
+
+def report_joins(bench: Bench, trials: list[Trial]) -> None:
     work = f"{len(trials):,} generated selective joins"
-    within = sum(trial.slowdown() <= 1.2 for trial in trials) / len(trials)
-    bench.record(f"{work}: share within 1.2 times PostgreSQL's", within, "", bound=0.99)
-    bench.record(f"{work}: least gain", 1 / trials[0].slowdown(), "x", bound=1 / 3)
-    for trial in trials[:20]:
-        if trial.slowdown() > 1.2:
-            print(trial)
+    for side in ("on", "control"):
+        slowdowns = [trial.slowdown(side) for trial in trials]
+        within = statistics.fmean(slowdown <= 1.2 for slowdown in slowdowns)
+        for name, value, unit, target in (
+            ("share within 1.2 times PostgreSQL's", within, "", 0.99),
+            ("least gain", 1 / max(slowdowns), "x", 1 / 3),
+        ):
+            bound = target if side == "on" else None
+            bench.record(f"{work}: {name}", value, unit, variant=side, bound=bound)
+    for trial in sorted(trials, key=Trial.slowdown, reverse=True)[:3]:
+        print(trial)
 
 
 def generated(bench: Bench) -> None:
+    """Each copy has a process, so that no timing waits for Python's lock."""
     vertices = max(round(50_000 * bench.scale), 5000)
-    make_moves(bench, vertices)
-    time_joins(bench, quick_joins(bench, vertices, round(2000 * bench.scale**0.5)))
-    bench.db.rows("DROP TABLE moves, seen")
+    half = round(2000 * bench.scale**0.5 / COPIES / 2)
+    copies = [Moves(bench.cluster, number, vertices, bench.seed) for number in range(COPIES)]
+    trials: list[Trial] = []
+    processes = min(COPIES, max(PROCESSORS // 4, 1))
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
+        joins = list(pool.map(Moves.make, copies, [2 * half] * COPIES))
+        for cold in (False, True):
+            halves = [own[cold::2] for own in joins]
+            trials += itertools.chain(*pool.map(Moves.time, copies, halves, [cold] * COPIES))
+    report_joins(bench, trials)
+    bench.db.rows(f"DROP SCHEMA {', '.join(f'moves_{n}' for n in range(COPIES))} CASCADE")
 
 
 def changed(bench: Bench) -> None:
     """1% of the payments get another amount, and are not vacuumed. It drops the suite's indexes."""
     prepare(bench)
     busy = busy_accounts(bench, 100)
-    modest = random.Random(bench.seed).sample(range(accounts(bench)), 40)
     before = {}
     for work, sql, bound, _ in CASES:
-        warm(bench, *statements_of(sql, bound, busy))
+        warm(bench.db, *statements_of(sql, bound, busy))
         before[work] = mean_seconds(bench, statements_of(sql, bound, busy))[0]
     bench.parallel(
         f"""UPDATE {TABLE} SET amount = 10000 - amount
@@ -438,7 +468,7 @@ def changed(bench: Bench) -> None:
         for part in parts(bench, TABLE)
     )
     for work, sql, bound, _ in CASES:
-        warm(bench, *statements_of(sql, bound, busy))
+        warm(bench.db, *statements_of(sql, bound, busy))
         seconds = mean_seconds(bench, statements_of(sql, bound, busy), writes=True)[0]
         quiet_time = before[work]
         bench.record(
@@ -448,7 +478,7 @@ def changed(bench: Bench) -> None:
             ("quiet", quiet_time),
             bound=2 * quiet_time,
         )
-        check_some(bench, work, sql, modest)
+        check_some(bench, work, sql)
     bench.db.rows(f"DROP INDEX {TABLE}_rows, {TABLE}_out, {TABLE}_in")
 
 

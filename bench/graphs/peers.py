@@ -44,11 +44,11 @@ PARALLEL = {
 
 
 def stopwatch(
-    name: str, run: Callable[[], int], stopped: type[Exception], patience: float
+    name: str, run: Callable[[], int], stopped: type[Exception], patience: float, runs: int = 2
 ) -> Result:
-    """The better of two runs, or the only one if it takes over half a second."""
+    """The best of some runs, or the only one if it takes over half a second."""
     times: list[float] = []
-    while len(times) < 2 and sum(times) < 0.5:
+    while len(times) < runs and sum(times) < 0.5:
         start = time.perf_counter()
         try:
             count = run()
@@ -115,6 +115,11 @@ class DuckDb:
         return stopwatch(
             "DuckDB", lambda: self._run(sql), self.module.InterruptException, self.patience
         )
+
+    def count_once(self, sql: str, patience: float) -> Result:
+        self.patience = patience
+        stopped = self.module.InterruptException
+        return stopwatch("DuckDB", lambda: self._run(sql), stopped, patience, runs=1)
 
 
 class Kuzu:
