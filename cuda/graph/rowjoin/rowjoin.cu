@@ -44,6 +44,64 @@ try_candidates(GxCudaStream *stream, const GxRowStep *step, uint32_t items, uint
 			  GX_CEIL_DIV(items, GX_STEP_THREADS * each), GX_STEP_THREADS, 0, *step, items, each);
 }
 
+/* The first lane whose end is beyond a place. They ascend, and the last one's is. */
+static __device__ uint32_t
+lane_beyond(uint32_t end, uint32_t place)
+{
+	uint32_t lane = 0;
+
+	for (uint32_t step = GX_WARP / 2; step > 0; step /= 2)
+		lane += __shfl_sync(GX_ALL_LANES, end, (int) (lane + step - 1)) <= place ? step : 0;
+	return lane;
+}
+
+/*
+ * As gx_step_sift_rows. A warp owns a word of the sieve for each lane. Its lanes each read one of
+ * the next parents, and then each test one of those parents' next candidates, so that lists are
+ * read in order and no lane waits for another's parent. Bound by the scattered reads of the filter.
+ */
+static __global__ void
+__launch_bounds__(GX_STEP_THREADS) sift_kernel(const GxRowStep step, uint32_t words)
+{
+	uint32_t word = blockIdx.x * GX_STEP_THREADS + threadIdx.x, lane = threadIdx.x % GX_WARP;
+	uint64_t first = step.first + (uint64_t) (word - lane) * GX_SIEVE_BITS;
+	uint64_t end = GX_MAX(GX_MIN(first + GX_WARP * GX_SIEVE_BITS, step.end), first);
+	const GxSifter sifter = gx_sifter_of(&step);
+	uint32_t kept = 0;
+
+	for (uint32_t done = 0, parent = 0; first + done < end;)
+	{
+		GxSiftedParent own = {0, 0, 0};
+		uint32_t own_parent, own_end, reach;
+
+		parent = gx_batch_parent(&step.parents, parent, first + done);
+		own_parent = GX_MIN(parent + lane, step.parents.size - 1);
+		own_end = (uint32_t) (GX_MIN(step.parents.offsets[own_parent + 1], end) - first);
+		if (step.parents.offsets[own_parent] < first + own_end)
+			own = gx_sifted_parent(&step, &sifter, own_parent);
+		reach = __shfl_sync(GX_ALL_LANES, own_end, GX_WARP - 1);
+		for (uint32_t turn = done / GX_SIEVE_BITS; turn * GX_SIEVE_BITS < reach; turn++)
+		{
+			uint32_t place = turn * GX_SIEVE_BITS + lane;
+			int owner = (int) lane_beyond(own_end, place);
+			GxSiftedParent sifted = {__shfl_sync(GX_ALL_LANES, own.known, owner),
+									 __shfl_sync(GX_ALL_LANES, own.run_end, owner),
+									 __shfl_sync(GX_ALL_LANES, own.to_entry, owner)};
+			uint32_t bits =
+				__ballot_sync(GX_ALL_LANES, place >= done && place < reach &&
+												gx_sifter_keeps(&sifter, sifted, first + place));
+
+			kept |= lane == turn ? bits : 0;
+		}
+		done = reach;
+		parent = GX_MIN(parent + GX_WARP, step.parents.size) - 1;
+	}
+	if (word >= words)
+		return;
+	step.sieve.states[word] = kept;
+	step.sieve.offsets[word] = gx_popcount(kept);
+}
+
 /* While there are threads to spare, each totals one candidate. Beyond that they share atomics. */
 static void
 run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_t items)
@@ -59,6 +117,14 @@ run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_
 		case GX_STEP_total_rows:
 			try_candidates<gx_step_total_rows>(stream, (const GxRowStep *) arguments, items,
 											   GX_MIN(1 + items / threads, MOST_TOTALED));
+			break;
+		case GX_STEP_sift_rows:
+			gx_launch(stream,
+					  ((const GxRowStep *) arguments)->old_sieve
+						  ? gx_step_kernel<GxRowStep, gx_step_sift_rows>
+						  : sift_kernel,
+					  GX_CEIL_DIV(items, GX_STEP_THREADS), GX_STEP_THREADS, 0,
+					  *(const GxRowStep *) arguments, items);
 			break;
 			GX_LIGHT_ROW_STEPS(GX_LAUNCH_STEP)
 	}

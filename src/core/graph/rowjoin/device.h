@@ -13,12 +13,13 @@ GX_BEGIN_C
 #define GX_ROW_STEPS(STEP)                                                                         \
 	STEP(extend_rows, GxRowStep)                                                                   \
 	STEP(total_rows, GxRowStep)                                                                    \
+	STEP(sift_rows, GxRowStep)                                                                     \
 	GX_LIGHT_ROW_STEPS(STEP)
 
-/* Those that run no column program. */
+/* Those whose items each take a thread of the GPU, and few registers. */
 #define GX_LIGHT_ROW_STEPS(STEP)                                                                   \
 	STEP(filter_pairs, GxRowStep)                                                                  \
-	STEP(sift_rows, GxRowStep)                                                                     \
+	STEP(sift_scan, GxRowStep)                                                                     \
 	STEP(prune_rows, GxRowStep)                                                                    \
 	STEP(write_matches, GxRowStep)                                                                 \
 	STEP(rank_groups, GxRowStep)                                                                   \

@@ -18,6 +18,9 @@
  */
 #define NARROWING_ROWS 1.5
 
+/* A root whose range has this share of the rows scans them. */
+#define SCANNED_SHARE (1.0 / 32)
+
 static GxTableSet
 tables_in_role(const GxRowPlanner *planner, GxJoinRole role)
 {
@@ -192,6 +195,34 @@ add_subtree(GxRowPlanner *planner, GxTableSet before, const GxRowRoute *route)
 	return number;
 }
 
+/*
+ * A list would give a wide range's rows in no helpful order. The table has them by their ends, so
+ * that neighbouring candidates read the same lists. Bounded work and best rows go by batches whose
+ * sizes would not suit that.
+ */
+static void
+add_root(GxRowPlanner *planner)
+{
+	const GxRowJoin *join = planner->join;
+	GxRowRoute root = root_route(planner);
+	uint32_t key = root.key_input;
+	bool scans = root.id_input == GX_NO_INPUT && key != GX_NO_INPUT &&
+				 planner->shares[key] >= SCANNED_SHARE && join->max_work == 0 &&
+				 (join->best.count == 0 || join->end != GX_END_ROWS) &&
+				 !(planner->request->flags & GX_GRAPH_NO_FACTORS) &&
+				 gx_popcount(tables_in_role(planner, GX_ROLE_INNER)) > 1;
+
+	if (scans)
+	{
+		root.key_input = GX_NO_INPUT;
+		root.access.nlows = root.access.nhighs = 0;
+	}
+	add_subtree(planner, 0, &root);
+	node_at(planner, 0)->scans = scans;
+	if (scans)
+		node_at(planner, 0)->filter = gx_row_range(planner, key);
+}
+
 void
 gx_row_add_expression(GxRowPlanner *planner, const GxRowExpression *expression)
 {
@@ -256,7 +287,6 @@ gx_row_plan(GxRowPlanner *planner, GxJob *job, const GxRowJoin *join)
 {
 	GxBuffer *arrays[] = {&planner->nodes, &planner->lists, &planner->tests, &planner->expressions,
 						  &planner->code};
-	GxRowRoute root;
 
 	planner->request = job->request;
 	planner->join = join;
@@ -272,7 +302,6 @@ gx_row_plan(GxRowPlanner *planner, GxJob *job, const GxRowJoin *join)
 	gx_row_measure(planner);
 	for (uint32_t i = 0; i < join->values.count; i++)
 		gx_row_add_expression(planner, GX_SPAN(GxRowExpression, job->request, join->values) + i);
-	root = root_route(planner);
-	add_subtree(planner, 0, &root);
+	add_root(planner);
 	return true;
 }

@@ -94,7 +94,8 @@ typedef struct GxRowNode
 
 	/* A child that seeks a pair of values, just one of them from this node's list; or 0. */
 	uint8_t closing;
-	GxRowFilter filter; /* for that child */
+	bool scans; /* it is a root that sifts all rows by a range, rather than take them from a list */
+	GxRowFilter filter; /* for that child, or that range */
 	bool plain;			/* its candidates need neither the column program nor a probe */
 } GxRowNode;
 

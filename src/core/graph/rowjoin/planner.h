@@ -61,6 +61,7 @@ typedef struct GxRowRoute
 /* route.c */
 extern void gx_row_measure(GxRowPlanner *planner);
 extern GxRowRoute gx_row_route(GxRowPlanner *planner, GxTableSet bound, uint32_t table);
+extern GxRowFilter gx_row_range(const GxRowPlanner *planner, uint32_t input);
 extern GxRowFilter gx_row_filter(const GxRowPlanner *planner, const GxRowRoute *closing);
 
 /* Completes a route with its lists and its conditions. */

@@ -198,6 +198,14 @@ gx_row_route(GxRowPlanner *planner, GxTableSet bound, uint32_t table)
 }
 
 GxRowFilter
+gx_row_range(const GxRowPlanner *planner, uint32_t input)
+{
+	return (GxRowFilter){clamped(-*gx_most(&planner->constraints, GX_ZERO, input)),
+						 clamped(*gx_most(&planner->constraints, input, GX_ZERO)),
+						 .input = (uint8_t) input};
+}
+
+GxRowFilter
 gx_row_filter(const GxRowPlanner *planner, const GxRowRoute *closing)
 {
 	uint32_t table = closing->access.table;
@@ -210,14 +218,11 @@ gx_row_filter(const GxRowPlanner *planner, const GxRowRoute *closing)
 			input == closing->key_input || planner->shares[input] >= share)
 			continue;
 		share = planner->shares[input];
-		filter = (GxRowFilter){
-			clamped(-*gx_most(&planner->constraints, GX_ZERO, input)),
-			clamped(*gx_most(&planner->constraints, input, GX_ZERO)),
-			1u << gx_bit_width((uint64_t) (share * planner->tables.tables[table]->rows) /
-							   ROWS_PER_FILTER_WORD),
-			(uint8_t) input,
-			(uint8_t) closing->id_input,
-			(uint8_t) closing->key_input};
+		filter = gx_row_range(planner, input);
+		filter.words = 1u << gx_bit_width((uint64_t) (share * planner->tables.tables[table]->rows) /
+										  ROWS_PER_FILTER_WORD);
+		filter.id_input = (uint8_t) closing->id_input;
+		filter.key_input = (uint8_t) closing->key_input;
 	}
 	return filter;
 }

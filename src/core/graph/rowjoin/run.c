@@ -4,6 +4,8 @@
  */
 #include "core/graph/rowjoin/run.h"
 
+#include <stdio.h>
+
 #include "core/clock.h"
 
 /*
@@ -17,6 +19,7 @@
 /* For groups they are as large as the device's memory or the CPU's caches have room for. */
 #define GPU_BATCH (1 << 25)
 #define CPU_BATCH (1 << 19)
+#define CPU_SCAN_BATCH (1 << 22)
 
 /* A GPU tries so many candidates in the time that it takes to wait for a sieve. */
 #define GPU_UNSIFTED (1 << 17)
@@ -58,7 +61,7 @@ state_size(const GxRowRun *run)
 
 /* done is the number of this node's candidates that earlier batches took. */
 static uint32_t
-batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
+batch_size(const GxRowRun *run, const GxRowNode *node, uint64_t done, uint32_t parents)
 {
 	const GxRowGoal *goal = &run->planner.goal;
 	size_t room = run->memory->room(run->memory) / run->step.plan.ntables /
@@ -67,7 +70,9 @@ batch_size(const GxRowRun *run, uint64_t done, uint32_t parents)
 	if (goal->end == GX_END_GROUPS && run->job->tentative)
 		return (uint32_t) GX_MAX(GX_MAX(done, parents), TENTATIVE_BATCH);
 	if (goal->end == GX_END_GROUPS)
-		return (uint32_t) GX_MAX(GX_MIN(room, run->memory->gpu ? GPU_BATCH : CPU_BATCH),
+		return (uint32_t) GX_MAX(GX_MIN(room, run->memory->gpu ? GPU_BATCH
+											  : node->scans	   ? CPU_SCAN_BATCH
+															   : CPU_BATCH),
 								 FIRST_BATCH);
 	if (goal->best.count > 0)
 		return BEST_BATCH;
@@ -153,13 +158,15 @@ sift(GxRowRun *run, const GxRowNode *node, uint64_t candidates)
 	GxCsrDevice *memory = run->memory;
 
 	run->step.sieve.size = 0;
-	if (node->closing == 0 ||
+	if ((node->closing == 0 && !node->scans) ||
 		(memory->gpu && run->planner.goal.end == GX_END_GROUPS && size < GPU_UNSIFTED))
 		return size;
-	choose_filter(run, node, candidates);
+	if (!node->scans)
+		choose_filter(run, node, candidates);
 	run->step.sieve = (GxRowBatch){GX_SCRATCH(memory, uint32_t, words),
 								   GX_SCRATCH(memory, uint64_t, words + 1), words};
-	run->device->run(memory, GX_STEP_sift_rows, &run->step, words);
+	run->device->run(memory, node->scans ? GX_STEP_sift_scan : GX_STEP_sift_rows, &run->step,
+					 words);
 	return (uint32_t) gx_row_sum(run, run->step.sieve);
 }
 
@@ -202,8 +209,8 @@ search(GxRowRun *run, uint32_t number, uint32_t depth, GxRowBatch parents, uint6
 		bool totals = grouping && node->nchildren == 0;
 		bool going = true;
 
-		size = (uint32_t) GX_MIN(end - at,
-								 totals ? GPU_BATCH : batch_size(run, at - begin, parents.size));
+		size = (uint32_t) GX_MIN(
+			end - at, totals ? GPU_BATCH : batch_size(run, node, at - begin, parents.size));
 		gx_cursor_set_word(&run->reply.cursor, depth, at);
 		run->resuming &= depth < request->cursor.order[0];
 		if (!grouping && run->reply.count >= request->max_rows)
@@ -289,6 +296,28 @@ answer(GxRowRun *run, int64_t start)
 	report_order(run);
 }
 
+static const GxRowDevice *timed_device;
+static int64_t timed_at;
+static void
+timed_note(GxCsrDevice *memory, int what, uint32_t items)
+{
+	memory->fetch(memory, NULL, NULL, 0);
+	fprintf(stderr, "STEP %d %u %.0f\n", what, items, (double) (gx_now() - timed_at) / 1000);
+	timed_at = gx_now();
+}
+static void
+timed_run(GxCsrDevice *memory, GxRowStepKind step, const void *arguments, uint32_t items)
+{
+	timed_device->run(memory, step, arguments, items);
+	timed_note(memory, (int) step, items);
+}
+static void
+timed_sum(GxCsrDevice *memory, uint64_t *values, uint32_t size, uint32_t parts, uint64_t *ends)
+{
+	timed_device->sum(memory, values, size, parts, ends);
+	timed_note(memory, 99, size * parts);
+}
+
 void
 gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 {
@@ -299,6 +328,16 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	run->job = job;
 	run->memory = memory;
 	run->device = device;
+	run->step.old_sieve = (request->flags & GX_GRAPH_WHOLE_LISTS) != 0;
+	if (request->flags & GX_GRAPH_NO_REFINEMENT)
+	{
+		GxRowDevice *timed = GX_NEW(GxRowDevice, 1);
+
+		*timed = (GxRowDevice){timed_run, timed_sum, device->copy};
+		timed_device = device;
+		timed_at = start;
+		run->device = timed;
+	}
 	run->reply.cursor.finished = true;
 	run->resuming = request->cursor.started;
 	if (gx_row_plan(&run->planner, job, gx_row_join_check(job)))

@@ -40,6 +40,7 @@ typedef struct GxRowStep
 	uint32_t run;	  /* that is being put in it */
 	GxRowTotals totals;
 	GxKey *cells;
+	bool old_sieve;
 } GxRowStep;
 
 /* The last parent whose candidates start at or before this one. from is 0, or shortly before it. */
@@ -75,28 +76,107 @@ gx_step_filter_pairs(const GxRowStep *step, uint32_t begin, uint32_t end)
 			gx_pairs_add(step->filter, filter.words - 1, gx_pair_hash(ids[row], keys[row]));
 }
 
-/*
- * Fills a sieve. Items are its states. It keeps all candidates of the later runs, which are few.
- * One loop goes through parents and candidates alike, so that the lanes of a warp keep in step.
- */
+/* Fills the sieve of a root that scans its table. Items are its states. */
+GX_INLINE void
+gx_step_sift_scan(const GxRowStep *step, uint32_t begin, uint32_t end)
+{
+	const GxRowFilter filter = step->plan.nodes->filter;
+	const GxInputView *view = &step->plan.inputs[filter.input];
+	const GxKey *values = view->columns->values;
+	uint64_t run_end = view->ends[0];
+
+	for (uint32_t item = begin; item < end; item++)
+	{
+		uint64_t at = step->first + (uint64_t) item * GX_SIEVE_BITS;
+		uint32_t count = (uint32_t) GX_MIN(step->end - at, (uint64_t) GX_SIEVE_BITS), kept = 0;
+
+		for (uint32_t bit = 0; bit < count; bit++, at++)
+			kept |= (uint32_t) (at >= run_end || (uint64_t) values[at] - (uint64_t) filter.low <=
+													 (uint64_t) filter.high - (uint64_t) filter.low)
+					<< bit;
+		step->sieve.states[item] = kept;
+		step->sieve.offsets[item] = gx_popcount(kept);
+	}
+}
+
+/* What the sieve of a node with a closing child reads. */
+typedef struct GxSifter
+{
+	const GxKey *values;	/* of the node's first list */
+	const GxRowList *lists; /* of the closing child, whose later ones have filters of their own */
+	const uint64_t *pairs;
+	uint32_t mask;
+	uint32_t nfilters;
+	GxRowTerm own; /* the half of the pair that a candidate gives */
+	GxRowTerm other;
+	bool by_id; /* that is the id */
+} GxSifter;
+
+GX_INLINE GxSifter
+gx_sifter_of(const GxRowStep *step)
+{
+	const GxRowPlan *plan = &step->plan;
+	const GxRowNode *node = &plan->nodes[step->node];
+	const GxRowAccess *closing = &plan->nodes[node->closing].access;
+	const GxRowList *list = &plan->lists[node->access.lists.first];
+	GxSifter sifter;
+
+	sifter.lists = &plan->lists[closing->lists.first];
+	sifter.pairs = step->filter != NULL ? step->filter : sifter.lists->pairs;
+	sifter.mask = step->filter != NULL ? node->filter.words - 1 : sifter.lists->pair_mask;
+	sifter.nfilters = step->filter != NULL ? 1 : closing->lists.count;
+	sifter.by_id = gx_access_lists(&node->access, closing->id.input);
+	sifter.own = sifter.by_id ? closing->id : closing->lows[0];
+	sifter.other = sifter.by_id ? closing->lows[0] : closing->id;
+	sifter.values = sifter.own.input == node->access.key_input ? list->keys : list->far_ends;
+	return sifter;
+}
+
+/* What a parent's candidates share. Those of the later runs are few, and are all kept. */
+typedef struct GxSiftedParent
+{
+	GxKey known;	   /* the other half of the pair */
+	uint64_t run_end;  /* of those in the first run */
+	uint32_t to_entry; /* from their numbers; it wraps around */
+} GxSiftedParent;
+
+GX_INLINE GxSiftedParent
+gx_sifted_parent(const GxRowStep *step, const GxSifter *sifter, uint32_t parent)
+{
+	const uint32_t *state = gx_batch_state(&step->plan, &step->parents, parent);
+	uint64_t first = step->parents.offsets[parent];
+	GxRowMatch match = gx_match_of(state + GX_STATE_ROWS);
+	GxSiftedParent sifted = {
+		gx_term_sum(sifter->other, gx_match_value(&step->plan, &match, sifter->other.input).value),
+		first + state[GX_STATE_COUNT], state[GX_STATE_BEGIN] - (uint32_t) first};
+
+	return sifted;
+}
+
+GX_INLINE bool
+gx_sifter_keeps(const GxSifter *sifter, GxSiftedParent parent, uint64_t candidate)
+{
+	GxKey value;
+	uint64_t hash;
+	bool keeps;
+
+	if (candidate >= parent.run_end)
+		return true;
+	value = gx_term_sum(sifter->own, sifter->values[(uint32_t) candidate + parent.to_entry]);
+	hash = gx_pair_hash(sifter->by_id ? value : parent.known, sifter->by_id ? parent.known : value);
+	keeps = gx_pairs_may_have(sifter->pairs, sifter->mask, hash);
+	for (uint32_t run = 1; run < sifter->nfilters; run++)
+		keeps |= gx_pairs_may_have(sifter->lists[run].pairs, sifter->lists[run].pair_mask, hash);
+	return keeps;
+}
+
+/* Fills the sieve of a node with a closing child. Items are its states. */
 GX_INLINE void
 gx_step_sift_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 {
-	const GxRowPlan *plan = &step->plan;
-	const GxRowAccess *access = &plan->nodes[step->node].access;
-	const GxRowAccess *closing = &plan->nodes[plan->nodes[step->node].closing].access;
-	const GxRowList *list = &plan->lists[access->lists.first];
-	const GxRowList *filters = &plan->lists[closing->lists.first];
-	const uint64_t *pairs = step->filter != NULL ? step->filter : filters->pairs;
-	uint32_t mask =
-		step->filter != NULL ? plan->nodes[step->node].filter.words - 1 : filters->pair_mask;
-	uint32_t nfilters = step->filter != NULL ? 1 : closing->lists.count;
-	bool by_id = gx_access_lists(access, closing->id.input);
-	GxRowTerm own = by_id ? closing->id : closing->lows[0];
-	GxRowTerm other = by_id ? closing->lows[0] : closing->id;
-	const GxKey *values = own.input == access->key_input ? list->keys : list->far_ends;
-	uint64_t parent_end = 0, run_end = 0, to_entry = 0;
-	GxKey known = 0;
+	const GxSifter sifter = gx_sifter_of(step);
+	GxSiftedParent sifted = {0, 0, 0};
+	uint64_t parent_end = 0;
 
 	for (uint32_t item = begin, parent = 0; item < end; item++)
 	{
@@ -105,31 +185,13 @@ gx_step_sift_rows(const GxRowStep *step, uint32_t begin, uint32_t end)
 
 		for (uint32_t bit = 0; bit < count; bit++, at++)
 		{
-			bool keeps = true;
-
 			if (at >= parent_end)
 			{
-				const uint32_t *state;
-				GxRowMatch match;
-
 				parent = gx_batch_parent(&step->parents, parent, at);
-				state = gx_batch_state(plan, &step->parents, parent);
-				match = gx_match_of(state + GX_STATE_ROWS);
-				known = gx_term_sum(other, gx_match_value(plan, &match, other.input).value);
 				parent_end = step->parents.offsets[parent + 1];
-				run_end = step->parents.offsets[parent] + state[GX_STATE_COUNT];
-				to_entry = state[GX_STATE_BEGIN] - step->parents.offsets[parent];
+				sifted = gx_sifted_parent(step, &sifter, parent);
 			}
-			if (at < run_end)
-			{
-				GxKey value = gx_term_sum(own, values[at + to_entry]);
-				uint64_t hash = gx_pair_hash(by_id ? value : known, by_id ? known : value);
-
-				keeps = gx_pairs_may_have(pairs, mask, hash);
-				for (uint32_t run = 1; run < nfilters; run++)
-					keeps |= gx_pairs_may_have(filters[run].pairs, filters[run].pair_mask, hash);
-			}
-			kept |= (uint32_t) keeps << bit;
+			kept |= (uint32_t) gx_sifter_keeps(&sifter, sifted, at) << bit;
 		}
 		step->sieve.states[item] = kept;
 		step->sieve.offsets[item] = gx_popcount(kept);
