@@ -21,7 +21,8 @@ ISOLATION_OPTS = --inputdir=test --load-extension=gpu_index
 # Scores are bit-identical on every device only if no compiler fuses a multiply and an add.
 PG_CPPFLAGS = -Isrc $(ICU_CFLAGS)
 PG_CFLAGS = -std=gnu11 -ffp-contract=off -ftree-vectorize -Wno-declaration-after-statement -MMD -MP
-SHLIB_LINK = -lm $(filter -L%,$(ICU_LIBS)) -licuuc
+# Before version 16, PGXS exports every symbol, and each session would look up the library's own.
+SHLIB_LINK = -Wl,-Bsymbolic -lm $(filter -L%,$(ICU_LIBS)) -licuuc
 
 # JIT inlining gains nothing from this library's bitcode.
 override with_llvm = no
