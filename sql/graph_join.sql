@@ -38,6 +38,12 @@ EXPLAIN (COSTS OFF) :triangles;
 SET search_path = graph_join, public;
 SELECT is_pattern('SELECT count(*) FROM ' || :'ring') AS small,
 	is_pattern(:'triangles' || ' AND a.src = 140 AND a.dst = 141') AS selective;
+
+-- A plan that would look one table up in the engine might as well send it the whole join.
+CREATE TABLE sparse AS SELECT n % 500 AS src, n % 499 AS dst FROM generate_series(1, 4000) n;
+CREATE INDEX ON sparse USING gpu_graph (src, dst);
+VACUUM ANALYZE sparse;
+EXPLAIN (COSTS OFF) SELECT a.src FROM sparse a JOIN sparse b ON b.src = a.dst WHERE b.dst = 7;
 SELECT count(*) FROM dense ab, dense ac, dense bc, dense ad, dense bd, dense cd
 WHERE (ac.src, ad.src, bc.src, bd.src, bc.dst, cd.src, bd.dst, cd.dst)
 	= (ab.src, ab.src, ab.dst, ab.dst, ac.dst, ac.dst, ad.dst, ad.dst);

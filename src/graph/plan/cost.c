@@ -57,6 +57,17 @@ gx_join_least_walk_cost(int tables)
 	return WALK_COST * tables * cpu_tuple_cost;
 }
 
+/* Whether the query would read one of the tables from its index even without the pattern. */
+static bool
+has_lookup(const GxJoinPattern *pattern)
+{
+	bool found = pattern->spec.ntables == 1;
+
+	for (int i = 0; i < pattern->spec.ntables && !found; i++)
+		found = gx_join_is_looked_up(pattern->members[i].rel);
+	return found;
+}
+
 /* Whether each edge starts at a bound vertex or at the end of another, and nothing is scanned. */
 static bool
 is_walk(const GxJoinPattern *pattern)
@@ -88,12 +99,9 @@ walk_cost(const GxJoinPattern *pattern, double matches)
 {
 	Cost cost = pattern->parameter != NULL ? LOOP_COST * cpu_tuple_cost
 										   : gx_join_least_walk_cost(pattern->spec.ntables);
-	bool alone = pattern->spec.ntables == 1;
 
 	/* A walk that meets a hub needs the engine, which may be cold. A B-tree would be safer. */
-	for (int i = 0; i < pattern->spec.ntables && !alone; i++)
-		alone = gx_join_is_looked_up(pattern->members[i].rel);
-	if (!alone || matches > WALK_ROWS || !is_walk(pattern))
+	if (!has_lookup(pattern) || matches > WALK_ROWS || !is_walk(pattern))
 		return INFINITY;
 	for (int i = 0; i < pattern->spec.ntables; i++)
 	{
@@ -120,13 +128,16 @@ match_cost(const GxJoinSpec *spec)
 
 /* The engine's cost over so many rows, before any match. Groups take a pass over all vertices. */
 static Cost
-trip_cost(const GxJoinSpec *spec, double rows)
+trip_cost(const GxJoinPattern *pattern, double rows)
 {
+	const GxJoinSpec *spec = &pattern->spec;
 	Cost pass = rows * INPUT_ROW_COST * cpu_tuple_cost;
+	Cost groups = pass * (spec->ntables > 1 && spec->action == GX_GRAPH_COUNT_GROUPS);
 
-	if (spec->ntables == 1)
-		return gx_join_least_walk_cost(1) + pass;
-	return gx_join_least_cost(rows, spec->counted) + pass * (spec->action == GX_GRAPH_COUNT_GROUPS);
+	/* A plan with a lookup risks a cold engine just as much. */
+	if (has_lookup(pattern))
+		return gx_join_least_walk_cost(spec->ntables) + pass + groups;
+	return gx_join_least_cost(rows, spec->counted) + groups;
 }
 
 /* The cost of getting the tables' rows to the engine. *nulls gets what even a walk must pay. */
@@ -161,7 +172,7 @@ reading_cost(PlannerInfo *root, const GxJoinPattern *pattern, List *scans, Cost 
 						scan->rows * SELECTED_ROW_COST * cpu_tuple_cost;
 		}
 	}
-	return cost + trip_cost(&pattern->spec, rows);
+	return cost + trip_cost(pattern, rows);
 }
 
 void
