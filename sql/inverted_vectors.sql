@@ -21,6 +21,12 @@ ANALYZE points;
 EXPLAIN (COSTS OFF)
 SELECT id FROM points WHERE kind < 3 ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}') LIMIT 3;
 
+-- To read on until the few rows that pass a filter would cost more than a scan, but a guess is not trusted.
+EXPLAIN (COSTS OFF)
+SELECT id FROM points WHERE id < 40 ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}') LIMIT 5;
+EXPLAIN (COSTS OFF)
+SELECT id FROM points WHERE id % 2 = 0 ORDER BY gpu_euclidean_distance(v, '{1,2,1,0,0}') LIMIT 5;
+
 -- The number of rows, if the index gives those that sorting gives, with the same bits.
 CREATE FUNCTION checked(key text, direction text, condition text, k int) RETURNS int LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_indexscan = on SET enable_bitmapscan = off SET jit = off AS $$

@@ -12,7 +12,7 @@ def dense(s: Survey) -> None:
         ("<-> on vector", "whole", "<->", "true"),
         ("<#> on vector", "whole", "<#>", "true"),
         ("<=> on halfvec", "half", "<=>", "true"),
-        ("<-> under a filter that the index lacks", "whole", "<->", "id % 50 = 0"),
+        ("<-> under a filter that the index lacks", "whole", "<->", "kind = 7"),
     ]:
         distance = f"{column} {operator} {query}"
         sql = f"SELECT {distance} FROM items WHERE {condition} ORDER BY 1 LIMIT 10"
@@ -40,7 +40,7 @@ def survey(s: Survey) -> None:
     )
     s.table(
         "items",
-        f"id, ARRAY[{numbers}]::vector({DIMENSIONS}) AS whole,"
+        f"id, id % 50 AS kind, ARRAY[{numbers}]::vector({DIMENSIONS}) AS whole,"
         f" ARRAY[{numbers}]::halfvec({DIMENSIONS}) AS half,"
         f" ('{{' || concat_ws(',', {weights}) || '}}/{SPARSE_DIMENSIONS}')"
         f"::sparsevec({SPARSE_DIMENSIONS}) AS sparse",

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -14,6 +15,9 @@
 
 /* The share of the postings that a ranked search reads; bounds on scores exclude the rest. */
 #define RANKED_SHARE 0.1
+
+/* In units of cpu_tuple_cost: measuring and ordering one more of the nearest vectors. */
+#define NEIGHBOUR_COST 40
 
 /* The cost of returning some ranked rows. */
 static Cost
@@ -38,6 +42,29 @@ ranked_rows_cost(const GxTextSearch *search, const GxTextOrder *order, double ro
 		cost_qual_eval_node(&scoring, (Node *) order->score, search->root);
 	return Max(pages - rows * gx_selectivity_of(search, search->residual) * scoring.per_tuple, 0) +
 		   gx_filter_cost(search, rows);
+}
+
+/*
+ * The cost of the nearest vectors that quals discard, which a sequential scan would not measure.
+ * Only comparisons of a column count. The planner guesses that other quals pass few rows, and does
+ * not know what a sequential scan pays to detoast the vectors if they pass many.
+ */
+static Cost
+discarded_cost(const GxTextSearch *search, const GxTextOrder *order, double rows)
+{
+	List *compared = NIL;
+	ListCell *cell;
+
+	if (!order->planned.is_distance)
+		return 0;
+	foreach(cell, search->residual)
+	{
+		const OpExpr *clause = (OpExpr *) lfirst_node(RestrictInfo, cell)->clause;
+
+		if (IsA(clause, OpExpr) && IsA(strip_implicit_coercions(linitial(clause->args)), Var))
+			compared = lappend(compared, lfirst(cell));
+	}
+	return rows * (1 - gx_selectivity_of(search, compared)) * NEIGHBOUR_COST * cpu_tuple_cost;
 }
 
 /* How many of a ranked scan's rows can reach the result, about; 0 if that may be any of them. */
@@ -127,6 +154,7 @@ gx_add_ranked_path(const GxTextSearch *search)
 	RelOptInfo *rel = search->index->rel;
 	const GxTextOrder *order = search->order;
 	double share = gx_generic_share(search);
+	double rows;
 	CustomPath *custom;
 	GxTextPlan *plan;
 	Path *path;
@@ -146,9 +174,8 @@ gx_add_ranked_path(const GxTextSearch *search)
 		gx_search_startup_cost() + search->predicate_cost +
 		gx_capped_if_unknown(
 			search, RANKED_SHARE * gx_search_run_cost(root, search->index, search->term_clauses));
-	path->total_cost =
-		path->startup_cost +
-		gx_capped_if_unknown(search,
-							 ranked_rows_cost(search, order, gx_candidate_rows(search) * share));
+	rows = gx_candidate_rows(search) * share;
+	path->total_cost = path->startup_cost + discarded_cost(search, order, rows) +
+					   gx_capped_if_unknown(search, ranked_rows_cost(search, order, rows));
 	add_path(rel, path);
 }
