@@ -155,5 +155,12 @@ SELECT gpu_cypher_paths(name, NULL, 0, 0, 1::bigint, NULL, 1, 1) FROM people;
 SELECT gpu_cypher_paths('', NULL, 0, 0, 1.5, NULL, 1, 1);
 \set VERBOSITY default
 
+-- So many edges are beyond an exhaustive search of join orders. A line of 2,000 has 1,970 such parts.
+CREATE TABLE line AS SELECT n AS src, n + 1 AS dst FROM generate_series(1, 2000) n;
+CREATE INDEX ON line USING gpu_graph (src, dst);
+ANALYZE line;
+SELECT gpu_count('line', repeat('()->', 31) || '(z)', mode => 'cypher') AS anywhere,
+	gpu_count('line', repeat('()->', 31) || '(z)', mode => 'cypher', bind => '{"z": [31, 32, 99]}') AS bound;
+
 DROP SCHEMA graph_cypher CASCADE;
 DROP ROLE regress_cypher;

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "optimizer/paths.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
@@ -47,9 +48,8 @@ typedef struct Variant
 {
 	const GxCypher *cypher;
 	Choices *choices;
-	StringInfoData from;
+	List *from; /* each item with its alias */
 	StringInfoData where;
-	int aliases;
 	const char *ids[GX_PATTERN_MAX_VERTICES]; /* NULL until something gives the vertex */
 	List *unjoined;							  /* ends that may be NULL, since nothing equals them */
 	Placed placed[GX_CYPHER_MAX_EDGES];
@@ -80,10 +80,26 @@ next_choices(Choices *choices)
 static char *
 add_from(Variant *variant, const char *item)
 {
-	char *alias = psprintf("s%d", ++variant->aliases);
+	char *alias = psprintf("s%d", list_length(variant->from) + 1);
 
-	appendStringInfo(&variant->from, "%s%s %s", variant->aliases > 1 ? ", " : "", item, alias);
+	variant->from = lappend(variant->from, psprintf("%s %s", item, alias));
 	return alias;
+}
+
+/*
+ * The tests that two steps are different rows relate every item to every other, so the genetic
+ * search would settle for cross products. JOIN has the planner take a few items at a time instead,
+ * in the order in which they were placed.
+ */
+static void
+append_from(StringInfo text, List *items)
+{
+	const char *separator = list_length(items) >= geqo_threshold ? " CROSS JOIN " : ", ";
+	ListCell *cell;
+
+	foreach(cell, items)
+		appendStringInfo(text, "%s%s", cell == list_head(items) ? " FROM " : separator,
+						 (char *) lfirst(cell));
 }
 
 #define REQUIRE(variant, format, ...)                                                              \
@@ -199,11 +215,13 @@ choose_length(Variant *variant, const GxCypherEdge *edge)
 			   : -1;
 }
 
+#define BOUND_RANK 2
+
 /* How good an end is to start from. */
 static int
 rank_of(const Variant *variant, int vertex)
 {
-	return variant->cypher->bound[vertex] ? 2 : variant->ids[vertex] != NULL;
+	return variant->cypher->bound[vertex] ? BOUND_RANK : variant->ids[vertex] != NULL;
 }
 
 static const char *
@@ -234,35 +252,36 @@ place_search(Variant *variant, const GxCypherEdge *edge, bool stands_still)
 	return alias;
 }
 
-/* Plain steps come first, so that a search can start from what they find. */
+/* Works outward from the bound vertices. Plain steps come first, so a search can start from them.
+ */
 static void
 place_edges(Variant *variant)
 {
-	const GxCypher *cypher = variant->cypher;
-	int count = cypher->match->pattern.nedges;
+	const GxCypherEdge *edges = variant->cypher->edges;
+	int count = variant->cypher->match->pattern.nedges;
 	int lengths[GX_CYPHER_MAX_EDGES];
+	bool done[GX_CYPHER_MAX_EDGES] = {0};
 
 	for (int i = 0; i < count; i++)
-		if ((lengths[i] = choose_length(variant, &cypher->edges[i])) > 0)
-			variant->placed[i].steps = place_steps(variant, &cypher->edges[i], lengths[i]);
+		lengths[i] = choose_length(variant, &edges[i]);
 	for (int left = count; left > 0; left--)
 	{
-		int best = -1;
+		int best = 0;
 		int best_rank = -1;
 
 		for (int i = 0; i < count; i++)
 		{
-			int rank = Max(rank_of(variant, cypher->edges[i].left),
-						   rank_of(variant, cypher->edges[i].right));
+			int rank = (lengths[i] > 0 ? BOUND_RANK + 1 : 0) +
+					   Max(rank_of(variant, edges[i].left), rank_of(variant, edges[i].right));
 
-			if (lengths[i] <= 0 && rank > best_rank)
+			if (!done[i] && rank > best_rank)
 				best = i, best_rank = rank;
 		}
-		if (best < 0)
-			return;
-		variant->placed[best].search =
-			place_search(variant, &cypher->edges[best], lengths[best] == 0);
-		lengths[best] = 1;
+		if (lengths[best] > 0)
+			variant->placed[best].steps = place_steps(variant, &edges[best], lengths[best]);
+		else
+			variant->placed[best].search = place_search(variant, &edges[best], lengths[best] == 0);
+		done[best] = true;
 	}
 }
 
@@ -414,7 +433,6 @@ append_variant(StringInfo text, const GxCypher *cypher, Choices *choices, bool c
 	int nedges = cypher->match->pattern.nedges;
 	StringInfoData list;
 
-	initStringInfo(&variant.from);
 	initStringInfo(&variant.where);
 	initStringInfo(&list);
 	place_edges(&variant);
@@ -425,8 +443,9 @@ append_variant(StringInfo text, const GxCypher *cypher, Choices *choices, bool c
 		append_column(&list, &variant, &cypher->columns[i]);
 	if (text->len > 0)
 		appendStringInfoString(text, counts ? " + " : " UNION ALL ");
-	appendStringInfo(text, "(SELECT %s FROM %s WHERE true%s)", counts ? "count(*)" : list.data,
-					 variant.from.data, variant.where.data);
+	appendStringInfo(text, "(SELECT %s", counts ? "count(*)" : list.data);
+	append_from(text, variant.from);
+	appendStringInfo(text, " WHERE true%s)", variant.where.data);
 }
 
 char *
