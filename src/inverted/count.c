@@ -52,7 +52,7 @@ gx_search_count(GxSearcher *searcher, const ScanKeyData *keys, int nkeys, uint64
 
 	if (!gx_cursor_open_rows(&cursor, searcher, keys, nkeys, 0, UINT64_MAX))
 		return false;
-	gx_searcher_read(searcher, estimate_cost, &estimate);
+	gx_searcher_glance(searcher, estimate_cost, &estimate);
 	*count = 0;
 	if (estimate.cost > MAX_LISTING_COST)
 	{

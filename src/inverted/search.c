@@ -8,6 +8,7 @@
 
 #include "core/inverted/reader.h"
 #include "core/tune.h"
+#include "inverted/loose.h"
 #include "inverted/policy.h"
 #include "inverted/search.h"
 #include "inverted/vectors/distance.h"
@@ -18,6 +19,9 @@
 
 /* The pieces of the log that hold its last so many rows are replaced too soon to repay a load. */
 #define FRESH_ROWS 64
+
+/* A request of no more bytes than this, its mask aside, is little work on the loose rows. */
+#define SHORT_REQUEST_BYTES 2048
 
 /* With more rows than this on uncertain pages, a mask settles their visibility beforehand. */
 #define MAX_UNSURE_ROWS ((double) (16 << 20))
@@ -35,7 +39,7 @@ open_view(GxSearcher *searcher)
 {
 	MemoryContext outer = MemoryContextSwitchTo(searcher->context);
 
-	searcher->view = gx_view_open(searcher->index);
+	searcher->view = gx_inverted_view(searcher->index);
 	MemoryContextSwitchTo(outer);
 	gx_view_test_snapshot(searcher->view, searcher->snapshot);
 }
@@ -95,7 +99,7 @@ gx_searcher_add_stats(const GxSearcher *searcher, GxCallStats *sum)
 double
 gx_searcher_rows(const GxSearcher *searcher)
 {
-	double rows = 0;
+	double rows = searcher->view->nloose;
 
 	for (int i = 0; i < searcher->view->nsegments; i++)
 		rows += searcher->view->segments[i].rows;
@@ -131,11 +135,28 @@ read_view(void *arg)
 	reading->body(reading->view, reading->arg);
 }
 
+static bool
+try_reading(const GxSearcher *searcher, void (*body)(const GxView *view, void *arg), void *arg)
+{
+	return gx_view_attempt(read_view, &(Reading){searcher->view, body, arg});
+}
+
+void
+gx_searcher_glance(GxSearcher *searcher, void (*body)(const GxView *view, void *arg), void *arg)
+{
+	while (!try_reading(searcher, body, arg))
+		replace_view(searcher);
+}
+
 void
 gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg), void *arg)
 {
-	while (!gx_view_attempt(read_view, &(Reading){searcher->view, body, arg}))
-		replace_view(searcher);
+	for (;; replace_view(searcher))
+	{
+		gx_view_complete(searcher->view);
+		if (try_reading(searcher, body, arg))
+			return;
+	}
 }
 
 static double
@@ -157,6 +178,24 @@ keeps_from(const GxSearcher *searcher, int first)
 	return first > 0 && count > 0 && cost_of(searcher, first, count) <= MAX_PENDING_COST;
 }
 
+/* Whether replies for some of the segments can be merged. */
+static bool
+may_be_divided(const GxInvHeader *header)
+{
+	return gx_device != GX_DEVICE_GPU && header->output != GX_INV_POSTINGS &&
+		   header->output != GX_INV_WORDS;
+}
+
+/* Whether the loose rows are left until the engine has the request, and is busy with it. */
+static bool
+puts_off_loose_rows(const GxCall *call)
+{
+	const GxInvHeader *header = call->request;
+
+	return may_be_divided(header) && header->output != GX_INV_DISTANCES &&
+		   call->request_size - header->sizes[GX_INV_SECTION_MASK] <= SHORT_REQUEST_BYTES;
+}
+
 /*
  * How many of the view's segments go to the engine. The pending log changes with every insert, so
  * the engine could seldom use its copy twice. If the whole log is too much work for the backend,
@@ -170,9 +209,15 @@ count_sent(const GxSearcher *searcher)
 	int fresh = view->nsegments;
 	uint32 rows = 0;
 
-	if (gx_device == GX_DEVICE_GPU || header->output == GX_INV_POSTINGS ||
-		header->output == GX_INV_WORDS)
+	if (!may_be_divided(header))
 		return view->nsegments;
+	if (gx_tune(8, 0))
+	{
+		while (fresh > view->nstored &&
+			   (fresh > view->nlasting || view->segments[fresh - 1].rows < (uint32) gx_tune(8, 0)))
+			fresh--;
+		return fresh;
+	}
 	if (keeps_from(searcher, view->nstored))
 		return view->nstored;
 	while (fresh > view->nstored &&
@@ -188,6 +233,8 @@ start_call(void *arg)
 	const GxView *view = searcher->view;
 	const GxInvHeader *header = searcher->call.request;
 
+	if (!puts_off_loose_rows(&searcher->call))
+		gx_view_complete(searcher->view);
 	searcher->input = (GxCallInput){view, 0, count_sent(searcher),
 									header->sizes[GX_INV_SECTION_MASK] > 0 ? searcher->mask : NULL};
 	if (gx_device != GX_DEVICE_GPU)
@@ -201,12 +248,6 @@ static void
 finish_call(void *call)
 {
 	gx_call_finish(call);
-}
-
-static void
-call_locally(void *call)
-{
-	gx_call_local(call);
 }
 
 static void
@@ -365,34 +406,92 @@ settle_replies(const GxSearcher *searcher, void *local)
 	return settling.reply;
 }
 
+/* The search of what the searcher's call leaves out. */
+typedef struct Rest
+{
+	const GxSearcher *searcher;
+	const void *request;
+	GxInvReply *reply; /* NULL if there was nothing to search */
+} Rest;
+
+static void
+search_rest(void *arg)
+{
+	Rest *rest = arg;
+	const GxSearcher *searcher = rest->searcher;
+
+	gx_free(rest->reply);
+	rest->reply = NULL;
+	rest->reply = gx_search_newest(searcher->view, searcher->input.count, searcher->input.mask,
+								   rest->request, searcher->call.request_size);
+}
+
+/*
+ * A ranking is filled up with rows that score nothing, which among the newest few it nearly always
+ * would be, and in vain. Returns a copy of such a request that does not ask for them, or else NULL.
+ */
+static void *
+without_tail(const GxCall *call)
+{
+	const GxInvHeader *header = call->request;
+	const GxInvQuery *query = gx_inv_request_queries(unconstify(GxInvHeader *, header));
+	void *copy;
+
+	if (header->sizes[GX_INV_SECTION_QUERIES] != sizeof(GxInvQuery) ||
+		!gx_inv_scores_by_terms(header, query) || (query->flags & GX_INV_TAIL) == 0 ||
+		query->nnodes > 0)
+		return NULL;
+	copy = memcpy(gx_alloc(call->request_size), header, call->request_size);
+	gx_inv_request_queries(copy)->flags &= ~GX_INV_TAIL;
+	return copy;
+}
+
+/* Whether the reply to a ranking has no room left for a row that scores nothing. */
+static bool
+is_full_of_scores(const GxCall *call)
+{
+	const GxInvQuery *query = gx_inv_request_queries(unconstify(void *, call->request));
+	const GxInvReply *reply = call->reply;
+
+	return reply->nhits == query->limit && gx_inv_reply_hits(reply)[reply->nhits - 1].score > 0;
+}
+
+/* Gets the replies of the searcher's call and for the rest. Returns false if the view was lost. */
+static bool
+finish_both(GxSearcher *searcher, GxInvReply **local)
+{
+	GxCall *call = &searcher->call;
+	bool has_rest = searcher->input.count < searcher->view->nsegments || searcher->view->nloose > 0;
+	void *scored = has_rest ? without_tail(call) : NULL;
+	Rest rest = {searcher, scored != NULL ? scored : call->request};
+	bool intact = !has_rest || gx_view_attempt(search_rest, &rest);
+
+	intact &= gx_view_attempt(finish_call, call);
+	rest.request = call->request;
+	if (intact && scored != NULL && !is_full_of_scores(call))
+		intact = gx_view_attempt(search_rest, &rest);
+	gx_free(scored);
+	*local = rest.reply;
+	return intact;
+}
+
 /* Returns NULL if the view was lost. */
 static void *
 try_finish(GxSearcher *searcher)
 {
-	const GxView *view = searcher->view;
 	const GxInvHeader *header = searcher->call.request;
-	GxCallInput rest = {view, searcher->input.count, view->nsegments - searcher->input.count,
-						searcher->input.mask};
-	GxCall local = {.service = GX_SERVICE_INVERTED,
-					.inputs = &rest,
-					.ninputs = 1,
-					.request = searcher->call.request,
-					.request_size = searcher->call.request_size};
-	bool intact;
+	GxInvReply *local;
 
-	if (!searcher->started)
-		return NULL;
-	intact = rest.count == 0 || gx_view_attempt(call_locally, &local);
-	if (!gx_view_attempt(finish_call, &searcher->call) || !intact)
+	if (!searcher->started || !finish_both(searcher, &local))
 		return NULL;
 	if (header->output == GX_INV_DISTANCES)
-		return settle_replies(searcher, local.reply);
-	if (rest.count == 0)
+		return settle_replies(searcher, local);
+	if (local == NULL)
 		return searcher->call.reply;
 	if (header->output == GX_INV_GROUPS)
 		return gx_inv_merge_group_replies(header, searcher->call.request_size, searcher->call.reply,
-										  local.reply);
-	return merge_replies(header, searcher->call.reply, local.reply);
+										  local);
+	return merge_replies(header, searcher->call.reply, local);
 }
 
 void *

@@ -50,6 +50,10 @@ extern double gx_searcher_surplus(const GxSearcher *searcher);
 extern void gx_searcher_read(GxSearcher *searcher, void (*body)(const GxView *view, void *arg),
 							 void *arg);
 
+/* The same for a body that can do with a view in which some rows are loose. */
+extern void gx_searcher_glance(GxSearcher *searcher, void (*body)(const GxView *view, void *arg),
+							   void *arg);
+
 /*
  * Runs a request from gx_inv_writer_finish. Between the two calls the backend may do other work,
  * but may start no other request. The reply is as if one executor had seen every segment: a

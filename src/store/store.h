@@ -45,9 +45,9 @@ extern void gx_store_build_empty(Relation index);
 extern bool gx_store_has_first_records(Relation index);
 
 /*
- * An index at one instant: every row is in exactly one segment. The pending log appears as a
- * few small segments built in memory, after the stored ones, with ids on which all backends
- * agree.
+ * An index at one instant: every row is in exactly one segment, or is loose. The pending log
+ * appears as a few small segments built in memory, after the stored ones, with ids on which all
+ * backends agree.
  */
 typedef struct GxView
 {
@@ -56,16 +56,41 @@ typedef struct GxView
 	const GxSegment *segments; /* the stored ones largest first */
 	int nsegments;
 	int nstored;
+	int nlasting;	   /* the first segments, which most inserts leave as they are */
+	int nloose;		   /* rows; 0 once the view is complete */
 	uint64 version;	   /* grows with every change, pending inserts included */
 	uint64 generation; /* grows when VACUUM removes rows */
 } GxView;
 
 /*
- * Opens a view, after the snapshot it serves was taken. It lasts until it is closed or the
+ * Opens a complete view, after the snapshot it serves was taken. It lasts until it is closed or the
  * current memory context goes. Opening an unchanged index costs about one buffer lookup.
  */
 extern GxView *gx_view_open(Relation index);
 extern void gx_view_close(GxView *view);
+
+/*
+ * Opens a view in which the newest rows may be loose: they are still the records that were
+ * inserted. Completing it adds their segments after the others, and changes nothing else.
+ */
+extern GxView *gx_view_open_loose(Relation index);
+extern void gx_view_complete(GxView *view);
+
+/* Its record lasts until a view is opened. */
+typedef struct GxLooseRow
+{
+	GxTid tid;
+	const void *record;
+	size_t size;
+} GxLooseRow;
+
+extern GxLooseRow gx_view_row(const GxView *view, int number);
+
+/* A structure, zeroed at first, for what the access method derives from a loose row's record. */
+extern void *gx_view_row_notes(const GxView *view, int number, size_t size);
+
+/* A segment of just one loose row. It lasts until a view is completed or closed. */
+extern GxSegment gx_view_row_segment(const GxView *view, int number);
 
 /* Raises "snapshot too old" if the snapshot has expired and the index has changed since. */
 extern void gx_view_test_snapshot(const GxView *view, Snapshot snapshot);

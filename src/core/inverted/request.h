@@ -416,6 +416,14 @@ gx_inv_is_ranked(uint32_t output)
 	return output == GX_INV_TOP || output == GX_INV_NEAREST;
 }
 
+/* Whether a query ranks by a score that is 0 or NULL for a row without its scoring terms. */
+GX_INLINE bool
+gx_inv_scores_by_terms(const GxInvHeader *header, const GxInvQuery *query)
+{
+	return header->output == GX_INV_TOP && (header->flags & GX_INV_SORTED) == 0 &&
+		   query->nprobes == 0;
+}
+
 /*
  * The last of some ascending ranges, at least one, that starts at or below a value; or the first.
  */

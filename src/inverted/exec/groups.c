@@ -11,6 +11,7 @@
 #include "core/inverted/reader.h"
 #include "inverted/class/value.h"
 #include "inverted/exec/groups.h"
+#include "inverted/loose.h"
 #include "scan/translate.h"
 
 /* A segment's table of elements has 32-bit offsets, and repeated elements add to this. */
@@ -114,7 +115,7 @@ static void
 check_size(const GxView *view, void *arg)
 {
 	Sizing *sizing = arg;
-	uint64 rows = 0;
+	uint64 rows = view->nloose;
 
 	for (int i = 0; i < view->nsegments; i++)
 		rows += view->segments[i].rows;
@@ -129,6 +130,8 @@ check_size(const GxView *view, void *arg)
 		rows = 0;
 		for (int i = 0; readers != NULL && i < view->nsegments; i++)
 			rows += readers[i].columns[input->number].total_length;
+		for (int i = 0; readers != NULL && i < view->nloose; i++)
+			rows += gx_loose_brief(view, i)->lengths[input->number];
 		sizing->fits &= rows < MAX_ELEMENTS;
 	}
 }
@@ -159,7 +162,7 @@ request_cells(GxCells *cells, const Asking *asking, uint32 zeros)
 	if (!gx_conditions_write(&writer, searcher->description, asking->keys, asking->nkeys))
 		return false;
 	write_formulas(&writer, cells->plan, asking->formulas, asking->operands);
-	gx_searcher_read(searcher, check_size, &sizing);
+	gx_searcher_glance(searcher, check_size, &sizing);
 	if (!sizing.fits || cells->plan->ninputs + gx_popcount(zeros) > GX_GROUP_MAX_INPUTS)
 		return false;
 	writer.header.budget = gx_cell_budget(cells->plan);

@@ -116,11 +116,14 @@ static void
 estimate_from_view(void *arg)
 {
 	Estimate *estimate = arg;
-	GxView *view = gx_view_open(estimate->index);
-	int count = view->nsegments;
+	GxView *view = gx_view_open_loose(estimate->index);
 	double rows = 0;
 	double least;
+	int count;
 
+	if (view->nstored == 0 || view->nloose >= view->segments->rows * NEGLIGIBLE_SHARE)
+		gx_view_complete(view);
+	count = view->nsegments;
 	for (int i = 0; i < count; i++)
 		rows += view->segments[i].rows;
 	for (least = rows * (1 - NEGLIGIBLE_SHARE);

@@ -16,6 +16,7 @@
 #include "core/inverted/expand.h"
 #include "core/inverted/reply.h"
 #include "inverted/condition.h"
+#include "inverted/loose.h"
 #include "inverted/search.h"
 #include "inverted/statistics/tally.h"
 #include "store/shared.h"
@@ -23,6 +24,9 @@
 
 /* A request has at most this many queries, which bounds its size. */
 #define REQUEST_GROUPS 16384
+
+/* In place of a number of segments: all of them, and the loose rows. */
+#define WHOLE_VIEW (-1)
 
 GxCensus *
 gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
@@ -33,7 +37,8 @@ gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
 	gx_predicate_lock(leaf.heap, leaf.index, snapshot);
 	for (;; gx_view_close(census->view))
 	{
-		census->view = gx_view_open(leaf.index);
+		census->view =
+			leaf.policy != NULL ? gx_view_open(leaf.index) : gx_inverted_view(leaf.index);
 		census->mask = leaf.policy != NULL && keys == NULL
 						   ? gx_policy_mask(leaf.policy, leaf.heap)
 						   : gx_page_mask(census->view, leaf.heap, snapshot, true);
@@ -46,11 +51,13 @@ gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
 		census->description = gx_describe(leaf.index);
 		unconstify(GxDescription *, census->description)->policy = keys;
 	}
-	census->readers = gx_inv_open(census->view->segments, census->view->nsegments);
+	census->nsegments = census->view->nsegments;
+	census->nloose = census->view->nloose;
+	census->readers = gx_inv_open(census->view->segments, census->nsegments);
 	census->shift = shift;
 	census->policed = leaf.policy != NULL;
 	census->whole = !census->policed;
-	for (int i = 0; i < census->view->nsegments; i++)
+	for (int i = 0; i < census->nsegments; i++)
 		census->whole &= census->view->segments[i].dead == 0 &&
 						 gx_inv_all_visible(&census->readers[i], census->mask);
 	return census;
@@ -99,7 +106,7 @@ run_request(const GxCensus *census, GxInvWriter *writer, int first, int nsegment
 	void *request = gx_inv_writer_finish(writer, census->mask, &call.request_size);
 
 	call.request = request;
-	if (nsegments == census->view->nsegments)
+	if (nsegments == WHOLE_VIEW)
 		call.reply = gx_view_search(census->view, census->mask, request, call.request_size);
 	else
 	{
@@ -209,7 +216,28 @@ history_of(const GxCensus *census)
 
 	if (census->policed && census->description == NULL)
 		return &none;
-	return gx_history_at(census->view, census->readers, census->mask);
+	return gx_history_at(census->view, census->readers, census->nsegments, census->mask);
+}
+
+static bool
+sees_loose(const GxCensus *census, int number)
+{
+	return gx_page_mask_test(census->mask, gx_view_row(census->view, number).tid) == GX_VISIBLE;
+}
+
+static GxInvTotals
+loose_totals(const GxCensus *census, int column)
+{
+	GxInvTotals totals = {0};
+
+	for (int i = 0; i < census->nloose; i++)
+	{
+		const GxInvBrief *brief = gx_loose_brief(census->view, i);
+
+		if ((brief->present >> column & 1) != 0 && sees_loose(census, i))
+			add_totals(&totals, (GxInvTotals){1, brief->lengths[column]});
+	}
+	return totals;
 }
 
 void
@@ -218,16 +246,17 @@ gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
 	GxHistory *history;
 
 	column += census->shift;
+	add_totals(sum, loose_totals(census, column));
 	if (census->whole)
 	{
-		add_totals(sum, gx_inv_totals(census->readers, census->view->nsegments, column));
+		add_totals(sum, gx_inv_totals(census->readers, census->nsegments, column));
 		return;
 	}
 	history = history_of(census);
 	add_totals(sum, large_totals(census, history, column));
-	if (census->policed && history->nlarge < census->view->nsegments)
+	if (census->policed && history->nlarge < census->nsegments)
 		add_totals(sum, request_totals(census, column, history->nlarge,
-									   census->view->nsegments - history->nlarge));
+									   census->nsegments - history->nlarge));
 	for (int i = 0; !census->policed && i < history->nsmall; i++)
 		add_totals(sum,
 				   small_totals(&census->readers[history->nlarge + i], &history->small[i], column));
@@ -297,6 +326,31 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 			}
 	}
 	gx_free(marked);
+	return rows;
+}
+
+static uint64
+count_in_loose(const GxCensus *census, const GxTermGroup *group)
+{
+	uint64 marked[GX_BITMAP_WORDS(GX_MOST_LOOSE_ROWS)] = {0};
+	uint64 rows = 0;
+
+	for (const GxGroupTerm *term = group->terms;
+		 census->nloose > 0 && term < group->terms + group->nterms; term++)
+	{
+		int column = term->column + census->shift;
+		uint64 key = gx_inv_brief_key(column, &term->pattern);
+
+		for (int i = 0; i < census->nloose; i++)
+		{
+			if (!gx_inv_brief_may_hold(gx_loose_brief(census->view, i), key) ||
+				gx_bit_test(marked, i) || !sees_loose(census, i) ||
+				!gx_loose_holds(census->view, i, column, &term->pattern))
+				continue;
+			gx_bit_set(marked, i);
+			rows++;
+		}
+	}
 	return rows;
 }
 
@@ -410,9 +464,10 @@ count_group(Asking *asking, uint32 number)
 	GxHistory *history;
 	uint64 count;
 
+	*rows += count_in_loose(census, group);
 	if (census->whole && is_one_term(group))
 	{
-		*rows = listed_rows(census, census->readers, census->view->nsegments, group);
+		*rows += listed_rows(census, census->readers, census->nsegments, group);
 		return;
 	}
 	history = history_of(census);
@@ -436,7 +491,7 @@ goes_by_request(const GxCensus *census, const GxTermGroup *group)
 {
 	for (uint32 i = 0; i < group->nterms; i++)
 		if (gx_inv_goes_by_spelling(group->terms[i].pattern.kind))
-			return history_of(census)->nlarge < census->view->nsegments;
+			return census->nloose > 0 || history_of(census)->nlarge < census->nsegments;
 	return false;
 }
 
@@ -444,7 +499,7 @@ void
 gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
 {
 	Asking asking = {census, groups, rows, .numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
-	Asking whole = {census, groups, rows, .nsegments = census->view->nsegments,
+	Asking whole = {census, groups, rows, .nsegments = WHOLE_VIEW,
 					.numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
 
 	for (uint32 i = 0; i < count; i++)
@@ -459,7 +514,7 @@ gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
 	request_counts(&whole);
 	request_counts(&asking);
 	asking.first = asking.nsegments;
-	asking.nsegments = census->view->nsegments - asking.first;
+	asking.nsegments = census->nsegments - asking.first;
 	asking.history = NULL;
 	for (uint32 i = 0; census->policed && asking.nsegments > 0 && i < count; i++)
 		if (!goes_by_request(census, &groups[i]))

@@ -26,11 +26,13 @@ typedef struct GxCensus
 {
 	GxView *view; /* its index must be open for each call */
 	const GxInvReader *readers;
+	int nsegments; /* and loose rows, as the view had them before any search completed it */
+	int nloose;
 	int shift; /* what to add to the number of a column that a caller gives */
 
 	/* private */
 	const GxPageMask *mask;
-	bool whole;	  /* no row is dead or hidden */
+	bool whole;	  /* no row of its segments is dead or hidden */
 	bool policed; /* a policy hides rows: by the mask, unless there is a description */
 	const GxDescription *description; /* with the policy's keys; NULL if there are none */
 } GxCensus;

@@ -207,7 +207,7 @@ step(GxHistory *history, const GxView *view, const GxInvReader *readers, const G
 		follow_large_segments(history, view, readers, before, after, &changes);
 	else
 		history->large = (GxId){0};
-	follow_small_segments(history, readers + history->nlarge, view->nsegments - history->nlarge,
+	follow_small_segments(history, readers + history->nlarge, history->nsegments - history->nlarge,
 						  after, &changes);
 }
 
@@ -242,14 +242,15 @@ follow(GxHistory *history, const GxView *view, const GxInvReader *readers, const
 }
 
 GxHistory *
-gx_history_at(const GxView *view, const GxInvReader *readers, const GxPageMask *mask)
+gx_history_at(const GxView *view, const GxInvReader *readers, int count, const GxPageMask *mask)
 {
 	GxHistory *history = gx_view_notes(view, sizeof(GxHistory));
 	MemoryContext context = GetMemoryChunkContext(history);
 	MemoryContext caller;
 
-	if (history->mask == mask && history->version == view->version)
+	if (history->mask == mask && history->version == view->version && history->nsegments == count)
 		return history;
+	history->nsegments = count;
 	if (history->release.func == NULL)
 		gx_on_reset(context, &history->release, release_mask, history);
 	caller = MemoryContextSwitchTo(context);

@@ -69,6 +69,7 @@ typedef struct GxHistory
 	/* private */
 	const GxPageMask *mask; /* held; NULL if nothing else is valid */
 	uint64 version;
+	int nsegments;
 	GxId large;
 	uint64 nmoments;
 	GxFlip *flips; /* rings of GX_MAX_FLIPS */
@@ -79,8 +80,11 @@ typedef struct GxHistory
 /* A digest of some segments, with their tombstones. */
 extern GxId gx_segments_id(const GxSegment *segments, int count);
 
-/* The index's history, brought up to a view and its mask. It lasts until a view is closed. */
-extern GxHistory *gx_history_at(const GxView *view, const GxInvReader *readers,
+/*
+ * The index's history, brought up to a view's first so many segments and its mask. It lasts until a
+ * view is closed.
+ */
+extern GxHistory *gx_history_at(const GxView *view, const GxInvReader *readers, int count,
 								const GxPageMask *mask);
 
 /* Whether the journal has every flip since there had been so many. It never reaches 0. */

@@ -224,8 +224,8 @@ gx_log_open(GxLogReader *reader, Relation index, const GxMeta *meta, uint64 from
 }
 
 /* Verifies the next record, steps over it, and returns its header. */
-static GxLogHeader
-next_record(GxLogReader *reader)
+GxLogHeader
+gx_log_next(GxLogReader *reader)
 {
 	uint64 left = reader->end - reader->position;
 	GxLogHeader header = {0};
@@ -247,7 +247,7 @@ gx_log_skip(GxLogReader *reader, uint64 bound)
 	uint32 rows = 0;
 
 	for (; reader->position < bound; rows++)
-		(void) next_record(reader);
+		(void) gx_log_next(reader);
 	return rows;
 }
 
@@ -264,7 +264,7 @@ gx_log_build(GxLogReader *reader, uint64 bound, GxSink *out)
 
 	for (; reader->position < bound; rows++)
 	{
-		GxLogHeader header = next_record(reader);
+		GxLogHeader header = gx_log_next(reader);
 
 		method->format->add(builder, header.tid, reader->next - header.size, header.size);
 	}

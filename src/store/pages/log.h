@@ -20,6 +20,7 @@ typedef struct GxLogReader
 
 extern bool gx_log_append(Relation index, char *record, size_t size, GxTid tid, uint64 *pending);
 extern bool gx_log_open(GxLogReader *reader, Relation index, const GxMeta *meta, uint64 from);
+extern GxLogHeader gx_log_next(GxLogReader *reader);
 extern uint32 gx_log_skip(GxLogReader *reader, uint64 bound);
 extern uint32 gx_log_build(GxLogReader *reader, uint64 bound, GxSink *out);
 

@@ -5,12 +5,12 @@
 #ifndef GX_STORE_READ_VERSION_H
 #define GX_STORE_READ_VERSION_H
 
+#include "store/read/loose.h"
 #include "store/read/view.h"
 
-/* The most pieces that a log is cut into, and that it appears as while larger ones are being built.
- */
-#define GX_MAX_CUTS 13
-#define GX_MAX_PIECES (2 * GX_MAX_CUTS)
+/* The most large pieces that a log is cut into, and the most small ones that its loose rows are. */
+#define GX_MAX_LARGE_PIECES 8
+#define GX_MAX_SMALL_PIECES 12
 
 /* A segment made from the log's records that start from begin up to bound. */
 typedef struct GxLogSegment
@@ -20,7 +20,7 @@ typedef struct GxLogSegment
 	uint64 end; /* of its last record */
 } GxLogSegment;
 
-/* Never changes once made. Every view of this version shares it. */
+/* Every view of this version shares it. Its only change is to be completed. */
 typedef struct GxIndexVersion
 {
 	MemoryContext context;
@@ -31,9 +31,13 @@ typedef struct GxIndexVersion
 	GxViewMark mark;
 	uint64 generation;
 	int nstored;
+	int nlasting; /* the stored segments and the large pieces */
 	int nsegments;
 	GxSegment *segments;
-	GxLogSegment pieces[GX_MAX_PIECES]; /* for the segments after the stored ones */
+	GxLogSegment pieces[GX_MAX_LARGE_PIECES];
+	GxLoose *loose; /* held; NULL if no row is loose */
+	int nloose;
+	bool is_complete; /* the loose rows are in the segments too */
 } GxIndexVersion;
 
 /*
@@ -42,6 +46,9 @@ typedef struct GxIndexVersion
  */
 extern GxIndexVersion *gx_version_make(Relation index, const GxMeta *meta,
 									   const GxIndexVersion *earlier);
+
+/* Adds the segments of its loose rows, unless it has them. */
+extern void gx_version_complete(GxIndexVersion *version, Relation index);
 
 extern void gx_version_drop(GxIndexVersion *version);
 

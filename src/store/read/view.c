@@ -167,8 +167,18 @@ attach_version(OpenView *open, Relation index)
 	return true;
 }
 
+void
+gx_view_complete(GxView *view)
+{
+	GxIndexVersion *version = ((OpenView *) view)->version;
+
+	gx_version_complete(version, view->index);
+	view->nsegments = version->nsegments;
+	view->nloose = 0;
+}
+
 GxView *
-gx_view_open(Relation index)
+gx_view_open_loose(Relation index)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "gpu_index view", ALLOCSET_SMALL_SIZES);
@@ -184,11 +194,49 @@ gx_view_open(Relation index)
 	open->view = (GxView){.index = index,
 						  .id = open->version->id,
 						  .segments = open->version->segments,
-						  .nsegments = open->version->nsegments,
+						  .nsegments = open->version->nlasting,
 						  .nstored = open->version->nstored,
+						  .nlasting = open->version->nlasting,
+						  .nloose = open->version->nloose,
 						  .version = open->version->number,
 						  .generation = open->version->generation};
+	if (open->version->is_complete)
+		gx_view_complete(&open->view);
 	return &open->view;
+}
+
+GxView *
+gx_view_open(Relation index)
+{
+	GxView *view = gx_view_open_loose(index);
+
+	gx_view_complete(view);
+	return view;
+}
+
+static GxLoose *
+loose_of(const GxView *view)
+{
+	return ((const OpenView *) view)->version->loose;
+}
+
+GxLooseRow
+gx_view_row(const GxView *view, int number)
+{
+	return gx_loose_row(loose_of(view), number);
+}
+
+void *
+gx_view_row_notes(const GxView *view, int number, size_t size)
+{
+	return gx_loose_notes(loose_of(view), number, size);
+}
+
+GxSegment
+gx_view_row_segment(const GxView *view, int number)
+{
+	return (GxSegment){gx_copy_blob(gx_loose_piece(loose_of(view), view->index, number, 1)),
+					   .rows = 1};
 }
 
 void
@@ -245,9 +293,13 @@ gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks)
 
 	if (version->mark.changes > since.changes)
 		return false;
-	for (int i = view->nstored; i < view->nsegments; i++)
+	for (int i = view->nstored; i < view->nlasting; i++)
 		if (version->pieces[i - view->nstored].end > since.log_end)
 			add_blocks(view, &view->segments[i], blocks);
+	for (int i = version->nloose - 1;
+		 i >= 0 && gx_loose_position(version->loose, i + 1) > since.log_end; i--)
+		gx_sink_write(&blocks->sink, &(BlockNumber){GX_TID_BLOCK(gx_view_row(view, i).tid)},
+					  sizeof(BlockNumber));
 	return true;
 }
 

@@ -6,6 +6,7 @@
  * Finishing sorts the rows and the terms, and then moves every token to its place in one pass.
  */
 #include "core/hash.h"
+#include "core/inverted/record_reader.h"
 #include "core/inverted/segment/encode.h"
 #include "core/inverted/sort.h"
 
@@ -62,43 +63,6 @@ typedef struct Builder
 	Column columns[];
 } Builder;
 
-/* What is left of a record. */
-typedef struct Input
-{
-	const uint8_t *at;
-	const uint8_t *end;
-} Input;
-
-static inline const uint8_t *
-read_bytes(Input *input, size_t size)
-{
-	gx_inv_expect(size <= (size_t) (input->end - input->at));
-	input->at += size;
-	return input->at - size;
-}
-
-static inline uint32_t
-read_number(Input *input)
-{
-	uint32_t number = 0;
-
-	for (int shift = 0;; shift += 7)
-	{
-		uint32_t byte = *read_bytes(input, 1);
-
-		number |= (byte & 0x7F) << shift;
-		if (byte < 0x80)
-			return number;
-		gx_inv_expect(shift < 28);
-	}
-}
-
-static inline GxInvText
-read_text(Input *input, uint32_t size)
-{
-	return (GxInvText){read_bytes(input, size), size};
-}
-
 /* Appends to a buffer, counting whatever memory that takes. */
 static inline void *
 extend(Builder *builder, GxBuffer *buffer, size_t size)
@@ -134,13 +98,13 @@ set_value(Builder *builder, Values *values, uint64_t value)
 }
 
 static void
-read_scalar(Builder *builder, Input *input, Values *values)
+read_scalar(Builder *builder, GxInvRecordReader *input, Values *values)
 {
 	uint64_t value;
 
-	if (*read_bytes(input, 1) == 0)
+	if (*gx_record_take(input, 1) == 0)
 		return;
-	memcpy(&value, read_bytes(input, sizeof(value)), sizeof(value));
+	memcpy(&value, gx_record_take(input, sizeof(value)), sizeof(value));
 	set_value(builder, values, value);
 }
 
@@ -190,7 +154,7 @@ add_term(Builder *builder, Column *column, const Sought *sought)
 /* The number of a term, which is added if it is new. The input stands after its spelling, if any.
  */
 static inline uint32_t
-number_term(Builder *builder, Column *column, GxInvText term, const Input *input)
+number_term(Builder *builder, Column *column, GxInvText term, const GxInvRecordReader *input)
 {
 	GxInvText text = {term.bytes, (uint32_t) (input->at - term.bytes)};
 	Sought sought = {column, text, term.size};
@@ -204,47 +168,35 @@ number_term(Builder *builder, Column *column, GxInvText term, const Input *input
 	return number;
 }
 
-/* Reads a spelling, and returns the bytes that follow those which it shares with its term. */
-static inline GxInvText
-read_spelling(Input *input, uint32_t *shared)
-{
-	read_bytes(input, 1);
-	*shared = read_number(input);
-	return read_text(input, read_number(input));
-}
-
 static void
-read_tokens(Builder *builder, Input *input, Column *column)
+read_tokens(Builder *builder, GxInvRecordReader *input, Column *column)
 {
 	bool spelled = input->at[-1] == GX_RECORD_SPELLED;
 
 	column->unspelled |= !spelled;
-	for (uint32_t size = read_number(input); size > 0; size = read_number(input))
+	for (GxInvText text; gx_record_take_term(input, spelled, &text);)
 	{
-		GxInvText text = read_text(input, size - 1);
-		uint32_t term, shared;
+		uint32_t term = number_term(builder, column, text, input);
 
-		if (spelled && input->at < input->end && *input->at == GX_RECORD_SPELLING)
-			read_spelling(input, &shared);
-		term = number_term(builder, column, text, input);
-		*APPEND(builder, column->tokens, Token) = (Token){term, read_number(input)};
+		*APPEND(builder, column->tokens, Token) = (Token){term, gx_record_take_number(input)};
 	}
-	set_value(builder, &column->values, read_number(input));
+	set_value(builder, &column->values, gx_record_take_number(input));
 }
 
 static void
-read_key(Builder *builder, Input *input, Column *column)
+read_key(Builder *builder, GxInvRecordReader *input, Column *column)
 {
-	uint32_t term = number_term(builder, column, read_text(input, read_number(input)), input);
+	uint32_t term = number_term(builder, column,
+								gx_record_take_text(input, gx_record_take_number(input)), input);
 
 	*APPEND(builder, column->tokens, Token) = (Token){term, 0};
 	set_value(builder, &column->values, term);
 }
 
 static void
-read_vector(Builder *builder, Input *input, Column *column)
+read_vector(Builder *builder, GxInvRecordReader *input, Column *column)
 {
-	uint32_t count = read_number(input);
+	uint32_t count = gx_record_take_number(input);
 
 	if (count > GX_INV_MAX_ELEMENTS)
 		gx_fail(GX_ERROR_LIMIT, "an array indexed by position may have at most %d elements",
@@ -262,11 +214,11 @@ read_vector(Builder *builder, Input *input, Column *column)
 }
 
 static void
-read_field(Builder *builder, Input *input, Column *column, int kind)
+read_field(Builder *builder, GxInvRecordReader *input, Column *column, int kind)
 {
 	if (kind == GX_INV_SCALAR)
 		read_scalar(builder, input, &column->values);
-	else if (*read_bytes(input, 1) == 0)
+	else if (*gx_record_take(input, 1) == 0)
 		return;
 	else if (kind == GX_INV_KEY)
 		read_key(builder, input, column);
@@ -277,7 +229,7 @@ read_field(Builder *builder, Input *input, Column *column, int kind)
 
 	if (kind == GX_INV_STORED)
 	{
-		GxInvText value = read_text(input, read_number(input));
+		GxInvText value = gx_record_take_text(input, gx_record_take_number(input));
 
 		memcpy(extend(builder, &column->stored, value.size), value.bytes, value.size);
 	}
@@ -287,7 +239,7 @@ size_t
 gx_inv_build_add(void *state, GxTid tid, const void *record, size_t size)
 {
 	Builder *builder = state;
-	Input input = {record, (const uint8_t *) record + size};
+	GxInvRecordReader input = {record, (const uint8_t *) record + size};
 	size_t most_tokens = 0;
 
 	read_scalar(builder, &input, &builder->ids);
@@ -445,13 +397,14 @@ static GxInvText
 spell_out(const Column *column, uint32_t number, uint8_t *at)
 {
 	GxInvText term = term_text(column, number);
-	Input input = {term.bytes + term.size, term.bytes + ITEMS(column->terms, Term)[number].size};
+	GxInvRecordReader input = {term.bytes + term.size,
+							   term.bytes + ITEMS(column->terms, Term)[number].size};
 	GxInvText rest;
 	uint32_t shared;
 
 	if (input.at == input.end)
 		return (GxInvText){NULL, 0};
-	rest = read_spelling(&input, &shared);
+	rest = gx_record_take_spelling(&input, &shared);
 	gx_inv_expect(shared <= term.size);
 	memcpy(at, term.bytes, shared);
 	memcpy(at + shared, rest.bytes, rest.size);
