@@ -15,7 +15,7 @@
 #include "store/shared.h"
 
 /* Its number is raised with every change to GxShared or to the files of visibility/publish.c. */
-#define HANDLE_NAME "gpu_index store 3"
+#define HANDLE_NAME "gpu_index store 4"
 
 #define LOCK_NAME "gpu_index"
 
@@ -32,6 +32,9 @@ initialize(GxShared *shared)
 		pg_atomic_init_u32(&shared->slots[i].lookups, 0);
 		pg_atomic_init_u64(&shared->slots[i].building_until, 0);
 	}
+	memset(shared->relays, 0, sizeof(shared->relays));
+	for (int i = 0; i < GX_RELAYS; i++)
+		pg_atomic_init_u32(&shared->relays[i].sequence, 0);
 	for (int i = 0; i < GX_MEMO_KEYS; i++)
 		for (int way = 0; way < GX_MEMO_WAYS; way++)
 		{

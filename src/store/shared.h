@@ -15,6 +15,8 @@
 #define GX_SHARED_SLOTS 4096
 #define GX_PIECE_SLOTS 1024
 #define GX_PIECE_BYTES ((uint64) 2 << 20)
+#define GX_RELAYS 64
+#define GX_RELAY_WORDS 2047
 #define GX_MEMO_KEYS 32768
 #define GX_MEMO_WAYS 4
 
@@ -37,6 +39,13 @@ typedef struct GxSharedSlot
 	pg_atomic_uint32 lookups;		 /* in the heap, for want of a mask */
 	pg_atomic_uint64 building_until; /* a large piece of the log; see read/pieces.c */
 } GxSharedSlot;
+
+/* See visibility/relay.c. Indexes whose ids collide share one too. */
+typedef struct GxRelay
+{
+	pg_atomic_uint32 sequence; /* odd while it is being written */
+	uint64 words[GX_RELAY_WORDS];
+} GxRelay;
 
 typedef struct GxSharedPiece
 {
@@ -67,6 +76,7 @@ typedef struct GxShared
 	GxId run;					/* tells files of this run of the server from older ones */
 	pg_atomic_uint64 tidied_at; /* when old files were last removed, as a time_t */
 	GxSharedSlot slots[GX_SHARED_SLOTS];
+	GxRelay relays[GX_RELAYS];
 	GxFeed feed;
 	GxPieceRing pieces;
 } GxShared;

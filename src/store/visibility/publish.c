@@ -35,7 +35,7 @@ typedef struct FileHead
 	GxId run;
 	uint64 size; /* of the file */
 	uint32 serial;
-	TransactionId database; /* see database_version */
+	TransactionId database; /* see gx_database_version */
 	char index_path[96];	/* the file goes when this one has */
 	GxProgress progress;
 	GxPageMask mask; /* its pointers mean nothing */
@@ -60,8 +60,8 @@ path_of(const GxView *view, const char *suffix)
  * files with the same names, and the WAL does not say which of their pages differ. No session
  * outlives either, and both write the database's row in the catalog.
  */
-static TransactionId
-database_version(void)
+TransactionId
+gx_database_version(void)
 {
 	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
 	TransactionId version;
@@ -121,7 +121,7 @@ gx_state_load(const GxView *view, bool previous, uint32 *serial)
 	GxMaskState *state;
 
 	if (head == NULL || !gx_id_equal(head->progress.index, view->id) ||
-		head->database != database_version())
+		head->database != gx_database_version())
 		return NULL;
 	horizon = (const GxHorizon *) (head + 1);
 	unsettled = (const GxUnsettledPage *) ((const char *) horizon + gx_horizon_size(horizon));
@@ -204,7 +204,7 @@ gx_state_publish(const GxView *view, const GxMaskState *state, uint32 *serial)
 	pg_atomic_uint32 *publications = &gx_shared_slot(view)->publications;
 	FileHead head = {.run = gx_shared()->run,
 					 .serial = pg_atomic_read_u32(publications) + 1,
-					 .database = database_version(),
+					 .database = gx_database_version(),
 					 .progress = state->progress,
 					 .mask = state->part->mask};
 	const char *path = path_of(view, "");

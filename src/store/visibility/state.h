@@ -107,5 +107,17 @@ extern GxMaskState *gx_update_apply(GxUpdate *update);
 /* publish.c */
 extern GxMaskState *gx_state_load(const GxView *view, bool previous, uint32 *serial);
 extern bool gx_state_publish(const GxView *view, const GxMaskState *state, uint32 *serial);
+extern TransactionId gx_database_version(void);
+
+/* relay.c */
+
+/* Offers a state, whose mask is that of its snapshot for a view, to the other backends. */
+extern void gx_state_relay(const GxView *view, const GxMaskState *state);
+
+/*
+ * Such a state, not yet held, if it has come further than this backend's own and has the same
+ * settled part; or else NULL. Sets the version of the view that it was made for.
+ */
+extern GxMaskState *gx_state_relayed(const GxView *view, const GxMaskState *own, uint64 *version);
 
 #endif

@@ -4,7 +4,8 @@
  *
  * Each backend updates a state of its own. One whose recent pages have grown folds them and
  * publishes the result, and the others adopt that. So all have the same settled part, and a new
- * connection starts from it. Nothing here decides what is visible: any earlier state will do.
+ * connection starts from it. In between, the first to follow a commit relays its state to the
+ *others. Nothing here decides what is visible: any earlier state will do.
  */
 #include "postgres.h"
 
@@ -12,6 +13,7 @@
 
 #include "access/xact.h"
 
+#include "core/tune.h"
 #include "store/context.h"
 #include "store/pages/meta.h"
 #include "store/shared.h"
@@ -96,16 +98,46 @@ gx_view_notes(const GxView *view, size_t size)
 	return tracker->notes;
 }
 
+static bool
+is_ready(const GxTracker *tracker, const GxView *view, Relation heap, Snapshot snapshot)
+{
+	return tracker->ready && tracker->version == view->version &&
+		   gx_horizon_equals(tracker->state->horizon, snapshot) &&
+		   gx_state_precedes(tracker->state, view, heap, snapshot);
+}
+
+/* Goes on from another backend's state, unless the snapshot is too old for it. */
+static bool
+take_relayed(GxTracker *tracker, const GxView *view, Relation heap, Snapshot snapshot)
+{
+	uint64 version;
+	GxMaskState *state = gx_state_relayed(view, tracker->state, &version);
+
+	if (state == NULL)
+		return false;
+	if (!gx_state_precedes(state, view, heap, snapshot))
+	{
+		MemoryContextDelete(state->held.context);
+		return false;
+	}
+	set_state(tracker, state);
+	tracker->ready = true;
+	tracker->version = version;
+	return true;
+}
+
 GxMaskState *
 gx_tracker_ready(const GxView *view, Relation heap, Snapshot snapshot)
 {
-	const GxTracker *tracker = *gx_view_tracker(view);
+	GxTracker *tracker = *gx_view_tracker(view);
 
-	if (tracker == NULL || !tracker->ready || tracker->version != view->version ||
-		IsolationIsSerializable() || !gx_horizon_equals(tracker->state->horizon, snapshot) ||
-		!gx_state_precedes(tracker->state, view, heap, snapshot))
+	if (tracker == NULL || tracker->state == NULL || IsolationIsSerializable())
 		return NULL;
-	return tracker->state;
+	if (is_ready(tracker, view, heap, snapshot) ||
+		(gx_tune(9, 1) && RelationNeedsWAL(heap) && take_relayed(tracker, view, heap, snapshot) &&
+		 is_ready(tracker, view, heap, snapshot)))
+		return tracker->state;
+	return NULL;
 }
 
 /* Whether one sweep serves every later snapshot and backend, which then follow the feed. */
@@ -338,5 +370,7 @@ gx_tracker_update(const GxView *view, Relation heap, Snapshot snapshot, bool req
 		return NULL;
 	tracker->ready = true;
 	tracker->version = view->version;
+	if (update.followed && !tracker->state->horizon->writing)
+		gx_state_relay(view, tracker->state);
 	return tracker->state;
 }
