@@ -18,6 +18,14 @@
 /* The useful entries that a thread collects before it pushes along them. */
 #define SIFTED 64
 
+/* A step marks bitmaps once it has an entry for so many vertices, and has at most so many. */
+#define VERTICES_PER_MARK GX_KNOB(5, 16)
+#define MAX_BITMAPS 16
+
+/* A pull's first tasks are long, and it asks for a list so many tasks ahead. */
+#define PULL_GRAIN GX_KNOB(7, 4096)
+#define TASKS_AHEAD 16
+
 typedef struct Loop
 {
 	const void *arguments;
@@ -124,28 +132,65 @@ typedef struct Sieve
 	uint32_t owners[2 * SIFTED];
 } Sieve;
 
+/* Takes a cache line from other cores while the thread goes on, which an atomic operation cannot.
+ */
 static inline void
-sift(const GxSearch *search, Sieve *sieve, uint32_t vertex, uint32_t entry, uint32_t last)
+prefetch_to_write(const void *address)
 {
-	const uint32_t *neighbours = search->lists.neighbours;
-	const uint64_t *weights = search->weights;
-	const uint64_t *costs = search->costs;
-	size_t count = sieve->count;
+#ifdef __x86_64__
+	__asm__("prefetchw %0" : : "m"(*(const char *) address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
 
-	if (search->move == GX_MOVE_RELAX)
-		for (uint64_t cost = search->pushed[vertex]; entry < last; entry++)
-		{
-			sieve->entries[count] = entry;
-			count += gx_cost_after(cost, weights[entry]) < GX_PEEK(&costs[neighbours[entry]]);
-		}
+/* Takes at most 64 entries. It stores nothing while it reads, so that the reads can overlap. */
+static inline void
+sift(const GxSearch *search, Sieve *sieve, uint32_t vertex, uint32_t first, uint32_t count)
+{
+	const uint32_t *neighbours = &search->lists.neighbours[first];
+	bool relaxes = search->move == GX_MOVE_RELAX;
+	uint64_t cost = relaxes ? search->pushed[vertex] : 0;
+	uint64_t useful = 0;
+
+	if (GX_KNOB(3, 0) == 1)
+	{
+		size_t n = sieve->count;
+
+		if (relaxes)
+			for (uint32_t i = 0; i < count; i++)
+			{
+				sieve->entries[n] = first + i;
+				n += gx_cost_after(cost, search->weights[first + i]) <
+					 GX_PEEK(&search->costs[neighbours[i]]);
+			}
+		else
+			for (uint32_t i = 0; i < count; i++)
+			{
+				sieve->entries[n] = first + i;
+				n += is_awaited(search, neighbours[i]);
+			}
+		while (sieve->count < n)
+			sieve->owners[sieve->count++] = vertex;
+		return;
+	}
+	if (relaxes)
+		for (uint32_t i = 0; i < count; i++)
+			useful |= (uint64_t) (gx_cost_after(cost, search->weights[first + i]) <
+								  GX_PEEK(&search->costs[neighbours[i]]))
+					  << i;
 	else
-		for (; entry < last; entry++)
-		{
-			sieve->entries[count] = entry;
-			count += is_awaited(search, neighbours[entry]);
-		}
-	while (sieve->count < count)
+		for (uint32_t i = 0; i < count; i++)
+			useful |= (uint64_t) is_awaited(search, neighbours[i]) << i;
+	for (; useful != 0; useful &= useful - 1)
+	{
+		uint32_t to = neighbours[gx_lowest_bit(useful)];
+
+		if (GX_KNOB(4, 1) && search->move != GX_MOVE_TRACE)
+			prefetch_to_write(relaxes ? (void *) &search->costs[to] : &search->steps[to]);
+		sieve->entries[sieve->count] = first + gx_lowest_bit(useful);
 		sieve->owners[sieve->count++] = vertex;
+	}
 }
 
 static void
@@ -168,7 +213,7 @@ static inline void
 prefetch_list(const GxSearch *search, uint32_t vertex)
 {
 	__builtin_prefetch(&search->lists.neighbours[search->lists.offsets[vertex]]);
-	if (search->move == GX_MOVE_RELAX)
+	if (search->weights != NULL)
 	{
 		__builtin_prefetch(&search->weights[search->lists.offsets[vertex]]);
 		__builtin_prefetch(&search->weights[search->lists.offsets[vertex + 1]]);
@@ -213,6 +258,19 @@ push_added(void *arg, uint64_t begin, uint64_t end, int thread)
 	hand_in(search, &gathering);
 }
 
+/* The entries of the frontier's vertex at some place, from one position up to another at most. */
+static inline GxRange
+entries_at(const GxSearch *search, uint32_t place, uint64_t begin, uint64_t end)
+{
+	const GxFrontier *from = &search->from;
+	const uint32_t *offsets = &search->lists.offsets[from->vertices[place]];
+	uint32_t first = offsets[0] + ((uint32_t) begin - from->starts[place]);
+
+	if (place + LISTS_AHEAD < from->count)
+		prefetch_list(search, from->vertices[place + LISTS_AHEAD]);
+	return (GxRange){first, (uint32_t) GX_MIN(offsets[1], first + (end - begin))};
+}
+
 GX_HOT static void
 push(void *arg, uint64_t begin, uint64_t end, int thread)
 {
@@ -225,17 +283,35 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 	sieve.count = 0;
 	for (gathering.count = 0; begin < end; place++)
 	{
-		uint32_t vertex = from->vertices[place];
-		uint32_t entry = search.lists.offsets[vertex] + ((uint32_t) begin - from->starts[place]);
-		uint32_t last = (uint32_t) GX_MIN(search.lists.offsets[vertex + 1], entry + (end - begin));
+		GxRange range = entries_at(&search, place, begin, end);
 
-		begin += last - entry;
-		if (place + LISTS_AHEAD < from->count)
-			prefetch_list(&search, from->vertices[place + LISTS_AHEAD]);
-		for (uint32_t size; (size = GX_MIN(last - entry, SIFTED)) > 0; entry += size)
+		begin += range.end - range.begin;
+		if (GX_KNOB(3, 0) == 2 && search.changes == NULL)
 		{
-			sift(&search, &sieve, vertex, entry, entry + size);
-			if (sieve.count >= SIFTED)
+			const uint32_t *neighbours = search.lists.neighbours;
+			uint32_t vertex = from->vertices[place];
+
+			for (uint32_t entry = range.begin;; entry++)
+			{
+				if (search.move == GX_MOVE_RELAX)
+					for (uint64_t cost = search.pushed[vertex];
+						 entry < range.end && gx_cost_after(cost, search.weights[entry]) >=
+												  GX_PEEK(&search.costs[neighbours[entry]]);)
+						entry++;
+				else
+					while (entry < range.end && !is_awaited(&search, neighbours[entry]))
+						entry++;
+				if (entry == range.end)
+					break;
+				gather(arg, &gathering, gx_search_push(&search, vertex, entry));
+			}
+			continue;
+		}
+		for (uint32_t size; (size = GX_MIN(range.end - range.begin, SIFTED)) > 0;
+			 range.begin += size)
+		{
+			sift(&search, &sieve, from->vertices[place], range.begin, size);
+			if (sieve.count >= GX_KNOB(8, SIFTED))
 				push_sifted(arg, &sieve, &gathering);
 		}
 	}
@@ -243,24 +319,118 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 	hand_in(arg, &gathering);
 }
 
+/*
+ * In a wide step the threads would keep taking the cache lines of the steps from each other. So
+ * each marks its entries' vertices in a bitmap of its own, and those are then read in order.
+ */
+typedef struct Marking
+{
+	const GxSearch *search;
+	uint64_t *bitmaps;
+	uint64_t count;
+	uint64_t words; /* of each */
+} Marking;
+
+GX_HOT static void
+mark_part(void *arg, uint64_t part, uint64_t next_part, int thread)
+{
+	const Marking *marking = arg;
+	const GxSearch search = *marking->search;
+	const uint32_t *neighbours = search.lists.neighbours;
+	uint64_t *bitmap = marking->bitmaps + part * marking->words;
+	uint64_t begin = search.from.entries * part / marking->count;
+	uint64_t end = search.from.entries * next_part / marking->count;
+	uint32_t place = gx_frontier_owner(&search.from, 0, search.from.count - 1, (uint32_t) begin);
+
+	memset(bitmap, 0, marking->words * sizeof(uint64_t));
+	for (; begin < end; place++)
+	{
+		GxRange range = entries_at(&search, place, begin, end);
+
+		begin += range.end - range.begin;
+		for (uint32_t entry = range.begin; entry < range.end; entry++)
+		{
+			uint64_t is_edge = search.weights == NULL || search.weights[entry] != GX_NO_MEASURE;
+
+			bitmap[neighbours[entry] / 64] |= is_edge << neighbours[entry] % 64;
+		}
+		if (place % GATHERED == 0)
+			gx_check_cancel();
+	}
+}
+
+/* Items are words. */
+GX_HOT static void
+claim_marked(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Marking marking = *(const Marking *) arg;
+	uint32_t *steps = marking.search->steps;
+	Gathering gathering;
+
+	for (gathering.count = 0; begin < end; begin++)
+	{
+		uint64_t marked = 0;
+
+		for (uint64_t part = 0; part < marking.count; part++)
+			marked |= marking.bitmaps[part * marking.words + begin];
+		for (; marked != 0; marked &= marked - 1)
+		{
+			uint32_t vertex = (uint32_t) begin * 64 + gx_lowest_bit(marked);
+
+			if (steps[vertex] != GX_NO_CLASS)
+				continue;
+			steps[vertex] = marking.search->round;
+			gather(marking.search, &gathering, vertex);
+		}
+	}
+	hand_in(marking.search, &gathering);
+}
+
+static void
+step_by_bitmaps(const GxSearch *search)
+{
+	Marking marking = {search, .words = GX_BITMAP_WORDS(search->vertices)};
+
+	marking.count = GX_MIN(GX_CEIL_DIV(search->from.entries, ENTRY_GRAIN),
+						   (uint32_t) GX_MIN(gx_thread_count(), MAX_BITMAPS));
+	marking.bitmaps = GX_NEW(uint64_t, marking.count * marking.words);
+	gx_parallel_for(marking.count, 1, mark_part, &marking);
+	gx_parallel_for(marking.words, ITEM_GRAIN / 64, claim_marked, &marking);
+	gx_free(marking.bitmaps);
+}
+
 GX_HOT static void
 pick(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const GxSearch search = *(const GxSearch *) arg;
+	bool prefetches = search.move == GX_MOVE_PULL && GX_KNOB(9, 1);
 	Gathering gathering;
 
 	for (gathering.count = 0; begin < end; begin++)
+	{
+		if (prefetches && begin + TASKS_AHEAD < end)
+		{
+			GxTask task = search.back.tasks[begin + TASKS_AHEAD];
+			uint32_t is_new = GX_PEEK(&search.steps[task.vertex]) == GX_NO_CLASS;
+
+			__builtin_prefetch(&search.back.neighbours[task.begin & -is_new]);
+		}
 		gather(arg, &gathering, gx_search_pick(&search, (uint32_t) begin));
+	}
 	hand_in(arg, &gathering);
 }
 
 static void
 cpu_advance(GxCsrDevice *device, const GxSearch *search, uint32_t items)
 {
-	if (search->move < GX_MOVE_PULL)
+	if (search->move == GX_MOVE_STEP && search->costs == NULL && search->changes == NULL &&
+		(uint64_t) items * VERTICES_PER_MARK > search->vertices)
+		step_by_bitmaps(search);
+	else if (search->move < GX_MOVE_PULL)
 		gx_parallel_for(items, ENTRY_GRAIN, push, (void *) search);
 	else
-		gx_parallel_for(items, ITEM_GRAIN, pick, (void *) search);
+		gx_parallel_for(items, search->move == GX_MOVE_PULL ? PULL_GRAIN : ITEM_GRAIN, pick,
+						(void *) search);
 	if (search->changes != NULL && search->move <= GX_MOVE_PULL)
 		gx_parallel_for(search->from.count, CHANGE_GRAIN, push_added, (void *) search);
 }

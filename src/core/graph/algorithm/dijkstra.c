@@ -4,9 +4,12 @@
  *
  * For one target a second search runs backward. Its costs are added in another order, and so may
  * differ in rounding. They only prune the forward search, which goes on until it has the target.
- * With landmarks the backward search is A*, and runs first, through every vertex of a cheapest
- * path.
+ * Once the two have met, most of a hub's edges are too heavy to lead anywhere and are only read, so
+ * a pair is found this way in a dense graph too. With landmarks the backward search is A*, and runs
+ * first, through every vertex of a cheapest path.
  */
+#include <stdio.h>
+
 #include "core/graph/algorithm/landmarks.h"
 
 /* More than rounding can add to the cost of any path. */
@@ -18,6 +21,10 @@
 
 /* Or once its queue is so many times as long as it may be at first. */
 #define QUEUE_GROWTH 8
+
+/* A pair may meet so many times as many at first, and so many entries read count as one met. */
+#define PAIR_GROWTH 32
+#define ENTRIES_PER_MET 32
 
 /* The vertices whose labels are found through one page. Neighbours on a map mostly share one. */
 #define PAGE_VERTICES 256
@@ -54,17 +61,19 @@ typedef struct Side
 	const GxAdjacency *lists;
 	const uint64_t *weights;
 	GxBuffer heap;
+	uint64_t entries; /* of the vertices that it has settled */
 } Side;
 
 typedef struct Dijkstra
 {
 	GxAlgorithmTask *task;
 	Side sides[2];
-	uint32_t *pages; /* 1 more than the number of each in places; 0 if it has no label */
-	GxBuffer places; /* likewise, of each vertex's label */
+	uint32_t *pages; /* where each starts in places. Those without a label share the first */
+	GxBuffer places; /* 1 more than the number of each vertex's label, or 0 */
 	GxBuffer labels;
 	uint32_t settled; /* by either side */
 	uint64_t best;	  /* of the whole paths seen, if there is a backward side */
+	uint64_t limit;	  /* the least cost that exceeds it, whatever the rounding */
 
 	const GxLandmarkCosts *landmarks; /* by vertex; may be NULL */
 	uint32_t source;
@@ -87,32 +96,50 @@ count_labels(const Dijkstra *search)
 	return (uint32_t) (search->labels.sink.size / sizeof(Label));
 }
 
+/* gx_buffer_extend, without a call while there is room. */
+static inline void *
+extend(GxBuffer *buffer, size_t size)
+{
+	if (buffer->sink.size + size > buffer->capacity)
+		return gx_buffer_extend(buffer, size);
+	return buffer->bytes + (buffer->sink.size += size) - size;
+}
+
+static inline uint32_t *
+place_of(const Dijkstra *search, uint32_t vertex)
+{
+	return (uint32_t *) search->places.bytes + search->pages[vertex / PAGE_VERTICES] +
+		   vertex % PAGE_VERTICES;
+}
+
+static uint32_t
+add_page(Dijkstra *search)
+{
+	const size_t size = PAGE_VERTICES * sizeof(uint32_t);
+
+	memset(gx_buffer_extend(&search->places, size), 0, size);
+	return (uint32_t) ((search->places.sink.size - size) / sizeof(uint32_t));
+}
+
 static inline uint32_t
 find_label(Dijkstra *search, uint32_t vertex)
 {
-	const size_t page_size = PAGE_VERTICES * sizeof(uint32_t);
-	uint32_t *page = &search->pages[vertex / PAGE_VERTICES];
-	uint32_t *place;
+	uint32_t place = *place_of(search, vertex);
 
-	if (*page == 0)
-	{
-		memset(gx_buffer_extend(&search->places, page_size), 0, page_size);
-		*page = (uint32_t) (search->places.sink.size / page_size);
-	}
-	place = (uint32_t *) (search->places.bytes + (*page - 1) * page_size) + vertex % PAGE_VERTICES;
-	if (*place == 0)
-	{
-		*(Label *) gx_buffer_extend(&search->labels, sizeof(Label)) =
-			(Label){{GX_NO_MEASURE, GX_NO_MEASURE}, vertex, .slot = UNSETTLED};
-		*place = count_labels(search);
-	}
-	return *place - 1;
+	if (place > 0)
+		return place - 1;
+	if (search->pages[vertex / PAGE_VERTICES] == 0)
+		search->pages[vertex / PAGE_VERTICES] = add_page(search);
+	*(Label *) extend(&search->labels, sizeof(Label)) =
+		(Label){{GX_NO_MEASURE, GX_NO_MEASURE}, vertex, .slot = UNSETTLED};
+	return (*place_of(search, vertex) = count_labels(search)) - 1;
 }
 
+/* By cost and then steps, without a branch. No cost is near overflow. */
 static inline bool
 is_better(Offer one, Offer other)
 {
-	return (one.cost < other.cost) | ((one.cost == other.cost) & (one.steps < other.steps));
+	return one.cost < other.cost + (one.steps < other.steps);
 }
 
 static inline size_t
@@ -125,7 +152,7 @@ static inline void
 enqueue(Side *side, Offer offer)
 {
 	size_t place = queued(side);
-	Offer *heap = (Offer *) gx_buffer_extend(&side->heap, sizeof(Offer)) - place;
+	Offer *heap = (Offer *) extend(&side->heap, sizeof(Offer)) - place;
 
 	for (; place > 0 && is_better(offer, heap[(place - 1) / HEAP_FAN]);
 		 place = (place - 1) / HEAP_FAN)
@@ -133,23 +160,28 @@ enqueue(Side *side, Offer offer)
 	heap[place] = offer;
 }
 
+/* The last offer takes the first one's place, and stands in for the children that are missing. */
 static inline Offer
 dequeue(Side *side)
 {
 	Offer *heap = (Offer *) side->heap.bytes;
 	size_t count = queued(side) - 1;
 	Offer first = heap[0];
+	Offer last = heap[count];
 	size_t place = 0;
 
 	for (size_t child; (child = place * HEAP_FAN + 1) < count; place = child)
 	{
-		for (size_t other = child + 1, end = GX_MIN(child + HEAP_FAN, count); other < end; other++)
-			child = is_better(heap[other], heap[child]) ? other : child;
-		if (!is_better(heap[child], heap[count]))
+		size_t second = GX_MIN(child + 2, count - 1);
+
+		child += is_better(heap[child + 1], heap[child]);
+		second += is_better(heap[second + 1], heap[second]);
+		child += (second - child) & -(size_t) is_better(heap[second], heap[child]);
+		if (!is_better(heap[child], last))
 			break;
 		heap[place] = heap[child];
 	}
-	heap[place] = heap[count];
+	heap[place] = last;
 	side->heap.sink.size -= sizeof(Offer);
 	return first;
 }
@@ -173,11 +205,36 @@ backward_key(const Dijkstra *search, const Label *label)
 						 gx_least_cost(&landmarks[search->source], &landmarks[label->vertex]));
 }
 
-static inline bool
-exceeds_best(const Dijkstra *search, uint64_t cost)
+static inline void
+note_meeting(Dijkstra *search, const Label *label)
 {
-	return cost == GX_NO_MEASURE ||
-		   gx_float8_of((int64_t) cost) > gx_float8_of((int64_t) search->best) * SLACK;
+	uint64_t cost = gx_cost_after(label->costs[FORWARD], label->costs[BACKWARD]);
+
+	if (cost >= search->best)
+		return;
+	search->best = cost;
+	search->limit = GX_MIN(gx_measure(gx_float8_of((int64_t) cost) * SLACK) + 1, GX_NO_MEASURE);
+}
+
+/* At most what a cheapest path costs beyond a vertex that one side's opposite has not settled. */
+static inline uint64_t
+least_rest(const Dijkstra *search, int way)
+{
+	if (search->sides[BACKWARD].lists == NULL)
+		return 0;
+	if (search->landmarks != NULL)
+		return way == FORWARD ? GX_NO_MEASURE : 0;
+	return radius_of(&search->sides[!way]);
+}
+
+/* Whether the other side leaves it possible that a cheapest path reaches a vertex at some cost. */
+static inline bool
+is_on_course(const Dijkstra *search, int way, uint64_t cost, uint32_t vertex)
+{
+	uint32_t place = *place_of(search, vertex);
+
+	return place > 0 &&
+		   gx_cost_after(cost, label_at(search, place - 1)->costs[!way]) < search->limit;
 }
 
 static void
@@ -200,50 +257,63 @@ vertex_in_slot(const Dijkstra *search, uint32_t slot)
 	return ((const uint32_t *) search->task->routes.vertices.bytes)[slot];
 }
 
-/* Relaxes the edges of a vertex that one side has just settled. */
+static inline void
+offer_path(Dijkstra *search, int way, const Label *from, uint64_t cost, uint32_t vertex)
+{
+	Side *side = &search->sides[way];
+	Offer offer = {cost, way == FORWARD ? from->steps + 1 : 0, find_label(search, vertex)};
+	Label *to = label_at(search, offer.label);
+	Offer held = {to->costs[way], way == FORWARD ? to->steps : 0};
+
+	if (is_better(held, offer))
+		return;
+	if (way == FORWARD &&
+		(is_better(offer, held) ||
+		 gx_task_id_before(search->task, from->vertex, vertex_in_slot(search, to->parent))))
+	{
+		to->parent = from->slot;
+		to->steps = offer.steps;
+	}
+	if (!is_better(offer, held))
+		return;
+	to->costs[way] = cost;
+	note_meeting(search, to);
+	if (way == BACKWARD)
+		offer.cost = backward_key(search, to);
+
+	/* The list will be read long after, when its vertex is settled. */
+	if (GX_KNOB(16, 1))
+	{
+		__builtin_prefetch(&side->lists->neighbours[side->lists->offsets[vertex]]);
+		__builtin_prefetch(&side->weights[side->lists->offsets[vertex]]);
+	}
+	enqueue(side, offer);
+}
+
+/*
+ * Relaxes the edges of a vertex that one side has just settled. If the next vertex of a cheapest
+ * path has been settled by the other side, that has come here from there, and the two have met.
+ */
 static inline void
 relax(Dijkstra *search, int way, Label from)
 {
 	Side *side = &search->sides[way];
+	const uint32_t *neighbours = side->lists->neighbours;
+	const uint64_t *weights = side->weights;
 	const uint32_t *offsets = &side->lists->offsets[from.vertex];
+	uint64_t rest = least_rest(search, way);
+	bool met = is_on_course(search, way, from.costs[way], from.vertex);
 
-	for (uint32_t entry = offsets[0]; entry < offsets[1]; entry++)
+	for (uint32_t entry = offsets[0], end = offsets[1]; entry < end; entry++)
 	{
-		Offer offer = {gx_cost_after(from.costs[way], side->weights[entry]),
-					   way == FORWARD ? from.steps + 1 : 0,
-					   find_label(search, side->lists->neighbours[entry])};
-		Label *to = label_at(search, offer.label);
-		Offer held = {to->costs[way], way == FORWARD ? to->steps : 0};
+		uint64_t cost = gx_cost_after(from.costs[way], weights[entry]);
 
-		if (offer.cost == GX_NO_MEASURE || is_better(held, offer))
-			continue;
-		if (way == FORWARD &&
-			(is_better(offer, held) ||
-			 gx_task_id_before(search->task, from.vertex, vertex_in_slot(search, to->parent))))
-		{
-			to->parent = from.slot;
-			to->steps = offer.steps;
-		}
-		if (!is_better(offer, held))
-			continue;
-		to->costs[way] = offer.cost;
-		search->best = GX_MIN(search->best, gx_cost_after(to->costs[FORWARD], to->costs[BACKWARD]));
-		if (way == BACKWARD)
-			offer.cost = backward_key(search, to);
-		enqueue(side, offer);
+		if (gx_cost_after(cost, rest) < search->limit ||
+			(met && cost < search->limit && is_on_course(search, way, cost, neighbours[entry])))
+			offer_path(search, way, &from, cost, neighbours[entry]);
 	}
+	side->entries += offsets[1] - offsets[0];
 	search->settled++;
-}
-
-/* Whether the backward side shows that no cheapest path to the target passes a vertex. */
-static inline bool
-is_off_course(const Dijkstra *search, const Label *label)
-{
-	uint64_t rest = label->costs[BACKWARD];
-
-	if (search->landmarks == NULL)
-		rest = GX_MIN(rest, radius_of(&search->sides[BACKWARD]));
-	return exceeds_best(search, gx_cost_after(label->costs[FORWARD], rest));
 }
 
 static void
@@ -251,14 +321,14 @@ settle_forward(Dijkstra *search)
 {
 	const GxVertexList *targets = &search->task->targets;
 	Label *label = label_at(search, dequeue(&search->sides[FORWARD]).label);
+	uint64_t rest = GX_MIN(label->costs[BACKWARD], least_rest(search, FORWARD));
 	uint32_t place;
 
-	if (label->slot != UNSETTLED ||
-		(search->sides[BACKWARD].lists != NULL && is_off_course(search, label)))
+	if (label->slot != UNSETTLED || gx_cost_after(label->costs[FORWARD], rest) >= search->limit)
 		return;
 	label->slot = gx_routes_add(&search->task->routes, label->vertex, label->parent);
-	*(uint32_t *) gx_buffer_extend(&search->steps, sizeof(uint32_t)) = label->steps;
-	*(uint64_t *) gx_buffer_extend(&search->costs, sizeof(uint64_t)) = label->costs[FORWARD];
+	*(uint32_t *) extend(&search->steps, sizeof(uint32_t)) = label->steps;
+	*(uint64_t *) extend(&search->costs, sizeof(uint64_t)) = label->costs[FORWARD];
 	place = gx_lower_bound(targets->vertices, 0, targets->count, label->vertex);
 	if (place < targets->count && targets->vertices[place] == label->vertex)
 		gx_sink_write(&search->chosen.sink, &label->slot, sizeof(uint32_t));
@@ -293,10 +363,24 @@ has_enough(const Dijkstra *search)
 static bool
 is_too_dense(const Dijkstra *search)
 {
+	const Side *sides = search->sides;
 	uint64_t allowed = gx_graph_tuning.serial_vertices;
+	uint64_t met =
+		count_labels(search) + (sides[FORWARD].entries + sides[BACKWARD].entries) / ENTRIES_PER_MET;
 
-	return count_labels(search) > allowed + (uint64_t) MET_PER_SETTLED * search->settled ||
-		   queued(&search->sides[FORWARD]) > allowed * QUEUE_GROWTH;
+	if (sides[BACKWARD].lists != NULL)
+		allowed *= PAIR_GROWTH;
+	return met > allowed + (uint64_t) MET_PER_SETTLED * search->settled ||
+		   queued(&sides[FORWARD]) > allowed * QUEUE_GROWTH;
+}
+
+/* The entries that a side will have read after its next turn. */
+static inline uint64_t
+entries_after_turn(const Dijkstra *search, const Side *side)
+{
+	const Label *next = label_at(search, ((const Offer *) side->heap.bytes)->label);
+
+	return side->entries + gx_degree(side->lists, next->vertex);
 }
 
 static bool
@@ -305,9 +389,10 @@ is_backward_turn(const Dijkstra *search)
 	const Side *sides = search->sides;
 
 	if (search->landmarks != NULL)
-		return !exceeds_best(search, radius_of(&sides[BACKWARD]));
-	return queued(&sides[BACKWARD]) < queued(&sides[FORWARD]) &&
-		   gx_cost_after(radius_of(&sides[FORWARD]), radius_of(&sides[BACKWARD])) < search->best;
+		return radius_of(&sides[BACKWARD]) < search->limit;
+	return gx_cost_after(radius_of(&sides[FORWARD]), radius_of(&sides[BACKWARD])) < search->best &&
+		   entries_after_turn(search, &sides[BACKWARD]) <
+			   entries_after_turn(search, &sides[FORWARD]);
 }
 
 GX_HOT __attribute__((flatten)) static bool
@@ -330,14 +415,16 @@ settle_all(Dijkstra *search)
 bool
 gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 {
-	Dijkstra search = {task, .best = GX_NO_MEASURE, .source = source};
+	Dijkstra search = {task, .best = GX_NO_MEASURE, .limit = GX_NO_MEASURE, .source = source};
 	GxBuffer *buffers[] = {&search.sides[0].heap, &search.sides[1].heap, &search.labels,
 						   &search.steps,		  &search.costs,		 &search.chosen};
 	bool finished;
 
+	gx_knobs_load();
 	for (size_t i = 0; i < sizeof(buffers) / sizeof(*buffers); i++)
 		gx_buffer_init(buffers[i]);
 	gx_buffer_init(&search.places);
+	add_page(&search);
 	search.pages = GX_NEW_ZERO(uint32_t, GX_CEIL_DIV(task->csr->vertices.count, PAGE_VERTICES));
 	start_side(&search, FORWARD, task->forward, source);
 	if (task->targets.count == 1)
@@ -346,7 +433,12 @@ gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
 	}
 	finished = settle_all(&search);
-	if (finished && task->targets.count == 1 && search.landmarks == NULL)
+	if (GX_KNOB(0, 0))
+		fprintf(stderr, "DIJKSTRA %d settled %u labels %u entries %lu %lu\n", finished,
+				search.settled, count_labels(&search), search.sides[0].entries,
+				search.sides[1].entries);
+	if (finished && task->targets.count == 1 && search.landmarks == NULL &&
+		count_labels(&search) <= (uint64_t) MET_PER_SETTLED * search.settled)
 		gx_atomic_add_wide(gx_landmark_account(task), search.settled);
 	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);

@@ -36,7 +36,7 @@ typedef struct GxPageRank
 	double seed_part;	   /* 1 over their number */
 	const uint64_t *passed; /* the sum of the sums */
 	double damping;
-	uint32_t *splits; /* the GPU's, from the first round on: an entry of each long task */
+	struct GxSumming *summing; /* the GPU's division of the work, from the first round on */
 } GxPageRank;
 
 /* Rounds down, so that no more is passed along than there is. */

@@ -74,9 +74,12 @@ gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply)
 	}
 	else if (algorithm->best > 0)
 		keep_best(task, &work, algorithm->best);
+	gx_lap(task->csr->device, "best", 0);
 	if (work.width > 0)
 		work.before = GX_SCRATCH(task->csr->device, uint32_t, items);
 	reply->count = gx_task_sum(task, GX_STEP_count_rows, &work, items);
 	if (reply->count * work.width > 0)
 		write_rows(task, &work, items, reply);
+	gx_lap(task->csr->device, "rows", 0);
+	gx_lap(task->csr->device, NULL, 0);
 }
