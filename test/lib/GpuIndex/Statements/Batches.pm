@@ -10,7 +10,7 @@ use GpuIndex::Statements::Expressions qw(score);
 use GpuIndex::Statements::Grammar qw(form both some $script);
 use GpuIndex::Statements::Queries qw(from_relation);
 use GpuIndex::Statements::Scope qw(affordable constant);
-use GpuIndex::Statements::Types qw(type draw quote word);
+use GpuIndex::Statements::Types qw(config type draw quote word);
 use List::Util qw(pairmap shuffle);
 
 our @EXPORT_OK = qw(best_rows queries);
@@ -186,7 +186,8 @@ form from => 'gpu_suggest', 2, sub {
 	my $only = chance(0.4) ? pick(@documents)->{name} : '';
 	my $typed = pick(qw(cat ca tabel Tables runing hahs indx ind chevau naive w w1 w21 the 4));
 	my ($k, $typos, $prefix) = (pick(1, 3, 100), pick(0, 1, 2), pick(qw(true false)));
-	my $words = join ' || ', map { "to_tsvector('simple', coalesce($_, ''))" } $only || map { $_->{name} } @documents;
+	my $simple = config('simple');
+	my $words = join ' || ', map { "to_tsvector('$simple', coalesce($_, ''))" } $only || map { $_->{name} } @documents;
 	my $counted =
 		"SELECT lexeme AS word, count(*) AS rows FROM $table->{name}, unnest($words) GROUP BY 1"
 	  . " HAVING to_tsvector('$documents[0]{config}', lexeme) <> ''";

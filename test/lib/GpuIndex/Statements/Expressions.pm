@@ -14,7 +14,7 @@ use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Oracle qw(matches tsquery_of bm25);
 use GpuIndex::Statements::Scope qw(column column_of comparable parameter constant);
-use GpuIndex::Statements::Types qw(type draw quote literal);
+use GpuIndex::Statements::Types qw(config type draw quote literal);
 
 our @EXPORT_OK = qw(comparison match score search_for value_of);
 
@@ -97,7 +97,7 @@ form search => 'match any or all', 3, sub {
 form search => 'match in a named configuration', 1, sub {
 	my ($scope) = @_;
 	my $column = column_of($scope, 'document') or return;
-	my $document = { %$column, config => pick(qw(english simple)) };
+	my $document = { %$column, config => config(pick(qw(english simple))) };
 	my $search = { sql => constant('search'), type => 'search' };
 	return both("($document->{sql} @@@ gpu_websearch('$document->{config}', $search->{sql}))",
 		match($document, $search));

@@ -35,21 +35,29 @@ END $$;
 -- Those that the generated queries have.
 CREATE FUNCTION prefixes() RETURNS text[] LANGUAGE sql IMMUTABLE RETURN '{ind,ca,w,w1}'::text[];
 
-CREATE FUNCTION statistics_of(documents tsvector[], k1 float8, b float8) RETURNS jsonb LANGUAGE sql
+-- With a gpu_ configuration, words at one position count once, and a lone ASCII character does not.
+CREATE FUNCTION length_of(document tsvector, by_position boolean) RETURNS int LANGUAGE sql IMMUTABLE
 RETURN (
-	SELECT jsonb_build_object('k1', k1, 'b', b, 'n', cardinality(documents), 'length', sum(occurrences),
+	SELECT CASE WHEN by_position THEN count(DISTINCT place) FILTER (WHERE octet_length(lexeme) > 1) ELSE count(*) END
+	FROM unnest(document), unnest(positions) place);
+
+CREATE FUNCTION statistics_of(documents tsvector[], by_position boolean, k1 float8, b float8) RETURNS jsonb
+LANGUAGE sql
+RETURN (
+	SELECT jsonb_build_object('k1', k1, 'b', b, 'n', cardinality(documents), 'by_position', by_position,
+		'length', (SELECT nullif(sum(length_of(document, by_position)), 0) FROM unnest(documents) document),
 		'df', jsonb_object_agg(lexeme, df), 'prefixes', (
 			SELECT jsonb_object_agg(prefix, (
 				SELECT count(*) FROM unnest(documents) document WHERE document @@ (prefix || ':*')::tsquery))
 			FROM unnest(prefixes()) prefix))
 	FROM (
-		SELECT lexeme, count(*) AS df, sum(cardinality(positions)) AS occurrences
+		SELECT lexeme, count(*) AS df
 		FROM unnest(documents) document, unnest(document) GROUP BY lexeme) words);
 
--- Matches any word of a query that is not negated. No generated query nests a group in a negated one.
+-- Matches any word of a query that is not negated. Groups in a negated one go only one deep.
 CREATE FUNCTION scored(query tsquery) RETURNS tsquery LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 DECLARE
-	positive text := regexp_replace(query::text, '!(\( [^()]* \)|\S+)', '', 'g');
+	positive text := regexp_replace(query::text, '!(\(([^()]|\([^()]*\))*\)|\S+)', '', 'g');
 BEGIN
 	RETURN replace(trim(regexp_replace(positive, '([ ()&|]|<[-0-9]+>)+', ' ', 'g')), ' ', '|');
 END $$;
@@ -76,8 +84,8 @@ BEGIN
 	IF NOT document @@ words THEN
 		RETURN 0;
 	END IF;
-	SELECT array_agg(lexeme), array_agg(cardinality(positions)), sum(cardinality(positions))
-	INTO lexemes, tfs, dl FROM unnest(document);
+	SELECT array_agg(lexeme), array_agg(cardinality(positions)) INTO lexemes, tfs FROM unnest(document);
+	dl := length_of(document, corpus['by_position']::boolean);
 	FOR term IN
 		SELECT sum(weight) AS weight, (
 			SELECT sum(tf) FROM unnest(lexemes, tfs) held(lexeme, tf)
@@ -90,23 +98,23 @@ BEGIN
 		GROUP BY word, open
 	LOOP
 		score := score - coalesce(share(corpus['k1']::float8, corpus['b']::float8, corpus['n']::float8,
-			corpus['length']::float8, term.weight, term.tf, dl), 0);
+			(corpus->>'length')::float8, term.weight, term.tf, dl), 0);
 	END LOOP;
 	RETURN score;
 END $$;
 
 -- Whether a document holds a word, or one that is no stop word and is spelled in some way.
-CREATE FUNCTION has_word(config regconfig, document text, word text, spellings text) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT
+CREATE FUNCTION has_word(config regconfig, simple regconfig, document text, word text, spellings text)
+RETURNS boolean LANGUAGE sql IMMUTABLE STRICT
 RETURN to_tsvector(config, document) @@ plainto_tsquery(config, word) OR EXISTS (
-	SELECT FROM unnest(to_tsvector('simple', document))
+	SELECT FROM unnest(to_tsvector(simple, document))
 	WHERE lexeme ~ spellings AND to_tsvector(config, lexeme) <> '');
 
-CREATE FUNCTION has_near(document text, one text, other text, distance int, ordered boolean) RETURNS boolean
-LANGUAGE sql IMMUTABLE STRICT
+CREATE FUNCTION has_near(simple regconfig, document text, one text, other text, distance int, ordered boolean)
+RETURNS boolean LANGUAGE sql IMMUTABLE STRICT
 RETURN EXISTS (
-	SELECT FROM unnest(to_tsvector('simple', document)) a, unnest(a.positions) p,
-		unnest(to_tsvector('simple', document)) b, unnest(b.positions) q
+	SELECT FROM unnest(to_tsvector(simple, document)) a, unnest(a.positions) p,
+		unnest(to_tsvector(simple, document)) b, unnest(b.positions) q
 	WHERE a.lexeme ~ one AND b.lexeme ~ other AND abs(q - p) <= distance + 1 AND (q > p OR NOT ordered));
 
 CREATE FUNCTION joined_words(config regconfig, one text, other text) RETURNS tsvector LANGUAGE sql IMMUTABLE
@@ -164,8 +172,9 @@ sub corpora_sql
 {
 	my (@corpora) = @_;
 	my @rows = map {
-			"('$_->{name}', \$\$SELECT statistics_of(ARRAY(SELECT words_of('$_->{config}', $_->{text})"
-		  . " FROM $_->{from} AND $_->{text} IS NOT NULL), $_->{k1}, $_->{b})\$\$)"
+		my $by_position = $_->{config} =~ /^gpu_/ && !$_->{stored} ? 'true' : 'false';
+		"('$_->{name}', \$\$SELECT statistics_of(ARRAY(SELECT words_of('$_->{config}', $_->{text})"
+		  . " FROM $_->{from} AND $_->{text} IS NOT NULL), $by_position, $_->{k1}, $_->{b})\$\$)"
 	} @corpora;
 	return both('', 'DELETE FROM corpora; INSERT INTO corpora VALUES ' . join(', ', @rows));
 }

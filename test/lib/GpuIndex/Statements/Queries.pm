@@ -14,7 +14,7 @@ use GpuIndex::Statements::Expressions qw(value_of);
 use GpuIndex::Statements::Grammar qw(form expand alias some for_twin $script);
 use GpuIndex::Statements::Scope qw(inner_scope with_from local_scope affordable may_nest may_correlate
   column column_of comparable parameter constant);
-use GpuIndex::Statements::Types qw(type %LANGUAGES);
+use GpuIndex::Statements::Types qw(config type %LANGUAGES);
 use List::Util qw(max min shuffle);
 
 our @EXPORT_OK = qw(from_relation from_query conditions source select_from select_of sorted limited);
@@ -152,7 +152,7 @@ form from => 'one language', 2, sub {
 	my $from = from_relation($table);
 	my ($body) = grep { $_->{type} eq 'document' } @{ $from->{columns} };
 
-	@$body{qw(config corpus)} = ($LANGUAGES{$code}, "$table->{name}.$code");
+	@$body{qw(config corpus)} = (config($LANGUAGES{$code}), "$table->{name}.$code");
 	return { %$from, where => ["$from->{alias}.lang = '$code'"] };
 };
 
@@ -165,7 +165,7 @@ form from => 'no partner in one language', 1, sub {
 	my ($left, $right) = map { from_relation($_) } $authors, $table;
 	my ($body) = grep { $_->{type} eq 'document' } @{ $right->{columns} };
 
-	@$body{qw(config corpus)} = ($LANGUAGES{$code}, "$table->{name}.$code");
+	@$body{qw(config corpus)} = (config($LANGUAGES{$code}), "$table->{name}.$code");
 	my $on = join ' AND ', "$right->{alias}.id = $left->{alias}.id", "$right->{alias}.lang = '$code'",
 	  conditions(with_from($scope, $right));
 	return { %$left, sql => "($left->{sql} LEFT JOIN $right->{sql} ON $on)",

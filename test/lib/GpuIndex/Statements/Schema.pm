@@ -18,7 +18,7 @@ use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Formulas qw(measures_sql);
 use GpuIndex::Statements::Grammar qw(both some);
 use GpuIndex::Statements::Oracle qw(oracle_sql matches);
-use GpuIndex::Statements::Types qw(type literal @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
+use GpuIndex::Statements::Types qw(type literal config use_unicode @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
 use List::Util qw(pairmap shuffle);
 
 our @EXPORT_OK = qw(database_sql new_schema new_value new_rows $SIDE);
@@ -263,7 +263,7 @@ sub add_text_views
 sub add_text_tables
 {
 	my ($schema, $rows) = @_;
-	my ($config, $other) = chance(0.8) ? qw(english simple) : qw(simple english);
+	my ($config, $other) = map { config($_) } chance(0.8) ? qw(english simple) : qw(simple english);
 	my $options = text_options($config);
 	my @keys = qw(title body author tag x y);
 	my $like = {
@@ -304,7 +304,7 @@ sub add_facts
 		columns => columns(qw(id small body document owner citext), @filters) };
 	my @keys = ('body', 'owner', map { "a_$_" } @FILTER_TYPES, @OTHER_TYPES);
 
-	add_text_index($schema, add_table($schema, 'facts', $like), text_options('english'), @keys);
+	add_text_index($schema, add_table($schema, 'facts', $like), text_options(config('english')), @keys);
 	return;
 }
 
@@ -314,14 +314,14 @@ sub add_posts
 	my ($schema, $rows) = @_;
 	my $like = { theme => 'text', rows => $rows,
 		columns => columns(qw(id small author small title document body document)) };
-	my $options = text_options('english');
+	my $options = text_options(config('english'));
 	my $posts = add_table($schema, 'posts', $like);
 	my $whole = "(title || ' ' || body)";
 
 	add_index($schema, "ON posts USING gpu ($whole, author) " . with($options));
 	push @{ $schema->{corpora} }, { %$options, name => 'posts', text => $whole, from => 'posts WHERE true' };
 	$posts->{expressions} = [
-		{   format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => 'english',
+		{   format => q{(%1$s.title || ' ' || %1$s.body)}, type => 'document', config => $options->{config},
 			corpus => 'posts' } ];
 	return;
 }
@@ -336,7 +336,7 @@ sub add_languages
 	add_table($schema, 'sheets', $like, partitioning => 'PARTITION BY LIST (lang)');
 	for my $code (sort keys %LANGUAGES)
 	{
-		my $options = text_options($LANGUAGES{$code});
+		my $options = text_options(config($LANGUAGES{$code}));
 		my $index = 'USING gpu (body) INCLUDE (id) ' . with($options);
 
 		add_sql($schema, "CREATE TABLE sheets_$code PARTITION OF sheets FOR VALUES IN ('$code')");
@@ -357,7 +357,7 @@ sub add_items
 			qw(id small author small name name tags tags numbers numbers words tsvector lines lines),
 			embedding => 'vector') };
 	my $names = names($like);
-	my $options = text_options(pick(qw(english simple)));
+	my $options = text_options(config(pick(qw(english simple))));
 
 	for my $table (add_table($schema, 'items', $like, weight => 4),
 		add_partitioned($schema, 'goods', $like, 'author'))
@@ -374,7 +374,8 @@ sub add_items
 		{
 			$column->{ranked} = { config => $options->{config}, corpus => "$name.$column->{name}" };
 			push @{ $schema->{corpora} },
-			  { %$options, name => "$name.$column->{name}", text => $column->{name}, from => "$name WHERE true" };
+			  { %$options, name => "$name.$column->{name}", text => $column->{name}, from => "$name WHERE true",
+				stored => $column->{type} eq 'tsvector' };
 		}
 	}
 	my $stock = add_relation($schema, 'stock', $like, rows => 2 * $rows);
@@ -397,7 +398,7 @@ sub add_embeddings
 	{
 		my @classes = map { [ $_, $_ eq 'sparse' ? 'ip' : pick(qw(l2 ip cosine)) ] } shuffle sort keys %types;
 
-		add_text_index($schema, $table, text_options('english'),
+		add_text_index($schema, $table, text_options(config('english')),
 			(map { "$_->[0] $types{ $_->[0] }_$_->[1]_ops" } @classes), qw(body author));
 		$table->{nearest} = $classes[0];
 	}
@@ -516,6 +517,7 @@ sub new_schema
 	my $schema = { vertex => $VERTEX_TYPES[ $round % @VERTEX_TYPES ] };
 	my $rows = $round % 12 == 1 ? 600 : pick(15, 30, 40, 60);
 
+	use_unicode(chance(0.5));
 	add_text_tables($schema, $rows);
 	add_facts($schema, $rows);
 	add_posts($schema, $rows);

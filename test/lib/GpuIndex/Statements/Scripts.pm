@@ -24,7 +24,7 @@ use GpuIndex::Statements::Grammar qw(form expand both some $script);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
 use GpuIndex::Statements::Schema qw(new_value new_rows);
 use GpuIndex::Statements::Scope qw(top_scope inner_scope with_from column);
-use GpuIndex::Statements::Types qw(type quote %LANGUAGES);
+use GpuIndex::Statements::Types qw(config type quote %LANGUAGES);
 
 our @EXPORT_OK = qw(new_script);
 
@@ -316,7 +316,7 @@ form write => 'in one language', 1, sub {
 	my ($body) = grep { $_->{type} eq 'document' } @{ $from->{columns} };
 
 	written($table);
-	$body->{config} = $LANGUAGES{$code};
+	$body->{config} = config($LANGUAGES{$code});
 	my $scope = with_from(statement_scope(), $from);
 	my $sql = join ' ', "UPDATE $from->{sql} SET id = $from->{alias}.id + 0",
 	  where("$from->{alias}.lang = '$code'", expand(search => $scope)), returning($scope);

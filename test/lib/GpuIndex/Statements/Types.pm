@@ -9,7 +9,7 @@ use Exporter qw(import);
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(some);
 
-our @EXPORT_OK = qw(type draw quote literal word @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
+our @EXPORT_OK = qw(config use_unicode type draw quote literal word @FILTER_TYPES @OTHER_TYPES @VERTEX_TYPES %LANGUAGES);
 
 our @FILTER_TYPES =
   qw(int2 int4 int8 float4 float8 numeric date timestamp timestamptz time bool uuid oid char mood);
@@ -18,12 +18,27 @@ our @VERTEX_TYPES = qw(int4 int8 uuid node);
 our %LANGUAGES = (en => 'english', fr => 'french');
 
 my @WORDS = qw(cat running dog the cats hash runs tables Table fast chevaux cheval joins of index
-  indexes indigo naïve well-known 42);
+  indexes indigo naïve well-known 42 x);
 my @LINES = ('cat', 'the cats', 'running dog', 'dog, cat dog', 'hash tables of', 'fast index w1', 'well-known w12');
 my @FLOATS = qw(-Infinity -1.5 -0 0 0.1 1 Infinity NaN);
 my @DAYS = ('-infinity', '4713-01-01 BC', '1999-12-31', '2000-01-01', '2024-03-10', 'infinity');
 my @INSTANTS = (@DAYS, '2024-03-10 07:30', '1999-12-31 23:59:59.999999', '294276-12-30');
 my @TAGS = ('a', 'A', 'b', 'c', '', 'é', "it's");
+
+# Whether a round's indexes have the gpu_ configurations, or PostgreSQL's.
+my $unicode;
+
+sub use_unicode
+{
+	($unicode) = @_;
+	return;
+}
+
+sub config
+{
+	my ($language) = @_;
+	return $unicode ? "gpu_$language" : $language;
+}
 
 # Early words are the more frequent.
 sub word
@@ -36,9 +51,16 @@ sub document
 	return join pick(' ', ' ', ', '), some(pick(0, 1, 2, 2, 3, 3, 4, 5, 9), \&word);
 }
 
+# No tsquery says what a gpu_ configuration finds for a phrase of stop words.
+sub phrase
+{
+	my $words = word() . ' ' . word();
+	return $unicode && $words =~ /^(the|of) (the|of)$/ ? phrase() : qq("$words");
+}
+
 sub websearch
 {
-	my $part = sub { pick(('') x 5, '-') . (chance(0.15) ? '"' . word() . ' ' . word() . '"' : word()) };
+	my $part = sub { pick(('') x 5, '-') . (chance(0.15) ? phrase() : word()) };
 	return join pick(' ', ' or ', ' or '), some(chance(0.02) ? pick(0, 12) : pick(1, 1, 1, 2, 2, 3), $part);
 }
 

@@ -7,6 +7,7 @@ use warnings;
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Grammar qw(form both some);
 use GpuIndex::Statements::Scope qw(column);
+use GpuIndex::Statements::Types qw(config);
 
 # None is a stop word.
 my @TYPED = qw(cat cats catz runing runn tabels tabl hahs indx indi ind chevax chevau fast w1 jions);
@@ -31,7 +32,8 @@ sub has_word
 	my ($document, $word, $typos, $prefix) = @_;
 	my $spellings = join '|', $typos && length $word >= 4 ? edits($word) : $word;
 	my $end = $prefix ? '' : '$';
-	return "has_word('$document->{config}', $document->{sql}, '$word', '^($spellings)$end')";
+	my $simple = config('simple');
+	return "has_word('$document->{config}', '$simple', $document->{sql}, '$word', '^($spellings)$end')";
 }
 
 form search => 'typos and completion', 4, sub {
@@ -53,7 +55,7 @@ form search => 'regular expressions near each other', 2, sub {
 	my ($distance, $ordered) = (pick(0, 1, 3), pick(qw(true false)));
 
 	return both("($document->{sql} @@@ gpu_near('$one $other', $distance, $ordered, regex => true))",
-		"has_near($document->{sql}, '^($one)\$', '^($other)\$', $distance, $ordered)");
+		"has_near('${\config('simple')}', $document->{sql}, '^($one)\$', '^($other)\$', $distance, $ordered)");
 };
 
 1;
