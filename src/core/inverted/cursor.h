@@ -119,7 +119,20 @@ gx_inv_cursor_spellings(const GxInvCursor *cursor, uint64_t *count)
 		GX_CEIL_DIV(*count * cursor->shape.spelling_width, 32) * 4);
 }
 
-/* Replaces a buffer's contents with those, which must be below limit. NULL if they have no width.
+/* Tells which occurrences of a posting of the block have a spelling. */
+static inline GxInvChosen
+gx_inv_cursor_spelled(const GxInvCursor *cursor, uint32_t posting, uint32_t spelling)
+{
+	uint64_t count;
+
+	return gx_inv_spelled(gx_inv_cursor_spellings(cursor, &count), &cursor->shape,
+						  gx_inv_positions_before(cursor->words, &cursor->shape, posting),
+						  spelling);
+}
+
+/*
+ * Replaces a buffer's contents with the block's spelling numbers, which must be below limit. NULL
+ * if they have no width.
  */
 extern uint32_t *gx_inv_cursor_decode_spellings(const GxInvCursor *cursor, uint32_t limit,
 												GxBuffer *out);

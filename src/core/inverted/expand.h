@@ -51,13 +51,6 @@ extern void gx_inv_expanded_open(GxInvExpanded *expanded, const GxInvReader *rea
 /* Returns false at the end. A frequency counts only the occurrences with the wanted spelling. */
 extern bool gx_inv_expanded_next(GxInvExpanded *expanded);
 
-/* Passes over the current list's postings before a row. */
-static inline void
-gx_inv_expanded_skip(GxInvExpanded *expanded, uint32_t row)
-{
-	gx_inv_cursor_seek(&expanded->cursor, row);
-}
-
 GX_END_C
 
 #endif

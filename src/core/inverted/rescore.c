@@ -61,45 +61,31 @@ find_blocks(const GxInvCursor *cursor, const GxInvKeyed *rows, uint32_t count, u
 							   gx_inv_shape(cursor->table[blocks[i]].place).offset + at);
 }
 
-/* Sets a whole term's frequencies in the rows, without decoding a block. */
+/* Adds a list's frequencies in the rows, without decoding a block. */
 static void
-seek_rows(const Rescoring *rescoring, GxInvEntry entry)
+add_list(const Rescoring *rescoring, int column, GxInvMember member)
 {
 	uint32_t blocks[ROWS_ABREAST];
 	GxInvCursor cursor;
 
-	gx_inv_cursor_open(&cursor, rescoring->reader, entry);
+	gx_inv_cursor_open(&cursor, rescoring->reader,
+					   gx_inv_entry(rescoring->reader, column, member.term, NULL));
 	for (uint32_t at = 0; at < rescoring->nrows && cursor.row != GX_INV_END; at++)
 	{
 		const GxInvKeyed *row = &rescoring->rows[at];
+		uint32_t frequency;
 
 		if (at % ROWS_ABREAST == 0)
 			find_blocks(&cursor, row, GX_MIN(rescoring->nrows - at, ROWS_ABREAST), blocks);
 		if (blocks[at % ROWS_ABREAST] > cursor.number)
 			gx_inv_cursor_enter(&cursor, blocks[at % ROWS_ABREAST]);
-		if (gx_inv_cursor_seek(&cursor, (uint32_t) row->key) == row->key)
-			rescoring->frequencies[at] = gx_inv_cursor_frequency(&cursor);
-	}
-}
-
-/* Adds the frequencies of a pattern's list. Only blocks that may hold a row are decoded. */
-static void
-add_list(const Rescoring *rescoring, int column, GxInvMember member)
-{
-	const GxInvKeyed *rows = rescoring->rows;
-	GxInvExpanded list;
-	uint32_t at = 0;
-
-	gx_inv_expanded_open(&list, rescoring->reader, column, (GxInvExpansion){{0, 1}, &member},
-						 (uint32_t) rows->key, (uint32_t) rows[rescoring->nrows - 1].key + 1);
-	while (at < rescoring->nrows && gx_inv_expanded_next(&list))
-	{
-		for (uint32_t i = 0; i < list.count && at < rescoring->nrows; i++)
-			for (; at < rescoring->nrows && rows[at].key <= list.postings.rows[i]; at++)
-				if (rows[at].key == list.postings.rows[i])
-					rescoring->frequencies[at] += list.postings.frequencies[i];
-		if (at < rescoring->nrows)
-			gx_inv_expanded_skip(&list, (uint32_t) rows[at].key);
+		if (gx_inv_cursor_seek(&cursor, (uint32_t) row->key) != row->key)
+			continue;
+		frequency = gx_inv_cursor_frequency(&cursor);
+		if (member.spelling != GX_INV_ANY_SPELLING)
+			frequency = gx_inv_count_spelled(
+				gx_inv_cursor_spelled(&cursor, cursor.posting, member.spelling), frequency);
+		rescoring->frequencies[at] += frequency;
 	}
 }
 
@@ -117,10 +103,8 @@ add_term(const Rescoring *rescoring, const GxInvTerm *term)
 		gx_inv_prefetch(reader, lengths, (uint32_t) rescoring->rows[i].key);
 	for (uint32_t i = 0; i < lists.span.count; i++)
 	{
-		if (term->kind == GX_INV_WHOLE)
-			seek_rows(rescoring, gx_inv_entry(reader, term->column, lists.span.first, NULL));
-		else
-			add_list(rescoring, term->column, gx_inv_member(&lists, i));
+		gx_check_cancel();
+		add_list(rescoring, term->column, gx_inv_member(&lists, i));
 	}
 	for (uint32_t i = 0; i < rescoring->nrows; i++)
 		if (rescoring->frequencies[i] > 0)

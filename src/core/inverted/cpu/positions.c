@@ -134,14 +134,11 @@ add_link(GxInvPhraseSpace *space, const GxInvCursor *cursor, uint32_t spelling, 
 		 const Link **chain)
 {
 	Link *link = new_link(space);
-	uint64_t count;
 
 	link->words = gx_inv_cursor_occurrences(cursor, posting, &link->found);
 	link->spelled.numbers = NULL;
 	if (spelling != GX_INV_ANY_SPELLING)
-		link->spelled = gx_inv_spelled(
-			gx_inv_cursor_spellings(cursor, &count), &cursor->shape,
-			gx_inv_positions_before(cursor->words, &cursor->shape, posting), spelling);
+		link->spelled = gx_inv_cursor_spelled(cursor, posting, spelling);
 	link->next = *chain;
 	*chain = link;
 	__builtin_prefetch(link->words);
