@@ -76,5 +76,40 @@ VACUUM docs, labels;
 SELECT policy, statement, later.* FROM earlier, outcome(policy, statement) later
 WHERE (earlier.result, earlier.plan) IS DISTINCT FROM (later.result, later.plan);
 
+-- Nor does a cost or an estimate, but for the table's size and what ANALYZE has sampled. Those two
+-- steer the plans of a B-tree alike. The owner's estimates do follow the index.
+CREATE FUNCTION estimates(reader text) RETURNS TABLE (policy text, statement text, plan text)
+LANGUAGE plpgsql SET role = none AS $$
+BEGIN
+	FOR policy, statement IN SELECT * FROM statements UNION ALL SELECT DISTINCT s.policy, unnest(ARRAY[
+		'SELECT id FROM docs WHERE body @@@ ''rat'' ORDER BY body <#> ''rat'' LIMIT 5',
+		'SELECT tag, count(*) FROM docs WHERE body @@@ gpu_any(''ra'', prefix => true) GROUP BY 1',
+		'SELECT count(*) FROM docs a JOIN docs b ON a.dst = b.src WHERE a.body @@@ ''rat''',
+		'SELECT id FROM docs WHERE title LIKE ''%rat%'' AND upper(tag) = ''RAT'' '])
+		FROM statements s
+	LOOP
+		RESET ROLE;
+		EXECUTE format('ALTER POLICY reading ON docs USING (%s)', policy);
+		PERFORM set_config('role', reader, true);
+		EXECUTE 'EXPLAIN (FORMAT json) ' || statement INTO plan;
+		RETURN NEXT;
+	END LOOP;
+END $$;
+CREATE TABLE visible AS SELECT * FROM docs WHERE tenant = 1;
+CREATE PROCEDURE hide(word text, kinds int) LANGUAGE sql AS $$
+	TRUNCATE docs;
+	INSERT INTO docs TABLE visible;
+	INSERT INTO docs (id, tenant, secret, title, tag, body, src, dst)
+	SELECT -n, 2, 2, word, to_hex(256 + n % kinds), word, n % kinds, 1 FROM generate_series(1, 3000) n;
+	REINDEX TABLE docs;
+$$;
+CALL hide('owl', 1);
+CREATE TABLE estimated AS SELECT * FROM unnest('{regress_watcher,none}'::text[]) reader, estimates(reader);
+CALL hide('rat', 3000);
+SELECT reader, bool_or(estimated.plan <> later.plan) AS differ
+FROM estimated JOIN (SELECT * FROM unnest('{regress_watcher,none}'::text[]) reader, estimates(reader)) later
+	USING (reader, policy, statement)
+GROUP BY 1 ORDER BY 1;
+
 DROP SCHEMA row_security_figures CASCADE;
 DROP ROLE regress_watcher;
