@@ -81,6 +81,33 @@ SELECT * FROM try($$SELECT parts <#> '{egg,milk}' FROM recipes ORDER BY 1 LIMIT 
 PREPARE shared AS SELECT parts <#> $1 FROM recipes;
 EXECUTE shared('{egg}');
 RESET plan_cache_mode;
+
+-- A search of it reads the table, and scores as an index of the words does.
+INSERT INTO recipes VALUES ('{apple,apple pie}'), ('{pears}'), (NULL), ('{}'), ('{the apples,NULL,plums}');
+CREATE TABLE more_recipes () INHERITS (recipes);
+CREATE INDEX ON more_recipes USING gpu (parts);
+INSERT INTO more_recipes VALUES ('{applied egg}');
+CREATE VIEW tastes AS SELECT parts, parts @@@ '"red apple"' AS red, parts <#> 'apple or egg' AS exact,
+	parts <#> gpu_any('aples pe', typos => 1, prefix => true) AS loose FROM recipes;
+CREATE TABLE tasted AS TABLE tastes;
+CREATE INDEX words ON recipes USING gpu (parts gpu_text_array_ops);
+CREATE INDEX ON more_recipes USING gpu (parts gpu_text_array_ops);
+SELECT *, (SELECT tasted IS NOT DISTINCT FROM tastes FROM tasted WHERE tasted.parts IS NOT DISTINCT FROM tastes.parts) AS same
+FROM tastes ORDER BY parts;
+DROP INDEX words;
+
+-- That is of the rows that the role may see.
+CREATE ROLE regress_cook;
+GRANT USAGE ON SCHEMA text_across TO regress_cook;
+GRANT SELECT ON recipes TO regress_cook;
+ALTER TABLE recipes ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON recipes USING (parts = '{pears}');
+SET ROLE regress_cook;
+SELECT abs((parts <#> 'pear') + ln(1 + 0.5 / 1.5)) < 1e-6 AS alone FROM recipes;
+RESET ROLE;
+DROP OWNED BY regress_cook;
+DROP ROLE regress_cook;
+DROP INDEX recipes_parts_idx;
 SELECT parts <#> 'apple' FROM recipes;
 
 SELECT id FROM goods WHERE (id, name) @@@ 'acme';

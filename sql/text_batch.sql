@@ -95,5 +95,16 @@ SELECT * FROM gpu_search('docs_numbers', '{cat}');
 SELECT * FROM gpu_search('docs', '{cat}');
 \set VERBOSITY default
 
+-- No table can have a column named ctid.
+CREATE INDEX docs_body ON docs USING gpu (body) INCLUDE (id);
+CREATE TABLE saved AS SELECT * FROM gpu_search('docs_body', '{cat}');
+CREATE MATERIALIZED VIEW kept (number) AS
+WITH found AS (SELECT * FROM gpu_search('docs_body', '{cat}')) TABLE found ORDER BY score + 1;
+REFRESH MATERIALIZED VIEW kept;
+SELECT count(*) FROM saved JOIN kept USING (rank, tid, score) JOIN docs ON docs.ctid = tid AND docs.id = saved.id;
+CREATE TABLE renamed (a, b, c, place) AS SELECT * FROM gpu_search('docs_body', '{cat}');
+SELECT count(place) FROM renamed;
+CREATE TABLE refused AS SELECT ctid FROM docs;
+
 SET client_min_messages = warning;
 DROP SCHEMA text_batch CASCADE;

@@ -382,6 +382,13 @@ typedef Datum GxParseArgument;
 #define GX_PLANNER_ARGUMENTS query, text, options, parameters
 #endif
 
+/* What post_parse_analyze_hook takes. */
+#if PG_VERSION_NUM >= 190000
+#define GxJumbleState const JumbleState
+#else
+#define GxJumbleState JumbleState
+#endif
+
 /* Plans a query without the planner's hook, and so without other extensions' knowledge. */
 #if PG_VERSION_NUM >= 190000
 #define gx_standard_plan(query, parameters) standard_planner(query, NULL, 0, parameters, NULL)

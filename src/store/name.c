@@ -329,7 +329,6 @@ gx_relation_support(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(call_with_regclass(request->fcall));
 }
 
-/* The body of every function that takes a gpu_relation. */
 Datum
 gx_relation_unplanned(PG_FUNCTION_ARGS)
 {

@@ -5,6 +5,8 @@
 #ifndef GX_STORE_NAME_H
 #define GX_STORE_NAME_H
 
+#include "fmgr.h"
+
 /* A value of the type gpu_relation. */
 typedef struct GxRelationName
 {
@@ -27,5 +29,8 @@ extern Oid gx_relation_lock(const GxRelationName *name);
 
 /* Whether an index was valid when gx_relation_lock returned it a moment ago. */
 extern bool gx_index_was_valid(Oid index);
+
+/* The body of every function that takes a gpu_relation, until the planner replaces the call. */
+extern PGDLLEXPORT Datum gx_relation_unplanned(PG_FUNCTION_ARGS);
 
 #endif

@@ -32,11 +32,9 @@ PG_FUNCTION_INFO_V1(gx_batch_support);
 
 #define CTID_COLUMN 4
 
-/*
- * Whether an expression calls such a function. That it has their support function proves nothing.
- */
-static bool
-is_stream_call(const Node *node)
+/* That it has their support function proves nothing. */
+bool
+gx_is_stream_call(const Node *node)
 {
 	static const PGFunction functions[] = {gx_search,	gpu_fuzzy,	  gpu_similar,
 										   gpu_nearest, gpu_postings, gpu_posting_tids};
@@ -71,7 +69,7 @@ gx_batch_support(PG_FUNCTION_ARGS)
 	const Const *queries;
 
 	if (!IsA(request, SupportRequestRows) || request->root == NULL ||
-		!is_stream_call(request->node))
+		!gx_is_stream_call(request->node))
 		PG_RETURN_POINTER(NULL);
 	queries = estimated_argument(request->root, (FuncExpr *) request->node, 1);
 	request->rows = UNKNOWN_QUERIES;
@@ -165,7 +163,7 @@ gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry
 	ListCell *cell;
 
 	if (list_length(entry->functions) != 1 || entry->funcordinality ||
-		!is_stream_call((Node *) call) || IS_DUMMY_REL(rel) ||
+		!gx_is_stream_call((Node *) call) || IS_DUMMY_REL(rel) ||
 		contain_volatile_functions((Node *) call) || contain_subplans((Node *) call))
 		return;
 	if (gx_call_may_be_sharded(root, call))

@@ -29,8 +29,10 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
+#include "inverted/configs.h"
 #include "inverted/options.h"
 #include "inverted/plan/choice.h"
+#include "inverted/plan/citus.h"
 #include "inverted/plan/operand.h"
 #include "inverted/rank/statistics.h"
 #include "planner.h"
@@ -56,9 +58,10 @@ typedef struct Part
 	bool excluded;		 /* no row satisfies them */
 } Part;
 
-/* The searchable column of an index that holds an expression, or -1. */
+/* The column of an index that holds an expression's words, or its elements; or -1. */
 static int
-column_holding(Relation index, const GxDescription *description, const Node *expression)
+column_holding(Relation index, const GxDescription *description, const Node *expression,
+			   bool elements)
 {
 	List *expressions = RelationGetIndexExpressions(index);
 	int next = 0;
@@ -70,7 +73,8 @@ column_holding(Relation index, const GxDescription *description, const Node *exp
 						? IsA(expression, Var) && ((const Var *) expression)->varattno == attribute
 						: equal(gx_strip_relabels(list_nth(expressions, next++)), expression);
 
-		if (same && OidIsValid(description->columns[i].config))
+		if (same && (elements ? description->columns[i].class == &gx_array_class
+							  : OidIsValid(description->columns[i].config)))
 			return i;
 	}
 	return -1;
@@ -91,7 +95,7 @@ compare_candidates(const ListCell *a, const ListCell *b)
 }
 
 static List *
-find_candidates(Relation table, const Node *expression)
+find_candidates(Relation table, const Node *expression, bool elements)
 {
 	List *candidates = NIL;
 	ListCell *cell;
@@ -103,7 +107,7 @@ find_candidates(Relation table, const Node *expression)
 		if (index->rd_index->indisvalid && gx_store_method(index) == &gx_inverted_method)
 		{
 			const GxDescription *description = gx_describe(index);
-			int column = column_holding(index, description, expression);
+			int column = column_holding(index, description, expression, elements);
 
 			if (column >= 0)
 			{
@@ -152,7 +156,7 @@ partition_part(const Part *parent, Relation table, Relation partition)
 	part->readable.by_reader =
 		map_partition_varattnos(parent->readable.by_reader, 1, partition, table);
 	part->readable.by_user = map_partition_varattnos(parent->readable.by_user, 1, partition, table);
-	part->candidates = find_candidates(partition, part->origin.expression);
+	part->candidates = find_candidates(partition, part->origin.expression, false);
 	part->excluded |=
 		excludes(part->restrictions, (List *) eval_const_expressions(NULL, constraint));
 	return part;
@@ -197,7 +201,7 @@ find_parts(const GxChoice *choice)
 		Relation table = table_open(origin->table, NoLock);
 		Part *part = palloc(sizeof(Part));
 
-		*part = (Part){*origin, find_candidates(table, origin->expression)};
+		*part = (Part){*origin, find_candidates(table, origin->expression, false)};
 		if (list_length(choice->origins) > 1 || part->candidates == NIL ||
 			((Candidate *) llast(part->candidates))->predicate != NIL)
 			part->restrictions = gx_origin_restrictions(origin, choice->root);
@@ -373,29 +377,41 @@ show_collations(Node *node, void *context)
 	return (Node *) clause;
 }
 
-static __attribute__((noreturn)) void
-refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
+static char *
+operand_text(const GxOrigin *origin)
 {
-	char *table = gx_relation_name(origin->table);
 	List *context = deparse_context_for(get_rel_name(origin->table), origin->table);
 
 	/* CREATE INDEX would not add an implicit cast at the top, such as that from char(n). */
 	bool cast = IsA(origin->expression, FuncExpr) &&
 				((FuncExpr *) origin->expression)->funcformat == COERCE_IMPLICIT_CAST;
-	char *column =
-		deparse_expression(show_collations(origin->expression, NULL), context, false, cast);
+
+	return deparse_expression(show_collations(origin->expression, NULL), context, false, cast);
+}
+
+static char *
+index_command(const GxOrigin *origin, Oid config)
+{
+	char *column = operand_text(origin);
+
+	return psprintf("CREATE INDEX ON %s USING gpu (%s%s)%s;", gx_relation_name(origin->table),
+					IsA(origin->expression, Var) ? column : psprintf("(%s)", column),
+					type_is_array(getBaseType(exprType(origin->expression))) ? " gpu_text_array_ops"
+																			 : "",
+					config_option(config));
+}
+
+static __attribute__((noreturn)) void
+refuse_unindexed(const GxChoice *choice, const GxOrigin *origin, Oid config)
+{
 	char *hint = choice->ranks ? "Borrow an index's statistics: <#> gpu_query('index', 'words')."
 							   : "Match without an index: @@@ gpu_websearch('english', 'words').";
 
 	if (can_be_indexed(origin))
-		hint = psprintf(
-			"CREATE INDEX ON %s USING gpu (%s%s)%s;", table,
-			IsA(origin->expression, Var) ? column : psprintf("(%s)", column),
-			type_is_array(getBaseType(exprType(origin->expression))) ? " gpu_text_array_ops" : "",
-			config_option(config));
+		hint = index_command(origin, config);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("operator %s needs a gpu index on %s of table %s", operator_name(choice), column,
-				   table),
+			errmsg("operator %s needs a gpu index on %s of table %s", operator_name(choice),
+				   operand_text(origin), gx_relation_name(origin->table)),
 			errhint("%s", hint));
 }
 
@@ -505,14 +521,53 @@ ranking_model(const GxChoice *choice, List *parts, Oid config, const Candidate *
 	return gx_text_query_model(config, sources, count);
 }
 
+/*
+ * A text[] has gpu_array_ops unless the user says otherwise, and that class knows nothing of words.
+ * A column with only such an index is searched by reading the table. NULL for any other.
+ */
+static GxTextQuery *
+unindexed_model(const GxChoice *choice, const Part *part, Oid config)
+{
+	const GxOrigin *origin = &part->origin;
+	Oid configs[INDEX_MAX_KEYS];
+	const Candidate *best;
+	Relation relation;
+	List *candidates;
+
+	if (part->candidates != NIL || !IsA(origin->expression, Var) ||
+		gx_has_sharded_origin(choice->origins))
+		return NULL;
+	relation = table_open(origin->table, NoLock);
+	candidates = find_candidates(relation, origin->expression, true);
+	table_close(relation, NoLock);
+	if (candidates == NIL || (best = linitial(candidates))->predicate != NIL)
+		return NULL;
+	relation = index_open(best->index, NoLock);
+	gx_index_configs(relation, configs);
+	index_close(relation, NoLock);
+	ereport(NOTICE,
+			errmsg("operator %s reads every row, since no index has the words of %s",
+				   operator_name(choice), operand_text(origin)),
+			errhint("%s", index_command(origin, config)));
+	config = OidIsValid(config) ? config : configs[best->column];
+	if (!choice->ranks)
+		return gx_text_query_make(config, NULL, NULL);
+	*choice->dependencies = list_append_unique_oid(*choice->dependencies, best->index);
+	return gx_text_query_model(
+		config,
+		&(GxStatisticsSource){best->index, (int16) (best->column + 1), .only = origin->only}, 1);
+}
+
 GxTextQuery *
 gx_choose_model(const GxChoice *choice, Oid wanted)
 {
-	List *parts;
-	Oid config;
+	List *parts = find_parts(choice);
+	Oid config = shared_config(choice, parts, wanted);
+	GxTextQuery *model;
 
-	parts = find_parts(choice);
-	config = shared_config(choice, parts, wanted);
+	if (list_length(parts) == 1 &&
+		(model = unindexed_model(choice, linitial(parts), wanted)) != NULL)
+		return model;
 	if (!OidIsValid(config))
 		config = shared_config(choice, parts_left(parts), wanted);
 	if (!OidIsValid(config) && choice->quiet)

@@ -87,7 +87,7 @@ gx_may_be_array(Node *operand, bool variable)
 	if (exprType(operand) != TEXTOID)
 		return false;
 	if (!IsA(operand, Const))
-		return variable;
+		return variable && IsA(operand, Param);
 	if (constant->constisnull)
 		return true;
 	literal = TextDatumGetCString(constant->constvalue);

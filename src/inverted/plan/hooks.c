@@ -160,4 +160,5 @@ gx_plan_text_init(void)
 	set_rel_pathlist_hook = add_scan_paths;
 	next_upper_hook = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
+	gx_saved_init();
 }

@@ -174,6 +174,12 @@ extern Cost gx_capped_if_unknown(const GxTextSearch *search, Cost cost);
 /* batch.c: replaces the paths of a function in FROM, if it is one that streams its rows. */
 extern void gx_add_batch_path(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *entry);
 
+/* Whether an expression calls such a function. */
+extern bool gx_is_stream_call(const Node *node);
+
+/* saved.c */
+extern void gx_saved_init(void);
+
 /* rows.c */
 
 extern void gx_add_rows_path(const GxTextSearch *search);

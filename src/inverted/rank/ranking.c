@@ -8,6 +8,7 @@
 
 #include "inverted/analysis/pattern.h"
 #include "inverted/rank/ranking.h"
+#include "inverted/rank/unindexed.h"
 
 /* A term, and how much of an idf it weighs. */
 typedef struct Weighed
@@ -143,12 +144,12 @@ take_terms(GxRanking *ranking, const Weighed *terms, uint32 count)
 	return weights;
 }
 
-void
-gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
-					 const GxPackedSearch *search)
+/* Counts for itself if no statistics are given. */
+static void
+weigh_words(GxRanking *ranking, GxStatistics *statistics, int column, const GxPackedSearch *search,
+			GxGiven given)
 {
 	const GxDescription *description = gx_statistics_description(statistics);
-	GxGiven given = gx_search_given(search);
 	uint32 count;
 	const Weighed *words = scored_words(search, &count);
 	Weighed *terms = GX_NEW(Weighed, (size_t) count * MAX_LEVELS);
@@ -176,10 +177,30 @@ gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
 }
 
 void
+gx_ranking_of_search(GxRanking *ranking, GxStatistics *statistics, int column,
+					 const GxPackedSearch *search)
+{
+	weigh_words(ranking, statistics, column, search, gx_search_given(search));
+}
+
+static GxGiven
+count_unindexed(const GxStatisticsSource *source, const GxTextQuery *query)
+{
+	uint32 count;
+	const Weighed *words = scored_words(gx_text_query_search(query), &count);
+	GxInvPattern *patterns = GX_NEW(GxInvPattern, count);
+
+	for (uint32 i = 0; i < count; i++)
+		patterns[i] = words[i].pattern;
+	return gx_count_unindexed(source, query->config, patterns, count);
+}
+
+void
 gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext statement)
 {
 	const GxDescription *description;
 	GxStatistics *statistics;
+	GxGiven given = gx_search_given(gx_text_query_search(query));
 	int column = query->source.column - 1;
 	int count;
 	const GxStatisticsSource *sources = gx_text_query_sources(query, &count);
@@ -196,7 +217,9 @@ gx_ranking_of_query(GxRanking *ranking, const GxTextQuery *query, MemoryContext 
 			column = i;
 	if (column < 0 || column >= description->ncolumns)
 		column = gx_first_text_column(description, query->source.index);
-	gx_ranking_of_search(ranking, statistics, column, gx_text_query_search(query));
+	if (given.numbers == NULL && description->columns[column].class == &gx_array_class)
+		given = count_unindexed(sources, query);
+	weigh_words(ranking, statistics, column, gx_text_query_search(query), given);
 	ranking->follows_settings = gx_statistics_follow_settings(statistics);
 }
 
