@@ -52,19 +52,20 @@ def cost(bench: Bench) -> None:
 
 
 @functools.cache
-def long_documents(bench: Bench) -> str:
-    """Makes a table of documents that are compressed and stored out of line, as by default."""
+def long_documents(bench: Bench, compression: str) -> str:
+    """Makes a table of documents that are compressed and stored out of line."""
+    table = f"articles_{compression}"
     rows = round(LONG_DOCUMENTS * bench.scale)
-    bench.db.rows("CREATE TABLE articles (id bigint, body text)")
+    bench.db.rows(f"CREATE TABLE {table} (id bigint, body text COMPRESSION {compression})")
     bench.parallel(
-        f"INSERT INTO articles SELECT id / {PASSAGES_IN_DOCUMENT}, string_agg(body, E'\\n')"
+        f"INSERT INTO {table} SELECT id / {PASSAGES_IN_DOCUMENT}, string_agg(body, E'\\n')"
         f" FROM {shop.TABLE} WHERE id >= {first * PASSAGES_IN_DOCUMENT}"
         f" AND id < {min(first + 500, rows) * PASSAGES_IN_DOCUMENT} GROUP BY 1"
         for first in range(0, rows, 500)
     )
-    bench.db.rows("VACUUM ANALYZE articles")
-    prewarmed(bench, "articles_gpu", "articles USING gpu (body) INCLUDE (id)")
-    return "articles"
+    bench.db.rows(f"VACUUM ANALYZE {table}")
+    prewarmed(bench, f"{table}_gpu", f"{table} USING gpu (body) INCLUDE (id)")
+    return table
 
 
 def check_marks(bench: Bench, table: str) -> None:
@@ -103,7 +104,9 @@ def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
 def highlight(bench: Bench) -> None:
     shop.quiet(bench)
     highlights(bench, shop.TABLE, "passages", 0.25e-3)
-    highlights(bench, long_documents(bench), "10 kB documents", 0.6e-3)
+    methods = "SELECT unnest(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
+    for (method,) in bench.db.rows(methods):
+        highlights(bench, long_documents(bench, method), f"10 kB documents in {method}", 0.6e-3)
 
 
 def read_records(path: Path, fields: str) -> list[str]:

@@ -116,16 +116,6 @@ FROM (SELECT splice(ARRAY['cat', 'CÄT', '東京', '五', '-', ' ', ' ', '👍',
 	  FROM generate_series(1, 400) n) texts (body),
 	gpu_any('cat 東京 👍 cat-cat') query;
 
--- Compressed texts, in the row and out of it, read as PostgreSQL reads them.
-CREATE TABLE compressed (body text COMPRESSION pglz);
-INSERT INTO compressed
-SELECT splice(ARRAY['cat', 'dog', '東京', ' ', ' ', md5(n::text), repeat('-', n), n::text], 40 * n)
-FROM generate_series(1, 100) n;
-SELECT count(*) FILTER (WHERE gpu_highlight(body, 'cat', 100000, 1, '', '') <> body) AS differences,
-	bool_or(pg_column_compression(body) = 'pglz' AND pg_column_size(body) < 1900) AS within,
-	bool_or(pg_column_compression(body) = 'pglz' AND pg_column_size(body) > 2100) AS outside
-FROM compressed;
-
 SELECT gpu_highlight(repeat('cat dog ', 200000) || 'fox owl', '"dog fox" cat', 4);
 SELECT length(gpu_highlight(repeat('cat,', 100000), 'cat'));
 SELECT gpu_highlight(repeat('cat ', 20000), '"' || repeat('cat ', 500) || '"');

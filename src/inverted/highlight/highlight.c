@@ -4,14 +4,9 @@
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
-#include "access/toast_compression.h"
 #include "tsearch/ts_utils.h"
 #include "utils/builtins.h"
 
-#include "compat.h"
-#include "core/pglz.h"
-#include "core/tune.h"
 #include "inverted/configs.h"
 #include "inverted/highlight/highlight.h"
 #include "inverted/highlight/marks.h"
@@ -44,38 +39,11 @@ read_style(FunctionCallInfo fcinfo)
 	return style;
 }
 
-/* Detoasts a text. PostgreSQL's decoder for pglz would take most of a long one's time. */
-static const text *
-read_document(Datum value)
-{
-	text *stored = (text *) DatumGetPointer(value);
-	text *document;
-	uint8 *padded;
-	size_t stored_size, size;
-
-	if (VARATT_IS_EXTERNAL(stored))
-		stored = detoast_external_attr(stored);
-	if (!VARATT_IS_COMPRESSED(stored) || gx_tune(7, 0) ||
-		VARDATA_COMPRESSED_GET_COMPRESS_METHOD(stored) != TOAST_PGLZ_COMPRESSION_ID)
-		return pg_detoast_datum_packed(stored);
-	stored_size = VARSIZE(stored) - VARHDRSZ_COMPRESSED;
-	size = VARDATA_COMPRESSED_GET_EXTSIZE(stored);
-	padded = gx_alloc(stored_size + GX_PGLZ_SLACK);
-	memset(mempcpy(padded, (char *) stored + VARHDRSZ_COMPRESSED, stored_size), 0, GX_PGLZ_SLACK);
-	document = gx_alloc(VARHDRSZ + size + GX_PGLZ_SLACK);
-	SET_VARSIZE(document, VARHDRSZ + size);
-
-	/* It is for PostgreSQL to say what is wrong with a damaged value. */
-	if (!gx_pglz_decode(padded, stored_size, (uint8 *) VARDATA(document), size))
-		return pg_detoast_datum_packed(stored);
-	return document;
-}
-
 static Datum
 highlight(FunctionCallInfo fcinfo, Oid config, const GxPackedSearch *packed)
 {
 	GxParsed search = gx_search_unpack(packed);
-	const text *document = read_document(PG_GETARG_DATUM(0));
+	const text *document = PG_GETARG_TEXT_PP(0);
 	const char *bytes = VARDATA_ANY(document);
 	size_t size = VARSIZE_ANY_EXHDR(document);
 	GxMarks marks = gx_find_marks(config, bytes, size, &search);
