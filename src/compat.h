@@ -389,11 +389,11 @@ typedef Datum GxParseArgument;
 #define GxJumbleState JumbleState
 #endif
 
-/* Plans a query without the planner's hook, and so without other extensions' knowledge. */
+/* Those arguments for a query that the extension plans for itself. */
 #if PG_VERSION_NUM >= 190000
-#define gx_standard_plan(query, parameters) standard_planner(query, NULL, 0, parameters, NULL)
+#define GX_OWN_PLANNER_ARGUMENTS query, "", 0, parameters, NULL
 #else
-#define gx_standard_plan(query, parameters) standard_planner(query, NULL, 0, parameters)
+#define GX_OWN_PLANNER_ARGUMENTS query, "", 0, parameters
 #endif
 
 /* The hook that runs once the planner has looked up a table's indexes. */

@@ -30,8 +30,7 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	PG_TRY();
 	{
 		gx_text_before_planning(query, parameters);
-		plan = (next_planner_hook != NULL ? next_planner_hook
-										  : standard_planner)(GX_PLANNER_ARGUMENTS);
+		plan = next_planner_hook(GX_PLANNER_ARGUMENTS);
 	}
 	PG_FINALLY();
 	{
@@ -45,9 +44,15 @@ plan_statement(GX_PLANNER_PARAMETERS)
 	return plan;
 }
 
+PlannedStmt *
+gx_plan_as_written(Query *query, ParamListInfo parameters)
+{
+	return next_planner_hook(GX_OWN_PLANNER_ARGUMENTS);
+}
+
 void
 gx_planner_init(void)
 {
-	next_planner_hook = planner_hook;
+	next_planner_hook = planner_hook != NULL ? planner_hook : standard_planner;
 	planner_hook = plan_statement;
 }

@@ -5,6 +5,10 @@
 #ifndef GX_PLANNER_H
 #define GX_PLANNER_H
 
+#include "nodes/params.h"
+#include "nodes/parsenodes.h"
+#include "nodes/plannodes.h"
+
 #include "nodes/primnodes.h"
 
 /*
@@ -21,5 +25,11 @@ gx_strip_relabels(Node *expression)
 		expression = (Node *) ((RelabelType *) expression)->arg;
 	return expression;
 }
+
+/*
+ * Plans a query without this extension's rewrites. Other extensions' hooks must still run: Citus's
+ * hook for paths crashes unless its hook for the statement has come first.
+ */
+extern PlannedStmt *gx_plan_as_written(Query *query, ParamListInfo parameters);
 
 #endif

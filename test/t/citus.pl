@@ -129,6 +129,10 @@ same($_) for (
 	q{SELECT gpu_count('edges', '(a)->(b)->(c)->(a)'), gpu_count('edges', '(a:1)->(b:0)', 'people')},
 	q{SELECT count(*) FROM gpu_match('edges', '(a)->(b)->(c)') m(a int)},
 	q{SELECT * FROM gpu_match('edges', '(f)->(b)->(c)->(f)') m(f int, b bigint, c int) WHERE b > 9 ORDER BY 1, 2, 3},
+	q{SELECT gpu_count('edges', '(a)-[*2..9]->(b)', mode => 'cypher', bind => '{"a": 2}')},
+	q{SELECT * FROM gpu_match('edges', '(a)->(b)->(a)', mode => 'cypher') m(a int, b int) ORDER BY 1, 2},
+	q{SELECT count(*) FROM docs WHERE body @@@ 'w9'
+		AND category IN (SELECT a.category FROM kinds a JOIN kinds b USING (family) WHERE b.category = 1)},
 	q{SELECT * FROM gpu_components('edges') c(id int, component int) ORDER BY 1},
 	q{SELECT id, steps FROM gpu_shortest_paths('edges', 2) ORDER BY 1},
 	q{SELECT count(*) FROM edges a JOIN edges b ON b.src = a.dst JOIN edges c ON c.src = b.dst AND c.dst = a.src},
@@ -201,6 +205,7 @@ my %refusals = (
 	q{SELECT 'cat' <#> gpu_query('docs_text', 'cat')} => qr/cannot answer this for distributed table "docs"/,
 	q{SELECT * FROM gpu_postings('docs_text', '{cat}')} => qr/cannot answer this/,
 	q{SELECT * FROM gpu_suggest('docs_text', 'fasst')} => qr/cannot answer this/,
+	q{SELECT gpu_more_like('docs_text', 'cat')} => qr/cannot answer this/,
 	q{SELECT * FROM gpu_posting_tids('help_text', '{cat}')} => qr/cannot answer this/,
 	q{SELECT * FROM gpu_index_segments('docs_text')} => qr/cannot answer this/,
 	q{SELECT gpu_count('payments', '(a)->(b)')} => qr/cannot answer this/,

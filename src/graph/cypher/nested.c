@@ -5,13 +5,14 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "optimizer/planner.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "graph/cypher/nested.h"
+#include "planner.h"
+#include "store/citus/catalog.h"
 
 int
 gx_restrict_search_path(void)
@@ -62,11 +63,19 @@ gx_nested_analyze(const char *text, const Oid *types, int count)
 QueryDesc *
 gx_nested_start(Query *query, const char *text, ParamListInfo parameters, Snapshot snapshot)
 {
+	PlannedStmt *plan;
 	QueryDesc *running;
+	ListCell *cell;
 
 	PushActiveSnapshot(snapshot);
-	running = CreateQueryDesc(gx_standard_plan(query, NULL), text, GetActiveSnapshot(),
-							  InvalidSnapshot, None_Receiver, parameters, NULL, 0);
+	plan = gx_plan_as_written(query, NULL);
+
+	/* Citus's plans need its hooks in the executor, which this one runs without. */
+	foreach(cell, plan->relationOids)
+		if (gx_sharding_of(lfirst_oid(cell)) != GX_UNSHARDED)
+			gx_refuse_sharded(lfirst_oid(cell));
+	running = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
+							  parameters, NULL, 0);
 	standard_ExecutorStart(running, EXEC_FLAG_SKIP_TRIGGERS);
 	PopActiveSnapshot();
 	return running;

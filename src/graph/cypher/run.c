@@ -19,6 +19,7 @@
 #include "graph/cypher/nested.h"
 #include "graph/cypher/writer.h"
 #include "scan/scan.h"
+#include "store/citus/catalog.h"
 
 /* The OIDs of what a plan depends on, since calls were replaced. */
 struct GxInlined
@@ -125,6 +126,8 @@ inline_call(RangeTblEntry *entry, GxInlined *inlined)
 	for (int i = 0; i < GX_MATCH_ARGUMENTS; i++)
 		if (!read_constant(list_nth(call->args, i), &arguments[i]))
 			return;
+	if (gx_sharding_of(DatumGetObjectId(arguments[GX_ARGUMENT_GRAPH].value)) != GX_UNSHARDED)
+		return;
 	match = gx_match_open(arguments,
 						  BuildDescFromLists(function->funccolnames, function->funccoltypes,
 											 function->funccoltypmods, function->funccolcollations),

@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "inverted/class/value.h"
 #include "inverted/plan/sides.h"
+#include "planner.h"
 #include "store/citus/catalog.h"
 
 /*
@@ -337,6 +338,6 @@ gx_is_small_query(Query *query, ParamListInfo parameters)
 		return false;
 	if (reads_small_table(query))
 		return true;
-	plan = gx_standard_plan(copyObject(query), parameters)->planTree;
+	plan = gx_plan_as_written(copyObject(query), parameters)->planTree;
 	return plan->plan_rows <= MAX_KEYS && plan->total_cost <= MAX_KEYS_COST;
 }
