@@ -233,7 +233,8 @@ reduce_to_copies(Reduction *work)
 	return true;
 }
 
-/* Weighs each kind of triangle by its embeddings, which serves any directions in any graph. */
+/* Weighs each kind of triangle by its embeddings, which serves any directions in any graph that
+ * fits. */
 static bool
 reduce_to_triads(const Reduction *work)
 {
@@ -241,6 +242,7 @@ reduce_to_triads(const Reduction *work)
 	GxTriadWeights *weights = GX_NEW_ZERO(GxTriadWeights, 1);
 
 	if (result->odd.loops || repeats_matter(work) ||
+		gx_csr_adjacency(work->csr, result->edges, GX_ORIENTED)->spilled ||
 		!gx_weigh_triads(work->query, work->neighbours, weights))
 		return false;
 	result->triads = weights;
