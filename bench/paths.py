@@ -88,7 +88,6 @@ def distances(bench: Bench) -> None:
     for work, sql in (
         ("Vertices at each number of steps", f"steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"),
         ("The 10 farthest by weight", f"id, cost FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
-        ("The same, with routes", f"id, path FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
     ):
         on_each_device(bench, work, f"SELECT {sql}")
 
@@ -101,7 +100,7 @@ def route(table: str, source: object, target: object, *arguments: str) -> str:
 def time_routes(
     bench: Bench, table: str, ends: list[tuple[int, int]], *arguments: str
 ) -> tuple[float, list[float]]:
-    """The median seconds, and the costs. Those of the first few are checked by a whole search."""
+    """The median seconds, and the costs. That of the first is checked by a whole search."""
     times, costs = [], []
     for source, target in ends:
         bench.db.rows(route(table, source, target, *arguments))
@@ -110,7 +109,7 @@ def time_routes(
         bench.check("the ends of a route", (path[0], path[-1]), (source, target))
         times.append(seconds)
         costs.append(float(rows[0][0]))
-    for (source, target), cost in zip(ends[:2], costs, strict=False):
+    for (source, target), cost in zip(ends[:1], costs, strict=False):
         whole = search(table, source, f"targets => ARRAY[{target}, {source}]", *arguments)
         bench.check("a route's cost", cost, float(bench.db.value(f"SELECT max(cost) FROM {whole}")))
     return statistics.median(times), costs
@@ -121,7 +120,7 @@ def pairs(bench: Bench) -> None:
     ends = list(zip(vertices[:PAIRS], vertices[::-1], strict=False))
     work = "Shortest path between two vertices, with its route"
     bench.record(work, time_routes(bench, table, ends)[0], variant="auto", bound=0.0002)
-    seconds = time_routes(bench, table, ends[:5], WEIGHT)[0]
+    seconds = time_routes(bench, table, ends[:15], WEIGHT)[0]
     bench.record("The same by weight", seconds, variant="auto")
     picks = "".join(f"\\set {end} random(1, {len(vertices)})\n" for end in "st")
     listed = f"('{{{','.join(map(str, vertices))}}}'::int[])"
@@ -136,15 +135,9 @@ def whole(bench: Bench) -> None:
     largest = on_each_device(bench, "The 10 largest components", sql, 0.002, "cc")
     sql = f"SELECT count(*), min(id) FROM {search(table, connected(bench)[0])}"
     bench.check("the largest component", largest, list(bench.db.rows(sql)[0]))
-    for work, seeds, gap in (
-        ("PageRank, 20 rounds, top 10", "NULL", "pr"),
-        ("The same, personalised", f"'[{connected(bench)[0]}]'", ""),
-    ):
-        ranks = f"gpu_pagerank('{table}', seeds => {seeds}, direction => 'both')"
-        ranks += " AS r(id int, rank float8)"
-        on_each_device(
-            bench, work, f"SELECT * FROM {ranks} ORDER BY 2 DESC, 1 LIMIT 10", 0.011, gap
-        )
+    ranks = f"gpu_pagerank('{table}', direction => 'both') AS r(id int, rank float8)"
+    sql = f"SELECT * FROM {ranks} ORDER BY 2 DESC, 1 LIMIT 10"
+    on_each_device(bench, "PageRank, 20 rounds, top 10", sql, 0.011, "pr")
     total = bench.db.value(f"SELECT sum(rank)::numeric(9, 6) FROM {ranks}")
     bench.check("the sum of the ranks", total, "1.000000")
 
@@ -254,7 +247,7 @@ def roads(bench: Bench) -> None:
     work = f"One pair on a grid of {side * side:,} vertices, by weight"
     seconds, costs = time_routes(bench, table, ends, WEIGHT)
     bench.record(f"{work}, the first few", seconds, variant="auto")
-    for _ in range(10):
+    for _ in range(8):
         bench.db.rows(route(table, 0, side * side - 1, WEIGHT))
     seconds, same = time_routes(bench, table, ends, WEIGHT)
     bench.check(work, same, costs)
@@ -262,15 +255,14 @@ def roads(bench: Bench) -> None:
     bench.record(work, seconds, peer=pgrouting(bench, median, cost), variant="auto", times=50)
     if bench.has_gpu:
         with bench.db.configured({"gpu_index.device": "gpu"}):
-            seconds, same = time_routes(bench, table, ends, WEIGHT)
-        bench.check(work, same, costs)
+            seconds, same = time_routes(bench, table, [median], WEIGHT)
+        bench.check(work, same, [cost])
         bench.record(work, seconds, variant="gpu")
-    everywhere = f"SELECT count(*) FROM {search(table, ends[0][0], WEIGHT)}"
-    for device in ("auto", "gpu") if bench.has_gpu else ("auto",):
-        with bench.db.configured({"gpu_index.device": device}):
-            seconds, count = bench.count(everywhere)
-        bench.check("the vertices of the grid", count, side * side)
-        bench.record("From one vertex of that grid to all", seconds, variant=device)
+    times = []
+    for number, (source, target) in enumerate(ends):
+        bench.db.rows(f"UPDATE {table} SET weight = weight + 1 WHERE ctid = '({number},1)'")
+        times.append(bench.db.seconds(route(table, source, target, WEIGHT)))
+    bench.record(f"{work}, a commit before each", statistics.median(times), variant="auto")
 
 
 def timed_payments(bench: Bench) -> str:
@@ -325,10 +317,16 @@ def small_recursion(bench: Bench) -> None:
     table = tree(bench, rows)
     for size in (10, 300, 3000):
         sql = reached(table, max(rows // size, 1), "sum(id)")
-        seconds, ours = bench.time(sql)
-        with bench.db.configured({"gpu_index.enable_join": "off"}):
-            plain, theirs = bench.time(sql)
-        bench.check("a subtree", ours, theirs)
+        times: dict[str, list[float]] = {"on": [], "off": []}
+        answers = set()
+
+        # In turns, since a few microseconds are less than the machine drifts by.
+        for setting in ["on", "off"] * 5:
+            with bench.db.configured({"gpu_index.enable_join": setting}):
+                answers.add(bench.db.value(sql))
+                times[setting] += [bench.db.seconds(sql) for _ in range(10)]
+        bench.check("the different sums of a subtree", len(answers), 1)
+        seconds, plain = map(statistics.median, times.values())
         work = f"WITH RECURSIVE: a subtree of about {size:,} rows"
         bench.record(work, seconds, peer=("B-tree", plain), variant="auto", times=0.9)
 

@@ -311,7 +311,9 @@ is_narrow_search(const GxAlgorithm *algorithm, double rows, double wedges)
 	if (algorithm->kind != GX_ALGORITHM_PATHS)
 		return algorithm->kind > GX_ALGORITHM_PATHS && algorithm->condition.code.count == 0 &&
 			   algorithm->sources.count <= FEW_MATCHES;
-	return algorithm->rounds > FEW_STEPS ? road_like || (pair && !weighted) : !weighted;
+	if (algorithm->rounds <= FEW_STEPS)
+		return !weighted;
+	return road_like || (pair && (!weighted || algorithm->rounds == GX_ANY_STEPS));
 }
 
 bool

@@ -52,6 +52,13 @@ report_lone_source(const GxAlgorithmTask *task, GxGraphReply *reply)
 	reply->link_previous = gx_message_append(message, &(uint32_t){GX_NO_LINK}, 1, sizeof(uint32_t));
 }
 
+static bool
+tries_dijkstra(const GxAlgorithmTask *task)
+{
+	return !task->csr->device->gpu && gx_algorithm_is_weighted(task->algorithm) &&
+		   task->algorithm->rounds == GX_ANY_STEPS;
+}
+
 static GxResults
 search_from(GxAlgorithmTask *task, uint32_t source)
 {
@@ -65,10 +72,9 @@ search_from(GxAlgorithmTask *task, uint32_t source)
 	if (!weighted && task->targets.vertices == NULL && !gx_task_wants(task, GX_FIELD_ROUTE) &&
 		gx_search_nearby(task, &results))
 		return results;
-	if (weighted && task->algorithm->rounds == GX_ANY_STEPS &&
-		gx_search_dijkstra(task, source, &results))
+	if (tries_dijkstra(task) && gx_search_dijkstra(task, source, &results))
 		return results;
-	if (weighted && task->algorithm->rounds == GX_ANY_STEPS && task->csr->job->tentative)
+	if (tries_dijkstra(task) && task->csr->job->tentative)
 		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	gx_routes_init(&task->routes);
 	return gx_search_in_rounds(task, source);
@@ -77,7 +83,8 @@ search_from(GxAlgorithmTask *task, uint32_t source)
 static void
 check_weights(GxAlgorithmTask *task)
 {
-	if (gx_task_searched(task, task->forward).weights == NULL)
+	if ((tries_dijkstra(task) ? gx_dijkstra_lists : gx_task_searched)(task, task->forward)
+			.weights == NULL)
 		gx_fail(GX_ERROR_INVALID, "an edge has a weight that is negative, NaN or above %g",
 				GX_MAX_WEIGHT);
 }

@@ -8,8 +8,6 @@
  * a pair is found this way in a dense graph too. With landmarks the backward search is A*, and runs
  * first, through every vertex of a cheapest path.
  */
-#include <stdio.h>
-
 #include "core/graph/algorithm/landmarks.h"
 
 /* More than rounding can add to the cost of any path. */
@@ -28,6 +26,9 @@
 
 /* The vertices whose labels are found through one page. Neighbours on a map mostly share one. */
 #define PAGE_VERTICES 256
+
+/* Even a tentative job patches a large graph with so many changed rows. */
+#define FEW_CHANGES 100000
 
 #define HEAP_FAN 4
 #define UNSETTLED UINT32_MAX
@@ -58,8 +59,13 @@ typedef struct Offer
 
 typedef struct Side
 {
-	const GxAdjacency *lists;
-	const uint64_t *weights;
+	GxPatchedLists graph;
+
+	/* A hash table of the loose edges, by their starts. Links are 1 more than an edge's number. */
+	uint32_t *chains;
+	uint32_t *links;
+	uint32_t chain_mask;
+
 	GxBuffer heap;
 	uint64_t entries; /* of the vertices that it has settled */
 } Side;
@@ -77,6 +83,7 @@ typedef struct Dijkstra
 
 	const GxLandmarkCosts *landmarks; /* by vertex; may be NULL */
 	uint32_t source;
+	bool paired; /* there is a backward side */
 
 	/* By slot, as is the task's routes. */
 	GxBuffer steps;
@@ -220,7 +227,7 @@ note_meeting(Dijkstra *search, const Label *label)
 static inline uint64_t
 least_rest(const Dijkstra *search, int way)
 {
-	if (search->sides[BACKWARD].lists == NULL)
+	if (!search->paired)
 		return 0;
 	if (search->landmarks != NULL)
 		return way == FORWARD ? GX_NO_MEASURE : 0;
@@ -238,13 +245,30 @@ is_on_course(const Dijkstra *search, int way, uint64_t cost, uint32_t vertex)
 }
 
 static void
+chain_loose_edges(Side *side)
+{
+	const GxPatch *patch = &side->graph.patch;
+
+	side->chain_mask = (uint32_t) (((uint64_t) 1 << gx_bit_width(patch->nloose)) - 1);
+	side->chains = GX_NEW_ZERO(uint32_t, side->chain_mask + (size_t) 1);
+	side->links = GX_NEW(uint32_t, patch->nloose);
+	for (uint32_t i = 0; i < patch->nloose; i++)
+	{
+		uint32_t *chain = &side->chains[patch->loose[i].from & side->chain_mask];
+
+		side->links[i] = *chain;
+		*chain = i + 1;
+	}
+}
+
+static void
 start_side(Dijkstra *search, int way, GxDirection direction, uint32_t vertex)
 {
 	Side *side = &search->sides[way];
 	uint32_t number = find_label(search, vertex);
 
-	side->lists = gx_task_adjacency(search->task, direction);
-	side->weights = gx_task_weights(search->task, direction);
+	side->graph = gx_dijkstra_lists(search->task, direction);
+	chain_loose_edges(side);
 	label_at(search, number)->costs[way] = 0;
 	label_at(search, number)->parent = GX_NO_LINK;
 	enqueue(side, (Offer){way == BACKWARD ? backward_key(search, label_at(search, number)) : 0, 0,
@@ -282,25 +306,33 @@ offer_path(Dijkstra *search, int way, const Label *from, uint64_t cost, uint32_t
 		offer.cost = backward_key(search, to);
 
 	/* The list will be read long after, when its vertex is settled. */
-	if (GX_KNOB(16, 1))
-	{
-		__builtin_prefetch(&side->lists->neighbours[side->lists->offsets[vertex]]);
-		__builtin_prefetch(&side->weights[side->lists->offsets[vertex]]);
-	}
+	__builtin_prefetch(&side->graph.lists.neighbours[side->graph.lists.offsets[vertex]]);
+	__builtin_prefetch(&side->graph.weights[side->graph.lists.offsets[vertex]]);
 	enqueue(side, offer);
 }
 
 /*
- * Relaxes the edges of a vertex that one side has just settled. If the next vertex of a cheapest
- * path has been settled by the other side, that has come here from there, and the two have met.
+ * Whether an edge is worth following at some cost, if at least rest lies beyond it. That need not
+ * hold of a vertex that the other side has settled. But if a cheapest path goes on to such a one,
+ * the other side has come from there to the edge's start, and so the two have met.
  */
+static inline bool
+may_lead_on(const Dijkstra *search, int way, uint64_t cost, uint64_t rest, bool met,
+			const uint32_t *end)
+{
+	return gx_cost_after(cost, rest) < search->limit ||
+		   (met && cost < search->limit && is_on_course(search, way, cost, *end));
+}
+
+/* Relaxes the edges of a vertex that one side has just settled. */
 static inline void
 relax(Dijkstra *search, int way, Label from)
 {
 	Side *side = &search->sides[way];
-	const uint32_t *neighbours = side->lists->neighbours;
-	const uint64_t *weights = side->weights;
-	const uint32_t *offsets = &side->lists->offsets[from.vertex];
+	const uint32_t *neighbours = side->graph.lists.neighbours;
+	const uint32_t *offsets = &side->graph.lists.offsets[from.vertex];
+	const uint64_t *weights = side->graph.weights;
+	const GxPatch *patch = &side->graph.patch;
 	uint64_t rest = least_rest(search, way);
 	bool met = is_on_course(search, way, from.costs[way], from.vertex);
 
@@ -308,9 +340,18 @@ relax(Dijkstra *search, int way, Label from)
 	{
 		uint64_t cost = gx_cost_after(from.costs[way], weights[entry]);
 
-		if (gx_cost_after(cost, rest) < search->limit ||
-			(met && cost < search->limit && is_on_course(search, way, cost, neighbours[entry])))
+		if (may_lead_on(search, way, cost, rest, met, &neighbours[entry]) &&
+			!gx_is_struck(patch->struck, entry))
 			offer_path(search, way, &from, cost, neighbours[entry]);
+	}
+	for (uint32_t link = side->chains[from.vertex & side->chain_mask]; link > 0;
+		 link = side->links[link - 1])
+	{
+		const GxLooseEdge *edge = &patch->loose[link - 1];
+		uint64_t cost = gx_cost_after(from.costs[way], patch->weights[link - 1]);
+
+		if (edge->from == from.vertex && may_lead_on(search, way, cost, rest, met, &edge->to))
+			offer_path(search, way, &from, cost, edge->to);
 	}
 	side->entries += offsets[1] - offsets[0];
 	search->settled++;
@@ -368,7 +409,7 @@ is_too_dense(const Dijkstra *search)
 	uint64_t met =
 		count_labels(search) + (sides[FORWARD].entries + sides[BACKWARD].entries) / ENTRIES_PER_MET;
 
-	if (sides[BACKWARD].lists != NULL)
+	if (search->paired)
 		allowed *= PAIR_GROWTH;
 	return met > allowed + (uint64_t) MET_PER_SETTLED * search->settled ||
 		   queued(&sides[FORWARD]) > allowed * QUEUE_GROWTH;
@@ -380,7 +421,7 @@ entries_after_turn(const Dijkstra *search, const Side *side)
 {
 	const Label *next = label_at(search, ((const Offer *) side->heap.bytes)->label);
 
-	return side->entries + gx_degree(side->lists, next->vertex);
+	return side->entries + gx_degree(&side->graph.lists, next->vertex);
 }
 
 static bool
@@ -412,6 +453,22 @@ settle_all(Dijkstra *search)
 	return true;
 }
 
+GxPatchedLists
+gx_dijkstra_lists(GxAlgorithmTask *task, GxDirection direction)
+{
+	GxCsr *csr = task->csr;
+	const GxChanges *changes = gx_csr_has_changes(csr) ? gx_csr_changes(csr) : NULL;
+	uint64_t rows = 0;
+	GxPatchedLists lists;
+
+	for (int i = 0; changes != NULL && i < changes->nlayers; i++)
+		rows += changes->layers[i].rows->count;
+	if (changes != NULL && rows <= FEW_CHANGES &&
+		gx_csr_patch(csr, task->edges, direction, task->algorithm, &lists))
+		return lists;
+	return gx_task_patched(task, direction, true);
+}
+
 bool
 gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 {
@@ -420,28 +477,29 @@ gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 						   &search.steps,		  &search.costs,		 &search.chosen};
 	bool finished;
 
-	gx_knobs_load();
 	for (size_t i = 0; i < sizeof(buffers) / sizeof(*buffers); i++)
 		gx_buffer_init(buffers[i]);
 	gx_buffer_init(&search.places);
 	add_page(&search);
 	search.pages = GX_NEW_ZERO(uint32_t, GX_CEIL_DIV(task->csr->vertices.count, PAGE_VERTICES));
 	start_side(&search, FORWARD, task->forward, source);
-	if (task->targets.count == 1)
+	search.paired = task->targets.count == 1;
+	if (search.paired)
 	{
 		search.landmarks = gx_landmarks(task);
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
 	}
 	finished = settle_all(&search);
-	if (GX_KNOB(0, 0))
-		fprintf(stderr, "DIJKSTRA %d settled %u labels %u entries %lu %lu\n", finished,
-				search.settled, count_labels(&search), search.sides[0].entries,
-				search.sides[1].entries);
-	if (finished && task->targets.count == 1 && search.landmarks == NULL &&
+	if (finished && search.paired && search.landmarks == NULL &&
 		count_labels(&search) <= (uint64_t) MET_PER_SETTLED * search.settled)
 		gx_atomic_add_wide(gx_landmark_account(task), search.settled);
 	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);
+	for (int way = FORWARD; way <= (int) search.paired; way++)
+	{
+		gx_free(search.sides[way].chains);
+		gx_free(search.sides[way].links);
+	}
 	*results = (GxResults){task->routes.count,
 						   (const uint32_t *) task->routes.vertices.bytes,
 						   (const uint32_t *) search.steps.bytes,

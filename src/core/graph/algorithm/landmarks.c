@@ -14,7 +14,10 @@ name_for(GxAlgorithmTask *task, const char *kind)
 {
 	GxWeightColumn column = task->algorithm->weight;
 	GxId name = {column.number << 8 | column.kind, gx_measure(column.divisor)};
-	GxDerivedKey key = gx_task_adjacency(task, task->forward)->key;
+	const GxAdjacency *base = gx_csr_adjacency(gx_csr_base(task->csr), task->edges, task->forward);
+	GxDerivedKey key = gx_csr_has_changes(task->csr)
+						   ? gx_name_snapshot(task->csr, base, task->edges, task->forward)
+						   : base->key;
 
 	key.kind = kind;
 	key.detail = gx_id_join(key.detail, name);

@@ -100,6 +100,9 @@ extern GxResults gx_search_pair(GxAlgorithmTask *task, uint32_t source, uint32_t
 extern bool gx_search_nearby(GxAlgorithmTask *task, GxResults *results);
 extern bool gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results);
 
+/* The lists and weights that the last of those reads. */
+extern GxPatchedLists gx_dijkstra_lists(GxAlgorithmTask *task, GxDirection direction);
+
 /* results.c */
 extern void gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply);
 
