@@ -123,9 +123,11 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 		uint64_t hidden = recent != NULL ? recent_changes(build->layer.kind, mask, recent, word)
 										 : settled_hides(mask->settled, page, word);
 
-		hidden &= gx_tids_on_page(tids, page)[word];
 		if (hidden != 0 && earlier != NULL)
 			hidden &= ~settled_hides(earlier, page, word);
+		if (hidden == 0)
+			continue;
+		hidden &= gx_tids_on_page(tids, page)[word];
 		if (!take_room(build, gx_popcount(hidden)))
 			return false;
 		for (; hidden != 0; hidden &= hidden - 1)
@@ -135,7 +137,7 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 	return true;
 }
 
-static bool
+GX_HOT __attribute__((flatten)) static bool
 list_all_hidden(LayerBuild *build, const GxTidSet *tids, int place, GxBuffer *ranks)
 {
 	const GxPageMask *mask = build->layer.sources[place]->mask;
@@ -255,9 +257,8 @@ pick_rows(LayerBuild *build)
 	return picked;
 }
 
-/* A row whose id is NULL gets no vertices. */
-static GxChangedRow
-read_row(const GxCsr *csr, const GxCsrSource *source, uint32_t number)
+GxChangedRow
+gx_read_change(const GxCsr *csr, const GxCsrSource *source, uint32_t number)
 {
 	GxRowScan scan = {.vertices = source->vertices,
 					  .bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0};
@@ -283,7 +284,7 @@ read_rows(void *arg, uint64_t begin, uint64_t end, int thread)
 	for (uint64_t i = begin; i < end; i++)
 	{
 		build->rows[i] =
-			read_row(build->csr, build->layer.sources[picks[i] >> 32], (uint32_t) picks[i]);
+			gx_read_change(build->csr, build->layer.sources[picks[i] >> 32], (uint32_t) picks[i]);
 		build->rows[i].source = picks[i] >> 32;
 	}
 }
@@ -324,17 +325,27 @@ list_loops(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
 static void
 keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows *changed)
 {
-	int64_t *order = (int64_t *) build->picks.bytes;
+	const uint64_t *picks = (const uint64_t *) build->picks.bytes;
+	int64_t *order = GX_NEW(int64_t, npicks);
 	int bits = gx_bit_width(npicks);
 	GxChangedRow *rows;
+	uint32_t *numbers;
 
 	for (size_t i = 0; i < npicks; i++)
 		if (build->rows[i].ends[0] != GX_NO_VERTEX)
 			order[changed->count++] = (int64_t) ((uint64_t) build->rows[i].ends[1] << bits | i);
 	gx_keys_sort(order, changed->count);
-	changed->rows = rows = gx_derived_alloc(into, changed->count * sizeof(GxChangedRow));
+	changed->rows = rows =
+		gx_derived_alloc(into, changed->count * (sizeof(*rows) + sizeof(*numbers)));
+	changed->numbers = numbers = (uint32_t *) (rows + changed->count);
 	for (uint32_t i = 0; i < changed->count; i++)
-		rows[i] = build->rows[order[i] & (((int64_t) 1 << bits) - 1)];
+	{
+		int64_t pick = order[i] & (((int64_t) 1 << bits) - 1);
+
+		rows[i] = build->rows[pick];
+		numbers[i] = (uint32_t) picks[pick];
+	}
+	gx_free(order);
 }
 
 /* The segments of one partition come in a row, and share their mask. */

@@ -44,6 +44,7 @@ typedef struct GxRowsByEnd
 typedef struct GxChangedRows
 {
 	const GxChangedRow *rows; /* by target, so that those of one source are in that order too */
+	const uint32_t *numbers;  /* of each in its segment */
 	uint32_t count;
 	int row_bits;
 	uint32_t filter_mask;
@@ -98,6 +99,9 @@ extern GxChanges *gx_csr_changes(GxCsr *csr);
 
 /* The same for the changes that a settled copy of so many tiers lacks. */
 extern GxChanges *gx_csr_changes_since(GxCsr *csr, int ntiers);
+
+/* A stored row, but for its source. One whose id is NULL gets no vertices. */
+extern GxChangedRow gx_read_change(const GxCsr *csr, const GxCsrSource *source, uint32_t number);
 
 /* The account for one purpose that all jobs share whose graphs have the same rows and masks. */
 extern GxAccount *gx_csr_account(GxCsr *csr, GxId purpose);

@@ -173,12 +173,9 @@ extern GxDerivedKey gx_name_snapshot(GxCsr *csr, const GxAdjacency *base, GxEdge
 /* weights.c: makes a name that of something with an algorithm's weights */
 extern void gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDerivedKey *key);
 
-/*
- * Readies gx_row_wanted for a source, and gx_row_weight too unless the algorithm is NULL. Returns
- * false if the source lacks the columns.
- */
-extern bool gx_weighing_on_host(GxCsr *csr, const GxCsrSource *source, GxEdgeSet edges,
-								const GxAlgorithm *algorithm, GxWeighing *work);
+/* gx_row_weight for one row, on the host. It is bad if the segment lacks the columns. */
+extern int64_t gx_stored_weight(const GxCsr *csr, int segment, uint32_t number,
+								const GxAlgorithm *algorithm);
 
 /* csr.c */
 extern GxCsr *gx_csr_rebase(const GxCsr *old);

@@ -144,7 +144,7 @@ may_have_changes(const Overlay *overlay, uint32_t vertex)
 	return any;
 }
 
-static void
+GX_HOT static void
 gather_layer(Overlay *overlay, const GxLayer *layer, int end, uint32_t vertex)
 {
 	const GxChangedRow *row;

@@ -36,94 +36,80 @@ typedef struct Reading
 	bool siblings; /* an entry's rows may be in any of the layer's sources */
 	bool reversed; /* and may have their ends the other way round */
 	uint32_t first_source;
-	GxWeighing *weighings; /* by the layer's source */
 	GxBuffer *pieces;
 	int64_t room; /* for more siblings */
 } Reading;
 
+/* Appends a row that has some number in its segment, if it is one of the edges. */
+static void
+append_row(const Reading *reading, const GxChangedRow *row, uint32_t number, GxBuffer *out)
+{
+	const Build *build = reading->build;
+	int segment = reading->layer->sources[row->source]->segment;
+
+	if (!gx_change_is_among(reading->layer, row, build->edges) ||
+		(row->ends[0] == row->ends[1] && !build->edges.loops))
+		return;
+	*(GxPatchRow *) gx_buffer_extend(out, sizeof(GxPatchRow)) = (GxPatchRow){
+		{row->ends[0], row->ends[1]},
+		build->weighing != NULL ? gx_stored_weight(build->host, segment, number, build->weighing)
+								: 0,
+		row->tid,
+		reading->first_source + row->source,
+		gx_graph_row_dead(&build->host->keys.readers[segment], number)};
+}
+
 /* Appends a source's rows from one vertex to another. */
 static void
-read_between(Reading *reading, int place, uint32_t from, uint32_t to, GxBuffer *out)
+append_between(Reading *reading, int place, uint32_t from, uint32_t to, GxBuffer *out)
 {
 	const GxCsr *csr = reading->build->host;
 	const GxCsrSource *source = reading->layer->sources[place];
-	const GxWeighing *weighing = &reading->weighings[place];
 	GxKey ids[] = {gx_vertex_id(&csr->vertices, from), gx_vertex_id(&csr->vertices, to)};
 	uint32_t number;
-	uint32_t count;
+	uint32_t count = gx_graph_keys_find_edge(&csr->keys, source->segment, ids, &number);
 
-	if (source->relation != reading->build->edges.relation)
-		return;
-	count = gx_graph_keys_find_edge(&csr->keys, source->segment, ids, &number);
-	if (count > 1 && reading->siblings &&
-		__atomic_sub_fetch(&reading->room, count - 1, __ATOMIC_RELAXED) < 0)
+	if (count > 1 && __atomic_sub_fetch(&reading->room, count - 1, __ATOMIC_RELAXED) < 0)
 		return;
 	for (; count > 0; count--, number++)
 	{
-		GxGraphRow row = gx_graph_row(&weighing->rows.scan.rows, number);
+		GxChangedRow row = gx_read_change(csr, source, number);
 
-		if (gx_row_wanted(&weighing->rows, &row))
-			*(GxPatchRow *) gx_buffer_extend(out, sizeof(GxPatchRow)) = (GxPatchRow){
-				{from, to},
-				reading->build->weighing != NULL ? gx_row_weight(weighing, number, &row) : 0,
-				row.tid,
-				reading->first_source + place,
-				gx_graph_row_dead(&csr->keys.readers[source->segment], number)};
+		row.source = place;
+		append_row(reading, &row, number, out);
 	}
 }
 
-/* In the order of sources and then of targets, which is that of the segments' blocks too. */
-static const GxChangedRow *
-row_at(const GxChangedRows *rows, uint64_t place)
-{
-	return &rows->rows[rows->by_end[0].order[place] & (((uint64_t) 1 << rows->row_bits) - 1)];
-}
-
+/* Rows go in the order of sources and then of targets, as in the segments and in most lists. */
 static void
 read_piece(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	Reading *reading = arg;
-	const GxLayer *layer = reading->layer;
+	const GxChangedRows *rows = reading->layer->rows;
 	GxBuffer *out = &reading->pieces[begin / ROWS_PER_PIECE];
+	uint32_t last[] = {GX_NO_VERTEX, GX_NO_VERTEX};
 
 	gx_buffer_init(out);
 	for (; begin < end; begin++)
 	{
-		const GxChangedRow *row = row_at(layer->rows, begin);
-		const GxChangedRow *before = row_at(layer->rows, begin - (begin > 0));
+		uint64_t at = rows->by_end[0].order[begin] & (((uint64_t) 1 << rows->row_bits) - 1);
+		const GxChangedRow *row = &rows->rows[at];
 
-		if (begin > 0 && memcmp(before->ends, row->ends, sizeof(row->ends)) == 0 &&
-			(reading->siblings || before->source == row->source))
-			continue;
 		if (!reading->siblings)
-			read_between(reading, row->source, row->ends[0], row->ends[1], out);
-		for (int place = 0; reading->siblings && place < layer->nsources; place++)
-			for (int from = 0; from <= reading->reversed; from++)
-				read_between(reading, place, row->ends[from], row->ends[!from], out);
+			append_row(reading, row, rows->numbers[at], out);
+		else if (memcmp(last, row->ends, sizeof(last)) != 0)
+			for (int place = 0; place < reading->layer->nsources; place++)
+				for (int from = 0; from <= reading->reversed; from++)
+					append_between(reading, place, row->ends[from], row->ends[!from], out);
+		memcpy(last, row->ends, sizeof(last));
 	}
-}
-
-/* Returns false if a source lacks the columns of the weights. */
-static bool
-open_sources(Reading *reading)
-{
-	const Build *build = reading->build;
-	const GxLayer *layer = reading->layer;
-
-	for (int i = 0; i < build->host->nsources; i++)
-		reading->first_source += build->host->sources[i].tier < layer->sources[0]->tier;
-	reading->weighings = GX_NEW(GxWeighing, layer->nsources);
-	for (int place = 0; place < layer->nsources; place++)
-		if (!gx_weighing_on_host(build->host, layer->sources[place], build->edges, build->weighing,
-								 &reading->weighings[place]))
-			return false;
-	return true;
 }
 
 static void *
 build_rows(GxDerived *into, void *arg)
 {
 	Reading *reading = arg;
+	const GxCsr *host = reading->build->host;
 	GxCsrDevice *device = reading->build->csr->device;
 	uint32_t changes = reading->layer->rows->count;
 	uint32_t npieces = GX_CEIL_DIV(changes, ROWS_PER_PIECE);
@@ -132,8 +118,10 @@ build_rows(GxDerived *into, void *arg)
 	GxPatchRow *next;
 
 	reading->room = (SIBLINGS_PER_ROW - lookups) * changes + SPARE_SIBLINGS;
-	if (reading->room < 0 || !open_sources(reading))
+	if (reading->room < 0)
 		return NULL;
+	for (int i = 0; i < host->nsources; i++)
+		reading->first_source += host->sources[i].tier < reading->layer->sources[0]->tier;
 	reading->pieces = GX_NEW(GxBuffer, npieces);
 	gx_parallel_for(changes, ROWS_PER_PIECE, read_piece, reading);
 	for (uint32_t i = 0; i < npieces; i++)

@@ -63,19 +63,22 @@ check_columns(WeightBuild *build, const GxCsrSource *source)
 	return true;
 }
 
-bool
-gx_weighing_on_host(GxCsr *csr, const GxCsrSource *source, GxEdgeSet edges,
-					const GxAlgorithm *algorithm, GxWeighing *work)
+int64_t
+gx_stored_weight(const GxCsr *csr, int segment, uint32_t number, const GxAlgorithm *algorithm)
 {
-	*work = (GxWeighing){{.labels = edges.labels, .nlabels = edges.nlabels, .loops = edges.loops}};
-	work->rows.scan.rows = gx_graph_rows(csr->job, &csr->keys, source->segment);
-	work->rows.scan.bipartite = (csr->request->flags & GX_GRAPH_BIPARTITE) != 0;
-	if (algorithm == NULL)
-		return true;
-	work->column = algorithm->weight;
-	work->condition = algorithm->condition;
-	work->code = GX_SPAN(GxInstruction, csr->request, algorithm->condition.code);
-	return check_columns(&(WeightBuild){csr, algorithm, *work}, source);
+	const GxGraphReader *reader = &csr->keys.readers[segment];
+	GxWeighing work = {.column = algorithm->weight, .condition = algorithm->condition};
+	int last = last_included(&work);
+	GxGraphRow row;
+
+	if (reader->footer.included.count <= last)
+		return -1;
+	gx_graph_keys_read(&csr->keys, segment, number, 1, &row);
+	if (last >= 0)
+		gx_graph_included_block(reader, number / GX_GRAPH_BLOCK_ROWS, last);
+	work.rows.scan.rows = (GxGraphRows){reader->segment->data.bytes, NULL, reader->footer};
+	work.code = GX_SPAN(GxInstruction, csr->request, algorithm->condition.code);
+	return gx_row_weight(&work, number, &row);
 }
 
 static void

@@ -59,7 +59,7 @@ summary(const GxGraphReader *reader, uint32_t count)
 					  count * sizeof(GxKey));
 }
 
-const GxGraphBlock *
+GX_HOT const GxGraphBlock *
 gx_graph_block(const GxGraphReader *reader, uint32_t number)
 {
 	const GxBlob *blob = &reader->segment->data;
@@ -123,7 +123,7 @@ gx_graph_read_included(const GxGraphReader *reader, uint32_t first, uint32_t cou
 }
 
 /* gx_graph_block_row for consecutive slots, a field at a time. */
-static void
+GX_HOT static void
 unpack_rows(const GxGraphBlock *restrict block, uint32_t slot, uint32_t count,
 			GxGraphRow *restrict out)
 {
@@ -179,7 +179,7 @@ count_below(const GxKey *keys, size_t stride, uint32_t count, GxKey key)
 }
 
 /* The first of a block's slots from low to high - 1 whose source is not below source. */
-static uint32_t
+GX_HOT static uint32_t
 search_block(const GxGraphBlock *block, uint32_t low, uint32_t high, GxKey source)
 {
 	while (low < high)
@@ -245,31 +245,42 @@ gx_graph_find(const GxGraphReader *reader, GxKey source, uint32_t *first)
 	return end - *first;
 }
 
-static GxKey
-target_at(const GxGraphReader *reader, uint32_t number)
+/* The first of some rows of one source whose target is not below a key, or if beyond is above it.
+ */
+GX_HOT static uint32_t
+search_targets(const GxGraphReader *reader, uint32_t low, uint32_t high, GxKey key, bool beyond)
 {
-	return (GxKey) gx_graph_field(gx_graph_block(reader, number / GX_GRAPH_BLOCK_ROWS), GX_TARGET,
-								  number % GX_GRAPH_BLOCK_ROWS);
+	const GxGraphBlock *block = NULL;
+	uint32_t number = 0;
+
+	while (low < high)
+	{
+		uint32_t middle = (low + high) / 2;
+		GxKey target;
+
+		if (block == NULL || number != middle / GX_GRAPH_BLOCK_ROWS)
+			block = gx_graph_block(reader, number = middle / GX_GRAPH_BLOCK_ROWS);
+		target = (GxKey) gx_graph_field(block, GX_TARGET, middle % GX_GRAPH_BLOCK_ROWS);
+		if (target < key || (beyond && target == key))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 uint32_t
 gx_graph_narrow(const GxGraphReader *reader, GxKey target, uint32_t *first, uint32_t count)
 {
 	uint32_t end = *first + count;
-	uint32_t high = end;
+	uint32_t near;
+	uint32_t last;
 
-	while (*first < high)
-	{
-		uint32_t middle = (*first + high) / 2;
-
-		if (target_at(reader, middle) < target)
-			*first = middle + 1;
-		else
-			high = middle;
-	}
-	while (high < end && target_at(reader, high) == target)
-		high++;
-	return high - *first;
+	/* Few rows repeat, so the end is first sought in the same block. */
+	*first = search_targets(reader, *first, end, target, false);
+	near = GX_MIN(end, GX_ROUND_UP(*first + 1, GX_GRAPH_BLOCK_ROWS));
+	last = search_targets(reader, *first, near, target, true);
+	return (last < near ? last : search_targets(reader, near, end, target, true)) - *first;
 }
 
 GxGraphString
