@@ -18,7 +18,6 @@ typedef struct Build
 	bool spare; /* the entry serves this job alone */
 } Build;
 
-extern void gx_trace(const char *what, int64_t number);
 static pthread_cond_t build_ended = PTHREAD_COND_INITIALIZER;
 
 /* Waits a little for another thread's build. The lock is held before and after, unless it fails. */
@@ -91,7 +90,6 @@ build_entry(Build *build, GxPin *pin)
 	scope->builds++;
 	built = gx_scope_run(scope, run_build, build);
 	scope->builds--;
-	gx_trace(build->entry->kind, (gx_now() - start) / 1000);
 
 	/* A failed entry is pinned too, and goes when the job ends: kernels may still write to it. */
 	pthread_mutex_lock(&gx_entries.lock);

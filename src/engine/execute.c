@@ -2,10 +2,6 @@
  * execute.c
  *	  Hands jobs to the executors of one device.
  */
-#include <stdio.h>
-#include <unistd.h>
-
-#include "core/clock.h"
 #include "engine/execute.h"
 #include "core/inverted/vectors/search.h"
 
@@ -38,41 +34,8 @@ run_jobs(void *arg)
 		gx_vec_run_gpu(batch->stream, vectors, nvectors);
 }
 
-static FILE *trace;
-static _Thread_local int64_t traced_from;
-_Thread_local int gx_tracing;
-extern void gx_trace(const char *what, int64_t number);
-
-void
-gx_trace(const char *what, int64_t number)
-{
-	if (gx_tracing)
-		fprintf(trace, "%s|%ld|%ld\n", what, number, (gx_now() - traced_from) / 1000);
-}
-
-static bool execute(GxScope *scope, GxJobBatch *batch);
-
 bool
 gx_execute(GxScope *scope, GxJobBatch *batch)
-{
-	static bool tried;
-	bool done;
-
-	if (!tried && access("gx_trace", F_OK) == 0)
-		trace = fopen("gx_trace", "a");
-	tried = true;
-	gx_tracing =
-		trace == NULL || access("gx_trace_1", F_OK) != 0 ? 0 : 1 + !access("gx_trace_2", F_OK);
-	traced_from = gx_tracing ? gx_now() : 0;
-	done = execute(scope, batch);
-	gx_trace(batch->stream != NULL ? "END gpu" : "END cpu", 0);
-	if (gx_tracing)
-		fflush(trace);
-	return done;
-}
-
-static bool
-execute(GxScope *scope, GxJobBatch *batch)
 {
 	bool done;
 

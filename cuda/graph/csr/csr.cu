@@ -6,12 +6,6 @@
 #include "graph/csr/csr.cuh"
 #include "primitives.cuh"
 
-extern "C" void gx_trace(const char *what, int64_t number);
-extern "C" __thread int gx_tracing;
-#define TRACED(what, n)                                                                            \
-	if (gx_tracing > 1)                                                                            \
-	gx_sync(gx_stream_of(device)), gx_trace(what, n)
-
 #define FETCH_BYTES 4096
 #define SHARE_BYTES ((size_t) 64 << 20)
 
@@ -143,7 +137,6 @@ gpu_fetch(GxCsrDevice *device, void *to, const void *from, size_t size)
 	if (size > 0)
 		gx_copy(gpu->stream, staging, from, size);
 	gx_sync(gpu->stream);
-	TRACED(" fetch", size);
 	if (size > 0)
 		memcpy(to, staging, size);
 	gx_staging_release(gpu->stream, mark);
@@ -221,30 +214,24 @@ gpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 		gx_launch(gx_stream_of(device), gather_hidden,
 				  GX_CEIL_DIV((uint64_t) items, GX_STEP_THREADS * SIFTED_ROWS), GX_STEP_THREADS, 0,
 				  *work, items);
-		TRACED(" hidden", items);
 		return;
 	}
 	switch (step)
 	{
 		GX_STEPS(GX_LAUNCH_STEP)
 	}
-#define NAMED(name, Arguments) " " #name,
-	static const char *const names[] = {GX_STEPS(NAMED)};
-	TRACED(names[step], items);
 }
 
 static void
 gpu_sort(GxCsrDevice *device, uint64_t *keys, uint32_t count, int bits)
 {
 	gx_sort(gx_stream_of(device), keys, count, bits);
-	TRACED(" sort", count);
 }
 
 static void
 gpu_scan(GxCsrDevice *device, uint32_t *values, uint64_t count)
 {
 	gx_exclusive_sum(gx_stream_of(device), values, values, count);
-	TRACED(" scan", count);
 }
 
 GxCsrDevice *
