@@ -16,7 +16,7 @@
 #include "graph/rowjoin/switch.h"
 
 static bool enable_join = true;
-static bool trace_join;
+bool gx_trace_join;
 
 const PlannerInfo *gx_join_searching;
 
@@ -29,7 +29,7 @@ gx_join_decline(const char *format, ...)
 	char reason[256];
 	va_list arguments;
 
-	if (!trace_join)
+	if (!gx_trace_join)
 		return false;
 	va_start(arguments, format);
 	vsnprintf(reason, sizeof(reason), format, arguments);
@@ -100,8 +100,8 @@ gx_plan_join_init(void)
 							 "Lets the planner run joins over gpu_graph indexes in the engine.",
 							 NULL, &enable_join, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 	DefineCustomBoolVariable("gpu_index.trace_join",
-							 "Says why the planner leaves a join to PostgreSQL.", NULL, &trace_join,
-							 false, PGC_USERSET, 0, NULL, NULL, NULL);
+							 "Says why the planner leaves a join to PostgreSQL.", NULL,
+							 &gx_trace_join, false, PGC_USERSET, 0, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	RegisterCustomScanMethods(&gx_row_scan_methods);
 	RegisterCustomScanMethods(&gx_switch_scan_methods);

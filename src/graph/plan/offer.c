@@ -289,6 +289,9 @@ gx_join_offer(PlannerInfo *root, RelOptInfo *top, List *rels)
 		generate_useful_gather_paths(root, top, false);
 	rival = likely_path(root, top);
 	own = gx_rival_of(rival, used_cost(root, rival));
+	if (own.gambles && gx_trace_join)
+		ereport(NOTICE,
+				errmsg("gpu_index does not count on PostgreSQL's nested scans to stop early"));
 	if (tree != NULL)
 		tree->rival = own;
 	graphs = sort_tables(root, top, &own, &given);

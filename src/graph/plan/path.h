@@ -12,6 +12,9 @@
 /* Whether a query level may have patterns at all. */
 extern bool gx_join_is_allowed(const PlannerInfo *root);
 
+/* gpu_index.trace_join */
+extern bool gx_trace_join;
+
 /* Says why a join is left to PostgreSQL, if gpu_index.trace_join is on. Returns false. */
 extern bool gx_join_decline(const char *format, ...) pg_attribute_printf(1, 2);
 

@@ -125,6 +125,7 @@ sub nodes_run
 		$nodes{$1} = 1 while $plan =~ /((?:Bitmap )?Index Scan) (?:on|using) \w+_all .*\(actual /g;
 		$nodes{pgvector} = 1 if $plan =~ /Rank By: .*\b(dense|half|sparse)\b/;
 		$nodes{Gather} = 1 if $plan =~ /Workers Launched: [1-9]/;
+		$nodes{'a rival that gambles'} = 1 if $plan =~ /does not count on/;
 		$nodes{GPU} = 1 if $plan =~ /Device: GPU/;
 	}
 	return keys %nodes;

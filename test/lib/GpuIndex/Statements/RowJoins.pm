@@ -6,7 +6,7 @@ use warnings;
 
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison);
-use GpuIndex::Statements::Grammar qw(form expand some $script);
+use GpuIndex::Statements::Grammar qw(form both expand some $script);
 use GpuIndex::Statements::Graphs qw(edge_join);
 use GpuIndex::Statements::Groups qw(grouping measure);
 use GpuIndex::Statements::Queries qw(from_relation select_from sorted limited);
@@ -33,10 +33,11 @@ sub step_condition
 # A path or a ring over one relation, which may be a CTE. Returns the item of FROM and the WITH.
 sub chain
 {
-	my $relation = $script->{schema}{named}{ pick(qw(edges edges links wide roads trips both_ways)) };
+	my ($name, $length) = @_;
+	my $relation = $script->{schema}{named}{ $name // pick(qw(edges edges links wide roads trips both_ways)) };
 	my ($x) = grep { $_->{name} eq 'x' } @{ $relation->{columns} };
 	my $with = chance(0.15) ? "WITH few AS (SELECT * FROM $relation->{name} WHERE at <> 1) " : '';
-	my @tables = some(pick(2, 2, 3, 3, 4), sub { from_relation($relation, $with ? 'few' : undef) });
+	my @tables = some($length // pick(2, 2, 3, 3, 4), sub { from_relation($relation, $with ? 'few' : undef) });
 	my @names = map { $_->{alias} } @tables;
 	my @where = map { "$names[$_].src = $names[$_ - 1].dst" } (chance(0.4) ? 0 : 1) .. $#names;
 
@@ -73,6 +74,31 @@ form query => 'join that reads its edges', 30, sub {
 	my $query = select_from(\@values, $rest, 100);
 	$query = limited(sorted($query, scalar @values)) if chance(0.5);
 	return $with ? { %$query, ordered => 0, sql => "SELECT * FROM ($with$query->{sql}) AS whole" } : $query;
+};
+
+# Any rows may meet a LIMIT, so this counts them, and those among them that the join does not have.
+sub first_rows
+{
+	my ($limit, $from, $with) = @_;
+	my @ends = map { $_->{sql} } grep { $_->{end} } @{ $from->{columns} };
+	my $join = "(${with}SELECT " . join(', ', @ends) . " FROM $from->{sql} WHERE " . join(' AND ', @{ $from->{where} }) . ')';
+
+	return { sql => "WITH first AS MATERIALIZED ($join LIMIT $limit)"
+		  . " SELECT count(*), (SELECT count(*) FROM (TABLE first EXCEPT ALL $join) AS strays) FROM first" };
+}
+
+# Tables that seem large, and nothing but nested loops over all of them to join them.
+form read => 'first rows of nested scans', 2, sub {
+	return if $script->{theme} ne 'graph';
+	my $name = pick(qw(edges links wide));
+	my $gamble = join '; ',
+	  "UPDATE pg_class SET relpages = 1, reltuples = 1000000 WHERE oid = '$name'::regclass",
+	  map { "SET LOCAL $_" } 'enable_seqscan = on', 'enable_nestloop = on', 'enable_hashjoin = off',
+	  'enable_mergejoin = off', 'gpu_index.trace_join = on';
+
+	return [
+		'BEGIN; ' . both("$gamble; ", '') . 'SELECT 1',
+		first_rows(pick(1, 3, 50), chain($name, pick(3, 4))), 'ROLLBACK' ];
 };
 
 1;
