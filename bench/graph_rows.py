@@ -127,8 +127,8 @@ PEER_SECONDS, PEER_TIMES = 1.5, 2.1
 # The generated joins run on so many copies of their tables at once, half of them beside a writer.
 COPIES = 4
 
-# A turn of one side times so many joins. A cold one follows a REINDEX.
-TURN = 50
+# So many cold joins follow each REINDEX.
+COLD_JOINS = 50
 
 # The value of gpu_index.enable_join on each side. The control shows how much is noise.
 SIDES = {"on": "on", "off": "off", "control": "off"}
@@ -377,7 +377,7 @@ class Moves:
         with ThreadPoolExecutor(seekers) as pool:
             joins = [sql for found in pool.map(seek, range(seekers)) for sql in found][:count]
         with self.connect() as db, db.configured({"statement_timeout": 100}):
-            for sql in joins[:TURN]:
+            for sql in joins[:50]:
                 with contextlib.suppress(CanceledError):
                     warm(db, sql)
         return joins
@@ -405,21 +405,20 @@ class Moves:
                 writing.result()
 
     def time(self, joins: list[str], cold: bool) -> list[Trial]:
-        """In each of three rounds the sides take turns, and another one goes first."""
+        """In each of three rounds another side goes first, and finds the CPU's caches cold."""
         writing = self.number % 2 == 1
         state = f"{'cold' if cold else 'warm'}, {'a writer' if writing else 'quiet'}"
         trials = [Trial(sql, state) for sql in joins]
         answers: dict[str, Rows] = {}
         with self.connect() as db, self.writer() if writing else contextlib.nullcontext():
-            for lead, start in itertools.product(range(3), range(0, len(trials), TURN)):
+            for lead, (number, trial) in itertools.product(range(3), enumerate(trials)):
+                if cold and number % COLD_JOINS == 0:
+                    db.rows("REINDEX INDEX moves_graph")
                 for side in (2 * list(SIDES))[lead : lead + 3]:
-                    if cold and side == "on":
-                        db.rows("REINDEX INDEX moves_graph")
                     db.rows(f"SET gpu_index.enable_join = {SIDES[side]}")
-                    for trial in trials[start : start + TURN]:
-                        seconds, rows = db.timed(trial.sql)
-                        trial.times.setdefault(side, []).append(seconds)
-                        Bench.check(trial.sql, rows, answers.setdefault(trial.sql, rows))
+                    seconds, rows = db.timed(trial.sql)
+                    trial.times.setdefault(side, []).append(seconds)
+                    Bench.check(trial.sql, rows, answers.setdefault(trial.sql, rows))
         return trials
 
 

@@ -119,11 +119,7 @@ run_step(GxCsrDevice *device, GxRowStepKind step, const void *arguments, uint32_
 											   GX_MIN(1 + items / threads, MOST_TOTALED));
 			break;
 		case GX_STEP_sift_rows:
-			gx_launch(stream,
-					  ((const GxRowStep *) arguments)->old_sieve
-						  ? gx_step_kernel<GxRowStep, gx_step_sift_rows>
-						  : sift_kernel,
-					  GX_CEIL_DIV(items, GX_STEP_THREADS), GX_STEP_THREADS, 0,
+			gx_launch(stream, sift_kernel, GX_CEIL_DIV(items, GX_STEP_THREADS), GX_STEP_THREADS, 0,
 					  *(const GxRowStep *) arguments, items);
 			break;
 			GX_LIGHT_ROW_STEPS(GX_LAUNCH_STEP)

@@ -209,7 +209,6 @@ add_root(GxRowPlanner *planner)
 	bool scans = root.id_input == GX_NO_INPUT && key != GX_NO_INPUT &&
 				 planner->shares[key] >= SCANNED_SHARE && join->max_work == 0 &&
 				 (join->best.count == 0 || join->end != GX_END_ROWS) &&
-				 !(planner->request->flags & GX_GRAPH_NO_FACTORS) &&
 				 gx_popcount(tables_in_role(planner, GX_ROLE_INNER)) > 1;
 
 	if (scans)

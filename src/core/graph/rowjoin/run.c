@@ -4,8 +4,6 @@
  */
 #include "core/graph/rowjoin/run.h"
 
-#include <stdio.h>
-
 #include "core/clock.h"
 
 /*
@@ -296,28 +294,6 @@ answer(GxRowRun *run, int64_t start)
 	report_order(run);
 }
 
-static const GxRowDevice *timed_device;
-static int64_t timed_at;
-static void
-timed_note(GxCsrDevice *memory, int what, uint32_t items)
-{
-	memory->fetch(memory, NULL, NULL, 0);
-	fprintf(stderr, "STEP %d %u %.0f\n", what, items, (double) (gx_now() - timed_at) / 1000);
-	timed_at = gx_now();
-}
-static void
-timed_run(GxCsrDevice *memory, GxRowStepKind step, const void *arguments, uint32_t items)
-{
-	timed_device->run(memory, step, arguments, items);
-	timed_note(memory, (int) step, items);
-}
-static void
-timed_sum(GxCsrDevice *memory, uint64_t *values, uint32_t size, uint32_t parts, uint64_t *ends)
-{
-	timed_device->sum(memory, values, size, parts, ends);
-	timed_note(memory, 99, size * parts);
-}
-
 void
 gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 {
@@ -328,16 +304,6 @@ gx_row_join_run(GxJob *job, GxCsrDevice *memory, const GxRowDevice *device)
 	run->job = job;
 	run->memory = memory;
 	run->device = device;
-	run->step.old_sieve = (request->flags & GX_GRAPH_WHOLE_LISTS) != 0;
-	if (request->flags & GX_GRAPH_NO_REFINEMENT)
-	{
-		GxRowDevice *timed = GX_NEW(GxRowDevice, 1);
-
-		*timed = (GxRowDevice){timed_run, timed_sum, device->copy};
-		timed_device = device;
-		timed_at = start;
-		run->device = timed;
-	}
 	run->reply.cursor.finished = true;
 	run->resuming = request->cursor.started;
 	if (gx_row_plan(&run->planner, job, gx_row_join_check(job)))

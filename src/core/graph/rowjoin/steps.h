@@ -40,7 +40,6 @@ typedef struct GxRowStep
 	uint32_t run;	  /* that is being put in it */
 	GxRowTotals totals;
 	GxKey *cells;
-	bool old_sieve;
 } GxRowStep;
 
 /* The last parent whose candidates start at or before this one. from is 0, or shortly before it. */
