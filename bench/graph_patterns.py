@@ -105,6 +105,13 @@ def mixed(bench: Bench, scale: int) -> str:
     return tables.from_query(bench, f"{table}_mixed", query, logged=True)
 
 
+def quarters(bench: Bench) -> str:
+    """One of four labels for each vertex."""
+    ids = f"generate_series(0, {1 << tables.shrunk(bench, 18)}) i"
+    kinds = f"SELECT i, hashint4(i) & 3 AS kind FROM {ids}"
+    return tables.from_query(bench, "quarters", kinds, "i, kind")
+
+
 def directed(bench: Bench) -> None:
     for name, ring, bound in (
         ("directed triangles", "(a)->()->()->(a)", 0.0025),
@@ -115,6 +122,13 @@ def directed(bench: Bench) -> None:
         table = mixed(bench, 20)
         bench.record(f"{table}: {name}", bench.count(sql % table)[0], bound=bound)
     table = mixed(bench, 17)
+    for name, house in (
+        ("induced houses with a label", "(a)-(b)-()-()-(a)-(:1)-(b)"),
+        ("induced directed houses", "(a)->(b)->()->()->(a)->()<-(b)"),
+    ):
+        sql = f"SELECT gpu_count('%s', '{house}', vertices => '{quarters(bench)}', induced => true)"
+        check_on_cpu(bench, name, sql % mixed(bench, 13))
+        bench.record(f"{table}: {name}", bench.count(sql % table)[0])
     for shape in (TRIANGLE, CLIQUE_4, clique("5-cliques", 5)):
         check_on_cpu(bench, shape.name, shape.self_join(table))
         undirected = Peer("undirected", bench.count(shape.count(table))[0])
@@ -207,8 +221,7 @@ def time_drawn(bench: Bench, sql: str, checked: bool) -> float:
 
 
 def drawn(bench: Bench) -> None:
-    ids = f"generate_series(0, {1 << tables.shrunk(bench, 18)}) i"
-    tables.from_query(bench, "quarters", f"SELECT i, hashint4(i) & 3 AS kind FROM {ids}", "i, kind")
+    quarters(bench)
     even = tables.randomly_directed(tables.rmat(bench, 16, 25), "0 AS kind")
     draws = random.Random(bench.seed)
     patterns = [draw_pattern(draws) for _ in range(200)]
