@@ -5,13 +5,12 @@
  * The caller works on its own loop, so a loop advances even while every pool thread is busy.
  */
 #include "core/clock.h"
-#include "core/tune.h"
 #include "engine/host.h"
 #include "gpu.h"
 
 /* Where processors are idle, a thread polls this long before it sleeps. Waking takes about as long.
  */
-#define POLL_TIME (gx_tune(2, 150) * GX_MICROSECOND)
+#define POLL_TIME (150 * GX_MICROSECOND)
 
 typedef struct Loop
 {
@@ -156,10 +155,7 @@ gx_parallel_for(uint64_t count, uint64_t grain, GxRangeBody body, void *arg)
 	loops = &loop;
 	pthread_mutex_unlock(&lock);
 	posted++;
-	if (gx_tune(3, 5) == 0)
-		pthread_cond_broadcast(&loop_posted);
-	for (uint64_t woken = 1;
-		 woken < GX_MIN(GX_CEIL_DIV(count, loop.grain), (uint64_t) gx_tune(3, 5)); woken++)
+	for (uint64_t woken = 1; woken < GX_MIN(GX_CEIL_DIV(count, loop.grain), 5); woken++)
 		pthread_cond_signal(&loop_posted);
 
 	work_on(&loop);

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "core/clock.h"
-#include "core/tune.h"
 #include "engine/cache.h"
 #include "engine/server.h"
 
@@ -265,7 +264,7 @@ run_requests(Runner *runner, Request *requests, int count)
 	/* One backend's cancellation must not fail the others in its batch. */
 	gx_scope_begin(&scope, count == 1 ? &requests->connection->closed : NULL);
 	scope.alone = requests->alone;
-	scope.idle = gx_control->in_flight <= gx_tune(6, gx_control->processors / 4);
+	scope.idle = gx_control->in_flight <= gx_control->processors / 4;
 	scope.arena = arena;
 	if (count == 1)
 		scope.shown_bytes = &requests->connection->channel.head->working_bytes;

@@ -15,7 +15,7 @@
 #include "store/read/view.h"
 
 /* Microseconds of work on the pending log that are cheaper than handing it to the engine. */
-#define MAX_PENDING_COST gx_tune(1, 200)
+#define MAX_PENDING_COST 200
 
 /* The pieces of the log that hold its last so many rows are replaced too soon to repay a load. */
 #define FRESH_ROWS 64
@@ -220,8 +220,7 @@ count_sent(const GxSearcher *searcher)
 	}
 	if (keeps_from(searcher, view->nstored))
 		return view->nstored;
-	while (fresh > view->nstored &&
-		   (rows += view->segments[fresh - 1].rows) <= (uint32) gx_tune(0, FRESH_ROWS))
+	while (fresh > view->nstored && (rows += view->segments[fresh - 1].rows) <= FRESH_ROWS)
 		fresh--;
 	return keeps_from(searcher, fresh) ? fresh : view->nsegments;
 }

@@ -5,14 +5,13 @@
 #include "core/inverted/cpu/schedule.h"
 #include "core/inverted/cpu/cost.h"
 #include "core/inverted/loader.h"
-#include "core/tune.h"
 
 /*
  * A slice is worth a thread if it takes this many microseconds. Each repeats some work, which
  * counts for less while no other job wants the thread.
  */
 #define SLICE_COST 150
-#define IDLE_SLICE_COST gx_tune(4, 30)
+#define IDLE_SLICE_COST 30
 
 /* Microseconds for one group of one slice. */
 #define MERGE_COST 0.03
@@ -41,8 +40,7 @@ static uint32_t
 choose_slices(const GxInvRequest *request, const GxInvReader *readers, int nsegments,
 			  uint32_t nbands)
 {
-	uint32_t most =
-		GX_CEIL_DIV(gx_tune(5, TASKS_PER_THREAD) * (uint32_t) gx_thread_count(), nbands);
+	uint32_t most = GX_CEIL_DIV(TASKS_PER_THREAD * (uint32_t) gx_thread_count(), nbands);
 	double least = gx_threads_are_idle() ? IDLE_SLICE_COST : SLICE_COST;
 	double cost;
 
