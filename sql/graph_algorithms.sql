@@ -19,6 +19,25 @@ SELECT s, p.* FROM generate_series(1, 3) s, gpu_shortest_paths('roads', s, ARRAY
 EXPLAIN (COSTS OFF) SELECT * FROM gpu_pagerank('roads') AS r(id int, rank float8) ORDER BY rank DESC LIMIT 3;
 EXPLAIN (COSTS OFF) SELECT count(*) FROM gpu_shortest_paths('roads', 1);
 
+-- The engine leaves rows out by a bound or a LIMIT, but not behind OFFSET 0. No query may differ.
+CREATE TABLE mesh AS SELECT n % 61 AS src, n * n % 67 AS dst, n % 4 AS km FROM generate_series(1, 150) n;
+CREATE INDEX ON mesh USING gpu_graph (src, dst) INCLUDE (km);
+CREATE FUNCTION listed(query text) RETURNS text[] LANGUAGE plpgsql AS $$
+DECLARE rows text[];
+BEGIN EXECUTE format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s) r', query) INTO rows; RETURN rows; END $$;
+SELECT count(*) AS queries, count(DISTINCT plain) AS answers, count(*) FILTER (WHERE plain IS DISTINCT FROM pushed) AS wrong
+FROM (VALUES ('gpu_shortest_paths(''mesh'', 2)', '{steps,cost}'::text[], '{-1,0,2,2.5,3,99}'::text[]),
+             ('gpu_shortest_paths(''mesh'', 2, weight => ''km'')', '{steps,cost}', '{0,2,4,''NaN''::float8}'),
+             ('gpu_pagerank(''mesh'') AS r(id int, rank float8)', '{rank,id}', '{0,0.01,5}')) f (call, columns, bounds),
+     unnest(columns) c, unnest(bounds) b, unnest('{<,<=,=,>=,>,<>}'::text[]) op,
+     unnest(ARRAY[c || ' ' || op || ' ' || b, b || ' ' || op || ' ' || c, c || ' > 0 AND ' || c || ' ' || op || ' ' || b]) test,
+     listed(format('SELECT * FROM %s WHERE %s', call, test)) pushed,
+     listed(format('SELECT * FROM (SELECT * FROM %s OFFSET 0) s WHERE %s', call, test)) plain;
+SELECT cardinality(few), few <@ listed('SELECT * FROM ' || call) AS real
+FROM unnest(ARRAY['gpu_shortest_paths(''mesh'', 2)', 'gpu_shortest_paths(''mesh'', 2, weight => ''km'')',
+                  'gpu_components(''mesh'') AS c(id int, component int)']) call,
+     listed('SELECT * FROM ' || call || ' LIMIT 3 OFFSET 2') few;
+
 -- Only the rows that the snapshot sees can have a bad weight.
 BEGIN;
 INSERT INTO roads VALUES (8, 9, -1);

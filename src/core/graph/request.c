@@ -243,9 +243,10 @@ check_algorithm(const GxJob *job, const GxGraphRequest *request)
 	elements_of(job, algorithm->targets, sizeof(GxKey), UINT32_MAX, "targets");
 	check_edges_of(job, algorithm);
 	fields = fields_of(algorithm->kind);
-	require(algorithm->best == 0 ||
-				((algorithm->order == GX_FIELD_STEPS || algorithm->order == GX_FIELD_MEASURE) &&
-				 (fields >> algorithm->order & 1) != 0),
+	require(algorithm->order == GX_FIELD_ID
+				? (algorithm->flags & GX_ALGORITHM_BOUNDED) == 0
+				: (algorithm->order == GX_FIELD_STEPS || algorithm->order == GX_FIELD_MEASURE) &&
+					  (fields >> algorithm->order & 1) != 0 && algorithm->bound >= 0,
 			"order");
 	for (uint32_t i = 0; i < request->outputs.count; fields &= ~(1u << outputs[i++]))
 		require(outputs[i] < GX_ALGORITHM_FIELDS && (fields >> outputs[i] & 1) != 0, "outputs");

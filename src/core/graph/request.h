@@ -141,6 +141,7 @@ typedef enum GxAlgorithmField
 #define GX_ALGORITHM_TARGETED 1	  /* only the targets have rows */
 #define GX_ALGORITHM_SEEDED 2	  /* the sources are PageRank's seeds */
 #define GX_ALGORITHM_DESCENDING 4 /* the best rows are those with the greatest values */
+#define GX_ALGORITHM_BOUNDED 8	  /* rows that are worse than the bound may be left out */
 
 #define GX_ANY_STEPS UINT32_MAX
 #define GX_NO_LINK UINT32_MAX
@@ -190,7 +191,8 @@ typedef struct GxAlgorithm
 
 	/* Unless 0, rows that so many others are better than may be left out. */
 	uint32_t best;
-	uint32_t order; /* by GX_FIELD_STEPS or GX_FIELD_MEASURE */
+	uint32_t order; /* by GX_FIELD_STEPS or GX_FIELD_MEASURE; with GX_FIELD_ID any rows will do */
+	GxKey bound;	/* a value of that field, which is not negative */
 } GxAlgorithm;
 
 static inline bool

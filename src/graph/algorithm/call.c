@@ -140,20 +140,37 @@ gx_algorithm_pin(GxAlgorithmCall *call, int column, GxValues ids)
 		call->targets = ids;
 }
 
-void
-gx_algorithm_keep_best(GxAlgorithmCall *call, const List *best)
+static void
+take_choice(GxAlgorithmCall *call, const List *choice)
 {
-	GxAlgorithmField field;
+	GxAlgorithm *algorithm = &call->algorithm;
+	int column = intVal(list_nth(choice, GX_BEST_COLUMN));
+	GxAlgorithmField field = column >= 0 ? call->columns[column].field : GX_FIELD_ID;
+	bool descending = boolVal(list_nth(choice, GX_BEST_DESCENDING));
 
-	if (best == NIL)
+	if (column >= 0 && field != GX_FIELD_STEPS && field != GX_FIELD_MEASURE)
 		return;
-	field = call->columns[list_nth_int(best, GX_BEST_COLUMN)].field;
-	if (field != GX_FIELD_STEPS && field != GX_FIELD_MEASURE)
-		return;
-	call->algorithm.best = list_nth_int(best, GX_BEST_ROWS);
-	call->algorithm.order = field;
-	if (list_nth_int(best, GX_BEST_DESCENDING))
-		call->algorithm.flags |= GX_ALGORITHM_DESCENDING;
+	algorithm->best = intVal(list_nth(choice, GX_BEST_ROWS));
+	algorithm->order = field;
+	algorithm->bound = DatumGetInt64(list_nth_node(Const, choice, GX_BEST_BOUND)->constvalue);
+	algorithm->flags &= ~GX_ALGORITHM_DESCENDING;
+	algorithm->flags |= (descending ? GX_ALGORITHM_DESCENDING : 0) |
+						(algorithm->best == 0 ? GX_ALGORITHM_BOUNDED : 0);
+
+	/* With weights, a limit on the steps would choose other paths. */
+	if (algorithm->best == 0 && field == GX_FIELD_STEPS && !descending &&
+		!gx_algorithm_is_weighted(algorithm))
+		algorithm->rounds = (uint32) Min(algorithm->rounds, algorithm->bound);
+}
+
+void
+gx_algorithm_keep_best(GxAlgorithmCall *call, const List *choices)
+{
+	ListCell *cell;
+
+	foreach(cell, choices)
+		if (lfirst(cell) != NIL)
+			take_choice(call, lfirst(cell));
 }
 
 void

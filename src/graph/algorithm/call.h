@@ -57,22 +57,23 @@ extern void gx_algorithm_close(GxAlgorithmCall *call);
  * each value of a lone column just once.
  */
 extern void gx_algorithm_pin(GxAlgorithmCall *call, int column, GxValues ids);
-extern void gx_algorithm_keep_best(GxAlgorithmCall *call, const List *best);
+extern void gx_algorithm_keep_best(GxAlgorithmCall *call, const List *choices);
 extern void gx_algorithm_keep_columns(GxAlgorithmCall *call, const int *columns, int count);
 extern void gx_algorithm_group(GxAlgorithmCall *call);
 
 /* Gives the next row's columns, allocated in the current context. Returns false at the end. */
 extern bool gx_algorithm_next(GxAlgorithmCall *call, Datum *values);
 
-/* best.c: the items of an integer list. */
+/* best.c: the items of a list that says which rows a query needs. */
 typedef enum GxBestItem
 {
-	GX_BEST_ROWS,
-	GX_BEST_COLUMN, /* from 0 */
-	GX_BEST_DESCENDING
+	GX_BEST_ROWS,	/* or 0 for all up to the bound */
+	GX_BEST_COLUMN, /* from 0; or -1 if any rows will do */
+	GX_BEST_DESCENDING,
+	GX_BEST_BOUND /* a bigint Const, as in a GxAlgorithm */
 } GxBestItem;
 
-/* Such a list, if a query needs only the first rows of a relation in one column's order; or NIL. */
+/* Such lists for a relation, any one of which is enough. Some may be NIL. */
 extern List *gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel);
 
 /* arguments.c: reads a call's arguments, and then opens its index. */

@@ -314,12 +314,14 @@ known_before_execution(Node *expression)
 static void
 explain_algorithm(MatchScan *scan, ExplainState *es)
 {
-	List *best = plan_item(scan, GX_MATCH_SCAN_BEST);
+	List *choices = plan_item(scan, GX_MATCH_SCAN_BEST);
+	List *best = choices != NIL ? linitial(choices) : NIL;
+	int rows = best != NIL ? intVal(list_nth(best, GX_BEST_ROWS)) : 0;
 
 	ExplainPropertyText("Function",
 						get_func_name(linitial_oid(plan_item(scan, GX_MATCH_SCAN_FUNCTION))), es);
-	if (best != NIL)
-		ExplainPropertyInteger("Best Rows", NULL, list_nth_int(best, GX_BEST_ROWS), es);
+	if (rows > 0)
+		ExplainPropertyInteger("Best Rows", NULL, rows, es);
 	if (scan->profile != NULL)
 		gx_call_explain(&scan->profile->calls, es);
 }

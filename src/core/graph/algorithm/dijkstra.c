@@ -394,11 +394,13 @@ has_enough(const Dijkstra *search)
 
 	if (task->targets.vertices != NULL)
 		return search->chosen.sink.size == task->targets.count * sizeof(uint32_t);
-	return algorithm->best > 0 && algorithm->best <= task->routes.count &&
-		   algorithm->order == GX_FIELD_MEASURE &&
-		   (algorithm->flags & GX_ALGORITHM_DESCENDING) == 0 &&
-		   radius_of(&search->sides[FORWARD]) >
-			   ((const uint64_t *) search->costs.bytes)[algorithm->best - 1];
+	if (algorithm->best == 0 || algorithm->best > task->routes.count)
+		return false;
+	return algorithm->order == GX_FIELD_ID ||
+		   (algorithm->order == GX_FIELD_MEASURE &&
+			(algorithm->flags & GX_ALGORITHM_DESCENDING) == 0 &&
+			radius_of(&search->sides[FORWARD]) >
+				((const uint64_t *) search->costs.bytes)[algorithm->best - 1]);
 }
 
 static bool

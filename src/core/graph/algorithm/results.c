@@ -72,12 +72,17 @@ gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply)
 		tally_classes(task, &work);
 		items = results.count;
 	}
-	else if (algorithm->best > 0)
+	else if ((algorithm->flags & GX_ALGORITHM_BOUNDED) != 0)
+		work.last_standing = gx_standing_of(&work, algorithm->bound);
+	else if (algorithm->best > 0 && algorithm->order != GX_FIELD_ID)
 		keep_best(task, &work, algorithm->best);
 	gx_lap(task->csr->device, "best", 0);
 	if (work.width > 0)
 		work.before = GX_SCRATCH(task->csr->device, uint32_t, items);
 	reply->count = gx_task_sum(task, GX_STEP_count_rows, &work, items);
+	if (algorithm->best > 0 && algorithm->order == GX_FIELD_ID && work.tallies == NULL)
+		reply->count = GX_MIN(reply->count, algorithm->best);
+	work.rows = reply->count;
 	if (reply->count * work.width > 0)
 		write_rows(task, &work, items, reply);
 	gx_lap(task->csr->device, "rows", 0);

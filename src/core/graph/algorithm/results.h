@@ -52,6 +52,7 @@ typedef struct GxReporting
 
 	uint32_t *tallies; /* the rows of each class; NULL unless they are grouped */
 	uint32_t *before;  /* the rows of earlier items */
+	uint64_t rows;	   /* only so many first ones are written */
 	GxKey *cells;
 	uint64_t *weights;
 } GxReporting;
@@ -100,11 +101,15 @@ gx_slot_field(const GxReporting *work, int field, uint32_t slot)
 }
 
 GX_INLINE uint64_t
+gx_standing_of(const GxReporting *work, GxKey value)
+{
+	return work->descending ? INT64_MAX - (uint64_t) value : (uint64_t) value + 1;
+}
+
+GX_INLINE uint64_t
 gx_slot_standing(const GxReporting *work, uint32_t slot)
 {
-	uint64_t value = (uint64_t) gx_slot_field(work, work->order, slot);
-
-	return work->descending ? INT64_MAX - value : value + 1;
+	return gx_standing_of(work, gx_slot_field(work, work->order, slot));
 }
 
 GX_INLINE bool
@@ -184,7 +189,7 @@ gx_step_write_rows(const GxReporting *work, uint32_t item)
 {
 	GxKey *cells = work->cells + (uint64_t) work->before[item] * work->width;
 
-	if (!gx_item_makes_row(work, item))
+	if (work->before[item] >= work->rows || !gx_item_makes_row(work, item))
 		return 0;
 	if (work->tallies != NULL)
 	{

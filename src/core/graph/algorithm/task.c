@@ -135,9 +135,8 @@ gx_task_wants(const GxAlgorithmTask *task, GxAlgorithmField field)
 {
 	const GxGraphRequest *request = task->csr->request;
 
-	return (task->algorithm->best > 0 && task->algorithm->order == field) ||
-		   memchr(GX_SPAN(uint8_t, request, request->outputs), field, request->outputs.count) !=
-			   NULL;
+	return task->algorithm->order == field || memchr(GX_SPAN(uint8_t, request, request->outputs),
+													 field, request->outputs.count) != NULL;
 }
 
 static bool
