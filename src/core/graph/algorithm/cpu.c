@@ -19,11 +19,11 @@
 #define SIFTED 64
 
 /* A step marks bitmaps once it has an entry for so many vertices, and has at most so many. */
-#define VERTICES_PER_MARK GX_KNOB(5, 16)
+#define VERTICES_PER_MARK 16
 #define MAX_BITMAPS 16
 
 /* A pull's first tasks are long, and it asks for a list so many tasks ahead. */
-#define PULL_GRAIN GX_KNOB(7, 4096)
+#define PULL_GRAIN 4096
 #define TASKS_AHEAD 16
 
 typedef struct Loop
@@ -153,27 +153,6 @@ sift(const GxSearch *search, Sieve *sieve, uint32_t vertex, uint32_t first, uint
 	uint64_t cost = relaxes ? search->pushed[vertex] : 0;
 	uint64_t useful = 0;
 
-	if (GX_KNOB(3, 0) == 1)
-	{
-		size_t n = sieve->count;
-
-		if (relaxes)
-			for (uint32_t i = 0; i < count; i++)
-			{
-				sieve->entries[n] = first + i;
-				n += gx_cost_after(cost, search->weights[first + i]) <
-					 GX_PEEK(&search->costs[neighbours[i]]);
-			}
-		else
-			for (uint32_t i = 0; i < count; i++)
-			{
-				sieve->entries[n] = first + i;
-				n += is_awaited(search, neighbours[i]);
-			}
-		while (sieve->count < n)
-			sieve->owners[sieve->count++] = vertex;
-		return;
-	}
 	if (relaxes)
 		for (uint32_t i = 0; i < count; i++)
 			useful |= (uint64_t) (gx_cost_after(cost, search->weights[first + i]) <
@@ -186,7 +165,7 @@ sift(const GxSearch *search, Sieve *sieve, uint32_t vertex, uint32_t first, uint
 	{
 		uint32_t to = neighbours[gx_lowest_bit(useful)];
 
-		if (GX_KNOB(4, 1) && search->move != GX_MOVE_TRACE)
+		if (search->move != GX_MOVE_TRACE)
 			prefetch_to_write(relaxes ? (void *) &search->costs[to] : &search->steps[to]);
 		sieve->entries[sieve->count] = first + gx_lowest_bit(useful);
 		sieve->owners[sieve->count++] = vertex;
@@ -286,32 +265,11 @@ push(void *arg, uint64_t begin, uint64_t end, int thread)
 		GxRange range = entries_at(&search, place, begin, end);
 
 		begin += range.end - range.begin;
-		if (GX_KNOB(3, 0) == 2 && search.changes == NULL)
-		{
-			const uint32_t *neighbours = search.lists.neighbours;
-			uint32_t vertex = from->vertices[place];
-
-			for (uint32_t entry = range.begin;; entry++)
-			{
-				if (search.move == GX_MOVE_RELAX)
-					for (uint64_t cost = search.pushed[vertex];
-						 entry < range.end && gx_cost_after(cost, search.weights[entry]) >=
-												  GX_PEEK(&search.costs[neighbours[entry]]);)
-						entry++;
-				else
-					while (entry < range.end && !is_awaited(&search, neighbours[entry]))
-						entry++;
-				if (entry == range.end)
-					break;
-				gather(arg, &gathering, gx_search_push(&search, vertex, entry));
-			}
-			continue;
-		}
 		for (uint32_t size; (size = GX_MIN(range.end - range.begin, SIFTED)) > 0;
 			 range.begin += size)
 		{
 			sift(&search, &sieve, from->vertices[place], range.begin, size);
-			if (sieve.count >= GX_KNOB(8, SIFTED))
+			if (sieve.count >= SIFTED)
 				push_sifted(arg, &sieve, &gathering);
 		}
 	}
@@ -403,7 +361,7 @@ GX_HOT static void
 pick(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const GxSearch search = *(const GxSearch *) arg;
-	bool prefetches = search.move == GX_MOVE_PULL && GX_KNOB(9, 1);
+	bool prefetches = search.move == GX_MOVE_PULL;
 	Gathering gathering;
 
 	for (gathering.count = 0; begin < end; begin++)

@@ -12,12 +12,6 @@
 
 GX_BEGIN_C
 
-/* TEMPORARY: designs side by side. */
-extern uint32_t gx_knobs[32];
-extern void gx_knobs_load(void);
-extern void gx_lap(GxCsrDevice *device, const char *what, uint64_t items);
-#define GX_KNOB(number, usual) (gx_knobs[number] != 0 ? gx_knobs[number] - 1 : (usual))
-
 /* Unlike the builder's, each of these steps takes one item, and returns a number to be added up. */
 #define GX_ALGORITHM_STEPS(STEP)                                                                   \
 	STEP(find_vertices, GxNaming)                                                                  \

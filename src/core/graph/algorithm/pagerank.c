@@ -34,8 +34,6 @@ gx_rank_pages(GxAlgorithmTask *task)
 	uint64_t *totals = gx_csr_zeros(device, (algorithm->rounds + (size_t) 1) * sizeof(uint64_t));
 	uint64_t seeds;
 
-	gx_knobs_load();
-	gx_lap(device, "idle", 0);
 	work.out = *gx_task_adjacency(task, task->forward);
 	work.in = *gx_task_adjacency(task, task->backward);
 	work.roles = GX_SCRATCH(device, uint8_t, vertices);
@@ -47,20 +45,16 @@ gx_rank_pages(GxAlgorithmTask *task)
 	work.lists = task->device->place(device, &work.in);
 	work.seed_part = 1.0 / (double) seeds;
 	work.passed = totals;
-	gx_lap(device, "roles", 0);
 	for (uint32_t round = 1; round <= algorithm->rounds; round++)
 	{
 		uint64_t *passed = &totals[round];
 
 		task->device->run(device, GX_STEP_divide_ranks, &work, vertices, passed);
 		work.passed = passed;
-		gx_lap(device, "divide", 0);
 		task->device->sum_shares(device, &work);
-		gx_lap(device, "sum", 0);
 		if (round % QUEUED_ROUNDS == 0)
 			device->fetch(device, &(uint64_t){0}, passed, sizeof(uint64_t));
 	}
 	gx_task_run(task, GX_STEP_finish_ranks, &work, vertices);
-	gx_lap(device, "finish", 0);
 	return (GxResults){.count = vertices, .measures = work.sums};
 }

@@ -76,7 +76,6 @@ gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply)
 		work.last_standing = gx_standing_of(&work, algorithm->bound);
 	else if (algorithm->best > 0 && algorithm->order != GX_FIELD_ID)
 		keep_best(task, &work, algorithm->best);
-	gx_lap(task->csr->device, "best", 0);
 	if (work.width > 0)
 		work.before = GX_SCRATCH(task->csr->device, uint32_t, items);
 	reply->count = gx_task_sum(task, GX_STEP_count_rows, &work, items);
@@ -85,6 +84,4 @@ gx_report_results(GxAlgorithmTask *task, GxResults results, GxGraphReply *reply)
 	work.rows = reply->count;
 	if (reply->count * work.width > 0)
 		write_rows(task, &work, items, reply);
-	gx_lap(task->csr->device, "rows", 0);
-	gx_lap(task->csr->device, NULL, 0);
 }

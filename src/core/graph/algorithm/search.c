@@ -6,17 +6,14 @@
  * each round relaxes the edges of the cheapest pending vertices, up to a budget of entries. Steps
  * and routes then come from a breadth-first search over the tight edges.
  */
-#include <stdlib.h>
-#include <sys/mman.h>
-
 #include "core/graph/algorithm/task.h"
 #include "core/sort.h"
 
 /* A pull pays once the frontier has this share of the entries that a pull could have to read. */
-#define PULL_SHARE GX_KNOB(1, 16)
+#define PULL_SHARE 16
 
 /* A round of relaxation has a budget of this share of all entries, which samples measure out. */
-#define BUDGET_SHARE GX_KNOB(2, 16)
+#define BUDGET_SHARE 16
 #define SAMPLES 512
 
 typedef struct Rounds
@@ -73,14 +70,11 @@ move_on(Rounds *rounds, GxMove move, uint32_t items)
 		gx_fail(GX_ERROR_SLOW, "the search is too wide for a CPU");
 	search->move = move;
 	search->gathered = gx_task_counter(rounds->task);
-	gx_lap(rounds->device, "-", 0);
 	rounds->task->device->advance(rounds->device, search, items);
 	search->loose = search->patch.nloose > 0 && move <= GX_MOVE_PULL;
 	if (search->loose)
 		rounds->task->device->advance(rounds->device, search, search->patch.nloose);
 	search->loose = false;
-	gx_lap(rounds->device,
-		   (const char *[]){"step", "relax", "trace", "pull", "sources", "due"}[move], items);
 }
 
 /* The same, and waits for the next frontier. */
@@ -279,15 +273,6 @@ search_with_weights(Rounds *rounds)
 	rounds->results.measures = search->costs =
 		GX_SCRATCH(rounds->device, uint64_t, search->vertices);
 	search->pushed = GX_SCRATCH(rounds->device, uint64_t, search->vertices);
-	if (GX_KNOB(6, 0) && !rounds->device->gpu && search->vertices < 4000000)
-	{
-		static uint64_t *huge;
-
-		if (huge == NULL)
-			madvise(huge = aligned_alloc(2 << 20, 64 << 20), 64 << 20, MADV_HUGEPAGE);
-		rounds->results.measures = search->costs = huge;
-		search->pushed = huge + 4000000;
-	}
 	if (rounds->task->algorithm->rounds != GX_ANY_STEPS)
 	{
 		prepare_steps(rounds);
@@ -353,8 +338,6 @@ open_rounds(GxAlgorithmTask *task, uint32_t source)
 	uint32_t vertices = task->csr->vertices.count;
 	Rounds rounds = {task, device, {.source = source, .vertices = vertices}, {.count = vertices}};
 
-	gx_knobs_load();
-	gx_lap(device, "idle", 0);
 	open_lists(&rounds);
 	rounds.search.from = make_frontier(device, &rounds.search);
 	rounds.search.to = make_frontier(device, &rounds.search);

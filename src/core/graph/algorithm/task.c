@@ -8,44 +8,6 @@
 
 #define COUNTERS 256
 
-#include <stdio.h>
-
-#include "core/clock.h"
-uint32_t gx_knobs[32];
-
-void
-gx_knobs_load(void)
-{
-	FILE *file = fopen("/tmp/paths_knobs", "rb");
-
-	if (file == NULL)
-		return;
-	if (fread(gx_knobs, sizeof(gx_knobs), 1, file) != 1)
-		memset(gx_knobs, 0, sizeof(gx_knobs));
-	fclose(file);
-}
-
-void
-gx_lap(GxCsrDevice *device, const char *what, uint64_t items)
-{
-	static int64_t last;
-	static char text[1 << 16];
-	static int used;
-
-	if (GX_KNOB(0, 0) == 0)
-		return;
-	if (device->gpu)
-		device->fetch(device, &(uint64_t){0}, GX_SCRATCH(device, uint64_t, 1), 8);
-	if (what == NULL)
-	{
-		fprintf(stderr, "LAPS %s\n", text);
-		used = 0;
-	}
-	else if (used < 60000)
-		used += sprintf(text + used, "%s/%lu:%ld ", what, items, (gx_now() - last) / 1000);
-	last = gx_now();
-}
-
 const GxAdjacency *
 gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction)
 {
@@ -53,18 +15,13 @@ gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction)
 	return gx_csr_adjacency(task->csr, task->edges, direction);
 }
 
-const uint64_t *
-gx_task_weights(GxAlgorithmTask *task, GxDirection direction)
-{
-	return gx_csr_weights(task->csr, gx_task_adjacency(task, direction), direction,
-						  task->algorithm);
-}
-
 static GxPatchedLists
 copied_lists(GxAlgorithmTask *task, GxDirection direction, bool weighted)
 {
-	return (GxPatchedLists){*gx_task_adjacency(task, direction),
-							weighted ? gx_task_weights(task, direction) : NULL};
+	const GxAdjacency *lists = gx_task_adjacency(task, direction);
+
+	return (GxPatchedLists){
+		*lists, weighted ? gx_csr_weights(task->csr, lists, direction, task->algorithm) : NULL};
 }
 
 GxPatchedLists

@@ -44,9 +44,6 @@ typedef struct GxAlgorithmTask
 /* The lists that the snapshot sees. A tentative job gives way rather than copy large ones. */
 extern const GxAdjacency *gx_task_adjacency(GxAlgorithmTask *task, GxDirection direction);
 
-/* A measure for each entry of those: the least weight of its rows. See gx_csr_weights. */
-extern const uint64_t *gx_task_weights(GxAlgorithmTask *task, GxDirection direction);
-
 /*
  * The same with a patch, if one will do, and with weights if they are wanted. Those are NULL if one
  * is bad.
