@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from corner_cases.text import COMMON_WORDS
 from lib import shared_tables
-from lib.survey import Survey
+from lib.survey import Survey, statements
 
 
 @dataclass(frozen=True)
@@ -105,5 +105,6 @@ def survey(s: Survey) -> None:
             for db, sql in ((s.db, query.ours), (s.plain, query.theirs)):
                 first, then = interface(f"case_{number}_{kind}", sql, query.argument)
                 db.rows(first)
+                statements.append(first)
                 timed.append(then)
             s.query(f"{query.name} through {how}", query.beside, *timed)
