@@ -7,7 +7,6 @@
 #include "miscadmin.h"
 
 #include "core/inverted/reader.h"
-#include "core/tune.h"
 #include "inverted/loose.h"
 #include "inverted/policy.h"
 #include "inverted/search.h"
@@ -211,13 +210,6 @@ count_sent(const GxSearcher *searcher)
 
 	if (!may_be_divided(header))
 		return view->nsegments;
-	if (gx_tune(8, 0))
-	{
-		while (fresh > view->nstored &&
-			   (fresh > view->nlasting || view->segments[fresh - 1].rows < (uint32) gx_tune(8, 0)))
-			fresh--;
-		return fresh;
-	}
 	if (keeps_from(searcher, view->nstored))
 		return view->nstored;
 	while (fresh > view->nstored && (rows += view->segments[fresh - 1].rows) <= FRESH_ROWS)

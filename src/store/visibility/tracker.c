@@ -13,7 +13,6 @@
 
 #include "access/xact.h"
 
-#include "core/tune.h"
 #include "store/context.h"
 #include "store/pages/meta.h"
 #include "store/shared.h"
@@ -134,7 +133,7 @@ gx_tracker_ready(const GxView *view, Relation heap, Snapshot snapshot)
 	if (tracker == NULL || tracker->state == NULL || IsolationIsSerializable())
 		return NULL;
 	if (is_ready(tracker, view, heap, snapshot) ||
-		(gx_tune(9, 1) && RelationNeedsWAL(heap) && take_relayed(tracker, view, heap, snapshot) &&
+		(RelationNeedsWAL(heap) && take_relayed(tracker, view, heap, snapshot) &&
 		 is_ready(tracker, view, heap, snapshot)))
 		return tracker->state;
 	return NULL;
