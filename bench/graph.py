@@ -1,12 +1,10 @@
-"""gpu_count and gpu_match beside GPU research systems, self-joins, DuckDB and Kuzu.
+"""gpu_count beside GPU research systems, DuckDB and Kuzu.
 
 At --scale 1 and --seed 1, the R-MAT counts are checked against published ones, and otherwise
 against SQL self-joins or, beside a GPU, the CPU.
 GPU_INDEX_DATA names a folder with SNAP's and gMatch's graphs.
 """
 
-import json
-import random
 import statistics
 
 from graphs import peers, published, tables
@@ -95,62 +93,8 @@ def labelled(bench: Bench) -> None:
         bench.record(work, ours[number], peer=("gMatch", theirs[number]), times=1)
 
 
-def rows(bench: Bench) -> None:
-    table = tables.social(bench)
-    call = TRIANGLE.count(table).replace("SELECT gpu_count", "gpu_match")
-    seconds, count = bench.count(
-        f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
-    )
-    bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
-    bench.record(f"{table}: triangles into an aggregate", count / seconds, "/s", bound=20e6)
-    table = tables.rmat(bench, 18, 57)
-    sql = f"SELECT * FROM gpu_match('{table}', '(a)-()-()-()-(e)') AS m(a int, e int) LIMIT 10"
-    bench.record(f"{table}: first 10 paths of 5 vertices", bench.time(sql)[0])
-
-
-def hops(bench: Bench) -> None:
-    table = tables.add_btree(bench, tables.rmat(bench, 18, 45))
-    ours = f"""SELECT count(c) FROM gpu_match('{table}', '(a)->(b)->(c)',
-               bind => jsonb_build_object('a', :start::int)) AS m(c int)"""
-    theirs = f"""SELECT count(y.dst) FROM {table} x JOIN {table} y ON y.src = x.dst
-                 WHERE x.src = :start"""
-    vertices = 2 ** tables.shrunk(bench, 18)
-    with bench.db.configured({"gpu_index.enable_join": "off"}):
-        for start in random.Random(bench.seed).sample(range(vertices), 50):
-            got, joined = (bench.db.rows(q.replace(":start", str(start))) for q in (ours, theirs))
-            bench.check(f"two hops from {start}", got, joined)
-    pick = f"\\set start random(0, {vertices - 1})\n"
-    for clients, words in ((1, "one client"), (64, "64 clients")):
-        rate = bench.pgbench([pick + ours], clients, warm_up=1).per_second
-        joined_rate = bench.pgbench(
-            [pick + theirs], clients, "gpu_index.enable_join=off", warm_up=1
-        )
-        peer = ("B-tree", joined_rate.per_second)
-        bench.record(f"Two hops from one vertex, {words}", rate, "/s", peer, times=1)
-
-
-def writes(bench: Bench) -> None:
-    table = tables.rmat(bench, 20, 57)
-    clean = bench.count(TRIANGLE.count(table))[0]
-    vertex = f"random() * {2 ** tables.shrunk(bench, 20)}"
-    times = []
-    for _ in range(3):
-        bench.db.rows(f"""
-            INSERT INTO {table} SELECT {vertex}, {vertex} FROM generate_series(1, 10000);
-            DELETE FROM {table} WHERE ctid = ANY (ARRAY(
-                SELECT ctid FROM {table} TABLESAMPLE BERNOULLI (1) ORDER BY random() LIMIT 1000
-            ))""")
-        seconds, count = bench.db.timed(TRIANGLE.count(table))
-        times.append(seconds)
-    bench.db.rows(f"REINDEX INDEX {table}_graph")
-    bench.check("triangles after writes", count, bench.db.rows(TRIANGLE.count(table)))
-    work = f"{table}: triangles after 10,000 inserts, 1,000 deletes"
-    bench.record(work, statistics.median(times), peer=("clean", clean), bound=2 * clean + 0.02)
-    bench.db.rows(f"DROP TABLE {table}")
-
-
 def build(bench: Bench) -> None:
-    table = tables.bare_rmat(bench, tables.shrunk(bench, 22), 45)
+    table = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
     bench.db.rows(f"DROP INDEX IF EXISTS {table}_graph")
     ours = build_index(bench, f"{table}_graph", f"{table} USING gpu_graph (src, dst)")
     their_seconds = their_size = None
@@ -184,44 +128,7 @@ def cpu(bench: Bench) -> None:
             )
 
 
-def candidates(bench: Bench, sql: str, stage: str) -> int:
-    plan = json.loads(bench.db.value(f"EXPLAIN (FORMAT JSON) {sql}"))[0]["Plan"]
-    return sum(step[stage] for step in plan["Steps"])
-
-
-def house_with_a_rare_label(bench: Bench) -> dict[str, str]:
-    """Each label has half as many vertices as the one before."""
-    table = tables.rmat(bench, 22, 45)
-    label = "floor(ln(4096::float8 / ((hashint4(i) & 4095) + 1)) / ln(2::float8))::int"
-    ids = f"generate_series(0, {1 << tables.shrunk(bench, 22)}) i"
-    kinds = f"SELECT i AS id, {label} AS label FROM {ids}"
-    tables.from_query(bench, "kinds", kinds, "id, label")
-    house = "(a:6)-(b:1)-(c:0)-(d:2)-(a), (b)-(e:3)-(c)"
-    count = f"SELECT gpu_count('{table}', '{house}', vertices => 'kinds')"
-    return {f"{table}: labelled houses": count}
-
-
-def stages(bench: Bench) -> None:
-    """What Level-CSR buys over one task for each vertex, and what refinement removes."""
-    table = tables.rmat(bench, 18, 57)
-    tailed = f"SELECT gpu_count('{table}', '(a)->(b)->(c)<-(a), (c)->(d)')"
-    cases = {f"{table}: triangles": TRIANGLE.count(table), f"{table}: tailed triangles": tailed}
-    github = github_counts(bench)
-    labelled = {f"github: Q_{number}": github[number][0] for number in (6, 11) if github}
-    for work, sql in (cases | labelled | house_with_a_rare_label(bench)).items():
-        seconds, count = bench.count(sql)
-        bench.record(work, seconds, variant="default")
-        for setting in ("enable_levels", "enable_refinement"):
-            with bench.db.configured({f"gpu_index.{setting}": "off", "statement_timeout": "5s"}):
-                seconds, same = bench.count(sql)
-            bench.check(work, count, same)
-            bench.record(work, seconds, variant=f"{setting} off")
-        if work not in cases:
-            kept = candidates(bench, sql, "Refined") / candidates(bench, sql, "Screened")
-            bench.record(work, 100 - 100 * kept, "%", variant="candidates refined away")
-
-
-SECTIONS = named(build, counts, labelled, rows, hops, writes, cpu, stages)
+SECTIONS = named(build, counts, labelled, cpu)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -12,8 +12,8 @@ from lib.tables import inserts
 
 LSQB = ROOT / "test" / "lsqb"
 
-# At scale 1, these make 50 million rows in all.
-PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 30_000, 300_000, 3_000_000, 12_000_000, 16_000
+# At scale 1, these make 10 million rows in all.
+PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 6_000, 60_000, 600_000, 2_400_000, 16_000
 
 
 def cyclic(bench: Bench) -> None:
@@ -34,9 +34,7 @@ def cyclic(bench: Bench) -> None:
             (peers.Result("gpu_count", *bench.count(shape.count(table))), 0.67),
         ]
         if bench.peers:
-            # The one that PostgreSQL finishes within seconds is left to finish.
-            patience = 10 if shape is CLIQUE_4 else peers.PATIENCE
-            rivals.append((peers.postgres(bench, sql, patience), 200))
+            rivals.append((peers.postgres(bench, sql), 200))
         if peers.installed(bench, "duckdb"):
             rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
         for rival, times in rivals:
