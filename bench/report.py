@@ -4,6 +4,8 @@ A page marks a place for tables with the sections or suites whose figures go the
 
     <!-- figures: text.build text.top -->
     <!-- end -->
+
+A place for which the run has no figures stays as it is. Only a whole run changes the headlines.
 """
 
 import re
@@ -81,10 +83,14 @@ def headline_table(figures: list[Figure]) -> str:
     return markdown.table(heads, "lrrlrr", rows)
 
 
+def is_whole(figures: list[Figure]) -> bool:
+    return any(figure.section == "run" for figure in figures)
+
+
 def content(names: list[str], figures: list[Figure], unplaced: set[str]) -> str:
-    """What stands in one place. Takes the sections that it shows out of unplaced."""
+    """What the run has for one place. Takes the sections that it shows out of unplaced."""
     if names == ["headlines"]:
-        return headline_table(figures)
+        return headline_table(figures) if is_whole(figures) else ""
     picked: list[Figure] = []
     for name in names:
         found = [f for f in figures if name in (f.section, f.section.split(".")[0])]
@@ -93,7 +99,7 @@ def content(names: list[str], figures: list[Figure], unplaced: set[str]) -> str:
         picked += found
     unplaced -= {figure.section for figure in picked}
     if not picked:
-        return "Not measured in this run.\n"
+        return ""
     if names == ["run"]:
         return f"It took {picked[-1].shown()} with: {picked[-1].work}.\n"
     return markdown.corners(picked) if names == ["corners"] else markdown.tables(picked)
@@ -104,11 +110,13 @@ def main() -> None:
     unplaced = {figure.section for figure in figures} - {"failed"}
 
     def fill(place: re.Match[str]) -> str:
-        return f"{place[1]}\n{content(place[2].split(), figures, unplaced)}\n{place[3]}"
+        text = content(place[2].split(), figures, unplaced)
+        return f"{place[1]}\n{text}\n{place[3]}" if text else place[0]
 
     for page in (ROOT / name for name in PAGES):
         page.write_text(PLACE.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
-    (ROOT / "docs/speed.svg").write_text(chart.bars(headlines(figures)), encoding="utf-8")
+    if is_whole(figures):
+        (ROOT / "docs/speed.svg").write_text(chart.bars(headlines(figures)), encoding="utf-8")
     for work in (figure.work for figure in figures if figure.section == "failed"):
         print(f"{work} failed in this run, and lacks figures.", file=sys.stderr)
     for section in sorted(unplaced):

@@ -57,6 +57,7 @@ def parse_arguments(
         picked = picked or [name for name in names if word in (name, name.split(".")[0])]
         return picked or parser.error(f"no such section: {word}")
 
+    arguments.is_whole = not arguments.sections
     arguments.sections = [name for word in arguments.sections for name in picked_by(word)] or usual
     return arguments
 
@@ -108,7 +109,8 @@ def main(
                 print(f"-- {name} needs a GPU")
             else:
                 run_section(bench, name, sections[name])
-            bench.keep(Figure("run", machine, "", time.monotonic() - start, "s"))
+            if arguments.is_whole:
+                bench.keep(Figure("run", machine, "", time.monotonic() - start, "s"))
         if finish:
             finish(bench)
     print(f"-- all took {time.monotonic() - start:.0f} s")
