@@ -168,10 +168,14 @@ def hops(bench: Bench) -> None:
     for sql in (two_hops(0), joined_hops(0)):
         bench.db.rows(sql)
     quiet = {name: bench.pgbench([each], CLIENTS).per_second for name, each in readers.items()}
+    quiet_bytes, most = engine_bytes(bench), 0
     for name, reader in readers.items():
-        read, _, _ = rate_beside(bench, reader, [ends + payment(":s", ":d"), removal])
+        read, _, used = rate_beside(bench, reader, [ends + payment(":s", ":d"), removal])
         work = f"Two hops as {name}, {CLIENTS} clients beside inserts and deletes"
         bench.record(work, read.per_second, "/s", ("quiet", quiet[name]), bound=quiet[name] / 2)
+        most = max(most, used)
+    work = "Engine memory beside those two hops"
+    bench.record(work, most, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
     sql = joined_hops(busy_accounts(bench, 1)[0])
     with bench.db.configured({"gpu_index.enable_join": "off"}):
         expected = bench.db.value(sql)

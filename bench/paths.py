@@ -151,6 +151,7 @@ def changed(bench: Bench) -> None:
         "Steps from one vertex to all": steps,
         "Weighted distances from one vertex": costs,
         "Shortest path between two vertices": route(table, vertices[0], vertices[-1]),
+        "Components": f"SELECT count(*) FROM gpu_components('{table}') c (id int, component int)",
     }
     quiet = {work: bench.time(sql)[0] for work, sql in cases.items()}
     moved = f"(dst * 31::bigint + weight) % {1 << tables.shrunk(bench, 22)}"
