@@ -13,6 +13,7 @@
 #include "planner.h"
 
 bool gx_planning_cursor;
+bool gx_planning_cypher;
 
 static planner_hook_type next_planner_hook;
 
@@ -21,12 +22,14 @@ plan_statement(GX_PLANNER_PARAMETERS)
 {
 	GxInlined *inlined = gx_cypher_inline_calls(query);
 	bool enclosing_cursor = gx_planning_cursor;
+	bool enclosing_cypher = gx_planning_cypher;
 	GxBinding *enclosing_binding = gx_binding;
 	GxBinding binding;
 	PlannedStmt *plan;
 
 	gx_binding = &binding;
 	gx_planning_cursor = (options & CURSOR_OPT_FAST_PLAN) != 0;
+	gx_planning_cypher = inlined != NULL;
 	PG_TRY();
 	{
 		gx_text_before_planning(query, parameters);
@@ -37,10 +40,12 @@ plan_statement(GX_PLANNER_PARAMETERS)
 		/* Planning may call functions that plan statements of their own. */
 		gx_binding = enclosing_binding;
 		gx_planning_cursor = enclosing_cursor;
+		gx_planning_cypher = enclosing_cypher;
 	}
 	PG_END_TRY();
 	gx_text_after_planning(plan, &binding);
-	gx_cypher_note_inlined(plan, inlined);
+	if (inlined != NULL)
+		gx_cypher_note_inlined(plan, inlined);
 	return plan;
 }
 

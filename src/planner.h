@@ -17,6 +17,9 @@
  */
 extern bool gx_planning_cursor;
 
+/* Whether it has the join of a Cypher pattern. */
+extern bool gx_planning_cypher;
+
 /* An expression without the casts at its top that change no bytes. */
 static inline Node *
 gx_strip_relabels(Node *expression)

@@ -26,7 +26,8 @@ extern GxCypher *gx_cypher_open(struct GxMatch *match, const NullableDatum *argu
 /* The join, analyzed and rewritten: its rows have the columns, or else it gives their count. */
 extern Query *gx_cypher_query(GxCypher *cypher, bool counts);
 
-/* Replaces a statement's calls by their joins. Its plan must be told of what is returned. */
+/* Replaces a statement's calls by their joins. Its plan must be told of what is returned, which is
+ * NULL if there were none. */
 extern GxInlined *gx_cypher_inline_calls(Query *statement);
 extern void gx_cypher_note_inlined(PlannedStmt *plan, const GxInlined *inlined);
 

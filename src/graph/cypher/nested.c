@@ -63,12 +63,17 @@ gx_nested_analyze(const char *text, const Oid *types, int count)
 QueryDesc *
 gx_nested_start(Query *query, const char *text, ParamListInfo parameters, Snapshot snapshot)
 {
+	bool enclosing_cypher = gx_planning_cypher;
 	PlannedStmt *plan;
 	QueryDesc *running;
 	ListCell *cell;
 
 	PushActiveSnapshot(snapshot);
+
+	/* An error may leave this set, but each statement's planning sets it anew. */
+	gx_planning_cypher = true;
 	plan = gx_plan_as_written(query, NULL);
+	gx_planning_cypher = enclosing_cypher;
 
 	/* Citus's plans need its hooks in the executor, which this one runs without. */
 	foreach(cell, plan->relationOids)

@@ -174,10 +174,12 @@ inline_calls(Node *node, void *inlined)
 GxInlined *
 gx_cypher_inline_calls(Query *statement)
 {
-	GxInlined *inlined = palloc0(sizeof(GxInlined));
+	GxInlined inlined = {0};
 
-	inline_calls((Node *) statement, inlined);
-	return inlined;
+	inline_calls((Node *) statement, &inlined);
+	if (inlined.functions == NIL)
+		return NULL;
+	return memcpy(palloc(sizeof(inlined)), &inlined, sizeof(inlined));
 }
 
 /* As for an inlined SQL function, the plan depends on the function, and on the role's policies. */

@@ -15,10 +15,14 @@
 #include "compat.h"
 #include "graph/plan/path.h"
 #include "graph/plan/tree.h"
+#include "planner.h"
 
 /* With fewer tables the search is quick, and with fewer rows the greedy try would be wasted. */
 #define LEAST_TABLES 4
 #define LEAST_ROWS 20000
+
+/* From so many tables on, it takes milliseconds to try every subset of them. */
+#define MANY_TABLES 7
 
 static join_search_hook_type next_search_hook;
 
@@ -70,6 +74,17 @@ best_connected(const PlannerInfo *root, const RelOptInfo *join, List *rels)
 	return best;
 }
 
+/* What the standard search does for a join once it has all its paths. */
+static void
+finish_join(PlannerInfo *root, RelOptInfo *join, bool gathers)
+{
+	generate_partitionwise_join_paths(root, join);
+	if (gathers && !bms_is_subset(root->all_baserels, join->relids))
+		generate_useful_gather_paths(root, join, false);
+	set_cheapest(join);
+	gx_finish_grouped_join(root, join);
+}
+
 static RelOptInfo *
 join_greedily(PlannerInfo *root, List *rels)
 {
@@ -82,9 +97,7 @@ join_greedily(PlannerInfo *root, List *rels)
 		rest = list_delete_ptr(rest, next);
 		join = make_join_rel(root, join, next);
 		Assert(join != NULL); /* without outer joins and LATERAL, every order is legal */
-		generate_partitionwise_join_paths(root, join);
-		set_cheapest(join);
-		gx_finish_grouped_join(root, join);
+		finish_join(root, join, false);
 	}
 	return join;
 }
@@ -113,14 +126,67 @@ try_greedy_order(PlannerInfo *root, List *rels)
 	return NULL;
 }
 
+static void
+join_connected(PlannerInfo *root, List *larger, List *smaller)
+{
+	ListCell *one;
+	ListCell *other;
+
+	foreach(one, larger)
+		for_each_from(other, smaller, larger == smaller ? foreach_current_index(one) + 1 : 0)
+		{
+			RelOptInfo *left = lfirst(one);
+			RelOptInfo *right = lfirst(other);
+
+			if (!bms_overlap(left->relids, right->relids) &&
+				(have_relevant_eclass_joinclause(root, left, right) ||
+				 have_join_order_restriction(root, left, right)))
+				(void) make_join_rel(root, left, right);
+		}
+}
+
+/*
+ * The tests that every two rows of a Cypher pattern differ make the standard search try every
+ * subset of the tables. This one joins only what an equality or LATERAL connects. Returns NULL if
+ * that is not all of them.
+ */
+static RelOptInfo *
+search_connected(PlannerInfo *root, int levels, List *rels)
+{
+	List **joins = root->join_rel_level = palloc0((levels + 1) * sizeof(List *));
+	int known = list_length(root->join_rel_list);
+	ListCell *cell;
+
+	gx_announce_replanning(root);
+	joins[1] = rels;
+	for (int level = 2; level <= levels; level++)
+	{
+		/* make_join_rel adds each new join to this level's list. */
+		root->join_cur_level = level;
+		for (int part = 1; part <= level / 2; part++)
+			join_connected(root, joins[level - part], joins[part]);
+		foreach(cell, joins[level])
+			finish_join(root, lfirst(cell), true);
+	}
+	root->join_rel_level = NULL;
+	if (joins[levels] != NIL)
+		return linitial(joins[levels]);
+	gx_forget_joins(root, known);
+	return NULL;
+}
+
 static RelOptInfo *
 search_as_usual(PlannerInfo *root, int levels, List *rels)
 {
+	RelOptInfo *join = NULL;
+
 	if (next_search_hook != NULL)
 		return next_search_hook(root, levels, rels);
 	if (enable_geqo && levels >= geqo_threshold)
 		return geqo(root, levels, rels);
-	return standard_join_search(root, levels, rels);
+	if (gx_planning_cypher && levels >= MANY_TABLES)
+		join = search_connected(root, levels, rels);
+	return join != NULL ? join : standard_join_search(root, levels, rels);
 }
 
 static bool
