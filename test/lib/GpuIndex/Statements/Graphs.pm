@@ -14,7 +14,7 @@ use GpuIndex::Statements::Scope qw(affordable column column_of constant);
 use GpuIndex::Statements::Types qw(type literal);
 use List::Util qw(any shuffle);
 
-our @EXPORT_OK = qw(edge_join pattern gpu_match);
+our @EXPORT_OK = qw(edge_join may_match pattern gpu_match);
 
 sub edge_table
 {
@@ -336,61 +336,6 @@ form from => 'best groups of gpu_match', 5, sub {
 	return from_relation(
 		{ rows => 4, columns => [ { name => 'id', type => $script->{schema}{vertex}, end => 1 }, { name => 'n', type => 'int8' } ] },
 		"(SELECT $name AS id, count(*) AS n FROM $matches GROUP BY 1$having ORDER BY 2 $order$cut)");
-};
-
-form from => 'recursion', 12, sub {
-	my ($scope) = @_;
-	return if $script->{theme} ne 'graph' || !affordable($scope, 60);
-	my $type = $script->{schema}{vertex};
-	my $table = pick(qw(edges edges links roads trips));
-	my ($near, $far) = shuffle qw(src dst);
-	my $outer = pick(grep { $_->{type} eq $type } @{ $scope->{outer} });
-	my $where = chance(0.3) ? ' WHERE id <> ' . ($outer ? $outer->{sql} : literal($type, 0)) : '';
-	my $start = $outer && chance(0.7) ? "coalesce($outer->{sql}, " . literal($type, 0) . ')' : literal($type, 0);
-	my $filters = join '',
-	  some(pick(0, 0, 1, 2), sub { ' AND e.' . pick('label = 1', 'label IN (0, 2)', 'at > 3', 'label <> ' . constant('small')) });
-	my ($first, $next, $bound) = chance(0.4) ? (', 0', ', r.depth + 1', ' AND r.depth < ' . int rand 4) : ('') x 3;
-	my @columns = ({ name => 'id', type => $type, end => 1 }, $next ? { name => 'depth', type => 'int8' } : ());
-	my $list = $next ? 'id, depth::bigint' : 'id';
-	my $names = join ', ', map { $_->{name} } @columns;
-
-	($list, @columns) = (pick('count(*)', 'count(DISTINCT id)') . ' AS n', { name => 'n', type => 'int8' }) if chance(0.3);
-	return from_relation({ rows => 40, columns => \@columns },
-			"(WITH RECURSIVE r ($names) AS (SELECT $start$first UNION SELECT e.$far$next "
-		  . "FROM r JOIN $table e ON e.$near = r.id$bound$filters) SELECT $list FROM r$where)");
-};
-
-form from => 'gpu_shortest_paths', 6, sub {
-	my ($scope) = @_;
-	return unless may_match($scope);
-	my $type = $script->{schema}{vertex};
-	my ($table, $source, $most) = (pick(qw(edges links roads)), literal($type, 0), 1 + int rand 4);
-	my $cast = type($type)->{sql};
-	my $from = from_relation(
-		{ rows => 30, columns => [ { name => 'steps', type => 'int4' }, { name => 'cost', type => 'float8' } ] }, '');
-
-	$from->{sql} = both(
-		"gpu_shortest_paths('${table}_all', $source, max_steps => $most) $from->{alias}",
-		"(WITH RECURSIVE r (id, n) AS (SELECT $source\::$cast, 0 UNION SELECT dst, n + 1 FROM r JOIN $table ON src = r.id "
-		  . "WHERE n < $most AND dst IS NOT NULL) SELECT min(n) AS steps, min(n)::float8 AS cost FROM r GROUP BY id) $from->{alias}");
-	return $from;
-};
-
-# Two steps by different rows, or one.
-form from => 'cypher', 8, sub {
-	my ($scope) = @_;
-	return if $script->{theme} ne 'graph' || $script->{restricted} || !affordable($scope, 150);
-	my ($table, $type) = (pick(qw(edges links roads)), $script->{schema}{vertex});
-	my ($cast, $short) = (type($type)->{sql}, chance(0.3));
-	my $from = from_relation({ rows => 150, columns => [ map { +{ name => $_, type => $type, end => 1 } } qw(a b) ] }, '');
-	my $pattern = $short ? '(a)-[*1..2]->(b)' : '(a)->()->(b)';
-	my $twin = "SELECT x.src AS a, y.dst AS b FROM $table x JOIN $table y ON y.src = x.dst "
-	  . 'WHERE (x.src, y.dst) IS NOT NULL AND (x.tableoid, x.ctid) <> (y.tableoid, y.ctid)'
-	  . ($short ? " UNION ALL SELECT src, dst FROM $table WHERE (src, dst) IS NOT NULL" : '');
-
-	$from->{sql} = both("gpu_match('${table}_all', '$pattern', mode => 'cypher') $from->{alias} (a $cast, b $cast)",
-		"($twin) $from->{alias}");
-	return $from;
 };
 
 form from => 'gpu_count', 4, sub {

@@ -421,6 +421,8 @@ sub add_graphs
 		{ %$like, rows => 8, columns => columns(vertex => $vertex, qw(label small at small)) });
 	add_relation($schema, $_, $like) for qw(trips both_ways);
 	my @included = map { pick('', ' INCLUDE (at)', (' INCLUDE (at, x)', ' INCLUDE (x, label, at)') x 2) } 0 .. 3;
+	($schema->{named}{edges}{includes}, $schema->{named}{links}{includes}, undef, $schema->{named}{roads}{includes}) =
+	  @included;
 	add_index(
 		$schema,
 		"edges_all ON edges USING gpu_graph (src, dst)$included[0]",

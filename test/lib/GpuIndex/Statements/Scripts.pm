@@ -15,6 +15,7 @@ use GpuIndex::Statements::Filters;
 use GpuIndex::Statements::Groups;
 use GpuIndex::Statements::Sorts;
 use GpuIndex::Statements::Highlights;
+use GpuIndex::Statements::Paths;
 use GpuIndex::Statements::RowJoins;
 use GpuIndex::Statements::Typos;
 use GpuIndex::Statements::Across;
