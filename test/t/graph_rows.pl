@@ -28,6 +28,7 @@ sub answer
 }
 
 my $off = 'SET gpu_index.enable_join = off';
+my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
 my $lenient = 'SET gpu_index.device = ' . (device() eq 'gpu' ? 'auto' : device());
 my $expected = answer($narrow, $off);
 
@@ -62,7 +63,7 @@ for my $race (
 	[ 'nested loops', 'SET enable_hashjoin = off', "SELECT 100 / count(*), sum(c.at) $paths WHERE a.src = 1 $rare" ],
 	[ 'hash joins', 'SET enable_nestloop = off', "SELECT b.src, count(*) $paths WHERE a.src = 1 $rare GROUP BY 1 ORDER BY 1" ],
 	[ 'sorts on disk', "SET enable_nestloop = off; SET enable_hashjoin = off; SET work_mem = '64kB'", "SELECT count(*) $paths WHERE a.src = 1 $rare" ],
-	[ 'parallel joins', "$parallel; SET enable_nestloop = off", "SELECT count(*) $paths WHERE a.src = 1 $rare" ],
+	[ 'parallel joins', "$parallel; SET enable_nestloop = off; SET cpu_operator_cost = 100", "SELECT count(*) $paths WHERE a.src = 1 $rare" ],
 	[ 'rows that are held back', '', "SELECT a.at, b.at, c.at $paths WHERE a.src = 1 $rare ORDER BY 1, 2, 3" ],
 	[ 'a ring with a LIMIT', '', "SELECT count(*) FROM (SELECT a.at $paths WHERE a.src < 3 AND c.dst = a.src LIMIT 5000) s" ],
 	[ 'a subquery that starts over', '', "SELECT (SELECT count(*) $paths WHERE a.src = n $rare) FROM unnest(ARRAY[9, 1, 10]) n" ])
@@ -74,12 +75,30 @@ for my $race (
 	is(answer($query, $cold), answer($query, "$off; $settings"), "with the same rows as $name");
 }
 
+my $broad = "SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.amount = 7 AND a.src < 200";
+is(answer($broad, "REINDEX INDEX pay_src_dst_amount_at_idx; $lenient; $parallel; SET enable_nestloop = off"),
+	answer($broad, $off), 'a parallel plan that outlasts its race starts over');
+
+# Each try reads the given rows anew, with workers. A subquery that has some is abandoned with them.
+answer('CREATE TABLE watched AS SELECT n AS id FROM generate_series(1, 3000) n; ANALYZE watched');
+my $watched = 'SELECT count(*), sum(b.at) FROM busy a JOIN busy b ON b.src = a.dst AND b.at > a.at JOIN';
+for my $race (
+	[ 'a given table', "$watched watched ON id = a.src WHERE id % 100 = 2" ],
+	[ 'a subquery', "$watched (TABLE watched OFFSET 0) w ON id = a.src WHERE id % 100 = 2" ])
+{
+	my ($name, $query) = @$race;
+	my $late = "$parallel; SET parallel_tuple_cost = 0; SET cpu_operator_cost = 1; SET enable_indexscan = off; SET gpu_index.head_start = 20";
+
+	answer($query, "$late; $forced");
+	like(answer("EXPLAIN ANALYZE $query", $late), qr/Switched Back: 1.*Workers Launched: [1-9]/s, "workers scan $name in a race");
+	is(answer($query, $late), answer($query, $off), "and none of the rows of $name is lost");
+}
+
 # PostgreSQL would hash the whole table, were it not for the first join's finding nothing.
 like(
 	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1", "$lenient; SET enable_nestloop = off"),
 	qr/Switched While Cold: 1(?!.*Switched Back)/s, 'a plan that may end early is tried before the lists are built');
 
-my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
 like(answer("EXPLAIN ANALYZE $wide", $forced), qr/\A(?!.*Switched).*GpuRowJoin/s, 'a wide join is not switched');
 is(answer($wide, $forced), answer($wide, $off), 'its lists may exceed the memory limit');
 

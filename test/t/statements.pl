@@ -15,7 +15,8 @@ use Test::More;
 my @NODES = (
 	qw(GpuIndexRows GpuIndexRank GpuIndexSort GpuIndexCount GpuIndexGroups GpuIndexBatch),
 	qw(GpuJoin GpuRowJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
-	'Index Scan', 'Bitmap Index Scan', 'Gather', 'a rival that gambles', device() eq 'gpu' ? 'GPU' : ());
+	'Index Scan', 'Bitmap Index Scan', 'Gather', 'a rival that gambles', 'Switched While Cold', 'Switched Back',
+	device() eq 'gpu' ? 'GPU' : ());
 my $MOST_FAILURES = 20;
 
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();

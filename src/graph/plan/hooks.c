@@ -12,6 +12,7 @@
 #include "init.h"
 #include "graph/plan/path.h"
 #include "graph/plan/tree.h"
+#include "graph/rowjoin/race.h"
 #include "graph/rowjoin/spec.h"
 #include "graph/rowjoin/switch.h"
 
@@ -102,6 +103,10 @@ gx_plan_join_init(void)
 	DefineCustomBoolVariable("gpu_index.trace_join",
 							 "Says why the planner leaves a join to PostgreSQL.", NULL,
 							 &gx_trace_join, false, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("gpu_index.head_start",
+							"Has PostgreSQL's plan make so many calls before a row join starts.",
+							NULL, &gx_head_start, 0, 0, INT_MAX, PGC_USERSET,
+							GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	RegisterCustomScanMethods(&gx_row_scan_methods);
 	RegisterCustomScanMethods(&gx_switch_scan_methods);

@@ -4,8 +4,8 @@
  *
  * A join can run for minutes within one call of ExecProcNode. So the calls between its nodes are
  * intercepted, and a jump leaves them all at once. At such a call PostgreSQL's own nodes hold
- *nothing that ExecEndNode does not release. Ending their input early instead would have them
- *compute wrong rows, which could raise errors.
+ * nothing that ExecEndNode does not release. Ending their input early instead would have them
+ * compute wrong rows, which could raise errors.
  */
 #include "postgres.h"
 
@@ -20,11 +20,13 @@
 
 #define CALLS_PER_QUESTION 64
 
+int gx_head_start;
+
 typedef struct Race
 {
 	bool (*abandons)(void *arg);
 	void *arg;
-	uint32 calls;
+	int calls_left; /* until the next question */
 	sigjmp_buf exit;
 } Race;
 
@@ -36,8 +38,12 @@ intercept(PlanState *plan)
 {
 	TupleTableSlot *slot;
 
-	if (++current->calls % CALLS_PER_QUESTION == 0 && current->abandons(current->arg))
-		siglongjmp(current->exit, 1);
+	if (--current->calls_left <= 0)
+	{
+		current->calls_left = CALLS_PER_QUESTION;
+		if (current->abandons(current->arg))
+			siglongjmp(current->exit, 1);
+	}
 	if (plan->instrument == NULL)
 		return plan->ExecProcNodeReal(plan);
 
@@ -50,19 +56,16 @@ intercept(PlanState *plan)
 
 /* No jump may leave a subplan, which others share, or a node of unknown kind. */
 static void
-set_interception(PlanState *plan, bool on)
+visit_racers(PlanState *plan, void (*visit)(PlanState *plan))
 {
 	if (plan == NULL)
 		return;
-	if (on)
-		plan->ExecProcNode = intercept;
-	else
-		ExecSetExecProcNode(plan, plan->ExecProcNodeReal);
+	visit(plan);
 	switch (nodeTag(plan))
 	{
 		case T_AppendState:
 			for (int i = 0; i < ((AppendState *) plan)->as_nplans; i++)
-				set_interception(((AppendState *) plan)->appendplans[i], on);
+				visit_racers(((AppendState *) plan)->appendplans[i], visit);
 			break;
 		case T_AggState:
 		case T_GatherMergeState:
@@ -78,12 +81,45 @@ set_interception(PlanState *plan, bool on)
 		case T_ResultState:
 		case T_SortState:
 		case T_UniqueState:
-			set_interception(outerPlanState(plan), on);
-			set_interception(innerPlanState(plan), on);
+			visit_racers(outerPlanState(plan), visit);
+			visit_racers(innerPlanState(plan), visit);
 			break;
 		default:
 			break;
 	}
+}
+
+/*
+ * A Gather must have workers in all of its passes or in none. So it loses them for good, in a copy
+ * of its plan node, and the statement's parallel mode stays as it is for every other Gather.
+ */
+static void
+enter_race(PlanState *plan)
+{
+	plan->ExecProcNode = intercept;
+	if (IsA(plan, GatherState) && plan->state->es_use_parallel_mode)
+	{
+		plan->plan = memcpy(palloc(sizeof(Gather)), plan->plan, sizeof(Gather));
+		((Gather *) plan->plan)->num_workers = 0;
+	}
+	else if (IsA(plan, GatherMergeState) && plan->state->es_use_parallel_mode)
+	{
+		plan->plan = memcpy(palloc(sizeof(GatherMerge)), plan->plan, sizeof(GatherMerge));
+		((GatherMerge *) plan->plan)->num_workers = 0;
+	}
+}
+
+static void
+leave_race(PlanState *plan)
+{
+	ExecSetExecProcNode(plan, plan->ExecProcNodeReal);
+}
+
+/* The jump has left timers running, which ExecShutdownNode would complain of. */
+static void
+drop_instrument(PlanState *plan)
+{
+	plan->instrument = NULL;
 }
 
 /* From PostgreSQL 18 on, each initialization would renumber such a node's partitions again. */
@@ -124,13 +160,11 @@ GxRaceEnd
 gx_race(PlanState *plan, Tuplestorestate *rows, int most, bool (*abandons)(void *arg), void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	bool parallel = plan->state->es_use_parallel_mode;
 	volatile GxRaceEnd end = GX_RACE_ABANDONED;
-	Race race = {abandons, arg};
+	Race race = {abandons, arg, gx_head_start > 0 ? gx_head_start : CALLS_PER_QUESTION};
 	Race *outer = current;
 
-	set_interception(plan, true);
-	plan->state->es_use_parallel_mode = false;
+	visit_racers(plan, enter_race);
 	current = &race;
 	PG_TRY();
 	{
@@ -143,7 +177,6 @@ gx_race(PlanState *plan, Tuplestorestate *rows, int most, bool (*abandons)(void 
 		current = outer;
 	}
 	PG_END_TRY();
-	plan->state->es_use_parallel_mode = parallel;
-	set_interception(plan, false);
+	visit_racers(plan, end == GX_RACE_ABANDONED ? drop_instrument : leave_race);
 	return end;
 }

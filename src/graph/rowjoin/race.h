@@ -11,15 +11,18 @@ typedef enum GxRaceEnd
 {
 	GX_RACE_FINISHED, /* the plan has no more rows */
 	GX_RACE_FULL,	  /* it has given as many as may be held, and can go on */
-	GX_RACE_ABANDONED /* it is good for nothing but ExecEndNode */
+	GX_RACE_ABANDONED /* it is good for nothing but ExecShutdownNode and ExecEndNode */
 } GxRaceEnd;
+
+/* The developer option gpu_index.head_start: calls between nodes before the first question. */
+extern int gx_head_start;
 
 /* Whether a plan could be abandoned, and then initialized anew. */
 extern bool gx_may_race(PlanState *plan);
 
 /*
- * Puts a plan's first rows in a store, and meanwhile keeps asking whether to abandon it. It gets no
- * parallel workers, which could not be stopped, and must not have had any before.
+ * Puts a plan's first rows in a store, and meanwhile keeps asking whether to abandon it. Its joins
+ * never get parallel workers, which could not be stopped, and must not have had any before.
  */
 extern GxRaceEnd gx_race(PlanState *plan, Tuplestorestate *rows, int most,
 						 bool (*abandons)(void *arg), void *arg);

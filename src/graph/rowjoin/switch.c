@@ -79,8 +79,7 @@ gx_switch_bypass(Path *grouping)
 			*input = lsecond(((CustomPath *) *input)->custom_paths);
 }
 
-/* The rows that may be read ahead: those that the query will surely want. With 0 there is no race.
- */
+/* The rows that the query will surely want, which may be read ahead. With 0 there is no race. */
 static int
 rows_to_hold(const PlannerInfo *root, const Path *path)
 {
@@ -231,6 +230,11 @@ choose_plan(Switch *node)
 
 	node->began = gx_now();
 	try_join(node, node->join->spec->patience.first);
+	if (gx_head_start > 0 && node->outcome == GX_START_DONE)
+	{
+		node->outcome = GX_START_COLD;
+		node->next_try = 0;
+	}
 	node->outcomes[node->outcome]++;
 	if (node->outcome == GX_START_COLD)
 		race(node);
@@ -287,6 +291,16 @@ restart_scan(CustomScanState *state)
 	}
 }
 
+/* An abandoned plan's subqueries may have workers, which must end before parallel mode does. */
+static void
+shut_down_scan(CustomScanState *state)
+{
+	ListCell *cell;
+
+	foreach(cell, ((Switch *) state)->abandoned)
+		(void) ExecShutdownNode(lfirst(cell));
+}
+
 static void
 end_scan(CustomScanState *state)
 {
@@ -319,6 +333,7 @@ static const CustomExecMethods execution_methods = {
 	.ExecCustomScan = execute_scan,
 	.EndCustomScan = end_scan,
 	.ReScanCustomScan = restart_scan,
+	.ShutdownCustomScan = shut_down_scan,
 	.ExplainCustomScan = explain_scan,
 };
 

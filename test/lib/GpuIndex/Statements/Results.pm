@@ -126,6 +126,7 @@ sub nodes_run
 		$nodes{pgvector} = 1 if $plan =~ /Rank By: .*\b(dense|half|sparse)\b/;
 		$nodes{Gather} = 1 if $plan =~ /Workers Launched: [1-9]/;
 		$nodes{'a rival that gambles'} = 1 if $plan =~ /does not count on/;
+		$nodes{$1} = 1 while $plan =~ /(Switched [\w ]+):/g;
 		$nodes{GPU} = 1 if $plan =~ /Device: GPU/;
 	}
 	return keys %nodes;

@@ -32,6 +32,7 @@ my @SETTINGS = (
 	[ 0.1, 'gpu_index.enable_refinement = off' ],
 	[ 0.1, 'gpu_index.enable_levels = off' ],
 	(map { [ 0.5, "gpu_index.recursion_rows = $_" ] } 0, 2),
+	(map { [ 0.06, "gpu_index.head_start = $_" ] } 2, 7, 40, 300, 5000),
 	[ device() eq 'auto' ? 0.2 : 0, 'gpu_index.device = cpu' ],
 
 	# auto_explain shows which nodes ran. Nodes that are watched do extra work, so half are not.
