@@ -8,6 +8,7 @@ import math
 import random
 import re
 import statistics
+import time
 
 import graph_writes
 from graphs import published, tables
@@ -17,8 +18,8 @@ from lib import Bench, Peer, main, named
 
 BY_JOIN = {"gpu_index.enable_factors": "off"}
 
-PATIENCE = 0.05  # seconds, with a random pattern
-NEIGHBOURS = 50  # of those, are also timed with another edge, and checked against the join
+PATIENCE = 0.5  # seconds, with a random pattern
+CHECKED = 50  # of those, are also counted by the join
 
 TARGETS = {
     parsed("4-cliques with a tail", "01 02 03 12 13 23 34"): 0.005,
@@ -29,18 +30,21 @@ TARGETS = {
 }
 
 
-def patiently(bench: Bench, sql: str, patience: float) -> tuple[float, int | None]:
-    """The seconds and the count; or the patience and None, if that is too short, or bigint is."""
+def patiently(
+    bench: Bench, sql: str, patience: float, twice_below: float = 0.005
+) -> tuple[float, int | None]:
+    """The seconds and the count. That is None if the patience is too short, or bigint is."""
+    start = time.perf_counter()
     with bench.db.configured({"statement_timeout": math.ceil(patience * 1000)}):
         try:
             first, rows = bench.db.timed(sql)
-            seconds = bench.db.seconds(sql) if first < patience / 2 else first
+            seconds = bench.db.seconds(sql) if first < twice_below else first
         except CanceledError:
             return patience, None
         except SqlError as error:
             if "out of range" not in str(error):
                 raise
-            return patience, None
+            return time.perf_counter() - start, None
     return min(first, seconds), int(rows[0][0])
 
 
@@ -66,7 +70,7 @@ def method(bench: Bench, sql: str) -> str:
 def time_shape(bench: Bench, shape: Shape, bound: float, induced: bool = False) -> int | None:
     table, variant = warm(bench, 17), "induced" if induced else ""
     check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 13, 57), induced))
-    seconds, count = patiently(bench, shape.count(table, induced), max(4 * bound, 0.4))
+    seconds, count = patiently(bench, shape.count(table, induced), max(4 * bound, 0.4), 0.2)
     print(f"{shape.name} {variant}: {count}; {method(bench, shape.count(table, induced))}")
     work = f"{table}: {shape.name}"
     bench.record(work, seconds, variant=variant if count is not None else "gave up", bound=bound)
@@ -195,8 +199,25 @@ def draw_pattern(draws: random.Random) -> str:
     return ", ".join(labels + arrows)
 
 
-def with_another_edge(pattern: str, draws: random.Random) -> str:
-    a, b = draws.sample(sorted(set(re.findall(r"v\d", pattern))), 2)
+def is_connected(edges: list[str], vertices: set[str]) -> bool:
+    reached = {min(vertices)}
+    for _, edge in itertools.product(vertices, edges):
+        ends = set(re.findall(r"v\d", edge))
+        reached |= ends if ends & reached else set()
+    return reached == vertices
+
+
+def draw_neighbour(pattern: str, draws: random.Random) -> str:
+    """A connected pattern with the same vertices, and one edge more or less."""
+    parts, vertices = pattern.split(", "), set(re.findall(r"v\d", pattern))
+    edges = [part for part in parts if "-" in part]
+    spare = [e for e in edges if is_connected([other for other in edges if other != e], vertices)]
+    pairs = itertools.combinations(sorted(vertices), 2)
+    apart = [(a, b) for a, b in pairs if not any(a in edge and b in edge for edge in edges)]
+    if spare and (not apart or draws.random() < 0.5):
+        parts.remove(draws.choice(spare))
+        return ", ".join(parts)
+    a, b = draws.choice(apart)
     return f"{pattern}, ({a})->({b})"
 
 
@@ -214,7 +235,7 @@ def time_drawn(bench: Bench, sql: str, checked: bool) -> float:
     seconds, count = patiently(bench, sql, PATIENCE)
     if checked and count is not None and "factors" in method(bench, sql):
         with bench.db.configured(BY_JOIN):
-            join_count = patiently(bench, sql, PATIENCE / 2)[1]
+            join_count = patiently(bench, sql, 0.025, 0)[1]
         if join_count is not None:
             bench.check(sql, count, join_count)
     return seconds
@@ -225,26 +246,27 @@ def drawn(bench: Bench) -> None:
     even = tables.randomly_directed(tables.rmat(bench, 16, 25), "0 AS kind")
     draws = random.Random(bench.seed)
     patterns = [draw_pattern(draws) for _ in range(200)]
+    neighbours = [draw_neighbour(pattern, draws) for pattern in patterns]
     sql = "SELECT gpu_count('{}', '{}', vertices => 'quarters', mode => 'subgraphs')"
     for pattern in patterns[:20]:
         check_on_cpu(bench, pattern, sql.format(mixed(bench, 7), pattern))
     for table in (mixed(bench, 13), tables.from_query(bench, "even", even), grid(bench)):
-        timed = {
-            pattern: time_drawn(bench, sql.format(table, pattern), number < NEIGHBOURS)
+        times = [
+            time_drawn(bench, sql.format(table, pattern), number < CHECKED)
             for number, pattern in enumerate(patterns)
-        }
-        times = sorted((seconds, pattern) for pattern, seconds in timed.items())
-        for seconds, pattern in times[-24::4]:
-            print(f"{seconds * 1000:.1f} ms: {pattern}")
+        ]
+        beside = [patiently(bench, sql.format(table, other), PATIENCE)[0] for other in neighbours]
+        gaps = [max(pair) / min(pair) for pair in zip(times, beside, strict=True)]
+        print("Each in ms:", *(f"{seconds * 1000:.1f}" for seconds in times))
+        print("Its neighbour:", *(f"{seconds * 1000:.1f}" for seconds in beside))
         work = f"{table}: 200 random patterns"
-        bench.record(work, statistics.median(seconds for seconds, _ in times), variant="median")
-        within = sum(seconds < PATIENCE for seconds, _ in times)
-        bench.record(work, 100 * within / len(times), "%", variant="within 50 ms")
-        near = 0
-        for pattern in patterns[:NEIGHBOURS]:
-            neighbour = sql.format(table, with_another_edge(pattern, draws))
-            near += 0.1 < patiently(bench, neighbour, PATIENCE)[0] / timed[pattern] < 10
-        bench.record(work, 100 * near / NEIGHBOURS, "%", variant="within 10× of one edge more")
+        bench.record(work, statistics.median(times), variant="median")
+        bench.record(work, max(times), variant="slowest")
+        for variant, holds in (
+            ("within 50 ms", [seconds < 0.05 for seconds in times]),
+            ("within 10× of one edge more or less", [gap < 10 for gap in gaps]),
+        ):
+            bench.record(work, 100 * statistics.fmean(holds), "%", variant=variant)
 
 
 def changed(bench: Bench) -> None:
