@@ -43,6 +43,8 @@ static const char *const shapes[] = {
 	"01 02 12 03 04 15 25 05 14 24 13 23",
 	"01 12 23 30 04 45 52 16",
 	"01 12 23 34 45 50 03 06 61",
+	"01 12 20 34 45 53 03 14 25",
+	"03 04 05 13 14 15 23 24 25 06",
 };
 
 #define SHAPES (sizeof(shapes) / sizeof(shapes[0]))
@@ -88,16 +90,20 @@ add_pattern(GraphCase *test, const char *shape, bool plain)
 		test->flags |= GX_GRAPH_BIPARTITE * (test->ncomparisons == 0);
 }
 
-/* The first ids are hubs. */
+/* The first ids are hubs. The last may have no edge, or only a loop. */
 static void
 add_graph(GraphCase *test, int rows, int hubs)
 {
 	bool loops = one_in(3);
+	int ids = one_in(3) ? test->nids - test->nids / 8 : test->nids;
 
+	hubs = GX_MIN(hubs, ids);
+	if (loops)
+		case_add_row(test, 0, (CaseRow){test->nids - 1, test->nids - 1});
 	for (int row = 0; row < rows; row++)
 	{
-		int a = (int) unit_random(one_in(2) ? hubs : test->nids);
-		int b = (int) unit_random(one_in(4) ? hubs : test->nids);
+		int a = (int) unit_random(one_in(2) ? hubs : ids);
+		int b = (int) unit_random(one_in(4) ? hubs : ids);
 		bool back = one_in(2);
 
 		if (a != b || loops)

@@ -233,8 +233,7 @@ reduce_to_copies(Reduction *work)
 	return true;
 }
 
-/* Weighs each kind of triangle by its embeddings, which serves any directions in any graph that
- * fits. */
+/* Weighs each kind of triangle by its embeddings. That serves any directions, if the graph fits. */
 static bool
 reduce_to_triads(const Reduction *work)
 {

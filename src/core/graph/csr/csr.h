@@ -123,6 +123,7 @@ typedef struct GxAdjacency
 	uint32_t level_start[GX_LEVELS + 1];
 
 	uint32_t vertices;
+	uint32_t extent; /* the vertex after the last whose list is not empty */
 	uint32_t entries;
 	uint32_t rows;
 	uint32_t rising_rows; /* of GX_ORIENTED: those whose source's key is below their target's */

@@ -24,6 +24,7 @@ gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *adjacency)
 	device->run(device, GX_STEP_write_tasks, &work, work.groups);
 	device->fetch(device, &summary, work.summary, sizeof(summary));
 	memcpy(adjacency->level_start + 1, summary.level_ends, sizeof(summary.level_ends));
+	adjacency->extent = summary.extent;
 	adjacency->max_degree = summary.max;
 	adjacency->degree_squares = summary.squares;
 }

@@ -14,6 +14,7 @@ typedef struct GxDegreeSummary
 {
 	uint64_t squares;
 	uint32_t max;
+	uint32_t extent;
 	uint32_t level_ends[GX_LEVELS];
 } GxDegreeSummary;
 
@@ -53,6 +54,7 @@ gx_step_count_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 {
 	uint64_t squares = 0;
 	uint32_t max = 0;
+	uint32_t extent = 0;
 
 	for (uint32_t group = begin; group < end; group++)
 	{
@@ -65,6 +67,7 @@ gx_step_count_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 			tasks[gx_level_of(degree)] += GX_CEIL_DIV(degree, GX_BLOCK_TASK);
 			squares += (uint64_t) degree * degree;
 			max = GX_MAX(max, degree);
+			extent = degree > 0 ? vertex + 1 : extent;
 		}
 		for (int level = 0; level < GX_LEVELS; level++)
 			*gx_tasks_before(work, level, group) = tasks[level];
@@ -73,6 +76,7 @@ gx_step_count_tasks(const GxTaskCutting *work, uint32_t begin, uint32_t end)
 		return;
 	gx_atomic_add_wide(&work->summary->squares, squares);
 	gx_atomic_max(&work->summary->max, max);
+	gx_atomic_max(&work->summary->extent, extent);
 }
 
 /* Uses up before. Items are groups. */

@@ -49,7 +49,7 @@ add_local(Estimate *estimate, const GxFactorNode *node)
 	int size = gx_popcount(gx_dominating_vertices(node->graph));
 	bool complete = size == gx_popcount(node->graph->vertices);
 	double pairs = (double) oriented->degree_squares / 2;
-	double vertices = either->vertices;
+	double vertices = estimate->formula->vertices;
 
 	/* The more the hubs stand out, the likelier two members are adjacent. */
 	double density = GX_MIN(row_words(either) * row_words(either) * 512 / either->entries, 0.4);
@@ -77,7 +77,7 @@ add_walks(Estimate *estimate, const GxFactorNode *node)
 	int starts = gx_popcount(gx_factor_neighbours(graph, graph->marked[0]));
 	int size = gx_popcount(graph->vertices);
 	double products = GX_MAX(size - starts - 2, 0.2);
-	double vertices = either->vertices;
+	double vertices = estimate->formula->vertices;
 	double mean = either->entries / vertices;
 	double wedges = (double) (anchored ? estimate->formula->oriented : either)->degree_squares;
 
@@ -89,7 +89,8 @@ add_walks(Estimate *estimate, const GxFactorNode *node)
 	estimate->steps += vertices / GX_GROUP_ROOTS / 8 * (size - 2) / 3;
 	estimate->work += vertices * (vertices / GX_GROUP_ROOTS + reached * products / 16) +
 					  (anchored ? 4 : starts) * wedges;
-	estimate->passing = GX_MAX(estimate->passing, size * gx_frontier_bytes(either->vertices));
+	estimate->passing =
+		GX_MAX(estimate->passing, size * gx_frontier_bytes(estimate->formula->vertices));
 }
 
 static void
@@ -140,9 +141,9 @@ add_factor(Estimate *estimate, GxFactor factor)
 			continue;
 		estimate->seen[part] = true;
 		estimate->steps += 0.4;
-		estimate->work += formula->oriented->vertices / 4.0;
+		estimate->work += formula->vertices / 4.0;
 		estimate->kept += node->arity == 2	 ? 16.0 * formula->oriented->entries
-						  : node->arity == 1 ? 8.0 * formula->oriented->vertices
+						  : node->arity == 1 ? 8.0 * formula->vertices
 											 : sizeof(GxTotal);
 		if (node->graph != NULL)
 			add_sum(estimate, node);

@@ -119,7 +119,7 @@ pass_vertices(const GxFormula *formula, GxVertexPass pass, GxFactor factor)
 {
 	const GxFactorNode *node = &formula->nodes[factor];
 
-	pass.vertices = formula->oriented->vertices;
+	pass.vertices = formula->vertices;
 	for (; pass.nparts < node->nparts; pass.nparts++)
 		pass.parts[pass.nparts] = formula->values[node->parts[pass.nparts]];
 	gx_run_teams(formula, GX_STEP_pass_vertices, &pass, teams_for(pass.vertices));
@@ -134,7 +134,7 @@ gx_vertex_weights(GxFormula *formula, GxFactor factor)
 	if (formula->nodes[factor].nparts <= 1)
 		return formula->values[factor];
 	products = space_for(formula, (Name){NULL, {factor}, BY_VERTEX},
-						 formula->oriented->vertices * sizeof(uint64_t), &known);
+						 formula->vertices * sizeof(uint64_t), &known);
 	if (!known)
 		pass_vertices(formula, (GxVertexPass){.products = products}, factor);
 	return products;
@@ -327,7 +327,7 @@ compute(GxFormula *formula, GxFactor factor)
 		return;
 	}
 	values =
-		new_values(formula, node.arity == 1 ? lists->vertices : gx_table_cell(lists->entries, 0));
+		new_values(formula, node.arity == 1 ? formula->vertices : gx_table_cell(lists->entries, 0));
 	if (node.graph != NULL)
 		run_sum(formula, factor, NULL, values);
 	else
@@ -456,7 +456,7 @@ uint32_t
 gx_formula_last_group(GxFormula *formula, const uint64_t *by_root, uint64_t least)
 {
 	GxCsrDevice *device = gx_formula_device(formula);
-	GxVertexPass pass = {formula->oriented->vertices, 1, {by_root}, .least = least};
+	GxVertexPass pass = {formula->vertices, 1, {by_root}, .least = least};
 
 	pass.end = gx_csr_zeros(device, sizeof(uint32_t));
 	gx_run_teams(formula, GX_STEP_pass_vertices, &pass, teams_for(pass.vertices));

@@ -260,11 +260,7 @@ static void
 expand(Expansion *work, GxFactorSum *sum)
 {
 	GxFormula *formula = work->formula;
-	GxFactorSum trial = {0};
 	Multiples variants = {0};
-
-	/* If the pattern itself must be joined, little is to be gained from its quotients. */
-	formula->failed |= !gx_eliminate(formula, &trial, quotient_of(work, 0, gx_unmerged), 1);
 
 	/* A factor graph does not say which pairs must differ, unless all must. */
 	for (uint32_t present = 0; present < 1u << work->nabsent && !formula->failed; present++)
@@ -443,6 +439,7 @@ open_edges(GxFormula *formula)
 	formula->edges.loops = false;
 	formula->oriented = gx_csr_adjacency(run->csr, formula->edges, GX_ORIENTED);
 	formula->either = gx_csr_adjacency(run->csr, formula->edges, GX_EITHER);
+	formula->vertices = formula->loops ? formula->either->vertices : formula->either->extent;
 	return run->device->holds(formula->oriented) && run->device->holds(formula->either) &&
 		   formula->oriented->entries > 0 && formula->oriented->max_degree <= GX_MAX_CLIQUE_MEMBERS;
 }

@@ -99,7 +99,8 @@ typedef struct GxFormula
 	const GxAdjacency *either;
 	const GxCheck *tests; /* the run's, as they were before any filter */
 	const GxLists *lists;
-	bool loops; /* adjacent vertices may be equal */
+	bool loops;		   /* adjacent vertices may be equal */
+	uint32_t vertices; /* of the graph, but for the last ones if they have no edge */
 
 	GxFactorNode *nodes;
 	int nnodes;

@@ -217,7 +217,7 @@ void
 gx_sum_walks(GxFormula *formula, const GxFactorGraph *graph, bool anchored, uint64_t *values)
 {
 	Compiler *compiler = GX_NEW_ZERO(Compiler, 1);
-	uint32_t vertices = formula->oriented->vertices;
+	uint32_t vertices = formula->vertices;
 	int root = graph->marked[0];
 	double groups = 1;
 	uint32_t at_once;

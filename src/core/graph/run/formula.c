@@ -34,6 +34,7 @@ least_cost(const GxRun *run)
 	return FEWEST_STEPS * run->facts.costs.step + entries * run->facts.costs.factor;
 }
 
+/* A guess would not do: at these shapes it can be a thousand times too high. */
 static double
 cost_of_joined(const GxRun *whole, const GxJoinedTerm *term)
 {
@@ -41,7 +42,9 @@ cost_of_joined(const GxRun *whole, const GxJoinedTerm *term)
 
 	gx_run_start_variant(whole, term->query, &run);
 	gx_run_open_graph(&run);
-	return GX_FILTER_STEPS * run.facts.costs.step + gx_plan_guess(&run.query, &run.facts);
+	gx_run_plan_join(&run);
+	gx_free(run.plan.terms);
+	return GX_FILTER_STEPS * run.facts.costs.step + run.plan.cost;
 }
 
 /* A formula that beats a join of some cost, or NULL. */
@@ -84,7 +87,7 @@ plan_formula_first(GxRun *run, int root, bool *possible)
 	formula = plan_formula(run, root, gx_plan_guess(&run->query, &run->facts));
 
 	/* Where the formula has one term, further terms cannot help a join either. */
-	if (formula != NULL && formula->count.nterms + formula->njoined <= 1)
+	if (formula != NULL && formula->count.nterms <= 1 && formula->njoined == 0)
 		return formula;
 	run->facts.rival = formula != NULL ? formula->cost : 0;
 	*possible = gx_run_plan(run);
