@@ -24,19 +24,29 @@ POLICIES = {
     "a table of members": f"tenant IN (SELECT tenant FROM members WHERE member = {TENANT})",
     "a tenant's or public rows": f"tenant = {TENANT} OR category = 0",
     "a function of the tenant": "tenant::text = current_setting('app.tenant')",
-    "a policy that needs a mask": f"id % {TENANTS} = {TENANT}",
 }
+MASKS = {
+    "a mask of 1,000 shared rows": f"id IN (SELECT id FROM shares WHERE member = {TENANT})",
+    "a mask that no index helps to make": f"id % {TENANTS} = {TENANT}",
+}
+SHARED_ROWS = 1000
 
 TURNS = itertools.count()
 
 
 @functools.cache
 def add_role(bench: Bench) -> None:
+    rows = setup.passages(bench).rows
     bench.db.rows(f"""
         CREATE ROLE tenant;
         CREATE TABLE members AS SELECT member, (member + 7 * n) % {TENANTS} AS tenant
         FROM generate_series(0, {TENANTS - 1}) member, generate_series(0, 2) n;
-        GRANT SELECT ON members TO tenant""")
+        CREATE TABLE shares AS
+        SELECT n % {TENANTS} AS member, abs(hashint8(n) % {rows})::bigint AS id
+        FROM generate_series(1, {TENANTS * SHARED_ROWS}) n;
+        CREATE INDEX ON shares (member, id);
+        GRANT SELECT ON members, shares TO tenant""")
+    bench.db.rows("VACUUM ANALYZE shares")
 
 
 def set_policy(bench: Bench, table: str, condition: str) -> None:
@@ -48,7 +58,7 @@ def set_policy(bench: Bench, table: str, condition: str) -> None:
         CREATE POLICY reading ON {table} USING ({condition})""")
 
 
-def as_tenants(bench: Bench, work: list[str], device: str, commits: bool = False) -> float:
+def as_tenants(bench: Bench, work: list[str], device: str = "auto", commits: bool = False) -> float:
     """The median seconds of some statements, each after another session's update if asked."""
     generator = random.Random(bench.seed)
     times: list[float] = []
@@ -102,6 +112,21 @@ def policies(bench: Bench) -> None:
             check_answers(bench)
 
 
+def masks(bench: Bench) -> None:
+    """Beside the time that PostgreSQL takes to find the role's rows, which is the least."""
+    shop.quiet(bench)
+    for name, condition in MASKS.items():
+        set_policy(bench, TABLE, condition)
+        scan = f"SELECT max(ctid) FROM {TABLE} WHERE {condition}"
+        scans = [scan.replace(TENANT, str(n)) for n in range(40 if "shared" in name else 3)]
+        finding = ("finding its rows", statistics.median(map(bench.db.seconds, scans)))
+        for work in TARGETS:
+            seconds = as_tenants(bench, statements(bench, work))
+            bench.record(f"{work} under {name}", seconds, "s", finding, variant="auto")
+        if "shared" in name or bench.scale < 0.1:
+            check_answers(bench)
+
+
 def payees(account: int) -> str:
     return graph_writes.bound("(a)->(b)", account)
 
@@ -136,7 +161,7 @@ def changed(bench: Bench) -> None:
     check_answers(bench)
 
 
-SECTIONS = named(policies, patterns, changed)
+SECTIONS = named(policies, masks, patterns, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -144,6 +144,8 @@ SELECT policy, (under).* FROM unnest(ARRAY[
 	$$tenant = 0 OR 2 / tenant = 1$$,
 	$$is_member(tenant) OR category % 2 = 0$$,
 	$$tenant = 2 OR secret < 3$$,
+	$$id % 701 < 3$$,
+	$$secret < 0$$,
 	$$EXISTS (SELECT FROM members WHERE members.tenant = TABLE.tenant AND name = 'bob')$$,
 	$$EXISTS (SELECT FROM members WHERE true AND (name = 'bob' AND TABLE.tenant = members.tenant))$$,
 	$$EXISTS (SELECT FROM members WHERE TABLE.category > members.tenant * 3)$$,

@@ -23,7 +23,7 @@ gx_page_mask_of(const GxSettledMask *settled)
 
 	mask->settled = settled;
 	if (settled->nuncertain == 0)
-		mask->clear_blocks = settled->open_ended ? UINT32_MAX : settled->blocks;
+		mask->clear_blocks = settled->shown;
 	if (!gx_page_mask_is_unresolved(mask))
 		mask->id = gx_id_of_long_bytes(mask->id, settled, settled->size);
 	return mask;

@@ -23,9 +23,9 @@
 GX_BEGIN_C
 
 /*
- * Every row of a page is visible unless the page is uncertain. A resolved part lists the visible
- * rows of each uncertain page. With an unresolved one the executor returns the TIDs that it meets
- * there, and the backend checks those in the heap.
+ * The rows of a page are all visible or all hidden, unless the page is uncertain. A resolved part
+ * lists the visible rows of each uncertain page. With an unresolved one the executor returns the
+ * TIDs that it meets there, and the backend checks those in the heap.
  *
  * Followed by three arrays of 64-bit words, all absent when no page is uncertain:
  *	uncertain[GX_BITMAP_WORDS(blocks)]	a bit for each page
@@ -38,8 +38,10 @@ typedef struct GxSettledMask
 	uint32_t blocks;	 /* pages that the arrays cover */
 	uint32_t nuncertain; /* number of uncertain pages */
 	uint32_t page_words; /* 0 if unresolved */
-	uint32_t open_ended; /* whether the rows on later pages are visible, and not hidden */
+	uint32_t shown;		 /* of the other pages, those before this one are the visible ones */
 } GxSettledMask;
+
+#define GX_ALL_PAGES UINT32_MAX
 
 /* No row has offset 0. In a recent page, that bit stands for all of its rows. */
 #define GX_ALL_ROWS ((uint64_t) 1)
@@ -84,7 +86,7 @@ gx_settled_is_uncertain(const GxSettledMask *settled, uint32_t block)
 GX_INLINE bool
 gx_settled_hides_none(const GxSettledMask *settled)
 {
-	return settled->nuncertain == 0 && settled->open_ended;
+	return settled->nuncertain == 0 && settled->shown == GX_ALL_PAGES;
 }
 
 /* How many uncertain pages come before one that the arrays cover. */
@@ -122,7 +124,7 @@ gx_settled_test(const GxSettledMask *settled, GxTid tid)
 	uint32_t block = GX_TID_BLOCK(tid);
 
 	if (!gx_settled_is_uncertain(settled, block))
-		return block < settled->blocks || settled->open_ended ? GX_VISIBLE : GX_HIDDEN;
+		return block < settled->shown ? GX_VISIBLE : GX_HIDDEN;
 	if (settled->page_words == 0)
 		return GX_UNSURE;
 	return gx_offset_test(gx_settled_rows(settled, block), settled->page_words, GX_TID_OFFSET(tid));

@@ -75,12 +75,13 @@ make_settled(const bool *masked, uint32_t count)
 		gx_alloc_zero(sizeof(GxSettledMask) + (3 * blocks + 2) * sizeof(uint64_t));
 	uint64_t *uncertain = (uint64_t *) (mask + 1);
 	uint32_t shown = count;
+	bool open_ended = count % 2;
 	uint64_t words;
 
-	mask->open_ended = count % 2;
-	while (shown > 0 && masked[shown - 1] != mask->open_ended)
+	while (shown > 0 && masked[shown - 1] != open_ended)
 		shown--;
 	mask->blocks = GX_CEIL_DIV(shown, ROWS_PER_PAGE);
+	mask->shown = open_ended ? GX_ALL_PAGES : count % 4 == 0 ? 0 : mask->blocks;
 	mask->page_words = 1;
 	words = GX_BITMAP_WORDS(mask->blocks);
 	for (uint32_t block = 0; block < mask->blocks; block++)
@@ -89,7 +90,7 @@ make_settled(const bool *masked, uint32_t count)
 
 		if (block % 64 == 0)
 			uncertain[words + block / 64] = mask->nuncertain;
-		if (hidden != 0)
+		if (block < mask->shown ? hidden != 0 : gx_popcount(hidden) < ROWS_PER_PAGE)
 		{
 			gx_bit_set(uncertain, block);
 			uncertain[2 * words + mask->nuncertain++] = ~hidden;

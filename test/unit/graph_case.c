@@ -116,7 +116,7 @@ append_relations(GxBuffer *request, const GraphCase *test)
 
 	for (int i = 0; i < CASE_RELATIONS; i++)
 	{
-		GxSettledMask mask = {.size = sizeof(mask), .blocks = shown_pages(test, i)};
+		GxSettledMask mask = {.size = sizeof(mask), .shown = shown_pages(test, i)};
 		GxRelationPart part = test->parts[i];
 
 		part.mask = gx_message_append_mask(request, gx_page_mask_of(&mask));

@@ -405,7 +405,7 @@ random_settled(uint32_t blocks)
 
 	mask->blocks = model_chance(3) ? (uint32_t) unit_random(blocks) : blocks;
 	mask->page_words = model_chance(2) ? 2 : 0;
-	mask->open_ended = model_chance(2);
+	mask->shown = model_chance(2) ? GX_ALL_PAGES : model_chance(3) ? 0 : mask->blocks;
 	words = GX_BITMAP_WORDS(mask->blocks);
 	for (uint32_t block = 0; block < mask->blocks; block++)
 	{

@@ -36,7 +36,6 @@ scan_mask(PlanState *plan, Relation heap)
 	bool null;
 
 	gx_row_set_init(&rows);
-	gx_buffer_extend(&rows.pages, 0); /* allocates in this context */
 	caller = MemoryContextSwitchTo(plan->state->es_query_cxt);
 	for (TupleTableSlot *slot = ExecProcNode(plan); !TupIsNull(slot); slot = ExecProcNode(plan))
 		gx_row_set_add(&rows, gx_tid_from_pointer(

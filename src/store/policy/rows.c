@@ -164,14 +164,7 @@ gx_policy_mask(GxPolicy *policy, Relation heap)
 	Leaf *leaf = find_leaf(rows->leaves, RelationGetRelid(heap));
 
 	if (leaf->mask == NULL)
-	{
-		/* An error would leave the set half converted, and a later call may come upon it. */
-		GxId occasion = rows->occasion;
-
-		rows->occasion = (GxId){0};
 		leaf->mask = gx_row_set_mask(&leaf->rows, heap);
-		rows->occasion = occasion;
-	}
 	MemoryContextSwitchTo(caller);
 
 	/* Whether a caller comes to need the mask can depend on hidden rows, so EXPLAIN is not told. */

@@ -111,7 +111,7 @@ gx_page_mask_compare(const GxPageMask *one, const GxPageMask *other, BlockNumber
 {
 	Comparison comparison = {one, other, blocks, 0, room};
 
-	Assert(one->settled->open_ended && other->settled->open_ended);
+	Assert(one->settled->shown == GX_ALL_PAGES && other->settled->shown == GX_ALL_PAGES);
 	compare_recent(&comparison);
 	if (!gx_id_equal(one->id, other->id))
 		compare_settled(&comparison);

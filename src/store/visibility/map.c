@@ -85,7 +85,7 @@ gx_mask_recount(GxSettledMask *mask)
 			mask->nuncertain += gx_popcount(uncertain[i]);
 	}
 	if (mask->nuncertain == 0)
-		*mask = (GxSettledMask){.size = sizeof(GxSettledMask), .blocks = mask->blocks};
+		*mask = (GxSettledMask){sizeof(GxSettledMask), mask->blocks, .shown = mask->shown};
 }
 
 /* The unresolved mask that the visibility map gives now. */
@@ -95,7 +95,7 @@ gx_uncertain_pages(Relation heap)
 	GxSettledMask *mask = GX_NEW_ZERO(GxSettledMask, 1);
 
 	mask->size = sizeof(GxSettledMask);
-	mask->blocks = RelationGetNumberOfBlocks(heap);
+	mask->shown = mask->blocks = RelationGetNumberOfBlocks(heap);
 	for (uint64 first = 0; first < mask->blocks; first += MAP_PAGE_BLOCKS)
 	{
 		Buffer buffer = InvalidBuffer;

@@ -71,7 +71,7 @@ gx_held_tie(GxHeld *held, MemoryContext holder)
 GxSettledPart *
 gx_part_empty(void)
 {
-	static const GxSettledMask empty = {.size = sizeof(GxSettledMask), .open_ended = true};
+	static const GxSettledMask empty = {.size = sizeof(GxSettledMask), .shown = GX_ALL_PAGES};
 	static GxSettledPart part = {.held.holders = 1};
 
 	if (part.mask.settled == NULL)
@@ -227,7 +227,7 @@ fold_pages(const GxPageMask *mask)
 		gx_alloc_zero(size + ((size_t) earlier->nuncertain + mask->nrecent) * page_size);
 	uint64 *uncertain = gx_mask_uncertain(settled);
 
-	*settled = (GxSettledMask){size, blocks, 0, page_words, true};
+	*settled = (GxSettledMask){size, blocks, 0, page_words, GX_ALL_PAGES};
 	if (earlier->nuncertain > 0)
 		memcpy(uncertain, earlier + 1, GX_BITMAP_WORDS(earlier->blocks) * sizeof(uint64));
 	for (uint32 i = 0; i < mask->nrecent; i++)

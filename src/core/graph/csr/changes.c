@@ -95,7 +95,7 @@ settled_hides(const GxSettledMask *settled, uint32_t page, uint32_t word)
 {
 	if (gx_settled_is_uncertain(settled, page))
 		return word < settled->page_words ? ~gx_settled_rows(settled, page)[word] : UINT64_MAX;
-	return page < settled->blocks || settled->open_ended ? 0 : UINT64_MAX;
+	return page < settled->shown ? 0 : UINT64_MAX;
 }
 
 /* The same for those that a recent page alone hides, and for flipped rows those that it shows. */
@@ -150,7 +150,7 @@ list_all_hidden(LayerBuild *build, const GxTidSet *tids, int place, GxBuffer *ra
 							  gx_recent_page(mask, i), ranks);
 	else
 		for (uint32_t page = 0; fit && page < tids->pages; page++)
-			if (page >= settled->blocks || gx_settled_is_uncertain(settled, page))
+			if (page >= settled->shown || gx_settled_is_uncertain(settled, page))
 				fit = list_hidden(build, tids, place, page, NULL, ranks);
 	return fit;
 }

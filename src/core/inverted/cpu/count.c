@@ -25,7 +25,7 @@ shows_pages(const GxSettledMask *settled, uint32_t first, uint32_t last)
 		 word++)
 		if (uncertain[word] != 0)
 			return false;
-	return last < settled->blocks || settled->open_ended;
+	return last < settled->shown;
 }
 
 /* Corrects a window's bitmap of hidden rows for one of the mask's recent pages. */

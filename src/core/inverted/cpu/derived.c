@@ -188,7 +188,7 @@ hide_rows(void *arg, uint64_t begin, uint64_t end, int thread)
 		{
 			block = GX_TID_BLOCK(tid);
 			rows = gx_settled_is_uncertain(settled, block) ? gx_settled_rows(settled, block) : NULL;
-			page_hidden = block >= settled->blocks && !settled->open_ended;
+			page_hidden = block >= settled->shown;
 		}
 		hidden = rows == NULL
 					 ? page_hidden
