@@ -144,6 +144,35 @@ for my $type ((sort keys %ids) x (2 * scale()))
 	is("@answers", join(' ', (0) x @checks), "$type ids") or diag((map { $checks[$_] } grep { $answers[$_] } 0 .. $#checks)[0]);
 }
 
+# The first pairs pay for landmarks, which must allow for what later writes make cheaper. A search
+# to all vertices uses none.
+for my $direction (qw(out both))
+{
+	my $call = "gpu_shortest_paths('map', source, weight => 'w', direction => '$direction'";
+	my $check = <<"SQL";
+SELECT count(*) FROM (SELECT (random() * 409)::int AS source FROM generate_series(1, 4)) s, $call) whole,
+	LATERAL (SELECT max(pair::text) AS pair FROM $call, targets => ARRAY[whole.id]) pair) p
+WHERE whole.id % 7 = 0 AND pair IS DISTINCT FROM whole::text;
+SQL
+	my @writes = map {
+		my ($vertex, $new) = (int rand 350, 400 + int rand 8);
+		pick(
+			"UPDATE map SET w = w / 4 WHERE src BETWEEN $vertex AND $vertex + 2;",
+			"UPDATE map SET w = w * 3 WHERE src % 37 = $_;",
+			"INSERT INTO map VALUES ($vertex, $vertex + " . pick(3, 42, 50) . ', 1);',
+			"INSERT INTO map VALUES ($vertex, $new, 1), ($new, $new + 1, 1), ($new + 1, $vertex + 22, 1);");
+	} 1 .. 12 * scale();
+	my $script = join '', map { chance(0.2) ? "$_ $check" : "BEGIN; $_ $check ROLLBACK;" } @writes;
+
+	like($node->safe_psql('postgres', <<"SQL"), qr/\A[0\n]+\z/, "pairs on a changing map, direction $direction");
+DO 'BEGIN PERFORM setseed(@{[ rand ]}); END';
+CREATE TABLE map AS SELECT v AS src, v + step AS dst, (1 + random() * 9)::int AS w
+FROM generate_series(0, 399) v, unnest('{-20, -1, 1, 20}'::int[]) step WHERE v + step BETWEEN 0 AND 399 AND random() < 0.9;
+CREATE INDEX ON map USING gpu_graph (src, dst) INCLUDE (w);
+$check $script DROP TABLE map;
+SQL
+}
+
 my ($failed, undef, $error) = $node->psql('postgres', <<'SQL');
 CREATE TABLE ring AS SELECT n AS src, (n + 1) % 50000 AS dst FROM generate_series(0, 49999) n;
 CREATE INDEX ON ring USING gpu_graph (src, dst);

@@ -81,8 +81,7 @@ typedef struct Dijkstra
 	uint64_t best;	  /* of the whole paths seen, if there is a backward side */
 	uint64_t limit;	  /* the least cost that exceeds it, whatever the rounding */
 
-	const GxLandmarkCosts *landmarks; /* by vertex; may be NULL */
-	uint32_t source;
+	GxLandmarks landmarks;
 	bool paired; /* there is a backward side */
 
 	/* By slot, as is the task's routes. */
@@ -204,12 +203,13 @@ radius_of(const Side *side)
 static inline uint64_t
 backward_key(const Dijkstra *search, const Label *label)
 {
-	const GxLandmarkCosts *landmarks = search->landmarks;
+	const GxLandmarks *landmarks = &search->landmarks;
 
-	if (landmarks == NULL)
+	if (landmarks->costs == NULL)
 		return label->costs[BACKWARD];
-	return gx_cost_after(label->costs[BACKWARD],
-						 gx_least_cost(&landmarks[search->source], &landmarks[label->vertex]));
+	return gx_cost_after(
+		label->costs[BACKWARD],
+		gx_least_cost(&landmarks->source, gx_landmark_costs(landmarks, label->vertex)));
 }
 
 static inline void
@@ -229,7 +229,7 @@ least_rest(const Dijkstra *search, int way)
 {
 	if (!search->paired)
 		return 0;
-	if (search->landmarks != NULL)
+	if (search->landmarks.costs != NULL)
 		return way == FORWARD ? GX_NO_MEASURE : 0;
 	return radius_of(&search->sides[!way]);
 }
@@ -431,7 +431,7 @@ is_backward_turn(const Dijkstra *search)
 {
 	const Side *sides = search->sides;
 
-	if (search->landmarks != NULL)
+	if (search->landmarks.costs != NULL)
 		return radius_of(&sides[BACKWARD]) < search->limit;
 	return gx_cost_after(radius_of(&sides[FORWARD]), radius_of(&sides[BACKWARD])) < search->best &&
 		   entries_after_turn(search, &sides[BACKWARD]) <
@@ -459,10 +459,17 @@ GxPatchedLists
 gx_dijkstra_lists(GxAlgorithmTask *task, GxDirection direction)
 {
 	GxCsr *csr = task->csr;
-	const GxChanges *changes = gx_csr_has_changes(csr) ? gx_csr_changes(csr) : NULL;
+	const GxChanges *changes;
 	uint64_t rows = 0;
 	GxPatchedLists lists;
 
+	if (csr->base_only)
+	{
+		const GxAdjacency *base = gx_csr_adjacency(csr, task->edges, direction);
+
+		return (GxPatchedLists){*base, gx_csr_weights(csr, base, direction, task->algorithm)};
+	}
+	changes = gx_csr_has_changes(csr) ? gx_csr_changes(csr) : NULL;
 	for (int i = 0; changes != NULL && i < changes->nlayers; i++)
 		rows += changes->layers[i].rows->count;
 	if (changes != NULL && rows <= FEW_CHANGES &&
@@ -474,9 +481,10 @@ gx_dijkstra_lists(GxAlgorithmTask *task, GxDirection direction)
 bool
 gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 {
-	Dijkstra search = {task, .best = GX_NO_MEASURE, .limit = GX_NO_MEASURE, .source = source};
+	Dijkstra search = {task, .best = GX_NO_MEASURE, .limit = GX_NO_MEASURE};
 	GxBuffer *buffers[] = {&search.sides[0].heap, &search.sides[1].heap, &search.labels,
 						   &search.steps,		  &search.costs,		 &search.chosen};
+	const GxPatch *patch = &search.sides[FORWARD].graph.patch;
 	bool finished;
 
 	for (size_t i = 0; i < sizeof(buffers) / sizeof(*buffers); i++)
@@ -488,13 +496,13 @@ gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 	search.paired = task->targets.count == 1;
 	if (search.paired)
 	{
-		search.landmarks = gx_landmarks(task);
+		search.landmarks = gx_landmarks(task, patch, source);
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
 	}
 	finished = settle_all(&search);
-	if (finished && search.paired && search.landmarks == NULL &&
+	if (finished && search.paired && search.landmarks.costs == NULL &&
 		count_labels(&search) <= (uint64_t) MET_PER_SETTLED * search.settled)
-		gx_atomic_add_wide(gx_landmark_account(task), search.settled);
+		gx_landmarks_pay(task, patch, search.settled);
 	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);
 	for (int way = FORWARD; way <= (int) search.paired; way++)

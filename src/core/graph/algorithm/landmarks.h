@@ -13,6 +13,9 @@
 
 #define GX_LANDMARKS 8
 
+/* More than the share by which rounding changes a cost. */
+#define GX_COST_MARGIN 2e-6
+
 /* One vertex's costs, which fill a cache line. Infinite where there is no path. */
 typedef struct GxLandmarkCosts
 {
@@ -20,17 +23,34 @@ typedef struct GxLandmarkCosts
 	float to[GX_LANDMARKS];
 } GxLandmarkCosts;
 
-/* The vertices that searches for a pair have settled in this graph, under these weights. */
-extern uint64_t *gx_landmark_account(GxAlgorithmTask *task);
+/* What bounds the cost from one source to any vertex. */
+typedef struct GxLandmarks
+{
+	const GxLandmarkCosts *costs; /* by vertex; NULL if there are none */
+	uint32_t count;
+	GxLandmarkCosts *added; /* of the later vertices, which only a patch has */
+	GxLandmarkCosts source; /* as if it were nearer by all that a patch may have gained */
+} GxLandmarks;
 
-/* The costs by vertex, once that account has paid for them; or NULL. */
-extern const GxLandmarkCosts *gx_landmarks(GxAlgorithmTask *task);
+/* Notes that a search for a pair has settled so many vertices without landmarks. */
+extern void gx_landmarks_pay(GxAlgorithmTask *task, const GxPatch *patch, uint32_t settled);
+
+/* Those for a source and the task's target, once searches have paid for them. */
+extern GxLandmarks gx_landmarks(GxAlgorithmTask *task, const GxPatch *patch, uint32_t source);
+
+static inline const GxLandmarkCosts *
+gx_landmark_costs(const GxLandmarks *landmarks, uint32_t vertex)
+{
+	return vertex < landmarks->count ? &landmarks->costs[vertex]
+									 : &landmarks->added[vertex - landmarks->count];
+}
 
 /* At most a difference of two costs, whatever their rounding. It is 0 if one is unknown. */
 static inline float
 gx_least_difference(float more, float less)
 {
-	float difference = more * (1 - 2e-6f) - less * (1 + 2e-6f) - FLT_MIN;
+	float difference =
+		more * (float) (1 - GX_COST_MARGIN) - less * (float) (1 + GX_COST_MARGIN) - FLT_MIN;
 
 	return difference > 0 && difference <= FLT_MAX ? difference : 0;
 }
