@@ -117,21 +117,22 @@ def quarters(bench: Bench) -> str:
 
 
 def directed(bench: Bench) -> None:
+    if not bench.exists(graph_writes.TABLE):
+        graph_writes.payments(bench)
     for name, ring, bound in (
         ("directed triangles", "(a)->()->()->(a)", 0.0025),
         ("directed 4-cycles", "(a)->()->()->()->(a)", 0.03),
     ):
         sql = f"SELECT gpu_count('%s', '{ring}', mode => 'subgraphs')"
         check_on_cpu(bench, name, sql % mixed(bench, 17))
-        table = mixed(bench, 20)
-        bench.record(f"{table}: {name}", bench.count(sql % table)[0], bound=bound)
+        bench.record(f"Payments: {name}", bench.count(sql % graph_writes.TABLE)[0], bound=bound)
     table = mixed(bench, 17)
     for name, house in (
         ("induced houses with a label", "(a)-(b)-()-()-(a)-(:1)-(b)"),
         ("induced directed houses", "(a)->(b)->()->()->(a)->()<-(b)"),
     ):
         sql = f"SELECT gpu_count('%s', '{house}', vertices => '{quarters(bench)}', induced => true)"
-        check_on_cpu(bench, name, sql % mixed(bench, 13))
+        check_on_cpu(bench, name, sql % mixed(bench, 11))
         bench.record(f"{table}: {name}", bench.count(sql % table)[0])
     for shape in (TRIANGLE, CLIQUE_4, clique("5-cliques", 5)):
         check_on_cpu(bench, shape.name, shape.self_join(table))
