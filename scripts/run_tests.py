@@ -2,11 +2,13 @@
 """Runs the test suite against a private installation, several tests at a time.
 
 With no arguments it runs everything. An argument is a kind (regress, isolation, tap, unit,
-emulated) or a test's file. GPU_INDEX_DEVICE sets gpu_index.device for every test.
+emulated) or a test's file. GPU_INDEX_DEVICE sets gpu_index.device for every test. At a large
+GPU_INDEX_TEST_SCALE, a test's rounds are divided among several seeds, which run side by side.
 """
 
 import argparse
 import contextlib
+import math
 import os
 import re
 import shutil
@@ -40,6 +42,14 @@ KINDS = {
 PGXS = Path(pg_config("pgxs")).parents[1]
 DEVICE = os.environ.get("GPU_INDEX_DEVICE") or "auto"
 LOGS = ROOT / "log"
+SCALE = int(os.environ.get("GPU_INDEX_TEST_SCALE") or 1)
+SEED = int(os.environ.get("GPU_INDEX_TEST_SEED") or 1)
+
+# The largest scale for one seed of a test whose rounds are a multiple of the scale, unless the
+# test spreads them over the processors itself.
+SEED_SCALE = 10
+MULTIPLIES = re.compile(r"\* scale\(\)|unit_scale\(\)")
+SPREADS = re.compile(r"\bprocessors\(\)")
 
 # TAP, and the lines of pg_regress 15.
 SKIPPED = re.compile(r"^(ok |1\.\.0 ).*# skip", re.IGNORECASE | re.MULTILINE)
@@ -71,6 +81,19 @@ def server_settings() -> str:
     return settings
 
 
+def seeds(file: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """The name and the environment of each run of a test. Their scales add up to SCALE."""
+    text = file.read_text(encoding="utf-8")
+    count = math.ceil(SCALE / SEED_SCALE)
+    if count == 1 or not MULTIPLIES.search(text) or SPREADS.search(text):
+        yield file.stem, {}
+        return
+    for number in range(count):
+        seed, scale = str((SEED - 1) * count + number + 1), str((SCALE + number) // count)
+        environment = {"GPU_INDEX_TEST_SEED": seed, "GPU_INDEX_TEST_SCALE": scale}
+        yield f"{file.stem} seed {seed} scale {scale}", environment
+
+
 def regress_test(installation: Installation, source: Path, kind: str, files: list[Path]) -> Test:
     directory = installation.directory(kind)
     program = "regress/pg_regress" if kind == "regress" else "isolation/pg_isolation_regress"
@@ -86,22 +109,24 @@ def regress_test(installation: Installation, source: Path, kind: str, files: lis
     return Test(kind, command + [file.stem for file in files], directory)
 
 
-def tap_test(installation: Installation, source: Path, file: Path) -> Test:
-    directory = installation.directory(file.stem)
+def tap_tests(installation: Installation, source: Path, files: list[Path]) -> Iterator[Test]:
     # Some builds of PostgreSQL lack the TAP modules; Debian's then serve.
     libraries = [source / "test/lib", PGXS / "test/perl"]
     libraries += sorted(Path("/usr/lib/postgresql").glob("*/lib/pgxs/src/test/perl"))
-    environment = {
-        "PERL5LIB": ":".join([*map(str, libraries), os.environ.get("PERL5LIB", "")]),
-        "PG_REGRESS": str(PGXS / "test/regress/pg_regress"),
-        "TEMP_CONFIG": str(source / "settings.conf"),
-        "TESTDIR": str(directory),
-        "TESTDATADIR": str(directory / "tmp_check"),
-        "TESTLOGDIR": str(directory / "tmp_check/log"),
-        "GPU_INDEX_SOURCE": str(source),
-        "GPU_INDEX_DATA": str(DATA),
-    }
-    return Test(file.stem, ["perl", str(source / "test/t" / file.name)], directory, environment)
+    for file in files:
+        for name, seeded in seeds(file):
+            directory = installation.directory(file.stem)
+            environment = seeded | {
+                "PERL5LIB": ":".join([*map(str, libraries), os.environ.get("PERL5LIB", "")]),
+                "PG_REGRESS": str(PGXS / "test/regress/pg_regress"),
+                "TEMP_CONFIG": str(source / "settings.conf"),
+                "TESTDIR": str(directory),
+                "TESTDATADIR": str(directory / "tmp_check"),
+                "TESTLOGDIR": str(directory / "tmp_check/log"),
+                "GPU_INDEX_SOURCE": str(source),
+                "GPU_INDEX_DATA": str(DATA),
+            }
+            yield Test(name, ["perl", str(source / "test/t" / file.name)], directory, environment)
 
 
 def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iterator[Test]:
@@ -109,10 +134,12 @@ def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iter
     build = make("build-directory", *flavor).strip()
     programs = [f"{build}/test/unit/{file.stem}" for file in files]
     make(*flavor, *programs)
-    for program in programs:
+    for file, program in zip(files, programs, strict=True):
         directory = installation.directory(kind)
-        name = f"{kind} {Path(program).name}"
-        yield Test(name, [str(shutil.copy(ROOT / program, directory))], directory)
+        command = [str(shutil.copy(ROOT / program, directory))]
+        yield from (
+            Test(f"{kind} {name}", command, directory, seeded) for name, seeded in seeds(file)
+        )
 
 
 def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
@@ -132,7 +159,7 @@ def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
             if "--" not in file.name and (kind in wanted or (file in named and kind != "emulated"))
         ]
         if files and kind == "tap":
-            yield from (tap_test(installation, source, file) for file in files)
+            yield from tap_tests(installation, source, files)
         elif files and kind in ("regress", "isolation"):
             yield regress_test(installation, source, kind, files)
         elif files:
@@ -171,7 +198,7 @@ def run(installation: Installation, test: Test, limit: int) -> Tally:
         skipped=len(skips),
     )
     verdict = "FAILED" if tally.failed else "ok" if tally.passed else "skipped"
-    report = f"{test.name:<44}{verdict:<8}{tally.passed:>6}{time.monotonic() - start:>8.1f} s\n"
+    report = f"{test.name:<52}{verdict:<8}{tally.passed:>6}{time.monotonic() - start:>8.1f} s\n"
     if not tally.failed:
         report += "".join(SUMMARY.findall(output))
     else:
@@ -207,6 +234,8 @@ def main() -> int:
         ThreadPoolExecutor(arguments.jobs) as pool,
     ):
         tests = list(collect(installation, arguments.tests or everything))
+        # A run of all a test's rounds may be the longest, so those start first.
+        tests.sort(key=lambda test: int(test.environment.get("GPU_INDEX_TEST_SEED", 0)))
         print(f"{pg_config('version')}, gpu_index.device = {DEVICE}", flush=True)
         tallies = list(pool.map(lambda test: run(installation, test, arguments.timeout), tests))
     if skipped := sum(tally.skipped for tally in tallies):

@@ -6,6 +6,7 @@ use warnings;
 use GpuIndex::Statements::Round qw(run_round $ROUND_STATEMENTS);
 use GpuIndex::Statements::Schema qw(database_sql);
 use GpuIndex::Test qw(device new_node scale seed);
+use GpuIndex::Workload qw(processors);
 use List::Util qw(min);
 use POSIX qw(ceil _exit);
 use PostgreSQL::Test::Utils;
@@ -22,7 +23,7 @@ my $MOST_FAILURES = 20;
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
 my @rounds =
   $ENV{GPU_INDEX_TEST_ROUND} ? split(/,/, $ENV{GPU_INDEX_TEST_ROUND}) : (1 .. ceil($statements / $ROUND_STATEMENTS));
-my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || (run_command(['nproc']))[0] || 1);
+my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || processors());
 my $folder = PostgreSQL::Test::Utils::tempdir();
 
 my $node = new_node('statements', conf => <<"CONF");
