@@ -24,6 +24,7 @@
 #include "core/clock.h"
 #include "engine/limits.h"
 #include "engine/protocol.h"
+#include "store/background.h"
 #include "worker/settings.h"
 #include "worker/worker.h"
 
@@ -53,22 +54,6 @@ lock_is_free(int fd, bool take)
 	if (take)
 		return fcntl(fd, F_OFD_SETLK, &lock) == 0;
 	return fcntl(fd, F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK;
-}
-
-bool
-gx_worker_register(const char *name, const char *function, Datum arg)
-{
-	BackgroundWorker worker = {.bgw_flags =
-								   BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_ConsistentState,
-							   .bgw_restart_time = BGW_NEVER_RESTART,
-							   .bgw_library_name = "gpu_index",
-							   .bgw_main_arg = arg};
-
-	strlcpy(worker.bgw_name, name, BGW_MAXLEN);
-	strlcpy(worker.bgw_type, name, BGW_MAXLEN);
-	strlcpy(worker.bgw_function_name, function, BGW_MAXLEN);
-	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
 bool

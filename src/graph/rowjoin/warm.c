@@ -10,23 +10,16 @@
 #include <float.h>
 
 #include "access/xact.h"
-#include "catalog/index.h"
-#include "catalog/pg_database.h"
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
 #include "storage/dsm.h"
 #include "storage/lmgr.h"
-#include "storage/lock.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "core/clock.h"
 #include "graph/rowjoin/scan.h"
+#include "store/background.h"
 #include "store/pages/meta.h"
 #include "worker/client.h"
-#include "worker/worker.h"
 
 /* The pause between a backend's workers doubles while they do not help, as when memory is short. */
 #define SHORTEST_PAUSE (20 * GX_MILLISECOND)
@@ -50,12 +43,8 @@ static bool
 may_warm(const GxIndexTree *tree)
 {
 	for (const GxLeaf *leaf = tree->leaves; leaf < tree->leaves + tree->nleaves; leaf++)
-		if (RelationUsesLocalBuffers(leaf->index) ||
-			leaf->index->rd_createSubid != InvalidSubTransactionId)
+		if (!gx_background_is_free(leaf->index, GX_LOCK_WARMING))
 			return false;
-	if (!ConditionalLockPage(tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock))
-		return false;
-	UnlockPage(tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock);
 	return true;
 }
 
@@ -108,20 +97,6 @@ gx_row_note_warmth(void)
 	next_start = 0;
 }
 
-/*
- * DROP DATABASE and its like wait for this lock, as DROP INDEX does for that on the index. For a
- * mere connection they would wait 5 s, and then fail.
- */
-static bool
-lock_database(void)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-	return LockAcquire(&tag, RowExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
-}
-
-/* The worker never waits for DDL, nor complains of what that has dropped. */
 static bool
 lock_relations(List *relations)
 {
@@ -130,14 +105,8 @@ lock_relations(List *relations)
 
 	foreach(relation, relations)
 		foreach(cell, (List *) linitial(lfirst(relation)))
-		{
-			Oid table = IndexGetRelation(lfirst_oid(cell), true);
-
-			if (!OidIsValid(table) || !ConditionalLockRelationOid(table, AccessShareLock) ||
-				!ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ||
-				!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
+			if (!gx_background_lock(lfirst_oid(cell), AccessShareLock))
 				return false;
-		}
 	return true;
 }
 
@@ -165,7 +134,7 @@ warm(Order *order)
 	List *opened;
 	ListCell *cell;
 
-	if (!lock_database() || !lock_relations(relations))
+	if (!lock_relations(relations))
 		return;
 	opened = gx_row_open_inputs(relations, inputs);
 	if (ConditionalLockPage(inputs->tree->leaves->index, GX_LOCK_WARMING, ExclusiveLock))
@@ -188,13 +157,11 @@ gx_warm_main(Datum handle)
 		return;
 	dsm_unpin_segment(DatumGetUInt32(handle));
 	order = dsm_segment_address(segment);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(order->database, InvalidOid, 0);
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
-	StartTransactionCommand();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	warm(order);
-	PopActiveSnapshot();
+	if (gx_background_begin(order->database))
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		warm(order);
+		PopActiveSnapshot();
+	}
 	CommitTransactionCommand();
 }

@@ -19,6 +19,7 @@
 #define GX_LOCK_PIECE (MaxBlockNumber - 1) /* exclusive, to build a large piece of the log */
 #define GX_LOCK_WARMING                                                                            \
 	(MaxBlockNumber - 2) /* exclusive, to build a join's lists in the background */
+#define GX_LOCK_MERGING (MaxBlockNumber - 3) /* exclusive, to merge in the background */
 
 typedef struct GxChange
 {

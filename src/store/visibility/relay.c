@@ -4,7 +4,7 @@
  *
  * They have the settled part already, so the rest is small. It lies in shared memory under a
  * sequence lock: nobody waits, and a copy that was torn is dropped. None is needed for a right
- *answer.
+ * answer.
  */
 #include "postgres.h"
 

@@ -5,7 +5,7 @@
  * Each backend updates a state of its own. One whose recent pages have grown folds them and
  * publishes the result, and the others adopt that. So all have the same settled part, and a new
  * connection starts from it. In between, the first to follow a commit relays its state to the
- *others. Nothing here decides what is visible: any earlier state will do.
+ * others. Nothing here decides what is visible: any earlier state will do.
  */
 #include "postgres.h"
 

@@ -19,6 +19,16 @@
 #include "store/settings.h"
 #include "store/write/write.h"
 
+/* A statement that adds more rows than this does its own merges, and so keeps to their pace. */
+#define FEW_ROWS 100
+
+/* What a statement keeps between its rows. */
+typedef struct Inserter
+{
+	MemoryContext context; /* for one row */
+	uint64 rows;
+} Inserter;
+
 /*
  * Takes the flush lock at a moment when the manifest has room for one more segment, and reads
  * the metapage. Without wait, gives up if another process has the lock.
@@ -134,14 +144,21 @@ gx_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid, Relation
 		  IndexUniqueCheck unique, bool unchanged, IndexInfo *info)
 {
 	const GxStoreMethod *method = gx_store_method(index);
+	Inserter *inserter = info->ii_AmCache;
+	GxMergePolicy policy;
 	MemoryContext outer;
 	StringInfoData record;
 	bool added_segment;
 
-	if (info->ii_AmCache == NULL)
-		info->ii_AmCache =
+	if (inserter == NULL)
+	{
+		inserter = MemoryContextAllocZero(info->ii_Context, sizeof(Inserter));
+		inserter->context =
 			AllocSetContextCreate(info->ii_Context, "gpu_index insert", ALLOCSET_DEFAULT_SIZES);
-	outer = MemoryContextSwitchTo(info->ii_AmCache);
+		info->ii_AmCache = inserter;
+	}
+	policy = ++inserter->rows <= FEW_ROWS ? GX_MERGE_BRIEF : GX_MERGE_INSERT;
+	outer = MemoryContextSwitchTo(inserter->context);
 
 	initStringInfo(&record);
 	appendStringInfoSpaces(&record, sizeof(GxLogHeader));
@@ -152,10 +169,10 @@ gx_insert(Relation index, Datum *values, bool *isnull, ItemPointer tid, Relation
 	/* A reader may have locked and read the index since index_insert made this check. */
 	CheckForSerializableConflictIn(index, NULL, InvalidBlockNumber);
 
-	while (added_segment && gx_merge_once(index, GX_MERGE_INSERT))
+	while (added_segment && gx_merge_once(index, policy))
 		CHECK_FOR_INTERRUPTS();
 
 	MemoryContextSwitchTo(outer);
-	MemoryContextReset(info->ii_AmCache);
+	MemoryContextReset(inserter->context);
 	return false;
 }

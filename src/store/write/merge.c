@@ -7,9 +7,13 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 
+#include "store/background.h"
 #include "store/context.h"
 #include "store/pages/blob.h"
 #include "store/pages/meta.h"
@@ -20,6 +24,9 @@
 
 /* An insert leaves merges above this size to VACUUM for as long as it can. */
 #define LARGE_MERGE (16 << 20)
+
+/* A merge of no more than this takes a few times as long as starting a worker. */
+#define BRIEF_MERGE (1 << 20)
 
 /* With this many segments an insert merges the smallest, whatever their sizes. */
 #define CROWDED (GX_MAX_SEGMENTS * 3 / 4)
@@ -155,6 +162,27 @@ merge(Relation index, const GxManifestEntry *entries, int count)
 	gx_scratch_end(outer);
 }
 
+/* A worker's argument is its database and its index. */
+GX_STATIC_ASSERT(sizeof(Datum) >= 2 * sizeof(Oid));
+
+/*
+ * Asks a worker to do a merge that would take long. One that is twice overdue is not left to a
+ * worker again, since those may be finding the table locked.
+ */
+static bool
+hand_over(Relation index, const GxManifestEntry *entries, int count)
+{
+	double rest = 0;
+
+	for (int i = 1; i < count; i++)
+		rest += weight(&entries[i], GX_MERGE_BRIEF);
+	return rest + weight(entries, GX_MERGE_BRIEF) > BRIEF_MERGE &&
+		   !worth_merging(entries, rest / 2, GX_MERGE_BRIEF) &&
+		   gx_background_is_free(index, GX_LOCK_MERGING) &&
+		   gx_worker_register("gpu_index merge", "gx_merge_main",
+							  (Datum) MyDatabaseId << 32 | RelationGetRelid(index));
+}
+
 /* Does one merge, if one is due among the idle segments, and returns whether it did. */
 bool
 gx_merge_once(Relation index, GxMergePolicy policy)
@@ -162,6 +190,7 @@ gx_merge_once(Relation index, GxMergePolicy policy)
 	GxManifestEntry entries[GX_MAX_SEGMENTS] = {0};
 	GxMeta meta;
 	bool crowded;
+	bool merges;
 	int count;
 	int first;
 
@@ -177,8 +206,30 @@ gx_merge_once(Relation index, GxMergePolicy policy)
 	count = lock_idle_segments(index, &meta, entries);
 	first = choose(entries, count, policy, crowded);
 	unlock_segments(index, entries, first);
-	if (first < count)
+	merges = first < count && (policy != GX_MERGE_BRIEF || crowded ||
+							   !hand_over(index, entries + first, count - first));
+	if (merges)
 		merge(index, entries + first, count - first);
 	unlock_segments(index, entries + first, count - first);
-	return first < count;
+	return merges;
+}
+
+/* It holds the locks of an insert, and runs no code of the user's. */
+void
+gx_merge_main(Datum arg)
+{
+	if (gx_background_begin((Oid) (arg >> 32)) && gx_background_lock((Oid) arg, RowExclusiveLock))
+	{
+		Relation index = index_open((Oid) arg, NoLock);
+
+		if (gx_store_method(index) != NULL &&
+			ConditionalLockPage(index, GX_LOCK_MERGING, ExclusiveLock))
+		{
+			while (gx_merge_once(index, GX_MERGE_INSERT))
+				CHECK_FOR_INTERRUPTS();
+			UnlockPage(index, GX_LOCK_MERGING, ExclusiveLock);
+		}
+		index_close(index, NoLock);
+	}
+	CommitTransactionCommand();
 }

@@ -18,12 +18,14 @@ extern bool gx_flush(Relation index, uint64 threshold, bool wait);
 typedef enum GxMergePolicy
 {
 	GX_MERGE_INSERT, /* what keeps the number of segments bounded */
+	GX_MERGE_BRIEF,	 /* the same, but a background worker is asked for those that take long */
 	GX_MERGE_VACUUM	 /* what makes queries fast */
 } GxMergePolicy;
 
 extern void gx_write_begin(Relation index);
 extern void gx_write_end(Relation index);
 extern bool gx_merge_once(Relation index, GxMergePolicy policy);
+extern PGDLLEXPORT void gx_merge_main(Datum arg);
 
 /* vacuum.c */
 extern IndexBulkDeleteResult *gx_bulk_delete(IndexVacuumInfo *info, IndexBulkDeleteResult *stats,
