@@ -38,6 +38,10 @@ FROM unnest(ARRAY['gpu_shortest_paths(''mesh'', 2)', 'gpu_shortest_paths(''mesh'
                   'gpu_components(''mesh'') AS c(id int, component int)']) call,
      listed('SELECT * FROM ' || call || ' LIMIT 3 OFFSET 2') few;
 
+-- A condition on the steps or the component is tested once for each.
+EXPLAIN (COSTS OFF) SELECT count(*) FROM gpu_components('roads') AS c(id int, component int) WHERE component = 7;
+SELECT count(*) FROM gpu_components('roads') AS c(id int, component int) WHERE component = 7;
+
 -- Only the rows that the snapshot sees can have a bad weight.
 BEGIN;
 INSERT INTO roads VALUES (8, 9, -1);

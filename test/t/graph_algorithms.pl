@@ -100,6 +100,8 @@ SELECT DISTINCT ON (id) id, other AS component FROM reach ORDER BY 1, 2) r
 SQL
 	my $query = pick(
 		'SELECT * FROM %s', 'SELECT component, count(*) FROM %s GROUP BY 1',
+		'SELECT count(*) FROM %s WHERE component = id(0)', 'SELECT count(*) FROM %s WHERE component <> id',
+		'SELECT component, count(*) FROM %s WHERE component NOT IN (id(0), id(3)) GROUP BY 1',
 		'SELECT count(DISTINCT component) FROM %s', 'SELECT component FROM %s WHERE id IN (id(1), id(2))');
 	return map { sprintf $query, $_ } "gpu_components('e') r (id $type, component $type)", $theirs;
 }

@@ -41,6 +41,17 @@ field_of(GxAlgorithmKind kind, const FormData_pg_attribute *column)
 			errhint("Its columns are id and %s.", components ? "component" : "rank"));
 }
 
+bool
+gx_algorithm_counts_by(const RangeTblFunction *function, AttrNumber column)
+{
+	const AttrNumber steps = 2;
+
+	/* Only gpu_shortest_paths has no column definition list. */
+	if (function->funccolnames == NIL || column <= 0)
+		return column == steps;
+	return strcmp(strVal(list_nth(function->funccolnames, column - 1)), "component") == 0;
+}
+
 static void
 open_column(const GxAlgorithmCall *call, const FormData_pg_attribute *attribute,
 			GxAlgorithmColumn *column)

@@ -61,6 +61,9 @@ extern void gx_algorithm_keep_best(GxAlgorithmCall *call, const List *choices);
 extern void gx_algorithm_keep_columns(GxAlgorithmCall *call, const int *columns, int count);
 extern void gx_algorithm_group(GxAlgorithmCall *call);
 
+/* Whether that last one would have the engine count by a column of a function in FROM. */
+extern bool gx_algorithm_counts_by(const RangeTblFunction *function, AttrNumber column);
+
 /* Gives the next row's columns, allocated in the current context. Returns false at the end. */
 extern bool gx_algorithm_next(GxAlgorithmCall *call, Datum *values);
 

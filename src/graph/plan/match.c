@@ -44,7 +44,8 @@ enum
 {
 	PATH_ITEMS, /* the plan's custom_private */
 	PATH_ARGUMENTS,
-	PATH_COLUMNS /* of a count */
+	PATH_COLUMNS,	 /* of a count */
+	PATH_GROUP_QUALS /* that counted groups must pass */
 };
 
 static set_rel_pathlist_hook_type next_rel_hook;
@@ -108,7 +109,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 		  List *children)
 {
 	List *items = list_nth(path->custom_private, PATH_ITEMS);
-	List *quals = extract_actual_clauses(clauses, false);
+	List *quals = list_concat(extract_actual_clauses(clauses, false),
+							  list_nth(path->custom_private, PATH_GROUP_QUALS));
 	CustomScan *scan = intVal(list_nth(items, GX_MATCH_SCAN_KIND)) <= GX_SCAN_DISTINCT
 						   ? gx_scan_plan(path, tlist, used_columns(rel, &path->path, quals),
 										  &gx_match_scan_methods)
@@ -156,7 +158,7 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const Fu
 				   column_definitions(definitions),
 				   gx_is_algorithm(call->funcid, NULL) ? gx_algorithm_best(root, rel) : NIL);
 
-	path->custom_private = list_make3(items, call->args, columns);
+	path->custom_private = list_make4(items, call->args, columns, NIL);
 	path->path.rows = 1;
 	if (IS_SIMPLE_REL(rel))
 		path->path.rows =
@@ -342,31 +344,51 @@ best_groups(PlannerInfo *root, const Aggref *count)
  * give each match by itself, so the scan's counts are partial ones that an aggregate adds up.
  */
 static void
-plan_groups(PlannerInfo *root, RelOptInfo *output, const RangeTblFunction *function, Expr *key,
+plan_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, Expr *key,
 			const Aggref *count, List *having)
 {
+	const RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
 	List *grouping = root->parse->groupClause;
 	double groups = ((Path *) linitial(output->pathlist))->rows;
 	PathTarget *target = create_empty_pathtarget();
 	Aggref *partial = copyObject(unconstify(Aggref *, count));
 	AggClauseCosts costs = {0};
+	List *private;
 	Path *scan;
 
 	mark_partial_aggref(partial, AGGSPLIT_INITIAL_SERIAL);
-	add_column_to_pathtarget(target, key,
-							 linitial_node(SortGroupClause, grouping)->tleSortGroupRef);
+	add_column_to_pathtarget(
+		target, key,
+		grouping != NIL ? linitial_node(SortGroupClause, grouping)->tleSortGroupRef : 0);
 	add_column_to_pathtarget(target, (Expr *) partial, 0);
 	scan = replace_paths(root, output, GX_SCAN_GROUPS, (FuncExpr *) function->funcexpr, function,
 						 target->exprs);
 	scan->pathtarget = set_pathtarget_cost_width(root, target);
 	scan->rows = groups;
-	if (gx_is_match_call(function->funcexpr))
-		lfirst(list_nth_cell(list_nth(((CustomPath *) scan)->custom_private, PATH_ITEMS),
-							 GX_MATCH_SCAN_BEST)) = best_groups(root, count);
+	private = ((CustomPath *) scan)->custom_private;
+	lfirst(list_nth_cell(private, PATH_GROUP_QUALS)) =
+		extract_actual_clauses(input->baserestrictinfo, false);
+	lfirst(list_nth_cell(list_nth(private, PATH_ITEMS), GX_MATCH_SCAN_BEST)) =
+		gx_is_match_call(function->funcexpr) ? best_groups(root, count)
+											 : gx_algorithm_best(root, input);
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
-	output->pathlist =
-		list_make1(create_agg_path(root, output, scan, output->reltarget, AGG_HASHED,
-								   AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
+	output->pathlist = list_make1(create_agg_path(
+		root, output, scan, output->reltarget, grouping != NIL ? AGG_HASHED : AGG_PLAIN,
+		AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
+}
+
+/* The steps or the component, if a function's conditions read nothing else; or NULL. */
+static Expr *
+filtered_class(const RelOptInfo *rel, const RangeTblFunction *function)
+{
+	Node *clauses = (Node *) extract_actual_clauses(rel->baserestrictinfo, false);
+	List *columns = list_union(NIL, pull_var_clause(clauses, PVC_INCLUDE_PLACEHOLDERS));
+	Var *column = list_length(columns) == 1 ? linitial(columns) : NULL;
+
+	if (column == NULL || !IsA(column, Var) || contain_volatile_functions(clauses) ||
+		contain_subplans(clauses) || !gx_is_algorithm_call(function->funcexpr))
+		return NULL;
+	return gx_algorithm_counts_by(function, column->varattno) ? (Expr *) column : NULL;
 }
 
 /* SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches. */
@@ -374,24 +396,29 @@ static void
 plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
 {
 	RangeTblFunction *function;
+	Expr *class;
 	List *keys;
 	Node *count;
 
 	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
-		input->baserestrictinfo != NIL || root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
+		root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
 		return;
 	function = lone_function(planner_rt_fetch(input->relid, root));
 	if (function == NULL || !gives_rows(function) || is_for_shards(root, function->funcexpr))
 		return;
 	count = gx_lone_count(root, output, (Node *) having, &keys);
-	if (count == NULL)
+	class = filtered_class(input, function);
+	if (count == NULL || (input->baserestrictinfo != NIL &&
+						  (class == NULL || (keys != NIL && !equal(linitial(keys), class)))))
 		return;
-	if (keys == NIL && having == NIL)
+	if (keys == NIL && class != NULL && output->pathlist != NIL)
+		plan_groups(root, input, output, class, (Aggref *) count, having);
+	else if (keys == NIL && class == NULL && having == NIL)
 		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
 					  list_make1(count));
 	else if (keys != NIL && gx_operand_column(linitial(keys)) != NULL && output->pathlist != NIL &&
 			 grouping_is_hashable(root->parse->groupClause))
-		plan_groups(root, output, function, linitial(keys), (Aggref *) count, having);
+		plan_groups(root, input, output, linitial(keys), (Aggref *) count, having);
 }
 
 /*

@@ -63,8 +63,8 @@ sub shortest_paths
 
 form from => 'gpu_shortest_paths', 6, sub { may_match(@_) ? shortest_paths() : undef };
 
-# The engine leaves out the rows that a LIMIT, an extreme or a comparison cannot want.
-form query => 'first rows of gpu_shortest_paths', 6, sub {
+# The engine leaves out the rows that a LIMIT, an extreme or a comparison cannot want, and counts by steps.
+form query => 'first rows of gpu_shortest_paths', 10, sub {
 	return unless may_match(@_);
 	my $from = shortest_paths();
 	my @columns = shuffle @{ $from->{columns} };
@@ -75,10 +75,13 @@ form query => 'first rows of gpu_shortest_paths', 6, sub {
 		return join comparison(), shuffle $column->{sql}, parameter($type, sub { "'" . pick(@values) . "'::$type" });
 	};
 	my $source = "FROM $from->{sql}" . (chance(0.5) ? ' WHERE ' . join ' AND ', some(pick(1, 1, 2), $bound) : '');
-	my $shape = pick(qw(all any best extreme));
+	my $count = { sql => 'count(*)', type => 'int8' };
+	my $shape = pick(qw(all any best extreme count count groups));
 
 	$columns[0]{descending} = chance(0.5);
 	return select_from(\@columns, $source, 30) if $shape eq 'all';
+	return select_from([$count], $source . pick('', '', ' HAVING count(*) > 1'), 1) if $shape eq 'count';
+	return select_from([ $columns[0], $count ], "$source GROUP BY 1", 10) if $shape eq 'groups';
 	return limited(select_from([ { sql => '1', type => 'small' } ], $source, 30)) if $shape eq 'any';
 	return limited(sorted(select_from(\@columns, $source, 30))) if $shape eq 'best';
 	return select_from([ { sql => pick(qw(min max)) . "($columns[0]{sql})", type => $columns[0]{type} } ], $source, 1);
