@@ -97,9 +97,9 @@ def batch(bench: Bench) -> None:
     corpus, _ = workload(bench)
     distinct = dict.fromkeys(" ".join(words) for words in corpus.queries(2 * BATCH_QUERIES))
     queries = list(distinct)[:BATCH_QUERIES]
-    bench.db.rows("CREATE TABLE batch (queries text[])")
-    bench.db.rows("INSERT INTO batch VALUES ($1)", array_of(queries))
-    call = f"gpu_search('{corpus.table}_gpu', (SELECT queries FROM batch), 10)"
+    bench.db.rows("CREATE TABLE searches (queries text[])")
+    bench.db.rows("INSERT INTO searches VALUES ($1)", array_of(queries))
+    call = f"gpu_search('{corpus.table}_gpu', (SELECT queries FROM searches), 10)"
 
     found = bench.db.rows(f"SELECT id FROM {call} WHERE query_no % 100 = 1 ORDER BY query_no, rank")
     singly = [

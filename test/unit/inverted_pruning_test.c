@@ -2,6 +2,7 @@
  * inverted_pruning_test.c
  *	  Ranks a table large enough for the CPU executor to skip most of it, against brute force.
  */
+#include "core/inverted/cpu/floor.h"
 #include "core/inverted/cpu/schedule.h"
 #include "inverted_model.h"
 
@@ -172,7 +173,8 @@ write_query(Query *query, bool probes, GxInvWriter *writer)
 {
 	memset(query, 0, sizeof(*query));
 	gx_inv_query_begin(writer);
-	writer->query.limit = query->limit = model_chance(5) ? 500 : 1 + unit_random(10);
+	writer->query.limit = query->limit =
+		model_chance(15) ? 32 + unit_random(500) : 1 + unit_random(10);
 	if (model_chance(3))
 	{
 		query->times.low = 1 + unit_random(ROWS);
@@ -266,9 +268,39 @@ nothing_better_is_skipped(void)
 		check_batch(queries, round % 6 == 0);
 }
 
+static void
+the_floor_is_the_last_of_the_best(void)
+{
+	for (int round = 0; round < 20 * unit_scale(); round++)
+	{
+		uint32_t limit = 32 + (uint32_t) unit_random(100);
+		GxInvFloor floor = gx_inv_floor(limit, 2);
+		double *scores = GX_NEW(double, 20 * limit);
+
+		for (uint32_t count = limit; count <= 20 * limit; count += limit)
+		{
+			uint32_t above = 0, level = 0;
+			double found;
+
+			for (uint32_t i = count - limit; i < count; i++)
+				scores[i] = (double) unit_random(100000) - 90000;
+			gx_inv_floor_pool(&floor, scores + count - limit, limit);
+			found = gx_inv_floor_raise(&floor, GX_INV_NULL_SCORE);
+			for (uint32_t i = 0; i < GX_MIN(count, floor.room); i++)
+			{
+				above += scores[i] > found;
+				level += scores[i] == found;
+			}
+			CHECK(above < limit && above + level >= limit, "%u of the best %u are above the floor",
+				  above, limit);
+		}
+	}
+}
+
 int
 main(void)
 {
+	RUN(the_floor_is_the_last_of_the_best);
 	RUN(nothing_better_is_skipped);
 	return unit_finish();
 }

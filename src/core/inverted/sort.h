@@ -45,6 +45,16 @@ gx_inv_double_key(double number)
 	return bits >> 63 ? ~bits : bits | (uint64_t) 1 << 63;
 }
 
+static inline double
+gx_inv_key_double(uint64_t key)
+{
+	uint64_t bits = key >> 63 ? key ^ (uint64_t) 1 << 63 : ~key;
+	double number;
+
+	memcpy(&number, &bits, sizeof(number));
+	return number;
+}
+
 /* Sorts in linear time if the items are in order already. Takes half as much memory again. */
 extern void gx_inv_sort(GxInvKeyed *items, size_t count, GxInvTieBreak tie_break, void *arg);
 

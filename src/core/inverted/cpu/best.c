@@ -53,16 +53,18 @@ heap_of(const GxInvBest *best)
 	return (GxInvHit *) best->rows->bytes;
 }
 
+static void
+meet_floor(GxInvBest *best, const GxInvScope *scope)
+{
+	gx_inv_floor_pool(scope->floor, best->fresh, best->nfresh);
+	best->nfresh = 0;
+	best->threshold = gx_inv_floor_raise(scope->floor, best->threshold);
+}
+
 GxInvRank
 gx_inv_best_mark(GxInvBest *best, const GxInvScope *scope)
 {
-	double floor;
-
-	/* A store that loses a race leaves a lower floor, which still holds. */
-	__atomic_load(scope->floor, &floor, __ATOMIC_RELAXED);
-	if (best->threshold > floor)
-		__atomic_store(scope->floor, &best->threshold, __ATOMIC_RELAXED);
-	best->threshold = GX_MAX(best->threshold, floor);
+	meet_floor(best, scope);
 	return (GxInvRank){best->threshold, best->full && heap_of(best)->score == best->threshold
 											? heap_of(best)->tie
 											: 0};
@@ -109,6 +111,9 @@ gx_inv_best_offer_rank(GxInvBest *best, const GxInvScope *scope, uint32_t row, G
 		return false;
 	if (!is_wanted(scope, hit))
 		return true;
+	best->fresh[best->nfresh++] = rank.score;
+	if (best->nfresh == GX_INV_FRESH_SCORES)
+		meet_floor(best, scope);
 	GX_ASSERT(best->full == (best->count == scope->query->limit));
 	if (best->full)
 		gx_heap_replace(GX_ITEMS(GxInvHit, worse, scope), heap_of(best), best->count, 0, &hit);
@@ -125,13 +130,12 @@ gx_inv_best_offer_rank(GxInvBest *best, const GxInvScope *scope, uint32_t row, G
 }
 
 void
-gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hits)
+gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope, GxBuffer *hits)
 {
 	const GxInvHit *rows = heap_of(best);
 	uint64_t fetched = 0;
-	double floor;
 
-	__atomic_load(scope->floor, &floor, __ATOMIC_RELAXED);
+	meet_floor(best, scope);
 	for (uint64_t i = 0; i < best->count; i++)
 	{
 		GxInvHit *hit;
@@ -139,7 +143,7 @@ gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hit
 		for (; fetched < GX_MIN(i + GX_INV_HITS_AHEAD, best->count); fetched++)
 			gx_inv_prefetch_hit(scope->request, reader_of(scope, &rows[fetched]),
 								(uint32_t) rows[fetched].tagged);
-		if (rows[i].score < floor)
+		if (rows[i].score < best->threshold)
 			continue;
 		hit = gx_buffer_extend(hits, sizeof(GxInvHit));
 		gx_inv_hit(scope->request, reader_of(scope, &rows[i]), (uint32_t) rows[i].tagged, hit);

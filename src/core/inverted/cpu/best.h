@@ -8,12 +8,17 @@
 #include "core/inverted/cpu/scope.h"
 #include "core/inverted/order.h"
 
+/* So many scores go to the floor at once. */
+#define GX_INV_FRESH_SCORES 32
+
 typedef struct GxInvBest
 {
 	GxBuffer *rows; /* once full, a heap with the worst at the top */
 	uint64_t count;
 	bool full;
 	double threshold; /* no lower score can enter */
+	uint32_t nfresh;
+	double fresh[GX_INV_FRESH_SCORES];
 } GxInvBest;
 
 static inline GxInvBest
@@ -50,7 +55,7 @@ extern bool gx_inv_best_admits(const GxInvBest *best, const GxInvScope *scope, u
 							   GxInvRank rank);
 
 /* Appends the rows that are left as hits. */
-extern void gx_inv_best_finish(const GxInvBest *best, const GxInvScope *scope, GxBuffer *hits);
+extern void gx_inv_best_finish(GxInvBest *best, const GxInvScope *scope, GxBuffer *hits);
 
 /* Each offers the rows of a slice, in all the segments, that may enter. */
 extern void gx_inv_rank_top(const GxInvScope *scope, GxInvBest *best, GxBuffer *points);

@@ -33,7 +33,7 @@ typedef struct Run
 	GxInvDerived *derived;
 	const uint64_t **hidden;
 	GxInvLoader *loaders;
-	double *floors; /* for each query */
+	GxInvFloor *floors; /* for each query */
 	Worker *workers;
 	GxInvShare *shares;
 	Place *places;
@@ -182,14 +182,15 @@ run_queries(GxJob *job, Run *run)
 	size_t nslices = run->nsegments == 0 ? 0 : run->schedule.nslices;
 	size_t ntasks = GX_CEIL_DIV(run->request.nqueries, run->schedule.band) * nslices;
 	size_t nshares = run->request.nqueries * nslices * run->nshares;
+	bool ranked = gx_inv_is_ranked(run->request.header.output);
 	int nworkers = ntasks > 1 ? gx_thread_count() : 1;
 
 	run->derived = gx_inv_derive(job, &run->request, run->readers);
 	run->hidden = gx_inv_derive_hidden(job, &run->request, run->readers);
 	run->loaders = gx_inv_open_loaders(job, &run->request, run->readers);
-	run->floors = GX_NEW(double, run->request.nqueries);
+	run->floors = GX_NEW(GxInvFloor, run->request.nqueries);
 	for (uint32_t i = 0; i < run->request.nqueries; i++)
-		run->floors[i] = GX_INV_NULL_SCORE;
+		run->floors[i] = gx_inv_floor(run->request.queries[i].limit, ranked ? nslices : 1);
 	run->workers = GX_NEW_ZERO(Worker, nworkers);
 	run->shares = GX_NEW(GxInvShare, nshares);
 	run->places = GX_NEW(Place, nshares);
@@ -207,6 +208,8 @@ run_queries(GxJob *job, Run *run)
 
 	for (int i = 0; i < nworkers; i++)
 		free_worker(&run->workers[i], run->schedule.band);
+	for (uint32_t i = 0; i < run->request.nqueries; i++)
+		gx_inv_floor_free(&run->floors[i]);
 	gx_free(run->places);
 	gx_free(run->shares);
 	gx_free(run->workers);

@@ -6,6 +6,7 @@
 #define GX_INVERTED_SCOPE_H
 
 #include "core/inverted/cpu/derived.h"
+#include "core/inverted/cpu/floor.h"
 #include "core/inverted/cpu/window.h"
 #include "core/inverted/loader.h"
 #include "core/inverted/expand.h"
@@ -41,7 +42,7 @@ typedef struct GxInvScope
 	/* A query is cut into slices, which threads take. Each has a share of every large segment. */
 	uint32_t slice;
 	uint32_t nslices;
-	double *floor; /* the highest threshold that any of them has reached */
+	GxInvFloor *floor;
 
 	/* The slice's rows in the current segment. */
 	const GxInvReader *reader;
