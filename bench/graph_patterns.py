@@ -67,8 +67,8 @@ def method(bench: Bench, sql: str) -> str:
     return " ".join(line for line in lines if line.startswith(("Method", "Terms")))
 
 
-def time_shape(bench: Bench, shape: Shape, bound: float, induced: bool = False) -> int | None:
-    table, variant = warm(bench, 17), "induced" if induced else ""
+def time_shape(bench: Bench, shape: Shape, bound: float, variant: str = "") -> int | None:
+    table, induced = warm(bench, 17), variant == "induced"
     check_on_cpu(bench, shape.name, shape.count(tables.rmat(bench, 13, 57), induced))
     seconds, count = patiently(bench, shape.count(table, induced), max(4 * bound, 0.4), 0.2)
     print(f"{shape.name} {variant}: {count}; {method(bench, shape.count(table, induced))}")
@@ -86,8 +86,8 @@ def targets(bench: Bench) -> None:
 
 
 def five(bench: Bench) -> None:
-    for induced, shape in itertools.product((False, True), FIVE_VERTICES):
-        time_shape(bench, shape, 0.1, induced)
+    for variant, shape in itertools.product(("not induced", "induced"), FIVE_VERTICES):
+        time_shape(bench, shape, 0.1, variant)
 
 
 def cliques(bench: Bench) -> None:
