@@ -140,6 +140,11 @@ next_vertex(const Compiler *compiler, GxVertexSet open, int previous)
 			score += !gx_factor_is_boolean(compiler->formula, vertex == other
 																  ? graph->vertex[vertex]
 																  : graph->edge[vertex][other]);
+
+		/* Of a pair's centres that are otherwise alike, the best has the fewest candidates. */
+		score = 4 * score + (compiler->outer ? 2 * (graph->vertex[vertex] != GX_ONE) +
+												   (graph->edge[compiler->root][vertex] != GX_ONE)
+											 : 0);
 		if (score > most)
 		{
 			most = score;
