@@ -2,6 +2,7 @@
  * graph_count_query_test.c
  *	  Compares the queries that reduce to shapes, and their near misses, with brute force.
  */
+#include "csr_fixture.h"
 #include "graph_case.h"
 #include "unit.h"
 
@@ -94,6 +95,19 @@ check_count(GraphCase *test, struct GxCudaStream *stream, uint64_t expected)
 	return GX_SPAN(GxGraphReport, reply, reply->report);
 }
 
+static uint64_t
+brute_force(const GraphCase *test)
+{
+	uint64_t count = 0;
+	CaseRows matches;
+
+	CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");
+	for (size_t row = 1; row <= matches.count; row++)
+		count += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
+	gx_free(matches.buffer.bytes);
+	return count;
+}
+
 static void
 random_queries(void)
 {
@@ -103,18 +117,15 @@ random_queries(void)
 	{
 		GraphCase *test = case_new(IDS, 3 + unit_random(3), unit_random(3));
 		Storage storage = unit_random(STORAGES);
-		uint64_t expected = 0;
+		uint64_t expected;
 		const GxGraphReport *report;
-		CaseRows matches;
 
 		test->as_if_huge = !one_in(4);
 		test->flags = GX_GRAPH_EXPLAIN | (one_in(8) ? GX_GRAPH_BIPARTITE : 0) |
 					  (one_in(8) ? GX_GRAPH_INDUCED : 0);
 		add_graph(test, storage);
 		add_pattern(test);
-		CHECK(case_solve(test, &matches, SIZE_MAX), "too many matches");
-		for (size_t row = 1; row <= matches.count; row++)
-			expected += ((const uint64_t *) matches.buffer.bytes)[row * (test->nvertices + 1) - 1];
+		expected = brute_force(test);
 		report = check_count(test, NULL, expected);
 		if (report->method != GX_METHOD_JOIN && report->method < GX_METHOD_FACTORS)
 		{
@@ -123,7 +134,6 @@ random_queries(void)
 			if (round % 4 == 0)
 				check_count(test, unit_stream(), expected);
 		}
-		gx_free(matches.buffer.bytes);
 		gx_free(test);
 	}
 	for (int storage = 0; storage < STORAGES && !unit_brief(); storage++)
@@ -132,9 +142,40 @@ random_queries(void)
 			  reduced[storage][1]);
 }
 
+/* The census of triads cannot page, so the plain counter and the joins must take its place. */
+static void
+spilled_triangles(void)
+{
+	int corrected = 0;
+
+	for (int round = 0; round < 30; round++)
+	{
+		GraphCase *test = case_new(IDS, 3, GX_MODE_HOMOMORPHISMS);
+		const GxGraphReport *report;
+
+		test->as_if_huge = true;
+		test->flags = GX_GRAPH_EXPLAIN;
+		add_graph(test, unit_random(STORAGES));
+		for (int vertex = 0; vertex < 3; vertex++)
+			case_add_edge(test, vertex / 2, GX_MIN(vertex + 1, 2), 0);
+		report = check_count(test, unit_stream(), brute_force(test));
+		corrected += report->method == GX_METHOD_CLIQUES && report->terms > 1;
+		gx_free(test);
+	}
+	CHECK(corrected > 5, "only %d counts were corrected", corrected);
+}
+
+static void
+beyond_memory(void)
+{
+	fixture_under_limit(16, spilled_triangles);
+}
+
 int
 main(void)
 {
 	RUN(random_queries);
+	if (unit_stream() != NULL)
+		RUN(beyond_memory);
 	return unit_finish();
 }
