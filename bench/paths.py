@@ -97,6 +97,12 @@ def route(table: str, source: object, target: object, *arguments: str) -> str:
     return f"SELECT cost, to_json(path) FROM {call}"
 
 
+def check_route(bench: Bench, table: str, ends: tuple[int, int], cost: float, *more: str) -> None:
+    """With two targets, a search runs from one end only."""
+    whole = search(table, ends[0], f"targets => ARRAY{list(ends)}", *more)
+    bench.check("a route's cost", cost, float(bench.db.value(f"SELECT max(cost) FROM {whole}")))
+
+
 def time_routes(
     bench: Bench, table: str, ends: list[tuple[int, int]], *arguments: str
 ) -> tuple[float, list[float]]:
@@ -109,9 +115,7 @@ def time_routes(
         bench.check("the ends of a route", (path[0], path[-1]), (source, target))
         times.append(seconds)
         costs.append(float(rows[0][0]))
-    for (source, target), cost in zip(ends[:1], costs, strict=False):
-        whole = search(table, source, f"targets => ARRAY[{target}, {source}]", *arguments)
-        bench.check("a route's cost", cost, float(bench.db.value(f"SELECT max(cost) FROM {whole}")))
+    check_route(bench, table, ends[0], costs[0], *arguments)
     return statistics.median(times), costs
 
 
@@ -253,17 +257,21 @@ def roads(bench: Bench) -> None:
     seconds, same = time_routes(bench, table, ends, WEIGHT)
     bench.check(work, same, costs)
     cost, median = sorted(zip(costs, ends, strict=True))[len(ends) // 2]
-    bench.record(work, seconds, peer=pgrouting(bench, median, cost), variant="auto", times=50)
+    peer = pgrouting(bench, median, cost)
+    bench.record(work, seconds, peer=peer, variant="auto", times=50)
     if bench.has_gpu:
         with bench.db.configured({"gpu_index.device": "gpu"}):
             seconds, same = time_routes(bench, table, [median], WEIGHT)
         bench.check(work, same, [cost])
         bench.record(work, seconds, variant="gpu")
     times = []
-    for number, (source, target) in enumerate(ends):
-        bench.db.rows(f"UPDATE {table} SET weight = weight + 1 WHERE ctid = '({number},1)'")
-        times.append(bench.db.seconds(route(table, source, target, WEIGHT)))
-    bench.record(f"{work}, a commit before each", statistics.median(times), variant="auto")
+    for page, (source, target) in enumerate(ends):
+        bench.db.rows(f"UPDATE {table} SET weight = 101 - weight WHERE ctid = '({9 * page},1)'")
+        seconds, rows = bench.db.timed(route(table, source, target, WEIGHT))
+        times.append(seconds)
+    check_route(bench, table, ends[-1], float(rows[0][0]), WEIGHT)
+    seconds = statistics.median(times)
+    bench.record(f"{work}, a commit before each", seconds, peer=peer, variant="auto", times=50)
 
 
 def timed_payments(bench: Bench) -> str:
@@ -298,7 +306,7 @@ def recursion(bench: Bench) -> None:
         ("Those accounts, into a sum", reached(table, start, "sum(id)"), None),
         ("Accounts and depths up to 3", levels, None),
     ):
-        other = duckdb.count(sql) if duckdb else peers.postgres(bench, sql) if target else None
+        other = (duckdb.count(sql) if duckdb else peers.postgres(bench, sql)) if target else None
         on_each_device(bench, work, sql, target, other=other)
     pattern = graph_writes.bound("(a)-[*0..]->(b)", start, table)
     bench.check("reach", bench.db.rows(reached(table, start)), bench.db.rows(pattern))
@@ -314,7 +322,7 @@ def tree(bench: Bench, rows: int) -> str:
 
 def small_recursion(bench: Bench) -> None:
     """Subtrees of several sizes in a table that also has a B-tree."""
-    rows = round(4e6 * bench.scale)
+    rows = round(1e6 * bench.scale)
     table = tree(bench, rows)
     for size in (10, 300, 3000):
         sql = reached(table, max(rows // size, 1), "sum(id)")
