@@ -54,6 +54,19 @@ WHERE distance = 0;
 DROP INDEX stripes;
 END
 
+my (undef, $checked, $messages) = $node->psql('postgres', <<'END');
+CREATE TABLE documents (body text);
+ALTER TABLE documents ALTER body SET STORAGE external;
+INSERT INTO documents SELECT string_agg(body, ' ') FROM t GROUP BY id / 100;
+SET min_parallel_table_scan_size = '1MB';
+SET client_min_messages = debug1;
+CREATE INDEX long_texts ON documents USING gpu (body);
+SELECT gpu_index_check('long_texts'), pg_relation_size('documents') < 1e5;
+SHOW min_parallel_table_scan_size;
+END
+like($messages, qr/building with \d+ workers/, 'a table that is large only in TOAST gets workers');
+is($checked, "t|t\n1MB", 'which build it right');
+
 my %failures = (
 	'SELECT 1 / 0' => qr/division by zero/,
 	'SELECT pg_terminate_backend(pg_backend_pid())' => qr/administrator command/,

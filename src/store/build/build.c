@@ -18,6 +18,7 @@
 #include "optimizer/paths.h"
 #include "pgstat.h"
 #include "storage/spin.h"
+#include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "store/build/build.h"
@@ -226,21 +227,40 @@ toast_blocks(Relation heap)
 }
 
 /*
- * The planner says whether workers are safe and the table is large enough. Its count suits a
- * sort, which needs 32 MB for each and gains little from many, so the count here is our own.
+ * Whether the planner finds workers safe and the table large enough. It leaves out TOAST, where
+ * nearly all of a table of long documents lies, so that is taken off the least size.
+ */
+static bool
+may_have_workers(const Build *plan, BlockNumber toast)
+{
+	int least = (int) Max((int64) min_parallel_table_scan_size - toast, 0);
+	int level = NewGUCNestLevel();
+	int workers;
+
+	(void) set_config_option("min_parallel_table_scan_size", psprintf("%d", least), PGC_USERSET,
+							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	workers = plan_create_index_workers(plan->heap, plan->index);
+	AtEOXact_GUC(true, level);
+	return workers > 0;
+}
+
+/*
+ * The planner's count suits a sort, which needs 32 MB for each worker and gains little from many,
+ * so the count here is our own.
  */
 static int
 plan_workers(const Build *plan, Relation heap)
 {
 	int workers = max_parallel_maintenance_workers;
+	BlockNumber toast = toast_blocks(heap);
 
 	if (IsInParallelMode() || !ActiveSnapshotSet() || plan->blocks == 0 ||
-		plan_create_index_workers(plan->heap, plan->index) == 0)
+		!may_have_workers(plan, toast))
 		return 0;
 	if (RelationGetParallelWorkers(heap, -1) >= 0)
 		workers = Min(workers, RelationGetParallelWorkers(heap, -1));
 	else
-		workers = (int) Min((uint64) workers, 1 + (plan->blocks + toast_blocks(heap)) /
+		workers = (int) Min((uint64) workers, 1 + ((uint64) plan->blocks + toast) /
 													  Max(min_parallel_table_scan_size, 1));
 	return Min(workers, Max(maintenance_work_mem / PROCESS_MEMORY - 1, 0));
 }
