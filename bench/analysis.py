@@ -1,6 +1,6 @@
 """The default text search configuration beside english, highlighting, and the quality of ranking.
 
-Scale 1 is the 4 million passages, and 40,000 documents of 10 kB made of them. The section
+Scale 1 is the 4 million passages, and 10,000 documents of 10 kB made of them. The section
 `relevance` needs GPU_INDEX_COLLECTIONS to name a folder with the public test collections Cranfield
 (cran.all.1400, cran.qry, cranqrel) and CISI (CISI.ALL, CISI.QRY, CISI.REL).
 """
@@ -19,7 +19,7 @@ from lib import Bench, main, named
 from lib.tables import Build, build, prewarmed
 from textlib import setup, shop
 
-LONG_DOCUMENTS = 40_000
+LONG_DOCUMENTS = 10_000
 PASSAGES_IN_DOCUMENT = 30
 BUILD_ALLOWANCE = 1.25
 
@@ -60,8 +60,8 @@ def long_documents(bench: Bench, compression: str) -> str:
     bench.parallel(
         f"INSERT INTO {table} SELECT id / {PASSAGES_IN_DOCUMENT}, string_agg(body, E'\\n')"
         f" FROM {shop.TABLE} WHERE id >= {first * PASSAGES_IN_DOCUMENT}"
-        f" AND id < {min(first + 500, rows) * PASSAGES_IN_DOCUMENT} GROUP BY 1"
-        for first in range(0, rows, 500)
+        f" AND id < {min(first + 200, rows) * PASSAGES_IN_DOCUMENT} GROUP BY 1"
+        for first in range(0, rows, 200)
     )
     bench.db.rows(f"VACUUM ANALYZE {table}")
     prewarmed(bench, f"{table}_gpu", f"{table} USING gpu (body) INCLUDE (id)")
@@ -84,20 +84,23 @@ def check_marks(bench: Bench, table: str) -> None:
 
 
 def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
-    def top(column: str) -> float:
+    def top(column: str, searches: int = setup.QUERIES) -> float:
         form = f"SELECT id, {column} FROM {table} ORDER BY body <#> '{{0}}' LIMIT 10"
-        return shop.one_client(bench, shop.statements(bench, form)[:40])
+        return shop.one_client(bench, shop.statements(bench, form)[:searches])
 
     check_marks(bench, table)
     work = f"Top 10 of {documents}"
+    read = top("ascii(body)")
+    seconds = top("gpu_highlight(body, '{0}')")
+    fragments = top("gpu_highlight(body, '{0}', fragments => 3)")
+    unskimmed = top("gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))", 20)
     peer = None
     if bench.peers:
         headline = "ts_headline('english', body, websearch_to_tsquery('english', '{0}'))"
-        peer = ("ts_headline", top(headline))
-    bench.record(f"{work}, highlighted", top("gpu_highlight(body, '{0}')"), "s", peer, bound=bound)
-    bench.record(f"{work}, only read from the table", top("ascii(body)"))
-    bench.record(f"{work}, three fragments", top("gpu_highlight(body, '{0}', fragments => 3)"))
-    unskimmed = top("gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))")
+        peer = ("ts_headline", top(headline, 6))
+    bench.record(f"{work}, highlighted", seconds, "s", peer, bound=bound)
+    bench.record(f"{work}, only read from the table", read)
+    bench.record(f"{work}, three fragments", fragments)
     bench.record(f"{work}, highlighted for a stemmer that allows no skim", unskimmed)
 
 

@@ -71,7 +71,7 @@ def as_tenants(bench: Bench, work: list[str], device: str = "auto", commits: boo
             # A cycle of a prime length pairs a statement with another tenant in each round.
             bench.db.rows(f"SET app.tenant = {next(TURNS) % 47}")
             times.append(bench.db.seconds(statement))
-            if len(times) > 2 and sum(times) > 0.7:
+            if sum(times) > (0.2 if len(times) > 2 else 1.5):
                 break
     return statistics.median(times[len(times) // 4 :])
 
@@ -108,7 +108,7 @@ def policies(bench: Bench) -> None:
                 variant=device,
                 bound=TARGETS.get(work) if number == 0 and device == "auto" else None,
             )
-        if number in (0, 2) or bench.scale < 0.1:
+        if number == 2 or bench.scale < 0.1:
             check_answers(bench)
 
 

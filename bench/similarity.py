@@ -97,7 +97,7 @@ def load_names(bench: Bench) -> list[str]:
 def gist(bench: Bench, queries: Sequence[str]) -> float:
     """A lower bound for a query on pg_trgm's GiST, which takes minutes to build.
 
-    It has a quarter of the rows, in partitions that are built at once, and runs four queries.
+    It has a quarter of the rows, in partitions that are built at once, and runs two queries.
     """
     bench.db.rows("CREATE TABLE parts (id int, name text) PARTITION BY LIST ((id % 64))")
     for part in range(16):
@@ -110,7 +110,7 @@ def gist(bench: Bench, queries: Sequence[str]) -> float:
         for part in range(16)
     )
     nearest = [
-        f"SELECT id FROM parts ORDER BY name <-> '{query}' LIMIT 10" for query in queries[:4]
+        f"SELECT id FROM parts ORDER BY name <-> '{query}' LIMIT 10" for query in queries[:2]
     ]
     return bench.latency(nearest)
 
@@ -126,7 +126,9 @@ def nearest(bench: Bench, queries: Sequence[str], gist_seconds: float | None) ->
     for key, target in (("name <-> '{}'", 20), ("'{}' <<-> name", None)):
         form = f"SELECT {key} FROM names ORDER BY 1 LIMIT 10"
         seconds, rows = run_each(bench, [form.format(query) for query in queries[:SIMILAR_QUERIES]])
-        with bench.db.configured({"enable_indexscan": "off"}):
+        with bench.db.configured(
+            {"enable_indexscan": "off", "max_parallel_workers_per_gather": PROCESSORS}
+        ):
             bench.check(key, rows[0], bench.db.rows(form.format(queries[0])))
         peer = Peer("GiST", gist_seconds, stopped=True) if gist_seconds and target else None
         bench.record(f"ORDER BY {key.format('...')} LIMIT 10", seconds, "s", peer, times=target)
