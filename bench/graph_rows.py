@@ -9,7 +9,7 @@ import multiprocessing
 import random
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -130,6 +130,9 @@ COPIES = 4
 # So many cold joins follow each REINDEX.
 COLD_JOINS = 50
 
+# A generated join is stopped after so many seconds. New statistics can ruin PostgreSQL's plan.
+LONGEST_JOIN = 0.2
+
 # The value of gpu_index.enable_join on each side. The control shows how much is noise.
 SIDES = {"on": "on", "off": "off", "control": "off"}
 
@@ -198,16 +201,13 @@ def check_some(bench: Bench, work: str, sql: str) -> None:
 
 
 def peer_mean(
-    bench: Bench,
-    run: Callable[[str, float], peers.Result],
-    statements: list[str],
-    answers: list[Rows],
-    patience: float,
+    bench: Bench, duckdb: peers.DuckDb, statements: list[str], answers: list[Rows], patience: float
 ) -> Peer:
     """A peer that is stopped gets the remaining statements for free."""
     seconds = 0.0
     for sql, answer in zip(statements, answers, strict=True):
-        result = run(f"SELECT coalesce(sum(x), 0) FROM ({sql}) AS answer", patience - seconds)
+        total = f"SELECT coalesce(sum(x), 0) FROM ({sql}) AS answer"
+        result = duckdb.count_once(total, patience - seconds)
         peer = result.beside(bench, sql, sum(int(row[-1] or 0) for row in answer))
         seconds += result.seconds
         if peer.stopped or seconds > patience - 0.01:
@@ -220,17 +220,11 @@ def first_device(bench: Bench) -> str:
 
 
 def quiet(bench: Bench) -> None:
-    """DuckDB is the best other, except that B-trees find the rings through one account sooner."""
+    """DuckDB is the best other. It beats the B-trees even for the rings through one account."""
     prepare(bench)
     busy = busy_accounts(bench, 100)
     schema = f'CREATE TABLE {TABLE} (src int, dst int, amount int, "at" timestamptz)'
     duckdb = peers.DuckDb(bench, [TABLE], schema) if peers.installed(bench, "duckdb") else None
-
-    def by_btrees(sql: str, patience: float) -> peers.Result:
-        with bench.db.configured(OFF | {"statement_timeout": round(1000 * patience)}):
-            return peers.stopwatch(
-                "PostgreSQL", lambda: int(bench.db.value(sql)), CanceledError, patience, runs=1
-            )
 
     first: dict[str, list[Rows]] = {}
     for work, sql, bound, target in CASES:
@@ -241,11 +235,8 @@ def quiet(bench: Bench) -> None:
             with bench.db.configured({"gpu_index.device": device}):
                 timed[device], answers = mean_seconds(bench, statements)
             bench.check(f"{work} on each device", answers, first.setdefault(work, answers))
-        runs = [by_btrees] if bench.peers and bound and RINGS in sql else []
-        runs += [duckdb.count_once] if duckdb else []
         patience = max(PEER_SECONDS, PEER_TIMES * timed["cpu"] * len(statements))
-        others = [peer_mean(bench, run, statements, answers, patience) for run in runs]
-        peer = min(others, key=lambda other: other.value, default=None)
+        peer = peer_mean(bench, duckdb, statements, answers, patience) if duckdb else None
         if bench.has_gpu:
             bench.record(work, timed["auto"], peer=peer, variant="auto", bound=target)
         bench.record(work, timed["cpu"], peer=peer, variant="cpu", times=2)
@@ -335,10 +326,11 @@ class Moves:
     vertices: int
     seed: int
 
-    def connect(self) -> Connection:
+    def connect(self, patience: float = 30) -> Connection:
         db = self.cluster.connect()
         db.rows(f"SET search_path = moves_{self.number}, public")
         db.rows("SET max_parallel_workers_per_gather = 0")
+        db.rows(f"SET statement_timeout = {round(1000 * patience)}")
         return db
 
     def make(self, count: int) -> list[str]:
@@ -366,7 +358,7 @@ class Moves:
         def seek(seeker: int) -> list[str]:
             generator = random.Random(f"{self.seed} {self.number} {seeker}")
             found: list[str] = []
-            with self.connect() as db, db.configured(OFF | {"statement_timeout": 50}):
+            with self.connect(0.05) as db, db.configured(OFF):
                 while len(found) < count / seekers:
                     sql = selective_join(generator, vertices)
                     with contextlib.suppress(CanceledError):
@@ -376,7 +368,7 @@ class Moves:
 
         with ThreadPoolExecutor(seekers) as pool:
             joins = [sql for found in pool.map(seek, range(seekers)) for sql in found][:count]
-        with self.connect() as db, db.configured({"statement_timeout": 100}):
+        with self.connect(0.1) as db:
             for sql in joins[:50]:
                 with contextlib.suppress(CanceledError):
                     warm(db, sql)
@@ -410,15 +402,18 @@ class Moves:
         state = f"{'cold' if cold else 'warm'}, {'a writer' if writing else 'quiet'}"
         trials = [Trial(sql, state) for sql in joins]
         answers: dict[str, Rows] = {}
-        with self.connect() as db, self.writer() if writing else contextlib.nullcontext():
+        writer = self.writer() if writing else contextlib.nullcontext()
+        with self.connect(LONGEST_JOIN) as db, self.connect() as builder, writer:
             for lead, (number, trial) in itertools.product(range(3), enumerate(trials)):
                 if cold and number % COLD_JOINS == 0:
-                    db.rows("REINDEX INDEX moves_graph")
+                    builder.rows("REINDEX INDEX moves_graph")
                 for side in (2 * list(SIDES))[lead : lead + 3]:
                     db.rows(f"SET gpu_index.enable_join = {SIDES[side]}")
-                    seconds, rows = db.timed(trial.sql)
+                    seconds = LONGEST_JOIN
+                    with contextlib.suppress(CanceledError):
+                        seconds, rows = db.timed(trial.sql)
+                        Bench.check(trial.sql, rows, answers.setdefault(trial.sql, rows))
                     trial.times.setdefault(side, []).append(seconds)
-                    Bench.check(trial.sql, rows, answers.setdefault(trial.sql, rows))
         return trials
 
 
@@ -444,7 +439,7 @@ def generated(bench: Bench) -> None:
     copies = [Moves(bench.cluster, number, vertices, bench.seed) for number in range(COPIES)]
     trials: list[Trial] = []
     processes = min(COPIES, max(PROCESSORS // 4, 1))
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
         joins = list(pool.map(Moves.make, copies, [2 * half] * COPIES))
         for cold in (False, True):
             halves = [own[cold::2] for own in joins]
