@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(pick);
-use GpuIndex::Test qw(eventually new_node scale seed);
+use GpuIndex::Test qw(new_node restart_engine scale seed);
 use PostgreSQL::Test::Cluster;
 use Test::More;
 
@@ -90,18 +90,6 @@ $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
-
-sub restart_engine
-{
-	my ($server) = @_;
-	my $find = sub { $server->safe_psql('of_int', 'SELECT engine_pid FROM gpu_index_status') };
-	my $engine;
-
-	eventually(sub { $engine = $find->() }) or die 'no engine';
-	kill 'KILL', $engine;
-	eventually(sub { ($find->() || $engine) != $engine }) or die 'no new engine';
-	return;
-}
 
 my @disturbances = (
 	[ 'during replay', sub { } ],

@@ -15,8 +15,8 @@ my $state = "SELECT (SELECT max(id) FROM docs), 'docs_body'::regclass::oid";
 create_tables($node, seed());
 my $before = $node->safe_psql('postgres', $state);
 
-my $writers =
-  start_writers($node, seed(), 3, qw(commit rollback savepoint own_rows prepare vacuum slow_vacuum check reindex));
+my $writers = start_writers($node, seed(), 3,
+	qw(commit asynchronous rollback savepoint own_rows prepare vacuum slow_vacuum check reindex));
 my ($compared, $errors) =
   compare_concurrently($node, seed(), max(2, min(24, processors() - 3)), $wanted);
 is(stop_writers($writers), '', 'no writer fails');

@@ -27,7 +27,7 @@ CREATE INDEX loose_graph ON loose USING gpu_graph (src, dst);
 END
 
 # The base backup is taken under writes.
-my @kinds = qw(commit rollback savepoint prepare vacuum);
+my @kinds = qw(commit asynchronous rollback savepoint prepare vacuum);
 my $writers = start_writers($primary, seed(), 2, @kinds);
 $primary->backup('base');
 is(stop_writers($writers), '', 'writers run during a base backup');

@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use GpuIndex::Test qw(eventually new_node scale seed);
+use GpuIndex::Test qw(eventually new_node restart_engine scale seed);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -64,14 +64,39 @@ BEGIN
     EXECUTE format($sql$
         SELECT -ln(1 + (n - df + 0.5) / (df + 0.5)) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * 8 * n / length))
         FROM (SELECT count(*)::float8, sum(code >> $1 & 1), sum(bit_count(code::bit(8)))
-              FROM %I WHERE body IS NOT NULL) _(n, df, length)$sql$, name) INTO expected USING word;
+              FROM (TABLE %I OFFSET 0) scanned WHERE body IS NOT NULL) _(n, df, length)$sql$, name) INTO expected USING word;
     IF NOT abs(found / expected - 1) < 1e-6 THEN
         RAISE 'word % of % scores %, not %', word, name, found, expected;
     END IF;
     RETURN true;
 END $$;
 
--- The same under row security. The policy of tenant 1 is a filter, that of 2 a program, and that of 3 a mask.
+-- Searches of each kind, whose rows may be loose, against the codes and the scores of a scan.
+CREATE FUNCTION finds(choice int) RETURNS boolean STABLE LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    form text := (ARRAY[
+        'SELECT count(*) FROM %2$s WHERE %1$s',
+        'SELECT id FROM %2$s WHERE %1$s AND part = 1 AND code > 20 ORDER BY 1',
+        'SELECT part, count(*), sum(code) FROM %2$s WHERE %1$s GROUP BY 1 ORDER BY 1',
+        'SELECT code FROM %2$s WHERE %1$s ORDER BY code DESC LIMIT 20',
+        'SELECT body <#> %3$L FROM %2$s ORDER BY 1 LIMIT 300',
+        'SELECT body <#> gpu_any(%3$L || ''x'', typos => 1) FROM %2$s WHERE part = 1 ORDER BY 1 LIMIT 30'])[1 + choice / 8];
+    listing text := 'SELECT array_agg(q)::text FROM (' || form || ') q';
+    search text := 'w' || choice % 8;
+    found text;
+    expected text;
+BEGIN
+    EXECUTE format(listing, format('body @@@ %L', search), 'plain', search) INTO found;
+    PERFORM set_config('enable_seqscan', 'on', true);
+    EXECUTE format(listing, format('body IS NOT NULL AND code >> %s & 1 = 1', choice % 8),
+                   '(TABLE plain OFFSET 0) _', search) INTO expected;
+    IF found IS DISTINCT FROM expected THEN
+        RAISE '% gives %, not %', format(form, search, 'plain', search), found, expected;
+    END IF;
+    RETURN true;
+END $$;
+
+-- Scores under row security. The policy of tenant 1 is a filter, that of 2 a program, and that of 3 a mask.
 CREATE ROLE tenant;
 GRANT SELECT ON plain, parted TO tenant;
 CREATE FUNCTION tenant() RETURNS int STABLE RETURN current_setting('app.tenant')::int;
@@ -228,18 +253,20 @@ END
 # The standby needs the WAL that the next steps remove.
 $node->wait_for_catchup($standby);
 my $check = "\\set word random(0, 7)\nSELECT agree('plain', :word), agree('parted', :word);";
+my $search = "\\set choice random(0, 47)\nSELECT finds(:choice);";
 my $change = "\\set first random(1, 12000)\nSELECT change(:first, :client_id);\n";
 my %scripts = (
 	commit => [ 20, $change ],
 	asynchronous => [ 10, "BEGIN;\nSET LOCAL synchronous_commit = off;\n${change}COMMIT;" ],
 	rollback => [ 4, "BEGIN;\n$change\\sleep 5 ms\nROLLBACK;" ],
-	savepoint => [ 2, "BEGIN;\n${change}SAVEPOINT s;\n$change$check\nROLLBACK TO s;\n$check\nCOMMIT;" ],
+	savepoint => [ 2, "BEGIN;\n${change}SAVEPOINT s;\n$change$check\n$search\nROLLBACK TO s;\n$search\n$check\nCOMMIT;" ],
 	prepare => [
 		4, "BEGIN;\n${change}PREPARE TRANSACTION 'p:client_id';\n\\sleep 5 ms\nCOMMIT PREPARED 'p:client_id';" ],
 	vacuum => [ 1, 'VACUUM (SKIP_LOCKED, INDEX_CLEANUP on, TRUNCATE off) plain, parted;' ],
 	read => [ 30, $check ],
+	search => [ 30, $search ],
 	tenant => [ 20, "\\set word random(0, 3)\n\\set tenant random(1, 3)\nSELECT agree_as(:tenant, :word);" ],
-	repeat => [ 2, "BEGIN ISOLATION LEVEL REPEATABLE READ;\n$check\n\\sleep 30 ms\n$check\nCOMMIT;" ]);
+	repeat => [ 2, "BEGIN ISOLATION LEVEL REPEATABLE READ;\n$check\n\\sleep 30 ms\n$search\n$check\nCOMMIT;" ]);
 
 sub pgbench_command
 {
@@ -252,10 +279,30 @@ sub pgbench_command
 		(map { '--file=' . $file->($_) . "\@$scripts{$_}[0]" } @names), $server->connstr('postgres') ];
 }
 
-my $errors = '';
-my $readers = IPC::Run::start(pgbench_command($standby, 25, qw(read repeat tenant)), '>', \my $ignored, '2>', \$errors);
-command_ok(pgbench_command($node, 120, sort keys %scripts), 'concurrent writers and readers agree with the table');
-ok($readers->finish, 'as do readers on a standby') or diag($errors);
+# Runs every script on the primary, and those that read on the standby. Some servers lose their engines.
+sub run_clients
+{
+	my ($when, @disturbed) = @_;
+	my $written = sub { $node->safe_psql('postgres', 'SELECT last_value FROM ids') };
+	my $before = $written->();
+	my ($output, @errors) = ('', '', '');
+	my @runs = (
+		IPC::Run::start(pgbench_command($node, 120, sort keys %scripts), '>', \$output, '2>', \$errors[0]),
+		IPC::Run::start(pgbench_command($standby, 30, qw(read search repeat tenant)), '>', \$output, '2>', \$errors[1]));
+
+	eventually(sub { $written->() > $before + 20 || ($runs[0]->pump_nb && $errors[0]) });
+	restart_engine($_) for @disturbed;
+	ok($runs[0]->finish, "concurrent writers and readers agree with the table $when") or diag($errors[0]);
+	ok($runs[1]->finish, 'as do readers on a standby') or diag($errors[1]);
+	return;
+}
+
+run_clients('while the log is often flushed');
+{
+	# Only auto promises that no query fails with the engine.
+	local $ENV{PGOPTIONS} = '-c gpu_index.pending_limit=512kB -c gpu_index.device=auto';
+	run_clients('while it grows and the engines restart', $node, $standby);
+}
 $standby->stop;
 
 done_testing();

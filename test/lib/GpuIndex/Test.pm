@@ -8,7 +8,7 @@ use Exporter qw(import);
 use PostgreSQL::Test::Cluster;
 use Time::HiRes qw(time usleep);
 
-our @EXPORT_OK = qw(new_node device scale seed eventually);
+our @EXPORT_OK = qw(new_node device scale seed eventually restart_engine);
 
 # A started node with the extension in its postgres database. Options are those of
 # PostgreSQL::Test::Cluster's init, and conf: more lines for postgresql.conf.
@@ -54,6 +54,19 @@ sub eventually
 		usleep(20_000);
 	}
 	return 1;
+}
+
+# Kills a node's engine, and waits for the next one.
+sub restart_engine
+{
+	my ($node) = @_;
+	my $find = sub { $node->safe_psql('postgres', 'SELECT engine_pid FROM gpu_index_status') };
+	my $engine;
+
+	eventually(sub { $engine = $find->() }) or die 'no engine';
+	kill 'KILL', $engine;
+	eventually(sub { ($find->() || $engine) != $engine }) or die 'no new engine';
+	return;
 }
 
 1;

@@ -143,6 +143,7 @@ END
 # Each is a weight and a pgbench script.
 my %WRITERS = (
 	commit => [ 30, 'CALL change(1 + pick(50));' ],
+	asynchronous => [ 15, "BEGIN;\nSET LOCAL synchronous_commit = off;\nCALL change(1 + pick(50));\nCOMMIT;" ],
 	rollback => [ 5, "BEGIN;\nCALL change(1 + pick(50));\nCALL fill(0);\nROLLBACK;" ],
 	savepoint => [
 		8, <<'END' ],
