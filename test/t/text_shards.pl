@@ -120,6 +120,17 @@ for my $words (q{'fast w9'}, q{gpu_any('fasst w1 w1', typos => 1, prefix => true
 		"gathered statistics give one table's scores for $words");
 }
 
+my $session = $coordinator->background_psql('postgres');
+my $gathered = $session->query_safe("BEGIN; SELECT gpu_sum_statistics(numbers) FROM statistics WHERE query = 'w9'");
+$shards[0]->safe_psql('postgres', "INSERT INTO docs VALUES (0, 'w9 w9 w9')");
+is( $session->query_safe(
+		qq{
+		SELECT score FROM ranked WHERE k = 10 AND query = gpu_with_statistics('w9', '$gathered')
+		ORDER BY score DESC LIMIT 10}),
+	query("SELECT -(body <#> 'w9') FROM whole ORDER BY body <#> 'w9' LIMIT 10"),
+	'a shard ranks the rows that its statistics counted, though a writer comes between');
+$session->quit;
+
 is( query(q{SELECT gpu_statistics('whole_text', 'w9 -dog or cat', 'body')}),
 	query(
 		q{
