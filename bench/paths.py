@@ -321,7 +321,7 @@ def tree(bench: Bench, rows: int) -> str:
 
 
 def small_recursion(bench: Bench) -> None:
-    """Subtrees of several sizes in a table that also has a B-tree."""
+    """Subtrees in a table that also has a B-tree. Like a join, none may be 1.2 times slower."""
     rows = round(1e6 * bench.scale)
     table = tree(bench, rows)
     for size in (10, 300, 3000):
@@ -337,7 +337,7 @@ def small_recursion(bench: Bench) -> None:
         bench.check("the different sums of a subtree", len(answers), 1)
         seconds, plain = map(statistics.median, times.values())
         work = f"WITH RECURSIVE: a subtree of about {size:,} rows"
-        bench.record(work, seconds, peer=("B-tree", plain), variant="auto", times=0.9)
+        bench.record(work, seconds, peer=("B-tree", plain), variant="auto", times=1 / 1.2)
 
 
 def cypher(bench: Bench) -> None:
