@@ -24,6 +24,9 @@
 /* From so many tables on, it takes milliseconds to try every subset of them. */
 #define MANY_TABLES 7
 
+/* Only so many joins of one size are extended. A chain or a ring has fewer, and a star far more. */
+#define KEPT_JOINS 16
+
 static join_search_hook_type next_search_hook;
 
 /* A filter or a LIMIT can make some order far cheaper than the others. */
@@ -145,6 +148,13 @@ join_connected(PlannerInfo *root, List *larger, List *smaller)
 		}
 }
 
+static int
+compare_costs(const ListCell *one, const ListCell *other)
+{
+	return compare_path_costs(((RelOptInfo *) lfirst(one))->cheapest_total_path,
+							  ((RelOptInfo *) lfirst(other))->cheapest_total_path, TOTAL_COST);
+}
+
 /*
  * The tests that every two rows of a Cypher pattern differ make the standard search try every
  * subset of the tables. This one joins only what an equality or LATERAL connects. Returns NULL if
@@ -167,6 +177,8 @@ search_connected(PlannerInfo *root, int levels, List *rels)
 			join_connected(root, joins[level - part], joins[part]);
 		foreach(cell, joins[level])
 			finish_join(root, lfirst(cell), true);
+		list_sort(joins[level], compare_costs);
+		joins[level] = list_truncate(joins[level], KEPT_JOINS);
 	}
 	root->join_rel_level = NULL;
 	if (joins[levels] != NIL)

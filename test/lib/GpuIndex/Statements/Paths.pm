@@ -125,7 +125,7 @@ sub chain_edge
 	return $edge;
 }
 
-# A chain of edges between vertices v0, v1 and so on, and the FROM and WHERE of its twin.
+# A chain of edges, which may branch, between vertices v0, v1 and so on, and the FROM and WHERE of its twin.
 sub chain
 {
 	my ($table, $length) = @_;
@@ -134,11 +134,13 @@ sub chain
 	for my $number (1 .. $length)
 	{
 		my $edge = chain_edge($length);
+		my $start = chance(0.3) ? int rand $number : $number - 1;
 
+		$pattern .= ", (v$start)" if $start < $number - 1;
 		$pattern .= ($edge->{left} // '') . "-[$edge->{detail}]-" . ($edge->{right} // '') . "(v$number)";
 		$from .= $number > 1 ? ' JOIN ' : '';
 		$from .= '(' . edge_rows($table, $edge) . ") e$number";
-		$from .= " ON e$number.l = $ids[-1] AND NOT e$number.used && ($used)" if $number > 1;
+		$from .= " ON e$number.l = $ids[$start] AND NOT e$number.used && ($used)" if $number > 1;
 		$used .= " || e$number.used";
 		push @ids, "e$number.r";
 	}
