@@ -334,7 +334,7 @@ class Moves:
         return db
 
     def make(self, count: int) -> list[str]:
-        """Returns so many joins that PostgreSQL answers within 50 ms. The note is not included."""
+        """Returns so many joins that PostgreSQL answers within 25 ms. The note is not included."""
         vertices, seekers = self.vertices, max(PROCESSORS // COPIES, 1)
         with self.connect() as db:
             db.rows(f"""
@@ -358,7 +358,7 @@ class Moves:
         def seek(seeker: int) -> list[str]:
             generator = random.Random(f"{self.seed} {self.number} {seeker}")
             found: list[str] = []
-            with self.connect(0.05) as db, db.configured(OFF):
+            with self.connect(0.025) as db, db.configured(OFF):
                 while len(found) < count / seekers:
                     sql = selective_join(generator, vertices)
                     with contextlib.suppress(CanceledError):
