@@ -95,6 +95,13 @@ def commits(bench: Bench) -> None:
                 variant=device,
                 bound=target if device == "auto" else 3 * before[work, device],
             )
+    top, device = statements(bench, "Top 10"), shop.devices(bench)[0]
+    bench.record(
+        f"Top 10, {CHANGED_PERCENT}% changed, a commit of new text before each",
+        shop.one_client(bench, top, device, commits=True, change=shop.NEW_TEXT),
+        "s",
+        ("quiet", before["Top 10", device]),
+    )
     check_answers(bench)
 
 

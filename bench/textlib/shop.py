@@ -34,6 +34,8 @@ INDEXED = "body, title, category, brand, tenant, created, price, tags, meta"
 LANGUAGES = 200
 CHANGED_PERCENT = 2
 ROUNDS = 3
+NEW_PRICE = "price = (price + 1) % 10000"
+NEW_TEXT = "body = body || ' anew'"
 
 
 @dataclass
@@ -51,8 +53,8 @@ def statements(bench: Bench, form: str, joint: str = " or ") -> list[str]:
     return [form.format(joint.join(words)) for words in queries(bench)]
 
 
-def update(row: object) -> str:
-    return f"UPDATE {TABLE} SET price = (price + 1) % 10000 WHERE id = {row}"
+def update(row: object, change: str = NEW_PRICE) -> str:
+    return f"UPDATE {TABLE} SET {change} WHERE id = {row}"
 
 
 def devices(bench: Bench) -> Sequence[str]:
@@ -98,16 +100,20 @@ def changed(bench: Bench) -> None:
 
 
 def one_client(
-    bench: Bench, work: Sequence[str], device: str = "auto", commits: bool = False
+    bench: Bench,
+    work: Sequence[str],
+    device: str = "auto",
+    commits: bool = False,
+    change: str = NEW_PRICE,
 ) -> float:
     """The median seconds of some statements, each after another session's update if asked."""
-    generator = random.Random(f"{bench.seed} {work[0]} {device}")
+    generator = random.Random(f"{bench.seed} {work[0]} {device} {change}")
     rows = setup.passages(bench).rows
     times = []
     with bench.cluster.connect() as writer, bench.db.configured({"gpu_index.device": device}):
         for statement in [*work] * (1 + ROUNDS):
             if commits:
-                writer.rows(update(generator.randrange(rows)))
+                writer.rows(update(generator.randrange(rows), change))
             times.append(bench.db.seconds(statement))
             if len(times) > 20 and sum(times) > 2:
                 break

@@ -92,6 +92,9 @@ extern void *gx_view_row_notes(const GxView *view, int number, size_t size);
 /* A segment of just one loose row. It lasts until a view is completed or closed. */
 extern GxSegment gx_view_row_segment(const GxView *view, int number);
 
+/* A secret name of a view's index, by which its versions are told from those of any copy. */
+extern GxId gx_view_origin(const GxView *view);
+
 /* Raises "snapshot too old" if the snapshot has expired and the index has changed since. */
 extern void gx_view_test_snapshot(const GxView *view, Snapshot snapshot);
 
@@ -125,6 +128,12 @@ extern void gx_predicate_lock(Relation heap, Relation index, Snapshot snapshot);
  */
 extern void gx_rows_visible(const GxView *view, Relation heap, Snapshot snapshot, const GxTid *tids,
 							size_t count, bool *visible, GxTid *current);
+
+/*
+ * Folds what a row, visible or not, stores in some columns into a digest. They are numbered as by
+ * pull_varattnos. Returns false if the heap no longer has the row, or one is no ordinary column.
+ */
+extern bool gx_row_digest(Relation heap, GxTid tid, const Bitmapset *columns, GxId *digest);
 
 /*
  * The snapshot's mask for a view, which lasts as long as the view; see pagemask.h. It may be

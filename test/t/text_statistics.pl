@@ -185,9 +185,9 @@ SELECT FROM dblink_connect(\$c\$@{[ $node->connstr('postgres') ]}\$c\$);
 SELECT $prewarm;
 SELECT FROM dblink(\$o\$SELECT $prewarm\$o\$) _(loaded boolean);
 DELETE FROM plain WHERE id = 11001;
-SELECT agree('plain'); @{[ $other->(0) ]}
+SELECT agree('plain'); @{[ $other->(3) ]}
 DELETE FROM plain WHERE id % 200 = 199;
-SELECT agree('plain'); @{[ $other->(0) ]}
+SELECT agree('plain'); @{[ $other->(4) ]}
 DELETE FROM plain WHERE id BETWEEN 11002 AND 11009;
 SELECT agree('plain', 1);
 DELETE FROM plain WHERE id BETWEEN 11010 AND 11019;

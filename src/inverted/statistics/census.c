@@ -6,6 +6,8 @@
  * are read here. For the large ones an earlier count, by any backend, is corrected for the rows
  * that have flipped since. What has no such count is counted by a request, as count(*) would be.
  *
+ * The result is kept under the name of the rows' texts, and most counts are found there at once.
+ *
  * A policy's keys go into those requests, and into the names of their counts. Under a policy, what
  * would be read here is left to a request too.
  */
@@ -18,8 +20,8 @@
 #include "inverted/condition.h"
 #include "inverted/loose.h"
 #include "inverted/search.h"
+#include "inverted/statistics/memo.h"
 #include "inverted/statistics/tally.h"
-#include "store/shared.h"
 #include "worker/call.h"
 
 /* A request has at most this many queries, which bounds its size. */
@@ -53,14 +55,28 @@ gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift)
 	}
 	census->nsegments = census->view->nsegments;
 	census->nloose = census->view->nloose;
-	census->readers = gx_inv_open(census->view->segments, census->nsegments);
+	census->heap = leaf.heap;
 	census->shift = shift;
 	census->policed = leaf.policy != NULL;
 	census->whole = !census->policed;
-	for (int i = 0; i < census->nsegments; i++)
-		census->whole &= census->view->segments[i].dead == 0 &&
-						 gx_inv_all_visible(&census->readers[i], census->mask);
+	for (int i = 0; census->whole && i < census->nsegments; i++)
+	{
+		GxInvReader reader = gx_inv_open_directory(&census->view->segments[i]);
+
+		census->whole = reader.segment->dead == 0 && gx_inv_all_visible(&reader, census->mask);
+	}
 	return census;
+}
+
+const GxInvReader *
+gx_census_readers(GxCensus *census)
+{
+	MemoryContext caller = MemoryContextSwitchTo(gx_view_context(census->view));
+
+	if (census->readers == NULL)
+		census->readers = gx_inv_open(census->view->segments, census->nsegments);
+	MemoryContextSwitchTo(caller);
+	return census->readers;
 }
 
 /* Keys start from a secret, so that no user can make two words share one. */
@@ -87,6 +103,20 @@ static GxId
 own_key(const GxCensus *census, GxId key)
 {
 	return census->description != NULL ? gx_id_join(key, census->description->policy->id) : key;
+}
+
+/* What names the rows' texts, or NULL if counts are not kept under that. */
+static const GxContent *
+content_of(GxCensus *census)
+{
+	return census->whole || census->policed ? NULL : gx_content_of(census);
+}
+
+/* The key of a count over all of a content's rows. */
+static GxId
+content_key(const GxContent *content, GxId key)
+{
+	return gx_id_extend(key, content->index.low);
 }
 
 static void
@@ -240,12 +270,12 @@ loose_totals(const GxCensus *census, int column)
 	return totals;
 }
 
-void
-gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
+static void
+count_totals(GxCensus *census, int column, GxInvTotals *sum)
 {
 	GxHistory *history;
 
-	column += census->shift;
+	(void) gx_census_readers(census);
 	add_totals(sum, loose_totals(census, column));
 	if (census->whole)
 	{
@@ -260,6 +290,32 @@ gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum)
 	for (int i = 0; !census->policed && i < history->nsmall; i++)
 		add_totals(sum,
 				   small_totals(&census->readers[history->nlarge + i], &history->small[i], column));
+}
+
+void
+gx_census_totals(GxCensus *census, int column, GxInvTotals *sum)
+{
+	const GxContent *content = content_of(census);
+	GxInvTotals totals = {0};
+	GxId rows, length;
+
+	column += census->shift;
+	if (content == NULL || (content->columns >> column & 1) == 0)
+	{
+		count_totals(census, column, sum);
+		return;
+	}
+	rows = content_key(content, key_of(GX_TALLY_ROWS, column));
+	length = content_key(content, key_of(GX_TALLY_LENGTH, column));
+	if (!gx_memo_find(rows, content->id, &totals.rows) ||
+		!gx_memo_find(length, content->id, &totals.length))
+	{
+		totals = (GxInvTotals){0};
+		count_totals(census, column, &totals);
+		gx_memo_write(rows, content->id, totals.rows);
+		gx_memo_write(length, content->id, totals.length);
+	}
+	add_totals(sum, totals);
 }
 
 static bool
@@ -495,13 +551,14 @@ goes_by_request(const GxCensus *census, const GxTermGroup *group)
 	return false;
 }
 
-void
-gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
+static void
+count_groups(GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
 {
 	Asking asking = {census, groups, rows, .numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
 	Asking whole = {census, groups, rows, .nsegments = WHOLE_VIEW,
 					.numbers = GX_NEW(uint32, Min(count, REQUEST_GROUPS))};
 
+	(void) gx_census_readers(census);
 	for (uint32 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -522,4 +579,63 @@ gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
 	request_counts(&asking);
 	gx_free(whole.numbers);
 	gx_free(asking.numbers);
+}
+
+/* The same text may have spellings in one segment and none in another, which 0.1.0 wrote. */
+static bool
+follows_from(const GxContent *content, const GxTermGroup *group, int shift)
+{
+	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
+		if ((content->columns >> (term->column + shift) & 1) == 0 ||
+			gx_inv_goes_by_spelling(term->pattern.kind))
+			return false;
+	return true;
+}
+
+/* A group whose count the memo lacks. */
+typedef struct Lacked
+{
+	GxId key;
+	uint32 number;
+	bool is_kept;
+} Lacked;
+
+void
+gx_census_count(GxCensus *census, const GxTermGroup *groups, uint32 count, uint64 *rows)
+{
+	const GxContent *content = content_of(census);
+	GxTermGroup *wanted;
+	Lacked *lacked;
+	uint64 *counted;
+	uint32 nlacked = 0;
+
+	if (content == NULL)
+	{
+		count_groups(census, groups, count, rows);
+		return;
+	}
+	wanted = GX_NEW(GxTermGroup, count);
+	lacked = GX_NEW(Lacked, count);
+	counted = GX_NEW(uint64, count);
+	for (uint32 i = 0; i < count; i++)
+	{
+		Lacked group = {content_key(content, gx_term_group_id(&groups[i], census->shift)), i,
+						follows_from(content, &groups[i], census->shift)};
+
+		if (group.is_kept && gx_memo_find(group.key, content->id, &rows[i]))
+			continue;
+		wanted[nlacked] = groups[i];
+		lacked[nlacked++] = group;
+	}
+	if (nlacked > 0)
+		count_groups(census, wanted, nlacked, counted);
+	for (uint32 i = 0; i < nlacked; i++)
+	{
+		rows[lacked[i].number] = counted[i];
+		if (lacked[i].is_kept)
+			gx_memo_write(lacked[i].key, content->id, counted[i]);
+	}
+	gx_free(wanted);
+	gx_free(lacked);
+	gx_free(counted);
 }

@@ -24,15 +24,16 @@ typedef struct GxTermGroup
 
 typedef struct GxCensus
 {
-	GxView *view; /* its index must be open for each call */
-	const GxInvReader *readers;
+	GxView *view;  /* its index must be open for each call */
+	Relation heap; /* likewise */
 	int nsegments; /* and loose rows, as the view had them before any search completed it */
 	int nloose;
 	int shift; /* what to add to the number of a column that a caller gives */
 
 	/* private */
 	const GxPageMask *mask;
-	bool whole;	  /* no row of its segments is dead or hidden */
+	const GxInvReader *readers; /* NULL until gx_census_readers */
+	bool whole;					/* no row of its segments is dead or hidden */
 	bool policed; /* a policy hides rows: by the mask, unless there is a description */
 	const GxDescription *description; /* with the policy's keys; NULL if there are none */
 } GxCensus;
@@ -40,11 +41,14 @@ typedef struct GxCensus
 /* Lasts until its view is closed, or the current context goes. */
 extern GxCensus *gx_census_open(GxLeaf leaf, Snapshot snapshot, int shift);
 
+/* Opens its segments, which a count that the memo has does not need. */
+extern const GxInvReader *gx_census_readers(GxCensus *census);
+
 /* Adds the index's share to a column's totals. */
-extern void gx_census_totals(const GxCensus *census, int column, GxInvTotals *sum);
+extern void gx_census_totals(GxCensus *census, int column, GxInvTotals *sum);
 
 /* Sets how many of its rows have each group. */
-extern void gx_census_count(const GxCensus *census, const GxTermGroup *groups, uint32 count,
+extern void gx_census_count(GxCensus *census, const GxTermGroup *groups, uint32 count,
 							uint64 *rows);
 
 /* A digest of a group, with a shift added to its columns. */

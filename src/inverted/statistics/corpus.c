@@ -56,7 +56,7 @@ typedef struct Question
 	const GxTermGroup *groups;
 	const uint32 *numbers; /* of the wanted ones; NULL for the first count */
 	uint32 count;
-	const GxCensus *census;
+	GxCensus *census;
 	uint64 *answers;
 } Question;
 
@@ -163,6 +163,7 @@ open_leaf(GxCorpus *corpus, int number, GxLeaf *pair)
 		leaf->census = gx_census_open(*pair, GetActiveSnapshot(), corpus->shift);
 	MemoryContextSwitchTo(caller);
 	leaf->census->view->index = pair->index;
+	leaf->census->heap = pair->heap;
 	if (corpus->reader != 0)
 		gx_ledger_note(&corpus->partitions[number], leaf->census->view, pair->heap);
 	return true;

@@ -33,29 +33,11 @@ count_large(const GxView *view)
 	return count;
 }
 
-static GxTid
-tid_of(const GxInvReader *reader, uint32 row)
-{
-	return gx_inv_value(reader, &reader->directory->tids, row);
-}
-
-static uint32
-first_row_on(const GxInvReader *reader, BlockNumber block)
-{
-	return block == 0 ? 0 : gx_inv_row_after(reader, GX_TID(block, 0) - 1);
-}
-
-static bool
-is_on(const GxInvReader *reader, uint32 row, BlockNumber block)
-{
-	return row < reader->segment->rows && GX_TID_BLOCK(tid_of(reader, row)) == block;
-}
-
 static void
 mark_row(GxSmallSegment *small, const GxInvReader *reader, const GxPageMask *mask, uint32 row)
 {
-	bool hidden =
-		gx_inv_is_dead(reader, row) || gx_page_mask_test(mask, tid_of(reader, row)) == GX_HIDDEN;
+	bool hidden = gx_inv_is_dead(reader, row) ||
+				  gx_page_mask_test(mask, gx_row_tid(reader, row)) == GX_HIDDEN;
 
 	if (hidden == gx_bit_test(small->hidden, row))
 		return;
@@ -86,7 +68,8 @@ follow_small(GxHistory *history, const GxInvReader *reader, const GxPageMask *ma
 		history->small[i].hidden = NULL;
 		for (const BlockNumber *block = changes->blocks; block < changes->blocks + changes->count;
 			 block++)
-			for (uint32 row = first_row_on(reader, *block); is_on(reader, row, *block); row++)
+			for (uint32 row = gx_first_row_on(reader, *block); gx_row_is_on(reader, row, *block);
+				 row++)
 				mark_row(&small, reader, mask, row);
 		return small;
 	}
@@ -123,11 +106,12 @@ find_flips(GxHistory *history, const GxInvReader *readers, int segment, BlockNum
 {
 	const GxInvReader *reader = &readers[segment];
 
-	for (uint32 row = first_row_on(reader, block); is_on(reader, row, block); row++)
+	for (uint32 row = gx_first_row_on(reader, block); gx_row_is_on(reader, row, block); row++)
 	{
-		GxSight sight = gx_page_mask_test(after, tid_of(reader, row));
+		GxSight sight = gx_page_mask_test(after, gx_row_tid(reader, row));
 
-		if (sight != gx_page_mask_test(before, tid_of(reader, row)) && !gx_inv_is_dead(reader, row))
+		if (sight != gx_page_mask_test(before, gx_row_tid(reader, row)) &&
+			!gx_inv_is_dead(reader, row))
 			add_flip(history, (GxFlip){row, (uint8) segment, sight == GX_VISIBLE});
 	}
 }
@@ -186,13 +170,30 @@ follow_large_segments(GxHistory *history, const GxView *view, const GxInvReader 
 }
 
 static void
-release_mask(void *arg)
+release_mask(const GxPageMask **mask)
+{
+	if (*mask != NULL)
+		gx_page_mask_release(*mask);
+	*mask = NULL;
+}
+
+static void
+release_masks(void *arg)
 {
 	GxHistory *history = arg;
 
-	if (history->mask != NULL)
-		gx_page_mask_release(history->mask);
-	history->mask = NULL;
+	release_mask(&history->mask);
+	release_mask(&history->content.mask);
+}
+
+GxHistory *
+gx_history_kept(const GxView *view)
+{
+	GxHistory *history = gx_view_notes(view, sizeof(GxHistory));
+
+	if (history->release.func == NULL)
+		gx_on_reset(GetMemoryChunkContext(history), &history->release, release_masks, history);
+	return history;
 }
 
 static void
@@ -244,16 +245,13 @@ follow(GxHistory *history, const GxView *view, const GxInvReader *readers, const
 GxHistory *
 gx_history_at(const GxView *view, const GxInvReader *readers, int count, const GxPageMask *mask)
 {
-	GxHistory *history = gx_view_notes(view, sizeof(GxHistory));
-	MemoryContext context = GetMemoryChunkContext(history);
+	GxHistory *history = gx_history_kept(view);
 	MemoryContext caller;
 
 	if (history->mask == mask && history->version == view->version && history->nsegments == count)
 		return history;
 	history->nsegments = count;
-	if (history->release.func == NULL)
-		gx_on_reset(context, &history->release, release_mask, history);
-	caller = MemoryContextSwitchTo(context);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(history));
 
 	/* Reading a segment can fail half way, and then the next call starts afresh. */
 	PG_TRY();
@@ -263,7 +261,7 @@ gx_history_at(const GxView *view, const GxInvReader *readers, int count, const G
 	PG_FINALLY();
 	{
 		MemoryContextSwitchTo(caller);
-		release_mask(history);
+		release_mask(&history->mask);
 	}
 	PG_END_TRY();
 	history->mask = gx_page_mask_hold(mask);

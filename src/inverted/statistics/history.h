@@ -11,8 +11,7 @@
 #ifndef GX_STATISTICS_HISTORY_H
 #define GX_STATISTICS_HISTORY_H
 
-#include "core/inverted/reader.h"
-#include "store/store.h"
+#include "inverted/statistics/content.h"
 
 /* Looking up more rows than this in a word's list takes longer than having the engine count it. */
 #define GX_MAX_FLIPS 512
@@ -65,6 +64,7 @@ typedef struct GxHistory
 	int nsmall;
 	GxSmallSegment *small;
 	GxKeptTotals kept[GX_INV_MAX_COLUMNS]; /* for the caller's use */
+	GxContent content;					   /* for gx_content_of */
 
 	/* private */
 	const GxPageMask *mask; /* held; NULL if nothing else is valid */
@@ -77,13 +77,31 @@ typedef struct GxHistory
 	MemoryContextCallback release;
 } GxHistory;
 
+static inline GxTid
+gx_row_tid(const GxInvReader *reader, uint32 row)
+{
+	return gx_inv_value(reader, &reader->directory->tids, row);
+}
+
+static inline uint32
+gx_first_row_on(const GxInvReader *reader, BlockNumber block)
+{
+	return block == 0 ? 0 : gx_inv_row_after(reader, GX_TID(block, 0) - 1);
+}
+
+static inline bool
+gx_row_is_on(const GxInvReader *reader, uint32 row, BlockNumber block)
+{
+	return row < reader->segment->rows && GX_TID_BLOCK(gx_row_tid(reader, row)) == block;
+}
+
 /* A digest of some segments, with their tombstones. */
 extern GxId gx_segments_id(const GxSegment *segments, int count);
 
-/*
- * The index's history, brought up to a view's first so many segments and its mask. It lasts until a
- * view is closed.
- */
+/* The index's history as it was left. It lasts until a view is closed. */
+extern GxHistory *gx_history_kept(const GxView *view);
+
+/* The same, brought up to a view's first so many segments and its mask. */
 extern GxHistory *gx_history_at(const GxView *view, const GxInvReader *readers, int count,
 								const GxPageMask *mask);
 

@@ -10,6 +10,7 @@
 
 #include "compat.h"
 #include "store/context.h"
+#include "store/pages/log.h"
 #include "store/pages/meta.h"
 #include "store/read/version.h"
 #include "store/read/view.h"
@@ -301,6 +302,29 @@ gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks)
 		gx_sink_write(&blocks->sink, &(BlockNumber){GX_TID_BLOCK(gx_view_row(view, i).tid)},
 					  sizeof(BlockNumber));
 	return true;
+}
+
+/*
+ * Gives the TIDs of just the rows that a view has gained since a mark, and returns their number; -1
+ * if they find no room, or the manifest has changed.
+ */
+int
+gx_view_new_rows(const GxView *view, GxViewMark since, GxTid *tids, int room)
+{
+	GxViewMark mark = ((const OpenView *) view)->version->mark;
+	GxLogReader reader;
+	GxMeta meta;
+	int count = 0;
+
+	if (since.changes != mark.changes || since.log_end > mark.log_end)
+		return -1;
+	gx_meta_read(view->index, &meta);
+	meta.log_end = mark.log_end;
+	if (meta.changes != mark.changes || !gx_log_open(&reader, view->index, &meta, since.log_end))
+		return -1;
+	while (count < room && reader.position < reader.end)
+		tids[count++] = gx_log_next(&reader).tid;
+	return reader.position == reader.end ? count : -1;
 }
 
 /* Whether this backend has a view of the index. */

@@ -26,6 +26,7 @@ extern MemoryContext gx_view_context(const GxView *view);
 extern GxTracker **gx_view_tracker(const GxView *view);
 extern GxViewMark gx_view_mark(const GxView *view, GxViewMark least);
 extern bool gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks);
+extern int gx_view_new_rows(const GxView *view, GxViewMark since, GxTid *tids, int room);
 extern void gx_view_overtaken(Relation index) __attribute__((noreturn));
 extern bool gx_view_any_open(Relation index);
 extern bool gx_view_current(const GxView *view);

@@ -178,6 +178,9 @@ read_records(GxFeed *feed, XLogRecPtr limit)
 
 	if (reader == NULL)
 		return false;
+
+	/* Or it would read the segment's first page each time. Every page's header is still checked. */
+	XLByteToSeg(start, reader->seg.ws_segno, wal_segment_size);
 	memset(reading.added, 0xFF, sizeof(reading.added));
 	XLogBeginRead(reader, start % XLOG_BLCKSZ == 0 ? start + header_size(start) : start);
 	while (feed->next_record < limit && XLogReadRecord(reader, &message) != NULL)

@@ -6,8 +6,10 @@
 
 #include "access/heapam.h"
 #include "access/subtrans.h"
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
@@ -197,4 +199,46 @@ gx_heap_survey(GxHeapReader *reader, GxPageSight *sight)
 		if (!plainly_visible(reader, page, item))
 			survey_item(reader, page, root, sight);
 	}
+}
+
+/* A pointer to TOAST stands for its value, since an update that leaves that alone keeps it. */
+static GxId
+digest_column(GxId digest, HeapTuple tuple, TupleDesc description, AttrNumber number)
+{
+	Form_pg_attribute column = TupleDescAttr(description, number - 1);
+	bool isnull;
+	Datum value = heap_getattr(tuple, number, description, &isnull);
+
+	digest = gx_id_extend(digest, isnull);
+	if (isnull)
+		return digest;
+	if (column->attbyval)
+		return gx_id_extend(digest, value);
+	return gx_id_of_long_bytes(digest, DatumGetPointer(value),
+							   datumGetSize(value, false, column->attlen));
+}
+
+bool
+gx_row_digest(Relation heap, GxTid tid, const Bitmapset *columns, GxId *digest)
+{
+	Buffer buffer = ReadBuffer(heap, GX_TID_BLOCK(tid));
+	HeapTupleData version, last;
+	ItemPointerData pointer;
+	bool found = false;
+
+	/* Earlier versions in a HOT chain may have values from before the index was made. */
+	gx_tid_to_pointer(tid, &pointer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	for (; heap_hot_search_buffer(&pointer, heap, buffer, SnapshotAny, &version, NULL, !found);
+		 found = true)
+		last = version;
+	for (int member = -1; found && (member = bms_next_member(columns, member)) >= 0;)
+	{
+		AttrNumber number = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+
+		if ((found = number > 0))
+			*digest = digest_column(*digest, &last, RelationGetDescr(heap), number);
+	}
+	UnlockReleaseBuffer(buffer);
+	return found;
 }

@@ -73,6 +73,14 @@ gx_database_version(void)
 	return version;
 }
 
+GxId
+gx_view_origin(const GxView *view)
+{
+	GxId id = gx_id_extend(gx_id_join(gx_shared()->run, view->id), gx_database_version());
+
+	return gx_id_of_bytes(id, &GX_FILE(view->index), sizeof(GxFile));
+}
+
 static void
 unmap(void *arg)
 {

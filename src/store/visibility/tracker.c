@@ -12,6 +12,7 @@
 #include <math.h>
 
 #include "access/xact.h"
+#include "access/xlog.h"
 
 #include "store/context.h"
 #include "store/pages/meta.h"
@@ -46,11 +47,12 @@ struct GxTracker
 	GxMaskState *state; /* held; NULL at first */
 	bool ready;			/* the state's mask is that of its snapshot for this version of the index */
 	uint64 version;
-	uint32 publications; /* of the shared slot, when nothing was left to adopt */
-	uint32 serial;		 /* of the publication that the state comes from */
-	uint64 position;	 /* of that publication in the feed */
-	Account account;	 /* for a table whose changes cannot be followed */
-	void *notes;		 /* the access method's, or NULL */
+	XLogRecPtr own_commit; /* the end of this backend's latest commit by then */
+	uint32 publications;   /* of the shared slot, when nothing was left to adopt */
+	uint32 serial;		   /* of the publication that the state comes from */
+	uint64 position;	   /* of that publication in the feed */
+	Account account;	   /* for a table whose changes cannot be followed */
+	void *notes;		   /* the access method's, or NULL */
 };
 
 static void
@@ -97,11 +99,19 @@ gx_view_notes(const GxView *view, size_t size)
 	return tracker->notes;
 }
 
+/* No other session writes a temporary table, and each commit of this one's has a record. */
+static bool
+is_untouched(const GxTracker *tracker, Relation heap)
+{
+	return RelationUsesLocalBuffers(heap) && tracker->own_commit == XactLastCommitEnd &&
+		   !tracker->state->horizon->writing && !TransactionIdIsValid(GetTopTransactionIdIfAny());
+}
+
 static bool
 is_ready(const GxTracker *tracker, const GxView *view, Relation heap, Snapshot snapshot)
 {
 	return tracker->ready && tracker->version == view->version &&
-		   gx_horizon_equals(tracker->state->horizon, snapshot) &&
+		   (gx_horizon_equals(tracker->state->horizon, snapshot) || is_untouched(tracker, heap)) &&
 		   gx_state_precedes(tracker->state, view, heap, snapshot);
 }
 
@@ -369,6 +379,7 @@ gx_tracker_update(const GxView *view, Relation heap, Snapshot snapshot, bool req
 		return NULL;
 	tracker->ready = true;
 	tracker->version = view->version;
+	tracker->own_commit = XactLastCommitEnd;
 	if (update.followed && !tracker->state->horizon->writing)
 		gx_state_relay(view, tracker->state);
 	return tracker->state;
