@@ -13,6 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "engine/protocol.h"
 
 /* A multiple of every page size. */
@@ -281,15 +282,32 @@ gx_channel_answer(GxChannel *channel, int socket)
 void
 gx_queue_post(GxQueue *queue, uint32_t connection)
 {
-	atomic_fetch_or(&queue->waiting[connection / 64], (uint64_t) 1 << (connection % 64));
+	uint64_t bit = (uint64_t) 1 << (connection % 64);
+
+	if ((atomic_fetch_or(&queue->waiting[connection / 64], bit) & bit) == 0)
+		queue->backlog++;
 	gx_queue_ring(queue);
+}
+
+/*
+ * Whether the runners that are awake are enough. While the processors are busy, another would take
+ * longer to wake than a short job does, and would start with cold caches.
+ */
+static bool
+is_attended(const GxQueue *queue)
+{
+	int awake = queue->runners - queue->sleepers;
+
+	return queue->crowded && awake > 0 &&
+		   queue->backlog <= queue->way % 100 * (queue->way / 100 % 10 == 1 ? 1 : awake) &&
+		   gx_now() < queue->attended_until;
 }
 
 void
 gx_queue_ring(GxQueue *queue)
 {
 	queue->bell++;
-	if (queue->watchers == 0 && queue->sleepers > 0)
+	if (queue->watchers == 0 && queue->sleepers > 0 && !is_attended(queue))
 		syscall(SYS_futex, &queue->bell, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 

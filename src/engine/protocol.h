@@ -16,7 +16,7 @@
 #include "core/placement.h"
 
 /* Raised with every change to these structures or to a service's requests and replies. */
-#define GX_PROTOCOL_VERSION 6
+#define GX_PROTOCOL_VERSION 7
 
 /* Relative to the data directory. Base backups leave this folder's contents out. */
 #define GX_LOCK_PATH "pg_stat_tmp/gpu_index.lock"
@@ -53,6 +53,13 @@ typedef struct GxQueue
 	_Alignas(64) atomic_uint bell; /* a futex, raised with each request */
 	atomic_int watchers;		   /* runners that poll, and need no wake-up */
 	atomic_int sleepers;
+	atomic_int runners;
+	atomic_int backlog;	 /* the bits that are set in waiting */
+	atomic_bool crowded; /* the latest backend to post found the processors busy */
+
+	/* Until this time, a runner that has had a short job expects to be back for the next. */
+	atomic_int_fast64_t attended_until;
+	atomic_int way; /* TEMPORARY */
 	_Alignas(64) atomic_uint_fast64_t waiting[GX_MAX_CONNECTIONS / 64];
 } GxQueue;
 
@@ -275,7 +282,7 @@ extern void gx_channel_answer(GxChannel *channel, int socket);
 /* Announces a connection's request. */
 extern void gx_queue_post(GxQueue *queue, uint32_t connection);
 
-/* Makes sure that some runner will look at the queue. */
+/* Wakes a runner, unless one is about to look at the queue. A long job can prove that wrong. */
 extern void gx_queue_ring(GxQueue *queue);
 
 /* Sleeps unless the bell has rung since it read `heard`. */

@@ -28,6 +28,9 @@
 /* One idle runner of a queue polls it this long before it sleeps: a query, a write and the next. */
 #define WATCH_TIME GX_MILLISECOND
 
+/* A job on the CPU is short if it takes no longer than this. */
+#define SHORT_JOB_TIME (100 * GX_MICROSECOND)
+
 /* A GPU job that outlives its cancellation by this long is taken for a hung kernel. */
 #define STUCK_TIME (20 * GX_SECOND)
 
@@ -112,6 +115,7 @@ take_requests(Runner *runner, int limit)
 			}
 			if ((atomic_fetch_and(&queue->waiting[word], ~bit) & bit) == 0)
 				continue;
+			queue->backlog--;
 			runner->requests[count].connection = gx_connection_take(number, runner->kind);
 			runner->requests[count].alone = false;
 			count += runner->requests[count].connection != NULL;
@@ -126,7 +130,7 @@ await_requests(Runner *runner)
 {
 	GxQueue *queue = &gx_control->queues[runner->kind];
 	int limit = runner->kind < GX_QUEUE_LONG ? MAX_BATCH : 1;
-	bool may_watch = gx_control->processors > 2;
+	bool may_watch = gx_control->processors > 2 && !(queue->crowded && queue->way / 1000000 == 1);
 
 	for (;;)
 	{
@@ -318,12 +322,18 @@ run(void *arg)
 	for (;;)
 	{
 		int count = await_requests(runner);
+		int64_t start = gx_now();
+		int64_t end;
 
 		gx_control->in_flight += count;
 		if (!run_requests(runner, runner->requests, count))
 			for (int i = 0; i < count; i++)
 				run_requests(runner, &runner->requests[i], 1);
 		gx_control->in_flight -= count;
+		end = gx_now();
+		if (runner->kind >= GX_GPU_QUEUES && end - start < SHORT_JOB_TIME)
+			gx_control->queues[runner->kind].attended_until =
+				end + SHORT_JOB_TIME * (1 + gx_control->queues[runner->kind].way / 100000 % 10);
 	}
 	return NULL;
 }
@@ -332,6 +342,7 @@ static void
 start_runner(Runner *runner, GxQueueKind kind, const char *name)
 {
 	runner->kind = kind;
+	gx_control->queues[kind].runners++;
 	if (kind < GX_GPU_QUEUES)
 		put_stream(kind, gx_stream_create(kind == GX_QUEUE_SHORT));
 	pthread_mutex_init(&runner->lock, NULL);

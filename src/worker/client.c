@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
@@ -54,6 +55,7 @@ static GxChannel channel = {.fd = -1};
 static uint32 connection_number;
 static WaitEventSet *events;
 static bool busy;	 /* an exchange is under way; if it is abandoned, so is the connection */
+static bool crowded; /* when the latest request was posted */
 static bool no_slot; /* the latest try for a worker found none free */
 static int64 next_attempt;
 static uint64 local_queries;
@@ -309,9 +311,40 @@ gx_client_prepare(size_t size)
 	return channel.body;
 }
 
+/*
+ * Whether the processors are busy. The engine's jobs do not tell alone: with short ones, it is the
+ * backends that fill them. So this counts the requests that have come since this backend's last.
+ */
+static bool
+is_crowded(GxQueueKind queue)
+{
+	static struct
+	{
+		unsigned bell;
+		int64 time;
+	} last[GX_QUEUE_COUNT];
+	unsigned bell = control->queues[queue].bell;
+	int64 now = gx_now();
+	int64 most = Max((now - last[queue].time) / CROWDED_INTERVAL, 1) * control->processors;
+	bool many = bell - last[queue].bell > most;
+
+	last[queue].bell = bell;
+	last[queue].time = now;
+	return many;
+}
+
 uint64
 gx_client_post(GxQueueKind queue)
 {
+	static int steers = -1; /* TEMPORARY */
+
+	if (steers < 0)
+		steers = GetConfigOption("gx.way", true, false) != NULL;
+	if (steers)
+		control->queues[queue].way = atoi(GetConfigOption("gx.way", true, false));
+	crowded = is_crowded(queue);
+	if (control->queues[queue].crowded != crowded)
+		control->queues[queue].crowded = crowded;
 	busy = true;
 	channel.head->queue = queue;
 	atomic_store_explicit(&channel.head->working_bytes, 0, memory_order_relaxed);
@@ -332,38 +365,23 @@ is_answered(void)
 	return channel.head->state == GX_CHANNEL_ANSWERED;
 }
 
-/*
- * The engine's jobs do not tell alone: with short ones, it is the backends that fill the
- * processors. So this also counts the requests that have come since this backend's last.
- */
-static bool
-has_idle_processors(void)
-{
-	static struct
-	{
-		unsigned bell;
-		int64 time;
-	} last[GX_QUEUE_COUNT];
-	int queue = (int) channel.head->queue;
-	unsigned bell = control->queues[queue].bell;
-	int64 now = gx_now();
-	int64 most = Max((now - last[queue].time) / CROWDED_INTERVAL, 1) * control->processors;
-	bool crowded = bell - last[queue].bell > most;
-
-	last[queue].bell = bell;
-	last[queue].time = now;
-	return !crowded && control->in_flight < control->processors / 4;
-}
-
 /* Fails if the engine goes, or if no runner has taken the request by the deadline. */
 static bool
 await_answer(int64 deadline)
 {
-	bool idle_processors = has_idle_processors();
+	GxQueue *queue = &control->queues[channel.head->queue];
+	bool idle_processors = !crowded && control->in_flight < control->processors / 4;
 	int64 poll_time = channel.head->queue == GX_QUEUE_VECTORS ? VECTOR_POLL_TIME : POLL_TIME;
 	GxNote note;
 	int fd;
 
+	if (crowded && queue->way / 1000 % 100 > 0 && queue->backlog <= 2) /* TEMPORARY */
+	{
+		poll_time = queue->way / 1000 % 100 * GX_MICROSECOND;
+		idle_processors = true;
+	}
+	if (queue->way == 2000000)
+		idle_processors = control->in_flight < control->processors / 4;
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < poll_time;)
 		gx_spin();
 	if (!is_answered())
@@ -378,6 +396,10 @@ await_answer(int64 deadline)
 		channel.head->waking = GX_WAKE_BY_SOCKET;
 		if (is_answered())
 			break;
+
+		/* The runner that was to come back for it has met a long job. */
+		if (channel.head->state == GX_CHANNEL_REQUESTED)
+			gx_queue_ring(queue);
 		if (!listen_once(&note, &fd) || !engine_is_alive())
 			return is_answered();
 		if (channel.head->state == GX_CHANNEL_REQUESTED && gx_now() > deadline)

@@ -87,8 +87,9 @@ goes_on(const Search *search)
 {
 	int count = search->count;
 
+	/* Of two vertices, the guess starts from the one with fewer candidates. */
 	return search->trials < count * count * count &&
-		   (search->trials < 2 * count ||
+		   ((search->trials < 2 * count && count > 2) ||
 			search->trials * TRIAL_MICROSECONDS * count <
 				GX_MIN(SEARCH_SHARE * search->best_cost, search->limit));
 }
@@ -156,7 +157,8 @@ gx_tree_search(GxTree *tree, const GxQuotient *quotient, const GxTreeRules *rule
 
 	/* The tree is that of the last trial, so grow the best again. */
 	memcpy(tree->preference, search.best, sizeof(GxPermutation));
-	gx_tree_grow(tree, quotient, rules);
+	if (search.trials > 1)
+		gx_tree_grow(tree, quotient, rules);
 	return search.trials * TRIAL_MICROSECONDS * search.count;
 }
 
