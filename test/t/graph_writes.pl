@@ -187,14 +187,20 @@ my $roads = join '', map { "$_; $searches" } 'DELETE FROM roads WHERE km = 1 AND
   'INSERT INTO roads SELECT n * 50, 4000 + n, n FROM generate_series(1, 9) n',
   'UPDATE roads SET km = km + 5 WHERE dst % 40 = 2', 'DELETE FROM roads WHERE dst % 90 = 5', 'VACUUM roads',
   'INSERT INTO roads VALUES (1, 2, -1); DELETE FROM roads WHERE km < 0';
-$node->safe_psql('of_int', <<'SQL');
-CREATE TABLE roads AS SELECT n / 4 AS src, n / 2 AS dst, 1 + n % 7 AS km FROM generate_series(4, 8000) n;
+
+# The CPU copies the lists of a sparse graph, and patches those of a dense one.
+for my $degree (4, 16)
+{
+	$node->safe_psql('of_int', <<"SQL");
+DROP TABLE IF EXISTS roads;
+CREATE TABLE roads AS SELECT n / $degree AS src, n / 2 AS dst, 1 + n % 7 AS km FROM generate_series($degree, 8000) n;
 CREATE INDEX ON roads (src);
 CREATE INDEX ON roads (dst);
 CREATE INDEX map ON roads USING gpu_graph (src, dst) INCLUDE (km);
 VACUUM ANALYZE roads;
 SQL
-is($node->safe_psql('of_int', $roads), join("\n", ('t') x 18), 'searches of the whole graph follow the writes');
+	is($node->safe_psql('of_int', $roads), join("\n", ('t') x 18), "whole searches follow the writes, at degree $degree");
+}
 
 my $components = q{SELECT count(DISTINCT component) FROM gpu_components('forest') c (id int, component int);};
 my $kinds = q{SELECT DISTINCT kind FROM gpu_index_resident WHERE index = 'trees'::regclass AND kind LIKE 'patch%' ORDER BY 1;};

@@ -232,7 +232,7 @@ change_part(const Fixture *fixture, FixtureRelation *relation, FixturePart *part
 
 		hidden[row] = !hidden[row] || part->dead[row];
 	}
-	if (unit_random(3) == 0)
+	if (unit_random(8) == 0)
 		settle(relation, part, unit_random(2) * 60);
 }
 

@@ -307,6 +307,13 @@ run_case(Case *test)
 	}
 }
 
+/* Whether copies take their changes from layers. The CPU goes first, so the GPU finds those. */
+static void
+use_layers(bool wanted)
+{
+	gx_graph_tuning.layered_rows = wanted ? 0 : UINT64_MAX;
+}
+
 /* Ids that are dense, spaced, scattered over all of int64, or at both of its ends. */
 static GxKey
 random_id(int spread, uint64_t ids)
@@ -354,7 +361,8 @@ random_graphs(void)
 		bool strings = unit_random(5) == 0;
 
 		test.fixture.flags = unit_random(4) == 0 ? GX_GRAPH_BIPARTITE : 0;
-		test.more_snapshots = round % 4 == 0 ? 3 + round % 16 : 0;
+		use_layers(round % 3 != 2);
+		test.more_snapshots = round % 4 == 0 ? 6 + round % 16 : 0;
 		for (uint32_t r = 0; r < test.fixture.nrelations; r++)
 		{
 			test.fixture.relations[r].vertices = r == 1;
@@ -389,12 +397,13 @@ vertices_in_tiers(void)
 static void
 graphs_in_pieces(void)
 {
-	for (int round = 0; round < (unit_brief() ? 1 : 8 * unit_scale()); round++)
+	for (int round = 0; round < (unit_brief() ? 2 : 8 * unit_scale()); round++)
 	{
 		Case test = {{.nrelations = 1, .flags = round % 3 == 2 ? GX_GRAPH_BIPARTITE : 0}};
 		int spread = (round + 1) % 4;
 		uint64_t ids = 1 + unit_random(2000);
 
+		use_layers(round % 2 == 0);
 		for (int i = 0; i < (unit_brief() ? 400 : 4000); i++)
 			fixture_add(test.fixture.relations, random_id(spread, i % 3 == 0 ? 2 : ids),
 						random_id(spread, ids), unit_random(2) == 0);

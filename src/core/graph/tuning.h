@@ -31,7 +31,7 @@ typedef struct GxGraphTuning
 	/* A label's members get offsets once they are this share of the vertices. */
 	double dense_members;
 
-	/* From so many rows on, the CPU finds the changes for a copy in layers, and not by a scan. */
+	/* From so many rows on, the changes for a copy are found in layers, and not by a scan. */
 	uint64_t layered_rows;
 
 	/*

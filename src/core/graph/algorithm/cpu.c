@@ -310,6 +310,7 @@ mark_part(void *arg, uint64_t part, uint64_t next_part, int thread)
 		{
 			uint64_t is_edge = search.weights == NULL || search.weights[entry] != GX_NO_MEASURE;
 
+			is_edge &= !gx_is_struck(search.patch.struck, entry);
 			bitmap[neighbours[entry] / 64] |= is_edge << neighbours[entry] % 64;
 		}
 		if (place % GATHERED == 0)
@@ -361,7 +362,7 @@ GX_HOT static void
 pick(void *arg, uint64_t begin, uint64_t end, int thread)
 {
 	const GxSearch search = *(const GxSearch *) arg;
-	bool prefetches = search.move == GX_MOVE_PULL;
+	bool prefetches = search.move == GX_MOVE_PULL && !search.loose;
 	Gathering gathering;
 
 	for (gathering.count = 0; begin < end; begin++)
@@ -382,9 +383,9 @@ static void
 cpu_advance(GxCsrDevice *device, const GxSearch *search, uint32_t items)
 {
 	if (search->move == GX_MOVE_STEP && search->costs == NULL && search->changes == NULL &&
-		(uint64_t) items * VERTICES_PER_MARK > search->vertices)
+		!search->loose && (uint64_t) items * VERTICES_PER_MARK > search->vertices)
 		step_by_bitmaps(search);
-	else if (search->move < GX_MOVE_PULL)
+	else if (search->move < GX_MOVE_PULL && !search->loose)
 		gx_parallel_for(items, ENTRY_GRAIN, push, (void *) search);
 	else
 		gx_parallel_for(items, search->move == GX_MOVE_PULL ? PULL_GRAIN : ITEM_GRAIN, pick,

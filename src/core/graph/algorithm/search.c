@@ -302,7 +302,7 @@ extend_offsets(const GxAdjacency *base, uint32_t vertices)
 
 /*
  * A search by steps reads most lists once at most, so on the CPU it is cheaper to correct the few
- * entries that reach a new vertex than to merge all the changes. Weights go by a copy's entries.
+ * entries that reach a new vertex than to merge all the changes. Weights need a patch.
  */
 static void
 open_lists(Rounds *rounds)

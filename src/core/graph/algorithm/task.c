@@ -40,8 +40,11 @@ gx_task_searched(GxAlgorithmTask *task, GxDirection direction)
 {
 	bool weighted =
 		gx_algorithm_is_weighted(task->algorithm) || task->algorithm->condition.code.count > 0;
+	const GxCsr *csr = task->csr;
 
-	return (task->csr->device->gpu ? gx_task_patched : copied_lists)(task, direction, weighted);
+	if (!csr->device->gpu && gx_graph_is_road_like((double) csr->rows, csr->wedges))
+		return copied_lists(task, direction, weighted);
+	return gx_task_patched(task, direction, weighted);
 }
 
 const uint32_t *

@@ -51,8 +51,8 @@ extern const GxAdjacency *gx_task_adjacency(GxAlgorithmTask *task, GxDirection d
 extern GxPatchedLists gx_task_patched(GxAlgorithmTask *task, GxDirection direction, bool weighted);
 
 /*
- * What a search in rounds reads. The CPU takes no patch, since each round reads all of it: one
- * thread may need thousands of rounds, and Dijkstra's method a copy anyway.
+ * What a search in rounds reads. Each round reads all of a patch, so the CPU takes none for a
+ * graph without hubs, where there may be thousands.
  */
 extern GxPatchedLists gx_task_searched(GxAlgorithmTask *task, GxDirection direction);
 

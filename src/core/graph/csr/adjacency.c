@@ -13,6 +13,9 @@
 /* A copy of so many of a directory's slots costs as much as one look-up across the bus. */
 #define IDS_PER_LOOKUP 16
 
+/* A layer of so few rows lasts for few snapshots, and is not kept on the GPU. */
+#define ENCLOSED_ROWS 512
+
 typedef struct Build
 {
 	GxCsr *csr;
@@ -63,65 +66,106 @@ gather_sources(const Build *build, GxGatherChanges *work)
 	device->release(device, mark);
 }
 
-typedef struct LayerScan
+typedef struct Upload
 {
-	GxGatherChanges work;
-	const GxLayer *layer;
-	GxEdgeSet edges;
-} LayerScan;
+	GxCsrDevice *device;
+	const GxChangedRows *rows;
+} Upload;
 
-/* The same as gx_step_gather_changes, from the rows of a layer. */
+static void *
+upload_rows(GxDerived *into, void *arg)
+{
+	const Upload *upload = arg;
+	GxCsrDevice *device = upload->device;
+	GxChangedRow *rows = GX_RESIDENT(device, into, GxChangedRow, upload->rows->count);
+
+	device->copy(device, rows, upload->rows->rows, upload->rows->count * sizeof(*rows));
+	device->fetch(device, NULL, NULL, 0);
+	return rows;
+}
+
+/* A layer's rows where steps can read them. */
+static const GxChangedRow *
+rows_on_device(GxCsr *csr, const GxLayer *layer)
+{
+	GxDerivedKey key = gx_name_from_layer(layer, "changed rows", (GxId){0, 0});
+
+	if (!csr->device->gpu)
+		return layer->rows->rows;
+	if (layer->rows->count <= ENCLOSED_ROWS)
+		return csr->device->share(csr->device, layer->rows->rows,
+								  layer->rows->count * sizeof(GxChangedRow));
+	return gx_derive(csr->job, &key, upload_rows, &(Upload){csr->device, layer->rows});
+}
+
 static void
-gather_layer(void *arg, uint64_t begin, uint64_t end, int thread)
+gather_layer(const Build *build, const GxLayer *layer, GxGatherLayer step)
 {
-	const LayerScan *scan = arg;
-	const GxGatherChanges *work = &scan->work;
-	const GxLayer *layer = scan->layer;
-	uint64_t found[2 * GX_STEP_RUN];
-	uint32_t nfound = 0;
-	uint32_t rising = 0;
+	GxCsrDevice *device = build->csr->device;
+	GxRowScan *scan = &step.work.scan;
+	size_t mark = device->mark(device);
 
-	for (uint64_t i = begin; i < end; i++)
+	/* The sources of one relation come in a row. */
+	for (int place = layer->nsources - 1; place >= 0; place--)
+		if (layer->sources[place]->relation == build->edges.relation)
+		{
+			step.first_member = place;
+			step.nmembers++;
+			scan->vertices = layer->sources[place]->vertices;
+		}
+	step.work.adds = layer->kind == GX_LAYER_ADDED;
+	if (step.nmembers == 0 || (!step.work.adds && build->base->rows == 0))
+		return;
+	step.dead = layer->kind == GX_LAYER_DEAD;
+	step.masks += layer->first_source;
+	step.rows = rows_on_device(build->csr, layer);
+	for (uint32_t left = layer->rows->count, count; left > 0; left -= count, step.rows += count)
 	{
-		const GxChangedRow *row = &layer->rows->rows[i];
-		bool loop = layer->sources[row->source]->vertices || row->ends[0] == row->ends[1];
-
-		if (!gx_loop_wanted(work, loop) || !gx_change_is_among(layer, row, scan->edges) ||
-			gx_change_effect(layer, row) == 0)
-			continue;
-		rising += work->direction == GX_ORIENTED && gx_vertex_id(&work->vertices, row->ends[0]) <
-														gx_vertex_id(&work->vertices, row->ends[1]);
-		nfound += gx_row_changes(work, row->ends[0], row->ends[1], found + nfound);
+		count = scan->sorter != NULL ? gx_sorter_make_room(scan) : left;
+		count = GX_MIN(count, left);
+		device->run(device, GX_STEP_gather_layer, &step, count);
 	}
-	gx_append_changes(work, found, nfound, rising);
+	device->release(device, mark);
 }
 
 static void
 gather_layers(const Build *build, const GxChanges *changes, const GxGatherChanges *work)
 {
-	LayerScan scan = {*work, changes->layers, build->edges};
+	GxCsrDevice *device = build->csr->device;
+	size_t mark = device->mark(device);
+	GxGatherLayer step = {*work, .masks = gx_csr_share_masks(build->csr)};
 
-	for (; scan.layer < changes->layers + changes->nlayers; scan.layer++)
-	{
-		scan.work.adds = scan.layer->kind == GX_LAYER_ADDED;
-		gx_parallel_for(scan.layer->rows->count, GX_STEP_RUN, gather_layer, &scan);
-	}
+	for (int i = 0; i < changes->nlayers; i++)
+		gather_layer(build, &changes->layers[i], step);
+	device->release(device, mark);
 }
 
-/* The layers that spare a patch the scan of the base, or NULL. The GPU scans faster. */
+/*
+ * The layers that spare a copy the scan of the base, or NULL. The GPU scans far sooner than the CPU
+ * makes the first ones, so it takes only those of a graph in use there, and none for a filter.
+ */
 static const GxChanges *
 layers_for(const Build *build)
 {
 	GxCsr *csr = build->csr;
+	GxCsr *host;
 
-	if (build->base == NULL || csr->device->gpu)
+	if (build->base == NULL)
 		return NULL;
-	return csr->rows < gx_graph_tuning.layered_rows ? csr->changes : gx_csr_changes(csr);
+	if (csr->rows < gx_graph_tuning.layered_rows)
+		return csr->changes;
+	if (csr->device->gpu && (csr->request->flags & GX_GRAPH_NO_REFINEMENT) != 0) /* TEMPORARY */
+		return NULL;
+	for (int i = 0; i < csr->nsources && csr->device->gpu; i++)
+		if (gx_source_is_filtered(&csr->sources[i]))
+			return NULL;
+	host = gx_csr_on_cpu(csr, true);
+	return host != NULL ? gx_csr_changes(host) : NULL;
 }
 
 /* Room for the changes that are all but certain, and for some more. */
 static uint32_t
-expected_changes(const Build *build)
+expected_changes(const Build *build, const GxChanges *layers)
 {
 	const GxCsr *csr = build->csr;
 	bool takes_all = build->edges.nlabels == 0 && build->direction < GX_LOOPS;
@@ -137,6 +181,12 @@ expected_changes(const Build *build)
 		}
 	if (takes_all && build->base != NULL)
 		certain += possible / GUESSED_HIDDEN_SHARE;
+	if (takes_all && layers != NULL)
+	{
+		certain = 0;
+		for (int i = 0; i < layers->nlayers; i++)
+			certain += layers->layers[i].rows->count;
+	}
 	return (uint32_t) GX_MIN(possible, certain + GUESSED_CHANGES) *
 		   (build->direction == GX_EITHER || build->direction >= GX_LOOPS ? 2 : 1);
 }
@@ -165,8 +215,8 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 							.direction = build->direction,
 							.bits = merge->bits,
 							.loops = build->edges.loops};
-	GxScanOutcome outcome = {.values = expected_changes(build)};
 	const GxChanges *layers = layers_for(build);
+	GxScanOutcome outcome = {.values = expected_changes(build, layers)};
 
 	work.labels = device->share(device, build->edges.labels, work.nlabels * sizeof(GxKey));
 	*changes = (GxSorter){device, 2 * merge->bits + 1, merge->bits + 1, merge->vertices,
@@ -175,7 +225,8 @@ gather_changes(const Build *build, const GxMerge *merge, GxSorter *changes)
 	{
 		device->release(device, changes->mark);
 		work.vertices = csr->vertices;
-		share_directories(device, &work.vertices.base, outcome.values);
+		if (layers == NULL)
+			share_directories(device, &work.vertices.base, outcome.values);
 		gx_sorter_begin(changes, &work.scan, outcome.values);
 		if (layers != NULL)
 			gather_layers(build, layers, &work);

@@ -4,6 +4,7 @@
  *
  * Beside a writer the settled part of a mask is replaced several times a second, and hides nearly
  * the same rows as the last. So one part's rows stay as a layer, and later parts add only theirs.
+ * The same goes for the recent pages, which each commit changes.
  */
 #include "core/graph/csr/changes.h"
 
@@ -29,9 +30,13 @@ typedef struct LayerBuild
 {
 	GxCsr *csr;
 	GxLayer layer;
-	const GxChangedRows *earlier; /* whose rows are left out; may be NULL */
-	bool built;					  /* by this job */
-	uint64_t room;				  /* for more rows of the base */
+
+	/* The layers of the two earlier kinds, whose rows are left out. Either may be NULL. */
+	const GxChangedRows *earlier;
+	const GxChangedRows *earlier_recent;
+
+	bool built;		/* by this job */
+	uint64_t room;	/* for more rows of the base */
 	GxBuffer picks; /* uint64_t: the place of a row's source << 32 | the row's number */
 	GxChangedRow *rows;
 } LayerBuild;
@@ -98,16 +103,39 @@ settled_hides(const GxSettledMask *settled, uint32_t page, uint32_t word)
 	return page < settled->shown ? 0 : UINT64_MAX;
 }
 
+static uint64_t
+recent_hides(const GxPageMask *mask, const uint64_t *recent, uint32_t word)
+{
+	if ((recent[1] & GX_ALL_ROWS) != 0)
+		return 0;
+	return word < mask->page_words ? ~recent[1 + word] : UINT64_MAX;
+}
+
 /* The same for those that a recent page alone hides, and for flipped rows those that it shows. */
 static uint64_t
 recent_changes(GxLayerKind kind, const GxPageMask *mask, const uint64_t *recent, uint32_t word)
 {
 	uint64_t settled = settled_hides(mask->settled, (uint32_t) recent[0], word);
-	uint64_t hidden = 0;
+	uint64_t hidden = recent_hides(mask, recent, word);
 
-	if ((recent[1] & GX_ALL_ROWS) == 0)
-		hidden = word < mask->page_words ? ~recent[1 + word] : UINT64_MAX;
 	return kind == GX_LAYER_FLIPPED ? hidden ^ settled : hidden & ~settled;
+}
+
+/* The same for those that the layers of the earlier kinds have dealt with. */
+static uint64_t
+earlier_hides(const LayerBuild *build, int place, uint32_t page, uint32_t word)
+{
+	const GxPageMask *mask = build->earlier != NULL ? build->earlier->parts[place] : NULL;
+	uint64_t hidden = mask != NULL ? settled_hides(mask->settled, page, word) : 0;
+	uint32_t at;
+
+	mask = build->earlier_recent != NULL ? build->earlier_recent->parts[place] : NULL;
+	if (mask == NULL)
+		return hidden;
+	at = gx_recent_search(mask, page);
+	if (at < mask->nrecent && *gx_recent_page(mask, at) == page)
+		hidden |= recent_hides(mask, gx_recent_page(mask, at), word);
+	return hidden;
 }
 
 /* Lists the ranks of the TIDs that a recent page changes, or with none the settled part hides. */
@@ -116,18 +144,15 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 			const uint64_t *recent, GxBuffer *ranks)
 {
 	const GxPageMask *mask = build->layer.sources[place]->mask;
-	const GxSettledMask *earlier = build->earlier != NULL ? build->earlier->parts[place] : NULL;
 
 	for (uint32_t word = 0; word < tids->page_words; word++)
 	{
 		uint64_t hidden = recent != NULL ? recent_changes(build->layer.kind, mask, recent, word)
 										 : settled_hides(mask->settled, page, word);
 
-		if (hidden != 0 && earlier != NULL)
-			hidden &= ~settled_hides(earlier, page, word);
-		if (hidden == 0)
+		if (hidden == 0 || (hidden &= gx_tids_on_page(tids, page)[word]) == 0)
 			continue;
-		hidden &= gx_tids_on_page(tids, page)[word];
+		hidden &= ~earlier_hides(build, place, page, word);
 		if (!take_room(build, gx_popcount(hidden)))
 			return false;
 		for (; hidden != 0; hidden &= hidden - 1)
@@ -348,21 +373,40 @@ keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows
 	gx_free(order);
 }
 
+static const GxPageMask *
+copy_part(GxDerived *into, const GxPageMask *mask, bool settled)
+{
+	size_t size = settled ? mask->settled->size : gx_recent_size(mask);
+	GxPageMask *copy = gx_derived_alloc(into, sizeof(GxPageMask) + size);
+
+	if (settled)
+		copy->settled = memcpy(copy + 1, mask->settled, size);
+	else if (size > 0)
+		gx_page_mask_set_recent(copy, memcpy(copy + 1, mask->recent, size), mask->nrecent,
+								mask->page_words);
+	return copy;
+}
+
 /* The segments of one partition come in a row, and share their mask. */
 static void
 keep_parts(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
 {
-	changed->parts = gx_derived_alloc(into, build->layer.nsources * sizeof(GxSettledMask *));
+	const GxCsrSource **sources = build->layer.sources;
+	bool settled = goes_by_settled(build->layer.kind);
+
+	changed->parts = gx_derived_alloc(into, build->layer.nsources * sizeof(GxPageMask *));
 	for (int place = 0; place < build->layer.nsources; place++)
 	{
-		const GxPageMask *mask = build->layer.sources[place]->mask;
+		const GxPageMask *mask = sources[place]->mask;
+		GxId id = {0, 0};
 
-		changed->parts_id = gx_id_join(changed->parts_id, mask != NULL ? mask->id : (GxId){0, 0});
-		if (place > 0 && mask == build->layer.sources[place - 1]->mask)
+		if (mask != NULL)
+			id = settled ? mask->id : sources[place]->mask_digest;
+		changed->parts_id = gx_id_join(changed->parts_id, id);
+		if (place > 0 && mask == sources[place - 1]->mask)
 			changed->parts[place] = changed->parts[place - 1];
 		else if (mask != NULL)
-			changed->parts[place] = memcpy(gx_derived_alloc(into, mask->settled->size),
-										   mask->settled, mask->settled->size);
+			changed->parts[place] = copy_part(into, mask, settled);
 	}
 }
 
@@ -392,7 +436,7 @@ build_layer(GxDerived *into, void *arg)
 	for (int end = 0; end < 2; end++)
 		changed->by_end[end] = order_by_end(into, changed, end);
 	list_loops(into, build, changed);
-	if (build->layer.kind == GX_LAYER_EARLIER)
+	if (build->layer.kind == GX_LAYER_EARLIER || build->layer.kind == GX_LAYER_EARLIER_RECENT)
 		keep_parts(into, build, changed);
 	build->built = true;
 	return changed;
@@ -409,6 +453,8 @@ name_hidden(const LayerBuild *build, GxDerivedKey *key)
 	key->from = memcpy(from, key->from, key->nfrom * sizeof(GxId));
 	if (build->earlier != NULL)
 		key->detail = gx_id_join(key->detail, build->earlier->parts_id);
+	if (build->earlier_recent != NULL)
+		key->detail = gx_id_join(gx_id_extend(key->detail, 1), build->earlier_recent->parts_id);
 	for (int place = 0; place < build->layer.nsources; place++)
 	{
 		const GxCsrSource *source = build->layer.sources[place];
@@ -436,6 +482,8 @@ begin_layer(GxCsr *csr, GxLayerKind kind, int tier)
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		if (source->tier == tier || (kind == GX_LAYER_FLIPPED && source->tier < tier))
 			build.layer.sources[build.layer.nsources++] = source;
+		else
+			build.layer.first_source += source->tier < tier;
 	return build;
 }
 
@@ -482,52 +530,60 @@ open_account(GxDerived *into, void *arg)
 	return gx_derived_alloc(into, sizeof(GxAccount));
 }
 
-/* Its copies number the layers of earlier rows. NULL if the base's masks hide too little for one.
- */
-static GxAccount *
-earlier_account(const LayerBuild *build)
+/* Whether the base's masks hide enough for layers of the earlier kinds. */
+static bool
+keeps_earlier(const LayerBuild *build)
 {
-	GxDerivedKey key = build->csr->tier_keys[GX_BASE];
-
-	key.kind = "hidden rows' work";
 	for (int place = 0; place < build->layer.nsources; place++)
 		if (has_resident_mask(build->layer.sources[place]))
-			return gx_derive(build->csr->job, &key, open_account, NULL);
-	return NULL;
+			return true;
+	return false;
 }
 
 /* It goes by a number and not by its masks, since any will do. Its rows may be NULL. */
 static GxLayer
-derive_earlier(GxCsr *csr, uint32_t number, bool only_if_ready)
+derive_earlier(LayerBuild build, uint32_t number, bool only_if_ready)
 {
-	LayerBuild build = begin_layer(csr, GX_LAYER_EARLIER, GX_BASE);
-	GxDerivedKey key = csr->tier_keys[GX_BASE];
+	GxDerivedKey *key = &build.layer.key;
 
-	key.kind = "earlier hidden rows";
-	key.variant = (GxId){0, number};
-	key.series = gx_id_join(key.detail, key.from[0]);
-	key.lingers = true;
-	key.only_if_ready = only_if_ready;
-	build.layer.key = key;
-	build.layer.rows = gx_derive(csr->job, &key, build_layer, &build);
+	key->variant = gx_id_extend(key->variant, number);
+	key->only_if_ready = only_if_ready;
+	build.layer.rows = gx_derive(build.csr->job, key, build_layer, &build);
 	return build.layer;
 }
 
 /*
- * Charges a new layer of settled rows. Once those have cost twice as much as a new layer of earlier
- * rows would, this job makes one, while the others go on with the old.
+ * Adds the latest layer of an earlier kind, if there is one, and the present layer that completes
+ * it. Once builds of the latter have cost twice as much as a new one of the former would, this job
+ * makes that, while the others go on with the old. *left_out is the present build's note of it.
  */
-static void
-renew_earlier(const LayerBuild *build, GxAccount *account, uint32_t number)
+static bool
+add_with_earlier(GxChanges *changes, LayerBuild *present, const LayerBuild *earlier,
+				 const GxChangedRows **left_out)
 {
-	uint64_t rows = build->layer.rows->count;
-	uint64_t price = 2 * (rows + (build->earlier != NULL ? build->earlier->count : 0));
+	GxDerivedKey key = earlier->layer.key;
+	GxAccount *account;
+	GxLayer kept = {0};
+	uint32_t number;
+	uint64_t rows;
 
-	if (__atomic_add_fetch(&account->work, rows, __ATOMIC_RELAXED) < price || rows == 0)
-		return;
+	key = (GxDerivedKey){"hidden rows' work", key.from, key.nfrom, key.variant,
+						 gx_id_extend(key.detail, earlier->layer.kind)};
+	account = gx_derive(present->csr->job, &key, open_account, NULL);
+	if ((number = __atomic_load_n(&account->copies, __ATOMIC_RELAXED)) > 0)
+		kept = derive_earlier(*earlier, number, true);
+	keep_layer(changes, kept);
+	*left_out = kept.rows;
+	if (!derive_layer(present, changes, GX_BASE))
+		return false;
+	if (!present->built || (rows = present->layer.rows->count) == 0 ||
+		__atomic_add_fetch(&account->work, rows, __ATOMIC_RELAXED) <
+			2 * (rows + (kept.rows != NULL ? kept.rows->count : 0)))
+		return true;
 	__atomic_store_n(&account->work, 0, __ATOMIC_RELAXED);
-	if (derive_earlier(build->csr, number + 1, false).rows != NULL)
+	if (derive_earlier(*earlier, number + 1, false).rows != NULL)
 		__atomic_store_n(&account->copies, number + 1, __ATOMIC_RELAXED);
+	return true;
 }
 
 /* Adds the layers of the base's rows that masks hide. */
@@ -535,18 +591,28 @@ static bool
 add_hidden(GxCsr *csr, GxChanges *changes)
 {
 	LayerBuild settled = begin_layer(csr, GX_LAYER_SETTLED, GX_BASE);
-	LayerBuild recent = begin_layer(csr, GX_LAYER_RECENT, GX_BASE);
-	GxAccount *account = earlier_account(&settled);
-	uint32_t number = account != NULL ? __atomic_load_n(&account->copies, __ATOMIC_RELAXED) : 0;
-	GxLayer earlier = number > 0 ? derive_earlier(csr, number, true) : (GxLayer){0};
+	LayerBuild recent = settled;
+	LayerBuild earlier = settled;
+	GxDerivedKey *key = &earlier.layer.key;
 
-	keep_layer(changes, earlier);
-	settled.earlier = recent.earlier = earlier.rows;
-	if (!derive_layer(&settled, changes, GX_BASE))
+	recent.layer.kind = GX_LAYER_RECENT;
+	if (!keeps_earlier(&settled))
+		return derive_layer(&settled, changes, GX_BASE) && derive_layer(&recent, changes, GX_BASE);
+	earlier.layer.kind = GX_LAYER_EARLIER;
+	*key = csr->tier_keys[GX_BASE];
+	key->kind = "earlier hidden rows";
+	key->series = gx_id_join(key->detail, key->from[0]);
+	key->lingers = true;
+	if (!add_with_earlier(changes, &settled, &earlier, &settled.earlier))
 		return false;
-	if (account != NULL && settled.built)
-		renew_earlier(&settled, account, number);
-	return derive_layer(&recent, changes, GX_BASE);
+
+	/* Earlier recent pages are of use only beside the same settled parts. */
+	earlier.earlier = recent.earlier = settled.earlier;
+	earlier.layer.kind = GX_LAYER_EARLIER_RECENT;
+	*key = settled.layer.key;
+	key->kind = "earlier recently hidden rows";
+	key->series = gx_derived_id(key);
+	return add_with_earlier(changes, &recent, &earlier, &recent.earlier_recent);
 }
 
 static bool
@@ -583,6 +649,20 @@ gx_csr_changes_since(GxCsr *csr, int ntiers)
 	return add_layer(csr, changes, GX_LAYER_FLIPPED, ntiers - 1) && add_tiers(csr, changes, ntiers)
 			   ? changes
 			   : NULL;
+}
+
+GxDerivedKey
+gx_name_from_layer(const GxLayer *layer, const char *kind, GxId detail)
+{
+	GxDerivedKey key = layer->key;
+
+	detail = gx_id_extend(detail, layer->kind);
+	key.kind = kind;
+	key.only_if_ready = key.brief = false;
+	key.detail = gx_id_join(gx_id_join(key.detail, layer->rows->parts_id), detail);
+	if (!gx_id_equal(key.series, (GxId){0, 0}))
+		key.series = gx_id_join(key.series, detail);
+	return key;
 }
 
 /* Accounts are the only derived structures that are written to. No reply depends on them. */

@@ -13,26 +13,16 @@
 
 typedef enum GxLayerKind
 {
-	GX_LAYER_DEAD,	  /* the base's rows with tombstones */
-	GX_LAYER_EARLIER, /* its other rows that some earlier settled part of their mask hid */
-	GX_LAYER_SETTLED, /* its further rows that the present one hides */
-	GX_LAYER_RECENT,  /* its remaining rows that a recent page hides */
-	GX_LAYER_ADDED,	  /* the live rows of one tier of small segments */
+	GX_LAYER_DEAD,			 /* the base's rows with tombstones */
+	GX_LAYER_EARLIER,		 /* its other rows that some earlier settled part of their mask hid */
+	GX_LAYER_SETTLED,		 /* its further rows that the present one hides */
+	GX_LAYER_EARLIER_RECENT, /* its further rows that some earlier snapshot's recent pages hid */
+	GX_LAYER_RECENT,		 /* its remaining rows that a recent page hides */
+	GX_LAYER_ADDED,			 /* the live rows of one tier of small segments */
 
 	/* Over a settled copy: the live rows of its tiers on which a recent page overrides the mask. */
 	GX_LAYER_FLIPPED
 } GxLayerKind;
-
-#define GX_CHANGE_SOURCE_BITS 15
-
-typedef struct GxChangedRow
-{
-	uint32_t ends[2]; /* vertices */
-	GxKey label;
-	uint64_t tid : 48;
-	uint64_t source : GX_CHANGE_SOURCE_BITS; /* its place among the layer's sources */
-	uint64_t labelled : 1;
-} GxChangedRow;
 
 /* A layer's rows in the order of one of their ends. */
 typedef struct GxRowsByEnd
@@ -52,9 +42,9 @@ typedef struct GxChangedRows
 	const uint32_t *loops; /* the rows of edge relations whose ends are the same */
 	uint32_t nloops;
 
-	/* Of GX_LAYER_EARLIER: for each source a copy of that settled part or NULL, and their digest.
+	/* Of the earlier kinds: by source, a copy of that part of its mask or NULL; and their digest.
 	 */
-	const GxSettledMask **parts;
+	const GxPageMask **parts;
 	GxId parts_id;
 } GxChangedRows;
 
@@ -64,6 +54,7 @@ typedef struct GxLayer
 	const GxChangedRows *rows;
 	const GxCsrSource **sources; /* those of its tiers, in the job's order */
 	int nsources;
+	int first_source; /* the place of its first among all of the job's, taken by tier */
 	GxDerivedKey key; /* with the rows' parts_id, it names them */
 } GxLayer;
 
@@ -99,6 +90,9 @@ extern GxChanges *gx_csr_changes(GxCsr *csr);
 
 /* The same for the changes that a settled copy of so many tiers lacks. */
 extern GxChanges *gx_csr_changes_since(GxCsr *csr, int ntiers);
+
+/* Names something that is derived from a layer's rows, and lasts as long. */
+extern GxDerivedKey gx_name_from_layer(const GxLayer *layer, const char *kind, GxId detail);
 
 /* A stored row, but for its source. One whose id is NULL gets no vertices. */
 extern GxChangedRow gx_read_change(const GxCsr *csr, const GxCsrSource *source, uint32_t number);

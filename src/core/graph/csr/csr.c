@@ -42,6 +42,7 @@ add_sources(GxCsr *csr, uint32_t relation, bool vertices, const GxRelationPart *
 			.vertices = vertices,
 		};
 		csr->rows += csr->sources[csr->nsources - 1].rows;
+		csr->wedges += (double) footer->wedges;
 	}
 }
 
@@ -186,6 +187,46 @@ gx_csr_rebase(const GxCsr *old)
 	csr->changes = NULL;
 	csr->host = NULL;
 	return finish_opening(csr);
+}
+
+GxCsr *
+gx_csr_on_cpu(GxCsr *csr, bool only_if_open)
+{
+	GxCsr *host;
+
+	if (!csr->device->gpu)
+		return csr;
+	if (csr->host != NULL)
+		return csr->host;
+	host = GX_NEW(GxCsr, 1);
+	*host = *csr;
+	host->device = gx_csr_cpu();
+	if (only_if_open && !gx_csr_is_numbered(host, name_sources(host, GX_BASE, false)))
+		return NULL;
+	return csr->host = finish_opening(host);
+}
+
+/* The segments of one partition come in a row, and share their mask. */
+const GxPageMask *const *
+gx_csr_share_masks(GxCsr *csr)
+{
+	const GxPageMask **shared = GX_NEW_ZERO(const GxPageMask *, csr->nsources);
+	const GxPageMask **by_tier = GX_NEW(const GxPageMask *, csr->nsources);
+	int count = 0;
+
+	for (int i = 0, last = -1; i < csr->nsources; i++)
+		if (csr->sources[i].mask != NULL)
+		{
+			shared[i] = last >= 0 && csr->sources[last].mask == csr->sources[i].mask
+							? shared[last]
+							: csr->device->share_mask(csr, &csr->sources[i]);
+			last = i;
+		}
+	for (int tier = GX_BASE; tier < csr->ntiers; tier++)
+		for (int i = 0; i < csr->nsources; i++)
+			if (csr->sources[i].tier == tier)
+				by_tier[count++] = shared[i];
+	return csr->device->share(csr->device, by_tier, count * sizeof(*by_tier));
 }
 
 GxCsr *

@@ -146,9 +146,10 @@ typedef struct GxCsr
 	struct GxCsrSource *sources; /* the segments of the request's relations */
 	int nsources;
 	uint64_t rows; /* of them all */
+	double wedges; /* likewise */
 	int ntiers;
 	struct GxChanges *changes; /* once gx_csr_changes has found them */
-	struct GxCsr *host;		   /* the same graph on the CPU, once a patch has needed it */
+	struct GxCsr *host;		   /* the same graph on the CPU, once its layers are needed */
 	bool counts_rows;	/* copies with changes need rows_before, as when an edge multiplies */
 	bool base_only;		/* adjacencies have all the base's rows, and no changes */
 	bool settled;		/* it has only the changes that many snapshots share (settled.h) */

@@ -26,6 +26,7 @@ GX_BEGIN_C
 	STEP(number_vertices, GxNumbering)                                                             \
 	STEP(fill_directory, GxNumbering)                                                              \
 	STEP(gather_changes, GxGatherChanges)                                                          \
+	STEP(gather_layer, GxGatherLayer)                                                              \
 	STEP(weigh_changes, GxMerge)                                                                   \
 	STEP(write_changed, GxMerge)                                                                   \
 	STEP(copy_unchanged, GxMerge)                                                                  \
@@ -79,6 +80,13 @@ gx_source_has_changes(const GxCsr *csr, const GxCsrSource *source)
 {
 	return source->tier != GX_BASE || source->mask != NULL ||
 		   csr->job->segments[source->segment].dead > 0;
+}
+
+/* Whether a source's mask lists rows for one query alone, as that of a WHERE clause does. */
+static inline bool
+gx_source_is_filtered(const GxCsrSource *source)
+{
+	return source->mask != NULL && !source->mask->resident && source->mask->settled->nuncertain > 0;
 }
 
 typedef struct GxOpenRows
@@ -177,6 +185,12 @@ extern void gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDe
 extern int64_t gx_stored_weight(const GxCsr *csr, int segment, uint32_t number,
 								const GxAlgorithm *algorithm);
 
+/* csr.c: the same graph on the CPU. With only_if_open, NULL unless some job has opened it there. */
+extern GxCsr *gx_csr_on_cpu(GxCsr *csr, bool only_if_open);
+
+/* csr.c: the sources' masks on the device, by tier, until the scratch is released */
+extern const GxPageMask *const *gx_csr_share_masks(GxCsr *csr);
+
 /* csr.c */
 extern GxCsr *gx_csr_rebase(const GxCsr *old);
 extern bool gx_csr_is_tiny(const GxCsr *csr, int tier);
@@ -192,6 +206,7 @@ extern void gx_csr_cut_tasks(GxCsrDevice *device, GxDerived *into, GxAdjacency *
 
 /* vertices.c */
 extern void gx_csr_number_vertices(GxCsr *csr);
+extern bool gx_csr_is_numbered(const GxCsr *csr, GxDerivedKey base_key);
 
 GX_END_C
 

@@ -35,7 +35,6 @@ typedef struct Reading
 	const GxLayer *layer;
 	bool siblings; /* an entry's rows may be in any of the layer's sources */
 	bool reversed; /* and may have their ends the other way round */
-	uint32_t first_source;
 	GxBuffer *pieces;
 	int64_t room; /* for more siblings */
 } Reading;
@@ -55,7 +54,7 @@ append_row(const Reading *reading, const GxChangedRow *row, uint32_t number, GxB
 		build->weighing != NULL ? gx_stored_weight(build->host, segment, number, build->weighing)
 								: 0,
 		row->tid,
-		reading->first_source + row->source,
+		reading->layer->first_source + row->source,
 		gx_graph_row_dead(&build->host->keys.readers[segment], number)};
 }
 
@@ -109,7 +108,6 @@ static void *
 build_rows(GxDerived *into, void *arg)
 {
 	Reading *reading = arg;
-	const GxCsr *host = reading->build->host;
 	GxCsrDevice *device = reading->build->csr->device;
 	uint32_t changes = reading->layer->rows->count;
 	uint32_t npieces = GX_CEIL_DIV(changes, ROWS_PER_PIECE);
@@ -120,8 +118,6 @@ build_rows(GxDerived *into, void *arg)
 	reading->room = (SIBLINGS_PER_ROW - lookups) * changes + SPARE_SIBLINGS;
 	if (reading->room < 0)
 		return NULL;
-	for (int i = 0; i < host->nsources; i++)
-		reading->first_source += host->sources[i].tier < reading->layer->sources[0]->tier;
 	reading->pieces = GX_NEW(GxBuffer, npieces);
 	gx_parallel_for(changes, ROWS_PER_PIECE, read_piece, reading);
 	for (uint32_t i = 0; i < npieces; i++)
@@ -145,51 +141,23 @@ static const LayerRows *
 derive_rows(const Build *build, const GxLayer *layer)
 {
 	Reading reading = {build, layer};
-	GxDerivedKey key = layer->key;
 	GxId name = {build->edges.relation, build->edges.nlabels};
+	GxDerivedKey key;
 
 	reading.siblings = layer->kind != GX_LAYER_ADDED && build->base->rows_before != NULL;
 	reading.reversed = reading.siblings && build->direction == GX_EITHER &&
 					   (build->csr->request->flags & GX_GRAPH_BIPARTITE) == 0;
 	for (uint32_t i = 0; i < build->edges.nlabels; i++)
 		name = gx_id_extend(name, (uint64_t) build->edges.labels[i]);
-	name =
-		gx_id_extend(name, layer->kind << 4 | build->csr->device->gpu << 3 |
-							   build->edges.loops << 2 | reading.reversed << 1 | reading.siblings);
-	key.kind = "rows for patches";
-	key.only_if_ready = key.brief = false;
-	key.detail = gx_id_join(gx_id_join(key.detail, layer->rows->parts_id), name);
-	if (!gx_id_equal(key.series, (GxId){0, 0}))
-		key.series = gx_id_join(key.series, name);
+	name = gx_id_extend(name, build->csr->device->gpu << 3 | build->edges.loops << 2 |
+								  reading.reversed << 1 | reading.siblings);
+	key = gx_name_from_layer(layer, "rows for patches", name);
 	if (build->weighing != NULL)
 		gx_name_weights(build->csr, build->weighing, &key);
 
 	/* Rows under a condition replace those under the one before. */
 	key.lingers &= build->weighing == NULL || build->weighing->condition.code.count == 0;
 	return gx_derive(build->csr->job, &key, build_rows, &reading);
-}
-
-/* The sources' masks on the device, by tier. The segments of one partition share theirs. */
-static const GxPageMask *const *
-share_masks(GxCsr *csr)
-{
-	const GxPageMask **shared = GX_NEW_ZERO(const GxPageMask *, csr->nsources);
-	const GxPageMask **by_tier = GX_NEW(const GxPageMask *, csr->nsources);
-	int count = 0;
-
-	for (int i = 0, last = -1; i < csr->nsources; i++)
-		if (csr->sources[i].mask != NULL)
-		{
-			shared[i] = last >= 0 && csr->sources[last].mask == csr->sources[i].mask
-							? shared[last]
-							: csr->device->share_mask(csr, &csr->sources[i]);
-			last = i;
-		}
-	for (int tier = GX_BASE; tier < csr->ntiers; tier++)
-		for (int i = 0; i < csr->nsources; i++)
-			if (csr->sources[i].tier == tier)
-				by_tier[count++] = shared[i];
-	return csr->device->share(csr->device, by_tier, count * sizeof(*by_tier));
 }
 
 static void
@@ -237,7 +205,7 @@ apply_layers(GxDerived *into, const Build *build, const GxChanges *changes)
 	if (count > INT32_MAX)
 		return NULL;
 	allocate_patch(into, build, count, &work);
-	work.masks = share_masks(build->csr);
+	work.masks = gx_csr_share_masks(build->csr);
 	work.outcome = gx_csr_zeros(device, sizeof(GxScanOutcome));
 	for (int i = 0; i < changes->nlayers; i++)
 	{
@@ -258,11 +226,9 @@ build_patch(GxDerived *into, void *arg)
 	size_t mark = csr->device->mark(csr->device);
 	Patch *patch = NULL;
 
-	if (csr->host == NULL)
-		csr->host = csr->device->gpu ? gx_csr_open(csr->job, csr->request, gx_csr_cpu()) : csr;
-	build->host = csr->host;
-	if (gx_csr_changes(csr->host) != NULL)
-		patch = apply_layers(into, build, csr->host->changes);
+	build->host = gx_csr_on_cpu(csr, false);
+	if (gx_csr_changes(build->host) != NULL)
+		patch = apply_layers(into, build, build->host->changes);
 	csr->device->release(csr->device, mark);
 	return patch;
 }

@@ -312,4 +312,53 @@ gx_step_gather_changes(const GxGatherChanges *work, uint32_t begin, uint32_t end
 	gx_append_changes(work, found, nfound, rising);
 }
 
+#define GX_CHANGE_SOURCE_BITS 15
+
+/* A row of a layer (changes.h). */
+typedef struct GxChangedRow
+{
+	uint32_t ends[2]; /* vertices */
+	GxKey label;
+	uint64_t tid : 48;
+	uint64_t source : GX_CHANGE_SOURCE_BITS; /* its place among the layer's sources */
+	uint64_t labelled : 1;
+} GxChangedRow;
+
+typedef struct GxGatherLayer
+{
+	GxGatherChanges work; /* of its scan, only what takes the values is set */
+	const GxChangedRow *rows;
+	const GxPageMask *const *masks; /* by a row's source; NULL where none hides any */
+	uint32_t first_member;			/* the sources that are of the relation */
+	uint32_t nmembers;
+	bool dead; /* all the rows are */
+} GxGatherLayer;
+
+/* The same as gx_step_gather_changes, for the rows of a layer. */
+GX_INLINE void
+gx_step_gather_layer(const GxGatherLayer *layer, uint32_t begin, uint32_t end)
+{
+	const GxGatherChanges *work = &layer->work;
+	uint64_t found[2 * GX_STEP_RUN];
+	uint32_t nfound = 0;
+	uint32_t rising = 0;
+
+	for (const GxChangedRow *row = layer->rows + begin; row < layer->rows + end; row++)
+	{
+		const GxPageMask *mask = layer->masks[row->source];
+
+		if ((uint32_t) row->source - layer->first_member >= layer->nmembers ||
+			!gx_loop_wanted(work, work->scan.vertices || row->ends[0] == row->ends[1]) ||
+			!gx_label_wanted(work->labels, work->nlabels, row->labelled, row->label))
+			continue;
+		if (!layer->dead &&
+			(mask == NULL || gx_page_mask_test(mask, row->tid) == GX_VISIBLE) != work->adds)
+			continue;
+		rising += work->direction == GX_ORIENTED && gx_vertex_id(&work->vertices, row->ends[0]) <
+														gx_vertex_id(&work->vertices, row->ends[1]);
+		nfound += gx_row_changes(work, row->ends[0], row->ends[1], found + nfound);
+	}
+	gx_append_changes(work, found, nfound, rising);
+}
+
 #endif

@@ -196,6 +196,14 @@ build_table(GxDerived *into, void *arg)
 	return table;
 }
 
+bool
+gx_csr_is_numbered(const GxCsr *csr, GxDerivedKey base_key)
+{
+	base_key.kind = "vertices";
+	base_key.only_if_ready = true;
+	return gx_derive(csr->job, &base_key, build_table, NULL) != NULL;
+}
+
 static GxVertexTable
 derive_table(GxCsr *csr, int tier, GxVertices known)
 {

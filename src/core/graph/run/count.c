@@ -101,13 +101,10 @@ count_reach(GxRun *run, uint64_t *count)
 	const GxBind *bind = GX_SPAN(GxBind, request, request->binds);
 	GxAlgorithm search = {GX_ALGORITHM_REACH};
 	GxEdgeSet edges = {.loops = true};
-	double wedges = 0;
 
 	if (!is_reach(request))
 		return false;
-	for (int i = 0; i < run->csr->nsources; i++)
-		wedges += (double) run->csr->sources[i].footer->wedges;
-	if (run->device->csr->gpu && gx_graph_is_road_like((double) run->csr->rows, wedges))
+	if (run->device->csr->gpu && gx_graph_is_road_like((double) run->csr->rows, run->csr->wedges))
 		return false;
 	search.heading = edge->flags != 0			  ? GX_HEADING_BOTH
 					 : bind->vertex == edge->from ? GX_HEADING_OUT
