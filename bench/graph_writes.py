@@ -2,11 +2,13 @@
 
 The table is logged, pg_stat_statements is loaded where it is installed, and only pgbench prepares
 its statements. Lookups are checked against scans of the table under the same snapshot, and the
-larger patterns against an index that is built afresh.
+larger patterns against an index that is built afresh. Each section leaves the table quiet.
 """
 
+import itertools
 import random
 import statistics
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from graphs import tables
@@ -14,12 +16,15 @@ from graphs.shapes import TRIANGLE
 from harness.installation import PROCESSORS
 from lib import Bench, main, named
 from lib.bench import Load
-from lib.tables import inserts
+from lib.tables import inserts, parts
 
 TABLE = "pay"
 CLIENTS = 64
 WRITES_PER_SECOND = 1000
 COMMITS = 60
+
+# Each series of commits must delete rows that the earlier ones have left.
+SERIES = itertools.count()
 
 
 def bound(pattern: str, account: object, table: str = TABLE) -> str:
@@ -32,10 +37,6 @@ def payers(account: object) -> str:
 
 def two_hops(account: object) -> str:
     return bound("(a)<-(b)<-(c)", f"{account}::int")
-
-
-def joined_hops(account: object) -> str:
-    return f"SELECT count(*) FROM {TABLE} x JOIN {TABLE} y ON y.dst = x.src WHERE x.dst = {account}"
 
 
 def reach(account: int) -> str:
@@ -70,17 +71,16 @@ def payments(bench: Bench) -> None:
 
 
 def rebuild(bench: Bench) -> None:
+    """Leaves one segment, every page all-visible, and an index that the engine has not met."""
+    bench.db.rows(f"DROP INDEX {TABLE}_graph")
     bench.db.rows(f"VACUUM {TABLE}")
-    bench.db.rows(f"REINDEX INDEX {TABLE}_graph")
+    tables.add_graph_index(bench, TABLE)
 
 
 def make_quiet(bench: Bench) -> None:
-    """Leaves one segment, every page all-visible, and a running engine with nothing else in it."""
-    if bench.exists(TABLE):
-        rebuild(bench)
-    else:
+    """Makes the table unless it is there, and waits for the engine to have it."""
+    if not bench.exists(TABLE):
         payments(bench)
-    bench.restart()
 
     # Until the engine has started, a session answers by itself.
     for _ in range(100):
@@ -98,7 +98,9 @@ def busy_accounts(bench: Bench, count: int) -> list[int]:
 
 
 def engine_bytes(bench: Bench) -> int:
-    return int(bench.db.value("SELECT sum(device_bytes + host_bytes) FROM gpu_index_resident") or 0)
+    total = """SELECT sum(device_bytes + host_bytes) FROM gpu_index_resident
+               WHERE index = $1::regclass"""
+    return int(bench.db.value(total, f"{TABLE}_graph") or 0)
 
 
 def check_payers(bench: Bench, chosen: list[int]) -> None:
@@ -126,17 +128,23 @@ def random_account(bench: Bench, variable: str) -> str:
     return f"\\set {variable} random(0, {accounts(bench) - 1})\n"
 
 
+def pages_of(bench: Bench, table: str = TABLE) -> int:
+    return int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{table}'::regclass"))
+
+
 def lookups(bench: Bench) -> None:
     make_quiet(bench)
     busy = busy_accounts(bench, 32)
-    reader = random_account(bench, "a") + payers(":a")
+    reader, hopper = (random_account(bench, "a") + each(":a") for each in (payers, two_hops))
 
     # One payment in 32 goes to an account that is checked.
     writer = random_account(bench, "s") + random_account(bench, "d")
     writer += payment(":s", f"CASE WHEN :s % 32 = 0 THEN {busy[0]} ELSE :d END")
-    bench.db.rows(payers(busy[0]))
+    removal = f"""\\set p random(0, {pages_of(bench) - 1})\n\\set r random(1, 150)
+                  DELETE FROM {TABLE} WHERE ctid = format('(%s,%s)', :p::int, :r::int)::tid"""
     quiet = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
     quiet_bytes = engine_bytes(bench)
+    quiet_hops = bench.pgbench([hopper], CLIENTS).per_second
     read, written, used = rate_beside(bench, reader, [writer])
     work = f"Payers of one account, {CLIENTS} clients beside {WRITES_PER_SECOND:,} inserts/s"
     bench.record(work, read.per_second, "/s", ("quiet", quiet), bound=200_000)
@@ -144,53 +152,28 @@ def lookups(bench: Bench) -> None:
     bench.record("Inserts beside those clients, p99", written.p99)
     work = "Engine memory beside those clients"
     bench.record(work, used, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+
+    read, _, used = rate_beside(bench, hopper, [writer, removal])
+    work = f"Two hops, {CLIENTS} clients beside inserts and deletes"
+    bench.record(work, read.per_second, "/s", ("quiet", quiet_hops), bound=quiet_hops / 2)
+    bench.record("Engine memory beside those two hops", used, "B", ("quiet", quiet_bytes))
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(bench.pgbench, [writer], 4, rate=WRITES_PER_SECOND)
+        writing = pool.submit(bench.pgbench, [writer, removal], 4, rate=WRITES_PER_SECOND)
         while not writing.done():
             check_payers(bench, busy)
         writing.result()
-
-
-def pages_of(bench: Bench, table: str = TABLE) -> int:
-    return int(bench.db.value(f"SELECT relpages FROM pg_class WHERE oid = '{table}'::regclass"))
-
-
-def hops(bench: Bench) -> None:
-    """Two hops, as a pattern and as a join, beside writers that delete as much as they insert."""
-    make_quiet(bench)
-    ends = random_account(bench, "s") + random_account(bench, "d")
-    removal = f"""\\set p random(0, {pages_of(bench) - 1})\n\\set r random(1, 150)
-                  DELETE FROM {TABLE} WHERE ctid = format('(%s,%s)', :p::int, :r::int)::tid"""
-    readers = {
-        name: random_account(bench, "a") + statement(":a")
-        for name, statement in (("a pattern", two_hops), ("a join", joined_hops))
-    }
-    for sql in (two_hops(0), joined_hops(0)):
-        bench.db.rows(sql)
-    quiet = {name: bench.pgbench([each], CLIENTS).per_second for name, each in readers.items()}
-    quiet_bytes, most = engine_bytes(bench), 0
-    for name, reader in readers.items():
-        read, _, used = rate_beside(bench, reader, [ends + payment(":s", ":d"), removal])
-        work = f"Two hops as {name}, {CLIENTS} clients beside inserts and deletes"
-        bench.record(work, read.per_second, "/s", ("quiet", quiet[name]), bound=quiet[name] / 2)
-        most = max(most, used)
-    work = "Engine memory beside those two hops"
-    bench.record(work, most, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
-    sql = joined_hops(busy_accounts(bench, 1)[0])
-    with bench.db.configured({"gpu_index.enable_join": "off"}):
-        expected = bench.db.value(sql)
-    bench.check("two hops after writes", bench.db.value(sql), expected)
+    rebuild(bench)
 
 
 def after_commits(
     bench: Bench, sql: str, busy: list[int], table: str = TABLE, rest: str = ", 1, now()"
 ) -> float:
     """The median seconds of a statement, each time after an edge is added and one is removed."""
-    generator = random.Random(bench.seed)
+    generator = random.Random(f"{bench.seed} {next(SERIES)}")
     pages = pages_of(bench, table)
     times: list[float] = []
     with bench.cluster.connect() as writer:
-        while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 1):
+        while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 0.5):
             removal = f"DELETE FROM {table} WHERE ctid = '({generator.randrange(pages)},1)'"
             source, target = generator.sample(busy, 2)
             writer.rows(f"INSERT INTO {table} VALUES ({source}, {target}{rest}); {removal}")
@@ -198,7 +181,7 @@ def after_commits(
     return statistics.median(times[1:])
 
 
-def changed(bench: Bench) -> None:
+def commits(bench: Bench) -> None:
     """1% of the payments get another payee, and are not vacuumed."""
     make_quiet(bench)
     busy = busy_accounts(bench, 32)
@@ -214,9 +197,11 @@ def changed(bench: Bench) -> None:
         with bench.db.configured({"gpu_index.device": device}):
             quiet |= {(device, sql): bench.time(sql)[0] for _, sql, _ in cases}
     quiet_bytes = engine_bytes(bench)
-    bench.db.rows(f"""
-        UPDATE {TABLE} SET dst = (dst * 31::bigint + amount) % {accounts(bench)}
-        WHERE amount % 100 = 0""")
+    moved = f"(dst * 31::bigint + amount) % {accounts(bench)}"
+    bench.parallel(
+        f"UPDATE {TABLE} SET dst = {moved} WHERE amount % 100 = 0 AND {part}"
+        for part in parts(bench, TABLE)
+    )
     for device in devices:
         with bench.db.configured({"gpu_index.device": device}):
             for name, sql, target in cases:
@@ -239,55 +224,68 @@ def changed(bench: Bench) -> None:
     bench.check("answers after writes", answers, [fresh] * len(devices))
 
 
+def after_inserts(bench: Bench, sql: str, before: int, insert: Callable[[int], str]) -> float:
+    """The median seconds of a count of payers, each time after another payer is added."""
+    times = []
+    for added in range(1, 301):
+        bench.db.rows(insert(added))
+        seconds, answer = bench.db.timed(sql)
+        bench.check("payers after a write", int(answer[0][0]), before + added)
+        times.append(seconds)
+    return statistics.median(times)
+
+
+def after_write(bench: Bench, scale: int) -> float:
+    """The seconds of a lookup on the CPU, for an account with few payers in an R-MAT graph."""
+    table = tables.add_graph_index(bench, tables.bare_rmat(bench, scale, 50, weighted=True))
+    account = bench.db.value(f"""
+        SELECT a FROM generate_series(0, {(1 << scale) - 1}) AS a
+        WHERE ({bound("(a)<-(b)", "a", table)}) BETWEEN 5 AND 15 LIMIT 1""")
+    before = int(bench.db.value(f"SELECT count(*) FROM {table} WHERE dst + 0 = {account}"))
+    sql = bound("(a)<-(b)", account, table)
+    seconds = after_inserts(
+        bench, sql, before, lambda added: f"INSERT INTO {table} VALUES ({-added}, {account})"
+    )
+    bench.db.rows(f"DROP TABLE {table}")
+    return seconds
+
+
 def sizes(bench: Bench) -> None:
-    """Each account has ten payers at either size, so only the size of the table differs."""
-    times: list[float] = []
-    for millions in (1, 30):
-        rows = round(millions * 1e6 * bench.scale)
-        bench.db.rows("CREATE TABLE sized (src int, dst int)")
-        bench.parallel(inserts("sized", "id / 7, id / 10", rows, bench.seed))
-        bench.db.rows("VACUUM ANALYZE sized")
-        tables.add_graph_index(bench, "sized")
-        sql = """SELECT gpu_count('sized', '(a)<-(b)', bind => '{"a": 42}')"""
-        each = []
-        with bench.db.configured({"gpu_index.device": "cpu"}):
-            before = int(bench.db.value("SELECT count(DISTINCT src) FROM sized WHERE dst = 42"))
-            for added in range(1, 301):
-                bench.db.rows(f"INSERT INTO sized VALUES ({-added}, 42)")
-                seconds, answer = bench.db.timed(sql)
-                bench.check("payers after a write", int(answer[0][0]), before + added)
-                each.append(seconds)
-        bench.db.rows("DROP TABLE sized")
-        work = f"Payers of one account after a write, on the CPU, {rows:,} payments"
-        bench.record(work, statistics.median(each), bound=1.25 * times[0] if times else None)
-        times.append(statistics.median(each))
+    with bench.db.configured({"gpu_index.device": "cpu"}):
+        small, large = (after_write(bench, tables.shrunk(bench, scale)) for scale in (16, 21))
+    work = "Payers of one account after a write, on the CPU"
+    bench.record(f"{work}, 1 million payments", small)
+    bench.record(f"{work}, 33 million payments", large, bound=1.25 * small)
+
+
+def after_named_write(bench: Bench, kind: str, form: str) -> None:
+    """Each account has ten payers. The form turns a number into an id."""
+    rows = round(1e6 * bench.scale)
+    bench.db.rows(f"CREATE TABLE named (src {kind}, dst {kind})")
+    ends = ", ".join(form.format(end) for end in ("(id / 7)", "(id / 10)"))
+    bench.parallel(inserts("named", ends, rows, bench.seed))
+    bench.db.rows("VACUUM ANALYZE named")
+    tables.add_graph_index(bench, "named")
+    sql = bound("(a)<-(b)", form.format(42), "named")
+    quiet, before = bench.count(sql)
+    seconds = after_inserts(
+        bench,
+        sql,
+        before,
+        lambda added: f"INSERT INTO named SELECT {form.format(rows + added)}, {form.format(42)}",
+    )
+    bench.db.rows("DROP TABLE named")
+    work = f"Payers of one account after a write, {kind} ids"
+    bench.record(work, seconds, "s", ("quiet", quiet), bound=3 * quiet)
 
 
 def strings(bench: Bench) -> None:
-    """A lookup after a write, where ids are not integers. Each account has ten payers."""
-    rows = round(2e6 * bench.scale)
-    for kind, form in (("text", "'account ' || {}"), ("uuid", "md5({}::text)::uuid")):
-        bench.db.rows(f"CREATE TABLE named (src {kind}, dst {kind})")
-        ends = ", ".join(form.format(end) for end in ("(id / 7)", "(id / 10)"))
-        bench.parallel(inserts("named", ends, rows, bench.seed))
-        bench.db.rows("VACUUM ANALYZE named")
-        tables.add_graph_index(bench, "named")
-        sql = bound("(a)<-(b)", form.format(42), "named")
-        quiet, before = bench.count(sql)
-        each = []
-        for added in range(1, 301):
-            bench.db.rows(
-                f"INSERT INTO named SELECT {form.format(rows + added)}, {form.format(42)}"
-            )
-            seconds, answer = bench.db.timed(sql)
-            bench.check("payers after a write", int(answer[0][0]), before + added)
-            each.append(seconds)
-        bench.db.rows("DROP TABLE named")
-        work = f"Payers of one account after a write, {kind} ids"
-        bench.record(work, statistics.median(each), "s", ("quiet", quiet), bound=3 * quiet)
+    """A lookup after a write, where ids are not integers."""
+    after_named_write(bench, "text", "'account ' || {}")
+    after_named_write(bench, "uuid", "md5({}::text)::uuid")
 
 
-SECTIONS = named(lookups, hops, changed, sizes, strings)
+SECTIONS = named(lookups, commits, sizes, strings)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

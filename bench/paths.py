@@ -151,22 +151,31 @@ def changed(bench: Bench) -> None:
     table, vertices = weighted_rmat(bench), connected(bench)
     steps = f"SELECT count(*) FROM {search(table, vertices[0])}"
     costs = f"SELECT count(*) FROM {search(table, vertices[0], WEIGHT)}"
-    cases = {
-        "Steps from one vertex to all": steps,
-        "Weighted distances from one vertex": costs,
-        "Shortest path between two vertices": route(table, vertices[0], vertices[-1]),
-        "Components": f"SELECT count(*) FROM gpu_components('{table}') c (id int, component int)",
-    }
-    quiet = {work: bench.time(sql)[0] for work, sql in cases.items()}
+    ranks = f"gpu_pagerank('{table}', direction => 'both') AS r(id int, rank float8)"
+    components = f"gpu_components('{table}') AS c(id int, component int)"
+    cases = [
+        ("Steps from one vertex to all", "auto", steps),
+        ("Weighted distances from one vertex", "auto", costs),
+        ("Weighted distances from one vertex", "cpu", costs),
+        ("Shortest path between two vertices", "auto", route(table, vertices[0], vertices[-1])),
+        ("Components", "auto", f"SELECT count(*) FROM {components}"),
+        ("PageRank, 20 rounds, top 10", "auto", f"SELECT * FROM {ranks} ORDER BY 2 DESC LIMIT 10"),
+    ]
+    quiet = []
+    for _, device, sql in cases:
+        with bench.db.configured({"gpu_index.device": device}):
+            quiet.append(bench.time(sql)[0])
     moved = f"(dst * 31::bigint + weight) % {1 << tables.shrunk(bench, 22)}"
     bench.parallel(
         f"UPDATE {table} SET dst = {moved} WHERE hashint4(src # dst) % 100 = 0 AND {part}"
         for part in parts(bench, table)
     )
-    for work, sql in cases.items():
-        seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 1")
+    for (work, device, sql), before in zip(cases, quiet, strict=True):
+        with bench.db.configured({"gpu_index.device": device}):
+            seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 1")
         label = f"{work}, 1% changed, a commit before each"
-        bench.record(label, seconds, peer=("quiet", quiet[work]), variant="auto")
+        bound = 3 * before if device == "cpu" else None
+        bench.record(label, seconds, peer=("quiet", before), variant=device, bound=bound)
     with bench.db.configured({"gpu_index.device": "cpu"}):
         expected = bench.db.rows(steps)
     bench.check("reach after writes", [bench.db.rows(steps), bench.db.rows(costs)], [expected] * 2)
