@@ -254,6 +254,10 @@ DROP TABLE IF EXISTS t; CALL make_t('$kind') => all
 DELETE FROM t WHERE id % 100 = 0 => all
 BEGIN; SELECT add(5) => all
 ROLLBACK => all
+w: BEGIN ISOLATION LEVEL REPEATABLE READ
+SELECT exported FROM dblink('SELECT pg_export_snapshot()') _(exported text) \\gset \\\\ SELECT add(5)
+BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT :'exported' => all
+COMMIT => all
 END
 }
 

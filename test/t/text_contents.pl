@@ -42,7 +42,8 @@ BEGIN
     EXECUTE format($sql$
         SELECT -ln(1 + (n - df + 0.5) / (df + 0.5)) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * 3 * n / length))
         FROM (SELECT count(*)::float8, count(*) FILTER (WHERE strpos(body, $1) > 0), sum((length(body) + 1) / 3)
-              FROM %I WHERE body IS NOT NULL AND (%1$L <> 'partial' OR price %% 3 > 0)) _(n, df, length)$sql$, name)
+              FROM (TABLE %I OFFSET 0) scanned
+              WHERE body IS NOT NULL AND (%1$L <> 'partial' OR price %% 3 > 0)) _(n, df, length)$sql$, name)
     INTO expected USING 'w' || word;
     IF NOT abs(found / expected - 1) < 1e-6 THEN
         RAISE 'word % of % scores %, not %', word, name, found, expected;

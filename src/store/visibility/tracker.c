@@ -99,12 +99,16 @@ gx_view_notes(const GxView *view, size_t size)
 	return tracker->notes;
 }
 
-/* No other session writes a temporary table, and each commit of this one's has a record. */
+/*
+ * No other session writes a temporary table, and each commit of this one's has a record. The state
+ * must have seen them all, which it has not if its snapshot was imported.
+ */
 static bool
 is_untouched(const GxTracker *tracker, Relation heap)
 {
 	return RelationUsesLocalBuffers(heap) && tracker->own_commit == XactLastCommitEnd &&
-		   !tracker->state->horizon->writing && !TransactionIdIsValid(GetTopTransactionIdIfAny());
+		   tracker->state->progress.nunsettled == 0 &&
+		   !TransactionIdIsValid(GetTopTransactionIdIfAny());
 }
 
 static bool
