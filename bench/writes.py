@@ -14,6 +14,7 @@ from textlib.shop import CHANGED_PERCENT, TABLE
 
 CLIENTS = 64
 UPDATES_PER_SECOND = 1000
+PARTITIONS = 1000
 
 # Seconds in which the new connections copy what they read of a changed index's segments.
 WARM_UP = 2
@@ -148,7 +149,38 @@ def clients(bench: Bench) -> None:
         writing.result()
 
 
-SECTIONS = named(quiet, commits, connections, clients)
+def partitions(bench: Bench) -> None:
+    """Ranks in one tenant's partition, with the scores of the whole table."""
+    shop.make(bench)
+    bench.db.rows(
+        "CREATE TABLE tenants (tenant int, id bigint, body text) PARTITION BY LIST (tenant)"
+    )
+    create = "CREATE TABLE tenant_{0} PARTITION OF tenants FOR VALUES IN ({0})"
+    bench.db.rows(";".join(map(create.format, range(PARTITIONS))))
+    rows = f"SELECT id, body FROM {TABLE} WHERE id < {10 * PARTITIONS}"
+    bench.db.rows(f"INSERT INTO tenants SELECT id % {PARTITIONS}, * FROM ({rows}) shop")
+    bench.db.rows(f"CREATE TABLE whole AS {rows}")
+    for table in ("tenants", "whole"):
+        bench.db.rows(f"CREATE INDEX ON {table} USING gpu (body)")
+    form = "SELECT id, body <#> '{}' FROM {} ORDER BY 2, 1 LIMIT 10"
+    searches = [" ".join(words) for words in shop.queries(bench)[:30]]
+    work = [form.format(search, "tenants WHERE tenant = 7") for search in searches]
+    name = f"Top 10 in one of {PARTITIONS:,} partitions"
+    for variant in ("new words", "known words"):
+        bench.record(name, statistics.median(map(bench.db.seconds, work)), variant=variant)
+    times = []
+    for number, statement in enumerate(work):
+        for table in ("tenants", "whole"):
+            where = f"tenant = {number} AND" if table == "tenants" else ""
+            bench.db.rows(f"DELETE FROM {table} WHERE {where} id = {number}")
+        times.append(bench.db.seconds(statement))
+    bench.record(name, statistics.median(times), variant="a commit before each")
+    same = form.format(searches[0], f"whole WHERE id % {PARTITIONS} = 7")
+    bench.check(name, bench.db.rows(work[0]), bench.db.rows(same))
+    bench.db.rows("DROP TABLE tenants, whole")
+
+
+SECTIONS = named(quiet, commits, connections, clients, partitions)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -92,7 +92,6 @@ SELECT FROM dblink_connect(\$c\$@{[ $node->connstr('postgres') ]}\$c\$);
 SELECT FROM dblink_exec('BEGIN ISOLATION LEVEL REPEATABLE READ; DO ''BEGIN END''');
 UPDATE chained SET body = 'w0' WHERE id = 8;
 CREATE INDEX chained_gpu ON chained USING gpu (body, price);
-SELECT FROM dblink_exec('COMMIT');
 DELETE FROM chained WHERE id = 200;
 BEGIN;
 SELECT agree('chained', 1);
