@@ -321,6 +321,12 @@ BEGIN
     UPDATE t SET note = note + 1 WHERE id = chosen[4];
     PERFORM add(1);
 END $$;
+
+-- For later steps, which cannot know what rows the clients have left.
+CREATE FUNCTION delete_next(first int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM t WHERE id = (SELECT min(id) FROM t WHERE id >= first);
+END $$;
 END
 new_table();
 my $errors = '';
@@ -336,18 +342,18 @@ $node->start;
 follows($node, 'a crash starts afresh, and a sweep can spare an fsync', <<'END');
 => all
 catch up
-w: DELETE FROM t WHERE id = 2 => few
-w: SET synchronous_commit = off; DELETE FROM t WHERE id = 1002 => all
-w: RESET synchronous_commit; DELETE FROM t WHERE id = 2002 => few
+w: SELECT delete_next(2) => few
+w: SET synchronous_commit = off; SELECT delete_next(1002) => all
+w: RESET synchronous_commit; SELECT delete_next(2002) => few
 END
 
 $node->wait_for_catchup($standby);
 follows($standby, 'a session outlives promotion', <<'END');
-w: DELETE FROM t WHERE id = 3002 => \w+
+w: SELECT delete_next(3002) => \w+
 SELECT pg_promote()
-DELETE FROM t WHERE id = 4002 => all
+SELECT delete_next(4002) => all
 catch up
-DELETE FROM t WHERE id = 5002 => few
+SELECT delete_next(5002) => few
 END
 $standby->stop;
 
