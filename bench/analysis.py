@@ -106,10 +106,13 @@ def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
 
 def highlight(bench: Bench) -> None:
     shop.quiet(bench)
-    highlights(bench, shop.TABLE, "passages", 0.25e-3)
+    # In a whole run, this is the shop's first use after a restart.
+    bench.db.rows("SELECT gpu_prewarm($1)", shop.INDEX)
     methods = "SELECT unnest(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
-    for (method,) in bench.db.rows(methods):
-        highlights(bench, long_documents(bench, method), f"10 kB documents in {method}", 0.6e-3)
+    tables = {method: long_documents(bench, method) for (method,) in bench.db.rows(methods)}
+    highlights(bench, shop.TABLE, "passages", 0.25e-3)
+    for method, table in tables.items():
+        highlights(bench, table, f"10 kB documents in {method}", 0.6e-3)
 
 
 def read_records(path: Path, fields: str) -> list[str]:
