@@ -296,11 +296,8 @@ gx_queue_post(GxQueue *queue, uint32_t connection)
 static bool
 is_attended(const GxQueue *queue)
 {
-	int awake = queue->runners - queue->sleepers;
-
-	return queue->crowded && awake > 0 &&
-		   queue->backlog <= queue->way % 100 * (queue->way / 100 % 10 == 1 ? 1 : awake) &&
-		   gx_now() < queue->attended_until;
+	return queue->tolerated > 0 && queue->backlog <= queue->tolerated &&
+		   queue->sleepers < queue->runners && gx_now() < queue->attended_until;
 }
 
 void

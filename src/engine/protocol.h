@@ -54,12 +54,11 @@ typedef struct GxQueue
 	atomic_int watchers;		   /* runners that poll, and need no wake-up */
 	atomic_int sleepers;
 	atomic_int runners;
-	atomic_int backlog;	 /* the bits that are set in waiting */
-	atomic_bool crowded; /* the latest backend to post found the processors busy */
+	atomic_int backlog;	  /* the bits that are set in waiting */
+	atomic_int tolerated; /* the backlog that leaves no processor idle, by the latest backend */
 
 	/* Until this time, a runner that has had a short job expects to be back for the next. */
 	atomic_int_fast64_t attended_until;
-	atomic_int way; /* TEMPORARY */
 	_Alignas(64) atomic_uint_fast64_t waiting[GX_MAX_CONNECTIONS / 64];
 } GxQueue;
 

@@ -130,7 +130,7 @@ await_requests(Runner *runner)
 {
 	GxQueue *queue = &gx_control->queues[runner->kind];
 	int limit = runner->kind < GX_QUEUE_LONG ? MAX_BATCH : 1;
-	bool may_watch = gx_control->processors > 2 && !(queue->crowded && queue->way / 1000000 == 1);
+	bool may_watch = gx_control->processors > 2;
 
 	for (;;)
 	{
@@ -332,8 +332,7 @@ run(void *arg)
 		gx_control->in_flight -= count;
 		end = gx_now();
 		if (runner->kind >= GX_GPU_QUEUES && end - start < SHORT_JOB_TIME)
-			gx_control->queues[runner->kind].attended_until =
-				end + SHORT_JOB_TIME * (1 + gx_control->queues[runner->kind].way / 100000 % 10);
+			gx_control->queues[runner->kind].attended_until = end + SHORT_JOB_TIME;
 	}
 	return NULL;
 }

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
@@ -55,7 +54,7 @@ static GxChannel channel = {.fd = -1};
 static uint32 connection_number;
 static WaitEventSet *events;
 static bool busy;	 /* an exchange is under way; if it is abandoned, so is the connection */
-static bool crowded; /* when the latest request was posted */
+static bool crowded; /* the processors were busy when the latest request was posted */
 static bool no_slot; /* the latest try for a worker found none free */
 static int64 next_attempt;
 static uint64 local_queries;
@@ -312,11 +311,11 @@ gx_client_prepare(size_t size)
 }
 
 /*
- * Whether the processors are busy. The engine's jobs do not tell alone: with short ones, it is the
- * backends that fill them. So this counts the requests that have come since this backend's last.
+ * About the backends for each processor that are using a queue. The engine's jobs do not tell
+ * that, if they are short. So this counts the requests that have come since this backend's last.
  */
-static bool
-is_crowded(GxQueueKind queue)
+static double
+queue_load(GxQueueKind queue)
 {
 	static struct
 	{
@@ -326,25 +325,22 @@ is_crowded(GxQueueKind queue)
 	unsigned bell = control->queues[queue].bell;
 	int64 now = gx_now();
 	int64 most = Max((now - last[queue].time) / CROWDED_INTERVAL, 1) * control->processors;
-	bool many = bell - last[queue].bell > most;
+	double load = (bell - last[queue].bell) / (double) Max(most, 1);
 
 	last[queue].bell = bell;
 	last[queue].time = now;
-	return many;
+	return load;
 }
 
 uint64
 gx_client_post(GxQueueKind queue)
 {
-	static int steers = -1; /* TEMPORARY */
+	double load = queue_load(queue);
+	int tolerated = load > 2 ? control->processors / 2 : 0;
 
-	if (steers < 0)
-		steers = GetConfigOption("gx.way", true, false) != NULL;
-	if (steers)
-		control->queues[queue].way = atoi(GetConfigOption("gx.way", true, false));
-	crowded = is_crowded(queue);
-	if (control->queues[queue].crowded != crowded)
-		control->queues[queue].crowded = crowded;
+	crowded = load > 1;
+	if (control->queues[queue].tolerated != tolerated)
+		control->queues[queue].tolerated = tolerated;
 	busy = true;
 	channel.head->queue = queue;
 	atomic_store_explicit(&channel.head->working_bytes, 0, memory_order_relaxed);
@@ -369,19 +365,11 @@ is_answered(void)
 static bool
 await_answer(int64 deadline)
 {
-	GxQueue *queue = &control->queues[channel.head->queue];
 	bool idle_processors = !crowded && control->in_flight < control->processors / 4;
 	int64 poll_time = channel.head->queue == GX_QUEUE_VECTORS ? VECTOR_POLL_TIME : POLL_TIME;
 	GxNote note;
 	int fd;
 
-	if (crowded && queue->way / 1000 % 100 > 0 && queue->backlog <= 2) /* TEMPORARY */
-	{
-		poll_time = queue->way / 1000 % 100 * GX_MICROSECOND;
-		idle_processors = true;
-	}
-	if (queue->way == 2000000)
-		idle_processors = control->in_flight < control->processors / 4;
 	for (int64 start = gx_now(); idle_processors && !is_answered() && gx_now() - start < poll_time;)
 		gx_spin();
 	if (!is_answered())
@@ -399,7 +387,7 @@ await_answer(int64 deadline)
 
 		/* The runner that was to come back for it has met a long job. */
 		if (channel.head->state == GX_CHANNEL_REQUESTED)
-			gx_queue_ring(queue);
+			gx_queue_ring(&control->queues[channel.head->queue]);
 		if (!listen_once(&note, &fd) || !engine_is_alive())
 			return is_answered();
 		if (channel.head->state == GX_CHANNEL_REQUESTED && gx_now() > deadline)
