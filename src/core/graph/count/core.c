@@ -72,5 +72,8 @@ gx_csr_core(GxCsr *csr, const GxAdjacency *lists, bool entries)
 	GxDerivedKey key = lists->key;
 
 	key.kind = entries ? "indexed core" : "core";
+
+	/* A copy's replaces the base's too, which is of no use while the table has changes. */
+	key.series = lists->base_id;
 	return gx_derive(csr->job, &key, build_core, &build);
 }

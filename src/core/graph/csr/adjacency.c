@@ -154,8 +154,6 @@ layers_for(const Build *build)
 		return NULL;
 	if (csr->rows < gx_graph_tuning.layered_rows)
 		return csr->changes;
-	if (csr->device->gpu && (csr->request->flags & GX_GRAPH_NO_REFINEMENT) != 0) /* TEMPORARY */
-		return NULL;
 	for (int i = 0; i < csr->nsources && csr->device->gpu; i++)
 		if (gx_source_is_filtered(&csr->sources[i]))
 			return NULL;
@@ -294,8 +292,8 @@ name_adjacency(const Build *build)
 	if (build->base != NULL && csr->settled)
 		key.variant = gx_id_extend(key.variant, 1);
 	if (build->base != NULL)
-		key.series = gx_id_extend(gx_derived_id(&build->base->key),
-								  counts_rows(build) << 1 | build->edges.loops);
+		key.series =
+			gx_id_extend(build->base->base_id, counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 2 |
 											  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, build->edges.nlabels);
@@ -336,6 +334,7 @@ derive_adjacency(Build *build)
 	*named = *derived;
 	named->key = key;
 	named->key.only_if_ready = false;
+	named->base_id = build->base != NULL ? build->base->base_id : gx_derived_id(&key);
 	return named;
 }
 

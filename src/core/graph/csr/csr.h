@@ -130,6 +130,7 @@ typedef struct GxAdjacency
 	uint32_t max_degree;
 	uint64_t degree_squares; /* summed over the vertices */
 	GxDerivedKey key;		 /* for deriving more from it: set kind, and extend detail */
+	GxId base_id;			 /* names the base's lists, which these are or are a copy of */
 } GxAdjacency;
 
 /* Where a graph is built and counted (device.h). */

@@ -87,8 +87,7 @@ void
 gx_settled_underlay(GxSettledGraph *graph, const GxAdjacency *base, GxEdgeSet edges,
 					GxDirection direction, GxLists *lists)
 {
-	GxAccount *account =
-		gx_csr_account(&graph->csr, gx_id_extend(gx_derived_id(&base->key), edges.loops));
+	GxAccount *account = gx_csr_account(&graph->csr, gx_id_extend(base->base_id, edges.loops));
 	const GxAdjacency *copy = find_copy(&graph->csr, account, edges, direction);
 
 	if (copy == NULL)

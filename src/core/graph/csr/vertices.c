@@ -215,16 +215,27 @@ derive_table(GxCsr *csr, int tier, GxVertices known)
 	return *(const GxVertexTable *) gx_derive(csr->job, &key, build_table, &build);
 }
 
+/* Most writes add no vertex, which the CPU finds out in a tenth of the GPU's time. */
+static uint32_t
+most_vertices(GxCsr *csr)
+{
+	const GxCsr *host =
+		csr->device->gpu && csr->ntiers > GX_BASE + 1 ? gx_csr_on_cpu(csr, true) : NULL;
+
+	return host != NULL ? host->vertices.count : UINT32_MAX;
+}
+
 void
 gx_csr_number_vertices(GxCsr *csr)
 {
 	GxVertexTable *added = GX_NEW(GxVertexTable, csr->ntiers);
 	GxVertices vertices = {.added = added};
+	uint32_t most = most_vertices(csr);
 
 	if (csr->base_key.nfrom > 0)
 		vertices.base = derive_table(csr, GX_BASE, vertices);
 	vertices.count = vertices.base.count;
-	for (int tier = GX_BASE + 1; tier < csr->ntiers; tier++)
+	for (int tier = GX_BASE + 1; tier < csr->ntiers && vertices.count < most; tier++)
 	{
 		GxVertexTable table = derive_table(csr, tier, vertices);
 
