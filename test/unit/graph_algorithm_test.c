@@ -540,7 +540,6 @@ check_questions(Graph *graph, int count)
 			gx_graph_tuning.serial_entries = unit_random(2) * 8;
 			gx_graph_tuning.serial_vertices = unit_random(2) * 4;
 		}
-		gx_graph_tuning.long_list = 1 + (uint32_t) unit_random(8);
 		gx_graph_tuning.landmark_searches *= unit_random(2);
 		choose_arguments(&question);
 		choose_outputs(&question);

@@ -18,7 +18,7 @@
 /* Shared memory is taken from the L1 cache, which needs this much for the loads in flight. */
 #define CACHE_BYTES (32 << 10)
 
-#define MAX_WINDOWS 32
+#define MAX_WINDOWS 12
 
 /* A visit to a task takes as long as so many of its entries. */
 #define VISIT_ENTRIES 24
@@ -43,7 +43,6 @@ struct GxSumming
 	uint32_t blocks;
 	uint32_t window_size;
 	uint32_t nwindows;
-	uint32_t visit_entries, window_entries, stagger;
 	uint32_t *splits; /* by window, then long task: the end of the entries that are read under it */
 	Window windows[MAX_WINDOWS];
 };
@@ -70,7 +69,7 @@ is_worth_a_visit(const GxSumming &summing, uint32_t window, uint32_t vertex)
 	const uint32_t *offsets = &work.out.offsets[window * summing.window_size];
 
 	return (uint64_t) gx_degree(&work.in, vertex) * (offsets[summing.window_size] - offsets[0]) >=
-		   (uint64_t) summing.window_entries * work.out.entries;
+		   (uint64_t) WINDOW_ENTRIES * work.out.entries;
 }
 
 /* A thread owns a long task, and a block adds to each window's work once. Bound by latency. */
@@ -100,7 +99,7 @@ __launch_bounds__(GX_STEP_THREADS)
 			left.begin = gx_lists_seek(&work.lists, left, (window + 1) * summing.window_size);
 			splits_of(summing, window)[number] = left.begin;
 			if (left.begin > begin)
-				gx_atomic_add(&entries[window], left.begin - begin + summing.visit_entries);
+				gx_atomic_add(&entries[window], left.begin - begin + VISIT_ENTRIES);
 		}
 	}
 	__syncthreads();
@@ -206,7 +205,7 @@ __launch_bounds__(THREADS, 1) sum_shares_kernel(const __grid_constant__ GxSummin
 		own++;
 	for (uint32_t turn = 0; turn < 2; turn++)
 	{
-		uint32_t window = (blockIdx.x * summing.stagger + turn) % 2 == 0 ? 0 : own;
+		uint32_t window = (blockIdx.x + turn) % 2 == 0 ? 0 : own;
 		const uint4 *source = (const uint4 *) &summing.work.shares[window * summing.window_size];
 
 		if (window == summing.nwindows)
@@ -250,23 +249,18 @@ static GxSumming *
 plan_summing(GxCsrDevice *device, const GxPageRank *work)
 {
 	GxCudaStream *stream = gx_stream_of(device);
-	size_t room = (stream->shared_limit - (gx_knob(3, CACHE_BYTES >> 10) << 10)) / sizeof(uint32_t);
+	size_t room = (stream->shared_limit - CACHE_BYTES) / sizeof(uint32_t);
 	uint32_t long_tasks = work->in.level_start[GX_LEVEL_BLOCK + 1];
 	GxSumming *summing = GX_NEW_ZERO(GxSumming, 1);
 	Window *windows = (Window *) gx_csr_zeros(device, sizeof(summing->windows));
 
-	uint32_t most = gx_knob(4, 12);
-
-	summing->visit_entries = gx_knob(5, VISIT_ENTRIES);
-	summing->window_entries = gx_knob(6, WINDOW_ENTRIES);
-	summing->stagger = gx_knob(7, 1);
 	summing->work = *work;
 	summing->blocks = (uint32_t) GX_MIN(GX_CEIL_DIV((uint64_t) work->in.entries, THREADS * BATCH),
 										(uint64_t) stream->multiprocessors);
 
 	/* A share that is not read several times is not worth its copy. */
 	summing->window_size = (uint32_t) GX_MIN(room, work->in.vertices / 8) / 4 * 4;
-	summing->nwindows = GX_MIN(GX_MIN(most, summing->blocks + 1),
+	summing->nwindows = GX_MIN(GX_MIN(MAX_WINDOWS, summing->blocks + 1),
 							   work->in.vertices / GX_MAX(summing->window_size, 1));
 	summing->splits = GX_SCRATCH(device, uint32_t, (size_t) summing->nwindows * long_tasks);
 	gx_launch(stream, split_tasks_kernel, GX_CEIL_DIV(long_tasks, GX_STEP_THREADS), GX_STEP_THREADS,

@@ -30,7 +30,6 @@ GxGraphTuning gx_graph_tuning = {
 	.pulled_entries = 16384,
 	.relaxed_entries = 1 << 20,
 	.serial_entries = 16384,
-	.long_list = 256,
 	.landmark_searches = 9,
 	.serial_vertices = 4096,
 	.batch_rows = 8 << 20,

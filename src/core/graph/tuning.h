@@ -75,9 +75,6 @@ typedef struct GxGraphTuning
 	 */
 	uint32_t serial_entries;
 
-	/* A search for a pair guesses its cost before it follows so many edges of one vertex. */
-	uint32_t long_list;
-
 	/* Landmarks are found once searches for pairs have settled each vertex so often on average. */
 	uint32_t landmark_searches;
 

@@ -30,14 +30,6 @@
 /* Even a tentative job patches a large graph with so many changed rows. */
 #define FEW_CHANGES 100000
 
-/*
- * Before the two sides meet, nothing prunes a hub's edges. But once both have come to long lists
- * they are about to meet, so a pair's cost is first guessed to exceed their radii by only a share.
- */
-#define FIRST_GUESS (1.0 / 32)
-#define GUESS_GROWTH 4
-#define GUESSES 3
-
 #define HEAP_FAN 4
 #define UNSETTLED UINT32_MAX
 
@@ -90,9 +82,7 @@ typedef struct Dijkstra
 	uint64_t limit;	  /* the least cost that exceeds it, whatever the rounding */
 
 	GxLandmarks landmarks;
-	bool paired;	/* there is a backward side */
-	double excess;	/* the share for a guess; or 0 */
-	uint64_t guess; /* what best was set to without a path; or 0 */
+	bool paired; /* there is a backward side */
 
 	/* By slot, as is the task's routes. */
 	GxBuffer steps;
@@ -223,8 +213,10 @@ backward_key(const Dijkstra *search, const Label *label)
 }
 
 static inline void
-lower_best(Dijkstra *search, uint64_t cost)
+note_meeting(Dijkstra *search, const Label *label)
 {
+	uint64_t cost = gx_cost_after(label->costs[FORWARD], label->costs[BACKWARD]);
+
 	if (cost >= search->best)
 		return;
 	search->best = cost;
@@ -309,7 +301,7 @@ offer_path(Dijkstra *search, int way, const Label *from, uint64_t cost, uint32_t
 	if (!is_better(offer, held))
 		return;
 	to->costs[way] = cost;
-	lower_best(search, gx_cost_after(to->costs[FORWARD], to->costs[BACKWARD]));
+	note_meeting(search, to);
 	if (way == BACKWARD)
 		offer.cost = backward_key(search, to);
 
@@ -332,16 +324,6 @@ may_lead_on(const Dijkstra *search, int way, uint64_t cost, uint64_t rest, bool 
 		   (met && cost < search->limit && is_on_course(search, way, cost, *end));
 }
 
-static void
-guess_cost(Dijkstra *search, uint64_t radii)
-{
-	uint64_t guess = gx_measure(gx_float8_of((int64_t) radii) * (1 + search->excess));
-
-	search->excess = 0;
-	if (guess > radii && guess < search->best)
-		lower_best(search, search->guess = guess);
-}
-
 /* Relaxes the edges of a vertex that one side has just settled. */
 static inline void
 relax(Dijkstra *search, int way, Label from)
@@ -352,11 +334,8 @@ relax(Dijkstra *search, int way, Label from)
 	const uint64_t *weights = side->graph.weights;
 	const GxPatch *patch = &side->graph.patch;
 	uint64_t rest = least_rest(search, way);
-	bool met;
+	bool met = is_on_course(search, way, from.costs[way], from.vertex);
 
-	if (search->excess > 0 && offsets[1] - offsets[0] >= gx_graph_tuning.long_list)
-		guess_cost(search, gx_cost_after(from.costs[way], rest));
-	met = is_on_course(search, way, from.costs[way], from.vertex);
 	for (uint32_t entry = offsets[0], end = offsets[1]; entry < end; entry++)
 	{
 		uint64_t cost = gx_cost_after(from.costs[way], weights[entry]);
@@ -499,15 +478,8 @@ gx_dijkstra_lists(GxAlgorithmTask *task, GxDirection direction)
 	return gx_task_patched(task, direction, true);
 }
 
-typedef enum Outcome
-{
-	FINISHED,
-	TOO_DENSE,
-	GUESSED_TOO_LOW
-} Outcome;
-
-static Outcome
-search_once(GxAlgorithmTask *task, uint32_t source, double excess, GxResults *results)
+bool
+gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
 {
 	Dijkstra search = {task, .best = GX_NO_MEASURE, .limit = GX_NO_MEASURE};
 	GxBuffer *buffers[] = {&search.sides[0].heap, &search.sides[1].heap, &search.labels,
@@ -525,19 +497,12 @@ search_once(GxAlgorithmTask *task, uint32_t source, double excess, GxResults *re
 	if (search.paired)
 	{
 		search.landmarks = gx_landmarks(task, patch, source);
-		search.excess = search.landmarks.costs == NULL ? excess : 0;
 		start_side(&search, BACKWARD, task->backward, task->targets.vertices[0]);
 	}
 	finished = settle_all(&search);
 	if (finished && search.paired && search.landmarks.costs == NULL &&
 		count_labels(&search) <= (uint64_t) MET_PER_SETTLED * search.settled)
 		gx_landmarks_pay(task, patch, search.settled);
-	if (gx_knob(2, 0))
-		fprintf(stderr,
-				"LAPS x%g done %d low %d labels %u settled %u entries %lu best %g guess %g\n",
-				excess, finished, search.best == search.guess, count_labels(&search),
-				search.settled, search.sides[0].entries + search.sides[1].entries,
-				gx_float8_of((int64_t) search.best), gx_float8_of((int64_t) search.guess));
 	gx_free(search.places.bytes);
 	gx_free(search.labels.bytes);
 	for (int way = FORWARD; way <= (int) search.paired; way++)
@@ -555,23 +520,5 @@ search_once(GxAlgorithmTask *task, uint32_t source, double excess, GxResults *re
 		results->chosen = NULL;
 	if (task->targets.vertices != NULL && results->nchosen == 0)
 		results->count = 0;
-	if (!finished)
-		return TOO_DENSE;
-	return search.guess != 0 && search.best == search.guess ? GUESSED_TOO_LOW : FINISHED;
-}
-
-bool
-gx_search_dijkstra(GxAlgorithmTask *task, uint32_t source, GxResults *results)
-{
-	double excess = gx_knob(0, 0) > 0 ? 1.0 / gx_knob(0, 0) : 0;
-	Outcome outcome;
-
-	gx_graph_tuning.long_list = gx_knob(1, gx_graph_tuning.long_list);
-	for (int tries = 1; (outcome = search_once(task, source, excess, results)) == GUESSED_TOO_LOW;
-		 tries++)
-	{
-		excess = tries < GUESSES ? excess * GUESS_GROWTH : 0;
-		gx_routes_init(&task->routes);
-	}
-	return outcome == FINISHED;
+	return finished;
 }

@@ -8,24 +8,6 @@
 #include "core/columns/interval.h"
 #include "core/graph/algorithm/ids.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-/* Temporary: a number that a measurement sets. */
-static inline uint32_t
-gx_knob(int number, uint32_t usual)
-{
-	uint32_t knobs[16] = {0};
-	FILE *file = getenv("LANE_OPTIONS") || getenv("LANE") ? fopen("/tmp/paths_knobs", "rb") : NULL;
-
-	if (file == NULL)
-		return usual;
-	if (fread(knobs, sizeof(knobs), 1, file) != 1)
-		knobs[number] = 0;
-	fclose(file);
-	return knobs[number] > 0 ? knobs[number] - 1 : usual;
-}
-
 #define GX_NO_CLASS UINT32_MAX
 #define GX_NO_MEASURE ((uint64_t) GX_FLOAT8_INFINITY)
 
