@@ -25,7 +25,7 @@
 #define ENTRIES_PER_MET 32
 
 /* The vertices whose labels are found through one page. Neighbours on a map mostly share one. */
-#define PAGE_VERTICES 256
+#define PAGE_VERTICES 64
 
 /* Even a tentative job patches a large graph with so many changed rows. */
 #define FEW_CHANGES 100000
@@ -324,6 +324,23 @@ may_lead_on(const Dijkstra *search, int way, uint64_t cost, uint64_t rest, bool 
 		   (met && cost < search->limit && is_on_course(search, way, cost, *end));
 }
 
+/* Most of a hub's edges fail that test by their weight alone. None above this one passes it. */
+static inline uint64_t
+heaviest_useful(const Dijkstra *search, uint64_t spent)
+{
+	double room = gx_float8_of((int64_t) search->limit) * SLACK - gx_float8_of((int64_t) spent);
+
+	return room > 0 ? gx_measure(room) : 0;
+}
+
+static inline uint32_t
+skip_heavy(const uint64_t *weights, uint32_t entry, uint32_t end, uint64_t heaviest)
+{
+	while (entry < end && weights[entry] > heaviest)
+		entry++;
+	return entry;
+}
+
 /* Relaxes the edges of a vertex that one side has just settled. */
 static inline void
 relax(Dijkstra *search, int way, Label from)
@@ -335,8 +352,10 @@ relax(Dijkstra *search, int way, Label from)
 	const GxPatch *patch = &side->graph.patch;
 	uint64_t rest = least_rest(search, way);
 	bool met = is_on_course(search, way, from.costs[way], from.vertex);
+	uint64_t heaviest = heaviest_useful(search, gx_cost_after(from.costs[way], met ? 0 : rest));
 
-	for (uint32_t entry = offsets[0], end = offsets[1]; entry < end; entry++)
+	for (uint32_t entry = offsets[0], end = offsets[1];
+		 (entry = skip_heavy(weights, entry, end, heaviest)) < end; entry++)
 	{
 		uint64_t cost = gx_cost_after(from.costs[way], weights[entry]);
 
