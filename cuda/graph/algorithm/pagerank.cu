@@ -24,7 +24,7 @@
 #define VISIT_ENTRIES 24
 
 /* The entries that a list must expect in a window to be read under it. */
-#define WINDOW_ENTRIES 12
+#define WINDOW_ENTRIES 8
 
 /* The threads of a team, at each level. */
 #define LONG_TEAM 8
