@@ -2,7 +2,7 @@
  * search.cu
  *	  One move of a search in rounds.
  *
- * A block owns a tile of consecutive items, which for a push are entries, so a hub is many tiles.
+ * A block owns a tile of items, which for a push are consecutive entries, so a hub is many tiles.
  * A thread owns a few of them, and the block reserves room in the next frontier with one addition.
  * Bound by random reads of the steps or costs, which mostly lie in the L2 cache.
  */
@@ -99,6 +99,10 @@ __launch_bounds__(THREADS) push_kernel(const __grid_constant__ GxSearch search)
 	gather(search, named);
 }
 
+/*
+ * A pull's long tasks come first, and one whose vertex is out of reach is read to its end. So here
+ * a thread's items lie far apart, and it seldom has more than one of those.
+ */
 static __global__ void
 __launch_bounds__(THREADS) pick_kernel(const __grid_constant__ GxSearch search, uint32_t items)
 {
@@ -106,8 +110,11 @@ __launch_bounds__(THREADS) pick_kernel(const __grid_constant__ GxSearch search, 
 
 #pragma unroll
 	for (int turn = 0; turn < THREAD_ITEMS; turn++)
-		named[turn] = item_of(turn) < items ? gx_search_pick(&search, (uint32_t) item_of(turn))
-											: GX_NO_VERTEX;
+	{
+		uint64_t item = ((uint64_t) turn * gridDim.x + blockIdx.x) * THREADS + threadIdx.x;
+
+		named[turn] = item < items ? gx_search_pick(&search, (uint32_t) item) : GX_NO_VERTEX;
+	}
 	gather(search, named);
 }
 
