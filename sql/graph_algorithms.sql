@@ -28,11 +28,14 @@ BEGIN EXECUTE format('SELECT array_agg(r::text ORDER BY r::text) FROM (%s) r', q
 SELECT count(*) AS queries, count(DISTINCT plain) AS answers, count(*) FILTER (WHERE plain IS DISTINCT FROM pushed) AS wrong
 FROM (VALUES ('gpu_shortest_paths(''mesh'', 2)', '{steps,cost}'::text[], '{-1,0,2,2.5,3,99}'::text[]),
              ('gpu_shortest_paths(''mesh'', 2, weight => ''km'')', '{steps,cost}', '{0,2,4,''NaN''::float8}'),
+             ('gpu_shortest_paths(''mesh'', 999)', '{cost}', '{-1,0,2}'),
              ('gpu_pagerank(''mesh'') AS r(id int, rank float8)', '{rank,id}', '{0,0.01,5}')) f (call, columns, bounds),
      unnest(columns) c, unnest(bounds) b, unnest('{<,<=,=,>=,>,<>}'::text[]) op,
      unnest(ARRAY[c || ' ' || op || ' ' || b, b || ' ' || op || ' ' || c, c || ' > 0 AND ' || c || ' ' || op || ' ' || b]) test,
-     listed(format('SELECT * FROM %s WHERE %s', call, test)) pushed,
-     listed(format('SELECT * FROM (SELECT * FROM %s OFFSET 0) s WHERE %s', call, test)) plain;
+     unnest('{*,count(*)}'::text[]) shown,
+     listed(format('SELECT %s FROM %s WHERE %s', shown, call, test)) pushed,
+     listed(format('SELECT %s FROM (SELECT * FROM %s OFFSET 0) s WHERE %s', shown, call, test)) plain;
+EXPLAIN (COSTS OFF) SELECT count(*) FROM gpu_shortest_paths('mesh', 2, weight => 'km') WHERE cost < 4;
 SELECT cardinality(few), few <@ listed('SELECT * FROM ' || call) AS real
 FROM unnest(ARRAY['gpu_shortest_paths(''mesh'', 2)', 'gpu_shortest_paths(''mesh'', 2, weight => ''km'')',
                   'gpu_components(''mesh'') AS c(id int, component int)']) call,

@@ -128,3 +128,18 @@ gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel)
 		best = lappend(best, best_for_bound(rel, lfirst_node(RestrictInfo, cell)->clause));
 	return best;
 }
+
+/* An equality is only taken as a bound, and a bound outside these may have been moved. */
+bool
+gx_algorithm_best_is_exact(const RelOptInfo *rel, const List *choices)
+{
+	const OpExpr *test;
+	int64 bound;
+
+	if (list_length(rel->baserestrictinfo) != 1 || choices == NIL || linitial(choices) == NIL)
+		return false;
+	test = castNode(OpExpr, linitial_node(RestrictInfo, rel->baserestrictinfo)->clause);
+	bound = DatumGetInt64(list_nth_node(Const, linitial(choices), GX_BEST_BOUND)->constvalue);
+	return bound > 0 && bound < GX_FLOAT8_INFINITY &&
+		   gx_default_strategy(test->opno, FLOAT8OID) != BTEqualStrategyNumber;
+}

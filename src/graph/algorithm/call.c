@@ -41,15 +41,20 @@ field_of(GxAlgorithmKind kind, const FormData_pg_attribute *column)
 			errhint("Its columns are id and %s.", components ? "component" : "rank"));
 }
 
-bool
-gx_algorithm_counts_by(const RangeTblFunction *function, AttrNumber column)
+GxAlgorithmField
+gx_algorithm_field(const RangeTblFunction *function, AttrNumber column)
 {
-	const AttrNumber steps = 2;
+	static const GxAlgorithmField of_paths[] = {GX_FIELD_ID, GX_FIELD_STEPS, GX_FIELD_MEASURE,
+												GX_FIELD_ROUTE};
 
-	/* Only gpu_shortest_paths has no column definition list. */
-	if (function->funccolnames == NIL || column <= 0)
-		return column == steps;
-	return strcmp(strVal(list_nth(function->funccolnames, column - 1)), "component") == 0;
+	/* Only gpu_shortest_paths has no column definition list. A wrong name is refused later. */
+	Assert(column > 0);
+	if (function->funccolnames == NIL)
+		return of_paths[column - 1];
+	for (size_t i = 0; i < lengthof(named_fields); i++)
+		if (strcmp(named_fields[i].name, strVal(list_nth(function->funccolnames, column - 1))) == 0)
+			return named_fields[i].field;
+	return GX_FIELD_ID;
 }
 
 static void

@@ -61,8 +61,8 @@ extern void gx_algorithm_keep_best(GxAlgorithmCall *call, const List *choices);
 extern void gx_algorithm_keep_columns(GxAlgorithmCall *call, const int *columns, int count);
 extern void gx_algorithm_group(GxAlgorithmCall *call);
 
-/* Whether that last one would have the engine count by a column of a function in FROM. */
-extern bool gx_algorithm_counts_by(const RangeTblFunction *function, AttrNumber column);
+/* What a column of a call in FROM holds. */
+extern GxAlgorithmField gx_algorithm_field(const RangeTblFunction *function, AttrNumber column);
 
 /* Gives the next row's columns, allocated in the current context. Returns false at the end. */
 extern bool gx_algorithm_next(GxAlgorithmCall *call, Datum *values);
@@ -78,6 +78,10 @@ typedef enum GxBestItem
 
 /* Such lists for a relation, any one of which is enough. Some may be NIL. */
 extern List *gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel);
+
+/* Whether such a list leaves just the rows that pass a relation's conditions on a cost or a rank.
+ */
+extern bool gx_algorithm_best_is_exact(const RelOptInfo *rel, const List *choices);
 
 /* arguments.c: reads a call's arguments, and then opens its index. */
 extern bool gx_algorithm_read_arguments(GxAlgorithmCall *call, const NullableDatum *arguments);

@@ -339,6 +339,14 @@ best_groups(PlannerInfo *root, const Aggref *count)
 	return list_make1_int(limit + offset);
 }
 
+static void
+set_best(Path *scan, List *best)
+{
+	List *items = list_nth(castNode(CustomPath, scan)->custom_private, PATH_ITEMS);
+
+	lfirst(list_nth_cell(items, GX_MATCH_SCAN_BEST)) = best;
+}
+
 /*
  * Counts for each value of a column. Two ids can be one value of the column's type, and some modes
  * give each match by itself, so the scan's counts are partial ones that an aggregate adds up.
@@ -353,7 +361,6 @@ plan_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, Expr
 	PathTarget *target = create_empty_pathtarget();
 	Aggref *partial = copyObject(unconstify(Aggref *, count));
 	AggClauseCosts costs = {0};
-	List *private;
 	Path *scan;
 
 	mark_partial_aggref(partial, AGGSPLIT_INITIAL_SERIAL);
@@ -365,30 +372,40 @@ plan_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, Expr
 						 target->exprs);
 	scan->pathtarget = set_pathtarget_cost_width(root, target);
 	scan->rows = groups;
-	private = ((CustomPath *) scan)->custom_private;
-	lfirst(list_nth_cell(private, PATH_GROUP_QUALS)) =
+	lfirst(list_nth_cell(((CustomPath *) scan)->custom_private, PATH_GROUP_QUALS)) =
 		extract_actual_clauses(input->baserestrictinfo, false);
-	lfirst(list_nth_cell(list_nth(private, PATH_ITEMS), GX_MATCH_SCAN_BEST)) =
-		gx_is_match_call(function->funcexpr) ? best_groups(root, count)
-											 : gx_algorithm_best(root, input);
+	set_best(scan, gx_is_match_call(function->funcexpr) ? best_groups(root, count)
+														: gx_algorithm_best(root, input));
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
 	output->pathlist = list_make1(create_agg_path(
 		root, output, scan, output->reltarget, grouping != NIL ? AGG_HASHED : AGG_PLAIN,
 		AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
 }
 
-/* The steps or the component, if a function's conditions read nothing else; or NULL. */
-static Expr *
-filtered_class(const RelOptInfo *rel, const RangeTblFunction *function)
+/* Counts without the rows that an algorithm's conditions reject, if those read just one column. */
+static void
+plan_filtered_count(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, List *keys,
+					Node *count, List *having)
 {
-	Node *clauses = (Node *) extract_actual_clauses(rel->baserestrictinfo, false);
+	const RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
+	Node *clauses = (Node *) extract_actual_clauses(input->baserestrictinfo, false);
 	List *columns = list_union(NIL, pull_var_clause(clauses, PVC_INCLUDE_PLACEHOLDERS));
 	Var *column = list_length(columns) == 1 ? linitial(columns) : NULL;
+	GxAlgorithmField field;
 
-	if (column == NULL || !IsA(column, Var) || contain_volatile_functions(clauses) ||
-		contain_subplans(clauses) || !gx_is_algorithm_call(function->funcexpr))
-		return NULL;
-	return gx_algorithm_counts_by(function, column->varattno) ? (Expr *) column : NULL;
+	if (column == NULL || !IsA(column, Var) || column->varattno <= 0 ||
+		contain_volatile_functions(clauses) || contain_subplans(clauses) ||
+		!gx_is_algorithm_call(function->funcexpr) || output->pathlist == NIL ||
+		(keys != NIL && (!equal(keys, columns) || !grouping_is_hashable(root->parse->groupClause))))
+		return;
+	field = gx_algorithm_field(function, column->varattno);
+	if (field == GX_FIELD_STEPS || field == GX_FIELD_COMPONENT)
+		plan_groups(root, input, output, (Expr *) column, (Aggref *) count, having);
+	else if (field == GX_FIELD_MEASURE && keys == NIL && having == NIL &&
+			 gx_algorithm_best_is_exact(input, gx_algorithm_best(root, input)))
+		set_best(replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr,
+							   function, list_make1(count)),
+				 gx_algorithm_best(root, input));
 }
 
 /* SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches. */
@@ -396,7 +413,6 @@ static void
 plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
 {
 	RangeTblFunction *function;
-	Expr *class;
 	List *keys;
 	Node *count;
 
@@ -407,13 +423,11 @@ plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *
 	if (function == NULL || !gives_rows(function) || is_for_shards(root, function->funcexpr))
 		return;
 	count = gx_lone_count(root, output, (Node *) having, &keys);
-	class = filtered_class(input, function);
-	if (count == NULL || (input->baserestrictinfo != NIL &&
-						  (class == NULL || (keys != NIL && !equal(linitial(keys), class)))))
+	if (count == NULL)
 		return;
-	if (keys == NIL && class != NULL && output->pathlist != NIL)
-		plan_groups(root, input, output, class, (Aggref *) count, having);
-	else if (keys == NIL && class == NULL && having == NIL)
+	if (input->baserestrictinfo != NIL)
+		plan_filtered_count(root, input, output, keys, count, having);
+	else if (keys == NIL && having == NIL)
 		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
 					  list_make1(count));
 	else if (keys != NIL && gx_operand_column(linitial(keys)) != NULL && output->pathlist != NIL &&

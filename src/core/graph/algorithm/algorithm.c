@@ -44,6 +44,9 @@ report_lone_source(const GxAlgorithmTask *task, GxGraphReply *reply)
 	reply->count = task->targets.vertices == NULL;
 	for (uint32_t i = 0; i < algorithm->targets.count; i++)
 		reply->count |= GX_SPAN(GxKey, request, algorithm->targets)[i] == *source;
+	if ((algorithm->flags & GX_ALGORITHM_BOUNDED) != 0 &&
+		(algorithm->flags & GX_ALGORITHM_DESCENDING) != 0 && algorithm->bound > 0)
+		reply->count = 0;
 	for (uint32_t i = 0; i < request->outputs.count; i++)
 		cells[i] = GX_SPAN(uint8_t, request, request->outputs)[i] == GX_FIELD_ID ? *source : 0;
 	reply->cells =
