@@ -85,11 +85,23 @@ def distances(bench: Bench) -> None:
     ):
         counts = [f"SELECT count(*) FROM {call}" for call in calls]
         bench.check(work, on_each_device(bench, work, counts, target, gap), within_reach)
-    for work, sql in (
-        ("Vertices at each number of steps", f"steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"),
-        ("The 10 farthest by weight", f"id, cost FROM {costs} ORDER BY cost DESC, id LIMIT 10"),
-    ):
-        on_each_device(bench, work, f"SELECT {sql}")
+    grouped = f"SELECT steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"
+    on_each_device(bench, "Vertices at each number of steps", grouped)
+    near, far = (
+        bench.count(f"SELECT count(*) FROM {costs} WHERE cost {op} 50") for op in ("<", ">=")
+    )
+    bench.check("the near and the far", [str(near[1] + far[1])], within_reach)
+    bench.record("Vertices within some cost", near[0], variant="auto")
+    outward = [
+        bench.count(f"SELECT count(*) FROM gpu_shortest_paths('{table}', {each})")
+        for each in sources[:2]
+    ]
+    bench.check("reach along the edges", outward[0][1], bench.count(reached(table, source))[1])
+    bench.record(
+        "Steps along the edges' direction",
+        statistics.fmean(seconds for seconds, _ in outward),
+        variant="auto",
+    )
 
 
 def route(table: str, source: object, target: object, *arguments: str) -> str:
