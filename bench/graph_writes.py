@@ -197,6 +197,14 @@ def commits(bench: Bench) -> None:
         with bench.db.configured({"gpu_index.device": device}):
             quiet |= {(device, sql): bench.time(sql)[0] for _, sql, _ in cases}
     quiet_bytes = engine_bytes(bench)
+
+    # Much of what a commit costs a lookup is the same if it is to another table.
+    bench.db.rows(f"CREATE TABLE other AS TABLE {TABLE} LIMIT 1000; ANALYZE other")
+    for name, sql, _ in cases[:2]:
+        seconds = after_commits(bench, sql, busy, "other")
+        work = f"{name}, quiet, a commit to another table before each"
+        bench.record(work, seconds, "s", ("quiet", quiet[devices[0], sql]), variant=devices[0])
+    bench.db.rows("DROP TABLE other")
     moved = f"(dst * 31::bigint + amount) % {accounts(bench)}"
     bench.parallel(
         f"UPDATE {TABLE} SET dst = {moved} WHERE amount % 100 = 0 AND {part}"
