@@ -141,8 +141,7 @@ typedef enum GxAlgorithmField
 #define GX_ALGORITHM_TARGETED 1	  /* only the targets have rows */
 #define GX_ALGORITHM_SEEDED 2	  /* the sources are PageRank's seeds */
 #define GX_ALGORITHM_DESCENDING 4 /* the best rows are those with the greatest values */
-#define GX_ALGORITHM_BOUNDED 8 /* rows that are worse than the bound are left out, unless grouped  \
-								*/
+#define GX_ALGORITHM_BOUNDED 8	  /* ungrouped rows that are worse than the bound are left out */
 
 #define GX_ANY_STEPS UINT32_MAX
 #define GX_NO_LINK UINT32_MAX
