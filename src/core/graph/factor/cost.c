@@ -60,8 +60,7 @@ add_local(Estimate *estimate, const GxFactorNode *node)
 							   plane_bytes(estimate, node->kind == GX_SUM_PAIR ? either : oriented,
 										   complete ? oriented : either));
 	if (node->kind == GX_SUM_PAIR)
-		estimate->work +=
-			2 * pairs + (double) either->degree_squares / 4 + vertices * vertices / 16;
+		estimate->work += 2 * pairs + (double) either->degree_squares / 4 + vertices * vertices / 6;
 	else
 		estimate->work +=
 			4.0 * either->entries + (complete ? 0.5 : 3) * pairs +
