@@ -93,6 +93,25 @@ def labelled(bench: Bench) -> None:
         bench.record(work, ours[number], peer=("gMatch", theirs[number]), times=1)
 
 
+def halving_labels(bench: Bench) -> str:
+    """Each label has half as many vertices as the one before."""
+    label = "floor(ln(4096::float8 / ((hashint4(i) & 4095) + 1)) / ln(2::float8))::int"
+    ids = f"generate_series(0, {1 << tables.shrunk(bench, 22)}) i"
+    kinds = f"SELECT i AS id, {label} AS label FROM {ids}"
+    return tables.from_query(bench, "halving", kinds, "id, label")
+
+
+def rare(bench: Bench) -> None:
+    """One label is almost so rare that the filters could be skipped."""
+    table = tables.rmat(bench, 22, 45)
+    house = "(a:6)-(b:1)-(c:0)-(d:2)-(a), (b)-(e:3)-(c)"
+    sql = f"SELECT gpu_count('{table}', '{house}', vertices => '{halving_labels(bench)}')"
+    seconds, count = bench.count(sql)
+    with bench.db.configured({"gpu_index.enable_refinement": "off"}):
+        bench.check("labelled houses", count, int(bench.db.value(sql)))
+    bench.record(f"{table}: labelled houses", seconds, bound=0.02)
+
+
 def build(bench: Bench) -> None:
     table = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
     bench.db.rows(f"DROP INDEX IF EXISTS {table}_graph")
@@ -128,7 +147,7 @@ def cpu(bench: Bench) -> None:
             )
 
 
-SECTIONS = named(build, counts, labelled, cpu)
+SECTIONS = named(build, counts, labelled, rare, cpu)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

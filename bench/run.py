@@ -76,6 +76,7 @@ def large_tables(bench: Bench) -> None:
         paths.timed_payments,
         paths.weighted_rmat,
         rmat_graphs,
+        graph.halving_labels,
         lambda own: graph_patterns.mixed(own, 20),
         vectors.with_pgvector(vectors.fill_dense),
     )

@@ -13,6 +13,9 @@
 /* Only a pattern with a bound vertex, or one this selective, tries to do without the filters. */
 #define RARE_SHARE (1.0 / 64)
 
+/* About what the filters cost together, in probes for each entry. */
+#define FILTER_PROBES 6
+
 /* The most entries that a tentative job filters. */
 #define TENTATIVE_ENTRIES 20000
 
@@ -90,6 +93,20 @@ size_of_graph(const GxRun *run)
 	return size;
 }
 
+/*
+ * Whether an unfiltered count would take longer than all the filters. Few rows are no proof of the
+ * opposite, since each may read long lists and test labels that the filters would have applied.
+ */
+static bool
+outlasts_filters(const GxRun *run, double graph)
+{
+	const GxCosts *costs = &run->facts.costs;
+
+	return run->request->binds.count == 0 &&
+		   gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
+		   run->plan.cost > GX_FILTER_STEPS * costs->step + FILTER_PROBES * costs->probe * graph;
+}
+
 /* Plans without filtering. Returns false if the filters would pay. */
 static bool
 plan_unfiltered(GxRun *run)
@@ -107,8 +124,9 @@ plan_unfiltered(GxRun *run)
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
 			(uint64_t) ceil(run->facts.candidates[vertex]);
-	return tentative || rows * plan->nterms <= GX_MAX(gx_graph_tuning.unfiltered_share * graph,
-													  gx_graph_tuning.unfiltered_rows);
+	return tentative || (rows * plan->nterms <= GX_MAX(gx_graph_tuning.unfiltered_share * graph,
+													   gx_graph_tuning.unfiltered_rows) &&
+						 !outlasts_filters(run, graph));
 }
 
 /* Puts the report's steps, which the filters left by vertex, into a term's order. */
