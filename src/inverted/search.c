@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "optimizer/planmain.h"
 
 #include "core/inverted/reader.h"
 #include "inverted/loose.h"
@@ -211,8 +210,7 @@ count_sent(const GxSearcher *searcher)
 
 	if (!may_be_divided(header))
 		return view->nsegments;
-	/* TEMPORARY: a switch for one measurement. */
-	if (cursor_tuple_fraction < 0.5 && keeps_from(searcher, view->nstored))
+	if (keeps_from(searcher, view->nstored))
 		return view->nstored;
 	while (fresh > view->nstored && (rows += view->segments[fresh - 1].rows) <= FRESH_ROWS)
 		fresh--;
