@@ -104,7 +104,11 @@ help(void *arg)
 		}
 		polls = loop->scope->idle;
 		loop->helpers++;
-		pthread_cond_signal(&loop_posted); /* each helper wakes another while work remains */
+
+		/* Each helper wakes another while work remains, or two where processors are idle. */
+		pthread_cond_signal(&loop_posted);
+		if (polls)
+			pthread_cond_signal(&loop_posted);
 		pthread_mutex_unlock(&lock);
 		work_on(loop);
 		pthread_mutex_lock(&lock);
