@@ -31,8 +31,11 @@ PG_FUNCTION_INFO_V1(gx_text_selectivity);
 /* How many of the words under a prefix are looked at. */
 #define PREFIX_SAMPLE 256
 
-/* The last segments are passed over while together they have less than this share of the rows. */
-#define NEGLIGIBLE_SHARE (1.0 / 256)
+/*
+ * The last segments are passed over while together they have less than this share of the rows.
+ * Autovacuum lets ANALYZE's statistics lag by a tenth.
+ */
+#define NEGLIGIBLE_SHARE (1.0 / 32)
 
 /* Postings or filter values that are decoded in the time of one cpu_operator_cost. */
 #define ROWS_PER_OPERATOR 10
