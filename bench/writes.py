@@ -6,6 +6,7 @@ PostgreSQL's own scans of the table under the same snapshot.
 
 import functools
 import statistics
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from lib import Bench, main, named
@@ -15,6 +16,7 @@ from textlib.shop import CHANGED_PERCENT, TABLE
 CLIENTS = 64
 UPDATES_PER_SECOND = 1000
 PARTITIONS = 1000
+OTHER_ROWS = 1000
 
 # Seconds in which the new connections copy what they read of a changed index's segments.
 WARM_UP = 2
@@ -83,6 +85,25 @@ def quiet(bench: Bench) -> None:
     quiet_figures(bench)
 
 
+def other_commits(bench: Bench) -> None:
+    """Tells what the changed table costs, what any commit does, and what new statistics do."""
+    bench.db.rows(f"CREATE TABLE other AS SELECT * FROM {TABLE} WHERE id < {OTHER_ROWS}")
+    bench.db.rows(f"CREATE INDEX ON other (id); CREATE INDEX ON other USING gpu ({shop.INDEXED})")
+    writes: dict[str, Callable[[int], str] | None] = {
+        "no commit": None,
+        "another table's commit": lambda row: shop.update(row % OTHER_ROWS, "other"),
+        "a commit of new text": f"UPDATE {TABLE} SET body = body || ' anew' WHERE id = {{}}".format,
+    }
+    device = shop.devices(bench)[0]
+    for variant, write in writes.items():
+        for work in ("Top 10", "Count"):
+            seconds = shop.one_client(
+                bench, statements(bench, work), device, write is not None, write or shop.update
+            )
+            bench.record(f"{work}, {CHANGED_PERCENT}% changed, after", seconds, variant=variant)
+    bench.db.rows("DROP TABLE other")
+
+
 def commits(bench: Bench) -> None:
     before = quiet_figures(bench)
     shop.changed(bench)
@@ -96,13 +117,7 @@ def commits(bench: Bench) -> None:
                 variant=device,
                 bound=target if device == "auto" else 3 * before[work, device],
             )
-    top, device = statements(bench, "Top 10"), shop.devices(bench)[0]
-    bench.record(
-        f"Top 10, {CHANGED_PERCENT}% changed, a commit of new text before each",
-        shop.one_client(bench, top, device, commits=True, change=shop.NEW_TEXT),
-        "s",
-        ("quiet", before["Top 10", device]),
-    )
+    other_commits(bench)
     check_answers(bench)
 
 

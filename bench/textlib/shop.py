@@ -19,7 +19,7 @@ To make it quiet again takes a build, so run.py runs the sections named `changed
 import functools
 import random
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from harness.installation import PROCESSORS
@@ -34,8 +34,6 @@ INDEXED = "body, title, category, brand, tenant, created, price, tags, meta"
 LANGUAGES = 200
 CHANGED_PERCENT = 2
 ROUNDS = 3
-NEW_PRICE = "price = (price + 1) % 10000"
-NEW_TEXT = "body = body || ' anew'"
 
 
 @dataclass
@@ -53,8 +51,8 @@ def statements(bench: Bench, form: str, joint: str = " or ") -> list[str]:
     return [form.format(joint.join(words)) for words in queries(bench)]
 
 
-def update(row: object, change: str = NEW_PRICE) -> str:
-    return f"UPDATE {TABLE} SET {change} WHERE id = {row}"
+def update(row: object, table: str = TABLE) -> str:
+    return f"UPDATE {table} SET price = (price + 1) % 10000 WHERE id = {row}"
 
 
 def devices(bench: Bench) -> Sequence[str]:
@@ -104,16 +102,16 @@ def one_client(
     work: Sequence[str],
     device: str = "auto",
     commits: bool = False,
-    change: str = NEW_PRICE,
+    write: Callable[[int], str] = update,
 ) -> float:
     """The median seconds of some statements, each after another session's update if asked."""
-    generator = random.Random(f"{bench.seed} {work[0]} {device} {change}")
+    generator = random.Random(f"{bench.seed} {work[0]} {device} {write(0)}")
     rows = setup.passages(bench).rows
     times = []
     with bench.cluster.connect() as writer, bench.db.configured({"gpu_index.device": device}):
         for statement in [*work] * (1 + ROUNDS):
             if commits:
-                writer.rows(update(generator.randrange(rows), change))
+                writer.rows(write(generator.randrange(rows)))
             times.append(bench.db.seconds(statement))
             if len(times) > 20 and sum(times) > 2:
                 break
