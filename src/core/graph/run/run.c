@@ -94,9 +94,28 @@ size_of_graph(const GxRun *run)
 }
 
 /*
- * Whether an unfiltered count would take longer than all the filters. Few rows are no proof of the
- * opposite, since each may read long lists and test labels that the filters would have applied.
+ * The entries that an unfiltered plan reads only to test them. Its cost leaves those out, as if the
+ * lists were narrowed. The root's own lists are too few to matter.
  */
+static double
+tested_entries(const GxRun *run)
+{
+	double visits = 0;
+	double length = 0;
+
+	for (const GxTerm *term = run->plan.terms; term < run->plan.terms + run->plan.nterms; term++)
+		for (const GxNode *node = term->nodes; node < term->nodes + term->nnodes; node++)
+			visits += node->depth > 1 && GX_HAS(run->facts.tested, node->vertex) ? node->visits : 0;
+	for (int i = 0; i < run->narcs; i++)
+	{
+		const GxAdjacency *lists = run->adjacencies[run->arcs[i].route];
+
+		length = GX_MAX(length, (double) lists->degree_squares / GX_MAX(lists->entries, 1));
+	}
+	return visits * length;
+}
+
+/* Whether an unfiltered count would take longer than all the filters, however few its rows. */
 static bool
 outlasts_filters(const GxRun *run, double graph)
 {
@@ -104,7 +123,8 @@ outlasts_filters(const GxRun *run, double graph)
 
 	return run->request->binds.count == 0 &&
 		   gx_graph_planned_action(run->request) != GX_GRAPH_LIST &&
-		   run->plan.cost > GX_FILTER_STEPS * costs->step + FILTER_PROBES * costs->probe * graph;
+		   run->plan.cost + tested_entries(run) * costs->probe >
+			   GX_FILTER_STEPS * costs->step + FILTER_PROBES * costs->probe * graph;
 }
 
 /* Plans without filtering. Returns false if the filters would pay. */
