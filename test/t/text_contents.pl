@@ -4,9 +4,16 @@ use strict;
 use warnings;
 
 use GpuIndex::Test qw(new_node scale seed);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = new_node('contents', conf => "autovacuum = off\njit = off\ngpu_index.pending_limit = 32kB");
+my $node = new_node('contents', allows_streaming => 1, conf => <<'END');
+autovacuum = off
+jit = off
+hot_standby_feedback = on
+gpu_index.pending_limit = 32kB
+END
 
 $node->safe_psql('postgres', <<'END');
 CREATE EXTENSION dblink;
@@ -129,12 +136,24 @@ my %scripts = (
 	'repeat@2' => "BEGIN ISOLATION LEVEL REPEATABLE READ;\n$check\\sleep 10 ms\n${check}COMMIT;",
 	'vacuum@1' => 'VACUUM (SKIP_LOCKED, INDEX_CLEANUP on, TRUNCATE off) plain, partial, unlogged;');
 
+$node->backup('base');
+my $standby = PostgreSQL::Test::Cluster->new('standby');
+my $reads = $node->basedir . '/reads';
+$standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->start;
+append_to_file($reads, "\\set table random(1, 2)\n\\set word random(0, 1)\n$check");
+
 for my $clients (1, 4)
 {
+	my $reader = IPC::Run::start(
+		[ 'pgbench', '--no-vacuum', '--transactions=' . 500 * scale(), "--file=$reads", $standby->connstr('postgres') ],
+		'>', \my $ignored, '2>', \my $errors);
+
 	$node->pgbench(
 		"--no-vacuum --client=$clients --random-seed=@{[ seed() ]} --transactions=" . 800 / $clients * scale(),
 		0, [], [qr/\A(?!.*ERROR)/s], "$clients writing and reading agree with the table",
 		{ map { ("${clients}_$_" => "\\set table random(1, 3)\n\\set word random(0, 1)\n$scripts{$_}") } keys %scripts });
+	ok($reader->finish, 'as does a reader on a standby') or diag($errors);
 }
 
 done_testing();
