@@ -24,7 +24,8 @@ take_members(void *arg, const GxInvWord *words, uint32_t count, uint32_t distanc
 
 	for (const GxInvWord *word = words; word < words + count; word++)
 	{
-		bool whole = word->common >= shared;
+		/* Spellings that have no byte in common may include an empty one, which is never taken. */
+		bool whole = word->common >= GX_MAX(shared, 1);
 
 		*next = (GxInvMember){word->term, whole ? GX_INV_ANY_SPELLING : word->spelling};
 		next += word->term != members->own_term && (!whole || word->spelling == 0);
