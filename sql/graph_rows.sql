@@ -7,6 +7,7 @@ SET search_path = graph_rows, public;
 \set ECHO all
 SET max_parallel_workers_per_gather = 0;
 SET timezone = 'Europe/Berlin';
+SET gpu_index.head_start = 0;
 
 CREATE TYPE state AS ENUM ('sent', 'held', 'failed');
 CREATE TABLE pay (id serial, src int, dst int, amount numeric(12, 2), cents bigint, rate float8,

@@ -29,7 +29,8 @@ sub answer
 
 my $off = 'SET gpu_index.enable_join = off';
 my $forced = 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off';
-my $lenient = 'SET gpu_index.device = ' . (device() eq 'gpu' ? 'auto' : device());
+my $usual = 'SET gpu_index.device = ' . (device() eq 'gpu' ? 'auto' : device());
+my $lenient = "$usual; SET gpu_index.head_start = 0";
 my $expected = answer($narrow, $off);
 
 for my $state ('after CREATE INDEX', 'after a restart')
@@ -75,6 +76,14 @@ for my $race (
 	is(answer($query, $cold), answer($query, "$off; $settings"), "with the same rows as $name");
 }
 
+# The planner expects as much of one account as of another.
+my $from = "SELECT count(*), sum(c.at) $paths $rare WHERE a.src =";
+answer("$from 1", $forced);
+ok(eventually(sub { answer("$from -1; EXPLAIN ANALYZE $from -1", $usual) =~ /Switched For Speed: 1/ }),
+	'a plan that finds nothing ends within its head start');
+like(answer("EXPLAIN ANALYZE $from 1", $usual), qr/\A(?!.*Cold).*Switched Back: 1/s, 'one that meets a hub is abandoned');
+is(answer("$from 1", $usual), answer("$from 1", $off), 'for the same rows');
+
 my $broad = "SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.amount = 7 AND a.src < 200";
 is(answer($broad, "REINDEX INDEX pay_src_dst_amount_at_idx; $lenient; $parallel; SET enable_nestloop = off"),
 	answer($broad, $off), 'a parallel plan that outlasts its race starts over');
@@ -87,7 +96,7 @@ for my $race (
 	[ 'a subquery', "$watched (TABLE watched OFFSET 0) w ON id = a.src WHERE id % 100 = 2" ])
 {
 	my ($name, $query) = @$race;
-	my $late = "$parallel; SET parallel_tuple_cost = 0; SET cpu_operator_cost = 1; SET enable_indexscan = off; SET gpu_index.head_start = 20";
+	my $late = "$parallel; SET parallel_tuple_cost = 0; SET cpu_operator_cost = 1; SET enable_indexscan = off; SET gpu_index.head_start = 10";
 
 	answer($query, "$late; $forced");
 	like(answer("EXPLAIN ANALYZE $query", $late), qr/Switched Back: 1.*Workers Launched: [1-9]/s, "workers scan $name in a race");
@@ -96,7 +105,8 @@ for my $race (
 
 # PostgreSQL would hash the whole table, were it not for the first join's finding nothing.
 like(
-	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1", "$lenient; SET enable_nestloop = off"),
+	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1",
+		"REINDEX INDEX pay_src_dst_amount_at_idx; $lenient; SET enable_nestloop = off"),
 	qr/Switched While Cold: 1(?!.*Switched Back)/s, 'a plan that may end early is tried before the lists are built');
 
 like(answer("EXPLAIN ANALYZE $wide", $forced), qr/\A(?!.*Switched).*GpuRowJoin/s, 'a wide join is not switched');

@@ -17,7 +17,7 @@ my @NODES = (
 	qw(GpuIndexRows GpuIndexRank GpuIndexSort GpuIndexCount GpuIndexGroups GpuIndexBatch),
 	qw(GpuJoin GpuRowJoin GpuMatch GpuCount GpuAlgorithm GpuRecursion),
 	'Index Scan', 'Bitmap Index Scan', 'Gather', 'a rival that gambles', 'Switched While Cold', 'Switched Back',
-	device() eq 'gpu' ? 'GPU' : ());
+	'Switched For Speed', device() eq 'gpu' ? 'GPU' : ());
 my $MOST_FAILURES = 20;
 
 my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();

@@ -12,7 +12,6 @@
 #include "init.h"
 #include "graph/plan/path.h"
 #include "graph/plan/tree.h"
-#include "graph/rowjoin/race.h"
 #include "graph/rowjoin/spec.h"
 #include "graph/rowjoin/switch.h"
 
@@ -105,7 +104,8 @@ gx_plan_join_init(void)
 							 &gx_trace_join, false, PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("gpu_index.head_start",
 							"Has PostgreSQL's plan make so many calls before a row join starts.",
-							NULL, &gx_head_start, 0, 0, INT_MAX, PGC_USERSET,
+							"With -1, only a plan that may be quick does, for a short time.",
+							&gx_head_start, -1, -1, INT_MAX, PGC_USERSET,
 							GUC_EXPLAIN | GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	RegisterCustomScanMethods(&gx_join_scan_methods);
 	RegisterCustomScanMethods(&gx_row_scan_methods);

@@ -14,12 +14,21 @@
 #define UNIT_TIME 0.5
 #define LEAST_PATIENCE 100.0
 
+/*
+ * Plans up to this cost and these rows often take next to no time, since their probes find little.
+ * Scans that cost more for a row could not be stopped soon enough.
+ */
+#define LEADING_COST 50000
+#define LEADING_ROWS 100000
+#define LEADING_STEP 200
+
 /* The tables that a path reads once, and the fewest and the most rows that one of them gives. */
 typedef struct Scans
 {
 	Relids tables;
 	double fewest;
 	double most;
+	Cost step; /* the most that one of them costs for a row */
 } Scans;
 
 static void
@@ -32,6 +41,7 @@ add_scans(Scans *scans, const Path *path)
 		scans->tables = bms_add_members(scans->tables, path->parent->relids);
 		scans->fewest = Min(scans->fewest, path->parent->rows);
 		scans->most = Max(scans->most, path->parent->rows);
+		scans->step = Max(scans->step, path->startup_cost + path->total_cost / Max(path->rows, 1));
 	}
 	else if (IsA(path, NestPath) || IsA(path, HashPath) || IsA(path, MergePath))
 	{
@@ -86,6 +96,9 @@ gx_rival_of(const Path *path, Cost cost)
 		rival.cost += passes;
 		rival.gambles = true;
 	}
+	rival.patience.leads = rival.patience.first == LEAST_PATIENCE && rival.cost < LEADING_COST &&
+						   path->rows * cost < LEADING_ROWS * path->total_cost &&
+						   scans.step < LEADING_STEP;
 	return rival;
 }
 

@@ -18,6 +18,7 @@ typedef struct GxPatience
 {
 	double first; /* before it has run at all */
 	double most;  /* if it takes as long as its whole cost says */
+	bool leads;	  /* it may be done sooner than a trip to the engine, and so gets a head start */
 } GxPatience;
 
 typedef struct GxRival

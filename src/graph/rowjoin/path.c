@@ -25,6 +25,9 @@
 #define MATCH_COST 1.0
 #define FETCH_COST 16.0
 
+/* A fetch counts so many times beside a plan with a head start, which the join must make up for. */
+#define LEADER_MARGIN 3
+
 /* Bytes of given strings. Beyond a page for each unit of the rival's cost, they are from TOAST. */
 #define LEAST_HELD 1e6
 #define MOST_HELD 5e8
@@ -87,6 +90,7 @@ add_given(const GxRowBuilder *builder, const GxGroupAnalysis *groups, CustomPath
 static Cost
 match_cost(const GxRowBuilder *builder)
 {
+	double fetch = FETCH_COST * (builder->rival->patience.leads ? LEADER_MARGIN : 1);
 	uint32 fetched = 0;
 	QualCost checks;
 
@@ -94,7 +98,7 @@ match_cost(const GxRowBuilder *builder)
 		 field < builder->spec.fields + builder->spec.nfields; field++)
 		fetched |= (uint32) field->fetched << field->table;
 	cost_qual_eval(&checks, builder->checks, builder->root);
-	return (MATCH_COST + FETCH_COST * gx_popcount(fetched)) * cpu_tuple_cost + checks.per_tuple;
+	return (MATCH_COST + fetch * gx_popcount(fetched)) * cpu_tuple_cost + checks.per_tuple;
 }
 
 /* If there are many more matches to check than expected, the switch takes the rival. */

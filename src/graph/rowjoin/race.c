@@ -18,13 +18,9 @@
 
 #include "graph/rowjoin/race.h"
 
-#define CALLS_PER_QUESTION 64
-
-int gx_head_start;
-
 typedef struct Race
 {
-	bool (*abandons)(void *arg);
+	GxRaceJudge judge;
 	void *arg;
 	int calls_left; /* until the next question */
 	sigjmp_buf exit;
@@ -40,8 +36,8 @@ intercept(PlanState *plan)
 
 	if (--current->calls_left <= 0)
 	{
-		current->calls_left = CALLS_PER_QUESTION;
-		if (current->abandons(current->arg))
+		current->calls_left = current->judge(current->arg);
+		if (current->calls_left == 0)
 			siglongjmp(current->exit, 1);
 	}
 	if (plan->instrument == NULL)
@@ -157,11 +153,11 @@ collect(PlanState *plan, Tuplestorestate *rows, int most)
 }
 
 GxRaceEnd
-gx_race(PlanState *plan, Tuplestorestate *rows, int most, bool (*abandons)(void *arg), void *arg)
+gx_race(PlanState *plan, Tuplestorestate *rows, int most, GxRaceJudge judge, void *arg)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	volatile GxRaceEnd end = GX_RACE_ABANDONED;
-	Race race = {abandons, arg, gx_head_start > 0 ? gx_head_start : CALLS_PER_QUESTION};
+	Race race = {judge, arg};
 	Race *outer = current;
 
 	visit_racers(plan, enter_race);

@@ -14,8 +14,8 @@ typedef enum GxRaceEnd
 	GX_RACE_ABANDONED /* it is good for nothing but ExecShutdownNode and ExecEndNode */
 } GxRaceEnd;
 
-/* The developer option gpu_index.head_start: calls between nodes before the first question. */
-extern int gx_head_start;
+/* Returns how many more calls the plan's nodes may make before it is asked again; 0 abandons it. */
+typedef int (*GxRaceJudge)(void *arg);
 
 /* Whether a plan could be abandoned, and then initialized anew. */
 extern bool gx_may_race(PlanState *plan);
@@ -24,7 +24,7 @@ extern bool gx_may_race(PlanState *plan);
  * Puts a plan's first rows in a store, and meanwhile keeps asking whether to abandon it. Its joins
  * never get parallel workers, which could not be stopped, and must not have had any before.
  */
-extern GxRaceEnd gx_race(PlanState *plan, Tuplestorestate *rows, int most,
-						 bool (*abandons)(void *arg), void *arg);
+extern GxRaceEnd gx_race(PlanState *plan, Tuplestorestate *rows, int most, GxRaceJudge judge,
+						 void *arg);
 
 #endif

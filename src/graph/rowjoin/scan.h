@@ -72,6 +72,7 @@ typedef enum GxRowStart
 	GX_START_COLD,
 	GX_START_TOO_LARGE,
 	GX_START_UNDECIDED,
+	GX_START_UNTRIED, /* PostgreSQL's plan has a head start, or has ended within it */
 	GX_START_OUTCOMES
 } GxRowStart;
 

@@ -8,6 +8,9 @@
  * If it does because the lists are cold, a worker builds them while PostgreSQL's plan runs, for a
  * time that no estimate can tell. So the two race: the switch holds back that plan's first rows,
  * tries the row join again now and then, and abandons the plan once the row join has started.
+ *
+ * Nor can an estimate tell whether PostgreSQL's probes find anything. If they find little, its plan
+ * is done sooner than a trip to the engine. So a cheap one has a head start in such a race.
  */
 #include "postgres.h"
 
@@ -21,14 +24,24 @@
 #include "graph/rowjoin/scan.h"
 #include "graph/rowjoin/switch.h"
 #include "scan/scan.h"
+#include "worker/settings.h"
 
 #define MOST_HELD_ROWS 10000
 
 /* Tries may build for this part of a race's time, and take up about as much. */
-#define TRYING_SHARE 8
+#define TRYING_SHARE 16
 
-/* No worker starts sooner. */
-#define LEAST_PAUSE (4 * GX_MILLISECOND)
+/* A worker is seldom done sooner. */
+#define LEAST_PAUSE (10 * GX_MILLISECOND)
+
+/* So long that the trip adds little to a plan that would have ended just after it. */
+#define HEAD_START (2 * GX_MILLISECOND)
+
+/* The clock is read after so many calls between nodes. */
+#define HEAD_START_CALLS 4
+#define RACE_CALLS 128
+
+int gx_head_start = -1;
 
 typedef struct Switch
 {
@@ -39,10 +52,12 @@ typedef struct Switch
 	Bitmapset *changed; /* parameters, since it was last tried */
 	int64 outcomes[GX_START_OUTCOMES];
 	int64 switched_back;
+	bool tried; /* after which there is no more head start */
 
 	/* The latest race. */
 	int64 began;
 	int64 next_try;
+	int calls_ahead;	   /* what remains of gx_head_start */
 	bool parallel;		   /* it keeps workers from PostgreSQL's plan */
 	GxRowStart outcome;	   /* of its latest try */
 	Tuplestorestate *held; /* rows that come before any more of the chosen plan's; or NULL */
@@ -79,7 +94,10 @@ gx_switch_bypass(Path *grouping)
 			*input = lsecond(((CustomPath *) *input)->custom_paths);
 }
 
-/* The rows that the query will surely want, which may be read ahead. With 0 there is no race. */
+/*
+ * The rows that the query will surely want, which may be read ahead. With 0 there is no race, and
+ * with 1, as for a cursor, no head start.
+ */
 static int
 rows_to_hold(const PlannerInfo *root, const Path *path)
 {
@@ -154,10 +172,18 @@ begin_scan(CustomScanState *state, EState *estate, int flags)
 static void
 try_join(Switch *node, double patience)
 {
+	bool first = node->outcome == GX_START_UNTRIED;
 	int64 start = gx_now();
 	int64 end;
 
 	node->outcome = gx_row_scan_start(node->join, node->changed, patience);
+	if (first && gx_head_start > 0 && node->outcome == GX_START_DONE)
+	{
+		node->outcome = GX_START_COLD;
+		node->calls_ahead = gx_head_start;
+	}
+	node->outcomes[node->outcome] += first;
+	node->tried = true;
 	bms_free(node->changed);
 	node->changed = NULL;
 	end = gx_now();
@@ -166,18 +192,26 @@ try_join(Switch *node, double patience)
 }
 
 /* A plan is kept from its workers no longer than its cost would justify building for. */
-static bool
-abandons_plan(void *arg)
+static int
+judge_race(void *arg)
 {
 	Switch *node = arg;
 	const GxPatience *patience = &node->join->spec->patience;
 	int64 now = gx_now();
 	double elapsed = (double) (now - node->began) / GX_MICROSECOND;
 	bool last = node->parallel && elapsed >= patience->most;
+	bool open = node->outcome == GX_START_COLD || node->outcome == GX_START_UNTRIED;
 
-	if (node->outcome == GX_START_COLD && (last || now >= node->next_try))
+	if (node->calls_ahead > 0)
+	{
+		node->calls_ahead--;
+		return 1;
+	}
+	if (open && (last || now >= node->next_try || gx_head_start > 0))
 		try_join(node, last ? elapsed : Max(patience->first, elapsed / TRYING_SHARE));
-	return last || node->outcome == GX_START_DONE;
+	if (last || node->outcome == GX_START_DONE)
+		return 0;
+	return node->outcome == GX_START_UNTRIED ? HEAD_START_CALLS : RACE_CALLS;
 }
 
 static void
@@ -189,24 +223,33 @@ end_race(Switch *node)
 	node->finished = false;
 }
 
+static int
+held_rows(const Switch *node)
+{
+	return intVal(linitial(((CustomScan *) node->base.ss.ps.plan)->custom_private));
+}
+
+static bool
+may_race(Switch *node)
+{
+	const GxPatience *patience = &node->join->spec->patience;
+
+	return held_rows(node) > 0 && gx_may_race(child(node, 1)) &&
+		   !(node->parallel && (node->restarted || patience->first >= patience->most));
+}
+
 static void
 race(Switch *node)
 {
 	EState *estate = node->base.ss.ps.state;
-	const GxPatience *patience = &node->join->spec->patience;
-	int most = intVal(linitial(((CustomScan *) node->base.ss.ps.plan)->custom_private));
 	PlanState *plan = child(node, 1);
 	GxRaceEnd end;
 
-	node->parallel = estate->es_use_parallel_mode;
-	if (most == 0 || !gx_may_race(plan) ||
-		(node->parallel && (node->restarted || patience->first >= patience->most)))
-		return;
 	if (node->held_slot == NULL)
 		node->held_slot =
 			ExecInitExtraTupleSlot(estate, ExecGetResultType(plan), &TTSOpsMinimalTuple);
 	node->held = tuplestore_begin_heap(false, false, work_mem);
-	end = gx_race(plan, node->held, most, abandons_plan, node);
+	end = gx_race(plan, node->held, held_rows(node), judge_race, node);
 	node->finished = end == GX_RACE_FINISHED;
 	if (end != GX_RACE_ABANDONED)
 		return;
@@ -217,10 +260,18 @@ race(Switch *node)
 	node->base.custom_ps = list_truncate(node->base.custom_ps, 1);
 	if (estate->es_instrument != 0)
 		(void) child(node, 1);
-	if (node->outcome != GX_START_DONE)
-		return;
-	node->switched_back++;
-	gx_row_note_warmth();
+	node->switched_back += node->outcome == GX_START_DONE;
+	if (node->outcome == GX_START_DONE && node->outcomes[GX_START_COLD] > 0)
+		gx_row_note_warmth();
+}
+
+static bool
+has_head_start(Switch *node)
+{
+	bool automatic = node->join->spec->patience.leads && held_rows(node) > 1 && !node->parallel &&
+					 gx_device != GX_DEVICE_GPU;
+
+	return !node->tried && (gx_head_start < 0 ? automatic : gx_head_start > 0) && may_race(node);
 }
 
 static void
@@ -229,15 +280,15 @@ choose_plan(Switch *node)
 	MemoryContext caller = MemoryContextSwitchTo(node->base.ss.ps.state->es_query_cxt);
 
 	node->began = gx_now();
-	try_join(node, node->join->spec->patience.first);
-	if (gx_head_start > 0 && node->outcome == GX_START_DONE)
-	{
-		node->outcome = GX_START_COLD;
-		node->next_try = 0;
-	}
-	node->outcomes[node->outcome]++;
-	if (node->outcome == GX_START_COLD)
+	node->next_try = node->began + HEAD_START;
+	node->calls_ahead = gx_head_start;
+	node->parallel = node->base.ss.ps.state->es_use_parallel_mode;
+	node->outcome = GX_START_UNTRIED;
+	if (!has_head_start(node))
+		try_join(node, node->join->spec->patience.first);
+	if (node->outcome == GX_START_UNTRIED || (node->outcome == GX_START_COLD && may_race(node)))
 		race(node);
+	node->outcomes[GX_START_UNTRIED] += node->outcome == GX_START_UNTRIED;
 	node->chosen = child(node, node->outcome != GX_START_DONE);
 	MemoryContextSwitchTo(caller);
 }
@@ -317,7 +368,7 @@ static void
 explain_scan(CustomScanState *state, List *ancestors, ExplainState *es)
 {
 	static const char *const labels[] = {NULL, "Switched While Cold", "Switched For Size",
-										 "Switched For Exactness"};
+										 "Switched For Exactness", "Switched For Speed"};
 	const Switch *node = (const Switch *) state;
 
 	for (int outcome = GX_START_COLD; outcome < GX_START_OUTCOMES; outcome++)

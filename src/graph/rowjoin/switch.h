@@ -15,6 +15,9 @@ extern Path *gx_switch_path(PlannerInfo *root, RelOptInfo *rel, Path *joining, P
 /* Makes a grouping step that reads a switch read its other side instead. */
 extern void gx_switch_bypass(Path *grouping);
 
+/* The developer option gpu_index.head_start: calls between the rival's nodes, or -1. */
+extern int gx_head_start;
+
 extern const CustomScanMethods gx_switch_scan_methods;
 
 #endif

@@ -32,7 +32,8 @@ my @SETTINGS = (
 	[ 0.1, 'gpu_index.enable_refinement = off' ],
 	[ 0.1, 'gpu_index.enable_levels = off' ],
 	(map { [ 0.5, "gpu_index.recursion_rows = $_" ] } 0, 2),
-	(map { [ 0.06, "gpu_index.head_start = $_" ] } 2, 7, 40, 300, 5000),
+	[ 0.7, 'gpu_index.head_start = 0' ],
+	(map { [ 0.1, "gpu_index.head_start = $_" ] } 1000, 100, 10, 2),
 	[ device() eq 'auto' ? 0.2 : 0, 'gpu_index.device = cpu' ],
 
 	# auto_explain shows which nodes ran. Nodes that are watched do extra work, so half are not.
