@@ -147,7 +147,7 @@ for my $type ((sort keys %ids) x (2 * scale()))
 }
 
 # The first pairs pay for landmarks, which must allow for what later writes make cheaper. A search
-# to all vertices uses none.
+# to all vertices uses none, and nor does the GPU.
 for my $direction (qw(out both))
 {
 	my $call = "gpu_shortest_paths('map', source, weight => 'w', direction => '$direction'";
@@ -167,6 +167,7 @@ SQL
 	my $script = join '', map { chance(0.2) ? "$_ $check" : "BEGIN; $_ $check ROLLBACK;" } @writes;
 
 	like($node->safe_psql('postgres', <<"SQL"), qr/\A[0\n]+\z/, "pairs on a changing map, direction $direction");
+SET gpu_index.device = cpu;
 DO 'BEGIN PERFORM setseed(@{[ rand ]}); END';
 CREATE TABLE map AS SELECT v AS src, v + step AS dst, (1 + random() * 9)::int AS w
 FROM generate_series(0, 399) v, unnest('{-20, -1, 1, 20}'::int[]) step WHERE v + step BETWEEN 0 AND 399 AND random() < 0.9;
