@@ -141,9 +141,11 @@ plan_unfiltered(GxRun *run)
 	gx_run_plan_join(run);
 	for (int i = 0; i < plan->terms[0].nnodes; i++)
 		rows += plan->terms[0].nodes[i].visits;
+
+	/* These are estimates, so none may say that nothing matches. */
 	for (int vertex = 0; vertex < run->query.nvertices; vertex++)
 		run->report.steps[vertex].screened = run->report.steps[vertex].refined =
-			(uint64_t) ceil(run->facts.candidates[vertex]);
+			(uint64_t) ceil(fmax(run->facts.candidates[vertex], 1));
 	return tentative || (rows * plan->nterms <= GX_MAX(gx_graph_tuning.unfiltered_share * graph,
 													   gx_graph_tuning.unfiltered_rows) &&
 						 !outlasts_filters(run, graph));
