@@ -69,6 +69,19 @@ sub check_database
 			WHERE ARRAY(SELECT id FROM gpu_fuzzy('docs_trigrams', ARRAY[query], 5))
 				<> ARRAY(SELECT id::bigint FROM docs ORDER BY levenshtein(body, query), ctid LIMIT 5)}),
 		0, "$name: edit distances count characters");
+
+	# The log's small pieces find their words in another way than a stored segment.
+	$sql->(q{
+		CREATE TABLE fresh AS SELECT body FROM docs WHERE id <= 300;
+		CREATE INDEX ON fresh USING gpu (body);
+		INSERT INTO fresh SELECT body FROM docs WHERE id BETWEEN 301 AND 400});
+	is( $sql->(q{
+			SET enable_seqscan = off;
+			SELECT count(*) FROM (SELECT left(body, 1 + id % 4), id % 3 FROM docs WHERE id % 10 = 7) _(typed, typos),
+				gpu_all(typed, typos => typos, prefix => true) search
+			WHERE (SELECT count(*) FROM fresh WHERE body @@@ search)
+				<> (SELECT count(*) FROM (TABLE fresh OFFSET 0) _ WHERE body @@@ search)}),
+		0, "$name: half-typed words find the rows that a sequential scan finds");
 	return;
 }
 

@@ -369,6 +369,21 @@ is_within(uint64_t mask, uint32_t typos)
 }
 
 /*
+ * What was typed, as far as a word must have its characters. An exact prefix goes by bytes, and in
+ * an encoding other than UTF-8 a word's next bytes may be read as part of its last characters.
+ */
+static GxInvText
+needed_text(const GxInvAutomaton *automaton)
+{
+	GxInvText text = automaton->typed;
+
+	while (automaton->prefix && automaton->typos == 0 && text.size > 0 &&
+		   text.bytes[text.size - 1] >= 0x80)
+		text.size--;
+	return text;
+}
+
+/*
  * Tests some words. Each character that is needed and that a word lacks takes an edit, and so does
  * each that a whole word has and that was not typed.
  */
@@ -376,7 +391,7 @@ static void
 sift_words(const Walk *walk, uint32_t first, uint32_t end)
 {
 	const GxInvAutomaton *automaton = walk->automaton;
-	uint64_t needed = character_mask(automaton->typed);
+	uint64_t needed = character_mask(needed_text(automaton));
 	uint64_t untyped = automaton->prefix || automaton->regex != NULL ? 0 : ~needed;
 	uint32_t typos = automaton->typos;
 
