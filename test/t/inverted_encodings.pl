@@ -99,6 +99,9 @@ for my $case (
 		$marked, "$name: words are folded");
 }
 
+like(($node->psql('euc_jp', "SET client_encoding = UTF8; SELECT FROM docs WHERE body \@\@\@ gpu_all('при.*', regex => true)"))[2],
+	qr/must be ASCII in encoding "EUC_JP"/, 'an expression that would be misread is refused');
+
 # In these languages, lower case gives a word ASCII letters that its text does not spell.
 for my $language ($icu ? qw(lt tr) : ())
 {

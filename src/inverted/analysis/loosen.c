@@ -8,6 +8,8 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "common/string.h"
+#include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 
 #include "core/inverted/regex.h"
@@ -118,6 +120,12 @@ gx_regex_words(const char *text)
 {
 	GxLexemeList *list = palloc0(sizeof(GxLexemeList));
 
+	/* An expression reads characters as UTF-8 has them, which would cut these in wrong places. */
+	if (pg_database_encoding_max_length() > 1 && GetDatabaseEncoding() != PG_UTF8 &&
+		!pg_is_ascii(text))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a regular expression for a word must be ASCII in encoding \"%s\"",
+					   GetDatabaseEncodingName()));
 	gx_lexemes_reserve(list, MAX_PATTERNS);
 	for (size_t size; (size = strcspn(text += strspn(text, GX_SPACES), GX_SPACES)) > 0;
 		 text += size)
