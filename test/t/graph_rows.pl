@@ -103,6 +103,41 @@ for my $race (
 	is(answer($query, $late), answer($query, $off), "and none of the rows of $name is lost");
 }
 
+# The two sides must not disturb each other's parameters, whenever the join is tried.
+$node->safe_psql('postgres', <<'SQL');
+CREATE TABLE sparse AS SELECT n % 2000 AS src, hashint4(n) & 2047 AS dst, n AS at FROM generate_series(1, 60000) n;
+INSERT INTO sparse VALUES (-1, 5, 0);
+CREATE INDEX ON sparse (src);
+CREATE INDEX sparse_graph ON sparse USING gpu_graph (src, dst) INCLUDE (at);
+VACUUM ANALYZE sparse;
+SQL
+my $chain = 'sparse a JOIN sparse b ON b.src = a.dst JOIN sparse c ON c.src = b.dst';
+for my $case (
+	[   'an InitPlan', 0, <<"SQL" ],
+SELECT sum(c.at) FROM $chain
+JOIN (SELECT id FROM generate_series(1, 20) id WHERE id < (SELECT min(id) + 4 FROM watched) OFFSET 0) w ON id = a.src
+WHERE b.at < 30000 AND c.at < 19000
+SQL
+	[   'LATERAL', 20, <<"SQL" ],
+SELECT sum(c.at) FROM $chain JOIN (
+	SELECT id FROM generate_series(0, 1) n, LATERAL (SELECT n * 10000 + i id FROM generate_series(1, 4) i OFFSET 0) l
+	OFFSET 0) w ON id = a.src
+WHERE a.at < 9000 AND b.at < 3000 AND c.at < 3000
+SQL
+	[   'a correlated CTE', -1, <<"SQL" ])
+SELECT (WITH w AS MATERIALIZED (SELECT generate_series(n * 1000 - 1000, n * 1000 + 999) id)
+	SELECT sum(c.at) FROM $chain JOIN w ON id = c.dst WHERE a.src = n AND c.at > 50000)
+FROM (VALUES (-1), (1), (2)) v (n)
+SQL
+{
+	my ($name, $calls, $query) = @$case;
+
+	# With no head start the lists are to be cold. A short one needs a session whose caches are warm.
+	answer($calls == 0 ? 'REINDEX INDEX sparse_graph' : "$forced; $query");
+	is( answer("$query; $query", "$usual; SET gpu_index.head_start = $calls"),
+		answer("$query; $query", $off), "rows are given by $name");
+}
+
 # PostgreSQL would hash the whole table, were it not for the first join's finding nothing.
 like(
 	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1",

@@ -169,7 +169,9 @@ gx_row_scan_start(GxRowJoinScan *scan, Bitmapset *changed, double patience)
 	ListCell *cell;
 
 	end_pass(scan);
-	foreach(cell, scan->started ? scan->base.custom_ps : NIL)
+
+	/* Even a child that has not run must learn of changes, since others may have filled its CTE. */
+	foreach(cell, scan->started || changed != NULL ? scan->base.custom_ps : NIL)
 	{
 		UpdateChangedParamSet(lfirst(cell), changed);
 		ExecReScan(lfirst(cell));

@@ -50,6 +50,7 @@ typedef struct Switch
 	GxRowJoinScan *join;
 	PlanState *chosen;	/* NULL until the join has been tried */
 	Bitmapset *changed; /* parameters, since it was last tried */
+	Bitmapset *ever_changed;
 	int64 outcomes[GX_START_OUTCOMES];
 	int64 switched_back;
 	bool tried; /* after which there is no more head start */
@@ -151,6 +152,9 @@ child(Switch *node, int number)
 			lappend(node->base.custom_ps,
 					ExecInitNode(list_nth(((CustomScan *) plan->plan)->custom_plans, number),
 								 plan->state, node->flags));
+
+		/* A CTE or a subplan that it shares may hold the rows for earlier parameters. */
+		UpdateChangedParamSet(llast(node->base.custom_ps), node->ever_changed);
 		MemoryContextSwitchTo(caller);
 	}
 	return list_nth(node->base.custom_ps, number);
@@ -330,6 +334,7 @@ restart_scan(CustomScanState *state)
 	ListCell *cell;
 
 	node->changed = bms_add_members(node->changed, state->ss.ps.chgParam);
+	node->ever_changed = bms_add_members(node->ever_changed, state->ss.ps.chgParam);
 	MemoryContextSwitchTo(caller);
 	node->restarted |= node->chosen != NULL;
 	node->chosen = NULL;

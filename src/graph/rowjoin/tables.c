@@ -25,7 +25,8 @@
 
 /*
  * setrefs.c rewrites a subquery's links to its children in place, which it can do only once. Nor
- * may its grouping sets be mapped to columns a second time.
+ * may its grouping sets be mapped to columns a second time. And two plans would share the
+ * parameters of its InitPlans and LATERAL subqueries, which each takes to be its own.
  */
 static bool
 is_simple_subquery(const PlannerInfo *root, const RelOptInfo *rel)
@@ -35,12 +36,16 @@ is_simple_subquery(const PlannerInfo *root, const RelOptInfo *rel)
 	if (below == NULL || below->append_rel_list != NIL || below->minmax_aggs != NIL ||
 		below->rowMarks != NIL || below->parse->cteList != NIL ||
 		below->parse->setOperations != NULL || below->parse->groupingSets != NIL ||
-		gx_may_be_volatile(root, (Node *) below->parse))
+		below->init_plans != NIL || gx_may_be_volatile(root, (Node *) below->parse))
 		return false;
 	for (int i = 1; i < below->simple_rel_array_size; i++)
-		if (below->simple_rel_array[i] != NULL &&
-			!gx_may_plan_twice(unconstify(PlannerInfo *, below), below->simple_rel_array[i]))
+	{
+		const RelOptInfo *inner = below->simple_rel_array[i];
+
+		if (inner != NULL && (inner->subplan_params != NIL ||
+							  !gx_may_plan_twice(unconstify(PlannerInfo *, below), inner)))
 			return false;
+	}
 	return true;
 }
 

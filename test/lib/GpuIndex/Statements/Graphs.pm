@@ -72,6 +72,21 @@ form from => 'join of edges', 40, sub {
 	return affordable($scope, $join->{rows} / 2) ? $join : undef;
 };
 
+# Such a subquery has parameters of its own, which the two sides of a switch must not share.
+form from => 'edges from a subquery', 6, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || !affordable($scope, 30) || $script->{joins} <= 0;
+	$script->{joins} -= 2;
+	my ($join, $listed, $other) = (edge_join(), edge_table(), edge_table());
+	my $ids = 'SELECT ' . end_of($listed) . " AS id FROM $listed->{sql} WHERE $listed->{alias}.at =";
+	my $alias = "$listed->{alias}_ids";
+
+	$ids = pick("$ids (SELECT max($other->{alias}.at) FROM $other->{sql})",
+		"SELECT id FROM (VALUES (1), (4)) times (at), LATERAL ($ids times.at OFFSET 0) found");
+	$join->{sql} = "($join->{sql} JOIN ($ids OFFSET 0) $alias ON $alias.id = " . end_of($join) . ')';
+	return affordable($scope, $join->{rows} / 2) ? $join : undef;
+};
+
 form condition => 'edge', 10, sub {
 	my ($scope) = @_;
 	return unless end_of($scope) && $scope->{depth} < 3;
