@@ -72,7 +72,8 @@ for my $race (
 	my ($name, $settings, $query) = @$race;
 	my $cold = "REINDEX INDEX busy_graph; $lenient; $settings";
 
-	like(answer("EXPLAIN ANALYZE $query", $cold), qr/Switched Back: 1/, "the engine overtakes $name");
+	# On a busy machine either side may be held up for the whole race.
+	ok(eventually(sub { answer("EXPLAIN ANALYZE $query", $cold) =~ /Switched Back: 1/ }), "the engine overtakes $name");
 	is(answer($query, $cold), answer($query, "$off; $settings"), "with the same rows as $name");
 }
 
