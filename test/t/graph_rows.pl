@@ -139,6 +139,21 @@ SQL
 		answer("$query; $query", $off), "rows are given by $name");
 }
 
+# No worker builds the lists of a temporary table, so each try leaves the race open.
+my $excluding = <<"SQL";
+CREATE TEMP TABLE sparse AS TABLE public.sparse;
+CREATE INDEX ON sparse (src);
+CREATE INDEX ON sparse USING gpu_graph (src, dst) INCLUDE (at);
+CREATE TEMP TABLE listed AS SELECT generate_series(2040, 4000) id;
+CREATE INDEX ON listed (id);
+ANALYZE sparse, listed;
+SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_memoize = off; SET enable_material = off; SET jit = off;
+SELECT (SELECT sum(c.at) FROM $chain JOIN listed ON id = c.dst AND id NOT IN (SELECT generate_series(2000, 2000 + n % 2 * 45))
+	WHERE a.src = n AND a.at < 9000 AND a.at + b.at + c.at < 90000)
+FROM generate_series(1, 4) n
+SQL
+is(answer($excluding, "$usual; SET gpu_index.head_start = 1"), answer($excluding, $off), 'a hashed subplan follows its parameter');
+
 # PostgreSQL would hash the whole table, were it not for the first join's finding nothing.
 like(
 	answer("EXPLAIN ANALYZE SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.src = -1",

@@ -132,10 +132,29 @@ prunes_twice(PlanState *plan, void *context)
 		   planstate_tree_walker(plan, prunes_twice, context);
 }
 
+/*
+ * Copies of a hashed subplan share the note that its parameters have changed. In older minor
+ * releases the first to rebuild its table clears that, so two plans may not take turns.
+ */
+static bool
+hashes_by_parameters(PlanState *plan, void *context)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->subPlan)
+	{
+		const SubPlanState *below = lfirst(cell);
+
+		if (below->subplan->useHashTable && below->planstate->plan->extParam != NULL)
+			return true;
+	}
+	return planstate_tree_walker(plan, hashes_by_parameters, context);
+}
+
 bool
 gx_may_race(PlanState *plan)
 {
-	return !prunes_twice(plan, NULL);
+	return !prunes_twice(plan, NULL) && !hashes_by_parameters(plan, NULL);
 }
 
 static GxRaceEnd

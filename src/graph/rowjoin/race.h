@@ -17,7 +17,7 @@ typedef enum GxRaceEnd
 /* Returns how many more calls the plan's nodes may make before it is asked again; 0 abandons it. */
 typedef int (*GxRaceJudge)(void *arg);
 
-/* Whether a plan could be abandoned, and then initialized anew. */
+/* Whether a plan could take turns with another, be abandoned, and then be initialized anew. */
 extern bool gx_may_race(PlanState *plan);
 
 /*
