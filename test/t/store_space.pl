@@ -8,10 +8,11 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 # WAL files are small, so that a limit on the size of files stops only the index.
+# Without workers each statement does its own merges, so that no size depends on timing.
 my $node = new_node(
 	'space',
 	extra => [ '--encoding=UTF8', '--locale=C.UTF-8', '--wal-segsize=1' ],
-	conf => "autovacuum = off\ngpu_index.pending_limit = 64kB\nlog_checkpoints = off");
+	conf => "autovacuum = off\ngpu_index.pending_limit = 64kB\nlog_checkpoints = off\nmax_worker_processes = 0");
 
 # The indexes are on expressions, and far larger than their tables.
 $node->safe_psql('postgres', <<'END');
