@@ -104,6 +104,16 @@ WHERE a = 1 AND b = 4;
 EXECUTE pair;
 SELECT rows_removed('EXECUTE pair');
 
+-- A path starts at a source, so the table is not searched for its vertex among the targets.
+CREATE FUNCTION tests_target(query text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+    RETURN plan::text ~ 'dst( = |": ")1\M';
+END $$;
+SELECT pattern, tests_target(format($$SELECT p FROM gpu_match('chain', %L, mode => 'cypher') AS m(a int, p int[]) WHERE a = 1$$, pattern))
+FROM unnest(ARRAY['p = (a)-[*10]->()', 'p = (a)<-[*10]-()', 'p = (a)-[*0..10]->()']) pattern;
+
 -- The caller's conditions reach the table.
 EXPLAIN (COSTS OFF) SELECT b FROM gpu_match('e', '(a)-[r]->(b)', mode => 'cypher') AS m(b text, r e) WHERE (r).e > 1;
 

@@ -121,35 +121,46 @@ meet(Variant *variant, const char **place, const char *id, bool nullable)
 }
 
 static void
-append_ids_of(StringInfo text, const GxCypherTable *table, int ends)
+append_ids_of(StringInfo text, const GxCypherTable *table, int end, int ends)
 {
-	for (int end = 0; end < ends; end++)
-		appendStringInfo(
-			text,
-			"%sSELECT DISTINCT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
-			text->len > 0 ? " UNION " : "", table->columns[end], table->name, table->columns[0],
-			table->columns[ends - 1], table->predicate != NULL ? table->predicate : "true");
+	appendStringInfo(
+		text, "%sSELECT DISTINCT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
+		text->len > 0 ? " UNION " : "", table->columns[end], table->name, table->columns[0],
+		table->columns[ends - 1], table->predicate != NULL ? table->predicate : "true");
 }
 
-/* Gives a vertex every id that it may have. Unless an edge will show it, that must be in the graph.
+/*
+ * Gives a vertex every id that it may have. If an edge must take a step from it, those are the ids
+ * at that end of the edge's rows. Otherwise they are all that are in the graph.
  */
 static void
-enumerate(Variant *variant, int vertex, bool has_edge)
+enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 {
 	const GxCypher *cypher = variant->cypher;
+	List *arms = edge != NULL ? gx_cypher_arms(edge) : NIL;
 	StringInfoData ids;
 	ListCell *cell;
 
 	initStringInfo(&ids);
-	if (cypher->bound[vertex] && has_edge)
+	if (cypher->bound[vertex] && edge != NULL)
 		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id",
 						 gx_cypher_bound_ids(cypher, vertex));
+	else if (arms != NIL)
+	{
+		foreach(cell, arms)
+		{
+			const GxArm *arm = lfirst(cell);
+
+			append_ids_of(&ids, arm->table, arm->backward == (vertex == edge->left), 2);
+		}
+	}
 	else
 	{
 		foreach(cell, cypher->tables)
-			append_ids_of(&ids, lfirst(cell), 2);
+			for (int end = 0; end < 2; end++)
+				append_ids_of(&ids, lfirst(cell), end, 2);
 		if (cypher->vertices != NULL)
-			append_ids_of(&ids, cypher->vertices, 1);
+			append_ids_of(&ids, cypher->vertices, 0, 1);
 	}
 	variant->ids[vertex] = psprintf("%s.id", add_from(variant, psprintf("(%s)", ids.data)));
 }
@@ -235,7 +246,7 @@ place_search(Variant *variant, const GxCypherEdge *edge, bool stands_still)
 	const char *alias;
 
 	if (variant->ids[near] == NULL)
-		enumerate(variant, near, edge->parsed->min_length > 0);
+		enumerate(variant, near, edge->parsed->min_length > 0 ? edge : NULL);
 	if (stands_still)
 	{
 		meet(variant, &variant->ids[far], variant->ids[near], false);
@@ -332,7 +343,7 @@ require_vertices(Variant *variant)
 	for (int vertex = 0; vertex < pattern->nvertices; vertex++)
 	{
 		if (variant->ids[vertex] == NULL)
-			enumerate(variant, vertex, false);
+			enumerate(variant, vertex, NULL);
 		if (list_length(cypher->binds[vertex]) == 1)
 			meet(variant, &variant->ids[vertex],
 				 psprintf("%s::%s", quote_literal_cstr(linitial(cypher->binds[vertex])),
