@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lib import Bench, main, named
-from lib.tables import Build, build, prewarmed
+from lib.tables import build, prewarmed
 from textlib import setup, shop
 
 LONG_DOCUMENTS = 10_000
@@ -32,18 +32,11 @@ COLLECTIONS = {
 
 def cost(bench: Bench) -> None:
     """On a quarter of the passages."""
-    corpus = setup.passages(bench)
-    if not bench.exists(corpus.table):
-        setup.load(bench, corpus)
-
-    def trial(config: str) -> Build:
-        bench.db.rows("BEGIN")
-        index = f"{corpus.table} USING gpu (body) WITH (config = {config}) WHERE id % 4 = 0"
-        built = build(bench, "trial", index)
-        bench.db.rows("ROLLBACK")
-        return built
-
-    theirs, ours = trial("english"), trial("gpu_english")
+    ours = setup.texts_index(bench)
+    bench.db.rows("BEGIN")
+    index = f"{setup.texts(bench).table} {setup.INDEXED} WITH (config = english)"
+    theirs = build(bench, "trial", index)
+    bench.db.rows("ROLLBACK")
     for work, unit, value, other in [
         ("Build with gpu_english", "s", ours.seconds, theirs.seconds),
         ("Index size with gpu_english", "B", ours.size, theirs.size),
@@ -83,36 +76,29 @@ def check_marks(bench: Bench, table: str) -> None:
             )
 
 
-def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
-    def top(column: str, searches: int = setup.QUERIES) -> float:
-        form = f"SELECT id, {column} FROM {table} ORDER BY body <#> '{{0}}' LIMIT 10"
-        return shop.one_client(bench, shop.statements(bench, form)[:searches])
+def time_top(bench: Bench, table: str, column: str, searches: int = setup.QUERIES) -> float:
+    form = f"SELECT id, {column} FROM {table} ORDER BY body <#> '{{0}}' LIMIT 10"
+    return shop.one_client(bench, shop.statements(bench, form)[:searches])
 
+
+def highlights(bench: Bench, table: str, documents: str, bound: float) -> None:
     check_marks(bench, table)
-    work = f"Top 10 of {documents}"
-    read = top("ascii(body)")
-    seconds = top("gpu_highlight(body, '{0}')")
-    fragments = top("gpu_highlight(body, '{0}', fragments => 3)")
-    unskimmed = top("gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))", 20)
-    peer = None
-    if bench.peers:
-        headline = "ts_headline('english', body, websearch_to_tsquery('english', '{0}'))"
-        peer = ("ts_headline", top(headline, 6))
-    bench.record(f"{work}, highlighted", seconds, "s", peer, bound=bound)
-    bench.record(f"{work}, only read from the table", read)
-    bench.record(f"{work}, three fragments", fragments)
-    bench.record(f"{work}, highlighted for a stemmer that allows no skim", unskimmed)
+    seconds = time_top(bench, table, "gpu_highlight(body, '{0}')")
+    headline = "ts_headline('english', body, websearch_to_tsquery('english', '{0}'))"
+    peer = ("ts_headline", time_top(bench, table, headline, 6)) if bench.peers else None
+    bench.record(f"Top 10 of {documents}, highlighted", seconds, "s", peer, bound=bound)
 
 
 def highlight(bench: Bench) -> None:
     shop.quiet(bench)
-    # In a whole run, this is the shop's first use after a restart.
-    bench.db.rows("SELECT gpu_prewarm($1)", shop.INDEX)
     methods = "SELECT unnest(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
     tables = {method: long_documents(bench, method) for (method,) in bench.db.rows(methods)}
     highlights(bench, shop.TABLE, "passages", 0.25e-3)
     for method, table in tables.items():
         highlights(bench, table, f"10 kB documents in {method}", 0.6e-3)
+    # Its stemmer has the whole text analyzed, and not just the places that spell a word.
+    french = "gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))"
+    bench.record("The same in pglz, with gpu_french", time_top(bench, tables["pglz"], french, 20))
 
 
 def read_records(path: Path, fields: str) -> list[str]:

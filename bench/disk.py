@@ -54,7 +54,7 @@ def insert_rate(disk: Bench, corpus: Corpus, name: str, method: str = "") -> flo
 
 def durable(bench: Bench) -> None:
     corpus = Corpus("passages", round(ROWS * bench.scale), bench.seed)
-    first, second = top_statements(corpus, corpus.queries(2))
+    first, second = top_statements(corpus.table, corpus.queries(2))
     with on_disk(bench) as disk:
         corpus.load(disk.cluster)
         disk.db.rows(f"CREATE INDEX ON {corpus.table} (id)")

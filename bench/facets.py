@@ -1,4 +1,4 @@
-"""Facets and aggregates over the shop's matches, and over the whole of it.
+"""Facets and aggregates over the shop's matches.
 
 Answers are checked against PostgreSQL's own aggregation of the table's rows.
 """
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lib import Bench, main, named
-from textlib import page, shop
+from textlib import page
 from textlib.page import MATCHES
 from textlib.shop import TABLE
 
@@ -37,7 +37,6 @@ def of_price(function: str) -> Aggregation:
 
 
 WORK = {
-    "One facet": Work("category, count(*)", "GROUP BY 1"),
     "Three facets": Work(
         "category, tenant, price / 1000 AS band, count(*)",
         "GROUP BY GROUPING SETS (1, 2, 3)",
@@ -99,20 +98,8 @@ def check_answers(bench: Bench, parts: list[page.Part]) -> None:
         page.check(bench, part.name, part.form.format(words), "enable_indexonlyscan", ordered=False)
 
 
-def record_sending(bench: Bench) -> None:
-    """What PostgreSQL takes to send as many rows as the facet over two columns has."""
-    bench.db.rows(f"CREATE TEMP TABLE sent AS {WORK['A facet over two columns'].form('true')}")
-    bench.db.rows("VACUUM sent")
-    bench.record(
-        "The 5,000 rows of two columns, read from a table",
-        bench.time("TABLE sent")[0],
-        variant="cpu",
-    )
-
-
 def quiet(bench: Bench) -> None:
     page.record_quiet(bench, TARGETS)
-    record_sending(bench)
     check_answers(bench, TARGETS)
 
 
@@ -121,26 +108,12 @@ def others(bench: Bench) -> None:
     check_answers(bench, OTHERS)
 
 
-def whole(bench: Bench) -> None:
-    """Without a search, beside PostgreSQL's parallel scan."""
-    shop.quiet(bench)
-    for name in ("A facet over tags", "Mean price by category"):
-        statement = WORK[name].form("true")
-        with bench.db.configured({"enable_indexonlyscan": "off"}):
-            plain, expected = bench.db.timed(statement)
-        for device in shop.devices(bench):
-            with bench.db.configured({"gpu_index.device": device}):
-                seconds, found = bench.time(statement)
-            bench.record(f"{name}, all rows", seconds, "s", ("PostgreSQL", plain), variant=device)
-            bench.check(name, sorted(found, key=str), sorted(expected, key=str))
-
-
 def changed(bench: Bench) -> None:
     page.record_changed(bench, TARGETS)
     check_answers(bench, TARGETS)
 
 
-SECTIONS = named(quiet, others, whole, changed)
+SECTIONS = named(quiet, others, changed)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

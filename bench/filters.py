@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lib import Bench, main, named
-from textlib import page, shop
+from textlib import page
 from textlib.shop import TABLE
 
 BRANDS = 1000
@@ -102,10 +102,6 @@ def phrases(bench: Bench) -> None:
     """A query's words come from one sentence, in a random order."""
     part = page.Part("Top 10 of a rare or absent phrase", PHRASE, 1e-4, best_ten, '"{0}"', page.ALL)
     page.record_quiet(bench, [part], cpu_gain=None)
-    absent = [PHRASE.format(f"absent{number} word") for number in range(page.QUERIES)]
-    bench.record(
-        "Top 10 of a phrase with a word in no row", shop.one_client(bench, absent), variant="auto"
-    )
     for statement in part.statements(bench)[:8]:
         page.check(bench, statement, statement.replace(" LIMIT 10", ", 1"), "enable_indexscan")
 

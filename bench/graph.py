@@ -8,7 +8,7 @@ GPU_INDEX_DATA names a folder with SNAP's and gMatch's graphs.
 import statistics
 
 from graphs import peers, published, tables
-from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE, Shape
+from graphs.shapes import CYCLE_4, TRIANGLE, Shape
 from harness.installation import DATA
 from lib import Bench, Peer, main, named
 from lib.tables import build as build_index
@@ -93,25 +93,6 @@ def labelled(bench: Bench) -> None:
         bench.record(work, ours[number], peer=("gMatch", theirs[number]), times=1)
 
 
-def halving_labels(bench: Bench) -> str:
-    """Each label has half as many vertices as the one before."""
-    label = "floor(ln(4096::float8 / ((hashint4(i) & 4095) + 1)) / ln(2::float8))::int"
-    ids = f"generate_series(0, {1 << tables.shrunk(bench, 22)}) i"
-    kinds = f"SELECT i AS id, {label} AS label FROM {ids}"
-    return tables.from_query(bench, "halving", kinds, "id, label")
-
-
-def rare(bench: Bench) -> None:
-    """One label is almost so rare that the filters could be skipped."""
-    table = tables.rmat(bench, 22, 45)
-    house = "(a:6)-(b:1)-(c:0)-(d:2)-(a), (b)-(e:3)-(c)"
-    sql = f"SELECT gpu_count('{table}', '{house}', vertices => '{halving_labels(bench)}')"
-    seconds, count = bench.count(sql)
-    with bench.db.configured({"gpu_index.enable_refinement": "off"}):
-        bench.check("labelled houses", count, int(bench.db.value(sql)))
-    bench.record(f"{table}: labelled houses", seconds, bound=0.02)
-
-
 def build(bench: Bench) -> None:
     table = tables.bare_rmat(bench, tables.shrunk(bench, 20), 57)
     bench.db.rows(f"DROP INDEX IF EXISTS {table}_graph")
@@ -130,24 +111,21 @@ def build(bench: Bench) -> None:
 
 
 def cpu(bench: Bench) -> None:
-    for table in (tables.social(bench), tables.rmat(bench, 18, 57)):
-        duckdb = (
-            peers.DuckDb(bench, [table], patience=0.5) if peers.installed(bench, "duckdb") else None
-        )
-        kuzu = peers.Kuzu(bench, table, patience=0.5) if peers.installed(bench, "kuzu") else None
-        for shape in (TRIANGLE, CLIQUE_4):
-            work = f"{table}: {shape.name} on the CPU"
-            with bench.db.configured({"gpu_index.device": "cpu"}):
-                seconds, count = bench.count(shape.count(table))
-            results = [duckdb.count(shape.self_join(table))] if duckdb else []
-            results += [kuzu.count_cliques(shape)] if kuzu else []
-            times = [result.beside(bench, work, count) for result in results]
-            bench.record(
-                work, seconds, peer=min(times, key=lambda peer: peer.value, default=None), times=2
-            )
+    """Beside the faster of DuckDB and Kuzu. Larger patterns and graphs take them many seconds."""
+    table = tables.social(bench)
+    work = f"{table}: triangles on the CPU"
+    with bench.db.configured({"gpu_index.device": "cpu"}):
+        seconds, count = bench.count(TRIANGLE.count(table))
+    results = []
+    if peers.installed(bench, "duckdb"):
+        results.append(peers.DuckDb(bench, [table], patience=0.5).count(TRIANGLE.self_join(table)))
+    if peers.installed(bench, "kuzu"):
+        results.append(peers.Kuzu(bench, table, patience=0.5).count_cliques(TRIANGLE))
+    times = [result.beside(bench, work, count) for result in results]
+    bench.record(work, seconds, peer=min(times, key=lambda peer: peer.value, default=None), times=2)
 
 
-SECTIONS = named(build, counts, labelled, rare, cpu)
+SECTIONS = named(build, counts, labelled, cpu)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

@@ -1,11 +1,11 @@
-"""Plain SQL joins that run as patterns, beside PostgreSQL's own plans and DuckDB."""
+"""Plain SQL joins that run as patterns, beside gpu_count and DuckDB."""
 
 import itertools
 import re
 import statistics
 
 from graphs import peers, tables
-from graphs.shapes import CLIQUE_4, CYCLE_4, TRIANGLE
+from graphs.shapes import CLIQUE_4
 from harness.installation import ROOT
 from lib import Bench, main, named
 from lib.tables import inserts
@@ -17,28 +17,15 @@ PEOPLE, FORUMS, POSTS, COMMENTS, TAGS = 6_000, 60_000, 600_000, 2_400_000, 16_00
 
 
 def cyclic(bench: Bench) -> None:
-    one_way = tables.rmat(bench, 12, 45)
-    both_ways = f"TABLE {one_way} UNION ALL SELECT dst, src FROM {one_way}"
-    cases = (
-        (TRIANGLE, tables.rmat(bench, 16, 57)),
-        (CYCLE_4, tables.from_query(bench, f"{one_way}_both_ways", both_ways)),
-        (CLIQUE_4, tables.social(bench)),
-    )
-    for shape, table in cases:
-        work = f"{table}: {shape.name}"
-        sql = shape.self_join(tables.add_btree(bench, table))
-        seconds, count = bench.count(sql)
-        bench.db.rows(f"DEALLOCATE ALL; PREPARE cyclic AS {sql}")
-        rivals = [
-            (peers.Result("gpu_index, prepared", *bench.count("EXECUTE cyclic")), None),
-            (peers.Result("gpu_count", *bench.count(shape.count(table))), 0.67),
-        ]
-        if bench.peers:
-            rivals.append((peers.postgres(bench, sql), 200))
-        if peers.installed(bench, "duckdb"):
-            rivals.append((peers.DuckDb(bench, [table]).count(sql), 20))
-        for rival, times in rivals:
-            bench.record(work, seconds, peer=rival.beside(bench, work, count), times=times)
+    """What it costs to plan six tables. PostgreSQL and DuckDB take seconds to join them."""
+    table = tables.add_btree(bench, tables.social(bench))
+    sql = CLIQUE_4.self_join(table)
+    bench.db.rows(f"PREPARE cyclic AS {sql}")
+    pattern = peers.Result("gpu_count", *bench.count(CLIQUE_4.count(table)))
+    for way, statement in (("plain", sql), ("prepared", "EXECUTE cyclic")):
+        work = f"{table}: 4-cliques as a {way} join"
+        seconds, count = bench.count(statement)
+        bench.record(work, seconds, peer=pattern.beside(bench, work, count), times=0.67)
 
 
 def lsqb_rows(scale: float) -> dict[str, tuple[int, str]]:
@@ -95,7 +82,7 @@ def lsqb(bench: Bench) -> None:
     names = load_lsqb(bench)
     duckdb = None
     if peers.installed(bench, "duckdb"):
-        duckdb = peers.DuckDb(bench, names, lsqb_file("schema"))
+        duckdb = peers.DuckDb(bench, names, lsqb_file("schema"), patience=0.75)
     gains = []
     for number, sql in enumerate(lsqb_file("queries").split(";")[:-1], 1):
         seconds, count = bench.count(sql)

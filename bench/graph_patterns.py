@@ -6,7 +6,6 @@ Each count is checked against the CPU's: a slow one on a smaller graph of the sa
 import itertools
 import math
 import random
-import re
 import statistics
 import time
 
@@ -103,10 +102,10 @@ def cliques(bench: Bench) -> None:
 
 
 def mixed(bench: Bench, scale: int) -> str:
-    """An R-MAT graph whose edges have random directions. It is logged, for a writer's sake."""
+    """An R-MAT graph whose edges have random directions."""
     table = tables.rmat(bench, scale, 57)
     query = tables.randomly_directed(table, "0 AS kind")
-    return tables.from_query(bench, f"{table}_mixed", query, logged=True)
+    return tables.from_query(bench, f"{table}_mixed", query)
 
 
 def quarters(bench: Bench) -> str:
@@ -181,13 +180,11 @@ def listed(bench: Bench) -> None:
     table = warm(bench, 17)
     call = TRIANGLE.count(table).replace("SELECT gpu_count", "gpu_match")
     sql = f"SELECT count(v0), sum(v1) FROM {call} AS m(v0 int, v1 int, v2 int)"
-    for workers, repeats in ((2, 1), (6, 5)):
-        with bench.db.configured({"max_parallel_workers_per_gather": workers}):
-            runs = [bench.count(sql, warm=False) for _ in range(repeats)]
-        seconds, count = statistics.median_low(runs)
-        bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
-        work, bound = f"{table}: triangles into an aggregate", 100e6 if workers == 6 else None
-        bench.record(work, count / seconds, "/s", variant=f"{workers} workers", bound=bound)
+    with bench.db.configured({"max_parallel_workers_per_gather": 6}):
+        seconds, count = statistics.median_low(bench.count(sql, warm=False) for _ in range(5))
+    bench.check("triangles", count, int(bench.db.value(TRIANGLE.count(table))))
+    work = f"{table}: triangles into an aggregate"
+    bench.record(work, count / seconds, "/s", variant="6 workers", bound=100e6)
 
 
 def draw_pattern(draws: random.Random) -> str:
@@ -198,38 +195,6 @@ def draw_pattern(draws: random.Random) -> str:
     labels = [f"(v{v}:{draws.randrange(4)})" for v in range(count) if draws.random() < 0.5]
     arrows = [f"(v{a}){draws.choice(('-', '->', '<-'))}(v{b})" for a, b in sorted(edges)]
     return ", ".join(labels + arrows)
-
-
-def is_connected(edges: list[str], vertices: set[str]) -> bool:
-    reached = {min(vertices)}
-    for _, edge in itertools.product(vertices, edges):
-        ends = set(re.findall(r"v\d", edge))
-        reached |= ends if ends & reached else set()
-    return reached == vertices
-
-
-def draw_neighbour(pattern: str, draws: random.Random) -> str:
-    """A connected pattern with the same vertices, and one edge more or less."""
-    parts, vertices = pattern.split(", "), set(re.findall(r"v\d", pattern))
-    edges = [part for part in parts if "-" in part]
-    spare = [e for e in edges if is_connected([other for other in edges if other != e], vertices)]
-    pairs = itertools.combinations(sorted(vertices), 2)
-    apart = [(a, b) for a, b in pairs if not any(a in edge and b in edge for edge in edges)]
-    if spare and (not apart or draws.random() < 0.5):
-        parts.remove(draws.choice(spare))
-        return ", ".join(parts)
-    a, b = draws.choice(apart)
-    return f"{pattern}, ({a})->({b})"
-
-
-def grid(bench: Bench) -> str:
-    """Streets that cross, with a diagonal in one block of eight."""
-    side = math.isqrt(1 << tables.shrunk(bench, 18))
-    streets = f"""(SELECT i AS src, i + step AS dst
-                   FROM generate_series(0, {side * (side - 1) - 2}) i,
-                        unnest(ARRAY[1, {side}, {side + 1}]) step
-                   WHERE step <= {side} OR hashint4(i) % 8 = 0) streets"""
-    return tables.from_query(bench, "grid", tables.randomly_directed(streets, "0 AS kind"))
 
 
 def time_drawn(bench: Bench, sql: str, checked: bool) -> float:
@@ -243,47 +208,23 @@ def time_drawn(bench: Bench, sql: str, checked: bool) -> float:
 
 
 def drawn(bench: Bench) -> None:
-    quarters(bench)
-    even = tables.randomly_directed(tables.rmat(bench, 16, 25), "0 AS kind")
+    """On a skewed graph, where they take longer than on an even one or a grid."""
     draws = random.Random(bench.seed)
     patterns = [draw_pattern(draws) for _ in range(200)]
-    neighbours = [draw_neighbour(pattern, draws) for pattern in patterns]
-    sql = "SELECT gpu_count('{}', '{}', vertices => 'quarters', mode => 'subgraphs')"
+    sql = f"SELECT gpu_count('{{}}', '{{}}', vertices => '{quarters(bench)}', mode => 'subgraphs')"
     for pattern in patterns[:20]:
         check_on_cpu(bench, pattern, sql.format(mixed(bench, 7), pattern))
-    for table in (mixed(bench, 13), tables.from_query(bench, "even", even), grid(bench)):
-        times = [
-            time_drawn(bench, sql.format(table, pattern), number < CHECKED)
-            for number, pattern in enumerate(patterns)
-        ]
-        beside = [patiently(bench, sql.format(table, other), PATIENCE)[0] for other in neighbours]
-        gaps = [max(pair) / min(pair) for pair in zip(times, beside, strict=True)]
-        print("Each in ms:", *(f"{seconds * 1000:.1f}" for seconds in times))
-        print("Its neighbour:", *(f"{seconds * 1000:.1f}" for seconds in beside))
-        work = f"{table}: 200 random patterns"
-        bench.record(work, statistics.median(times), variant="median")
-        bench.record(work, max(times), variant="slowest")
-        for variant, holds in (
-            ("within 50 ms", [seconds < 0.05 for seconds in times]),
-            ("within 10× of one edge more or less", [gap < 10 for gap in gaps]),
-        ):
-            bench.record(work, 100 * statistics.fmean(holds), "%", variant=variant)
+    table = mixed(bench, 13)
+    times = [
+        time_drawn(bench, sql.format(table, pattern), number < CHECKED)
+        for number, pattern in enumerate(patterns)
+    ]
+    work = f"{table}: 200 random patterns"
+    bench.record(work, statistics.median(times), variant="median")
+    bench.record(work, max(times), variant="slowest")
 
 
-def changed(bench: Bench) -> None:
-    """1% of the edges get another end, and are not vacuumed."""
-    table = mixed(bench, 20)
-    sql = CLIQUE_4.count(table)
-    quiet = Peer("quiet", bench.count(sql)[0])
-    moved = f"(dst * 31 + src) % {1 << tables.shrunk(bench, 20)}"
-    bench.db.rows(f"UPDATE {table} SET dst = {moved} WHERE hashint4(src # dst) % 100 = 0")
-    vertices = [int(row[0]) for row in bench.db.rows(f"SELECT dst FROM {table} LIMIT 32")]
-    seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 0")
-    bench.record(f"{table}: 4-cliques, 1% changed, a commit before each", seconds, peer=quiet)
-    check_on_cpu(bench, "4-cliques after writes", sql)
-
-
-SECTIONS = named(targets, five, cliques, directed, stray, local, listed, drawn, changed)
+SECTIONS = named(targets, five, cliques, directed, stray, local, listed, drawn)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

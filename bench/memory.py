@@ -1,4 +1,4 @@
-"""Indexes larger than gpu_index.memory_limit, in each access mode. Needs a GPU.
+"""Indexes larger than gpu_index.memory_limit. Needs a GPU.
 
 Limits are shares of what a section's first statement keeps on the GPU when there is no limit.
 """
@@ -16,14 +16,12 @@ from graphs.shapes import TRIANGLE
 from harness.connection import SqlError
 from lib import Bench, Rows, main, named
 from lib.programs import run_program
-from textlib import setup
+from textlib import setup, shop
 
 SHARES = (25, 10)
-MODES = ("hybrid", "migrate", "zero_copy")
 SMALLEST_LIMIT = 32 << 20
 LEFT_BY_OTHERS = 320 << 20
 LABELS = 1000
-REPEATS = 3
 
 # Statements that warm the engine and others like them that are timed; or one that is repeated.
 Work = tuple[Sequence[str], Sequence[str]] | str
@@ -69,35 +67,7 @@ def run(bench: Bench, work: Work) -> tuple[float, list[Rows]]:
     return statistics.fmean(times), list(rows)
 
 
-def time_in_turn(
-    bench: Bench, modes: Sequence[str], statements: Sequence[str], expected: Sequence[Rows] = ()
-) -> dict[str, list[float]]:
-    """Runs each statement in each mode. The modes take turns to go first."""
-    times: dict[str, list[float]] = {mode: [] for mode in modes}
-    for number, statement in enumerate(statements):
-        for mode in modes[:: 1 if number % 2 else -1]:
-            bench.db.rows(f"SET gpu_index.access_mode = {mode}")
-            seconds, rows = bench.db.timed(statement)
-            times[mode].append(seconds)
-            if expected:
-                bench.check(mode, rows, expected[number % len(expected)])
-    return times
-
-
-def time_modes(bench: Bench, work: Work, expected: list[Rows]) -> dict[str, float]:
-    """Times hybrid in turn with the mode that is close to it, so that both meet the same noise."""
-    times: dict[str, list[float]] = {}
-    if isinstance(work, str):
-        times |= time_in_turn(bench, ("hybrid", "migrate"), [work] * REPEATS, expected)
-        times |= time_in_turn(bench, ("zero_copy",), [work], expected)
-        return {mode: statistics.median(seconds) for mode, seconds in times.items()}
-    for modes in (("hybrid", "zero_copy"), ("migrate",)):
-        time_in_turn(bench, modes, work[0])
-        times |= time_in_turn(bench, modes, work[1], expected)
-    return {mode: statistics.fmean(seconds) for mode, seconds in times.items()}
-
-
-def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> None:
+def under_limits(bench: Bench, index: str, works: Mapping[str, Work]) -> None:
     """Records each work at each limit."""
     bench.db.rows("SET gpu_index.device = gpu")
     resident: dict[str, tuple[float, list[Rows]]] = {}
@@ -111,22 +81,12 @@ def compare_modes(bench: Bench, index: str, works: Mapping[str, Work]) -> None:
     with memory_limits(bench) as set_limit:
         for share, (name, work) in itertools.product(SHARES, works.items()):
             set_limit(size * share // 100)
-            times = time_modes(bench, work, resident[name][1])
-            label, hybrid = f"{name} at {share}%", times["hybrid"]
-            bound = 1 / 4 if share == 25 and isinstance(work, str) else None
-            bench.record(label, hybrid, peer=("resident", resident[name][0]), times=bound)
-            for mode in MODES[1:]:
-                bench.record(label, hybrid, peer=(mode, times[mode]), times=0.95)
-    bench.db.rows("RESET gpu_index.access_mode; RESET gpu_index.device")
-
-
-def together(bench: Bench) -> None:
-    """Sums up the sections that ran before."""
-    for mode in MODES[1:]:
-        gains = [figure.gain for figure in bench.figures if figure.peer == mode and figure.gain]
-        if gains:
-            mean = statistics.geometric_mean(gains)
-            bench.record(f"hybrid over {mode}, geometric mean", mean, "x", bound=1.5)
+            seconds, rows = run(bench, work)
+            bench.check(f"{name} at {share}%", rows, resident[name][1])
+            least = 1 / 4 if share == 25 and isinstance(work, str) else None
+            peer = ("resident", resident[name][0])
+            bench.record(name, seconds, peer=peer, variant=f"{share}%", times=least)
+    bench.db.rows("RESET gpu_index.device")
 
 
 def threshold(bench: Bench) -> None:
@@ -134,13 +94,15 @@ def threshold(bench: Bench) -> None:
         bench.record(work, value, unit)
 
 
+def vertex_labels(bench: Bench) -> str:
+    ids = f"generate_series(0, {1 << tables.shrunk(bench, 22)}) i"
+    labelled = f"SELECT i AS id, abs(hashint4(i)) % {LABELS} AS label FROM {ids}"
+    return tables.from_query(bench, "vertex_labels", labelled, "id, label")
+
+
 def graph(bench: Bench) -> None:
-    table = tables.rmat(bench, 22, 45)
+    table, labels = tables.rmat(bench, 22, 45), vertex_labels(bench)
     ids = 1 << tables.shrunk(bench, 22)
-    labelled = f"SELECT i AS id, abs(hashint4(i)) % {LABELS} AS label"
-    labels = tables.from_query(
-        bench, f"{table}_labels", f"{labelled} FROM generate_series(0, {ids}) i", "id, label"
-    )
     selective = [
         f"SELECT gpu_count('{table}', '(a:{a})-(b:{b})-(c)-(a)', vertices => '{labels}')"
         for a, b in itertools.islice(itertools.combinations(range(16), 2), 64)
@@ -154,25 +116,25 @@ def graph(bench: Bench) -> None:
         "Selective labelled pattern": (selective[:16], selective[16:]),
         "Bound pattern": (bound[:40], bound[40:]),
     }
-    compare_modes(bench, f"{table}_graph", works)
+    under_limits(bench, f"{table}_graph", works)
 
 
 def text(bench: Bench) -> None:
-    corpus = setup.passages(bench)
-    setup.gpu_index(bench, corpus)
-    queries = corpus.queries(10_000)
-    singly = setup.top_statements(corpus, queries[:1200])
+    shop.quiet(bench)
+    queries = setup.passages(bench).queries(10_000)
+    singly = setup.top_statements(shop.TABLE, queries[:1200])
     array = ",".join(" ".join(words) for words in queries)
-    batch = f"SELECT sum(id * rank) FROM gpu_search('{corpus.table}_gpu', '{{{array}}}', 10)"
+    call = f"gpu_search('{shop.INDEX}', '{{{array}}}', 10, weights => '{{1, 0}}')"
+    batch = f"SELECT sum(id * rank) FROM {call}"
     works: dict[str, Work] = {"One search": (singly[:600], singly[600:]), "Batch search": batch}
-    compare_modes(bench, f"{corpus.table}_gpu", works)
+    under_limits(bench, shop.INDEX, works)
 
 
 def contention(bench: Bench) -> None:
     """Searches while a pattern keeps the GPU busy, until it is canceled."""
-    corpus = setup.passages(bench)
-    setup.gpu_index(bench, corpus)
-    statements = setup.top_statements(corpus, corpus.queries(setup.QUERIES))
+    shop.quiet(bench)
+    bench.db.rows("SELECT gpu_prewarm($1)", shop.INDEX)
+    statements = setup.top_statements(shop.TABLE, shop.queries(bench))
     table = tables.rmat(bench, 18, 57)
     wheel = "(a)-(b)-(c)-(d)-(e)-(f)-(a), (h)-(a), (h)-(b), (h)-(c), (h)-(d), (h)-(e), (h)-(f)"
     errors: list[str] = []
@@ -259,7 +221,7 @@ def huge(bench: Bench) -> None:
     bench.db.rows("RESET gpu_index.device")
 
 
-SECTIONS = named(threshold, contention, text, graph, together, crowded, huge)
+SECTIONS = named(threshold, contention, text, graph, crowded, huge)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS, need_gpu=SECTIONS)

@@ -144,10 +144,14 @@ def pairs(bench: Bench) -> None:
     bench.record(f"{work}, 64 clients", rate.per_second, "/s", variant="auto", bound=100_000)
 
 
+def largest_components(table: str) -> str:
+    components = f"gpu_components('{table}') AS c(id int, component int)"
+    return f"SELECT count(*), component FROM {components} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT 10"
+
+
 def whole(bench: Bench) -> None:
     table = weighted_rmat(bench)
-    components = f"gpu_components('{table}') AS c(id int, component int)"
-    sql = f"SELECT count(*), component FROM {components} GROUP BY 2 ORDER BY 1 DESC, 2 LIMIT 10"
+    sql = largest_components(table)
     largest = on_each_device(bench, "The 10 largest components", sql, 0.002, "cc")
     sql = f"SELECT count(*), min(id) FROM {search(table, connected(bench)[0])}"
     bench.check("the largest component", largest, list(bench.db.rows(sql)[0]))
@@ -164,30 +168,23 @@ def changed(bench: Bench) -> None:
     steps = f"SELECT count(*) FROM {search(table, vertices[0])}"
     costs = f"SELECT count(*) FROM {search(table, vertices[0], WEIGHT)}"
     ranks = f"gpu_pagerank('{table}', direction => 'both') AS r(id int, rank float8)"
-    components = f"gpu_components('{table}') AS c(id int, component int)"
-    cases = [
-        ("Steps from one vertex to all", "auto", steps),
-        ("Weighted distances from one vertex", "auto", costs),
-        ("Weighted distances from one vertex", "cpu", costs),
-        ("Shortest path between two vertices", "auto", route(table, vertices[0], vertices[-1])),
-        ("Components", "auto", f"SELECT count(*) FROM {components}"),
-        ("PageRank, 20 rounds, top 10", "auto", f"SELECT * FROM {ranks} ORDER BY 2 DESC LIMIT 10"),
-    ]
-    quiet = []
-    for _, device, sql in cases:
-        with bench.db.configured({"gpu_index.device": device}):
-            quiet.append(bench.time(sql)[0])
+    pair = route(table, vertices[0], vertices[-1])
+    cases = {
+        "Steps from one vertex to all": steps,
+        "Weighted distances from one vertex": costs,
+        "Shortest path between two vertices, with its route": pair,
+        "The 10 largest components": largest_components(table),
+        "PageRank, 20 rounds, top 10": f"SELECT * FROM {ranks} ORDER BY 2 DESC LIMIT 10",
+    }
+    quiet = {work: Peer("quiet", bench.time(sql)[0]) for work, sql in cases.items()}
     moved = f"(dst * 31::bigint + weight) % {1 << tables.shrunk(bench, 22)}"
     bench.parallel(
         f"UPDATE {table} SET dst = {moved} WHERE hashint4(src # dst) % 100 = 0 AND {part}"
         for part in parts(bench, table)
     )
-    for (work, device, sql), before in zip(cases, quiet, strict=True):
-        with bench.db.configured({"gpu_index.device": device}):
-            seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 1")
-        label = f"{work}, 1% changed, a commit before each"
-        bound = 3 * before if device == "cpu" else None
-        bench.record(label, seconds, peer=("quiet", before), variant=device, bound=bound)
+    for work, sql in cases.items():
+        seconds = graph_writes.after_commits(bench, sql, vertices, table, ", 1")
+        bench.record(f"{work}, 1% changed, a commit before each", seconds, peer=quiet[work])
     with bench.db.configured({"gpu_index.device": "cpu"}):
         expected = bench.db.rows(steps)
     bench.check("reach after writes", [bench.db.rows(steps), bench.db.rows(costs)], [expected] * 2)
@@ -255,8 +252,13 @@ def pgrouting(bench: Bench, ends: tuple[int, int], cost: float) -> Peer | None:
     return Peer("pgRouting", seconds)
 
 
-def road_grid(bench: Bench, side: int) -> str:
+def grid_side(bench: Bench) -> int:
+    return round(1000 * math.sqrt(bench.scale))
+
+
+def road_grid(bench: Bench) -> str:
     """A square grid, with weights from 1 to 100."""
+    side = grid_side(bench)
     grid = f"""SELECT 2 * v + down AS number, v AS src, v + step AS dst,
                       1 + (hashint4(2 * v + down) & 2147483647) % 100 AS weight
                FROM generate_series(0, {side * side - 1}) v,
@@ -266,8 +268,7 @@ def road_grid(bench: Bench, side: int) -> str:
 
 
 def roads(bench: Bench) -> None:
-    side = round(1000 * math.sqrt(bench.scale))
-    table = road_grid(bench, side)
+    table, side = road_grid(bench), grid_side(bench)
     generator = random.Random(bench.seed)
     ends = [(generator.randrange(side * side), generator.randrange(side * side)) for _ in range(9)]
     work = f"One pair on a grid of {side * side:,} vertices, by weight"

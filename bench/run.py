@@ -1,6 +1,7 @@
 """Every suite in one cluster. Name a suite, such as text, or a section, such as text.top."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import analysis
 import corners
@@ -26,7 +27,6 @@ import vectors
 import writes
 from graphs import published, tables
 from lib import Bench, main
-from lib.programs import built
 from textlib import setup, shop, tantivy_shop
 
 SUITES = (
@@ -38,24 +38,27 @@ SUITES = (
     similarity,
     signatures,
     vectors,
+    memory,
     text,
     analysis,
     typos,
-    term_table,
-    memory,
-    graph_writes,
-    graph_rows,
     sorts,
-    shards,
-    disk,
     facets,
     filters,
+    graph_writes,
+    graph_rows,
     security,
     writes,
+    disk,
+    shards,
+    term_table,
 )
 
-# Sections that change the shop follow all that need it quiet.
-LAST = r"\w+\.changed|writes\.(?!quiet).*"
+# These restart the server. After the large tables, the engine would have to load those again.
+FIRST = r"corners\..*|graph\.build"
+
+# Sections that change the shop or the payments follow all that need them quiet.
+LAST = r"(?!paths)\w+\.changed|writes\.(?!quiet).*"
 
 # These would not fit ten minutes, and run only when they are named.
 APART = r"memory\.(huge|threshold)|vectors\.(huge|sparse)|term_table\..*|shards\..*"
@@ -66,18 +69,26 @@ def rmat_graphs(bench: Bench) -> None:
         tables.rmat(bench, scale, skew)
 
 
+def shop_and_tantivy(bench: Bench) -> None:
+    shop.fill(bench)
+    with ThreadPoolExecutor(1) as pool:
+        peer = pool.submit(tantivy_shop.load, bench)
+        shop.make(bench)
+        peer.result()
+
+
 def large_tables(bench: Bench) -> None:
     """Sections make what they lack. Much of that work is serial, so a whole run overlaps it."""
-    built("rmat")
     tables.rmat(bench, 20, 57)
-    setup.load(bench, setup.passages(bench))
+    setup.texts(bench)
+    shop.draw_passages(bench)
     bench.together(
-        lambda own: (shop.make(own), tantivy_shop.load(own)),
+        shop_and_tantivy,
         paths.timed_payments,
         paths.weighted_rmat,
+        paths.road_grid,
         rmat_graphs,
-        graph.halving_labels,
-        lambda own: graph_patterns.mixed(own, 20),
+        memory.vertex_labels,
         vectors.with_pgvector(vectors.fill_dense),
     )
     bench.db.rows("CHECKPOINT")
@@ -89,8 +100,7 @@ if __name__ == "__main__":
         for suite in SUITES
         for name, section in suite.SECTIONS.items()
     }
-    # The corners restart the server, which takes longer once large tables have filled its buffers.
-    first = {name: section for name, section in sections.items() if name.startswith("corners.")}
+    first = {name: section for name, section in sections.items() if re.fullmatch(FIRST, name)}
     sections = first | {"tables": large_tables} | sections
     for name in [name for name in sections if re.fullmatch(LAST, name)]:
         sections[name] = sections.pop(name)

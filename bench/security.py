@@ -120,9 +120,8 @@ def masks(bench: Bench) -> None:
         scan = f"SELECT max(ctid) FROM {TABLE} WHERE {condition}"
         scans = [scan.replace(TENANT, str(n)) for n in range(40 if "shared" in name else 3)]
         finding = ("finding its rows", statistics.median(map(bench.db.seconds, scans)))
-        for work in TARGETS:
-            seconds = as_tenants(bench, statements(bench, work))
-            bench.record(f"{work} under {name}", seconds, "s", finding, variant="auto")
+        seconds = as_tenants(bench, statements(bench, "Top 10"))
+        bench.record(f"Top 10 under {name}", seconds, "s", finding, variant="auto")
         if "shared" in name or bench.scale < 0.1:
             check_answers(bench)
 
@@ -152,11 +151,10 @@ def patterns(bench: Bench) -> None:
 def changed(bench: Bench) -> None:
     shop.changed(bench)
     set_policy(bench, TABLE, POLICIES["a tenant policy"])
-    for device, work in itertools.product(shop.devices(bench), TARGETS):
+    for work in TARGETS:
         bench.record(
             f"{work} under a tenant policy, {CHANGED_PERCENT}% changed, a commit before each",
-            as_tenants(bench, statements(bench, work), device, commits=True),
-            variant=device,
+            as_tenants(bench, statements(bench, work), commits=True),
         )
     check_answers(bench)
 

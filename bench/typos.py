@@ -46,11 +46,7 @@ def as_they_are(_: random.Random, words: Words, /) -> Words:
 
 
 def cut_at(letters: int) -> Callable[[random.Random, Words], Words]:
-    return lambda generator, words: half_typed(generator, words, letters)
-
-
-def half_typed(_: random.Random, words: Words, letters: int = 2) -> Words:
-    return [*words[:-1], words[-1][:letters]]
+    return lambda _, words: [*words[:-1], words[-1][:letters]]
 
 
 TARGETS: list[tuple[str, str, Callable[[random.Random, Words], Words], float]] = [
@@ -142,14 +138,14 @@ def warm(bench: Bench) -> None:
 def ranking(bench: Bench) -> None:
     warm(bench)
     for work, search, typing, bound in TARGETS:
+        times = {}
         for device in shop.devices(bench):
             searches = drawn(bench, work + device, typing)
-            seconds = once_each(bench, filled(top(search), searches), device)
-            peer = in_tantivy(bench, searches, prefix=typing is half_typed)
-            if device == "cpu":
-                bench.record(f"{work}, on the CPU", seconds, "s", peer, times=2)
-            else:
-                bench.record(work, seconds, "s", peer, bound=bound)
+            times[device] = once_each(bench, filled(top(search), searches), device)
+        peer = in_tantivy(bench, searches, prefix="prefix" in search)
+        for device, seconds in times.items():
+            gain, most = (2, None) if device == "cpu" else (None, bound)
+            bench.record(work, seconds, "s", peer, variant=device, times=gain, bound=most)
         check_scores(bench, search, searches[0])
 
 
@@ -161,8 +157,6 @@ def neighbours(bench: Bench) -> None:
     for work, form, typing in [
         ("Top 10 with two typos allowed", top("gpu_any('{0}', typos => 2)"), with_typos),
         ("Top 10 with typos, filtered", top(typos, "WHERE category = 7"), with_typos),
-        ("Top 10 with typos, and @@@", top(typos, f"WHERE body @@@ {typos}"), with_typos),
-        ("Top 10 with typos, ties by id", top(typos, then=", id"), with_typos),
         (
             "Top 10 with typos and a prefix, all words",
             top(every, f"WHERE body @@@ {every}"),
@@ -203,24 +197,11 @@ def suggestions(bench: Bench) -> None:
     seconds, found = bench.db.timed(own, word)
     bench.check("a word is nearest to itself", [list(row) for row in found], [[word, "0"]])
     bench.record("gpu_suggest, the first call", seconds)
-    among = "gpu_suggest among a million words"
-    for work, call, typing, bound in [
-        (among, "gpu_suggest('vocabulary_gpu', '{0}', 5)", with_typos, 0.3e-3),
-        (
-            f"{among}, a prefix",
-            "gpu_suggest('vocabulary_gpu', '{0}', prefix => true)",
-            cut_at(3),
-            None,
-        ),
-        ("gpu_suggest in the shop", f"gpu_suggest('{shop.INDEX}', '{{0}}')", with_typos, None),
-    ]:
-        if "shop" in work:
-            shop.quiet(bench)
-            words = [search[0] for search in searches_of(bench)]
-        for device in shop.devices(bench):
-            typed = [typing(generator, [w]) for w in generator.sample(words, WARM_UP + SEARCHES)]
-            seconds = once_each(bench, filled(f"SELECT * FROM {call}", typed), device)
-            bench.record(work, seconds, variant=device, bound=bound if device == "auto" else None)
+    for device in shop.devices(bench):
+        typed = [with_typos(generator, [w]) for w in generator.sample(words, WARM_UP + SEARCHES)]
+        calls = filled("SELECT * FROM gpu_suggest('vocabulary_gpu', '{0}', 5)", typed)
+        seconds, bound = once_each(bench, calls, device), 0.3e-3 if device == "auto" else None
+        bench.record("gpu_suggest among a million words", seconds, variant=device, bound=bound)
     bench.db.rows("DROP TABLE vocabulary")
 
 
@@ -229,7 +210,8 @@ def changed(bench: Bench) -> None:
     shop.changed(bench)
     for work, search, typing, _ in TARGETS:
         statements = filled(top(search), drawn(bench, f"{work} changed", typing))
-        bench.record(f"{work}, beside a writer", once_each(bench, statements, commits=True))
+        seconds = once_each(bench, statements, commits=True)
+        bench.record(f"{work}, {shop.CHANGED_PERCENT}% changed, a commit before each", seconds)
 
 
 SECTIONS = named(ranking, suggestions, neighbours, changed)

@@ -18,7 +18,7 @@ from lib import Bench, Section, embeddings, main, named
 from lib.embeddings import DIMENSIONS, Draw
 from lib.tables import build, inserts
 from memory import memory_limits
-from textlib import passages
+from textlib import setup
 
 ROWS, FEW_ROWS, HNSW_ROWS, SPARSE_ROWS, HUGE_ROWS = 10**6, 10**5, 20_000, 4 * 10**6, 10**7
 BATCH, SINGLES, CLIENTS = 256, 32, 64
@@ -66,7 +66,6 @@ def fill(bench: Bench, name: str, column: str, rows: int, draw: Draw, logged: bo
     bench.db.rows(f"CREATE {table} {name} (id int, tenant int, embedding {column})")
     embeddings.fill(bench, name, round(rows * bench.scale), draw)
     bench.db.rows(f"VACUUM (ANALYZE, PROCESS_TOAST false) {name} (id, tenant)")
-    bench.db.rows("CHECKPOINT")
     print(f"-- {name} filled in {time.monotonic() - start:.1f} s", flush=True)
 
 
@@ -74,6 +73,7 @@ def index(bench: Bench, name: str, kind: str, draw: Draw, column: str = "embeddi
     """Builds and loads a table's index, and draws its queries."""
     operators = f"{kind}_ip_ops" if kind == "sparsevec" else f"{kind}_cosine_ops"
     definition = f"{name} USING gpu ({column} {operators}, tenant) INCLUDE (id)"
+    bench.db.rows("CHECKPOINT")
     built = build(bench, f"{name}_gpu", definition).seconds
     loaded = bench.db.seconds("SELECT gpu_prewarm($1)", f"{name}_gpu")
     print(f"-- {name}_gpu built in {built:.1f} s, loaded in {loaded:.1f} s", flush=True)
@@ -93,7 +93,7 @@ def median(bench: Bench, sql: str, parameters: Sequence[Sequence[Parameter]]) ->
     times: list[float] = []
     for values in [*parameters] * (128 // len(parameters)):
         times.append(bench.db.seconds(sql, *values))
-        if len(times) > 4 and sum(times) > 0.5:
+        if len(times) > 2 and sum(times) > 0.5:
             break
     return statistics.median(times[len(times) // 4 :])
 
@@ -172,8 +172,6 @@ def batch(bench: Bench, items: Items) -> None:
     work = f"{BATCH} queries in one call"
     seconds = bench.latency([ids.replace("$1", literal)])
     bench.record(f"{work}, prepared", seconds, peer=pytorch(bench, BATCH), bound=1.4e-3)
-    seconds = bench.latency([f"SELECT * FROM {call}".replace("$1", literal)])
-    bench.record(f"{work}, prepared, with the distances", seconds)
     bench.record(f"{work}, sent with it", median(bench, ids, [[vectors]]))
 
 
@@ -183,25 +181,14 @@ def clients(bench: Bench, items: Items) -> None:
     bench.record(f"{CLIENTS} clients", load.per_second, "/s", bound=50_000)
 
 
-def texts(bench: Bench) -> passages.Corpus:
-    """They are in a table of their own, which all kinds of vectors share."""
-    corpus = passages.Corpus("texts", round(ROWS * bench.scale), bench.seed)
-    if not bench.exists(corpus.table):
-        corpus.load(bench.cluster)
-        build(bench, "texts_gpu", "texts USING gpu (body) INCLUDE (id)")
-        bench.db.rows("SELECT gpu_prewarm('texts_gpu')")
-    return corpus
-
-
 def fused(bench: Bench, items: Items) -> None:
-    words = [*map(" ".join, texts(bench).queries(SINGLES))]
+    """The texts are in a table of their own."""
+    setup.texts_index(bench)
+    words = [*map(" ".join, setup.texts(bench).queries(SINGLES))]
     pairs = list(zip(items.queries, words, strict=False))
     sql = FUSED.format(table=items.name)
     bench.check(sql, len(bench.db.rows(sql, *pairs[0])), 10)
     bench.record("Text and vector top 50, fused", median(bench, sql, pairs), bound=0.8e-3)
-    pairs_as_text = zip(with_literals(bench, items, sql), words, strict=True)
-    seconds = bench.latency([one.replace("$2", f"'{text}'") for one, text in pairs_as_text])
-    bench.record("Text and vector top 50, fused, prepared", seconds)
 
 
 def changed(bench: Bench, items: Items) -> None:

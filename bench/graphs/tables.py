@@ -50,11 +50,9 @@ def rmat(bench: Bench, scale: int, skew: int) -> str:
     return add_graph_index(bench, bare_rmat(bench, shrunk(bench, scale), skew))
 
 
-def from_query(
-    bench: Bench, table: str, query: str, columns: str = "src, dst", logged: bool = False
-) -> str:
+def from_query(bench: Bench, table: str, query: str, columns: str = "src, dst") -> str:
     if not bench.exists(table):
-        bench.db.rows(f"CREATE {'' if logged else 'UNLOGGED'} TABLE {table} AS {query}")
+        bench.db.rows(f"CREATE UNLOGGED TABLE {table} AS {query}")
         bench.db.rows(f"VACUUM ANALYZE {table}")
     return add_graph_index(bench, table, columns)
 

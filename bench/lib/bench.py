@@ -10,7 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.cluster import Cluster
@@ -228,13 +228,12 @@ class Bench:
         The target is to be `times` better than the peer, or to reach `bound`.
         """
         figure = Figure(self.section, work, variant, value, unit, *(peer or ()))
-        self.keep(figure)
+        target, met = "", True
         if times is not None and figure.gain is not None:
             target, met = f"{times:g}×", figure.gain >= times
         elif bound is not None:
             target = shown(bound, unit)
             met = value <= bound if less_is_better(unit) else value >= bound
-        else:
-            print(figure, flush=True)
-            return
-        print(f"{figure}  [target {target}: {'met' if met else 'MISSED'}]", flush=True)
+        self.keep(replace(figure, missed=not met))
+        verdict = f"  [target {target}: {'met' if met else 'MISSED'}]" if target else ""
+        print(f"{figure}{verdict}", flush=True)

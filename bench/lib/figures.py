@@ -44,6 +44,7 @@ class Figure:
     peer: str = ""
     peer_value: float | None = None
     stopped: bool = False
+    missed: bool = False
 
     @property
     def key(self) -> tuple[str, str, str, str]:

@@ -1,13 +1,10 @@
 """Figures as Markdown tables."""
 
 import re
-import statistics
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
-from .figures import Figure, shown
-
-# The gain under which a corner is listed. Between this and 1, the order changes from run to run.
-SLOWER = 0.9
+from .figures import Figure
 
 CODE = re.compile(
     r"""count\(\*\) | int\[\] | '[^']*%[^']*' | [\w.]*\w_[\w.]*\w(\ =\ \w+)?
@@ -15,6 +12,10 @@ CODE = re.compile(
     re.VERBOSE,
 )
 PRODUCTS = ("gpu_index", "pg_trgm")
+
+WRITTEN = re.compile(r"(, \d+% changed)?, a commit before each$")
+TIMES = ("Quiet", "Beside a writer", "CPU", "CPU, writer")
+MISSED = "†"
 
 
 def marked(text: str) -> str:
@@ -38,72 +39,71 @@ def grouped(figures: Iterable[Figure], key: Callable[[Figure], str]) -> dict[str
     return groups
 
 
-def with_gain(value: str, figure: Figure) -> str:
-    return f"{value} ({figure.shown_gain()})" if figure.peer else value
+def title(figure: Figure) -> str:
+    is_device = figure.variant in ("", "auto", "cpu")
+    return figure.work if is_device else f"{figure.work}, {figure.variant}"
 
 
-def plain(labelled: Iterable[tuple[str, Figure]]) -> str:
-    """A row for each figure."""
-    rows = [(words, f.shown(), f.peer, f.shown_peer(), f.shown_gain()) for words, f in labelled]
-    if not any(row[2] for row in rows):
-        return table(("Work", "gpu_index"), "lr", (row[:2] for row in rows))
-    return table(("Work", "gpu_index", "Beside", "Its figure", "Gain"), "lrlrr", rows)
+def cell(figure: Figure) -> str:
+    return figure.shown() + MISSED * figure.missed
 
 
-def by_variant(figures: Sequence[Figure]) -> str:
-    """A row for each work, and a column for each variant."""
+@dataclass
+class Row:
+    """One work's figures by their heads in TIMES, and those that have a peer by its name."""
+
+    label: str
+    times: dict[str, Figure] = field(default_factory=dict)
+    peers: dict[str, Figure] = field(default_factory=dict)
+    figures: list[Figure] = field(default_factory=list)
+
+    def add(self, figure: Figure) -> None:
+        quiet, written = TIMES[2:] if figure.variant == "cpu" else TIMES[:2]
+        self.figures.append(figure)
+        if figure.peer == "quiet" and figure.peer_value is not None:
+            self.times.setdefault(quiet, replace(figure, value=figure.peer_value, missed=False))
+        elif figure.peer:
+            self.peers.setdefault(figure.peer, figure)
+        is_written = figure.peer == "quiet" or re.search("commit|beside", title(figure))
+        self.times[written if is_written else quiet] = figure
+
+    def first(self) -> Figure:
+        return self.figures[0]
+
+    def cells(self) -> dict[str, str]:
+        peers = self.peers.values()
+        return {head: cell(figure) for head, figure in self.times.items()} | {
+            "Peer": "; ".join(f"{figure.peer} {figure.shown_peer()}" for figure in peers),
+            "Gain": "; ".join(figure.shown_gain() for figure in peers),
+        }
+
+
+def rows_of(figures: Iterable[Figure]) -> list[Row]:
+    """Joins a work's figures from both devices, quiet and beside a writer."""
+    rows: dict[str, Row] = {}
+    for figure in figures:
+        label = WRITTEN.sub("", title(figure))
+        rows.setdefault(label, Row(label)).add(figure)
+    return list(rows.values())
+
+
+def by_work(rows: Sequence[Row], heads: Sequence[str] = TIMES) -> str:
+    """Leaves out the columns that are empty."""
+    cells = [row.cells() for row in rows]
+    used = [head for head in (*heads, "Peer", "Gain") if any(each.get(head) for each in cells)]
+    lines = (
+        [row.label, *(each.get(head, "") for head in used)]
+        for row, each in zip(rows, cells, strict=True)
+    )
+    return table(["Work", *used], "l" + "".join("rl"[head == "Peer"] for head in used), lines)
+
+
+def by_variant(rows: Iterable[Row]) -> str:
+    """A row for each work, and a column for each variant, with the gain in parentheses."""
+    figures = [figure for row in rows for figure in row.figures]
     variants = list(grouped(figures, lambda figure: figure.variant))
-    rows = []
+    lines = []
     for work, group in grouped(figures, lambda figure: figure.work).items():
-        cells = {figure.variant: with_gain(figure.shown(), figure) for figure in group}
-        rows.append([work, *(cells.get(variant, "") for variant in variants)])
-    return table(["", *variants], "l" + "r" * len(variants), rows)
-
-
-def by_peer(figures: Sequence[Figure]) -> str:
-    """A row for each work, and a column for each peer."""
-    peers = list(grouped(figures, lambda figure: figure.peer))
-    rows = []
-    for work, group in grouped(figures, lambda figure: figure.work).items():
-        cells = {figure.peer: with_gain(figure.shown_peer(), figure) for figure in group}
-        rows.append([work, group[0].shown(), *(cells.get(peer, "") for peer in peers)])
-    return table(["Work", "gpu_index", *peers], "lr" + "r" * len(peers), rows)
-
-
-def tables(figures: Sequence[Figure]) -> str:
-    """Up to three: the figures with variants, the works with several peers, and the rest."""
-    single = [figure for figure in figures if not figure.variant]
-    works = grouped(single, lambda figure: figure.work)
-    common = grouped(single, lambda figure: figure.peer)
-    several = [f for f in single if len(works[f.work]) > 1 and len(common[f.peer]) > 1]
-    rest = [(figure.work, figure) for figure in single if figure not in several]
-    varied = [figure for figure in figures if figure.variant]
-    parts = (varied and by_variant(varied), several and by_peer(several), rest and plain(rest))
-    return "\n".join(part for part in parts if part)
-
-
-def gain_of(figure: Figure) -> float:
-    return figure.gain or 0
-
-
-def on_device(figures: Iterable[Figure], device: str) -> list[Figure]:
-    return [figure for figure in figures if figure.variant.endswith(device)]
-
-
-def corners(figures: Sequence[Figure]) -> str:
-    """The gains of each area, and then each case that is slower under auto, at its worse size."""
-    devices = [device for device in ("auto", "cpu", "gpu") if on_device(figures, device)]
-    areas = []
-    for section, group in grouped(figures, lambda figure: figure.section).items():
-        areas.append([section.split(".")[1], str(len({figure.work for figure in group}))])
-        for device in devices:
-            gains = [gain_of(figure) for figure in on_device(group, device)]
-            ends = (statistics.median(gains), min(gains)) if gains else ()
-            areas[-1] += [shown(gain, "x") for gain in ends] or ["", ""]
-    heads = [f"`{device}`, {which}" for device in devices for which in ("median", "least")]
-    summary = table(["Area", "Cases", *heads], "lr" + "r" * len(heads), areas)
-
-    slower = sorted((f for f in on_device(figures, "auto") if gain_of(f) < SLOWER), key=gain_of)
-    worst = [group[0] for group in grouped(slower, lambda f: f.section + f.work).values()]
-    listed = [(f"{figure.work} ({figure.variant.split()[0]})", figure) for figure in worst]
-    return f"{summary}\n{plain(listed)}" if listed else summary
+        cells = {f.variant: cell(f) + (f" ({f.shown_gain()})" if f.peer else "") for f in group}
+        lines.append([work, *(cells.get(variant, "") for variant in variants)])
+    return table(["", *variants], "l" + "r" * len(variants), lines)

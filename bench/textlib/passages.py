@@ -49,7 +49,7 @@ class Corpus:
         with cluster.connect() as db:
             db.copy(f"COPY {self.table} FROM STDIN", self.chunks(rows))
 
-    def load(self, cluster: Cluster) -> None:
+    def fill(self, cluster: Cluster, kind: str = "TABLE") -> None:
         """Creates and fills the table, with a process for each processor."""
         sentences()
         share = -(-self.rows // PROCESSORS)
@@ -60,13 +60,17 @@ class Corpus:
             for start in range(0, self.rows, share)
         ]
         with cluster.connect() as db:
-            db.rows(f"CREATE TABLE {self.table} (id bigint, body text, category integer)")
-            for loader in loaders:
-                loader.start()
-            for loader in loaders:
-                loader.join()
-                if loader.exitcode != 0:
-                    raise RuntimeError(f"could not load {self.table}")
+            db.rows(f"CREATE {kind} {self.table} (id bigint, body text, category integer)")
+        for loader in loaders:
+            loader.start()
+        for loader in loaders:
+            loader.join()
+            if loader.exitcode != 0:
+                raise RuntimeError(f"could not load {self.table}")
+
+    def load(self, cluster: Cluster) -> None:
+        self.fill(cluster)
+        with cluster.connect() as db:
             db.rows(f"ALTER TABLE {self.table} SET (parallel_workers = {PROCESSORS})")
             db.rows(f"VACUUM (ANALYZE) {self.table}")
 

@@ -1,4 +1,4 @@
-"""Tables and indexes that the sections of the text benchmark share. Each is made on first use."""
+"""The passages of the shop, and a quarter as many in a table of their own."""
 
 import functools
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ Queries = Sequence[Sequence[str]]
 
 ROWS = 4_000_000
 QUERIES = 120
+INDEXED = "USING gpu (body) INCLUDE (id)"
 
 
 def passages(bench: Bench) -> Corpus:
@@ -19,19 +20,19 @@ def passages(bench: Bench) -> Corpus:
 
 
 @functools.cache
-def load(bench: Bench, corpus: Corpus) -> None:
+def texts(bench: Bench) -> Corpus:
+    corpus = Corpus("texts", round(ROWS / 4 * bench.scale), bench.seed)
     corpus.load(bench.cluster)
+    return corpus
 
 
 @functools.cache
-def gpu_index(bench: Bench, corpus: Corpus) -> Build:
-    load(bench, corpus)
-    definition = f"{corpus.table} USING gpu (body, category) INCLUDE (id)"
-    return prewarmed(bench, f"{corpus.table}_gpu", definition)
+def texts_index(bench: Bench) -> Build:
+    return prewarmed(bench, "texts_gpu", f"{texts(bench).table} {INDEXED}")
 
 
-def top_statements(corpus: Corpus, queries: Queries, k: int = 10, where: str = "") -> list[str]:
+def top_statements(table: str, queries: Queries, k: int = 10) -> list[str]:
     return [
-        f"SELECT id FROM {corpus.table} {where} ORDER BY body <#> '{' '.join(words)}' LIMIT {k}"
+        f"SELECT id FROM {table} ORDER BY body <#> '{' '.join(words)}' LIMIT {k}"
         for words in queries
     ]

@@ -60,9 +60,15 @@ def devices(bench: Bench) -> Sequence[str]:
 
 
 @functools.cache
-def make(bench: Bench) -> State:
+def draw_passages(bench: Bench) -> None:
+    """It forks, so it must run before other threads do."""
+    setup.passages(bench).fill(bench.cluster, "UNLOGGED TABLE")
+
+
+@functools.cache
+def fill(bench: Bench) -> None:
     corpus = setup.passages(bench)
-    setup.load(bench, corpus)
+    draw_passages(bench)
     shop = f"""SELECT id, body, left(body, 40) AS title, category,
                       abs(hashint8(id) % 1000) AS brand, abs(hashint8(id + 1) % 50) AS tenant,
                       date '2020-01-01' + abs(hashint8(id + 2) % 2000) AS created,
@@ -72,7 +78,13 @@ def make(bench: Bench) -> State:
                FROM {corpus.table}"""
     bench.db.rows(f"CREATE TABLE {TABLE} WITH (parallel_workers = {PROCESSORS}) AS {shop} LIMIT 0")
     bench.parallel(f"INSERT INTO {TABLE} {shop} WHERE {p}" for p in parts(bench, corpus.table))
+    bench.db.rows(f"DROP TABLE {corpus.table}")
     bench.db.rows(f"CREATE UNIQUE INDEX ON {TABLE} (id)")
+
+
+@functools.cache
+def make(bench: Bench) -> State:
+    fill(bench)
     bench.db.rows(f"VACUUM ANALYZE {TABLE}")
     prewarmed(bench, INDEX, f"{TABLE} USING gpu ({INDEXED}) INCLUDE (id)")
     return State()

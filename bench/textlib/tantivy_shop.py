@@ -63,8 +63,19 @@ def write_segment(cluster: Cluster, folder: Path, source: str, rows: int) -> Non
     writer.wait_merging_threads()
 
 
-def write_segments(bench: Bench) -> Path:
-    """Returns the folder of an index whose segments were each written by a process.
+def merge(folders: Sequence[Path], whole: Path) -> None:
+    listings = [json.loads((folder / "meta.json").read_bytes()) for folder in folders]
+    for file in (file for folder in folders for file in folder.glob("[!.]*")):
+        file.replace(whole / file.name)
+    segments = [segment for listing in listings for segment in listing["segments"]]
+    (whole / "meta.json").write_text(json.dumps(listings[0] | {"segments": segments}), "utf-8")
+    writer = open_index(whole).writer(LEAST_BYTES, 1)
+    writer.commit()  # which starts the merge
+    writer.wait_merging_threads()
+
+
+def write_index(bench: Bench) -> Path:
+    """Returns the folder of an index, which other processes have written and merged.
 
     One Python process takes longer to hand over the documents than Tantivy does to index them.
     """
@@ -77,23 +88,15 @@ def write_segments(bench: Bench) -> Path:
     ]
     with ProcessPoolExecutor(PROCESSORS, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(write_segment, repeat(bench.cluster), folders, sources, repeat(step)))
-    listings = [json.loads((folder / "meta.json").read_bytes()) for folder in folders]
-    for file in (file for folder in folders for file in folder.glob("[!.]*")):
-        file.replace(whole / file.name)
-    segments = [segment for listing in listings for segment in listing["segments"]]
-    (whole / "meta.json").write_text(json.dumps(listings[0] | {"segments": segments}), "utf-8")
+        pool.submit(merge, folders, whole).result()
     return whole
 
 
 class Peer:
     def __init__(self, bench: Bench) -> None:
         self.library = importlib.import_module("tantivy")
-        self.index = open_index(write_segments(bench))
+        self.index = open_index(write_index(bench))
         self.schema = self.index.schema
-        writer = self.index.writer(LEAST_BYTES, 1)
-        writer.commit()  # which starts the merge
-        writer.wait_merging_threads()
-        self.index.reload()
         self.searcher = self.index.searcher()
         found = self.searcher.num_segments, self.searcher.num_docs
         bench.check("Tantivy's index", found, (1, setup.passages(bench).rows))
@@ -103,17 +106,14 @@ class Peer:
         # The strict parser refuses a query that has only stop words.
         return self.index.parse_query_lenient(text, ["body"])[0]
 
-    def times(self, texts: Sequence[str], search: Callable[[Any], object]) -> list[float]:
-        """The seconds to parse each query and search for it, after a first round."""
+    def seconds(self, texts: Sequence[str], search: Callable[[Any], object]) -> float:
+        """The median time to parse a query and search for it, after a first round."""
         times = []
         for text in [*texts] * 2:
             start = time.perf_counter()
             search(self.parse(text))
             times.append(time.perf_counter() - start)
-        return times[len(texts) :]
-
-    def seconds(self, texts: Sequence[str], search: Callable[[Any], object]) -> float:
-        return statistics.median(self.times(texts, search))
+        return statistics.median(times[len(texts) :])
 
 
 @functools.cache
@@ -121,7 +121,7 @@ def load(bench: Bench) -> Peer | None:
     """None if the package is missing or peers are skipped."""
     if not bench.peers or importlib.util.find_spec("tantivy") is None:
         return None
-    shop.make(bench)
+    shop.fill(bench)
     return Peer(bench)
 
 

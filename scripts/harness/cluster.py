@@ -31,8 +31,8 @@ class Cluster:
     def connect(self) -> Connection:
         return Connection(f"host='{self.directory}' port=5432 user=postgres dbname=postgres")
 
-    def restart(self) -> None:
-        self.run("pg_ctl", "restart", "-m", "fast", "-t", "600", "-l", str(self.log))
+    def restart(self, mode: str = "fast") -> None:
+        self.run("pg_ctl", "restart", "-m", mode, "-t", "600", "-l", str(self.log))
 
 
 @contextlib.contextmanager
