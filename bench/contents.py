@@ -89,7 +89,6 @@ BY_WORK = {
         Pick("graph_patterns.(listed|drawn)"),
         least_gain("graph_patterns.(directed|stray)", "joins", ".*plain join"),
         Pick("graph_joins.cyclic", ".*plain"),
-        least_gain("graph_joins.lsqb", "joins", "LSQB-shaped q"),
     ],
     "payments": [
         Pick("graph_rows.(quiet|changed)"),
@@ -111,6 +110,7 @@ BY_WORK = {
         Pick("vectors.(huge|sparse)", ".*one query"),
         Pick("memory.huge", ".*under 1 GB"),
         Pick("memory.threshold", "Share.* 32 bytes"),
+        least_gain("graph_joins.lsqb", "joins", "LSQB-shaped q"),
     ],
 }
 

@@ -82,7 +82,7 @@ def lsqb(bench: Bench) -> None:
     names = load_lsqb(bench)
     duckdb = None
     if peers.installed(bench, "duckdb"):
-        duckdb = peers.DuckDb(bench, names, lsqb_file("schema"), patience=0.75)
+        duckdb = peers.DuckDb(bench, names, lsqb_file("schema"))
     gains = []
     for number, sql in enumerate(lsqb_file("queries").split(";")[:-1], 1):
         seconds, count = bench.count(sql)

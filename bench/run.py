@@ -61,7 +61,7 @@ FIRST = r"corners\..*|graph\.build"
 LAST = r"(?!paths)\w+\.changed|writes\.(?!quiet).*"
 
 # These would not fit ten minutes, and run only when they are named.
-APART = r"memory\.(huge|threshold)|vectors\.(huge|sparse)|term_table\..*|shards\..*"
+APART = r"memory\.(huge|threshold)|vectors\.(huge|sparse)|graph_joins\.lsqb|(term_table|shards)\..*"
 
 
 def rmat_graphs(bench: Bench) -> None:
@@ -77,6 +77,11 @@ def shop_and_tantivy(bench: Bench) -> None:
         peer.result()
 
 
+def vectors_and_pytorch(bench: Bench) -> None:
+    vectors.with_pgvector(vectors.fill_dense)(bench)
+    vectors.load_pytorch(bench)
+
+
 def large_tables(bench: Bench) -> None:
     """Sections make what they lack. Much of that work is serial, so a whole run overlaps it."""
     tables.rmat(bench, 20, 57)
@@ -89,7 +94,7 @@ def large_tables(bench: Bench) -> None:
         paths.road_grid,
         rmat_graphs,
         memory.vertex_labels,
-        vectors.with_pgvector(vectors.fill_dense),
+        vectors_and_pytorch,
     )
     bench.db.rows("CHECKPOINT")
 

@@ -4,6 +4,7 @@ Each statement is timed once, with typos or a prefix drawn anew, as people would
 """
 
 import functools
+import itertools
 import random
 import statistics
 import string
@@ -178,8 +179,11 @@ def spliced_words(generator: random.Random, count: int) -> Words:
     real = [word for line in generator.sample(sentences(), 20_000) for word in long_words(line)]
     words = dict.fromkeys(real[: count // 10])
     while len(words) < count:
-        head, tail = generator.choices(real, k=2)
-        words[head[: generator.randint(2, 6)] + tail[-generator.randint(2, 6) :]] = None
+        lacking = count - len(words)
+        heads, tails = (generator.choices(real, k=lacking) for _ in range(2))
+        cuts = generator.choices(list(itertools.product(range(2, 7), repeat=2)), k=lacking)
+        pieces = zip(heads, tails, cuts, strict=True)
+        words |= dict.fromkeys(head[:a] + tail[-b:] for head, tail, (a, b) in pieces)
     return list(words)
 
 

@@ -10,6 +10,7 @@ import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 
 from harness.connection import Parameter
@@ -114,10 +115,15 @@ def with_literals(bench: Bench, items: Items, sql: str) -> list[str]:
     return [sql.replace("$1", f"'{text}'") for text in as_text(bench, items, SINGLES)]
 
 
+def load_pytorch(bench: Bench) -> bool:
+    """Whether it can run. The first import takes seconds."""
+    return bool(bench.peers and bench.has_gpu and find_spec("torch") and import_module("torch"))
+
+
 @functools.cache
 def pytorch(bench: Bench, queries: int) -> tuple[str, float] | None:
     """A 16-bit product and topk, which is not exact, on data that is on the GPU already."""
-    if not (bench.peers and bench.has_gpu and find_spec("torch")):
+    if not load_pytorch(bench):
         return None
     import torch
 

@@ -83,7 +83,7 @@ class Bench:
 
         def run(maker: Callable[[Bench], object]) -> None:
             own = copy.copy(self)
-            with self.cluster.connect() as own.db:
+            with self.attempt(f"one of the {self.section}"), self.cluster.connect() as own.db:
                 maker(own)
 
         with ThreadPoolExecutor(len(makers)) as pool:

@@ -125,6 +125,9 @@ def recover(bench: Bench) -> None:
     else:
         restart(bench.cluster)
         bench.reconnect()
+    bench.db.rows("LOAD 'gpu_index'")
+    bench.db.rows("ALTER SYSTEM RESET gpu_index.memory_limit")
+    bench.db.rows("SELECT pg_reload_conf()")
     emptied = """SELECT oid::regclass FROM pg_class
                  WHERE relkind = 'r' AND relpersistence = 'u' AND pg_relation_size(oid) = 0"""
     for (table,) in bench.db.rows(emptied):
