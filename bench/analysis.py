@@ -98,7 +98,10 @@ def highlight(bench: Bench) -> None:
         highlights(bench, table, f"10 kB documents in {method}", 0.6e-3)
     # Its stemmer has the whole text analyzed, and not just the places that spell a word.
     french = "gpu_highlight(body, gpu_websearch('gpu_french', '{0}'))"
-    bench.record("The same in pglz, with gpu_french", time_top(bench, tables["pglz"], french, 20))
+    bench.record(
+        "Top 10 of those in pglz, highlighted in French",
+        time_top(bench, tables["pglz"], french, 20),
+    )
 
 
 def read_records(path: Path, fields: str) -> list[str]:

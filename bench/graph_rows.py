@@ -42,7 +42,7 @@ CASES = (
         0.03,
     ),
     (
-        "Their top 10 by total amount",
+        "Top 10 such rings by total amount",
         top("a.src, b.src, c.src", "a.amount + b.amount + c.amount", RINGS + " AND {}"),
         False,
         0.035,

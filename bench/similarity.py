@@ -114,7 +114,10 @@ def trigrams(bench: Bench) -> None:
             [f"{count} name LIKE '%{word}%'" for word in words[:3] + words[-3:]],
             5,
         ),
-        "rows with %": ([f"SELECT sum(id) FROM names WHERE name % '{q}'" for q in similar], 20),
+        "rows similar by %": (
+            [f"SELECT sum(id) FROM names WHERE name % '{q}'" for q in similar],
+            20,
+        ),
     }
     built = prewarmed(
         bench, "names_gpu", "names USING gpu (name gpu_trgm_ops) INCLUDE (id)"
