@@ -199,42 +199,84 @@ prefetch_list(const GxSearch *search, uint32_t vertex)
 	}
 }
 
-static inline void
-push_layer(const GxSearch *search, const GxLayer *layer, int end, uint32_t vertex,
-		   Gathering *gathering)
+/* A move along one layer of the rows that the base lacks, from one of their ends. */
+typedef struct Adding
 {
-	const GxChangedRow *row;
+	const GxSearch *search;
+	const GxLayer *layer;
+	int end;
+} Adding;
 
-	for (uint32_t place = gx_first_change(layer->rows, end, vertex);
-		 (row = gx_change_at(layer->rows, end, vertex, place)) != NULL; place++)
-		if (is_awaited(search, row->ends[!end]) &&
-			gx_change_neighbour(&search->changes->forward, layer, row, end) != GX_NO_VERTEX &&
-			gx_change_effect(layer, row) > 0)
-			gather(search, gathering, gx_search_arrive(search, vertex, row->ends[!end]));
+static inline void
+follow_added(const Adding *adding, const GxChangedRow *row, Gathering *gathering)
+{
+	const GxSearch *search = adding->search;
+	int end = adding->end;
+
+	if (gx_change_neighbour(&search->changes->forward, adding->layer, row, end) != GX_NO_VERTEX &&
+		gx_change_effect(adding->layer, row) > 0)
+		gather(search, gathering, gx_search_arrive(search, row->ends[end], row->ends[!end]));
 }
 
-/* Pushes from some of the frontier's vertices along the rows that the base lacks. */
+/* Items are the frontier's vertices. */
 GX_HOT static void
 push_added(void *arg, uint64_t begin, uint64_t end, int thread)
 {
-	const GxSearch *search = arg;
-	const GxListChanges *lists = &search->changes->forward;
-	const GxLayer *last = lists->changes->layers + lists->changes->nlayers;
+	const Adding adding = *(const Adding *) arg;
+	const GxChangedRows *rows = adding.layer->rows;
 	Gathering gathering;
 
-	gathering.count = 0;
-	for (; begin < end; begin++)
+	for (gathering.count = 0; begin < end; begin++)
 	{
-		uint32_t vertex = search->from.vertices[begin];
+		uint32_t vertex = adding.search->from.vertices[begin];
+		const GxChangedRow *row;
 
-		if (!gx_bit_test(search->changes->gaining, vertex))
+		if (!gx_may_have_rows(&adding.search->changes->forward, rows, adding.end, vertex))
 			continue;
-		for (const GxLayer *layer = lists->changes->layers; layer < last; layer++)
-			for (int side = 0; side < 2 && layer->kind == GX_LAYER_ADDED; side++)
-				if (gx_may_have_rows(lists, layer->rows, side, vertex))
-					push_layer(search, layer, side, vertex, &gathering);
+		for (uint32_t place = gx_first_change(rows, adding.end, vertex);
+			 (row = gx_change_at(rows, adding.end, vertex, place)) != NULL; place++)
+			if (is_awaited(adding.search, row->ends[!adding.end]))
+				follow_added(&adding, row, &gathering);
 	}
-	hand_in(search, &gathering);
+	hand_in(adding.search, &gathering);
+}
+
+/* Items are the layer's rows. As in a pull, the steps tell which vertices are in the frontier. */
+GX_HOT static void
+pick_added(void *arg, uint64_t begin, uint64_t end, int thread)
+{
+	const Adding adding = *(const Adding *) arg;
+	const GxSearch search = *adding.search;
+	const GxChangedRow *rows = adding.layer->rows->rows;
+	Gathering gathering;
+
+	for (gathering.count = 0; begin < end; begin++)
+		if (is_awaited(&search, rows[begin].ends[!adding.end]) &&
+			GX_PEEK(&search.steps[rows[begin].ends[adding.end]]) == search.round - 1)
+			follow_added(&adding, &rows[begin], &gathering);
+	hand_in(adding.search, &gathering);
+}
+
+/* A wide move reads a whole layer in order. A single hop has no rounds, and so cannot. */
+static void
+move_along_added(const GxSearch *search)
+{
+	const GxListChanges *lists = &search->changes->forward;
+	const GxLayer *last = lists->changes->layers + lists->changes->nlayers;
+	uint64_t width = (uint64_t) search->from.count + search->from.entries;
+
+	for (const GxLayer *layer = lists->changes->layers; layer < last; layer++)
+		for (int end = 0; end < 2 && layer->kind == GX_LAYER_ADDED; end++)
+		{
+			Adding adding = {search, layer, end};
+
+			if (!gx_end_is_listed(lists, end))
+				continue;
+			if (search->round > 0 && layer->rows->count <= width)
+				gx_parallel_for(layer->rows->count, PULL_GRAIN, pick_added, &adding);
+			else
+				gx_parallel_for(search->from.count, CHANGE_GRAIN, push_added, &adding);
+		}
 }
 
 /* The entries of the frontier's vertex at some place, from one position up to another at most. */
@@ -391,7 +433,7 @@ cpu_advance(GxCsrDevice *device, const GxSearch *search, uint32_t items)
 		gx_parallel_for(items, search->move == GX_MOVE_PULL ? PULL_GRAIN : ITEM_GRAIN, pick,
 						(void *) search);
 	if (search->changes != NULL && search->move <= GX_MOVE_PULL)
-		gx_parallel_for(search->from.count, CHANGE_GRAIN, push_added, (void *) search);
+		move_along_added(search);
 }
 
 /* The longest tasks come first, so the last pieces of the loop are short. */

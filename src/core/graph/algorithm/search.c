@@ -290,14 +290,12 @@ search_with_weights(Rounds *rounds)
 
 /* The base's offsets, with empty lists for the vertices that only small segments have. */
 static const uint32_t *
-extend_offsets(const GxAdjacency *base, uint32_t vertices)
+extend_offsets(GxCsrDevice *device, const GxAdjacency *base, uint32_t vertices)
 {
-	uint32_t *offsets = GX_NEW(uint32_t, vertices + (size_t) 1);
+	GxPatching work = {.base = *base, .offsets = GX_SCRATCH(device, uint32_t, vertices + 1)};
 
-	memcpy(offsets, base->offsets, base->vertices * sizeof(uint32_t));
-	for (uint32_t vertex = base->vertices; vertex <= vertices; vertex++)
-		offsets[vertex] = base->entries;
-	return offsets;
+	device->run(device, GX_STEP_extend_offsets, &work, vertices + 1);
+	return work.offsets;
 }
 
 /*
@@ -325,10 +323,9 @@ open_lists(Rounds *rounds)
 	if (changes == NULL)
 		return;
 	*changes = (GxSearchChanges){forward.lists, {csr->changes, task->edges, task->forward}};
-	changes->gaining = gx_changed_vertices(&changes->forward, true, search->vertices);
-	changes->losing = gx_changed_vertices(&changes->forward, false, search->vertices);
+	changes->losing = gx_lost_neighbours(&changes->forward, search->vertices);
 	if (forward.lists.vertices < search->vertices)
-		search->lists.offsets = extend_offsets(&forward.lists, search->vertices);
+		search->lists.offsets = extend_offsets(csr->device, &forward.lists, search->vertices);
 }
 
 static Rounds

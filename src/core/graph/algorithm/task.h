@@ -21,8 +21,7 @@ typedef struct GxSearchChanges
 {
 	GxAdjacency base; /* of the pushes */
 	GxListChanges forward;
-	const uint64_t *gaining; /* gx_changed_vertices of the added rows */
-	const uint64_t *losing;	 /* and of the others */
+	const uint64_t *losing; /* from gx_lost_neighbours */
 } GxSearchChanges;
 
 typedef struct GxAlgorithmTask

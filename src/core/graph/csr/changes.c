@@ -346,31 +346,36 @@ list_loops(GxDerived *into, const LayerBuild *build, GxChangedRows *changed)
 			memcpy(gx_derived_alloc(into, loops.sink.size), loops.bytes, loops.sink.size);
 }
 
-/* Copies the rows that have been read, and have vertices, in the order of their targets. */
+/* Copies the rows that have been read, and have vertices, by target and then source. */
 static void
 keep_rows(GxDerived *into, const LayerBuild *build, size_t npicks, GxChangedRows *changed)
 {
 	const uint64_t *picks = (const uint64_t *) build->picks.bytes;
-	int64_t *order = GX_NEW(int64_t, npicks);
+	int64_t *by_source = GX_NEW(int64_t, 2 * npicks);
+	int64_t *by_target = by_source + npicks;
 	int bits = gx_bit_width(npicks);
+	int64_t low = ((int64_t) 1 << bits) - 1;
 	GxChangedRow *rows;
 	uint32_t *numbers;
 
 	for (size_t i = 0; i < npicks; i++)
 		if (build->rows[i].ends[0] != GX_NO_VERTEX)
-			order[changed->count++] = (int64_t) ((uint64_t) build->rows[i].ends[1] << bits | i);
-	gx_keys_sort(order, changed->count);
+			by_source[changed->count++] = (int64_t) ((uint64_t) build->rows[i].ends[0] << bits | i);
+	gx_keys_sort(by_source, changed->count);
+	for (uint32_t i = 0; i < changed->count; i++)
+		by_target[i] = (int64_t) build->rows[by_source[i] & low].ends[1] << bits | i;
+	gx_keys_sort(by_target, changed->count);
 	changed->rows = rows =
 		gx_derived_alloc(into, changed->count * (sizeof(*rows) + sizeof(*numbers)));
 	changed->numbers = numbers = (uint32_t *) (rows + changed->count);
 	for (uint32_t i = 0; i < changed->count; i++)
 	{
-		int64_t pick = order[i] & (((int64_t) 1 << bits) - 1);
+		int64_t pick = by_source[by_target[i] & low] & low;
 
 		rows[i] = build->rows[pick];
 		numbers[i] = (uint32_t) picks[pick];
 	}
-	gx_free(order);
+	gx_free(by_source);
 }
 
 static const GxPageMask *

@@ -33,7 +33,7 @@ typedef struct GxRowsByEnd
 
 typedef struct GxChangedRows
 {
-	const GxChangedRow *rows; /* by target, so that those of one source are in that order too */
+	const GxChangedRow *rows; /* by target and then source, so those of one source are by target */
 	const uint32_t *numbers;  /* of each in its segment */
 	uint32_t count;
 	int row_bits;
@@ -108,12 +108,8 @@ typedef struct GxListChanges
 	GxDirection direction;
 } GxListChanges;
 
-/*
- * A bit for each of so many vertices, set at least for those whose lists have added rows; or else
- * for those that a lost row may take out of another's list.
- */
-extern const uint64_t *gx_changed_vertices(const GxListChanges *lists, bool added,
-										   uint32_t vertices);
+/* A bit for each of so many vertices, set at least for those that a list may have lost. */
+extern const uint64_t *gx_lost_neighbours(const GxListChanges *lists, uint32_t vertices);
 
 /* How many of the base's rows behind an entry of a vertex's list the snapshot does not see. */
 extern uint32_t gx_rows_lost(const GxListChanges *lists, uint32_t vertex, uint32_t neighbour);

@@ -66,21 +66,22 @@ gx_changed_loops(const GxChanges *changes, GxEdgeSet edges)
 	return loops;
 }
 
-/* The place, by source, of the first row from one vertex to another, or of a later row. */
-static uint32_t
+/* The first row from one vertex to another, or a later row. */
+static const GxChangedRow *
 first_between(const GxChangedRows *rows, uint32_t source, uint32_t target)
 {
-	uint32_t low = gx_first_change(rows, 0, source);
+	uint32_t low = gx_first_change(rows, 1, target);
 
 	for (uint32_t stride = 1; stride > 0;)
 	{
-		const GxChangedRow *row = gx_change_at(rows, 0, source, low + stride - 1);
-		bool before = row != NULL && row->ends[1] < target;
+		uint32_t place = low + stride - 1;
+		bool before = place < rows->count && rows->rows[place].ends[1] == target &&
+					  rows->rows[place].ends[0] < source;
 
 		low += before ? stride : 0;
 		stride = before ? 2 * stride : stride / 2;
 	}
-	return low;
+	return rows->rows + low;
 }
 
 /* Those of a layer's lost rows that meet the vertex at one of their ends. */
@@ -91,14 +92,13 @@ lost_in_layer(const GxListChanges *lists, const GxLayer *layer, int end, uint32_
 	const GxChangedRows *rows = layer->rows;
 	uint32_t source = end == 0 ? vertex : neighbour;
 	uint32_t target = end == 0 ? neighbour : vertex;
-	const GxChangedRow *row;
 	uint32_t lost = 0;
 
 	if (!gx_may_have_rows(lists, rows, end, vertex) ||
 		!gx_bit_test(rows->by_end[!end].filter, neighbour & rows->filter_mask))
 		return 0;
-	for (uint32_t place = first_between(rows, source, target);
-		 (row = gx_change_at(rows, 0, source, place)) != NULL && row->ends[1] == target; place++)
+	for (const GxChangedRow *row = first_between(rows, source, target);
+		 row < rows->rows + rows->count && row->ends[0] == source && row->ends[1] == target; row++)
 		lost += gx_change_neighbour(lists, layer, row, end) == neighbour &&
 				gx_change_effect(layer, row) < 0;
 	return lost;
@@ -117,15 +117,15 @@ gx_rows_lost(const GxListChanges *lists, uint32_t vertex, uint32_t neighbour)
 }
 
 const uint64_t *
-gx_changed_vertices(const GxListChanges *lists, bool added, uint32_t vertices)
+gx_lost_neighbours(const GxListChanges *lists, uint32_t vertices)
 {
 	const GxLayer *last = lists->changes->layers + lists->changes->nlayers;
 	uint64_t *bits = GX_NEW_ZERO(uint64_t, GX_BITMAP_WORDS(vertices));
 
 	for (const GxLayer *layer = lists->changes->layers; layer < last; layer++)
-		for (int end = 0; end < 2 && (layer->kind == GX_LAYER_ADDED) == added; end++)
+		for (int end = 0; end < 2 && layer->kind < GX_LAYER_ADDED; end++)
 		{
-			const uint64_t *filter = layer->rows->by_end[added ? end : !end].filter;
+			const uint64_t *filter = layer->rows->by_end[!end].filter;
 			uint32_t mask = layer->rows->filter_mask / 64;
 
 			for (size_t i = 0; gx_end_is_listed(lists, end) && i < GX_BITMAP_WORDS(vertices); i++)
