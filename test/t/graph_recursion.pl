@@ -112,6 +112,15 @@ is($node->safe_psql('postgres', below(0)), 30001, 'a large recursion');
 like(explained(0), qr/GpuRecursionCount.*Device/s, 'goes to the engine');
 like($node->safe_psql('postgres', 'EXPLAIN (ANALYZE) ' . below(0) =~ s/count\(\*\)/sum(id)/r),
 	qr/CTE Scan[^\n]*never executed/, 'a listing is not stored');
+is($node->safe_psql('postgres', <<'SQL'), '21001|-1', 'a wide hop takes only the new rows that start at its sources');
+BEGIN;
+INSERT INTO tree VALUES (5, -1), (29000, -2);
+SET gpu_index.recursion_rows = 0;
+WITH RECURSIVE r (id, depth) AS (SELECT generate_series(1, 7000), 0 UNION SELECT dst, depth + 1 FROM r JOIN tree ON src = id AND depth < 1)
+SELECT count(*), min(id) FROM r WHERE depth = 1;
+ROLLBACK;
+VACUUM tree;
+SQL
 is($node->safe_psql('postgres', <<'SQL'), "2\n2", 'a condition on the far end sees its NULL');
 CREATE TABLE stub AS SELECT 1 AS src, unnest('{2, NULL}'::int[]) AS dst;
 CREATE INDEX ON stub USING gpu_graph (src, dst);

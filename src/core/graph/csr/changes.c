@@ -30,8 +30,10 @@ typedef struct LayerBuild
 {
 	GxCsr *csr;
 	GxLayer layer;
+	int tier; /* the last that it depends on */
 
-	/* The layers of the two earlier kinds, whose rows are left out. Either may be NULL. */
+	/* The layers of an earlier settled part and of earlier recent pages, whose rows are left out.
+	 */
 	const GxChangedRows *earlier;
 	const GxChangedRows *earlier_recent;
 
@@ -111,19 +113,24 @@ recent_hides(const GxPageMask *mask, const uint64_t *recent, uint32_t word)
 	return word < mask->page_words ? ~recent[1 + word] : UINT64_MAX;
 }
 
-/* The same for those that a recent page alone hides, and for flipped rows those that it shows. */
+/*
+ * The same for those that a recent page of some mask hides and a source's settled part does not,
+ * and for flipped rows also the reverse.
+ */
 static uint64_t
-recent_changes(GxLayerKind kind, const GxPageMask *mask, const uint64_t *recent, uint32_t word)
+recent_changes(const LayerBuild *build, int place, const GxPageMask *mask, const uint64_t *recent,
+			   uint32_t word)
 {
-	uint64_t settled = settled_hides(mask->settled, (uint32_t) recent[0], word);
+	const GxSettledMask *part = build->layer.sources[place]->mask->settled;
+	uint64_t settled = settled_hides(part, (uint32_t) recent[0], word);
 	uint64_t hidden = recent_hides(mask, recent, word);
 
-	return kind == GX_LAYER_FLIPPED ? hidden ^ settled : hidden & ~settled;
+	return build->layer.kind > GX_LAYER_ADDED ? hidden ^ settled : hidden & ~settled;
 }
 
 /* The same for those that the layers of the earlier kinds have dealt with. */
 static uint64_t
-earlier_hides(const LayerBuild *build, int place, uint32_t page, uint32_t word)
+earlier_changes(const LayerBuild *build, int place, uint32_t page, uint32_t word)
 {
 	const GxPageMask *mask = build->earlier != NULL ? build->earlier->parts[place] : NULL;
 	uint64_t hidden = mask != NULL ? settled_hides(mask->settled, page, word) : 0;
@@ -134,8 +141,36 @@ earlier_hides(const LayerBuild *build, int place, uint32_t page, uint32_t word)
 		return hidden;
 	at = gx_recent_search(mask, page);
 	if (at < mask->nrecent && *gx_recent_page(mask, at) == page)
-		hidden |= recent_hides(mask, gx_recent_page(mask, at), word);
+		hidden |= recent_changes(build, place, mask, gx_recent_page(mask, at), word);
 	return hidden;
+}
+
+/* A source's mask without the recent pages that the earlier layer met just as they are now. */
+static GxPageMask
+newer_pages(const LayerBuild *build, int place)
+{
+	const GxPageMask *mask = build->layer.sources[place]->mask;
+	const GxPageMask *earlier =
+		build->earlier_recent != NULL ? build->earlier_recent->parts[place] : NULL;
+	size_t size = (1 + mask->page_words) * sizeof(uint64_t);
+	GxPageMask newer = *mask;
+	GxBuffer pages;
+
+	if (earlier == NULL || earlier->page_words != mask->page_words)
+		return newer;
+	gx_buffer_init(&pages);
+	for (uint32_t i = 0, at = 0; i < mask->nrecent; i++)
+	{
+		const uint64_t *page = gx_recent_page(mask, i);
+
+		while (at < earlier->nrecent && *gx_recent_page(earlier, at) < *page)
+			at++;
+		if (at == earlier->nrecent || memcmp(gx_recent_page(earlier, at), page, size) != 0)
+			gx_sink_write(&pages.sink, page, size);
+	}
+	newer.recent = (const uint64_t *) pages.bytes;
+	newer.nrecent = (uint32_t) (pages.sink.size / size);
+	return newer;
 }
 
 /* Lists the ranks of the TIDs that a recent page changes, or with none the settled part hides. */
@@ -147,12 +182,12 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 
 	for (uint32_t word = 0; word < tids->page_words; word++)
 	{
-		uint64_t hidden = recent != NULL ? recent_changes(build->layer.kind, mask, recent, word)
+		uint64_t hidden = recent != NULL ? recent_changes(build, place, mask, recent, word)
 										 : settled_hides(mask->settled, page, word);
 
 		if (hidden == 0 || (hidden &= gx_tids_on_page(tids, page)[word]) == 0)
 			continue;
-		hidden &= ~earlier_hides(build, place, page, word);
+		hidden &= ~earlier_changes(build, place, page, word);
 		if (!take_room(build, gx_popcount(hidden)))
 			return false;
 		for (; hidden != 0; hidden &= hidden - 1)
@@ -165,14 +200,14 @@ list_hidden(LayerBuild *build, const GxTidSet *tids, int place, uint32_t page,
 GX_HOT __attribute__((flatten)) static bool
 list_all_hidden(LayerBuild *build, const GxTidSet *tids, int place, GxBuffer *ranks)
 {
-	const GxPageMask *mask = build->layer.sources[place]->mask;
-	const GxSettledMask *settled = mask->settled;
+	GxPageMask mask = newer_pages(build, place);
+	const GxSettledMask *settled = mask.settled;
 	bool fit = true;
 
 	if (!goes_by_settled(build->layer.kind))
-		for (uint32_t i = 0, count = gx_recent_search(mask, tids->pages); fit && i < count; i++)
-			fit = list_hidden(build, tids, place, (uint32_t) *gx_recent_page(mask, i),
-							  gx_recent_page(mask, i), ranks);
+		for (uint32_t i = 0, count = gx_recent_search(&mask, tids->pages); fit && i < count; i++)
+			fit = list_hidden(build, tids, place, (uint32_t) *gx_recent_page(&mask, i),
+							  gx_recent_page(&mask, i), ranks);
 	else
 		for (uint32_t page = 0; fit && page < tids->pages; page++)
 			if (page >= settled->shown || gx_settled_is_uncertain(settled, page))
@@ -223,24 +258,25 @@ static void
 pick_flipped(LayerBuild *build, int place)
 {
 	const GxCsrSource *source = build->layer.sources[place];
-	const GxPageMask *mask = source->mask;
+	GxPageMask mask = newer_pages(build, place);
 	const uint64_t *dead = gx_segment_dead(segment_of(build, place));
 	const uint64_t *order = gx_segment_rows_by_page(build->csr, source->segment);
 	uint32_t count = source->footer->rows;
 
-	for (uint32_t i = 0; i < mask->nrecent; i++)
+	for (uint32_t i = 0; i < mask.nrecent; i++)
 	{
-		uint64_t page = *gx_recent_page(mask, i);
+		const uint64_t *recent = gx_recent_page(&mask, i);
 
-		for (uint32_t at = gx_lower_bound_wide(order, 0, count, page << 32);
-			 at < count && order[at] >> 32 == page; at++)
+		for (uint32_t at = gx_lower_bound_wide(order, 0, count, *recent << 32);
+			 at < count && order[at] >> 32 == *recent; at++)
 		{
 			uint32_t number = (uint32_t) order[at];
-			GxTid tid = gx_segment_tid(&build->csr->keys.readers[source->segment], number);
+			uint32_t offset =
+				GX_TID_OFFSET(gx_segment_tid(&build->csr->keys.readers[source->segment], number));
+			uint64_t flipped = recent_changes(build, place, &mask, recent, offset / 64) &
+							   ~earlier_changes(build, place, (uint32_t) *recent, offset / 64);
 
-			if (gx_recent_test(mask, i, GX_TID_OFFSET(tid)) !=
-					gx_settled_test(mask->settled, tid) &&
-				(dead == NULL || !gx_bit_test(dead, number)))
+			if (gx_bit_test(&flipped, offset % 64) && (dead == NULL || !gx_bit_test(dead, number)))
 				pick_row(build, place, number);
 		}
 	}
@@ -441,7 +477,8 @@ build_layer(GxDerived *into, void *arg)
 	for (int end = 0; end < 2; end++)
 		changed->by_end[end] = order_by_end(into, changed, end);
 	list_loops(into, build, changed);
-	if (build->layer.kind == GX_LAYER_EARLIER || build->layer.kind == GX_LAYER_EARLIER_RECENT)
+	if (build->layer.kind == GX_LAYER_EARLIER || build->layer.kind == GX_LAYER_EARLIER_RECENT ||
+		build->layer.kind == GX_LAYER_EARLIER_FLIPPED)
 		keep_parts(into, build, changed);
 	build->built = true;
 	return changed;
@@ -482,7 +519,7 @@ name_hidden(const LayerBuild *build, GxDerivedKey *key)
 static LayerBuild
 begin_layer(GxCsr *csr, GxLayerKind kind, int tier)
 {
-	LayerBuild build = {csr, {kind, NULL, GX_NEW(const GxCsrSource *, csr->nsources)}};
+	LayerBuild build = {csr, {kind, NULL, GX_NEW(const GxCsrSource *, csr->nsources)}, tier};
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 		if (source->tier == tier || (kind == GX_LAYER_FLIPPED && source->tier < tier))
@@ -501,7 +538,7 @@ keep_layer(GxChanges *changes, GxLayer layer)
 
 /* Adds a layer unless it is empty. Returns false if it has too many rows. */
 static bool
-derive_layer(LayerBuild *build, GxChanges *changes, int tier)
+derive_layer(LayerBuild *build, GxChanges *changes)
 {
 	static const char *const names[] = {[GX_LAYER_DEAD] = "dead rows",
 										[GX_LAYER_SETTLED] = "hidden rows",
@@ -509,12 +546,12 @@ derive_layer(LayerBuild *build, GxChanges *changes, int tier)
 										[GX_LAYER_ADDED] = "added rows",
 										[GX_LAYER_FLIPPED] = "flipped rows"};
 	GxLayerKind kind = build->layer.kind;
-	GxDerivedKey key = build->csr->tier_keys[tier];
+	GxDerivedKey key = build->csr->tier_keys[build->tier];
 
 	if (kind != GX_LAYER_ADDED && !name_hidden(build, &key))
 		return true;
 	key.kind = names[kind];
-	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(build->csr, tier);
+	key.brief = kind == GX_LAYER_ADDED && gx_csr_is_tiny(build->csr, build->tier);
 	build->layer.key = key;
 	build->layer.rows = gx_derive(build->csr->job, &key, build_layer, build);
 	keep_layer(changes, build->layer);
@@ -526,7 +563,7 @@ add_layer(GxCsr *csr, GxChanges *changes, GxLayerKind kind, int tier)
 {
 	LayerBuild build = begin_layer(csr, kind, tier);
 
-	return derive_layer(&build, changes, tier);
+	return derive_layer(&build, changes);
 }
 
 static void *
@@ -579,7 +616,7 @@ add_with_earlier(GxChanges *changes, LayerBuild *present, const LayerBuild *earl
 		kept = derive_earlier(*earlier, number, true);
 	keep_layer(changes, kept);
 	*left_out = kept.rows;
-	if (!derive_layer(present, changes, GX_BASE))
+	if (!derive_layer(present, changes))
 		return false;
 	if (!present->built || (rows = present->layer.rows->count) == 0 ||
 		__atomic_add_fetch(&account->work, rows, __ATOMIC_RELAXED) <
@@ -591,6 +628,26 @@ add_with_earlier(GxChanges *changes, LayerBuild *present, const LayerBuild *earl
 	return true;
 }
 
+/* Adds a layer of the rows that recent pages change, and the one of an earlier kind before it. */
+static bool
+add_recent(GxChanges *changes, LayerBuild *present, GxLayerKind kind, const char *name)
+{
+	LayerBuild earlier = *present;
+	GxDerivedKey *key = &earlier.layer.key;
+
+	if (!keeps_earlier(present))
+		return derive_layer(present, changes);
+
+	/* Earlier recent pages are of use only beside the same settled parts. */
+	*key = present->csr->tier_keys[present->tier];
+	earlier.layer.kind = GX_LAYER_SETTLED;
+	name_hidden(&earlier, key);
+	earlier.layer.kind = kind;
+	key->kind = name;
+	key->series = gx_derived_id(key);
+	return add_with_earlier(changes, present, &earlier, &present->earlier_recent);
+}
+
 /* Adds the layers of the base's rows that masks hide. */
 static bool
 add_hidden(GxCsr *csr, GxChanges *changes)
@@ -600,24 +657,17 @@ add_hidden(GxCsr *csr, GxChanges *changes)
 	LayerBuild earlier = settled;
 	GxDerivedKey *key = &earlier.layer.key;
 
-	recent.layer.kind = GX_LAYER_RECENT;
-	if (!keeps_earlier(&settled))
-		return derive_layer(&settled, changes, GX_BASE) && derive_layer(&recent, changes, GX_BASE);
 	earlier.layer.kind = GX_LAYER_EARLIER;
 	*key = csr->tier_keys[GX_BASE];
 	key->kind = "earlier hidden rows";
 	key->series = gx_id_join(key->detail, key->from[0]);
 	key->lingers = true;
-	if (!add_with_earlier(changes, &settled, &earlier, &settled.earlier))
+	if (!(keeps_earlier(&settled) ? add_with_earlier(changes, &settled, &earlier, &settled.earlier)
+								  : derive_layer(&settled, changes)))
 		return false;
-
-	/* Earlier recent pages are of use only beside the same settled parts. */
-	earlier.earlier = recent.earlier = settled.earlier;
-	earlier.layer.kind = GX_LAYER_EARLIER_RECENT;
-	*key = settled.layer.key;
-	key->kind = "earlier recently hidden rows";
-	key->series = gx_derived_id(key);
-	return add_with_earlier(changes, &recent, &earlier, &recent.earlier_recent);
+	recent.layer.kind = GX_LAYER_RECENT;
+	recent.earlier = settled.earlier;
+	return add_recent(changes, &recent, GX_LAYER_EARLIER_RECENT, "earlier recently hidden rows");
 }
 
 static bool
@@ -649,11 +699,11 @@ GxChanges *
 gx_csr_changes_since(GxCsr *csr, int ntiers)
 {
 	GxChanges *changes = GX_NEW_ZERO(GxChanges, 1);
+	LayerBuild flipped = begin_layer(csr, GX_LAYER_FLIPPED, ntiers - 1);
+	bool few = add_recent(changes, &flipped, GX_LAYER_EARLIER_FLIPPED, "earlier flipped rows");
 
 	changes->meter = csr->changes->meter;
-	return add_layer(csr, changes, GX_LAYER_FLIPPED, ntiers - 1) && add_tiers(csr, changes, ntiers)
-			   ? changes
-			   : NULL;
+	return few && add_tiers(csr, changes, ntiers) ? changes : NULL;
 }
 
 GxDerivedKey

@@ -20,7 +20,11 @@ typedef enum GxLayerKind
 	GX_LAYER_RECENT,		 /* its remaining rows that a recent page hides */
 	GX_LAYER_ADDED,			 /* the live rows of one tier of small segments */
 
-	/* Over a settled copy: the live rows of its tiers on which a recent page overrides the mask. */
+	/*
+	 * Over a settled copy: the live rows of its tiers on which some earlier snapshot's recent pages
+	 * overrode the settled part, and the further ones on which the present snapshot's do.
+	 */
+	GX_LAYER_EARLIER_FLIPPED,
 	GX_LAYER_FLIPPED
 } GxLayerKind;
 
@@ -127,12 +131,14 @@ static inline int
 gx_change_effect(const GxLayer *layer, const GxChangedRow *row)
 {
 	const GxPageMask *mask = layer->sources[row->source]->mask;
+	bool visible;
 
 	if (layer->kind == GX_LAYER_DEAD)
 		return -1;
-	if (mask == NULL || gx_page_mask_test(mask, row->tid) == GX_VISIBLE)
-		return layer->kind >= GX_LAYER_ADDED;
-	return layer->kind == GX_LAYER_ADDED ? 0 : -1;
+	visible = mask == NULL || gx_page_mask_test(mask, row->tid) == GX_VISIBLE;
+	if (layer->kind > GX_LAYER_ADDED)
+		return visible - (mask == NULL || gx_settled_test(mask->settled, row->tid) == GX_VISIBLE);
+	return visible - (layer->kind < GX_LAYER_ADDED);
 }
 
 /* Whether a row is in the list of one of its ends. */

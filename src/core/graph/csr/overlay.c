@@ -12,6 +12,9 @@
 /* Work goes to the shared accounts in sums of at least this much, which few lookups reach. */
 #define CHARGED_WORK 4096
 
+/* The entries that a merge passes at a time on its way to the next change. */
+#define STRIDE 32
+
 #define FIRST_ENTRIES 256
 #define FIRST_SLOTS 16
 
@@ -104,7 +107,7 @@ lost_in_layer(const GxListChanges *lists, const GxLayer *layer, int end, uint32_
 	return lost;
 }
 
-uint32_t
+GX_HOT __attribute__((flatten)) uint32_t
 gx_rows_lost(const GxListChanges *lists, uint32_t vertex, uint32_t neighbour)
 {
 	const GxChanges *changes = lists->changes;
@@ -144,13 +147,24 @@ may_have_changes(const Overlay *overlay, uint32_t vertex)
 	return any;
 }
 
-GX_HOT static void
+GX_HOT __attribute__((flatten)) static void
 gather_layer(Overlay *overlay, const GxLayer *layer, int end, uint32_t vertex)
 {
+	uint32_t first = gx_first_change(layer->rows, end, vertex);
 	const GxChangedRow *row;
 
-	for (uint32_t place = gx_first_change(layer->rows, end, vertex);
-		 (row = gx_change_at(layer->rows, end, vertex, place)) != NULL; place++)
+	/* The rows lie all over the mask, and the loop below is too long for its reads to overlap. */
+	for (uint32_t place = first; (row = gx_change_at(layer->rows, end, vertex, place)) != NULL;
+		 place++)
+	{
+		const GxPageMask *mask = layer->sources[row->source]->mask;
+
+		if (mask != NULL && gx_settled_is_uncertain(mask->settled, GX_TID_BLOCK(row->tid)))
+			__builtin_prefetch(gx_settled_rows(mask->settled, GX_TID_BLOCK(row->tid)) +
+							   GX_TID_OFFSET(row->tid) / 64);
+	}
+	for (uint32_t place = first; (row = gx_change_at(layer->rows, end, vertex, place)) != NULL;
+		 place++)
 	{
 		uint32_t neighbour = gx_change_neighbour(&overlay->of, layer, row, end);
 		int effect = neighbour == GX_NO_VERTEX ? 0 : gx_change_effect(layer, row);
@@ -246,7 +260,23 @@ add_entry(Overlay *overlay, uint32_t neighbour, uint32_t rows)
 	overlay->neighbours[overlay->count++] = neighbour;
 }
 
-static GxRange
+/* The entries on the way are about to be copied, so reading them in order costs nothing more. */
+static inline uint32_t
+seek_entry(const GxAdjacency *base, GxRange range, uint32_t neighbour)
+{
+	uint32_t before = 0;
+
+	while (range.end - range.begin > STRIDE && base->neighbours[range.begin + STRIDE] < neighbour)
+		range.begin += STRIDE;
+	if (range.end - range.begin <= STRIDE)
+		return gx_lower_bound(base->neighbours, range.begin, range.end, neighbour);
+	for (const uint32_t *next = base->neighbours + range.begin, *end = next + STRIDE; next < end;
+		 next++)
+		before += *next < neighbour;
+	return range.begin + before;
+}
+
+GX_HOT static GxRange
 merge_list(Overlay *overlay, uint32_t vertex)
 {
 	const GxAdjacency *base = overlay->base;
@@ -261,7 +291,7 @@ merge_list(Overlay *overlay, uint32_t vertex)
 	for (uint32_t i = 0; i < count;)
 	{
 		uint32_t neighbour = (uint32_t) (changes[i] >> 1);
-		uint32_t entry = gx_lower_bound(base->neighbours, old.begin, old.end, neighbour);
+		uint32_t entry = seek_entry(base, old, neighbour);
 		bool exists = entry < old.end && base->neighbours[entry] == neighbour;
 		int64_t rows = exists ? gx_multiplicity(base, entry) : 0;
 
