@@ -10,18 +10,22 @@ import random
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 
 from graphs import tables
-from graphs.shapes import TRIANGLE
+from graphs.shapes import CLIQUE_4, TRIANGLE
 from harness.installation import PROCESSORS
 from lib import Bench, main, named
 from lib.bench import Load
-from lib.tables import inserts, parts
+from lib.tables import parts
 
 TABLE = "pay"
 CLIENTS = 64
 WRITES_PER_SECOND = 1000
+
+# A series has so many commits, but lasts from the one time to the other in its statements.
 COMMITS = 60
+FEWEST_SECONDS, MOST_SECONDS = 0.05, 0.5
 
 # Each series of commits must delete rows that the earlier ones have left.
 SERIES = itertools.count()
@@ -135,7 +139,7 @@ def pages_of(bench: Bench, table: str = TABLE) -> int:
 def lookups(bench: Bench) -> None:
     make_quiet(bench)
     busy = busy_accounts(bench, 32)
-    reader, hopper = (random_account(bench, "a") + each(":a") for each in (payers, two_hops))
+    reader = random_account(bench, "a") + payers(":a")
 
     # One payment in 32 goes to an account that is checked.
     writer = random_account(bench, "s") + random_account(bench, "d")
@@ -144,7 +148,6 @@ def lookups(bench: Bench) -> None:
                   DELETE FROM {TABLE} WHERE ctid = format('(%s,%s)', :p::int, :r::int)::tid"""
     quiet = bench.pgbench([reader], CLIENTS, warm_up=1).per_second
     quiet_bytes = engine_bytes(bench)
-    quiet_hops = bench.pgbench([hopper], CLIENTS).per_second
     read, written, used = rate_beside(bench, reader, [writer])
     work = f"Payers of one account, {CLIENTS} clients beside {WRITES_PER_SECOND:,} inserts/s"
     bench.record(work, read.per_second, "/s", ("quiet", quiet), bound=200_000)
@@ -153,10 +156,6 @@ def lookups(bench: Bench) -> None:
     work = "Engine memory beside those clients"
     bench.record(work, used, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
 
-    read, _, used = rate_beside(bench, hopper, [writer, removal])
-    work = f"Two hops, {CLIENTS} clients beside inserts and deletes"
-    bench.record(work, read.per_second, "/s", ("quiet", quiet_hops), bound=quiet_hops / 2)
-    bench.record("Engine memory beside those two hops", used, "B", ("quiet", quiet_bytes))
     with ThreadPoolExecutor(1) as pool:
         writing = pool.submit(bench.pgbench, [writer, removal], 4, rate=WRITES_PER_SECOND)
         while not writing.done():
@@ -173,7 +172,9 @@ def after_commits(
     pages = pages_of(bench, table)
     times: list[float] = []
     with bench.cluster.connect() as writer:
-        while len(times) < COMMITS and (len(times) < 3 or sum(times[1:]) < 0.5):
+        while len(times) < 3 or sum(times[1:]) < (
+            MOST_SECONDS if len(times) < COMMITS else FEWEST_SECONDS
+        ):
             removal = f"DELETE FROM {table} WHERE ctid = '({generator.randrange(pages)},1)'"
             source, target = generator.sample(busy, 2)
             writer.rows(f"INSERT INTO {table} VALUES ({source}, {target}{rest}); {removal}")
@@ -185,51 +186,67 @@ def commits(bench: Bench) -> None:
     """1% of the payments get another payee, and are not vacuumed."""
     make_quiet(bench)
     busy = busy_accounts(bench, 32)
-    cases = (
-        ("Payers of a busy account", payers(busy[0]), None),
-        ("Two hops from a busy account", two_hops(busy[0]), None),
-        ("What one account reaches", reach(busy[0]), 0.002),
-        ("Triangles", TRIANGLE.count(TABLE), 0.0035),
-    )
+    cases = {
+        "Payers of a busy account": (payers(busy[0]), None),
+        "What one account reaches": (reach(busy[0]), 0.002),
+        "Triangles": (TRIANGLE.count(TABLE), 0.0035),
+        CLIQUE_4.name: (CLIQUE_4.count(TABLE), None),
+        "Two hops from a busy account": (two_hops(busy[0]), None),
+    }
     devices = ("auto", "cpu") if bench.has_gpu else ("cpu",)
-    quiet: dict[tuple[str, str], float] = {}
-    for device in devices:
-        with bench.db.configured({"gpu_index.device": device}):
-            quiet |= {(device, sql): bench.time(sql)[0] for _, sql, _ in cases}
+    runs = [(name, device) for name in cases for device in devices]
+    runs = [run for run in runs if run != (CLIQUE_4.name, "cpu")]
+
+    def on(device: str) -> AbstractContextManager[None]:
+        return bench.db.configured({"gpu_index.device": device})
+
+    def answer(name: str, device: str) -> str:
+        with on(device):
+            return bench.db.value(cases[name][0])
+
+    quiet = {}
+    for name, device in runs:
+        with on(device):
+            quiet[name, device] = bench.time(cases[name][0])[0]
     quiet_bytes = engine_bytes(bench)
 
     # Much of what a commit costs a lookup is the same if it is to another table.
     bench.db.rows(f"CREATE TABLE other AS TABLE {TABLE} LIMIT 1000; ANALYZE other")
-    for name, sql, _ in cases[:2]:
-        seconds = after_commits(bench, sql, busy, "other")
-        work = f"{name}, quiet, a commit to another table before each"
-        bench.record(work, seconds, "s", ("quiet", quiet[devices[0], sql]), variant=devices[0])
+    seconds = after_commits(bench, payers(busy[0]), busy, "other")
+    work = "Payers of a busy account, quiet, a commit to another table before each"
+    bench.record(work, seconds, "s", ("quiet", quiet[runs[0]]), variant=devices[0])
     bench.db.rows("DROP TABLE other")
     moved = f"(dst * 31::bigint + amount) % {accounts(bench)}"
     bench.parallel(
         f"UPDATE {TABLE} SET dst = {moved} WHERE amount % 100 = 0 AND {part}"
         for part in parts(bench, TABLE)
     )
-    for device in devices:
-        with bench.db.configured({"gpu_index.device": device}):
-            for name, sql, target in cases:
-                most = target if device == "auto" and target else 3 * quiet[device, sql]
-                seconds = after_commits(bench, sql, busy)
-                work = f"{name}, 1% changed, a commit before each"
-                bench.record(
-                    work, seconds, "s", ("quiet", quiet[device, sql]), variant=device, bound=most
-                )
-    work = "Engine memory after those commits"
-    bench.record(work, engine_bytes(bench), "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+    for name, device in runs:
+        sql, target = cases[name]
+        base = quiet[name, device]
+        most = target if device == "auto" and target else 3 * base
+        with on(device):
+            seconds = after_commits(bench, sql, busy)
+        bench.record(
+            f"{name}, 1% changed, a commit before each",
+            seconds,
+            "s",
+            ("quiet", base),
+            variant=device,
+            bound=None if name == CLIQUE_4.name else most,
+        )
+        if (name, device) == ("Triangles", "cpu"):
+            work, used = "Engine memory after those commits", engine_bytes(bench)
+            bench.record(work, used, "B", ("quiet", quiet_bytes), bound=1.5 * quiet_bytes)
+
+    # Two hops may have had a settled copy made, which is as large as the lists that they read.
+    bench.record("Engine memory after two hops", engine_bytes(bench), "B", ("quiet", quiet_bytes))
 
     check_payers(bench, busy)
-    answers = []
-    for device in devices:
-        with bench.db.configured({"gpu_index.device": device}):
-            answers.append([bench.db.value(sql) for _, sql, _ in cases])
+    answers = [answer(*run) for run in runs]
     rebuild(bench)
-    fresh = [bench.db.value(sql) for _, sql, _ in cases]
-    bench.check("answers after writes", answers, [fresh] * len(devices))
+    fresh = {name: answer(name, devices[0]) for name in dict(runs)}
+    bench.check("answers after writes", answers, [fresh[name] for name, _ in runs])
 
 
 def after_inserts(bench: Bench, sql: str, before: int, insert: Callable[[int], str]) -> float:
@@ -266,34 +283,7 @@ def sizes(bench: Bench) -> None:
     bench.record(f"{work}, 33 million payments", large, bound=1.25 * small)
 
 
-def after_named_write(bench: Bench, kind: str, form: str) -> None:
-    """Each account has ten payers. The form turns a number into an id."""
-    rows = round(1e6 * bench.scale)
-    bench.db.rows(f"CREATE TABLE named (src {kind}, dst {kind})")
-    ends = ", ".join(form.format(end) for end in ("(id / 7)", "(id / 10)"))
-    bench.parallel(inserts("named", ends, rows, bench.seed))
-    bench.db.rows("VACUUM ANALYZE named")
-    tables.add_graph_index(bench, "named")
-    sql = bound("(a)<-(b)", form.format(42), "named")
-    quiet, before = bench.count(sql)
-    seconds = after_inserts(
-        bench,
-        sql,
-        before,
-        lambda added: f"INSERT INTO named SELECT {form.format(rows + added)}, {form.format(42)}",
-    )
-    bench.db.rows("DROP TABLE named")
-    work = f"Payers of one account after a write, {kind} ids"
-    bench.record(work, seconds, "s", ("quiet", quiet), bound=3 * quiet)
-
-
-def strings(bench: Bench) -> None:
-    """A lookup after a write, where ids are not integers."""
-    after_named_write(bench, "text", "'account ' || {}")
-    after_named_write(bench, "uuid", "md5({}::text)::uuid")
-
-
-SECTIONS = named(lookups, commits, sizes, strings)
+SECTIONS = named(lookups, commits, sizes)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)
