@@ -6,10 +6,10 @@ PostgreSQL's own scans of the table under the same snapshot.
 
 import functools
 import statistics
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from lib import Bench, main, named
+from lib.tables import prewarmed
 from textlib import setup, shop
 from textlib.shop import CHANGED_PERCENT, TABLE
 
@@ -17,6 +17,7 @@ CLIENTS = 64
 UPDATES_PER_SECOND = 1000
 PARTITIONS = 1000
 OTHER_ROWS = 1000
+UNLOGGED_SHARE = 40
 
 # Seconds in which the new connections copy what they read of a changed index's segments.
 WARM_UP = 2
@@ -87,21 +88,21 @@ def quiet(bench: Bench) -> None:
 
 def other_commits(bench: Bench) -> None:
     """Tells what the changed table costs, what any commit does, and what new statistics do."""
+    work = statements(bench, "Top 10")
+    record = functools.partial(bench.record, f"Top 10, {CHANGED_PERCENT}% changed, after")
+    record(shop.one_client(bench, work), variant="no commit")
+
+    # Under one snapshot the index has nothing to follow, so what these commits add is not its work.
     bench.db.rows(f"CREATE TABLE other AS SELECT * FROM {TABLE} WHERE id < {OTHER_ROWS}")
     bench.db.rows(f"CREATE INDEX ON other (id); CREATE INDEX ON other USING gpu ({shop.INDEXED})")
-    writes: dict[str, Callable[[int], str] | None] = {
-        "no commit": None,
-        "another table's commit": lambda row: shop.update(row % OTHER_ROWS, "other"),
-        "a commit of new text": f"UPDATE {TABLE} SET body = body || ' anew' WHERE id = {{}}".format,
-    }
-    device = shop.devices(bench)[0]
-    for variant, write in writes.items():
-        for work in ("Top 10", "Count"):
-            seconds = shop.one_client(
-                bench, statements(bench, work), device, write is not None, write or shop.update
-            )
-            bench.record(f"{work}, {CHANGED_PERCENT}% changed, after", seconds, variant=variant)
-    bench.db.rows("DROP TABLE other")
+    bench.db.rows("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    unseen = shop.one_client(
+        bench, work, commits=True, write=lambda row: shop.update(row % OTHER_ROWS, "other")
+    )
+    bench.db.rows("COMMIT; DROP TABLE other")
+    record(unseen, variant="another table's commit, under one snapshot")
+    anew = f"UPDATE {TABLE} SET body = body || ' anew' WHERE id = {{}}".format
+    record(shop.one_client(bench, work, commits=True, write=anew), variant="a commit of new text")
 
 
 def commits(bench: Bench) -> None:
@@ -121,21 +122,24 @@ def commits(bench: Bench) -> None:
     check_answers(bench)
 
 
-def connections(bench: Bench) -> None:
-    quiet_figures(bench)
-    shop.changed(bench)
-    counts = statements(bench, "Count")
-    for statement in counts:
-        bench.db.rows(statement)
-    times = []
-    for number, statement in enumerate(counts[:15]):
-        bench.db.rows(shop.update(number))
-        with bench.cluster.connect() as db:
-            db.rows(statements(bench, "Top 10")[number])
-            times.append(db.seconds(statement))
-    bench.record(
-        f"A connection's first count, {CHANGED_PERCENT}% changed", statistics.median(times)
-    )
+def unlogged(bench: Bench) -> None:
+    """Ranks in a part of the shop that has no WAL, and was never vacuumed."""
+    shop.make(bench)
+    rows = setup.passages(bench).rows // UNLOGGED_SHARE
+    part = f"SELECT id, body, price FROM {TABLE} WHERE id < {rows}"
+    bench.db.rows(f"CREATE UNLOGGED TABLE scratch AS {part}; CREATE INDEX ON scratch (id)")
+    prewarmed(bench, "scratch_gpu", "scratch USING gpu (body, price) INCLUDE (id)")
+    form = "SELECT id FROM scratch ORDER BY body <#> '{}' LIMIT 10"
+    work = shop.statements(bench, form, " ")
+    before = shop.one_client(bench, work)
+    after = shop.one_client(bench, work, "auto", True, lambda n: shop.update(n % rows, "scratch"))
+    name = f"Top 10 of {rows:,} unlogged rows, a commit before each"
+    bench.record(name, after, "s", ("quiet", before))
+    count = shop.statements(bench, "SELECT count(*) FROM scratch WHERE body @@@ '{}'")[0]
+    with bench.db.configured({"enable_indexscan": "off"}):
+        expected = bench.db.value(count)
+    bench.check(name, bench.db.value(count), expected)
+    bench.db.rows("DROP TABLE scratch")
 
 
 def clients(bench: Bench) -> None:
@@ -195,7 +199,7 @@ def partitions(bench: Bench) -> None:
     bench.db.rows("DROP TABLE tenants, whole")
 
 
-SECTIONS = named(quiet, commits, connections, clients, partitions)
+SECTIONS = named(quiet, commits, unlogged, clients, partitions)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

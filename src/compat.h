@@ -62,10 +62,12 @@
 typedef RelFileLocator GxFile;
 #define GX_FILE(relation) ((relation)->rd_locator)
 #define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNumber)
+#define GX_COUNTED_TABLE(counts) ((counts)->parent->id)
 #else
 typedef RelFileNode GxFile;
 #define GX_FILE(relation) ((relation)->rd_node)
 #define GX_FILE_NUMBER(relation) (GX_FILE(relation).relNode)
+#define GX_COUNTED_TABLE(counts) ((counts)->parent->t_id)
 #endif
 
 #if PG_VERSION_NUM >= 180000

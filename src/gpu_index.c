@@ -18,6 +18,7 @@ _PG_init(void)
 {
 	gx_worker_init();
 	gx_store_init();
+	gx_unlogged_init();
 	gx_name_init();
 	gx_inverted_init();
 	gx_graph_init();

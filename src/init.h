@@ -7,6 +7,7 @@
 
 extern void gx_worker_init(void);
 extern void gx_store_init(void);
+extern void gx_unlogged_init(void);
 extern void gx_name_init(void);
 extern void gx_inverted_init(void);
 extern void gx_graph_init(void);

@@ -15,7 +15,7 @@
 #include "store/shared.h"
 
 /* Its number is raised with every change to GxShared or to the files of visibility/publish.c. */
-#define HANDLE_NAME "gpu_index store 4"
+#define HANDLE_NAME "gpu_index store 5"
 
 #define LOCK_NAME "gpu_index"
 
@@ -49,6 +49,7 @@ initialize(GxShared *shared)
 	feed->timeline = 0;
 	pg_atomic_init_u64(&feed->covered, InvalidXLogRecPtr);
 	pg_atomic_init_u64(&feed->credit, 0);
+	SpinLockInit(&feed->adding);
 
 	/* So that the feed never holds position 0. */
 	pg_atomic_init_u64(&feed->head, GX_FEED_ENTRIES);

@@ -8,6 +8,7 @@
 #include "access/xlogdefs.h"
 #include "port/atomics.h"
 #include "storage/lwlock.h"
+#include "storage/spin.h"
 
 #include "store/store.h"
 
@@ -20,14 +21,15 @@
 #define GX_MEMO_KEYS 32768
 #define GX_MEMO_WAYS 4
 
-/* The heap pages that the WAL names, in its order; see visibility/feed.c. */
+/* The heap pages that have changed; see visibility/feed.c. */
 typedef struct GxFeed
 {
-	LWLock lock;			  /* held to add entries, and for the next two fields */
+	LWLock lock;			  /* held to read the WAL, and for the next two fields */
 	XLogRecPtr next_record;	  /* the first that has not been read */
 	TimeLineID timeline;	  /* 0 at the start */
 	pg_atomic_uint64 covered; /* every record that ends by this LSN has been read */
 	pg_atomic_uint64 credit;  /* bytes of WAL that have been paid for since */
+	slock_t adding;			  /* held to move the head */
 	pg_atomic_uint64 head;	  /* the position of the next entry, which only grows */
 	pg_atomic_uint64 entries[GX_FEED_ENTRIES]; /* a hash of the file, and the block */
 } GxFeed;

@@ -10,7 +10,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 # Nothing but a commit or a reader writes the WAL out.
-my $node = new_node('primary', allows_streaming => 1, conf => <<'END');
+my $node = new_node('primary', allows_streaming => 'logical', conf => <<'END');
 autovacuum = off
 max_prepared_transactions = 8
 shared_buffers = 64MB
@@ -246,20 +246,108 @@ BEGIN ISOLATION LEVEL SERIALIZABLE => all
 COMMIT => none|few
 END
 
-for my $kind ('UNLOGGED TABLE', 'TEMP TABLE')
+for my $kind ('TEMP TABLE', 'UNLOGGED TABLE')
 {
-	follows($node, "a new $kind is read once for each snapshot", <<"END");
+	follows($node, "a session follows its own writes to a new $kind", <<"END");
 DROP TABLE IF EXISTS t; CALL make_t('$kind') => all
 => none
-DELETE FROM t WHERE id % 100 = 0 => all
-BEGIN; SELECT add(5) => all
-ROLLBACK => all
+w: INSERT INTO other VALUES (1) => none
+DELETE FROM t WHERE id % 100 = 0 => few
+BEGIN; SELECT add(5) => few
+DELETE FROM t WHERE id = 1001 => few
+SAVEPOINT s; UPDATE t SET next = 0 WHERE id = 2001 => few
+SAVEPOINT s; DELETE FROM t WHERE id = 3001; RELEASE s => few
+ROLLBACK TO s => few
+DECLARE early CURSOR FOR SELECT pages(); DELETE FROM t WHERE id = 4001 => few
+FETCH early => few
+ROLLBACK => few
 w: BEGIN ISOLATION LEVEL REPEATABLE READ
-SELECT exported FROM dblink('SELECT pg_export_snapshot()') _(exported text) \\gset \\\\ SELECT add(5)
-BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT :'exported' => all
+SELECT exported FROM dblink('SELECT pg_export_snapshot()') _(exported text) \\gset \\\\ DELETE FROM t WHERE id = 5001
+BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPSHOT :'exported' => none
+COMMIT => few
+BEGIN; SET LOCAL track_counts = off; DELETE FROM t WHERE id = 6001; RESET track_counts => all
 COMMIT => all
+BEGIN; DELETE FROM t WHERE id % 10 = 7 => all
+ROLLBACK => all
+BEGIN; DELETE FROM t WHERE id > 11900; DELETE FROM t WHERE id > 6000; CLUSTER t USING t_id_idx; COMMIT => all
 END
 }
+
+sub new_unlogged_table
+{
+	$node->safe_psql('postgres', "DROP TABLE IF EXISTS t; CALL make_t('UNLOGGED TABLE')");
+	return;
+}
+
+# The writer is a new session each time, which has not loaded the library.
+new_unlogged_table();
+$node->safe_psql('postgres', <<'END');
+CREATE UNIQUE INDEX t_key ON t (id);
+CREATE TABLE owners AS SELECT id FROM t;
+ALTER TABLE owners ADD PRIMARY KEY (id);
+ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners ON DELETE CASCADE;
+CREATE TABLE whole (LIKE t INCLUDING GENERATED) PARTITION BY RANGE (id);
+CREATE TABLE below PARTITION OF whole FOR VALUES FROM (MINVALUE) TO (0);
+ALTER TABLE whole ATTACH PARTITION t DEFAULT;
+END
+for my $write (
+	'DELETE FROM t WHERE id % 1000 = 1',
+	'UPDATE t SET next = 0 WHERE id % 1000 = 2',
+	'UPDATE t SET note = 1 WHERE id % 1000 = 3',
+	'WITH gone AS (DELETE FROM t WHERE id = 1004 RETURNING id) UPDATE t SET next = 0 FROM gone WHERE t.id = 2 * gone.id',
+	'MERGE INTO t USING (VALUES (1005), (2005), (1001)) v(n) ON id = n WHEN MATCHED AND n = 1005 THEN DELETE '
+	. "WHEN MATCHED THEN UPDATE SET next = 0 WHEN NOT MATCHED THEN INSERT VALUES (n, 0, 'word')",
+	"INSERT INTO t VALUES (1006, 0, 'word'), (2001, 0, 'word'), (3006, 0, 'word') ON CONFLICT (id) DO UPDATE SET next = 0",
+	'DELETE FROM owners WHERE id % 1000 = 7',
+	'UPDATE whole SET id = -id WHERE id % 1000 = 8',
+	'BEGIN; SAVEPOINT s; DELETE FROM t WHERE id = 1009; RELEASE s; SAVEPOINT s; DELETE FROM t WHERE id = 2009; ROLLBACK TO s; COMMIT')
+{
+	follows($node, "an unlogged table: $write", "=> \\w+\nw: $write => few");
+}
+$node->safe_psql('postgres', 'ALTER TABLE whole DETACH PARTITION t; DROP TABLE whole, owners CASCADE');
+
+follows($node, 'writers of an unlogged table that are slow, or cannot tell their pages', <<'END');
+=> \w+
+w: BEGIN; DELETE FROM t WHERE id % 1000 = 10; SELECT add(5) => few
+w: DELETE FROM t WHERE id % 1000 = 11; PREPARE TRANSACTION 'a' => none
+w: COMMIT PREPARED 'a' => few
+w: BEGIN; SET LOCAL gpu_index.pending_limit = '1kB'; SELECT add(100) => all
+w: ROLLBACK => few
+w: BEGIN; SET LOCAL track_counts = off; DELETE FROM t WHERE id = 1012; RESET track_counts; COMMIT => all
+w: DELETE FROM t WHERE id % 10 = 3 => all
+w: DELETE FROM t WHERE id = 1014 => few
+w: VACUUM (INDEX_CLEANUP on) t => none|few|all
+w: SELECT add(2000) => few|all
+END
+
+# The second writer is given the row's first version, and goes on to one on another page.
+new_unlogged_table();
+follows($node, 'a row of an unlogged table that moves under a writer', <<'END');
+=> all
+w: SELECT pg_advisory_lock(1)
+SELECT FROM dblink_connect('second', format('host=%s port=%s dbname=postgres', current_setting('unix_socket_directories'), current_setting('port')))
+SELECT FROM dblink_send_query('second', 'DELETE FROM t WHERE id = 5 AND pg_advisory_lock(1 + 0 * id) IS NOT NULL')
+DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP PERFORM pg_sleep(0.01); END LOOP; END $$
+w: DO $$ BEGIN FOR n IN 1 .. 30 LOOP UPDATE t SET next = n WHERE id = 5; END LOOP; END $$ => few
+w: SELECT pg_advisory_unlock(1)
+SELECT FROM dblink_get_result('second') _(status text) => all
+END
+
+$node->safe_psql('postgres', 'CREATE DATABASE source');
+$node->safe_psql('source', <<'END');
+CREATE TABLE t AS SELECT generate_series(1, 12000) id;
+ALTER TABLE t ADD PRIMARY KEY (id);
+CREATE PUBLICATION source FOR TABLE t;
+SELECT pg_create_logical_replication_slot('source', 'pgoutput');
+END
+my $source = $node->connstr('source');
+follows($node, 'logical replication deletes from an unlogged table', <<"END");
+ALTER TABLE t ADD PRIMARY KEY (id)
+CREATE SUBSCRIPTION source CONNECTION \$c\$$source\$c\$ PUBLICATION source WITH (create_slot = off, copy_data = off) => \\w+
+SELECT FROM dblink_exec(\$c\$$source\$c\$, 'DELETE FROM t WHERE id = 5000')
+DO \$\$ BEGIN WHILE EXISTS (SELECT FROM t WHERE id = 5000) LOOP PERFORM pg_sleep(0.01); END LOOP; END \$\$ => all
+DROP SUBSCRIPTION source
+END
 
 # VACUUM skips all-visible pages, so a build that marked any would hide their free space and keep
 # their rows from being frozen.
@@ -328,6 +416,8 @@ BEGIN
     DELETE FROM t WHERE id = (SELECT min(id) FROM t WHERE id >= first);
 END $$;
 END
+new_unlogged_table();
+command_ok(pgbench_command($node, 100, sort keys %scripts), 'concurrent writers and readers agree with an unlogged table');
 new_table();
 my $errors = '';
 my $readers = IPC::Run::start(pgbench_command($standby, 12, qw(read repeat)), '>', \my $ignored, '2>', \$errors);

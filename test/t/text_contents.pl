@@ -33,7 +33,7 @@ BEGIN
 END $$;
 CALL make('', 'plain', 5000);
 CALL make('', 'partial', 300);
-CALL make('UNLOGGED', 'unlogged', 300);
+CALL make('UNLOGGED', 'unlogged', 2000);
 CREATE INDEX plain_gpu ON plain USING gpu (body, price);
 CREATE INDEX partial_gpu ON partial USING gpu (lower(body), price) WHERE price % 3 > 0;
 CREATE INDEX unlogged_gpu ON unlogged USING gpu (body, price);

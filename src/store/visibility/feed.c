@@ -4,7 +4,8 @@
  *
  * The feed is a ring in shared memory with an entry for each heap page that a record names. A
  * backend that needs more of it reads the WAL on behalf of all, so each record is read once. Only
- * block references are used, which mean the same in every version of PostgreSQL.
+ * block references are used, which mean the same in every version of PostgreSQL. The writers of a
+ * table without WAL add entries themselves; see unlogged.c.
  *
  * When the WAL cannot be read, or is too long to be worth it, the feed skips to its end and moves
  * its head on by a whole ring. That loses every reader's place, as falling behind does.
@@ -29,6 +30,10 @@
 #define MAX_LAG ((uint64) 64 << 20)
 
 #define FILTER_ENTRIES 64
+
+/* Entries that stand for every page of a table without WAL, and of all such tables. */
+#define EVERY_PAGE InvalidBlockNumber
+#define EVERY_TABLE PG_UINT64_MAX
 
 typedef struct Reading
 {
@@ -128,21 +133,28 @@ read_page(XLogReaderState *reader, XLogRecPtr page, int needed, XLogRecPtr recor
 	return (int) Min(XLOG_BLCKSZ, reading->limit - page);
 }
 
+static void
+append(GxFeed *feed, uint64 entry)
+{
+	uint64 head;
+
+	SpinLockAcquire(&feed->adding);
+	head = pg_atomic_read_u64(&feed->head);
+	pg_atomic_write_u64(&feed->entries[head % GX_FEED_ENTRIES], entry);
+	pg_write_barrier();
+	pg_atomic_write_u64(&feed->head, head + 1);
+	SpinLockRelease(&feed->adding);
+}
+
 /* Every record that is being read is already applied, so one entry serves all of a page's. */
 static void
 add_entry(Reading *reading, uint64 entry)
 {
-	GxFeed *feed = reading->feed;
 	uint64 *added = &reading->added[gx_mix(entry) % FILTER_ENTRIES];
-	uint64 head = pg_atomic_read_u64(&feed->head);
 
-	if (*added == entry)
-		return;
+	if (*added != entry)
+		append(reading->feed, entry);
 	*added = entry;
-	pg_atomic_write_u64(&feed->entries[head % GX_FEED_ENTRIES], entry);
-	pg_write_barrier();
-	pg_atomic_write_u64(&feed->head, head + 1);
-	pg_write_barrier();
 }
 
 static void
@@ -199,7 +211,9 @@ skip_to_end(GxFeed *feed)
 	close_segment();
 	feed->timeline = current_timeline();
 	feed->next_record = gx_wal_end();
+	SpinLockAcquire(&feed->adding);
 	pg_atomic_fetch_add_u64(&feed->head, GX_FEED_ENTRIES);
+	SpinLockRelease(&feed->adding);
 }
 
 static void
@@ -274,6 +288,18 @@ gx_feed_file(Relation heap)
 	return hash_file(&GX_FILE(heap));
 }
 
+void
+gx_feed_announce(Relation heap, const GxBuffer *blocks)
+{
+	GxFeed *feed = &gx_shared()->feed;
+	uint64 file = heap != NULL ? (uint64) gx_feed_file(heap) << 32 : EVERY_TABLE;
+
+	if (blocks == NULL)
+		append(feed, file | EVERY_PAGE);
+	for (size_t i = 0; blocks != NULL && i < blocks->sink.size / sizeof(BlockNumber); i++)
+		append(feed, file | ((const BlockNumber *) blocks->bytes)[i]);
+}
+
 /* Appends the blocks of a table, or if that is NULL the files of all. */
 static bool
 collect(Relation heap, GxFeedMark *mark, GxBuffer *out)
@@ -292,7 +318,12 @@ collect(Relation heap, GxFeedMark *mark, GxBuffer *out)
 	{
 		uint64 entry = pg_atomic_read_u64(&feed->entries[position % GX_FEED_ENTRIES]);
 
-		if (heap != NULL && entry >> 32 == file)
+		if (heap != NULL && (BlockNumber) entry == EVERY_PAGE)
+		{
+			if (!RelationIsPermanent(heap) && (entry == EVERY_TABLE || entry >> 32 == file))
+				return false;
+		}
+		else if (heap != NULL && entry >> 32 == file)
 			gx_sink_write(&out->sink, &(BlockNumber){(BlockNumber) entry}, sizeof(BlockNumber));
 		else if (heap == NULL && (entry >> 32 != file || position == mark->position))
 		{

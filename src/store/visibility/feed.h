@@ -37,6 +37,17 @@ extern uint64 gx_feed_lag(XLogRecPtr readable);
  */
 extern bool gx_feed_advance(XLogRecPtr readable, uint64 budget);
 
+/* Whether the feed hears of a table's changes. Under wal_level = minimal, not yet of a new one's.
+ */
+static inline bool
+gx_feed_serves(Relation heap)
+{
+	return RelationNeedsWAL(heap) || !RelationIsPermanent(heap);
+}
+
+/* Adds pages of a table without WAL. NULL stands for every page, and for every such table. */
+extern void gx_feed_announce(Relation heap, const GxBuffer *blocks);
+
 /*
  * Appends the numbers of a table's pages that changed since a mark, and perhaps of others, and
  * moves the mark. Returns false if the feed no longer has them all.

@@ -147,9 +147,7 @@ static void
 await_writers(GxPageSight *sight, HeapTupleHeader tuple, Snapshot snapshot)
 {
 	await_writer(sight, HeapTupleHeaderGetXmin(tuple), snapshot);
-	if ((tuple->t_infomask & HEAP_XMAX_INVALID) == 0 &&
-		!HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask))
-		await_writer(sight, HeapTupleHeaderGetUpdateXid(tuple), snapshot);
+	await_writer(sight, gx_row_deleter(tuple), snapshot);
 }
 
 /* Corrects a sight for an item that is not plainly visible. */

@@ -7,6 +7,7 @@
 
 #include "access/htup_details.h"
 
+#include "compat.h"
 #include "store/store.h"
 
 /* Pages are pinned this far ahead of their use, so that their cache misses overlap. */
@@ -44,6 +45,15 @@ typedef struct GxPageSight
 
 /* Awaited in place of several transactions, or of the reader's own. */
 #define GX_AWAITS_MORE FrozenTransactionId
+
+/* The transaction that deleted or updated a row, if any. It may have rolled back. */
+static inline TransactionId
+gx_row_deleter(HeapTupleHeader tuple)
+{
+	if ((tuple->t_infomask & HEAP_XMAX_INVALID) != 0 || HEAP_XMAX_IS_LOCKED_ONLY(tuple->t_infomask))
+		return InvalidTransactionId;
+	return HeapTupleHeaderGetUpdateXid(tuple);
+}
 
 /* Starts to read about so many pages. */
 extern GxHeapReader gx_heap_begin(Relation heap, Snapshot snapshot, size_t pages);

@@ -12,7 +12,6 @@
 #include <math.h>
 
 #include "access/xact.h"
-#include "access/xlog.h"
 
 #include "store/context.h"
 #include "store/pages/meta.h"
@@ -47,12 +46,11 @@ struct GxTracker
 	GxMaskState *state; /* held; NULL at first */
 	bool ready;			/* the state's mask is that of its snapshot for this version of the index */
 	uint64 version;
-	XLogRecPtr own_commit; /* the end of this backend's latest commit by then */
-	uint32 publications;   /* of the shared slot, when nothing was left to adopt */
-	uint32 serial;		   /* of the publication that the state comes from */
-	uint64 position;	   /* of that publication in the feed */
-	Account account;	   /* for a table whose changes cannot be followed */
-	void *notes;		   /* the access method's, or NULL */
+	uint32 publications; /* of the shared slot, when nothing was left to adopt */
+	uint32 serial;		 /* of the publication that the state comes from */
+	uint64 position;	 /* of that publication in the feed */
+	Account account;	 /* for a table whose changes cannot be followed */
+	void *notes;		 /* the access method's, or NULL */
 };
 
 static void
@@ -99,23 +97,11 @@ gx_view_notes(const GxView *view, size_t size)
 	return tracker->notes;
 }
 
-/*
- * No other session writes a temporary table, and each commit of this one's has a record. The state
- * must have seen them all, which it has not if its snapshot was imported.
- */
-static bool
-is_untouched(const GxTracker *tracker, Relation heap)
-{
-	return RelationUsesLocalBuffers(heap) && tracker->own_commit == XactLastCommitEnd &&
-		   tracker->state->progress.nunsettled == 0 &&
-		   !TransactionIdIsValid(GetTopTransactionIdIfAny());
-}
-
 static bool
 is_ready(const GxTracker *tracker, const GxView *view, Relation heap, Snapshot snapshot)
 {
 	return tracker->ready && tracker->version == view->version &&
-		   (gx_horizon_equals(tracker->state->horizon, snapshot) || is_untouched(tracker, heap)) &&
+		   gx_horizon_equals(tracker->state->horizon, snapshot) &&
 		   gx_state_precedes(tracker->state, view, heap, snapshot);
 }
 
@@ -147,7 +133,7 @@ gx_tracker_ready(const GxView *view, Relation heap, Snapshot snapshot)
 	if (tracker == NULL || tracker->state == NULL || IsolationIsSerializable())
 		return NULL;
 	if (is_ready(tracker, view, heap, snapshot) ||
-		(RelationNeedsWAL(heap) && take_relayed(tracker, view, heap, snapshot) &&
+		(gx_feed_serves(heap) && take_relayed(tracker, view, heap, snapshot) &&
 		 is_ready(tracker, view, heap, snapshot)))
 		return tracker->state;
 	return NULL;
@@ -157,7 +143,7 @@ gx_tracker_ready(const GxView *view, Relation heap, Snapshot snapshot)
 static bool
 sweep_lasts(Relation heap)
 {
-	return RelationNeedsWAL(heap) && !IsolationIsSerializable();
+	return gx_feed_serves(heap) && !IsolationIsSerializable();
 }
 
 /* Adds to the lookups that a sweep would have spared, and returns how many there have been. */
@@ -326,7 +312,8 @@ settle(GxTracker *tracker, const GxView *view, bool costly)
 static bool
 is_costly(const GxUpdate *update, size_t pages)
 {
-	return pages > COSTLY_PAGES && RelationNeedsWAL(update->heap) &&
+	return pages > COSTLY_PAGES && gx_feed_serves(update->heap) &&
+		   !RelationUsesLocalBuffers(update->heap) &&
 		   (update->followed || !gx_feed_holds(update->progress.feed));
 }
 
@@ -383,8 +370,7 @@ gx_tracker_update(const GxView *view, Relation heap, Snapshot snapshot, bool req
 		return NULL;
 	tracker->ready = true;
 	tracker->version = view->version;
-	tracker->own_commit = XactLastCommitEnd;
-	if (update.followed && !tracker->state->horizon->writing)
+	if (update.followed && !tracker->state->horizon->writing && !RelationUsesLocalBuffers(heap))
 		gx_state_relay(view, tracker->state);
 	return tracker->state;
 }

@@ -17,6 +17,7 @@
 
 #include "store/visibility/map.h"
 #include "store/visibility/state.h"
+#include "store/visibility/unlogged.h"
 
 /* A table with no more pages than this that are not all-visible is swept, and needs no feed. */
 #define FEW_PAGES 8
@@ -98,21 +99,49 @@ cover_unflushed(GxUpdate *update)
 	return true;
 }
 
+/* Brings the feed up to date with the WAL, unless a sweep is the cheaper way. */
 static bool
-follow_feed(GxUpdate *update)
+cover_logged(GxUpdate *update)
 {
 	XLogRecPtr readable;
 	uint64 budget = SMALL_LAG;
 
-	/* Under SERIALIZABLE, a write that is still under way is a conflict that must be seen. */
-	if (update->progress.doubtful <= FEW_PAGES || update->progress.feed.position == 0 ||
-		IsolationIsSerializable() || !gx_feed_holds(update->progress.feed) ||
-		!cover_unflushed(update))
+	if (!cover_unflushed(update))
 		return false;
 	readable = gx_wal_readable();
 	if (gx_feed_lag(readable) > budget)
 		budget = (uint64) sweep_cost(update) * PAGE_WAL_BYTES;
-	return gx_feed_advance(readable, budget) &&
+	return gx_feed_advance(readable, budget);
+}
+
+/* Of a table without WAL, the feed has only the deletions of transactions that were to commit. */
+static bool
+cover_unlogged(GxUpdate *update)
+{
+	if (gx_view_add_new_blocks(update->view, update->progress.view, &update->blocks))
+		return gx_own_deletions(update->heap, &update->blocks);
+
+	/* Every backend has lost its place, so one may sweep for all. */
+	update->progress.feed.position = 0;
+	return false;
+}
+
+/* A session is its temporary table's only writer, so others' commits must cost it no sweep. */
+static bool
+wants_feed(Relation heap, uint32 doubtful)
+{
+	return gx_feed_serves(heap) && (doubtful > FEW_PAGES || RelationUsesLocalBuffers(heap));
+}
+
+static bool
+follow_feed(GxUpdate *update)
+{
+	/* Under SERIALIZABLE, a write that is still under way is a conflict that must be seen. */
+	if (!wants_feed(update->heap, update->progress.doubtful) ||
+		update->progress.feed.position == 0 || IsolationIsSerializable() ||
+		!gx_feed_holds(update->progress.feed))
+		return false;
+	return (RelationIsPermanent(update->heap) ? cover_logged(update) : cover_unlogged(update)) &&
 		   gx_feed_collect(update->heap, &update->progress.feed, &update->blocks);
 }
 
@@ -129,7 +158,7 @@ gx_update_plan(GxUpdate *update, const GxMaskState *earlier)
 		(GxProgress){update->view->id, GX_FILE(update->view->index), GX_FILE(update->heap)};
 	update->uncertain = NULL;
 	gx_buffer_init(&update->blocks);
-	if (update->trusted && RelationNeedsWAL(update->heap))
+	if (update->trusted && gx_feed_serves(update->heap))
 		update->progress = update->earlier->progress;
 	update->followed = follow_feed(update);
 	return update->followed ? update->blocks.sink.size / sizeof(BlockNumber) : sweep_cost(update);
@@ -159,7 +188,7 @@ plan_sweep(GxUpdate *update)
 	const GxPageMask *mask = &update->earlier->mask;
 
 	/* The map is read again, because a page that changed before the mark must be in it. */
-	if (update->uncertain->nuncertain > FEW_PAGES && RelationNeedsWAL(update->heap))
+	if (wants_feed(update->heap, update->uncertain->nuncertain))
 	{
 		update->progress.feed = gx_feed_mark();
 		update->uncertain = gx_uncertain_pages(update->heap);
@@ -297,9 +326,10 @@ begin_visit(const GxUpdate *update)
 
 	gx_buffer_init(&visit.unsettled);
 	gx_buffer_init(&visit.changes);
-	if (!update->trusted || !RelationNeedsWAL(update->heap))
+	if (!update->trusted || !(update->followed || RelationNeedsWAL(update->heap)))
 		return visit;
-	visit.seen_lsn = earlier->progress.feed.lsn;
+	if (RelationNeedsWAL(update->heap))
+		visit.seen_lsn = earlier->progress.feed.lsn;
 	if (earlier->progress.nunsettled == 0)
 		return visit;
 	visit.same_snapshot = gx_horizon_equals(earlier->horizon, update->snapshot);
