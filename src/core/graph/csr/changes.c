@@ -152,7 +152,7 @@ newer_pages(const LayerBuild *build, int place)
 	const GxPageMask *mask = build->layer.sources[place]->mask;
 	const GxPageMask *earlier =
 		build->earlier_recent != NULL ? build->earlier_recent->parts[place] : NULL;
-	size_t size = (1 + mask->page_words) * sizeof(uint64_t);
+	size_t size = (1 + (size_t) mask->page_words) * sizeof(uint64_t);
 	GxPageMask newer = *mask;
 	GxBuffer pages;
 
