@@ -152,24 +152,26 @@ newer_pages(const LayerBuild *build, int place)
 	const GxPageMask *mask = build->layer.sources[place]->mask;
 	const GxPageMask *earlier =
 		build->earlier_recent != NULL ? build->earlier_recent->parts[place] : NULL;
-	size_t size = (1 + (size_t) mask->page_words) * sizeof(uint64_t);
+	size_t size = (1 + mask->page_words) * sizeof(uint64_t);
 	GxPageMask newer = *mask;
 	GxBuffer pages;
 
 	if (earlier == NULL || earlier->page_words != mask->page_words)
 		return newer;
 	gx_buffer_init(&pages);
+	newer.nrecent = 0;
 	for (uint32_t i = 0, at = 0; i < mask->nrecent; i++)
 	{
 		const uint64_t *page = gx_recent_page(mask, i);
 
 		while (at < earlier->nrecent && *gx_recent_page(earlier, at) < *page)
 			at++;
-		if (at == earlier->nrecent || memcmp(gx_recent_page(earlier, at), page, size) != 0)
-			gx_sink_write(&pages.sink, page, size);
+		if (at < earlier->nrecent && memcmp(gx_recent_page(earlier, at), page, size) == 0)
+			continue;
+		gx_sink_write(&pages.sink, page, size);
+		newer.nrecent++;
 	}
 	newer.recent = (const uint64_t *) pages.bytes;
-	newer.nrecent = (uint32_t) (pages.sink.size / size);
 	return newer;
 }
 
