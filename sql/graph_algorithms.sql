@@ -45,6 +45,35 @@ FROM unnest(ARRAY['gpu_shortest_paths(''mesh'', 2)', 'gpu_shortest_paths(''mesh'
 EXPLAIN (COSTS OFF) SELECT count(*) FROM gpu_components('roads') AS c(id int, component int) WHERE component = 7;
 SELECT count(*) FROM gpu_components('roads') AS c(id int, component int) WHERE component = 7;
 
+-- Aggregates of one column need no row for each vertex, and are PostgreSQL's to the last digit.
+EXPLAIN (COSTS OFF) SELECT avg(steps), count(id) FROM gpu_shortest_paths('mesh', 2) WHERE steps > 0;
+EXPLAIN (COSTS OFF) SELECT avg(cost), max(cost) FROM gpu_shortest_paths('mesh', 2, weight => 'km');
+SELECT count(*) AS queries, count(DISTINCT plain) AS answers, count(*) FILTER (WHERE plain IS DISTINCT FROM pushed) AS wrong
+FROM (VALUES ('gpu_shortest_paths(''mesh'', 2)', '{steps,cost}'::text[]),
+             ('gpu_shortest_paths(''mesh'', 2, weight => ''km'')', '{steps,cost}'),
+             ('gpu_shortest_paths(''mesh'', 999)', '{steps,cost}'),
+             ('gpu_shortest_paths(''mesh'', NULL::int)', '{steps,cost}'),
+             ('gpu_components(''roads'') AS c(id int, component numeric)', '{component}'),
+             ('gpu_pagerank(''mesh'') AS r(id int, rank float8)', '{rank}')) f (call, columns),
+     unnest(columns) c, unnest('{true,# > 0,# < 0.01,# > 99,# <> 1}'::text[]) test,
+     unnest(ARRAY['avg(#)', 'sum(#), min(#), max(#), count(id)', 'stddev(#), count(DISTINCT #)', 'sum(1.0 / (# + 1))',
+                  'sum(#::float4 / 7)', 'pg_typeof(sum(#)), sum(#) FILTER (WHERE # > 1)']) shown,
+     listed(replace(format('SELECT %s FROM %s WHERE %s', shown, call, test), '#', c)) pushed,
+     listed(replace(format('SELECT %s FROM (SELECT * FROM %s OFFSET 0) s WHERE %s', shown, call, test), '#', c)) plain;
+SELECT sum(steps * 2000000000) FROM gpu_shortest_paths('mesh', 2);
+BEGIN;
+UPDATE roads SET km = 1e200 WHERE src = 3;
+SELECT sum(cost), count(*) FROM gpu_shortest_paths('roads', 1, weight => 'km');
+SELECT avg(cost) FROM gpu_shortest_paths('roads', 1, weight => 'km');
+ROLLBACK;
+
+-- A join with a few rows gives the search its targets.
+CREATE TABLE line AS SELECT n AS src, n + 1 AS dst FROM generate_series(1, 50000) n;
+CREATE INDEX ON line USING gpu_graph (src, dst);
+ANALYZE line;
+EXPLAIN (COSTS OFF) SELECT path FROM gpu_shortest_paths('line', 1) JOIN (VALUES (3), (5)) v (id) USING (id);
+SELECT path FROM gpu_shortest_paths('line', 1) JOIN (VALUES (3), (5)) v (id) USING (id);
+
 -- Only the rows that the snapshot sees can have a bad weight.
 BEGIN;
 INSERT INTO roads VALUES (8, 9, -1);

@@ -131,15 +131,19 @@ gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel)
 
 /* An equality is only taken as a bound, and a bound outside these may have been moved. */
 bool
-gx_algorithm_best_is_exact(const RelOptInfo *rel, const List *choices)
+gx_algorithm_best_is_exact(const RelOptInfo *rel, const RangeTblFunction *function,
+						   const List *choices)
 {
 	const OpExpr *test;
 	int64 bound;
+	int column;
 
 	if (list_length(rel->baserestrictinfo) != 1 || choices == NIL || linitial(choices) == NIL)
 		return false;
 	test = castNode(OpExpr, linitial_node(RestrictInfo, rel->baserestrictinfo)->clause);
 	bound = DatumGetInt64(list_nth_node(Const, linitial(choices), GX_BEST_BOUND)->constvalue);
-	return bound > 0 && bound < GX_FLOAT8_INFINITY &&
+	column = intVal(list_nth(linitial(choices), GX_BEST_COLUMN));
+	return gx_algorithm_field(function, (AttrNumber) (column + 1)) == GX_FIELD_MEASURE &&
+		   bound > 0 && bound < GX_FLOAT8_INFINITY &&
 		   gx_default_strategy(test->opno, FLOAT8OID) != BTEqualStrategyNumber;
 }

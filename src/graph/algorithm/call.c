@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -55,6 +56,25 @@ gx_algorithm_field(const RangeTblFunction *function, AttrNumber column)
 		if (strcmp(named_fields[i].name, strVal(list_nth(function->funccolnames, column - 1))) == 0)
 			return named_fields[i].field;
 	return GX_FIELD_ID;
+}
+
+Var *
+gx_algorithm_column(const RangeTblFunction *function, Index relid, GxAlgorithmField field)
+{
+	for (int i = 0; i < function->funccolcount; i++)
+	{
+		AttrNumber number = (AttrNumber) (i + 1);
+
+		if (gx_algorithm_field(function, number) != field)
+			continue;
+		if (function->funccolnames == NIL)
+			return makeVar((int) relid, number, field == GX_FIELD_STEPS ? INT4OID : FLOAT8OID, -1,
+						   InvalidOid, 0);
+		return makeVar((int) relid, number, list_nth_oid(function->funccoltypes, i),
+					   list_nth_int(function->funccoltypmods, i),
+					   list_nth_oid(function->funccolcollations, i), 0);
+	}
+	return NULL;
 }
 
 static void
@@ -241,8 +261,9 @@ write_route(GxAlgorithmCall *call, GxAlgorithmColumn *column, uint32 last)
 bool
 gx_algorithm_next(GxAlgorithmCall *call, Datum *values)
 {
-	const GxKey *cells = gx_query_next(&call->query, &call->weight);
+	const GxKey *cells = call->repeats ? call->latest : gx_query_next(&call->query, &call->weight);
 
+	call->latest = cells;
 	for (int i = 0; cells != NULL && i < call->ncolumns; i++)
 	{
 		GxAlgorithmColumn *column = &call->columns[i];
@@ -257,4 +278,36 @@ gx_algorithm_next(GxAlgorithmCall *call, Datum *values)
 			values[i] = write_id(call, &column->writer, cells[i]);
 	}
 	return cells != NULL;
+}
+
+bool
+gx_algorithm_total(GxAlgorithmCall *call, const GxGroupSet *set, GxCell *cell)
+{
+	GxQuery *query = &call->query;
+	GxKey least = PG_INT64_MAX;
+	GxKey greatest = 0;
+	double sum = 0;
+
+	Assert(query->width == 1 && query->reply->cursor.finished);
+	for (uint64 i = 0; i < query->rows_left; i++)
+	{
+		least = Min(least, query->cells[i]);
+		greatest = Max(greatest, query->cells[i]);
+		sum += gx_float8_of(query->cells[i]);
+	}
+	if (gx_float8_of(greatest) > gx_greatest_addend(FLOAT8OID))
+		return false;
+	*cell = (GxCell){.rows = query->rows_left};
+	for (int i = 0; i < set->nmeasures; i++)
+	{
+		GxMeasureKind kind = set->measures[i].kind;
+
+		if (gx_measure_is_extreme(kind))
+			cell->measures[i] =
+				Float8GetDatum(gx_float8_of(kind == GX_MEASURE_MIN ? least : greatest));
+		else if (kind != GX_MEASURE_SKIPPED)
+			cell->measures[i] = UInt64GetDatum(gx_float_total(sum));
+	}
+	query->rows_left = 0;
+	return true;
 }

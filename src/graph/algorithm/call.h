@@ -10,6 +10,7 @@
 #include "utils/jsonb.h"
 
 #include "graph/query.h"
+#include "scan/groups/groups.h"
 
 typedef struct GxAlgorithmColumn
 {
@@ -36,12 +37,17 @@ typedef struct GxAlgorithmCall
 
 	GxAlgorithmColumn *columns;
 	int ncolumns;
-	uint64 weight; /* the rows that the latest one stands for; 1 unless they are grouped */
+	const GxKey *latest; /* row of the reply */
+	uint64 weight;		 /* the rows that it stands for; 1 unless they are grouped */
+	bool repeats;		 /* the caller wants it again */
 } GxAlgorithmCall;
 
 /* Whether a function is one of the three, and which. kind may be NULL. */
 extern bool gx_is_algorithm(Oid function, GxAlgorithmKind *kind);
 extern bool gx_is_algorithm_call(const Node *node);
+
+/* Whether it is a call of gpu_shortest_paths without targets. */
+extern bool gx_is_search_for_all(const Node *node);
 
 /*
  * Checks the arguments and opens the index, ready for gx_query_start. columns are the function's.
@@ -64,8 +70,18 @@ extern void gx_algorithm_group(GxAlgorithmCall *call);
 /* What a column of a call in FROM holds. */
 extern GxAlgorithmField gx_algorithm_field(const RangeTblFunction *function, AttrNumber column);
 
+/* The column of such a call that holds a field other than the id or the route, or NULL. */
+extern Var *gx_algorithm_column(const RangeTblFunction *function, Index relid,
+								GxAlgorithmField field);
+
 /* Gives the next row's columns, allocated in the current context. Returns false at the end. */
 extern bool gx_algorithm_next(GxAlgorithmCall *call, Datum *values);
+
+/*
+ * Makes one cell of all rows, whose only column is a cost or a rank. Returns false, and leaves them
+ * unread, if some are so large that an aggregate might overflow.
+ */
+extern bool gx_algorithm_total(GxAlgorithmCall *call, const GxGroupSet *set, GxCell *cell);
 
 /* best.c: the items of a list that says which rows a query needs. */
 typedef enum GxBestItem
@@ -81,7 +97,8 @@ extern List *gx_algorithm_best(PlannerInfo *root, const RelOptInfo *rel);
 
 /* Whether such a list leaves just the rows that pass a relation's conditions on a cost or a rank.
  */
-extern bool gx_algorithm_best_is_exact(const RelOptInfo *rel, const List *choices);
+extern bool gx_algorithm_best_is_exact(const RelOptInfo *rel, const RangeTblFunction *function,
+									   const List *choices);
 
 /* arguments.c: reads a call's arguments, and then opens its index. */
 extern bool gx_algorithm_read_arguments(GxAlgorithmCall *call, const NullableDatum *arguments);

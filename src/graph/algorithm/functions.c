@@ -99,6 +99,17 @@ gx_is_algorithm_call(const Node *node)
 		   gx_is_algorithm(((FuncExpr *) node)->funcid, NULL);
 }
 
+bool
+gx_is_search_for_all(const Node *node)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+	GxAlgorithmKind kind;
+
+	return IsA(call, FuncExpr) && gx_is_algorithm(call->funcid, &kind) &&
+		   kind == GX_ALGORITHM_PATHS && IsA(lthird(call->args), Const) &&
+		   lthird_node(Const, call->args)->constisnull;
+}
+
 /* Asking this function also loads the library, and so its hooks, before any path is made. */
 Datum
 gpu_algorithm_support(PG_FUNCTION_ARGS)
@@ -111,8 +122,7 @@ gpu_algorithm_support(PG_FUNCTION_ARGS)
 		!gx_is_algorithm_call(request->node) || !gx_is_algorithm(request->funcid, &kind))
 		PG_RETURN_POINTER(NULL);
 	arguments = ((FuncExpr *) request->node)->args;
-	if (kind == GX_ALGORITHM_PATHS &&
-		!(IsA(lthird(arguments), Const) && lthird_node(Const, arguments)->constisnull))
+	if (kind == GX_ALGORITHM_PATHS && !gx_is_search_for_all(request->node))
 		request->rows = TARGETS;
 	else
 		request->rows = gx_graph_rows_named(request->root, linitial(arguments)) / EDGES_PER_VERTEX;

@@ -19,6 +19,7 @@
 #include "graph/match.h"
 #include "graph/plan/match.h"
 #include "graph/shared.h"
+#include "scan/groups/groups.h"
 #include "scan/scan.h"
 
 typedef struct MatchScan
@@ -40,6 +41,8 @@ typedef struct MatchScan
 	GxMatch *match;		   /* NULL when there are no more rows */
 	GxAlgorithmCall *call; /* likewise, in its place */
 
+	GxCell cell; /* the latest */
+
 	/* For EXPLAIN. */
 	GxQueryProfile *profile;
 	char **names;
@@ -58,6 +61,13 @@ gives_rows(const MatchScan *scan)
 	return scan->kind != GX_SCAN_COUNT && scan->kind != GX_SCAN_COUNT_STAR;
 }
 
+static bool
+gives_groups(const MatchScan *scan)
+{
+	return scan->kind == GX_SCAN_GROUPS || scan->kind == GX_SCAN_CELLS ||
+		   scan->kind == GX_SCAN_TOTALS;
+}
+
 static void
 note_used_columns(MatchScan *scan)
 {
@@ -65,7 +75,7 @@ note_used_columns(MatchScan *scan)
 	ListCell *cell;
 
 	scan->used = palloc(list_length(entries) * sizeof(int));
-	foreach(cell, scan->kind == GX_SCAN_GROUPS ? list_make1(linitial(entries)) : entries)
+	foreach(cell, gives_groups(scan) ? list_make1(linitial(entries)) : entries)
 	{
 		AttrNumber number = castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varattno;
 
@@ -171,7 +181,7 @@ start_algorithm(MatchScan *scan)
 	gx_algorithm_keep_best(scan->call, plan_item(scan, GX_MATCH_SCAN_BEST));
 	if (!scan->whole_row)
 		gx_algorithm_keep_columns(scan->call, scan->used, scan->nused);
-	if (scan->kind == GX_SCAN_DISTINCT || scan->kind == GX_SCAN_GROUPS)
+	if (scan->kind == GX_SCAN_DISTINCT || gives_groups(scan))
 		gx_algorithm_group(scan->call);
 	gx_query_start(&scan->call->query);
 }
@@ -280,9 +290,54 @@ next_match(CustomScanState *node)
 	return NULL;
 }
 
+/* Gives each group once for each set. Its column is the cells' only input, if they have any. */
+static TupleTableSlot *
+next_cell(CustomScanState *node)
+{
+	MatchScan *scan = (MatchScan *) node;
+	TupleTableSlot *slot = next_match(node);
+
+	if (slot == NULL)
+		return NULL;
+	scan->cell.set = scan->call->repeats ? scan->cell.set + 1 : 0;
+	scan->call->repeats = scan->cell.set + 1 < list_length(plan_item(scan, GX_MATCH_SCAN_SETS));
+	scan->cell.rows = scan->call->weight;
+	scan->cell.inputs[0].value = slot->tts_values[0];
+	slot->tts_values[1] = PointerGetDatum(&scan->cell);
+	return slot;
+}
+
+static TupleTableSlot *
+next_total(CustomScanState *node)
+{
+	MatchScan *scan = (MatchScan *) node;
+	const List *sets = plan_item(scan, GX_MATCH_SCAN_SETS);
+	TupleTableSlot *slot;
+
+	if (!scan->started)
+	{
+		start_pass(scan, false);
+		if (scan->call != NULL &&
+			gx_algorithm_total(scan->call, gx_scan_unpack(linitial(sets)), &scan->cell))
+		{
+			slot = ExecStoreAllNullTuple(node->ss.ss_ScanTupleSlot);
+			slot->tts_values[1] = PointerGetDatum(&scan->cell);
+			slot->tts_isnull[1] = false;
+			return slot;
+		}
+	}
+	if ((slot = next_match(node)) != NULL)
+		slot->tts_isnull[1] = true;
+	return slot;
+}
+
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
+	if (((MatchScan *) node)->kind == GX_SCAN_TOTALS)
+		return gx_scan_next(node, next_total);
+	if (((MatchScan *) node)->kind == GX_SCAN_CELLS)
+		return gx_scan_next(node, next_cell);
 	if (!gives_rows((MatchScan *) node))
 		return gx_scan_next(node, next_count);
 	return gx_scan_next(node, next_match);

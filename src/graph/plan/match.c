@@ -24,6 +24,7 @@
 #include "tcop/pquery.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/selfuncs.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -34,10 +35,15 @@
 #include "scan/counting.h"
 #include "graph/plan/match.h"
 #include "graph/plan/clause.h"
+#include "scan/groups/groups.h"
 #include "scan/scan.h"
 #include "store/citus/shards.h"
 
 #define STARTUP_COST 25.0
+
+/* So many searches for a pair cost as much as listing all vertices. That is so on roads; among
+ * hubs, thousands. */
+#define PAIRS_PER_LISTING 16
 
 /* The items of a path's custom_private. */
 enum
@@ -74,30 +80,47 @@ before_narrowing(Node *operand)
 {
 	const FuncExpr *cast = (const FuncExpr *) operand;
 
-	return operand != NULL && IsA(cast, FuncExpr) &&
-				   (cast->funcid == F_INT4_INT8 || cast->funcid == F_INT2_INT8) &&
+	return IsA(cast, FuncExpr) && (cast->funcid == F_INT4_INT8 || cast->funcid == F_INT2_INT8) &&
 				   IsA(linitial(cast->args), Var)
 			   ? linitial(cast->args)
 			   : operand;
 }
 
+/* The side of a clause that is a column which it holds to some values, or -1. */
+static int
+pinned_side(PlannerInfo *root, const RelOptInfo *rel, const RestrictInfo *clause, GxKeyTest *test)
+{
+	*test = gx_key_test(clause);
+	for (int side = 0; side <= !test->array && test->strategy == BTEqualStrategyNumber; side++)
+	{
+		const Var *column = gx_operand_column(before_narrowing(test->operands[side]));
+		Node *values = test->operands[!side];
+
+		if (column == NULL || column->varno != (int) rel->relid ||
+			bms_is_member((int) rel->relid, pull_varnos(root, values)) ||
+			contain_subplans(values) || contain_volatile_functions(values))
+			continue;
+		test->operands[side] = (Node *) unconstify(Var *, column);
+		return side;
+	}
+	return -1;
+}
+
 /* Adds the clauses that hold a column to some values, which then need not be searched for. */
 static void
-add_pins(CustomScan *scan, const RelOptInfo *rel)
+add_pins(PlannerInfo *root, CustomScan *scan, const RelOptInfo *rel, const List *clauses)
 {
 	List *pins = NIL;
 	ListCell *cell;
 
-	foreach(cell, rel->baserestrictinfo)
+	foreach(cell, clauses)
 	{
-		GxKeyTest test = gx_key_test(lfirst(cell));
-		int side;
+		GxKeyTest test;
+		int side = pinned_side(root, rel, lfirst(cell), &test);
 
-		for (side = 0; side < 2; side++)
-			test.operands[side] = before_narrowing(test.operands[side]);
-		if ((side = gx_pinned_side(&test)) < 0)
+		if (side < 0)
 			continue;
-		pins = lappend(pins, list_make3_oid(gx_operand_column(test.operands[side])->varattno - 1,
+		pins = lappend(pins, list_make3_oid(((Var *) test.operands[side])->varattno - 1,
 											test.types[!side], test.array));
 		scan->custom_exprs = lappend(list_copy(scan->custom_exprs), test.operands[!side]);
 	}
@@ -122,7 +145,8 @@ make_plan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist, Lis
 	scan->scan.plan.qual = quals;
 	scan->custom_exprs = list_nth(path->custom_private, PATH_ARGUMENTS);
 	scan->custom_private = items;
-	add_pins(scan, rel);
+	add_pins(root, scan, rel,
+			 scan->methods == &gx_algorithm_scan_methods ? clauses : rel->baserestrictinfo);
 	return &scan->scan.plan;
 }
 
@@ -143,10 +167,9 @@ column_definitions(const RangeTblFunction *function)
 	return copy;
 }
 
-/* Makes a scan the only way to compute rel. The hooks may remove paths as well as add them. */
 static Path *
-replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
-			  const RangeTblFunction *definitions, List *columns)
+make_path(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
+		  const RangeTblFunction *definitions, List *columns)
 {
 	CustomPath *path = gx_scan_path(root, rel, &path_methods);
 	bool alone = bms_membership(root->all_baserels) == BMS_SINGLETON;
@@ -158,7 +181,7 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const Fu
 				   column_definitions(definitions),
 				   gx_is_algorithm(call->funcid, NULL) ? gx_algorithm_best(root, rel) : NIL);
 
-	path->custom_private = list_make4(items, call->args, columns, NIL);
+	path->custom_private = list_make4(lappend(items, NIL), call->args, columns, NIL);
 	path->path.rows = 1;
 	if (IS_SIMPLE_REL(rel))
 		path->path.rows =
@@ -166,9 +189,17 @@ replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const Fu
 	path->path.startup_cost = STARTUP_COST;
 	path->path.total_cost =
 		STARTUP_COST + Max(rel->tuples, 1) * (cpu_tuple_cost + rel->baserestrictcost.per_tuple);
-	rel->pathlist = list_make1(path);
-	rel->partial_pathlist = NIL;
 	return &path->path;
+}
+
+/* Makes a scan the only way to compute rel. The hooks may remove paths as well as add them. */
+static Path *
+replace_paths(PlannerInfo *root, RelOptInfo *rel, GxMatchScanKind kind, const FuncExpr *call,
+			  const RangeTblFunction *definitions, List *columns)
+{
+	rel->pathlist = list_make1(make_path(root, rel, kind, call, definitions, columns));
+	rel->partial_pathlist = NIL;
+	return linitial(rel->pathlist);
 }
 
 /* Whether a worker can read a table, named by itself or by an index, as the leader would. */
@@ -254,6 +285,52 @@ offer_shared_listing(PlannerInfo *root, RelOptInfo *rel, const FuncExpr *call)
 	add_partial_path(rel, &path->path);
 }
 
+/* Whether the clauses of a nested loop give gpu_shortest_paths its target. */
+static bool
+gives_target(PlannerInfo *root, const RelOptInfo *rel, const ParamPathInfo *loop)
+{
+	ListCell *cell;
+
+	foreach(cell, loop->ppi_clauses)
+	{
+		GxKeyTest test;
+		int side = pinned_side(root, rel, lfirst(cell), &test);
+
+		if (side >= 0 && !test.array && ((Var *) test.operands[side])->varattno == 1)
+			return true;
+	}
+	return false;
+}
+
+/* Offers a search for each row of a relation that is joined to the ids, in place of a listing. */
+static void
+offer_pairs(PlannerInfo *root, RelOptInfo *rel)
+{
+	CustomPath listing = *linitial_node(CustomPath, rel->pathlist);
+
+	if (listing.path.param_info != NULL && gives_target(root, rel, listing.path.param_info))
+		return;
+	for (int other = -1; (other = bms_next_member(root->all_baserels, other)) >= 0;)
+	{
+		ParamPathInfo *loop;
+		CustomPath *path;
+
+		if (other == (int) rel->relid || bms_is_member(other, rel->lateral_referencers))
+			continue;
+		loop = get_baserel_parampathinfo(root, rel,
+										 bms_add_member(bms_copy(rel->lateral_relids), other));
+		if (!gives_target(root, rel, loop))
+			continue;
+		path = makeNode(CustomPath);
+		*path = listing;
+		path->path.param_info = loop;
+		path->path.rows = loop->ppi_rows;
+		path->path.startup_cost = path->path.total_cost =
+			STARTUP_COST + (listing.path.total_cost - STARTUP_COST) / PAIRS_PER_LISTING;
+		add_path(rel, &path->path);
+	}
+}
+
 /* The function that an entry of the FROM list consists of, or NULL. */
 static RangeTblFunction *
 lone_function(const RangeTblEntry *entry)
@@ -300,6 +377,8 @@ plan_from_item(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *e
 					  (FuncExpr *) function->funcexpr, function, NIL);
 		if (!distinct && gx_is_match_call(function->funcexpr))
 			offer_shared_listing(root, rel, (FuncExpr *) function->funcexpr);
+		if (rel->reloptkind == RELOPT_BASEREL && gx_is_search_for_all(function->funcexpr))
+			offer_pairs(root, rel);
 	}
 	else if (gx_is_count_call(function->funcexpr))
 	{
@@ -340,11 +419,10 @@ best_groups(PlannerInfo *root, const Aggref *count)
 }
 
 static void
-set_best(Path *scan, List *best)
+set_item(Path *scan, GxMatchScanItem item, void *value)
 {
-	List *items = list_nth(castNode(CustomPath, scan)->custom_private, PATH_ITEMS);
-
-	lfirst(list_nth_cell(items, GX_MATCH_SCAN_BEST)) = best;
+	lfirst(list_nth_cell(list_nth(castNode(CustomPath, scan)->custom_private, PATH_ITEMS), item)) =
+		value;
 }
 
 /*
@@ -372,67 +450,136 @@ plan_groups(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, Expr
 						 target->exprs);
 	scan->pathtarget = set_pathtarget_cost_width(root, target);
 	scan->rows = groups;
-	lfirst(list_nth_cell(((CustomPath *) scan)->custom_private, PATH_GROUP_QUALS)) =
-		extract_actual_clauses(input->baserestrictinfo, false);
-	set_best(scan, gx_is_match_call(function->funcexpr) ? best_groups(root, count)
-														: gx_algorithm_best(root, input));
+	if (gx_is_match_call(function->funcexpr))
+		set_item(scan, GX_MATCH_SCAN_BEST, best_groups(root, count));
 	get_agg_clause_costs(root, AGGSPLIT_FINAL_DESERIAL, &costs);
 	output->pathlist = list_make1(create_agg_path(
 		root, output, scan, output->reltarget, grouping != NIL ? AGG_HASHED : AGG_PLAIN,
 		AGGSPLIT_FINAL_DESERIAL, grouping, having, &costs, groups));
 }
 
-/* Counts without the rows that an algorithm's conditions reject, if those read just one column. */
-static void
-plan_filtered_count(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *output, List *keys,
-					Node *count, List *having)
-{
-	const RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
-	Node *clauses = (Node *) extract_actual_clauses(input->baserestrictinfo, false);
-	List *columns = list_union(NIL, pull_var_clause(clauses, PVC_INCLUDE_PLACEHOLDERS));
-	Var *column = list_length(columns) == 1 ? linitial(columns) : NULL;
-	GxAlgorithmField field;
-
-	if (column == NULL || !IsA(column, Var) || column->varattno <= 0 ||
-		contain_volatile_functions(clauses) || contain_subplans(clauses) ||
-		!gx_is_algorithm_call(function->funcexpr) || output->pathlist == NIL ||
-		(keys != NIL && (!equal(keys, columns) || !grouping_is_hashable(root->parse->groupClause))))
-		return;
-	field = gx_algorithm_field(function, column->varattno);
-	if (field == GX_FIELD_STEPS || field == GX_FIELD_COMPONENT)
-		plan_groups(root, input, output, (Expr *) column, (Aggref *) count, having);
-	else if (field == GX_FIELD_MEASURE && keys == NIL && having == NIL &&
-			 gx_algorithm_best_is_exact(input, gx_algorithm_best(root, input)))
-		set_best(replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr,
-							   function, list_make1(count)),
-				 gx_algorithm_best(root, input));
-}
-
-/* SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches. */
-static void
+/*
+ * SELECT count(*) FROM gpu_match(...), grouped by one column or not, need not list the matches.
+ * Nor need an algorithm's count with a bound on the cost or the rank. Returns false for other
+ * queries.
+ */
+static bool
 plan_count_star(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output, List *having)
 {
-	RangeTblFunction *function;
+	RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
+	List *best = NIL;
 	List *keys;
-	Node *count;
+	Node *count = gx_lone_count(root, output, (Node *) having, &keys);
 
-	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
-		root->hasPseudoConstantQuals || IS_DUMMY_REL(input))
-		return;
-	function = lone_function(planner_rt_fetch(input->relid, root));
-	if (function == NULL || !gives_rows(function) || is_for_shards(root, function->funcexpr))
-		return;
-	count = gx_lone_count(root, output, (Node *) having, &keys);
 	if (count == NULL)
-		return;
-	if (input->baserestrictinfo != NIL)
-		plan_filtered_count(root, input, output, keys, count, having);
-	else if (keys == NIL && having == NIL)
-		replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr, function,
-					  list_make1(count));
-	else if (keys != NIL && gx_operand_column(linitial(keys)) != NULL && output->pathlist != NIL &&
+		return false;
+	if (input->baserestrictinfo != NIL && gx_is_algorithm_call(function->funcexpr))
+		best = gx_algorithm_best(root, input);
+	if (keys == NIL && having == NIL &&
+		(input->baserestrictinfo == NIL || gx_algorithm_best_is_exact(input, function, best)))
+		set_item(replace_paths(root, output, GX_SCAN_COUNT_STAR, (FuncExpr *) function->funcexpr,
+							   function, list_make1(count)),
+				 GX_MATCH_SCAN_BEST, best);
+	else if (input->baserestrictinfo == NIL && keys != NIL &&
+			 gx_operand_column(linitial(keys)) != NULL &&
 			 grouping_is_hashable(root->parse->groupClause))
 		plan_groups(root, input, output, linitial(keys), (Aggref *) count, having);
+	else
+		return false;
+	return true;
+}
+
+static bool
+supplies_value(GxGroupInput input, void *column)
+{
+	return input.reading == GX_READ_VALUE && equal(input.expression, column);
+}
+
+static bool
+supplies_totals(GxGroupInput input, void *column)
+{
+	return (input.reading == GX_READ_ADDEND || input.reading == GX_READ_ORDER) &&
+		   equal(input.expression, column);
+}
+
+/* Has a scan of one column supply the grouping step. Returns false if that needs more. */
+static bool
+plan_cells(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
+		   const GroupPathExtraData *extra, GxMatchScanKind kind, Var *column, List *quals)
+{
+	const RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
+	GxGroupAnalysis *analysis =
+		gx_analyze_groups(root, &(GxGroupSource){input, .no_nulls = true}, output, extra,
+						  kind == GX_SCAN_CELLS ? supplies_value : supplies_totals, column);
+	List *sets = NIL;
+	Path *scan;
+
+	if (analysis == NULL || (kind == GX_SCAN_TOTALS && analysis->nsets > 1))
+		return false;
+	for (int i = 0; i < analysis->nsets; i++)
+		sets = lappend(sets, gx_scan_pack(&analysis->sets[i], sizeof(GxGroupSet)));
+	scan = make_path(root, output, kind, (FuncExpr *) function->funcexpr, function,
+					 list_make2(column, linitial(analysis->target->exprs)));
+	scan->pathtarget = analysis->target;
+	scan->rows = estimate_num_groups(root, list_make1(column), input->rows, NULL, NULL);
+	lfirst(list_nth_cell(((CustomPath *) scan)->custom_private, PATH_GROUP_QUALS)) = quals;
+	set_item(scan, GX_MATCH_SCAN_BEST, gx_algorithm_best(root, input));
+	set_item(scan, GX_MATCH_SCAN_SETS, sets);
+	output->pathlist = list_make1(gx_groups_path(analysis, output, scan, 1));
+	return true;
+}
+
+static bool
+yields_floats(Node *node, void *context)
+{
+	if (node == NULL || !IsA(node, Aggref))
+		return expression_tree_walker(node, yields_floats, context);
+	return ((Aggref *) node)->aggtype == FLOAT4OID || ((Aggref *) node)->aggtype == FLOAT8OID;
+}
+
+/*
+ * An algorithm can count its rows for each number of steps, or for each component. Those counts
+ * answer any grouping step that, like the conditions below it, reads only that column; but floats
+ * would be rounded differently. The scan adds up costs or ranks itself, in the order of their rows.
+ */
+static void
+plan_aggregates(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
+				const GroupPathExtraData *extra)
+{
+	const RangeTblFunction *function = lone_function(planner_rt_fetch(input->relid, root));
+	List *quals = gx_cheapest_first(root, extract_actual_clauses(input->baserestrictinfo, false));
+	Var *tallied = gx_algorithm_column(function, input->relid, GX_FIELD_STEPS);
+	Var *measure = gx_algorithm_column(function, input->relid, GX_FIELD_MEASURE);
+
+	if (tallied == NULL)
+		tallied = gx_algorithm_column(function, input->relid, GX_FIELD_COMPONENT);
+	if (tallied != NULL && !contain_volatile_functions((Node *) quals) &&
+		!contain_subplans((Node *) quals) &&
+		list_difference(pull_var_clause((Node *) quals, PVC_INCLUDE_PLACEHOLDERS),
+						list_make1(tallied)) == NIL &&
+		!yields_floats((Node *) list_make2(output->reltarget->exprs, extra->havingQual), NULL) &&
+		plan_cells(root, input, output, extra, GX_SCAN_CELLS, tallied, quals))
+		return;
+	if (measure != NULL && (quals == NIL || gx_algorithm_best_is_exact(
+												input, function, gx_algorithm_best(root, input))))
+		(void) plan_cells(root, input, output, extra, GX_SCAN_TOTALS, measure, NIL);
+}
+
+static void
+plan_grouping(PlannerInfo *root, RelOptInfo *input, RelOptInfo *output,
+			  const GroupPathExtraData *extra)
+{
+	const RangeTblFunction *function;
+
+	if (input->reloptkind != RELOPT_BASEREL || input->rtekind != RTE_FUNCTION ||
+		root->hasPseudoConstantQuals || IS_DUMMY_REL(input) || output->pathlist == NIL)
+		return;
+	function = lone_function(planner_rt_fetch(input->relid, root));
+	if (function == NULL || !gives_rows(function) || is_for_shards(root, function->funcexpr) ||
+		plan_count_star(root, input, output, (List *) extra->havingQual))
+		return;
+	if (gx_is_algorithm_call(function->funcexpr))
+		plan_aggregates(root, input, output, extra);
 }
 
 /*
@@ -479,7 +626,7 @@ plan_upper(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input, RelOpt
 	if (next_upper_hook != NULL)
 		next_upper_hook(root, stage, input, output, extra);
 	if (stage == UPPERREL_GROUP_AGG)
-		plan_count_star(root, input, output, (List *) ((GroupPathExtraData *) extra)->havingQual);
+		plan_grouping(root, input, output, extra);
 	else if (stage == UPPERREL_FINAL && explaining())
 		plan_bare_count(root, output);
 }

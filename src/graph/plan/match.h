@@ -15,6 +15,8 @@ typedef enum GxMatchScanKind
 	GX_SCAN_MATCHES,  /* the rows of gpu_match */
 	GX_SCAN_DISTINCT, /* the same, for a query that ignores repeated rows */
 	GX_SCAN_GROUPS, /* one column of those rows, and how often it occurs; a value may come twice */
+	GX_SCAN_CELLS,	/* likewise for an algorithm, with a GxCell of each set in place of the count */
+	GX_SCAN_TOTALS, /* an algorithm's cost or rank, and one GxCell for all rows; or those rows */
 	GX_SCAN_COUNT,	/* gpu_count */
 	GX_SCAN_COUNT_STAR /* count(*) over the rows of gpu_match */
 } GxMatchScanKind;
@@ -31,6 +33,7 @@ typedef enum GxMatchScanItem
 	GX_MATCH_SCAN_LIMIT,	/* Integer: rows that the query probably wants, or 0 */
 	GX_MATCH_SCAN_COLUMNS,	/* a RangeTblFunction for its column definitions, or NULL */
 	GX_MATCH_SCAN_BEST,		/* what gx_algorithm_best gave; of gpu_match, the groups wanted */
+	GX_MATCH_SCAN_SETS,		/* the cells' GxGroupSets, each from gx_scan_pack */
 	GX_MATCH_SCAN_PINS		/* for each, an OID list: its column, type and whether it is an array */
 } GxMatchScanItem;
 

@@ -138,6 +138,8 @@ is_never_null(const GxGroupAnalysis *analysis, const Node *node)
 
 	if (IsA(node, Const))
 		return !((const Const *) node)->constisnull;
+	if (IsA(node, Var) && analysis->source.no_nulls)
+		return true;
 	if (IsA(node, Var) && IS_JOIN_REL(rel) && analysis->root->join_info_list == NIL)
 		rel = find_base_rel(analysis->root, column->varno);
 	if (!IsA(node, Var) || rel->rtekind != RTE_RELATION || column->varno != (int) rel->relid ||

@@ -44,6 +44,7 @@ typedef struct GxGroupSource
 	Expr *array;   /* or NULL */
 	Expr *element; /* what stands for one in the query */
 	List *quals;   /* on that */
+	bool no_nulls; /* in any column of the relation */
 } GxGroupSource;
 
 typedef struct GxGroupAnalysis
