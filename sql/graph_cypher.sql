@@ -104,15 +104,39 @@ WHERE a = 1 AND b = 4;
 EXECUTE pair;
 SELECT rows_removed('EXECUTE pair');
 
--- A path starts at a source, so the table is not searched for its vertex among the targets.
-CREATE FUNCTION tests_target(query text) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE plan jsonb;
+-- A search starts at the end that is bound, in whatever way, and then no table is scanned.
+CREATE TABLE tree AS SELECT n AS src, n / 2 AS dst FROM generate_series(2, 30000) n;
+CREATE INDEX ON tree USING gpu_graph (src, dst);
+CREATE TABLE named AS SELECT n AS id, 'n' || n AS name FROM generate_series(1, 30000) n;
+CREATE INDEX ON named USING gpu_graph (id);
+CREATE INDEX ON named (name);
+VACUUM ANALYZE tree, named;
+CREATE FUNCTION count_and_scans(query text, OUT count bigint, OUT scans bigint) LANGUAGE plpgsql AS $$
 BEGIN
-    EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
-    RETURN plan::text ~ 'dst( = |": ")1\M';
+    scans := pg_stat_get_xact_numscans('tree'::regclass);
+    EXECUTE 'SELECT count(*) FROM ' || query INTO count;
+    scans := pg_stat_get_xact_numscans('tree'::regclass) - scans;
 END $$;
-SELECT pattern, tests_target(format($$SELECT p FROM gpu_match('chain', %L, mode => 'cypher') AS m(a int, p int[]) WHERE a = 1$$, pattern))
-FROM unnest(ARRAY['p = (a)-[*10]->()', 'p = (a)<-[*10]-()', 'p = (a)-[*0..10]->()']) pattern;
+SET max_parallel_workers_per_gather = 0;
+SELECT binding, array_agg(count ORDER BY number) AS counts, sum(scans) AS scans
+FROM unnest(ARRAY['(a)<-[*]-(b)', '(b)-[*]->(a)', '(b)-[*0..]->(a)', '(b)<-[*]-(a)', '(b)-[*1..9]-(a)',
+                  'shortestPath((b)-[*]->(a))']) WITH ORDINALITY p (pattern, number),
+     unnest(ARRAY['# (a int) WHERE a = 117', '# (a bigint) WHERE a IN (117, NULL, 117)', '(SELECT * FROM # (a int)) s WHERE a = 117',
+                  '# (a int) WHERE a = (SELECT id FROM named WHERE name = ''n117'')',
+                  '# (a int) WHERE a IN (SELECT id FROM named WHERE name = ''n117'')',
+                  '# (a int) JOIN named ON id = a WHERE name = ''n117''',
+                  'named LEFT JOIN # (a int) ON id = a WHERE name = ''n117''']) binding,
+     count_and_scans(replace(binding, '#', format('gpu_match(''tree'', %L, mode => ''cypher'') AS m', pattern)))
+WHERE NOT (pattern ~ '\*0' AND binding ~ 'IN \(SELECT')
+GROUP BY 1 ORDER BY min(binding COLLATE "C");
+SELECT * FROM count_and_scans($$gpu_match('tree', '(b)-[*]->(a {name: "n117"})', vertices => 'named', mode => 'cypher') AS m(a int)$$);
+RESET max_parallel_workers_per_gather;
+
+-- The condition of a MERGE binds nothing.
+CREATE TABLE merged (a int);
+MERGE INTO merged USING gpu_match('chain', '(a)-[*299..]->()', mode => 'cypher') AS m(a int) ON m.a = 1
+WHEN NOT MATCHED THEN INSERT VALUES (m.a);
+SELECT * FROM merged ORDER BY a;
 
 -- The caller's conditions reach the table.
 EXPLAIN (COSTS OFF) SELECT b FROM gpu_match('e', '(a)-[r]->(b)', mode => 'cypher') AS m(b text, r e) WHERE (r).e > 1;

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/paths.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -120,47 +121,99 @@ meet(Variant *variant, const char **place, const char *id, bool nullable)
 	variant->unjoined = list_delete_ptr(variant->unjoined, unconstify(char *, *place));
 }
 
+/* A subquery for the rows of the table of vertices that pass a condition, by id. */
+static char *
+vertex_rows(const GxCypher *cypher, const char *more, const char *condition)
+{
+	const GxCypherTable *table = cypher->vertices;
+
+	return psprintf("(SELECT %s AS id%s FROM %s v WHERE %s%s)", table->columns[GX_SOURCE], more,
+					table->name, table->predicate != NULL ? table->predicate : "true", condition);
+}
+
+static char *
+rows_of_map(const GxCypher *cypher, const GxParsedMap *map)
+{
+	return vertex_rows(cypher, "", gx_cypher_properties(cypher, cypher->vertices, map->properties));
+}
+
+/* A vertex's first map of properties, or NULL. */
+static const GxParsedMap *
+map_of(const GxCypher *cypher, int vertex)
+{
+	const GxParsedPattern *pattern = &cypher->match->pattern;
+
+	for (const GxParsedMap *map = pattern->maps; map < pattern->maps + pattern->nmaps; map++)
+		if ((int) map->vertex == vertex && map->properties.count > 0)
+			return map;
+	return NULL;
+}
+
+/* An array that includes a vertex's id, from bind or from a pin of at least some rank; or NULL. */
+static char *
+given_ids(const GxCypher *cypher, int vertex, GxCypherRank least)
+{
+	const GxCypherPin *pin = &cypher->pins[vertex];
+
+	if (cypher->bound[vertex])
+		return gx_cypher_bound_ids(cypher, vertex);
+	if (pin->ids == NULL || pin->rank < least)
+		return NULL;
+	return psprintf(type_is_array(exprType(pin->ids)) ? "$%d::%s[]" : "ARRAY[$%d::%s]", vertex + 1,
+					gx_cypher_id_type(cypher));
+}
+
+/* Under a condition id = 1, DISTINCT would become a LIMIT, for which a scan looks cheap. */
 static void
-append_ids_of(StringInfo text, const GxCypherTable *table, int end, int ends)
+append_ids_of(StringInfo text, const GxCypherTable *table, int end, int ends, const char *among)
 {
 	appendStringInfo(
-		text, "%sSELECT DISTINCT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
+		text, "%sSELECT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
 		text->len > 0 ? " UNION " : "", table->columns[end], table->name, table->columns[0],
 		table->columns[ends - 1], table->predicate != NULL ? table->predicate : "true");
+	if (among != NULL)
+		appendStringInfo(text, " AND %s = ANY (%s)", table->columns[end], among);
+	appendStringInfoString(text, " GROUP BY 1");
 }
 
 /*
- * Gives a vertex every id that it may have. If an edge must take a step from it, those are the ids
- * at that end of the edge's rows. Otherwise they are all that are in the graph.
+ * Gives a vertex every id that it may have. If an edge must take a step from it, the search itself
+ * rejects a given id that has no row, and else the ids are those at that end of the edge's rows.
+ * Without such an edge, they must be in the graph.
  */
 static void
 enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 {
 	const GxCypher *cypher = variant->cypher;
-	List *arms = edge != NULL ? gx_cypher_arms(edge) : NIL;
+	const GxParsedMap *map = map_of(cypher, vertex);
+	const char *given = given_ids(cypher, vertex, map != NULL ? GX_RANK_BOUND : GX_RANK_JOINED);
 	StringInfoData ids;
 	ListCell *cell;
 
+	/* A subquery may give very many ids, and a scan would compare each row with them all. */
+	if (edge == NULL && cypher->pins[vertex].rank == GX_RANK_LOOKED_UP)
+		given = given_ids(cypher, vertex, GX_RANK_BOUND);
 	initStringInfo(&ids);
-	if (cypher->bound[vertex] && edge != NULL)
-		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id",
-						 gx_cypher_bound_ids(cypher, vertex));
-	else if (arms != NIL)
+	if (given != NULL && edge != NULL)
+		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id", given);
+	else if (given == NULL && map != NULL)
+		appendStringInfo(&ids, "SELECT id FROM %s v GROUP BY 1", rows_of_map(cypher, map));
+	else if (edge != NULL)
 	{
-		foreach(cell, arms)
+		foreach(cell, gx_cypher_arms(edge))
 		{
 			const GxArm *arm = lfirst(cell);
 
-			append_ids_of(&ids, arm->table, arm->backward == (vertex == edge->left), 2);
+			append_ids_of(&ids, arm->table, arm->backward == (vertex == edge->left), 2, NULL);
 		}
 	}
 	else
 	{
 		foreach(cell, cypher->tables)
 			for (int end = 0; end < 2; end++)
-				append_ids_of(&ids, lfirst(cell), end, 2);
+				append_ids_of(&ids, lfirst(cell), end, 2, given);
 		if (cypher->vertices != NULL)
-			append_ids_of(&ids, cypher->vertices, 0, 1);
+			append_ids_of(&ids, cypher->vertices, 0, 1, given);
 	}
 	variant->ids[vertex] = psprintf("%s.id", add_from(variant, psprintf("(%s)", ids.data)));
 }
@@ -226,23 +279,34 @@ choose_length(Variant *variant, const GxCypherEdge *edge)
 			   : -1;
 }
 
-#define BOUND_RANK 2
-
-/* How good an end is to start from. */
-static int
+static GxCypherRank
 rank_of(const Variant *variant, int vertex)
 {
-	return variant->cypher->bound[vertex] ? BOUND_RANK : variant->ids[vertex] != NULL;
+	const GxCypher *cypher = variant->cypher;
+	const GxParsedPattern *pattern = &cypher->match->pattern;
+	GxCypherRank rank = cypher->pins[vertex].rank;
+
+	if (cypher->bound[vertex] || rank == GX_RANK_BOUND)
+		return GX_RANK_BOUND;
+	if (variant->ids[vertex] != NULL)
+		return GX_RANK_PLACED;
+	if (map_of(cypher, vertex) != NULL)
+		return GX_RANK_LOOKED_UP;
+	for (const GxParsedTest *test = pattern->tests; test < pattern->tests + pattern->ntests; test++)
+		if ((int) test->vertex == vertex)
+			rank = Max(rank, GX_RANK_FILTERED);
+	return rank;
 }
 
 static const char *
 place_search(Variant *variant, const GxCypherEdge *edge, bool stands_still)
 {
 	const GxCypher *cypher = variant->cypher;
-	bool leftward = rank_of(variant, edge->right) > rank_of(variant, edge->left);
+	GxCypherRank right = rank_of(variant, edge->right);
+	bool leftward = right > rank_of(variant, edge->left) && right != GX_RANK_FILTERED;
 	int near = leftward ? edge->right : edge->left;
 	int far = leftward ? edge->left : edge->right;
-	const char *ends = NULL;
+	const char *ends = given_ids(cypher, far, GX_RANK_LOOKED_UP);
 	const char *alias;
 
 	if (variant->ids[near] == NULL)
@@ -254,8 +318,8 @@ place_search(Variant *variant, const GxCypherEdge *edge, bool stands_still)
 	}
 	if (variant->ids[far] != NULL)
 		ends = psprintf("ARRAY[%s]", gx_cypher_id(cypher, variant->ids[far]));
-	else if (cypher->bound[far])
-		ends = gx_cypher_bound_ids(cypher, far);
+	else if (ends == NULL && map_of(cypher, far) != NULL)
+		ends = psprintf("ARRAY%s", rows_of_map(cypher, map_of(cypher, far)));
 	alias = add_from(
 		variant,
 		psprintf("LATERAL %s", gx_cypher_paths(cypher, edge, variant->ids[near], ends, leftward)));
@@ -282,8 +346,8 @@ place_edges(Variant *variant)
 
 		for (int i = 0; i < count; i++)
 		{
-			int rank = (lengths[i] > 0 ? BOUND_RANK + 1 : 0) +
-					   Max(rank_of(variant, edges[i].left), rank_of(variant, edges[i].right));
+			int rank = (lengths[i] > 0 ? GX_RANK_BOUND + 1 : 0) +
+					   (int) Max(rank_of(variant, edges[i].left), rank_of(variant, edges[i].right));
 
 			if (!done[i] && rank > best_rank)
 				best = i, best_rank = rank;
@@ -323,16 +387,6 @@ require_other_rows(Variant *variant, int one, int other)
 		REQUIRE(variant, "NOT %s.ks && %s.ks", a->search, b->search);
 }
 
-/* A subquery for the rows of the table of vertices that pass a condition, by id. */
-static char *
-vertex_rows(const GxCypher *cypher, const char *more, const char *condition)
-{
-	const GxCypherTable *table = cypher->vertices;
-
-	return psprintf("(SELECT %s AS id%s FROM %s v WHERE %s%s)", table->columns[GX_SOURCE], more,
-					table->name, table->predicate != NULL ? table->predicate : "true", condition);
-}
-
 static void
 require_vertices(Variant *variant)
 {
@@ -342,6 +396,8 @@ require_vertices(Variant *variant)
 
 	for (int vertex = 0; vertex < pattern->nvertices; vertex++)
 	{
+		const char *given = given_ids(cypher, vertex, GX_RANK_BOUND);
+
 		if (variant->ids[vertex] == NULL)
 			enumerate(variant, vertex, NULL);
 		if (list_length(cypher->binds[vertex]) == 1)
@@ -349,9 +405,8 @@ require_vertices(Variant *variant)
 				 psprintf("%s::%s", quote_literal_cstr(linitial(cypher->binds[vertex])),
 						  gx_cypher_id_type(cypher)),
 				 false);
-		else if (cypher->bound[vertex])
-			REQUIRE(variant, "%s = ANY (%s)", variant->ids[vertex],
-					gx_cypher_bound_ids(cypher, vertex));
+		else if (given != NULL && (cypher->bound[vertex] || cypher->pins[vertex].behind_cast))
+			REQUIRE(variant, "%s = ANY (%s)", variant->ids[vertex], given);
 	}
 	for (const GxParsedTest *test = pattern->tests; test < pattern->tests + pattern->ntests; test++)
 		REQUIRE(variant, "%s IN %s", variant->ids[test->vertex],
@@ -359,9 +414,7 @@ require_vertices(Variant *variant)
 							psprintf(" AND %s IN (%s)", cypher->vertices->columns[GX_TARGET],
 									 gx_cypher_labels(cypher, test->labels))));
 	for (const GxParsedMap *map = pattern->maps; map < pattern->maps + pattern->nmaps; map++)
-		REQUIRE(variant, "%s IN %s", variant->ids[map->vertex],
-				vertex_rows(cypher, "",
-							gx_cypher_properties(cypher, cypher->vertices, map->properties)));
+		REQUIRE(variant, "%s IN %s", variant->ids[map->vertex], rows_of_map(cypher, map));
 	foreach(cell, variant->unjoined)
 		REQUIRE(variant, "%s IS NOT NULL", (char *) lfirst(cell));
 }

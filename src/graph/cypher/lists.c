@@ -10,6 +10,7 @@
 #include "common/hashfn.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_oper.h"
 #include "utils/array.h"
@@ -18,6 +19,7 @@
 
 #include "graph/cypher/nested.h"
 #include "graph/cypher/walk.h"
+#include "graph/plan/path.h"
 #include "worker/host.h"
 
 /* After so many levels on the way from single starts, one search lists all vertices. */
@@ -130,6 +132,18 @@ check_columns(const GxWalkGraph *graph, const QueryDesc *steps, Oid row_type)
 				errmsg("a query of gpu_cypher_paths has the wrong columns"));
 }
 
+/*
+ * A lookup by target is priced for building the engine's lists, which happens once however many
+ * lookups there are, and for however many ids. Takes that off a cost.
+ */
+static bool
+discount_lookups(PlanState *node, void *cost)
+{
+	if (IsA(node, CustomScanState) && ((CustomScanState *) node)->custom_ps == NIL)
+		*(Cost *) cost -= Max(node->plan->startup_cost - gx_join_least_walk_cost(1), 0);
+	return planstate_tree_walker(node, discount_lookups, cost);
+}
+
 void
 gx_walk_open(GxWalkGraph *graph, const char *steps, const char *search, Oid row_type,
 			 EState *estate)
@@ -139,6 +153,8 @@ gx_walk_open(GxWalkGraph *graph, const char *steps, const char *search, Oid row_
 
 	graph->all_steps = open_query(graph, steps, estate);
 	graph->some_steps = open_query(graph, some, estate);
+	graph->some_cost = graph->some_steps->plannedstmt->planTree->total_cost;
+	(void) discount_lookups(graph->some_steps->planstate, &graph->some_cost);
 	if (search != NULL)
 	{
 		graph->level_steps =
@@ -266,8 +282,7 @@ start_reading(GxWalkGraph *graph, const List *toward, bool *keeps_all)
 {
 	const Plan *plan = graph->all_steps->plannedstmt->planTree;
 	Cost all = plan->total_cost + plan->plan_rows * cpu_tuple_cost;
-	Cost some = graph->some_steps->plannedstmt->planTree->total_cost *
-				Max(list_length(graph->wanted) / PLANNED_IDS, 1);
+	Cost some = graph->some_cost * Max(list_length(graph->wanted) / PLANNED_IDS, 1);
 
 	*keeps_all = graph->search == NULL && graph->spent > SCANS_BEFORE_WHOLE * all &&
 				 plan->plan_rows * STEP_BYTES < (graph->memory_limit - memory_used(graph)) / 2;
@@ -447,7 +462,8 @@ gx_walk_visit(GxWalkGraph *graph, GxWalkVertex *vertex, GxWalkVertex *start, int
 	if (vertex->read || graph->whole || graph->search != NULL)
 		return;
 	if (graph->single_reads < SINGLE_READS &&
-		graph->spent < graph->all_steps->plannedstmt->planTree->total_cost)
+		graph->single_reads * graph->some_steps->plannedstmt->planTree->total_cost <
+			graph->all_steps->plannedstmt->planTree->total_cost)
 	{
 		graph->single_reads++;
 		read_levels(graph, vertex, 1);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -409,11 +410,14 @@ Query *
 gx_cypher_query(GxCypher *cypher, bool counts)
 {
 	int level = gx_restrict_search_path();
+	Oid types[GX_PATTERN_MAX_VERTICES];
 	const char *text;
 
+	for (int i = 0; i < GX_PATTERN_MAX_VERTICES; i++)
+		types[i] = exprType(cypher->pins[i].ids);
 	for (int i = 0; i < cypher->ncolumns && !counts; i++)
 		note_wanted(cypher, &cypher->columns[i]);
 	text = gx_cypher_statement(cypher, counts);
 	AtEOXact_GUC(true, level);
-	return gx_nested_analyze(text, NULL, 0);
+	return gx_nested_analyze(text, types, lengthof(types));
 }

@@ -106,9 +106,28 @@ read_constant(Node *argument, NullableDatum *value)
 	return IsA(argument, Const);
 }
 
+static Query *
+pinned_query(GxCypher *cypher, const GxCypherCaller *caller)
+{
+	Query *query;
+	bool dropped = false;
+
+	gx_cypher_find_pins(cypher, caller);
+	query = gx_cypher_query(cypher, false);
+
+	/* All joins of a lateral union would run for each outer row, even those that ignore it. */
+	for (int i = 0; i < GX_PATTERN_MAX_VERTICES && query->setOperations != NULL; i++)
+		if (cypher->pins[i].rank == GX_RANK_JOINED && cypher->pins[i].ids != NULL)
+		{
+			cypher->pins[i].ids = NULL;
+			dropped = true;
+		}
+	return gx_cypher_place_pins(cypher, dropped ? gx_cypher_query(cypher, false) : query);
+}
+
 /* Replaces a call of gpu_match in FROM by its join. */
 static void
-inline_call(RangeTblEntry *entry, GxInlined *inlined)
+inline_call(RangeTblEntry *entry, const GxCypherCaller *caller, GxInlined *inlined)
 {
 	const RangeTblFunction *function = linitial(entry->functions);
 	NullableDatum arguments[GX_MATCH_ARGUMENTS];
@@ -139,35 +158,43 @@ inline_call(RangeTblEntry *entry, GxInlined *inlined)
 						list_make2_oid(((FuncExpr *) function->funcexpr)->funcid, call->funcid));
 		foreach(cell, match->cypher->tables)
 			inlined->tables = lappend_oid(inlined->tables, ((GxCypherTable *) lfirst(cell))->oid);
-		entry->subquery = gx_cypher_query(match->cypher, false);
+		entry->subquery = pinned_query(match->cypher, caller);
 		entry->rtekind = RTE_SUBQUERY;
 		entry->functions = NIL;
-		entry->lateral = false;
+		entry->lateral = contain_vars_of_level((Node *) entry->subquery, 1);
 	}
 	if (match != NULL)
 		gx_match_close(match);
 }
 
-static bool
-inline_calls(Node *node, void *inlined)
+static bool inline_calls(Node *node, void *inlined);
+
+static void
+inline_calls_of_query(Query *query, const GxCypherCaller *outer, GxInlined *inlined)
 {
-	Query *query = (Query *) node;
 	ListCell *cell;
 
-	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, inline_calls, inlined);
 	if (query->hasSubLinks)
 		query_tree_walker(query, inline_calls, inlined, QTW_IGNORE_RC_SUBQUERIES);
 	inline_calls((Node *) query->cteList, inlined);
 	foreach(cell, query->rtable)
 	{
 		RangeTblEntry *entry = lfirst(cell);
+		GxCypherCaller caller = {query, foreach_current_index(cell) + 1, outer};
 
 		if (entry->rtekind == RTE_SUBQUERY)
-			inline_calls((Node *) entry->subquery, inlined);
+			inline_calls_of_query(entry->subquery, &caller, inlined);
 		else if (entry->rtekind == RTE_FUNCTION)
-			inline_call(entry, inlined);
+			inline_call(entry, &caller, inlined);
 	}
+}
+
+static bool
+inline_calls(Node *node, void *inlined)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, inline_calls, inlined);
+	inline_calls_of_query((Query *) node, NULL, inlined);
 	return false;
 }
 

@@ -67,6 +67,7 @@ typedef struct GxWalkGraph
 	QueryDesc *some_steps;
 	QueryDesc *level_steps; /* from some vertices to some others, if there is a search */
 	Cost spent;				/* on those */
+	Cost some_cost;			/* of some_steps, once the engine is warm */
 	int single_reads;
 	double memory_limit;
 

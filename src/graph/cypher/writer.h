@@ -59,6 +59,33 @@ typedef struct GxCypherColumn
 	const FormData_pg_attribute *definition;
 } GxCypherColumn;
 
+/* How good a vertex is to start a search from. */
+typedef enum GxCypherRank
+{
+	GX_RANK_FREE,
+	GX_RANK_JOINED,	   /* equal to a column of another item of FROM, or of an outer query */
+	GX_RANK_FILTERED,  /* under some other condition, which may leave few ids or nearly all */
+	GX_RANK_LOOKED_UP, /* by its properties, or by a subquery */
+	GX_RANK_PLACED,	   /* an edge gives its id */
+	GX_RANK_BOUND	   /* to some given ids */
+} GxCypherRank;
+
+/* What the calling query requires of a vertex. The text calls the ids of vertex n $(n + 1). */
+typedef struct GxCypherPin
+{
+	GxCypherRank rank;
+	Node *ids; /* the caller's expression for one, or for an array; NULL if it cannot be used */
+	bool behind_cast; /* the condition is on a cast of the id, which no index serves */
+} GxCypherPin;
+
+/* An item in the FROM of a query. */
+typedef struct GxCypherCaller
+{
+	const Query *query;
+	int item;
+	const struct GxCypherCaller *outer; /* NULL unless that query is such an item itself */
+} GxCypherCaller;
+
 struct GxCypher
 {
 	GxMatch *match;
@@ -71,6 +98,7 @@ struct GxCypher
 	GxCypherEdge *edges;
 	List *binds[GX_PATTERN_MAX_VERTICES]; /* the text of each id */
 	bool bound[GX_PATTERN_MAX_VERTICES];
+	GxCypherPin pins[GX_PATTERN_MAX_VERTICES];
 	GxCypherColumn *columns;
 	int ncolumns;
 	QueryDesc *running;
@@ -100,6 +128,10 @@ extern char *gx_cypher_labels(const GxCypher *cypher, GxParsedChoice labels);
 
 /* An array of the ids that a vertex is bound to. */
 extern char *gx_cypher_bound_ids(const GxCypher *cypher, int vertex);
+
+/* pins.c: finds those of a call, and puts their ids in place of its join's parameters. */
+extern void gx_cypher_find_pins(GxCypher *cypher, const GxCypherCaller *caller);
+extern Query *gx_cypher_place_pins(const GxCypher *cypher, Query *query);
 
 /* steps.c: the GxArms of an edge. */
 extern List *gx_cypher_arms(const GxCypherEdge *edge);
