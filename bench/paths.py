@@ -87,21 +87,13 @@ def distances(bench: Bench) -> None:
         bench.check(work, on_each_device(bench, work, counts, target, gap), within_reach)
     grouped = f"SELECT steps, count(*) FROM {steps} GROUP BY 1 ORDER BY 1"
     on_each_device(bench, "Vertices at each number of steps", grouped)
-    near, far = (
-        bench.count(f"SELECT count(*) FROM {costs} WHERE cost {op} 50") for op in ("<", ">=")
-    )
-    bench.check("the near and the far", [str(near[1] + far[1])], within_reach)
-    bench.record("Vertices within some cost", near[0], variant="auto")
-    outward = [
-        bench.count(f"SELECT count(*) FROM gpu_shortest_paths('{table}', {each})")
-        for each in sources[:2]
-    ]
-    bench.check("reach along the edges", outward[0][1], bench.count(reached(table, source))[1])
-    bench.record(
-        "Steps along the edges' direction",
-        statistics.fmean(seconds for seconds, _ in outward),
-        variant="auto",
-    )
+    for work, call, column in (("Mean steps", steps, "steps"), ("Mean distance", costs, "cost")):
+        seconds, rows = bench.time(f"SELECT avg({column}) FROM {call}")
+        listed = bench.db.rows(
+            f"SELECT avg({column}) FROM (SELECT {column} FROM {call} OFFSET 0) s"
+        )
+        bench.check(work, rows, listed)
+        bench.record(f"{work} from one vertex", seconds, variant="auto")
 
 
 def route(table: str, source: object, target: object, *arguments: str) -> str:
@@ -402,10 +394,13 @@ def cypher(bench: Bench) -> None:
         seconds, rows = bench.time(f"SELECT DISTINCT cardinality(p) - 1 FROM {call}")
         bench.check(selector, rows, bench.db.rows(f"SELECT steps FROM {shortest}"))
         bench.record(f"Cypher: {selector} between two accounts", seconds, variant="auto")
-    call = f"gpu_match('{table}', 'p = (a)-[*10]->(b)', mode => 'cypher') m (a int, p int[])"
-    seconds, rows = bench.time(f"SELECT cardinality(p) FROM {call} WHERE a = {start} LIMIT 100")
-    bench.check("long paths", [row[0] for row in rows], ["11"] * 100)
-    bench.record("Cypher: the first 100 paths of 10 from one account", seconds, variant="auto")
+    for way, pattern in (("from", "(a)-[*10]->(b)"), ("to", "(b)-[*10]->(a)")):
+        call = f"gpu_match('{table}', 'p = {pattern}', mode => 'cypher') m (a int, p int[])"
+        seconds, rows = bench.time(f"SELECT cardinality(p) FROM {call} WHERE a = {start} LIMIT 100")
+        bench.check("long paths", [row[0] for row in rows], ["11"] * 100)
+        bench.record(
+            f"Cypher: the first 100 paths of 10 {way} one account", seconds, variant="auto"
+        )
 
 
 SECTIONS = named(

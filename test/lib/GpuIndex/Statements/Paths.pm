@@ -7,10 +7,11 @@ use warnings;
 
 use GpuIndex::Random qw(chance pick);
 use GpuIndex::Statements::Expressions qw(comparison);
-use GpuIndex::Statements::Grammar qw(form both some $script);
+use GpuIndex::Statements::Grammar qw(form alias both some $script);
 use GpuIndex::Statements::Graphs qw(may_match);
+use GpuIndex::Statements::Groups qw(grouping measure);
 use GpuIndex::Statements::Queries qw(from_relation limited select_from sorted);
-use GpuIndex::Statements::Scope qw(affordable constant parameter);
+use GpuIndex::Statements::Scope qw(affordable constant local_scope parameter with_from);
 use GpuIndex::Statements::Types qw(draw quote type literal);
 use List::Util qw(shuffle);
 
@@ -48,6 +49,7 @@ sub shortest_paths
 	  defined $most ? "max_steps => $most" : (), $weighted ? "weight => 'at'" : ();
 	my $from = from_relation(
 		{ rows => 30, columns => [ { name => 'steps', type => 'int4' }, { name => 'cost', type => 'float8' } ] }, '');
+	my $id_type = $type eq 'int4' ? 'int8' : type($type)->{sql};
 
 	$most //= "(SELECT count(DISTINCT src) + count(DISTINCT dst) FROM $table)";
 	$from->{sql} = both(
@@ -57,7 +59,7 @@ sub shortest_paths
 		  . ($weighted ? 'at' : 1)
 		  . " AS cost FROM r, $table, LATERAL ($steps{$direction}) step (near, far) "
 		  . "WHERE near = r.id AND far IS NOT NULL AND steps < $most ORDER BY 1, 3) cheapest)) "
-		  . "SELECT DISTINCT ON (id) steps, cost FROM r ORDER BY id, cost, steps) $from->{alias}");
+		  . "SELECT DISTINCT ON (id) id::$id_type, steps, cost FROM r ORDER BY id, cost, steps) $from->{alias}");
 	return $from;
 }
 
@@ -85,6 +87,74 @@ form query => 'first rows of gpu_shortest_paths', 10, sub {
 	return limited(select_from([ { sql => '1', type => 'small' } ], $source, 30)) if $shape eq 'any';
 	return limited(sorted(select_from(\@columns, $source, 30))) if $shape eq 'best';
 	return select_from([ { sql => pick(qw(min max)) . "($columns[0]{sql})", type => $columns[0]{type} } ], $source, 1);
+};
+
+# Counts by steps answer any aggregate of that column.
+form query => 'aggregates of gpu_shortest_paths', 12, sub {
+	my ($outer) = @_;
+	return unless may_match($outer);
+	my $from = shortest_paths();
+	my ($steps, $cost) = map { $_->{sql} } @{ $from->{columns} };
+	my $scope = local_scope(with_from($outer, { %$from, columns => [ { sql => $steps, type => 'small' } ] }));
+	my $test = sub { pick(($steps) x 4, "$steps % 2", $cost) . ' ' . comparison() . ' ' . constant('small') };
+	my $of_cost = sub { +{ sql => pick(qw(sum avg avg min max)) . "($cost)", type => 'float8' } };
+	my $of_any = sub { +{ sql => 'count(' . pick('*', $cost, "$from->{alias}.id") . ')', type => 'int8' } };
+	my $costs = chance(0.25);
+	my @keys = map { +{ sql => $_, type => 'small' } } (shuffle $steps, "($steps / 2)")[ 0 .. pick(-1, -1, -1, 0, 0, 1) ];
+	my ($groups, @grouping) = grouping(@keys);
+	my @measures = some(pick(1, 1, 2, 3), sub { chance(0.2) ? $of_any->() : $costs ? $of_cost->() : measure($scope) });
+	my $where = join ' AND ', 'true', some(pick(0, 0, 0, 1, 2), $test);
+	my $having = chance(0.2) ? " HAVING sum($steps) " . comparison() . ' ' . constant('small') : '';
+
+	return select_from([ @keys, @grouping, @measures ], "FROM $from->{sql} WHERE $where$groups$having", 20);
+};
+
+# Ways to hold an id of a type to some values. Each is a join, or a condition for WHERE.
+sub binding
+{
+	my ($scope, $id, $type) = @_;
+	my ($other, $value) = (alias(), sub { constant($type) });
+	my $outer = pick(grep { $_->{type} eq $type } @{ $scope->{outer} });
+	my $label = 'label ' . comparison() . ' ' . draw('small');
+	my @forms = (
+		sub { +{ where => join ' = ', shuffle $id, $outer ? $outer->{sql} : $value->() } },
+		sub { +{ where => "$id IN (" . join(', ', some(3, $value)) . ')' } },
+		sub { +{ where => "$id " . pick('= ANY', '= ANY', '= ALL', '<> ANY') . ' (ARRAY[' . join(', ', some(2, $value)) . '])' } },
+		sub { +{ where => "$id " . pick('IN', 'IN', 'NOT IN') . " (SELECT vertex FROM people WHERE $label)" } },
+		sub { +{ where => "$id = (SELECT vertex FROM people ORDER BY 1 LIMIT 1)" } },
+		sub { +{ where => "($id " . comparison() . ' ' . $value->() . pick('', " OR $id IS NULL") . ')' } });
+
+	return pick(@forms)->() if chance(0.5);
+	my $rows = join '), (', some(pick(1, 3), sub { literal($type, 0.1) . ', ' . draw('small') });
+	my $partner = pick('people', 'people', "(SELECT * FROM people WHERE $label)", "(SELECT * FROM (VALUES ($rows)) v (vertex, label))");
+
+	return { partner => "$partner $other", kind => pick(('') x 4, qw(LEFT LEFT RIGHT FULL)),
+		on => "$other.vertex = $id" . pick('', " AND $other.$label", " AND $id = " . $value->()) };
+}
+
+# A FROM and a WHERE that bind some of an item's ids.
+sub bound_source
+{
+	my ($scope, $item, $type, @ids) = @_;
+	my @conditions = ('true');
+
+	for my $binding (map { binding($scope, $_, $type) } @ids)
+	{
+		push @conditions, $binding->{where} // ();
+		next if $binding->{where};
+		$item = '(' . join(" $binding->{kind} JOIN ", shuffle $item, $binding->{partner}) . " ON $binding->{on})";
+	}
+	return "FROM $item WHERE " . join ' AND ', @conditions;
+}
+
+# A nested loop may give the search its target.
+form query => 'bound ids of gpu_shortest_paths', 8, sub {
+	my ($scope) = @_;
+	return unless may_match($scope);
+	my $from = shortest_paths();
+	my $source = bound_source($scope, $from->{sql}, $script->{schema}{vertex}, ("$from->{alias}.id") x pick(1, 1, 2));
+
+	return select_from($from->{columns}, $source, 30);
 };
 
 # The twin's rows for one edge of a chain: its left and right ends, and the keys of the rows it uses.
@@ -171,6 +241,38 @@ form from => 'cypher', 12, sub {
 
 	$from->{sql} = both("gpu_match($arguments) $from->{alias} ($definitions)", "(SELECT $list FROM $joins$where) $from->{alias}");
 	return $from;
+};
+
+# The pattern of a path that a search or several joins find, and the twin's query for its ends l and r.
+sub long_path
+{
+	my ($table, @maps) = @_;
+	my $edge = { condition => '', @{ pick([ right => '>' ], [ left => '<' ], []) }, @{ pick(([ most => 9, timed => 1 ]) x 2, [ most => 2 ]) } };
+	my ($least, $shortest) = (pick(0, 1, 1), !$edge->{timed} && chance(0.6));
+	my ($from, $to) = map { defined $_ ? " {at: $_}" : '' } @maps;
+	my $pattern = "(l$from)" . ($edge->{left} // '') . "-[*$least..$edge->{most}" . ($edge->{timed} ? ' ORDER BY at' : '') . ']-' . ($edge->{right} // '') . "(r$to)";
+	my $paths = ($shortest ? 'SELECT DISTINCT' : 'SELECT') . ' l, r FROM (' . edge_rows($table, $edge) . ') p WHERE ' . ($shortest ? 'l <> r' : 'true');
+
+	$paths .= ' AND at IS NOT NULL' if $edge->{timed};
+	$paths .= " UNION ALL SELECT id, id FROM (SELECT unnest(ARRAY[src, dst]) FROM $table WHERE (src, dst) IS NOT NULL"
+	  . ' UNION SELECT vertex FROM people WHERE vertex IS NOT NULL) v (id)' if $least == 0;
+	$paths = "SELECT * FROM ($paths) p WHERE " . qw(l r)[$_] . " IN (SELECT vertex FROM people WHERE at = $maps[$_])" for grep { defined $maps[$_] } 0, 1;
+	return ($shortest ? "shortestPath($pattern)" : $pattern, $paths);
+}
+
+# What the caller requires of a path's ends decides where its search starts, and from which ids.
+form query => 'bound ends of a Cypher path', 16, sub {
+	my ($scope) = @_;
+	return if $script->{theme} ne 'graph' || !affordable($scope, 150);
+	my ($table, $type) = (pick(qw(edges links roads)), $script->{schema}{vertex});
+	my ($pattern, $paths) = long_path($table, some(2, sub { chance(0.15) ? draw('small') : undef }));
+	my $cast = chance(0.3) && { int4 => 'int8', node => 'varchar' }->{$type} || type($type)->{sql};
+	my $from = from_relation({ rows => 150, columns => [ map { +{ name => $_, type => $type, end => 1 } } qw(l r) ] }, '');
+	my $item = both("gpu_match('${table}_all', '$pattern', mode => 'cypher', vertices => 'people') $from->{alias} (l $cast, r $cast)", "($paths) $from->{alias}");
+	my @columns = map { +{ %$_, sql => "$_->{sql}::" . type($type)->{sql} } } @{ $from->{columns} };
+
+	$item = "(SELECT * FROM $item) $from->{alias}" if chance(0.15);
+	return select_from(\@columns, bound_source($scope, $item, $type, some(pick(1, 1, 2), sub { pick(@{ $from->{columns} })->{sql} })), 150);
 };
 
 1;
