@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "store/files.h"
 #include "store/shared.h"
 #include "store/visibility/state.h"
 

@@ -107,7 +107,6 @@ extern GxMaskState *gx_update_apply(GxUpdate *update);
 /* publish.c */
 extern GxMaskState *gx_state_load(const GxView *view, bool previous, uint32 *serial);
 extern bool gx_state_publish(const GxView *view, const GxMaskState *state, uint32 *serial);
-extern TransactionId gx_database_version(void);
 
 /* relay.c */
 
