@@ -182,20 +182,21 @@ def partitions(bench: Bench) -> None:
     for table in ("tenants", "whole"):
         bench.db.rows(f"CREATE INDEX ON {table} USING gpu (body)")
     form = "SELECT id, body <#> '{}' FROM {} ORDER BY 2, 1 LIMIT 10"
-    searches = [" ".join(words) for words in shop.queries(bench)[:30]]
+    searches = [" ".join(words) for words in shop.queries(bench)[:60]]
     work = [form.format(search, "tenants WHERE tenant = 7") for search in searches]
     name = f"Top 10 in one of {PARTITIONS:,} partitions"
     for variant in ("new words", "known words"):
-        bench.record(name, statistics.median(map(bench.db.seconds, work)), variant=variant)
+        bench.record(name, statistics.median(map(bench.db.seconds, work[:30])), variant=variant)
     times = []
-    for number, statement in enumerate(work):
+    for number, statement in enumerate(work[30:]):
         for table in ("tenants", "whole"):
             where = f"tenant = {number} AND" if table == "tenants" else ""
             bench.db.rows(f"DELETE FROM {table} WHERE {where} id = {number}")
         times.append(bench.db.seconds(statement))
     bench.record(name, statistics.median(times), variant="a commit before each")
-    same = form.format(searches[0], f"whole WHERE id % {PARTITIONS} = 7")
-    bench.check(name, bench.db.rows(work[0]), bench.db.rows(same))
+    for search, statement in zip(searches, work, strict=True):
+        same = form.format(search, f"whole WHERE id % {PARTITIONS} = 7")
+        bench.check(name, bench.db.rows(statement), bench.db.rows(same))
     bench.db.rows("DROP TABLE tenants, whole")
 
 

@@ -14,7 +14,7 @@
 #include "store/pages/page.h"
 #include "store/shared.h"
 
-/* Its number is raised with every change to GxShared or to the files of visibility/publish.c. */
+/* Its number is raised with every change to GxShared or to what files.c publishes. */
 #define HANDLE_NAME "gpu_index store 5"
 
 #define LOCK_NAME "gpu_index"

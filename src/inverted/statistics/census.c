@@ -318,35 +318,12 @@ gx_census_totals(GxCensus *census, int column, GxInvTotals *sum)
 	add_totals(sum, totals);
 }
 
-static bool
-is_one_term(const GxTermGroup *group)
-{
-	return group->nterms == 1 && group->terms->pattern.kind == GX_INV_WHOLE;
-}
-
 /* The rows in the lists of a group of one term, hidden ones included. */
 static uint64
 listed_rows(const GxCensus *census, const GxInvReader *readers, int count, const GxTermGroup *group)
 {
 	return gx_inv_df(readers, count, group->terms->column + census->shift,
 					 group->terms->pattern.text.bytes, group->terms->pattern.text.size);
-}
-
-/* Counts the rows of a list whose bits are not set, and with mark sets them. */
-static uint32
-count_unmarked(const GxInvReader *reader, GxInvEntry entry, uint64 *marked, bool mark)
-{
-	GxInvCursor cursor;
-	uint32 count = 0;
-
-	for (gx_inv_cursor_open(&cursor, reader, entry); cursor.row != GX_INV_END;
-		 gx_inv_cursor_next(&cursor))
-	{
-		count += !gx_bit_test(marked, cursor.row);
-		if (mark)
-			gx_bit_set(marked, cursor.row);
-	}
-	return count;
 }
 
 static uint64
@@ -357,14 +334,10 @@ count_in_small(const GxCensus *census, const GxInvReader *reader, const GxSmallS
 	uint64 *marked;
 	uint64 rows = 0;
 
-	if (is_one_term(group))
-	{
-		GxInvEntry entry =
-			gx_inv_lookup(reader, group->terms->column + census->shift, group->terms->pattern.text);
-
-		return small->nhidden == 0 ? entry.rows
-								   : count_unmarked(reader, entry, small->hidden, false);
-	}
+	if (gx_is_one_term(group))
+		return gx_shown_rows(reader, small,
+							 gx_inv_lookup(reader, group->terms->column + census->shift,
+										   group->terms->pattern.text));
 	marked = memcpy(gx_alloc(size), small->hidden, size);
 	for (const GxGroupTerm *term = group->terms; term < group->terms + group->nterms; term++)
 	{
@@ -435,7 +408,7 @@ recall_count(const GxCensus *census, GxHistory *history, const GxTermGroup *grou
 		*count = value.sum;
 		return true;
 	}
-	if (!is_one_term(group) || census->policed)
+	if (!gx_is_one_term(group) || census->policed)
 		return false;
 
 	/* Rows are often hidden only in the small segments. */
@@ -521,7 +494,7 @@ count_group(Asking *asking, uint32 number)
 	uint64 count;
 
 	*rows += count_in_loose(census, group);
-	if (census->whole && is_one_term(group))
+	if (census->whole && gx_is_one_term(group))
 	{
 		*rows += listed_rows(census, census->readers, census->nsegments, group);
 		return;

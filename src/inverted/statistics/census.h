@@ -22,6 +22,12 @@ typedef struct GxTermGroup
 	uint32 nterms;
 } GxTermGroup;
 
+static inline bool
+gx_is_one_term(const GxTermGroup *group)
+{
+	return group->nterms == 1 && group->terms->pattern.kind == GX_INV_WHOLE;
+}
+
 typedef struct GxCensus
 {
 	GxView *view;  /* its index must be open for each call */

@@ -24,6 +24,9 @@
 /* A ranking reads a leaf twice. A statement that goes on, for a batch or a join, keeps it. */
 #define READINGS_BEFORE_KEEPING 2
 
+/* A word's slot is fetched so many partitions ahead, since each is a cache miss. */
+#define PREFETCHED 8
+
 typedef struct Leaf
 {
 	Oid table;
@@ -56,7 +59,9 @@ typedef struct Question
 	const GxTermGroup *groups;
 	const uint32 *numbers; /* of the wanted ones; NULL for the first count */
 	uint32 count;
+	const GxWordKey *words; /* for each group of one term; NULL without partitions */
 	GxCensus *census;
+	GxVocabulary *vocabulary; /* that would have spared the census, or NULL */
 	uint64 *answers;
 } Question;
 
@@ -182,6 +187,19 @@ close_leaf(const GxCorpus *corpus, Leaf *leaf, GxLeaf pair)
 	gx_index_close(pair, keeps ? NoLock : AccessShareLock);
 }
 
+static uint32
+wanted_number(const Question *question, uint32 place)
+{
+	return question->numbers != NULL ? question->numbers[place] : place;
+}
+
+static void
+answer_totals(const Question *question, GxInvTotals totals)
+{
+	for (uint32 i = 0; i < question->count; i++)
+		question->answers[i] = wanted_number(question, i) == 0 ? totals.rows : totals.length;
+}
+
 static void
 answer(void *arg)
 {
@@ -189,13 +207,12 @@ answer(void *arg)
 	const GxTermGroup *groups = question->groups;
 	GxInvTotals totals = {0};
 
+	if (question->vocabulary != NULL)
+		gx_vocabulary_note(question->vocabulary, question->census, question->count);
 	if (groups == NULL)
 	{
 		gx_census_totals(question->census, question->column, &totals);
-		for (uint32 i = 0; i < question->count; i++)
-			question->answers[i] = (question->numbers != NULL ? question->numbers[i] : i) == 0
-									   ? totals.rows
-									   : totals.length;
+		answer_totals(question, totals);
 		return;
 	}
 	if (question->numbers != NULL)
@@ -209,22 +226,68 @@ answer(void *arg)
 	gx_census_count(question->census, groups, question->count, question->answers);
 }
 
+/* Whether vocabularies can tell all that is wanted. They know nothing of policies. */
+static bool
+suits_vocabularies(const Question *question)
+{
+	if (question->words == NULL || question->corpus->policy != NULL)
+		return false;
+	for (uint32 i = 0; question->groups != NULL && i < question->count; i++)
+		if (!gx_is_one_term(&question->groups[wanted_number(question, i)]))
+			return false;
+	return true;
+}
+
+/* Answers without opening a partition, if it can. */
+static bool
+recall(const Question *question, int number)
+{
+	const GxCorpus *corpus = question->corpus;
+	const GxVocabulary *vocabulary = &corpus->partitions[number].vocabulary;
+	const GxVocabulary *ahead =
+		&corpus->partitions[Min(number + PREFETCHED, corpus->nleaves - 1)].vocabulary;
+	int column = question->column + corpus->shift;
+
+	if (question->groups == NULL)
+	{
+		if (!gx_vocabulary_covers(vocabulary, column))
+			return false;
+		answer_totals(question, vocabulary->totals[column]);
+		return true;
+	}
+	for (uint32 i = 0; i < question->count; i++)
+	{
+		const GxWordKey *word = &question->words[wanted_number(question, i)];
+
+		if (!gx_vocabulary_covers(vocabulary, word->column))
+			return false;
+		gx_vocabulary_prefetch(ahead, word);
+		question->answers[i] = gx_vocabulary_rows(vocabulary, word);
+	}
+	return true;
+}
+
 /* A GxShareCounter. A lost view is left open, since a caller may be walking its dictionaries. */
 static void
 ask_leaf(int number, const uint32 *numbers, uint32 count, uint64 *shares, void *arg)
 {
 	Question question = *(Question *) arg;
 	Leaf *leaf = &question.corpus->leaves[number];
-	bool answered = false;
+	bool answered;
+	bool suits;
 	GxLeaf pair;
 
 	question.numbers = numbers;
 	question.count = count;
 	question.answers = shares;
+	suits = suits_vocabularies(&question);
+	answered = suits && recall(&question, number);
 	while (!answered && open_leaf(question.corpus, number, &pair))
 	{
 		CHECK_FOR_INTERRUPTS();
 		question.census = leaf->census;
+		if (suits && question.corpus->partitions[number].settled)
+			question.vocabulary = &question.corpus->partitions[number].vocabulary;
 		answered = gx_view_attempt(answer, &question);
 		if (!answered)
 			leaf->census = NULL;
@@ -239,7 +302,13 @@ ask_partitions(Question *question, uint32 count, uint64 *sums)
 {
 	GxCorpus *corpus = question->corpus;
 	GxId *keys = GX_NEW(GxId, count);
+	GxWordKey *words = GX_NEW(GxWordKey, count);
 
+	for (uint32 i = 0; question->groups != NULL && i < count; i++)
+		if (gx_is_one_term(&question->groups[i]))
+			words[i] = gx_word_key(question->groups[i].terms->column + corpus->shift,
+								   question->groups[i].terms->pattern.text);
+	question->words = words;
 	for (uint32 i = 0; i < count; i++)
 		keys[i] = gx_id_join(corpus->permitted,
 							 question->groups != NULL

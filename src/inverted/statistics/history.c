@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "core/inverted/cursor.h"
 #include "inverted/statistics/history.h"
 #include "inverted/statistics/memo.h"
 #include "store/context.h"
@@ -45,6 +46,32 @@ mark_row(GxSmallSegment *small, const GxInvReader *reader, const GxPageMask *mas
 	small->nhidden += hidden ? 1 : -1;
 }
 
+GxSmallSegment
+gx_hidden_rows(const GxInvReader *reader, const GxPageMask *mask)
+{
+	uint32 rows = reader->segment->rows;
+	GxSmallSegment small = {gx_segments_id(reader->segment, 1),
+							GX_NEW_ZERO(uint64, GX_BITMAP_WORDS(rows))};
+
+	for (uint32 row = 0; row < rows; row++)
+		mark_row(&small, reader, mask, row);
+	return small;
+}
+
+uint32
+gx_shown_rows(const GxInvReader *reader, const GxSmallSegment *small, GxInvEntry entry)
+{
+	GxInvCursor cursor;
+	uint32 count = 0;
+
+	if (small->nhidden == 0)
+		return entry.rows;
+	for (gx_inv_cursor_open(&cursor, reader, entry); cursor.row != GX_INV_END;
+		 gx_inv_cursor_next(&cursor))
+		count += !gx_bit_test(small->hidden, cursor.row);
+	return count;
+}
+
 /* Pages on which the mask has changed. count is -1 if they are too many, or not known. */
 typedef struct Changes
 {
@@ -58,7 +85,6 @@ follow_small(GxHistory *history, const GxInvReader *reader, const GxPageMask *ma
 			 const Changes *changes)
 {
 	GxSmallSegment small = {gx_segments_id(reader->segment, 1)};
-	uint32 rows = reader->segment->rows;
 
 	for (int i = 0; changes->count >= 0 && i < history->nsmall; i++)
 	{
@@ -73,10 +99,7 @@ follow_small(GxHistory *history, const GxInvReader *reader, const GxPageMask *ma
 				mark_row(&small, reader, mask, row);
 		return small;
 	}
-	small.hidden = GX_NEW_ZERO(uint64, GX_BITMAP_WORDS(rows));
-	for (uint32 row = 0; row < rows; row++)
-		mark_row(&small, reader, mask, row);
-	return small;
+	return gx_hidden_rows(reader, mask);
 }
 
 static void

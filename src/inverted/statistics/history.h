@@ -98,6 +98,13 @@ gx_row_is_on(const GxInvReader *reader, uint32 row, BlockNumber block)
 /* A digest of some segments, with their tombstones. */
 extern GxId gx_segments_id(const GxSegment *segments, int count);
 
+/* Tests every row of a segment, which need not be small. The bitmap is in the current context. */
+extern GxSmallSegment gx_hidden_rows(const GxInvReader *reader, const GxPageMask *mask);
+
+/* How many rows of one of that segment's lists are not hidden. */
+extern uint32 gx_shown_rows(const GxInvReader *reader, const GxSmallSegment *small,
+							GxInvEntry entry);
+
 /* The index's history as it was left. It lasts until a view is closed. */
 extern GxHistory *gx_history_kept(const GxView *view);
 

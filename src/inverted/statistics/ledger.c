@@ -73,7 +73,7 @@ note_invalidation(Datum arg, Oid relation)
 		ledger->outdated |= !OidIsValid(relation) || list_member_oid(ledger->parents, relation);
 		if (partition != NULL)
 		{
-			partition->settled = false;
+			partition->invalidated = true;
 			ledger->disturbed = true;
 		}
 	}
@@ -94,7 +94,8 @@ list_partitions(GxLedger *ledger, Oid index, Oid table, GxBuffer *found)
 	ledger->outdated |= detaching || (index == ledger->index && !get_index_isvalid(index));
 	foreach(cell, find_inheritance_children(index, NoLock))
 	{
-		GxLedgerPart child = {IndexGetRelation(lfirst_oid(cell), true), lfirst_oid(cell), index};
+		GxLedgerPart child = {IndexGetRelation(lfirst_oid(cell), true), lfirst_oid(cell), index,
+							  .vocabulary.owner = ledger->context};
 
 		if (!list_member_oid(tables, child.table))
 			continue;
@@ -187,11 +188,12 @@ advance(GxLedger *ledger)
 	for (GxLedgerPart *partition = ledger->partitions;
 		 partition < ledger->partitions + ledger->npartitions; partition++)
 	{
-		if (news == GX_NEWS_UNKNOWN || (nfiles > 0 && bsearch(&partition->file, files.bytes, nfiles,
-															  sizeof(uint32), oid_cmp) != NULL))
-			partition->settled = false;
-		if (!partition->settled)
-			ledger->changed_at = partition->changed_at = ledger->clock;
+		if (partition->settled && !partition->invalidated && news != GX_NEWS_UNKNOWN &&
+			(nfiles == 0 ||
+			 bsearch(&partition->file, files.bytes, nfiles, sizeof(uint32), oid_cmp) == NULL))
+			continue;
+		partition->settled = partition->invalidated = partition->vocabulary.is_current = false;
+		ledger->changed_at = partition->changed_at = ledger->clock;
 	}
 	gx_free(files.bytes);
 }
@@ -223,16 +225,9 @@ gx_ledger_partitions(const GxLedger *ledger, int *count, uint64 *listing)
 void
 gx_ledger_note(GxLedgerPart *partition, const GxView *view, Relation heap)
 {
-	uint32 file = gx_feed_file(heap);
-
-	/* Shares that were counted since the watch advanced may be those of the table's old file. */
-	if (partition->settled || (partition->file != 0 && partition->file != file))
-	{
-		partition->settled &= partition->file == file;
-		partition->file = file;
+	if (partition->settled)
 		return;
-	}
-	partition->file = file;
+	partition->file = gx_feed_file(heap);
 	partition->settled = gx_table_is_settled(view, heap, GetActiveSnapshot());
 }
 

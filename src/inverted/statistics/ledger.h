@@ -8,17 +8,20 @@
 #ifndef GX_STATISTICS_LEDGER_H
 #define GX_STATISTICS_LEDGER_H
 
+#include "inverted/statistics/vocabulary.h"
 #include "store/visibility/watch.h"
 
 typedef struct GxLedgerPart
 {
 	Oid table;
-	Oid index;	/* as last seen; REINDEX CONCURRENTLY replaces it */
-	Oid parent; /* the partitioned index right above that */
+	Oid index;	  /* as last seen; REINDEX CONCURRENTLY replaces it */
+	Oid parent;	  /* the partitioned index right above that */
+	bool settled; /* it looks the same to later snapshots, until the watch names it */
+	GxVocabulary vocabulary;
 
 	/* private */
+	bool invalidated; /* since the watch advanced */
 	uint32 file;
-	bool settled;
 	uint64 changed_at;
 } GxLedgerPart;
 
