@@ -311,19 +311,25 @@ follows($node, 'writers of an unlogged table that are slow, or cannot tell their
 w: BEGIN; DELETE FROM t WHERE id % 1000 = 10; SELECT add(5) => few
 w: DELETE FROM t WHERE id % 1000 = 11; PREPARE TRANSACTION 'a' => none
 w: COMMIT PREPARED 'a' => few
-w: BEGIN; SET LOCAL gpu_index.pending_limit = '1kB'; SELECT add(100) => all
+w: BEGIN; SET LOCAL gpu_index.pending_limit = '1kB'; SELECT add(100) => few
 w: ROLLBACK => few
 w: BEGIN; SET LOCAL track_counts = off; DELETE FROM t WHERE id = 1012; RESET track_counts; COMMIT => all
 w: DELETE FROM t WHERE id % 10 = 3 => all
 w: DELETE FROM t WHERE id = 1014 => few
-w: VACUUM (INDEX_CLEANUP on) t => none|few|all
+w: VACUUM (INDEX_CLEANUP on) t => \w+
 w: SELECT add(2000) => few|all
 END
 
-# The second writer is given the row's first version, and goes on to one on another page.
 new_unlogged_table();
-follows($node, 'a row of an unlogged table that moves under a writer', <<'END');
+follows($node, 'a row of an unlogged table that is too large for the pending log', <<'END');
 => all
+w: BEGIN; INSERT INTO t SELECT 0, 0, 'word ' || string_agg(md5(n::text), ' ') FROM generate_series(1, 10000) n => few
+w: ROLLBACK => few
+END
+
+# The second writer is given the row's first version, and goes on to one on another page.
+follows($node, 'a row of an unlogged table that moves under a writer', <<'END');
+=> \w+
 w: SELECT pg_advisory_lock(1)
 SELECT FROM dblink_connect('second', format('host=%s port=%s dbname=postgres', current_setting('unix_socket_directories'), current_setting('port')))
 SELECT FROM dblink_send_query('second', 'DELETE FROM t WHERE id = 5 AND pg_advisory_lock(1 + 0 * id) IS NOT NULL')

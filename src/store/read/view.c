@@ -284,16 +284,14 @@ add_blocks(const GxView *view, const GxSegment *segment, GxBuffer *blocks)
 }
 
 /*
- * Appends the heap block of each row that a view has gained since a mark, and of some older rows.
- * Returns false if the pending log may no longer have them all.
+ * Appends the heap block of each row that a view's pending log has gained since a mark, and of some
+ * older rows. Returns false if other new rows may have left the log.
  */
 bool
 gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks)
 {
 	const GxIndexVersion *version = ((const OpenView *) view)->version;
 
-	if (version->mark.changes > since.changes)
-		return false;
 	for (int i = view->nstored; i < view->nlasting; i++)
 		if (version->pieces[i - view->nstored].end > since.log_end)
 			add_blocks(view, &view->segments[i], blocks);
@@ -301,7 +299,7 @@ gx_view_add_new_blocks(const GxView *view, GxViewMark since, GxBuffer *blocks)
 		 i >= 0 && gx_loose_position(version->loose, i + 1) > since.log_end; i--)
 		gx_sink_write(&blocks->sink, &(BlockNumber){GX_TID_BLOCK(gx_view_row(view, i).tid)},
 					  sizeof(BlockNumber));
-	return true;
+	return version->mark.changes <= since.changes;
 }
 
 /*

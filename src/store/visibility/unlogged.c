@@ -1,9 +1,9 @@
 /*
  * unlogged.c
- *	  Finds the pages on which a transaction has deleted rows of unlogged and temporary tables.
+ *	  Tells the feed which pages of unlogged and temporary tables have changed.
  *
- * No WAL names those pages and no index hears of them, so a writer adds them to the feed itself,
- * before it commits. An update counts as a deletion here.
+ * No WAL names those pages. An index knows where its new rows are, but hears of no deletion. So a
+ * writer finds the pages of those itself, before it commits. An update counts as a deletion here.
  *
  * The rows that the executor is given to modify are only a guess: it may go on to a later version,
  * and there are other ways to write. But the heap counts each deletion for the statistics views. If
@@ -230,6 +230,18 @@ gx_own_deletions(Relation heap, GxBuffer *blocks)
 		return false;
 	count = counted_deletions(RelationGetRelid(heap));
 	return count == 0 || find_deletions(heap, count, blocks);
+}
+
+void
+gx_announce_pages(Relation index, const GxBuffer *blocks)
+{
+	Relation heap;
+
+	if (RelationIsPermanent(index))
+		return;
+	heap = relation_open(index->rd_index->indrelid, NoLock);
+	gx_feed_announce(heap, blocks);
+	relation_close(heap, NoLock);
 }
 
 static void

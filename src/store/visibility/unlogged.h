@@ -1,6 +1,6 @@
 /*
  * unlogged.h
- *	  Finds the pages on which a transaction has deleted rows of unlogged and temporary tables.
+ *	  Tells the feed which pages of unlogged and temporary tables have changed.
  */
 #ifndef GX_STORE_VISIBILITY_UNLOGGED_H
 #define GX_STORE_VISIBILITY_UNLOGGED_H
@@ -12,5 +12,11 @@
  * Returns false if it cannot tell them all.
  */
 extern bool gx_own_deletions(Relation heap, GxBuffer *blocks);
+
+/*
+ * Announces pages of an index's table, if that has no WAL; NULL stands for all. This is due before
+ * new rows enter a stored segment, since readers find only those of the pending log by themselves.
+ */
+extern void gx_announce_pages(Relation index, const GxBuffer *blocks);
 
 #endif

@@ -114,16 +114,12 @@ cover_logged(GxUpdate *update)
 	return gx_feed_advance(readable, budget);
 }
 
-/* Of a table without WAL, the feed has only the deletions of transactions that were to commit. */
+/* Adds the pages of a table without WAL that nobody has announced yet. */
 static bool
 cover_unlogged(GxUpdate *update)
 {
-	if (gx_view_add_new_blocks(update->view, update->progress.view, &update->blocks))
-		return gx_own_deletions(update->heap, &update->blocks);
-
-	/* Every backend has lost its place, so one may sweep for all. */
-	update->progress.feed.position = 0;
-	return false;
+	(void) gx_view_add_new_blocks(update->view, update->progress.view, &update->blocks);
+	return gx_own_deletions(update->heap, &update->blocks);
 }
 
 /* A session is its temporary table's only writer, so others' commits must cost it no sweep. */

@@ -11,6 +11,7 @@
 #include "store/pages/meta.h"
 #include "store/pages/space.h"
 #include "store/settings.h"
+#include "store/visibility/unlogged.h"
 #include "store/write/write.h"
 
 static void
@@ -54,6 +55,9 @@ gx_vacuum_cleanup(IndexVacuumInfo *info, IndexBulkDeleteResult *stats)
 
 	if (info->analyze_only)
 		return stats;
+
+	/* So that masks forget the rows that have gone. */
+	gx_announce_pages(index, NULL);
 	if (stats == NULL)
 		stats = palloc0(sizeof(IndexBulkDeleteResult));
 	count_rows_and_pages(index, stats);

@@ -17,6 +17,7 @@
 #include "store/pages/meta.h"
 #include "store/pages/page.h"
 #include "store/settings.h"
+#include "store/visibility/unlogged.h"
 #include "store/write/write.h"
 
 /* A statement that adds more rows than this does its own merges, and so keeps to their pace. */
@@ -58,6 +59,24 @@ lock_for_flush(Relation index, bool wait, GxMeta *meta)
 	}
 }
 
+static void
+announce_log(GxLogReader reader)
+{
+	BlockNumber last = InvalidBlockNumber;
+	GxBuffer blocks;
+
+	gx_buffer_init(&blocks);
+	while (reader.position < reader.end)
+	{
+		BlockNumber block = GX_TID_BLOCK(gx_log_next(&reader).tid);
+
+		if (block != last)
+			gx_sink_write(&blocks.sink, &block, sizeof(block));
+		last = block;
+	}
+	gx_announce_pages(reader.index, &blocks);
+}
+
 /* Replaces the log that meta describes by a segment. The flush lock is held. */
 static void
 flush_log(Relation index, const GxMeta *meta)
@@ -69,6 +88,8 @@ flush_log(Relation index, const GxMeta *meta)
 
 	if (!gx_log_open(&reader, index, meta, meta->log_start))
 		gx_corrupt(index, "Its pending log moved while it was locked.");
+	if (!RelationIsPermanent(index))
+		announce_log(reader);
 	gx_write_begin(index);
 	out = gx_blob_begin(index);
 	entry.rows = gx_log_build(&reader, meta->log_end, out);
@@ -101,10 +122,14 @@ insert_segment(Relation index, const GxStoreMethod *method, GxTid tid, const cha
 {
 	void *builder = method->format->begin(method->schema(index));
 	GxManifestEntry entry = {.rows = 1};
+	GxBuffer blocks;
 	GxSink *out;
 	GxMeta meta;
 
 	method->format->add(builder, tid, record, size);
+	gx_buffer_init(&blocks);
+	gx_sink_write(&blocks.sink, &(BlockNumber){GX_TID_BLOCK(tid)}, sizeof(BlockNumber));
+	gx_announce_pages(index, &blocks);
 
 	/* First, because it may merge, and a merge takes our own unlisted blocks for orphans. */
 	lock_for_flush(index, true, &meta);
