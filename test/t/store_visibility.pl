@@ -289,6 +289,10 @@ ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES owners ON DELETE CASCADE;
 CREATE TABLE whole (LIKE t INCLUDING GENERATED) PARTITION BY RANGE (id);
 CREATE TABLE below PARTITION OF whole FOR VALUES FROM (MINVALUE) TO (0);
 ALTER TABLE whole ATTACH PARTITION t DEFAULT;
+ALTER TABLE whole ADD UNIQUE (id);
+CREATE RULE purge AS ON INSERT TO owners DO ALSO DELETE FROM t WHERE id = -new.id;
+CREATE FUNCTION uncounted_size() RETURNS bigint LANGUAGE plpgsql SET track_counts = off AS
+    $$ BEGIN RETURN pg_relation_size('t'); END $$;
 END
 for my $write (
 	'DELETE FROM t WHERE id % 1000 = 1',
@@ -299,11 +303,18 @@ for my $write (
 	. "WHEN MATCHED THEN UPDATE SET next = 0 WHEN NOT MATCHED THEN INSERT VALUES (n, 0, 'word')",
 	"INSERT INTO t VALUES (1006, 0, 'word'), (2001, 0, 'word'), (3006, 0, 'word') ON CONFLICT (id) DO UPDATE SET next = 0",
 	'DELETE FROM owners WHERE id % 1000 = 7',
+	'INSERT INTO owners VALUES (-1015), (-2015)',
+	'DO $d$ BEGIN EXECUTE $e$EXPLAIN ANALYZE DELETE FROM t WHERE id % 1000 = 16$e$; END $d$',
 	'UPDATE whole SET id = -id WHERE id % 1000 = 8',
 	'BEGIN; SAVEPOINT s; DELETE FROM t WHERE id = 1009; RELEASE s; SAVEPOINT s; DELETE FROM t WHERE id = 2009; ROLLBACK TO s; COMMIT')
 {
 	follows($node, "an unlogged table: $write", "=> \\w+\nw: $write => few");
 }
+follows($node, 'deletions from an unlogged table that are not counted', <<'END');
+=> \w+
+w: BEGIN; SET LOCAL track_counts = off; INSERT INTO whole VALUES (1017, 0, 'word') ON CONFLICT (id) DO UPDATE SET next = 0; RESET track_counts; COMMIT => all
+w: DELETE FROM t WHERE id = 2017 AND uncounted_size() > 0 => all
+END
 $node->safe_psql('postgres', 'ALTER TABLE whole DETACH PARTITION t; DROP TABLE whole, owners CASCADE');
 
 follows($node, 'writers of an unlogged table that are slow, or cannot tell their pages', <<'END');

@@ -101,10 +101,15 @@ static TupleTableSlot *
 pass_row(PlanState *source)
 {
 	const Tap *tap = dlist_head_element(Tap, node, &taps);
+	Relation modified;
 	TupleTableSlot *row;
 
 	while (outerPlanState(tap->modify) != source)
 		tap = dlist_container(Tap, node, tap->node.next);
+
+	/* A function that opens a table with track_counts off stops its counts for the caller too. */
+	modified = tap->modify->resultRelInfo[tap->modify->mt_lastResultIndex].ri_RelationDesc;
+	was_uncounted |= !modified->pgstat_enabled && needs_announcing(modified);
 	row = tap->next_row(source);
 	guess_page(tap, row);
 	return row;
@@ -153,8 +158,11 @@ start_executor(QueryDesc *description, int flags)
 	(next_start_hook != NULL ? next_start_hook : standard_ExecutorStart)(description, flags);
 	(void) is_counted();
 	add_tap(description->planstate);
+
+	/* The top node of a rule's action is in this list too. */
 	foreach(cell, description->estate->es_auxmodifytables)
-		add_tap(lfirst(cell));
+		if (lfirst(cell) != description->planstate)
+			add_tap(lfirst(cell));
 }
 
 /* The rows that this transaction has deleted from a table, but for those that it rolled back. */
@@ -296,6 +304,8 @@ on_transaction_event(XactEvent event, void *arg)
 void
 gx_unlogged_init(void)
 {
+	/* The library may be loaded in mid-statement. */
+	(void) is_counted();
 	next_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
 	RegisterXactCallback(on_transaction_event, NULL);
