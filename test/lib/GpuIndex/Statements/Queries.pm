@@ -425,6 +425,9 @@ form query => 'grouping sets', 2, sub {
 	my ($scope, $source) = source(@_);
 	my @keys = (expand(value => local_scope($scope)), column(local_scope($scope)));
 	my $sets = pick('ROLLUP (1, 2)', 'CUBE (1, 2)', 'GROUPING SETS (1, 2, ())', '2, ROLLUP (1)');
+
+	# PostgreSQL takes such a query to be sorted by both copies of a key, though one is NULL in some sets.
+	$sets = '1, 2' if $keys[0]{sql} eq $keys[1]{sql};
 	return select_from([ @keys, aggregates($scope) ], "$source GROUP BY $sets", 2 * $scope->{rows});
 };
 
