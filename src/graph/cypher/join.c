@@ -163,17 +163,29 @@ given_ids(const GxCypher *cypher, int vertex, GxCypherRank least)
 					gx_cypher_id_type(cypher));
 }
 
-/* Under a condition id = 1, DISTINCT would become a LIMIT, for which a scan looks cheap. */
+/*
+ * If the id must be one value, DISTINCT becomes a LIMIT, for which a scan looks cheap. Elsewhere it
+ * gives the planner better estimates than GROUP BY does.
+ */
 static void
-append_ids_of(StringInfo text, const GxCypherTable *table, int end, int ends, const char *among)
+append_ids_of(StringInfo text, const GxCypherTable *table, int end, int ends, const char *among,
+			  bool bound)
 {
-	appendStringInfo(
-		text, "%sSELECT %s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
-		text->len > 0 ? " UNION " : "", table->columns[end], table->name, table->columns[0],
-		table->columns[ends - 1], table->predicate != NULL ? table->predicate : "true");
+	appendStringInfo(text,
+					 "%sSELECT %s%s AS id FROM %s WHERE %s IS NOT NULL AND %s IS NOT NULL AND %s",
+					 text->len > 0 ? " UNION " : "", bound ? "" : "DISTINCT ", table->columns[end],
+					 table->name, table->columns[0], table->columns[ends - 1],
+					 table->predicate != NULL ? table->predicate : "true");
 	if (among != NULL)
 		appendStringInfo(text, " AND %s = ANY (%s)", table->columns[end], among);
-	appendStringInfoString(text, " GROUP BY 1");
+	if (bound)
+		appendStringInfoString(text, " GROUP BY 1");
+}
+
+static bool
+is_bound(const GxCypher *cypher, int vertex)
+{
+	return cypher->bound[vertex] || cypher->pins[vertex].rank == GX_RANK_BOUND;
 }
 
 /*
@@ -187,6 +199,7 @@ enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 	const GxCypher *cypher = variant->cypher;
 	const GxParsedMap *map = map_of(cypher, vertex);
 	const char *given = given_ids(cypher, vertex, map != NULL ? GX_RANK_BOUND : GX_RANK_JOINED);
+	bool bound = is_bound(cypher, vertex);
 	StringInfoData ids;
 	ListCell *cell;
 
@@ -197,23 +210,24 @@ enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 	if (given != NULL && edge != NULL)
 		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id", given);
 	else if (given == NULL && map != NULL)
-		appendStringInfo(&ids, "SELECT id FROM %s v GROUP BY 1", rows_of_map(cypher, map));
+		appendStringInfo(&ids, "SELECT DISTINCT id FROM %s v", rows_of_map(cypher, map));
 	else if (edge != NULL)
 	{
 		foreach(cell, gx_cypher_arms(edge))
 		{
 			const GxArm *arm = lfirst(cell);
 
-			append_ids_of(&ids, arm->table, arm->backward == (vertex == edge->left), 2, NULL);
+			append_ids_of(&ids, arm->table, arm->backward == (vertex == edge->left), 2, NULL,
+						  bound);
 		}
 	}
 	else
 	{
 		foreach(cell, cypher->tables)
 			for (int end = 0; end < 2; end++)
-				append_ids_of(&ids, lfirst(cell), end, 2, given);
+				append_ids_of(&ids, lfirst(cell), end, 2, given, bound);
 		if (cypher->vertices != NULL)
-			append_ids_of(&ids, cypher->vertices, 0, 1, given);
+			append_ids_of(&ids, cypher->vertices, 0, 1, given, bound);
 	}
 	variant->ids[vertex] = psprintf("%s.id", add_from(variant, psprintf("(%s)", ids.data)));
 }
@@ -286,7 +300,7 @@ rank_of(const Variant *variant, int vertex)
 	const GxParsedPattern *pattern = &cypher->match->pattern;
 	GxCypherRank rank = cypher->pins[vertex].rank;
 
-	if (cypher->bound[vertex] || rank == GX_RANK_BOUND)
+	if (is_bound(cypher, vertex))
 		return GX_RANK_BOUND;
 	if (variant->ids[vertex] != NULL)
 		return GX_RANK_PLACED;
