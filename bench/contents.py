@@ -56,6 +56,7 @@ HEADLINES = {
 BY_WORK = {
     "search": [
         Pick("text.(top|match)|writes.commits", "Top 10$|Count$|One facet$"),
+        Pick("writes.commits", "Top 10.*another table", "Top 10 under an unchanged snapshot"),
         Pick("sorts.(quiet|changed)"),
         Pick("facets.(quiet|changed)"),
         Pick("filters", "Top 10 under a j|Top 10 of a rare"),
@@ -91,7 +92,7 @@ BY_WORK = {
         Pick("graph.(labelled|cpu)", ".*(mean|CPU)"),
         slowest("graph_patterns.five", "shapes of five"),
         Pick("graph_patterns.directed", "Payments|.*directed houses"),
-        Pick("graph_patterns.(listed|drawn)"),
+        Pick("graph_patterns.(listed|drawn)", "(?!.*median)"),
         least_gain("graph_patterns.(directed|stray)", "joins", ".*plain join"),
         Pick("graph_joins.cyclic", ".*plain"),
     ],
@@ -114,7 +115,7 @@ BY_WORK = {
     "disk": [Pick("disk", "(?!.*second)"), Pick("graph.build", ".*(build|restart)")],
     "large": [
         Pick("vectors.(huge|sparse)", ".*one query"),
-        Pick("memory.huge", ".*under 1 GB"),
+        Pick("memory.huge", ".*under 1 GB, second"),
         Pick("memory.threshold", "Share.* 32 bytes"),
         Pick("term_table", ".*24 bytes, find", "Term table's kernel: finds among 50 million keys"),
         least_gain("graph_joins.lsqb", "joins", "LSQB-shaped q"),

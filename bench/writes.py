@@ -193,7 +193,7 @@ def partitions(bench: Bench) -> None:
             where = f"tenant = {number} AND" if table == "tenants" else ""
             bench.db.rows(f"DELETE FROM {table} WHERE {where} id = {number}")
         times.append(bench.db.seconds(statement))
-    bench.record(name, statistics.median(times), variant="a commit before each")
+    bench.record(name, statistics.median(times), variant="new words, a commit before each")
     for search, statement in zip(searches, work, strict=True):
         same = form.format(search, f"whole WHERE id % {PARTITIONS} = 7")
         bench.check(name, bench.db.rows(statement), bench.db.rows(same))
