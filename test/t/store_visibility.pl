@@ -93,7 +93,8 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
 $standby->start;
 
-my $CATCH_UP = 'SELECT pages();' . "INSERT INTO other SELECT gpu_count('t', '(a)->(b)');" x 16 . 'SELECT pages()';
+# A sweep of t pays for 1.2 MB of WAL, and the feed may be 64 MB behind. A check may prune every page.
+my $CATCH_UP = ('SELECT pages();' . "INSERT INTO other SELECT gpu_count('t', '(a)->(b)');" x 30) x 2 . 'SELECT pages()';
 
 # Runs a script in one session of a server. A line that starts with "w:" goes to another session on
 # the primary. A line that ends in "=> pages" is followed by a check, which may take those pages.
