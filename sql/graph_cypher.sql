@@ -132,6 +132,13 @@ GROUP BY 1 ORDER BY min(binding COLLATE "C");
 SELECT * FROM count_and_scans($$gpu_match('tree', '(b)-[*]->(a {name: "n117"})', vertices => 'named', mode => 'cypher') AS m(a int)$$);
 RESET max_parallel_workers_per_gather;
 
+-- An id that its column cannot hold matches nothing.
+SELECT binding, count
+FROM unnest(ARRAY['(a int) WHERE a = 9999999999', '(a smallint) WHERE a IN (117, -32769, 32768)',
+                  '(a int) WHERE a IN (SELECT id FROM (VALUES (117), (2147483648)) v (id))',
+                  '(a int) JOIN (VALUES (117), (-2147483649)) v (id) ON a = id']) binding,
+     count_and_scans($$gpu_match('tree', '(a)-[*]->(b)', mode => 'cypher') AS m $$ || binding);
+
 -- The condition of a MERGE binds nothing.
 CREATE TABLE merged (a int);
 MERGE INTO merged USING gpu_match('chain', '(a)-[*299..]->()', mode => 'cypher') AS m(a int) ON m.a = 1

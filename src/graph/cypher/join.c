@@ -200,6 +200,7 @@ enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 	const GxParsedMap *map = map_of(cypher, vertex);
 	const char *given = given_ids(cypher, vertex, map != NULL ? GX_RANK_BOUND : GX_RANK_JOINED);
 	bool bound = is_bound(cypher, vertex);
+	int32 greatest = cypher->pins[vertex].greatest;
 	StringInfoData ids;
 	ListCell *cell;
 
@@ -207,7 +208,14 @@ enumerate(Variant *variant, int vertex, const GxCypherEdge *edge)
 	if (edge == NULL && cypher->pins[vertex].rank == GX_RANK_LOOKED_UP)
 		given = given_ids(cypher, vertex, GX_RANK_BOUND);
 	initStringInfo(&ids);
-	if (given != NULL && edge != NULL)
+
+	/* The caller's conditions may cast an id to its column's type before the search rejects it. */
+	if (given != NULL && edge != NULL && greatest > 0)
+		appendStringInfo(&ids,
+						 "SELECT DISTINCT CASE WHEN id BETWEEN %d AND %d THEN id END AS id "
+						 "FROM unnest(%s) id",
+						 -greatest - 1, greatest, given);
+	else if (given != NULL && edge != NULL)
 		appendStringInfo(&ids, "SELECT DISTINCT unnest(%s) AS id", given);
 	else if (given == NULL && map != NULL)
 		appendStringInfo(&ids, "SELECT DISTINCT id FROM %s v", rows_of_map(cypher, map));

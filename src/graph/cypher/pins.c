@@ -300,6 +300,14 @@ find_pin(const GxCypherCaller *caller, AttrNumber column)
 	return finder.best;
 }
 
+static bool
+is_wider(const Node *ids, Oid type)
+{
+	Oid element = get_element_type(exprType(ids));
+
+	return get_typlen(OidIsValid(element) ? element : exprType(ids)) > get_typlen(type);
+}
+
 void
 gx_cypher_find_pins(GxCypher *cypher, const GxCypherCaller *caller)
 {
@@ -319,6 +327,8 @@ gx_cypher_find_pins(GxCypher *cypher, const GxCypherCaller *caller)
 		if (gx_value_kind(type == VARCHAROID ? TEXTOID : type) != cypher->kind ||
 			column->definition->atttypmod >= 0)
 			pin.ids = NULL;
+		if (pin.ids != NULL && cypher->kind == GX_VALUE_INTEGER && is_wider(pin.ids, type))
+			pin.greatest = type == INT2OID ? PG_INT16_MAX : PG_INT32_MAX;
 		cypher->pins[column->number] = pin;
 	}
 }

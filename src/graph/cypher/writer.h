@@ -76,6 +76,7 @@ typedef struct GxCypherPin
 	GxCypherRank rank;
 	Node *ids; /* the caller's expression for one, or for an array; NULL if it cannot be used */
 	bool behind_cast; /* the condition is on a cast of the id, which no index serves */
+	int32 greatest;	  /* that the column holds, if the ids are of a wider type; else 0 */
 } GxCypherPin;
 
 /* An item in the FROM of a query. */

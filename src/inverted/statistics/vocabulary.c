@@ -2,9 +2,9 @@
  * vocabulary.c
  *	  How many visible rows of one partition hold each of its words, to be read without opening it.
  *
- * A vocabulary is made once the look-ups that it would have spared have cost as much, so a
- *partition that keeps changing never gets one. It goes by the content id of its rows, and thus
- *outlasts whatever leaves their texts alone. Backends share all but the smallest as files.
+ * One is made once the look-ups that it would have spared have cost as much, so a partition that
+ * keeps changing never gets one. It goes by the content id of its rows, and thus outlasts whatever
+ * leaves their texts alone. Backends share all but the smallest as files.
  */
 #include "postgres.h"
 
