@@ -54,12 +54,14 @@ add_unbuilt(GxId id, const GxDerivedKey *key)
 static void
 join_series(GxCacheEntry *entry, const GxDerivedKey *key, GxEntryList *removed)
 {
+	GxSeriesList *list;
 	GxCacheEntry *next;
 
 	entry->has_series = true;
 	entry->lingers = key->lingers;
 	entry->series = gx_derived_id(&(GxDerivedKey){.kind = key->kind, .detail = key->series});
-	for (GxCacheEntry *other = LIST_FIRST(&gx_entries.serial); other != NULL; other = next)
+	list = &gx_entries.serial[entry->series.low % GX_SERIES_LISTS];
+	for (GxCacheEntry *other = LIST_FIRST(list); other != NULL; other = next)
 	{
 		next = LIST_NEXT(other, in_series);
 		if (!gx_id_equal(other->series, entry->series))
@@ -69,7 +71,7 @@ join_series(GxCacheEntry *entry, const GxDerivedKey *key, GxEntryList *removed)
 		else
 			gx_entry_remove(other, removed);
 	}
-	LIST_INSERT_HEAD(&gx_entries.serial, entry, in_series);
+	LIST_INSERT_HEAD(list, entry, in_series);
 }
 
 static void

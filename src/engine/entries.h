@@ -59,13 +59,17 @@ struct GxDerived
 typedef struct GxDerived GxCacheEntry;
 typedef TAILQ_HEAD(GxEntryList, GxDerived) GxEntryList;
 
+#define GX_SERIES_LISTS 4096
+
+typedef LIST_HEAD(GxSeriesList, GxDerived) GxSeriesList;
+
 typedef struct GxEntries
 {
 	pthread_mutex_t lock; /* guards all this and every entry; atomics may be read without it */
 	GxEntryList by_age;	  /* the longest unused first */
 	GxEntryList by_check; /* in the order in which tidying comes to them */
-	LIST_HEAD(, GxDerived) loading; /* those with a loader */
-	LIST_HEAD(, GxDerived) serial;	/* those with a series */
+	LIST_HEAD(, GxDerived) loading;		  /* those with a loader */
+	GxSeriesList serial[GX_SERIES_LISTS]; /* those with a series, by its id */
 	atomic_size_t count;
 	atomic_uint_fast64_t host_bytes;
 	atomic_uint_fast64_t host_limit;
