@@ -74,7 +74,7 @@ deb: all
 	@PG_CONFIG=$(PG_CONFIG) scripts/make-deb $(EXTVERSION) $(MAJORVERSION)
 
 soak: setup
-	@TURNS=1 GPU_INDEX_TEST_SCALE=100 python3 scripts/run_tests.py --timeout 36000 $(TESTS)
+	@GPU_INDEX_TEST_SCALE=100 python3 scripts/run_tests.py --timeout 36000 $(TESTS)
 
 # make bench SECTIONS="text graph.counts" runs some. make report puts the figures into the docs.
 FIGURES = build/figures.jsonl

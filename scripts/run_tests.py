@@ -9,7 +9,6 @@ GPU_INDEX_TEST_SCALE, a test's rounds are divided among several seeds, which run
 import argparse
 import contextlib
 import math
-import mmap
 import os
 import re
 import shutil
@@ -220,14 +219,6 @@ def older_installation() -> Iterator[None]:
         yield
 
 
-def share_turns(installation: Installation) -> None:
-    """Makes the file through which the tests take turns on the GPU; see test/turns.c."""
-    file = installation.work / "turns"
-    file.write_bytes(bytes(mmap.PAGESIZE))
-    file.chmod(0o666)
-    os.environ["GPU_INDEX_TEST_TURNS"] = str(file)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*")
@@ -242,8 +233,6 @@ def main() -> int:
         private_installation() as installation,
         ThreadPoolExecutor(arguments.jobs) as pool,
     ):
-        if os.environ.get("TURNS"):
-            share_turns(installation)
         tests = list(collect(installation, arguments.tests or everything))
         # A run of all a test's rounds may be the longest, so those start first.
         tests.sort(key=lambda test: int(test.environment.get("GPU_INDEX_TEST_SEED", 0)))

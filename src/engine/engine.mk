@@ -5,7 +5,6 @@
 #   CUDA_ARCHS=native  only for those of this machine; without one, build for the CPU alone
 #   EMULATE=1          run the kernels on the CPU, through test/emulator
 #   SANITIZE=1         add AddressSanitizer and UndefinedBehaviorSanitizer
-#   TURNS=1            link the engine with test/turns.c, as the unit tests are
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 OLDEST_CUDA := 12
@@ -31,7 +30,7 @@ HOST_CXX ?= c++
 
 FLAVOR := $(if $(EMULATE),emulated,$(if $(NVCC),cuda,cpu))
 BUILD := build/$(FLAVOR)$(NATIVE)$(if $(SANITIZE),-sanitized)
-ENGINE := $(BUILD)/gpu_index_engine$(if $(TURNS),-turns)
+ENGINE := $(BUILD)/gpu_index_engine
 
 # These builds check GX_ASSERT throughout. In the others, unit tests have their own copy of the core.
 ASSERTING := $(EMULATE)$(SANITIZE)
@@ -84,18 +83,14 @@ endif
 $(BUILD)/libunit.a: $(UNIT_SUPPORT)
 	rm -f $@ && ar qcs $@ $^
 
-TAKING_TURNS := $(UNIT_TESTS) $(if $(TURNS),$(ENGINE))
-$(TAKING_TURNS): $(BUILD)/test/turns.c.o
-$(TAKING_TURNS): WRAP = -Xlinker --wrap=gx_stream_begin -Xlinker --wrap=gx_stream_end
-
 $(ENGINE): $(BUILD)/src/engine/main.c.o $(LIBRARY_OBJECTS)
-	$(LINK_$(FLAVOR)) $(WRAP) -o $@ $^ -lm
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
 ifeq ($(FLAVOR),cpu)
 	@echo "gpu_index: $(or $(NO_CUDA),no nvcc), so this build runs on the CPU alone"
 endif
 
 $(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(UNIT_LIBRARY)
-	$(LINK_$(FLAVOR)) $(WRAP) -o $@ $^ -lm
+	$(LINK_$(FLAVOR)) -o $@ $^ -lm
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.cu.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm
