@@ -48,7 +48,8 @@ SELECT count(*) FROM gpu_components('roads') AS c(id int, component int) WHERE c
 -- Aggregates of one column need no row for each vertex, and are PostgreSQL's to the last digit.
 EXPLAIN (COSTS OFF) SELECT avg(steps), count(id) FROM gpu_shortest_paths('mesh', 2) WHERE steps > 0;
 EXPLAIN (COSTS OFF) SELECT avg(cost), max(cost) FROM gpu_shortest_paths('mesh', 2, weight => 'km');
-SELECT count(*) AS queries, count(DISTINCT plain) AS answers, count(*) FILTER (WHERE plain IS DISTINCT FROM pushed) AS wrong
+-- Each device has its own order of rows, and so its own rounding of a sum.
+SELECT count(*) AS queries, count(DISTINCT plain) > 70 AS varied, count(*) FILTER (WHERE plain IS DISTINCT FROM pushed) AS wrong
 FROM (VALUES ('gpu_shortest_paths(''mesh'', 2)', '{steps,cost}'::text[]),
              ('gpu_shortest_paths(''mesh'', 2, weight => ''km'')', '{steps,cost}'),
              ('gpu_shortest_paths(''mesh'', 999)', '{steps,cost}'),
