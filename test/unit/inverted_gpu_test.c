@@ -349,9 +349,17 @@ segments_beyond_the_limit(void)
 	ModelTable *table = oversized_table(100000, 3);
 	GxJob job = {GX_SERVICE_INVERTED, table->segments, 1};
 	GxInvWriter writer;
+	int streamed = 0;
 
+	/* A random batch may have only rare words. */
 	for (int i = 0; i < 6 * unit_scale(); i++)
-		run_streamed(&model_batch(table, i % (GX_INV_POSTINGS + 1), 12)->job);
+	{
+		Trial trial = begin_trial(&model_batch(table, i % (GX_INV_POSTINGS + 1), 12)->job);
+
+		run_trial(&trial);
+		streamed += trial.traffic.zero_copy_bytes > 0;
+	}
+	CHECK(streamed >= 4 * unit_scale(), "only %d batches were streamed", streamed);
 
 	gx_inv_writer_init(&writer, GX_INV_TOP, GX_INV_WANT_IDS);
 	for (uint32_t q = 0; q < 30; q++)
