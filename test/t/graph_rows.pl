@@ -139,6 +139,11 @@ SQL
 		answer("$query; $query", $off), "rows are given by $name");
 }
 
+my $fields = "SELECT (r).f2, c.at FROM $chain JOIN (SELECT ROW(n, -n) r FROM generate_series(1, 9000) n OFFSET 0) w "
+  . 'ON (r).f1 = c.at WHERE a.src = 7 AND b.at > a.at';
+like(answer("EXPLAIN (VERBOSE) $fields", "$forced; SET enable_nestloop = on; SET random_page_cost = 1000"),
+	qr/Output: \(\(ROW\(n\.n, \(- n\.n\)\)\)\)\.f2/, 'EXPLAIN finds the fields of a record beside the join');
+
 # No worker builds the lists of a temporary table, so each try leaves the race open.
 my $excluding = <<"SQL";
 CREATE TEMP TABLE sparse AS TABLE public.sparse;

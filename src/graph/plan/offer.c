@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/joininfo.h"
 #include "optimizer/optimizer.h"
@@ -197,6 +198,19 @@ complete(PlannerInfo *root, RelOptInfo *top, List *rels, RelOptInfo *core, Path 
 	return path;
 }
 
+/* EXPLAIN names an anonymous record's fields from the plan that makes it, which a switch hides. */
+static bool
+gives_record(const RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->reltarget->exprs)
+		if (IsA(lfirst(cell), Var) && ((Var *) lfirst(cell))->varattno != InvalidAttrNumber &&
+			exprType(lfirst(cell)) == RECORDOID)
+			return true;
+	return false;
+}
+
 /* Whether both sides of a switch may have a scan of each relation outside the core. */
 static bool
 may_switch(PlannerInfo *root, const RelOptInfo *top, const RelOptInfo *core)
@@ -204,8 +218,12 @@ may_switch(PlannerInfo *root, const RelOptInfo *top, const RelOptInfo *core)
 	Relids outside = bms_intersect(bms_difference(top->relids, core->relids), root->all_baserels);
 
 	for (int table = -1; (table = bms_next_member(outside, table)) >= 0;)
+	{
 		if (!gx_may_plan_twice(root, root->simple_rel_array[table]))
 			return gx_join_decline("another relation of the join cannot be planned twice");
+		if (gives_record(root->simple_rel_array[table]))
+			return gx_join_decline("another relation of the join has a column of type record");
+	}
 	return true;
 }
 
