@@ -354,11 +354,14 @@ form write => 'WHERE CURRENT OF', 2, sub {
 	  . pick('', ' FOR UPDATE');
 	my $update = "UPDATE $table->{name} " . assignment($table, 1);
 
+	# Through a B-tree's index-only scan, PostgreSQL itself skips the rows that have had a HOT update.
+	my $setting = $rows =~ /@@@/ ? '' : 'SET LOCAL enable_indexonlyscan = off; ';
+
 	written($table);
 	return [
 		{   sql =>
 			  "DO \$\$ DECLARE reader CURSOR FOR $rows;"
-			  . " BEGIN FOR r IN reader LOOP $update WHERE CURRENT OF reader; END LOOP; END \$\$"
+			  . " BEGIN ${setting}FOR r IN reader LOOP $update WHERE CURRENT OF reader; END LOOP; END \$\$"
 		} ];
 };
 
