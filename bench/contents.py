@@ -65,7 +65,7 @@ BY_WORK = {
         slowest("typos.neighbours", "other typed searches"),
         Pick("analysis.highlight"),
         Pick("text.batch", label="`gpu_search`, 10,000 queries in one call"),
-        Pick("writes.(unlogged|partitions)"),
+        Pick("writes.partitions"),
         Pick("writes.clients", r".*clients beside [\d,]+ updates/s$"),
         Pick("writes.clients", "Top 10.*p99", "The updates' p99 under that load"),
         Pick("writes.clients", "Top 10.*memory", "Engine memory under that load"),

@@ -9,7 +9,6 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 
 from lib import Bench, main, named
-from lib.tables import prewarmed
 from textlib import setup, shop
 from textlib.shop import CHANGED_PERCENT, TABLE
 
@@ -17,7 +16,6 @@ CLIENTS = 64
 UPDATES_PER_SECOND = 1000
 PARTITIONS = 1000
 OTHER_ROWS = 1000
-UNLOGGED_SHARE = 40
 
 # Seconds in which the new connections copy what they read of a changed index's segments.
 WARM_UP = 2
@@ -122,26 +120,6 @@ def commits(bench: Bench) -> None:
     check_answers(bench)
 
 
-def unlogged(bench: Bench) -> None:
-    """Ranks in a part of the shop that has no WAL, and was never vacuumed."""
-    shop.make(bench)
-    rows = setup.passages(bench).rows // UNLOGGED_SHARE
-    part = f"SELECT id, body, price FROM {TABLE} WHERE id < {rows}"
-    bench.db.rows(f"CREATE UNLOGGED TABLE scratch AS {part}; CREATE INDEX ON scratch (id)")
-    prewarmed(bench, "scratch_gpu", "scratch USING gpu (body, price) INCLUDE (id)")
-    form = "SELECT id FROM scratch ORDER BY body <#> '{}' LIMIT 10"
-    work = shop.statements(bench, form, " ")
-    before = shop.one_client(bench, work)
-    after = shop.one_client(bench, work, "auto", True, lambda n: shop.update(n % rows, "scratch"))
-    name = f"Top 10 of {rows:,} unlogged rows, a commit before each"
-    bench.record(name, after, "s", ("quiet", before))
-    count = shop.statements(bench, "SELECT count(*) FROM scratch WHERE body @@@ '{}'")[0]
-    with bench.db.configured({"enable_indexscan": "off"}):
-        expected = bench.db.value(count)
-    bench.check(name, bench.db.value(count), expected)
-    bench.db.rows("DROP TABLE scratch")
-
-
 def clients(bench: Bench) -> None:
     before = quiet_figures(bench)
     shop.changed(bench)
@@ -200,7 +178,7 @@ def partitions(bench: Bench) -> None:
     bench.db.rows("DROP TABLE tenants, whole")
 
 
-SECTIONS = named(quiet, commits, unlogged, clients, partitions)
+SECTIONS = named(quiet, commits, clients, partitions)
 
 if __name__ == "__main__":
     main(__doc__, SECTIONS)

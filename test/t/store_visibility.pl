@@ -247,8 +247,32 @@ BEGIN ISOLATION LEVEL SERIALIZABLE => all
 COMMIT => none|few
 END
 
+sub new_unlogged_table
+{
+	$node->safe_psql('postgres', "DROP TABLE IF EXISTS t; CALL make_t('UNLOGGED TABLE')");
+	return;
+}
+
+sub restart_with
+{
+	my ($libraries) = @_;
+
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
+	$node->restart;
+	return;
+}
+
+# This writer neither opens an index nor counts its deletion.
+new_unlogged_table();
+follows($node, 'unless the library is preloaded, an unlogged table is swept', <<'END');
+CREATE EXTENSION pg_surgery => all
+=> none
+w: DO $$ BEGIN PERFORM heap_force_kill('t', '{"(7,1)"}'); PERFORM pg_current_xact_id(); END $$ => all
+END
+
 for my $kind ('TEMP TABLE', 'UNLOGGED TABLE')
 {
+	restart_with('gpu_index') if $kind eq 'UNLOGGED TABLE';
 	follows($node, "a session follows its own writes to a new $kind", <<"END");
 DROP TABLE IF EXISTS t; CALL make_t('$kind') => all
 => none
@@ -274,13 +298,6 @@ BEGIN; DELETE FROM t WHERE id > 11900; DELETE FROM t WHERE id > 6000; CLUSTER t 
 END
 }
 
-sub new_unlogged_table
-{
-	$node->safe_psql('postgres', "DROP TABLE IF EXISTS t; CALL make_t('UNLOGGED TABLE')");
-	return;
-}
-
-# The writer is a new session each time, which has not loaded the library.
 new_unlogged_table();
 $node->safe_psql('postgres', <<'END');
 CREATE UNIQUE INDEX t_key ON t (id);
@@ -436,6 +453,7 @@ END $$;
 END
 new_unlogged_table();
 command_ok(pgbench_command($node, 100, sort keys %scripts), 'concurrent writers and readers agree with an unlogged table');
+restart_with('');
 new_table();
 my $errors = '';
 my $readers = IPC::Run::start(pgbench_command($standby, 12, qw(read repeat)), '>', \my $ignored, '2>', \$errors);

@@ -11,6 +11,7 @@ use Test::More;
 my $node = new_node('contents', allows_streaming => 1, conf => <<'END');
 autovacuum = off
 jit = off
+shared_preload_libraries = gpu_index
 hot_standby_feedback = on
 gpu_index.pending_limit = 32kB
 END

@@ -24,6 +24,7 @@
 
 #include "compat.h"
 #include "store/visibility/feed.h"
+#include "store/visibility/unlogged.h"
 #include "store/shared.h"
 
 /* Reading this much takes about a tenth of a second, during which nothing cancels it. */
@@ -286,6 +287,13 @@ uint32
 gx_feed_file(Relation heap)
 {
 	return hash_file(&GX_FILE(heap));
+}
+
+/* Under wal_level = minimal, a new table has neither WAL nor announcements. */
+bool
+gx_feed_serves(Relation heap)
+{
+	return RelationNeedsWAL(heap) || gx_writers_announce(heap);
 }
 
 void

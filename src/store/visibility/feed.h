@@ -37,13 +37,8 @@ extern uint64 gx_feed_lag(XLogRecPtr readable);
  */
 extern bool gx_feed_advance(XLogRecPtr readable, uint64 budget);
 
-/* Whether the feed hears of a table's changes. Under wal_level = minimal, not yet of a new one's.
- */
-static inline bool
-gx_feed_serves(Relation heap)
-{
-	return RelationNeedsWAL(heap) || !RelationIsPermanent(heap);
-}
+/* Whether the feed hears of all changes to a table. */
+extern bool gx_feed_serves(Relation heap);
 
 /* Adds pages of a table without WAL. NULL stands for every page, and for every such table. */
 extern void gx_feed_announce(Relation heap, const GxBuffer *blocks);

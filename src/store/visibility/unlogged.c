@@ -14,6 +14,7 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "lib/qunique.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/pgstat_internal.h"
 
@@ -43,6 +44,7 @@ typedef struct Tap
 	AttrNumber tid_column;
 } Tap;
 
+static bool preloaded;
 static ExecutorStart_hook_type next_start_hook;
 static dlist_head taps = DLIST_STATIC_INIT(taps);
 
@@ -52,10 +54,17 @@ static size_t nguesses;
 static bool was_uncounted; /* track_counts has been off */
 static bool announced;
 
+/* C code can delete a row without opening the indexes, and thus without loading this library. */
+bool
+gx_writers_announce(Relation table)
+{
+	return RelationUsesLocalBuffers(table) || (preloaded && !RelationIsPermanent(table));
+}
+
 static bool
 needs_announcing(Relation table)
 {
-	return !RelationIsPermanent(table) && table->rd_rel->relkind == RELKIND_RELATION &&
+	return gx_writers_announce(table) && table->rd_rel->relkind == RELKIND_RELATION &&
 		   table->rd_rel->relhasindex && table->rd_tableam == GetHeapamTableAmRoutine();
 }
 
@@ -245,7 +254,7 @@ gx_announce_pages(Relation index, const GxBuffer *blocks)
 {
 	Relation heap;
 
-	if (RelationIsPermanent(index))
+	if (!gx_writers_announce(index))
 		return;
 	heap = relation_open(index->rd_index->indrelid, NoLock);
 	gx_feed_announce(heap, blocks);
@@ -306,6 +315,7 @@ gx_unlogged_init(void)
 {
 	/* The library may be loaded in mid-statement. */
 	(void) is_counted();
+	preloaded = process_shared_preload_libraries_in_progress;
 	next_start_hook = ExecutorStart_hook;
 	ExecutorStart_hook = start_executor;
 	RegisterXactCallback(on_transaction_event, NULL);

@@ -7,6 +7,9 @@
 
 #include "store/store.h"
 
+/* Whether a table, or its index, has no WAL and only writers that have this library loaded. */
+extern bool gx_writers_announce(Relation table);
+
 /*
  * Appends the numbers of a table's pages on which this transaction has deleted or updated a row.
  * Returns false if it cannot tell them all.
