@@ -85,6 +85,27 @@ ok(eventually(sub { answer("$from -1; EXPLAIN ANALYZE $from -1", $usual) =~ /Swi
 like(answer("EXPLAIN ANALYZE $from 1", $usual), qr/\A(?!.*Cold).*Switched Back: 1/s, 'one that meets a hub is abandoned');
 is(answer("$from 1", $usual), answer("$from 1", $off), 'for the same rows');
 
+# With no B-tree the other plan walks from each row, which soon takes longer than the row join.
+answer(<<'SQL');
+CREATE TABLE bare AS SELECT src, dst FROM pay LIMIT 300000;
+CREATE TABLE halves (LIKE bare) PARTITION BY HASH (dst);
+CREATE TABLE half_0 PARTITION OF halves FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE half_1 PARTITION OF halves FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+INSERT INTO halves TABLE bare;
+CREATE INDEX ON bare USING gpu_graph (src, dst);
+CREATE INDEX ON halves USING gpu_graph (src, dst);
+VACUUM ANALYZE bare, halves;
+SQL
+for my $table (qw(bare halves))
+{
+	my $chain = "SELECT count(*), sum(c.dst) FROM $table a JOIN $table b ON b.src = a.dst "
+	  . "JOIN $table c ON c.src = b.dst WHERE a.src = 7";
+
+	ok(eventually(sub { answer("EXPLAIN ANALYZE $chain", $usual) =~ /\A(?!.*Switched).*GpuSwitch.*Nested Loop.*GpuJoin/s }),
+		"walks in $table have no head start");
+	is(answer($chain, $usual), answer($chain, $off), "and the paths in $table are the same");
+}
+
 my $broad = "SELECT count(*) $hops JOIN pay c ON c.dst = b.dst WHERE a.amount = 7 AND a.src < 200";
 is(answer($broad, "REINDEX INDEX pay_src_dst_amount_at_idx; $lenient; $parallel; SET enable_nestloop = off"),
 	answer($broad, $off), 'a parallel plan that outlasts its race starts over');

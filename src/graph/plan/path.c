@@ -171,3 +171,17 @@ gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern, L
 		pattern->quals);
 	return path;
 }
+
+bool
+gx_join_is_pattern_path(const Path *path)
+{
+	ListCell *cell;
+
+	if (IsA(path, MemoizePath))
+		return gx_join_is_pattern_path(((const MemoizePath *) path)->subpath);
+	if (IsA(path, AppendPath))
+		foreach(cell, ((const AppendPath *) path)->subpaths)
+			if (gx_join_is_pattern_path(lfirst(cell)))
+				return true;
+	return IsA(path, CustomPath) && ((const CustomPath *) path)->methods == &path_methods.path;
+}

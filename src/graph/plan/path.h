@@ -57,6 +57,9 @@ extern double gx_join_rows_wanted(const PlannerInfo *root, const RelOptInfo *rel
 extern CustomPath *gx_join_path(PlannerInfo *root, RelOptInfo *rel, const GxJoinPattern *pattern,
 								List *aggregates, double work, double matches);
 
+/* Whether a table's path is such a path, if only behind a cache or for one partition. */
+extern bool gx_join_is_pattern_path(const Path *path);
+
 /* A path that gives a target for the rows which pass a table's clauses, from the heap. */
 extern Path *gx_join_scan_path(PlannerInfo *root, RelOptInfo *rel, PathTarget *target);
 

@@ -6,6 +6,7 @@
 
 #include "optimizer/cost.h"
 
+#include "graph/plan/path.h"
 #include "graph/plan/rival.h"
 
 #define MANY_ROWS 10000
@@ -28,7 +29,8 @@ typedef struct Scans
 	Relids tables;
 	double fewest;
 	double most;
-	Cost step; /* the most that one of them costs for a row */
+	Cost step;	/* the most that one of them costs for a row */
+	bool walks; /* another table is probed through its graph index, for want of a B-tree */
 } Scans;
 
 static void
@@ -37,7 +39,10 @@ add_scans(Scans *scans, const Path *path)
 	if (IS_SIMPLE_REL(path->parent))
 	{
 		if (path->param_info != NULL)
+		{
+			scans->walks |= gx_join_is_pattern_path(path);
 			return;
+		}
 		scans->tables = bms_add_members(scans->tables, path->parent->relids);
 		scans->fewest = Min(scans->fewest, path->parent->rows);
 		scans->most = Max(scans->most, path->parent->rows);
@@ -96,9 +101,11 @@ gx_rival_of(const Path *path, Cost cost)
 		rival.cost += passes;
 		rival.gambles = true;
 	}
+
+	/* A few dozen walks take as long as a trip, and they cannot meet in the middle. */
 	rival.patience.leads = rival.patience.first == LEAST_PATIENCE && rival.cost < LEADING_COST &&
 						   path->rows * cost < LEADING_ROWS * path->total_cost &&
-						   scans.step < LEADING_STEP;
+						   scans.step < LEADING_STEP && !scans.walks;
 	return rival;
 }
 
