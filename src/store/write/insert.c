@@ -88,7 +88,7 @@ flush_log(Relation index, const GxMeta *meta)
 
 	if (!gx_log_open(&reader, index, meta, meta->log_start))
 		gx_corrupt(index, "Its pending log moved while it was locked.");
-	if (!RelationIsPermanent(index))
+	if (gx_writers_announce(index))
 		announce_log(reader);
 	gx_write_begin(index);
 	out = gx_blob_begin(index);
