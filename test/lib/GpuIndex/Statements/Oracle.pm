@@ -7,7 +7,7 @@ use warnings;
 use Exporter qw(import);
 use GpuIndex::Statements::Grammar qw(both);
 
-our @EXPORT_OK = qw(oracle_sql corpora_sql count_sql forget_sql matches tsquery_of bm25);
+our @EXPORT_OK = qw(oracle_sql corpora_sql count_sql forget_sql counting_late matches tsquery_of bm25);
 
 sub oracle_sql
 {
@@ -190,6 +190,13 @@ sub forget_sql
 	my (@tables) = @_;
 	my $names = join '|', map { /^(docs|notes)$/ ? ($_, 'united') : s/_.*//r } @tables;
 	return both('', "UPDATE corpora SET statistics = NULL WHERE statistics IS NOT NULL AND name ~ '$names'");
+}
+
+# Has a query count its statistics when it runs. A trigger plans under its caller's older snapshot.
+sub counting_late
+{
+	my ($sql) = @_;
+	return $sql =~ s/\bcorpus\(('[^']*')\)/(SELECT counted(query) FROM public.corpora WHERE name = $1)/gr;
 }
 
 # A document is a column with a config, and a search is an expression of type search or tsquery.

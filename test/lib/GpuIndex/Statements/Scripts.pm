@@ -22,6 +22,7 @@ use GpuIndex::Statements::Across;
 use GpuIndex::Statements::Vectors;
 use GpuIndex::Statements::Graphs qw(pattern gpu_match);
 use GpuIndex::Statements::Grammar qw(form expand both some $script);
+use GpuIndex::Statements::Oracle qw(counting_late);
 use GpuIndex::Statements::Queries qw(from_relation from_query conditions select_from select_of sorted);
 use GpuIndex::Statements::Schema qw(new_value new_rows);
 use GpuIndex::Statements::Scope qw(top_scope inner_scope with_from column);
@@ -371,7 +372,7 @@ form write => 'query in a trigger', 1, sub {
 
 	return [
 		"BEGIN; CREATE FUNCTION look() RETURNS trigger LANGUAGE plpgsql"
-		  . " AS \$\$ BEGIN INSERT INTO copies $query->{sql}; RETURN NULL; END \$\$;"
+		  . " AS \$\$ BEGIN INSERT INTO copies @{[ counting_late($query->{sql}) ]}; RETURN NULL; END \$\$;"
 		  . " CREATE TRIGGER look AFTER INSERT OR UPDATE OR DELETE ON $script->{written}[-1] EXECUTE FUNCTION look()",
 		$change, { sql => 'TABLE copies' }, 'ROLLBACK' ];
 };
