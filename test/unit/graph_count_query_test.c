@@ -137,7 +137,7 @@ random_queries(void)
 		gx_free(test);
 	}
 	for (int storage = 0; storage < STORAGES && !unit_brief(); storage++)
-		CHECK(reduced[storage][0] > 5 && reduced[storage][1] > 5,
+		CHECK(reduced[storage][0] > unit_scale() && reduced[storage][1] > unit_scale(),
 			  "only %d and %d directed queries were reduced", reduced[storage][0],
 			  reduced[storage][1]);
 }
