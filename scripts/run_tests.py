@@ -8,6 +8,7 @@ GPU_INDEX_TEST_SCALE, a test's rounds are divided among several seeds, which run
 
 import argparse
 import contextlib
+import functools
 import math
 import os
 import re
@@ -51,6 +52,9 @@ SEED_SCALE = 10
 MULTIPLIES = re.compile(r"\* scale\(\)|unit_scale\(\)")
 SPREADS = re.compile(r"\bprocessors\(\)")
 
+# Processes take turns on a GPU, so a unit test's seeds then share one, which runs alone.
+SHARES_GPU = DEVICE == "gpu" and SCALE > SEED_SCALE
+
 # TAP, and the lines of pg_regress 15.
 SKIPPED = re.compile(r"^(ok |1\.\.0 ).*# skip", re.IGNORECASE | re.MULTILINE)
 PASSED = re.compile(r"^ok \d|^test \S+ +\.\.\. ok", re.MULTILINE)
@@ -64,6 +68,7 @@ class Test:
     command: list[str]
     directory: Path
     environment: dict[str, str] = field(default_factory=dict)
+    alone: bool = False
 
 
 @dataclass
@@ -130,16 +135,23 @@ def tap_tests(installation: Installation, source: Path, files: list[Path]) -> It
 
 
 def unit_tests(installation: Installation, kind: str, files: list[Path]) -> Iterator[Test]:
-    flavor = ["EMULATE=1"] if kind == "emulated" else []
+    together = kind == "unit" and SHARES_GPU
+    flavor = ["EMULATE=1"] if kind == "emulated" else ["SHARED=1"] if together else []
     build = make("build-directory", *flavor).strip()
+    loader = [f"{build}/test/together"] if together else []
     programs = [f"{build}/test/unit/{file.stem}" for file in files]
-    make(*flavor, *programs)
+    make(*flavor, *loader, *programs)
     for file, program in zip(files, programs, strict=True):
         directory = installation.directory(kind)
-        command = [str(shutil.copy(ROOT / program, directory))]
-        yield from (
-            Test(f"{kind} {name}", command, directory, seeded) for name, seeded in seeds(file)
-        )
+        command = [str(shutil.copy(ROOT / part, directory)) for part in (*loader, program)]
+        runs = dict(seeds(file))
+        if together:
+            numbers = [seeded.get("GPU_INDEX_TEST_SEED", str(SEED)) for seeded in runs.values()]
+            # The last run has the largest scale. By default, streams share eight queues.
+            environment = [*runs.values()][-1] | {"CUDA_DEVICE_MAX_CONNECTIONS": "32"}
+            yield Test(f"{kind} {file.stem}", command + numbers, directory, environment, alone=True)
+        else:
+            yield from (Test(f"{kind} {name}", command, directory, runs[name]) for name in runs)
 
 
 def collect(installation: Installation, wanted: list[str]) -> Iterator[Test]:
@@ -237,7 +249,9 @@ def main() -> int:
         # A run of all a test's rounds may be the longest, so those start first.
         tests.sort(key=lambda test: int(test.environment.get("GPU_INDEX_TEST_SEED", 0)))
         print(f"{pg_config('version')}, gpu_index.device = {DEVICE}", flush=True)
-        tallies = list(pool.map(lambda test: run(installation, test, arguments.timeout), tests))
+        start = functools.partial(run, installation, limit=arguments.timeout)
+        tallies = list(pool.map(start, [test for test in tests if not test.alone]))
+        tallies += [start(test) for test in tests if test.alone]
     if skipped := sum(tally.skipped for tally in tallies):
         print(f"{skipped} skipped")
     failed = sum(tally.failed for tally in tallies)

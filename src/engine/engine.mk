@@ -5,6 +5,7 @@
 #   CUDA_ARCHS=native  only for those of this machine; without one, build for the CPU alone
 #   EMULATE=1          run the kernels on the CPU, through test/emulator
 #   SANITIZE=1         add AddressSanitizer and UndefinedBehaviorSanitizer
+#   SHARED=1           build unit tests as libraries, for test/together.c
 
 NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 OLDEST_CUDA := 12
@@ -29,16 +30,17 @@ HOST_CC ?= cc
 HOST_CXX ?= c++
 
 FLAVOR := $(if $(EMULATE),emulated,$(if $(NVCC),cuda,cpu))
-BUILD := build/$(FLAVOR)$(NATIVE)$(if $(SANITIZE),-sanitized)
+BUILD := build/$(FLAVOR)$(NATIVE)$(if $(SANITIZE),-sanitized)$(if $(SHARED),-shared)
 ENGINE := $(BUILD)/gpu_index_engine
 
 # These builds check GX_ASSERT throughout. In the others, unit tests have their own copy of the core.
 ASSERTING := $(EMULATE)$(SANITIZE)
 
+PIC := $(if $(SHARED),-fPIC)
 HOST_FLAGS = $(if $(ASSERTING),-DGX_ASSERTIONS) -O2 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
 	-ffp-contract=off -ftree-vectorize -fno-strict-aliasing -pthread -D_GNU_SOURCE -Isrc -Icuda -Itest -MMD -MP \
-	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all) $(PIC)
+NVCC_FLAGS = -O3 -std=c++17 -lineinfo -fmad=false -Isrc -Icuda -Itest -MMD -MP -Xcompiler -ffp-contract=off $(PIC:%=-Xcompiler %) \
 	$(foreach a,$(NATIVE_ARCHS),-gencode arch=compute_$a,code=sm_$a) \
 	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
 
@@ -90,7 +92,10 @@ ifeq ($(FLAVOR),cpu)
 endif
 
 $(UNIT_TESTS): %: %.c.o $(BUILD)/libunit.a $(UNIT_LIBRARY)
-	$(LINK_$(FLAVOR)) -o $@ $^ -lm
+	$(LINK_$(FLAVOR)) $(if $(SHARED),-shared -Xlinker -Bsymbolic) -o $@ $^ -lm
+
+$(BUILD)/test/together: $(BUILD)/test/together.c.o
+	$(LINK_cpu) -o $@ $^ -ldl
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.cu.o $(BUILD)/libunit.a $(LIBRARY_OBJECTS)
 	$(LINK_$(FLAVOR)) -o $@ $^ -lm

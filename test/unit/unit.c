@@ -14,6 +14,7 @@ char unit_message[GX_MESSAGE_LENGTH];
 
 static int tests;
 static int failures;
+static long seed;
 static uint64_t random_state;
 static atomic_uint_fast64_t blobs;
 
@@ -23,6 +24,13 @@ setting(const char *name, long otherwise)
 	const char *value = getenv(name);
 
 	return value != NULL && *value != '\0' ? strtol(value, NULL, 10) : otherwise;
+}
+
+/* On loading, since test/together.c gives each copy another. */
+static __attribute__((constructor)) void
+read_seed(void)
+{
+	seed = setting("GPU_INDEX_TEST_SEED", 1);
 }
 
 static void
@@ -45,12 +53,12 @@ unit_run(const char *name, void (*test)(void))
 	bool passed;
 
 	gx_pool_start(GX_MAX(gx_processors(), 2));
-	random_state = setting("GPU_INDEX_TEST_SEED", 1);
+	random_state = seed;
 	gx_scope_begin(&scope, NULL);
 	passed = gx_scope_run(&scope, call_test, &test);
 	printf("%s %d - %s\n", passed ? "ok" : "not ok", ++tests, name);
 	if (!passed)
-		printf("# %s\n", scope.message);
+		printf("# %s, with seed %ld\n", scope.message, seed);
 	fflush(stdout);
 	failures += !passed;
 	end_scope(&scope);
