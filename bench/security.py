@@ -131,21 +131,42 @@ def payees(account: int) -> str:
 
 
 def patterns(bench: Bench) -> None:
-    """The policy hides a tenth of the payments."""
-    if not bench.exists(graph_writes.TABLE):
+    """Each tenant has a fiftieth of the payments, by their amounts."""
+    table = graph_writes.TABLE
+    if not bench.exists(table):
         graph_writes.make_quiet(bench)
-    set_policy(bench, graph_writes.TABLE, f"amount % 10 <> {TENANT} % 10")
+    set_policy(bench, table, f"amount % {TENANTS} = {TENANT}")
     accounts = random.Random(bench.seed).choices(range(graph_writes.accounts(bench)), k=50)
-    for work, sql in (
-        ("Payees of one account", [payees(account) for account in accounts]),
-        ("Triangles", [TRIANGLE.count(graph_writes.TABLE)]),
-    ):
-        exempt = statistics.median(bench.db.seconds(each) for each in sql * 3)
-        seconds = as_tenants(bench, sql, "auto")
-        bench.record(f"{work} under a policy", seconds, "s", ("no policy", exempt), variant="auto")
-    scan = f"SELECT count(DISTINCT dst) FROM {graph_writes.TABLE} WHERE src = 1 AND dst <> 1"
-    with bench.db.configured({"role": "tenant"}):
+    lookups = [payees(account) for account in accounts]
+    exempt = ("no policy", statistics.median(map(bench.db.seconds, lookups * 3)))
+    seconds = as_tenants(bench, lookups)
+    bench.record("Payees of one account under a policy", seconds, "s", exempt, variant="auto")
+
+    bench.db.rows(f"CREATE INDEX by_tenant ON {table} USING gpu_graph (src, dst) INCLUDE (amount)")
+    sieved, masked = TRIANGLE.count("by_tenant"), TRIANGLE.count(f"{table}_graph")
+    exempt = ("no policy", bench.time(sieved)[0])
+    with bench.cluster.connect() as writer, bench.db.configured({"role": "tenant"}):
+
+        def in_turn(sql: str, tenants: int, commits: bool = False) -> float:
+            times = []
+            for tenant in range(tenants):
+                if commits:
+                    writer.rows(graph_writes.payment(tenant, tenant + 1))
+                bench.db.rows(f"SET app.tenant = {tenant}")
+                times.append(bench.db.seconds(sql))
+            return statistics.median(times)
+
+        for work, seconds in (
+            ("a tenant policy, the tenant's first", in_turn(sieved, 9)),
+            ("a tenant policy", in_turn(sieved, 9)),
+            ("a tenant policy, a commit before each", in_turn(sieved, 9, commits=True)),
+            ("a mask", in_turn(masked, 3)),
+        ):
+            bench.record(f"Triangles under {work}", seconds, "s", exempt, variant="auto")
+        bench.check("triangles", bench.db.value(sieved), bench.db.value(masked))
+        scan = f"SELECT count(DISTINCT dst) FROM {table} WHERE src = 1 AND dst <> 1"
         bench.check("payees", bench.db.value(payees(1)), bench.db.value(scan))
+    bench.db.rows("DROP INDEX by_tenant")
 
 
 def changed(bench: Bench) -> None:

@@ -38,9 +38,9 @@ CREATE PROCEDURE add_indexes() LANGUAGE sql AS $$
 	CREATE INDEX docs_names ON docs USING gpu (title gpu_trgm_ops, tenant) INCLUDE (id);
 	CREATE INDEX docs_values ON docs USING gpu (category, tenant);
 	CREATE INDEX docs_points ON docs USING gpu (point gpu_euclidean_ops, tenant) INCLUDE (id);
-	CREATE INDEX docs_graph ON docs USING gpu_graph (src, dst);
+	CREATE INDEX docs_graph ON docs USING gpu_graph (src, dst, tag) INCLUDE (tenant, category, flag);
 	CREATE INDEX parts_text ON parts USING gpu (body, tenant, category, tag gpu_value_ops, flag, readers) INCLUDE (id);
-	CREATE INDEX parts_graph ON parts USING gpu_graph (src, dst);
+	CREATE INDEX parts_graph ON parts USING gpu_graph (src, dst) INCLUDE (tag, tenant, category, flag);
 $$;
 CALL add_indexes();
 VACUUM ANALYZE docs, parts, members;

@@ -158,3 +158,18 @@ gx_included_schema(Relation index)
 	}
 	return schema;
 }
+
+int
+gx_condition_input(GxEdgeCondition *condition, int place, Oid type)
+{
+	uint32 input = 0;
+
+	while (input < condition->ninputs && condition->columns[input] != place)
+		input++;
+	if (place < 0 || input == GX_PROGRAM_MAX_INPUTS)
+		return -1;
+	condition->columns[input] = (uint8) place;
+	condition->floats |= (uint32) (type == FLOAT4OID || type == FLOAT8OID) << input;
+	condition->ninputs = Max(condition->ninputs, input + 1);
+	return (int) input;
+}

@@ -11,7 +11,7 @@
 #include "catalog/pg_type_d.h"
 #include "utils/rel.h"
 
-#include "core/graph/segment/segment.h"
+#include "core/graph/request.h"
 
 /* A numeric is stored as its digits, without the point. Up to so many fit. */
 #define GX_NUMERIC_DIGITS 18
@@ -50,6 +50,9 @@ extern GxGraphString gx_included_string(GxStoredType type, Datum value);
 /* The reverse of those, in the current memory context. */
 extern Datum gx_integer_datum(GxStoredType type, GxKey stored);
 extern Datum gx_string_datum(GxStoredType type, GxGraphString stored);
+
+/* A condition's input for the column at a place, which it gains if need be; or -1, as for -1. */
+extern int gx_condition_input(GxEdgeCondition *condition, int place, Oid type);
 
 /* Refuses an index with too many included columns. */
 extern GxIncludedSchema gx_included_schema(Relation index);

@@ -9,7 +9,7 @@
 #include "postgres.h"
 
 #include "core/graph/join/walk.h"
-#include "graph/query.h"
+#include "graph/policy.h"
 #include "store/policy.h"
 
 /* A walk may do about as much work as the trip to the engine, and the mask for it, would be. */
@@ -140,11 +140,12 @@ pages_to_resolve(GxQuery *query)
 		for (int leaf = 0; input->filters == NULL && leaf < input->tree->nleaves; leaf++)
 		{
 			GxQueryPart *part = &input->parts[leaf];
+			bool masked = gx_query_needs_policy_mask(query, part);
 			const GxPageMask *mask;
 
 			/* A policy's mask reads every page. */
-			pages += part->policy != NULL ? part->heap->rd_rel->relpages : 0;
-			if (part->policy != NULL || part->visible != NULL ||
+			pages += masked ? part->heap->rd_rel->relpages : 0;
+			if (masked || part->visible != NULL ||
 				part->heap->rd_rel->relallvisible >= part->heap->rd_rel->relpages)
 				continue;
 			mask = gx_page_mask(part->view, part->heap, query->snapshot, false);

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "graph/nulls.h"
+#include "graph/policy.h"
 #include "graph/query.h"
 #include "graph/shared.h"
 #include "store/policy.h"
@@ -64,8 +65,8 @@ open_parts(GxQuery *query, GxQueryInput *input)
 		input->parts = owner_of(query, input)->parts;
 		return;
 	}
-	if (input->tree->policy != NULL && input->filters != NULL)
-		elog(ERROR, "a graph under row security cannot have filters");
+	if (input->tree->policy != NULL && (input->filters != NULL || input->null_ends != 0))
+		elog(ERROR, "a graph under row security cannot have filters or NULL ends");
 	input->parts = query->parts + query->call.ninputs;
 	for (int i = 0; i < input->tree->nleaves; i++)
 	{
@@ -191,7 +192,7 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 		const GxPageMask *mask;
 		GxSpan bytes;
 
-		if (part->policy != NULL)
+		if (gx_query_needs_policy_mask(query, part))
 			part->visible = gx_policy_mask(part->policy, part->heap);
 		else if (gx_query_mask(input, i) == NULL)
 			part->visible =
@@ -202,9 +203,9 @@ append_parts(GxQuery *query, const GxQueryInput *input, GxSpan *span)
 		if (mask == NULL || query->cold)
 			return false;
 		bytes = gx_message_append_mask(&query->request, mask);
-		parts[count++] =
-			(GxRelationPart){part->first_segment, part->view->nsegments, bytes,
-							 input->reversed != NIL && list_nth_int(input->reversed, i)};
+		parts[count++] = (GxRelationPart){
+			part->first_segment, part->view->nsegments, bytes,
+			input->reversed != NIL && list_nth_int(input->reversed, i), part->condition};
 		if (nulls != 0)
 			parts[count++] = (GxRelationPart){part->first_segment + nulls, 1, bytes};
 	}
@@ -431,6 +432,15 @@ lead_others(GxQuery *query)
 	gx_end_turn(shared);
 }
 
+static bool
+has_policy(const GxQuery *query)
+{
+	for (int i = 0; i < query->ninputs; i++)
+		if (query->inputs[i].tree->policy != NULL)
+			return true;
+	return false;
+}
+
 /* Leaves the reply NULL if the views must be opened again. */
 static void
 attempt(void *arg)
@@ -445,6 +455,11 @@ attempt(void *arg)
 		return;
 	send_request(query);
 	receive_reply(query);
+	if (has_policy(query) && !query->cold && query->reply->undecided && !query->undecided)
+	{
+		query->undecided = true;
+		query->reply = NULL;
+	}
 }
 
 void
@@ -453,9 +468,8 @@ gx_query_start(GxQuery *query)
 	MemoryContext caller = CurrentMemoryContext;
 
 	/* A profile would tell of the rows that a policy hides. */
-	for (int i = 0; i < query->ninputs; i++)
-		if (query->inputs[i].tree->policy != NULL)
-			query->profile = NULL;
+	if (has_policy(query))
+		query->profile = NULL;
 	query->piece_context = AllocSetContextCreate(caller, "graph reply", ALLOCSET_DEFAULT_SIZES);
 	if (query->shared != NULL)
 		gx_take_turn(query->shared);

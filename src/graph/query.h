@@ -21,6 +21,8 @@ typedef struct GxQueryPart
 	int first_segment;					  /* among the job's */
 	int null_segments[GX_GRAPH_ENDS + 1]; /* by null_ends, counted from the first; 0 if none */
 	const GxPageMask *visible;			  /* NULL until it is needed */
+	GxSpan condition;					  /* the policy in the request, if it is there */
+	bool translated;					  /* that has been tried */
 } GxQueryPart;
 
 /* A relation of the request. Inputs that name the same tree share its parts. */
@@ -93,7 +95,8 @@ typedef struct GxQuery
 	GxKey null_string;
 	GxBuffer request;
 	const GxGraphReply *reply;
-	bool cold; /* there is no reply, for want of patience */
+	bool cold;		/* there is no reply, for want of patience */
+	bool undecided; /* the engine could not test a policy, so each becomes a mask */
 
 	/* The rows of the current piece that are still to be read. */
 	const GxKey *cells;

@@ -20,7 +20,7 @@
 #include "inverted/condition.h"
 #include "inverted/policy.h"
 #include "inverted/predicate.h"
-#include "inverted/sublink.h"
+#include "scan/sublink.h"
 #include "planner.h"
 #include "store/shared.h"
 

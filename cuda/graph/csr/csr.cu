@@ -82,7 +82,7 @@ gpu_share(GxCsrDevice *device, const void *bytes, size_t size)
 static const uint64_t *
 gpu_share_dead(GxCsr *csr, const GxCsrSource *source)
 {
-	return gx_cache_dead(gx_stream_of(csr->device), csr->job, &csr->job->segments[source->segment]);
+	return gx_cache_dead(gx_stream_of(csr->device), csr->job, &csr->segments[source->segment]);
 }
 
 static const GxPageMask *

@@ -76,7 +76,7 @@ open_segment(GxCsr *csr, int segment, GxDerived *into)
 	if (rows.keys != NULL)
 		rows.keys = (const GxKey *) upload_into((GxCsrGpu *) csr->device, into, rows.keys,
 												rows.footer.strings * sizeof(GxKey));
-	return {rows, csr->job->segments[segment].data.size + GX_BLOB_SLACK};
+	return {rows, csr->segments[segment].data.size + GX_BLOB_SLACK};
 }
 
 struct Keeping
@@ -107,7 +107,7 @@ gx_open_rows_gpu(GxCsr *csr, const GxCsrSource *source)
 
 	for (const GxCsrSource *other = csr->sources; other < csr->sources + csr->nsources; other++)
 		if (other->relation == source->relation)
-			bytes += csr->job->segments[other->segment].data.size;
+			bytes += csr->segments[other->segment].data.size;
 	if (bytes > gx_gpu_usage().limit / SEGMENT_SHARE)
 		return open_segment(csr, segment, NULL);
 

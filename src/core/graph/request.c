@@ -63,6 +63,25 @@ check_mask(const GxJob *job, GxSpan span)
 			"unresolved mask");
 }
 
+static bool
+is_valid_condition(const GxJob *job, const GxEdgeCondition *condition)
+{
+	const GxInstruction *code = elements_of(job, condition->code, sizeof(GxInstruction),
+											GX_PROGRAM_MAX_LENGTH, "condition");
+
+	return condition->code.count > 0 && condition->ninputs <= GX_PROGRAM_MAX_INPUTS &&
+		   gx_program_is_valid(code, condition->code.count, condition->ninputs);
+}
+
+static void
+check_policy(const GxJob *job, const GxGraphRequest *request, GxSpan span)
+{
+	const GxEdgeCondition *policy =
+		elements_of(job, span, sizeof(GxEdgeCondition), request->row_join.count == 0, "policy");
+
+	require(span.count == 0 || is_valid_condition(job, policy), "policy");
+}
+
 static void
 check_relations(const GxJob *job, const GxGraphRequest *request)
 {
@@ -82,6 +101,7 @@ check_relations(const GxJob *job, const GxGraphRequest *request)
 						(uint64_t) job->nsegments,
 					"segments");
 			check_mask(job, parts[j].mask);
+			check_policy(job, request, parts[j].policy);
 		}
 	}
 	require((request->flags & GX_GRAPH_INDUCED) == 0 ||
@@ -206,15 +226,11 @@ check_edges_of(const GxJob *job, const GxAlgorithm *algorithm)
 {
 	const GxEdgeCondition *condition = &algorithm->condition;
 	const GxKey *labels = elements_of(job, algorithm->labels, sizeof(GxKey), UINT32_MAX, "labels");
-	const GxInstruction *code = elements_of(job, condition->code, sizeof(GxInstruction),
-											GX_PROGRAM_MAX_LENGTH, "condition");
 
 	for (uint32_t i = 1; i < algorithm->labels.count; i++)
 		require(labels[i - 1] < labels[i], "labels");
 	require(condition->code.count > 0
-				? algorithm->kind > GX_ALGORITHM_PATHS &&
-					  condition->ninputs <= GX_PROGRAM_MAX_INPUTS &&
-					  gx_program_is_valid(code, condition->code.count, condition->ninputs)
+				? algorithm->kind > GX_ALGORITHM_PATHS && is_valid_condition(job, condition)
 				: condition->ninputs == 0,
 			"condition");
 	require(algorithm->kind != GX_ALGORITHM_HOP || algorithm->rounds <= 1, "rounds");

@@ -38,6 +38,7 @@ typedef struct GxRelationPart
 	uint32_t nsegments;
 	GxSpan mask;	   /* a resolved GxPageMask, packed */
 	uint32_t reversed; /* for a row join: 1 if its ends change places */
+	GxSpan policy; /* one GxEdgeCondition that its rows must pass, or none; not for a row join */
 } GxRelationPart;
 
 /* The rows of one index. All relations of a request share their ids. */

@@ -25,6 +25,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "graph/included.h"
 #include "graph/plan/path.h"
 #include "graph/recursion/recursion.h"
 #include "init.h"
@@ -293,23 +294,12 @@ static int
 condition_input(Expr *expression, void *context)
 {
 	Recursion *recursion = context;
-	GxEdgeCondition *condition = &recursion->spec.condition;
 	const Var *column = (const Var *) expression;
-	uint32 input = 0;
-	int place;
 
-	if (!IsA(column, Var) || column->varattno <= 0 || !gx_is_dimension(column->vartype) ||
-		(place = stored_column(&recursion->edges, column->varattno)) < 0)
+	if (!IsA(column, Var) || column->varattno <= 0 || !gx_is_dimension(column->vartype))
 		return -1;
-	while (input < condition->ninputs && condition->columns[input] != place)
-		input++;
-	if (input == GX_PROGRAM_MAX_INPUTS)
-		return -1;
-	condition->columns[input] = (uint8) place;
-	condition->floats |= (uint32) (column->vartype == FLOAT4OID || column->vartype == FLOAT8OID)
-						 << input;
-	condition->ninputs = Max(condition->ninputs, input + 1);
-	return (int) input;
+	return gx_condition_input(&recursion->spec.condition,
+							  stored_column(&recursion->edges, column->varattno), column->vartype);
 }
 
 static bool

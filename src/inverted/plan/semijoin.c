@@ -27,7 +27,7 @@
 #include "compat.h"
 #include "inverted/plan/semijoin.h"
 #include "inverted/plan/sides.h"
-#include "inverted/sublink.h"
+#include "scan/sublink.h"
 #include "planner.h"
 
 /* One level of a statement. */

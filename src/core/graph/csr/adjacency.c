@@ -3,6 +3,7 @@
  *	  Builds an adjacency from all of the base's rows, and patches it to what a snapshot sees.
  */
 #include "core/graph/csr/changes.h"
+#include "core/graph/csr/sieve.h"
 
 /* Where the number of changes is not known, a first scan has room for this many. */
 #define GUESSED_CHANGES (1u << 17)
@@ -292,8 +293,8 @@ name_adjacency(const Build *build)
 	if (build->base != NULL && csr->settled)
 		key.variant = gx_id_extend(key.variant, 1);
 	if (build->base != NULL)
-		key.series =
-			gx_id_extend(build->base->base_id, counts_rows(build) << 1 | build->edges.loops);
+		key.series = gx_id_extend(gx_id_extend(build->base->base_id, gx_csr_policy_slot(csr)),
+								  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, (uint64_t) build->direction << 2 |
 											  counts_rows(build) << 1 | build->edges.loops);
 	key.detail = gx_id_extend(key.detail, build->edges.nlabels);

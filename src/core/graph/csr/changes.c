@@ -63,7 +63,7 @@ take_room(LayerBuild *build, uint64_t rows)
 static const GxSegment *
 segment_of(const LayerBuild *build, int place)
 {
-	return &build->csr->job->segments[build->layer.sources[place]->segment];
+	return &build->csr->segments[build->layer.sources[place]->segment];
 }
 
 static void

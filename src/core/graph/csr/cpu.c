@@ -96,7 +96,7 @@ cpu_run(GxCsrDevice *device, GxCsrStep step, const void *arguments, uint32_t ite
 static const uint64_t *
 cpu_share_dead(GxCsr *csr, const GxCsrSource *source)
 {
-	return gx_segment_dead(&csr->job->segments[source->segment]);
+	return gx_segment_dead(&csr->segments[source->segment]);
 }
 
 static const GxPageMask *

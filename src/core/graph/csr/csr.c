@@ -3,6 +3,7 @@
  *	  Opens a job's graph: finds its segments, picks the base, and names what is derived from it.
  */
 #include "core/graph/csr/device.h"
+#include "core/graph/csr/sieve.h"
 #include "core/sort.h"
 
 /* Small segments have at most this fraction of the largest's rows, and in all of the base's. */
@@ -92,7 +93,7 @@ name_sources(const GxCsr *csr, int tier, bool tombstones)
 
 	for (const GxCsrSource *source = csr->sources; source < csr->sources + csr->nsources; source++)
 	{
-		const GxSegment *segment = &csr->job->segments[source->segment];
+		const GxSegment *segment = &csr->segments[source->segment];
 
 		if (source->tier > tier)
 			continue;
@@ -158,7 +159,8 @@ gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device)
 	csr->job = job;
 	csr->request = request;
 	csr->device = device;
-	gx_graph_keys_open(&csr->keys, job->segments, job->nsegments);
+	if (!gx_csr_sieve(csr))
+		return NULL;
 	for (uint32_t r = 0; r < request->relations.count; r++)
 		for (uint32_t p = 0; p < relations[r].parts.count; p++)
 			add_sources(csr, r, relations[r].vertices != 0,

@@ -142,6 +142,8 @@ typedef struct GxCsr
 	GxJob *job;
 	const GxGraphRequest *request;
 	GxCsrDevice *device;
+	const GxSegment *segments; /* the job's, as its policies leave them (sieve.h) */
+	GxId policies;			   /* names those; zero if it has none */
 	GxGraphKeys keys;
 	GxVertices vertices;
 	struct GxCsrSource *sources; /* the segments of the request's relations */
@@ -165,7 +167,7 @@ struct GxCudaStream;
 extern GxCsrDevice *gx_csr_cpu(void);
 extern GxCsrDevice *gx_csr_gpu(struct GxCudaStream *stream);
 
-/* Numbers the vertices of all the relations of a checked request. */
+/* Numbers the vertices of all the relations of a checked request. NULL if a policy is undecided. */
 extern GxCsr *gx_csr_open(GxJob *job, const GxGraphRequest *request, GxCsrDevice *device);
 
 /* Whether a snapshot may see anything else than the base's rows. */

@@ -79,7 +79,7 @@ static inline bool
 gx_source_has_changes(const GxCsr *csr, const GxCsrSource *source)
 {
 	return source->tier != GX_BASE || source->mask != NULL ||
-		   csr->job->segments[source->segment].dead > 0;
+		   csr->segments[source->segment].dead > 0;
 }
 
 /* Whether a source's mask lists rows for one query alone, as that of a WHERE clause does. */
@@ -180,6 +180,7 @@ extern GxDerivedKey gx_name_snapshot(GxCsr *csr, const GxAdjacency *base, GxEdge
 
 /* weights.c: makes a name that of something with an algorithm's weights */
 extern void gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDerivedKey *key);
+extern GxId gx_name_condition(const GxCsr *csr, const GxEdgeCondition *condition);
 
 /* gx_row_weight for one row, on the host. It is bad if the segment lacks the columns. */
 extern int64_t gx_stored_weight(const GxCsr *csr, int segment, uint32_t number,

@@ -108,7 +108,7 @@ build_rows(GxDerived *into, void *arg)
 const GxTidSet *
 gx_segment_tids(const GxCsr *csr, int segment)
 {
-	GxDerivedKey key = {"TID set", &csr->job->segments[segment].data.id, 1};
+	GxDerivedKey key = {"TID set", &csr->segments[segment].data.id, 1};
 
 	return gx_derive(csr->job, &key, build_set, &(TidBuild){&csr->keys.readers[segment]});
 }
@@ -116,7 +116,7 @@ gx_segment_tids(const GxCsr *csr, int segment)
 const uint32_t *
 gx_segment_rows_by_tid(const GxCsr *csr, int segment, const GxTidSet *tids)
 {
-	GxDerivedKey key = {"rows by TID", &csr->job->segments[segment].data.id, 1};
+	GxDerivedKey key = {"rows by TID", &csr->segments[segment].data.id, 1};
 
 	return gx_derive(csr->job, &key, build_rows, &(TidBuild){&csr->keys.readers[segment], tids});
 }
@@ -136,7 +136,7 @@ build_pages(GxDerived *into, void *arg)
 const uint64_t *
 gx_segment_rows_by_page(const GxCsr *csr, int segment)
 {
-	GxDerivedKey key = {"rows by page", &csr->job->segments[segment].data.id, 1};
+	GxDerivedKey key = {"rows by page", &csr->segments[segment].data.id, 1};
 
 	return gx_derive(csr->job, &key, build_pages, (void *) &csr->keys.readers[segment]);
 }

@@ -19,11 +19,8 @@ typedef struct WeightBuild
 static int
 last_included(const GxWeighing *work)
 {
-	int last = work->column.kind != GX_WEIGHT_NONE ? (int) work->column.number : -1;
-
-	for (uint32_t i = 0; i < work->condition.ninputs; i++)
-		last = GX_MAX(last, work->condition.columns[i] - GX_GRAPH_COLUMNS);
-	return last;
+	return GX_MAX(work->column.kind != GX_WEIGHT_NONE ? (int) work->column.number : -1,
+				  gx_last_included(&work->condition));
 }
 
 /* A step takes the included values on trust. Finding a column checks those before it too. */
@@ -52,7 +49,7 @@ static bool
 check_columns(WeightBuild *build, const GxCsrSource *source)
 {
 	GxCsr *csr = build->csr;
-	GxDerivedKey checked = {"checked columns", &csr->job->segments[source->segment].data.id, 1,
+	GxDerivedKey checked = {"checked columns", &csr->segments[source->segment].data.id, 1,
 							.detail = {1, last_included(&build->work)}};
 
 	if (source->footer->included.count <= last_included(&build->work))
@@ -132,8 +129,8 @@ build_weights(GxDerived *into, void *arg)
 	return bad == 0 ? work->weights : NULL;
 }
 
-static GxId
-name_condition(const GxCsr *csr, const GxEdgeCondition *condition)
+GxId
+gx_name_condition(const GxCsr *csr, const GxEdgeCondition *condition)
 {
 	const GxInstruction *code = GX_SPAN(GxInstruction, csr->request, condition->code);
 	GxId name = {condition->floats, condition->ninputs};
@@ -159,7 +156,7 @@ gx_name_weights(const GxCsr *csr, const GxAlgorithm *algorithm, GxDerivedKey *ke
 
 	/* Conditions vary without end, so each replaces the one before, as a snapshot's copy does. */
 	if (algorithm->condition.code.count > 0)
-		key->variant = gx_id_join(key->variant, name_condition(csr, &algorithm->condition));
+		key->variant = gx_id_join(key->variant, gx_name_condition(csr, &algorithm->condition));
 }
 
 const uint64_t *

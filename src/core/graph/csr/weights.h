@@ -65,13 +65,45 @@ GX_INLINE GxInterval
 gx_row_input(const GxGraphRows *rows, uint32_t number, const GxGraphRow *row, uint32_t column)
 {
 	const GxIncludedBlock *block;
+	GxKey value;
 
 	if (column < GX_GRAPH_COLUMNS)
 		return (row->nulls >> column & 1) != 0 ? gx_null() : gx_exactly(row->key[column]);
 	block = gx_graph_included(rows, number, column - GX_GRAPH_COLUMNS);
-	return gx_bit_test(block->nulls, number % GX_GRAPH_BLOCK_ROWS)
-			   ? gx_null()
-			   : gx_exactly(gx_included_value(block, number % GX_GRAPH_BLOCK_ROWS));
+	if (gx_bit_test(block->nulls, number % GX_GRAPH_BLOCK_ROWS))
+		return gx_null();
+	value = gx_included_value(block, number % GX_GRAPH_BLOCK_ROWS);
+	if (rows->keys != NULL &&
+		(rows->footer.included.strings >> (column - GX_GRAPH_COLUMNS) & 1) != 0)
+		value = rows->keys[GX_MIN((uint64_t) value, rows->footer.strings - 1)];
+	return gx_exactly(value);
+}
+
+/* The last included column that a condition reads, or -1. */
+static inline int
+gx_last_included(const GxEdgeCondition *condition)
+{
+	int last = -1;
+
+	for (uint32_t i = 0; i < condition->ninputs; i++)
+		last = GX_MAX(last, condition->columns[i] - GX_GRAPH_COLUMNS);
+	return last;
+}
+
+/* What a condition with this code says of a row. */
+GX_INLINE GxInterval
+gx_row_test(const GxEdgeCondition *condition, const GxInstruction *code, const GxGraphRows *rows,
+			uint32_t number, const GxGraphRow *row)
+{
+	GxInterval inputs[GX_PROGRAM_MAX_INPUTS];
+
+	for (uint32_t i = 0; i < condition->ninputs; i++)
+	{
+		inputs[i] = gx_row_input(rows, number, row, condition->columns[i]);
+		if ((condition->floats >> i & 1) != 0 && inputs[i].low == GX_MINUS_ZERO)
+			inputs[i] = gx_exactly(0);
+	}
+	return gx_program_evaluate(code, condition->code.count, inputs);
 }
 
 /* The ordinal of a row's weight, or a negative number if it is bad. */
@@ -79,8 +111,6 @@ GX_INLINE int64_t
 gx_row_weight(const GxWeighing *work, uint32_t number, const GxGraphRow *row)
 {
 	const GxGraphRows *rows = &work->rows.scan.rows;
-	const GxEdgeCondition *condition = &work->condition;
-	GxInterval inputs[GX_PROGRAM_MAX_INPUTS];
 	GxInterval value;
 
 	if (work->column.kind != GX_WEIGHT_NONE)
@@ -89,13 +119,7 @@ gx_row_weight(const GxWeighing *work, uint32_t number, const GxGraphRow *row)
 		return value.may == GX_MAY_BE_NULL ? GX_FLOAT8_INFINITY
 										   : gx_weight_of(work->column, value.low);
 	}
-	for (uint32_t i = 0; i < condition->ninputs; i++)
-	{
-		inputs[i] = gx_row_input(rows, number, row, condition->columns[i]);
-		if ((condition->floats >> i & 1) != 0 && inputs[i].low == GX_MINUS_ZERO)
-			inputs[i] = gx_exactly(0);
-	}
-	value = gx_program_evaluate(work->code, condition->code.count, inputs);
+	value = gx_row_test(&work->condition, work->code, rows, number, row);
 	return !gx_may_be_true(value) ? GX_FLOAT8_INFINITY : gx_is_certain(value) ? 0 : -1;
 }
 

@@ -325,6 +325,12 @@ gx_graph_run_on(GxJob *job, const GxRunDevice *device)
 		return;
 	}
 	run.csr = gx_csr_open(job, run.request, device->csr);
+	if (run.csr == NULL)
+	{
+		reply.undecided = 1;
+		memcpy(job->reply.bytes, &reply, sizeof(reply));
+		return;
+	}
 	if (!device->csr->gpu && is_bound_and_changed(&run))
 		run.changes = gx_csr_changes(run.csr);
 	if (run.changes == NULL && run.request->algorithm.count == 0)

@@ -473,7 +473,10 @@ sub add_policies
 		"author IS NULL OR id % 8 < $level", "coalesce(author, 0) % 8 < $level",
 		"author = 1 OR author::text = current_setting('app.level')", 'id % 4 <> 0');
 	my @tables = grep { $schema->{named}{$_} } qw(docs parted items embedded);
-	my %policies = (edges => "at <> $level", map { $_ => pick(@forms) } @tables);
+	my @for_edges = (
+		"at <> $level", "at <> $level", "label IS NULL OR label <> $level % 3", "at % 3 <> $level % 3 AND x IS NOT NULL",
+		"label IN (SELECT generate_series(0, $level, 2)) OR at > 4", "src <> dst AND coalesce(at, 9) > $level - 4");
+	my %policies = ((map { $_ => pick(@for_edges) } qw(edges links roads)), map { $_ => pick(@forms) } @tables);
 
 	add_sql($schema, "ALTER TABLE $_ ENABLE ROW LEVEL SECURITY",
 		"CREATE POLICY some_rows ON $_ USING ($policies{$_})")

@@ -2,8 +2,8 @@
  * sublink.h
  *	  Reads IN and EXISTS, before planning, as a comparison of a column with a subquery's keys.
  */
-#ifndef GX_SUBLINK_H
-#define GX_SUBLINK_H
+#ifndef GX_SCAN_SUBLINK_H
+#define GX_SCAN_SUBLINK_H
 
 #include "nodes/parsenodes.h"
 

@@ -9,7 +9,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
-#include "inverted/sublink.h"
+#include "scan/sublink.h"
 #include "planner.h"
 
 void
