@@ -165,5 +165,5 @@ gx_csr_policy_slot(const GxCsr *csr)
 	}
 
 	/* A power of two, so that writes seldom move a policy to another place. */
-	return 1 + csr->policies.low % ((uint64_t) WHOLE_COPIES << (gx_bit_width(whole / kept) - 1));
+	return 1 + csr->policies.low % ((uint64_t) WHOLE_COPIES << gx_bit_width(whole / kept / 2));
 }
