@@ -72,8 +72,9 @@ BY_WORK = {
     ],
     "policies": [
         Pick("security.(policies|changed)", "(Top 10|Count) under a tenant policy|Top.*function"),
-        Pick("security.(masks|patterns)", "Top|Triangles"),
+        Pick("security.masks", "Top"),
     ],
+    "graph_policies": [Pick("security.patterns", "Triangles")],
     "strings": [
         Pick("similarity", "ORDER|gpu_fuzzy|rows|count", "Names: {work}"),
         Pick("vectors.dense", "Build", "Vectors: build and load"),
@@ -128,4 +129,4 @@ BY_VARIANT = {
 }
 
 # The tables of sections that a whole run leaves out.
-OWN_RUNS = ("shards", "large")
+OWN_RUNS = ("shards", "large", "graph_policies")
