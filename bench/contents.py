@@ -128,5 +128,5 @@ BY_VARIANT = {
     "shards": [Pick("shards", "Build|.*GPU|.*clients")],
 }
 
-# The tables of sections that a whole run leaves out.
+# The tables that a run of their own sections rewrites. A whole run has only those of the last.
 OWN_RUNS = ("shards", "large", "graph_policies")
