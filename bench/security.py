@@ -71,7 +71,9 @@ def as_tenants(bench: Bench, work: list[str], device: str = "auto", commits: boo
             # A cycle of a prime length pairs a statement with another tenant in each round.
             bench.db.rows(f"SET app.tenant = {next(TURNS) % 47}")
             times.append(bench.db.seconds(statement))
-            if sum(times) > (0.2 if len(times) > 2 else 1.5):
+
+            # The first may load the index, and would leave time for too few others.
+            if len(times) > 2 and sum(times[1:]) > 0.2:
                 break
     return statistics.median(times[len(times) // 4 :])
 
