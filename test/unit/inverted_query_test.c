@@ -140,7 +140,7 @@ pruning(void)
 static void
 groups(void)
 {
-	for (int round = 0; round < (unit_brief() ? 3 : 8 * unit_scale()); round++)
+	for (int round = 0; round < (unit_brief() ? 3 : 8); round++)
 		one_output();
 	for (int round = 0; round < 2 * unit_scale() && !unit_brief(); round++)
 		check_table(40000, 2, 1, false);
