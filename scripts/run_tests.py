@@ -50,7 +50,7 @@ SEED = int(os.environ.get("GPU_INDEX_TEST_SEED") or 1)
 # test spreads them over the processors itself.
 SEED_SCALE = 10
 MULTIPLIES = re.compile(r"\* scale\(\)|unit_scale\(\)")
-SPREADS = re.compile(r"\bprocessors\(\)")
+SPREADS = re.compile(r"\bprocessors\(\)|\bspread_rounds\(")
 
 # Processes take turns on a GPU, so a unit test's seeds then share one, which runs alone.
 SHARES_GPU = DEVICE == "gpu" and SCALE > SEED_SCALE

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(chance pick);
+use GpuIndex::Rounds qw(spread_rounds);
 use GpuIndex::Test qw(new_node scale seed);
 use Test::More;
 
@@ -133,8 +134,12 @@ WHERE (abs(ours.rank - theirs.rank) < 1e-6) IS NOT TRUE;
 SQL
 }
 
-for my $type ((sort keys %ids) x (2 * scale()))
+my @types = (sort keys %ids) x (2 * scale());
+
+sub run_round
 {
+	my ($database, $round) = @_;
+	my $type = $types[$round];
 	my (@checks, $script);
 	for (1 .. 6)
 	{
@@ -142,8 +147,14 @@ for my $type ((sort keys %ids) x (2 * scale()))
 		$script .= join "\n", @round, change_graph();
 		push @checks, @round;
 	}
-	my @answers = split /\n/, $node->safe_psql('postgres', 'SET client_min_messages = error;' . create_graph($type) . $script);
-	is("@answers", join(' ', (0) x @checks), "$type ids") or diag((map { $checks[$_] } grep { $answers[$_] } 0 .. $#checks)[0]);
+	my @answers = split /\n/, $node->safe_psql($database, 'SET client_min_messages = error;' . create_graph($type) . $script);
+	return { type => $type, checks => \@checks, answers => \@answers };
+}
+
+for my $round (spread_rounds($node, [ keys @types ], \&run_round))
+{
+	my ($type, $checks, $answers) = @$round{qw(type checks answers)};
+	is("@$answers", join(' ', (0) x @$checks), "$type ids") or diag((map { $checks->[$_] } grep { $answers->[$_] } keys @$checks)[0]);
 }
 
 # The first pairs pay for landmarks, which must allow for what later writes make cheaper. A search

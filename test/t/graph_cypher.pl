@@ -3,13 +3,13 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Test qw(new_node scale seed);
+use GpuIndex::Rounds qw(spread_rounds);
+use GpuIndex::Test qw(new_node scale);
 use List::Util qw(all any min uniq);
 use Test::More;
 
 my $VERTICES = 5;
 
-srand seed();
 my $node = new_node('graph_cypher', conf => 'jit = off');
 
 sub maybe_null
@@ -230,14 +230,19 @@ sub check
 	return [ $sql, @matches . ':' . join ',', sort @rows ];
 }
 
-for my $round (1 .. 12 * scale())
+# Returns the first wrong answer after what repeats it, or an empty string.
+sub first_wrong
 {
+	my ($database) = @_;
 	my $graph = random_graph();
 	my @checks = map { check($graph) } 1 .. 12;
 	my $settings = chance(0.5) ? 'SET enable_nestloop = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET cpu_operator_cost = 1000;' : '';
-	my @answers = split /\n/, $node->safe_psql('postgres', create_graph($graph) . $settings . join "\n", map { $_->[0] } @checks);
+	my @answers = split /\n/, $node->safe_psql($database, create_graph($graph) . $settings . join "\n", map { $_->[0] } @checks);
 	my ($wrong) = grep { $answers[$_] ne $checks[$_][1] } 0 .. $#checks;
-	ok(!defined $wrong, "graph $round") or diag join "\n", create_graph($graph), @{ $checks[$wrong] }, $answers[$wrong];
+	return defined $wrong ? join "\n", create_graph($graph), @{ $checks[$wrong] }, $answers[$wrong] : '';
 }
+
+my @wrong = spread_rounds($node, [ 1 .. 12 * scale() ], \&first_wrong);
+is($wrong[ $_ - 1 ], '', "graph $_") for 1 .. 12 * scale();
 
 done_testing();

@@ -3,14 +3,14 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Test qw(new_node scale seed);
+use GpuIndex::Rounds qw(spread_rounds);
+use GpuIndex::Test qw(new_node scale);
 use List::Util qw(any shuffle uniq);
 use Test::More;
 
 my $VERTICES = 8;
 my $LABELS = 3;
 
-srand seed();
 my $node = new_node('graph_oracle', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
 
 # The number-th id or label of a type, as text.
@@ -307,9 +307,10 @@ FROM (SELECT count(*) AS wanted FROM expected) a, (SELECT count(*) AS got FROM l
 SQL
 }
 
-my $matched = 0;
-for my $round (1 .. 12 * scale())
+# Returns the round's name, and the result of each comparison.
+sub run_round
 {
+	my ($database, $round) = @_;
 	my $graph = {
 		id => (qw(int8 text int2 uuid))[ $round % 4 ],
 		label => pick(qw(int2 text uuid)),
@@ -324,10 +325,16 @@ for my $round (1 .. 12 * scale())
 		$script .= comparison(random_pattern($graph)) for 1 .. 6;
 		$script .= pick('COMMIT;', 'ROLLBACK;', 'COMMIT; VACUUM edges, vertices;');
 	}
-	my @results = split /\n/, $node->safe_psql('postgres', $script);
+	my $name = "round $round: " . join ', ', map { "$_ $graph->{$_}" } grep { $graph->{$_} } sort keys %$graph;
+	return [ $name, split /\n/, $node->safe_psql($database, $script) ];
+}
+
+my $matched = 0;
+for my $round (spread_rounds($node, [ 1 .. 12 * scale() ], \&run_round))
+{
+	my ($name, @results) = @$round;
 	$matched += grep { /^ok [1-9]/ } @results;
-	is(join("\n", grep { !/^ok / } @results), '',
-		"round $round: " . join ', ', map { "$_ $graph->{$_}" } grep { $graph->{$_} } sort keys %$graph);
+	is(join("\n", grep { !/^ok / } @results), '', $name);
 }
 cmp_ok($matched, '>', 120 * scale(), 'many patterns have matches');
 

@@ -3,10 +3,10 @@ use strict;
 use warnings;
 
 use GpuIndex::Random qw(chance pick);
-use GpuIndex::Test qw(new_node scale seed);
+use GpuIndex::Rounds qw(spread_rounds);
+use GpuIndex::Test qw(new_node scale);
 use Test::More;
 
-srand seed();
 my $node = new_node('graph_recursion', conf => "jit = off\ngpu_index.pending_limit = '1kB'");
 
 my %ids = (int => 'n * 7 - 20', bigint => 'n', varchar => q{'account ' || n}, uuid => 'md5(n::text)::uuid');
@@ -73,8 +73,13 @@ sub recursion
 	  . "SELECT $far$next FROM r JOIN e ON $near = r.id$bound$where) $query) x;";
 }
 
-for my $type ((sort keys %ids) x (2 * scale()))
+my @types = (sort keys %ids) x (2 * scale());
+
+# Returns the first query whose answers differ, and the plans that pass the engine over.
+sub run_round
 {
+	my ($database, $round) = @_;
+	my $type = $types[$round];
 	my (@queries, $script);
 	for (1 .. 25)
 	{
@@ -82,11 +87,19 @@ for my $type ((sort keys %ids) x (2 * scale()))
 		$script .= sprintf "SET gpu_index.recursion_rows = %d; SET gpu_index.enable_join = on;\n", pick(0, 0, 1, 2, 5);
 		$script .= "$queries[-1] SET gpu_index.enable_join = off; $queries[-1]\n" . (chance(0.3) ? change_graph() : '');
 	}
-	my @answers = split /\n/, $node->safe_psql('postgres', create_graph($type) . $script);
+	my @answers = split /\n/, $node->safe_psql($database, create_graph($type) . $script);
 	my @wrong = grep { $answers[ 2 * $_ ] ne $answers[ 2 * $_ + 1 ] } 0 .. $#queries;
-	is("@wrong", '', "$type ids") or diag join "\n", $queries[ $wrong[0] ], @answers[ 2 * $wrong[0], 2 * $wrong[0] + 1 ];
-	my $plans = $node->safe_psql('postgres', join ' EXPLAIN (VERBOSE) ', 'SET search_path = s, public;', @queries);
-	cmp_ok(scalar(() = $plans =~ /\(GpuRecursion\)/g), '>=', @queries - 3, 'each is taken, unless its filters contradict');
+	my $plans = $node->safe_psql($database, join ' EXPLAIN (VERBOSE) ', 'SET search_path = s, public;', @queries);
+	return {
+		type => $type,
+		wrong => @wrong ? join("\n", $queries[ $wrong[0] ], @answers[ 2 * $wrong[0], 2 * $wrong[0] + 1 ]) : '',
+		declined => join '', grep { !/\(GpuRecursion\)|One-Time Filter: false/ } split /^(?=Aggregate)/m, $plans };
+}
+
+for my $round (spread_rounds($node, [ keys @types ], \&run_round))
+{
+	is($round->{wrong}, '', "$round->{type} ids");
+	is($round->{declined}, '', 'each is taken, unless its filters contradict');
 }
 
 $node->safe_psql('postgres', <<'SQL');

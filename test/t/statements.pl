@@ -3,14 +3,14 @@
 use strict;
 use warnings;
 
+use GpuIndex::Rounds qw(spread_rounds);
 use GpuIndex::Statements::Round qw(run_round $ROUND_STATEMENTS);
 use GpuIndex::Statements::Schema qw(database_sql);
 use GpuIndex::Test qw(device new_node scale seed);
 use GpuIndex::Workload qw(processors);
 use List::Util qw(min);
-use POSIX qw(ceil _exit);
+use POSIX qw(ceil);
 use PostgreSQL::Test::Utils;
-use Storable qw(retrieve store);
 use Test::More;
 
 my @NODES = (
@@ -24,7 +24,6 @@ my $statements = $ENV{GPU_INDEX_TEST_STATEMENTS} || 12_000 * scale();
 my @rounds =
   $ENV{GPU_INDEX_TEST_ROUND} ? split(/,/, $ENV{GPU_INDEX_TEST_ROUND}) : (1 .. ceil($statements / $ROUND_STATEMENTS));
 my $workers = min(scalar @rounds, $ENV{GPU_INDEX_TEST_JOBS} || processors());
-my $folder = PostgreSQL::Test::Utils::tempdir();
 
 my $node = new_node('statements', conf => <<"CONF");
 max_connections = @{[ 20 + 8 * $workers ]}
@@ -51,40 +50,23 @@ $node->safe_psql('template1', database_sql());
 my $pgvector = $node->safe_psql('template1', "SELECT count(*) FROM pg_extension WHERE extname = 'vector'");
 my %about_vectors = map { $_ => 1 } grep { $pgvector && $_ % 10 == 0 } @rounds;
 
-# Each worker has a database of its own, so that no other's snapshot keeps VACUUM from its rows.
-sub work
+# A worker that has found enough failures skips its other rounds.
+my $found = 0;
+
+sub tally_round
 {
-	my ($worker) = @_;
+	my ($database, $number) = @_;
 	my $tally = { failures => [] };
 
-	for my $number (@rounds)
-	{
-		last if @{ $tally->{failures} } >= $MOST_FAILURES;
-
-		# Whoever makes this folder first runs the round.
-		next unless mkdir "$folder/round_$number";
-		run_round(node => $node, database => "worker_$worker", version => $version, number => $number,
-			pgvector => $about_vectors{$number}, tally => $tally);
-	}
-	return store($tally, "$folder/$worker");
+	return if $found >= $MOST_FAILURES;
+	run_round(node => $node, database => $database, version => $version, number => $number,
+		pgvector => $about_vectors{$number}, tally => $tally);
+	$found += @{ $tally->{failures} };
+	return $tally;
 }
-
-sub start_worker
-{
-	my ($worker) = @_;
-	my $pid = fork // die "fork: $!";
-	return $pid if $pid;
-
-	# _exit skips the END block that stops the node.
-	eval { work($worker) } or diag("worker $worker: $@");
-	return _exit(0);
-}
-
-$node->safe_psql('postgres', "CREATE DATABASE worker_$_") for 1 .. $workers;
-waitpid $_, 0 for map { start_worker($_) } 1 .. $workers;
 
 my (%counts, %nodes, %refusals, @failures);
-for my $tally (map { retrieve("$folder/$_") } 1 .. $workers)
+for my $tally (spread_rounds($node, \@rounds, \&tally_round, workers => $workers, template => 'template1'))
 {
 	$counts{$_} += $tally->{counts}{$_} for keys %{ $tally->{counts} };
 	$nodes{$_} += $tally->{nodes}{$_} for keys %{ $tally->{nodes} };

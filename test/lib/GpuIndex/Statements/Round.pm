@@ -15,7 +15,7 @@ use GpuIndex::Statements::Schema qw(database_sql new_schema $SIDE);
 use GpuIndex::Statements::Scripts qw(new_script);
 use GpuIndex::Statements::Session;
 use GpuIndex::Statements::Settings qw(random_settings);
-use GpuIndex::Test qw(eventually seed);
+use GpuIndex::Test qw(eventually);
 use List::Util qw(any uniq);
 
 our @EXPORT_OK = qw(run_round $ROUND_STATEMENTS);
@@ -231,7 +231,6 @@ sub run_round
 {
 	my (%round) = @_;
 
-	srand seed() * 1_000_003 + $round{number};
 	@round{qw(left history zone)} = ($ROUND_STATEMENTS, [], pick(qw(UTC America/New_York)));
 	connect_side(\%round, $_) for qw(indexed twin);
 	eval { create_tables(\%round); run_scripts(\%round); 1 } or $@ eq $ABANDON or die $@;
