@@ -15,14 +15,23 @@ static GxSegment
 build_live_rows(const ModelTable *table)
 {
 	const ModelRow **rows = GX_NEW(const ModelRow *, table->nrows);
+	const GxInvReader *inputs = gx_inv_open(table->segments, table->nsegments);
 	uint32_t count = 0;
+	GxInvColumn *name;
+	GxSegment built;
 
 	for (uint32_t i = 0; i < table->nrows; i++)
 	{
 		if (!table->rows[i].dead)
 			rows[count++] = &table->rows[i];
 	}
-	return model_segment(table, rows, count);
+	built = model_segment(table, rows, count);
+
+	/* Names have no spellings. A merge goes on saying so, even if only dead rows had names. */
+	name = (GxInvColumn *) &gx_inv_open(&built, 1)->columns[NAME];
+	for (int i = 0; i < table->nsegments; i++)
+		name->spellings = GX_MIN(name->spellings, inputs[i].columns[NAME].spellings);
+	return built;
 }
 
 static void
