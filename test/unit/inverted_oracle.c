@@ -237,6 +237,10 @@ can_place(const ModelTable *table, const ModelRow *row, const ModelNode *node, i
 	Placed *own = &placed[nplaced];
 	bool fits = false;
 
+	/* Words that cannot be placed by themselves are not tried beside each place of this one. */
+	if (!last && !can_place(table, row, &node->operands[0], low - node->distance,
+							high - node->distance, own, 0))
+		return false;
 	own->ends = term_ends(table, row, last ? node : &node->operands[1]);
 	for (uint32_t i = 0; i < own->ends.count && !fits; i++)
 	{
