@@ -218,8 +218,9 @@ form from => 'join', 8, sub {
 	my @on = ($equality, chance(0.5) ? conditions(with_from($scope, chance(0.5) ? $right : $join)) : ());
 	my $kind = pick('', '', '', 'LEFT ', 'LEFT ', 'RIGHT ', 'FULL ');
 
-	# PostgreSQL takes further conditions in a FULL JOIN only if it can hash the key.
-	@on = $equality if $kind eq 'FULL ' && $key->{type} =~ /^(?:tsvector|tsquery|ltree|dense|half|sparse)$/;
+	# A FULL JOIN needs a key that can be merged, and with further conditions one that can be hashed.
+	$kind = 'LEFT ' if $kind eq 'FULL ' && $key->{type} =~ /^(?:dense|half|sparse)$/;
+	@on = $equality if $kind eq 'FULL ' && $key->{type} =~ /^(?:tsvector|tsquery|ltree)$/;
 	$join->{sql} = "($left->{sql} ${kind}JOIN $right->{sql} ON " . join(' AND ', @on) . ')';
 	$join->{where} = [ map { @{ $_->{where} // [] } } $left, $right ];
 	return $join;
