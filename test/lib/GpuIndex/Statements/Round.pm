@@ -183,7 +183,9 @@ sub create_tables
 
 	apply_settings($round, "SET gpu_index.pending_limit = '" . pick(qw(1kB 1MB)) . "'");
 	upkeep($round, "LOAD 'gpu_index'; DROP SCHEMA IF EXISTS $SIDE CASCADE; CREATE SCHEMA $SIDE");
-	upkeep($round, both('VACUUM pg_class, pg_attribute, pg_depend, pg_type, pg_statistic', ''));
+
+	# What earlier rounds left in the catalogs and the oracle's tables would slow each later one.
+	upkeep($round, both('VACUUM', ''));
 	upkeep(
 		$round, join ";\n", @{ $schema->{commands} },
 		chance(0.8) ? $analyze : both('', $analyze));
