@@ -3,7 +3,9 @@
 use strict;
 use warnings;
 
-use GpuIndex::Test qw(eventually new_node scale seed);
+use GpuIndex::Rounds qw(spread_rounds);
+use GpuIndex::Test qw(eventually new_node scale);
+use List::Util qw(sum);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -81,10 +83,8 @@ BEGIN
 END $$;
 END
 
-my $rounds = 400 * scale();
-my $seed = seed() % 1000 / 1000;
-cmp_ok($node->safe_psql('postgres', "SELECT setseed($seed) \\gset\nCALL compare($rounds)"),
-	'>', $rounds / 2, 'searches agree with scans');
+my $compare = sub { $node->safe_psql($_[0], "SELECT setseed(@{[ rand ]}) \\gset\nCALL compare(400)") };
+cmp_ok(sum(spread_rounds($node, [ 1 .. scale() ], $compare)), '>', 200 * scale(), 'searches agree with scans');
 
 $node->safe_psql('postgres', <<'END');
 CREATE TABLE notes (body text);
